@@ -1,0 +1,4 @@
+mod error;
+mod model;
+
+fn main() {}
