@@ -1,0 +1,171 @@
+//! Claude Code. A pane is driven by a mod, or by paste where mods are off; headless, it is one process a task.
+
+mod by_mod;
+mod by_paste;
+mod headless;
+mod launch;
+mod parent;
+mod status_file;
+mod tui;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Adapter, Facts, Loose, Route, Setup, read_json, status_in};
+use crate::env::Env;
+use crate::error::{Error, Kind, Result};
+use crate::guard::Call;
+use crate::model::options::Access;
+use crate::model::outcome::{Failure, FailureKind, Usage};
+use crate::model::spec::Spec;
+
+pub struct Claude;
+
+const MANIFEST: &str = include_str!("../../plugins/claude/plugin.json");
+
+fn config_dir(env: &Env) -> PathBuf {
+    env.dir("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+/// Where it keeps MCP servers and trusted folders.
+fn state_file(env: &Env) -> PathBuf {
+    env.dir("CLAUDE_CONFIG_DIR", "").join(".claude.json")
+}
+
+impl Adapter for Claude {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            name: "claude",
+            vendor: Some("anthropic"),
+            npm_package: "@anthropic-ai/claude-code",
+            tested_version: "2.1.358",
+            sandboxed: false,
+            enforces_budget: true,
+            conversation_variable: "CLAUDE_CODE_SESSION_ID",
+            own_variables: &[
+                "CLAUDECODE",
+                "CLAUDE_PID",
+                "CLAUDE_EFFORT",
+                "CLAUDE_PROJECT_DIR",
+                "CLAUDE_ENV_FILE",
+                "CLAUDE_PLUGIN_ROOT",
+                "CLAUDE_PLUGIN_DATA",
+                "CLAUDE_CODE_CHILD_SESSION",
+                "CLAUDE_CODE_SESSION_ATTENDED",
+                "CLAUDE_CODE_ENTRYPOINT",
+                "CLAUDE_CODE_EXECPATH",
+                "CLAUDE_CODE_MESSAGING_SOCKET",
+                "CLAUDE_CODE_MESSAGING_TOKEN",
+                "CLAUDE_CODE_CHILD_NOTES_DIR",
+                "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS",
+                "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+                "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+            ],
+            startup_dialogs: &[
+                "Trust this folder",
+                "Trust this repository",
+                "running in Bypass Permissions mode",
+                "Detected a custom API key",
+                "Auto (match terminal)",
+                "Select login method",
+            ],
+            plugins: &[
+                ("plugins/claude/guard/.claude-plugin/plugin.json", include_str!("../../plugins/claude/guard/plugin.json")),
+                ("plugins/claude/guard/hooks/hooks.json", include_str!("../../plugins/claude/guard/hooks.json")),
+                ("plugins/claude/mod/.claude-plugin/plugin.json", MANIFEST),
+                ("plugins/claude/mod/hooks/hooks.json", include_str!("../../plugins/claude/mod/hooks.json")),
+                ("plugins/claude/mod/hooks/register.js", include_str!("../../plugins/claude/mod/register.js")),
+                ("plugins/claude/paste/.claude-plugin/plugin.json", MANIFEST),
+                ("plugins/claude/paste/hooks/hooks.json", include_str!("../../plugins/claude/paste/hooks.json")),
+                ("plugins/claude/parent/.claude-plugin/plugin.json", MANIFEST),
+                ("plugins/claude/parent/skills/multi-harness/SKILL.md", crate::store::assets::SKILL),
+            ],
+        }
+    }
+
+    fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
+        Ok(if setup.spec.has_pane() { Box::new(tui::Tui::new(setup)) } else { Box::new(headless::Headless::new(setup)) })
+    }
+
+    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+        let input = &call["tool_input"];
+        match call["tool_name"].text() {
+            // Its shell keeps its directory from one call to the next.
+            "Bash" | "Monitor" => vec![Call::Shell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }],
+            "Write" | "Edit" | "MultiEdit" => vec![Call::Write(input["file_path"].text().into())],
+            "NotebookEdit" => vec![Call::Write(input["notebook_path"].text().into())],
+            "Read" => vec![Call::Read(input["file_path"].text().into())],
+            "Grep" => vec![Call::Read(input["path"].text().into())],
+            _ => Vec::new(),
+        }
+    }
+
+    fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
+        vec![config_dir(env).join(".credentials.json")]
+    }
+
+    fn policy_files(&self, env: &Env) -> Vec<PathBuf> {
+        vec![config_dir(env).join("settings.json"), state_file(env)]
+    }
+
+    fn check(&self, spec: &Spec, env: &Env) -> Result<()> {
+        if spec.access == Access::Full && refuses_bypass(env) { Err(bypass_as_root()) } else { Ok(()) }
+    }
+
+    fn obstacles(&self, env: &Env) -> Vec<Error> {
+        let path = config_dir(env).join("settings.json");
+        let settings = read_json(&path);
+        let remove = |key| format!("remove `{key}` from {}", path.display());
+        let hooks_off = (settings["disableAllHooks"] == true).then(|| {
+            let message = "hooks are disabled, so claude workers run only headless, where the guard cannot enforce its rules";
+            Kind::Config.error(message, remove("disableAllHooks"))
+        });
+        let inbox_shut = matches!(settings["crossSessionInbound"].text(), "hold" | "refuse")
+            .then(|| Kind::Config.error("a claude parent's inbox holds back pushed results", remove("crossSessionInbound")));
+        [hooks_off, inbox_shut, refuses_bypass(env).then(bypass_as_root)].into_iter().flatten().collect()
+    }
+}
+
+fn refuses_bypass(env: &Env) -> bool {
+    nix::unistd::geteuid().is_root() && env.get("IS_SANDBOX") != Some("1")
+}
+
+fn bypass_as_root() -> Error {
+    Kind::Refused.error("claude refuses full access as root", "run as another user, or use `--access read-only`")
+}
+
+/// `class` is Claude's own word for the error, which is often just `unknown`.
+fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
+    let kind = match class {
+        "rate_limit" => FailureKind::RateLimit,
+        "authentication_failed" | "oauth_org_not_allowed" => FailureKind::Auth,
+        _ => FailureKind::of_status(status.or_else(|| status_in(message))),
+    };
+    kind.because(message)
+}
+
+/// From the token counts of the Messages API.
+fn usage(counts: &Value) -> Usage {
+    let written = counts["cache_creation_input_tokens"].as_u64().unwrap_or(0);
+    Usage {
+        input_tokens: counts["input_tokens"].as_u64().map(|input| input + written),
+        output_tokens: counts["output_tokens"].as_u64(),
+        cache_read_tokens: counts["cache_read_input_tokens"].as_u64(),
+        cost_usd: None,
+    }
+}
+
+/// A sub-agent that runs in the background ends the turn early, and starts another when it is done.
+fn awaits_sub_agent(stop_hook: &Value) -> bool {
+    stop_hook["background_tasks"].items().iter().any(|task| task["type"] == "subagent" && task["status"] == "running")
+}
+
+fn is_sub_agents_return(prompt: &str) -> bool {
+    prompt.contains("<task-notification>")
+}
+
+/// The TUI takes a leading `/` for a command on every route, and a pasted `!` for a shell command.
+fn as_plain_text(prompt: String, special: &[char]) -> String {
+    if prompt.trim_start().starts_with(special) { format!("Task:\n{prompt}") } else { prompt }
+}

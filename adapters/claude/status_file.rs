@@ -1,0 +1,31 @@
+//! The file in which a running TUI says which conversation it shows, and whether it is busy.
+
+use std::path::PathBuf;
+
+use crate::adapters::{Loose, read_json};
+use crate::env::Env;
+
+pub struct StatusFile(pub PathBuf);
+
+pub struct Status {
+    pub conversation: String,
+    pub is_idle: bool,
+    /// For a person, in a dialog.
+    pub is_waiting: bool,
+}
+
+impl StatusFile {
+    pub fn of(pid: u32, env: &Env) -> Self {
+        Self(super::config_dir(env).join("sessions").join(format!("{pid}.json")))
+    }
+
+    /// `None` before the TUI is up, and while the file is being written.
+    pub fn read(&self) -> Option<Status> {
+        let file = read_json(&self.0);
+        Some(Status {
+            conversation: file["sessionId"].owned_text()?,
+            is_idle: matches!(file["status"].text(), "idle" | "shell"),
+            is_waiting: file["status"] == "waiting",
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! The settings of a worker's app-server, all given on its command line.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::adapters::{Program, Setup, Wiring};
+use crate::env;
+use crate::model::options::Access;
+
+const HOOK_TIMEOUT_S: u32 = 30;
+
+/// `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots.
+pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
+    if let Ok(value) = value.serialize(toml_edit::ser::ValueSerializer::new()) {
+        program.option("-c", format!("{key}={value}"));
+    }
+}
+
+pub fn server(setup: &Setup) -> Program {
+    let spec = &setup.spec;
+    let mut server = Program::new(Wiring::Silent);
+    server.args(["app-server"]).option("--listen", format!("unix://{}", setup.harness_socket.display()));
+    set(&mut server, "approval_policy", "never");
+    set(&mut server, "model", &spec.model);
+    set(&mut server, "model_reasoning_effort", &spec.effort);
+    match spec.access {
+        Access::Full => set(&mut server, "sandbox_mode", "danger-full-access"),
+        Access::Workspace | Access::ReadOnly => {
+            let extends = if spec.access == Access::Workspace { ":workspace" } else { ":read-only" };
+            let writable = json!({setup.outbox.to_string_lossy(): "write"});
+            set(&mut server, "default_permissions", PROFILE);
+            set(&mut server, &format!("permissions.{PROFILE}"), json!({"extends": extends, "filesystem": writable}));
+        }
+    }
+    // A login shell drops an inherited PATH, and a user may have Codex pass on next to nothing.
+    for name in ["PATH", env::HOME, env::WORKER, env::RUN, env::OUTBOX] {
+        set(&mut server, &format!("shell_environment_policy.set.{name}"), setup.env.get(name));
+    }
+    guard_hook(&mut server, setup);
+    server.args(&spec.harness_args);
+    server
+}
+
+pub const PROFILE: &str = "multi-harness";
+
+/// Adds our hook and trusts that one hook, for this process alone.
+fn guard_hook(server: &mut Program, setup: &Setup) {
+    let exe = setup.assets.exe();
+    let command = shlex::try_join([&exe.to_string_lossy(), "hook"]).unwrap_or_default();
+    // Codex hashes this exact form, with its keys in this order.
+    let hook = json!({"async": false, "command": command, "timeout": HOOK_TIMEOUT_S, "type": "command"});
+    let hash = Sha256::digest(json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string());
+    let hex: Vec<String> = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+    let trust: Value = json!({"trusted_hash": format!("sha256:{}", hex.concat())});
+    set(server, "hooks.PreToolUse", json!([{"hooks": [hook]}]));
+    set(server, "hooks.state", json!({"/<session-flags>/config.toml:pre_tool_use:0:0": trust}));
+}

@@ -1,0 +1,86 @@
+//! Codex. Each worker has a private app-server, which we and the TUI both attach to.
+
+mod config;
+mod parent;
+mod rpc;
+mod turn;
+mod worker;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Adapter, Facts, Loose, Route, Setup};
+use crate::env::Env;
+use crate::error::{Error, Kind, Result};
+use crate::guard::Call;
+use crate::platform::processes::Process;
+
+pub struct Codex;
+
+fn codex_home(env: &Env) -> PathBuf {
+    env.dir("CODEX_HOME", ".codex")
+}
+
+impl Adapter for Codex {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            name: "codex",
+            vendor: Some("openai"),
+            npm_package: "@openai/codex",
+            tested_version: "0.177.3",
+            sandboxed: true,
+            enforces_budget: false,
+            // Unlike the thread's id, it is the same in a sub-agent.
+            conversation_variable: "CODEX_SESSION_ID",
+            own_variables: &[
+                "CODEX_THREAD_ID",
+                "CODEX_TOOL_CALL_ID",
+                "CODEX_CI",
+                "CODEX_VERSION",
+                "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
+                "CODEX_MANAGED_BY_NPM",
+                "CODEX_MANAGED_PACKAGE_ROOT",
+                "CODEX_SANDBOX",
+                "CODEX_SANDBOX_NETWORK_DISABLED",
+                parent::SERVER_SOCKET,
+            ],
+            startup_dialogs: &[],
+            plugins: &[],
+        }
+    }
+
+    fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
+        Ok(Box::new(worker::AppServer::new(setup)))
+    }
+
+    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+        let (input, command) = (&call["tool_input"], call["tool_input"]["command"].text());
+        match call["tool_name"].text() {
+            "Bash" => vec![Call::Shell { command: command.into(), cwd: input["workdir"].text().into() }],
+            "apply_patch" => Call::of_patch(command),
+            _ => Vec::new(),
+        }
+    }
+
+    fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
+        vec![codex_home(env).join("auth.json")]
+    }
+
+    fn policy_files(&self, env: &Env) -> Vec<PathBuf> {
+        ["config.toml", "hooks.json", "rules"].map(|name| codex_home(env).join(name)).into()
+    }
+
+    fn obstacles(&self, env: &Env) -> Vec<Error> {
+        let path = codex_home(env).join("config.toml");
+        let config = std::fs::read_to_string(&path).ok().and_then(|text| toml::from_str::<Value>(&text).ok());
+        let hooks_are_off = config.is_some_and(|config| config["features"]["hooks"] == false);
+        let message = "hooks are switched off, so the guard cannot enforce its rules in codex";
+        hooks_are_off.then(|| Kind::Config.error(message, format!("remove `features.hooks` from {}", path.display()))).into_iter().collect()
+    }
+
+    /// The daemon that all of a user's plain `codex` sessions run in, and its updater.
+    fn is_shared_daemon(&self, process: &Process) -> bool {
+        process.has_arg("app-server") && (process.has_arg("--managed-daemon") || process.has_arg("daemon"))
+    }
+}

@@ -1,0 +1,218 @@
+//! Everything that is particular to a harness. Nothing outside this folder and `plugins/` branches on one.
+
+mod claude;
+mod codex;
+pub mod hooks;
+mod opencode;
+mod parent;
+mod pi;
+#[cfg(test)]
+mod properties;
+mod route;
+
+use std::fmt::{self, Debug, Display};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+pub use parent::*;
+pub use route::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::env::Env;
+use crate::error::{Error, Kind, Result, nearest};
+use crate::guard::Call;
+use crate::model::spec::Spec;
+use crate::platform::processes::Process;
+
+const ALL: [&dyn Adapter; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &opencode::OpenCode];
+
+pub struct Facts {
+    /// Also the name of its executable.
+    pub name: &'static str,
+    /// `None` if it serves the models of any vendor.
+    pub vendor: Option<&'static str>,
+    pub npm_package: &'static str,
+    pub tested_version: &'static str,
+    /// Whether it has a sandbox, which `workspace` access needs, and which leaves `read-only` a shell.
+    pub sandboxed: bool,
+    /// Whether it can hold a headless task to a budget.
+    pub enforces_budget: bool,
+    /// Where its shell tool finds the id of the conversation.
+    pub conversation_variable: &'static str,
+    /// What else it sets for its children, by which a nested harness would take itself for this one.
+    pub own_variables: &'static [&'static str],
+    /// Phrases of the dialogs that come before our plugin is loaded. Others are found too, a little later.
+    pub startup_dialogs: &'static [&'static str],
+    /// Paths and contents, written out under the state directory.
+    pub plugins: &'static [(&'static str, &'static str)],
+}
+
+/// A command that prepares what parallel first starts would fight over.
+pub struct WarmUp {
+    pub program: Program,
+    pub creates: PathBuf,
+}
+
+pub trait Adapter: ParentAdapter + Sync {
+    fn facts(&self) -> &'static Facts;
+
+    fn route(&self, setup: Setup) -> Result<Box<dyn Route>>;
+
+    /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard has no say in it.
+    fn tool_calls(&self, call: &Value) -> Vec<Call>;
+
+    /// The files in which the harness keeps the user's credentials.
+    fn credential_files(&self, env: &Env) -> Vec<PathBuf>;
+
+    /// The files that decide which hooks run and what is trusted.
+    fn policy_files(&self, env: &Env) -> Vec<PathBuf>;
+
+    /// Refuses, before anything starts, what is known not to work.
+    fn check(&self, _spec: &Spec, _env: &Env) -> Result<()> {
+        Ok(())
+    }
+
+    /// For `doctor`: what in the user's set-up keeps a route or the guard from working.
+    fn obstacles(&self, _env: &Env) -> Vec<Error> {
+        Vec::new()
+    }
+
+    fn scrub(&self, env: &mut Env) {
+        env.remove(&[self.facts().conversation_variable]);
+        env.remove(self.facts().own_variables);
+    }
+
+    fn warm_up(&self, _env: &Env) -> Option<WarmUp> {
+        None
+    }
+
+    fn is_shared_daemon(&self, _process: &Process) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Harness(&'static dyn Adapter);
+
+impl Harness {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        ALL.into_iter().map(Self)
+    }
+
+    pub fn names() -> Vec<&'static str> {
+        Self::all().map(Self::name).collect()
+    }
+
+    pub fn name(self) -> &'static str {
+        self.facts().name
+    }
+
+    /// `executable` is a path, or a name to look for on the PATH in `env`.
+    pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
+        let cwd = std::env::current_dir().unwrap_or_default();
+        which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
+            let message = format!("{self} is not installed: no executable `{}` was found", executable.display());
+            Kind::NotInstalled.error(message, format!("npm install -g {}", self.facts().npm_package))
+        })
+    }
+}
+
+impl Deref for Harness {
+    type Target = dyn Adapter;
+
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
+
+impl FromStr for Harness {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::all().find(|harness| harness.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let hint = match nearest(name, Self::names()) {
+                Some(near) => format!("did you mean {near}?"),
+                None => format!("use one of {}", Self::names().join(", ")),
+            };
+            Kind::Usage.error(format!("{name:?} is not a harness"), hint)
+        })
+    }
+}
+
+impl TryFrom<String> for Harness {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        name.parse()
+    }
+}
+
+impl From<Harness> for String {
+    fn from(harness: Harness) -> Self {
+        harness.name().into()
+    }
+}
+
+impl PartialEq for Harness {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Display for Harness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Debug for Harness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+/// Reads loosely typed events, in which any field may be missing or of a new type.
+trait Loose {
+    /// Empty unless it is a string.
+    fn text(&self) -> &str;
+    /// Moves a non-empty string out, so that a large answer is not copied.
+    fn take_text(&mut self, pointer: &str) -> Option<String>;
+    fn owned_text(&self) -> Option<String>;
+    fn items(&self) -> &[Value];
+}
+
+impl Loose for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn take_text(&mut self, pointer: &str) -> Option<String> {
+        match self.pointer_mut(pointer)?.take() {
+            Self::String(text) if !text.is_empty() => Some(text),
+            _ => None,
+        }
+    }
+
+    fn owned_text(&self) -> Option<String> {
+        self.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+/// `Null` if the file is missing or is not JSON: these are other programs' files, and only hints to us.
+fn read_json(path: &std::path::Path) -> Value {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+}
+
+/// The HTTP status in a message such as `API Error: 429 ...`, where a harness gives it in no field.
+fn status_in(message: &str) -> Option<u64> {
+    let start = crate::text::head(message, 120);
+    start.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| word.parse().ok()).find(|n| (400..600).contains(n))
+}

@@ -1,0 +1,237 @@
+//! A turn is ours from our tagged message to the first idle of its session that finds no assistant message open.
+//! After an error OpenCode goes idle twice, and a prompt that is sent between the two is never answered.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::config;
+use super::turn::{self, OpenTurn};
+use crate::adapters::{Effect, Effects, Loose, Program, Route, Setup, Signal, Turn, Wiring};
+use crate::env::Env;
+use crate::error::Result;
+use crate::model::options::Access;
+use crate::model::outcome::FailureKind;
+
+/// Only the TUI can open a session on its own screen, so it is started on this prompt, which the plugin replaces.
+const PLACEHOLDER: &str = "Starting a multi-harness task";
+
+pub struct Plugin {
+    setup: Setup,
+    variables: Env,
+    session: Option<String>,
+    submitted: bool,
+    steers_under_way: u32,
+    turn: Option<OpenTurn>,
+    open_messages: BTreeSet<String>,
+    open_dialogs: BTreeSet<String>,
+}
+
+impl Plugin {
+    pub fn new(setup: Setup) -> Result<Self> {
+        let has_pane = setup.spec.has_pane();
+        let options = json!({"placeholder": PLACEHOLDER, "headless": !has_pane});
+        let mut ours = json!({
+            "plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]],
+            "instructions": [setup.instructions_file],
+        });
+        let mut denied = json!({});
+        if setup.spec.access == Access::ReadOnly {
+            denied = json!({"bash": "deny", "edit": "deny", "task": "deny"});
+        }
+        if !has_pane {
+            denied["question"] = "deny".into();
+        }
+        // An agent's own permissions beat the general ones.
+        ours["agent"] = json!({"build": {"permission": denied}, "plan": {"permission": denied}});
+        ours["permission"] = denied;
+
+        // A background sub-agent would let the session go idle before the work is done.
+        let mut extra = vec![("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "0")];
+        // Headless, OpenCode listens on a port that every local user can reach.
+        let password = uuid::Uuid::new_v4().to_string();
+        extra.extend((!has_pane).then_some(("OPENCODE_SERVER_PASSWORD", password.as_str())));
+        Ok(Self {
+            variables: config::with(ours, &extra, &setup.env)?,
+            session: setup.conversation.clone(),
+            setup,
+            submitted: false,
+            steers_under_way: 0,
+            turn: None,
+            open_messages: BTreeSet::new(),
+            open_dialogs: BTreeSet::new(),
+        })
+    }
+
+    fn prompt(&self, op: &str, text: &str) -> Value {
+        let spec = &self.setup.spec;
+        let model = spec.model.as_ref().and_then(|model| model.split_once('/'));
+        let model = model.map(|(provider, model)| json!({"providerID": provider, "modelID": model}));
+        json!({"op": op, "text": text, "session": self.session, "title": spec.name, "model": model, "variant": spec.effort})
+    }
+
+    fn is_ours(&self, session: &Value) -> bool {
+        self.session.as_deref().is_some_and(|ours| session == ours)
+    }
+
+    fn user_message(&mut self, message: &Value, out: &mut Effects) {
+        let (session, id) = (message["sessionID"].text(), message["id"].text());
+        match (message["tag"].text(), &mut self.turn) {
+            ("submit", None) if std::mem::take(&mut self.submitted) => {
+                self.turn = Some(OpenTurn::default());
+                self.turn.iter_mut().for_each(|turn| turn.last_prompt = id.into());
+                out.signal(Signal::Accepted);
+                self.follow(session, out);
+            }
+            ("steer", turn) => {
+                turn.iter_mut().for_each(|turn| turn.last_prompt = id.into());
+                self.steered(true, out);
+            }
+            // A person has started a turn, perhaps after `/new`: the worker is what its pane shows.
+            (_, None) if message["root"] == true && !self.submitted => {
+                self.follow(session, out);
+                out.signal(Signal::Occupied);
+            }
+            _ => {}
+        }
+    }
+
+    fn steered(&mut self, taken: bool, out: &mut Effects) {
+        self.steers_under_way = self.steers_under_way.saturating_sub(1);
+        out.signal(Signal::Steered(taken));
+    }
+
+    fn follow(&mut self, session: &str, out: &mut Effects) {
+        if self.session.replace(session.into()).is_some_and(|old| old != session) {
+            self.open_messages.clear();
+        }
+        out.signal(Signal::Conversation(session.into()));
+    }
+
+    fn assistant_message(&mut self, info: Value, out: &mut Effects) {
+        let (id, is_root) = (info["id"].text().to_owned(), self.is_ours(&info["sessionID"]));
+        let is_new = is_root && info["time"]["completed"].is_null() && self.open_messages.insert(id.clone());
+        if !info["time"]["completed"].is_null() {
+            self.open_messages.remove(&id);
+        }
+        if is_new && info["summary"] != true && self.steers_under_way == 0 && self.turn.as_ref().is_some_and(OpenTurn::is_answered) {
+            // OpenCode goes on to someone else's queued prompt without going idle.
+            self.end(out);
+            out.signal(Signal::Occupied);
+        }
+        if let Some(turn) = self.turn.as_mut().filter(|turn| is_root || turn.sub_sessions.contains(info["sessionID"].text())) {
+            turn.count_usage(&info);
+            if is_root {
+                turn.note_message(info);
+            }
+        }
+    }
+
+    fn status(&mut self, status: &Value, out: &mut Effects) {
+        match (status["type"].text(), &mut self.turn) {
+            ("retry", Some(_)) => out.signal(Signal::Retrying(status["message"].owned_text())),
+            ("busy", Some(turn)) => turn.has_begun = true,
+            ("busy", None) if !self.submitted => out.signal(Signal::Occupied),
+            _ => {}
+        }
+    }
+
+    fn idle(&mut self, out: &mut Effects) {
+        let is_early = self.submitted || self.steers_under_way > 0 || self.turn.as_ref().is_some_and(|turn| !turn.has_begun);
+        if self.open_messages.is_empty() && !is_early {
+            self.end(out);
+            out.signal(Signal::Ready);
+        }
+    }
+
+    fn error(&mut self, error: Value, out: &mut Effects) {
+        if let Some(turn) = &mut self.turn {
+            turn.has_begun = true;
+            turn.session_error.get_or_insert(error);
+        } else if std::mem::take(&mut self.submitted) {
+            // A refusal, after which no idle comes.
+            out.signal(Signal::Ended(Turn { end: turn::failure(&error), ..Turn::default() }));
+            out.signal(Signal::Ready);
+        }
+    }
+
+    fn end(&mut self, out: &mut Effects) {
+        if let Some(turn) = self.turn.take() {
+            out.signal(Signal::Ended(turn.finish()));
+        }
+    }
+}
+
+impl Route for Plugin {
+    fn start(&mut self, out: &mut Effects) {
+        let spec = &self.setup.spec;
+        let mut opencode = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
+        match (spec.has_pane(), &self.session) {
+            // Unlike `serve`, it loads its plugins at once, and ends with its stdin.
+            (false, _) => opencode.args(["acp"]).option("--cwd", &spec.cwd),
+            (true, Some(session)) => opencode.args([&spec.cwd]).args(["--auto", "--session", session]),
+            (true, None) => opencode.args([&spec.cwd]).args(["--auto", "--prompt", PLACEHOLDER]).option_if("--model", spec.model.as_ref()),
+        };
+        opencode.args(&spec.harness_args).env = self.variables.clone();
+        out.push(Effect::Start(opencode));
+    }
+
+    fn submit(&mut self, prompt: String, out: &mut Effects) {
+        self.submitted = true;
+        out.send(self.prompt("submit", &prompt));
+    }
+
+    fn steer(&mut self, text: String, out: &mut Effects) {
+        self.steers_under_way += 1;
+        out.send(self.prompt("steer", &text));
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        out.send(json!({"op": "interrupt", "session": self.session}));
+    }
+
+    fn receive(&mut self, mut message: Value, out: &mut Effects) {
+        let mut event = message.get_mut("properties").map(Value::take).unwrap_or_default();
+        let is_root = self.is_ours(&event["sessionID"]);
+        let mut take = |field| event.get_mut(field).map(Value::take).unwrap_or_default();
+        match message["type"].text() {
+            "loaded" if self.turn.is_none() => out.signal(Signal::Ready),
+            "user" => self.user_message(&message, out),
+            "refused" if message["tag"] == "steer" => self.steered(false, out),
+            "refused" if std::mem::take(&mut self.submitted) => {
+                out.signal(Signal::Broken(FailureKind::Delivery.because(format!("opencode refused the prompt: {}", message["error"]))));
+            }
+            "message.updated" => self.assistant_message(take("info"), out),
+            "message.part.updated" if is_root => {
+                let part = take("part");
+                if let Some(turn) = &mut self.turn {
+                    out.signal(Signal::Retrying(None));
+                    if part["type"] == "text" {
+                        turn.note_text(part);
+                    }
+                }
+            }
+            "session.created" => {
+                let info = take("info");
+                let is_child = self.is_ours(&info["parentID"]);
+                if let Some(turn) = self.turn.as_mut().filter(|turn| is_child || turn.sub_sessions.contains(info["parentID"].text())) {
+                    turn.sub_sessions.insert(info["id"].text().into());
+                }
+            }
+            "session.status" if is_root => self.status(&take("status"), out),
+            "session.idle" if is_root => self.idle(out),
+            "session.error" if is_root || self.session.is_none() => self.error(take("error"), out),
+            "question.asked" => {
+                self.open_dialogs.insert(event["id"].text().into());
+                out.signal(Signal::Dialog(Some(event["questions"][0]["question"].text().into())));
+            }
+            "question.replied" | "question.rejected" => {
+                self.open_dialogs.remove(event["requestID"].text());
+                if self.open_dialogs.is_empty() {
+                    out.signal(Signal::Dialog(None));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! pi. An extension carries tasks in and events out, in the TUI and in RPC mode alike.
+
+mod parent;
+mod worker;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Adapter, Facts, Loose, Route, Setup};
+use crate::env::Env;
+use crate::error::Result;
+use crate::guard::Call;
+
+pub struct Pi;
+
+fn agent_dir(env: &Env) -> PathBuf {
+    env.dir("PI_CODING_AGENT_DIR", ".pi/agent")
+}
+
+impl Adapter for Pi {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            name: "pi",
+            vendor: None,
+            npm_package: "@earendil-works/pi-coding-agent",
+            tested_version: "1.10.0",
+            sandboxed: false,
+            enforces_budget: false,
+            conversation_variable: "PI_SESSION_ID",
+            own_variables: &["AI_AGENT", "PI_CODING_AGENT", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"],
+            startup_dialogs: &["Trust project folder?"],
+            plugins: &[
+                ("plugins/pi/worker.mjs", include_str!("../../plugins/pi/worker.mjs")),
+                ("plugins/pi/parent.mjs", include_str!("../../plugins/pi/parent.mjs")),
+                ("plugins/pi/package.json", include_str!("../../plugins/pi/package.json")),
+            ],
+        }
+    }
+
+    fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
+        Ok(Box::new(worker::Extension::new(setup)))
+    }
+
+    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+        let input = &call["input"];
+        // pi drops a leading @ from a path.
+        let path = || input["path"].text().trim_start_matches('@').into();
+        match call["tool"].text() {
+            "bash" => vec![Call::shell(input["command"].text())],
+            "write" | "edit" => vec![Call::Write(path())],
+            "read" | "grep" => vec![Call::Read(path())],
+            _ => Vec::new(),
+        }
+    }
+
+    fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
+        vec![agent_dir(env).join("auth.json")]
+    }
+
+    fn policy_files(&self, env: &Env) -> Vec<PathBuf> {
+        ["settings.json", "trust.json", "extensions"].map(|name| agent_dir(env).join(name)).into()
+    }
+}

@@ -1,0 +1,167 @@
+//! A turn is ours from the user message that our extension sent, to the next `agent_settled`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::adapters::{
+    Effect, Effects, Loose, Program, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring, read_json, status_in,
+};
+use crate::model::options::Access;
+use crate::model::outcome::{FailureKind, Usage};
+
+/// pi refuses a prompt only on its screen, so its words are given a moment to get there.
+const REFUSAL_DRAWN_AFTER: Duration = Duration::from_millis(500);
+
+pub struct Extension {
+    setup: Setup,
+    submitted: bool,
+    turn: Option<Turn>,
+    open_dialogs: u32,
+}
+
+impl Extension {
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, submitted: false, turn: None, open_dialogs: 0 }
+    }
+
+    /// pi trusts by path, so it would ask again about a worktree of a folder that it has been told about.
+    fn trust(&self) -> Option<bool> {
+        let spec = &self.setup.spec;
+        spec.trusted.or_else(|| {
+            spec.worktree.as_ref()?;
+            let decisions = read_json(&super::agent_dir(&self.setup.env).join("trust.json"));
+            spec.origin_cwd().ancestors().find_map(|dir| decisions[dir.to_str()?].as_bool())
+        })
+    }
+
+    fn user_message(&mut self, message: &Value, out: &mut Effects) {
+        let is_answered = self.turn.as_ref().is_some_and(|turn| turn.end == TurnEnd::Answered);
+        if message["from"] == "us" && std::mem::take(&mut self.submitted) {
+            self.turn = Some(Turn::default());
+            out.signal(Signal::Accepted);
+        } else if message["from"] == "person" && is_answered {
+            // pi answers a person's queued prompt inside the same run, but that answer is not ours.
+            self.end(false, out);
+            out.signal(Signal::Occupied);
+        }
+    }
+
+    fn assistant_message(&mut self, mut message: Value, out: &mut Effects) {
+        let Some(turn) = &mut self.turn else { return };
+        turn.answer = message.take_text("/text");
+        let (usage, error) = (&message["usage"], message["errorMessage"].text());
+        turn.end = match message["stopReason"].text() {
+            "stop" => TurnEnd::Answered,
+            "toolUse" | "aborted" => TurnEnd::Interrupted,
+            "error" => TurnEnd::Failed(FailureKind::of_status(status_in(error)).because(error)),
+            other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
+        };
+        if message["stopReason"] != "error" && usage["totalTokens"] != 0 {
+            turn.model = message["model"].owned_text();
+            turn.usage += Usage {
+                input_tokens: usage["input"].as_u64().map(|input| input + usage["cacheWrite"].as_u64().unwrap_or(0)),
+                output_tokens: usage["output"].as_u64(),
+                cache_read_tokens: usage["cacheRead"].as_u64(),
+                // An unpriced model reports 0.
+                cost_usd: usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
+            };
+        }
+        // If pi gives up instead, the end of the turn follows at once.
+        out.signal(Signal::Retrying(message["errorMessage"].owned_text()));
+    }
+
+    fn end(&mut self, aborted: bool, out: &mut Effects) {
+        if let Some(mut turn) = self.turn.take() {
+            if aborted {
+                turn.end = TurnEnd::Interrupted;
+            }
+            out.signal(Signal::Ended(turn));
+        }
+    }
+}
+
+impl Route for Extension {
+    fn start(&mut self, out: &mut Effects) {
+        let (setup, spec) = (&self.setup, &self.setup.spec);
+        let session = setup.conversation.clone().map_or_else(|| setup.worker_dir.join("pi-session.jsonl"), Into::into);
+        let mut pi = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
+        pi.option_if("--mode", (!spec.has_pane()).then_some("rpc"))
+            .option("-e", setup.assets.plugin("pi/worker.mjs"))
+            .option("--session", session)
+            .option_if("--model", spec.model.as_ref())
+            .option_if("--thinking", spec.effort.as_ref())
+            .args(self.trust().map(|trusted| if trusted { "--approve" } else { "--no-approve" }));
+        if spec.access == Access::ReadOnly {
+            pi.args(["--tools", "read,grep,find,ls", "--no-mcp"]);
+        }
+        pi.args(&spec.harness_args);
+        out.push(Effect::Start(pi));
+    }
+
+    fn submit(&mut self, prompt: String, out: &mut Effects) {
+        self.submitted = true;
+        out.send(json!({"op": "submit", "text": prompt, "instructions": self.setup.instructions}));
+    }
+
+    fn steer(&mut self, text: String, out: &mut Effects) {
+        out.send(json!({"op": "steer", "text": text}));
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        out.send(json!({"op": "interrupt"}));
+    }
+
+    fn receive(&mut self, message: Value, out: &mut Effects) {
+        match message["type"].text() {
+            "session_start" => {
+                if let Some(file) = message["file"].owned_text() {
+                    out.signal(Signal::Conversation(file));
+                }
+                out.signal(Signal::Ready);
+            }
+            // When pi quits, its exit says what became of the task.
+            "session_shutdown" if message["reason"] != "quit" => {
+                self.end(true, out);
+                out.signal(Signal::Occupied);
+            }
+            "agent_start" | "session_before_compact" if self.turn.is_none() && !self.submitted => out.signal(Signal::Occupied),
+            "session_compact" | "session_compact_failed" if self.turn.is_none() => out.signal(Signal::Ready),
+            "busy" if std::mem::take(&mut self.submitted) => {
+                out.signal(Signal::Returned);
+                out.signal(Signal::Occupied);
+            }
+            "idle" if self.turn.is_none() => out.signal(Signal::Ready),
+            "signed_out" => out.push(Effect::Alarm(REFUSAL_DRAWN_AFTER)),
+            "user" => self.user_message(&message, out),
+            "assistant" => self.assistant_message(message, out),
+            "agent_settled" => {
+                self.end(message["aborted"] == true, out);
+                out.signal(Signal::Ready);
+            }
+            "steered" => out.signal(Signal::Steered(message["taken"] == true)),
+            "ui_prompt_start" => {
+                self.open_dialogs += 1;
+                out.signal(Signal::Dialog(Some(message["title"].text().into())));
+            }
+            "ui_prompt_end" => {
+                self.open_dialogs = self.open_dialogs.saturating_sub(1);
+                if self.open_dialogs == 0 {
+                    out.signal(Signal::Dialog(None));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn observe(&mut self, sight: Sight, out: &mut Effects) {
+        match sight {
+            Sight::Alarm if self.submitted => {
+                out.signal(Signal::Broken(FailureKind::Auth.because("pi has no credentials for its model")));
+            }
+            // Not all that keeps pi busy ends with an event.
+            Sight::ScreenStill if self.turn.is_none() && !self.submitted => out.send(json!({"op": "idle?"})),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The vocabulary between a supervisor and a worker's route. A route is a state machine: it is told what happened,
+//! and answers with effects.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::env::Env;
+use crate::model::outcome::{Failure, Usage};
+use crate::model::spec::Spec;
+use crate::store::assets::Assets;
+
+/// What a route is built from.
+#[derive(Clone)]
+pub struct Setup {
+    pub spec: Arc<Spec>,
+    /// What the last run reported, to resume.
+    pub conversation: Option<String>,
+    /// What every program of the harness starts with.
+    pub env: Env,
+    pub assets: Assets,
+    pub worker_dir: PathBuf,
+    pub outbox: PathBuf,
+    /// A free path, for a harness that listens.
+    pub harness_socket: PathBuf,
+    /// To be added to the system prompt.
+    pub instructions: String,
+    pub instructions_file: PathBuf,
+}
+
+pub trait Route {
+    fn start(&mut self, out: &mut Effects);
+
+    /// The prompts from here on belong to a new task. A task has several when it has fix rounds.
+    fn begin_task(&mut self) {}
+
+    /// Comes only after [`Signal::Ready`]. It is answered by `Accepted`, `Returned` or `Ended`.
+    fn submit(&mut self, prompt: String, out: &mut Effects);
+
+    /// Comes only between `Accepted` and `Ended`. It is answered by `Steered`.
+    fn steer(&mut self, text: String, out: &mut Effects);
+
+    /// Comes only between `Accepted` and `Ended`.
+    fn interrupt(&mut self, out: &mut Effects);
+
+    /// One message from the harness. One that is not understood is ignored.
+    fn receive(&mut self, message: Value, out: &mut Effects);
+
+    fn observe(&mut self, _sight: Sight, _out: &mut Effects) {}
+
+    /// A program has exited. Unless this returns true, that ends the run.
+    fn expects_exit(&mut self, _out: &mut Effects) -> bool {
+        false
+    }
+
+    /// The TUI is at rest but not ready. Unless this returns true, it is taken to show a dialog.
+    fn explains_stall(&mut self, _pid: u32, _out: &mut Effects) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    Connected,
+    ScreenStill,
+    PersonTyped,
+    Alarm,
+}
+
+#[derive(Default)]
+pub struct Effects(pub Vec<Effect>);
+
+impl Effects {
+    pub fn push(&mut self, effect: Effect) {
+        self.0.push(effect);
+    }
+
+    pub fn send(&mut self, message: Value) {
+        self.push(Effect::Send(message));
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.push(Effect::Signal(signal));
+    }
+}
+
+pub enum Effect {
+    Start(Program),
+    /// SIGTERM to the program that was started first.
+    Terminate,
+    /// Connect to a WebSocket, once it is there.
+    Dial(PathBuf),
+    Send(Value),
+    /// Close our end of the wire.
+    HangUp,
+    /// Keystrokes: only where there is no native route.
+    Type(String),
+    Alarm(Duration),
+    Signal(Signal),
+}
+
+/// One start of the harness's executable.
+pub struct Program {
+    pub args: Vec<OsString>,
+    /// On top of [`Setup::env`].
+    pub env: Env,
+    pub wiring: Wiring,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wiring {
+    /// In the pane.
+    Terminal,
+    /// Its stdin and stdout are the wire.
+    JsonLines,
+    /// Its stdin is held open, and its output is kept only to explain a failure.
+    Silent,
+}
+
+impl Program {
+    pub fn new(wiring: Wiring) -> Self {
+        Self { args: Vec::new(), env: Env::default(), wiring }
+    }
+
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn option(&mut self, flag: &str, value: impl Into<OsString>) -> &mut Self {
+        self.args([flag.into(), value.into()])
+    }
+
+    pub fn option_if(&mut self, flag: &str, value: Option<impl Into<OsString>>) -> &mut Self {
+        match value {
+            Some(value) => self.option(flag, value),
+            None => self,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Signal {
+    /// It can take a prompt. This follows `Ended` too, once the harness is idle.
+    Ready,
+    /// It is running a turn that is not ours.
+    Occupied,
+    /// It takes no prompt until a person does something, which this names.
+    Paused(String),
+    /// What to resume from now on.
+    Conversation(String),
+    Accepted,
+    /// It has certainly not taken the prompt, which may be submitted again.
+    Returned,
+    Retrying(Option<String>),
+    /// A dialog has opened, or the last has closed.
+    Dialog(Option<String>),
+    Steered(bool),
+    Ended(Turn),
+    /// The route cannot go on. The harness's last output is added to the message.
+    Broken(Failure),
+}
+
+impl Signal {
+    /// For logs, which hold no prompt or answer.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Occupied => "occupied",
+            Self::Paused(_) => "paused",
+            Self::Conversation(_) => "conversation",
+            Self::Accepted => "accepted",
+            Self::Returned => "returned",
+            Self::Retrying(_) => "retrying",
+            Self::Dialog(_) => "dialog",
+            Self::Steered(_) => "steered",
+            Self::Ended(_) => "ended",
+            Self::Broken(_) => "broken",
+        }
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Turn {
+    pub end: TurnEnd,
+    pub answer: Option<String>,
+    pub model: Option<String>,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum TurnEnd {
+    Answered,
+    Failed(Failure),
+    /// The default, so that no turn counts as answered unless its harness said so.
+    #[default]
+    Interrupted,
+}
+
+impl From<Failure> for Turn {
+    fn from(failure: Failure) -> Self {
+        Self { end: TurnEnd::Failed(failure), ..Self::default() }
+    }
+}

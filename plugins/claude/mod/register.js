@@ -1,0 +1,97 @@
+// Loaded into a Claude Code worker's TUI. It reports Claude's events and carries out the supervisor's commands.
+// A mod has no sockets, so `multi-harness bridge` connects the two.
+
+/** @typedef {import("../../wire.mjs").Message} Message */
+/** @typedef {import("../../types.js").ClaudeEngine} Engine */
+
+/** One write may carry 4 MiB, and a character takes up to 6 bytes on the way. */
+const CHUNK = 500_000;
+
+/** @type {string | undefined} */
+let bridge;
+/** Keeps messages whole and in order. */
+let written = Promise.resolve();
+
+/** @type {($: Engine, message: Message) => Promise<void>} */
+async function write($, message) {
+  /** @type {(key: string, value: unknown) => unknown} */
+  const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+  const line = `${JSON.stringify(message, wellFormed)}\n`;
+  for (let start = 0; bridge && start < line.length; ) {
+    const splitsPair = (line.codePointAt(start + CHUNK - 1) ?? 0) > 0xffff;
+    const end = start + CHUNK + Number(splitsPair);
+    await $.process.send({ token: bridge, text: line.slice(start, end) });
+    start = end;
+  }
+}
+
+/**
+ * A failed write means that the supervisor is gone, and it ends this process itself.
+ * @type {($: Engine, message: Message | Promise<Message>) => Promise<void>}
+ */
+function report($, message) {
+  written = written.then(async () => write($, await message)).catch(() => {});
+  return written;
+}
+
+/** @type {($: Engine, type: string, event: Message) => Promise<Message>} */
+async function withSession($, type, event) {
+  const [session, usage] = await Promise.all([$.session.id(), $.session.usage()]);
+  return { ...event, type, session, cost: usage.cost?.usd };
+}
+
+/** @type {($: Engine, command: Message) => Promise<void>} */
+async function obey($, { op, text, turnId }) {
+  try {
+    if (op === "interrupt") return void (await $.turn.abort({ turnId }));
+    const { drop } = await $.prompt.submit({ text, asUser: true, wait: op === "submit" });
+    await report($, { type: op, drop });
+  } catch (error) {
+    await report($, { type: op, drop: String(error) });
+  }
+}
+
+/** @type {($: Engine, token: string) => Promise<void>} */
+async function listen($, token) {
+  let unfinished = "";
+  for (let read = await $.process.read({ token }); "text" in read; read = await $.process.read({ token })) {
+    const lines = (unfinished + (read.stream === "stdout" ? read.text : "")).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const line of lines) void obey($, JSON.parse(line));
+  }
+}
+
+/** @param {import("../../types.js").ClaudeOn} on */
+export function register(on) {
+  on("session.start", async ($, event, next) => {
+    const result = await next(event);
+    bridge = (await $.process.open({ argv: [(await $.env.get("MULTI_HARNESS_EXE")) ?? "", "bridge"] })).token;
+    void listen($, bridge);
+    await report($, { type: "session.start" });
+    return result;
+  });
+  on("session.state", async ($, event, next) => {
+    void report($, { ...event, type: "session.state" });
+    return next(event);
+  });
+  on("turn.start", async ($, event, next) => {
+    void report($, withSession($, "turn.start", event));
+    return next(event);
+  });
+  on("turn.complete", async ($, event, next) => {
+    await report($, withSession($, "turn.complete", event));
+    return next(event);
+  });
+  on("classic.SessionStart", async ($, event, next) => {
+    void report($, { type: "SessionStart", source: event.source });
+    return next(event);
+  });
+  on("classic.Stop", async ($, event, next) => {
+    void report($, { type: "Stop", background_tasks: event.background_tasks });
+    return next(event);
+  });
+  on("classic.StopFailure", async ($, event, next) => {
+    void report($, { type: "StopFailure", error: event.error, last_assistant_message: event.last_assistant_message });
+    return next(event);
+  });
+}

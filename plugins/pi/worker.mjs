@@ -1,0 +1,88 @@
+// Loaded into a pi worker. It reports pi's events and carries out the supervisor's commands.
+import { askGuard, connectSupervisor } from "../wire.mjs";
+
+/** @typedef {import("../wire.mjs").Message} Message */
+
+/**
+ * `/new` and `/reload` load the extension again, and the connection outlives them.
+ * @type {{ send: import("../wire.mjs").Send, obey: (command: Message) => void, instructions: string }}
+ */
+const shared = (/** @type {any} */ (globalThis).multiHarnessWorker ??= {
+  send: connectSupervisor((command) => shared.obey(command)),
+  obey: refuse,
+  instructions: "",
+});
+
+/** @param {Message} command */
+function refuse(command) {
+  if (command.op === "submit") shared.send({ type: "busy" });
+  if (command.op === "steer") shared.send({ type: "steered", taken: false });
+}
+
+/** @param {string | Message[]} content */
+function textOf(content) {
+  return typeof content === "string" ? content : content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("");
+}
+
+/** @param {import("../types.js").Pi} pi */
+export default function (pi) {
+  /** @type {string | undefined} */
+  let submitted;
+  /** @type {"us" | "person" | "extension"} */
+  let lastInput = "extension";
+
+  /** @type {(command: Message, ctx: Message) => void} */
+  function obey(command, ctx) {
+    const idle = ctx.isIdle();
+    if (command.op === "submit" && idle) {
+      submitted = command.text;
+      shared.instructions = command.instructions;
+      pi.sendUserMessage(command.text);
+      if (!ctx.model || !ctx.modelRegistry.hasConfiguredAuth(ctx.model)) shared.send({ type: "signed_out" });
+    } else if (command.op === "steer" && !idle) {
+      pi.sendUserMessage(command.text, { deliverAs: "steer" });
+      shared.send({ type: "steered", taken: true });
+    } else if (command.op === "interrupt") {
+      ctx.abort();
+    } else if (command.op === "idle?" && idle) {
+      shared.send({ type: "idle" });
+    } else {
+      refuse(command);
+    }
+  }
+
+  pi.on("session_start", (_, ctx) => {
+    shared.obey = (command) => obey(command, ctx);
+    shared.send({ type: "session_start", file: ctx.sessionManager.getSessionFile() });
+  });
+  pi.on("session_shutdown", ({ type, reason }) => {
+    shared.obey = refuse;
+    shared.send({ type, reason });
+  });
+  pi.on("before_agent_start", (event) => ({ systemPrompt: `${event.systemPrompt}\n\n${shared.instructions}` }));
+  pi.on("input", ({ source }) => {
+    // Another extension may have rewritten our text by now.
+    lastInput = source !== "extension" ? "person" : submitted !== undefined ? "us" : "extension";
+  });
+  pi.on("message_end", ({ message }) => {
+    const { role, content, stopReason, errorMessage, usage } = message;
+    if (role === "user") {
+      const from = textOf(content) === submitted ? "us" : lastInput;
+      if (from === "us") submitted = undefined;
+      shared.send({ type: role, from });
+    } else if (role === "assistant") {
+      const model = message.responseModel ?? message.model;
+      shared.send({ type: role, text: textOf(content), stopReason, errorMessage, usage, model });
+    }
+  });
+  pi.on("tool_call", async ({ toolName, input }) => {
+    const call = { tool: toolName, input: { command: input.command, path: input.path } };
+    shared.send({ type: "tool_call", ...call });
+    const reason = await askGuard(call);
+    return reason ? { block: true, reason } : undefined;
+  });
+  const reported = ["agent_start", "agent_settled", "ui_prompt_start", "ui_prompt_end"];
+  for (const type of [...reported, "session_before_compact", "session_compact", "session_compact_failed"]) {
+    pi.on(type, ({ aborted, title }) => shared.send({ type, aborted, title }));
+  }
+}

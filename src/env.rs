@@ -1,0 +1,82 @@
+//! An environment as a value, and the variables that are ours.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub const HOME: &str = "MULTI_HARNESS_HOME";
+pub const SESSION: &str = "MULTI_HARNESS_SESSION";
+pub const BACKEND: &str = "MULTI_HARNESS_BACKEND";
+pub const LOG: &str = "MULTI_HARNESS_LOG";
+/// In a worker: its `SESSION/NAME`.
+pub const WORKER: &str = "MULTI_HARNESS_WORKER";
+/// In a worker: the mark by which its processes are found once their supervisor is gone.
+pub const RUN: &str = "MULTI_HARNESS_RUN";
+/// In a worker: its supervisor's socket.
+pub const SOCKET: &str = "MULTI_HARNESS_SOCKET";
+/// In a worker: where the shims write.
+pub const OUTBOX: &str = "MULTI_HARNESS_OUTBOX";
+
+/// Which pane a process is in.
+pub const PANE: [&str; 5] = ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
+
+/// It holds secrets, so it has no `Debug`, and it travels only over sockets.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<(OsString, OsString)>", into = "Vec<(OsString, OsString)>")]
+pub struct Env(BTreeMap<OsString, OsString>);
+
+impl Env {
+    pub fn current() -> Self {
+        Self(std::env::vars_os().collect())
+    }
+
+    /// An empty value counts as unset.
+    pub fn get_os(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.get_os(name)?.to_str()
+    }
+
+    /// The directory that `name` holds, else `default` in the home directory.
+    pub fn dir(&self, name: &str, default: &str) -> PathBuf {
+        self.get_os(name).map_or_else(|| self.home().join(default), PathBuf::from)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.get_os("HOME").map(PathBuf::from).or_else(dirs::home_dir).unwrap_or_default()
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    pub fn remove(&mut self, names: &[&str]) {
+        self.0.retain(|name, _| !names.iter().any(|removed| name == removed));
+    }
+
+    /// Makes these variables what they are in `other`, set or not.
+    pub fn copy_from(&mut self, other: &Self, names: &[&str]) {
+        self.remove(names);
+        self.0.extend(names.iter().filter_map(|name| Some((name.into(), other.get_os(name)?.to_owned()))));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.0.iter()
+    }
+}
+
+impl From<Vec<(OsString, OsString)>> for Env {
+    fn from(pairs: Vec<(OsString, OsString)>) -> Self {
+        Self(pairs.into_iter().collect())
+    }
+}
+
+impl From<Env> for Vec<(OsString, OsString)> {
+    fn from(env: Env) -> Self {
+        env.0.into_iter().collect()
+    }
+}

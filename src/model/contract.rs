@@ -1,0 +1,66 @@
+//! What "done" means for a worker, and what was found when it was checked.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The part of a contract that `amend` may change. The rest is fixed in the worker's `Spec`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scaffold {
+    pub version: u32,
+    /// Empty allows every path that is not forbidden.
+    pub allow: Vec<String>,
+    pub checks: Vec<String>,
+    pub fix_rounds: u32,
+    #[serde(with = "humantime_serde")]
+    pub check_timeout: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verification {
+    pub contract_version: u32,
+    pub fix_rounds_used: u32,
+    /// Paths are relative to the worker's directory.
+    pub changed: Vec<String>,
+    pub lines_added: u64,
+    pub lines_removed: u64,
+    pub dirty_before: Vec<String>,
+    pub violations: Vec<Violation>,
+    pub checks: Vec<Check>,
+    /// Why the work could not be examined, which counts against it.
+    pub error: Option<String>,
+}
+
+impl Verification {
+    pub fn holds(&self) -> bool {
+        self.error.is_none() && self.violations.is_empty() && self.checks.iter().all(|check| check.passed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub command: String,
+    pub passed: bool,
+    /// `None` after a signal or the time limit.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub duration_ms: u64,
+    /// The end of stdout and stderr together.
+    pub output: String,
+}
+
+impl Check {
+    pub fn verdict(&self) -> String {
+        match self.exit_code {
+            _ if self.timed_out => "timed out".into(),
+            Some(code) => format!("exit {code}"),
+            None => "killed by a signal".into(),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Every rule about what may happen to a worker, as a pure function of its state, an input and the time.
+//!
+//! An input that comes too late, such as a turn's end after `stop`, yields no events: the first record wins.
+
+use std::time::{Duration, SystemTime};
+
+use super::contract::Scaffold;
+use super::event::Event;
+use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text};
+use super::state::{OpenTask, Pane, Process, Rest, State};
+
+pub const MAX_OPEN_TASKS: usize = 100;
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    // From callers.
+    Dispatch { prompt: Text, max_time: Duration },
+    Stop,
+    Close,
+    Read { task: u32 },
+    /// Its `version` must be the next one, so that two amendments cannot overwrite each other.
+    SetContract { scaffold: Scaffold, by: String, reason: String },
+    LaunchFailed { run: u32, message: String },
+    /// Every transaction begins with this.
+    Probe { supervisor_alive: bool },
+
+    // From the supervisor.
+    Claim { run: u32, supervisor_pid: u32, pane: Option<Pane> },
+    HarnessProcess { pid: Option<u32> },
+    Ready,
+    Conversation { id: String },
+    Accepted { task: u32 },
+    Activity { task: u32, activity: Option<String> },
+    Hold { task: u32, attention: Option<Attention> },
+    Finish { task: u32, ending: Box<Ending> },
+    Deadline { task: u32, stops: bool },
+    Park,
+    HarnessGone { failure: Failure },
+    /// The worker's processes are gone, and the supervisor is about to exit.
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Closed,
+    Busy,
+    Overdue,
+    QueueFull,
+    /// The last run must be gone before the next begins.
+    WindingDown,
+    /// The run has been claimed already, or given up.
+    RunTaken,
+    ContractChanged,
+}
+
+/// Applies the input's events to `state` and returns them. A refusal leaves `state` as it was.
+pub fn decide(state: &mut State, input: Input, now: SystemTime) -> Result<Vec<Event>, Refusal> {
+    let mut step = Step { state, now, events: Vec::new() };
+    step.take(input)?;
+    Ok(step.events)
+}
+
+struct Step<'a> {
+    state: &'a mut State,
+    now: SystemTime,
+    events: Vec<Event>,
+}
+
+impl Step<'_> {
+    fn take(&mut self, input: Input) -> Result<(), Refusal> {
+        let live = self.state.live().cloned();
+        match input {
+            Input::Dispatch { prompt, max_time } => self.dispatch(prompt, max_time)?,
+            Input::Stop if self.rest() == Some(Rest::Closed) => {}
+            Input::Stop => self.shut_down(Outcome::Stopped.into(), Rest::Stopped),
+            Input::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
+            Input::Close => self.come_to(Rest::Closed),
+            Input::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
+            Input::SetContract { scaffold, by, reason } => {
+                if scaffold.version != self.state.scaffold.as_ref().map_or(0, |old| old.version) + 1 {
+                    return Err(Refusal::ContractChanged);
+                }
+                self.emit(Event::Contract { scaffold, by, reason });
+            }
+            Input::LaunchFailed { run, message } => {
+                if self.awaits_claim(run) {
+                    self.shut_down(FailureKind::Launch.because(message).into(), Rest::Exited);
+                }
+            }
+            Input::Probe { supervisor_alive } => self.probe(supervisor_alive),
+
+            Input::Claim { run, .. } if !self.awaits_claim(run) => return Err(Refusal::RunTaken),
+            Input::Claim { supervisor_pid, pane, .. } => self.emit(Event::Supervised { supervisor_pid, pane }),
+            Input::HarnessProcess { pid } => {
+                self.emit_if(live.is_some_and(|live| live.pid != pid), Event::HarnessProcess { pid });
+            }
+            Input::Ready => self.emit_if(live.is_some_and(|live| !live.ready), Event::Ready),
+            Input::Conversation { id } => {
+                self.emit_if(self.state.conversation.as_ref() != Some(&id), Event::Conversation { id });
+            }
+            Input::Accepted { task } => {
+                self.emit_if(self.current(task).is_some_and(|open| open.accepted.is_none()), Event::Accepted { task });
+            }
+            Input::Activity { task, activity } => {
+                let differs = self.current(task).is_some_and(|open| open.activity != activity);
+                self.emit_if(differs, Event::Activity { task, activity });
+            }
+            Input::Hold { task, attention } => {
+                let differs = self.current(task).is_some_and(|open| open.held != attention);
+                self.emit_if(differs, Event::Attention { task, attention });
+            }
+            Input::Finish { task, .. } | Input::Deadline { task, .. } if self.current(task).is_none() => {}
+            Input::Finish { ending, .. } => self.end_current(*ending),
+            Input::Deadline { stops: true, .. } => {
+                self.end_current(Outcome::TimedOut.into());
+                self.shut_down(Outcome::Stopped.into(), Rest::Stopped);
+            }
+            Input::Deadline { task, stops: false } => {
+                self.emit_if(self.current(task).is_some_and(|open| !open.overdue), Event::Overdue { task });
+            }
+            Input::Park if live.is_some() && self.state.open.is_empty() => self.come_to(Rest::Parked),
+            Input::HarnessGone { failure } if live.is_some() => self.shut_down(failure.into(), Rest::Exited),
+            Input::Park | Input::HarnessGone { .. } => {}
+            Input::Release => {
+                if let Process::WindingDown { then, .. } = self.state.process {
+                    self.emit(Event::Down { rest: then });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn dispatch(&mut self, prompt: Text, max_time: Duration) -> Result<(), Refusal> {
+        match self.state.process {
+            _ if self.rest() == Some(Rest::Closed) => return Err(Refusal::Closed),
+            _ if self.state.open.iter().any(|task| task.overdue) => return Err(Refusal::Overdue),
+            _ if self.state.open.len() >= MAX_OPEN_TASKS => return Err(Refusal::QueueFull),
+            Process::WindingDown { .. } => return Err(Refusal::WindingDown),
+            Process::Down { .. } => self.emit(Event::Launching { run: self.state.runs + 1 }),
+            Process::Starting { .. } | Process::Live(_) => {}
+        }
+        self.emit(Event::Queued { task: self.state.tasks + 1, prompt, max_time });
+        Ok(())
+    }
+
+    fn probe(&mut self, supervisor_alive: bool) {
+        match self.state.process {
+            Process::Starting { until } if self.now >= until => {
+                self.shut_down(FailureKind::Launch.because("its supervisor never started").into(), Rest::Exited);
+            }
+            Process::Live(_) if !supervisor_alive => {
+                self.end_all(&FailureKind::Crash.because("its supervisor went away").into());
+                self.emit(Event::Down { rest: Rest::Exited });
+            }
+            Process::WindingDown { then, .. } if !supervisor_alive => self.emit(Event::Down { rest: then }),
+            _ => {}
+        }
+    }
+
+    fn shut_down(&mut self, ending: Ending, rest: Rest) {
+        self.end_all(&ending);
+        self.come_to(rest);
+    }
+
+    fn come_to(&mut self, rest: Rest) {
+        let supervised = self.state.supervisor_pid().is_some();
+        let event = if supervised { Event::WindingDown { then: rest } } else { Event::Down { rest } };
+        self.emit_if(self.rest() != Some(rest), event);
+    }
+
+    fn end_all(&mut self, ending: &Ending) {
+        while !self.state.open.is_empty() {
+            self.end_current(ending.clone());
+        }
+    }
+
+    fn end_current(&mut self, ending: Ending) {
+        if let Some(task) = self.state.open.front() {
+            let duration_ms = task.elapsed(self.now).map(|elapsed| elapsed.as_millis() as u64);
+            self.emit(Event::Ended { task: task.number, duration_ms, ending: Box::new(ending) });
+        }
+    }
+
+    fn current(&self, task: u32) -> Option<&OpenTask> {
+        self.state.live().and(self.state.open.front()).filter(|open| open.number == task)
+    }
+
+    fn awaits_claim(&self, run: u32) -> bool {
+        matches!(self.state.process, Process::Starting { .. }) && self.state.runs == run
+    }
+
+    fn rest(&self) -> Option<Rest> {
+        match self.state.process {
+            Process::WindingDown { then: rest, .. } | Process::Down { rest } => Some(rest),
+            Process::Starting { .. } | Process::Live(_) => None,
+        }
+    }
+
+    fn emit_if(&mut self, condition: bool, event: Event) {
+        if condition {
+            self.emit(event);
+        }
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.state.apply(&event, self.now);
+        self.events.push(event);
+    }
+}

@@ -1,0 +1,82 @@
+//! The facts that a journal records.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::contract::Scaffold;
+use super::outcome::{Attention, Ending, Text};
+use super::state::{Pane, Rest};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// A run is one supervisor's life.
+    Launching {
+        run: u32,
+    },
+    Supervised {
+        supervisor_pid: u32,
+        pane: Option<Pane>,
+    },
+    HarnessProcess {
+        pid: Option<u32>,
+    },
+    Ready,
+    Conversation {
+        id: String,
+    },
+    Queued {
+        task: u32,
+        prompt: Text,
+        #[serde(with = "humantime_serde")]
+        max_time: Duration,
+    },
+    Accepted {
+        task: u32,
+    },
+    Activity {
+        task: u32,
+        activity: Option<String>,
+    },
+    Attention {
+        task: u32,
+        attention: Option<Attention>,
+    },
+    Overdue {
+        task: u32,
+    },
+    Ended {
+        task: u32,
+        duration_ms: Option<u64>,
+        #[serde(flatten)]
+        ending: Box<Ending>,
+    },
+    Read {
+        task: u32,
+    },
+    Contract {
+        scaffold: Scaffold,
+        by: String,
+        reason: String,
+    },
+    /// The supervisor is to end the worker's processes and exit.
+    WindingDown {
+        then: Rest,
+    },
+    Down {
+        rest: Rest,
+    },
+}
+
+impl Event {
+    /// Whether losing this to a power cut would matter. The others describe a run, which the cut ends anyway,
+    /// or are receipts, whose loss only repeats a result.
+    pub fn must_survive(&self) -> bool {
+        match self {
+            Self::Queued { .. } | Self::Ended { .. } | Self::Conversation { .. } | Self::Contract { .. } => true,
+            Self::WindingDown { then: rest } | Self::Down { rest } => *rest == Rest::Closed,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Names of workers, sessions and tasks.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Kind, Result};
+
+/// The name of a worker or a session. It keeps its case, which plays no part in its identity.
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(String);
+
+impl Name {
+    pub fn default_session() -> Self {
+        Self("default".into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The spelling that file names use.
+    pub fn key(&self) -> String {
+        self.0.to_ascii_lowercase()
+    }
+
+    /// A session's name, made from a harness and its id for a conversation.
+    pub fn of_conversation(harness: &str, id: &str) -> Self {
+        Self(format!("{harness}-{id}").chars().map(|c| if is_allowed(c) { c } else { '_' }).take(MAX_LEN).collect())
+    }
+}
+
+const MAX_LEN: usize = 64;
+
+fn is_allowed(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '_'
+}
+
+impl TryFrom<String> for Name {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        if (1..=MAX_LEN).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed) {
+            return Ok(Self(text));
+        }
+        Err(Kind::Usage.error(
+            format!("{text:?} is not a valid name"),
+            "use 1 to 64 ASCII letters, digits, `-` and `_`, not starting with `-`",
+        ))
+    }
+}
+
+impl FromStr for Name {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.to_owned().try_into()
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// `[SESSION/]NAME[.N]`, as a caller writes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub session: Option<Name>,
+    pub worker: Name,
+    pub task: Option<u32>,
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (session, rest) = match text.split_once('/') {
+            Some((session, rest)) => (Some(session.parse()?), rest),
+            None => (None, text),
+        };
+        let Some((worker, number)) = rest.split_once('.') else {
+            return Ok(Self { session, worker: rest.parse()?, task: None });
+        };
+        let task = number.parse().ok().filter(|number| *number > 0).ok_or_else(|| {
+            Kind::Usage.error(format!("{text:?} is not a task id"), "a task id is NAME.N, counted from 1: reviewer.2")
+        })?;
+        Ok(Self { session, worker: worker.parse()?, task: Some(task) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_short_ascii_and_never_look_like_options_or_paths() {
+        for good in ["a", "Fix_2-b", &"x".repeat(64)] {
+            assert!(good.parse::<Name>().is_ok(), "{good}");
+        }
+        for bad in ["", "-a", "a b", "a.b", "../a", "é", &"x".repeat(65)] {
+            assert!(bad.parse::<Name>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_target_has_an_optional_session_and_task() {
+        let target: Target = "Team/Reviewer.12".parse().unwrap();
+        assert_eq!(target, Target { session: "team".parse().ok(), worker: "reviewer".parse().unwrap(), task: Some(12) });
+        for bad in ["a.0", "a.", "a.b", "a/b/c", "/a"] {
+            assert!(bad.parse::<Target>().is_err(), "{bad}");
+        }
+    }
+}

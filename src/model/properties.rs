@@ -1,0 +1,98 @@
+//! The invariants of `decide`, over arbitrary sequences of inputs in arbitrary order.
+
+use std::time::{Duration, SystemTime};
+
+use proptest::prelude::*;
+
+use super::decide::{Input, decide};
+use super::event::Event;
+use super::outcome::{Attention, AttentionKind, FailureKind, Outcome, Text};
+use super::state::{Process, State, Status};
+use crate::testing::seeded;
+
+fn input() -> impl Strategy<Value = Input> {
+    let task = || 1..6_u32;
+    let dialog = Attention { kind: AttentionKind::Blocked, message: "Trust this folder?".into() };
+    prop_oneof![
+        6 => Just(Input::Dispatch { prompt: Text::Inline("hi".into()), max_time: Duration::from_secs(60) }),
+        6 => (1..4_u32).prop_map(|run| Input::Claim { run, supervisor_pid: 7, pane: None }),
+        6 => task().prop_map(|task| Input::Finish { task, ending: Box::new(Outcome::Completed.into()) }),
+        3 => task().prop_map(|task| Input::Accepted { task }),
+        2 => task().prop_map(|task| Input::Read { task }),
+        2 => (task(), any::<bool>()).prop_map(|(task, stops)| Input::Deadline { task, stops }),
+        2 => (task(), prop::option::of(Just(dialog))).prop_map(|(task, attention)| Input::Hold { task, attention }),
+        2 => any::<bool>().prop_map(|supervisor_alive| Input::Probe { supervisor_alive }),
+        2 => Just(Input::Release),
+        1 => (1..4_u32).prop_map(|run| Input::LaunchFailed { run, message: "no pane".into() }),
+        1 => Just(Input::HarnessGone { failure: FailureKind::Crash.because("killed") }),
+        1 => prop::sample::select(vec![Input::Stop, Input::Close, Input::Park, Input::Ready]),
+    ]
+}
+
+fn history() -> impl Strategy<Value = Vec<(Input, u64)>> {
+    prop::collection::vec((input(), 0..8_u64), 0..80)
+}
+
+/// Calls `check` with the state before, the events and the state after each accepted input.
+fn play(history: Vec<(Input, u64)>, mut check: impl FnMut(&State, &[Event], &State)) -> (State, SystemTime) {
+    let (mut state, mut now) = (State::default(), SystemTime::UNIX_EPOCH);
+    for (input, seconds) in history {
+        now += Duration::from_secs(seconds);
+        let before = state.clone();
+        match decide(&mut state, input, now) {
+            Ok(events) => check(&before, &events, &state),
+            Err(_) => assert_eq!(state, before, "a refusal changed the state"),
+        }
+    }
+    (state, now)
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn every_task_ends_exactly_once_and_in_order(mut history in history()) {
+        history.push((Input::Probe { supervisor_alive: false }, 3600));
+        let mut ended = Vec::new();
+        let (state, _) = play(history, |_, events, _| {
+            ended.extend(events.iter().filter_map(|event| match event {
+                Event::Ended { task, .. } => Some(*task),
+                _ => None,
+            }));
+        });
+        prop_assert_eq!(ended, (1..=state.tasks).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_task_is_open_only_while_someone_is_bound_to_end_it(history in history()) {
+        play(history, |_, _, state| {
+            assert!(state.open.is_empty() || matches!(state.process, Process::Starting { .. } | Process::Live(_)));
+            assert!(state.unread_tasks().all(|task| task <= state.ended()));
+        });
+    }
+
+    #[test]
+    fn a_run_is_claimed_once_and_only_after_the_last_is_down(history in history()) {
+        let mut claimed = Vec::new();
+        play(history, |before, events, state| {
+            if events.iter().any(|event| matches!(event, Event::Supervised { .. })) {
+                assert_eq!(before.supervisor_pid(), None);
+                assert!(!claimed.contains(&state.runs));
+                claimed.push(state.runs);
+            }
+        });
+    }
+
+    #[test]
+    fn closed_is_for_good(history in history()) {
+        play(history, |before, _, state| assert!(before.status() != Status::Closed || state.status() == Status::Closed));
+    }
+
+    #[test]
+    fn state_and_events_survive_json(history in history()) {
+        play(history, |_, events, state| {
+            let json = serde_json::to_string(&(events, state)).unwrap();
+            assert_eq!(serde_json::from_str::<(Vec<Event>, State)>(&json).unwrap(), (events.to_vec(), state.clone()));
+        });
+    }
+}

@@ -1,0 +1,132 @@
+//! The JSON that callers get about a task and about a worker. Fields may be added, never changed.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::contract::Verification;
+use super::ids::Name;
+use super::options::{Access, Backend};
+use super::outcome::{Attention, Ending, Failure, Outcome, Usage};
+use super::spec::Spec;
+use super::state::{State, Status};
+use crate::adapters::Harness;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TaskReport {
+    pub task: String,
+    pub uid: String,
+    pub worker: Name,
+    pub session: Name,
+    pub harness: Harness,
+    pub outcome: Option<Outcome>,
+    pub attention: Option<Attention>,
+    pub answer: Option<String>,
+    pub summary: Option<String>,
+    pub error: Option<Failure>,
+    pub model: Option<String>,
+    pub duration_ms: Option<u64>,
+    pub usage: Usage,
+    pub verification: Option<Verification>,
+    pub artifacts: PathBuf,
+}
+
+impl TaskReport {
+    pub fn open(spec: &Spec, number: u32, attention: Option<Attention>, artifacts: PathBuf) -> Self {
+        Self {
+            task: spec.task_id(number),
+            uid: spec.task_uid(number),
+            worker: spec.name.clone(),
+            session: spec.session.clone(),
+            harness: spec.harness,
+            outcome: None,
+            attention,
+            answer: None,
+            summary: None,
+            error: None,
+            model: None,
+            duration_ms: None,
+            usage: Usage::default(),
+            verification: None,
+            artifacts,
+        }
+    }
+
+    pub fn ended(self, ending: Ending, answer: Option<String>, duration_ms: Option<u64>) -> Self {
+        let Ending { outcome, summary, error, model, usage, verification, .. } = ending;
+        Self { outcome: Some(outcome), answer, summary, error, model, duration_ms, usage, verification, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct WorkerReport {
+    pub name: Name,
+    pub session: Name,
+    pub harness: Harness,
+    pub backend: Backend,
+    pub cwd: PathBuf,
+    pub state: Status,
+    /// The running task, else the newest.
+    pub task: String,
+    pub queued: usize,
+    pub pid: Option<u32>,
+    pub supervisor_pid: Option<u32>,
+    pub pane: Option<String>,
+    pub artifacts: PathBuf,
+    /// Of `task`, once it has ended.
+    pub outcome: Option<Outcome>,
+    pub attention: Option<Attention>,
+    pub activity: Option<String>,
+    pub elapsed_ms: Option<u64>,
+    pub unread: Vec<String>,
+    pub usage: Usage,
+    pub model: Option<String>,
+    pub access: Access,
+    pub role: Option<String>,
+    pub branch: Option<String>,
+    pub conversation: Option<String>,
+}
+
+impl WorkerReport {
+    pub fn new(spec: &Spec, state: &State, artifacts: PathBuf, now: SystemTime) -> Self {
+        let current = state.open.front();
+        Self {
+            name: spec.name.clone(),
+            session: spec.session.clone(),
+            harness: spec.harness,
+            backend: spec.backend,
+            cwd: spec.cwd.clone(),
+            state: state.status(),
+            task: spec.task_id(current.map_or(state.tasks, |task| task.number)),
+            queued: state.open.len().saturating_sub(1),
+            pid: state.live().and_then(|live| live.pid),
+            supervisor_pid: state.supervisor_pid(),
+            pane: state.live().and_then(|live| Some(live.pane.as_ref()?.id.clone())),
+            artifacts,
+            outcome: state.last_outcome.filter(|_| current.is_none()),
+            attention: current.and_then(|task| task.attention()),
+            activity: current.and_then(|task| task.activity.clone()),
+            elapsed_ms: current.and_then(|task| task.elapsed(now)).map(|elapsed| elapsed.as_millis() as u64),
+            unread: state.unread_tasks().map(|number| spec.task_id(number)).collect(),
+            usage: state.usage,
+            model: spec.model.clone(),
+            access: spec.access,
+            role: spec.role.clone(),
+            branch: spec.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            conversation: state.conversation.clone(),
+        }
+    }
+
+    /// What there is to say about `task`, in a few words.
+    pub fn progress(&self) -> String {
+        let words = [
+            self.outcome.map(|outcome| outcome.to_string()),
+            self.attention.as_ref().map(|attention| attention.kind.to_string()),
+            self.activity.clone(),
+            (self.queued > 0).then(|| format!("{} queued", self.queued)),
+            (!self.unread.is_empty()).then(|| format!("{} unread", self.unread.len())),
+        ];
+        words.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,88 @@
+//! What is fixed when a worker is spawned.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::ids::Name;
+use super::options::{Access, Backend, Layout};
+use crate::adapters::Harness;
+use crate::guard::Rule;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub uid: Uuid,
+    pub name: Name,
+    pub session: Name,
+    #[serde(with = "humantime_serde")]
+    pub created: SystemTime,
+    /// 1 for a worker of a person or of a parent that a person started.
+    pub depth: u32,
+    pub harness: Harness,
+    /// A name to look up on the caller's PATH, or a path.
+    pub executable: PathBuf,
+    pub harness_args: Vec<String>,
+    pub backend: Backend,
+    pub layout: Layout,
+    pub cwd: PathBuf,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub access: Access,
+    /// Whether the parent trusts the project, where it passes that on.
+    pub trusted: Option<bool>,
+    pub role: Option<String>,
+    /// The role's text, for the system prompt.
+    pub instructions: Option<String>,
+    pub limits: Limits,
+    pub forbid: Vec<String>,
+    pub rules_off: Vec<Rule>,
+    pub worktree: Option<Worktree>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    #[serde(with = "humantime_serde")]
+    pub max_time: Duration,
+    /// If not, a task past its deadline stays open as overdue.
+    pub deadline_stops: bool,
+    pub max_budget_usd: Option<f64>,
+    #[serde(with = "humantime_serde")]
+    pub start_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub park_after: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worktree {
+    pub root: PathBuf,
+    pub branch: String,
+    /// The root of the checkout that it was made from, and is merged into.
+    pub origin: PathBuf,
+    pub base_commit: String,
+}
+
+impl Spec {
+    pub fn task_id(&self, number: u32) -> String {
+        format!("{}.{number}", self.name)
+    }
+
+    pub fn task_uid(&self, number: u32) -> String {
+        format!("{}-{number}", self.uid.simple())
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.session, self.name)
+    }
+
+    pub fn has_pane(&self) -> bool {
+        self.backend != Backend::Process
+    }
+
+    /// The worker's directory, or its counterpart in the checkout that its worktree came from.
+    pub fn origin_cwd(&self) -> PathBuf {
+        let counterpart = |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));
+        self.worktree.as_ref().and_then(counterpart).unwrap_or_else(|| self.cwd.clone())
+    }
+}

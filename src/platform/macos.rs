@@ -1,0 +1,48 @@
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::Command;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+/// macOS has no subreaper. Orphans are found by the mark in their environment.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+/// macOS has no parent-death signal. Whoever records a supervisor's death sweeps up after it.
+pub fn end_with_parent(_command: &mut Command) {}
+
+pub fn watcher_limit() -> Option<u32> {
+    None
+}
+
+/// One process. The descriptor is readable once it has exited.
+pub struct ProcessHandle {
+    pid: Pid,
+    exit: Kqueue,
+}
+
+impl ProcessHandle {
+    pub fn open(pid: u32) -> io::Result<Self> {
+        let exit = Kqueue::new()?;
+        let watch = KEvent::new(pid as usize, EventFilter::EVFILT_PROC, EvFlags::EV_ADD, FilterFlag::NOTE_EXIT, 0, 0);
+        exit.kevent(&[watch], &mut [], None)?;
+        Ok(Self { pid: Pid::from_raw(pid as i32), exit })
+    }
+
+    /// A process that has gone already needs no signal, and its pid may be another's by now.
+    pub fn signal(&self, signal: Signal) {
+        if poll(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(0) {
+            kill(self.pid, signal).ok();
+        }
+    }
+}
+
+impl AsFd for ProcessHandle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.exit.as_fd()
+    }
+}

@@ -1,0 +1,71 @@
+//! A snapshot of the running processes.
+
+use std::path::PathBuf;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use crate::env::Env;
+
+pub struct Process {
+    pub pid: u32,
+    pub parent: Option<u32>,
+    pub name: String,
+    pub argv: Vec<String>,
+    pub cpu_ms: u64,
+    started: u64,
+}
+
+impl Process {
+    pub fn has_arg(&self, arg: &str) -> bool {
+        self.argv.iter().any(|own| own == arg)
+    }
+
+    /// Its working directory and the environment that it started with. `None` if the pid is no longer its own.
+    pub fn surroundings(&self) -> Option<(Option<PathBuf>, Env)> {
+        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always);
+        let pid = Pid::from_u32(self.pid);
+        let system = read(ProcessesToUpdate::Some(&[pid]), details);
+        let process = system.process(pid).filter(|process| process.start_time() == self.started)?;
+        let pairs = process.environ().iter().filter_map(|entry| entry.to_str()?.split_once('='));
+        let env = pairs.map(|(name, value)| (name.into(), value.into())).collect::<Vec<_>>().into();
+        Some((process.cwd().map(PathBuf::from), env))
+    }
+}
+
+fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, false, details.without_tasks());
+    system
+}
+
+fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
+    let system = read(which, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_cpu());
+    let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
+    living
+        .map(|process| Process {
+            pid: process.pid().as_u32(),
+            parent: process.parent().map(Pid::as_u32),
+            name: process.name().to_string_lossy().into_owned(),
+            argv: process.cmd().iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
+            cpu_ms: process.accumulated_cpu_time(),
+            started: process.start_time(),
+        })
+        .collect()
+}
+
+pub fn all() -> Vec<Process> {
+    snapshot(ProcessesToUpdate::All)
+}
+
+/// Our parent, its parent, and so on.
+pub fn ancestors() -> impl Iterator<Item = Process> {
+    let one = |pid: u32| snapshot(ProcessesToUpdate::Some(&[Pid::from_u32(pid)])).pop();
+    std::iter::successors(one(std::os::unix::process::parent_id()), move |process| one(process.parent?))
+}
+
+/// `process`, its parent, and so on, within one snapshot.
+pub fn lineage<'a>(process: &'a Process, all: &'a [Process]) -> impl Iterator<Item = &'a Process> {
+    let parent = |child: &&'a Process| all.iter().find(|other| Some(other.pid) == child.parent);
+    // A snapshot is not atomic, so reused pids could form a loop.
+    std::iter::successors(Some(process), parent).take(all.len())
+}

@@ -1,0 +1,121 @@
+//! This build's binary, plugins and shims, kept in the state directory, so that replacing or moving the installed
+//! binary breaks nothing that is running or installed.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::{Home, files};
+use crate::adapters::Harness;
+use crate::error::{Context, Result};
+
+const EXE: &str = "multi-harness";
+const IN_USE: &str = "in-use";
+pub const SKILL: &str = include_str!("../../plugins/skills/multi-harness/SKILL.md");
+
+const SHARED: [(&str, &str); 5] = [
+    ("shims/harness-done", include_str!("../../shims/harness-done")),
+    ("shims/studio-done", include_str!("../../shims/studio-done")),
+    ("shims/harness-ask", include_str!("../../shims/harness-ask")),
+    ("plugins/wire.mjs", include_str!("../../plugins/wire.mjs")),
+    ("plugins/skills/multi-harness/SKILL.md", SKILL),
+];
+
+#[derive(Clone, Debug)]
+pub struct Assets {
+    dir: PathBuf,
+}
+
+impl Assets {
+    /// Writes them out if they are not there, and keeps them from `prune` while this process lives.
+    pub fn pin(home: &Home) -> Result<Self> {
+        static PINNED: OnceLock<(Assets, File)> = OnceLock::new();
+        if let Some((assets, _)) = PINNED.get().filter(|(assets, _)| assets.exe().exists()) {
+            return Ok(assets.clone());
+        }
+        let exe = std::env::current_exe().and_then(fs::canonicalize).doing("find our own binary")?;
+        let builds = home.root().join("assets");
+        let dir = match exe.parent() {
+            Some(dir) if dir.parent() == Some(&builds) => dir.to_owned(),
+            _ => {
+                let built = fs::metadata(&exe).at("read", &exe)?;
+                let version = env!("CARGO_PKG_VERSION");
+                builds.join(format!("{version}-{:x}-{:x}{:08x}", built.size(), built.mtime(), built.mtime_nsec()))
+            }
+        };
+        if !dir.exists() {
+            write_out(&exe, &dir)?;
+            Self { dir: dir.clone() }.make_current(home)?;
+        }
+        let in_use = files::lock_file(&dir.join(IN_USE))?;
+        in_use.lock_shared().at("lock", &dir)?;
+        let assets = Self { dir };
+        PINNED.get_or_init(|| (assets.clone(), in_use));
+        Ok(assets)
+    }
+
+    /// This build's, by a path that later builds take over: what parents are given.
+    pub fn pin_as_current(home: &Home) -> Result<Self> {
+        Self::pin(home)?.make_current(home)?;
+        Ok(Self::current(home))
+    }
+
+    pub fn current(home: &Home) -> Self {
+        Self { dir: home.root().join("current") }
+    }
+
+    fn make_current(&self, home: &Home) -> Result<()> {
+        let (link, draft) = (Self::current(home).dir, home.root().join(format!(".{}", uuid::Uuid::new_v4())));
+        let target = Path::new("assets").join(files::file_name(&self.dir));
+        symlink(target, &draft).and_then(|()| fs::rename(&draft, &link)).at("write", &link)
+    }
+
+    pub fn exe(&self) -> PathBuf {
+        self.dir.join(EXE)
+    }
+
+    pub fn shims(&self) -> PathBuf {
+        self.dir.join("shims")
+    }
+
+    pub fn plugin(&self, path: &str) -> PathBuf {
+        self.dir.join("plugins").join(path)
+    }
+
+    /// Deletes those of older builds that nothing is running from.
+    pub fn prune(home: &Home) -> Result<()> {
+        let current = Self::current(home).dir.canonicalize().ok();
+        for dir in files::list(&home.root().join("assets"))? {
+            let in_use = files::lock_file(&dir.join(IN_USE))?;
+            if Some(&dir) != current.as_ref() && in_use.try_lock().is_ok() {
+                fs::remove_dir_all(&dir).at("remove", &dir)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_out(exe: &Path, dir: &Path) -> Result<()> {
+    let builds = dir.parent().unwrap_or(dir);
+    files::create_dir(builds)?;
+    let draft = tempfile::tempdir_in(builds).at("write in", builds)?;
+    let copy = draft.path().join(EXE);
+    // A copy, since a link would let an upgrade in place overwrite what workers are running.
+    fs::copy(exe, &copy).at("write", &copy)?;
+    files::sync(&copy)?;
+    let plugins = Harness::all().flat_map(|harness| harness.facts().plugins).copied();
+    for (name, content) in SHARED.into_iter().chain(plugins) {
+        let path = draft.path().join(name);
+        files::create_dir(path.parent().unwrap_or(&path))?;
+        files::write(&path, content)?;
+        if name.starts_with("shims/") {
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).at("write", &path)?;
+        }
+        files::sync(&path)?;
+    }
+    match fs::rename(draft.path(), dir) {
+        Err(_) if dir.exists() => Ok(()),
+        renamed => renamed.at("create", dir),
+    }
+}

@@ -1,0 +1,150 @@
+//! The state of some workers, kept current without polling.
+//!
+//! Three things say "look again": a change to a journal, the release of a supervisor's lock, and the moment by
+//! which a supervisor should have started. Each is subscribed to before the journal is read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::watcher::{Change, Watcher};
+use super::{Home, Worker, files, journal};
+use crate::error::{Kind, Result};
+use crate::model::ids::Name;
+use crate::model::state::{Process, State};
+
+pub enum Scope {
+    Workers(Vec<Worker>),
+    Session(Name),
+    Everything,
+}
+
+pub struct Board {
+    home: Home,
+    scope: Scope,
+    watcher: Watcher,
+    entries: BTreeMap<PathBuf, Result<(Worker, State)>>,
+    /// The supervisors whose death a thread is waiting for.
+    awaited: BTreeSet<(uuid::Uuid, u32)>,
+}
+
+impl Board {
+    pub fn new(home: &Home, scope: Scope) -> Result<Self> {
+        let watcher = Watcher::new()?;
+        let mut board = Self { home: home.clone(), scope, watcher, entries: BTreeMap::new(), awaited: BTreeSet::new() };
+        if let Some(root) = board.root() {
+            files::create_dir(&root)?;
+        }
+        board.relist()?;
+        Ok(board)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Result<(Worker, State)>> {
+        self.entries.values()
+    }
+
+    pub fn workers(&self) -> impl Iterator<Item = &(Worker, State)> {
+        self.entries().flatten()
+    }
+
+    pub fn state_of(&self, worker: &Worker) -> Result<State> {
+        match self.entries.get(&worker.dir) {
+            Some(Ok((known, state))) if known.spec.uid == worker.spec.uid => Ok(state.clone()),
+            _ => worker.state(),
+        }
+    }
+
+    /// Waits until something may have changed, and returns the directories of the workers that it looked at again.
+    /// Dropping the future loses nothing.
+    pub async fn changed(&mut self) -> Result<BTreeSet<PathBuf>> {
+        let starting = self.workers().filter_map(|(worker, state)| match state.process {
+            Process::Starting { until } => Some((until, worker.dir.join(journal::FILE))),
+            _ => None,
+        });
+        let changes = match starting.min() {
+            Some((until, path)) => {
+                let left = until.duration_since(SystemTime::now()).unwrap_or_default();
+                tokio::time::timeout(left, self.watcher.changes()).await.unwrap_or_else(|_| vec![Change::At(path)])
+            }
+            None => self.watcher.changes().await,
+        };
+
+        let sessions = self.home.sessions_dir();
+        let mut stale = BTreeSet::new();
+        let mut rearranged = false;
+        for change in changes {
+            match change {
+                Change::At(path) if path.ends_with(journal::FILE) => stale.extend(path.parent().map(Path::to_owned)),
+                // A worker's or a session's directory came or went. Whatever has that name now needs a new watch.
+                Change::At(path) if path.ancestors().take(3).any(|dir| dir == sessions) => {
+                    self.entries.retain(|dir, _| !dir.starts_with(&path));
+                    rearranged = true;
+                }
+                Change::At(_) => {}
+                Change::Anywhere => {
+                    self.entries.clear();
+                    rearranged = true;
+                }
+            }
+        }
+        stale.retain(|dir| self.entries.contains_key(dir));
+        for dir in &stale {
+            self.look(dir)?;
+        }
+        if rearranged {
+            stale.extend(self.relist()?);
+        }
+        Ok(stale)
+    }
+
+    fn root(&self) -> Option<PathBuf> {
+        match &self.scope {
+            Scope::Workers(_) => None,
+            Scope::Session(session) => Some(self.home.session_dir(session)),
+            Scope::Everything => Some(self.home.sessions_dir()),
+        }
+    }
+
+    /// Watches and reads the workers that are new to the board, and returns them.
+    fn relist(&mut self) -> Result<Vec<PathBuf>> {
+        if let Some(root) = self.root()
+            && !self.watcher.watch(&root)?
+        {
+            return Err(Kind::NotFound.error(format!("{} was deleted", root.display()), "start again"));
+        }
+        let mut dirs = match &self.scope {
+            Scope::Workers(workers) => workers.iter().map(|worker| worker.dir.clone()).collect(),
+            Scope::Session(session) => self.home.worker_dirs(Some(session))?,
+            Scope::Everything => {
+                for session in files::list(&self.home.sessions_dir())? {
+                    self.watcher.watch(&session)?;
+                }
+                self.home.worker_dirs(None)?
+            }
+        };
+        dirs.retain(|dir| !self.entries.contains_key(dir));
+        for dir in &dirs {
+            self.watcher.watch(dir)?;
+            self.look(dir)?;
+        }
+        Ok(dirs)
+    }
+
+    fn look(&mut self, dir: &Path) -> Result<()> {
+        let worker = match self.entries.remove(dir) {
+            Some(Ok((worker, _))) => Ok(worker),
+            _ => Worker::open(&self.home, dir.to_owned()),
+        };
+        let entry = worker.and_then(|worker| worker.state().map(|state| (worker, state)));
+        crate::testing::pause("board.looked");
+        if let Ok((worker, state)) = &entry
+            && state.supervisor_pid().is_some()
+            && self.awaited.insert((worker.spec.uid, state.runs))
+        {
+            let (sender, path) = (self.watcher.sender(), dir.join(journal::FILE));
+            worker.when_supervisor_gone(move || drop(sender.send(Change::At(path))))?;
+        }
+        self.entries.insert(dir.to_owned(), entry);
+        Ok(())
+    }
+}

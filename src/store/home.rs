@@ -1,0 +1,89 @@
+//! Where things are in the state directory.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{Worker, files};
+use crate::env;
+use crate::error::{Context, Kind, Result};
+use crate::model::ids::Name;
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    pub fn locate() -> Result<Self> {
+        let chosen = std::env::var_os(env::HOME).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let state = || dirs::state_dir().or_else(|| Some(dirs::home_dir()?.join(".local/state")));
+        let root = chosen.or_else(|| Some(state()?.join("multi-harness"))).ok_or_else(|| {
+            Kind::Config.error("there is no home directory", format!("set HOME or {}", env::HOME))
+        })?;
+        if !root.is_dir() {
+            files::create_dir(&root)?;
+        }
+        let root = root.canonicalize().at("open", &root)?;
+        if root.to_str().is_none() {
+            let message = format!("the state directory {} is not named in UTF-8", root.display());
+            return Err(Kind::Config.error(message, format!("set {} to another", env::HOME)));
+        }
+        Ok(Self { root })
+    }
+
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn sessions_dir(&self) -> PathBuf {
+        self.root.join("sessions")
+    }
+
+    pub fn session_dir(&self, session: &Name) -> PathBuf {
+        self.sessions_dir().join(session.key())
+    }
+
+    pub fn worker_dir(&self, session: &Name, name: &Name) -> PathBuf {
+        self.session_dir(session).join(name.key())
+    }
+
+    /// Of one session, or of all.
+    pub fn worker_dirs(&self, session: Option<&Name>) -> Result<Vec<PathBuf>> {
+        let sessions = match session {
+            Some(session) => vec![self.session_dir(session)],
+            None => files::list(&self.sessions_dir())?,
+        };
+        Ok(sessions.iter().map(|dir| files::list(dir)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// One that cannot be read is an error of its own, and hides no other.
+    pub fn workers(&self, session: Option<&Name>) -> Result<Vec<Result<Worker>>> {
+        Ok(self.worker_dirs(session)?.into_iter().map(|dir| Worker::open(self, dir)).collect())
+    }
+
+    /// A private directory whose path leaves room for a socket's name within the 104 bytes that one may have.
+    pub fn socket_dir(&self) -> Result<PathBuf> {
+        let user = nix::unistd::geteuid().as_raw();
+        let own = self.root.join("run");
+        let dir = if own.as_os_str().len() <= 78 { own } else { format!("/tmp/multi-harness-{user}").into() };
+        if !dir.is_dir() {
+            files::create_dir(&dir)?;
+        }
+        let metadata = fs::symlink_metadata(&dir).at("open", &dir)?;
+        if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o077 != 0 {
+            let message = format!("{} is not a private directory of yours", dir.display());
+            return Err(Kind::State.error(message, format!("remove it, or set {} to a short path", env::HOME)));
+        }
+        Ok(dir)
+    }
+
+    /// A path for a socket, named after the first digits of `id`.
+    pub fn socket(&self, id: uuid::Uuid, extension: &str) -> Result<PathBuf> {
+        Ok(self.socket_dir()?.join(format!("{:.16}.{extension}", id.simple().to_string())))
+    }
+}

@@ -1,0 +1,181 @@
+//! One worker's history, as JSON lines. Each line is one whole transaction with the state that it led to, so the
+//! present is the last line, and its cost does not grow with the past.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::files;
+use crate::error::{Context, Kind, Result};
+use crate::model::FORMAT;
+use crate::model::event::Event;
+use crate::model::state::State;
+
+pub const FILE: &str = "journal.jsonl";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub worker: Uuid,
+    #[serde(with = "humantime_serde")]
+    pub at: SystemTime,
+    pub events: Vec<Event>,
+    pub state: State,
+}
+
+/// Parses something that names its format, and tells a newer format from damage.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: impl Fn(&T) -> u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let parsed = serde_json::from_slice::<T>(bytes);
+    let found = parsed.as_ref().map(format).or_else(|_| serde_json::from_slice(bytes).map(|v: Versioned| v.format));
+    if let Some(found) = found.ok().filter(|found| *found > FORMAT) {
+        let message = format!("{} has format {found}, and this version reads format {FORMAT}", path.display());
+        return Err(Kind::Refused.error(message, "upgrade multi-harness"));
+    }
+    parsed.map_err(|error| {
+        let hint = "its prompts and answers are under tasks/ beside it; `rm --force` deletes the worker";
+        Kind::State.error(format!("{} is damaged: {error}", path.display()), hint)
+    })
+}
+
+/// Holds the worker's lock until dropped.
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+    /// Where the last whole line ends. Anything beyond is torn, and is dropped.
+    end: u64,
+    torn: bool,
+}
+
+impl Journal {
+    /// `None` if the worker has been removed.
+    pub fn lock(path: PathBuf) -> Result<Option<Self>> {
+        let Some(file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(None) };
+        file.lock().at("lock", &path)?;
+        if !files::still_at(&file, &path) {
+            return Ok(None);
+        }
+        let length = file.metadata().at("read", &path)?.len();
+        let end = line_start(&file, length).at("read", &path)?;
+        Ok(Some(Self { file, path, end, torn: end < length }))
+    }
+
+    pub fn newest_first(&self) -> impl Iterator<Item = Result<Record>> {
+        let mut end = self.end;
+        std::iter::from_fn(move || {
+            let newline = std::mem::take(&mut end).checked_sub(1)?;
+            let line = line_start(&self.file, newline).and_then(|start| {
+                end = start;
+                let mut line = vec![0; (newline - start) as usize];
+                self.file.read_exact_at(&mut line, start).map(|()| line)
+            });
+            Some(line.at("read", &self.path).and_then(|line| self.parse(&line)))
+        })
+    }
+
+    /// Passes on each record from `offset`, and returns the offset to go on from.
+    pub fn read_from(&self, offset: u64, mut each: impl FnMut(Record)) -> Result<u64> {
+        let mut file = &self.file;
+        file.seek(SeekFrom::Start(offset)).at("read", &self.path)?;
+        for line in BufReader::new(file.take(self.end.saturating_sub(offset))).split(b'\n') {
+            each(self.parse(&line.at("read", &self.path)?)?);
+        }
+        Ok(self.end)
+    }
+
+    /// All or nothing: after an error, the journal is as it was.
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        let mut line = serde_json::to_vec(record).at("write", &self.path)?;
+        line.push(b'\n');
+        let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
+        if self.torn {
+            file.set_len(self.end).at("write", &self.path)?;
+        }
+        let mut written = files::append(&mut file, &line);
+        if record.events.iter().any(Event::must_survive) {
+            written = written.and_then(|()| files::sync_data(&file));
+        }
+        self.torn = written.is_err() && file.set_len(self.end).is_err();
+        written.at("write", &self.path)?;
+        self.end += line.len() as u64;
+        Ok(())
+    }
+
+    fn parse(&self, line: &[u8]) -> Result<Record> {
+        parse(line, &self.path, |record: &Record| record.format)
+    }
+}
+
+/// The offset just after the last newline before `end`, or 0.
+fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
+    let mut buffer = [0; 4096];
+    while end > 0 {
+        let start = end.saturating_sub(buffer.len() as u64);
+        let chunk = &mut buffer[..(end - start) as usize];
+        file.read_exact_at(chunk, start)?;
+        if let Some(index) = chunk.iter().rposition(|byte| *byte == b'\n') {
+            return Ok(start + index as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn record(text: &str) -> Record {
+        let events = vec![Event::Activity { task: 1, activity: Some(text.into()) }];
+        Record { format: FORMAT, worker: Uuid::nil(), at: SystemTime::UNIX_EPOCH, events, state: State::default() }
+    }
+
+    fn open(file: &tempfile::NamedTempFile) -> Journal {
+        Journal::lock(file.path().into()).unwrap().unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(200))]
+
+        #[test]
+        fn a_cut_anywhere_loses_only_the_torn_line(
+            texts in prop::collection::vec("(?s).{0,3000}", 1..6),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let mut records: Vec<_> = texts.iter().map(|text| record(text)).collect();
+            records.iter().for_each(|record| open(&file).append(record).unwrap());
+            let bytes = std::fs::read(file.path()).unwrap();
+            let kept = &bytes[..cut.index(bytes.len())];
+            std::fs::write(file.path(), kept).unwrap();
+            records.truncate(kept.iter().filter(|byte| **byte == b'\n').count());
+
+            records.push(record("after"));
+            open(&file).append(&record("after")).unwrap();
+
+            let mut forward = Vec::new();
+            open(&file).read_from(0, |record| forward.push(record)).unwrap();
+            prop_assert_eq!(&forward, &records);
+            records.reverse();
+            prop_assert_eq!(open(&file).newest_first().collect::<Result<Vec<_>>>().unwrap(), records);
+        }
+
+        #[test]
+        fn a_whole_line_of_junk_is_reported_as_damage(junk in prop::collection::vec(11..=255_u8, 0..200)) {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(file.path(), [&junk[..], b"\n"].concat()).unwrap();
+            prop_assert_eq!(open(&file).newest_first().next().unwrap().unwrap_err().kind, Kind::State);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The state directory: its layout, each worker's journal, and watching them.
+//!
+//! ```text
+//! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
+//! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
+//! worktrees/  run/  decisions.jsonl  trusted/
+//! ```
+
+pub mod assets;
+pub mod board;
+pub mod decisions;
+pub mod files;
+mod home;
+mod journal;
+mod transaction;
+pub mod watcher;
+mod worker;
+
+pub use home::Home;
+pub use journal::Record;
+pub use transaction::Transaction;
+pub use worker::Worker;

@@ -1,0 +1,138 @@
+//! One change to a worker: lock, read the last record, decide, write the artifacts, append, sync.
+
+use std::fs::{File, TryLockError};
+use std::io::{BufWriter, Write};
+use std::time::{Duration, SystemTime};
+
+use super::journal::{self, Journal, Record};
+use super::worker::{ANSWER, PROMPT};
+use super::{Worker, files};
+use crate::error::{Context, Error, Kind, Result};
+use crate::model::FORMAT;
+use crate::model::decide::{Input, MAX_OPEN_TASKS, Refusal, decide};
+use crate::model::event::Event;
+use crate::model::ids::Name;
+use crate::model::outcome::{Ending, Text};
+use crate::model::state::State;
+use crate::supervisor::sweep::Mark;
+
+const MAX_INLINE: usize = 32 << 10;
+
+/// Dropping it unlocks the worker and records nothing.
+pub struct Transaction<'a> {
+    worker: &'a Worker,
+    journal: Journal,
+    events: Vec<Event>,
+    now: SystemTime,
+    pub state: State,
+    /// When the worker last changed.
+    pub changed: SystemTime,
+}
+
+impl<'a> Transaction<'a> {
+    pub(super) fn begin(worker: &'a Worker) -> Result<Self> {
+        let journal = worker.journal()?;
+        let last = journal.newest_first().next().transpose()?.map(|record| worker.own(record)).transpose()?;
+        if last.is_none() && !files::file_name(&worker.dir).starts_with('.') {
+            let message = format!("{} is damaged: it is empty", worker.dir.join(journal::FILE).display());
+            return Err(Kind::State.error(message, "`rm --force` deletes the worker"));
+        }
+        let now = SystemTime::now();
+        let (state, changed) = last.map_or((State::default(), now), |record| (record.state, record.at));
+        let mut transaction = Self { worker, journal, events: Vec::new(), now, state, changed };
+        transaction.probe()?;
+        Ok(transaction)
+    }
+
+    /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its way.
+    fn probe(&mut self) -> Result<()> {
+        let supervised = self.state.supervisor_pid().is_some();
+        let supervisor_alive =
+            supervised && matches!(self.worker.alive_file()?.try_lock_shared(), Err(TryLockError::WouldBlock));
+        if supervised && !supervisor_alive {
+            Mark { worker: self.worker.spec.uid, run: self.state.runs }.sweep_in_background();
+        }
+        self.decide(Input::Probe { supervisor_alive })?;
+        self.flush()
+    }
+
+    /// Returns whether the input changed anything.
+    pub fn decide(&mut self, input: Input) -> Result<bool> {
+        let events = decide(&mut self.state, input, self.now).map_err(|why| explain(why, &self.worker.spec.name))?;
+        let changed = !events.is_empty();
+        self.events.extend(events);
+        Ok(changed)
+    }
+
+    /// Returns the new task's number.
+    pub fn dispatch(&mut self, prompt: &str, max_time: Duration) -> Result<u32> {
+        self.decide(Input::Dispatch { prompt: text(prompt), max_time })?;
+        self.keep(self.state.tasks, PROMPT, prompt)?;
+        Ok(self.state.tasks)
+    }
+
+    pub fn finish(&mut self, task: u32, ending: Ending, answer: Option<&str>) -> Result<()> {
+        let ending = Box::new(Ending { answer: answer.map(text), ..ending });
+        match answer.filter(|_| self.state.open_task(task).is_some()) {
+            Some(answer) => self.keep(task, ANSWER, answer),
+            None => Ok(()),
+        }?;
+        self.decide(Input::Finish { task, ending }).map(drop)
+    }
+
+    pub fn commit(mut self) -> Result<State> {
+        self.flush()?;
+        Ok(self.state)
+    }
+
+    fn keep(&self, task: u32, name: &str, content: &str) -> Result<()> {
+        let dir = self.worker.task_dir(task);
+        files::create_dir(&dir)?;
+        let path = dir.join(name);
+        files::write(&path, content)?;
+        if content.len() > MAX_INLINE {
+            path.ancestors().take_while(|part| part.starts_with(&self.worker.dir)).try_for_each(files::sync)?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.events.is_empty() {
+            return Ok(());
+        }
+        let events = std::mem::take(&mut self.events);
+        for event in &events {
+            if let Event::Ended { task, duration_ms, ending } = event {
+                self.write_result(*task, ending, *duration_ms)?;
+            }
+        }
+        let (worker, state) = (self.worker.spec.uid, self.state.clone());
+        self.journal.append(&Record { format: FORMAT, worker, at: self.now, events, state })
+    }
+
+    fn write_result(&self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {
+        let report = self.worker.report_ended(task, ending.clone(), duration_ms)?;
+        files::create_dir(&report.artifacts)?;
+        let path = report.artifacts.join("result.json");
+        let mut file = BufWriter::new(File::create(&path).at("write", &path)?);
+        serde_json::to_writer_pretty(&mut file, &report).at("write", &path)?;
+        file.flush().at("write", &path)
+    }
+}
+
+fn text(content: &str) -> Text {
+    if content.len() > MAX_INLINE { Text::Filed { bytes: content.len() } } else { Text::Inline(content.into()) }
+}
+
+fn explain(refusal: Refusal, name: &Name) -> Error {
+    let (cause, remedy) = match refusal {
+        Refusal::Closed => ("is closed".into(), "`spawn` a new worker"),
+        Refusal::Busy => ("still has work".into(), "`wait` for it first, or `stop` it"),
+        Refusal::Overdue => ("is overdue, and takes no task until that one settles".into(), "`wait`, `interrupt` or `stop` it"),
+        Refusal::QueueFull => (format!("has {MAX_OPEN_TASKS} open tasks"), "`wait` for some of them first"),
+        Refusal::WindingDown => ("is still shutting down".into(), "`stop` it, then try again"),
+        Refusal::RunTaken => ("was stopped before it started".into(), "`send` resumes it"),
+        Refusal::ContractChanged => ("had its contract amended meanwhile".into(), "look at `status`, then amend it again"),
+    };
+    Kind::Conflict.error(format!("{name} {cause}"), remedy)
+}

@@ -1,0 +1,77 @@
+//! File system events, reduced to "look again".
+
+use std::path::{Path, PathBuf};
+
+use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use crate::error::{Error, Kind, Result};
+
+pub enum Change {
+    At(PathBuf),
+    /// Events were lost.
+    Anywhere,
+}
+
+/// Each is one inotify instance, of which a user may have as few as 128.
+pub struct Watcher {
+    inner: RecommendedWatcher,
+    changes: UnboundedReceiver<Change>,
+    sender: UnboundedSender<Change>,
+}
+
+impl Watcher {
+    pub fn new() -> Result<Self> {
+        let (sender, changes) = unbounded_channel();
+        let forward = sender.clone();
+        let handler = move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                event.paths.into_iter().for_each(|path| drop(forward.send(Change::At(path))));
+            }
+            _ => drop(forward.send(Change::Anywhere)),
+        };
+        // The default also reports opens, so that each look would cause the next.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        Ok(Self { inner: RecommendedWatcher::new(handler, config).map_err(explain)?, changes, sender })
+    }
+
+    /// Returns whether `path` exists.
+    pub fn watch(&mut self, path: &Path) -> Result<bool> {
+        match self.inner.watch(path, RecursiveMode::NonRecursive) {
+            Ok(()) => Ok(true),
+            Err(notify::Error { kind: ErrorKind::PathNotFound, .. }) => Ok(false),
+            Err(_) if !path.exists() => Ok(false),
+            Err(error) => Err(explain(error)),
+        }
+    }
+
+    /// For changes that the file system does not report.
+    pub fn sender(&self) -> UnboundedSender<Change> {
+        self.sender.clone()
+    }
+
+    /// All that have piled up, and at least one.
+    pub async fn changes(&mut self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        self.changes.recv_many(&mut changes, usize::MAX).await;
+        changes
+    }
+}
+
+/// Resolves once something exists at `path`.
+pub async fn appearance(path: &Path) -> Result<()> {
+    let mut watcher = Watcher::new()?;
+    watcher.watch(path.parent().unwrap_or(path))?;
+    while !path.exists() {
+        watcher.changes().await;
+    }
+    Ok(())
+}
+
+fn explain(error: notify::Error) -> Error {
+    Kind::Io.error(
+        format!("cannot watch files: no inotify instance or watch is left ({error})"),
+        "close other watchers, or raise fs.inotify.max_user_instances and max_user_watches with sysctl; \
+         tasks go on, and `result` needs no watcher",
+    )
+}

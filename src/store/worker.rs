@@ -1,0 +1,201 @@
+//! One worker's directory.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::{self, Journal, Record};
+use super::{Home, Transaction, files};
+use crate::error::{Context, Error, Kind, Result};
+use crate::model::FORMAT;
+use crate::model::decide::Input;
+use crate::model::event::Event;
+use crate::model::outcome::{Ending, Text};
+use crate::model::report::{TaskReport, WorkerReport};
+use crate::model::spec::Spec;
+use crate::model::state::State;
+
+const SPEC: &str = "worker.json";
+const ALIVE: &str = "alive";
+pub const PROMPT: &str = "prompt.txt";
+pub const ANSWER: &str = "answer.txt";
+
+#[derive(Serialize, Deserialize)]
+struct SpecFile {
+    format: u32,
+    #[serde(flatten)]
+    spec: Spec,
+}
+
+#[derive(Clone, Debug)]
+pub struct Worker {
+    pub home: Home,
+    pub dir: PathBuf,
+    pub spec: Arc<Spec>,
+}
+
+impl Worker {
+    pub fn open(home: &Home, dir: PathBuf) -> Result<Self> {
+        let path = dir.join(SPEC);
+        let bytes = files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
+        let file = journal::parse(&bytes, &path, |file: &SpecFile| file.format)?;
+        Ok(Self { home: home.clone(), dir, spec: Arc::new(file.spec) })
+    }
+
+    /// Has `fill` complete the worker out of sight, then renames it into place: of two with one name, one wins.
+    pub fn create(home: &Home, spec: Spec, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
+        let session_dir = home.session_dir(&spec.session);
+        let dir = home.worker_dir(&spec.session, &spec.name);
+        let json = serde_json::to_vec_pretty(&SpecFile { format: FORMAT, spec: spec.clone() }).at("write", &dir)?;
+        let draft_dir = session_dir.join(format!(".new-{}", spec.uid));
+        let draft = Self { home: home.clone(), dir: draft_dir, spec: Arc::new(spec) };
+        let build = || {
+            files::create_dir(&draft.outbox())?;
+            files::write(&draft.dir.join(SPEC), json)?;
+            files::write(&draft.dir.join(ALIVE), "")?;
+            files::write(&draft.dir.join(journal::FILE), "")?;
+            fill(&draft)?;
+            files::sync(&draft.dir.join(SPEC))?;
+            files::sync(&draft.dir)?;
+            match files::rename(&draft.dir, &dir) {
+                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Err(Self::name_taken(&draft.spec)),
+                renamed => renamed.at("create", &dir),
+            }
+        };
+        build().inspect_err(|_| drop(fs::remove_dir_all(&draft.dir)))?;
+        files::sync(&session_dir).inspect_err(|_| drop(Self::delete_dir(&dir)))?;
+        Ok(Self { dir, ..draft })
+    }
+
+    pub fn name_taken(spec: &Spec) -> Error {
+        let name = &spec.name;
+        let hint = format!("choose another, `send` to {name}, or free the name with `close` and `rm`");
+        Kind::Conflict.error(format!("the name {name} is taken in session {}", spec.session), hint)
+    }
+
+    /// Frees the name in one step, then deletes the files.
+    pub fn delete_dir(dir: &Path) -> Result<()> {
+        let trash = dir.with_file_name(format!(".old-{}", uuid::Uuid::new_v4()));
+        fs::rename(dir, &trash).at("remove", dir)?;
+        fs::remove_dir_all(&trash).at("remove", &trash)
+    }
+
+    pub fn task_dir(&self, number: u32) -> PathBuf {
+        self.dir.join("tasks").join(number.to_string())
+    }
+
+    pub fn outbox(&self) -> PathBuf {
+        self.dir.join("outbox")
+    }
+
+    pub fn baseline_dir(&self) -> PathBuf {
+        self.dir.join("baseline")
+    }
+
+    pub fn socket(&self) -> Result<PathBuf> {
+        self.home.socket(self.spec.uid, "sock")
+    }
+
+    /// The file that a supervisor keeps locked for life. Everyone else takes it shared.
+    pub fn alive_file(&self) -> Result<File> {
+        let path = self.dir.join(ALIVE);
+        File::open(&path).at("open", &path)
+    }
+
+    /// Resolves when no supervisor holds the worker.
+    pub fn supervisor_gone(&self) -> Result<impl Future<Output = ()> + use<>> {
+        let (gone, received) = tokio::sync::oneshot::channel();
+        self.when_supervisor_gone(move || drop(gone.send(())))?;
+        Ok(async { drop(received.await) })
+    }
+
+    pub fn when_supervisor_gone(&self, then: impl FnOnce() + Send + 'static) -> Result<()> {
+        let alive = self.alive_file()?;
+        let wait = move || {
+            drop(alive.lock_shared());
+            drop(alive);
+            then();
+        };
+        std::thread::Builder::new().stack_size(64 << 10).spawn(wait).map(drop).doing("start a thread")
+    }
+
+    pub(super) fn journal(&self) -> Result<Journal> {
+        Journal::lock(self.dir.join(journal::FILE))?.ok_or_else(|| removed(&self.dir))
+    }
+
+    /// The next record, provided that it is this worker's and not a later namesake's.
+    pub(super) fn own(&self, record: Record) -> Result<Record> {
+        if record.worker == self.spec.uid { Ok(record) } else { Err(removed(&self.dir)) }
+    }
+
+    pub fn begin(&self) -> Result<Transaction<'_>> {
+        Transaction::begin(self)
+    }
+
+    /// True even if the supervisor has just died, since looking records that.
+    pub fn state(&self) -> Result<State> {
+        self.begin()?.commit()
+    }
+
+    pub fn record(&self, input: Input) -> Result<State> {
+        let mut transaction = self.begin()?;
+        transaction.decide(input)?;
+        transaction.commit()
+    }
+
+    /// Passes on each record from `offset`, and returns the offset to go on from.
+    pub fn history(&self, offset: u64, each: impl FnMut(Record)) -> Result<u64> {
+        self.journal()?.read_from(offset, each)
+    }
+
+    pub fn prompt(&self, number: u32) -> Result<String> {
+        let path = self.task_dir(number).join(PROMPT);
+        fs::read_to_string(&path).at("read", &path)
+    }
+
+    pub fn answer_path(&self, number: u32) -> PathBuf {
+        self.task_dir(number).join(ANSWER)
+    }
+
+    pub fn status(&self, state: &State) -> WorkerReport {
+        WorkerReport::new(&self.spec, state, self.dir.clone(), SystemTime::now())
+    }
+
+    /// Task `number` as of `state`.
+    pub fn report(&self, number: u32, state: &State) -> Result<TaskReport> {
+        if let Some(task) = state.open_task(number) {
+            return Ok(TaskReport::open(&self.spec, number, task.attention(), self.task_dir(number)));
+        }
+        let journal = self.journal()?;
+        for record in journal.newest_first().take_while(|_| number <= state.tasks) {
+            for event in self.own(record?)?.events {
+                if let Event::Ended { task, duration_ms, ending } = event
+                    && task == number
+                {
+                    return self.report_ended(number, *ending, duration_ms);
+                }
+            }
+        }
+        let hint = format!("the newest is {}", self.spec.task_id(state.tasks));
+        Err(Kind::NotFound.error(format!("there is no task {}", self.spec.task_id(number)), hint))
+    }
+
+    pub fn report_ended(&self, number: u32, mut ending: Ending, duration_ms: Option<u64>) -> Result<TaskReport> {
+        let path = self.answer_path(number);
+        let answer = match ending.answer.take() {
+            Some(Text::Inline(answer)) => Some(answer),
+            Some(Text::Filed { .. }) => Some(fs::read_to_string(&path).at("read", &path)?),
+            None => None,
+        };
+        Ok(TaskReport::open(&self.spec, number, None, self.task_dir(number)).ended(ending, answer, duration_ms))
+    }
+}
+
+fn removed(dir: &Path) -> Error {
+    let message = format!("worker {} is gone: {} was deleted", files::file_name(dir), dir.display());
+    Kind::NotFound.error(message, "`spawn` a new one")
+}

@@ -1,0 +1,96 @@
+//! The supervisor's socket. A connection carries one request and its reply, or becomes a plugin's wire.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::io::BufReader;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::oneshot;
+
+use super::{Happening, Queue};
+use crate::error::{Context, Kind, Result};
+use crate::store::{Worker, files};
+use crate::wire;
+
+const REPLY_WITHIN: Duration = Duration::from_secs(15);
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Request {
+    Screen,
+    Keys { keys: Vec<String> },
+    Interrupt { task: u32 },
+    Steer { task: u32, text: String },
+    /// An event from a command hook.
+    Hook { event: Value },
+    /// May this tool call run? The reply is the reason why not, if there is one.
+    Guard { call: Value },
+    /// `pid` is the harness that the plugin is loaded in.
+    Plugin { pid: u32 },
+}
+
+pub type Reply = Result<Option<String>>;
+pub(super) type Connection = BufReader<UnixStream>;
+
+pub(super) struct Responder(oneshot::Sender<Reply>);
+
+impl Responder {
+    /// The caller may have given up, which changes nothing for us.
+    pub fn reply(self, reply: Reply) {
+        drop(self.0.send(reply));
+    }
+}
+
+pub(super) fn listen(socket: &Path, queue: Queue) -> Result<()> {
+    files::if_present(std::fs::remove_file(socket)).at("remove", socket)?;
+    let listener = UnixListener::bind(socket).at("listen on", socket)?;
+    tokio::task::spawn_local(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::task::spawn_local(serve(BufReader::new(stream), queue.clone()));
+        }
+        queue.push(Happening::Ended("its supervisor's socket failed")).await;
+    });
+    Ok(())
+}
+
+async fn serve(mut connection: Connection, queue: Queue) {
+    match wire::receive(&mut connection).await {
+        Ok(Request::Plugin { pid }) => queue.push(Happening::PluginArrived { pid, connection }).await,
+        Ok(request) => {
+            let (responder, reply) = oneshot::channel();
+            queue.push(Happening::Request(request, Responder(responder))).await;
+            if let Ok(reply) = reply.await {
+                drop(wire::send(&mut connection, &reply).await);
+            }
+        }
+        Err(_) => queue.push(Happening::Poke).await,
+    }
+}
+
+/// Tells the supervisor to look at the journal when dropped. Taken before a commit, it does so even if the writer
+/// is killed right afterwards.
+pub struct Poke {
+    _connection: std::os::unix::net::UnixStream,
+}
+
+impl Poke {
+    pub fn prepare(worker: &Worker) -> Result<Self> {
+        let connection = std::os::unix::net::UnixStream::connect(worker.socket()?).map_err(|error| {
+            let message = format!("cannot reach the supervisor of {}: {error}", worker.spec.name);
+            Kind::Io.error(message, "`stop` the worker; `send` then resumes it")
+        })?;
+        Ok(Self { _connection: connection })
+    }
+}
+
+pub async fn ask(socket: &Path, request: &Request) -> Reply {
+    let exchange = async {
+        let mut connection = BufReader::new(UnixStream::connect(socket).await?);
+        wire::send(&mut connection, request).await?;
+        wire::receive::<Reply>(&mut connection).await
+    };
+    let reply = tokio::time::timeout(REPLY_WITHIN, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+    reply.doing("get an answer from the worker's supervisor")?
+}

@@ -1,0 +1,74 @@
+//! How a new supervisor learns what to run. A multiplexer is given only our binary and a socket, so no user text
+//! passes through it and no environment value touches the disk.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::BufReader;
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::env::Env;
+use crate::error::{Context, Kind, Result};
+use crate::store::Home;
+use crate::wire;
+
+const WITHIN: Duration = Duration::from_secs(20);
+
+#[derive(Serialize, Deserialize)]
+pub struct Handover {
+    pub home: PathBuf,
+    pub worker_dir: PathBuf,
+    pub run: u32,
+    pub after_crash: bool,
+    pub executable: PathBuf,
+    pub env: Env,
+}
+
+/// Good for one supervisor: a pane that runs its command again finds nothing.
+pub struct Offer {
+    listener: UnixListener,
+    pub socket: PathBuf,
+}
+
+impl Offer {
+    pub fn new(home: &Home) -> Result<Self> {
+        let socket = home.socket(uuid::Uuid::new_v4(), "launch")?;
+        Ok(Self { listener: UnixListener::bind(&socket).at("listen on", &socket)?, socket })
+    }
+
+    /// Returns once the supervisor has claimed its run. No multiplexer's exit status tells that.
+    pub async fn hand_over(self, handover: &Handover) -> Result<()> {
+        let exchange = async {
+            let mut stream = BufReader::new(self.listener.accept().await?.0);
+            wire::send(&mut stream, handover).await?;
+            wire::receive::<Result<()>>(&mut stream).await
+        };
+        let failed = |cause| Kind::Launch.error(cause, "`multi-harness doctor` checks the set-up");
+        match tokio::time::timeout(WITHIN, exchange).await {
+            Ok(Ok(claimed)) => claimed,
+            Ok(Err(error)) => Err(failed(format!("the supervisor ended as it started: {error}"))),
+            Err(_) => Err(failed(format!("the supervisor did not start within {} s", WITHIN.as_secs()))),
+        }
+    }
+}
+
+impl Drop for Offer {
+    fn drop(&mut self) {
+        drop(std::fs::remove_file(&self.socket));
+    }
+}
+
+pub(super) struct Acknowledgement(BufReader<UnixStream>);
+
+impl Acknowledgement {
+    /// The run goes on even if its launcher has been killed.
+    pub async fn send(mut self, claimed: Result<()>) {
+        drop(wire::send(&mut self.0, &claimed).await);
+    }
+}
+
+pub(super) async fn receive(launcher: &Path) -> Result<(Handover, Acknowledgement)> {
+    let mut stream = BufReader::new(UnixStream::connect(launcher).await.at("connect to", launcher)?);
+    Ok((wire::receive(&mut stream).await.at("read from", launcher)?, Acknowledgement(stream)))
+}

@@ -1,0 +1,253 @@
+//! The harness's processes, and the one wire that carries its messages: a plugin's connection, a program's
+//! standard streams, or a WebSocket.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use portable_pty::CommandBuilder;
+use serde_json::Value;
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{JoinHandle, spawn_local};
+
+use super::children::Children;
+use super::control::Connection;
+use super::relay::Relay;
+use super::{Happening, Queue, event_log};
+use crate::adapters::{Program, Wiring};
+use crate::env::Env;
+use crate::error::{Context, Result};
+use crate::store::{files, watcher};
+use crate::text::Tail;
+use crate::wire::{self, WebSocket};
+use crate::platform;
+
+/// How long after an exit its last words are waited for. A grandchild may hold the pipe for ever.
+const DRAIN: Duration = Duration::from_millis(250);
+
+pub struct Host {
+    pub queue: Queue,
+    pub children: Children,
+    pub relay: Option<Rc<Relay>>,
+    pub env: Env,
+    /// The program that was started first, while it lives.
+    pub main_pid: Option<u32>,
+    /// Counts wires, so that the end of an old one is not taken for the end of this one.
+    pub wire: u32,
+    executable: PathBuf,
+    cwd: PathBuf,
+    output: Rc<RefCell<Tail>>,
+    outgoing: Option<mpsc::UnboundedSender<Value>>,
+    /// Its sender is dropped when all of the wire has been read.
+    wire_reading: Rc<RefCell<Option<watch::Receiver<()>>>>,
+    plugin_pid: Option<u32>,
+}
+
+impl Host {
+    pub fn new(executable: PathBuf, cwd: PathBuf, env: Env, has_pane: bool, queue: Queue) -> Result<Self> {
+        let relay = has_pane.then(|| Relay::take_over_pane(&queue)).transpose().doing("take over the pane")?;
+        Ok(Self {
+            queue,
+            children: Children::start()?,
+            relay,
+            env,
+            main_pid: None,
+            wire: 0,
+            executable,
+            cwd,
+            output: Rc::default(),
+            outgoing: None,
+            wire_reading: Rc::default(),
+            plugin_pid: None,
+        })
+    }
+
+    pub fn command(&self, program: &Program) -> Command {
+        let mut command = Command::new(&self.executable);
+        command.args(&program.args).current_dir(&self.cwd).env_clear().envs(self.env.iter()).envs(program.env.iter());
+        platform::end_with_parent(command.process_group(0));
+        command
+    }
+
+    pub fn start(&mut self, program: &Program) -> Result<()> {
+        let started = match self.relay.as_ref().filter(|_| program.wiring == Wiring::Terminal) {
+            Some(relay) => {
+                let mut command = CommandBuilder::new(&self.executable);
+                command.args(&program.args);
+                command.cwd(&self.cwd);
+                command.env_clear();
+                self.env.iter().chain(program.env.iter()).for_each(|(name, value)| command.env(name, value));
+                relay.spawn(command).map(|(pid, output)| (pid, vec![output], None))
+            }
+            None => self.start_piped(program),
+        };
+        let (pid, readers, held_input) = started.at("start", &self.executable)?;
+        tracing::info!(pid, "started the harness");
+        self.main_pid.get_or_insert(pid);
+
+        let (exit, queue, wire_reading) = (self.children.exit_of(pid), self.queue.clone(), self.wire_reading.clone());
+        spawn_local(async move {
+            let status = exit.await;
+            drop(held_input);
+            let mut wire = wire_reading.borrow().clone();
+            let last_words = async {
+                futures_util::future::join_all(readers).await;
+                if let Some(wire) = &mut wire {
+                    wire.changed().await.ok();
+                }
+            };
+            drop(tokio::time::timeout(DRAIN, last_words).await);
+            queue.push(Happening::Exited { pid, status }).await;
+        });
+        Ok(())
+    }
+
+    fn start_piped(&mut self, program: &Program) -> io::Result<(u32, Vec<JoinHandle<()>>, Option<ChildStdin>)> {
+        let mut child =
+            self.command(program).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let (input, output) = (ChildStdin::from_std(input)?, ChildStdout::from_std(output)?);
+        self.output.take();
+        let mut readers = vec![self.keep_tail(ChildStderr::from_std(errors)?)];
+        if program.wiring == Wiring::JsonLines {
+            self.connect_lines(BufReader::new(output), input);
+            return Ok((child.id(), readers, None));
+        }
+        readers.push(self.keep_tail(output));
+        Ok((child.id(), readers, Some(input)))
+    }
+
+    fn keep_tail(&self, mut stream: impl AsyncRead + Unpin + 'static) -> JoinHandle<()> {
+        let tail = self.output.clone();
+        spawn_local(async move {
+            let mut buffer = vec![0; 8 << 10];
+            while let Ok(count @ 1..) = stream.read(&mut buffer).await {
+                tail.borrow_mut().push(&buffer[..count]);
+            }
+        })
+    }
+
+    pub fn note_exit(&mut self, pid: u32) {
+        if self.main_pid.take_if(|main| *main == pid).is_some() {
+            self.plugin_pid = None;
+            self.wire += 1;
+        }
+    }
+
+    /// The screen, or else the end of what the harness printed.
+    pub fn last_output(&self) -> String {
+        let screen = self.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default();
+        let mut tail = Tail::default();
+        for line in screen.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)) {
+            tail.push(format!("{line}\n").as_bytes());
+        }
+        if screen.is_empty() { self.output.borrow().text() } else { tail.text() }
+    }
+
+    /// A nested CLI that inherited our plugin is turned away.
+    pub fn connect_plugin(&mut self, pid: u32, connection: Connection) -> bool {
+        let welcome = *self.plugin_pid.get_or_insert(pid) == pid;
+        if welcome {
+            let (reader, writer) = tokio::io::split(connection);
+            self.connect_lines(BufReader::new(reader), writer);
+        }
+        welcome
+    }
+
+    fn connect_lines(
+        &mut self,
+        mut reader: impl AsyncBufRead + Unpin + 'static,
+        mut writer: impl AsyncWrite + Unpin + 'static,
+    ) {
+        self.connect(async move || wire::read_line(&mut reader).await, async move |message| {
+            wire::send(&mut writer, &message).await
+        });
+    }
+
+    pub fn dial(&self, socket: PathBuf) {
+        let queue = self.queue.clone();
+        spawn_local(async move {
+            let dial = async {
+                watcher::appearance(&socket).await?;
+                let connected = wire::websocket(&socket).await.at("connect to", &socket)?;
+                Ok(Box::new(connected))
+            };
+            queue.push(Happening::Dialled(dial.await)).await;
+        });
+    }
+
+    pub fn connect_websocket(&mut self, socket: WebSocket) {
+        let (mut sink, mut frames) = socket.split();
+        self.connect(async move || wire::read_frame(&mut frames).await, async move |message| sink.send(message.to_string().into()).await.map_err(io::Error::other));
+    }
+
+    fn connect<Bytes: AsRef<[u8]>>(
+        &mut self,
+        mut read: impl AsyncFnMut() -> io::Result<Option<Bytes>> + 'static,
+        mut write: impl AsyncFnMut(Value) -> io::Result<()> + 'static,
+    ) {
+        let (sender, mut outgoing) = mpsc::unbounded_channel();
+        let (reading, read_to_end) = watch::channel(());
+        self.outgoing = Some(sender);
+        self.wire_reading.replace(Some(read_to_end));
+        self.wire += 1;
+        spawn_local(async move {
+            // A failed write means a closed wire, which the reader reports.
+            while let Some(message) = outgoing.recv().await
+                && write(message).await.is_ok()
+            {}
+        });
+
+        let (wire, queue, tail) = (self.wire, self.queue.clone(), self.output.clone());
+        spawn_local(async move {
+            let too_large = loop {
+                match read().await {
+                    Ok(Some(bytes)) => match serde_json::from_slice(bytes.as_ref()) {
+                        Ok(message) => {
+                            let excerpt = event_log::excerpt(bytes.as_ref());
+                            drop(bytes);
+                            queue.push(Happening::Message { message, excerpt }).await;
+                        }
+                        Err(_) => tail.borrow_mut().push(&[bytes.as_ref(), b"\n"].concat()),
+                    },
+                    ended => break ended.is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge),
+                }
+            };
+            queue.push(Happening::WireClosed { wire, too_large }).await;
+            drop(reading);
+        });
+    }
+
+    pub fn send(&self, message: Value) {
+        if self.outgoing.as_ref().is_none_or(|outgoing| outgoing.send(message).is_err()) {
+            tracing::debug!("a message found the wire closed");
+        }
+    }
+
+    pub fn hang_up(&mut self) {
+        self.outgoing = None;
+    }
+
+    /// Identifies the installed build of the harness.
+    pub fn build_stamp(&self) -> String {
+        let modified = std::fs::metadata(&self.executable).and_then(|metadata| metadata.modified());
+        format!("{} {:?}", files::file_name(&self.executable), modified.ok())
+    }
+
+    pub async fn close(self) {
+        self.children.reap();
+        if let Some(relay) = &self.relay {
+            relay.restore_pane().await;
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What the shims left. A sandboxed worker can write here, so nothing in it is trusted.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+
+const MAX_BYTES: u64 = 16 << 10;
+const SUMMARY: &str = "done";
+const QUESTION: &str = "ask";
+
+pub fn summary(outbox: &Path) -> Option<String> {
+    read(&outbox.join(SUMMARY))
+}
+
+pub fn question(outbox: &Path) -> Option<String> {
+    read(&outbox.join(QUESTION))
+}
+
+/// So that nothing from an earlier turn, or from a person's, counts for the next.
+pub fn clear(outbox: &Path) {
+    for name in [SUMMARY, QUESTION] {
+        fs::remove_file(outbox.join(name)).ok();
+    }
+}
+
+fn read(path: &Path) -> Option<String> {
+    let file = File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path).ok()?;
+    file.metadata().ok().filter(fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_and_pipes_are_not_read_and_size_is_capped() {
+        let dir = tempfile::tempdir().unwrap();
+        let outbox = dir.path();
+        fs::write(outbox.join("secret"), "key").unwrap();
+        std::os::unix::fs::symlink("secret", outbox.join(SUMMARY)).unwrap();
+        nix::unistd::mkfifo(&outbox.join(QUESTION), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        assert_eq!((summary(outbox), question(outbox)), (None, None));
+
+        clear(outbox);
+        fs::write(outbox.join(SUMMARY), "x".repeat(100_000)).unwrap();
+        assert_eq!(summary(outbox).unwrap().len(), 16 << 10);
+    }
+}

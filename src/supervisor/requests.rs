@@ -1,0 +1,96 @@
+//! Answers what is asked over the supervisor's socket.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::task::{spawn_blocking, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use super::control::{Request, Responder};
+use super::event_loop::Supervisor;
+use super::tasks::Stage;
+use crate::error::{Kind, Result};
+use crate::guard::{self, Guard, Verdict};
+use crate::store::decisions;
+
+const GUARD_WITHIN: Duration = Duration::from_secs(5);
+/// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or precedes it.
+const BETWEEN_KEYS: Duration = Duration::from_millis(150);
+
+impl Supervisor {
+    pub fn serve(&mut self, request: Request, responder: Responder) -> Result<()> {
+        let name = self.worker.spec.name.clone();
+        let no_pane = || Kind::Conflict.error(format!("{name} is headless and has no screen"), "`logs` shows its history");
+        match request {
+            Request::Screen => responder.reply(self.host.relay.as_ref().map(|relay| Some(relay.screen())).ok_or_else(no_pane)),
+            Request::Keys { keys } => match self.host.relay.clone() {
+                Some(relay) => {
+                    self.drive(|route, out| route.observe(crate::adapters::Sight::PersonTyped, out))?;
+                    spawn_local(async move {
+                        for (index, key) in relay.encode_keys(&keys).into_iter().enumerate() {
+                            sleep(if index == 0 { Duration::ZERO } else { BETWEEN_KEYS }).await;
+                            relay.clone().type_in(key.into_bytes()).await;
+                        }
+                        responder.reply(Ok(None));
+                    });
+                }
+                None => responder.reply(Err(no_pane())),
+            },
+            Request::Interrupt { task } => {
+                self.catch_up()?;
+                if self.task.as_ref().is_some_and(|current| current.number == task) {
+                    self.interrupt()?;
+                }
+                responder.reply(Ok(None));
+            }
+            Request::Steer { task, text } => match self.task.as_ref().filter(|current| current.number == task) {
+                Some(current) if matches!(current.stage, Stage::Running) => self.steer(text, Some(responder))?,
+                _ => responder.reply(Err(Kind::Conflict.error(format!("{name} has no turn running"), "use `send`"))),
+            },
+            Request::Hook { event } => {
+                if let Some(task) = &mut self.task {
+                    task.log(super::event_log::excerpt(event.to_string().as_bytes()));
+                }
+                self.drive(|route, out| route.receive(event, out))?;
+                responder.reply(Ok(None));
+            }
+            Request::Guard { call } => self.guard(&call, responder),
+            Request::Plugin { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// A request can overtake the poke for the task that it is about.
+    fn catch_up(&mut self) -> Result<()> {
+        self.state = self.worker.state()?;
+        self.advance()
+    }
+
+    pub fn steer(&mut self, text: String, responder: Option<Responder>) -> Result<()> {
+        self.steering.push_back(responder);
+        self.drive(|route, out| route.steer(text, out))
+    }
+
+    fn guard(&self, call: &Value, responder: Responder) {
+        let worker = self.worker.clone();
+        let calls = worker.spec.harness.tool_calls(call);
+        if calls.is_empty() {
+            return responder.reply(Ok(None));
+        }
+        let guard = Guard::for_worker(&worker, self.state.scaffold.as_ref(), &self.host.env);
+        spawn_local(async move {
+            // On a thread, so that a command which stalls or panics the parser costs that one call.
+            let judging = spawn_blocking(move || guard.map(|guard| guard.judge_all(&calls)));
+            let verdict = match timeout(GUARD_WITHIN, judging).await {
+                Ok(Ok(Ok(verdict))) => verdict,
+                Ok(Ok(Err(error))) => Verdict::Undecided(error.message),
+                Ok(Err(_)) => Verdict::Undecided("it failed on this call".into()),
+                Err(_) => Verdict::Undecided("it ran out of time".into()),
+            };
+            if let Some((rule, subject, outcome)) = verdict.for_the_record() {
+                decisions::note(&worker.home, &worker.spec.session, Some(&worker.spec.name), &rule, subject, &outcome);
+            }
+            responder.reply(Ok(guard::refusal(&verdict)));
+        });
+    }
+}

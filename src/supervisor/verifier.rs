@@ -1,0 +1,45 @@
+//! Has a finished turn checked by a child of our own, so that the loop stays free and `stop` ends the checks too.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use tokio::io::BufReader;
+use tokio::process::ChildStdout;
+
+use super::Happening;
+use super::host::Host;
+use crate::error::{Context, Result};
+use crate::model::contract::Verification;
+use crate::store::Worker;
+use crate::store::assets::Assets;
+use crate::wire;
+
+/// Returns the child's pid. Its verdict arrives as a [`Happening::Verified`].
+pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, host: &Host) -> Result<u32> {
+    let mut child = Command::new(Assets::pin(&worker.home)?.exe())
+        .arg("verify")
+        .arg(&worker.dir)
+        .args([task, fix_rounds_used].map(|number| number.to_string()))
+        .env_clear()
+        .envs(host.env.iter())
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .doing("start the verification")?;
+    let (exit, queue) = (host.children.exit_of(child.id()), host.queue.clone());
+    let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read the verification")?;
+    tokio::task::spawn_local(async move {
+        let verdict = match output {
+            Some(output) => wire::receive(&mut BufReader::new(output)).await.ok(),
+            None => None,
+        };
+        let verification = match verdict {
+            Some(verification) => verification,
+            None => Verification { error: Some(format!("it ended early ({})", exit.await)), ..Verification::default() },
+        };
+        queue.push(Happening::Verified { task, verification: Box::new(verification) }).await;
+    });
+    Ok(child.id())
+}

@@ -1,0 +1,33 @@
+//! Named points at which a test can pause, fail or kill the real process. Release builds have none.
+
+use std::io;
+
+/// Reports to the socket in `MULTI_HARNESS_TEST_POINTS`, if a test listens there, and obeys the reply.
+#[cfg(debug_assertions)]
+pub fn point(name: &str) -> io::Result<()> {
+    use std::io::{Read, Write};
+    use std::os::unix::net::UnixStream;
+
+    let Some(Ok(mut test)) = std::env::var_os("MULTI_HARNESS_TEST_POINTS").map(UnixStream::connect) else {
+        return Ok(());
+    };
+    let mut reply = String::new();
+    let answered = writeln!(test, "{name} {}", std::process::id()).and_then(|()| test.read_to_string(&mut reply));
+    if answered.is_ok() && reply == "fail" { Err(nix::errno::Errno::ENOSPC.into()) } else { Ok(()) }
+}
+
+#[cfg(not(debug_assertions))]
+pub fn point(_name: &str) -> io::Result<()> {
+    Ok(())
+}
+
+/// A point that can be paused at, but not made to fail.
+pub fn pause(name: &str) {
+    drop(point(name));
+}
+
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

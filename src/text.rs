@@ -1,0 +1,80 @@
+//! Keeps other people's text short, and harmless on a terminal.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+/// Spells out every control character that a terminal could act on. Line ends and tabs stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_active = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_active(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
+/// At most about `bytes` of the start.
+pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
+}
+
+/// The start, fit for one cell of a table.
+pub fn line(text: &str, bytes: usize) -> String {
+    printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `0.4s`, `12s`, `3m05s` or `2h10m`.
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0..10 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// The last bytes of a stream of any length.
+#[derive(Default)]
+pub struct Tail(Vec<u8>);
+
+impl Tail {
+    const KEPT: usize = 3000;
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(&bytes[bytes.len().saturating_sub(Self::KEPT)..]);
+        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).trim().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn no_control_character_survives(text in "(?s).*") {
+            prop_assert!(printable(&text).chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
+        }
+    }
+
+    #[test]
+    fn escapes_are_shown_and_line_ends_kept() {
+        assert_eq!(printable("a\x1b[2J\r\n\tb\rc\u{9b}"), "a\\u{1b}[2J\n\tb\\rc\\u{9b}");
+    }
+
+    #[test]
+    fn a_cut_falls_between_characters() {
+        assert_eq!(head("aé", 2), "a…");
+    }
+}
