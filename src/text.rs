@@ -26,6 +26,10 @@ pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
+}
+
 /// `0.4s`, `12s`, `3m05s` or `2h10m`.
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {

@@ -51,8 +51,7 @@ fn guard_hook(server: &mut Program, setup: &Setup) {
     // Codex hashes this exact form, with its keys in this order.
     let hook = json!({"async": false, "command": command, "timeout": HOOK_TIMEOUT_S, "type": "command"});
     let hash = Sha256::digest(json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string());
-    let hex: Vec<String> = hash.iter().map(|byte| format!("{byte:02x}")).collect();
-    let trust: Value = json!({"trusted_hash": format!("sha256:{}", hex.concat())});
+    let trust: Value = json!({"trusted_hash": format!("sha256:{}", crate::text::hex(&hash))});
     set(server, "hooks.PreToolUse", json!([{"hooks": [hook]}]));
     set(server, "hooks.state", json!({"/<session-flags>/config.toml:pre_tool_use:0:0": trust}));
 }

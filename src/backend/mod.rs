@@ -62,14 +62,15 @@ fn tmux_is_nearer() -> bool {
     processes::ancestors().find(is_server).is_some_and(|server| server.name.starts_with("tmux"))
 }
 
-pub async fn start(launch: &Launch<'_>) -> Result<()> {
+/// Returns a file that the multiplexer has yet to read, if there is one.
+pub async fn start(launch: &Launch<'_>) -> Result<Option<tempfile::NamedTempFile>> {
     match launch.spec.backend {
-        Backend::Tmux => tmux::start(launch).await,
+        Backend::Tmux => tmux::start(launch).await.map(|()| None),
         Backend::Zellij => zellij::start(launch).await,
         Backend::Process | Backend::Auto => {
             let mut command = Command::new(launch.exe);
             command.args(&launch.argv()[1..]).env_remove(env::RUN);
-            platform::spawn_detached(&mut command).at("start", launch.exe)
+            platform::spawn_detached(&mut command).at("start", launch.exe).map(|()| None)
         }
     }
 }

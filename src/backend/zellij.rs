@@ -72,12 +72,13 @@ fn parse_tabs(layout: &str) -> Vec<Tab> {
     tabs
 }
 
-pub async fn start(launch: &Launch<'_>) -> Result<()> {
+pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
     let Some(Pane { id, server }) = super::own_pane(launch.spec.backend, launch.env) else {
         let (name, layout) = (launch.session_name(), layout_file(launch)?);
-        let layout = layout.path().to_string_lossy();
-        let options = ["options", "--default-layout", &layout, "--session-serialization", "false"];
-        return super::call("zellij", [&["attach", "--create-background", &name], &options[..]].concat(), launch.env).await.map(drop);
+        let path = layout.path().to_string_lossy();
+        let options = ["options", "--default-layout", &path, "--session-serialization", "false"];
+        super::call("zellij", [&["attach", "--create-background", &name], &options[..]].concat(), launch.env).await?;
+        return Ok(Some(layout));
     };
     // Two launches at once would each take the other's pane for where the focus was.
     let lock = files::lock_file(&launch.home.root().join("zellij.lock"))?;
@@ -104,7 +105,7 @@ pub async fn start(launch: &Launch<'_>) -> Result<()> {
             session.go_to_tab(tab).await?;
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// A caller with no terminal, such as an agent's shell tool, is taken to have room.

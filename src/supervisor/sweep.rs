@@ -74,12 +74,20 @@ pub fn sweep(mark: Option<Mark>, own_descendants: bool) {
             }
         }
         for (_, handle) in &found {
-            let left = if patient { GRACE } else { GIVE_UP }.saturating_sub(started.elapsed());
-            let timeout = PollTimeout::try_from(left + Duration::from_millis(1)).unwrap_or(PollTimeout::ZERO);
-            while poll(&mut [PollFd::new(handle.as_fd(), PollFlags::POLLIN)], timeout) == Err(nix::Error::EINTR) {}
+            exits_within(handle, if patient { GRACE } else { GIVE_UP }.saturating_sub(started.elapsed()));
         }
     }
     tracing::warn!("some processes outlived SIGKILL");
+}
+
+pub fn exits_within(process: &ProcessHandle, limit: Duration) -> bool {
+    let timeout = PollTimeout::try_from(limit + Duration::from_millis(1)).unwrap_or(PollTimeout::MAX);
+    loop {
+        match poll(&mut [PollFd::new(process.as_fd(), PollFlags::POLLIN)], timeout) {
+            Err(nix::Error::EINTR) => {}
+            ready => return ready == Ok(1),
+        }
+    }
 }
 
 fn find(mark: Option<Mark>, own_descendants: bool) -> Vec<(u32, ProcessHandle)> {

@@ -1,0 +1,61 @@
+//! Runs one check, with a time limit and bounded output, and leaves nothing of it running.
+
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::error::{Context, Result};
+use crate::model::contract::Check;
+use crate::supervisor::sweep;
+use crate::text::Tail;
+
+/// Something that the sweep spares, such as a tmux server, may hold the pipe for ever.
+const DRAIN: Duration = Duration::from_millis(250);
+
+pub fn run(command: &str, cwd: &Path, limit: Duration) -> Result<Check> {
+    let started = Instant::now();
+    let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
+    let mut child = Command::new("sh")
+        .args(["-c", command])
+        .current_dir(cwd)
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone().doing("open a pipe")?)
+        .stderr(writer)
+        .process_group(0)
+        .spawn()
+        .at("run a check in", cwd)?;
+    let group = Pid::from_raw(child.id() as i32);
+
+    let output = Arc::new(Mutex::new(Tail::default()));
+    let ((exited, exit), (reading, read_to_end), tail) = (mpsc::channel(), mpsc::channel::<()>(), output.clone());
+    thread::spawn(move || exited.send(child.wait()));
+    thread::spawn(move || {
+        let mut buffer = [0; 8192];
+        while let (Ok(count @ 1..), Ok(mut tail)) = (reader.read(&mut buffer), tail.lock()) {
+            tail.push(&buffer[..count]);
+        }
+        drop(reading);
+    });
+
+    let status = exit.recv_timeout(limit).ok().transpose().doing("wait for a check")?;
+    let duration_ms = started.elapsed().as_millis() as u64;
+    // Where orphans are not adopted, the group is how they are found.
+    killpg(group, Signal::SIGTERM).ok();
+    sweep::sweep(None, true);
+    read_to_end.recv_timeout(DRAIN).ok();
+    Ok(Check {
+        command: command.into(),
+        passed: status.is_some_and(|status| status.success()),
+        exit_code: status.and_then(|status| status.code()),
+        timed_out: status.is_none(),
+        duration_ms,
+        output: output.lock().map(|tail| tail.text()).unwrap_or_default(),
+    })
+}

@@ -1,0 +1,152 @@
+//! Which paths are the worker's to destroy, which hold secrets, and which govern workers.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::shell::UNKNOWN;
+use crate::adapters::Harness;
+use crate::env::Env;
+use crate::settings;
+
+const SECRETS_IN_HOME: [&str; 21] = [
+    ".ssh",
+    ".gnupg",
+    ".password-store",
+    ".aws/credentials",
+    ".aws/sso",
+    ".azure",
+    ".config/gcloud",
+    ".config/gh/hosts.yml",
+    ".kube/config",
+    ".docker/config.json",
+    ".netrc",
+    ".git-credentials",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".vault-token",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".terraform.d/credentials.tfrc.json",
+    "Library/Keychains",
+];
+const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
+const DOTENV_TEMPLATES: [&str; 7] = ["example", "sample", "template", "dist", "defaults", "test", "schema"];
+
+/// An absolute path, as far as it is known before run time.
+pub struct Located {
+    pub known: PathBuf,
+    /// If not, the path is somewhere in `known`.
+    pub is_whole: bool,
+}
+
+impl Located {
+    /// What reading or writing `path` reaches.
+    pub fn content(path: &str) -> Self {
+        match path.split_once(UNKNOWN) {
+            Some((start, _)) => Self { known: resolve(start.rsplit_once('/').map_or("/", |(dir, _)| dir).as_ref()), is_whole: false },
+            None => Self { known: resolve(path.as_ref()), is_whole: true },
+        }
+    }
+
+    /// What removing `path` removes: a link, and not its target.
+    pub fn entry(path: &str) -> Self {
+        match path.rsplit_once('/') {
+            Some((dir, name)) if !matches!(name, "" | "." | "..") && !path.contains(UNKNOWN) => {
+                Self { known: resolve(dir.as_ref()).join(name), is_whole: true }
+            }
+            _ => Self::content(path),
+        }
+    }
+}
+
+/// Follows links as far as the path exists.
+fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            Component::Normal(name) => {
+                resolved.push(name);
+                if resolved.is_symlink() {
+                    resolved = resolved.canonicalize().unwrap_or(resolved);
+                }
+            }
+            _ => {}
+        }
+    }
+    resolved
+}
+
+/// A file with something in it, or a disk.
+pub fn holds_data(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    match name.strip_prefix("/dev/") {
+        Some(device) => ["sd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/"].iter().any(|disk| device.starts_with(disk)),
+        None => path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0 || file.file_type().is_block_device()),
+    }
+}
+
+pub struct Places {
+    pub cwd: PathBuf,
+    pub project: PathBuf,
+    home: PathBuf,
+    pub temp: [PathBuf; 3],
+    secrets: Vec<PathBuf>,
+    policy: Vec<PathBuf>,
+    state: PathBuf,
+}
+
+impl Places {
+    pub fn new(cwd: &Path, project: &Path, state: &Path, env: &Env) -> Self {
+        let home = resolve(&env.home());
+        let secrets = SECRETS_IN_HOME.iter().map(|name| home.join(name)).chain(["/etc/shadow".into()]);
+        let secrets = secrets.chain(Harness::all().flat_map(|harness| harness.credential_files(env)));
+        let policy = Harness::all().flat_map(|harness| harness.policy_files(env)).chain([settings::user_dir(env)]);
+        Self {
+            cwd: resolve(cwd),
+            project: resolve(project),
+            temp: [env.get("TMPDIR").unwrap_or("/tmp"), "/tmp", "/var/tmp"].map(|dir| resolve(dir.as_ref())),
+            secrets: secrets.map(|path| resolve(&path)).collect(),
+            policy: policy.map(|path| resolve(&path)).collect(),
+            state: resolve(state),
+            home,
+        }
+    }
+
+    /// In a temp directory, and not in a home or a project that happens to lie there.
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        let holds_own = |temp: &Path| {
+            [&self.home, &self.project].iter().any(|own| own.starts_with(temp) && (path.starts_with(own) || own.starts_with(path)))
+        };
+        self.temp.iter().any(|temp| path.starts_with(temp) && path != temp && path != temp.join("*") && !holds_own(temp))
+    }
+
+    pub fn is_disposable(&self, path: &Path) -> bool {
+        path.starts_with(&self.project) || self.is_temporary(path)
+    }
+
+    /// The project itself does not count: an empty variable would take all of it.
+    pub fn contains_only_disposable(&self, dir: &Path) -> bool {
+        dir != self.project && dir != self.cwd && self.is_disposable(&dir.join("anything"))
+    }
+
+    pub fn is_policy_surface(&self, path: &Path) -> bool {
+        let in_own_worktree = self.project.starts_with(&self.state) && path.starts_with(&self.project);
+        let in_project = path.strip_prefix(&self.project).is_ok_and(|rest| rest.iter().any(|part| part == settings::PROJECT_DIR));
+        in_project || path.starts_with(&self.state) && !in_own_worktree || self.policy.iter().any(|file| path.starts_with(file))
+    }
+
+    pub fn is_secret(&self, path: &str) -> bool {
+        let Located { known: path, is_whole } = Located::content(path);
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        if path.starts_with(self.home.join(".ssh")) && (name.ends_with(".pub") || PUBLIC_IN_SSH.contains(&name)) {
+            return false;
+        }
+        let is_dotenv = name == ".env" || name.starts_with(".env.") && !DOTENV_TEMPLATES.iter().any(|kind| name.ends_with(kind));
+        // `~/.aws/*` takes in the credentials too.
+        let all_of = path.parent().filter(|dir| name == "*" && *dir != self.home);
+        is_whole && is_dotenv || self.secrets.iter().any(|secret| path.starts_with(secret) || all_of.is_some() && secret.parent() == all_of)
+    }
+}

@@ -1,0 +1,125 @@
+//! Builtins, and programs that run other programs.
+
+use super::programs::Args;
+use super::shell::{Shell, UNKNOWN, Value};
+use super::{Action, Rule};
+
+/// Each with its options that take a value, and how many operands come before the command.
+const WRAPPERS: [(&str, &[&str], usize); 17] = [
+    ("sudo", &["-u", "-g", "-h", "-p", "-C", "-D", "-R", "-T", "-U", "--user", "--group"], 0),
+    ("doas", &["-u", "-C"], 0),
+    ("env", &["-u", "-C", "--unset", "--chdir"], 0),
+    ("command", &[], 0),
+    ("builtin", &[], 0),
+    ("exec", &["-a"], 0),
+    ("nohup", &[], 0),
+    ("setsid", &[], 0),
+    ("busybox", &[], 0),
+    ("caffeinate", &["-t", "-w"], 0),
+    ("time", &["-f", "-o"], 0),
+    ("nice", &["-n"], 0),
+    ("ionice", &["-c", "-n"], 0),
+    ("stdbuf", &["-i", "-o", "-e"], 0),
+    ("timeout", &["-s", "-k", "--signal", "--kill-after"], 1),
+    ("flock", &["-w", "-E"], 1),
+    ("xargs", &["-I", "-n", "-P", "-L", "-d", "-s", "-E", "-a"], 0),
+];
+const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"];
+const INTERPRETERS: [&str; 7] = ["python", "python2", "python3", "node", "perl", "ruby", "php"];
+
+impl Shell<'_> {
+    /// Returns what the command prints.
+    pub fn run(&mut self, argv: &[Value], stdin: Value) -> Value {
+        let Some((program, rest)) = argv.split_first() else { return Value::default() };
+        self.refuse_if_downloaded(program);
+        let (name, args) = (program.text.rsplit('/').next().unwrap_or_default(), Args(rest));
+        if let Some((_, valued, leading)) = WRAPPERS.iter().find(|(wrapper, ..)| *wrapper == name) {
+            return self.wrapped(name, rest, valued, *leading, stdin);
+        }
+        let operands = args.operands(&[]);
+        match name {
+            "cd" | "pushd" => {
+                let target = operands.first().copied().cloned().or_else(|| self.variable("HOME")).filter(|dir| dir.text != "-");
+                self.cwd = self.absolute(&target.unwrap_or_else(Value::unknown).text);
+            }
+            "popd" => self.cwd = self.places.cwd.to_string_lossy().into(),
+            "read" => self.variables.extend(operands.iter().map(|name| (name.text.clone(), stdin.clone()))),
+            "eval" => return self.code(&args.joined(), &stdin),
+            "trap" => return operands.first().map_or_else(Value::default, |code| self.in_subshell(|shell| shell.code(code, &stdin))),
+            "source" | "." => {
+                let from_stdin = operands.first().is_some_and(|file| file.text == "/dev/stdin");
+                self.refuse_if_downloaded(if from_stdin { &stdin } else { operands.first().unwrap_or(&&stdin) });
+            }
+            _ if SHELLS.contains(&name) => return self.in_subshell(|shell| shell.inner_shell(rest, stdin)),
+            _ if INTERPRETERS.contains(&name) => {
+                let is_given_code = args.has_short(&['c', 'e', 'm', 'p', 'n', 'r']);
+                match operands.first() {
+                    Some(code) if code.text != "-" => self.refuse_if_downloaded(code),
+                    _ if is_given_code => {}
+                    _ => self.refuse_if_downloaded(&stdin),
+                }
+                return Value::unknown();
+            }
+            _ => return self.program(name, args, stdin),
+        }
+        Value::default()
+    }
+
+    fn wrapped(&mut self, name: &str, args: &[Value], valued: &[&str], leading: usize, stdin: Value) -> Value {
+        let mut start = 0;
+        while let Some(arg) = args.get(start).filter(|arg| arg.text.starts_with('-') || arg.text.contains('=')) {
+            start += if valued.contains(&&*arg.text) { 2 } else { 1 };
+        }
+        let (own, inner) = args.split_at((start + leading).min(args.len()));
+        let (own, mut inner) = (Args(own), inner.to_vec());
+        match name {
+            "command" if own.has_short(&['v', 'V']) => return Value::unknown(),
+            "sudo" if inner.is_empty() && own.has_short(&['s', 'i']) => inner.push(Value::known("sh")),
+            "xargs" if inner.is_empty() => return stdin,
+            "xargs" => {
+                let attached = own.0.iter().find_map(|arg| arg.text.strip_prefix("-I").filter(|mark| !mark.is_empty()));
+                match own.value_of(&["-I"]).or(attached) {
+                    Some(mark) => inner.iter_mut().for_each(|arg| arg.text = arg.text.replace(mark, stdin.text.trim_end())),
+                    None => inner.extend(stdin.text.split_whitespace().map(|text| Value { text: text.into(), ..stdin.clone() })),
+                }
+                return self.run(&inner, Value::unknown());
+            }
+            _ => {}
+        }
+        match own.value_of(&["-C", "--chdir"]).filter(|_| name == "env") {
+            Some(dir) => self.in_subshell(|shell| {
+                shell.cwd = shell.absolute(dir);
+                shell.run(&inner, stdin)
+            }),
+            None => self.run(&inner, stdin),
+        }
+    }
+
+    fn inner_shell(&mut self, args: &[Value], stdin: Value) -> Value {
+        let is_short = |arg: &Value, letter| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(letter);
+        if let Some([_, code, parameters @ ..]) = args.iter().position(|arg| is_short(arg, 'c')).map(|at| &args[at..]) {
+            self.variables.extend(parameters.iter().enumerate().map(|(index, value)| (index.to_string(), value.clone())));
+            return self.code(code, &stdin);
+        }
+        match Args(args).operands(&["-o", "-O", "-euo", "-eo"]).first() {
+            Some(file) if file.text != "-" && file.text != "/dev/stdin" && !args.iter().any(|arg| is_short(arg, 's')) => {
+                self.refuse_if_downloaded(file);
+                Value::unknown()
+            }
+            _ => self.code(&stdin, &Value::unknown()),
+        }
+    }
+
+    fn code(&mut self, code: &Value, stdin: &Value) -> Value {
+        self.refuse_if_downloaded(code);
+        // The parser cannot carry our mark, but an unset variable brings it back.
+        self.script(&code.text.replace(UNKNOWN, "${multi_harness_unknown}"), stdin)
+    }
+
+    fn refuse_if_downloaded(&mut self, code: &Value) {
+        if code.is_downloaded {
+            let reason = "it would run a download unseen; save it to a file and read it first";
+            self.actions.push(Action::Break(Rule::UnprovableExecution, reason));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Who is asking: a person at a shell, a parent, or a worker.
+
+use std::path::PathBuf;
+
+use crate::adapters::{Harness, Parent};
+use crate::env::{self, Env};
+use crate::error::{Context, Error, Kind, Result, nearest};
+use crate::model::ids::{Name, Target};
+use crate::model::options::Access;
+use crate::store::{Home, Worker, decisions, files};
+
+#[derive(Clone)]
+pub struct Caller {
+    pub home: Home,
+    pub session: Name,
+    pub env: Env,
+    pub parent: Option<(Harness, Parent)>,
+    /// Only a person's bare name is looked up in other sessions too.
+    pub is_person: bool,
+    pub uses_tool: bool,
+    session_is_chosen: bool,
+}
+
+impl Caller {
+    /// A command in an agent's shell tool belongs to that agent.
+    pub fn at_shell(session: Option<Name>) -> Result<Self> {
+        let env = Env::current();
+        let parent = Harness::all().find_map(|harness| Some((harness, harness.parent_of_shell(&env)?)));
+        let chosen = session.map(Ok).or_else(|| env.get(env::SESSION).map(str::parse)).transpose()?;
+        let caller = Self {
+            home: Home::locate()?,
+            session_is_chosen: chosen.is_some(),
+            is_person: chosen.is_none(),
+            session: chosen.unwrap_or_else(Name::default_session),
+            env,
+            parent: None,
+            uses_tool: false,
+        };
+        Ok(match parent {
+            Some((harness, parent)) => caller.as_parent(harness, parent),
+            None => caller,
+        })
+    }
+
+    pub fn as_parent(&self, harness: Harness, parent: Parent) -> Self {
+        let session = if self.session_is_chosen { self.session.clone() } else { Name::of_conversation(harness.name(), &parent.conversation) };
+        Self { session, parent: Some((harness, parent)), is_person: false, ..self.clone() }
+    }
+
+    pub fn cwd(&self) -> Result<PathBuf> {
+        let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.cwd.clone());
+        of_parent.map_or_else(|| std::env::current_dir().doing("find the current directory"), Ok)
+    }
+
+    /// The environment to launch from, with the pane that the caller is really in.
+    pub fn launch_env(&self) -> Env {
+        let mut env = self.env.clone();
+        if let Some((harness, _)) = &self.parent {
+            harness.correct_pane(&mut env);
+        }
+        env
+    }
+
+    /// The worker that this call comes from, if it does.
+    pub fn own_worker(&self) -> Result<Option<Worker>> {
+        let Some(target) = self.env.get(env::WORKER).map(str::parse::<Target>).transpose()? else { return Ok(None) };
+        let dir = self.home.worker_dir(target.session.as_ref().unwrap_or(&self.session), &target.worker);
+        dir.exists().then(|| Worker::open(&self.home, dir)).transpose()
+    }
+
+    /// The narrowest access that the caller is known to have.
+    pub fn known_access(&self) -> Result<Option<Access>> {
+        let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.access);
+        Ok(of_parent.into_iter().chain(self.own_worker()?.map(|worker| worker.spec.access)).min())
+    }
+
+    /// For the record of an amendment.
+    pub fn describe(&self) -> String {
+        match &self.parent {
+            Some((harness, _)) => format!("{harness} in session {}", self.session),
+            None => format!("{} at a shell", self.env.get("USER").unwrap_or("a person")),
+        }
+    }
+
+    pub fn note(&self, worker: Option<&Name>, rule: &str, subject: &str, verdict: &str) {
+        decisions::note(&self.home, &self.session, worker, rule, subject, verdict);
+    }
+
+    /// A refusal that `why` will show.
+    pub fn refuse(&self, worker: &Name, rule: &str, cause: String, remedy: impl Into<String>) -> Error {
+        self.note(Some(worker), rule, &cause, "refused");
+        Kind::Refused.error(cause, remedy)
+    }
+
+    pub fn find(&self, target: &Target) -> Result<Worker> {
+        Worker::open(&self.home, self.find_dir(target)?)
+    }
+
+    /// For a command that acts on a whole worker, which a task's id would misdescribe.
+    pub fn find_worker(&self, target: &Target) -> Result<Worker> {
+        match target.task {
+            Some(_) => Err(Kind::Usage.error("that is a task's id, and this takes a worker", format!("use {}", target.worker))),
+            None => self.find(target),
+        }
+    }
+
+    pub fn find_dir(&self, target: &Target) -> Result<PathBuf> {
+        let (session, name) = (target.session.as_ref().unwrap_or(&self.session), &target.worker);
+        if self.uses_tool && *session != self.session {
+            return Err(Kind::Refused.error(format!("{session}/{name} is another session's worker"), "name one of your own"));
+        }
+        let dir = self.home.worker_dir(session, name);
+        if dir.exists() {
+            return Ok(dir);
+        }
+        let everywhere = self.is_person && target.session.is_none();
+        let known = self.home.worker_dirs((!everywhere).then_some(session))?;
+        let namesakes: Vec<_> = known.iter().filter(|dir| dir.ends_with(name.key())).collect();
+        let full_name = |dir: &&PathBuf| format!("{}/{name}", dir.parent().map_or("", files::file_name));
+        match &namesakes[..] {
+            [only] => Ok((*only).clone()),
+            [] => {
+                let near = nearest(name.as_str(), known.iter().map(|dir| files::file_name(dir)));
+                let hint = near.map_or("`status` lists the workers".into(), |near| format!("did you mean {near}?"));
+                Err(Kind::NotFound.error(format!("there is no worker {name} in session {session}"), hint))
+            }
+            several => {
+                let hint = format!("use one of {}", several.iter().map(full_name).collect::<Vec<_>>().join(", "));
+                Err(Kind::Conflict.error(format!("several sessions have a worker {name}"), hint))
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! What can be done to workers. The commands and the tool are two thin faces of this.
+
+pub mod amend;
+pub mod caller;
+mod ceilings;
+pub mod control;
+pub mod dispatch;
+pub mod plan;
+pub mod remove;
+mod vendor;
+pub mod wait;

@@ -1,0 +1,74 @@
+//! Reads the files that people write, and says where and why one is wrong.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use crate::error::{Error, Kind, Result, nearest};
+use crate::store::files;
+
+/// `None` if there is no such file. A byte order mark and CRLF make no difference.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    let text = files::if_present(std::fs::read_to_string(path))
+        .map_err(|error| Kind::Config.error(format!("cannot read {}: {error}", path.display()), "it must be a readable file in UTF-8"))?;
+    Ok(text.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+}
+
+pub fn read_required(path: &Path) -> Result<String> {
+    read(path)?.ok_or_else(|| Kind::NotFound.error(format!("there is no file {}", path.display()), "check the path"))
+}
+
+pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        mistake(path, before.matches('\n').count() + 1, error.message())
+    })
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a cause and a remedy.
+pub fn mistake(path: &Path, line: usize, message: &str) -> Error {
+    let (cause, hint) = explain(message);
+    Kind::Config.error(format!("{}:{line}: {cause}", path.display()), hint.unwrap_or_else(|| "correct that line".into()))
+}
+
+pub fn explain(message: &str) -> (&str, Option<String>) {
+    let message = message.trim();
+    if let Some((cause, remedy)) = message.split_once("; ") {
+        return (cause, Some(remedy.into()));
+    }
+    let Some((cause, expected)) = message.split_once(", expected ").filter(|_| message.starts_with("unknown")) else {
+        return (message, None);
+    };
+    let names = expected.trim_start_matches("one of ").split([',', ' ', '`']).filter(|name| !matches!(*name, "" | "or"));
+    let hint = match nearest(cause.split('`').nth(1).unwrap_or_default(), names) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("use {expected}"),
+    };
+    (cause, Some(hint))
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let duration: Duration = humantime_serde::deserialize(deserializer)?;
+    let is_usable = (Duration::from_millis(1)..=Duration::from_hours(24 * 365)).contains(&duration);
+    if is_usable { Ok(duration) } else { Err(D::Error::custom("this time is out of range; use more than nothing and at most a year")) }
+}
+
+pub fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let amount = f64::deserialize(deserializer)?;
+    if amount > 0.0 { Ok(Some(amount)) } else { Err(D::Error::custom("this amount is not above 0; leave it out for no limit")) }
+}
+
+/// A name that may hold wildcards.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub globset::Glob);
+
+impl TryFrom<String> for Pattern {
+    type Error = globset::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        globset::Glob::new(&text).map(Self)
+    }
+}

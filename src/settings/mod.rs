@@ -1,0 +1,123 @@
+//! The user's settings, a trusted project's, and roles.
+
+pub mod file;
+pub mod project;
+pub mod role;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::adapters::Harness;
+use crate::env::Env;
+use crate::error::Result;
+use crate::guard::Rule;
+use crate::model::options::{Access, Backend, Layout};
+
+pub const PROJECT_DIR: &str = ".multi-harness";
+
+pub fn user_dir(env: &Env) -> PathBuf {
+    env.dir("XDG_CONFIG_HOME", ".config").join("multi-harness")
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub backend: Backend,
+    pub layout: Layout,
+    #[serde(deserialize_with = "file::duration")]
+    pub max_time: Duration,
+    #[serde(deserialize_with = "file::duration")]
+    pub start_timeout: Duration,
+    #[serde(deserialize_with = "file::duration")]
+    pub park_after: Duration,
+    /// Whether a parent that says it is quitting takes its active tasks with it.
+    pub stop_tasks_on_quit: bool,
+    pub ceilings: Ceilings,
+    pub guard: GuardSettings,
+    harness: BTreeMap<Harness, HarnessSettings>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ceilings {
+    #[serde(deserialize_with = "file::duration")]
+    pub max_time: Duration,
+    /// Unset, only the tool is limited.
+    pub live_workers: Option<usize>,
+    pub depth: u32,
+    #[serde(deserialize_with = "file::amount")]
+    pub budget_usd: Option<f64>,
+    /// Raises what a parent with limited access may give its workers.
+    pub sandboxed_parent_access: Option<Access>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GuardSettings {
+    pub off: Vec<Rule>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HarnessSettings {
+    executable: Option<PathBuf>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub args: Vec<String>,
+    /// Empty allows any.
+    pub allowed_models: Vec<file::Pattern>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Auto,
+            layout: Layout::Auto,
+            max_time: Duration::from_mins(15),
+            start_timeout: Duration::from_mins(2),
+            park_after: Duration::from_secs(30),
+            stop_tasks_on_quit: true,
+            ceilings: Ceilings::default(),
+            guard: GuardSettings::default(),
+            harness: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for Ceilings {
+    fn default() -> Self {
+        Self { max_time: Duration::from_hours(4), live_workers: None, depth: 2, budget_usd: None, sandboxed_parent_access: None }
+    }
+}
+
+impl Settings {
+    pub fn path(env: &Env) -> PathBuf {
+        user_dir(env).join("config.toml")
+    }
+
+    pub fn load(env: &Env) -> Result<Self> {
+        let path = Self::path(env);
+        file::read(&path)?.map_or_else(|| Ok(Self::default()), |text| file::parse_toml(&text, &path))
+    }
+
+    pub fn of(&self, harness: Harness) -> HarnessSettings {
+        self.harness.get(&harness).cloned().unwrap_or_default()
+    }
+
+    /// A path, or a name to look up on PATH.
+    pub fn executable(&self, harness: Harness, env: &Env) -> PathBuf {
+        let chosen = self.of(harness).executable.unwrap_or_else(|| harness.name().into());
+        match chosen.strip_prefix("~") {
+            Ok(rest) => env.home().join(rest),
+            Err(_) if chosen.components().count() > 1 => user_dir(env).join(chosen),
+            Err(_) => chosen,
+        }
+    }
+
+    pub fn locate(&self, harness: Harness, env: &Env) -> Result<PathBuf> {
+        harness.locate(&self.executable(harness, env), env)
+    }
+}
