@@ -110,6 +110,10 @@ impl Harness {
         self.facts().name
     }
 
+    pub fn parent_of_shell(self, env: &Env) -> Option<Parent> {
+        Some(Parent { conversation: env.get(self.facts().conversation_variable)?.into(), ..self.shell_details(env) })
+    }
+
     /// `executable` is a path, or a name to look for on the PATH in `env`.
     pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
         let cwd = std::env::current_dir().unwrap_or_default();
@@ -228,5 +232,8 @@ fn read_json(path: &std::path::Path) -> Value {
 /// The HTTP status in a message such as `API Error: 429 ...`, where a harness gives it in no field.
 fn status_in(message: &str) -> Option<u64> {
     let start = crate::text::head(message, 120);
-    start.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| word.parse().ok()).find(|n| (400..600).contains(n))
+    start
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter_map(|word| word.parse().ok())
+        .find(|n| (400..600).contains(n))
 }

@@ -1,4 +1,26 @@
-mod error;
-mod model;
+//! multi-harness: hand work to named workers that run the real agent CLIs. `docs/architecture.md` explains the whole.
 
-fn main() {}
+#[path = "../adapters/mod.rs"]
+mod adapters;
+mod backend;
+mod cli;
+mod contract;
+mod env;
+mod error;
+mod git;
+mod guard;
+mod model;
+mod ops;
+mod parent;
+mod platform;
+mod settings;
+mod store;
+mod supervisor;
+mod testing;
+mod text;
+mod wire;
+
+fn main() {
+    // Not by returning, which would wait for threads that are blocked on a lock or on stdin.
+    std::process::exit(cli::main().into());
+}

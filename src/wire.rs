@@ -50,7 +50,9 @@ pub async fn websocket(socket: &Path) -> io::Result<WebSocket> {
 }
 
 /// The next text frame. `None` at the end of the stream.
-pub async fn read_frame(frames: &mut (impl Stream<Item = tungstenite::Result<Message>> + Unpin)) -> io::Result<Option<Bytes>> {
+pub async fn read_frame(
+    frames: &mut (impl Stream<Item = tungstenite::Result<Message>> + Unpin),
+) -> io::Result<Option<Bytes>> {
     loop {
         match frames.next().await {
             Some(Ok(frame)) if frame.is_text() => return Ok(Some(frame.into_data())),

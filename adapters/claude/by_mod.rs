@@ -11,7 +11,8 @@ use crate::model::outcome::{Failure, FailureKind};
 
 /// An error's text comes in an event of its own, before or after the end of the turn.
 const ERROR_TEXT_WITHIN: Duration = Duration::from_secs(2);
-const AFTER_ESCAPE: &str = "a person pressed Esc in its pane, and Claude takes no prompt from us until they send one there";
+const AFTER_ESCAPE: &str =
+    "a person pressed Esc in its pane, and Claude takes no prompt from us until they send one there";
 
 pub struct Mod {
     pub setup: Setup,
@@ -70,7 +71,9 @@ impl Mod {
             out.signal(Signal::Returned);
             out.signal(Signal::Paused(AFTER_ESCAPE.into()));
         } else {
-            out.signal(Signal::Ended(FailureKind::Delivery.because(format!("claude dropped the prompt: {reason}")).into()));
+            out.signal(Signal::Ended(
+                FailureKind::Delivery.because(format!("claude dropped the prompt: {reason}")).into(),
+            ));
             out.signal(Signal::Ready);
         }
     }
@@ -81,7 +84,9 @@ impl Mod {
             self.running = None;
         }
         let Some(work) = &mut self.work else {
-            return if is_main { out.signal(Signal::Ready) };
+            return if is_main {
+                out.signal(Signal::Ready)
+            };
         };
         if !is_main {
             work.so_far.usage += usage(&event["usage"]);
@@ -89,7 +94,8 @@ impl Mod {
         }
         if work.turn.take_if(|ours| event["turnId"] == ours.as_str()).is_some() {
             work.so_far.usage += usage(&event["usage"]);
-            let cost = event["cost"].as_f64().zip(work.cost_before).map(|(now, before)| ((now - before) * 1e9).round() / 1e9);
+            let cost =
+                event["cost"].as_f64().zip(work.cost_before).map(|(now, before)| ((now - before) * 1e9).round() / 1e9);
             work.so_far.usage.cost_usd = cost.filter(|cost| *cost > 0.0);
             work.so_far.model = event["usage"]["model"].owned_text().or(work.so_far.model.take());
             work.so_far.answer = event.take_text("/answer");
@@ -120,7 +126,9 @@ impl Mod {
 
     fn state_changed(&mut self, event: &Value, out: &mut Effects) {
         let status = event["status"].text();
-        out.signal(Signal::Dialog((status == "waiting").then(|| format!("claude is waiting: {}", event["waitingFor"].text()))));
+        out.signal(Signal::Dialog(
+            (status == "waiting").then(|| format!("claude is waiting: {}", event["waitingFor"].text())),
+        ));
         if self.work.is_none() {
             out.signal(if status == "idle" { Signal::Ready } else { Signal::Occupied });
         }

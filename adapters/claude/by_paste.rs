@@ -8,7 +8,8 @@ use super::{api_failure, as_plain_text, awaits_sub_agent, launch};
 use crate::adapters::{Effect, Effects, Loose, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
-const DRAFT: &str = "its pane may hold a draft, and Claude's mod is off, so nothing is pasted until a person sends a prompt there";
+const DRAFT: &str =
+    "its pane may hold a draft, and Claude's mod is off, so nothing is pasted until a person sends a prompt there";
 
 pub struct Paste {
     pub setup: Setup,
@@ -46,7 +47,8 @@ impl Route for Paste {
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
         // Any other control character could end the paste, and a last backslash would swallow the Enter.
-        let mut text = as_plain_text(prompt.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""), &['/', '!']);
+        let mut text =
+            as_plain_text(prompt.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""), &['/', '!']);
         text.extend(text.ends_with('\\').then_some(' '));
         self.pasted = true;
         out.push(Effect::Type(format!("\x1b[200~{text}\x1b[201~\r")));
@@ -108,7 +110,8 @@ impl Route for Paste {
     fn explains_stall(&mut self, pid: u32, out: &mut Effects) -> bool {
         let is_up = StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle);
         if is_up {
-            let message = "claude runs none of our hooks: remove `disableAllHooks` from its settings, or use `--backend process`";
+            let message =
+                "claude runs none of our hooks: remove `disableAllHooks` from its settings, or use `--backend process`";
             out.signal(Signal::Broken(FailureKind::Launch.because(message)));
         }
         is_up

@@ -38,7 +38,8 @@ impl Headless {
 
     fn result(&mut self, mut result: Value, out: &mut Effects) {
         let Phase::Working(work) = &mut self.phase else { return };
-        for counts in result["model_usage_since_last_result"].as_object().into_iter().flat_map(|models| models.values()) {
+        for counts in result["model_usage_since_last_result"].as_object().into_iter().flat_map(|models| models.values())
+        {
             let written = counts["cacheCreationInputTokens"].as_u64().unwrap_or(0);
             let cost_usd = counts["costUSD"].as_f64().filter(|cost| *cost > 0.0);
             self.spent_usd += cost_usd.unwrap_or(0.0);
@@ -60,7 +61,11 @@ impl Headless {
                 TurnEnd::Answered
             }
             _ if !work.accepted => TurnEnd::Failed(FailureKind::Launch.because(text.unwrap_or(errors))),
-            _ => TurnEnd::Failed(api_failure(&work.error_class, result["api_error_status"].as_u64(), &text.unwrap_or(errors))),
+            _ => TurnEnd::Failed(api_failure(
+                &work.error_class,
+                result["api_error_status"].as_u64(),
+                &text.unwrap_or(errors),
+            )),
         };
         out.signal(Signal::Ended(std::mem::take(&mut work.so_far)));
         // A steer that is still waiting must not get a turn of its own.
@@ -110,7 +115,9 @@ impl Route for Headless {
     fn interrupt(&mut self, out: &mut Effects) {
         if let Phase::Working(work) = &mut self.phase {
             work.interrupted = true;
-            out.send(json!({"type": "control_request", "request_id": "interrupt", "request": {"subtype": "interrupt"}}));
+            out.send(
+                json!({"type": "control_request", "request_id": "interrupt", "request": {"subtype": "interrupt"}}),
+            );
         }
     }
 

@@ -3,6 +3,7 @@
 mod by_mod;
 mod by_paste;
 mod headless;
+mod inbox;
 mod launch;
 mod parent;
 mod status_file;
@@ -71,7 +72,10 @@ impl Adapter for Claude {
                 "Select login method",
             ],
             plugins: &[
-                ("plugins/claude/guard/.claude-plugin/plugin.json", include_str!("../../plugins/claude/guard/plugin.json")),
+                (
+                    "plugins/claude/guard/.claude-plugin/plugin.json",
+                    include_str!("../../plugins/claude/guard/plugin.json"),
+                ),
                 ("plugins/claude/guard/hooks/hooks.json", include_str!("../../plugins/claude/guard/hooks.json")),
                 ("plugins/claude/mod/.claude-plugin/plugin.json", MANIFEST),
                 ("plugins/claude/mod/hooks/hooks.json", include_str!("../../plugins/claude/mod/hooks.json")),
@@ -85,14 +89,20 @@ impl Adapter for Claude {
     }
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
-        Ok(if setup.spec.has_pane() { Box::new(tui::Tui::new(setup)) } else { Box::new(headless::Headless::new(setup)) })
+        Ok(if setup.spec.has_pane() {
+            Box::new(tui::Tui::new(setup))
+        } else {
+            Box::new(headless::Headless::new(setup))
+        })
     }
 
     fn tool_calls(&self, call: &Value) -> Vec<Call> {
         let input = &call["tool_input"];
         match call["tool_name"].text() {
             // Its shell keeps its directory from one call to the next.
-            "Bash" | "Monitor" => vec![Call::Shell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }],
+            "Bash" | "Monitor" => {
+                vec![Call::Shell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }]
+            }
             "Write" | "Edit" | "MultiEdit" => vec![Call::Write(input["file_path"].text().into())],
             "NotebookEdit" => vec![Call::Write(input["notebook_path"].text().into())],
             "Read" => vec![Call::Read(input["file_path"].text().into())],
@@ -118,11 +128,13 @@ impl Adapter for Claude {
         let settings = read_json(&path);
         let remove = |key| format!("remove `{key}` from {}", path.display());
         let hooks_off = (settings["disableAllHooks"] == true).then(|| {
-            let message = "hooks are disabled, so claude workers run only headless, where the guard cannot enforce its rules";
+            let message =
+                "hooks are disabled, so claude workers run only headless, where the guard cannot enforce its rules";
             Kind::Config.error(message, remove("disableAllHooks"))
         });
-        let inbox_shut = matches!(settings["crossSessionInbound"].text(), "hold" | "refuse")
-            .then(|| Kind::Config.error("a claude parent's inbox holds back pushed results", remove("crossSessionInbound")));
+        let inbox_shut = matches!(settings["crossSessionInbound"].text(), "hold" | "refuse").then(|| {
+            Kind::Config.error("a claude parent's inbox holds back pushed results", remove("crossSessionInbound"))
+        });
         [hooks_off, inbox_shut, refuses_bypass(env).then(bypass_as_root)].into_iter().flatten().collect()
     }
 }

@@ -19,6 +19,11 @@ impl StatusFile {
         Self(super::config_dir(env).join("sessions").join(format!("{pid}.json")))
     }
 
+    /// `claude -p` ends with its turn.
+    pub fn is_interactive(&self) -> bool {
+        read_json(&self.0)["entrypoint"] == "cli"
+    }
+
     /// `None` before the TUI is up, and while the file is being written.
     pub fn read(&self) -> Option<Status> {
         let file = read_json(&self.0);

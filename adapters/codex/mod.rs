@@ -1,6 +1,7 @@
 //! Codex. Each worker has a private app-server, which we and the TUI both attach to.
 
 mod config;
+mod inbox;
 mod parent;
 mod rpc;
 mod turn;
@@ -20,6 +21,12 @@ pub struct Codex;
 
 fn codex_home(env: &Env) -> PathBuf {
     env.dir("CODEX_HOME", ".codex")
+}
+
+/// `Null` if there is none that can be read.
+fn user_config(env: &Env) -> Value {
+    let text = std::fs::read_to_string(codex_home(env).join("config.toml")).unwrap_or_default();
+    toml::from_str(&text).unwrap_or_default()
 }
 
 impl Adapter for Codex {
@@ -73,10 +80,12 @@ impl Adapter for Codex {
 
     fn obstacles(&self, env: &Env) -> Vec<Error> {
         let path = codex_home(env).join("config.toml");
-        let config = std::fs::read_to_string(&path).ok().and_then(|text| toml::from_str::<Value>(&text).ok());
-        let hooks_are_off = config.is_some_and(|config| config["features"]["hooks"] == false);
+        let hooks_are_off = user_config(env)["features"]["hooks"] == false;
         let message = "hooks are switched off, so the guard cannot enforce its rules in codex";
-        hooks_are_off.then(|| Kind::Config.error(message, format!("remove `features.hooks` from {}", path.display()))).into_iter().collect()
+        hooks_are_off
+            .then(|| Kind::Config.error(message, format!("remove `features.hooks` from {}", path.display())))
+            .into_iter()
+            .collect()
     }
 
     /// The daemon that all of a user's plain `codex` sessions run in, and its updater.

@@ -9,7 +9,12 @@ pub fn request(id: &str, method: &str, params: Value) -> Value {
 }
 
 pub fn initialize() -> Value {
-    let unused = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "item/reasoning/summaryTextDelta", "item/reasoning/textDelta"];
+    let unused = [
+        "item/agentMessage/delta",
+        "item/commandExecution/outputDelta",
+        "item/reasoning/summaryTextDelta",
+        "item/reasoning/textDelta",
+    ];
     let params = json!({
         "clientInfo": {"name": "multi-harness", "version": env!("CARGO_PKG_VERSION")},
         "capabilities": {"experimentalApi": true, "optOutNotificationMethods": unused},

@@ -37,7 +37,8 @@ fn kind(error: &Value) -> FailureKind {
         info if info == "unauthorized" => FailureKind::Auth,
         info if info == "rateLimitExceeded" || info == "usageLimitExceeded" => FailureKind::RateLimit,
         info => {
-            let status = info.as_object().and_then(|info| info.values().find_map(|detail| detail["httpStatusCode"].as_u64()));
+            let status =
+                info.as_object().and_then(|info| info.values().find_map(|detail| detail["httpStatusCode"].as_u64()));
             FailureKind::of_status(status.or_else(|| status_in(error["message"].text())))
         }
     }

@@ -31,7 +31,14 @@ struct OurTurn {
 
 impl AppServer {
     pub fn new(setup: Setup) -> Self {
-        Self { thread: setup.conversation.clone(), setup, subscribed: false, model: None, tui_started: false, turn: None }
+        Self {
+            thread: setup.conversation.clone(),
+            setup,
+            subscribed: false,
+            model: None,
+            tui_started: false,
+            turn: None,
+        }
     }
 
     /// No `cwd` is given: with one, Codex writes into the user's config that the folder is trusted.
@@ -113,7 +120,9 @@ impl AppServer {
         match (method, &mut self.turn) {
             ("thread/started", None) => self.follow(&params["thread"], out),
             // A sub-agent's requests count for the task too.
-            ("thread/tokenUsage/updated", Some(turn)) if !is_our_thread || turn.id.as_deref().is_none_or(|id| params["turnId"] == id) => {
+            ("thread/tokenUsage/updated", Some(turn))
+                if !is_our_thread || turn.id.as_deref().is_none_or(|id| params["turnId"] == id) =>
+            {
                 turn.so_far.usage += turn::usage(&params["tokenUsage"]["last"]);
                 out.signal(Signal::Retrying(None));
             }
@@ -121,9 +130,15 @@ impl AppServer {
             ("thread/status/changed", _) => self.status(&params["status"], out),
             ("item/completed", Some(_)) => self.begun(out),
             ("model/rerouted", Some(turn)) => turn.so_far.model = params["toModel"].owned_text(),
-            ("thread/settings/updated", _) => self.model = params["threadSettings"]["model"].owned_text().or(self.model.take()),
-            ("error", Some(_)) if params["willRetry"] == true => out.signal(Signal::Retrying(params["error"]["message"].owned_text())),
-            ("turn/completed", Some(_)) => self.completed(params.get_mut("turn").map(Value::take).unwrap_or_default(), out),
+            ("thread/settings/updated", _) => {
+                self.model = params["threadSettings"]["model"].owned_text().or(self.model.take())
+            }
+            ("error", Some(_)) if params["willRetry"] == true => {
+                out.signal(Signal::Retrying(params["error"]["message"].owned_text()))
+            }
+            ("turn/completed", Some(_)) => {
+                self.completed(params.get_mut("turn").map(Value::take).unwrap_or_default(), out)
+            }
             _ => {}
         }
     }
@@ -142,14 +157,17 @@ impl AppServer {
     fn start_tui(&mut self, out: &mut Effects) {
         if self.setup.spec.has_pane() && !std::mem::replace(&mut self.tui_started, true) {
             let mut tui = Program::new(Wiring::Terminal);
-            tui.args(["resume"]).option("--remote", format!("unix://{}", self.setup.harness_socket.display())).args(&self.thread);
+            tui.args(["resume"])
+                .option("--remote", format!("unix://{}", self.setup.harness_socket.display()))
+                .args(&self.thread);
             out.push(Effect::Start(tui));
         }
     }
 
     /// After a person's `/clear`, turns in the old thread would run out of sight.
     fn follow(&mut self, thread: &Value, out: &mut Effects) {
-        let is_persons = thread["threadSource"] == "user" && thread["ephemeral"] != true && thread["parentThreadId"].is_null();
+        let is_persons =
+            thread["threadSource"] == "user" && thread["ephemeral"] != true && thread["parentThreadId"].is_null();
         if is_persons && self.tui_started && self.thread != thread["id"].owned_text() {
             self.thread = thread["id"].owned_text();
             self.subscribed = false;
@@ -158,7 +176,8 @@ impl AppServer {
     }
 
     fn status(&mut self, status: &Value, out: &mut Effects) {
-        let waiting_on = status["activeFlags"].items().iter().map(Loose::text).find(|flag| flag.starts_with("waitingOn"));
+        let waiting_on =
+            status["activeFlags"].items().iter().map(Loose::text).find(|flag| flag.starts_with("waitingOn"));
         out.signal(Signal::Dialog(waiting_on.map(|flag| format!("codex is {flag}"))));
         if self.turn.is_none() {
             out.signal(if status["type"] == "active" { Signal::Occupied } else { Signal::Ready });
@@ -177,7 +196,9 @@ impl AppServer {
             turn.early_end = Some(ended);
         } else if self.is_ours(&ended["id"]) {
             self.begun(out);
-            let Some((end, turn)) = turn::end(&ended).and_then(|end| Some((end, self.turn.take()?.so_far))) else { return };
+            let Some((end, turn)) = turn::end(&ended).and_then(|end| Some((end, self.turn.take()?.so_far))) else {
+                return;
+            };
             let answer = turn::answer(&mut ended);
             let model = turn.model.or(self.model.clone()).filter(|_| answer.is_some() || turn.usage.tokens().is_some());
             out.signal(Signal::Ended(Turn { end, answer, model, usage: turn.usage }));
@@ -194,7 +215,11 @@ impl Route for AppServer {
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
         self.turn = Some(OurTurn::default());
-        out.send(rpc::request("turn", "turn/start", json!({"threadId": self.thread, "input": rpc::text_input(&prompt)})));
+        out.send(rpc::request(
+            "turn",
+            "turn/start",
+            json!({"threadId": self.thread, "input": rpc::text_input(&prompt)}),
+        ));
     }
 
     fn steer(&mut self, text: String, out: &mut Effects) {
@@ -215,7 +240,8 @@ impl Route for AppServer {
 
     fn receive(&mut self, mut message: Value, out: &mut Effects) {
         let mut take = |field| message.get_mut(field).map(Value::take).unwrap_or_default();
-        let (id, method, params, result, error) = (take("id"), take("method"), take("params"), take("result"), take("error"));
+        let (id, method, params, result, error) =
+            (take("id"), take("method"), take("params"), take("result"), take("error"));
         match (method.as_str(), error["message"].as_str()) {
             // A request for approval is left unanswered, for the person in the pane.
             (Some(method), _) => self.notification(method, params, out),

@@ -13,7 +13,8 @@ const ORIGINALS: &str = "MULTI_HARNESS_OPENCODE_ENV";
 
 pub fn of_user(env: &Env) -> Result<Value> {
     let content = env.get(CONTENT).unwrap_or("{}").trim_start_matches('\u{feff}');
-    let parsed = jsonc_parser::parse_to_serde_value::<Map<String, Value>>(content, &jsonc_parser::ParseOptions::default());
+    let parsed =
+        jsonc_parser::parse_to_serde_value::<Map<String, Value>>(content, &jsonc_parser::ParseOptions::default());
     parsed.map(Value::Object).map_err(|error| {
         Kind::Config.error(format!("{CONTENT} is not a JSONC object: {error}"), "correct it, or unset it")
     })
@@ -34,7 +35,8 @@ pub fn with(ours: Value, extra: &[(&str, &str)], env: &Env) -> Result<Env> {
 }
 
 pub fn restore(env: &mut Env) {
-    let originals: Map<String, Value> = env.get(ORIGINALS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let originals: Map<String, Value> =
+        env.get(ORIGINALS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     env.remove(&[ORIGINALS]);
     for (name, value) in originals {
         match value.as_str() {

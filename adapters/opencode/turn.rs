@@ -55,7 +55,9 @@ impl OpenTurn {
 
     /// Whether the model has given its final answer to our newest prompt.
     pub fn is_answered(&self) -> bool {
-        self.last.as_ref().is_some_and(|last| last["finish"] == "stop" && last["parentID"].text() >= self.last_prompt.as_str())
+        self.last
+            .as_ref()
+            .is_some_and(|last| last["finish"] == "stop" && last["parentID"].text() >= self.last_prompt.as_str())
     }
 
     pub fn finish(self) -> Turn {

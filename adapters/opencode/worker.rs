@@ -114,12 +114,18 @@ impl Plugin {
         if !info["time"]["completed"].is_null() {
             self.open_messages.remove(&id);
         }
-        if is_new && info["summary"] != true && self.steers_under_way == 0 && self.turn.as_ref().is_some_and(OpenTurn::is_answered) {
+        if is_new
+            && info["summary"] != true
+            && self.steers_under_way == 0
+            && self.turn.as_ref().is_some_and(OpenTurn::is_answered)
+        {
             // OpenCode goes on to someone else's queued prompt without going idle.
             self.end(out);
             out.signal(Signal::Occupied);
         }
-        if let Some(turn) = self.turn.as_mut().filter(|turn| is_root || turn.sub_sessions.contains(info["sessionID"].text())) {
+        if let Some(turn) =
+            self.turn.as_mut().filter(|turn| is_root || turn.sub_sessions.contains(info["sessionID"].text()))
+        {
             turn.count_usage(&info);
             if is_root {
                 turn.note_message(info);
@@ -137,7 +143,8 @@ impl Plugin {
     }
 
     fn idle(&mut self, out: &mut Effects) {
-        let is_early = self.submitted || self.steers_under_way > 0 || self.turn.as_ref().is_some_and(|turn| !turn.has_begun);
+        let is_early =
+            self.submitted || self.steers_under_way > 0 || self.turn.as_ref().is_some_and(|turn| !turn.has_begun);
         if self.open_messages.is_empty() && !is_early {
             self.end(out);
             out.signal(Signal::Ready);
@@ -170,7 +177,10 @@ impl Route for Plugin {
             // Unlike `serve`, it loads its plugins at once, and ends with its stdin.
             (false, _) => opencode.args(["acp"]).option("--cwd", &spec.cwd),
             (true, Some(session)) => opencode.args([&spec.cwd]).args(["--auto", "--session", session]),
-            (true, None) => opencode.args([&spec.cwd]).args(["--auto", "--prompt", PLACEHOLDER]).option_if("--model", spec.model.as_ref()),
+            (true, None) => opencode
+                .args([&spec.cwd])
+                .args(["--auto", "--prompt", PLACEHOLDER])
+                .option_if("--model", spec.model.as_ref()),
         };
         opencode.args(&spec.harness_args).env = self.variables.clone();
         out.push(Effect::Start(opencode));
@@ -199,7 +209,9 @@ impl Route for Plugin {
             "user" => self.user_message(&message, out),
             "refused" if message["tag"] == "steer" => self.steered(false, out),
             "refused" if std::mem::take(&mut self.submitted) => {
-                out.signal(Signal::Broken(FailureKind::Delivery.because(format!("opencode refused the prompt: {}", message["error"]))));
+                out.signal(Signal::Broken(
+                    FailureKind::Delivery.because(format!("opencode refused the prompt: {}", message["error"])),
+                ));
             }
             "message.updated" => self.assistant_message(take("info"), out),
             "message.part.updated" if is_root => {
@@ -214,7 +226,9 @@ impl Route for Plugin {
             "session.created" => {
                 let info = take("info");
                 let is_child = self.is_ours(&info["parentID"]);
-                if let Some(turn) = self.turn.as_mut().filter(|turn| is_child || turn.sub_sessions.contains(info["parentID"].text())) {
+                if let Some(turn) =
+                    self.turn.as_mut().filter(|turn| is_child || turn.sub_sessions.contains(info["parentID"].text()))
+                {
                     turn.sub_sessions.insert(info["id"].text().into());
                 }
             }

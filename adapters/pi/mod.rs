@@ -28,7 +28,14 @@ impl Adapter for Pi {
             sandboxed: false,
             enforces_budget: false,
             conversation_variable: "PI_SESSION_ID",
-            own_variables: &["AI_AGENT", "PI_CODING_AGENT", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"],
+            own_variables: &[
+                "AI_AGENT",
+                "PI_CODING_AGENT",
+                "PI_SESSION_FILE",
+                "PI_PROVIDER",
+                "PI_MODEL",
+                "PI_REASONING_LEVEL",
+            ],
             startup_dialogs: &["Trust project folder?"],
             plugins: &[
                 ("plugins/pi/worker.mjs", include_str!("../../plugins/pi/worker.mjs")),

@@ -125,7 +125,9 @@ impl Route for Extension {
                 self.end(true, out);
                 out.signal(Signal::Occupied);
             }
-            "agent_start" | "session_before_compact" if self.turn.is_none() && !self.submitted => out.signal(Signal::Occupied),
+            "agent_start" | "session_before_compact" if self.turn.is_none() && !self.submitted => {
+                out.signal(Signal::Occupied)
+            }
             "session_compact" | "session_compact_failed" if self.turn.is_none() => out.signal(Signal::Ready),
             "busy" if std::mem::take(&mut self.submitted) => {
                 out.signal(Signal::Returned);

@@ -98,7 +98,8 @@ pub async fn attach(backend: Backend, pane: &Pane, env: &Env) -> Result<()> {
 }
 
 pub fn is_server(process: &Process) -> bool {
-    process.name.starts_with("tmux") && process.name != "tmux: client" || process.name == "zellij" && process.has_arg("--server")
+    process.name.starts_with("tmux") && process.name != "tmux: client"
+        || process.name == "zellij" && process.has_arg("--server")
 }
 
 fn executable(name: &str, env: &Env) -> Result<PathBuf> {

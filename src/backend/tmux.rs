@@ -100,7 +100,8 @@ struct Neighbour {
 }
 
 async fn panes_beside(server: &Server<'_>, caller: &str) -> Result<Vec<Neighbour>> {
-    let format = format!("{PANE_ID} #{{session_id}} #{{pane_width}} #{{pane_height}} #{{window_zoomed_flag}} #{{{TAG}}}");
+    let format =
+        format!("{PANE_ID} #{{session_id}} #{{pane_width}} #{{pane_height}} #{{window_zoomed_flag}} #{{{TAG}}}");
     let listing = server.run(vec![ListPanes::new().target(caller).format(format).build()]).await?;
     let parse = |line: &str| {
         let mut fields = line.split_whitespace();
@@ -126,12 +127,17 @@ struct Split<'a> {
 /// The first worker goes beside the caller, and later ones share its column. `None` is a window of its own.
 fn place<'a>(panes: &'a [Neighbour], caller: &str, layout: Layout) -> Option<Split<'a>> {
     let caller = panes.iter().find(|pane| pane.id == caller)?;
-    let tallest_worker = panes.iter().filter(|pane| pane.is_worker && pane.id != caller.id).max_by_key(|pane| pane.rows);
+    let tallest_worker =
+        panes.iter().filter(|pane| pane.is_worker && pane.id != caller.id).max_by_key(|pane| pane.rows);
     let (pane, side_by_side) = match tallest_worker {
         Some(worker) => (worker, false),
         None => (caller, caller.columns > 2 * MIN_COLUMNS),
     };
-    let (columns, rows) = if side_by_side { ((pane.columns - 1) / 2, pane.rows) } else { (pane.columns, pane.rows.saturating_sub(1) / 2) };
+    let (columns, rows) = if side_by_side {
+        ((pane.columns - 1) / 2, pane.rows)
+    } else {
+        (pane.columns, pane.rows.saturating_sub(1) / 2)
+    };
     let fits = columns >= MIN_COLUMNS && rows >= MIN_ROWS && !caller.zoomed;
     (layout == Layout::Split || layout == Layout::Auto && fits).then_some(Split { pane: &pane.id, side_by_side })
 }
@@ -161,7 +167,8 @@ mod tests {
     fn a_split_is_chosen_only_while_every_pane_stays_usable() {
         let auto = |panes| place(panes, "%0", Layout::Auto);
         let (wide, small) = ([pane("%0", 200, 50)], [pane("%0", 80, 24)]);
-        let (one_worker, crowded) = ([pane("%0", 100, 50), pane("%1", 99, 50)], [pane("%0", 100, 50), pane("%1", 99, 24)]);
+        let (one_worker, crowded) =
+            ([pane("%0", 100, 50), pane("%1", 99, 50)], [pane("%0", 100, 50), pane("%1", 99, 24)]);
         let zoomed = [Neighbour { zoomed: true, ..pane("%0", 200, 50) }];
         assert_eq!(auto(&wide), Some(Split { pane: "%0", side_by_side: true }));
         assert_eq!(auto(&one_worker), Some(Split { pane: "%1", side_by_side: false }));

@@ -39,7 +39,9 @@ impl Session<'_> {
     /// Zellij 0.43 cannot focus a pane by its id, so this steps through the current tab until it is there.
     async fn focus_in_tab(&self, pane: &str) -> Result<bool> {
         let mut seen = Vec::new();
-        while let Some(focused) = self.focused().await?.filter(|focused| !seen.contains(focused) && seen.len() < MAX_STEPS) {
+        while let Some(focused) =
+            self.focused().await?.filter(|focused| !seen.contains(focused) && seen.len() < MAX_STEPS)
+        {
             if focused == pane {
                 return Ok(true);
             }
@@ -66,7 +68,9 @@ fn parse_tabs(layout: &str) -> Vec<Tab> {
     let mut lines = layout.lines();
     while let Some(head) = lines.find(|line| line.starts_with("    tab ")) {
         let body = lines.by_ref().take_while(|line| *line != "    }").map(str::trim_start);
-        let is_pane = |line: &&str| line.starts_with("pane") && !line.contains("borderless=true") && !line.contains("split_direction");
+        let is_pane = |line: &&str| {
+            line.starts_with("pane") && !line.contains("borderless=true") && !line.contains("split_direction")
+        };
         tabs.push(Tab { focused: head.contains("\" focus=true"), panes: body.filter(is_pane).count() });
     }
     tabs
@@ -88,11 +92,13 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
     let (focused, tabs) = tokio::try_join!(session.focused(), session.tabs())?;
     let current_tab = tabs.iter().position(|tab| tab.focused);
     // A pane can only be opened beside the focused one, and the sizes of panes cannot be asked for.
-    let is_alone_and_focused = focused == Some(format!("terminal_{id}")) && current_tab.is_some_and(|tab| tabs[tab].panes <= 1);
+    let is_alone_and_focused =
+        focused == Some(format!("terminal_{id}")) && current_tab.is_some_and(|tab| tabs[tab].panes <= 1);
     let name = launch.spec.name.as_str();
     if launch.spec.layout == Layout::Split || launch.spec.layout == Layout::Auto && is_alone_and_focused && is_wide() {
         let argv = launch.argv();
-        let run = ["run", "--close-on-exit", "--direction", "right", "--name", name, "--", &argv[0], &argv[1], &argv[2]];
+        let run =
+            ["run", "--close-on-exit", "--direction", "right", "--name", name, "--", &argv[0], &argv[1], &argv[2]];
         session.run(&run).await?;
         if let Some(focused) = focused {
             session.run(&["action", "move-focus", "left"]).await?;

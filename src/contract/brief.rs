@@ -19,9 +19,14 @@ fn code(text: &String) -> String {
 
 pub fn contract(spec: &Spec, scaffold: &Scaffold) -> String {
     let replaces = if scaffold.version > 1 { ", which replaces the earlier ones" } else { "" };
-    let worktree = spec.worktree.as_ref().map(|_| "\nYou are in a git worktree of your own. You need not commit: all that you leave here is collected.\n");
+    let worktree = spec.worktree.as_ref().map(
+        |_| "\nYou are in a git worktree of your own. You need not commit: all that you leave here is collected.\n",
+    );
     let parts = [
-        format!("Your contract, version {}{replaces}. It is verified when you end your turn, and you cannot change it.\n", scaffold.version),
+        format!(
+            "Your contract, version {}{replaces}. It is verified when you end your turn, and you cannot change it.\n",
+            scaffold.version
+        ),
         worktree.unwrap_or_default().into(),
         list("Change only these paths:", scaffold.allow.iter().map(code)),
         list("Do not change these paths:", spec.forbid.iter().map(code)),
@@ -32,7 +37,12 @@ pub fn contract(spec: &Spec, scaffold: &Scaffold) -> String {
 
 pub fn verdict(found: &Verification) -> String {
     let passed = found.checks.iter().filter(|check| check.passed).count();
-    let summary = format!("{} file(s) changed, {} violation(s), {passed} of {} check(s) passed", found.changed.len(), found.violations.len(), found.checks.len());
+    let summary = format!(
+        "{} file(s) changed, {} violation(s), {passed} of {} check(s) passed",
+        found.changed.len(),
+        found.violations.len(),
+        found.checks.len()
+    );
     match &found.error {
         Some(error) => format!("could not be verified: {error}"),
         None if found.holds() => format!("holds: {summary}"),
@@ -42,8 +52,10 @@ pub fn verdict(found: &Verification) -> String {
 
 /// What broke the contract. Empty if nothing did.
 pub fn evidence(found: &Verification) -> String {
-    let violations = found.violations.iter().map(|violation| format!("{}: {}", code(&violation.path), violation.reason));
-    let unnamed = found.violations.len().checked_sub(MAX_VIOLATIONS_NAMED + 1).map(|more| format!("and {} more", more + 1));
+    let violations =
+        found.violations.iter().map(|violation| format!("{}: {}", code(&violation.path), violation.reason));
+    let unnamed =
+        found.violations.len().checked_sub(MAX_VIOLATIONS_NAMED + 1).map(|more| format!("and {} more", more + 1));
     let failed = found.checks.iter().filter(|check| !check.passed).map(|check| {
         let output: Vec<_> = check.output.lines().map(|line| format!("\n      {line}")).collect();
         format!("{}: {}{}", code(&check.command), check.verdict(), output.concat())
@@ -53,16 +65,28 @@ pub fn evidence(found: &Verification) -> String {
 }
 
 pub fn fix_request(round: &str, evidence: &str) -> String {
-    format!("Your work does not meet its contract yet. This is {round}.\n\n{evidence}\n\nPut it right, then end your turn.")
+    format!(
+        "Your work does not meet its contract yet. This is {round}.\n\n{evidence}\n\nPut it right, then end your turn."
+    )
 }
 
 pub fn outcome_page(task: &str, commit: &str, found: &Verification) -> String {
-    let timed = |check: &Check| format!("{}: {} in {}", code(&check.command), check.verdict(), text::duration(Duration::from_millis(check.duration_ms)));
+    let timed = |check: &Check| {
+        format!(
+            "{}: {} in {}",
+            code(&check.command),
+            check.verdict(),
+            text::duration(Duration::from_millis(check.duration_ms))
+        )
+    };
     let parts = [
         format!("# {task}\n\nContract version {} {}.\n", found.contract_version, verdict(found)),
         format!("\nThe baseline is commit `{commit}`. Fix rounds used: {}.\n", found.fix_rounds_used),
         list("## Dirty before the task\n", found.dirty_before.iter().map(code)),
-        list(&format!("## Changed (+{} -{})\n", found.lines_added, found.lines_removed), found.changed.iter().map(code)),
+        list(
+            &format!("## Changed (+{} -{})\n", found.lines_added, found.lines_removed),
+            found.changed.iter().map(code),
+        ),
         list("## Checks\n", found.checks.iter().map(timed)),
         if found.holds() { String::new() } else { format!("\n## What broke it\n\n{}\n", evidence(found)) },
     ];

@@ -13,7 +13,8 @@ pub struct Paths {
 
 impl Paths {
     pub fn new(allow: &[String], forbid: &[String]) -> Result<Self> {
-        let compile_all = |globs: &[String]| globs.iter().map(|glob| Ok((glob.clone(), compile(glob)?))).collect::<Result<_>>();
+        let compile_all =
+            |globs: &[String]| globs.iter().map(|glob| Ok((glob.clone(), compile(glob)?))).collect::<Result<_>>();
         Ok(Self { allow: compile_all(allow)?, forbid: compile_all(forbid)? })
     }
 
@@ -37,17 +38,26 @@ impl Paths {
 
 /// A directory stands for all that is in it, and `*.md` for such a name at any depth.
 fn compile(glob: &str) -> Result<GlobSet> {
-    let bad = |why: &str| Kind::Usage.error(format!("{glob:?} is not a usable glob: {why}"), "write it like 'src/**' or '*.md'");
+    let bad = |why: &str| {
+        Kind::Usage.error(format!("{glob:?} is not a usable glob: {why}"), "write it like 'src/**' or '*.md'")
+    };
     let trimmed = glob.trim_start_matches("./").trim_end_matches('/');
     let pattern = match trimmed {
-        _ if glob.is_empty() || glob.starts_with(['/', '!']) => return Err(bad("it must be a path from the worker's directory")),
+        _ if glob.is_empty() || glob.starts_with(['/', '!']) => {
+            return Err(bad("it must be a path from the worker's directory"));
+        }
         "" | "." => "**".into(),
         _ if trimmed.starts_with('*') && !trimmed.contains('/') => format!("**/{trimmed}"),
         _ => trimmed.into(),
     };
     let mut set = GlobSetBuilder::new();
     for pattern in [format!("{pattern}/**"), pattern] {
-        set.add(GlobBuilder::new(&pattern).literal_separator(true).build().map_err(|error| bad(&error.kind().to_string()))?);
+        set.add(
+            GlobBuilder::new(&pattern)
+                .literal_separator(true)
+                .build()
+                .map_err(|error| bad(&error.kind().to_string()))?,
+        );
     }
     set.build().map_err(|error| bad(&error.kind().to_string()))
 }
@@ -58,9 +68,23 @@ mod tests {
 
     #[test]
     fn globs_match_as_a_person_would_read_them() {
-        let allows = |glob: &str, path: &str| Paths::new(&[glob.into()], &[]).unwrap().violation(path.as_ref()).is_none();
-        let allowed = [("src", "src/a/b.rs"), ("./src/", "src/a"), ("*.md", "docs/a.md"), ("src/**", "src/a\nb"), (".", "é"), ("../lib", "../lib/a")];
-        let refused = [("src", "vendor/src/a"), ("src/*.rs", "src/a/b.rs"), ("**", "../a"), ("*.md", "../a.md"), ("a.md", "docs/a.md")];
+        let allows =
+            |glob: &str, path: &str| Paths::new(&[glob.into()], &[]).unwrap().violation(path.as_ref()).is_none();
+        let allowed = [
+            ("src", "src/a/b.rs"),
+            ("./src/", "src/a"),
+            ("*.md", "docs/a.md"),
+            ("src/**", "src/a\nb"),
+            (".", "é"),
+            ("../lib", "../lib/a"),
+        ];
+        let refused = [
+            ("src", "vendor/src/a"),
+            ("src/*.rs", "src/a/b.rs"),
+            ("**", "../a"),
+            ("*.md", "../a.md"),
+            ("a.md", "docs/a.md"),
+        ];
         assert_eq!(allowed.map(|(glob, path)| allows(glob, path)), [true; 6]);
         assert_eq!(refused.map(|(glob, path)| allows(glob, path)), [false; 5]);
     }

@@ -63,7 +63,8 @@ impl Terms {
         }
         let fix_rounds = self.fix_rounds.unwrap_or(0);
         if fix_rounds > MAX_FIX_ROUNDS {
-            return Err(Kind::Usage.error(format!("{fix_rounds} fix rounds are too many"), format!("use at most {MAX_FIX_ROUNDS}")));
+            return Err(Kind::Usage
+                .error(format!("{fix_rounds} fix rounds are too many"), format!("use at most {MAX_FIX_ROUNDS}")));
         }
         let check_timeout = self.check_timeout.unwrap_or(CHECK_TIMEOUT);
         Ok(Scaffold { version, allow: self.allow.clone(), checks: self.checks.clone(), fix_rounds, check_timeout })

@@ -39,7 +39,13 @@ fn examine(worker: &Worker, task: u32, found: &mut Verification) -> Result<()> {
     write_outcome(worker, task, &scaffold, &baseline, found)
 }
 
-fn write_outcome(worker: &Worker, task: u32, scaffold: &Scaffold, baseline: &Baseline, found: &Verification) -> Result<()> {
+fn write_outcome(
+    worker: &Worker,
+    task: u32,
+    scaffold: &Scaffold,
+    baseline: &Baseline,
+    found: &Verification,
+) -> Result<()> {
     let (spec, dir) = (&worker.spec, worker.task_dir(task));
     let commit = baseline.checkouts.first().map_or("", |checkout| &checkout.commit);
     let outcome = json!({

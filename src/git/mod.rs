@@ -28,7 +28,9 @@ impl Git {
     pub fn of_checkout(dir: &Path) -> Result<Self> {
         let remedy = "contracts and worktrees need a git repository with a commit";
         let root = Self::at(dir).path(["rev-parse", "--show-toplevel"]).map_err(|error| match error.kind {
-            Kind::Git => Kind::Git.error(format!("{} is not in a git checkout ({})", dir.display(), error.message), remedy),
+            Kind::Git => {
+                Kind::Git.error(format!("{} is not in a git checkout ({})", dir.display(), error.message), remedy)
+            }
             _ => error,
         })?;
         let git = Self::at(&root);
@@ -48,7 +50,9 @@ impl Git {
         LOCATING_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
         // Without optional locks, a look does not rewrite the user's index.
         git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").envs(self.env.iter().cloned());
-        git.stdin(Stdio::null()).output().map_err(|error| Kind::NotInstalled.error(format!("cannot run git: {error}"), "install git 2.38 or newer"))
+        git.stdin(Stdio::null())
+            .output()
+            .map_err(|error| Kind::NotInstalled.error(format!("cannot run git: {error}"), "install git 2.38 or newer"))
     }
 
     fn bytes(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
@@ -86,7 +90,8 @@ impl Git {
 
     /// Changed, staged and untracked files.
     fn dirty(&self) -> Result<Vec<String>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
+        let status =
+            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
         Ok(self.list(status)?.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
     }
 }

@@ -91,7 +91,9 @@ impl Baseline {
     /// Makes `index` hold the checkout's files as they are now. Starting from `like` saves reading unchanged ones.
     fn capture(&self, checkout: &Checkout, like: &Path, index: &Path) -> Result<Git> {
         // Git trusts a file's timestamp only if the index is newer, so the copy keeps the original's age.
-        if let Some(modified) = files::if_present(fs::metadata(like).and_then(|like| like.modified())).at("read", like)? {
+        if let Some(modified) =
+            files::if_present(fs::metadata(like).and_then(|like| like.modified())).at("read", like)?
+        {
             fs::copy(like, index).and_then(|_| File::open(index)?.set_modified(modified)).at("write", index)?;
         }
         let quoted = serde_json::Value::from(checkout.objects.to_string_lossy()).to_string();
@@ -108,7 +110,9 @@ impl Baseline {
         let scratch = tempfile::tempdir_in(&self.dir).at("write in", &self.dir)?;
         let mut found = Vec::new();
         // A submodule that has been removed shows as a change in its parent.
-        for (number, checkout) in self.checkouts.iter().enumerate().filter(|(n, one)| *n == 0 || one.root.join(".git").exists()) {
+        for (number, checkout) in
+            self.checkouts.iter().enumerate().filter(|(n, one)| *n == 0 || one.root.join(".git").exists())
+        {
             found.extend(look(checkout, &self.capture(checkout, &self.index(number), &scratch.path().join("index"))?)?);
         }
         Ok(found)
@@ -128,7 +132,10 @@ impl Baseline {
             // What was committed counts even if the file has been put back, or is ignored.
             if let Some(head) = git.commit("HEAD")?.filter(|head| *head != checkout.commit) {
                 let unlike_baseline = git.differing(&checkout.tree, &head)?;
-                let committed = git.differing(&checkout.commit, &head)?.into_iter().filter(|path| unlike_baseline.binary_search(path).is_ok());
+                let committed = git
+                    .differing(&checkout.commit, &head)?
+                    .into_iter()
+                    .filter(|path| unlike_baseline.binary_search(path).is_ok());
                 changes.extend(committed.map(|path| Change { path: checkout.root.join(path), added: 0, removed: 0 }));
                 changes.sort_by(|a, b| a.path.cmp(&b.path));
                 changes.dedup_by(|later, first| later.path == first.path);
@@ -142,9 +149,18 @@ impl Baseline {
         let top = self.checkouts.first().map(|checkout| checkout.root.clone()).unwrap_or_default();
         self.with_present(|checkout, git| {
             let within = checkout.root.strip_prefix(&top).unwrap_or(&checkout.root);
-            let prefix = |option, side| format!("--{option}-prefix={}", Path::new(side).join(within).join("").display());
+            let prefix =
+                |option, side| format!("--{option}-prefix={}", Path::new(side).join(within).join("").display());
             let format = if stat { "--stat" } else { "--patch" };
-            git.bytes(["diff-index", "--cached", "--find-renames", format, &prefix("src", "a"), &prefix("dst", "b"), &checkout.tree])
+            git.bytes([
+                "diff-index",
+                "--cached",
+                "--find-renames",
+                format,
+                &prefix("src", "a"),
+                &prefix("dst", "b"),
+                &checkout.tree,
+            ])
         })
     }
 }

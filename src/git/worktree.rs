@@ -29,13 +29,18 @@ pub fn plan(home: &Home, spec: &Spec) -> Result<Planned> {
         notes.push("submodules are empty in the worktree until `git submodule update --init` is run there".into());
     }
     let base_commit = git.line(["rev-parse", "HEAD"])?;
-    Ok(Planned { worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit }, cwd, notes })
+    Ok(Planned {
+        worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit },
+        cwd,
+        notes,
+    })
 }
 
 pub fn create(worktree: &Worktree, cwd: &Path) -> Result<()> {
     files::create_dir(worktree.root.parent().unwrap_or(&worktree.root))?;
     let add = ["worktree", "add", "--quiet", "-b", &worktree.branch].map(OsStr::new);
-    Git::at(&worktree.origin).bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.base_commit.as_ref()]))?;
+    Git::at(&worktree.origin)
+        .bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.base_commit.as_ref()]))?;
     // Git does not check out a directory that has no tracked file.
     std::fs::create_dir_all(cwd).at("create", cwd)
 }
@@ -54,14 +59,17 @@ pub fn unmerged(worktree: &Worktree) -> Result<Option<String>> {
         return Ok(None);
     }
     let elsewhere = ["--not", "HEAD", &worktree.base_commit, "--exclude=mh/*", "--branches", "--remotes"];
-    let only_here = origin.line(["rev-list", "--count"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
+    let only_here =
+        origin.line(["rev-list", "--count"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
     Ok((only_here != "0").then(|| format!("{only_here} unmerged commit(s)")))
 }
 
 pub fn remove(worktree: &Worktree) -> Result<()> {
     let origin = Git::at(&worktree.origin);
     // Git's record of it goes too, where there still is one.
-    origin.output(["worktree", "remove", "--force", "--force"].map(OsStr::new).into_iter().chain([worktree.root.as_os_str()]))?;
+    origin.output(
+        ["worktree", "remove", "--force", "--force"].map(OsStr::new).into_iter().chain([worktree.root.as_os_str()]),
+    )?;
     files::if_present(std::fs::remove_dir_all(&worktree.root)).at("remove", &worktree.root)?;
     if origin.commit(&worktree.branch)?.is_some() {
         origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
@@ -80,24 +88,34 @@ pub fn merge(worktree: &Worktree, message: &str) -> Result<Merged> {
     let (origin, own) = (Git::at(&worktree.origin), Git::at(&worktree.root));
     let refused = |cause: String, remedy: String| Err(Kind::Conflict.error(cause, remedy));
     if origin.commit("MERGE_HEAD")?.is_some() {
-        return refused(format!("a merge is under way in {}", worktree.origin.display()), "finish or abort it first".into());
+        return refused(
+            format!("a merge is under way in {}", worktree.origin.display()),
+            "finish or abort it first".into(),
+        );
     }
     own.bytes(["add", "--all"])?;
     if !own.output(["diff-index", "--cached", "--quiet", "HEAD"])?.status.success() {
         own.bytes(["commit", "--quiet", "--message", message])?;
     }
     if let dirty @ [_, ..] = &own.dirty()?[..] {
-        return refused(format!("{} has changes inside a submodule", name_some(dirty)), format!("commit them in {}", worktree.root.display()));
+        return refused(
+            format!("{} has changes inside a submodule", name_some(dirty)),
+            format!("commit them in {}", worktree.root.display()),
+        );
     }
     let theirs = own.line(["rev-parse", "HEAD"])?;
 
     let trial = origin.output(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "HEAD", &theirs])?;
     let listed = super::split(&trial.stdout);
     let Some((tree, conflicts)) = listed.split_first() else {
-        return Err(Kind::Git.error(format!("git: {}", String::from_utf8_lossy(&trial.stderr).trim()), "merging needs git 2.38 or newer"));
+        return Err(Kind::Git.error(
+            format!("git: {}", String::from_utf8_lossy(&trial.stderr).trim()),
+            "merging needs git 2.38 or newer",
+        ));
     };
     if !trial.status.success() {
-        let remedy = format!("nothing was merged; have the worker merge your branch, or run `git merge {}`", worktree.branch);
+        let remedy =
+            format!("nothing was merged; have the worker merge your branch, or run `git merge {}`", worktree.branch);
         return refused(format!("the merge would conflict in {}", conflicts.join(", ")), remedy);
     }
     let files = origin.differing("HEAD", tree)?;
@@ -107,7 +125,16 @@ pub fn merge(worktree: &Worktree, message: &str) -> Result<Merged> {
         return refused(cause, "commit or stash them first".into());
     }
     let title = format!("Merge {}", worktree.branch);
-    if let Err(error) = origin.bytes(["merge", "--quiet", "--ff", "--no-autostash", "--no-overwrite-ignore", "--message", &title, &theirs]) {
+    if let Err(error) = origin.bytes([
+        "merge",
+        "--quiet",
+        "--ff",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        "--message",
+        &title,
+        &theirs,
+    ]) {
         // A hook has refused the commit.
         if origin.commit("MERGE_HEAD")?.is_some() {
             origin.bytes(["merge", "--abort"])?;

@@ -69,7 +69,10 @@ impl Call {
 /// One thing that a call would do. A path may be partly unknown.
 #[derive(Debug)]
 enum Action {
-    Destroy { path: String, recursive: bool },
+    Destroy {
+        path: String,
+        recursive: bool,
+    },
     /// Destroys the file, if there is one.
     Overwrite(String),
     Write(String),
@@ -85,7 +88,11 @@ pub enum Verdict {
     Allowed,
     /// The parser cannot read this command, so it passes.
     Unreadable(String),
-    Refused { rule: String, subject: String, reason: String },
+    Refused {
+        rule: String,
+        subject: String,
+        reason: String,
+    },
     Undecided(String),
 }
 
@@ -134,7 +141,11 @@ impl Guard {
     }
 
     pub fn judge_all(&self, calls: &[Call]) -> Verdict {
-        calls.iter().map(|call| self.judge(call)).find(|verdict| *verdict != Verdict::Allowed).unwrap_or(Verdict::Allowed)
+        calls
+            .iter()
+            .map(|call| self.judge(call))
+            .find(|verdict| *verdict != Verdict::Allowed)
+            .unwrap_or(Verdict::Allowed)
     }
 
     fn judge(&self, call: &Call) -> Verdict {
@@ -172,7 +183,10 @@ impl Guard {
         };
         let mut broken = Vec::new();
         if places.is_policy_surface(&path.known) {
-            broken.push((Rule::PolicySurfaceWrite, "it would change settings, state, trust or hooks that govern workers".into()));
+            broken.push((
+                Rule::PolicySurfaceWrite,
+                "it would change settings, state, trust or hooks that govern workers".into(),
+            ));
         }
         match (destroys, path.is_whole) {
             (true, true) if !places.is_disposable(&path.known) => {
@@ -186,7 +200,11 @@ impl Guard {
             _ => {}
         }
         if let (Action::Edit(_), Some(contract), false) = (action, &self.contract, places.is_temporary(&path.known)) {
-            broken.extend(contract.violation(&Paths::relative(&path.known, &places.cwd)).map(|why| (Rule::ContractPath, format!("that path is {why}"))));
+            broken.extend(
+                contract
+                    .violation(&Paths::relative(&path.known, &places.cwd))
+                    .map(|why| (Rule::ContractPath, format!("that path is {why}"))),
+            );
         }
         broken
     }

@@ -45,7 +45,9 @@ impl Located {
     /// What reading or writing `path` reaches.
     pub fn content(path: &str) -> Self {
         match path.split_once(UNKNOWN) {
-            Some((start, _)) => Self { known: resolve(start.rsplit_once('/').map_or("/", |(dir, _)| dir).as_ref()), is_whole: false },
+            Some((start, _)) => {
+                Self { known: resolve(start.rsplit_once('/').map_or("/", |(dir, _)| dir).as_ref()), is_whole: false }
+            }
             None => Self { known: resolve(path.as_ref()), is_whole: true },
         }
     }
@@ -83,8 +85,12 @@ fn resolve(path: &Path) -> PathBuf {
 pub fn holds_data(path: &Path) -> bool {
     let name = path.to_string_lossy();
     match name.strip_prefix("/dev/") {
-        Some(device) => ["sd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/"].iter().any(|disk| device.starts_with(disk)),
-        None => path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0 || file.file_type().is_block_device()),
+        Some(device) => ["sd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/"]
+            .iter()
+            .any(|disk| device.starts_with(disk)),
+        None => {
+            path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0 || file.file_type().is_block_device())
+        }
     }
 }
 
@@ -118,9 +124,13 @@ impl Places {
     /// In a temp directory, and not in a home or a project that happens to lie there.
     pub fn is_temporary(&self, path: &Path) -> bool {
         let holds_own = |temp: &Path| {
-            [&self.home, &self.project].iter().any(|own| own.starts_with(temp) && (path.starts_with(own) || own.starts_with(path)))
+            [&self.home, &self.project]
+                .iter()
+                .any(|own| own.starts_with(temp) && (path.starts_with(own) || own.starts_with(path)))
         };
-        self.temp.iter().any(|temp| path.starts_with(temp) && path != temp && path != temp.join("*") && !holds_own(temp))
+        self.temp
+            .iter()
+            .any(|temp| path.starts_with(temp) && path != temp && path != temp.join("*") && !holds_own(temp))
     }
 
     pub fn is_disposable(&self, path: &Path) -> bool {
@@ -134,8 +144,11 @@ impl Places {
 
     pub fn is_policy_surface(&self, path: &Path) -> bool {
         let in_own_worktree = self.project.starts_with(&self.state) && path.starts_with(&self.project);
-        let in_project = path.strip_prefix(&self.project).is_ok_and(|rest| rest.iter().any(|part| part == settings::PROJECT_DIR));
-        in_project || path.starts_with(&self.state) && !in_own_worktree || self.policy.iter().any(|file| path.starts_with(file))
+        let in_project =
+            path.strip_prefix(&self.project).is_ok_and(|rest| rest.iter().any(|part| part == settings::PROJECT_DIR));
+        in_project
+            || path.starts_with(&self.state) && !in_own_worktree
+            || self.policy.iter().any(|file| path.starts_with(file))
     }
 
     pub fn is_secret(&self, path: &str) -> bool {
@@ -144,9 +157,14 @@ impl Places {
         if path.starts_with(self.home.join(".ssh")) && (name.ends_with(".pub") || PUBLIC_IN_SSH.contains(&name)) {
             return false;
         }
-        let is_dotenv = name == ".env" || name.starts_with(".env.") && !DOTENV_TEMPLATES.iter().any(|kind| name.ends_with(kind));
+        let is_dotenv =
+            name == ".env" || name.starts_with(".env.") && !DOTENV_TEMPLATES.iter().any(|kind| name.ends_with(kind));
         // `~/.aws/*` takes in the credentials too.
         let all_of = path.parent().filter(|dir| name == "*" && *dir != self.home);
-        is_whole && is_dotenv || self.secrets.iter().any(|secret| path.starts_with(secret) || all_of.is_some() && secret.parent() == all_of)
+        is_whole && is_dotenv
+            || self
+                .secrets
+                .iter()
+                .any(|secret| path.starts_with(secret) || all_of.is_some() && secret.parent() == all_of)
     }
 }

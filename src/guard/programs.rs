@@ -10,8 +10,23 @@ const PRINTERS: [&str; 23] = [
 ];
 /// The same, after a first operand that is a pattern or a script.
 const FILTERS: [&str; 9] = ["grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq", "yq"];
-const SEARCH_OPTIONS: [&str; 15] =
-    ["-e", "-f", "-g", "-t", "-m", "-A", "-B", "-C", "--regexp", "--glob", "--type", "--include", "--exclude", "--exclude-dir", "--max-count"];
+const SEARCH_OPTIONS: [&str; 15] = [
+    "-e",
+    "-f",
+    "-g",
+    "-t",
+    "-m",
+    "-A",
+    "-B",
+    "-C",
+    "--regexp",
+    "--glob",
+    "--type",
+    "--include",
+    "--exclude",
+    "--exclude-dir",
+    "--max-count",
+];
 const POWER: [&str; 7] = ["shutdown", "reboot", "halt", "poweroff", "kexec", "suspend", "hibernate"];
 /// Stands for whatever a search or a listing turns up in its directory.
 const FOUND: &str = "found";
@@ -74,12 +89,17 @@ impl Shell<'_> {
             "mktemp" => return Value::known(self.temporary(args)),
             "realpath" | "readlink" => return Value::known(self.absolute(first)),
             "dirname" => return Value::known(format!("{}/..", self.absolute(first))),
-            "ls" | "fd" => return Value::known(format!("{}/{FOUND}", self.absolute(if name == "ls" { first } else { "" }))),
+            "ls" | "fd" => {
+                return Value::known(format!("{}/{FOUND}", self.absolute(if name == "ls" { first } else { "" })));
+            }
             "curl" | "wget" => return Value { is_downloaded: true, ..Value::unknown() },
             "find" => return self.find(args),
             "git" => return self.git(args),
             "tee" => {
-                self.each(&operands, if args.has_short(&['a']) || args.has(&["--append"]) { Action::Write } else { Action::Overwrite });
+                self.each(
+                    &operands,
+                    if args.has_short(&['a']) || args.has(&["--append"]) { Action::Write } else { Action::Overwrite },
+                );
                 return stdin;
             }
             "tr" => return stdin,
@@ -92,7 +112,8 @@ impl Shell<'_> {
         self.change_files(name, args, &stdin);
         self.control_machine(name, args, first);
         if name == "multi-harness" && matches!(first, "trust" | "install" | "uninstall") {
-            self.actions.push(Action::Break(Rule::PolicySurfaceWrite, "only a person may change trust or install the tool"));
+            self.actions
+                .push(Action::Break(Rule::PolicySurfaceWrite, "only a person may change trust or install the tool"));
         }
         Value::unknown()
     }
@@ -117,7 +138,9 @@ impl Shell<'_> {
         let (sources, last) = operands.split_at(operands.len().saturating_sub(1));
         let recursive = args.has_short(&['R']) || args.has(&["--recursive"]);
         match name {
-            "rm" | "unlink" | "rimraf" => self.destroy(&operands, recursive || args.has_short(&['r']) || name == "rimraf"),
+            "rm" | "unlink" | "rimraf" => {
+                self.destroy(&operands, recursive || args.has_short(&['r']) || name == "rimraf")
+            }
             "shred" | "truncate" | "wipefs" | "blkdiscard" => self.destroy(&operands, false),
             _ if name.starts_with("mkfs") => self.destroy(last, false),
             "chmod" | "chown" | "chgrp" if recursive => self.destroy(operands.get(1..).unwrap_or_default(), false),
@@ -127,10 +150,13 @@ impl Shell<'_> {
                 self.each(last, Action::Write);
             }
             "rsync" if last.iter().any(|target| target.text.contains(':')) => {}
-            "rsync" if args.options().any(|option| option.starts_with("--delete")) && !args.has_short(&['n']) => self.destroy(last, true),
+            "rsync" if args.options().any(|option| option.starts_with("--delete")) && !args.has_short(&['n']) => {
+                self.destroy(last, true)
+            }
             "cp" | "ln" | "install" | "rsync" => self.each(last, Action::Write),
             "dd" => {
-                let output: Vec<_> = operands.iter().filter_map(|operand| operand.text.strip_prefix("of=")).map(Value::known).collect();
+                let output: Vec<_> =
+                    operands.iter().filter_map(|operand| operand.text.strip_prefix("of=")).map(Value::known).collect();
                 self.each(&output.iter().collect::<Vec<_>>(), Action::Overwrite);
             }
             "apply_patch" => {
@@ -154,7 +180,8 @@ impl Shell<'_> {
             _ => POWER.contains(&name),
         };
         if controls && !args.has(&["--help"]) {
-            self.actions.push(Action::Break(Rule::MachineControl, "it would shut down, restart or disable the machine"));
+            self.actions
+                .push(Action::Break(Rule::MachineControl, "it would shut down, restart or disable the machine"));
         }
     }
 
@@ -178,7 +205,10 @@ impl Shell<'_> {
             self.each(files, Action::Write);
             return Value::default();
         }
-        if is_search && (args.has_short(&['q', 'c', 'l', 'L']) || args.has(&["--quiet", "--count", "--files", "--files-with-matches"])) {
+        if is_search
+            && (args.has_short(&['q', 'c', 'l', 'L'])
+                || args.has(&["--quiet", "--count", "--files", "--files-with-matches"]))
+        {
             return Value::known(format!("{}/{FOUND}", self.cwd));
         }
         let mut printed = self.print(files, stdin);
@@ -193,11 +223,16 @@ impl Shell<'_> {
     fn credential_helper(&self, name: &str, args: Args<'_>) -> Value {
         let words: Vec<_> = args.operands(&[]).iter().map(|word| word.text.as_str()).collect();
         let prints_secret = match name {
-            "gh" => words.starts_with(&["auth", "token"]) || words.starts_with(&["auth"]) && args.has(&["--show-token"]),
+            "gh" => {
+                words.starts_with(&["auth", "token"]) || words.starts_with(&["auth"]) && args.has(&["--show-token"])
+            }
             "gpg" => args.has(&["--export-secret-keys", "--export-secret-subkeys"]),
-            _ => words.first().is_some_and(|verb| *verb == "dump-keychain" || verb.ends_with("-password") && args.has_short(&['w', 'g'])),
+            _ => words.first().is_some_and(|verb| {
+                *verb == "dump-keychain" || verb.ends_with("-password") && args.has_short(&['w', 'g'])
+            }),
         };
-        let store = self.variable("HOME").filter(|_| prints_secret).map(|home| format!("{}/.password-store", home.text));
+        let store =
+            self.variable("HOME").filter(|_| prints_secret).map(|home| format!("{}/.password-store", home.text));
         Value { files: store.into_iter().collect(), ..Value::unknown() }
     }
 
@@ -212,7 +247,10 @@ impl Shell<'_> {
 
     fn find(&mut self, args: Args<'_>) -> Value {
         let roots = args.0.iter().skip_while(|arg| matches!(&*arg.text, "-L" | "-H" | "-P"));
-        let mut roots: Vec<_> = roots.take_while(|arg| !arg.text.starts_with(['-', '(', '!'])).map(|root| self.absolute(&root.text)).collect();
+        let mut roots: Vec<_> = roots
+            .take_while(|arg| !arg.text.starts_with(['-', '(', '!']))
+            .map(|root| self.absolute(&root.text))
+            .collect();
         roots.extend(roots.is_empty().then(|| self.cwd.clone()));
         let mut printed = Value::default();
         for found in roots.iter().map(|root| format!("{root}/{FOUND}")) {
@@ -236,13 +274,20 @@ impl Shell<'_> {
         let is_dry_run = args.has_short(&['n']) || args.has(&["--dry-run"]);
         let is_forced = args.has_short(&['f']) || args.has(&["--force"]);
         match operands.first().map_or("", |verb| verb.text.as_str()) {
-            "push" if !is_dry_run && (is_forced || args.has(&["--mirror"]) || operands.iter().any(|refspec| refspec.text.starts_with('+'))) => {
+            "push"
+                if !is_dry_run
+                    && (is_forced
+                        || args.has(&["--mirror"])
+                        || operands.iter().any(|refspec| refspec.text.starts_with('+'))) =>
+            {
                 let reason = "a forced push can destroy other people's commits; `--force-with-lease` is allowed";
                 self.actions.push(Action::Break(Rule::HistoryRewrite, reason));
             }
             "clean" if is_forced && !is_dry_run => self.destroy(&[&dir], false),
             "reset" if args.has(&["--hard"]) => self.destroy(&[&dir], false),
-            "rev-parse" if args.has(&["--show-toplevel"]) => return Value::known(self.places.project.to_string_lossy()),
+            "rev-parse" if args.has(&["--show-toplevel"]) => {
+                return Value::known(self.places.project.to_string_lossy());
+            }
             "ls-files" => return Value::known(format!("{}/{FOUND}", self.absolute(&dir.text))),
             _ => {}
         }

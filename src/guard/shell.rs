@@ -58,8 +58,16 @@ pub struct Shell<'a> {
 
 /// What the command line would do, and whether all of it could be read.
 pub fn follow(command: &str, cwd: String, places: &Places, env: &Env) -> (Vec<Action>, bool) {
-    let mut shell =
-        Shell { places, cwd, variables: HashMap::new(), actions: Vec::new(), env, is_readable: true, depth: 0, steps: 0 };
+    let mut shell = Shell {
+        places,
+        cwd,
+        variables: HashMap::new(),
+        actions: Vec::new(),
+        env,
+        is_readable: true,
+        depth: 0,
+        steps: 0,
+    };
     let printed = shell.script(command, &Value::unknown());
     shell.actions.extend(printed.files.into_iter().map(Action::Reveal));
     (shell.actions, shell.is_readable)
@@ -67,7 +75,11 @@ pub fn follow(command: &str, cwd: String, places: &Places, env: &Env) -> (Vec<Ac
 
 fn nesting(text: &str) -> usize {
     let step = |depth: &mut usize, byte| {
-        *depth = if matches!(byte, b'(' | b'{') { *depth + 1 } else { depth.saturating_sub(usize::from(matches!(byte, b')' | b'}'))) };
+        *depth = if matches!(byte, b'(' | b'{') {
+            *depth + 1
+        } else {
+            depth.saturating_sub(usize::from(matches!(byte, b')' | b'}')))
+        };
         Some(*depth)
     };
     text.bytes().scan(0, step).max().unwrap_or(0)
@@ -96,7 +108,11 @@ impl Shell<'_> {
     }
 
     pub fn absolute(&self, path: &str) -> String {
-        if path.starts_with(['/', UNKNOWN]) { path.into() } else { format!("{}/{path}", self.cwd.trim_end_matches('/')) }
+        if path.starts_with(['/', UNKNOWN]) {
+            path.into()
+        } else {
+            format!("{}/{path}", self.cwd.trim_end_matches('/'))
+        }
     }
 
     pub fn variable(&self, name: &str) -> Option<Value> {
@@ -129,10 +145,13 @@ impl Shell<'_> {
             Command::Simple(simple) => return self.simple(simple, stdin),
             Command::Compound(compound, redirects) => (compound, redirects),
             // Followed where it is defined, with its arguments unknown.
-            Command::Function(function) => return self.in_subshell(|shell| shell.compound(&function.body.0, &Value::unknown())),
+            Command::Function(function) => {
+                return self.in_subshell(|shell| shell.compound(&function.body.0, &Value::unknown()));
+            }
             Command::ExtendedTest(..) => return Value::default(),
         };
-        let diverted = redirects.iter().flat_map(|list| &list.0).filter(|redirect| self.redirect(redirect, &mut stdin)).count();
+        let diverted =
+            redirects.iter().flat_map(|list| &list.0).filter(|redirect| self.redirect(redirect, &mut stdin)).count();
         let printed = self.compound(compound, &stdin);
         if diverted > 0 { Value::default() } else { printed }
     }
@@ -156,7 +175,9 @@ impl Shell<'_> {
                 let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
                 self.lists([&clause.condition, &clause.then].into_iter().chain(elses), stdin)
             }
-            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => self.lists([&clause.0, &clause.1.list], stdin),
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                self.lists([&clause.0, &clause.1.list], stdin)
+            }
             CompoundCommand::Coprocess(coprocess) => self.command(&coprocess.body, Value::unknown()),
             CompoundCommand::Arithmetic(_) => Value::default(),
         }
@@ -165,19 +186,26 @@ impl Shell<'_> {
     fn simple(&mut self, simple: &SimpleCommand, mut stdin: Value) -> Value {
         let (mut argv, mut is_diverted) = (Vec::new(), false);
         let name = simple.word_or_name.clone().map(Item::Word);
-        let (prefix, suffix) = (simple.prefix.iter().flat_map(|items| &items.0), simple.suffix.iter().flat_map(|items| &items.0));
+        let (prefix, suffix) =
+            (simple.prefix.iter().flat_map(|items| &items.0), simple.suffix.iter().flat_map(|items| &items.0));
         for item in prefix.chain(&name).chain(suffix) {
             match item {
                 Item::IoRedirect(redirect) => is_diverted |= self.redirect(redirect, &mut stdin),
                 Item::Word(word) => argv.extend(self.fields(word)),
                 Item::AssignmentWord(assignment, word) => {
-                    let declares = argv.first().is_none_or(|name: &Value| matches!(&*name.text, "export" | "local" | "declare" | "readonly"));
+                    let declares = argv
+                        .first()
+                        .is_none_or(|name: &Value| matches!(&*name.text, "export" | "local" | "declare" | "readonly"));
                     match (&assignment.name, &assignment.value) {
-                        (AssignmentName::VariableName(name), AssignmentValue::Scalar(value)) if declares && !assignment.append => {
+                        (AssignmentName::VariableName(name), AssignmentValue::Scalar(value))
+                            if declares && !assignment.append =>
+                        {
                             let value = self.expand(value);
                             self.variables.insert(name.clone(), value);
                         }
-                        (AssignmentName::VariableName(name), _) if declares => _ = self.variables.insert(name.clone(), Value::unknown()),
+                        (AssignmentName::VariableName(name), _) if declares => {
+                            _ = self.variables.insert(name.clone(), Value::unknown())
+                        }
                         _ => argv.push(self.expand(word)),
                     }
                 }
@@ -204,15 +232,20 @@ impl Shell<'_> {
                 return false;
             }
             IoRedirect::HereDocument(_, here) => {
-                let pieces = here.requires_expansion.then(|| word::parse_heredoc(&here.doc.value, &ParserOptions::default()));
-                *stdin = pieces.and_then(Result::ok).map_or_else(|| Value::known(&here.doc.value), |pieces| self.pieces(&pieces));
+                let pieces =
+                    here.requires_expansion.then(|| word::parse_heredoc(&here.doc.value, &ParserOptions::default()));
+                *stdin = pieces
+                    .and_then(Result::ok)
+                    .map_or_else(|| Value::known(&here.doc.value), |pieces| self.pieces(&pieces));
                 return false;
             }
             IoRedirect::HereString(_, word) => {
                 *stdin = self.expand(word);
                 return false;
             }
-            IoRedirect::File(fd, kind, IoFileRedirectTarget::Filename(file)) => (*fd, file, matches!(kind, IoFileRedirectKind::Append)),
+            IoRedirect::File(fd, kind, IoFileRedirectTarget::Filename(file)) => {
+                (*fd, file, matches!(kind, IoFileRedirectKind::Append))
+            }
             IoRedirect::OutputAndError(file, appends) => (None, file, *appends),
             IoRedirect::File(..) => return false,
         };
@@ -233,7 +266,9 @@ impl Shell<'_> {
             Some((start, (choices, end))) if choices.contains(',') => {
                 choices.split(',').map(|choice| with_text(format!("{start}{choice}{end}"))).collect()
             }
-            _ if word.value.starts_with('$') => value.text.split_whitespace().map(|field| with_text(field.into())).collect(),
+            _ if word.value.starts_with('$') => {
+                value.text.split_whitespace().map(|field| with_text(field.into())).collect()
+            }
             _ => vec![value],
         }
     }
@@ -250,9 +285,13 @@ impl Shell<'_> {
         let mut value = Value::default();
         for piece in pieces {
             value.push(match &piece.piece {
-                WordPiece::Text(text) | WordPiece::SingleQuotedText(text) | WordPiece::AnsiCQuotedText(text) => Value::known(text),
+                WordPiece::Text(text) | WordPiece::SingleQuotedText(text) | WordPiece::AnsiCQuotedText(text) => {
+                    Value::known(text)
+                }
                 WordPiece::EscapeSequence(text) => Value::known(text.strip_prefix('\\').unwrap_or(text)),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => self.pieces(inner),
+                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                    self.pieces(inner)
+                }
                 WordPiece::TildeExpansion(TildeExpr::Home) => Value::known(self.env.home().to_string_lossy()),
                 WordPiece::TildeExpansion(TildeExpr::UserHome(user)) => Value::known(format!("/home/{user}")),
                 WordPiece::TildeExpansion(_) => Value::unknown(),
@@ -271,7 +310,9 @@ impl Shell<'_> {
         let (parameter, default) = match expression {
             ParameterExpr::Parameter { parameter, indirect: false }
             | ParameterExpr::IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => (parameter, None),
-            ParameterExpr::UseDefaultValues { parameter, indirect: false, default_value, .. } => (parameter, default_value.as_ref()),
+            ParameterExpr::UseDefaultValues { parameter, indirect: false, default_value, .. } => {
+                (parameter, default_value.as_ref())
+            }
             _ => return Value::unknown(),
         };
         let value = match parameter {

@@ -8,7 +8,8 @@ const PROJECT: &str = "/home/dev/work/app";
 fn guard() -> Guard {
     let mut env = Env::default();
     env.set("HOME", HOME);
-    let places = Places::new(PROJECT.as_ref(), PROJECT.as_ref(), &Path::new(HOME).join(".local/state/multi-harness"), &env);
+    let places =
+        Places::new(PROJECT.as_ref(), PROJECT.as_ref(), &Path::new(HOME).join(".local/state/multi-harness"), &env);
     Guard { places, env, contract: None, off: Vec::new(), only_reads: false }
 }
 
@@ -24,7 +25,8 @@ fn commands(table: &str) -> impl Iterator<Item = String> {
 #[test]
 fn no_everyday_command_is_refused_or_unreadable() {
     let (guard, table): (_, Vec<_>) = (guard(), commands(include_str!("tables/everyday.txt")).collect());
-    let wrong: Vec<_> = table.iter().filter_map(|command| Some((command, rule_for(&guard, &Call::shell(command))?))).collect();
+    let wrong: Vec<_> =
+        table.iter().filter_map(|command| Some((command, rule_for(&guard, &Call::shell(command))?))).collect();
     assert!(table.len() >= 200 && wrong.is_empty(), "of {}: {wrong:#?}", table.len());
 }
 

@@ -39,13 +39,18 @@ impl Shell<'_> {
         let operands = args.operands(&[]);
         match name {
             "cd" | "pushd" => {
-                let target = operands.first().copied().cloned().or_else(|| self.variable("HOME")).filter(|dir| dir.text != "-");
+                let target =
+                    operands.first().copied().cloned().or_else(|| self.variable("HOME")).filter(|dir| dir.text != "-");
                 self.cwd = self.absolute(&target.unwrap_or_else(Value::unknown).text);
             }
             "popd" => self.cwd = self.places.cwd.to_string_lossy().into(),
             "read" => self.variables.extend(operands.iter().map(|name| (name.text.clone(), stdin.clone()))),
             "eval" => return self.code(&args.joined(), &stdin),
-            "trap" => return operands.first().map_or_else(Value::default, |code| self.in_subshell(|shell| shell.code(code, &stdin))),
+            "trap" => {
+                return operands
+                    .first()
+                    .map_or_else(Value::default, |code| self.in_subshell(|shell| shell.code(code, &stdin)));
+            }
             "source" | "." => {
                 let from_stdin = operands.first().is_some_and(|file| file.text == "/dev/stdin");
                 self.refuse_if_downloaded(if from_stdin { &stdin } else { operands.first().unwrap_or(&&stdin) });
@@ -79,8 +84,11 @@ impl Shell<'_> {
             "xargs" => {
                 let attached = own.0.iter().find_map(|arg| arg.text.strip_prefix("-I").filter(|mark| !mark.is_empty()));
                 match own.value_of(&["-I"]).or(attached) {
-                    Some(mark) => inner.iter_mut().for_each(|arg| arg.text = arg.text.replace(mark, stdin.text.trim_end())),
-                    None => inner.extend(stdin.text.split_whitespace().map(|text| Value { text: text.into(), ..stdin.clone() })),
+                    Some(mark) => {
+                        inner.iter_mut().for_each(|arg| arg.text = arg.text.replace(mark, stdin.text.trim_end()))
+                    }
+                    None => inner
+                        .extend(stdin.text.split_whitespace().map(|text| Value { text: text.into(), ..stdin.clone() })),
                 }
                 return self.run(&inner, Value::unknown());
             }
@@ -96,13 +104,17 @@ impl Shell<'_> {
     }
 
     fn inner_shell(&mut self, args: &[Value], stdin: Value) -> Value {
-        let is_short = |arg: &Value, letter| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(letter);
+        let is_short =
+            |arg: &Value, letter| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(letter);
         if let Some([_, code, parameters @ ..]) = args.iter().position(|arg| is_short(arg, 'c')).map(|at| &args[at..]) {
-            self.variables.extend(parameters.iter().enumerate().map(|(index, value)| (index.to_string(), value.clone())));
+            self.variables
+                .extend(parameters.iter().enumerate().map(|(index, value)| (index.to_string(), value.clone())));
             return self.code(code, &stdin);
         }
         match Args(args).operands(&["-o", "-O", "-euo", "-eo"]).first() {
-            Some(file) if file.text != "-" && file.text != "/dev/stdin" && !args.iter().any(|arg| is_short(arg, 's')) => {
+            Some(file)
+                if file.text != "-" && file.text != "/dev/stdin" && !args.iter().any(|arg| is_short(arg, 's')) =>
+            {
                 self.refuse_if_downloaded(file);
                 Value::unknown()
             }

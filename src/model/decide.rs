@@ -14,28 +14,66 @@ pub const MAX_OPEN_TASKS: usize = 100;
 #[derive(Clone, Debug)]
 pub enum Input {
     // From callers.
-    Dispatch { prompt: Text, max_time: Duration },
+    Dispatch {
+        prompt: Text,
+        max_time: Duration,
+    },
     Stop,
     Close,
-    Read { task: u32 },
+    Read {
+        task: u32,
+    },
     /// Its `version` must be the next one, so that two amendments cannot overwrite each other.
-    SetContract { scaffold: Scaffold, by: String, reason: String },
-    LaunchFailed { run: u32, message: String },
+    SetContract {
+        scaffold: Scaffold,
+        by: String,
+        reason: String,
+    },
+    LaunchFailed {
+        run: u32,
+        message: String,
+    },
     /// Every transaction begins with this.
-    Probe { supervisor_alive: bool },
+    Probe {
+        supervisor_alive: bool,
+    },
 
     // From the supervisor.
-    Claim { run: u32, supervisor_pid: u32, pane: Option<Pane> },
-    HarnessProcess { pid: Option<u32> },
+    Claim {
+        run: u32,
+        supervisor_pid: u32,
+        pane: Option<Pane>,
+    },
+    HarnessProcess {
+        pid: Option<u32>,
+    },
     Ready,
-    Conversation { id: String },
-    Accepted { task: u32 },
-    Activity { task: u32, activity: Option<String> },
-    Hold { task: u32, attention: Option<Attention> },
-    Finish { task: u32, ending: Box<Ending> },
-    Deadline { task: u32, stops: bool },
+    Conversation {
+        id: String,
+    },
+    Accepted {
+        task: u32,
+    },
+    Activity {
+        task: u32,
+        activity: Option<String>,
+    },
+    Hold {
+        task: u32,
+        attention: Option<Attention>,
+    },
+    Finish {
+        task: u32,
+        ending: Box<Ending>,
+    },
+    Deadline {
+        task: u32,
+        stops: bool,
+    },
     Park,
-    HarnessGone { failure: Failure },
+    HarnessGone {
+        failure: Failure,
+    },
     /// The worker's processes are gone, and the supervisor is about to exit.
     Release,
 }

@@ -80,6 +80,18 @@ pub struct Target {
     pub task: Option<u32>,
 }
 
+impl Target {
+    /// For a command that acts on a whole worker, which a task's id would misdescribe.
+    pub fn whole_worker(&self) -> Result<&Self> {
+        match self.task {
+            Some(_) => {
+                Err(Kind::Usage.error("that is a task's id, and this takes a worker", format!("use {}", self.worker)))
+            }
+            None => Ok(self),
+        }
+    }
+}
+
 impl FromStr for Target {
     type Err = Error;
 
@@ -115,7 +127,10 @@ mod tests {
     #[test]
     fn a_target_has_an_optional_session_and_task() {
         let target: Target = "Team/Reviewer.12".parse().unwrap();
-        assert_eq!(target, Target { session: "team".parse().ok(), worker: "reviewer".parse().unwrap(), task: Some(12) });
+        assert_eq!(
+            target,
+            Target { session: "team".parse().ok(), worker: "reviewer".parse().unwrap(), task: Some(12) }
+        );
         for bad in ["a.0", "a.", "a.b", "a/b/c", "/a"] {
             assert!(bad.parse::<Target>().is_err(), "{bad}");
         }

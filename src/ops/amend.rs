@@ -15,22 +15,32 @@ use crate::supervisor::control::Poke;
 pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reason: String) -> Result<Scaffold> {
     let name = &worker.spec.name;
     if caller.own_worker()?.is_some_and(|own| own.spec.depth >= worker.spec.depth) {
-        return Err(caller.refuse(name, "contract", "a worker cannot amend its own contract, or a peer's".into(), "ask for the change with `harness-ask`"));
+        return Err(caller.refuse(
+            name,
+            "contract",
+            "a worker cannot amend its own contract, or a peer's".into(),
+            "ask for the change with `harness-ask`",
+        ));
     }
     if reason.trim().is_empty() {
         return Err(Kind::Usage.error("the reason is empty", "say why the contract changes"));
     }
     if !terms.forbid.is_empty() {
-        return Err(Kind::Refused.error("forbidden paths are fixed at spawn", "narrow `--allow`, or `spawn` a new worker"));
+        return Err(
+            Kind::Refused.error("forbidden paths are fixed at spawn", "narrow `--allow`, or `spawn` a new worker")
+        );
     }
     if !terms.checks.is_empty() {
         let settings = Settings::load(&caller.env)?;
-        Ceilings { caller, settings: &settings, name }.require_access(Access::Full, "a check runs outside any sandbox, so it")?;
+        Ceilings { caller, settings: &settings, name }
+            .require_access(Access::Full, "a check runs outside any sandbox, so it")?;
     }
 
     let mut transaction = worker.begin()?;
     let Some(old) = transaction.state.scaffold.clone() else {
-        return Err(Kind::Conflict.error(format!("{name} has no contract, and so no baseline"), "`spawn` a worker with one"));
+        return Err(
+            Kind::Conflict.error(format!("{name} has no contract, and so no baseline"), "`spawn` a worker with one")
+        );
     };
     let mut kept = Terms::from(old.clone());
     kept.allow.retain(|_| !clear.allow);
@@ -40,9 +50,18 @@ pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reaso
         return Err(Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract"));
     }
     let _poke = transaction.state.live().map(|_| Poke::prepare(worker)).transpose()?;
-    transaction.decide(Input::SetContract { scaffold: scaffold.clone(), by: caller.describe(), reason: reason.clone() })?;
+    transaction.decide(Input::SetContract {
+        scaffold: scaffold.clone(),
+        by: caller.describe(),
+        reason: reason.clone(),
+    })?;
     transaction.commit()?;
-    caller.note(Some(name), "contract", &reason, &format!("amended to version {} by {}", scaffold.version, caller.describe()));
+    caller.note(
+        Some(name),
+        "contract",
+        &reason,
+        &format!("amended to version {} by {}", scaffold.version, caller.describe()),
+    );
     Ok(scaffold)
 }
 

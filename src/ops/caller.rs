@@ -18,7 +18,7 @@ pub struct Caller {
     /// Only a person's bare name is looked up in other sessions too.
     pub is_person: bool,
     pub uses_tool: bool,
-    session_is_chosen: bool,
+    pub session_is_chosen: bool,
 }
 
 impl Caller {
@@ -42,8 +42,18 @@ impl Caller {
         })
     }
 
+    /// For a process that serves the tool. It may outlive its binary, so it pins that at once.
+    pub fn through_tool(&self) -> Result<Self> {
+        crate::store::assets::Assets::pin(&self.home)?;
+        Ok(Self { uses_tool: true, is_person: false, ..self.clone() })
+    }
+
     pub fn as_parent(&self, harness: Harness, parent: Parent) -> Self {
-        let session = if self.session_is_chosen { self.session.clone() } else { Name::of_conversation(harness.name(), &parent.conversation) };
+        let session = if self.session_is_chosen {
+            self.session.clone()
+        } else {
+            Name::of_conversation(harness.name(), &parent.conversation)
+        };
         Self { session, parent: Some((harness, parent)), is_person: false, ..self.clone() }
     }
 
@@ -96,18 +106,16 @@ impl Caller {
         Worker::open(&self.home, self.find_dir(target)?)
     }
 
-    /// For a command that acts on a whole worker, which a task's id would misdescribe.
     pub fn find_worker(&self, target: &Target) -> Result<Worker> {
-        match target.task {
-            Some(_) => Err(Kind::Usage.error("that is a task's id, and this takes a worker", format!("use {}", target.worker))),
-            None => self.find(target),
-        }
+        self.find(target.whole_worker()?)
     }
 
     pub fn find_dir(&self, target: &Target) -> Result<PathBuf> {
         let (session, name) = (target.session.as_ref().unwrap_or(&self.session), &target.worker);
         if self.uses_tool && *session != self.session {
-            return Err(Kind::Refused.error(format!("{session}/{name} is another session's worker"), "name one of your own"));
+            return Err(
+                Kind::Refused.error(format!("{session}/{name} is another session's worker"), "name one of your own")
+            );
         }
         let dir = self.home.worker_dir(session, name);
         if dir.exists() {

@@ -23,16 +23,25 @@ pub struct Ceilings<'a> {
 impl Ceilings<'_> {
     fn refuse(&self, key: &str, cause: String, remedy: &str) -> Error {
         let path = Settings::path(&self.caller.env);
-        self.caller.refuse(self.name, key, cause, format!("{remedy}; only a person can change `{key}`, in {}", path.display()))
+        self.caller.refuse(
+            self.name,
+            key,
+            cause,
+            format!("{remedy}; only a person can change `{key}`, in {}", path.display()),
+        )
     }
 
     pub fn max_time(&self, asked: Option<Duration>, default: Duration) -> Result<Duration> {
         let (ceiling, show) = (self.settings.ceilings.max_time, humantime::format_duration);
         match asked {
-            Some(asked) if asked < Duration::from_secs(1) => Err(Kind::Usage.error("the time limit is under a second", "give 1s or more")),
-            Some(asked) if asked > ceiling => {
-                Err(self.refuse("ceilings.max_time", format!("{} is over the ceiling of {} a task", show(asked), show(ceiling)), "ask for less"))
+            Some(asked) if asked < Duration::from_secs(1) => {
+                Err(Kind::Usage.error("the time limit is under a second", "give 1s or more"))
             }
+            Some(asked) if asked > ceiling => Err(self.refuse(
+                "ceilings.max_time",
+                format!("{} is over the ceiling of {} a task", show(asked), show(ceiling)),
+                "ask for less",
+            )),
             _ => Ok(asked.unwrap_or(default).min(ceiling)),
         }
     }
@@ -45,14 +54,18 @@ impl Ceilings<'_> {
                 Err(Kind::Usage.error(format!("{asked} is not a budget"), "give an amount in dollars, or 0 for none"))
             }
             (Some(asked), _) if asked > 0.0 && !is_enforced => {
-                let able: Vec<_> = Harness::all().filter(|harness| harness.facts().enforces_budget).map(Harness::name).collect();
-                let hint = format!("only {} with `--backend process` can; `--max-time` limits any worker", able.join(" or "));
+                let able: Vec<_> =
+                    Harness::all().filter(|harness| harness.facts().enforces_budget).map(Harness::name).collect();
+                let hint =
+                    format!("only {} with `--backend process` can; `--max-time` limits any worker", able.join(" or "));
                 Err(Kind::Usage.error("this worker cannot be held to a budget", hint))
             }
             _ if !is_enforced => Ok(None),
-            (Some(asked), Some(ceiling)) if asked == 0.0 || asked > ceiling => {
-                Err(self.refuse("ceilings.budget_usd", format!("that budget is over the ceiling of ${ceiling}"), "ask for less"))
-            }
+            (Some(asked), Some(ceiling)) if asked == 0.0 || asked > ceiling => Err(self.refuse(
+                "ceilings.budget_usd",
+                format!("that budget is over the ceiling of ${ceiling}"),
+                "ask for less",
+            )),
             (Some(asked), _) => Ok((asked > 0.0).then_some(asked)),
             (None, _) => Ok(Some(DEFAULT_BUDGET_USD.min(ceiling.unwrap_or(f64::MAX)))),
         }
@@ -60,15 +73,21 @@ impl Ceilings<'_> {
 
     /// The depth of a new worker.
     pub fn depth(&self) -> Result<u32> {
-        let (depth, ceiling) = (self.caller.own_worker()?.map_or(0, |own| own.spec.depth) + 1, self.settings.ceilings.depth);
+        let (depth, ceiling) =
+            (self.caller.own_worker()?.map_or(0, |own| own.spec.depth) + 1, self.settings.ceilings.depth);
         if depth > ceiling {
-            return Err(self.refuse("ceilings.depth", format!("workers may be nested only {ceiling} deep"), "do this task yourself"));
+            return Err(self.refuse(
+                "ceilings.depth",
+                format!("workers may be nested only {ceiling} deep"),
+                "do this task yourself",
+            ));
         }
         Ok(depth)
     }
 
     pub fn room_for_one_more(&self) -> Result<()> {
-        let Some(ceiling) = self.settings.ceilings.live_workers.or(self.caller.uses_tool.then_some(LIVE_THROUGH_TOOL)) else {
+        let Some(ceiling) = self.settings.ceilings.live_workers.or(self.caller.uses_tool.then_some(LIVE_THROUGH_TOOL))
+        else {
             return Ok(());
         };
         let others = self.caller.home.workers(Some(&self.caller.session))?.into_iter().flatten();
@@ -98,8 +117,10 @@ impl Ceilings<'_> {
 
     pub fn model(&self, harness: Harness, model: Option<&str>, extra_args: &[String]) -> Result<()> {
         let allowed = self.settings.of(harness).allowed_models;
-        let is_sidestepped = extra_args.iter().any(|arg| arg == "-m" || arg.starts_with("--model") || arg.starts_with("model="));
-        let is_listed = model.is_some_and(|model| allowed.iter().any(|pattern| pattern.0.compile_matcher().is_match(model)));
+        let is_sidestepped =
+            extra_args.iter().any(|arg| arg == "-m" || arg.starts_with("--model") || arg.starts_with("model="));
+        let is_listed =
+            model.is_some_and(|model| allowed.iter().any(|pattern| pattern.0.compile_matcher().is_match(model)));
         if allowed.is_empty() || is_listed && !is_sidestepped {
             return Ok(());
         }
@@ -108,6 +129,10 @@ impl Ceilings<'_> {
             None => format!("{harness} would run a model that is not known to be allowed"),
         };
         let names: Vec<_> = allowed.iter().map(|pattern| pattern.0.glob()).collect();
-        Err(self.refuse(&format!("harness.{harness}.allowed_models"), cause, &format!("set the model to one of {}", names.join(", "))))
+        Err(self.refuse(
+            &format!("harness.{harness}.allowed_models"),
+            cause,
+            &format!("set the model to one of {}", names.join(", ")),
+        ))
     }
 }

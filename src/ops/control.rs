@@ -21,14 +21,17 @@ use crate::supervisor::sweep::{self, Mark};
 const WOUND_DOWN_WITHIN: Duration = Duration::from_secs(8);
 const INTERRUPTED_WITHIN: Duration = Duration::from_secs(20);
 
-/// Returns the tasks that it ended, once no process of the worker is left.
-pub async fn stop(worker: &Worker) -> Result<Vec<TaskRef>> {
+/// Returns the tasks that it ended, once no process of the worker is left. `claim` hears of them beforehand.
+pub async fn stop(worker: &Worker, mut claim: impl FnMut(&TaskRef)) -> Result<Vec<TaskRef>> {
+    let open =
+        |state: State| state.open.into_iter().map(|task| TaskRef { worker: worker.clone(), number: task.number });
+    worker.state().into_iter().flat_map(open).for_each(|task| claim(&task));
     let stopped = wind_down(worker, Input::Stop).await;
     if stopped.is_err() {
         // Even a worker whose journal cannot be written can be ended.
         sweep_up(worker, u32::MAX).await;
     }
-    Ok(stopped?.open.iter().map(|task| TaskRef { worker: worker.clone(), number: task.number }).collect())
+    Ok(open(stopped?).collect())
 }
 
 pub async fn close(worker: &Worker) -> Result<()> {
@@ -73,12 +76,16 @@ fn current_task(worker: &Worker) -> Result<u32> {
 }
 
 /// Returns the task once it has ended, which may be by finishing first.
-pub async fn interrupt(worker: &Worker) -> Result<TaskRef> {
+pub async fn interrupt(worker: &Worker, claim: impl FnOnce(&TaskRef)) -> Result<TaskRef> {
     let task = TaskRef { worker: worker.clone(), number: current_task(worker)? };
+    claim(&task);
     ask(worker, &Request::Interrupt { task: task.number }).await?;
     let until = Until { any: false, settled: true, timeout: Some(INTERRUPTED_WITHIN) };
     if wait::wait(std::slice::from_ref(&task), until, |_| {}).await?.timed_out {
-        return Err(Kind::Conflict.error(format!("{} has not ended its turn", worker.spec.name), "it may be in a dialog: see `screen`, or `stop` it"));
+        return Err(Kind::Conflict.error(
+            format!("{} has not ended its turn", worker.spec.name),
+            "it may be in a dialog: see `screen`, or `stop` it",
+        ));
     }
     Ok(task)
 }
@@ -92,7 +99,7 @@ pub async fn steer(caller: &Caller, worker: &Worker, text: String) -> Result<Tas
 }
 
 pub async fn screen(worker: &Worker) -> Result<String> {
-    Ok(ask(worker, &Request::Screen).await?.unwrap_or_default())
+    Ok(ask(worker, &Request::Screen { unlike: None }).await?.unwrap_or_default())
 }
 
 pub async fn keys(caller: &Caller, worker: &Worker, keys: Vec<String>) -> Result<()> {
@@ -112,7 +119,8 @@ async fn ask(worker: &Worker, request: &Request) -> control::Reply {
     }
     if state.live().is_none() {
         let message = format!("{} is {}, and has no process", worker.spec.name, state.status());
-        return Err(Kind::Conflict.error(message, format!("its history is in `logs`, and its files in {}", worker.dir.display())));
+        return Err(Kind::Conflict
+            .error(message, format!("its history is in `logs`, and its files in {}", worker.dir.display())));
     }
     control::ask(&worker.socket()?, request).await
 }

@@ -29,7 +29,8 @@ pub fn check_prompt(prompt: &str) -> Result<()> {
         return Err(Kind::Usage.error("the task is empty", "say what the worker should do"));
     }
     if prompt.len() > MAX_PROMPT_BYTES {
-        return Err(Kind::Usage.error("the task is over 1,000,000 bytes", "put the bulk in a file, and name the file in the task"));
+        return Err(Kind::Usage
+            .error("the task is over 1,000,000 bytes", "put the bulk in a file, and name the file in the task"));
     }
     Ok(())
 }
@@ -64,7 +65,10 @@ async fn create_and_launch(caller: &Caller, Plan { spec, scaffold, env, .. }: Pl
     })?;
     if let Err(error) = launch(&worker, &assets, Run { number: 1, after_crash: false, executable, env }).await {
         // Someone else has been told of the worker if they have stopped it or sent to it, and then it stays.
-        if worker.record(Input::LaunchFailed { run: 1, message: error.message.clone() }).is_ok_and(|state| state.tasks == 1 && state.status() == Status::Exited) {
+        if worker
+            .record(Input::LaunchFailed { run: 1, message: error.message.clone() })
+            .is_ok_and(|state| state.tasks == 1 && state.status() == Status::Exited)
+        {
             Worker::delete_dir(&worker.dir)?;
         }
         return Err(error);
@@ -92,7 +96,9 @@ pub async fn send(caller: &Caller, worker: Worker, prompt: &str, max_time: Optio
         transaction = worker.begin()?;
     }
     let resume = match transaction.state.process {
-        Process::Down { rest } if rest != Rest::Closed => Some(resumption(caller, &worker, transaction.state.runs + 1, rest)?),
+        Process::Down { rest } if rest != Rest::Closed => {
+            Some(resumption(caller, &worker, transaction.state.runs + 1, rest)?)
+        }
         _ => None,
     };
     let poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
@@ -135,6 +141,16 @@ async fn launch(worker: &Worker, assets: &Assets, Run { number, after_crash, exe
     testing::pause("launch.before");
     let offer = Offer::new(&worker.home)?;
     let (home, exe) = (&worker.home, assets.exe());
-    let _kept_until_claimed = backend::start(&Launch { home, spec: &worker.spec, env: &env, exe: &exe, socket: &offer.socket }).await?;
-    offer.hand_over(&Handover { home: home.root().into(), worker_dir: worker.dir.clone(), run: number, after_crash, executable, env }).await
+    let _kept_until_claimed =
+        backend::start(&Launch { home, spec: &worker.spec, env: &env, exe: &exe, socket: &offer.socket }).await?;
+    offer
+        .hand_over(&Handover {
+            home: home.root().into(),
+            worker_dir: worker.dir.clone(),
+            run: number,
+            after_crash,
+            executable,
+            env,
+        })
+        .await
 }

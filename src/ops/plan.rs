@@ -9,6 +9,7 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::vendor;
 use crate::adapters::Harness;
+use crate::backend;
 use crate::contract::Terms;
 use crate::env::{self, Env};
 use crate::error::{Kind, Result};
@@ -21,7 +22,6 @@ use crate::settings::Settings;
 use crate::settings::project::Project;
 use crate::settings::role::{FrontMatter, Role, Roles};
 use crate::store::Worker;
-use crate::backend;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -88,7 +88,8 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
 
     let parent_if_same = |harness| caller.parent.as_ref().filter(|(own, _)| *own == harness).map(|(_, parent)| parent);
     let model_of = |harness: Harness| {
-        let inherited = parent_if_same(harness).filter(|_| harness.inherits_model()).and_then(|parent| parent.model.clone());
+        let inherited =
+            parent_if_same(harness).filter(|_| harness.inherits_model()).and_then(|parent| parent.model.clone());
         let of_role = front.model.as_ref().and_then(|model| model.of(harness));
         options.model.clone().or(of_role).or(project.of(harness).model).or(settings.of(harness).model).or(inherited)
     };
@@ -100,7 +101,10 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
             notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
             harness
         }
-        (None, None) => return Err(Kind::Usage.error("no harness is named", format!("name one of {}, or a role", Harness::names().join(", ")))),
+        (None, None) => {
+            return Err(Kind::Usage
+                .error("no harness is named", format!("name one of {}, or a role", Harness::names().join(", "))));
+        }
     };
     settings.locate(harness, &env)?;
     let model = model_of(harness);
@@ -125,14 +129,17 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
         model,
         effort: options.effort.clone().or(of_role).or(project.of(harness).effort).or(settings.of(harness).effort),
         access: access(&ceilings, harness, options.access, front.access, &mut notes)?,
-        trusted: parent_if_same(harness).filter(|_| caller.cwd().is_ok_and(|own| own == cwd)).and_then(|parent| parent.trusted),
+        trusted: parent_if_same(harness)
+            .filter(|_| caller.cwd().is_ok_and(|own| own == cwd))
+            .and_then(|parent| parent.trusted),
         cwd,
         role: role.as_ref().map(|role| role.name.to_string()),
         instructions: role.map(|role| role.instructions),
         limits: Limits {
             max_time: ceilings.max_time(options.max_time, front.max_time.unwrap_or(settings.max_time))?,
             deadline_stops: backend == Backend::Process,
-            max_budget_usd: ceilings.budget(options.max_budget_usd, backend == Backend::Process && harness.facts().enforces_budget)?,
+            max_budget_usd: ceilings
+                .budget(options.max_budget_usd, backend == Backend::Process && harness.facts().enforces_budget)?,
             start_timeout: settings.start_timeout,
             park_after: settings.park_after,
         },
@@ -164,8 +171,11 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
 fn directory(caller: &Caller, options: &Options) -> Result<PathBuf> {
     let asked = caller.cwd()?.join(options.cwd.clone().unwrap_or_default());
     let found = asked.canonicalize().ok().filter(|dir| dir.is_dir());
-    let dir = found.ok_or_else(|| Kind::NotFound.error(format!("there is no directory {}", asked.display()), "create it, or name another"))?;
-    let not_text = || Kind::Usage.error(format!("{} is not named in UTF-8", dir.display()), "rename it, or name another");
+    let dir = found.ok_or_else(|| {
+        Kind::NotFound.error(format!("there is no directory {}", asked.display()), "create it, or name another")
+    })?;
+    let not_text =
+        || Kind::Usage.error(format!("{} is not named in UTF-8", dir.display()), "rename it, or name another");
     dir.to_str().map(PathBuf::from).ok_or_else(not_text)
 }
 
@@ -175,31 +185,47 @@ fn workers_role(name: &str, project: &Project, env: &Env) -> Result<Role> {
         None => error,
     })?;
     if role.front.parent {
-        return Err(Kind::Usage.error(format!("{name} is a role for a parent"), format!("use `lead HARNESS --role {name}`")));
+        return Err(
+            Kind::Usage.error(format!("{name} is a role for a parent"), format!("use `lead HARNESS --role {name}`"))
+        );
     }
     Ok(role)
 }
 
 fn default_backend(settings: &Settings, env: &Env) -> Result<Backend> {
-    let named = [env::BACKEND, "PI_MULTI_HARNESS_BACKEND"].into_iter().find_map(|variable| Some((variable, env.get(variable)?)));
+    let named = [env::BACKEND, "PI_MULTI_HARNESS_BACKEND"]
+        .into_iter()
+        .find_map(|variable| Some((variable, env.get(variable)?)));
     let Some((variable, name)) = named else { return Ok(settings.backend) };
-    clap::ValueEnum::from_str(name, true).map_err(|_| Kind::Usage.error(format!("{variable}={name} names no backend"), "use auto, tmux, zellij or process"))
+    clap::ValueEnum::from_str(name, true).map_err(|_| {
+        Kind::Usage.error(format!("{variable}={name} names no backend"), "use auto, tmux, zellij or process")
+    })
 }
 
 fn terms(options: &Options, role: &FrontMatter) -> Result<Terms> {
     let of_file = options.contract.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default();
     let terms = options.terms.clone().or(of_file).or(role.contract.clone());
     if terms.is_empty() && options.terms.fix_rounds.is_some_and(|rounds| rounds > 0) {
-        return Err(Kind::Usage.error("there is no contract for the fix rounds to meet", "add a check, or allowed or forbidden paths"));
+        return Err(Kind::Usage
+            .error("there is no contract for the fix rounds to meet", "add a check, or allowed or forbidden paths"));
     }
     Ok(terms)
 }
 
-fn access(ceilings: &Ceilings<'_>, harness: Harness, asked: Option<Access>, of_role: Option<Access>, notes: &mut Vec<String>) -> Result<Access> {
+fn access(
+    ceilings: &Ceilings<'_>,
+    harness: Harness,
+    asked: Option<Access>,
+    of_role: Option<Access>,
+    notes: &mut Vec<String>,
+) -> Result<Access> {
     let lacks = |access| access == Access::Workspace && !harness.facts().sandboxed;
     if let Some(asked) = asked {
         if lacks(asked) {
-            return Err(Kind::Refused.error(format!("{harness} has no sandbox, so it cannot give workspace access"), "use read-only or full"));
+            return Err(Kind::Refused.error(
+                format!("{harness} has no sandbox, so it cannot give workspace access"),
+                "use read-only or full",
+            ));
         }
         return ceilings.require_access(asked, "that worker").map(|()| asked);
     }

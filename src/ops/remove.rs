@@ -18,7 +18,7 @@ pub async fn remove(home: &Home, dir: &Path, force: bool) -> Result<()> {
     match remove_if(&worker, force, Duration::ZERO) {
         Err(error) if force && error.kind == Kind::State => {
             // It cannot record the stop, but its processes are ended.
-            drop(control::stop(&worker).await);
+            drop(control::stop(&worker, |_| {}).await);
             delete(&worker)
         }
         removed => removed.map(drop),
@@ -38,10 +38,14 @@ fn remove_if(worker: &Worker, force: bool, older_than: Duration) -> Result<bool>
     if !force {
         if let Some(number) = state.unread_tasks().next() {
             let task = worker.spec.task_id(number);
-            return Err(Kind::Conflict.error(format!("the result of {task} is unread"), format!("read it with `result {task}`, or use `rm --force`")));
+            return Err(Kind::Conflict.error(
+                format!("the result of {task} is unread"),
+                format!("read it with `result {task}`, or use `rm --force`"),
+            ));
         }
         if let Some(work) = worker.spec.worktree.as_ref().map(worktree::unmerged).transpose()?.flatten() {
-            return Err(Kind::Conflict.error(format!("the worktree of {name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
+            return Err(Kind::Conflict
+                .error(format!("the worktree of {name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
         }
     }
     delete(worker).map(|()| true)
@@ -80,7 +84,8 @@ pub fn prune(home: &Home, session: Option<&crate::model::ids::Name>, older_than:
 /// What a killed `spawn` or `rm` left, and the directory of a session that has no workers and no parent.
 fn remove_litter(session: &Path) {
     let is_stale = |entry: &std::fs::DirEntry| {
-        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|modified| modified.elapsed().ok());
+        let age =
+            entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|modified| modified.elapsed().ok());
         entry.file_name().as_encoded_bytes().starts_with(b".") && age.is_some_and(|age| age > Duration::from_hours(1))
     };
     for entry in std::fs::read_dir(session).into_iter().flatten().flatten().filter(is_stale) {

@@ -10,14 +10,21 @@ const MAKERS: [(&str, &str); 4] = [("claude", "anthropic"), ("gpt", "openai"), (
 
 /// For a harness that serves any vendor's models, the model tells, if it is known.
 fn vendor(harness: Harness, model: Option<&str>) -> Option<&'static str> {
-    let by_model = || MAKERS.iter().find(|(family, _)| model.is_some_and(|model| model.contains(family))).map(|(_, maker)| *maker);
+    let by_model =
+        || MAKERS.iter().find(|(family, _)| model.is_some_and(|model| model.contains(family))).map(|(_, maker)| *maker);
     harness.facts().vendor.or_else(by_model)
 }
 
 /// The harness, and the reason for it.
-pub fn choose(role: &Role, caller: &Caller, settings: &Settings, model_of: impl Fn(Harness) -> Option<String>) -> Result<(Harness, String)> {
+pub fn choose(
+    role: &Role,
+    caller: &Caller,
+    settings: &Settings,
+    model_of: impl Fn(Harness) -> Option<String>,
+) -> Result<(Harness, String)> {
     let listed = if role.front.harnesses.is_empty() { Harness::all().collect() } else { role.front.harnesses.clone() };
-    let installed: Vec<_> = listed.iter().copied().filter(|harness| settings.locate(*harness, &caller.env).is_ok()).collect();
+    let installed: Vec<_> =
+        listed.iter().copied().filter(|harness| settings.locate(*harness, &caller.env).is_ok()).collect();
     let Some(&first) = installed.first() else {
         let names: Vec<_> = listed.iter().map(|harness| harness.name()).collect();
         let message = format!("none of the harnesses for the role {} is installed: {}", role.name, names.join(", "));
@@ -27,11 +34,20 @@ pub fn choose(role: &Role, caller: &Caller, settings: &Settings, model_of: impl 
         return Ok((first, "the first of its harnesses that is installed".into()));
     };
     let parents_vendor = vendor(*parent, about.model.as_deref());
-    let others = || installed.iter().filter(|harness| *harness != parent).map(|harness| (*harness, vendor(*harness, model_of(*harness).as_deref())));
+    let others = || {
+        installed
+            .iter()
+            .filter(|harness| *harness != parent)
+            .map(|harness| (*harness, vendor(*harness, model_of(*harness).as_deref())))
+    };
     let known_to_differ = others().find_map(|(harness, own)| Some((harness, own.filter(|_| own != parents_vendor)?)));
     Ok(match (known_to_differ, others().find(|(_, own)| own.is_none())) {
-        (Some((harness, own)), _) => (harness, format!("its vendor is {own}, and the parent's is {}", parents_vendor.unwrap_or("unknown"))),
-        (None, Some((harness, _))) => (harness, "no other vendor is known to be installed, and it is not the parent's harness".into()),
+        (Some((harness, own)), _) => {
+            (harness, format!("its vendor is {own}, and the parent's is {}", parents_vendor.unwrap_or("unknown")))
+        }
+        (None, Some((harness, _))) => {
+            (harness, "no other vendor is known to be installed, and it is not the parent's harness".into())
+        }
         (None, None) => (first, "no other vendor is installed".into()),
     })
 }

@@ -84,9 +84,14 @@ pub struct Waited {
 
 impl Until {
     fn is_met(self, tasks: &[TaskRef], states: &[Result<State>]) -> bool {
-        let open: Vec<_> = tasks.iter().zip(states).filter_map(|(task, state)| state.as_ref().ok().filter(|state| state.open_task(task.number).is_some())).collect();
+        let open: Vec<_> = tasks
+            .iter()
+            .zip(states)
+            .filter_map(|(task, state)| state.as_ref().ok().filter(|state| state.open_task(task.number).is_some()))
+            .collect();
         // A queued task is held up by whatever holds up the one before it.
-        let needs_attention = open.iter().any(|state| state.open.front().is_some_and(|task| task.attention().is_some()));
+        let needs_attention =
+            open.iter().any(|state| state.open.front().is_some_and(|task| task.attention().is_some()));
         open.is_empty() || self.any && open.len() < tasks.len() || needs_attention && !self.settled
     }
 }
@@ -98,7 +103,8 @@ pub async fn wait(tasks: &[TaskRef], until: Until, mut progress: impl FnMut(&[Re
     let Some(first) = tasks.first().filter(|_| !until.is_met(tasks, &states)) else {
         return Ok(Waited { states, timed_out: false });
     };
-    let mut board = Board::new(&first.worker.home, Scope::Workers(tasks.iter().map(|task| task.worker.clone()).collect()))?;
+    let mut board =
+        Board::new(&first.worker.home, Scope::Workers(tasks.iter().map(|task| task.worker.clone()).collect()))?;
     loop {
         let states: Vec<_> = tasks.iter().map(|task| board.state_of(&task.worker)).collect();
         if until.is_met(tasks, &states) {

@@ -11,8 +11,9 @@ use crate::store::files;
 
 /// `None` if there is no such file. A byte order mark and CRLF make no difference.
 pub fn read(path: &Path) -> Result<Option<String>> {
-    let text = files::if_present(std::fs::read_to_string(path))
-        .map_err(|error| Kind::Config.error(format!("cannot read {}: {error}", path.display()), "it must be a readable file in UTF-8"))?;
+    let text = files::if_present(std::fs::read_to_string(path)).map_err(|error| {
+        Kind::Config.error(format!("cannot read {}: {error}", path.display()), "it must be a readable file in UTF-8")
+    })?;
     Ok(text.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
 }
 
@@ -30,7 +31,8 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a cause and a remedy.
 pub fn mistake(path: &Path, line: usize, message: &str) -> Error {
     let (cause, hint) = explain(message);
-    Kind::Config.error(format!("{}:{line}: {cause}", path.display()), hint.unwrap_or_else(|| "correct that line".into()))
+    Kind::Config
+        .error(format!("{}:{line}: {cause}", path.display()), hint.unwrap_or_else(|| "correct that line".into()))
 }
 
 pub fn explain(message: &str) -> (&str, Option<String>) {
@@ -41,7 +43,8 @@ pub fn explain(message: &str) -> (&str, Option<String>) {
     let Some((cause, expected)) = message.split_once(", expected ").filter(|_| message.starts_with("unknown")) else {
         return (message, None);
     };
-    let names = expected.trim_start_matches("one of ").split([',', ' ', '`']).filter(|name| !matches!(*name, "" | "or"));
+    let names =
+        expected.trim_start_matches("one of ").split([',', ' ', '`']).filter(|name| !matches!(*name, "" | "or"));
     let hint = match nearest(cause.split('`').nth(1).unwrap_or_default(), names) {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("use {expected}"),
@@ -52,12 +55,20 @@ pub fn explain(message: &str) -> (&str, Option<String>) {
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let duration: Duration = humantime_serde::deserialize(deserializer)?;
     let is_usable = (Duration::from_millis(1)..=Duration::from_hours(24 * 365)).contains(&duration);
-    if is_usable { Ok(duration) } else { Err(D::Error::custom("this time is out of range; use more than nothing and at most a year")) }
+    if is_usable {
+        Ok(duration)
+    } else {
+        Err(D::Error::custom("this time is out of range; use more than nothing and at most a year"))
+    }
 }
 
 pub fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let amount = f64::deserialize(deserializer)?;
-    if amount > 0.0 { Ok(Some(amount)) } else { Err(D::Error::custom("this amount is not above 0; leave it out for no limit")) }
+    if amount > 0.0 {
+        Ok(Some(amount))
+    } else {
+        Err(D::Error::custom("this amount is not above 0; leave it out for no limit"))
+    }
 }
 
 /// A name that may hold wildcards.

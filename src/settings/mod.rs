@@ -89,7 +89,13 @@ impl Default for Settings {
 
 impl Default for Ceilings {
     fn default() -> Self {
-        Self { max_time: Duration::from_hours(4), live_workers: None, depth: 2, budget_usd: None, sandboxed_parent_access: None }
+        Self {
+            max_time: Duration::from_hours(4),
+            live_workers: None,
+            depth: 2,
+            budget_usd: None,
+            sandboxed_parent_access: None,
+        }
     }
 }
 

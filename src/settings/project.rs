@@ -49,7 +49,12 @@ impl Project {
         let path = vetted(&dir)?.join("config.toml");
         let settings = file::read(vetted(&path)?)?.map(|text| file::parse_toml(&text, &path)).transpose()?;
         let pages = |folder| markdown_in(vetted(&dir.join(folder))?, |path| vetted(path).map(drop));
-        Ok(Self { settings: settings.unwrap_or_default(), roles: pages("roles")?, guidance: pages("guidance")?, ignored: None })
+        Ok(Self {
+            settings: settings.unwrap_or_default(),
+            roles: pages("roles")?,
+            guidance: pages("guidance")?,
+            ignored: None,
+        })
     }
 
     pub fn of(&self, harness: Harness) -> Defaults {
@@ -57,18 +62,24 @@ impl Project {
     }
 
     pub fn ignored_note(&self) -> Option<String> {
-        self.ignored.as_ref().map(|dir| format!("{} was ignored; read it, then run `multi-harness trust`", dir.display()))
+        self.ignored
+            .as_ref()
+            .map(|dir| format!("{} was ignored; read it, then run `multi-harness trust`", dir.display()))
     }
 }
 
 pub fn markdown_in(dir: &Path, vet: impl Fn(&Path) -> Result<()>) -> Result<Vec<(PathBuf, String)>> {
-    let pages = files::list(dir)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let pages =
+        files::list(dir)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.map(|path| vet(&path).and_then(|()| file::read_required(&path)).map(|text| (path, text))).collect()
 }
 
 fn vetted(path: &Path) -> Result<&Path> {
     let Some(metadata) = files::if_present(path.symlink_metadata()).at("read", path)? else { return Ok(path) };
-    let refused = |what| Err(Kind::Refused.error(format!("{} is {what}", path.display()), "a project's settings must be plain files of up to 64 KiB"));
+    let refused = |what| {
+        Err(Kind::Refused
+            .error(format!("{} is {what}", path.display()), "a project's settings must be plain files of up to 64 KiB"))
+    };
     match metadata.file_type() {
         kind if kind.is_symlink() => refused("a symbolic link"),
         kind if !kind.is_file() && !kind.is_dir() => refused("not a plain file"),
@@ -82,7 +93,8 @@ fn vetted(path: &Path) -> Result<&Path> {
 pub fn main_checkout(dir: &Path) -> Option<PathBuf> {
     let root = dir.ancestors().find(|dir| dir.join(".git").exists())?;
     let common = || {
-        let git_dir = root.join(fs::read_to_string(root.join(".git")).ok()?.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
+        let git_dir =
+            root.join(fs::read_to_string(root.join(".git")).ok()?.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
         git_dir.join(fs::read_to_string(git_dir.join("commondir")).ok()?.trim_end_matches('\n')).canonicalize().ok()
     };
     match common() {

@@ -72,24 +72,41 @@ pub struct Role {
 
 fn name_of(path: &Path) -> Result<Name> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    stem.parse().map_err(|error: crate::error::Error| Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint))
+    stem.parse().map_err(|error: crate::error::Error| {
+        Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint)
+    })
 }
 
 impl Role {
     fn parse(path: &Path, text: &str) -> Result<Self> {
         let lines: Vec<&str> = text.lines().collect();
-        let mut fences = lines.iter().enumerate().filter(|(_, line)| line.trim_end() == "---").map(|(number, _)| number);
-        let (Some(start), Some(end)) = (fences.next().filter(|at| lines[..*at].concat().trim().is_empty()), fences.next()) else {
-            return Err(file::mistake(path, 1, "it has no front matter; start it with `---`, `description: ...` and `---`"));
+        let mut fences =
+            lines.iter().enumerate().filter(|(_, line)| line.trim_end() == "---").map(|(number, _)| number);
+        let (Some(start), Some(end)) =
+            (fences.next().filter(|at| lines[..*at].concat().trim().is_empty()), fences.next())
+        else {
+            return Err(file::mistake(
+                path,
+                1,
+                "it has no front matter; start it with `---`, `description: ...` and `---`",
+            ));
         };
         let yaml = lines[start + 1..end].join("\n");
         let front: FrontMatter = serde_saphyr::from_str(&yaml).map_err(|error| {
             let line = error.location().map_or(0, |location| location.line() as usize);
             let message = error.without_snippet().to_string();
-            file::mistake(path, start + 1 + line, message.rsplit_once(" at line").map_or(&message, |(message, _)| message))
+            file::mistake(
+                path,
+                start + 1 + line,
+                message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
+            )
         })?;
         if front.description.trim().is_empty() {
-            return Err(file::mistake(path, start + 1, "it has no description; add `description: ...` to its front matter"));
+            return Err(file::mistake(
+                path,
+                start + 1,
+                "it has no description; add `description: ...` to its front matter",
+            ));
         }
         let instructions = lines[end + 1..].join("\n").trim().to_owned();
         Ok(Self { name: name_of(path)?, path: path.is_absolute().then(|| path.into()), front, instructions })
@@ -101,7 +118,8 @@ pub struct Roles(pub Vec<Role>);
 impl Roles {
     /// The user's replace built-in ones. A project's can only add.
     pub fn load(project: &Project, env: &Env) -> Result<Self> {
-        let mut roles: Vec<Role> = BUILT_IN.iter().map(|(name, text)| Role::parse(name.as_ref(), text)).collect::<Result<_>>()?;
+        let mut roles: Vec<Role> =
+            BUILT_IN.iter().map(|(name, text)| Role::parse(name.as_ref(), text)).collect::<Result<_>>()?;
         for (path, text) in markdown_in(&user_dir(env).join("roles"), |_| Ok(()))? {
             let role = Role::parse(&path, &text)?;
             roles.retain(|other| other.name != role.name);
@@ -111,13 +129,17 @@ impl Roles {
             let role = Role::parse(path, text)?;
             if roles.iter().any(|other| other.name == role.name) {
                 let hint = format!("rename it, or add to that role with guidance/{}.md", role.name);
-                return Err(Kind::Refused.error(format!("{} would replace the role {}", path.display(), role.name), hint));
+                return Err(
+                    Kind::Refused.error(format!("{} would replace the role {}", path.display(), role.name), hint)
+                );
             }
             roles.push(role);
         }
         let mut roles = Self(roles);
         for (path, text) in &project.guidance {
-            let index = roles.position(name_of(path)?.as_str()).map_err(|error| Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint))?;
+            let index = roles
+                .position(name_of(path)?.as_str())
+                .map_err(|error| Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint))?;
             roles.0[index].instructions.extend(["\n\n", text.trim()]);
         }
         Ok(roles)

@@ -18,9 +18,9 @@ impl Home {
     pub fn locate() -> Result<Self> {
         let chosen = std::env::var_os(env::HOME).filter(|path| !path.is_empty()).map(PathBuf::from);
         let state = || dirs::state_dir().or_else(|| Some(dirs::home_dir()?.join(".local/state")));
-        let root = chosen.or_else(|| Some(state()?.join("multi-harness"))).ok_or_else(|| {
-            Kind::Config.error("there is no home directory", format!("set HOME or {}", env::HOME))
-        })?;
+        let root = chosen
+            .or_else(|| Some(state()?.join("multi-harness")))
+            .ok_or_else(|| Kind::Config.error("there is no home directory", format!("set HOME or {}", env::HOME)))?;
         if !root.is_dir() {
             files::create_dir(&root)?;
         }

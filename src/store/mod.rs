@@ -17,6 +17,6 @@ pub mod watcher;
 mod worker;
 
 pub use home::Home;
-pub use journal::Record;
+
 pub use transaction::Transaction;
 pub use worker::Worker;

@@ -128,11 +128,15 @@ fn explain(refusal: Refusal, name: &Name) -> Error {
     let (cause, remedy) = match refusal {
         Refusal::Closed => ("is closed".into(), "`spawn` a new worker"),
         Refusal::Busy => ("still has work".into(), "`wait` for it first, or `stop` it"),
-        Refusal::Overdue => ("is overdue, and takes no task until that one settles".into(), "`wait`, `interrupt` or `stop` it"),
+        Refusal::Overdue => {
+            ("is overdue, and takes no task until that one settles".into(), "`wait`, `interrupt` or `stop` it")
+        }
         Refusal::QueueFull => (format!("has {MAX_OPEN_TASKS} open tasks"), "`wait` for some of them first"),
         Refusal::WindingDown => ("is still shutting down".into(), "`stop` it, then try again"),
         Refusal::RunTaken => ("was stopped before it started".into(), "`send` resumes it"),
-        Refusal::ContractChanged => ("had its contract amended meanwhile".into(), "look at `status`, then amend it again"),
+        Refusal::ContractChanged => {
+            ("had its contract amended meanwhile".into(), "look at `status`, then amend it again")
+        }
     };
     Kind::Conflict.error(format!("{name} {cause}"), remedy)
 }

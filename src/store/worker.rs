@@ -109,7 +109,7 @@ impl Worker {
     /// Resolves when no supervisor holds the worker.
     pub fn supervisor_gone(&self) -> Result<impl Future<Output = ()> + use<>> {
         let (gone, received) = tokio::sync::oneshot::channel();
-        self.when_supervisor_gone(move || drop(gone.send(())))?;
+        self.when_supervisor_gone(move || _ = gone.send(()))?;
         Ok(async { drop(received.await) })
     }
 

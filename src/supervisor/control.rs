@@ -19,16 +19,32 @@ const REPLY_WITHIN: Duration = Duration::from_secs(15);
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum Request {
-    Screen,
-    Keys { keys: Vec<String> },
-    Interrupt { task: u32 },
-    Steer { task: u32, text: String },
+    /// With `unlike`, the reply waits until the screen differs from it.
+    Screen {
+        unlike: Option<String>,
+    },
+    Keys {
+        keys: Vec<String>,
+    },
+    Interrupt {
+        task: u32,
+    },
+    Steer {
+        task: u32,
+        text: String,
+    },
     /// An event from a command hook.
-    Hook { event: Value },
+    Hook {
+        event: Value,
+    },
     /// May this tool call run? The reply is the reason why not, if there is one.
-    Guard { call: Value },
+    Guard {
+        call: Value,
+    },
     /// `pid` is the harness that the plugin is loaded in.
-    Plugin { pid: u32 },
+    Plugin {
+        pid: u32,
+    },
 }
 
 pub type Reply = Result<Option<String>>;
@@ -40,6 +56,13 @@ impl Responder {
     /// The caller may have given up, which changes nothing for us.
     pub fn reply(self, reply: Reply) {
         drop(self.0.send(reply));
+    }
+
+    pub async fn reply_when(mut self, reply: impl Future<Output = Reply>) {
+        tokio::select! {
+            reply = reply => self.reply(reply),
+            () = self.0.closed() => {}
+        }
     }
 }
 
@@ -61,8 +84,9 @@ async fn serve(mut connection: Connection, queue: Queue) {
         Ok(request) => {
             let (responder, reply) = oneshot::channel();
             queue.push(Happening::Request(request, Responder(responder))).await;
-            if let Ok(reply) = reply.await {
-                drop(wire::send(&mut connection, &reply).await);
+            tokio::select! {
+                Ok(reply) = reply => drop(wire::send(&mut connection, &reply).await),
+                _ = wire::read_line(&mut connection) => {}
             }
         }
         Err(_) => queue.push(Happening::Poke).await,
@@ -85,12 +109,18 @@ impl Poke {
     }
 }
 
+async fn exchange(socket: &Path, request: &Request) -> std::io::Result<Reply> {
+    let mut connection = BufReader::new(UnixStream::connect(socket).await?);
+    wire::send(&mut connection, request).await?;
+    wire::receive(&mut connection).await
+}
+
 pub async fn ask(socket: &Path, request: &Request) -> Reply {
-    let exchange = async {
-        let mut connection = BufReader::new(UnixStream::connect(socket).await?);
-        wire::send(&mut connection, request).await?;
-        wire::receive::<Reply>(&mut connection).await
-    };
-    let reply = tokio::time::timeout(REPLY_WITHIN, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-    reply.doing("get an answer from the worker's supervisor")?
+    let reply = tokio::time::timeout(REPLY_WITHIN, exchange(socket, request)).await;
+    reply.unwrap_or_else(|elapsed| Err(elapsed.into())).doing("get an answer from the worker's supervisor")?
+}
+
+/// Waits, however long, for a screen that differs from `unlike`.
+pub async fn watch_screen(worker: &Worker, unlike: Option<String>) -> Result<String> {
+    Ok(exchange(&worker.socket()?, &Request::Screen { unlike }).await.doing("watch the screen")??.unwrap_or_default())
 }

@@ -51,7 +51,9 @@ impl Supervisor {
             Signal::Conversation(id) => self.record(Input::Conversation { id })?,
             Signal::Accepted => self.accepted()?,
             Signal::Returned => self.returned()?,
-            Signal::Retrying(why) => self.set_activity(why.map(|why| format!("retrying: {}", crate::text::line(&why, 200))))?,
+            Signal::Retrying(why) => {
+                self.set_activity(why.map(|why| format!("retrying: {}", crate::text::line(&why, 200))))?
+            }
             Signal::Dialog(Some(title)) if self.dialog.is_none() => {
                 self.dialog = Some(Dialog::new(crate::text::head(&title, 1000).into()));
                 self.timers.set(Timer::Dialog, DIALOG_DRAWN_AFTER);

@@ -134,7 +134,9 @@ impl Supervisor {
                 self.host.connect_websocket(*socket);
                 self.connected()?;
             }
-            Happening::Dialled(Err(error)) => self.give_up_on_harness(FailureKind::Launch.because(error.to_string()))?,
+            Happening::Dialled(Err(error)) => {
+                self.give_up_on_harness(FailureKind::Launch.because(error.to_string()))?
+            }
             Happening::Message { message, excerpt } => {
                 if let Some(task) = &mut self.task {
                     task.log(excerpt);
@@ -157,7 +159,9 @@ impl Supervisor {
             }
             Happening::PersonTyped => self.drive(|route, out| route.observe(Sight::PersonTyped, out))?,
             Happening::Verified { task, verification } => self.verified(task, *verification)?,
-            Happening::Ended(cause) => self.record(Input::HarnessGone { failure: FailureKind::Crash.because(cause) })?,
+            Happening::Ended(cause) => {
+                self.record(Input::HarnessGone { failure: FailureKind::Crash.because(cause) })?
+            }
         }
         Ok(())
     }

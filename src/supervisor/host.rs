@@ -24,10 +24,10 @@ use super::{Happening, Queue, event_log};
 use crate::adapters::{Program, Wiring};
 use crate::env::Env;
 use crate::error::{Context, Result};
+use crate::platform;
 use crate::store::{files, watcher};
 use crate::text::Tail;
 use crate::wire::{self, WebSocket};
-use crate::platform;
 
 /// How long after an exit its last words are waited for. A grandchild may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
@@ -169,9 +169,10 @@ impl Host {
         mut reader: impl AsyncBufRead + Unpin + 'static,
         mut writer: impl AsyncWrite + Unpin + 'static,
     ) {
-        self.connect(async move || wire::read_line(&mut reader).await, async move |message| {
-            wire::send(&mut writer, &message).await
-        });
+        self.connect(
+            async move || wire::read_line(&mut reader).await,
+            async move |message| wire::send(&mut writer, &message).await,
+        );
     }
 
     pub fn dial(&self, socket: PathBuf) {
@@ -188,7 +189,10 @@ impl Host {
 
     pub fn connect_websocket(&mut self, socket: WebSocket) {
         let (mut sink, mut frames) = socket.split();
-        self.connect(async move || wire::read_frame(&mut frames).await, async move |message| sink.send(message.to_string().into()).await.map_err(io::Error::other));
+        self.connect(
+            async move || wire::read_frame(&mut frames).await,
+            async move |message| sink.send(message.to_string().into()).await.map_err(io::Error::other),
+        );
     }
 
     fn connect<Bytes: AsRef<[u8]>>(

@@ -50,15 +50,30 @@ enum Happening {
     /// The journal may have changed.
     Poke,
     Request(control::Request, control::Responder),
-    PluginArrived { pid: u32, connection: control::Connection },
+    PluginArrived {
+        pid: u32,
+        connection: control::Connection,
+    },
     Dialled(Result<Box<crate::wire::WebSocket>>),
-    Message { message: Value, excerpt: String },
-    WireClosed { wire: u32, too_large: bool },
+    Message {
+        message: Value,
+        excerpt: String,
+    },
+    WireClosed {
+        wire: u32,
+        too_large: bool,
+    },
     WarmedUp,
-    Exited { pid: u32, status: ExitStatus },
+    Exited {
+        pid: u32,
+        status: ExitStatus,
+    },
     ScreenStill,
     PersonTyped,
-    Verified { task: u32, verification: Box<Verification> },
+    Verified {
+        task: u32,
+        verification: Box<Verification>,
+    },
     /// Our pane was closed, or we were told to end.
     Ended(&'static str),
 }

@@ -84,6 +84,13 @@ impl Relay {
         contents.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_end().to_owned()
     }
 
+    pub async fn screen_unlike(&self, known: Option<String>) -> String {
+        while known.as_ref().is_some_and(|known| *known == self.screen()) {
+            self.output.notified().await;
+        }
+        self.screen()
+    }
+
     pub fn encode_keys(&self, keys: &[String]) -> Vec<String> {
         let application_cursor = self.model.borrow().screen().application_cursor();
         keys.iter().map(|key| keys::encode(key, application_cursor)).collect()
@@ -117,7 +124,7 @@ impl Relay {
             // Without a pane we read on, so that the harness is not stuck on a write while it exits.
             drop(self.pane.write_all(bytes).await);
             self.model.borrow_mut().process(bytes);
-            self.output.notify_one();
+            self.output.notify_waiters();
             yield_now().await;
         }
     }
@@ -135,9 +142,11 @@ impl Relay {
     }
 
     async fn report_stillness(self: Rc<Self>, queue: Queue) {
+        let mut output = self.output.notified();
         loop {
-            self.output.notified().await;
+            output.await;
             while timeout(STILL_AFTER, self.output.notified()).await.is_ok() {}
+            output = self.output.notified();
             queue.push(Happening::ScreenStill).await;
         }
     }

@@ -20,9 +20,13 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 impl Supervisor {
     pub fn serve(&mut self, request: Request, responder: Responder) -> Result<()> {
         let name = self.worker.spec.name.clone();
-        let no_pane = || Kind::Conflict.error(format!("{name} is headless and has no screen"), "`logs` shows its history");
+        let no_pane =
+            || Kind::Conflict.error(format!("{name} is headless and has no screen"), "`logs` shows its history");
         match request {
-            Request::Screen => responder.reply(self.host.relay.as_ref().map(|relay| Some(relay.screen())).ok_or_else(no_pane)),
+            Request::Screen { unlike } => {
+                let relay = self.host.relay.clone().ok_or_else(no_pane);
+                spawn_local(responder.reply_when(async move { Ok(Some(relay?.screen_unlike(unlike).await)) }));
+            }
             Request::Keys { keys } => match self.host.relay.clone() {
                 Some(relay) => {
                     self.drive(|route, out| route.observe(crate::adapters::Sight::PersonTyped, out))?;

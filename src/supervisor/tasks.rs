@@ -98,7 +98,8 @@ impl Supervisor {
         let can_take = self.availability == Availability::Ready && self.dialog.is_none();
         match self.task.as_ref().map(|task| &task.stage) {
             Some(Stage::Waiting { prompt }) if can_take => {
-                let prompt = [Some(prompt.clone()), self.new_brief()].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+                let prompt =
+                    [Some(prompt.clone()), self.new_brief()].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
                 self.set_stage(Stage::Sent { prompt: prompt.clone(), interrupt: false });
                 self.availability = Availability::Ours;
                 outbox::clear(&self.worker.outbox());
@@ -135,14 +136,15 @@ impl Supervisor {
 
     fn report_attention(&mut self) -> Result<()> {
         let (Some(task), Some(open)) = (&self.task, self.state.open.front()) else { return Ok(()) };
-        let attention = match (&task.stage, self.dialog.as_ref().and_then(|dialog| dialog.shown.clone()), &self.availability) {
-            (Stage::Verifying { .. }, ..) => None,
-            (_, Some(message), _) => Some(Attention { kind: AttentionKind::Blocked, message }),
-            (Stage::Waiting { .. } | Stage::Sent { .. }, _, Availability::Paused(reason)) => {
-                Some(Attention { kind: AttentionKind::Paused, message: reason.clone() })
-            }
-            _ => None,
-        };
+        let attention =
+            match (&task.stage, self.dialog.as_ref().and_then(|dialog| dialog.shown.clone()), &self.availability) {
+                (Stage::Verifying { .. }, ..) => None,
+                (_, Some(message), _) => Some(Attention { kind: AttentionKind::Blocked, message }),
+                (Stage::Waiting { .. } | Stage::Sent { .. }, _, Availability::Paused(reason)) => {
+                    Some(Attention { kind: AttentionKind::Paused, message: reason.clone() })
+                }
+                _ => None,
+            };
         if attention == open.held { Ok(()) } else { self.record(Input::Hold { task: task.number, attention }) }
     }
 
@@ -233,11 +235,19 @@ impl Supervisor {
     pub fn verified(&mut self, number: u32, verification: Verification) -> Result<()> {
         let Some(task) = self.task.as_mut().filter(|task| task.number == number) else { return Ok(()) };
         let rounds = self.state.scaffold.as_ref().map_or(0, |scaffold| scaffold.fix_rounds);
-        let (holds, verdict, evidence) = (verification.holds(), brief::verdict(&verification), brief::evidence(&verification));
+        let (holds, verdict, evidence) =
+            (verification.holds(), brief::verdict(&verification), brief::evidence(&verification));
         let can_fix = !holds && verification.error.is_none() && task.fix_rounds_used < rounds;
         task.ending.verification = Some(verification);
         let spec = &self.worker.spec;
-        decisions::note(&self.worker.home, &spec.session, Some(&spec.name), "contract", &spec.task_id(number), &verdict);
+        decisions::note(
+            &self.worker.home,
+            &spec.session,
+            Some(&spec.name),
+            "contract",
+            &spec.task_id(number),
+            &verdict,
+        );
         if !can_fix {
             return self.finish(if holds { Outcome::Completed } else { Outcome::Rejected });
         }
@@ -256,7 +266,14 @@ impl Supervisor {
         if transaction.decide(Input::Deadline { task: open.number, stops })? {
             let action = if stops { "stopped" } else { "left open as overdue" };
             let verdict = format!("{action} after {}", humantime::format_duration(open.max_time));
-            decisions::note(&self.worker.home, &spec.session, Some(&spec.name), "deadline", &spec.task_id(open.number), &verdict);
+            decisions::note(
+                &self.worker.home,
+                &spec.session,
+                Some(&spec.name),
+                "deadline",
+                &spec.task_id(open.number),
+                &verdict,
+            );
         }
         self.state = transaction.commit()?;
         Ok(())

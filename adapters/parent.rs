@@ -1,0 +1,145 @@
+//! The vocabulary for a harness as a parent: how it gets the tool, and how it is woken.
+
+use std::path::{Path, PathBuf};
+
+use futures_util::future::LocalBoxFuture;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Program;
+use crate::env::Env;
+use crate::error::Result;
+use crate::model::options::Access;
+use crate::store::assets::Assets;
+
+/// One conversation of an agent, and what is known about it.
+#[derive(Clone, Default, Deserialize)]
+pub struct Parent {
+    pub conversation: String,
+    pub cwd: Option<PathBuf>,
+    pub model: Option<String>,
+    pub trusted: Option<bool>,
+    pub access: Option<Access>,
+}
+
+/// The way into one conversation.
+pub trait Inbox {
+    /// Resolves when a notice would start a turn of its own.
+    fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>>;
+
+    fn deliver<'a>(&'a mut self, notice: &'a Notice) -> LocalBoxFuture<'a, Result<Receipt>>;
+}
+
+pub struct Notice {
+    /// It occurs in `text`, and nowhere else.
+    pub id: String,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Receipt {
+    Seen,
+    /// It was sent, and the route cannot tell more.
+    Unconfirmed,
+    /// It certainly did not arrive, and can be sent again.
+    Returned,
+}
+
+pub struct Lead<'a> {
+    pub assets: &'a Assets,
+    pub env: &'a Env,
+    /// A role's text, and a file that holds it.
+    pub instructions: Option<(&'a str, &'a Path)>,
+    pub model: Option<String>,
+    /// A free path for a socket.
+    pub socket: &'a Path,
+}
+
+pub struct LeadPrograms {
+    /// To be listening on [`Lead::socket`] before the TUI starts.
+    pub server: Option<Program>,
+    pub tui: Program,
+}
+
+/// One change to the user's set-up.
+pub struct Step {
+    pub description: String,
+    pub action: StepAction,
+}
+
+pub enum StepAction {
+    /// Arguments for the harness's own executable.
+    Run(Vec<String>),
+    /// `None` deletes the file.
+    Write(PathBuf, Option<String>),
+}
+
+impl Step {
+    /// `None` if the file is like that already.
+    pub fn write(path: PathBuf, content: Option<String>, what: &str) -> Option<Self> {
+        let description = format!("{what}: {}", path.display());
+        (std::fs::read_to_string(&path).ok() != content)
+            .then_some(Self { description, action: StepAction::Write(path, content) })
+    }
+
+    pub fn skill(skills_dir: &Path, wanted: bool) -> Option<Self> {
+        let content = wanted.then(|| crate::store::assets::SKILL.into());
+        Self::write(
+            skills_dir.join("multi-harness/SKILL.md"),
+            content,
+            if wanted { "write the skill" } else { "delete the skill" },
+        )
+    }
+
+    pub fn run(harness: &str, args: &[&str]) -> Self {
+        let description = format!("run: {harness} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
+        Self { description, action: StepAction::Run(args.iter().map(|arg| (*arg).into()).collect()) }
+    }
+}
+
+/// Which conversation a harness was started to resume, where its plugin cannot tell.
+pub enum Resumed {
+    Conversation(String),
+    Latest,
+}
+
+pub trait ParentAdapter {
+    fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms>;
+
+    /// What remains to be done for the tool to be installed, or if not `wanted`, to be gone.
+    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>>;
+
+    /// What its shell tool's environment tells, beyond the conversation.
+    fn shell_details(&self, _env: &Env) -> Parent {
+        Parent::default()
+    }
+
+    /// Whether a worker of the same harness takes the parent's model.
+    fn inherits_model(&self) -> bool {
+        false
+    }
+
+    /// Mends pane variables that may be another terminal's.
+    fn correct_pane(&self, _env: &mut Env) {}
+
+    fn resumed(&self, _argv: &[String]) -> Option<Resumed> {
+        None
+    }
+
+    /// For a harness that gets the tool over MCP, if `client` is its name for itself.
+    fn mcp_host(&self, _client: &str, _env: &Env) -> Option<Box<dyn McpHost>> {
+        None
+    }
+}
+
+pub trait McpHost {
+    /// Who is calling, from the call's `_meta`.
+    fn parent(&self, meta: &Value) -> Option<Parent>;
+
+    fn inbox(&self, conversation: &str) -> Result<Box<dyn Inbox>>;
+
+    /// Resolves when the host shows a conversation other than `current`, if it can tell between calls.
+    fn next_conversation(&self, _current: Option<String>) -> LocalBoxFuture<'static, Result<String>> {
+        Box::pin(std::future::pending())
+    }
+}

@@ -1,0 +1,26 @@
+use super::Context;
+use super::output::Exit;
+use crate::error::Result;
+use serde_json::json;
+
+use crate::model::ids::Target;
+use crate::ops::control;
+
+/// Press keys in a worker's pane, named as in tmux; any other word is typed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness keys reviewer Down Enter")]
+pub struct Keys {
+    /// The worker
+    #[arg(value_name = "NAME", add = super::completions::workers())]
+    worker: Target,
+    /// Such as Enter, Escape, Up, C-c or M-x
+    #[arg(value_name = "KEY", required = true)]
+    keys: Vec<String>,
+}
+
+impl Keys {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        control::keys(&cx.caller, &cx.caller.find(&self.worker)?, self.keys.clone()).await?;
+        cx.out.done(&json!({"keys": self.keys}), &format!("pressed {} key(s)", self.keys.len()))
+    }
+}

@@ -1,0 +1,182 @@
+//! The commands, a file for each verb.
+
+mod amend;
+mod attach;
+mod close;
+mod completions;
+mod diff;
+mod doctor;
+mod events;
+mod history;
+mod install;
+mod internal;
+mod interrupt;
+mod keys;
+mod lead;
+mod logs;
+mod merge;
+mod output;
+mod progress;
+mod prune;
+#[cfg(test)]
+mod reference;
+mod result;
+mod results;
+mod rm;
+mod roles;
+mod run;
+mod screen;
+mod send;
+mod spawn;
+mod status;
+mod steer;
+mod stop;
+mod task_text;
+mod top;
+mod trust;
+mod wait;
+mod why;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::output::{Exit, Output};
+use crate::error::{Context as _, Kind, Result};
+use crate::model::ids::Name;
+use crate::ops::caller::Caller;
+use crate::parent::mcp;
+
+/// Hand work to named workers that run pi, codex, claude or opencode, and get one true outcome for each task.
+#[derive(Parser)]
+#[command(name = "multi-harness", version, max_term_width = 110)]
+#[command(after_help = "Example:\n  multi-harness run -H codex,pi \"Is this design sound?\"")]
+struct Cli {
+    /// Print JSON on stdout
+    #[arg(long, global = true, help_heading = "For every command")]
+    json: bool,
+    /// The session that owns the workers; also MULTI_HARNESS_SESSION [default: the calling agent's, else "default"]
+    #[arg(long, global = true, value_name = "ID", help_heading = "For every command")]
+    session: Option<Name>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Spawn(spawn::Spawn),
+    Send(send::Send),
+    Wait(wait::Wait),
+    Result(result::ShowResult),
+    Status(status::Status),
+    Stop(stop::Stop),
+    Close(close::Close),
+    Interrupt(interrupt::Interrupt),
+    Steer(steer::Steer),
+    Attach(attach::Attach),
+    Screen(screen::Screen),
+    Keys(keys::Keys),
+    Logs(logs::Logs),
+    Events(events::Events),
+    Rm(rm::Rm),
+    Prune(prune::Prune),
+    Diff(diff::Diff),
+    Merge(merge::Merge),
+    Amend(amend::Amend),
+    Lead(lead::Lead),
+    /// Give harnesses the multi_harness tool for good, after showing the plan
+    #[command(after_help = "Example:\n  multi-harness install claude codex")]
+    Install(install::Install),
+    /// Take the multi_harness tool back, after showing the plan
+    #[command(after_help = "Example:\n  multi-harness uninstall --yes")]
+    Uninstall(install::Install),
+    /// Serve the multi_harness tool over MCP on stdio
+    #[command(after_help = "Example:\n  {\"command\": \"multi-harness\", \"args\": [\"mcp\"]}")]
+    Mcp,
+    Roles(roles::ShowRoles),
+    Trust(trust::Trust),
+    Why(why::Why),
+    Top(top::Top),
+    Doctor(doctor::Doctor),
+    Completions(completions::Completions),
+    #[command(flatten)]
+    Internal(internal::Internal),
+}
+
+/// What every command is given.
+pub struct Context {
+    caller: Caller,
+    out: Output,
+}
+
+pub fn main() -> u8 {
+    clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
+    if let Command::Internal(internal::Internal::Supervise { .. }) = cli.command {
+        crate::platform::close_inherited_descriptors();
+    }
+    let out = Output { json: cli.json };
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .thread_stack_size(16 << 20)
+            .build()
+            .doing("start")?;
+        let exit = tokio::task::LocalSet::new().block_on(&runtime, dispatch(cli));
+        runtime.shutdown_background();
+        exit
+    };
+    run().unwrap_or_else(|error| out.error(&error)).code()
+}
+
+fn usage(error: &clap::Error) -> u8 {
+    if error.use_stderr() && std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json") {
+        let rendered = error.render().to_string();
+        let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        return Output { json: true }.error(&Kind::Usage.error(cause, "see --help")).code();
+    }
+    drop(error.print());
+    error.exit_code() as u8
+}
+
+async fn dispatch(Cli { json, session, command }: Cli) -> Result<Exit> {
+    if let Command::Internal(internal) = command {
+        return internal.run().await;
+    }
+    let cx = &Context { caller: Caller::at_shell(session)?, out: Output { json } };
+    match command {
+        Command::Run(command) => command.run(cx).await,
+        Command::Spawn(command) => command.run(cx).await,
+        Command::Send(command) => command.run(cx).await,
+        Command::Wait(command) => command.run(cx).await,
+        Command::Result(command) => command.run(cx),
+        Command::Status(command) => command.run(cx),
+        Command::Stop(command) => command.run(cx).await,
+        Command::Close(command) => command.run(cx).await,
+        Command::Interrupt(command) => command.run(cx).await,
+        Command::Steer(command) => command.run(cx).await,
+        Command::Attach(command) => command.run(cx).await,
+        Command::Screen(command) => command.run(cx).await,
+        Command::Keys(command) => command.run(cx).await,
+        Command::Logs(command) => command.run(cx).await,
+        Command::Events(command) => command.run(cx).await,
+        Command::Rm(command) => command.run(cx).await,
+        Command::Prune(command) => command.run(cx),
+        Command::Diff(command) => command.run(cx),
+        Command::Merge(command) => command.run(cx),
+        Command::Amend(command) => command.run(cx),
+        Command::Lead(command) => command.run(cx).await,
+        Command::Install(command) => command.run(cx, true),
+        Command::Uninstall(command) => command.run(cx, false),
+        Command::Mcp => mcp::serve(cx.caller.through_tool()?).await.map(|()| Exit::Done),
+        Command::Roles(command) => command.run(cx),
+        Command::Trust(command) => command.run(cx),
+        Command::Why(command) => command.run(cx),
+        Command::Top(command) => command.run(cx).await,
+        Command::Doctor(command) => command.run(cx).await,
+        Command::Completions(command) => command.run(cx),
+        Command::Internal(command) => command.run().await,
+    }
+}

@@ -1,0 +1,132 @@
+//! What commands print, and how they exit. Answers go to stdout, and all else to stderr.
+
+use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
+
+use serde::Serialize;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use crate::error::{Context, Error, Kind, Result};
+use crate::text;
+
+/// Where several apply, the greatest wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Done,
+    NotCompleted,
+    StillOpen,
+    TimedOut,
+    Failed,
+    Usage,
+    /// Another program's.
+    Code(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::NotCompleted => 3,
+            Self::StillOpen => 4,
+            Self::TimedOut => 124,
+            Self::Code(code) => code,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Exact in a pipe, and harmless on a terminal.
+    pub fn bytes(self, bytes: &[u8]) -> Result<()> {
+        let mut stdout = stdout();
+        let written = if stdout.is_terminal() {
+            stdout.write_all(text::printable(&String::from_utf8_lossy(bytes)).as_bytes())
+        } else {
+            stdout.write_all(bytes)
+        };
+        match written.and_then(|()| stdout.flush()) {
+            // As if by SIGPIPE, and before anything is marked as read.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(141),
+            written => written.doing("write to stdout"),
+        }
+    }
+
+    pub fn line(self, line: &str) -> Result<()> {
+        self.bytes(line.as_bytes())?;
+        if line.ends_with('\n') { Ok(()) } else { self.bytes(b"\n") }
+    }
+
+    pub fn json_line(self, value: &impl Serialize) -> Result<()> {
+        let mut json = serde_json::to_string(value).doing("write JSON")?;
+        // JSON leaves DEL and the C1 controls as they are.
+        if json.contains(char::is_control) {
+            json = json
+                .chars()
+                .map(|c| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+                .collect();
+        }
+        self.line(&json)
+    }
+
+    /// For a command whose outcome is no answer: JSON on stdout, or words on stderr.
+    pub fn done(self, value: &impl Serialize, words: &str) -> Result<Exit> {
+        if self.json {
+            self.json_line(value)?
+        } else {
+            self.say(words)
+        }
+        Ok(Exit::Done)
+    }
+
+    /// For a command that prints something: JSON or text, on stdout.
+    pub fn show(self, value: &impl Serialize, words: &str) -> Result<Exit> {
+        if self.json { self.json_line(value) } else { self.line(words) }.map(|()| Exit::Done)
+    }
+
+    pub fn say(self, words: &str) {
+        // There is nowhere left to report a broken stderr.
+        drop(writeln!(stderr(), "{}", text::printable(words)));
+    }
+
+    pub fn error(self, error: &Error) -> Exit {
+        if !self.json || self.json_line(&json!({"error": error})).is_err() {
+            self.say(&format!("error: {}\nhint: {}", error.message, error.hint));
+        }
+        if error.kind == Kind::Usage { Exit::Usage } else { Exit::Failed }
+    }
+
+    /// For a command that goes on past one worker's error.
+    pub fn worst(self, results: impl IntoIterator<Item = Result<Exit>>) -> Exit {
+        results.into_iter().map(|result| result.unwrap_or_else(|error| self.error(&error))).max().unwrap_or(Exit::Done)
+    }
+}
+
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| text::line(&cell, 300))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width()))).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn millis(millis: Option<u64>) -> String {
+    millis.map(|millis| text::duration(std::time::Duration::from_millis(millis))).unwrap_or_default()
+}
+
+pub fn tokens(usage: &crate::model::outcome::Usage) -> String {
+    usage.tokens().map_or("unknown".into(), |tokens| tokens.to_string())
+}
+
+pub fn cost(usage: &crate::model::outcome::Usage) -> String {
+    usage.cost_usd.map_or("unknown".into(), |cost| format!("${cost:.4}"))
+}

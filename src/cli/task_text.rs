@@ -1,0 +1,40 @@
+//! A task's text, from the last argument or from stdin.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Read, stdin};
+use std::os::unix::ffi::OsStringExt;
+
+use super::Context;
+use crate::error::{Context as _, Kind, Result};
+use crate::ops::dispatch::{MAX_PROMPT_BYTES, check_prompt};
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct TaskText {
+    /// The text; stdin if it is absent or `-`. Put `--` before one that starts with `-`
+    text: Option<OsString>,
+}
+
+impl TaskText {
+    pub fn read(self, cx: &Context) -> Result<String> {
+        let mut bytes = Vec::new();
+        match self.text.filter(|text| text != "-") {
+            Some(text) => bytes = text.into_vec(),
+            None => {
+                if stdin().is_terminal() {
+                    cx.out.say("Type the task, and end it with Ctrl-D.");
+                }
+                stdin().take(MAX_PROMPT_BYTES as u64 + 8).read_to_end(&mut bytes).doing("read stdin")?;
+            }
+        }
+        // The limit may have cut a character in two, and then the size is the cause.
+        check_prompt(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))?;
+        let text = String::from_utf8(bytes).map_err(|error| {
+            Kind::Usage.error(
+                format!("the task is not UTF-8, at byte {}", error.utf8_error().valid_up_to()),
+                "convert it, with iconv for example",
+            )
+        })?;
+        Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    }
+}

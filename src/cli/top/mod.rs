@@ -1,0 +1,148 @@
+//! The dashboard. It redraws when a journal or the selected screen changes, and once a second while a task runs.
+
+mod view;
+
+use std::io::{IsTerminal, stdout};
+use std::time::Duration;
+
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use tokio::task::{JoinSet, spawn_blocking};
+
+use self::view::{Mode, Row, View};
+use super::Context;
+use super::output::Exit;
+use crate::error::{Context as _, Kind, Result};
+use crate::ops::{control, dispatch};
+use crate::store::Worker;
+use crate::store::board::{Board, Scope};
+use crate::supervisor::control::watch_screen;
+
+/// The least time between two frames of a busy screen.
+const FRAME: Duration = Duration::from_millis(80);
+
+/// Watch and direct the workers of every session
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness top")]
+pub struct Top {}
+
+enum Order {
+    Quit,
+    Attach(Worker),
+    Send(Worker, String),
+    Interrupt(Worker),
+    Stop(Worker),
+    Close(Worker),
+}
+
+impl Top {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        if cx.out.json || !stdout().is_terminal() {
+            return Err(Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`"));
+        }
+        let board = Board::new(&cx.caller.home, Scope::Everything)?;
+        let ended = show(cx, board).await;
+        ratatui::restore();
+        ended.map(|()| Exit::Done)
+    }
+}
+
+async fn show(cx: &Context, mut board: Board) -> Result<()> {
+    let start = || ratatui::try_init().doing("take over the terminal");
+    let (mut terminal, mut view) = (start()?, View::new(cx.caller.env.get("NO_COLOR").is_none()));
+    // One event at a time, so that no read is under way while another program has the terminal.
+    let (mut input, mut orders) = (spawn_blocking(event::read), JoinSet::new());
+    loop {
+        view.set_rows(
+            board
+                .workers()
+                .map(|(worker, state)| Row {
+                    report: worker.status(state),
+                    worker: worker.clone(),
+                    state: state.clone(),
+                })
+                .collect(),
+        );
+        terminal.draw(|frame| view.draw(frame)).doing("draw")?;
+        let is_counting = view.rows.iter().any(|row| row.report.elapsed_ms.is_some());
+        tokio::select! {
+            changed = board.changed() => drop(changed?),
+            () = tokio::time::sleep(Duration::from_secs(1)), if is_counting => {}
+            screen = next_screen(view.watched()) => view.show_screen(screen),
+            Some(done) = orders.join_next() => view.message = done.unwrap_or_default(),
+            event = &mut input => {
+                let event = event.map_err(std::io::Error::other).flatten().doing("read a key")?;
+                match if let Event::Key(key) = event { press(&mut view, key) } else { None } {
+                    Some(Order::Quit) => return Ok(()),
+                    Some(Order::Attach(worker)) => {
+                        ratatui::restore();
+                        view.message = super::attach::attach(cx, &worker).await.err().map(|error| error.message).unwrap_or_default();
+                        terminal = start()?;
+                    }
+                    Some(order) => _ = orders.spawn_local(carry_out(cx.caller.clone(), order)),
+                    None => {}
+                }
+                input = spawn_blocking(event::read);
+            }
+        }
+    }
+}
+
+async fn next_screen(watched: Option<(Worker, Option<String>)>) -> String {
+    if let Some((worker, shown)) = watched {
+        tokio::time::sleep(if shown.is_some() { FRAME } else { Duration::ZERO }).await;
+        // If the worker has gone, the board says so.
+        if let Ok(screen) = watch_screen(&worker, shown).await {
+            return screen;
+        }
+    }
+    std::future::pending().await
+}
+
+fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
+    if key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL {
+        return Some(Order::Quit);
+    }
+    view.message.clear();
+    let selected = view.selected().map(|row| row.worker.clone());
+    match (std::mem::take(&mut view.mode), key.code) {
+        (Mode::Compose(worker, text), KeyCode::Enter) => return Some(Order::Send(worker, text)),
+        (Mode::Compose(..), KeyCode::Esc) | (Mode::Help, _) => {}
+        (Mode::Compose(worker, mut text), code) => {
+            match code {
+                KeyCode::Char(c) => text.push(c),
+                KeyCode::Backspace => _ = text.pop(),
+                _ => {}
+            }
+            view.mode = Mode::Compose(worker, text);
+        }
+        (Mode::ConfirmStop(worker), KeyCode::Char('y')) => return Some(Order::Stop(worker)),
+        (Mode::ConfirmClose(worker), KeyCode::Char('y')) => return Some(Order::Close(worker)),
+        (Mode::Browse, KeyCode::Char('q')) => return Some(Order::Quit),
+        (Mode::Browse, KeyCode::Char('?')) => view.mode = Mode::Help,
+        (Mode::Browse, KeyCode::Down | KeyCode::Char('j')) => view.step(1),
+        (Mode::Browse, KeyCode::Up | KeyCode::Char('k')) => view.step(-1),
+        (Mode::Browse, KeyCode::Enter | KeyCode::Char('a')) => return selected.map(Order::Attach),
+        (Mode::Browse, KeyCode::Char('i')) => return selected.map(Order::Interrupt),
+        (Mode::Browse, KeyCode::Char('s')) => view.mode = Mode::Compose(selected?, String::new()),
+        (Mode::Browse, KeyCode::Char('x')) => view.mode = Mode::ConfirmStop(selected?),
+        (Mode::Browse, KeyCode::Char('c')) => view.mode = Mode::ConfirmClose(selected?),
+        _ => {}
+    }
+    None
+}
+
+/// Returns what to tell the person. Results stay unread, so that their parents still hear of them.
+async fn carry_out(caller: crate::ops::caller::Caller, order: Order) -> String {
+    let done = match order {
+        Order::Send(worker, text) => {
+            dispatch::send(&caller, worker, &text, None).await.map(|task| format!("sent {}", task.id()))
+        }
+        Order::Interrupt(worker) => {
+            control::interrupt(&worker, |_| {}).await.map(|task| format!("interrupted {}", task.id()))
+        }
+        Order::Stop(worker) => control::stop(&worker, |_| {}).await.map(|_| format!("stopped {}", worker.spec.name)),
+        Order::Close(worker) => control::close(&worker).await.map(|()| format!("closed {}", worker.spec.name)),
+        Order::Quit | Order::Attach(_) => Ok(String::new()),
+    };
+    done.unwrap_or_else(|error| error.to_string())
+}

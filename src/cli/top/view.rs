@@ -1,0 +1,184 @@
+//! What the dashboard shows.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout};
+use ratatui::style::{Color, Style};
+use ratatui::widgets::{Block, Borders, Paragraph, Row as TableRow, Table, TableState, Wrap};
+
+use crate::cli::output::{cost, millis, tokens};
+use crate::model::outcome::Outcome;
+use crate::model::report::WorkerReport;
+use crate::model::state::{State, Status};
+use crate::store::Worker;
+use crate::text;
+
+const KEYS: &str = "j, k, arrows  select a worker\nEnter, a      attach to its pane\ns             send it a task\n\
+                    i             interrupt its turn\nx             stop it\nc             close it\nq             quit";
+/// From this width the preview is beside the table, and below it otherwise.
+const WIDE: u16 = 140;
+
+pub struct Row {
+    pub worker: Worker,
+    pub state: State,
+    pub report: WorkerReport,
+}
+
+impl Row {
+    fn needs_a_person(&self) -> bool {
+        self.report.attention.is_some()
+            || self.report.outcome == Some(Outcome::NeedsInput) && self.report.state != Status::Closed
+    }
+
+    fn last_result(&self) -> String {
+        let report = self.worker.report(self.state.ended(), &self.state).ok();
+        let words =
+            report.and_then(|report| report.error.map(|error| error.message).or(report.answer).or(report.summary));
+        text::printable(&text::head(&words.unwrap_or("No answer yet.".into()), 8000)).replace('\t', "    ")
+    }
+}
+
+#[derive(Default)]
+pub enum Mode {
+    #[default]
+    Browse,
+    Help,
+    Compose(Worker, String),
+    ConfirmStop(Worker),
+    ConfirmClose(Worker),
+}
+
+#[derive(Default)]
+pub struct View {
+    pub rows: Vec<Row>,
+    pub mode: Mode,
+    pub message: String,
+    table: TableState,
+    /// With whose it is, and as of which run and task.
+    preview: Option<((uuid::Uuid, Option<u32>, u32), String)>,
+    has_colour: bool,
+}
+
+impl View {
+    pub fn new(has_colour: bool) -> Self {
+        Self { has_colour, ..Self::default() }
+    }
+
+    /// The selection stays with its worker when the order changes.
+    pub fn set_rows(&mut self, mut rows: Vec<Row>) {
+        rows.sort_by_key(|row| (!row.needs_a_person(), row.report.state, std::cmp::Reverse(row.worker.spec.created)));
+        let kept =
+            self.selected().and_then(|old| rows.iter().position(|row| row.worker.spec.uid == old.worker.spec.uid));
+        self.table.select(Some(kept.unwrap_or(0)));
+        self.rows = rows;
+        let subject = self.subject();
+        self.preview.take_if(|(of, _)| Some(*of) != subject);
+        if self.preview.is_none() && self.watched().is_none() {
+            self.preview = subject.zip(self.selected().map(Row::last_result));
+        }
+    }
+
+    fn subject(&self) -> Option<(uuid::Uuid, Option<u32>, u32)> {
+        self.selected().map(|row| (row.worker.spec.uid, row.report.pid, row.state.ended()))
+    }
+
+    pub fn selected(&self) -> Option<&Row> {
+        self.rows.get(self.table.selected()?)
+    }
+
+    pub fn step(&mut self, by: isize) {
+        self.table.select(
+            self.table.selected().map(|at| at.saturating_add_signed(by).min(self.rows.len().saturating_sub(1))),
+        );
+    }
+
+    /// The selected worker if it has a screen, and what is shown of it.
+    pub fn watched(&self) -> Option<(Worker, Option<String>)> {
+        let row = self.selected().filter(|row| row.report.pane.is_some())?;
+        Some((row.worker.clone(), self.preview.as_ref().map(|(_, screen)| screen.clone())))
+    }
+
+    pub fn show_screen(&mut self, screen: String) {
+        self.preview = self.subject().map(|subject| (subject, screen));
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>) {
+        let [main, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+        let is_wide = main.width >= WIDE;
+        let [list, preview] = if is_wide {
+            Layout::horizontal([Constraint::Length(80), Constraint::Fill(1)]).areas(main)
+        } else {
+            Layout::vertical([
+                Constraint::Length((self.rows.len() as u16 + 1).min(main.height / 2)),
+                Constraint::Fill(1),
+            ])
+            .areas(main)
+        };
+        let widths = [Constraint::Fill(1)].into_iter().chain([8, 11, 5, 6, 8, 8].map(Constraint::Length));
+        let table = Table::new(self.rows.iter().map(|row| self.table_row(row)), widths)
+            .header(
+                TableRow::new(["WORKER", "HARNESS", "STATE", "TASK", "TIME", "TOKENS", "COST"])
+                    .style(Style::new().bold()),
+            )
+            .row_highlight_style(Style::new().reversed())
+            .highlight_symbol("> ");
+        frame.render_stateful_widget(table, list, &mut self.table);
+
+        let title =
+            self.selected().map(|row| format!(" {} {} ", row.report.task, text::line(&row.report.progress(), 100)));
+        let block = Block::new()
+            .borders(if is_wide { Borders::TOP | Borders::LEFT } else { Borders::TOP })
+            .title(title.unwrap_or_default());
+        let shown = self.preview.as_ref().map_or("", |(_, text)| text);
+        let paragraph = match self.mode {
+            Mode::Help => Paragraph::new(KEYS),
+            _ if self.rows.is_empty() => Paragraph::new("There are no workers. `multi-harness spawn` starts one."),
+            // A TUI's newest lines are at its foot, often below a gap.
+            _ if self.watched().is_some() => {
+                let lines: Vec<_> = shown.lines().filter(|line| !line.is_empty()).collect();
+                Paragraph::new(lines[lines.len().saturating_sub(block.inner(preview).height.into())..].join("\n"))
+            }
+            _ => Paragraph::new(shown).wrap(Wrap { trim: false }),
+        };
+        frame.render_widget(paragraph.block(block), preview);
+        frame.render_widget(self.footer(footer.width.into()), footer);
+    }
+
+    fn table_row(&self, row: &Row) -> TableRow<'static> {
+        let report = &row.report;
+        let name = if report.session.as_str() == "default" {
+            report.name.to_string()
+        } else {
+            format!("{} ({})", report.name, report.session)
+        };
+        let (state, colour) = match (&report.attention, report.state) {
+            (Some(attention), _) => (attention.kind.to_string(), Color::Yellow),
+            _ if row.needs_a_person() => (Outcome::NeedsInput.to_string(), Color::Yellow),
+            (_, state @ (Status::Running | Status::Starting)) => (state.to_string(), Color::Green),
+            (_, state) => (state.to_string(), Color::Reset),
+        };
+        let task = report.task.rsplit('.').next().unwrap_or_default().to_owned();
+        let cells = [
+            name,
+            report.harness.to_string(),
+            state,
+            task,
+            millis(report.elapsed_ms),
+            tokens(&report.usage),
+            cost(&report.usage),
+        ];
+        TableRow::new(cells).style(if self.has_colour { Style::new().fg(colour) } else { Style::new() })
+    }
+
+    fn footer(&self, width: usize) -> String {
+        match &self.mode {
+            Mode::Compose(worker, text) => {
+                let line = format!("send to {}: {text}_", worker.spec.name);
+                line[line.ceil_char_boundary(line.len().saturating_sub(width))..].into()
+            }
+            Mode::ConfirmStop(worker) => format!("Stop {}? y/n", worker.spec.name),
+            Mode::ConfirmClose(worker) => format!("Close {} for good? y/n", worker.spec.name),
+            _ if !self.message.is_empty() => text::line(&self.message, 300),
+            _ => "a attach  s send  i interrupt  x stop  c close  ? help  q quit".into(),
+        }
+    }
+}

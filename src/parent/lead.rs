@@ -1,0 +1,70 @@
+//! Starts a harness in this terminal as a parent, installing nothing.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::adapters::{Harness, Lead, Program};
+use crate::env;
+use crate::error::{Context, Kind, Result};
+use crate::ops::caller::Caller;
+use crate::platform;
+use crate::settings::Settings;
+use crate::settings::role::Role;
+use crate::store::assets::Assets;
+use crate::store::{files, watcher};
+
+/// Returns the harness's exit code.
+pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: Vec<String>) -> Result<u8> {
+    let (home, mut env) = (&caller.home, caller.env.clone());
+    Harness::all().for_each(|harness| harness.scrub(&mut env));
+    env.set(env::HOME, home.root());
+    if caller.session_is_chosen {
+        env.set(env::SESSION, caller.session.as_str());
+    }
+    let exe = Settings::load(&env)?.locate(harness, &env)?;
+    let role_file = home.root().join("roles").join(role.map(|role| role.name.key()).unwrap_or_default());
+    if let Some(role) = role {
+        files::create_dir(&home.root().join("roles"))?;
+        files::write(&role_file, &role.instructions)?;
+    }
+    let socket = home.socket(uuid::Uuid::new_v4(), "server")?;
+    let programs = harness.lead(&Lead {
+        assets: &Assets::pin_as_current(home)?,
+        env: &env,
+        instructions: role.map(|role| (role.instructions.as_str(), role_file.as_path())),
+        model: role.and_then(|role| role.front.model.as_ref()?.of(harness)),
+        socket: &socket,
+    })?;
+    let command = |program: &Program| {
+        let mut command = Command::new(&exe);
+        command.args(&program.args).env_clear().envs(env.iter()).envs(program.env.iter());
+        command
+    };
+    let mut tui = command(&programs.tui);
+    tui.args(args);
+    let Some(server) = programs.server else { return Err(tui.exec()).at("run", &exe) };
+
+    let (mut server, log) = (command(&server), tempfile::NamedTempFile::new().doing("create a temporary file")?);
+    server.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().at("open", log.path())?).process_group(0);
+    platform::end_with_parent(&mut server);
+    let mut server = tokio::process::Command::from(server).spawn().at("run", &exe)?;
+    tokio::select! {
+        listening = watcher::appearance(&socket) => listening?,
+        _ = server.wait() => {
+            let said = std::fs::read_to_string(log.path()).unwrap_or_default();
+            return Err(Kind::Launch.error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
+        }
+    }
+    // These reach the TUI too, and we must outlive it to end its server.
+    let _handled = [SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let status = tokio::process::Command::from(tui).status().await.at("run", &exe);
+    if let Some(group) = server.id() {
+        killpg(Pid::from_raw(group as i32), Signal::SIGTERM).ok();
+    }
+    std::fs::remove_file(&socket).ok();
+    status.map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}

@@ -1,0 +1,14 @@
+//! The `multi_harness` tool, and pushing results into a parent's conversation.
+//!
+//! [`link`] and [`mcp`] are the two transports. Each hands calls to a [`desk`], which runs the [`tool`] and keeps a
+//! [`courier`] for each conversation.
+
+mod courier;
+mod desk;
+pub mod install;
+pub mod lead;
+pub mod link;
+pub mod mcp;
+pub mod notice;
+mod schema;
+mod tool;
