@@ -1,0 +1,61 @@
+//! A person uses a worker's pane.
+
+use crate::support::*;
+
+on_each_harness!(a_person_in_the_pane_loses_nothing_and_settles_nothing);
+fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
+    let world = World::new();
+    world.spawn(harness, "tmux", "@@say-json \"fir\\u0073t\"");
+    world.ended("w", "completed");
+    let pane = world.pane_of("w");
+    pane.shows("first");
+
+    pane.press("C-z");
+    pane.draft("@@hold theirs\n@@say theirs");
+    assert_eq!(world.ask("@@say beside the draft"), "beside the draft");
+    assert!(world.model.requests("@@hold theirs").is_empty());
+
+    pane.press("Enter");
+    world.model.request("@@hold theirs");
+    world.mh(&["send", "w", "@@say after theirs"]).ok();
+    assert_has!(world.needs("w", "paused"), "not ours");
+    world.model.open("theirs");
+    assert_eq!(world.ended("w", "completed")["answer"], "after theirs");
+
+    world.mh(&["send", "w", "@@run true\n@@hold never\n@@say escaped"]).ok();
+    world.model.nth_request(2, "@@say escaped");
+    pane.escape(harness);
+    world.ended("w", "interrupted");
+    world.mh(&["send", "w", "@@say-json \"after E\\u0073c\""]).ok();
+    if harness == "claude" {
+        assert_has!(world.needs("w", "paused"), "Esc");
+        pane.submit("carry on");
+    }
+    assert_eq!(world.ended("w", "completed")["answer"], "after Esc");
+
+    pane.clear(harness, "after Esc");
+    assert_eq!(world.ask("@@say-json \"in \\u0073ight\""), "in sight");
+    pane.shows("in sight");
+
+    pane.submit("/compact");
+    assert_eq!(world.mh(&["send", "w", "@@say compacted"]).ok(), "w.7");
+    assert_eq!(world.ended("w", "completed")["answer"], "compacted");
+
+    pane.submit(if harness == "pi" { "/quit" } else { "/exit" });
+    world.until_no_process();
+    assert_eq!(world.status("w")["state"], "exited");
+}
+
+cases!(a_prompt_typed_during_our_turn_does_not_take_its_answer: pi("pi"), claude("claude"), opencode("opencode"));
+fn a_prompt_typed_during_our_turn_does_not_take_its_answer(harness: &str) {
+    let world = World::new();
+    world.spawn(harness, "tmux", "@@hold ours\n@@say ours");
+    world.model.request("@@hold ours");
+    let pane = world.pane_of("w");
+    pane.shows("@@say ours");
+    pane.submit("@@say theirs");
+    pane.until(|screen| ["Steering", "QUEUED", "queued"].iter().any(|word| screen.contains(word)));
+    world.model.open("ours");
+    assert_eq!(world.ended("w", "completed")["answer"], "ours");
+    world.model.request("@@say theirs");
+}

@@ -1,0 +1,132 @@
+// A scripted model on loopback, which speaks Anthropic Messages, OpenAI Responses and OpenAI Chat Completions.
+//
+// The newest user message that has directives is the script. Each is a line of its own:
+//
+//   @@say TEXT         the final message; @@say-json takes a JSON string, and @@big a size in bytes
+//   @@run COMMAND      call the CLI's shell tool
+//   @@tool NAME JSON   call the tool whose name is, or ends in, NAME
+//   @@fail STATUS      answer with that HTTP error, every time; @@cut ends the stream early, and @@drop the connection
+//   @@flaky            fail the next step's first request with a 500
+//   @@hold GATE        wait before the next step until the gate is opened; @@sleep takes seconds
+//   @@then             what follows is for the next prompt that has no script of its own
+//
+// A prompt without a script is answered "ack". The port is printed, and then each JSON line on stdin gets one back.
+import { createServer } from "node:http";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { PROTOCOLS } from "./protocols.mjs";
+
+const DIRECTIVE = /^@@([a-z-]+) ?(.*)$/gm;
+const SHELLS = { Bash: "command", bash: "command", shell_command: "command", exec_command: "cmd" };
+
+const now = () => performance.timeOrigin + performance.now();
+const parts = (content) => (typeof content === "string" ? [{ text: content }] : (content ?? []));
+const textOf = (content) => parts(content).map((part) => part.text ?? "").join("");
+
+/** The conversation as {prompt}, {call}, {result} and {answer} entries, whatever the protocol. */
+function entries(body) {
+  return (body.messages ?? body.input).flatMap((item) => {
+    const blocks = parts(item.content);
+    if (item.type?.endsWith("_output")) return { result: textOf(item.output) };
+    if (item.role === "tool") return { result: textOf(item.content) };
+    if (item.type?.endsWith("_call") || item.tool_calls?.length || blocks.some((block) => block.type === "tool_use")) return { call: true };
+    if (item.role === "assistant") return { answer: textOf(item.content) };
+    if (item.role !== "user") return [];
+    return blocks.map((block) => (block.type === "tool_result" ? { result: textOf(block.content) } : { prompt: block.text ?? "" }));
+  });
+}
+
+function toolsOf(body) {
+  const late = (body.input ?? []).flatMap((item) => (item.type === "additional_tools" ? item.tools : []));
+  return [...(body.tools ?? []), ...late]
+    .flatMap((tool) => (tool.type === "namespace" ? tool.tools.map(({ name }) => ({ name, namespace: tool.name })) : { name: tool.name ?? tool.function?.name }))
+    .filter((tool) => tool.name);
+}
+
+/** The directives up to and including the one that this request gets. */
+function nextSteps(history) {
+  const directives = (text) => (text?.trimStart().startsWith("<system-reminder") ? [] : [...(text ?? "").matchAll(DIRECTIVE)]);
+  const at = history.findLastIndex((entry) => directives(entry.prompt).length);
+  const since = history.slice(at + 1);
+  let answers = since.filter((entry) => "answer" in entry).length;
+  let calls = since.slice(since.findLastIndex((entry) => "answer" in entry) + 1).filter((entry) => entry.call).length;
+  let steps = [];
+  for (const [, verb, rest] of directives(history[at]?.prompt)) {
+    if (answers > 0) {
+      answers -= verb === "then";
+      continue;
+    }
+    if (verb === "then") break;
+    steps.push({ verb, rest });
+    if (["hold", "sleep", "flaky"].includes(verb)) continue;
+    if (!["run", "tool"].includes(verb) || calls-- === 0) return steps;
+    steps = [];
+  }
+  return [...steps, { verb: "say", rest: "ack" }];
+}
+
+function replyFor({ verb, rest }, tools) {
+  if (verb === "say-json") return { text: JSON.parse(rest) };
+  if (verb === "big") return { text: "0123456789abcde\n".repeat(rest / 16) };
+  if (verb !== "run" && verb !== "tool") return { text: rest };
+  const [wanted] = rest.split(" ", 1);
+  const tool = verb === "run" ? tools.find(({ name }) => name in SHELLS) : (tools.find(({ name }) => name === wanted) ?? tools.find(({ name }) => name.endsWith(wanted)));
+  if (!tool) return { text: "no such tool" };
+  return { ...tool, args: verb === "run" ? JSON.stringify({ [SHELLS[tool.name]]: rest }) : rest.slice(wanted.length + 1) };
+}
+
+const requests = [];
+const gates = new Map();
+const gate = (name) => gates.get(name) ?? gates.set(name, Promise.withResolvers()).get(name);
+const flaked = new Set();
+let arrival = Promise.withResolvers();
+
+async function answer(request, response) {
+  const arrived = now();
+  const protocol = PROTOCOLS[request.url.split("?")[0]];
+  if (!protocol) return response.writeHead(404).end("{}");
+  const raw = Buffer.concat(await request.toArray()).toString();
+  const body = JSON.parse(raw);
+  const [history, tools] = [entries(body), toolsOf(body)];
+  const turn = history.slice(history.findLastIndex((entry) => "answer" in entry) + 1);
+  const record = { arrived, prompts: turn.flatMap((entry) => entry.prompt ?? []), results: turn.flatMap((entry) => entry.result ?? []), tools: tools.map(({ name }) => name), model: body.model, raw };
+  // A request without tools is a side request, such as for a title.
+  const steps = tools.length ? nextSteps(history) : [{ verb: "say", rest: "side" }];
+  if (tools.length) requests.push(record);
+  arrival.resolve();
+  arrival = Promise.withResolvers();
+
+  const fail = (status) => {
+    response.writeHead(status, { "content-type": "application/json", "retry-after-ms": "10" });
+    response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }));
+  };
+  for (const { verb, rest } of steps) {
+    if (verb === "flaky" && flaked.size < flaked.add(record.prompts.at(-1)).size) return fail(500);
+    if (verb === "hold") await gate(rest).promise;
+    if (verb === "sleep") await sleep(rest * 1000);
+    if (verb === "fail") return fail(Number(rest));
+    if (verb === "drop") return request.socket.destroy();
+  }
+  const events = protocol(replyFor(steps.at(-1), tools), crypto.randomUUID().replaceAll("-", ""), body.model);
+  const frames = events.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  if (steps.at(-1).verb === "cut") return response.write(frames[0], () => request.socket.destroy());
+  record.ended = now();
+  response.end(frames.join(""));
+}
+
+/** `open` opens a gate. `find` lists the requests whose turn holds a text, once there are `count` of them. */
+async function obey({ open, find, count, within = 120_000 }) {
+  if (open) return gate(open).resolve() ?? null;
+  const matching = () => requests.filter(({ prompts, results }) => [...prompts, ...results].some((text) => text.includes(find)));
+  const late = sleep(within, "late", { ref: false });
+  while (matching().length < count && (await Promise.race([arrival.promise, late])) !== "late");
+  return matching();
+}
+
+const server = createServer((request, response) => answer(request, response).catch(() => response.destroy()));
+server.listen(0, "127.0.0.1", async () => {
+  console.log(server.address().port);
+  for await (const line of createInterface({ input: process.stdin })) console.log(JSON.stringify(await obey(JSON.parse(line))));
+  process.exit();
+});
