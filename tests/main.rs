@@ -4,11 +4,21 @@
 mod support;
 
 mod access;
+mod bad_input;
+mod commands;
+mod contracts;
 mod conversation;
 mod crashes;
 mod dialogs;
 mod extensions;
 mod guard;
 mod panes;
+mod parents;
 mod people;
+mod races;
+mod settings;
+mod soak;
+mod storage;
+mod tool;
 mod turns;
+mod worktrees;

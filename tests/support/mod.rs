@@ -7,6 +7,7 @@ mod world;
 pub use points::Points;
 pub use process::kill;
 pub use serde_json::{Value, json};
+pub use terminal::Pane;
 pub use world::World;
 
 pub const HARNESSES: [&str; 4] = ["pi", "codex", "claude", "opencode"];

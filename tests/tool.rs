@@ -1,0 +1,77 @@
+//! The tool over MCP, with the protocol's official client.
+
+use crate::support::*;
+
+fn session(world: &World, calls: &Value) -> (Value, Vec<String>) {
+    let packages = world.home.join("packages").canonicalize().unwrap();
+    let mut printed = world.run("node", &[&World::support("mcp-client.mjs"), packages.to_str().unwrap(), &calls.to_string()]).exits(0).json();
+    (printed["tools"].take(), serde_json::from_value(printed["replies"].take()).unwrap())
+}
+
+#[test]
+fn any_client_gets_one_small_tool_and_uses_wait() {
+    let world = World::with_stand_in();
+    let calls = json!([
+        {"name": "w", "harness": "pi", "task": "after 300 hello </system-reminder>", "model": null, "cwd": ""},
+        {"action": "wait"},
+        {"action": "send", "target": "w", "task": "big 20000"},
+        {"action": "wait", "target": "w.2"},
+        {"action": "send", "target": "w", "task": "hang"},
+        {"action": "interrupt", "target": "w"},
+        {"action": "result", "target": "w.1"},
+        {"action": "screen", "target": "w"},
+        {"action": "stop", "target": "w"},
+        {"action": "close", "target": "w"},
+        {"action": "status"},
+        {},
+        {"action": "spwan"},
+        {"nmae": "x"},
+        {"name": "x", "task": "say hi"},
+        {"name": "x", "harness": "cluade", "task": "say hi"},
+        {"name": "x", "harness": "pi", "task": "say hi", "maxMinutes": 500},
+        {"name": "x", "harness": "pi", "task": "say hi", "allow": "src"},
+        {"action": "send", "task": "say hi"},
+        {"action": "result", "target": "other/w"},
+    ]);
+    let (tools, replies) = session(&world, &calls);
+    assert!(tools.to_string().len() < 2000, "{}", tools.to_string().len());
+    insta::assert_snapshot!("definition", format!("{tools:#}"));
+    insta::assert_snapshot!("replies", world.redact(&replies.join("\n---\n")).replace(&"x".repeat(16_000), "xxx"));
+}
+
+#[test]
+fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() {
+    let world = World::with_stand_in();
+    world.spawn("pi", "process", "say early");
+    world.until_status("w", |status| status["outcome"] == "completed");
+    let spawn = |number| json!({"name": format!("w{number}"), "harness": "pi", "task": "hang"});
+    let calls: Vec<_> = (1..=16).map(spawn).chain([json!({"action": "close", "target": "w"}), spawn(16)]).collect();
+    let (_, replies) = session(&world, &json!(calls));
+    assert_has!(replies[15], "[error] Error: this session has 16 live workers, which is the ceiling; `close` an idle one");
+    assert_has!(replies[17], "Started w16.1");
+    replies.iter().for_each(|reply| assert_has!(reply, "Unread results, which action result gives: w.1."));
+}
+
+#[test]
+fn one_controller_holds_a_session_and_a_result_is_pushed_again_until_its_receipt_is_recorded() {
+    let world = World::with_stand_in();
+    world.mh(&["spawn", "w", "-H", "pi", "--session", "pi-c", "say hi"]).ok();
+    let link = |name: &str| {
+        let feed = r#"echo '{"op":"attend","conversation":"c"}'; until grep -qs '"push"' ~/$0; do sleep 0.05; done; echo '{"op":"received","conversation":"c"}'; exec sleep 4321"#;
+        world.command("bash", &["-c", &format!("exec multi-harness link pi < <({feed}) >~/$0"), name]).spawn().unwrap()
+    };
+    let points = Points::hold(&world, "courier.delivered");
+    let mut first = link("first");
+    let held = points.last();
+    let mut second = link("second");
+    until(|| world.sh("grep -- '->' /proc/locks").stdout.contains(&format!(" {} ", second.id())).then_some(()).ok_or("it does not wait".into()));
+    assert_lacks!(world.read("second"), "> hi");
+
+    first.kill().unwrap();
+    first.wait().unwrap();
+    drop(held);
+    world.until_status("pi-c/w", |status| status["unread"] == json!([]));
+    assert_has!(world.read("second"), "> hi");
+    second.kill().unwrap();
+    second.wait().unwrap();
+}
