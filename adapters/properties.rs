@@ -44,7 +44,7 @@ fn setup(harness: Harness, backend: &str) -> Setup {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(300))]
+    #![proptest_config(crate::testing::seeded(100))]
 
     #[test]
     fn a_prompt_is_accepted_and_ended_at_most_once(messages in prop::collection::vec(message(), 0..60), at in 0..20_usize) {

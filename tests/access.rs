@@ -16,7 +16,7 @@ fn read_only_has_no_shell_and_no_writing_tool(harness: &str) {
 fn the_sandbox_holds_and_the_shims_work_in_it_on_codex() {
     let world = World::new();
     for (access, may_write_here) in [("read-only", false), ("workspace", true)] {
-        let script = format!("@@run touch {access}; touch ~/outside; touch $MULTI_HARNESS_OUTBOX/../x; harness-done sandboxed\n@@say done");
+        let script = format!("@@run touch {access}; touch ~/outside; mkfifo $MULTI_HARNESS_OUTBOX/../x; harness-done sandboxed\n@@say done");
         world.mh(&["spawn", access, "-H", "codex", "--backend", "tmux", "--access", access, &script]).ok();
         assert_eq!(world.ended(access, "completed")["summary"], "sandboxed");
         // Neither the TUI's attaching nor a resume widens it.

@@ -6,6 +6,7 @@ use crate::support::*;
 fn each_mistake_is_named_and_leaves_no_worker() {
     let world = World::with_stand_in();
     world.mh(&["spawn", "reviewer", "-H", "pi", "hang"]).ok();
+    world.until_status("reviewer", |status| status["state"] == "running");
     world.sh("rm ~/bin/opencode ~/bin/zellij; git init -q ~/empty; echo 'alow = []' >~/contract.toml").ok();
     let commands = [
         "spawn x -H opencode hi",

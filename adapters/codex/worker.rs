@@ -119,9 +119,9 @@ impl AppServer {
         let is_our_thread = self.thread.as_deref().is_some_and(|thread| params["threadId"] == thread);
         match (method, &mut self.turn) {
             ("thread/started", None) => self.follow(&params["thread"], out),
-            // A sub-agent's requests count for the task too.
+            // A sub-agent's requests count for the task too. A resume repeats an earlier turn's.
             ("thread/tokenUsage/updated", Some(turn))
-                if !is_our_thread || turn.id.as_deref().is_none_or(|id| params["turnId"] == id) =>
+                if turn.has_begun && (!is_our_thread || params["turnId"] == json!(turn.id)) =>
             {
                 turn.so_far.usage += turn::usage(&params["tokenUsage"]["last"]);
                 out.signal(Signal::Retrying(None));

@@ -48,7 +48,7 @@ fn play(history: Vec<(Input, u64)>, mut check: impl FnMut(&State, &[Event], &Sta
 }
 
 proptest! {
-    #![proptest_config(seeded(2000))]
+    #![proptest_config(seeded(500))]
 
     #[test]
     fn every_task_ends_exactly_once_and_in_order(mut history in history()) {

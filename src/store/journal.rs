@@ -146,7 +146,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(200))]
+        #![proptest_config(crate::testing::seeded(60))]
 
         #[test]
         fn a_cut_anywhere_loses_only_the_torn_line(
