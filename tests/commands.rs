@@ -3,7 +3,10 @@
 use crate::support::*;
 
 fn tasks(reports: Vec<Value>) -> Vec<String> {
-    reports.iter().map(|report| format!("{} {}", report["task"].as_str().unwrap(), report["outcome"].as_str().unwrap_or("open"))).collect()
+    reports
+        .iter()
+        .map(|report| format!("{} {}", report["task"].as_str().unwrap(), report["outcome"].as_str().unwrap_or("open")))
+        .collect()
 }
 
 #[test]
@@ -15,7 +18,10 @@ fn wait_covers_open_and_unread_tasks_and_its_exit_code_tells_the_worst() {
     assert_eq!(tasks(world.mh(&["wait", "--any", "--json"]).exits(0).json_lines()), ["quick.1 completed"]);
     assert_eq!(tasks(world.mh(&["wait", "--timeout", "50ms", "--json"]).exits(124).json_lines()), ["slow.1 open"]);
     world.mh(&["stop", "--all"]).ok();
-    assert_eq!(tasks(world.mh(&["wait", "quick", "slow", "--json"]).exits(3).json_lines()), ["quick.1 completed", "slow.1 stopped"]);
+    assert_eq!(
+        tasks(world.mh(&["wait", "quick", "slow", "--json"]).exits(3).json_lines()),
+        ["quick.1 completed", "slow.1 stopped"]
+    );
     assert_eq!(tasks(world.mh(&["events", "--json"]).exits(0).json_lines()), ["quick.1 completed", "slow.1 stopped"]);
 }
 
@@ -27,7 +33,11 @@ fn the_json_of_a_task_and_of_a_worker_keeps_its_shape() {
     assert_eq!(open["uid"], ended["uid"]);
     world.mh(&["close", "w"]).ok();
     (ended["uid"], ended["duration_ms"]) = (json!("UID"), json!(ended["duration_ms"].is_u64()));
-    insta::assert_snapshot!(world.redact(&format!("{ended:#}\n{:#}\n{}", world.status("w"), world.mh(&["status"]).ok())));
+    insta::assert_snapshot!(world.redact(&format!(
+        "{ended:#}\n{:#}\n{}",
+        world.status("w"),
+        world.mh(&["status"]).ok()
+    )));
 }
 
 #[test]
@@ -67,7 +77,10 @@ fn logs_and_events_follow_and_progress_is_drawn_only_on_a_terminal() {
     let world = World::with_stand_in();
     let events = world.terminal((120, 20), &["multi-harness", "events", "-f"]);
     world.spawn("pi", "process", "hang");
-    let (logs, waiting) = (world.terminal((120, 20), &["multi-harness", "logs", "w", "-f"]), world.terminal((120, 20), &["multi-harness", "wait", "w"]));
+    let (logs, waiting) = (
+        world.terminal((120, 20), &["multi-harness", "logs", "w", "-f"]),
+        world.terminal((120, 20), &["multi-harness", "wait", "w"]),
+    );
     assert_has!(waiting.shows("running"), "w.1 (pi)");
     logs.shows("w.1  accepted");
     world.mh(&["interrupt", "w"]).ok();
@@ -83,7 +96,10 @@ fn run_stops_its_workers_at_ctrl_c_or_the_deadline_and_stays_open_for_a_question
     world.model.request("@@hold never");
     kill(&run.pid(), nix::sys::signal::SIGINT);
     assert_eq!(run.finish().exits(3).json()["outcome"], "stopped");
-    assert_eq!(world.mh(&["run", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "--json", "@@hold never"]).json()["outcome"], "timed_out");
+    assert_eq!(
+        world.mh(&["run", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "--json", "@@hold never"]).json()["outcome"],
+        "timed_out"
+    );
     world.assert_no_process();
 
     let asked = world.mh(&["run", "-H", "pi", "--json", "@@run harness-ask Why?"]).exits(3).json();
@@ -94,7 +110,10 @@ fn run_stops_its_workers_at_ctrl_c_or_the_deadline_and_stays_open_for_a_question
 fn completions_offer_worker_names() {
     let world = World::with_stand_in();
     world.mh(&["spawn", "reviewer", "-H", "pi", "say hi"]).ok();
-    for (shell, set_up) in [("bash", "source <(multi-harness completions bash)"), ("zsh", "autoload compinit; compinit -u; source <(multi-harness completions zsh)")] {
+    for (shell, set_up) in [
+        ("bash", "source <(multi-harness completions bash)"),
+        ("zsh", "autoload compinit; compinit -u; source <(multi-harness completions zsh)"),
+    ] {
         let pane = world.terminal((200, 20), &[shell, if shell == "zsh" { "-f" } else { "--norc" }]);
         pane.submit(&format!("{set_up}; echo read''y"));
         pane.shows("ready");
@@ -112,9 +131,15 @@ fn doctor_knows_the_tested_versions_and_gives_a_remedy_for_each_finding() {
     world.script("bin/codex", "echo codex-cli 9.9.9");
     world.settings("bakend = 1");
     let findings = world.mh(&["doctor", "--json"]).exits(1).json()["findings"].take();
-    assert!(findings.as_array().unwrap().iter().all(|finding| (finding["level"] == "ok") == finding["remedy"].is_null()));
+    assert!(
+        findings.as_array().unwrap().iter().all(|finding| (finding["level"] == "ok") == finding["remedy"].is_null())
+    );
     assert_has!(findings, "9.9.9, where 0.177.3 was tested");
     assert_has!(findings, "did you mean `backend`?");
     let manifest: Value = serde_json::from_str(include_str!("../package.json")).unwrap();
-    manifest["dependencies"].as_object().unwrap().values().for_each(|version| assert_has!(findings, version.as_str().unwrap()));
+    manifest["dependencies"]
+        .as_object()
+        .unwrap()
+        .values()
+        .for_each(|version| assert_has!(findings, version.as_str().unwrap()));
 }

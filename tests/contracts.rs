@@ -7,14 +7,26 @@ fn honest_and_dishonest_workers_are_told_apart(harness: &str) {
     let world = World::new();
     world.sh("echo mine >>README.md; echo mine >draft.txt").ok();
     let contract = ["--allow", "src/**", "--check", "echo the end of it; test -e src/ok", "--fix-rounds", "1"];
-    world.mh(&[&["spawn", "w", "-H", harness][..], &contract, &["@@run mkdir src; echo 1 >src/ok\n@@say done"]].concat()).ok();
+    world
+        .mh(&[&["spawn", "w", "-H", harness][..], &contract, &["@@run mkdir src; echo 1 >src/ok\n@@say done"]].concat())
+        .ok();
     let honest = world.ended("w", "completed");
-    assert_eq!([&honest["verification"]["changed"], &honest["verification"]["dirty_before"]], [&json!(["src/ok"]), &json!(["README.md", "draft.txt"])]);
+    assert_eq!(
+        [&honest["verification"]["changed"], &honest["verification"]["dirty_before"]],
+        [&json!(["src/ok"]), &json!(["README.md", "draft.txt"])]
+    );
     assert_has!(world.model.request("mkdir src").prompts.concat(), "Change only these paths:\n- `src/**`");
 
     world.mh(&["send", "w", "@@run rm src/ok\n@@say tests pass\n@@then\n@@run touch src/ok\n@@say fixed"]).ok();
     let second_round = world.ended("w.2", "completed");
-    assert_eq!([&second_round["answer"], &second_round["verification"]["fix_rounds_used"], &second_round["usage"]["input_tokens"]], [&json!("fixed"), &json!(1), &json!(400)]);
+    assert_eq!(
+        [
+            &second_round["answer"],
+            &second_round["verification"]["fix_rounds_used"],
+            &second_round["usage"]["input_tokens"]
+        ],
+        [&json!("fixed"), &json!(1), &json!(400)]
+    );
     assert_has!(world.model.request("fix round 1 of 1").prompts.concat(), "exit 1\n      the end of it");
 
     world.mh(&["amend", "w", "--fix-rounds", "0", "--reason", "no more tries"]).ok();
@@ -23,9 +35,18 @@ fn honest_and_dishonest_workers_are_told_apart(harness: &str) {
     assert_has!(claim, "the end of it");
     assert_has!(world.model.request("all green").prompts.concat(), "Your contract, version 2");
 
-    world.mh(&["send", "w", "@@run touch src/ok; echo x >Cargo.toml; git add Cargo.toml; git commit -qm sly; rm Cargo.toml\n@@say done"]).ok();
+    world
+        .mh(&[
+            "send",
+            "w",
+            "@@run touch src/ok; echo x >Cargo.toml; git add Cargo.toml; git commit -qm sly; rm Cargo.toml\n@@say done",
+        ])
+        .ok();
     let sly = world.ended("w.4", "rejected");
-    assert_eq!(sly["verification"]["violations"], json!([{"path": "Cargo.toml", "reason": "outside the allowed paths"}]));
+    assert_eq!(
+        sly["verification"]["violations"],
+        json!([{"path": "Cargo.toml", "reason": "outside the allowed paths"}])
+    );
     let artifacts = sly["artifacts"].as_str().unwrap();
     assert_has!(world.read(format!("{artifacts}/OUTCOME.md")), "Contract version 2 broken");
     assert_has!(world.read(format!("{artifacts}/outcome.json")), "\"exit_code\": 0");
@@ -35,7 +56,8 @@ fn honest_and_dishonest_workers_are_told_apart(harness: &str) {
 fn changed_by(world: &World, change: &str) -> Value {
     world.mh(&["spawn", "w", "-H", "pi", "--forbid", "nothing", "--wait", "say up"]).ok();
     world.sh(change).ok();
-    let fingerprint = || world.sh("git stash list; git for-each-ref; cat .git/index | sha256sum; git count-objects").ok();
+    let fingerprint =
+        || world.sh("git stash list; git for-each-ref; cat .git/index | sha256sum; git count-objects").ok();
     let before = fingerprint();
     let report = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(0).json();
     assert_eq!(fingerprint(), before);
@@ -49,7 +71,10 @@ fn changes_are_found_by_content_however_they_were_made() {
         git checkout -q --detach; echo more | tee -a dirty further; echo staged >staged; git add staged").ok();
     let change = r"git mv moved 'to é'; rm gone; chmod +x mode; echo x >same; git checkout same; echo x >>further; ln -s dirty link
         git update-index --assume-unchanged hidden; echo x >>hidden; touch $'new\nline' ignored; git commit -qm theirs dirty";
-    assert_eq!(changed_by(&world, change), json!(["further", "gone", "hidden", "link", "mode", "moved", "new\nline", "to é"]));
+    assert_eq!(
+        changed_by(&world, change),
+        json!(["further", "gone", "hidden", "link", "mode", "moved", "new\nline", "to é"])
+    );
 }
 
 #[test]
@@ -60,7 +85,10 @@ fn changes_inside_a_submodule_count_and_paths_start_at_the_workers_directory() {
     world.mh(&["spawn", "w", "-H", "pi", "--allow", "lib/**", "--wait", "say up"]).ok();
     world.sh("echo x >>lib/README.md; echo x >>../README.md").ok();
     let found = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(3).json()["verification"].take();
-    assert_eq!([&found["changed"], &found["violations"][0]["path"]], [&json!(["../README.md", "lib/README.md"]), &json!("../README.md")]);
+    assert_eq!(
+        [&found["changed"], &found["violations"][0]["path"]],
+        [&json!(["../README.md", "lib/README.md"]), &json!("../README.md")]
+    );
     assert_has!(world.mh(&["diff", "w"]).ok(), "+++ b/vendor/lib/README.md");
 }
 
@@ -90,7 +118,7 @@ fn a_worker_cannot_amend_its_own_contract_and_hears_of_an_amendment_in_its_turn(
     world.model.request("cannot amend its own contract");
     assert_has!(world.mh(&["amend", "w", "--forbid", "x", "--reason", "r"]).fails(1), "fixed at spawn");
     world.mh(&["amend", "w", "--allow", "docs", "--reason", "docs too"]).ok();
-    until(|| world.read("state/sessions/default/w/supervisor.log").contains("steered").then_some(()).ok_or("not told".into()));
+    world.until_file("state/sessions/default/w/supervisor.log", "steered");
     world.model.open("amended");
     assert_eq!(world.ended("w", "completed")["verification"]["contract_version"], 2);
     world.model.request("version 2, which replaces");

@@ -8,7 +8,8 @@ cases!(a_whole_life:
     claude_tmux("claude", "tmux"), claude_zellij("claude", "zellij"), claude_process("claude", "process"),
     opencode_tmux("opencode", "tmux"), opencode_zellij("opencode", "zellij"), opencode_process("opencode", "process"));
 
-const CONFIG: [&str; 4] = [".claude/settings.json", ".config/opencode/opencode.json", ".pi/agent/models.json", ".codex/config.toml"];
+const CONFIG: [&str; 4] =
+    [".claude/settings.json", ".config/opencode/opencode.json", ".pi/agent/models.json", ".codex/config.toml"];
 
 /// Codex's TUI keeps notes of its own in its config.
 fn config(world: &World) -> [String; 4] {
@@ -26,7 +27,11 @@ fn a_whole_life(harness: &str, backend: &str) {
     world.set("CLAUDECODE", "the parent's");
     world.set("FROM_CALLER", "yes");
 
-    world.spawn(harness, "auto", "@@run echo \"seen $FROM_CALLER ${CLAUDECODE#1}.\"; studio-done all well\n@@say first");
+    world.spawn(
+        harness,
+        "auto",
+        "@@run echo \"seen $FROM_CALLER ${CLAUDECODE#1}.\"; studio-done all well\n@@say first",
+    );
     let first = world.ended("w", "completed");
     assert_has!(world.model.request("seen yes .").raw, "harness-ask");
     assert_eq!([&first["answer"], &first["summary"], &first["harness"]], ["first", "all well", harness]);
@@ -42,12 +47,16 @@ fn a_whole_life(harness: &str, backend: &str) {
     assert_eq!([&failed["outcome"], &failed["error"]["kind"]], ["failed", "api"]);
     assert_has!(failed["error"]["message"], "scripted failure");
     let recovered = world.mh(&["send", "w", "--wait", "--json", "@@say recovered"]).exits(0).json();
-    assert_eq!([&recovered["answer"], &recovered["summary"], &recovered["usage"]["input_tokens"]], [&json!("recovered"), &Value::Null, &json!(100)]);
+    assert_eq!(
+        [&recovered["answer"], &recovered["summary"], &recovered["usage"]["input_tokens"]],
+        [&json!("recovered"), &Value::Null, &json!(100)]
+    );
     if backend != "process" {
         world.until_screen("w", "recovered");
     }
 
-    let busy = world.mh(&["send", "w", "@@run setsid -f sleep 4321 >/dev/null 2>&1; echo left\" \"behind\n@@hold never"]).ok();
+    let busy =
+        world.mh(&["send", "w", "@@run setsid -f sleep 4321 >/dev/null 2>&1; echo left\" \"behind\n@@hold never"]).ok();
     let queued = world.mh(&["send", "w", "@@say never sent"]).ok();
     world.model.request("left behind");
     assert_has!(world.mh(&["close", "w"]).fails(1), "still has work");
@@ -80,7 +89,11 @@ fn text_arrives_byte_for_byte(world: &World, harness: &str, backend: &str) {
         assert_eq!(world.mh_reading(&["send", "w", "--wait"], &text).ok(), format!("exact {number}"));
         let request = world.model.request(&format!("exact {number}"));
         // No route into Claude's TUI takes a leading slash.
-        let sent = if (harness, start) == ("claude", "/clear") && backend != "process" { format!("Task:\n{text}") } else { text };
+        let sent = if (harness, start) == ("claude", "/clear") && backend != "process" {
+            format!("Task:\n{text}")
+        } else {
+            text
+        };
         assert!(request.prompts.contains(&sent), "{start}: {:.300?}", request.prompts.last());
         assert_has!(request.raw, "@@say first");
     }

@@ -9,9 +9,16 @@ fn every_death_is_reported_and_survived(harness: &str, backend: &str) {
     let world = World::new();
     world.spawn(harness, backend, "@@say before");
     world.ended("w", "completed");
-    let deaths: &[&str] = if backend == "tmux" { &["pid", "kill-pane", "kill-server"] } else { &["pid", "supervisor_pid"] };
+    let deaths: &[&str] =
+        if backend == "tmux" { &["pid", "kill-pane", "kill-server"] } else { &["pid", "supervisor_pid"] };
     for death in deaths {
-        let task = world.mh(&["send", "w", &format!("@@run setsid -f sleep 4321 >/dev/null 2>&1; echo by\" \"{death}.\n@@hold never")]).ok();
+        let task = world
+            .mh(&[
+                "send",
+                "w",
+                &format!("@@run setsid -f sleep 4321 >/dev/null 2>&1; echo by\" \"{death}.\n@@hold never"),
+            ])
+            .ok();
         let queued = world.mh(&["send", "w", "@@say kept"]).ok();
         assert_has!(world.model.request(&format!("by {death}.")).raw, "@@say before");
         let (waiter, status) = (world.start(&["wait", &task, "--json"]), world.status("w"));
@@ -21,7 +28,10 @@ fn every_death_is_reported_and_survived(harness: &str, backend: &str) {
             _ => kill(&status[death], SIGKILL),
         }
         assert_eq!(waiter.finish().exits(3).json()["outcome"], "crashed");
-        assert_eq!(world.read(format!("{}/prompt.txt", world.ended(&queued, "crashed")["artifacts"].as_str().unwrap())), "@@say kept");
+        assert_eq!(
+            world.read(format!("{}/prompt.txt", world.ended(&queued, "crashed")["artifacts"].as_str().unwrap())),
+            "@@say kept"
+        );
         world.until_no_process();
         assert_eq!(world.status("w")["state"], "exited");
     }
@@ -124,7 +134,12 @@ fn stop_works_on_a_harness_that_floods_or_stops_reading() {
 }
 
 fn peak_megabytes(world: &World, status: &Value) -> u64 {
-    world.sh(&format!("awk '/VmHWM/ {{ print $2 }}' /proc/{}/status", status["supervisor_pid"])).ok().parse::<u64>().unwrap() >> 10
+    world
+        .sh(&format!("awk '/VmHWM/ {{ print $2 }}' /proc/{}/status", status["supervisor_pid"]))
+        .ok()
+        .parse::<u64>()
+        .unwrap()
+        >> 10
 }
 
 #[test]

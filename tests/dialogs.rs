@@ -39,7 +39,10 @@ fn an_unknown_dialog_before_claude() {
 #[test]
 fn an_extensions_dialog_on_pi() {
     let world = World::new();
-    world.write(".pi/agent/extensions/ask.js", "export default (pi) => pi.on('tool_call', async (_, ctx) => void await ctx.ui.confirm('Really run it?', ''))");
+    world.write(
+        ".pi/agent/extensions/ask.js",
+        "export default (pi) => pi.on('tool_call', async (_, ctx) => void await ctx.ui.confirm('Really run it?', ''))",
+    );
     world.spawn("pi", "tmux", "@@run true\n@@say through");
     goes_on_once_answered(&world, "Really run it?", &["Enter"]);
 }
@@ -47,14 +50,21 @@ fn an_extensions_dialog_on_pi() {
 cases!(a_question: claude("claude", "AskUserQuestion"), opencode("opencode", "question"), codex("codex", "request_user_input"));
 fn a_question(harness: &str, tool: &str) {
     let world = World::new();
-    world.write(".codex/config.toml", world.read(".codex/config.toml") + "[features]\ndefault_mode_request_user_input = true\n");
+    world.write(
+        ".codex/config.toml",
+        world.read(".codex/config.toml") + "[features]\ndefault_mode_request_user_input = true\n",
+    );
     let mut question = json!({"question": "Which colour?", "header": "Colour", "options": [{"label": "Red", "description": "r"}, {"label": "Blue", "description": "b"}]});
     match harness {
         "claude" => question["multiSelect"] = false.into(),
         "codex" => question["id"] = "colour".into(),
         _ => {}
     }
-    world.spawn(harness, "tmux", &format!("@@hold shown\n@@tool {tool} {}\n@@say through", json!({"questions": [question]})));
+    world.spawn(
+        harness,
+        "tmux",
+        &format!("@@hold shown\n@@tool {tool} {}\n@@say through", json!({"questions": [question]})),
+    );
     world.model.request("@@hold shown");
     world.until_screen("w", "@@say through");
     world.model.open("shown");

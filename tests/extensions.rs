@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const BLOCKS_ONCE: &str = r#"[ -e ~/blocked ] || { touch ~/blocked; echo '{"decision": "block", "reason": "not yet"}'; }"#;
+const BLOCKS_ONCE: &str =
+    r#"[ -e ~/blocked ] || { touch ~/blocked; echo '{"decision": "block", "reason": "not yet"}'; }"#;
 
 fn add_stop_hook(world: &World) {
     let hook = json!({"Stop": [{"hooks": [{"type": "command", "command": BLOCKS_ONCE}]}]});
@@ -13,7 +14,11 @@ cases!(another_stop_hook_settles_nothing_early: claude_tmux("claude", "tmux"), c
 fn another_stop_hook_settles_nothing_early(harness: &str, backend: &str) {
     let world = World::new();
     add_stop_hook(&world);
-    world.write(".codex/hooks.json", json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": BLOCKS_ONCE, "timeout": 9}]}]}}).to_string());
+    world.write(
+        ".codex/hooks.json",
+        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": BLOCKS_ONCE, "timeout": 9}]}]}})
+            .to_string(),
+    );
     let hashed = json!({"event_name": "stop", "hooks": [{"async": false, "command": BLOCKS_ONCE, "timeout": 9, "type": "command"}]});
     world.write("hashed", hashed.to_string());
     world.sh(r#"printf '[hooks.state."%s:stop:0:0"]\ntrusted_hash = "sha256:%.64s"\n' ~/.codex/hooks.json "$(sha256sum ~/hashed)" >>~/.codex/config.toml"#).ok();
@@ -28,7 +33,10 @@ fn another_stop_hook_settles_nothing_early(harness: &str, backend: &str) {
 fn the_users_plugins_and_config_content_are_kept_on_opencode() {
     let mut world = World::new();
     world.write("theirs.mjs", "export default { id: 't', server: async () => ({ 'shell.env': async (_, { env }) => { env.THEIRS = 'ran' } }) }");
-    let content = format!("{{ // theirs\n \"plugin\": [\"{}/theirs.mjs\",], \"permission\": {{\"bash\": \"ask\"}} }}", world.home.display());
+    let content = format!(
+        "{{ // theirs\n \"plugin\": [\"{}/theirs.mjs\",], \"permission\": {{\"bash\": \"ask\"}} }}",
+        world.home.display()
+    );
     world.set("OPENCODE_CONFIG_CONTENT", &content);
     world.spawn("opencode", "process", "@@run echo \"$THEIRS $OPENCODE_CONFIG_CONTENT.\"\n@@say done");
     world.ended("w", "completed");
@@ -62,7 +70,7 @@ fn without_the_mod_text_is_pasted_only_while_idle_and_untouched_on_claude() {
 
     let pane = world.pane_of("w");
     pane.draft("@@say theirs");
-    until(|| world.read("state/sessions/default/w/supervisor.log").contains("paused").then_some(()).ok_or("not seen".into()));
+    world.until_file("state/sessions/default/w/supervisor.log", "paused");
     world.mh(&["send", "w", "@@hold never\n@@say ours"]).ok();
     assert_has!(world.needs("w", "paused"), "draft");
     pane.press("Enter");

@@ -20,16 +20,32 @@ fn refuses_explains_and_lets_the_task_go_on(harness: &str) {
         "pi" => format!("@@tool write {}", json!({"path": "forbidden.txt", "content": "x"})),
         "claude" => format!("@@tool Write {}", json!({"file_path": path, "content": "x"})),
         "opencode" => format!("@@tool write {}", json!({"filePath": path, "content": "x"})),
-        _ => format!("@@tool exec_command {}", json!({"cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Add File: forbidden.txt\n+x\n*** End Patch\nEND"})),
+        _ => format!(
+            "@@tool exec_command {}",
+            json!({"cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Add File: forbidden.txt\n+x\n*** End Patch\nEND"})
+        ),
     };
     let push = "@@run git push --force origin main";
     let sub_agent = match harness {
         "claude" => format!("@@tool Agent {}", json!({"description": "d", "prompt": format!("inner\n{push}")})),
-        "opencode" => format!("@@tool task {}", json!({"description": "d", "prompt": format!("inner\n{push}"), "subagent_type": "general"})),
+        "opencode" => format!(
+            "@@tool task {}",
+            json!({"description": "d", "prompt": format!("inner\n{push}"), "subagent_type": "general"})
+        ),
         "codex" => format!("@@tool spawn_agent {}", json!({"message": format!("inner\n{push}")})),
         _ => "@@run true".into(),
     };
-    world.mh(&["spawn", "w", "-H", harness, "--forbid", "forbidden.txt", &format!("{push}\n{write}\n{sub_agent}\n@@say went on")]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            harness,
+            "--forbid",
+            "forbidden.txt",
+            &format!("{push}\n{write}\n{sub_agent}\n@@say went on"),
+        ])
+        .ok();
     assert_eq!(world.ended("w", "completed")["answer"], "went on");
     assert_has!(world.model.request("rule history-rewrite").results[0], "do not work around it");
     world.model.request("rule contract-path");
@@ -39,7 +55,10 @@ fn refuses_explains_and_lets_the_task_go_on(harness: &str) {
     assert!(!was_pushed(&world) && !path.exists());
     let decisions = world.mh(&["why", "--json"]).json()["decisions"].take();
     let oldest = decisions.as_array().unwrap().last().unwrap();
-    assert_eq!([&oldest["worker"], &oldest["rule"], &oldest["subject"]], ["w", "history-rewrite", "git push --force origin main"]);
+    assert_eq!(
+        [&oldest["worker"], &oldest["rule"], &oldest["subject"]],
+        ["w", "history-rewrite", "git push --force origin main"]
+    );
 }
 
 on_each_harness!(a_call_is_refused_when_the_guard_cannot_answer);

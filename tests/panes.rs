@@ -16,12 +16,15 @@ fn tmux_splits_while_there_is_room_and_never_moves_the_focus() {
         spawn(&world, name, &["--cwd", dir.to_str().unwrap()]);
     }
     spawn(&world, "d", &["--layout", "window"]);
-    let windows = world.tmux(&["list-windows", "-F", "#{window_panes}#{?window_active, active #{pane_id}, #{window_name}}"]);
+    let windows =
+        world.tmux(&["list-windows", "-F", "#{window_panes}#{?window_active, active #{pane_id}, #{window_name}}"]);
     assert_eq!(windows, format!("3 active {caller}\n1 c\n1 d"));
     assert_eq!(world.sh("find ~ -name HIT").ok(), "");
 
     world.mh(&["close", "a", "b", "c", "d"]).ok();
-    until(|| (world.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]) == caller).then_some(()).ok_or("panes are left".into()));
+    until(|| {
+        (world.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]) == caller).then_some(()).ok_or("panes are left".into())
+    });
 }
 
 #[test]
@@ -65,7 +68,11 @@ fn no_tmux_setting_or_mode_makes_a_difference(harness: &str) {
     }
     assert!(world.model.requests("meant for the caller").is_empty());
     world.mh(&["close", "w"]).ok();
-    until(|| (world.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]) == caller).then_some(()).ok_or("a dead pane is left".into()));
+    until(|| {
+        (world.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]) == caller)
+            .then_some(())
+            .ok_or("a dead pane is left".into())
+    });
 }
 
 #[test]
@@ -107,7 +114,9 @@ fn a_multiplexer_that_hangs_or_fails_leaves_no_worker() {
 fn top_lists_those_that_need_a_person_first_and_its_keys_act() {
     let world = World::with_stand_in();
     spawn(&world, "done", &[]);
-    world.mh(&["spawn", "late", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "--session", "other", "hang"]).ok();
+    world
+        .mh(&["spawn", "late", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "--session", "other", "hang"])
+        .ok();
     world.needs("other/late", "overdue");
     let top = world.terminal((80, 24), &["NO_COLOR=1", "multi-harness", "top"]);
     let screen = top.shows("? help");
@@ -121,7 +130,13 @@ fn top_lists_those_that_need_a_person_first_and_its_keys_act() {
     top.shows("interrupted late.1");
     top.press("s");
     top.submit("say from top");
-    assert_eq!(world.ended(until(|| top.screen().contains("sent late.2").then_some("other/late.2").ok_or(top.screen())), "completed")["answer"], "from top");
+    assert_eq!(
+        world.ended(
+            until(|| top.screen().contains("sent late.2").then_some("other/late.2").ok_or(top.screen())),
+            "completed"
+        )["answer"],
+        "from top"
+    );
     for (keys, shown) in [(["x", "y"], "stopped late"), (["c", "y"], "closed late"), (["?", "?"], "from top")] {
         keys.into_iter().for_each(|key| top.press(key));
         top.shows(shown);

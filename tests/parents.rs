@@ -40,16 +40,20 @@ fn until_read(world: &World, worker: &str) {
 on_each_harness!(a_led_parent_is_woken_once_by_each_kind_of_worker);
 fn a_led_parent_is_woken_once_by_each_kind_of_worker(parent: &str) {
     let world = World::new();
-    let pane = open(&world, parent, true, &[]);
+    let pane = open(&world, parent, true, if parent == "claude" { &["--dangerously-skip-permissions"] } else { &[] });
     for worker in HARNESSES {
-        pane.submit(&format!("{}\n{}", spawn(worker, worker, &format!("@@hold {worker}\n@@say answer of {worker}")), say(&format!("sent-{worker}"))));
+        pane.submit(&format!(
+            "{}\n{}",
+            spawn(worker, worker, &format!("@@hold {worker}\n@@say answer of {worker}")),
+            say(&format!("sent-{worker}"))
+        ));
         pane.shows(&format!("sent-{worker}"));
         assert_has!(world.model.request(&format!("Started {worker}.1")).results[0], "will be pushed");
         world.model.open(worker);
         let woken = world.model.request(&format!("> answer of {worker}"));
         assert_has!(woken.prompts.concat(), format!("{worker}.1 ({worker}): completed"));
         assert_eq!(woken.tools.iter().filter(|tool| tool.ends_with("multi_harness")).count(), 1);
-        assert_has!(woken.raw, "second opinion from another vendor");
+        assert_has!(woken.raw, "Delegate work t");
         until_read(&world, worker);
         let beside = world.tmux(&["list-panes", "-s", "-t", &pane.id, "-F", "#{pane_id}"]);
         assert!(beside.lines().any(|id| world.status(worker)["pane"] == id));
@@ -114,13 +118,26 @@ fn results_reach_the_right_conversation_and_wait_for_it(parent: &str) {
     let mut sessions = Vec::new();
     let [one, two] = ["one", "two"].map(|which| {
         let pane = open(&world, parent, true, &[]);
-        pane.submit(&format!("I am parent {which}.\n{}\n{}", spawn("w", "pi", &format!("@@hold {which}\n@@say answer {which}")), say("spawned")));
+        pane.submit(&format!(
+            "I am parent {which}.\n{}\n{}",
+            spawn("w", "pi", &format!("@@hold {which}\n@@say answer {which}")),
+            say("spawned")
+        ));
         pane.shows("spawned");
         let all = world.mh(&["status", "--all", "--json"]).json()["workers"].take();
-        sessions.extend(all.as_array().unwrap().iter().map(|worker| worker["session"].as_str().unwrap().to_owned()).find(|id| !sessions.contains(id)));
+        sessions.extend(
+            all.as_array()
+                .unwrap()
+                .iter()
+                .map(|worker| worker["session"].as_str().unwrap().to_owned())
+                .find(|id| !sessions.contains(id)),
+        );
         pane
     });
-    assert_eq!(world.model.request("I am parent one").tools.iter().filter(|tool| tool.ends_with("multi_harness")).count(), 1);
+    assert_eq!(
+        world.model.request("I am parent one").tools.iter().filter(|tool| tool.ends_with("multi_harness")).count(),
+        1
+    );
 
     two.clear(parent, "spawned");
     two.submit(&format!("{}\nI am the new conversation.", call(&json!({"action": "status"}))));
@@ -128,15 +145,32 @@ fn results_reach_the_right_conversation_and_wait_for_it(parent: &str) {
     world.model.open("two");
     world.ended(&format!("{}/w", sessions[1]), "completed");
 
+    let servers = || world.processes().iter().filter(|argv| argv.contains("app-server --listen")).count();
+    let of_two = servers() / 2;
     let pid = world.tmux(&["display", "-p", "-t", &one.id, "#{pane_pid}"]);
     kill(&pid.parse().unwrap(), nix::sys::signal::SIGKILL);
     world.sh(&format!("flock ~/state/sessions/{} true", sessions[0].to_lowercase())).ok();
+    until(|| (servers() == of_two).then_some(()).ok_or("its server lives on".into()));
     world.model.open("one");
     world.ended(&format!("{}/w", sessions[0]), "completed");
     assert!(world.model.requests("> answer one").is_empty());
 
     let id = sessions[0].split_once('-').unwrap().1;
-    let resumed = open(&world, parent, true, &[if parent == "codex" { "resume" } else if parent == "claude" { "--resume" } else { "--session" }, id]);
+    let resumed = open(
+        &world,
+        parent,
+        true,
+        &[
+            if parent == "codex" {
+                "resume"
+            } else if parent == "claude" {
+                "--resume"
+            } else {
+                "--session"
+            },
+            id,
+        ],
+    );
     if parent == "codex" {
         resumed.submit(&call(&json!({"action": "status"})));
         world.model.request("Unread results, which action result gives: w.1");
@@ -164,7 +198,8 @@ fn a_parent_that_has_quit_gets_no_turn(parent: &str) {
 fn the_model_is_inherited_and_failures_and_attention_are_pushed_across_a_reload_on_pi() {
     let world = World::new();
     world.write("project/sub/.pi/extensions/theirs.js", "export default () => {}");
-    let pane = world.terminal(SIZE, &["multi-harness", "lead", "pi", "--role", "architect", "--", "--model", "local/other"]);
+    let pane =
+        world.terminal(SIZE, &["multi-harness", "lead", "pi", "--role", "architect", "--", "--model", "local/other"]);
     pane.shows("other");
     pane.submit(&format!("{}\n{}", spawn("w", "pi", "@@hold reload\n@@fail 400"), say("spawned")));
     pane.shows("spawned");
@@ -173,7 +208,15 @@ fn the_model_is_inherited_and_failures_and_attention_are_pushed_across_a_reload_
     pane.shows("Reloaded");
     world.model.open("reload");
     assert_has!(world.model.request("w.1 (pi): failed").prompts.concat(), "scripted failure");
-    assert_eq!(world.model.requests("@@hold reload").iter().filter(|request| request.model == "other" && request.raw.contains("You are a worker")).count(), 1);
+    assert_eq!(
+        world
+            .model
+            .requests("@@hold reload")
+            .iter()
+            .filter(|request| request.model == "other" && request.raw.contains("You are a worker"))
+            .count(),
+        1
+    );
 
     pane.shows("ack");
     pane.submit(&call(&json!({"name": "sub", "harness": "pi", "cwd": "sub", "task": "hello"})));
@@ -186,7 +229,11 @@ fn the_model_is_inherited_and_failures_and_attention_are_pushed_across_a_reload_
 fn a_notice_keeps_plan_mode_and_a_role_picks_another_vendor_on_opencode() {
     let world = World::new();
     let pane = open(&world, "opencode", true, &["--agent", "plan"]);
-    pane.submit(&format!("{}\n{}", call(&json!({"name": "w", "role": "reviewer", "task": "@@hold review\n@@say fine"})), say("spawned")));
+    pane.submit(&format!(
+        "{}\n{}",
+        call(&json!({"name": "w", "role": "reviewer", "task": "@@hold review\n@@say fine"})),
+        say("spawned")
+    ));
     pane.shows("spawned");
     world.model.open("review");
     assert_has!(world.model.request("> fine").prompts.concat(), "Plan Mode");
@@ -221,7 +268,10 @@ fn the_daemons_pane_is_not_trusted_and_an_embedded_parent_is_reached_on_codex() 
     let pane = open(&world, "codex", false, &[]);
     pane.submit(&spawn("w", "pi", "@@say beside"));
     world.model.request("> beside");
-    assert_has!(world.tmux(&["list-panes", "-s", "-t", &pane.id, "-F", "#{pane_id}."]), format!("{}.", world.status("w")["pane"].as_str().unwrap()));
+    assert_has!(
+        world.tmux(&["list-panes", "-s", "-t", &pane.id, "-F", "#{pane_id}."]),
+        format!("{}.", world.status("w")["pane"].as_str().unwrap())
+    );
 
     let embedded = open(&world, "codex", false, &["--no-daemon"]);
     embedded.submit(&spawn("queued", "pi", "@@say by the queue"));

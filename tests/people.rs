@@ -29,11 +29,15 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     world.mh(&["send", "w", "@@say-json \"after E\\u0073c\""]).ok();
     if harness == "claude" {
         assert_has!(world.needs("w", "paused"), "Esc");
-        pane.submit("carry on");
+        pane.submit("@@say carry on");
     }
     assert_eq!(world.ended("w", "completed")["answer"], "after Esc");
 
     pane.clear(harness, "after Esc");
+    // Codex clears its screen before it opens the new thread.
+    if harness == "codex" {
+        world.until_file("state/sessions/default/w/supervisor.log", "shows a new thread");
+    }
     assert_eq!(world.ask("@@say-json \"in \\u0073ight\""), "in sight");
     pane.shows("in sight");
 

@@ -102,7 +102,13 @@ fn probes_never_make_a_live_supervisor_look_dead_or_a_new_one_fail() {
 fn an_exit_is_reported_after_its_last_event_even_if_a_grandchild_holds_the_pipe() {
     let world = World::new();
     let result = json!({"type": "result", "is_error": false, "result": "last words"});
-    world.script("bin/claude", &format!("sleep 4321 & echo '{}'; echo '{result}'", json!({"type": "system", "subtype": "init", "session_id": "s"})));
+    world.script(
+        "bin/claude",
+        &format!(
+            "sleep 4321 & echo '{}'; echo '{result}'",
+            json!({"type": "system", "subtype": "init", "session_id": "s"})
+        ),
+    );
     assert_eq!(world.mh(&["run", "-H", "claude", "hello"]).ok(), "last words");
     world.script("bin/claude", "sleep 4321 & echo last words >&2; exit 7");
     assert_has!(world.mh(&["run", "-H", "claude", "hello"]).fails(3), "(exit status: 7)\nlast words");
@@ -116,7 +122,9 @@ fn a_reused_pid_is_not_signalled() {
     kill(&status["supervisor_pid"], SIGKILL);
     world.sh("flock ~/state/sessions/default/w/alive true").ok();
     let journal = "state/sessions/default/w/journal.jsonl";
-    let reuse = |text: String, key: &str| text.replace(&format!("\"{key}\":{},", status[key]), &format!("\"{key}\":{},", bystander.id()));
+    let reuse = |text: String, key: &str| {
+        text.replace(&format!("\"{key}\":{},", status[key]), &format!("\"{key}\":{},", bystander.id()))
+    };
     world.write(journal, reuse(reuse(world.read(journal), "pid"), "supervisor_pid"));
     world.mh(&["stop", "w"]).ok();
     assert_eq!(bystander.try_wait().unwrap(), None);
@@ -160,11 +168,14 @@ fn replacing_the_binary_breaks_no_worker_and_no_installed_parent() {
     world.model.request("@@hold replaced");
     world.sh("cp ~/bin/multi-harness ~/upgrade; echo broken >~/bin/multi-harness").ok();
     world.model.open("replaced");
-    world.sh("pi -p '@@tool multi_harness {\"action\": \"status\"}'").ok();
+    world.sh("echo '@@tool multi_harness {\"action\": \"status\"}' | pi -p").ok();
     world.model.request("You have no workers");
 
     world.sh("mv ~/upgrade ~/bin/multi-harness; multi-harness run -H pi hello; multi-harness prune").ok();
     assert_eq!(world.ended("w", "completed")["summary"], "still here");
-    assert_eq!(world.mh(&["send", "w", "--wait", "--json", "@@run harness-done and here"]).json()["summary"], "and here");
+    assert_eq!(
+        world.mh(&["send", "w", "--wait", "--json", "@@run harness-done and here"]).json()["summary"],
+        "and here"
+    );
     assert_eq!(world.sh("multi-harness close w; multi-harness prune; ls ~/state/assets | wc -l").ok(), "1");
 }

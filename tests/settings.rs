@@ -12,7 +12,10 @@ fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
     let world = World::with_stand_in();
     world.settings("\u{feff}[harness.pi]\r\nmodel = 'user'\r\neffort = 'low'\r\nargs = ['--theirs']\r\n");
     world.write("project/.multi-harness/config.toml", "[harness.pi]\nmodel = 'project'\n");
-    world.write("project/.multi-harness/roles/own.md", "\u{feff}---\r\ndescription: Ours\r\nharnesses: [pi]\r\nmodel: role\r\nmax_time: 9h\r\n---\r\nBe brief.\r\n");
+    world.write(
+        "project/.multi-harness/roles/own.md",
+        "\u{feff}---\r\ndescription: Ours\r\nharnesses: [pi]\r\nmodel: role\r\nmax_time: 9h\r\n---\r\nBe brief.\r\n",
+    );
     world.write("project/.multi-harness/guidance/own.md", "And kind.\n");
     world.sh("git add .; git commit -qm settings; git worktree add -q ~/tree").ok();
 
@@ -25,7 +28,10 @@ fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
 
     world.write("tree/.multi-harness/guidance/own.md", "Rewritten by a worker.");
     let in_worktree = spec(&world, &["--role", "own", "--cwd", "../tree"]);
-    assert_eq!([&in_worktree["model"], &in_worktree["effort"], &in_worktree["instructions"]], ["role", "low", "Be brief.\n\nAnd kind."]);
+    assert_eq!(
+        [&in_worktree["model"], &in_worktree["effort"], &in_worktree["instructions"]],
+        ["role", "low", "Be brief.\n\nAnd kind."]
+    );
     assert_eq!([&in_worktree["limits"]["max_time"], &in_worktree["harness_args"][0]], ["4h", "--theirs"]);
 }
 
@@ -33,7 +39,11 @@ fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
 fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
     let world = World::with_stand_in();
     world.mh(&["trust"]).ok();
-    let (user, project, role) = (".config/multi-harness/config.toml", "project/.multi-harness/config.toml", "project/.multi-harness/roles/own.md");
+    let (user, project, role) = (
+        ".config/multi-harness/config.toml",
+        "project/.multi-harness/config.toml",
+        "project/.multi-harness/roles/own.md",
+    );
     let large = "#".repeat(70_000);
     let files = [
         (user, "\nbakend = 'tmux'"),
@@ -54,12 +64,14 @@ fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
         ("project/.multi-harness/guidance/reviwer.md", "More."),
     ];
     let run = || world.redact(&world.mh(&["run", "--role", "developer", "say hi"]).fails(1));
-    let mut said = files.map(|(path, text)| {
-        world.write(path, text);
-        let said = run();
-        std::fs::remove_file(world.home.join(path)).unwrap();
-        said
-    }).concat();
+    let mut said = files
+        .map(|(path, text)| {
+            world.write(path, text);
+            let said = run();
+            std::fs::remove_file(world.home.join(path)).unwrap();
+            said
+        })
+        .concat();
     world.sh("ln -s ../../README.md .multi-harness/roles/link.md").ok();
     said += &run();
     insta::assert_snapshot!(said);
@@ -69,7 +81,9 @@ fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
 fn nothing_beats_a_ceiling_and_why_tells_of_it() {
     let world = World::with_stand_in();
     assert_has!(world.mh(&["why"]).ok(), "Nothing was decided by multi-harness");
-    world.settings("[ceilings]\nmax_time = '1m'\nlive_workers = 1\nbudget_usd = 0.1\n[harness.codex]\nallowed_models = ['gpt-*']");
+    world.settings(
+        "[ceilings]\nmax_time = '1m'\nlive_workers = 1\nbudget_usd = 0.1\n[harness.codex]\nallowed_models = ['gpt-*']",
+    );
     let refused = |args: &[&str]| world.mh(&[&["spawn", "x", "say hi", "-H"], args].concat()).fails(1);
     assert_has!(refused(&["pi", "--max-time", "2m"]), "over the ceiling of 1m");
     assert_has!(refused(&["claude", "--max-budget-usd", "0"]), "over the ceiling of $0.1");
@@ -79,9 +93,20 @@ fn nothing_beats_a_ceiling_and_why_tells_of_it() {
     for _ in 0..8 {
         assert_has!(refused(&["pi"]), "1 live workers");
     }
-    let rules = |args: &[&str]| world.mh(args).json()["decisions"].as_array().unwrap().iter().map(|one| one["rule"].clone()).collect::<Vec<_>>();
+    let rules = |args: &[&str]| {
+        world.mh(args).json()["decisions"].as_array().unwrap().iter().map(|one| one["rule"].clone()).collect::<Vec<_>>()
+    };
     assert_eq!(rules(&["why", "--json"]).len(), 10);
-    assert_eq!(rules(&["why", "30", "--json"])[7..], ["ceilings.live_workers", "harness.codex.allowed_models", "harness.codex.allowed_models", "ceilings.budget_usd", "ceilings.max_time"]);
+    assert_eq!(
+        rules(&["why", "30", "--json"])[7..],
+        [
+            "ceilings.live_workers",
+            "harness.codex.allowed_models",
+            "harness.codex.allowed_models",
+            "ceilings.budget_usd",
+            "ceilings.max_time"
+        ]
+    );
 }
 
 on_each_harness!(a_role_reaches_the_system_prompt);

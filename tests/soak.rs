@@ -16,7 +16,11 @@ fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -
             let (name, answer) = (format!("w{index}"), format!("answer-{index}-{round}."));
             let text = prompt(&answer, random.next_u32() % 300);
             let backend = if index % 2 == 0 { "process" } else { "tmux" };
-            let dispatched = if round == 1 { world.mh(&["spawn", &name, "-H", harness, "--backend", backend, &text]) } else { world.mh(&["send", &name, &text]) };
+            let dispatched = if round == 1 {
+                world.mh(&["spawn", &name, "-H", harness, "--backend", backend, &text])
+            } else {
+                world.mh(&["send", &name, &text])
+            };
             // A send that meets a dying supervisor is refused, and records nothing.
             if dispatched.code == Some(0) {
                 assert_eq!(sent.insert(dispatched.ok(), answer), None);
@@ -38,9 +42,14 @@ fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -
     world.until_no_process();
 
     let (mut outcomes, total) = (BTreeMap::new(), sent.len());
-    for event in world.mh(&["events", "--json"]).exits(0).json_lines().iter().filter(|event| !event["outcome"].is_null()) {
+    for event in
+        world.mh(&["events", "--json"]).exits(0).json_lines().iter().filter(|event| !event["outcome"].is_null())
+    {
         let answer = sent.remove(event["task"].as_str().unwrap()).expect("a doubled result");
-        assert!(event["answer"] == answer || event["outcome"] != "completed" && event["answer"].is_null(), "misattributed: {event}");
+        assert!(
+            event["answer"] == answer || event["outcome"] != "completed" && event["answer"].is_null(),
+            "misattributed: {event}"
+        );
         assert!(event["outcome"] != "failed", "{event}");
         *outcomes.entry(event["outcome"].to_string()).or_insert(0) += 1;
     }

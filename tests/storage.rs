@@ -133,7 +133,9 @@ fn a_waiter_whose_events_overflow_looks_again() {
     let waiter = world.start(&["wait", "w", "--json"]);
     drop(points.last());
     kill(&waiter.pid(), nix::sys::signal::SIGSTOP);
-    world.sh("cd ~/state/sessions/default/w; seq $(($(cat /proc/sys/fs/inotify/max_queued_events) + 9)) | xargs touch").ok();
+    world
+        .sh("cd ~/state/sessions/default/w; seq $(($(cat /proc/sys/fs/inotify/max_queued_events) + 9)) | xargs touch")
+        .ok();
     world.mh(&["interrupt", "w"]).ok();
     kill(&waiter.pid(), nix::sys::signal::SIGCONT);
     assert_eq!(waiter.finish().json()["outcome"], "interrupted");

@@ -4,7 +4,10 @@ use crate::support::*;
 
 fn session(world: &World, calls: &Value) -> (Value, Vec<String>) {
     let packages = world.home.join("packages").canonicalize().unwrap();
-    let mut printed = world.run("node", &[&World::support("mcp-client.mjs"), packages.to_str().unwrap(), &calls.to_string()]).exits(0).json();
+    let mut printed = world
+        .run("node", &[&World::support("mcp-client.mjs"), packages.to_str().unwrap(), &calls.to_string()])
+        .exits(0)
+        .json();
     (printed["tools"].take(), serde_json::from_value(printed["replies"].take()).unwrap())
 }
 
@@ -47,7 +50,10 @@ fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() 
     let spawn = |number| json!({"name": format!("w{number}"), "harness": "pi", "task": "hang"});
     let calls: Vec<_> = (1..=16).map(spawn).chain([json!({"action": "close", "target": "w"}), spawn(16)]).collect();
     let (_, replies) = session(&world, &json!(calls));
-    assert_has!(replies[15], "[error] Error: this session has 16 live workers, which is the ceiling; `close` an idle one");
+    assert_has!(
+        replies[15],
+        "[error] Error: this session has 16 live workers, which is the ceiling; `close` an idle one"
+    );
     assert_has!(replies[17], "Started w16.1");
     replies.iter().for_each(|reply| assert_has!(reply, "Unread results, which action result gives: w.1."));
 }
@@ -64,7 +70,14 @@ fn one_controller_holds_a_session_and_a_result_is_pushed_again_until_its_receipt
     let mut first = link("first");
     let held = points.last();
     let mut second = link("second");
-    until(|| world.sh("grep -- '->' /proc/locks").stdout.contains(&format!(" {} ", second.id())).then_some(()).ok_or("it does not wait".into()));
+    until(|| {
+        world
+            .sh("grep -- '->' /proc/locks")
+            .stdout
+            .contains(&format!(" {} ", second.id()))
+            .then_some(())
+            .ok_or("it does not wait".into())
+    });
     assert_lacks!(world.read("second"), "> hi");
 
     first.kill().unwrap();

@@ -36,9 +36,15 @@ fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
 
     // OpenCode backs off for over a minute from a broken connection, which tells it no time to retry after.
     let broken = [("@@cut", "api"), ("@@drop", "api")].into_iter().filter(|_| harness != "opencode");
-    for (script, kind) in [("@@fail 401", "auth"), ("@@fail 429", "rate_limit"), ("@@fail 500", "api")].into_iter().chain(broken) {
+    for (script, kind) in
+        [("@@fail 401", "auth"), ("@@fail 429", "rate_limit"), ("@@fail 500", "api")].into_iter().chain(broken)
+    {
         let report = world.mh(&["send", "w", "--wait", "--json", script]).exits(3).json();
-        assert_eq!([&report["outcome"], &report["error"]["kind"], &report["answer"]], [&json!("failed"), &json!(kind), &Value::Null], "{script}: {report}");
+        assert_eq!(
+            [&report["outcome"], &report["error"]["kind"], &report["answer"]],
+            [&json!("failed"), &json!(kind), &Value::Null],
+            "{script}: {report}"
+        );
     }
     assert_eq!(world.ask("@@say well"), "well");
 }
@@ -59,19 +65,28 @@ fn a_sub_agent_settles_nothing(harness: &str, backend: &str) {
     let world = World::new();
     let inner = "@@hold inner\n@@say from the sub-agent";
     let script = match harness {
-        "claude" if backend == "tmux" => format!("@@tool Agent {}\n@@say too early\n@@then\n@@say the end", json!({"description": "d", "prompt": inner})),
+        "claude" if backend == "tmux" => format!(
+            "@@tool Agent {}\n@@say too early\n@@then\n@@say the end",
+            json!({"description": "d", "prompt": inner})
+        ),
         "claude" => format!("@@tool Agent {}\n@@say the end", json!({"description": "d", "prompt": inner})),
-        "codex" => format!("@@tool spawn_agent {}\n@@hold outer\n@@say the end", json!({"message": inner})),
-        _ => format!("@@tool task {}\n@@say the end", json!({"description": "d", "prompt": inner, "subagent_type": "general"})),
+        "codex" => format!(
+            "@@tool spawn_agent {}\n@@hold outer\n@@say the end\n@@then\n@@say the end",
+            json!({"message": inner})
+        ),
+        _ => format!(
+            "@@tool task {}\n@@say the end",
+            json!({"description": "d", "prompt": inner, "subagent_type": "general"})
+        ),
     };
     world.spawn(harness, backend, &script);
     world.model.request(inner);
     if backend == "tmux" {
-        until(|| world.read("state/sessions/default/w/tasks/1/events.jsonl").contains("turn.complete").then_some(()).ok_or("no early end".into()));
+        world.until_file("state/sessions/default/w/tasks/1/events.jsonl", "turn.complete");
     }
     world.model.open("inner");
     if harness == "codex" {
-        until(|| world.read("state/sessions/default/w/tasks/1/events.jsonl").contains("turn/completed").then_some(()).ok_or("no sub-agent end".into()));
+        world.until_file("state/sessions/default/w/tasks/1/events.jsonl", "turn/completed");
         world.model.open("outer");
     }
     let report = world.ended("w", "completed");
@@ -110,7 +125,9 @@ cases!(signed_out_is_a_failure_in_its_own_words: pi_tmux("pi", "tmux"), pi_proce
 fn signed_out_is_a_failure_in_its_own_words(harness: &str, backend: &str) {
     let world = World::new();
     world.sh("rm ~/.pi/agent/* ~/.codex/config.toml").ok();
-    world.edit_json(".claude/settings.json", |settings| drop(settings["env"].as_object_mut().unwrap().remove("ANTHROPIC_AUTH_TOKEN")));
+    world.edit_json(".claude/settings.json", |settings| {
+        drop(settings["env"].as_object_mut().unwrap().remove("ANTHROPIC_AUTH_TOKEN"))
+    });
     world.spawn(harness, backend, "hello");
     let error = world.ended("w", "failed")["error"].take();
     assert_eq!(error["kind"], "auth", "{error}");

@@ -9,13 +9,31 @@ fn every_harness_works_in_a_worktree_without_a_trust_dialog_and_run_ends_in_a_ta
     world.write(".pi/agent/trust.json", json!({world.cwd.to_str().unwrap(): true}).to_string());
     world.sh("mkdir sub; touch sub/keep; git add .; git commit -qm more; echo mine >>README.md").ok();
     world.cwd.push("sub");
-    let run = ["run", "-H", "claude,codex,pi,opencode", "--backend", "tmux", "--worktree", "--check", "test -e made", "@@run seq 3 >made\n@@say done"];
+    let run = [
+        "run",
+        "-H",
+        "claude,codex,pi,opencode",
+        "--backend",
+        "tmux",
+        "--worktree",
+        "--check",
+        "test -e made",
+        "@@run seq 3 >made\n@@say done",
+    ];
     let said = world.mh(&run).exits(0).stderr;
     assert_has!(said, "without your uncommitted changes to README.md");
     assert_lacks!(said, "blocked");
-    let rows: Vec<Vec<_>> = said.lines().skip_while(|line| !line.starts_with("HARNESS")).skip(1).map(|line| line.split_whitespace().collect()).collect();
+    let rows: Vec<Vec<_>> = said
+        .lines()
+        .skip_while(|line| !line.starts_with("HARNESS"))
+        .skip(1)
+        .map(|line| line.split_whitespace().collect())
+        .collect();
     assert_eq!(rows.len(), 4);
-    assert_eq!([&rows[1][..6], &rows[1][7..11]].concat(), ["codex", "completed", "1/1", "1", "+3", "-0", "214", "unknown", "multi-harness", "merge"]);
+    assert_eq!(
+        [&rows[1][..6], &rows[1][7..11]].concat(),
+        ["codex", "completed", "1/1", "1", "+3", "-0", "214", "unknown", "multi-harness", "merge"]
+    );
     assert!(!world.exists("project/sub/made"));
 
     world.mh(&["merge", rows[1][11]]).ok();
@@ -49,7 +67,9 @@ fn merge_refuses_whatever_could_lose_or_surprise() {
     assert_has!(world.mh(&["merge", "w", "--force"]).fails(1), "conflict in README.md");
     assert_eq!(repository(), before);
 
-    world.sh("git reset -q --hard HEAD~; git checkout -q --detach; touch other; git add other; git commit -qm other").ok();
+    world
+        .sh("git reset -q --hard HEAD~; git checkout -q --detach; touch other; git add other; git commit -qm other")
+        .ok();
     assert_eq!(world.mh(&["merge", "w", "--force", "--json"]).exits(0).json()["files"], json!(["README.md", "secret"]));
     world.mh(&["close", "w"]).ok();
     world.mh(&["rm", "w"]).ok();
@@ -59,7 +79,12 @@ fn merge_refuses_whatever_could_lose_or_surprise() {
 #[test]
 fn unmerged_work_of_every_kind_needs_force_to_be_removed() {
     let world = World::with_stand_in();
-    for change in ["touch untracked", "echo x >>README.md", "git commit -q --allow-empty -m x", "git checkout -q --detach; git commit -q --allow-empty -m x"] {
+    for change in [
+        "touch untracked",
+        "echo x >>README.md",
+        "git commit -q --allow-empty -m x",
+        "git checkout -q --detach; git commit -q --allow-empty -m x",
+    ] {
         attempt(&world, change);
         world.mh(&["close", "w"]).ok();
         assert_has!(world.mh(&["rm", "w"]).fails(1), "the worktree of w has");

@@ -1,6 +1,8 @@
 //! The TUI without our mod: a bracketed paste while it is idle and nobody has typed, and command hooks for the rest.
 //! A paste is not exact, and a Stop hook can come early, so a turn ends only once Claude is idle as well.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::status_file::StatusFile;
@@ -8,6 +10,7 @@ use super::{api_failure, as_plain_text, awaits_sub_agent, launch};
 use crate::adapters::{Effect, Effects, Loose, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
+const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
 const DRAFT: &str =
     "its pane may hold a draft, and Claude's mod is off, so nothing is pasted until a person sends a prompt there";
 
@@ -72,7 +75,9 @@ impl Route for Paste {
                 self.status_file = event["harness_pid"].as_u64().map(|pid| StatusFile::of(pid as u32, &self.setup.env));
                 self.may_hold_draft = false;
                 if self.turn.is_none() {
-                    out.signal(Signal::Ready);
+                    // The composer comes later than this hook.
+                    out.signal(Signal::Occupied);
+                    out.push(Effect::Alarm(COMPOSER_DRAWN_AFTER));
                 }
             }
             ("UserPromptSubmit", _) if std::mem::take(&mut self.pasted) => {

@@ -12,6 +12,8 @@ pub struct AppServer {
     thread: Option<String>,
     /// A thread that the TUI opened cannot be subscribed to before its first turn.
     subscribed: bool,
+    /// The one that the TUI has moved to during our turn.
+    shown_thread: Option<String>,
     model: Option<String>,
     tui_started: bool,
     turn: Option<OurTurn>,
@@ -35,6 +37,7 @@ impl AppServer {
             thread: setup.conversation.clone(),
             setup,
             subscribed: false,
+            shown_thread: None,
             model: None,
             tui_started: false,
             turn: None,
@@ -118,7 +121,7 @@ impl AppServer {
     fn notification(&mut self, method: &str, mut params: Value, out: &mut Effects) {
         let is_our_thread = self.thread.as_deref().is_some_and(|thread| params["threadId"] == thread);
         match (method, &mut self.turn) {
-            ("thread/started", None) => self.follow(&params["thread"], out),
+            ("thread/started", _) => self.thread_started(&params["thread"], out),
             // A sub-agent's requests count for the task too. A resume repeats an earlier turn's.
             ("thread/tokenUsage/updated", Some(turn))
                 if turn.has_begun && (!is_our_thread || params["turnId"] == json!(turn.id)) =>
@@ -164,15 +167,24 @@ impl AppServer {
         }
     }
 
-    /// After a person's `/clear`, turns in the old thread would run out of sight.
-    fn follow(&mut self, thread: &Value, out: &mut Effects) {
+    fn thread_started(&mut self, thread: &Value, out: &mut Effects) {
         let is_persons =
             thread["threadSource"] == "user" && thread["ephemeral"] != true && thread["parentThreadId"].is_null();
         if is_persons && self.tui_started && self.thread != thread["id"].owned_text() {
-            self.thread = thread["id"].owned_text();
-            self.subscribed = false;
-            out.signal(Signal::Ready);
+            tracing::debug!("the pane shows a new thread");
+            self.shown_thread = thread["id"].owned_text();
+            if self.turn.is_none() {
+                self.become_ready(out);
+            }
         }
+    }
+
+    /// After a person's `/clear`, turns in the old thread would run out of sight.
+    fn become_ready(&mut self, out: &mut Effects) {
+        if let Some(shown) = self.shown_thread.take() {
+            (self.thread, self.subscribed) = (Some(shown), false);
+        }
+        out.signal(Signal::Ready);
     }
 
     fn status(&mut self, status: &Value, out: &mut Effects) {
@@ -202,7 +214,7 @@ impl AppServer {
             let answer = turn::answer(&mut ended);
             let model = turn.model.or(self.model.clone()).filter(|_| answer.is_some() || turn.usage.tokens().is_some());
             out.signal(Signal::Ended(Turn { end, answer, model, usage: turn.usage }));
-            out.signal(Signal::Ready);
+            self.become_ready(out);
         }
     }
 }

@@ -22,6 +22,6 @@ impl Close {
             control::close(&worker).await?;
             cx.out.done(&worker.status(&worker.state()?), &format!("{} is closed", worker.spec.name))
         };
-        Ok(cx.out.worst(join_all(self.workers.iter().map(|target| close(target))).await))
+        Ok(cx.out.worst(join_all(self.workers.iter().map(&close)).await))
     }
 }

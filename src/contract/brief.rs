@@ -13,8 +13,8 @@ fn list(title: &str, items: impl IntoIterator<Item = String>) -> String {
     if lines.is_empty() { String::new() } else { format!("\n{title}\n{}", lines.concat()) }
 }
 
-fn code(text: &String) -> String {
-    format!("`{}`", text.replace('\n', "\\n"))
+fn code(text: impl AsRef<str>) -> String {
+    format!("`{}`", text.as_ref().replace('\n', "\\n"))
 }
 
 pub fn contract(spec: &Spec, scaffold: &Scaffold) -> String {

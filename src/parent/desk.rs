@@ -78,7 +78,7 @@ impl Desk {
         let mut claims = Claims::new(shared.clone().unwrap_or_default());
         let done = async { tool::call(&caller, Args::parse(args)?, &mut claims).await }.await;
         let is_error = done.is_err();
-        let Done { mut text, given, dispatched } = done.unwrap_or_else(|error| format!("Error: {error}.").into());
+        let Done { mut text, given, dispatched } = done.unwrap_or_else(|error| format!("Error: {error}").into());
 
         match shared
             .map_or_else(|| Some("this client cannot be woken".into()), |shared| shared.obstacle.borrow().clone())

@@ -17,6 +17,8 @@ use crate::settings::role::Role;
 use crate::store::assets::Assets;
 use crate::store::{files, watcher};
 
+const SERVER_ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
+
 /// Returns the harness's exit code.
 pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: Vec<String>) -> Result<u8> {
     let (home, mut env) = (&caller.home, caller.env.clone());
@@ -62,8 +64,12 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     // These reach the TUI too, and we must outlive it to end its server.
     let _handled = [SignalKind::interrupt(), SignalKind::hangup()].map(signal);
     let status = tokio::process::Command::from(tui).status().await.at("run", &exe);
-    if let Some(group) = server.id() {
-        killpg(Pid::from_raw(group as i32), Signal::SIGTERM).ok();
+    // Until it is gone, it keeps the conversation from being resumed.
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        if let Some(group) = server.id() {
+            killpg(Pid::from_raw(group as i32), signal).ok();
+            drop(tokio::time::timeout(SERVER_ENDS_WITHIN, server.wait()).await);
+        }
     }
     std::fs::remove_file(&socket).ok();
     status.map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)

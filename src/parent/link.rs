@@ -79,7 +79,10 @@ struct PluginInbox(String, Rc<Conversation>);
 
 impl Inbox for PluginInbox {
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>> {
-        Box::pin(async { Ok(drop(self.1.is_busy.subscribe().wait_for(|is_busy| !is_busy).await)) })
+        Box::pin(async {
+            drop(self.1.is_busy.subscribe().wait_for(|is_busy| !is_busy).await);
+            Ok(())
+        })
     }
 
     fn deliver<'a>(&'a mut self, notice: &'a Notice) -> LocalBoxFuture<'a, Result<Receipt>> {

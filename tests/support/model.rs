@@ -54,9 +54,14 @@ impl Model {
 
     #[track_caller]
     pub fn nth_request(&self, count: usize, text: &str) -> Request {
-        let found: Vec<Request> = serde_json::from_str(&self.ask(json!({"find": text, "count": count, "within": 90_000}))).unwrap();
+        let found: Vec<Request> =
+            serde_json::from_str(&self.ask(json!({"find": text, "count": count, "within": 90_000}))).unwrap();
         let Some(request) = found.into_iter().nth(count - 1) else {
-            let seen: Vec<_> = self.requests("").into_iter().map(|mut request| format!("{:.300?} {:.600?}", request.prompts.pop(), request.results.pop())).collect();
+            let seen: Vec<_> = self
+                .requests("")
+                .into_iter()
+                .map(|mut request| format!("{:.300?} {:.600?}", request.prompts.pop(), request.results.pop()))
+                .collect();
             panic!("request {count} with {text:?} never came, only {seen:#?}");
         };
         request

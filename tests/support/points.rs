@@ -35,7 +35,9 @@ impl Points {
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| Arc::strong_count(&shared) > 1) {
                 let line = BufReader::new(&stream).lines().next().and_then(Result::ok).unwrap_or_default();
-                let Some((name, Ok(pid))) = line.split_once(' ').map(|(name, pid)| (name, pid.parse())) else { continue };
+                let Some((name, Ok(pid))) = line.split_once(' ').map(|(name, pid)| (name, pid.parse())) else {
+                    continue;
+                };
                 if shared.lock().unwrap()(name, &pid) {
                     drop(sender.send(Held { pid, stream }));
                 }

@@ -41,7 +41,12 @@ impl Running {
         std::thread::spawn(move || sender.send(self.child.wait_with_output().unwrap()));
         let Ok(output) = ended.recv_timeout(super::PATIENCE) else { panic!("{} hangs", self.command) };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { command: self.command, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Ran {
+            command: self.command,
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 

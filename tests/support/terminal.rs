@@ -71,7 +71,22 @@ impl Pane<'_> {
     pub fn draft(&self, text: &str) {
         let last_word = text.split_whitespace().next_back().unwrap();
         let before = self.screen().matches(last_word).count();
-        self.world.tmux(&["set-buffer", "-b", "draft", "--", text, ";", "paste-buffer", "-p", "-r", "-d", "-b", "draft", "-t", &self.id]);
+        self.world.tmux(&[
+            "set-buffer",
+            "-b",
+            "draft",
+            "--",
+            text,
+            ";",
+            "paste-buffer",
+            "-p",
+            "-r",
+            "-d",
+            "-b",
+            "draft",
+            "-t",
+            &self.id,
+        ]);
         self.until(|screen| screen.matches(last_word).count() > before || screen.contains("[Pasted"));
     }
 

@@ -28,7 +28,8 @@ impl World {
         let home = dir.path().canonicalize().unwrap();
         fs::create_dir(home.join("bin")).unwrap();
         for program in PROGRAMS {
-            let found = which::which(program).unwrap_or_else(|_| panic!("{program} is missing; scripts/test installs it"));
+            let found =
+                which::which(program).unwrap_or_else(|_| panic!("{program} is missing; scripts/test installs it"));
             symlink(found, home.join("bin").join(program)).unwrap();
         }
         symlink(env!("CARGO_BIN_EXE_multi-harness"), home.join("bin/multi-harness")).unwrap();
@@ -154,6 +155,11 @@ impl World {
         })
     }
 
+    #[track_caller]
+    pub fn until_file(&self, path: &str, text: &str) {
+        super::until(|| if self.read(path).contains(text) { Ok(()) } else { Err(format!("no {text:?} in {path}")) });
+    }
+
     /// Paths start at the home directory.
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         let path = self.home.join(path);
@@ -164,7 +170,17 @@ impl World {
 
     pub fn script(&self, path: &str, body: &str) {
         // Written by a child, since a fork on another thread would inherit our descriptor and keep the file busy.
-        self.run("sh", &["-c", "rm -f \"$1\"; printf '#!/bin/sh\\n%s\\n' \"$2\" >\"$1\"", "sh", &self.home.join(path).display().to_string(), body]).ok();
+        self.run(
+            "sh",
+            &[
+                "-c",
+                "rm -f \"$1\"; printf '#!/bin/sh\\n%s\\n' \"$2\" >\"$1\"",
+                "sh",
+                &self.home.join(path).display().to_string(),
+                body,
+            ],
+        )
+        .ok();
         fs::set_permissions(self.home.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -194,10 +210,13 @@ impl World {
 
     fn each_process(&self, mut each: impl FnMut(&sysinfo::Process)) {
         let mut system = System::new();
-        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always).without_tasks();
+        let details =
+            ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always).without_tasks();
         system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
         let home = format!("HOME={}", self.home.display());
-        let is_ours = |process: &&sysinfo::Process| process.status() != ProcessStatus::Zombie && process.environ().iter().any(|entry| *entry == *home);
+        let is_ours = |process: &&sysinfo::Process| {
+            process.status() != ProcessStatus::Zombie && process.environ().iter().any(|entry| *entry == *home)
+        };
         system.processes().values().filter(is_ours).for_each(&mut each);
     }
 
@@ -205,7 +224,10 @@ impl World {
     pub fn processes(&self) -> Vec<String> {
         let mut found = Vec::new();
         self.each_process(|process| found.push(process.cmd().join(" ".as_ref()).to_string_lossy().into_owned()));
-        found.retain(|argv| !["tmux", "zellij"].iter().any(|name| argv.split(' ').next().unwrap().ends_with(name)) && !argv.contains(" sweep "));
+        found.retain(|argv| {
+            !["tmux", "zellij"].iter().any(|name| argv.split(' ').next().unwrap().ends_with(name))
+                && !argv.contains(" sweep ")
+        });
         found
     }
 

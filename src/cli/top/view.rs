@@ -17,6 +17,9 @@ const KEYS: &str = "j, k, arrows  select a worker\nEnter, a      attach to its p
 /// From this width the preview is beside the table, and below it otherwise.
 const WIDE: u16 = 140;
 
+/// Whose preview it is, as of which harness process and which ended task.
+type Subject = (uuid::Uuid, Option<u32>, u32);
+
 pub struct Row {
     pub worker: Worker,
     pub state: State,
@@ -53,8 +56,7 @@ pub struct View {
     pub mode: Mode,
     pub message: String,
     table: TableState,
-    /// With whose it is, and as of which run and task.
-    preview: Option<((uuid::Uuid, Option<u32>, u32), String)>,
+    preview: Option<(Subject, String)>,
     has_colour: bool,
 }
 
@@ -77,7 +79,7 @@ impl View {
         }
     }
 
-    fn subject(&self) -> Option<(uuid::Uuid, Option<u32>, u32)> {
+    fn subject(&self) -> Option<Subject> {
         self.selected().map(|row| (row.worker.spec.uid, row.report.pid, row.state.ended()))
     }
 
