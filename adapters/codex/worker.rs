@@ -99,6 +99,7 @@ impl AppServer {
                     self.completed(turn, out);
                 }
             }
+            "status" => self.status(&result["thread"]["status"], out),
             "steer" => out.signal(Signal::Steered(true)),
             _ => {}
         }
@@ -110,6 +111,11 @@ impl AppServer {
             "account" | "config" => self.reply(id, Value::Null, out),
             "initialize" | "open" => out.signal(Signal::Broken(FailureKind::Launch.because(message))),
             "turn" if self.turn.take_if(|turn| turn.id.is_none()).is_some() => {
+                if message.contains("NotSteerable") {
+                    // A person's `/compact` or `/review` is running, or has just ended.
+                    out.signal(Signal::Returned);
+                    return out.send(rpc::request("status", "thread/read", json!({"threadId": self.thread})));
+                }
                 out.signal(Signal::Ended(FailureKind::Delivery.because(message).into()));
                 out.signal(Signal::Ready);
             }
