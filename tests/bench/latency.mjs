@@ -1,52 +1,108 @@
-// The way to the model and back on the real CLIs, beside a bare paste into the same TUI.
-import { execFile } from "node:child_process";
+// The way to the model and back on the real CLIs.
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
-import { interleave, mh, model, request, run, status, timed } from "./rig.mjs";
+import { claudeInbox, promptArgs, startBare } from "./bare.mjs";
+import { STAND_IN, hasHcom, interleave, mh, model, now, openPane, report, request, run, sh, timed } from "./rig.mjs";
 
 /** So that one sample's drawing is not counted in the next. */
-const settle = () => sleep(300);
+const settle = () => sleep(250);
+
+/** The times of one turn. The model holds its reply until whoever waits for the end is waiting. */
+async function turn(id, send, wait) {
+  await settle();
+  await model({ shut: "*" });
+  const sent = await send();
+  await request(id);
+  const waiting = wait();
+  await settle();
+  await model({ open: "*" });
+  const returned = await waiting;
+  const { arrived, ended } = await request(id);
+  return [arrived - sent, returned - ended];
+}
+
+async function toRequest(id, send) {
+  await settle();
+  const sent = await send();
+  return (await request(id)).arrived - sent;
+}
+
+const began = (command) => async () => (await timed(command)).start;
+const ended = (command) => async () => (await timed(command)).end;
+const direct = (submit, id) => () => [now(), submit(id)][0];
+
+async function startHcom(harness) {
+  const id = crypto.randomUUID();
+  openPane("hcom", harness, "--tag", harness, "--hcom-prompt", id);
+  await request(id);
+  await sleep(3000);
+  return JSON.parse(run("hcom", "list", "--json")).find(({ tag }) => tag === harness);
+}
 
 async function roundTrip(harness) {
-  mh("spawn", "w", "-H", harness, "--backend", "tmux", "--wait", "@@say up");
-  const { pane } = status("w");
-  await sleep(3000);
-  const toRequest = (command) => async (id) => {
+  mh("spawn", "w", "-H", harness, "--backend", "tmux", "--wait", "hello");
+  const [bare, peer] = [await startBare[harness](), hasHcom && (await startHcom(harness))];
+  await sleep(5000);
+  const taken = await interleave([
+    async (id) => {
+      const [send, wait] = await turn(id, began(`multi-harness send w ${id}`), ended("multi-harness wait w"));
+      return { send, wait };
+    },
+    async (id) => {
+      const [route, signal] = await turn(id, direct(bare.submit, id), bare.ended);
+      return { route, signal };
+    },
+    async (id) => ({ paste: await toRequest(id, began(`tmux set-buffer ${id} \\; paste-buffer -p -t ${bare.pane} \\; send-keys -t ${bare.pane} Enter`)) }),
+    peer &&
+      (async (id) => {
+        const { id: last } = JSON.parse(run("hcom", "events", "--last", "1"));
+        const idle = `hcom events --wait --idle ${peer.base_name} --sql "id > ${last} + 1"`;
+        const [peerSend, peerWait] = await turn(id, began(`hcom send -b @${peer.name} -- ${id}`), ended(idle));
+        return { peerSend, peerWait };
+      }),
+  ]);
+  report(`${harness}: \`send\` to the request, ms`, taken.send, { beside: { "own route": taken.route, paste: taken.paste }, hcom: taken.peerSend });
+  report(`${harness}: the reply to \`wait\` returning, ms`, taken.wait, { beside: { "own signal": taken.signal }, hcom: taken.peerWait });
+}
+
+async function spawn(harness) {
+  const inPane = (name, argv) => async (id) => {
+    const took = await toRequest(id, began(`tmux new -d -s bare -x 120 -y 40 -- ${argv(id).join(" ")}`));
     await settle();
-    const { start } = timed(command(`@@say ${id}`));
-    return (await request(id)).arrived - start;
+    sh("pid=$(tmux display -p -t bare '#{pane_pid}'); tmux kill-session -t bare; pidwait -s $pid; true");
+    return { [name]: took };
   };
-  await interleave({
-    [`${harness}: bare paste to the request`]: toRequest((text) => `tmux set-buffer '${text}' \\; paste-buffer -p -t ${pane} \\; send-keys -t ${pane} Enter`),
-    [`${harness}: \`send\` to the request`]: toRequest((text) => `multi-harness send w '${text}'`),
-    async [`${harness}: the reply to \`wait\` returning`](id) {
+  const taken = await interleave([
+    async (id) => {
+      const ours = await toRequest(id, began(`multi-harness spawn ${id} -H ${harness} --backend tmux ${id}`));
       await settle();
-      mh("send", "w", `@@hold ${id}\n@@say done`);
-      const waiting = promisify(execFile)("bash", ["-c", "multi-harness wait w >/dev/null; echo $EPOCHREALTIME"]);
-      await settle();
-      await model({ open: id });
-      return (await waiting).stdout * 1000 - (await request(id)).ended;
+      mh("stop", id);
+      return { ours };
     },
-  });
+    inPane("bare", (id) => [harness, ...(harness === "codex" ? ["--no-daemon"] : []), ...promptArgs[harness](id)]),
+    hasHcom && inPane("peer", (id) => ["hcom", harness, "--hcom-prompt", id]),
+  ]);
+  report(`${harness}: \`spawn\` to the first request, ms`, taken.ours, { beside: { "bare CLI": taken.bare }, hcom: taken.peer, digits: 0 });
 }
 
-export const pi = () => roundTrip("pi");
-export const claude = () => roundTrip("claude");
-export const codex = () => roundTrip("codex");
-
-export async function push() {
-  const pane = run("tmux", "new", "-d", "-P", "-F", "#{pane_id}", "--", "multi-harness", "lead", "pi", "--session", "default", "--", "@@say up");
-  await request("@@say up");
-  mh("spawn", "w", "-H", "pi", "--backend", "tmux", "--wait", "@@say up");
-  await interleave({
-    async "pi parent: bare paste to its request"(id) {
+async function push(harness) {
+  const attend = `Hello.\n@@tool multi_harness {"action": "status"}\n@@say ${harness} attends`;
+  const parent = openPane("multi-harness", "lead", harness, "--session", "default", "--", ...promptArgs[harness](attend));
+  await model({ find: `${harness} attends`, count: 2 });
+  const submit = harness === "claude" ? claudeInbox(parent) : (await startBare[harness]()).submit;
+  sh(`${STAND_IN} multi-harness spawn w -H pi --wait 'say hello'`);
+  await sleep(5000);
+  const taken = await interleave([
+    async (id) => {
       await settle();
-      const { start } = timed(`tmux set-buffer '${id}' \\; paste-buffer -p -t ${pane} \\; send-keys -t ${pane} Enter`);
-      return (await request(id)).arrived - start;
+      mh("send", "w", `clock 250 ${id}`);
+      const { arrived, raw } = await request(id);
+      return { ours: arrived - raw.match(`${id} ([0-9.]+)`)[1] };
     },
-    async "pi parent: a pi worker's reply to the parent's request"(id) {
-      mh("send", "w", `@@sleep 0.3\n@@say ${id}`);
-      return (await request(`> ${id}`)).arrived - (await request(`@@say ${id}`)).ended;
-    },
-  });
+    async (id) => ({ route: await toRequest(id, () => settle().then(direct(submit, id))) }),
+  ]);
+  report(`${harness}: a result to the parent's request, ms`, taken.ours, { beside: { "own route": taken.route } });
 }
+
+export const parts = Object.fromEntries(
+  Object.entries({ turn: roundTrip, spawn, push }).flatMap(([name, measure]) => Object.keys(startBare).map((harness) => [`${name}-${harness}`, () => measure(harness)])),
+);

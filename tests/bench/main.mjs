@@ -1,14 +1,25 @@
 // Runs the named parts, or all, and prints a Markdown table.
+import * as footprint from "./footprint.mjs";
 import * as latency from "./latency.mjs";
 import * as overhead from "./overhead.mjs";
-import { sh } from "./rig.mjs";
+import { HEAD, openPane, sh } from "./rig.mjs";
 
-const parts = { ...overhead, ...latency };
+const parts = { ...latency.parts, ...overhead, ...footprint };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
-console.log("| Measure | Median | p95 | Samples |\n|---|---|---|---|");
+const unknown = chosen.find((name) => !parts[name]);
+if (unknown) {
+  console.error(`error: there is no part ${unknown}; use ${Object.keys(parts).join(", ")}`);
+  process.exit(2);
+}
+
+console.log(HEAD);
 for (const name of chosen) {
-  if (!parts[name]) throw new Error(`there is no part ${name}; use ${Object.keys(parts).join(", ")}`);
-  await parts[name]();
-  sh("multi-harness stop --all; tmux kill-server; rm -rf ~/state/sessions ~/bin; true");
+  // So that no sample pays for starting the server.
+  openPane("cat");
+  try {
+    await parts[name]();
+  } finally {
+    sh("multi-harness stop --all; tmux kill-server; sleep 2; rm -rf ~/state/sessions");
+  }
 }
 process.exit();

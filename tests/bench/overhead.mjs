@@ -1,63 +1,81 @@
 // What multi-harness itself costs, with the stand-in harness.
-import { fdatasyncSync, openSync, readFileSync, readdirSync, writeFileSync, writeSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { fdatasyncSync, openSync, writeFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { interleave, mh, now, report, sh, status, timed, useStandIn } from "./rig.mjs";
+import { STAND_IN, interleave, mh, now, openPane, report, sh, status, timed } from "./rig.mjs";
+
+const took = (name, command) => async (id) => ({ [name]: (await timed(command.replaceAll("{id}", id))).took });
 
 export async function sync() {
   const file = openSync(`${process.env.HOME}/synced`, "a");
-  await interleave({
-    "One append and sync"() {
+  const taken = await interleave([
+    async () => {
+      await sleep(100);
       const start = now();
       writeSync(file, "x".repeat(700));
       fdatasyncSync(file);
-      return now() - start;
+      return { sync: now() - start };
     },
-  });
+  ]);
+  report("One append and sync, ms", taken.sync);
+}
+
+/** The kernel echoes the key, so all that differs is the relay. */
+export async function echo() {
+  sh(`${STAND_IN} multi-harness spawn w -H pi --backend tmux --wait 'say up'`);
+  const keyTo = async (name, pane) => {
+    const client = spawn("tmux", ["-C", "attach", "-t", pane], { stdio: ["pipe", "pipe", "ignore"] });
+    client.stdout.on("data", (lines) => lines.includes("%output") && client.emit("echo", now()));
+    await sleep(500);
+    return async () => {
+      await sleep(10);
+      const start = now();
+      client.stdin.write(`send-keys -t ${pane} x\n`);
+      return { [name]: (await once(client, "echo"))[0] - start };
+    };
+  };
+  const taken = await interleave([await keyTo("relayed", status("w").pane), await keyTo("direct", openPane("cat"))], 500);
+  report("A key's echo in tmux, ms", taken.relayed, { beside: { "no relay": taken.direct }, digits: 2 });
 }
 
 export async function guard() {
-  useStandIn();
   mh("spawn", "w", "-H", "claude", "@@hold never");
   const command = 'd=$(mktemp -d) && git ls-files | xargs -I{} cp {} "$d" && (cd "$d" && cargo test 2>&1 | tail -20); rm -rf "$d"';
-  writeFileSync("../call", JSON.stringify({ hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: { command } }));
+  const call = (text) => JSON.stringify({ hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: { command: text } });
+  writeFileSync("../call", call(command));
   await sleep(3000);
-  await interleave({
-    "Guard: one decision, with its hook process": () => timed("for s in ~/state/run/*.sock; do MULTI_HARNESS_SOCKET=$s multi-harness hook <~/call; done").took,
-  });
+  const hook = `MULTI_HARNESS_SOCKET=${sh("echo ~/state/run/*.sock")} multi-harness hook`;
+  if (sh(`${hook} <~/call`) !== "" || !sh(`${hook} <<<'${call("git push --force")}'`).includes("history-rewrite")) throw new Error("the guard is not deciding");
+  report("A guard decision, with its hook process, ms", (await interleave([took("hook", `${hook} <~/call`)])).hook);
 }
 
 export async function baseline() {
-  useStandIn();
-  sh(`git init -q ~/large; cd ~/large; for d in $(seq 500); do mkdir $d; seq -f "$d %g" 100 | split -l1 - $d/; done; git add .; git commit -qm files; sleep 2; git status; echo x >1/aa`);
-  const round = (name, contract) => {
-    const { took } = timed(`multi-harness spawn ${name} -H pi --cwd ~/large ${contract} --wait 'say done'`);
+  sh(`git init -q ~/large; cd ~/large; for d in $(seq 500); do mkdir $d; seq -f "$d %g" 100 | split -l1 - $d/; done
+    git add .; git -c gc.auto=0 commit -qm files; sleep 2; git status; echo x >1/aa; sync`);
+  const task = async (name, contract) => {
+    const { took } = await timed(`${STAND_IN} multi-harness spawn ${name} -H pi --cwd ~/large ${contract} --wait 'say done'`);
     mh("close", name);
     return took;
   };
-  await interleave({
-    "50,000 files: `git status`": () => timed("git -C ~/large status").took,
-    "50,000 files: baseline and comparison": (id) => round(`a${id}`, "--forbid x") - round(`b${id}`, ""),
-  });
+  const taken = await interleave([took("git", "git -C ~/large status"), async (id) => ({ ours: (await task(`a${id}`, "--forbid x")) - (await task(`b${id}`, "")) })]);
+  report("Baseline and comparison of 50,000 files, ms", taken.ours, { beside: { "`git status`": taken.git }, digits: 0 });
 }
 
 export async function history() {
-  useStandIn();
-  sh(`for w in young old; do multi-harness spawn $w -H pi --wait 'say up'; done; for n in $(seq 1000); do multi-harness send old --wait 'say hi'; done`);
-  const task = (name) => () => timed(`multi-harness send ${name} --wait 'say hi'`).took;
-  await interleave({ "`send --wait`, stand-in, a new worker": task("young"), "`send --wait`, stand-in, after 1,000 tasks": task("old") });
-  sh("for n in $(seq 98); do multi-harness run -H pi 'say hi'; done");
-  await interleave({ "`status` with 100 workers": () => timed("multi-harness status").took });
-}
+  const crowded = "MULTI_HARNESS_HOME=~/crowded multi-harness";
+  const endWorkers = (count) => sh(`seq ${count} | ${STAND_IN} xargs -P2 -I{} env ${crowded} run -H pi 'say {}'`);
+  endWorkers(100);
+  report("`status` with 100 workers, ms", (await interleave([took("status", `${crowded} status`)])).status);
+  endWorkers(900);
 
-export async function idle() {
-  const names = Array.from({ length: 20 }, (_, index) => `w${index}`);
-  for (const name of names) mh("spawn", name, "-H", "pi", "--backend", "tmux", "--wait", "@@say up");
-  const pids = names.map((name) => status(name).supervisor_pid);
-  const field = (path, name) => Number(readFileSync(path, "utf8").match(new RegExp(`^${name}:\\s+(\\d+)`, "m"))[1]);
-  const wakeUps = (pid) => readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + field(`/proc/${pid}/task/${task}/status`, "voluntary_ctxt_switches"), 0);
-  await sleep(5000);
-  const before = pids.map(wakeUps);
-  await sleep(20_000);
-  report("A supervisor's memory (PSS), 20 pi workers in panes", pids.map((pid) => field(`/proc/${pid}/smaps_rollup`, "Pss") / 1000), "MB");
-  report("An idle supervisor's wake-ups", pids.map((pid, index) => wakeUps(pid) - before[index]), "in 20 s");
+  const tasks = (program, name, count) => sh(`${STAND_IN} ${program} spawn ${name} -H pi --backend tmux 'say up'; for n in $(seq ${count}); do ${program} send ${name} --wait 'say hi'; done`);
+  const workers = { young: ["multi-harness", 9], old: ["multi-harness", 999], among: [crowded, 9] };
+  Object.entries(workers).forEach(([name, [program, count]]) => tasks(program, name, count));
+  const steps = ([name, [program]]) => [took(`send ${name}`, `${program} send ${name} 'say hi'`), () => sleep(20, {}), took(`wait ${name}`, `${program} wait ${name}`)];
+  const taken = await interleave(Object.entries(workers).flatMap(steps));
+  for (const verb of ["send", "wait"]) {
+    report(`\`${verb}\` from task 1,000 on, ms`, taken[`${verb} old`], { beside: { "from task 10": taken[`${verb} young`] } });
+    report(`\`${verb}\` among 1,000 ended workers, ms`, taken[`${verb} among`], { beside: { "among none": taken[`${verb} young`] } });
+  }
 }

@@ -100,6 +100,7 @@ async function answer(request, response) {
     response.writeHead(status, { "content-type": "application/json", "retry-after-ms": "10" });
     response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }));
   };
+  if (tools.length) await gates.get("*")?.promise;
   for (const { verb, rest } of steps) {
     if (verb === "flaky" && flaked.size < flaked.add(record.prompts.at(-1)).size) return fail(500);
     if (verb === "hold") await gate(rest).promise;
@@ -115,10 +116,14 @@ async function answer(request, response) {
   response.end(frames.join(""));
 }
 
-/** `open` opens a gate. `find` lists the requests whose turn holds a text, once there are `count` of them. */
-async function obey({ open, find, count, within = 120_000 }) {
+/**
+ * `open` opens a gate, and `shut` shuts it again; the gate "*" holds every request. `find` lists the requests whose turn
+ * holds a text, or with `anywhere` whose body does, once there are `count` of them.
+ */
+async function obey({ open, shut, find, anywhere, count, within = 120_000 }) {
   if (open) return gate(open).resolve() ?? null;
-  const matching = () => requests.filter(({ prompts, results }) => [...prompts, ...results].some((text) => text.includes(find)));
+  if (shut) return gates.set(shut, Promise.withResolvers()) && null;
+  const matching = () => requests.filter(({ prompts, results, raw }) => (anywhere ? [raw] : [...prompts, ...results]).some((text) => text.includes(find)));
   const late = sleep(within, "late", { ref: false });
   while (matching().length < count && (await Promise.race([arrival.promise, late])) !== "late");
   return matching();

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // A harness that starts in milliseconds, for tests that are about multi-harness and not about a CLI. It talks to its
-// supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `big BYTES`, `hang`, `flood` or `deaf`.
+// supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `clock MS TEXT`, `big BYTES`, `hang`,
+// `flood` or `deaf`; `clock` adds the time to its answer.
 import { appendFileSync, writeSync } from "node:fs";
 import { connectSupervisor } from "../../plugins/wire.mjs";
 
@@ -19,6 +20,7 @@ const send = connectSupervisor(({ op, text }) => {
   const [verb, ...words] = text.split("\n", 1)[0].split(" ");
   if (verb === "say") settle(words.join(" "));
   if (verb === "after") timer = setTimeout(() => settle(words.slice(1).join(" ")), words[0]);
+  if (verb === "clock") timer = setTimeout(() => settle(`${words[1]} ${performance.timeOrigin + performance.now()}`), words[0]);
   if (verb === "big") settle("x".repeat(words[0]));
   if (verb === "deaf" || verb === "flood") process.on("SIGTERM", () => {});
   if (verb === "deaf") setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0));

@@ -71,29 +71,25 @@ impl Pane<'_> {
     pub fn draft(&self, text: &str) {
         let last_word = text.split_whitespace().next_back().unwrap();
         let before = self.screen().matches(last_word).count();
-        self.world.tmux(&[
-            "set-buffer",
-            "-b",
-            "draft",
-            "--",
-            text,
-            ";",
-            "paste-buffer",
-            "-p",
-            "-r",
-            "-d",
-            "-b",
-            "draft",
-            "-t",
-            &self.id,
-        ]);
+        self.world.tmux(&["set-buffer", "--", text, ";", "paste-buffer", "-prd", "-t", &self.id]);
         self.until(|screen| screen.matches(last_word).count() > before || screen.contains("[Pasted"));
     }
 
     #[track_caller]
     pub fn submit(&self, text: &str) {
+        if text.starts_with('/') {
+            self.until_no_spinner();
+        }
         self.draft(text);
         self.press("Enter");
+    }
+
+    /// Codex shows an answer before its turn is over, and refuses commands until then. Only its title tells.
+    fn until_no_spinner(&self) {
+        until(|| {
+            let title = self.world.tmux(&["-u", "display", "-p", "-t", &self.id, "#{pane_title}"]);
+            if title.starts_with(|c| ('\u{2800}'..='\u{28ff}').contains(&c)) { Err(title) } else { Ok(()) }
+        });
     }
 
     /// Ends the running turn as a person does.

@@ -1,0 +1,79 @@
+// What waiting costs: memory, wake-ups and inotify instances.
+import { execFile } from "node:child_process";
+import { readFileSync, readdirSync, readlinkSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { promptArgs } from "./bare.mjs";
+import { STAND_IN, hasHcom, mh, model, openPane, report, request, sh, status } from "./rig.mjs";
+
+const field = (path, name) => Number(readFileSync(path, "utf8").match(new RegExp(`^${name}:\\s+(\\d+)`, "m"))[1]);
+const megabytes = (pid) => (field(`/proc/${pid}/smaps_rollup`, "Pss") * 1024) / 1e6;
+const sleeps = (pid) => readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + field(`/proc/${pid}/task/${task}/status`, "voluntary_ctxt_switches"), 0);
+const watchers = (pid) => readdirSync(`/proc/${pid}/fd`).filter((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`).includes("inotify")).length;
+const range = (count) => Array.from({ length: count }, (_, index) => `w${index}`);
+
+/** The processes of this home whose command line matches. */
+const pids = (pattern) =>
+  sh(`for p in $(pgrep -f '${pattern}'); do grep -qzx "HOME=$HOME" /proc/$p/environ && echo $p; done; true`)
+    .split("\n")
+    .filter(Boolean);
+
+/** For each list of processes, how often each of them wakes in 20 s. */
+async function wakeUps(...lists) {
+  await sleep(10_000);
+  const before = lists.map((list) => list.map(sleeps));
+  await sleep(20_000);
+  return lists.map((list, at) => list.map((pid, index) => sleeps(pid) - before[at][index]));
+}
+
+/** One `wait` for every open task. The result resolves to their reports. */
+function waitForAll() {
+  const waiting = promisify(execFile)("multi-harness", ["wait", "--json"]).catch((exited) => exited);
+  return waiting.then(({ stdout }) => stdout.trim().split("\n").map(JSON.parse));
+}
+
+export async function idle() {
+  for (const name of range(20)) mh("spawn", name, "-H", "pi", "--backend", "tmux", "--wait", "hello");
+  for (const id of hasHcom ? range(20).map(() => crypto.randomUUID()) : []) {
+    openPane("hcom", "pi", "--hcom-prompt", id);
+    await request(id);
+  }
+  const [ours, peers] = [pids("multi-harness supervis[e]"), pids("hcom pt[y]")];
+  const [ourWakeUps, peerWakeUps] = await wakeUps(ours, peers);
+  report("Memory for each of 20 pi workers, MB PSS", ours.map(megabytes), { hcom: hasHcom && peers.map(megabytes) });
+  report("An idle supervisor's wake-ups in 20 s", ourWakeUps, { hcom: hasHcom && peerWakeUps, digits: 0 });
+
+  await model({ shut: "twenty" });
+  for (const name of range(20)) mh("send", name, `@@hold twenty\n@@say ${name}`);
+  await model({ find: "@@hold twenty", count: 20 });
+  await holdUnderOneWaiter("20 pi workers", () => model({ open: "twenty" }), ({ worker, answer }) => answer === worker);
+}
+
+export async function crowd() {
+  for (const name of range(200)) sh(`${STAND_IN} multi-harness spawn ${name} -H pi --wait 'say up'; multi-harness send ${name} hang`);
+  await holdUnderOneWaiter("200 stand-ins", () => mh("interrupt", "w0") && mh("stop", "--all"), ({ outcome }) => outcome !== null);
+}
+
+async function holdUnderOneWaiter(what, release, isRight) {
+  const count = JSON.parse(mh("status", "--json")).workers.length;
+  const reports = waitForAll();
+  await sleep(1000);
+  const waiter = pids("multi-harness wai[t]");
+  report(`A waiter's wake-ups in 20 s, with ${what}`, (await wakeUps(waiter))[0], { digits: 0 });
+  report(`inotify instances in all, with ${what}`, [pids("multi-harness (supervis[e]|wai[t])").reduce((sum, pid) => sum + watchers(pid), 0)], { digits: 0 });
+  await release();
+  if ((await reports).filter(isRight).length !== count) throw new Error(`the waiter missed some of ${what}`);
+}
+
+export async function links() {
+  for (const harness of Object.keys(promptArgs)) {
+    const spawn = JSON.stringify({ name: harness, harness: "pi", task: "hello" });
+    openPane("env", "MULTI_HARNESS_BACKEND=process", "multi-harness", "lead", harness, "--", ...promptArgs[harness](`Hello.\n@@tool multi_harness ${spawn}`));
+    await request(`${harness}.1 (pi): completed`);
+  }
+  // Until then, parking changes their journals.
+  while (Object.keys(promptArgs).some((harness) => status(harness).supervisor_pid)) await sleep(1000);
+  const parents = pids("multi-harness (lin[k]|mc[p])");
+  report("The most wake-ups in 20 s of the four parents' links", [Math.max(...(await wakeUps(parents))[0])], { digits: 0 });
+  report("Processes of a parked worker", [pids("multi-harness supervis[e]").length], { digits: 0 });
+}
