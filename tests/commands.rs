@@ -111,18 +111,18 @@ fn completions_offer_worker_names() {
     let world = World::with_stand_in();
     world.mh(&["spawn", "reviewer", "-H", "pi", "say hi"]).ok();
     for (shell, set_up) in [
-        ("bash", "source <(multi-harness completions bash)"),
-        ("zsh", "autoload compinit; compinit -u; source <(multi-harness completions zsh)"),
+        (["bash", "--norc"], "source <(multi-harness completions bash)"),
+        (["zsh", "-f"], "autoload compinit; compinit -u; source <(multi-harness completions zsh)"),
+        (["fish", "--no-config"], "multi-harness completions fish | source"),
     ] {
-        let pane = world.terminal((200, 20), &[shell, if shell == "zsh" { "-f" } else { "--norc" }]);
+        let pane = world.terminal((200, 20), &shell);
+        pane.until(|screen| !screen.is_empty());
         pane.submit(&format!("{set_up}; echo read''y"));
-        pane.shows("ready");
+        pane.until(|screen| screen.lines().skip_while(|line| *line != "ready").count() > 1);
         pane.draft("multi-harness send rev");
         pane.press("Tab");
         pane.shows("send reviewer");
     }
-    assert_has!(world.mh(&["completions", "fish"]).ok(), "complete --keep-order");
-    assert_has!(world.sh("MULTI_HARNESS_COMPLETE=fish multi-harness -- multi-harness send rev").ok(), "reviewer");
 }
 
 #[test]

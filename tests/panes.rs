@@ -45,14 +45,18 @@ fn zellij_gives_the_focus_back_and_attach_finds_the_pane() {
 on_each_harness!(no_tmux_setting_or_mode_makes_a_difference);
 fn no_tmux_setting_or_mode_makes_a_difference(harness: &str) {
     let mut world = World::new();
-    let zsh = world.home.join("bin/zsh").display().to_string();
     world.write(".zshenv", "PATH=/usr/bin:/bin:$PATH");
-    world.write(".tmux.conf", format!("set -g base-index 1\nset -g pane-base-index 1\nset -g remain-on-exit on\nset -g synchronize-panes on\nset -g default-shell {zsh}\n"));
+    world.write(".config/fish/config.fish", "set PATH /usr/bin /bin $PATH");
+    let [zsh, fish] = ["zsh", "fish"].map(|shell| world.home.join("bin").join(shell).display().to_string());
+    world.write(".tmux.conf", format!("set -g base-index 1\nset -g pane-base-index 1\nset -g remain-on-exit on\nset -g synchronize-panes on\nset -g default-shell {fish}\n"));
     world.set("SHELL", &zsh);
     let caller = world.enter_tmux((200, 50));
     world.spawn(harness, "auto", "@@run harness-done shell\n@@say plain");
     assert_eq!(world.ended("w", "completed")["summary"], "shell");
     let pane = world.pane_of("w").id;
+    world.set("SHELL", &fish);
+    let under_fish = world.mh(&["run", "-H", harness, "--json", "@@run harness-done shell"]).exits(0).json();
+    assert_eq!(under_fish["summary"], "shell");
 
     world.tmux(&["send-keys", "-t", &caller, "@@say meant for the caller", "Enter"]);
     let changes: [&[&str]; 5] = [

@@ -49,6 +49,19 @@ fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
     assert_eq!(world.ask("@@say well"), "well");
 }
 
+cases!(with_its_server_gone_a_task_fails_or_times_out:
+    pi("pi", "failed"), claude("claude", "failed"), codex("codex", "timed_out"), opencode("opencode", "timed_out"));
+fn with_its_server_gone_a_task_fails_or_times_out(harness: &str, outcome: &str) {
+    let world = World::new();
+    world.spawn(harness, "process", "@@say warm");
+    world.ended("w", "completed");
+    world.model.listen(false);
+    world.mh(&["send", "w", "--max-time", if outcome == "failed" { "1m" } else { "4s" }, "hello"]).ok();
+    assert_eq!(world.ended("w", outcome)["error"]["kind"] == "api", outcome == "failed");
+    world.model.listen(true);
+    assert_eq!(world.ask("@@say well"), "well");
+}
+
 #[test]
 fn a_retry_that_outlasts_the_deadline_times_out_on_opencode() {
     let world = World::new();

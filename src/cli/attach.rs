@@ -1,8 +1,7 @@
 use super::Context;
 use super::output::Exit;
 use crate::backend;
-use crate::error::Kind;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::store::Worker;
 

@@ -1,8 +1,8 @@
+use futures_util::future::join_all;
+
 use super::Context;
 use super::output::Exit;
 use crate::error::Result;
-use futures_util::future::join_all;
-
 use crate::model::ids::Target;
 use crate::ops::control;
 

@@ -1,12 +1,11 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use serde_json::json;
 
+use super::Context;
+use super::output::Exit;
 use crate::adapters::Harness;
-use crate::error::Context as _;
+use crate::error::{Context as _, Result};
 use crate::ops::caller::Caller;
 
 /// Print the shell code that completes commands and worker names

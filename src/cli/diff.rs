@@ -1,9 +1,8 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use serde_json::json;
 
-use crate::error::Kind;
+use super::Context;
+use super::output::Exit;
+use crate::error::{Kind, Result};
 use crate::git::snapshot::Baseline;
 use crate::model::ids::Target;
 

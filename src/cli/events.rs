@@ -1,9 +1,8 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use serde_json::json;
 
-use super::history;
+use super::output::Exit;
+use super::{Context, history};
+use crate::error::Result;
 use crate::model::event::Event;
 use crate::model::outcome::{Attention, AttentionKind};
 use crate::model::report::TaskReport;

@@ -1,6 +1,5 @@
-use super::Context;
 use super::output::Exit;
-use super::results;
+use super::{Context, results};
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::control;

@@ -1,8 +1,8 @@
+use serde_json::json;
+
 use super::Context;
 use super::output::Exit;
 use crate::error::Result;
-use serde_json::json;
-
 use crate::model::ids::Target;
 use crate::ops::control;
 

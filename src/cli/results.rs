@@ -11,6 +11,7 @@ use crate::model::report::TaskReport;
 use crate::model::state::State;
 use crate::ops::wait::{self, TaskRef, Until};
 
+/// The last thing that a command does.
 pub async fn wait_and_print(cx: &Context, tasks: &[TaskRef], until: Until) -> Result<Exit> {
     let mut progress = Progress::new(tasks, until.settled);
     let waited = wait::wait(tasks, until, |states| progress.update(states, cx.out)).await?;
@@ -23,6 +24,9 @@ pub async fn wait_and_print(cx: &Context, tasks: &[TaskRef], until: Until) -> Re
         shown.retain(|(task, state)| !is_open(task, state));
     }
     let exit = cx.out.worst(shown.into_iter().map(|(task, state)| print(cx, task, &state?, tasks.len() > 1)));
+    if waited.board.is_some() {
+        crate::platform::leave_watchers_to_a_child();
+    }
     Ok(if waited.timed_out { exit.max(Exit::TimedOut) } else { exit })
 }
 

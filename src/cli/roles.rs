@@ -1,10 +1,9 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use serde_json::{Value, json};
 
-use super::output::table;
+use super::Context;
+use super::output::{Exit, table};
 use crate::contract::Terms;
+use crate::error::Result;
 use crate::settings::project::Project;
 use crate::settings::role::Roles;
 

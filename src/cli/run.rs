@@ -1,6 +1,3 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use std::collections::BTreeSet;
 use std::pin::pin;
 
@@ -8,12 +5,12 @@ use futures_util::FutureExt;
 use futures_util::future::{join_all, maybe_done};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::output::{cost, millis, table, tokens};
+use super::output::{Exit, cost, millis, table, tokens};
 use super::progress::Progress;
-use super::results;
 use super::task_text::TaskText;
+use super::{Context, results};
 use crate::adapters::Harness;
-use crate::error::{Context as _, Kind};
+use crate::error::{Context as _, Kind, Result};
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 use crate::ops::plan::{Options, Plan, plan};

@@ -1,7 +1,6 @@
-use super::Context;
 use super::output::Exit;
-use super::results;
 use super::task_text::TaskText;
+use super::{Context, results};
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::dispatch;

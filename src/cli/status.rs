@@ -1,10 +1,8 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use serde_json::json;
 
-use super::output::{cost, millis, table, tokens};
-use crate::error::Error;
+use super::Context;
+use super::output::{Exit, cost, millis, table, tokens};
+use crate::error::{Error, Result};
 use crate::model::ids::Target;
 use crate::model::report::WorkerReport;
 

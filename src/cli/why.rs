@@ -1,9 +1,8 @@
-use super::Context;
-use super::output::Exit;
-use crate::error::Result;
 use serde_json::json;
 
-use super::output::table;
+use super::Context;
+use super::output::{Exit, table};
+use crate::error::Result;
 use crate::store::decisions::{self, Decision};
 use crate::text;
 

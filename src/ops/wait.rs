@@ -80,6 +80,8 @@ pub struct Waited {
     /// Of each task's worker, in the order of the tasks.
     pub states: Vec<Result<State>>,
     pub timed_out: bool,
+    /// What watched them, if there was anything to wait for.
+    pub board: Option<Board>,
 }
 
 impl Until {
@@ -101,20 +103,20 @@ pub async fn wait(tasks: &[TaskRef], until: Until, mut progress: impl FnMut(&[Re
     let deadline = until.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let states: Vec<_> = tasks.iter().map(|task| task.worker.state()).collect();
     let Some(first) = tasks.first().filter(|_| !until.is_met(tasks, &states)) else {
-        return Ok(Waited { states, timed_out: false });
+        return Ok(Waited { states, timed_out: false, board: None });
     };
     let mut board =
         Board::new(&first.worker.home, Scope::Workers(tasks.iter().map(|task| task.worker.clone()).collect()))?;
     loop {
         let states: Vec<_> = tasks.iter().map(|task| board.state_of(&task.worker)).collect();
         if until.is_met(tasks, &states) {
-            return Ok(Waited { states, timed_out: false });
+            return Ok(Waited { states, timed_out: false, board: Some(board) });
         }
         progress(&states);
         match deadline {
             Some(deadline) => match timeout_at(deadline, board.changed()).await {
                 Ok(changed) => changed?,
-                Err(_) => return Ok(Waited { states, timed_out: true }),
+                Err(_) => return Ok(Waited { states, timed_out: true, board: Some(board) }),
             },
             None => board.changed().await?,
         };

@@ -71,7 +71,15 @@ impl Desk {
         self.attended.borrow_mut().retain(|session, _| *session == caller.session.key());
     }
 
-    pub async fn call(&self, caller: Caller, args: &Value) -> Reply {
+    /// `None` if it was cancelled. Only a wait is given up halfway; a spawn would leave half a worker.
+    pub async fn call(&self, caller: Caller, args: &Value, cancelled: impl Future) -> Option<Reply> {
+        tokio::select! {
+            reply = self.answer(caller, args) => Some(reply),
+            _ = cancelled, if args["action"] == "wait" => None,
+        }
+    }
+
+    async fn answer(&self, caller: Caller, args: &Value) -> Reply {
         // Lets a courier that has just been started find out whether it can work.
         tokio::task::yield_now().await;
         let shared = self.attended.borrow().get(&caller.session.key()).map(|attended| attended.shared.clone());

@@ -8,14 +8,13 @@ use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::adapters::{Harness, Lead, Program};
-use crate::env;
 use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
-use crate::platform;
 use crate::settings::Settings;
 use crate::settings::role::Role;
 use crate::store::assets::Assets;
 use crate::store::{files, watcher};
+use crate::{env, platform};
 
 const SERVER_ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
 

@@ -166,10 +166,8 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
 }
 
 async fn answer(desk: Rc<Desk>, id: u64, caller: Caller, args: Value, cancelled: oneshot::Receiver<()>) {
-    // Only a wait is given up halfway; a spawn would leave half a worker.
-    let reply = tokio::select! {
-        reply = desk.call(caller, &args) => reply,
-        _ = cancelled, if args["action"] == "wait" => return drop(write(&json!({"id": id, "error": true, "text": "Cancelled."}))),
+    let Some(reply) = desk.call(caller, &args, cancelled).await else {
+        return drop(write(&json!({"id": id, "error": true, "text": "Cancelled."})));
     };
     if write(&json!({"id": id, "error": reply.is_error, "text": reply.text})).is_ok() {
         reply.was_sent();

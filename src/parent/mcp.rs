@@ -120,15 +120,9 @@ impl Server {
         let (caller, desk) =
             (parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent)), self.desk.clone());
         spawn_local(async move {
-            // Only a wait is given up halfway; a spawn would leave half a worker.
-            let answer = tokio::select! {
-                answer = desk.call(caller, &args) => answer,
-                () = reply.closed(), if args["action"] == "wait" => return,
-            };
-            if reply
-                .send(json!({"content": [{"type": "text", "text": answer.text}], "isError": answer.is_error}))
-                .is_ok()
-            {
+            let Some(answer) = desk.call(caller, &args, reply.closed()).await else { return };
+            let result = json!({"content": [{"type": "text", "text": answer.text}], "isError": answer.is_error});
+            if reply.send(result).is_ok() {
                 answer.was_sent();
             }
         });

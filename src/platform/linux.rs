@@ -1,5 +1,5 @@
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -22,6 +22,23 @@ pub fn end_with_parent(command: &mut Command) {
 /// How many file watchers a user may have at once, where there is a limit.
 pub fn watcher_limit() -> Option<u32> {
     std::fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").ok()?.trim().parse().ok()
+}
+
+/// For a process that is about to exit. The last close of an inotify instance waits 5 to 20 ms for the kernel, so this
+/// has a child hold our descriptors until we are gone. Without one, the exit is only slower.
+pub fn leave_watchers_to_a_child() {
+    let Ok((until_exit, held_until_exit)) = io::pipe() else { return };
+    let held_until_exit = held_until_exit.into_raw_fd();
+    // SAFETY: close, read and _exit are async-signal-safe, and the child runs nothing else.
+    unsafe {
+        if libc::fork() == 0 {
+            for fd in [0, 1, 2, held_until_exit] {
+                libc::close(fd);
+            }
+            libc::read(until_exit.as_raw_fd(), [0_u8].as_mut_ptr().cast(), 1);
+            libc::_exit(0);
+        }
+    }
 }
 
 /// One process, even if its pid is later reused. The descriptor is readable once it has exited.

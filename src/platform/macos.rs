@@ -19,6 +19,9 @@ pub fn watcher_limit() -> Option<u32> {
     None
 }
 
+/// Closing a watcher costs nothing here.
+pub fn leave_watchers_to_a_child() {}
+
 /// One process. The descriptor is readable once it has exited.
 pub struct ProcessHandle {
     pid: Pid,

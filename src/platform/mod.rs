@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
 use nix::unistd::{ForkResult, fork, setsid};
-pub use os::{ProcessHandle, adopt_orphans, end_with_parent, watcher_limit};
+pub use os::{ProcessHandle, adopt_orphans, end_with_parent, leave_watchers_to_a_child, watcher_limit};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 

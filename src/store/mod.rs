@@ -17,6 +17,5 @@ pub mod watcher;
 mod worker;
 
 pub use home::Home;
-
 pub use transaction::Transaction;
 pub use worker::Worker;

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Journal, Record};
-use super::{Home, Transaction, files};
+use super::{Home, Transaction, decisions, files};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::FORMAT;
 use crate::model::decide::Input;
@@ -145,6 +145,11 @@ impl Worker {
         let mut transaction = self.begin()?;
         transaction.decide(input)?;
         transaction.commit()
+    }
+
+    /// Records a decision about this worker, for `why`.
+    pub fn note(&self, rule: &str, subject: &str, verdict: &str) {
+        decisions::note(&self.home, &self.spec.session, Some(&self.spec.name), rule, subject, verdict);
     }
 
     /// Passes on each record from `offset`, and returns the offset to go on from.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::dialogs::Dialog;
 use super::event_loop::Supervisor;
-use super::tasks::{Availability, Dialog};
+use super::tasks::Availability;
 use super::timers::Timer;
 use crate::adapters::{Effect, Effects, Route, Signal};
 use crate::error::{Kind, Result};

@@ -7,12 +7,12 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use super::control::Responder;
+use super::dialogs::{Dialog, StallWatch};
 use super::handover::Handover;
 use super::host::Host;
-use super::startup::{self, STALL_WINDOW, StallWatch};
-use super::tasks::{Availability, Dialog, Task};
+use super::tasks::{Availability, Task};
 use super::timers::{Timer, Timers};
-use super::{Happening, Queue};
+use super::{Happening, Queue, startup};
 use crate::adapters::{Route, Setup, Sight};
 use crate::error::Result;
 use crate::model::decide::Input;
@@ -42,7 +42,7 @@ pub(super) struct Supervisor {
     pub has_taken_a_task: bool,
     /// A harness says that a turn has ended before it has drawn the end, so this task's capture is taken again.
     pub last_frame_for: Option<u32>,
-    stall: StallWatch,
+    pub stall: StallWatch,
 }
 
 impl Supervisor {
@@ -218,47 +218,5 @@ impl Supervisor {
         let message = format!("{}\n{}", failure.message, self.host.last_output());
         self.capture_screen();
         self.record(Input::HarnessGone { failure: failure.kind.because(message.trim_end()) })
-    }
-
-    fn screen(&self) -> String {
-        self.host.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default()
-    }
-
-    fn look_for_known_dialog(&mut self) {
-        let screen = self.screen();
-        let known = self.worker.spec.harness.facts().startup_dialogs.iter().find(|phrase| screen.contains(**phrase));
-        let is_same = |dialog: &Dialog| dialog.title == known.map_or("", |phrase| phrase);
-        if known.is_none() || !self.dialog.as_ref().is_some_and(is_same) {
-            // A screen that changed has had an answer, or was no dialog.
-            self.dialog = known.map(|phrase| Dialog::new((*phrase).into()));
-            self.show_dialog();
-        }
-    }
-
-    fn look_for_stall(&mut self) -> Result<()> {
-        self.look_for_known_dialog();
-        if self.dialog.is_some() || !self.stall.is_stalled(&self.screen()) {
-            return Ok(());
-        }
-        let pid = self.host.main_pid.unwrap_or_default();
-        if !self.drive(|route, out| route.explains_stall(pid, out))? {
-            self.dialog = Some(Dialog::new(String::new()));
-            self.show_dialog();
-        }
-        Ok(())
-    }
-
-    fn show_dialog(&mut self) {
-        let screen = if self.host.relay.is_some() { self.host.last_output() } else { String::new() };
-        if let Some(dialog) = &mut self.dialog {
-            let title = if screen.contains(&dialog.title) { "" } else { &dialog.title };
-            dialog.shown = Some(format!("{title}\n{screen}").trim().to_owned());
-        }
-    }
-
-    pub fn keep_startup_timers(&mut self) {
-        let loading = self.availability == Availability::Starting && self.dialog.is_none();
-        self.timers.run_while(loading, Timer::Start, self.worker.spec.limits.start_timeout);
-        self.timers.run_while(loading && self.host.relay.is_some(), Timer::Stall, STALL_WINDOW);
     }
 }

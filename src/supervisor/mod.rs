@@ -3,11 +3,12 @@
 //!
 //! It is a single [`event_loop`] over one queue of [`Happening`]s. The adapter's route translates to and from the
 //! harness without doing any I/O, [`effects`] has the [`host`] carry out what the route asks for, and [`tasks`]
-//! moves the current task along. Reading and writing happen in tasks of their own, so a harness that floods us or stops reading
-//! never holds up the loop.
+//! moves the current task along. Reading and writing happen in tasks of their own, so a harness that floods us or
+//! stops reading never holds up the loop.
 
 mod children;
 pub mod control;
+mod dialogs;
 mod effects;
 mod event_log;
 mod event_loop;

@@ -11,7 +11,6 @@ use super::event_loop::Supervisor;
 use super::tasks::Stage;
 use crate::error::{Kind, Result};
 use crate::guard::{self, Guard, Verdict};
-use crate::store::decisions;
 
 const GUARD_WITHIN: Duration = Duration::from_secs(5);
 /// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or precedes it.
@@ -92,7 +91,7 @@ impl Supervisor {
                 Err(_) => Verdict::Undecided("it ran out of time".into()),
             };
             if let Some((rule, subject, outcome)) = verdict.for_the_record() {
-                decisions::note(&worker.home, &worker.spec.session, Some(&worker.spec.name), &rule, subject, &outcome);
+                worker.note(&rule, subject, &outcome);
             }
             responder.reply(Ok(guard::refusal(&verdict)));
         });

@@ -1,9 +1,7 @@
-//! Gets a harness as far as being ready: its environment, its first start, and dialogs that come before any plugin
-//! is loaded. The screen is read here only to call for a person, never to settle a task.
+//! What a harness starts with: its instructions, its environment, and any warm-up.
 
 use std::fs;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use super::Happening;
 use super::host::Host;
@@ -13,15 +11,8 @@ use crate::env::{self, Env};
 use crate::error::{Context, Result};
 use crate::model::options::Access;
 use crate::model::spec::Spec;
-use crate::platform::processes;
 use crate::store::assets::Assets;
 use crate::store::{Home, Worker, files};
-
-pub const STALL_WINDOW: Duration = Duration::from_secs(2);
-/// Less processor time than this in one window is a program at rest.
-const AT_REST_MS: u64 = 100;
-/// A dialog with an animation is never at rest.
-const SURELY_STALLED: Duration = Duration::from_secs(45);
 
 const TERMINAL: [&str; 4] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM"];
 
@@ -80,31 +71,6 @@ pub fn warm_up(home: &Home, harness: Harness, warm_up: WarmUp, host: &Host) -> R
         queue.push(Happening::WarmedUp).await;
     });
     Ok(())
-}
-
-/// Tells a TUI that waits for a person from one that is still loading.
-pub struct StallWatch {
-    since: Instant,
-    last: Option<(String, u64)>,
-}
-
-impl StallWatch {
-    pub fn new() -> Self {
-        Self { since: Instant::now(), last: None }
-    }
-
-    /// To be called once a window.
-    pub fn is_stalled(&mut self, screen: &str) -> bool {
-        if screen.is_empty() {
-            return false;
-        }
-        let (all, own_pid) = (processes::all(), std::process::id());
-        let ours = all.iter().filter(|process| processes::lineage(process, &all).skip(1).any(|up| up.pid == own_pid));
-        let cpu_ms: u64 = ours.map(|process| process.cpu_ms).sum();
-        let before = self.last.replace((screen.to_owned(), cpu_ms));
-        before.is_some_and(|(old_screen, old_ms)| old_screen == screen && cpu_ms.abs_diff(old_ms) < AT_REST_MS)
-            || self.since.elapsed() > SURELY_STALLED
-    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::model::contract::Verification;
 use crate::model::decide::Input;
 use crate::model::outcome::{Attention, AttentionKind, Ending, Outcome};
-use crate::store::{decisions, files};
+use crate::store::files;
 use crate::testing;
 
 const DELIVERED_WITHIN: Duration = Duration::from_secs(90);
@@ -27,18 +27,6 @@ pub enum Availability {
     Ours,
     Occupied,
     Paused(String),
-}
-
-pub struct Dialog {
-    pub title: String,
-    /// Its text, once it has stayed open long enough to be reported.
-    pub shown: Option<String>,
-}
-
-impl Dialog {
-    pub fn new(title: String) -> Self {
-        Self { title, shown: None }
-    }
 }
 
 pub struct Task {
@@ -239,15 +227,7 @@ impl Supervisor {
             (verification.holds(), brief::verdict(&verification), brief::evidence(&verification));
         let can_fix = !holds && verification.error.is_none() && task.fix_rounds_used < rounds;
         task.ending.verification = Some(verification);
-        let spec = &self.worker.spec;
-        decisions::note(
-            &self.worker.home,
-            &spec.session,
-            Some(&spec.name),
-            "contract",
-            &spec.task_id(number),
-            &verdict,
-        );
+        self.worker.note("contract", &self.worker.spec.task_id(number), &verdict);
         if !can_fix {
             return self.finish(if holds { Outcome::Completed } else { Outcome::Rejected });
         }
@@ -259,21 +239,14 @@ impl Supervisor {
 
     pub fn deadline(&mut self) -> Result<()> {
         let Some(open) = self.state.open.front().cloned() else { return Ok(()) };
-        let (spec, stops) = (self.worker.spec.clone(), self.worker.spec.limits.deadline_stops);
+        let stops = self.worker.spec.limits.deadline_stops;
         testing::pause("supervisor.before_deadline");
         self.capture_screen();
         let mut transaction = self.worker.begin()?;
         if transaction.decide(Input::Deadline { task: open.number, stops })? {
             let action = if stops { "stopped" } else { "left open as overdue" };
             let verdict = format!("{action} after {}", humantime::format_duration(open.max_time));
-            decisions::note(
-                &self.worker.home,
-                &spec.session,
-                Some(&spec.name),
-                "deadline",
-                &spec.task_id(open.number),
-                &verdict,
-            );
+            self.worker.note("deadline", &self.worker.spec.task_id(open.number), &verdict);
         }
         self.state = transaction.commit()?;
         Ok(())

@@ -11,6 +11,7 @@
 //   @@then             what follows is for the next prompt that has no script of its own
 //
 // A prompt without a script is answered "ack". The port is printed, and then each JSON line on stdin gets one back.
+import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -118,9 +119,12 @@ async function answer(request, response) {
 
 /**
  * `open` opens a gate, and `shut` shuts it again; the gate "*" holds every request. `find` lists the requests whose turn
- * holds a text, or with `anywhere` whose body does, once there are `count` of them.
+ * holds a text, or with `anywhere` whose body does, once there are `count` of them. `listen` takes the server away and
+ * brings it back.
  */
-async function obey({ open, shut, find, anywhere, count, within = 120_000 }) {
+async function obey({ open, shut, find, anywhere, count, listen, within = 120_000 }) {
+  if (listen === false) return server.close().closeAllConnections() ?? null;
+  if (listen) return new Promise((resolve) => server.listen(port, "127.0.0.1", () => resolve(null)));
   if (open) return gate(open).resolve() ?? null;
   if (shut) return gates.set(shut, Promise.withResolvers()) && null;
   const matching = () => requests.filter(({ prompts, results, raw }) => (anywhere ? [raw] : [...prompts, ...results]).some((text) => text.includes(find)));
@@ -130,8 +134,8 @@ async function obey({ open, shut, find, anywhere, count, within = 120_000 }) {
 }
 
 const server = createServer((request, response) => answer(request, response).catch(() => response.destroy()));
-server.listen(0, "127.0.0.1", async () => {
-  console.log(server.address().port);
-  for await (const line of createInterface({ input: process.stdin })) console.log(JSON.stringify(await obey(JSON.parse(line))));
-  process.exit();
-});
+await once(server.listen(0, "127.0.0.1"), "listening");
+const { port } = server.address();
+console.log(port);
+for await (const line of createInterface({ input: process.stdin })) console.log(JSON.stringify(await obey(JSON.parse(line))));
+process.exit();

@@ -41,6 +41,10 @@ impl Model {
         self.ask(json!({"open": gate}));
     }
 
+    pub fn listen(&self, listens: bool) {
+        self.ask(json!({"listen": listens}));
+    }
+
     /// The requests so far whose turn holds `text`, in a prompt or a tool's result.
     pub fn requests(&self, text: &str) -> Vec<Request> {
         serde_json::from_str(&self.ask(json!({"find": text, "count": 0}))).unwrap()

@@ -9,7 +9,7 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 use super::model::Model;
 use super::process::{Ran, Running};
 
-const PROGRAMS: [&str; 8] = ["pi", "codex", "claude", "opencode", "node", "tmux", "zellij", "zsh"];
+const PROGRAMS: [&str; 9] = ["pi", "codex", "claude", "opencode", "node", "tmux", "zellij", "zsh", "fish"];
 
 /// A throwaway home with a scripted model. Nothing in it sees the real environment, and all of it ends with it.
 pub struct World {
@@ -32,7 +32,8 @@ impl World {
                 which::which(program).unwrap_or_else(|_| panic!("{program} is missing; scripts/test installs it"));
             symlink(found, home.join("bin").join(program)).unwrap();
         }
-        symlink(env!("CARGO_BIN_EXE_multi-harness"), home.join("bin/multi-harness")).unwrap();
+        let binary = std::env::var("MULTI_HARNESS_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_multi-harness").into());
+        symlink(binary, home.join("bin/multi-harness")).unwrap();
         symlink(packages, home.join("packages")).unwrap();
 
         let at = |path: &str| home.join(path).display().to_string();
