@@ -54,10 +54,13 @@ fn honest_and_dishonest_workers_are_told_apart(harness: &str) {
 
 /// Has `change` made as if by the worker, and returns the paths that were found changed.
 fn changed_by(world: &World, change: &str) -> Value {
+    let fingerprint = || world.sh("find .git -type f | sort | xargs sha256sum").ok();
+    world.sh("git config core.splitIndex true; git update-index --split-index").ok();
+    let at_spawn = fingerprint();
     world.mh(&["spawn", "w", "-H", "pi", "--forbid", "nothing", "--wait", "say up"]).ok();
+    assert_eq!(fingerprint(), at_spawn);
     world.sh(change).ok();
-    let fingerprint =
-        || world.sh("git stash list; git for-each-ref; cat .git/index | sha256sum; git count-objects").ok();
+
     let before = fingerprint();
     let report = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(0).json();
     assert_eq!(fingerprint(), before);

@@ -11,6 +11,7 @@ mod conversation;
 mod crashes;
 mod dialogs;
 mod extensions;
+mod fixture;
 mod guard;
 mod panes;
 mod parents;

@@ -17,11 +17,12 @@ const LOCATING_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FI
 pub struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    settings: &'static [&'static str],
 }
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.into(), env: Vec::new() }
+        Self { dir: dir.into(), env: Vec::new(), settings: &[] }
     }
 
     /// At the root of the checkout that `dir` is in, which must have a commit.
@@ -48,6 +49,7 @@ impl Git {
     fn output(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Output> {
         let mut git = Command::new("git");
         LOCATING_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
+        git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         // Without optional locks, a look does not rewrite the user's index.
         git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").envs(self.env.iter().cloned());
         git.stdin(Stdio::null())

@@ -13,6 +13,9 @@ use crate::error::{Context, Result};
 use crate::store::files;
 
 const FILE: &str = "baseline.json";
+/// A split index would be written into the user's repository, and a checksum costs time.
+const PRIVATE_INDEX: [&str; 4] =
+    ["core.splitIndex=false", "core.fsmonitor=false", "core.safecrlf=false", "index.skipHash=true"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
@@ -97,12 +100,11 @@ impl Baseline {
             fs::copy(like, index).and_then(|_| File::open(index)?.set_modified(modified)).at("write", index)?;
         }
         let quoted = serde_json::Value::from(checkout.objects.to_string_lossy()).to_string();
-        let git = Git::at(&checkout.root)
+        let git = Git { settings: &PRIVATE_INDEX, ..Git::at(&checkout.root) }
             .with("GIT_INDEX_FILE", index)
             .with("GIT_OBJECT_DIRECTORY", self.dir.join("objects"))
             .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
-        let settings = ["core.splitIndex=false", "core.fsmonitor=false", "core.safecrlf=false", "index.skipHash=true"];
-        git.bytes(settings.iter().flat_map(|setting| ["-c", setting]).chain(["add", "--all"]))?;
+        git.bytes(["add", "--all"])?;
         Ok(git)
     }
 

@@ -6,7 +6,9 @@ import { connect, createServer } from "node:net";
 import { fileURLToPath } from "node:url";
 import { now, openPane, run } from "./rig.mjs";
 
-const probe = (name) => fileURLToPath(new URL(`probes/${name}`, import.meta.url));
+// A copy, since Claude writes into a mod's folder.
+run("cp", "-r", fileURLToPath(new URL("probes", import.meta.url)), process.env.HOME);
+const probe = (name) => `${process.env.HOME}/probes/${name}`;
 
 /** The arguments that start a TUI on a prompt, with the access that a worker has. */
 export const promptArgs = {
@@ -16,15 +18,22 @@ export const promptArgs = {
   opencode: (text) => ["--prompt", text],
 };
 
-async function listen() {
+/** The command of a TUI whose probe connects to `port`. Codex needs none. */
+export const withProbe = {
+  pi: (port) => ["env", `PROBE_PORT=${port}`, "pi", "-e", probe("pi.mjs")],
+  claude: (port) => ["env", `PROBE_PORT=${port}`, "claude", "--plugin-dir", probe("claude")],
+  opencode: (port) => ["env", `PROBE_PORT=${port}`, `OPENCODE_CONFIG_CONTENT={"plugin": ["${probe("opencode.mjs")}"]}`, "opencode"],
+};
+
+export async function listen() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   return server;
 }
 
-async function byProbe(argv) {
+async function byProbe(harness) {
   const server = await listen();
-  const pane = openPane("env", `PROBE_PORT=${server.address().port}`, ...argv);
+  const pane = openPane(...withProbe[harness](server.address().port), ...promptArgs[harness]("hello"));
   const [socket] = await once(server, "connection");
   socket.setNoDelay().on("error", () => {});
   const ended = () => once(socket, "data").then(now);
@@ -57,12 +66,7 @@ async function byAppServer() {
 }
 
 /** Each resolves, after a first turn, to its pane, `submit(text)`, and `ended()` for the time of the next turn's end. */
-export const startBare = {
-  pi: () => byProbe(["pi", "-e", probe("pi.mjs"), ...promptArgs.pi("hello")]),
-  claude: () => byProbe(["claude", "--plugin-dir", probe("claude"), ...promptArgs.claude("hello")]),
-  codex: byAppServer,
-  opencode: () => byProbe([`OPENCODE_CONFIG_CONTENT={"plugin": ["${probe("opencode.mjs")}"]}`, "opencode", ...promptArgs.opencode("hello")]),
-};
+export const startBare = { pi: byProbe, claude: byProbe, codex: byAppServer, opencode: byProbe };
 
 /** Writes straight to the inbox of the led Claude in `pane`, which is a route of its own. The others have one route. */
 export function claudeInbox(pane) {

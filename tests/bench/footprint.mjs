@@ -74,6 +74,7 @@ export async function links() {
   // Until then, parking changes their journals.
   while (Object.keys(promptArgs).some((harness) => status(harness).supervisor_pid)) await sleep(1000);
   const parents = pids("multi-harness (lin[k]|mc[p])");
+  if (parents.length !== 4) throw new Error(`${parents.length} links were found`);
   report("The most wake-ups in 20 s of the four parents' links", [Math.max(...(await wakeUps(parents))[0])], { digits: 0 });
   report("Processes of a parked worker", [pids("multi-harness supervis[e]").length], { digits: 0 });
 }

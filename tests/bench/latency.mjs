@@ -1,6 +1,6 @@
 // The way to the model and back on the real CLIs.
 import { setTimeout as sleep } from "node:timers/promises";
-import { claudeInbox, promptArgs, startBare } from "./bare.mjs";
+import { claudeInbox, listen, promptArgs, startBare, withProbe } from "./bare.mjs";
 import { STAND_IN, hasHcom, interleave, mh, model, now, openPane, report, request, run, sh, timed } from "./rig.mjs";
 
 /** So that one sample's drawing is not counted in the next. */
@@ -13,7 +13,8 @@ async function turn(id, send, wait) {
   const sent = await send();
   await request(id);
   const waiting = wait();
-  await settle();
+  // Of any length, so that it keeps in step with nobody's polling.
+  await sleep(200 + Math.random() * 500);
   await model({ open: "*" });
   const returned = await waiting;
   const { arrived, ended } = await request(id);
@@ -40,7 +41,7 @@ async function startHcom(harness) {
 
 async function roundTrip(harness) {
   mh("spawn", "w", "-H", harness, "--backend", "tmux", "--wait", "hello");
-  const [bare, peer] = [await startBare[harness](), hasHcom && (await startHcom(harness))];
+  const [bare, peer] = [await startBare[harness](harness), hasHcom && (await startHcom(harness))];
   await sleep(5000);
   const taken = await interleave([
     async (id) => {
@@ -65,8 +66,9 @@ async function roundTrip(harness) {
 }
 
 async function spawn(harness) {
+  const { port } = (await listen()).on("connection", (socket) => socket.on("error", () => {})).address();
   const inPane = (name, argv) => async (id) => {
-    const took = await toRequest(id, began(`tmux new -d -s bare -x 120 -y 40 -- ${argv(id).join(" ")}`));
+    const took = await toRequest(id, began(`tmux new -d -s bare -x 120 -y 40 -- '${argv(id).join("' '")}'`));
     await settle();
     sh("pid=$(tmux display -p -t bare '#{pane_pid}'); tmux kill-session -t bare; pidwait -s $pid; true");
     return { [name]: took };
@@ -79,16 +81,18 @@ async function spawn(harness) {
       return { ours };
     },
     inPane("bare", (id) => [harness, ...(harness === "codex" ? ["--no-daemon"] : []), ...promptArgs[harness](id)]),
+    withProbe[harness] && inPane("probed", (id) => [...withProbe[harness](port), ...promptArgs[harness](id)]),
     hasHcom && inPane("peer", (id) => ["hcom", harness, "--hcom-prompt", id]),
   ]);
-  report(`${harness}: \`spawn\` to the first request, ms`, taken.ours, { beside: { "bare CLI": taken.bare }, hcom: taken.peer, digits: 0 });
+  const beside = { "bare CLI": taken.bare, ...(taken.probed && { "with a probe": taken.probed }) };
+  report(`${harness}: \`spawn\` to the first request, ms`, taken.ours, { beside, hcom: taken.peer, digits: 0 });
 }
 
 async function push(harness) {
   const attend = `Hello.\n@@tool multi_harness {"action": "status"}\n@@say ${harness} attends`;
-  const parent = openPane("multi-harness", "lead", harness, "--session", "default", "--", ...promptArgs[harness](attend));
+  const parent = openPane("multi-harness", "lead", harness, "--session", "default", "--", ...(harness === "opencode" ? ["--prompt"] : []), attend);
   await model({ find: `${harness} attends`, count: 2 });
-  const submit = harness === "claude" ? claudeInbox(parent) : (await startBare[harness]()).submit;
+  const submit = harness === "claude" ? claudeInbox(parent) : (await startBare[harness](harness)).submit;
   sh(`${STAND_IN} multi-harness spawn w -H pi --wait 'say hello'`);
   await sleep(5000);
   const taken = await interleave([
