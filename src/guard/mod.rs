@@ -1,13 +1,14 @@
 //! Judges a worker's shell and file calls before they run. It catches accidents, and is no sandbox.
 //!
-//! [`shell`] follows a command line without running it, [`programs`] says what each program in it would do, and the
-//! rules here weigh those actions against [`places`].
+//! [`shell`] follows a command line without running it, [`words`] expands its words, [`programs`] says what each
+//! program in it would do, and the rules here weigh those actions against [`places`].
 
 mod places;
 mod programs;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod words;
 mod wrappers;
 
 use std::path::{Path, PathBuf};

@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::shell::UNKNOWN;
+use super::words::UNKNOWN;
 use crate::adapters::Harness;
 use crate::env::Env;
 use crate::settings;

@@ -1,6 +1,7 @@
 //! What well-known programs do with their arguments. Any other is taken to be harmless.
 
-use super::shell::{Shell, Value};
+use super::shell::Shell;
+use super::words::Value;
 use super::{Action, Call, Rule};
 
 /// They print their files, or else their input.
@@ -51,6 +52,10 @@ impl<'a> Args<'a> {
         self.0.windows(2).find(|pair| options.contains(&&*pair[0].text)).map(|pair| pair[1].text.as_str())
     }
 
+    fn is_set(self, option: &str, value: &str) -> bool {
+        self.has(&[&format!("{option}{value}")]) || self.value_of(&[option]) == Some(value)
+    }
+
     /// `valued` are the options that take the next argument.
     pub fn operands(self, valued: &[&str]) -> Vec<&'a Value> {
         let (mut operands, mut args) = (Vec::new(), self.0.iter());
@@ -64,15 +69,6 @@ impl<'a> Args<'a> {
         }
         operands
     }
-
-    pub fn joined(self) -> Value {
-        let mut joined = Value::default();
-        for arg in self.0 {
-            joined.text.extend((!joined.text.is_empty()).then_some(' '));
-            joined.push(arg.clone());
-        }
-        joined
-    }
 }
 
 impl Shell<'_> {
@@ -83,7 +79,7 @@ impl Shell<'_> {
         match name {
             "echo" | "printf" => {
                 let is_format = name == "printf" && first.contains('%');
-                return Args(&operands.into_iter().skip(usize::from(is_format)).cloned().collect::<Vec<_>>()).joined();
+                return Value::joined(operands.into_iter().skip(usize::from(is_format)), " ");
             }
             "pwd" => return Value::known(&self.cwd),
             "mktemp" => return Value::known(self.temporary(args)),
@@ -103,6 +99,11 @@ impl Shell<'_> {
                 return stdin;
             }
             "tr" => return stdin,
+            // The usual way to list a file's keys without their values.
+            "cut" if args.is_set("-d", "=") && args.is_set("-f", "1") => return Value::unknown(),
+            "cut" => {
+                return Value { text: Value::unknown().text, ..self.print(&args.operands(&["-d", "-f", "-c"]), stdin) };
+            }
             "head" | "tail" => return self.print(&args.operands(&["-n", "-c"]), stdin),
             _ if PRINTERS.contains(&name) => return self.print(&operands, stdin),
             _ if FILTERS.contains(&name) => return self.filter(name, args, stdin),
@@ -135,7 +136,12 @@ impl Shell<'_> {
             "rsync" => &["-e", "--exclude", "--include", "--filter"],
             _ => &["-m", "-t"],
         });
-        let (sources, last) = operands.split_at(operands.len().saturating_sub(1));
+        let directory =
+            args.value_of(&["-t"]).filter(|_| matches!(name, "mv" | "cp" | "ln" | "install")).map(Value::known);
+        let (sources, last) = match &directory {
+            Some(directory) => (&operands[..], &[directory][..]),
+            None => operands.split_at(operands.len().saturating_sub(1)),
+        };
         let recursive = args.has_short(&['R']) || args.has(&["--recursive"]);
         match name {
             "rm" | "unlink" | "rimraf" => {
@@ -288,7 +294,9 @@ impl Shell<'_> {
             "rev-parse" if args.has(&["--show-toplevel"]) => {
                 return Value::known(self.places.project.to_string_lossy());
             }
-            "ls-files" => return Value::known(format!("{}/{FOUND}", self.absolute(&dir.text))),
+            verb if verb == "ls-files" || args.has(&["--name-only"]) => {
+                return Value::known(format!("{}/{FOUND}", self.absolute(&dir.text)));
+            }
             _ => {}
         }
         Value::unknown()

@@ -3,54 +3,29 @@
 use std::collections::HashMap;
 
 use brush_parser::ast::{
-    AndOr, AssignmentName, AssignmentValue, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, SimpleCommand, Word,
+    AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
+    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, SimpleCommand,
 };
-use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
 
 use super::Action;
 use super::places::Places;
+use super::words::{UNKNOWN, Value};
 use crate::env::Env;
-
-/// Stands for text that is only known at run time. No real argument can hold it.
-pub const UNKNOWN: char = '\0';
 
 /// The parser recurses, and so do we.
 const MAX_NESTING: usize = 40;
 const MAX_STEPS: usize = 20_000;
-
-/// An argument, a variable, or what flows through a pipe.
-#[derive(Clone, Debug, Default)]
-pub struct Value {
-    pub text: String,
-    pub is_downloaded: bool,
-    /// The files whose content is in it.
-    pub files: Vec<String>,
-}
-
-impl Value {
-    pub fn known(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-
-    pub fn unknown() -> Self {
-        Self::known(UNKNOWN)
-    }
-
-    pub fn push(&mut self, more: Self) {
-        self.text += &more.text;
-        self.is_downloaded |= more.is_downloaded;
-        self.files.extend(more.files);
-    }
-}
 
 pub struct Shell<'a> {
     pub places: &'a Places,
     pub cwd: String,
     pub variables: HashMap<String, Value>,
     pub actions: Vec<Action>,
-    env: &'a Env,
+    /// Followed when the shell that set them ends.
+    pub traps: Vec<Value>,
+    pub env: &'a Env,
+    functions: HashMap<String, CompoundCommand>,
     is_readable: bool,
     depth: usize,
     steps: usize,
@@ -63,12 +38,14 @@ pub fn follow(command: &str, cwd: String, places: &Places, env: &Env) -> (Vec<Ac
         cwd,
         variables: HashMap::new(),
         actions: Vec::new(),
+        traps: Vec::new(),
         env,
+        functions: HashMap::new(),
         is_readable: true,
         depth: 0,
         steps: 0,
     };
-    let printed = shell.script(command, &Value::unknown());
+    let printed = shell.in_subshell(|shell| shell.script(command, &Value::unknown()));
     shell.actions.extend(printed.files.into_iter().map(Action::Reveal));
     (shell.actions, shell.is_readable)
 }
@@ -101,9 +78,12 @@ impl Shell<'_> {
     }
 
     pub fn in_subshell(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
-        let outer = (self.cwd.clone(), self.variables.clone());
-        let printed = run(self);
-        (self.cwd, self.variables) = outer;
+        let outer = (self.cwd.clone(), self.variables.clone(), std::mem::take(&mut self.traps));
+        let mut printed = run(self);
+        while let Some(trap) = self.traps.pop() {
+            printed.push(self.code(&trap, &Value::unknown()));
+        }
+        (self.cwd, self.variables, self.traps) = outer;
         printed
     }
 
@@ -113,11 +93,6 @@ impl Shell<'_> {
         } else {
             format!("{}/{path}", self.cwd.trim_end_matches('/'))
         }
-    }
-
-    pub fn variable(&self, name: &str) -> Option<Value> {
-        let inherited = || if name == "PWD" { Some(self.cwd.as_str()) } else { self.env.get(name) };
-        self.variables.get(name).cloned().or_else(|| inherited().map(Value::known))
     }
 
     fn lists<'l>(&mut self, lists: impl IntoIterator<Item = &'l CompoundList>, stdin: &Value) -> Value {
@@ -144,9 +119,9 @@ impl Shell<'_> {
         let (compound, redirects) = match command {
             Command::Simple(simple) => return self.simple(simple, stdin),
             Command::Compound(compound, redirects) => (compound, redirects),
-            // Followed where it is defined, with its arguments unknown.
             Command::Function(function) => {
-                return self.in_subshell(|shell| shell.compound(&function.body.0, &Value::unknown()));
+                self.functions.insert(function.fname.value.clone(), function.body.0.clone());
+                return Value::default();
             }
             Command::ExtendedTest(..) => return Value::default(),
         };
@@ -161,7 +136,8 @@ impl Shell<'_> {
             CompoundCommand::BraceGroup(group) => self.lists([&group.list], stdin),
             CompoundCommand::Subshell(subshell) => self.in_subshell(|shell| shell.lists([&subshell.list], stdin)),
             CompoundCommand::ForClause(clause) => {
-                let values = clause.values.as_ref().map(|words| words.iter().map(|word| self.expand(word)).collect());
+                let values =
+                    clause.values.as_ref().map(|words| words.iter().flat_map(|word| self.fields(word)).collect());
                 let mut printed = Value::default();
                 for value in values.unwrap_or_else(|| vec![Value::unknown()]) {
                     self.variables.insert(clause.variable_name.clone(), value);
@@ -196,15 +172,9 @@ impl Shell<'_> {
                     let declares = argv
                         .first()
                         .is_none_or(|name: &Value| matches!(&*name.text, "export" | "local" | "declare" | "readonly"));
-                    match (&assignment.name, &assignment.value) {
-                        (AssignmentName::VariableName(name), AssignmentValue::Scalar(value))
-                            if declares && !assignment.append =>
-                        {
-                            let value = self.expand(value);
-                            self.variables.insert(name.clone(), value);
-                        }
-                        (AssignmentName::VariableName(name), _) if declares => {
-                            _ = self.variables.insert(name.clone(), Value::unknown())
+                    match &assignment.name {
+                        AssignmentName::VariableName(name) if declares => {
+                            self.assign(name, &assignment.value, assignment.append)
                         }
                         _ => argv.push(self.expand(word)),
                     }
@@ -215,8 +185,21 @@ impl Shell<'_> {
                 }
             }
         }
-        let printed = self.run(&argv, stdin);
+        let printed = self.call_function(&argv, &stdin).unwrap_or_else(|| self.run(&argv, stdin));
         if is_diverted { Value::default() } else { printed }
+    }
+
+    /// `None` if there is no such function. One that calls itself is followed once.
+    fn call_function(&mut self, argv: &[Value], stdin: &Value) -> Option<Value> {
+        let (name, args) = argv.split_first().filter(|_| self.depth < MAX_NESTING)?;
+        let (name, body) = self.functions.remove_entry(&name.text)?;
+        let outer = self.replace_parameters(args);
+        self.depth += 1;
+        let printed = self.compound(&body, stdin);
+        self.depth -= 1;
+        self.replace_parameters(&outer);
+        self.functions.insert(name, body);
+        Some(printed)
     }
 
     /// Returns whether it sends stdout elsewhere.
@@ -232,11 +215,7 @@ impl Shell<'_> {
                 return false;
             }
             IoRedirect::HereDocument(_, here) => {
-                let pieces =
-                    here.requires_expansion.then(|| word::parse_heredoc(&here.doc.value, &ParserOptions::default()));
-                *stdin = pieces
-                    .and_then(Result::ok)
-                    .map_or_else(|| Value::known(&here.doc.value), |pieces| self.pieces(&pieces));
+                *stdin = self.here_document(here);
                 return false;
             }
             IoRedirect::HereString(_, word) => {
@@ -254,73 +233,5 @@ impl Shell<'_> {
         let is_terminal = matches!(&*path, "/dev/stdout" | "/dev/stderr" | "/dev/tty");
         self.actions.push(if appends { Action::Write(path) } else { Action::Overwrite(path) });
         fd.is_none_or(|fd| fd == 1) && !is_terminal
-    }
-
-    /// An unquoted variable splits into words, and `{a,b}` into its alternatives.
-    fn fields(&mut self, word: &Word) -> Vec<Value> {
-        let value = self.expand(word);
-        let with_text = |text: String| Value { text, ..value.clone() };
-        let alternatives = value.text.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
-        match alternatives {
-            _ if word.value.starts_with(['"', '\'']) || word.value.contains('\\') => vec![value],
-            Some((start, (choices, end))) if choices.contains(',') => {
-                choices.split(',').map(|choice| with_text(format!("{start}{choice}{end}"))).collect()
-            }
-            _ if word.value.starts_with('$') => {
-                value.text.split_whitespace().map(|field| with_text(field.into())).collect()
-            }
-            _ => vec![value],
-        }
-    }
-
-    fn expand(&mut self, word: &Word) -> Value {
-        self.expand_text(&word.value)
-    }
-
-    fn expand_text(&mut self, text: &str) -> Value {
-        word::parse(text, &ParserOptions::default()).map_or_else(|_| Value::unknown(), |pieces| self.pieces(&pieces))
-    }
-
-    fn pieces(&mut self, pieces: &[WordPieceWithSource]) -> Value {
-        let mut value = Value::default();
-        for piece in pieces {
-            value.push(match &piece.piece {
-                WordPiece::Text(text) | WordPiece::SingleQuotedText(text) | WordPiece::AnsiCQuotedText(text) => {
-                    Value::known(text)
-                }
-                WordPiece::EscapeSequence(text) => Value::known(text.strip_prefix('\\').unwrap_or(text)),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
-                    self.pieces(inner)
-                }
-                WordPiece::TildeExpansion(TildeExpr::Home) => Value::known(self.env.home().to_string_lossy()),
-                WordPiece::TildeExpansion(TildeExpr::UserHome(user)) => Value::known(format!("/home/{user}")),
-                WordPiece::TildeExpansion(_) => Value::unknown(),
-                WordPiece::ParameterExpansion(expression) => self.parameter(expression),
-                WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
-                    let printed = self.in_subshell(|shell| shell.script(script, &Value::unknown()));
-                    Value { text: printed.text.trim_end_matches('\n').into(), ..printed }
-                }
-                WordPiece::ArithmeticExpression(_) => Value::known("0"),
-            });
-        }
-        value
-    }
-
-    fn parameter(&mut self, expression: &ParameterExpr) -> Value {
-        let (parameter, default) = match expression {
-            ParameterExpr::Parameter { parameter, indirect: false }
-            | ParameterExpr::IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => (parameter, None),
-            ParameterExpr::UseDefaultValues { parameter, indirect: false, default_value, .. } => {
-                (parameter, default_value.as_ref())
-            }
-            _ => return Value::unknown(),
-        };
-        let value = match parameter {
-            Parameter::Named(name) => self.variable(name),
-            Parameter::Positional(index) => self.variable(&index.to_string()),
-            Parameter::Special(SpecialParameter::ProcessId) => Some(Value::known("1234")),
-            _ => None,
-        };
-        value.or_else(|| Some(self.expand_text(default?))).unwrap_or_else(Value::unknown)
     }
 }

@@ -1,7 +1,8 @@
 //! Builtins, and programs that run other programs.
 
 use super::programs::Args;
-use super::shell::{Shell, UNKNOWN, Value};
+use super::shell::Shell;
+use super::words::{UNKNOWN, Value};
 use super::{Action, Rule};
 
 /// Each with its options that take a value, and how many operands come before the command.
@@ -45,11 +46,12 @@ impl Shell<'_> {
             }
             "popd" => self.cwd = self.places.cwd.to_string_lossy().into(),
             "read" => self.variables.extend(operands.iter().map(|name| (name.text.clone(), stdin.clone()))),
-            "eval" => return self.code(&args.joined(), &stdin),
-            "trap" => {
-                return operands
-                    .first()
-                    .map_or_else(Value::default, |code| self.in_subshell(|shell| shell.code(code, &stdin)));
+            "eval" => return self.code(&Value::joined(rest, " "), &stdin),
+            "trap" => self.traps.extend(operands.first().copied().cloned()),
+            "shift" => {
+                let count = operands.first().and_then(|count| count.text.parse().ok()).unwrap_or(1);
+                let parameters = self.replace_parameters(&[]);
+                self.replace_parameters(parameters.get(count..).unwrap_or_default());
             }
             "source" | "." => {
                 let from_stdin = operands.first().is_some_and(|file| file.text == "/dev/stdin");
@@ -87,8 +89,7 @@ impl Shell<'_> {
                     Some(mark) => {
                         inner.iter_mut().for_each(|arg| arg.text = arg.text.replace(mark, stdin.text.trim_end()))
                     }
-                    None => inner
-                        .extend(stdin.text.split_whitespace().map(|text| Value { text: text.into(), ..stdin.clone() })),
+                    None => inner.extend(stdin.words()),
                 }
                 return self.run(&inner, Value::unknown());
             }
@@ -107,8 +108,10 @@ impl Shell<'_> {
         let is_short =
             |arg: &Value, letter| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(letter);
         if let Some([_, code, parameters @ ..]) = args.iter().position(|arg| is_short(arg, 'c')).map(|at| &args[at..]) {
-            self.variables
-                .extend(parameters.iter().enumerate().map(|(index, value)| (index.to_string(), value.clone())));
+            if let Some((name, parameters)) = parameters.split_first() {
+                self.variables.insert("0".into(), name.clone());
+                self.replace_parameters(parameters);
+            }
             return self.code(code, &stdin);
         }
         match Args(args).operands(&["-o", "-O", "-euo", "-eo"]).first() {
@@ -122,7 +125,7 @@ impl Shell<'_> {
         }
     }
 
-    fn code(&mut self, code: &Value, stdin: &Value) -> Value {
+    pub fn code(&mut self, code: &Value, stdin: &Value) -> Value {
         self.refuse_if_downloaded(code);
         // The parser cannot carry our mark, but an unset variable brings it back.
         self.script(&code.text.replace(UNKNOWN, "${multi_harness_unknown}"), stdin)
