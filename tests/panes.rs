@@ -81,11 +81,14 @@ fn no_tmux_setting_or_mode_makes_a_difference(harness: &str) {
 
 #[test]
 fn a_detached_session_survives_settings_that_end_unattached_ones() {
-    for setting in ["set -g destroy-unattached on", "set -s exit-unattached on"] {
+    for (setting, socket) in
+        [("set -g destroy-unattached on", "default"), ("set -s exit-unattached on", "multi-harness")]
+    {
         let world = World::with_stand_in();
         world.write(".tmux.conf", setting);
         spawn(&world, "w", &["--backend", "tmux"]);
         assert_eq!(world.ask("say again"), "again");
+        assert_has!(world.tmux(&["-L", socket, "list-sessions"]), "mh-w-");
     }
 }
 

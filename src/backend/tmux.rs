@@ -50,7 +50,7 @@ fn running<'a>(mut command: TmuxCommand<'a>, launch: &Launch<'_>) -> TmuxCommand
 pub async fn start(launch: &Launch<'_>) -> Result<()> {
     let server = Server { flags: Vec::new(), env: launch.env };
     let Some(caller) = launch.env.get("TMUX_PANE").filter(|_| socket(launch.env).is_some()) else {
-        // A server with `exit-unattached` ends at once, and then a private one is needed.
+        // A server with `exit-unattached` would end the worker, and then a private one is needed.
         let private = Server { flags: vec!["-L", "multi-harness", "-f", "/dev/null"], env: launch.env };
         return match open_session(&server, launch).await {
             Ok(()) => Ok(()),
@@ -78,7 +78,10 @@ async fn open_session(server: &Server<'_>, launch: &Launch<'_>) -> Result<()> {
     let session = NewSession::new().detached().print().format(PANE_ID).width(120).height(40);
     let session = session.session_name(&name).window_name(launch.spec.name.as_str()).build();
     let keep = SetOption::new().target_pane(format!("={name}:")).option("destroy-unattached").value("off").build();
-    let pane = server.run(vec![running(session, launch), keep]).await?;
+    // This names no option if the server will exit, so the chain fails before a supervisor is started in it.
+    let stays = "#{?exit-unattached,exit-unattached is on,exit-unattached}";
+    let check = SetOption::new().server().option(stays).value("off").build();
+    let pane = server.run(vec![check, running(session, launch), keep]).await?;
     adopt(server, &pane, launch).await
 }
 
