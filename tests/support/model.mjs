@@ -44,9 +44,13 @@ function toolsOf(body) {
     .filter((tool) => tool.name);
 }
 
+/** Scripts for prompts that hold no directives, by a part of the prompt. */
+const scripts = new Map();
+const scriptFor = (text) => [...scripts].find(([prompt]) => text.includes(prompt))?.[1] ?? text;
+
 /** The directives up to and including the one that this request gets. */
 function nextSteps(history) {
-  const directives = (text) => (text?.trimStart().startsWith("<system-reminder") ? [] : [...(text ?? "").matchAll(DIRECTIVE)]);
+  const directives = (text) => (text?.trimStart().startsWith("<system-reminder") ? [] : [...scriptFor(text ?? "").matchAll(DIRECTIVE)]);
   const at = history.findLastIndex((entry) => directives(entry.prompt).length);
   const since = history.slice(at + 1);
   let answers = since.filter((entry) => "answer" in entry).length;
@@ -120,9 +124,10 @@ async function answer(request, response) {
 /**
  * `open` opens a gate, and `shut` shuts it again; the gate "*" holds every request. `find` lists the requests whose turn
  * holds a text, or with `anywhere` whose body does, once there are `count` of them. `listen` takes the server away and
- * brings it back.
+ * brings it back. `script` gives directives to every prompt that holds `prompt`.
  */
-async function obey({ open, shut, find, anywhere, count, listen, within = 120_000 }) {
+async function obey({ open, shut, find, anywhere, count, listen, prompt, script, within = 120_000 }) {
+  if (script) return scripts.set(prompt, script) && null;
   if (listen === false) return server.close().closeAllConnections() ?? null;
   if (listen) return new Promise((resolve) => server.listen(port, "127.0.0.1", () => resolve(null)));
   if (open) return gate(open).resolve() ?? null;
