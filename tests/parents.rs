@@ -40,6 +40,8 @@ fn until_read(world: &World, worker: &str) {
 on_each_harness!(a_led_parent_is_woken_once_by_each_kind_of_worker);
 fn a_led_parent_is_woken_once_by_each_kind_of_worker(parent: &str) {
     let world = World::new();
+    // Codex runs commands in a login shell, whose PATH may start afresh.
+    world.write(".profile", "PATH=$HOME/bin:$PATH");
     let pane = open(&world, parent, true, if parent == "claude" { &["--dangerously-skip-permissions"] } else { &[] });
     for worker in HARNESSES {
         pane.submit(&format!(
