@@ -26,6 +26,11 @@ pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// `1 file` or `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
 }

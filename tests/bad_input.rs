@@ -29,6 +29,7 @@ fn each_mistake_is_named_and_leaves_no_worker() {
         "spawn x -H pi --cwd ~/empty --check true hi",
         "spawn x -H pi --allow 'src/[' hi",
         "spawn x -H pi --contract ~/contract.toml hi",
+        "spawn x -H pi --contract /dev/null hi",
         "spawn x -H pi --fix-rounds 2 hi",
         "run -H pi,opencode hi",
         "send reviwer hi",

@@ -5,6 +5,7 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::control;
+use crate::text;
 
 /// Press keys in a worker's pane, named as in tmux; any other word is typed
 #[derive(clap::Args)]
@@ -21,6 +22,6 @@ pub struct Keys {
 impl Keys {
     pub async fn run(self, cx: &Context) -> Result<Exit> {
         control::keys(&cx.caller, &cx.caller.find(&self.worker)?, self.keys.clone()).await?;
-        cx.out.done(&json!({"keys": self.keys}), &format!("pressed {} key(s)", self.keys.len()))
+        cx.out.done(&json!({"keys": self.keys}), &format!("pressed {}", text::count(self.keys.len(), "key")))
     }
 }

@@ -40,7 +40,8 @@ impl Merge {
         let title = text::line(worker.prompt(1)?.trim().lines().next().unwrap_or_default(), 68);
         let merged =
             worktree::merge(tree, &format!("{title}\n\nThe work of {name}, a {} worker.", worker.spec.harness))?;
-        let words = format!("merged {} file(s) from {name}; HEAD is {:.10}", merged.files.len(), merged.commit);
+        let words =
+            format!("merged {} from {name}; HEAD is {:.10}", text::count(merged.files.len(), "file"), merged.commit);
         cx.out.done(&json!({"worker": name, "commit": merged.commit, "files": merged.files}), &words)
     }
 }

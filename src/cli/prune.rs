@@ -2,6 +2,7 @@ use super::Context;
 use super::output::Exit;
 use crate::error::Result;
 use crate::ops::remove;
+use crate::text;
 
 /// Delete ended workers that are old, except those with an unread result or unmerged work
 #[derive(clap::Args)]
@@ -18,6 +19,6 @@ impl Prune {
         let session = (!cx.caller.is_person).then_some(&cx.caller.session);
         let pruned = remove::prune(&cx.caller.home, session, self.older_than)?;
         let kept: Vec<_> = pruned.kept.iter().map(|why| format!("\nkept: {why}")).collect();
-        cx.out.done(&pruned, &format!("removed {} worker(s){}", pruned.removed.len(), kept.concat()))
+        cx.out.done(&pruned, &format!("removed {}{}", text::count(pruned.removed.len(), "worker"), kept.concat()))
     }
 }

@@ -38,10 +38,10 @@ pub fn contract(spec: &Spec, scaffold: &Scaffold) -> String {
 pub fn verdict(found: &Verification) -> String {
     let passed = found.checks.iter().filter(|check| check.passed).count();
     let summary = format!(
-        "{} file(s) changed, {} violation(s), {passed} of {} check(s) passed",
-        found.changed.len(),
-        found.violations.len(),
-        found.checks.len()
+        "{} changed, {}, {passed} of {} passed",
+        text::count(found.changed.len(), "file"),
+        text::count(found.violations.len(), "violation"),
+        text::count(found.checks.len(), "check")
     );
     match &found.error {
         Some(error) => format!("could not be verified: {error}"),

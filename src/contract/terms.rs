@@ -37,7 +37,12 @@ pub struct Terms {
 
 impl Terms {
     pub fn from_file(path: &Path) -> Result<Self> {
-        file::parse_toml(&file::read_required(path)?, path)
+        let terms: Self = file::parse_toml(&file::read_required(path)?, path)?;
+        if terms == Self::default() {
+            let cause = format!("{} has no terms, so nothing would be verified", path.display());
+            return Err(Kind::Config.error(cause, "add `checks`, `allow` or `forbid`"));
+        }
+        Ok(terms)
     }
 
     /// These terms, with `defaults` where they say nothing. What either forbids is forbidden.

@@ -7,6 +7,7 @@ use super::Git;
 use crate::error::{Context, Kind, Result};
 use crate::model::spec::{Spec, Worktree};
 use crate::store::{Home, files};
+use crate::text;
 
 pub struct Planned {
     pub worktree: Worktree,
@@ -59,9 +60,8 @@ pub fn unmerged(worktree: &Worktree) -> Result<Option<String>> {
         return Ok(None);
     }
     let elsewhere = ["--not", "HEAD", &worktree.base_commit, "--exclude=mh/*", "--branches", "--remotes"];
-    let only_here =
-        origin.line(["rev-list", "--count"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
-    Ok((only_here != "0").then(|| format!("{only_here} unmerged commit(s)")))
+    let only_here = origin.line(["rev-list"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
+    Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
 }
 
 pub fn remove(worktree: &Worktree) -> Result<()> {

@@ -204,8 +204,10 @@ fn default_backend(settings: &Settings, env: &Env) -> Result<Backend> {
 
 fn terms(options: &Options, role: &FrontMatter) -> Result<Terms> {
     let of_file = options.contract.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default();
-    let terms = options.terms.clone().or(of_file).or(role.contract.clone());
-    if terms.is_empty() && options.terms.fix_rounds.is_some_and(|rounds| rounds > 0) {
+    let asked = options.terms.clone().or(of_file);
+    let wants_rounds = asked.fix_rounds.is_some_and(|rounds| rounds > 0);
+    let terms = asked.or(role.contract.clone());
+    if terms.is_empty() && wants_rounds {
         return Err(Kind::Usage
             .error("there is no contract for the fix rounds to meet", "add a check, or allowed or forbidden paths"));
     }
