@@ -22,6 +22,7 @@ export interface OpenCodeInput {
 export type OpenCodeHooks = Record<string, ((input: Message, output: Message) => Promise<void>) | Message>;
 
 export interface ClaudeEngine {
+  agent: { list(): Promise<{ kind: string; taskStatus: string }[]> };
   env: { get(name: string): Promise<string | undefined> };
   process: {
     open(options: { argv: string[] }): Promise<{ token: string }>;
@@ -29,7 +30,11 @@ export interface ClaudeEngine {
     read(options: { token: string }): Promise<{ stream: string; text: string } | { exit: unknown }>;
   };
   prompt: { submit(prompt: { text: string; asUser?: true; wait?: boolean }): Promise<{ drop?: string }> };
-  session: { id(): Promise<string>; usage(): Promise<{ cost?: { usd: number } }> };
+  session: {
+    id(): Promise<string>;
+    usage(): Promise<{ cost?: { usd: number } }>;
+    messages(range: { last: number }): Promise<Message[]>;
+  };
   turn: { abort(turn: { turnId: string }): Promise<unknown> };
 }
 

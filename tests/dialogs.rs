@@ -80,3 +80,15 @@ fn a_permission_on_claude() {
     goes_on_once_answered(&world, "touch asked", &["Enter"]);
     assert!(world.exists("project/asked"));
 }
+
+#[test]
+fn escape_at_claudes_permission_dialog_is_told_from_an_empty_answer() {
+    let world = World::new();
+    world.edit_json(".claude/settings.json", |settings| settings["permissions"] = json!({"ask": ["Bash(touch:*)"]}));
+    world.spawn("claude", "tmux", "@@say-json \"\"\n@@then\n@@say-json \"\"");
+    assert_eq!(world.ended("w", "completed")["answer"], Value::Null);
+    world.mh(&["send", "w", "@@run touch asked"]).ok();
+    assert_has!(world.needs("w", "blocked"), "touch asked");
+    world.mh(&["keys", "w", "Escape"]).ok();
+    world.ended("w", "interrupted");
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{api_failure, as_plain_text, awaits_sub_agent, is_sub_agents_return, launch, usage};
+use super::{api_failure, as_plain_text, is_sub_agents_return, launch, usage};
 use crate::adapters::{Effect, Effects, Loose, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::{Failure, FailureKind};
 
@@ -29,13 +29,16 @@ struct Work {
     turn: Option<String>,
     /// The session's cost when that turn began.
     cost_before: Option<f64>,
-    stop_hook_ran: bool,
     awaits_sub_agent: bool,
     /// Steers that no turn has taken yet.
     steers: u32,
     awaits_error_text: bool,
     failure: Option<Failure>,
     so_far: Turn,
+}
+
+fn is_running_sub_agent(agent: &Value) -> bool {
+    agent["kind"] == "local_agent" && agent["taskStatus"] == "running"
 }
 
 impl Mod {
@@ -49,7 +52,7 @@ impl Mod {
         if self.submitted.as_ref().is_some_and(|prompt| text.contains(prompt.trim())) {
             self.accept(out);
         } else if let Some(work) = self.work.as_mut().filter(|work| work.steers > 0 || is_sub_agents_return(text)) {
-            (work.turn, work.stop_hook_ran) = (self.running.clone(), false);
+            work.turn = self.running.clone();
         } else if self.work.is_none() {
             out.signal(Signal::Occupied);
         }
@@ -99,9 +102,12 @@ impl Mod {
             work.so_far.usage.cost_usd = cost.filter(|cost| *cost > 0.0);
             work.so_far.model = event["usage"]["model"].owned_text().or(work.so_far.model.take());
             work.so_far.answer = event.take_text("/answer");
+            work.awaits_sub_agent = event["agents"].items().iter().any(is_running_sub_agent);
             work.so_far.end = match event["reason"].text() {
-                // Esc on a permission dialog reads as an empty answer, but runs no Stop hook.
-                "answer" if work.stop_hook_ran || work.so_far.answer.is_some() => TurnEnd::Answered,
+                // Esc on a permission dialog reads as an empty answer, but the last message is then not the model's.
+                "answer" if work.so_far.answer.is_some() || event["last"][0]["role"] == "assistant" => {
+                    TurnEnd::Answered
+                }
                 "answer" | "aborted" => TurnEnd::Interrupted,
                 reason => TurnEnd::Failed(FailureKind::Api.because(format!("the turn ended in {reason}"))),
             };
@@ -188,7 +194,6 @@ impl Route for Mod {
                     self.end(out);
                 }
             }
-            ("Stop", Some(work)) => (work.stop_hook_ran, work.awaits_sub_agent) = (true, awaits_sub_agent(&event)),
             ("StopFailure", Some(work)) => {
                 work.failure = Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
                 if work.awaits_error_text {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::status_file::StatusFile;
-use super::{api_failure, as_plain_text, awaits_sub_agent, launch};
+use super::{api_failure, as_plain_text, launch};
 use crate::adapters::{Effect, Effects, Loose, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
@@ -121,4 +121,8 @@ impl Route for Paste {
         }
         is_up
     }
+}
+
+fn awaits_sub_agent(stop_hook: &Value) -> bool {
+    stop_hook["background_tasks"].items().iter().any(|task| task["type"] == "subagent" && task["status"] == "running")
 }

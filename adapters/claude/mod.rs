@@ -169,10 +169,6 @@ fn usage(counts: &Value) -> Usage {
 }
 
 /// A sub-agent that runs in the background ends the turn early, and starts another when it is done.
-fn awaits_sub_agent(stop_hook: &Value) -> bool {
-    stop_hook["background_tasks"].items().iter().any(|task| task["type"] == "subagent" && task["status"] == "running")
-}
-
 fn is_sub_agents_return(prompt: &str) -> bool {
     prompt.contains("<task-notification>")
 }

@@ -34,10 +34,19 @@ function report($, message) {
   return written;
 }
 
-/** @type {($: Engine, type: string, event: Message) => Promise<Message>} */
-async function withSession($, type, event) {
+/** @type {($: Engine, event: Message) => Promise<Message>} */
+async function turnStart($, event) {
   const [session, usage] = await Promise.all([$.session.id(), $.session.usage()]);
-  return { ...event, type, session, cost: usage.cost?.usd };
+  return { ...event, type: "turn.start", session, cost: usage.cost?.usd };
+}
+
+/**
+ * The Stop hook tells as much, but listening to it holds up the end of every turn.
+ * @type {($: Engine, event: Message) => Promise<Message>}
+ */
+async function turnComplete($, event) {
+  const [usage, agents, last] = await Promise.all([$.session.usage(), $.agent.list(), event.answer ? [] : $.session.messages({ last: 1 })]);
+  return { ...event, type: "turn.complete", cost: usage.cost?.usd, agents: agents.map(({ kind, taskStatus }) => ({ kind, taskStatus })), last };
 }
 
 /** @type {($: Engine, command: Message) => Promise<void>} */
@@ -75,19 +84,15 @@ export function register(on) {
     return next(event);
   });
   on("turn.start", async ($, event, next) => {
-    void report($, withSession($, "turn.start", event));
+    void report($, turnStart($, event));
     return next(event);
   });
   on("turn.complete", async ($, event, next) => {
-    await report($, withSession($, "turn.complete", event));
+    await report($, turnComplete($, event));
     return next(event);
   });
   on("classic.SessionStart", async ($, event, next) => {
     void report($, { type: "SessionStart", source: event.source });
-    return next(event);
-  });
-  on("classic.Stop", async ($, event, next) => {
-    void report($, { type: "Stop", background_tasks: event.background_tasks });
     return next(event);
   });
   on("classic.StopFailure", async ($, event, next) => {
