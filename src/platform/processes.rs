@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::env::Env;
+use crate::env::{self, Env};
 
 pub struct Process {
     pub pid: u32,
@@ -12,6 +12,8 @@ pub struct Process {
     pub name: String,
     pub argv: Vec<String>,
     pub cpu_ms: u64,
+    /// The mark of the run that it has inherited, if any.
+    pub run: Option<String>,
     started: u64,
 }
 
@@ -26,10 +28,13 @@ impl Process {
         let pid = Pid::from_u32(self.pid);
         let system = read(ProcessesToUpdate::Some(&[pid]), details);
         let process = system.process(pid).filter(|process| process.start_time() == self.started)?;
-        let pairs = process.environ().iter().filter_map(|entry| entry.to_str()?.split_once('='));
-        let env = pairs.map(|(name, value)| (name.into(), value.into())).collect::<Vec<_>>().into();
+        let env = variables(process).map(|(name, value)| (name.into(), value.into())).collect::<Vec<_>>().into();
         Some((process.cwd().map(PathBuf::from), env))
     }
+}
+
+fn variables(process: &sysinfo::Process) -> impl Iterator<Item = (&str, &str)> {
+    process.environ().iter().filter_map(|entry| entry.to_str()?.split_once('='))
 }
 
 fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
@@ -39,7 +44,8 @@ fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
 }
 
 fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
-    let system = read(which, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_cpu());
+    let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
+    let system = read(which, details.with_cpu());
     let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     living
         .map(|process| Process {
@@ -48,13 +54,17 @@ fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
             name: process.name().to_string_lossy().into_owned(),
             argv: process.cmd().iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
             cpu_ms: process.accumulated_cpu_time(),
+            run: variables(process).find(|(name, _)| *name == env::RUN).map(|(_, mark)| mark.into()),
             started: process.start_time(),
         })
         .collect()
 }
 
+/// In the order of their pids.
 pub fn all() -> Vec<Process> {
-    snapshot(ProcessesToUpdate::All)
+    let mut all = snapshot(ProcessesToUpdate::All);
+    all.sort_by_key(|process| process.pid);
+    all
 }
 
 /// Our parent, its parent, and so on.
@@ -63,9 +73,9 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
     std::iter::successors(one(std::os::unix::process::parent_id()), move |process| one(process.parent?))
 }
 
-/// `process`, its parent, and so on, within one snapshot.
+/// `process`, its parent, and so on, within one result of [`all`].
 pub fn lineage<'a>(process: &'a Process, all: &'a [Process]) -> impl Iterator<Item = &'a Process> {
-    let parent = |child: &&'a Process| all.iter().find(|other| Some(other.pid) == child.parent);
+    let parent = |child: &&'a Process| all.get(all.binary_search_by_key(&child.parent?, |other| other.pid).ok()?);
     // A snapshot is not atomic, so reused pids could form a loop.
     std::iter::successors(Some(process), parent).take(all.len())
 }

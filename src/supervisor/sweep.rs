@@ -12,9 +12,9 @@ use nix::sys::signal::Signal;
 use uuid::Uuid;
 
 use crate::adapters::Harness;
+use crate::backend;
 use crate::platform::processes::{self, Process};
 use crate::platform::{self, ProcessHandle};
-use crate::{backend, env};
 
 const GRACE: Duration = Duration::from_secs(3);
 /// A process that outlives SIGKILL this long is stuck in the kernel.
@@ -50,7 +50,7 @@ impl Mark {
     }
 
     fn is_on(self, process: &Process) -> bool {
-        let found = process.surroundings().and_then(|(_, env)| env.get(env::RUN)?.parse::<Self>().ok());
+        let found = process.run.as_ref().and_then(|mark| mark.parse::<Self>().ok());
         found.is_some_and(|found| found.worker == self.worker && found.run <= self.run)
     }
 }

@@ -4,7 +4,7 @@ import { readFileSync, readdirSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { promptArgs } from "./bare.mjs";
-import { STAND_IN, hasHcom, mh, model, openPane, report, request, sh, status } from "./rig.mjs";
+import { STAND_IN, hasHcom, mh, model, openPane, report, request, sh, status, timed } from "./rig.mjs";
 
 const field = (path, name) => Number(readFileSync(path, "utf8").match(new RegExp(`^${name}:\\s+(\\d+)`, "m"))[1]);
 const megabytes = (pid) => (field(`/proc/${pid}/smaps_rollup`, "Pss") * 1024) / 1e6;
@@ -51,7 +51,8 @@ export async function idle() {
 
 export async function crowd() {
   for (const name of range(200)) sh(`${STAND_IN} multi-harness spawn ${name} -H pi --wait 'say up'; multi-harness send ${name} hang`);
-  await holdUnderOneWaiter("200 stand-ins", () => mh("interrupt", "w0") && mh("stop", "--all"), ({ outcome }) => outcome !== null);
+  const stopAll = async () => report("`stop --all` with 200 stand-ins, s", [(await timed("multi-harness stop --all")).took / 1000]);
+  await holdUnderOneWaiter("200 stand-ins", stopAll, ({ outcome }) => outcome === "stopped");
 }
 
 async function holdUnderOneWaiter(what, release, isRight) {
