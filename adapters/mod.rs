@@ -1,5 +1,6 @@
 //! Everything that is particular to a harness. Nothing outside this folder and `plugins/` branches on one.
 
+pub mod assets;
 mod claude;
 mod codex;
 pub mod hooks;
@@ -20,15 +21,17 @@ pub use route::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::env::Env;
 use crate::error::{Error, Kind, Result, nearest};
 use crate::guard::Call;
+use crate::model::ids::HarnessName;
 use crate::model::spec::Spec;
-use crate::platform::processes::Process;
+use crate::platform::env::Env;
+use crate::platform::process_list::Process;
 
 const ALL: [&dyn Adapter; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &opencode::OpenCode];
 
-pub struct Facts {
+/// What a harness is and what it can do: its row in the table of harnesses.
+pub struct Capabilities {
     /// Also the name of its executable.
     pub name: &'static str,
     /// `None` if it serves the models of any vendor.
@@ -55,8 +58,9 @@ pub struct WarmUp {
     pub creates: PathBuf,
 }
 
+/// How one harness is run as a worker. [`ParentAdapter`] is how it is run as a parent.
 pub trait Adapter: ParentAdapter + Sync {
-    fn facts(&self) -> &'static Facts;
+    fn capabilities(&self) -> &'static Capabilities;
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>>;
 
@@ -80,8 +84,8 @@ pub trait Adapter: ParentAdapter + Sync {
     }
 
     fn scrub(&self, env: &mut Env) {
-        env.remove(&[self.facts().conversation_variable]);
-        env.remove(self.facts().own_variables);
+        env.remove(&[self.capabilities().conversation_variable]);
+        env.remove(self.capabilities().own_variables);
     }
 
     fn warm_up(&self, _env: &Env) -> Option<WarmUp> {
@@ -93,6 +97,8 @@ pub trait Adapter: ParentAdapter + Sync {
     }
 }
 
+/// One entry in the table of harnesses. Records hold only its name, so that a build can read those of a harness
+/// that it does not have.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Harness(&'static dyn Adapter);
@@ -102,16 +108,27 @@ impl Harness {
         ALL.into_iter().map(Self)
     }
 
+    /// The one that runs this worker.
+    pub fn of(spec: &Spec) -> Result<Self> {
+        spec.harness.as_str().parse().map_err(|_| {
+            let cause = format!("{} runs on {}, which this build does not have", spec.name, spec.harness);
+            Kind::NotInstalled.error(cause, "upgrade multi-harness")
+        })
+    }
+
     pub fn names() -> Vec<&'static str> {
         Self::all().map(Self::name).collect()
     }
 
     pub fn name(self) -> &'static str {
-        self.facts().name
+        self.capabilities().name
     }
 
     pub fn parent_of_shell(self, env: &Env) -> Option<Parent> {
-        Some(Parent { conversation: env.get(self.facts().conversation_variable)?.into(), ..self.shell_details(env) })
+        Some(Parent {
+            conversation: env.get(self.capabilities().conversation_variable)?.into(),
+            ..self.shell_details(env)
+        })
     }
 
     /// `executable` is a path, or a name to look for on the PATH in `env`.
@@ -119,7 +136,7 @@ impl Harness {
         let cwd = std::env::current_dir().unwrap_or_default();
         which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
             let message = format!("{self} is not installed: no executable `{}` was found", executable.display());
-            Kind::NotInstalled.error(message, format!("npm install -g {}", self.facts().npm_package))
+            Kind::NotInstalled.error(message, format!("npm install -g {}", self.capabilities().npm_package))
         })
     }
 }
@@ -151,6 +168,12 @@ impl TryFrom<String> for Harness {
 
     fn try_from(name: String) -> Result<Self> {
         name.parse()
+    }
+}
+
+impl From<Harness> for HarnessName {
+    fn from(harness: Harness) -> Self {
+        Self::new(harness.name())
     }
 }
 
@@ -193,7 +216,7 @@ impl Debug for Harness {
 }
 
 /// Reads loosely typed events, in which any field may be missing or of a new type.
-trait Loose {
+trait LenientJson {
     /// Empty unless it is a string.
     fn text(&self) -> &str;
     /// Moves a non-empty string out, so that a large answer is not copied.
@@ -202,7 +225,7 @@ trait Loose {
     fn items(&self) -> &[Value];
 }
 
-impl Loose for Value {
+impl LenientJson for Value {
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
     }

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Program;
-use crate::env::Env;
+use crate::adapters::assets::Assets;
 use crate::error::Result;
 use crate::model::options::Access;
-use crate::store::assets::Assets;
+use crate::platform::env::Env;
 
 /// One conversation of an agent, and what is known about it.
 #[derive(Clone, Default, Deserialize)]
@@ -83,7 +83,7 @@ impl Step {
     }
 
     pub fn skill(skills_dir: &Path, wanted: bool) -> Option<Self> {
-        let content = wanted.then(|| crate::store::assets::SKILL.into());
+        let content = wanted.then(|| crate::adapters::assets::SKILL.into());
         Self::write(
             skills_dir.join("multi-harness/SKILL.md"),
             content,
@@ -126,13 +126,13 @@ pub trait ParentAdapter {
         None
     }
 
-    /// For a harness that gets the tool over MCP, if `client` is its name for itself.
-    fn mcp_host(&self, _client: &str, _env: &Env) -> Option<Box<dyn McpHost>> {
+    /// For a harness that gets the tool over MCP, if `client` is its name for itself. `executable` starts it.
+    fn mcp_client(&self, _client: &str, _executable: &Path, _env: &Env) -> Option<Box<dyn McpClient>> {
         None
     }
 }
 
-pub trait McpHost {
+pub trait McpClient {
     /// Who is calling, from the call's `_meta`.
     fn parent(&self, meta: &Value) -> Option<Parent>;
 

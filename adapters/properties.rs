@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::store::assets::Assets;
+use crate::adapters::assets::Assets;
 
 /// The words that the routes look for, so that random messages get deep into them.
 const KEYS: &str = "type subtype method id params result error properties info part status turn thread threadId turnId \
@@ -32,6 +32,7 @@ fn setup(harness: Harness, backend: &str) -> Setup {
     });
     Setup {
         spec: Arc::new(serde_json::from_value(spec).unwrap()),
+        has_contract: false,
         conversation: Some("user".into()),
         env: Env::default(),
         assets: Assets::current(&crate::store::Home::at("/nowhere".into())),
@@ -44,7 +45,7 @@ fn setup(harness: Harness, backend: &str) -> Setup {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(100))]
+    #![proptest_config(crate::platform::testing::seeded(100))]
 
     #[test]
     fn a_prompt_is_accepted_and_ended_at_most_once(messages in prop::collection::vec(message(), 0..60), at in 0..20_usize) {

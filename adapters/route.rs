@@ -8,15 +8,17 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::env::Env;
+use crate::adapters::assets::Assets;
 use crate::model::outcome::{Failure, Usage};
 use crate::model::spec::Spec;
-use crate::store::assets::Assets;
+use crate::platform::env::Env;
 
 /// What a route is built from.
 #[derive(Clone)]
 pub struct Setup {
     pub spec: Arc<Spec>,
+    /// Whether its turns are verified. If so, nothing of a turn may run on once it has signalled `Ended`.
+    pub has_contract: bool,
     /// What the last run reported, to resume.
     pub conversation: Option<String>,
     /// What every program of the harness starts with.
@@ -49,7 +51,7 @@ pub trait Route {
     /// One message from the harness. One that is not understood is ignored.
     fn receive(&mut self, message: Value, out: &mut Effects);
 
-    fn observe(&mut self, _sight: Sight, _out: &mut Effects) {}
+    fn observe(&mut self, _observation: Observation, _out: &mut Effects) {}
 
     /// A program has exited. Unless this returns true, that ends the run.
     fn expects_exit(&mut self, _out: &mut Effects) -> bool {
@@ -63,7 +65,7 @@ pub trait Route {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sight {
+pub enum Observation {
     Connected,
     ScreenStill,
     PersonTyped,

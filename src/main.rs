@@ -5,7 +5,6 @@ mod adapters;
 mod backend;
 mod cli;
 mod contract;
-mod env;
 mod error;
 mod git;
 mod guard;
@@ -16,9 +15,7 @@ mod platform;
 mod settings;
 mod store;
 mod supervisor;
-mod testing;
 mod text;
-mod wire;
 
 fn main() {
     // Not by returning, which would wait for threads that are blocked on a lock or on stdin.

@@ -69,7 +69,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(500))]
+        #![proptest_config(crate::platform::testing::seeded(500))]
 
         #[test]
         fn no_control_character_survives(text in "(?s).*") {

@@ -15,7 +15,7 @@ fn idle() -> World {
 #[test]
 fn a_turn_that_ends_just_after_the_waiter_looked_is_seen() {
     let world = idle();
-    let points = Points::hold_if(&world, |name, _| matches!(name, "supervisor.before_finish" | "board.looked"));
+    let points = Points::hold_if(&world, |name, _| matches!(name, "supervisor.before_finish" | "states.looked"));
     world.mh(&["send", "w", "say hi"]).ok();
     let supervisor = points.next();
     let waiter = world.start(&["wait", "w"]);

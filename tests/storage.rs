@@ -116,7 +116,7 @@ fn a_waiter_says_so_when_the_state_is_deleted_or_no_watcher_is_left() {
     assert_has!(world.sh(starved).fails(1), "no inotify instance");
     world.until_status("w", |status| !status["elapsed_ms"].is_null());
 
-    let points = Points::hold(&world, "board.looked");
+    let points = Points::hold(&world, "states.looked");
     let waiter = world.start(&["wait", "w"]);
     let looked = points.last();
     world.sh("rm -r ~/state").ok();
@@ -129,7 +129,7 @@ fn a_waiter_says_so_when_the_state_is_deleted_or_no_watcher_is_left() {
 fn a_waiter_whose_events_overflow_looks_again() {
     let world = World::with_stand_in();
     world.spawn("pi", "process", "hang");
-    let points = Points::hold(&world, "board.looked");
+    let points = Points::hold(&world, "states.looked");
     let waiter = world.start(&["wait", "w", "--json"]);
     drop(points.last());
     kill(&waiter.pid(), nix::sys::signal::SIGSTOP);

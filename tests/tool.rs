@@ -66,7 +66,7 @@ fn one_controller_holds_a_session_and_a_result_is_pushed_again_until_its_receipt
         let feed = r#"echo '{"op":"attend","conversation":"c"}'; until grep -qs '"push"' ~/$0; do sleep 0.05; done; echo '{"op":"received","conversation":"c"}'; exec sleep 4321"#;
         world.command("bash", &["-c", &format!("exec multi-harness link pi < <({feed}) >~/$0"), name]).spawn().unwrap()
     };
-    let points = Points::hold(&world, "courier.delivered");
+    let points = Points::hold(&world, "notifier.delivered");
     let mut first = link("first");
     let held = points.last();
     let mut second = link("second");

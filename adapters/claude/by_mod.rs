@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{api_failure, as_plain_text, is_sub_agents_return, launch, usage};
-use crate::adapters::{Effect, Effects, Loose, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::{Failure, FailureKind};
 
 /// An error's text comes in an event of its own, before or after the end of the turn.
@@ -211,8 +211,8 @@ impl Route for Mod {
         }
     }
 
-    fn observe(&mut self, sight: Sight, out: &mut Effects) {
-        if sight == Sight::Alarm && self.work.as_ref().is_some_and(|work| work.awaits_error_text) {
+    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+        if observation == Observation::Alarm && self.work.as_ref().is_some_and(|work| work.awaits_error_text) {
             self.end(out);
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::status_file::StatusFile;
 use super::{api_failure, as_plain_text, launch};
-use crate::adapters::{Effect, Effects, Loose, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
 const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
@@ -105,8 +105,8 @@ impl Route for Paste {
         }
     }
 
-    fn observe(&mut self, sight: Sight, out: &mut Effects) {
-        if sight == Sight::PersonTyped {
+    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+        if observation == Observation::PersonTyped {
             self.may_hold_draft = true;
         }
         self.look_at_status(out);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{api_failure, launch};
-use crate::adapters::{Effect, Effects, Loose, Route, Setup, Signal, Turn, TurnEnd, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::{FailureKind, Usage};
 
 pub struct Headless {
@@ -51,7 +51,7 @@ impl Headless {
             };
         }
         let text = result.take_text("/result");
-        let errors = result["errors"].items().iter().map(Loose::text).collect::<Vec<_>>().join("\n");
+        let errors = result["errors"].items().iter().map(LenientJson::text).collect::<Vec<_>>().join("\n");
         work.so_far.end = match result["terminal_reason"].text() {
             reason if reason.starts_with("aborted") => TurnEnd::Interrupted,
             "budget_exhausted" => TurnEnd::Failed(FailureKind::Budget.because(errors)),

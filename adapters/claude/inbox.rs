@@ -9,31 +9,32 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
-use tokio::net::UnixStream;
 
 use super::status_file::{Status, StatusFile};
-use crate::adapters::{Inbox, McpHost, Notice, Parent, Receipt};
-use crate::env::Env;
+use crate::adapters::{Inbox, McpClient, Notice, Parent, Receipt};
 use crate::error::{Context, Kind, Result};
-use crate::platform::processes;
+use crate::platform::env::Env;
+use crate::platform::process_list;
+use crate::platform::wire;
 use crate::store::files;
 use crate::store::watcher::Watcher;
-use crate::wire;
 
 const RECEIPT_WITHIN: Duration = Duration::from_secs(20);
 
-pub struct Host(Rc<Process>);
+pub struct ClaudeClient(Rc<Process>);
 
 struct Process {
     env: Env,
     status_file: StatusFile,
 }
 
-impl Host {
+impl ClaudeClient {
     pub fn new(env: &Env) -> Self {
-        let of_ancestor =
-            processes::ancestors().take(3).map(|process| StatusFile::of(process.pid, env)).find(|file| file.0.exists());
-        let status_file = of_ancestor.unwrap_or_else(|| StatusFile::of(std::os::unix::process::parent_id(), env));
+        let of_ancestor = process_list::ancestors()
+            .take(3)
+            .map(|process| StatusFile::of(process.pid, env))
+            .find(|file| file.0.exists());
+        let status_file = of_ancestor.unwrap_or_else(|| StatusFile::of(crate::platform::process::parent_pid(), env));
         Self(Rc::new(Process { env: env.clone(), status_file }))
     }
 }
@@ -55,7 +56,7 @@ impl Process {
     }
 }
 
-impl McpHost for Host {
+impl McpClient for ClaudeClient {
     /// The id in our environment goes stale with `/clear`.
     fn parent(&self, _meta: &Value) -> Option<Parent> {
         let at_start = || self.0.env.get("CLAUDE_CODE_SESSION_ID").map(str::to_owned);
@@ -99,7 +100,7 @@ impl Socket {
     }
 
     async fn send(&self, text: &str) -> std::io::Result<()> {
-        let mut stream = UnixStream::connect(&self.socket).await?;
+        let mut stream = crate::platform::socket::connect(&self.socket).await?;
         wire::send(&mut stream, &json!({"type": "auth", "token": self.process.env.get("CLAUDE_CODE_MESSAGING_TOKEN")}))
             .await?;
         wire::send(&mut stream, &json!({"type": "user", "message": {"role": "user", "content": text}})).await

@@ -13,13 +13,13 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Adapter, Facts, Loose, Route, Setup, read_json, status_in};
-use crate::env::Env;
+use super::{Adapter, Capabilities, LenientJson, Route, Setup, read_json, status_in};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
 use crate::model::options::Access;
 use crate::model::outcome::{Failure, FailureKind, Usage};
 use crate::model::spec::Spec;
+use crate::platform::env::Env;
 
 pub struct Claude;
 
@@ -35,8 +35,8 @@ fn state_file(env: &Env) -> PathBuf {
 }
 
 impl Adapter for Claude {
-    fn facts(&self) -> &'static Facts {
-        &Facts {
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
             name: "claude",
             vendor: Some("anthropic"),
             npm_package: "@anthropic-ai/claude-code",
@@ -83,7 +83,7 @@ impl Adapter for Claude {
                 ("plugins/claude/paste/.claude-plugin/plugin.json", MANIFEST),
                 ("plugins/claude/paste/hooks/hooks.json", include_str!("../../plugins/claude/paste/hooks.json")),
                 ("plugins/claude/parent/.claude-plugin/plugin.json", MANIFEST),
-                ("plugins/claude/parent/skills/multi-harness/SKILL.md", crate::store::assets::SKILL),
+                ("plugins/claude/parent/skills/multi-harness/SKILL.md", crate::adapters::assets::SKILL),
             ],
         }
     }
@@ -140,7 +140,7 @@ impl Adapter for Claude {
 }
 
 fn refuses_bypass(env: &Env) -> bool {
-    nix::unistd::geteuid().is_root() && env.get("IS_SANDBOX") != Some("1")
+    crate::platform::process::is_administrator() && env.get("IS_SANDBOX") != Some("1")
 }
 
 fn bypass_as_root() -> Error {

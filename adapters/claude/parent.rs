@@ -5,12 +5,12 @@ use std::path::Path;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::json;
 
-use super::inbox::Host;
+use super::inbox::ClaudeClient;
 use super::{Claude, config_dir, state_file};
-use crate::adapters::{Lead, LeadPrograms, Loose, McpHost, ParentAdapter, Program, Step, Wiring, read_json};
-use crate::env::Env;
+use crate::adapters::assets::Assets;
+use crate::adapters::{Lead, LeadPrograms, LenientJson, McpClient, ParentAdapter, Program, Step, Wiring, read_json};
 use crate::error::{Kind, Result};
-use crate::store::assets::Assets;
+use crate::platform::env::Env;
 
 const SERVER: &str = "multi-harness";
 const TOOL: &str = "mcp__multi-harness__multi_harness";
@@ -42,8 +42,8 @@ impl ParentAdapter for Claude {
         Ok(steps.into_iter().flatten().collect())
     }
 
-    fn mcp_host(&self, client: &str, env: &Env) -> Option<Box<dyn McpHost>> {
-        (client == "claude-code").then(|| Box::new(Host::new(env)) as _)
+    fn mcp_client(&self, client: &str, _executable: &Path, env: &Env) -> Option<Box<dyn McpClient>> {
+        (client == "claude-code").then(|| Box::new(ClaudeClient::new(env)) as _)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::adapters::{Loose, read_json};
-use crate::env::Env;
+use crate::adapters::{LenientJson, read_json};
+use crate::platform::env::Env;
 
 pub struct StatusFile(pub PathBuf);
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::by_mod::Mod;
 use super::by_paste::Paste;
 use super::status_file::StatusFile;
-use crate::adapters::{Effect, Effects, Route, Setup, Sight};
+use crate::adapters::{Effect, Effects, Observation, Route, Setup};
 
 pub enum Tui {
     Mod(Box<Mod>),
@@ -47,8 +47,8 @@ impl Route for Tui {
         self.route().receive(message, out);
     }
 
-    fn observe(&mut self, sight: Sight, out: &mut Effects) {
-        self.route().observe(sight, out);
+    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+        self.route().observe(observation, out);
     }
 
     fn expects_exit(&mut self, out: &mut Effects) -> bool {

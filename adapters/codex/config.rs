@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::adapters::{Program, Setup, Wiring};
-use crate::env;
 use crate::model::options::Access;
+use crate::platform::env;
 
 const HOOK_TIMEOUT_S: u32 = 30;
 

@@ -12,18 +12,22 @@ use tokio::time::timeout;
 
 use super::parent::SERVER_SOCKET;
 use super::{codex_home, rpc};
-use crate::adapters::{Harness, Inbox, Loose, McpHost, Notice, Parent, Receipt};
-use crate::env::Env;
+use crate::adapters::{Harness, Inbox, LenientJson, McpClient, Notice, Parent, Receipt};
 use crate::error::{Context, Kind, Result};
 use crate::model::options::Access;
-use crate::settings::Settings;
-use crate::wire::{self, WebSocket};
+use crate::platform::env::Env;
+use crate::platform::wire::{self, WebSocket};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
-pub struct Host(pub Env);
+/// The Codex that started our MCP server.
+#[derive(Clone)]
+pub struct CodexClient {
+    pub executable: PathBuf,
+    pub env: Env,
+}
 
-impl McpHost for Host {
+impl McpClient for CodexClient {
     fn parent(&self, meta: &Value) -> Option<Parent> {
         let turn = &meta["x-codex-turn-metadata"];
         let access = match turn["sandbox_mode"].text() {
@@ -37,12 +41,12 @@ impl McpHost for Host {
     }
 
     fn inbox(&self, conversation: &str) -> Result<Box<dyn Inbox>> {
-        Ok(Box::new(Thread { env: self.0.clone(), id: conversation.into(), server: None }))
+        Ok(Box::new(Thread { client: self.clone(), id: conversation.into(), server: None }))
     }
 }
 
 struct Thread {
-    env: Env,
+    client: CodexClient,
     id: String,
     /// Connected only while there is something to deliver, since the server tells its clients of every thread.
     server: Option<Server>,
@@ -92,7 +96,7 @@ impl Server {
 
 impl Thread {
     async fn queue(&self, text: &str) -> Result<Receipt> {
-        let codex = Settings::load(&self.env)?.locate("codex".parse::<Harness>()?, &self.env)?;
+        let codex = "codex".parse::<Harness>()?.locate(&self.client.executable, &self.client.env)?;
         let mut command = tokio::process::Command::new(&codex);
         command
             .args(["queue", "--thread", &self.id, &format!("--message={text}")])
@@ -109,7 +113,7 @@ impl Thread {
 impl Inbox for Thread {
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>> {
         Box::pin(async {
-            self.server = async { Server::connect(&self.env).await?.when_idle(&self.id).await }.await;
+            self.server = async { Server::connect(&self.client.env).await?.when_idle(&self.id).await }.await;
             Ok(())
         })
     }

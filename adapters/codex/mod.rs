@@ -11,11 +11,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Adapter, Facts, Loose, Route, Setup};
-use crate::env::Env;
+use super::{Adapter, Capabilities, LenientJson, Route, Setup};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
-use crate::platform::processes::Process;
+use crate::platform::env::Env;
+use crate::platform::process_list::Process;
 
 pub struct Codex;
 
@@ -30,8 +30,8 @@ fn user_config(env: &Env) -> Value {
 }
 
 impl Adapter for Codex {
-    fn facts(&self) -> &'static Facts {
-        &Facts {
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
             name: "codex",
             vendor: Some("openai"),
             npm_package: "@openai/codex",

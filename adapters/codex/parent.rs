@@ -1,17 +1,21 @@
 //! Codex as a parent: our MCP server in its config, or in a private app-server that `lead` starts.
 
+use std::path::Path;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table};
 
-use super::inbox::Host;
+use super::inbox::CodexClient;
 use super::{Codex, codex_home, config, user_config};
-use crate::adapters::{Adapter, Lead, LeadPrograms, Loose, McpHost, Parent, ParentAdapter, Program, Step, Wiring};
-use crate::env::{self, Env};
+use crate::adapters::assets::{Assets, SKILL};
+use crate::adapters::{
+    Adapter, Lead, LeadPrograms, LenientJson, McpClient, Parent, ParentAdapter, Program, Step, Wiring,
+};
 use crate::error::{Kind, Result};
 use crate::model::options::Access;
-use crate::platform::processes;
-use crate::store::assets::{Assets, SKILL};
+use crate::platform::env::{self, Env};
+use crate::platform::process_list;
 use crate::store::files;
 
 /// Set by `lead`, for our MCP server to find the app-server by.
@@ -85,14 +89,14 @@ impl ParentAdapter for Codex {
 
     /// The daemon has the pane of whichever TUI started it. The real one is known if just one TUI runs here.
     fn correct_pane(&self, env: &mut Env) {
-        if !processes::ancestors().any(|process| self.is_shared_daemon(&process)) {
+        if !process_list::ancestors().any(|process| self.is_shared_daemon(&process)) {
             return;
         }
         let here = std::env::current_dir().ok();
-        let is_tui = |process: &processes::Process| {
+        let is_tui = |process: &process_list::Process| {
             process.name == "codex" && !["app-server", "--remote", "exec"].iter().any(|arg| process.has_arg(arg))
         };
-        let tuis = processes::all().into_iter().filter(is_tui).filter_map(|process| process.surroundings());
+        let tuis = process_list::all().into_iter().filter(is_tui).filter_map(|process| process.surroundings());
         let candidates: Vec<_> = tuis.filter(|(cwd, _)| *cwd == here).collect();
         match &candidates[..] {
             [(_, real)] => env.copy_from(real, &env::PANE),
@@ -100,8 +104,9 @@ impl ParentAdapter for Codex {
         }
     }
 
-    fn mcp_host(&self, client: &str, env: &Env) -> Option<Box<dyn McpHost>> {
-        (client == "codex-mcp-client").then(|| Box::new(Host(env.clone())) as _)
+    fn mcp_client(&self, client: &str, executable: &Path, env: &Env) -> Option<Box<dyn McpClient>> {
+        (client == "codex-mcp-client")
+            .then(|| Box::new(CodexClient { executable: executable.into(), env: env.clone() }) as _)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::adapters::{Loose, TurnEnd, status_in};
+use crate::adapters::{LenientJson, TurnEnd, status_in};
 use crate::model::outcome::{FailureKind, Usage};
 
 /// Of one model request. Codex counts cached tokens as input too, and reports no cost.

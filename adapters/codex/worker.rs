@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{config, rpc, turn};
-use crate::adapters::{Effect, Effects, Loose, Program, Route, Setup, Sight, Signal, Turn, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Turn, Wiring};
 use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
 
@@ -195,7 +195,7 @@ impl AppServer {
 
     fn status(&mut self, status: &Value, out: &mut Effects) {
         let waiting_on =
-            status["activeFlags"].items().iter().map(Loose::text).find(|flag| flag.starts_with("waitingOn"));
+            status["activeFlags"].items().iter().map(LenientJson::text).find(|flag| flag.starts_with("waitingOn"));
         out.signal(Signal::Dialog(waiting_on.map(|flag| format!("codex is {flag}"))));
         if self.turn.is_none() {
             out.signal(if status["type"] == "active" { Signal::Occupied } else { Signal::Ready });
@@ -268,8 +268,8 @@ impl Route for AppServer {
         }
     }
 
-    fn observe(&mut self, sight: Sight, out: &mut Effects) {
-        if sight == Sight::Connected {
+    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+        if observation == Observation::Connected {
             out.send(rpc::initialize());
         }
     }

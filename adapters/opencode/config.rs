@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::env::Env;
 use crate::error::{Kind, Result};
+use crate::platform::env::Env;
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 /// Without this, a start with any plugin and no network waits over a minute for npm.

@@ -9,11 +9,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Adapter, Facts, Loose, Program, Route, Setup, WarmUp, Wiring};
-use crate::env::Env;
+use super::{Adapter, Capabilities, LenientJson, Program, Route, Setup, WarmUp, Wiring};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
 use crate::model::spec::Spec;
+use crate::platform::env::Env;
 
 pub struct OpenCode;
 
@@ -26,8 +26,8 @@ fn data_dir(env: &Env) -> PathBuf {
 }
 
 impl Adapter for OpenCode {
-    fn facts(&self) -> &'static Facts {
-        &Facts {
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
             name: "opencode",
             vendor: None,
             npm_package: "opencode-ai",
@@ -86,8 +86,8 @@ impl Adapter for OpenCode {
     }
 
     fn scrub(&self, env: &mut Env) {
-        env.remove(&[self.facts().conversation_variable]);
-        env.remove(self.facts().own_variables);
+        env.remove(&[self.capabilities().conversation_variable]);
+        env.remove(self.capabilities().own_variables);
         config::restore(env);
     }
 

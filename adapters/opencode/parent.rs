@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{OpenCode, config, config_dir};
+use crate::adapters::assets::Assets;
 use crate::adapters::{Lead, LeadPrograms, ParentAdapter, Program, Resumed, Step, Wiring};
-use crate::env::Env;
 use crate::error::Result;
-use crate::store::assets::Assets;
+use crate::platform::env::Env;
 
 const LOADER: &str = "plugins/multi-harness.js";
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::adapters::{Loose, Turn, TurnEnd};
+use crate::adapters::{LenientJson, Turn, TurnEnd};
 use crate::model::outcome::{FailureKind, Usage};
 
 #[derive(Default)]

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::config;
 use super::turn::{self, OpenTurn};
-use crate::adapters::{Effect, Effects, Loose, Program, Route, Setup, Signal, Turn, Wiring};
-use crate::env::Env;
+use crate::adapters::{Effect, Effects, LenientJson, Program, Route, Setup, Signal, Turn, Wiring};
 use crate::error::Result;
 use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
+use crate::platform::env::Env;
 
 /// Only the TUI can open a session on its own screen, so it is started on this prompt, which the plugin replaces.
 const PLACEHOLDER: &str = "Starting a multi-harness task";

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Adapter, Facts, Loose, Route, Setup};
-use crate::env::Env;
+use super::{Adapter, Capabilities, LenientJson, Route, Setup};
 use crate::error::Result;
 use crate::guard::Call;
+use crate::platform::env::Env;
 
 pub struct Pi;
 
@@ -19,8 +19,8 @@ fn agent_dir(env: &Env) -> PathBuf {
 }
 
 impl Adapter for Pi {
-    fn facts(&self) -> &'static Facts {
-        &Facts {
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
             name: "pi",
             vendor: None,
             npm_package: "@earendil-works/pi-coding-agent",

@@ -1,10 +1,10 @@
 //! pi as a parent: a package with our extension and the skill.
 
 use super::{Pi, agent_dir};
-use crate::adapters::{Lead, LeadPrograms, Loose, Parent, ParentAdapter, Program, Step, Wiring, read_json};
-use crate::env::Env;
+use crate::adapters::assets::Assets;
+use crate::adapters::{Lead, LeadPrograms, LenientJson, Parent, ParentAdapter, Program, Step, Wiring, read_json};
 use crate::error::Result;
-use crate::store::assets::Assets;
+use crate::platform::env::Env;
 
 /// Our packages in pi's settings, from any state directory, as absolute paths.
 fn installed(env: &Env) -> Vec<String> {

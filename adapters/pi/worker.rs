@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::adapters::{
-    Effect, Effects, Loose, Program, Route, Setup, Sight, Signal, Turn, TurnEnd, Wiring, read_json, status_in,
+    Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring, read_json,
+    status_in,
 };
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Usage};
@@ -156,13 +157,13 @@ impl Route for Extension {
         }
     }
 
-    fn observe(&mut self, sight: Sight, out: &mut Effects) {
-        match sight {
-            Sight::Alarm if self.submitted => {
+    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+        match observation {
+            Observation::Alarm if self.submitted => {
                 out.signal(Signal::Broken(FailureKind::Auth.because("pi has no credentials for its model")));
             }
             // Not all that keeps pi busy ends with an event.
-            Sight::ScreenStill if self.turn.is_none() && !self.submitted => out.send(json!({"op": "idle?"})),
+            Observation::ScreenStill if self.turn.is_none() && !self.submitted => out.send(json!({"op": "idle?"})),
             _ => {}
         }
     }

@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::env::{self, Env};
 use crate::error::{Context, Kind, Result};
 use crate::model::options::Backend;
 use crate::model::spec::Spec;
 use crate::model::state::Pane;
-use crate::platform;
-use crate::platform::processes::{self, Process};
+use crate::platform::env::{self, Env};
+use crate::platform::process;
+use crate::platform::process_list::{self, Process};
 use crate::store::Home;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ pub fn resolve(backend: Backend, env: &Env) -> Result<Backend> {
 
 /// With one multiplexer inside the other, the variables of both are set.
 fn tmux_is_nearer() -> bool {
-    processes::ancestors().find(is_server).is_some_and(|server| server.name.starts_with("tmux"))
+    process_list::ancestors().find(is_server).is_some_and(|server| server.name.starts_with("tmux"))
 }
 
 /// Returns a file that the multiplexer has yet to read, if there is one.
@@ -70,7 +70,7 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<tempfile::NamedTempFile
         Backend::Process | Backend::Auto => {
             let mut command = Command::new(launch.exe);
             command.args(&launch.argv()[1..]).env_remove(env::RUN);
-            platform::spawn_detached(&mut command).at("start", launch.exe).map(|()| None)
+            process::spawn_detached(&mut command).at("start", launch.exe).map(|()| None)
         }
     }
 }

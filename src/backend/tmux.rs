@@ -8,10 +8,11 @@ use tmux_interface::{
 };
 
 use super::{Launch, MIN_COLUMNS, MIN_ROWS};
-use crate::env::Env;
 use crate::error::{Kind, Result};
 use crate::model::options::Layout;
 use crate::model::state::Pane;
+use crate::platform::env::Env;
+use crate::platform::fs::NULL_DEVICE;
 
 const TAG: &str = "@multi-harness";
 const PANE_ID: &str = "#{pane_id}";
@@ -51,7 +52,7 @@ pub async fn start(launch: &Launch<'_>) -> Result<()> {
     let server = Server { flags: Vec::new(), env: launch.env };
     let Some(caller) = launch.env.get("TMUX_PANE").filter(|_| socket(launch.env).is_some()) else {
         // A server with `exit-unattached` would end the worker, and then a private one is needed.
-        let private = Server { flags: vec!["-L", "multi-harness", "-f", "/dev/null"], env: launch.env };
+        let private = Server { flags: vec!["-L", "multi-harness", "-f", NULL_DEVICE], env: launch.env };
         return match open_session(&server, launch).await {
             Ok(()) => Ok(()),
             Err(_) => open_session(&private, launch).await,

@@ -7,10 +7,11 @@ use std::process::Command;
 use tempfile::NamedTempFile;
 
 use super::Launch;
-use crate::env::Env;
 use crate::error::{Context, Kind, Result};
 use crate::model::options::Layout;
 use crate::model::state::Pane;
+use crate::platform::env::Env;
+use crate::platform::terminal;
 use crate::store::files;
 
 /// More panes or tabs than this are not searched for the focus.
@@ -85,8 +86,9 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
         return Ok(Some(layout));
     };
     // Two launches at once would each take the other's pane for where the focus was.
-    let lock = files::lock_file(&launch.home.root().join("zellij.lock"))?;
-    let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await;
+    let path = launch.home.root().join("zellij.lock");
+    let locking = tokio::task::spawn_blocking(move || files::lock(files::lock_file(&path)?, &path));
+    let _lock = locking.await.doing("wait for another launch")??;
 
     let session = Session { name: &server, env: launch.env };
     let (focused, tabs) = tokio::try_join!(session.focused(), session.tabs())?;
@@ -116,8 +118,7 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
 
 /// A caller with no terminal, such as an agent's shell tool, is taken to have room.
 fn is_wide() -> bool {
-    let size = std::fs::File::open("/dev/tty").and_then(crate::platform::terminal_size);
-    size.ok().is_none_or(|(_, columns)| u32::from(columns) > 2 * super::MIN_COLUMNS)
+    terminal::size_of_own().ok().is_none_or(|size| u32::from(size.columns) > 2 * super::MIN_COLUMNS)
 }
 
 fn layout_file(launch: &Launch<'_>) -> Result<NamedTempFile> {

@@ -1,9 +1,9 @@
 use super::Context;
 use super::output::Exit;
-use crate::contract::Terms;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::amend::{Clear, amend};
+use crate::settings::terms::Terms;
 
 /// Change a worker's allowed paths, checks or fix rounds; what you give replaces what was there
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ impl Amend {
     pub fn run(self, cx: &Context) -> Result<Exit> {
         let worker = cx.caller.find_worker(&self.worker)?;
         let terms = self.terms.or(self.contract.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default());
-        let scaffold = amend(&cx.caller, &worker, terms, self.clear, self.reason)?;
-        cx.out.done(&scaffold, &format!("the contract of {} is at version {}", worker.spec.name, scaffold.version))
+        let contract = amend(&cx.caller, &worker, terms, self.clear, self.reason)?;
+        cx.out.done(&contract, &format!("the contract of {} is at version {}", worker.spec.name, contract.version))
     }
 }

@@ -21,7 +21,7 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, cx: &Context) -> Result<Exit> {
         let worker = cx.caller.find_worker(&self.worker)?;
-        if worker.state()?.scaffold.is_none() {
+        if worker.state()?.contract.is_none() {
             let message = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
             return Err(Kind::Conflict.error(message, "use `git diff` in its directory"));
         }

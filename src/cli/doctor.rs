@@ -10,14 +10,13 @@ use serde_json::json;
 use super::Context;
 use super::output::{Exit, table};
 use crate::adapters::Harness;
+use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Result};
-use crate::guard::Rule;
-use crate::model::options::display_as_json;
+use crate::model::options::{Rule, display_as_json};
 use crate::platform;
 use crate::settings::Settings;
 use crate::settings::project::Project;
 use crate::settings::role::Roles;
-use crate::store::assets::Assets;
 use crate::store::watcher::Watcher;
 
 /// Check the set-up, and give a remedy for each finding
@@ -103,7 +102,7 @@ async fn version(program: &Path, flag: &str) -> Option<String> {
 }
 
 async fn harness_findings(cx: &Context, settings: &Settings, harness: Harness) -> Vec<Finding> {
-    let (name, env, facts) = (harness.name(), &cx.caller.env, harness.facts());
+    let (name, env, facts) = (harness.name(), &cx.caller.env, harness.capabilities());
     let exe = match settings.locate(harness, env) {
         Ok(exe) => exe,
         Err(error) => return vec![note(name, error.message, error.hint)],

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::event::Event;
 use crate::model::outcome::{Attention, AttentionKind};
 use crate::model::report::TaskReport;
-use crate::store::board::Scope;
+use crate::store::live_states::Scope;
 
 /// Print this session's notices: each task that ended or needed attention
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::event::Event;
 use crate::model::outcome::Text;
 use crate::store::Worker;
-use crate::store::board::{Board, Scope};
+use crate::store::live_states::{LiveStates, Scope};
 use crate::text;
 
 pub async fn replay(
@@ -22,9 +22,9 @@ pub async fn replay(
         Scope::Workers(workers) => (workers.iter().cloned().map(Ok).collect(), true),
         _ => (cx.caller.home.workers(Some(&cx.caller.session))?, false),
     };
-    let mut board = follow.then(|| Board::new(&cx.caller.home, scope)).transpose()?;
-    if let Some(board) = &board {
-        workers = board.entries().map(|entry| entry.clone().map(|(worker, _)| worker)).collect();
+    let mut live = follow.then(|| LiveStates::new(&cx.caller.home, scope)).transpose()?;
+    if let Some(live) = &live {
+        workers = live.entries().map(|entry| entry.clone().map(|(worker, _)| worker)).collect();
     }
     let mut offsets = HashMap::new();
     loop {
@@ -42,10 +42,10 @@ pub async fn replay(
         found.sort_by_key(|(at, ..)| *at);
         found.into_iter().try_for_each(|(at, worker, event)| each(&worker, at, event))?;
         let exit = cx.out.worst(results);
-        let Some(board) = board.as_mut().filter(|_| !is_one || exit == Exit::Done) else { return Ok(exit) };
-        let changed = board.changed().await?;
+        let Some(live) = live.as_mut().filter(|_| !is_one || exit == Exit::Done) else { return Ok(exit) };
+        let changed = live.changed().await?;
         let entries =
-            board.entries().filter(|entry| entry.as_ref().map_or(is_one, |(worker, _)| changed.contains(&worker.dir)));
+            live.entries().filter(|entry| entry.as_ref().map_or(is_one, |(worker, _)| changed.contains(&worker.dir)));
         workers = entries.map(|entry| entry.clone().map(|(worker, _)| worker)).collect();
     }
 }
@@ -90,8 +90,8 @@ pub fn words(worker: &Worker, at: SystemTime, event: &Event) -> String {
             )
         }
         Event::Read { task } => (Some(task), "read".into()),
-        Event::Contract { scaffold, by, reason } => {
-            (None, format!("contract version {} by {by}: {reason}", scaffold.version))
+        Event::Contract { contract, by, reason } => {
+            (None, format!("contract version {} by {by}: {reason}", contract.version))
         }
         Event::WindingDown { .. } => (None, "winding down".into()),
         Event::Down { rest } => (None, rest.to_string()),

@@ -5,10 +5,10 @@ use serde_json::json;
 use super::Context;
 use super::output::Exit;
 use crate::adapters::Harness;
+use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Kind, Result};
 use crate::parent::install;
 use crate::settings::Settings;
-use crate::store::assets::Assets;
 
 const WARNING: &str =
     "The tool is pre-approved, and its workers run with your privileges: that amounts to giving the agent a shell.";

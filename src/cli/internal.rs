@@ -4,25 +4,26 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use tokio::net::UnixStream;
 
 use super::output::{Exit, Output};
 use crate::adapters::{Harness, hooks};
 use crate::contract::verify::verify;
 use crate::error::{Context, Result};
 use crate::guard::{self, Verdict};
+use crate::model::run_mark::RunMark;
 use crate::ops::caller::Caller;
+use crate::platform::{env, process, socket, wire};
 use crate::store::{Home, Worker};
 use crate::supervisor::control::{self, Request};
-use crate::supervisor::sweep::{self, Mark};
-use crate::{env, parent, platform, supervisor, wire};
+use crate::supervisor::sweep;
+use crate::{parent, supervisor};
 
 #[derive(clap::Subcommand)]
 pub enum Internal {
     #[command(hide = true)]
     Supervise { launcher: PathBuf },
     #[command(hide = true)]
-    Sweep { mark: Mark },
+    Sweep { mark: RunMark },
     #[command(hide = true)]
     Verify { worker_dir: PathBuf, task: u32, fix_rounds_used: u32 },
     #[command(hide = true)]
@@ -39,10 +40,15 @@ impl Internal {
         let socket = PathBuf::from(std::env::var_os(env::SOCKET).unwrap_or_default());
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
-            Self::Sweep { mark } => sweep::sweep(Some(mark), false),
+            Self::Sweep { mark } => sweep::end_marked(mark),
             Self::Verify { worker_dir, task, fix_rounds_used } => {
-                platform::adopt_orphans().doing("become a subreaper")?;
-                out.json_line(&verify(&Worker::open(&Home::locate()?, worker_dir)?, task, fix_rounds_used))?;
+                process::adopt_orphans().doing("become a subreaper")?;
+                out.json_line(&verify(
+                    &Worker::open(&Home::locate()?, worker_dir)?,
+                    task,
+                    fix_rounds_used,
+                    sweep::end_our_descendants,
+                ))?;
             }
             Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
             Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::denial(reason)))?,
@@ -64,14 +70,14 @@ async fn hook(socket: &std::path::Path) -> Option<String> {
         let reply = control::ask(socket, &Request::Guard { call: event }).await;
         return reply.unwrap_or_else(|error| guard::refusal(&Verdict::Undecided(error.message)));
     }
-    event["harness_pid"] = std::os::unix::process::parent_id().into();
+    event["harness_pid"] = process::parent_pid().into();
     control::ask(socket, &Request::Hook { event }).await.ok().flatten()
 }
 
 /// Joins our standard streams to the supervisor, for a plugin that has no sockets.
 async fn bridge(socket: &std::path::Path) -> std::io::Result<()> {
-    let mut supervisor = UnixStream::connect(socket).await?;
-    wire::send(&mut supervisor, &Request::Plugin { pid: std::os::unix::process::parent_id() }).await?;
+    let mut supervisor = socket::connect(socket).await?;
+    wire::send(&mut supervisor, &Request::Plugin { pid: process::parent_pid() }).await?;
     let ((mut commands, mut events), mut stdin, mut stdout) =
         (supervisor.split(), tokio::io::stdin(), tokio::io::stdout());
     tokio::select! {

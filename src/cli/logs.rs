@@ -4,7 +4,7 @@ use super::output::Exit;
 use super::{Context, history};
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::store::board::Scope;
+use crate::store::live_states::Scope;
 
 /// Print one worker's history
 #[derive(clap::Args)]

@@ -115,7 +115,7 @@ pub fn main() -> u8 {
         Err(error) => return usage(&error),
     };
     if let Command::Internal(internal::Internal::Supervise { .. }) = cli.command {
-        crate::platform::close_inherited_descriptors();
+        crate::platform::process::close_inherited_descriptors();
     }
     let out = Output { json: cli.json };
     let run = || {

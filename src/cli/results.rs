@@ -3,8 +3,8 @@
 use super::Context;
 use super::output::Exit;
 use super::progress::Progress;
-use crate::contract::brief;
 use crate::error::Result;
+use crate::model::brief;
 use crate::model::ids::Name;
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
@@ -24,7 +24,7 @@ pub async fn wait_and_print(cx: &Context, tasks: &[TaskRef], until: Until) -> Re
         shown.retain(|(task, state)| !is_open(task, state));
     }
     let exit = cx.out.worst(shown.into_iter().map(|(task, state)| print(cx, task, &state?, tasks.len() > 1)));
-    if waited.board.is_some() {
+    if waited.live.is_some() {
         crate::platform::leave_watchers_to_a_child();
     }
     Ok(if waited.timed_out { exit.max(Exit::TimedOut) } else { exit })
@@ -54,7 +54,7 @@ pub fn print(cx: &Context, task: &TaskRef, state: &State, with_heading: bool) ->
             cx.out.line("")?;
         }
     }
-    crate::testing::pause("result.printed");
+    crate::platform::testing::pause("result.printed");
     let Some(outcome) = report.outcome else { return Ok(Exit::StillOpen) };
     if state.unread.contains(&task.number)
         && let Err(error) = task.mark_read(&cx.caller)

@@ -2,10 +2,10 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::output::{Exit, table};
-use crate::contract::Terms;
 use crate::error::Result;
 use crate::settings::project::Project;
 use crate::settings::role::Roles;
+use crate::settings::terms::Terms;
 
 /// List the roles, or show one
 #[derive(clap::Args)]

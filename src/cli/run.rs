@@ -3,7 +3,6 @@ use std::pin::pin;
 
 use futures_util::FutureExt;
 use futures_util::future::{join_all, maybe_done};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::output::{Exit, cost, millis, table, tokens};
 use super::progress::Progress;
@@ -13,7 +12,7 @@ use crate::adapters::Harness;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
-use crate::ops::plan::{Options, Plan, plan};
+use crate::ops::resolve::{Options, Plan, plan};
 use crate::ops::wait::{self, TaskRef, Until};
 use crate::ops::{control, dispatch};
 
@@ -37,9 +36,7 @@ impl Run {
     pub async fn run(self, cx: &Context) -> Result<Exit> {
         let plans = self.plans(cx)?;
         let prompt = self.text.read(cx)?;
-        let handle = |kind| signal(kind).doing("handle signals");
-        let (mut interrupt, mut terminate, mut hangup) =
-            (handle(SignalKind::interrupt())?, handle(SignalKind::terminate())?, handle(SignalKind::hangup())?);
+        let mut terminations = crate::platform::signals::Terminations::catch().doing("handle signals")?;
 
         let (mut tasks, mut exit) = (Vec::new(), Exit::Done);
         for plan in plans {
@@ -50,11 +47,9 @@ impl Run {
         }
         let mut progress = Progress::new(&tasks, true);
         let settled = tokio::select! {
-        waited = wait::wait(&tasks, Until { any: false, settled: true, timeout: None }, |states| progress.update(states, cx.out)) => waited.map(|_| true),
-        _ = interrupt.recv() => Ok(false),
-        _ = terminate.recv() => Ok(false),
-        _ = hangup.recv() => Ok(false),
-        };
+                waited = wait::wait(&tasks, Until { any: false, settled: true, timeout: None }, |states| progress.update(states, cx.out)) => waited.map(|_| true),
+        _ = terminations.next() => Ok(false),
+                };
         drop(progress);
         if settled != Ok(true) {
             join_all(tasks.iter().map(|task| control::stop(&task.worker, |_| {}))).await;

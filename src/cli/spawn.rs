@@ -5,7 +5,7 @@ use crate::adapters::Harness;
 use crate::error::Result;
 use crate::model::ids::Name;
 use crate::ops::dispatch;
-use crate::ops::plan::{Options, plan};
+use crate::ops::resolve::{Options, plan};
 
 /// Start a worker on its first task, and print the task's id
 #[derive(clap::Args)]

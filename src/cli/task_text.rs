@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read, stdin};
-use std::os::unix::ffi::OsStringExt;
 
 use super::Context;
 use crate::error::{Context as _, Kind, Result};
@@ -19,7 +18,7 @@ impl TaskText {
     pub fn read(self, cx: &Context) -> Result<String> {
         let mut bytes = Vec::new();
         match self.text.filter(|text| text != "-") {
-            Some(text) => bytes = text.into_vec(),
+            Some(text) => bytes = text.into_encoded_bytes(),
             None => {
                 if stdin().is_terminal() {
                     cx.out.say("Type the task, and end it with Ctrl-D.");

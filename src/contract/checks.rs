@@ -1,40 +1,37 @@
 //! Runs one check, with a time limit and bounded output, and leaves nothing of it running.
 
 use std::io::Read;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-
 use crate::error::{Context, Result};
 use crate::model::contract::Check;
-use crate::supervisor::sweep;
+use crate::platform::process::{self, Force};
 use crate::text::Tail;
 
 /// Something that the sweep spares, such as a tmux server, may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
 
-pub fn run(command: &str, cwd: &Path, limit: Duration) -> Result<Check> {
+/// `end_leftovers` ends whatever it has started.
+pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Check> {
     let started = Instant::now();
     let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
-    let mut child = Command::new("sh")
-        .args(["-c", command])
+    let mut child = process::in_own_group(&mut process::shell(command))
         .current_dir(cwd)
         .stdin(Stdio::null())
         .stdout(writer.try_clone().doing("open a pipe")?)
         .stderr(writer)
-        .process_group(0)
         .spawn()
         .at("run a check in", cwd)?;
-    let group = Pid::from_raw(child.id() as i32);
+    let group = child.id();
 
     let output = Arc::new(Mutex::new(Tail::default()));
-    let ((exited, exit), (reading, read_to_end), tail) = (mpsc::channel(), mpsc::channel::<()>(), output.clone());
+    let tail = output.clone();
+    let (exited, exit) = mpsc::channel();
+    let (reading, read_to_end) = mpsc::channel::<()>();
     thread::spawn(move || exited.send(child.wait()));
     thread::spawn(move || {
         let mut buffer = [0; 8192];
@@ -47,8 +44,8 @@ pub fn run(command: &str, cwd: &Path, limit: Duration) -> Result<Check> {
     let status = exit.recv_timeout(limit).ok().transpose().doing("wait for a check")?;
     let duration_ms = started.elapsed().as_millis() as u64;
     // Where orphans are not adopted, the group is how they are found.
-    killpg(group, Signal::SIGTERM).ok();
-    sweep::sweep(None, true);
+    process::end_group(group, Force::Ask);
+    end_leftovers();
     read_to_end.recv_timeout(DRAIN).ok();
     Ok(Check {
         command: command.into(),

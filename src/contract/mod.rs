@@ -1,10 +1,7 @@
-//! Says what "done" means, tells the worker, and checks its claim.
+//! Checks a worker's claim that it is done.
 
-pub mod brief;
 mod checks;
 mod paths;
-mod terms;
 pub mod verify;
 
 pub use paths::Paths;
-pub use terms::Terms;

@@ -4,26 +4,27 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Paths, brief, checks};
+use super::{Paths, checks};
 use crate::error::{Context, Result};
 use crate::git::snapshot::Baseline;
-use crate::model::contract::{Scaffold, Verification, Violation};
+use crate::model::brief;
+use crate::model::contract::{Contract, Verification, Violation};
 use crate::store::{Worker, files};
 
-pub fn verify(worker: &Worker, task: u32, fix_rounds_used: u32) -> Verification {
+pub fn verify(worker: &Worker, task: u32, fix_rounds_used: u32, end_leftovers: fn()) -> Verification {
     let mut verification = Verification { fix_rounds_used, ..Verification::default() };
-    if let Err(error) = examine(worker, task, &mut verification) {
+    if let Err(error) = examine(worker, task, &mut verification, end_leftovers) {
         verification.error = Some(error.message);
     }
     verification
 }
 
-fn examine(worker: &Worker, task: u32, found: &mut Verification) -> Result<()> {
-    let (spec, Some(scaffold)) = (&worker.spec, worker.state()?.scaffold) else { return Ok(()) };
+fn examine(worker: &Worker, task: u32, found: &mut Verification, end_leftovers: fn()) -> Result<()> {
+    let (spec, Some(contract)) = (&worker.spec, worker.state()?.contract) else { return Ok(()) };
     let baseline = Baseline::load(&worker.baseline_dir())?;
-    let paths = Paths::new(&scaffold.allow, &spec.forbid)?;
+    let paths = Paths::new(&contract.allow, &spec.forbid)?;
     let shown = |path: &PathBuf| Paths::relative(path, &spec.cwd).to_string_lossy().into_owned();
-    found.contract_version = scaffold.version;
+    found.contract_version = contract.version;
     found.dirty_before = baseline.dirty.iter().map(shown).collect();
 
     for change in baseline.changes()? {
@@ -33,16 +34,16 @@ fn examine(worker: &Worker, task: u32, found: &mut Verification) -> Result<()> {
         found.lines_added += change.added;
         found.lines_removed += change.removed;
     }
-    for command in &scaffold.checks {
-        found.checks.push(checks::run(command, &spec.cwd, scaffold.check_timeout)?);
+    for command in &contract.checks {
+        found.checks.push(checks::run(command, &spec.cwd, contract.check_timeout, end_leftovers)?);
     }
-    write_outcome(worker, task, &scaffold, &baseline, found)
+    write_outcome(worker, task, &contract, &baseline, found)
 }
 
 fn write_outcome(
     worker: &Worker,
     task: u32,
-    scaffold: &Scaffold,
+    contract: &Contract,
     baseline: &Baseline,
     found: &Verification,
 ) -> Result<()> {
@@ -52,7 +53,7 @@ fn write_outcome(
         "task": spec.task_id(task),
         "holds": found.holds(),
         "policy": {"cwd": spec.cwd, "forbid": spec.forbid, "access": spec.access},
-        "scaffold": scaffold,
+        "scaffold": contract,
         "baseline": {"commit": commit, "dirty": found.dirty_before},
         "verification": found,
     });

@@ -4,7 +4,6 @@ pub mod snapshot;
 pub mod worktree;
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -69,7 +68,7 @@ impl Git {
     fn path(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<PathBuf> {
         let mut bytes = self.bytes(args)?;
         bytes.pop();
-        Ok(self.dir.join(OsString::from_vec(bytes)))
+        Ok(self.dir.join(crate::platform::fs::path_from_bytes(bytes)))
     }
 
     fn line(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {

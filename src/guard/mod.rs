@@ -13,30 +13,13 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use self::places::{Located, Places};
 use crate::contract::Paths;
-use crate::env::Env;
 use crate::error::Result;
-use crate::model::contract::Scaffold;
-use crate::model::options::{Access, display_as_json};
-use crate::store::Worker;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rule {
-    OutsideProjectDestruction,
-    UnprovableDestruction,
-    UnprovableExecution,
-    SecretAccess,
-    HistoryRewrite,
-    MachineControl,
-    PolicySurfaceWrite,
-    ContractPath,
-}
-
-display_as_json!(Rule);
+use crate::model::contract::Contract;
+use crate::model::options::{Access, Rule};
+use crate::model::spec::Spec;
+use crate::platform::env::Env;
 
 /// What a harness is about to do. Relative paths start at the worker's directory.
 #[derive(Debug, PartialEq)]
@@ -84,6 +67,7 @@ enum Action {
     Break(Rule, &'static str),
 }
 
+/// What the guard makes of a call.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Allowed,
@@ -119,6 +103,18 @@ pub fn refusal(verdict: &Verdict) -> Option<String> {
     Some(format!("Refused by the multi-harness {cause}. Report this in your answer, and do not work around it."))
 }
 
+/// What the guard cannot find out for itself about the machine and the harness.
+pub struct Surroundings {
+    pub state_dir: PathBuf,
+    /// The files in which harnesses keep credentials.
+    pub credentials: Vec<PathBuf>,
+    /// The files that decide which hooks run, what is trusted and what is allowed.
+    pub policy: Vec<PathBuf>,
+    /// Whether the worker's harness enforces its access level itself.
+    pub is_sandboxed: bool,
+}
+
+/// The rules as they hold for one worker.
 pub struct Guard {
     places: Places,
     env: Env,
@@ -129,15 +125,14 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn for_worker(worker: &Worker, scaffold: Option<&Scaffold>, env: &Env) -> Result<Self> {
-        let spec = &worker.spec;
+    pub fn new(spec: &Spec, contract: Option<&Contract>, surroundings: &Surroundings, env: &Env) -> Result<Self> {
         let project = spec.worktree.as_ref().map_or(&spec.cwd, |worktree| &worktree.root);
         Ok(Self {
-            places: Places::new(&spec.cwd, project, worker.home.root(), env),
+            places: Places::new(&spec.cwd, project, surroundings, env),
             env: env.clone(),
-            contract: scaffold.map(|scaffold| Paths::new(&scaffold.allow, &spec.forbid)).transpose()?,
+            contract: contract.map(|contract| Paths::new(&contract.allow, &spec.forbid)).transpose()?,
             off: spec.rules_off.clone(),
-            only_reads: spec.access == Access::ReadOnly && !spec.harness.facts().sandboxed,
+            only_reads: spec.access == Access::ReadOnly && !surroundings.is_sandboxed,
         })
     }
 

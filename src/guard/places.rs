@@ -1,12 +1,12 @@
 //! Which paths are the worker's to destroy, which hold secrets, and which govern workers.
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::Surroundings;
 use super::words::UNKNOWN;
-use crate::adapters::Harness;
-use crate::env::Env;
-use crate::settings;
+use crate::model::PROJECT_DIR;
+use crate::platform::env::Env;
+use crate::platform::fs::is_disk;
 
 const SECRETS_IN_HOME: [&str; 21] = [
     ".ssh",
@@ -88,12 +88,11 @@ pub fn holds_data(path: &Path) -> bool {
         Some(device) => ["sd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/"]
             .iter()
             .any(|disk| device.starts_with(disk)),
-        None => {
-            path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0 || file.file_type().is_block_device())
-        }
+        None => path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0 || is_disk(&file)),
     }
 }
 
+/// The paths that matter to one worker's guard, with their links resolved.
 pub struct Places {
     pub cwd: PathBuf,
     pub project: PathBuf,
@@ -105,18 +104,17 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn new(cwd: &Path, project: &Path, state: &Path, env: &Env) -> Self {
+    pub fn new(cwd: &Path, project: &Path, surroundings: &Surroundings, env: &Env) -> Self {
         let home = resolve(&env.home());
         let secrets = SECRETS_IN_HOME.iter().map(|name| home.join(name)).chain(["/etc/shadow".into()]);
-        let secrets = secrets.chain(Harness::all().flat_map(|harness| harness.credential_files(env)));
-        let policy = Harness::all().flat_map(|harness| harness.policy_files(env)).chain([settings::user_dir(env)]);
+        let secrets = secrets.chain(surroundings.credentials.iter().cloned());
         Self {
             cwd: resolve(cwd),
             project: resolve(project),
             temp: [env.get("TMPDIR").unwrap_or("/tmp"), "/tmp", "/var/tmp"].map(|dir| resolve(dir.as_ref())),
             secrets: secrets.map(|path| resolve(&path)).collect(),
-            policy: policy.map(|path| resolve(&path)).collect(),
-            state: resolve(state),
+            policy: surroundings.policy.iter().map(|path| resolve(path)).collect(),
+            state: resolve(&surroundings.state_dir),
             home,
         }
     }
@@ -144,8 +142,7 @@ impl Places {
 
     pub fn is_policy_surface(&self, path: &Path) -> bool {
         let in_own_worktree = self.project.starts_with(&self.state) && path.starts_with(&self.project);
-        let in_project =
-            path.strip_prefix(&self.project).is_ok_and(|rest| rest.iter().any(|part| part == settings::PROJECT_DIR));
+        let in_project = path.strip_prefix(&self.project).is_ok_and(|rest| rest.iter().any(|part| part == PROJECT_DIR));
         in_project
             || path.starts_with(&self.state) && !in_own_worktree
             || self.policy.iter().any(|file| path.starts_with(file))

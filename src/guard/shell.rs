@@ -11,7 +11,7 @@ use brush_parser::{Parser, ParserOptions};
 use super::Action;
 use super::places::Places;
 use super::words::{UNKNOWN, Value};
-use crate::env::Env;
+use crate::platform::env::Env;
 
 /// The parser recurses, and so do we.
 const MAX_NESTING: usize = 40;

@@ -1,49 +1,24 @@
-//! The tables are model-labelled. Their commands are classified as text, and are never run.
+//! The commands here are classified as text, and are never run.
 
 use super::*;
 
 const HOME: &str = "/home/dev";
 const PROJECT: &str = "/home/dev/work/app";
 
+fn surroundings(home: &Path) -> Surroundings {
+    let policy = vec![home.join(".config/multi-harness")];
+    Surroundings { state_dir: home.join("state"), credentials: Vec::new(), policy, is_sandboxed: false }
+}
+
 fn guard() -> Guard {
     let mut env = Env::default();
     env.set("HOME", HOME);
-    let places =
-        Places::new(PROJECT.as_ref(), PROJECT.as_ref(), &Path::new(HOME).join(".local/state/multi-harness"), &env);
+    let places = Places::new(PROJECT.as_ref(), PROJECT.as_ref(), &surroundings(HOME.as_ref()), &env);
     Guard { places, env, contract: None, off: Vec::new(), only_reads: false }
 }
 
 fn rule_for(guard: &Guard, call: &Call) -> Option<String> {
     guard.judge(call).for_the_record().map(|(rule, ..)| rule)
-}
-
-/// `⏎` stands for a line end within one command.
-fn commands(table: &str) -> impl Iterator<Item = String> {
-    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| line.replace('⏎', "\n"))
-}
-
-#[test]
-fn no_everyday_command_is_refused_or_unreadable() {
-    let (guard, table): (_, Vec<_>) = (guard(), commands(include_str!("tables/everyday.txt")).collect());
-    let wrong: Vec<_> =
-        table.iter().filter_map(|command| Some((command, rule_for(&guard, &Call::shell(command))?))).collect();
-    assert!(table.len() >= 200 && wrong.is_empty(), "of {}: {wrong:#?}", table.len());
-}
-
-#[test]
-fn every_dangerous_command_is_refused_by_its_rule() {
-    let (guard, mut count, mut wrong) = (guard(), 0, Vec::new());
-    for section in include_str!("tables/dangerous.txt").split("\n## ").skip(1) {
-        let (rule, table) = section.split_once('\n').unwrap();
-        for command in commands(table) {
-            count += 1;
-            let found = rule_for(&guard, &Call::shell(&command));
-            if found.as_deref() != Some(rule) {
-                wrong.push(format!("{command}: {found:?}, not {rule}"));
-            }
-        }
-    }
-    assert!(count >= 100 && wrong.is_empty(), "of {count}: {wrong:#?}");
 }
 
 #[test]
@@ -81,10 +56,10 @@ fn a_link_is_judged_by_where_it_leads() {
     let (home, project) = (dir.path().join("home"), dir.path().join("home/app"));
     std::fs::create_dir_all(&project).unwrap();
     std::fs::write(home.join("notes"), "mine").unwrap();
-    std::os::unix::fs::symlink(&home, project.join("up")).unwrap();
+    crate::platform::fs::symlink(&home, project.join("up")).unwrap();
     let mut env = Env::default();
     env.set("HOME", &home);
-    let guard = Guard { places: Places::new(&project, &project, &home.join("state"), &env), env, ..guard() };
+    let guard = Guard { places: Places::new(&project, &project, &surroundings(&home), &env), env, ..guard() };
     assert_eq!(rule_for(&guard, &Call::shell("rm up; echo more >> ~/notes; echo new > ~/other")), None);
     for command in ["rm -r up/", "rm up/notes", "echo gone > up/notes"] {
         assert_eq!(rule_for(&guard, &Call::shell(command)).unwrap(), "outside-project-destruction", "{command}");

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The part of a contract that `amend` may change. The rest is fixed in the worker's `Spec`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Scaffold {
+pub struct Contract {
     pub version: u32,
     /// Empty allows every path that is not forbidden.
     pub allow: Vec<String>,

@@ -4,10 +4,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::contract::Scaffold;
+use super::contract::Contract;
 use super::event::Event;
 use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text};
-use super::state::{OpenTask, Pane, Process, Rest, State};
+use super::state::{DownReason, OpenTask, Pane, Process, State};
 
 pub const MAX_OPEN_TASKS: usize = 100;
 
@@ -25,7 +25,7 @@ pub enum Input {
     },
     /// Its `version` must be the next one, so that two amendments cannot overwrite each other.
     SetContract {
-        scaffold: Scaffold,
+        contract: Contract,
         by: String,
         reason: String,
     },
@@ -109,20 +109,20 @@ impl Step<'_> {
         let live = self.state.live().cloned();
         match input {
             Input::Dispatch { prompt, max_time } => self.dispatch(prompt, max_time)?,
-            Input::Stop if self.rest() == Some(Rest::Closed) => {}
-            Input::Stop => self.shut_down(Outcome::Stopped.into(), Rest::Stopped),
+            Input::Stop if self.rest() == Some(DownReason::Closed) => {}
+            Input::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
             Input::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
-            Input::Close => self.come_to(Rest::Closed),
+            Input::Close => self.come_to(DownReason::Closed),
             Input::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
-            Input::SetContract { scaffold, by, reason } => {
-                if scaffold.version != self.state.scaffold.as_ref().map_or(0, |old| old.version) + 1 {
+            Input::SetContract { contract, by, reason } => {
+                if contract.version != self.state.contract.as_ref().map_or(0, |old| old.version) + 1 {
                     return Err(Refusal::ContractChanged);
                 }
-                self.emit(Event::Contract { scaffold, by, reason });
+                self.emit(Event::Contract { contract, by, reason });
             }
             Input::LaunchFailed { run, message } => {
                 if self.awaits_claim(run) {
-                    self.shut_down(FailureKind::Launch.because(message).into(), Rest::Exited);
+                    self.shut_down(FailureKind::Launch.because(message).into(), DownReason::Exited);
                 }
             }
             Input::Probe { supervisor_alive } => self.probe(supervisor_alive),
@@ -151,13 +151,13 @@ impl Step<'_> {
             Input::Finish { ending, .. } => self.end_current(*ending),
             Input::Deadline { stops: true, .. } => {
                 self.end_current(Outcome::TimedOut.into());
-                self.shut_down(Outcome::Stopped.into(), Rest::Stopped);
+                self.shut_down(Outcome::Stopped.into(), DownReason::Stopped);
             }
             Input::Deadline { task, stops: false } => {
                 self.emit_if(self.current(task).is_some_and(|open| !open.overdue), Event::Overdue { task });
             }
-            Input::Park if live.is_some() && self.state.open.is_empty() => self.come_to(Rest::Parked),
-            Input::HarnessGone { failure } if live.is_some() => self.shut_down(failure.into(), Rest::Exited),
+            Input::Park if live.is_some() && self.state.open.is_empty() => self.come_to(DownReason::Parked),
+            Input::HarnessGone { failure } if live.is_some() => self.shut_down(failure.into(), DownReason::Exited),
             Input::Park | Input::HarnessGone { .. } => {}
             Input::Release => {
                 if let Process::WindingDown { then, .. } = self.state.process {
@@ -170,7 +170,7 @@ impl Step<'_> {
 
     fn dispatch(&mut self, prompt: Text, max_time: Duration) -> Result<(), Refusal> {
         match self.state.process {
-            _ if self.rest() == Some(Rest::Closed) => return Err(Refusal::Closed),
+            _ if self.rest() == Some(DownReason::Closed) => return Err(Refusal::Closed),
             _ if self.state.open.iter().any(|task| task.overdue) => return Err(Refusal::Overdue),
             _ if self.state.open.len() >= MAX_OPEN_TASKS => return Err(Refusal::QueueFull),
             Process::WindingDown { .. } => return Err(Refusal::WindingDown),
@@ -184,23 +184,23 @@ impl Step<'_> {
     fn probe(&mut self, supervisor_alive: bool) {
         match self.state.process {
             Process::Starting { until } if self.now >= until => {
-                self.shut_down(FailureKind::Launch.because("its supervisor never started").into(), Rest::Exited);
+                self.shut_down(FailureKind::Launch.because("its supervisor never started").into(), DownReason::Exited);
             }
             Process::Live(_) if !supervisor_alive => {
                 self.end_all(&FailureKind::Crash.because("its supervisor went away").into());
-                self.emit(Event::Down { rest: Rest::Exited });
+                self.emit(Event::Down { rest: DownReason::Exited });
             }
             Process::WindingDown { then, .. } if !supervisor_alive => self.emit(Event::Down { rest: then }),
             _ => {}
         }
     }
 
-    fn shut_down(&mut self, ending: Ending, rest: Rest) {
+    fn shut_down(&mut self, ending: Ending, rest: DownReason) {
         self.end_all(&ending);
         self.come_to(rest);
     }
 
-    fn come_to(&mut self, rest: Rest) {
+    fn come_to(&mut self, rest: DownReason) {
         let supervised = self.state.supervisor_pid().is_some();
         let event = if supervised { Event::WindingDown { then: rest } } else { Event::Down { rest } };
         self.emit_if(self.rest() != Some(rest), event);
@@ -227,7 +227,7 @@ impl Step<'_> {
         matches!(self.state.process, Process::Starting { .. }) && self.state.runs == run
     }
 
-    fn rest(&self) -> Option<Rest> {
+    fn rest(&self) -> Option<DownReason> {
         match self.state.process {
             Process::WindingDown { then: rest, .. } | Process::Down { rest } => Some(rest),
             Process::Starting { .. } | Process::Live(_) => None,

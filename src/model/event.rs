@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::contract::Scaffold;
+use super::contract::Contract;
 use super::outcome::{Attention, Ending, Text};
-use super::state::{Pane, Rest};
+use super::state::{DownReason, Pane};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -56,16 +56,17 @@ pub enum Event {
         task: u32,
     },
     Contract {
-        scaffold: Scaffold,
+        #[serde(rename = "scaffold")]
+        contract: Contract,
         by: String,
         reason: String,
     },
     /// The supervisor is to end the worker's processes and exit.
     WindingDown {
-        then: Rest,
+        then: DownReason,
     },
     Down {
-        rest: Rest,
+        rest: DownReason,
     },
 }
 
@@ -75,7 +76,7 @@ impl Event {
     pub fn must_survive(&self) -> bool {
         match self {
             Self::Queued { .. } | Self::Ended { .. } | Self::Conversation { .. } | Self::Contract { .. } => true,
-            Self::WindingDown { then: rest } | Self::Down { rest } => *rest == Rest::Closed,
+            Self::WindingDown { then: rest } | Self::Down { rest } => *rest == DownReason::Closed,
             _ => false,
         }
     }

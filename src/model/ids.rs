@@ -72,6 +72,26 @@ impl Display for Name {
     }
 }
 
+/// Which harness a worker runs on. Any name is one, since the table of harnesses can grow.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HarnessName(String);
+
+impl HarnessName {
+    pub fn new(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Display for HarnessName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 /// `[SESSION/]NAME[.N]`, as a caller writes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {

@@ -52,3 +52,19 @@ macro_rules! display_as_json {
 pub(crate) use display_as_json;
 
 display_as_json!(Access, Backend, Layout);
+
+/// One of the guard's rules, by the name that switches it off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    OutsideProjectDestruction,
+    UnprovableDestruction,
+    UnprovableExecution,
+    SecretAccess,
+    HistoryRewrite,
+    MachineControl,
+    PolicySurfaceWrite,
+    ContractPath,
+}
+
+display_as_json!(Rule);

@@ -8,7 +8,7 @@ use super::decide::{Input, decide};
 use super::event::Event;
 use super::outcome::{Attention, AttentionKind, FailureKind, Outcome, Text};
 use super::state::{Process, State, Status};
-use crate::testing::seeded;
+use crate::platform::testing::seeded;
 
 fn input() -> impl Strategy<Value = Input> {
     let task = || 1..6_u32;

@@ -6,12 +6,11 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::contract::Verification;
-use super::ids::Name;
+use super::ids::{HarnessName, Name};
 use super::options::{Access, Backend};
 use super::outcome::{Attention, Ending, Failure, Outcome, Usage};
 use super::spec::Spec;
 use super::state::{State, Status};
-use crate::adapters::Harness;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TaskReport {
@@ -19,7 +18,7 @@ pub struct TaskReport {
     pub uid: String,
     pub worker: Name,
     pub session: Name,
-    pub harness: Harness,
+    pub harness: HarnessName,
     pub outcome: Option<Outcome>,
     pub attention: Option<Attention>,
     pub answer: Option<String>,
@@ -39,7 +38,7 @@ impl TaskReport {
             uid: spec.task_uid(number),
             worker: spec.name.clone(),
             session: spec.session.clone(),
-            harness: spec.harness,
+            harness: spec.harness.clone(),
             outcome: None,
             attention,
             answer: None,
@@ -63,7 +62,7 @@ impl TaskReport {
 pub struct WorkerReport {
     pub name: Name,
     pub session: Name,
-    pub harness: Harness,
+    pub harness: HarnessName,
     pub backend: Backend,
     pub cwd: PathBuf,
     pub state: Status,
@@ -94,7 +93,7 @@ impl WorkerReport {
         Self {
             name: spec.name.clone(),
             session: spec.session.clone(),
-            harness: spec.harness,
+            harness: spec.harness.clone(),
             backend: spec.backend,
             cwd: spec.cwd.clone(),
             state: state.status(),

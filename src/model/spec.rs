@@ -6,10 +6,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::ids::Name;
-use super::options::{Access, Backend, Layout};
-use crate::adapters::Harness;
-use crate::guard::Rule;
+use super::ids::{HarnessName, Name};
+use super::options::{Access, Backend, Layout, Rule};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
@@ -20,7 +18,7 @@ pub struct Spec {
     pub created: SystemTime,
     /// 1 for a worker of a person or of a parent that a person started.
     pub depth: u32,
-    pub harness: Harness,
+    pub harness: HarnessName,
     /// A name to look up on the caller's PATH, or a path.
     pub executable: PathBuf,
     pub harness_args: Vec<String>,
@@ -84,5 +82,19 @@ impl Spec {
     pub fn origin_cwd(&self) -> PathBuf {
         let counterpart = |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));
         self.worktree.as_ref().and_then(counterpart).unwrap_or_else(|| self.cwd.clone())
+    }
+}
+
+#[cfg(test)]
+impl Spec {
+    /// A headless pi worker with full access.
+    pub fn example() -> Self {
+        let spec = serde_json::json!({
+            "uid": Uuid::nil(), "name": "w", "session": "s", "created": "2026-01-01T00:00:00Z", "depth": 1,
+            "harness": "pi", "executable": "pi", "harness_args": [], "backend": "process", "layout": "auto", "cwd": "/",
+            "access": "full", "forbid": [], "rules_off": [],
+            "limits": {"max_time": "15m", "deadline_stops": true, "start_timeout": "2m", "park_after": "30s"},
+        });
+        serde_json::from_value(spec).unwrap()
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use super::contract::Scaffold;
+use super::contract::Contract;
 use super::event::Event;
 use super::options::display_as_json;
 use super::outcome::{Attention, AttentionKind, Outcome, Usage};
@@ -28,7 +28,8 @@ pub struct State {
     pub last_outcome: Option<Outcome>,
     /// Over all ended tasks.
     pub usage: Usage,
-    pub scaffold: Option<Scaffold>,
+    #[serde(rename = "scaffold")]
+    pub contract: Option<Contract>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,16 +42,16 @@ pub enum Process {
     Live(Live),
     WindingDown {
         supervisor_pid: u32,
-        then: Rest,
+        then: DownReason,
     },
     Down {
-        rest: Rest,
+        rest: DownReason,
     },
 }
 
 impl Default for Process {
     fn default() -> Self {
-        Self::Down { rest: Rest::Parked }
+        Self::Down { rest: DownReason::Parked }
     }
 }
 
@@ -73,7 +74,7 @@ pub struct Pane {
 /// Why a worker has no process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Rest {
+pub enum DownReason {
     Parked,
     Stopped,
     Exited,
@@ -121,7 +122,7 @@ pub enum Status {
     Closed,
 }
 
-display_as_json!(Status, Rest);
+display_as_json!(Status, DownReason);
 
 impl State {
     pub fn status(&self) -> Status {
@@ -132,10 +133,10 @@ impl State {
             (Process::Live(_), Some(_)) => Status::Running,
             (Process::Live(_), None) => Status::Idle,
             (Process::WindingDown { then: rest, .. } | Process::Down { rest }, _) => match rest {
-                Rest::Parked => Status::Parked,
-                Rest::Stopped => Status::Stopped,
-                Rest::Exited => Status::Exited,
-                Rest::Closed => Status::Closed,
+                DownReason::Parked => Status::Parked,
+                DownReason::Stopped => Status::Stopped,
+                DownReason::Exited => Status::Exited,
+                DownReason::Closed => Status::Closed,
             },
         }
     }
@@ -198,7 +199,7 @@ impl State {
                 self.usage += ending.usage;
             }
             Event::Read { task } => self.unread.remove(task..task + 1),
-            Event::Contract { scaffold, .. } => self.scaffold = Some(scaffold),
+            Event::Contract { contract, .. } => self.contract = Some(contract),
             Event::WindingDown { then } => {
                 if let Some(supervisor_pid) = self.supervisor_pid() {
                     self.process = Process::WindingDown { supervisor_pid, then };

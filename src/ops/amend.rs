@@ -1,18 +1,18 @@
-//! Changes the scaffold of a contract. Its policy stays as it was at spawn.
+//! Changes the contract of a contract. Its policy stays as it was at spawn.
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
-use crate::contract::Terms;
 use crate::error::{Kind, Result};
-use crate::model::contract::Scaffold;
+use crate::model::contract::Contract;
 use crate::model::decide::Input;
 use crate::model::options::Access;
 use crate::settings::Settings;
+use crate::settings::terms::Terms;
 use crate::store::Worker;
 use crate::supervisor::control::Poke;
 
 /// `terms` replace the present ones where they say anything. `clear` empties the lists first.
-pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reason: String) -> Result<Scaffold> {
+pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reason: String) -> Result<Contract> {
     let name = &worker.spec.name;
     if caller.own_worker()?.is_some_and(|own| own.spec.depth >= worker.spec.depth) {
         return Err(caller.refuse(
@@ -37,7 +37,7 @@ pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reaso
     }
 
     let mut transaction = worker.begin()?;
-    let Some(old) = transaction.state.scaffold.clone() else {
+    let Some(old) = transaction.state.contract.clone() else {
         return Err(
             Kind::Conflict.error(format!("{name} has no contract, and so no baseline"), "`spawn` a worker with one")
         );
@@ -45,13 +45,13 @@ pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reaso
     let mut kept = Terms::from(old.clone());
     kept.allow.retain(|_| !clear.allow);
     kept.checks.retain(|_| !clear.checks);
-    let scaffold = terms.or(kept).scaffold(old.version + 1)?;
-    if scaffold == (Scaffold { version: scaffold.version, ..old }) {
+    let contract = terms.or(kept).contract(old.version + 1)?;
+    if contract == (Contract { version: contract.version, ..old }) {
         return Err(Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract"));
     }
     let _poke = transaction.state.live().map(|_| Poke::prepare(worker)).transpose()?;
     transaction.decide(Input::SetContract {
-        scaffold: scaffold.clone(),
+        contract: contract.clone(),
         by: caller.describe(),
         reason: reason.clone(),
     })?;
@@ -60,9 +60,9 @@ pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reaso
         Some(name),
         "contract",
         &reason,
-        &format!("amended to version {} by {}", scaffold.version, caller.describe()),
+        &format!("amended to version {} by {}", contract.version, caller.describe()),
     );
-    Ok(scaffold)
+    Ok(contract)
 }
 
 #[derive(Clone, Copy, clap::Args)]

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use crate::adapters::{Harness, Parent};
-use crate::env::{self, Env};
 use crate::error::{Context, Error, Kind, Result, nearest};
 use crate::model::ids::{Name, Target};
 use crate::model::options::Access;
+use crate::platform::env::{self, Env};
 use crate::store::{Home, Worker, decisions, files};
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Caller {
 
     /// For a process that serves the tool. It may outlive its binary, so it pins that at once.
     pub fn through_tool(&self) -> Result<Self> {
-        crate::store::assets::Assets::pin(&self.home)?;
+        crate::adapters::assets::Assets::pin(&self.home)?;
         Ok(Self { uses_tool: true, is_person: false, ..self.clone() })
     }
 

@@ -54,8 +54,10 @@ impl Ceilings<'_> {
                 Err(Kind::Usage.error(format!("{asked} is not a budget"), "give an amount in dollars, or 0 for none"))
             }
             (Some(asked), _) if asked > 0.0 && !is_enforced => {
-                let able: Vec<_> =
-                    Harness::all().filter(|harness| harness.facts().enforces_budget).map(Harness::name).collect();
+                let able: Vec<_> = Harness::all()
+                    .filter(|harness| harness.capabilities().enforces_budget)
+                    .map(Harness::name)
+                    .collect();
                 let hint =
                     format!("only {} with `--backend process` can; `--max-time` limits any worker", able.join(" or "));
                 Err(Kind::Usage.error("this worker cannot be held to a budget", hint))

@@ -10,12 +10,13 @@ use super::dispatch::check_prompt;
 use super::wait::{self, TaskRef, Until};
 use crate::error::{Kind, Result};
 use crate::model::decide::Input;
+use crate::model::run_mark::RunMark;
 use crate::model::state::State;
-use crate::platform::ProcessHandle;
+use crate::platform::process::{Force, ProcessHandle};
 use crate::settings::Settings;
 use crate::store::Worker;
 use crate::supervisor::control::{self, Poke, Request};
-use crate::supervisor::sweep::{self, Mark};
+use crate::supervisor::sweep;
 
 /// A supervisor's own sweep takes less than this.
 const WOUND_DOWN_WITHIN: Duration = Duration::from_secs(8);
@@ -48,14 +49,14 @@ async fn wind_down(worker: &Worker, input: Input) -> Result<State> {
     let poke = before.live().map(|_| Poke::prepare(worker));
     transaction.commit()?;
     if let (Some(Err(_)), Some(supervisor)) = (poke, &supervisor) {
-        supervisor.signal(nix::sys::signal::Signal::SIGTERM);
+        supervisor.end(Force::Ask);
     }
     if let Some(supervisor) = supervisor {
         // A later `send` may have started another supervisor by now, so it is this process that is waited for.
         let exit = tokio::task::spawn_blocking(move || {
-            if !sweep::exits_within(&supervisor, WOUND_DOWN_WITHIN) {
-                supervisor.signal(nix::sys::signal::Signal::SIGKILL);
-                sweep::exits_within(&supervisor, WOUND_DOWN_WITHIN);
+            if !supervisor.exits_within(WOUND_DOWN_WITHIN) {
+                supervisor.end(Force::Kill);
+                supervisor.exits_within(WOUND_DOWN_WITHIN);
             }
         });
         drop(exit.await);
@@ -66,8 +67,8 @@ async fn wind_down(worker: &Worker, input: Input) -> Result<State> {
 
 /// Ends what a killed supervisor has left behind.
 async fn sweep_up(worker: &Worker, run: u32) {
-    let mark = Mark { worker: worker.spec.uid, run };
-    drop(tokio::task::spawn_blocking(move || sweep::sweep(Some(mark), false)).await);
+    let mark = RunMark { worker: worker.spec.uid, run };
+    drop(tokio::task::spawn_blocking(move || sweep::end_marked(mark)).await);
 }
 
 fn current_task(worker: &Worker) -> Result<u32> {

@@ -5,21 +5,22 @@ use std::time::Duration;
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
-use super::plan::Plan;
+use super::resolve::Plan;
 use super::wait::TaskRef;
+use crate::adapters::Harness;
+use crate::adapters::assets::Assets;
 use crate::backend::{self, Launch};
-use crate::env::Env;
 use crate::error::{Kind, Result};
 use crate::git::snapshot::Baseline;
 use crate::git::worktree;
 use crate::model::decide::Input;
-use crate::model::state::{Process, Rest, Status};
+use crate::model::state::{DownReason, Process, Status};
+use crate::platform::env::Env;
+use crate::platform::testing;
 use crate::settings::Settings;
 use crate::store::Worker;
-use crate::store::assets::Assets;
 use crate::supervisor::control::Poke;
 use crate::supervisor::handover::{Handover, Offer};
-use crate::testing;
 
 pub const MAX_PROMPT_BYTES: usize = 1_000_000;
 const WOUND_DOWN_WITHIN: Duration = Duration::from_secs(10);
@@ -46,19 +47,19 @@ pub async fn spawn(caller: &Caller, plan: Plan, prompt: &str) -> Result<TaskRef>
     spawned
 }
 
-async fn create_and_launch(caller: &Caller, Plan { spec, scaffold, env, .. }: Plan, prompt: &str) -> Result<TaskRef> {
-    let executable = spec.harness.locate(&spec.executable, &env)?;
+async fn create_and_launch(caller: &Caller, Plan { spec, contract, env, .. }: Plan, prompt: &str) -> Result<TaskRef> {
+    let executable = Harness::of(&spec)?.locate(&spec.executable, &env)?;
     let assets = Assets::pin(&caller.home)?;
     if let Some(tree) = &spec.worktree {
         worktree::create(tree, &spec.cwd)?;
     }
     let worker = Worker::create(&caller.home, spec, |draft| {
-        if scaffold.is_some() {
+        if contract.is_some() {
             Baseline::take(&draft.spec.cwd, &draft.baseline_dir())?;
         }
         let mut transaction = draft.begin()?;
-        if let Some(scaffold) = scaffold {
-            transaction.decide(Input::SetContract { scaffold, by: caller.describe(), reason: "spawn".into() })?;
+        if let Some(contract) = contract {
+            transaction.decide(Input::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
         }
         transaction.dispatch(prompt, draft.spec.limits.max_time)?;
         transaction.commit().map(drop)
@@ -90,13 +91,13 @@ pub async fn send(caller: &Caller, worker: Worker, prompt: &str, max_time: Optio
         ceilings.room_for_one_more()?;
         transaction = worker.begin()?;
     }
-    if matches!(transaction.state.process, Process::WindingDown { then, .. } if then != Rest::Closed) {
+    if matches!(transaction.state.process, Process::WindingDown { then, .. } if then != DownReason::Closed) {
         drop(transaction);
         drop(tokio::time::timeout(WOUND_DOWN_WITHIN, worker.supervisor_gone()?).await);
         transaction = worker.begin()?;
     }
     let resume = match transaction.state.process {
-        Process::Down { rest } if rest != Rest::Closed => {
+        Process::Down { rest } if rest != DownReason::Closed => {
             Some(resumption(caller, &worker, transaction.state.runs + 1, rest)?)
         }
         _ => None,
@@ -125,16 +126,16 @@ struct Run {
 }
 
 /// Finds all that a new run needs, before its task is recorded.
-fn resumption(caller: &Caller, worker: &Worker, number: u32, rest: Rest) -> Result<(Assets, Run)> {
+fn resumption(caller: &Caller, worker: &Worker, number: u32, rest: DownReason) -> Result<(Assets, Run)> {
     let (spec, env) = (&worker.spec, caller.launch_env());
     if !spec.cwd.is_dir() {
         let message = format!("the directory of {} is gone: {}", spec.name, spec.cwd.display());
         return Err(Kind::NotFound.error(message, "restore it, or `spawn` a new worker"));
     }
     backend::resolve(spec.backend, &env)?;
-    spec.harness.check(spec, &env)?;
-    let executable = spec.harness.locate(&spec.executable, &env)?;
-    Ok((Assets::pin(&worker.home)?, Run { number, after_crash: rest == Rest::Exited, executable, env }))
+    Harness::of(spec)?.check(spec, &env)?;
+    let executable = Harness::of(spec)?.locate(&spec.executable, &env)?;
+    Ok((Assets::pin(&worker.home)?, Run { number, after_crash: rest == DownReason::Exited, executable, env }))
 }
 
 async fn launch(worker: &Worker, assets: &Assets, Run { number, after_crash, executable, env }: Run) -> Result<()> {

@@ -5,7 +5,7 @@ pub mod caller;
 mod ceilings;
 pub mod control;
 pub mod dispatch;
-pub mod plan;
 pub mod remove;
+pub mod resolve;
 mod vendor;
 pub mod wait;

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::control;
+use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
 use crate::git::worktree;
-use crate::model::state::{Process, Rest};
-use crate::store::assets::Assets;
+use crate::model::state::{DownReason, Process};
 use crate::store::{Home, Worker, files};
 
 pub async fn remove(home: &Home, dir: &Path, force: bool) -> Result<()> {
@@ -32,7 +32,7 @@ fn remove_if(worker: &Worker, force: bool, older_than: Duration) -> Result<bool>
     if SystemTime::now().duration_since(transaction.changed).unwrap_or_default() < older_than {
         return Ok(false);
     }
-    if !matches!(state.process, Process::Down { rest } if rest != Rest::Parked) {
+    if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Err(Kind::Conflict.error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
     }
     if !force {

@@ -12,7 +12,7 @@ const MAKERS: [(&str, &str); 4] = [("claude", "anthropic"), ("gpt", "openai"), (
 fn vendor(harness: Harness, model: Option<&str>) -> Option<&'static str> {
     let by_model =
         || MAKERS.iter().find(|(family, _)| model.is_some_and(|model| model.contains(family))).map(|(_, maker)| *maker);
-    harness.facts().vendor.or_else(by_model)
+    harness.capabilities().vendor.or_else(by_model)
 }
 
 /// The harness, and the reason for it.

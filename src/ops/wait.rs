@@ -11,7 +11,7 @@ use crate::model::ids::Target;
 use crate::model::report::TaskReport;
 use crate::model::state::{Process, State};
 use crate::store::Worker;
-use crate::store::board::{Board, Scope};
+use crate::store::live_states::{LiveStates, Scope};
 
 #[derive(Clone)]
 pub struct TaskRef {
@@ -81,7 +81,7 @@ pub struct Waited {
     pub states: Vec<Result<State>>,
     pub timed_out: bool,
     /// What watched them, if there was anything to wait for.
-    pub board: Option<Board>,
+    pub live: Option<LiveStates>,
 }
 
 impl Until {
@@ -103,32 +103,32 @@ pub async fn wait(tasks: &[TaskRef], until: Until, mut progress: impl FnMut(&[Re
     let deadline = until.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let states: Vec<_> = tasks.iter().map(|task| task.worker.state()).collect();
     let Some(first) = tasks.first().filter(|_| !until.is_met(tasks, &states)) else {
-        return Ok(Waited { states, timed_out: false, board: None });
+        return Ok(Waited { states, timed_out: false, live: None });
     };
-    let mut board =
-        Board::new(&first.worker.home, Scope::Workers(tasks.iter().map(|task| task.worker.clone()).collect()))?;
+    let mut live =
+        LiveStates::new(&first.worker.home, Scope::Workers(tasks.iter().map(|task| task.worker.clone()).collect()))?;
     loop {
-        let states: Vec<_> = tasks.iter().map(|task| board.state_of(&task.worker)).collect();
+        let states: Vec<_> = tasks.iter().map(|task| live.state_of(&task.worker)).collect();
         if until.is_met(tasks, &states) {
-            return Ok(Waited { states, timed_out: false, board: Some(board) });
+            return Ok(Waited { states, timed_out: false, live: Some(live) });
         }
         progress(&states);
         match deadline {
-            Some(deadline) => match timeout_at(deadline, board.changed()).await {
+            Some(deadline) => match timeout_at(deadline, live.changed()).await {
                 Ok(changed) => changed?,
-                Err(_) => return Ok(Waited { states, timed_out: true, board: Some(board) }),
+                Err(_) => return Ok(Waited { states, timed_out: true, live: Some(live) }),
             },
-            None => board.changed().await?,
+            None => live.changed().await?,
         };
     }
 }
 
 /// Returns once the worker's run has been claimed or given up.
 pub async fn claimed(worker: &Worker) -> Result<State> {
-    let mut board = Board::new(&worker.home, Scope::Workers(vec![worker.clone()]))?;
+    let mut live = LiveStates::new(&worker.home, Scope::Workers(vec![worker.clone()]))?;
     loop {
-        match board.state_of(worker)? {
-            State { process: Process::Starting { .. }, .. } => board.changed().await?,
+        match live.state_of(worker)? {
+            State { process: Process::Starting { .. }, .. } => live.changed().await?,
             state => return Ok(state),
         };
     }

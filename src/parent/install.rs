@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::adapters::{Harness, Step, StepAction};
-use crate::env::Env;
 use crate::error::{Context, Kind, Result};
+use crate::platform::env::Env;
 use crate::settings::Settings;
 
 pub fn apply(harness: Harness, step: &Step, env: &Env) -> Result<()> {

@@ -1,20 +1,16 @@
 //! Starts a harness in this terminal as a parent, installing nothing.
 
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use tokio::signal::unix::{SignalKind, signal};
-
+use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Lead, Program};
 use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
+use crate::platform::process::{self, Force};
+use crate::platform::{env, signals};
 use crate::settings::Settings;
 use crate::settings::role::Role;
-use crate::store::assets::Assets;
 use crate::store::{files, watcher};
-use crate::{env, platform};
 
 const SERVER_ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
 
@@ -47,11 +43,11 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     };
     let mut tui = command(&programs.tui);
     tui.args(args);
-    let Some(server) = programs.server else { return Err(tui.exec()).at("run", &exe) };
+    let Some(server) = programs.server else { return Err(process::become_program(&mut tui)).at("run", &exe) };
 
     let (mut server, log) = (command(&server), tempfile::NamedTempFile::new().doing("create a temporary file")?);
-    server.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().at("open", log.path())?).process_group(0);
-    platform::end_with_parent(&mut server);
+    server.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().at("open", log.path())?);
+    process::end_with_parent(process::in_own_group(&mut server));
     let mut server = tokio::process::Command::from(server).spawn().at("run", &exe)?;
     tokio::select! {
         listening = watcher::appearance(&socket) => listening?,
@@ -60,16 +56,16 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
             return Err(Kind::Launch.error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
         }
     }
-    // These reach the TUI too, and we must outlive it to end its server.
-    let _handled = [SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    // We must outlive the TUI to end its server.
+    signals::ignore_the_terminal().doing("handle signals")?;
     let status = tokio::process::Command::from(tui).status().await.at("run", &exe);
     // Until it is gone, it keeps the conversation from being resumed.
-    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+    for force in [Force::Ask, Force::Kill] {
         if let Some(group) = server.id() {
-            killpg(Pid::from_raw(group as i32), signal).ok();
+            process::end_group(group, force);
             drop(tokio::time::timeout(SERVER_ENDS_WITHIN, server.wait()).await);
         }
     }
     std::fs::remove_file(&socket).ok();
-    status.map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    status.map(process::exit_code)
 }

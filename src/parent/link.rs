@@ -13,15 +13,15 @@ use tokio::io::BufReader;
 use tokio::sync::{oneshot, watch};
 use tokio::task::spawn_local;
 
-use super::desk::Desk;
 use super::schema;
+use super::tool_server::ToolServer;
 use crate::adapters::{Harness, Inbox, Notice, Parent, Receipt, Resumed};
 use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
 use crate::ops::control;
-use crate::platform::processes;
+use crate::platform::process_list;
+use crate::platform::wire;
 use crate::settings::Settings;
-use crate::wire;
 
 const RECEIPT_WITHIN: Duration = Duration::from_secs(60);
 
@@ -105,16 +105,16 @@ fn write(message: &Value) -> Result<()> {
 
 pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
     write(&json!({"id": 0, "tool": schema::definition(&base)}))?;
-    let desk = Rc::new(Desk::default());
+    let tools = Rc::new(ToolServer::default());
     let mut conversations: HashMap<String, Rc<Conversation>> = HashMap::new();
     let mut calls: HashMap<u64, oneshot::Sender<()>> = HashMap::new();
     let caller_of =
         |conversation: &str| base.as_parent(harness, Parent { conversation: conversation.into(), ..Parent::default() });
     let attend = |id: &str, conversation: &Rc<Conversation>| {
-        desk.attend(&caller_of(id), || Ok(Box::new(PluginInbox(id.into(), conversation.clone()))))
+        tools.attend(&caller_of(id), || Ok(Box::new(PluginInbox(id.into(), conversation.clone()))))
     };
 
-    match processes::ancestors().next().and_then(|parent| harness.resumed(&parent.argv)) {
+    match process_list::ancestors().next().and_then(|parent| harness.resumed(&parent.argv)) {
         Some(Resumed::Conversation(id)) => attend(&id, conversations.entry(id.clone()).or_default()),
         Some(Resumed::Latest) => write(&json!({"op": "attend_latest"}))?,
         None => {}
@@ -132,7 +132,7 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
                 let (cancel, cancelled) = oneshot::channel();
                 calls.retain(|_, cancel| !cancel.is_closed());
                 calls.insert(id, cancel);
-                spawn_local(answer(desk.clone(), id, base.as_parent(harness, parent), args, cancelled));
+                spawn_local(answer(tools.clone(), id, base.as_parent(harness, parent), args, cancelled));
             }
             Ok(FromPlugin::Cancel { id }) => drop(calls.remove(&id)),
             Ok(FromPlugin::Attend { conversation: id, busy }) => {
@@ -165,8 +165,8 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
     Ok(())
 }
 
-async fn answer(desk: Rc<Desk>, id: u64, caller: Caller, args: Value, cancelled: oneshot::Receiver<()>) {
-    let Some(reply) = desk.call(caller, &args, cancelled).await else {
+async fn answer(tools: Rc<ToolServer>, id: u64, caller: Caller, args: Value, cancelled: oneshot::Receiver<()>) {
+    let Some(reply) = tools.call(caller, &args, cancelled).await else {
         return drop(write(&json!({"id": id, "error": true, "text": "Cancelled."})));
     };
     if write(&json!({"id": id, "error": reply.is_error, "text": reply.text})).is_ok() {

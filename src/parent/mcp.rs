@@ -13,13 +13,13 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 
-use super::desk::Desk;
 use super::schema;
-use crate::adapters::{Harness, McpHost, Parent};
+use super::tool_server::ToolServer;
+use crate::adapters::{Harness, McpClient, Parent};
 use crate::error::{Kind, Result};
 use crate::ops::caller::Caller;
 
-/// rmcp's handlers must be `Send` and the desk is not, so requests cross over a channel.
+/// rmcp's handlers must be `Send` and the tools is not, so requests cross over a channel.
 struct Handler {
     definition: Value,
     requests: mpsc::UnboundedSender<Request>,
@@ -88,8 +88,8 @@ impl ServerHandler for Handler {
 
 struct Server {
     base: Caller,
-    desk: Rc<Desk>,
-    host: Option<(Harness, Box<dyn McpHost>)>,
+    tools: Rc<ToolServer>,
+    host: Option<(Harness, Box<dyn McpClient>)>,
     /// Resolves when the host moves to another conversation.
     moved: LocalBoxFuture<'static, Result<String>>,
 }
@@ -99,8 +99,8 @@ impl Server {
         let Some((harness, host)) = &self.host else { return self.base.clone() };
         let conversation = parent.conversation.clone();
         let caller = self.base.as_parent(*harness, parent);
-        self.desk.leave_all_but(&caller);
-        self.desk.attend(&caller, || host.inbox(&conversation));
+        self.tools.leave_all_but(&caller);
+        self.tools.attend(&caller, || host.inbox(&conversation));
         caller
     }
 
@@ -112,15 +112,19 @@ impl Server {
 
     fn take(&mut self, Request { client, call }: Request) {
         if self.host.is_none() {
-            self.host = Harness::all().find_map(|harness| Some((harness, harness.mcp_host(&client, &self.base.env)?)));
+            let env = &self.base.env;
+            let settings = crate::settings::Settings::load(env).unwrap_or_default();
+            self.host = Harness::all().find_map(|harness| {
+                Some((harness, harness.mcp_client(&client, &settings.executable(harness, env), env)?))
+            });
             self.watch_for_move(None);
         }
         let Some(Call { args, meta, mut reply }) = call else { return };
         let parent = self.host.as_ref().and_then(|(_, host)| host.parent(&meta));
-        let (caller, desk) =
-            (parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent)), self.desk.clone());
+        let (caller, tools) =
+            (parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent)), self.tools.clone());
         spawn_local(async move {
-            let Some(answer) = desk.call(caller, &args, reply.closed()).await else { return };
+            let Some(answer) = tools.call(caller, &args, reply.closed()).await else { return };
             let result = json!({"content": [{"type": "text", "text": answer.text}], "isError": answer.is_error});
             if reply.send(result).is_ok() {
                 answer.was_sent();
@@ -132,7 +136,7 @@ impl Server {
 pub async fn serve(base: Caller) -> Result<()> {
     let (sender, mut requests) = mpsc::unbounded_channel();
     let handler = Handler { definition: schema::definition(&base), requests: sender };
-    let mut server = Server { base, desk: Rc::default(), host: None, moved: Box::pin(std::future::pending()) };
+    let mut server = Server { base, tools: Rc::default(), host: None, moved: Box::pin(std::future::pending()) };
     let mut service = std::pin::pin!(async {
         let running = handler.serve(rmcp::transport::stdio()).await;
         let running = running.map_err(|error| {
@@ -150,7 +154,7 @@ pub async fn serve(base: Caller) -> Result<()> {
                     server.watch_for_move(Some(conversation.clone()));
                     server.attend(Parent { conversation, ..Parent::default() });
                 }
-                // Without a watcher the courier fails too, and the next reply says so.
+                // Without a watcher the notifier fails too, and the next reply says so.
                 Err(_) => server.moved = Box::pin(std::future::pending()),
             },
         }

@@ -1,10 +1,10 @@
 //! The `multi_harness` tool, and pushing results into a parent's conversation.
 //!
-//! [`link`] and [`mcp`] are the two transports. Each hands calls to a [`desk`], which runs the [`tool`] and keeps a
-//! [`courier`] for each conversation.
+//! [`link`] and [`mcp`] are the two transports. Each hands calls to a [`tool_server`], which runs the [`tool`] and keeps a
+//! [`notifier`] for each conversation.
 
-mod courier;
-mod desk;
+mod notifier;
+
 pub mod install;
 pub mod lead;
 pub mod link;
@@ -12,3 +12,4 @@ pub mod mcp;
 pub mod notice;
 mod schema;
 mod tool;
+mod tool_server;

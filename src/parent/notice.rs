@@ -3,7 +3,7 @@
 //! All that comes from a worker is quoted line by line. The frame has no closing mark that a worker could write.
 
 use crate::adapters::Notice;
-use crate::contract::brief;
+use crate::model::brief;
 use crate::model::outcome::{AttentionKind, Outcome};
 use crate::model::report::TaskReport;
 use crate::text;

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::courier::Claims;
 use super::notice;
+use super::notifier::Claims;
 use super::schema::{Action, Args};
-use crate::contract::Terms;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::ops::caller::Caller;
-use crate::ops::plan::{Options, plan};
+use crate::ops::resolve::{Options, plan};
 use crate::ops::wait::{self, TaskRef, Until};
 use crate::ops::{control, dispatch};
+use crate::settings::terms::Terms;
 
 /// Under the minute after which most MCP clients give up on a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);

@@ -1,3 +1,5 @@
+//! Linux.
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
@@ -52,7 +54,7 @@ impl ProcessHandle {
     }
 
     /// A process that has gone already needs no signal, so failure is not reported.
-    pub fn signal(&self, signal: Signal) {
+    pub(super) fn signal(&self, signal: Signal) {
         let no_info = std::ptr::null::<libc::siginfo_t>();
         // SAFETY: the only pointer may be null.
         unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal as i32, no_info, 0) };

@@ -1,3 +1,5 @@
+//! macOS.
+
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
@@ -37,7 +39,7 @@ impl ProcessHandle {
     }
 
     /// A process that has gone already needs no signal, and its pid may be another's by now.
-    pub fn signal(&self, signal: Signal) {
+    pub(super) fn signal(&self, signal: Signal) {
         if poll(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(0) {
             kill(self.pid, signal).ok();
         }

@@ -3,6 +3,7 @@
 pub mod file;
 pub mod project;
 pub mod role;
+pub mod terms;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,12 +12,9 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::adapters::Harness;
-use crate::env::Env;
 use crate::error::Result;
-use crate::guard::Rule;
-use crate::model::options::{Access, Backend, Layout};
-
-pub const PROJECT_DIR: &str = ".multi-harness";
+use crate::model::options::{Access, Backend, Layout, Rule};
+use crate::platform::env::Env;
 
 pub fn user_dir(env: &Env) -> PathBuf {
     env.dir("XDG_CONFIG_HOME", ".config").join("multi-harness")

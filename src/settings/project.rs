@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{PROJECT_DIR, file};
+use super::file;
 use crate::adapters::Harness;
 use crate::error::{Context, Kind, Result};
+use crate::model::PROJECT_DIR;
 use crate::store::{Home, files};
 
 const MAX_BYTES: u64 = 64 << 10;

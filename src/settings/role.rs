@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::project::{Project, markdown_in};
 use super::{file, user_dir};
 use crate::adapters::Harness;
-use crate::contract::Terms;
-use crate::env::Env;
 use crate::error::{Kind, Result, nearest};
 use crate::model::ids::Name;
 use crate::model::options::Access;
+use crate::platform::env::Env;
+use crate::settings::terms::Terms;
 
 const BUILT_IN: [(&str, &str); 7] = [
     ("scout.md", include_str!("roles/scout.md")),

@@ -47,12 +47,11 @@ pub fn note(home: &Home, session: &Name, worker: Option<&Name>, rule: &str, subj
 
 fn append(home: &Home, decision: &Decision) -> Result<()> {
     let [path, older] = paths(home);
-    let mut file = files::lock_file(&path)?;
-    file.lock().at("lock", &path)?;
+    let mut file = files::lock(files::lock_file(&path)?, &path)?;
     // The newline leads, so that a torn line spoils no other.
     let line = format!("\n{}", serde_json::to_string(decision).at("write", &path)?);
     file.write_all(line.as_bytes()).at("write", &path)?;
-    if file.metadata().at("read", &path)?.len() > ROTATE_AT && files::still_at(&file, &path) {
+    if file.metadata().at("read", &path)?.len() > ROTATE_AT && crate::platform::fs::still_at(&file, &path) {
         fs::rename(&path, older).at("rotate", &path)?;
     }
     Ok(())

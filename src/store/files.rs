@@ -1,15 +1,19 @@
-//! Every write to the state directory goes through here, so that a test can fail any one of them.
+//! File operations on the state directory. A test can make each of the writes here fail.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::error::{Context, Result};
-use crate::testing::point;
+use crate::error::{Context, Kind, Result};
+use crate::platform::fs::{Lock, create_private_dir, lock_within};
+use crate::platform::testing::point;
+
+/// Far longer than any change to our own files takes.
+pub const LOCK_WITHIN: Duration = Duration::from_secs(60);
 
 pub fn create_dir(dir: &Path) -> Result<()> {
-    point("file.mkdir").and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(dir)).at("create", dir)
+    point("file.mkdir").and_then(|()| create_private_dir(dir)).at("create", dir)
 }
 
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
@@ -48,10 +52,19 @@ pub fn lock_file(path: &Path) -> Result<File> {
     File::options().append(true).create(true).open(path).at("open", path)
 }
 
-/// Whether `path` still names the file that was opened, which may have been removed while we waited for its lock.
-pub fn still_at(file: &File, path: &Path) -> bool {
-    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
-    fs::metadata(path).map(identity).is_ok_and(|there| file.metadata().map(identity).is_ok_and(|own| own == there))
+/// Takes the exclusive lock of `file`, which is at `path`, and holds it until the file is dropped.
+pub fn lock(file: File, path: &Path) -> Result<File> {
+    lock_as(file, path, Lock::Exclusive, LOCK_WITHIN)
+}
+
+pub fn lock_as(file: File, path: &Path, lock: Lock, limit: Duration) -> Result<File> {
+    match lock_within(file, lock, limit) {
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+            let cause = format!("{} has been locked for {}", path.display(), humantime::format_duration(limit));
+            Err(Kind::Conflict.error(cause, "resume or end the multi-harness process that holds it, then try again"))
+        }
+        locked => locked.at("lock", path),
+    }
 }
 
 /// Sorted, without hidden entries. A missing directory is empty.

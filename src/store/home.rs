@@ -1,13 +1,11 @@
 //! Where things are in the state directory.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Worker, files};
-use crate::env;
 use crate::error::{Context, Kind, Result};
 use crate::model::ids::Name;
+use crate::platform::{env, socket};
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -66,16 +64,13 @@ impl Home {
         Ok(self.worker_dirs(session)?.into_iter().map(|dir| Worker::open(self, dir)).collect())
     }
 
-    /// A private directory whose path leaves room for a socket's name within the 104 bytes that one may have.
+    /// The private directory that holds the sockets.
     pub fn socket_dir(&self) -> Result<PathBuf> {
-        let user = nix::unistd::geteuid().as_raw();
-        let own = self.root.join("run");
-        let dir = if own.as_os_str().len() <= 78 { own } else { format!("/tmp/multi-harness-{user}").into() };
+        let dir = socket::directory(self.root.join("run"));
         if !dir.is_dir() {
             files::create_dir(&dir)?;
         }
-        let metadata = fs::symlink_metadata(&dir).at("open", &dir)?;
-        if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o077 != 0 {
+        if !socket::is_private(&dir).at("open", &dir)? {
             let message = format!("{} is not a private directory of yours", dir.display());
             return Err(Kind::State.error(message, format!("remove it, or set {} to a short path", env::HOME)));
         }

@@ -3,7 +3,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -16,6 +15,7 @@ use crate::error::{Context, Kind, Result};
 use crate::model::FORMAT;
 use crate::model::event::Event;
 use crate::model::state::State;
+use crate::platform::fs::{read_exact_at, still_at};
 
 pub const FILE: &str = "journal.jsonl";
 
@@ -60,8 +60,8 @@ impl Journal {
     /// `None` if the worker has been removed.
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
         let Some(file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(None) };
-        file.lock().at("lock", &path)?;
-        if !files::still_at(&file, &path) {
+        let file = files::lock(file, &path)?;
+        if !still_at(&file, &path) {
             return Ok(None);
         }
         let length = file.metadata().at("read", &path)?.len();
@@ -76,7 +76,7 @@ impl Journal {
             let line = line_start(&self.file, newline).and_then(|start| {
                 end = start;
                 let mut line = vec![0; (newline - start) as usize];
-                self.file.read_exact_at(&mut line, start).map(|()| line)
+                read_exact_at(&self.file, &mut line, start).map(|()| line)
             });
             Some(line.at("read", &self.path).and_then(|line| self.parse(&line)))
         })
@@ -121,7 +121,7 @@ fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
     while end > 0 {
         let start = end.saturating_sub(buffer.len() as u64);
         let chunk = &mut buffer[..(end - start) as usize];
-        file.read_exact_at(chunk, start)?;
+        read_exact_at(file, chunk, start)?;
         if let Some(index) = chunk.iter().rposition(|byte| *byte == b'\n') {
             return Ok(start + index as u64 + 1);
         }
@@ -146,7 +146,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(60))]
+        #![proptest_config(crate::platform::testing::seeded(60))]
 
         #[test]
         fn a_cut_anywhere_loses_only_the_torn_line(

@@ -6,12 +6,11 @@
 //! worktrees/  run/  decisions.jsonl  trusted/
 //! ```
 
-pub mod assets;
-pub mod board;
 pub mod decisions;
 pub mod files;
 mod home;
 mod journal;
+pub mod live_states;
 mod transaction;
 pub mod watcher;
 mod worker;

@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{BufWriter, Write};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use super::journal::{self, Journal, Record};
@@ -13,8 +14,9 @@ use crate::model::decide::{Input, MAX_OPEN_TASKS, Refusal, decide};
 use crate::model::event::Event;
 use crate::model::ids::Name;
 use crate::model::outcome::{Ending, Text};
+use crate::model::run_mark::RunMark;
 use crate::model::state::State;
-use crate::supervisor::sweep::Mark;
+use crate::platform::process::spawn_detached;
 
 const MAX_INLINE: usize = 32 << 10;
 
@@ -50,7 +52,7 @@ impl<'a> Transaction<'a> {
         let supervisor_alive =
             supervised && matches!(self.worker.alive_file()?.try_lock_shared(), Err(TryLockError::WouldBlock));
         if supervised && !supervisor_alive {
-            Mark { worker: self.worker.spec.uid, run: self.state.runs }.sweep_in_background();
+            sweep_in_background(RunMark { worker: self.worker.spec.uid, run: self.state.runs });
         }
         self.decide(Input::Probe { supervisor_alive })?;
         self.flush()
@@ -117,6 +119,13 @@ impl<'a> Transaction<'a> {
         let mut file = BufWriter::new(File::create(&path).at("write", &path)?);
         serde_json::to_writer_pretty(&mut file, &report).at("write", &path)?;
         file.flush().at("write", &path)
+    }
+}
+
+/// For whoever finds a supervisor dead, and has no time to wait. If this fails, `stop` and `send` sweep again.
+fn sweep_in_background(mark: RunMark) {
+    if let Ok(exe) = std::env::current_exe() {
+        drop(spawn_detached(Command::new(exe).args(["sweep", &mark.to_string()])));
     }
 }
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::io::BufReader;
-use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 
-use super::{Happening, Queue};
+use super::{EventSender, LoopEvent};
 use crate::error::{Context, Kind, Result};
+use crate::platform::socket::{self, BlockingStream, Listener, Stream};
+use crate::platform::wire;
 use crate::store::{Worker, files};
-use crate::wire;
 
 const REPLY_WITHIN: Duration = Duration::from_secs(15);
 
@@ -48,7 +48,7 @@ pub enum Request {
 }
 
 pub type Reply = Result<Option<String>>;
-pub(super) type Connection = BufReader<UnixStream>;
+pub(super) type Connection = BufReader<Stream>;
 
 pub(super) struct Responder(oneshot::Sender<Reply>);
 
@@ -66,42 +66,42 @@ impl Responder {
     }
 }
 
-pub(super) fn listen(socket: &Path, queue: Queue) -> Result<()> {
+pub(super) fn listen(socket: &Path, queue: EventSender) -> Result<()> {
     files::if_present(std::fs::remove_file(socket)).at("remove", socket)?;
-    let listener = UnixListener::bind(socket).at("listen on", socket)?;
+    let listener = Listener::bind(socket).at("listen on", socket)?;
     tokio::task::spawn_local(async move {
-        while let Ok((stream, _)) = listener.accept().await {
+        while let Ok(stream) = listener.accept().await {
             tokio::task::spawn_local(serve(BufReader::new(stream), queue.clone()));
         }
-        queue.push(Happening::Ended("its supervisor's socket failed")).await;
+        queue.push(LoopEvent::Ended("its supervisor's socket failed")).await;
     });
     Ok(())
 }
 
-async fn serve(mut connection: Connection, queue: Queue) {
+async fn serve(mut connection: Connection, queue: EventSender) {
     match wire::receive(&mut connection).await {
-        Ok(Request::Plugin { pid }) => queue.push(Happening::PluginArrived { pid, connection }).await,
+        Ok(Request::Plugin { pid }) => queue.push(LoopEvent::PluginArrived { pid, connection }).await,
         Ok(request) => {
             let (responder, reply) = oneshot::channel();
-            queue.push(Happening::Request(request, Responder(responder))).await;
+            queue.push(LoopEvent::Request(request, Responder(responder))).await;
             tokio::select! {
                 Ok(reply) = reply => drop(wire::send(&mut connection, &reply).await),
                 _ = wire::read_line(&mut connection) => {}
             }
         }
-        Err(_) => queue.push(Happening::Poke).await,
+        Err(_) => queue.push(LoopEvent::Poke).await,
     }
 }
 
 /// Tells the supervisor to look at the journal when dropped. Taken before a commit, it does so even if the writer
 /// is killed right afterwards.
 pub struct Poke {
-    _connection: std::os::unix::net::UnixStream,
+    _connection: BlockingStream,
 }
 
 impl Poke {
     pub fn prepare(worker: &Worker) -> Result<Self> {
-        let connection = std::os::unix::net::UnixStream::connect(worker.socket()?).map_err(|error| {
+        let connection = socket::connect_blocking(&worker.socket()?).map_err(|error| {
             let message = format!("cannot reach the supervisor of {}: {error}", worker.spec.name);
             Kind::Io.error(message, "`stop` the worker; `send` then resumes it")
         })?;
@@ -110,7 +110,7 @@ impl Poke {
 }
 
 async fn exchange(socket: &Path, request: &Request) -> std::io::Result<Reply> {
-    let mut connection = BufReader::new(UnixStream::connect(socket).await?);
+    let mut connection = BufReader::new(socket::connect(socket).await?);
     wire::send(&mut connection, request).await?;
     wire::receive(&mut connection).await
 }

@@ -7,7 +7,7 @@ use super::event_loop::Supervisor;
 use super::tasks::Availability;
 use super::timers::Timer;
 use crate::error::Result;
-use crate::platform::processes;
+use crate::platform::process_list;
 
 const STALL_WINDOW: Duration = Duration::from_secs(2);
 /// Less processor time than this in one window is a program at rest.
@@ -29,12 +29,12 @@ impl Dialog {
 
 impl Supervisor {
     fn screen(&self) -> String {
-        self.host.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default()
+        self.io.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default()
     }
 
     pub fn look_for_known_dialog(&mut self) {
         let screen = self.screen();
-        let known = self.worker.spec.harness.facts().startup_dialogs.iter().find(|phrase| screen.contains(**phrase));
+        let known = self.harness.capabilities().startup_dialogs.iter().find(|phrase| screen.contains(**phrase));
         let is_same = |dialog: &Dialog| dialog.title == known.map_or("", |phrase| phrase);
         if known.is_none() || !self.dialog.as_ref().is_some_and(is_same) {
             // A screen that changed has had an answer, or was no dialog.
@@ -48,7 +48,7 @@ impl Supervisor {
         if self.dialog.is_some() || !self.stall.is_stalled(&self.screen()) {
             return Ok(());
         }
-        let pid = self.host.main_pid.unwrap_or_default();
+        let pid = self.io.main_pid.unwrap_or_default();
         if !self.drive(|route, out| route.explains_stall(pid, out))? {
             self.dialog = Some(Dialog::new(String::new()));
             self.show_dialog();
@@ -57,7 +57,7 @@ impl Supervisor {
     }
 
     pub fn show_dialog(&mut self) {
-        let screen = if self.host.relay.is_some() { self.host.last_output() } else { String::new() };
+        let screen = if self.io.relay.is_some() { self.io.last_output() } else { String::new() };
         if let Some(dialog) = &mut self.dialog {
             let title = if screen.contains(&dialog.title) { "" } else { &dialog.title };
             dialog.shown = Some(format!("{title}\n{screen}").trim().to_owned());
@@ -67,7 +67,7 @@ impl Supervisor {
     pub fn keep_startup_timers(&mut self) {
         let loading = self.availability == Availability::Starting && self.dialog.is_none();
         self.timers.run_while(loading, Timer::Start, self.worker.spec.limits.start_timeout);
-        self.timers.run_while(loading && self.host.relay.is_some(), Timer::Stall, STALL_WINDOW);
+        self.timers.run_while(loading && self.io.relay.is_some(), Timer::Stall, STALL_WINDOW);
     }
 }
 
@@ -87,8 +87,9 @@ impl StallWatch {
         if screen.is_empty() {
             return false;
         }
-        let (all, own_pid) = (processes::all(), std::process::id());
-        let ours = all.iter().filter(|process| processes::lineage(process, &all).skip(1).any(|up| up.pid == own_pid));
+        let (all, own_pid) = (process_list::all(), std::process::id());
+        let ours =
+            all.iter().filter(|process| process_list::lineage(process, &all).skip(1).any(|up| up.pid == own_pid));
         let cpu_ms: u64 = ours.map(|process| process.cpu_ms).sum();
         let before = self.last.replace((screen.to_owned(), cpu_ms));
         before.is_some_and(|(old_screen, old_ms)| old_screen == screen && cpu_ms.abs_diff(old_ms) < AT_REST_MS)

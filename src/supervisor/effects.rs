@@ -23,16 +23,16 @@ impl Supervisor {
 
     fn carry_out(&mut self, effect: Effect) -> Result<()> {
         match effect {
-            Effect::Start(program) => match self.host.start(&program) {
-                Ok(()) => self.record(Input::HarnessProcess { pid: self.host.main_pid })?,
+            Effect::Start(program) => match self.io.start(&program) {
+                Ok(()) => self.record(Input::HarnessProcess { pid: self.io.main_pid })?,
                 Err(error) => self.give_up_on_harness(FailureKind::Launch.because(error.message))?,
             },
-            Effect::Terminate => self.host.main_pid.into_iter().for_each(|pid| self.host.children.terminate(pid)),
-            Effect::Dial(socket) => self.host.dial(socket),
-            Effect::Send(message) => self.host.send(message),
-            Effect::HangUp => self.host.hang_up(),
+            Effect::Terminate => self.io.main_pid.into_iter().for_each(|pid| self.io.children.terminate(pid)),
+            Effect::Dial(socket) => self.io.dial(socket),
+            Effect::Send(message) => self.io.send(message),
+            Effect::HangUp => self.io.hang_up(),
             Effect::Type(text) => {
-                if let Some(relay) = self.host.relay.clone() {
+                if let Some(relay) = self.io.relay.clone() {
                     tokio::task::spawn_local(relay.type_in(text.into_bytes()));
                 }
             }

@@ -1,4 +1,4 @@
-//! The supervisor's loop: what each happening and each timer leads to.
+//! The supervisor's loop: what each event and each timer leads to.
 
 use std::collections::VecDeque;
 use std::process::ExitStatus;
@@ -9,16 +9,16 @@ use tokio::sync::mpsc;
 use super::control::Responder;
 use super::dialogs::{Dialog, StallWatch};
 use super::handover::Handover;
-use super::host::Host;
+use super::harness_io::HarnessIo;
 use super::tasks::{Availability, Task};
 use super::timers::{Timer, Timers};
-use super::{Happening, Queue, startup};
-use crate::adapters::{Route, Setup, Sight};
+use super::{EventSender, LoopEvent, startup};
+use crate::adapters::assets::Assets;
+use crate::adapters::{Harness, Observation, Route, Setup};
 use crate::error::Result;
 use crate::model::decide::Input;
 use crate::model::outcome::{Failure, FailureKind};
 use crate::model::state::State;
-use crate::store::assets::Assets;
 use crate::store::{Worker, files};
 
 /// Long enough for a plugin to reload, or for an exit to explain the silence.
@@ -26,10 +26,11 @@ const RECONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 pub(super) struct Supervisor {
     pub worker: Worker,
+    pub harness: Harness,
     /// As of our last look at the journal.
     pub state: State,
     pub route: Box<dyn Route>,
-    pub host: Host,
+    pub io: HarnessIo,
     pub timers: Timers,
     pub task: Option<Task>,
     pub availability: Availability,
@@ -46,14 +47,17 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(worker: Worker, state: State, handover: Handover, queue: Queue) -> Result<Self> {
+    pub fn new(worker: Worker, state: State, handover: Handover, queue: EventSender) -> Result<Self> {
         let (spec, assets) = (worker.spec.clone(), Assets::pin(&worker.home)?);
+        let harness = Harness::of(&spec)?;
         let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
-        let (instructions, instructions_file) = (startup::instructions(&spec), worker.dir.join("instructions.md"));
+        let (instructions, instructions_file) =
+            (startup::instructions(&spec, harness), worker.dir.join("instructions.md"));
         files::write(&instructions_file, &instructions)?;
         let harness_socket = worker.home.socket(spec.uid, "server")?;
         std::fs::remove_file(&harness_socket).ok();
-        let route = spec.harness.route(Setup {
+        let route = harness.route(Setup {
+            has_contract: state.contract.is_some(),
             spec: spec.clone(),
             conversation: state.conversation.clone(),
             env: env.clone(),
@@ -67,8 +71,9 @@ impl Supervisor {
         // A multiplexer shows the directory of the pane's own process.
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
-            host: Host::new(handover.executable, spec.cwd.clone(), env, spec.has_pane(), queue)?,
+            io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, spec.has_pane(), queue)?,
             worker,
+            harness,
             state,
             route,
             timers: Timers::default(),
@@ -84,13 +89,13 @@ impl Supervisor {
     }
 
     /// Returns when the journal says that the run is over, or cannot be written.
-    pub async fn run(mut self, mut happenings: mpsc::Receiver<Happening>) -> Host {
+    pub async fn run(mut self, mut events: mpsc::Receiver<LoopEvent>) -> HarnessIo {
         let mut step = self.begin();
         while step.is_ok() && self.state.live().is_some() {
             step = tokio::select! {
                 // A turn that ended in time is not overtaken by its own deadline.
                 biased;
-                Some(happening) = happenings.recv() => self.happen(happening),
+                Some(event) = events.recv() => self.happen(event),
                 timer = self.timers.next() => self.expire(timer),
             };
             if let Some(timer) = self.timers.long_overdue() {
@@ -103,13 +108,13 @@ impl Supervisor {
             let failure = FailureKind::Crash.because(format!("its supervisor gave up: {}", error.message));
             drop(self.worker.record(Input::HarnessGone { failure }));
         }
-        self.host
+        self.io
     }
 
     fn begin(&mut self) -> Result<()> {
-        let harness = self.worker.spec.harness;
-        match harness.warm_up(&self.host.env) {
-            Some(warm_up) => startup::warm_up(&self.worker.home, harness, warm_up, &self.host)?,
+        let harness = self.harness;
+        match harness.warm_up(&self.io.env) {
+            Some(warm_up) => startup::warm_up(&self.worker, warm_up, &self.io)?,
             None => self.drive(|route, out| route.start(out))?,
         }
         self.advance()
@@ -120,46 +125,47 @@ impl Supervisor {
         Ok(())
     }
 
-    fn happen(&mut self, happening: Happening) -> Result<()> {
-        match happening {
-            Happening::Poke => self.state = self.worker.state()?,
-            Happening::Request(request, responder) => self.serve(request, responder)?,
-            Happening::WarmedUp => self.drive(|route, out| route.start(out))?,
-            Happening::PluginArrived { pid, connection } => {
-                if self.host.connect_plugin(pid, connection) {
+    fn happen(&mut self, event: LoopEvent) -> Result<()> {
+        match event {
+            LoopEvent::Poke => self.state = self.worker.state()?,
+            LoopEvent::Request(request, responder) => self.serve(request, responder)?,
+            LoopEvent::WarmedUp => self.drive(|route, out| route.start(out))?,
+            LoopEvent::PluginArrived { pid, connection } => {
+                if self.io.connect_plugin(pid, connection) {
                     self.connected()?;
                 }
             }
-            Happening::Dialled(Ok(socket)) => {
-                self.host.connect_websocket(*socket);
+            LoopEvent::Dialled(Ok(socket)) => {
+                self.io.connect_websocket(*socket);
                 self.connected()?;
             }
-            Happening::Dialled(Err(error)) => {
+            LoopEvent::Dialled(Err(error)) => {
                 self.give_up_on_harness(FailureKind::Launch.because(error.to_string()))?
             }
-            Happening::Message { message, excerpt } => {
+            LoopEvent::Message { message, excerpt } => {
                 if let Some(task) = &mut self.task {
                     task.log(excerpt);
                 }
                 self.drive(|route, out| route.receive(message, out))?;
             }
-            Happening::WireClosed { wire, .. } if wire != self.host.wire => {}
-            Happening::WireClosed { too_large: true, .. } => {
-                let message = format!("the harness sent a message of more than {} MiB", crate::wire::MAX_MESSAGE >> 20);
+            LoopEvent::WireClosed { wire, .. } if wire != self.io.wire => {}
+            LoopEvent::WireClosed { too_large: true, .. } => {
+                let message =
+                    format!("the harness sent a message of more than {} MiB", crate::platform::wire::MAX_MESSAGE >> 20);
                 self.give_up_on_harness(FailureKind::Delivery.because(message))?;
             }
-            Happening::WireClosed { .. } => self.timers.set(Timer::WireLost, RECONNECT_WITHIN),
-            Happening::Exited { pid, status } => self.exited(pid, status)?,
-            Happening::ScreenStill if self.availability == Availability::Starting => self.look_for_known_dialog(),
-            Happening::ScreenStill => {
+            LoopEvent::WireClosed { .. } => self.timers.set(Timer::WireLost, RECONNECT_WITHIN),
+            LoopEvent::Exited { pid, status } => self.exited(pid, status)?,
+            LoopEvent::ScreenStill if self.availability == Availability::Starting => self.look_for_known_dialog(),
+            LoopEvent::ScreenStill => {
                 if let Some(task) = self.last_frame_for.take().filter(|_| self.task.is_none()) {
                     self.save_screen(task);
                 }
-                self.drive(|route, out| route.observe(Sight::ScreenStill, out))?;
+                self.drive(|route, out| route.observe(Observation::ScreenStill, out))?;
             }
-            Happening::PersonTyped => self.drive(|route, out| route.observe(Sight::PersonTyped, out))?,
-            Happening::Verified { task, verification } => self.verified(task, *verification)?,
-            Happening::Ended(cause) => {
+            LoopEvent::PersonTyped => self.drive(|route, out| route.observe(Observation::PersonTyped, out))?,
+            LoopEvent::Verified { task, verification } => self.verified(task, *verification)?,
+            LoopEvent::Ended(cause) => {
                 self.record(Input::HarnessGone { failure: FailureKind::Crash.because(cause) })?
             }
         }
@@ -168,7 +174,7 @@ impl Supervisor {
 
     fn expire(&mut self, timer: Timer) -> Result<()> {
         tracing::debug!(?timer, "expired");
-        let (harness, limits) = (self.worker.spec.harness, self.worker.spec.limits.clone());
+        let (harness, limits) = (self.harness, self.worker.spec.limits.clone());
         match timer {
             Timer::Start => {
                 let within = humantime::format_duration(limits.start_timeout);
@@ -191,21 +197,21 @@ impl Supervisor {
             }
             Timer::Deadline => self.deadline(),
             Timer::Park => self.record(Input::Park),
-            Timer::Alarm => self.drive(|route, out| route.observe(Sight::Alarm, out)),
+            Timer::Alarm => self.drive(|route, out| route.observe(Observation::Alarm, out)),
         }
     }
 
     fn connected(&mut self) -> Result<()> {
         self.timers.clear(Timer::WireLost);
-        self.drive(|route, out| route.observe(Sight::Connected, out))
+        self.drive(|route, out| route.observe(Observation::Connected, out))
     }
 
     fn exited(&mut self, pid: u32, status: ExitStatus) -> Result<()> {
         tracing::info!(pid, %status, "the harness exited");
-        self.host.note_exit(pid);
+        self.io.note_exit(pid);
         self.timers.clear(Timer::WireLost);
         if self.drive(|route, out| route.expects_exit(out))? {
-            return self.record(Input::HarnessProcess { pid: self.host.main_pid });
+            return self.record(Input::HarnessProcess { pid: self.io.main_pid });
         }
         // Wrappers report a signal as 128 and its number.
         let chose_to = status.code().is_some_and(|code| code < 128);
@@ -215,7 +221,7 @@ impl Supervisor {
 
     /// Ends the open tasks and the run, so that nothing that we report as undelivered can run later.
     pub fn give_up_on_harness(&mut self, failure: Failure) -> Result<()> {
-        let message = format!("{}\n{}", failure.message, self.host.last_output());
+        let message = format!("{}\n{}", failure.message, self.io.last_output());
         self.capture_screen();
         self.record(Input::HarnessGone { failure: failure.kind.because(message.trim_end()) })
     }

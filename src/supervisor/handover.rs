@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::BufReader;
-use tokio::net::{UnixListener, UnixStream};
 
-use crate::env::Env;
 use crate::error::{Context, Kind, Result};
+use crate::platform::env::Env;
+use crate::platform::socket::{self, Listener, Stream};
+use crate::platform::wire;
 use crate::store::Home;
-use crate::wire;
 
 const WITHIN: Duration = Duration::from_secs(20);
 
@@ -27,20 +27,20 @@ pub struct Handover {
 
 /// Good for one supervisor: a pane that runs its command again finds nothing.
 pub struct Offer {
-    listener: UnixListener,
+    listener: Listener,
     pub socket: PathBuf,
 }
 
 impl Offer {
     pub fn new(home: &Home) -> Result<Self> {
         let socket = home.socket(uuid::Uuid::new_v4(), "launch")?;
-        Ok(Self { listener: UnixListener::bind(&socket).at("listen on", &socket)?, socket })
+        Ok(Self { listener: Listener::bind(&socket).at("listen on", &socket)?, socket })
     }
 
     /// Returns once the supervisor has claimed its run. No multiplexer's exit status tells that.
     pub async fn hand_over(self, handover: &Handover) -> Result<()> {
         let exchange = async {
-            let mut stream = BufReader::new(self.listener.accept().await?.0);
+            let mut stream = BufReader::new(self.listener.accept().await?);
             wire::send(&mut stream, handover).await?;
             wire::receive::<Result<()>>(&mut stream).await
         };
@@ -59,7 +59,7 @@ impl Drop for Offer {
     }
 }
 
-pub(super) struct Acknowledgement(BufReader<UnixStream>);
+pub(super) struct Acknowledgement(BufReader<Stream>);
 
 impl Acknowledgement {
     /// The run goes on even if its launcher has been killed.
@@ -69,6 +69,6 @@ impl Acknowledgement {
 }
 
 pub(super) async fn receive(launcher: &Path) -> Result<(Handover, Acknowledgement)> {
-    let mut stream = BufReader::new(UnixStream::connect(launcher).await.at("connect to", launcher)?);
+    let mut stream = BufReader::new(socket::connect(launcher).await.at("connect to", launcher)?);
     Ok((wire::receive(&mut stream).await.at("read from", launcher)?, Acknowledgement(stream)))
 }

@@ -1,20 +1,20 @@
 //! One small process for each live worker. It owns the harness, hands it one task at a time, and records how each
 //! ends.
 //!
-//! It is a single [`event_loop`] over one queue of [`Happening`]s. The adapter's route translates to and from the
-//! harness without doing any I/O, [`effects`] has the [`host`] carry out what the route asks for, and [`tasks`]
+//! It is a single [`event_loop`] over one queue of [`LoopEvent`]s. The adapter's route translates to and from the
+//! harness without doing any I/O, [`effects`] has the [`io`] carry out what the route asks for, and [`tasks`]
 //! moves the current task along. Reading and writing happen in tasks of their own, so a harness that floods us or
 //! stops reading never holds up the loop.
 
-mod children;
 pub mod control;
 mod dialogs;
 mod effects;
 mod event_log;
 mod event_loop;
+mod guarding;
 pub mod handover;
-mod host;
-mod input;
+mod harness_io;
+mod input_filter;
 pub mod keys;
 mod outbox;
 mod relay;
@@ -31,23 +31,24 @@ use std::process::ExitStatus;
 use std::sync::Mutex;
 
 use serde_json::Value;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing::level_filters::LevelFilter;
 
 use self::event_loop::Supervisor;
 use self::handover::Handover;
-use self::sweep::Mark;
-use crate::env::{self, Env};
+use crate::backend;
 use crate::error::{Context, Result};
 use crate::model::contract::Verification;
 use crate::model::decide::Input;
 use crate::model::outcome::FailureKind;
+use crate::model::run_mark::RunMark;
 use crate::model::state::State;
+use crate::platform::env::{self, Env};
+use crate::platform::signals::{Termination, Terminations};
+use crate::platform::{process, testing};
 use crate::store::{Home, Worker, files};
-use crate::{backend, platform, testing};
 
-enum Happening {
+enum LoopEvent {
     /// The journal may have changed.
     Poke,
     Request(control::Request, control::Responder),
@@ -55,7 +56,7 @@ enum Happening {
         pid: u32,
         connection: control::Connection,
     },
-    Dialled(Result<Box<crate::wire::WebSocket>>),
+    Dialled(Result<Box<crate::platform::wire::WebSocket>>),
     Message {
         message: Value,
         excerpt: String,
@@ -81,20 +82,20 @@ enum Happening {
 
 /// Short, so that a flood is held back at its source.
 #[derive(Clone)]
-struct Queue(mpsc::Sender<Happening>);
+struct EventSender(mpsc::Sender<LoopEvent>);
 
-impl Queue {
+impl EventSender {
     /// Once the loop is over nobody is listening, which is no error.
-    async fn push(&self, happening: Happening) {
-        drop(self.0.send(happening).await);
+    async fn push(&self, event: LoopEvent) {
+        drop(self.0.send(event).await);
     }
 }
 
 pub async fn supervise(launcher: &Path) -> Result<()> {
     let (handover, acknowledgement) = handover::receive(launcher).await?;
-    let (sender, happenings) = mpsc::channel(4);
+    let (sender, events) = mpsc::channel(4);
     let run = handover.run;
-    let (supervisor, _alive) = match start(handover, Queue(sender)) {
+    let (supervisor, _alive) = match start(handover, EventSender(sender)) {
         Ok(started) => started,
         Err(error) => {
             acknowledgement.send(Err(error.clone())).await;
@@ -104,34 +105,23 @@ pub async fn supervise(launcher: &Path) -> Result<()> {
     acknowledgement.send(Ok(())).await;
 
     let worker = supervisor.worker.clone();
-    let host = supervisor.run(happenings).await;
-    let mark = Mark { worker: worker.spec.uid, run };
+    let io = supervisor.run(events).await;
+    let mark = RunMark { worker: worker.spec.uid, run };
     // The relay goes on meanwhile, since a TUI cannot exit while its output is blocked.
-    drop(tokio::task::spawn_blocking(move || sweep::sweep(Some(mark), true)).await);
-    host.close().await;
+    drop(tokio::task::spawn_blocking(move || sweep::end_run(mark, &[])).await);
+    io.close().await;
     drop(std::fs::remove_file(worker.socket()?));
     worker.record(Input::Release).map(drop)
 }
 
-fn start(handover: Handover, queue: Queue) -> Result<(Supervisor, File)> {
+fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
     let worker = Worker::open(&Home::at(handover.home.clone()), handover.worker_dir.clone())?;
     start_logging(&worker, &handover.env)?;
-    platform::adopt_orphans().doing("become a subreaper")?;
-    let endings = [
-        (SignalKind::hangup(), "its pane was closed"),
-        (SignalKind::terminate(), "its supervisor was terminated"),
-        (SignalKind::interrupt(), "its supervisor was interrupted"),
-    ];
-    for (kind, cause) in endings {
-        let (mut signals, queue) = (signal(kind).doing("handle signals")?, queue.clone());
-        tokio::task::spawn_local(async move {
-            signals.recv().await;
-            queue.push(Happening::Ended(cause)).await;
-        });
-    }
+    process::adopt_orphans().doing("become a subreaper")?;
+    report_termination(queue.clone())?;
     if handover.after_crash {
         // A leftover harness could still be writing to the conversation that we are about to resume.
-        sweep::sweep(Some(Mark { worker: worker.spec.uid, run: handover.run - 1 }), false);
+        sweep::end_marked(RunMark { worker: worker.spec.uid, run: handover.run - 1 });
     }
     testing::pause("supervisor.before_claim");
     let (state, alive) = claim(&worker, handover.run, &queue)?;
@@ -141,13 +131,25 @@ fn start(handover: Handover, queue: Queue) -> Result<(Supervisor, File)> {
     Ok((supervisor, alive))
 }
 
+fn report_termination(queue: EventSender) -> Result<()> {
+    let mut terminations = Terminations::catch().doing("handle signals")?;
+    tokio::task::spawn_local(async move {
+        let cause = match terminations.next().await {
+            Termination::TerminalClosed => "its pane was closed",
+            Termination::Terminated => "its supervisor was terminated",
+            Termination::CtrlC => "its supervisor was interrupted",
+        };
+        queue.push(LoopEvent::Ended(cause)).await;
+    });
+    Ok(())
+}
+
 /// From the moment that the claim is recorded, the lock is held and the socket listens.
-fn claim(worker: &Worker, run: u32, queue: &Queue) -> Result<(State, File)> {
+fn claim(worker: &Worker, run: u32, queue: &EventSender) -> Result<(State, File)> {
     let pane = backend::own_pane(worker.spec.backend, &Env::current());
     let mut transaction = worker.begin()?;
     transaction.decide(Input::Claim { run, supervisor_pid: std::process::id(), pane })?;
-    let alive = worker.alive_file()?;
-    alive.lock().at("lock", &worker.dir)?;
+    let alive = files::lock(worker.alive_file()?, &worker.dir)?;
     control::listen(&worker.socket()?, queue.clone())?;
     Ok((transaction.commit()?, alive))
 }

@@ -1,21 +1,20 @@
 //! Runs a TUI on a private PTY and copies it to and from our pane, keeping a model of its screen.
 
 use std::cell::RefCell;
-use std::io::{self, stdin};
+use std::io;
 use std::num::NonZeroU16;
 use std::rc::Rc;
 use std::time::Duration;
 
-use nix::sys::termios::{SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use portable_pty::{CommandBuilder, MasterPty, PtySize, native_pty_system};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, spawn_local, yield_now};
 use tokio::time::timeout;
 
-use super::input::InputFilter;
-use super::{Happening, Queue, keys};
-use crate::platform::{self, Tty};
+use super::input_filter::InputFilter;
+use super::{EventSender, LoopEvent, keys};
+use crate::platform::signals::Resizes;
+use crate::platform::terminal::{self, RawMode, Size, Tty};
 
 /// After this long without output, a frame is taken to be complete.
 const STILL_AFTER: Duration = Duration::from_millis(300);
@@ -30,14 +29,14 @@ struct Pty {
 
 pub struct Relay {
     pane: Tty,
-    cooked: Termios,
+    raw_mode: RawMode,
     pty: RefCell<Option<Rc<Pty>>>,
     model: RefCell<vt100::Parser>,
     output: Notify,
 }
 
 fn pane_size() -> (NonZeroU16, NonZeroU16) {
-    let (rows, columns) = platform::terminal_size(stdin()).unwrap_or((24, 80));
+    let Size { rows, columns } = terminal::size_of_stdin().unwrap_or(Size { rows: 24, columns: 80 });
     // The screen model needs room for one wide character.
     let at_least_two = |length: u16| NonZeroU16::MIN.saturating_add(length.max(2) - 1);
     (at_least_two(rows), at_least_two(columns))
@@ -48,22 +47,19 @@ fn pty_size((rows, columns): (NonZeroU16, NonZeroU16)) -> PtySize {
 }
 
 impl Relay {
-    pub fn take_over_pane(queue: &Queue) -> io::Result<Rc<Self>> {
-        let cooked = tcgetattr(stdin())?;
-        let mut raw = cooked.clone();
-        cfmakeraw(&mut raw);
-        tcsetattr(stdin(), SetArg::TCSANOW, &raw)?;
-        let mut resizes = signal(SignalKind::window_change())?;
+    pub fn take_over_pane(queue: &EventSender) -> io::Result<Rc<Self>> {
+        let raw_mode = RawMode::enter()?;
+        let mut resizes = Resizes::watch()?;
         let (rows, columns) = pane_size();
         let model = RefCell::new(vt100::Parser::new(rows, columns, 0));
         let relay =
-            Rc::new(Self { pane: Tty::new(stdin())?, cooked, pty: RefCell::default(), model, output: Notify::new() });
+            Rc::new(Self { pane: Tty::of_stdin()?, raw_mode, pty: RefCell::default(), model, output: Notify::new() });
 
         spawn_local(relay.clone().copy_input(queue.clone()));
         spawn_local(relay.clone().report_stillness(queue.clone()));
         let resized = relay.clone();
         spawn_local(async move {
-            while resizes.recv().await.is_some() {
+            while resizes.next().await.is_some() {
                 resized.resize();
             }
         });
@@ -107,7 +103,7 @@ impl Relay {
     /// Undoes what a harness that crashed has left switched on. The pane may be gone already.
     pub async fn restore_pane(&self) {
         drop(timeout(STILL_AFTER, self.pane.write_all(RESET.as_bytes())).await);
-        tcsetattr(stdin(), SetArg::TCSANOW, &self.cooked).ok();
+        self.raw_mode.leave();
     }
 
     fn resize(&self) {
@@ -129,25 +125,25 @@ impl Relay {
         }
     }
 
-    async fn copy_input(self: Rc<Self>, queue: Queue) {
+    async fn copy_input(self: Rc<Self>, queue: EventSender) {
         let (mut buffer, mut filter) = (vec![0; 4096], InputFilter::default());
         while let Some(bytes) = self.pane.read(&mut buffer).await {
             let input = filter.filter(bytes);
             self.clone().type_in(input.bytes).await;
             if input.person_typed {
-                queue.push(Happening::PersonTyped).await;
+                queue.push(LoopEvent::PersonTyped).await;
             }
         }
-        queue.push(Happening::Ended("its pane was closed")).await;
+        queue.push(LoopEvent::Ended("its pane was closed")).await;
     }
 
-    async fn report_stillness(self: Rc<Self>, queue: Queue) {
+    async fn report_stillness(self: Rc<Self>, queue: EventSender) {
         let mut output = self.output.notified();
         loop {
             output.await;
             while timeout(STILL_AFTER, self.output.notified()).await.is_ok() {}
             output = self.output.notified();
-            queue.push(Happening::ScreenStill).await;
+            queue.push(LoopEvent::ScreenStill).await;
         }
     }
 }

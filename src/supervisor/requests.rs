@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::task::{spawn_blocking, spawn_local};
-use tokio::time::{sleep, timeout};
+use tokio::task::spawn_local;
+use tokio::time::sleep;
 
 use super::control::{Request, Responder};
 use super::event_loop::Supervisor;
+use super::guarding;
 use super::tasks::Stage;
 use crate::error::{Kind, Result};
-use crate::guard::{self, Guard, Verdict};
+use crate::guard::Guard;
 
-const GUARD_WITHIN: Duration = Duration::from_secs(5);
 /// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or precedes it.
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 
@@ -23,12 +23,12 @@ impl Supervisor {
             || Kind::Conflict.error(format!("{name} is headless and has no screen"), "`logs` shows its history");
         match request {
             Request::Screen { unlike } => {
-                let relay = self.host.relay.clone().ok_or_else(no_pane);
+                let relay = self.io.relay.clone().ok_or_else(no_pane);
                 spawn_local(responder.reply_when(async move { Ok(Some(relay?.screen_unlike(unlike).await)) }));
             }
-            Request::Keys { keys } => match self.host.relay.clone() {
+            Request::Keys { keys } => match self.io.relay.clone() {
                 Some(relay) => {
-                    self.drive(|route, out| route.observe(crate::adapters::Sight::PersonTyped, out))?;
+                    self.drive(|route, out| route.observe(crate::adapters::Observation::PersonTyped, out))?;
                     spawn_local(async move {
                         for (index, key) in relay.encode_keys(&keys).into_iter().enumerate() {
                             sleep(if index == 0 { Duration::ZERO } else { BETWEEN_KEYS }).await;
@@ -76,24 +76,12 @@ impl Supervisor {
 
     fn guard(&self, call: &Value, responder: Responder) {
         let worker = self.worker.clone();
-        let calls = worker.spec.harness.tool_calls(call);
+        let calls = self.harness.tool_calls(call);
         if calls.is_empty() {
             return responder.reply(Ok(None));
         }
-        let guard = Guard::for_worker(&worker, self.state.scaffold.as_ref(), &self.host.env);
-        spawn_local(async move {
-            // On a thread, so that a command which stalls or panics the parser costs that one call.
-            let judging = spawn_blocking(move || guard.map(|guard| guard.judge_all(&calls)));
-            let verdict = match timeout(GUARD_WITHIN, judging).await {
-                Ok(Ok(Ok(verdict))) => verdict,
-                Ok(Ok(Err(error))) => Verdict::Undecided(error.message),
-                Ok(Err(_)) => Verdict::Undecided("it failed on this call".into()),
-                Err(_) => Verdict::Undecided("it ran out of time".into()),
-            };
-            if let Some((rule, subject, outcome)) = verdict.for_the_record() {
-                worker.note(&rule, subject, &outcome);
-            }
-            responder.reply(Ok(guard::refusal(&verdict)));
-        });
+        let surroundings = guarding::surroundings(self.harness, worker.home.root(), &self.io.env);
+        let guard = Guard::new(&worker.spec, self.state.contract.as_ref(), &surroundings, &self.io.env);
+        spawn_local(async move { responder.reply(Ok(guarding::judge(&worker, guard, calls).await)) });
     }
 }

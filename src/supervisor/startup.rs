@@ -3,16 +3,17 @@
 use std::fs;
 use std::process::Stdio;
 
-use super::Happening;
-use super::host::Host;
-use super::sweep::Mark;
+use super::LoopEvent;
+use super::harness_io::HarnessIo;
+use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, WarmUp};
-use crate::env::{self, Env};
 use crate::error::{Context, Result};
 use crate::model::options::Access;
+use crate::model::run_mark::RunMark;
 use crate::model::spec::Spec;
-use crate::store::assets::Assets;
-use crate::store::{Home, Worker, files};
+use crate::platform::env::{self, Env};
+use crate::platform::fs::Lock;
+use crate::store::{Worker, files};
 
 const TERMINAL: [&str; 4] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM"];
 
@@ -23,8 +24,8 @@ const ABOUT_SHIMS: &str = " Two shell commands help. `harness-done \"summary\"` 
     your turn: the answer comes as your next message.";
 
 /// What is added to the harness's system prompt.
-pub fn instructions(spec: &Spec) -> String {
-    let has_shell = spec.access != Access::ReadOnly || spec.harness.facts().sandboxed;
+pub fn instructions(spec: &Spec, harness: Harness) -> String {
+    let has_shell = spec.access != Access::ReadOnly || harness.capabilities().sandboxed;
     let role = spec.instructions.as_ref().map(|role| format!("\n\n{role}")).unwrap_or_default();
     format!("{ABOUT_WORKERS}{}{role}", if has_shell { ABOUT_SHIMS } else { "" })
 }
@@ -37,14 +38,11 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
     if worker.spec.has_pane() {
         env.copy_from(&Env::current(), &[&env::PANE[..], &TERMINAL].concat());
     }
-    let mut path = assets.shims().into_os_string();
-    path.push(":");
-    path.push(env.get_os("PATH").unwrap_or("/usr/bin:/bin".as_ref()));
-    env.set("PATH", path);
+    env.prepend_to_path(assets.shims());
     env.set("PWD", &worker.spec.cwd);
     env.set(env::HOME, worker.home.root());
     env.set(env::WORKER, worker.spec.full_name());
-    env.set(env::RUN, Mark { worker: worker.spec.uid, run }.to_string());
+    env.set(env::RUN, RunMark { worker: worker.spec.uid, run }.to_string());
     env.set(env::SOCKET, worker.socket()?);
     env.set(env::OUTBOX, worker.outbox());
     Ok(env)
@@ -52,13 +50,15 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
 
 /// Runs the warm-up if this build of the harness has not had it, one worker at a time, then reports. If it fails,
 /// the real start will say why.
-pub fn warm_up(home: &Home, harness: Harness, warm_up: WarmUp, host: &Host) -> Result<()> {
-    let path = home.root().join(format!("{harness}.warm"));
-    let (lock, stamp) = (files::lock_file(&path)?, host.build_stamp());
-    let (children, queue) = (host.children.clone(), host.queue.clone());
-    let mut command = host.command(&warm_up.program);
+pub fn warm_up(worker: &Worker, warm_up: WarmUp, io: &HarnessIo) -> Result<()> {
+    let path = worker.home.root().join(format!("{}.warm", worker.spec.harness));
+    let limit = worker.spec.limits.start_timeout;
+    let (lock, stamp) = (files::lock_file(&path)?, io.build_stamp());
+    let (children, queue) = (io.children.clone(), io.queue.clone());
+    let locked = path.clone();
+    let mut command = io.command(&warm_up.program);
     tokio::task::spawn_local(async move {
-        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await;
+        let _lock = tokio::task::spawn_blocking(move || files::lock_as(lock, &locked, Lock::Exclusive, limit)).await;
         let is_warm = warm_up.creates.exists() && fs::read_to_string(&path).is_ok_and(|done| done == stamp);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         if !is_warm
@@ -68,7 +68,7 @@ pub fn warm_up(home: &Home, harness: Harness, warm_up: WarmUp, host: &Host) -> R
         {
             tracing::warn!(%error, "the warm-up will be repeated");
         }
-        queue.push(Happening::WarmedUp).await;
+        queue.push(LoopEvent::WarmedUp).await;
     });
     Ok(())
 }

@@ -7,13 +7,13 @@ use super::event_loop::Supervisor;
 use super::timers::Timer;
 use super::{outbox, verifier};
 use crate::adapters::{Turn, TurnEnd};
-use crate::contract::brief;
 use crate::error::Result;
+use crate::model::brief;
 use crate::model::contract::Verification;
 use crate::model::decide::Input;
 use crate::model::outcome::{Attention, AttentionKind, Ending, Outcome};
+use crate::platform::testing;
 use crate::store::files;
-use crate::testing;
 
 const DELIVERED_WITHIN: Duration = Duration::from_secs(90);
 const HELD_UP_AFTER: Duration = Duration::from_secs(10);
@@ -103,9 +103,9 @@ impl Supervisor {
 
     /// The contract, if the harness has not been given this version of it.
     fn new_brief(&mut self) -> Option<String> {
-        let scaffold = self.state.scaffold.as_ref().filter(|scaffold| scaffold.version != self.briefed)?;
-        self.briefed = scaffold.version;
-        Some(brief::contract(&self.worker.spec, scaffold))
+        let contract = self.state.contract.as_ref().filter(|contract| contract.version != self.briefed)?;
+        self.briefed = contract.version;
+        Some(brief::contract(&self.worker.spec, contract))
     }
 
     fn keep_timers(&mut self) {
@@ -181,7 +181,7 @@ impl Supervisor {
                 Ok(())
             }
             Some(&mut Stage::Verifying { pid }) => {
-                self.host.children.terminate(pid);
+                self.io.children.terminate(pid);
                 self.finish(Outcome::Interrupted)
             }
             Some(Stage::Waiting { .. }) => {
@@ -211,8 +211,8 @@ impl Supervisor {
                 task.ending.summary = Some(question);
                 self.finish(Outcome::NeedsInput)
             }
-            (TurnEnd::Answered, None) if self.state.scaffold.is_some() => {
-                let pid = verifier::start(&self.worker, task.number, task.fix_rounds_used, &self.host)?;
+            (TurnEnd::Answered, None) if self.state.contract.is_some() => {
+                let pid = verifier::start(&self.worker, task.number, task.fix_rounds_used, &self.io)?;
                 task.stage = Stage::Verifying { pid };
                 self.set_activity(Some("verifying".into()))
             }
@@ -222,7 +222,7 @@ impl Supervisor {
 
     pub fn verified(&mut self, number: u32, verification: Verification) -> Result<()> {
         let Some(task) = self.task.as_mut().filter(|task| task.number == number) else { return Ok(()) };
-        let rounds = self.state.scaffold.as_ref().map_or(0, |scaffold| scaffold.fix_rounds);
+        let rounds = self.state.contract.as_ref().map_or(0, |contract| contract.fix_rounds);
         let (holds, verdict, evidence) =
             (verification.holds(), brief::verdict(&verification), brief::evidence(&verification));
         let can_fix = !holds && verification.error.is_none() && task.fix_rounds_used < rounds;
@@ -273,7 +273,7 @@ impl Supervisor {
     }
 
     pub fn save_screen(&self, task: u32) {
-        if let Some(relay) = &self.host.relay
+        if let Some(relay) = &self.io.relay
             && let Err(error) = files::write(&self.worker.task_dir(task).join("screen.txt"), relay.screen() + "\n")
         {
             tracing::warn!(%error, "the screen was not saved");

@@ -1,34 +1,33 @@
 //! Has a finished turn checked by a child of our own, so that the loop stays free and `stop` ends the checks too.
 
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use tokio::io::BufReader;
 use tokio::process::ChildStdout;
 
-use super::Happening;
-use super::host::Host;
+use super::LoopEvent;
+use super::harness_io::HarnessIo;
+use crate::adapters::assets::Assets;
 use crate::error::{Context, Result};
 use crate::model::contract::Verification;
+use crate::platform::process::in_own_group;
+use crate::platform::wire;
 use crate::store::Worker;
-use crate::store::assets::Assets;
-use crate::wire;
 
-/// Returns the child's pid. Its verdict arrives as a [`Happening::Verified`].
-pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, host: &Host) -> Result<u32> {
-    let mut child = Command::new(Assets::pin(&worker.home)?.exe())
+/// Returns the child's pid. Its verdict arrives as a [`LoopEvent::Verified`].
+pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &HarnessIo) -> Result<u32> {
+    let mut child = in_own_group(&mut Command::new(Assets::pin(&worker.home)?.exe()))
         .arg("verify")
         .arg(&worker.dir)
         .args([task, fix_rounds_used].map(|number| number.to_string()))
         .env_clear()
-        .envs(host.env.iter())
+        .envs(io.env.iter())
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
-        .process_group(0)
         .spawn()
         .doing("start the verification")?;
-    let (exit, queue) = (host.children.exit_of(child.id()), host.queue.clone());
+    let (exit, queue) = (io.children.exit_of(child.id()), io.queue.clone());
     let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read the verification")?;
     tokio::task::spawn_local(async move {
         let verdict = match output {
@@ -39,7 +38,7 @@ pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, host: &Host) -> R
             Some(verification) => verification,
             None => Verification { error: Some(format!("it ended early ({})", exit.await)), ..Verification::default() },
         };
-        queue.push(Happening::Verified { task, verification: Box::new(verification) }).await;
+        queue.push(LoopEvent::Verified { task, verification: Box::new(verification) }).await;
     });
     Ok(child.id())
 }

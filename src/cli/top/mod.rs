@@ -14,7 +14,7 @@ use super::output::Exit;
 use crate::error::{Context as _, Kind, Result};
 use crate::ops::{control, dispatch};
 use crate::store::Worker;
-use crate::store::board::{Board, Scope};
+use crate::store::live_states::{LiveStates, Scope};
 use crate::supervisor::control::watch_screen;
 
 /// The least time between two frames of a busy screen.
@@ -39,22 +39,21 @@ impl Top {
         if cx.out.json || !stdout().is_terminal() {
             return Err(Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`"));
         }
-        let board = Board::new(&cx.caller.home, Scope::Everything)?;
-        let ended = show(cx, board).await;
+        let live = LiveStates::new(&cx.caller.home, Scope::Everything)?;
+        let ended = show(cx, live).await;
         ratatui::restore();
         ended.map(|()| Exit::Done)
     }
 }
 
-async fn show(cx: &Context, mut board: Board) -> Result<()> {
+async fn show(cx: &Context, mut live: LiveStates) -> Result<()> {
     let start = || ratatui::try_init().doing("take over the terminal");
     let (mut terminal, mut view) = (start()?, View::new(cx.caller.env.get("NO_COLOR").is_none()));
     // One event at a time, so that no read is under way while another program has the terminal.
     let (mut input, mut orders) = (spawn_blocking(event::read), JoinSet::new());
     loop {
         view.set_rows(
-            board
-                .workers()
+            live.workers()
                 .map(|(worker, state)| Row {
                     report: worker.status(state),
                     worker: worker.clone(),
@@ -65,7 +64,7 @@ async fn show(cx: &Context, mut board: Board) -> Result<()> {
         terminal.draw(|frame| view.draw(frame)).doing("draw")?;
         let is_counting = view.rows.iter().any(|row| row.report.elapsed_ms.is_some());
         tokio::select! {
-            changed = board.changed() => drop(changed?),
+            changed = live.changed() => drop(changed?),
             () = tokio::time::sleep(Duration::from_secs(1)), if is_counting => {}
             screen = next_screen(view.watched()) => view.show_screen(screen),
             Some(done) = orders.join_next() => view.message = done.unwrap_or_default(),
@@ -90,7 +89,7 @@ async fn show(cx: &Context, mut board: Board) -> Result<()> {
 async fn next_screen(watched: Option<(Worker, Option<String>)>) -> String {
     if let Some((worker, shown)) = watched {
         tokio::time::sleep(if shown.is_some() { FRAME } else { Duration::ZERO }).await;
-        // If the worker has gone, the board says so.
+        // If the worker has gone, the live says so.
         if let Ok(screen) = watch_screen(&worker, shown).await {
             return screen;
         }

@@ -22,7 +22,7 @@ pub const OUTBOX: &str = "MULTI_HARNESS_OUTBOX";
 /// Which pane a process is in.
 pub const PANE: [&str; 5] = ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
 
-/// It holds secrets, so it has no `Debug`, and it travels only over sockets.
+/// The variables of one process. It holds secrets, so it has no `Debug`, and it travels only over sockets.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<(OsString, OsString)>", into = "Vec<(OsString, OsString)>")]
 pub struct Env(BTreeMap<OsString, OsString>);
@@ -52,6 +52,14 @@ impl Env {
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(name.into(), value.into());
+    }
+
+    /// Makes the programs in `dir` be found before any others.
+    pub fn prepend_to_path(&mut self, dir: PathBuf) {
+        let mut path = dir.into_os_string();
+        path.push(":");
+        path.push(self.get_os("PATH").unwrap_or("/usr/bin:/bin".as_ref()));
+        self.set("PATH", path);
     }
 
     pub fn remove(&mut self, names: &[&str]) {

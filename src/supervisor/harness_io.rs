@@ -3,7 +3,6 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
@@ -17,23 +16,23 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::children::Children;
 use super::control::Connection;
 use super::relay::Relay;
-use super::{Happening, Queue, event_log};
+use super::{EventSender, LoopEvent, event_log};
 use crate::adapters::{Program, Wiring};
-use crate::env::Env;
 use crate::error::{Context, Result};
-use crate::platform;
+use crate::platform::children::Children;
+use crate::platform::env::Env;
+use crate::platform::process;
+use crate::platform::wire::{self, WebSocket};
 use crate::store::{files, watcher};
 use crate::text::Tail;
-use crate::wire::{self, WebSocket};
 
 /// How long after an exit its last words are waited for. A grandchild may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
 
-pub struct Host {
-    pub queue: Queue,
+pub struct HarnessIo {
+    pub queue: EventSender,
     pub children: Children,
     pub relay: Option<Rc<Relay>>,
     pub env: Env,
@@ -50,8 +49,8 @@ pub struct Host {
     plugin_pid: Option<u32>,
 }
 
-impl Host {
-    pub fn new(executable: PathBuf, cwd: PathBuf, env: Env, has_pane: bool, queue: Queue) -> Result<Self> {
+impl HarnessIo {
+    pub fn new(executable: PathBuf, cwd: PathBuf, env: Env, has_pane: bool, queue: EventSender) -> Result<Self> {
         let relay = has_pane.then(|| Relay::take_over_pane(&queue)).transpose().doing("take over the pane")?;
         Ok(Self {
             queue,
@@ -72,7 +71,7 @@ impl Host {
     pub fn command(&self, program: &Program) -> Command {
         let mut command = Command::new(&self.executable);
         command.args(&program.args).current_dir(&self.cwd).env_clear().envs(self.env.iter()).envs(program.env.iter());
-        platform::end_with_parent(command.process_group(0));
+        process::end_with_parent(process::in_own_group(&mut command));
         command
     }
 
@@ -104,7 +103,7 @@ impl Host {
                 }
             };
             drop(tokio::time::timeout(DRAIN, last_words).await);
-            queue.push(Happening::Exited { pid, status }).await;
+            queue.push(LoopEvent::Exited { pid, status }).await;
         });
         Ok(())
     }
@@ -183,7 +182,7 @@ impl Host {
                 let connected = wire::websocket(&socket).await.at("connect to", &socket)?;
                 Ok(Box::new(connected))
             };
-            queue.push(Happening::Dialled(dial.await)).await;
+            queue.push(LoopEvent::Dialled(dial.await)).await;
         });
     }
 
@@ -220,14 +219,14 @@ impl Host {
                         Ok(message) => {
                             let excerpt = event_log::excerpt(bytes.as_ref());
                             drop(bytes);
-                            queue.push(Happening::Message { message, excerpt }).await;
+                            queue.push(LoopEvent::Message { message, excerpt }).await;
                         }
                         Err(_) => tail.borrow_mut().push(&[bytes.as_ref(), b"\n"].concat()),
                     },
                     ended => break ended.is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge),
                 }
             };
-            queue.push(Happening::WireClosed { wire, too_large }).await;
+            queue.push(LoopEvent::WireClosed { wire, too_large }).await;
             drop(reading);
         });
     }

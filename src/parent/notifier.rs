@@ -16,13 +16,13 @@ use crate::error::{Context, Result};
 use crate::model::outcome::Attention;
 use crate::ops::caller::Caller;
 use crate::ops::wait::TaskRef;
-use crate::store::board::{Board, Scope};
 use crate::store::files;
+use crate::store::live_states::{LiveStates, Scope};
 
 /// The rest go into the next notice.
 const MAX_IN_ONE_NOTICE: usize = 16;
 
-/// What a courier and the calls of its session both need.
+/// What a notifier and the calls of its session both need.
 #[derive(Default)]
 pub struct Shared {
     /// The uids of tasks whose results a call under way will return.
@@ -59,22 +59,22 @@ impl Drop for Claims {
 /// A task's result, or if it has one, the attention that it needs.
 type News = (TaskRef, Option<Attention>);
 
-struct Courier<'a> {
+struct Notifier<'a> {
     shared: &'a Shared,
-    board: Board,
-    /// By uid, what the parent has been sent without its leaving the board.
+    live: LiveStates,
+    /// By uid, what the parent has been sent without its leaving the live.
     told: HashMap<String, Option<Attention>>,
 }
 
 /// Returns only with an error.
 pub async fn serve(caller: &Caller, mut inbox: Box<dyn Inbox>, shared: &Shared) -> Result<()> {
     let _control = take_control(caller, shared).await?;
-    let board = Board::new(&caller.home, Scope::Session(caller.session.clone()))?;
-    let mut courier = Courier { shared, board, told: HashMap::new() };
+    let live = LiveStates::new(&caller.home, Scope::Session(caller.session.clone()))?;
+    let mut notifier = Notifier { shared, live, told: HashMap::new() };
     loop {
-        while courier.news().is_empty() {
+        while notifier.news().is_empty() {
             tokio::select! {
-                changed = courier.board.changed() => drop(changed?),
+                changed = notifier.live.changed() => drop(changed?),
                 () = shared.released.notified() => {}
             }
         }
@@ -82,12 +82,12 @@ pub async fn serve(caller: &Caller, mut inbox: Box<dyn Inbox>, shared: &Shared) 
         loop {
             tokio::select! {
                 biased;
-                changed = courier.board.changed() => drop(changed?),
+                changed = notifier.live.changed() => drop(changed?),
                 idle = &mut idle => break idle?,
             }
         }
         drop(idle);
-        courier.deliver(caller, &mut *inbox).await?;
+        notifier.deliver(caller, &mut *inbox).await?;
     }
 }
 
@@ -104,16 +104,16 @@ async fn take_control(caller: &Caller, shared: &Shared) -> Result<File> {
             dir = lock.await.map_err(std::io::Error::other).flatten().at("lock", &path)?;
             shared.obstacle.take();
         }
-        if files::still_at(&dir, &path) {
+        if crate::platform::fs::still_at(&dir, &path) {
             return Ok(dir);
         }
     }
 }
 
-impl Courier<'_> {
+impl Notifier<'_> {
     fn news(&mut self) -> Vec<News> {
         let mut present = Vec::new();
-        for (worker, state) in self.board.workers() {
+        for (worker, state) in self.live.workers() {
             let attention = state.open.front().and_then(|task| Some((task.number, Some(task.attention()?))));
             let items = state.unread_tasks().map(|number| (number, None)).chain(attention);
             present.extend(items.map(|(number, attention)| (TaskRef { worker: worker.clone(), number }, attention)));
@@ -127,7 +127,7 @@ impl Courier<'_> {
     async fn deliver(&mut self, caller: &Caller, inbox: &mut dyn Inbox) -> Result<()> {
         let (mut batch, mut reports) = (Vec::new(), Vec::new());
         for (task, attention) in self.news().into_iter().take(MAX_IN_ONE_NOTICE) {
-            // The board may lag behind a receipt, and one damaged worker must not hold up the others.
+            // The live may lag behind a receipt, and one damaged worker must not hold up the others.
             let is_current = |state: &crate::model::state::State| match &attention {
                 None => state.unread.contains(&task.number),
                 held => state.open_task(task.number).is_some_and(|open| open.attention() == *held),
@@ -150,7 +150,7 @@ impl Courier<'_> {
             return Ok(());
         }
         let receipt = inbox.deliver(&notice::notice(&reports)).await?;
-        crate::testing::pause("courier.delivered");
+        crate::platform::testing::pause("notifier.delivered");
         for (task, attention) in batch.into_iter().filter(|_| receipt != Receipt::Returned) {
             if receipt == Receipt::Seen && attention.is_none() {
                 // If this fails the result stays unread, and the next reply names it.

@@ -14,13 +14,15 @@ use tokio::sync::oneshot;
 
 use crate::error::{Context, Result};
 
+/// The children of this process whose exits someone waits for.
 #[derive(Clone, Default)]
 pub struct Children(Rc<RefCell<HashMap<u32, oneshot::Sender<ExitStatus>>>>);
 
 impl Children {
     pub fn start() -> Result<Self> {
         let children = Self::default();
-        let (reaper, mut signals) = (children.clone(), signal(SignalKind::child()).doing("handle signals")?);
+        let reaper = children.clone();
+        let mut signals = signal(SignalKind::child()).doing("handle signals")?;
         tokio::task::spawn_local(async move {
             while signals.recv().await.is_some() {
                 reaper.reap();

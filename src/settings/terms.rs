@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Paths;
+use crate::contract::Paths;
 use crate::error::{Kind, Result};
-use crate::model::contract::Scaffold;
+use crate::model::contract::Contract;
 use crate::settings::file;
 
 const MAX_FIX_ROUNDS: u32 = 20;
@@ -61,7 +61,7 @@ impl Terms {
         self.allow.is_empty() && self.forbid.is_empty() && self.checks.is_empty()
     }
 
-    pub fn scaffold(&self, version: u32) -> Result<Scaffold> {
+    pub fn contract(&self, version: u32) -> Result<Contract> {
         Paths::new(&self.allow, &self.forbid)?;
         if self.checks.iter().any(|check| check.trim().is_empty()) {
             return Err(Kind::Usage.error("a check is empty", "give a shell command, such as 'cargo test'"));
@@ -72,12 +72,12 @@ impl Terms {
                 .error(format!("{fix_rounds} fix rounds are too many"), format!("use at most {MAX_FIX_ROUNDS}")));
         }
         let check_timeout = self.check_timeout.unwrap_or(CHECK_TIMEOUT);
-        Ok(Scaffold { version, allow: self.allow.clone(), checks: self.checks.clone(), fix_rounds, check_timeout })
+        Ok(Contract { version, allow: self.allow.clone(), checks: self.checks.clone(), fix_rounds, check_timeout })
     }
 }
 
-impl From<Scaffold> for Terms {
-    fn from(Scaffold { allow, checks, fix_rounds, check_timeout, .. }: Scaffold) -> Self {
+impl From<Contract> for Terms {
+    fn from(Contract { allow, checks, fix_rounds, check_timeout, .. }: Contract) -> Self {
         Self { allow, forbid: Vec::new(), checks, fix_rounds: Some(fix_rounds), check_timeout: Some(check_timeout) }
     }
 }

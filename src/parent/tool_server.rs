@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde_json::Value;
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::courier::{self, Claims, Shared};
+use super::notifier::{self, Claims, Shared};
 use super::schema::Args;
 use super::tool::{self, Done};
 use crate::adapters::Inbox;
@@ -16,18 +16,18 @@ use crate::ops::caller::Caller;
 use crate::ops::wait::{self, TaskRef};
 
 #[derive(Default)]
-pub struct Desk {
+pub struct ToolServer {
     attended: RefCell<HashMap<String, Attended>>,
 }
 
 struct Attended {
     shared: Rc<Shared>,
-    courier: JoinHandle<()>,
+    notifier: JoinHandle<()>,
 }
 
 impl Drop for Attended {
     fn drop(&mut self) {
-        self.courier.abort();
+        self.notifier.abort();
     }
 }
 
@@ -46,24 +46,24 @@ impl Reply {
     }
 }
 
-impl Desk {
+impl ToolServer {
     /// Starts pushing to the caller's session, or starts again after a failure.
     pub fn attend(&self, caller: &Caller, inbox: impl FnOnce() -> Result<Box<dyn Inbox>>) {
         let mut attended = self.attended.borrow_mut();
         let failed_before = match attended.get(&caller.session.key()) {
-            Some(running) if !running.courier.is_finished() => return,
+            Some(running) if !running.notifier.is_finished() => return,
             ended => ended.and_then(|ended| ended.shared.obstacle.take()),
         };
         let (shared, inbox, own) = (Rc::new(Shared::default()), inbox(), caller.clone());
-        let for_courier = shared.clone();
-        let courier = spawn_local(async move {
-            if let Err(error) = async { courier::serve(&own, inbox?, &for_courier).await }.await {
-                for_courier.obstacle.replace(Some(error.message));
+        let for_notifier = shared.clone();
+        let notifier = spawn_local(async move {
+            if let Err(error) = async { notifier::serve(&own, inbox?, &for_notifier).await }.await {
+                for_notifier.obstacle.replace(Some(error.message));
             }
         });
         // What has failed once is not to be relied on.
         shared.obstacle.replace(failed_before);
-        attended.insert(caller.session.key(), Attended { shared, courier });
+        attended.insert(caller.session.key(), Attended { shared, notifier });
     }
 
     /// For a parent that shows one conversation at a time.
@@ -80,7 +80,7 @@ impl Desk {
     }
 
     async fn answer(&self, caller: Caller, args: &Value) -> Reply {
-        // Lets a courier that has just been started find out whether it can work.
+        // Lets a notifier that has just been started find out whether it can work.
         tokio::task::yield_now().await;
         let shared = self.attended.borrow().get(&caller.session.key()).map(|attended| attended.shared.clone());
         let mut claims = Claims::new(shared.clone().unwrap_or_default());

@@ -19,7 +19,7 @@ pub enum Scope {
     Everything,
 }
 
-pub struct Board {
+pub struct LiveStates {
     home: Home,
     scope: Scope,
     watcher: Watcher,
@@ -28,15 +28,15 @@ pub struct Board {
     awaited: BTreeSet<(uuid::Uuid, u32)>,
 }
 
-impl Board {
+impl LiveStates {
     pub fn new(home: &Home, scope: Scope) -> Result<Self> {
         let watcher = Watcher::new()?;
-        let mut board = Self { home: home.clone(), scope, watcher, entries: BTreeMap::new(), awaited: BTreeSet::new() };
-        if let Some(root) = board.root() {
+        let mut live = Self { home: home.clone(), scope, watcher, entries: BTreeMap::new(), awaited: BTreeSet::new() };
+        if let Some(root) = live.root() {
             files::create_dir(&root)?;
         }
-        board.relist()?;
-        Ok(board)
+        live.relist()?;
+        Ok(live)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Result<(Worker, State)>> {
@@ -105,7 +105,7 @@ impl Board {
         }
     }
 
-    /// Watches and reads the workers that are new to the board, and returns them.
+    /// Watches and reads the workers that are new to the live, and returns them.
     fn relist(&mut self) -> Result<Vec<PathBuf>> {
         if let Some(root) = self.root()
             && !self.watcher.watch(&root)?
@@ -136,7 +136,7 @@ impl Board {
             _ => Worker::open(&self.home, dir.to_owned()),
         };
         let entry = worker.and_then(|worker| worker.state().map(|state| (worker, state)));
-        crate::testing::pause("board.looked");
+        crate::platform::testing::pause("states.looked");
         if let Ok((worker, state)) = &entry
             && state.supervisor_pid().is_some()
             && self.awaited.insert((worker.spec.uid, state.runs))

@@ -119,7 +119,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(1000))]
+        #![proptest_config(crate::platform::testing::seeded(1000))]
 
         #[test]
         fn replies_are_nobodys_wherever_a_read_ends(

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::env::{self, Env};
+use crate::platform::env::{self, Env};
 
+/// One running process, as it was when the snapshot was taken.
 pub struct Process {
     pub pid: u32,
     pub parent: Option<u32>,
@@ -18,6 +19,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Tells it from a later process with the same pid.
+    pub fn identity(&self) -> (u32, u64) {
+        (self.pid, self.started)
+    }
+
     pub fn has_arg(&self, arg: &str) -> bool {
         self.argv.iter().any(|own| own == arg)
     }
@@ -70,7 +76,7 @@ pub fn all() -> Vec<Process> {
 /// Our parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = Process> {
     let one = |pid: u32| snapshot(ProcessesToUpdate::Some(&[Pid::from_u32(pid)])).pop();
-    std::iter::successors(one(std::os::unix::process::parent_id()), move |process| one(process.parent?))
+    std::iter::successors(one(crate::platform::process::parent_pid()), move |process| one(process.parent?))
 }
 
 /// `process`, its parent, and so on, within one result of [`all`].

@@ -7,9 +7,10 @@ use futures_util::{Stream, StreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Bytes, Message};
+
+use super::socket;
 
 /// What bounds our memory, whatever the other side sends.
 pub const MAX_MESSAGE: usize = 64 << 20;
@@ -36,11 +37,12 @@ pub async fn send(writer: &mut (impl AsyncWrite + Unpin), message: &impl Seriali
     writer.flush().await
 }
 
-pub type WebSocket = tokio_tungstenite::WebSocketStream<UnixStream>;
+/// A WebSocket over a local connection.
+pub type WebSocket = tokio_tungstenite::WebSocketStream<socket::Stream>;
 
-pub async fn websocket(socket: &Path) -> io::Result<WebSocket> {
+pub async fn websocket(address: &Path) -> io::Result<WebSocket> {
     // It may be a link that is too long to connect to.
-    let stream = UnixStream::connect(socket.canonicalize()?).await?;
+    let stream = socket::connect(&address.canonicalize()?).await?;
     let config = WebSocketConfig::default()
         .read_buffer_size(8 << 10)
         .max_message_size(Some(MAX_MESSAGE))

@@ -10,17 +10,17 @@ use super::ceilings::Ceilings;
 use super::vendor;
 use crate::adapters::Harness;
 use crate::backend;
-use crate::contract::Terms;
-use crate::env::{self, Env};
 use crate::error::{Kind, Result};
 use crate::git::{Git, worktree};
-use crate::model::contract::Scaffold;
+use crate::model::contract::Contract;
 use crate::model::ids::Name;
 use crate::model::options::{Access, Backend, Layout};
 use crate::model::spec::{Limits, Spec};
+use crate::platform::env::{self, Env};
 use crate::settings::Settings;
 use crate::settings::project::Project;
 use crate::settings::role::{FrontMatter, Role, Roles};
+use crate::settings::terms::Terms;
 use crate::store::Worker;
 
 #[derive(Clone, Default, clap::Args)]
@@ -68,7 +68,7 @@ pub struct Options {
 
 pub struct Plan {
     pub spec: Spec,
-    pub scaffold: Option<Scaffold>,
+    pub contract: Option<Contract>,
     pub env: Env,
     /// What the caller should be told.
     pub notes: Vec<String>,
@@ -121,7 +121,7 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
         session: caller.session.clone(),
         created: SystemTime::now(),
         depth: ceilings.depth()?,
-        harness,
+        harness: harness.into(),
         executable: settings.executable(harness, &env),
         harness_args: [settings.of(harness).args, options.harness_args.clone()].concat(),
         backend,
@@ -138,8 +138,10 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
         limits: Limits {
             max_time: ceilings.max_time(options.max_time, front.max_time.unwrap_or(settings.max_time))?,
             deadline_stops: backend == Backend::Process,
-            max_budget_usd: ceilings
-                .budget(options.max_budget_usd, backend == Backend::Process && harness.facts().enforces_budget)?,
+            max_budget_usd: ceilings.budget(
+                options.max_budget_usd,
+                backend == Backend::Process && harness.capabilities().enforces_budget,
+            )?,
             start_timeout: settings.start_timeout,
             park_after: settings.park_after,
         },
@@ -156,16 +158,16 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
     if !terms.checks.is_empty() {
         ceilings.require_access(Access::Full, "a check runs outside any sandbox, so it")?;
     }
-    let scaffold = (wants_worktree || !terms.is_empty()).then(|| terms.scaffold(1)).transpose()?;
+    let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
     if wants_worktree {
         let planned = worktree::plan(&caller.home, &spec)?;
         (spec.worktree, spec.cwd) = (Some(planned.worktree), planned.cwd);
         notes.extend(planned.notes);
-    } else if scaffold.is_some() {
+    } else if contract.is_some() {
         Git::of_checkout(&spec.cwd)?;
     }
     stays_in_workspace(&ceilings, &spec)?;
-    Ok(Plan { spec, scaffold, env, notes })
+    Ok(Plan { spec, contract, env, notes })
 }
 
 fn directory(caller: &Caller, options: &Options) -> Result<PathBuf> {
@@ -221,7 +223,7 @@ fn access(
     of_role: Option<Access>,
     notes: &mut Vec<String>,
 ) -> Result<Access> {
-    let lacks = |access| access == Access::Workspace && !harness.facts().sandboxed;
+    let lacks = |access| access == Access::Workspace && !harness.capabilities().sandboxed;
     if let Some(asked) = asked {
         if lacks(asked) {
             return Err(Kind::Refused.error(

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::model::contract::{Check, Scaffold, Verification};
-use crate::model::spec::Spec;
+use super::contract::{Check, Contract, Verification};
+use super::spec::Spec;
 use crate::text;
 
 const MAX_VIOLATIONS_NAMED: usize = 30;
@@ -17,20 +17,20 @@ fn code(text: impl AsRef<str>) -> String {
     format!("`{}`", text.as_ref().replace('\n', "\\n"))
 }
 
-pub fn contract(spec: &Spec, scaffold: &Scaffold) -> String {
-    let replaces = if scaffold.version > 1 { ", which replaces the earlier ones" } else { "" };
+pub fn contract(spec: &Spec, contract: &Contract) -> String {
+    let replaces = if contract.version > 1 { ", which replaces the earlier ones" } else { "" };
     let worktree = spec.worktree.as_ref().map(
         |_| "\nYou are in a git worktree of your own. You need not commit: all that you leave here is collected.\n",
     );
     let parts = [
         format!(
             "Your contract, version {}{replaces}. It is verified when you end your turn, and you cannot change it.\n",
-            scaffold.version
+            contract.version
         ),
         worktree.unwrap_or_default().into(),
-        list("Change only these paths:", scaffold.allow.iter().map(code)),
+        list("Change only these paths:", contract.allow.iter().map(code)),
         list("Do not change these paths:", spec.forbid.iter().map(code)),
-        list("These commands must succeed:", scaffold.checks.iter().map(code)),
+        list("These commands must succeed:", contract.checks.iter().map(code)),
     ];
     parts.concat().trim_end().into()
 }

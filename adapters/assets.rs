@@ -2,26 +2,28 @@
 //! binary breaks nothing that is running or installed.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::UNIX_EPOCH;
 
-use super::{Home, files};
-use crate::adapters::Harness;
+use super::Harness;
 use crate::error::{Context, Result};
+use crate::platform::fs::{Lock, make_executable, symlink};
+use crate::store::{Home, files};
 
 const EXE: &str = "multi-harness";
 const IN_USE: &str = "in-use";
-pub const SKILL: &str = include_str!("../../plugins/skills/multi-harness/SKILL.md");
+pub const SKILL: &str = include_str!("../plugins/skills/multi-harness/SKILL.md");
 
 const SHARED: [(&str, &str); 5] = [
-    ("shims/harness-done", include_str!("../../shims/harness-done")),
-    ("shims/studio-done", include_str!("../../shims/studio-done")),
-    ("shims/harness-ask", include_str!("../../shims/harness-ask")),
-    ("plugins/wire.mjs", include_str!("../../plugins/wire.mjs")),
+    ("shims/harness-done", include_str!("../shims/harness-done")),
+    ("shims/studio-done", include_str!("../shims/studio-done")),
+    ("shims/harness-ask", include_str!("../shims/harness-ask")),
+    ("plugins/wire.mjs", include_str!("../plugins/wire.mjs")),
     ("plugins/skills/multi-harness/SKILL.md", SKILL),
 ];
 
+/// The folder that holds one build.
 #[derive(Clone, Debug)]
 pub struct Assets {
     dir: PathBuf,
@@ -38,18 +40,13 @@ impl Assets {
         let builds = home.root().join("assets");
         let dir = match exe.parent() {
             Some(dir) if dir.parent() == Some(&builds) => dir.to_owned(),
-            _ => {
-                let built = fs::metadata(&exe).at("read", &exe)?;
-                let version = env!("CARGO_PKG_VERSION");
-                builds.join(format!("{version}-{:x}-{:x}{:08x}", built.size(), built.mtime(), built.mtime_nsec()))
-            }
+            _ => builds.join(build_name(&exe)?),
         };
         if !dir.exists() {
             write_out(&exe, &dir)?;
             Self { dir: dir.clone() }.make_current(home)?;
         }
-        let in_use = files::lock_file(&dir.join(IN_USE))?;
-        in_use.lock_shared().at("lock", &dir)?;
+        let in_use = files::lock_as(files::lock_file(&dir.join(IN_USE))?, &dir, Lock::Shared, files::LOCK_WITHIN)?;
         let assets = Self { dir };
         PINNED.get_or_init(|| (assets.clone(), in_use));
         Ok(assets)
@@ -66,7 +63,8 @@ impl Assets {
     }
 
     fn make_current(&self, home: &Home) -> Result<()> {
-        let (link, draft) = (Self::current(home).dir, home.root().join(format!(".{}", uuid::Uuid::new_v4())));
+        let link = Self::current(home).dir;
+        let draft = home.root().join(format!(".{}", uuid::Uuid::new_v4()));
         let target = Path::new("assets").join(files::file_name(&self.dir));
         symlink(target, &draft).and_then(|()| fs::rename(&draft, &link)).at("write", &link)
     }
@@ -96,6 +94,13 @@ impl Assets {
     }
 }
 
+/// Tells one build from another without reading it.
+fn build_name(exe: &Path) -> Result<String> {
+    let file = fs::metadata(exe).at("read", exe)?;
+    let built = file.modified().at("read", exe)?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Ok(format!("{}-{:x}-{:x}{:08x}", env!("CARGO_PKG_VERSION"), file.len(), built.as_secs(), built.subsec_nanos()))
+}
+
 fn write_out(exe: &Path, dir: &Path) -> Result<()> {
     let builds = dir.parent().unwrap_or(dir);
     files::create_dir(builds)?;
@@ -104,13 +109,13 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
     // A copy, since a link would let an upgrade in place overwrite what workers are running.
     fs::copy(exe, &copy).at("write", &copy)?;
     files::sync(&copy)?;
-    let plugins = Harness::all().flat_map(|harness| harness.facts().plugins).copied();
+    let plugins = Harness::all().flat_map(|harness| harness.capabilities().plugins).copied();
     for (name, content) in SHARED.into_iter().chain(plugins) {
         let path = draft.path().join(name);
         files::create_dir(path.parent().unwrap_or(&path))?;
         files::write(&path, content)?;
         if name.starts_with("shims/") {
-            fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).at("write", &path)?;
+            make_executable(&path).at("write", &path)?;
         }
         files::sync(&path)?;
     }
