@@ -9,8 +9,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::adapters::assets::Assets;
-use crate::model::outcome::{Failure, Usage};
+use crate::model::outcome::Failure;
 use crate::model::spec::Spec;
+pub use crate::model::turn::{Turn, TurnEnd};
 use crate::platform::env::Env;
 
 /// What a route is built from.
@@ -182,28 +183,5 @@ impl Signal {
             Self::Ended(_) => "ended",
             Self::Broken(_) => "broken",
         }
-    }
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub struct Turn {
-    pub end: TurnEnd,
-    pub answer: Option<String>,
-    pub model: Option<String>,
-    pub usage: Usage,
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub enum TurnEnd {
-    Answered,
-    Failed(Failure),
-    /// The default, so that no turn counts as answered unless its harness said so.
-    #[default]
-    Interrupted,
-}
-
-impl From<Failure> for Turn {
-    fn from(failure: Failure) -> Self {
-        Self { end: TurnEnd::Failed(failure), ..Self::default() }
     }
 }

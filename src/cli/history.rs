@@ -94,6 +94,8 @@ pub fn words(worker: &Worker, at: SystemTime, event: &Event) -> String {
             (None, format!("contract version {} by {by}: {reason}", contract.version))
         }
         Event::WindingDown { .. } => (None, "winding down".into()),
+        Event::Merged(merge) => (None, format!("merged as {:.10}", merge.result)),
+        Event::Unknown => (None, "an event of a later version".into()),
         Event::Down { rest } => (None, rest.to_string()),
     };
     let subject = task.map_or_else(|| worker.spec.name.to_string(), |task| worker.spec.task_id(*task));

@@ -88,6 +88,7 @@ fn remarks(report: &TaskReport) -> Vec<String> {
 pub fn attention_words(task: &str, worker: &Name, attention: &Attention) -> String {
     let remedy = match attention.kind {
         AttentionKind::Blocked | AttentionKind::Paused => format!("`multi-harness attach {worker}` goes to its pane"),
+        AttentionKind::Unknown => "upgrade multi-harness".into(),
         AttentionKind::Overdue => "`wait --settled` waits on; `interrupt` and `stop` end it".into(),
     };
     format!("{task} is {}: {}\nhint: {remedy}", attention.kind, attention.message)

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkout::Snapshot;
+
 /// The part of a contract that `amend` may change. The rest is fixed in the worker's `Spec`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Contract {
@@ -16,6 +18,7 @@ pub struct Contract {
     pub check_timeout: Duration,
 }
 
+/// What was found when a turn was held against the contract.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
     pub contract_version: u32,
@@ -29,6 +32,9 @@ pub struct Verification {
     pub checks: Vec<Check>,
     /// Why the work could not be examined, which counts against it.
     pub error: Option<String>,
+    /// What was examined, in a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
 }
 
 impl Verification {
@@ -37,12 +43,14 @@ impl Verification {
     }
 }
 
+/// A path that was changed against the contract.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Violation {
     pub path: String,
     pub reason: String,
 }
 
+/// One run of one of the contract's commands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub command: String,

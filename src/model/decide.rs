@@ -1,9 +1,13 @@
-//! Every rule about what may happen to a worker, as a pure function of its state, an input and the time.
+//! What may be recorded about a worker, as a pure function of its state, a proposed change and the time.
 //!
-//! An input that comes too late, such as a turn's end after `stop`, yields no events: the first record wins.
+//! Callers and the supervisor both write to the journal, and this is what keeps them consistent.
+//! A change that comes too late, such as a turn's end after `stop`, yields no events: the first record wins.
 
 use std::time::{Duration, SystemTime};
 
+use uuid::Uuid;
+
+use super::checkout::Merge;
 use super::contract::Contract;
 use super::event::Event;
 use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text};
@@ -11,12 +15,14 @@ use super::state::{DownReason, OpenTask, Pane, Process, State};
 
 pub const MAX_OPEN_TASKS: usize = 100;
 
-#[derive(Clone, Debug)]
-pub enum Input {
+/// What someone wants recorded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
     // From callers.
     Dispatch {
         prompt: Text,
         max_time: Duration,
+        request: Option<Uuid>,
     },
     Stop,
     Close,
@@ -29,6 +35,7 @@ pub enum Input {
         by: String,
         reason: String,
     },
+    Merged(Merge),
     LaunchFailed {
         run: u32,
         message: String,
@@ -78,6 +85,7 @@ pub enum Input {
     Release,
 }
 
+/// Why a change cannot be made in the present state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     Closed,
@@ -91,13 +99,14 @@ pub enum Refusal {
     ContractChanged,
 }
 
-/// Applies the input's events to `state` and returns them. A refusal leaves `state` as it was.
-pub fn decide(state: &mut State, input: Input, now: SystemTime) -> Result<Vec<Event>, Refusal> {
+/// Applies the change's events to `state` and returns them. A refusal leaves `state` as it was.
+pub fn decide(state: &mut State, change: Change, now: SystemTime) -> Result<Vec<Event>, Refusal> {
     let mut step = Step { state, now, events: Vec::new() };
-    step.take(input)?;
+    step.take(change)?;
     Ok(step.events)
 }
 
+/// One call of [`decide`].
 struct Step<'a> {
     state: &'a mut State,
     now: SystemTime,
@@ -105,61 +114,62 @@ struct Step<'a> {
 }
 
 impl Step<'_> {
-    fn take(&mut self, input: Input) -> Result<(), Refusal> {
+    fn take(&mut self, change: Change) -> Result<(), Refusal> {
         let live = self.state.live().cloned();
-        match input {
-            Input::Dispatch { prompt, max_time } => self.dispatch(prompt, max_time)?,
-            Input::Stop if self.rest() == Some(DownReason::Closed) => {}
-            Input::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
-            Input::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
-            Input::Close => self.come_to(DownReason::Closed),
-            Input::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
-            Input::SetContract { contract, by, reason } => {
+        match change {
+            Change::Dispatch { prompt, max_time, request } => self.dispatch(prompt, max_time, request)?,
+            Change::Stop if self.down_reason() == Some(DownReason::Closed) => {}
+            Change::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
+            Change::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
+            Change::Close => self.come_to(DownReason::Closed),
+            Change::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
+            Change::SetContract { contract, by, reason } => {
                 if contract.version != self.state.contract.as_ref().map_or(0, |old| old.version) + 1 {
                     return Err(Refusal::ContractChanged);
                 }
                 self.emit(Event::Contract { contract, by, reason });
             }
-            Input::LaunchFailed { run, message } => {
+            Change::Merged(merge) => self.emit(Event::Merged(merge)),
+            Change::LaunchFailed { run, message } => {
                 if self.awaits_claim(run) {
                     self.shut_down(FailureKind::Launch.because(message).into(), DownReason::Exited);
                 }
             }
-            Input::Probe { supervisor_alive } => self.probe(supervisor_alive),
+            Change::Probe { supervisor_alive } => self.probe(supervisor_alive),
 
-            Input::Claim { run, .. } if !self.awaits_claim(run) => return Err(Refusal::RunTaken),
-            Input::Claim { supervisor_pid, pane, .. } => self.emit(Event::Supervised { supervisor_pid, pane }),
-            Input::HarnessProcess { pid } => {
+            Change::Claim { run, .. } if !self.awaits_claim(run) => return Err(Refusal::RunTaken),
+            Change::Claim { supervisor_pid, pane, .. } => self.emit(Event::Supervised { supervisor_pid, pane }),
+            Change::HarnessProcess { pid } => {
                 self.emit_if(live.is_some_and(|live| live.pid != pid), Event::HarnessProcess { pid });
             }
-            Input::Ready => self.emit_if(live.is_some_and(|live| !live.ready), Event::Ready),
-            Input::Conversation { id } => {
+            Change::Ready => self.emit_if(live.is_some_and(|live| !live.ready), Event::Ready),
+            Change::Conversation { id } => {
                 self.emit_if(self.state.conversation.as_ref() != Some(&id), Event::Conversation { id });
             }
-            Input::Accepted { task } => {
+            Change::Accepted { task } => {
                 self.emit_if(self.current(task).is_some_and(|open| open.accepted.is_none()), Event::Accepted { task });
             }
-            Input::Activity { task, activity } => {
+            Change::Activity { task, activity } => {
                 let differs = self.current(task).is_some_and(|open| open.activity != activity);
                 self.emit_if(differs, Event::Activity { task, activity });
             }
-            Input::Hold { task, attention } => {
+            Change::Hold { task, attention } => {
                 let differs = self.current(task).is_some_and(|open| open.held != attention);
                 self.emit_if(differs, Event::Attention { task, attention });
             }
-            Input::Finish { task, .. } | Input::Deadline { task, .. } if self.current(task).is_none() => {}
-            Input::Finish { ending, .. } => self.end_current(*ending),
-            Input::Deadline { stops: true, .. } => {
+            Change::Finish { task, .. } | Change::Deadline { task, .. } if self.current(task).is_none() => {}
+            Change::Finish { ending, .. } => self.end_current(*ending),
+            Change::Deadline { stops: true, .. } => {
                 self.end_current(Outcome::TimedOut.into());
                 self.shut_down(Outcome::Stopped.into(), DownReason::Stopped);
             }
-            Input::Deadline { task, stops: false } => {
+            Change::Deadline { task, stops: false } => {
                 self.emit_if(self.current(task).is_some_and(|open| !open.overdue), Event::Overdue { task });
             }
-            Input::Park if live.is_some() && self.state.open.is_empty() => self.come_to(DownReason::Parked),
-            Input::HarnessGone { failure } if live.is_some() => self.shut_down(failure.into(), DownReason::Exited),
-            Input::Park | Input::HarnessGone { .. } => {}
-            Input::Release => {
+            Change::Park if live.is_some() && self.state.open.is_empty() => self.come_to(DownReason::Parked),
+            Change::HarnessGone { failure } if live.is_some() => self.shut_down(failure.into(), DownReason::Exited),
+            Change::Park | Change::HarnessGone { .. } => {}
+            Change::Release => {
                 if let Process::WindingDown { then, .. } = self.state.process {
                     self.emit(Event::Down { rest: then });
                 }
@@ -168,16 +178,16 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn dispatch(&mut self, prompt: Text, max_time: Duration) -> Result<(), Refusal> {
+    fn dispatch(&mut self, prompt: Text, max_time: Duration, request: Option<Uuid>) -> Result<(), Refusal> {
         match self.state.process {
-            _ if self.rest() == Some(DownReason::Closed) => return Err(Refusal::Closed),
+            _ if self.down_reason() == Some(DownReason::Closed) => return Err(Refusal::Closed),
             _ if self.state.open.iter().any(|task| task.overdue) => return Err(Refusal::Overdue),
             _ if self.state.open.len() >= MAX_OPEN_TASKS => return Err(Refusal::QueueFull),
             Process::WindingDown { .. } => return Err(Refusal::WindingDown),
             Process::Down { .. } => self.emit(Event::Launching { run: self.state.runs + 1 }),
             Process::Starting { .. } | Process::Live(_) => {}
         }
-        self.emit(Event::Queued { task: self.state.tasks + 1, prompt, max_time });
+        self.emit(Event::Queued { task: self.state.tasks + 1, prompt, max_time, request });
         Ok(())
     }
 
@@ -203,7 +213,7 @@ impl Step<'_> {
     fn come_to(&mut self, rest: DownReason) {
         let supervised = self.state.supervisor_pid().is_some();
         let event = if supervised { Event::WindingDown { then: rest } } else { Event::Down { rest } };
-        self.emit_if(self.rest() != Some(rest), event);
+        self.emit_if(self.down_reason() != Some(rest), event);
     }
 
     fn end_all(&mut self, ending: &Ending) {
@@ -227,7 +237,7 @@ impl Step<'_> {
         matches!(self.state.process, Process::Starting { .. }) && self.state.runs == run
     }
 
-    fn rest(&self) -> Option<DownReason> {
+    fn down_reason(&self) -> Option<DownReason> {
         match self.state.process {
             Process::WindingDown { then: rest, .. } | Process::Down { rest } => Some(rest),
             Process::Starting { .. } | Process::Live(_) => None,

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
+use super::checkout::Merge;
 use super::contract::Contract;
 use super::outcome::{Attention, Ending, Text};
 use super::state::{DownReason, Pane};
 
+/// One thing that has happened to a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
@@ -31,6 +34,9 @@ pub enum Event {
         prompt: Text,
         #[serde(with = "humantime_serde")]
         max_time: Duration,
+        /// Of a request that may be repeated.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        request: Option<Uuid>,
     },
     Accepted {
         task: u32,
@@ -68,14 +74,44 @@ pub enum Event {
     Down {
         rest: DownReason,
     },
+    Merged(Merge),
+    /// A later build's. It stays in the journal, and the state beside it says what it led to.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Event {
+    /// The first release takes any other event for damage, so the journal keeps those where it does not look.
+    pub fn is_known_to_first_release(&self) -> bool {
+        match self {
+            Self::Launching { .. }
+            | Self::Supervised { .. }
+            | Self::HarnessProcess { .. }
+            | Self::Ready
+            | Self::Conversation { .. }
+            | Self::Queued { .. }
+            | Self::Accepted { .. }
+            | Self::Activity { .. }
+            | Self::Attention { .. }
+            | Self::Overdue { .. }
+            | Self::Ended { .. }
+            | Self::Read { .. }
+            | Self::Contract { .. }
+            | Self::WindingDown { .. }
+            | Self::Down { .. } => true,
+            Self::Merged(_) | Self::Unknown => false,
+        }
+    }
+
     /// Whether losing this to a power cut would matter. The others describe a run, which the cut ends anyway,
     /// or are receipts, whose loss only repeats a result.
     pub fn must_survive(&self) -> bool {
         match self {
-            Self::Queued { .. } | Self::Ended { .. } | Self::Conversation { .. } | Self::Contract { .. } => true,
+            Self::Queued { .. }
+            | Self::Ended { .. }
+            | Self::Conversation { .. }
+            | Self::Contract { .. }
+            | Self::Merged(_) => true,
             Self::WindingDown { then: rest } | Self::Down { rest } => *rest == DownReason::Closed,
             _ => false,
         }

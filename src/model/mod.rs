@@ -1,10 +1,13 @@
-//! The pure core: what is recorded about a worker, and how each input changes it. Nothing here does I/O.
+//! The pure core. [`lifecycle`] has a task's rules, and [`decide`] what a worker's journal may record. Nothing here
+//! does I/O.
 
 pub mod brief;
+pub mod checkout;
 pub mod contract;
 pub mod decide;
 pub mod event;
 pub mod ids;
+pub mod lifecycle;
 pub mod options;
 pub mod outcome;
 #[cfg(test)]
@@ -13,6 +16,7 @@ pub mod report;
 pub mod run_mark;
 pub mod spec;
 pub mod state;
+pub mod turn;
 
 /// The version of everything under the state directory.
 pub const FORMAT: u32 = 1;

@@ -18,6 +18,9 @@ pub enum Outcome {
     Crashed,
     NeedsInput,
     Rejected,
+    /// A later build's.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +33,9 @@ pub enum FailureKind {
     Launch,
     Delivery,
     Crash,
+    /// A later build's.
+    #[serde(other)]
+    Unknown,
 }
 
 impl FailureKind {
@@ -58,6 +64,9 @@ pub enum AttentionKind {
     Blocked,
     Paused,
     Overdue,
+    /// A later build's.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,42 +4,43 @@ use std::time::{Duration, SystemTime};
 
 use proptest::prelude::*;
 
-use super::decide::{Input, decide};
+use super::decide::{Change, decide};
 use super::event::Event;
 use super::outcome::{Attention, AttentionKind, FailureKind, Outcome, Text};
 use super::state::{Process, State, Status};
 use crate::platform::testing::seeded;
 
-fn input() -> impl Strategy<Value = Input> {
+fn input() -> impl Strategy<Value = Change> {
     let task = || 1..6_u32;
     let dialog = Attention { kind: AttentionKind::Blocked, message: "Trust this folder?".into() };
     prop_oneof![
-        6 => Just(Input::Dispatch { prompt: Text::Inline("hi".into()), max_time: Duration::from_secs(60) }),
-        6 => (1..4_u32).prop_map(|run| Input::Claim { run, supervisor_pid: 7, pane: None }),
-        6 => task().prop_map(|task| Input::Finish { task, ending: Box::new(Outcome::Completed.into()) }),
-        3 => task().prop_map(|task| Input::Accepted { task }),
-        2 => task().prop_map(|task| Input::Read { task }),
-        2 => (task(), any::<bool>()).prop_map(|(task, stops)| Input::Deadline { task, stops }),
-        2 => (task(), prop::option::of(Just(dialog))).prop_map(|(task, attention)| Input::Hold { task, attention }),
-        2 => any::<bool>().prop_map(|supervisor_alive| Input::Probe { supervisor_alive }),
-        2 => Just(Input::Release),
-        1 => (1..4_u32).prop_map(|run| Input::LaunchFailed { run, message: "no pane".into() }),
-        1 => Just(Input::HarnessGone { failure: FailureKind::Crash.because("killed") }),
-        1 => prop::sample::select(vec![Input::Stop, Input::Close, Input::Park, Input::Ready]),
+        6 => Just(Change::Dispatch { prompt: Text::Inline("hi".into()), max_time: Duration::from_secs(60), request: None }),
+        6 => (1..4_u32).prop_map(|run| Change::Claim { run, supervisor_pid: 7, pane: None }),
+        6 => task().prop_map(|task| Change::Finish { task, ending: Box::new(Outcome::Completed.into()) }),
+        3 => task().prop_map(|task| Change::Accepted { task }),
+        2 => task().prop_map(|task| Change::Read { task }),
+        2 => (task(), any::<bool>()).prop_map(|(task, stops)| Change::Deadline { task, stops }),
+        2 => (task(), prop::option::of(Just(dialog))).prop_map(|(task, attention)| Change::Hold { task, attention }),
+        2 => any::<bool>().prop_map(|supervisor_alive| Change::Probe { supervisor_alive }),
+        2 => Just(Change::Release),
+        1 => (1..4_u32).prop_map(|run| Change::LaunchFailed { run, message: "no pane".into() }),
+        1 => Just(Change::HarnessGone { failure: FailureKind::Crash.because("killed") }),
+        1 => prop::sample::select(vec![Change::Stop, Change::Close, Change::Park, Change::Ready]),
     ]
 }
 
-fn history() -> impl Strategy<Value = Vec<(Input, u64)>> {
+fn history() -> impl Strategy<Value = Vec<(Change, u64)>> {
     prop::collection::vec((input(), 0..8_u64), 0..80)
 }
 
 /// Calls `check` with the state before, the events and the state after each accepted input.
-fn play(history: Vec<(Input, u64)>, mut check: impl FnMut(&State, &[Event], &State)) -> (State, SystemTime) {
-    let (mut state, mut now) = (State::default(), SystemTime::UNIX_EPOCH);
-    for (input, seconds) in history {
+fn play(history: Vec<(Change, u64)>, mut check: impl FnMut(&State, &[Event], &State)) -> (State, SystemTime) {
+    let mut state = State::default();
+    let mut now = SystemTime::UNIX_EPOCH;
+    for (change, seconds) in history {
         now += Duration::from_secs(seconds);
         let before = state.clone();
-        match decide(&mut state, input, now) {
+        match decide(&mut state, change, now) {
             Ok(events) => check(&before, &events, &state),
             Err(_) => assert_eq!(state, before, "a refusal changed the state"),
         }
@@ -52,7 +53,7 @@ proptest! {
 
     #[test]
     fn every_task_ends_exactly_once_and_in_order(mut history in history()) {
-        history.push((Input::Probe { supervisor_alive: false }, 3600));
+        history.push((Change::Probe { supervisor_alive: false }, 3600));
         let mut ended = Vec::new();
         let (state, _) = play(history, |_, events, _| {
             ended.extend(events.iter().filter_map(|event| match event {

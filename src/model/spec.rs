@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
 use super::ids::{HarnessName, Name};
@@ -35,6 +35,10 @@ pub struct Spec {
     pub instructions: Option<String>,
     pub limits: Limits,
     pub forbid: Vec<String>,
+    /// Whether the caller had less than full access. If so, we run none of the repository's code on its behalf.
+    #[serde(default)]
+    pub caller_is_limited: bool,
+    #[serde(deserialize_with = "known_rules")]
     pub rules_off: Vec<Rule>,
     pub worktree: Option<Worktree>,
 }
@@ -59,6 +63,12 @@ pub struct Worktree {
     /// The root of the checkout that it was made from, and is merged into.
     pub origin: PathBuf,
     pub base_commit: String,
+}
+
+/// A later build's rule is not enforced here anyway.
+fn known_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
+    let names = Vec::<serde_json::Value>::deserialize(deserializer)?;
+    Ok(names.iter().filter_map(|name| Rule::deserialize(name).ok()).collect())
 }
 
 impl Spec {

@@ -6,14 +6,16 @@ use std::time::{Duration, SystemTime};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
+use super::checkout::{Checkout, Verified};
 use super::contract::Contract;
 use super::event::Event;
 use super::options::display_as_json;
-use super::outcome::{Attention, AttentionKind, Outcome, Usage};
+use super::outcome::{Attention, AttentionKind, Ending, Outcome, Usage};
 
 /// How long a supervisor has to claim its run.
 pub const CLAIM_WITHIN: Duration = Duration::from_secs(30);
 
+/// All that the journal says of a worker now.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub process: Process,
@@ -30,8 +32,12 @@ pub struct State {
     pub usage: Usage,
     #[serde(rename = "scaffold")]
     pub contract: Option<Contract>,
+    /// Of a worker that has a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<Checkout>,
 }
 
+/// Whether the worker has a supervisor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "phase", rename_all = "snake_case")]
 pub enum Process {
@@ -55,6 +61,7 @@ impl Default for Process {
     }
 }
 
+/// The processes of a run under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Live {
     pub supervisor_pid: u32,
@@ -76,11 +83,14 @@ pub struct Pane {
 #[serde(rename_all = "snake_case")]
 pub enum DownReason {
     Parked,
-    Stopped,
     Exited,
     Closed,
+    /// A later build's reason is read as this.
+    #[serde(other)]
+    Stopped,
 }
 
+/// A task that has no outcome yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenTask {
     pub number: u32,
@@ -109,7 +119,7 @@ impl OpenTask {
 }
 
 /// The one word that `status` shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Blocked,
@@ -197,6 +207,7 @@ impl State {
                 self.unread.insert(task..task + 1);
                 self.last_outcome = Some(ending.outcome);
                 self.usage += ending.usage;
+                self.note_verdict(task, *ending);
             }
             Event::Read { task } => self.unread.remove(task..task + 1),
             Event::Contract { contract, .. } => self.contract = Some(contract),
@@ -206,6 +217,21 @@ impl State {
                 }
             }
             Event::Down { rest } => self.process = Process::Down { rest },
+            Event::Merged(merge) => {
+                if let Some(checkout) = &mut self.checkout {
+                    checkout.merged = Some(merge);
+                }
+            }
+            Event::Unknown => {}
+        }
+    }
+
+    fn note_verdict(&mut self, task: u32, ending: Ending) {
+        let snapshot = ending.verification.and_then(|found| found.snapshot);
+        let (Some(checkout), Some(snapshot)) = (&mut self.checkout, snapshot) else { return };
+        checkout.base = snapshot.base.clone();
+        if ending.outcome == Outcome::Completed {
+            checkout.verified = Some(Verified { task, snapshot });
         }
     }
 

@@ -4,7 +4,7 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
-use crate::model::decide::Input;
+use crate::model::decide::Change;
 use crate::model::options::Access;
 use crate::settings::Settings;
 use crate::settings::terms::Terms;
@@ -50,7 +50,7 @@ pub fn amend(caller: &Caller, worker: &Worker, terms: Terms, clear: Clear, reaso
         return Err(Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract"));
     }
     let _poke = transaction.state.live().map(|_| Poke::prepare(worker)).transpose()?;
-    transaction.decide(Input::SetContract {
+    transaction.decide(Change::SetContract {
         contract: contract.clone(),
         by: caller.describe(),
         reason: reason.clone(),

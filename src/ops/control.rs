@@ -9,7 +9,7 @@ use super::ceilings::Ceilings;
 use super::dispatch::check_prompt;
 use super::wait::{self, TaskRef, Until};
 use crate::error::{Kind, Result};
-use crate::model::decide::Input;
+use crate::model::decide::Change;
 use crate::model::run_mark::RunMark;
 use crate::model::state::State;
 use crate::platform::process::{Force, ProcessHandle};
@@ -27,7 +27,7 @@ pub async fn stop(worker: &Worker, mut claim: impl FnMut(&TaskRef)) -> Result<Ve
     let open =
         |state: State| state.open.into_iter().map(|task| TaskRef { worker: worker.clone(), number: task.number });
     worker.state().into_iter().flat_map(open).for_each(|task| claim(&task));
-    let stopped = wind_down(worker, Input::Stop).await;
+    let stopped = wind_down(worker, Change::Stop).await;
     if stopped.is_err() {
         // Even a worker whose journal cannot be written can be ended.
         sweep_up(worker, u32::MAX).await;
@@ -36,16 +36,16 @@ pub async fn stop(worker: &Worker, mut claim: impl FnMut(&TaskRef)) -> Result<Ve
 }
 
 pub async fn close(worker: &Worker) -> Result<()> {
-    wind_down(worker, Input::Close).await.map(drop)
+    wind_down(worker, Change::Close).await.map(drop)
 }
 
 /// Returns the state that it found.
-async fn wind_down(worker: &Worker, input: Input) -> Result<State> {
+async fn wind_down(worker: &Worker, change: Change) -> Result<State> {
     let mut transaction = worker.begin()?;
     let before = transaction.state.clone();
     // Taken while the supervisor is known to hold its lock, so the pid is its own.
     let supervisor = before.supervisor_pid().and_then(|pid| ProcessHandle::open(pid).ok());
-    transaction.decide(input)?;
+    transaction.decide(change)?;
     let poke = before.live().map(|_| Poke::prepare(worker));
     transaction.commit()?;
     if let (Some(Err(_)), Some(supervisor)) = (poke, &supervisor) {

@@ -13,7 +13,7 @@ use crate::backend::{self, Launch};
 use crate::error::{Kind, Result};
 use crate::git::snapshot::Baseline;
 use crate::git::worktree;
-use crate::model::decide::Input;
+use crate::model::decide::Change;
 use crate::model::state::{DownReason, Process, Status};
 use crate::platform::env::Env;
 use crate::platform::testing;
@@ -59,15 +59,15 @@ async fn create_and_launch(caller: &Caller, Plan { spec, contract, env, .. }: Pl
         }
         let mut transaction = draft.begin()?;
         if let Some(contract) = contract {
-            transaction.decide(Input::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
+            transaction.decide(Change::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
         }
-        transaction.dispatch(prompt, draft.spec.limits.max_time)?;
+        transaction.dispatch(prompt, draft.spec.limits.max_time, None)?;
         transaction.commit().map(drop)
     })?;
     if let Err(error) = launch(&worker, &assets, Run { number: 1, after_crash: false, executable, env }).await {
         // Someone else has been told of the worker if they have stopped it or sent to it, and then it stays.
         if worker
-            .record(Input::LaunchFailed { run: 1, message: error.message.clone() })
+            .record(Change::LaunchFailed { run: 1, message: error.message.clone() })
             .is_ok_and(|state| state.tasks == 1 && state.status() == Status::Exited)
         {
             Worker::delete_dir(&worker.dir)?;
@@ -103,7 +103,7 @@ pub async fn send(caller: &Caller, worker: Worker, prompt: &str, max_time: Optio
         _ => None,
     };
     let poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
-    let number = transaction.dispatch(prompt, max_time)?;
+    let number = transaction.dispatch(prompt, max_time, None)?;
     transaction.commit()?;
     testing::pause("send.committed");
     drop(poke);
@@ -111,7 +111,7 @@ pub async fn send(caller: &Caller, worker: Worker, prompt: &str, max_time: Optio
     if let Some((assets, run)) = resume {
         let run_number = run.number;
         if let Err(error) = launch(&worker, &assets, run).await {
-            worker.record(Input::LaunchFailed { run: run_number, message: error.message.clone() })?;
+            worker.record(Change::LaunchFailed { run: run_number, message: error.message.clone() })?;
             return Err(error);
         }
     }

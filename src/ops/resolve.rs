@@ -146,6 +146,7 @@ pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Opt
             park_after: settings.park_after,
         },
         forbid: terms.forbid.clone(),
+        caller_is_limited: ceilings.widest_access()? < Access::Full,
         rules_off: settings.guard.off.clone(),
         worktree: None,
         name: name.clone(),

@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::caller::Caller;
 use crate::error::{Error, Result};
-use crate::model::decide::Input;
+use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::report::TaskReport;
 use crate::model::state::{Process, State};
@@ -46,7 +46,7 @@ impl TaskRef {
     /// To be called once the result has been handed over. A look from another session does not count.
     pub fn mark_read(&self, reader: &Caller) -> Result<()> {
         if reader.session == self.worker.spec.session {
-            self.worker.record(Input::Read { task: self.number })?;
+            self.worker.record(Change::Read { task: self.number })?;
         }
         Ok(())
     }

@@ -41,6 +41,7 @@ fn result(report: &TaskReport, room: usize) -> String {
     }
     if let Some(attention) = &report.attention {
         let advice = match attention.kind {
+            AttentionKind::Unknown => "Tell the user:",
             AttentionKind::Overdue => "It goes on, and its result will still come; you can interrupt or stop it:",
             AttentionKind::Blocked | AttentionKind::Paused => "Only the user can resolve this, in its pane. Tell them:",
         };

@@ -8,9 +8,10 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::files;
+use super::{files, unknown_fields};
 use crate::error::{Context, Kind, Result};
 use crate::model::FORMAT;
 use crate::model::event::Event;
@@ -19,18 +20,32 @@ use crate::platform::fs::{read_exact_at, still_at};
 
 pub const FILE: &str = "journal.jsonl";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One transaction.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    pub format: u32,
     pub worker: Uuid,
-    #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub events: Vec<Event>,
     pub state: State,
 }
 
+/// A record as it is written.
+#[derive(Serialize, Deserialize)]
+struct Line<S> {
+    format: u32,
+    worker: Uuid,
+    #[serde(with = "humantime_serde")]
+    at: SystemTime,
+    events: Vec<Event>,
+    /// The events that the first release would take for damage. It skips this field.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    newer_events: Vec<Event>,
+    state: S,
+}
+
 /// Parses something that names its format, and tells a newer format from damage.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: impl Fn(&T) -> u32) -> Result<T> {
+    /// Anything, of which only the format is read.
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
@@ -47,7 +62,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: impl Fn(&T)
     })
 }
 
-/// Holds the worker's lock until dropped.
+/// An open journal. It holds the worker's lock until dropped.
 pub struct Journal {
     file: File,
     path: PathBuf,
@@ -70,6 +85,10 @@ impl Journal {
     }
 
     pub fn newest_first(&self) -> impl Iterator<Item = Result<Record>> {
+        self.lines_newest_first().map(|line| self.parse(&line?))
+    }
+
+    fn lines_newest_first(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         let mut end = self.end;
         std::iter::from_fn(move || {
             let newline = std::mem::take(&mut end).checked_sub(1)?;
@@ -78,7 +97,7 @@ impl Journal {
                 let mut line = vec![0; (newline - start) as usize];
                 read_exact_at(&self.file, &mut line, start).map(|()| line)
             });
-            Some(line.at("read", &self.path).and_then(|line| self.parse(&line)))
+            Some(line.at("read", &self.path))
         })
     }
 
@@ -93,15 +112,19 @@ impl Journal {
     }
 
     /// All or nothing: after an error, the journal is as it was.
-    pub fn append(&mut self, record: &Record) -> Result<()> {
-        let mut line = serde_json::to_vec(record).at("write", &self.path)?;
+    pub fn append(&mut self, record: Record) -> Result<()> {
+        let must_survive = record.events.iter().any(Event::must_survive);
+        let state = self.with_unknown_fields(&record.state)?;
+        let (events, newer_events) = record.events.into_iter().partition(Event::is_known_to_first_release);
+        let line = Line { format: FORMAT, worker: record.worker, at: record.at, events, newer_events, state };
+        let mut line = serde_json::to_vec(&line).at("write", &self.path)?;
         line.push(b'\n');
         let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
         if self.torn {
             file.set_len(self.end).at("write", &self.path)?;
         }
         let mut written = files::append(&mut file, &line);
-        if record.events.iter().any(Event::must_survive) {
+        if must_survive {
             written = written.and_then(|()| files::sync_data(&file));
         }
         self.torn = written.is_err() && file.set_len(self.end).is_err();
@@ -111,7 +134,25 @@ impl Journal {
     }
 
     fn parse(&self, line: &[u8]) -> Result<Record> {
-        parse(line, &self.path, |record: &Record| record.format)
+        let mut line = parse(line, &self.path, |line: &Line<State>| line.format)?;
+        line.events.append(&mut line.newer_events);
+        Ok(Record { worker: line.worker, at: line.at, events: line.events, state: line.state })
+    }
+
+    /// `state`, with whatever a later build has put into the last one.
+    fn with_unknown_fields(&self, state: &State) -> Result<Value> {
+        /// A line, of which only the state is read.
+        #[derive(Deserialize)]
+        struct Written {
+            state: Value,
+        }
+        let mut next = json!(state);
+        if let Some(last) = self.lines_newest_first().next() {
+            let written: Written = serde_json::from_slice(&last?).at("read", &self.path)?;
+            let understood = State::deserialize(&written.state).at("read", &self.path)?;
+            unknown_fields::carry_over(&written.state, &json!(understood), &mut next);
+        }
+        Ok(next)
     }
 }
 
@@ -138,7 +179,7 @@ mod tests {
 
     fn record(text: &str) -> Record {
         let events = vec![Event::Activity { task: 1, activity: Some(text.into()) }];
-        Record { format: FORMAT, worker: Uuid::nil(), at: SystemTime::UNIX_EPOCH, events, state: State::default() }
+        Record { worker: Uuid::nil(), at: SystemTime::UNIX_EPOCH, events, state: State::default() }
     }
 
     fn open(file: &tempfile::NamedTempFile) -> Journal {
@@ -155,14 +196,14 @@ mod tests {
         ) {
             let file = tempfile::NamedTempFile::new().unwrap();
             let mut records: Vec<_> = texts.iter().map(|text| record(text)).collect();
-            records.iter().for_each(|record| open(&file).append(record).unwrap());
+            records.iter().for_each(|record| open(&file).append(record.clone()).unwrap());
             let bytes = std::fs::read(file.path()).unwrap();
             let kept = &bytes[..cut.index(bytes.len())];
             std::fs::write(file.path(), kept).unwrap();
             records.truncate(kept.iter().filter(|byte| **byte == b'\n').count());
 
             records.push(record("after"));
-            open(&file).append(&record("after")).unwrap();
+            open(&file).append(record("after")).unwrap();
 
             let mut forward = Vec::new();
             open(&file).read_from(0, |record| forward.push(record)).unwrap();

@@ -12,6 +12,7 @@ mod home;
 mod journal;
 pub mod live_states;
 mod transaction;
+mod unknown_fields;
 pub mod watcher;
 mod worker;
 

@@ -5,12 +5,14 @@ use std::io::{BufWriter, Write};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use uuid::Uuid;
+
 use super::journal::{self, Journal, Record};
 use super::worker::{ANSWER, PROMPT};
 use super::{Worker, files};
 use crate::error::{Context, Error, Kind, Result};
-use crate::model::FORMAT;
-use crate::model::decide::{Input, MAX_OPEN_TASKS, Refusal, decide};
+use crate::model::checkout::Checkout;
+use crate::model::decide::{Change, MAX_OPEN_TASKS, Refusal, decide};
 use crate::model::event::Event;
 use crate::model::ids::Name;
 use crate::model::outcome::{Ending, Text};
@@ -20,7 +22,7 @@ use crate::platform::process::spawn_detached;
 
 const MAX_INLINE: usize = 32 << 10;
 
-/// Dropping it unlocks the worker and records nothing.
+/// A worker, locked for one change. Dropping it unlocks the worker and records nothing.
 pub struct Transaction<'a> {
     worker: &'a Worker,
     journal: Journal,
@@ -42,8 +44,31 @@ impl<'a> Transaction<'a> {
         let now = SystemTime::now();
         let (state, changed) = last.map_or((State::default(), now), |record| (record.state, record.at));
         let mut transaction = Self { worker, journal, events: Vec::new(), now, state, changed };
+        transaction.recover_checkout();
         transaction.probe()?;
         Ok(transaction)
+    }
+
+    /// The first release drops the checkout from each state that it writes, so it is looked for in the earlier ones.
+    fn recover_checkout(&mut self) {
+        if let (Some(worktree), None) = (&self.worker.spec.worktree, &self.state.checkout) {
+            let recorded = self.journal.newest_first().flatten().find_map(|record| record.state.checkout);
+            self.state.checkout = recorded.or_else(|| Some(Checkout::new(worktree.base_commit.clone())));
+        }
+    }
+
+    /// The task that this request has queued already, if it has.
+    pub fn queued_by(&self, id: Uuid) -> Result<Option<u32>> {
+        for record in self.journal.newest_first() {
+            for event in record?.events {
+                if let Event::Queued { task, request, .. } = event
+                    && request == Some(id)
+                {
+                    return Ok(Some(task));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its way.
@@ -54,32 +79,31 @@ impl<'a> Transaction<'a> {
         if supervised && !supervisor_alive {
             sweep_in_background(RunMark { worker: self.worker.spec.uid, run: self.state.runs });
         }
-        self.decide(Input::Probe { supervisor_alive })?;
+        self.decide(Change::Probe { supervisor_alive })?;
         self.flush()
     }
 
-    /// Returns whether the input changed anything.
-    pub fn decide(&mut self, input: Input) -> Result<bool> {
-        let events = decide(&mut self.state, input, self.now).map_err(|why| explain(why, &self.worker.spec.name))?;
+    /// Returns whether that changed anything.
+    pub fn decide(&mut self, change: Change) -> Result<bool> {
+        let events = decide(&mut self.state, change, self.now).map_err(|why| explain(why, &self.worker.spec.name))?;
         let changed = !events.is_empty();
         self.events.extend(events);
         Ok(changed)
     }
 
     /// Returns the new task's number.
-    pub fn dispatch(&mut self, prompt: &str, max_time: Duration) -> Result<u32> {
-        self.decide(Input::Dispatch { prompt: text(prompt), max_time })?;
+    pub fn dispatch(&mut self, prompt: &str, max_time: Duration, request: Option<Uuid>) -> Result<u32> {
+        self.decide(Change::Dispatch { prompt: text(prompt), max_time, request })?;
         self.keep(self.state.tasks, PROMPT, prompt)?;
         Ok(self.state.tasks)
     }
 
     pub fn finish(&mut self, task: u32, ending: Ending, answer: Option<&str>) -> Result<()> {
         let ending = Box::new(Ending { answer: answer.map(text), ..ending });
-        match answer.filter(|_| self.state.open_task(task).is_some()) {
-            Some(answer) => self.keep(task, ANSWER, answer),
-            None => Ok(()),
-        }?;
-        self.decide(Input::Finish { task, ending }).map(drop)
+        if let Some(answer) = answer.filter(|_| self.state.open_task(task).is_some()) {
+            self.keep(task, ANSWER, answer)?;
+        }
+        self.decide(Change::Finish { task, ending }).map(drop)
     }
 
     pub fn commit(mut self) -> Result<State> {
@@ -108,8 +132,7 @@ impl<'a> Transaction<'a> {
                 self.write_result(*task, ending, *duration_ms)?;
             }
         }
-        let (worker, state) = (self.worker.spec.uid, self.state.clone());
-        self.journal.append(&Record { format: FORMAT, worker, at: self.now, events, state })
+        self.journal.append(Record { worker: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })
     }
 
     fn write_result(&self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {

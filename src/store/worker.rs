@@ -12,7 +12,7 @@ use super::journal::{self, Journal, Record};
 use super::{Home, Transaction, decisions, files};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::FORMAT;
-use crate::model::decide::Input;
+use crate::model::decide::Change;
 use crate::model::event::Event;
 use crate::model::outcome::{Ending, Text};
 use crate::model::report::{TaskReport, WorkerReport};
@@ -141,9 +141,9 @@ impl Worker {
         self.begin()?.commit()
     }
 
-    pub fn record(&self, input: Input) -> Result<State> {
+    pub fn record(&self, change: Change) -> Result<State> {
         let mut transaction = self.begin()?;
-        transaction.decide(input)?;
+        transaction.decide(change)?;
         transaction.commit()
     }
 

@@ -1,33 +1,31 @@
-//! Carries out what the route asks for, and takes in what it reports.
+//! Carries out what the route asks for, and passes what it reports on to the lifecycle.
 
-use std::time::Duration;
-
-use super::dialogs::Dialog;
 use super::event_loop::Supervisor;
-use super::tasks::Availability;
+use super::outbox;
 use super::timers::Timer;
 use crate::adapters::{Effect, Effects, Route, Signal};
-use crate::error::{Kind, Result};
-use crate::model::decide::Input;
+use crate::error::Result;
+use crate::model::decide::Change;
+use crate::model::lifecycle::Input;
 use crate::model::outcome::FailureKind;
-
-const DIALOG_DRAWN_AFTER: Duration = Duration::from_millis(500);
 
 impl Supervisor {
     pub fn drive<T>(&mut self, call: impl FnOnce(&mut dyn Route, &mut Effects) -> T) -> Result<T> {
         let mut effects = Effects::default();
         let returned = call(&mut *self.route, &mut effects);
-        effects.0.into_iter().try_for_each(|effect| self.carry_out(effect))?;
+        for effect in effects.0 {
+            self.carry_out(effect)?;
+        }
         Ok(returned)
     }
 
     fn carry_out(&mut self, effect: Effect) -> Result<()> {
         match effect {
             Effect::Start(program) => match self.io.start(&program) {
-                Ok(()) => self.record(Input::HarnessProcess { pid: self.io.main_pid })?,
-                Err(error) => self.give_up_on_harness(FailureKind::Launch.because(error.message))?,
+                Ok(()) => self.record(Change::HarnessProcess { pid: self.io.main_pid })?,
+                Err(error) => self.give_up(FailureKind::Launch.because(error.message))?,
             },
-            Effect::Terminate => self.io.main_pid.into_iter().for_each(|pid| self.io.children.terminate(pid)),
+            Effect::Terminate => self.io.terminate_main(),
             Effect::Dial(socket) => self.io.dial(socket),
             Effect::Send(message) => self.io.send(message),
             Effect::HangUp => self.io.hang_up(),
@@ -43,41 +41,32 @@ impl Supervisor {
     }
 
     fn take_in(&mut self, signal: Signal) -> Result<()> {
-        tracing::debug!(signal = signal.name(), task = self.task.as_ref().map(|task| task.number));
-        match signal {
-            Signal::Ready => self.become_available(Availability::Ready)?,
-            Signal::Occupied => self.become_available(Availability::Occupied)?,
-            Signal::Paused(reason) => self.become_available(Availability::Paused(reason))?,
-            Signal::Conversation(id) if self.state.conversation.as_ref() == Some(&id) => {}
-            Signal::Conversation(id) => self.record(Input::Conversation { id })?,
-            Signal::Accepted => self.accepted()?,
-            Signal::Returned => self.returned()?,
-            Signal::Retrying(why) => {
-                self.set_activity(why.map(|why| format!("retrying: {}", crate::text::line(&why, 200))))?
-            }
-            Signal::Dialog(Some(title)) if self.dialog.is_none() => {
-                self.dialog = Some(Dialog::new(crate::text::head(&title, 1000).into()));
-                self.timers.set(Timer::Dialog, DIALOG_DRAWN_AFTER);
-            }
-            Signal::Dialog(Some(_)) => {}
-            Signal::Dialog(None) => self.dialog = None,
-            Signal::Steered(taken) => {
-                if let Some(responder) = self.steering.pop_front().flatten() {
-                    let too_late = Kind::Conflict.error("the turn did not take the words", "`send` them as a new task");
-                    responder.reply(if taken { Ok(None) } else { Err(too_late) });
+        tracing::debug!(signal = signal.name(), task = self.lifecycle.task());
+        let input = match signal {
+            Signal::Ready => Input::Ready,
+            Signal::Occupied => Input::Occupied,
+            Signal::Paused(reason) => Input::Paused(reason),
+            Signal::Accepted => Input::Accepted,
+            Signal::Returned => Input::Returned,
+            Signal::Retrying(why) => Input::Retrying(why),
+            Signal::Dialog(Some(title)) => Input::DialogOpened { title },
+            Signal::Dialog(None) => Input::DialogClosed,
+            Signal::Ended(turn) => {
+                let dir = self.worker.outbox();
+                Input::TurnEnded {
+                    turn: Box::new(turn),
+                    summary: outbox::summary(&dir),
+                    question: outbox::question(&dir),
                 }
             }
-            Signal::Ended(turn) => self.turn_ended(turn)?,
-            Signal::Broken(failure) => self.give_up_on_harness(failure)?,
-        }
-        Ok(())
-    }
-
-    fn become_available(&mut self, availability: Availability) -> Result<()> {
-        if std::mem::replace(&mut self.availability, availability) == Availability::Starting {
-            self.dialog = None;
-            self.record(Input::Ready)?;
-        }
-        Ok(())
+            Signal::Conversation(id) if self.state.conversation.as_ref() == Some(&id) => return Ok(()),
+            Signal::Conversation(id) => return self.record(Change::Conversation { id }),
+            Signal::Broken(failure) => return self.give_up(failure),
+            Signal::Steered(taken) => {
+                self.answer_oldest_steer(taken);
+                return Ok(());
+            }
+        };
+        self.tell(input).map(drop)
     }
 }

@@ -15,6 +15,8 @@ pub fn excerpt(message: &[u8]) -> String {
     if message.len() <= MAX_EVENT { start.into() } else { json!({"cut": start, "bytes": message.len()}).to_string() }
 }
 
+/// The log of the task in hand. The default one discards everything.
+#[derive(Default)]
 pub struct EventLog {
     file: Option<File>,
     room: usize,

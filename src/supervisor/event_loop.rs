@@ -1,4 +1,4 @@
-//! The supervisor's loop: what each event and each timer leads to.
+//! The supervisor's loop: where each event and each timer goes.
 
 use std::collections::VecDeque;
 use std::process::ExitStatus;
@@ -7,40 +7,38 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use super::control::Responder;
-use super::dialogs::{Dialog, StallWatch};
+use super::dialogs::StallWatch;
+use super::event_log::EventLog;
 use super::handover::Handover;
 use super::harness_io::HarnessIo;
-use super::tasks::{Availability, Task};
 use super::timers::{Timer, Timers};
 use super::{EventSender, LoopEvent, startup};
 use crate::adapters::assets::Assets;
-use crate::adapters::{Harness, Observation, Route, Setup};
+use crate::adapters::{Harness, Observation, Route};
 use crate::error::Result;
-use crate::model::decide::Input;
-use crate::model::outcome::{Failure, FailureKind};
+use crate::model::decide::Change;
+use crate::model::lifecycle::{Input, Lifecycle};
+use crate::model::outcome::FailureKind;
 use crate::model::state::State;
-use crate::store::{Worker, files};
+use crate::platform::wire::MAX_MESSAGE;
+use crate::store::Worker;
 
 /// Long enough for a plugin to reload, or for an exit to explain the silence.
 const RECONNECT_WITHIN: Duration = Duration::from_secs(5);
 
+/// Joins a task's lifecycle, which holds the rules, to the journal, the harness and the clock.
 pub(super) struct Supervisor {
     pub worker: Worker,
-    pub harness: Harness,
     /// As of our last look at the journal.
     pub state: State,
+    pub lifecycle: Lifecycle,
+    pub harness: Harness,
     pub route: Box<dyn Route>,
     pub io: HarnessIo,
     pub timers: Timers,
-    pub task: Option<Task>,
-    pub availability: Availability,
-    pub dialog: Option<Dialog>,
-    /// Callers of `steer` who wait to hear whether the harness took their words.
+    pub log: EventLog,
+    /// Who waits to hear whether the turn took each steer. Nobody does for an amended contract.
     pub steering: VecDeque<Option<Responder>>,
-    /// The version of the contract that the harness has been given in this run.
-    pub briefed: u32,
-    /// Until it has, a harness that exits has failed to launch, and has not crashed.
-    pub has_taken_a_task: bool,
     /// A harness says that a turn has ended before it has drawn the end, so this task's capture is taken again.
     pub last_frame_for: Option<u32>,
     pub stall: StallWatch,
@@ -48,41 +46,23 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     pub fn new(worker: Worker, state: State, handover: Handover, queue: EventSender) -> Result<Self> {
-        let (spec, assets) = (worker.spec.clone(), Assets::pin(&worker.home)?);
+        let spec = worker.spec.clone();
         let harness = Harness::of(&spec)?;
+        let assets = Assets::pin(&worker.home)?;
         let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
-        let (instructions, instructions_file) =
-            (startup::instructions(&spec, harness), worker.dir.join("instructions.md"));
-        files::write(&instructions_file, &instructions)?;
-        let harness_socket = worker.home.socket(spec.uid, "server")?;
-        std::fs::remove_file(&harness_socket).ok();
-        let route = harness.route(Setup {
-            has_contract: state.contract.is_some(),
-            spec: spec.clone(),
-            conversation: state.conversation.clone(),
-            env: env.clone(),
-            assets,
-            worker_dir: worker.dir.clone(),
-            outbox: worker.outbox(),
-            harness_socket,
-            instructions,
-            instructions_file,
-        })?;
+        let route = harness.route(startup::route_setup(&worker, harness, &state, env.clone(), assets)?)?;
         // A multiplexer shows the directory of the pane's own process.
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
             io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, spec.has_pane(), queue)?,
             worker,
-            harness,
             state,
+            lifecycle: Lifecycle::default(),
+            harness,
             route,
             timers: Timers::default(),
-            task: None,
-            availability: Availability::Starting,
-            dialog: None,
+            log: EventLog::default(),
             steering: VecDeque::new(),
-            briefed: 0,
-            has_taken_a_task: false,
             last_frame_for: None,
             stall: StallWatch::new(),
         })
@@ -90,42 +70,37 @@ impl Supervisor {
 
     /// Returns when the journal says that the run is over, or cannot be written.
     pub async fn run(mut self, mut events: mpsc::Receiver<LoopEvent>) -> HarnessIo {
-        let mut step = self.begin();
-        while step.is_ok() && self.state.live().is_some() {
-            step = tokio::select! {
-                // A turn that ended in time is not overtaken by its own deadline.
-                biased;
-                Some(event) = events.recv() => self.happen(event),
-                timer = self.timers.next() => self.expire(timer),
-            };
-            if let Some(timer) = self.timers.long_overdue() {
-                step = step.and_then(|()| self.expire(timer));
-            }
-            step = step.and_then(|()| self.advance());
-        }
-        if let Err(error) = step {
+        if let Err(error) = self.serve_until_over(&mut events).await {
             tracing::error!(%error, "giving up");
             let failure = FailureKind::Crash.because(format!("its supervisor gave up: {}", error.message));
-            drop(self.worker.record(Input::HarnessGone { failure }));
+            drop(self.worker.record(Change::HarnessGone { failure }));
         }
         self.io
     }
 
-    fn begin(&mut self) -> Result<()> {
-        let harness = self.harness;
-        match harness.warm_up(&self.io.env) {
+    async fn serve_until_over(&mut self, events: &mut mpsc::Receiver<LoopEvent>) -> Result<()> {
+        match self.harness.warm_up(&self.io.env) {
             Some(warm_up) => startup::warm_up(&self.worker, warm_up, &self.io)?,
             None => self.drive(|route, out| route.start(out))?,
         }
-        self.advance()
-    }
-
-    pub fn record(&mut self, input: Input) -> Result<()> {
-        self.state = self.worker.record(input)?;
+        self.advance()?;
+        while self.state.live().is_some() {
+            tokio::select! {
+                // A turn that ended in time is not overtaken by its own deadline.
+                biased;
+                Some(event) = events.recv() => self.handle(event)?,
+                timer = self.timers.next() => self.expire(timer)?,
+            }
+            self.advance()?;
+            if let Some(timer) = self.timers.long_overdue() {
+                self.expire(timer)?;
+                self.advance()?;
+            }
+        }
         Ok(())
     }
 
-    fn happen(&mut self, event: LoopEvent) -> Result<()> {
+    fn handle(&mut self, event: LoopEvent) -> Result<()> {
         match event {
             LoopEvent::Poke => self.state = self.worker.state()?,
             LoopEvent::Request(request, responder) => self.serve(request, responder)?,
@@ -139,34 +114,31 @@ impl Supervisor {
                 self.io.connect_websocket(*socket);
                 self.connected()?;
             }
-            LoopEvent::Dialled(Err(error)) => {
-                self.give_up_on_harness(FailureKind::Launch.because(error.to_string()))?
-            }
-            LoopEvent::Message { message, excerpt } => {
-                if let Some(task) = &mut self.task {
-                    task.log(excerpt);
-                }
-                self.drive(|route, out| route.receive(message, out))?;
-            }
+            LoopEvent::Dialled(Err(error)) => self.give_up(FailureKind::Launch.because(error.to_string()))?,
+            LoopEvent::Message { message, excerpt } => self.receive(message, excerpt)?,
             LoopEvent::WireClosed { wire, .. } if wire != self.io.wire => {}
             LoopEvent::WireClosed { too_large: true, .. } => {
-                let message =
-                    format!("the harness sent a message of more than {} MiB", crate::platform::wire::MAX_MESSAGE >> 20);
-                self.give_up_on_harness(FailureKind::Delivery.because(message))?;
+                let message = format!("the harness sent a message of more than {} MiB", MAX_MESSAGE >> 20);
+                self.give_up(FailureKind::Delivery.because(message))?;
             }
             LoopEvent::WireClosed { .. } => self.timers.set(Timer::WireLost, RECONNECT_WITHIN),
             LoopEvent::Exited { pid, status } => self.exited(pid, status)?,
-            LoopEvent::ScreenStill if self.availability == Availability::Starting => self.look_for_known_dialog(),
+            LoopEvent::ScreenStill if self.lifecycle.is_starting() => drop(self.look_for_known_dialog()?),
             LoopEvent::ScreenStill => {
-                if let Some(task) = self.last_frame_for.take().filter(|_| self.task.is_none()) {
+                if let Some(task) = self.last_frame_for.take().filter(|_| self.lifecycle.task().is_none()) {
                     self.save_screen(task);
                 }
-                self.drive(|route, out| route.observe(Observation::ScreenStill, out))?;
+                self.observe(Observation::ScreenStill)?;
             }
-            LoopEvent::PersonTyped => self.drive(|route, out| route.observe(Observation::PersonTyped, out))?,
-            LoopEvent::Verified { task, verification } => self.verified(task, *verification)?,
+            LoopEvent::PersonTyped => self.observe(Observation::PersonTyped)?,
+            LoopEvent::LeftoversEnded => drop(self.tell(Input::LeftoversEnded)?),
+            LoopEvent::Verified { task, verification } => {
+                // An amendment's poke may still be behind this event.
+                self.state = self.worker.state()?;
+                self.tell(Input::Verified { task, verification })?;
+            }
             LoopEvent::Ended(cause) => {
-                self.record(Input::HarnessGone { failure: FailureKind::Crash.because(cause) })?
+                self.record(Change::HarnessGone { failure: FailureKind::Crash.because(cause) })?
             }
         }
         Ok(())
@@ -174,36 +146,30 @@ impl Supervisor {
 
     fn expire(&mut self, timer: Timer) -> Result<()> {
         tracing::debug!(?timer, "expired");
-        let (harness, limits) = (self.harness, self.worker.spec.limits.clone());
         match timer {
-            Timer::Start => {
-                let within = humantime::format_duration(limits.start_timeout);
-                self.give_up_on_harness(FailureKind::Launch.because(format!("{harness} was not ready in {within}")))
-            }
-            Timer::Delivery => {
-                self.give_up_on_harness(FailureKind::Delivery.because(format!("{harness} did not take the prompt")))
-            }
+            Timer::Lifecycle(timer) => self.tell(Input::Expired(timer)).map(drop),
             Timer::WireLost => {
-                self.give_up_on_harness(FailureKind::Crash.because(format!("the connection to {harness} was lost")))
+                self.give_up(FailureKind::Crash.because(format!("the connection to {} was lost", self.harness)))
             }
-            Timer::Stall => self.look_for_stall(),
-            Timer::Dialog => {
-                self.show_dialog();
-                Ok(())
-            }
-            Timer::HeldUp => {
-                self.availability = Availability::Paused("a turn that is not ours is running in its pane".into());
-                Ok(())
-            }
-            Timer::Deadline => self.deadline(),
-            Timer::Park => self.record(Input::Park),
-            Timer::Alarm => self.drive(|route, out| route.observe(Observation::Alarm, out)),
+            Timer::Alarm => self.observe(Observation::Alarm),
         }
+    }
+
+    pub fn receive(&mut self, message: serde_json::Value, excerpt: String) -> Result<()> {
+        // What comes before the prompt is sent may hold the harness's settings, so it is not kept.
+        if self.lifecycle.has_sent() {
+            self.log.append(excerpt);
+        }
+        self.drive(|route, out| route.receive(message, out))
+    }
+
+    pub fn observe(&mut self, observation: Observation) -> Result<()> {
+        self.drive(|route, out| route.observe(observation, out))
     }
 
     fn connected(&mut self) -> Result<()> {
         self.timers.clear(Timer::WireLost);
-        self.drive(|route, out| route.observe(Observation::Connected, out))
+        self.observe(Observation::Connected)
     }
 
     fn exited(&mut self, pid: u32, status: ExitStatus) -> Result<()> {
@@ -211,18 +177,10 @@ impl Supervisor {
         self.io.note_exit(pid);
         self.timers.clear(Timer::WireLost);
         if self.drive(|route, out| route.expects_exit(out))? {
-            return self.record(Input::HarnessProcess { pid: self.io.main_pid });
+            return self.record(Change::HarnessProcess { pid: self.io.main_pid });
         }
         // Wrappers report a signal as 128 and its number.
-        let chose_to = status.code().is_some_and(|code| code < 128);
-        let kind = if chose_to && !self.has_taken_a_task { FailureKind::Launch } else { FailureKind::Crash };
-        self.give_up_on_harness(kind.because(format!("{} ended ({status})", self.worker.spec.harness)))
-    }
-
-    /// Ends the open tasks and the run, so that nothing that we report as undelivered can run later.
-    pub fn give_up_on_harness(&mut self, failure: Failure) -> Result<()> {
-        let message = format!("{}\n{}", failure.message, self.io.last_output());
-        self.capture_screen();
-        self.record(Input::HarnessGone { failure: failure.kind.because(message.trim_end()) })
+        let by_choice = status.code().is_some_and(|code| code < 128);
+        self.tell(Input::HarnessExited { by_choice, status: status.to_string() }).map(drop)
     }
 }

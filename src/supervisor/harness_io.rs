@@ -31,6 +31,7 @@ use crate::text::Tail;
 /// How long after an exit its last words are waited for. A grandchild may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
 
+/// The supervisor's hold on its harness.
 pub struct HarnessIo {
     pub queue: EventSender,
     pub children: Children,
@@ -38,6 +39,8 @@ pub struct HarnessIo {
     pub env: Env,
     /// The program that was started first, while it lives.
     pub main_pid: Option<u32>,
+    /// All that have been started and have not exited.
+    pub programs: Vec<u32>,
     /// Counts wires, so that the end of an old one is not taken for the end of this one.
     pub wire: u32,
     executable: PathBuf,
@@ -58,6 +61,7 @@ impl HarnessIo {
             relay,
             env,
             main_pid: None,
+            programs: Vec::new(),
             wire: 0,
             executable,
             cwd,
@@ -90,6 +94,7 @@ impl HarnessIo {
         let (pid, readers, held_input) = started.at("start", &self.executable)?;
         tracing::info!(pid, "started the harness");
         self.main_pid.get_or_insert(pid);
+        self.programs.push(pid);
 
         let (exit, queue, wire_reading) = (self.children.exit_of(pid), self.queue.clone(), self.wire_reading.clone());
         spawn_local(async move {
@@ -136,7 +141,14 @@ impl HarnessIo {
         })
     }
 
+    pub fn terminate_main(&self) {
+        if let Some(pid) = self.main_pid {
+            self.children.terminate(pid);
+        }
+    }
+
     pub fn note_exit(&mut self, pid: u32) {
+        self.programs.retain(|program| *program != pid);
         if self.main_pid.take_if(|main| *main == pid).is_some() {
             self.plugin_pid = None;
             self.wire += 1;

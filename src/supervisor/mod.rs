@@ -1,11 +1,13 @@
 //! One small process for each live worker. It owns the harness, hands it one task at a time, and records how each
 //! ends.
 //!
-//! It is a single [`event_loop`] over one queue of [`LoopEvent`]s. The adapter's route translates to and from the
-//! harness without doing any I/O, [`effects`] has the [`io`] carry out what the route asks for, and [`tasks`]
-//! moves the current task along. Reading and writing happen in tasks of their own, so a harness that floods us or
-//! stops reading never holds up the loop.
+//! It holds no rule of its own. Take one message from the harness: [`harness_io`] reads it, and the [`event_loop`] gives
+//! it to the adapter's route. [`effects`] turns the route's signals into inputs for the task's
+//! [`Lifecycle`](crate::model::lifecycle::Lifecycle), and [`actions`] does what that asks for, such as recording the
+//! outcome. Reading and writing happen in tasks of their own, so a harness that floods us or stops reading never holds
+//! up the loop.
 
+mod actions;
 pub mod control;
 mod dialogs;
 mod effects;
@@ -21,7 +23,6 @@ mod relay;
 mod requests;
 mod startup;
 pub mod sweep;
-mod tasks;
 mod timers;
 mod verifier;
 
@@ -39,7 +40,7 @@ use self::handover::Handover;
 use crate::backend;
 use crate::error::{Context, Result};
 use crate::model::contract::Verification;
-use crate::model::decide::Input;
+use crate::model::decide::Change;
 use crate::model::outcome::FailureKind;
 use crate::model::run_mark::RunMark;
 use crate::model::state::State;
@@ -48,6 +49,7 @@ use crate::platform::signals::{Termination, Terminations};
 use crate::platform::{process, testing};
 use crate::store::{Home, Worker, files};
 
+/// Something for the loop to deal with.
 enum LoopEvent {
     /// The journal may have changed.
     Poke,
@@ -72,6 +74,7 @@ enum LoopEvent {
     },
     ScreenStill,
     PersonTyped,
+    LeftoversEnded,
     Verified {
         task: u32,
         verification: Box<Verification>,
@@ -80,7 +83,7 @@ enum LoopEvent {
     Ended(&'static str),
 }
 
-/// Short, so that a flood is held back at its source.
+/// The way into the loop's queue, which is short, so that a flood is held back at its source.
 #[derive(Clone)]
 struct EventSender(mpsc::Sender<LoopEvent>);
 
@@ -111,7 +114,7 @@ pub async fn supervise(launcher: &Path) -> Result<()> {
     drop(tokio::task::spawn_blocking(move || sweep::end_run(mark, &[])).await);
     io.close().await;
     drop(std::fs::remove_file(worker.socket()?));
-    worker.record(Input::Release).map(drop)
+    worker.record(Change::Release).map(drop)
 }
 
 fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
@@ -126,7 +129,7 @@ fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
     testing::pause("supervisor.before_claim");
     let (state, alive) = claim(&worker, handover.run, &queue)?;
     let supervisor = Supervisor::new(worker.clone(), state, handover, queue).inspect_err(|error| {
-        drop(worker.record(Input::HarnessGone { failure: FailureKind::Launch.because(error.to_string()) }));
+        drop(worker.record(Change::HarnessGone { failure: FailureKind::Launch.because(error.to_string()) }));
     })?;
     Ok((supervisor, alive))
 }
@@ -148,7 +151,7 @@ fn report_termination(queue: EventSender) -> Result<()> {
 fn claim(worker: &Worker, run: u32, queue: &EventSender) -> Result<(State, File)> {
     let pane = backend::own_pane(worker.spec.backend, &Env::current());
     let mut transaction = worker.begin()?;
-    transaction.decide(Input::Claim { run, supervisor_pid: std::process::id(), pane })?;
+    transaction.decide(Change::Claim { run, supervisor_pid: std::process::id(), pane })?;
     let alive = files::lock(worker.alive_file()?, &worker.dir)?;
     control::listen(&worker.socket()?, queue.clone())?;
     Ok((transaction.commit()?, alive))

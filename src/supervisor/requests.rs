@@ -9,9 +9,10 @@ use tokio::time::sleep;
 use super::control::{Request, Responder};
 use super::event_loop::Supervisor;
 use super::guarding;
-use super::tasks::Stage;
+use crate::adapters::Observation;
 use crate::error::{Kind, Result};
 use crate::guard::Guard;
+use crate::model::lifecycle::Input;
 
 /// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or precedes it.
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);
@@ -28,7 +29,7 @@ impl Supervisor {
             }
             Request::Keys { keys } => match self.io.relay.clone() {
                 Some(relay) => {
-                    self.drive(|route, out| route.observe(crate::adapters::Observation::PersonTyped, out))?;
+                    self.observe(Observation::PersonTyped)?;
                     spawn_local(async move {
                         for (index, key) in relay.encode_keys(&keys).into_iter().enumerate() {
                             sleep(if index == 0 { Duration::ZERO } else { BETWEEN_KEYS }).await;
@@ -41,20 +42,16 @@ impl Supervisor {
             },
             Request::Interrupt { task } => {
                 self.catch_up()?;
-                if self.task.as_ref().is_some_and(|current| current.number == task) {
-                    self.interrupt()?;
-                }
+                self.tell(Input::Interrupt { task })?;
                 responder.reply(Ok(None));
             }
-            Request::Steer { task, text } => match self.task.as_ref().filter(|current| current.number == task) {
-                Some(current) if matches!(current.stage, Stage::Running) => self.steer(text, Some(responder))?,
-                _ => responder.reply(Err(Kind::Conflict.error(format!("{name} has no turn running"), "use `send`"))),
-            },
+            Request::Steer { task, text } => {
+                self.steering.push_back(Some(responder));
+                self.tell(Input::Steer { task, text })?;
+            }
             Request::Hook { event } => {
-                if let Some(task) = &mut self.task {
-                    task.log(super::event_log::excerpt(event.to_string().as_bytes()));
-                }
-                self.drive(|route, out| route.receive(event, out))?;
+                let excerpt = super::event_log::excerpt(event.to_string().as_bytes());
+                self.receive(event, excerpt)?;
                 responder.reply(Ok(None));
             }
             Request::Guard { call } => self.guard(&call, responder),
@@ -69,9 +66,18 @@ impl Supervisor {
         self.advance()
     }
 
-    pub fn steer(&mut self, text: String, responder: Option<Responder>) -> Result<()> {
-        self.steering.push_back(responder);
-        self.drive(|route, out| route.steer(text, out))
+    pub fn refuse_newest_steer(&mut self) {
+        if let Some(responder) = self.steering.pop_back().flatten() {
+            let cause = format!("{} has no turn running", self.worker.spec.name);
+            responder.reply(Err(Kind::Conflict.error(cause, "use `send`")));
+        }
+    }
+
+    pub fn answer_oldest_steer(&mut self, is_taken: bool) {
+        if let Some(responder) = self.steering.pop_front().flatten() {
+            let too_late = Kind::Conflict.error("the turn did not take the words", "`send` them as a new task");
+            responder.reply(if is_taken { Ok(None) } else { Err(too_late) });
+        }
     }
 
     fn guard(&self, call: &Value, responder: Responder) {

@@ -6,11 +6,12 @@ use std::process::Stdio;
 use super::LoopEvent;
 use super::harness_io::HarnessIo;
 use crate::adapters::assets::Assets;
-use crate::adapters::{Harness, WarmUp};
+use crate::adapters::{Harness, Setup, WarmUp};
 use crate::error::{Context, Result};
 use crate::model::options::Access;
 use crate::model::run_mark::RunMark;
 use crate::model::spec::Spec;
+use crate::model::state::State;
 use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
 use crate::store::{Worker, files};
@@ -24,10 +25,30 @@ const ABOUT_SHIMS: &str = " Two shell commands help. `harness-done \"summary\"` 
     your turn: the answer comes as your next message.";
 
 /// What is added to the harness's system prompt.
-pub fn instructions(spec: &Spec, harness: Harness) -> String {
+fn instructions(spec: &Spec, harness: Harness) -> String {
     let has_shell = spec.access != Access::ReadOnly || harness.capabilities().sandboxed;
     let role = spec.instructions.as_ref().map(|role| format!("\n\n{role}")).unwrap_or_default();
     format!("{ABOUT_WORKERS}{}{role}", if has_shell { ABOUT_SHIMS } else { "" })
+}
+
+pub fn route_setup(worker: &Worker, harness: Harness, state: &State, env: Env, assets: Assets) -> Result<Setup> {
+    let instructions = instructions(&worker.spec, harness);
+    let instructions_file = worker.dir.join("instructions.md");
+    files::write(&instructions_file, &instructions)?;
+    let harness_socket = worker.home.socket(worker.spec.uid, "server")?;
+    fs::remove_file(&harness_socket).ok();
+    Ok(Setup {
+        spec: worker.spec.clone(),
+        has_contract: state.contract.is_some(),
+        conversation: state.conversation.clone(),
+        env,
+        assets,
+        worker_dir: worker.dir.clone(),
+        outbox: worker.outbox(),
+        harness_socket,
+        instructions,
+        instructions_file,
+    })
 }
 
 /// The caller's environment, without what belongs to the caller alone.

@@ -1,30 +1,23 @@
-//! The supervisor's deadlines. An idle worker in a pane has none.
+//! The supervisor's clock.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
+use crate::model::lifecycle;
+
+/// Whose timer it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
-    /// The harness should be ready by now.
-    Start,
-    /// A TUI that is not ready may be showing a dialog.
-    Stall,
-    /// A dialog has had time to be drawn, or to close by itself.
-    Dialog,
-    /// The harness should have taken the prompt by now.
-    Delivery,
-    /// A task has waited long enough behind someone else's turn to say so.
-    HeldUp,
-    Deadline,
+    Lifecycle(lifecycle::Timer),
     /// The wire has been closed for this long, with its process still there.
     WireLost,
-    Park,
     /// The route's own.
     Alarm,
 }
 
+/// When each running timer is due.
 #[derive(Default)]
 pub struct Timers(BTreeMap<Timer, Instant>);
 
@@ -35,15 +28,6 @@ impl Timers {
 
     pub fn clear(&mut self, timer: Timer) {
         self.0.remove(&timer);
-    }
-
-    /// Keeps the timer running for as long as `condition` holds.
-    pub fn run_while(&mut self, condition: bool, timer: Timer, after: Duration) {
-        if condition {
-            self.0.entry(timer).or_insert_with(|| Instant::now() + after);
-        } else {
-            self.clear(timer);
-        }
     }
 
     /// One that a flood of messages has kept from its turn.

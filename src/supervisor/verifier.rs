@@ -14,8 +14,8 @@ use crate::platform::process::in_own_group;
 use crate::platform::wire;
 use crate::store::Worker;
 
-/// Returns the child's pid. Its verdict arrives as a [`LoopEvent::Verified`].
-pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &HarnessIo) -> Result<u32> {
+/// The verdict arrives as a [`LoopEvent::Verified`].
+pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &HarnessIo) -> Result<()> {
     let mut child = in_own_group(&mut Command::new(Assets::pin(&worker.home)?.exe()))
         .arg("verify")
         .arg(&worker.dir)
@@ -40,5 +40,5 @@ pub fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &HarnessIo) -
         };
         queue.push(LoopEvent::Verified { task, verification: Box::new(verification) }).await;
     });
-    Ok(child.id())
+    Ok(())
 }

@@ -1,0 +1,162 @@
+//! A task's whole life, as one pure function: [`Lifecycle::step`]. `docs/architecture.md` has its diagram.
+//!
+//! A queued task is *waiting* until the harness is ready, and *sent* until the harness has accepted it. It is then
+//! *running*, under its deadline. Without a contract, the end of the turn is its outcome. With one, the task is
+//! *clearing* while what the turn left running is ended, and then *verifying*. A broken contract sends it back to
+//! *waiting*, with the evidence as its prompt, for as long as it has fix rounds.
+//!
+//! [`news`] has what each input does to a task, and [`look`] what the resulting state calls for.
+
+mod look;
+mod news;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+pub use vocabulary::{Action, Input, Prompt, Timer};
+
+use super::decide::Change;
+use super::outcome::{Ending, Outcome};
+use super::spec::Spec;
+use super::state::{OpenTask, State};
+
+/// What a supervisor knows beyond the journal. It is lost with the supervisor, as its open tasks are.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lifecycle {
+    task: Option<Task>,
+    /// The number of the newest task that has been taken from the queue.
+    taken: u32,
+    harness: Availability,
+    dialog: Option<Dialog>,
+    /// Until it has, a harness that exits has failed to launch, and has not crashed.
+    has_accepted_a_task: bool,
+    timers: BTreeSet<Timer>,
+}
+
+/// The task at the head of the queue.
+#[derive(Clone, Debug, PartialEq)]
+struct Task {
+    number: u32,
+    stage: Stage,
+    /// What its turns have come to so far.
+    ending: Ending,
+    answer: Option<String>,
+    fix_rounds_used: u32,
+    /// The version of the contract that its turn has been given.
+    contract_told: Option<u32>,
+}
+
+/// Where a task is in its life. `interrupt` means that a caller has asked for that.
+#[derive(Clone, Debug, PartialEq)]
+enum Stage {
+    Waiting {
+        prompt: Prompt,
+    },
+    Sent {
+        prompt: Prompt,
+        interrupt: bool,
+    },
+    Running {
+        interrupt: bool,
+    },
+    /// With no `outcome` yet, verification follows.
+    Clearing {
+        outcome: Option<Outcome>,
+    },
+    Verifying,
+}
+
+/// Whether the harness can take a prompt.
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Availability {
+    #[default]
+    Starting,
+    Ready,
+    /// It has our prompt, and has not said that it is ready again.
+    Ours,
+    Occupied,
+    Paused(String),
+}
+
+/// A question that the harness has put to a person.
+#[derive(Clone, Debug, PartialEq)]
+struct Dialog {
+    title: String,
+    /// Its text, once it has stayed open long enough to be reported.
+    shown: Option<String>,
+}
+
+impl Lifecycle {
+    /// `journal` is the worker's recorded state. After the actions, call this with [`Input::Look`] until that asks
+    /// for nothing.
+    pub fn step(&mut self, input: Input, spec: &Spec, journal: &State) -> Vec<Action> {
+        let mut step = Step { life: self, spec, journal, actions: Vec::new() };
+        // A run that has been stopped has no task any more, whatever it believes.
+        if journal.live().is_some() {
+            step.take(input);
+        }
+        step.actions
+    }
+
+    /// The number of the task in hand.
+    pub fn task(&self) -> Option<u32> {
+        self.task.as_ref().map(|task| task.number)
+    }
+
+    /// Whether the task in hand has been given to the harness.
+    pub fn has_sent(&self) -> bool {
+        !matches!(self.stage(), None | Some(Stage::Waiting { .. }))
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.harness == Availability::Starting
+    }
+
+    fn stage(&self) -> Option<&Stage> {
+        self.task.as_ref().map(|task| &task.stage)
+    }
+}
+
+/// One call of [`Lifecycle::step`].
+struct Step<'a> {
+    life: &'a mut Lifecycle,
+    spec: &'a Spec,
+    journal: &'a State,
+    actions: Vec<Action>,
+}
+
+impl Step<'_> {
+    fn ask(&mut self, action: Action) {
+        self.actions.push(action);
+    }
+
+    fn record(&mut self, change: Change) {
+        self.ask(Action::Record(change));
+    }
+
+    /// The journal's account of the task in hand.
+    fn recorded(&self) -> Option<&OpenTask> {
+        self.journal.open_task(self.life.task()?)
+    }
+
+    fn move_to(&mut self, stage: Stage) {
+        if let Some(task) = &mut self.life.task {
+            task.stage = stage;
+        }
+    }
+
+    /// Starts it again if it is running.
+    fn start_timer(&mut self, timer: Timer, after: Duration) {
+        self.life.timers.insert(timer);
+        self.ask(Action::StartTimer(timer, after));
+    }
+
+    fn stop_timer(&mut self, timer: Timer) {
+        if self.life.timers.remove(&timer) {
+            self.ask(Action::StopTimer(timer));
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! Every state against every input, and what must hold whatever comes in whatever order.
+
+use std::fmt::Write;
+use std::time::SystemTime;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::model::contract::{Contract, Verification, Violation};
+use crate::model::decide::decide;
+use crate::model::options::Backend;
+use crate::model::outcome::{FailureKind, Text};
+use crate::model::turn::{Turn, TurnEnd};
+
+/// A supervisor that does no I/O: it keeps the journal in memory.
+#[derive(Clone)]
+struct Rig {
+    life: Lifecycle,
+    spec: Spec,
+    journal: State,
+}
+
+impl Rig {
+    fn new(backend: Backend, has_contract: bool) -> Self {
+        let mut spec = Spec { backend, ..Spec::example() };
+        spec.limits.deadline_stops = backend == Backend::Process;
+        let mut rig = Self { life: Lifecycle::default(), spec, journal: State::default() };
+        if has_contract {
+            rig.amend();
+        }
+        rig.queue();
+        rig.record(Change::Claim { run: 1, supervisor_pid: 7, pane: None });
+        rig.feed(Input::Look);
+        rig
+    }
+
+    fn record(&mut self, change: Change) {
+        drop(decide(&mut self.journal, change, SystemTime::UNIX_EPOCH));
+    }
+
+    fn queue(&mut self) {
+        self.record(Change::Dispatch {
+            prompt: Text::Inline("hi".into()),
+            max_time: Duration::from_secs(60),
+            request: None,
+        });
+    }
+
+    fn amend(&mut self) {
+        let version = self.journal.contract.as_ref().map_or(1, |old| old.version + 1);
+        let contract = Contract { version, allow: vec![], checks: vec![], fix_rounds: 1, check_timeout: Duration::MAX };
+        self.record(Change::SetContract { contract, by: "test".into(), reason: "test".into() });
+    }
+
+    /// All that the input leads to.
+    fn feed(&mut self, input: Input) -> Vec<Action> {
+        let mut all = self.step(input);
+        for _ in 0..10 {
+            let more = self.step(Input::Look);
+            if more.is_empty() {
+                return all;
+            }
+            all.extend(more);
+        }
+        panic!("it never comes to rest: {all:?}");
+    }
+
+    fn step(&mut self, input: Input) -> Vec<Action> {
+        let actions = self.life.step(input, &self.spec, &self.journal);
+        for action in actions.clone() {
+            match action {
+                Action::Record(change) => self.record(change),
+                Action::Finish { task, ending, .. } => self.record(Change::Finish { task, ending }),
+                Action::PassDeadline { task, stops } => self.record(Change::Deadline { task, stops }),
+                Action::GiveUp(failure) => self.record(Change::HarnessGone { failure }),
+                _ => {}
+            }
+        }
+        actions
+    }
+
+    fn meet(&mut self, name: &str) -> Vec<Action> {
+        match name {
+            "another task is queued" => self.queue(),
+            "the contract is amended" if self.journal.contract.is_some() => self.amend(),
+            "stop" => self.record(Change::Stop),
+            _ => {}
+        }
+        self.feed(inputs().into_iter().find(|(own, _)| *own == name).expect(name).1)
+    }
+
+    fn after(mut self, names: &[&str]) -> Self {
+        for name in names {
+            self.meet(name);
+        }
+        self
+    }
+
+    fn describe(&self) -> String {
+        let stage = match self.life.stage() {
+            _ if self.journal.live().is_none() => return format!("{}", self.journal.status()),
+            None => "no task".into(),
+            Some(Stage::Waiting { .. }) => "waiting".into(),
+            Some(Stage::Sent { interrupt, .. }) => format!("sent{}", if *interrupt { ", to interrupt" } else { "" }),
+            Some(Stage::Running { interrupt }) => format!("running{}", if *interrupt { ", interrupting" } else { "" }),
+            Some(Stage::Clearing { outcome: Some(outcome) }) => format!("clearing for {outcome}"),
+            Some(Stage::Clearing { outcome: None }) => "clearing".into(),
+            Some(Stage::Verifying) => "verifying".into(),
+        };
+        let harness = variant(&self.life.harness).to_lowercase();
+        let dialog = if self.life.dialog.is_some() { ", dialog" } else { "" };
+        format!("{stage} ({harness}{dialog})")
+    }
+}
+
+fn variant(value: &impl std::fmt::Debug) -> String {
+    format!("{value:?}").split([' ', '(']).next().unwrap().into()
+}
+
+fn brief(action: &Action) -> String {
+    match action {
+        Action::Record(Change::Hold { attention: Some(attention), .. }) => format!("hold as {}", attention.kind),
+        Action::Record(Change::Hold { attention: None, .. }) => "lift the hold".into(),
+        Action::Record(Change::Activity { activity, .. }) => format!("show {:?}", activity.as_deref().unwrap_or("")),
+        Action::Record(change) => format!("record {}", variant(change)),
+        Action::Submit { prompt, contract: Some(_), .. } => format!("Submit {} and contract", variant(prompt)),
+        Action::Submit { prompt, .. } => format!("Submit {}", variant(prompt)),
+        Action::Finish { ending, .. } => format!("Finish {}", ending.outcome),
+        Action::GiveUp(failure) => format!("GiveUp {}", failure.kind),
+        Action::StartTimer(timer, _) => format!("+{timer:?}"),
+        Action::StopTimer(timer) => format!("-{timer:?}"),
+        other => variant(other),
+    }
+}
+
+fn inputs() -> Vec<(&'static str, Input)> {
+    let ended = |end, question: Option<&str>| Input::TurnEnded {
+        turn: Box::new(Turn { end, ..Turn::default() }),
+        summary: None,
+        question: question.map(Into::into),
+    };
+    let verified = |task, found| Input::Verified { task, verification: Box::new(found) };
+    let holds = || Verification { contract_version: 1, ..Verification::default() };
+    let violations = vec![Violation { path: "a".into(), reason: "forbidden".into() }];
+    vec![
+        ("another task is queued", Input::Look),
+        ("the contract is amended", Input::Look),
+        ("stop", Input::Look),
+        ("ready", Input::Ready),
+        ("occupied", Input::Occupied),
+        ("paused", Input::Paused("after Esc".into())),
+        ("accepted", Input::Accepted),
+        ("returned", Input::Returned),
+        ("retrying", Input::Retrying(Some("529".into()))),
+        ("the turn is answered", ended(TurnEnd::Answered, None)),
+        ("the turn asks", ended(TurnEnd::Answered, Some("Which?"))),
+        ("the turn fails", ended(TurnEnd::Failed(FailureKind::Api.because("400")), None)),
+        ("the turn is interrupted", ended(TurnEnd::Interrupted, None)),
+        ("the harness exits", Input::HarnessExited { by_choice: true, status: "1".into() }),
+        ("the harness is killed", Input::HarnessExited { by_choice: false, status: "9".into() }),
+        ("a dialog opens", Input::DialogOpened { title: "Sure?".into() }),
+        ("a dialog is seen", Input::DialogSeen { title: "Sure?".into(), screen: "Yes No".into() }),
+        ("the dialog closes", Input::DialogClosed),
+        ("interrupt", Input::Interrupt { task: 1 }),
+        ("interrupt another task", Input::Interrupt { task: 9 }),
+        ("steer", Input::Steer { task: 1, text: "also".into() }),
+        ("leftovers are ended", Input::LeftoversEnded),
+        ("the contract holds", verified(1, holds())),
+        ("the contract is broken", verified(1, Verification { violations, ..holds() })),
+        ("verification fails", verified(1, Verification { error: Some("no git".into()), ..holds() })),
+        ("another task's verdict", verified(9, holds())),
+        ("timer Start", Input::Expired(Timer::Start)),
+        ("timer Stall", Input::Expired(Timer::Stall)),
+        ("timer Dialog", Input::Expired(Timer::Dialog)),
+        ("timer Delivery", Input::Expired(Timer::Delivery)),
+        ("timer HeldUp", Input::Expired(Timer::HeldUp)),
+        ("timer Deadline", Input::Expired(Timer::Deadline)),
+        ("timer Park", Input::Expired(Timer::Park)),
+    ]
+}
+
+fn states() -> Vec<(&'static str, Rig)> {
+    let headless = Rig::new(Backend::Process, false);
+    let pane = Rig::new(Backend::Tmux, false);
+    let running = headless.clone().after(&["ready", "accepted"]);
+    let under_contract = Rig::new(Backend::Process, true).after(&["ready", "accepted"]);
+    let clearing = under_contract.clone().after(&["the turn is answered", "ready"]);
+    let verifying = clearing.clone().after(&["leftovers are ended"]);
+    let fixing = verifying.clone().after(&["the contract is broken"]);
+    vec![
+        ("starting, headless", headless.clone()),
+        ("starting in a pane", pane.clone()),
+        ("a dialog at the start, headless", headless.clone().after(&["a dialog opens"])),
+        ("a dialog at the start, in a pane", pane.clone().after(&["a dialog is seen"])),
+        ("behind a person's turn", pane.clone().after(&["occupied"])),
+        ("paused", pane.clone().after(&["paused"])),
+        ("sent", headless.clone().after(&["ready"])),
+        ("sent, and a dialog, headless", headless.clone().after(&["ready", "a dialog is seen"])),
+        ("sent, and interrupted", headless.after(&["ready", "interrupt"])),
+        ("running", running.clone()),
+        ("running in a pane, with a dialog", pane.clone().after(&["ready", "accepted", "a dialog is seen"])),
+        ("overdue", pane.clone().after(&["ready", "accepted", "timer Deadline"])),
+        ("running under a contract", under_contract.clone()),
+        ("running under a contract, and interrupted", under_contract.after(&["interrupt"])),
+        ("clearing", clearing),
+        ("verifying", verifying.clone()),
+        ("verifying, and amended", verifying.clone().after(&["the contract is amended"])),
+        ("verifying, and interrupted", verifying.after(&["interrupt"])),
+        ("a fix round is sent", fixing.clone()),
+        ("verifying the last round", fixing.after(&["accepted", "the turn is answered", "leftovers are ended"])),
+        ("idle, headless", running.clone().after(&["the turn is answered", "ready"])),
+        ("idle in a pane", pane.after(&["ready", "accepted", "the turn is answered", "ready"])),
+        ("stopped", running.after(&["stop"])),
+    ]
+}
+
+#[test]
+fn every_state_meets_every_input() {
+    let mut table =
+        String::from("An input that is not listed changes nothing. +T starts the timer T, and -T stops it.\n");
+    for (state, before) in states() {
+        writeln!(table, "\n## {state}: {}", before.describe()).unwrap();
+        for (input, _) in inputs() {
+            let mut rig = before.clone();
+            let actions: Vec<_> = rig.meet(input).iter().map(brief).collect();
+            let moved = Some(rig.describe()).filter(|now| *now != before.describe()).map(|now| format!("-> {now}"));
+            let cell: Vec<_> = actions.into_iter().chain(moved).collect();
+            if !cell.is_empty() {
+                writeln!(table, "{input:<24} {}", cell.join(", ")).unwrap();
+            }
+        }
+    }
+    insta::assert_snapshot!(table);
+}
+
+#[test]
+fn the_table_has_every_kind_of_input() {
+    let declared = include_str!("vocabulary.rs").split("pub enum Input {").nth(1).unwrap().split("\n}").next().unwrap();
+    let names = declared.lines().filter_map(|line| line.strip_prefix("    ")?.split([' ', '(', ',']).next());
+    let declared: BTreeSet<String> =
+        names.filter(|name| name.starts_with(char::is_uppercase)).map(Into::into).collect();
+    assert_eq!(inputs().iter().map(|(_, input)| variant(input)).collect::<BTreeSet<_>>(), declared);
+}
+
+/// From each state of the table, so that the deep ones are reached as often as the first.
+fn walks() -> impl Strategy<Value = (usize, Vec<&'static str>)> {
+    let names: Vec<_> = inputs().into_iter().map(|(name, _)| name).collect();
+    (0..states().len(), prop::collection::vec(prop::sample::select(names), 0..25))
+}
+
+proptest! {
+    #![proptest_config(crate::platform::testing::seeded(1500))]
+
+    #[test]
+    fn an_open_headless_task_always_has_a_limit_running((state, walk) in walks()) {
+        let mut rig = states().swap_remove(state).1;
+        for input in walk {
+            rig.meet(input);
+            // The rig answers no action by itself, and a supervisor ends leftovers within seconds.
+            let is_waited_for = matches!(rig.life.stage(), Some(Stage::Clearing { .. } | Stage::Verifying));
+            if !rig.spec.has_pane() && !rig.journal.open.is_empty() && !is_waited_for {
+                let limits = [Timer::Start, Timer::Delivery, Timer::Deadline];
+                prop_assert!(limits.iter().any(|timer| rig.life.timers.contains(timer)), "{:?}", rig.life);
+            }
+        }
+    }
+
+    #[test]
+    fn under_a_contract_each_prompt_tells_it_and_only_a_verdict_on_it_completes((state, walk) in walks()) {
+        let mut rig = states().swap_remove(state).1;
+        for input in walk {
+            for action in rig.meet(input) {
+                let version = rig.journal.contract.as_ref().map(|contract| contract.version);
+                match action {
+                    Action::Submit { contract, .. } => prop_assert_eq!(contract.is_some(), version.is_some()),
+                    Action::Finish { ending, .. } if ending.outcome == Outcome::Completed => {
+                        let held = ending.verification.filter(Verification::holds);
+                        prop_assert_eq!(held.map(|found| found.contract_version), version);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Tells the lifecycle what has happened, and carries out what it asks for.
+
+use tokio::task::{spawn_blocking, spawn_local};
+
+use super::event_log::EventLog;
+use super::event_loop::Supervisor;
+use super::timers::Timer;
+use super::{LoopEvent, outbox, sweep, verifier};
+use crate::error::Result;
+use crate::model::decide::Change;
+use crate::model::lifecycle::{Action, Input, Prompt};
+use crate::model::outcome::{Ending, Failure};
+use crate::model::run_mark::RunMark;
+use crate::platform::testing;
+use crate::store::files;
+
+impl Supervisor {
+    /// Returns whether the input led to anything.
+    pub fn tell(&mut self, input: Input) -> Result<bool> {
+        let actions = self.lifecycle.step(input, &self.worker.spec, &self.state);
+        let has_acted = !actions.is_empty();
+        for action in actions {
+            self.act(action)?;
+        }
+        Ok(has_acted)
+    }
+
+    /// Does whatever the present state calls for. It runs after every event.
+    pub fn advance(&mut self) -> Result<()> {
+        while self.tell(Input::Look)? {}
+        Ok(())
+    }
+
+    fn act(&mut self, action: Action) -> Result<()> {
+        match action {
+            Action::Record(change) => self.record(change)?,
+            Action::Begin { task } => {
+                self.route.begin_task();
+                self.log = EventLog::create(&self.worker.task_dir(task));
+            }
+            Action::Submit { task, prompt, contract } => self.submit(task, prompt, contract)?,
+            Action::TellContract(words) => {
+                self.steering.push_back(None);
+                self.drive(|route, out| route.steer(words, out))?;
+            }
+            Action::Steer(text) => self.drive(|route, out| route.steer(text, out))?,
+            Action::RefuseSteer => self.refuse_newest_steer(),
+            Action::InterruptTurn => self.drive(|route, out| route.interrupt(out))?,
+            Action::ReadDialog { title } => self.read_dialog(title)?,
+            Action::LookForDialog => self.look_for_stall()?,
+            Action::EndLeftovers => self.end_leftovers(),
+            Action::Verify { task, fix_rounds_used } => verifier::start(&self.worker, task, fix_rounds_used, &self.io)?,
+            Action::NoteVerdict { task, verdict } => {
+                self.worker.note("contract", &self.worker.spec.task_id(task), &verdict)
+            }
+            Action::Finish { task, ending, answer } => self.finish(task, *ending, answer.as_deref())?,
+            Action::PassDeadline { task, stops } => self.pass_deadline(task, stops)?,
+            Action::GiveUp(failure) => self.give_up(failure)?,
+            Action::StartTimer(timer, after) => self.timers.set(Timer::Lifecycle(timer), after),
+            Action::StopTimer(timer) => self.timers.clear(Timer::Lifecycle(timer)),
+        }
+        Ok(())
+    }
+
+    pub fn record(&mut self, change: Change) -> Result<()> {
+        self.state = self.worker.record(change)?;
+        Ok(())
+    }
+
+    fn submit(&mut self, task: u32, prompt: Prompt, contract: Option<String>) -> Result<()> {
+        let mut text = match prompt {
+            Prompt::Task => self.worker.prompt(task)?,
+            Prompt::FixRequest(text) => text,
+        };
+        if let Some(contract) = contract {
+            text.extend(["\n\n", &contract]);
+        }
+        outbox::clear(&self.worker.outbox());
+        self.drive(|route, out| route.submit(text, out))
+    }
+
+    fn end_leftovers(&self) {
+        let mark = RunMark { worker: self.worker.spec.uid, run: self.state.runs };
+        let programs = self.io.programs.clone();
+        let queue = self.io.queue.clone();
+        spawn_local(async move {
+            drop(spawn_blocking(move || sweep::end_run(mark, &programs)).await);
+            queue.push(LoopEvent::LeftoversEnded).await;
+        });
+    }
+
+    fn finish(&mut self, task: u32, ending: Ending, answer: Option<&str>) -> Result<()> {
+        tracing::info!(task, outcome = %ending.outcome, "finished");
+        self.save_screen(task);
+        testing::pause("supervisor.before_finish");
+        let mut transaction = self.worker.begin()?;
+        transaction.finish(task, ending, answer)?;
+        self.state = transaction.commit()?;
+        self.last_frame_for = Some(task);
+        Ok(())
+    }
+
+    fn pass_deadline(&mut self, task: u32, stops: bool) -> Result<()> {
+        testing::pause("supervisor.before_deadline");
+        self.save_screen(task);
+        let mut transaction = self.worker.begin()?;
+        let limit = transaction.state.open_task(task).map(|open| open.max_time).unwrap_or_default();
+        if transaction.decide(Change::Deadline { task, stops })? {
+            let action = if stops { "stopped" } else { "left open as overdue" };
+            let verdict = format!("{action} after {}", humantime::format_duration(limit));
+            self.worker.note("deadline", &self.worker.spec.task_id(task), &verdict);
+        }
+        self.state = transaction.commit()?;
+        Ok(())
+    }
+
+    /// Ends the open tasks and the run. The harness's last output is added to the message.
+    pub fn give_up(&mut self, failure: Failure) -> Result<()> {
+        let message = format!("{}\n{}", failure.message, self.io.last_output());
+        if let Some(task) = self.lifecycle.task() {
+            self.save_screen(task);
+        }
+        self.record(Change::HarnessGone { failure: failure.kind.because(message.trim_end()) })
+    }
+
+    pub fn save_screen(&self, task: u32) {
+        if let Some(relay) = &self.io.relay
+            && let Err(error) = files::write(&self.worker.task_dir(task).join("screen.txt"), relay.screen() + "\n")
+        {
+            tracing::warn!(%error, "the screen was not saved");
+        }
+    }
+}
