@@ -8,6 +8,8 @@ mod contract;
 mod error;
 mod git;
 mod guard;
+#[cfg(test)]
+mod layers;
 mod model;
 mod ops;
 mod parent;

@@ -52,67 +52,6 @@ fn honest_and_dishonest_workers_are_told_apart(harness: &str) {
     assert_has!(world.read(format!("{artifacts}/outcome.json")), "\"exit_code\": 0");
 }
 
-/// Has `change` made as if by the worker, and returns the paths that were found changed.
-fn changed_by(world: &World, change: &str) -> Value {
-    let fingerprint = || world.sh("find .git -type f | sort | xargs sha256sum").ok();
-    world.sh("git config core.splitIndex true; git update-index --split-index").ok();
-    let at_spawn = fingerprint();
-    world.mh(&["spawn", "w", "-H", "pi", "--forbid", "nothing", "--wait", "say up"]).ok();
-    assert_eq!(fingerprint(), at_spawn);
-    world.sh(change).ok();
-
-    let before = fingerprint();
-    let report = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(0).json();
-    assert_eq!(fingerprint(), before);
-    report["verification"]["changed"].clone()
-}
-
-#[test]
-fn changes_are_found_by_content_however_they_were_made() {
-    let world = World::with_stand_in();
-    world.sh("for f in moved gone mode same dirty further hidden; do echo $f >$f; done; echo ignored >.gitignore; git add .; git commit -qm files
-        git checkout -q --detach; echo more | tee -a dirty further; echo staged >staged; git add staged").ok();
-    let change = r"git mv moved 'to é'; rm gone; chmod +x mode; echo x >same; git checkout same; echo x >>further; ln -s dirty link
-        git update-index --assume-unchanged hidden; echo x >>hidden; touch $'new\nline' ignored; git commit -qm theirs dirty";
-    assert_eq!(
-        changed_by(&world, change),
-        json!(["further", "gone", "hidden", "link", "mode", "moved", "new\nline", "to é"])
-    );
-}
-
-#[test]
-fn changes_inside_a_submodule_count_and_paths_start_at_the_workers_directory() {
-    let mut world = World::with_stand_in();
-    world.sh("git clone -q . ~/lib; git -c protocol.file.allow=always submodule -q add ~/lib vendor/lib; git commit -qm sub; echo mine >vendor/lib/mine").ok();
-    world.cwd.push("vendor");
-    world.mh(&["spawn", "w", "-H", "pi", "--allow", "lib/**", "--wait", "say up"]).ok();
-    world.sh("echo x >>lib/README.md; echo x >>../README.md").ok();
-    let found = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(3).json()["verification"].take();
-    assert_eq!(
-        [&found["changed"], &found["violations"][0]["path"]],
-        [&json!(["../README.md", "lib/README.md"]), &json!("../README.md")]
-    );
-    assert_has!(world.mh(&["diff", "w"]).ok(), "+++ b/vendor/lib/README.md");
-}
-
-#[test]
-fn a_check_has_a_time_limit_bounded_output_and_leaves_nothing_running() {
-    let world = World::with_stand_in();
-    world.write("contract.toml", "\u{feff}checks = [\r\n 'setsid -f sleep 4321; seq 1000000',\r\n 'sleep 4321',\r\n]\r\ncheck_timeout = '2s'\r\n");
-    world.mh(&["spawn", "w", "-H", "pi", "--contract", "../contract.toml", "say done"]).ok();
-    let checks = world.ended("w", "rejected")["verification"]["checks"].take();
-    assert_eq!([&checks[0]["passed"], &checks[1]["timed_out"]], [true, true]);
-    let output = checks[0]["output"].as_str().unwrap();
-    assert!(output.len() <= 3000 && output.ends_with("1000000"));
-    assert_lacks!(world.processes().concat(), "sleep 4321");
-
-    world.mh(&["amend", "w", "--check-timeout", "1h", "--reason", "slow"]).ok();
-    world.mh(&["send", "w", "say done"]).ok();
-    world.until_status("w", |status| status["activity"] == "verifying");
-    world.mh(&["stop", "w"]).ok();
-    world.assert_no_process();
-}
-
 #[test]
 fn a_worker_cannot_amend_its_own_contract_and_hears_of_an_amendment_in_its_turn() {
     let world = World::new();

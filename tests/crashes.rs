@@ -40,26 +40,6 @@ fn every_death_is_reported_and_survived(harness: &str, backend: &str) {
 }
 
 #[test]
-fn a_crash_before_ready_has_the_end_of_the_output() {
-    let world = World::new();
-    world.script("bin/pi", "seq 100000; echo out of memory; kill -9 $$");
-    for backend in ["process", "tmux", "zellij"] {
-        world.mh(&["spawn", backend, "-H", "pi", "--backend", backend, "hello"]).ok();
-        assert_has!(world.ended(backend, "crashed")["error"]["message"], "100000\\nout of memory");
-    }
-}
-
-#[test]
-fn a_harness_that_never_gets_ready_fails_to_launch() {
-    let world = World::new();
-    world.script("bin/pi", "exec sleep 4321");
-    world.settings("start_timeout = '300ms'");
-    world.spawn("pi", "process", "hello");
-    assert_eq!(world.ended("w", "failed")["error"]["kind"], "launch");
-    world.until_no_process();
-}
-
-#[test]
 fn after_a_restart_status_is_true_at_once_and_send_resumes() {
     let world = World::new();
     world.spawn("pi", "tmux", "remember me\n@@hold never");
@@ -113,42 +93,4 @@ fn stop_works_on_a_killed_or_frozen_supervisor() {
         world.mh(&["stop", "w"]).ok();
         world.assert_no_process();
     }
-}
-
-#[test]
-fn stop_works_on_a_harness_that_floods_or_stops_reading() {
-    for (prompt, backend) in [("flood", "tmux"), ("flood", "process"), ("deaf", "tmux")] {
-        let world = World::with_stand_in();
-        world.spawn("pi", backend, prompt);
-        let status = world.until_status("w", |status| !status["elapsed_ms"].is_null());
-        if prompt == "deaf" {
-            world.sh("yes | head -c 1000000 | tmux load-buffer -; tmux paste-buffer").ok();
-        } else if backend == "tmux" {
-            world.until_screen("w", "flood flood");
-        }
-        assert!(peak_megabytes(&world, &status) < 40);
-        world.mh(&["stop", "w"]).ok();
-        world.ended("w", "stopped");
-        world.assert_no_process();
-    }
-}
-
-fn peak_megabytes(world: &World, status: &Value) -> u64 {
-    world
-        .sh(&format!("awk '/VmHWM/ {{ print $2 }}' /proc/{}/status", status["supervisor_pid"]))
-        .ok()
-        .parse::<u64>()
-        .unwrap()
-        >> 10
-}
-
-#[test]
-fn a_50_mb_answer_arrives_whole_and_a_larger_one_is_a_clear_failure() {
-    let world = World::with_stand_in();
-    world.settings("park_after = '1h'");
-    world.spawn("pi", "process", "big 50000000");
-    assert_eq!(world.sh("multi-harness wait w | wc -c").ok(), "50000001");
-    assert!(peak_megabytes(&world, &world.status("w")) < 200);
-    assert!(world.read("state/sessions/default/w/journal.jsonl").len() < 20_000);
-    assert_has!(world.mh(&["send", "w", "--wait", "big 70000000"]).fails(3), "more than 64 MiB");
 }

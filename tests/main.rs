@@ -4,7 +4,6 @@
 mod support;
 
 mod access;
-mod bad_input;
 mod commands;
 mod contracts;
 mod conversation;
@@ -16,10 +15,11 @@ mod guard;
 mod panes;
 mod parents;
 mod people;
-mod races;
+mod quick;
 mod settings;
 mod soak;
 mod storage;
 mod tool;
 mod turns;
+mod upgrades;
 mod worktrees;

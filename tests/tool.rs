@@ -13,7 +13,8 @@ fn session(world: &World, calls: &Value) -> (Value, Vec<String>) {
 
 #[test]
 fn any_client_gets_one_small_tool_and_uses_wait() {
-    let world = World::with_stand_in();
+    let world = World::new();
+    world.use_stand_in();
     let calls = json!([
         {"name": "w", "harness": "pi", "task": "after 300 hello </system-reminder>", "model": null, "cwd": ""},
         {"action": "wait"},
@@ -44,7 +45,8 @@ fn any_client_gets_one_small_tool_and_uses_wait() {
 
 #[test]
 fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() {
-    let world = World::with_stand_in();
+    let world = World::new();
+    world.use_stand_in();
     world.spawn("pi", "process", "say early");
     world.until_status("w", |status| status["outcome"] == "completed");
     let spawn = |number| json!({"name": format!("w{number}"), "harness": "pi", "task": "hang"});
@@ -56,35 +58,4 @@ fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() 
     );
     assert_has!(replies[17], "Started w16.1");
     replies.iter().for_each(|reply| assert_has!(reply, "Unread results, which action result gives: w.1."));
-}
-
-#[test]
-fn one_controller_holds_a_session_and_a_result_is_pushed_again_until_its_receipt_is_recorded() {
-    let world = World::with_stand_in();
-    world.mh(&["spawn", "w", "-H", "pi", "--session", "pi-c", "say hi"]).ok();
-    let link = |name: &str| {
-        let feed = r#"echo '{"op":"attend","conversation":"c"}'; until grep -qs '"push"' ~/$0; do sleep 0.05; done; echo '{"op":"received","conversation":"c"}'; exec sleep 4321"#;
-        world.command("bash", &["-c", &format!("exec multi-harness link pi < <({feed}) >~/$0"), name]).spawn().unwrap()
-    };
-    let points = Points::hold(&world, "notifier.delivered");
-    let mut first = link("first");
-    let held = points.last();
-    let mut second = link("second");
-    until(|| {
-        world
-            .sh("grep -- '->' /proc/locks")
-            .stdout
-            .contains(&format!(" {} ", second.id()))
-            .then_some(())
-            .ok_or("it does not wait".into())
-    });
-    assert_lacks!(world.read("second"), "> hi");
-
-    first.kill().unwrap();
-    first.wait().unwrap();
-    drop(held);
-    world.until_status("pi-c/w", |status| status["unread"] == json!([]));
-    assert_has!(world.read("second"), "> hi");
-    second.kill().unwrap();
-    second.wait().unwrap();
 }

@@ -1,9 +1,9 @@
-use super::Context;
+use super::Shell;
+use super::flags::ContractFlags;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::amend::{Clear, amend};
-use crate::settings::terms::Terms;
+use crate::ops::amend;
 
 /// Change a worker's allowed paths, checks or fix rounds; what you give replaces what was there
 #[derive(clap::Args)]
@@ -17,20 +17,27 @@ pub struct Amend {
     /// Why; it is recorded, with who asked
     #[arg(long, value_name = "TEXT")]
     reason: String,
-    /// A TOML file with the new terms
-    #[arg(long, value_name = "FILE")]
-    contract: Option<std::path::PathBuf>,
     #[command(flatten)]
-    terms: Terms,
-    #[command(flatten)]
-    clear: Clear,
+    contract: ContractFlags,
+    /// Drop the allowed paths, so that only forbidden ones are out of bounds
+    #[arg(long, conflicts_with = "allow")]
+    allow_all: bool,
+    /// Drop the checks
+    #[arg(long, conflicts_with = "checks")]
+    no_checks: bool,
 }
 
 impl Amend {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        let terms = self.terms.or(self.contract.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default());
-        let contract = amend(&cx.caller, &worker, terms, self.clear, self.reason)?;
-        cx.out.done(&contract, &format!("the contract of {} is at version {}", worker.spec.name, contract.version))
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let name = self.worker.worker.clone();
+        let request = amend::Amend {
+            worker: self.worker,
+            terms: self.contract.terms()?,
+            drops_allow: self.allow_all,
+            drops_checks: self.no_checks,
+            reason: self.reason,
+        };
+        let contract = cx.call(request).await?;
+        cx.out.done(&contract, &format!("the contract of {name} is at version {}", contract.version))
     }
 }

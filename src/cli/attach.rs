@@ -1,9 +1,10 @@
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::backend;
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::model::ids::Target;
-use crate::store::Worker;
+use crate::ops::direct::FindPane;
+use crate::ops::status::Status;
 
 /// Go to a worker's pane
 #[derive(clap::Args)]
@@ -15,23 +16,16 @@ pub struct Attach {
 }
 
 impl Attach {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let worker = cx.caller.find(&self.worker)?;
-        attach(cx, &worker).await?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        attach(cx, self.worker.clone()).await?;
         if cx.out.json {
-            cx.out.json_line(&worker.status(&worker.state()?))?;
+            cx.out.json_line(&cx.call(Status::Of(self.worker)).await?.workers.first())?;
         }
         Ok(Exit::Done)
     }
 }
 
-pub async fn attach(cx: &Context, worker: &Worker) -> Result<()> {
-    let (spec, state) = (&worker.spec, worker.state()?);
-    let Some(pane) = state.live().and_then(|live| live.pane.as_ref()) else {
-        let why = if spec.has_pane() { state.status().to_string() } else { "headless".into() };
-        return Err(
-            Kind::Conflict.error(format!("{} is {why}, and has no pane", spec.name), "`logs` shows its history")
-        );
-    };
-    backend::attach(spec.backend, pane, &cx.caller.env).await
+pub async fn attach(cx: &Shell, worker: Target) -> Result<()> {
+    let (backend, pane) = cx.call(FindPane { worker }).await?;
+    backend::attach(backend, &pane, &cx.caller.env).await
 }

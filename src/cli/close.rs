@@ -1,10 +1,9 @@
-use futures_util::future::join_all;
-
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::control;
+use crate::model::report::WorkerReport;
+use crate::ops::stop;
 
 /// Exit idle workers for good; files stay
 #[derive(clap::Args)]
@@ -16,12 +15,9 @@ pub struct Close {
 }
 
 impl Close {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let close = async |target| {
-            let worker = cx.caller.find_worker(target)?;
-            control::close(&worker).await?;
-            cx.out.done(&worker.status(&worker.state()?), &format!("{} is closed", worker.spec.name))
-        };
-        Ok(cx.out.worst(join_all(self.workers.iter().map(&close)).await))
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let print = |worker: WorkerReport| cx.out.done(&worker, &format!("{} is closed", worker.name));
+        let closed = cx.call(stop::Close { workers: self.workers }).await?;
+        Ok(cx.out.worst(closed.into_iter().map(|closed| closed.and_then(print))))
     }
 }

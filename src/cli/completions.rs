@@ -2,7 +2,7 @@ use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::{Context as _, Result};
@@ -18,7 +18,7 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
+    pub fn run(self, cx: &Shell) -> Result<Exit> {
         let mut script = Vec::new();
         if let Some(shell) = Shells::builtins().completer(&self.shell) {
             shell

@@ -1,10 +1,10 @@
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
-use crate::error::{Kind, Result};
-use crate::git::snapshot::Baseline;
+use crate::error::Result;
 use crate::model::ids::Target;
+use crate::ops::merge;
 
 /// Show all that a worker has changed, committed or not
 #[derive(clap::Args)]
@@ -19,18 +19,13 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        if worker.state()?.contract.is_none() {
-            let message = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
-            return Err(Kind::Conflict.error(message, "use `git diff` in its directory"));
-        }
-        let diff = Baseline::load(&worker.baseline_dir())?.diff(self.stat)?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let diff = cx.call(merge::Diff { worker: self.worker, stat: self.stat }).await?;
         if cx.out.json {
-            cx.out.json_line(&json!({"diff": String::from_utf8_lossy(&diff)}))
+            cx.out.json_line(&json!({"diff": String::from_utf8_lossy(&diff)}))?;
         } else {
-            cx.out.bytes(&diff)
+            cx.out.bytes(&diff)?;
         }
-        .map(|()| Exit::Done)
+        Ok(Exit::Done)
     }
 }

@@ -1,178 +1,24 @@
-use std::path::Path;
-use std::process::Stdio;
-use std::time::Duration;
-
-use clap::ValueEnum;
-use futures_util::future::join_all;
-use serde::Serialize;
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::{Exit, table};
-use crate::adapters::Harness;
-use crate::adapters::assets::Assets;
-use crate::error::{Context as _, Error, Result};
-use crate::model::options::{Rule, display_as_json};
-use crate::platform;
-use crate::settings::Settings;
-use crate::settings::project::Project;
-use crate::settings::role::Roles;
-use crate::store::watcher::Watcher;
+use crate::error::Result;
+use crate::ops::doctor::{self, Level};
 
 /// Check the set-up, and give a remedy for each finding
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness doctor")]
 pub struct Doctor {}
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Level {
-    Ok,
-    Note,
-    Problem,
-}
-
-display_as_json!(Level);
-
-#[derive(Serialize)]
-struct Finding {
-    level: Level,
-    subject: String,
-    message: String,
-    remedy: Option<String>,
-}
-
-fn ok(subject: &str, message: impl Into<String>) -> Finding {
-    Finding { level: Level::Ok, subject: subject.into(), message: message.into(), remedy: None }
-}
-
-fn note(subject: &str, message: impl Into<String>, remedy: impl Into<String>) -> Finding {
-    Finding { level: Level::Note, remedy: Some(remedy.into()), ..ok(subject, message) }
-}
-
-fn problem(subject: &str, error: Error) -> Finding {
-    Finding { level: Level::Problem, ..note(subject, error.message, error.hint) }
-}
-
-fn checked(subject: &str, result: Result<String>) -> Finding {
-    result.map_or_else(|error| problem(subject, error), |message| ok(subject, message))
-}
-
 impl Doctor {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let loaded = Settings::load(&cx.caller.env);
-        let path = Settings::path(&cx.caller.env);
-        let read = if path.exists() { path.display().to_string() } else { "the defaults".into() };
-        let mut findings = vec![checked("settings", loaded.as_ref().map(|_| read).map_err(Clone::clone))];
-        let settings = loaded.unwrap_or_default();
-        findings.extend(
-            join_all(Harness::all().map(|harness| harness_findings(cx, &settings, harness)))
-                .await
-                .into_iter()
-                .flatten(),
-        );
-        for (program, flag, use_of) in [
-            ("tmux", "-V", "tmux panes"),
-            ("zellij", "--version", "Zellij panes"),
-            ("git", "--version", "contracts and worktrees"),
-        ] {
-            let missing = || note(program, "not installed", format!("install it for {use_of}"));
-            findings.push(version(program.as_ref(), flag).await.map_or_else(missing, |version| ok(program, version)));
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let findings = cx.call(doctor::Doctor {}).await?;
+        let mut rows = Vec::new();
+        for finding in &findings {
+            rows.push([finding.level.to_string(), finding.subject.clone(), finding.message.clone()]);
+            rows.extend(finding.remedy.as_ref().map(|remedy| [String::new(), String::new(), format!("-> {remedy}")]));
         }
-        findings.extend(own_findings(cx, &settings));
-
-        let rows = findings.iter().flat_map(|finding| {
-            let remedy = finding.remedy.as_ref().map(|remedy| [String::new(), String::new(), format!("-> {remedy}")]);
-            [[finding.level.to_string(), finding.subject.clone(), finding.message.clone()]].into_iter().chain(remedy)
-        });
         cx.out.show(&json!({"findings": findings}), &table(rows))?;
         Ok(if findings.iter().any(|finding| finding.level == Level::Problem) { Exit::Failed } else { Exit::Done })
     }
-}
-
-async fn version(program: &Path, flag: &str) -> Option<String> {
-    let output = tokio::process::Command::new(program).arg(flag).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(Duration::from_secs(30), output).await.ok()?.ok()?;
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    printed
-        .split_whitespace()
-        .find(|word| word.starts_with(|c: char| c.is_ascii_digit()))
-        .filter(|_| output.status.success())
-        .map(str::to_owned)
-}
-
-async fn harness_findings(cx: &Context, settings: &Settings, harness: Harness) -> Vec<Finding> {
-    let (name, env, facts) = (harness.name(), &cx.caller.env, harness.capabilities());
-    let exe = match settings.locate(harness, env) {
-        Ok(exe) => exe,
-        Err(error) => return vec![note(name, error.message, error.hint)],
-    };
-    let get_tested = format!("if it misbehaves: npm install -g {}@{}", facts.npm_package, facts.tested_version);
-    let mut findings = vec![match version(&exe, "--version").await {
-        Some(version) if version == facts.tested_version => ok(name, format!("{version}, as tested")),
-        Some(version) => note(name, format!("{version}, where {} was tested", facts.tested_version), get_tested),
-        None => Finding { level: Level::Problem, ..note(name, format!("{} does not run", exe.display()), get_tested) },
-    }];
-    let assets = Assets::current(&cx.caller.home);
-    let pending = |wanted| harness.installation(wanted, &assets, env).map(|steps| !steps.is_empty());
-    let install = format!("`multi-harness install {name}`");
-    findings.push(match (pending(false), pending(true)) {
-        (Err(error), _) | (_, Err(error)) => problem(name, error),
-        (Ok(false), _) => {
-            note(name, "not installed as a parent", format!("{install}, or `multi-harness lead {name}` for one run"))
-        }
-        (Ok(true), Ok(false)) if assets.exe().exists() => ok(name, "installed as a parent"),
-        _ => Finding {
-            level: Level::Problem,
-            ..note(name, "its installation as a parent is incomplete or out of date", install)
-        },
-    });
-    findings.extend(harness.obstacles(env).into_iter().map(|error| problem(name, error)));
-    findings
-}
-
-fn own_findings(cx: &Context, settings: &Settings) -> Vec<Finding> {
-    let home = &cx.caller.home;
-    let writable = home.socket_dir().and_then(|_| tempfile::tempfile_in(home.root()).at("write in", home.root()));
-    let mut findings = vec![checked("state", writable.map(|_| home.root().display().to_string()))];
-    let workers = home.workers(None).unwrap_or_else(|error| vec![Err(error)]);
-    findings.extend(
-        workers
-            .into_iter()
-            .filter_map(|worker| worker.and_then(|worker| worker.state()).err())
-            .map(|error| problem("state", error)),
-    );
-
-    let limit =
-        platform::watcher_limit().map(|limit| format!(", of at most {limit} inotify instances")).unwrap_or_default();
-    findings.push(checked("watcher", Watcher::new().map(|_| format!("one can be started{limit}"))));
-
-    let project = cx.caller.cwd().and_then(|cwd| Project::load(home, &cwd));
-    findings.extend(
-        project
-            .iter()
-            .flat_map(|project| &project.ignored)
-            .map(|dir| note("project", format!("{} is ignored", dir.display()), "read it, then `multi-harness trust`")),
-    );
-    findings.push(checked(
-        "roles",
-        project
-            .and_then(|project| Roles::load(&project, &cx.caller.env))
-            .map(|roles| format!("{} can be read", roles.0.len())),
-    ));
-
-    let (off, on): (Vec<&Rule>, Vec<&Rule>) =
-        Rule::value_variants().iter().partition(|rule| settings.guard.off.contains(rule));
-    let names = |rules: &[&Rule]| rules.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    findings.push(ok("guard", format!("on: {}", names(&on))));
-    findings.extend(
-        (!off.is_empty())
-            .then(|| note("guard", format!("off: {}", names(&off)), "remove them from `guard.off` to switch them on")),
-    );
-    findings.push(note(
-        "guard",
-        "no hook sees inside a script, an MCP tool, or input to a running command",
-        "use `--access` where that matters",
-    ));
-    findings
 }

@@ -2,17 +2,16 @@ use std::io::{IsTerminal, stdin};
 
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
-use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Kind, Result};
-use crate::parent::install;
-use crate::settings::Settings;
+use crate::ops::install::{self, PlanInstall};
 
 const WARNING: &str =
     "The tool is pre-approved, and its workers run with your privileges: that amounts to giving the agent a shell.";
 
+/// The arguments of `install` and `uninstall`.
 #[derive(clap::Args)]
 pub struct Install {
     /// The CLIs [default: all that are installed]
@@ -24,37 +23,28 @@ pub struct Install {
 }
 
 impl Install {
-    pub fn run(self, cx: &Context, wanted: bool) -> Result<Exit> {
-        let (env, settings) = (&cx.caller.env, Settings::load(&cx.caller.env)?);
-        let mut harnesses = self.harnesses;
-        if harnesses.is_empty() {
-            harnesses.extend(Harness::all().filter(|harness| !wanted || settings.locate(*harness, env).is_ok()));
+    pub async fn run(self, cx: &Shell, wanted: bool) -> Result<Exit> {
+        let plan = PlanInstall { harnesses: self.harnesses, wanted };
+        let steps = cx.call(plan.clone()).await?;
+        let applied = json!({"steps": steps, "applied": true});
+        if steps.is_empty() {
+            return cx.out.done(&applied, "There is nothing to change.");
         }
-        let (assets, mut plan) = (Assets::pin_as_current(&cx.caller.home)?, Vec::new());
-        for harness in harnesses {
-            if wanted {
-                settings.locate(harness, env)?;
-            }
-            plan.extend(harness.installation(wanted, &assets, env)?.into_iter().map(|step| (harness, step)));
+        for planned in &steps {
+            cx.out.say(&format!("{:<9} {}", planned.harness, planned.step));
         }
-        let steps: Vec<_> =
-            plan.iter().map(|(harness, step)| json!({"harness": harness, "step": step.description})).collect();
-        if plan.is_empty() {
-            return cx.out.done(&json!({"steps": steps, "applied": true}), "There is nothing to change.");
-        }
-        plan.iter().for_each(|(harness, step)| cx.out.say(&format!("{harness:<9} {}", step.description)));
         if wanted {
             cx.out.say(WARNING);
         }
         if !self.yes && !confirmed(cx)? {
             return Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"));
         }
-        plan.iter().try_for_each(|(harness, step)| install::apply(*harness, step, env))?;
-        cx.out.done(&json!({"steps": steps, "applied": true}), "Done. It takes effect when each CLI next starts.")
+        cx.call(install::Install { plan, approved: steps }).await?;
+        cx.out.done(&applied, "Done. It takes effect when each CLI next starts.")
     }
 }
 
-fn confirmed(cx: &Context) -> Result<bool> {
+fn confirmed(cx: &Shell) -> Result<bool> {
     let mut answer = String::new();
     if stdin().is_terminal() {
         cx.out.say("Apply this plan? [y/N]");

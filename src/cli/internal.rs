@@ -3,21 +3,25 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::output::{Exit, Output};
 use crate::adapters::{Harness, hooks};
-use crate::contract::verify::verify;
-use crate::error::{Context, Result};
+use crate::contract::verify::Verifier;
+use crate::error::{Context, Kind, Result};
 use crate::guard::{self, Verdict};
+use crate::model::ids::Name;
 use crate::model::run_mark::RunMark;
+use crate::ops;
 use crate::ops::caller::Caller;
+use crate::ops::envelope::Envelope;
 use crate::platform::{env, process, socket, wire};
 use crate::store::{Home, Worker};
-use crate::supervisor::control::{self, Request};
+use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
 use crate::{parent, supervisor};
 
+/// The hidden verbs.
 #[derive(clap::Subcommand)]
 pub enum Internal {
     #[command(hide = true)]
@@ -25,17 +29,20 @@ pub enum Internal {
     #[command(hide = true)]
     Sweep { mark: RunMark },
     #[command(hide = true)]
-    Verify { worker_dir: PathBuf, task: u32, fix_rounds_used: u32 },
+    Verify { worker_dir: PathBuf, task: Option<u32>, fix_rounds_used: Option<u32> },
     #[command(hide = true)]
     Link { harness: Harness },
     #[command(hide = true)]
     Hook,
     #[command(hide = true)]
     Bridge,
+    /// Carries out the request on stdin, and prints each update and then the reply, one JSON value a line.
+    #[command(hide = true)]
+    Request,
 }
 
 impl Internal {
-    pub async fn run(self) -> Result<Exit> {
+    pub async fn run(self, session: Option<Name>) -> Result<Exit> {
         let out = Output { json: true };
         let socket = PathBuf::from(std::env::var_os(env::SOCKET).unwrap_or_default());
         match self {
@@ -43,19 +50,26 @@ impl Internal {
             Self::Sweep { mark } => sweep::end_marked(mark),
             Self::Verify { worker_dir, task, fix_rounds_used } => {
                 process::adopt_orphans().doing("become a subreaper")?;
-                out.json_line(&verify(
-                    &Worker::open(&Home::locate()?, worker_dir)?,
-                    task,
-                    fix_rounds_used,
-                    sweep::end_our_descendants,
-                ))?;
+                let worker = &Worker::open(&Home::locate()?, worker_dir)?;
+                let fix_rounds_used = fix_rounds_used.unwrap_or(0);
+                out.json_line(
+                    &Verifier { worker, task, fix_rounds_used, end_leftovers: sweep::end_our_descendants }.verify(),
+                )?;
             }
             Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
             Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::denial(reason)))?,
+            Self::Request => request(Caller::at_shell(session)?, out).await?,
             Self::Bridge => bridge(&socket).await.at("relay to", &socket)?,
         }
         Ok(Exit::Done)
     }
+}
+
+async fn request(caller: Caller, out: Output) -> Result<()> {
+    let envelope: Envelope = serde_json::from_reader(std::io::stdin().lock())
+        .map_err(|error| Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness"))?;
+    let listener = |update| out.json_line(&json!({"update": update}));
+    out.json_line(&envelope.open(ops::Context::new(&caller, &listener)).await)
 }
 
 /// Passes a command hook's event to the supervisor. Returns why the tool call is refused, if it is.
@@ -67,19 +81,20 @@ async fn hook(socket: &std::path::Path) -> Option<String> {
         return guard::refusal(&Verdict::Undecided("the call is not readable".into()));
     };
     if hooks::asks_the_guard(&event) {
-        let reply = control::ask(socket, &Request::Guard { call: event }).await;
+        let reply = control::ask(socket, &Command::Guard { call: event }).await;
         return reply.unwrap_or_else(|error| guard::refusal(&Verdict::Undecided(error.message)));
     }
     event["harness_pid"] = process::parent_pid().into();
-    control::ask(socket, &Request::Hook { event }).await.ok().flatten()
+    control::ask(socket, &Command::Hook { event }).await.ok().flatten()
 }
 
 /// Joins our standard streams to the supervisor, for a plugin that has no sockets.
 async fn bridge(socket: &std::path::Path) -> std::io::Result<()> {
     let mut supervisor = socket::connect(socket).await?;
-    wire::send(&mut supervisor, &Request::Plugin { pid: process::parent_pid() }).await?;
-    let ((mut commands, mut events), mut stdin, mut stdout) =
-        (supervisor.split(), tokio::io::stdin(), tokio::io::stdout());
+    wire::send(&mut supervisor, &Command::Plugin { pid: process::parent_pid() }).await?;
+    let (mut commands, mut events) = supervisor.split();
+    let mut stdin = tokio::io::stdin();
+    let mut stdout = tokio::io::stdout();
     tokio::select! {
         copied = tokio::io::copy(&mut commands, &mut stdout) => copied.map(drop),
         copied = tokio::io::copy(&mut stdin, &mut events) => copied.map(drop),

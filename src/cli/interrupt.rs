@@ -1,8 +1,9 @@
+use super::Shell;
 use super::output::Exit;
-use super::{Context, results};
+use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::control;
+use crate::ops::direct;
 
 /// End the running turn, and keep the worker
 #[derive(clap::Args)]
@@ -14,8 +15,8 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let task = control::interrupt(&cx.caller.find_worker(&self.worker)?, |_| {}).await?;
-        results::print(cx, &task, &task.worker.state()?, false).map(|_| Exit::Done)
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let task = cx.call(direct::Interrupt { worker: self.worker }).await?;
+        results::print(cx, &task, false).await.map(|_| Exit::Done)
     }
 }

@@ -1,10 +1,10 @@
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::control;
+use crate::ops::direct;
 use crate::text;
 
 /// Press keys in a worker's pane, named as in tmux; any other word is typed
@@ -20,8 +20,8 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        control::keys(&cx.caller, &cx.caller.find(&self.worker)?, self.keys.clone()).await?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        cx.call(direct::Keys { worker: self.worker, keys: self.keys.clone() }).await?;
         cx.out.done(&json!({"keys": self.keys}), &format!("pressed {}", text::count(self.keys.len(), "key")))
     }
 }

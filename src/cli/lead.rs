@@ -1,7 +1,8 @@
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::Result;
+use crate::ops::project::ListRoles;
 use crate::parent::lead::lead;
 
 /// Start a harness here as a parent with the multi_harness tool, installing nothing
@@ -20,8 +21,8 @@ pub struct Lead {
 }
 
 impl Lead {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let roles = super::roles::load(cx)?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let roles = cx.call(ListRoles {}).await?;
         let role = self.role.as_deref().map(|name| roles.get(name)).transpose()?;
         lead(&cx.caller, self.harness, role, self.args).await.map(Exit::Code)
     }

@@ -1,10 +1,8 @@
-use serde_json::{Value, json};
-
+use super::Shell;
 use super::output::Exit;
-use super::{Context, history};
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::store::live_states::Scope;
+use crate::ops::history;
 
 /// Print one worker's history
 #[derive(clap::Args)]
@@ -19,15 +17,7 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let scope = Scope::Workers(vec![cx.caller.find(&self.worker)?]);
-        history::replay(cx, scope, self.follow, |worker, at, event| {
-            let mut line = json!({"at": humantime::format_rfc3339_millis(at).to_string(), "worker": worker.spec.name});
-            if let (Some(line), Value::Object(fields)) = (line.as_object_mut(), json!(event)) {
-                line.extend(fields);
-            }
-            cx.out.show(&line, &history::words(worker, at, &event)).map(drop)
-        })
-        .await
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        super::history::print(cx, history::Logs { worker: self.worker, follow: self.follow }).await
     }
 }

@@ -1,4 +1,4 @@
-//! The commands, a file for each verb.
+//! The commands, a file for each verb. Each turns its arguments into a request, and prints the reply.
 
 mod amend;
 mod attach;
@@ -7,6 +7,7 @@ mod completions;
 mod diff;
 mod doctor;
 mod events;
+mod flags;
 mod history;
 mod install;
 mod internal;
@@ -27,6 +28,7 @@ mod roles;
 mod run;
 mod screen;
 mod send;
+mod shell;
 mod spawn;
 mod status;
 mod steer;
@@ -40,6 +42,7 @@ mod why;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::{Exit, Output};
+use self::shell::Shell;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Name;
 use crate::ops::caller::Caller;
@@ -60,6 +63,7 @@ struct Cli {
     command: Command,
 }
 
+/// The verbs.
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
@@ -102,12 +106,6 @@ enum Command {
     Internal(internal::Internal),
 }
 
-/// What every command is given.
-pub struct Context {
-    caller: Caller,
-    out: Output,
-}
-
 pub fn main() -> u8 {
     clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
     let cli = match Cli::try_parse() {
@@ -118,7 +116,7 @@ pub fn main() -> u8 {
         crate::platform::process::close_inherited_descriptors();
     }
     let out = Output { json: cli.json };
-    let run = || {
+    let start = || {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .thread_stack_size(16 << 20)
@@ -128,7 +126,7 @@ pub fn main() -> u8 {
         runtime.shutdown_background();
         exit
     };
-    run().unwrap_or_else(|error| out.error(&error)).code()
+    start().unwrap_or_else(|error| out.error(&error)).code()
 }
 
 fn usage(error: &clap::Error) -> u8 {
@@ -143,16 +141,21 @@ fn usage(error: &clap::Error) -> u8 {
 
 async fn dispatch(Cli { json, session, command }: Cli) -> Result<Exit> {
     if let Command::Internal(internal) = command {
-        return internal.run().await;
+        return internal.run(session).await;
     }
-    let cx = &Context { caller: Caller::at_shell(session)?, out: Output { json } };
+    let shell = Shell::new(Caller::at_shell(session)?, Output { json });
+    let exit = run(command, &shell).await?;
+    Ok(shell.finish(exit))
+}
+
+async fn run(command: Command, cx: &Shell) -> Result<Exit> {
     match command {
         Command::Run(command) => command.run(cx).await,
         Command::Spawn(command) => command.run(cx).await,
         Command::Send(command) => command.run(cx).await,
         Command::Wait(command) => command.run(cx).await,
-        Command::Result(command) => command.run(cx),
-        Command::Status(command) => command.run(cx),
+        Command::Result(command) => command.run(cx).await,
+        Command::Status(command) => command.run(cx).await,
         Command::Stop(command) => command.run(cx).await,
         Command::Close(command) => command.run(cx).await,
         Command::Interrupt(command) => command.run(cx).await,
@@ -163,20 +166,20 @@ async fn dispatch(Cli { json, session, command }: Cli) -> Result<Exit> {
         Command::Logs(command) => command.run(cx).await,
         Command::Events(command) => command.run(cx).await,
         Command::Rm(command) => command.run(cx).await,
-        Command::Prune(command) => command.run(cx),
-        Command::Diff(command) => command.run(cx),
-        Command::Merge(command) => command.run(cx),
-        Command::Amend(command) => command.run(cx),
+        Command::Prune(command) => command.run(cx).await,
+        Command::Diff(command) => command.run(cx).await,
+        Command::Merge(command) => command.run(cx).await,
+        Command::Amend(command) => command.run(cx).await,
         Command::Lead(command) => command.run(cx).await,
-        Command::Install(command) => command.run(cx, true),
-        Command::Uninstall(command) => command.run(cx, false),
+        Command::Install(command) => command.run(cx, true).await,
+        Command::Uninstall(command) => command.run(cx, false).await,
         Command::Mcp => mcp::serve(cx.caller.through_tool()?).await.map(|()| Exit::Done),
-        Command::Roles(command) => command.run(cx),
-        Command::Trust(command) => command.run(cx),
-        Command::Why(command) => command.run(cx),
+        Command::Roles(command) => command.run(cx).await,
+        Command::Trust(command) => command.run(cx).await,
+        Command::Why(command) => command.run(cx).await,
         Command::Top(command) => command.run(cx).await,
         Command::Doctor(command) => command.run(cx).await,
         Command::Completions(command) => command.run(cx),
-        Command::Internal(command) => command.run().await,
+        Command::Internal(command) => command.run(None).await,
     }
 }

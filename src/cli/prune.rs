@@ -1,4 +1,4 @@
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::ops::remove;
@@ -14,10 +14,8 @@ pub struct Prune {
 }
 
 impl Prune {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        // A person tidies every session; an agent, or `--session`, only its own.
-        let session = (!cx.caller.is_person).then_some(&cx.caller.session);
-        let pruned = remove::prune(&cx.caller.home, session, self.older_than)?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let pruned = cx.call(remove::Prune { older_than: self.older_than }).await?;
         let kept: Vec<_> = pruned.kept.iter().map(|why| format!("\nkept: {why}")).collect();
         cx.out.done(&pruned, &format!("removed {}{}", text::count(pruned.removed.len(), "worker"), kept.concat()))
     }

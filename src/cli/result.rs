@@ -1,8 +1,9 @@
+use super::Shell;
 use super::output::Exit;
-use super::{Context, results};
+use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::wait::TaskRef;
+use crate::ops::wait::GetResult;
 
 /// Print a task's result without waiting
 #[derive(clap::Args)]
@@ -14,8 +15,7 @@ pub struct ShowResult {
 }
 
 impl ShowResult {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        let task = TaskRef::find(&cx.caller, &self.target)?;
-        results::print(cx, &task, &task.worker.state()?, false)
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        results::print(cx, &cx.call(GetResult { target: self.target }).await?, false).await
     }
 }

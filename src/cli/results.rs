@@ -1,72 +1,85 @@
 //! Prints tasks' results, for the commands that return them.
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
-use super::progress::Progress;
+use super::progress::ProgressLines;
 use crate::error::Result;
 use crate::model::brief;
 use crate::model::ids::Name;
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
-use crate::model::state::State;
-use crate::ops::wait::{self, TaskRef, Until};
+use crate::ops::wait::{MarkRead, Until, Wait};
 
-/// The last thing that a command does.
-pub async fn wait_and_print(cx: &Context, tasks: &[TaskRef], until: Until) -> Result<Exit> {
-    let mut progress = Progress::new(tasks, until.settled);
-    let waited = wait::wait(tasks, until, |states| progress.update(states, cx.out)).await?;
+pub async fn wait_and_print(cx: &Shell, wait: Wait) -> Result<Exit> {
+    let until = wait.until;
+    let progress = ProgressLines::new(cx.out, until.settled);
+    let mut waited = cx.call_with(wait, |update| progress.show(update), std::future::pending()).await?;
     drop(progress);
-    let is_open = |task: &TaskRef, state: &Result<State>| {
-        state.as_ref().is_ok_and(|state| state.open_task(task.number).is_some())
-    };
-    let mut shown: Vec<_> = tasks.iter().zip(waited.states).collect();
-    if until.any && shown.iter().any(|(task, state)| !is_open(task, state)) {
-        shown.retain(|(task, state)| !is_open(task, state));
+    if waited.tasks.is_empty() {
+        cx.out.say("No task is open or unread.");
     }
-    let exit = cx.out.worst(shown.into_iter().map(|(task, state)| print(cx, task, &state?, tasks.len() > 1)));
-    if waited.live.is_some() {
-        crate::platform::leave_watchers_to_a_child();
+    let with_headings = waited.tasks.len() > 1;
+    let is_open = |task: &Result<TaskReport>| task.as_ref().is_ok_and(|report| report.outcome.is_none());
+    if until.any && !waited.tasks.iter().all(is_open) {
+        waited.tasks.retain(|task| !is_open(task));
     }
+    let exit = print_all(cx, &waited.tasks, with_headings).await;
     Ok(if waited.timed_out { exit.max(Exit::TimedOut) } else { exit })
 }
 
 /// After `spawn` or `send`.
-pub async fn dispatched(cx: &Context, task: TaskRef, waits: bool) -> Result<Exit> {
-    if waits {
-        cx.out.say(&task.id());
-        return wait_and_print(cx, &[task], Until { any: false, settled: false, timeout: None }).await;
+pub async fn dispatched(cx: &Shell, task: &TaskReport, waits: bool) -> Result<Exit> {
+    if !waits {
+        return cx.out.show(task, &task.task);
     }
-    cx.out.show(&TaskReport::open(&task.worker.spec, task.number, None, task.worker.task_dir(task.number)), &task.id())
+    cx.out.say(&task.task);
+    wait_and_print(cx, Wait { targets: vec![task.key().target()], until: Until::default() }).await
 }
 
-pub fn print(cx: &Context, task: &TaskRef, state: &State, with_heading: bool) -> Result<Exit> {
-    let report = task.worker.report(task.number, state)?;
+pub async fn print_all(cx: &Shell, tasks: &[Result<TaskReport>], with_headings: bool) -> Exit {
+    let mut worst = Exit::Done;
+    for task in tasks {
+        let printed = match task {
+            Ok(report) => print(cx, report, with_headings).await,
+            Err(error) => Err(error.clone()),
+        };
+        worst = worst.max(printed.unwrap_or_else(|error| cx.out.error(&error)));
+    }
+    worst
+}
+
+/// A result is marked as read once it has been printed.
+pub async fn print(cx: &Shell, report: &TaskReport, with_heading: bool) -> Result<Exit> {
     if cx.out.json {
-        cx.out.json_line(&report)?;
+        cx.out.json_line(report)?;
     } else {
-        if with_heading {
-            let outcome = report.outcome.map_or("open".into(), |outcome| outcome.to_string());
-            cx.out.line(&format!("## {} ({}): {outcome}", report.task, report.harness))?;
-        }
-        report.answer.iter().try_for_each(|answer| cx.out.line(answer))?;
-        remarks(&report).iter().for_each(|remark| cx.out.say(remark));
-        if with_heading {
-            cx.out.line("")?;
-        }
+        print_for_a_person(cx, report, with_heading)?;
     }
     crate::platform::testing::pause("result.printed");
     let Some(outcome) = report.outcome else { return Ok(Exit::StillOpen) };
-    if state.unread.contains(&task.number)
-        && let Err(error) = task.mark_read(&cx.caller)
-    {
+    if let Err(error) = cx.call(MarkRead { task: report.key() }).await {
         cx.out.say(&format!("note: it stays unread: {}", error.message));
     }
     Ok(if outcome == Outcome::Completed { Exit::Done } else { Exit::NotCompleted })
 }
 
+fn print_for_a_person(cx: &Shell, report: &TaskReport, with_heading: bool) -> Result<()> {
+    if with_heading {
+        let outcome = report.outcome.map_or("open".into(), |outcome| outcome.to_string());
+        cx.out.line(&format!("## {} ({}): {outcome}", report.task, report.harness))?;
+    }
+    if let Some(answer) = &report.answer {
+        cx.out.line(answer)?;
+    }
+    for remark in remarks(report) {
+        cx.out.say(&remark);
+    }
+    if with_heading { cx.out.line("") } else { Ok(()) }
+}
+
 /// What a person needs to know besides the answer.
 fn remarks(report: &TaskReport) -> Vec<String> {
-    let (task, worker) = (&report.task, &report.worker);
+    let TaskReport { task, worker, .. } = report;
     let headline = match (report.outcome, &report.attention, &report.error) {
         (None, Some(attention), _) => Some(attention_words(task, worker, attention)),
         (None, None, _) => Some(format!("{task} is still open")),

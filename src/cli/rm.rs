@@ -1,10 +1,10 @@
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::remove;
+use crate::ops::remove::Remove;
 
 /// Delete the files of stopped, exited or closed workers, which frees their names
 #[derive(clap::Args)]
@@ -19,18 +19,12 @@ pub struct Rm {
 }
 
 impl Rm {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let mut results = Vec::new();
-        for target in &self.workers {
-            let removed = async {
-                remove::remove(&cx.caller.home, &cx.caller.find_dir(target.whole_worker()?)?, self.force).await
-            }
-            .await;
-            results.push(
-                removed.and_then(|()| {
-                    cx.out.done(&json!({"removed": target.worker}), &format!("removed {}", target.worker))
-                }),
-            );
+        for worker in self.workers {
+            let name = worker.worker.clone();
+            let removed = cx.call(Remove { worker, force: self.force }).await;
+            results.push(removed.and_then(|()| cx.out.done(&json!({"removed": name}), &format!("removed {name}"))));
         }
         Ok(cx.out.worst(results))
     }

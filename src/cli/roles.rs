@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
-use super::Context;
+use super::Shell;
 use super::output::{Exit, table};
 use crate::error::Result;
-use crate::settings::project::Project;
-use crate::settings::role::Roles;
-use crate::settings::terms::Terms;
+use crate::ops::project::ListRoles;
+use crate::settings::options::Terms;
+use crate::settings::role::Role;
 
 /// List the roles, or show one
 #[derive(clap::Args)]
@@ -16,34 +16,30 @@ pub struct ShowRoles {
 }
 
 impl ShowRoles {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        let roles = load(cx)?;
-        let Some(name) = &self.name else {
-            let rows = roles.0.iter().map(|role| {
-                [
-                    role.name.to_string(),
-                    if role.front.parent { "parent" } else { "worker" }.into(),
-                    role.front.description.clone(),
-                ]
-            });
-            return cx.out.show(&json!({"roles": roles.0}), &table(rows));
-        };
-        let role = roles.get(name)?;
-        let is_set = |value: &Value| {
-            !(value.is_null() || *value == false || *value == json!([]) || *value == json!(Terms::default()))
-        };
-        let Value::Object(front) = json!(role.front) else { return cx.out.show(role, &role.instructions) };
-        let rows = front
-            .into_iter()
-            .filter(|(_, value)| is_set(value))
-            .map(|(key, value)| [key, value.as_str().map_or_else(|| value.to_string(), str::to_owned)]);
-        let source = ["from".into(), role.path.as_ref().map_or("built in".into(), |path| path.display().to_string())];
-        cx.out.show(role, &format!("{}\n\n{}", table(rows.chain([source])), role.instructions))
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let roles = cx.call(ListRoles {}).await?;
+        match &self.name {
+            Some(name) => {
+                let role = roles.get(name)?;
+                cx.out.show(role, &detail(role))
+            }
+            None => cx.out.show(&json!({"roles": roles}), &table(roles.0.iter().map(row))),
+        }
     }
 }
 
-pub fn load(cx: &Context) -> Result<Roles> {
-    let project = Project::load(&cx.caller.home, &cx.caller.cwd()?)?;
-    project.ignored_note().iter().for_each(|note| cx.out.say(&format!("note: {note}")));
-    Roles::load(&project, &cx.caller.env)
+fn row(role: &Role) -> [String; 3] {
+    [role.name.to_string(), if role.front.parent { "parent" } else { "worker" }.into(), role.front.description.clone()]
+}
+
+fn detail(role: &Role) -> String {
+    let unset = [Value::Null, json!(false), json!([]), json!(Terms::default())];
+    let mut rows = Vec::new();
+    for (key, value) in json!(role).as_object().into_iter().flatten() {
+        if !matches!(key.as_str(), "name" | "path" | "instructions") && !unset.contains(value) {
+            rows.push([key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)]);
+        }
+    }
+    rows.push(["from".into(), role.path.as_ref().map_or("built in".into(), |path| path.display().to_string())]);
+    format!("{}\n\n{}", table(rows), role.instructions)
 }

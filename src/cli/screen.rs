@@ -1,10 +1,10 @@
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::control;
+use crate::ops::direct;
 
 /// Print what a worker's pane shows
 #[derive(clap::Args)]
@@ -16,8 +16,8 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let screen = control::screen(&cx.caller.find(&self.worker)?).await?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let screen = cx.call(direct::Screen { worker: self.worker }).await?;
         cx.out.show(&json!({"screen": screen}), &screen)
     }
 }

@@ -1,9 +1,10 @@
+use super::Shell;
 use super::output::Exit;
+use super::results;
 use super::task_text::TaskText;
-use super::{Context, results};
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::dispatch;
+use crate::ops::send::SendTask;
 
 /// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is resumed
 #[derive(clap::Args)]
@@ -23,9 +24,9 @@ pub struct Send {
 }
 
 impl Send {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        let task = dispatch::send(&cx.caller, worker, &self.text.read(cx)?, self.max_time).await?;
-        results::dispatched(cx, task, self.wait).await
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let prompt = self.text.read_for(cx, &self.worker).await?;
+        let task = cx.call(SendTask { worker: self.worker, prompt, max_time: self.max_time }).await?;
+        results::dispatched(cx, &task, self.wait).await
     }
 }

@@ -1,11 +1,12 @@
+use super::Shell;
+use super::flags::WorkerFlags;
 use super::output::Exit;
+use super::results;
 use super::task_text::TaskText;
-use super::{Context, results};
 use crate::adapters::Harness;
 use crate::error::Result;
 use crate::model::ids::Name;
-use crate::ops::dispatch;
-use crate::ops::resolve::{Options, plan};
+use crate::ops::spawn::{self, Vet};
 
 /// Start a worker on its first task, and print the task's id
 #[derive(clap::Args)]
@@ -22,14 +23,18 @@ pub struct Spawn {
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
-    options: Options,
+    worker: WorkerFlags,
 }
 
 impl Spawn {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let plan = plan(&cx.caller, self.name, self.harness, &self.options)?;
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let wanted = self.worker.wanted()?;
+        if self.text.is_on_stdin() {
+            let harnesses = Vec::from_iter(self.harness);
+            cx.call(Vet { name: Some(self.name.clone()), harnesses, wanted: wanted.clone() }).await?;
+        }
         let prompt = self.text.read(cx)?;
-        plan.notes.iter().for_each(|note| cx.out.say(&format!("note: {note}")));
-        results::dispatched(cx, dispatch::spawn(&cx.caller, plan, &prompt).await?, self.wait).await
+        let spawned = cx.call(spawn::Spawn { name: self.name, harness: self.harness, wanted, prompt }).await?;
+        results::dispatched(cx, &spawned.task, self.wait).await
     }
 }

@@ -1,10 +1,11 @@
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::{Exit, cost, millis, table, tokens};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::ids::Target;
 use crate::model::report::WorkerReport;
+use crate::ops::status;
 
 /// Show this session's workers, or one in detail
 #[derive(clap::Args)]
@@ -19,40 +20,26 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        if let Some(target) = &self.worker {
-            let worker = cx.caller.find(target)?;
-            let report = worker.status(&worker.state()?);
-            return cx.out.show(&json!({"workers": [report]}), &detail(&report));
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        if let Some(worker) = self.worker {
+            let workers = cx.call(status::Status::Of(worker)).await?.workers;
+            return cx.out.show(&json!({"workers": workers}), &workers.iter().map(detail).collect::<String>());
         }
-        let (mut reports, mut errors) = (Vec::new(), Vec::new());
-        for worker in cx.caller.home.workers((!self.all).then_some(&cx.caller.session))? {
-            match worker.and_then(|worker| Ok(worker.status(&worker.state()?))) {
-                Ok(report) => reports.push(report),
-                Err(error) => errors.push(error),
-            }
-        }
+        let listing = cx.call(if self.all { status::Status::Everything } else { status::Status::Session }).await?;
         if cx.out.json {
-            cx.out.json_line(&Listing { workers: &reports, errors: &errors })?;
-        } else if reports.is_empty() {
-            cx.out.say(if self.all {
-                "There are no workers."
-            } else {
-                "This session has no workers. `--all` covers the others."
-            });
+            cx.out.json_line(&listing)?;
+        } else if !listing.workers.is_empty() {
+            cx.out.line(&overview(&listing.workers, self.all))?;
+        } else if self.all {
+            cx.out.say("There are no workers.");
         } else {
-            cx.out.line(&overview(&reports, self.all))?;
+            cx.out.say("This session has no workers. `--all` covers the others.");
         }
-        errors.iter().for_each(|error| cx.out.say(&format!("error: {error}")));
+        for error in &listing.errors {
+            cx.out.say(&format!("error: {error}"));
+        }
         Ok(Exit::Done)
     }
-}
-
-#[derive(serde::Serialize)]
-struct Listing<'a> {
-    workers: &'a [WorkerReport],
-    /// Of workers that cannot be read.
-    errors: &'a [Error],
 }
 
 fn overview(reports: &[WorkerReport], with_session: bool) -> String {

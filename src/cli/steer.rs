@@ -1,9 +1,9 @@
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use super::task_text::TaskText;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::control;
+use crate::ops::direct;
 
 /// Add words to the running turn
 #[derive(clap::Args)]
@@ -17,9 +17,9 @@ pub struct Steer {
 }
 
 impl Steer {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        let task = control::steer(&cx.caller, &worker, self.text.read(cx)?).await?;
-        cx.out.done(&task.report()?, &format!("added to {}", task.id()))
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let text = self.text.read_for(cx, &self.worker).await?;
+        let task = cx.call(direct::Steer { worker: self.worker, text }).await?;
+        cx.out.done(&task, &format!("added to {}", task.task))
     }
 }

@@ -1,11 +1,9 @@
-use futures_util::future::join_all;
-
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::control;
-use crate::store::Worker;
+use crate::ops::stop::{self, Stopped};
+use crate::ops::wait::MarkRead;
 
 /// End workers' active and queued tasks and all their processes; files stay, and `send` resumes them
 #[derive(clap::Args)]
@@ -20,17 +18,20 @@ pub struct Stop {
 }
 
 impl Stop {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let named = self.workers.iter().map(|target| cx.caller.find_worker(target)).collect();
-        let workers = if self.all { cx.caller.home.workers(Some(&cx.caller.session))? } else { named };
-        Ok(cx.out.worst(join_all(workers.into_iter().map(|worker| async { stop(cx, &worker?).await })).await))
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let mut results = Vec::new();
+        for stopped in cx.call(stop::Stop { workers: (!self.all).then_some(self.workers) }).await? {
+            results.push(async { print(cx, stopped?).await }.await);
+        }
+        Ok(cx.out.worst(results))
     }
 }
 
-async fn stop(cx: &Context, worker: &Worker) -> Result<Exit> {
-    let ended = control::stop(worker, |_| {}).await?;
-    let report = worker.status(&worker.state()?);
-    let tasks: Vec<_> = ended.iter().map(|task| format!("\n{} stopped", task.id())).collect();
-    cx.out.done(&report, &format!("{} is {}{}", report.name, report.state, tasks.concat()))?;
-    ended.iter().try_for_each(|task| task.mark_read(&cx.caller)).map(|()| Exit::Done)
+async fn print(cx: &Shell, Stopped { worker, ended }: Stopped) -> Result<Exit> {
+    let tasks: Vec<_> = ended.iter().map(|task| format!("\n{task} stopped")).collect();
+    cx.out.done(&worker, &format!("{} is {}{}", worker.name, worker.state, tasks.concat()))?;
+    for task in ended {
+        cx.call(MarkRead { task }).await?;
+    }
+    Ok(Exit::Done)
 }

@@ -3,10 +3,13 @@
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read, stdin};
 
-use super::Context;
+use super::Shell;
 use crate::error::{Context as _, Kind, Result};
-use crate::ops::dispatch::{MAX_PROMPT_BYTES, check_prompt};
+use crate::model::ids::Target;
+use crate::ops::send::{MAX_PROMPT_BYTES, check_prompt};
+use crate::ops::status::Status;
 
+/// The argument that gives the text.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct TaskText {
@@ -15,7 +18,19 @@ pub struct TaskText {
 }
 
 impl TaskText {
-    pub fn read(self, cx: &Context) -> Result<String> {
+    pub fn is_on_stdin(&self) -> bool {
+        self.text.as_ref().is_none_or(|text| text == "-")
+    }
+
+    /// Nobody is made to type a text for a worker that does not exist.
+    pub async fn read_for(self, cx: &Shell, worker: &Target) -> Result<String> {
+        if self.is_on_stdin() {
+            cx.call(Status::Of(worker.whole_worker()?.clone())).await?;
+        }
+        self.read(cx)
+    }
+
+    pub fn read(self, cx: &Shell) -> Result<String> {
         let mut bytes = Vec::new();
         match self.text.filter(|text| text != "-") {
             Some(text) => bytes = text.into_encoded_bytes(),

@@ -1,8 +1,9 @@
+use super::Shell;
 use super::output::Exit;
-use super::{Context, results};
+use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::wait::{self, TaskRef, Until};
+use crate::ops::wait::{self, Until};
 
 /// Block until tasks end or need attention, then print each result
 #[derive(clap::Args)]
@@ -23,20 +24,8 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let (tasks, unreadable) = match &self.targets[..] {
-            [] => wait::outstanding(&cx.caller)?,
-            targets => {
-                (targets.iter().map(|target| TaskRef::find(&cx.caller, target)).collect::<Result<_>>()?, Vec::new())
-            }
-        };
-        if tasks.is_empty() {
-            cx.out.say("No task is open or unread.");
-        }
-        let exit = cx.out.worst(unreadable.into_iter().map(Err));
-        Ok(exit.max(
-            results::wait_and_print(cx, &tasks, Until { any: self.any, settled: self.settled, timeout: self.timeout })
-                .await?,
-        ))
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let until = Until { any: self.any, settled: self.settled, timeout: self.timeout };
+        results::wait_and_print(cx, wait::Wait { targets: self.targets, until }).await
     }
 }

@@ -1,9 +1,10 @@
 use serde_json::json;
 
-use super::Context;
+use super::Shell;
 use super::output::{Exit, table};
 use crate::error::Result;
-use crate::store::decisions::{self, Decision};
+use crate::ops::status;
+use crate::store::decisions::Decision;
 use crate::text;
 
 /// Print the last decisions that multi-harness made, newest first
@@ -16,27 +17,20 @@ pub struct Why {
 }
 
 impl Why {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        let is_visible = |decision: &Decision| cx.caller.is_person || decision.session == cx.caller.session;
-        let decisions: Vec<_> = decisions::newest_first(&cx.caller.home)?
-            .into_iter()
-            .filter(is_visible)
-            .take(self.count as usize)
-            .collect();
-        let row = |decision: &Decision| {
-            let worker = decision.worker.as_ref().map(ToString::to_string).unwrap_or_default();
-            [
-                humantime::format_rfc3339_seconds(decision.at).to_string(),
-                worker,
-                decision.rule.clone(),
-                text::line(&decision.subject, 80),
-                decision.verdict.clone(),
-            ]
-        };
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let decisions = cx.call(status::Why { count: self.count as usize }).await?;
         let nothing = "Nothing was decided by multi-harness, so what you saw came from the model or its CLI.";
-        cx.out.show(
-            &json!({"decisions": decisions}),
-            &if decisions.is_empty() { nothing.into() } else { table(decisions.iter().map(row)) },
-        )
+        let words = if decisions.is_empty() { nothing.into() } else { table(decisions.iter().map(row)) };
+        cx.out.show(&json!({"decisions": decisions}), &words)
     }
+}
+
+fn row(decision: &Decision) -> [String; 5] {
+    [
+        humantime::format_rfc3339_seconds(decision.at).to_string(),
+        decision.worker.as_ref().map(ToString::to_string).unwrap_or_default(),
+        decision.rule.clone(),
+        text::line(&decision.subject, 80),
+        decision.verdict.clone(),
+    ]
 }

@@ -1,58 +1,85 @@
-//! A worker's own branch and checkout: making them, merging them, and removing them without losing work.
+//! A worker's own branch and checkout: making them, and removing them without losing work.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::Git;
+use super::{Git, RepoPrograms, nested};
 use crate::error::{Context, Kind, Result};
+use crate::model::checkout::Checkout;
 use crate::model::spec::{Spec, Worktree};
 use crate::store::{Home, files};
 use crate::text;
 
+/// Where a worktree is to be. Nothing of it exists yet.
 pub struct Planned {
     pub worktree: Worktree,
     /// The worker's directory, inside the worktree.
     pub cwd: PathBuf,
-    /// What the caller should know is not in it.
-    pub notes: Vec<String>,
 }
 
-pub fn plan(home: &Home, spec: &Spec) -> Result<Planned> {
-    let git = Git::of_checkout(&spec.cwd)?;
+pub fn plan(home: &Home, spec: &Spec, programs: RepoPrograms) -> Result<Planned> {
+    let git = Git::of_checkout(&spec.cwd, programs)?;
     let unique = format!("{}-{:.8}", spec.name.key(), spec.uid.simple().to_string());
     let root = home.root().join("worktrees").join(&unique);
     let cwd = root.join(spec.cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
-    let mut notes = Vec::new();
-    if let dirty @ [_, ..] = &git.dirty()?[..] {
-        notes.push(format!("the worktree starts from HEAD, without your uncommitted changes to {}", name_some(dirty)));
-    }
-    if git.dir.join(".gitmodules").exists() {
-        notes.push("submodules are empty in the worktree until `git submodule update --init` is run there".into());
-    }
     let base_commit = git.line(["rev-parse", "HEAD"])?;
-    Ok(Planned {
-        worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit },
-        cwd,
-        notes,
-    })
+    Ok(Planned { worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit }, cwd })
 }
 
-pub fn create(worktree: &Worktree, cwd: &Path) -> Result<()> {
+/// What the caller should know will not be in it.
+pub fn omissions(worktree: &Worktree, programs: RepoPrograms) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    if let dirty @ [_, ..] = &Git::at(&worktree.origin, programs)?.dirty()?[..] {
+        notes.push(format!("the worktree starts from HEAD, without your uncommitted changes to {}", text::some(dirty)));
+    }
+    if worktree.origin.join(".gitmodules").exists() {
+        notes.push("submodules are empty in the worktree until `git submodule update --init` is run there".into());
+    }
+    Ok(notes)
+}
+
+/// After an error, nothing that this made is left, and nothing else has been touched.
+pub fn create(worktree: &Worktree, cwd: &Path, programs: RepoPrograms) -> Result<()> {
+    let origin = Git::at(&worktree.origin, programs)?;
+    if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
+        let cause = format!("the branch {} or its checkout exists already", worktree.branch);
+        return Err(Kind::Conflict.error(cause, "spawn the worker again, which picks another"));
+    }
     files::create_dir(worktree.root.parent().unwrap_or(&worktree.root))?;
     let add = ["worktree", "add", "--quiet", "-b", &worktree.branch].map(OsStr::new);
-    Git::at(&worktree.origin)
-        .bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.base_commit.as_ref()]))?;
-    // Git does not check out a directory that has no tracked file.
-    std::fs::create_dir_all(cwd).at("create", cwd)
+    let created = origin
+        .bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.base_commit.as_ref()]))
+        // Git does not check out a directory that has no tracked file.
+        .and_then(|_| std::fs::create_dir_all(cwd).at("create", cwd));
+    created.inspect_err(|_| drop(remove(worktree, programs)))
+}
+
+/// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases.
+pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoPrograms) -> Result<String> {
+    let target = Git::at(&worktree.origin, programs)?.commit("HEAD")?;
+    let Some(target) = target.filter(|target| *target != checkout.base) else { return Ok(checkout.base.clone()) };
+    let own = Git::at(&worktree.root, programs)?;
+    let merging = own.commit("MERGE_HEAD")?;
+    let shared = own.line_if_any(["merge-base", &target, "HEAD"].into_iter().chain(merging.as_deref()))?;
+    // Work that we have merged is still the worker's own.
+    let is_own_work = |commit: &String| checkout.merged.as_ref().is_some_and(|merge| merge.commit == *commit);
+    match shared.filter(|shared| !is_own_work(shared)) {
+        Some(shared) if own.is_ancestor(&checkout.base, &shared)? => Ok(shared),
+        _ => Ok(checkout.base.clone()),
+    }
 }
 
 /// What would be lost with the worktree and its branch, if anything.
-pub fn unmerged(worktree: &Worktree) -> Result<Option<String>> {
-    let (origin, own) = (Git::at(&worktree.origin), Git::at(&worktree.root));
+pub fn unmerged(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<String>> {
+    let origin = Git::at(&worktree.origin, programs)?;
     let mut tips = Vec::from_iter(origin.commit(&worktree.branch)?);
     if worktree.root.exists() {
+        let own = Git::at(&worktree.root, programs)?;
         if let dirty @ [_, ..] = &own.dirty()?[..] {
-            return Ok(Some(format!("uncommitted changes to {}", name_some(dirty))));
+            return Ok(Some(format!("uncommitted changes to {}", text::some(dirty))));
+        }
+        if let Some(path) = nested::with_only_copy(&own, &worktree.origin, &worktree.base_commit)? {
+            return Ok(Some(format!("commits inside {path} that exist nowhere else")));
         }
         tips.extend(own.commit("HEAD")?);
     }
@@ -64,89 +91,14 @@ pub fn unmerged(worktree: &Worktree) -> Result<Option<String>> {
     Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
 }
 
-pub fn remove(worktree: &Worktree) -> Result<()> {
-    let origin = Git::at(&worktree.origin);
+pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
+    let origin = Git::at(&worktree.origin, programs)?;
     // Git's record of it goes too, where there still is one.
-    origin.output(
-        ["worktree", "remove", "--force", "--force"].map(OsStr::new).into_iter().chain([worktree.root.as_os_str()]),
-    )?;
+    let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
+    origin.output(remove.into_iter().chain([worktree.root.as_os_str()]))?;
     files::if_present(std::fs::remove_dir_all(&worktree.root)).at("remove", &worktree.root)?;
     if origin.commit(&worktree.branch)?.is_some() {
         origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
     }
     Ok(())
-}
-
-pub struct Merged {
-    pub commit: String,
-    pub files: Vec<String>,
-}
-
-/// Commits what the worker left, and merges it into whatever the origin has checked out. Whether it can be merged is
-/// found out first, without touching that checkout.
-pub fn merge(worktree: &Worktree, message: &str) -> Result<Merged> {
-    let (origin, own) = (Git::at(&worktree.origin), Git::at(&worktree.root));
-    let refused = |cause: String, remedy: String| Err(Kind::Conflict.error(cause, remedy));
-    if origin.commit("MERGE_HEAD")?.is_some() {
-        return refused(
-            format!("a merge is under way in {}", worktree.origin.display()),
-            "finish or abort it first".into(),
-        );
-    }
-    own.bytes(["add", "--all"])?;
-    if !own.output(["diff-index", "--cached", "--quiet", "HEAD"])?.status.success() {
-        own.bytes(["commit", "--quiet", "--message", message])?;
-    }
-    if let dirty @ [_, ..] = &own.dirty()?[..] {
-        return refused(
-            format!("{} has changes inside a submodule", name_some(dirty)),
-            format!("commit them in {}", worktree.root.display()),
-        );
-    }
-    let theirs = own.line(["rev-parse", "HEAD"])?;
-
-    let trial = origin.output(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "HEAD", &theirs])?;
-    let listed = super::split(&trial.stdout);
-    let Some((tree, conflicts)) = listed.split_first() else {
-        return Err(Kind::Git.error(
-            format!("git: {}", String::from_utf8_lossy(&trial.stderr).trim()),
-            "merging needs git 2.38 or newer",
-        ));
-    };
-    if !trial.status.success() {
-        let remedy =
-            format!("nothing was merged; have the worker merge your branch, or run `git merge {}`", worktree.branch);
-        return refused(format!("the merge would conflict in {}", conflicts.join(", ")), remedy);
-    }
-    let files = origin.differing("HEAD", tree)?;
-    let in_the_way: Vec<_> = origin.dirty()?.into_iter().filter(|path| files.contains(path)).collect();
-    if !in_the_way.is_empty() {
-        let cause = format!("the merge would touch your uncommitted changes to {}", in_the_way.join(", "));
-        return refused(cause, "commit or stash them first".into());
-    }
-    let title = format!("Merge {}", worktree.branch);
-    if let Err(error) = origin.bytes([
-        "merge",
-        "--quiet",
-        "--ff",
-        "--no-autostash",
-        "--no-overwrite-ignore",
-        "--message",
-        &title,
-        &theirs,
-    ]) {
-        // A hook has refused the commit.
-        if origin.commit("MERGE_HEAD")?.is_some() {
-            origin.bytes(["merge", "--abort"])?;
-        }
-        return Err(error);
-    }
-    Ok(Merged { commit: origin.line(["rev-parse", "HEAD"])?, files })
-}
-
-fn name_some(paths: &[String]) -> String {
-    match paths.split_at(paths.len().min(3)) {
-        (named, []) => named.join(", "),
-        (named, rest) => format!("{} and {} more", named.join(", "), rest.len()),
-    }
 }

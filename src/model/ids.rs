@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::error::{Error, Kind, Result};
 
@@ -93,7 +94,7 @@ impl Display for HarnessName {
 }
 
 /// `[SESSION/]NAME[.N]`, as a caller writes it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub session: Option<Name>,
     pub worker: Name,
@@ -127,6 +128,28 @@ impl FromStr for Target {
             Kind::Usage.error(format!("{text:?} is not a task id"), "a task id is NAME.N, counted from 1: reviewer.2")
         })?;
         Ok(Self { session, worker: worker.parse()?, task: Some(task) })
+    }
+}
+
+/// One task, beyond doubt: a later worker of the same name has another `uid`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskKey {
+    pub session: Name,
+    pub worker: Name,
+    pub uid: Uuid,
+    pub number: u32,
+}
+
+impl TaskKey {
+    pub fn target(&self) -> Target {
+        Target { session: Some(self.session.clone()), worker: self.worker.clone(), task: Some(self.number) }
+    }
+}
+
+/// `NAME.N`.
+impl Display for TaskKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.worker, self.number)
     }
 }
 

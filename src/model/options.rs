@@ -1,42 +1,29 @@
-//! The choices that a caller makes for a worker.
+//! The choices that have a fixed set of values.
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-/// Ordered from narrowest to widest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Access {
-    /// Codex's read-only sandbox; elsewhere no shell and no writing tool
-    ReadOnly,
-    /// Codex's workspace sandbox
-    Workspace,
-    /// No approval prompts, and your own privileges
-    Full,
+/// One value of a choice, as people write it.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    pub name: &'static str,
+    pub help: &'static str,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Backend {
-    /// The multiplexer that you are in, else `process`
-    Auto,
-    /// The harness's own TUI in a tmux pane
-    Tmux,
-    /// The harness's own TUI in a Zellij pane
-    Zellij,
-    /// Silent, with no TUI
-    Process,
-}
+/// Declares an enum together with the list of its values, whose comments are their help.
+macro_rules! choices {
+    ($(#[doc = $doc:literal])+ $name:ident { $($(#[doc = $help:literal])? $variant:ident = $spelling:literal,)+ }) => {
+        $(#[doc = $doc])+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum $name {
+            $($(#[doc = $help])? #[serde(rename = $spelling)] $variant,)+
+        }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Layout {
-    /// Beside you while every pane stays usable, else a window
-    Auto,
-    /// Beside you
-    Split,
-    /// A window named for the worker
-    Window,
+        impl $name {
+            pub const CHOICES: &[Choice] = &[$(Choice { name: $spelling, help: concat!("" $(, $help)?).trim_ascii() },)+];
+        }
+
+        display_as_json!($name);
+    };
 }
 
 /// Displays unit variants as they are spelled in JSON.
@@ -51,20 +38,54 @@ macro_rules! display_as_json {
 }
 pub(crate) use display_as_json;
 
-display_as_json!(Access, Backend, Layout);
-
-/// One of the guard's rules, by the name that switches it off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rule {
-    OutsideProjectDestruction,
-    UnprovableDestruction,
-    UnprovableExecution,
-    SecretAccess,
-    HistoryRewrite,
-    MachineControl,
-    PolicySurfaceWrite,
-    ContractPath,
+choices! {
+    /// What a worker may do, from narrowest to widest.
+    Access {
+        /// Codex's read-only sandbox; elsewhere no shell and no writing tool
+        ReadOnly = "read-only",
+        /// Codex's workspace sandbox
+        Workspace = "workspace",
+        /// No approval prompts, and your own privileges
+        Full = "full",
+    }
 }
 
-display_as_json!(Rule);
+choices! {
+    /// Where a worker runs.
+    Backend {
+        /// The multiplexer that you are in, else `process`
+        Auto = "auto",
+        /// The harness's own TUI in a tmux pane
+        Tmux = "tmux",
+        /// The harness's own TUI in a Zellij pane
+        Zellij = "zellij",
+        /// Silent, with no TUI
+        Process = "process",
+    }
+}
+
+choices! {
+    /// Where a worker's pane opens.
+    Layout {
+        /// Beside you while every pane stays usable, else a window
+        Auto = "auto",
+        /// Beside you
+        Split = "split",
+        /// A window named for the worker
+        Window = "window",
+    }
+}
+
+choices! {
+    /// One of the guard's rules, by the name that switches it off.
+    Rule {
+        OutsideProjectDestruction = "outside-project-destruction",
+        UnprovableDestruction = "unprovable-destruction",
+        UnprovableExecution = "unprovable-execution",
+        SecretAccess = "secret-access",
+        HistoryRewrite = "history-rewrite",
+        MachineControl = "machine-control",
+        PolicySurfaceWrite = "policy-surface-write",
+        ContractPath = "contract-path",
+    }
+}

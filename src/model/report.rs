@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::contract::Verification;
-use super::ids::{HarnessName, Name};
+use super::ids::{HarnessName, Name, TaskKey};
 use super::options::{Access, Backend};
 use super::outcome::{Attention, Ending, Failure, Outcome, Usage};
 use super::spec::Spec;
 use super::state::{State, Status};
 
-#[derive(Clone, Debug, Serialize)]
+/// A task's result, or what is known of it while it is open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskReport {
     pub task: String,
     pub uid: String,
@@ -52,13 +53,21 @@ impl TaskReport {
         }
     }
 
+    /// `uid` holds the worker's own and the task's number.
+    pub fn key(&self) -> TaskKey {
+        let (uid, number) = self.uid.rsplit_once('-').unwrap_or_default();
+        let uid = uid.parse().unwrap_or_default();
+        TaskKey { session: self.session.clone(), worker: self.worker.clone(), uid, number: number.parse().unwrap_or(0) }
+    }
+
     pub fn ended(self, ending: Ending, answer: Option<String>, duration_ms: Option<u64>) -> Self {
         let Ending { outcome, summary, error, model, usage, verification, .. } = ending;
         Self { outcome: Some(outcome), answer, summary, error, model, duration_ms, usage, verification, ..self }
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// A worker's present state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkerReport {
     pub name: Name,
     pub session: Name,

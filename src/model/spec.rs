@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
-use super::ids::{HarnessName, Name};
+use super::ids::{HarnessName, Name, Target, TaskKey};
 use super::options::{Access, Backend, Layout, Rule};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,6 +78,14 @@ impl Spec {
 
     pub fn task_uid(&self, number: u32) -> String {
         format!("{}-{number}", self.uid.simple())
+    }
+
+    pub fn task_key(&self, number: u32) -> TaskKey {
+        TaskKey { session: self.session.clone(), worker: self.name.clone(), uid: self.uid, number }
+    }
+
+    pub fn target(&self) -> Target {
+        Target { session: Some(self.session.clone()), worker: self.name.clone(), task: None }
     }
 
     pub fn full_name(&self) -> String {

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use crate::adapters::{Harness, Parent};
 use crate::error::{Context, Error, Kind, Result, nearest};
+use crate::git::RepoPrograms;
 use crate::model::ids::{Name, Target};
 use crate::model::options::Access;
 use crate::platform::env::{self, Env};
+use crate::settings::Settings;
 use crate::store::{Home, Worker, decisions, files};
 
+/// Whose request it is, and from where.
 #[derive(Clone)]
 pub struct Caller {
     pub home: Home,
@@ -82,6 +85,18 @@ impl Caller {
     pub fn known_access(&self) -> Result<Option<Access>> {
         let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.access);
         Ok(of_parent.into_iter().chain(self.own_worker()?.map(|worker| worker.spec.access)).min())
+    }
+
+    /// The most that the caller may give a worker, or have done for it.
+    pub fn widest_access(&self, settings: &Settings) -> Result<Access> {
+        let own = self.known_access()?.unwrap_or(Access::Full);
+        Ok(own.max(settings.ceilings.sandboxed_parent_access.unwrap_or(own)))
+    }
+
+    pub fn repo_programs(&self) -> Result<RepoPrograms> {
+        let is_limited = self.known_access()?.is_some_and(|own| own < Access::Full)
+            && self.widest_access(&Settings::load(&self.env)?)? < Access::Full;
+        Ok(RepoPrograms::for_caller(is_limited))
     }
 
     /// For the record of an amendment.

@@ -1,5 +1,6 @@
 //! The limits that only the user's own settings can raise.
 
+use std::fs::File;
 use std::time::Duration;
 
 use super::caller::Caller;
@@ -7,13 +8,20 @@ use crate::adapters::Harness;
 use crate::error::{Error, Kind, Result};
 use crate::model::ids::Name;
 use crate::model::options::Access;
+use crate::model::spec::Spec;
 use crate::model::state::Status;
 use crate::settings::Settings;
+use crate::store::files;
 
 const LIVE_THROUGH_TOOL: usize = 16;
 const DEFAULT_BUDGET_USD: f64 = 0.5;
 
-/// What is asked for beyond a ceiling is refused. A default beyond one is lowered to it.
+/// A place among the live workers. No other is given until this is dropped, by when the journal must show it taken.
+pub struct Admission {
+    _lock: Option<File>,
+}
+
+/// The ceilings as they hold for one caller and one worker. What is asked for beyond a ceiling is refused. A default beyond one is lowered to it.
 pub struct Ceilings<'a> {
     pub caller: &'a Caller,
     pub settings: &'a Settings,
@@ -32,7 +40,8 @@ impl Ceilings<'_> {
     }
 
     pub fn max_time(&self, asked: Option<Duration>, default: Duration) -> Result<Duration> {
-        let (ceiling, show) = (self.settings.ceilings.max_time, humantime::format_duration);
+        let ceiling = self.settings.ceilings.max_time;
+        let show = humantime::format_duration;
         match asked {
             Some(asked) if asked < Duration::from_secs(1) => {
                 Err(Kind::Usage.error("the time limit is under a second", "give 1s or more"))
@@ -75,8 +84,8 @@ impl Ceilings<'_> {
 
     /// The depth of a new worker.
     pub fn depth(&self) -> Result<u32> {
-        let (depth, ceiling) =
-            (self.caller.own_worker()?.map_or(0, |own| own.spec.depth) + 1, self.settings.ceilings.depth);
+        let depth = self.caller.own_worker()?.map_or(0, |own| own.spec.depth) + 1;
+        let ceiling = self.settings.ceilings.depth;
         if depth > ceiling {
             return Err(self.refuse(
                 "ceilings.depth",
@@ -87,24 +96,57 @@ impl Ceilings<'_> {
         Ok(depth)
     }
 
-    pub fn room_for_one_more(&self) -> Result<()> {
-        let Some(ceiling) = self.settings.ceilings.live_workers.or(self.caller.uses_tool.then_some(LIVE_THROUGH_TOOL))
-        else {
-            return Ok(());
-        };
-        let others = self.caller.home.workers(Some(&self.caller.session))?.into_iter().flatten();
-        let states = others.filter(|worker| worker.spec.name != *self.name).filter_map(|worker| worker.state().ok());
-        if states.filter(|state| state.status() <= Status::Parked).count() >= ceiling {
-            let cause = format!("this session has {ceiling} live workers, which is the ceiling");
-            return Err(self.refuse("ceilings.live_workers", cause, "`close` an idle one or `stop` a busy one"));
-        }
-        Ok(())
+    fn live_workers(&self) -> Option<usize> {
+        self.settings.ceilings.live_workers.or(self.caller.uses_tool.then_some(LIVE_THROUGH_TOOL))
     }
 
-    /// The most that the caller may give a worker.
+    /// A quick refusal before any work. Only [`Self::admit`] holds against a rival.
+    pub fn require_room(&self, session: &Name, wanted: usize) -> Result<()> {
+        let Some(ceiling) = self.live_workers() else { return Ok(()) };
+        let others = self.caller.home.workers(Some(session))?.into_iter().flatten();
+        let states = others.filter(|worker| worker.spec.name != *self.name).filter_map(|worker| worker.state().ok());
+        let live = states.filter(|state| state.status() <= Status::Parked).count();
+        let (cause, remedy) = if live >= ceiling {
+            (
+                format!("this session has {ceiling} live workers, which is the ceiling"),
+                "`close` an idle one or `stop` a busy one",
+            )
+        } else if live + wanted > ceiling {
+            (
+                format!("{wanted} more workers would pass the ceiling of {ceiling} live in this session"),
+                "start fewer at once",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(self.refuse("ceilings.live_workers", cause, remedy))
+    }
+
+    /// Every worker that becomes live passes through here.
+    pub fn admit(&self, session: &Name) -> Result<Admission> {
+        let path = self.caller.home.root().join("admission.lock");
+        let lock = self.live_workers().map(|_| files::lock(files::lock_file(&path)?, &path)).transpose()?;
+        self.require_room(session, 1)?;
+        Ok(Admission { _lock: lock })
+    }
+
+    /// For a worker that is to be resumed with what it was given at spawn.
+    pub fn still_allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
+        let of_settings = self.settings.options_for(harness).harness_args.0;
+        let own_args = spec.harness_args.strip_prefix(&of_settings[..]).unwrap_or(&spec.harness_args);
+        let enforces_budget = !spec.has_pane() && harness.capabilities().enforces_budget;
+        let allowed = self
+            .model(harness, spec.model.as_deref(), own_args)
+            .and_then(|()| self.budget(Some(spec.limits.max_budget_usd.unwrap_or(0.0)), enforces_budget));
+        allowed.map(drop).map_err(|error| {
+            error
+                .kind
+                .error(error.message, format!("{} keeps what it was spawned with, so `spawn` a new worker", self.name))
+        })
+    }
+
     pub fn widest_access(&self) -> Result<Access> {
-        let own = self.caller.known_access()?.unwrap_or(Access::Full);
-        Ok(own.max(self.settings.ceilings.sandboxed_parent_access.unwrap_or(own)))
+        self.caller.widest_access(self.settings)
     }
 
     /// `what` completes "... needs".
@@ -119,8 +161,10 @@ impl Ceilings<'_> {
 
     pub fn model(&self, harness: Harness, model: Option<&str>, extra_args: &[String]) -> Result<()> {
         let allowed = self.settings.of(harness).allowed_models;
-        let is_sidestepped =
-            extra_args.iter().any(|arg| arg == "-m" || arg.starts_with("--model") || arg.starts_with("model="));
+        let names_a_model = |arg: &String| {
+            ["-m", "--model", "--fallback-model"].iter().any(|flag| arg.starts_with(flag)) || arg.contains("model=")
+        };
+        let is_sidestepped = extra_args.iter().any(names_a_model);
         let is_listed =
             model.is_some_and(|model| allowed.iter().any(|pattern| pattern.0.compile_matcher().is_match(model)));
         if allowed.is_empty() || is_listed && !is_sidestepped {

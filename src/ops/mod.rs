@@ -1,11 +1,107 @@
-//! What can be done to workers. The commands and the tool are two thin faces of this.
+//! Every verb, as a [`Request`] that can be serialized, with a reply of its own type or an [`Error`].
+//!
+//! All rules about who may do what are here. The commands and the tool only translate: words into a request, and
+//! [`Update`]s and the reply into words. [`envelope`] makes any request safe to repeat.
 
 pub mod amend;
 pub mod caller;
 mod ceilings;
-pub mod control;
-pub mod dispatch;
+pub mod direct;
+pub mod doctor;
+pub mod envelope;
+pub mod history;
+pub mod install;
+mod launch;
+pub mod merge;
+pub mod project;
 pub mod remove;
-pub mod resolve;
+mod resolve;
+pub mod run;
+pub mod send;
+pub mod spawn;
+pub mod status;
+pub mod stop;
+pub mod task;
 mod vendor;
 pub mod wait;
+
+use std::cell::RefCell;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use uuid::Uuid;
+
+use self::caller::Caller;
+use crate::error::{Error, Kind, Result};
+use crate::model::ids::TaskKey;
+use crate::store::live_states::LiveStates;
+
+/// One verb with its arguments.
+pub trait Request: Serialize + DeserializeOwned {
+    type Reply: Serialize + DeserializeOwned;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply>;
+}
+
+/// What a request has to say before its reply.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Update {
+    /// Something that the caller may not expect.
+    Note(String),
+    /// An error that the request goes on past.
+    Failed(Error),
+    /// The reply will hand over this task's result, so nothing else need.
+    Expect(TaskKey),
+    Progress(Vec<wait::Progress>),
+    History(Box<history::Entry>),
+}
+
+/// What a request runs in.
+pub struct Context<'a> {
+    pub caller: &'a Caller,
+    /// An error from it ends the request.
+    listener: &'a dyn Fn(Update) -> Result<()>,
+    /// Set if the request may come again.
+    attempt: Option<Attempt>,
+    cancelled: Notify,
+    /// Closing a watcher takes milliseconds, so that is left until the reply has been passed on.
+    watchers: RefCell<Vec<LiveStates>>,
+}
+
+/// One arrival of a request that has an id.
+#[derive(Clone, Copy)]
+struct Attempt {
+    id: Uuid,
+    /// An earlier one began, and left no reply.
+    is_repeat: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(caller: &'a Caller, listener: &'a dyn Fn(Update) -> Result<()>) -> Self {
+        Self { caller, listener, attempt: None, cancelled: Notify::new(), watchers: RefCell::default() }
+    }
+
+    /// Asks a request that has work to undo to end early. Any other can just be dropped.
+    pub fn cancel(&self) {
+        self.cancelled.notify_one();
+    }
+
+    pub fn into_watchers(self) -> Vec<LiveStates> {
+        self.watchers.into_inner()
+    }
+
+    fn tell(&self, update: Update) -> Result<()> {
+        (self.listener)(update)
+    }
+
+    /// For what leaves no trace by which an earlier attempt's effect could be told.
+    fn require_first_attempt(&self) -> Result<()> {
+        if self.attempt.is_some_and(|attempt| attempt.is_repeat) {
+            let cause = "an earlier attempt at this request ended without a reply, and may have taken effect";
+            return Err(Kind::Conflict.error(cause, "look at `status`, and make a new request if it did not"));
+        }
+        Ok(())
+    }
+}

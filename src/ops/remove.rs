@@ -3,93 +3,132 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::control;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Request, envelope, stop};
 use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
-use crate::git::worktree;
+use crate::git::{RepoPrograms, worktree};
+use crate::model::ids::Target;
 use crate::model::state::{DownReason, Process};
-use crate::store::{Home, Worker, files};
+use crate::store::{Transaction, Worker, files};
 
-pub async fn remove(home: &Home, dir: &Path, force: bool) -> Result<()> {
-    let worker = match Worker::open(home, dir.into()) {
-        Err(error) if force && matches!(error.kind, Kind::State | Kind::NotFound) => return Worker::delete_dir(dir),
-        opened => opened?,
-    };
-    match remove_if(&worker, force, Duration::ZERO) {
-        Err(error) if force && error.kind == Kind::State => {
-            // It cannot record the stop, but its processes are ended.
-            drop(control::stop(&worker, |_| {}).await);
-            delete(&worker)
+/// Deletes one worker, with its worktree and branch.
+#[derive(Serialize, Deserialize)]
+pub struct Remove {
+    pub worker: Target,
+    /// Even with an unread result, unmerged work or a damaged journal.
+    pub force: bool,
+}
+
+impl Request for Remove {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        let dir = cx.caller.find_dir(self.worker.whole_worker()?)?;
+        let programs = cx.caller.repo_programs()?;
+        let worker = match Worker::open(&cx.caller.home, dir.clone()) {
+            Err(error) if self.force && matches!(error.kind, Kind::State | Kind::NotFound) => {
+                return Worker::delete_dir(&dir);
+            }
+            opened => opened?,
+        };
+        match stop::begin_once_down(&worker).await {
+            Err(error) if self.force && error.kind == Kind::State => {
+                // It cannot record the stop, but its processes are ended.
+                drop(stop::stop(cx, &worker).await);
+                delete(&worker, programs)
+            }
+            locked => remove(&worker, &locked?, self.force, programs),
         }
-        removed => removed.map(drop),
     }
 }
 
-/// Returns whether it was old enough. The lock is held throughout, so no `send` can slip in.
-fn remove_if(worker: &Worker, force: bool, older_than: Duration) -> Result<bool> {
-    let (name, transaction) = (&worker.spec.name, worker.begin()?);
-    let state = &transaction.state;
-    if SystemTime::now().duration_since(transaction.changed).unwrap_or_default() < older_than {
-        return Ok(false);
+/// Deletes the workers that have been unchanged for this long: for a person those of every session.
+#[derive(Serialize, Deserialize)]
+pub struct Prune {
+    #[serde(with = "humantime_serde")]
+    pub older_than: Duration,
+}
+
+/// What became of the workers that were old enough.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pruned {
+    pub removed: Vec<String>,
+    /// The reason why each stays.
+    pub kept: Vec<String>,
+}
+
+impl Request for Prune {
+    type Reply = Pruned;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
+        let home = &cx.caller.home;
+        let programs = cx.caller.repo_programs()?;
+        let remove_if_old = |worker: Worker| {
+            let locked = worker.begin()?;
+            if SystemTime::now().duration_since(locked.changed).unwrap_or_default() < self.older_than {
+                return Ok(None);
+            }
+            remove(&worker, &locked, false, programs).map(|()| Some(worker.spec.full_name()))
+        };
+        let mut pruned = Pruned::default();
+        for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
+            match worker.and_then(remove_if_old) {
+                Ok(name) => pruned.removed.extend(name),
+                Err(error) => pruned.kept.push(error.message),
+            }
+        }
+        for session in files::list(&home.sessions_dir())? {
+            remove_litter(&session);
+        }
+        envelope::prune_receipts(home)?;
+        Assets::prune(home)?;
+        Ok(pruned)
     }
+}
+
+/// The lock is held throughout, so no `send` can slip in.
+fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: RepoPrograms) -> Result<()> {
+    let name = &worker.spec.name;
+    let state = &locked.state;
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Err(Kind::Conflict.error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
     }
     if !force {
-        if let Some(number) = state.unread_tasks().next() {
-            let task = worker.spec.task_id(number);
-            return Err(Kind::Conflict.error(
-                format!("the result of {task} is unread"),
-                format!("read it with `result {task}`, or use `rm --force`"),
-            ));
+        if let Some(task) = state.unread_tasks().next().map(|number| worker.spec.task_id(number)) {
+            let remedy = format!("read it with `result {task}`, or use `rm --force`");
+            return Err(Kind::Conflict.error(format!("the result of {task} is unread"), remedy));
         }
-        if let Some(work) = worker.spec.worktree.as_ref().map(worktree::unmerged).transpose()?.flatten() {
-            return Err(Kind::Conflict
-                .error(format!("the worktree of {name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
+        if let Some(work) = unmerged_work(worker, programs)? {
+            let remedy = format!("`merge {name}`, or use `rm --force`");
+            return Err(Kind::Conflict.error(format!("the worktree of {name} has {work}"), remedy));
         }
     }
-    delete(worker).map(|()| true)
+    delete(worker, programs)
 }
 
-fn delete(worker: &Worker) -> Result<()> {
-    worker.spec.worktree.as_ref().map(worktree::remove).transpose()?;
+pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<Option<String>> {
+    worker.spec.worktree.as_ref().map_or(Ok(None), |tree| worktree::unmerged(tree, programs))
+}
+
+pub(super) fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
+    if let Some(tree) = &worker.spec.worktree {
+        worktree::remove(tree, programs)?;
+    }
     for extension in ["sock", "server"] {
         std::fs::remove_file(worker.home.socket(worker.spec.uid, extension)?).ok();
     }
     Worker::delete_dir(&worker.dir)
 }
 
-#[derive(Default, serde::Serialize)]
-pub struct Pruned {
-    pub removed: Vec<String>,
-    /// Old enough, with the reason why each stays.
-    pub kept: Vec<String>,
-}
-
-/// `session` is `None` for all of them.
-pub fn prune(home: &Home, session: Option<&crate::model::ids::Name>, older_than: Duration) -> Result<Pruned> {
-    let mut pruned = Pruned::default();
-    for worker in home.workers(session)? {
-        match worker.and_then(|worker| Ok((remove_if(&worker, false, older_than)?, worker))) {
-            Ok((true, worker)) => pruned.removed.push(worker.spec.full_name()),
-            Ok((false, _)) => {}
-            Err(error) => pruned.kept.push(error.message),
-        }
-    }
-    files::list(&home.sessions_dir())?.iter().for_each(|session| remove_litter(session));
-    Assets::prune(home)?;
-    Ok(pruned)
-}
-
 /// What a killed `spawn` or `rm` left, and the directory of a session that has no workers and no parent.
 fn remove_litter(session: &Path) {
-    let is_stale = |entry: &std::fs::DirEntry| {
-        let age =
-            entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|modified| modified.elapsed().ok());
-        entry.file_name().as_encoded_bytes().starts_with(b".") && age.is_some_and(|age| age > Duration::from_hours(1))
-    };
-    for entry in std::fs::read_dir(session).into_iter().flatten().flatten().filter(is_stale) {
-        Worker::delete_dir(&entry.path()).ok();
+    let entries = std::fs::read_dir(session).into_iter().flatten().flatten().map(|entry| entry.path());
+    for path in entries.filter(|path| files::file_name(path).starts_with('.')) {
+        if files::age(&path) > Duration::from_hours(1) {
+            Worker::delete_dir(&path).ok();
+        }
     }
     if let Ok(dir) = std::fs::File::open(session)
         && dir.try_lock().is_ok()

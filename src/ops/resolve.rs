@@ -1,185 +1,248 @@
-//! Turns a request for a worker into its spec, and refuses a bad one before anything has been made.
+//! Turns the wish for a worker into its spec, and refuses a bad one before anything has been made.
 //!
 //! A flag beats a role, a role the project, and the project the user's defaults. Nothing beats a ceiling.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use serde::Deserialize;
+use uuid::Uuid;
+
 use super::caller::Caller;
 use super::ceilings::Ceilings;
+use super::spawn::Wanted;
 use super::vendor;
-use crate::adapters::Harness;
+use crate::adapters::{Harness, Parent};
 use crate::backend;
 use crate::error::{Kind, Result};
-use crate::git::{Git, worktree};
+use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::contract::Contract;
 use crate::model::ids::Name;
 use crate::model::options::{Access, Backend, Layout};
 use crate::model::spec::{Limits, Spec};
 use crate::platform::env::{self, Env};
 use crate::settings::Settings;
+use crate::settings::options::{OptionSet, Terms, WorkerOptions};
 use crate::settings::project::Project;
-use crate::settings::role::{FrontMatter, Role, Roles};
-use crate::settings::terms::Terms;
+use crate::settings::role::{Role, Roles};
 use crate::store::Worker;
 
-#[derive(Clone, Default, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct Options {
-    /// A role, which gives instructions and defaults, and can stand in for -H
-    #[arg(long)]
-    pub role: Option<String>,
-    /// The worker's directory, which must exist [default: yours]
-    #[arg(long, value_name = "DIR")]
-    pub cwd: Option<PathBuf>,
-    /// The model, as the harness names it [default: the harness's own]
-    #[arg(long)]
-    pub model: Option<String>,
-    /// The reasoning effort, as the harness names it [default: the harness's own]
-    #[arg(long)]
-    pub effort: Option<String>,
-    /// What the worker may do [default: full]
-    #[arg(long)]
-    pub access: Option<Access>,
-    /// Where it runs; also MULTI_HARNESS_BACKEND [default: auto]
-    #[arg(long)]
-    pub backend: Option<Backend>,
-    /// Where its pane opens [default: auto]
-    #[arg(long)]
-    pub layout: Option<Layout>,
-    /// The time limit of each task, counted from delivery [default: 15m]
-    #[arg(long, value_name = "DUR", value_parser = humantime::parse_duration)]
-    pub max_time: Option<Duration>,
-    /// The budget of each task of a headless claude; 0 lifts it [default: 0.50]
-    #[arg(long, value_name = "N")]
-    pub max_budget_usd: Option<f64>,
-    /// An argument for the harness itself; repeat it for more
-    #[arg(long = "harness-arg", value_name = "ARG", allow_hyphen_values = true)]
-    pub harness_args: Vec<String>,
-    /// Give the worker a git branch and worktree of its own, from your HEAD
-    #[arg(long, help_heading = "Contract")]
-    pub worktree: bool,
-    /// A TOML file with allow, forbid, checks, fix_rounds and check_timeout
-    #[arg(long, value_name = "FILE", help_heading = "Contract")]
-    pub contract: Option<PathBuf>,
-    #[command(flatten)]
-    pub terms: Terms,
-}
+const DEFAULT_MAX_TIME: Duration = Duration::from_mins(15);
 
-pub struct Plan {
+/// A worker that has been decided on, and does not exist yet.
+pub struct NewWorker {
     pub spec: Spec,
     pub contract: Option<Contract>,
-    pub env: Env,
     /// What the caller should be told.
     pub notes: Vec<String>,
+    pub decisions: Vec<Decided>,
 }
 
-pub fn plan(caller: &Caller, name: Name, harness: Option<Harness>, options: &Options) -> Result<Plan> {
-    let (env, settings) = (caller.launch_env(), Settings::load(&caller.env)?);
-    let ceilings = Ceilings { caller, settings: &settings, name: &name };
-    let cwd = directory(caller, options)?;
-    let project = Project::load(&caller.home, &cwd)?;
-    let mut notes = Vec::from_iter(project.ignored_note());
-    if let Some(dir) = &project.ignored {
-        caller.note(Some(&name), "project-trust", &dir.to_string_lossy(), "ignored: not trusted");
-    }
-    let role = options.role.as_ref().map(|role| workers_role(role, &project, &env)).transpose()?;
-    let front = role.as_ref().map(|role| role.front.clone()).unwrap_or_default();
+/// For `why`, if the worker is made.
+pub struct Decided {
+    pub rule: &'static str,
+    pub subject: String,
+    pub verdict: String,
+}
 
-    let parent_if_same = |harness| caller.parent.as_ref().filter(|(own, _)| *own == harness).map(|(_, parent)| parent);
-    let model_of = |harness: Harness| {
-        let inherited =
-            parent_if_same(harness).filter(|_| harness.inherits_model()).and_then(|parent| parent.model.clone());
-        let of_role = front.model.as_ref().and_then(|model| model.of(harness));
-        options.model.clone().or(of_role).or(project.of(harness).model).or(settings.of(harness).model).or(inherited)
+/// The sources of one worker's options, and what has been said about choosing among them.
+struct Resolver<'a> {
+    ceilings: Ceilings<'a>,
+    asked: &'a WorkerOptions,
+    role: Option<Role>,
+    project: Project,
+    notes: Vec<String>,
+    decisions: Vec<Decided>,
+}
+
+pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>, wanted: &Wanted) -> Result<NewWorker> {
+    let settings = Settings::load(&caller.env)?;
+    let cwd = directory(caller, &wanted.options)?;
+    let mut resolver = Resolver::new(Ceilings { caller, settings: &settings, name: &name }, &wanted.options, &cwd)?;
+    let harness = match harness {
+        Some(harness) => harness,
+        None => resolver.harness_of_role()?,
     };
-    let harness = match (harness, &role) {
-        (Some(harness), _) => harness,
-        (None, Some(role)) => {
-            let (harness, reason) = vendor::choose(role, caller, &settings, model_of)?;
-            caller.note(Some(&name), "role", role.name.as_str(), &format!("chose {harness}: {reason}"));
-            notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
-            harness
-        }
-        (None, None) => {
-            return Err(Kind::Usage
-                .error("no harness is named", format!("name one of {}, or a role", Harness::names().join(", "))));
-        }
-    };
+    let env = caller.launch_env();
     settings.locate(harness, &env)?;
-    let model = model_of(harness);
-    ceilings.model(harness, model.as_deref(), &options.harness_args)?;
-    if !options.harness_args.is_empty() {
-        ceilings.require_access(Access::Full, "passing arguments to a harness")?;
-    }
-    let backend = backend::resolve(options.backend.map_or_else(|| default_backend(&settings, &env), Ok)?, &env)?;
-    let of_role = front.effort.as_ref().and_then(|effort| effort.of(harness));
-    let (terms, wants_worktree) = (terms(options, &front)?, options.worktree || front.worktree);
-
-    let mut spec = Spec {
-        uid: uuid::Uuid::new_v4(),
-        session: caller.session.clone(),
-        created: SystemTime::now(),
-        depth: ceilings.depth()?,
-        harness: harness.into(),
-        executable: settings.executable(harness, &env),
-        harness_args: [settings.of(harness).args, options.harness_args.clone()].concat(),
-        backend,
-        layout: options.layout.unwrap_or(settings.layout),
-        model,
-        effort: options.effort.clone().or(of_role).or(project.of(harness).effort).or(settings.of(harness).effort),
-        access: access(&ceilings, harness, options.access, front.access, &mut notes)?,
-        trusted: parent_if_same(harness)
-            .filter(|_| caller.cwd().is_ok_and(|own| own == cwd))
-            .and_then(|parent| parent.trusted),
-        cwd,
-        role: role.as_ref().map(|role| role.name.to_string()),
-        instructions: role.map(|role| role.instructions),
-        limits: Limits {
-            max_time: ceilings.max_time(options.max_time, front.max_time.unwrap_or(settings.max_time))?,
-            deadline_stops: backend == Backend::Process,
-            max_budget_usd: ceilings.budget(
-                options.max_budget_usd,
-                backend == Backend::Process && harness.capabilities().enforces_budget,
-            )?,
-            start_timeout: settings.start_timeout,
-            park_after: settings.park_after,
-        },
-        forbid: terms.forbid.clone(),
-        caller_is_limited: ceilings.widest_access()? < Access::Full,
-        rules_off: settings.guard.off.clone(),
-        worktree: None,
-        name: name.clone(),
-    };
+    let terms = resolver.terms(&wanted.terms)?;
+    let mut spec = resolver.spec(uid, harness, cwd, &terms, &env)?;
     if caller.home.worker_dir(&spec.session, &name).exists() {
         return Err(Worker::name_taken(&spec));
     }
     harness.check(&spec, &env)?;
-    ceilings.room_for_one_more()?;
+
+    let ceilings = &resolver.ceilings;
+    ceilings.require_room(&caller.session, 1)?;
     if !terms.checks.is_empty() {
         ceilings.require_access(Access::Full, "a check runs outside any sandbox, so it")?;
     }
-    let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
-    if wants_worktree {
-        let planned = worktree::plan(&caller.home, &spec)?;
-        (spec.worktree, spec.cwd) = (Some(planned.worktree), planned.cwd);
-        notes.extend(planned.notes);
-    } else if contract.is_some() {
-        Git::of_checkout(&spec.cwd)?;
+    if spec.access == Access::Workspace && !spec.cwd.starts_with(caller.cwd()?) {
+        // A workspace is a directory, so choosing another would widen it.
+        ceilings.require_access(Access::Full, "writing outside its parent's directory")?;
     }
-    stays_in_workspace(&ceilings, &spec)?;
-    Ok(Plan { spec, contract, env, notes })
+    let wants_worktree = resolver.options(harness).worktree;
+    let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
+    let programs = RepoPrograms::for_caller(spec.caller_is_limited);
+    if wants_worktree {
+        let planned = worktree::plan(&caller.home, &spec, programs)?;
+        spec.worktree = Some(planned.worktree);
+        spec.cwd = planned.cwd;
+    } else if contract.is_some() {
+        Git::of_checkout(&spec.cwd, programs)?;
+    }
+    Ok(NewWorker { spec, contract, notes: resolver.notes, decisions: resolver.decisions })
 }
 
-fn directory(caller: &Caller, options: &Options) -> Result<PathBuf> {
+impl<'a> Resolver<'a> {
+    fn new(ceilings: Ceilings<'a>, asked: &'a WorkerOptions, cwd: &std::path::Path) -> Result<Self> {
+        let project = Project::load(&ceilings.caller.home, cwd)?;
+        let role = asked.role.as_ref().map(|role| workers_role(role, &project, &ceilings.caller.env)).transpose()?;
+        let ignored = project.ignored.as_ref().map(|dir| Decided {
+            rule: "project-trust",
+            subject: dir.to_string_lossy().into(),
+            verdict: "ignored: not trusted".into(),
+        });
+        Ok(Self {
+            ceilings,
+            asked,
+            role,
+            notes: Vec::from_iter(project.ignored_note()),
+            decisions: Vec::from_iter(ignored),
+            project,
+        })
+    }
+
+    fn defaults(&self, harness: Harness) -> WorkerOptions {
+        let of_role = self.role.as_ref().map(|role| role.options.clone()).unwrap_or_default();
+        of_role.or(self.project.options_for(harness)).or(self.ceilings.settings.options_for(harness))
+    }
+
+    fn options(&self, harness: Harness) -> WorkerOptions {
+        self.asked.clone().or(self.defaults(harness))
+    }
+
+    /// The parent, if it runs on this harness too.
+    fn parent_on(&self, harness: Harness) -> Option<&Parent> {
+        self.ceilings.caller.parent.as_ref().filter(|(own, _)| *own == harness).map(|(_, parent)| parent)
+    }
+
+    fn model(&self, harness: Harness) -> Option<String> {
+        let inherited = || self.parent_on(harness).filter(|_| harness.inherits_model())?.model.clone();
+        self.options(harness).model.and_then(|model| model.of(harness)).or_else(inherited)
+    }
+
+    fn harness_of_role(&mut self) -> Result<Harness> {
+        let Some(role) = &self.role else {
+            let remedy = format!("name one of {}, or a role", Harness::names().join(", "));
+            return Err(Kind::Usage.error("no harness is named", remedy));
+        };
+        let (harness, reason) =
+            vendor::choose(role, self.ceilings.caller, self.ceilings.settings, |harness| self.model(harness))?;
+        self.notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
+        self.decisions.push(Decided {
+            rule: "role",
+            subject: role.name.to_string(),
+            verdict: format!("chose {harness}: {reason}"),
+        });
+        Ok(harness)
+    }
+
+    fn terms(&self, asked: &Terms) -> Result<Terms> {
+        let of_role = self.role.as_ref().map(|role| role.front.contract.clone()).unwrap_or_default();
+        let terms = asked.clone().or(of_role);
+        if terms.is_empty() && asked.fix_rounds.is_some_and(|rounds| rounds > 0) {
+            let remedy = "add a check, or allowed or forbidden paths";
+            return Err(Kind::Usage.error("there is no contract for the fix rounds to meet", remedy));
+        }
+        Ok(terms)
+    }
+
+    fn spec(&mut self, uid: Uuid, harness: Harness, cwd: PathBuf, terms: &Terms, env: &Env) -> Result<Spec> {
+        let Ceilings { caller, settings, name } = self.ceilings;
+        let options = self.options(harness);
+        let model = self.model(harness);
+        self.ceilings.model(harness, model.as_deref(), &self.asked.harness_args.0)?;
+        if !self.asked.harness_args.0.is_empty() {
+            self.ceilings.require_access(Access::Full, "passing arguments to a harness")?;
+        }
+        let backend = match self.asked.backend {
+            Some(backend) => backend,
+            None => backend_in(env)?.or(options.backend).unwrap_or(Backend::Auto),
+        };
+        let backend = backend::resolve(backend, env)?;
+        let is_parents_directory = caller.cwd().is_ok_and(|own| own == cwd);
+        Ok(Spec {
+            uid,
+            name: name.clone(),
+            session: caller.session.clone(),
+            created: SystemTime::now(),
+            depth: self.ceilings.depth()?,
+            harness: harness.into(),
+            executable: settings.executable(harness, env),
+            harness_args: options.harness_args.0,
+            backend,
+            layout: options.layout.unwrap_or(Layout::Auto),
+            cwd,
+            model,
+            effort: options.effort.and_then(|effort| effort.of(harness)),
+            access: self.access(harness)?,
+            trusted: self.parent_on(harness).filter(|_| is_parents_directory).and_then(|parent| parent.trusted),
+            role: self.role.as_ref().map(|role| role.name.to_string()),
+            instructions: self.role.as_ref().map(|role| role.instructions.clone()),
+            limits: self.limits(harness, backend)?,
+            forbid: terms.forbid.0.clone(),
+            caller_is_limited: self.ceilings.widest_access()? < Access::Full,
+            rules_off: settings.guard.off.clone(),
+            worktree: None,
+        })
+    }
+
+    fn limits(&self, harness: Harness, backend: Backend) -> Result<Limits> {
+        let is_headless = backend == Backend::Process;
+        let default_time = self.defaults(harness).max_time.map_or(DEFAULT_MAX_TIME, |span| span.0);
+        let enforces_budget = is_headless && harness.capabilities().enforces_budget;
+        Ok(Limits {
+            max_time: self.ceilings.max_time(self.asked.max_time.map(|span| span.0), default_time)?,
+            deadline_stops: is_headless,
+            max_budget_usd: self.ceilings.budget(self.asked.max_budget_usd, enforces_budget)?,
+            start_timeout: self.ceilings.settings.start_timeout,
+            park_after: self.ceilings.settings.park_after,
+        })
+    }
+
+    fn access(&mut self, harness: Harness) -> Result<Access> {
+        let lacks = |access| access == Access::Workspace && !harness.capabilities().sandboxed;
+        if let Some(asked) = self.asked.access {
+            if lacks(asked) {
+                let cause = format!("{harness} has no sandbox, so it cannot give workspace access");
+                return Err(Kind::Refused.error(cause, "use read-only or full"));
+            }
+            return self.ceilings.require_access(asked, "that worker").map(|()| asked);
+        }
+        let inherited = self.ceilings.caller.known_access()?.unwrap_or(Access::Full);
+        let access = self.defaults(harness).access.unwrap_or(inherited).min(self.ceilings.widest_access()?);
+        if !lacks(access) {
+            return Ok(access);
+        }
+        let note = format!("{harness} cannot give workspace access, so this worker is read-only");
+        self.decisions.push(Decided { rule: "access", subject: harness.name().into(), verdict: note.clone() });
+        self.notes.push(note);
+        Ok(Access::ReadOnly)
+    }
+}
+
+fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
     let asked = caller.cwd()?.join(options.cwd.clone().unwrap_or_default());
-    let found = asked.canonicalize().ok().filter(|dir| dir.is_dir());
-    let dir = found.ok_or_else(|| {
-        Kind::NotFound.error(format!("there is no directory {}", asked.display()), "create it, or name another")
-    })?;
-    let not_text =
-        || Kind::Usage.error(format!("{} is not named in UTF-8", dir.display()), "rename it, or name another");
-    dir.to_str().map(PathBuf::from).ok_or_else(not_text)
+    let Some(dir) = asked.canonicalize().ok().filter(|dir| dir.is_dir()) else {
+        return Err(
+            Kind::NotFound.error(format!("there is no directory {}", asked.display()), "create it, or name another")
+        );
+    };
+    if dir.to_str().is_none() {
+        return Err(Kind::Usage.error(format!("{} is not named in UTF-8", dir.display()), "rename it, or name another"));
+    }
+    Ok(dir)
 }
 
 fn workers_role(name: &str, project: &Project, env: &Env) -> Result<Role> {
@@ -195,60 +258,12 @@ fn workers_role(name: &str, project: &Project, env: &Env) -> Result<Role> {
     Ok(role)
 }
 
-fn default_backend(settings: &Settings, env: &Env) -> Result<Backend> {
+fn backend_in(env: &Env) -> Result<Option<Backend>> {
     let named = [env::BACKEND, "PI_MULTI_HARNESS_BACKEND"]
         .into_iter()
         .find_map(|variable| Some((variable, env.get(variable)?)));
-    let Some((variable, name)) = named else { return Ok(settings.backend) };
-    clap::ValueEnum::from_str(name, true).map_err(|_| {
+    let Some((variable, name)) = named else { return Ok(None) };
+    Backend::deserialize(serde_json::Value::from(name.to_lowercase())).map(Some).map_err(|_| {
         Kind::Usage.error(format!("{variable}={name} names no backend"), "use auto, tmux, zellij or process")
     })
-}
-
-fn terms(options: &Options, role: &FrontMatter) -> Result<Terms> {
-    let of_file = options.contract.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default();
-    let asked = options.terms.clone().or(of_file);
-    let wants_rounds = asked.fix_rounds.is_some_and(|rounds| rounds > 0);
-    let terms = asked.or(role.contract.clone());
-    if terms.is_empty() && wants_rounds {
-        return Err(Kind::Usage
-            .error("there is no contract for the fix rounds to meet", "add a check, or allowed or forbidden paths"));
-    }
-    Ok(terms)
-}
-
-fn access(
-    ceilings: &Ceilings<'_>,
-    harness: Harness,
-    asked: Option<Access>,
-    of_role: Option<Access>,
-    notes: &mut Vec<String>,
-) -> Result<Access> {
-    let lacks = |access| access == Access::Workspace && !harness.capabilities().sandboxed;
-    if let Some(asked) = asked {
-        if lacks(asked) {
-            return Err(Kind::Refused.error(
-                format!("{harness} has no sandbox, so it cannot give workspace access"),
-                "use read-only or full",
-            ));
-        }
-        return ceilings.require_access(asked, "that worker").map(|()| asked);
-    }
-    let inherited = ceilings.caller.known_access()?.unwrap_or(Access::Full);
-    let access = of_role.unwrap_or(inherited).min(ceilings.widest_access()?);
-    if !lacks(access) {
-        return Ok(access);
-    }
-    let note = format!("{harness} cannot give workspace access, so this worker is read-only");
-    ceilings.caller.note(Some(ceilings.name), "access", harness.name(), &note);
-    notes.push(note);
-    Ok(Access::ReadOnly)
-}
-
-/// A workspace is a directory, so choosing another would widen it.
-fn stays_in_workspace(ceilings: &Ceilings<'_>, spec: &Spec) -> Result<()> {
-    if spec.access == Access::Workspace && !spec.origin_cwd().starts_with(ceilings.caller.cwd()?) {
-        return ceilings.require_access(Access::Full, "writing outside its parent's directory");
-    }
-    Ok(())
 }

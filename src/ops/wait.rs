@@ -2,134 +2,179 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 use super::caller::Caller;
-use crate::error::{Error, Result};
-use crate::model::decide::Change;
-use crate::model::ids::Target;
+use super::task::TaskRef;
+use super::{Context, Request, Update};
+use crate::error::Result;
+use crate::model::ids::{HarnessName, Target, TaskKey};
+use crate::model::outcome::Attention;
 use crate::model::report::TaskReport;
-use crate::model::state::{Process, State};
-use crate::store::Worker;
+use crate::model::state::State;
 use crate::store::live_states::{LiveStates, Scope};
 
-#[derive(Clone)]
-pub struct TaskRef {
-    pub worker: Worker,
-    pub number: u32,
+/// Waits until tasks end or need attention. Their results stay unread until [`MarkRead`].
+#[derive(Serialize, Deserialize)]
+pub struct Wait {
+    /// Empty for every open or unread task of the session.
+    pub targets: Vec<Target>,
+    pub until: Until,
 }
 
-impl TaskRef {
-    /// A worker's name means its newest task.
-    pub fn find(caller: &Caller, target: &Target) -> Result<Self> {
-        let worker = caller.find(target)?;
-        let state = worker.state()?;
-        let number = target.task.unwrap_or(state.tasks);
-        if number > state.tasks {
-            worker.report(number, &state)?;
-        }
-        Ok(Self { worker, number })
-    }
-
-    pub fn id(&self) -> String {
-        self.worker.spec.task_id(self.number)
-    }
-
-    pub fn uid(&self) -> String {
-        self.worker.spec.task_uid(self.number)
-    }
-
-    pub fn report(&self) -> Result<TaskReport> {
-        self.worker.report(self.number, &self.worker.state()?)
-    }
-
-    /// To be called once the result has been handed over. A look from another session does not count.
-    pub fn mark_read(&self, reader: &Caller) -> Result<()> {
-        if reader.session == self.worker.spec.session {
-            self.worker.record(Change::Read { task: self.number })?;
-        }
-        Ok(())
-    }
-}
-
-/// The session's unread and open tasks, and the errors of workers that cannot be read.
-pub fn outstanding(caller: &Caller) -> Result<(Vec<TaskRef>, Vec<Error>)> {
-    let (mut tasks, mut errors) = (Vec::new(), Vec::new());
-    for worker in caller.home.workers(Some(&caller.session))? {
-        match worker.and_then(|worker| Ok((worker.state()?, worker))) {
-            Ok((state, worker)) => {
-                let numbers = state.unread_tasks().chain(state.open.iter().map(|task| task.number));
-                tasks.extend(numbers.map(|number| TaskRef { worker: worker.clone(), number }));
-            }
-            Err(error) => errors.push(error),
-        }
-    }
-    Ok((tasks, errors))
-}
-
-#[derive(Clone, Copy)]
+/// When a wait is over.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Until {
     /// One ending is enough.
     pub any: bool,
     /// A task that needs attention is no reason to return.
     pub settled: bool,
+    #[serde(with = "humantime_serde")]
     pub timeout: Option<Duration>,
 }
 
+/// The tasks as they were when the wait was over, in the order asked for.
+#[derive(Serialize, Deserialize)]
 pub struct Waited {
-    /// Of each task's worker, in the order of the tasks.
-    pub states: Vec<Result<State>>,
+    pub tasks: Vec<Result<TaskReport>>,
     pub timed_out: bool,
-    /// What watched them, if there was anything to wait for.
-    pub live: Option<LiveStates>,
+}
+
+/// Where a task that is waited for stands.
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
+    pub task: TaskKey,
+    pub harness: HarnessName,
+    /// For people.
+    pub words: String,
+    pub attention: Option<Attention>,
+}
+
+impl Request for Wait {
+    type Reply = Waited;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Waited> {
+        let tasks = match &self.targets[..] {
+            [] => outstanding(cx)?,
+            targets => targets.iter().map(|target| TaskRef::find(cx.caller, target)).collect::<Result<_>>()?,
+        };
+        wait(cx, &tasks, self.until).await
+    }
+}
+
+/// A task's result, or that it is still open.
+#[derive(Serialize, Deserialize)]
+pub struct GetResult {
+    pub target: Target,
+}
+
+impl Request for GetResult {
+    type Reply = TaskReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<TaskReport> {
+        let task = TaskRef::find(cx.caller, &self.target)?;
+        cx.tell(Update::Expect(task.key()))?;
+        task.report()
+    }
+}
+
+/// The receipt for a result, to be given once that has reached its reader.
+#[derive(Serialize, Deserialize)]
+pub struct MarkRead {
+    pub task: TaskKey,
+}
+
+impl Request for MarkRead {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        self.apply(cx.caller)
+    }
+}
+
+impl MarkRead {
+    pub fn apply(self, reader: &Caller) -> Result<()> {
+        let task = TaskRef { worker: reader.find(&self.task.target())?, number: self.task.number };
+        // The name may be a later worker's by now.
+        if task.key() == self.task { task.mark_read(reader) } else { Ok(()) }
+    }
+}
+
+/// The session's unread and open tasks. A worker that cannot be read hides no other.
+fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
+    let mut tasks = Vec::new();
+    for worker in cx.caller.home.workers(Some(&cx.caller.session))? {
+        match worker.and_then(|worker| Ok((worker.state()?, worker))) {
+            Ok((state, worker)) => {
+                let numbers = state.unread_tasks().chain(state.open.iter().map(|task| task.number));
+                tasks.extend(numbers.map(|number| TaskRef { worker: worker.clone(), number }));
+            }
+            Err(error) => cx.tell(Update::Failed(error))?,
+        }
+    }
+    Ok(tasks)
+}
+
+pub(super) async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<Waited> {
+    for task in tasks {
+        cx.tell(Update::Expect(task.key()))?;
+    }
+    let deadline = until.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let states: Vec<_> = tasks.iter().map(|task| task.worker.state()).collect();
+    if until.is_met(tasks, &states) {
+        return Ok(Waited::new(tasks, states, false));
+    }
+    let workers = tasks.iter().map(|task| task.worker.clone()).collect();
+    let mut live = LiveStates::new(&cx.caller.home, Scope::Workers(workers))?;
+    let waited = loop {
+        let states: Vec<_> = tasks.iter().map(|task| live.state_of(&task.worker)).collect();
+        if until.is_met(tasks, &states) {
+            break Waited::new(tasks, states, false);
+        }
+        cx.tell(Update::Progress(tasks.iter().zip(&states).map(Progress::of).collect()))?;
+        let changed = match deadline {
+            Some(deadline) => timeout_at(deadline, live.changed()).await,
+            None => Ok(live.changed().await),
+        };
+        match changed {
+            Ok(changed) => drop(changed?),
+            Err(_) => break Waited::new(tasks, states, true),
+        }
+    };
+    cx.watchers.borrow_mut().push(live);
+    Ok(waited)
 }
 
 impl Until {
     fn is_met(self, tasks: &[TaskRef], states: &[Result<State>]) -> bool {
-        let open: Vec<_> = tasks
-            .iter()
-            .zip(states)
-            .filter_map(|(task, state)| state.as_ref().ok().filter(|state| state.open_task(task.number).is_some()))
-            .collect();
-        // A queued task is held up by whatever holds up the one before it.
-        let needs_attention =
-            open.iter().any(|state| state.open.front().is_some_and(|task| task.attention().is_some()));
-        open.is_empty() || self.any && open.len() < tasks.len() || needs_attention && !self.settled
+        let of_open_task = |(task, state): (&TaskRef, &Result<State>)| {
+            let state = state.as_ref().ok().filter(|state| task.is_open_in(state))?;
+            // A queued task is held up by whatever holds up the one before it.
+            Some(state.open.front()?.attention().is_some())
+        };
+        let is_held: Vec<bool> = tasks.iter().zip(states).filter_map(of_open_task).collect();
+        is_held.is_empty() || self.any && is_held.len() < tasks.len() || !self.settled && is_held.contains(&true)
     }
 }
 
-/// `progress` sees the states after each change.
-pub async fn wait(tasks: &[TaskRef], until: Until, mut progress: impl FnMut(&[Result<State>])) -> Result<Waited> {
-    let deadline = until.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-    let states: Vec<_> = tasks.iter().map(|task| task.worker.state()).collect();
-    let Some(first) = tasks.first().filter(|_| !until.is_met(tasks, &states)) else {
-        return Ok(Waited { states, timed_out: false, live: None });
-    };
-    let mut live =
-        LiveStates::new(&first.worker.home, Scope::Workers(tasks.iter().map(|task| task.worker.clone()).collect()))?;
-    loop {
-        let states: Vec<_> = tasks.iter().map(|task| live.state_of(&task.worker)).collect();
-        if until.is_met(tasks, &states) {
-            return Ok(Waited { states, timed_out: false, live: Some(live) });
-        }
-        progress(&states);
-        match deadline {
-            Some(deadline) => match timeout_at(deadline, live.changed()).await {
-                Ok(changed) => changed?,
-                Err(_) => return Ok(Waited { states, timed_out: true, live: Some(live) }),
-            },
-            None => live.changed().await?,
-        };
+impl Waited {
+    fn new(tasks: &[TaskRef], states: Vec<Result<State>>, timed_out: bool) -> Self {
+        let reports = tasks.iter().zip(states).map(|(task, state)| task.worker.report(task.number, &state?));
+        Self { tasks: reports.collect(), timed_out }
     }
 }
 
-/// Returns once the worker's run has been claimed or given up.
-pub async fn claimed(worker: &Worker) -> Result<State> {
-    let mut live = LiveStates::new(&worker.home, Scope::Workers(vec![worker.clone()]))?;
-    loop {
-        match live.state_of(worker)? {
-            State { process: Process::Starting { .. }, .. } => live.changed().await?,
-            state => return Ok(state),
+impl Progress {
+    fn of((task, state): (&TaskRef, &Result<State>)) -> Self {
+        let state = state.as_ref().ok().filter(|state| task.is_open_in(state));
+        let words = match state {
+            None => "ended".into(),
+            Some(state) if state.ended() + 1 < task.number => "queued".into(),
+            Some(state) => format!("{} {}", state.status(), task.worker.status(state).progress()),
         };
+        let attention = state.and_then(|state| state.open_task(task.number)?.attention());
+        Self { task: task.key(), harness: task.worker.spec.harness.clone(), words, attention }
     }
 }

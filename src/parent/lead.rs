@@ -16,7 +16,8 @@ const SERVER_ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3
 
 /// Returns the harness's exit code.
 pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: Vec<String>) -> Result<u8> {
-    let (home, mut env) = (&caller.home, caller.env.clone());
+    let home = &caller.home;
+    let mut env = caller.env.clone();
     Harness::all().for_each(|harness| harness.scrub(&mut env));
     env.set(env::HOME, home.root());
     if caller.session_is_chosen {
@@ -33,7 +34,7 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
         assets: &Assets::pin_as_current(home)?,
         env: &env,
         instructions: role.map(|role| (role.instructions.as_str(), role_file.as_path())),
-        model: role.and_then(|role| role.front.model.as_ref()?.of(harness)),
+        model: role.and_then(|role| role.options.model.as_ref()?.of(harness)),
         socket: &socket,
     })?;
     let command = |program: &Program| {
@@ -45,7 +46,8 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     tui.args(args);
     let Some(server) = programs.server else { return Err(process::become_program(&mut tui)).at("run", &exe) };
 
-    let (mut server, log) = (command(&server), tempfile::NamedTempFile::new().doing("create a temporary file")?);
+    let log = tempfile::NamedTempFile::new().doing("create a temporary file")?;
+    let mut server = command(&server);
     server.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().at("open", log.path())?);
     process::end_with_parent(process::in_own_group(&mut server));
     let mut server = tokio::process::Command::from(server).spawn().at("run", &exe)?;

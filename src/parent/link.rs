@@ -6,7 +6,7 @@ use std::io::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::{LocalBoxFuture, join_all};
+use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::BufReader;
@@ -18,13 +18,14 @@ use super::tool_server::ToolServer;
 use crate::adapters::{Harness, Inbox, Notice, Parent, Receipt, Resumed};
 use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
-use crate::ops::control;
+use crate::ops::stop::ParentQuits;
+use crate::ops::{self, Request};
 use crate::platform::process_list;
 use crate::platform::wire;
-use crate::settings::Settings;
 
 const RECEIPT_WITHIN: Duration = Duration::from_secs(60);
 
+/// What a plugin says.
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 enum FromPlugin {
@@ -75,6 +76,7 @@ impl Conversation {
     }
 }
 
+/// The way into the conversation with this id.
 struct PluginInbox(String, Rc<Conversation>);
 
 impl Inbox for PluginInbox {
@@ -156,7 +158,7 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
             }
             Ok(FromPlugin::Quit { conversation }) => {
                 with(&conversation, &|known| _ = known.is_busy.send_replace(true));
-                return stop_active_tasks(&caller_of(&conversation)).await;
+                return ParentQuits {}.run(&ops::Context::new(&caller_of(&conversation), &|_| Ok(()))).await;
             }
             // A newer plugin may say more than we know.
             Err(_) => {}
@@ -169,18 +171,7 @@ async fn answer(tools: Rc<ToolServer>, id: u64, caller: Caller, args: Value, can
     let Some(reply) = tools.call(caller, &args, cancelled).await else {
         return drop(write(&json!({"id": id, "error": true, "text": "Cancelled."})));
     };
-    if write(&json!({"id": id, "error": reply.is_error, "text": reply.text})).is_ok() {
-        reply.was_sent();
+    if write(&json!({"id": id, "error": reply.is_error, "text": reply.text()})).is_ok() {
+        reply.was_written();
     }
-}
-
-/// Their results stay unread, so that the parent hears of them when it is resumed.
-async fn stop_active_tasks(caller: &Caller) -> Result<()> {
-    if Settings::load(&caller.env)?.stop_tasks_on_quit {
-        let workers = caller.home.workers(Some(&caller.session))?.into_iter().flatten();
-        let active: Vec<_> =
-            workers.filter(|worker| worker.state().is_ok_and(|state| !state.open.is_empty())).collect();
-        join_all(active.iter().map(|worker| control::stop(worker, |_| {}))).await;
-    }
-    Ok(())
 }

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use futures_util::future::LocalBoxFuture;
+use futures_util::FutureExt;
+use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture, OptionFuture};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams, ServerConfig,
 };
@@ -13,27 +14,33 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 
+use super::call::Reply;
+use super::mcp_transport::{Stdio, Unwritten};
 use super::schema;
 use super::tool_server::ToolServer;
 use crate::adapters::{Harness, McpClient, Parent};
 use crate::error::{Kind, Result};
 use crate::ops::caller::Caller;
+use crate::settings::Settings;
 
-/// rmcp's handlers must be `Send` and the tools is not, so requests cross over a channel.
+/// rmcp's handlers must be `Send` and the tool server is not, so requests cross over a channel.
 struct Handler {
     definition: Value,
     requests: mpsc::UnboundedSender<Request>,
+    unwritten: Unwritten,
 }
 
+/// A sign of life from the client that has this name.
 struct Request {
-    client: String,
+    client_name: String,
     call: Option<Call>,
 }
 
+/// One call of the tool, and the way back.
 struct Call {
     args: Value,
     meta: Value,
-    reply: oneshot::Sender<Value>,
+    reply: oneshot::Sender<Reply>,
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
@@ -42,8 +49,8 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
 
 impl Handler {
     fn pass_on(&self, context: &RequestContext<RoleServer>, call: Option<Call>) {
-        let client = context.client_info().map(|info| info.name).unwrap_or_default();
-        drop(self.requests.send(Request { client, call }));
+        let client_name = context.client_info().map(|info| info.name).unwrap_or_default();
+        drop(self.requests.send(Request { client_name, call }));
     }
 }
 
@@ -82,52 +89,67 @@ impl ServerHandler for Handler {
         let (reply, replied) = oneshot::channel();
         self.pass_on(&context, Some(Call { args: json!(request.arguments), meta: json!(context.meta), reply }));
         let replied = context.ct.run_until_cancelled(replied).await.and_then(Result::ok);
-        typed::<CallToolResult>(replied.ok_or_else(|| ErrorData::internal_error("cancelled", None))?).map(Into::into)
+        let reply = replied.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
+        let result = typed::<CallToolResult>(
+            json!({"content": [{"type": "text", "text": reply.text()}], "isError": reply.is_error}),
+        )?;
+        self.unwritten.add(context.id.clone(), reply);
+        // rmcp cancels a request when it hands the response to the transport, and also when it drops the response.
+        let unwritten = self.unwritten.clone();
+        tokio::spawn(async move {
+            context.ct.cancelled().await;
+            unwritten.take(&context.id);
+        });
+        Ok(result.into())
     }
 }
 
+/// The side that is not `Send`.
 struct Server {
     base: Caller,
     tools: Rc<ToolServer>,
-    host: Option<(Harness, Box<dyn McpClient>)>,
-    /// Resolves when the host moves to another conversation.
-    moved: LocalBoxFuture<'static, Result<String>>,
+    client: Option<(Harness, Box<dyn McpClient>)>,
+    /// Resolves when the client moves to another conversation.
+    moved: OptionFuture<Fuse<LocalBoxFuture<'static, Result<String>>>>,
 }
 
 impl Server {
     fn attend(&self, parent: Parent) -> Caller {
-        let Some((harness, host)) = &self.host else { return self.base.clone() };
+        let Some((harness, client)) = &self.client else { return self.base.clone() };
         let conversation = parent.conversation.clone();
         let caller = self.base.as_parent(*harness, parent);
         self.tools.leave_all_but(&caller);
-        self.tools.attend(&caller, || host.inbox(&conversation));
+        self.tools.attend(&caller, || client.inbox(&conversation));
         caller
     }
 
     fn watch_for_move(&mut self, from: Option<String>) {
-        if let Some((_, host)) = &self.host {
-            self.moved = host.next_conversation(from);
+        if let Some((_, client)) = &self.client {
+            self.moved = Some(client.next_conversation(from).fuse()).into();
         }
     }
 
-    fn take(&mut self, Request { client, call }: Request) {
-        if self.host.is_none() {
-            let env = &self.base.env;
-            let settings = crate::settings::Settings::load(env).unwrap_or_default();
-            self.host = Harness::all().find_map(|harness| {
-                Some((harness, harness.mcp_client(&client, &settings.executable(harness, env), env)?))
-            });
+    fn recognize(&mut self, name: &str) {
+        let env = &self.base.env;
+        let settings = Settings::load(env).unwrap_or_default();
+        self.client = Harness::all()
+            .find_map(|harness| Some((harness, harness.mcp_client(name, &settings.executable(harness, env), env)?)));
+    }
+
+    fn take(&mut self, Request { client_name, call }: Request) {
+        if self.client.is_none() {
+            self.recognize(&client_name);
+        }
+        if self.moved.is_terminated() {
             self.watch_for_move(None);
         }
         let Some(Call { args, meta, mut reply }) = call else { return };
-        let parent = self.host.as_ref().and_then(|(_, host)| host.parent(&meta));
-        let (caller, tools) =
-            (parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent)), self.tools.clone());
+        let parent = self.client.as_ref().and_then(|(_, client)| client.parent(&meta));
+        let caller = parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent));
+        let tools = self.tools.clone();
         spawn_local(async move {
-            let Some(answer) = tools.call(caller, &args, reply.closed()).await else { return };
-            let result = json!({"content": [{"type": "text", "text": answer.text}], "isError": answer.is_error});
-            if reply.send(result).is_ok() {
-                answer.was_sent();
+            if let Some(answer) = tools.call(caller, &args, reply.closed()).await {
+                drop(reply.send(answer));
             }
         });
     }
@@ -135,10 +157,11 @@ impl Server {
 
 pub async fn serve(base: Caller) -> Result<()> {
     let (sender, mut requests) = mpsc::unbounded_channel();
-    let handler = Handler { definition: schema::definition(&base), requests: sender };
-    let mut server = Server { base, tools: Rc::default(), host: None, moved: Box::pin(std::future::pending()) };
+    let unwritten = Unwritten::default();
+    let handler = Handler { definition: schema::definition(&base), requests: sender, unwritten: unwritten.clone() };
+    let mut server = Server { base, tools: Rc::default(), client: None, moved: None.into() };
     let mut service = std::pin::pin!(async {
-        let running = handler.serve(rmcp::transport::stdio()).await;
+        let running = handler.serve(Stdio::new(unwritten)).await;
         let running = running.map_err(|error| {
             Kind::Io.error(format!("no MCP session began: {error}"), "an MCP client starts this command")
         })?;
@@ -149,13 +172,15 @@ pub async fn serve(base: Caller) -> Result<()> {
         tokio::select! {
             ended = &mut service => return ended,
             Some(request) = requests.recv() => server.take(request),
-            moved = &mut server.moved => match moved {
+            Some(moved) = &mut server.moved => match moved {
                 Ok(conversation) => {
                     server.watch_for_move(Some(conversation.clone()));
                     server.attend(Parent { conversation, ..Parent::default() });
                 }
-                // Without a watcher the notifier fails too, and the next reply says so.
-                Err(_) => server.moved = Box::pin(std::future::pending()),
+                Err(error) => {
+                    server.base.note(None, "push", &error.message, "the parent's conversation is not followed until its next call");
+                    server.moved = None.into();
+                }
             },
         }
     }

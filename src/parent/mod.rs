@@ -1,15 +1,16 @@
 //! The `multi_harness` tool, and pushing results into a parent's conversation.
 //!
-//! [`link`] and [`mcp`] are the two transports. Each hands calls to a [`tool_server`], which runs the [`tool`] and keeps a
-//! [`notifier`] for each conversation.
+//! [`link`] and [`mcp`] are the two transports. Each hands its calls to a [`tool_server`]. That runs each [`call`] on a
+//! thread, where [`tool`] turns it into a request, and keeps a [`notifier`] for each conversation.
 
-mod notifier;
-
-pub mod install;
+mod call;
+mod claims;
 pub mod lead;
 pub mod link;
 pub mod mcp;
+mod mcp_transport;
 pub mod notice;
+mod notifier;
 mod schema;
 mod tool;
 mod tool_server;

@@ -4,160 +4,172 @@
 //! that the parent fetched during its turn is in none.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::convert::Infallible;
 use std::fs::{File, TryLockError};
 use std::rc::Rc;
+use std::time::Duration;
 
-use tokio::sync::Notify;
-
+use super::claims::Claimed;
 use super::notice;
 use crate::adapters::{Inbox, Receipt};
 use crate::error::{Context, Result};
+use crate::model::ids::TaskKey;
 use crate::model::outcome::Attention;
+use crate::model::report::TaskReport;
 use crate::ops::caller::Caller;
-use crate::ops::wait::TaskRef;
+use crate::ops::task::TaskRef;
+use crate::platform::fs::still_at;
+use crate::platform::testing;
 use crate::store::files;
 use crate::store::live_states::{LiveStates, Scope};
 
 /// The rest go into the next notice.
 const MAX_IN_ONE_NOTICE: usize = 16;
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_mins(5);
 
-/// What a notifier and the calls of its session both need.
-#[derive(Default)]
-pub struct Shared {
-    /// The uids of tasks whose results a call under way will return.
-    claimed: RefCell<Vec<String>>,
-    released: Notify,
-    /// Why results are not being pushed, if they are not.
-    pub obstacle: RefCell<Option<String>>,
-}
-
-/// Keeps results out of notices until it is dropped.
-pub struct Claims {
-    shared: Rc<Shared>,
-    uids: Vec<String>,
-}
-
-impl Claims {
-    pub fn new(shared: Rc<Shared>) -> Self {
-        Self { shared, uids: Vec::new() }
-    }
-
-    pub fn add(&mut self, task: &TaskRef) {
-        self.uids.push(task.uid());
-        self.shared.claimed.borrow_mut().push(task.uid());
-    }
-}
-
-impl Drop for Claims {
-    fn drop(&mut self) {
-        self.shared.claimed.borrow_mut().retain(|uid| !self.uids.contains(uid));
-        self.shared.released.notify_one();
-    }
-}
+/// Why results are not being pushed, if they are not.
+pub type Obstacle = Rc<RefCell<Option<String>>>;
 
 /// A task's result, or if it has one, the attention that it needs.
-type News = (TaskRef, Option<Attention>);
-
-struct Notifier<'a> {
-    shared: &'a Shared,
-    live: LiveStates,
-    /// By uid, what the parent has been sent without its leaving the live.
-    told: HashMap<String, Option<Attention>>,
+struct News {
+    task: TaskRef,
+    attention: Option<Attention>,
 }
 
-/// Returns only with an error.
-pub async fn serve(caller: &Caller, mut inbox: Box<dyn Inbox>, shared: &Shared) -> Result<()> {
-    let _control = take_control(caller, shared).await?;
-    let live = LiveStates::new(&caller.home, Scope::Session(caller.session.clone()))?;
-    let mut notifier = Notifier { shared, live, told: HashMap::new() };
-    loop {
-        while notifier.news().is_empty() {
-            tokio::select! {
-                changed = notifier.live.changed() => drop(changed?),
-                () = shared.released.notified() => {}
-            }
-        }
-        let mut idle = inbox.idle();
+/// Tells one conversation of its workers' tasks.
+pub struct Notifier {
+    caller: Caller,
+    inbox: Box<dyn Inbox>,
+    claimed: Claimed,
+    obstacle: Obstacle,
+    /// What the parent has been sent, and still stands in the journals.
+    told: Vec<(TaskKey, Option<Attention>)>,
+    next_retry: Duration,
+}
+
+impl Notifier {
+    pub fn new(caller: Caller, inbox: Box<dyn Inbox>, claimed: Claimed, obstacle: Obstacle) -> Self {
+        Self { caller, inbox, claimed, obstacle, told: Vec::new(), next_retry: FIRST_RETRY }
+    }
+
+    /// Never returns. A failure is recorded for `why`, and what failed is tried again.
+    pub async fn serve(mut self) {
         loop {
-            tokio::select! {
-                biased;
-                changed = notifier.live.changed() => drop(changed?),
-                idle = &mut idle => break idle?,
+            let Err(error) = self.push_until_failure().await;
+            let verdict = format!("failed; trying again in {}", humantime::format_duration(self.next_retry));
+            self.caller.note(None, "push", &error.message, &verdict);
+            self.obstacle.replace(Some(error.message));
+            tokio::time::sleep(self.next_retry).await;
+            self.next_retry = LONGEST_RETRY.min(self.next_retry * 2);
+        }
+    }
+
+    async fn push_until_failure(&mut self) -> Result<Infallible> {
+        let _control = self.take_control().await?;
+        let mut live = LiveStates::new(&self.caller.home, Scope::Session(self.caller.session.clone()))?;
+        let mut claims = self.claimed.watch();
+        loop {
+            while self.news(&live).is_empty() {
+                tokio::select! {
+                    changed = live.changed() => drop(changed?),
+                    _ = claims.changed() => {}
+                }
+            }
+            let mut idle = self.inbox.idle();
+            loop {
+                tokio::select! {
+                    biased;
+                    changed = live.changed() => drop(changed?),
+                    idle = &mut idle => break idle?,
+                }
+            }
+            drop(idle);
+            let news = self.news(&live);
+            self.deliver(news).await?;
+        }
+    }
+
+    /// The lock is on the session's directory, and goes with the process that holds it. Nothing waits on this but the
+    /// pushing itself, which is the other process's job for as long as that lives.
+    async fn take_control(&self) -> Result<File> {
+        let path = self.caller.home.session_dir(&self.caller.session);
+        loop {
+            files::create_dir(&path)?;
+            let mut dir = File::open(&path).at("open", &path)?;
+            if let Err(TryLockError::WouldBlock) = dir.try_lock() {
+                self.obstacle.replace(Some("another process controls this session, and gets them".into()));
+                let (locked, lock) = tokio::sync::oneshot::channel();
+                std::thread::spawn(move || locked.send(dir.lock().map(|()| dir)));
+                dir = lock.await.map_err(std::io::Error::other).flatten().at("lock", &path)?;
+                self.obstacle.take();
+            }
+            if still_at(&dir, &path) {
+                return Ok(dir);
             }
         }
-        drop(idle);
-        notifier.deliver(caller, &mut *inbox).await?;
     }
-}
 
-/// The lock is on the session's directory, and goes with the process that holds it.
-async fn take_control(caller: &Caller, shared: &Shared) -> Result<File> {
-    let path = caller.home.session_dir(&caller.session);
-    loop {
-        files::create_dir(&path)?;
-        let mut dir = File::open(&path).at("open", &path)?;
-        if let Err(TryLockError::WouldBlock) = dir.try_lock() {
-            shared.obstacle.replace(Some("another process controls this session, and gets them".into()));
-            let (locked, lock) = tokio::sync::oneshot::channel();
-            std::thread::spawn(move || locked.send(dir.lock().map(|()| dir)));
-            dir = lock.await.map_err(std::io::Error::other).flatten().at("lock", &path)?;
-            shared.obstacle.take();
-        }
-        if crate::platform::fs::still_at(&dir, &path) {
-            return Ok(dir);
-        }
-    }
-}
-
-impl Notifier<'_> {
-    fn news(&mut self) -> Vec<News> {
+    fn news(&mut self, live: &LiveStates) -> Vec<News> {
         let mut present = Vec::new();
-        for (worker, state) in self.live.workers() {
-            let attention = state.open.front().and_then(|task| Some((task.number, Some(task.attention()?))));
-            let items = state.unread_tasks().map(|number| (number, None)).chain(attention);
-            present.extend(items.map(|(number, attention)| (TaskRef { worker: worker.clone(), number }, attention)));
+        for (worker, state) in live.workers() {
+            let task = |number| TaskRef { worker: worker.clone(), number };
+            present.extend(state.unread_tasks().map(|number| News { task: task(number), attention: None }));
+            if let Some(held) = state.open.front().filter(|open| open.attention().is_some()) {
+                present.push(News { task: task(held.number), attention: held.attention() });
+            }
         }
-        self.told.retain(|uid, told| present.iter().any(|(task, attention)| task.uid() == *uid && attention == told));
-        let claimed = self.shared.claimed.borrow();
-        present.retain(|(task, _)| !self.told.contains_key(&task.uid()) && !claimed.contains(&task.uid()));
+        self.told.retain(|(key, told)| present.iter().any(|news| news.task.key() == *key && news.attention == *told));
+        let claimed = self.claimed.now();
+        present.retain(|news| {
+            let key = news.task.key();
+            !claimed.contains(&key) && self.told.iter().all(|(told, _)| *told != key)
+        });
         present
     }
 
-    async fn deliver(&mut self, caller: &Caller, inbox: &mut dyn Inbox) -> Result<()> {
-        let (mut batch, mut reports) = (Vec::new(), Vec::new());
-        for (task, attention) in self.news().into_iter().take(MAX_IN_ONE_NOTICE) {
-            // The live may lag behind a receipt, and one damaged worker must not hold up the others.
-            let is_current = |state: &crate::model::state::State| match &attention {
-                None => state.unread.contains(&task.number),
-                held => state.open_task(task.number).is_some_and(|open| open.attention() == *held),
-            };
-            match task
-                .worker
-                .state()
-                .ok()
-                .filter(is_current)
-                .and_then(|state| task.worker.report(task.number, &state).ok())
-            {
+    async fn deliver(&mut self, news: Vec<News>) -> Result<()> {
+        let mut batch = Vec::new();
+        let mut reports = Vec::new();
+        for news in news.into_iter().take(MAX_IN_ONE_NOTICE) {
+            match news.report() {
                 Some(report) => {
                     reports.push(report);
-                    batch.push((task, attention));
+                    batch.push(news);
                 }
-                None => _ = self.told.insert(task.uid(), attention),
+                None => self.told.push((news.task.key(), news.attention)),
             }
         }
         if batch.is_empty() {
             return Ok(());
         }
-        let receipt = inbox.deliver(&notice::notice(&reports)).await?;
-        crate::platform::testing::pause("notifier.delivered");
-        for (task, attention) in batch.into_iter().filter(|_| receipt != Receipt::Returned) {
+        let receipt = self.inbox.deliver(&notice::notice(&reports)).await?;
+        testing::pause("notifier.delivered");
+        if receipt == Receipt::Returned {
+            return Ok(());
+        }
+        self.obstacle.take();
+        self.next_retry = FIRST_RETRY;
+        for News { task, attention } in batch {
             if receipt == Receipt::Seen && attention.is_none() {
                 // If this fails the result stays unread, and the next reply names it.
-                drop(task.mark_read(caller));
+                drop(task.mark_read(&self.caller));
             }
-            self.told.insert(task.uid(), attention);
+            self.told.push((task.key(), attention));
         }
         Ok(())
+    }
+}
+
+impl News {
+    /// `None` if it is news no longer, or if its worker is damaged, which must not hold up the others.
+    fn report(&self) -> Option<TaskReport> {
+        let TaskRef { worker, number } = &self.task;
+        let state = worker.state().ok()?;
+        let is_current = match &self.attention {
+            None => state.unread.contains(number),
+            held => state.open_task(*number).is_some_and(|open| open.attention() == *held),
+        };
+        is_current.then(|| worker.report(*number, &state).ok())?
     }
 }

@@ -1,22 +1,24 @@
 //! The tool as a model sees it, and its arguments.
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::adapters::Harness;
-use crate::error::{Kind, Result};
-use crate::model::options::Access;
+use crate::error::{Error, Kind, Result};
 use crate::ops::caller::Caller;
+use crate::ops::spawn::Wanted;
 use crate::settings::file;
+use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::project::Project;
 use crate::settings::role::Roles;
 
 pub const NAME: &str = "multi_harness";
 const MAX_ROLE_LIST: usize = 300;
 
-#[derive(Clone, Copy, Default, Deserialize)]
+/// What a call does.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     #[default]
@@ -32,44 +34,70 @@ pub enum Action {
     Screen,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+/// The arguments of one call.
+#[derive(Default)]
 pub struct Args {
     pub action: Action,
     pub name: Option<String>,
     pub harness: Option<Harness>,
     pub task: Option<String>,
     pub target: Option<String>,
-    pub cwd: Option<PathBuf>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub access: Option<Access>,
-    pub max_minutes: Option<f64>,
-    pub role: Option<String>,
-    pub worktree: bool,
-    pub allow: Vec<String>,
-    pub forbid: Vec<String>,
-    pub checks: Vec<String>,
-    pub fix_rounds: Option<u32>,
+    pub wanted: Wanted,
 }
 
 impl Args {
-    /// Models fill the fields that they do not use with `null` or `""`.
-    pub fn parse(args: &Value) -> Result<Self> {
-        let given = args.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "");
-        let given: Vec<_> = given.map(|(key, value)| (key.clone(), value.clone())).collect();
-        // One at a time, so that the error can name the field.
-        for (key, value) in &given {
-            Self::deserialize(json!({key: value})).map_err(|error| {
-                let message = error.to_string();
-                let (cause, hint) = file::explain(&message);
-                Kind::Usage
-                    .error(format!("`{key}`: {cause}"), hint.unwrap_or_else(|| "follow the tool's schema".into()))
-            })?;
+    pub fn parse(given: &Value) -> Result<Self> {
+        let mut args = Self::default();
+        // Models fill the fields that they do not use with `null` or `""`.
+        for (field, value) in
+            given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "")
+        {
+            args.set(field, value)?;
         }
-        Self::deserialize(Value::from_iter(given))
-            .map_err(|error| Kind::Usage.error(error.to_string(), "follow the tool's schema"))
+        Ok(args)
     }
+
+    fn set(&mut self, field: &str, value: &Value) -> Result<()> {
+        let mistaken = |error: serde_json::Error| mistake(field, &error.to_string());
+        match field {
+            "action" => self.action = Deserialize::deserialize(value).map_err(mistaken)?,
+            "name" => self.name = Deserialize::deserialize(value).map_err(mistaken)?,
+            "harness" => self.harness = Deserialize::deserialize(value).map_err(mistaken)?,
+            "task" => self.task = Deserialize::deserialize(value).map_err(mistaken)?,
+            "target" => self.target = Deserialize::deserialize(value).map_err(mistaken)?,
+            _ if set_option(&mut self.wanted.options, field, value)? => {}
+            _ if set_option(&mut self.wanted.terms, field, value)? => {}
+            _ => return Err(mistake(field, &file::unknown_key(field, properties().keys().map(String::as_str)))),
+        }
+        Ok(())
+    }
+
+    /// The worker that the call is about. Models often keep to `name` after the spawn.
+    pub fn subject(&self) -> Option<&str> {
+        self.target.as_deref().or(self.name.as_deref())
+    }
+}
+
+/// Returns whether the field is one of these options.
+fn set_option<T: OptionSet>(options: &mut T, field: &str, value: &Value) -> Result<bool> {
+    let is_this = |option: &&Declaration| option.tool_field().is_some_and(|(name, _)| name == field);
+    let Some(option) = T::DECLARED.iter().find(is_this) else { return Ok(false) };
+    let mistaken = |error: serde_json::Error| mistake(field, &error.to_string());
+    let value = match option.shape {
+        Shape::Duration => match f64::deserialize(value).map_err(mistaken)? {
+            0.0 => Value::Null,
+            minutes @ 1.0..=120.0 => json!(TimeSpan(Duration::from_secs_f64(minutes * 60.0))),
+            _ => return Err(Kind::Usage.error(format!("`{field}` is out of range"), "use 1 to 120")),
+        },
+        _ => value.clone(),
+    };
+    options.set(option.key, value).map_err(mistaken)?;
+    Ok(true)
+}
+
+fn mistake(field: &str, message: &str) -> Error {
+    let (cause, hint) = file::explain(message);
+    Kind::Usage.error(format!("`{field}`: {cause}"), hint.unwrap_or_else(|| "follow the tool's schema".into()))
 }
 
 /// Its name, description and schema.
@@ -84,26 +112,37 @@ pub fn definition(caller: &Caller) -> Value {
          spawn needs name, task, and harness or role. The other actions take target. Close a worker when done. Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
+    json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
+}
+
+fn properties() -> Map<String, Value> {
     let text = |about: &str| json!({"type": "string", "description": about});
-    let list = |about: &str| json!({"type": "array", "items": {"type": "string"}, "description": about});
     let actions = ["spawn", "send", "status", "stop", "close", "result", "wait", "interrupt", "steer", "screen"];
-    let properties = json!({
-        "action": {"type": "string", "enum": actions, "description": "Default spawn"},
-        "name": text("For the new worker: letters, digits, - and _"),
-        "harness": {"type": "string", "enum": Harness::names()},
-        "task": text("The text, for spawn, send and steer"),
-        "target": text("A worker's name; result and wait also take a task id"),
-        "cwd": text("An existing directory; default yours"),
-        "model": {"type": "string"},
-        "effort": {"type": "string"},
-        "access": {"type": "string", "enum": ["full", "workspace", "read-only"]},
-        "maxMinutes": {"type": "number", "description": "1 to 120; default 15"},
-        "role": {"type": "string"},
-        "worktree": {"type": "boolean", "description": "Work on a git branch and checkout of its own"},
-        "allow": list("Globs it may change"),
-        "forbid": list("Globs it may not change"),
-        "checks": list("Shell commands that must pass"),
-        "fixRounds": {"type": "integer", "description": "Retries when those are broken"},
-    });
-    json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties}})
+    let own = [
+        ("action", json!({"type": "string", "enum": actions, "description": "Default spawn"})),
+        ("name", text("For the new worker: letters, digits, - and _")),
+        ("harness", json!({"type": "string", "enum": Harness::names()})),
+        ("task", text("The text, for spawn, send and steer")),
+        ("target", text("A worker's name; result and wait also take a task id")),
+    ];
+    let options = WorkerOptions::DECLARED.iter().chain(Terms::DECLARED).filter_map(property);
+    own.into_iter().chain(options).map(|(name, schema)| (name.to_owned(), schema)).collect()
+}
+
+fn property(option: &Declaration) -> Option<(&'static str, Value)> {
+    let (name, about) = option.tool_field()?;
+    let mut schema = match option.shape {
+        Shape::Switch => json!({"type": "boolean"}),
+        Shape::Text | Shape::Path => json!({"type": "string"}),
+        Shape::List => json!({"type": "array", "items": {"type": "string"}}),
+        Shape::Count => json!({"type": "integer"}),
+        Shape::Amount | Shape::Duration => json!({"type": "number"}),
+        Shape::OneOf(choices) => {
+            json!({"type": "string", "enum": Vec::from_iter(choices.iter().map(|choice| choice.name))})
+        }
+    };
+    if !about.is_empty() {
+        schema["description"] = about.into();
+    }
+    Some((name, schema))
 }

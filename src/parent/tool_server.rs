@@ -5,65 +5,58 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use serde_json::Value;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::notifier::{self, Claims, Shared};
-use super::schema::Args;
-use super::tool::{self, Done};
+use super::call::{self, Reply};
+use super::claims::Claimed;
+use super::notifier::{Notifier, Obstacle};
+use super::schema::{Action, Args};
 use crate::adapters::Inbox;
 use crate::error::Result;
 use crate::ops::caller::Caller;
-use crate::ops::wait::{self, TaskRef};
 
+/// Answers calls, and keeps a notifier for each session that can be pushed to.
 #[derive(Default)]
 pub struct ToolServer {
     attended: RefCell<HashMap<String, Attended>>,
+    claimed: Claimed,
+    /// By session and worker, the line in which calls wait for an earlier `spawn` or `send`.
+    queues: RefCell<HashMap<String, std::sync::Arc<Mutex<()>>>>,
 }
 
+/// A session whose parent is known.
 struct Attended {
-    shared: Rc<Shared>,
-    notifier: JoinHandle<()>,
+    obstacle: Obstacle,
+    /// `None` if the parent has no inbox.
+    notifier: Option<JoinHandle<()>>,
 }
 
 impl Drop for Attended {
     fn drop(&mut self) {
-        self.notifier.abort();
-    }
-}
-
-pub struct Reply {
-    pub text: String,
-    pub is_error: bool,
-    caller: Caller,
-    given: Vec<TaskRef>,
-    _claims: Claims,
-}
-
-impl Reply {
-    /// To be called once the reply has been written. A result that cannot be marked is named again.
-    pub fn was_sent(self) {
-        self.given.iter().for_each(|task| drop(task.mark_read(&self.caller)));
+        if let Some(notifier) = &self.notifier {
+            notifier.abort();
+        }
     }
 }
 
 impl ToolServer {
-    /// Starts pushing to the caller's session, or starts again after a failure.
+    /// Starts pushing to the caller's session, unless that is under way.
     pub fn attend(&self, caller: &Caller, inbox: impl FnOnce() -> Result<Box<dyn Inbox>>) {
         let mut attended = self.attended.borrow_mut();
-        let failed_before = match attended.get(&caller.session.key()) {
-            Some(running) if !running.notifier.is_finished() => return,
-            ended => ended.and_then(|ended| ended.shared.obstacle.take()),
-        };
-        let (shared, inbox, own) = (Rc::new(Shared::default()), inbox(), caller.clone());
-        let for_notifier = shared.clone();
-        let notifier = spawn_local(async move {
-            if let Err(error) = async { notifier::serve(&own, inbox?, &for_notifier).await }.await {
-                for_notifier.obstacle.replace(Some(error.message));
+        if attended.get(&caller.session.key()).is_some_and(|known| known.notifier.is_some()) {
+            return;
+        }
+        let obstacle = Obstacle::default();
+        let notifier = match inbox() {
+            Ok(inbox) => Some(Notifier::new(caller.clone(), inbox, self.claimed.clone(), Rc::clone(&obstacle))),
+            Err(error) => {
+                obstacle.replace(Some(error.message));
+                None
             }
-        });
-        // What has failed once is not to be relied on.
-        shared.obstacle.replace(failed_before);
-        attended.insert(caller.session.key(), Attended { shared, notifier });
+        };
+        let notifier = notifier.map(|notifier| spawn_local(notifier.serve()));
+        attended.insert(caller.session.key(), Attended { obstacle, notifier });
     }
 
     /// For a parent that shows one conversation at a time.
@@ -73,36 +66,36 @@ impl ToolServer {
 
     /// `None` if it was cancelled. Only a wait is given up halfway; a spawn would leave half a worker.
     pub async fn call(&self, caller: Caller, args: &Value, cancelled: impl Future) -> Option<Reply> {
-        tokio::select! {
-            reply = self.answer(caller, args) => Some(reply),
-            _ = cancelled, if args["action"] == "wait" => None,
-        }
-    }
-
-    async fn answer(&self, caller: Caller, args: &Value) -> Reply {
+        let args = Args::parse(args);
+        let is_wait = args.as_ref().is_ok_and(|args| args.action == Action::Wait);
+        let session = caller.session.key();
+        let answer = async {
+            let _turn = self.take_turn(&session, args.as_ref().ok()).await;
+            call::on_own_thread(caller, args, self.claimed.clone()).await
+        };
+        let mut reply = tokio::select! {
+            reply = answer => reply,
+            _ = cancelled, if is_wait => return None,
+        };
         // Lets a notifier that has just been started find out whether it can work.
         tokio::task::yield_now().await;
-        let shared = self.attended.borrow().get(&caller.session.key()).map(|attended| attended.shared.clone());
-        let mut claims = Claims::new(shared.clone().unwrap_or_default());
-        let done = async { tool::call(&caller, Args::parse(args)?, &mut claims).await }.await;
-        let is_error = done.is_err();
-        let Done { mut text, given, dispatched } = done.unwrap_or_else(|error| format!("Error: {error}").into());
+        reply.explain_delivery(self.obstacle(&session));
+        Some(reply)
+    }
 
-        match shared
-            .map_or_else(|| Some("this client cannot be woken".into()), |shared| shared.obstacle.borrow().clone())
-        {
-            _ if !dispatched => {}
-            Some(why) => text += &format!("\nResults cannot be pushed to you: {why}. Get them with action wait."),
-            None => text += "\nIts result will be pushed to you. End your turn, or go on with other work; do not poll.",
+    /// A model may give a worker a task and act on it in one message, whose calls all come at once.
+    async fn take_turn(&self, session: &str, args: Option<&Args>) -> Option<OwnedMutexGuard<()>> {
+        let args = args?;
+        let worker = args.subject()?.split('.').next()?.to_lowercase();
+        let queue = self.queues.borrow_mut().entry(format!("{session}/{worker}")).or_default().clone();
+        let turn = queue.lock_owned().await;
+        matches!(args.action, Action::Spawn | Action::Send).then_some(turn)
+    }
+
+    fn obstacle(&self, session: &str) -> Option<String> {
+        match self.attended.borrow().get(session) {
+            Some(attended) => attended.obstacle.borrow().clone(),
+            None => Some("this client cannot be woken".into()),
         }
-        let is_unread = |task: &TaskRef| task.worker.state().is_ok_and(|state| state.unread.contains(&task.number));
-        let outstanding = wait::outstanding(&caller).map(|(tasks, _)| tasks).unwrap_or_default();
-        let others =
-            outstanding.iter().filter(|task| is_unread(task) && !given.iter().any(|one| one.uid() == task.uid()));
-        let unread: Vec<_> = others.map(TaskRef::id).collect();
-        if !unread.is_empty() {
-            text += &format!("\nUnread results, which action result gives: {}.", unread.join(", "));
-        }
-        Reply { text, is_error, caller, given, _claims: claims }
     }
 }

@@ -41,7 +41,7 @@ impl ProcessHandle {
 
     /// Blocks until it has exited, or for `limit`.
     pub fn exits_within(&self, limit: Duration) -> bool {
-        let timeout = PollTimeout::try_from(limit + Duration::from_millis(1)).unwrap_or(PollTimeout::MAX);
+        let timeout = PollTimeout::try_from(limit.saturating_add(Duration::from_millis(1))).unwrap_or(PollTimeout::MAX);
         loop {
             match poll(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], timeout) {
                 Err(nix::Error::EINTR) => {}

@@ -52,13 +52,22 @@ pub fn explain(message: &str) -> (&str, Option<String>) {
     (cause, Some(hint))
 }
 
+/// In serde's words, so that [`explain`] takes it.
+pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().map(|name| format!("`{name}`")).collect();
+    let expected = if known.len() > 2 { format!("one of {}", known.join(", ")) } else { known.join(" or ") };
+    format!("unknown field `{key}`, expected {expected}")
+}
+
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let duration: Duration = humantime_serde::deserialize(deserializer)?;
-    let is_usable = (Duration::from_millis(1)..=Duration::from_hours(24 * 365)).contains(&duration);
-    if is_usable {
+    usable(humantime_serde::deserialize(deserializer)?)
+}
+
+pub fn usable<E: serde::de::Error>(duration: Duration) -> Result<Duration, E> {
+    if (Duration::from_millis(1)..=Duration::from_hours(24 * 365)).contains(&duration) {
         Ok(duration)
     } else {
-        Err(D::Error::custom("this time is out of range; use more than nothing and at most a year"))
+        Err(E::custom("this time is out of range; use more than nothing and at most a year"))
     }
 }
 

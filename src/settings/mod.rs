@@ -1,9 +1,10 @@
 //! The user's settings, a trusted project's, and roles.
 
 pub mod file;
+pub mod options;
 pub mod project;
 pub mod role;
-pub mod terms;
+mod terms;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,22 +12,22 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use self::options::{HasOptions, OptionSet, Place, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
 use crate::error::Result;
-use crate::model::options::{Access, Backend, Layout, Rule};
+use crate::model::options::{Access, Rule};
 use crate::platform::env::Env;
 
 pub fn user_dir(env: &Env) -> PathBuf {
     env.dir("XDG_CONFIG_HOME", ".config").join("multi-harness")
 }
 
+/// The user's `config.toml`.
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Settings {
-    pub backend: Backend,
-    pub layout: Layout,
-    #[serde(deserialize_with = "file::duration")]
-    pub max_time: Duration,
+    #[serde(skip)]
+    options: WorkerOptions,
     #[serde(deserialize_with = "file::duration")]
     pub start_timeout: Duration,
     #[serde(deserialize_with = "file::duration")]
@@ -35,9 +36,10 @@ pub struct Settings {
     pub stop_tasks_on_quit: bool,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
-    harness: BTreeMap<Harness, HarnessSettings>,
+    harness: BTreeMap<Harness, WithOptions<HarnessSettings>>,
 }
 
+/// The limits that nothing but this file can raise.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ceilings {
@@ -52,29 +54,34 @@ pub struct Ceilings {
     pub sandboxed_parent_access: Option<Access>,
 }
 
+/// Which of the guard's rules hold.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GuardSettings {
     pub off: Vec<Rule>,
 }
 
+/// What `[harness.NAME]` holds beside options.
 #[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct HarnessSettings {
     executable: Option<PathBuf>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub args: Vec<String>,
     /// Empty allows any.
     pub allowed_models: Vec<file::Pattern>,
+}
+
+impl HasOptions for Settings {
+    const PLACE: Place = Place::Settings;
+}
+
+impl HasOptions for HarnessSettings {
+    const PLACE: Place = Place::HarnessSettings;
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            backend: Backend::Auto,
-            layout: Layout::Auto,
-            max_time: Duration::from_mins(15),
+            options: WorkerOptions::default(),
             start_timeout: Duration::from_mins(2),
             park_after: Duration::from_secs(30),
             stop_tasks_on_quit: true,
@@ -104,11 +111,18 @@ impl Settings {
 
     pub fn load(env: &Env) -> Result<Self> {
         let path = Self::path(env);
-        file::read(&path)?.map_or_else(|| Ok(Self::default()), |text| file::parse_toml(&text, &path))
+        let Some(text) = file::read(&path)? else { return Ok(Self::default()) };
+        let WithOptions { own, options } = file::parse_toml::<WithOptions<Self>>(&text, &path)?;
+        Ok(Self { options, ..own })
     }
 
     pub fn of(&self, harness: Harness) -> HarnessSettings {
-        self.harness.get(&harness).cloned().unwrap_or_default()
+        self.harness.get(&harness).map(|table| table.own.clone()).unwrap_or_default()
+    }
+
+    pub fn options_for(&self, harness: Harness) -> WorkerOptions {
+        let own = self.harness.get(&harness).map(|table| table.options.clone()).unwrap_or_default();
+        own.or(self.options.clone())
     }
 
     /// A path, or a name to look up on PATH.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::file;
+use super::options::{HasOptions, Place, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
 use crate::error::{Context, Kind, Result};
 use crate::model::PROJECT_DIR;
@@ -19,16 +20,18 @@ const MAX_BYTES: u64 = 64 << 10;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ProjectSettings {
-    harness: BTreeMap<Harness, Defaults>,
+    harness: BTreeMap<Harness, WithOptions<OnlyOptions>>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Defaults {
-    pub model: Option<String>,
-    pub effort: Option<String>,
+/// A project's `[harness.NAME]`, which holds nothing but options.
+#[derive(Deserialize)]
+struct OnlyOptions {}
+
+impl HasOptions for OnlyOptions {
+    const PLACE: Place = Place::ProjectSettings;
 }
 
+/// What a repository adds to the user's settings.
 #[derive(Default)]
 pub struct Project {
     settings: ProjectSettings,
@@ -58,8 +61,8 @@ impl Project {
         })
     }
 
-    pub fn of(&self, harness: Harness) -> Defaults {
-        self.settings.harness.get(&harness).cloned().unwrap_or_default()
+    pub fn options_for(&self, harness: Harness) -> WorkerOptions {
+        self.settings.harness.get(&harness).map(|table| table.options.clone()).unwrap_or_default()
     }
 
     pub fn ignored_note(&self) -> Option<String> {

@@ -1,19 +1,16 @@
 //! A role: Markdown for the system prompt, under front matter that holds defaults.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
+use super::options::{HasOptions, OptionSet, Place, Terms, WithOptions, WorkerOptions};
 use super::project::{Project, markdown_in};
 use super::{file, user_dir};
 use crate::adapters::Harness;
 use crate::error::{Kind, Result, nearest};
 use crate::model::ids::Name;
-use crate::model::options::Access;
 use crate::platform::env::Env;
-use crate::settings::terms::Terms;
 
 const BUILT_IN: [(&str, &str); 7] = [
     ("scout.md", include_str!("roles/scout.md")),
@@ -25,8 +22,9 @@ const BUILT_IN: [(&str, &str); 7] = [
     ("architect.md", include_str!("roles/architect.md")),
 ];
 
+/// What a role's front matter holds beside options.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct FrontMatter {
     pub description: String,
     /// In order of preference. Empty is any that is installed.
@@ -35,39 +33,31 @@ pub struct FrontMatter {
     pub other_vendor: bool,
     /// For `lead`, not for a worker.
     pub parent: bool,
-    pub model: Option<PerHarness>,
-    pub effort: Option<PerHarness>,
-    pub access: Option<Access>,
-    #[serde(with = "humantime_serde")]
-    pub max_time: Option<Duration>,
-    pub worktree: bool,
     pub contract: Terms,
 }
 
+impl HasOptions for FrontMatter {
+    const PLACE: Place = Place::Role;
+}
+
+/// Instructions and defaults under one name.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(untagged, expecting = "this is neither a name nor a name for each harness; write `NAME` or `{claude: NAME}`")]
-pub enum PerHarness {
-    Same(String),
-    Each(BTreeMap<Harness, String>),
-}
-
-impl PerHarness {
-    pub fn of(&self, harness: Harness) -> Option<String> {
-        match self {
-            Self::Same(value) => Some(value.clone()),
-            Self::Each(values) => values.get(&harness).cloned(),
-        }
-    }
-}
-
-#[derive(Clone, Serialize)]
 pub struct Role {
     pub name: Name,
     /// `None` for one that is built in.
     pub path: Option<PathBuf>,
     #[serde(flatten)]
     pub front: FrontMatter,
+    #[serde(flatten, serialize_with = "role_keys_only")]
+    pub options: WorkerOptions,
     pub instructions: String,
+}
+
+fn role_keys_only<S: Serializer>(options: &WorkerOptions, serializer: S) -> Result<S::Ok, S::Error> {
+    let all = serde_json::json!(options);
+    let offered =
+        WorkerOptions::DECLARED.iter().filter_map(|option| Some((option.name_in(Place::Role)?, &all[option.key])));
+    serializer.collect_map(offered)
 }
 
 fn name_of(path: &Path) -> Result<Name> {
@@ -92,15 +82,16 @@ impl Role {
             ));
         };
         let yaml = lines[start + 1..end].join("\n");
-        let front: FrontMatter = serde_saphyr::from_str(&yaml).map_err(|error| {
-            let line = error.location().map_or(0, |location| location.line() as usize);
-            let message = error.without_snippet().to_string();
-            file::mistake(
-                path,
-                start + 1 + line,
-                message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
-            )
-        })?;
+        let WithOptions { own: front, options } =
+            serde_saphyr::from_str::<WithOptions<FrontMatter>>(&yaml).map_err(|error| {
+                let line = error.location().map_or(0, |location| location.line() as usize);
+                let message = error.without_snippet().to_string();
+                file::mistake(
+                    path,
+                    start + 1 + line,
+                    message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
+                )
+            })?;
         if front.description.trim().is_empty() {
             return Err(file::mistake(
                 path,
@@ -109,10 +100,12 @@ impl Role {
             ));
         }
         let instructions = lines[end + 1..].join("\n").trim().to_owned();
-        Ok(Self { name: name_of(path)?, path: path.is_absolute().then(|| path.into()), front, instructions })
+        Ok(Self { name: name_of(path)?, path: path.is_absolute().then(|| path.into()), front, options, instructions })
     }
 }
 
+/// Every role that can be used, each name once.
+#[derive(Serialize, Deserialize)]
 pub struct Roles(pub Vec<Role>);
 
 impl Roles {

@@ -13,12 +13,14 @@ use crate::error::{Kind, Result};
 use crate::model::ids::Name;
 use crate::model::state::{Process, State};
 
+/// Which workers are watched.
 pub enum Scope {
     Workers(Vec<Worker>),
     Session(Name),
     Everything,
 }
 
+/// The workers in a scope, each with its state as of the last look.
 pub struct LiveStates {
     home: Home,
     scope: Scope,
@@ -105,7 +107,7 @@ impl LiveStates {
         }
     }
 
-    /// Watches and reads the workers that are new to the live, and returns them.
+    /// Watches and reads the workers that are new to it, and returns them.
     fn relist(&mut self) -> Result<Vec<PathBuf>> {
         if let Some(root) = self.root()
             && !self.watcher.watch(&root)?

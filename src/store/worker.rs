@@ -24,6 +24,7 @@ const ALIVE: &str = "alive";
 pub const PROMPT: &str = "prompt.txt";
 pub const ANSWER: &str = "answer.txt";
 
+/// `worker.json`.
 #[derive(Serialize, Deserialize)]
 struct SpecFile {
     format: u32,
@@ -31,6 +32,7 @@ struct SpecFile {
     spec: Spec,
 }
 
+/// A worker that exists. It is cheap to clone, and holds no lock.
 #[derive(Clone, Debug)]
 pub struct Worker {
     pub home: Home,
@@ -47,6 +49,7 @@ impl Worker {
     }
 
     /// Has `fill` complete the worker out of sight, then renames it into place: of two with one name, one wins.
+    /// It survives a power cut once its session's directory has been synced.
     pub fn create(home: &Home, spec: Spec, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
         let session_dir = home.session_dir(&spec.session);
         let dir = home.worker_dir(&spec.session, &spec.name);
@@ -67,7 +70,6 @@ impl Worker {
             }
         };
         build().inspect_err(|_| drop(fs::remove_dir_all(&draft.dir)))?;
-        files::sync(&session_dir).inspect_err(|_| drop(Self::delete_dir(&dir)))?;
         Ok(Self { dir, ..draft })
     }
 

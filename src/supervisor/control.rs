@@ -1,4 +1,4 @@
-//! The supervisor's socket. A connection carries one request and its reply, or becomes a plugin's wire.
+//! The supervisor's socket. A connection carries one command and its reply, or becomes a plugin's wire.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,9 +16,10 @@ use crate::store::{Worker, files};
 
 const REPLY_WITHIN: Duration = Duration::from_secs(15);
 
+/// What a supervisor can be asked. Every release sends these, so one may be added but none changed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
-pub enum Request {
+pub enum Command {
     /// With `unlike`, the reply waits until the screen differs from it.
     Screen {
         unlike: Option<String>,
@@ -47,9 +48,12 @@ pub enum Request {
     },
 }
 
+/// The answer to a command, with its text if it has one.
 pub type Reply = Result<Option<String>>;
+/// One client's connection.
 pub(super) type Connection = BufReader<Stream>;
 
+/// The way back to whoever sent a command.
 pub(super) struct Responder(oneshot::Sender<Reply>);
 
 impl Responder {
@@ -80,10 +84,10 @@ pub(super) fn listen(socket: &Path, queue: EventSender) -> Result<()> {
 
 async fn serve(mut connection: Connection, queue: EventSender) {
     match wire::receive(&mut connection).await {
-        Ok(Request::Plugin { pid }) => queue.push(LoopEvent::PluginArrived { pid, connection }).await,
-        Ok(request) => {
+        Ok(Command::Plugin { pid }) => queue.push(LoopEvent::PluginArrived { pid, connection }).await,
+        Ok(command) => {
             let (responder, reply) = oneshot::channel();
-            queue.push(LoopEvent::Request(request, Responder(responder))).await;
+            queue.push(LoopEvent::Command(command, Responder(responder))).await;
             tokio::select! {
                 Ok(reply) = reply => drop(wire::send(&mut connection, &reply).await),
                 _ = wire::read_line(&mut connection) => {}
@@ -109,18 +113,18 @@ impl Poke {
     }
 }
 
-async fn exchange(socket: &Path, request: &Request) -> std::io::Result<Reply> {
+async fn exchange(socket: &Path, command: &Command) -> std::io::Result<Reply> {
     let mut connection = BufReader::new(socket::connect(socket).await?);
-    wire::send(&mut connection, request).await?;
+    wire::send(&mut connection, command).await?;
     wire::receive(&mut connection).await
 }
 
-pub async fn ask(socket: &Path, request: &Request) -> Reply {
-    let reply = tokio::time::timeout(REPLY_WITHIN, exchange(socket, request)).await;
+pub async fn ask(socket: &Path, command: &Command) -> Reply {
+    let reply = tokio::time::timeout(REPLY_WITHIN, exchange(socket, command)).await;
     reply.unwrap_or_else(|elapsed| Err(elapsed.into())).doing("get an answer from the worker's supervisor")?
 }
 
 /// Waits, however long, for a screen that differs from `unlike`.
 pub async fn watch_screen(worker: &Worker, unlike: Option<String>) -> Result<String> {
-    Ok(exchange(&worker.socket()?, &Request::Screen { unlike }).await.doing("watch the screen")??.unwrap_or_default())
+    Ok(exchange(&worker.socket()?, &Command::Screen { unlike }).await.doing("watch the screen")??.unwrap_or_default())
 }

@@ -103,7 +103,7 @@ impl Supervisor {
     fn handle(&mut self, event: LoopEvent) -> Result<()> {
         match event {
             LoopEvent::Poke => self.state = self.worker.state()?,
-            LoopEvent::Request(request, responder) => self.serve(request, responder)?,
+            LoopEvent::Command(command, responder) => self.serve(command, responder)?,
             LoopEvent::WarmedUp => self.drive(|route, out| route.start(out))?,
             LoopEvent::PluginArrived { pid, connection } => {
                 if self.io.connect_plugin(pid, connection) {

@@ -8,6 +8,7 @@
 //! up the loop.
 
 mod actions;
+mod commands;
 pub mod control;
 mod dialogs;
 mod effects;
@@ -20,11 +21,10 @@ mod input_filter;
 pub mod keys;
 mod outbox;
 mod relay;
-mod requests;
 mod startup;
 pub mod sweep;
 mod timers;
-mod verifier;
+pub mod verifier;
 
 use std::fs::File;
 use std::path::Path;
@@ -53,7 +53,7 @@ use crate::store::{Home, Worker, files};
 enum LoopEvent {
     /// The journal may have changed.
     Poke,
-    Request(control::Request, control::Responder),
+    Command(control::Command, control::Responder),
     PluginArrived {
         pid: u32,
         connection: control::Connection,

@@ -1,9 +1,11 @@
 mod model;
+mod peer;
 mod points;
 mod process;
 mod terminal;
 mod world;
 
+pub use peer::Peer;
 pub use points::Points;
 pub use process::kill;
 pub use serde_json::{Value, json};

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 // A harness that starts in milliseconds, for tests that are about multi-harness and not about a CLI. It talks to its
-// supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `clock MS TEXT`, `big BYTES`, `hang`,
-// `flood` or `deaf`; `clock` adds the time to its answer.
+// supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `clock MS TEXT`, `big BYTES`, `sh SCRIPT`,
+// `hang`, `dialog`, `flood` or `deaf`; `clock` adds the time to its answer.
+import { spawn } from "node:child_process";
 import { appendFileSync, writeSync } from "node:fs";
 import { connectSupervisor } from "../../plugins/wire.mjs";
 
@@ -16,8 +17,10 @@ const send = connectSupervisor(({ op, text }) => {
   if (op === "interrupt") settle("", true);
   if (op !== "submit") return;
   appendFileSync(`${process.env.HOME}/stand-in.log`, `${text.split("\n", 1)[0]}\n`);
-  send({ type: "user", from: "us" });
   const [verb, ...words] = text.split("\n", 1)[0].split(" ");
+  if (verb === "dialog") return send({ type: "ui_prompt_start", title: "Really?" });
+  send({ type: "user", from: "us" });
+  if (verb === "sh") spawn("sh", ["-c", words.join(" ")], { stdio: "ignore" }).on("exit", (code) => settle(`exit ${code}`));
   if (verb === "say") settle(words.join(" "));
   if (verb === "after") timer = setTimeout(() => settle(words.slice(1).join(" ")), words[0]);
   if (verb === "clock") timer = setTimeout(() => settle(`${words[1]} ${performance.timeOrigin + performance.now()}`), words[0]);

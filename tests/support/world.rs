@@ -9,7 +9,7 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 use super::model::Model;
 use super::process::{Ran, Running};
 
-const PROGRAMS: [&str; 9] = ["pi", "codex", "claude", "opencode", "node", "tmux", "zellij", "zsh", "fish"];
+const PROGRAMS: [&str; 5] = ["node", "tmux", "zellij", "zsh", "fish"];
 
 /// A throwaway home with a scripted model. Nothing in it sees the real environment, and all of it ends with it.
 pub struct World {
@@ -22,7 +22,16 @@ pub struct World {
 
 impl World {
     pub fn new() -> Self {
+        let world = Self::without_clis();
         let packages = std::env::var("MULTI_HARNESS_TEST_PACKAGES").expect("run the tests with scripts/test");
+        for harness in super::HARNESSES {
+            symlink(format!("{packages}/.bin/{harness}"), world.home.join("bin").join(harness)).unwrap();
+        }
+        symlink(packages, world.home.join("packages")).unwrap();
+        world
+    }
+
+    fn without_clis() -> Self {
         // Not in /tmp, all of which Codex's sandbox may write to.
         let dir = tempfile::Builder::new().prefix("mh").tempdir_in("/var/tmp").unwrap();
         let home = dir.path().canonicalize().unwrap();
@@ -34,7 +43,6 @@ impl World {
         }
         let binary = std::env::var("MULTI_HARNESS_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_multi-harness").into());
         symlink(binary, home.join("bin/multi-harness")).unwrap();
-        symlink(packages, home.join("packages")).unwrap();
 
         let at = |path: &str| home.join(path).display().to_string();
         let git = which::which("git").unwrap();
@@ -62,11 +70,18 @@ impl World {
         world
     }
 
-    /// A world in which `pi` is the stand-in.
+    /// A world with no real CLI. `pi` is the stand-in, and the others are installed but fail.
     pub fn with_stand_in() -> Self {
-        let world = Self::new();
-        world.script("bin/pi", &format!("exec {} \"$@\"", Self::support("stand-in.mjs")));
+        let world = Self::without_clis();
+        for harness in super::HARNESSES {
+            symlink(which::which("false").unwrap(), world.home.join("bin").join(harness)).unwrap();
+        }
+        world.use_stand_in();
         world
+    }
+
+    pub fn use_stand_in(&self) {
+        self.script("bin/pi", &format!("exec {} \"$@\"", Self::support("stand-in.mjs")));
     }
 
     pub fn support(name: &str) -> String {

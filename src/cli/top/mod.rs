@@ -9,10 +9,14 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use self::view::{Mode, Row, View};
-use super::Context;
+use super::Shell;
 use super::output::Exit;
 use crate::error::{Context as _, Kind, Result};
-use crate::ops::{control, dispatch};
+use crate::ops::caller::Caller;
+use crate::ops::direct::Interrupt;
+use crate::ops::send::SendTask;
+use crate::ops::stop::{Close, Stop};
+use crate::ops::{Context, Request};
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::supervisor::control::watch_screen;
@@ -25,6 +29,7 @@ const FRAME: Duration = Duration::from_millis(80);
 #[command(after_help = "Example:\n  multi-harness top")]
 pub struct Top {}
 
+/// What a key asks for.
 enum Order {
     Quit,
     Attach(Worker),
@@ -35,7 +40,7 @@ enum Order {
 }
 
 impl Top {
-    pub async fn run(self, cx: &Context) -> Result<Exit> {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if cx.out.json || !stdout().is_terminal() {
             return Err(Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`"));
         }
@@ -46,11 +51,13 @@ impl Top {
     }
 }
 
-async fn show(cx: &Context, mut live: LiveStates) -> Result<()> {
+async fn show(cx: &Shell, mut live: LiveStates) -> Result<()> {
     let start = || ratatui::try_init().doing("take over the terminal");
-    let (mut terminal, mut view) = (start()?, View::new(cx.caller.env.get("NO_COLOR").is_none()));
+    let mut terminal = start()?;
+    let mut view = View::new(cx.caller.env.get("NO_COLOR").is_none());
+    let mut orders = JoinSet::new();
     // One event at a time, so that no read is under way while another program has the terminal.
-    let (mut input, mut orders) = (spawn_blocking(event::read), JoinSet::new());
+    let mut input = spawn_blocking(event::read);
     loop {
         view.set_rows(
             live.workers()
@@ -74,7 +81,7 @@ async fn show(cx: &Context, mut live: LiveStates) -> Result<()> {
                     Some(Order::Quit) => return Ok(()),
                     Some(Order::Attach(worker)) => {
                         ratatui::restore();
-                        view.message = super::attach::attach(cx, &worker).await.err().map(|error| error.message).unwrap_or_default();
+                        view.message = super::attach::attach(cx, worker.spec.target()).await.err().map(|error| error.message).unwrap_or_default();
                         terminal = start()?;
                     }
                     Some(order) => _ = orders.spawn_local(carry_out(cx.caller.clone(), order)),
@@ -89,7 +96,7 @@ async fn show(cx: &Context, mut live: LiveStates) -> Result<()> {
 async fn next_screen(watched: Option<(Worker, Option<String>)>) -> String {
     if let Some((worker, shown)) = watched {
         tokio::time::sleep(if shown.is_some() { FRAME } else { Duration::ZERO }).await;
-        // If the worker has gone, the live says so.
+        // If the worker has gone, its state says so.
         if let Ok(screen) = watch_screen(&worker, shown).await {
             return screen;
         }
@@ -131,17 +138,28 @@ fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
 }
 
 /// Returns what to tell the person. Results stay unread, so that their parents still hear of them.
-async fn carry_out(caller: crate::ops::caller::Caller, order: Order) -> String {
-    let done = match order {
-        Order::Send(worker, text) => {
-            dispatch::send(&caller, worker, &text, None).await.map(|task| format!("sent {}", task.id()))
-        }
-        Order::Interrupt(worker) => {
-            control::interrupt(&worker, |_| {}).await.map(|task| format!("interrupted {}", task.id()))
-        }
-        Order::Stop(worker) => control::stop(&worker, |_| {}).await.map(|_| format!("stopped {}", worker.spec.name)),
-        Order::Close(worker) => control::close(&worker).await.map(|()| format!("closed {}", worker.spec.name)),
-        Order::Quit | Order::Attach(_) => Ok(String::new()),
+async fn carry_out(caller: Caller, order: Order) -> String {
+    let cx = &Context::new(&caller, &|_| Ok(()));
+    let done = async {
+        Result::Ok(match order {
+            Order::Send(worker, prompt) => {
+                let sent = SendTask { worker: worker.spec.target(), prompt, max_time: None }.run(cx).await?;
+                format!("sent {}", sent.task)
+            }
+            Order::Interrupt(worker) => {
+                let interrupted = Interrupt { worker: worker.spec.target() }.run(cx).await?;
+                format!("interrupted {}", interrupted.task)
+            }
+            Order::Stop(worker) => {
+                Stop { workers: Some(vec![worker.spec.target()]) }.run(cx).await?.remove(0)?;
+                format!("stopped {}", worker.spec.name)
+            }
+            Order::Close(worker) => {
+                Close { workers: vec![worker.spec.target()] }.run(cx).await?.remove(0)?;
+                format!("closed {}", worker.spec.name)
+            }
+            Order::Quit | Order::Attach(_) => String::new(),
+        })
     };
-    done.unwrap_or_else(|error| error.to_string())
+    done.await.unwrap_or_else(|error: crate::error::Error| error.to_string())
 }

@@ -1,5 +1,5 @@
 //! Each race is forced by holding a real process at a named point. Others are covered where their subject is:
-//! stale and foreign signals in `turns` and `people`, and receipts for pushes in `tool`.
+//! stale and foreign signals in `turns` and `people`, and receipts for pushes in `notices`.
 
 use nix::sys::signal::Signal::SIGKILL;
 
@@ -100,7 +100,7 @@ fn probes_never_make_a_live_supervisor_look_dead_or_a_new_one_fail() {
 
 #[test]
 fn an_exit_is_reported_after_its_last_event_even_if_a_grandchild_holds_the_pipe() {
-    let world = World::new();
+    let world = World::with_stand_in();
     let result = json!({"type": "result", "is_error": false, "result": "last words"});
     world.script(
         "bin/claude",
@@ -145,7 +145,7 @@ fn a_result_stays_unread_if_its_reader_dies_first() {
 
 #[test]
 fn a_harness_that_is_given_up_on_is_ended_before_it_can_take_the_task() {
-    let world = World::new();
+    let world = World::with_stand_in();
     world.settings("start_timeout = '200ms'");
     world.script("bin/pi", &format!("mkfifo ~/gate; read -r _ <~/gate; exec {}", World::support("stand-in.mjs")));
     world.spawn("pi", "process", "say too late");
@@ -158,24 +158,4 @@ fn a_harness_that_is_given_up_on_is_ended_before_it_can_take_the_task() {
 fn a_detached_supervisor_holds_none_of_its_callers_pipes() {
     let world = World::with_stand_in();
     assert_eq!(world.sh("echo \"$(multi-harness spawn w -H pi hang 2>&1 7>&1)\"").ok(), "w.1");
-}
-
-#[test]
-fn replacing_the_binary_breaks_no_worker_and_no_installed_parent() {
-    let world = World::new();
-    world.sh("cp ~/bin/multi-harness ~/copy; mv ~/copy ~/bin/multi-harness; multi-harness install pi --yes").ok();
-    world.spawn("claude", "process", "@@hold replaced\n@@run harness-done still here\n@@say done");
-    world.model.request("@@hold replaced");
-    world.sh("cp ~/bin/multi-harness ~/upgrade; echo broken >~/bin/multi-harness").ok();
-    world.model.open("replaced");
-    world.sh("echo '@@tool multi_harness {\"action\": \"status\"}' | pi -p").ok();
-    world.model.request("You have no workers");
-
-    world.sh("mv ~/upgrade ~/bin/multi-harness; multi-harness run -H pi hello; multi-harness prune").ok();
-    assert_eq!(world.ended("w", "completed")["summary"], "still here");
-    assert_eq!(
-        world.mh(&["send", "w", "--wait", "--json", "@@run harness-done and here"]).json()["summary"],
-        "and here"
-    );
-    assert_eq!(world.sh("multi-harness close w; multi-harness prune; ls ~/state/assets | wc -l").ok(), "1");
 }

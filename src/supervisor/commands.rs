@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use super::control::{Request, Responder};
+use super::control::{Command, Responder};
 use super::event_loop::Supervisor;
 use super::guarding;
 use crate::adapters::Observation;
@@ -18,16 +18,16 @@ use crate::model::lifecycle::Input;
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 
 impl Supervisor {
-    pub fn serve(&mut self, request: Request, responder: Responder) -> Result<()> {
+    pub fn serve(&mut self, command: Command, responder: Responder) -> Result<()> {
         let name = self.worker.spec.name.clone();
         let no_pane =
             || Kind::Conflict.error(format!("{name} is headless and has no screen"), "`logs` shows its history");
-        match request {
-            Request::Screen { unlike } => {
+        match command {
+            Command::Screen { unlike } => {
                 let relay = self.io.relay.clone().ok_or_else(no_pane);
                 spawn_local(responder.reply_when(async move { Ok(Some(relay?.screen_unlike(unlike).await)) }));
             }
-            Request::Keys { keys } => match self.io.relay.clone() {
+            Command::Keys { keys } => match self.io.relay.clone() {
                 Some(relay) => {
                     self.observe(Observation::PersonTyped)?;
                     spawn_local(async move {
@@ -40,27 +40,27 @@ impl Supervisor {
                 }
                 None => responder.reply(Err(no_pane())),
             },
-            Request::Interrupt { task } => {
+            Command::Interrupt { task } => {
                 self.catch_up()?;
                 self.tell(Input::Interrupt { task })?;
                 responder.reply(Ok(None));
             }
-            Request::Steer { task, text } => {
+            Command::Steer { task, text } => {
                 self.steering.push_back(Some(responder));
                 self.tell(Input::Steer { task, text })?;
             }
-            Request::Hook { event } => {
+            Command::Hook { event } => {
                 let excerpt = super::event_log::excerpt(event.to_string().as_bytes());
                 self.receive(event, excerpt)?;
                 responder.reply(Ok(None));
             }
-            Request::Guard { call } => self.guard(&call, responder),
-            Request::Plugin { .. } => {}
+            Command::Guard { call } => self.guard(&call, responder),
+            Command::Plugin { .. } => {}
         }
         Ok(())
     }
 
-    /// A request can overtake the poke for the task that it is about.
+    /// A command can overtake the poke for the task that it is about.
     fn catch_up(&mut self) -> Result<()> {
         self.state = self.worker.state()?;
         self.advance()

@@ -1,0 +1,105 @@
+//! The flags that follow from the declarations of options.
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser, ValueParser};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
+use serde_json::{Value, json};
+
+use crate::error::Result;
+use crate::ops::spawn::Wanted;
+use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
+
+/// Every flag of `spawn` and `run` that says what kind of worker is wanted.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct WorkerFlags {
+    #[command(flatten)]
+    options: Flags<WorkerOptions>,
+    #[command(flatten)]
+    contract: ContractFlags,
+}
+
+impl WorkerFlags {
+    pub fn wanted(self) -> Result<Wanted> {
+        Ok(Wanted { options: self.options.0, terms: self.contract.terms()? })
+    }
+}
+
+/// A contract's terms, as flags and as a file.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Contract", about = None, long_about = None)]
+pub struct ContractFlags {
+    /// A TOML file with allow, forbid, checks, fix_rounds and check_timeout
+    #[arg(long = "contract", value_name = "FILE")]
+    file: Option<std::path::PathBuf>,
+    #[command(flatten)]
+    terms: Flags<Terms>,
+}
+
+impl ContractFlags {
+    pub fn terms(self) -> Result<Terms> {
+        Ok(self.terms.0.or(self.file.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default()))
+    }
+}
+
+/// One flag for each option of the set that offers one.
+struct Flags<T>(T);
+
+impl<T: OptionSet> clap::Args for Flags<T> {
+    fn augment_args(command: Command) -> Command {
+        command.args(T::DECLARED.iter().filter_map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<T: OptionSet> clap::FromArgMatches for Flags<T> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut flags = Self(T::default());
+        flags.update_from_arg_matches(matches)?;
+        Ok(flags)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for option in T::DECLARED.iter().filter(|option| option.flag().is_some()) {
+            let value = match option.shape {
+                Shape::Switch => Some(matches.get_flag(option.key).into()),
+                Shape::List => matches.get_many::<Value>(option.key).map(|values| values.cloned().collect()),
+                _ => matches.get_one::<Value>(option.key).cloned(),
+            };
+            if let Some(value) = value {
+                self.0.set(option.key, value).map_err(|error| clap::Error::raw(ErrorKind::InvalidValue, error))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn flag(option: &Declaration) -> Option<Arg> {
+    let (name, value_name) = option.flag()?;
+    let flag = Arg::new(option.key).long(name).help(option.help);
+    let text = || ValueParser::new(|text: &str| Ok::<_, String>(json!(text)));
+    let flag = match option.shape {
+        Shape::Switch => return Some(flag.action(ArgAction::SetTrue)),
+        Shape::Text => flag.value_parser(text()),
+        Shape::Path => flag.value_parser(text()).value_hint(ValueHint::AnyPath),
+        // Arguments for another program look like our own flags.
+        Shape::List => flag.value_parser(text()).action(ArgAction::Append).allow_hyphen_values(value_name == "ARG"),
+        Shape::Count => flag.value_parser(clap::value_parser!(u32).map(Value::from)),
+        Shape::Amount => flag.value_parser(amount),
+        Shape::Duration => {
+            flag.value_parser(|text: &str| humantime::parse_duration(text).map(|time| json!(TimeSpan(time))))
+        }
+        Shape::OneOf(choices) => {
+            let values = choices.iter().map(|choice| PossibleValue::new(choice.name).help(choice.help));
+            flag.value_parser(PossibleValuesParser::new(values).map(Value::from))
+        }
+    };
+    Some(flag.value_name(value_name))
+}
+
+fn amount(text: &str) -> Result<Value, &'static str> {
+    text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number).ok_or("it is not a number")
+}

@@ -1,0 +1,67 @@
+//! How a command makes its requests.
+
+use std::cell::Cell;
+
+use super::output::{Exit, Output};
+use crate::error::Result;
+use crate::ops::caller::Caller;
+use crate::ops::{Context, Request, Update};
+
+/// What every command is given.
+pub struct Shell {
+    pub caller: Caller,
+    pub out: Output,
+    /// Raised by an error that a request went on past.
+    least_exit: Cell<Exit>,
+    has_watchers: Cell<bool>,
+}
+
+impl Shell {
+    pub fn new(caller: Caller, out: Output) -> Self {
+        Self { caller, out, least_exit: Cell::new(Exit::Done), has_watchers: Cell::new(false) }
+    }
+
+    pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply> {
+        self.call_with(request, |_| Ok(()), std::future::pending()).await
+    }
+
+    /// `listen` gets the updates that are neither notes nor errors. The request is cancelled when `cancel` resolves.
+    pub async fn call_with<R: Request>(
+        &self,
+        request: R,
+        listen: impl Fn(Update) -> Result<()>,
+        cancel: impl Future<Output = ()>,
+    ) -> Result<R::Reply> {
+        let listener = |update| {
+            match update {
+                Update::Note(note) => self.out.say(&format!("note: {note}")),
+                Update::Failed(error) => self.least_exit.set(self.least_exit.get().max(self.out.error(&error))),
+                other => return listen(other),
+            }
+            Ok(())
+        };
+        let cx = Context::new(&self.caller, &listener);
+        let cancelling = async {
+            cancel.await;
+            cx.cancel();
+            std::future::pending().await
+        };
+        let reply = tokio::select! {
+            reply = request.run(&cx) => reply,
+            never = cancelling => never,
+        };
+        let watchers = cx.into_watchers();
+        self.has_watchers.set(self.has_watchers.get() || !watchers.is_empty());
+        // They go with the process.
+        std::mem::forget(watchers);
+        reply
+    }
+
+    /// The last thing before the process exits.
+    pub fn finish(&self, exit: Exit) -> Exit {
+        if self.has_watchers.get() {
+            crate::platform::leave_watchers_to_a_child();
+        }
+        exit.max(self.least_exit.get())
+    }
+}

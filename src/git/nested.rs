@@ -1,0 +1,88 @@
+//! Repositories inside a worktree: submodules, and those that a worker has made. A commit holds only a pointer to one,
+//! and its own commits go when the worktree does.
+
+use std::path::Path;
+
+use super::Git;
+use crate::error::{Kind, Result};
+use crate::model::spec::Worktree;
+
+const POINTER_MODE: &str = "160000";
+
+/// Refuses a tree whose merge would deliver a pointer in place of the work.
+pub fn require_deliverable(own: &Git, worktree: &Worktree, base: &str, tree: &str) -> Result<()> {
+    for path in checked_out(own)? {
+        if !Git::at(&own.dir.join(&path), own.programs)?.dirty()?.is_empty() {
+            let remedy = format!("commit them in {}", own.dir.join(&path).display());
+            return Err(Kind::Conflict.error(format!("{path} has changes inside a submodule"), remedy));
+        }
+    }
+    for entry in own.differing_entries(base, tree)?.iter().filter(|entry| entry.mode == POINTER_MODE) {
+        let path = &entry.path;
+        let dir = own.dir.join(path);
+        if !own.submodule_paths(["--blob", &format!("{tree}:.gitmodules")])?.contains(path) {
+            let cause = format!("{path} is a git repository of its own, so none of its files would be merged");
+            let remedy = format!(
+                "move {} away, run `git rm --cached` on it if it is tracked, and `send` a task to have the files verified",
+                dir.join(".git").display()
+            );
+            return Err(Kind::Conflict.error(cause, remedy));
+        }
+        let users_copy = worktree.origin.join(path);
+        if dir.join(".git").exists() && has_only_copy(&Git::at(&dir, own.programs)?, &[&entry.id], None, &users_copy)? {
+            let cause = format!(
+                "the submodule {path} has commits that exist only in the worktree, so they would not be merged"
+            );
+            let fetch = [
+                "git",
+                "-C",
+                &users_copy.to_string_lossy(),
+                "fetch",
+                &dir.to_string_lossy(),
+                &format!("HEAD:refs/heads/{}", worktree.branch),
+            ];
+            let remedy = format!("push them, or run `{}`", shlex::try_join(fetch).unwrap_or_default());
+            return Err(Kind::Conflict.error(cause, remedy));
+        }
+    }
+    Ok(())
+}
+
+/// The path of a repository in `own`, at any depth, that has the only copy of a commit. `users_copy` is the
+/// counterpart of `own`, and `base` the commit that `own` started from.
+pub fn with_only_copy(own: &Git, users_copy: &Path, base: &str) -> Result<Option<String>> {
+    for path in checked_out(own)? {
+        let inner = Git::at(&own.dir.join(&path), own.programs)?;
+        let given = own.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?;
+        let tips = ["HEAD", "--branches", "--glob=refs/stas[h]"];
+        if has_only_copy(&inner, &tips, given.as_deref(), &users_copy.join(&path))? {
+            return Ok(Some(path));
+        }
+        if let Some(deeper) = with_only_copy(&inner, &users_copy.join(&path), given.as_deref().unwrap_or("HEAD"))? {
+            return Ok(Some(format!("{path}/{deeper}")));
+        }
+    }
+    Ok(None)
+}
+
+fn checked_out(git: &Git) -> Result<Vec<String>> {
+    let entries = git.list(["ls-files", "-z", "--stage"])?;
+    let pointers = entries.iter().filter(|entry| entry.starts_with(POINTER_MODE));
+    let paths = pointers.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
+    Ok(paths.filter(|path| git.dir.join(path).join(".git").exists()).collect())
+}
+
+/// Whether `tips` lead to a commit that is neither `given`, nor pushed, nor in the user's copy.
+fn has_only_copy(git: &Git, tips: &[&str], given: Option<&str>, users_copy: &Path) -> Result<bool> {
+    let elsewhere = ["--not", "--remotes"].into_iter().chain(given);
+    let unpushed =
+        git.bytes(["rev-list", "--ignore-missing"].into_iter().chain(tips.iter().copied()).chain(elsewhere))?;
+    if unpushed.is_empty() {
+        return Ok(false);
+    }
+    if !users_copy.join(".git").exists() {
+        return Ok(true);
+    }
+    let lookup = Git::at(users_copy, git.programs)?.output_given(["rev-list", "--no-walk", "--stdin"], &unpushed)?;
+    Ok(!lookup.status.success())
+}

@@ -1,0 +1,266 @@
+//! Worktrees, verdicts and merges, on real repositories and with no worker.
+
+use super::baseline::Baseline;
+use super::merge::{Merged, Work, merge};
+use super::*;
+use crate::model::checkout::{Checkout, Snapshot};
+use crate::model::spec::{Spec, Worktree};
+use crate::platform::process::shell;
+use crate::store::Home;
+
+/// A user's repository in `project`, and a worker's worktree of it.
+struct Attempt {
+    dir: tempfile::TempDir,
+    worktree: Worktree,
+    checkout: Checkout,
+    baseline: Baseline,
+    programs: RepoPrograms,
+}
+
+const IDENTIFY: &str =
+    "git config user.name Test; git config user.email test@example.invalid; git config commit.gpgSign false";
+
+fn sh(dir: &Path, script: &str) -> String {
+    let mut command = shell(&format!("set -e; {script}"));
+    for name in ["GIT_AUTHOR", "GIT_COMMITTER"] {
+        command.env(format!("{name}_NAME"), "Test").env(format!("{name}_EMAIL"), "test@example.invalid");
+    }
+    let output = command.current_dir(dir).env("GIT_CONFIG_GLOBAL", NULL_DEVICE).output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
+}
+
+impl Attempt {
+    fn new(prepare: &str) -> Self {
+        Self::with(prepare, RepoPrograms::Run)
+    }
+
+    fn with(prepare: &str, programs: RepoPrograms) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        sh(
+            &root,
+            &format!(
+                "git init -qb main project; cd project; {IDENTIFY}; echo 1 >a; echo 1 >b; git add .; git commit -qm start; {prepare}"
+            ),
+        );
+        let spec = Spec { cwd: root.join("project"), ..Spec::example() };
+        let planned = worktree::plan(&Home::at(root.join("state")), &spec, programs).unwrap();
+        worktree::create(&planned.worktree, &planned.cwd, programs).unwrap();
+        let baseline = Baseline::take(&planned.cwd, &root.join("baseline"), programs).unwrap();
+        let checkout = Checkout::new(planned.worktree.base_commit.clone());
+        Self { dir, worktree: planned.worktree, checkout, baseline, programs }
+    }
+
+    fn with_submodule() -> Self {
+        let attempt = Self::new(
+            "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib",
+        );
+        attempt.worker("git -c protocol.file.allow=always submodule -q update --init");
+        attempt
+    }
+
+    fn worker(&self, script: &str) -> String {
+        sh(&self.worktree.root, script)
+    }
+
+    fn user(&self, script: &str) -> String {
+        sh(&self.worktree.origin, script)
+    }
+
+    /// The changed paths, and the snapshot in which they were found.
+    fn verify(&mut self) -> (Vec<String>, Snapshot) {
+        self.checkout.base = worktree::current_base(&self.worktree, &self.checkout, self.programs).unwrap();
+        let changes = self.baseline.changes(Some(&self.checkout.base)).unwrap();
+        let paths =
+            changes.files.iter().map(|file| file.path.strip_prefix(&self.worktree.root).unwrap().display().to_string());
+        (paths.collect(), changes.snapshot.unwrap())
+    }
+
+    fn merge(&mut self, snapshot: Option<&Snapshot>) -> Result<Merged> {
+        let work = snapshot.map_or(Work::AsItIs, |snapshot| Work::Verified(snapshot, &self.baseline));
+        let merged = merge(&self.worktree, &self.checkout, &work, "work", self.programs)?;
+        self.checkout.merged = Some(merged.record.clone());
+        Ok(merged)
+    }
+
+    fn refusal(&mut self, snapshot: Option<&Snapshot>) -> crate::error::Error {
+        let before = self.user("git rev-parse HEAD; git status --porcelain");
+        let error = self.merge(snapshot).err().unwrap();
+        assert_eq!(self.user("git rev-parse HEAD; git status --porcelain"), before);
+        error
+    }
+
+    fn unmerged(&self) -> Option<String> {
+        worktree::unmerged(&self.worktree, self.programs).unwrap()
+    }
+}
+
+#[test]
+fn only_the_verified_tree_is_merged_however_the_worktree_came_to_differ() {
+    for later in [
+        "touch later",
+        "touch later; git add later",
+        "touch later; git add .; git commit -qm late",
+        "echo 3 >a; rm new; git stash -q",
+    ] {
+        let mut attempt = Attempt::new("");
+        attempt.worker("echo 2 >b; git commit -qam own; echo 2 >a; echo 2 >new");
+        let (_, snapshot) = attempt.verify();
+        attempt.worker(later);
+        let merged = attempt.merge(Some(&snapshot)).unwrap();
+        assert_eq!(attempt.user("git rev-parse HEAD^{tree}"), snapshot.tree, "{later}");
+        assert_eq!(attempt.user("cat a b new; git log --format=%s"), "2\n2\n2\nwork\nown\nstart");
+        assert!(!merged.left_out.is_empty() && attempt.unmerged().is_some(), "{later}");
+
+        let again = attempt.merge(Some(&snapshot)).unwrap();
+        assert_eq!((again.files, again.record), (vec![], merged.record));
+    }
+}
+
+#[test]
+fn merged_work_is_whole_leaves_nothing_unmerged_and_stays_in_the_diff() {
+    let mut attempt = Attempt::new("echo '*.log' >.gitignore; git add .; git commit -qm ignore");
+    attempt.worker("touch kept.log junk.log; git add -f kept.log; chmod +x a; rm b");
+    let (changed, snapshot) = attempt.verify();
+    assert_eq!(changed, ["a", "b", "kept.log"]);
+    let merged = attempt.merge(Some(&snapshot)).unwrap();
+    assert_eq!((merged.files, merged.left_out, attempt.unmerged()), (changed.clone(), vec![], None));
+    assert_eq!(attempt.verify().0, changed);
+}
+
+#[test]
+fn a_hook_that_rewrites_the_work_is_not_merged_as_verified() {
+    let mut attempt = Attempt::new(
+        "printf '#!/bin/sh\\necho 9 >b; git add b' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
+    );
+    attempt.worker("echo 2 >a");
+    let (_, snapshot) = attempt.verify();
+    assert_eq!(attempt.refusal(Some(&snapshot)).message, "a commit hook changed b after the verdict");
+    let (_, snapshot) = attempt.verify();
+    assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a", "b"]);
+}
+
+#[test]
+fn what_came_from_the_target_is_not_the_workers_change() {
+    let resolutions = [
+        "git merge main || echo both >a; git commit -qam merged",
+        "git merge main || echo both >a",
+        "git rebase main || { echo both >a; git add a; GIT_EDITOR=true git rebase --continue; }",
+    ];
+    for resolve in resolutions {
+        let mut attempt = Attempt::new(
+            "printf '#!/bin/sh\\ntouch generated; rm $0' >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout",
+        );
+        attempt.worker("echo theirs >a");
+        attempt.user("echo mine >a; echo mine >b; touch c; git add .; git commit -qm mine");
+        let (_, snapshot) = attempt.verify();
+        assert!(attempt.refusal(Some(&snapshot)).hint.contains("have the worker run `git merge main`"));
+
+        attempt.worker(resolve);
+        let (changed, snapshot) = attempt.verify();
+        assert_eq!(changed, ["a"], "{resolve}");
+        attempt.merge(Some(&snapshot)).unwrap();
+        assert_eq!(attempt.user("cat a b c"), "both\nmine");
+        assert_eq!(attempt.unmerged(), None);
+    }
+}
+
+#[test]
+fn undoing_the_targets_change_is_the_workers_change() {
+    let mut attempt = Attempt::new("");
+    attempt.user("echo mine >b; git commit -qam mine");
+    attempt.worker("git commit -q --allow-empty -m own; git merge -q -s ours -m merged main");
+    assert_eq!(attempt.verify().0, ["b"]);
+}
+
+#[test]
+fn a_repository_that_the_worker_made_is_not_merged_as_a_pointer() {
+    let mut attempt = Attempt::new("");
+    attempt.worker("git init -q app; cd app; touch main.rs; git add .; git commit -qm app");
+    let (_, snapshot) = attempt.verify();
+    for work in [Some(&snapshot), None] {
+        assert!(attempt.refusal(work).message.starts_with("app is a git repository of its own"));
+    }
+    // As an earlier release left it.
+    attempt.worker("git commit -qm pointer");
+    attempt.user(&format!("git merge -q {}", attempt.worktree.branch));
+    assert_eq!(attempt.unmerged().unwrap(), "commits inside app that exist nowhere else");
+
+    attempt.worker("mv app/.git ../app.git; git rm -q --cached app");
+    let (_, snapshot) = attempt.verify();
+    attempt.merge(Some(&snapshot)).unwrap();
+    assert_eq!(attempt.user("ls app"), "main.rs");
+}
+
+#[test]
+fn commits_in_a_submodule_are_merged_only_once_they_exist_elsewhere() {
+    for is_pushed in [true, false] {
+        let mut attempt = Attempt::with_submodule();
+        assert_eq!(attempt.unmerged(), None);
+        attempt.worker("echo 2 >lib/a");
+        assert_eq!(attempt.refusal(None).message, "lib has changes inside a submodule");
+        attempt.worker("git -C lib commit -qam inner");
+        let (_, snapshot) = attempt.verify();
+        let refusal = attempt.refusal(Some(&snapshot));
+        assert!(refusal.message.starts_with("the submodule lib has commits that exist only in the worktree"));
+
+        let advice = refusal.hint.split('`').nth(1).unwrap();
+        attempt.worker(if is_pushed { "git -C lib push -q origin HEAD:refs/heads/work" } else { advice });
+        attempt.merge(Some(&snapshot)).unwrap();
+        assert_eq!(attempt.unmerged(), None);
+        worktree::remove(&attempt.worktree, attempt.programs).unwrap();
+        assert_eq!(attempt.user("git -c protocol.file.allow=always submodule -q update; cat lib/a"), "2");
+    }
+}
+
+#[test]
+fn work_in_a_submodule_that_no_pointer_names_is_unmerged() {
+    for change in [
+        "git switch -qc side; git commit -q --allow-empty -m x; git switch -q --detach HEAD~",
+        "echo 2 >a; git stash -q",
+    ] {
+        let attempt = Attempt::with_submodule();
+        attempt.worker(&format!("cd lib; {change}"));
+        assert_eq!(attempt.unmerged().unwrap(), "commits inside lib that exist nowhere else");
+    }
+}
+
+#[test]
+fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
+    let trap = r#"printf '#!/bin/sh\necho "${0##*/}" >>%s/../ran\ncase $0 in */filter) cat;; esac\n' "$PWD" >../trap; chmod +x ../trap
+        echo 'a filter=own' >.gitattributes; git add .; git commit -qm attributes
+        for hook in post-checkout post-index-change reference-transaction pre-commit post-merge filter; do cp ../trap .git/hooks/$hook; done
+        for way in clean smudge; do git config filter.own.$way "$PWD/.git/hooks/filter"; done; git config filter.own.required true"#;
+    let ran = |programs| {
+        let mut attempt = Attempt::with(trap, programs);
+        attempt.worker("echo 2 >a");
+        let (_, snapshot) = attempt.verify();
+        attempt.merge(Some(&snapshot)).unwrap();
+        assert_eq!(attempt.unmerged(), None);
+        worktree::remove(&attempt.worktree, programs).unwrap();
+        sh(attempt.dir.path(), "touch ran; sort -u ran | xargs")
+    };
+    assert_eq!(
+        ran(RepoPrograms::Run),
+        "filter post-checkout post-index-change post-merge pre-commit reference-transaction"
+    );
+    assert_eq!(ran(RepoPrograms::Skip), "");
+}
+
+#[test]
+fn a_worktree_that_cannot_be_made_takes_nothing_else_with_it() {
+    let attempt = Attempt::new("");
+    attempt.worker("touch work");
+    let again = worktree::create(&attempt.worktree, &attempt.worktree.root, attempt.programs);
+    assert_eq!(again.unwrap_err().kind, Kind::Conflict);
+    assert_eq!(attempt.unmerged().unwrap(), "uncommitted changes to work");
+}
+
+#[test]
+fn a_call_that_hangs_is_ended() {
+    let attempt = Attempt::new("");
+    let git = Git { limit: Duration::from_millis(100), ..Git::at(&attempt.worktree.origin, attempt.programs).unwrap() };
+    let error = git.bytes(["-c", "alias.hang=!sleep 86403", "hang"]).unwrap_err();
+    assert!(error.message.starts_with("git was ended after 100ms"), "{error}");
+}

@@ -1,0 +1,108 @@
+//! Any request as one JSON value, for a caller that may lose the reply and ask again.
+//!
+//! A request that has an id takes effect at most once. Its receipt is locked while it runs, says that it has begun, and
+//! then holds its reply, which is what a repeat gets.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{
+    Attempt, Context, Request, amend, direct, doctor, history, install, merge, project, remove, run, send, spawn,
+    status, stop, wait,
+};
+use crate::error::{Context as _, Result};
+use crate::platform::testing;
+use crate::store::{Home, files};
+
+/// No caller repeats a request that is older than this.
+const RECEIPT_KEPT: Duration = Duration::from_hours(24 * 7);
+
+/// `{"id": UUID, "request": {"VERB": {...}}}`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Envelope {
+    id: Option<Uuid>,
+    request: AnyRequest,
+}
+
+macro_rules! requests {
+    ($($module:ident::{$($verb:ident),+},)+) => {
+        /// Every verb.
+        #[derive(Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        enum AnyRequest {
+            $($($verb(Box<$module::$verb>),)+)+
+        }
+
+        impl AnyRequest {
+            async fn run(self, cx: &Context<'_>) -> Result<Value> {
+                match self {
+                    $($(Self::$verb(request) => serde_json::to_value(request.run(cx).await?),)+)+
+                }
+                .doing("write the reply")
+            }
+        }
+    };
+}
+
+requests! {
+    spawn::{Spawn, Vet},
+    run::{Run},
+    send::{SendTask},
+    wait::{Wait, GetResult, MarkRead},
+    status::{Status, Why},
+    history::{Logs, Events},
+    direct::{Interrupt, Steer, Screen, Keys, FindPane},
+    stop::{Stop, Close, ParentQuits},
+    remove::{Remove, Prune},
+    merge::{Diff, Merge},
+    amend::{Amend},
+    project::{Trust, ListRoles},
+    install::{PlanInstall, Install},
+    doctor::{Doctor},
+}
+
+impl Envelope {
+    pub async fn open(self, mut cx: Context<'_>) -> Result<Value> {
+        let Some(id) = self.id else { return self.request.run(&cx).await };
+        let dir = receipts(&cx.caller.home);
+        files::create_dir(&dir)?;
+        let path = dir.join(id.to_string());
+        let mut receipt = files::lock(files::lock_file(&path)?, &path)?;
+        let earlier = std::fs::read(&path).at("read", &path)?;
+        let mut lines = earlier.split(|byte| *byte == b'\n');
+        if let Some(reply) = lines.find_map(|line| serde_json::from_slice(line).ok()) {
+            return Ok(reply);
+        }
+        cx.attempt = Some(Attempt { id, is_repeat: !earlier.is_empty() });
+        append(&mut receipt, &path, "\nbegun\n")?;
+        files::sync(&dir)?;
+        let reply = self.request.run(&cx).await?;
+        testing::pause("request.before_receipt");
+        append(&mut receipt, &path, &format!("{reply}\n"))?;
+        Ok(reply)
+    }
+}
+
+fn append(receipt: &mut File, path: &Path, text: &str) -> Result<()> {
+    receipt.write_all(text.as_bytes()).and_then(|()| files::sync_data(receipt)).at("write", path)
+}
+
+fn receipts(home: &Home) -> PathBuf {
+    home.root().join("requests")
+}
+
+pub(super) fn prune_receipts(home: &Home) -> Result<()> {
+    for path in files::list(&receipts(home))? {
+        if files::age(&path) > RECEIPT_KEPT {
+            files::if_present(std::fs::remove_file(&path)).at("remove", &path)?;
+        }
+    }
+    Ok(())
+}

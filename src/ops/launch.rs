@@ -1,0 +1,42 @@
+//! Starts a supervisor for a run that the journal has announced.
+
+use std::path::PathBuf;
+
+use crate::adapters::Harness;
+use crate::adapters::assets::Assets;
+use crate::backend;
+use crate::error::Result;
+use crate::model::spec::Spec;
+use crate::platform::env::Env;
+use crate::platform::testing;
+use crate::store::{Home, Worker};
+use crate::supervisor::handover::{Handover, Offer};
+
+/// All that a run needs. It is found before the run's task is recorded, so that what is missing costs no task.
+pub struct Launcher {
+    assets: Assets,
+    executable: PathBuf,
+    env: Env,
+}
+
+impl Launcher {
+    pub fn prepare(home: &Home, spec: &Spec, env: Env) -> Result<Self> {
+        let executable = Harness::of(spec)?.locate(&spec.executable, &env)?;
+        Ok(Self { assets: Assets::pin(home)?, executable, env })
+    }
+
+    /// Returns once the supervisor has claimed the run.
+    pub async fn launch(self, worker: &Worker, run: u32, after_crash: bool) -> Result<()> {
+        testing::pause("launch.before");
+        let Self { assets, executable, env } = self;
+        let home = &worker.home;
+        let offer = Offer::new(home)?;
+        let exe = assets.exe();
+        let _kept_until_claimed =
+            backend::start(&backend::Launch { home, spec: &worker.spec, env: &env, exe: &exe, socket: &offer.socket })
+                .await?;
+        let handover =
+            Handover { home: home.root().into(), worker_dir: worker.dir.clone(), run, after_crash, executable, env };
+        offer.hand_over(&handover).await
+    }
+}

@@ -1,0 +1,51 @@
+//! What a repository's own settings may add.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Request, Update};
+use crate::error::{Kind, Result};
+use crate::settings::project::{self, Project};
+use crate::settings::role::Roles;
+
+/// Trusts the repository that the caller is in, or takes that back. The reply is its root.
+#[derive(Serialize, Deserialize)]
+pub struct Trust {
+    pub trusted: bool,
+}
+
+impl Request for Trust {
+    type Reply = PathBuf;
+
+    async fn run(self, cx: &Context<'_>) -> Result<PathBuf> {
+        if cx.caller.parent.is_some() || cx.caller.own_worker()?.is_some() {
+            let remedy = "ask them to run this in a shell of their own";
+            return Err(Kind::Refused.error("only a person can decide what is trusted", remedy));
+        }
+        let cwd = cx.caller.cwd()?;
+        let Some(root) = project::main_checkout(&cwd) else {
+            return Err(
+                Kind::Git.error(format!("{} is not in a git checkout", cwd.display()), "run this in the repository")
+            );
+        };
+        project::set_trust(&cx.caller.home, &root, self.trusted)?;
+        Ok(root)
+    }
+}
+
+/// The roles that the caller can use where it is.
+#[derive(Serialize, Deserialize)]
+pub struct ListRoles {}
+
+impl Request for ListRoles {
+    type Reply = Roles;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Roles> {
+        let project = Project::load(&cx.caller.home, &cx.caller.cwd()?)?;
+        if let Some(note) = project.ignored_note() {
+            cx.tell(Update::Note(note))?;
+        }
+        Roles::load(&project, &cx.caller.env)
+    }
+}

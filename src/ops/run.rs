@@ -1,0 +1,113 @@
+//! Gives one task to a fresh worker on each of several harnesses, and waits for them all.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::caller::Caller;
+use super::ceilings::Ceilings;
+use super::resolve::{NewWorker, resolve};
+use super::send::check_prompt;
+use super::spawn::{self, Wanted};
+use super::task::TaskRef;
+use super::wait::{Until, wait};
+use super::{Context, Request, Update, stop};
+use crate::adapters::Harness;
+use crate::error::{Kind, Result};
+use crate::model::decide::Change;
+use crate::model::ids::Target;
+use crate::model::outcome::Outcome;
+use crate::model::report::TaskReport;
+use crate::settings::Settings;
+
+/// Cancelling it stops the workers.
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    /// Empty leaves the choice of one to the role.
+    pub harnesses: Vec<Harness>,
+    #[serde(flatten)]
+    pub wanted: Wanted,
+    pub prompt: String,
+}
+
+/// The results of a run.
+#[derive(Serialize, Deserialize)]
+pub struct Ran {
+    pub tasks: Vec<Result<TaskReport>>,
+    pub has_worktrees: bool,
+    /// These are closed, and their processes are ending. `Close` waits for that.
+    pub closing: Vec<Target>,
+}
+
+impl Request for Run {
+    type Reply = Ran;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Ran> {
+        cx.require_first_attempt()?;
+        let tasks = self.start(cx).await?;
+        let settled = tokio::select! {
+            waited = wait(cx, &tasks, Until { settled: true, ..Until::default() }) => waited.map(Some),
+            () = cx.cancelled.notified() => Ok(None),
+        };
+        if !matches!(settled, Ok(Some(_))) {
+            join_all(tasks.iter().map(|task| stop::stop(cx, &task.worker))).await;
+        }
+        let reports = settled?.map_or_else(|| tasks.iter().map(TaskRef::report).collect(), |waited| waited.tasks);
+
+        let mut closing = Vec::new();
+        for (task, report) in tasks.iter().zip(&reports) {
+            // A worker with a question stays, so that it can be answered.
+            if !report.as_ref().is_ok_and(|report| report.outcome == Some(Outcome::NeedsInput)) {
+                match stop::begin(&task.worker, Change::Close) {
+                    Ok(_) => closing.push(task.worker.spec.target()),
+                    Err(error) => cx.tell(Update::Failed(error))?,
+                }
+            }
+        }
+        let has_worktrees = tasks.iter().any(|task| task.worker.spec.worktree.is_some());
+        Ok(Ran { tasks: reports, has_worktrees, closing })
+    }
+}
+
+impl Run {
+    async fn start(&self, cx: &Context<'_>) -> Result<Vec<TaskRef>> {
+        let workers = resolve_all(cx.caller, &self.harnesses, &self.wanted)?;
+        check_prompt(&self.prompt)?;
+        let notes: Vec<_> = workers.iter().map(spawn::notes).collect::<Result<_>>()?;
+        for note in BTreeSet::from_iter(notes.concat()) {
+            cx.tell(Update::Note(note))?;
+        }
+        let mut tasks = Vec::new();
+        for new in workers {
+            match spawn::start(cx.caller, new, &self.prompt).await {
+                Ok(task) => tasks.push(task),
+                Err(error) => cx.tell(Update::Failed(error))?,
+            }
+        }
+        Ok(tasks)
+    }
+}
+
+/// All are checked before any starts.
+pub(super) fn resolve_all(caller: &Caller, harnesses: &[Harness], wanted: &Wanted) -> Result<Vec<NewWorker>> {
+    if harnesses.len() > 1 && !wanted.options.harness_args.0.is_empty() {
+        let remedy = "run them one at a time, or set `args` in the settings";
+        return Err(Kind::Usage.error("--harness-arg is for one harness", remedy));
+    }
+    let choices = if harnesses.is_empty() { vec![None] } else { harnesses.iter().copied().map(Some).collect() };
+    let mut workers = Vec::new();
+    for harness in choices {
+        let name = format!("{}-{:.6}", harness.map_or("run", Harness::name), Uuid::new_v4().simple().to_string());
+        let mut new = resolve(caller, Uuid::new_v4(), name.parse()?, harness, wanted)?;
+        new.spec.limits.deadline_stops = true;
+        workers.push(new);
+    }
+    if let [first, _, ..] = &workers[..] {
+        let settings = Settings::load(&caller.env)?;
+        Ceilings { caller, settings: &settings, name: &first.spec.name }
+            .require_room(&caller.session, workers.len())?;
+    }
+    Ok(workers)
+}

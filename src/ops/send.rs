@@ -1,0 +1,117 @@
+//! Gives a worker another task, and starts its supervisor if it has none.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::caller::Caller;
+use super::ceilings::{Admission, Ceilings};
+use super::launch::Launcher;
+use super::task::TaskRef;
+use super::{Context, Request, stop};
+use crate::adapters::Harness;
+use crate::backend;
+use crate::error::{Kind, Result};
+use crate::model::decide::Change;
+use crate::model::ids::Target;
+use crate::model::report::TaskReport;
+use crate::model::state::{DownReason, Process, Status};
+use crate::platform::testing;
+use crate::settings::Settings;
+use crate::store::{Transaction, Worker};
+use crate::supervisor::control::Poke;
+
+pub const MAX_PROMPT_BYTES: usize = 1_000_000;
+
+pub fn check_prompt(prompt: &str) -> Result<()> {
+    if prompt.trim().is_empty() {
+        return Err(Kind::Usage.error("the task is empty", "say what the worker should do"));
+    }
+    if prompt.len() > MAX_PROMPT_BYTES {
+        let remedy = "put the bulk in a file, and name the file in the task";
+        return Err(Kind::Usage.error("the task is over 1,000,000 bytes", remedy));
+    }
+    Ok(())
+}
+
+/// A busy worker queues the task, and one with no process is resumed.
+#[derive(Serialize, Deserialize)]
+pub struct SendTask {
+    pub worker: Target,
+    pub prompt: String,
+    /// `None` for the worker's own limit.
+    #[serde(default, with = "humantime_serde")]
+    pub max_time: Option<Duration>,
+}
+
+impl Request for SendTask {
+    type Reply = TaskReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<TaskReport> {
+        let worker = cx.caller.find_worker(&self.worker)?;
+        check_prompt(&self.prompt)?;
+        if let Some(attempt) = cx.attempt.filter(|attempt| attempt.is_repeat)
+            && let Some(number) = worker.begin()?.queued_by(attempt.id)?
+        {
+            return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
+        }
+        let spec = &worker.spec;
+        let settings = Settings::load(&cx.caller.env)?;
+        let ceilings = Ceilings { caller: cx.caller, settings: &settings, name: &spec.name };
+        let max_time = ceilings.max_time(self.max_time, spec.limits.max_time)?;
+        ceilings.require_access(spec.access, &format!("sending to {}", spec.name))?;
+
+        let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
+        let resumption = match transaction.state.process {
+            Process::Down { rest } if rest != DownReason::Closed => {
+                Some((resumption(cx.caller, &worker, &ceilings)?, rest))
+            }
+            _ => None,
+        };
+        let poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
+        let number = transaction.dispatch(&self.prompt, max_time, cx.attempt.map(|attempt| attempt.id))?;
+        let run = transaction.commit()?.runs;
+        drop(admission);
+        testing::pause("send.committed");
+        drop(poke);
+
+        if let Some((launcher, reason)) = resumption
+            && let Err(error) = launcher.launch(&worker, run, reason == DownReason::Exited).await
+        {
+            worker.record(Change::LaunchFailed { run, message: error.message.clone() })?;
+            return Err(error);
+        }
+        Ok(TaskRef { worker, number }.report_queued())
+    }
+}
+
+/// Locks the worker once its last run is over, with a place among the live workers if it has lost its own.
+async fn begin_admitted<'a>(
+    worker: &'a Worker,
+    ceilings: &Ceilings<'_>,
+) -> Result<(Transaction<'a>, Option<Admission>)> {
+    let transaction = stop::begin_once_down(worker).await?;
+    if !matches!(transaction.state.status(), Status::Stopped | Status::Exited) {
+        return Ok((transaction, None));
+    }
+    // Counting the others takes their locks, which must not be done while holding this one.
+    drop(transaction);
+    ceilings.depth()?;
+    let admission = ceilings.admit(&worker.spec.session)?;
+    Ok((stop::begin_once_down(worker).await?, Some(admission)))
+}
+
+/// The settings may have changed since the spawn.
+fn resumption(caller: &Caller, worker: &Worker, ceilings: &Ceilings<'_>) -> Result<Launcher> {
+    let spec = &worker.spec;
+    if !spec.cwd.is_dir() {
+        let message = format!("the directory of {} is gone: {}", spec.name, spec.cwd.display());
+        return Err(Kind::NotFound.error(message, "restore it, or `spawn` a new worker"));
+    }
+    let harness = Harness::of(spec)?;
+    let env = caller.launch_env();
+    ceilings.still_allow(harness, spec)?;
+    backend::resolve(spec.backend, &env)?;
+    harness.check(spec, &env)?;
+    Launcher::prepare(&worker.home, spec, env)
+}

@@ -1,0 +1,173 @@
+//! Makes a worker, and gives it its first task.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::caller::Caller;
+use super::ceilings::Ceilings;
+use super::launch::Launcher;
+use super::resolve::{NewWorker, resolve};
+use super::send::check_prompt;
+use super::task::TaskRef;
+use super::{Context, Request, Update, remove, run};
+use crate::adapters::Harness;
+use crate::error::{Error, Result};
+use crate::git::baseline::Baseline;
+use crate::git::{RepoPrograms, worktree};
+use crate::model::decide::Change;
+use crate::model::ids::Name;
+use crate::model::options::Access;
+use crate::model::report::TaskReport;
+use crate::model::state::Status;
+use crate::platform::testing;
+use crate::settings::Settings;
+use crate::settings::options::{Terms, WorkerOptions};
+use crate::store::{Worker, files};
+
+/// What kind of worker is wanted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    pub options: WorkerOptions,
+    pub terms: Terms,
+}
+
+/// If this fails, nothing of the worker is left, unless someone has begun to use it.
+#[derive(Serialize, Deserialize)]
+pub struct Spawn {
+    pub name: Name,
+    /// `None` leaves the choice to the role.
+    pub harness: Option<Harness>,
+    #[serde(flatten)]
+    pub wanted: Wanted,
+    pub prompt: String,
+}
+
+/// A new worker's first task, and what was settled for the worker.
+#[derive(Serialize, Deserialize)]
+pub struct Spawned {
+    pub task: TaskReport,
+    pub cwd: PathBuf,
+    pub access: Access,
+}
+
+impl Request for Spawn {
+    type Reply = Spawned;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Spawned> {
+        let task = match made_by_earlier_attempt(cx, &self.name) {
+            Some(worker) => TaskRef { worker, number: 1 },
+            None => {
+                let uid = cx.attempt.map_or_else(uuid::Uuid::new_v4, |attempt| attempt.id);
+                let new = resolve(cx.caller, uid, self.name, self.harness, &self.wanted)?;
+                check_prompt(&self.prompt)?;
+                for note in notes(&new)? {
+                    cx.tell(Update::Note(note))?;
+                }
+                start(cx.caller, new, &self.prompt).await?
+            }
+        };
+        Ok(Spawned { task: task.report_queued(), cwd: task.worker.spec.cwd.clone(), access: task.worker.spec.access })
+    }
+}
+
+/// Refuses what [`Spawn`] would, or with no name what `Run` would, and does nothing. It spares a person from typing a
+/// task in vain.
+#[derive(Serialize, Deserialize)]
+pub struct Vet {
+    pub name: Option<Name>,
+    pub harnesses: Vec<Harness>,
+    #[serde(flatten)]
+    pub wanted: Wanted,
+}
+
+impl Request for Vet {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        match self.name {
+            Some(name) => {
+                resolve(cx.caller, uuid::Uuid::new_v4(), name, self.harnesses.first().copied(), &self.wanted).map(drop)
+            }
+            None => run::resolve_all(cx.caller, &self.harnesses, &self.wanted).map(drop),
+        }
+    }
+}
+
+fn made_by_earlier_attempt(cx: &Context<'_>, name: &Name) -> Option<Worker> {
+    let id = cx.attempt?.id;
+    let Caller { home, session, .. } = cx.caller;
+    Worker::open(home, home.worker_dir(session, name)).ok().filter(|worker| worker.spec.uid == id)
+}
+
+/// What the caller should be told of a worker before it starts.
+pub(super) fn notes(new: &NewWorker) -> Result<Vec<String>> {
+    let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
+    let omissions = new.spec.worktree.as_ref().map(|tree| worktree::omissions(tree, programs)).transpose()?;
+    Ok([new.notes.clone(), omissions.unwrap_or_default()].concat())
+}
+
+pub(super) async fn start(caller: &Caller, new: NewWorker, prompt: &str) -> Result<TaskRef> {
+    testing::pause("spawn.resolved");
+    for decision in &new.decisions {
+        caller.note(Some(&new.spec.name), decision.rule, &decision.subject, &decision.verdict);
+    }
+    let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
+    let launcher = Launcher::prepare(&caller.home, &new.spec, caller.launch_env())?;
+    let tree = new.spec.worktree.clone();
+    if let Some(tree) = &tree {
+        worktree::create(tree, &new.spec.cwd, programs)?;
+    }
+    // Until the worker exists, nobody else knows of its worktree.
+    let worker = create(caller, new, prompt, programs)
+        .inspect_err(|_| drop(tree.map(|tree| worktree::remove(&tree, programs))))?;
+
+    let launched = match files::sync(&caller.home.session_dir(&caller.session)) {
+        Ok(()) => launcher.launch(&worker, 1, false).await,
+        Err(error) => Err(error),
+    };
+    match launched {
+        Ok(()) => Ok(TaskRef { worker, number: 1 }),
+        Err(error) => {
+            // If this fails too, the worker stays, and `status` shows it.
+            drop(withdraw(&worker, &error, programs));
+            Err(error)
+        }
+    }
+}
+
+fn create(
+    caller: &Caller,
+    NewWorker { spec, contract, .. }: NewWorker,
+    prompt: &str,
+    programs: RepoPrograms,
+) -> Result<Worker> {
+    let settings = Settings::load(&caller.env)?;
+    let mut admission = None;
+    Worker::create(&caller.home, spec, |draft| {
+        if contract.is_some() {
+            Baseline::take(&draft.spec.cwd, &draft.baseline_dir(), programs)?;
+        }
+        let mut transaction = draft.begin()?;
+        if let Some(contract) = contract {
+            transaction.decide(Change::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
+        }
+        transaction.dispatch(prompt, draft.spec.limits.max_time, None)?;
+        transaction.commit()?;
+        admission = Some(Ceilings { caller, settings: &settings, name: &draft.spec.name }.admit(&caller.session)?);
+        Ok(())
+    })
+}
+
+/// Takes back a worker whose first run could not be launched. It stays if anyone has stopped it, sent to it or worked
+/// in its worktree. The lock is held throughout, so nobody can begin to.
+fn withdraw(worker: &Worker, error: &Error, programs: RepoPrograms) -> Result<()> {
+    let mut transaction = worker.begin()?;
+    transaction.decide(Change::LaunchFailed { run: 1, message: error.message.clone() })?;
+    let is_untouched = transaction.state.tasks == 1 && transaction.state.status() == Status::Exited;
+    if is_untouched && remove::unmerged_work(worker, programs).is_ok_and(|work| work.is_none()) {
+        return remove::delete(worker, programs);
+    }
+    transaction.commit().map(drop)
+}

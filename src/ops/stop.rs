@@ -1,0 +1,161 @@
+//! Ends workers' runs.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use super::{Context, Request, Update};
+use crate::error::Result;
+use crate::model::decide::Change;
+use crate::model::ids::{Target, TaskKey};
+use crate::model::report::WorkerReport;
+use crate::model::run_mark::RunMark;
+use crate::model::state::{Process, State};
+use crate::platform::process::{Force, ProcessHandle};
+use crate::settings::Settings;
+use crate::store::{Transaction, Worker};
+use crate::supervisor::control::Poke;
+use crate::supervisor::sweep;
+
+/// A supervisor's own sweep takes less than this.
+const WOUND_DOWN_WITHIN: Duration = Duration::from_secs(8);
+
+/// Ends workers' open tasks, and returns once none of their processes is left.
+#[derive(Serialize, Deserialize)]
+pub struct Stop {
+    /// `None` for all of the session's.
+    pub workers: Option<Vec<Target>>,
+}
+
+/// A worker after `stop`.
+#[derive(Serialize, Deserialize)]
+pub struct Stopped {
+    pub worker: WorkerReport,
+    /// The tasks that were ended by it.
+    pub ended: Vec<TaskKey>,
+}
+
+impl Request for Stop {
+    type Reply = Vec<Result<Stopped>>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let workers = match &self.workers {
+            Some(named) => named.iter().map(|target| cx.caller.find_worker(target)).collect(),
+            None => cx.caller.home.workers(Some(&cx.caller.session))?,
+        };
+        Ok(join_all(workers.into_iter().map(async |worker| stop(cx, &worker?).await)).await)
+    }
+}
+
+/// Ends idle workers for good.
+#[derive(Serialize, Deserialize)]
+pub struct Close {
+    pub workers: Vec<Target>,
+}
+
+impl Request for Close {
+    type Reply = Vec<Result<WorkerReport>>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let close = async |target| {
+            let worker = cx.caller.find_worker(target)?;
+            begin(&worker, Change::Close)?.finish(&worker).await;
+            Ok(worker.status(&worker.state()?))
+        };
+        Ok(join_all(self.workers.iter().map(&close)).await)
+    }
+}
+
+/// A parent is quitting, and takes its active tasks with it unless the settings say otherwise. Their results stay
+/// unread, so that it hears of them when it is resumed.
+#[derive(Serialize, Deserialize)]
+pub struct ParentQuits {}
+
+impl Request for ParentQuits {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        if Settings::load(&cx.caller.env)?.stop_tasks_on_quit {
+            let workers = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter().flatten();
+            let active: Vec<_> =
+                workers.filter(|worker| worker.state().is_ok_and(|state| !state.open.is_empty())).collect();
+            join_all(active.iter().map(|worker| stop(cx, worker))).await;
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
+    let open_tasks =
+        |state: &State| state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>();
+    for task in worker.state().iter().flat_map(open_tasks) {
+        cx.tell(Update::Expect(task))?;
+    }
+    let ending = match begin(worker, Change::Stop) {
+        Ok(ending) => ending,
+        Err(error) => {
+            // Even a worker whose journal cannot be written can be ended.
+            sweep_up(worker, u32::MAX).await;
+            return Err(error);
+        }
+    };
+    let ended = open_tasks(&ending.before);
+    ending.finish(worker).await;
+    Ok(Stopped { worker: worker.status(&worker.state()?), ended })
+}
+
+/// A run whose end has been recorded.
+pub(super) struct WindingDown {
+    before: State,
+    supervisor: Option<ProcessHandle>,
+}
+
+/// Records the change, and tells the supervisor.
+pub(super) fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
+    let mut transaction = worker.begin()?;
+    let before = transaction.state.clone();
+    // Taken while the supervisor is known to hold its lock, so the pid is its own.
+    let supervisor = before.supervisor_pid().and_then(|pid| ProcessHandle::open(pid).ok());
+    transaction.decide(change)?;
+    let poke = before.live().map(|_| Poke::prepare(worker));
+    transaction.commit()?;
+    if let (Some(Err(_)), Some(supervisor)) = (poke, &supervisor) {
+        supervisor.end(Force::Ask);
+    }
+    Ok(WindingDown { before, supervisor })
+}
+
+impl WindingDown {
+    async fn finish(self, worker: &Worker) {
+        if let Some(supervisor) = self.supervisor {
+            // A later `send` may have started another supervisor by now, so it is this process that is waited for.
+            let exit = spawn_blocking(move || {
+                if !supervisor.exits_within(WOUND_DOWN_WITHIN) {
+                    supervisor.end(Force::Kill);
+                    supervisor.exits_within(WOUND_DOWN_WITHIN);
+                }
+            });
+            drop(exit.await);
+        }
+        sweep_up(worker, self.before.runs).await;
+    }
+}
+
+/// Ends what a killed supervisor has left behind.
+async fn sweep_up(worker: &Worker, run: u32) {
+    let mark = RunMark { worker: worker.spec.uid, run };
+    drop(spawn_blocking(move || sweep::end_marked(mark)).await);
+}
+
+/// Locks the worker, after a run that is winding down has had the time to finish.
+pub(super) async fn begin_once_down(worker: &Worker) -> Result<Transaction<'_>> {
+    let transaction = worker.begin()?;
+    if !matches!(transaction.state.process, Process::WindingDown { .. }) {
+        return Ok(transaction);
+    }
+    drop(transaction);
+    drop(tokio::time::timeout(WOUND_DOWN_WITHIN, worker.supervisor_gone()?).await);
+    worker.begin()
+}

@@ -1,0 +1,54 @@
+//! A task, as the requests and the notifier hold it.
+
+use super::caller::Caller;
+use crate::error::Result;
+use crate::model::decide::Change;
+use crate::model::ids::{Target, TaskKey};
+use crate::model::report::TaskReport;
+use crate::model::state::State;
+use crate::store::Worker;
+
+/// One task of one worker.
+#[derive(Clone)]
+pub struct TaskRef {
+    pub worker: Worker,
+    pub number: u32,
+}
+
+impl TaskRef {
+    /// A worker's name means its newest task.
+    pub fn find(caller: &Caller, target: &Target) -> Result<Self> {
+        let worker = caller.find(target)?;
+        let state = worker.state()?;
+        let number = target.task.unwrap_or(state.tasks);
+        if number > state.tasks {
+            worker.report(number, &state)?;
+        }
+        Ok(Self { worker, number })
+    }
+
+    pub fn key(&self) -> TaskKey {
+        self.worker.spec.task_key(self.number)
+    }
+
+    pub fn report(&self) -> Result<TaskReport> {
+        self.worker.report(self.number, &self.worker.state()?)
+    }
+
+    /// As of the moment that it was queued.
+    pub fn report_queued(&self) -> TaskReport {
+        TaskReport::open(&self.worker.spec, self.number, None, self.worker.task_dir(self.number))
+    }
+
+    pub fn is_open_in(&self, state: &State) -> bool {
+        state.open_task(self.number).is_some()
+    }
+
+    /// To be called once the result has been handed over. A look from another session does not count.
+    pub fn mark_read(&self, reader: &Caller) -> Result<()> {
+        if reader.session == self.worker.spec.session {
+            self.worker.record(Change::Read { task: self.number })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Every option of a worker, each declared once. Its flag, its field in the tool, its key in a role and its setting
+//! all follow from that declaration, and its comment is its help.
+
+mod declaration;
+mod in_files;
+mod value;
+
+use std::path::PathBuf;
+
+use declaration::Offer::{Flag, HarnessSetting, ProjectSetting, RoleKey, Setting, ToolField};
+use declaration::declare_options;
+pub use declaration::{Declaration, OptionSet, Place};
+pub use in_files::{HasOptions, WithOptions};
+pub use value::{Accumulating, PerHarness, Shape, TimeSpan};
+
+use crate::model::options::{Access, Backend, Layout};
+
+declare_options! {
+    /// How a worker is to run. What is unset is left to the next source of defaults.
+    #[serde(default)]
+    pub struct WorkerOptions {
+        /// A role, which gives instructions and defaults, and can stand in for -H
+        role: Option<String> = [Flag("role", "ROLE"), ToolField("role", "")],
+        /// The worker's directory, which must exist [default: yours]
+        cwd: Option<PathBuf> = [Flag("cwd", "DIR"), ToolField("cwd", "An existing directory; default yours")],
+        /// The model, as the harness names it [default: the harness's own]
+        model: Option<PerHarness> =
+            [Flag("model", "MODEL"), ToolField("model", ""), RoleKey, ProjectSetting, HarnessSetting("model")],
+        /// The reasoning effort, as the harness names it [default: the harness's own]
+        effort: Option<PerHarness> =
+            [Flag("effort", "EFFORT"), ToolField("effort", ""), RoleKey, ProjectSetting, HarnessSetting("effort")],
+        /// What the worker may do [default: full]
+        access: Option<Access> = [Flag("access", "ACCESS"), ToolField("access", ""), RoleKey],
+        /// Where it runs; also MULTI_HARNESS_BACKEND [default: auto]
+        backend: Option<Backend> = [Flag("backend", "BACKEND"), Setting],
+        /// Where its pane opens [default: auto]
+        layout: Option<Layout> = [Flag("layout", "LAYOUT"), Setting],
+        /// The time limit of each task, counted from delivery [default: 15m]
+        max_time: Option<TimeSpan> =
+            [Flag("max-time", "DUR"), ToolField("maxMinutes", "1 to 120; default 15"), RoleKey, Setting],
+        /// The budget of each task of a headless claude; 0 lifts it [default: 0.50]
+        max_budget_usd: Option<f64> = [Flag("max-budget-usd", "N")],
+        /// An argument for the harness itself; repeat it for more
+        harness_args: Accumulating = [Flag("harness-arg", "ARG"), HarnessSetting("args")],
+        /// Give the worker a git branch and worktree of its own, from your HEAD
+        worktree: bool =
+            [Flag("worktree", ""), ToolField("worktree", "Work on a git branch and checkout of its own"), RoleKey],
+    }
+}
+
+declare_options! {
+    /// A contract as it is asked for. These are also the keys of a contract file, and of a role's `contract`.
+    #[serde(default, deny_unknown_fields)]
+    pub struct Terms {
+        /// The worker may change only these paths; repeat it for more
+        allow: Vec<String> = [Flag("allow", "GLOB"), ToolField("allow", "Globs it may change")],
+        /// The worker may not change these paths; repeat it for more
+        forbid: Accumulating = [Flag("forbid", "GLOB"), ToolField("forbid", "Globs it may not change")],
+        /// A shell command that must succeed when the turn ends; repeat it for more
+        checks: Vec<String> = [Flag("check", "CMD"), ToolField("checks", "Shell commands that must pass")],
+        /// How often a broken contract goes back to the worker [default: 0]
+        fix_rounds: Option<u32> = [Flag("fix-rounds", "N"), ToolField("fixRounds", "Retries when those are broken")],
+        /// The time limit of each check [default: 10m]
+        check_timeout: Option<TimeSpan> = [Flag("check-timeout", "DUR")],
+    }
+}

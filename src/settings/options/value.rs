@@ -1,0 +1,118 @@
+//! The types that an option can have.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::adapters::Harness;
+use crate::model::options::{Access, Backend, Choice, Layout};
+
+/// What a front end needs to know of an option's type.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Switch,
+    Text,
+    Path,
+    List,
+    Count,
+    Amount,
+    Duration,
+    OneOf(&'static [Choice]),
+}
+
+/// The type of an option.
+pub trait OptionValue {
+    const SHAPE: Shape;
+
+    /// What holds when both this and a weaker source give the option.
+    fn or_default(self, default: Self) -> Self;
+}
+
+/// A duration, written as `90s` or `1h 30m`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimeSpan(#[serde(with = "humantime_serde")] pub Duration);
+
+/// A list to which every source adds, the weakest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Accumulating(pub Vec<String>);
+
+/// A name that may differ from harness to harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "this is neither a name nor a name for each harness; write `NAME` or `{claude: NAME}`")]
+pub enum PerHarness {
+    Same(String),
+    Each(BTreeMap<Harness, String>),
+}
+
+impl PerHarness {
+    pub fn of(&self, harness: Harness) -> Option<String> {
+        match self {
+            Self::Same(value) => Some(value.clone()),
+            Self::Each(values) => values.get(&harness).cloned(),
+        }
+    }
+}
+
+macro_rules! single_values {
+    ($($type:ty => $shape:expr,)+) => {$(
+        impl OptionValue for Option<$type> {
+            const SHAPE: Shape = $shape;
+
+            fn or_default(self, default: Self) -> Self {
+                self.or(default)
+            }
+        }
+    )+};
+}
+
+single_values! {
+    String => Shape::Text,
+    PathBuf => Shape::Path,
+    u32 => Shape::Count,
+    f64 => Shape::Amount,
+    TimeSpan => Shape::Duration,
+    Access => Shape::OneOf(Access::CHOICES),
+    Backend => Shape::OneOf(Backend::CHOICES),
+    Layout => Shape::OneOf(Layout::CHOICES),
+}
+
+impl OptionValue for Option<PerHarness> {
+    const SHAPE: Shape = Shape::Text;
+
+    fn or_default(self, default: Self) -> Self {
+        match (self, default) {
+            (Some(own @ PerHarness::Each(_)), Some(default)) => {
+                let either = |harness| Some((harness, own.of(harness).or_else(|| default.of(harness))?));
+                Some(PerHarness::Each(Harness::all().filter_map(either).collect()))
+            }
+            (own, default) => own.or(default),
+        }
+    }
+}
+
+impl OptionValue for bool {
+    const SHAPE: Shape = Shape::Switch;
+
+    fn or_default(self, default: Self) -> Self {
+        self || default
+    }
+}
+
+impl OptionValue for Vec<String> {
+    const SHAPE: Shape = Shape::List;
+
+    fn or_default(self, default: Self) -> Self {
+        if self.is_empty() { default } else { self }
+    }
+}
+
+impl OptionValue for Accumulating {
+    const SHAPE: Shape = Shape::List;
+
+    fn or_default(self, default: Self) -> Self {
+        Self([default.0, self.0].concat())
+    }
+}
