@@ -131,6 +131,13 @@ impl Harness {
         })
     }
 
+    /// Removes all by which a nested harness would take itself for the one that it was started from.
+    pub fn scrub_all(env: &mut Env) {
+        for harness in Self::all() {
+            harness.scrub(env);
+        }
+    }
+
     /// `executable` is a path, or a name to look for on the PATH in `env`.
     pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
         let cwd = std::env::current_dir().unwrap_or_default();

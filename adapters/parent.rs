@@ -30,12 +30,14 @@ pub trait Inbox {
     fn deliver<'a>(&'a mut self, notice: &'a Notice) -> LocalBoxFuture<'a, Result<Receipt>>;
 }
 
+/// One message to a parent.
 pub struct Notice {
     /// It occurs in `text`, and nowhere else.
     pub id: String,
     pub text: String,
 }
 
+/// What is known of whether a notice arrived.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Receipt {
     Seen,
@@ -45,6 +47,7 @@ pub enum Receipt {
     Returned,
 }
 
+/// What a harness is started as a parent from.
 pub struct Lead<'a> {
     pub assets: &'a Assets,
     pub env: &'a Env,
@@ -55,6 +58,7 @@ pub struct Lead<'a> {
     pub socket: &'a Path,
 }
 
+/// The programs that make up one parent.
 pub struct LeadPrograms {
     /// To be listening on [`Lead::socket`] before the TUI starts.
     pub server: Option<Program>,
@@ -67,6 +71,7 @@ pub struct Step {
     pub action: StepAction,
 }
 
+/// How a step is carried out.
 pub enum StepAction {
     /// Arguments for the harness's own executable.
     Run(Vec<String>),
@@ -103,6 +108,7 @@ pub enum Resumed {
     Latest,
 }
 
+/// How one harness is run as a parent.
 pub trait ParentAdapter {
     fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms>;
 
@@ -132,6 +138,7 @@ pub trait ParentAdapter {
     }
 }
 
+/// The harness that has started our MCP server.
 pub trait McpClient {
     /// Who is calling, from the call's `_meta`.
     fn parent(&self, meta: &Value) -> Option<Parent>;

@@ -1,5 +1,5 @@
 //! The vocabulary between a supervisor and a worker's route. A route is a state machine: it is told what happened,
-//! and answers with effects.
+//! and answers with effects. It may read its harness's own files, but starts and sends nothing itself.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -34,6 +34,7 @@ pub struct Setup {
     pub instructions_file: PathBuf,
 }
 
+/// One way of running a harness's turns. It must signal `Accepted` and `Ended` only for the very turn that it submitted.
 pub trait Route {
     fn start(&mut self, out: &mut Effects);
 
@@ -65,6 +66,7 @@ pub trait Route {
     }
 }
 
+/// What the supervisor notices that is no message from the harness.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Observation {
     Connected,
@@ -73,6 +75,7 @@ pub enum Observation {
     Alarm,
 }
 
+/// What a route asks for in answer to one call, in order.
 #[derive(Default)]
 pub struct Effects(pub Vec<Effect>);
 
@@ -90,6 +93,7 @@ impl Effects {
     }
 }
 
+/// One thing for the supervisor to do.
 pub enum Effect {
     Start(Program),
     /// SIGTERM to the program that was started first.
@@ -113,6 +117,7 @@ pub struct Program {
     pub wiring: Wiring,
 }
 
+/// Where a program's standard streams lead.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wiring {
     /// In the pane.
@@ -145,6 +150,7 @@ impl Program {
     }
 }
 
+/// What a route makes of its harness, in words that are the same for all.
 #[derive(Debug, PartialEq)]
 pub enum Signal {
     /// It can take a prompt. This follows `Ended` too, once the harness is idle.

@@ -23,7 +23,8 @@ fn a_whole_life(harness: &str, backend: &str) {
         "zellij" => world.enter_zellij(),
         _ => {}
     }
-    let (config_before, own_processes) = (config(&world), world.processes());
+    let config_before = config(&world);
+    let own_processes = world.processes();
     world.set("CLAUDECODE", "the parent's");
     world.set("FROM_CALLER", "yes");
 

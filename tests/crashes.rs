@@ -21,7 +21,8 @@ fn every_death_is_reported_and_survived(harness: &str, backend: &str) {
             .ok();
         let queued = world.mh(&["send", "w", "@@say kept"]).ok();
         assert_has!(world.model.request(&format!("by {death}.")).raw, "@@say before");
-        let (waiter, status) = (world.start(&["wait", &task, "--json"]), world.status("w"));
+        let waiter = world.start(&["wait", &task, "--json"]);
+        let status = world.status("w");
         match *death {
             "kill-pane" => drop(world.tmux(&[death, "-t", status["pane"].as_str().unwrap()])),
             "kill-server" => drop(world.tmux(&[death])),

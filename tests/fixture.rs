@@ -59,7 +59,8 @@ fn assert_covers(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn format_1_opens_whole_and_its_workers_go_on() {
-    let (world, fixture) = (world(), fixture(1));
+    let world = world();
+    let fixture = fixture(1);
     let restore = r#"cp -r "$0/state" ~; chmod 700 ~/state; cd ~/state
         for w in sessions/*/*; do mkdir -p $w/outbox; done
         sed -i "s|$1|$HOME|" trusted/*; mv trusted/* trusted/$(sha256sum trusted/* | cut -c-64)

@@ -13,7 +13,8 @@ fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -
     let mut sent = BTreeMap::new();
     for round in 1..=tasks {
         for (index, harness) in harnesses.iter().enumerate() {
-            let (name, answer) = (format!("w{index}"), format!("answer-{index}-{round}."));
+            let name = format!("w{index}");
+            let answer = format!("answer-{index}-{round}.");
             let text = prompt(&answer, random.next_u32() % 300);
             let backend = if index % 2 == 0 { "process" } else { "tmux" };
             let dispatched = if round == 1 {
@@ -41,7 +42,8 @@ fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -
     world.mh(&["stop", "--all"]).ok();
     world.until_no_process();
 
-    let (mut outcomes, total) = (BTreeMap::new(), sent.len());
+    let mut outcomes = BTreeMap::new();
+    let total = sent.len();
     for event in
         world.mh(&["events", "--json"]).exits(0).json_lines().iter().filter(|event| !event["outcome"].is_null())
     {

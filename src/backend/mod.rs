@@ -23,6 +23,7 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 const MIN_COLUMNS: u32 = 60;
 const MIN_ROWS: u32 = 12;
 
+/// What a backend needs to start one supervisor.
 pub struct Launch<'a> {
     pub home: &'a Home,
     pub spec: &'a Spec,
@@ -112,7 +113,7 @@ fn executable(name: &str, env: &Env) -> Result<PathBuf> {
 /// identifies the caller is left out.
 fn command(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, env: &Env) -> Result<Command> {
     let mut env = env.clone();
-    crate::adapters::Harness::all().for_each(|harness| harness.scrub(&mut env));
+    crate::adapters::Harness::scrub_all(&mut env);
     env.remove(&[env::RUN, env::WORKER, env::SESSION, env::SOCKET, env::OUTBOX]);
     let mut command = Command::new(executable(name, &env)?);
     command.args(args).env_clear().envs(env.iter());

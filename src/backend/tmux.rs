@@ -22,6 +22,7 @@ pub fn socket(env: &Env) -> Option<&str> {
     env.get("TMUX")?.rsplitn(3, ',').nth(2)
 }
 
+/// One tmux server, by the flags that reach it.
 struct Server<'a> {
     flags: Vec<&'a str>,
     env: &'a Env,
@@ -44,7 +45,9 @@ impl Server<'_> {
 /// As separate arguments, so that no shell is involved.
 fn running<'a>(mut command: TmuxCommand<'a>, launch: &Launch<'_>) -> TmuxCommand<'a> {
     command.push_param("--");
-    launch.argv().into_iter().for_each(|arg| _ = command.push_param(arg));
+    for arg in launch.argv() {
+        command.push_param(arg);
+    }
     command
 }
 
@@ -93,6 +96,7 @@ async fn adopt(server: &Server<'_>, pane: &str, launch: &Launch<'_>) -> Result<(
     server.run(options.map(set).into()).await.map(drop)
 }
 
+/// A pane in the caller's window.
 #[derive(Debug)]
 struct Neighbour {
     id: String,
@@ -122,6 +126,7 @@ async fn panes_beside(server: &Server<'_>, caller: &str) -> Result<Vec<Neighbour
     listing.lines().map(parse).collect::<Option<_>>().ok_or_else(unreadable)
 }
 
+/// Which pane gives up half of its room, and how.
 #[derive(Debug, PartialEq)]
 struct Split<'a> {
     pane: &'a str,
@@ -170,9 +175,10 @@ mod tests {
     #[test]
     fn a_split_is_chosen_only_while_every_pane_stays_usable() {
         let auto = |panes| place(panes, "%0", Layout::Auto);
-        let (wide, small) = ([pane("%0", 200, 50)], [pane("%0", 80, 24)]);
-        let (one_worker, crowded) =
-            ([pane("%0", 100, 50), pane("%1", 99, 50)], [pane("%0", 100, 50), pane("%1", 99, 24)]);
+        let wide = [pane("%0", 200, 50)];
+        let small = [pane("%0", 80, 24)];
+        let one_worker = [pane("%0", 100, 50), pane("%1", 99, 50)];
+        let crowded = [pane("%0", 100, 50), pane("%1", 99, 24)];
         let zoomed = [Neighbour { zoomed: true, ..pane("%0", 200, 50) }];
         assert_eq!(auto(&wide), Some(Split { pane: "%0", side_by_side: true }));
         assert_eq!(auto(&one_worker), Some(Split { pane: "%1", side_by_side: false }));

@@ -17,6 +17,7 @@ use crate::store::files;
 /// More panes or tabs than this are not searched for the focus.
 const MAX_STEPS: usize = 32;
 
+/// One Zellij session.
 struct Session<'a> {
     name: &'a str,
     env: &'a Env,
@@ -57,6 +58,7 @@ impl Session<'_> {
     }
 }
 
+/// What its layout tells of a tab.
 #[derive(Debug, Default, PartialEq)]
 struct Tab {
     focused: bool,
@@ -79,7 +81,8 @@ fn parse_tabs(layout: &str) -> Vec<Tab> {
 
 pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
     let Some(Pane { id, server }) = super::own_pane(launch.spec.backend, launch.env) else {
-        let (name, layout) = (launch.session_name(), layout_file(launch)?);
+        let name = launch.session_name();
+        let layout = layout_file(launch)?;
         let path = layout.path().to_string_lossy();
         let options = ["options", "--default-layout", &path, "--session-serialization", "false"];
         super::call("zellij", [&["attach", "--create-background", &name], &options[..]].concat(), launch.env).await?;

@@ -36,6 +36,7 @@ impl Exit {
     }
 }
 
+/// Our standard streams, for a person or as JSON.
 #[derive(Clone, Copy)]
 pub struct Output {
     pub json: bool,

@@ -6,6 +6,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::{Kind, Result};
 
+/// A contract's globs, each as written and compiled.
 pub struct Paths {
     allow: Vec<(String, GlobSet)>,
     forbid: Vec<(String, GlobSet)>,

@@ -32,6 +32,7 @@ const POWER: [&str; 7] = ["shutdown", "reboot", "halt", "poweroff", "kexec", "su
 /// Stands for whatever a search or a listing turns up in its directory.
 const FOUND: &str = "found";
 
+/// A program's arguments.
 #[derive(Clone, Copy)]
 pub struct Args<'a>(pub &'a [Value]);
 
@@ -58,7 +59,8 @@ impl<'a> Args<'a> {
 
     /// `valued` are the options that take the next argument.
     pub fn operands(self, valued: &[&str]) -> Vec<&'a Value> {
-        let (mut operands, mut args) = (Vec::new(), self.0.iter());
+        let mut operands = Vec::new();
+        let mut args = self.0.iter();
         while let Some(arg) = args.next() {
             match arg.text.as_str() {
                 "--" => operands.extend(args.by_ref()),

@@ -17,6 +17,7 @@ use crate::platform::env::Env;
 const MAX_NESTING: usize = 40;
 const MAX_STEPS: usize = 20_000;
 
+/// A shell that only notes what it would do.
 pub struct Shell<'a> {
     pub places: &'a Places,
     pub cwd: String,
@@ -160,10 +161,11 @@ impl Shell<'_> {
     }
 
     fn simple(&mut self, simple: &SimpleCommand, mut stdin: Value) -> Value {
-        let (mut argv, mut is_diverted) = (Vec::new(), false);
+        let mut argv = Vec::new();
+        let mut is_diverted = false;
         let name = simple.word_or_name.clone().map(Item::Word);
-        let (prefix, suffix) =
-            (simple.prefix.iter().flat_map(|items| &items.0), simple.suffix.iter().flat_map(|items| &items.0));
+        let prefix = simple.prefix.iter().flat_map(|items| &items.0);
+        let suffix = simple.suffix.iter().flat_map(|items| &items.0);
         for item in prefix.chain(&name).chain(suffix) {
             match item {
                 Item::IoRedirect(redirect) => is_diverted |= self.redirect(redirect, &mut stdin),

@@ -53,7 +53,8 @@ fn file_tools_are_held_to_the_contract_and_kept_from_secrets_and_policy() {
 #[test]
 fn a_link_is_judged_by_where_it_leads() {
     let dir = tempfile::tempdir().unwrap();
-    let (home, project) = (dir.path().join("home"), dir.path().join("home/app"));
+    let home = dir.path().join("home");
+    let project = dir.path().join("home/app");
     std::fs::create_dir_all(&project).unwrap();
     std::fs::write(home.join("notes"), "mine").unwrap();
     crate::platform::fs::symlink(&home, project.join("up")).unwrap();

@@ -33,7 +33,8 @@ impl Shell<'_> {
     pub fn run(&mut self, argv: &[Value], stdin: Value) -> Value {
         let Some((program, rest)) = argv.split_first() else { return Value::default() };
         self.refuse_if_downloaded(program);
-        let (name, args) = (program.text.rsplit('/').next().unwrap_or_default(), Args(rest));
+        let name = program.text.rsplit('/').next().unwrap_or_default();
+        let args = Args(rest);
         if let Some((_, valued, leading)) = WRAPPERS.iter().find(|(wrapper, ..)| *wrapper == name) {
             return self.wrapped(name, rest, valued, *leading, stdin);
         }
@@ -78,7 +79,8 @@ impl Shell<'_> {
             start += if valued.contains(&&*arg.text) { 2 } else { 1 };
         }
         let (own, inner) = args.split_at((start + leading).min(args.len()));
-        let (own, mut inner) = (Args(own), inner.to_vec());
+        let own = Args(own);
+        let mut inner = inner.to_vec();
         match name {
             "command" if own.has_short(&['v', 'V']) => return Value::unknown(),
             "sudo" if inner.is_empty() && own.has_short(&['s', 'i']) => inner.push(Value::known("sh")),

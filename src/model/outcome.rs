@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::contract::Verification;
 use super::options::display_as_json;
 
+/// The one word for how a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -23,6 +24,7 @@ pub enum Outcome {
     Unknown,
 }
 
+/// What a task failed of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
@@ -52,12 +54,14 @@ impl FailureKind {
     }
 }
 
+/// Why a task failed, in the harness's words where it has any.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
 }
 
+/// Why an open task does not go on by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AttentionKind {
@@ -69,6 +73,7 @@ pub enum AttentionKind {
     Unknown,
 }
 
+/// What a person should know about an open task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attention {
     pub kind: AttentionKind,
@@ -113,6 +118,7 @@ pub enum Text {
     Filed { bytes: usize },
 }
 
+/// All that the journal keeps of a task's end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub outcome: Outcome,

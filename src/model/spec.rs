@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::ids::{HarnessName, Name, Target, TaskKey};
 use super::options::{Access, Backend, Layout, Rule};
 
+/// A worker's identity and options, which every run of it uses.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub uid: Uuid,
@@ -43,6 +44,7 @@ pub struct Spec {
     pub worktree: Option<Worktree>,
 }
 
+/// How much time and money a worker may take.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Limits {
     #[serde(with = "humantime_serde")]
@@ -56,6 +58,7 @@ pub struct Limits {
     pub park_after: Duration,
 }
 
+/// Where a worker's own branch and checkout are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Worktree {
     pub root: PathBuf,

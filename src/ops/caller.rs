@@ -126,7 +126,8 @@ impl Caller {
     }
 
     pub fn find_dir(&self, target: &Target) -> Result<PathBuf> {
-        let (session, name) = (target.session.as_ref().unwrap_or(&self.session), &target.worker);
+        let session = target.session.as_ref().unwrap_or(&self.session);
+        let name = &target.worker;
         if self.uses_tool && *session != self.session {
             return Err(
                 Kind::Refused.error(format!("{session}/{name} is another session's worker"), "name one of your own")

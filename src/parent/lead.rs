@@ -2,6 +2,8 @@
 
 use std::process::{Command, Stdio};
 
+use tokio::time::timeout;
+
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Lead, Program};
 use crate::error::{Context, Kind, Result};
@@ -18,12 +20,13 @@ const SERVER_ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3
 pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: Vec<String>) -> Result<u8> {
     let home = &caller.home;
     let mut env = caller.env.clone();
-    Harness::all().for_each(|harness| harness.scrub(&mut env));
+    Harness::scrub_all(&mut env);
     env.set(env::HOME, home.root());
     if caller.session_is_chosen {
         env.set(env::SESSION, caller.session.as_str());
     }
-    let exe = Settings::load(&env)?.locate(harness, &env)?;
+    let settings = Settings::load(&env)?;
+    let exe = settings.locate(harness, &env)?;
     let role_file = home.root().join("roles").join(role.map(|role| role.name.key()).unwrap_or_default());
     if let Some(role) = role {
         files::create_dir(&home.root().join("roles"))?;
@@ -50,9 +53,9 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     let mut server = command(&server);
     server.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().at("open", log.path())?);
     process::end_with_parent(process::in_own_group(&mut server));
-    let mut server = tokio::process::Command::from(server).spawn().at("run", &exe)?;
+    let mut server = tokio::process::Command::from(server).kill_on_drop(true).spawn().at("run", &exe)?;
     tokio::select! {
-        listening = watcher::appearance(&socket) => listening?,
+        listening = timeout(settings.start_timeout, watcher::appearance(&socket)) => listening.doing(format_args!("start {harness}"))??,
         _ = server.wait() => {
             let said = std::fs::read_to_string(log.path()).unwrap_or_default();
             return Err(Kind::Launch.error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
@@ -65,7 +68,7 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     for force in [Force::Ask, Force::Kill] {
         if let Some(group) = server.id() {
             process::end_group(group, force);
-            drop(tokio::time::timeout(SERVER_ENDS_WITHIN, server.wait()).await);
+            drop(timeout(SERVER_ENDS_WITHIN, server.wait()).await);
         }
     }
     std::fs::remove_file(&socket).ok();

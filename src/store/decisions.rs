@@ -15,6 +15,7 @@ use crate::text;
 /// A full log becomes the older of two files.
 const ROTATE_AT: u64 = 1 << 20;
 
+/// One use of one rule.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Decision {
     #[serde(with = "humantime_serde")]

@@ -7,6 +7,7 @@ use crate::error::{Context, Kind, Result};
 use crate::model::ids::Name;
 use crate::platform::{env, socket};
 
+/// The state directory.
 #[derive(Clone, Debug)]
 pub struct Home {
     root: PathBuf,

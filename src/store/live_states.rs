@@ -143,7 +143,8 @@ impl LiveStates {
             && state.supervisor_pid().is_some()
             && self.awaited.insert((worker.spec.uid, state.runs))
         {
-            let (sender, path) = (self.watcher.sender(), dir.join(journal::FILE));
+            let sender = self.watcher.sender();
+            let path = dir.join(journal::FILE);
             worker.when_supervisor_gone(move || drop(sender.send(Change::At(path))))?;
         }
         self.entries.insert(dir.to_owned(), entry);

@@ -3,7 +3,7 @@
 //! ```text
 //! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
 //! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
-//! worktrees/  run/  decisions.jsonl  trusted/
+//! worktrees/  run/  decisions.jsonl  trusted/  requests/  merging/
 //! ```
 
 pub mod decisions;

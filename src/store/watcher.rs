@@ -7,6 +7,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::error::{Error, Kind, Result};
 
+/// Where to look again.
 pub enum Change {
     At(PathBuf),
     /// Events were lost.
@@ -26,7 +27,9 @@ impl Watcher {
         let forward = sender.clone();
         let handler = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if !event.need_rescan() => {
-                event.paths.into_iter().for_each(|path| drop(forward.send(Change::At(path))));
+                for path in event.paths {
+                    drop(forward.send(Change::At(path)));
+                }
             }
             _ => drop(forward.send(Change::Anywhere)),
         };

@@ -15,6 +15,7 @@ use crate::store::Home;
 
 const WITHIN: Duration = Duration::from_secs(20);
 
+/// What a launcher tells a new supervisor.
 #[derive(Serialize, Deserialize)]
 pub struct Handover {
     pub home: PathBuf,
@@ -59,6 +60,7 @@ impl Drop for Offer {
     }
 }
 
+/// The way to tell the launcher whether the run was claimed.
 pub(super) struct Acknowledgement(BufReader<Stream>);
 
 impl Acknowledgement {

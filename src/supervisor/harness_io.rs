@@ -86,7 +86,9 @@ impl HarnessIo {
                 command.args(&program.args);
                 command.cwd(&self.cwd);
                 command.env_clear();
-                self.env.iter().chain(program.env.iter()).for_each(|(name, value)| command.env(name, value));
+                for (name, value) in self.env.iter().chain(program.env.iter()) {
+                    command.env(name, value);
+                }
                 relay.spawn(command).map(|(pid, output)| (pid, vec![output], None))
             }
             None => self.start_piped(program),
@@ -96,7 +98,9 @@ impl HarnessIo {
         self.main_pid.get_or_insert(pid);
         self.programs.push(pid);
 
-        let (exit, queue, wire_reading) = (self.children.exit_of(pid), self.queue.clone(), self.wire_reading.clone());
+        let exit = self.children.exit_of(pid);
+        let queue = self.queue.clone();
+        let wire_reading = self.wire_reading.clone();
         spawn_local(async move {
             let status = exit.await;
             drop(held_input);
@@ -120,7 +124,8 @@ impl HarnessIo {
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        let (input, output) = (ChildStdin::from_std(input)?, ChildStdout::from_std(output)?);
+        let input = ChildStdin::from_std(input)?;
+        let output = ChildStdout::from_std(output)?;
         self.output.take();
         let mut readers = vec![self.keep_tail(ChildStderr::from_std(errors)?)];
         if program.wiring == Wiring::JsonLines {
@@ -223,7 +228,9 @@ impl HarnessIo {
             {}
         });
 
-        let (wire, queue, tail) = (self.wire, self.queue.clone(), self.output.clone());
+        let wire = self.wire;
+        let queue = self.queue.clone();
+        let tail = self.output.clone();
         spawn_local(async move {
             let too_large = loop {
                 match read().await {

@@ -4,6 +4,7 @@
 const ESC: u8 = 0x1b;
 const CTRL_Z: u8 = 0x1a;
 
+/// What kind of sequence the next byte belongs to.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Within {
     #[default]
@@ -15,6 +16,7 @@ enum Within {
     ReplyEscape,
 }
 
+/// Remembers where in a sequence the last read ended.
 #[derive(Default)]
 pub struct InputFilter {
     within: Within,
@@ -23,6 +25,7 @@ pub struct InputFilter {
     pasting: bool,
 }
 
+/// One read, as it is passed on.
 pub struct Filtered {
     pub bytes: Vec<u8>,
     pub person_typed: bool,

@@ -22,11 +22,13 @@ const STILL_AFTER: Duration = Duration::from_millis(300);
 const RESET: &str = "\x1b[<u\x1b[>4;0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1049l\
                      \x1b[?2026l\x1b[?25h\x1b[0m";
 
+/// The terminal that the TUI runs on.
 struct Pty {
     master: Box<dyn MasterPty + Send>,
     tty: Tty,
 }
 
+/// Stands between our pane and the TUI.
 pub struct Relay {
     pane: Tty,
     raw_mode: RawMode,

@@ -53,7 +53,7 @@ pub fn route_setup(worker: &Worker, harness: Harness, state: &State, env: Env, a
 
 /// The caller's environment, without what belongs to the caller alone.
 pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> Result<Env> {
-    Harness::all().for_each(|harness| harness.scrub(&mut env));
+    Harness::scrub_all(&mut env);
     env.remove(&[env::SESSION, "LINES", "COLUMNS", "OLDPWD"]);
     env.remove(&env::PANE);
     if worker.spec.has_pane() {
@@ -74,8 +74,10 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
 pub fn warm_up(worker: &Worker, warm_up: WarmUp, io: &HarnessIo) -> Result<()> {
     let path = worker.home.root().join(format!("{}.warm", worker.spec.harness));
     let limit = worker.spec.limits.start_timeout;
-    let (lock, stamp) = (files::lock_file(&path)?, io.build_stamp());
-    let (children, queue) = (io.children.clone(), io.queue.clone());
+    let lock = files::lock_file(&path)?;
+    let stamp = io.build_stamp();
+    let children = io.children.clone();
+    let queue = io.queue.clone();
     let locked = path.clone();
     let mut command = io.command(&warm_up.program);
     tokio::task::spawn_local(async move {

@@ -44,7 +44,8 @@ pub(super) fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &Harne
         .stderr(Stdio::null())
         .spawn()
         .doing("start the verification")?;
-    let (exit, queue) = (io.children.exit_of(child.id()), io.queue.clone());
+    let exit = io.children.exit_of(child.id());
+    let queue = io.queue.clone();
     let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read the verification")?;
     tokio::task::spawn_local(async move {
         let verdict = match output {

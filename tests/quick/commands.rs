@@ -77,10 +77,8 @@ fn logs_and_events_follow_and_progress_is_drawn_only_on_a_terminal() {
     let world = World::with_stand_in();
     let events = world.terminal((120, 20), &["multi-harness", "events", "-f"]);
     world.spawn("pi", "process", "hang");
-    let (logs, waiting) = (
-        world.terminal((120, 20), &["multi-harness", "logs", "w", "-f"]),
-        world.terminal((120, 20), &["multi-harness", "wait", "w"]),
-    );
+    let logs = world.terminal((120, 20), &["multi-harness", "logs", "w", "-f"]);
+    let waiting = world.terminal((120, 20), &["multi-harness", "wait", "w"]);
     assert_has!(waiting.shows("running"), "w.1 (pi)");
     logs.shows("w.1  accepted");
     world.mh(&["interrupt", "w"]).ok();

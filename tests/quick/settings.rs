@@ -39,11 +39,9 @@ fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
 fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
     let world = World::with_stand_in();
     world.mh(&["trust"]).ok();
-    let (user, project, role) = (
-        ".config/multi-harness/config.toml",
-        "project/.multi-harness/config.toml",
-        "project/.multi-harness/roles/own.md",
-    );
+    let user = ".config/multi-harness/config.toml";
+    let project = "project/.multi-harness/config.toml";
+    let role = "project/.multi-harness/roles/own.md";
     let large = "#".repeat(70_000);
     let files = [
         (user, "\nbakend = 'tmux'"),

@@ -55,14 +55,16 @@ macro_rules! cases {
 
 macro_rules! assert_has {
     ($text:expr, $part:expr) => {{
-        let (text, part) = ($text.to_string(), $part.to_string());
+        let text = $text.to_string();
+        let part = $part.to_string();
         assert!(text.contains(&part), "no {part:?} in:\n{text:.6000}");
     }};
 }
 
 macro_rules! assert_lacks {
     ($text:expr, $part:expr) => {{
-        let (text, part) = ($text.to_string(), $part.to_string());
+        let text = $text.to_string();
+        let part = $part.to_string();
         assert!(!text.contains(&part), "{part:?} is in:\n{text:.6000}");
     }};
 }

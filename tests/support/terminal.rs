@@ -13,7 +13,8 @@ impl World {
     }
 
     pub fn terminal(&self, (columns, rows): (u16, u16), argv: &[&str]) -> Pane<'_> {
-        let (columns, rows) = (columns.to_string(), rows.to_string());
+        let columns = columns.to_string();
+        let rows = rows.to_string();
         let open = ["-u", "new-session", "-d", "-x", &columns, "-y", &rows, "-P", "-F", "#{pane_id}", "--", "env"];
         Pane { world: self, id: self.tmux(&[&open, argv].concat()) }
     }

@@ -20,6 +20,7 @@ const WIDE: u16 = 140;
 /// Whose preview it is, as of which harness process and which ended task.
 type Subject = (uuid::Uuid, Option<u32>, u32);
 
+/// One worker in the table.
 pub struct Row {
     pub worker: Worker,
     pub state: State,
@@ -40,6 +41,7 @@ impl Row {
     }
 }
 
+/// What the next key means.
 #[derive(Default)]
 pub enum Mode {
     #[default]
@@ -50,6 +52,7 @@ pub enum Mode {
     ConfirmClose(Worker),
 }
 
+/// All that is on the screen.
 #[derive(Default)]
 pub struct View {
     pub rows: Vec<Row>,
