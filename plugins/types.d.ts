@@ -22,7 +22,6 @@ export interface OpenCodeInput {
 export type OpenCodeHooks = Record<string, ((input: Message, output: Message) => Promise<void>) | Message>;
 
 export interface ClaudeEngine {
-  agent: { list(): Promise<{ kind: string; taskStatus: string }[]> };
   env: { get(name: string): Promise<string | undefined> };
   process: {
     open(options: { argv: string[] }): Promise<{ token: string }>;
@@ -33,12 +32,13 @@ export interface ClaudeEngine {
   session: {
     id(): Promise<string>;
     usage(): Promise<{ cost?: { usd: number } }>;
-    messages(range: { last: number }): Promise<Message[]>;
   };
   turn: { abort(turn: { turnId: string }): Promise<unknown> };
 }
 
-export type ClaudeOn = (
-  event: string,
-  handler: ($: ClaudeEngine, event: Message, next: (event: Message) => Promise<unknown>) => Promise<unknown>,
-) => void;
+type ClaudeHook = ($: ClaudeEngine, event: Message, next: (event: Message) => Promise<unknown>) => Promise<unknown>;
+
+export interface ClaudeOn {
+  (event: string, hook: ClaudeHook): void;
+  (event: string, matcher: Message, hook: ClaudeHook): void;
+}

@@ -4,6 +4,8 @@
 mod support;
 
 mod access;
+mod answers;
+mod background;
 mod commands;
 mod contracts;
 mod conversation;

@@ -2,6 +2,8 @@
 
 use crate::support::*;
 
+const ROLE: &str = "You are a worker";
+
 on_each_harness!(a_person_in_the_pane_loses_nothing_and_settles_nothing);
 fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     let world = World::new();
@@ -40,6 +42,9 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     }
     assert_eq!(world.ask("@@say-json \"in \\u0073ight\""), "in sight");
     pane.shows("in sight");
+    let afresh = world.model.request("in \\u0073ight").raw;
+    assert_lacks!(afresh, "beside the draft");
+    assert_eq!(afresh.matches(ROLE).count(), 1);
 
     pane.submit("/compact");
     pane.until(|screen| {
@@ -65,4 +70,52 @@ fn a_prompt_typed_during_our_turn_does_not_take_its_answer(harness: &str) {
     world.model.open("ours");
     assert_eq!(world.ended("w", "completed")["answer"], "ours");
     world.model.request("@@say theirs");
+}
+
+cases!(a_new_thread_on_codex_has_the_role_and_the_users_instructions:
+    of_the_user(".codex/config.toml"), of_the_project("project/.codex/config.toml"));
+fn a_new_thread_on_codex_has_the_role_and_the_users_instructions(config: &str) {
+    let world = World::new();
+    world.write("project/.codex/config.toml", "");
+    world.write(config, format!("developer_instructions = 'Mind the gap.'\n{}", world.read(config)));
+    world.spawn("codex", "tmux", "@@say-json \"fir\\u0073t\"");
+    world.ended("w", "completed");
+    let pane = world.pane_of("w");
+    pane.clear("codex", "first");
+    world.until_file("state/sessions/default/w/supervisor.log", "shows a new thread");
+
+    // We hear of this thread's first turn only once it is under way.
+    let inner = json!({"message": "@@hold inner\n@@run touch made"});
+    world.mh(&["send", "w", &format!("@@tool spawn_agent {inner}\n@@text one\n@@say two")]).ok();
+    world.model.request("@@hold inner\n");
+    world.until_file("state/sessions/default/w/tasks/2/events.jsonl", "turn/completed");
+    world.model.open("inner");
+    assert_eq!(world.ended("w", "completed")["answer"], "one\ntwo");
+    assert!(world.exists("project/made"));
+
+    for prompt in ["fir\\u0073t", "@@text one"] {
+        let raw = world.model.request(prompt).raw;
+        assert_has!(raw, ROLE);
+        assert_has!(raw, "Mind the gap.");
+    }
+}
+
+#[test]
+fn escape_on_claude_interrupts_though_the_model_has_spoken_or_a_steer_waits() {
+    let world = World::new();
+    world.edit_json(".claude/settings.json", |settings| settings["permissions"] = json!({"ask": ["Bash(touch:*)"]}));
+    world.spawn("claude", "tmux", "@@text I will ask first\n@@run touch asked");
+    world.needs("w", "blocked");
+    let pane = world.pane_of("w");
+    pane.press("Escape");
+    assert_eq!(world.ended("w", "interrupted")["answer"], Value::Null);
+
+    pane.submit("@@say-json \"carry \\u006fn\"");
+    pane.shows("carry on");
+    world.mh(&["send", "w", "@@run true\n@@hold never"]).ok();
+    world.model.nth_request(2, "@@hold never");
+    world.mh(&["steer", "w", "@@hold stray"]).ok();
+    pane.escape("claude");
+    world.ended("w", "interrupted");
+    world.model.until_given_up("@@hold stray");
 }

@@ -2,6 +2,17 @@
 
 use crate::support::*;
 
+/// The backend for a route. `paste` is claude in a pane where our mod does not load.
+pub fn backend_for<'a>(world: &World, route: &'a str) -> &'a str {
+    if route != "paste" {
+        return route;
+    }
+    // Any install writes out the plugins, even one that fails.
+    world.mh(&["install", "pi"]);
+    world.write("state/current/plugins/claude/mod/hooks/hooks.json", "{\"hooks\": {}}");
+    "tmux"
+}
+
 on_each_route!(errors_queues_steering_and_interrupts);
 fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
     let world = World::new();
@@ -78,10 +89,6 @@ fn a_sub_agent_settles_nothing(harness: &str, backend: &str) {
     let world = World::new();
     let inner = "@@hold inner\n@@say from the sub-agent";
     let script = match harness {
-        "claude" if backend == "tmux" => format!(
-            "@@tool Agent {}\n@@say too early\n@@then\n@@say the end",
-            json!({"description": "d", "prompt": inner})
-        ),
         "claude" => format!("@@tool Agent {}\n@@say the end", json!({"description": "d", "prompt": inner})),
         "codex" => format!(
             "@@tool spawn_agent {}\n@@hold outer\n@@say the end\n@@then\n@@say the end",
@@ -94,9 +101,6 @@ fn a_sub_agent_settles_nothing(harness: &str, backend: &str) {
     };
     world.spawn(harness, backend, &script);
     world.model.request(inner);
-    if backend == "tmux" {
-        world.until_file("state/sessions/default/w/tasks/1/events.jsonl", "turn.complete");
-    }
     world.model.open("inner");
     if harness == "codex" {
         world.until_file("state/sessions/default/w/tasks/1/events.jsonl", "turn/completed");

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{api_failure, launch};
+use super::answer::Answer;
+use super::{api_failure, launch, non_blank};
 use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, Turn, TurnEnd, Wiring};
 use crate::model::outcome::{FailureKind, Usage};
 
+/// Drives one `claude -p` after another over its standard streams.
 pub struct Headless {
     setup: Setup,
     phase: Phase,
@@ -14,6 +16,7 @@ pub struct Headless {
     spent_usd: f64,
 }
 
+/// Where the present process stands.
 enum Phase {
     Resting,
     Working(Box<Work>),
@@ -21,14 +24,47 @@ enum Phase {
     Leaving,
 }
 
+/// The turn that our prompt began, and those of steers that came too late for it.
 #[derive(Default)]
 struct Work {
     accepted: bool,
     interrupted: bool,
-    /// Steers that no turn has taken yet.
-    steers: Vec<String>,
+    /// The ids of steers that no turn has taken yet. Claude gives them one after a failure too.
+    waiting_steers: Vec<String>,
     error_class: String,
-    so_far: Turn,
+    answer: Answer,
+    model: Option<String>,
+    usage: Usage,
+}
+
+impl Work {
+    fn model_replied(&mut self, row: &Value, out: &mut Effects) {
+        self.error_class = row["error"].text().into();
+        if self.error_class.is_empty() {
+            self.answer.add_reply(&row["message"]);
+            self.model = row["message"]["model"].owned_text();
+            out.signal(Signal::Retrying(None));
+        }
+    }
+
+    /// `None` if a steer's turn follows.
+    fn end_by(&self, result: &Value) -> Option<TurnEnd> {
+        let errors = result["errors"].items().iter().map(LenientJson::text).collect::<Vec<_>>().join("\n");
+        let message = result["result"].as_str().filter(|text| !text.is_empty()).unwrap_or(&errors);
+        Some(match result["terminal_reason"].text() {
+            reason if reason.starts_with("aborted") => TurnEnd::Interrupted,
+            "budget_exhausted" => TurnEnd::Failed(FailureKind::Budget.because(&errors)),
+            _ if !self.waiting_steers.is_empty() && !self.interrupted => return None,
+            _ if result["is_error"] == false => TurnEnd::Answered,
+            _ if !self.accepted => TurnEnd::Failed(FailureKind::Launch.because(message)),
+            _ => TurnEnd::Failed(api_failure(&self.error_class, result["api_error_status"].as_u64(), message)),
+        })
+    }
+
+    fn finish(self, end: TurnEnd, mut result: Value) -> Turn {
+        let answer = self.answer.into_text().or_else(|| non_blank(result.take_text("/result")));
+        Turn { answer: answer.filter(|_| end == TurnEnd::Answered), end, model: self.model, usage: self.usage }
+    }
 }
 
 impl Headless {
@@ -36,42 +72,34 @@ impl Headless {
         Self { setup, phase: Phase::Resting, spent_usd: 0.0 }
     }
 
-    fn result(&mut self, mut result: Value, out: &mut Effects) {
+    fn result(&mut self, result: Value, out: &mut Effects) {
         let Phase::Working(work) = &mut self.phase else { return };
-        for counts in result["model_usage_since_last_result"].as_object().into_iter().flat_map(|models| models.values())
-        {
-            let written = counts["cacheCreationInputTokens"].as_u64().unwrap_or(0);
-            let cost_usd = counts["costUSD"].as_f64().filter(|cost| *cost > 0.0);
-            self.spent_usd += cost_usd.unwrap_or(0.0);
-            work.so_far.usage += Usage {
-                input_tokens: counts["inputTokens"].as_u64().map(|input| input + written),
-                output_tokens: counts["outputTokens"].as_u64(),
-                cache_read_tokens: counts["cacheReadInputTokens"].as_u64(),
-                cost_usd,
-            };
-        }
-        let text = result.take_text("/result");
-        let errors = result["errors"].items().iter().map(LenientJson::text).collect::<Vec<_>>().join("\n");
-        work.so_far.end = match result["terminal_reason"].text() {
-            reason if reason.starts_with("aborted") => TurnEnd::Interrupted,
-            "budget_exhausted" => TurnEnd::Failed(FailureKind::Budget.because(errors)),
-            _ if result["is_error"] == false && !work.steers.is_empty() && !work.interrupted => return,
-            _ if result["is_error"] == false => {
-                work.so_far.answer = text;
-                TurnEnd::Answered
-            }
-            _ if !work.accepted => TurnEnd::Failed(FailureKind::Launch.because(text.unwrap_or(errors))),
-            _ => TurnEnd::Failed(api_failure(
-                &work.error_class,
-                result["api_error_status"].as_u64(),
-                &text.unwrap_or(errors),
-            )),
-        };
-        out.signal(Signal::Ended(std::mem::take(&mut work.so_far)));
-        // A steer that is still waiting must not get a turn of its own.
-        out.push(if work.steers.is_empty() { Effect::HangUp } else { Effect::Terminate });
+        let usage = usage_in(&result);
+        self.spent_usd += usage.cost_usd.unwrap_or(0.0);
+        work.usage += usage;
+        let Some(end) = work.end_by(&result) else { return };
+        let work = std::mem::take(work);
         self.phase = Phase::Leaving;
+        // A steer that is still waiting must not get a turn of its own.
+        out.push(if work.waiting_steers.is_empty() { Effect::HangUp } else { Effect::Terminate });
+        out.signal(Signal::Ended(work.finish(end, result)));
     }
+}
+
+/// Since the result before, over all models.
+fn usage_in(result: &Value) -> Usage {
+    let mut usage = Usage::default();
+    let Some(models) = result["model_usage_since_last_result"].as_object() else { return usage };
+    for counts in models.values() {
+        let written = counts["cacheCreationInputTokens"].as_u64().unwrap_or(0);
+        usage += Usage {
+            input_tokens: counts["inputTokens"].as_u64().map(|input| input + written),
+            output_tokens: counts["outputTokens"].as_u64(),
+            cache_read_tokens: counts["cacheReadInputTokens"].as_u64(),
+            cost_usd: counts["costUSD"].as_f64().filter(|cost| *cost > 0.0),
+        };
+    }
+    usage
 }
 
 /// `client_composed` keeps a leading `/` from being a command, and `@` from attaching a file.
@@ -97,8 +125,6 @@ impl Route for Headless {
         let mut claude = launch::claude(&self.setup, Wiring::JsonLines, None);
         claude.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
         claude.option_if("--max-budget-usd", left_usd.map(|left| left.to_string()));
-        // Nothing could outlive the task anyway, and this way a sub-agent cannot end it early.
-        claude.env.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
         self.phase = Phase::Working(Box::default());
         out.push(Effect::Start(claude));
         out.send(user_message(&Uuid::new_v4().to_string(), &prompt));
@@ -108,23 +134,23 @@ impl Route for Headless {
         let Phase::Working(work) = &mut self.phase else { return out.signal(Signal::Steered(false)) };
         let uuid = Uuid::new_v4().to_string();
         out.send(user_message(&uuid, &text));
-        work.steers.push(uuid);
+        work.waiting_steers.push(uuid);
         out.signal(Signal::Steered(true));
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
         if let Phase::Working(work) = &mut self.phase {
             work.interrupted = true;
-            out.send(
-                json!({"type": "control_request", "request_id": "interrupt", "request": {"subtype": "interrupt"}}),
-            );
+            let request = json!({"subtype": "interrupt", "cancel_queued": true});
+            out.send(json!({"type": "control_request", "request_id": "interrupt", "request": request}));
         }
     }
 
     fn receive(&mut self, message: Value, out: &mut Effects) {
         let Phase::Working(work) = &mut self.phase else { return };
         match (message["type"].text(), message["subtype"].text()) {
-            ("system", "init") if !std::mem::replace(&mut work.accepted, true) => {
+            ("system", "init") if !work.accepted => {
+                work.accepted = true;
                 out.signal(Signal::Accepted);
                 self.setup.conversation = message["session_id"].owned_text();
                 out.signal(Signal::Conversation(message["session_id"].text().into()));
@@ -133,14 +159,11 @@ impl Route for Headless {
                 out.signal(Signal::Retrying(Some(format!("{} {}", message["error"].text(), message["error_status"]))));
             }
             ("command_lifecycle", _) if message["state"] != "queued" => {
-                work.steers.retain(|uuid| message["command_uuid"] != uuid.as_str());
+                work.waiting_steers.retain(|uuid| message["command_uuid"] != uuid.as_str());
             }
-            ("assistant", _) if message["parent_tool_use_id"].is_null() => {
-                work.error_class = message["error"].text().into();
-                if work.error_class.is_empty() {
-                    work.so_far.model = message["message"]["model"].owned_text();
-                    out.signal(Signal::Retrying(None));
-                }
+            ("assistant", _) if message["parent_tool_use_id"].is_null() => work.model_replied(&message, out),
+            ("user", _) if message["parent_tool_use_id"].is_null() && message["isSynthetic"] == true => {
+                work.answer.add_note(&message["message"]);
             }
             ("result", _) => self.result(message, out),
             _ => {}

@@ -1,9 +1,22 @@
 //! The command line that all three routes share.
 
+use serde_json::{Value, json};
+
 use crate::adapters::{Program, Setup, Wiring};
 use crate::model::options::Access;
 
 const READING_TOOLS: &str = "Read,Glob,Grep";
+
+/// What Claude runs in the background ends a turn early and starts another later, and not every route could stop it.
+/// With these, sub-agents and commands run inside the turn that calls them.
+const FOREGROUND_ONLY: [(&str, &str); 4] = [
+    ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+    ("CLAUDE_CODE_DISABLE_CRON", "1"),
+    ("CLAUDE_CODE_DISABLE_WORKFLOWS", "1"),
+    ("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "0"),
+];
+/// The tools that set a model going later even so. The last three are offered to some accounts only.
+const WAKING_TOOLS: &str = "Monitor,ScheduleWakeup,McpEvents,RemoteTrigger,SetGoal";
 
 /// `plugin` is loaded beside the guard's.
 pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>) -> Program {
@@ -23,7 +36,18 @@ pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>) -> Program {
         claude.option("--tools", READING_TOOLS).option("--allowedTools", READING_TOOLS);
         claude.args(["--strict-mcp-config"]).option("--permission-mode", "dontAsk");
     }
+    keep_in_foreground(&mut claude);
     claude.args(&spec.harness_args);
     claude.env.set("MULTI_HARNESS_EXE", setup.assets.exe());
     claude
+}
+
+fn keep_in_foreground(claude: &mut Program) {
+    // Both ways: the user's settings beat the environment, and a `--settings` of theirs replaces ours.
+    for (name, value) in FOREGROUND_ONLY {
+        claude.env.set(name, value);
+    }
+    claude.option("--settings", json!({"env": Value::from_iter(FOREGROUND_ONLY)}).to_string());
+    // With `=`, since it would also take the user's arguments that follow.
+    claude.args([format!("--disallowedTools={WAKING_TOOLS}")]);
 }

@@ -1,12 +1,15 @@
 //! Claude Code. A pane is driven by a mod, or by paste where mods are off; headless, it is one process a task.
 
+mod answer;
 mod by_mod;
 mod by_paste;
 mod headless;
 mod inbox;
 mod launch;
+mod mod_work;
 mod parent;
 mod status_file;
+mod transcript;
 mod tui;
 
 use std::path::PathBuf;
@@ -17,10 +20,11 @@ use super::{Adapter, Capabilities, LenientJson, Route, Setup, read_json, status_
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
 use crate::model::options::Access;
-use crate::model::outcome::{Failure, FailureKind, Usage};
+use crate::model::outcome::{Failure, FailureKind};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 
+/// The adapter for Claude Code.
 pub struct Claude;
 
 const MANIFEST: &str = include_str!("../../plugins/claude/plugin.json");
@@ -127,15 +131,20 @@ impl Adapter for Claude {
         let path = config_dir(env).join("settings.json");
         let settings = read_json(&path);
         let remove = |key| format!("remove `{key}` from {}", path.display());
-        let hooks_off = (settings["disableAllHooks"] == true).then(|| {
+        let mut obstacles = Vec::new();
+        if settings["disableAllHooks"] == true {
             let message =
                 "hooks are disabled, so claude workers run only headless, where the guard cannot enforce its rules";
-            Kind::Config.error(message, remove("disableAllHooks"))
-        });
-        let inbox_shut = matches!(settings["crossSessionInbound"].text(), "hold" | "refuse").then(|| {
-            Kind::Config.error("a claude parent's inbox holds back pushed results", remove("crossSessionInbound"))
-        });
-        [hooks_off, inbox_shut, refuses_bypass(env).then(bypass_as_root)].into_iter().flatten().collect()
+            obstacles.push(Kind::Config.error(message, remove("disableAllHooks")));
+        }
+        if matches!(settings["crossSessionInbound"].text(), "hold" | "refuse") {
+            let message = "a claude parent's inbox holds back pushed results";
+            obstacles.push(Kind::Config.error(message, remove("crossSessionInbound")));
+        }
+        if refuses_bypass(env) {
+            obstacles.push(bypass_as_root());
+        }
+        obstacles
     }
 }
 
@@ -157,20 +166,8 @@ fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
     kind.because(message)
 }
 
-/// From the token counts of the Messages API.
-fn usage(counts: &Value) -> Usage {
-    let written = counts["cache_creation_input_tokens"].as_u64().unwrap_or(0);
-    Usage {
-        input_tokens: counts["input_tokens"].as_u64().map(|input| input + written),
-        output_tokens: counts["output_tokens"].as_u64(),
-        cache_read_tokens: counts["cache_read_input_tokens"].as_u64(),
-        cost_usd: None,
-    }
-}
-
-/// A sub-agent that runs in the background ends the turn early, and starts another when it is done.
-fn is_sub_agents_return(prompt: &str) -> bool {
-    prompt.contains("<task-notification>")
+fn non_blank(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
 }
 
 /// The TUI takes a leading `/` for a command on every route, and a pasted `!` for a shell command.

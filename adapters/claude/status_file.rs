@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use crate::adapters::{LenientJson, read_json};
 use crate::platform::env::Env;
 
+/// The path of one Claude process's status file.
 pub struct StatusFile(pub PathBuf);
 
+/// What that file says.
 pub struct Status {
     pub conversation: String,
     pub is_idle: bool,

@@ -7,8 +7,10 @@ use super::by_paste::Paste;
 use super::status_file::StatusFile;
 use crate::adapters::{Effect, Effects, Observation, Route, Setup};
 
+/// Whichever of the two routes drives the pane.
 pub enum Tui {
     Mod(Box<Mod>),
+    /// The Claude without our mod has yet to exit.
     Restarting(Box<Paste>),
     Paste(Box<Paste>),
 }

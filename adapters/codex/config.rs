@@ -1,16 +1,19 @@
-//! The settings of a worker's app-server, all given on its command line.
+//! The command lines of a worker's app-server and TUI, which carry all of our settings.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::instructions;
 use crate::adapters::{Program, Setup, Wiring};
 use crate::model::options::Access;
 use crate::platform::env;
 
+/// The name of the permission profile for less than full access.
+pub const PROFILE: &str = "multi-harness";
 const HOOK_TIMEOUT_S: u32 = 30;
 
-/// `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots.
+/// `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots. `None` sets nothing.
 pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
     if let Ok(value) = value.serialize(toml_edit::ser::ValueSerializer::new()) {
         program.option("-c", format!("{key}={value}"));
@@ -20,10 +23,13 @@ pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
 pub fn server(setup: &Setup) -> Program {
     let spec = &setup.spec;
     let mut server = Program::new(Wiring::Silent);
-    server.args(["app-server"]).option("--listen", format!("unix://{}", setup.harness_socket.display()));
+    server.args(["app-server"]).option("--listen", address(setup));
     set(&mut server, "approval_policy", "never");
     set(&mut server, "model", &spec.model);
     set(&mut server, "model_reasoning_effort", &spec.effort);
+    set(&mut server, instructions::KEY, instructions::server_default(setup));
+    // With a goal, Codex starts turn after turn by itself.
+    set(&mut server, "features.goals", false);
     match spec.access {
         Access::Full => set(&mut server, "sandbox_mode", "danger-full-access"),
         Access::Workspace | Access::ReadOnly => {
@@ -42,7 +48,15 @@ pub fn server(setup: &Setup) -> Program {
     server
 }
 
-pub const PROFILE: &str = "multi-harness";
+pub fn tui(setup: &Setup, thread: Option<&str>) -> Program {
+    let mut tui = Program::new(Wiring::Terminal);
+    tui.args(["resume"]).option("--remote", address(setup)).args(thread);
+    tui
+}
+
+fn address(setup: &Setup) -> String {
+    format!("unix://{}", setup.harness_socket.display())
+}
 
 /// Adds our hook and trusts that one hook, for this process alone.
 fn guard_hook(server: &mut Program, setup: &Setup) {

@@ -1,8 +1,12 @@
 //! Codex. Each worker has a private app-server, which we and the TUI both attach to.
 
+mod answer;
+mod background;
 mod config;
 mod inbox;
+mod instructions;
 mod parent;
+mod report;
 mod rpc;
 mod turn;
 mod worker;
@@ -17,6 +21,7 @@ use crate::guard::Call;
 use crate::platform::env::Env;
 use crate::platform::process_list::Process;
 
+/// The adapter for Codex.
 pub struct Codex;
 
 fn codex_home(env: &Env) -> PathBuf {
@@ -62,7 +67,8 @@ impl Adapter for Codex {
     }
 
     fn tool_calls(&self, call: &Value) -> Vec<Call> {
-        let (input, command) = (&call["tool_input"], call["tool_input"]["command"].text());
+        let input = &call["tool_input"];
+        let command = input["command"].text();
         match call["tool_name"].text() {
             "Bash" => vec![Call::Shell { command: command.into(), cwd: input["workdir"].text().into() }],
             "apply_patch" => Call::of_patch(command),
@@ -79,13 +85,12 @@ impl Adapter for Codex {
     }
 
     fn obstacles(&self, env: &Env) -> Vec<Error> {
+        if user_config(env)["features"]["hooks"] != false {
+            return Vec::new();
+        }
         let path = codex_home(env).join("config.toml");
-        let hooks_are_off = user_config(env)["features"]["hooks"] == false;
         let message = "hooks are switched off, so the guard cannot enforce its rules in codex";
-        hooks_are_off
-            .then(|| Kind::Config.error(message, format!("remove `features.hooks` from {}", path.display())))
-            .into_iter()
-            .collect()
+        vec![Kind::Config.error(message, format!("remove `features.hooks` from {}", path.display()))]
     }
 
     /// The daemon that all of a user's plain `codex` sessions run in, and its updater.

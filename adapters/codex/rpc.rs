@@ -2,6 +2,28 @@
 
 use serde_json::{Value, json};
 
+use crate::adapters::LenientJson;
+
+/// A message from the server. Its own requests count as notifications, since we answer none.
+pub enum Incoming {
+    Notification { method: String, params: Value },
+    Reply { id: String, result: Value },
+    Refusal { id: String, message: String },
+}
+
+impl From<Value> for Incoming {
+    fn from(mut message: Value) -> Self {
+        let id = message["id"].text().to_owned();
+        if let Some(method) = message["method"].owned_text() {
+            Self::Notification { method, params: message["params"].take() }
+        } else if let Some(refusal) = message["error"]["message"].as_str() {
+            Self::Refusal { id, message: refusal.into() }
+        } else {
+            Self::Reply { id, result: message.get_mut("result").map(Value::take).unwrap_or_default() }
+        }
+    }
+}
+
 pub fn request(id: &str, method: &str, params: Value) -> Value {
     let mut request = json!({"id": id, "method": method});
     request["params"] = params;
@@ -24,6 +46,14 @@ pub fn initialize() -> Value {
 
 pub fn initialized() -> Value {
     json!({"method": "initialized"})
+}
+
+pub fn interrupt(thread: &str, turn: &str) -> Value {
+    request("interrupt", "turn/interrupt", json!({"threadId": thread, "turnId": turn}))
+}
+
+pub fn terminate(thread: &str, process: &str) -> Value {
+    request("terminate", "thread/backgroundTerminals/terminate", json!({"threadId": thread, "processId": process}))
 }
 
 pub fn text_input(text: &str) -> Value {

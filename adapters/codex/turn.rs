@@ -1,45 +1,165 @@
-//! Reads Codex's account of a turn.
+//! A turn is ours by the id that `turn/start` returns. It is over when it has completed, and so have its sub-agents.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::adapters::{LenientJson, TurnEnd, status_in};
-use crate::model::outcome::{FailureKind, Usage};
+use super::answer::Answer;
+use super::background::Background;
+use super::{report, rpc};
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd};
+use crate::model::outcome::Usage;
 
-/// Of one model request. Codex counts cached tokens as input too, and reports no cost.
-pub fn usage(last: &Value) -> Usage {
-    let cached = last["cachedInputTokens"].as_u64();
-    Usage {
-        input_tokens: last["inputTokens"].as_u64().map(|input| input.saturating_sub(cached.unwrap_or(0))),
-        output_tokens: last["outputTokens"].as_u64(),
-        cache_read_tokens: cached,
-        cost_usd: None,
+/// A turn that Codex has accepted from us, with all that it sets going.
+#[derive(Default)]
+pub struct OurTurn {
+    thread: String,
+    id: String,
+    /// What Codex marks the turns of its sub-agents with.
+    root_id: String,
+    /// An interrupt is refused until Codex has begun the turn.
+    has_begun: bool,
+    interrupt_once_begun: bool,
+    /// Of the turn itself.
+    end: Option<TurnEnd>,
+    answer: Answer,
+    rerouted_to: Option<String>,
+    usage: Usage,
+    background: Background,
+}
+
+impl OurTurn {
+    /// Our own notification: a thread's newest turn, as it stood when we subscribed.
+    pub const SO_FAR: &str = "turn/soFar";
+
+    pub fn new(thread: String, accepted: &Value) -> Self {
+        let id = accepted["id"].text().to_owned();
+        let root_id = accepted["rootTurnId"].owned_text().unwrap_or_else(|| id.clone());
+        Self { thread, id, root_id, ..Self::default() }
     }
-}
 
-/// `None` while the turn is in progress.
-pub fn end(turn: &Value) -> Option<TurnEnd> {
-    let error = &turn["error"];
-    Some(match turn["status"].text() {
-        "inProgress" => return None,
-        "completed" => TurnEnd::Answered,
-        "interrupted" => TurnEnd::Interrupted,
-        status => TurnEnd::Failed(kind(error).because(error["message"].as_str().unwrap_or(status))),
-    })
-}
+    pub fn root_id(&self) -> &str {
+        &self.root_id
+    }
 
-pub fn answer(turn: &mut Value) -> Option<String> {
-    let items = turn.get_mut("items")?.as_array_mut()?;
-    items.iter_mut().rfind(|item| item["type"] == "agentMessage")?.take_text("/text")
-}
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
 
-fn kind(error: &Value) -> FailureKind {
-    match &error["codexErrorInfo"] {
-        info if info == "unauthorized" => FailureKind::Auth,
-        info if info == "rateLimitExceeded" || info == "usageLimitExceeded" => FailureKind::RateLimit,
-        info => {
-            let status =
-                info.as_object().and_then(|info| info.values().find_map(|detail| detail["httpStatusCode"].as_u64()));
-            FailureKind::of_status(status.or_else(|| status_in(error["message"].text())))
+    pub fn steer(&self, text: &str, out: &mut Effects) {
+        let params = json!({"threadId": self.thread, "expectedTurnId": self.id, "input": rpc::text_input(text)});
+        out.send(rpc::request("steer", "turn/steer", params));
+    }
+
+    pub fn interrupt(&mut self, out: &mut Effects) {
+        match self.end {
+            Some(TurnEnd::Answered) => self.end = Some(TurnEnd::Interrupted),
+            Some(_) => {}
+            None if self.has_begun => out.send(rpc::interrupt(&self.thread, &self.id)),
+            None => self.interrupt_once_begun = true,
+        }
+    }
+
+    /// Takes in a notification about any thread.
+    pub fn notification(&mut self, method: &str, mut params: Value, out: &mut Effects) {
+        let thread = params["threadId"].text().to_owned();
+        let is_ours = thread == self.thread && params["turnId"] == self.id.as_str();
+        match method {
+            Self::SO_FAR if params["turn"]["id"] == self.id.as_str() => self.catch_up(&params["turn"], out),
+            "turn/started" => self.turn_started(&thread, &params["turn"]),
+            "turn/completed" if params["turn"]["id"] == self.id.as_str() => self.completed(&params["turn"], out),
+            "turn/completed" => self.background.thread_rests(&thread),
+            "thread/status/changed" if matches!(params["status"]["type"].text(), "notLoaded" | "systemError") => {
+                self.background.thread_rests(&thread);
+            }
+            "item/started" | "item/completed" if !is_ours && self.background.has_sub_agent(&thread) => {
+                self.background.note_item(&thread, &params["item"]);
+            }
+            "item/started" if is_ours => {
+                self.background.note_item(&thread, &params["item"]);
+                self.answer.item_started(&params["item"]);
+            }
+            "item/completed" if is_ours => {
+                self.begin(out);
+                self.background.note_item(&thread, &params["item"]);
+                self.answer.item_completed(params.get_mut("item").map(Value::take).unwrap_or_default());
+            }
+            // By the turn's id, because a resume repeats the usage of an earlier one.
+            "thread/tokenUsage/updated" if is_ours || self.background.has_sub_agent(&thread) => {
+                self.usage += report::usage(&params["tokenUsage"]["last"]);
+                if is_ours {
+                    self.answer.end_of_message();
+                }
+                out.signal(Signal::Retrying(None));
+            }
+            "error" if is_ours && params["willRetry"] == true => {
+                self.answer.end_of_message();
+                out.signal(Signal::Retrying(params["error"]["message"].owned_text()));
+            }
+            "model/rerouted" if is_ours => self.rerouted_to = params["toModel"].owned_text(),
+            _ => {}
+        }
+    }
+
+    pub fn termination_answered(&mut self) {
+        self.background.termination_answered();
+    }
+
+    /// Stops what must not outlive the turn, and says whether all of it is over.
+    pub fn wind_down(&mut self, has_contract: bool, out: &mut Effects) -> bool {
+        let Some(end) = &self.end else { return false };
+        let is_answered = *end == TurnEnd::Answered;
+        if !is_answered {
+            self.background.interrupt_sub_agents(out);
+        }
+        if self.background.has_busy_sub_agent() {
+            return false;
+        }
+        // A command wakes no model, so a server that a task has started may stay up for the next.
+        if has_contract || !is_answered {
+            self.background.terminate_commands(out);
+        }
+        !self.background.is_terminating()
+    }
+
+    /// `model` is the thread's.
+    pub fn finish(self, model: Option<String>) -> Turn {
+        let end = self.end.unwrap_or_default();
+        let model_replied = !self.answer.is_empty() || self.usage.tokens().is_some();
+        let model = self.rerouted_to.or(model).filter(|_| model_replied);
+        let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
+        Turn { end, answer, model, usage: self.usage }
+    }
+
+    fn turn_started(&mut self, thread: &str, turn: &Value) {
+        let is_offspring = turn["rootTurnId"] == self.root_id.as_str() || self.background.has_sub_agent(thread);
+        if is_offspring && turn["id"] != self.id.as_str() {
+            self.background.turn_started(thread, turn["id"].text());
+        }
+    }
+
+    fn catch_up(&mut self, turn: &Value, out: &mut Effects) {
+        self.answer = Answer::of_items(turn["items"].items());
+        for item in turn["items"].items() {
+            self.background.note_item(&self.thread, item);
+        }
+        self.completed(turn, out);
+    }
+
+    fn begin(&mut self, out: &mut Effects) {
+        self.has_begun = true;
+        if std::mem::take(&mut self.interrupt_once_begun) {
+            self.interrupt(out);
+        }
+    }
+
+    fn completed(&mut self, turn: &Value, out: &mut Effects) {
+        if self.end.is_none() {
+            self.end = report::end(turn);
+        }
+        if self.answer.is_empty() {
+            self.answer = Answer::of_items(turn["items"].items());
+        }
+        if self.end.is_some() || !turn["items"].items().is_empty() {
+            self.begin(out);
         }
     }
 }

@@ -25,7 +25,8 @@ pub fn with(ours: Value, extra: &[(&str, &str)], env: &Env) -> Result<Env> {
     let mut config = of_user(env)?;
     merge(&mut config, ours);
     let content = config.to_string();
-    let (mut changed, mut originals) = (Env::default(), json!({}));
+    let mut changed = Env::default();
+    let mut originals = json!({});
     for (name, value) in [(CONTENT, content.as_str()), (NPM_RETRIES, "0")].iter().chain(extra) {
         changed.set(name, value);
         originals[name] = env.get(name).unwrap_or_default().into();
@@ -49,7 +50,9 @@ pub fn restore(env: &mut Env) {
 fn merge(theirs: &mut Value, ours: Value) {
     match (theirs, ours) {
         (Value::Object(theirs), Value::Object(ours)) => {
-            ours.into_iter().for_each(|(key, value)| merge(theirs.entry(key).or_insert(Value::Null), value));
+            for (key, value) in ours {
+                merge(theirs.entry(key).or_insert(Value::Null), value);
+            }
         }
         (Value::Array(theirs), Value::Array(ours)) => theirs.extend(ours),
         (theirs, ours) => *theirs = ours,

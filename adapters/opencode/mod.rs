@@ -1,6 +1,7 @@
 //! OpenCode. A server plugin carries tasks in and events out, in the TUI and headless alike.
 
 mod config;
+mod launch;
 mod parent;
 mod turn;
 mod worker;
@@ -15,6 +16,7 @@ use crate::guard::Call;
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 
+/// The adapter for OpenCode.
 pub struct OpenCode;
 
 fn config_dir(env: &Env) -> PathBuf {

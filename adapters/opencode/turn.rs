@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::adapters::{LenientJson, Turn, TurnEnd};
 use crate::model::outcome::{FailureKind, Usage};
 
+/// A turn of ours that has not ended.
 #[derive(Default)]
 pub struct OpenTurn {
     /// The newest of the user messages that are ours.
@@ -15,15 +16,23 @@ pub struct OpenTurn {
     pub has_begun: bool,
     pub session_error: Option<Value>,
     pub sub_sessions: BTreeSet<String>,
-    /// The newest assistant message, and its text parts by id.
+    /// The newest assistant message.
     last: Option<Value>,
-    parts: BTreeMap<String, String>,
+    /// The id of the newest one that has text, and those parts of it by their ids.
+    answer_id: String,
+    answer_parts: BTreeMap<String, String>,
+    /// By message, since each is reported several times.
     usage: BTreeMap<String, Usage>,
 }
 
 impl OpenTurn {
+    pub fn new(prompt_id: &str) -> Self {
+        Self { last_prompt: prompt_id.into(), ..Self::default() }
+    }
+
     pub fn count_usage(&mut self, info: &Value) {
-        let (tokens, count) = (&info["tokens"], |value: &Value| value.as_u64().unwrap_or(0));
+        let tokens = &info["tokens"];
+        let count = |value: &Value| value.as_u64().unwrap_or(0);
         if count(&tokens["total"]) > 0 {
             let usage = Usage {
                 input_tokens: Some(count(&tokens["input"]) + count(&tokens["cache"]["write"])),
@@ -40,17 +49,21 @@ impl OpenTurn {
     pub fn note_message(&mut self, info: Value) {
         let last_id = self.last.as_ref().map_or(self.last_prompt.as_str(), |last| last["id"].text());
         if info["summary"] != true && info["id"].text() >= last_id {
-            if info["id"] != last_id {
-                self.parts.clear();
-            }
             self.last = Some(info);
         }
     }
 
     pub fn note_text(&mut self, mut part: Value) {
-        if self.last.as_ref().is_some_and(|last| last["id"] == part["messageID"]) {
-            self.parts.insert(part["id"].text().into(), part.take_text("/text").unwrap_or_default());
+        let is_of_last = self.last.as_ref().is_some_and(|last| last["id"] == part["messageID"]);
+        if !is_of_last || part["text"].text().trim().is_empty() {
+            return;
         }
+        if part["messageID"] != self.answer_id.as_str() {
+            self.answer_id = part["messageID"].text().into();
+            self.answer_parts.clear();
+        }
+        let text = part.take_text("/text").unwrap_or_default();
+        self.answer_parts.insert(part["id"].text().into(), text);
     }
 
     /// Whether the model has given its final answer to our newest prompt.
@@ -71,9 +84,13 @@ impl OpenTurn {
             (other, None) => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
         };
         let mut usage = Usage::default();
-        self.usage.into_values().for_each(|one| usage += one);
-        let answer = self.parts.into_values().filter(|text| !text.is_empty()).reduce(|all, next| all + "\n" + &next);
-        Turn { end, answer, model: last["modelID"].owned_text().filter(|_| usage.tokens().is_some()), usage }
+        for of_message in self.usage.into_values() {
+            usage += of_message;
+        }
+        let text = self.answer_parts.into_values().reduce(|all, next| all + "\n" + &next);
+        let answer = text.filter(|_| end == TurnEnd::Answered);
+        let model = last["modelID"].owned_text().filter(|_| usage.tokens().is_some());
+        Turn { end, answer, model, usage }
     }
 }
 

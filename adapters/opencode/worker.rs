@@ -5,17 +5,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::config;
+use super::launch;
 use super::turn::{self, OpenTurn};
-use crate::adapters::{Effect, Effects, LenientJson, Program, Route, Setup, Signal, Turn, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, Turn};
 use crate::error::Result;
-use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
 use crate::platform::env::Env;
 
-/// Only the TUI can open a session on its own screen, so it is started on this prompt, which the plugin replaces.
-const PLACEHOLDER: &str = "Starting a multi-harness task";
-
+/// Drives OpenCode through the events and commands of our plugin.
 pub struct Plugin {
     setup: Setup,
     variables: Env,
@@ -29,30 +26,8 @@ pub struct Plugin {
 
 impl Plugin {
     pub fn new(setup: Setup) -> Result<Self> {
-        let has_pane = setup.spec.has_pane();
-        let options = json!({"placeholder": PLACEHOLDER, "headless": !has_pane});
-        let mut ours = json!({
-            "plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]],
-            "instructions": [setup.instructions_file],
-        });
-        let mut denied = json!({});
-        if setup.spec.access == Access::ReadOnly {
-            denied = json!({"bash": "deny", "edit": "deny", "task": "deny"});
-        }
-        if !has_pane {
-            denied["question"] = "deny".into();
-        }
-        // An agent's own permissions beat the general ones.
-        ours["agent"] = json!({"build": {"permission": denied}, "plan": {"permission": denied}});
-        ours["permission"] = denied;
-
-        // A background sub-agent would let the session go idle before the work is done.
-        let mut extra = vec![("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "0")];
-        // Headless, OpenCode listens on a port that every local user can reach.
-        let password = uuid::Uuid::new_v4().to_string();
-        extra.extend((!has_pane).then_some(("OPENCODE_SERVER_PASSWORD", password.as_str())));
         Ok(Self {
-            variables: config::with(ours, &extra, &setup.env)?,
+            variables: launch::variables(&setup)?,
             session: setup.conversation.clone(),
             setup,
             submitted: false,
@@ -75,16 +50,19 @@ impl Plugin {
     }
 
     fn user_message(&mut self, message: &Value, out: &mut Effects) {
-        let (session, id) = (message["sessionID"].text(), message["id"].text());
+        let session = message["sessionID"].text();
+        let id = message["id"].text();
         match (message["tag"].text(), &mut self.turn) {
-            ("submit", None) if std::mem::take(&mut self.submitted) => {
-                self.turn = Some(OpenTurn::default());
-                self.turn.iter_mut().for_each(|turn| turn.last_prompt = id.into());
+            ("submit", None) if self.submitted => {
+                self.submitted = false;
+                self.turn = Some(OpenTurn::new(id));
                 out.signal(Signal::Accepted);
                 self.follow(session, out);
             }
             ("steer", turn) => {
-                turn.iter_mut().for_each(|turn| turn.last_prompt = id.into());
+                if let Some(turn) = turn {
+                    turn.last_prompt = id.into();
+                }
                 self.steered(true, out);
             }
             // A person has started a turn, perhaps after `/new`: the worker is what its pane shows.
@@ -102,34 +80,52 @@ impl Plugin {
     }
 
     fn follow(&mut self, session: &str, out: &mut Effects) {
-        if self.session.replace(session.into()).is_some_and(|old| old != session) {
+        if self.session.as_deref().is_some_and(|old| old != session) {
             self.open_messages.clear();
         }
+        self.session = Some(session.into());
         out.signal(Signal::Conversation(session.into()));
     }
 
     fn assistant_message(&mut self, info: Value, out: &mut Effects) {
-        let (id, is_root) = (info["id"].text().to_owned(), self.is_ours(&info["sessionID"]));
-        let is_new = is_root && info["time"]["completed"].is_null() && self.open_messages.insert(id.clone());
+        let is_root = self.is_ours(&info["sessionID"]);
         if !info["time"]["completed"].is_null() {
-            self.open_messages.remove(&id);
+            self.open_messages.remove(info["id"].text());
+        } else if is_root {
+            self.message_open(&info, out);
         }
-        if is_new
-            && info["summary"] != true
-            && self.steers_under_way == 0
-            && self.turn.as_ref().is_some_and(OpenTurn::is_answered)
-        {
+        let Some(turn) = &mut self.turn else { return };
+        if is_root || turn.sub_sessions.contains(info["sessionID"].text()) {
+            turn.count_usage(&info);
+        }
+        if is_root {
+            turn.note_message(info);
+        }
+    }
+
+    fn message_open(&mut self, info: &Value, out: &mut Effects) {
+        let is_new = self.open_messages.insert(info["id"].text().into());
+        let is_answered = self.steers_under_way == 0 && self.turn.as_ref().is_some_and(OpenTurn::is_answered);
+        if is_new && is_answered && info["summary"] != true {
             // OpenCode goes on to someone else's queued prompt without going idle.
             self.end(out);
             out.signal(Signal::Occupied);
         }
-        if let Some(turn) =
-            self.turn.as_mut().filter(|turn| is_root || turn.sub_sessions.contains(info["sessionID"].text()))
-        {
-            turn.count_usage(&info);
-            if is_root {
-                turn.note_message(info);
-            }
+    }
+
+    fn part_updated(&mut self, part: Value, out: &mut Effects) {
+        let Some(turn) = &mut self.turn else { return };
+        out.signal(Signal::Retrying(None));
+        if part["type"] == "text" {
+            turn.note_text(part);
+        }
+    }
+
+    fn session_created(&mut self, info: &Value) {
+        let is_child = self.is_ours(&info["parentID"]);
+        let Some(turn) = &mut self.turn else { return };
+        if is_child || turn.sub_sessions.contains(info["parentID"].text()) {
+            turn.sub_sessions.insert(info["id"].text().into());
         }
     }
 
@@ -155,7 +151,8 @@ impl Plugin {
         if let Some(turn) = &mut self.turn {
             turn.has_begun = true;
             turn.session_error.get_or_insert(error);
-        } else if std::mem::take(&mut self.submitted) {
+        } else if self.submitted {
+            self.submitted = false;
             // A refusal, after which no idle comes.
             out.signal(Signal::Ended(Turn { end: turn::failure(&error), ..Turn::default() }));
             out.signal(Signal::Ready);
@@ -171,18 +168,8 @@ impl Plugin {
 
 impl Route for Plugin {
     fn start(&mut self, out: &mut Effects) {
-        let spec = &self.setup.spec;
-        let mut opencode = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
-        match (spec.has_pane(), &self.session) {
-            // Unlike `serve`, it loads its plugins at once, and ends with its stdin.
-            (false, _) => opencode.args(["acp"]).option("--cwd", &spec.cwd),
-            (true, Some(session)) => opencode.args([&spec.cwd]).args(["--auto", "--session", session]),
-            (true, None) => opencode
-                .args([&spec.cwd])
-                .args(["--auto", "--prompt", PLACEHOLDER])
-                .option_if("--model", spec.model.as_ref()),
-        };
-        opencode.args(&spec.harness_args).env = self.variables.clone();
+        let mut opencode = launch::opencode(&self.setup, self.session.as_deref());
+        opencode.env = self.variables.clone();
         out.push(Effect::Start(opencode));
     }
 
@@ -208,30 +195,14 @@ impl Route for Plugin {
             "loaded" if self.turn.is_none() => out.signal(Signal::Ready),
             "user" => self.user_message(&message, out),
             "refused" if message["tag"] == "steer" => self.steered(false, out),
-            "refused" if std::mem::take(&mut self.submitted) => {
-                out.signal(Signal::Broken(
-                    FailureKind::Delivery.because(format!("opencode refused the prompt: {}", message["error"])),
-                ));
+            "refused" if self.submitted => {
+                self.submitted = false;
+                let why = format!("opencode refused the prompt: {}", message["error"]);
+                out.signal(Signal::Broken(FailureKind::Delivery.because(why)));
             }
             "message.updated" => self.assistant_message(take("info"), out),
-            "message.part.updated" if is_root => {
-                let part = take("part");
-                if let Some(turn) = &mut self.turn {
-                    out.signal(Signal::Retrying(None));
-                    if part["type"] == "text" {
-                        turn.note_text(part);
-                    }
-                }
-            }
-            "session.created" => {
-                let info = take("info");
-                let is_child = self.is_ours(&info["parentID"]);
-                if let Some(turn) =
-                    self.turn.as_mut().filter(|turn| is_child || turn.sub_sessions.contains(info["parentID"].text()))
-                {
-                    turn.sub_sessions.insert(info["id"].text().into());
-                }
-            }
+            "message.part.updated" if is_root => self.part_updated(take("part"), out),
+            "session.created" => self.session_created(&take("info")),
             "session.status" if is_root => self.status(&take("status"), out),
             "session.idle" if is_root => self.idle(out),
             "session.error" if is_root || self.session.is_none() => self.error(take("error"), out),

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::guard::Call;
 use crate::platform::env::Env;
 
+/// The adapter for pi.
 pub struct Pi;
 
 fn agent_dir(env: &Env) -> PathBuf {

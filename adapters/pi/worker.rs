@@ -14,16 +14,18 @@ use crate::model::outcome::{FailureKind, Usage};
 /// pi refuses a prompt only on its screen, so its words are given a moment to get there.
 const REFUSAL_DRAWN_AFTER: Duration = Duration::from_millis(500);
 
+/// Drives pi through the events and commands of our extension.
 pub struct Extension {
     setup: Setup,
     submitted: bool,
     turn: Option<Turn>,
     open_dialogs: u32,
+    is_restarting: bool,
 }
 
 impl Extension {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, submitted: false, turn: None, open_dialogs: 0 }
+        Self { setup, submitted: false, turn: None, open_dialogs: 0, is_restarting: false }
     }
 
     /// pi trusts by path, so it would ask again about a worktree of a folder that it has been told about.
@@ -38,7 +40,8 @@ impl Extension {
 
     fn user_message(&mut self, message: &Value, out: &mut Effects) {
         let is_answered = self.turn.as_ref().is_some_and(|turn| turn.end == TurnEnd::Answered);
-        if message["from"] == "us" && std::mem::take(&mut self.submitted) {
+        if message["from"] == "us" && self.submitted {
+            self.submitted = false;
             self.turn = Some(Turn::default());
             out.signal(Signal::Accepted);
         } else if message["from"] == "person" && is_answered {
@@ -50,41 +53,65 @@ impl Extension {
 
     fn assistant_message(&mut self, mut message: Value, out: &mut Effects) {
         let Some(turn) = &mut self.turn else { return };
-        turn.answer = message.take_text("/text");
-        let (usage, error) = (&message["usage"], message["errorMessage"].text());
+        let is_error = message["stopReason"] == "error";
+        // What an attempt said before it failed is no message.
+        if !is_error && !message["text"].text().trim().is_empty() {
+            turn.answer = message.take_text("/text");
+        }
+        let error = message["errorMessage"].text();
         turn.end = match message["stopReason"].text() {
             "stop" => TurnEnd::Answered,
             "toolUse" | "aborted" => TurnEnd::Interrupted,
             "error" => TurnEnd::Failed(FailureKind::of_status(status_in(error)).because(error)),
             other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
         };
-        if message["stopReason"] != "error" && usage["totalTokens"] != 0 {
+        if !is_error && message["usage"]["totalTokens"] != 0 {
             turn.model = message["model"].owned_text();
-            turn.usage += Usage {
-                input_tokens: usage["input"].as_u64().map(|input| input + usage["cacheWrite"].as_u64().unwrap_or(0)),
-                output_tokens: usage["output"].as_u64(),
-                cache_read_tokens: usage["cacheRead"].as_u64(),
-                // An unpriced model reports 0.
-                cost_usd: usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
-            };
+            turn.usage += usage(&message["usage"]);
         }
         // If pi gives up instead, the end of the turn follows at once.
         out.signal(Signal::Retrying(message["errorMessage"].owned_text()));
     }
 
     fn end(&mut self, aborted: bool, out: &mut Effects) {
-        if let Some(mut turn) = self.turn.take() {
-            if aborted {
-                turn.end = TurnEnd::Interrupted;
-            }
-            out.signal(Signal::Ended(turn));
+        let Some(mut turn) = self.turn.take() else { return };
+        if aborted {
+            turn.end = TurnEnd::Interrupted;
         }
+        if turn.end != TurnEnd::Answered {
+            turn.answer = None;
+        }
+        out.signal(Signal::Ended(turn));
+    }
+
+    fn settled(&mut self, message: &Value, out: &mut Effects) {
+        self.end(message["aborted"] == true, out);
+        // The TUI moves an unread steer into its composer. Headless, pi keeps it for the next task, and lets no
+        // extension take it back.
+        if message["hasQueue"] == true && !self.setup.spec.has_pane() {
+            self.is_restarting = true;
+            out.push(Effect::Terminate);
+        } else {
+            out.signal(Signal::Ready);
+        }
+    }
+}
+
+fn usage(counts: &Value) -> Usage {
+    let written = counts["cacheWrite"].as_u64().unwrap_or(0);
+    Usage {
+        input_tokens: counts["input"].as_u64().map(|input| input + written),
+        output_tokens: counts["output"].as_u64(),
+        cache_read_tokens: counts["cacheRead"].as_u64(),
+        // An unpriced model reports 0.
+        cost_usd: counts["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
     }
 }
 
 impl Route for Extension {
     fn start(&mut self, out: &mut Effects) {
-        let (setup, spec) = (&self.setup, &self.setup.spec);
+        let setup = &self.setup;
+        let spec = &setup.spec;
         let session = setup.conversation.clone().map_or_else(|| setup.worker_dir.join("pi-session.jsonl"), Into::into);
         let mut pi = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
         pi.option_if("--mode", (!spec.has_pane()).then_some("rpc"))
@@ -130,7 +157,8 @@ impl Route for Extension {
                 out.signal(Signal::Occupied)
             }
             "session_compact" | "session_compact_failed" if self.turn.is_none() => out.signal(Signal::Ready),
-            "busy" if std::mem::take(&mut self.submitted) => {
+            "busy" if self.submitted => {
+                self.submitted = false;
                 out.signal(Signal::Returned);
                 out.signal(Signal::Occupied);
             }
@@ -138,10 +166,7 @@ impl Route for Extension {
             "signed_out" => out.push(Effect::Alarm(REFUSAL_DRAWN_AFTER)),
             "user" => self.user_message(&message, out),
             "assistant" => self.assistant_message(message, out),
-            "agent_settled" => {
-                self.end(message["aborted"] == true, out);
-                out.signal(Signal::Ready);
-            }
+            "agent_settled" => self.settled(&message, out),
             "steered" => out.signal(Signal::Steered(message["taken"] == true)),
             "ui_prompt_start" => {
                 self.open_dialogs += 1;
@@ -155,6 +180,14 @@ impl Route for Extension {
             }
             _ => {}
         }
+    }
+
+    fn expects_exit(&mut self, out: &mut Effects) -> bool {
+        let expected = std::mem::take(&mut self.is_restarting);
+        if expected {
+            self.start(out);
+        }
+        expected
     }
 
     fn observe(&mut self, observation: Observation, out: &mut Effects) {

@@ -21,7 +21,9 @@ function refuse(command) {
 
 /** @param {string | Message[]} content */
 function textOf(content) {
-  return typeof content === "string" ? content : content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("");
+  if (typeof content === "string") return content;
+  const blocks = content.filter((part) => part.type === "text" && part.text.trim());
+  return blocks.map((block) => block.text).join("\n");
 }
 
 /** @param {import("../types.js").Pi} pi */
@@ -81,8 +83,9 @@ export default function (pi) {
     const reason = await askGuard(call);
     return reason ? { block: true, reason } : undefined;
   });
-  const reported = ["agent_start", "agent_settled", "ui_prompt_start", "ui_prompt_end"];
+  pi.on("agent_settled", ({ type, aborted }, ctx) => shared.send({ type, aborted, hasQueue: ctx.hasPendingMessages() }));
+  const reported = ["agent_start", "ui_prompt_start", "ui_prompt_end"];
   for (const type of [...reported, "session_before_compact", "session_compact", "session_compact_failed"]) {
-    pi.on(type, ({ aborted, title }) => shared.send({ type, aborted, title }));
+    pi.on(type, ({ title }) => shared.send({ type, title }));
   }
 }

@@ -3,8 +3,11 @@
 // The newest user message that has directives is the script. Each is a line of its own:
 //
 //   @@say TEXT         the final message; @@say-json takes a JSON string, and @@big a size in bytes
+//   @@silent           a final message with nothing in it
+//   @@limit TEXT       a final message that ends at the limit on output, in the Messages format
+//   @@text TEXT        a text block that comes first in the next step's message
 //   @@run COMMAND      call the CLI's shell tool
-//   @@tool NAME JSON   call the tool whose name is, or ends in, NAME
+//   @@tool NAME INPUT  call the tool whose name is, or ends in, NAME
 //   @@fail STATUS      answer with that HTTP error, every time; @@cut ends the stream early, and @@drop the connection
 //   @@flaky            fail the next step's first request with a 500
 //   @@hold GATE        wait before the next step until the gate is opened; @@sleep takes seconds
@@ -26,12 +29,17 @@ const textOf = (content) => parts(content).map((part) => part.text ?? "").join("
 
 /** The conversation as {prompt}, {call}, {result} and {answer} entries, whatever the protocol. */
 function entries(body) {
-  return (body.messages ?? body.input).flatMap((item) => {
+  return (body.messages ?? body.input).flatMap((item, index, items) => {
     const blocks = parts(item.content);
+    // In the Responses format, each block of a message is an item of its own.
+    const next = items[index + 1];
+    if (body.input && item.role === "assistant" && (next?.role === "assistant" || next?.type?.endsWith("_call"))) return [];
     if (item.type?.endsWith("_output")) return { result: textOf(item.output) };
     if (item.role === "tool") return { result: textOf(item.content) };
     if (item.type?.endsWith("_call") || item.tool_calls?.length || blocks.some((block) => block.type === "tool_use")) return { call: true };
     if (item.role === "assistant") return { answer: textOf(item.content) };
+    // What one Codex agent sends another.
+    if (item.type === "agent_message") return { prompt: blocks.map((block) => block.text ?? block.encrypted_content).join("") };
     if (item.role !== "user") return [];
     return blocks.map((block) => (block.type === "tool_result" ? { result: textOf(block.content) } : { prompt: block.text ?? "" }));
   });
@@ -40,7 +48,7 @@ function entries(body) {
 function toolsOf(body) {
   const late = (body.input ?? []).flatMap((item) => (item.type === "additional_tools" ? item.tools : []));
   return [...(body.tools ?? []), ...late]
-    .flatMap((tool) => (tool.type === "namespace" ? tool.tools.map(({ name }) => ({ name, namespace: tool.name })) : { name: tool.name ?? tool.function?.name }))
+    .flatMap((tool) => (tool.type === "namespace" ? tool.tools.map(({ name, type }) => ({ name, type, namespace: tool.name })) : { name: tool.name ?? tool.function?.name, type: tool.type }))
     .filter((tool) => tool.name);
 }
 
@@ -63,28 +71,44 @@ function nextSteps(history) {
     }
     if (verb === "then") break;
     steps.push({ verb, rest });
-    if (["hold", "sleep", "flaky"].includes(verb)) continue;
+    if (["hold", "sleep", "flaky", "text"].includes(verb)) continue;
     if (!["run", "tool"].includes(verb) || calls-- === 0) return steps;
     steps = [];
   }
   return [...steps, { verb: "say", rest: "ack" }];
 }
 
-function replyFor({ verb, rest }, tools) {
+/** What the last of the steps puts into the message: a text, or a tool call. */
+function lastBlock({ verb, rest }, tools) {
   if (verb === "say-json") return { text: JSON.parse(rest) };
   if (verb === "big") return { text: "0123456789abcde\n".repeat(rest / 16) };
   if (verb !== "run" && verb !== "tool") return { text: rest };
   const [wanted] = rest.split(" ", 1);
   const tool = verb === "run" ? tools.find(({ name }) => name in SHELLS) : (tools.find(({ name }) => name === wanted) ?? tools.find(({ name }) => name.endsWith(wanted)));
   if (!tool) return { text: "no such tool" };
-  return { ...tool, args: verb === "run" ? JSON.stringify({ [SHELLS[tool.name]]: rest }) : rest.slice(wanted.length + 1) };
+  return { call: { ...tool, args: verb === "run" ? JSON.stringify({ [SHELLS[tool.name]]: rest }) : rest.slice(wanted.length + 1) } };
+}
+
+/** @returns {import("./protocols.mjs").Reply} */
+function replyFor(steps, tools) {
+  const texts = steps.filter(({ verb }) => verb === "text").map(({ rest }) => rest);
+  if (steps.at(-1).verb === "silent") return { texts };
+  const { text, call } = lastBlock(steps.at(-1), tools);
+  return call ? { texts, call } : { texts: [...texts, text], isCutOff: steps.at(-1).verb === "limit" };
 }
 
 const requests = [];
 const gates = new Map();
 const gate = (name) => gates.get(name) ?? gates.set(name, Promise.withResolvers()).get(name);
-const flaked = new Set();
+const tried = new Set();
 let arrival = Promise.withResolvers();
+
+/** @param {{ prompts: string[] }} record */
+function isFirstTry({ prompts }) {
+  const isFirst = !tried.has(prompts.at(-1));
+  tried.add(prompts.at(-1));
+  return isFirst;
+}
 
 async function answer(request, response) {
   const arrived = now();
@@ -98,6 +122,7 @@ async function answer(request, response) {
   // A request without tools is a side request, such as for a title.
   const steps = tools.length ? nextSteps(history) : [{ verb: "say", rest: "side" }];
   if (tools.length) requests.push(record);
+  response.on("close", () => (record.closed = true));
   arrival.resolve();
   arrival = Promise.withResolvers();
 
@@ -107,13 +132,13 @@ async function answer(request, response) {
   };
   if (tools.length) await gates.get("*")?.promise;
   for (const { verb, rest } of steps) {
-    if (verb === "flaky" && flaked.size < flaked.add(record.prompts.at(-1)).size) return fail(500);
+    if (verb === "flaky" && isFirstTry(record)) return fail(500);
     if (verb === "hold") await gate(rest).promise;
     if (verb === "sleep") await sleep(rest * 1000);
     if (verb === "fail") return fail(Number(rest));
     if (verb === "drop") return request.socket.destroy();
   }
-  const events = protocol(replyFor(steps.at(-1), tools), crypto.randomUUID().replaceAll("-", ""), body.model);
+  const events = protocol(replyFor(steps, tools), crypto.randomUUID().replaceAll("-", ""), body.model);
   const frames = events.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
   response.writeHead(200, { "content-type": "text/event-stream" });
   if (steps.at(-1).verb === "cut") return response.write(frames[0], () => request.socket.destroy());

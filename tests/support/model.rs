@@ -11,6 +11,7 @@ pub struct Model {
     replies: RefCell<BufReader<ChildStdout>>,
 }
 
+/// One request that a CLI has made to it.
 #[derive(serde::Deserialize)]
 pub struct Request {
     /// Both since the last final answer.
@@ -19,13 +20,17 @@ pub struct Request {
     pub tools: Vec<String>,
     pub model: String,
     pub raw: String,
+    /// It has been answered, or the CLI has hung up.
+    #[serde(default)]
+    pub closed: bool,
 }
 
 impl Model {
     pub fn start() -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/model.mjs");
         let mut child = Command::new("node").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut replies, mut port) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        let mut replies = BufReader::new(child.stdout.take().unwrap());
+        let mut port = String::new();
         replies.read_line(&mut port).unwrap();
         Self { port: port.trim().into(), child, replies: replies.into() }
     }
@@ -48,6 +53,15 @@ impl Model {
     /// The requests so far whose turn holds `text`, in a prompt or a tool's result.
     pub fn requests(&self, text: &str) -> Vec<Request> {
         serde_json::from_str(&self.ask(json!({"find": text, "count": 0}))).unwrap()
+    }
+
+    /// Blocks until the CLI waits for none of those requests any more.
+    #[track_caller]
+    pub fn until_given_up(&self, text: &str) {
+        super::until(|| {
+            let open = self.requests(text).iter().filter(|request| !request.closed).count();
+            if open == 0 { Ok(()) } else { Err(format!("{open} requests with {text:?} are still open")) }
+        });
     }
 
     /// Blocks until there is such a request.

@@ -40,13 +40,19 @@ async function turnStart($, event) {
   return { ...event, type: "turn.start", session, cost: usage.cost?.usd };
 }
 
-/**
- * The Stop hook tells as much, but listening to it holds up the end of every turn.
- * @type {($: Engine, event: Message) => Promise<Message>}
- */
+/** @type {($: Engine, event: Message) => Promise<Message>} */
 async function turnComplete($, event) {
-  const [usage, agents, last] = await Promise.all([$.session.usage(), $.agent.list(), event.answer ? [] : $.session.messages({ last: 1 })]);
-  return { ...event, type: "turn.complete", cost: usage.cost?.usd, agents: agents.map(({ kind, taskStatus }) => ({ kind, taskStatus })), last };
+  const usage = await $.session.usage();
+  return { ...event, type: "turn.complete", cost: usage.cost?.usd };
+}
+
+/**
+ * A row of the conversation, without the tools' input and output.
+ * @type {(event: Message) => Message}
+ */
+function row({ door, origin, message }) {
+  const content = message.content.filter((/** @type {Message} */ block) => block.type === "text");
+  return { type: "row", door, message: { model: origin.model, content } };
 }
 
 /** @type {($: Engine, command: Message) => Promise<void>} */
@@ -87,6 +93,11 @@ export function register(on) {
     void report($, turnStart($, event));
     return next(event);
   });
+  // `turn.complete` has only the last block of the last message. `turn.step` has it all, but slows each request.
+  on("session.append", { door: ["response", "tool-result", "note"] }, async ($, event, next) => {
+    if (!event.agentId) void report($, row(event));
+    return next(event);
+  });
   on("turn.complete", async ($, event, next) => {
     await report($, turnComplete($, event));
     return next(event);
@@ -96,7 +107,7 @@ export function register(on) {
     return next(event);
   });
   on("classic.StopFailure", async ($, event, next) => {
-    void report($, { type: "StopFailure", error: event.error, last_assistant_message: event.last_assistant_message });
+    void report($, { type: "StopFailure", agentId: event.agent_id, error: event.error, last_assistant_message: event.last_assistant_message });
     return next(event);
   });
 }

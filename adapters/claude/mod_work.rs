@@ -1,0 +1,178 @@
+//! Pieces the result of one prompt together from the mod's events.
+
+use serde_json::{Value, json};
+
+use super::answer::{Answer, first_text};
+use super::api_failure;
+use crate::adapters::{Effects, LenientJson, Turn, TurnEnd};
+use crate::model::outcome::{Failure, FailureKind, Usage};
+
+const INTERRUPTION_NOTE: &str = "[Request interrupted by user";
+
+/// The turn that our prompt began, and those of steers that came too late for it.
+#[derive(Default)]
+pub struct Work {
+    /// `None` between two turns of ours.
+    turn: Option<String>,
+    /// The session's cost when the first began.
+    cost_before: Option<f64>,
+    /// Steers that no turn has taken yet. Claude gives them one however the running turn ends.
+    waiting_steers: u32,
+    /// Claude says that it has taken such a steer just before that turn starts, or just after.
+    is_turn_due: bool,
+    /// If so, a steer's turn is aborted as it begins.
+    is_stopping: bool,
+    /// If so, the task is interrupted whatever that turn comes to.
+    is_cut_short: bool,
+    /// A person's Esc or "No" at a permission dialog ends the turn as if it were answered.
+    was_refused: bool,
+    answer: Answer,
+    awaits_error_text: bool,
+    failure: Option<Failure>,
+    so_far: Turn,
+}
+
+impl Work {
+    pub fn new(turn: String, cost_before: Option<f64>) -> Self {
+        Self { turn: Some(turn), cost_before, ..Self::default() }
+    }
+
+    pub fn steer(&mut self, text: &str, out: &mut Effects) {
+        self.waiting_steers += 1;
+        out.send(json!({"op": "steer", "text": text}));
+    }
+
+    pub fn steer_answered(&mut self, is_taken: bool) {
+        self.is_turn_due |= is_taken && self.turn.is_none();
+        self.waiting_steers = self.waiting_steers.saturating_sub(1);
+    }
+
+    /// Never by Esc, after which Claude would take no more prompts from us.
+    pub fn interrupt(&mut self, out: &mut Effects) {
+        match &self.turn {
+            Some(turn) => out.send(json!({"op": "interrupt", "turnId": turn})),
+            // Asked twice, we wait no longer for a steer's turn.
+            None if self.is_stopping => self.abandon(),
+            None => self.is_cut_short = true,
+        }
+        self.is_stopping = true;
+    }
+
+    pub fn abandon(&mut self) {
+        self.turn = None;
+        self.waiting_steers = 0;
+        self.is_turn_due = false;
+        self.awaits_error_text = false;
+        self.is_cut_short = true;
+    }
+
+    /// Of the main conversation.
+    pub fn turn_started(&mut self, turn: &str, out: &mut Effects) {
+        if !self.expects_turn() {
+            return;
+        }
+        self.is_turn_due = false;
+        self.turn = Some(turn.into());
+        self.answer.end_of_message();
+        self.awaits_error_text = false;
+        self.failure = None;
+        if self.is_stopping {
+            self.is_cut_short = true;
+            self.interrupt(out);
+        }
+    }
+
+    /// Of the main conversation. Its rows do not say which message they are from, so any other row ends one.
+    pub fn row_added(&mut self, row: &Value) {
+        if self.turn.is_none() {
+            return;
+        }
+        let message = &row["message"];
+        match row["door"].text() {
+            "response" => self.answer.add_reply(message),
+            "note" => {
+                self.answer.add_note(message);
+                self.was_refused |= first_text(message).starts_with(INTERRUPTION_NOTE);
+            }
+            _ => self.answer.end_of_message(),
+        }
+    }
+
+    pub fn sub_agent_completed(&mut self, event: &Value) {
+        self.so_far.usage += usage(&event["usage"]);
+    }
+
+    /// Of the main conversation.
+    pub fn turn_completed(&mut self, event: &Value) {
+        if !self.is_ours(event) {
+            return;
+        }
+        self.turn = None;
+        self.so_far.usage += usage(&event["usage"]);
+        self.so_far.usage.cost_usd = self.cost_until(event);
+        if let Some(model) = event["usage"]["model"].owned_text() {
+            self.so_far.model = Some(model);
+        }
+        self.so_far.end = match event["reason"].text() {
+            "answer" if self.was_refused => TurnEnd::Interrupted,
+            "answer" => TurnEnd::Answered,
+            "aborted" => TurnEnd::Interrupted,
+            reason => TurnEnd::Failed(FailureKind::Api.because(format!("the turn ended in {reason}"))),
+        };
+        self.is_stopping |= self.so_far.end == TurnEnd::Interrupted;
+        self.awaits_error_text = event["reason"] == "error" && self.failure.is_none();
+    }
+
+    pub fn error_explained(&mut self, event: &Value) {
+        self.failure = Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
+        self.awaits_error_text = false;
+    }
+
+    pub fn awaits_error_text(&self) -> bool {
+        self.awaits_error_text
+    }
+
+    pub fn give_up_on_error_text(&mut self) {
+        self.awaits_error_text = false;
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.turn.is_none() && !self.expects_turn() && !self.awaits_error_text
+    }
+
+    pub fn finish(self) -> Turn {
+        let end = match self.so_far.end {
+            _ if self.is_cut_short => TurnEnd::Interrupted,
+            TurnEnd::Failed(unexplained) => TurnEnd::Failed(self.failure.unwrap_or(unexplained)),
+            end => end,
+        };
+        let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
+        Turn { end, answer, ..self.so_far }
+    }
+
+    fn expects_turn(&self) -> bool {
+        self.waiting_steers > 0 || self.is_turn_due
+    }
+
+    fn is_ours(&self, event: &Value) -> bool {
+        self.turn.as_deref().is_some_and(|turn| event["turnId"] == turn)
+    }
+
+    fn cost_until(&self, event: &Value) -> Option<f64> {
+        let cost = event["cost"].as_f64()? - self.cost_before?;
+        // The subtraction leaves noise in the last digits.
+        let rounded = (cost * 1e9).round() / 1e9;
+        (rounded > 0.0).then_some(rounded)
+    }
+}
+
+/// From the token counts of the Messages API.
+fn usage(counts: &Value) -> Usage {
+    let written = counts["cache_creation_input_tokens"].as_u64().unwrap_or(0);
+    Usage {
+        input_tokens: counts["input_tokens"].as_u64().map(|input| input + written),
+        output_tokens: counts["output_tokens"].as_u64(),
+        cache_read_tokens: counts["cache_read_input_tokens"].as_u64(),
+        cost_usd: None,
+    }
+}
