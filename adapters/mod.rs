@@ -67,6 +67,14 @@ pub trait Adapter: ParentAdapter + Sync {
     /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard has no say in it.
     fn tool_calls(&self, call: &Value) -> Vec<Call>;
 
+    /// The tool's name, from the same payload.
+    fn tool_name<'a>(&self, call: &'a Value) -> &'a str;
+
+    /// Whether the user's set-up keeps the harness from asking before a tool call.
+    fn has_hooks_off(&self, _env: &Env) -> bool {
+        false
+    }
+
     /// The files in which the harness keeps the user's credentials.
     fn credential_files(&self, env: &Env) -> Vec<PathBuf>;
 

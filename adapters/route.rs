@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::adapters::assets::Assets;
-use crate::model::outcome::Failure;
+use crate::model::outcome::{Failure, Usage};
 use crate::model::spec::Spec;
 pub use crate::model::turn::{Turn, TurnEnd};
 use crate::platform::env::Env;
@@ -39,7 +39,11 @@ pub trait Route {
     fn start(&mut self, out: &mut Effects);
 
     /// The prompts from here on belong to a new task. A task has several when it has fix rounds.
-    fn begin_task(&mut self) {}
+    fn begin_task(&mut self, _budget_usd: Option<f64>) {}
+
+    /// The prompts from here on go to this model, in the same conversation. `None` is the one that the worker had
+    /// before any of these. It comes only between turns, and changes none of the user's settings.
+    fn use_model(&mut self, _model: Option<String>, _out: &mut Effects) {}
 
     /// Comes only after [`Signal::Ready`]. It is answered by `Accepted`, `Returned` or `Ended`.
     fn submit(&mut self, prompt: String, out: &mut Effects);
@@ -164,7 +168,12 @@ pub enum Signal {
     Accepted,
     /// It has certainly not taken the prompt, which may be submitted again.
     Returned,
+    /// Why it is trying a request again, or `None` once that has worked.
     Retrying(Option<String>),
+    /// The model's words, as each message or block of them is complete.
+    Said(String),
+    /// All that the turn has used so far, after each model request but perhaps the last.
+    Used(Usage),
     /// A dialog has opened, or the last has closed.
     Dialog(Option<String>),
     Steered(bool),
@@ -184,6 +193,8 @@ impl Signal {
             Self::Accepted => "accepted",
             Self::Returned => "returned",
             Self::Retrying(_) => "retrying",
+            Self::Said(_) => "said",
+            Self::Used(_) => "used",
             Self::Dialog(_) => "dialog",
             Self::Steered(_) => "steered",
             Self::Ended(_) => "ended",

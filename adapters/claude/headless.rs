@@ -12,6 +12,7 @@ use crate::model::outcome::{FailureKind, Usage};
 pub struct Headless {
     setup: Setup,
     phase: Phase,
+    budget_usd: Option<f64>,
     /// By the fix rounds of the current task, whose budget they share.
     spent_usd: f64,
 }
@@ -69,7 +70,7 @@ impl Work {
 
 impl Headless {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, phase: Phase::Resting, spent_usd: 0.0 }
+        Self { setup, phase: Phase::Resting, budget_usd: None, spent_usd: 0.0 }
     }
 
     fn result(&mut self, result: Value, out: &mut Effects) {
@@ -97,6 +98,7 @@ fn usage_in(result: &Value) -> Usage {
             output_tokens: counts["outputTokens"].as_u64(),
             cache_read_tokens: counts["cacheReadInputTokens"].as_u64(),
             cost_usd: counts["costUSD"].as_f64().filter(|cost| *cost > 0.0),
+            ..Usage::default()
         };
     }
     usage
@@ -112,12 +114,13 @@ impl Route for Headless {
         out.signal(Signal::Ready);
     }
 
-    fn begin_task(&mut self) {
+    fn begin_task(&mut self, budget_usd: Option<f64>) {
+        self.budget_usd = budget_usd;
         self.spent_usd = 0.0;
     }
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
-        let left_usd = self.setup.spec.limits.max_budget_usd.map(|budget| budget - self.spent_usd);
+        let left_usd = self.budget_usd.map(|budget| budget - self.spent_usd);
         if left_usd.is_some_and(|left| left <= 0.0) {
             out.signal(Signal::Ended(FailureKind::Budget.because("no budget is left for another round").into()));
             return out.signal(Signal::Ready);

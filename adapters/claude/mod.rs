@@ -115,6 +115,14 @@ impl Adapter for Claude {
         }
     }
 
+    fn tool_name<'a>(&self, call: &'a Value) -> &'a str {
+        call["tool_name"].text()
+    }
+
+    fn has_hooks_off(&self, env: &Env) -> bool {
+        read_json(&config_dir(env).join("settings.json"))["disableAllHooks"] == true
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![config_dir(env).join(".credentials.json")]
     }
@@ -132,7 +140,7 @@ impl Adapter for Claude {
         let settings = read_json(&path);
         let remove = |key| format!("remove `{key}` from {}", path.display());
         let mut obstacles = Vec::new();
-        if settings["disableAllHooks"] == true {
+        if self.has_hooks_off(env) {
             let message =
                 "hooks are disabled, so claude workers run only headless, where the guard cannot enforce its rules";
             obstacles.push(Kind::Config.error(message, remove("disableAllHooks")));
@@ -158,12 +166,11 @@ fn bypass_as_root() -> Error {
 
 /// `class` is Claude's own word for the error, which is often just `unknown`.
 fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
-    let kind = match class {
-        "rate_limit" => FailureKind::RateLimit,
-        "authentication_failed" | "oauth_org_not_allowed" => FailureKind::Auth,
-        _ => FailureKind::of_status(status.or_else(|| status_in(message))),
-    };
-    kind.because(message)
+    match class {
+        "rate_limit" => FailureKind::RateLimit.because(message),
+        "authentication_failed" | "oauth_org_not_allowed" => FailureKind::Auth.because(message),
+        _ => Failure::of_request(status.or_else(|| status_in(message)), message),
+    }
 }
 
 fn non_blank(text: Option<String>) -> Option<String> {

@@ -173,6 +173,6 @@ fn usage(counts: &Value) -> Usage {
         input_tokens: counts["input_tokens"].as_u64().map(|input| input + written),
         output_tokens: counts["output_tokens"].as_u64(),
         cache_read_tokens: counts["cache_read_input_tokens"].as_u64(),
-        cost_usd: None,
+        ..Usage::default()
     }
 }

@@ -76,6 +76,14 @@ impl Adapter for Codex {
         }
     }
 
+    fn tool_name<'a>(&self, call: &'a Value) -> &'a str {
+        call["tool_name"].text()
+    }
+
+    fn has_hooks_off(&self, env: &Env) -> bool {
+        user_config(env)["features"]["hooks"] == false
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![codex_home(env).join("auth.json")]
     }
@@ -85,7 +93,7 @@ impl Adapter for Codex {
     }
 
     fn obstacles(&self, env: &Env) -> Vec<Error> {
-        if user_config(env)["features"]["hooks"] != false {
+        if !self.has_hooks_off(env) {
             return Vec::new();
         }
         let path = codex_home(env).join("config.toml");

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::adapters::{LenientJson, TurnEnd, status_in};
-use crate::model::outcome::{FailureKind, Usage};
+use crate::model::outcome::{Failure, FailureKind, Usage};
 
 /// Of one model request. Codex counts cached tokens as input too, and reports no cost.
 pub fn usage(last: &Value) -> Usage {
@@ -12,7 +12,7 @@ pub fn usage(last: &Value) -> Usage {
         input_tokens: last["inputTokens"].as_u64().map(|input| input.saturating_sub(cached.unwrap_or(0))),
         output_tokens: last["outputTokens"].as_u64(),
         cache_read_tokens: cached,
-        cost_usd: None,
+        ..Usage::default()
     }
 }
 
@@ -23,16 +23,16 @@ pub fn end(turn: &Value) -> Option<TurnEnd> {
         "inProgress" => None,
         "completed" => Some(TurnEnd::Answered),
         "interrupted" => Some(TurnEnd::Interrupted),
-        status => Some(TurnEnd::Failed(failure_kind(error).because(error["message"].as_str().unwrap_or(status)))),
+        status => Some(TurnEnd::Failed(failure(error, error["message"].as_str().unwrap_or(status)))),
     }
 }
 
-fn failure_kind(error: &Value) -> FailureKind {
+fn failure(error: &Value, message: &str) -> Failure {
     let info = &error["codexErrorInfo"];
     match info.text() {
-        "unauthorized" => FailureKind::Auth,
-        "rateLimitExceeded" | "usageLimitExceeded" => FailureKind::RateLimit,
-        _ => FailureKind::of_status(http_status(info).or_else(|| status_in(error["message"].text()))),
+        "unauthorized" => FailureKind::Auth.because(message),
+        "rateLimitExceeded" | "usageLimitExceeded" => FailureKind::RateLimit.because(message),
+        _ => Failure::of_request(http_status(info).or_else(|| status_in(message)), message),
     }
 }
 

@@ -64,6 +64,10 @@ impl Adapter for OpenCode {
         }
     }
 
+    fn tool_name<'a>(&self, call: &'a Value) -> &'a str {
+        call["tool"].text()
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         ["auth.json", "mcp-auth.json"].map(|name| data_dir(env).join(name)).into()
     }
@@ -76,7 +80,7 @@ impl Adapter for OpenCode {
         if spec.harness_args.iter().any(|arg| arg == "--pure") {
             return Err(plugins_are_off("--pure"));
         }
-        if spec.model.as_ref().is_some_and(|model| !model.contains('/')) {
+        if spec.model.iter().chain(&spec.fallback_models).any(|model| !model.contains('/')) {
             return Err(Kind::Usage.error("opencode names a model as PROVIDER/MODEL", "`opencode models` lists them"));
         }
         self.obstacles(env).into_iter().next().map_or(Ok(()), Err)

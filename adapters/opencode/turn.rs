@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::adapters::{LenientJson, Turn, TurnEnd};
-use crate::model::outcome::{FailureKind, Usage};
+use crate::model::outcome::{Failure, FailureKind, Usage};
 
 /// A turn of ours that has not ended.
 #[derive(Default)]
@@ -40,6 +40,7 @@ impl OpenTurn {
                 cache_read_tokens: tokens["cache"]["read"].as_u64(),
                 // An unpriced model reports 0.
                 cost_usd: info["cost"].as_f64().filter(|cost| *cost > 0.0),
+                ..Usage::default()
             };
             self.usage.insert(info["id"].text().into(), usage);
         }
@@ -99,6 +100,6 @@ pub fn failure(error: &Value) -> TurnEnd {
     match error["name"].text() {
         "MessageAbortedError" => TurnEnd::Interrupted,
         "ProviderAuthError" => TurnEnd::Failed(FailureKind::Auth.because(message)),
-        _ => TurnEnd::Failed(FailureKind::of_status(error["data"]["statusCode"].as_u64()).because(message)),
+        _ => TurnEnd::Failed(Failure::of_request(error["data"]["statusCode"].as_u64(), message)),
     }
 }

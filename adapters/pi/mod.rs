@@ -62,6 +62,10 @@ impl Adapter for Pi {
         }
     }
 
+    fn tool_name<'a>(&self, call: &'a Value) -> &'a str {
+        call["tool"].text()
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![agent_dir(env).join("auth.json")]
     }

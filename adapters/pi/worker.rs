@@ -9,7 +9,7 @@ use crate::adapters::{
     status_in,
 };
 use crate::model::options::Access;
-use crate::model::outcome::{FailureKind, Usage};
+use crate::model::outcome::{Failure, FailureKind, Usage};
 
 /// pi refuses a prompt only on its screen, so its words are given a moment to get there.
 const REFUSAL_DRAWN_AFTER: Duration = Duration::from_millis(500);
@@ -32,7 +32,7 @@ impl Extension {
     fn trust(&self) -> Option<bool> {
         let spec = &self.setup.spec;
         spec.trusted.or_else(|| {
-            spec.worktree.as_ref()?;
+            spec.workplace()?;
             let decisions = read_json(&super::agent_dir(&self.setup.env).join("trust.json"));
             spec.origin_cwd().ancestors().find_map(|dir| decisions[dir.to_str()?].as_bool())
         })
@@ -62,7 +62,7 @@ impl Extension {
         turn.end = match message["stopReason"].text() {
             "stop" => TurnEnd::Answered,
             "toolUse" | "aborted" => TurnEnd::Interrupted,
-            "error" => TurnEnd::Failed(FailureKind::of_status(status_in(error)).because(error)),
+            "error" => TurnEnd::Failed(Failure::of_request(status_in(error), error)),
             other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
         };
         if !is_error && message["usage"]["totalTokens"] != 0 {
@@ -105,6 +105,7 @@ fn usage(counts: &Value) -> Usage {
         cache_read_tokens: counts["cacheRead"].as_u64(),
         // An unpriced model reports 0.
         cost_usd: counts["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
+        ..Usage::default()
     }
 }
 

@@ -1,12 +1,16 @@
-//! Prints a journal's events, for `logs` and `events`.
+//! Prints a journal's events and a worker's work, for `logs` and `events`.
+
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
 use super::Shell;
-use super::output::Exit;
+use super::output::{Exit, tokens};
 use crate::error::Result;
+use crate::model::brief;
 use crate::model::event::Event;
 use crate::model::outcome::{Ending, Text};
+use crate::model::work::Work;
 use crate::ops::history::Entry;
 use crate::ops::{Request, Update};
 use crate::text;
@@ -14,6 +18,11 @@ use crate::text;
 pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit> {
     let print = |update| match update {
         Update::History(entry) => cx.out.show(&as_json(&entry), &as_words(&entry)).map(drop),
+        Update::Work(worker, Work { at, task, kind, text }) => {
+            let time = humantime::format_rfc3339_millis(at).to_string();
+            let json = json!({"at": time, "worker": worker, "event": "work", "task": task, "kind": kind, "text": text});
+            cx.out.show(&json, &line(at, &format!("{worker}.{task}"), &format!("{kind}: {text}"))).map(drop)
+        }
         _ => Ok(()),
     };
     cx.call_with(request, print, std::future::pending()).await.map(|()| Exit::Done)
@@ -31,7 +40,11 @@ fn as_json(entry: &Entry) -> Value {
 fn as_words(entry: &Entry) -> String {
     let (task, what) = describe(&entry.event);
     let subject = task.map_or_else(|| entry.worker.to_string(), |task| format!("{}.{task}", entry.worker));
-    format!("{}  {subject}  {}", humantime::format_rfc3339_seconds(entry.at), text::line(&what, 300))
+    line(entry.at, &subject, &what)
+}
+
+fn line(at: SystemTime, subject: &str, what: &str) -> String {
+    format!("{}  {subject}  {}", humantime::format_rfc3339_seconds(at), text::line(what, 300))
 }
 
 /// The task that it is about, if any, and what happened.
@@ -49,8 +62,12 @@ fn describe(event: &Event) -> (Option<&u32>, String) {
         Event::Queued { task, prompt, .. } => (Some(task), format!("queued: {}", excerpt(prompt))),
         Event::Accepted { task } => (Some(task), "accepted".into()),
         Event::Activity { task, activity } => (Some(task), activity.clone().unwrap_or("running".into())),
-        Event::Attention { task, attention: Some(held) } => (Some(task), format!("{}: {}", held.kind, held.message)),
-        Event::Attention { task, attention: None } => (Some(task), "goes on".into()),
+        Event::Attention { task, attention } | Event::Limited { task, attention } => match attention {
+            Some(held) => (Some(task), format!("{}{}: {}", held.kind, brief::until(held.resets_at), held.message)),
+            None => (Some(task), "goes on".into()),
+        },
+        Event::Used { task, usage } => (Some(task), format!("has used {} tokens", tokens(usage))),
+        Event::SetUp => (None, "set up".into()),
         Event::Overdue { task } => (Some(task), "overdue".into()),
         Event::Ended { task, ending, .. } => (Some(task), describe_ending(ending)),
         Event::Read { task } => (Some(task), "read".into()),

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::output::{Exit, Output};
 use crate::adapters::{Harness, hooks};
-use crate::contract::verify::Verifier;
 use crate::error::{Context, Kind, Result};
 use crate::guard::{self, Verdict};
 use crate::model::ids::Name;
@@ -16,9 +15,9 @@ use crate::ops;
 use crate::ops::caller::Caller;
 use crate::ops::envelope::Envelope;
 use crate::platform::{env, process, socket, wire};
-use crate::store::{Home, Worker};
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
+use crate::supervisor::verifier::Job;
 use crate::{parent, supervisor};
 
 /// The hidden verbs.
@@ -29,7 +28,7 @@ pub enum Internal {
     #[command(hide = true)]
     Sweep { mark: RunMark },
     #[command(hide = true)]
-    Verify { worker_dir: PathBuf, task: Option<u32>, fix_rounds_used: Option<u32> },
+    Job,
     #[command(hide = true)]
     Link { harness: Harness },
     #[command(hide = true)]
@@ -48,13 +47,9 @@ impl Internal {
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
             Self::Sweep { mark } => sweep::end_marked(mark),
-            Self::Verify { worker_dir, task, fix_rounds_used } => {
-                process::adopt_orphans().doing("become a subreaper")?;
-                let worker = &Worker::open(&Home::locate()?, worker_dir)?;
-                let fix_rounds_used = fix_rounds_used.unwrap_or(0);
-                out.json_line(
-                    &Verifier { worker, task, fix_rounds_used, end_leftovers: sweep::end_our_descendants }.verify(),
-                )?;
+            Self::Job => {
+                let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
+                out.json_line(&job.carry_out()?)?;
             }
             Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
             Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::denial(reason)))?,

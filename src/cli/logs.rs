@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::history;
 
-/// Print one worker's history
+/// Print one worker's history: its tasks, and its commands, edits and words
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness logs reviewer -f")]
 pub struct Logs {

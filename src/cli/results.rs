@@ -83,7 +83,9 @@ fn remarks(report: &TaskReport) -> Vec<String> {
     let headline = match (report.outcome, &report.attention, &report.error) {
         (None, Some(attention), _) => Some(attention_words(task, worker, attention)),
         (None, None, _) => Some(format!("{task} is still open")),
-        (Some(outcome), _, Some(error)) => Some(format!("{task} {outcome} ({}): {}", error.kind, error.message)),
+        (Some(outcome), _, Some(error)) => {
+            Some(format!("{task} {outcome} ({}{}): {}", error.kind, brief::until(error.resets_at), error.message))
+        }
         (Some(Outcome::Completed), ..) => report.summary.as_ref().map(|summary| format!("{task} summary: {summary}")),
         (Some(Outcome::NeedsInput), ..) => Some(format!(
             "{task} asks: {}\nhint: answer with `multi-harness send {worker}`",
@@ -95,14 +97,17 @@ fn remarks(report: &TaskReport) -> Vec<String> {
         .verification
         .as_ref()
         .map(|found| format!("{task} contract {}\n{}", brief::verdict(found), brief::evidence(found)));
-    headline.into_iter().chain(contract.map(|words| words.trim_end().into())).collect()
+    let misfit = report.misfit.as_ref().map(|reason| format!("{task} does not fit its schema: {reason}"));
+    let hint = report.hint.as_ref().map(|command| format!("hint: go on with `{command}`"));
+    [headline, misfit, contract.map(|words| words.trim_end().into()), hint].into_iter().flatten().collect()
 }
 
 pub fn attention_words(task: &str, worker: &Name, attention: &Attention) -> String {
     let remedy = match attention.kind {
         AttentionKind::Blocked | AttentionKind::Paused => format!("`multi-harness attach {worker}` goes to its pane"),
+        AttentionKind::Limited => "it goes on by itself; `wait --settled` waits for that".into(),
         AttentionKind::Unknown => "upgrade multi-harness".into(),
         AttentionKind::Overdue => "`wait --settled` waits on; `interrupt` and `stop` end it".into(),
     };
-    format!("{task} is {}: {}\nhint: {remedy}", attention.kind, attention.message)
+    format!("{task} is {}{}: {}\nhint: {remedy}", attention.kind, brief::until(attention.resets_at), attention.message)
 }

@@ -5,6 +5,7 @@ use super::task_text::TaskText;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::send::SendTask;
+use crate::settings::options::SchemaSource;
 
 /// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is resumed
 #[derive(clap::Args)]
@@ -21,12 +22,20 @@ pub struct Send {
     /// This task's time limit [default: the worker's]
     #[arg(long, value_name = "DUR", value_parser = humantime::parse_duration)]
     max_time: Option<std::time::Duration>,
+    /// This task's budget, for a headless claude; 0 lifts it [default: the worker's]
+    #[arg(long, value_name = "N")]
+    max_budget_usd: Option<f64>,
+    /// A JSON Schema that this task's answer must fit [default: the worker's]
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    schema: Option<String>,
 }
 
 impl Send {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let prompt = self.text.read_for(cx, &self.worker).await?;
-        let task = cx.call(SendTask { worker: self.worker, prompt, max_time: self.max_time }).await?;
+        let Self { worker, max_time, max_budget_usd, .. } = self;
+        let schema = self.schema.map(SchemaSource::Text);
+        let task = cx.call(SendTask { worker, prompt, max_time, max_budget_usd, schema }).await?;
         results::dispatched(cx, &task, self.wait).await
     }
 }

@@ -1,5 +1,6 @@
 //! Runs one check, with a time limit and bounded output, and leaves nothing of it running.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
@@ -55,4 +56,32 @@ pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> R
         duration_ms,
         output: output.lock().map(|tail| tail.text()).unwrap_or_default(),
     })
+}
+
+pub fn first_failure(commands: &[String], cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Option<Check>> {
+    let mut ran = commands.iter().map(|command| run(command, cwd, limit, end_leftovers));
+    ran.find(|check| !check.as_ref().is_ok_and(|check| check.passed)).transpose()
+}
+
+/// Those of `changed` that are words of a command. Both start at the worker's directory.
+pub fn touched(commands: &[String], changed: &[String]) -> Vec<String> {
+    let pieces = |command: &String| {
+        let unquoted = shlex::split(command).unwrap_or_default();
+        let bare = command.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=:".contains(c)).map(str::to_owned);
+        unquoted.into_iter().chain(bare).collect::<Vec<_>>()
+    };
+    let words: HashSet<_> =
+        commands.iter().flat_map(pieces).map(|word| word.trim_start_matches("./").to_owned()).collect();
+    changed.iter().filter(|path| words.contains(*path)).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_file_is_touched_only_if_a_command_names_that_very_file() {
+        let commands = ["./check.sh&&pytest tests/a.py::one --cfg=x.ini", "sh 'my check.sh'"].map(String::from);
+        let changed =
+            ["a.py", "check.sh", "eck.sh", "my check.sh", "src/check.sh", "tests/a.py", "x.ini"].map(String::from);
+        assert_eq!(super::touched(&commands, &changed), ["check.sh", "my check.sh", "tests/a.py", "x.ini"]);
+    }
 }

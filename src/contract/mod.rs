@@ -1,7 +1,8 @@
 //! Checks a worker's claim that it is done.
 
-mod checks;
+pub mod checks;
 mod paths;
+pub mod set_up;
 pub mod verify;
 
 pub use paths::Paths;

@@ -25,6 +25,9 @@ pub struct Verifier<'a> {
 
 /// For a worker in a worktree, the commit that its changes are now measured from.
 pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
+    if let Some(borrowed) = &worker.spec.borrowed {
+        return Ok(Some(borrowed.worktree.base_commit.clone()));
+    }
     let own = worker.spec.worktree.as_ref().zip(state.checkout.as_ref());
     own.map(|(worktree, checkout)| worktree::current_base(worktree, checkout, programs)).transpose()
 }
@@ -60,6 +63,7 @@ impl Verifier<'_> {
             found.lines_added += file.added;
             found.lines_removed += file.removed;
         }
+        found.touched_checks = checks::touched(&contract.checks, &found.changed);
         for command in &contract.checks {
             found.checks.push(checks::run(command, &spec.cwd, contract.check_timeout, self.end_leftovers)?);
         }

@@ -23,7 +23,10 @@ pub fn plan(home: &Home, spec: &Spec, programs: RepoPrograms) -> Result<Planned>
     let root = home.root().join("worktrees").join(&unique);
     let cwd = root.join(spec.cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
     let base_commit = git.line(["rev-parse", "HEAD"])?;
-    Ok(Planned { worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit }, cwd })
+    Ok(Planned {
+        worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, setup: None },
+        cwd,
+    })
 }
 
 /// What the caller should know will not be in it.

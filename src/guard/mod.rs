@@ -126,7 +126,7 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(spec: &Spec, contract: Option<&Contract>, surroundings: &Surroundings, env: &Env) -> Result<Self> {
-        let project = spec.worktree.as_ref().map_or(&spec.cwd, |worktree| &worktree.root);
+        let project = spec.workplace().map_or(&spec.cwd, |worktree| &worktree.root);
         Ok(Self {
             places: Places::new(&spec.cwd, project, surroundings, env),
             env: env.clone(),

@@ -1,6 +1,6 @@
 //! A contract and its verdict in words, for the worker and for people.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::contract::{Check, Contract, Verification};
 use super::spec::Spec;
@@ -19,7 +19,7 @@ fn code(text: impl AsRef<str>) -> String {
 
 pub fn contract(spec: &Spec, contract: &Contract) -> String {
     let replaces = if contract.version > 1 { ", which replaces the earlier ones" } else { "" };
-    let worktree = spec.worktree.as_ref().map(
+    let worktree = spec.workplace().map(
         |_| "\nYou are in a git worktree of your own. You need not commit: all that you leave here is collected.\n",
     );
     let parts = [
@@ -43,6 +43,10 @@ pub fn verdict(found: &Verification) -> String {
         text::count(found.violations.len(), "violation"),
         text::count(found.checks.len(), "check")
     );
+    let summary = match &found.touched_checks[..] {
+        [] => summary,
+        touched => format!("{summary}; it changed {}, which a check names", text::some(touched)),
+    };
     match &found.error {
         Some(error) => format!("could not be verified: {error}"),
         None if found.holds() => format!("holds: {summary}"),
@@ -68,6 +72,15 @@ pub fn fix_request(round: &str, evidence: &str) -> String {
     format!(
         "Your work does not meet its contract yet. This is {round}.\n\n{evidence}\n\nPut it right, then end your turn."
     )
+}
+
+/// What follows the mention of a usage limit.
+pub fn until(resets_at: Option<SystemTime>) -> String {
+    resets_at.map(|time| format!(" until {}", humantime::format_rfc3339_seconds(time))).unwrap_or_default()
+}
+
+pub fn misfit_request(reason: &str) -> String {
+    format!("Your answer does not fit its schema:\n{reason}\n\nAnswer again, in full.")
 }
 
 pub fn outcome_page(task: &str, commit: &str, found: &Verification) -> String {

@@ -20,6 +20,9 @@ pub struct Checkout {
     pub base: String,
     pub verified: Option<Verified>,
     pub merged: Option<Merge>,
+    /// Whether its set-up command has succeeded.
+    #[serde(default)]
+    pub is_set_up: bool,
 }
 
 /// The work with which a task was `completed`.
@@ -41,7 +44,7 @@ pub struct Merge {
 
 impl Checkout {
     pub fn new(base: String) -> Self {
-        Self { base, verified: None, merged: None }
+        Self { base, verified: None, merged: None, is_set_up: false }
     }
 
     /// `None` if that task was not completed, or was by a build that recorded no tree.

@@ -30,6 +30,9 @@ pub struct Verification {
     pub dirty_before: Vec<String>,
     pub violations: Vec<Violation>,
     pub checks: Vec<Check>,
+    /// The changed files that a check's command names, by which a worker may have made it pass.
+    #[serde(default)]
+    pub touched_checks: Vec<String>,
     /// Why the work could not be examined, which counts against it.
     pub error: Option<String>,
     /// What was examined, in a worktree.

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::checkout::Merge;
 use super::contract::Contract;
 use super::event::Event;
-use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text};
+use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text, Usage};
 use super::state::{DownReason, OpenTask, Pane, Process, State};
 
 pub const MAX_OPEN_TASKS: usize = 100;
@@ -69,6 +69,15 @@ pub enum Change {
         task: u32,
         attention: Option<Attention>,
     },
+    Limit {
+        task: u32,
+        attention: Option<Attention>,
+    },
+    Used {
+        task: u32,
+        usage: Usage,
+    },
+    SetUp,
     Finish {
         task: u32,
         ending: Box<Ending>,
@@ -157,6 +166,11 @@ impl Step<'_> {
                 let differs = self.current(task).is_some_and(|open| open.held != attention);
                 self.emit_if(differs, Event::Attention { task, attention });
             }
+            Change::Limit { task, attention } => {
+                self.emit_if(self.current(task).is_some(), Event::Limited { task, attention });
+            }
+            Change::Used { task, usage } => self.emit_if(self.current(task).is_some(), Event::Used { task, usage }),
+            Change::SetUp => self.emit(Event::SetUp),
             Change::Finish { task, .. } | Change::Deadline { task, .. } if self.current(task).is_none() => {}
             Change::Finish { ending, .. } => self.end_current(*ending),
             Change::Deadline { stops: true, .. } => {
@@ -222,8 +236,12 @@ impl Step<'_> {
         }
     }
 
-    fn end_current(&mut self, ending: Ending) {
+    fn end_current(&mut self, mut ending: Ending) {
         if let Some(task) = self.state.open.front() {
+            // Whoever ends a task from outside does not know what it has used.
+            if ending.usage == Usage::default() {
+                ending.usage = task.used.unwrap_or_default();
+            }
             let duration_ms = task.elapsed(self.now).map(|elapsed| elapsed.as_millis() as u64);
             self.emit(Event::Ended { task: task.number, duration_ms, ending: Box::new(ending) });
         }

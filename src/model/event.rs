@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::checkout::Merge;
 use super::contract::Contract;
-use super::outcome::{Attention, Ending, Text};
+use super::outcome::{Attention, Ending, Text, Usage};
 use super::state::{DownReason, Pane};
 
 /// One thing that has happened to a worker.
@@ -75,6 +75,18 @@ pub enum Event {
         rest: DownReason,
     },
     Merged(Merge),
+    /// The worktree's set-up command has succeeded.
+    SetUp,
+    /// What an open task has used so far, for whoever has to end it.
+    Used {
+        task: u32,
+        usage: Usage,
+    },
+    /// A task waits for a usage limit to be lifted, or no longer does.
+    Limited {
+        task: u32,
+        attention: Option<Attention>,
+    },
     /// A later build's. It stays in the journal, and the state beside it says what it led to.
     #[serde(other)]
     Unknown,
@@ -99,7 +111,7 @@ impl Event {
             | Self::Contract { .. }
             | Self::WindingDown { .. }
             | Self::Down { .. } => true,
-            Self::Merged(_) | Self::Unknown => false,
+            Self::Merged(_) | Self::SetUp | Self::Used { .. } | Self::Limited { .. } | Self::Unknown => false,
         }
     }
 
@@ -111,7 +123,8 @@ impl Event {
             | Self::Ended { .. }
             | Self::Conversation { .. }
             | Self::Contract { .. }
-            | Self::Merged(_) => true,
+            | Self::Merged(_)
+            | Self::SetUp => true,
             Self::WindingDown { then: rest } | Self::Down { rest } => *rest == DownReason::Closed,
             _ => false,
         }

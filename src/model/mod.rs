@@ -14,9 +14,12 @@ pub mod outcome;
 mod properties;
 pub mod report;
 pub mod run_mark;
+pub mod schema;
 pub mod spec;
 pub mod state;
+pub mod task_options;
 pub mod turn;
+pub mod work;
 
 /// The version of everything under the state directory.
 pub const FORMAT: u32 = 1;

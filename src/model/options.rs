@@ -77,6 +77,16 @@ choices! {
 }
 
 choices! {
+    /// What a task does when it meets a usage limit.
+    OnLimit {
+        /// The task is `failed`
+        Fail = "fail",
+        /// It stays open as `limited`, and goes on at the reset
+        Wait = "wait",
+    }
+}
+
+choices! {
     /// One of the guard's rules, by the name that switches it off.
     Rule {
         OutsideProjectDestruction = "outside-project-destruction",

@@ -1,11 +1,13 @@
 //! How a task ended, and why an open one needs a person.
 
 use std::ops::AddAssign;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::contract::Verification;
 use super::options::display_as_json;
+use super::schema::Fit;
 
 /// The one word for how a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,16 +43,9 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    pub fn of_status(http_status: Option<u64>) -> Self {
-        match http_status {
-            Some(401 | 403) => Self::Auth,
-            Some(429) => Self::RateLimit,
-            _ => Self::Api,
-        }
-    }
-
     pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: crate::text::head(&message.into(), 4000).into_owned() }
+        let message = crate::text::head(&message.into(), 4000).into_owned();
+        Failure { kind: self, message, resets_at: None, is_outage: false }
     }
 }
 
@@ -59,6 +54,24 @@ impl FailureKind {
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
+    /// When a usage limit is lifted, where the harness says.
+    #[serde(default, with = "humantime_serde")]
+    pub resets_at: Option<SystemTime>,
+    /// The fault is the provider's and not the request's, so another model may do.
+    #[serde(skip)]
+    pub is_outage: bool,
+}
+
+impl Failure {
+    /// Of a model request. With no status, the connection or the stream broke.
+    pub fn of_request(http_status: Option<u64>, message: impl Into<String>) -> Self {
+        match http_status {
+            Some(401 | 403) => FailureKind::Auth.because(message),
+            Some(429) => FailureKind::RateLimit.because(message),
+            None | Some(408 | 500..) => Self { is_outage: true, ..FailureKind::Api.because(message) },
+            Some(_) => FailureKind::Api.because(message),
+        }
+    }
 }
 
 /// Why an open task does not go on by itself.
@@ -68,6 +81,7 @@ pub enum AttentionKind {
     Blocked,
     Paused,
     Overdue,
+    Limited,
     /// A later build's.
     #[serde(other)]
     Unknown,
@@ -78,6 +92,15 @@ pub enum AttentionKind {
 pub struct Attention {
     pub kind: AttentionKind,
     pub message: String,
+    /// When a usage limit is lifted, where the harness says.
+    #[serde(default, with = "humantime_serde")]
+    pub resets_at: Option<SystemTime>,
+}
+
+impl AttentionKind {
+    pub fn because(self, message: impl Into<String>) -> Attention {
+        Attention { kind: self, message: message.into(), resets_at: None }
+    }
 }
 
 display_as_json!(Outcome, FailureKind, AttentionKind);
@@ -89,9 +112,20 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     pub cache_read_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
+    /// What the conversation held after the last request. It is a level, so adding keeps the later one.
+    pub context_tokens: Option<u64>,
+    pub context_window: Option<u64>,
 }
 
+const NEARLY_FULL_PERCENT: u64 = 80;
+
 impl Usage {
+    /// Such as `context 85% full`, once that is worth knowing.
+    pub fn context_warning(&self) -> Option<String> {
+        let percent = self.context_tokens?.saturating_mul(100).checked_div(self.context_window?)?;
+        (percent >= NEARLY_FULL_PERCENT).then(|| format!("context {percent}% full"))
+    }
+
     pub fn tokens(&self) -> Option<u64> {
         sum(self.input_tokens, self.output_tokens, u64::saturating_add)
     }
@@ -107,6 +141,17 @@ impl AddAssign for Usage {
         self.output_tokens = sum(self.output_tokens, other.output_tokens, u64::saturating_add);
         self.cache_read_tokens = sum(self.cache_read_tokens, other.cache_read_tokens, u64::saturating_add);
         self.cost_usd = sum(self.cost_usd, other.cost_usd, |a, b| a + b);
+        self.context_tokens = other.context_tokens.or(self.context_tokens);
+        self.context_window = other.context_window.or(self.context_window);
+    }
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(mut self, later: Self) -> Self {
+        self += later;
+        self
     }
 }
 
@@ -128,12 +173,15 @@ pub struct Ending {
     pub model: Option<String>,
     pub usage: Usage,
     pub verification: Option<Verification>,
+    /// Of a task that has a schema, and an answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<Fit>,
 }
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
         let usage = Usage::default();
-        Self { outcome, answer: None, summary: None, error: None, model: None, usage, verification: None }
+        Self { outcome, answer: None, summary: None, error: None, model: None, usage, verification: None, fit: None }
     }
 }
 

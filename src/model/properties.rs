@@ -6,13 +6,13 @@ use proptest::prelude::*;
 
 use super::decide::{Change, decide};
 use super::event::Event;
-use super::outcome::{Attention, AttentionKind, FailureKind, Outcome, Text};
+use super::outcome::{AttentionKind, FailureKind, Outcome, Text};
 use super::state::{Process, State, Status};
 use crate::platform::testing::seeded;
 
 fn input() -> impl Strategy<Value = Change> {
     let task = || 1..6_u32;
-    let dialog = Attention { kind: AttentionKind::Blocked, message: "Trust this folder?".into() };
+    let dialog = AttentionKind::Blocked.because("Trust this folder?");
     prop_oneof![
         6 => Just(Change::Dispatch { prompt: Text::Inline("hi".into()), max_time: Duration::from_secs(60), request: None }),
         6 => (1..4_u32).prop_map(|run| Change::Claim { run, supervisor_pid: 7, pane: None }),

@@ -1,14 +1,17 @@
 //! The JSON that callers get about a task and about a worker. Fields may be added, never changed.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::brief;
 use super::contract::Verification;
 use super::ids::{HarnessName, Name, TaskKey};
 use super::options::{Access, Backend};
-use super::outcome::{Attention, Ending, Failure, Outcome, Usage};
+use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Usage};
+use super::schema::{self, Fit};
 use super::spec::Spec;
 use super::state::{State, Status};
 
@@ -23,8 +26,14 @@ pub struct TaskReport {
     pub outcome: Option<Outcome>,
     pub attention: Option<Attention>,
     pub answer: Option<String>,
+    /// The answer's JSON, if the task has a schema and the answer fits it.
+    pub data: Option<Value>,
+    /// Why the answer does not fit, if it does not.
+    pub misfit: Option<String>,
     pub summary: Option<String>,
     pub error: Option<Failure>,
+    /// After a limit of ours has ended the task, the command that goes on with more.
+    pub hint: Option<String>,
     pub model: Option<String>,
     pub duration_ms: Option<u64>,
     pub usage: Usage,
@@ -43,8 +52,11 @@ impl TaskReport {
             outcome: None,
             attention,
             answer: None,
+            data: None,
+            misfit: None,
             summary: None,
             error: None,
+            hint: None,
             model: None,
             duration_ms: None,
             usage: Usage::default(),
@@ -60,10 +72,32 @@ impl TaskReport {
         TaskKey { session: self.session.clone(), worker: self.worker.clone(), uid, number: number.parse().unwrap_or(0) }
     }
 
-    pub fn ended(self, ending: Ending, answer: Option<String>, duration_ms: Option<u64>) -> Self {
+    pub fn ended(mut self, spec: &Spec, ending: Ending, answer: Option<String>, duration_ms: Option<u64>) -> Self {
+        self.hint = way_to_go_on(spec, &ending, Duration::from_millis(duration_ms.unwrap_or(0)));
+        match ending.fit {
+            Some(Fit::Fits) => self.data = answer.as_deref().and_then(|answer| schema::data_in(answer).ok()),
+            Some(Fit::Misfit(reason)) => self.misfit = Some(reason),
+            None => {}
+        }
         let Ending { outcome, summary, error, model, usage, verification, .. } = ending;
         Self { outcome: Some(outcome), answer, summary, error, model, duration_ms, usage, verification, ..self }
     }
+}
+
+/// With twice what ran out. A new task has a new allowance of tool calls.
+fn way_to_go_on(spec: &Spec, ending: &Ending, took: Duration) -> Option<String> {
+    let more = match (ending.outcome, ending.error.as_ref().map(|error| error.kind)) {
+        (Outcome::TimedOut, _) => {
+            let minutes = (took.max(spec.limits.max_time).as_secs() * 2).div_ceil(60);
+            format!(" --max-time {minutes}m")
+        }
+        (_, Some(FailureKind::Budget)) => spec.limits.max_budget_usd.map_or_else(String::new, |budget| {
+            let cents = (budget.max(ending.usage.cost_usd.unwrap_or(0.0)) * 200.0).ceil();
+            format!(" --max-budget-usd {:.2}", cents / 100.0)
+        }),
+        _ => return None,
+    };
+    Some(format!("multi-harness send {}{more} continue", spec.name_for_commands()))
 }
 
 /// A worker's present state.
@@ -117,11 +151,11 @@ impl WorkerReport {
             activity: current.and_then(|task| task.activity.clone()),
             elapsed_ms: current.and_then(|task| task.elapsed(now)).map(|elapsed| elapsed.as_millis() as u64),
             unread: state.unread_tasks().map(|number| spec.task_id(number)).collect(),
-            usage: state.usage,
+            usage: state.usage_so_far(),
             model: spec.model.clone(),
             access: spec.access,
             role: spec.role.clone(),
-            branch: spec.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            branch: spec.workplace().map(|worktree| worktree.branch.clone()),
             conversation: state.conversation.clone(),
         }
     }
@@ -130,8 +164,9 @@ impl WorkerReport {
     pub fn progress(&self) -> String {
         let words = [
             self.outcome.map(|outcome| outcome.to_string()),
-            self.attention.as_ref().map(|attention| attention.kind.to_string()),
+            self.attention.as_ref().map(|held| format!("{}{}", held.kind, brief::until(held.resets_at))),
             self.activity.clone(),
+            self.usage.context_warning(),
             (self.queued > 0).then(|| format!("{} queued", self.queued)),
             (!self.unread.is_empty()).then(|| format!("{} unread", self.unread.len())),
         ];

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::ids::{HarnessName, Name, Target, TaskKey};
 use super::options::{Access, Backend, Layout, Rule};
+use super::schema::Schema;
 
 /// A worker's identity and options, which every run of it uses.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +28,9 @@ pub struct Spec {
     pub layout: Layout,
     pub cwd: PathBuf,
     pub model: Option<String>,
+    /// To go on with, in this order, after a limit or an outage.
+    #[serde(default)]
+    pub fallback_models: Vec<String>,
     pub effort: Option<String>,
     pub access: Access,
     /// Whether the parent trusts the project, where it passes that on.
@@ -34,6 +38,8 @@ pub struct Spec {
     pub role: Option<String>,
     /// The role's text, for the system prompt.
     pub instructions: Option<String>,
+    /// What each answer must fit, unless its task has a schema of its own.
+    pub schema: Option<Schema>,
     pub limits: Limits,
     pub forbid: Vec<String>,
     /// Whether the caller had less than full access. If so, we run none of the repository's code on its behalf.
@@ -42,6 +48,8 @@ pub struct Spec {
     #[serde(deserialize_with = "known_rules")]
     pub rules_off: Vec<Rule>,
     pub worktree: Option<Worktree>,
+    /// For a worker of a plan, in place of a worktree of its own.
+    pub borrowed: Option<Borrowed>,
 }
 
 /// How much time and money a worker may take.
@@ -52,6 +60,9 @@ pub struct Limits {
     /// If not, a task past its deadline stays open as overdue.
     pub deadline_stops: bool,
     pub max_budget_usd: Option<f64>,
+    pub max_tool_calls: Option<u32>,
+    #[serde(default)]
+    pub waits_for_reset: bool,
     #[serde(with = "humantime_serde")]
     pub start_timeout: Duration,
     #[serde(with = "humantime_serde")]
@@ -59,13 +70,31 @@ pub struct Limits {
 }
 
 /// Where a worker's own branch and checkout are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {
     pub root: PathBuf,
     pub branch: String,
     /// The root of the checkout that it was made from, and is merged into.
     pub origin: PathBuf,
     pub base_commit: String,
+    pub setup: Option<SetUp>,
+}
+
+/// A command that makes a new worktree able to run the project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetUp {
+    pub command: String,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
+}
+
+/// A worktree that a worker works in, but that is not its own to merge or remove.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Borrowed {
+    /// Its `base_commit` is what this worker's changes are measured from.
+    pub worktree: Worktree,
+    /// Shared with the workers that had the same job before, whose changes count as this one's.
+    pub baseline_dir: PathBuf,
 }
 
 /// A later build's rule is not enforced here anyway.
@@ -99,10 +128,20 @@ impl Spec {
         self.backend != Backend::Process
     }
 
+    /// The worktree that it works in, its own or not.
+    pub fn workplace(&self) -> Option<&Worktree> {
+        self.worktree.as_ref().or(self.borrowed.as_ref().map(|borrowed| &borrowed.worktree))
+    }
+
+    /// Its name as a command takes it from anywhere.
+    pub fn name_for_commands(&self) -> String {
+        if self.session == Name::default_session() { self.name.to_string() } else { self.full_name() }
+    }
+
     /// The worker's directory, or its counterpart in the checkout that its worktree came from.
     pub fn origin_cwd(&self) -> PathBuf {
         let counterpart = |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));
-        self.worktree.as_ref().and_then(counterpart).unwrap_or_else(|| self.cwd.clone())
+        self.workplace().and_then(counterpart).unwrap_or_else(|| self.cwd.clone())
     }
 }
 

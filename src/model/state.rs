@@ -91,7 +91,7 @@ pub enum DownReason {
 }
 
 /// A task that has no outcome yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OpenTask {
     pub number: u32,
     #[serde(with = "humantime_serde")]
@@ -102,15 +102,18 @@ pub struct OpenTask {
     pub activity: Option<String>,
     pub held: Option<Attention>,
     pub overdue: bool,
+    /// Not in `held`, where the first release would take its kind for damage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited: Option<Attention>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<Usage>,
 }
 
 impl OpenTask {
     pub fn attention(&self) -> Option<Attention> {
-        let overdue = || Attention {
-            kind: AttentionKind::Overdue,
-            message: format!("still running after {}", humantime::format_duration(self.max_time)),
-        };
-        self.held.clone().or_else(|| self.overdue.then(overdue))
+        let limit = humantime::format_duration(self.max_time);
+        let overdue = || AttentionKind::Overdue.because(format!("still running after {limit}"));
+        self.held.clone().or_else(|| self.limited.clone()).or_else(|| self.overdue.then(overdue))
     }
 
     pub fn elapsed(&self, now: SystemTime) -> Option<Duration> {
@@ -176,6 +179,11 @@ impl State {
         self.unread.iter().flat_map(Clone::clone)
     }
 
+    /// Over all tasks, the running one too.
+    pub fn usage_so_far(&self) -> Usage {
+        self.usage + self.open.front().and_then(|task| task.used).unwrap_or_default()
+    }
+
     /// The number of the newest task that has ended; 0 if none has.
     pub fn ended(&self) -> u32 {
         self.open.front().map_or(self.tasks, |task| task.number - 1)
@@ -195,8 +203,7 @@ impl State {
             Event::Conversation { id } => self.conversation = Some(id),
             Event::Queued { task: number, max_time, .. } => {
                 self.tasks = number;
-                let task = OpenTask { number, max_time, accepted: None, activity: None, held: None, overdue: false };
-                self.open.push_back(task);
+                self.open.push_back(OpenTask { number, max_time, ..OpenTask::default() });
             }
             Event::Accepted { .. } => self.change_current(|task| task.accepted = Some(now)),
             Event::Activity { activity, .. } => self.change_current(|task| task.activity = activity),
@@ -222,6 +229,13 @@ impl State {
                     checkout.merged = Some(merge);
                 }
             }
+            Event::SetUp => {
+                if let Some(checkout) = &mut self.checkout {
+                    checkout.is_set_up = true;
+                }
+            }
+            Event::Used { usage, .. } => self.change_current(|task| task.used = Some(usage)),
+            Event::Limited { attention, .. } => self.change_current(|task| task.limited = attention),
             Event::Unknown => {}
         }
     }

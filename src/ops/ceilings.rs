@@ -137,6 +137,7 @@ impl Ceilings<'_> {
         let enforces_budget = !spec.has_pane() && harness.capabilities().enforces_budget;
         let allowed = self
             .model(harness, spec.model.as_deref(), own_args)
+            .and_then(|()| spec.fallback_models.iter().try_for_each(|model| self.model(harness, Some(model), &[])))
             .and_then(|()| self.budget(Some(spec.limits.max_budget_usd.unwrap_or(0.0)), enforces_budget));
         allowed.map(drop).map_err(|error| {
             error

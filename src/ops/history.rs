@@ -1,6 +1,6 @@
 //! Reads journals in order of time. Each entry goes out as an [`Update::History`].
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -10,10 +10,10 @@ use super::{Context, Request, Update};
 use crate::error::Result;
 use crate::model::event::Event;
 use crate::model::ids::{Name, Target};
-use crate::model::outcome::{Attention, AttentionKind};
+use crate::model::outcome::AttentionKind;
 use crate::model::report::TaskReport;
-use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
+use crate::store::{Worker, work_log};
 
 /// One event of one worker.
 #[derive(Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Entry {
     pub task: Option<TaskReport>,
 }
 
-/// All that has happened to one worker. With `follow`, it goes on until that worker cannot be read.
+/// All that has happened to one worker, and all that it has done. With `follow`, it goes on until that worker cannot be read.
 #[derive(Serialize, Deserialize)]
 pub struct Logs {
     pub worker: Target,
@@ -40,17 +40,55 @@ impl Request for Logs {
         let worker = cx.caller.find(&self.worker)?;
         let scope = Scope::Workers(vec![worker.clone()]);
         let mut live = self.follow.then(|| LiveStates::new(&cx.caller.home, scope)).transpose()?;
-        let mut reader = Reader::default();
+        let mut log = Log::new(worker.clone());
         loop {
-            let read = reader.read(&worker);
-            for (at, _, event) in reader.take() {
-                cx.tell(Update::History(Box::new(Entry { at, worker: worker.spec.name.clone(), event, task: None })))?;
-            }
-            read?;
+            log.tell_news(cx, live.as_mut())?;
             let Some(live) = &mut live else { return Ok(()) };
             live.changed().await?;
             live.state_of(&worker)?;
         }
+    }
+}
+
+/// Reads one worker's journal and work logs on from where it left off.
+pub struct Log {
+    worker: Worker,
+    journal: Reader,
+    /// The offset in the work log of each task that may still add to it.
+    open: BTreeMap<u32, u64>,
+}
+
+impl Log {
+    pub fn new(worker: Worker) -> Self {
+        Self { worker, journal: Reader::default(), open: BTreeMap::new() }
+    }
+
+    /// With `live`, that is told to watch for more work.
+    pub fn tell_news(&mut self, cx: &Context<'_>, mut live: Option<&mut LiveStates>) -> Result<()> {
+        let name = &self.worker.spec.name;
+        let read = self.journal.read(&self.worker);
+        let mut news = Vec::new();
+        let mut ended = Vec::new();
+        for (at, _, event) in self.journal.take() {
+            match event {
+                Event::Queued { task, .. } => _ = self.open.insert(task, 0),
+                Event::Ended { task, .. } => ended.push(task),
+                Event::Used { .. } => continue,
+                _ => {}
+            }
+            news.push((at, Update::History(Box::new(Entry { at, worker: name.clone(), event, task: None }))));
+        }
+        for (task, offset) in &mut self.open {
+            if let Some(live) = live.as_mut().filter(|_| ended.binary_search(task).is_err()) {
+                live.watch_work(&self.worker, *task)?;
+            }
+            let work = work_log::read_on(&self.worker, *task, offset)?;
+            news.extend(work.into_iter().map(|work| (work.at, Update::Work(name.clone(), work))));
+        }
+        self.open.retain(|task, _| ended.binary_search(task).is_err());
+        news.sort_by_key(|(at, _)| *at);
+        news.into_iter().try_for_each(|(_, update)| cx.tell(update))?;
+        read
     }
 }
 
@@ -100,10 +138,10 @@ impl Request for Events {
 fn news_in(worker: &Worker, event: &Event) -> Result<Option<TaskReport>> {
     let (task, attention) = match event.clone() {
         Event::Ended { task, duration_ms, ending } => return worker.report_ended(task, *ending, duration_ms).map(Some),
-        Event::Attention { task, attention: Some(attention) } => (task, attention),
-        Event::Overdue { task } => {
-            (task, Attention { kind: AttentionKind::Overdue, message: "its deadline has passed".into() })
+        Event::Attention { task, attention: Some(attention) } | Event::Limited { task, attention: Some(attention) } => {
+            (task, attention)
         }
+        Event::Overdue { task } => (task, AttentionKind::Overdue.because("its deadline has passed")),
         _ => return Ok(None),
     };
     Ok(Some(TaskReport::open(&worker.spec, task, Some(attention), worker.task_dir(task))))

@@ -124,7 +124,8 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
         return Ok(snapshot.clone());
     }
     // The first release does not record which tree it verified.
-    let found = verifier::verify_now(worker, state)?;
+    let found =
+        state.contract.as_ref().map(|contract| verifier::verify_now(worker, contract)).transpose()?.unwrap_or_default();
     let cause = format!("the work of {task} was verified again, and its contract is {}", brief::verdict(&found));
     let holds = found.holds();
     found.snapshot.filter(|_| holds).ok_or_else(|| Kind::Refused.error(cause, FORCE))

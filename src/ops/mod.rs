@@ -34,7 +34,8 @@ use uuid::Uuid;
 
 use self::caller::Caller;
 use crate::error::{Error, Kind, Result};
-use crate::model::ids::TaskKey;
+use crate::model::ids::{Name, TaskKey};
+use crate::model::work::Work;
 use crate::store::live_states::LiveStates;
 
 /// One verb with its arguments.
@@ -56,6 +57,8 @@ pub enum Update {
     Expect(TaskKey),
     Progress(Vec<wait::Progress>),
     History(Box<history::Entry>),
+    /// Something that this worker has done.
+    Work(Name, Work),
 }
 
 /// What a request runs in.

@@ -18,7 +18,8 @@ use crate::error::{Kind, Result};
 use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::contract::Contract;
 use crate::model::ids::Name;
-use crate::model::options::{Access, Backend, Layout};
+use crate::model::options::{Access, Backend, Layout, OnLimit};
+use crate::model::schema::Schema;
 use crate::model::spec::{Limits, Spec};
 use crate::platform::env::{self, Env};
 use crate::settings::Settings;
@@ -163,6 +164,13 @@ impl<'a> Resolver<'a> {
         let options = self.options(harness);
         let model = self.model(harness);
         self.ceilings.model(harness, model.as_deref(), &self.asked.harness_args.0)?;
+        for fallback in &options.fallback_models {
+            self.ceilings.model(harness, Some(fallback), &[])?;
+        }
+        if options.max_tool_calls.is_some() && harness.has_hooks_off(env) {
+            let cause = format!("the hooks of {harness} are switched off, so its tool calls cannot be counted");
+            return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
+        }
         if !self.asked.harness_args.0.is_empty() {
             self.ceilings.require_access(Access::Full, "passing arguments to a harness")?;
         }
@@ -185,17 +193,30 @@ impl<'a> Resolver<'a> {
             layout: options.layout.unwrap_or(Layout::Auto),
             cwd,
             model,
+            fallback_models: options.fallback_models,
             effort: options.effort.and_then(|effort| effort.of(harness)),
             access: self.access(harness)?,
             trusted: self.parent_on(harness).filter(|_| is_parents_directory).and_then(|parent| parent.trusted),
             role: self.role.as_ref().map(|role| role.name.to_string()),
             instructions: self.role.as_ref().map(|role| role.instructions.clone()),
+            schema: self.schema()?,
             limits: self.limits(harness, backend)?,
             forbid: terms.forbid.0.clone(),
             caller_is_limited: self.ceilings.widest_access()? < Access::Full,
             rules_off: settings.guard.off.clone(),
             worktree: None,
+            borrowed: None,
         })
+    }
+
+    /// A role's file is named from the role's folder.
+    fn schema(&self) -> Result<Option<Schema>> {
+        if let Some(asked) = &self.asked.schema {
+            return asked.load(&self.ceilings.caller.cwd()?).map(Some);
+        }
+        let Some(role) = &self.role else { return Ok(None) };
+        let dir = role.path.as_deref().and_then(std::path::Path::parent).unwrap_or("".as_ref());
+        role.options.schema.as_ref().map(|schema| schema.load(dir)).transpose()
     }
 
     fn limits(&self, harness: Harness, backend: Backend) -> Result<Limits> {
@@ -206,6 +227,8 @@ impl<'a> Resolver<'a> {
             max_time: self.ceilings.max_time(self.asked.max_time.map(|span| span.0), default_time)?,
             deadline_stops: is_headless,
             max_budget_usd: self.ceilings.budget(self.asked.max_budget_usd, enforces_budget)?,
+            max_tool_calls: self.options(harness).max_tool_calls,
+            waits_for_reset: self.options(harness).on_limit == Some(OnLimit::Wait),
             start_timeout: self.ceilings.settings.start_timeout,
             park_after: self.ceilings.settings.park_after,
         })

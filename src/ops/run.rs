@@ -58,8 +58,9 @@ impl Request for Run {
 
         let mut closing = Vec::new();
         for (task, report) in tasks.iter().zip(&reports) {
-            // A worker with a question stays, so that it can be answered.
-            if !report.as_ref().is_ok_and(|report| report.outcome == Some(Outcome::NeedsInput)) {
+            // A worker stays if its question can be answered, or if it can be given more time or money.
+            let can_go_on = |report: &TaskReport| report.outcome == Some(Outcome::NeedsInput) || report.hint.is_some();
+            if !report.as_ref().is_ok_and(can_go_on) {
                 match stop::begin(&task.worker, Change::Close) {
                     Ok(_) => closing.push(task.worker.spec.target()),
                     Err(error) => cx.tell(Update::Failed(error))?,

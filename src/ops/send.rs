@@ -16,10 +16,12 @@ use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::report::TaskReport;
 use crate::model::state::{DownReason, Process, Status};
+use crate::model::task_options::TaskOptions;
 use crate::platform::testing;
 use crate::settings::Settings;
+use crate::settings::options::SchemaSource;
 use crate::store::{Transaction, Worker};
-use crate::supervisor::control::Poke;
+use crate::supervisor::control::{self, Command, Poke};
 
 pub const MAX_PROMPT_BYTES: usize = 1_000_000;
 
@@ -42,6 +44,44 @@ pub struct SendTask {
     /// `None` for the worker's own limit.
     #[serde(default, with = "humantime_serde")]
     pub max_time: Option<Duration>,
+    pub max_budget_usd: Option<f64>,
+    pub schema: Option<SchemaSource>,
+}
+
+impl SendTask {
+    /// With nothing of its own but the prompt.
+    pub fn plain(worker: Target, prompt: String) -> Self {
+        Self { worker, prompt, max_time: None, max_budget_usd: None, schema: None }
+    }
+
+    async fn options(&self, worker: &Worker, ceilings: &Ceilings<'_>) -> Result<TaskOptions> {
+        let spec = &worker.spec;
+        let mut options = TaskOptions::default();
+        if let Some(schema) = &self.schema {
+            options.schema = Some(schema.load(&ceilings.caller.cwd()?)?);
+        }
+        if let Some(asked) = self.max_budget_usd {
+            let is_enforced = !spec.has_pane() && Harness::of(spec)?.capabilities().enforces_budget;
+            options.max_budget_usd = Some(ceilings.budget(Some(asked), is_enforced)?.unwrap_or(0.0));
+        }
+        if options != TaskOptions::default() {
+            require_reader_of_options(worker).await?;
+        }
+        Ok(options)
+    }
+}
+
+/// A supervisor of the first release would run the task as if it had none.
+async fn require_reader_of_options(worker: &Worker) -> Result<()> {
+    let is_live = || worker.state().map(|state| state.live().is_some());
+    if is_live()? && control::ask(&worker.socket()?, &Command::Hello).await.is_err() && is_live()? {
+        let cause =
+            format!("{} still runs on an older build, which takes no schema or budget for one task", worker.spec.name);
+        return Err(
+            Kind::Conflict.error(cause, "`stop` it once it is idle, then send again; it keeps its conversation")
+        );
+    }
+    Ok(())
 }
 
 impl Request for SendTask {
@@ -60,6 +100,7 @@ impl Request for SendTask {
         let ceilings = Ceilings { caller: cx.caller, settings: &settings, name: &spec.name };
         let max_time = ceilings.max_time(self.max_time, spec.limits.max_time)?;
         ceilings.require_access(spec.access, &format!("sending to {}", spec.name))?;
+        let options = self.options(&worker, &ceilings).await?;
 
         let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
         let resumption = match transaction.state.process {
@@ -69,7 +110,7 @@ impl Request for SendTask {
             _ => None,
         };
         let poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
-        let number = transaction.dispatch(&self.prompt, max_time, cx.attempt.map(|attempt| attempt.id))?;
+        let number = transaction.dispatch(&self.prompt, max_time, &options, cx.attempt.map(|attempt| attempt.id))?;
         let run = transaction.commit()?.runs;
         drop(admission);
         testing::pause("send.committed");

@@ -20,6 +20,7 @@ use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::report::TaskReport;
 use crate::model::state::Status;
+use crate::model::task_options::TaskOptions;
 use crate::platform::testing;
 use crate::settings::Settings;
 use crate::settings::options::{Terms, WorkerOptions};
@@ -153,7 +154,7 @@ fn create(
         if let Some(contract) = contract {
             transaction.decide(Change::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
         }
-        transaction.dispatch(prompt, draft.spec.limits.max_time, None)?;
+        transaction.dispatch(prompt, draft.spec.limits.max_time, &TaskOptions::default(), None)?;
         transaction.commit()?;
         admission = Some(Ceilings { caller, settings: &settings, name: &draft.spec.name }.admit(&caller.session)?);
         Ok(())

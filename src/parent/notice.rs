@@ -37,11 +37,17 @@ fn result(report: &TaskReport, room: usize) -> String {
     let mut lines = vec![format!("{} ({}): {state}", report.task, report.harness)];
     let mut section = |title: &str, words: &str| lines.push(format!("{title}\n{}", quote(&text::head(words, room))));
     if let Some(error) = &report.error {
-        section(&format!("Error ({}):", error.kind), &error.message);
+        section(&format!("Error ({}{}):", error.kind, brief::until(error.resets_at)), &error.message);
+    }
+    if let Some(misfit) = &report.misfit {
+        section("Its answer does not fit the schema:", misfit);
     }
     if let Some(attention) = &report.attention {
         let advice = match attention.kind {
             AttentionKind::Unknown => "Tell the user:",
+            AttentionKind::Limited => {
+                &format!("It waits out a usage limit{}, then goes on by itself:", brief::until(attention.resets_at))
+            }
             AttentionKind::Overdue => "It goes on, and its result will still come; you can interrupt or stop it:",
             AttentionKind::Blocked | AttentionKind::Paused => "Only the user can resolve this, in its pane. Tell them:",
         };
@@ -67,6 +73,8 @@ fn result(report: &TaskReport, room: usize) -> String {
             answer,
         );
     }
+    lines.extend(report.usage.context_warning().map(|full| format!("Note: {full}. Give other work to a new worker.")));
+    lines.extend(report.hint.as_ref().map(|command| format!("Action send goes on, or with a higher limit: {command}")));
     lines.join("\n")
 }
 

@@ -48,7 +48,8 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
     match args.action {
         Action::Spawn => spawn(cx, args).await,
         Action::Send => {
-            let sent = SendTask { worker: worker()?, prompt: text()?, max_time }.run(cx).await?;
+            let schema = args.wanted.options.schema.clone();
+            let sent = SendTask { max_time, schema, ..SendTask::plain(worker()?, text()?) }.run(cx).await?;
             Ok(Done { dispatched: true, ..format!("Sent {}.", sent.task).into() })
         }
         Action::Status => {

@@ -4,11 +4,13 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
 /// Makes our descendants stay our descendants, however they fork.
 pub fn adopt_orphans() -> io::Result<()> {
@@ -19,6 +21,13 @@ pub fn adopt_orphans() -> io::Result<()> {
 pub fn end_with_parent(command: &mut Command) {
     // SAFETY: prctl is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+/// A descriptor that is readable from this time of day on.
+pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
+    let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
+    timer.set(Expiration::OneShot(since_epoch.into()), TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
+    Ok(timer)
 }
 
 /// How many file watchers a user may have at once, where there is a limit.

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
+use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
@@ -16,6 +17,18 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 /// macOS has no parent-death signal. Whoever records a supervisor's death sweeps up after it.
 pub fn end_with_parent(_command: &mut Command) {}
+
+/// A descriptor that is readable from this time of day on.
+pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
+    let queue = Kqueue::new()?;
+    // An absolute timer stands still during sleep too, unless it is continuous.
+    let continuous = FilterFlag::from_bits_retain(nix::libc::NOTE_MACH_CONTINUOUS_TIME);
+    let clock = FilterFlag::NOTE_ABSOLUTE | FilterFlag::NOTE_USECONDS | continuous;
+    let micros = isize::try_from(since_epoch.as_micros() + 1).unwrap_or(isize::MAX);
+    let timer = KEvent::new(0, EventFilter::EVFILT_TIMER, EvFlags::EV_ADD | EvFlags::EV_ONESHOT, clock, micros, 0);
+    queue.kevent(&[timer], &mut [], None)?;
+    Ok(queue)
+}
 
 pub fn watcher_limit() -> Option<u32> {
     None

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod children;
+pub mod clock;
 pub mod env;
 pub mod fs;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]

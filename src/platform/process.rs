@@ -61,9 +61,9 @@ pub fn end_group(leader: u32, force: Force) {
     killpg(Pid::from_raw(leader as i32), force.signal()).ok();
 }
 
-/// A command that runs `script` in the system's shell.
+/// A command that runs `script` in bash, which people write for, or in `sh` where there is none.
 pub fn shell(script: &str) -> Command {
-    let mut command = Command::new("sh");
+    let mut command = Command::new(if which::which("bash").is_ok() { "bash" } else { "sh" });
     command.args(["-c", script]);
     command
 }
@@ -106,7 +106,8 @@ pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io
     Ok(Output { status, stdout: content_of(stdout)?, stderr: content_of(stderr)? })
 }
 
-fn file_holding(bytes: &[u8]) -> io::Result<File> {
+/// A nameless file, ready to be read.
+pub fn file_holding(bytes: &[u8]) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
     file.rewind()?;

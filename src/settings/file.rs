@@ -1,5 +1,8 @@
 //! Reads the files that people write, and says where and why one is wrong.
 
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,12 +12,27 @@ use serde::{Deserialize, Deserializer};
 use crate::error::{Error, Kind, Result, nearest};
 use crate::store::files;
 
+const MAX_BYTES: u64 = 1_000_000;
+
 /// `None` if there is no such file. A byte order mark and CRLF make no difference.
 pub fn read(path: &Path) -> Result<Option<String>> {
-    let text = files::if_present(std::fs::read_to_string(path)).map_err(|error| {
+    Ok(read_exactly(path)?.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+}
+
+/// As it was saved. No more than the limit is read, since the path may name an endless device.
+pub fn read_exactly(path: &Path) -> Result<Option<String>> {
+    let unreadable = |error: &dyn Display| {
         Kind::Config.error(format!("cannot read {}: {error}", path.display()), "it must be a readable file in UTF-8")
-    })?;
-    Ok(text.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+    };
+    let Some(file) = files::if_present(File::open(path)).map_err(|error| unreadable(&error))? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(
+            Kind::Config.error(format!("{} is over 1 MB", path.display()), "check the path, or make it smaller")
+        );
+    }
+    String::from_utf8(bytes).map(Some).map_err(|error| unreadable(&error))
 }
 
 pub fn read_required(path: &Path) -> Result<String> {

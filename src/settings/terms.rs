@@ -8,6 +8,7 @@ use super::options::{Terms, TimeSpan};
 use crate::contract::Paths;
 use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
+use crate::model::spec::SetUp;
 
 const MAX_FIX_ROUNDS: u32 = 20;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(600);
@@ -26,6 +27,18 @@ impl Terms {
         self.allow.is_empty() && self.forbid.0.is_empty() && self.checks.is_empty()
     }
 
+    pub fn set_up(&self) -> Result<Option<SetUp>> {
+        let Some(command) = self.setup.clone() else { return Ok(None) };
+        if command.trim().is_empty() {
+            return Err(Kind::Usage.error("the set-up is empty", "give a shell command, such as 'npm ci'"));
+        }
+        Ok(Some(SetUp { command, timeout: self.time_limit() }))
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.check_timeout.map_or(CHECK_TIMEOUT, |span| span.0)
+    }
+
     pub fn contract(&self, version: u32) -> Result<Contract> {
         Paths::new(&self.allow, &self.forbid.0)?;
         if self.checks.iter().any(|check| check.trim().is_empty()) {
@@ -36,7 +49,7 @@ impl Terms {
             let cause = format!("{fix_rounds} fix rounds are too many");
             return Err(Kind::Usage.error(cause, format!("use at most {MAX_FIX_ROUNDS}")));
         }
-        let check_timeout = self.check_timeout.map_or(CHECK_TIMEOUT, |span| span.0);
+        let check_timeout = self.time_limit();
         Ok(Contract { version, allow: self.allow.clone(), checks: self.checks.clone(), fix_rounds, check_timeout })
     }
 }

@@ -56,6 +56,11 @@ impl LiveStates {
         }
     }
 
+    /// Makes [`Self::changed`] return for what a task does, too.
+    pub fn watch_work(&mut self, worker: &Worker, task: u32) -> Result<()> {
+        self.watcher.watch(&worker.task_dir(task)).map(drop)
+    }
+
     /// Waits until something may have changed, and returns the directories of the workers that it looked at again.
     /// Dropping the future loses nothing.
     pub async fn changed(&mut self) -> Result<BTreeSet<PathBuf>> {

@@ -14,6 +14,7 @@ pub mod live_states;
 mod transaction;
 mod unknown_fields;
 pub mod watcher;
+pub mod work_log;
 mod worker;
 
 pub use home::Home;

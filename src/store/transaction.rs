@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use uuid::Uuid;
 
 use super::journal::{self, Journal, Record};
-use super::worker::{ANSWER, PROMPT};
+use super::worker::{ANSWER, OPTIONS, PROMPT};
 use super::{Worker, files};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::checkout::Checkout;
@@ -18,6 +18,7 @@ use crate::model::ids::Name;
 use crate::model::outcome::{Ending, Text};
 use crate::model::run_mark::RunMark;
 use crate::model::state::State;
+use crate::model::task_options::TaskOptions;
 use crate::platform::process::spawn_detached;
 
 const MAX_INLINE: usize = 32 << 10;
@@ -92,9 +93,22 @@ impl<'a> Transaction<'a> {
     }
 
     /// Returns the new task's number.
-    pub fn dispatch(&mut self, prompt: &str, max_time: Duration, request: Option<Uuid>) -> Result<u32> {
+    pub fn dispatch(
+        &mut self,
+        prompt: &str,
+        max_time: Duration,
+        options: &TaskOptions,
+        request: Option<Uuid>,
+    ) -> Result<u32> {
         self.decide(Change::Dispatch { prompt: text(prompt), max_time, request })?;
         self.keep(self.state.tasks, PROMPT, prompt)?;
+        let path = self.worker.task_dir(self.state.tasks).join(OPTIONS);
+        if *options == TaskOptions::default() {
+            // A dispatch that was never committed may have left one.
+            files::if_present(std::fs::remove_file(&path)).at("remove", &path)?;
+        } else {
+            files::write(&path, serde_json::to_vec(options).at("write", &path)?)?;
+        }
         Ok(self.state.tasks)
     }
 

@@ -18,10 +18,12 @@ use crate::model::outcome::{Ending, Text};
 use crate::model::report::{TaskReport, WorkerReport};
 use crate::model::spec::Spec;
 use crate::model::state::State;
+use crate::model::task_options::TaskOptions;
 
 const SPEC: &str = "worker.json";
 const ALIVE: &str = "alive";
 pub const PROMPT: &str = "prompt.txt";
+pub const OPTIONS: &str = "options.json";
 pub const ANSWER: &str = "answer.txt";
 
 /// `worker.json`.
@@ -95,7 +97,7 @@ impl Worker {
     }
 
     pub fn baseline_dir(&self) -> PathBuf {
-        self.dir.join("baseline")
+        self.spec.borrowed.as_ref().map_or_else(|| self.dir.join("baseline"), |borrowed| borrowed.baseline_dir.clone())
     }
 
     pub fn socket(&self) -> Result<PathBuf> {
@@ -164,6 +166,12 @@ impl Worker {
         fs::read_to_string(&path).at("read", &path)
     }
 
+    pub fn task_options(&self, number: u32) -> Result<TaskOptions> {
+        let path = self.task_dir(number).join(OPTIONS);
+        let bytes = files::if_present(fs::read(&path)).at("read", &path)?;
+        bytes.map_or(Ok(TaskOptions::default()), |bytes| serde_json::from_slice(&bytes).at("read", &path))
+    }
+
     pub fn answer_path(&self, number: u32) -> PathBuf {
         self.task_dir(number).join(ANSWER)
     }
@@ -198,7 +206,12 @@ impl Worker {
             Some(Text::Filed { .. }) => Some(fs::read_to_string(&path).at("read", &path)?),
             None => None,
         };
-        Ok(TaskReport::open(&self.spec, number, None, self.task_dir(number)).ended(ending, answer, duration_ms))
+        Ok(TaskReport::open(&self.spec, number, None, self.task_dir(number)).ended(
+            &self.spec,
+            ending,
+            answer,
+            duration_ms,
+        ))
     }
 }
 

@@ -1,16 +1,19 @@
 //! Tells the lifecycle what has happened, and carries out what it asks for.
 
+use std::time::SystemTime;
+
 use tokio::task::{spawn_blocking, spawn_local};
 
 use super::event_log::EventLog;
 use super::event_loop::Supervisor;
 use super::timers::Timer;
-use super::{LoopEvent, outbox, sweep, verifier};
+use super::{LoopEvent, outbox, startup, sweep, verifier};
 use crate::error::Result;
 use crate::model::decide::Change;
-use crate::model::lifecycle::{Action, Input, Prompt};
+use crate::model::lifecycle::{self, Action, Input, Prompt};
 use crate::model::outcome::{Ending, Failure};
 use crate::model::run_mark::RunMark;
+use crate::model::schema::Schema;
 use crate::platform::testing;
 use crate::store::files;
 
@@ -34,8 +37,15 @@ impl Supervisor {
     fn act(&mut self, action: Action) -> Result<()> {
         match action {
             Action::Record(change) => self.record(change)?,
+            Action::SetUp => verifier::start_set_up(&self.worker, &self.io)?,
+            Action::StartHarness => match self.harness.warm_up(&self.io.env) {
+                Some(warm_up) => startup::warm_up(&self.worker, warm_up, &self.io)?,
+                None => self.drive(|route, out| route.start(out))?,
+            },
+            Action::UseModel(model) => self.drive(|route, out| route.use_model(model, out))?,
             Action::Begin { task } => {
-                self.route.begin_task();
+                self.task_options = self.worker.task_options(task)?;
+                self.route.begin_task(self.task_options.budget_usd(&self.worker.spec));
                 self.log = EventLog::create(&self.worker.task_dir(task));
             }
             Action::Submit { task, prompt, contract } => self.submit(task, prompt, contract)?,
@@ -45,19 +55,24 @@ impl Supervisor {
             }
             Action::Steer(text) => self.drive(|route, out| route.steer(text, out))?,
             Action::RefuseSteer => self.refuse_newest_steer(),
+            Action::RefuseToolCall => self.refuses_tool_call = true,
             Action::InterruptTurn => self.drive(|route, out| route.interrupt(out))?,
             Action::ReadDialog { title } => self.read_dialog(title)?,
             Action::LookForDialog => self.look_for_stall()?,
             Action::EndLeftovers => self.end_leftovers(),
             Action::Verify { task, fix_rounds_used } => verifier::start(&self.worker, task, fix_rounds_used, &self.io)?,
-            Action::NoteVerdict { task, verdict } => {
-                self.worker.note("contract", &self.worker.spec.task_id(task), &verdict)
-            }
+            Action::Note { rule, task, verdict } => self.worker.note(rule, &self.worker.spec.task_id(task), &verdict),
             Action::Finish { task, ending, answer } => self.finish(task, *ending, answer.as_deref())?,
             Action::PassDeadline { task, stops } => self.pass_deadline(task, stops)?,
             Action::GiveUp(failure) => self.give_up(failure)?,
             Action::StartTimer(timer, after) => self.timers.set(Timer::Lifecycle(timer), after),
             Action::StopTimer(timer) => self.timers.clear(Timer::Lifecycle(timer)),
+            Action::PauseTimer(timer) => self.timers.pause(Timer::Lifecycle(timer)),
+            Action::ResumeTimer(timer) => self.timers.resume(Timer::Lifecycle(timer)),
+            Action::AwaitReset { at, at_least } => {
+                let soonest = SystemTime::now() + at_least;
+                self.timers.set_for(Timer::Lifecycle(lifecycle::Timer::Reset), at.unwrap_or(soonest).max(soonest));
+            }
         }
         Ok(())
     }
@@ -68,14 +83,19 @@ impl Supervisor {
     }
 
     fn submit(&mut self, task: u32, prompt: Prompt, contract: Option<String>) -> Result<()> {
-        let mut text = match prompt {
-            Prompt::Task => self.worker.prompt(task)?,
-            Prompt::FixRequest(text) => text,
-        };
-        if let Some(contract) = contract {
-            text.extend(["\n\n", &contract]);
+        // What the worker left before a limit cut its turn short still counts.
+        if prompt != Prompt::Continue {
+            outbox::clear(&self.worker.outbox());
         }
-        outbox::clear(&self.worker.outbox());
+        let (mut text, attachment) = match prompt {
+            Prompt::Task => (self.worker.prompt(task)?, self.task_options.attachment.clone()),
+            Prompt::FixRequest(text) => (text, None),
+            Prompt::Continue => ("continue".into(), None),
+        };
+        let schema = self.task_options.schema(&self.worker.spec).map(Schema::brief);
+        for addition in [attachment, contract, schema].into_iter().flatten() {
+            text.extend(["\n\n", &addition]);
+        }
         self.drive(|route, out| route.submit(text, out))
     }
 

@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::control::{Command, Responder};
 use super::event_loop::Supervisor;
-use super::guarding;
 use crate::adapters::Observation;
 use crate::error::{Kind, Result};
-use crate::guard::Guard;
 use crate::model::lifecycle::Input;
 
 /// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or precedes it.
@@ -54,7 +51,8 @@ impl Supervisor {
                 self.receive(event, excerpt)?;
                 responder.reply(Ok(None));
             }
-            Command::Guard { call } => self.guard(&call, responder),
+            Command::Guard { call } => self.tool_call(&call, responder)?,
+            Command::Hello => responder.reply(Ok(None)),
             Command::Plugin { .. } => {}
         }
         Ok(())
@@ -78,16 +76,5 @@ impl Supervisor {
             let too_late = Kind::Conflict.error("the turn did not take the words", "`send` them as a new task");
             responder.reply(if is_taken { Ok(None) } else { Err(too_late) });
         }
-    }
-
-    fn guard(&self, call: &Value, responder: Responder) {
-        let worker = self.worker.clone();
-        let calls = self.harness.tool_calls(call);
-        if calls.is_empty() {
-            return responder.reply(Ok(None));
-        }
-        let surroundings = guarding::surroundings(self.harness, worker.home.root(), &self.io.env);
-        let guard = Guard::new(&worker.spec, self.state.contract.as_ref(), &surroundings, &self.io.env);
-        spawn_local(async move { responder.reply(Ok(guarding::judge(&worker, guard, calls).await)) });
     }
 }

@@ -42,6 +42,8 @@ pub enum Command {
     Guard {
         call: Value,
     },
+    /// Only a build that reads a task's options answers this.
+    Hello,
     /// `pid` is the harness that the plugin is loaded in.
     Plugin {
         pid: u32,

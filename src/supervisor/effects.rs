@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::model::decide::Change;
 use crate::model::lifecycle::Input;
 use crate::model::outcome::FailureKind;
+use crate::model::work::WorkKind;
 
 impl Supervisor {
     pub fn drive<T>(&mut self, call: impl FnOnce(&mut dyn Route, &mut Effects) -> T) -> Result<T> {
@@ -49,11 +50,18 @@ impl Supervisor {
             Signal::Accepted => Input::Accepted,
             Signal::Returned => Input::Returned,
             Signal::Retrying(why) => Input::Retrying(why),
+            Signal::Used(usage) => Input::Used(usage),
+            Signal::Said(words) => {
+                self.log_work(WorkKind::Says, &words);
+                return Ok(());
+            }
             Signal::Dialog(Some(title)) => Input::DialogOpened { title },
             Signal::Dialog(None) => Input::DialogClosed,
             Signal::Ended(turn) => {
                 let dir = self.worker.outbox();
+                let schema = self.task_options.schema(&self.worker.spec);
                 Input::TurnEnded {
+                    fit: schema.map(|schema| schema.judge(turn.answer.as_deref().unwrap_or_default())),
                     turn: Box::new(turn),
                     summary: outbox::summary(&dir),
                     question: outbox::question(&dir),

@@ -20,6 +20,7 @@ use crate::model::decide::Change;
 use crate::model::lifecycle::{Input, Lifecycle};
 use crate::model::outcome::FailureKind;
 use crate::model::state::State;
+use crate::model::task_options::TaskOptions;
 use crate::platform::wire::MAX_MESSAGE;
 use crate::store::Worker;
 
@@ -37,6 +38,10 @@ pub(super) struct Supervisor {
     pub io: HarnessIo,
     pub timers: Timers,
     pub log: EventLog,
+    /// Of the task in hand.
+    pub task_options: TaskOptions,
+    /// The lifecycle's word on the tool call that it has just been told of.
+    pub refuses_tool_call: bool,
     /// Who waits to hear whether the turn took each steer. Nobody does for an amended contract.
     pub steering: VecDeque<Option<Responder>>,
     /// A harness says that a turn has ended before it has drawn the end, so this task's capture is taken again.
@@ -62,6 +67,8 @@ impl Supervisor {
             route,
             timers: Timers::default(),
             log: EventLog::default(),
+            task_options: TaskOptions::default(),
+            refuses_tool_call: false,
             steering: VecDeque::new(),
             last_frame_for: None,
             stall: StallWatch::new(),
@@ -79,17 +86,13 @@ impl Supervisor {
     }
 
     async fn serve_until_over(&mut self, events: &mut mpsc::Receiver<LoopEvent>) -> Result<()> {
-        match self.harness.warm_up(&self.io.env) {
-            Some(warm_up) => startup::warm_up(&self.worker, warm_up, &self.io)?,
-            None => self.drive(|route, out| route.start(out))?,
-        }
         self.advance()?;
         while self.state.live().is_some() {
             tokio::select! {
                 // A turn that ended in time is not overtaken by its own deadline.
                 biased;
                 Some(event) = events.recv() => self.handle(event)?,
-                timer = self.timers.next() => self.expire(timer)?,
+                timer = self.timers.next() => self.expire(timer?)?,
             }
             self.advance()?;
             if let Some(timer) = self.timers.long_overdue() {
@@ -131,6 +134,7 @@ impl Supervisor {
                 self.observe(Observation::ScreenStill)?;
             }
             LoopEvent::PersonTyped => self.observe(Observation::PersonTyped)?,
+            LoopEvent::SetUpEnded { failure } => drop(self.tell(Input::SetUpEnded { failure })?),
             LoopEvent::LeftoversEnded => drop(self.tell(Input::LeftoversEnded)?),
             LoopEvent::Verified { task, verification } => {
                 // An amendment's poke may still be behind this event.

@@ -24,6 +24,7 @@ mod relay;
 mod startup;
 pub mod sweep;
 mod timers;
+mod tool_calls;
 pub mod verifier;
 
 use std::fs::File;
@@ -68,6 +69,9 @@ enum LoopEvent {
         too_large: bool,
     },
     WarmedUp,
+    SetUpEnded {
+        failure: Option<String>,
+    },
     Exited {
         pid: u32,
         status: ExitStatus,

@@ -1,62 +1,133 @@
-//! Has a finished turn checked by a child of our own, so that the loop stays free and `stop` ends the checks too.
+//! Has checks and set-up commands run by a child of our own, so that the loop stays free and `stop` ends them too.
 
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tokio::io::BufReader;
 use tokio::process::ChildStdout;
 
-use super::LoopEvent;
 use super::harness_io::HarnessIo;
+use super::{LoopEvent, sweep};
 use crate::adapters::assets::Assets;
+use crate::contract::verify::Verifier;
+use crate::contract::{checks, set_up};
 use crate::error::{Context, Result};
-use crate::model::contract::{Contract, Verification};
-use crate::model::state::State;
-use crate::platform::process::{in_own_group, output_within};
-use crate::platform::wire;
-use crate::store::Worker;
+use crate::model::contract::{Check, Contract, Verification};
+use crate::platform::process::{self, in_own_group, output_within};
+use crate::platform::{env, wire};
+use crate::store::{Home, Worker};
 
-/// For the git calls around the checks.
-const BEYOND_CHECKS: Duration = Duration::from_mins(30);
+/// For the git calls around the commands.
+const BEYOND_COMMANDS: Duration = Duration::from_mins(30);
 
-fn command(worker: &Worker) -> Result<Command> {
-    let mut command = Command::new(Assets::pin(&worker.home)?.exe());
-    command.arg("verify").arg(&worker.dir);
-    Ok(command)
+/// What such a child is to do. It prints its reply as one line of JSON.
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    /// The reply is a [`Verification`]. `task` is the one whose directory gets the findings.
+    Verify { worker_dir: PathBuf, task: Option<u32>, fix_rounds_used: u32 },
+    /// The reply is why it failed, if it did.
+    SetUp { worker_dir: PathBuf },
+    /// Runs these until one fails. The reply is that one, or an error.
+    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration },
 }
 
-/// Verifies an idle worker outside any task, in the caller's environment.
-pub fn verify_now(worker: &Worker, state: &State) -> Result<Verification> {
-    let checking = |contract: &Contract| contract.check_timeout.saturating_mul(contract.checks.len() as u32);
-    let limit = state.contract.as_ref().map(checking).unwrap_or_default().saturating_add(BEYOND_CHECKS);
-    let output = output_within(&mut command(worker)?, b"", limit).doing("verify the work")?;
-    serde_json::from_slice(&output.stdout).doing("read the verification")
+impl Job {
+    /// In the child.
+    pub fn carry_out(self) -> Result<Value> {
+        process::adopt_orphans().doing("become a subreaper")?;
+        let end_leftovers = sweep::end_our_descendants;
+        Ok(match self {
+            Self::Verify { worker_dir, task, fix_rounds_used } => {
+                let worker = &Worker::open(&Home::locate()?, worker_dir)?;
+                json!(Verifier { worker, task, fix_rounds_used, end_leftovers }.verify())
+            }
+            Self::SetUp { worker_dir } => {
+                let worker = Worker::open(&Home::locate()?, worker_dir)?;
+                json!(set_up::run(&worker, end_leftovers).err().map(|error| error.message))
+            }
+            Self::Commands { commands, cwd, limit } => {
+                json!(checks::first_failure(&commands, &cwd, limit, end_leftovers))
+            }
+        })
+    }
+
+    fn command(&self, home: &Home) -> Result<Command> {
+        let mut command = Command::new(Assets::pin(home)?.exe());
+        command.arg("job").env(env::HOME, home.root());
+        Ok(command)
+    }
+
+    /// In the caller's environment.
+    fn run_now<T: DeserializeOwned>(&self, home: &Home, commands: usize, each_within: Duration) -> Result<T> {
+        let limit = each_within.saturating_mul(commands as u32).saturating_add(BEYOND_COMMANDS);
+        let output = output_within(&mut self.command(home)?, json!(self).to_string().as_bytes(), limit)
+            .doing("run the checks")?;
+        serde_json::from_slice(&output.stdout).doing("read what the checks found")
+    }
+
+    /// In the worker's environment. `report` gets the reply, or why there is none.
+    fn start<T: DeserializeOwned>(
+        &self,
+        worker: &Worker,
+        io: &HarnessIo,
+        report: impl FnOnce(Result<T, String>) -> LoopEvent + 'static,
+    ) -> Result<()> {
+        let input = process::file_holding(json!(self).to_string().as_bytes()).doing("start the checks")?;
+        let mut child = in_own_group(&mut self.command(&worker.home)?)
+            .env_clear()
+            .envs(io.env.iter())
+            .stdin(input)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .doing("start the checks")?;
+        let exit = io.children.exit_of(child.id());
+        let queue = io.queue.clone();
+        let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read what the checks found")?;
+        tokio::task::spawn_local(async move {
+            let reply = match output {
+                Some(output) => wire::receive(&mut BufReader::new(output)).await.ok(),
+                None => None,
+            };
+            let reply = match reply {
+                Some(reply) => Ok(reply),
+                None => Err(format!("it ended early ({})", exit.await)),
+            };
+            queue.push(report(reply)).await;
+        });
+        Ok(())
+    }
+}
+
+/// Verifies an idle worker outside any task.
+pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> {
+    let job = Job::Verify { worker_dir: worker.dir.clone(), task: None, fix_rounds_used: 0 };
+    job.run_now(&worker.home, contract.checks.len(), contract.check_timeout)
+}
+
+/// Runs commands in `cwd`, each within `limit`, and returns the first that fails.
+pub fn first_failure(home: &Home, commands: &[String], cwd: &Path, limit: Duration) -> Result<Option<Check>> {
+    if commands.is_empty() {
+        return Ok(None);
+    }
+    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit }.run_now(home, commands.len(), limit)?
 }
 
 /// The verdict arrives as a [`LoopEvent::Verified`].
 pub(super) fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &HarnessIo) -> Result<()> {
-    let mut child = in_own_group(&mut command(worker)?)
-        .args([task, fix_rounds_used].map(|number| number.to_string()))
-        .env_clear()
-        .envs(io.env.iter())
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .doing("start the verification")?;
-    let exit = io.children.exit_of(child.id());
-    let queue = io.queue.clone();
-    let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read the verification")?;
-    tokio::task::spawn_local(async move {
-        let verdict = match output {
-            Some(output) => wire::receive(&mut BufReader::new(output)).await.ok(),
-            None => None,
-        };
-        let verification = match verdict {
-            Some(verification) => verification,
-            None => Verification { error: Some(format!("it ended early ({})", exit.await)), ..Verification::default() },
-        };
-        queue.push(LoopEvent::Verified { task, verification: Box::new(verification) }).await;
-    });
-    Ok(())
+    Job::Verify { worker_dir: worker.dir.clone(), task: Some(task), fix_rounds_used }.start(worker, io, move |reply| {
+        let verification = reply.unwrap_or_else(|why| Verification { error: Some(why), ..Verification::default() });
+        LoopEvent::Verified { task, verification: Box::new(verification) }
+    })
+}
+
+/// Its end arrives as a [`LoopEvent::SetUpEnded`].
+pub(super) fn start_set_up(worker: &Worker, io: &HarnessIo) -> Result<()> {
+    Job::SetUp { worker_dir: worker.dir.clone() }.start(worker, io, |reply| LoopEvent::SetUpEnded {
+        failure: reply.unwrap_or_else(|why| Some(format!("the set-up failed: {why}"))),
+    })
 }

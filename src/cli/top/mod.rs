@@ -143,7 +143,7 @@ async fn carry_out(caller: Caller, order: Order) -> String {
     let done = async {
         Result::Ok(match order {
             Order::Send(worker, prompt) => {
-                let sent = SendTask { worker: worker.spec.target(), prompt, max_time: None }.run(cx).await?;
+                let sent = SendTask::plain(worker.spec.target(), prompt).run(cx).await?;
                 format!("sent {}", sent.task)
             }
             Order::Interrupt(worker) => {

@@ -158,9 +158,13 @@ impl View {
         let (state, colour) = match (&report.attention, report.state) {
             (Some(attention), _) => (attention.kind.to_string(), Color::Yellow),
             _ if row.needs_a_person() => (Outcome::NeedsInput.to_string(), Color::Yellow),
+            _ if report.activity.as_ref().is_some_and(|activity| activity.starts_with("retrying")) => {
+                ("retrying".into(), Color::Yellow)
+            }
             (_, state @ (Status::Running | Status::Starting)) => (state.to_string(), Color::Green),
             (_, state) => (state.to_string(), Color::Reset),
         };
+        let name = report.usage.context_warning().map_or(name.clone(), |full| format!("{name} ({full})"));
         let task = report.task.rsplit('.').next().unwrap_or_default().to_owned();
         let cells = [
             name,

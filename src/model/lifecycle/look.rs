@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Action, Availability, Prompt, Stage, Step, Task, Timer};
+use super::{Action, Availability, Stage, Step, Task, Timer};
 use crate::model::brief;
 use crate::model::decide::Change;
-use crate::model::outcome::{Attention, AttentionKind, Outcome};
+use crate::model::outcome::{Attention, AttentionKind};
 
 const DELIVERED_WITHIN: Duration = Duration::from_secs(90);
 const HELD_UP_AFTER: Duration = Duration::from_secs(10);
@@ -15,9 +15,11 @@ const STALL_WINDOW: Duration = Duration::from_secs(2);
 impl Step<'_> {
     pub(super) fn look(&mut self) {
         self.take_next_task();
+        self.start_harness();
         self.deliver();
         self.keep_timers();
         self.report_attention();
+        self.report_usage();
     }
 
     fn take_next_task(&mut self) {
@@ -26,15 +28,28 @@ impl Step<'_> {
             return;
         }
         self.life.taken = number;
-        self.life.task = Some(Task {
-            number,
-            stage: Stage::Waiting { prompt: Prompt::Task },
-            ending: Outcome::Completed.into(),
-            answer: None,
-            fix_rounds_used: 0,
-            contract_told: None,
-        });
+        self.life.task = Some(Task::new(number));
         self.ask(Action::Begin { task: number });
+        self.return_to_own_model();
+    }
+
+    fn start_harness(&mut self) {
+        let has_setup = self.spec.worktree.as_ref().is_some_and(|worktree| worktree.setup.is_some());
+        let is_set_up = self.journal.checkout.as_ref().is_some_and(|checkout| checkout.is_set_up);
+        match self.life.harness {
+            Availability::Unstarted if has_setup && !is_set_up => {
+                self.life.harness = Availability::SettingUp;
+                self.ask(Action::SetUp);
+            }
+            Availability::Unstarted => {
+                self.life.harness = Availability::Starting;
+                self.ask(Action::StartHarness);
+            }
+            // Nobody waits for it any more, and the end of the run ends it.
+            Availability::SettingUp if self.journal.open.is_empty() => self.record(Change::Park),
+            Availability::SettingUp => self.set_activity(Some("setting up".into())),
+            _ => {}
+        }
     }
 
     /// The contract goes with every prompt, since a person may have cleared or compacted the conversation.
@@ -45,10 +60,10 @@ impl Step<'_> {
         match &task.stage {
             Stage::Waiting { prompt } if self.life.harness == Availability::Ready => {
                 self.actions.push(Action::Submit { task: task.number, prompt: prompt.clone(), contract: words() });
-                task.stage = Stage::Sent { prompt: prompt.clone(), interrupt: false };
+                task.stage = Stage::Sent { prompt: prompt.clone(), halt: None };
                 self.life.harness = Availability::Ours;
             }
-            Stage::Running { interrupt: false } if task.contract_told != version => {
+            Stage::Running { halt: None } if task.contract_told != version => {
                 self.actions.extend(words().map(Action::TellContract));
             }
             _ => return,
@@ -61,7 +76,8 @@ impl Step<'_> {
         let has_pane = self.spec.has_pane();
         let has_dialog = self.life.dialog.is_some();
         let is_loading = self.life.is_starting() && !has_dialog;
-        let is_undelivered = matches!(self.life.stage(), Some(Stage::Waiting { .. } | Stage::Sent { .. }));
+        let is_undelivered = matches!(self.life.stage(), Some(Stage::Waiting { .. } | Stage::Sent { .. }))
+            && self.life.harness != Availability::SettingUp;
         let is_occupied = self.life.harness == Availability::Occupied;
         let is_held = has_dialog || is_occupied || matches!(self.life.harness, Availability::Paused(_));
 
@@ -78,7 +94,7 @@ impl Step<'_> {
         }
     }
 
-    fn run_while(&mut self, condition: bool, timer: Timer, after: Duration) {
+    pub(super) fn run_while(&mut self, condition: bool, timer: Timer, after: Duration) {
         if !condition {
             self.stop_timer(timer);
         } else if !self.life.timers.contains(&timer) {
@@ -91,15 +107,30 @@ impl Step<'_> {
         if let Some(task) = self.recorded().filter(|open| open.held != attention).map(|open| open.number) {
             self.record(Change::Hold { task, attention });
         }
+        let attention = match self.life.stage() {
+            Some(Stage::Limited(attention)) => Some(attention.clone()),
+            _ => None,
+        };
+        if let Some(task) = self.recorded().filter(|open| open.limited != attention).map(|open| open.number) {
+            self.record(Change::Limit { task, attention });
+        }
+    }
+
+    fn report_usage(&mut self) {
+        let (Some(task), Some(open)) = (&self.life.task, self.recorded()) else { return };
+        let usage = task.ending.usage + task.turn_usage;
+        if open.used.unwrap_or_default() != usage {
+            self.record(Change::Used { task: task.number, usage });
+        }
     }
 
     fn attention(&self) -> Option<Attention> {
         let dialog = self.life.dialog.as_ref().and_then(|dialog| dialog.shown.clone());
         match (self.life.stage()?, dialog, &self.life.harness) {
-            (Stage::Clearing { .. } | Stage::Verifying, ..) => None,
-            (_, Some(message), _) => Some(Attention { kind: AttentionKind::Blocked, message }),
+            (Stage::Limited(_) | Stage::Clearing { .. } | Stage::Verifying, ..) => None,
+            (_, Some(message), _) => Some(AttentionKind::Blocked.because(message)),
             (Stage::Waiting { .. } | Stage::Sent { .. }, _, Availability::Paused(reason)) => {
-                Some(Attention { kind: AttentionKind::Paused, message: reason.clone() })
+                Some(AttentionKind::Paused.because(reason))
             }
             _ => None,
         }

@@ -3,23 +3,27 @@
 //! A queued task is *waiting* until the harness is ready, and *sent* until the harness has accepted it. It is then
 //! *running*, under its deadline. Without a contract, the end of the turn is its outcome. With one, the task is
 //! *clearing* while what the turn left running is ended, and then *verifying*. A broken contract sends it back to
-//! *waiting*, with the evidence as its prompt, for as long as it has fix rounds.
+//! *waiting*, with the evidence as its prompt, for as long as it has fix rounds. So does an answer that misfits its
+//! schema, and a usage limit, after the task has been *limited* until the reset.
 //!
-//! [`news`] has what each input does to a task, and [`look`] what the resulting state calls for.
+//! [`news`] has what each input does to a task, [`verdict`] what the end of a turn leads to, [`limits`] the ways past
+//! a limit, and [`look`] what the resulting state calls for.
 
+mod limits;
 mod look;
 mod news;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod vocabulary;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use vocabulary::{Action, Input, Prompt, Timer};
 
 use super::decide::Change;
-use super::outcome::{Ending, Outcome};
+use super::outcome::{Attention, Ending, Outcome, Usage};
 use super::spec::Spec;
 use super::state::{OpenTask, State};
 
@@ -33,6 +37,7 @@ pub struct Lifecycle {
     dialog: Option<Dialog>,
     /// Until it has, a harness that exits has failed to launch, and has not crashed.
     has_accepted_a_task: bool,
+    is_on_fallback: bool,
     timers: BTreeSet<Timer>,
 }
 
@@ -44,12 +49,40 @@ struct Task {
     /// What its turns have come to so far.
     ending: Ending,
     answer: Option<String>,
+    /// By the turn under way, which is not in `ending` yet.
+    turn_usage: Usage,
     fix_rounds_used: u32,
+    misfits: u32,
+    tool_calls: u32,
+    /// How many of the fallback models it has turned to since it last waited.
+    fallbacks_used: usize,
+    /// Of the limits that it has met since then.
+    earliest_reset: Option<SystemTime>,
+    waits: u32,
     /// The version of the contract that its turn has been given.
     contract_told: Option<u32>,
 }
 
-/// Where a task is in its life. `interrupt` means that a caller has asked for that.
+impl Task {
+    fn new(number: u32) -> Self {
+        Self {
+            number,
+            stage: Stage::Waiting { prompt: Prompt::Task },
+            ending: Outcome::Completed.into(),
+            answer: None,
+            turn_usage: Usage::default(),
+            fix_rounds_used: 0,
+            misfits: 0,
+            tool_calls: 0,
+            fallbacks_used: 0,
+            earliest_reset: None,
+            waits: 0,
+            contract_told: None,
+        }
+    }
+}
+
+/// Where a task is in its life.
 #[derive(Clone, Debug, PartialEq)]
 enum Stage {
     Waiting {
@@ -57,11 +90,12 @@ enum Stage {
     },
     Sent {
         prompt: Prompt,
-        interrupt: bool,
+        halt: Option<Halt>,
     },
     Running {
-        interrupt: bool,
+        halt: Option<Halt>,
     },
+    Limited(Attention),
     /// With no `outcome` yet, verification follows.
     Clearing {
         outcome: Option<Outcome>,
@@ -69,10 +103,21 @@ enum Stage {
     Verifying,
 }
 
+/// Why we want a turn to end early, from the weakest reason to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Halt {
+    Outage,
+    TooManyToolCalls,
+    Interrupt,
+}
+
 /// Whether the harness can take a prompt.
 #[derive(Clone, Debug, Default, PartialEq)]
 enum Availability {
     #[default]
+    Unstarted,
+    /// It starts once the worktree's set-up command has succeeded.
+    SettingUp,
     Starting,
     Ready,
     /// It has our prompt, and has not said that it is ready again.
@@ -145,6 +190,12 @@ impl Step<'_> {
     fn move_to(&mut self, stage: Stage) {
         if let Some(task) = &mut self.life.task {
             task.stage = stage;
+        }
+    }
+
+    fn set_activity(&mut self, activity: Option<String>) {
+        if let Some(task) = self.recorded().filter(|open| open.activity != activity).map(|open| open.number) {
+            self.record(Change::Activity { task, activity });
         }
     }
 

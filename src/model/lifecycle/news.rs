@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Action, Availability, Dialog, Input, Prompt, Stage, Step, Timer};
-use crate::model::brief;
-use crate::model::contract::Verification;
+use super::{Action, Availability, Dialog, Halt, Input, Prompt, Stage, Step, Task, Timer};
 use crate::model::decide::Change;
-use crate::model::outcome::{Ending, FailureKind, Outcome};
-use crate::model::turn::{Turn, TurnEnd};
+use crate::model::outcome::{FailureKind, Outcome, Usage};
 use crate::text;
 
 const DIALOG_DRAWN_AFTER: Duration = Duration::from_millis(500);
@@ -16,13 +13,16 @@ impl Step<'_> {
     pub(super) fn take(&mut self, input: Input) {
         match input {
             Input::Look => self.look(),
+            Input::SetUpEnded { failure } => self.set_up_ended(failure),
             Input::Ready => self.harness_is(Availability::Ready),
             Input::Occupied => self.harness_is(Availability::Occupied),
             Input::Paused(reason) => self.harness_is(Availability::Paused(reason)),
             Input::Accepted => self.accepted(),
             Input::Returned => self.returned(),
             Input::Retrying(why) => self.retrying(why),
-            Input::TurnEnded { turn, summary, question } => self.turn_ended(*turn, summary, question),
+            Input::Used(usage) => self.used(usage),
+            Input::ToolCall => self.count_tool_call(),
+            Input::TurnEnded { turn, summary, question, fit } => self.turn_ended(*turn, summary, question, fit),
             Input::HarnessExited { by_choice, status } => self.harness_exited(by_choice, &status),
             Input::DialogOpened { title } => self.dialog_opened(&title),
             Input::DialogSeen { title, screen } => self.dialog_seen(title, &screen),
@@ -35,7 +35,22 @@ impl Step<'_> {
         }
     }
 
+    fn set_up_ended(&mut self, failure: Option<String>) {
+        match failure {
+            _ if self.life.harness != Availability::SettingUp => {}
+            Some(why) => self.ask(Action::GiveUp(FailureKind::Launch.because(why))),
+            None => {
+                self.life.harness = Availability::Unstarted;
+                self.record(Change::SetUp);
+                self.set_activity(None);
+            }
+        }
+    }
+
     fn harness_is(&mut self, availability: Availability) {
+        if self.life.harness == Availability::SettingUp {
+            return;
+        }
         if self.life.is_starting() {
             self.close_dialog();
             self.record(Change::Ready);
@@ -44,8 +59,8 @@ impl Step<'_> {
     }
 
     fn accepted(&mut self) {
-        let Some(&Stage::Sent { interrupt, .. }) = self.life.stage() else { return };
-        self.move_to(Stage::Running { interrupt });
+        let Some(&Stage::Sent { halt, .. }) = self.life.stage() else { return };
+        self.move_to(Stage::Running { halt });
         self.life.harness = Availability::Ours;
         self.life.has_accepted_a_task = true;
         // Fix rounds run on the first round's clock.
@@ -53,14 +68,14 @@ impl Step<'_> {
             self.start_timer(Timer::Deadline, first_round.max_time);
             self.record(Change::Accepted { task: first_round.number });
         }
-        if interrupt {
+        if halt.is_some() {
             self.ask(Action::InterruptTurn);
         }
     }
 
     fn returned(&mut self) {
         match self.life.stage().cloned() {
-            Some(Stage::Sent { interrupt: true, .. }) => self.finish(Outcome::Interrupted),
+            Some(Stage::Sent { halt: Some(Halt::Interrupt), .. }) => self.finish(Outcome::Interrupted),
             Some(Stage::Sent { prompt, .. }) => self.move_to(Stage::Waiting { prompt }),
             _ => {}
         }
@@ -68,97 +83,34 @@ impl Step<'_> {
 
     fn retrying(&mut self, why: Option<String>) {
         if matches!(self.life.stage(), Some(Stage::Sent { .. } | Stage::Running { .. })) {
+            self.watch_for_outage(why.is_some());
             self.set_activity(why.map(|why| format!("retrying: {}", text::line(&why, 200))));
         }
     }
 
-    fn turn_ended(&mut self, turn: Turn, summary: Option<String>, question: Option<String>) {
-        let Some(task) = &mut self.life.task else { return };
-        let (Stage::Sent { interrupt, .. } | Stage::Running { interrupt }) = task.stage else { return };
-        let has_contract = self.journal.contract.is_some();
-        task.answer = turn.answer;
-        task.ending.usage += turn.usage;
-        task.ending.model = turn.model.or(task.ending.model.take());
-        task.ending.summary = summary.or(task.ending.summary.take());
-        let outcome = match turn.end {
-            TurnEnd::Failed(failure) => {
-                task.ending.error = Some(failure);
-                Some(Outcome::Failed)
-            }
-            TurnEnd::Interrupted => Some(Outcome::Interrupted),
-            TurnEnd::Answered if question.is_some() => {
-                task.ending.summary = question;
-                Some(Outcome::NeedsInput)
-            }
-            TurnEnd::Answered if !has_contract => Some(Outcome::Completed),
-            // The answer overtook the interrupt, but the checks and fix rounds are still to come.
-            TurnEnd::Answered if interrupt => Some(Outcome::Interrupted),
-            TurnEnd::Answered => None,
-        };
-        match outcome {
-            Some(outcome) if !has_contract => self.finish(outcome),
-            outcome => self.clear(outcome),
+    fn used(&mut self, usage: Usage) {
+        if let Some(Task { stage: Stage::Sent { .. } | Stage::Running { .. }, turn_usage, .. }) = &mut self.life.task {
+            *turn_usage = usage;
         }
-    }
-
-    fn clear(&mut self, outcome: Option<Outcome>) {
-        self.move_to(Stage::Clearing { outcome });
-        self.ask(Action::EndLeftovers);
-    }
-
-    fn leftovers_ended(&mut self) {
-        match self.life.stage() {
-            Some(&Stage::Clearing { outcome: Some(outcome) }) => self.finish(outcome),
-            Some(Stage::Clearing { outcome: None }) => self.verify(),
-            _ => {}
-        }
-    }
-
-    fn verify(&mut self) {
-        let Some(task) = &mut self.life.task else { return };
-        task.stage = Stage::Verifying;
-        self.actions.push(Action::Verify { task: task.number, fix_rounds_used: task.fix_rounds_used });
-        self.set_activity(Some("verifying".into()));
-    }
-
-    fn verified(&mut self, number: u32, found: Verification) {
-        let (Some(task), Some(contract)) = (&mut self.life.task, &self.journal.contract) else { return };
-        if task.number != number || task.stage != Stage::Verifying {
-            return;
-        }
-        if found.error.is_none() && found.contract_version != contract.version {
-            // It was amended while the checks ran, and the verdict must be on the terms that now hold.
-            return self.verify();
-        }
-        self.actions.push(Action::NoteVerdict { task: number, verdict: brief::verdict(&found) });
-        let holds = found.holds();
-        let can_be_fixed = found.error.is_none() && task.fix_rounds_used < contract.fix_rounds;
-        let evidence = brief::evidence(&found);
-        task.ending.verification = Some(found);
-        if holds {
-            return self.finish(Outcome::Completed);
-        }
-        if !can_be_fixed {
-            return self.finish(Outcome::Rejected);
-        }
-        task.fix_rounds_used += 1;
-        let round = format!("fix round {} of {}", task.fix_rounds_used, contract.fix_rounds);
-        task.stage = Stage::Waiting { prompt: Prompt::FixRequest(brief::fix_request(&round, &evidence)) };
-        self.set_activity(Some(round));
     }
 
     fn interrupt(&mut self, number: u32) {
         let Some(task) = self.life.task.as_mut().filter(|task| task.number == number) else { return };
         match &mut task.stage {
-            Stage::Waiting { .. } => self.finish(Outcome::Interrupted),
-            Stage::Sent { interrupt, .. } => *interrupt = true,
-            Stage::Running { interrupt } => {
-                *interrupt = true;
-                self.ask(Action::InterruptTurn);
-            }
+            Stage::Waiting { prompt: Prompt::Task } => self.finish(Outcome::Interrupted),
+            // An earlier turn may have left something running. The verifier and its checks are leftovers too.
+            Stage::Waiting { .. } | Stage::Limited(_) | Stage::Verifying => self.conclude(Outcome::Interrupted),
+            Stage::Sent { .. } | Stage::Running { .. } => self.halt(Halt::Interrupt),
             Stage::Clearing { outcome } => *outcome = outcome.or(Some(Outcome::Interrupted)),
-            // The verifier and its checks are leftovers like any other.
-            Stage::Verifying => self.clear(Some(Outcome::Interrupted)),
+        }
+    }
+
+    pub(super) fn halt(&mut self, reason: Halt) {
+        let Some(task) = &mut self.life.task else { return };
+        let (Stage::Sent { halt, .. } | Stage::Running { halt }) = &mut task.stage else { return };
+        *halt = Some(reason).max(*halt);
+        if matches!(task.stage, Stage::Running { .. }) {
+            self.ask(Action::InterruptTurn);
         }
     }
 
@@ -217,26 +169,14 @@ impl Step<'_> {
                 let stops = self.spec.limits.deadline_stops;
                 self.actions.extend(self.life.task().map(|task| Action::PassDeadline { task, stops }));
             }
+            Timer::Outage => self.halt(Halt::Outage),
+            Timer::Reset => self.go_on_after_reset(),
             Timer::Park => self.record(Change::Park),
-        }
-    }
-
-    fn set_activity(&mut self, activity: Option<String>) {
-        if let Some(task) = self.recorded().filter(|open| open.activity != activity).map(|open| open.number) {
-            self.record(Change::Activity { task, activity });
         }
     }
 
     /// `what` follows the harness's name.
     fn give_up(&mut self, kind: FailureKind, what: &str) {
         self.ask(Action::GiveUp(kind.because(format!("{} {what}", self.spec.harness))));
-    }
-
-    fn finish(&mut self, outcome: Outcome) {
-        let Some(task) = self.life.task.take() else { return };
-        self.stop_timer(Timer::Deadline);
-        self.stop_timer(Timer::Delivery);
-        let ending = Box::new(Ending { outcome, ..task.ending });
-        self.ask(Action::Finish { task: task.number, ending, answer: task.answer });
     }
 }

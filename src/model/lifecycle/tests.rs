@@ -1,15 +1,17 @@
 //! Every state against every input, and what must hold whatever comes in whatever order.
 
 use std::fmt::Write;
-use std::time::SystemTime;
 
 use proptest::prelude::*;
 
 use super::*;
+use crate::model::checkout::Checkout;
 use crate::model::contract::{Contract, Verification, Violation};
 use crate::model::decide::decide;
 use crate::model::options::Backend;
-use crate::model::outcome::{FailureKind, Text};
+use crate::model::outcome::{Failure, FailureKind, Text};
+use crate::model::schema::Fit;
+use crate::model::spec::{SetUp, Worktree};
 use crate::model::turn::{Turn, TurnEnd};
 
 /// A supervisor that does no I/O: it keeps the journal in memory.
@@ -22,9 +24,15 @@ struct Rig {
 
 impl Rig {
     fn new(backend: Backend, has_contract: bool) -> Self {
-        let mut spec = Spec { backend, ..Spec::example() };
-        spec.limits.deadline_stops = backend == Backend::Process;
+        Self::with(has_contract, |spec| spec.backend = backend)
+    }
+
+    fn with(has_contract: bool, adjust: impl FnOnce(&mut Spec)) -> Self {
+        let mut spec = Spec::example();
+        adjust(&mut spec);
+        spec.limits.deadline_stops = !spec.has_pane();
         let mut rig = Self { life: Lifecycle::default(), spec, journal: State::default() };
+        rig.journal.checkout = rig.spec.worktree.as_ref().map(|_| Checkout::new("base".into()));
         if has_contract {
             rig.amend();
         }
@@ -101,8 +109,11 @@ impl Rig {
             _ if self.journal.live().is_none() => return format!("{}", self.journal.status()),
             None => "no task".into(),
             Some(Stage::Waiting { .. }) => "waiting".into(),
-            Some(Stage::Sent { interrupt, .. }) => format!("sent{}", if *interrupt { ", to interrupt" } else { "" }),
-            Some(Stage::Running { interrupt }) => format!("running{}", if *interrupt { ", interrupting" } else { "" }),
+            Some(Stage::Sent { halt: None, .. }) => "sent".into(),
+            Some(Stage::Sent { halt: Some(why), .. }) => format!("sent, to halt for {why:?}"),
+            Some(Stage::Running { halt: None }) => "running".into(),
+            Some(Stage::Running { halt: Some(why) }) => format!("running, halting for {why:?}"),
+            Some(Stage::Limited(_)) => "limited".into(),
             Some(Stage::Clearing { outcome: Some(outcome) }) => format!("clearing for {outcome}"),
             Some(Stage::Clearing { outcome: None }) => "clearing".into(),
             Some(Stage::Verifying) => "verifying".into(),
@@ -122,6 +133,13 @@ fn brief(action: &Action) -> String {
         Action::Record(Change::Hold { attention: Some(attention), .. }) => format!("hold as {}", attention.kind),
         Action::Record(Change::Hold { attention: None, .. }) => "lift the hold".into(),
         Action::Record(Change::Activity { activity, .. }) => format!("show {:?}", activity.as_deref().unwrap_or("")),
+        Action::Record(Change::Limit { attention, .. }) => {
+            if attention.is_some() { "hold as limited" } else { "lift the limit" }.into()
+        }
+        Action::UseModel(model) => format!("use {}", model.as_deref().unwrap_or("its own model")),
+        Action::AwaitReset { at, at_least } => {
+            format!("+Reset ({}at least {at_least:?})", if at.is_some() { "as given, " } else { "" })
+        }
         Action::Record(change) => format!("record {}", variant(change)),
         Action::Submit { prompt, contract: Some(_), .. } => format!("Submit {} and contract", variant(prompt)),
         Action::Submit { prompt, .. } => format!("Submit {}", variant(prompt)),
@@ -138,7 +156,15 @@ fn inputs() -> Vec<(&'static str, Input)> {
         turn: Box::new(Turn { end, ..Turn::default() }),
         summary: None,
         question: question.map(Into::into),
+        fit: None,
     };
+    let answered = |fit| Input::TurnEnded {
+        turn: Box::new(Turn { end: TurnEnd::Answered, ..Turn::default() }),
+        summary: None,
+        question: None,
+        fit: Some(fit),
+    };
+    let limit = |resets_at| TurnEnd::Failed(Failure { resets_at, ..Failure::of_request(Some(429), "limit") });
     let verified = |task, found| Input::Verified { task, verification: Box::new(found) };
     let holds = || Verification { contract_version: 1, ..Verification::default() };
     let violations = vec![Violation { path: "a".into(), reason: "forbidden".into() }];
@@ -146,6 +172,8 @@ fn inputs() -> Vec<(&'static str, Input)> {
         ("another task is queued", Input::Look),
         ("the contract is amended", Input::Look),
         ("stop", Input::Look),
+        ("the set-up succeeds", Input::SetUpEnded { failure: None }),
+        ("the set-up fails", Input::SetUpEnded { failure: Some("exit 1".into()) }),
         ("ready", Input::Ready),
         ("occupied", Input::Occupied),
         ("paused", Input::Paused("after Esc".into())),
@@ -153,6 +181,13 @@ fn inputs() -> Vec<(&'static str, Input)> {
         ("returned", Input::Returned),
         ("retrying", Input::Retrying(Some("529".into()))),
         ("the turn is answered", ended(TurnEnd::Answered, None)),
+        ("tokens are used", Input::Used(Usage { input_tokens: Some(100), ..Usage::default() })),
+        ("a tool is called", Input::ToolCall),
+        ("the answer fits", answered(Fit::Fits)),
+        ("the answer misfits", answered(Fit::Misfit("no JSON".into()))),
+        ("a limit, with its reset", ended(limit(Some(SystemTime::UNIX_EPOCH)), None)),
+        ("a limit", ended(limit(None), None)),
+        ("an outage", ended(TurnEnd::Failed(Failure::of_request(Some(529), "overloaded")), None)),
         ("the turn asks", ended(TurnEnd::Answered, Some("Which?"))),
         ("the turn fails", ended(TurnEnd::Failed(FailureKind::Api.because("400")), None)),
         ("the turn is interrupted", ended(TurnEnd::Interrupted, None)),
@@ -175,6 +210,8 @@ fn inputs() -> Vec<(&'static str, Input)> {
         ("timer Delivery", Input::Expired(Timer::Delivery)),
         ("timer HeldUp", Input::Expired(Timer::HeldUp)),
         ("timer Deadline", Input::Expired(Timer::Deadline)),
+        ("timer Outage", Input::Expired(Timer::Outage)),
+        ("timer Reset", Input::Expired(Timer::Reset)),
         ("timer Park", Input::Expired(Timer::Park)),
     ]
 }
@@ -187,7 +224,34 @@ fn states() -> Vec<(&'static str, Rig)> {
     let clearing = under_contract.clone().after(&["the turn is answered", "ready"]);
     let verifying = clearing.clone().after(&["leftovers are ended"]);
     let fixing = verifying.clone().after(&["the contract is broken"]);
+    let setting_up = Rig::with(true, |spec| {
+        let setup = Some(SetUp { command: "make".into(), timeout: Duration::MAX });
+        spec.worktree = Some(Worktree {
+            root: "/".into(),
+            branch: "b".into(),
+            origin: "/".into(),
+            base_commit: "base".into(),
+            setup,
+        });
+    });
+    let resourceful = Rig::with(false, |spec| {
+        spec.fallback_models = vec!["spare".into()];
+        spec.limits.waits_for_reset = true;
+        spec.limits.max_tool_calls = Some(1);
+    });
+    let resourceful = resourceful.after(&["ready", "accepted"]);
+    let on_fallback = resourceful.clone().after(&["a limit, with its reset", "ready", "accepted"]);
+    let misfit = ["the answer misfits", "ready", "accepted"];
     vec![
+        ("setting up", setting_up),
+        ("running, with a fallback, leave to wait and one tool call", resourceful.clone()),
+        ("retrying, with a fallback", resourceful.clone().after(&["retrying"])),
+        ("halting an outage", resourceful.clone().after(&["retrying", "timer Outage"])),
+        ("out of tool calls", resourceful.clone().after(&["a tool is called"])),
+        ("past its tool calls", resourceful.after(&["a tool is called", "a tool is called"])),
+        ("running on the fallback", on_fallback.clone()),
+        ("limited", on_fallback.after(&["a limit", "ready"])),
+        ("answering for the third time", running.clone().after(&misfit).after(&misfit)),
         ("starting, headless", headless.clone()),
         ("starting in a pane", pane.clone()),
         ("a dialog at the start, headless", headless.clone().after(&["a dialog opens"])),
@@ -256,10 +320,12 @@ proptest! {
         let mut rig = states().swap_remove(state).1;
         for input in walk {
             rig.meet(input);
-            // The rig answers no action by itself, and a supervisor ends leftovers within seconds.
-            let is_waited_for = matches!(rig.life.stage(), Some(Stage::Clearing { .. } | Stage::Verifying));
+            // The rig answers no action by itself, and those that these stages wait for have limits of their own.
+            let is_waited_for = matches!(rig.life.stage(), Some(Stage::Clearing { .. } | Stage::Verifying))
+                || rig.life.harness == Availability::SettingUp;
             if !rig.spec.has_pane() && !rig.journal.open.is_empty() && !is_waited_for {
-                let limits = [Timer::Start, Timer::Delivery, Timer::Deadline];
+                let is_limited = matches!(rig.life.stage(), Some(Stage::Limited(_)));
+                let limits = if is_limited { &[Timer::Reset][..] } else { &[Timer::Start, Timer::Delivery, Timer::Deadline] };
                 prop_assert!(limits.iter().any(|timer| rig.life.timers.contains(timer)), "{:?}", rig.life);
             }
         }
@@ -282,4 +348,29 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_task_that_is_ended_from_outside_reports_what_it_had_used() {
+    for end in ["stop", "timer Deadline", "the harness is killed", "the turn is interrupted"] {
+        let rounds =
+            ["ready", "accepted", "tokens are used", "the answer misfits", "ready", "accepted", "tokens are used"];
+        let rig = Rig::new(Backend::Process, false).after(&rounds).after(&[end]);
+        assert_eq!((rig.journal.open.len(), rig.journal.usage.input_tokens), (0, Some(200)), "{end}");
+    }
+}
+
+#[test]
+fn waiting_for_a_limit_that_is_never_lifted_comes_to_an_end() {
+    let mut rig = Rig::with(false, |spec| spec.limits.waits_for_reset = true);
+    let mut waited = Duration::ZERO;
+    while !rig.journal.open.is_empty() {
+        rig = rig.after(&["timer Reset", "ready", "accepted"]);
+        for action in rig.meet("a limit") {
+            if let Action::AwaitReset { at_least, .. } = action {
+                waited += at_least;
+            }
+        }
+    }
+    assert_eq!((rig.journal.last_outcome, waited.as_secs() / 3600), (Some(Outcome::Failed), 24));
 }

@@ -1,10 +1,11 @@
 //! What a task's lifecycle is told, and what it asks for in return.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::model::contract::Verification;
 use crate::model::decide::Change;
-use crate::model::outcome::{Ending, Failure};
+use crate::model::outcome::{Ending, Failure, Usage};
+use crate::model::schema::Fit;
 use crate::model::turn::Turn;
 
 /// Something that has happened to a supervisor.
@@ -13,6 +14,10 @@ pub enum Input {
     /// All news is in. Only this starts anything, so that nothing acts on half of what a harness has said.
     Look,
 
+    /// The answer to [`Action::SetUp`].
+    SetUpEnded {
+        failure: Option<String>,
+    },
     /// The harness can take a prompt.
     Ready,
     /// It is running a turn that is not ours.
@@ -24,11 +29,17 @@ pub enum Input {
     Returned,
     /// Why it is trying a request again, or `None` once that has worked.
     Retrying(Option<String>),
-    /// `summary` and `question` are what the worker left with `harness-done` and `harness-ask`.
+    /// All that the turn has used so far.
+    Used(Usage),
+    /// The harness asks whether a tool call may run.
+    ToolCall,
+    /// `summary` and `question` are what the worker left with `harness-done` and `harness-ask`. `fit` is set if the
+    /// task has a schema.
     TurnEnded {
         turn: Box<Turn>,
         summary: Option<String>,
         question: Option<String>,
+        fit: Option<Fit>,
     },
     /// `by_choice` is false after a signal.
     HarnessExited {
@@ -68,10 +79,15 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Record(Change),
+    /// Run the worktree's set-up command.
+    SetUp,
+    StartHarness,
     /// The prompts from here on belong to this task.
     Begin {
         task: u32,
     },
+    /// For the prompts from here on. `None` is the worker's own.
+    UseModel(Option<String>),
     /// `contract` is to follow the prompt.
     Submit {
         task: u32,
@@ -82,6 +98,7 @@ pub enum Action {
     TellContract(String),
     Steer(String),
     RefuseSteer,
+    RefuseToolCall,
     InterruptTurn,
     /// Answered by [`Input::DialogSeen`].
     ReadDialog {
@@ -96,7 +113,8 @@ pub enum Action {
         fix_rounds_used: u32,
     },
     /// For `why`.
-    NoteVerdict {
+    Note {
+        rule: &'static str,
         task: u32,
         verdict: String,
     },
@@ -114,6 +132,14 @@ pub enum Action {
     GiveUp(Failure),
     StartTimer(Timer, Duration),
     StopTimer(Timer),
+    /// Keeps the time that it has left.
+    PauseTimer(Timer),
+    ResumeTimer(Timer),
+    /// Starts [`Timer::Reset`] on the calendar's clock, which goes on while the machine sleeps.
+    AwaitReset {
+        at: Option<SystemTime>,
+        at_least: Duration,
+    },
 }
 
 /// The text of one turn.
@@ -122,6 +148,8 @@ pub enum Prompt {
     /// As its sender wrote it.
     Task,
     FixRequest(String),
+    /// After a limit or an outage. The conversation holds the task already.
+    Continue,
 }
 
 /// A limit on one wait. An idle worker in a pane has none running.
@@ -139,6 +167,10 @@ pub enum Timer {
     HeldUp,
     /// The task's own time limit.
     Deadline,
+    /// The harness has only retried for long enough to try another model.
+    Outage,
+    /// A usage limit should be lifted by now.
+    Reset,
     /// A headless worker has been idle for long enough to give up its processes.
     Park,
 }

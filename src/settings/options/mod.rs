@@ -11,9 +11,9 @@ use declaration::Offer::{Flag, HarnessSetting, ProjectSetting, RoleKey, Setting,
 use declaration::declare_options;
 pub use declaration::{Declaration, OptionSet, Place};
 pub use in_files::{HasOptions, WithOptions};
-pub use value::{Accumulating, PerHarness, Shape, TimeSpan};
+pub use value::{Accumulating, PerHarness, SchemaSource, Shape, TimeSpan};
 
-use crate::model::options::{Access, Backend, Layout};
+use crate::model::options::{Access, Backend, Layout, OnLimit};
 
 declare_options! {
     /// How a worker is to run. What is unset is left to the next source of defaults.
@@ -26,6 +26,8 @@ declare_options! {
         /// The model, as the harness names it [default: the harness's own]
         model: Option<PerHarness> =
             [Flag("model", "MODEL"), ToolField("model", ""), RoleKey, ProjectSetting, HarnessSetting("model")],
+        /// A model to go on with after a usage limit or an outage; repeat it for more
+        fallback_models: Vec<String> = [Flag("fallback-model", "MODEL"), RoleKey],
         /// The reasoning effort, as the harness names it [default: the harness's own]
         effort: Option<PerHarness> =
             [Flag("effort", "EFFORT"), ToolField("effort", ""), RoleKey, ProjectSetting, HarnessSetting("effort")],
@@ -40,11 +42,22 @@ declare_options! {
             [Flag("max-time", "DUR"), ToolField("maxMinutes", "1 to 120; default 15"), RoleKey, Setting],
         /// The budget of each task of a headless claude; 0 lifts it [default: 0.50]
         max_budget_usd: Option<f64> = [Flag("max-budget-usd", "N")],
+        /// The most tool calls that a task may make [default: any number]
+        max_tool_calls: Option<u32> = [Flag("max-tool-calls", "N"), RoleKey],
+        /// What a task does at a usage limit [default: fail]
+        on_limit: Option<OnLimit> = [Flag("on-limit", "WHAT"), RoleKey, Setting],
+        /// A JSON Schema that each answer must fit; the result gains `data`
+        schema: Option<SchemaSource> =
+            [Flag("schema", "FILE"), ToolField("schema", "A JSON Schema, or its file, that the answer must fit"), RoleKey],
+        /// Give the worker the diff of another worker, or of a git range
+        diff_of: Option<String> = [Flag("diff-of", "NAME|RANGE"), ToolField("diffOf", "A worker or git range whose diff it is given")],
         /// An argument for the harness itself; repeat it for more
         harness_args: Accumulating = [Flag("harness-arg", "ARG"), HarnessSetting("args")],
         /// Give the worker a git branch and worktree of its own, from your HEAD
         worktree: bool =
             [Flag("worktree", ""), ToolField("worktree", "Work on a git branch and checkout of its own"), RoleKey],
+        /// Start the worktree at this commit, or at another worker's verified work; implies --worktree
+        from: Option<String> = [Flag("from", "REF"), ToolField("from", "A commit or worker to start its worktree at")],
     }
 }
 
@@ -60,7 +73,9 @@ declare_options! {
         checks: Vec<String> = [Flag("check", "CMD"), ToolField("checks", "Shell commands that must pass")],
         /// How often a broken contract goes back to the worker [default: 0]
         fix_rounds: Option<u32> = [Flag("fix-rounds", "N"), ToolField("fixRounds", "Retries when those are broken")],
-        /// The time limit of each check [default: 10m]
+        /// A shell command that runs once in a new worktree, before the first task
+        setup: Option<String> = [Flag("setup", "CMD")],
+        /// The time limit of each check, and of the set-up [default: 10m]
         check_timeout: Option<TimeSpan> = [Flag("check-timeout", "DUR")],
     }
 }

@@ -1,13 +1,17 @@
 //! The types that an option can have.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::adapters::Harness;
-use crate::model::options::{Access, Backend, Choice, Layout};
+use crate::error::{Kind, Result};
+use crate::model::options::{Access, Backend, Choice, Layout, OnLimit};
+use crate::model::schema::Schema;
+use crate::settings::file;
 
 /// What a front end needs to know of an option's type.
 #[derive(Clone, Copy)]
@@ -56,6 +60,32 @@ impl PerHarness {
     }
 }
 
+/// A JSON Schema as it is given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "this is neither a schema nor a file's name; write one of them")]
+pub enum SchemaSource {
+    /// A file's name, or the schema as JSON text.
+    Text(String),
+    Written(Map<String, Value>),
+}
+
+impl SchemaSource {
+    /// A file's name starts at `dir`.
+    pub fn load(&self, dir: &Path) -> Result<Schema> {
+        let (name, json) = match self {
+            Self::Written(schema) => ("the schema".into(), Ok(Value::Object(schema.clone()))),
+            Self::Text(text) if text.trim_start().starts_with('{') => ("the schema".into(), serde_json::from_str(text)),
+            Self::Text(name) => (name.clone(), serde_json::from_str(&file::read_required(&dir.join(name))?)),
+        };
+        let json =
+            json.map_err(|error| Kind::Config.error(format!("{name} is not JSON: {error}"), "correct that place"))?;
+        Schema::new(json).map_err(|why| {
+            Kind::Config
+                .error(format!("{name} is no usable JSON Schema: {why}"), "correct it; a `$ref` must stay inside it")
+        })
+    }
+}
+
 macro_rules! single_values {
     ($($type:ty => $shape:expr,)+) => {$(
         impl OptionValue for Option<$type> {
@@ -76,6 +106,8 @@ single_values! {
     TimeSpan => Shape::Duration,
     Access => Shape::OneOf(Access::CHOICES),
     Backend => Shape::OneOf(Backend::CHOICES),
+    OnLimit => Shape::OneOf(OnLimit::CHOICES),
+    SchemaSource => Shape::Path,
     Layout => Shape::OneOf(Layout::CHOICES),
 }
 

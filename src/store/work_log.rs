@@ -1,0 +1,47 @@
+//! A task's `work.jsonl`. It is apart from the journal, so that whoever only waits for the outcome is not woken by it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::{Worker, files};
+use crate::error::{Context, Result};
+use crate::model::work::{Work, WorkKind};
+use crate::text;
+
+const MAX_TEXT: usize = 4 << 10;
+const MAX_BYTES: u64 = 16 << 20;
+
+fn path(worker: &Worker, task: u32) -> PathBuf {
+    worker.task_dir(task).join("work.jsonl")
+}
+
+/// Once the log is full, it takes no more.
+pub fn append(worker: &Worker, task: u32, kind: WorkKind, text: &str) -> Result<()> {
+    let path = path(worker, task);
+    let work = Work { at: SystemTime::now(), task, kind, text: text::head(text, MAX_TEXT).into() };
+    let line = serde_json::to_string(&work).at("write", &path)? + "\n";
+    let mut file = files::lock_file(&path)?;
+    if file.metadata().at("read", &path)?.len() < MAX_BYTES {
+        file.write_all(line.as_bytes()).at("write", &path)?;
+    }
+    Ok(())
+}
+
+/// The entries from `offset` on, which is moved past them.
+pub fn read_on(worker: &Worker, task: u32, offset: &mut u64) -> Result<Vec<Work>> {
+    let path = path(worker, task);
+    let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(Vec::new()) };
+    file.seek(SeekFrom::Start(*offset)).at("read", &path)?;
+    let mut reader = BufReader::new(file);
+    let mut found = Vec::new();
+    let mut line = Vec::new();
+    while reader.read_until(b'\n', &mut line).at("read", &path)? > 0 && line.ends_with(b"\n") {
+        *offset += line.len() as u64;
+        // What cannot be read is a later build's, or was torn by a full disk.
+        found.extend(serde_json::from_slice::<Work>(&line));
+        line.clear();
+    }
+    Ok(found)
+}
