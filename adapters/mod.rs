@@ -3,12 +3,12 @@
 pub mod assets;
 mod claude;
 mod codex;
+mod failures;
 pub mod hooks;
+mod model_choice;
 mod opencode;
 mod parent;
 mod pi;
-#[cfg(test)]
-mod properties;
 mod route;
 
 use std::fmt::{self, Debug, Display};
@@ -265,13 +265,4 @@ impl LenientJson for Value {
 fn read_json(path: &std::path::Path) -> Value {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
-}
-
-/// The HTTP status in a message such as `API Error: 429 ...`, where a harness gives it in no field.
-fn status_in(message: &str) -> Option<u64> {
-    let start = crate::text::head(message, 120);
-    start
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter_map(|word| word.parse().ok())
-        .find(|n| (400..600).contains(n))
 }

@@ -43,7 +43,7 @@ pub trait Route {
 
     /// The prompts from here on go to this model, in the same conversation. `None` is the one that the worker had
     /// before any of these. It comes only between turns, and changes none of the user's settings.
-    fn use_model(&mut self, _model: Option<String>, _out: &mut Effects) {}
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects);
 
     /// Comes only after [`Signal::Ready`]. It is answered by `Accepted`, `Returned` or `Ended`.
     fn submit(&mut self, prompt: String, out: &mut Effects);
@@ -110,6 +110,9 @@ pub enum Effect {
     /// Keystrokes: only where there is no native route.
     Type(String),
     Alarm(Duration),
+    /// Write a file in the worker's directory, for a later run to read.
+    Keep(PathBuf, String),
+    Discard(PathBuf),
     Signal(Signal),
 }
 

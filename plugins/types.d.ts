@@ -4,6 +4,8 @@ import type { Message } from "./wire.mjs";
 export interface Pi {
   on(event: string, handler: (event: Message, ctx: Message) => unknown): void;
   registerTool(tool: Message): void;
+  setModel(model: Message): Promise<boolean>;
+  setThinkingLevel(level: string): void;
   sendUserMessage(text: string, options?: { deliverAs: "steer" | "followUp" }): void;
   sendMessage(message: Message, options: { triggerTurn: boolean; deliverAs: "followUp" }): void;
 }
@@ -31,14 +33,19 @@ export interface ClaudeEngine {
   prompt: { submit(prompt: { text: string; asUser?: true; wait?: boolean }): Promise<{ drop?: string }> };
   session: {
     id(): Promise<string>;
-    usage(): Promise<{ cost?: { usd: number } }>;
+    model(): Promise<string>;
+    usage(): Promise<{ cost?: { usd: number }; context: Message; rateLimits: Message[] }>;
   };
   turn: { abort(turn: { turnId: string }): Promise<unknown> };
 }
 
 type ClaudeHook = ($: ClaudeEngine, event: Message, next: (event: Message) => Promise<unknown>) => Promise<unknown>;
 
+type ClaudeStream = AsyncIterable<Message> & { result: Promise<Message> };
+type ClaudeStreamHook = ($: ClaudeEngine, event: Message, next: (event: Message) => ClaudeStream) => AsyncGenerator<Message, Message>;
+
 export interface ClaudeOn {
+  (event: "turn.step", hook: ClaudeStreamHook): void;
   (event: string, hook: ClaudeHook): void;
   (event: string, matcher: Message, hook: ClaudeHook): void;
 }

@@ -38,10 +38,7 @@ fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
 
     world.mh(&["send", "w", "@@flaky\n@@hold retry\n@@say retried"]).ok();
     world.model.nth_request(2, "@@flaky");
-    // Claude's TUI tells nothing of retries.
-    if (harness, backend) != ("claude", "tmux") {
-        world.until_status("w", |status| status["activity"].to_string().contains("retrying"));
-    }
+    world.until_status("w", |status| status["activity"].to_string().contains("retrying: "));
     world.model.open("retry");
     assert_eq!(world.ended("w", "completed")["answer"], "retried");
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::non_blank;
-use crate::adapters::LenientJson;
+use super::{SYNTHETIC, non_blank};
+use crate::adapters::{Effects, LenientJson, Signal};
 
 /// In what Claude tells a model whose message was cut off, by a broken stream or by the limit on output.
 const RESUME_NOTE: &str = "Resume directly";
@@ -12,6 +12,8 @@ const RESUME_NOTE: &str = "Resume directly";
 #[derive(Default)]
 pub struct Answer {
     text: Option<String>,
+    /// The one that last replied, with text or without.
+    model: Option<String>,
     /// The id of the message that the next block may still belong to.
     open_message: Option<String>,
     /// If so, the next text goes on where this one stops.
@@ -20,13 +22,14 @@ pub struct Answer {
 
 impl Answer {
     /// Takes in a row of the model's.
-    pub fn add_reply(&mut self, message: &Value) {
-        // Claude's own notices, such as an error, pose as the model's.
-        if message["model"] == "<synthetic>" {
+    pub fn add_reply(&mut self, message: &Value, out: &mut Effects) {
+        if message["model"] == SYNTHETIC {
             return;
         }
+        self.note_model(message);
         for block in message["content"].items().iter().filter(|block| block["type"] == "text") {
             if let Some(text) = non_blank(block["text"].owned_text()) {
+                out.signal(Signal::Said(text.clone()));
                 self.add_block(message["id"].text(), text);
             }
         }
@@ -42,6 +45,14 @@ impl Answer {
     pub fn end_of_message(&mut self) {
         self.open_message = None;
         self.is_cut_off = false;
+    }
+
+    pub fn note_model(&mut self, message: &Value) {
+        self.model = message["model"].owned_text().or(self.model.take());
+    }
+
+    pub fn model(&self) -> Option<String> {
+        self.model.clone()
     }
 
     pub fn into_text(self) -> Option<String> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::mod_work::Work;
 use super::{as_plain_text, launch};
+use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Wiring};
 use crate::model::outcome::FailureKind;
 
@@ -18,6 +19,7 @@ const AFTER_ESCAPE: &str =
 /// Drives the TUI through the events and commands of our mod.
 pub struct Mod {
     pub setup: Setup,
+    models: ModelChoice,
     submitted: Option<String>,
     /// The main conversation's turn, whoever's it is.
     running: Option<String>,
@@ -28,12 +30,13 @@ pub struct Mod {
 
 impl Mod {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, submitted: None, running: None, cost_usd: None, work: None }
+        Self { models: ModelChoice::new(&setup), setup, submitted: None, running: None, cost_usd: None, work: None }
     }
 
     fn turn_started(&mut self, event: &Value, out: &mut Effects) {
         self.running = event["turnId"].owned_text();
         self.cost_usd = event["cost"].as_f64();
+        self.models.harness_has(event["model"].owned_text());
         if self.submitted.as_ref().is_some_and(|prompt| event["text"].text().contains(prompt.trim())) {
             self.accept(out);
         } else if let Some(work) = &mut self.work {
@@ -76,7 +79,12 @@ impl Mod {
 
     fn end_if_over(&mut self, out: &mut Effects) {
         let Some(work) = self.work.take_if(|work| work.is_over()) else { return };
-        out.signal(Signal::Ended(work.finish()));
+        let turn = work.finish();
+        self.models.turn_ended(&turn, out);
+        if self.models.fallback().is_some() {
+            out.send(json!({"op": "model", "model": null}));
+        }
+        out.signal(Signal::Ended(turn));
         out.signal(if self.running.is_some() { Signal::Occupied } else { Signal::Ready });
     }
 
@@ -101,11 +109,19 @@ impl Mod {
 
 impl Route for Mod {
     fn start(&mut self, out: &mut Effects) {
-        out.push(Effect::Start(launch::claude(&self.setup, Wiring::Terminal, Some("mod"))));
+        out.push(Effect::Start(launch::claude(&self.setup, Wiring::Terminal, Some("mod"), self.models.wanted())));
+    }
+
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.models.choose(model, out);
     }
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
         let text = as_plain_text(prompt, &['/']);
+        // The mod names it in each request. `/model` would write it into the user's settings.
+        if let Some(model) = self.models.fallback() {
+            out.send(json!({"op": "model", "model": model}));
+        }
         out.send(json!({"op": "submit", "text": text}));
         self.submitted = Some(text);
     }
@@ -130,9 +146,11 @@ impl Route for Mod {
             ("session.start", None) => out.signal(Signal::Ready),
             ("session.state", _) => self.state_changed(&event, out),
             ("turn.start", _) if is_main => self.turn_started(&event, out),
-            ("row", Some(work)) => work.row_added(&event),
+            ("row", Some(work)) => work.row_added(&event, out),
             ("turn.complete", _) if is_main => self.turn_completed(&event, out),
-            ("turn.complete", Some(work)) => work.sub_agent_completed(&event),
+            ("step", Some(work)) => work.request_ended(&event, out),
+            ("retrying", Some(_)) => out.signal(Signal::Retrying(Some("a request to the model failed".into()))),
+            ("answering", Some(_)) => out.signal(Signal::Retrying(None)),
             ("submit", _) => match event["drop"].as_str() {
                 Some(reason) => self.dropped(reason, out),
                 // Another plugin has rewritten our text, and its turn has just begun.

@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::pasted_turn::PastedTurn;
 use super::status_file::{Status, StatusFile};
-use super::transcript::Transcript;
-use super::{api_failure, as_plain_text, launch, non_blank};
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Turn, TurnEnd, Wiring};
+use super::{as_plain_text, launch};
+use crate::adapters::model_choice::ModelChoice;
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
 const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
-/// Claude may keep no transcript, so it is looked for only this many times, at this interval.
-const TRANSCRIPT_LOOKS: u32 = 20;
 const TRANSCRIPT_BATCH: Duration = Duration::from_millis(100);
 const DRAFT: &str =
     "its pane may hold a draft, and Claude's mod is off, so nothing is pasted until a person sends a prompt there";
@@ -25,42 +24,32 @@ pub struct Paste {
     pasted: bool,
     may_hold_draft: bool,
     turn: Option<PastedTurn>,
-}
-
-/// The turn that our paste began.
-struct PastedTurn {
-    transcript: Transcript,
-    looks_at_transcript: u32,
-    stop_hooks: usize,
-    /// If so, later hooks are of someone else's turn, and only the transcript is waited for.
-    is_over: bool,
-    /// As the last hook left it. None runs for an Esc.
-    so_far: Turn,
-}
-
-impl PastedTurn {
-    fn new(hook: &Value) -> Self {
-        let transcript = Transcript::from_prompt(hook);
-        Self { transcript, looks_at_transcript: 0, stop_hooks: 0, is_over: false, so_far: Turn::default() }
-    }
-
-    /// Returns false if it is worth another try.
-    fn complete_answer(&mut self) -> bool {
-        if self.so_far.end != TurnEnd::Answered {
-            return true;
-        }
-        self.looks_at_transcript += 1;
-        let Some(answer) = self.transcript.answer_at_stop(self.stop_hooks) else {
-            return self.looks_at_transcript >= TRANSCRIPT_LOOKS;
-        };
-        self.so_far.answer = answer.into_text().or(self.so_far.answer.take());
-        true
-    }
+    models: ModelChoice,
+    /// The model that this Claude was started on, in place of the worker's.
+    started_on: Option<String>,
+    is_restarting: bool,
 }
 
 impl Paste {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, status_file: None, pasted: false, may_hold_draft: false, turn: None }
+        Self {
+            models: ModelChoice::new(&setup),
+            setup,
+            status_file: None,
+            pasted: false,
+            may_hold_draft: false,
+            turn: None,
+            started_on: None,
+            is_restarting: false,
+        }
+    }
+
+    /// The one way to another model, or out of a dialog, that needs no keys.
+    fn restart(&mut self, out: &mut Effects) {
+        self.is_restarting = true;
+        self.status_file = None;
+        out.signal(Signal::Dialog(None));
+        out.push(Effect::Terminate);
     }
 
     fn status(&self) -> Option<Status> {
@@ -76,27 +65,35 @@ impl Paste {
         if let Some(turn) = &mut self.turn {
             turn.is_over = true;
             // An interrupted prompt is put back into the composer.
-            self.may_hold_draft |= turn.so_far.end == TurnEnd::Interrupted;
+            self.may_hold_draft |= !turn.has_had_last_hook();
         }
         self.end_if_over(out);
-        if self.turn.is_none() {
+        if self.turn.is_none() && !self.is_restarting {
             out.signal(if self.may_hold_draft { Signal::Paused(DRAFT.into()) } else { Signal::Ready });
         }
     }
 
     fn end_if_over(&mut self, out: &mut Effects) {
-        let Some(mut turn) = self.turn.take_if(|turn| turn.is_over) else { return };
-        if turn.complete_answer() {
-            out.signal(Signal::Ended(turn.so_far));
-        } else {
-            self.turn = Some(turn);
-            out.push(Effect::Alarm(TRANSCRIPT_BATCH));
+        let Some(turn) = self.turn.take_if(|turn| turn.catch_up(out)) else {
+            if self.turn.as_ref().is_some_and(|turn| turn.is_over) {
+                out.push(Effect::Alarm(TRANSCRIPT_BATCH));
+            }
+            return;
+        };
+        let turn = turn.finish();
+        self.models.turn_ended(&turn, out);
+        let opens_limit_dialog = matches!(&turn.end, TurnEnd::Failed(failure) if failure.resets_at.is_some());
+        out.signal(Signal::Ended(turn));
+        if opens_limit_dialog && !self.may_hold_draft {
+            self.restart(out);
         }
     }
 
     fn session_started(&mut self, hook: &Value, out: &mut Effects) {
         self.status_file = hook["harness_pid"].as_u64().map(|pid| StatusFile::of(pid as u32, &self.setup.env));
         self.may_hold_draft = false;
+        self.setup.conversation.take_if(|_| hook["source"] == "clear");
+        self.models.harness_has(hook["model"].owned_text());
         if self.turn.is_none() {
             // The composer comes later than this hook.
             out.signal(Signal::Occupied);
@@ -108,11 +105,12 @@ impl Paste {
         if self.pasted {
             self.pasted = false;
             self.turn = Some(PastedTurn::new(hook));
+            self.setup.conversation = hook["session_id"].owned_text();
             out.signal(Signal::Accepted);
             out.signal(Signal::Conversation(hook["session_id"].text().into()));
             return;
         }
-        let joins_our_turn = self.turn.as_ref().is_some_and(|turn| turn.so_far.end == TurnEnd::Interrupted);
+        let joins_our_turn = self.turn.as_ref().is_some_and(|turn| !turn.has_had_last_hook());
         if joins_our_turn {
             return;
         }
@@ -127,10 +125,19 @@ impl Paste {
 
 impl Route for Paste {
     fn start(&mut self, out: &mut Effects) {
-        out.push(Effect::Start(launch::claude(&self.setup, Wiring::Terminal, Some("paste"))));
+        self.started_on = self.models.wanted().map(str::to_owned);
+        out.push(Effect::Start(launch::claude(&self.setup, Wiring::Terminal, Some("paste"), self.models.wanted())));
+    }
+
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.models.choose(model, out);
     }
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
+        if self.models.wanted().is_some_and(|wanted| self.started_on.as_deref() != Some(wanted)) {
+            out.signal(Signal::Returned);
+            return self.restart(out);
+        }
         // Any other control character could end the paste, and a last backslash would swallow the Enter.
         let printable = prompt.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");
         let mut text = as_plain_text(printable, &['/', '!']);
@@ -159,13 +166,15 @@ impl Route for Paste {
         match (hook["hook_event_name"].text(), &mut self.turn) {
             ("SessionStart", _) => self.session_started(&hook, out),
             ("UserPromptSubmit", _) => self.prompt_submitted(&hook, out),
+            // The transcript has the words before the call a moment later.
+            ("PostToolUse", Some(_)) => out.push(Effect::Alarm(TRANSCRIPT_BATCH)),
             ("Stop", Some(turn)) if !turn.is_over => {
-                turn.stop_hooks += 1;
-                let answer = non_blank(hook["last_assistant_message"].owned_text());
-                turn.so_far = Turn { end: TurnEnd::Answered, answer, ..Turn::default() };
+                turn.stopped(&hook);
+                self.models.harness_has(hook["model"].owned_text());
             }
             ("StopFailure", Some(turn)) if !turn.is_over => {
-                turn.so_far = api_failure(hook["error"].text(), None, hook["last_assistant_message"].text()).into();
+                turn.failed(&hook);
+                self.end_if_over(out);
             }
             _ => {}
         }
@@ -179,6 +188,14 @@ impl Route for Paste {
             self.end_if_over(out);
         }
         self.look_at_status(out);
+    }
+
+    fn expects_exit(&mut self, out: &mut Effects) -> bool {
+        let expected = std::mem::take(&mut self.is_restarting);
+        if expected {
+            self.start(out);
+        }
+        expected
     }
 
     fn explains_stall(&mut self, pid: u32, out: &mut Effects) -> bool {

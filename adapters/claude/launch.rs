@@ -18,8 +18,8 @@ const FOREGROUND_ONLY: [(&str, &str); 4] = [
 /// The tools that set a model going later even so. The last three are offered to some accounts only.
 const WAKING_TOOLS: &str = "Monitor,ScheduleWakeup,McpEvents,RemoteTrigger,SetGoal";
 
-/// `plugin` is loaded beside the guard's.
-pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>) -> Program {
+/// `plugin` is loaded beside the guard's, and `model` stands in for the worker's.
+pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>, model: Option<&str>) -> Program {
     let spec = &setup.spec;
     let mut claude = Program::new(wiring);
     claude
@@ -28,7 +28,7 @@ pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>) -> Program {
         .option_if("--resume", setup.conversation.as_ref())
         .option("--name", spec.name.as_str())
         .option("--append-system-prompt-file", &setup.instructions_file)
-        .option_if("--model", spec.model.as_ref())
+        .option_if("--model", model.or(spec.model.as_deref()))
         .option_if("--effort", spec.effort.as_ref());
     if spec.access == Access::Full {
         claude.option("--permission-mode", "bypassPermissions");
@@ -47,7 +47,9 @@ fn keep_in_foreground(claude: &mut Program) {
     for (name, value) in FOREGROUND_ONLY {
         claude.env.set(name, value);
     }
-    claude.option("--settings", json!({"env": Value::from_iter(FOREGROUND_ONLY)}).to_string());
+    // Left to itself, the TUI takes a task up again when a usage limit resets, long after its outcome.
+    let settings = json!({"env": Value::from_iter(FOREGROUND_ONLY), "autoContinueAtUsageLimit": false});
+    claude.option("--settings", settings.to_string());
     // With `=`, since it would also take the user's arguments that follow.
     claude.args([format!("--disallowedTools={WAKING_TOOLS}")]);
 }

@@ -4,19 +4,23 @@ mod answer;
 mod by_mod;
 mod by_paste;
 mod headless;
+mod headless_work;
 mod inbox;
 mod launch;
+mod meter;
 mod mod_work;
 mod parent;
+mod pasted_turn;
 mod status_file;
 mod transcript;
 mod tui;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::{Adapter, Capabilities, LenientJson, Route, Setup, read_json, status_in};
+use super::{Adapter, Capabilities, LenientJson, Route, Setup, failures, read_json};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
 use crate::model::options::Access;
@@ -27,6 +31,8 @@ use crate::platform::env::Env;
 /// The adapter for Claude Code.
 pub struct Claude;
 
+/// The model of Claude's own notices, such as an error, which pose as replies.
+const SYNTHETIC: &str = "<synthetic>";
 const MANIFEST: &str = include_str!("../../plugins/claude/plugin.json");
 
 fn config_dir(env: &Env) -> PathBuf {
@@ -169,8 +175,15 @@ fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
     match class {
         "rate_limit" => FailureKind::RateLimit.because(message),
         "authentication_failed" | "oauth_org_not_allowed" => FailureKind::Auth.because(message),
-        _ => Failure::of_request(status.or_else(|| status_in(message)), message),
+        "overloaded" | "server_error" => failures::outage(message),
+        "unknown" | "" => failures::of_request(status, message),
+        _ => FailureKind::Api.because(message),
     }
+}
+
+/// From Claude's account of a subscription's limit.
+fn reset_in(limit: &Value) -> Option<SystemTime> {
+    failures::epoch_time(limit["resetsAt"].as_f64().filter(|_| limit["status"] == "rejected")?)
 }
 
 fn non_blank(text: Option<String>) -> Option<String> {

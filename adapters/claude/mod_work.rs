@@ -1,11 +1,13 @@
 //! Pieces the result of one prompt together from the mod's events.
 
+use std::time::SystemTime;
+
 use serde_json::{Value, json};
 
 use super::answer::{Answer, first_text};
-use super::api_failure;
-use crate::adapters::{Effects, LenientJson, Turn, TurnEnd};
-use crate::model::outcome::{Failure, FailureKind, Usage};
+use super::{api_failure, meter};
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
+use crate::model::outcome::{Failure, FailureKind};
 
 const INTERRUPTION_NOTE: &str = "[Request interrupted by user";
 
@@ -29,6 +31,7 @@ pub struct Work {
     answer: Answer,
     awaits_error_text: bool,
     failure: Option<Failure>,
+    resets_at: Option<SystemTime>,
     so_far: Turn,
 }
 
@@ -83,13 +86,13 @@ impl Work {
     }
 
     /// Of the main conversation. Its rows do not say which message they are from, so any other row ends one.
-    pub fn row_added(&mut self, row: &Value) {
+    pub fn row_added(&mut self, row: &Value, out: &mut Effects) {
         if self.turn.is_none() {
             return;
         }
         let message = &row["message"];
         match row["door"].text() {
-            "response" => self.answer.add_reply(message),
+            "response" => self.answer.add_reply(message, out),
             "note" => {
                 self.answer.add_note(message);
                 self.was_refused |= first_text(message).starts_with(INTERRUPTION_NOTE);
@@ -98,8 +101,21 @@ impl Work {
         }
     }
 
-    pub fn sub_agent_completed(&mut self, event: &Value) {
-        self.so_far.usage += usage(&event["usage"]);
+    /// Of the main conversation or of a sub-agent.
+    pub fn request_ended(&mut self, step: &Value, out: &mut Effects) {
+        let is_main = step["agentId"].is_null();
+        if step["usage"].is_null() || is_main && !self.is_ours(step) {
+            return;
+        }
+        let mut usage = meter::usage(&step["usage"]);
+        if is_main {
+            usage.context_tokens = meter::context_tokens(&usage);
+            self.so_far.usage.context_window = step["contextWindow"].as_u64();
+            self.so_far.model = step["usage"]["model"].owned_text();
+        }
+        self.so_far.usage += usage;
+        self.note_cost(step);
+        out.signal(Signal::Used(self.so_far.usage));
     }
 
     /// Of the main conversation.
@@ -108,11 +124,8 @@ impl Work {
             return;
         }
         self.turn = None;
-        self.so_far.usage += usage(&event["usage"]);
-        self.so_far.usage.cost_usd = self.cost_until(event);
-        if let Some(model) = event["usage"]["model"].owned_text() {
-            self.so_far.model = Some(model);
-        }
+        self.note_cost(event);
+        self.resets_at = reset(&event["rateLimits"]);
         self.so_far.end = match event["reason"].text() {
             "answer" if self.was_refused => TurnEnd::Interrupted,
             "answer" => TurnEnd::Answered,
@@ -143,7 +156,9 @@ impl Work {
     pub fn finish(self) -> Turn {
         let end = match self.so_far.end {
             _ if self.is_cut_short => TurnEnd::Interrupted,
-            TurnEnd::Failed(unexplained) => TurnEnd::Failed(self.failure.unwrap_or(unexplained)),
+            TurnEnd::Failed(unexplained) => {
+                TurnEnd::Failed(failures::with_reset(self.failure.unwrap_or(unexplained), self.resets_at))
+            }
             end => end,
         };
         let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
@@ -158,21 +173,13 @@ impl Work {
         self.turn.as_deref().is_some_and(|turn| event["turnId"] == turn)
     }
 
-    fn cost_until(&self, event: &Value) -> Option<f64> {
-        let cost = event["cost"].as_f64()? - self.cost_before?;
-        // The subtraction leaves noise in the last digits.
-        let rounded = (cost * 1e9).round() / 1e9;
-        (rounded > 0.0).then_some(rounded)
+    fn note_cost(&mut self, event: &Value) {
+        self.so_far.usage.cost_usd = meter::cost_between(self.cost_before, event["cost"].as_f64());
     }
 }
 
-/// From the token counts of the Messages API.
-fn usage(counts: &Value) -> Usage {
-    let written = counts["cache_creation_input_tokens"].as_u64().unwrap_or(0);
-    Usage {
-        input_tokens: counts["input_tokens"].as_u64().map(|input| input + written),
-        output_tokens: counts["output_tokens"].as_u64(),
-        cache_read_tokens: counts["cache_read_input_tokens"].as_u64(),
-        ..Usage::default()
-    }
+/// When the last of the windows that are used up resets.
+fn reset(windows: &Value) -> Option<SystemTime> {
+    let used_up = windows.items().iter().filter(|window| window["percentUsed"].as_f64() >= Some(100.0));
+    used_up.filter_map(|window| humantime::parse_rfc3339(window["resetsAt"].text()).ok()).max()
 }

@@ -1,19 +1,37 @@
-//! The `Stop` hook has only the last block of the last message, so the paste route reads the rest from the transcript.
+//! Hooks tell little of a turn, so the paste route reads its words, its usage and a limit's reset from the transcript.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
 use super::answer::Answer;
-use crate::adapters::LenientJson;
+use super::meter::Meter;
+use crate::adapters::{Effects, LenientJson, Signal};
 
-/// The part of a conversation's transcript that one prompt leads to.
+/// The part of a conversation's transcript that one prompt leads to, as far as it has been read.
+#[derive(Default)]
 pub struct Transcript {
     path: PathBuf,
     offset: u64,
     prompt_id: String,
+    /// The end of the turn before may lie past the offset.
+    has_begun: bool,
+    stops: usize,
+    has_error: bool,
+    pub answer: Answer,
+    pub meter: Meter,
+    pub resets_at: Option<SystemTime>,
+}
+
+/// The row at which a turn ends.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// That of the `Stop` hooks' run of this number.
+    Stop(usize),
+    Error,
 }
 
 impl Transcript {
@@ -21,31 +39,51 @@ impl Transcript {
     pub fn from_prompt(hook: &Value) -> Self {
         let path = PathBuf::from(hook["transcript_path"].text());
         let offset = path.metadata().map_or(0, |file| file.len());
-        Self { path, offset, prompt_id: hook["prompt_id"].text().into() }
+        Self { path, offset, prompt_id: hook["prompt_id"].text().into(), ..Self::default() }
     }
 
-    /// The answer as it stood when the `Stop` hooks ran for the `stops`th time. Claude writes its rows in batches, so
-    /// this is `None` for a moment after that.
-    pub fn answer_at_stop(&self, stops: usize) -> Option<Answer> {
-        let mut file = File::open(&self.path).ok()?;
-        file.seek(SeekFrom::Start(self.offset)).ok()?;
-        let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-        let rows = lines.filter_map(|line| serde_json::from_slice::<Value>(&line).ok());
-        let mut answer = Answer::default();
-        let mut stops_read = 0;
-        // The end of the turn before may lie past the offset.
-        for row in rows.skip_while(|row| row["promptId"] != self.prompt_id.as_str()) {
-            match row["type"].text() {
-                _ if row["isSidechain"] == true => {}
-                "assistant" => answer.add_reply(&row["message"]),
-                "user" if row["isMeta"] == true => answer.add_note(&row["message"]),
-                "system" if row["subtype"] == "stop_hook_summary" => stops_read += 1,
-                _ => {}
-            }
-            if stops_read == stops {
-                return Some(answer);
-            }
+    /// Claude writes its rows in batches, so a mark is there only a moment after its hook.
+    pub fn has_reached(&self, mark: Mark) -> bool {
+        match mark {
+            Mark::Stop(number) => self.stops >= number,
+            Mark::Error => self.has_error,
         }
-        None
+    }
+
+    pub fn read_on(&mut self, until: Option<Mark>, out: &mut Effects) {
+        let Ok(mut file) = File::open(&self.path) else { return };
+        if file.seek(SeekFrom::Start(self.offset)).is_err() {
+            return;
+        }
+        let used_before = self.meter.usage();
+        let mut reader = BufReader::new(file);
+        let mut line = Vec::new();
+        while !until.is_some_and(|mark| self.has_reached(mark))
+            && reader.read_until(b'\n', &mut line).is_ok()
+            && line.ends_with(b"\n")
+        {
+            self.offset += line.len() as u64;
+            self.take(&serde_json::from_slice(&line).unwrap_or_default(), out);
+            line.clear();
+        }
+        if self.meter.usage() != used_before {
+            out.signal(Signal::Used(self.meter.usage()));
+        }
+    }
+
+    fn take(&mut self, row: &Value, out: &mut Effects) {
+        self.has_begun |= row["promptId"] == self.prompt_id.as_str();
+        match row["type"].text() {
+            _ if !self.has_begun || row["isSidechain"] == true => {}
+            "assistant" => {
+                self.has_error = row["isApiErrorMessage"] == true;
+                self.resets_at = super::reset_in(&row["quotaLimits"]);
+                self.answer.add_reply(&row["message"], out);
+                self.meter.note_message(&row["message"], true);
+            }
+            "user" if row["isMeta"] == true => self.answer.add_note(&row["message"]),
+            "system" if row["subtype"] == "stop_hook_summary" => self.stops += 1,
+            _ => {}
+        }
     }
 }

@@ -33,6 +33,10 @@ impl Route for Tui {
         self.route().start(out);
     }
 
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.route().use_model(model, out);
+    }
+
     fn submit(&mut self, prompt: String, out: &mut Effects) {
         self.route().submit(prompt, out);
     }
@@ -54,7 +58,7 @@ impl Route for Tui {
     }
 
     fn expects_exit(&mut self, out: &mut Effects) -> bool {
-        let Self::Restarting(paste) = self else { return false };
+        let Self::Restarting(paste) = self else { return self.route().expects_exit(out) };
         *self = Self::Paste(Box::new(Paste::new(paste.setup.clone())));
         self.start(out);
         true

@@ -41,16 +41,17 @@ impl Answer {
         }
     }
 
-    pub fn item_completed(&mut self, mut item: Value) {
+    /// Returns its words, if it has any that are new.
+    pub fn item_completed(&mut self, mut item: Value) -> Option<&str> {
         if item["type"] != "agentMessage" || item["text"].text().trim().is_empty() {
-            return;
+            return None;
         }
         let id = item["id"].text().to_owned();
         let text = item.take_text("/text").unwrap_or_default();
         // The turn so far, which a late subscriber is given, can overlap with the events that follow.
         if let Some(known) = self.blocks.iter_mut().find(|block| block.id == id) {
             known.text = text;
-            return;
+            return None;
         }
         let is_commentary = item["phase"] == "commentary";
         let is_from_tool = item["delivery"] == "async";
@@ -60,6 +61,7 @@ impl Answer {
         self.blocks.push(Block { id, text });
         self.is_commentary = is_commentary;
         self.is_complete = is_from_tool;
+        self.blocks.last().map(|block| block.text.as_str())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,16 +1,17 @@
-//! The command lines of a worker's app-server and TUI, which carry all of our settings.
+//! The command lines of a worker's app-server and TUI, and the request for its thread, which carry all of our settings.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::instructions;
+use super::instructions::{self, Instructions};
+use super::rpc;
 use crate::adapters::{Program, Setup, Wiring};
 use crate::model::options::Access;
 use crate::platform::env;
 
 /// The name of the permission profile for less than full access.
-pub const PROFILE: &str = "multi-harness";
+const PROFILE: &str = "multi-harness";
 const HOOK_TIMEOUT_S: u32 = 30;
 
 /// `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots. `None` sets nothing.
@@ -52,6 +53,19 @@ pub fn tui(setup: &Setup, thread: Option<&str>) -> Program {
     let mut tui = Program::new(Wiring::Terminal);
     tui.args(["resume"]).option("--remote", address(setup)).args(thread);
     tui
+}
+
+/// No `cwd` is given: with one, Codex writes into the user's config that the folder is trusted.
+pub fn open_thread(setup: &Setup, instructions: &Instructions, resumed: Option<&str>) -> Value {
+    let mut params = json!({"approvalPolicy": "never", "developerInstructions": instructions.text});
+    match setup.spec.access {
+        Access::Full => params["sandbox"] = "danger-full-access".into(),
+        Access::Workspace | Access::ReadOnly => params["permissions"] = PROFILE.into(),
+    }
+    let Some(thread) = resumed else { return rpc::request("open", "thread/start", params) };
+    params["threadId"] = thread.into();
+    params["excludeTurns"] = true.into();
+    rpc::request("open", "thread/resume", params)
 }
 
 fn address(setup: &Setup) -> String {

@@ -1,19 +1,56 @@
 //! Reads Codex's account of what a turn used and how it ended.
 
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
 use serde_json::Value;
 
-use crate::adapters::{LenientJson, TurnEnd, status_in};
+use crate::adapters::{LenientJson, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 
+/// Codex reports its last request again at a resume, a compaction and a limit. Only the thread's total tells.
+#[derive(Default)]
+pub struct Totals(BTreeMap<String, Value>);
+
+impl Totals {
+    /// Takes the counts out of a `thread/tokenUsage/updated` that repeats them, and leaves the size of the context.
+    pub fn strip_repeat(&mut self, params: &mut Value) {
+        let total = params["tokenUsage"]["total"].clone();
+        let before = self.0.insert(params["threadId"].text().into(), total.clone());
+        if let Some(last) = params.pointer_mut("/tokenUsage/last").and_then(Value::as_object_mut)
+            && before == Some(total)
+        {
+            last.retain(|count, _| count == "totalTokens");
+        }
+    }
+}
+
 /// Of one model request. Codex counts cached tokens as input too, and reports no cost.
-pub fn usage(last: &Value) -> Usage {
+pub fn usage(token_usage: &Value) -> Usage {
+    let last = &token_usage["last"];
     let cached = last["cachedInputTokens"].as_u64();
     Usage {
         input_tokens: last["inputTokens"].as_u64().map(|input| input.saturating_sub(cached.unwrap_or(0))),
         output_tokens: last["outputTokens"].as_u64(),
         cache_read_tokens: cached,
-        ..Usage::default()
+        cost_usd: None,
+        context_tokens: last["totalTokens"].as_u64(),
+        context_window: token_usage["modelContextWindow"].as_u64(),
     }
+}
+
+/// When the last of the windows that are used up resets.
+pub fn reset(rate_limits: &Value) -> Option<SystemTime> {
+    [&rate_limits["primary"], &rate_limits["secondary"]]
+        .into_iter()
+        .filter(|window| window["usedPercent"].as_f64() >= Some(100.0))
+        .filter_map(|window| failures::epoch_time(window["resetsAt"].as_f64()?))
+        .max()
+}
+
+/// Its message only counts the attempts.
+pub fn reason_for_retry(error: &Value) -> Option<String> {
+    error["additionalDetails"].owned_text().or(error["message"].owned_text())
 }
 
 /// `None` while the turn is in progress.
@@ -32,7 +69,9 @@ fn failure(error: &Value, message: &str) -> Failure {
     match info.text() {
         "unauthorized" => FailureKind::Auth.because(message),
         "rateLimitExceeded" | "usageLimitExceeded" => FailureKind::RateLimit.because(message),
-        _ => Failure::of_request(http_status(info).or_else(|| status_in(message)), message),
+        "serverOverloaded" | "internalServerError" | "flexUnavailable" => failures::outage(message),
+        "other" | "" => failures::of_request(http_status(info), message),
+        _ => FailureKind::Api.because(message),
     }
 }
 

@@ -1,11 +1,13 @@
 //! A turn is ours by the id that `turn/start` returns. It is over when it has completed, and so have its sub-agents.
 
+use std::time::SystemTime;
+
 use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::background::Background;
 use super::{report, rpc};
-use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd};
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::Usage;
 
 /// A turn that Codex has accepted from us, with all that it sets going.
@@ -23,6 +25,7 @@ pub struct OurTurn {
     answer: Answer,
     rerouted_to: Option<String>,
     usage: Usage,
+    resets_at: Option<SystemTime>,
     background: Background,
 }
 
@@ -76,23 +79,32 @@ impl OurTurn {
             "item/started" if is_ours => {
                 self.background.note_item(&thread, &params["item"]);
                 self.answer.item_started(&params["item"]);
+                if matches!(params["item"]["type"].text(), "agentMessage" | "reasoning") {
+                    out.signal(Signal::Retrying(None));
+                }
             }
             "item/completed" if is_ours => {
                 self.begin(out);
                 self.background.note_item(&thread, &params["item"]);
-                self.answer.item_completed(params.get_mut("item").map(Value::take).unwrap_or_default());
+                let words = self.answer.item_completed(params.get_mut("item").map(Value::take).unwrap_or_default());
+                if let Some(words) = words {
+                    out.signal(Signal::Said(words.into()));
+                }
             }
             // By the turn's id, because a resume repeats the usage of an earlier one.
-            "thread/tokenUsage/updated" if is_ours || self.background.has_sub_agent(&thread) => {
-                self.usage += report::usage(&params["tokenUsage"]["last"]);
-                if is_ours {
-                    self.answer.end_of_message();
-                }
+            "thread/tokenUsage/updated" if is_ours => {
+                self.answer.end_of_message();
+                self.count(report::usage(&params["tokenUsage"]), out);
                 out.signal(Signal::Retrying(None));
             }
+            "thread/tokenUsage/updated" if self.background.has_sub_agent(&thread) => {
+                let usage = report::usage(&params["tokenUsage"]);
+                self.count(Usage { context_tokens: None, context_window: None, ..usage }, out);
+            }
+            "account/rateLimits/updated" => self.resets_at = report::reset(&params["rateLimits"]),
             "error" if is_ours && params["willRetry"] == true => {
                 self.answer.end_of_message();
-                out.signal(Signal::Retrying(params["error"]["message"].owned_text()));
+                out.signal(Signal::Retrying(report::reason_for_retry(&params["error"])));
             }
             "model/rerouted" if is_ours => self.rerouted_to = params["toModel"].owned_text(),
             _ => {}
@@ -122,11 +134,19 @@ impl OurTurn {
 
     /// `model` is the thread's.
     pub fn finish(self, model: Option<String>) -> Turn {
-        let end = self.end.unwrap_or_default();
+        let end = match self.end.unwrap_or_default() {
+            TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, self.resets_at)),
+            end => end,
+        };
         let model_replied = !self.answer.is_empty() || self.usage.tokens().is_some();
         let model = self.rerouted_to.or(model).filter(|_| model_replied);
         let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
         Turn { end, answer, model, usage: self.usage }
+    }
+
+    fn count(&mut self, usage: Usage, out: &mut Effects) {
+        self.usage += usage;
+        out.signal(Signal::Used(self.usage));
     }
 
     fn turn_started(&mut self, thread: &str, turn: &Value) {

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::instructions::Instructions;
+use super::report::Totals;
 use super::turn::OurTurn;
 use super::{config, rpc};
+use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd};
-use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
 
 /// Drives one worker's app-server, with or without a TUI attached.
@@ -20,7 +21,10 @@ pub struct AppServer {
     is_active: bool,
     /// The one that the TUI has moved to during our turn.
     shown_thread: Option<String>,
+    /// The thread's.
     model: Option<String>,
+    models: ModelChoice,
+    totals: Totals,
     tui_started: bool,
     stage: Stage,
     /// The root id of our last turn, by which a sub-agent that begins too late is known.
@@ -41,6 +45,8 @@ impl AppServer {
     pub fn new(setup: Setup) -> Self {
         Self {
             thread: setup.conversation.clone(),
+            models: ModelChoice::new(&setup),
+            totals: Totals::default(),
             setup,
             instructions: Instructions::default(),
             is_subscribed: false,
@@ -51,19 +57,6 @@ impl AppServer {
             stage: Stage::Resting,
             last_root: None,
         }
-    }
-
-    /// No `cwd` is given: with one, Codex writes into the user's config that the folder is trusted.
-    fn open_thread(&self) -> Value {
-        let mut params = json!({"approvalPolicy": "never", "developerInstructions": self.instructions.text});
-        match self.setup.spec.access {
-            Access::Full => params["sandbox"] = "danger-full-access".into(),
-            Access::Workspace | Access::ReadOnly => params["permissions"] = config::PROFILE.into(),
-        }
-        let Some(thread) = &self.thread else { return rpc::request("open", "thread/start", params) };
-        params["threadId"] = thread.as_str().into();
-        params["excludeTurns"] = true.into();
-        rpc::request("open", "thread/resume", params)
     }
 
     fn reply(&mut self, id: &str, result: Value, out: &mut Effects) {
@@ -81,7 +74,7 @@ impl AppServer {
             }
             ("config", _) => {
                 self.instructions = Instructions::of_config(&result, &self.setup);
-                out.send(self.open_thread());
+                out.send(config::open_thread(&self.setup, &self.instructions, self.thread.as_deref()));
             }
             ("open", _) => self.opened(&result, out),
             ("turn", Stage::Submitted { early }) => {
@@ -117,12 +110,13 @@ impl AppServer {
         }
     }
 
-    fn notification(&mut self, method: &str, params: Value, out: &mut Effects) {
+    fn notification(&mut self, method: &str, mut params: Value, out: &mut Effects) {
         let is_our_thread = self.thread.as_deref().is_some_and(|thread| params["threadId"] == thread);
         match method {
             "thread/started" => self.thread_started(&params["thread"], out),
             "thread/status/changed" if is_our_thread => self.status_changed(&params["status"], out),
             "thread/settings/updated" if is_our_thread => self.note_model(&params["threadSettings"]["model"]),
+            "thread/tokenUsage/updated" => self.totals.strip_repeat(&mut params),
             "turn/started" if !is_our_thread && self.is_straggler(&params["turn"]) => {
                 return out.send(rpc::interrupt(params["threadId"].text(), params["turn"]["id"].text()));
             }
@@ -141,6 +135,7 @@ impl AppServer {
 
     fn note_model(&mut self, model: &Value) {
         if let Some(model) = model.owned_text() {
+            self.models.harness_has(Some(model.clone()));
             self.model = Some(model);
         }
     }
@@ -196,6 +191,7 @@ impl AppServer {
         let Stage::Working(turn) = std::mem::replace(&mut self.stage, Stage::Resting) else { return };
         self.last_root = Some(turn.root_id().into());
         let turn = turn.finish(self.model.clone());
+        self.models.turn_ended(&turn, out);
         if turn.end == TurnEnd::Interrupted {
             // A command that was just starting has not been reported.
             out.send(rpc::request("clean", "thread/backgroundTerminals/clean", json!({"threadId": self.thread})));
@@ -262,9 +258,15 @@ impl Route for AppServer {
         out.push(Effect::Dial(self.setup.harness_socket.clone()));
     }
 
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.models.choose(model, out);
+    }
+
     fn submit(&mut self, prompt: String, out: &mut Effects) {
         self.stage = Stage::Submitted { early: Vec::new() };
-        let params = json!({"threadId": self.thread, "input": rpc::text_input(&prompt)});
+        let model = self.models.wanted();
+        self.model = model.map(str::to_owned).or(self.model.take());
+        let params = json!({"threadId": self.thread, "input": rpc::text_input(&prompt), "model": model});
         out.send(rpc::request("turn", "turn/start", params));
     }
 

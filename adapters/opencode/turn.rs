@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::adapters::{LenientJson, Turn, TurnEnd};
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind, Usage};
+
+/// OpenCode's own back-off stays below this, so a longer wait is one that the provider has asked for.
+const LONGEST_RETRY_MS: f64 = 60_000.0;
 
 /// A turn of ours that has not ended.
 #[derive(Default)]
@@ -14,8 +17,15 @@ pub struct OpenTurn {
     pub last_prompt: String,
     /// An idle that comes before any work is the previous turn's.
     pub has_begun: bool,
-    pub session_error: Option<Value>,
+    /// What the session's first error comes to.
+    pub session_error: Option<TurnEnd>,
+    /// Why we have aborted it, where OpenCode would have slept.
+    given_up_for: Option<Failure>,
+    /// By provider and model.
+    context_windows: BTreeMap<(String, String), u64>,
     pub sub_sessions: BTreeSet<String>,
+    /// The one that last replied.
+    model: Option<String>,
     /// The newest assistant message.
     last: Option<Value>,
     /// The id of the newest one that has text, and those parts of it by their ids.
@@ -30,20 +40,58 @@ impl OpenTurn {
         Self { last_prompt: prompt_id.into(), ..Self::default() }
     }
 
-    pub fn count_usage(&mut self, info: &Value) {
+    pub fn note_model(&mut self, model: &Value) {
+        // A model whose limits are not configured reports 0.
+        if let Some(window) = model["contextWindow"].as_u64().filter(|window| *window > 0) {
+            self.context_windows.insert(model_key(model), window);
+        }
+    }
+
+    pub fn count_usage(&mut self, info: &Value, is_root: bool, out: &mut Effects) {
         let tokens = &info["tokens"];
         let count = |value: &Value| value.as_u64().unwrap_or(0);
-        if count(&tokens["total"]) > 0 {
-            let usage = Usage {
-                input_tokens: Some(count(&tokens["input"]) + count(&tokens["cache"]["write"])),
-                output_tokens: Some(count(&tokens["output"]) + count(&tokens["reasoning"])),
-                cache_read_tokens: tokens["cache"]["read"].as_u64(),
-                // An unpriced model reports 0.
-                cost_usd: info["cost"].as_f64().filter(|cost| *cost > 0.0),
-                ..Usage::default()
-            };
-            self.usage.insert(info["id"].text().into(), usage);
+        if count(&tokens["total"]) == 0 {
+            return;
         }
+        let fills_context = is_root && info["summary"] != true;
+        let usage = Usage {
+            input_tokens: Some(count(&tokens["input"]) + count(&tokens["cache"]["write"])),
+            output_tokens: Some(count(&tokens["output"]) + count(&tokens["reasoning"])),
+            cache_read_tokens: tokens["cache"]["read"].as_u64(),
+            // An unpriced model reports 0.
+            cost_usd: info["cost"].as_f64().filter(|cost| *cost > 0.0),
+            context_tokens: tokens["total"].as_u64().filter(|_| fills_context),
+            context_window: self.context_windows.get(&model_key(info)).copied().filter(|_| fills_context),
+        };
+        if fills_context {
+            self.model = info["modelID"].owned_text();
+        }
+        if self.usage.insert(info["id"].text().into(), usage) != Some(usage) {
+            out.signal(Signal::Used(self.used()));
+        }
+    }
+
+    fn used(&self) -> Usage {
+        self.usage.values().fold(Usage::default(), |all, of_message| all + *of_message)
+    }
+
+    /// Returns true if the turn must be aborted: OpenCode sleeps for as long as a provider asks, even for days.
+    pub fn note_retry(&mut self, status: &Value, at_ms: &Value, is_root: bool) -> bool {
+        // It keeps what the broken attempt had said in the same message.
+        if is_root && self.last.as_ref().is_some_and(|last| last["id"] == self.answer_id.as_str()) {
+            self.answer_parts.clear();
+        }
+        let Some((next_ms, at_ms)) = status["next"].as_f64().zip(at_ms.as_f64()) else { return false };
+        let is_subscription_limit = status["action"]["reason"] == "account_rate_limit";
+        if !is_subscription_limit && next_ms - at_ms <= LONGEST_RETRY_MS {
+            return false;
+        }
+        let message = status["message"].text();
+        let worded = failures::of_request(None, message);
+        let is_outage = worded.is_outage && !is_subscription_limit;
+        let failure = if is_outage { worded } else { FailureKind::RateLimit.because(message) };
+        self.given_up_for = Some(failures::with_reset(failure, failures::epoch_time(next_ms / 1000.0)));
+        true
     }
 
     /// Ids grow with time, so an update to an older message is told from a new message.
@@ -54,7 +102,7 @@ impl OpenTurn {
         }
     }
 
-    pub fn note_text(&mut self, mut part: Value) {
+    pub fn note_text(&mut self, mut part: Value, out: &mut Effects) {
         let is_of_last = self.last.as_ref().is_some_and(|last| last["id"] == part["messageID"]);
         if !is_of_last || part["text"].text().trim().is_empty() {
             return;
@@ -64,7 +112,9 @@ impl OpenTurn {
             self.answer_parts.clear();
         }
         let text = part.take_text("/text").unwrap_or_default();
-        self.answer_parts.insert(part["id"].text().into(), text);
+        if self.answer_parts.insert(part["id"].text().into(), text.clone()).is_none() {
+            out.signal(Signal::Said(text));
+        }
     }
 
     /// Whether the model has given its final answer to our newest prompt.
@@ -74,32 +124,40 @@ impl OpenTurn {
             .is_some_and(|last| last["finish"] == "stop" && last["parentID"].text() >= self.last_prompt.as_str())
     }
 
-    pub fn finish(self) -> Turn {
+    pub fn finish(self, at_ms: &Value) -> Turn {
+        let usage = self.used();
         let last = self.last.unwrap_or_default();
-        let error = Some(&last["error"]).filter(|error| error.is_object()).or(self.session_error.as_ref());
+        let error = last["error"].is_object().then(|| end_by(&last["error"], at_ms)).or(self.session_error);
         let end = match (last["finish"].text(), error) {
             ("stop", _) if last["error"].is_null() => TurnEnd::Answered,
-            (_, Some(error)) => failure(error),
+            (_, Some(end)) => end,
             // An abort during a back-off, or a permission that the person refused.
             ("" | "tool-calls", None) => TurnEnd::Interrupted,
             (other, None) => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
         };
-        let mut usage = Usage::default();
-        for of_message in self.usage.into_values() {
-            usage += of_message;
-        }
+        let end = match (end, self.given_up_for) {
+            (TurnEnd::Interrupted, Some(failure)) => TurnEnd::Failed(failure),
+            (end, _) => end,
+        };
         let text = self.answer_parts.into_values().reduce(|all, next| all + "\n" + &next);
         let answer = text.filter(|_| end == TurnEnd::Answered);
-        let model = last["modelID"].owned_text().filter(|_| usage.tokens().is_some());
-        Turn { end, answer, model, usage }
+        Turn { end, answer, model: self.model, usage }
     }
 }
 
-pub fn failure(error: &Value) -> TurnEnd {
-    let message = error["data"]["message"].owned_text().unwrap_or_else(|| error.to_string());
-    match error["name"].text() {
-        "MessageAbortedError" => TurnEnd::Interrupted,
-        "ProviderAuthError" => TurnEnd::Failed(FailureKind::Auth.because(message)),
-        _ => TurnEnd::Failed(Failure::of_request(error["data"]["statusCode"].as_u64(), message)),
-    }
+fn model_key(info: &Value) -> (String, String) {
+    (info["providerID"].text().into(), info["modelID"].text().into())
+}
+
+/// `at_ms` is when the error was reported.
+pub fn end_by(error: &Value, at_ms: &Value) -> TurnEnd {
+    let data = &error["data"];
+    let message = data["message"].owned_text().unwrap_or_else(|| error.to_string());
+    let status = data["statusCode"].as_u64().filter(|status| *status >= 400);
+    let failure = match error["name"].text() {
+        "MessageAbortedError" => return TurnEnd::Interrupted,
+        "ProviderAuthError" => FailureKind::Auth.because(message),
+        _ => failures::of_request(status, &message),
+    };
+    TurnEnd::Failed(failures::with_reset(failure, failures::reset_in_headers(&data["responseHeaders"], at_ms)))
 }

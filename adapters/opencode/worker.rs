@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::launch;
 use super::turn::{self, OpenTurn};
+use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, Turn};
 use crate::error::Result;
 use crate::model::outcome::FailureKind;
@@ -17,6 +18,9 @@ pub struct Plugin {
     setup: Setup,
     variables: Env,
     session: Option<String>,
+    models: ModelChoice,
+    /// When the newest event came, in milliseconds of the epoch.
+    clock: Value,
     submitted: bool,
     steers_under_way: u32,
     turn: Option<OpenTurn>,
@@ -29,6 +33,8 @@ impl Plugin {
         Ok(Self {
             variables: launch::variables(&setup)?,
             session: setup.conversation.clone(),
+            models: ModelChoice::new(&setup),
+            clock: Value::Null,
             setup,
             submitted: false,
             steers_under_way: 0,
@@ -40,9 +46,19 @@ impl Plugin {
 
     fn prompt(&self, op: &str, text: &str) -> Value {
         let spec = &self.setup.spec;
-        let model = spec.model.as_ref().and_then(|model| model.split_once('/'));
-        let model = model.map(|(provider, model)| json!({"providerID": provider, "modelID": model}));
-        json!({"op": op, "text": text, "session": self.session, "title": spec.name, "model": model, "variant": spec.effort})
+        let named = |model: Option<&str>| {
+            let (provider, model) = model?.split_once('/')?;
+            Some(json!({"providerID": provider, "modelID": model}))
+        };
+        json!({
+            "op": op,
+            "text": text,
+            "session": self.session,
+            "title": spec.name,
+            "model": named(spec.model.as_deref()),
+            "variant": spec.effort,
+            "switchTo": named(self.models.wanted()),
+        })
     }
 
     fn is_ours(&self, session: &Value) -> bool {
@@ -56,6 +72,7 @@ impl Plugin {
             ("submit", None) if self.submitted => {
                 self.submitted = false;
                 self.turn = Some(OpenTurn::new(id));
+                self.models.harness_has(message["model"].owned_text());
                 out.signal(Signal::Accepted);
                 self.follow(session, out);
             }
@@ -96,7 +113,7 @@ impl Plugin {
         }
         let Some(turn) = &mut self.turn else { return };
         if is_root || turn.sub_sessions.contains(info["sessionID"].text()) {
-            turn.count_usage(&info);
+            turn.count_usage(&info, is_root, out);
         }
         if is_root {
             turn.note_message(info);
@@ -113,11 +130,12 @@ impl Plugin {
         }
     }
 
-    fn part_updated(&mut self, part: Value, out: &mut Effects) {
+    fn part_updated(&mut self, part: Value, is_root: bool, out: &mut Effects) {
         let Some(turn) = &mut self.turn else { return };
-        out.signal(Signal::Retrying(None));
-        if part["type"] == "text" {
-            turn.note_text(part);
+        match part["type"].text() {
+            "step-start" => out.signal(Signal::Retrying(None)),
+            "text" if is_root => turn.note_text(part, out),
+            _ => {}
         }
     }
 
@@ -129,10 +147,16 @@ impl Plugin {
         }
     }
 
-    fn status(&mut self, status: &Value, out: &mut Effects) {
+    fn status(&mut self, status: &Value, is_root: bool, out: &mut Effects) {
         match (status["type"].text(), &mut self.turn) {
-            ("retry", Some(_)) => out.signal(Signal::Retrying(status["message"].owned_text())),
-            ("busy", Some(turn)) => turn.has_begun = true,
+            ("retry", Some(turn)) => {
+                if turn.note_retry(status, &self.clock, is_root) {
+                    self.interrupt(out);
+                } else {
+                    out.signal(Signal::Retrying(status["message"].owned_text()));
+                }
+            }
+            ("busy", Some(turn)) if is_root => turn.has_begun = true,
             ("busy", None) if !self.submitted => out.signal(Signal::Occupied),
             _ => {}
         }
@@ -150,18 +174,20 @@ impl Plugin {
     fn error(&mut self, error: Value, out: &mut Effects) {
         if let Some(turn) = &mut self.turn {
             turn.has_begun = true;
-            turn.session_error.get_or_insert(error);
+            turn.session_error.get_or_insert(turn::end_by(&error, &self.clock));
         } else if self.submitted {
             self.submitted = false;
             // A refusal, after which no idle comes.
-            out.signal(Signal::Ended(Turn { end: turn::failure(&error), ..Turn::default() }));
+            out.signal(Signal::Ended(Turn { end: turn::end_by(&error, &self.clock), ..Turn::default() }));
             out.signal(Signal::Ready);
         }
     }
 
     fn end(&mut self, out: &mut Effects) {
         if let Some(turn) = self.turn.take() {
-            out.signal(Signal::Ended(turn.finish()));
+            let turn = turn.finish(&self.clock);
+            self.models.turn_ended(&turn, out);
+            out.signal(Signal::Ended(turn));
         }
     }
 }
@@ -171,6 +197,10 @@ impl Route for Plugin {
         let mut opencode = launch::opencode(&self.setup, self.session.as_deref());
         opencode.env = self.variables.clone();
         out.push(Effect::Start(opencode));
+    }
+
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.models.choose(model, out);
     }
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
@@ -190,6 +220,10 @@ impl Route for Plugin {
     fn receive(&mut self, mut message: Value, out: &mut Effects) {
         let mut event = message.get_mut("properties").map(Value::take).unwrap_or_default();
         let is_root = self.is_ours(&event["sessionID"]);
+        let is_sub_agent = self.turn.as_ref().is_some_and(|turn| turn.sub_sessions.contains(event["sessionID"].text()));
+        if message["at"].is_number() {
+            self.clock = message["at"].clone();
+        }
         let mut take = |field| event.get_mut(field).map(Value::take).unwrap_or_default();
         match message["type"].text() {
             "loaded" if self.turn.is_none() => out.signal(Signal::Ready),
@@ -201,9 +235,10 @@ impl Route for Plugin {
                 out.signal(Signal::Broken(FailureKind::Delivery.because(why)));
             }
             "message.updated" => self.assistant_message(take("info"), out),
-            "message.part.updated" if is_root => self.part_updated(take("part"), out),
+            "model" => self.turn.iter_mut().for_each(|turn| turn.note_model(&message)),
+            "message.part.updated" if is_root || is_sub_agent => self.part_updated(take("part"), is_root, out),
             "session.created" => self.session_created(&take("info")),
-            "session.status" if is_root => self.status(&take("status"), out),
+            "session.status" if is_root || is_sub_agent => self.status(&take("status"), is_root, out),
             "session.idle" if is_root => self.idle(out),
             "session.error" if is_root || self.session.is_none() => self.error(take("error"), out),
             "question.asked" => {

@@ -1,6 +1,7 @@
 //! pi. An extension carries tasks in and events out, in the TUI and in RPC mode alike.
 
 mod parent;
+mod turn;
 mod worker;
 
 use std::path::PathBuf;

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::adapters::{
-    Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring, read_json,
-    status_in,
-};
+use super::turn::OpenTurn;
+use crate::adapters::model_choice::ModelChoice;
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Wiring, read_json};
 use crate::model::options::Access;
-use crate::model::outcome::{Failure, FailureKind, Usage};
+use crate::model::outcome::FailureKind;
 
 /// pi refuses a prompt only on its screen, so its words are given a moment to get there.
 const REFUSAL_DRAWN_AFTER: Duration = Duration::from_millis(500);
@@ -18,14 +17,22 @@ const REFUSAL_DRAWN_AFTER: Duration = Duration::from_millis(500);
 pub struct Extension {
     setup: Setup,
     submitted: bool,
-    turn: Option<Turn>,
+    turn: Option<OpenTurn>,
+    models: ModelChoice,
     open_dialogs: u32,
     is_restarting: bool,
 }
 
 impl Extension {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, submitted: false, turn: None, open_dialogs: 0, is_restarting: false }
+        Self {
+            models: ModelChoice::new(&setup),
+            setup,
+            submitted: false,
+            turn: None,
+            open_dialogs: 0,
+            is_restarting: false,
+        }
     }
 
     /// pi trusts by path, so it would ask again about a worktree of a folder that it has been told about.
@@ -39,10 +46,11 @@ impl Extension {
     }
 
     fn user_message(&mut self, message: &Value, out: &mut Effects) {
-        let is_answered = self.turn.as_ref().is_some_and(|turn| turn.end == TurnEnd::Answered);
+        let is_answered = self.turn.as_ref().is_some_and(OpenTurn::is_answered);
         if message["from"] == "us" && self.submitted {
             self.submitted = false;
-            self.turn = Some(Turn::default());
+            self.turn = Some(OpenTurn::default());
+            self.models.harness_has(message["model"].owned_text());
             out.signal(Signal::Accepted);
         } else if message["from"] == "person" && is_answered {
             // pi answers a person's queued prompt inside the same run, but that answer is not ours.
@@ -51,36 +59,19 @@ impl Extension {
         }
     }
 
-    fn assistant_message(&mut self, mut message: Value, out: &mut Effects) {
+    fn turn_event(&mut self, message: Value, out: &mut Effects) {
         let Some(turn) = &mut self.turn else { return };
-        let is_error = message["stopReason"] == "error";
-        // What an attempt said before it failed is no message.
-        if !is_error && !message["text"].text().trim().is_empty() {
-            turn.answer = message.take_text("/text");
+        match message["type"].text() {
+            "response" => turn.response_began(&message, out),
+            "session_compact" => turn.compacted(&message["usage"], out),
+            _ => turn.assistant_message(message, out),
         }
-        let error = message["errorMessage"].text();
-        turn.end = match message["stopReason"].text() {
-            "stop" => TurnEnd::Answered,
-            "toolUse" | "aborted" => TurnEnd::Interrupted,
-            "error" => TurnEnd::Failed(Failure::of_request(status_in(error), error)),
-            other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
-        };
-        if !is_error && message["usage"]["totalTokens"] != 0 {
-            turn.model = message["model"].owned_text();
-            turn.usage += usage(&message["usage"]);
-        }
-        // If pi gives up instead, the end of the turn follows at once.
-        out.signal(Signal::Retrying(message["errorMessage"].owned_text()));
     }
 
     fn end(&mut self, aborted: bool, out: &mut Effects) {
-        let Some(mut turn) = self.turn.take() else { return };
-        if aborted {
-            turn.end = TurnEnd::Interrupted;
-        }
-        if turn.end != TurnEnd::Answered {
-            turn.answer = None;
-        }
+        let Some(turn) = self.turn.take() else { return };
+        let turn = turn.finish(aborted);
+        self.models.turn_ended(&turn, out);
         out.signal(Signal::Ended(turn));
     }
 
@@ -94,18 +85,6 @@ impl Extension {
         } else {
             out.signal(Signal::Ready);
         }
-    }
-}
-
-fn usage(counts: &Value) -> Usage {
-    let written = counts["cacheWrite"].as_u64().unwrap_or(0);
-    Usage {
-        input_tokens: counts["input"].as_u64().map(|input| input + written),
-        output_tokens: counts["output"].as_u64(),
-        cache_read_tokens: counts["cacheRead"].as_u64(),
-        // An unpriced model reports 0.
-        cost_usd: counts["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
-        ..Usage::default()
     }
 }
 
@@ -128,9 +107,19 @@ impl Route for Extension {
         out.push(Effect::Start(pi));
     }
 
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.models.choose(model, out);
+    }
+
     fn submit(&mut self, prompt: String, out: &mut Effects) {
         self.submitted = true;
-        out.send(json!({"op": "submit", "text": prompt, "instructions": self.setup.instructions}));
+        out.send(json!({
+            "op": "submit",
+            "text": prompt,
+            "instructions": self.setup.instructions,
+            "model": self.models.wanted(),
+            "effort": self.setup.spec.effort,
+        }));
     }
 
     fn steer(&mut self, text: String, out: &mut Effects) {
@@ -166,7 +155,13 @@ impl Route for Extension {
             "idle" if self.turn.is_none() => out.signal(Signal::Ready),
             "signed_out" => out.push(Effect::Alarm(REFUSAL_DRAWN_AFTER)),
             "user" => self.user_message(&message, out),
-            "assistant" => self.assistant_message(message, out),
+            "no_model" if self.submitted => {
+                self.submitted = false;
+                let why = format!("pi has no model {} that it is signed in to", message["model"].text());
+                out.signal(Signal::Ended(FailureKind::Launch.because(why).into()));
+                out.signal(Signal::Ready);
+            }
+            "response" | "assistant" | "session_compact" => self.turn_event(message, out),
             "agent_settled" => self.settled(&message, out),
             "steered" => out.signal(Signal::Steered(message["taken"] == true)),
             "ui_prompt_start" => {

@@ -7,15 +7,15 @@
  * @param {import("../types.js").OpenCodeInput["client"]} client
  * @param {string} id
  * @param {Message} part
- * @param {Message} [defaults] the model and variant for a session that has none yet
+ * @param {Message} [choice] the `model` and `variant` for a session that has none yet, and a model to `switchTo`
  * @returns {Promise<unknown>} the error, if there is one
  */
-export async function prompt(client, id, part, defaults = {}) {
+export async function prompt(client, id, part, choice = {}) {
   const { data: session, error } = await client.session.get({ path: { id } });
   if (error) return error;
   const own = session.model;
-  const model = own ? { providerID: own.providerID, modelID: own.id } : (defaults.model ?? undefined);
-  const variant = own ? own.variant : (defaults.variant ?? undefined);
+  const model = choice.switchTo ?? (own ? { providerID: own.providerID, modelID: own.id } : (choice.model ?? undefined));
+  const variant = own ? own.variant : (choice.variant ?? undefined);
   const body = { agent: session.agent, model, variant, parts: [{ type: "text", ...part }] };
   return (await client.session.promptAsync({ path: { id }, body })).error;
 }

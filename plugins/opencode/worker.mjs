@@ -49,13 +49,16 @@ async function server({ client }, { placeholder, headless }) {
       }
       const tag = part?.metadata?.multiHarness;
       const root = Boolean(tag) || !(await client.session.get({ path: { id: sessionID } })).data?.parentID;
-      send({ type: "user", sessionID, id: message.id, tag, root });
+      send({ type: "user", sessionID, id: message.id, tag, root, model: `${message.model.providerID}/${message.model.modelID}` });
+    },
+    async "chat.params"({ model }) {
+      send({ type: "model", providerID: model.providerID, modelID: model.id, contextWindow: model.limit?.context });
     },
     async event({ event }) {
       const { type, properties } = event;
       const { info, part } = properties;
       if (REPORTED.test(type) || (type === "message.updated" && info.role === "assistant")) {
-        send({ type, properties });
+        send({ type, properties, at: Date.now() });
       } else if (type === "message.part.updated" && (part.type === "step-start" || (part.type === "text" && part.time?.end))) {
         send({ type, properties });
       } else if (type === "permission.asked" && headless) {

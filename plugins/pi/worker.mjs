@@ -26,6 +26,12 @@ function textOf(content) {
   return blocks.map((block) => block.text).join("\n");
 }
 
+/** @param {Message} [model] */
+const nameOf = (model) => model && `${model.provider}/${model.id}`;
+
+/** The headers that tell when a limit resets. The others may hold cookies. */
+const LIMIT_HEADER = /^(retry-after|anthropic-ratelimit-|x-codex-(primary|secondary)-)/;
+
 /** @param {import("../types.js").Pi} pi */
 export default function (pi) {
   /** @type {string | undefined} */
@@ -33,14 +39,37 @@ export default function (pi) {
   /** @type {"us" | "person" | "extension"} */
   let lastInput = "extension";
 
+  /**
+   * For this conversation only: pi writes no setting.
+   * @type {(command: Message, ctx: Message) => Promise<boolean>}
+   */
+  async function switchModel({ model, effort }, ctx) {
+    /** @type {Message[]} */
+    const available = ctx.modelRegistry.getAvailable();
+    const found = available.find((one) => nameOf(one) === model) ?? available.find((one) => one.id === model);
+    if (!found || !(await pi.setModel(found).catch(() => false))) return false;
+    if (effort) pi.setThinkingLevel(effort);
+    return true;
+  }
+
+  /** @type {(command: Message, ctx: Message) => Promise<void>} */
+  async function submit(command, ctx) {
+    const { text, model, instructions } = command;
+    const mustSwitch = model && model !== nameOf(ctx.model);
+    if (mustSwitch && !(await switchModel(command, ctx))) return shared.send({ type: "no_model", model });
+    // A person may have begun a turn during the switch.
+    if (!ctx.isIdle()) return refuse(command);
+    submitted = text;
+    shared.instructions = instructions;
+    pi.sendUserMessage(text);
+    if (!ctx.model || !ctx.modelRegistry.hasConfiguredAuth(ctx.model)) shared.send({ type: "signed_out" });
+  }
+
   /** @type {(command: Message, ctx: Message) => void} */
   function obey(command, ctx) {
     const idle = ctx.isIdle();
     if (command.op === "submit" && idle) {
-      submitted = command.text;
-      shared.instructions = command.instructions;
-      pi.sendUserMessage(command.text);
-      if (!ctx.model || !ctx.modelRegistry.hasConfiguredAuth(ctx.model)) shared.send({ type: "signed_out" });
+      void submit(command, ctx);
     } else if (command.op === "steer" && !idle) {
       pi.sendUserMessage(command.text, { deliverAs: "steer" });
       shared.send({ type: "steered", taken: true });
@@ -66,17 +95,22 @@ export default function (pi) {
     // Another extension may have rewritten our text by now.
     lastInput = source !== "extension" ? "person" : submitted !== undefined ? "us" : "extension";
   });
-  pi.on("message_end", ({ message }) => {
+  pi.on("message_end", ({ message }, ctx) => {
     const { role, content, stopReason, errorMessage, usage } = message;
     if (role === "user") {
       const from = textOf(content) === submitted ? "us" : lastInput;
       if (from === "us") submitted = undefined;
-      shared.send({ type: role, from });
+      shared.send({ type: role, from, model: nameOf(ctx.model) });
     } else if (role === "assistant") {
       const model = message.responseModel ?? message.model;
-      shared.send({ type: role, text: textOf(content), stopReason, errorMessage, usage, model });
+      shared.send({ type: role, text: textOf(content), stopReason, errorMessage, usage, model, contextWindow: ctx.model?.contextWindow });
     }
   });
+  pi.on("after_provider_response", ({ status, headers }) => {
+    const ofLimit = status === 429 ? Object.entries(headers).filter(([name]) => LIMIT_HEADER.test(name)) : [];
+    shared.send({ type: "response", status, headers: Object.fromEntries(ofLimit), at: Date.now() });
+  });
+  pi.on("session_compact", ({ type, compactionEntry }) => shared.send({ type, usage: compactionEntry.usage }));
   pi.on("tool_call", async ({ toolName, input }) => {
     const call = { tool: toolName, input: { command: input.command, path: input.path } };
     shared.send({ type: "tool_call", ...call });
@@ -85,7 +119,7 @@ export default function (pi) {
   });
   pi.on("agent_settled", ({ type, aborted }, ctx) => shared.send({ type, aborted, hasQueue: ctx.hasPendingMessages() }));
   const reported = ["agent_start", "ui_prompt_start", "ui_prompt_end"];
-  for (const type of [...reported, "session_before_compact", "session_compact", "session_compact_failed"]) {
+  for (const type of [...reported, "session_before_compact", "session_compact_failed"]) {
     pi.on(type, ({ title }) => shared.send({ type, title }));
   }
 }

@@ -4,11 +4,12 @@ use super::event_loop::Supervisor;
 use super::outbox;
 use super::timers::Timer;
 use crate::adapters::{Effect, Effects, Route, Signal};
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::model::decide::Change;
 use crate::model::lifecycle::Input;
 use crate::model::outcome::FailureKind;
 use crate::model::work::WorkKind;
+use crate::store::files;
 
 impl Supervisor {
     pub fn drive<T>(&mut self, call: impl FnOnce(&mut dyn Route, &mut Effects) -> T) -> Result<T> {
@@ -36,6 +37,8 @@ impl Supervisor {
                 }
             }
             Effect::Alarm(after) => self.timers.set(Timer::Alarm, after),
+            Effect::Keep(path, text) => files::write(&path, text)?,
+            Effect::Discard(path) => drop(files::if_present(std::fs::remove_file(&path)).at("remove", &path)?),
             Effect::Signal(signal) => self.take_in(signal)?,
         }
         Ok(())

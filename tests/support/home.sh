@@ -46,12 +46,14 @@ trust_level = "trusted"
 END
 cat >.pi/agent/models.json <<END
 {"providers": {"local": {"baseUrl": "$url/v1", "api": "openai-completions", "apiKey": "dummy",
-  "models": [{"id": "scripted", "contextWindow": 9000000}, {"id": "other", "reasoning": true}]}}}
+  "models": [{"id": "scripted", "contextWindow": 9000000}, {"id": "other", "reasoning": true},
+    {"id": "priced", "contextWindow": 200000, "cost": {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}}]}}}
 END
 echo '{"defaultProvider": "local", "defaultModel": "scripted", "retry": {"maxRetries": 1, "baseDelayMs": 50}}' >.pi/agent/settings.json
 cat >.config/opencode/opencode.json <<END
 {"\$schema": "https://opencode.ai/config.json", "model": "local/scripted", "autoupdate": false, "share": "disabled",
  "provider": {"local": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "$url/v1", "apiKey": "dummy"},
-   "models": {"scripted": {}, "other": {"variants": {"high": {"reasoningEffort": "high"}}}}}}}
+   "models": {"scripted": {}, "other": {"variants": {"high": {"reasoningEffort": "high"}}},
+     "priced": {"limit": {"context": 200000, "output": 8000}, "cost": {"input": 1, "output": 1}}}}}}
 END
 printf 'show_startup_tips false\nshow_release_notes false\n' >.config/zellij/config.kdl

@@ -1,19 +1,33 @@
 // A scripted model on loopback, which speaks Anthropic Messages, OpenAI Responses and OpenAI Chat Completions.
 //
-// The newest user message that has directives is the script. Each is a line of its own:
+// The newest user message that has directives is the script. Each is a line of its own. These are steps, and answer
+// one request each:
 //
-//   @@say TEXT         the final message; @@say-json takes a JSON string, and @@big a size in bytes
-//   @@silent           a final message with nothing in it
-//   @@limit TEXT       a final message that ends at the limit on output, in the Messages format
-//   @@text TEXT        a text block that comes first in the next step's message
-//   @@run COMMAND      call the CLI's shell tool
-//   @@tool NAME INPUT  call the tool whose name is, or ends in, NAME
-//   @@fail STATUS      answer with that HTTP error, every time; @@cut ends the stream early, and @@drop the connection
-//   @@flaky            fail the next step's first request with a 500
-//   @@hold GATE        wait before the next step until the gate is opened; @@sleep takes seconds
-//   @@then             what follows is for the next prompt that has no script of its own
+//   @@say TEXT            the final message; @@say-json takes a JSON string, and @@big a size in bytes
+//   @@silent              a final message with nothing in it
+//   @@limit TEXT          a message that ends at the limit on output
+//   @@refuse TEXT         a message that the provider stops, as a refusal, every time
+//   @@run COMMAND         call the CLI's shell tool
+//   @@tool NAME INPUT     call the tool whose name is, or ends in, NAME
+//   @@fail STATUS         answer with that HTTP error, every time
+//   @@cut                 end the stream early, every time; @@drop ends the connection
+//   @@expired             answer that the login has expired, every time
 //
-// A prompt without a script is answered "ack". The port is printed, and then each JSON line on stdin gets one back.
+// These bear on the next step:
+//
+//   @@text TEXT           a text block that comes first in its message; @@think gives a thinking block
+//   @@also COMMAND        one more shell call in the same message
+//   @@tokens COUNT        report that many tokens of input. If the CLI then compacts, the script goes on after that
+//   @@flaky [STATUS|cut]  fail its first request, with a 500 by default; `cut` breaks the stream in the middle of its text
+//   @@down MODEL          answer 529 to every request for that model
+//   @@quota SECONDS [model=MODEL] [times=COUNT]
+//                         answer with a subscription's usage limit, which resets SECONDS after it is first met. It holds
+//                         until then, or for the first COUNT requests, and only for MODEL if that is given. Prompts that
+//                         have the very same line share one limit. Claude needs `limits::subscribe_claude` to see it
+//   @@hold GATE           wait until the gate is opened; @@sleep takes seconds
+//
+// After @@then comes the script for the next prompt that has none of its own. Any other such prompt takes up the script
+// where an error left it, or is answered "ack". The port is printed, and then each JSON line on stdin gets one back.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
@@ -22,6 +36,12 @@ import { PROTOCOLS } from "./protocols.mjs";
 
 const DIRECTIVE = /^@@([a-z-]+) ?(.*)$/gm;
 const SHELLS = { Bash: "command", bash: "command", shell_command: "command", exec_command: "cmd" };
+const MODIFIERS = ["text", "think", "also", "tokens", "flaky", "down", "quota", "hold", "sleep"];
+/** How the four CLIs ask for the summary that replaces a conversation. */
+const ASKS_FOR_SUMMARY = /detailed summary of the conversation|CONTEXT CHECKPOINT COMPACTION|context summarization (assistant|agent)|anchored summary/i;
+const SUMMARY = "A scripted summary.";
+/** What Claude puts in the model's mouth when it resumes a conversation that ended in an error. */
+const NO_ANSWER = "No response requested.";
 
 const now = () => performance.timeOrigin + performance.now();
 const parts = (content) => (typeof content === "string" ? [{ text: content }] : (content ?? []));
@@ -33,10 +53,13 @@ function entries(body) {
     const blocks = parts(item.content);
     // In the Responses format, each block of a message is an item of its own.
     const next = items[index + 1];
-    if (body.input && item.role === "assistant" && (next?.role === "assistant" || next?.type?.endsWith("_call"))) return [];
+    const isModels = (part) => part?.role === "assistant" || part?.type?.endsWith("_call");
+    if (body.input && isModels(item) && isModels(next)) return [];
     if (item.type?.endsWith("_output")) return { result: textOf(item.output) };
     if (item.role === "tool") return { result: textOf(item.content) };
     if (item.type?.endsWith("_call") || item.tool_calls?.length || blocks.some((block) => block.type === "tool_use")) return { call: true };
+    if (item.role === "assistant" && textOf(item.content) === NO_ANSWER) return [];
+    if (item.role === "assistant" && textOf(item.content).startsWith(SUMMARY)) return { prompt: textOf(item.content) };
     if (item.role === "assistant") return { answer: textOf(item.content) };
     // What one Codex agent sends another.
     if (item.type === "agent_message") return { prompt: blocks.map((block) => block.text ?? block.encrypted_content).join("") };
@@ -56,7 +79,7 @@ function toolsOf(body) {
 const scripts = new Map();
 const scriptFor = (text) => [...scripts].find(([prompt]) => text.includes(prompt))?.[1] ?? text;
 
-/** The directives up to and including the one that this request gets. */
+/** The directives up to and including the one that this request gets, each with the text that follows it. */
 function nextSteps(history) {
   const directives = (text) => (text?.trimStart().startsWith("<system-reminder") ? [] : [...scriptFor(text ?? "").matchAll(DIRECTIVE)]);
   const at = history.findLastIndex((entry) => directives(entry.prompt).length);
@@ -64,22 +87,22 @@ function nextSteps(history) {
   let answers = since.filter((entry) => "answer" in entry).length;
   let calls = since.slice(since.findLastIndex((entry) => "answer" in entry) + 1).filter((entry) => entry.call).length;
   let steps = [];
-  for (const [, verb, rest] of directives(history[at]?.prompt)) {
-    if (answers > 0) {
+  for (const { 0: line, 1: verb, 2: rest, index, input } of directives(history[at]?.prompt)) {
+    if (answers > 0 && verb !== "refuse") {
       answers -= verb === "then";
       continue;
     }
     if (verb === "then") break;
-    steps.push({ verb, rest });
-    if (["hold", "sleep", "flaky", "text"].includes(verb)) continue;
+    steps.push({ verb, rest, following: input.slice(index + line.length) });
+    if (MODIFIERS.includes(verb)) continue;
     if (!["run", "tool"].includes(verb) || calls-- === 0) return steps;
     steps = [];
   }
   return [...steps, { verb: "say", rest: "ack" }];
 }
 
-/** What the last of the steps puts into the message: a text, or a tool call. */
-function lastBlock({ verb, rest }, tools) {
+/** What a step puts into the message: a text, or a tool call. */
+function blockOf({ verb, rest }, tools) {
   if (verb === "say-json") return { text: JSON.parse(rest) };
   if (verb === "big") return { text: "0123456789abcde\n".repeat(rest / 16) };
   if (verb !== "run" && verb !== "tool") return { text: rest };
@@ -91,10 +114,31 @@ function lastBlock({ verb, rest }, tools) {
 
 /** @returns {import("./protocols.mjs").Reply} */
 function replyFor(steps, tools) {
-  const texts = steps.filter(({ verb }) => verb === "text").map(({ rest }) => rest);
-  if (steps.at(-1).verb === "silent") return { texts };
-  const { text, call } = lastBlock(steps.at(-1), tools);
-  return call ? { texts, call } : { texts: [...texts, text], isCutOff: steps.at(-1).verb === "limit" };
+  const all = (wanted) => steps.filter(({ verb }) => verb === wanted).map(({ rest }) => rest);
+  const last = steps.at(-1);
+  const blocks = all("also").map((rest) => blockOf({ verb: "run", rest }, tools));
+  if (last.verb !== "silent") blocks.push(blockOf(last, tools));
+  return {
+    thoughts: all("think"),
+    texts: [...all("text"), ...blocks.flatMap(({ text }) => text ?? [])],
+    calls: blocks.flatMap(({ call }) => call ?? []),
+    stop: ["limit", "refuse"].find((verb) => verb === last.verb),
+    inputTokens: Number(all("tokens")[0] ?? 100),
+  };
+}
+
+/** By the text of their directives. */
+const quotas = new Map();
+
+/** When the limit of a @@quota resets, in seconds of the epoch, if this request meets it. */
+function resetOfLimit(rest, model) {
+  const [seconds, ...options] = rest.split(" ");
+  const { model: limited = model, times } = Object.fromEntries(options.map((option) => option.split("=")));
+  if (limited !== model) return undefined;
+  if (!quotas.has(rest)) quotas.set(rest, { resetsAt: Math.ceil(Date.now() / 1000 + Number(seconds)), met: 0 });
+  const quota = quotas.get(rest);
+  const holds = times ? quota.met++ < Number(times) : Date.now() / 1000 < quota.resetsAt;
+  return holds ? quota.resetsAt : undefined;
 }
 
 const requests = [];
@@ -102,6 +146,10 @@ const gates = new Map();
 const gate = (name) => gates.get(name) ?? gates.set(name, Promise.withResolvers()).get(name);
 const tried = new Set();
 let arrival = Promise.withResolvers();
+/** What is left of the script that last had @@tokens, which a summary carries on. */
+let restOfScript = "";
+/** Of texts whose stream was cut, by the first half. A CLI that keeps that half asks for the rest. */
+const secondHalves = new Map();
 
 /** @param {{ prompts: string[] }} record */
 function isFirstTry({ prompts }) {
@@ -109,6 +157,8 @@ function isFirstTry({ prompts }) {
   tried.add(prompts.at(-1));
   return isFirst;
 }
+
+const frameOf = (event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`;
 
 async function answer(request, response) {
   const arrived = now();
@@ -120,30 +170,49 @@ async function answer(request, response) {
   const turn = history.slice(history.findLastIndex((entry) => "answer" in entry) + 1);
   const record = { arrived, prompts: turn.flatMap((entry) => entry.prompt ?? []), results: turn.flatMap((entry) => entry.result ?? []), tools: tools.map(({ name }) => name), model: body.model, raw };
   // A request without tools is a side request, such as for a title.
-  const steps = tools.length ? nextSteps(history) : [{ verb: "say", rest: "side" }];
+  let steps = tools.length ? nextSteps(history) : [{ verb: "say", rest: "side" }];
+  const secondHalf = secondHalves.get(history.findLast((entry) => "answer" in entry)?.answer);
+  if (secondHalf && record.prompts.some((prompt) => prompt.includes("Resume directly"))) steps = [{ verb: "say", rest: secondHalf }];
+  if (ASKS_FOR_SUMMARY.test(tools.length ? record.prompts.at(-1) : raw)) steps = [{ verb: "say", rest: `${SUMMARY}${restOfScript}\n` }];
   if (tools.length) requests.push(record);
   response.on("close", () => (record.closed = true));
   arrival.resolve();
   arrival = Promise.withResolvers();
 
-  const fail = (status) => {
-    response.writeHead(status, { "content-type": "application/json", "retry-after-ms": "10" });
-    response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", message: "scripted failure" } }));
+  const refuse = (status, { error, headers }) => {
+    response.writeHead(status, { "content-type": "application/json", ...headers });
+    response.end(JSON.stringify({ type: "error", error }));
   };
+  const fail = (status) => {
+    const error = status === 529 ? { type: "overloaded_error", message: "Overloaded" } : { type: "invalid_request_error", message: "scripted failure" };
+    refuse(status, { error, headers: { "retry-after-ms": "10" } });
+  };
+  const id = crypto.randomUUID().replaceAll("-", "");
+  const stream = () => response.writeHead(200, { "content-type": "text/event-stream" });
+  const cutAfter = (events) => stream().write(events.map(frameOf).join(""), () => request.socket.destroy());
+
   if (tools.length) await gates.get("*")?.promise;
   for (const { verb, rest } of steps) {
-    if (verb === "flaky" && isFirstTry(record)) return fail(500);
+    if (verb === "flaky" && isFirstTry(record)) {
+      if (rest !== "cut") return fail(Number(rest || 500));
+      const text = steps.at(-1).rest;
+      const half = text.slice(0, text.length / 2);
+      secondHalves.set(half, text.slice(half.length));
+      return cutAfter(protocol.unfinished(half, id, body.model));
+    }
+    const resetsAt = verb === "quota" && resetOfLimit(rest, body.model);
+    if (resetsAt) return refuse(429, protocol.usageLimit(resetsAt, Math.max(1, Math.ceil(resetsAt - Date.now() / 1000))));
+    if (verb === "down" && rest === body.model) return fail(529);
+    if (verb === "tokens") restOfScript = steps.at(-1).following ?? "";
     if (verb === "hold") await gate(rest).promise;
     if (verb === "sleep") await sleep(rest * 1000);
     if (verb === "fail") return fail(Number(rest));
+    if (verb === "expired") return refuse(401, protocol.expiredLogin);
     if (verb === "drop") return request.socket.destroy();
+    if (verb === "cut") return cutAfter(protocol.unfinished("", id, body.model).slice(0, 1));
   }
-  const events = protocol(replyFor(steps, tools), crypto.randomUUID().replaceAll("-", ""), body.model);
-  const frames = events.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
-  response.writeHead(200, { "content-type": "text/event-stream" });
-  if (steps.at(-1).verb === "cut") return response.write(frames[0], () => request.socket.destroy());
   record.ended = now();
-  response.end(frames.join(""));
+  stream().end(protocol.events(replyFor(steps, tools), id, body.model).map(frameOf).join(""));
 }
 
 /**

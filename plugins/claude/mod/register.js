@@ -11,6 +11,11 @@ const CHUNK = 500_000;
 let bridge;
 /** Keeps messages whole and in order. */
 let written = Promise.resolve();
+/** @type {string | undefined} */
+let fallbackModel;
+/** @type {string | undefined} The one that the main conversation asks for. */
+let ownModel;
+let isRetrying = false;
 
 /** @type {($: Engine, message: Message) => Promise<void>} */
 async function write($, message) {
@@ -36,14 +41,23 @@ function report($, message) {
 
 /** @type {($: Engine, event: Message) => Promise<Message>} */
 async function turnStart($, event) {
-  const [session, usage] = await Promise.all([$.session.id(), $.session.usage()]);
-  return { ...event, type: "turn.start", session, cost: usage.cost?.usd };
+  const [session, model, usage] = await Promise.all([$.session.id(), $.session.model(), $.session.usage()]);
+  return { ...event, type: "turn.start", session, model, cost: usage.cost?.usd };
 }
 
 /** @type {($: Engine, event: Message) => Promise<Message>} */
 async function turnComplete($, event) {
   const usage = await $.session.usage();
-  return { ...event, type: "turn.complete", cost: usage.cost?.usd };
+  return { ...event, type: "turn.complete", cost: usage.cost?.usd, rateLimits: usage.rateLimits };
+}
+
+/**
+ * Claude knows the context window only of its own model.
+ * @type {($: Engine, step: Message, usage: Message) => Promise<Message>}
+ */
+async function stepEnd($, { turnId, agentId, model }, usage) {
+  const { cost, context } = await $.session.usage();
+  return { type: "step", turnId, agentId, usage, cost: cost?.usd, contextWindow: model === ownModel ? context.window : undefined };
 }
 
 /**
@@ -56,8 +70,9 @@ function row({ door, origin, message }) {
 }
 
 /** @type {($: Engine, command: Message) => Promise<void>} */
-async function obey($, { op, text, turnId }) {
+async function obey($, { op, text, turnId, model }) {
   try {
+    if (op === "model") return void (fallbackModel = model ?? undefined);
     if (op === "interrupt") return void (await $.turn.abort({ turnId }));
     const { drop } = await $.prompt.submit({ text, asUser: true, wait: op === "submit" });
     await report($, { type: op, drop });
@@ -93,11 +108,33 @@ export function register(on) {
     void report($, turnStart($, event));
     return next(event);
   });
-  // `turn.complete` has only the last block of the last message. `turn.step` has it all, but slows each request.
-  on("session.append", { door: ["response", "tool-result", "note"] }, async ($, event, next) => {
-    if (!event.agentId) void report($, row(event));
+  on("turn.step", async function* ($, event, next) {
+    if (!event.agentId) ownModel = event.model;
+    const step = fallbackModel && event.model === ownModel ? { ...event, model: fallbackModel } : event;
+    const stream = next(step);
+    for await (const chunk of stream) {
+      if (isRetrying && chunk.kind !== "engine") {
+        isRetrying = false;
+        void report($, { type: "answering" });
+      }
+      yield chunk;
+    }
+    const result = await stream.result;
+    void report($, stepEnd($, step, result.usage));
+    return result;
+  });
+  // `turn.complete` has only the last block of the last message.
+  on("session.append", { door: ["response", "tool-result", "note", "notice"] }, async ($, event, next) => {
+    if (event.message.name === "api_error") {
+      isRetrying = true;
+      void report($, { type: "retrying" });
+    } else if (!event.agentId && event.door !== "notice") {
+      void report($, row(event));
+    }
     return next(event);
   });
+  // At a usage limit Claude opens this dialog by itself, and would take no prompt until a person closed it.
+  on("command.run", { command: "rate-limit-options" }, async (_, event, next) => (event.origin.kind === "composer" ? next(event) : {}));
   on("turn.complete", async ($, event, next) => {
     await report($, turnComplete($, event));
     return next(event);

@@ -1,0 +1,72 @@
+//! Pieces the result of one pasted prompt together from command hooks and the transcript.
+
+use serde_json::Value;
+
+use super::transcript::{Mark, Transcript};
+use super::{api_failure, non_blank};
+use crate::adapters::{Effects, LenientJson, Turn, TurnEnd, failures};
+use crate::model::outcome::Usage;
+
+/// Claude may keep no transcript, so its end is looked for only this many times.
+const TRANSCRIPT_LOOKS: u32 = 20;
+
+/// The turn that our paste began.
+pub struct PastedTurn {
+    /// If so, later hooks are of someone else's turn, and only the transcript is waited for.
+    pub is_over: bool,
+    transcript: Transcript,
+    looks_at_transcript: u32,
+    stop_hooks: usize,
+    /// As the last hook left it. None runs for an Esc.
+    so_far: Turn,
+}
+
+impl PastedTurn {
+    pub fn new(hook: &Value) -> Self {
+        let transcript = Transcript::from_prompt(hook);
+        Self { transcript, looks_at_transcript: 0, stop_hooks: 0, is_over: false, so_far: Turn::default() }
+    }
+
+    pub fn has_had_last_hook(&self) -> bool {
+        self.so_far.end != TurnEnd::Interrupted
+    }
+
+    pub fn stopped(&mut self, hook: &Value) {
+        self.stop_hooks += 1;
+        self.so_far.end = TurnEnd::Answered;
+        self.so_far.answer = non_blank(hook["last_assistant_message"].owned_text());
+        self.so_far.usage.context_window = hook["context_window"]["context_window_size"].as_u64();
+    }
+
+    pub fn failed(&mut self, hook: &Value) {
+        self.so_far = api_failure(hook["error"].text(), None, hook["last_assistant_message"].text()).into();
+        // At a usage limit, a dialog may keep Claude from going idle.
+        self.is_over = hook["error"] == "rate_limit";
+    }
+
+    /// Returns whether the turn is over, and the transcript has no more to tell.
+    pub fn catch_up(&mut self, out: &mut Effects) -> bool {
+        let end = match self.so_far.end {
+            TurnEnd::Answered if self.is_over => Some(Mark::Stop(self.stop_hooks)),
+            TurnEnd::Failed(_) if self.is_over => Some(Mark::Error),
+            _ => None,
+        };
+        self.transcript.read_on(end, out);
+        let Some(end) = end else { return self.is_over };
+        self.looks_at_transcript += 1;
+        self.transcript.has_reached(end) || self.looks_at_transcript >= TRANSCRIPT_LOOKS
+    }
+
+    pub fn finish(self) -> Turn {
+        let is_read = self.transcript.has_reached(Mark::Stop(self.stop_hooks));
+        let Transcript { answer, meter, resets_at, .. } = self.transcript;
+        let end = match self.so_far.end {
+            TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, resets_at)),
+            end => end,
+        };
+        let model = answer.model();
+        let whole_answer = answer.into_text().filter(|_| is_read && end == TurnEnd::Answered);
+        let usage = Usage { context_window: self.so_far.usage.context_window, ..meter.usage() };
+        Turn { end, answer: whole_answer.or(self.so_far.answer), model, usage }
+    }
+}

@@ -1,0 +1,85 @@
+//! One of our turns, pieced together from pi's messages.
+
+use std::time::SystemTime;
+
+use serde_json::Value;
+
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
+use crate::model::outcome::{FailureKind, Usage};
+
+/// A turn of ours that has not ended.
+#[derive(Default)]
+pub struct OpenTurn {
+    so_far: Turn,
+    /// By the headers of the newest response. pi's error has none of them.
+    resets_at: Option<SystemTime>,
+}
+
+impl OpenTurn {
+    pub fn is_answered(&self) -> bool {
+        self.so_far.end == TurnEnd::Answered
+    }
+
+    pub fn response_began(&mut self, response: &Value, out: &mut Effects) {
+        self.resets_at = failures::reset_in_headers(&response["headers"], &response["at"]);
+        if response["status"] == 200 {
+            out.signal(Signal::Retrying(None));
+        }
+    }
+
+    pub fn assistant_message(&mut self, mut message: Value, out: &mut Effects) {
+        let is_error = message["stopReason"] == "error";
+        // What an attempt said before it failed is no message.
+        if !is_error && !message["text"].text().trim().is_empty() {
+            out.signal(Signal::Said(message["text"].text().into()));
+            self.so_far.answer = message.take_text("/text");
+        }
+        let resets_at = self.resets_at.take();
+        self.so_far.end = match message["stopReason"].text() {
+            "stop" => TurnEnd::Answered,
+            "toolUse" | "aborted" => TurnEnd::Interrupted,
+            "error" => {
+                let failure = failures::of_request(None, message["errorMessage"].text());
+                TurnEnd::Failed(failures::with_reset(failure, resets_at))
+            }
+            other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
+        };
+        if let Some(total) = message["usage"]["totalTokens"].as_u64().filter(|total| *total > 0) {
+            self.so_far.model = message["model"].owned_text();
+            self.so_far.usage.context_tokens = Some(total);
+            self.so_far.usage.context_window = message["contextWindow"].as_u64().filter(|window| *window > 0);
+            self.count(&message["usage"], out);
+        }
+        // If pi gives up instead, the end of the turn follows at once.
+        out.signal(Signal::Retrying(message["errorMessage"].owned_text().filter(|_| is_error)));
+    }
+
+    /// Until the next reply, pi does not know how large the context is.
+    pub fn compacted(&mut self, counts: &Value, out: &mut Effects) {
+        self.so_far.usage.context_tokens = None;
+        self.count(counts, out);
+    }
+
+    pub fn finish(mut self, is_aborted: bool) -> Turn {
+        if is_aborted {
+            self.so_far.end = TurnEnd::Interrupted;
+        }
+        if !self.is_answered() {
+            self.so_far.answer = None;
+        }
+        self.so_far
+    }
+
+    fn count(&mut self, counts: &Value, out: &mut Effects) {
+        let written = counts["cacheWrite"].as_u64().unwrap_or(0);
+        self.so_far.usage += Usage {
+            input_tokens: counts["input"].as_u64().map(|input| input + written),
+            output_tokens: counts["output"].as_u64(),
+            cache_read_tokens: counts["cacheRead"].as_u64(),
+            // An unpriced model reports 0.
+            cost_usd: counts["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
+            ..Usage::default()
+        };
+        out.signal(Signal::Used(self.so_far.usage));
+    }
+}
