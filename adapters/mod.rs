@@ -9,6 +9,8 @@ mod model_choice;
 mod opencode;
 mod parent;
 mod pi;
+#[cfg(test)]
+mod replay;
 mod route;
 
 use std::fmt::{self, Debug, Display};

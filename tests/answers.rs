@@ -1,7 +1,7 @@
 //! A task's answer is the whole of its last message that has text.
 
 use crate::support::*;
-use crate::turns::backend_for;
+use crate::turns::{backend_for, on_all_routes};
 
 /// Chat Completions, which pi and OpenCode speak in the other tests, has only one text block to a message.
 fn speak_messages_api(world: &World) {
@@ -15,10 +15,7 @@ fn speak_messages_api(world: &World) {
     });
 }
 
-cases!(the_answer_is_the_last_message_with_text:
-    pi_tmux("pi", "tmux"), pi_process("pi", "process"), codex_tmux("codex", "tmux"), codex_process("codex", "process"),
-    claude_tmux("claude", "tmux"), claude_paste("claude", "paste"), claude_process("claude", "process"),
-    opencode_tmux("opencode", "tmux"), opencode_process("opencode", "process"));
+on_all_routes!(the_answer_is_the_last_message_with_text);
 fn the_answer_is_the_last_message_with_text(harness: &str, route: &str) {
     let world = World::new();
     speak_messages_api(&world);
@@ -34,11 +31,4 @@ fn the_answer_is_the_last_message_with_text(harness: &str, route: &str) {
     world.mh(&["send", "w", "@@text a preamble\n@@run true\n@@fail 401"]).ok();
     assert_eq!(world.ended("w", "failed")["answer"], Value::Null);
     assert_eq!(world.read("state/sessions/default/w/supervisor.log").contains("paste route"), route == "paste");
-}
-
-cases!(a_message_cut_at_the_token_limit_is_joined_with_its_rest_on_claude: tmux("tmux"), paste("paste"), process("process"));
-fn a_message_cut_at_the_token_limit_is_joined_with_its_rest_on_claude(route: &str) {
-    let world = World::new();
-    world.spawn("claude", backend_for(&world, route), "@@limit the first ha\n@@then\n@@say lf and the second");
-    assert_eq!(world.ended("w", "completed")["answer"], "the first half and the second");
 }

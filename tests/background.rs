@@ -4,7 +4,7 @@ use crate::support::*;
 use crate::turns::backend_for;
 
 /// Unlike `scripted`, it is one that Codex knows, and is given a JavaScript tool and the newer kind of sub-agent.
-const CODEX_MODEL: &str = "gpt-6.3-astra";
+pub const CODEX_MODEL: &str = "gpt-6.3-astra";
 const LONG_COMMAND: &str = "sleep 4321";
 
 fn runs_long_command(world: &World) -> bool {

@@ -12,7 +12,7 @@ const CONFIG: [&str; 4] =
     [".claude/settings.json", ".config/opencode/opencode.json", ".pi/agent/models.json", ".codex/config.toml"];
 
 /// Codex's TUI keeps notes of its own in its config.
-fn config(world: &World) -> [String; 4] {
+pub fn config(world: &World) -> [String; 4] {
     CONFIG.map(|path| world.read(path).split("\n[tui").next().unwrap().trim_end().into())
 }
 

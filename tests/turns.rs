@@ -2,6 +2,25 @@
 
 use crate::support::*;
 
+/// A test for both routes of each harness, and for claude's paste fallback.
+macro_rules! on_all_routes {
+    ($test:ident) => {
+        cases!($test:
+            pi_tmux("pi", "tmux"), pi_process("pi", "process"),
+            codex_tmux("codex", "tmux"), codex_process("codex", "process"),
+            claude_tmux("claude", "tmux"), claude_paste("claude", "paste"), claude_process("claude", "process"),
+            opencode_tmux("opencode", "tmux"), opencode_process("opencode", "process"));
+    };
+}
+pub(crate) use on_all_routes;
+
+/// Sends `w` a task, which must end in this way.
+#[track_caller]
+pub fn task_ends(world: &World, prompt: &str, outcome: &str) -> Value {
+    let task = world.mh(&["send", "w", prompt]).ok();
+    world.ended(&task, outcome)
+}
+
 /// The backend for a route. `paste` is claude in a pane where our mod does not load.
 pub fn backend_for<'a>(world: &World, route: &'a str) -> &'a str {
     if route != "paste" {

@@ -47,7 +47,7 @@ END
 cat >.pi/agent/models.json <<END
 {"providers": {"local": {"baseUrl": "$url/v1", "api": "openai-completions", "apiKey": "dummy",
   "models": [{"id": "scripted", "contextWindow": 9000000}, {"id": "other", "reasoning": true},
-    {"id": "priced", "contextWindow": 200000, "cost": {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}}]}}}
+    {"id": "priced", "contextWindow": 200000, "maxTokens": 7, "cost": {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}}]}}}
 END
 echo '{"defaultProvider": "local", "defaultModel": "scripted", "retry": {"maxRetries": 1, "baseDelayMs": 50}}' >.pi/agent/settings.json
 cat >.config/opencode/opencode.json <<END

@@ -16,6 +16,8 @@ let fallbackModel;
 /** @type {string | undefined} The one that the main conversation asks for. */
 let ownModel;
 let isRetrying = false;
+/** Claude then opens a dialog as if a person had typed its command, and takes no prompt until one closes it. */
+let hasMetLimit = false;
 
 /** @type {($: Engine, message: Message) => Promise<void>} */
 async function write($, message) {
@@ -133,8 +135,11 @@ export function register(on) {
     }
     return next(event);
   });
-  // At a usage limit Claude opens this dialog by itself, and would take no prompt until a person closed it.
-  on("command.run", { command: "rate-limit-options" }, async (_, event, next) => (event.origin.kind === "composer" ? next(event) : {}));
+  on("command.run", { command: "rate-limit-options" }, async (_, event, next) => {
+    if (!hasMetLimit) return next(event);
+    hasMetLimit = false;
+    return { text: "Kept closed for multi-harness. Type the command to open it.", isTextDisplayOnly: true };
+  });
   on("turn.complete", async ($, event, next) => {
     await report($, turnComplete($, event));
     return next(event);
@@ -144,6 +149,7 @@ export function register(on) {
     return next(event);
   });
   on("classic.StopFailure", async ($, event, next) => {
+    hasMetLimit ||= event.error === "rate_limit";
     void report($, { type: "StopFailure", agentId: event.agent_id, error: event.error, last_assistant_message: event.last_assistant_message });
     return next(event);
   });

@@ -1,0 +1,100 @@
+use Signal::*;
+
+use super::*;
+
+fn opened() -> Replay {
+    let mut codex = Replay::new("codex", "process");
+    assert_eq!(codex.feed([json!({"id": "open", "result": {"thread": {"id": "t"}, "model": "own"}})]), [Ready]);
+    codex
+}
+
+fn accept(codex: &mut Replay, turn: &str) {
+    codex.submit();
+    let start = json!({"id": "turn", "result": {"turn": {"id": turn}}});
+    let prompt = event("item/completed", turn, json!({"item": {"type": "userMessage"}}));
+    assert_eq!(codex.feed([start, prompt]), [Accepted, Conversation("t".into())]);
+}
+
+fn event(method: &str, turn: &str, mut params: Value) -> Value {
+    params["threadId"] = "t".into();
+    params["turnId"] = turn.into();
+    json!({"method": method, "params": params})
+}
+
+fn words(turn: &str, text: &str) -> Value {
+    event("item/completed", turn, json!({"item": {"type": "agentMessage", "id": text, "text": text}}))
+}
+
+fn tokens(turn: &str, requests: u64) -> Value {
+    let last = json!({"totalTokens": 107, "inputTokens": 100, "cachedInputTokens": 0, "outputTokens": 7});
+    let usage = json!({"total": {"totalTokens": 107 * requests}, "last": last, "modelContextWindow": 900});
+    event("thread/tokenUsage/updated", turn, json!({"tokenUsage": usage}))
+}
+
+fn completed(turn: &str, error: Value) -> Value {
+    let status = if error.is_null() { "completed" } else { "failed" };
+    event("turn/completed", turn, json!({"turn": {"id": turn, "status": status, "error": error}}))
+}
+
+#[test]
+fn a_request_that_is_reported_twice_counts_once() {
+    let mut codex = opened();
+    accept(&mut codex, "1");
+    let once = usage(1, Some(900));
+    assert_eq!(codex.feed([words("1", "one"), tokens("1", 1)]), [said("one"), Used(once), Retrying(None)]);
+    assert_eq!(codex.feed([tokens("1", 1)]), [Used(once), Retrying(None)]);
+    codex.feed([words("1", "two"), tokens("1", 2)]);
+    assert_eq!(codex.feed([completed("1", Value::Null)]), [answered("two", usage(2, Some(900))), Ready]);
+}
+
+#[test]
+fn another_turn_tells_nothing_of_ours() {
+    let mut codex = opened();
+    let status = |state| event("thread/status/changed", "0", json!({"status": {"type": state}}));
+    assert_eq!(codex.feed([status("active"), words("0", "theirs")]), [Dialog(None), Occupied]);
+    assert_eq!(codex.feed([status("idle")]), [Dialog(None), Ready]);
+    accept(&mut codex, "1");
+    assert_eq!(codex.feed([words("0", "late"), tokens("0", 1), completed("0", Value::Null)]), []);
+}
+
+#[test]
+fn only_the_providers_fault_is_an_outage() {
+    for (info, message, is_outage) in [
+        (json!({"httpConnectionFailed": {"httpStatusCode": 529}}), "Overloaded", true),
+        (json!("serverOverloaded"), "high demand", true),
+        (json!("other"), "stream disconnected before completion", true),
+        (json!("other"), "Incomplete response returned, reason: content_filter", false),
+        (json!("contextWindowExceeded"), "no room for 500 more", false),
+    ] {
+        let mut codex = opened();
+        accept(&mut codex, "1");
+        let retry =
+            json!({"willRetry": true, "error": {"message": "Reconnecting... 1/5", "additionalDetails": message}});
+        let end = completed("1", json!({"message": message, "codexErrorInfo": info}));
+        assert_eq!(
+            codex.feed([event("error", "1", retry), end]),
+            [retrying(message), failed(message, is_outage), Ready]
+        );
+    }
+}
+
+#[test]
+fn a_limit_resets_with_the_window_that_is_used_up() {
+    let mut codex = opened();
+    accept(&mut codex, "1");
+    let windows = json!({
+        "primary": {"usedPercent": 100, "resetsAt": RESET},
+        "secondary": {"usedPercent": 60, "resetsAt": RESET + 999},
+    });
+    let limits = json!({"method": "account/rateLimits/updated", "params": {"rateLimits": windows}});
+    let end = completed("1", json!({"message": "no", "codexErrorInfo": "usageLimitExceeded"}));
+    assert_eq!(codex.feed([limits, end]), [limited("no"), Ready]);
+
+    codex.use_model(Some("spare"));
+    accept(&mut codex, "2");
+    assert_eq!(codex.last_sent()["params"]["model"], "spare");
+    codex.feed([completed("2", Value::Null)]);
+    codex.use_model(None);
+    codex.submit();
+    assert_eq!(codex.last_sent()["params"]["model"], "own");
+}
