@@ -26,6 +26,11 @@ pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// As a block that none of its lines can end.
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}
+
 /// `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -27,6 +27,7 @@ fn every_harness_works_in_a_worktree_without_a_trust_dialog_and_run_ends_in_a_ta
         .lines()
         .skip_while(|line| !line.starts_with("HARNESS"))
         .skip(1)
+        .take(4)
         .map(|line| line.split_whitespace().collect())
         .collect();
     assert_eq!(rows.len(), 4);

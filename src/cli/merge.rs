@@ -12,7 +12,7 @@ pub struct Merge {
     /// The worker
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
-    /// Take its worktree as it is, verified or not
+    /// Take its worktree as it is, verified or not, and run no check on the combination
     #[arg(long)]
     force: bool,
 }

@@ -6,6 +6,7 @@ use super::results;
 use super::task_text::TaskText;
 use crate::adapters::Harness;
 use crate::error::{Context as _, Result};
+use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 use crate::ops::run;
@@ -32,10 +33,11 @@ pub struct Run {
 impl Run {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let wanted = self.worker.wanted()?;
-        if self.text.is_on_stdin() {
+        let text = self.text.or(wanted.implied_task());
+        if text.is_on_stdin() {
             cx.call(Vet { name: None, harnesses: self.harnesses.clone(), wanted: wanted.clone() }).await?;
         }
-        let request = run::Run { harnesses: self.harnesses, wanted, prompt: self.text.read(cx)? };
+        let request = run::Run { harnesses: self.harnesses, wanted, prompt: text.read(cx)? };
         let mut terminations = Terminations::catch().doing("handle signals")?;
         let terminated = async { _ = terminations.next().await };
         let progress = ProgressLines::new(cx.out, true);
@@ -45,10 +47,23 @@ impl Run {
         let exit = results::print_all(cx, &ran.tasks, ran.tasks.len() > 1).await;
         if ran.has_worktrees {
             cx.out.say(&comparison(ran.tasks.iter().flatten()));
+            cx.out.say(&way_to_discard(&Vec::from_iter(ran.tasks.iter().flatten()), &ran.closing));
         }
         let closed = cx.call(Close { workers: ran.closing }).await?;
         Ok(exit.max(cx.out.worst(closed.into_iter().map(|closed| closed.map(|_| Exit::Done)))))
     }
+}
+
+/// A worker that can go on is still open, and must be closed first.
+fn way_to_discard(reports: &[&TaskReport], closed: &[Target]) -> String {
+    let names = |only_open: bool| {
+        let chosen =
+            reports.iter().filter(|report| !only_open || closed.iter().all(|closed| closed.worker != report.worker));
+        chosen.map(|report| report.worker.for_commands(&report.session)).collect::<Vec<_>>().join(" ")
+    };
+    let closing =
+        if closed.len() < reports.len() { format!("multi-harness close {} && ", names(true)) } else { String::new() };
+    format!("After any merge, this discards the rest: {closing}multi-harness rm --force {}", names(false))
 }
 
 fn comparison<'a>(reports: impl Iterator<Item = &'a TaskReport>) -> String {

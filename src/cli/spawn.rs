@@ -29,11 +29,12 @@ pub struct Spawn {
 impl Spawn {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let wanted = self.worker.wanted()?;
-        if self.text.is_on_stdin() {
+        let text = self.text.or(wanted.implied_task());
+        if text.is_on_stdin() {
             let harnesses = Vec::from_iter(self.harness);
             cx.call(Vet { name: Some(self.name.clone()), harnesses, wanted: wanted.clone() }).await?;
         }
-        let prompt = self.text.read(cx)?;
+        let prompt = text.read(cx)?;
         let spawned = cx.call(spawn::Spawn { name: self.name, harness: self.harness, wanted, prompt }).await?;
         results::dispatched(cx, &spawned.task, self.wait).await
     }

@@ -30,6 +30,11 @@ impl TaskText {
         self.read(cx)
     }
 
+    /// `implied` stands in for a text that is absent, so that stdin is read only for `-`.
+    pub fn or(self, implied: Option<&str>) -> Self {
+        Self { text: self.text.or(implied.map(OsString::from)) }
+    }
+
     pub fn read(self, cx: &Shell) -> Result<String> {
         let mut bytes = Vec::new();
         match self.text.filter(|text| text != "-") {

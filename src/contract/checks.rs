@@ -20,7 +20,9 @@ const DRAIN: Duration = Duration::from_millis(250);
 pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Check> {
     let started = Instant::now();
     let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
-    let mut child = process::in_own_group(&mut process::shell(command))
+    let mut shell = process::shell(command);
+    process::end_with_parent(&mut shell);
+    let mut child = process::in_own_group(&mut shell)
         .current_dir(cwd)
         .stdin(Stdio::null())
         .stdout(writer.try_clone().doing("open a pipe")?)

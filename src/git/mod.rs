@@ -1,10 +1,19 @@
 //! Runs the `git` program, always within a time limit.
+//!
+//! A [`worktree`] is made and [`furnish`]ed, and its [`baseline`] taken. After a turn, [`changes`] finds what differs,
+//! as a tree. That tree gets a [`commit`], which [`merge`] lands, after a [`trial`] if the target has moved.
 
 pub mod baseline;
+pub mod changes;
+pub mod commit;
+pub mod furnish;
 pub mod merge;
 mod nested;
+mod scan;
 #[cfg(test)]
 mod tests;
+mod tree;
+pub mod trial;
 pub mod worktree;
 
 use std::ffi::{OsStr, OsString};
@@ -46,13 +55,6 @@ pub struct Git {
     limit: Duration,
 }
 
-/// A path in a tree.
-struct Entry {
-    mode: String,
-    id: String,
-    path: String,
-}
-
 impl Git {
     pub fn at(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let git = Self { dir: dir.into(), programs, env: Vec::new(), settings: Vec::new(), limit: CALL_WITHIN };
@@ -76,6 +78,29 @@ impl Git {
             return Err(Kind::Git.error(format!("{} has no commit yet", git.dir.display()), remedy));
         }
         Ok(git)
+    }
+
+    /// The commit that a person's words name.
+    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
+        if revision.starts_with('-') { Ok(None) } else { self.commit(revision) }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.dir
+    }
+
+    /// What `git diff` prints for a range of commits, whatever the user's settings for it. `None` if it is no range.
+    pub fn diff_of_range(&self, range: &str, stat: bool) -> Result<Option<Vec<u8>>> {
+        let plain =
+            ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
+        let what = ["--find-renames", if stat { "--stat" } else { "--patch" }, "--end-of-options", range, "--"];
+        let output = self.output(["diff"].into_iter().chain(plain).chain(what))?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+
+    fn set(mut self, settings: &[&str]) -> Self {
+        self.settings.extend(settings.iter().map(|setting| (*setting).to_owned()));
+        self
     }
 
     fn without_hooks(mut self) -> Self {
@@ -113,7 +138,8 @@ impl Git {
         }
         git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         // Without optional locks, a look does not rewrite the user's index.
-        git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").envs(self.env.iter().cloned());
+        git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        git.envs(self.env.iter().cloned());
         match output_within(&mut git, input, self.limit) {
             Err(error) if error.kind() == ErrorKind::NotFound && which::which("git").is_err() => {
                 Err(Kind::NotInstalled.error(format!("cannot run git: {error}"), "install git 2.38 or newer"))
@@ -165,6 +191,12 @@ impl Git {
         self.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")])
     }
 
+    /// `None` if HEAD is detached.
+    fn branch(&self) -> Result<Option<String>> {
+        let name = self.line_if_any(["symbolic-ref", "--quiet", "HEAD"])?;
+        Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
+    }
+
     fn tree_of(&self, commit: &str) -> Result<String> {
         self.line(["rev-parse", &format!("{commit}^{{tree}}")])
     }
@@ -178,17 +210,6 @@ impl Git {
         self.list(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from, to])
     }
 
-    /// What `to` has at each path where it differs. A path that it lacks has mode and id zero.
-    fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
-        let raw =
-            self.list(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", from, to])?;
-        let parse = |[fields, path]: &[String; 2]| {
-            let fields: Vec<_> = fields.split(' ').collect();
-            Some(Entry { mode: (*fields.get(1)?).into(), id: (*fields.get(3)?).into(), path: path.clone() })
-        };
-        Ok(raw.as_chunks().0.iter().filter_map(parse).collect())
-    }
-
     /// Changed, staged and untracked files.
     fn dirty(&self) -> Result<Vec<String>> {
         let status =
@@ -196,11 +217,25 @@ impl Git {
         Ok(self.list(status)?.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
     }
 
-    /// The paths in a `.gitmodules`, which `source` names as `git config` takes it.
-    fn submodule_paths(&self, source: [&str; 2]) -> Result<Vec<String>> {
-        let listing = self.output(["config", "-z", source[0], source[1], "--get-regexp", r"\.path$"])?;
-        Ok(split(&listing.stdout).iter().filter_map(|entry| Some(entry.split_once('\n')?.1.to_owned())).collect())
+    /// The names and paths in a `.gitmodules`, which `source` names as `git config` takes it.
+    fn submodules(&self, source: [&str; 2]) -> Result<Vec<(String, String)>> {
+        let listing = self.output(["config", "-z", source[0], source[1], "--get-regexp", r"^submodule\..*\.path$"])?;
+        let parse = |entry: &String| {
+            let (key, path) = entry.split_once('\n')?;
+            Some((key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned(), path.to_owned()))
+        };
+        Ok(split(&listing.stdout).iter().filter_map(parse).collect())
     }
+
+    /// Those of the checked-out `.gitmodules`.
+    fn own_submodules(&self) -> Result<Vec<(String, String)>> {
+        if self.dir.join(".gitmodules").exists() { self.submodules(["--file", ".gitmodules"]) } else { Ok(Vec::new()) }
+    }
+}
+
+/// The fields of what a command with `-z` has printed. A path among them need not be UTF-8.
+fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 fn split(bytes: &[u8]) -> Vec<String> {

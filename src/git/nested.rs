@@ -11,16 +11,18 @@ const POINTER_MODE: &str = "160000";
 
 /// Refuses a tree whose merge would deliver a pointer in place of the work.
 pub fn require_deliverable(own: &Git, worktree: &Worktree, base: &str, tree: &str) -> Result<()> {
-    for path in checked_out(own)? {
-        if !Git::at(&own.dir.join(&path), own.programs)?.dirty()?.is_empty() {
-            let remedy = format!("commit them in {}", own.dir.join(&path).display());
+    for (_, path) in own.own_submodules()? {
+        let dir = own.dir.join(&path);
+        if dir.join(".git").exists() && !Git::at(&dir, own.programs)?.dirty()?.is_empty() {
+            let remedy = format!("commit them in {}", dir.display());
             return Err(Kind::Conflict.error(format!("{path} has changes inside a submodule"), remedy));
         }
     }
-    for entry in own.differing_entries(base, tree)?.iter().filter(|entry| entry.mode == POINTER_MODE) {
-        let path = &entry.path;
+    for entry in own.differing_entries(base, tree)? {
+        let Some(pointer) = entry.object.filter(|object| object.mode == POINTER_MODE) else { continue };
+        let path = &entry.path.to_string_lossy().into_owned();
         let dir = own.dir.join(path);
-        if !own.submodule_paths(["--blob", &format!("{tree}:.gitmodules")])?.contains(path) {
+        if own.submodules(["--blob", &format!("{tree}:.gitmodules")])?.iter().all(|(_, known)| known != path) {
             let cause = format!("{path} is a git repository of its own, so none of its files would be merged");
             let remedy = format!(
                 "move {} away, run `git rm --cached` on it if it is tracked, and `send` a task to have the files verified",
@@ -29,7 +31,8 @@ pub fn require_deliverable(own: &Git, worktree: &Worktree, base: &str, tree: &st
             return Err(Kind::Conflict.error(cause, remedy));
         }
         let users_copy = worktree.origin.join(path);
-        if dir.join(".git").exists() && has_only_copy(&Git::at(&dir, own.programs)?, &[&entry.id], None, &users_copy)? {
+        if dir.join(".git").exists() && has_only_copy(&Git::at(&dir, own.programs)?, &[&pointer.id], None, &users_copy)?
+        {
             let cause = format!(
                 "the submodule {path} has commits that exist only in the worktree, so they would not be merged"
             );

@@ -3,63 +3,77 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Git, RepoPrograms, nested};
+use super::baseline::Baseline;
+use super::furnish::{Furnished, Source};
+use super::{Git, RepoPrograms, nested, trial};
 use crate::error::{Context, Kind, Result};
 use crate::model::checkout::Checkout;
-use crate::model::spec::{Spec, Worktree};
+use crate::model::spec::Worktree;
 use crate::store::{Home, files};
 use crate::text;
 
 /// Where a worktree is to be. Nothing of it exists yet.
 pub struct Planned {
     pub worktree: Worktree,
-    /// The worker's directory, inside the worktree.
+    /// The counterpart of the caller's directory, inside the worktree.
     pub cwd: PathBuf,
 }
 
-pub fn plan(home: &Home, spec: &Spec, programs: RepoPrograms) -> Result<Planned> {
-    let git = Git::of_checkout(&spec.cwd, programs)?;
-    let unique = format!("{}-{:.8}", spec.name.key(), spec.uid.simple().to_string());
-    let root = home.root().join("worktrees").join(&unique);
-    let cwd = root.join(spec.cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
+/// A worktree of the checkout that `cwd` is in, at its HEAD. `unique` names its folder and its branch.
+pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Result<Planned> {
+    let git = Git::of_checkout(cwd, programs)?;
+    let root = home.root().join("worktrees").join(unique);
+    let cwd = root.join(cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
     let base_commit = git.line(["rev-parse", "HEAD"])?;
-    Ok(Planned {
-        worktree: Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, setup: None },
-        cwd,
-    })
+    let worktree = Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, setup: None };
+    Ok(Planned { worktree, cwd })
 }
 
-/// What the caller should know will not be in it.
-pub fn omissions(worktree: &Worktree, programs: RepoPrograms) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
-    if let dirty @ [_, ..] = &Git::at(&worktree.origin, programs)?.dirty()?[..] {
-        notes.push(format!("the worktree starts from HEAD, without your uncommitted changes to {}", text::some(dirty)));
+/// The checkout that it came from.
+pub fn origin(worktree: &Worktree, programs: RepoPrograms) -> Result<Git> {
+    if !worktree.origin.join(".git").exists() {
+        let cause = format!("the repository is no longer at {}", worktree.origin.display());
+        let remedy = format!("move it back, or put a link to it there; the work is in {}", worktree.root.display());
+        return Err(Kind::NotFound.error(cause, remedy));
     }
-    if worktree.origin.join(".gitmodules").exists() {
-        notes.push("submodules are empty in the worktree until `git submodule update --init` is run there".into());
-    }
-    Ok(notes)
+    Git::at(&worktree.origin, programs)
 }
 
 /// After an error, nothing that this made is left, and nothing else has been touched.
-pub fn create(worktree: &Worktree, cwd: &Path, programs: RepoPrograms) -> Result<()> {
-    let origin = Git::at(&worktree.origin, programs)?;
+pub fn create(worktree: &Worktree, cwd: &Path, programs: RepoPrograms) -> Result<Furnished> {
+    let origin = origin(worktree, programs)?;
     if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
         let cause = format!("the branch {} or its checkout exists already", worktree.branch);
         return Err(Kind::Conflict.error(cause, "spawn the worker again, which picks another"));
     }
+    check_out(&origin, worktree, cwd, &["-b", &worktree.branch, &worktree.base_commit])
+        .inspect_err(|_| drop(remove(worktree, programs)))
+}
+
+/// `what` ends a `git worktree add`.
+pub(super) fn check_out(origin: &Git, worktree: &Worktree, cwd: &Path, what: &[&str]) -> Result<Furnished> {
     files::create_dir(worktree.root.parent().unwrap_or(&worktree.root))?;
-    let add = ["worktree", "add", "--quiet", "-b", &worktree.branch].map(OsStr::new);
-    let created = origin
-        .bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.base_commit.as_ref()]))
-        // Git does not check out a directory that has no tracked file.
-        .and_then(|_| std::fs::create_dir_all(cwd).at("create", cwd));
-    created.inspect_err(|_| drop(remove(worktree, programs)))
+    let add = ["worktree".as_ref(), "add".as_ref(), "--quiet".as_ref(), worktree.root.as_os_str()];
+    let (added, source) = std::thread::scope(|scope| {
+        let source = scope.spawn(|| Source::survey(origin));
+        let added = origin.bytes(add.into_iter().chain(what.iter().map(OsStr::new)));
+        (added, source.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let source = added.and(source)?;
+    // Git does not check out a directory that has no tracked file.
+    std::fs::create_dir_all(cwd).at("create", cwd)?;
+    let is_from_head = origin.commit("HEAD")?.as_ref() == Some(&worktree.base_commit);
+    let omission = (is_from_head && !source.dirty.is_empty()).then(|| {
+        format!("the worktree starts from HEAD, without your uncommitted changes to {}", text::some(&source.dirty))
+    });
+    let mut furnished = source.furnish(origin, &worktree.root)?;
+    furnished.notes.extend(omission);
+    Ok(furnished)
 }
 
 /// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases.
 pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoPrograms) -> Result<String> {
-    let target = Git::at(&worktree.origin, programs)?.commit("HEAD")?;
+    let target = origin(worktree, programs)?.commit("HEAD")?;
     let Some(target) = target.filter(|target| *target != checkout.base) else { return Ok(checkout.base.clone()) };
     let own = Git::at(&worktree.root, programs)?;
     let merging = own.commit("MERGE_HEAD")?;
@@ -73,13 +87,15 @@ pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoProg
 }
 
 /// What would be lost with the worktree and its branch, if anything.
-pub fn unmerged(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<String>> {
-    let origin = Git::at(&worktree.origin, programs)?;
+pub fn unmerged(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms) -> Result<Option<String>> {
+    let origin = origin(worktree, programs)?;
     let mut tips = Vec::from_iter(origin.commit(&worktree.branch)?);
     if worktree.root.exists() {
         let own = Git::at(&worktree.root, programs)?;
-        if let dirty @ [_, ..] = &own.dirty()?[..] {
-            return Ok(Some(format!("uncommitted changes to {}", text::some(dirty))));
+        let dirty = Baseline::load(baseline_dir, programs)
+            .map_or_else(|_| own.dirty(), |baseline| baseline.uncommitted(&own))?;
+        if !dirty.is_empty() {
+            return Ok(Some(format!("uncommitted changes to {}", text::some(&dirty))));
         }
         if let Some(path) = nested::with_only_copy(&own, &worktree.origin, &worktree.base_commit)? {
             return Ok(Some(format!("commits inside {path} that exist nowhere else")));
@@ -89,19 +105,27 @@ pub fn unmerged(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<St
     if tips.is_empty() {
         return Ok(None);
     }
-    let elsewhere = ["--not", "HEAD", &worktree.base_commit, "--exclude=mh/*", "--branches", "--remotes"];
+    let own_branch = format!("--exclude={}", worktree.branch);
+    let elsewhere = ["--not", "HEAD", &worktree.base_commit, "--exclude=mh/*", &own_branch, "--branches", "--remotes"];
     let only_here = origin.line(["rev-list"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
     Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
 }
 
 pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
     let origin = Git::at(&worktree.origin, programs)?;
-    // Git's record of it goes too, where there still is one.
-    let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
-    origin.output(remove.into_iter().chain([worktree.root.as_os_str()]))?;
-    files::if_present(std::fs::remove_dir_all(&worktree.root)).at("remove", &worktree.root)?;
+    remove_checkout(&origin, &worktree.root)?;
+    if trial::root_aside(worktree).exists() {
+        remove_checkout(&origin, &trial::root_aside(worktree))?;
+    }
     if origin.commit(&worktree.branch)?.is_some() {
         origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
     }
     Ok(())
+}
+
+/// Git's record of it goes too, where there still is one.
+pub(super) fn remove_checkout(origin: &Git, root: &Path) -> Result<()> {
+    let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
+    origin.output(remove.into_iter().chain([root.as_os_str()]))?;
+    files::if_present(std::fs::remove_dir_all(root)).at("remove", root).map(drop)
 }

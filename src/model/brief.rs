@@ -60,12 +60,15 @@ pub fn evidence(found: &Verification) -> String {
         found.violations.iter().map(|violation| format!("{}: {}", code(&violation.path), violation.reason));
     let unnamed =
         found.violations.len().checked_sub(MAX_VIOLATIONS_NAMED + 1).map(|more| format!("and {} more", more + 1));
-    let failed = found.checks.iter().filter(|check| !check.passed).map(|check| {
-        let output: Vec<_> = check.output.lines().map(|line| format!("\n      {line}")).collect();
-        format!("{}: {}{}", code(&check.command), check.verdict(), output.concat())
-    });
+    let failed = found.checks.iter().filter(|check| !check.passed).map(failed_check);
     let paths = list("Changed against the contract:", violations.take(MAX_VIOLATIONS_NAMED).chain(unnamed));
     (paths + &list("Failed checks, with the end of their output:", failed)).trim().into()
+}
+
+/// With the end of its output.
+pub fn failed_check(check: &Check) -> String {
+    let output: Vec<_> = check.output.lines().map(|line| format!("\n      {line}")).collect();
+    format!("{}: {}{}", code(&check.command), check.verdict(), output.concat())
 }
 
 pub fn fix_request(round: &str, evidence: &str) -> String {

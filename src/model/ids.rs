@@ -27,6 +27,11 @@ impl Name {
         self.0.to_ascii_lowercase()
     }
 
+    /// As a command takes it from anywhere.
+    pub fn for_commands(&self, session: &Self) -> String {
+        if *session == Self::default_session() { self.to_string() } else { format!("{session}/{self}") }
+    }
+
     /// A session's name, made from a harness and its id for a conversation.
     pub fn of_conversation(harness: &str, id: &str) -> Self {
         Self(format!("{harness}-{id}").chars().map(|c| if is_allowed(c) { c } else { '_' }).take(MAX_LEN).collect())

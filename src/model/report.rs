@@ -97,7 +97,7 @@ fn way_to_go_on(spec: &Spec, ending: &Ending, took: Duration) -> Option<String> 
         }),
         _ => return None,
     };
-    Some(format!("multi-harness send {}{more} continue", spec.name_for_commands()))
+    Some(format!("multi-harness send {}{more} continue", spec.name.for_commands(&spec.session)))
 }
 
 /// A worker's present state.

@@ -133,11 +133,6 @@ impl Spec {
         self.worktree.as_ref().or(self.borrowed.as_ref().map(|borrowed| &borrowed.worktree))
     }
 
-    /// Its name as a command takes it from anywhere.
-    pub fn name_for_commands(&self) -> String {
-        if self.session == Name::default_session() { self.name.to_string() } else { self.full_name() }
-    }
-
     /// The worker's directory, or its counterpart in the checkout that its worktree came from.
     pub fn origin_cwd(&self) -> PathBuf {
         let counterpart = |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));

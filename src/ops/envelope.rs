@@ -13,7 +13,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
-    Attempt, Context, Request, amend, direct, doctor, history, install, merge, project, remove, run, send, spawn,
+    Attempt, Context, Request, amend, diff, direct, doctor, history, install, merge, project, remove, run, send, spawn,
     status, stop, wait,
 };
 use crate::error::{Context as _, Result};
@@ -61,7 +61,8 @@ requests! {
     direct::{Interrupt, Steer, Screen, Keys, FindPane},
     stop::{Stop, Close, ParentQuits},
     remove::{Remove, Prune},
-    merge::{Diff, Merge},
+    diff::{Diff},
+    merge::{Merge},
     amend::{Amend},
     project::{Trust, ListRoles},
     install::{PlanInstall, Install},

@@ -1,4 +1,4 @@
-//! Shows a worker's changes, and brings them into the user's checkout.
+//! Brings a worker's changes into the user's checkout.
 
 use std::fs::File;
 use std::time::Duration;
@@ -6,14 +6,18 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::caller::Caller;
 use super::ceilings::Ceilings;
-use super::{Context, Request};
-use crate::contract::verify::current_base;
+use super::{Context, Request, Update};
+use crate::contract::set_up;
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
-use crate::git::merge::{Work, merge};
+use crate::git::commit::Work;
+use crate::git::trial::{self, Trial};
+use crate::git::{merge, worktree};
 use crate::model::brief;
 use crate::model::checkout::{Checkout, Snapshot};
+use crate::model::contract::Contract;
 use crate::model::decide::Change;
 use crate::model::ids::{Name, Target};
 use crate::model::options::Access;
@@ -22,40 +26,18 @@ use crate::model::spec::Worktree;
 use crate::model::state::State;
 use crate::platform::fs::Lock;
 use crate::settings::Settings;
-use crate::store::{Worker, files};
+use crate::store::{Home, Worker, files};
 use crate::supervisor::verifier;
 use crate::text;
 
-/// Another merge into the same checkout may be running the user's hooks.
-const TURN_WITHIN: Duration = Duration::from_mins(30);
-const FORCE: &str = "read its `diff`, then use `--force` to take it anyway";
+/// Another merge into the same checkout may be running its checks, or have a worker resolve a conflict.
+const TURN_WITHIN: Duration = Duration::from_hours(12);
+/// How often the checks run, if the target keeps moving while they do.
+pub const MAX_TRIALS: u32 = 3;
+const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
 
-/// All that a worker has changed, committed or not.
-#[derive(Serialize, Deserialize)]
-pub struct Diff {
-    pub worker: Target,
-    /// Only the files, and how much each changed.
-    pub stat: bool,
-}
-
-impl Request for Diff {
-    /// As git prints it, which need not be UTF-8.
-    type Reply = Vec<u8>;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        let state = worker.state()?;
-        if state.contract.is_none() {
-            let cause = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
-            return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
-        }
-        let programs = cx.caller.repo_programs()?;
-        let base = current_base(&worker, &state, programs)?;
-        Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_deref(), self.stat)
-    }
-}
-
-/// Merges the tree with which a worker's last task was completed.
+/// Merges the tree with which a worker's last task was completed. If the target has moved, the checks must pass on the
+/// combination first.
 #[derive(Serialize, Deserialize)]
 pub struct Merge {
     pub worker: Target,
@@ -80,39 +62,128 @@ impl Request for Merge {
     async fn run(self, cx: &Context<'_>) -> Result<Merged> {
         let worker = cx.caller.find_worker(&self.worker)?;
         let name = &worker.spec.name;
-        let Some(worktree) = &worker.spec.worktree else {
-            return Err(
-                Kind::Conflict.error(format!("{name} has no worktree"), "its changes are in its directory already")
-            );
-        };
+        let worktree = worktree_of(&worker)?;
         let settings = Settings::load(&cx.caller.env)?;
-        Ceilings { caller: cx.caller, settings: &settings, name }.require_access(Access::Workspace, "merging")?;
-        let programs = cx.caller.repo_programs()?;
+        let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
+        ceilings.require_access(Access::Workspace, "merging")?;
 
-        let _turn = take_turn(&worker, worktree)?;
-        let state = worker.state()?;
-        if !state.open.is_empty() {
-            return Err(Kind::Conflict.error(format!("{name} is still active"), "`wait` for it, or `stop` it"));
+        let _turn = take_turn(&worker.home, worktree)?;
+        let programs = cx.caller.repo_programs()?;
+        merge::Target::of(worktree, programs)?;
+        let work = Committed::new(cx.caller, &worker, self.force)?;
+        let left_out = merge::left_out(worktree, &work.baseline, &work.commit)?;
+        let contract = work.state.contract.as_ref().filter(|contract| !self.force && !contract.checks.is_empty());
+        for _ in 0..MAX_TRIALS {
+            let target = merge::Target::of(worktree, programs)?;
+            let files = target.try_out(&work.commit, &worktree.branch)?;
+            let mut landing = work.commit.clone();
+            if let Some(contract) = contract
+                && target.has_diverged_from(&work.commit)?
+            {
+                ceilings.require_access(Access::Full, "the target has moved, and checking the combination")?;
+                cx.tell(Update::Note(format!("{} has moved, so the checks run on the combination", target.name())))?;
+                landing = Combination { worker: &worker, worktree, target: &target, contract }.check(
+                    &work.commit,
+                    &files,
+                    left_out.is_empty(),
+                )?;
+            }
+            if !target.has_moved()? {
+                let commit = target.land(&landing, &worktree.branch)?;
+                worker.record(Change::Merged(target.record(work.commit, commit.clone())?))?;
+                return Ok(Merged { worker: name.clone(), commit, files, left_out });
+            }
         }
-        let checkout = state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
-        let verified = match self.force {
-            true => None,
-            false => Some((verified(&worker, &state, &checkout)?, Baseline::load(&worker.baseline_dir(), programs)?)),
-        };
-        let work = verified.as_ref().map_or(Work::AsItIs, |(snapshot, baseline)| Work::Verified(snapshot, baseline));
-        let merged = merge(worktree, &checkout, &work, &commit_message(&worker)?, programs)?;
-        let commit = merged.record.result.clone();
-        worker.record(Change::Merged(merged.record))?;
-        Ok(Merged { worker: name.clone(), commit, files: merged.files, left_out: merged.left_out })
+        Err(Kind::Conflict.error("your branch moved each time that the checks ran", "nothing was merged; try again"))
     }
 }
 
 /// Merges into one checkout go one at a time.
-fn take_turn(worker: &Worker, worktree: &Worktree) -> Result<File> {
-    let dir = worker.home.root().join("merging");
+pub fn take_turn(home: &Home, worktree: &Worktree) -> Result<File> {
+    let dir = home.root().join("merging");
     files::create_dir(&dir)?;
     let path = dir.join(text::hex(&Sha256::digest(worktree.origin.as_os_str().as_encoded_bytes())));
     files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
+}
+
+fn worktree_of(worker: &Worker) -> Result<&Worktree> {
+    let cause = || format!("{} has no worktree", worker.spec.name);
+    worker
+        .spec
+        .worktree
+        .as_ref()
+        .ok_or_else(|| Kind::Conflict.error(cause(), "its changes are in its directory already"))
+}
+
+/// A worker's work as a commit. The worker takes no task while this lives.
+pub(super) struct Committed {
+    pub commit: String,
+    state: State,
+    baseline: Baseline,
+    _reservation: File,
+}
+
+impl Committed {
+    /// Unless `as_it_is`, that is the tree with which its last task was completed.
+    pub fn new(caller: &Caller, worker: &Worker, as_it_is: bool) -> Result<Self> {
+        let worktree = worktree_of(worker)?;
+        let programs = caller.repo_programs()?;
+        worktree::origin(worktree, programs)?;
+        let reservation = worker.reserve()?;
+        let state = worker.state()?;
+        if !state.open.is_empty() {
+            return Err(
+                Kind::Conflict.error(format!("{} is still active", worker.spec.name), "`wait` for it, or `stop` it")
+            );
+        }
+        trial::recover(worktree, programs)?;
+        let checkout = &state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
+        let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
+        let snapshot = match as_it_is {
+            true => baseline.snapshot(&worktree::current_base(worktree, checkout, programs)?)?,
+            false => verified(worker, &state, checkout)?,
+        };
+        let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is };
+        Ok(Self { commit: work.commit(&commit_message(worker)?)?, state, baseline, _reservation: reservation })
+    }
+}
+
+/// A worker's work together with a target that has moved.
+struct Combination<'a> {
+    worker: &'a Worker,
+    worktree: &'a Worktree,
+    target: &'a merge::Target,
+    contract: &'a Contract,
+}
+
+impl Combination<'_> {
+    /// Returns the merge commit, on which the checks have passed.
+    fn check(&self, commit: &str, files: &[String], worktree_is_clean: bool) -> Result<String> {
+        let Self { worker, worktree, target, contract } = self;
+        // A set-up may depend on what the target has changed, and runs only once in a worktree.
+        let can_be_in_place = worktree_is_clean && worktree.setup.is_none();
+        let trial = match can_be_in_place.then(|| Trial::in_place(worktree, target)).transpose()?.flatten() {
+            Some(trial) => trial,
+            None => Trial::aside(worktree, target)?,
+        };
+        let combined = trial.merge(commit, files)?;
+        let cwd = trial.root().join(worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()));
+        files::create_dir(&cwd)?;
+        if let Some(setup) = &worktree.setup
+            && let Some(failed) =
+                verifier::first_failure(&worker.home, std::slice::from_ref(&setup.command), &cwd, setup.timeout)?
+        {
+            return Err(set_up::failure(&failed));
+        }
+        let Some(failed) = verifier::first_failure(&worker.home, &contract.checks, &cwd, contract.check_timeout)?
+        else {
+            return Ok(combined);
+        };
+        let cause = format!("together with {}, the work fails {}", target.name(), brief::failed_check(&failed));
+        worker.note("merge", &failed.command, "refused: it fails on the combination");
+        let remedy = format!("nothing was merged; have the worker run `git merge {}` and put it right", target.name());
+        Err(Kind::Refused.error(cause, remedy))
+    }
 }
 
 fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snapshot> {

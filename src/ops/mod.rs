@@ -6,6 +6,7 @@
 pub mod amend;
 pub mod caller;
 mod ceilings;
+pub mod diff;
 pub mod direct;
 pub mod doctor;
 pub mod envelope;

@@ -95,6 +95,7 @@ fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: Repo
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Err(Kind::Conflict.error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
     }
+    worker.require_unreserved()?;
     if !force {
         if let Some(task) = state.unread_tasks().next().map(|number| worker.spec.task_id(number)) {
             let remedy = format!("read it with `result {task}`, or use `rm --force`");
@@ -109,7 +110,7 @@ fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: Repo
 }
 
 pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<Option<String>> {
-    worker.spec.worktree.as_ref().map_or(Ok(None), |tree| worktree::unmerged(tree, programs))
+    worker.spec.worktree.as_ref().map_or(Ok(None), |tree| worktree::unmerged(tree, &worker.baseline_dir(), programs))
 }
 
 pub(super) fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {

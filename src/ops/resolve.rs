@@ -10,6 +10,8 @@ use uuid::Uuid;
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
+use super::diff::GivenDiff;
+use super::merge::Committed;
 use super::spawn::Wanted;
 use super::vendor;
 use crate::adapters::{Harness, Parent};
@@ -34,6 +36,7 @@ const DEFAULT_MAX_TIME: Duration = Duration::from_mins(15);
 pub struct NewWorker {
     pub spec: Spec,
     pub contract: Option<Contract>,
+    pub diff: Option<GivenDiff>,
     /// What the caller should be told.
     pub notes: Vec<String>,
     pub decisions: Vec<Decided>,
@@ -60,9 +63,10 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     let settings = Settings::load(&caller.env)?;
     let cwd = directory(caller, &wanted.options)?;
     let mut resolver = Resolver::new(Ceilings { caller, settings: &settings, name: &name }, &wanted.options, &cwd)?;
+    let author = wanted.options.diff_of.as_deref().map(|name| worker_named(caller, name)).transpose()?.flatten();
     let harness = match harness {
         Some(harness) => harness,
-        None => resolver.harness_of_role()?,
+        None => resolver.harness_of_role(author.as_ref())?,
     };
     let env = caller.launch_env();
     settings.locate(harness, &env)?;
@@ -82,17 +86,30 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
         // A workspace is a directory, so choosing another would widen it.
         ceilings.require_access(Access::Full, "writing outside its parent's directory")?;
     }
-    let wants_worktree = resolver.options(harness).worktree;
-    let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
-    let programs = RepoPrograms::for_caller(spec.caller_is_limited);
-    if wants_worktree {
-        let planned = worktree::plan(&caller.home, &spec, programs)?;
-        spec.worktree = Some(planned.worktree);
-        spec.cwd = planned.cwd;
-    } else if contract.is_some() {
-        Git::of_checkout(&spec.cwd, programs)?;
+    let diff = match (&author, &wanted.options.diff_of) {
+        (Some(author), _) => Some(GivenDiff::of_worker(caller, author)?),
+        (None, range) => range.as_deref().map(|range| GivenDiff::of_range(caller, &spec.cwd, range)).transpose()?,
+    };
+    let wants_worktree = resolver.options(harness).worktree || wanted.options.from.is_some();
+    if wanted.terms.setup.is_some() && !wants_worktree {
+        return Err(Kind::Usage.error("a set-up runs only in a new worktree", "add `--worktree`"));
     }
-    Ok(NewWorker { spec, contract, notes: resolver.notes, decisions: resolver.decisions })
+    let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
+    if wants_worktree {
+        resolver.give_worktree(&mut spec, &terms)?;
+    } else if contract.is_some() {
+        Git::of_checkout(&spec.cwd, RepoPrograms::for_caller(spec.caller_is_limited))?;
+    }
+    Ok(NewWorker { spec, contract, diff, notes: resolver.notes, decisions: resolver.decisions })
+}
+
+/// For words that name a worker or else something of git's.
+fn worker_named(caller: &Caller, words: &str) -> Result<Option<Worker>> {
+    let Ok(target) = words.parse() else { return Ok(None) };
+    match caller.find(&target) {
+        Err(error) if matches!(error.kind, Kind::NotFound | Kind::Refused) => Ok(None),
+        found => found.map(Some),
+    }
 }
 
 impl<'a> Resolver<'a> {
@@ -114,6 +131,23 @@ impl<'a> Resolver<'a> {
         })
     }
 
+    fn give_worktree(&self, spec: &mut Spec, terms: &Terms) -> Result<()> {
+        let caller = self.ceilings.caller;
+        let programs = RepoPrograms::for_caller(spec.caller_is_limited);
+        let unique = format!("{}-{:.8}", spec.name.key(), spec.uid.simple().to_string());
+        let worktree::Planned { mut worktree, cwd } = worktree::plan(&caller.home, &spec.cwd, &unique, programs)?;
+        worktree.setup = terms.set_up()?;
+        if worktree.setup.is_some() {
+            self.ceilings.require_access(Access::Full, "a set-up runs outside any sandbox, so it")?;
+        }
+        if let Some(from) = &self.asked.from {
+            worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
+        }
+        spec.worktree = Some(worktree);
+        spec.cwd = cwd;
+        Ok(())
+    }
+
     fn defaults(&self, harness: Harness) -> WorkerOptions {
         let of_role = self.role.as_ref().map(|role| role.options.clone()).unwrap_or_default();
         of_role.or(self.project.options_for(harness)).or(self.ceilings.settings.options_for(harness))
@@ -133,13 +167,13 @@ impl<'a> Resolver<'a> {
         self.options(harness).model.and_then(|model| model.of(harness)).or_else(inherited)
     }
 
-    fn harness_of_role(&mut self) -> Result<Harness> {
+    fn harness_of_role(&mut self, author: Option<&Worker>) -> Result<Harness> {
         let Some(role) = &self.role else {
             let remedy = format!("name one of {}, or a role", Harness::names().join(", "));
             return Err(Kind::Usage.error("no harness is named", remedy));
         };
         let (harness, reason) =
-            vendor::choose(role, self.ceilings.caller, self.ceilings.settings, |harness| self.model(harness))?;
+            vendor::choose(role, author, self.ceilings.caller, self.ceilings.settings, |harness| self.model(harness))?;
         self.notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
         self.decisions.push(Decided {
             rule: "role",
@@ -255,7 +289,19 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
+/// The commit that `--from` names.
+pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<String> {
+    let revision = match worker_named(caller, from)? {
+        Some(worker) => Committed::new(caller, &worker, false)?.commit,
+        None => from.into(),
+    };
+    origin.resolve(&revision)?.ok_or_else(|| {
+        let cause = format!("{from:?} is neither a worker nor a commit of {}", origin.root().display());
+        Kind::NotFound.error(cause, "`status` lists the workers, and `git branch` the branches")
+    })
+}
+
+pub fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
     let asked = caller.cwd()?.join(options.cwd.clone().unwrap_or_default());
     let Some(dir) = asked.canonicalize().ok().filter(|dir| dir.is_dir()) else {
         return Err(

@@ -76,13 +76,11 @@ impl Run {
     async fn start(&self, cx: &Context<'_>) -> Result<Vec<TaskRef>> {
         let workers = resolve_all(cx.caller, &self.harnesses, &self.wanted)?;
         check_prompt(&self.prompt)?;
-        let notes: Vec<_> = workers.iter().map(spawn::notes).collect::<Result<_>>()?;
-        for note in BTreeSet::from_iter(notes.concat()) {
-            cx.tell(Update::Note(note))?;
-        }
+        let mut told = BTreeSet::new();
+        let mut tell_once = |note: String| if told.insert(note.clone()) { cx.tell(Update::Note(note)) } else { Ok(()) };
         let mut tasks = Vec::new();
         for new in workers {
-            match spawn::start(cx.caller, new, &self.prompt).await {
+            match spawn::start(cx.caller, new, &self.prompt, &mut tell_once).await {
                 Ok(task) => tasks.push(task),
                 Err(error) => cx.tell(Update::Failed(error))?,
             }

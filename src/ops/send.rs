@@ -103,6 +103,7 @@ impl Request for SendTask {
         let options = self.options(&worker, &ceilings).await?;
 
         let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
+        worker.require_unreserved()?;
         let resumption = match transaction.state.process {
             Process::Down { rest } if rest != DownReason::Closed => {
                 Some((resumption(cx.caller, &worker, &ceilings)?, rest))

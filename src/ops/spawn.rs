@@ -14,6 +14,7 @@ use super::{Context, Request, Update, remove, run};
 use crate::adapters::Harness;
 use crate::error::{Error, Result};
 use crate::git::baseline::Baseline;
+use crate::git::furnish::Furnished;
 use crate::git::{RepoPrograms, worktree};
 use crate::model::decide::Change;
 use crate::model::ids::Name;
@@ -32,6 +33,13 @@ use crate::store::{Worker, files};
 pub struct Wanted {
     pub options: WorkerOptions,
     pub terms: Terms,
+}
+
+impl Wanted {
+    /// The task of a worker that is given none.
+    pub fn implied_task(&self) -> Option<&'static str> {
+        self.options.diff_of.as_ref().map(|_| "Review this diff.")
+    }
 }
 
 /// If this fails, nothing of the worker is left, unless someone has begun to use it.
@@ -63,10 +71,7 @@ impl Request for Spawn {
                 let uid = cx.attempt.map_or_else(uuid::Uuid::new_v4, |attempt| attempt.id);
                 let new = resolve(cx.caller, uid, self.name, self.harness, &self.wanted)?;
                 check_prompt(&self.prompt)?;
-                for note in notes(&new)? {
-                    cx.tell(Update::Note(note))?;
-                }
-                start(cx.caller, new, &self.prompt).await?
+                start(cx.caller, new, &self.prompt, &mut |note| cx.tell(Update::Note(note))).await?
             }
         };
         Ok(Spawned { task: task.report_queued(), cwd: task.worker.spec.cwd.clone(), access: task.worker.spec.access })
@@ -102,14 +107,14 @@ fn made_by_earlier_attempt(cx: &Context<'_>, name: &Name) -> Option<Worker> {
     Worker::open(home, home.worker_dir(session, name)).ok().filter(|worker| worker.spec.uid == id)
 }
 
-/// What the caller should be told of a worker before it starts.
-pub(super) fn notes(new: &NewWorker) -> Result<Vec<String>> {
-    let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
-    let omissions = new.spec.worktree.as_ref().map(|tree| worktree::omissions(tree, programs)).transpose()?;
-    Ok([new.notes.clone(), omissions.unwrap_or_default()].concat())
-}
-
-pub(super) async fn start(caller: &Caller, new: NewWorker, prompt: &str) -> Result<TaskRef> {
+/// `tell` gets what the caller should know of the worker.
+pub async fn start(
+    caller: &Caller,
+    new: NewWorker,
+    prompt: &str,
+    tell: &mut impl FnMut(String) -> Result<()>,
+) -> Result<TaskRef> {
+    new.notes.iter().cloned().try_for_each(&mut *tell)?;
     testing::pause("spawn.resolved");
     for decision in &new.decisions {
         caller.note(Some(&new.spec.name), decision.rule, &decision.subject, &decision.verdict);
@@ -117,11 +122,13 @@ pub(super) async fn start(caller: &Caller, new: NewWorker, prompt: &str) -> Resu
     let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
     let launcher = Launcher::prepare(&caller.home, &new.spec, caller.launch_env())?;
     let tree = new.spec.worktree.clone();
-    if let Some(tree) = &tree {
-        worktree::create(tree, &new.spec.cwd, programs)?;
-    }
+    let furnished = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
+    let Furnished { copied, notes } = furnished.unwrap_or_default();
     // Until the worker exists, nobody else knows of its worktree.
-    let worker = create(caller, new, prompt, programs)
+    let worker = notes
+        .into_iter()
+        .try_for_each(tell)
+        .and_then(|()| create(caller, new, prompt, &copied))
         .inspect_err(|_| drop(tree.map(|tree| worktree::remove(&tree, programs))))?;
 
     let launched = match files::sync(&caller.home.session_dir(&caller.session)) {
@@ -140,21 +147,26 @@ pub(super) async fn start(caller: &Caller, new: NewWorker, prompt: &str) -> Resu
 
 fn create(
     caller: &Caller,
-    NewWorker { spec, contract, .. }: NewWorker,
+    NewWorker { spec, contract, diff, .. }: NewWorker,
     prompt: &str,
-    programs: RepoPrograms,
+    copied: &[PathBuf],
 ) -> Result<Worker> {
+    let programs = RepoPrograms::for_caller(spec.caller_is_limited);
+    let dir = caller.home.worker_dir(&spec.session, &spec.name);
     let settings = Settings::load(&caller.env)?;
     let mut admission = None;
     Worker::create(&caller.home, spec, |draft| {
-        if contract.is_some() {
+        if contract.is_some() && draft.spec.borrowed.is_none() {
+            Baseline::withhold(&draft.baseline_dir(), copied)?;
             Baseline::take(&draft.spec.cwd, &draft.baseline_dir(), programs)?;
         }
         let mut transaction = draft.begin()?;
         if let Some(contract) = contract {
             transaction.decide(Change::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
         }
-        transaction.dispatch(prompt, draft.spec.limits.max_time, &TaskOptions::default(), None)?;
+        let attachment = diff.map(|diff| diff.attach(&draft.dir, &dir)).transpose()?;
+        let options = TaskOptions { attachment, ..TaskOptions::default() };
+        transaction.dispatch(prompt, draft.spec.limits.max_time, &options, None)?;
         transaction.commit()?;
         admission = Some(Ceilings { caller, settings: &settings, name: &draft.spec.name }.admit(&caller.session)?);
         Ok(())

@@ -5,6 +5,7 @@ use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::settings::Settings;
 use crate::settings::role::Role;
+use crate::store::Worker;
 
 const MAKERS: [(&str, &str); 4] = [("claude", "anthropic"), ("gpt", "openai"), ("gemini", "google"), ("grok", "xai")];
 
@@ -15,9 +16,10 @@ fn vendor(harness: Harness, model: Option<&str>) -> Option<&'static str> {
     harness.capabilities().vendor.or_else(by_model)
 }
 
-/// The harness, and the reason for it.
+/// The harness, and the reason for it. A second opinion is on the work of `author`, or else on the parent's.
 pub fn choose(
     role: &Role,
+    author: Option<&Worker>,
     caller: &Caller,
     settings: &Settings,
     model_of: impl Fn(Harness) -> Option<String>,
@@ -30,23 +32,27 @@ pub fn choose(
         let message = format!("none of the harnesses for the role {} is installed: {}", role.name, names.join(", "));
         return Err(Kind::NotInstalled.error(message, "install one, or name another harness"));
     };
-    let Some((parent, about)) = caller.parent.as_ref().filter(|_| role.front.other_vendor) else {
+    let first_opinion = match author {
+        Some(author) => Some((Harness::of(&author.spec)?, author.spec.model.clone(), "author")),
+        None => caller.parent.as_ref().map(|(harness, about)| (*harness, about.model.clone(), "parent")),
+    };
+    let Some((parent, model, whose)) = first_opinion.filter(|_| role.front.other_vendor) else {
         return Ok((first, "the first of its harnesses that is installed".into()));
     };
-    let parents_vendor = vendor(*parent, about.model.as_deref());
+    let parents_vendor = vendor(parent, model.as_deref());
     let others = || {
         installed
             .iter()
-            .filter(|harness| *harness != parent)
+            .filter(|harness| **harness != parent)
             .map(|harness| (*harness, vendor(*harness, model_of(*harness).as_deref())))
     };
     let known_to_differ = others().find_map(|(harness, own)| Some((harness, own.filter(|_| own != parents_vendor)?)));
     Ok(match (known_to_differ, others().find(|(_, own)| own.is_none())) {
         (Some((harness, own)), _) => {
-            (harness, format!("its vendor is {own}, and the parent's is {}", parents_vendor.unwrap_or("unknown")))
+            (harness, format!("its vendor is {own}, and the {whose}'s is {}", parents_vendor.unwrap_or("unknown")))
         }
         (None, Some((harness, _))) => {
-            (harness, "no other vendor is known to be installed, and it is not the parent's harness".into())
+            (harness, format!("no other vendor is known to be installed, and it is not the {whose}'s harness"))
         }
         (None, None) => (first, "no other vendor is installed".into()),
     })

@@ -32,6 +32,8 @@ pub enum Action {
     Interrupt,
     Steer,
     Screen,
+    Diff,
+    Merge,
 }
 
 /// The arguments of one call.
@@ -117,7 +119,8 @@ pub fn definition(caller: &Caller) -> Value {
 
 fn properties() -> Map<String, Value> {
     let text = |about: &str| json!({"type": "string", "description": about});
-    let actions = ["spawn", "send", "status", "stop", "close", "result", "wait", "interrupt", "steer", "screen"];
+    let actions =
+        ["spawn", "send", "status", "stop", "close", "result", "wait", "interrupt", "steer", "screen", "diff", "merge"];
     let own = [
         ("action", json!({"type": "string", "enum": actions, "description": "Default spawn"})),
         ("name", text("For the new worker: letters, digits, - and _")),

@@ -7,16 +7,20 @@ use super::schema::{Action, Args};
 use crate::error::{Kind, Result};
 use crate::model::ids::{Target, TaskKey};
 use crate::model::report::TaskReport;
+use crate::ops::diff::Diff;
 use crate::ops::direct::{Interrupt, Screen, Steer};
+use crate::ops::merge::{Merge, Merged};
 use crate::ops::send::SendTask;
 use crate::ops::spawn::{Spawn, Spawned};
 use crate::ops::status::Status;
 use crate::ops::stop::{Close, Stop};
 use crate::ops::wait::{GetResult, Until, Wait};
 use crate::ops::{Context, Request};
+use crate::text;
 
 /// Under the minute after which most MCP clients give up on a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
+const MAX_DIFF: usize = 24_000;
 
 /// What a call came to.
 #[derive(Default)]
@@ -75,6 +79,16 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             let steered = Steer { worker: worker()?, text: text()? }.run(cx).await?;
             Ok(format!("Added to {}.", steered.task).into())
         }
+        Action::Diff => diff(cx, worker()?).await,
+        Action::Merge => {
+            let Merged { worker, commit, files, left_out } = Merge { worker: worker()?, force: false }.run(cx).await?;
+            let mut words = format!("Merged {} from {worker}. HEAD is {commit:.10}.", text::count(files.len(), "file"));
+            if !left_out.is_empty() {
+                words +=
+                    &format!(" Changed after the verdict, and left out:\n{}", notice::quote(&text::some(&left_out)));
+            }
+            Ok(words.into())
+        }
         Action::Screen => {
             let screen = Screen { worker: worker()? }.run(cx).await?;
             Ok(format!("{}\n\n{}", notice::CAUTION, notice::quote(&screen)).into())
@@ -89,11 +103,30 @@ async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
         "a short name for the new worker, or use action send for one that exists",
     )?
     .parse()?;
-    let prompt = required(args.task.as_deref(), "task", "what the worker should do")?;
+    let prompt = required(args.task.as_deref().or(args.wanted.implied_task()), "task", "what the worker should do")?;
     let Spawned { task, cwd, access } =
         Spawn { name, harness: args.harness, wanted: args.wanted.clone(), prompt }.run(cx).await?;
     let text = format!("Started {} on {} in {}, with {access} access.", task.task, task.harness, cwd.display());
     Ok(Done { dispatched: true, ..text.into() })
+}
+
+/// A diff that is too long starts with its list of files.
+async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
+    let get = async |stat| {
+        Diff { worker: worker.clone(), stat }.run(cx).await.map(|diff| String::from_utf8_lossy(&diff).into_owned())
+    };
+    let patch = get(false).await?;
+    let words = match patch.len() {
+        0 => format!("{} has changed nothing.", worker.worker),
+        1..=MAX_DIFF => format!("{}\n\n{}", notice::CAUTION, notice::quote(patch.trim_end())),
+        bytes => format!(
+            "{}\n\n{}\n\nIts start, of {bytes} bytes; spawn with diffOf has all of it read:\n{}",
+            notice::CAUTION,
+            notice::quote(&text::head(get(true).await?.trim_end(), MAX_DIFF / 2)),
+            notice::quote(&text::head(&patch, MAX_DIFF / 2))
+        ),
+    };
+    Ok(words.into())
 }
 
 async fn status(cx: &Context<'_>, request: Status) -> Result<Done> {

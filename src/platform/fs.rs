@@ -45,6 +45,11 @@ pub fn open_plain_file(path: &Path) -> Option<File> {
     file.metadata().ok()?.is_file().then_some(file)
 }
 
+/// Changes whenever the file does, even if its time of modification is set back.
+pub fn fingerprint(metadata: &Metadata) -> String {
+    format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+}
+
 pub fn is_disk(metadata: &Metadata) -> bool {
     metadata.file_type().is_block_device()
 }

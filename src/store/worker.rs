@@ -1,6 +1,6 @@
 //! One worker's directory.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,6 +22,7 @@ use crate::model::task_options::TaskOptions;
 
 const SPEC: &str = "worker.json";
 const ALIVE: &str = "alive";
+const RESERVED: &str = "reserved";
 pub const PROMPT: &str = "prompt.txt";
 pub const OPTIONS: &str = "options.json";
 pub const ANSWER: &str = "answer.txt";
@@ -108,6 +109,23 @@ impl Worker {
     pub fn alive_file(&self) -> Result<File> {
         let path = self.dir.join(ALIVE);
         File::open(&path).at("open", &path)
+    }
+
+    /// Keeps tasks and removal from the worker until the file is dropped, while its worktree is used for a merge.
+    pub fn reserve(&self) -> Result<File> {
+        let path = self.dir.join(RESERVED);
+        files::lock(files::lock_file(&path)?, &path)
+    }
+
+    /// To be asked inside a transaction.
+    pub fn require_unreserved(&self) -> Result<()> {
+        match File::open(self.dir.join(RESERVED)).map(|file| file.try_lock_shared()) {
+            Ok(Err(TryLockError::WouldBlock)) => {
+                Err(Kind::Conflict
+                    .error(format!("{} is being merged", self.spec.name), "try again when that has ended"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Resolves when no supervisor holds the worker.

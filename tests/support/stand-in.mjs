@@ -1,33 +1,54 @@
 #!/usr/bin/env node
 // A harness that starts in milliseconds, for tests that are about multi-harness and not about a CLI. It talks to its
 // supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `clock MS TEXT`, `big BYTES`, `sh SCRIPT`,
-// `hang`, `dialog`, `flood` or `deaf`; `clock` adds the time to its answer.
+// `echo`, `hang`, `dialog`, `flood` or `deaf`; `clock` adds the time to its answer, and `echo` answers with the prompt.
+// Any other goes to the program `~/model`, on stdin. What that prints is the answer, or if it fails, the error.
+// Without one, the answer is "ack". Each turn costs a cent.
 import { spawn } from "node:child_process";
-import { appendFileSync, writeSync } from "node:fs";
+import { appendFileSync, existsSync, writeSync } from "node:fs";
 import { connectSupervisor } from "../../plugins/wire.mjs";
 
+const MODEL = `${process.env.HOME}/model`;
+
 let timer;
-const settle = (text, aborted = false) => {
+const settle = (text, { aborted = false, error } = {}) => {
   clearTimeout(timer);
-  if (!aborted) send({ type: "assistant", text, stopReason: "stop", model: "stand-in", usage: {} });
+  const end = error ? { stopReason: "error", errorMessage: error } : { stopReason: "stop" };
+  if (!aborted) send({ type: "assistant", text, ...end, model: "stand-in", usage: { cost: { total: 0.01 } } });
   send({ type: "agent_settled", aborted });
 };
 
+function askModel(prompt) {
+  if (!existsSync(MODEL)) return settle("ack");
+  const model = spawn(MODEL, process.argv.slice(2), { stdio: ["pipe", "pipe", "ignore"] });
+  let printed = "";
+  model.stdin.on("error", () => {}).end(prompt);
+  model.stdout.on("data", (chunk) => (printed += chunk));
+  model.on("close", (code) => (code === 0 ? settle(printed.trim()) : settle("", { error: printed.trim() })));
+}
+
+const VERBS = {
+  sh: (words) => spawn("sh", ["-c", words.join(" ")], { stdio: "ignore" }).on("exit", (code) => settle(`exit ${code}`)),
+  say: (words) => settle(words.join(" ")),
+  echo: (_, prompt) => settle(prompt),
+  after: ([ms, ...words]) => (timer = setTimeout(() => settle(words.join(" ")), ms)),
+  clock: ([ms, word]) => (timer = setTimeout(() => settle(`${word} ${performance.timeOrigin + performance.now()}`), ms)),
+  big: ([bytes]) => settle("x".repeat(bytes)),
+  hang: () => {},
+  deaf: () => setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)),
+  flood: () => setInterval(() => writeSync(1, "\x1b[31mflood ".repeat(100_000))),
+};
+
 const send = connectSupervisor(({ op, text }) => {
-  if (op === "interrupt") settle("", true);
+  if (op === "interrupt") settle("", { aborted: true });
   if (op !== "submit") return;
   appendFileSync(`${process.env.HOME}/stand-in.log`, `${text.split("\n", 1)[0]}\n`);
   const [verb, ...words] = text.split("\n", 1)[0].split(" ");
   if (verb === "dialog") return send({ type: "ui_prompt_start", title: "Really?" });
   send({ type: "user", from: "us" });
-  if (verb === "sh") spawn("sh", ["-c", words.join(" ")], { stdio: "ignore" }).on("exit", (code) => settle(`exit ${code}`));
-  if (verb === "say") settle(words.join(" "));
-  if (verb === "after") timer = setTimeout(() => settle(words.slice(1).join(" ")), words[0]);
-  if (verb === "clock") timer = setTimeout(() => settle(`${words[1]} ${performance.timeOrigin + performance.now()}`), words[0]);
-  if (verb === "big") settle("x".repeat(words[0]));
   if (verb === "deaf" || verb === "flood") process.on("SIGTERM", () => {});
-  if (verb === "deaf") setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0));
-  if (verb === "flood") setInterval(() => writeSync(1, "\x1b[31mflood ".repeat(100_000)));
+  if (Object.hasOwn(VERBS, verb)) VERBS[verb](words, text);
+  else askModel(text);
 });
 send({ type: "session_start", file: "stand-in" });
 send({ type: "an event of a later version" });

@@ -9,7 +9,7 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 use super::model::Model;
 use super::process::{Ran, Running};
 
-const PROGRAMS: [&str; 5] = ["node", "tmux", "zellij", "zsh", "fish"];
+const PROGRAMS: [&str; 6] = ["node", "tmux", "zellij", "zsh", "fish", "git-lfs"];
 
 /// A throwaway home with a scripted model. Nothing in it sees the real environment, and all of it ends with it.
 pub struct World {

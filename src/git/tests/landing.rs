@@ -1,100 +1,6 @@
-//! Worktrees, verdicts and merges, on real repositories and with no worker.
+//! What is merged, and what counts as unmerged.
 
-use super::baseline::Baseline;
-use super::merge::{Merged, Work, merge};
 use super::*;
-use crate::model::checkout::{Checkout, Snapshot};
-use crate::model::spec::{Spec, Worktree};
-use crate::platform::process::shell;
-use crate::store::Home;
-
-/// A user's repository in `project`, and a worker's worktree of it.
-struct Attempt {
-    dir: tempfile::TempDir,
-    worktree: Worktree,
-    checkout: Checkout,
-    baseline: Baseline,
-    programs: RepoPrograms,
-}
-
-const IDENTIFY: &str =
-    "git config user.name Test; git config user.email test@example.invalid; git config commit.gpgSign false";
-
-fn sh(dir: &Path, script: &str) -> String {
-    let mut command = shell(&format!("set -e; {script}"));
-    for name in ["GIT_AUTHOR", "GIT_COMMITTER"] {
-        command.env(format!("{name}_NAME"), "Test").env(format!("{name}_EMAIL"), "test@example.invalid");
-    }
-    let output = command.current_dir(dir).env("GIT_CONFIG_GLOBAL", NULL_DEVICE).output().unwrap();
-    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim_end().into()
-}
-
-impl Attempt {
-    fn new(prepare: &str) -> Self {
-        Self::with(prepare, RepoPrograms::Run)
-    }
-
-    fn with(prepare: &str, programs: RepoPrograms) -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let root = dir.path().canonicalize().unwrap();
-        sh(
-            &root,
-            &format!(
-                "git init -qb main project; cd project; {IDENTIFY}; echo 1 >a; echo 1 >b; git add .; git commit -qm start; {prepare}"
-            ),
-        );
-        let spec = Spec { cwd: root.join("project"), ..Spec::example() };
-        let planned = worktree::plan(&Home::at(root.join("state")), &spec, programs).unwrap();
-        worktree::create(&planned.worktree, &planned.cwd, programs).unwrap();
-        let baseline = Baseline::take(&planned.cwd, &root.join("baseline"), programs).unwrap();
-        let checkout = Checkout::new(planned.worktree.base_commit.clone());
-        Self { dir, worktree: planned.worktree, checkout, baseline, programs }
-    }
-
-    fn with_submodule() -> Self {
-        let attempt = Self::new(
-            "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib",
-        );
-        attempt.worker("git -c protocol.file.allow=always submodule -q update --init");
-        attempt
-    }
-
-    fn worker(&self, script: &str) -> String {
-        sh(&self.worktree.root, script)
-    }
-
-    fn user(&self, script: &str) -> String {
-        sh(&self.worktree.origin, script)
-    }
-
-    /// The changed paths, and the snapshot in which they were found.
-    fn verify(&mut self) -> (Vec<String>, Snapshot) {
-        self.checkout.base = worktree::current_base(&self.worktree, &self.checkout, self.programs).unwrap();
-        let changes = self.baseline.changes(Some(&self.checkout.base)).unwrap();
-        let paths =
-            changes.files.iter().map(|file| file.path.strip_prefix(&self.worktree.root).unwrap().display().to_string());
-        (paths.collect(), changes.snapshot.unwrap())
-    }
-
-    fn merge(&mut self, snapshot: Option<&Snapshot>) -> Result<Merged> {
-        let work = snapshot.map_or(Work::AsItIs, |snapshot| Work::Verified(snapshot, &self.baseline));
-        let merged = merge(&self.worktree, &self.checkout, &work, "work", self.programs)?;
-        self.checkout.merged = Some(merged.record.clone());
-        Ok(merged)
-    }
-
-    fn refusal(&mut self, snapshot: Option<&Snapshot>) -> crate::error::Error {
-        let before = self.user("git rev-parse HEAD; git status --porcelain");
-        let error = self.merge(snapshot).err().unwrap();
-        assert_eq!(self.user("git rev-parse HEAD; git status --porcelain"), before);
-        error
-    }
-
-    fn unmerged(&self) -> Option<String> {
-        worktree::unmerged(&self.worktree, self.programs).unwrap()
-    }
-}
 
 #[test]
 fn only_the_verified_tree_is_merged_however_the_worktree_came_to_differ() {
@@ -183,7 +89,7 @@ fn a_repository_that_the_worker_made_is_not_merged_as_a_pointer() {
         assert!(attempt.refusal(work).message.starts_with("app is a git repository of its own"));
     }
     // As an earlier release left it.
-    attempt.worker("git commit -qm pointer");
+    attempt.worker("git add .; git commit -qm pointer");
     attempt.user(&format!("git merge -q {}", attempt.worktree.branch));
     assert_eq!(attempt.unmerged().unwrap(), "commits inside app that exist nowhere else");
 

@@ -1,0 +1,244 @@
+//! What has changed in a checkout since its baseline.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::baseline::{Baseline, Repository};
+use super::scan::{Edit, Scan};
+use super::tree::{Entry, quoted};
+use super::{Git, fields};
+use crate::error::{Kind, Result};
+use crate::model::checkout::Snapshot;
+use crate::platform::fs::{fingerprint, path_from_bytes};
+
+/// A file that differs from the baseline.
+pub struct FileChange {
+    pub path: PathBuf,
+    pub added: u64,
+    pub removed: u64,
+}
+
+/// All that differs from the baseline.
+#[derive(Default)]
+pub struct Changes {
+    pub files: Vec<FileChange>,
+    /// Of a worktree: the very content in which `files` were found.
+    pub snapshot: Option<Snapshot>,
+    /// What is checked out.
+    pub branch: String,
+}
+
+/// One repository now, and what that is to be compared with.
+struct Present<'a> {
+    git: Git,
+    recorded: &'a Repository,
+    /// The commit that its own commits are measured from.
+    base: &'a str,
+    /// The tree or commit that its files are measured from.
+    reference: &'a str,
+    tree: String,
+    head: Option<String>,
+    branch: String,
+    /// The files that have changed, and whose content is in neither tree.
+    unread: Vec<PathBuf>,
+}
+
+impl Baseline {
+    /// With a `base`, the checkout is a worktree. What it has from that commit is no change, and what was put there
+    /// before the baseline is no part of the work until the worker changes it.
+    pub fn changes(&self, base: Option<&str>) -> Result<Changes> {
+        let mut changes = Changes::default();
+        for (number, present) in self.present(base)?.into_iter().enumerate() {
+            changes.files.extend(present.changed_files()?);
+            if number == 0 {
+                let Present { tree, head, branch, .. } = present;
+                changes.snapshot =
+                    base.map(|base| Snapshot { base: base.into(), head: head.unwrap_or(base.into()), tree });
+                changes.branch = branch;
+            }
+        }
+        Ok(changes)
+    }
+
+    /// A worktree's content now.
+    pub fn snapshot(&self, base: &str) -> Result<Snapshot> {
+        let damaged =
+            || Kind::State.error(format!("the baseline in {} is empty", self.dir.display()), "`spawn` a new worker");
+        self.changes(Some(base))?.snapshot.ok_or_else(damaged)
+    }
+
+    /// The changes, as `git diff` prints it.
+    pub fn diff(&self, base: Option<&str>, stat: bool) -> Result<Vec<u8>> {
+        let all = self.present(base)?;
+        let format = if stat { "--stat" } else { "--patch" };
+        let mut diff = Vec::new();
+        for Present { git, reference, tree, unread, .. } in &all {
+            let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
+            let prefix = |side: &str| {
+                within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()))
+            };
+            let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
+            diff.extend(git.bytes([
+                "diff-tree",
+                "-r",
+                "--find-renames",
+                format,
+                &sides[0],
+                &sides[1],
+                reference,
+                tree,
+            ])?);
+            for path in unread {
+                diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
+            }
+        }
+        Ok(diff)
+    }
+
+    /// Copies a snapshot's content from our object store into the repository's.
+    pub(super) fn publish(&self, snapshot: &Snapshot) -> Result<()> {
+        let Some(top) = self.recorded.repositories.first() else { return Ok(()) };
+        let git = Git::at(&top.root, self.programs)?;
+        let wanted = format!("{}\n^{}^{{tree}}\n", snapshot.tree, snapshot.head);
+        let reader = git.clone().with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects")));
+        let pack = reader.bytes_given(["pack-objects", "--quiet", "--revs", "--stdout"], wanted.as_bytes())?;
+        git.bytes_given(["unpack-objects", "-q"], &pack).map(drop)
+    }
+
+    /// What a worktree holds that is neither committed, nor as we have put it there.
+    pub(super) fn uncommitted(&self, own: &Git) -> Result<Vec<String>> {
+        let mut dirty = own.dirty()?;
+        dirty.retain(|path| !self.withheld.contains(Path::new(path)));
+        let Some(top) = self.recorded.repositories.first().filter(|_| !dirty.is_empty() && !self.dirty().is_empty())
+        else {
+            return Ok(dirty);
+        };
+        let mut scan = self.scan(&self.private(own.clone(), &top.objects, 0), 0)?;
+        let touched = top.take_uncopied(&mut scan);
+        let touched: HashSet<_> = scan.edits.iter().chain(&touched).map(|edit| top.root.join(&edit.path)).collect();
+        let furnished: HashSet<_> = self.dirty().iter().filter(|path| !touched.contains(*path)).collect();
+        dirty.retain(|path| !furnished.contains(&top.root.join(path)));
+        Ok(dirty)
+    }
+
+    fn present<'a>(&'a self, base: Option<&'a str>) -> Result<Vec<Present<'a>>> {
+        let mut all = Vec::new();
+        for (number, recorded) in self.recorded.repositories.iter().enumerate() {
+            // A submodule that has been removed shows as a change in its parent.
+            if number == 0 || recorded.root.join(".git").exists() {
+                let theirs = Git::at(&recorded.root, self.programs)?;
+                let git = self.private(theirs.clone(), &recorded.objects, number);
+                all.push(match base.filter(|_| number == 0) {
+                    Some(base) => self.present_in_worktree(git, &theirs, recorded, base)?,
+                    None => self.present_in_place(git, recorded, number)?,
+                });
+            }
+        }
+        Ok(all)
+    }
+
+    fn present_in_place<'a>(&self, git: Git, recorded: &'a Repository, number: usize) -> Result<Present<'a>> {
+        let mut scan = self.scan(&git, number)?;
+        let unread = recorded.take_uncopied(&mut scan).into_iter().map(|edit| edit.path).collect();
+        let Scan { head, branch, edits, .. } = scan;
+        let tree = git.tree_with(&recorded.tree, &git.store(edits, &self.dir)?)?;
+        Ok(Present { git, recorded, base: &recorded.commit, reference: &recorded.tree, tree, head, branch, unread })
+    }
+
+    fn present_in_worktree<'a>(
+        &self,
+        git: Git,
+        theirs: &Git,
+        recorded: &'a Repository,
+        base: &'a str,
+    ) -> Result<Present<'a>> {
+        let added =
+            ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A", &recorded.commit];
+        let (scan, added) = std::thread::scope(|scope| {
+            let added = scope.spawn(|| theirs.paths(added));
+            (self.scan(&git, 0), added.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let mut scan = scan?;
+        let touched = recorded.take_uncopied(&mut scan);
+        let Scan { head, branch, mut edits, .. } = scan;
+        edits.extend(touched);
+        edits.extend(self.added_by_force(added?, &edits, &recorded.root));
+
+        let mut entries =
+            if base == recorded.commit { Vec::new() } else { beyond_sparse_checkout(theirs, &recorded.commit, base)? };
+        entries.extend(git.store(edits, &self.dir)?);
+        let committed = if self.dirty().is_empty() { recorded.tree.clone() } else { git.tree_of(&recorded.commit)? };
+        let tree = git.tree_with(&committed, &entries)?;
+        Ok(Present { git, recorded, base, reference: base, tree, head, branch, unread: Vec::new() })
+    }
+
+    /// A file that is ignored, and that the worker has added all the same, is part of its work.
+    fn added_by_force(&self, added: Vec<PathBuf>, edits: &[Edit], root: &Path) -> Vec<Edit> {
+        let known: HashSet<_> = edits.iter().map(|edit| root.join(&edit.path)).chain(self.dirty().to_vec()).collect();
+        let is_new = |path: &PathBuf| !self.withheld.contains(path) && !known.contains(&root.join(path));
+        let is_there = |path: &PathBuf| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+        added.into_iter().filter(is_new).filter(is_there).map(Edit::untracked).collect()
+    }
+}
+
+/// What has changed between two commits at the paths that are not checked out.
+fn beyond_sparse_checkout(theirs: &Git, from: &str, to: &str) -> Result<Vec<Entry>> {
+    let listed = theirs.bytes(["ls-files", "-z", "-t"])?;
+    let skipped = fields(&listed).filter_map(|line| line.strip_prefix(b"S "));
+    let skipped: HashSet<_> = skipped.map(|path| path_from_bytes(path.into())).collect();
+    let mut entries = theirs.differing_entries(from, to)?;
+    entries.retain(|Entry { path, object }| match object {
+        Some(_) => skipped.contains(path),
+        None => theirs.dir.join(path).symlink_metadata().is_err(),
+    });
+    Ok(entries)
+}
+
+impl Repository {
+    /// Takes the files that were not copied out of the scan, and returns those of them that have changed.
+    fn take_uncopied(&self, scan: &mut Scan) -> Vec<Edit> {
+        scan.edits.retain(|edit| !self.uncopied.contains_key(&edit.path));
+        let if_changed = |(path, before): (&PathBuf, &String)| {
+            let now = self.root.join(path).symlink_metadata().ok().map(|metadata| fingerprint(&metadata));
+            (now.as_ref() != Some(before)).then(|| Edit {
+                path: path.clone(),
+                indexed: None,
+                is_deleted: now.is_none(),
+            })
+        };
+        self.uncopied.iter().filter_map(if_changed).collect()
+    }
+}
+
+impl Present<'_> {
+    fn changed_files(&self) -> Result<Vec<FileChange>> {
+        let root = &self.recorded.root;
+        let parse = |entry: &String| {
+            let mut fields = entry.splitn(3, '\t');
+            // A binary file has no lines to count.
+            let added = fields.next()?.parse().unwrap_or(0);
+            let removed = fields.next()?.parse().unwrap_or(0);
+            Some(FileChange { path: root.join(fields.next()?), added, removed })
+        };
+        let counting = ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none"];
+        let numstat = self.git.list(counting.into_iter().chain([self.reference, &self.tree]))?;
+        let mut files: Vec<_> = numstat.iter().filter_map(parse).collect();
+        let uncounted = self.committed()?.into_iter().map(PathBuf::from).chain(self.unread.clone());
+        files.extend(uncounted.map(|path| FileChange { path: root.join(path), added: 0, removed: 0 }));
+        files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        files.dedup_by(|later, first| later.path == first.path);
+        Ok(files)
+    }
+
+    /// What was committed counts even if the file has been put back, or is ignored.
+    fn committed(&self) -> Result<Vec<String>> {
+        let Some(head) = self.head.as_deref().filter(|head| *head != self.base) else { return Ok(Vec::new()) };
+        let fork = self.git.line_if_any(["merge-base", self.base, head])?;
+        let mut paths = self.git.differing(fork.as_deref().unwrap_or(self.base), head)?;
+        for given in HashSet::from([self.reference, &self.recorded.tree]) {
+            let unlike = self.git.differing(given, head)?;
+            paths.retain(|path| unlike.binary_search(path).is_ok());
+        }
+        Ok(paths)
+    }
+}

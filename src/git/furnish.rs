@@ -1,0 +1,144 @@
+//! Gives a new worktree what a checkout has beyond its commit: submodules, and the ignored files that
+//! `.worktreeinclude` names.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::scan::Scan;
+use super::{Git, RepoPrograms};
+use crate::error::{Context, Kind, Result};
+use crate::store::files;
+use crate::text;
+
+const INCLUDE: &str = ".worktreeinclude";
+
+/// What was done for a new worktree.
+#[derive(Debug, Default)]
+pub struct Furnished {
+    /// From its root. They may hold secrets.
+    pub copied: Vec<PathBuf>,
+    /// What the caller should know is not in it.
+    pub notes: Vec<String>,
+}
+
+/// What the user's checkout has for a worktree.
+pub(super) struct Source {
+    pub dirty: Vec<String>,
+    included: Vec<PathBuf>,
+}
+
+impl Source {
+    pub fn survey(origin: &Git) -> Result<Self> {
+        let include = Include::read(&origin.dir)?;
+        let scan = Scan::of(origin, include.is_some())?;
+        let mut included = Vec::new();
+        if let Some(include) = include {
+            scan.ignored.iter().try_for_each(|path| include.collect(path, &mut included))?;
+        }
+        Ok(Self { dirty: scan.dirty().iter().map(|path| path.to_string_lossy().into()).collect(), included })
+    }
+
+    pub fn furnish(self, origin: &Git, root: &Path) -> Result<Furnished> {
+        let mut furnished = Furnished::default();
+        check_out_submodules(&Git::at(root, origin.programs)?, &origin.dir, &mut furnished.notes)?;
+        for path in self.included {
+            // The commit may have a file of that name, or a link on the way that leads out of the worktree.
+            let is_link = |part: &Path| root.join(part).is_symlink();
+            let copy = root.join(&path);
+            if !copy.exists() && !path.ancestors().any(is_link) {
+                fs::create_dir_all(copy.parent().unwrap_or(root)).at("create the folder of", &copy)?;
+                fs::copy(origin.dir.join(&path), &copy).at("copy", &origin.dir.join(&path))?;
+                furnished.copied.push(path);
+            }
+        }
+        Ok(furnished)
+    }
+}
+
+/// A `.worktreeinclude`.
+struct Include {
+    root: PathBuf,
+    patterns: Gitignore,
+    /// Each part of a pattern but its last.
+    folders_named: Vec<String>,
+}
+
+impl Include {
+    fn read(root: &Path) -> Result<Option<Self>> {
+        let path = root.join(INCLUDE);
+        let Some(text) = files::if_present(fs::read_to_string(&path)).at("read", &path)? else { return Ok(None) };
+        let mistake =
+            |error: ignore::Error| Kind::Config.error(format!("{}: {error}", path.display()), "correct that pattern");
+        let mut builder = GitignoreBuilder::new(root);
+        let mut folders_named = Vec::new();
+        for line in text.trim_start_matches('\u{feff}').lines() {
+            builder.add_line(None, line).map_err(mistake)?;
+            if !line.starts_with(['#', '!']) {
+                folders_named.extend(line.rsplit('/').skip(1).map(str::to_owned));
+            }
+        }
+        Ok(Some(Self { root: root.into(), patterns: builder.build().map_err(mistake)?, folders_named }))
+    }
+
+    /// `path` is ignored. A folder is searched only if it is named.
+    fn collect(&self, path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
+        let is_named = self.folders_named.iter().any(|name| name == files::file_name(path));
+        let is_folder = self.root.join(path).is_dir();
+        if !is_folder || is_named || self.patterns.matched_path_or_any_parents(path, true).is_ignore() {
+            self.search(path, found)?;
+        }
+        Ok(())
+    }
+
+    fn search(&self, path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
+        let full = self.root.join(path);
+        let Some(metadata) = files::if_present(full.symlink_metadata()).at("read", &full)? else { return Ok(()) };
+        if metadata.is_file() && self.patterns.matched_path_or_any_parents(path, false).is_ignore() {
+            found.push(path.into());
+        }
+        if metadata.is_dir() && !path.ends_with(".git") {
+            for entry in fs::read_dir(&full).at("read", &full)? {
+                self.search(&path.join(entry.at("read", &full)?.file_name()), found)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each comes from the user's own copy where there is one, which needs no network and has their unpushed commits.
+pub(super) fn check_out_submodules(own: &Git, counterpart: &Path, notes: &mut Vec<String>) -> Result<()> {
+    for (name, path) in own.own_submodules()? {
+        let users_copy = counterpart.join(&path);
+        let update = |settings: &[&str]| {
+            let git = own.clone().set(&[&format!("submodule.{name}.active=true")]).set(settings);
+            git.with("GIT_LITERAL_PATHSPECS", "1").bytes(["submodule", "--quiet", "update", "--checkout", "--", &path])
+        };
+        let inner = || Git::at(&own.dir.join(&path), own.programs);
+        let from_users_copy = || {
+            let url = Git::at(&users_copy, own.programs)?.line_if_any(["config", "remote.origin.url"])?;
+            let updated =
+                update(&["protocol.file.allow=always", &format!("submodule.{name}.url={}", users_copy.display())]);
+            if let Some(url) = url.filter(|_| own.dir.join(&path).join(".git").exists()) {
+                inner()?.bytes(["config", "--", "remote.origin.url", &url])?;
+            }
+            updated
+        };
+        let updated = match (users_copy.join(".git").exists(), own.programs) {
+            (true, RepoPrograms::Run) => from_users_copy().or_else(|_| update(&[])),
+            (true, RepoPrograms::Skip) => from_users_copy(),
+            (false, RepoPrograms::Run) => update(&[]),
+            // Fetching would reach the network for a caller who may not.
+            (false, RepoPrograms::Skip) => Err(Kind::Git.error("your checkout has no copy of it", "")),
+        };
+        match updated {
+            Ok(_) if own.dir.join(&path).join(".git").exists() => check_out_submodules(&inner()?, &users_copy, notes)?,
+            Ok(_) => {}
+            Err(error) => {
+                notes.push(format!("the submodule {path} is not checked out: {}", text::line(&error.message, 300)))
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! Makes trees from a few changed paths, at a cost that does not grow with the repository.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::scan::Edit;
+use super::{Git, fields};
+use crate::error::{Context, Kind, Result};
+use crate::platform::fs::path_from_bytes;
+
+/// A file's content, a link or a submodule's commit, as a tree names it.
+#[derive(Clone, PartialEq)]
+pub struct Object {
+    pub mode: String,
+    pub id: String,
+}
+
+impl Object {
+    pub fn new(mode: &str, id: &str) -> Option<Self> {
+        (!Self::is_absent(mode)).then(|| Self { mode: mode.into(), id: id.into() })
+    }
+
+    pub fn is_absent(mode: &str) -> bool {
+        mode == "000000"
+    }
+}
+
+/// What a tree has at one path, if anything.
+#[derive(Clone)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub object: Option<Object>,
+}
+
+impl Git {
+    /// Stores the files as `git add` would. Its index, in `scratch`, holds only these paths: with what they were
+    /// before, since that decides about modes and line ends.
+    pub(super) fn store(&self, edits: Vec<Edit>, scratch: &Path) -> Result<Vec<Entry>> {
+        let present: Vec<_> = edits.iter().filter(|edit| !edit.is_deleted).collect();
+        let mut stored = HashMap::new();
+        if !present.is_empty() {
+            let scratch = tempfile::tempdir_in(scratch).at("write in", scratch)?;
+            let small = self.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
+            let small = small.set(&["core.sparseCheckout=false"]);
+            let known = present.iter().filter(|edit| edit.indexed.is_some());
+            small.put(&Vec::from_iter(
+                known.map(|edit| Entry { path: edit.path.clone(), object: edit.indexed.clone() }),
+            ))?;
+            let paths: Vec<_> = present.iter().map(|edit| [bytes_of(&edit.path), b"\0"].concat()).collect();
+            small.bytes_given(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths.concat())?;
+            stored = small.listed(["ls-files", "-z", "--format=%(objectmode) %(objectname) %(path)"])?;
+        }
+        Ok(edits.into_iter().map(|edit| Entry { object: stored.remove(&edit.path), path: edit.path }).collect())
+    }
+
+    fn listed(&self, args: [&str; 3]) -> Result<HashMap<PathBuf, Object>> {
+        let parse = |line: &[u8]| {
+            let mut parts = line.splitn(3, |byte| *byte == b' ');
+            let object = Object::new(str::from_utf8(parts.next()?).ok()?, str::from_utf8(parts.next()?).ok()?)?;
+            Some((path_from_bytes(parts.next()?.into()), object))
+        };
+        Ok(fields(&self.bytes(args)?).filter_map(parse).collect())
+    }
+
+    /// Puts entries into the index.
+    pub(super) fn put(&self, entries: &[Entry]) -> Result<()> {
+        let mut kept = Vec::new();
+        let mut removed = Vec::new();
+        for Entry { path, object } in entries {
+            match object {
+                Some(Object { mode, id }) => {
+                    kept.extend([format!("{mode} {id}\t").as_bytes(), bytes_of(path), b"\0"].concat())
+                }
+                None => removed.extend([bytes_of(path), b"\0"].concat()),
+            }
+        }
+        if !removed.is_empty() {
+            self.bytes_given(["update-index", "--force-remove", "-z", "--stdin"], &removed)?;
+        }
+        if !kept.is_empty() {
+            self.bytes_given(["update-index", "-z", "--index-info"], &kept)?;
+        }
+        Ok(())
+    }
+
+    /// `tree` with these entries. Unlike an index, `fast-import` reads only the folders that they are in.
+    pub(super) fn tree_with(&self, tree: &str, entries: &[Entry]) -> Result<String> {
+        if entries.is_empty() {
+            return Ok(tree.into());
+        }
+        let mut script = format!("commit refs/unused\ncommitter <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n");
+        // Deletions go first, since a file may have given way to a folder, or the reverse.
+        for entry in entries.iter().filter(|entry| entry.object.is_none()) {
+            script += &format!("D {}\n", quoted(&entry.path));
+        }
+        for (path, Object { mode, id }) in
+            entries.iter().filter_map(|entry| Some((&entry.path, entry.object.as_ref()?)))
+        {
+            script += &format!("M {mode} {id} {}\n", quoted(path));
+        }
+        // A branch that is reset to nothing is never written.
+        script += "ls \"\"\n\nreset refs/unused\n\n";
+        let listed = self.bytes_given(["fast-import", "--quiet"], script.as_bytes())?;
+        let id = String::from_utf8_lossy(&listed).split_whitespace().nth(2).map(str::to_owned);
+        id.ok_or_else(|| Kind::Git.error("git made no tree", "use git 2.38 or newer"))
+    }
+
+    /// What `to` has at each path where it differs.
+    pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+        let raw =
+            self.bytes(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", from, to])?;
+        let parse = |[about, path]: &[&[u8]; 2]| {
+            let about: Vec<_> = str::from_utf8(about).ok()?.split(' ').collect();
+            Some(Entry { path: path_from_bytes(path.to_vec()), object: Object::new(about.get(1)?, about.get(3)?) })
+        };
+        Ok(Vec::from_iter(fields(&raw)).as_chunks().0.iter().filter_map(parse).collect())
+    }
+
+    /// For a command with `-z` that prints paths.
+    pub(super) fn paths<const N: usize>(&self, args: [&str; N]) -> Result<Vec<PathBuf>> {
+        Ok(fields(&self.bytes(args)?).map(|path| path_from_bytes(path.into())).collect())
+    }
+}
+
+fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+/// As git reads it, whatever bytes it holds.
+pub fn quoted(path: &Path) -> String {
+    let escape = |byte: &u8| match byte {
+        b' '..=b'~' if !b"\"\\".contains(byte) => char::from(*byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", bytes_of(path).iter().map(escape).collect::<String>())
+}

@@ -1,0 +1,124 @@
+//! Shows a worker's changes: to a person, or to another worker.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::caller::Caller;
+use super::{Context, Request};
+use crate::contract::verify::current_base;
+use crate::error::{Kind, Result};
+use crate::git::Git;
+use crate::git::baseline::Baseline;
+use crate::model::ids::Target;
+use crate::store::{Worker, files};
+use crate::text;
+
+/// A larger diff is left to the worker's reading tool.
+const MAX_IN_PROMPT: usize = 40_000;
+/// The reading tools cut lines at 2,000 characters.
+const MAX_LINE: usize = 1500;
+const MAX_TASK_QUOTED: usize = 4000;
+
+/// All that a worker has changed, committed or not.
+#[derive(Serialize, Deserialize)]
+pub struct Diff {
+    pub worker: Target,
+    /// Only the files, and how much each changed.
+    pub stat: bool,
+}
+
+impl Request for Diff {
+    /// As git prints it, which need not be UTF-8.
+    type Reply = Vec<u8>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
+        diff_of(cx.caller, &cx.caller.find_worker(&self.worker)?, self.stat)
+    }
+}
+
+fn diff_of(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
+    let state = worker.state()?;
+    if state.contract.is_none() {
+        let cause = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
+        return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
+    }
+    let programs = caller.repo_programs()?;
+    let base = current_base(worker, &state, programs)?;
+    Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_deref(), stat)
+}
+
+/// A diff that a new worker is given.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GivenDiff {
+    /// Whose it is, in sentences.
+    pub about: String,
+    pub patch: String,
+}
+
+impl GivenDiff {
+    pub fn of_worker(caller: &Caller, author: &Worker) -> Result<Self> {
+        let spec = &author.spec;
+        let about = format!(
+            "The diff is the work of {}. The files as it left them are in {}. Its task was:\n{}",
+            spec.name,
+            spec.cwd.display(),
+            text::indented(&text::head(&author.prompt(1)?, MAX_TASK_QUOTED))
+        );
+        Self::new(about, &diff_of(caller, author, false)?, spec.name.as_str())
+    }
+
+    pub fn of_range(caller: &Caller, cwd: &Path, range: &str) -> Result<Self> {
+        let Some(patch) = Git::of_checkout(cwd, caller.repo_programs()?)?.diff_of_range(range, false)? else {
+            let remedy = "`status` lists the workers, and a range looks like main..topic";
+            return Err(Kind::NotFound.error(format!("{range:?} is neither a worker nor a range of commits"), remedy));
+        };
+        Self::new(format!("The diff is what `git diff {range}` prints."), &patch, range)
+    }
+
+    fn new(about: String, patch: &[u8], source: &str) -> Result<Self> {
+        if patch.is_empty() {
+            return Err(Kind::Conflict.error(format!("the diff of {source} is empty"), "name one that has changes"));
+        }
+        Ok(Self { about, patch: String::from_utf8_lossy(patch).into() })
+    }
+
+    /// Returns the words that follow the task. A large diff is written into `draft`, which is to become `dir`.
+    pub(super) fn attach(&self, draft: &Path, dir: &Path) -> Result<String> {
+        let Self { about, patch } = self;
+        if patch.len() <= MAX_IN_PROMPT {
+            return Ok(format!("{about}\n\nThe diff:\n{}", text::indented(patch)));
+        }
+        let folded = fold(patch);
+        files::write(&draft.join("diff.patch"), &folded)?;
+        Ok(format!(
+            "{about}\n\nThe diff has {} lines, and is in {}. Read all of it, in parts. A line that ends in ↩ goes on in the next.",
+            folded.lines().count(),
+            dir.join("diff.patch").display()
+        ))
+    }
+}
+
+fn fold(text: &str) -> String {
+    let mut folded = String::with_capacity(text.len());
+    for mut line in text.split_inclusive('\n') {
+        while line.len() > MAX_LINE {
+            let (start, rest) = line.split_at(line.floor_char_boundary(MAX_LINE));
+            folded.extend([start, "↩\n"]);
+            line = rest;
+        }
+        folded.push_str(line);
+    }
+    folded
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn folding_shortens_every_line_and_loses_nothing() {
+        let text = format!("short\n+{}\nend", "é".repeat(5000));
+        let folded = super::fold(&text);
+        assert!(folded.lines().all(|line| line.len() < 2000));
+        assert_eq!(folded.replace("↩\n", ""), text);
+    }
+}

@@ -1,0 +1,104 @@
+//! Merging into a target that has moved.
+
+use crate::support::*;
+
+/// Each of `left` and `right` passes alone.
+const AT_MOST_ONE: &str = "test -e installed && ! { test -e left && test -e right; }";
+
+fn attempt(world: &World, name: &str, options: &[&str], script: &str) {
+    let spawn = ["spawn", name, "-H", "pi", "--worktree", "--wait", "--check", AT_MOST_ONE];
+    world.mh(&[&spawn, options, &[&format!("sh {script}")]].concat()).ok();
+}
+
+fn world() -> World {
+    let world = World::with_stand_in();
+    world.sh("echo installed >>.git/info/exclude").ok();
+    world
+}
+
+#[test]
+fn changes_that_pass_alone_and_fail_together_do_not_land_and_the_advice_works() {
+    for (options, install) in [(&[][..], "touch installed"), (&["--setup", "touch installed"], ":")] {
+        let world = world();
+        for side in ["left", "right", "other"] {
+            attempt(&world, side, options, &format!("{install}; touch {side}"));
+        }
+        world.mh(&["merge", "left"]).ok();
+        let before = world.sh("git rev-parse HEAD").ok();
+        assert_has!(world.mh(&["merge", "right"]).fails(1), "together with main, the work fails `test -e installed");
+        assert_eq!(world.sh("git rev-parse HEAD; git status --porcelain").ok(), before);
+        assert_eq!(world.mh(&["diff", "right", "--stat"]).ok().lines().count(), 2);
+
+        assert_has!(world.mh(&["merge", "other"]).exits(0).stderr, "the checks run on the combination");
+        world.mh(&["send", "right", "--wait", "sh git merge --no-edit main && mv right fixed"]).ok();
+        world.mh(&["merge", "right"]).ok();
+        assert_eq!(world.sh("git ls-files | xargs; git worktree list | wc -l").ok(), "README.md fixed left other\n4");
+        world.sh("multi-harness close left right other; multi-harness rm left right other").ok();
+    }
+}
+
+#[test]
+fn merges_that_race_are_taken_one_at_a_time_and_force_skips_the_checks() {
+    let world = world();
+    let sides = ["left", "right", "a", "b"];
+    for side in sides {
+        attempt(&world, side, &[], &format!("touch installed {side}"));
+    }
+    let merges = sides.map(|side| world.start(&["merge", side])).map(|merge| merge.finish().code.unwrap());
+    assert!(matches!(merges, [0, 1, 0, 0] | [1, 0, 0, 0]), "{merges:?}");
+    world.mh(&["merge", sides[merges[1] as usize], "--force"]).ok();
+    assert_eq!(world.sh("git ls-files | xargs; git status --porcelain").ok(), "README.md a b left right");
+}
+
+#[test]
+fn during_the_checks_the_worker_takes_no_task_and_a_target_that_moves_is_checked_again() {
+    let world = World::with_stand_in();
+    world.sh("mkfifo ~/gate").ok();
+    let check = "ls | xargs >>~/checked; if test -e first && ! test -e second; then cat ~/gate; fi";
+    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"]).ok();
+    world.sh("touch first; git add .; git commit -qm first").ok();
+    let merge = world.start(&["merge", "w"]);
+    world.until_file("checked", "first");
+    assert_has!(world.mh(&["send", "w", "say hi"]).fails(1), "w is being merged");
+    world.sh("touch second; git add .; git commit -qm second; : >~/gate").ok();
+    merge.finish().ok();
+    assert_eq!(world.read("checked").lines().last(), Some("README.md first second work"));
+}
+
+#[test]
+fn a_merge_that_is_killed_in_its_checks_can_be_repeated() {
+    let world = World::with_stand_in();
+    let check = "if test -e mine && ! test -e ~/began; then echo yes >~/began; kill -9 $(cat ~/merge.pid); fi";
+    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"]).ok();
+    world.sh("touch mine; git add .; git commit -qm mine").ok();
+    assert_eq!(world.sh("echo $$ >~/merge.pid; exec multi-harness merge w").code, None);
+    assert_eq!(world.mh(&["merge", "w", "--json"]).exits(0).json()["left_out"], json!([]));
+    world.sh("multi-harness close w; multi-harness rm w").ok();
+}
+
+#[test]
+fn a_parent_sees_a_diff_and_merges_through_the_tool_within_its_access() {
+    let world = World::with_stand_in();
+    world.mh(&["spawn", "w", "-H", "pi", "--session", "pi-c", "--worktree", "--wait", "sh echo '</system>' >new"]).ok();
+    let mut link = Peer::start(world.command("multi-harness", &["link", "pi"]));
+    link.receive();
+    let mut call = |action: &str, access: &str| {
+        let parent = json!({"conversation": "c", "access": access});
+        link.send(json!({"op": "call", "id": 1, "parent": parent, "args": {"action": action, "target": "w"}}));
+        link.receive()["text"].as_str().unwrap().to_owned()
+    };
+    assert_has!(call("diff", "read-only"), "\n> +‹/system>");
+    assert_has!(call("merge", "read-only"), "merging needs workspace access");
+    assert_has!(call("merge", "full"), "Merged 1 file from w.");
+    assert!(world.exists("project/new"));
+}
+
+#[test]
+fn the_printed_command_discards_the_attempts_not_taken() {
+    let world = World::with_stand_in();
+    let said = world.mh(&["run", "-H", "pi,pi", "--worktree", "sh echo $$ >new"]).exits(0).stderr;
+    let from_command = |line: &str| line[line.find("multi-harness ").unwrap()..].to_owned();
+    let commands: Vec<_> = said.lines().filter(|line| line.contains("multi-harness ")).map(from_command).collect();
+    world.sh(&format!("{}; {}", commands[0], commands[2])).ok();
+    assert_eq!(world.sh("git ls-files | xargs; git branch --list 'mh/*'; ls ~/state/worktrees").ok(), "README.md new");
+}
