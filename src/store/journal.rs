@@ -1,8 +1,6 @@
 //! One worker's history, as JSON lines. Each line is one whole transaction with the state that it led to, so the
 //! present is the last line, and its cost does not grow with the past.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{files, unknown_fields};
+use super::lines::Lines;
+use super::unknown_fields;
 use crate::error::{Context, Kind, Result};
 use crate::model::FORMAT;
 use crate::model::event::Event;
 use crate::model::state::State;
-use crate::platform::fs::{read_exact_at, still_at};
 
 pub const FILE: &str = "journal.jsonl";
 
@@ -63,52 +61,21 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: impl Fn(&T)
 }
 
 /// An open journal. It holds the worker's lock until dropped.
-pub struct Journal {
-    file: File,
-    path: PathBuf,
-    /// Where the last whole line ends. Anything beyond is torn, and is dropped.
-    end: u64,
-    torn: bool,
-}
+pub struct Journal(Lines);
 
 impl Journal {
     /// `None` if the worker has been removed.
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
-        let Some(file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(None) };
-        let file = files::lock(file, &path)?;
-        if !still_at(&file, &path) {
-            return Ok(None);
-        }
-        let length = file.metadata().at("read", &path)?.len();
-        let end = line_start(&file, length).at("read", &path)?;
-        Ok(Some(Self { file, path, end, torn: end < length }))
+        Ok(Lines::lock(path)?.map(Self))
     }
 
     pub fn newest_first(&self) -> impl Iterator<Item = Result<Record>> {
-        self.lines_newest_first().map(|line| self.parse(&line?))
-    }
-
-    fn lines_newest_first(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
-        let mut end = self.end;
-        std::iter::from_fn(move || {
-            let newline = std::mem::take(&mut end).checked_sub(1)?;
-            let line = line_start(&self.file, newline).and_then(|start| {
-                end = start;
-                let mut line = vec![0; (newline - start) as usize];
-                read_exact_at(&self.file, &mut line, start).map(|()| line)
-            });
-            Some(line.at("read", &self.path))
-        })
+        self.0.newest_first().map(|line| self.parse(&line?))
     }
 
     /// Passes on each record from `offset`, and returns the offset to go on from.
     pub fn read_from(&self, offset: u64, mut each: impl FnMut(Record)) -> Result<u64> {
-        let mut file = &self.file;
-        file.seek(SeekFrom::Start(offset)).at("read", &self.path)?;
-        for line in BufReader::new(file.take(self.end.saturating_sub(offset))).split(b'\n') {
-            each(self.parse(&line.at("read", &self.path)?)?);
-        }
-        Ok(self.end)
+        self.0.read_from(offset, |line| self.parse(line).map(&mut each))
     }
 
     /// All or nothing: after an error, the journal is as it was.
@@ -117,24 +84,11 @@ impl Journal {
         let state = self.with_unknown_fields(&record.state)?;
         let (events, newer_events) = record.events.into_iter().partition(Event::is_known_to_first_release);
         let line = Line { format: FORMAT, worker: record.worker, at: record.at, events, newer_events, state };
-        let mut line = serde_json::to_vec(&line).at("write", &self.path)?;
-        line.push(b'\n');
-        let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
-        if self.torn {
-            file.set_len(self.end).at("write", &self.path)?;
-        }
-        let mut written = files::append(&mut file, &line);
-        if must_survive {
-            written = written.and_then(|()| files::sync_data(&file));
-        }
-        self.torn = written.is_err() && file.set_len(self.end).is_err();
-        written.at("write", &self.path)?;
-        self.end += line.len() as u64;
-        Ok(())
+        self.0.append(&line, must_survive)
     }
 
     fn parse(&self, line: &[u8]) -> Result<Record> {
-        let mut line = parse(line, &self.path, |line: &Line<State>| line.format)?;
+        let mut line = parse(line, self.0.path(), |line: &Line<State>| line.format)?;
         line.events.append(&mut line.newer_events);
         Ok(Record { worker: line.worker, at: line.at, events: line.events, state: line.state })
     }
@@ -147,28 +101,13 @@ impl Journal {
             state: Value,
         }
         let mut next = json!(state);
-        if let Some(last) = self.lines_newest_first().next() {
-            let written: Written = serde_json::from_slice(&last?).at("read", &self.path)?;
-            let understood = State::deserialize(&written.state).at("read", &self.path)?;
+        if let Some(last) = self.0.newest_first().next() {
+            let written: Written = serde_json::from_slice(&last?).at("read", self.0.path())?;
+            let understood = State::deserialize(&written.state).at("read", self.0.path())?;
             unknown_fields::carry_over(&written.state, &json!(understood), &mut next);
         }
         Ok(next)
     }
-}
-
-/// The offset just after the last newline before `end`, or 0.
-fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
-    let mut buffer = [0; 4096];
-    while end > 0 {
-        let start = end.saturating_sub(buffer.len() as u64);
-        let chunk = &mut buffer[..(end - start) as usize];
-        read_exact_at(file, chunk, start)?;
-        if let Some(index) = chunk.iter().rposition(|byte| *byte == b'\n') {
-            return Ok(start + index as u64 + 1);
-        }
-        end = start;
-    }
-    Ok(0)
 }
 
 #[cfg(test)]

@@ -9,7 +9,8 @@
 pub mod decisions;
 pub mod files;
 mod home;
-mod journal;
+pub mod journal;
+pub mod lines;
 pub mod live_states;
 mod transaction;
 mod unknown_fields;

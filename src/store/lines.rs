@@ -1,0 +1,94 @@
+//! A file of JSON lines that only grows. A line is there whole, or not at all.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::files;
+use crate::error::{Context, Result};
+use crate::platform::fs::{read_exact_at, still_at};
+
+/// The open file. It holds the file's lock until dropped.
+pub struct Lines {
+    file: File,
+    path: PathBuf,
+    /// Where the last whole line ends. Anything beyond is torn, and is dropped.
+    end: u64,
+    torn: bool,
+}
+
+impl Lines {
+    /// `None` if the file has been removed.
+    pub fn lock(path: PathBuf) -> Result<Option<Self>> {
+        let Some(file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(None) };
+        let file = files::lock(file, &path)?;
+        if !still_at(&file, &path) {
+            return Ok(None);
+        }
+        let length = file.metadata().at("read", &path)?.len();
+        let end = line_start(&file, length).at("read", &path)?;
+        Ok(Some(Self { file, path, end, torn: end < length }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn newest_first(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
+        let mut end = self.end;
+        std::iter::from_fn(move || {
+            let newline = std::mem::take(&mut end).checked_sub(1)?;
+            let line = line_start(&self.file, newline).and_then(|start| {
+                end = start;
+                let mut line = vec![0; (newline - start) as usize];
+                read_exact_at(&self.file, &mut line, start).map(|()| line)
+            });
+            Some(line.at("read", &self.path))
+        })
+    }
+
+    /// Passes on each line from `offset`, and returns the offset to go on from.
+    pub fn read_from(&self, offset: u64, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+        let mut file = &self.file;
+        file.seek(SeekFrom::Start(offset)).at("read", &self.path)?;
+        for line in BufReader::new(file.take(self.end.saturating_sub(offset))).split(b'\n') {
+            each(&line.at("read", &self.path)?)?;
+        }
+        Ok(self.end)
+    }
+
+    /// All or nothing: after an error, the file is as it was. `must_survive` has the line outlast a power cut.
+    pub fn append(&mut self, line: &impl Serialize, must_survive: bool) -> Result<()> {
+        let mut line = serde_json::to_vec(line).at("write", &self.path)?;
+        line.push(b'\n');
+        let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
+        if self.torn {
+            file.set_len(self.end).at("write", &self.path)?;
+        }
+        let mut written = files::append(&mut file, &line);
+        if must_survive {
+            written = written.and_then(|()| files::sync_data(&file));
+        }
+        self.torn = written.is_err() && file.set_len(self.end).is_err();
+        written.at("write", &self.path)?;
+        self.end += line.len() as u64;
+        Ok(())
+    }
+}
+
+/// The offset just after the last newline before `end`, or 0.
+fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
+    let mut buffer = [0; 4096];
+    while end > 0 {
+        let start = end.saturating_sub(buffer.len() as u64);
+        let chunk = &mut buffer[..(end - start) as usize];
+        read_exact_at(file, chunk, start)?;
+        if let Some(index) = chunk.iter().rposition(|byte| *byte == b'\n') {
+            return Ok(start + index as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
