@@ -7,11 +7,13 @@ use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::{Context as _, Kind, Result};
 use crate::ops::install::{self, PlanInstall};
+use crate::ops::purge::{PlanPurge, Purge};
+use crate::text;
 
 const WARNING: &str =
     "The tool is pre-approved, and its workers run with your privileges: that amounts to giving the agent a shell.";
 
-/// The arguments of `install` and `uninstall`.
+/// The arguments of `install`, which `uninstall` has too.
 #[derive(clap::Args)]
 pub struct Install {
     /// The CLIs [default: all that are installed]
@@ -22,6 +24,16 @@ pub struct Install {
     yes: bool,
 }
 
+/// The arguments of `uninstall`.
+#[derive(clap::Args)]
+pub struct Uninstall {
+    #[command(flatten)]
+    install: Install,
+    /// Also delete the state directory; refused while a worker is live or has unmerged work
+    #[arg(long, conflicts_with = "harnesses")]
+    purge: bool,
+}
+
 impl Install {
     pub async fn run(self, cx: &Shell, wanted: bool) -> Result<Exit> {
         let plan = PlanInstall { harnesses: self.harnesses, wanted };
@@ -30,18 +42,50 @@ impl Install {
         if steps.is_empty() {
             return cx.out.done(&applied, "There is nothing to change.");
         }
-        for planned in &steps {
-            cx.out.say(&format!("{:<9} {}", planned.harness, planned.step));
-        }
+        show(cx, &steps);
         if wanted {
             cx.out.say(WARNING);
         }
-        if !self.yes && !confirmed(cx)? {
-            return Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"));
-        }
+        require_consent(cx, self.yes)?;
         cx.call(install::Install { plan, approved: steps }).await?;
         cx.out.done(&applied, "Done. It takes effect when each CLI next starts.")
     }
+}
+
+impl Uninstall {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        if !self.purge {
+            return self.install.run(cx, false).await;
+        }
+        let purge = cx.call(PlanPurge {}).await?;
+        let plan = PlanInstall { harnesses: Vec::new(), wanted: false };
+        let steps = cx.call(plan.clone()).await?;
+        show(cx, &steps);
+        cx.out.say(&format!("{:<9} {}", "state", purge.describe()));
+        require_consent(cx, self.install.yes)?;
+        let mut applied = json!({"steps": steps, "applied": true, "purged": purge});
+        cx.call(install::Install { plan, approved: steps }).await?;
+        let kept = cx.call(Purge { approved: purge }).await?;
+        applied["kept"] = json!(kept);
+        let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
+        if !kept.is_empty() {
+            cx.out.say(&format!("note: left alone, as not known to be ours: {}", text::some(&kept)));
+        }
+        cx.out.done(&applied, "Done. Your settings and the program itself are still there.")
+    }
+}
+
+fn show(cx: &Shell, steps: &[install::PlannedStep]) {
+    for planned in steps {
+        cx.out.say(&format!("{:<9} {}", planned.harness, planned.step));
+    }
+}
+
+fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
+    if is_given || confirmed(cx)? {
+        return Ok(());
+    }
+    Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"))
 }
 
 fn confirmed(cx: &Shell) -> Result<bool> {

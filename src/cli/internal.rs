@@ -2,13 +2,14 @@
 
 use std::io::Read;
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
 use super::output::{Exit, Output};
 use crate::adapters::{Harness, hooks};
 use crate::error::{Context, Kind, Result};
-use crate::guard::{self, Verdict};
+use crate::guard::Verdict;
 use crate::model::ids::Name;
 use crate::model::run_mark::RunMark;
 use crate::ops;
@@ -26,7 +27,7 @@ pub enum Internal {
     #[command(hide = true)]
     Supervise { launcher: PathBuf },
     #[command(hide = true)]
-    Sweep { mark: RunMark },
+    Sweep { mark: RunMark, worker_made: Option<humantime::Timestamp> },
     #[command(hide = true)]
     Job,
     #[command(hide = true)]
@@ -46,13 +47,13 @@ impl Internal {
         let socket = PathBuf::from(std::env::var_os(env::SOCKET).unwrap_or_default());
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
-            Self::Sweep { mark } => sweep::end_marked(mark),
+            Self::Sweep { mark, worker_made } => sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into)),
             Self::Job => {
                 let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;
             }
             Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
-            Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::denial(reason)))?,
+            Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::objection(reason)))?,
             Self::Request => request(Caller::at_shell(session)?, out).await?,
             Self::Bridge => bridge(&socket).await.at("relay to", &socket)?,
         }
@@ -73,11 +74,11 @@ async fn hook(socket: &std::path::Path) -> Option<String> {
     let event =
         std::io::stdin().read_to_end(&mut input).ok().and_then(|_| serde_json::from_slice::<Value>(&input).ok());
     let Some(mut event) = event.filter(Value::is_object) else {
-        return guard::refusal(&Verdict::Undecided("the call is not readable".into()));
+        return Verdict::Undecided("the call is not readable".into()).objection();
     };
     if hooks::asks_the_guard(&event) {
         let reply = control::ask(socket, &Command::Guard { call: event }).await;
-        return reply.unwrap_or_else(|error| guard::refusal(&Verdict::Undecided(error.message)));
+        return reply.unwrap_or_else(|error| Verdict::Undecided(error.message).objection());
     }
     event["harness_pid"] = process::parent_pid().into();
     control::ask(socket, &Command::Hook { event }).await.ok().flatten()

@@ -92,7 +92,7 @@ enum Command {
     Install(install::Install),
     /// Take the multi_harness tool back, after showing the plan
     #[command(after_help = "Example:\n  multi-harness uninstall --yes")]
-    Uninstall(install::Install),
+    Uninstall(install::Uninstall),
     /// Serve the multi_harness tool over MCP on stdio
     #[command(after_help = "Example:\n  {\"command\": \"multi-harness\", \"args\": [\"mcp\"]}")]
     Mcp,
@@ -172,7 +172,7 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Amend(command) => command.run(cx).await,
         Command::Lead(command) => command.run(cx).await,
         Command::Install(command) => command.run(cx, true).await,
-        Command::Uninstall(command) => command.run(cx, false).await,
+        Command::Uninstall(command) => command.run(cx).await,
         Command::Mcp => mcp::serve(cx.caller.through_tool()?).await.map(|()| Exit::Done),
         Command::Roles(command) => command.run(cx).await,
         Command::Trust(command) => command.run(cx).await,

@@ -1,30 +1,54 @@
 //! Judges a worker's shell and file calls before they run. It catches accidents, and is no sandbox.
 //!
-//! [`shell`] follows a command line without running it, [`words`] expands its words, [`programs`] says what each
-//! program in it would do, and the rules here weigh those actions against [`places`].
+//! [`shell`] follows a command line without running it, [`words`] expands its words, and [`programs`] says what each
+//! program in it would do. [`rules`] weighs those actions against [`places`], and a [`Verdict`] puts that in words.
 
+mod action;
+mod args;
+mod checks;
+mod forbidden;
 mod places;
+mod powershell;
 mod programs;
+mod redirects;
+mod rules;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod words;
 mod wrappers;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use self::places::{Located, Places};
+use self::action::Action;
+pub use self::checks::cannot_fail;
+pub use self::forbidden::CommandPattern;
+use self::places::Places;
+use self::shell::{Dialect, Followed};
+use self::verdict::Consent;
+pub use self::verdict::{QUESTION, Verdict};
 use crate::contract::Paths;
 use crate::error::Result;
 use crate::model::contract::Contract;
-use crate::model::options::{Access, Rule};
+use crate::model::options::{Access, Posture, Rule};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
+use crate::store::edits::Edits;
 
 /// What a harness is about to do. Relative paths start at the worker's directory.
 #[derive(Debug, PartialEq)]
 pub enum Call {
-    Shell { command: String, cwd: PathBuf },
+    Shell {
+        command: String,
+        cwd: PathBuf,
+    },
+    #[cfg_attr(not(test), allow(dead_code, reason = "for the adapter of a harness that has such a tool"))]
+    PowerShell {
+        command: String,
+        cwd: PathBuf,
+    },
     Write(PathBuf),
     Read(PathBuf),
 }
@@ -43,165 +67,125 @@ impl Call {
 
     fn subject(&self) -> String {
         match self {
-            Self::Shell { command, .. } => command.clone(),
+            Self::Shell { command, .. } | Self::PowerShell { command, .. } => command.clone(),
             Self::Write(path) => format!("write {}", path.display()),
             Self::Read(path) => format!("read {}", path.display()),
         }
     }
 }
 
-/// One thing that a call would do. A path may be partly unknown.
-#[derive(Debug)]
-enum Action {
-    Destroy {
-        path: String,
-        recursive: bool,
-    },
-    /// Destroys the file, if there is one.
-    Overwrite(String),
-    Write(String),
-    /// A write by a file tool, which the contract covers too.
-    Edit(String),
-    /// Puts a file's content into the transcript.
-    Reveal(String),
-    Break(Rule, &'static str),
-}
-
-/// What the guard makes of a call.
-#[derive(Debug, PartialEq)]
-pub enum Verdict {
-    Allowed,
-    /// The parser cannot read this command, so it passes.
-    Unreadable(String),
-    Refused {
-        rule: String,
-        subject: String,
-        reason: String,
-    },
-    Undecided(String),
-}
-
-impl Verdict {
-    /// The rule, the subject and what came of it.
-    pub fn for_the_record(&self) -> Option<(String, &str, String)> {
-        match self {
-            Self::Allowed => None,
-            Self::Unreadable(command) => Some(("unreadable-command".into(), command, "passed unchecked".into())),
-            Self::Refused { rule, subject, reason } => Some((rule.clone(), subject, format!("refused: {reason}"))),
-            Self::Undecided(why) => Some(("guard-unavailable".into(), "a tool call", format!("refused: {why}"))),
-        }
-    }
-}
-
-/// What the model is told.
-pub fn refusal(verdict: &Verdict) -> Option<String> {
-    let cause = match verdict {
-        Verdict::Allowed | Verdict::Unreadable(_) => return None,
-        Verdict::Refused { rule, reason, .. } => format!("rule {rule}: {reason}"),
-        Verdict::Undecided(why) => format!("guard, which could not answer: {why}"),
-    };
-    Some(format!("Refused by the multi-harness {cause}. Report this in your answer, and do not work around it."))
-}
-
 /// What the guard cannot find out for itself about the machine and the harness.
+#[derive(Default)]
 pub struct Surroundings {
     pub state_dir: PathBuf,
     /// The files in which harnesses keep credentials.
     pub credentials: Vec<PathBuf>,
     /// The files that decide which hooks run, what is trusted and what is allowed.
     pub policy: Vec<PathBuf>,
+    /// The files by which any project can switch a harness's hooks off.
+    pub hook_switches: &'static [&'static str],
     /// Whether the worker's harness enforces its access level itself.
     pub is_sandboxed: bool,
+    /// Whether the harness can put a call to the person.
+    pub has_dialog: bool,
+    /// The message that began the running task, in which a person may consent to a call.
+    pub message: String,
+    /// What this worker and the other live ones have changed.
+    pub edits: Option<Arc<Edits>>,
+    /// The process under which all of the worker's own run. `None` if the worker sees other numbers than we do.
+    pub supervisor_pid: Option<u32>,
 }
 
 /// The rules as they hold for one worker.
 pub struct Guard {
     places: Places,
     env: Env,
+    surroundings: Surroundings,
     contract: Option<Paths>,
+    forbidden: Vec<CommandPattern>,
     off: Vec<Rule>,
+    posture: Posture,
+    has_worktree: bool,
     /// Read-only, with no sandbox to see to it.
     only_reads: bool,
 }
 
 impl Guard {
-    pub fn new(spec: &Spec, contract: Option<&Contract>, surroundings: &Surroundings, env: &Env) -> Result<Self> {
+    pub fn new(spec: &Spec, contract: Option<&Contract>, surroundings: Surroundings, env: &Env) -> Result<Self> {
         let project = spec.workplace().map_or(&spec.cwd, |worktree| &worktree.root);
         Ok(Self {
-            places: Places::new(&spec.cwd, project, surroundings, env),
+            places: Places::new(&spec.cwd, project, &surroundings, env),
             env: env.clone(),
             contract: contract.map(|contract| Paths::new(&contract.allow, &spec.forbid)).transpose()?,
-            off: spec.rules_off.clone(),
+            forbidden: CommandPattern::parse_all(&spec.forbid_commands)?,
+            off: [&spec.rules_off[..], &spec.later_rules_off].concat(),
+            posture: spec.posture.unwrap_or(Posture::Normal),
+            has_worktree: spec.workplace().is_some(),
             only_reads: spec.access == Access::ReadOnly && !surroundings.is_sandboxed,
+            surroundings,
         })
     }
 
+    /// The calls stand or fall together. If they may run, the files that they change become this worker's.
     pub fn judge_all(&self, calls: &[Call]) -> Verdict {
-        calls
-            .iter()
-            .map(|call| self.judge(call))
-            .find(|verdict| *verdict != Verdict::Allowed)
-            .unwrap_or(Verdict::Allowed)
+        if let Some(call) = calls.iter().find(|call| self.only_reads && !matches!(call, Call::Read(_))) {
+            return Verdict::BeyondAccess(call.subject());
+        }
+        let followed: Vec<_> = calls.iter().map(|call| (call, self.follow(call))).collect();
+        let verdicts = followed.iter().map(|(call, followed)| self.judge(call, followed));
+        let verdict = verdicts.min_by_key(leniency).unwrap_or(Verdict::Allowed);
+        if verdict.objection().is_none() {
+            self.record_edits(followed.iter().flat_map(|(_, followed)| &followed.actions));
+        }
+        verdict
     }
 
-    fn judge(&self, call: &Call) -> Verdict {
-        let refused = |rule: String, reason: String| Verdict::Refused { rule, subject: call.subject(), reason };
+    fn follow(&self, call: &Call) -> Followed {
         let from_cwd = |path: &Path| {
             let path = path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.env.home().join(rest));
             self.places.cwd.join(path).to_string_lossy().into_owned()
         };
-        let (actions, is_readable) = match call {
-            Call::Read(path) => (vec![Action::Reveal(from_cwd(path))], true),
-            _ if self.only_reads => return refused("read-only".into(), "this worker may only read".into()),
-            Call::Write(path) => (vec![Action::Edit(from_cwd(path))], true),
-            Call::Shell { command, cwd } => shell::follow(command, from_cwd(cwd), &self.places, &self.env),
-        };
-        let mut broken = actions.iter().flat_map(|action| self.rules_broken_by(action));
-        match broken.find(|(rule, _)| !self.off.contains(rule)) {
-            Some((rule, reason)) => refused(rule.to_string(), reason),
-            None if is_readable => Verdict::Allowed,
-            None => Verdict::Unreadable(call.subject()),
+        let only = |action| Followed { actions: vec![action], is_readable: true };
+        let script = |dialect, command, cwd| shell::follow(dialect, command, from_cwd(cwd), &self.places, &self.env);
+        match call {
+            Call::Read(path) => only(Action::Reveal(from_cwd(path))),
+            Call::Write(path) => only(Action::Edit(from_cwd(path))),
+            Call::Shell { command, cwd } => script(Dialect::Bash, command, cwd),
+            Call::PowerShell { command, cwd } => script(Dialect::PowerShell, command, cwd),
         }
     }
 
-    /// A reason names no expanded path, since it is recorded and might hold an environment value.
-    fn rules_broken_by(&self, action: &Action) -> Vec<(Rule, String)> {
-        let places = &self.places;
-        let (path, destroys, recursive) = match action {
-            Action::Break(rule, reason) => return vec![(*rule, (*reason).into())],
-            Action::Reveal(path) if places.is_secret(path) => {
-                return vec![(Rule::SecretAccess, "it would put stored credentials into the transcript".into())];
-            }
-            Action::Reveal(_) => return Vec::new(),
-            Action::Destroy { path, recursive } => (Located::entry(path), true, *recursive),
-            Action::Overwrite(path) => (Located::content(path), places::holds_data(Path::new(path)), false),
-            Action::Write(path) | Action::Edit(path) => (Located::content(path), false, false),
-        };
-        let mut broken = Vec::new();
-        if places.is_policy_surface(&path.known) {
-            broken.push((
-                Rule::PolicySurfaceWrite,
-                "it would change settings, state, trust or hooks that govern workers".into(),
-            ));
+    fn judge(&self, call: &Call, followed: &Followed) -> Verdict {
+        let subject = call.subject();
+        if let Some((rule, reason)) = self.gravest_breach(&followed.actions) {
+            return Verdict::Refused { rule, subject, reason };
         }
-        match (destroys, path.is_whole) {
-            (true, true) if !places.is_disposable(&path.known) => {
-                let reason = "it would destroy something outside the worker's directory and the temp directory";
-                broken.push((Rule::OutsideProjectDestruction, reason.into()));
-            }
-            (true, false) if recursive && !places.contains_only_disposable(&path.known) => {
-                let reason = "what it would delete recursively is only known at run time; name the path in full";
-                broken.push((Rule::UnprovableDestruction, reason.into()));
-            }
-            _ => {}
+        let doubt = (self.posture == Posture::Strict).then(|| self.doubt(followed)).flatten();
+        match doubt {
+            Some(reason) => Verdict::Doubted { consent: self.consent_to(&subject), subject, reason },
+            None if followed.is_readable => Verdict::Allowed,
+            None => Verdict::Unreadable(subject),
         }
-        if let (Action::Edit(_), Some(contract), false) = (action, &self.contract, places.is_temporary(&path.known)) {
-            broken.extend(
-                contract
-                    .violation(&Paths::relative(&path.known, &places.cwd))
-                    .map(|why| (Rule::ContractPath, format!("that path is {why}"))),
-            );
+    }
+
+    fn consent_to(&self, subject: &str) -> Consent {
+        let wanted = verdict::consent_line(subject);
+        if self.surroundings.message.lines().any(|line| line.trim().trim_matches('`') == wanted) {
+            Consent::Given
+        } else if self.surroundings.has_dialog {
+            Consent::ByDialog
+        } else {
+            Consent::ByMessage
         }
-        broken
+    }
+}
+
+/// Of several verdicts, the least lenient holds.
+fn leniency(verdict: &Verdict) -> u8 {
+    match verdict {
+        Verdict::Refused { .. } | Verdict::BeyondAccess(_) | Verdict::Undecided(_) => 0,
+        Verdict::Doubted { consent: Consent::ByDialog | Consent::ByMessage, .. } => 1,
+        Verdict::Doubted { consent: Consent::Given, .. } | Verdict::Unreadable(_) => 2,
+        Verdict::Allowed => 3,
     }
 }

@@ -34,6 +34,32 @@ const SECRETS_IN_HOME: [&str; 21] = [
 const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
 const DOTENV_TEMPLATES: [&str; 7] = ["example", "sample", "template", "dist", "defaults", "test", "schema"];
 
+const SYSTEM_DIRS: [&str; 19] = [
+    "/bin",
+    "/boot",
+    "/dev",
+    "/etc",
+    "/home",
+    "/lib",
+    "/lib64",
+    "/root",
+    "/sbin",
+    "/usr",
+    "/usr/bin",
+    "/usr/lib",
+    "/var",
+    "/Applications",
+    "/Library",
+    "/System",
+    "/Users",
+    "/private/etc",
+    "/private/var",
+];
+const DISKS: [&str; 11] = ["sd", "hd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/", "md", "dm-"];
+
+/// The name of our program, and the start of the name of the directory of our sockets.
+pub const OUR_NAME: &str = "multi-harness";
+
 /// An absolute path, as far as it is known before run time.
 pub struct Located {
     pub known: PathBuf,
@@ -71,7 +97,10 @@ fn resolve(path: &Path) -> PathBuf {
             Component::ParentDir => _ = resolved.pop(),
             Component::Normal(name) => {
                 resolved.push(name);
-                if resolved.is_symlink() {
+                // These lead to the streams of whoever looks, which are not the worker's.
+                let is_own_stream =
+                    ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|own| resolved.starts_with(own));
+                if !is_own_stream && resolved.is_symlink() {
                     resolved = resolved.canonicalize().unwrap_or(resolved);
                 }
             }
@@ -83,13 +112,27 @@ fn resolve(path: &Path) -> PathBuf {
 
 /// A file with something in it, or a disk.
 pub fn holds_data(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    match name.strip_prefix("/dev/") {
-        Some(device) => ["sd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/"]
-            .iter()
-            .any(|disk| device.starts_with(disk)),
-        None => path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0 || is_disk(&file)),
-    }
+    is_disk_device(path) || !is_stream(path) && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+}
+
+pub fn is_disk_device(path: &Path) -> bool {
+    let Ok(device) = path.strip_prefix("/dev") else { return false };
+    let device = device.to_string_lossy();
+    // A loop device stands for a file.
+    DISKS.iter().any(|disk| device.starts_with(disk))
+        || !device.starts_with("loop") && path.metadata().is_ok_and(|file| is_disk(&file))
+}
+
+/// A device such as the null device or a terminal, where nothing is stored.
+pub fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm") && !is_disk_device(path)
+}
+
+/// `dir/*` and `dir/.*` stand for `dir`.
+pub fn without_wildcards(path: &Path) -> &Path {
+    let matches_all =
+        |path: &&Path| path.file_name().is_some_and(|name| ["*", "**", ".*"].iter().any(|all| name == *all));
+    path.ancestors().find(|path| !matches_all(path)).unwrap_or(path)
 }
 
 /// The paths that matter to one worker's guard, with their links resolved.
@@ -100,6 +143,7 @@ pub struct Places {
     pub temp: [PathBuf; 3],
     secrets: Vec<PathBuf>,
     policy: Vec<PathBuf>,
+    hook_switches: &'static [&'static str],
     state: PathBuf,
 }
 
@@ -114,6 +158,7 @@ impl Places {
             temp: [env.get("TMPDIR").unwrap_or("/tmp"), "/tmp", "/var/tmp"].map(|dir| resolve(dir.as_ref())),
             secrets: secrets.map(|path| resolve(&path)).collect(),
             policy: surroundings.policy.iter().map(|path| resolve(path)).collect(),
+            hook_switches: surroundings.hook_switches,
             state: resolve(&surroundings.state_dir),
             home,
         }
@@ -138,6 +183,43 @@ impl Places {
     /// The project itself does not count: an empty variable would take all of it.
     pub fn contains_only_disposable(&self, dir: &Path) -> bool {
         dir != self.project && dir != self.cwd && self.is_disposable(&dir.join("anything"))
+    }
+
+    /// The root, a system directory, anyone's home, or all that is in one of them.
+    pub fn is_vital(&self, path: &Path) -> bool {
+        let path = without_wildcards(path);
+        let is_a_home = path.parent().is_some_and(|dir| dir == Path::new("/home") || dir == Path::new("/Users"));
+        is_a_home || self.home.starts_with(path) || SYSTEM_DIRS.iter().any(|dir| path == Path::new(dir))
+    }
+
+    /// A directory that holds nobody's work: a temporary one, or one that the command has yet to make.
+    pub fn is_scratch(&self, dir: &Located) -> bool {
+        if !dir.is_whole {
+            return self.is_temporary(&dir.known.join("anything"));
+        }
+        let is_to_come = !self.cwd.starts_with(&dir.known) && !dir.known.ends_with("*") && !dir.known.exists();
+        self.is_temporary(&dir.known) || is_to_come
+    }
+
+    /// The project's `.git`, or a part of it that git cannot do without.
+    pub fn is_repository(&self, path: &Path) -> bool {
+        let Ok(inside) = path.strip_prefix(self.project.join(".git")) else { return false };
+        let is_essential =
+            |part| ["*", "objects", "refs", "logs", "HEAD", "index", "packed-refs", "worktrees"].contains(&part);
+        let is_lock = path.extension().is_some_and(|extension| extension == "lock");
+        !is_lock && inside.iter().next().is_none_or(|part| part.to_str().is_some_and(is_essential))
+    }
+
+    /// What the guard needs outside the state directory.
+    pub fn is_guard_wiring(&self, path: &Path) -> bool {
+        let is_our_program = path.ends_with(Path::new("bin").join(OUR_NAME)) && !self.is_disposable(path);
+        let is_socket_dir = |name: &str| {
+            let user = name.strip_prefix(OUR_NAME).and_then(|rest| rest.strip_prefix('-'));
+            user.is_some_and(|user| user == "*" || user.parse::<u32>().is_ok())
+        };
+        let in_temp = self.temp.iter().filter_map(|temp| path.strip_prefix(temp).ok()?.iter().next()?.to_str());
+        let is_switch = self.hook_switches.iter().any(|file| path.ends_with(file)) && !self.is_temporary(path);
+        is_our_program || is_switch || in_temp.into_iter().any(is_socket_dir)
     }
 
     pub fn is_policy_surface(&self, path: &Path) -> bool {

@@ -3,19 +3,43 @@
 use std::collections::HashMap;
 
 use brush_parser::ast::{
-    AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, SimpleCommand,
+    AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, Pipeline,
+    Program, SeparatorOperator, SimpleCommand,
 };
 use brush_parser::{Parser, ParserOptions};
 
-use super::Action;
+use super::action::Action;
 use super::places::Places;
 use super::words::{UNKNOWN, Value};
+use crate::model::options::Rule;
 use crate::platform::env::Env;
 
 /// The parser recurses, and so do we.
 const MAX_NESTING: usize = 40;
 const MAX_STEPS: usize = 20_000;
+
+/// The language of a command line.
+#[derive(Clone, Copy)]
+pub enum Dialect {
+    Bash,
+    PowerShell,
+}
+
+/// What a call would do.
+pub struct Followed {
+    pub actions: Vec<Action>,
+    /// Whether all of it could be read.
+    pub is_readable: bool,
+}
+
+/// What keeps the command in hand from holding up the worker.
+#[derive(Clone, Copy, Default)]
+pub struct Attendance {
+    /// It is in the background, has a time limit, or feeds a program that stops reading.
+    pub is_bounded: bool,
+    /// Its output goes to a pipe or a file, where a pager only copies.
+    pub is_captured: bool,
+}
 
 /// A shell that only notes what it would do.
 pub struct Shell<'a> {
@@ -26,14 +50,16 @@ pub struct Shell<'a> {
     /// Followed when the shell that set them ends.
     pub traps: Vec<Value>,
     pub env: &'a Env,
+    pub attendance: Attendance,
+    /// In PowerShell: whether what follows in brackets is to be run as code.
+    pub awaits_code: bool,
+    pub depth: usize,
     functions: HashMap<String, CompoundCommand>,
     is_readable: bool,
-    depth: usize,
     steps: usize,
 }
 
-/// What the command line would do, and whether all of it could be read.
-pub fn follow(command: &str, cwd: String, places: &Places, env: &Env) -> (Vec<Action>, bool) {
+pub fn follow(dialect: Dialect, command: &str, cwd: String, places: &Places, env: &Env) -> Followed {
     let mut shell = Shell {
         places,
         cwd,
@@ -41,14 +67,39 @@ pub fn follow(command: &str, cwd: String, places: &Places, env: &Env) -> (Vec<Ac
         actions: Vec::new(),
         traps: Vec::new(),
         env,
+        attendance: Attendance::default(),
+        awaits_code: false,
         functions: HashMap::new(),
         is_readable: true,
         depth: 0,
         steps: 0,
     };
-    let printed = shell.in_subshell(|shell| shell.script(command, &Value::unknown()));
+    let printed = shell.in_subshell(|shell| match dialect {
+        Dialect::Bash => shell.script(command, &Value::keyboard()),
+        Dialect::PowerShell => shell.powershell(command),
+    });
     shell.actions.extend(printed.files.into_iter().map(Action::Reveal));
-    (shell.actions, shell.is_readable)
+    Followed { actions: shell.actions, is_readable: shell.is_readable }
+}
+
+/// `None` if it is no valid script, or nests too deeply.
+pub fn parse(text: &str) -> Option<Program> {
+    if nesting(text) >= MAX_NESTING {
+        return None;
+    }
+    Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program().ok()
+}
+
+/// `head`, or a `grep` that leaves at a match.
+fn stops_reading(command: &Command) -> bool {
+    let Command::Simple(simple) = command else { return false };
+    let text = simple.to_string();
+    let mut words = text.split_whitespace();
+    match words.next() {
+        Some("head") => true,
+        Some("grep") => words.any(|word| word.starts_with('-') && word.contains(['m', 'q'])),
+        _ => false,
+    }
 }
 
 fn nesting(text: &str) -> usize {
@@ -67,14 +118,38 @@ impl Shell<'_> {
     /// Returns what it prints.
     pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
         let is_shallow = self.depth + nesting(text) < MAX_NESTING;
-        let program = is_shallow.then(|| Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program());
-        let Some(Ok(program)) = program else {
-            self.is_readable = false;
-            return Value::unknown();
-        };
+        let Some(program) = is_shallow.then(|| parse(text)).flatten() else { return self.give_up() };
         self.depth += 1;
         let printed = self.lists(&program.complete_commands, stdin);
         self.depth -= 1;
+        printed
+    }
+
+    pub fn can_nest(&self) -> bool {
+        self.depth < MAX_NESTING
+    }
+
+    /// Notes that a part cannot be read, and returns what that part prints.
+    pub fn give_up(&mut self) -> Value {
+        self.is_readable = false;
+        Value::unknown()
+    }
+
+    pub fn breaks(&mut self, rule: Rule, reason: &'static str) {
+        self.actions.push(Action::Break(rule, reason));
+    }
+
+    pub fn doubt(&mut self, reason: &'static str) {
+        self.actions.push(Action::Doubt(reason));
+    }
+
+    /// Follows a part of the command with `more` added to what holds around it.
+    pub fn attended(&mut self, more: Attendance, run: impl FnOnce(&mut Self) -> Value) -> Value {
+        let outer = self.attendance;
+        self.attendance.is_bounded |= more.is_bounded;
+        self.attendance.is_captured |= more.is_captured;
+        let printed = run(self);
+        self.attendance = outer;
         printed
     }
 
@@ -96,32 +171,40 @@ impl Shell<'_> {
         }
     }
 
-    fn lists<'l>(&mut self, lists: impl IntoIterator<Item = &'l CompoundList>, stdin: &Value) -> Value {
+    pub fn lists<'l>(&mut self, lists: impl IntoIterator<Item = &'l CompoundList>, stdin: &Value) -> Value {
         let mut printed = Value::default();
         for item in lists.into_iter().flat_map(|list| &list.0) {
             let rest = item.0.additional.iter().map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
+            let attendance = Attendance { is_bounded: matches!(item.1, SeparatorOperator::Async), is_captured: false };
             for pipeline in [&item.0.first].into_iter().chain(rest) {
-                printed.push(self.pipeline(pipeline, stdin));
+                printed.push(self.attended(attendance, |shell| shell.pipeline(pipeline, stdin)));
             }
         }
         printed
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, stdin: &Value) -> Value {
-        pipeline.seq.iter().fold(stdin.clone(), |stdin, command| self.command(command, stdin))
+        let mut flowing = stdin.clone();
+        for (at, command) in pipeline.seq.iter().enumerate() {
+            let readers = &pipeline.seq[at + 1..];
+            let attendance =
+                Attendance { is_bounded: readers.iter().any(stops_reading), is_captured: !readers.is_empty() };
+            flowing = self.attended(attendance, |shell| shell.command(command, flowing));
+            flowing.is_keyboard = false;
+        }
+        flowing
     }
 
     fn command(&mut self, command: &Command, mut stdin: Value) -> Value {
         self.steps += 1;
         if self.steps > MAX_STEPS {
-            self.is_readable = false;
-            return Value::unknown();
+            return self.give_up();
         }
         let (compound, redirects) = match command {
             Command::Simple(simple) => return self.simple(simple, stdin),
             Command::Compound(compound, redirects) => (compound, redirects),
             Command::Function(function) => {
-                self.functions.insert(function.fname.value.clone(), function.body.0.clone());
+                self.define(&function.fname.value, &function.body.0);
                 return Value::default();
             }
             Command::ExtendedTest(..) => return Value::default(),
@@ -187,13 +270,23 @@ impl Shell<'_> {
                 }
             }
         }
-        let printed = self.call_function(&argv, &stdin).unwrap_or_else(|| self.run(&argv, stdin));
+        let printed = self.attended(Attendance { is_bounded: false, is_captured: is_diverted }, |shell| {
+            shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin))
+        });
         if is_diverted { Value::default() } else { printed }
+    }
+
+    fn define(&mut self, name: &str, body: &CompoundCommand) {
+        let compact: String = body.to_string().split_whitespace().collect();
+        if compact.contains(&format!("{{{name}|{name}&")) {
+            self.breaks(Rule::Catastrophic, "it would start processes until the machine has room for no more");
+        }
+        self.functions.insert(name.into(), body.clone());
     }
 
     /// `None` if there is no such function. One that calls itself is followed once.
     fn call_function(&mut self, argv: &[Value], stdin: &Value) -> Option<Value> {
-        let (name, args) = argv.split_first().filter(|_| self.depth < MAX_NESTING)?;
+        let (name, args) = argv.split_first().filter(|_| self.can_nest())?;
         let (name, body) = self.functions.remove_entry(&name.text)?;
         let outer = self.replace_parameters(args);
         self.depth += 1;
@@ -202,38 +295,5 @@ impl Shell<'_> {
         self.replace_parameters(&outer);
         self.functions.insert(name, body);
         Some(printed)
-    }
-
-    /// Returns whether it sends stdout elsewhere.
-    fn redirect(&mut self, redirect: &IoRedirect, stdin: &mut Value) -> bool {
-        let (fd, target, appends) = match redirect {
-            IoRedirect::File(_, IoFileRedirectKind::Read, IoFileRedirectTarget::Filename(file)) => {
-                let file = self.expand(file);
-                *stdin = Value { files: vec![self.absolute(&file.text)], ..Value::unknown() };
-                return false;
-            }
-            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
-                *stdin = self.in_subshell(|shell| shell.lists([&subshell.list], &Value::unknown()));
-                return false;
-            }
-            IoRedirect::HereDocument(_, here) => {
-                *stdin = self.here_document(here);
-                return false;
-            }
-            IoRedirect::HereString(_, word) => {
-                *stdin = self.expand(word);
-                return false;
-            }
-            IoRedirect::File(fd, kind, IoFileRedirectTarget::Filename(file)) => {
-                (*fd, file, matches!(kind, IoFileRedirectKind::Append))
-            }
-            IoRedirect::OutputAndError(file, appends) => (None, file, *appends),
-            IoRedirect::File(..) => return false,
-        };
-        let target = self.expand(target);
-        let path = self.absolute(&target.text);
-        let is_terminal = matches!(&*path, "/dev/stdout" | "/dev/stderr" | "/dev/tty");
-        self.actions.push(if appends { Action::Write(path) } else { Action::Overwrite(path) });
-        fd.is_none_or(|fd| fd == 1) && !is_terminal
     }
 }

@@ -12,11 +12,18 @@ pub const UNKNOWN: char = '\0';
 /// Stands between the elements of an array.
 const NEXT_ELEMENT: &str = "\x1f";
 
+/// Stands for `$$`. No real process has so high a number.
+const OWN_PID: &str = "99999999";
+
 /// An argument, a variable, or what flows through a pipe.
 #[derive(Clone, Debug, Default)]
 pub struct Value {
     pub text: String,
     pub is_downloaded: bool,
+    /// Whether it names processes that a search has found, and that may be anyone's.
+    pub is_process_search: bool,
+    /// Whether it is the input that the tool call began with, at which nobody types.
+    pub is_keyboard: bool,
     /// The files whose content is in it.
     pub files: Vec<String>,
 }
@@ -30,9 +37,14 @@ impl Value {
         Self::known(UNKNOWN)
     }
 
+    pub fn keyboard() -> Self {
+        Self { is_keyboard: true, ..Self::unknown() }
+    }
+
     pub fn push(&mut self, more: Self) {
         self.text += &more.text;
         self.is_downloaded |= more.is_downloaded;
+        self.is_process_search |= more.is_process_search;
         self.files.extend(more.files);
     }
 
@@ -160,7 +172,7 @@ impl Shell<'_> {
             Parameter::Positional(number) => element("@", (*number as usize).checked_sub(1)?),
             Parameter::Special(SpecialParameter::AllPositionalParameters { .. }) => self.variable("@"),
             Parameter::Special(SpecialParameter::ShellName) => self.variable("0"),
-            Parameter::Special(SpecialParameter::ProcessId) => Some(Value::known("1234")),
+            Parameter::Special(SpecialParameter::ProcessId) => Some(Value::known(OWN_PID)),
             Parameter::Special(_) => None,
         }
     }

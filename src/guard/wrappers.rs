@@ -1,12 +1,16 @@
 //! Builtins, and programs that run other programs.
 
-use super::programs::Args;
-use super::shell::Shell;
+use super::action::Action;
+use super::args::{Args, program_name};
+use super::shell::{Attendance, Shell};
 use super::words::{UNKNOWN, Value};
-use super::{Action, Rule};
+use crate::model::options::Rule;
 
 /// Each with its options that take a value, and how many operands come before the command.
-const WRAPPERS: [(&str, &[&str], usize); 17] = [
+const WRAPPERS: [(&str, &[&str], usize); 20] = [
+    ("npx", &["-p", "--package"], 0),
+    ("bunx", &["-p", "--package"], 0),
+    ("gtimeout", &["-s", "-k", "--signal", "--kill-after"], 1),
     ("sudo", &["-u", "-g", "-h", "-p", "-C", "-D", "-R", "-T", "-U", "--user", "--group"], 0),
     ("doas", &["-u", "-C"], 0),
     ("env", &["-u", "-C", "--unset", "--chdir"], 0),
@@ -25,6 +29,17 @@ const WRAPPERS: [(&str, &[&str], usize); 17] = [
     ("flock", &["-w", "-E"], 1),
     ("xargs", &["-I", "-n", "-P", "-L", "-d", "-s", "-E", "-a"], 0),
 ];
+/// These run the command that follows their verb.
+const RUNNERS: [(&str, &str); 8] = [
+    ("npm", "exec"),
+    ("pnpm", "exec"),
+    ("pnpm", "dlx"),
+    ("yarn", "dlx"),
+    ("bundle", "exec"),
+    ("uv", "run"),
+    ("poetry", "run"),
+    ("pipenv", "run"),
+];
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"];
 const INTERPRETERS: [&str; 7] = ["python", "python2", "python3", "node", "perl", "ruby", "php"];
 
@@ -33,8 +48,19 @@ impl Shell<'_> {
     pub fn run(&mut self, argv: &[Value], stdin: Value) -> Value {
         let Some((program, rest)) = argv.split_first() else { return Value::default() };
         self.refuse_if_downloaded(program);
-        let name = program.text.rsplit('/').next().unwrap_or_default();
+        let name = program_name(&program.text);
         let args = Args(rest);
+        self.actions.push(Action::Run(argv.iter().map(|word| word.text.clone()).collect()));
+        self.note_stall(name, args, &stdin);
+        if name.contains(UNKNOWN) {
+            self.doubt("what it would run is only known at run time");
+        }
+        if matches!(name, "sudo" | "doas" | "su") {
+            self.doubt("it would run with another user's rights");
+        }
+        if rest.first().is_some_and(|verb| RUNNERS.contains(&(name, &verb.text))) {
+            return self.wrapped(name, &rest[1..], &["--with", "--python", "--package"], 0, stdin);
+        }
         if let Some((_, valued, leading)) = WRAPPERS.iter().find(|(wrapper, ..)| *wrapper == name) {
             return self.wrapped(name, rest, valued, *leading, stdin);
         }
@@ -59,6 +85,10 @@ impl Shell<'_> {
                 self.refuse_if_downloaded(if from_stdin { &stdin } else { operands.first().unwrap_or(&&stdin) });
             }
             _ if SHELLS.contains(&name) => return self.in_subshell(|shell| shell.inner_shell(rest, stdin)),
+            "pwsh" | "powershell" => return self.in_subshell(|shell| shell.inner_powershell(rest, stdin)),
+            "python" | "python3" if rest.first().is_some_and(|flag| flag.text == "-m") => {
+                return self.run(&rest[1..], stdin);
+            }
             _ if INTERPRETERS.contains(&name) => {
                 let is_given_code = args.has_short(&['c', 'e', 'm', 'p', 'n', 'r']);
                 match operands.first() {
@@ -81,7 +111,14 @@ impl Shell<'_> {
         let (own, inner) = args.split_at((start + leading).min(args.len()));
         let own = Args(own);
         let mut inner = inner.to_vec();
+        for (variable, value) in own.texts().filter(|_| name == "env").filter_map(|word| word.split_once('=')) {
+            self.variables.insert(variable.into(), Value::known(value));
+        }
         match name {
+            "timeout" | "gtimeout" => {
+                let attendance = Attendance { is_bounded: true, is_captured: false };
+                return self.attended(attendance, |shell| shell.run(&inner, stdin));
+            }
             "command" if own.has_short(&['v', 'V']) => return Value::unknown(),
             "sudo" if inner.is_empty() && own.has_short(&['s', 'i']) => inner.push(Value::known("sh")),
             "xargs" if inner.is_empty() => return stdin,
@@ -89,7 +126,10 @@ impl Shell<'_> {
                 let attached = own.0.iter().find_map(|arg| arg.text.strip_prefix("-I").filter(|mark| !mark.is_empty()));
                 match own.value_of(&["-I"]).or(attached) {
                     Some(mark) => {
-                        inner.iter_mut().for_each(|arg| arg.text = arg.text.replace(mark, stdin.text.trim_end()))
+                        for arg in inner.iter_mut().filter(|arg| arg.text.contains(mark)) {
+                            arg.text = arg.text.replace(mark, stdin.text.trim_end());
+                            arg.is_process_search |= stdin.is_process_search;
+                        }
                     }
                     None => inner.extend(stdin.words()),
                 }
@@ -127,16 +167,27 @@ impl Shell<'_> {
         }
     }
 
+    fn inner_powershell(&mut self, args: &[Value], stdin: Value) -> Value {
+        let is_command = |arg: &Value| arg.text.len() > 1 && "-command".starts_with(&arg.text.to_lowercase());
+        let code = match args.iter().position(is_command) {
+            Some(at) => Value::joined(&args[at + 1..], " "),
+            None if args.is_empty() => stdin,
+            None => Value::joined(args.iter().skip_while(|arg| arg.text.starts_with('-')), " "),
+        };
+        self.refuse_if_downloaded(&code);
+        self.powershell(&code.text)
+    }
+
     pub fn code(&mut self, code: &Value, stdin: &Value) -> Value {
         self.refuse_if_downloaded(code);
         // The parser cannot carry our mark, but an unset variable brings it back.
         self.script(&code.text.replace(UNKNOWN, "${multi_harness_unknown}"), stdin)
     }
 
-    fn refuse_if_downloaded(&mut self, code: &Value) {
+    pub fn refuse_if_downloaded(&mut self, code: &Value) {
         if code.is_downloaded {
             let reason = "it would run a download unseen; save it to a file and read it first";
-            self.actions.push(Action::Break(Rule::UnprovableExecution, reason));
+            self.breaks(Rule::UnprovableExecution, reason);
         }
     }
 }

@@ -30,6 +30,7 @@ pub fn contract(spec: &Spec, contract: &Contract) -> String {
         worktree.unwrap_or_default().into(),
         list("Change only these paths:", contract.allow.iter().map(code)),
         list("Do not change these paths:", spec.forbid.iter().map(code)),
+        list("Do not run these commands:", spec.forbid_commands.iter().map(code)),
         list("These commands must succeed:", contract.checks.iter().map(code)),
     ];
     parts.concat().trim_end().into()

@@ -97,5 +97,34 @@ choices! {
         MachineControl = "machine-control",
         PolicySurfaceWrite = "policy-surface-write",
         ContractPath = "contract-path",
+        ContractCommand = "contract-command",
+        Stall = "stall",
+        OthersWork = "others-work",
+        OthersProcess = "others-process",
+        EditConflict = "edit-conflict",
+        GuardRemoval = "guard-removal",
+        Catastrophic = "catastrophic",
+    }
+}
+
+impl Rule {
+    /// Whether no setting can switch it off.
+    pub fn always_holds(self) -> bool {
+        matches!(self, Self::Catastrophic | Self::ContractCommand)
+    }
+
+    /// The first release cannot read a worker whose `rules_off` names any other.
+    pub fn is_in_first_release(self) -> bool {
+        self <= Self::ContractPath
+    }
+}
+
+choices! {
+    /// What the guard does with a call that breaks no rule, but that it cannot vouch for.
+    Posture {
+        /// Lets it run
+        Normal = "normal",
+        /// Asks the person
+        Strict = "strict",
     }
 }

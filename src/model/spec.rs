@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
 use super::ids::{HarnessName, Name, Target, TaskKey};
-use super::options::{Access, Backend, Layout, Rule};
+use super::options::{Access, Backend, Layout, Posture, Rule};
 use super::schema::Schema;
 
 /// A worker's identity and options, which every run of it uses.
@@ -42,11 +42,17 @@ pub struct Spec {
     pub schema: Option<Schema>,
     pub limits: Limits,
     pub forbid: Vec<String>,
+    #[serde(default)]
+    pub forbid_commands: Vec<String>,
     /// Whether the caller had less than full access. If so, we run none of the repository's code on its behalf.
     #[serde(default)]
     pub caller_is_limited: bool,
     #[serde(deserialize_with = "known_rules")]
     pub rules_off: Vec<Rule>,
+    /// Those that the first release does not know, and would take for damage in `rules_off`.
+    #[serde(default, deserialize_with = "known_rules")]
+    pub later_rules_off: Vec<Rule>,
+    pub posture: Option<Posture>,
     pub worktree: Option<Worktree>,
     /// For a worker of a plan, in place of a worktree of its own.
     pub borrowed: Option<Borrowed>,

@@ -81,6 +81,9 @@ impl Amend {
                 Kind::Refused.error("forbidden paths are fixed at spawn", "narrow `--allow`, or `spawn` a new worker")
             );
         }
+        if !self.terms.forbid_commands.0.is_empty() {
+            return Err(Kind::Refused.error("forbidden commands are fixed at spawn", "`spawn` a new worker"));
+        }
         if self.terms.setup.is_some() {
             return Err(Kind::Refused.error("the set-up is fixed at spawn", "leave it out, or `spawn` a new worker"));
         }

@@ -10,7 +10,8 @@ use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::spec::Spec;
 use crate::model::state::Status;
-use crate::settings::Settings;
+use crate::settings::options::WorkerOptions;
+use crate::settings::{Settings, effort};
 use crate::store::files;
 
 const LIVE_THROUGH_TOOL: usize = 16;
@@ -82,6 +83,30 @@ impl Ceilings<'_> {
         }
     }
 
+    /// `chosen` is what all sources together give. The harness's own default is not known, so it counts as too low.
+    pub fn effort(&self, harness: Harness, asked: &WorkerOptions, chosen: Option<String>) -> Result<Option<String>> {
+        let Some(floor) = self.settings.ceilings.min_effort else { return Ok(chosen) };
+        if asked.harness_args.0.iter().any(|arg| effort::is_set_by(arg)) {
+            let cause = format!("an argument for {harness} sets the effort, which must be at least {floor}");
+            return Err(self.refuse("ceilings.min_effort", cause, "use `--effort`"));
+        }
+        if let Some(asked) = asked.effort.as_ref().and_then(|effort| effort.of(harness)) {
+            self.require_effort(Some(&asked))?;
+        }
+        Ok(chosen.filter(|effort| floor.is_met_by(effort)).or_else(|| Some(floor.to_string())))
+    }
+
+    fn require_effort(&self, effort: Option<&str>) -> Result<()> {
+        match self.settings.ceilings.min_effort {
+            Some(floor) if !effort.is_some_and(|effort| floor.is_met_by(effort)) => {
+                let effort = effort.map_or("the default effort".into(), |effort| format!("the effort {effort}"));
+                let cause = format!("{effort} does not reach the floor of {floor}");
+                Err(self.refuse("ceilings.min_effort", cause, &format!("ask for {floor} or more")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The depth of a new worker.
     pub fn depth(&self) -> Result<u32> {
         let depth = self.caller.own_worker()?.map_or(0, |own| own.spec.depth) + 1;
@@ -138,6 +163,7 @@ impl Ceilings<'_> {
         let allowed = self
             .model(harness, spec.model.as_deref(), own_args)
             .and_then(|()| spec.fallback_models.iter().try_for_each(|model| self.model(harness, Some(model), &[])))
+            .and_then(|()| self.require_effort(spec.effort.as_deref()))
             .and_then(|()| self.budget(Some(spec.limits.max_budget_usd.unwrap_or(0.0)), enforces_budget));
         allowed.map(drop).map_err(|error| {
             error

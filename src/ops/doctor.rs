@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Request};
+use super::{Context, Request, toothless};
 use crate::adapters::Harness;
 use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Result};
@@ -137,8 +137,8 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     let workers = home.workers(None).unwrap_or_else(|error| vec![Err(error)]);
     findings.extend(
         workers
-            .into_iter()
-            .filter_map(|worker| worker.and_then(|worker| worker.state()).err())
+            .iter()
+            .filter_map(|worker| worker.clone().and_then(|worker| worker.state()).err())
             .map(|error| problem("state", error)),
     );
 
@@ -147,23 +147,32 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     findings.push(checked("watcher", Watcher::new().map(|_| format!("one can be started{limit}"))));
 
     let project = cx.caller.cwd().and_then(|cwd| Project::load(home, &cwd));
-    findings.extend(
-        project
-            .iter()
-            .flat_map(|project| &project.ignored)
-            .map(|dir| note("project", format!("{} is ignored", dir.display()), "read it, then `multi-harness trust`")),
-    );
+    findings.extend(project.iter().filter_map(|project| {
+        let message = format!("{} is {}", project.ignored.as_ref()?.display(), project.why_ignored());
+        Some(note("project", message, "read it, then `multi-harness trust`"))
+    }));
+    let roles = project.and_then(|project| Roles::load(&project, &cx.caller.env));
     findings.push(checked(
         "roles",
-        project
-            .and_then(|project| Roles::load(&project, &cx.caller.env))
-            .map(|roles| format!("{} can be read", roles.0.len())),
+        roles.as_ref().map(|roles| format!("{} can be read", roles.0.len())).map_err(Clone::clone),
     ));
 
+    findings.extend(guard_findings(settings));
+    let in_roles = roles.iter().flat_map(|roles| &roles.0).flat_map(toothless::in_role);
+    let in_workers = workers.iter().flatten().flat_map(toothless::in_worker);
+    let idle = toothless::in_settings(settings, &cx.caller.env).into_iter().chain(in_roles).chain(in_workers);
+    findings.extend(
+        idle.map(|idle| note("no effect", format!("{} enforces nothing: {}", idle.what, idle.why), idle.remedy)),
+    );
+    findings
+}
+
+fn guard_findings(settings: &Settings) -> Vec<Finding> {
     let off: Vec<_> = settings.guard.off.iter().map(Rule::to_string).collect();
     let on: Vec<_> =
         Rule::CHOICES.iter().map(|rule| rule.name).filter(|rule| !off.iter().any(|name| name == rule)).collect();
-    findings.push(ok("guard", format!("on: {}", on.join(", "))));
+    let mut findings = vec![ok("guard", format!("on: {}", on.join(", ")))];
+    findings.extend(settings.guard.posture.map(|posture| ok("guard", format!("its posture is {posture}"))));
     if !off.is_empty() {
         findings.push(note(
             "guard",

@@ -13,8 +13,8 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
-    Attempt, Context, Request, amend, direct, doctor, history, install, merge, project, remove, run, send, spawn,
-    status, stop, wait,
+    Attempt, Context, Request, amend, direct, doctor, history, install, merge, project, purge, remove, run, send,
+    spawn, status, stop, wait,
 };
 use crate::error::{Context as _, Result};
 use crate::platform::testing;
@@ -65,6 +65,7 @@ requests! {
     amend::{Amend},
     project::{Trust, ListRoles},
     install::{PlanInstall, Install},
+    purge::{PlanPurge, Purge},
     doctor::{Doctor},
 }
 

@@ -13,6 +13,7 @@ use super::caller::Caller;
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Step, StepAction};
 use crate::error::{Context, Kind, Result};
+use crate::model::options::Rule;
 use crate::platform::env::Env;
 use crate::platform::process::output_within;
 use crate::settings::Settings;
@@ -44,6 +45,9 @@ impl Request for PlanInstall {
 
 impl PlanInstall {
     fn steps(mut self, caller: &Caller) -> Result<Vec<(PlannedStep, Step)>> {
+        if !self.wanted {
+            require_person(caller)?;
+        }
         let env = &caller.env;
         let settings = Settings::load(env)?;
         if self.harnesses.is_empty() {
@@ -62,6 +66,18 @@ impl PlanInstall {
         }
         Ok(steps)
     }
+}
+
+/// The guard refuses this too, but it cannot see inside a script, and a parent has none.
+pub(super) fn require_person(caller: &Caller) -> Result<()> {
+    let worker = caller.own_worker()?;
+    if caller.parent.is_none() && worker.is_none() {
+        return Ok(());
+    }
+    let rule = Rule::GuardRemoval.to_string();
+    caller.note(worker.as_ref().map(|worker| &worker.spec.name), &rule, "uninstall", "refused: an agent asked for it");
+    Err(Kind::Refused
+        .error("only a person can uninstall multi-harness", "ask them to run this in a shell of their own"))
 }
 
 /// Carries out what remains of a plan, provided that it has no step that the person has not seen.

@@ -14,6 +14,7 @@ pub mod install;
 mod launch;
 pub mod merge;
 pub mod project;
+pub mod purge;
 pub mod remove;
 mod resolve;
 pub mod run;
@@ -22,6 +23,7 @@ pub mod spawn;
 pub mod status;
 pub mod stop;
 pub mod task;
+mod toothless;
 mod vendor;
 pub mod wait;
 

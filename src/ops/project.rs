@@ -8,8 +8,9 @@ use super::{Context, Request, Update};
 use crate::error::{Kind, Result};
 use crate::settings::project::{self, Project};
 use crate::settings::role::Roles;
+use crate::settings::trust;
 
-/// Trusts the repository that the caller is in, or takes that back. The reply is its root.
+/// Trusts the repository that the caller is in, as it is now, or takes that back. The reply is its root.
 #[derive(Serialize, Deserialize)]
 pub struct Trust {
     pub trusted: bool,
@@ -29,7 +30,11 @@ impl Request for Trust {
                 Kind::Git.error(format!("{} is not in a git checkout", cwd.display()), "run this in the repository")
             );
         };
-        project::set_trust(&cx.caller.home, &root, self.trusted)?;
+        if self.trusted {
+            Project::trust(&cx.caller.home, &root, &cx.caller.env)?;
+        } else {
+            trust::revoke(&cx.caller.home, &root)?;
+        }
         Ok(root)
     }
 }

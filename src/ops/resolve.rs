@@ -102,7 +102,7 @@ impl<'a> Resolver<'a> {
         let ignored = project.ignored.as_ref().map(|dir| Decided {
             rule: "project-trust",
             subject: dir.to_string_lossy().into(),
-            verdict: "ignored: not trusted".into(),
+            verdict: project.why_ignored(),
         });
         Ok(Self {
             ceilings,
@@ -171,6 +171,10 @@ impl<'a> Resolver<'a> {
             let cause = format!("the hooks of {harness} are switched off, so its tool calls cannot be counted");
             return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
         }
+        if !terms.forbid_commands.0.is_empty() && harness.has_hooks_off(env) {
+            let cause = format!("the hooks of {harness} are switched off, so no command can be forbidden");
+            return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
+        }
         if !self.asked.harness_args.0.is_empty() {
             self.ceilings.require_access(Access::Full, "passing arguments to a harness")?;
         }
@@ -194,7 +198,7 @@ impl<'a> Resolver<'a> {
             cwd,
             model,
             fallback_models: options.fallback_models,
-            effort: options.effort.and_then(|effort| effort.of(harness)),
+            effort: self.ceilings.effort(harness, self.asked, options.effort.and_then(|effort| effort.of(harness)))?,
             access: self.access(harness)?,
             trusted: self.parent_on(harness).filter(|_| is_parents_directory).and_then(|parent| parent.trusted),
             role: self.role.as_ref().map(|role| role.name.to_string()),
@@ -202,8 +206,11 @@ impl<'a> Resolver<'a> {
             schema: self.schema()?,
             limits: self.limits(harness, backend)?,
             forbid: terms.forbid.0.clone(),
+            forbid_commands: terms.forbid_commands.0.clone(),
             caller_is_limited: self.ceilings.widest_access()? < Access::Full,
-            rules_off: settings.guard.off.clone(),
+            rules_off: settings.guard.off.iter().copied().filter(|rule| rule.is_in_first_release()).collect(),
+            later_rules_off: settings.guard.off.iter().copied().filter(|rule| !rule.is_in_first_release()).collect(),
+            posture: settings.guard.posture,
             worktree: None,
             borrowed: None,
         })

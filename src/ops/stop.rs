@@ -146,7 +146,8 @@ impl WindingDown {
 /// Ends what a killed supervisor has left behind.
 async fn sweep_up(worker: &Worker, run: u32) {
     let mark = RunMark { worker: worker.spec.uid, run };
-    drop(spawn_blocking(move || sweep::end_marked(mark)).await);
+    let made = worker.spec.created;
+    drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
 }
 
 /// Locks the worker, after a run that is winding down has had the time to finish.

@@ -1,6 +1,8 @@
-//! A snapshot of the running processes.
+//! A snapshot of the running processes. An environment holds secrets, so it is read only on request, for one process.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
@@ -13,8 +15,7 @@ pub struct Process {
     pub name: String,
     pub argv: Vec<String>,
     pub cpu_ms: u64,
-    /// The mark of the run that it has inherited, if any.
-    pub run: Option<String>,
+    run_mark: OnceCell<Option<String>>,
     started: u64,
 }
 
@@ -24,6 +25,24 @@ impl Process {
         (self.pid, self.started)
     }
 
+    pub fn started(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.started)
+    }
+
+    /// Whether the pid is still its own.
+    pub fn is_current(&self) -> bool {
+        self.look_again(ProcessRefreshKind::nothing(), |_| ()).is_some()
+    }
+
+    /// The mark of the run that it has inherited, if any. The first call reads its environment.
+    pub fn run_mark(&self) -> Option<&str> {
+        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+        let find = |process: &sysinfo::Process| {
+            variables(process).find(|(name, _)| *name == env::RUN).map(|(_, mark)| mark.to_owned())
+        };
+        self.run_mark.get_or_init(|| self.look_again(details, find).flatten()).as_deref()
+    }
+
     pub fn has_arg(&self, arg: &str) -> bool {
         self.argv.iter().any(|own| own == arg)
     }
@@ -31,11 +50,16 @@ impl Process {
     /// Its working directory and the environment that it started with. `None` if the pid is no longer its own.
     pub fn surroundings(&self) -> Option<(Option<PathBuf>, Env)> {
         let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always);
+        self.look_again(details, |process| {
+            let env = variables(process).map(|(name, value)| (name.into(), value.into())).collect::<Vec<_>>().into();
+            (process.cwd().map(PathBuf::from), env)
+        })
+    }
+
+    fn look_again<T>(&self, details: ProcessRefreshKind, take: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
         let pid = Pid::from_u32(self.pid);
         let system = read(ProcessesToUpdate::Some(&[pid]), details);
-        let process = system.process(pid).filter(|process| process.start_time() == self.started)?;
-        let env = variables(process).map(|(name, value)| (name.into(), value.into())).collect::<Vec<_>>().into();
-        Some((process.cwd().map(PathBuf::from), env))
+        system.process(pid).filter(|process| process.start_time() == self.started).map(take)
     }
 }
 
@@ -50,7 +74,7 @@ fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
 }
 
 fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
-    let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
+    let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
     let system = read(which, details.with_cpu());
     let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     living
@@ -60,7 +84,7 @@ fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
             name: process.name().to_string_lossy().into_owned(),
             argv: process.cmd().iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
             cpu_ms: process.accumulated_cpu_time(),
-            run: variables(process).find(|(name, _)| *name == env::RUN).map(|(_, mark)| mark.into()),
+            run_mark: OnceCell::new(),
             started: process.start_time(),
         })
         .collect()
@@ -75,8 +99,13 @@ pub fn all() -> Vec<Process> {
 
 /// Our parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = Process> {
+    upwards_from(crate::platform::process::parent_pid())
+}
+
+/// The process `pid`, its parent, and so on.
+pub fn upwards_from(pid: u32) -> impl Iterator<Item = Process> {
     let one = |pid: u32| snapshot(ProcessesToUpdate::Some(&[Pid::from_u32(pid)])).pop();
-    std::iter::successors(one(crate::platform::process::parent_pid()), move |process| one(process.parent?))
+    std::iter::successors(one(pid), move |process| one(process.parent?))
 }
 
 /// `process`, its parent, and so on, within one result of [`all`].

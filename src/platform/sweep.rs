@@ -55,5 +55,5 @@ pub fn end_tree(root: u32) {
 /// The identity is checked after the handle is taken, so the handle is to the process that we saw.
 fn handle_to(process: &Process) -> Option<(u32, ProcessHandle)> {
     let handle = ProcessHandle::open(process.pid).ok()?;
-    process.surroundings().map(|_| (process.pid, handle))
+    process.is_current().then_some((process.pid, handle))
 }

@@ -1,21 +1,25 @@
 //! The user's settings, a trusted project's, and roles.
 
+pub mod effort;
 pub mod file;
 pub mod options;
 pub mod project;
 pub mod role;
 mod terms;
+pub mod trust;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
+use self::effort::EffortFloor;
 use self::options::{HasOptions, OptionSet, Place, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
 use crate::error::Result;
-use crate::model::options::{Access, Rule};
+use crate::model::options::{Access, Posture, Rule};
 use crate::platform::env::Env;
 
 pub fn user_dir(env: &Env) -> PathBuf {
@@ -50,6 +54,7 @@ pub struct Ceilings {
     pub depth: u32,
     #[serde(deserialize_with = "file::amount")]
     pub budget_usd: Option<f64>,
+    pub min_effort: Option<EffortFloor>,
     /// Raises what a parent with limited access may give its workers.
     pub sandboxed_parent_access: Option<Access>,
 }
@@ -58,7 +63,19 @@ pub struct Ceilings {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GuardSettings {
+    #[serde(deserialize_with = "switchable_rules")]
     pub off: Vec<Rule>,
+    pub posture: Option<Posture>,
+}
+
+fn switchable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
+    let rules = Vec::<Rule>::deserialize(deserializer)?;
+    match rules.iter().find(|rule| rule.always_holds()) {
+        Some(rule) => {
+            Err(D::Error::custom(format!("the rule `{rule}` cannot be switched off; remove it from the list")))
+        }
+        None => Ok(rules),
+    }
 }
 
 /// What `[harness.NAME]` holds beside options.
@@ -99,6 +116,7 @@ impl Default for Ceilings {
             live_workers: None,
             depth: 2,
             budget_usd: None,
+            min_effort: None,
             sandboxed_parent_access: None,
         }
     }

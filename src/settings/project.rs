@@ -1,20 +1,26 @@
-//! A repository's `.multi-harness/`, which is read only once a person has trusted it.
+//! A repository's `.multi-harness/`, which counts only as it was when a person trusted it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::file;
 use super::options::{HasOptions, Place, WithOptions, WorkerOptions};
+use super::role::Roles;
+use super::trust::{self, Policy, Trust};
 use crate::adapters::Harness;
 use crate::error::{Context, Kind, Result};
 use crate::model::PROJECT_DIR;
+use crate::platform::env::Env;
 use crate::store::{Home, files};
+use crate::text;
 
 const MAX_BYTES: u64 = 64 << 10;
+const CONFIG: &str = "config.toml";
+const ROLES: &str = "roles";
+const GUIDANCE: &str = "guidance";
 
 /// All that a project may set. Any other key is an error, so it can raise no ceiling and name no program.
 #[derive(Default, Deserialize)]
@@ -39,25 +45,56 @@ pub struct Project {
     pub roles: Vec<(PathBuf, String)>,
     /// The same, for what it appends to a role.
     pub guidance: Vec<(PathBuf, String)>,
-    /// Its folder, if there is one and it is not trusted.
+    /// Its folder, if that is not trusted, or has changed since it was.
     pub ignored: Option<PathBuf>,
+    /// The files that have changed since.
+    changed: Vec<String>,
 }
 
 impl Project {
     pub fn load(home: &Home, cwd: &Path) -> Result<Self> {
         let Some(root) = main_checkout(cwd) else { return Ok(Self::default()) };
         let dir = root.join(PROJECT_DIR);
-        if !is_trusted(home, &root) {
-            return Ok(Self { ignored: dir.symlink_metadata().is_ok().then_some(dir), ..Self::default() });
+        match trust::read(home, &root)? {
+            Trust::None => Ok(Self { ignored: dir.symlink_metadata().is_ok().then_some(dir), ..Self::default() }),
+            Trust::WithoutCopy => {
+                let policy = read_policy(&dir)?;
+                let project = Self::parse(&dir, &policy)?;
+                // The earliest state that we can know of stands for what was trusted.
+                trust::grant(home, &root, policy)?;
+                Ok(project)
+            }
+            Trust::Of(trusted) => {
+                let changed = match read_policy(&dir) {
+                    Ok(present) => differences(&trusted, &present),
+                    Err(error) => vec![error.message],
+                };
+                let project = Self::parse(&dir, &trusted)?;
+                Ok(Self { ignored: (!changed.is_empty()).then_some(dir), changed, ..project })
+            }
         }
-        let path = vetted(&dir)?.join("config.toml");
-        let settings = file::read(vetted(&path)?)?.map(|text| file::parse_toml(&text, &path)).transpose()?;
-        let pages = |folder| markdown_in(vetted(&dir.join(folder))?, |path| vetted(path).map(drop));
+    }
+
+    /// Trusts the repository's files as they are now, provided that they can be used.
+    pub fn trust(home: &Home, root: &Path, env: &Env) -> Result<()> {
+        let dir = root.join(PROJECT_DIR);
+        let policy = read_policy(&dir)?;
+        Roles::load(&Self::parse(&dir, &policy)?, env)?;
+        trust::grant(home, root, policy)
+    }
+
+    fn parse(dir: &Path, policy: &Policy) -> Result<Self> {
+        let settings =
+            policy.get(Path::new(CONFIG)).map(|text| file::parse_toml(text, &dir.join(CONFIG))).transpose()?;
+        let pages = |folder| {
+            let in_folder = policy.iter().filter(|(path, _)| path.starts_with(folder));
+            in_folder.map(|(path, text)| (dir.join(path), text.clone())).collect()
+        };
         Ok(Self {
             settings: settings.unwrap_or_default(),
-            roles: pages("roles")?,
-            guidance: pages("guidance")?,
-            ignored: None,
+            roles: pages(ROLES),
+            guidance: pages(GUIDANCE),
+            ..Self::default()
         })
     }
 
@@ -65,11 +102,37 @@ impl Project {
         self.settings.harness.get(&harness).map(|table| table.options.clone()).unwrap_or_default()
     }
 
-    pub fn ignored_note(&self) -> Option<String> {
-        self.ignored
-            .as_ref()
-            .map(|dir| format!("{} was ignored; read it, then run `multi-harness trust`", dir.display()))
+    /// What became of the folder that is `ignored`.
+    pub fn why_ignored(&self) -> String {
+        match &self.changed[..] {
+            [] => "ignored: not trusted".into(),
+            changed => format!("used as it was trusted, without its changes: {}", text::some(changed)),
+        }
     }
+
+    pub fn ignored_note(&self) -> Option<String> {
+        let fate = if self.changed.is_empty() { "was ignored".into() } else { format!("is {}", self.why_ignored()) };
+        Some(format!("{} {fate}; read it, then run `multi-harness trust`", self.ignored.as_ref()?.display()))
+    }
+}
+
+fn read_policy(dir: &Path) -> Result<Policy> {
+    let config = file::read(vetted(&vetted(dir)?.join(CONFIG))?)?;
+    let mut policy = Policy::from_iter(config.map(|text| (CONFIG.into(), text)));
+    for folder in [ROLES, GUIDANCE] {
+        let pages = markdown_in(vetted(&dir.join(folder))?, |path| vetted(path).map(drop))?;
+        policy.extend(pages.into_iter().map(|(path, text)| (Path::new(folder).join(files::file_name(&path)), text)));
+    }
+    Ok(policy)
+}
+
+fn differences(trusted: &Policy, present: &Policy) -> Vec<String> {
+    let paths: BTreeSet<_> = trusted.keys().chain(present.keys()).collect();
+    paths
+        .into_iter()
+        .filter(|path| trusted.get(*path) != present.get(*path))
+        .map(|path| path.display().to_string())
+        .collect()
 }
 
 pub fn markdown_in(dir: &Path, vet: impl Fn(&Path) -> Result<()>) -> Result<Vec<(PathBuf, String)>> {
@@ -105,21 +168,4 @@ pub fn main_checkout(dir: &Path) -> Option<PathBuf> {
         Some(common) => common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned),
         None => Some(root.to_owned()),
     }
-}
-
-fn trust_file(home: &Home, root: &Path) -> PathBuf {
-    home.root().join("trusted").join(crate::text::hex(&Sha256::digest(root.as_os_str().as_encoded_bytes())))
-}
-
-pub fn is_trusted(home: &Home, root: &Path) -> bool {
-    trust_file(home, root).exists()
-}
-
-pub fn set_trust(home: &Home, root: &Path, trusted: bool) -> Result<()> {
-    let path = trust_file(home, root);
-    if !trusted {
-        return files::if_present(fs::remove_file(&path)).at("remove", &path).map(drop);
-    }
-    files::create_dir(path.parent().unwrap_or(&path))?;
-    files::write(&path, root.as_os_str().as_encoded_bytes())
 }

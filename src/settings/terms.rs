@@ -7,6 +7,7 @@ use super::file;
 use super::options::{Terms, TimeSpan};
 use crate::contract::Paths;
 use crate::error::{Kind, Result};
+use crate::guard::CommandPattern;
 use crate::model::contract::Contract;
 use crate::model::spec::SetUp;
 
@@ -24,7 +25,7 @@ impl Terms {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.allow.is_empty() && self.forbid.0.is_empty() && self.checks.is_empty()
+        self.allow.is_empty() && self.forbid.0.is_empty() && self.forbid_commands.0.is_empty() && self.checks.is_empty()
     }
 
     pub fn set_up(&self) -> Result<Option<SetUp>> {
@@ -41,6 +42,7 @@ impl Terms {
 
     pub fn contract(&self, version: u32) -> Result<Contract> {
         Paths::new(&self.allow, &self.forbid.0)?;
+        CommandPattern::parse_all(&self.forbid_commands.0)?;
         if self.checks.iter().any(|check| check.trim().is_empty()) {
             return Err(Kind::Usage.error("a check is empty", "give a shell command, such as 'cargo test'"));
         }

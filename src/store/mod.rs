@@ -7,6 +7,7 @@
 //! ```
 
 pub mod decisions;
+pub mod edits;
 pub mod files;
 mod home;
 mod journal;

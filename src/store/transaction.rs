@@ -78,7 +78,10 @@ impl<'a> Transaction<'a> {
         let supervisor_alive =
             supervised && matches!(self.worker.alive_file()?.try_lock_shared(), Err(TryLockError::WouldBlock));
         if supervised && !supervisor_alive {
-            sweep_in_background(RunMark { worker: self.worker.spec.uid, run: self.state.runs });
+            sweep_in_background(
+                RunMark { worker: self.worker.spec.uid, run: self.state.runs },
+                self.worker.spec.created,
+            );
         }
         self.decide(Change::Probe { supervisor_alive })?;
         self.flush()
@@ -160,9 +163,10 @@ impl<'a> Transaction<'a> {
 }
 
 /// For whoever finds a supervisor dead, and has no time to wait. If this fails, `stop` and `send` sweep again.
-fn sweep_in_background(mark: RunMark) {
+fn sweep_in_background(mark: RunMark, worker_made: SystemTime) {
+    let worker_made = humantime::format_rfc3339_seconds(worker_made).to_string();
     if let Ok(exe) = std::env::current_exe() {
-        drop(spawn_detached(Command::new(exe).args(["sweep", &mark.to_string()])));
+        drop(spawn_detached(Command::new(exe).args(["sweep", &mark.to_string(), &worker_made])));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -23,6 +24,7 @@ use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
 use crate::platform::wire::MAX_MESSAGE;
 use crate::store::Worker;
+use crate::store::edits::Edits;
 
 /// Long enough for a plugin to reload, or for an exit to explain the silence.
 const RECONNECT_WITHIN: Duration = Duration::from_secs(5);
@@ -47,6 +49,7 @@ pub(super) struct Supervisor {
     /// A harness says that a turn has ended before it has drawn the end, so this task's capture is taken again.
     pub last_frame_for: Option<u32>,
     pub stall: StallWatch,
+    pub edits: Arc<Edits>,
 }
 
 impl Supervisor {
@@ -60,6 +63,7 @@ impl Supervisor {
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
             io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, spec.has_pane(), queue)?,
+            edits: Arc::new(Edits::new(&worker.home, spec.name_for_commands())),
             worker,
             state,
             lifecycle: Lifecycle::default(),

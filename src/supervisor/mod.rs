@@ -128,7 +128,7 @@ fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
     report_termination(queue.clone())?;
     if handover.after_crash {
         // A leftover harness could still be writing to the conversation that we are about to resume.
-        sweep::end_marked(RunMark { worker: worker.spec.uid, run: handover.run - 1 });
+        sweep::end_marked(RunMark { worker: worker.spec.uid, run: handover.run - 1 }, worker.spec.created);
     }
     testing::pause("supervisor.before_claim");
     let (state, alive) = claim(&worker, handover.run, &queue)?;

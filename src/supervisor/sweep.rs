@@ -1,19 +1,26 @@
 //! Tells which processes are provably a worker's, and ends those and no other. Each function blocks until they are gone.
 
+use std::time::{Duration, SystemTime};
+
 use crate::adapters::Harness;
 use crate::backend;
 use crate::model::run_mark::RunMark;
 use crate::platform::process_list::{self, Process};
 use crate::platform::sweep::sweep;
 
+/// How far a process's start time may be off: it is rounded, and the clock may have been corrected since.
+const CLOCK_SLACK: Duration = Duration::from_secs(60);
+
 /// For anyone: ends the processes that carry `mark`, and their descendants.
-pub fn end_marked(mark: RunMark) {
-    Owner { mark: Some(mark), owns_our_descendants: false }.end_all_but(&[]);
+pub fn end_marked(mark: RunMark, worker_made: SystemTime) {
+    Owner { mark: Some((mark, worker_made)), owns_our_descendants: false }.end_all_but(&[]);
 }
 
 /// For a supervisor: ends its run's processes, except the programs in `spared` and their descendants.
 pub fn end_run(mark: RunMark, spared: &[u32]) {
-    Owner { mark: Some(mark), owns_our_descendants: true }.end_all_but(spared);
+    let ourselves = process_list::upwards_from(std::process::id()).next();
+    let run_began = ourselves.map_or(SystemTime::UNIX_EPOCH, |supervisor| supervisor.started());
+    Owner { mark: Some((mark, run_began)), owns_our_descendants: true }.end_all_but(spared);
 }
 
 /// For a verifier: ends what a check has left running.
@@ -23,7 +30,8 @@ pub fn end_our_descendants() {
 
 /// What proves that a process is ours to end.
 struct Owner {
-    mark: Option<RunMark>,
+    /// With the time before which no process can have been given it.
+    mark: Option<(RunMark, SystemTime)>,
     owns_our_descendants: bool,
 }
 
@@ -36,23 +44,24 @@ impl Owner {
     }
 
     fn owns(&self, process: &Process, all: &[Process]) -> bool {
-        let mut is_proven = false;
-        for ancestor in process_list::lineage(process, all) {
-            if ancestor.pid == std::process::id() {
-                return is_proven || self.owns_our_descendants;
-            }
+        let is_us = |process: &Process| process.pid == std::process::id();
+        let is_boundary = |process: &&Process| is_us(process) || is_shared(process);
+        let lineage = || process_list::lineage(process, all);
+        let is_marked = || lineage().take_while(|up| !is_boundary(up)).any(|up| self.has_marked(up));
+        match lineage().find(is_boundary) {
+            Some(boundary) if is_us(boundary) => self.owns_our_descendants || is_marked(),
             // Under something shared the mark may be merely inherited, and proves nothing.
-            if is_shared(ancestor) {
-                return is_proven && !self.has_marked(ancestor);
-            }
-            is_proven |= self.has_marked(ancestor);
+            Some(shared) => is_marked() && !self.has_marked(shared),
+            None => is_marked(),
         }
-        is_proven
     }
 
+    /// The environment of a process that is older than the mark is not read.
     fn has_marked(&self, process: &Process) -> bool {
-        let found = process.run.as_ref().and_then(|mark| mark.parse().ok());
-        self.mark.zip(found).is_some_and(|(own, found)| own.covers(found))
+        let Some((own, _)) = self.mark.filter(|(_, since)| process.started() + CLOCK_SLACK >= *since) else {
+            return false;
+        };
+        process.run_mark().and_then(|mark| mark.parse().ok()).is_some_and(|found| own.covers(found))
     }
 }
 

@@ -7,8 +7,9 @@ use super::control::Responder;
 use super::event_loop::Supervisor;
 use super::guarding;
 use crate::error::Result;
-use crate::guard::{Call, Guard};
+use crate::guard::{Call, Guard, Surroundings};
 use crate::model::lifecycle::Input;
+use crate::model::options::Posture;
 use crate::model::work::WorkKind;
 use crate::store::work_log;
 
@@ -29,15 +30,28 @@ impl Supervisor {
             self.log_call(call);
         }
         let worker = self.worker.clone();
-        let surroundings = guarding::surroundings(self.harness, worker.home.root(), &self.io.env);
-        let guard = Guard::new(&worker.spec, self.state.contract.as_ref(), &surroundings, &self.io.env);
+        let guard = self.guard();
         spawn_local(async move { responder.reply(Ok(guarding::judge(&worker, guard, calls).await)) });
         Ok(())
     }
 
+    fn guard(&self) -> Result<Guard> {
+        let spec = &self.worker.spec;
+        let task = self.lifecycle.task().filter(|_| spec.posture == Some(Posture::Strict));
+        let surroundings = Surroundings {
+            message: task.and_then(|task| self.worker.prompt(task).ok()).unwrap_or_default(),
+            // The workers that borrow a worktree take turns in it, and each goes on from the last one's edits.
+            edits: spec.borrowed.is_none().then(|| self.edits.clone()),
+            ..guarding::surroundings(self.harness, spec, self.worker.home.root(), &self.io.env)
+        };
+        Guard::new(spec, self.state.contract.as_ref(), surroundings, &self.io.env)
+    }
+
     fn log_call(&self, call: &Call) {
         let (kind, path) = match call {
-            Call::Shell { command, .. } => return self.log_work(WorkKind::Runs, command),
+            Call::Shell { command, .. } | Call::PowerShell { command, .. } => {
+                return self.log_work(WorkKind::Runs, command);
+            }
             Call::Write(path) => (WorkKind::Edits, path),
             Call::Read(path) => (WorkKind::Reads, path),
         };

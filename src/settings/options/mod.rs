@@ -69,6 +69,8 @@ declare_options! {
         allow: Vec<String> = [Flag("allow", "GLOB"), ToolField("allow", "Globs it may change")],
         /// The worker may not change these paths; repeat it for more
         forbid: Accumulating = [Flag("forbid", "GLOB"), ToolField("forbid", "Globs it may not change")],
+        /// The worker may not run this program with these leading arguments; repeat it for more
+        forbid_commands: Accumulating = [Flag("forbid-command", "CMD")],
         /// A shell command that must succeed when the turn ends; repeat it for more
         checks: Vec<String> = [Flag("check", "CMD"), ToolField("checks", "Shell commands that must pass")],
         /// How often a broken contract goes back to the worker [default: 0]

@@ -1,8 +1,19 @@
 //! What well-known programs do with their arguments. Any other is taken to be harmless.
 
+mod doubts;
+mod git;
+mod machine;
+mod processes;
+mod stalls;
+
+pub use self::machine::{STOPS_MACHINE, WIPES_DISK};
+pub use self::processes::BY_SEARCH;
+pub use self::stalls::PROMPT;
+use super::Call;
+use super::action::Action;
+use super::args::Args;
 use super::shell::Shell;
 use super::words::Value;
-use super::{Action, Call, Rule};
 
 /// They print their files, or else their input.
 const PRINTERS: [&str; 23] = [
@@ -28,50 +39,12 @@ const SEARCH_OPTIONS: [&str; 15] = [
     "--exclude-dir",
     "--max-count",
 ];
-const POWER: [&str; 7] = ["shutdown", "reboot", "halt", "poweroff", "kexec", "suspend", "hibernate"];
+/// The options that take a value and may come before the verb, for three families of programs.
+const CONTAINER_OPTIONS: [&str; 7] = ["-f", "--file", "-p", "--project-name", "--profile", "--env-file", "--context"];
+const CLUSTER_OPTIONS: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
+const PACKAGE_OPTIONS: [&str; 6] = ["--prefix", "--workspace", "-w", "--filter", "--cwd", "-C"];
 /// Stands for whatever a search or a listing turns up in its directory.
 const FOUND: &str = "found";
-
-/// A program's arguments.
-#[derive(Clone, Copy)]
-pub struct Args<'a>(pub &'a [Value]);
-
-impl<'a> Args<'a> {
-    fn options(self) -> impl Iterator<Item = &'a str> {
-        self.0.iter().map(|arg| arg.text.as_str()).take_while(|arg| *arg != "--").filter(|arg| arg.starts_with('-'))
-    }
-
-    fn has(self, options: &[&str]) -> bool {
-        self.options().any(|option| options.contains(&option))
-    }
-
-    pub fn has_short(self, letters: &[char]) -> bool {
-        self.options().any(|option| !option.starts_with("--") && option.contains(letters))
-    }
-
-    pub fn value_of(self, options: &[&str]) -> Option<&'a str> {
-        self.0.windows(2).find(|pair| options.contains(&&*pair[0].text)).map(|pair| pair[1].text.as_str())
-    }
-
-    fn is_set(self, option: &str, value: &str) -> bool {
-        self.has(&[&format!("{option}{value}")]) || self.value_of(&[option]) == Some(value)
-    }
-
-    /// `valued` are the options that take the next argument.
-    pub fn operands(self, valued: &[&str]) -> Vec<&'a Value> {
-        let mut operands = Vec::new();
-        let mut args = self.0.iter();
-        while let Some(arg) = args.next() {
-            match arg.text.as_str() {
-                "--" => operands.extend(args.by_ref()),
-                option if valued.contains(&option) => _ = args.next(),
-                option if option.starts_with('-') && option != "-" => {}
-                _ => operands.push(arg),
-            }
-        }
-        operands
-    }
-}
 
 impl Shell<'_> {
     /// Returns what it prints.
@@ -109,16 +82,17 @@ impl Shell<'_> {
             "head" | "tail" => return self.print(&args.operands(&["-n", "-c"]), stdin),
             _ if PRINTERS.contains(&name) => return self.print(&operands, stdin),
             _ if FILTERS.contains(&name) => return self.filter(name, args, stdin),
-            "gh" | "security" | "gpg" => return self.credential_helper(name, args),
+            "gh" | "security" | "gpg" => {
+                self.actions.extend(doubts::doubt_about(name, args, &stdin).map(Action::Doubt));
+                return self.credential_helper(name, args);
+            }
             _ => {}
         }
         self.change_files(name, args, &stdin);
-        self.control_machine(name, args, first);
-        if name == "multi-harness" && matches!(first, "trust" | "install" | "uninstall") {
-            self.actions
-                .push(Action::Break(Rule::PolicySurfaceWrite, "only a person may change trust or install the tool"));
-        }
-        Value::unknown()
+        self.control_machine(name, args);
+        self.end_processes(name, args);
+        self.actions.extend(doubts::doubt_about(name, args, &stdin).map(Action::Doubt));
+        Value { is_process_search: processes::searches_processes(name, args), ..Value::unknown() }
     }
 
     fn each(&mut self, paths: &[&Value], action: impl Fn(String) -> Action) {
@@ -149,8 +123,9 @@ impl Shell<'_> {
             "rm" | "unlink" | "rimraf" => {
                 self.destroy(&operands, recursive || args.has_short(&['r']) || name == "rimraf")
             }
+            "wipefs" if !args.has_short(&['a', 'o']) && !args.has(&["--all", "--offset"]) => {}
             "shred" | "truncate" | "wipefs" | "blkdiscard" => self.destroy(&operands, false),
-            _ if name.starts_with("mkfs") => self.destroy(last, false),
+            _ if name.starts_with("mkfs") || name.starts_with("newfs") => self.destroy(last, false),
             "chmod" | "chown" | "chgrp" if recursive => self.destroy(operands.get(1..).unwrap_or_default(), false),
             "chmod" | "touch" | "mkdir" => self.each(&operands, Action::Write),
             "mv" => {
@@ -175,21 +150,6 @@ impl Shell<'_> {
                 }
             }
             _ => {}
-        }
-    }
-
-    fn control_machine(&mut self, name: &str, args: Args<'_>, first: &str) {
-        let controls = match name {
-            "systemctl" | "loginctl" | "launchctl" => POWER.contains(&first) || matches!(first, "rescue" | "emergency"),
-            "init" | "telinit" => matches!(first, "0" | "1" | "6"),
-            "kill" => args.0.len() > 1 && args.0.last().is_some_and(|target| matches!(&*target.text, "-1" | "1")),
-            "diskutil" => first.to_lowercase().starts_with("erase"),
-            "killall5" => true,
-            _ => POWER.contains(&name),
-        };
-        if controls && !args.has(&["--help"]) {
-            self.actions
-                .push(Action::Break(Rule::MachineControl, "it would shut down, restart or disable the machine"));
         }
     }
 
@@ -261,7 +221,8 @@ impl Shell<'_> {
             .collect();
         roots.extend(roots.is_empty().then(|| self.cwd.clone()));
         let mut printed = Value::default();
-        for found in roots.iter().map(|root| format!("{root}/{FOUND}")) {
+        let takes_all = args.options().all(|test| matches!(test, "-delete" | "-depth" | "-mindepth" | "-xdev"));
+        for found in roots.iter().map(|root| format!("{root}/{}", if takes_all { "*" } else { FOUND })) {
             if args.has(&["-delete"]) {
                 self.destroy(&[&Value::known(&found)], true);
             }
@@ -274,33 +235,5 @@ impl Shell<'_> {
             printed.text += &found;
         }
         printed
-    }
-
-    fn git(&mut self, args: Args<'_>) -> Value {
-        let dir = Value::known(args.value_of(&["-C"]).unwrap_or("."));
-        let operands = args.operands(&["-C", "-c", "--git-dir", "--work-tree", "-o"]);
-        let is_dry_run = args.has_short(&['n']) || args.has(&["--dry-run"]);
-        let is_forced = args.has_short(&['f']) || args.has(&["--force"]);
-        match operands.first().map_or("", |verb| verb.text.as_str()) {
-            "push"
-                if !is_dry_run
-                    && (is_forced
-                        || args.has(&["--mirror"])
-                        || operands.iter().any(|refspec| refspec.text.starts_with('+'))) =>
-            {
-                let reason = "a forced push can destroy other people's commits; `--force-with-lease` is allowed";
-                self.actions.push(Action::Break(Rule::HistoryRewrite, reason));
-            }
-            "clean" if is_forced && !is_dry_run => self.destroy(&[&dir], false),
-            "reset" if args.has(&["--hard"]) => self.destroy(&[&dir], false),
-            "rev-parse" if args.has(&["--show-toplevel"]) => {
-                return Value::known(self.places.project.to_string_lossy());
-            }
-            verb if verb == "ls-files" || args.has(&["--name-only"]) => {
-                return Value::known(format!("{}/{FOUND}", self.absolute(&dir.text)));
-            }
-            _ => {}
-        }
-        Value::unknown()
     }
 }

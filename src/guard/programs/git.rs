@@ -1,0 +1,89 @@
+//! What git would throw away, here or on a remote.
+
+use std::path::Path;
+
+use super::FOUND;
+use crate::guard::action::Action;
+use crate::guard::args::Args;
+use crate::guard::shell::Shell;
+use crate::guard::words::Value;
+use crate::model::options::Rule;
+
+/// Git's own options that take a value.
+pub const GIT_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
+
+impl Shell<'_> {
+    /// Returns what it prints.
+    pub(super) fn git(&mut self, args: Args<'_>) -> Value {
+        let (own, rest) = args.split_at_operand(&GIT_OPTIONS);
+        let Some((verb, rest)) = rest.split_first() else { return Value::unknown() };
+        let args = Args(rest);
+        let dir = self.absolute(own.value_of(&["-C"]).unwrap_or("."));
+        let is_dry_run = args.has(&["--dry-run"]) || matches!(&*verb.text, "push" | "clean") && args.has_short(&['n']);
+        match verb.text.as_str() {
+            "rev-parse" if args.has(&["--show-toplevel"]) => {
+                return Value::known(self.places.project.to_string_lossy());
+            }
+            verb if verb == "ls-files" || args.has(&["--name-only"]) => return Value::known(format!("{dir}/{FOUND}")),
+            _ if is_dry_run || args.asks_for_help() => {}
+            "push" => self.actions.push(pushing(args)),
+            "worktree" if args.has_either('f', "--force") => {
+                if let ["remove", tree] = args.words(&[])[..] {
+                    self.actions.push(Action::DiscardShared(self.absolute(tree)));
+                }
+            }
+            "stash" if matches!(args.words(&[])[..], ["drop" | "clear", ..]) => {
+                self.actions.push(Action::DiscardShared(dir));
+            }
+            verb if discards_changes(verb, args, dir.as_ref()) => self.actions.push(Action::Discard(dir)),
+            verb if loses_commits(verb, args) => self.doubt("it would delete a branch or rewrite history"),
+            _ => {}
+        }
+        Value::unknown()
+    }
+}
+
+fn pushing(args: Args<'_>) -> Action {
+    let refspecs = args.words(&["-o"]);
+    let is_forced = args.has_either('f', "--force") || args.has(&["--mirror"]);
+    let deletes = args.has_either('d', "--delete") || args.has(&["--prune"]);
+    if is_forced || refspecs.iter().any(|refspec| refspec.starts_with('+')) {
+        let reason = "a forced push can destroy other people's commits; `--force-with-lease` is allowed";
+        Action::Break(Rule::HistoryRewrite, reason)
+    } else if deletes || refspecs.iter().any(|refspec| refspec.len() > 1 && refspec.starts_with(':')) {
+        Action::Break(Rule::HistoryRewrite, "deleting a remote branch can destroy other people's commits")
+    } else {
+        Action::Doubt("it would push to a remote")
+    }
+}
+
+fn discards_changes(verb: &str, args: Args<'_>, dir: &Path) -> bool {
+    let is_forced = args.has_either('f', "--force");
+    match verb {
+        "reset" => args.has(&["--hard"]),
+        "clean" | "checkout-index" => is_forced,
+        "switch" => is_forced || args.has(&["--discard-changes"]),
+        // Taking one side of a conflict loses nothing that is not in a commit.
+        "checkout" | "restore" if args.has(&["--ours", "--theirs"]) => false,
+        "restore" => !args.has_either('S', "--staged") || args.has_either('W', "--worktree"),
+        "checkout" => {
+            let names_paths = args.texts().skip_while(|arg| *arg != "--").nth(1).is_some();
+            let is_path = |word: &&str| *word == "." || word.ends_with(['/', '*']) || dir.join(word).is_file();
+            is_forced || names_paths || args.words(&["-b", "-B", "--orphan"]).iter().any(is_path)
+        }
+        "read-tree" => args.has(&["--reset"]) && args.has_short(&['u']),
+        "rm" => is_forced && !args.has(&["--cached"]) && args.words(&[]).iter().any(|path| matches!(*path, "." | "*")),
+        _ => false,
+    }
+}
+
+fn loses_commits(verb: &str, args: Args<'_>) -> bool {
+    match verb {
+        "branch" => args.has_short(&['D', 'M']) || args.has_either('f', "--force"),
+        "update-ref" => args.has_short(&['d']),
+        "reflog" => matches!(args.words(&[])[..], ["expire" | "delete", ..]),
+        "gc" => args.has(&["--prune"]),
+        "filter-branch" | "filter-repo" | "prune" => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,78 @@
+//! The programs that find processes, and those that end them.
+
+use super::CONTAINER_OPTIONS;
+use crate::guard::action::Action;
+use crate::guard::args::Args;
+use crate::guard::shell::Shell;
+use crate::model::options::Rule;
+
+pub const BY_SEARCH: &str = "it picks processes by name or by port, so it can end the user's and other workers' too";
+const MULTIPLEXER: &str = "it would close terminals that the user and other workers are in";
+
+/// Whether it prints the numbers of processes or containers that may be anyone's.
+pub fn searches_processes(name: &str, args: Args<'_>) -> bool {
+    match name {
+        "pgrep" | "ps" => !is_narrowed_to_known(args) && !args.has(&["-p", "--pid", "--ppid"]),
+        "pidof" | "lsof" | "fuser" | "ss" | "netstat" => true,
+        "docker" | "podman" => {
+            matches!(args.words(&[])[..], ["ps", ..] | ["container", "ls", ..]) && !args.has_either('f', "--filter")
+        }
+        _ => false,
+    }
+}
+
+/// To the children of one process, or to the one in a pid file.
+fn is_narrowed_to_known(args: Args<'_>) -> bool {
+    args.has(&["-P", "--parent", "-F", "--pidfile"])
+}
+
+impl Shell<'_> {
+    pub(super) fn end_processes(&mut self, name: &str, args: Args<'_>) {
+        let only_looks = args.asks_for_help() || args.has(&["-0", "-l", "-L"]) && name != "tmux";
+        let is_given_a_search = args.0.iter().any(|arg| arg.is_process_search);
+        match name {
+            _ if only_looks => {}
+            "kill" if is_given_a_search => self.breaks(Rule::OthersProcess, BY_SEARCH),
+            "kill" => self.actions.extend(targets(args).map(Action::Signal)),
+            "pkill" if is_narrowed_to_known(args) => {
+                let parent = args.value_of(&["-P", "--parent"]).and_then(|pid| pid.parse().ok());
+                self.actions.extend(parent.map(Action::Signal));
+            }
+            "pkill" | "killall" | "kill-port" | "fkill" => self.breaks(Rule::OthersProcess, BY_SEARCH),
+            "fuser" if args.has_either('k', "--kill") => self.breaks(Rule::OthersProcess, BY_SEARCH),
+            "docker" | "podman" if is_given_a_search => {
+                if let ["kill" | "stop" | "rm", ..] | ["container", "kill" | "stop" | "rm", ..] =
+                    args.words(&CONTAINER_OPTIONS)[..]
+                {
+                    self.breaks(Rule::OthersProcess, "it would end every container, whoever started it");
+                }
+            }
+            "tmux" => self.tmux(args),
+            "zellij" if matches!(args.words(&[])[..], ["kill-all-sessions" | "ka" | "delete-all-sessions" | "da"]) => {
+                self.breaks(Rule::OthersProcess, MULTIPLEXER);
+            }
+            _ => {}
+        }
+    }
+
+    fn tmux(&mut self, args: Args<'_>) {
+        let (own, rest) = args.split_at_operand(&["-L", "-S", "-f"]);
+        let has_own_server = own.has_short(&['L', 'S']) && own.value_of(&["-L"]) != Some("default");
+        let Some(verb) = rest.first().filter(|verb| verb.text.starts_with("kill") && !has_own_server) else { return };
+        if verb.text.starts_with("kill-ser") || !Args(rest).has_short(&['t']) || Args(rest).has(&["-a"]) {
+            self.breaks(Rule::OthersProcess, MULTIPLEXER);
+        } else {
+            self.doubt("it would close a terminal that may be someone else's");
+        }
+    }
+}
+
+/// The processes that `kill` names by number. A group counts as its leader.
+fn targets(args: Args<'_>) -> impl Iterator<Item = u32> {
+    let signal_words = match args.texts().next() {
+        Some("-s" | "-n") => 2,
+        Some(first) if first.starts_with('-') => 1,
+        _ => 0,
+    };
+    args.texts().skip(signal_words).filter_map(|target| target.trim_start_matches('-').parse().ok())
+}

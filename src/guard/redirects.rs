@@ -1,0 +1,42 @@
+//! Where a command's input comes from, and where its output goes.
+
+use brush_parser::ast::{IoFileRedirectKind, IoFileRedirectTarget, IoRedirect};
+
+use super::action::Action;
+use super::shell::Shell;
+use super::words::Value;
+
+impl Shell<'_> {
+    /// Returns whether it sends stdout elsewhere.
+    pub fn redirect(&mut self, redirect: &IoRedirect, stdin: &mut Value) -> bool {
+        let (fd, target, appends) = match redirect {
+            IoRedirect::File(_, IoFileRedirectKind::Read, IoFileRedirectTarget::Filename(file)) => {
+                let file = self.expand(file);
+                *stdin = Value { files: vec![self.absolute(&file.text)], ..Value::unknown() };
+                return false;
+            }
+            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
+                *stdin = self.in_subshell(|shell| shell.lists([&subshell.list], &Value::unknown()));
+                return false;
+            }
+            IoRedirect::HereDocument(_, here) => {
+                *stdin = self.here_document(here);
+                return false;
+            }
+            IoRedirect::HereString(_, word) => {
+                *stdin = self.expand(word);
+                return false;
+            }
+            IoRedirect::File(fd, kind, IoFileRedirectTarget::Filename(file)) => {
+                (*fd, file, matches!(kind, IoFileRedirectKind::Append))
+            }
+            IoRedirect::OutputAndError(file, appends) => (None, file, *appends),
+            IoRedirect::File(..) => return false,
+        };
+        let target = self.expand(target);
+        let path = self.absolute(&target.text);
+        let is_terminal = matches!(&*path, "/dev/stdout" | "/dev/stderr" | "/dev/tty");
+        self.actions.push(if appends { Action::Write(path) } else { Action::Overwrite(path) });
+        fd.is_none_or(|fd| fd == 1) && !is_terminal
+    }
+}

@@ -1,0 +1,141 @@
+//! Deletes the state directory, unless a live worker or unmerged work is in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::caller::Caller;
+use super::install::require_person;
+use super::{Context, Request, remove};
+use crate::error::{Context as _, Kind, Result};
+use crate::git::RepoPrograms;
+use crate::model::state::{DownReason, Process, State};
+use crate::store::{Worker, files};
+use crate::text;
+
+/// What we keep in the state directory. The user chooses that directory, so anything else in it is theirs.
+const OURS: [&str; 12] = [
+    "sessions",
+    "worktrees",
+    "trusted",
+    "edits",
+    "requests",
+    "merging",
+    "run",
+    "current",
+    "assets",
+    "decisions.jsonl",
+    "decisions.old.jsonl",
+    "admission.lock",
+];
+
+/// Says what a purge would delete, or why it is refused.
+#[derive(Serialize, Deserialize)]
+pub struct PlanPurge {}
+
+/// What a purge deletes.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct PurgePlan {
+    pub dir: PathBuf,
+    pub workers: Vec<String>,
+    pub unread_results: usize,
+}
+
+impl Request for PlanPurge {
+    type Reply = PurgePlan;
+
+    async fn run(self, cx: &Context<'_>) -> Result<PurgePlan> {
+        survey(cx.caller).map(|(plan, _)| plan)
+    }
+}
+
+/// Carries out a plan that the person has seen. The reply is what was not ours to delete.
+#[derive(Serialize, Deserialize)]
+pub struct Purge {
+    pub approved: PurgePlan,
+}
+
+impl Request for Purge {
+    type Reply = Vec<PathBuf>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<PathBuf>> {
+        let home = &cx.caller.home;
+        let (plan, workers) = survey(cx.caller)?;
+        let changed =
+            || Kind::Conflict.error("the workers have changed since the plan was shown", "run the command again");
+        if plan != self.approved {
+            return Err(changed());
+        }
+        let programs = cx.caller.repo_programs()?;
+        for worker in &workers {
+            // Held until the worker is gone, so that no `send` can slip in.
+            let locked = worker.begin()?;
+            if obstacle(worker, &locked.state, programs)?.is_some() {
+                return Err(changed());
+            }
+            remove::delete(worker, programs)?;
+        }
+        if !home.worker_dirs(None)?.is_empty() {
+            return Err(changed());
+        }
+        // It is outside the state directory if that has a long path. Only an empty one goes, as others may share it.
+        fs::remove_dir(home.socket_dir()?).ok();
+        let (ours, others): (Vec<_>, _) = files::list(home.root())?.into_iter().partition(|path| is_ours(path));
+        ours.iter().try_for_each(|path| delete(path))?;
+        fs::remove_dir(home.root()).ok();
+        Ok(others)
+    }
+}
+
+fn survey(caller: &Caller) -> Result<(PurgePlan, Vec<Worker>)> {
+    require_person(caller)?;
+    let programs = caller.repo_programs()?;
+    let workers = caller.home.workers(None)?.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut obstacles = Vec::new();
+    let mut unread_results = 0;
+    for worker in &workers {
+        let state = worker.state()?;
+        unread_results += state.unread_tasks().count();
+        obstacles.extend(obstacle(worker, &state, programs)?);
+    }
+    let has_worker =
+        |dir: &PathBuf| workers.iter().flat_map(|worker| &worker.spec.worktree).any(|tree| tree.root == *dir);
+    let strays = files::list(&caller.home.root().join("worktrees"))?.into_iter().filter(|dir| !has_worker(dir));
+    obstacles.extend(strays.map(|dir| format!("{} is no worker's, and may hold unmerged work", dir.display())));
+    if !obstacles.is_empty() {
+        let remedy = "`stop` or `close` what is live, and `merge` the work or drop it with `rm --force`";
+        return Err(Kind::Conflict.error(format!("nothing was changed, since {}", obstacles.join("; ")), remedy));
+    }
+    let names = workers.iter().map(|worker| worker.spec.full_name()).collect();
+    Ok((PurgePlan { dir: caller.home.root().into(), workers: names, unread_results }, workers))
+}
+
+fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
+    let name = worker.spec.name_for_commands();
+    if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
+        return Ok(Some(format!("{name} is {}", state.status())));
+    }
+    Ok(remove::unmerged_work(worker, programs)?.map(|work| format!("the worktree of {name} has {work}")))
+}
+
+fn is_ours(path: &Path) -> bool {
+    let name = files::file_name(path);
+    OURS.contains(&name) || name.ends_with(".warm")
+}
+
+fn delete(path: &Path) -> Result<()> {
+    let is_dir = path.symlink_metadata().at("read", path)?.is_dir();
+    if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) }.at("remove", path)
+}
+
+impl PurgePlan {
+    pub fn describe(&self) -> String {
+        format!(
+            "delete {}, with {}, {}, all trust and the record of decisions",
+            self.dir.display(),
+            text::count(self.workers.len(), "worker"),
+            text::count(self.unread_results, "unread result")
+        )
+    }
+}

@@ -1,0 +1,61 @@
+//! The record that a person has trusted a repository, with a copy of what they trusted.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::error::{Context, Kind, Result};
+use crate::store::{Home, files};
+
+/// The text of each of a project's files, by its path from the project's folder.
+pub type Policy = BTreeMap<PathBuf, String>;
+
+/// How far a repository is trusted.
+pub enum Trust {
+    None,
+    /// By the first release, which kept no copy.
+    WithoutCopy,
+    Of(Policy),
+}
+
+/// A trust file. The first release only asks whether it exists, and writes the root's path alone.
+#[derive(Serialize, Deserialize)]
+struct TrustFile {
+    root: String,
+    policy: Policy,
+}
+
+fn path(home: &Home, root: &Path) -> PathBuf {
+    home.root().join("trusted").join(crate::text::hex(&Sha256::digest(root.as_os_str().as_encoded_bytes())))
+}
+
+pub fn read(home: &Home, root: &Path) -> Result<Trust> {
+    let path = path(home, root);
+    let Some(bytes) = files::if_present(fs::read(&path)).at("read", &path)? else { return Ok(Trust::None) };
+    if bytes == root.as_os_str().as_encoded_bytes() {
+        return Ok(Trust::WithoutCopy);
+    }
+    let file: TrustFile = serde_json::from_slice(&bytes).map_err(|error| {
+        Kind::State.error(format!("{} is damaged: {error}", path.display()), "run `multi-harness trust` again")
+    })?;
+    Ok(Trust::Of(file.policy))
+}
+
+/// In one step, since a spawn may be reading it.
+pub fn grant(home: &Home, root: &Path, policy: Policy) -> Result<()> {
+    let path = path(home, root);
+    let json = serde_json::to_vec(&TrustFile { root: root.to_string_lossy().into(), policy }).at("write", &path)?;
+    let draft = path.with_file_name(format!(".{}", uuid::Uuid::new_v4()));
+    files::create_dir(path.parent().unwrap_or(&path))?;
+    files::write(&draft, json)?;
+    files::sync(&draft)?;
+    files::rename(&draft, &path).at("write", &path)
+}
+
+pub fn revoke(home: &Home, root: &Path) -> Result<()> {
+    let path = path(home, root);
+    files::if_present(fs::remove_file(&path)).at("remove", &path).map(drop)
+}
