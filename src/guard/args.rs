@@ -73,6 +73,6 @@ impl<'a> Args<'a> {
 
 /// The name of the program that `word` runs.
 pub fn program_name(word: &str) -> &str {
-    let name = word.rsplit('/').next().unwrap_or_default();
+    let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
     name.strip_suffix(".exe").unwrap_or(name)
 }

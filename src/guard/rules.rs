@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Guard;
 use super::action::Action;
 use super::places::{self, Located};
+use super::programs::STOPS_MACHINE;
 use super::shell::Followed;
 use crate::contract::Paths;
 use crate::model::options::Rule;
@@ -117,6 +118,7 @@ impl Guard {
                 Rule::UnprovableDestruction,
                 "what it would delete recursively is only known at run time; name the path in full",
             ),
+            (path == Path::new("/proc/sysrq-trigger"), Rule::MachineControl, STOPS_MACHINE),
             (destroys_known && places.is_repository(path), Rule::OthersWork, "it would destroy the repository"),
             (destroys_known && takes_checkout, Rule::OthersWork, "it would delete all of the user's checkout"),
         ]);

@@ -30,7 +30,7 @@ const WRAPPERS: [(&str, &[&str], usize); 20] = [
     ("xargs", &["-I", "-n", "-P", "-L", "-d", "-s", "-E", "-a"], 0),
 ];
 /// These run the command that follows their verb.
-const RUNNERS: [(&str, &str); 8] = [
+const RUNNERS: [(&str, &str); 10] = [("doppler", "run"), ("op", "run"),
     ("npm", "exec"),
     ("pnpm", "exec"),
     ("pnpm", "dlx"),
@@ -41,6 +41,7 @@ const RUNNERS: [(&str, &str); 8] = [
     ("pipenv", "run"),
 ];
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"];
+const DELETING_CALLS: [&str; 9] = ["rmtree", "rmSync", "rm_rf", "os.remove", "unlink", "system(", "subprocess", "child_process", "exec("];
 const INTERPRETERS: [&str; 7] = ["python", "python2", "python3", "node", "perl", "ruby", "php"];
 
 impl Shell<'_> {
@@ -90,9 +91,13 @@ impl Shell<'_> {
                 return self.run(&rest[1..], stdin);
             }
             _ if INTERPRETERS.contains(&name) => {
+                let may_delete = |code: &Value| DELETING_CALLS.iter().any(|call| code.text.contains(call));
+                if rest.iter().chain([&stdin]).any(may_delete) {
+                    self.doubt("its code deletes files or runs commands, in a language that the guard does not read");
+                }
                 let is_given_code = args.has_short(&['c', 'e', 'm', 'p', 'n', 'r']);
                 match operands.first() {
-                    Some(code) if code.text != "-" => self.refuse_if_downloaded(code),
+                    Some(code) if code.text != "-" && code.text != "/dev/stdin" => self.refuse_if_downloaded(code),
                     _ if is_given_code => {}
                     _ => self.refuse_if_downloaded(&stdin),
                 }
@@ -169,6 +174,9 @@ impl Shell<'_> {
 
     fn inner_powershell(&mut self, args: &[Value], stdin: Value) -> Value {
         let is_command = |arg: &Value| arg.text.len() > 1 && "-command".starts_with(&arg.text.to_lowercase());
+        if args.iter().any(|arg| arg.text.len() > 1 && "-encodedcommand".starts_with(&arg.text.to_lowercase())) {
+            return self.give_up();
+        }
         let code = match args.iter().position(is_command) {
             Some(at) => Value::joined(&args[at + 1..], " "),
             None if args.is_empty() => stdin,

@@ -119,7 +119,7 @@ impl Shell<'_> {
             }
             "cmd" => {
                 let command = lowered.iter().position(|arg| matches!(&**arg, "/c" | "/k")).map(|at| &args[at + 1..]);
-                return self.powershell(&Value::joined(command.unwrap_or_default(), " ").text);
+                return self.powershell(&from_cmd(&Value::joined(command.unwrap_or_default(), " ").text));
             }
             _ => return self.run(&argv, input),
         }
@@ -187,6 +187,12 @@ impl Shell<'_> {
             _ => self.variable(&name.strip_prefix("env:")?.to_uppercase()),
         })
     }
+}
+
+/// Rewrites each `%NAME%`.
+fn from_cmd(command: &str) -> String {
+    let pieces = command.split('%').enumerate();
+    pieces.map(|(at, piece)| if at % 2 == 1 { format!("${{env:{piece}}}") } else { piece.into() }).collect()
 }
 
 /// What follows the drive's letter, if the path has one.

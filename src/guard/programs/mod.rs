@@ -14,6 +14,7 @@ use super::action::Action;
 use super::args::Args;
 use super::shell::Shell;
 use super::words::Value;
+use crate::model::options::Rule;
 
 /// They print their files, or else their input.
 const PRINTERS: [&str; 23] = [
@@ -126,8 +127,12 @@ impl Shell<'_> {
             "wipefs" if !args.has_short(&['a', 'o']) && !args.has(&["--all", "--offset"]) => {}
             "shred" | "truncate" | "wipefs" | "blkdiscard" => self.destroy(&operands, false),
             _ if name.starts_with("mkfs") || name.starts_with("newfs") => self.destroy(last, false),
+            "setfacl" if recursive => self.destroy(last, false),
             "chmod" | "chown" | "chgrp" if recursive => self.destroy(operands.get(1..).unwrap_or_default(), false),
             "chmod" | "touch" | "mkdir" => self.each(&operands, Action::Write),
+            "zfs" if operands.first().is_some_and(|verb| verb.text == "destroy") && !args.has_short(&['n']) => {
+                self.breaks(Rule::OutsideProjectDestruction, "it would destroy a file system or a snapshot of one");
+            }
             "mv" => {
                 self.destroy(sources, false);
                 self.each(last, Action::Write);

@@ -4,7 +4,7 @@ use super::git::GIT_OPTIONS;
 use super::{CLUSTER_OPTIONS, CONTAINER_OPTIONS, PACKAGE_OPTIONS};
 use crate::guard::args::{Args, program_name};
 use crate::guard::shell::Shell;
-use crate::guard::words::Value;
+use crate::guard::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
 const EDITOR: &str = "it would open an editor; use your file tools, or give git `-m`, `--no-edit` or `GIT_EDITOR=true`";
@@ -83,7 +83,7 @@ impl Shell<'_> {
         }
         let has_message = args.has_short(&['m', 'F', 'C', 'h'])
             || args.has(&["--message", "--file", "--reuse-message", "--no-edit", "--fixup", "--dry-run"])
-            || args.texts().any(|arg| arg.starts_with(crate::guard::words::UNKNOWN));
+            || args.texts().any(|arg| arg.starts_with(UNKNOWN));
         match verb.text.as_str() {
             "commit" => !has_message,
             "tag" => !has_message && args.has_either('a', "--annotate"),
