@@ -84,3 +84,89 @@ fn a_running_worker_keeps_the_rules_that_it_started_with() {
     assert!(was_pushed(&world));
     assert_has!(world.mh(&["doctor"]).stdout, "off: history-rewrite");
 }
+
+fn rules_used(world: &World) -> Vec<String> {
+    let decisions = world.mh(&["why", "--json"]).json()["decisions"].take();
+    decisions.as_array().unwrap().iter().rev().map(|decision| decision["rule"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn the_users_work_and_processes_survive_and_a_forbidden_command_does_not_run() {
+    let world = with_remote();
+    world.write("project/README.md", "uncommitted");
+    let mut theirs = world.command("sleep", &["600"]).spawn().unwrap();
+    let steps = [
+        "git reset --hard".into(),
+        format!("kill {}", theirs.id()),
+        "sh -c 'git push origin main'".into(),
+        "less README.md".into(),
+    ];
+    let task = steps.map(|step| format!("@@run {step}\n")).concat() + "@@say went on";
+    world.mh(&["spawn", "w", "-H", "pi", "--forbid-command", "git push", "--wait", &task]).ok();
+    assert_has!(world.model.request("@@say went on").raw, "Do not run these commands");
+    assert_eq!(rules_used(&world), ["others-work", "others-process", "contract-command", "stall"]);
+    assert_eq!(world.read("project/README.md"), "uncommitted");
+    assert!(theirs.try_wait().unwrap().is_none() && !was_pushed(&world));
+    theirs.kill().unwrap();
+    theirs.wait().unwrap();
+}
+
+#[test]
+fn a_file_is_another_workers_until_that_worker_is_closed() {
+    let world = World::new();
+    let write = |text: &str| format!("@@tool write {}\n@@say done", json!({"path": "shared.txt", "content": text}));
+    world.mh(&["spawn", "first", "-H", "pi", "--session", "other", "--wait", &write("first")]).ok();
+    world.mh(&["spawn", "w", "-H", "pi", "--wait", &write("second")]).ok();
+    world.model.request("rule edit-conflict: the live worker other/first");
+    assert_eq!(world.read("project/shared.txt"), "first");
+    world.mh(&["close", "other/first"]).ok();
+    world.ask(&write("third"));
+    assert_eq!(world.read("project/shared.txt"), "third");
+}
+
+cases!(a_strict_guard_waits_for_a_message_that_consents: pi("pi"), claude("claude"));
+fn a_strict_guard_waits_for_a_message_that_consents(harness: &str) {
+    let world = with_remote();
+    world.settings("[guard]\nposture = 'strict'");
+    world.spawn(harness, "process", "@@run git push origin main\n@@say refused");
+    world.ended("w", "completed");
+    assert!(!was_pushed(&world));
+    let refusal = world.model.request("rule strict-posture").results[0].clone();
+    let consent = refusal.split('`').find(|part| part.starts_with("allow ")).unwrap();
+    world.ask(&format!("{consent}\n@@run git push origin main\n@@say pushed"));
+    assert!(was_pushed(&world));
+}
+
+#[test]
+fn a_strict_guard_asks_in_claudes_own_dialog() {
+    let world = with_remote();
+    world.settings("[guard]\nposture = 'strict'");
+    world.spawn("claude", "tmux", "@@run git push origin main\n@@say through");
+    world.needs("w", "blocked");
+    world.until_screen("w", "it would push to a remote");
+    assert!(!was_pushed(&world));
+    world.mh(&["keys", "w", "Enter"]).ok();
+    assert_eq!(world.ended("w", "completed")["answer"], "through");
+    assert!(was_pushed(&world));
+}
+
+#[test]
+fn the_released_build_shares_trust_and_reads_a_worker_with_a_later_rule_off() {
+    let world = World::with_stand_in();
+    let released = std::env::var("MULTI_HARNESS_TEST_RELEASED").expect("run the tests with scripts/test");
+    let describe = |text| world.write("project/.multi-harness/roles/own.md", format!("---\ndescription: {text}\n---"));
+    describe("as first trusted");
+    world.run(&released, &["trust"]).ok();
+    assert_has!(world.mh(&["roles"]).ok(), "as first trusted");
+    describe("as changed");
+    assert_has!(world.mh(&["roles"]).ok(), "as first trusted");
+    assert_has!(world.run(&released, &["roles"]).ok(), "as changed");
+    world.run(&released, &["trust"]).ok();
+    assert_has!(world.mh(&["roles"]).ok(), "as changed");
+
+    world.settings("[guard]\noff = ['stall', 'secret-access']\nposture = 'strict'");
+    world.mh(&["spawn", "w", "-H", "pi", "--wait", "say hi"]).ok();
+    assert_has!(world.mh(&["doctor"]).stdout, "off: stall, secret-access");
+    world.settings("");
+    assert_eq!(world.run(&released, &["send", "w", "--wait", "say again"]).ok(), "again");
+}

@@ -29,7 +29,7 @@ impl WorkerFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Contract", about = None, long_about = None)]
 pub struct ContractFlags {
-    /// A TOML file with allow, forbid, checks, fix_rounds and check_timeout
+    /// A TOML file with allow, forbid, forbid_commands, checks, fix_rounds and check_timeout
     #[arg(long = "contract", value_name = "FILE")]
     file: Option<std::path::PathBuf>,
     #[command(flatten)]

@@ -7,6 +7,7 @@ mod action;
 mod args;
 mod checks;
 mod forbidden;
+mod here_documents;
 mod places;
 mod powershell;
 mod programs;

@@ -3,6 +3,7 @@
 use brush_parser::ast::{IoFileRedirectKind, IoFileRedirectTarget, IoRedirect};
 
 use super::action::Action;
+use super::here_documents::HereDocument;
 use super::shell::Shell;
 use super::words::Value;
 
@@ -20,11 +21,15 @@ impl Shell<'_> {
                 return false;
             }
             IoRedirect::HereDocument(_, here) => {
-                *stdin = self.here_document(here);
+                let document = HereDocument { text: here.doc.value.clone(), expands: here.requires_expansion };
+                *stdin = self.read_here_document(&document);
                 return false;
             }
             IoRedirect::HereString(_, word) => {
-                *stdin = self.expand(word);
+                *stdin = match self.lifted(&word.value) {
+                    Some(document) => self.read_here_document(&document),
+                    None => self.expand(word),
+                };
                 return false;
             }
             IoRedirect::File(fd, kind, IoFileRedirectTarget::Filename(file)) => {

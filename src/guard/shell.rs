@@ -6,9 +6,10 @@ use brush_parser::ast::{
     AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, Pipeline,
     Program, SeparatorOperator, SimpleCommand,
 };
-use brush_parser::{Parser, ParserOptions};
+use brush_parser::{Parser, ParserOptions, SourceInfo};
 
 use super::action::Action;
+use super::here_documents::HereDocument;
 use super::places::Places;
 use super::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
@@ -50,6 +51,8 @@ pub struct Shell<'a> {
     /// Followed when the shell that set them ends.
     pub traps: Vec<Value>,
     pub env: &'a Env,
+    /// Those that were taken out of a script before it was parsed.
+    pub here_documents: Vec<HereDocument>,
     pub attendance: Attendance,
     /// In PowerShell: whether what follows in brackets is to be run as code.
     pub awaits_code: bool,
@@ -67,6 +70,7 @@ pub fn follow(dialect: Dialect, command: &str, cwd: String, places: &Places, env
         actions: Vec::new(),
         traps: Vec::new(),
         env,
+        here_documents: Vec::new(),
         attendance: Attendance::default(),
         awaits_code: false,
         functions: HashMap::new(),
@@ -87,7 +91,7 @@ pub fn parse(text: &str) -> Option<Program> {
     if nesting(text) >= MAX_NESTING {
         return None;
     }
-    Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program().ok()
+    Parser::new(text.as_bytes(), &ParserOptions::default(), &SourceInfo::default()).parse_program().ok()
 }
 
 /// `head`, or a `grep` that leaves at a match.
@@ -117,6 +121,7 @@ fn nesting(text: &str) -> usize {
 impl Shell<'_> {
     /// Returns what it prints.
     pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
+        let text = &self.lift_here_documents(text);
         let is_shallow = self.depth + nesting(text) < MAX_NESTING;
         let Some(program) = is_shallow.then(|| parse(text)).flatten() else { return self.give_up() };
         self.depth += 1;
@@ -238,7 +243,6 @@ impl Shell<'_> {
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.lists([&clause.0, &clause.1.list], stdin)
             }
-            CompoundCommand::Coprocess(coprocess) => self.command(&coprocess.body, Value::unknown()),
             CompoundCommand::Arithmetic(_) => Value::default(),
         }
     }

@@ -1,8 +1,8 @@
 //! What a word expands to, as far as that is known before run time.
 
 use brush_parser::ParserOptions;
-use brush_parser::ast::{AssignmentValue, IoHereDocument, Word};
-use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource};
+use brush_parser::ast::{AssignmentValue, Word};
+use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
 
 use super::shell::Shell;
 
@@ -94,11 +94,6 @@ impl Shell<'_> {
         self.variables.insert("@".into(), all).map(|before| before.elements()).unwrap_or_default()
     }
 
-    pub fn here_document(&mut self, here: &IoHereDocument) -> Value {
-        let pieces = here.requires_expansion.then(|| word::parse_heredoc(&here.doc.value, &ParserOptions::default()));
-        pieces.and_then(Result::ok).map_or_else(|| Value::known(&here.doc.value), |pieces| self.pieces(&pieces))
-    }
-
     /// An unquoted variable splits into words, and `{a,b}` into its alternatives.
     pub fn fields(&mut self, word: &Word) -> Vec<Value> {
         let value = self.expand(word);
@@ -119,7 +114,11 @@ impl Shell<'_> {
     }
 
     fn expand_text(&mut self, text: &str) -> Value {
-        word::parse(text, &ParserOptions::default()).map_or_else(|_| Value::unknown(), |pieces| self.pieces(&pieces))
+        self.try_expand(text).unwrap_or_else(Value::unknown)
+    }
+
+    pub fn try_expand(&mut self, text: &str) -> Option<Value> {
+        word::parse(text, &ParserOptions::default()).ok().map(|pieces| self.pieces(&pieces))
     }
 
     fn pieces(&mut self, pieces: &[WordPieceWithSource]) -> Value {
@@ -133,9 +132,11 @@ impl Shell<'_> {
                 WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
                     self.pieces(inner)
                 }
-                WordPiece::TildeExpansion(TildeExpr::Home) => Value::known(self.env.home().to_string_lossy()),
-                WordPiece::TildeExpansion(TildeExpr::UserHome(user)) => Value::known(format!("/home/{user}")),
-                WordPiece::TildeExpansion(_) => Value::unknown(),
+                WordPiece::TildePrefix(user) if user.is_empty() => Value::known(self.env.home().to_string_lossy()),
+                WordPiece::TildePrefix(user) if user.starts_with(char::is_alphabetic) => {
+                    Value::known(format!("/home/{user}"))
+                }
+                WordPiece::TildePrefix(_) => Value::unknown(),
                 WordPiece::ParameterExpansion(expression) => self.expression(expression).unwrap_or_else(Value::unknown),
                 WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
                     let printed = self.in_subshell(|shell| shell.script(script, &Value::unknown()));

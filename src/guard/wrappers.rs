@@ -30,7 +30,9 @@ const WRAPPERS: [(&str, &[&str], usize); 20] = [
     ("xargs", &["-I", "-n", "-P", "-L", "-d", "-s", "-E", "-a"], 0),
 ];
 /// These run the command that follows their verb.
-const RUNNERS: [(&str, &str); 10] = [("doppler", "run"), ("op", "run"),
+const RUNNERS: [(&str, &str); 10] = [
+    ("doppler", "run"),
+    ("op", "run"),
     ("npm", "exec"),
     ("pnpm", "exec"),
     ("pnpm", "dlx"),
@@ -41,7 +43,8 @@ const RUNNERS: [(&str, &str); 10] = [("doppler", "run"), ("op", "run"),
     ("pipenv", "run"),
 ];
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"];
-const DELETING_CALLS: [&str; 9] = ["rmtree", "rmSync", "rm_rf", "os.remove", "unlink", "system(", "subprocess", "child_process", "exec("];
+const DELETING_CALLS: [&str; 9] =
+    ["rmtree", "rmSync", "rm_rf", "os.remove", "unlink", "system(", "subprocess", "child_process", "exec("];
 const INTERPRETERS: [&str; 7] = ["python", "python2", "python3", "node", "perl", "ruby", "php"];
 
 impl Shell<'_> {

@@ -35,7 +35,7 @@ fn path(home: &Home, root: &Path) -> PathBuf {
 pub fn read(home: &Home, root: &Path) -> Result<Trust> {
     let path = path(home, root);
     let Some(bytes) = files::if_present(fs::read(&path)).at("read", &path)? else { return Ok(Trust::None) };
-    if bytes == root.as_os_str().as_encoded_bytes() {
+    if !bytes.starts_with(b"{") {
         return Ok(Trust::WithoutCopy);
     }
     let file: TrustFile = serde_json::from_slice(&bytes).map_err(|error| {

@@ -5,6 +5,7 @@ mod commands;
 mod contracts;
 mod crashes;
 mod notices;
+mod policy;
 mod races;
 mod requests;
 mod settings;

@@ -38,7 +38,6 @@ fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
 #[test]
 fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
     let world = World::with_stand_in();
-    world.mh(&["trust"]).ok();
     let user = ".config/multi-harness/config.toml";
     let project = "project/.multi-harness/config.toml";
     let role = "project/.multi-harness/roles/own.md";
@@ -61,17 +60,20 @@ fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
         ("project/.multi-harness/roles/reviewer.md", "---\ndescription: d\naccess: full\n---"),
         ("project/.multi-harness/guidance/reviwer.md", "More."),
     ];
-    let run = || world.redact(&world.mh(&["run", "--role", "developer", "say hi"]).fails(1));
+    let run = |path: &str| {
+        let first_to_read = if path == user { &["run", "--role", "developer", "say hi"][..] } else { &["trust"] };
+        world.redact(&world.mh(first_to_read).fails(1))
+    };
     let mut said = files
         .map(|(path, text)| {
             world.write(path, text);
-            let said = run();
+            let said = run(path);
             std::fs::remove_file(world.home.join(path)).unwrap();
             said
         })
         .concat();
     world.sh("ln -s ../../README.md .multi-harness/roles/link.md").ok();
-    said += &run();
+    said += &run(role);
     insta::assert_snapshot!(said);
 }
 
