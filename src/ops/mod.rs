@@ -15,6 +15,7 @@ pub mod install;
 mod launch;
 pub mod merge;
 pub mod project;
+pub mod purge;
 pub mod remove;
 mod resolve;
 pub mod run;
@@ -23,6 +24,7 @@ pub mod spawn;
 pub mod status;
 pub mod stop;
 pub mod task;
+mod toothless;
 mod vendor;
 pub mod wait;
 
