@@ -1,8 +1,8 @@
 //! What a word expands to, as far as that is known before run time.
 
 use brush_parser::ParserOptions;
-use brush_parser::ast::{AssignmentValue, IoHereDocument, Word};
-use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource};
+use brush_parser::ast::{AssignmentValue, Word};
+use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
 
 use super::shell::Shell;
 
@@ -12,11 +12,18 @@ pub const UNKNOWN: char = '\0';
 /// Stands between the elements of an array.
 const NEXT_ELEMENT: &str = "\x1f";
 
+/// Stands for `$$`. No real process has so high a number.
+const OWN_PID: &str = "99999999";
+
 /// An argument, a variable, or what flows through a pipe.
 #[derive(Clone, Debug, Default)]
 pub struct Value {
     pub text: String,
     pub is_downloaded: bool,
+    /// Whether it names processes that a search has found, and that may be anyone's.
+    pub is_process_search: bool,
+    /// Whether it is the input that the tool call began with, at which nobody types.
+    pub is_keyboard: bool,
     /// The files whose content is in it.
     pub files: Vec<String>,
 }
@@ -30,9 +37,14 @@ impl Value {
         Self::known(UNKNOWN)
     }
 
+    pub fn keyboard() -> Self {
+        Self { is_keyboard: true, ..Self::unknown() }
+    }
+
     pub fn push(&mut self, more: Self) {
         self.text += &more.text;
         self.is_downloaded |= more.is_downloaded;
+        self.is_process_search |= more.is_process_search;
         self.files.extend(more.files);
     }
 
@@ -82,11 +94,6 @@ impl Shell<'_> {
         self.variables.insert("@".into(), all).map(|before| before.elements()).unwrap_or_default()
     }
 
-    pub fn here_document(&mut self, here: &IoHereDocument) -> Value {
-        let pieces = here.requires_expansion.then(|| word::parse_heredoc(&here.doc.value, &ParserOptions::default()));
-        pieces.and_then(Result::ok).map_or_else(|| Value::known(&here.doc.value), |pieces| self.pieces(&pieces))
-    }
-
     /// An unquoted variable splits into words, and `{a,b}` into its alternatives.
     pub fn fields(&mut self, word: &Word) -> Vec<Value> {
         let value = self.expand(word);
@@ -107,7 +114,11 @@ impl Shell<'_> {
     }
 
     fn expand_text(&mut self, text: &str) -> Value {
-        word::parse(text, &ParserOptions::default()).map_or_else(|_| Value::unknown(), |pieces| self.pieces(&pieces))
+        self.try_expand(text).unwrap_or_else(Value::unknown)
+    }
+
+    pub fn try_expand(&mut self, text: &str) -> Option<Value> {
+        word::parse(text, &ParserOptions::default()).ok().map(|pieces| self.pieces(&pieces))
     }
 
     fn pieces(&mut self, pieces: &[WordPieceWithSource]) -> Value {
@@ -121,9 +132,11 @@ impl Shell<'_> {
                 WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
                     self.pieces(inner)
                 }
-                WordPiece::TildeExpansion(TildeExpr::Home) => Value::known(self.env.home().to_string_lossy()),
-                WordPiece::TildeExpansion(TildeExpr::UserHome(user)) => Value::known(format!("/home/{user}")),
-                WordPiece::TildeExpansion(_) => Value::unknown(),
+                WordPiece::TildePrefix(user) if user.is_empty() => Value::known(self.env.home().to_string_lossy()),
+                WordPiece::TildePrefix(user) if user.starts_with(char::is_alphabetic) => {
+                    Value::known(format!("/home/{user}"))
+                }
+                WordPiece::TildePrefix(_) => Value::unknown(),
                 WordPiece::ParameterExpansion(expression) => self.expression(expression).unwrap_or_else(Value::unknown),
                 WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
                     let printed = self.in_subshell(|shell| shell.script(script, &Value::unknown()));
@@ -160,7 +173,7 @@ impl Shell<'_> {
             Parameter::Positional(number) => element("@", (*number as usize).checked_sub(1)?),
             Parameter::Special(SpecialParameter::AllPositionalParameters { .. }) => self.variable("@"),
             Parameter::Special(SpecialParameter::ShellName) => self.variable("0"),
-            Parameter::Special(SpecialParameter::ProcessId) => Some(Value::known("1234")),
+            Parameter::Special(SpecialParameter::ProcessId) => Some(Value::known(OWN_PID)),
             Parameter::Special(_) => None,
         }
     }
