@@ -109,7 +109,7 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
     // A copy, since a link would let an upgrade in place overwrite what workers are running.
     fs::copy(exe, &copy).at("write", &copy)?;
     files::sync(&copy)?;
-    let plugins = Harness::all().flat_map(|harness| harness.capabilities().plugins).copied();
+    let plugins = Harness::with_agents().flat_map(|harness| harness.capabilities().plugins).copied();
     for (name, content) in SHARED.into_iter().chain(plugins) {
         let path = draft.path().join(name);
         files::create_dir(path.parent().unwrap_or(&path))?;

@@ -1,5 +1,6 @@
 //! Everything that is particular to a harness. Nothing outside this folder and `plugins/` branches on one.
 
+pub mod acp;
 pub mod assets;
 mod claude;
 mod codex;
@@ -12,6 +13,7 @@ mod pi;
 #[cfg(test)]
 mod replay;
 mod route;
+mod table;
 
 use std::fmt::{self, Debug, Display};
 use std::ops::Deref;
@@ -25,12 +27,10 @@ use serde_json::Value;
 
 use crate::error::{Error, Kind, Result, nearest};
 use crate::guard::Call;
-use crate::model::ids::HarnessName;
+use crate::model::ids::{HarnessName, Name};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 use crate::platform::process_list::Process;
-
-const ALL: [&dyn Adapter; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &opencode::OpenCode];
 
 /// What a harness is and what it can do: its row in the table of harnesses.
 pub struct Capabilities {
@@ -38,6 +38,7 @@ pub struct Capabilities {
     pub name: &'static str,
     /// `None` if it serves the models of any vendor.
     pub vendor: Option<&'static str>,
+    /// Empty for an agent of the user's settings, like the version.
     pub npm_package: &'static str,
     pub tested_version: &'static str,
     /// Whether it has a sandbox, which `workspace` access needs, and which leaves `read-only` a shell.
@@ -62,7 +63,12 @@ pub struct WarmUp {
 
 /// How one harness is run as a worker. [`ParentAdapter`] is how it is run as a parent.
 pub trait Adapter: ParentAdapter + Sync {
-    fn capabilities(&self) -> &'static Capabilities;
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Such a one has no pane, takes no steer, and decides itself which tool calls it asks about.
+    fn as_acp(&self) -> Option<&acp::Agent> {
+        None
+    }
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>>;
 
@@ -114,12 +120,26 @@ pub trait Adapter: ParentAdapter + Sync {
 pub struct Harness(&'static dyn Adapter);
 
 impl Harness {
+    /// All that have an adapter of their own. Only these can be parents, or are chosen without being named.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        ALL.into_iter().map(Self)
+        table::NATIVE.into_iter().map(Self)
+    }
+
+    /// Those, and the agents that speak the Agent Client Protocol.
+    pub fn with_agents() -> impl Iterator<Item = Self> + Clone {
+        table::rows().into_iter().map(Self)
+    }
+
+    /// Makes this the name of such an agent, unless it is a harness's already.
+    pub fn add(name: &Name) {
+        table::find_or_add(name.as_str());
     }
 
     /// The one that runs this worker.
     pub fn of(spec: &Spec) -> Result<Self> {
+        if spec.acp_args.is_some() {
+            return Ok(Self(table::find_or_add(spec.harness.as_str())));
+        }
         spec.harness.as_str().parse().map_err(|_| {
             let cause = format!("{} runs on {}, which this build does not have", spec.name, spec.harness);
             Kind::NotInstalled.error(cause, "upgrade multi-harness")
@@ -127,11 +147,11 @@ impl Harness {
     }
 
     pub fn names() -> Vec<&'static str> {
-        Self::all().map(Self::name).collect()
+        Self::with_agents().map(Self::name).collect()
     }
 
     pub fn name(self) -> &'static str {
-        self.capabilities().name
+        self.0.capabilities().name
     }
 
     pub fn parent_of_shell(self, env: &Env) -> Option<Parent> {
@@ -153,7 +173,11 @@ impl Harness {
         let cwd = std::env::current_dir().unwrap_or_default();
         which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
             let message = format!("{self} is not installed: no executable `{}` was found", executable.display());
-            Kind::NotInstalled.error(message, format!("npm install -g {}", self.capabilities().npm_package))
+            let remedy = match self.capabilities().npm_package {
+                "" => format!("install it, or correct `acp` under `[harness.{self}]` in the settings"),
+                package => format!("npm install -g {package}"),
+            };
+            Kind::NotInstalled.error(message, remedy)
         })
     }
 }
@@ -170,10 +194,10 @@ impl FromStr for Harness {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::all().find(|harness| harness.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+        table::find(name).map(Self).ok_or_else(|| {
             let hint = match nearest(name, Self::names()) {
                 Some(near) => format!("did you mean {near}?"),
-                None => format!("use one of {}", Self::names().join(", ")),
+                None => format!("use one of {}, or a name that has `acp` in your settings", Self::names().join(", ")),
             };
             Kind::Usage.error(format!("{name:?} is not a harness"), hint)
         })

@@ -57,6 +57,14 @@ pub trait Route {
     /// One message from the harness. One that is not understood is ignored.
     fn receive(&mut self, message: Value, out: &mut Effects);
 
+    /// The answer to an [`Effect::Judge`]: why the call may not run, if it may not.
+    fn judged(&mut self, _number: u64, _objection: Option<String>, _out: &mut Effects) {}
+
+    /// Whether a later run could take the conversation up. If not, an idle worker is not parked.
+    fn can_resume(&self) -> bool {
+        true
+    }
+
     fn observe(&mut self, _observation: Observation, _out: &mut Effects) {}
 
     /// A program has exited. Unless this returns true, that ends the run.
@@ -77,6 +85,8 @@ pub enum Observation {
     ScreenStill,
     PersonTyped,
     Alarm,
+    /// The answer to an [`Effect::EndProcesses`].
+    ProcessesEnded,
 }
 
 /// What a route asks for in answer to one call, in order.
@@ -102,6 +112,16 @@ pub enum Effect {
     Start(Program),
     /// SIGTERM to the program that was started first.
     Terminate,
+    /// Take the processes that run now for the harness's own.
+    NoteOwnProcesses,
+    /// End all that the run has started, by force if need be.
+    EndProcesses {
+        spares_own: bool,
+    },
+    /// Count and log a tool call, and put it to the guard. For a harness that asks over its wire, and not by a hook.
+    Judge(ToolCallQuestion),
+    /// Count and log one that it has begun without asking.
+    Unasked(Value),
     /// Connect to a WebSocket, once it is there.
     Dial(PathBuf),
     Send(Value),
@@ -114,6 +134,15 @@ pub enum Effect {
     Keep(PathBuf, String),
     Discard(PathBuf),
     Signal(Signal),
+}
+
+/// A tool call that waits for a verdict.
+pub struct ToolCallQuestion {
+    /// What the verdict will be given under.
+    pub number: u64,
+    pub call: Value,
+    /// Whether it has been counted and logged before.
+    pub is_counted: bool,
 }
 
 /// One start of the harness's executable.

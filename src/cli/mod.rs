@@ -107,6 +107,7 @@ enum Command {
 }
 
 pub fn main() -> u8 {
+    crate::settings::Settings::add_agents(&crate::platform::env::Env::current());
     clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

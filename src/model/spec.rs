@@ -23,10 +23,16 @@ pub struct Spec {
     pub harness: HarnessName,
     /// A name to look up on the caller's PATH, or a path.
     pub executable: PathBuf,
+    /// For an agent that speaks the Agent Client Protocol, the rest of the command that starts it so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acp_args: Option<Vec<String>>,
     pub harness_args: Vec<String>,
     pub backend: Backend,
     pub layout: Layout,
     pub cwd: PathBuf,
+    /// The folders outside that which its task points it to, such as a diff's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given_dirs: Vec<PathBuf>,
     pub model: Option<String>,
     /// To go on with, in this order, after a limit or an outage.
     #[serde(default)]

@@ -83,10 +83,14 @@ impl GivenDiff {
         Ok(Self { about, patch: String::from_utf8_lossy(patch).into() })
     }
 
+    pub fn needs_file(&self) -> bool {
+        self.patch.len() > MAX_IN_PROMPT
+    }
+
     /// Returns the words that follow the task. A large diff is written into `draft`, which is to become `dir`.
     pub(super) fn attach(&self, draft: &Path, dir: &Path) -> Result<String> {
         let Self { about, patch } = self;
-        if patch.len() <= MAX_IN_PROMPT {
+        if !self.needs_file() {
             return Ok(format!("{about}\n\nThe diff:\n{}", text::indented(patch)));
         }
         let folded = fold(patch);

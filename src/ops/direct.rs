@@ -60,6 +60,10 @@ impl Request for Steer {
         let worker = cx.caller.find_worker(&self.worker)?;
         check_prompt(&self.text)?;
         require_its_access(cx, &worker)?;
+        if worker.spec.acp_args.is_some() {
+            let cause = format!("{} takes no words in the middle of a turn", worker.spec.harness);
+            return Err(Kind::Refused.error(cause, "`send` them as the next task, or `interrupt` first"));
+        }
         let task = current_task(worker)?;
         ask(&task.worker, &Command::Steer { task: task.number, text: self.text }).await?;
         task.report()

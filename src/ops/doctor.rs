@@ -8,14 +8,15 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Request, toothless};
-use crate::adapters::Harness;
 use crate::adapters::assets::Assets;
-use crate::error::{Context as _, Error, Result};
+use crate::adapters::{Harness, acp};
+use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::options::{Rule, display_as_json};
 use crate::platform;
 use crate::settings::Settings;
 use crate::settings::project::Project;
 use crate::settings::role::Roles;
+use crate::store::files;
 use crate::store::watcher::Watcher;
 
 /// Checks the set-up of this machine.
@@ -68,7 +69,7 @@ impl Request for Doctor {
         let mut findings = vec![checked("settings", loaded.as_ref().map(|_| read).map_err(Clone::clone))];
         let settings = loaded.unwrap_or_default();
         findings.extend(
-            join_all(Harness::all().map(|harness| harness_findings(cx, &settings, harness)))
+            join_all(Harness::with_agents().map(|harness| harness_findings(cx, &settings, harness)))
                 .await
                 .into_iter()
                 .flatten(),
@@ -99,6 +100,9 @@ async fn version(program: &Path, flag: &str) -> Option<String> {
 }
 
 async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Vec<Finding> {
+    if let Some(agent) = harness.as_acp() {
+        return agent_findings(cx, settings, harness, agent).await;
+    }
     let name = harness.name();
     let env = &cx.caller.env;
     let facts = harness.capabilities();
@@ -127,6 +131,33 @@ async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harnes
         },
     });
     findings.extend(harness.obstacles(env).into_iter().map(|error| problem(name, error)));
+    findings
+}
+
+async fn agent_findings(cx: &Context<'_>, settings: &Settings, harness: Harness, agent: &acp::Agent) -> Vec<Finding> {
+    let name = harness.name();
+    let facts = harness.capabilities();
+    let is_built_in = agent.args().is_some();
+    let shake_hands = async {
+        let mut command = tokio::process::Command::new(settings.locate(harness, &cx.caller.env)?);
+        command.args(settings.acp_args(harness)?.unwrap_or_default());
+        command.args(settings.options_for(harness).harness_args.0);
+        // Not in the project, whose files could start programs.
+        files::create_dir(cx.caller.home.root())?;
+        acp::probe(agent, command, cx.caller.home.root(), settings.start_timeout).await
+    };
+    let abilities = match shake_hands.await {
+        Ok(abilities) => abilities,
+        Err(error) if is_built_in && error.kind == Kind::NotInstalled => return Vec::new(),
+        // Having it installed does not mean that the user wants it as a worker.
+        Err(error) if is_built_in => return vec![note(name, error.message, error.hint)],
+        Err(error) => return vec![problem(name, error)],
+    };
+    let mut findings = vec![ok(name, abilities.summary)];
+    if is_built_in && abilities.version.as_deref() != Some(facts.tested_version) {
+        let get_tested = format!("if it misbehaves: npm install -g {}@{}", facts.npm_package, facts.tested_version);
+        findings.push(note(name, format!("{} was tested", facts.tested_version), get_tested));
+    }
     findings
 }
 

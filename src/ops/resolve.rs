@@ -90,6 +90,10 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
         (Some(author), _) => Some(GivenDiff::of_worker(caller, author)?),
         (None, range) => range.as_deref().map(|range| GivenDiff::of_range(caller, &spec.cwd, range)).transpose()?,
     };
+    spec.given_dirs.extend(author.map(|author| author.spec.cwd.clone()));
+    if diff.as_ref().is_some_and(GivenDiff::needs_file) {
+        spec.given_dirs.push(caller.home.worker_dir(&spec.session, &name));
+    }
     let wants_worktree = resolver.options(harness).worktree || wanted.options.from.is_some();
     if wanted.terms.setup.is_some() && !wants_worktree {
         return Err(Kind::Usage.error("a set-up runs only in a new worktree", "add `--worktree`"));
@@ -213,6 +217,7 @@ impl<'a> Resolver<'a> {
             self.ceilings.require_access(Access::Full, "passing arguments to a harness")?;
         }
         let backend = match self.asked.backend {
+            None | Some(Backend::Auto) if harness.as_acp().is_some() => Backend::Process,
             Some(backend) => backend,
             None => backend_in(env)?.or(options.backend).unwrap_or(Backend::Auto),
         };
@@ -226,10 +231,12 @@ impl<'a> Resolver<'a> {
             depth: self.ceilings.depth()?,
             harness: harness.into(),
             executable: settings.executable(harness, env),
+            acp_args: settings.acp_args(harness)?,
             harness_args: options.harness_args.0,
             backend,
             layout: options.layout.unwrap_or(Layout::Auto),
             cwd,
+            given_dirs: Vec::new(),
             model,
             fallback_models: options.fallback_models,
             effort: self.ceilings.effort(harness, self.asked, options.effort.and_then(|effort| effort.of(harness)))?,

@@ -1,5 +1,6 @@
 //! The user's settings, a trusted project's, and roles.
 
+mod agents;
 pub mod effort;
 pub mod file;
 pub mod options;
@@ -8,7 +9,6 @@ pub mod role;
 mod terms;
 pub mod trust;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use serde::{Deserialize, Deserializer};
 use self::effort::EffortFloor;
 use self::options::{HasOptions, OptionSet, Place, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::options::{Access, Posture, Rule};
 use crate::platform::env::Env;
 
@@ -40,7 +40,8 @@ pub struct Settings {
     pub stop_tasks_on_quit: bool,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
-    harness: BTreeMap<Harness, WithOptions<HarnessSettings>>,
+    #[serde(deserialize_with = "agents::tables")]
+    harness: agents::Tables,
 }
 
 /// The limits that nothing but this file can raise.
@@ -83,6 +84,7 @@ fn switchable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Ru
 #[serde(default)]
 pub struct HarnessSettings {
     executable: Option<PathBuf>,
+    acp: Option<agents::AcpCommand>,
     /// Empty allows any.
     pub allowed_models: Vec<file::Pattern>,
 }
@@ -104,7 +106,7 @@ impl Default for Settings {
             stop_tasks_on_quit: true,
             ceilings: Ceilings::default(),
             guard: GuardSettings::default(),
-            harness: BTreeMap::new(),
+            harness: agents::Tables::new(),
         }
     }
 }
@@ -130,8 +132,16 @@ impl Settings {
     pub fn load(env: &Env) -> Result<Self> {
         let path = Self::path(env);
         let Some(text) = file::read(&path)? else { return Ok(Self::default()) };
+        agents::add_those_in(&text);
         let WithOptions { own, options } = file::parse_toml::<WithOptions<Self>>(&text, &path)?;
         Ok(Self { options, ..own })
+    }
+
+    /// Makes the names of the user's agents known. A mistake in the file is left to the verb that loads it.
+    pub fn add_agents(env: &Env) {
+        if let Ok(Some(text)) = file::read(&Self::path(env)) {
+            agents::add_those_in(&text);
+        }
     }
 
     pub fn of(&self, harness: Harness) -> HarnessSettings {
@@ -145,12 +155,22 @@ impl Settings {
 
     /// A path, or a name to look up on PATH.
     pub fn executable(&self, harness: Harness, env: &Env) -> PathBuf {
-        let chosen = self.of(harness).executable.unwrap_or_else(|| harness.name().into());
+        let own = self.of(harness);
+        let chosen = own.executable.or(own.acp.map(|command| command.program)).unwrap_or_else(|| harness.name().into());
         match chosen.strip_prefix("~") {
             Ok(rest) => env.home().join(rest),
             Err(_) if chosen.components().count() > 1 => user_dir(env).join(chosen),
             Err(_) => chosen,
         }
+    }
+
+    /// What follows the executable of an agent that speaks the Agent Client Protocol. `None` for any other harness.
+    pub fn acp_args(&self, harness: Harness) -> Result<Option<Vec<String>>> {
+        let Some(agent) = harness.as_acp() else { return Ok(None) };
+        let args = self.of(harness).acp.map(|command| command.args).or(agent.args());
+        args.map(Some).ok_or_else(|| {
+            Kind::Config.error(format!("{harness} is no longer in the settings"), "put its `acp` back, or use another")
+        })
     }
 
     pub fn locate(&self, harness: Harness, env: &Env) -> Result<PathBuf> {

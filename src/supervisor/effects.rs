@@ -1,13 +1,16 @@
 //! Carries out what the route asks for, and passes what it reports on to the lifecycle.
 
+use tokio::task::{spawn_blocking, spawn_local};
+
 use super::event_loop::Supervisor;
-use super::outbox;
 use super::timers::Timer;
+use super::{LoopEvent, outbox, sweep};
 use crate::adapters::{Effect, Effects, Route, Signal};
 use crate::error::{Context, Result};
 use crate::model::decide::Change;
 use crate::model::lifecycle::Input;
 use crate::model::outcome::FailureKind;
+use crate::model::run_mark::RunMark;
 use crate::model::work::WorkKind;
 use crate::store::files;
 
@@ -28,6 +31,10 @@ impl Supervisor {
                 Err(error) => self.give_up(FailureKind::Launch.because(error.message))?,
             },
             Effect::Terminate => self.io.terminate_main(),
+            Effect::NoteOwnProcesses => self.own_processes = sweep::Processes::of_our_descendants(),
+            Effect::EndProcesses { spares_own } => self.end_processes(spares_own),
+            Effect::Judge(question) => self.judge(question)?,
+            Effect::Unasked(call) => drop(self.count_call(&call)?),
             Effect::Dial(socket) => self.io.dial(socket),
             Effect::Send(message) => self.io.send(message),
             Effect::HangUp => self.io.hang_up(),
@@ -42,6 +49,16 @@ impl Supervisor {
             Effect::Signal(signal) => self.take_in(signal)?,
         }
         Ok(())
+    }
+
+    fn end_processes(&self, spares_own: bool) {
+        let mark = RunMark { worker: self.worker.spec.uid, run: self.state.runs };
+        let spared = if spares_own { self.own_processes.clone() } else { sweep::Processes::default() };
+        let queue = self.io.queue.clone();
+        spawn_local(async move {
+            drop(spawn_blocking(move || sweep::end_run_but_exactly(mark, &spared)).await);
+            queue.push(LoopEvent::ProcessesEnded).await;
+        });
     }
 
     fn take_in(&mut self, signal: Signal) -> Result<()> {

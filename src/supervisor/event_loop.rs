@@ -13,12 +13,12 @@ use super::event_log::EventLog;
 use super::handover::Handover;
 use super::harness_io::HarnessIo;
 use super::timers::{Timer, Timers};
-use super::{EventSender, LoopEvent, startup};
+use super::{EventSender, LoopEvent, startup, sweep};
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Observation, Route};
 use crate::error::Result;
 use crate::model::decide::Change;
-use crate::model::lifecycle::{Input, Lifecycle};
+use crate::model::lifecycle::{self, Input, Lifecycle};
 use crate::model::outcome::FailureKind;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
@@ -49,6 +49,8 @@ pub(super) struct Supervisor {
     /// A harness says that a turn has ended before it has drawn the end, so this task's capture is taken again.
     pub last_frame_for: Option<u32>,
     pub stall: StallWatch,
+    /// As the route has had them noted.
+    pub own_processes: sweep::Processes,
     pub edits: Arc<Edits>,
 }
 
@@ -76,6 +78,7 @@ impl Supervisor {
             steering: VecDeque::new(),
             last_frame_for: None,
             stall: StallWatch::new(),
+            own_processes: sweep::Processes::default(),
         })
     }
 
@@ -139,6 +142,8 @@ impl Supervisor {
             }
             LoopEvent::PersonTyped => self.observe(Observation::PersonTyped)?,
             LoopEvent::SetUpEnded { failure } => drop(self.tell(Input::SetUpEnded { failure })?),
+            LoopEvent::Judged { number, objection } => self.drive(|route, out| route.judged(number, objection, out))?,
+            LoopEvent::ProcessesEnded => self.observe(Observation::ProcessesEnded)?,
             LoopEvent::LeftoversEnded => drop(self.tell(Input::LeftoversEnded)?),
             LoopEvent::Verified { task, verification } => {
                 // An amendment's poke may still be behind this event.
@@ -155,6 +160,7 @@ impl Supervisor {
     fn expire(&mut self, timer: Timer) -> Result<()> {
         tracing::debug!(?timer, "expired");
         match timer {
+            Timer::Lifecycle(lifecycle::Timer::Park) if !self.route.can_resume() => Ok(()),
             Timer::Lifecycle(timer) => self.tell(Input::Expired(timer)).map(drop),
             Timer::WireLost => {
                 self.give_up(FailureKind::Crash.because(format!("the connection to {} was lost", self.harness)))

@@ -27,8 +27,11 @@ pub fn surroundings(own: Harness, spec: &Spec, state_dir: &Path, env: &Env) -> S
     let sees_our_pids = !is_sandboxed || spec.access == Access::Full;
     Surroundings {
         state_dir: state_dir.into(),
-        credentials: Harness::all().flat_map(|harness| harness.credential_files(env)).collect(),
-        policy: Harness::all().flat_map(|harness| harness.policy_files(env)).chain([settings::user_dir(env)]).collect(),
+        credentials: Harness::with_agents().flat_map(|harness| harness.credential_files(env)).collect(),
+        policy: Harness::with_agents()
+            .flat_map(|harness| harness.policy_files(env))
+            .chain([settings::user_dir(env)])
+            .collect(),
         hook_switches: hooks::PROJECT_SWITCHES,
         is_sandboxed,
         has_dialog: hooks::can_ask_the_person(spec),

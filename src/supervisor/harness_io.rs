@@ -19,7 +19,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use super::control::Connection;
 use super::relay::Relay;
 use super::{EventSender, LoopEvent, event_log};
-use crate::adapters::{Program, Wiring};
+use crate::adapters::{Program, Wiring, acp};
 use crate::error::{Context, Result};
 use crate::platform::children::Children;
 use crate::platform::env::Env;
@@ -234,13 +234,13 @@ impl HarnessIo {
         spawn_local(async move {
             let too_large = loop {
                 match read().await {
-                    Ok(Some(bytes)) => match serde_json::from_slice(bytes.as_ref()) {
-                        Ok(message) => {
+                    Ok(Some(bytes)) => match acp::message_in(bytes.as_ref()) {
+                        Some(message) => {
                             let excerpt = event_log::excerpt(bytes.as_ref());
                             drop(bytes);
                             queue.push(LoopEvent::Message { message, excerpt }).await;
                         }
-                        Err(_) => tail.borrow_mut().push(&[bytes.as_ref(), b"\n"].concat()),
+                        None => tail.borrow_mut().push(&[bytes.as_ref(), b"\n"].concat()),
                     },
                     ended => break ended.is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge),
                 }

@@ -78,6 +78,12 @@ enum LoopEvent {
     },
     ScreenStill,
     PersonTyped,
+    Judged {
+        number: u64,
+        objection: Option<String>,
+    },
+    /// Those that the route has asked to be ended.
+    ProcessesEnded,
     LeftoversEnded,
     Verified {
         task: u32,

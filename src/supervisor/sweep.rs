@@ -18,9 +18,25 @@ pub fn end_marked(mark: RunMark, worker_made: SystemTime) {
 
 /// For a supervisor: ends its run's processes, except the programs in `spared` and their descendants.
 pub fn end_run(mark: RunMark, spared: &[u32]) {
-    let ourselves = process_list::upwards_from(std::process::id()).next();
-    let run_began = ourselves.map_or(SystemTime::UNIX_EPOCH, |supervisor| supervisor.started());
-    Owner { mark: Some((mark, run_began)), owns_our_descendants: true }.end_all_but(spared);
+    Owner::of_our_run(mark).end_all_but(spared);
+}
+
+/// The same, but the descendants of `spared` are ended too.
+pub fn end_run_but_exactly(mark: RunMark, spared: &Processes) {
+    let owner = Owner::of_our_run(mark);
+    sweep(|process, all| !spared.0.contains(&process.identity()) && owner.owns(process, all));
+}
+
+/// Those that ran at one moment, by their identities.
+#[derive(Clone, Default)]
+pub struct Processes(Vec<(u32, u64)>);
+
+impl Processes {
+    pub fn of_our_descendants() -> Self {
+        let all = process_list::all();
+        let is_ours = |process: &&Process| process_list::lineage(process, &all).any(|up| up.pid == std::process::id());
+        Self(all.iter().filter(is_ours).map(Process::identity).collect())
+    }
 }
 
 /// For a verifier: ends what a check has left running.
@@ -36,6 +52,12 @@ struct Owner {
 }
 
 impl Owner {
+    fn of_our_run(mark: RunMark) -> Self {
+        let ourselves = process_list::upwards_from(std::process::id()).next();
+        let run_began = ourselves.map_or(SystemTime::UNIX_EPOCH, |supervisor| supervisor.started());
+        Self { mark: Some((mark, run_began)), owns_our_descendants: true }
+    }
+
     fn end_all_but(&self, spared: &[u32]) {
         sweep(|process, all| {
             let is_spared = process_list::lineage(process, all).any(|ancestor| spared.contains(&ancestor.pid));

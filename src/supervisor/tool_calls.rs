@@ -5,7 +5,8 @@ use tokio::task::spawn_local;
 
 use super::control::Responder;
 use super::event_loop::Supervisor;
-use super::guarding;
+use super::{LoopEvent, guarding};
+use crate::adapters::ToolCallQuestion;
 use crate::error::Result;
 use crate::guard::{Call, Guard, Surroundings};
 use crate::model::lifecycle::Input;
@@ -14,25 +15,49 @@ use crate::model::work::WorkKind;
 use crate::store::work_log;
 
 impl Supervisor {
+    /// From a hook.
     pub fn tool_call(&mut self, payload: &Value, responder: Responder) -> Result<()> {
+        let is_over_limit = self.count_call(payload)?;
+        let objection = self.objection_to(payload, is_over_limit);
+        spawn_local(async move { responder.reply(Ok(objection.await)) });
+        Ok(())
+    }
+
+    /// From the route.
+    pub fn judge(&mut self, ToolCallQuestion { number, call, is_counted }: ToolCallQuestion) -> Result<()> {
+        let is_over_limit = !is_counted && self.count_call(&call)?;
+        let objection = self.objection_to(&call, is_over_limit);
+        let queue = self.io.queue.clone();
+        spawn_local(async move { queue.push(LoopEvent::Judged { number, objection: objection.await }).await });
+        Ok(())
+    }
+
+    /// Logs it too, unless it is one too many. Returns whether it is.
+    pub fn count_call(&mut self, payload: &Value) -> Result<bool> {
         self.tell(Input::ToolCall)?;
         if std::mem::take(&mut self.refuses_tool_call) {
-            responder.reply(Ok(Some("This task has used up its tool calls. End your turn.".into())));
-            return Ok(());
+            return Ok(true);
         }
         let calls = self.harness.tool_calls(payload);
         if calls.is_empty() {
             self.log_work(WorkKind::Uses, self.harness.tool_name(payload));
-            responder.reply(Ok(None));
-            return Ok(());
         }
         for call in &calls {
             self.log_call(call);
         }
+        Ok(false)
+    }
+
+    fn objection_to(&self, payload: &Value, is_over_limit: bool) -> impl Future<Output = Option<String>> + use<> {
+        let calls = self.harness.tool_calls(payload);
+        let guard = (!calls.is_empty()).then(|| self.guard());
         let worker = self.worker.clone();
-        let guard = self.guard();
-        spawn_local(async move { responder.reply(Ok(guarding::judge(&worker, guard, calls).await)) });
-        Ok(())
+        async move {
+            if is_over_limit {
+                return Some("This task has used up its tool calls. End your turn.".into());
+            }
+            guarding::judge(&worker, guard?, calls).await
+        }
     }
 
     fn guard(&self) -> Result<Guard> {

@@ -1,4 +1,4 @@
-// A scripted model on loopback, which speaks Anthropic Messages, OpenAI Responses and OpenAI Chat Completions.
+// A scripted model on loopback, which speaks Anthropic Messages, OpenAI Responses and Chat Completions, and Gemini.
 //
 // The newest user message that has directives is the script. Each is a line of its own. These are steps, and answer
 // one request each:
@@ -35,7 +35,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { PROTOCOLS } from "./protocols.mjs";
 
 const DIRECTIVE = /^@@([a-z-]+) ?(.*)$/gm;
-const SHELLS = { Bash: "command", bash: "command", shell_command: "command", exec_command: "cmd" };
+const SHELLS = { Bash: "command", bash: "command", shell_command: "command", run_shell_command: "command", exec_command: "cmd" };
 const MODIFIERS = ["text", "think", "also", "tokens", "flaky", "down", "quota", "hold", "sleep"];
 /** How the four CLIs ask for the summary that replaces a conversation. */
 const ASKS_FOR_SUMMARY = /detailed summary of the conversation|CONTEXT CHECKPOINT COMPACTION|context summarization (assistant|agent)|anchored summary/i;
@@ -162,10 +162,11 @@ const frameOf = (event) => `${event.type ? `event: ${event.type}\n` : ""}data: $
 
 async function answer(request, response) {
   const arrived = now();
-  const protocol = PROTOCOLS[request.url.split("?")[0]];
+  const [path] = request.url.split("?");
+  const protocol = PROTOCOLS[path.split(":").at(-1)];
   if (!protocol) return response.writeHead(404).end("{}");
   const raw = Buffer.concat(await request.toArray()).toString();
-  const body = JSON.parse(raw);
+  const body = protocol.asMessages?.(JSON.parse(raw), path) ?? JSON.parse(raw);
   const [history, tools] = [entries(body), toolsOf(body)];
   const turn = history.slice(history.findLastIndex((entry) => "answer" in entry) + 1);
   const record = { arrived, prompts: turn.flatMap((entry) => entry.prompt ?? []), results: turn.flatMap((entry) => entry.result ?? []), tools: tools.map(({ name }) => name), model: body.model, raw };

@@ -18,6 +18,7 @@
  * @property {(text: string, id: string, model: string) => object[]} unfinished a stream up to the middle of a text
  * @property {(resetsAt: number, inSeconds: number) => Refusal} usageLimit
  * @property {Refusal} expiredLogin
+ * @property {(body: object, path: string) => object} [asMessages] a request, put into the Messages format
  */
 
 /** @type {(text: string) => Reply} */
@@ -115,4 +116,40 @@ const chat = {
   expiredLogin: responses.expiredLogin,
 };
 
-export const PROTOCOLS = { "/v1/messages": messages, "/v1/responses": responses, "/v1/chat/completions": chat };
+/** @type {Protocol} */
+const gemini = {
+  asMessages({ contents, tools = [] }, path) {
+    const blockOf = ({ text, functionCall, functionResponse }) => {
+      if (functionResponse) return { type: "tool_result", content: JSON.stringify(functionResponse.response) };
+      return functionCall ? { type: "tool_use" } : { text };
+    };
+    return {
+      model: path.match(/models\/(.*):/)[1],
+      messages: contents.map(({ role, parts }) => ({ role: role === "model" ? "assistant" : "user", content: parts.map(blockOf) })),
+      tools: tools.flatMap(({ functionDeclarations }) => functionDeclarations ?? []),
+    };
+  },
+  events({ thoughts, texts, calls, stop, inputTokens }, id, model) {
+    const parts = [
+      ...thoughts.map((text) => ({ text, thought: true })),
+      ...texts.map((text) => ({ text })),
+      ...calls.map(({ name, args }) => ({ functionCall: { name, args: JSON.parse(args) } })),
+    ];
+    const finishReason = { limit: "MAX_TOKENS", refuse: "SAFETY" }[stop] ?? "STOP";
+    const usageMetadata = { promptTokenCount: inputTokens, candidatesTokenCount: 7, totalTokenCount: inputTokens + 7 };
+    return [{ responseId: id, modelVersion: model, candidates: [{ content: { role: "model", parts }, finishReason }], usageMetadata }];
+  },
+  unfinished: (text) => [{ candidates: [{ content: { role: "model", parts: [{ text }] } }] }],
+  usageLimit: (_, inSeconds) => ({
+    error: {
+      code: 429,
+      status: "RESOURCE_EXHAUSTED",
+      message: "You have exhausted your daily quota on this model.",
+      details: [{ "@type": "type.googleapis.com/google.rpc.RetryInfo", retryDelay: `${inSeconds}s` }],
+    },
+  }),
+  expiredLogin: { error: { code: 401, status: "UNAUTHENTICATED", message: "The access token has expired." } },
+};
+
+/** By the request's path, or by what follows the colon in it. */
+export const PROTOCOLS = { "/v1/messages": messages, "/v1/responses": responses, "/v1/chat/completions": chat, streamGenerateContent: gemini };

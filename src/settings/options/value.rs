@@ -118,7 +118,7 @@ impl OptionValue for Option<PerHarness> {
         match (self, default) {
             (Some(own @ PerHarness::Each(_)), Some(default)) => {
                 let either = |harness| Some((harness, own.of(harness).or_else(|| default.of(harness))?));
-                Some(PerHarness::Each(Harness::all().filter_map(either).collect()))
+                Some(PerHarness::Each(Harness::with_agents().filter_map(either).collect()))
             }
             (own, default) => own.or(default),
         }

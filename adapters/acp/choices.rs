@@ -1,0 +1,70 @@
+//! Puts a session on the model and the effort that the next prompt is to have.
+
+use serde_json::Value;
+
+use super::errors;
+use super::rpc::{Reply, Rpc};
+use super::session::{Selector, Session};
+
+/// What can be chosen.
+#[derive(Clone, Copy)]
+enum Setting {
+    Model,
+    Effort,
+}
+
+/// The choices that are still to be made before one prompt.
+pub struct Choices {
+    /// The last is next. The model goes first, since it decides which efforts there are.
+    left: Vec<(Setting, String)>,
+}
+
+impl Setting {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::Effort => "effort",
+        }
+    }
+
+    fn of(self, session: &mut Session) -> Option<&mut Selector> {
+        match self {
+            Self::Model => session.model.as_mut(),
+            Self::Effort => session.effort.as_mut(),
+        }
+    }
+}
+
+impl Choices {
+    pub fn new(model: Option<&str>, effort: Option<&str>) -> Self {
+        let wanted = [(Setting::Effort, effort), (Setting::Model, model)];
+        Self { left: wanted.into_iter().filter_map(|(setting, value)| Some((setting, value?.into()))).collect() }
+    }
+
+    /// `None` once all are made. An error follows the harness's name.
+    pub fn next_request(&mut self, session: &mut Session, rpc: &mut Rpc) -> Result<Option<Value>, String> {
+        let id = session.id.clone();
+        while let Some((setting, wanted)) = self.left.last() {
+            let name = setting.name();
+            let selector = setting.of(session).ok_or_else(|| format!("offers no choice of {name}; leave it out"))?;
+            let value = selector.value_for(wanted);
+            if value != selector.current {
+                return Ok(Some(selector.request(&id, value, rpc)));
+            }
+            self.left.pop();
+        }
+        Ok(None)
+    }
+
+    pub fn take(&mut self, reply: Reply, session: &mut Session) -> Result<(), String> {
+        let Some((setting, wanted)) = self.left.pop() else { return Ok(()) };
+        let Some(selector) = setting.of(session) else { return Ok(()) };
+        let result = reply.map_err(|error| {
+            let words = errors::words(&error);
+            format!("refused the {} {wanted}: {words}; it offers {}", setting.name(), selector.names())
+        })?;
+        selector.current = selector.value_for(&wanted).into();
+        session.read_options(&result);
+        Ok(())
+    }
+}

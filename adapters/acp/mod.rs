@@ -1,0 +1,143 @@
+//! Any agent that speaks the Agent Client Protocol on its standard streams. It runs headless, and is never a parent.
+//!
+//! [`rpc`] frames the messages, [`handshake`] opens a [`session`], and [`worker`] runs each [`turn`] in it. The agent's
+//! [`tools`] reach the guard by its requests for [`permissions`]. [`built_in`] has the agents that need no settings.
+
+mod built_in;
+mod choices;
+mod errors;
+mod handshake;
+mod notes;
+mod permissions;
+mod probe;
+mod rpc;
+mod session;
+mod tools;
+mod turn;
+mod usage;
+mod worker;
+
+use std::path::PathBuf;
+
+pub use built_in::{GEMINI, QWEN};
+pub use probe::probe;
+pub use rpc::message_in;
+use serde_json::Value;
+
+use super::assets::Assets;
+use super::{Adapter, Capabilities, Lead, LeadPrograms, LenientJson, ParentAdapter, Program, Route, Setup, Step};
+use crate::error::{Error, Kind, Result};
+use crate::guard::Call;
+use crate::model::options::Access;
+use crate::model::spec::Spec;
+use crate::platform::env::Env;
+
+/// The adapter for one such agent.
+pub struct Agent {
+    capabilities: Capabilities,
+    /// What follows the executable, unless the settings give a command.
+    args: Option<&'static [&'static str]>,
+    /// Adds what a worker needs to that command.
+    prepare: fn(&Setup, &mut Program),
+    /// Whether `prepare` takes the writing tools from a read-only worker. The protocol lets an agent write unasked.
+    enforces_read_only: bool,
+    /// These two start at the user's home.
+    credential_files: &'static [&'static str],
+    policy_files: &'static [&'static str],
+}
+
+impl Agent {
+    /// One of which nothing is known but that it speaks the protocol.
+    pub const fn named(name: &'static str) -> Self {
+        Self {
+            capabilities: Capabilities {
+                name,
+                vendor: None,
+                npm_package: "",
+                tested_version: "",
+                sandboxed: false,
+                enforces_budget: false,
+                conversation_variable: "",
+                own_variables: &[],
+                startup_dialogs: &[],
+                plugins: &[],
+            },
+            args: None,
+            prepare: |_, _| {},
+            enforces_read_only: false,
+            credential_files: &[],
+            policy_files: &[],
+        }
+    }
+
+    pub fn args(&self) -> Option<Vec<String>> {
+        Some(self.args?.iter().map(|arg| (*arg).into()).collect())
+    }
+
+    pub fn enforces_read_only(&self) -> bool {
+        self.enforces_read_only
+    }
+
+    fn refuse(&self, lack: &str, remedy: &str) -> Error {
+        Kind::Refused.error(format!("{} {lack}", self.capabilities.name), remedy)
+    }
+
+    fn is_no_parent(&self) -> Error {
+        self.refuse("can be a worker, but not a parent", "name pi, codex, claude or opencode")
+    }
+}
+
+impl Adapter for Agent {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn as_acp(&self) -> Option<&Agent> {
+        Some(self)
+    }
+
+    fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
+        Ok(Box::new(worker::Client::new(setup, self.prepare)))
+    }
+
+    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+        tools::for_the_guard(call)
+    }
+
+    fn tool_name<'a>(&self, call: &'a Value) -> &'a str {
+        call["name"].as_str().unwrap_or(call["title"].text())
+    }
+
+    fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
+        self.credential_files.iter().map(|path| env.home().join(path)).collect()
+    }
+
+    fn policy_files(&self, env: &Env) -> Vec<PathBuf> {
+        self.policy_files.iter().map(|path| env.home().join(path)).collect()
+    }
+
+    fn check(&self, spec: &Spec, _env: &Env) -> Result<()> {
+        if spec.has_pane() {
+            return Err(self.refuse("runs only headless", "use `--backend process`"));
+        }
+        if spec.access != Access::Full && !self.enforces_read_only {
+            let lack = "cannot be held to read-only access, since it may write without asking";
+            return Err(self.refuse(lack, "use another harness, or full access with `--worktree`"));
+        }
+        if !spec.forbid_commands.is_empty() {
+            let lack = "cannot be forbidden a command, since it may run one without asking";
+            return Err(self.refuse(lack, "use another harness, or forbid no commands"));
+        }
+        Ok(())
+    }
+}
+
+impl ParentAdapter for Agent {
+    fn lead(&self, _lead: &Lead<'_>) -> Result<LeadPrograms> {
+        Err(self.is_no_parent())
+    }
+
+    fn installation(&self, _wanted: bool, _assets: &Assets, _env: &Env) -> Result<Vec<Step>> {
+        Err(self.is_no_parent())
+    }
+}

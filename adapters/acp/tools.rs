@@ -1,0 +1,110 @@
+//! An agent's tool calls, which it describes bit by bit, and may or may not ask about.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use agent_client_protocol_schema::v1::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome, ToolCall,
+    ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::adapters::LenientJson;
+use crate::guard::Call;
+
+/// The calls of one turn.
+#[derive(Default)]
+pub struct Calls(HashMap<ToolCallId, Known>);
+
+/// What an agent has said of one call.
+struct Known {
+    call: ToolCall,
+    /// Whether the supervisor has been told of it, which counts and logs it.
+    is_reported: bool,
+}
+
+impl Calls {
+    pub fn is_new(&self, id: &ToolCallId) -> bool {
+        !self.0.contains_key(id)
+    }
+
+    /// Returns the call if this is the first word that it has begun without asking.
+    pub fn updated(&mut self, update: ToolCallUpdate) -> Option<ToolCall> {
+        let known = self.merge(update);
+        let has_begun = !known.is_reported && known.call.status != ToolCallStatus::Pending;
+        known.is_reported |= has_begun;
+        let begun = has_begun.then(|| known.call.clone());
+        if matches!(known.call.status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
+            // Its input and output may be large.
+            known.call = ToolCall::new(known.call.tool_call_id.clone(), "");
+        }
+        begun
+    }
+
+    /// All that is known of a call that the agent asks about, and whether it has been reported before.
+    pub fn asked(&mut self, update: ToolCallUpdate) -> (ToolCall, bool) {
+        let known = self.merge(update);
+        (known.call.clone(), std::mem::replace(&mut known.is_reported, true))
+    }
+
+    fn merge(&mut self, update: ToolCallUpdate) -> &mut Known {
+        let id = update.tool_call_id;
+        let known =
+            self.0.entry(id.clone()).or_insert_with(|| Known { call: ToolCall::new(id, ""), is_reported: false });
+        known.call.update(update.fields);
+        known
+    }
+}
+
+pub fn only_reads(call: &ToolCall) -> bool {
+    matches!(call.kind, ToolKind::Read | ToolKind::Search)
+}
+
+/// Never an answer for always, which would keep later calls from the guard, and which an agent may save.
+pub fn answer(options: &[PermissionOption], allows: bool) -> Option<RequestPermissionOutcome> {
+    let kind = if allows { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
+    let option = options.iter().find(|option| option.kind == kind)?;
+    Some(RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone())))
+}
+
+pub fn for_the_guard(call: &Value) -> Vec<Call> {
+    let Ok(call) = ToolCall::deserialize(call) else { return Vec::new() };
+    let input = call.raw_input.as_ref().unwrap_or(&Value::Null);
+    match call.kind {
+        ToolKind::Execute => {
+            let cwd = first_of(input, &["cwd", "workdir", "directory"]).text().into();
+            vec![Call::Shell { command: command(input).unwrap_or(call.title), cwd }]
+        }
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => paths(&call, input).map(Call::Write).collect(),
+        ToolKind::Read | ToolKind::Search => paths(&call, input).map(Call::Read).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The protocol leaves a tool's input to the agent, so these are the usual names.
+fn first_of<'a>(input: &'a Value, names: &[&str]) -> &'a Value {
+    names.iter().find_map(|name| input.get(name)).unwrap_or(&Value::Null)
+}
+
+fn command(input: &Value) -> Option<String> {
+    match first_of(input, &["command", "cmd"]) {
+        Value::Array(argv) => shlex::try_join(argv.iter().map(LenientJson::text)).ok(),
+        line => line.owned_text(),
+    }
+}
+
+fn paths(call: &ToolCall, input: &Value) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut paths: Vec<_> = call.locations.iter().map(|location| location.path.clone()).collect();
+    for content in &call.content {
+        if let ToolCallContent::Diff(diff) = content {
+            paths.push(diff.path.clone());
+        }
+    }
+    if paths.is_empty() {
+        paths.extend(first_of(input, &["path", "file_path", "filePath"]).owned_text().map(PathBuf::from));
+    }
+    paths.sort();
+    paths.dedup();
+    paths.into_iter()
+}

@@ -1,0 +1,320 @@
+//! A turn is ours from our `session/prompt` to its reply.
+
+use std::mem;
+use std::time::Duration;
+
+use agent_client_protocol_schema::v1::{
+    AGENT_METHOD_NAMES, PromptRequest, RequestPermissionOutcome, SessionNotification, SessionUpdate,
+};
+use serde_json::Value;
+
+use super::choices::Choices;
+use super::handshake::{Handshake, Progress};
+use super::notes::Notes;
+use super::permissions::Permissions;
+use super::rpc::{self, Incoming, Reply, Rpc};
+use super::session::Session;
+use super::turn::{self, OpenTurn};
+use crate::adapters::model_choice::ModelChoice;
+use crate::adapters::{Effect, Effects, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring};
+use crate::model::outcome::FailureKind;
+
+/// An agent that has not ended its turn this long after an interrupt is ended itself.
+const CANCELLED_WITHIN: Duration = Duration::from_secs(5);
+/// How often in one turn an agent that stops at a refused call is told to go on.
+const MAX_REFUSALS_EXPLAINED: u32 = 5;
+
+/// The client's end of the protocol.
+pub struct Client {
+    setup: Setup,
+    prepare: fn(&Setup, &mut Program),
+    rpc: Rpc,
+    phase: Phase,
+    /// While the agent runs, and once it has opened one.
+    session: Option<Box<Session>>,
+    /// Submitted, and not yet sent.
+    prompt: Option<String>,
+    permissions: Permissions,
+    models: ModelChoice,
+    notes: Notes,
+}
+
+/// What the agent is doing.
+enum Phase {
+    /// It is not running. The next prompt starts it.
+    Down,
+    Opening(Box<Handshake>),
+    Idle {
+        has_worked: bool,
+    },
+    Choosing(Choices),
+    Running {
+        turn: Box<OpenTurn>,
+        refusals_explained: u32,
+    },
+    /// Processes are being ended, and a turn's end waits for that.
+    Clearing {
+        turn: Option<Box<Turn>>,
+        awaits_sweep: bool,
+        awaits_exit: bool,
+    },
+}
+
+impl Client {
+    pub fn new(setup: Setup, prepare: fn(&Setup, &mut Program)) -> Self {
+        Self {
+            models: ModelChoice::new(&setup),
+            notes: Notes::load(&setup),
+            setup,
+            prepare,
+            rpc: Rpc::default(),
+            phase: Phase::Down,
+            session: None,
+            prompt: None,
+            permissions: Permissions::default(),
+        }
+    }
+
+    fn replied(&mut self, reply: Reply, out: &mut Effects) {
+        match (&mut self.phase, &mut self.session) {
+            (Phase::Opening(handshake), _) => match handshake.take(reply, &mut self.rpc) {
+                Ok(Progress::Send(message)) => out.send(message),
+                Ok(Progress::Open(session)) => self.opened(session, out),
+                Err(failure) => out.signal(Signal::Broken(failure)),
+            },
+            (Phase::Choosing(choices), Some(session)) => match choices.take(reply, session) {
+                Ok(()) => self.choose(out),
+                Err(why) => self.refuse_prompt(&why, out),
+            },
+            (Phase::Running { turn, .. }, _) => {
+                let end = turn.end_by(reply, out);
+                self.stopped(end, out);
+            }
+            _ => {}
+        }
+    }
+
+    fn opened(&mut self, session: Box<Session>, out: &mut Effects) {
+        if !session.can_resume {
+            out.push(Effect::NoteOwnProcesses);
+        }
+        self.session = Some(session);
+        self.phase = Phase::Idle { has_worked: false };
+        match self.prompt.take() {
+            Some(prompt) => self.submit(prompt, out),
+            None => out.signal(Signal::Ready),
+        }
+    }
+
+    fn choose(&mut self, out: &mut Effects) {
+        let (Phase::Choosing(choices), Some(session)) = (&mut self.phase, &mut self.session) else { return };
+        match choices.next_request(session, &mut self.rpc) {
+            Ok(Some(request)) => out.send(request),
+            Ok(None) => self.begin_turn(out),
+            Err(why) => self.refuse_prompt(&why, out),
+        }
+    }
+
+    fn refuse_prompt(&mut self, why: &str, out: &mut Effects) {
+        self.prompt = None;
+        let failure = FailureKind::Launch.because(format!("{} {why}", self.setup.spec.harness));
+        self.become_ready(Some(failure.into()), out);
+    }
+
+    /// The protocol acknowledges no prompt, so it counts as accepted once it is sent.
+    fn begin_turn(&mut self, out: &mut Effects) {
+        let (Some(prompt), Some(session)) = (self.prompt.take(), &self.session) else { return };
+        let conversation = session.id.to_string();
+        self.setup.conversation = Some(conversation.clone());
+        self.models.harness_has(session.model.as_ref().map(|model| model.current.clone()));
+        self.phase = Phase::Running { turn: Box::new(OpenTurn::new(self.notes.cost)), refusals_explained: 0 };
+        out.signal(Signal::Conversation(conversation));
+        self.send_prompt(self.introduce(prompt), out);
+        out.signal(Signal::Accepted);
+    }
+
+    /// Agents take a leading `/` or `$` for a command of their own.
+    fn introduce(&self, prompt: String) -> String {
+        if !self.notes.is_briefed {
+            format!("{}\n\nTask:\n{prompt}", self.setup.instructions)
+        } else if prompt.trim_start().starts_with(['/', '$']) {
+            format!("Task:\n{prompt}")
+        } else {
+            prompt
+        }
+    }
+
+    fn send_prompt(&mut self, text: String, out: &mut Effects) {
+        let Some(session) = &self.session else { return };
+        let request = PromptRequest::new(session.id.clone(), vec![text.into()]);
+        out.send(self.rpc.request(AGENT_METHOD_NAMES.session_prompt, request));
+    }
+
+    /// Some agents end the turn at a refused call, to hear from their user. That is no answer.
+    fn stopped(&mut self, end: TurnEnd, out: &mut Effects) {
+        self.permissions.cancel_all(out);
+        let Phase::Running { turn, refusals_explained } = &mut self.phase else { return };
+        let end = match turn.refusal.take().filter(|_| end == TurnEnd::Answered) {
+            None => end,
+            Some(reason) if *refusals_explained < MAX_REFUSALS_EXPLAINED => {
+                *refusals_explained += 1;
+                return self.send_prompt(format!("Your last tool call was refused. {reason}\nGo on without it."), out);
+            }
+            Some(reason) => {
+                TurnEnd::Failed(FailureKind::Api.because(format!("it kept stopping at refused calls: {reason}")))
+            }
+        };
+        let turn = self.finish(end, out);
+        if !self.setup.has_contract {
+            return self.become_ready(turn, out);
+        }
+        // Only its end stops all that an agent does in the background, but one that cannot resume has to live on.
+        self.clear(turn, self.can_resume(), out);
+    }
+
+    fn finish(&mut self, end: TurnEnd, out: &mut Effects) -> Option<Turn> {
+        let Phase::Running { turn, .. } = mem::replace(&mut self.phase, Phase::Down) else { return None };
+        let is_briefed = self.notes.is_briefed || end == TurnEnd::Answered;
+        self.notes.change_to(Notes { is_briefed, cost: turn.meter.session_cost }, &self.setup, out);
+        let model = self.session.as_ref().and_then(|session| session.model.as_ref());
+        let turn = turn.finish(end, model.map(|model| model.current_name().into()));
+        self.models.turn_ended(&turn, out);
+        Some(turn)
+    }
+
+    fn clear(&mut self, turn: Option<Turn>, ends_agent: bool, out: &mut Effects) {
+        self.phase = Phase::Clearing { turn: turn.map(Box::new), awaits_sweep: true, awaits_exit: ends_agent };
+        if ends_agent {
+            self.session = None;
+        }
+        out.push(Effect::EndProcesses { spares_own: !ends_agent });
+    }
+
+    fn go_on_if_cleared(&mut self, out: &mut Effects) {
+        if let Phase::Clearing { turn, awaits_sweep: false, awaits_exit: false } = &mut self.phase {
+            let turn = turn.take().map(|turn| *turn);
+            self.become_ready(turn, out);
+        }
+    }
+
+    fn become_ready(&mut self, ended: Option<Turn>, out: &mut Effects) {
+        self.phase = if self.session.is_some() { Phase::Idle { has_worked: true } } else { Phase::Down };
+        if let Some(turn) = ended {
+            out.signal(Signal::Ended(turn));
+        }
+        out.signal(Signal::Ready);
+    }
+
+    fn updated(&mut self, notification: SessionNotification, out: &mut Effects) {
+        let Some(session) = self.session.as_mut().filter(|session| session.id == notification.session_id) else {
+            return;
+        };
+        match (notification.update, &mut self.phase) {
+            (SessionUpdate::ConfigOptionUpdate(update), _) => session.take_options(update.config_options),
+            (update, Phase::Running { turn, .. }) => turn.update(update, out),
+            (update, Phase::Idle { has_worked: true }) if turn::shows_work(&update) => self.stop_stray_work(out),
+            _ => {}
+        }
+    }
+
+    /// No model works on for a task after its outcome.
+    fn stop_stray_work(&mut self, out: &mut Effects) {
+        if self.can_resume() {
+            out.signal(Signal::Occupied);
+            self.clear(None, true, out);
+        } else if let Some(session) = &self.session {
+            out.send(rpc::cancel(&session.id));
+        }
+    }
+}
+
+impl Route for Client {
+    fn start(&mut self, out: &mut Effects) {
+        let spec = &self.setup.spec;
+        let mut agent = Program::new(Wiring::JsonLines);
+        agent.args(spec.acp_args.iter().flatten());
+        (self.prepare)(&self.setup, &mut agent);
+        agent.args(&spec.harness_args);
+        out.push(Effect::Start(agent));
+
+        let conversation = self.setup.conversation.clone();
+        let (handshake, greeting) =
+            Handshake::begin(spec.harness.as_str(), spec.cwd.clone(), conversation, &mut self.rpc);
+        self.phase = Phase::Opening(Box::new(handshake));
+        out.send(greeting);
+    }
+
+    fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
+        self.models.choose(model, out);
+    }
+
+    fn submit(&mut self, prompt: String, out: &mut Effects) {
+        self.prompt = Some(prompt);
+        if self.session.is_none() {
+            return self.start(out);
+        }
+        let spec = &self.setup.spec;
+        let model = self.models.wanted().or(spec.model.as_deref());
+        self.phase = Phase::Choosing(Choices::new(model, spec.effort.as_deref()));
+        self.choose(out);
+    }
+
+    /// A second prompt would cancel the first.
+    fn steer(&mut self, _text: String, out: &mut Effects) {
+        out.signal(Signal::Steered(false));
+    }
+
+    fn interrupt(&mut self, out: &mut Effects) {
+        let (Phase::Running { turn, .. }, Some(session)) = (&mut self.phase, &self.session) else { return };
+        if !mem::replace(&mut turn.is_cancelled, true) {
+            out.send(rpc::cancel(&session.id));
+            self.permissions.cancel_all(out);
+            out.push(Effect::Alarm(CANCELLED_WITHIN));
+        }
+    }
+
+    fn receive(&mut self, message: Value, out: &mut Effects) {
+        match (self.rpc.read(message), &mut self.phase) {
+            (Incoming::Reply(reply), _) => self.replied(reply, out),
+            (Incoming::Update(notification), _) => self.updated(*notification, out),
+            (Incoming::Permission(id, request), Phase::Running { turn, .. }) if !turn.is_cancelled => {
+                self.permissions.ask(id, *request, self.setup.spec.access, turn, out);
+            }
+            (Incoming::Permission(id, _), _) => out.send(rpc::permission(id, RequestPermissionOutcome::Cancelled)),
+            (Incoming::Unserved(error), _) => out.send(error),
+            (Incoming::Ignored, _) => {}
+        }
+    }
+
+    fn judged(&mut self, number: u64, objection: Option<String>, out: &mut Effects) {
+        if let Phase::Running { turn, .. } = &mut self.phase {
+            self.permissions.answer(number, objection, turn, out);
+        }
+    }
+
+    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+        match (observation, &mut self.phase) {
+            (Observation::Alarm, Phase::Running { turn, .. }) if turn.is_cancelled => {
+                let turn = self.finish(TurnEnd::Interrupted, out);
+                self.clear(turn, true, out);
+            }
+            (Observation::ProcessesEnded, Phase::Clearing { awaits_sweep, .. }) => {
+                *awaits_sweep = false;
+                self.go_on_if_cleared(out);
+            }
+            _ => {}
+        }
+    }
+
+    fn expects_exit(&mut self, out: &mut Effects) -> bool {
+        let Phase::Clearing { awaits_exit, .. } = &mut self.phase else { return false };
+        *awaits_exit = false;
+        self.session = None;
+        self.go_on_if_cleared(out);
+        true
+    }
+
+    fn can_resume(&self) -> bool {
+        self.session.as_ref().is_none_or(|session| session.can_resume)
+    }
+}
