@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::ops::project::ListRoles;
 use crate::settings::options::Terms;
 use crate::settings::role::Role;
+use crate::text;
 
 /// List the roles, or show one
 #[derive(clap::Args)]
@@ -23,13 +24,18 @@ impl ShowRoles {
                 let role = roles.get(name)?;
                 cx.out.show(role, &detail(role))
             }
-            None => cx.out.show(&json!({"roles": roles}), &table(roles.0.iter().map(row))),
+            None => {
+                for broken in &roles.broken {
+                    cx.out.say(&format!("note: {}", broken.error));
+                }
+                cx.out.show(&json!({"roles": roles.usable, "broken": roles.broken}), &table(roles.usable.iter().map(row)))
+            }
         }
     }
 }
 
 fn row(role: &Role) -> [String; 3] {
-    [role.name.to_string(), if role.front.parent { "parent" } else { "worker" }.into(), role.front.description.clone()]
+    [role.name.to_string(), if role.front.parent { "parent" } else { "worker" }.into(), text::line(&role.front.description, 100)]
 }
 
 fn detail(role: &Role) -> String {

@@ -15,8 +15,9 @@ use crate::model::options::{Rule, display_as_json};
 use crate::platform;
 use crate::settings::Settings;
 use crate::settings::project::Project;
-use crate::settings::role::Roles;
+use crate::settings::roles::Roles;
 use crate::store::watcher::Watcher;
+use crate::text;
 
 /// Checks the set-up of this machine.
 #[derive(Serialize, Deserialize)]
@@ -154,11 +155,18 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     let roles = project.and_then(|project| Roles::load(&project, &cx.caller.env));
     findings.push(checked(
         "roles",
-        roles.as_ref().map(|roles| format!("{} can be read", roles.0.len())).map_err(Clone::clone),
+        roles.as_ref().map(|roles| format!("{} can be read", roles.usable.len())).map_err(Clone::clone),
     ));
+    findings.extend(roles.iter().flat_map(|roles| &roles.broken).map(|role| problem("roles", role.error.clone())));
+    let usable = || roles.iter().flat_map(|roles| &roles.usable);
+    let partly: Vec<_> = usable().filter(|role| !role.not_enforced.is_empty()).map(|role| role.name.to_string()).collect();
+    if !partly.is_empty() {
+        let message = format!("not all is enforced in the agent files of {}", text::some(&partly));
+        findings.push(note("no effect", message, "`multi-harness roles NAME` says what is not"));
+    }
 
     findings.extend(guard_findings(settings));
-    let in_roles = roles.iter().flat_map(|roles| &roles.0).flat_map(toothless::in_role);
+    let in_roles = usable().flat_map(toothless::in_role);
     let in_workers = workers.iter().flatten().flat_map(toothless::in_worker);
     let idle = toothless::in_settings(settings, &cx.caller.env).into_iter().chain(in_roles).chain(in_workers);
     findings.extend(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Request, Update};
 use crate::error::{Kind, Result};
 use crate::settings::project::{self, Project};
-use crate::settings::role::Roles;
+use crate::settings::roles::Roles;
 use crate::settings::trust;
 
 /// Trusts the repository that the caller is in, as it is now, or takes that back. The reply is its root.
@@ -31,7 +31,9 @@ impl Request for Trust {
             );
         };
         if self.trusted {
-            Project::trust(&cx.caller.home, &root, &cx.caller.env)?;
+            for broken in Project::trust(&cx.caller.home, &root, &cx.caller.env)?.broken {
+                cx.tell(Update::Note(broken.error.to_string()))?;
+            }
         } else {
             trust::revoke(&cx.caller.home, &root)?;
         }

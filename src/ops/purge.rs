@@ -15,9 +15,11 @@ use crate::store::{Worker, files};
 use crate::text;
 
 /// What we keep in the state directory. The user chooses that directory, so anything else in it is theirs.
-const OURS: [&str; 12] = [
+const OURS: [&str; 15] = [
     "sessions",
     "worktrees",
+    "plans",
+    "roles",
     "trusted",
     "edits",
     "requests",
@@ -28,6 +30,7 @@ const OURS: [&str; 12] = [
     "decisions.jsonl",
     "decisions.old.jsonl",
     "admission.lock",
+    "zellij.lock",
 ];
 
 /// Says what a purge would delete, or why it is refused.

@@ -27,7 +27,8 @@ use crate::platform::env::{self, Env};
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, Terms, WorkerOptions};
 use crate::settings::project::Project;
-use crate::settings::role::{Role, Roles};
+use crate::settings::role::Role;
+use crate::settings::roles::Roles;
 use crate::store::Worker;
 
 const DEFAULT_MAX_TIME: Duration = Duration::from_mins(15);
@@ -121,11 +122,15 @@ impl<'a> Resolver<'a> {
             subject: dir.to_string_lossy().into(),
             verdict: project.why_ignored(),
         });
+        let not_enforced = role.iter().filter(|role| !role.not_enforced.is_empty());
+        let not_enforced =
+            not_enforced.map(|role| format!("not enforced in the role {}: {}", role.name, role.not_enforced.join("; ")));
+        let notes = project.ignored_note().into_iter().chain(not_enforced).collect();
         Ok(Self {
             ceilings,
             asked,
             role,
-            notes: Vec::from_iter(project.ignored_note()),
+            notes,
             decisions: Vec::from_iter(ignored),
             project,
         })

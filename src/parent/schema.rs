@@ -12,7 +12,7 @@ use crate::ops::spawn::Wanted;
 use crate::settings::file;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::project::Project;
-use crate::settings::role::Roles;
+use crate::settings::roles::Roles;
 
 pub const NAME: &str = "multi_harness";
 const MAX_ROLE_LIST: usize = 300;
@@ -106,7 +106,7 @@ fn mistake(field: &str, message: &str) -> Error {
 pub fn definition(caller: &Caller) -> Value {
     let project = caller.cwd().and_then(|cwd| Project::load(&caller.home, &cwd)).unwrap_or_default();
     // A broken role file is reported by the call that needs it.
-    let roles = Roles::load(&project, &caller.env).map(|roles| roles.0).unwrap_or_default();
+    let roles = Roles::load(&project, &caller.env).map(|roles| roles.usable).unwrap_or_default();
     let roles: Vec<_> = roles.iter().filter(|role| !role.front.parent).map(|role| role.name.as_str()).collect();
     let description = format!(
         "Hand work to named workers that run other coding agents. After spawn or send, end your turn: each result is \

@@ -1,10 +1,12 @@
 //! The user's settings, a trusted project's, and roles.
 
+mod agent_file;
 pub mod effort;
 pub mod file;
 pub mod options;
 pub mod project;
 pub mod role;
+pub mod roles;
 mod terms;
 pub mod trust;
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::file;
 use super::options::{HasOptions, Place, WithOptions, WorkerOptions};
-use super::role::Roles;
+use super::roles::Roles;
 use super::trust::{self, Policy, Trust};
 use crate::adapters::Harness;
 use crate::error::{Context, Kind, Result};
@@ -75,12 +75,13 @@ impl Project {
         }
     }
 
-    /// Trusts the repository's files as they are now, provided that they can be used.
-    pub fn trust(home: &Home, root: &Path, env: &Env) -> Result<()> {
+    /// Trusts the repository's files as they are now, provided that its settings can be used. Returns the roles that gives.
+    pub fn trust(home: &Home, root: &Path, env: &Env) -> Result<Roles> {
         let dir = root.join(PROJECT_DIR);
         let policy = read_policy(&dir)?;
-        Roles::load(&Self::parse(&dir, &policy)?, env)?;
-        trust::grant(home, root, policy)
+        let roles = Roles::load(&Self::parse(&dir, &policy)?, env)?;
+        trust::grant(home, root, policy)?;
+        Ok(roles)
     }
 
     fn parse(dir: &Path, policy: &Policy) -> Result<Self> {
@@ -120,8 +121,9 @@ fn read_policy(dir: &Path) -> Result<Policy> {
     let config = file::read(vetted(&vetted(dir)?.join(CONFIG))?)?;
     let mut policy = Policy::from_iter(config.map(|text| (CONFIG.into(), text)));
     for folder in [ROLES, GUIDANCE] {
-        let pages = markdown_in(vetted(&dir.join(folder))?, |path| vetted(path).map(drop))?;
-        policy.extend(pages.into_iter().map(|(path, text)| (Path::new(folder).join(files::file_name(&path)), text)));
+        for path in markdown_in(vetted(&dir.join(folder))?)? {
+            policy.insert(Path::new(folder).join(files::file_name(&path)), file::read_required(vetted(&path)?)?);
+        }
     }
     Ok(policy)
 }
@@ -135,10 +137,9 @@ fn differences(trusted: &Policy, present: &Policy) -> Vec<String> {
         .collect()
 }
 
-pub fn markdown_in(dir: &Path, vet: impl Fn(&Path) -> Result<()>) -> Result<Vec<(PathBuf, String)>> {
-    let pages =
-        files::list(dir)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    pages.map(|path| vet(&path).and_then(|()| file::read_required(&path)).map(|text| (path, text))).collect()
+pub fn markdown_in(dir: &Path) -> Result<Vec<PathBuf>> {
+    let is_markdown = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "md");
+    Ok(files::list(dir)?.into_iter().filter(is_markdown).collect())
 }
 
 fn vetted(path: &Path) -> Result<&Path> {

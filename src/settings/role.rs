@@ -4,23 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::agent_file::AgentFile;
+use super::file;
 use super::options::{HasOptions, OptionSet, Place, Terms, WithOptions, WorkerOptions};
-use super::project::{Project, markdown_in};
-use super::{file, user_dir};
 use crate::adapters::Harness;
-use crate::error::{Kind, Result, nearest};
+use crate::error::{Error, Kind, Result};
 use crate::model::ids::Name;
-use crate::platform::env::Env;
-
-const BUILT_IN: [(&str, &str); 7] = [
-    ("scout.md", include_str!("roles/scout.md")),
-    ("developer.md", include_str!("roles/developer.md")),
-    ("tester.md", include_str!("roles/tester.md")),
-    ("reviewer.md", include_str!("roles/reviewer.md")),
-    ("oracle.md", include_str!("roles/oracle.md")),
-    ("contrarian.md", include_str!("roles/contrarian.md")),
-    ("architect.md", include_str!("roles/architect.md")),
-];
 
 /// What a role's front matter holds beside options.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -34,6 +23,10 @@ pub struct FrontMatter {
     /// For `lead`, not for a worker.
     pub parent: bool,
     pub contract: Terms,
+}
+
+impl FrontMatter {
+    pub const KEYS: [&str; 5] = ["description", "harnesses", "other_vendor", "parent", "contract"];
 }
 
 impl HasOptions for FrontMatter {
@@ -50,6 +43,9 @@ pub struct Role {
     pub front: FrontMatter,
     #[serde(flatten, serialize_with = "role_keys_only")]
     pub options: WorkerOptions,
+    /// What an agent file of another CLI asks for, and no worker is held to.
+    #[serde(default)]
+    pub not_enforced: Vec<String>,
     pub instructions: String,
 }
 
@@ -60,15 +56,22 @@ fn role_keys_only<S: Serializer>(options: &WorkerOptions, serializer: S) -> Resu
     serializer.collect_map(offered)
 }
 
+/// Agent files are also named like `dotnet-4.8.md`.
+pub(super) fn spelling(name: &str) -> String {
+    name.replace(['.', ' '], "-")
+}
+
+pub(super) fn name_in(path: &Path) -> String {
+    spelling(&path.file_stem().unwrap_or_default().to_string_lossy())
+}
+
 fn name_of(path: &Path) -> Result<Name> {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    stem.parse().map_err(|error: crate::error::Error| {
-        Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint)
-    })
+    let misnamed = |error: Error| Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint);
+    name_in(path).parse().map_err(misnamed)
 }
 
 impl Role {
-    fn parse(path: &Path, text: &str) -> Result<Self> {
+    pub(super) fn parse(path: &Path, text: &str) -> Result<Self> {
         let lines: Vec<&str> = text.lines().collect();
         let mut fences =
             lines.iter().enumerate().filter(|(_, line)| line.trim_end() == "---").map(|(number, _)| number);
@@ -81,9 +84,10 @@ impl Role {
                 "it has no front matter; start it with `---`, `description: ...` and `---`",
             ));
         };
-        let yaml = lines[start + 1..end].join("\n");
-        let WithOptions { own: front, options } =
-            serde_saphyr::from_str::<WithOptions<FrontMatter>>(&yaml).map_err(|error| {
+        let (agent_file, yaml) = AgentFile::take_from(&lines[start + 1..end]);
+        let read = if yaml.trim().is_empty() { Ok(WithOptions::default()) } else { serde_saphyr::from_str::<WithOptions<FrontMatter>>(&yaml) };
+        let WithOptions { own: mut front, mut options } =
+            read.map_err(|error| {
                 let line = error.location().map_or(0, |location| location.line() as usize);
                 let message = error.without_snippet().to_string();
                 file::mistake(
@@ -92,6 +96,7 @@ impl Role {
                     message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
                 )
             })?;
+        let not_enforced = agent_file.apply(&mut front, &mut options);
         if front.description.trim().is_empty() {
             return Err(file::mistake(
                 path,
@@ -100,56 +105,6 @@ impl Role {
             ));
         }
         let instructions = lines[end + 1..].join("\n").trim().to_owned();
-        Ok(Self { name: name_of(path)?, path: path.is_absolute().then(|| path.into()), front, options, instructions })
-    }
-}
-
-/// Every role that can be used, each name once.
-#[derive(Serialize, Deserialize)]
-pub struct Roles(pub Vec<Role>);
-
-impl Roles {
-    /// The user's replace built-in ones. A project's can only add.
-    pub fn load(project: &Project, env: &Env) -> Result<Self> {
-        let mut roles: Vec<Role> =
-            BUILT_IN.iter().map(|(name, text)| Role::parse(name.as_ref(), text)).collect::<Result<_>>()?;
-        for (path, text) in markdown_in(&user_dir(env).join("roles"), |_| Ok(()))? {
-            let role = Role::parse(&path, &text)?;
-            roles.retain(|other| other.name != role.name);
-            roles.push(role);
-        }
-        for (path, text) in &project.roles {
-            let role = Role::parse(path, text)?;
-            if roles.iter().any(|other| other.name == role.name) {
-                let hint = format!("rename it, or add to that role with guidance/{}.md", role.name);
-                return Err(
-                    Kind::Refused.error(format!("{} would replace the role {}", path.display(), role.name), hint)
-                );
-            }
-            roles.push(role);
-        }
-        let mut roles = Self(roles);
-        for (path, text) in &project.guidance {
-            let index = roles
-                .position(name_of(path)?.as_str())
-                .map_err(|error| Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint))?;
-            roles.0[index].instructions.extend(["\n\n", text.trim()]);
-        }
-        Ok(roles)
-    }
-
-    pub fn get(&self, name: &str) -> Result<&Role> {
-        Ok(&self.0[self.position(name)?])
-    }
-
-    fn position(&self, name: &str) -> Result<usize> {
-        let names = || self.0.iter().map(|role| role.name.as_str());
-        names().position(|own| own.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let hint = match nearest(name, names()) {
-                Some(near) => format!("did you mean {near}?"),
-                None => format!("use one of {}", names().collect::<Vec<_>>().join(", ")),
-            };
-            Kind::NotFound.error(format!("there is no role {name}"), hint)
-        })
+        Ok(Self { name: name_of(path)?, path: path.is_absolute().then(|| path.into()), front, options, not_enforced, instructions })
     }
 }

@@ -61,8 +61,13 @@ fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
         ("project/.multi-harness/guidance/reviwer.md", "More."),
     ];
     let run = |path: &str| {
-        let first_to_read = if path == user { &["run", "--role", "developer", "say hi"][..] } else { &["trust"] };
-        world.redact(&world.mh(first_to_read).fails(1))
+        if path == user {
+            return world.redact(&world.mh(&["run", "--role", "developer", "say hi"]).fails(1));
+        }
+        let trusted = world.mh(&["trust"]);
+        let name = path.rsplit('/').next().unwrap().trim_end_matches(".md");
+        let refused = if trusted.code == Some(0) { world.mh(&["run", "--role", name, "say hi"]) } else { trusted };
+        world.redact(&refused.fails(1))
     };
     let mut said = files
         .map(|(path, text)| {
@@ -146,4 +151,44 @@ fn no_way_of_starting_a_worker_gets_past_a_ceiling() {
     assert_has!(resume(), "the model dear is not allowed");
     world.settings("[ceilings]\ndepth = 0");
     assert_has!(resume(), "nested only 0 deep");
+}
+
+#[test]
+fn agent_files_work_as_they_are_and_a_broken_role_is_its_own_error() {
+    let world = World::with_stand_in();
+    let write = |name: &str, text: &str| world.write(format!(".config/multi-harness/roles/{name}.md"), text);
+    write(
+        "api-2.0-auditor",
+        "\u{feff}---\r\nname: api-2.0-auditor\r\ndescription: Audits. Examples: <example>user: 'Look'</example>\r\n\
+         tools: Read, Grep, WebFetch\r\nmodel: opus\r\ncolor: red\r\n---\r\nAudit it.\r\n",
+    );
+    write("scout", "---\ndescription: Mine\nacess: full\n---");
+    write("README", "My roles.");
+
+    let args = ["-H", "pi", "--role", "api-2.0-auditor"];
+    let auditor = spec(&world, &args);
+    assert_eq!([&auditor["access"], &auditor["instructions"]], ["read-only", "Audit it."]);
+    assert_eq!(auditor["model"], Value::Null);
+    assert_has!(world.mh(&[&["run", "say hi"], &args[..]].concat()).exits(0).stderr, "though read-only, WebFetch");
+
+    assert_has!(world.mh(&["run", "--role", "scout", "say hi"]).fails(1), "scout.md:3: unknown field `acess`");
+    let listed = world.mh(&["roles"]).exits(0);
+    assert_has!(listed.stdout, "api-2-0-auditor");
+    assert_has!(listed.stderr, "README.md:1: it has no front matter");
+    let doctor = world.mh(&["doctor"]).stdout;
+    assert_has!(doctor, "scout.md:3");
+    assert_has!(doctor, "agent files of api-2-0-auditor");
+}
+
+#[test]
+fn a_project_keeps_its_role_of_a_name_that_is_now_built_in_with_its_fallbacks_and_budget() {
+    let world = World::with_stand_in();
+    let role = "---\ndescription: Ours\nfallback_models: [second, third]\nmax_tool_calls: 7\n---\nOurs.";
+    world.write("project/.multi-harness/roles/product.md", role);
+    world.write("project/.multi-harness/roles/wrong.md", "No front matter.");
+    assert_has!(world.mh(&["trust"]).exits(0).stderr, "wrong.md:1");
+    let spec = spec(&world, &["--role", "product"]);
+    assert_eq!(spec["instructions"], "Ours.");
+    assert_eq!(spec["fallback_models"], json!(["second", "third"]));
+    assert_eq!(spec["limits"]["max_tool_calls"], 7);
 }
