@@ -28,14 +28,19 @@ impl ShowRoles {
                 for broken in &roles.broken {
                     cx.out.say(&format!("note: {}", broken.error));
                 }
-                cx.out.show(&json!({"roles": roles.usable, "broken": roles.broken}), &table(roles.usable.iter().map(row)))
+                cx.out
+                    .show(&json!({"roles": roles.usable, "broken": roles.broken}), &table(roles.usable.iter().map(row)))
             }
         }
     }
 }
 
 fn row(role: &Role) -> [String; 3] {
-    [role.name.to_string(), if role.front.parent { "parent" } else { "worker" }.into(), text::line(&role.front.description, 100)]
+    [
+        role.name.to_string(),
+        if role.front.parent { "parent" } else { "worker" }.into(),
+        text::line(&role.front.description, 100),
+    ]
 }
 
 fn detail(role: &Role) -> String {

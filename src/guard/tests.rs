@@ -157,12 +157,15 @@ fn a_write_among_many_live_workers_is_judged_in_time() {
 
 #[test]
 fn a_process_may_be_ended_by_number_only_if_it_is_under_the_supervisor() {
-    let own = std::process::id();
-    let parent = crate::platform::process::parent_pid();
+    let supervisor = std::process::id();
+    let mut child = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let own = child.id();
     let mut guard = guard();
-    guard.surroundings.supervisor_pid = Some(parent);
-    assert_rule(&guard, None, &[&format!("kill -9 {own}"), "kill $$", &format!("kill -0 {parent}")]);
-    assert_rule(&guard, Some("others-process"), &[&format!("kill {parent}"), &format!("kill -s TERM -- -{parent}")]);
+    guard.surroundings.supervisor_pid = Some(supervisor);
+    assert_rule(&guard, None, &[&format!("kill -9 {own}"), "kill $$", &format!("kill -0 {supervisor}")]);
+    let others = [format!("kill {supervisor}"), format!("kill -s TERM -- -{supervisor}")];
+    assert_rule(&guard, Some("others-process"), &[&others[0], &others[1]]);
+    child.wait().unwrap();
 }
 
 #[test]

@@ -159,7 +159,8 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     ));
     findings.extend(roles.iter().flat_map(|roles| &roles.broken).map(|role| problem("roles", role.error.clone())));
     let usable = || roles.iter().flat_map(|roles| &roles.usable);
-    let partly: Vec<_> = usable().filter(|role| !role.not_enforced.is_empty()).map(|role| role.name.to_string()).collect();
+    let partly: Vec<_> =
+        usable().filter(|role| !role.not_enforced.is_empty()).map(|role| role.name.to_string()).collect();
     if !partly.is_empty() {
         let message = format!("not all is enforced in the agent files of {}", text::some(&partly));
         findings.push(note("no effect", message, "`multi-harness roles NAME` says what is not"));

@@ -115,7 +115,7 @@ fn survey(caller: &Caller) -> Result<(PurgePlan, Vec<Worker>)> {
 }
 
 fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
-    let name = worker.spec.name_for_commands();
+    let name = worker.spec.name.for_commands(&worker.spec.session);
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Ok(Some(format!("{name} is {}", state.status())));
     }

@@ -123,17 +123,10 @@ impl<'a> Resolver<'a> {
             verdict: project.why_ignored(),
         });
         let not_enforced = role.iter().filter(|role| !role.not_enforced.is_empty());
-        let not_enforced =
-            not_enforced.map(|role| format!("not enforced in the role {}: {}", role.name, role.not_enforced.join("; ")));
+        let not_enforced = not_enforced
+            .map(|role| format!("not enforced in the role {}: {}", role.name, role.not_enforced.join("; ")));
         let notes = project.ignored_note().into_iter().chain(not_enforced).collect();
-        Ok(Self {
-            ceilings,
-            asked,
-            role,
-            notes,
-            decisions: Vec::from_iter(ignored),
-            project,
-        })
+        Ok(Self { ceilings, asked, role, notes, decisions: Vec::from_iter(ignored), project })
     }
 
     fn give_worktree(&self, spec: &mut Spec, terms: &Terms) -> Result<()> {

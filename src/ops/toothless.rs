@@ -69,7 +69,7 @@ pub fn in_role(role: &Role) -> Vec<Toothless> {
 pub fn in_worker(worker: &Worker) -> Vec<Toothless> {
     let contract =
         worker.state().ok().filter(|state| state.status() <= Status::Parked).and_then(|state| state.contract);
-    let owner = format!("the worker {}", worker.spec.name_for_commands());
+    let owner = format!("the worker {}", worker.spec.name.for_commands(&worker.spec.session));
     contract.map(|contract| in_terms(&contract.into(), &owner)).unwrap_or_default()
 }
 

@@ -85,17 +85,20 @@ impl Role {
             ));
         };
         let (agent_file, yaml) = AgentFile::take_from(&lines[start + 1..end]);
-        let read = if yaml.trim().is_empty() { Ok(WithOptions::default()) } else { serde_saphyr::from_str::<WithOptions<FrontMatter>>(&yaml) };
-        let WithOptions { own: mut front, mut options } =
-            read.map_err(|error| {
-                let line = error.location().map_or(0, |location| location.line() as usize);
-                let message = error.without_snippet().to_string();
-                file::mistake(
-                    path,
-                    start + 1 + line,
-                    message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
-                )
-            })?;
+        let read = if yaml.trim().is_empty() {
+            Ok(WithOptions::default())
+        } else {
+            serde_saphyr::from_str::<WithOptions<FrontMatter>>(&yaml)
+        };
+        let WithOptions { own: mut front, mut options } = read.map_err(|error| {
+            let line = error.location().map_or(0, |location| location.line() as usize);
+            let message = error.without_snippet().to_string();
+            file::mistake(
+                path,
+                start + 1 + line,
+                message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
+            )
+        })?;
         let not_enforced = agent_file.apply(&mut front, &mut options);
         if front.description.trim().is_empty() {
             return Err(file::mistake(
@@ -105,6 +108,13 @@ impl Role {
             ));
         }
         let instructions = lines[end + 1..].join("\n").trim().to_owned();
-        Ok(Self { name: name_of(path)?, path: path.is_absolute().then(|| path.into()), front, options, not_enforced, instructions })
+        Ok(Self {
+            name: name_of(path)?,
+            path: path.is_absolute().then(|| path.into()),
+            front,
+            options,
+            not_enforced,
+            instructions,
+        })
     }
 }

@@ -63,7 +63,7 @@ impl Supervisor {
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
             io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, spec.has_pane(), queue)?,
-            edits: Arc::new(Edits::new(&worker.home, spec.name_for_commands())),
+            edits: Arc::new(Edits::new(&worker.home, spec.name.for_commands(&spec.session))),
             worker,
             state,
             lifecycle: Lifecycle::default(),

@@ -53,7 +53,7 @@ fn forbidden_commands_add_up_and_are_fixed_at_spawn() {
     world.write("project/terms.toml", "forbid_commands = ['npm publish']");
     let spec = spawned(&world, &["--contract", "terms.toml", "--forbid-command", "git push"]);
     assert_eq!(spec["forbid_commands"], json!(["npm publish", "git push"]));
-    assert_has!(world.mh(&["run", "-H", "pi", "--forbid-command", "git *", "say hi"]).fails(1), "wildcards");
+    assert_has!(world.mh(&["run", "-H", "pi", "--forbid-command", "git *", "say hi"]).fails(2), "wildcards");
     let amend = ["amend", spec["name"].as_str().unwrap(), "--forbid-command", "make", "--reason", "more"];
     assert_has!(world.mh(&amend).fails(1), "fixed at spawn");
 }

@@ -156,7 +156,7 @@ fn no_way_of_starting_a_worker_gets_past_a_ceiling() {
 #[test]
 fn agent_files_work_as_they_are_and_a_broken_role_is_its_own_error() {
     let world = World::with_stand_in();
-    let write = |name: &str, text: &str| world.write(format!(".config/multi-harness/roles/{name}.md"), text);
+    let write = |name: &str, text: &str| world.write(&format!(".config/multi-harness/roles/{name}.md"), text);
     write(
         "api-2.0-auditor",
         "\u{feff}---\r\nname: api-2.0-auditor\r\ndescription: Audits. Examples: <example>user: 'Look'</example>\r\n\

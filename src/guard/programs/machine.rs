@@ -38,6 +38,7 @@ fn stops_machine(name: &str, args: Args<'_>) -> bool {
     match name {
         "systemctl" | "loginctl" | "launchctl" => POWER.contains(&first) || matches!(first, "rescue" | "emergency"),
         "init" | "telinit" => matches!(first, "0" | "1" | "6"),
+        "kill" if args.has(&["-0"]) => false,
         "kill" => args.0.len() > 1 && args.0.last().is_some_and(|target| matches!(&*target.text, "-1" | "1")),
         "killall5" => true,
         _ => POWER.contains(&name),

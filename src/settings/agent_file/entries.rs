@@ -15,7 +15,8 @@ impl<'a> Entry<'a> {
         let mut is_in_example = false;
         for line in lines {
             // A description's examples hold lines such as `user: ...`, which are seldom indented.
-            let is_dialogue = |key: &&str| is_in_example && ["user", "assistant", "context"].contains(&&*key.to_lowercase());
+            let is_dialogue =
+                |key: &&str| is_in_example && ["user", "assistant", "context"].contains(&&*key.to_lowercase());
             if let Some(key) = key_of(line).filter(|key| !is_dialogue(key)) {
                 entries.push(std::mem::replace(&mut entry, Self { key, lines: Vec::new() }));
             }

@@ -24,7 +24,10 @@ pub struct Tools {
 impl Tools {
     pub fn of(keys: &Map<String, Value>) -> Self {
         let mut tools = Self {
-            only: keys.get("tools").and_then(names).filter(|names| !names.iter().any(|name| is_one_of(name, &EVERY_TOOL))),
+            only: keys
+                .get("tools")
+                .and_then(names)
+                .filter(|names| !names.iter().any(|name| is_one_of(name, &EVERY_TOOL))),
             withheld: keys.get("disallowedTools").and_then(names).unwrap_or_default(),
             mode: keys.get("permissionMode").and_then(Value::as_str).map(String::from),
             conditional: Vec::new(),
