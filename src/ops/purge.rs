@@ -15,9 +15,11 @@ use crate::store::{Worker, files};
 use crate::text;
 
 /// What we keep in the state directory. The user chooses that directory, so anything else in it is theirs.
-const OURS: [&str; 12] = [
+const OURS: [&str; 15] = [
     "sessions",
     "worktrees",
+    "plans",
+    "roles",
     "trusted",
     "edits",
     "requests",
@@ -28,6 +30,7 @@ const OURS: [&str; 12] = [
     "decisions.jsonl",
     "decisions.old.jsonl",
     "admission.lock",
+    "zellij.lock",
 ];
 
 /// Says what a purge would delete, or why it is refused.
@@ -112,7 +115,7 @@ fn survey(caller: &Caller) -> Result<(PurgePlan, Vec<Worker>)> {
 }
 
 fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
-    let name = worker.spec.name_for_commands();
+    let name = worker.spec.name.for_commands(&worker.spec.session);
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Ok(Some(format!("{name} is {}", state.status())));
     }
