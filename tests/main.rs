@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod acp;
 mod answers;
 mod background;
 mod commands;

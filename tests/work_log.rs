@@ -26,7 +26,7 @@ fn run(harness: &str, command: &str) -> String {
 }
 
 /// Sorted, since words and calls reach the supervisor by different ways.
-fn work(world: &World, task: u32) -> Vec<String> {
+pub fn work(world: &World, task: u32) -> Vec<String> {
     let printed = world.mh(&["logs", "w", "--json"]).ok();
     let entries = printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let mut work: Vec<_> = entries

@@ -1,5 +1,6 @@
 //! The tests that need no CLI. Their harness is a stand-in that starts in milliseconds.
 
+mod acp;
 mod bad_input;
 mod commands;
 mod contracts;

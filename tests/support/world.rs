@@ -31,6 +31,19 @@ impl World {
         world
     }
 
+    /// The same, with the agents that are built in.
+    pub fn with_agents() -> Self {
+        let mut world = Self::new();
+        for agent in ["gemini", "qwen"] {
+            symlink(world.home.join("packages/.bin").join(agent), world.home.join("bin").join(agent)).unwrap();
+        }
+        world.run(&Self::support("agents-home.sh"), &[&world.model.port]).ok();
+        world.set("GOOGLE_GEMINI_BASE_URL", &format!("http://127.0.0.1:{}", world.model.port));
+        world.set("GEMINI_API_KEY", "dummy");
+        world.set("SCRIPTED_KEY", "dummy");
+        world
+    }
+
     fn without_clis() -> Self {
         // Not in /tmp, all of which Codex's sandbox may write to.
         let dir = tempfile::Builder::new().prefix("mh").tempdir_in("/var/tmp").unwrap();
