@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use only those before it.
 const LAYERS: &str =
-    "error platform text model store git contract guard adapters settings backend supervisor ops parent cli";
+    "error platform text model store git contract guard adapters settings backend supervisor ops record parent cli";
 
 /// What only one layer may name.
 const RESERVED: [(&str, &[&str]); 2] = [

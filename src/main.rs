@@ -14,6 +14,7 @@ mod model;
 mod ops;
 mod parent;
 mod platform;
+mod record;
 mod settings;
 mod store;
 mod supervisor;

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 /// Spells out every control character that a terminal could act on. Line ends and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| c.is_control() && c != '\n' && c != '\t';
@@ -46,6 +48,10 @@ pub fn some(names: &[String]) -> String {
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 /// `0.4s`, `12s`, `3m05s` or `2h10m`.

@@ -2,12 +2,14 @@
 
 mod amend;
 mod attach;
+mod attest;
 mod close;
 mod completions;
 mod diff;
 mod doctor;
 mod events;
 mod flags;
+mod handoff;
 mod history;
 mod install;
 mod internal;
@@ -21,6 +23,7 @@ mod progress;
 mod prune;
 #[cfg(test)]
 mod reference;
+mod report;
 mod result;
 mod results;
 mod rm;
@@ -99,6 +102,9 @@ enum Command {
     Roles(roles::ShowRoles),
     Trust(trust::Trust),
     Why(why::Why),
+    Report(report::Report),
+    Attest(attest::Attest),
+    Handoff(handoff::Handoff),
     Top(top::Top),
     Doctor(doctor::Doctor),
     Completions(completions::Completions),
@@ -177,6 +183,9 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Roles(command) => command.run(cx).await,
         Command::Trust(command) => command.run(cx).await,
         Command::Why(command) => command.run(cx).await,
+        Command::Report(command) => command.run(cx).await,
+        Command::Attest(command) => command.run(cx).await,
+        Command::Handoff(command) => command.run(cx).await,
         Command::Top(command) => command.run(cx).await,
         Command::Doctor(command) => command.run(cx).await,
         Command::Completions(command) => command.run(cx),

@@ -13,6 +13,10 @@ use crate::model::contract::{Contract, Verification, Violation};
 use crate::model::state::State;
 use crate::store::{Worker, files};
 
+/// The record keeps this much of a task's diff.
+const MAX_DIFF_LINES: u64 = 20_000;
+const MAX_DIFF_BYTES: usize = 1 << 20;
+
 /// One examination of a worker's directory.
 pub struct Verifier<'a> {
     pub worker: &'a Worker,
@@ -52,7 +56,9 @@ impl Verifier<'_> {
         found.contract_version = contract.version;
         found.dirty_before = baseline.dirty().iter().map(shown).collect();
 
-        let changes = baseline.changes(current_base(self.worker, &state, programs)?.as_deref())?;
+        let base = current_base(self.worker, &state, programs)?;
+        let (changes, diff) = baseline.changes_with_diff(base.as_deref(), MAX_DIFF_LINES)?;
+        self.task.map_or(Ok(()), |task| self.keep_diff(task, &diff))?;
         found.snapshot = changes.snapshot;
         for file in changes.files {
             let path = shown(&file.path);
@@ -69,6 +75,13 @@ impl Verifier<'_> {
         }
         let commit = found.snapshot.as_ref().map_or(baseline.commit(), |snapshot| &snapshot.base);
         self.task.map_or(Ok(()), |task| self.write_outcome(task, contract, commit, found))
+    }
+
+    /// An earlier round may have left one, so an empty diff is written too.
+    fn keep_diff(&self, task: u32, diff: &[u8]) -> Result<()> {
+        let (kept, rest) = diff.split_at(diff.len().min(MAX_DIFF_BYTES));
+        let note = if rest.is_empty() { String::new() } else { format!("\n[{} more bytes]\n", rest.len()) };
+        files::write(&self.worker.diff_path(task), [kept, note.as_bytes()].concat())
     }
 
     fn write_outcome(&self, task: u32, contract: &Contract, commit: &str, found: &Verification) -> Result<()> {

@@ -47,17 +47,16 @@ impl Baseline {
     /// With a `base`, the checkout is a worktree. What it has from that commit is no change, and what was put there
     /// before the baseline is no part of the work until the worker changes it.
     pub fn changes(&self, base: Option<&str>) -> Result<Changes> {
-        let mut changes = Changes::default();
-        for (number, present) in self.present(base)?.into_iter().enumerate() {
-            changes.files.extend(present.changed_files()?);
-            if number == 0 {
-                let Present { tree, head, branch, .. } = present;
-                changes.snapshot =
-                    base.map(|base| Snapshot { base: base.into(), head: head.unwrap_or(base.into()), tree });
-                changes.branch = branch;
-            }
-        }
-        Ok(changes)
+        changes_in(&self.present(base)?, base)
+    }
+
+    /// The same, with the diff of that very content. Past `max_lines`, that has only the files and their counts.
+    pub fn changes_with_diff(&self, base: Option<&str>, max_lines: u64) -> Result<(Changes, Vec<u8>)> {
+        let all = self.present(base)?;
+        let changes = changes_in(&all, base)?;
+        let lines: u64 = changes.files.iter().map(|file| file.added + file.removed).sum();
+        let diff = if changes.files.is_empty() { Vec::new() } else { diff_of(&all, lines > max_lines)? };
+        Ok((changes, diff))
     }
 
     /// A worktree's content now.
@@ -69,30 +68,7 @@ impl Baseline {
 
     /// The changes, as `git diff` prints it.
     pub fn diff(&self, base: Option<&str>, stat: bool) -> Result<Vec<u8>> {
-        let all = self.present(base)?;
-        let format = if stat { "--stat" } else { "--patch" };
-        let mut diff = Vec::new();
-        for Present { git, reference, tree, unread, .. } in &all {
-            let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
-            let prefix = |side: &str| {
-                within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()))
-            };
-            let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
-            diff.extend(git.bytes([
-                "diff-tree",
-                "-r",
-                "--find-renames",
-                format,
-                &sides[0],
-                &sides[1],
-                reference,
-                tree,
-            ])?);
-            for path in unread {
-                diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
-            }
-        }
-        Ok(diff)
+        diff_of(&self.present(base)?, stat)
     }
 
     /// Copies a snapshot's content from our object store into the repository's.
@@ -179,6 +155,39 @@ impl Baseline {
         let is_there = |path: &PathBuf| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
         added.into_iter().filter(is_new).filter(is_there).map(Edit::untracked).collect()
     }
+}
+
+fn changes_in(all: &[Present<'_>], base: Option<&str>) -> Result<Changes> {
+    let mut changes = Changes::default();
+    for present in all {
+        changes.files.extend(present.changed_files()?);
+    }
+    if let Some(Present { tree, head, branch, .. }) = all.first() {
+        let snapshot = |base: &str| Snapshot {
+            base: base.into(),
+            head: head.as_deref().unwrap_or(base).into(),
+            tree: tree.clone(),
+        };
+        changes.snapshot = base.map(snapshot);
+        changes.branch = branch.clone();
+    }
+    Ok(changes)
+}
+
+fn diff_of(all: &[Present<'_>], stat: bool) -> Result<Vec<u8>> {
+    let format = if stat { "--stat" } else { "--patch" };
+    let mut diff = Vec::new();
+    for Present { git, reference, tree, unread, .. } in all {
+        let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
+        let prefix =
+            |side: &str| within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()));
+        let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
+        diff.extend(git.bytes(["diff-tree", "-r", "--find-renames", format, &sides[0], &sides[1], reference, tree])?);
+        for path in unread {
+            diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
+        }
+    }
+    Ok(diff)
 }
 
 /// What has changed between two commits at the paths that are not checked out.

@@ -98,7 +98,7 @@ impl<'a> Context<'a> {
         self.watchers.into_inner()
     }
 
-    fn tell(&self, update: Update) -> Result<()> {
+    pub fn tell(&self, update: Update) -> Result<()> {
         (self.listener)(update)
     }
 

@@ -37,6 +37,8 @@ impl Request for Trust {
         } else {
             trust::revoke(&cx.caller.home, &root)?;
         }
+        let verdict = format!("{} by {}", if self.trusted { "given" } else { "taken back" }, cx.caller.describe());
+        cx.caller.note(None, "trust", &root.to_string_lossy(), &verdict);
         Ok(root)
     }
 }

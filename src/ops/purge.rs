@@ -15,7 +15,7 @@ use crate::store::{Worker, files};
 use crate::text;
 
 /// What we keep in the state directory. The user chooses that directory, so anything else in it is theirs.
-const OURS: [&str; 15] = [
+const OURS: &[&str] = &[
     "sessions",
     "worktrees",
     "plans",
@@ -27,6 +27,8 @@ const OURS: [&str; 15] = [
     "run",
     "current",
     "assets",
+    "attested",
+    "decisions",
     "decisions.jsonl",
     "decisions.old.jsonl",
     "admission.lock",

@@ -11,7 +11,7 @@ use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, worktree};
 use crate::model::ids::Target;
 use crate::model::state::{DownReason, Process};
-use crate::store::{Transaction, Worker, files};
+use crate::store::{Transaction, Worker, decisions, files};
 
 /// Deletes one worker, with its worktree and branch.
 #[derive(Serialize, Deserialize)]
@@ -83,6 +83,7 @@ impl Request for Prune {
             remove_litter(&session);
         }
         envelope::prune_receipts(home)?;
+        decisions::prune(home)?;
         Assets::prune(home)?;
         Ok(pruned)
     }

@@ -57,7 +57,6 @@ impl Request for Why {
     type Reply = Vec<Decision>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<Decision>> {
-        let is_visible = |decision: &Decision| cx.caller.is_person || decision.session == cx.caller.session;
-        Ok(decisions::newest_first(&cx.caller.home)?.into_iter().filter(is_visible).take(self.count).collect())
+        decisions::newest_first(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session), self.count)
     }
 }

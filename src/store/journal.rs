@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -76,6 +76,21 @@ impl Journal {
     /// Passes on each record from `offset`, and returns the offset to go on from.
     pub fn read_from(&self, offset: u64, mut each: impl FnMut(Record)) -> Result<u64> {
         self.0.read_from(offset, |line| self.parse(line).map(&mut each))
+    }
+
+    /// Passes on each event with its time. It skips the states, and keeps no writer waiting.
+    pub fn read_events(self, mut each: impl FnMut(SystemTime, Event)) -> Result<()> {
+        let path = self.0.path().to_owned();
+        self.0.read_unlocked(|line| {
+            let line = parse(line, &path, |line: &Line<IgnoredAny>| line.format)?;
+            line.events.into_iter().chain(line.newer_events).for_each(|event| each(line.at, event));
+            Ok(())
+        })
+    }
+
+    /// Has the next record vouch for a file of the worker's.
+    pub fn seal(&mut self, path: &str, content: impl AsRef<[u8]>) {
+        self.0.seal(path, content);
     }
 
     /// All or nothing: after an error, the journal is as it was.

@@ -1,14 +1,20 @@
-//! A file of JSON lines that only grows. A line is there whole, or not at all.
+//! A file of JSON objects, one a line, that only grows. A line is there whole or not at all, and ends in the hash that
+//! [`chain`]s it to those before.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::files;
+use super::{chain, files};
 use crate::error::{Context, Result};
 use crate::platform::fs::{read_exact_at, still_at};
+use crate::text;
+
+/// The SHA-256 of some files, by their paths from the journal's directory. A line has them as `sealed`.
+pub type Seals = BTreeMap<String, String>;
 
 /// The open file. It holds the file's lock until dropped.
 pub struct Lines {
@@ -17,6 +23,8 @@ pub struct Lines {
     /// Where the last whole line ends. Anything beyond is torn, and is dropped.
     end: u64,
     torn: bool,
+    /// For the next line.
+    seals: Seals,
 }
 
 impl Lines {
@@ -29,7 +37,7 @@ impl Lines {
         }
         let length = file.metadata().at("read", &path)?.len();
         let end = line_start(&file, length).at("read", &path)?;
-        Ok(Some(Self { file, path, end, torn: end < length }))
+        Ok(Some(Self { file, path, end, torn: end < length, seals: Seals::new() }))
     }
 
     pub fn path(&self) -> &Path {
@@ -59,10 +67,20 @@ impl Lines {
         Ok(self.end)
     }
 
+    /// Passes on each line that is there now, and keeps no writer waiting meanwhile.
+    pub fn read_unlocked(self, each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.file.unlock().at("unlock", &self.path)?;
+        self.read_from(0, each).map(drop)
+    }
+
+    /// Has the next line vouch for a file, whose path starts at this one's directory. A later seal replaces it.
+    pub fn seal(&mut self, path: &str, content: impl AsRef<[u8]>) {
+        self.seals.insert(path.into(), text::sha256(content));
+    }
+
     /// All or nothing: after an error, the file is as it was. `must_survive` has the line outlast a power cut.
     pub fn append(&mut self, line: &impl Serialize, must_survive: bool) -> Result<()> {
-        let mut line = serde_json::to_vec(line).at("write", &self.path)?;
-        line.push(b'\n');
+        let line = self.chained(line)?;
         let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
         if self.torn {
             file.set_len(self.end).at("write", &self.path)?;
@@ -74,7 +92,35 @@ impl Lines {
         self.torn = written.is_err() && file.set_len(self.end).is_err();
         written.at("write", &self.path)?;
         self.end += line.len() as u64;
+        self.seals.clear();
         Ok(())
+    }
+
+    fn chained(&self, object: &impl Serialize) -> Result<Vec<u8>> {
+        let mut line = serde_json::to_vec(object).at("write", &self.path)?;
+        assert!(line.pop() == Some(b'}') && line.len() > 1, "a line is an object that has fields");
+        if !self.seals.is_empty() {
+            line.extend(b",\"sealed\":");
+            serde_json::to_writer(&mut line, &self.seals).at("write", &self.path)?;
+        }
+        chain::close(&mut line, &self.last_hash()?);
+        line.push(b'\n');
+        Ok(line)
+    }
+
+    /// It reads one line, unless the first release wrote the last ones.
+    fn last_hash(&self) -> Result<String> {
+        let mut hash = chain::START.to_owned();
+        let mut unchained = Vec::new();
+        for line in self.newest_first() {
+            let line = line?;
+            if let (_, Some(claimed)) = chain::split(&line) {
+                hash = claimed.into();
+                break;
+            }
+            unchained.push(line);
+        }
+        Ok(unchained.iter().rev().fold(hash, |before, line| chain::next(&before, line)))
     }
 }
 

@@ -3,9 +3,10 @@
 //! ```text
 //! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
 //! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
-//! worktrees/  run/  decisions.jsonl  trusted/  requests/  merging/
+//! worktrees/  run/  decisions/  attested/  trusted/  requests/  merging/
 //! ```
 
+pub mod chain;
 pub mod decisions;
 pub mod edits;
 pub mod files;
@@ -21,4 +22,4 @@ mod worker;
 
 pub use home::Home;
 pub use transaction::Transaction;
-pub use worker::Worker;
+pub use worker::{DIFF, Worker};

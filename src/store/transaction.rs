@@ -1,21 +1,20 @@
 //! One change to a worker: lock, read the last record, decide, write the artifacts, append, sync.
 
-use std::fs::{File, TryLockError};
-use std::io::{BufWriter, Write};
+use std::fs::TryLockError;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
 use super::journal::{self, Journal, Record};
-use super::worker::{ANSWER, OPTIONS, PROMPT};
+use super::worker::{ANSWER, DIFF, OPTIONS, PROMPT, SPEC};
 use super::{Worker, files};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::checkout::Checkout;
 use crate::model::decide::{Change, MAX_OPEN_TASKS, Refusal, decide};
 use crate::model::event::Event;
 use crate::model::ids::Name;
-use crate::model::outcome::{Ending, Text};
+use crate::model::outcome::{Ending, Outcome, Text};
 use crate::model::run_mark::RunMark;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
@@ -36,11 +35,15 @@ pub struct Transaction<'a> {
 
 impl<'a> Transaction<'a> {
     pub(super) fn begin(worker: &'a Worker) -> Result<Self> {
-        let journal = worker.journal()?;
+        let mut journal = worker.journal()?;
         let last = journal.newest_first().next().transpose()?.map(|record| worker.own(record)).transpose()?;
         if last.is_none() && !files::file_name(&worker.dir).starts_with('.') {
             let message = format!("{} is damaged: it is empty", worker.dir.join(journal::FILE).display());
             return Err(Kind::State.error(message, "`rm --force` deletes the worker"));
+        }
+        if last.is_none() {
+            let path = worker.dir.join(SPEC);
+            journal.seal(SPEC, std::fs::read(&path).at("read", &path)?);
         }
         let now = SystemTime::now();
         let (state, changed) = last.map_or((State::default(), now), |record| (record.state, record.at));
@@ -110,7 +113,7 @@ impl<'a> Transaction<'a> {
             // A dispatch that was never committed may have left one.
             files::if_present(std::fs::remove_file(&path)).at("remove", &path)?;
         } else {
-            files::write(&path, serde_json::to_vec(options).at("write", &path)?)?;
+            self.write(self.state.tasks, OPTIONS, &serde_json::to_vec(options).at("write", &path)?)?;
         }
         Ok(self.state.tasks)
     }
@@ -128,12 +131,22 @@ impl<'a> Transaction<'a> {
         Ok(self.state)
     }
 
-    fn keep(&self, task: u32, name: &str, content: &str) -> Result<()> {
+    fn write(&mut self, task: u32, name: &str, content: &[u8]) -> Result<()> {
         let dir = self.worker.task_dir(task);
         files::create_dir(&dir)?;
-        let path = dir.join(name);
-        files::write(&path, content)?;
+        files::write(&dir.join(name), content)?;
+        self.seal(task, name, content);
+        Ok(())
+    }
+
+    fn seal(&mut self, task: u32, name: &str, content: &[u8]) {
+        self.journal.seal(&format!("tasks/{task}/{name}"), content);
+    }
+
+    fn keep(&mut self, task: u32, name: &str, content: &str) -> Result<()> {
+        self.write(task, name, content.as_bytes())?;
         if content.len() > MAX_INLINE {
+            let path = self.worker.task_dir(task).join(name);
             path.ancestors().take_while(|part| part.starts_with(&self.worker.dir)).try_for_each(files::sync)?;
         }
         Ok(())
@@ -152,13 +165,16 @@ impl<'a> Transaction<'a> {
         self.journal.append(Record { worker: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })
     }
 
-    fn write_result(&self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {
+    fn write_result(&mut self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {
         let report = self.worker.report_ended(task, ending.clone(), duration_ms)?;
-        files::create_dir(&report.artifacts)?;
-        let path = report.artifacts.join("result.json");
-        let mut file = BufWriter::new(File::create(&path).at("write", &path)?);
-        serde_json::to_writer_pretty(&mut file, &report).at("write", &path)?;
-        file.flush().at("write", &path)
+        // A task that is stopped may have a verifier that is still writing.
+        if matches!(ending.outcome, Outcome::Completed | Outcome::Rejected)
+            && ending.verification.is_some()
+            && let Ok(diff) = std::fs::read(self.worker.diff_path(task))
+        {
+            self.seal(task, DIFF, &diff);
+        }
+        self.write(task, "result.json", &serde_json::to_vec_pretty(&report).at("write in", &report.artifacts)?)
     }
 }
 

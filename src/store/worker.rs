@@ -20,12 +20,13 @@ use crate::model::spec::Spec;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
 
-const SPEC: &str = "worker.json";
+pub(super) const SPEC: &str = "worker.json";
 const ALIVE: &str = "alive";
 const RESERVED: &str = "reserved";
 pub const PROMPT: &str = "prompt.txt";
 pub const OPTIONS: &str = "options.json";
 pub const ANSWER: &str = "answer.txt";
+pub const DIFF: &str = "changes.patch";
 
 /// `worker.json`.
 #[derive(Serialize, Deserialize)]
@@ -179,8 +180,13 @@ impl Worker {
         self.journal()?.read_from(offset, each)
     }
 
+    /// Passes on each event with its time.
+    pub fn events(&self, each: impl FnMut(SystemTime, Event)) -> Result<()> {
+        self.journal()?.read_events(each)
+    }
+
     pub fn prompt(&self, number: u32) -> Result<String> {
-        let path = self.task_dir(number).join(PROMPT);
+        let path = self.prompt_path(number);
         fs::read_to_string(&path).at("read", &path)
     }
 
@@ -190,8 +196,17 @@ impl Worker {
         bytes.map_or(Ok(TaskOptions::default()), |bytes| serde_json::from_slice(&bytes).at("read", &path))
     }
 
+    pub fn prompt_path(&self, number: u32) -> PathBuf {
+        self.task_dir(number).join(PROMPT)
+    }
+
     pub fn answer_path(&self, number: u32) -> PathBuf {
         self.task_dir(number).join(ANSWER)
+    }
+
+    /// The worker's changes as of that task's last verification, if there were any.
+    pub fn diff_path(&self, number: u32) -> PathBuf {
+        self.task_dir(number).join(DIFF)
     }
 
     pub fn status(&self, state: &State) -> WorkerReport {

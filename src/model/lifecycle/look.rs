@@ -47,7 +47,7 @@ impl Step<'_> {
             }
             // Nobody waits for it any more, and the end of the run ends it.
             Availability::SettingUp if self.journal.open.is_empty() => self.record(Change::Park),
-            Availability::SettingUp => self.set_activity(Some("setting up".into())),
+            Availability::SettingUp => self.set_activity(Some(super::SETTING_UP.into())),
             _ => {}
         }
     }

@@ -27,6 +27,10 @@ use super::outcome::{Attention, Ending, Outcome, Usage};
 use super::spec::Spec;
 use super::state::{OpenTask, State};
 
+/// A task's activities while commands of the contract run, and no model does.
+pub const SETTING_UP: &str = "setting up";
+pub const VERIFYING: &str = "verifying";
+
 /// What a supervisor knows beyond the journal. It is lost with the supervisor, as its open tasks are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lifecycle {

@@ -96,7 +96,7 @@ impl Step<'_> {
         let Some(task) = &mut self.life.task else { return };
         task.stage = Stage::Verifying;
         self.actions.push(Action::Verify { task: task.number, fix_rounds_used: task.fix_rounds_used });
-        self.set_activity(Some("verifying".into()));
+        self.set_activity(Some(super::VERIFYING.into()));
     }
 
     pub(super) fn verified(&mut self, number: u32, found: Verification) {

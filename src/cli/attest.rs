@@ -1,0 +1,54 @@
+use super::Shell;
+use super::output::Exit;
+use super::report::Subject;
+use crate::error::Result;
+use crate::record::attest::{self, Attestation, Digest};
+use crate::text;
+
+const MAX_NAMED: usize = 10;
+
+/// Check that the record is as it was written, and print its digest
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness attest --expect \"$(cat last-night.digest)\"")]
+pub struct Attest {
+    #[command(flatten)]
+    subject: Subject,
+    /// An earlier digest; all that it covered must still be there
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<Digest>,
+}
+
+impl Attest {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let found = cx.call(attest::Attest { scope: self.subject.scope(), expect: self.expect }).await?;
+        if cx.out.json {
+            cx.out.json_line(&found)?;
+        } else if found.intact {
+            cx.out.line(&found.digest.to_string())?;
+            cx.out.say(&assurance(&found));
+        } else {
+            for altered in found.altered.iter().take(MAX_NAMED) {
+                let entry = altered.entry.map(|entry| format!(", entry {entry}")).unwrap_or_default();
+                cx.out.say(&format!("altered: {}{entry}: {}", altered.path.display(), altered.problem));
+            }
+            if found.altered.len() > MAX_NAMED {
+                cx.out.say(&format!("and {} more, which `--json` lists", found.altered.len() - MAX_NAMED));
+            }
+            cx.out.say("hint: do not rely on the record from there on; compare it with git's history or a backup");
+        }
+        Ok(if found.intact { Exit::Done } else { Exit::Failed })
+    }
+}
+
+fn assurance(found: &Attestation) -> String {
+    let mut words =
+        format!("intact: {} in {}", text::count(found.entries, "line"), text::count(found.journals, "journal"));
+    words.extend(found.added.map(|added| format!(", {added} of them added since the expected digest")));
+    if found.unchained > 0 {
+        words += &format!(
+            "\nnote: {} of them have no hash, as an earlier release writes none; only `--expect` finds a change in those",
+            found.unchained
+        );
+    }
+    words
+}

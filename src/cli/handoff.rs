@@ -1,0 +1,24 @@
+use serde_json::json;
+
+use super::Shell;
+use super::output::Exit;
+use crate::error::Result;
+use crate::model::ids::Target;
+use crate::record::handoff;
+use crate::record::scope::Scope;
+
+/// Print a brief from which another worker can take over, built from the record with no model
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness handoff fix | multi-harness spawn fix2 -H claude")]
+pub struct Handoff {
+    /// A worker or a plan run [default: this session]
+    #[arg(value_name = "NAME", add = super::completions::workers())]
+    name: Option<Target>,
+}
+
+impl Handoff {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        let brief = cx.call(handoff::Handoff { scope: self.name.map_or(Scope::Session, Scope::Of) }).await?;
+        cx.out.show(&json!({"brief": brief}), &brief)
+    }
+}

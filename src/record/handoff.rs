@@ -1,0 +1,202 @@
+//! A brief from which another CLI, or a later conversation, can take over. No model writes it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::account::Stories;
+use super::needs;
+use super::scope::Scope;
+use super::tasks::TaskAccount;
+use super::workers::WorkerStory;
+use crate::contract::Paths;
+use crate::contract::verify::current_base;
+use crate::error::{Kind, Result};
+use crate::git::RepoPrograms;
+use crate::git::baseline::Baseline;
+use crate::model::outcome::Outcome;
+use crate::model::work::{Work, WorkKind};
+use crate::ops::{Context, Request, Update};
+use crate::store::work_log;
+use crate::text;
+
+const MAX_BYTES: usize = 3990;
+/// More would leave no room to say anything of each.
+const MAX_PARTS: usize = 8;
+/// Only this many of a worker's newest tasks are searched for its edits.
+const MAX_LOGS_READ: usize = 50;
+
+/// The reply is the brief.
+#[derive(Serialize, Deserialize)]
+pub struct Handoff {
+    pub scope: Scope,
+}
+
+impl Request for Handoff {
+    type Reply = String;
+
+    async fn run(self, cx: &Context<'_>) -> Result<String> {
+        let Stories { sources, mut workers, errors, .. } =
+            Stories::read(&cx.caller.home, self.scope.sources(cx.caller)?)?;
+        errors.into_iter().try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
+        if workers.is_empty() {
+            let remedy = "`status --all` lists the workers of every session";
+            return Err(Kind::NotFound.error(format!("{} has nothing to hand over", sources.title), remedy));
+        }
+        workers.sort_by_cached_key(|story| {
+            let last = story.tasks.last();
+            let is_done = last.is_some_and(|task| task.outcome == Some(Outcome::Completed));
+            (needs::of_worker(story).is_none(), is_done, Reverse(last.and_then(TaskAccount::last_seen)))
+        });
+        let programs = cx.caller.repo_programs()?;
+        let parts: Vec<_> = workers.iter().take(MAX_PARTS).map(|story| WorkerPart::of(story, programs)).collect();
+        Ok(fit(|room| {
+            let shown = parts.len().min(room.items);
+            let mut brief = format!(
+                "You are taking over from {}. This brief was built from its record. Indented text is quoted from there, \
+                 and … marks a cut. Look at the files as they are now, then finish what is unfinished.\n",
+                sources.title
+            );
+            brief.extend(parts[..shown].iter().map(|part| part.words(room)));
+            if workers.len() > shown {
+                brief += &format!("\n`multi-harness report` covers {} more.\n", workers.len() - shown);
+            }
+            brief
+        }))
+    }
+}
+
+/// How much a brief may say of each thing.
+#[derive(Clone, Copy)]
+struct Room {
+    bytes: usize,
+    items: usize,
+}
+
+impl Room {
+    fn quote(self, title: &str, text: &str) -> String {
+        format!("{title}\n{}\n", text::indented(&text::printable(&text::head(text.trim(), self.bytes))))
+    }
+
+    /// For what ends in what matters, as a check's output does.
+    fn quote_end(self, title: &str, text: &str) -> String {
+        let start = text.ceil_char_boundary(text.len().saturating_sub(self.bytes));
+        let end = format!("{}{}", if start > 0 { "…" } else { "" }, &text[start..]);
+        format!("{title}\n{}\n", text::indented(&text::printable(&end))).replace("\n\n", "\n")
+    }
+
+    fn list(self, title: &str, items: &[String]) -> String {
+        let (named, rest) = items.split_at(items.len().min(self.items * 3));
+        let named: Vec<_> = named.iter().map(|item| text::line(item, self.bytes.min(200))).collect();
+        let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
+        if items.is_empty() { String::new() } else { format!("{title}: {}{more}\n", named.join(", ")) }
+    }
+}
+
+/// The fullest wording that is short enough.
+fn fit(words: impl Fn(Room) -> String) -> String {
+    let mut bytes = MAX_BYTES;
+    loop {
+        let brief = words(Room { bytes, items: (bytes / 25).clamp(2, 12) });
+        if brief.len() <= MAX_BYTES || bytes < 40 {
+            return text::head(&brief, MAX_BYTES).into();
+        }
+        bytes = bytes * 7 / 8;
+    }
+}
+
+/// What a successor needs to know of one worker.
+struct WorkerPart<'a> {
+    story: &'a WorkerStory,
+    changed: Vec<String>,
+    /// The last things that it did, if its last task gave no answer.
+    last_work: Vec<Work>,
+}
+
+impl<'a> WorkerPart<'a> {
+    fn of(story: &'a WorkerStory, programs: RepoPrograms) -> Self {
+        let unanswered = story.tasks.iter().rfind(|task| task.accepted).filter(|task| task.answer.is_none());
+        let mut last_work = unanswered.map(|task| work_of(story, task)).unwrap_or_default();
+        last_work.drain(..last_work.len().saturating_sub(3));
+        let changed = changed_since_baseline(story, programs).unwrap_or_else(|_| changed_by_the_record(story));
+        Self { story, changed, last_work }
+    }
+
+    fn words(&self, room: Room) -> String {
+        let WorkerStory { worker, label, state, tasks, merges } = self.story;
+        let spec = &worker.spec;
+        let mut words = format!("\n## {label}, on {}: {}\n", spec.harness, state.status());
+        words += &format!("Directory: {}\n", text::line(&spec.cwd.to_string_lossy(), 300));
+        words.extend(spec.workplace().map(|worktree| format!("Branch: {}\n", worktree.branch)));
+        words.extend(merges.last().map(|merge| format!("Last merged as {:.10}\n", merge.commit)));
+        if let Some(contract) = &state.contract {
+            words += &room.list("May change only", &contract.allow);
+            words += &room.list("Must not change", &spec.forbid);
+            words += &room.list("Must not run", &spec.forbid_commands);
+            words += &room.list("Must pass", &contract.checks);
+        }
+        words += &room.list("Changed files", &self.changed);
+        if let Some(task) = tasks.last().filter(|task| task.outcome == Some(Outcome::NeedsInput)) {
+            words += &room.quote("Open question:", task.summary.as_deref().unwrap_or_default());
+        }
+        if let Some(found) = tasks.iter().rev().find_map(|task| task.verification.as_ref()) {
+            let paths: Vec<_> = found.violations.iter().map(|violation| violation.path.clone()).collect();
+            words += &room.list("Changed against the contract", &paths);
+            for check in found.checks.iter().filter(|check| !check.passed).take(room.items) {
+                let title = format!("Failing check `{}` ({}):", text::line(&check.command, 200), check.verdict());
+                words += &room.quote_end(&title, &check.output);
+            }
+        }
+        // The first task says what it is all for.
+        let left_out = tasks.len().saturating_sub(room.items.div_ceil(2).max(2));
+        for (index, task) in tasks.iter().enumerate().filter(|(index, _)| *index == 0 || *index > left_out) {
+            words += &task_words(task, room);
+            if index == 0 && left_out > 0 {
+                words += &format!("({} left out)\n", text::count(left_out, "task"));
+            }
+        }
+        if !self.last_work.is_empty() {
+            let lines =
+                self.last_work.iter().map(|work| format!("{}: {}", work.kind, text::line(&work.text, room.bytes / 3)));
+            words += &Room { bytes: MAX_BYTES, ..room }
+                .quote("The last that it did:", &lines.collect::<Vec<_>>().join("\n"));
+        }
+        words
+    }
+}
+
+fn task_words(task: &TaskAccount, room: Room) -> String {
+    let mut words = room.quote(&format!("Task {}, {}:", task.task, task.standing()), &task.prompt);
+    words.extend(task.answer.as_ref().map(|answer| room.quote("Its answer:", answer)));
+    let trouble = task.trouble().or_else(|| Some(task.attention.as_ref()?.message.clone()));
+    words.extend(trouble.map(|trouble| room.quote("What stopped it:", &trouble)));
+    words
+}
+
+fn work_of(story: &WorkerStory, task: &TaskAccount) -> Vec<Work> {
+    work_log::read_on(&story.worker, task.number, &mut 0).unwrap_or_default()
+}
+
+/// It covers a task that never came to a verdict, which is when a successor is most wanted.
+fn changed_since_baseline(story: &WorkerStory, programs: RepoPrograms) -> Result<Vec<String>> {
+    let worker = &story.worker;
+    let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
+    let changes = baseline.changes(current_base(worker, &story.state, programs)?.as_deref())?;
+    Ok(changes.files.iter().map(|file| shown(story, &file.path)).collect())
+}
+
+fn changed_by_the_record(story: &WorkerStory) -> Vec<String> {
+    let verified = story.tasks.iter().rev().find_map(|task| task.verification.as_ref());
+    let work = story.tasks.iter().rev().take(MAX_LOGS_READ).flat_map(|task| work_of(story, task));
+    let edited = work.filter(|work| work.kind == WorkKind::Edits).map(|work| shown(story, work.text.as_ref()));
+    BTreeSet::from_iter(verified.into_iter().flat_map(|found| found.changed.clone()).chain(edited))
+        .into_iter()
+        .collect()
+}
+
+fn shown(story: &WorkerStory, path: &Path) -> String {
+    let cwd = &story.worker.spec.cwd;
+    Paths::relative(&cwd.join(path), cwd).to_string_lossy().into()
+}

@@ -1,0 +1,129 @@
+// The page's sections, and a task's details.
+
+const { account, diffs } = JSON.parse(document.getElementById("data").textContent);
+const tasksById = new Map(account.tasks.map((task) => [task.task, task]));
+
+const partly = (known, words, isAll) => (isAll ? words : known ? `${words} + unknown` : "unknown");
+const costOf = (tally) => partly(tally.known_cost_usd, dollars(tally.known_cost_usd), tally.cost_usd !== null);
+const tokensOf = (tally) => partly(tally.known_tokens, tally.known_tokens.toLocaleString(), tally.tokens !== null);
+const taskCost = ({ usage, accepted }) => (usage.cost_usd === null ? (accepted ? "unknown" : "") : dollars(usage.cost_usd));
+const taskLink = (id) => (tasksById.has(id) ? link(id, () => showTask(tasksById.get(id))) : id);
+const block = (title, ...content) => (content[0] ? [el("h3", {}, title), el("pre", {}, ...content)] : []);
+const standingOf = (task) => task.outcome ?? task.attention?.kind ?? (task.accepted ? "running" : "queued");
+const standing = (task) => styled(task.outcome === "completed" ? "good" : hasFailed(task) ? "bad" : "ask", standingOf(task));
+
+function diffLine(line) {
+  if (/^(diff --git|index |--- |\+\+\+ )/.test(line)) return styled("dim", line);
+  const className = { "+": "good", "-": "bad", "@": "hunk" }[line[0]];
+  return className ? styled(className, line) : line;
+}
+
+function checkParts(check) {
+  const end = check.timed_out ? "timed out" : check.exit_code === null ? "killed by a signal" : `exit ${check.exit_code}`;
+  const verdict = styled(check.passed ? "good" : "bad", check.passed ? "passed" : end);
+  return [el("p", {}, el("code", {}, check.command), " ", verdict, ` in ${duration(check.duration_ms)}`), check.output && el("pre", {}, check.output)];
+}
+
+function showTask(task) {
+  const found = task.verification;
+  const tokens = ["input", "output"].map((kind) => `${task.usage[`${kind}_tokens`]?.toLocaleString() ?? "unknown"} ${kind}`);
+  const facts = [task.harness, task.model, moment(task.spans[0].from), duration(task.duration_ms), `tokens: ${tokens.join(", ")}`, task.accepted && `cost: ${taskCost(task)}`];
+  const diff = Object.hasOwn(diffs, task.task) && diffs[task.task].split(/(?<=\n)/).map(diffLine);
+  showDialog(
+    [task.task, " ", standing(task)],
+    el("p", { className: "dim" }, facts.filter(Boolean).join(" · ")),
+    block("What went wrong", task.error ? `${task.error.kind}: ${task.error.message}` : (task.misfit ?? found?.error)),
+    block("What it waits for", task.attention?.message),
+    block(task.outcome === "needs_input" ? "Question" : "Summary", task.summary),
+    block("Prompt", task.prompt),
+    block("Answer", task.answer),
+    block("Changed against the contract", found?.violations.map((it) => `${it.path}: ${it.reason}`).join("\n")),
+    found?.checks.length ? [el("h3", {}, `Checks (fix rounds used: ${found.fix_rounds_used})`), ...found.checks.flatMap(checkParts)] : [],
+    block("Diff: the worker's changes when this task ended", diff || found?.changed.join("\n")),
+    el("h3", {}, "In full"),
+    el("p", {}, el("code", {}, task.artifacts)),
+  );
+}
+
+function figures() {
+  const { total } = account;
+  const figure = (value, name, className = "") => el("div", {}, el("b", { className }, value.toLocaleString()), styled("dim", name));
+  return el(
+    "section",
+    { className: "figures" },
+    figure(total.tasks, "tasks"),
+    figure(total.completed, "completed", total.completed ? "good" : ""),
+    figure(total.failed, "failed", total.failed ? "bad" : ""),
+    total.open > 0 && figure(total.open, "open", "ask"),
+    total.checks > 0 && figure(`${total.checks - total.checks_failed} of ${total.checks}`, "checks passed"),
+    figure(duration(total.duration_ms), "of work"),
+    figure(tokensOf(total), "tokens"),
+    figure(costOf(total), "cost"),
+  );
+}
+
+function needs() {
+  if (!account.needs.length) return section("Nothing needs you");
+  const columns = [["What", (need) => taskLink(need.subject)], ["Why", (need) => need.reason, "wraps"], ["Next", (need) => el("code", {}, need.command)]];
+  return Object.assign(section("Needs you", table(columns, account.needs, 5)), { className: "needs" });
+}
+
+function taskList() {
+  const columns = [
+    ["Task", (task) => taskLink(task.task)],
+    ["Outcome", standing],
+    ["CLI", (task) => task.harness],
+    ["Prompt", (task) => task.prompt.slice(0, 300), "wide"],
+    ["Time", (task) => duration(task.duration_ms), "number"],
+    ["Cost", taskCost, "number"],
+  ];
+  const list = el("div");
+  const search = el("input", { type: "search", placeholder: "Search", ariaLabel: "Search the tasks", oninput: fill });
+  const kinds = [...new Set(account.tasks.map(standingOf))].map((kind) => el("option", {}, kind));
+  const kind = el("select", { ariaLabel: "Outcome", onchange: fill }, el("option", { value: "" }, "every outcome"), kinds);
+  function fill() {
+    const words = search.value.toLowerCase();
+    const hasWords = (task) => [task.task, task.harness, task.model, task.prompt, task.answer].some((text) => text?.toLowerCase().includes(words));
+    const found = account.tasks.filter((task) => (!kind.value || standingOf(task) === kind.value) && hasWords(task));
+    list.replaceChildren(found.length ? table(columns, found.toReversed(), 15) : el("p", { className: "dim" }, "No task matches."));
+  }
+  fill();
+  return el("section", {}, el("div", { className: "controls" }, el("h2", {}, "Tasks"), search, kind), list);
+}
+
+function costs() {
+  const groups = { Worker: account.by_worker, CLI: account.by_harness, Model: account.by_model };
+  const columns = (title) => [
+    [title, (tally) => tally.name, "wide"],
+    ["Tasks", (tally) => tally.tasks, "number"],
+    ["Failed", (tally) => tally.failed, "number"],
+    ["Time", (tally) => duration(tally.duration_ms), "number"],
+    ["Tokens", tokensOf, "number"],
+    ["Cost", costOf, "number"],
+  ];
+  const tables = Object.entries(groups).filter(([, tallies]) => tallies.length).map(([title, tallies]) => table(columns(title), tallies, 5));
+  return Object.assign(section("Cost", tables), { className: "costs" });
+}
+
+const listOf = (title, columns, items) => items.length > 0 && section(title, table(columns, items.toReversed()));
+const when = ["When", (item) => moment(item.at)];
+const hasTasks = account.tasks.length > 0;
+
+document.title = `Report of ${account.title}`;
+const sections = [
+  el("h1", {}, document.title),
+  el("p", { className: "dim" }, hasTasks ? `${moment(account.from)} to ${moment(account.to)}` : "No task is recorded."),
+  listOf("Could not be read", [["Cause", (error) => error.message, "wraps"]], account.errors),
+  hasTasks && figures(),
+  needs(),
+  hasTasks && timeline(taskBars(account.tasks, showTask), Date.parse(account.from), Date.parse(account.to)),
+  hasTasks && taskList(),
+  listOf("Merged", [when, ["Work of", (merge) => merge.name], ["Commit", (merge) => el("code", {}, merge.commit), "wide"]], account.merges),
+  listOf(
+    "Refused",
+    [when, ["Worker", (it) => it.worker], ["Rule", (it) => it.rule], ["What", (it) => [el("code", {}, it.subject), el("p", { className: "dim" }, it.verdict)], "wraps"]],
+    account.refusals,
+  ),
+  hasTasks && costs(),
+];
+document.querySelector("main").append(...sections.filter(Boolean));

@@ -1,0 +1,69 @@
+//! Reads one worker's journal into its part of the account.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::tasks::TaskAccount;
+use crate::error::Result;
+use crate::model::event::Event;
+use crate::model::state::State;
+use crate::store::Worker;
+
+/// A worker, with all that it was given.
+pub(super) struct WorkerStory {
+    pub worker: Worker,
+    /// Its name, with its session where the account covers several.
+    pub label: String,
+    pub state: State,
+    pub tasks: Vec<TaskAccount>,
+    pub merges: Vec<Landing>,
+}
+
+/// Work that has reached the user's branch.
+#[derive(Serialize, Deserialize)]
+pub struct Landing {
+    pub name: String,
+    #[serde(with = "humantime_serde")]
+    pub at: SystemTime,
+    pub commit: String,
+}
+
+impl WorkerStory {
+    pub fn read(worker: Worker, with_session: bool) -> Result<Self> {
+        // Looking records a supervisor's death, so it comes first.
+        let state = worker.state()?;
+        let label = if with_session { worker.spec.full_name() } else { worker.spec.name.to_string() };
+        let mut tasks: Vec<TaskAccount> = Vec::new();
+        let mut merges = Vec::new();
+        worker.events(|at, event| match event {
+            Event::Queued { task, prompt, .. } => tasks.push(TaskAccount::queued(&worker, &label, task, prompt, at)),
+            Event::Merged(merge) => merges.push(Landing { name: label.clone(), at, commit: merge.result }),
+            Event::Accepted { task }
+            | Event::Activity { task, .. }
+            | Event::Attention { task, .. }
+            | Event::Limited { task, .. }
+            | Event::Used { task, .. }
+            | Event::Ended { task, .. } => {
+                if let Some(account) = tasks.iter_mut().rev().find(|account| account.number == task) {
+                    account.apply(&worker, event, at);
+                }
+            }
+            _ => {}
+        })?;
+        let now = SystemTime::now();
+        for task in tasks.iter_mut().filter(|task| task.outcome.is_none()) {
+            task.last_until(now);
+            if let Some(open) = state.open_task(task.number) {
+                task.attention = open.attention();
+                task.duration_ms = open.elapsed(now).map(|elapsed| elapsed.as_millis() as u64);
+            }
+        }
+        Ok(Self { worker, label, state, tasks, merges })
+    }
+
+    /// As a command takes it from anywhere.
+    pub fn name_for_commands(&self) -> String {
+        self.worker.spec.name.for_commands(&self.worker.spec.session)
+    }
+}
