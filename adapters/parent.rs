@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::LocalBoxFuture;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Program;
@@ -13,7 +13,7 @@ use crate::model::options::Access;
 use crate::platform::env::Env;
 
 /// One conversation of an agent, and what is known about it.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Parent {
     pub conversation: String,
     pub cwd: Option<PathBuf>,

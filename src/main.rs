@@ -13,6 +13,7 @@ mod layers;
 mod model;
 mod ops;
 mod parent;
+mod plans;
 mod platform;
 mod settings;
 mod store;

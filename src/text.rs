@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 /// Spells out every control character that a terminal could act on. Line ends and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| c.is_control() && c != '\n' && c != '\t';
@@ -31,6 +33,13 @@ pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
 }
 
+/// Its ASCII letters, digits and `_` in lower case, with one `-` for all that is between them.
+pub fn slug(text: &str, bytes: usize) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    slug[..slug.len().min(bytes)].trim_end_matches('-').into()
+}
+
 /// `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -46,6 +55,10 @@ pub fn some(names: &[String]) -> String {
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 /// `0.4s`, `12s`, `3m05s` or `2h10m`.

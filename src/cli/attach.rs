@@ -5,21 +5,23 @@ use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::direct::FindPane;
 use crate::ops::status::Status;
+use crate::plans::requests::worker_for;
 
 /// Go to a worker's pane
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness attach reviewer")]
 pub struct Attach {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }
 
 impl Attach {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        attach(cx, self.worker.clone()).await?;
+        let worker = worker_for(&cx.caller, self.worker)?;
+        attach(cx, worker.clone()).await?;
         if cx.out.json {
-            cx.out.json_line(&cx.call(Status::Of(self.worker)).await?.workers.first())?;
+            cx.out.json_line(&cx.call(Status::Of(worker)).await?.workers.first())?;
         }
         Ok(Exit::Done)
     }

@@ -4,13 +4,13 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::diff;
+use crate::plans::requests::look::DiffOfAny;
 
 /// Show all that a worker has changed, committed or not
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness diff fix --stat")]
 pub struct Diff {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Only the files, and how much each changed
@@ -20,7 +20,7 @@ pub struct Diff {
 
 impl Diff {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let diff = cx.call(diff::Diff { worker: self.worker, stat: self.stat }).await?;
+        let diff = cx.call(DiffOfAny { of: self.worker, stat: self.stat }).await?;
         if cx.out.json {
             cx.out.json_line(&json!({"diff": String::from_utf8_lossy(&diff)}))?;
         } else {

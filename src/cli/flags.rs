@@ -5,8 +5,11 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 use serde_json::{Value, json};
 
+use crate::adapters::Harness;
 use crate::error::Result;
 use crate::ops::spawn::Wanted;
+use crate::plans::requests::start::Asked;
+use crate::settings::options::PlanOptions;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 
 /// Every flag of `spawn` and `run` that says what kind of worker is wanted.
@@ -34,6 +37,35 @@ pub struct ContractFlags {
     file: Option<std::path::PathBuf>,
     #[command(flatten)]
     terms: Flags<Terms>,
+}
+
+/// The options of whatever runs a plan.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+#[command(mut_arg("schema", |flag| flag.hide(true)), mut_arg("diff_of", |flag| flag.hide(true)))]
+#[command(mut_arg("worktree", |flag| flag.hide(true)))]
+#[command(mut_arg("max_time", |flag| flag.help("The time limit of each step [default: 1h]")))]
+#[command(mut_arg("max_budget_usd", |flag| flag.help("The budget of each step of a headless claude [default: none]")))]
+#[command(mut_arg("on_limit", |flag| flag.help("What the run does when every harness is at a usage limit [default: wait]")))]
+#[command(mut_arg("from", |flag| flag.help("Start the branch at this commit, or at a worker's verified work")))]
+#[command(mut_arg("fix_rounds", |flag| flag.help("How often a step, or the review's findings, go back [default: 2]")))]
+pub struct PlanFlags {
+    /// The harness that does the work [default: the role's, or the one that the run had]
+    #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
+    harness: Option<Harness>,
+    #[command(flatten)]
+    options: Flags<PlanOptions>,
+    /// Return once it has started
+    #[arg(long)]
+    pub detach: bool,
+    #[command(flatten)]
+    worker: WorkerFlags,
+}
+
+impl PlanFlags {
+    pub fn asked(self) -> Result<Asked> {
+        Ok(Asked { harness: self.harness, options: self.options.0, wanted: self.worker.wanted()? })
+    }
 }
 
 impl ContractFlags {

@@ -23,6 +23,15 @@ pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit
             let json = json!({"at": time, "worker": worker, "event": "work", "task": task, "kind": kind, "text": text});
             cx.out.show(&json, &line(at, &format!("{worker}.{task}"), &format!("{kind}: {text}"))).map(drop)
         }
+        Update::Story(story) if cx.out.json => {
+            let head = json!({"at": humantime::format_rfc3339_millis(story.at).to_string(), "plan": story.plan});
+            cx.out.json_line(
+                &[head, story.event].iter().filter_map(Value::as_object).flat_map(Clone::clone).collect::<Value>(),
+            )
+        }
+        Update::Story(story) => {
+            story.words.map_or(Ok(()), |words| cx.out.line(&line(story.at, story.plan.as_str(), &words)))
+        }
         _ => Ok(()),
     };
     cx.call_with(request, print, std::future::pending()).await.map(|()| Exit::Done)

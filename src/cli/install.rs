@@ -1,11 +1,9 @@
-use std::io::{IsTerminal, stdin};
-
 use serde_json::json;
 
 use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::ops::install::{self, PlanInstall};
 use crate::ops::purge::{PlanPurge, Purge};
 use crate::text;
@@ -82,17 +80,8 @@ fn show(cx: &Shell, steps: &[install::PlannedStep]) {
 }
 
 fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
-    if is_given || confirmed(cx)? {
+    if is_given || cx.confirms("Apply this plan?")? {
         return Ok(());
     }
     Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"))
-}
-
-fn confirmed(cx: &Shell) -> Result<bool> {
-    let mut answer = String::new();
-    if stdin().is_terminal() {
-        cx.out.say("Apply this plan? [y/N]");
-        stdin().read_line(&mut answer).doing("read the answer")?;
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -15,6 +15,11 @@ use crate::model::run_mark::RunMark;
 use crate::ops;
 use crate::ops::caller::Caller;
 use crate::ops::envelope::Envelope;
+use crate::plans::draft::Draft;
+use crate::plans::frame::{Frame, Plain};
+use crate::plans::run::orders::Subject;
+use crate::plans::runner;
+use crate::plans::store::Run;
 use crate::platform::{env, process, socket, wire};
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
@@ -26,6 +31,9 @@ use crate::{parent, supervisor};
 pub enum Internal {
     #[command(hide = true)]
     Supervise { launcher: PathBuf },
+    /// Carry out one launch of a plan run
+    #[command(hide = true)]
+    RunPlan { dir: PathBuf, generation: u32 },
     #[command(hide = true)]
     Sweep { mark: RunMark, worker_made: Option<humantime::Timestamp> },
     #[command(hide = true)]
@@ -48,6 +56,7 @@ impl Internal {
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
             Self::Sweep { mark, worker_made } => sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into)),
+            Self::RunPlan { dir, generation } => runner::serve(dir, generation, frame_of).await?,
             Self::Job => {
                 let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;
@@ -94,5 +103,13 @@ async fn bridge(socket: &std::path::Path) -> std::io::Result<()> {
     tokio::select! {
         copied = tokio::io::copy(&mut commands, &mut stdout) => copied.map(drop),
         copied = tokio::io::copy(&mut stdin, &mut events) => copied.map(drop),
+    }
+}
+
+fn frame_of(run: &Run) -> Box<dyn Frame> {
+    match &run.spec.subject {
+        Subject::File(path) => Box::new(Plain(path.clone())),
+        Subject::Draft { request } => Box::new(Draft::new(run, request)),
+        Subject::Ticket { .. } => unimplemented!(),
     }
 }

@@ -5,13 +5,14 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::direct;
+use crate::plans::requests::worker_for;
 use crate::text;
 
 /// Press keys in a worker's pane, named as in tmux; any other word is typed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness keys reviewer Down Enter")]
 pub struct Keys {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Such as Enter, Escape, Up, C-c or M-x
@@ -21,7 +22,7 @@ pub struct Keys {
 
 impl Keys {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        cx.call(direct::Keys { worker: self.worker, keys: self.keys.clone() }).await?;
+        cx.call(direct::Keys { worker: worker_for(&cx.caller, self.worker)?, keys: self.keys.clone() }).await?;
         cx.out.done(&json!({"keys": self.keys}), &format!("pressed {}", text::count(self.keys.len(), "key")))
     }
 }

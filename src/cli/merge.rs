@@ -2,14 +2,14 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::merge;
+use crate::plans::requests::finish::MergeAny;
 use crate::text;
 
 /// Merge a worker's verified work into the checkout that its worktree came from
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness merge fix")]
 pub struct Merge {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Take its worktree as it is, verified or not, and run no check on the combination
@@ -19,7 +19,10 @@ pub struct Merge {
 
 impl Merge {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let merged = cx.call(merge::Merge { worker: self.worker, force: self.force }).await?;
+        let lines = super::progress::StoryLines::new(cx.out);
+        let merge = MergeAny { target: self.worker, force: self.force };
+        let merged = cx.call_with(merge, |update| lines.show(&update), std::future::pending()).await?;
+        drop(lines);
         if !merged.left_out.is_empty() {
             let paths = text::some(&merged.left_out);
             cx.out.say(&format!("note: what changed after the verdict stays in the worktree: {paths}"));

@@ -1,6 +1,7 @@
 //! The commands, a file for each verb. Each turns its arguments into a request, and prints the reply.
 
 mod amend;
+mod approve;
 mod attach;
 mod close;
 mod completions;
@@ -17,6 +18,7 @@ mod lead;
 mod logs;
 mod merge;
 mod output;
+mod plan;
 mod progress;
 mod prune;
 #[cfg(test)]
@@ -26,6 +28,7 @@ mod results;
 mod rm;
 mod roles;
 mod run;
+mod runs;
 mod screen;
 mod send;
 mod shell;
@@ -86,6 +89,8 @@ enum Command {
     Diff(diff::Diff),
     Merge(merge::Merge),
     Amend(amend::Amend),
+    Plan(plan::Plan),
+    Approve(approve::Approve),
     Lead(lead::Lead),
     /// Give harnesses the multi_harness tool for good, after showing the plan
     #[command(after_help = "Example:\n  multi-harness install claude codex")]
@@ -112,7 +117,7 @@ pub fn main() -> u8 {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
     };
-    if let Command::Internal(internal::Internal::Supervise { .. }) = cli.command {
+    if let Command::Internal(internal::Internal::Supervise { .. } | internal::Internal::RunPlan { .. }) = cli.command {
         crate::platform::process::close_inherited_descriptors();
     }
     let out = Output { json: cli.json };
@@ -170,6 +175,8 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Diff(command) => command.run(cx).await,
         Command::Merge(command) => command.run(cx).await,
         Command::Amend(command) => command.run(cx).await,
+        Command::Plan(command) => command.run(cx).await,
+        Command::Approve(command) => command.run(cx).await,
         Command::Lead(command) => command.run(cx).await,
         Command::Install(command) => command.run(cx, true).await,
         Command::Uninstall(command) => command.run(cx).await,

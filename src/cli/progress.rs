@@ -1,6 +1,7 @@
-//! A live line for each task that is waited for. It is drawn only on a terminal.
+//! A live line for each task or run that is waited for. It is drawn only on a terminal.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 
@@ -56,11 +57,47 @@ impl ProgressLines {
     }
 
     fn bar(&self, progress: &Progress) -> ProgressBar {
-        let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed} {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
-        let bar = self.all.add(bar.with_prefix(format!("{} ({})", progress.task, progress.harness)));
-        bar.enable_steady_tick(Duration::from_millis(250));
-        bar
+        spinner(&self.all, format!("{} ({})", progress.task, progress.harness))
+    }
+}
+
+fn spinner(all: &MultiProgress, prefix: String) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar =
+        all.add(ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear).with_prefix(prefix));
+    bar.enable_steady_tick(Duration::from_millis(250));
+    bar
+}
+
+/// A plain line for each thing that happens in a run, and on a terminal a live one for what each run is at.
+pub struct StoryLines {
+    out: Output,
+    all: MultiProgress,
+    bars: RefCell<HashMap<String, ProgressBar>>,
+}
+
+impl StoryLines {
+    pub fn new(out: Output) -> Self {
+        Self { out, all: MultiProgress::new(), bars: RefCell::default() }
+    }
+
+    pub fn show(&self, update: &Update) -> Result<()> {
+        let Update::Story(story) = update else { return Ok(()) };
+        let mut bars = self.bars.borrow_mut();
+        let Some((doing, since)) = &story.standing else {
+            bars.remove(story.plan.as_str());
+            return Ok(());
+        };
+        if let Some(words) = &story.words {
+            self.all.suspend(|| self.out.say(&format!("{}: {words}", story.plan)));
+        }
+        if stderr().is_terminal() {
+            let bar = bars.entry(story.plan.to_string()).or_insert_with(|| spinner(&self.all, story.plan.to_string()));
+            bar.set_elapsed(since.elapsed().unwrap_or_default());
+            let spent = story.cost_usd.map(|cost| format!("${cost:.2} ")).unwrap_or_default();
+            bar.set_message(format!("{spent}{}", text::line(doing, 200)));
+        }
+        Ok(())
     }
 }

@@ -1,10 +1,10 @@
 use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
-use crate::ops::remove;
+use crate::plans::requests::finish::PruneAll;
 use crate::text;
 
-/// Delete ended workers that are old, except those with an unread result or unmerged work
+/// Delete ended workers and plan runs that are old, except those with an unread result or unmerged work
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness prune --older-than 1d")]
 pub struct Prune {
@@ -15,7 +15,7 @@ pub struct Prune {
 
 impl Prune {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let pruned = cx.call(remove::Prune { older_than: self.older_than }).await?;
+        let pruned = cx.call(PruneAll { older_than: self.older_than }).await?;
         let kept: Vec<_> = pruned.kept.iter().map(|why| format!("\nkept: {why}")).collect();
         cx.out.done(&pruned, &format!("removed {}{}", text::count(pruned.removed.len(), "worker"), kept.concat()))
     }

@@ -2,28 +2,35 @@
 
 use super::Shell;
 use super::output::Exit;
-use super::progress::ProgressLines;
+use super::progress::{ProgressLines, StoryLines};
+use super::runs;
 use crate::error::Result;
 use crate::model::brief;
 use crate::model::ids::Name;
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
-use crate::ops::wait::{MarkRead, Until, Wait};
+use crate::ops::wait::{MarkRead, Until};
+use crate::plans::report::RunReport;
+use crate::plans::requests::wait::WaitForAll;
 
-pub async fn wait_and_print(cx: &Shell, wait: Wait) -> Result<Exit> {
+pub async fn wait_and_print(cx: &Shell, wait: WaitForAll) -> Result<Exit> {
     let until = wait.until;
     let progress = ProgressLines::new(cx.out, until.settled);
-    let mut waited = cx.call_with(wait, |update| progress.show(update), std::future::pending()).await?;
-    drop(progress);
-    if waited.tasks.is_empty() {
+    let story = StoryLines::new(cx.out);
+    let show = |update| story.show(&update).and_then(|()| progress.show(update));
+    let mut waited = cx.call_with(wait, show, std::future::pending()).await?;
+    drop((progress, story));
+    if waited.tasks.is_empty() && waited.runs.is_empty() {
         cx.out.say("No task is open or unread.");
     }
-    let with_headings = waited.tasks.len() > 1;
+    let with_headings = waited.tasks.len() + waited.runs.len() > 1;
     let is_open = |task: &Result<TaskReport>| task.as_ref().is_ok_and(|report| report.outcome.is_none());
-    if until.any && !waited.tasks.iter().all(is_open) {
+    let is_going = |run: &Result<RunReport>| run.as_ref().is_ok_and(|report| !report.has_ended());
+    if until.any && !(waited.tasks.iter().all(is_open) && waited.runs.iter().all(is_going)) {
         waited.tasks.retain(|task| !is_open(task));
+        waited.runs.retain(|run| !is_going(run));
     }
-    let exit = print_all(cx, &waited.tasks, with_headings).await;
+    let exit = print_all(cx, &waited.tasks, with_headings).await.max(runs::print_all(cx, waited.runs));
     Ok(if waited.timed_out { exit.max(Exit::TimedOut) } else { exit })
 }
 
@@ -33,7 +40,7 @@ pub async fn dispatched(cx: &Shell, task: &TaskReport, waits: bool) -> Result<Ex
         return cx.out.show(task, &task.task);
     }
     cx.out.say(&task.task);
-    wait_and_print(cx, Wait { targets: vec![task.key().target()], until: Until::default() }).await
+    wait_and_print(cx, WaitForAll { targets: vec![task.key().target()], until: Until::default() }).await
 }
 
 pub async fn print_all(cx: &Shell, tasks: &[Result<TaskReport>], with_headings: bool) -> Exit {
@@ -106,6 +113,7 @@ pub fn attention_words(task: &str, worker: &Name, attention: &Attention) -> Stri
     let remedy = match attention.kind {
         AttentionKind::Blocked | AttentionKind::Paused => format!("`multi-harness attach {worker}` goes to its pane"),
         AttentionKind::Limited => "it goes on by itself; `wait --settled` waits for that".into(),
+        AttentionKind::Approval => format!("`multi-harness approve {worker}` shows the plan, and asks"),
         AttentionKind::Unknown => "upgrade multi-harness".into(),
         AttentionKind::Overdue => "`wait --settled` waits on; `interrupt` and `stop` end it".into(),
     };

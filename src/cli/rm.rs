@@ -4,13 +4,13 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::remove::Remove;
+use crate::plans::requests::finish::RemoveAny;
 
 /// Delete the files of stopped, exited or closed workers, which frees their names
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness rm reviewer")]
 pub struct Rm {
-    /// The workers
+    /// The workers, or plan runs with their branches
     #[arg(value_name = "NAME", add = super::completions::workers(), required = true)]
     workers: Vec<Target>,
     /// Even with an unread result, unmerged work or a damaged journal
@@ -23,7 +23,7 @@ impl Rm {
         let mut results = Vec::new();
         for worker in self.workers {
             let name = worker.worker.clone();
-            let removed = cx.call(Remove { worker, force: self.force }).await;
+            let removed = cx.call(RemoveAny { target: worker, force: self.force }).await;
             results.push(removed.and_then(|()| cx.out.done(&json!({"removed": name}), &format!("removed {name}"))));
         }
         Ok(cx.out.worst(results))

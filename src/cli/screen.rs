@@ -5,19 +5,20 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::direct;
+use crate::plans::requests::worker_for;
 
 /// Print what a worker's pane shows
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness screen reviewer")]
 pub struct Screen {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }
 
 impl Screen {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let screen = cx.call(direct::Screen { worker: self.worker }).await?;
+        let screen = cx.call(direct::Screen { worker: worker_for(&cx.caller, self.worker)? }).await?;
         cx.out.show(&json!({"screen": screen}), &screen)
     }
 }

@@ -2,16 +2,18 @@ use super::Shell;
 use super::output::Exit;
 use super::results;
 use super::task_text::TaskText;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::ops::send::SendTask;
+use crate::plans::requests::control::Advise;
+use crate::plans::requests::is_run;
 use crate::settings::options::SchemaSource;
 
 /// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is resumed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness send reviewer --wait \"Now the revised version.\"")]
 pub struct Send {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     #[command(flatten)]
@@ -32,6 +34,13 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        if is_run(&cx.caller, &self.worker)? {
+            if self.max_time.is_some() || self.max_budget_usd.is_some() || self.schema.is_some() {
+                return Err(Kind::Usage.error("those options are for one task", "`plan run` gives a run other options"));
+            }
+            let advice = Advise { run: self.worker, advice: self.text.read(cx)? };
+            return super::runs::attend(cx, async { Ok(vec![cx.call(advice).await?]) }, !self.wait).await;
+        }
         let prompt = self.text.read_for(cx, &self.worker).await?;
         let Self { worker, max_time, max_budget_usd, .. } = self;
         let schema = self.schema.map(SchemaSource::Text);

@@ -1,9 +1,10 @@
 //! How a command makes its requests.
 
 use std::cell::Cell;
+use std::io::{IsTerminal, stdin};
 
 use super::output::{Exit, Output};
-use crate::error::Result;
+use crate::error::{Context as _, Result};
 use crate::ops::caller::Caller;
 use crate::ops::{Context, Request, Update};
 
@@ -55,6 +56,16 @@ impl Shell {
         // They go with the process.
         std::mem::forget(watchers);
         reply
+    }
+
+    /// With no terminal to ask at, the answer is no.
+    pub fn confirms(&self, question: &str) -> Result<bool> {
+        let mut answer = String::new();
+        if stdin().is_terminal() {
+            self.out.say(&format!("{question} [y/N]"));
+            stdin().read_line(&mut answer).doing("read the answer")?;
+        }
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     /// The last thing before the process exits.

@@ -2,10 +2,12 @@ use serde_json::json;
 
 use super::Shell;
 use super::output::{Exit, cost, millis, table, tokens};
+use super::runs;
 use crate::error::Result;
-use crate::model::ids::Target;
+use crate::model::ids::{Name, Target};
 use crate::model::report::WorkerReport;
 use crate::ops::status;
+use crate::plans::requests::look::{Listing, Overview};
 
 /// Show this session's workers, or one in detail
 #[derive(clap::Args)]
@@ -22,14 +24,19 @@ pub struct Status {
 impl Status {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if let Some(worker) = self.worker {
-            let workers = cx.call(status::Status::Of(worker)).await?.workers;
-            return cx.out.show(&json!({"workers": workers}), &workers.iter().map(detail).collect::<String>());
+            let Listing { workers, plans, .. } = cx.call(Overview(status::Status::Of(worker))).await?;
+            let words = match plans.first() {
+                Some(plan) => [vec![runs::account(plan)], runs::remarks(plan)].concat().join("\n"),
+                None => workers.iter().map(detail).collect(),
+            };
+            return cx.out.show(&json!({"workers": workers, "plans": plans}), &words);
         }
-        let listing = cx.call(if self.all { status::Status::Everything } else { status::Status::Session }).await?;
+        let listing =
+            cx.call(Overview(if self.all { status::Status::Everything } else { status::Status::Session })).await?;
         if cx.out.json {
             cx.out.json_line(&listing)?;
-        } else if !listing.workers.is_empty() {
-            cx.out.line(&overview(&listing.workers, self.all))?;
+        } else if !listing.workers.is_empty() || !listing.plans.is_empty() {
+            cx.out.line(&overview(&listing, self.all))?;
         } else if self.all {
             cx.out.say("There are no workers.");
         } else {
@@ -42,11 +49,12 @@ impl Status {
     }
 }
 
-fn overview(reports: &[WorkerReport], with_session: bool) -> String {
+/// Each run has its workers under it, apart from those that it has closed.
+fn overview(Listing { workers, plans, .. }: &Listing, with_session: bool) -> String {
+    let named = |session: &Name, name: &Name| if with_session { format!("{session}/{name}") } else { name.to_string() };
     let row = |report: &WorkerReport| {
-        let name = if with_session { format!("{}/{}", report.session, report.name) } else { report.name.to_string() };
         [
-            name,
+            format!("{}{}", if report.plan.is_some() { "└ " } else { "" }, named(&report.session, &report.name)),
             report.harness.to_string(),
             report.backend.to_string(),
             report.state.to_string(),
@@ -55,11 +63,22 @@ fn overview(reports: &[WorkerReport], with_session: bool) -> String {
             report.progress(),
         ]
     };
-    table(
-        [["NAME", "HARNESS", "BACKEND", "STATE", "TASK", "TIME", ""].map(String::from)]
-            .into_iter()
-            .chain(reports.iter().map(row)),
-    )
+    let mut rows = vec![["NAME", "HARNESS", "BACKEND", "STATE", "TASK", "TIME", ""].map(String::from)];
+    for plan in plans {
+        let name = named(&plan.session, &plan.plan);
+        rows.push([
+            name,
+            "plan".into(),
+            String::new(),
+            plan.state(),
+            String::new(),
+            millis(Some(plan.duration_ms)),
+            plan.progress(),
+        ]);
+        rows.extend(workers.iter().filter(|worker| plan.shows(worker)).map(row));
+    }
+    rows.extend(workers.iter().filter(|worker| worker.plan.is_none()).map(row));
+    table(rows)
 }
 
 fn detail(report: &WorkerReport) -> String {

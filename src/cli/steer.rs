@@ -4,12 +4,13 @@ use super::task_text::TaskText;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::ops::direct;
+use crate::plans::requests::worker_for;
 
 /// Add words to the running turn
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness steer reviewer \"Skip the tests folder.\"")]
 pub struct Steer {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     #[command(flatten)]
@@ -18,8 +19,9 @@ pub struct Steer {
 
 impl Steer {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let text = self.text.read_for(cx, &self.worker).await?;
-        let task = cx.call(direct::Steer { worker: self.worker, text }).await?;
+        let worker = worker_for(&cx.caller, self.worker)?;
+        let text = self.text.read_for(cx, &worker).await?;
+        let task = cx.call(direct::Steer { worker, text }).await?;
         cx.out.done(&task, &format!("added to {}", task.task))
     }
 }

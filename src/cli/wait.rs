@@ -3,13 +3,14 @@ use super::output::Exit;
 use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::wait::{self, Until};
+use crate::ops::wait::Until;
+use crate::plans::requests::wait::WaitForAll;
 
 /// Block until tasks end or need attention, then print each result
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness wait reviewer tester.2 --timeout 10m")]
 pub struct Wait {
-    /// Tasks, or workers for their newest task [default: every open or unread task]
+    /// Tasks, plan runs, or workers for their newest task [default: all that is open or unread]
     #[arg(value_name = "NAME|TASK", add = super::completions::workers())]
     targets: Vec<Target>,
     /// Return as soon as one has ended
@@ -26,6 +27,6 @@ pub struct Wait {
 impl Wait {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let until = Until { any: self.any, settled: self.settled, timeout: self.timeout };
-        results::wait_and_print(cx, wait::Wait { targets: self.targets, until }).await
+        results::wait_and_print(cx, WaitForAll { targets: self.targets, until }).await
     }
 }

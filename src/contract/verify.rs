@@ -7,11 +7,15 @@ use serde_json::json;
 use super::{Paths, checks};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
+use crate::git::branch::Branch;
+use crate::git::changes::Changes;
 use crate::git::{RepoPrograms, worktree};
 use crate::model::brief;
 use crate::model::contract::{Contract, Verification, Violation};
+use crate::model::spec::Borrowed;
 use crate::model::state::State;
 use crate::store::{Worker, files};
+use crate::text;
 
 /// One examination of a worker's directory.
 pub struct Verifier<'a> {
@@ -30,6 +34,23 @@ pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> R
     }
     let own = worker.spec.worktree.as_ref().zip(state.checkout.as_ref());
     own.map(|(worktree, checkout)| worktree::current_base(worktree, checkout, programs)).transpose()
+}
+
+/// What a plan's worker has changed that only its run may.
+fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -> Result<Vec<Violation>> {
+    let Borrowed { worktree, tip, plan_copy, .. } = borrowed;
+    let mut violations = Vec::new();
+    let head = changes.snapshot.as_ref().map_or(tip, |snapshot| &snapshot.head);
+    if changes.branch != worktree.branch || !Branch::new(worktree.clone(), programs)?.contains(head, tip)? {
+        let reason = format!("the branch was left or rewritten; it must be checked out, and have the commit {tip}");
+        violations.push(Violation { path: worktree.branch.clone(), reason });
+    }
+    if let Some((path, digest)) = plan_copy
+        && std::fs::read(path).ok().is_none_or(|bytes| text::sha256(bytes) != *digest)
+    {
+        violations.push(Violation { path: path.to_string_lossy().into(), reason: "the plan was edited".into() });
+    }
+    Ok(violations)
 }
 
 impl Verifier<'_> {
@@ -53,6 +74,9 @@ impl Verifier<'_> {
         found.dirty_before = baseline.dirty().iter().map(shown).collect();
 
         let changes = baseline.changes(current_base(self.worker, &state, programs)?.as_deref())?;
+        if let Some(borrowed) = &spec.borrowed {
+            found.violations = overstepped(borrowed, &changes, programs)?;
+        }
         found.snapshot = changes.snapshot;
         for file in changes.files {
             let path = shown(&file.path);

@@ -18,7 +18,7 @@ pub struct Work<'a> {
 }
 
 /// What came of a commit that the user's hooks had a say in.
-pub(super) enum Committed {
+pub enum Committed {
     Exactly(String),
     /// The commit, and the paths that a hook has changed in it.
     Rewritten(String, Vec<String>),
@@ -110,8 +110,13 @@ impl Git {
     }
 
     /// On top of HEAD, with the user's hooks and signature. No file is touched.
-    pub(super) fn commit_as_the_user(&self, tree: &str, message: &str) -> Result<Committed> {
+    fn commit_as_the_user(&self, tree: &str, message: &str) -> Result<Committed> {
         self.bytes(["read-tree", "--reset", tree])?;
+        self.commit_index(tree, message)
+    }
+
+    /// The index holds `tree`.
+    pub(super) fn commit_index(&self, tree: &str, message: &str) -> Result<Committed> {
         let output =
             self.output(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--message", message])?;
         if !output.status.success() {

@@ -2,8 +2,10 @@
 //!
 //! A [`worktree`] is made and [`furnish`]ed, and its [`baseline`] taken. After a turn, [`changes`] finds what differs,
 //! as a tree. That tree gets a [`commit`], which [`merge`] lands, after a [`trial`] if the target has moved.
+//! A plan has a [`branch`], with a commit for each such tree.
 
 pub mod baseline;
+pub mod branch;
 pub mod changes;
 pub mod commit;
 pub mod furnish;
@@ -91,10 +93,15 @@ impl Git {
 
     /// What `git diff` prints for a range of commits, whatever the user's settings for it. `None` if it is no range.
     pub fn diff_of_range(&self, range: &str, stat: bool) -> Result<Option<Vec<u8>>> {
+        self.diff_of_paths(range, stat, &[])
+    }
+
+    fn diff_of_paths(&self, range: &str, stat: bool, pathspecs: &[String]) -> Result<Option<Vec<u8>>> {
         let plain =
             ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
         let what = ["--find-renames", if stat { "--stat" } else { "--patch" }, "--end-of-options", range, "--"];
-        let output = self.output(["diff"].into_iter().chain(plain).chain(what))?;
+        let output =
+            self.output(["diff"].into_iter().chain(plain).chain(what).chain(pathspecs.iter().map(String::as_str)))?;
         Ok(output.status.success().then_some(output.stdout))
     }
 
@@ -192,7 +199,7 @@ impl Git {
     }
 
     /// `None` if HEAD is detached.
-    fn branch(&self) -> Result<Option<String>> {
+    pub fn branch(&self) -> Result<Option<String>> {
         let name = self.line_if_any(["symbolic-ref", "--quiet", "HEAD"])?;
         Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
     }

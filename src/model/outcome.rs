@@ -37,6 +37,10 @@ pub enum FailureKind {
     Launch,
     Delivery,
     Crash,
+    /// Only a plan run fails of this and the next two.
+    Contract,
+    Review,
+    Git,
     /// A later build's.
     #[serde(other)]
     Unknown,
@@ -82,6 +86,8 @@ pub enum AttentionKind {
     Paused,
     Overdue,
     Limited,
+    /// Only a plan run waits for this.
+    Approval,
     /// A later build's.
     #[serde(other)]
     Unknown,

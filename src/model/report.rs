@@ -128,6 +128,8 @@ pub struct WorkerReport {
     pub role: Option<String>,
     pub branch: Option<String>,
     pub conversation: Option<String>,
+    /// The plan run that it works for.
+    pub plan: Option<Name>,
 }
 
 impl WorkerReport {
@@ -157,6 +159,7 @@ impl WorkerReport {
             role: spec.role.clone(),
             branch: spec.workplace().map(|worktree| worktree.branch.clone()),
             conversation: state.conversation.clone(),
+            plan: spec.plan.clone(),
         }
     }
 

@@ -54,6 +54,8 @@ pub struct Spec {
     pub later_rules_off: Vec<Rule>,
     pub posture: Option<Posture>,
     pub worktree: Option<Worktree>,
+    /// The plan run that it works for, which takes its results.
+    pub plan: Option<Name>,
     /// For a worker of a plan, in place of a worktree of its own.
     pub borrowed: Option<Borrowed>,
 }
@@ -101,6 +103,10 @@ pub struct Borrowed {
     pub worktree: Worktree,
     /// Shared with the workers that had the same job before, whose changes count as this one's.
     pub baseline_dir: PathBuf,
+    /// The commit that its branch must keep.
+    pub tip: String,
+    /// A copy of the plan outside the worktree, which must keep this SHA-256.
+    pub plan_copy: Option<(PathBuf, String)>,
 }
 
 /// A later build's rule is not enforced here anyway.

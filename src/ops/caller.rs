@@ -22,6 +22,8 @@ pub struct Caller {
     pub is_person: bool,
     pub uses_tool: bool,
     pub session_is_chosen: bool,
+    /// For one who acts for another, the access that the other was known to have.
+    pub inherited_access: Option<Access>,
 }
 
 impl Caller {
@@ -38,6 +40,7 @@ impl Caller {
             env,
             parent: None,
             uses_tool: false,
+            inherited_access: None,
         };
         Ok(match parent {
             Some((harness, parent)) => caller.as_parent(harness, parent),
@@ -81,10 +84,16 @@ impl Caller {
         dir.exists().then(|| Worker::open(&self.home, dir)).transpose()
     }
 
+    /// For what only a person may decide.
+    pub fn is_agent(&self) -> bool {
+        self.uses_tool || self.parent.is_some() || self.env.get(env::WORKER).is_some()
+    }
+
     /// The narrowest access that the caller is known to have.
     pub fn known_access(&self) -> Result<Option<Access>> {
         let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.access);
-        Ok(of_parent.into_iter().chain(self.own_worker()?.map(|worker| worker.spec.access)).min())
+        let of_worker = self.own_worker()?.map(|worker| worker.spec.access);
+        Ok([of_parent, of_worker, self.inherited_access].into_iter().flatten().min())
     }
 
     /// The most that the caller may give a worker, or have done for it.

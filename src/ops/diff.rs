@@ -76,7 +76,7 @@ impl GivenDiff {
         Self::new(format!("The diff is what `git diff {range}` prints."), &patch, range)
     }
 
-    fn new(about: String, patch: &[u8], source: &str) -> Result<Self> {
+    pub fn new(about: String, patch: &[u8], source: &str) -> Result<Self> {
         if patch.is_empty() {
             return Err(Kind::Conflict.error(format!("the diff of {source} is empty"), "name one that has changes"));
         }

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
@@ -102,11 +101,14 @@ impl Request for Merge {
 pub fn take_turn(home: &Home, worktree: &Worktree) -> Result<File> {
     let dir = home.root().join("merging");
     files::create_dir(&dir)?;
-    let path = dir.join(text::hex(&Sha256::digest(worktree.origin.as_os_str().as_encoded_bytes())));
+    let path = dir.join(text::sha256(worktree.origin.as_os_str().as_encoded_bytes()));
     files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
 }
 
 fn worktree_of(worker: &Worker) -> Result<&Worktree> {
+    if let Some(plan) = &worker.spec.plan {
+        return Err(Kind::Conflict.error(format!("{} works for a plan", worker.spec.name), format!("name {plan}")));
+    }
     let cause = || format!("{} has no worktree", worker.spec.name);
     worker
         .spec

@@ -5,19 +5,19 @@
 
 pub mod amend;
 pub mod caller;
-mod ceilings;
+pub mod ceilings;
 pub mod diff;
 pub mod direct;
 pub mod doctor;
 pub mod envelope;
 pub mod history;
 pub mod install;
-mod launch;
+pub mod launch;
 pub mod merge;
 pub mod project;
 pub mod purge;
 pub mod remove;
-mod resolve;
+pub mod resolve;
 pub mod run;
 pub mod send;
 pub mod spawn;
@@ -29,6 +29,7 @@ mod vendor;
 pub mod wait;
 
 use std::cell::RefCell;
+use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,23 @@ pub enum Update {
     History(Box<history::Entry>),
     /// Something that this worker has done.
     Work(Name, Work),
+    /// Something that has happened in a plan run.
+    Story(Box<Story>),
+}
+
+/// One event of a plan run, with where the run stands after it.
+#[derive(Serialize, Deserialize)]
+pub struct Story {
+    pub plan: Name,
+    #[serde(with = "humantime_serde")]
+    pub at: SystemTime,
+    pub event: serde_json::Value,
+    /// `None` if a person need not hear of it.
+    pub words: Option<String>,
+    /// Of the whole run.
+    pub cost_usd: Option<f64>,
+    /// What it is at, and since when. `None` if it is over.
+    pub standing: Option<(String, SystemTime)>,
 }
 
 /// What a request runs in.
@@ -94,11 +112,15 @@ impl<'a> Context<'a> {
         self.cancelled.notify_one();
     }
 
+    pub async fn cancelled(&self) {
+        self.cancelled.notified().await;
+    }
+
     pub fn into_watchers(self) -> Vec<LiveStates> {
         self.watchers.into_inner()
     }
 
-    fn tell(&self, update: Update) -> Result<()> {
+    pub fn tell(&self, update: Update) -> Result<()> {
         (self.listener)(update)
     }
 

@@ -113,7 +113,7 @@ pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<O
     worker.spec.worktree.as_ref().map_or(Ok(None), |tree| worktree::unmerged(tree, &worker.baseline_dir(), programs))
 }
 
-pub(super) fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
+pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
     if let Some(tree) = &worker.spec.worktree {
         worktree::remove(tree, programs)?;
     }

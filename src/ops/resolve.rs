@@ -73,7 +73,7 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     settings.locate(harness, &env)?;
     let terms = resolver.terms(&wanted.terms)?;
     let mut spec = resolver.spec(uid, harness, cwd, &terms, &env)?;
-    if caller.home.worker_dir(&spec.session, &name).exists() {
+    if caller.home.worker_dir(&spec.session, &name).exists() || caller.home.run_dir(&spec.session, &name).exists() {
         return Err(Worker::name_taken(&spec));
     }
     harness.check(&spec, &env)?;
@@ -244,6 +244,7 @@ impl<'a> Resolver<'a> {
             later_rules_off: settings.guard.off.iter().copied().filter(|rule| !rule.is_in_first_release()).collect(),
             posture: settings.guard.posture,
             worktree: None,
+            plan: None,
             borrowed: None,
         })
     }

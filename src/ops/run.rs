@@ -49,7 +49,7 @@ impl Request for Run {
         let tasks = self.start(cx).await?;
         let settled = tokio::select! {
             waited = wait(cx, &tasks, Until { settled: true, ..Until::default() }) => waited.map(Some),
-            () = cx.cancelled.notified() => Ok(None),
+            () = cx.cancelled() => Ok(None),
         };
         if !matches!(settled, Ok(Some(_))) {
             join_all(tasks.iter().map(|task| stop::stop(cx, &task.worker))).await;

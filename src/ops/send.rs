@@ -89,6 +89,18 @@ impl Request for SendTask {
 
     async fn run(self, cx: &Context<'_>) -> Result<TaskReport> {
         let worker = cx.caller.find_worker(&self.worker)?;
+        if let Some(plan) = &worker.spec.plan {
+            let cause = format!("{} works for a plan, which gives it its tasks", worker.spec.name);
+            return Err(
+                Kind::Conflict.error(cause, format!("`steer` it while it works, or `send {plan}` once that parks"))
+            );
+        }
+        self.send_to(cx, worker).await
+    }
+}
+
+impl SendTask {
+    pub async fn send_to(self, cx: &Context<'_>, worker: Worker) -> Result<TaskReport> {
         check_prompt(&self.prompt)?;
         if let Some(attempt) = cx.attempt.filter(|attempt| attempt.is_repeat)
             && let Some(number) = worker.begin()?.queued_by(attempt.id)?

@@ -79,15 +79,16 @@ impl Request for ParentQuits {
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         if Settings::load(&cx.caller.env)?.stop_tasks_on_quit {
             let workers = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter().flatten();
-            let active: Vec<_> =
-                workers.filter(|worker| worker.state().is_ok_and(|state| !state.open.is_empty())).collect();
+            let is_active = |worker: &Worker| worker.state().is_ok_and(|state| !state.open.is_empty());
+            // A plan is meant to go on unattended.
+            let active: Vec<_> = workers.filter(|worker| worker.spec.plan.is_none() && is_active(worker)).collect();
             join_all(active.iter().map(|worker| stop(cx, worker))).await;
         }
         Ok(())
     }
 }
 
-pub(super) async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
+pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
     let open_tasks =
         |state: &State| state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>();
     for task in worker.state().iter().flat_map(open_tasks) {
@@ -107,13 +108,13 @@ pub(super) async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
 }
 
 /// A run whose end has been recorded.
-pub(super) struct WindingDown {
+pub struct WindingDown {
     before: State,
     supervisor: Option<ProcessHandle>,
 }
 
 /// Records the change, and tells the supervisor.
-pub(super) fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
+pub fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
     let mut transaction = worker.begin()?;
     let before = transaction.state.clone();
     // Taken while the supervisor is known to hold its lock, so the pid is its own.
@@ -128,7 +129,7 @@ pub(super) fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
 }
 
 impl WindingDown {
-    async fn finish(self, worker: &Worker) {
+    pub async fn finish(self, worker: &Worker) {
         if let Some(supervisor) = self.supervisor {
             // A later `send` may have started another supervisor by now, so it is this process that is waited for.
             let exit = spawn_blocking(move || {

@@ -103,10 +103,11 @@ impl MarkRead {
 }
 
 /// The session's unread and open tasks. A worker that cannot be read hides no other.
-fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
+pub fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
     let mut tasks = Vec::new();
     for worker in cx.caller.home.workers(Some(&cx.caller.session))? {
         match worker.and_then(|worker| Ok((worker.state()?, worker))) {
+            Ok((_, worker)) if worker.spec.plan.is_some() => {}
             Ok((state, worker)) => {
                 let numbers = state.unread_tasks().chain(state.open.iter().map(|task| task.number));
                 tasks.extend(numbers.map(|number| TaskRef { worker: worker.clone(), number }));
@@ -117,7 +118,7 @@ fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
     Ok(tasks)
 }
 
-pub(super) async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<Waited> {
+pub async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<Waited> {
     for task in tasks {
         cx.tell(Update::Expect(task.key()))?;
     }

@@ -9,8 +9,9 @@ use super::schema::Args;
 use super::tool::{self, Done};
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::ops::caller::Caller;
-use crate::ops::wait::MarkRead;
 use crate::ops::{Context, Update};
+use crate::plans::requests::wait::mark_read;
+use crate::plans::store::Run;
 
 /// The answer to a call. The results in it stay unread, and out of notices, until it has been written or dropped.
 pub struct Reply {
@@ -51,7 +52,7 @@ impl Reply {
     /// A result that cannot be marked is named again.
     pub fn was_written(self) {
         for task in self.done.given {
-            drop(MarkRead { task }.apply(&self.caller));
+            drop(mark_read(&self.caller, task));
         }
     }
 }
@@ -85,7 +86,7 @@ async fn serve(caller: Caller, args: Result<Args>, claimed: Claimed, mut sender:
         match update {
             Update::Expect(task) => claims.borrow_mut().add(task),
             Update::Note(note) => notes.borrow_mut().push_str(&format!("\nNote: {note}.")),
-            Update::Failed(_) | Update::Progress(_) | Update::History(_) | Update::Work(..) => {}
+            Update::Failed(_) | Update::Progress(_) | Update::History(_) | Update::Work(..) | Update::Story(_) => {}
         }
         Ok(())
     };
@@ -107,9 +108,12 @@ fn unread_and_unclaimed(caller: &Caller, claimed: &Claimed) -> Vec<String> {
     let claimed = claimed.now();
     let mut unread = Vec::new();
     for worker in caller.home.workers(Some(&caller.session)).into_iter().flatten().flatten() {
-        let Ok(state) = worker.state() else { continue };
+        let (Ok(state), None) = (worker.state(), &worker.spec.plan) else { continue };
         let tasks = state.unread_tasks().map(|number| worker.spec.task_key(number));
         unread.extend(tasks.filter(|task| !claimed.contains(task)).map(|task| task.to_string()));
     }
+    let runs = Run::all(&caller.home, Some(&caller.session)).into_iter().flatten().flatten();
+    let runs = runs.filter(|run| run.state.is_unread && !claimed.contains(&run.key()));
+    unread.extend(runs.map(|run| run.spec.name.to_string()));
     unread
 }

@@ -11,6 +11,7 @@ pub mod mcp;
 mod mcp_transport;
 pub mod notice;
 mod notifier;
+mod plans;
 mod schema;
 mod tool;
 mod tool_server;

@@ -14,10 +14,14 @@ use super::notice;
 use crate::adapters::{Inbox, Receipt};
 use crate::error::{Context, Result};
 use crate::model::ids::TaskKey;
-use crate::model::outcome::Attention;
+use crate::model::outcome::{Attention, AttentionKind};
 use crate::model::report::TaskReport;
 use crate::ops::caller::Caller;
 use crate::ops::task::TaskRef;
+use crate::plans::report::RunReport;
+use crate::plans::requests::wait::mark_read;
+use crate::plans::store::Run;
+use crate::plans::watch::{self, LiveRuns};
 use crate::platform::fs::still_at;
 use crate::platform::testing;
 use crate::store::files;
@@ -31,10 +35,51 @@ const LONGEST_RETRY: Duration = Duration::from_mins(5);
 /// Why results are not being pushed, if they are not.
 pub type Obstacle = Rc<RefCell<Option<String>>>;
 
-/// A task's result, or if it has one, the attention that it needs.
+/// A task's result or a run's ending, or if it has one, the attention that it needs.
 struct News {
-    task: TaskRef,
+    key: TaskKey,
+    /// `None` for a run.
+    task: Option<TaskRef>,
     attention: Option<Attention>,
+}
+
+/// All of the session that there can be news of.
+struct Watched {
+    workers: LiveStates,
+    runs: LiveRuns,
+}
+
+impl Watched {
+    fn new(Caller { home, session, .. }: &Caller) -> Result<Self> {
+        Ok(Self {
+            workers: LiveStates::new(home, Scope::Session(session.clone()))?,
+            runs: LiveRuns::new(home, watch::Scope::Session(session.clone()), &mut |_, _, _| {})?,
+        })
+    }
+
+    async fn changed(&mut self) -> Result<()> {
+        let mut unheard = |_: &_, _: &_, _: &_| {};
+        tokio::select! {
+            changed = self.workers.changed() => changed.map(drop),
+            changed = self.runs.changed(&mut unheard) => changed,
+        }
+    }
+
+    fn news(&self) -> Vec<News> {
+        let mut present = Vec::new();
+        // A run takes the results of its own workers.
+        for (worker, state) in self.workers.workers().filter(|(worker, _)| worker.spec.plan.is_none()) {
+            let news = |number, attention| News {
+                key: worker.spec.task_key(number),
+                task: Some(TaskRef { worker: worker.clone(), number }),
+                attention,
+            };
+            present.extend(state.unread_tasks().map(|number| news(number, None)));
+            present.extend(state.open.front().and_then(|open| Some(news(open.number, Some(open.attention()?)))));
+        }
+        present.extend(self.runs.runs().filter_map(News::of_run));
+        present
+    }
 }
 
 /// Tells one conversation of its workers' tasks.
@@ -67,12 +112,12 @@ impl Notifier {
 
     async fn push_until_failure(&mut self) -> Result<Infallible> {
         let _control = self.take_control().await?;
-        let mut live = LiveStates::new(&self.caller.home, Scope::Session(self.caller.session.clone()))?;
+        let mut live = Watched::new(&self.caller)?;
         let mut claims = self.claimed.watch();
         loop {
             while self.news(&live).is_empty() {
                 tokio::select! {
-                    changed = live.changed() => drop(changed?),
+                    changed = live.changed() => changed?,
                     _ = claims.changed() => {}
                 }
             }
@@ -80,7 +125,7 @@ impl Notifier {
             loop {
                 tokio::select! {
                     biased;
-                    changed = live.changed() => drop(changed?),
+                    changed = live.changed() => changed?,
                     idle = &mut idle => break idle?,
                 }
             }
@@ -110,61 +155,65 @@ impl Notifier {
         }
     }
 
-    fn news(&mut self, live: &LiveStates) -> Vec<News> {
-        let mut present = Vec::new();
-        for (worker, state) in live.workers() {
-            let task = |number| TaskRef { worker: worker.clone(), number };
-            present.extend(state.unread_tasks().map(|number| News { task: task(number), attention: None }));
-            if let Some(held) = state.open.front().filter(|open| open.attention().is_some()) {
-                present.push(News { task: task(held.number), attention: held.attention() });
-            }
-        }
-        self.told.retain(|(key, told)| present.iter().any(|news| news.task.key() == *key && news.attention == *told));
+    fn news(&mut self, live: &Watched) -> Vec<News> {
+        let mut present = live.news();
+        self.told.retain(|(key, told)| present.iter().any(|news| news.key == *key && news.attention == *told));
         let claimed = self.claimed.now();
-        present.retain(|news| {
-            let key = news.task.key();
-            !claimed.contains(&key) && self.told.iter().all(|(told, _)| *told != key)
-        });
+        present.retain(|news| !claimed.contains(&news.key) && self.told.iter().all(|(told, _)| *told != news.key));
         present
     }
 
     async fn deliver(&mut self, news: Vec<News>) -> Result<()> {
         let mut batch = Vec::new();
-        let mut reports = Vec::new();
+        let (mut reports, mut runs) = (Vec::new(), Vec::new());
         for news in news.into_iter().take(MAX_IN_ONE_NOTICE) {
-            match news.report() {
-                Some(report) => {
-                    reports.push(report);
-                    batch.push(news);
-                }
-                None => self.told.push((news.task.key(), news.attention)),
+            let known = reports.len() + runs.len();
+            match &news.task {
+                Some(task) => reports.extend(news.task_report(task)),
+                None => runs.extend(news.run_report(&self.caller)),
+            }
+            if reports.len() + runs.len() > known {
+                batch.push(news)
+            } else {
+                self.told.push((news.key, news.attention))
             }
         }
         if batch.is_empty() {
             return Ok(());
         }
-        let receipt = self.inbox.deliver(&notice::notice(&reports)).await?;
+        let receipt = self.inbox.deliver(&notice::notice(&reports, &runs)).await?;
         testing::pause("notifier.delivered");
         if receipt == Receipt::Returned {
             return Ok(());
         }
         self.obstacle.take();
         self.next_retry = FIRST_RETRY;
-        for News { task, attention } in batch {
+        for News { key, attention, .. } in batch {
             if receipt == Receipt::Seen && attention.is_none() {
                 // If this fails the result stays unread, and the next reply names it.
-                drop(task.mark_read(&self.caller));
+                drop(mark_read(&self.caller, key.clone()));
             }
-            self.told.push((task.key(), attention));
+            self.told.push((key, attention));
         }
         Ok(())
     }
 }
 
 impl News {
+    /// A run that waits out a usage limit needs nobody.
+    fn of_run(run: &Run) -> Option<Self> {
+        let is_going = run.state.ending().is_none();
+        let attention = run.state.attention().filter(|held| is_going && held.kind != AttentionKind::Limited);
+        (run.state.is_unread || attention.is_some()).then(|| Self { key: run.key(), task: None, attention })
+    }
+
+    fn run_report(&self, caller: &Caller) -> Option<RunReport> {
+        let run = Run::open(&caller.home, caller.home.run_dir(&self.key.session, &self.key.worker)).ok()?;
+        Self::of_run(&run).filter(|now| now.key == self.key && now.attention == self.attention).map(|_| run.report())
+    }
+
     /// `None` if it is news no longer, or if its worker is damaged, which must not hold up the others.
-    fn report(&self) -> Option<TaskReport> {
-        let TaskRef { worker, number } = &self.task;
+    fn task_report(&self, TaskRef { worker, number }: &TaskRef) -> Option<TaskReport> {
         let state = worker.state().ok()?;
         let is_current = match &self.attention {
             None => state.unread.contains(number),

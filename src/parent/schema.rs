@@ -1,5 +1,6 @@
 //! The tool as a model sees it, and its arguments.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::ops::caller::Caller;
 use crate::ops::spawn::Wanted;
 use crate::settings::file;
-use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
+use crate::settings::options::{Declaration, OptionSet, PlanOptions, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::project::Project;
 use crate::settings::roles::Roles;
 
@@ -34,6 +35,7 @@ pub enum Action {
     Screen,
     Diff,
     Merge,
+    Plan,
 }
 
 /// The arguments of one call.
@@ -44,7 +46,9 @@ pub struct Args {
     pub harness: Option<Harness>,
     pub task: Option<String>,
     pub target: Option<String>,
+    pub file: Option<PathBuf>,
     pub wanted: Wanted,
+    pub plan: PlanOptions,
 }
 
 impl Args {
@@ -67,6 +71,8 @@ impl Args {
             "harness" => self.harness = Deserialize::deserialize(value).map_err(mistaken)?,
             "task" => self.task = Deserialize::deserialize(value).map_err(mistaken)?,
             "target" => self.target = Deserialize::deserialize(value).map_err(mistaken)?,
+            "file" => self.file = Deserialize::deserialize(value).map_err(mistaken)?,
+            _ if set_option(&mut self.plan, field, value)? => {}
             _ if set_option(&mut self.wanted.options, field, value)? => {}
             _ if set_option(&mut self.wanted.terms, field, value)? => {}
             _ => return Err(mistake(field, &file::unknown_key(field, properties().keys().map(String::as_str)))),
@@ -111,7 +117,7 @@ pub fn definition(caller: &Caller) -> Value {
     let description = format!(
         "Hand work to named workers that run other coding agents. After spawn or send, end your turn: each result is \
          pushed to you, so never poll. A worker knows only what its task says, and its answer is a claim to check. \
-         spawn needs name, task, and harness or role. The other actions take target. Close a worker when done. Roles: {}.",
+         spawn needs name, task, and harness or role. plan runs file step by step on a branch, or with name and task drafts one for the user to approve. The other actions take target. Close a worker when done. Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
     json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
@@ -119,16 +125,31 @@ pub fn definition(caller: &Caller) -> Value {
 
 fn properties() -> Map<String, Value> {
     let text = |about: &str| json!({"type": "string", "description": about});
-    let actions =
-        ["spawn", "send", "status", "stop", "close", "result", "wait", "interrupt", "steer", "screen", "diff", "merge"];
+    let actions = [
+        "spawn",
+        "send",
+        "status",
+        "stop",
+        "close",
+        "result",
+        "wait",
+        "interrupt",
+        "steer",
+        "screen",
+        "diff",
+        "merge",
+        "plan",
+    ];
     let own = [
         ("action", json!({"type": "string", "enum": actions, "description": "Default spawn"})),
         ("name", text("For the new worker: letters, digits, - and _")),
         ("harness", json!({"type": "string", "enum": Harness::names()})),
         ("task", text("The text, for spawn, send and steer")),
-        ("target", text("A worker's name; result and wait also take a task id")),
+        ("target", text("A worker's or plan's name; result and wait also take a task id")),
+        ("file", text("For plan: a Markdown plan")),
     ];
-    let options = WorkerOptions::DECLARED.iter().chain(Terms::DECLARED).filter_map(property);
+    let options =
+        WorkerOptions::DECLARED.iter().chain(Terms::DECLARED).chain(PlanOptions::DECLARED).filter_map(property);
     own.into_iter().chain(options).map(|(name, schema)| (name.to_owned(), schema)).collect()
 }
 

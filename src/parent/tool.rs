@@ -2,20 +2,24 @@
 
 use std::time::Duration;
 
-use super::notice;
 use super::schema::{Action, Args};
+use super::{notice, plans};
 use crate::error::{Kind, Result};
 use crate::model::ids::{Target, TaskKey};
 use crate::model::report::TaskReport;
-use crate::ops::diff::Diff;
 use crate::ops::direct::{Interrupt, Screen, Steer};
-use crate::ops::merge::{Merge, Merged};
+use crate::ops::merge::Merged;
 use crate::ops::send::SendTask;
 use crate::ops::spawn::{Spawn, Spawned};
 use crate::ops::status::Status;
 use crate::ops::stop::{Close, Stop};
-use crate::ops::wait::{GetResult, Until, Wait};
+use crate::ops::wait::{GetResult, Until};
 use crate::ops::{Context, Request};
+use crate::plans::report::RunReport;
+use crate::plans::requests::finish::MergeAny;
+use crate::plans::requests::look::{DiffOfAny, Overview};
+use crate::plans::requests::wait::WaitForAll;
+use crate::plans::requests::{is_run, worker_for};
 use crate::text;
 
 /// Under the minute after which most MCP clients give up on a call.
@@ -38,7 +42,7 @@ impl From<String> for Done {
     }
 }
 
-fn required(field: Option<&str>, name: &str, what: &str) -> Result<String> {
+pub fn required(field: Option<&str>, name: &str, what: &str) -> Result<String> {
     field.map(Into::into).ok_or_else(|| Kind::Usage.error(format!("`{name}` is missing"), format!("set it to {what}")))
 }
 
@@ -51,6 +55,10 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
     let max_time = args.wanted.options.max_time.map(|span| span.0);
     match args.action {
         Action::Spawn => spawn(cx, args).await,
+        Action::Plan => plans::start(cx, args).await,
+        Action::Send | Action::Stop | Action::Close | Action::Result if is_run(cx.caller, &worker()?)? => {
+            plans::act(cx, args.action, worker()?, text()).await
+        }
         Action::Send => {
             let schema = args.wanted.options.schema.clone();
             let sent = SendTask { max_time, schema, ..SendTask::plain(worker()?, text()?) }.run(cx).await?;
@@ -67,21 +75,25 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             let closed = Close { workers: vec![worker()?] }.run(cx).await?.remove(0)?;
             Ok(format!("Closed {}.", closed.name).into())
         }
-        Action::Result => Ok(results(&[GetResult { target: target()? }.run(cx).await?])),
+        Action::Result => Ok(results(&[GetResult { target: target()? }.run(cx).await?], &[])),
         Action::Wait => {
             let targets = if args.subject().is_some() { vec![target()?] } else { Vec::new() };
             let until = Until { any: true, settled: false, timeout: max_time.or(Some(DEFAULT_WAIT)) };
-            let reports: Vec<_> = Wait { targets, until }.run(cx).await?.tasks.into_iter().collect::<Result<_>>()?;
-            Ok(if reports.is_empty() { "No task is open or unread.".to_owned().into() } else { results(&reports) })
+            let waited = WaitForAll { targets, until }.run(cx).await?;
+            let reports: Vec<_> = waited.tasks.into_iter().collect::<Result<_>>()?;
+            let runs: Vec<_> = waited.runs.into_iter().collect::<Result<_>>()?;
+            let is_empty = reports.is_empty() && runs.is_empty();
+            Ok(if is_empty { "No task is open or unread.".to_owned().into() } else { results(&reports, &runs) })
         }
-        Action::Interrupt => Ok(results(&[Interrupt { worker: worker()? }.run(cx).await?])),
+        Action::Interrupt => Ok(results(&[Interrupt { worker: worker()? }.run(cx).await?], &[])),
         Action::Steer => {
-            let steered = Steer { worker: worker()?, text: text()? }.run(cx).await?;
+            let steered = Steer { worker: worker_for(cx.caller, worker()?)?, text: text()? }.run(cx).await?;
             Ok(format!("Added to {}.", steered.task).into())
         }
         Action::Diff => diff(cx, worker()?).await,
         Action::Merge => {
-            let Merged { worker, commit, files, left_out } = Merge { worker: worker()?, force: false }.run(cx).await?;
+            let Merged { worker, commit, files, left_out } =
+                MergeAny { target: worker()?, force: false }.run(cx).await?;
             let mut words = format!("Merged {} from {worker}. HEAD is {commit:.10}.", text::count(files.len(), "file"));
             if !left_out.is_empty() {
                 words +=
@@ -90,7 +102,7 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             Ok(words.into())
         }
         Action::Screen => {
-            let screen = Screen { worker: worker()? }.run(cx).await?;
+            let screen = Screen { worker: worker_for(cx.caller, worker()?)? }.run(cx).await?;
             Ok(format!("{}\n\n{}", notice::CAUTION, notice::quote(&screen)).into())
         }
     }
@@ -113,7 +125,7 @@ async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
 /// A diff that is too long starts with its list of files.
 async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
     let get = async |stat| {
-        Diff { worker: worker.clone(), stat }.run(cx).await.map(|diff| String::from_utf8_lossy(&diff).into_owned())
+        DiffOfAny { of: worker.clone(), stat }.run(cx).await.map(|diff| String::from_utf8_lossy(&diff).into_owned())
     };
     let patch = get(false).await?;
     let words = match patch.len() {
@@ -130,15 +142,21 @@ async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
 }
 
 async fn status(cx: &Context<'_>, request: Status) -> Result<Done> {
-    let listing = request.run(cx).await?;
-    let workers = listing.workers.iter().map(|report| {
-        format!("{} ({}): {}; {} {}", report.name, report.harness, report.state, report.task, report.progress())
-    });
-    let lines: Vec<_> = workers.chain(listing.errors.iter().map(ToString::to_string)).collect();
+    let listing = Overview(request).run(cx).await?;
+    let runs = listing
+        .plans
+        .iter()
+        .map(|run| format!("{} (plan): {}; {}", run.plan, run.state(), text::line(&run.progress(), 300)));
+    let workers =
+        listing.workers.iter().filter(|report| report.plan.is_none() || listing.plans.is_empty()).map(|report| {
+            format!("{} ({}): {}; {} {}", report.name, report.harness, report.state, report.task, report.progress())
+        });
+    let lines: Vec<_> = runs.chain(workers).chain(listing.errors.iter().map(ToString::to_string)).collect();
     Ok(if lines.is_empty() { "You have no workers.".into() } else { lines.join("\n") }.into())
 }
 
-fn results(reports: &[TaskReport]) -> Done {
-    let given = reports.iter().filter(|report| report.outcome.is_some()).map(TaskReport::key).collect();
-    Done { given, ..notice::results(reports).into() }
+pub fn results(reports: &[TaskReport], runs: &[RunReport]) -> Done {
+    let tasks = reports.iter().filter(|report| report.outcome.is_some()).map(TaskReport::key);
+    let given = tasks.chain(runs.iter().filter(|run| run.has_ended()).map(RunReport::key)).collect();
+    Done { given, ..notice::results(reports, runs).into() }
 }

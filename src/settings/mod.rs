@@ -42,6 +42,7 @@ pub struct Settings {
     pub stop_tasks_on_quit: bool,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
+    pub plans: PlanSettings,
     harness: BTreeMap<Harness, WithOptions<HarnessSettings>>,
 }
 
@@ -89,6 +90,24 @@ pub struct HarnessSettings {
     pub allowed_models: Vec<file::Pattern>,
 }
 
+/// The `[plans]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlanSettings {
+    pub approval: Approval,
+}
+
+/// Which plans wait for a person.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    /// Those that a model has written for `plan draft` or a ticket.
+    #[default]
+    Drafts,
+    /// Also every plan that an agent starts.
+    Always,
+}
+
 impl HasOptions for Settings {
     const PLACE: Place = Place::Settings;
 }
@@ -106,6 +125,7 @@ impl Default for Settings {
             stop_tasks_on_quit: true,
             ceilings: Ceilings::default(),
             guard: GuardSettings::default(),
+            plans: PlanSettings::default(),
             harness: BTreeMap::new(),
         }
     }

@@ -36,7 +36,7 @@ impl Terms {
         Ok(Some(SetUp { command, timeout: self.time_limit() }))
     }
 
-    fn time_limit(&self) -> Duration {
+    pub fn time_limit(&self) -> Duration {
         self.check_timeout.map_or(CHECK_TIMEOUT, |span| span.0)
     }
 

@@ -51,6 +51,15 @@ impl Home {
         self.session_dir(session).join(name.key())
     }
 
+    pub fn runs_dir(&self) -> PathBuf {
+        self.root.join("plans")
+    }
+
+    /// Of a plan run. All are in one folder, so that one watch sees each new one.
+    pub fn run_dir(&self, session: &Name, name: &Name) -> PathBuf {
+        self.runs_dir().join(format!("{}.{}", session.key(), name.key()))
+    }
+
     /// Of one session, or of all.
     pub fn worker_dirs(&self, session: Option<&Name>) -> Result<Vec<PathBuf>> {
         let sessions = match session {

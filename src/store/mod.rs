@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
+//! plans/SESSION.NAME/      run.json  journal.jsonl  alive-N  plan.md  baseline/
 //! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
 //! worktrees/  run/  decisions.jsonl  trusted/  requests/  merging/
 //! ```

@@ -67,6 +67,7 @@ impl Owner {
 
 /// Something that others rely on, even if this worker happened to start it.
 fn is_shared(process: &Process) -> bool {
-    let is_supervisor = process.name == "multi-harness" && process.argv.get(1).is_some_and(|verb| verb == "supervise");
-    is_supervisor || backend::is_server(process) || Harness::all().any(|harness| harness.is_shared_daemon(process))
+    let is_detached = |verb: &String| verb == "supervise" || verb == "run-plan";
+    let is_ours = process.name == "multi-harness" && process.argv.get(1).is_some_and(is_detached);
+    is_ours || backend::is_server(process) || Harness::all().any(|harness| harness.is_shared_daemon(process))
 }

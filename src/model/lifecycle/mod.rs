@@ -20,6 +20,7 @@ mod vocabulary;
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+pub use limits::backoff;
 pub use vocabulary::{Action, Input, Prompt, Timer};
 
 use super::decide::Change;

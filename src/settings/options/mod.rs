@@ -81,3 +81,18 @@ declare_options! {
         check_timeout: Option<TimeSpan> = [Flag("check-timeout", "DUR")],
     }
 }
+
+declare_options! {
+    /// What a plan run has beside its workers' options.
+    #[serde(default)]
+    pub struct PlanOptions {
+        /// The harness that reviews the whole, or `none` [default: another that is installed, else the same]
+        review: Option<String> = [Flag("review", "HARNESS"), ToolField("review", "For plan: a harness, or none")],
+        /// A harness that takes a step over at a usage limit; repeat it for more
+        fallback: Vec<String> = [Flag("fallback", "HARNESS[:MODEL]")],
+        /// The most that the whole run may cost [default: any amount]
+        max_total_usd: Option<f64> = [Flag("max-total-usd", "N")],
+        /// Merge into your branch once all is verified and reviewed
+        merge: bool = [Flag("merge", "")],
+    }
+}

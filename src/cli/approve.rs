@@ -1,0 +1,35 @@
+use std::io::{IsTerminal, stdin};
+
+use super::output::Exit;
+use super::{Shell, runs};
+use crate::error::{Kind, Result};
+use crate::model::ids::Target;
+use crate::plans::requests::approve::{GetProposal, require_person};
+
+/// Show a plan that waits for approval, ask, and start exactly that; for a person at a terminal
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness approve retries")]
+pub struct Approve {
+    /// The run
+    #[arg(value_name = "NAME", add = super::completions::workers())]
+    run: Target,
+    /// Return once it has started
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Approve {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        require_person(&cx.caller, &self.run.worker)?;
+        if !stdin().is_terminal() {
+            return Err(Kind::Refused.error("`approve` needs a terminal", "run it in one, where it can ask you"));
+        }
+        let proposal = cx.call(GetProposal { run: self.run }).await?;
+        cx.out.say(&format!("{}\n\n{}\n", proposal.text.trim_end(), proposal.terms));
+        if !cx.confirms("Run this plan?")? {
+            cx.out.say(&format!("Nothing was started. `send {}` asks a drafter for changes.", proposal.run.worker));
+            return Ok(Exit::StillOpen);
+        }
+        runs::attend(cx, async { Ok(vec![proposal.approve(&cx.caller, cx.caller.describe())?]) }, self.detach).await
+    }
+}

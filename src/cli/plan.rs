@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+
+use super::flags::{ContractFlags, PlanFlags};
+use super::output::Exit;
+use super::task_text::TaskText;
+use super::{Shell, runs};
+use crate::error::Result;
+use crate::model::ids::Name;
+use crate::plans::requests::look::ShowPlan;
+use crate::plans::requests::start::{StartDraft, StartPlans};
+
+/// Turn a Markdown plan into a branch of verified, reviewed commits
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo test' --review codex")]
+pub struct Plan {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+/// What to do with a plan.
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Print a plan's steps and checks as they would run; no model is called
+    #[command(after_help = "Example:\n  multi-harness plan show docs/auth.md")]
+    Show {
+        /// The plan
+        #[arg(value_hint = clap::ValueHint::FilePath)]
+        file: PathBuf,
+        /// The run's name [default: the file's]
+        #[arg(long)]
+        name: Option<Name>,
+        #[command(flatten)]
+        contract: ContractFlags,
+    },
+    /// Run each plan on a branch of its own; the same command again resumes it
+    #[command(
+        after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo test' --review codex"
+    )]
+    Run {
+        /// The plans
+        #[arg(value_name = "FILE", required = true, value_hint = clap::ValueHint::FilePath)]
+        files: Vec<PathBuf>,
+        /// The run's name [default: the file's]
+        #[arg(long)]
+        name: Option<Name>,
+        /// How many plans run at a time
+        #[arg(long, value_name = "N", default_value = "1")]
+        jobs: std::num::NonZeroUsize,
+        #[command(flatten)]
+        flags: PlanFlags,
+    },
+    /// Have a worker that cannot write assess a request, and propose a plan that waits for approval
+    #[command(after_help = "Example:\n  multi-harness plan draft retries -H claude \"Retry failed uploads.\"")]
+    Draft {
+        /// The run's name
+        name: Name,
+        #[command(flatten)]
+        text: TaskText,
+        #[command(flatten)]
+        flags: PlanFlags,
+    },
+}
+
+impl Plan {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        match self.verb {
+            Verb::Show { file, name, contract } => {
+                let report = cx.call(ShowPlan { file, name, terms: contract.terms()? }).await?;
+                cx.out.show(&report, &runs::preview(&report))
+            }
+            Verb::Run { files, name, jobs, flags } => {
+                let detaches = flags.detach;
+                let asked = flags.asked()?;
+                runs::attend(cx, cx.call(StartPlans { files, name, asked, jobs: jobs.get() }), detaches).await
+            }
+            Verb::Draft { name, text, flags } => {
+                let detaches = flags.detach;
+                let draft = StartDraft { name, asked: flags.asked()?, request: text.read(cx)? };
+                runs::attend(cx, async { Ok(vec![cx.call(draft).await?]) }, detaches).await
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Shows a plan run: while it goes, and when it has ended.
+
+use super::Shell;
+use super::output::{Exit, cost, millis, table};
+use super::progress::StoryLines;
+use super::results::attention_words;
+use crate::error::{Context as _, Result};
+use crate::model::brief;
+use crate::model::outcome::Outcome;
+use crate::ops::wait::Until;
+use crate::plans::report::{RunReport, StepReport, StepState};
+use crate::plans::requests::control::StopRuns;
+use crate::plans::requests::wait::{WaitForAll, mark_read};
+use crate::plans::run::event::Verdict;
+use crate::platform::signals::{Termination, Terminations};
+use crate::text;
+
+/// Starts runs, and stays with them unless it `detaches`. Ctrl-C stops them, and any other end of ours leaves them going.
+pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport>>>, detaches: bool) -> Result<Exit> {
+    let mut terminations = Terminations::catch().doing("handle signals")?;
+    let started = start.await?;
+    if detaches {
+        started.iter().try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
+        return Ok(Exit::Done);
+    }
+    let targets: Vec<_> = started.iter().map(RunReport::target).collect();
+    let wait = WaitForAll { targets: targets.clone(), until: Until { settled: true, ..Until::default() } };
+    let lines = StoryLines::new(cx.out);
+    let ended = tokio::select! {
+        waited = cx.call_with(wait, |update| lines.show(&update), std::future::pending()) => waited?.runs,
+        termination = terminations.next() => match termination {
+            Termination::CtrlC => cx.call(StopRuns { runs: Some(targets) }).await?,
+            Termination::TerminalClosed | Termination::Terminated => return Ok(Exit::StillOpen),
+        },
+    };
+    drop(lines);
+    Ok(print_all(cx, ended))
+}
+
+pub fn print_all(cx: &Shell, reports: Vec<Result<RunReport>>) -> Exit {
+    cx.out.worst(reports.into_iter().map(|report| print(cx, &report?)))
+}
+
+/// It counts as read once it has been printed.
+pub fn print(cx: &Shell, report: &RunReport) -> Result<Exit> {
+    cx.out.show(report, &account(report))?;
+    if !cx.out.json {
+        remarks(report).iter().for_each(|remark| cx.out.say(remark));
+    }
+    if report.has_ended()
+        && let Err(error) = mark_read(&cx.caller, report.key())
+    {
+        cx.out.say(&format!("note: it stays unread: {}", error.message));
+    }
+    Ok(match report.outcome {
+        Some(Outcome::Completed) => Exit::Done,
+        Some(_) => Exit::NotCompleted,
+        None => Exit::StillOpen,
+    })
+}
+
+/// What was done, and what the review found.
+pub fn account(report: &RunReport) -> String {
+    let place = if report.merged {
+        ", merged".into()
+    } else {
+        report.worktree.as_ref().map(|_| format!(" on {}", report.branch)).unwrap_or_default()
+    };
+    let took = format!("{}, cost {}", millis(Some(report.duration_ms)), cost(&report.usage));
+    let row = |step: &StepReport| {
+        let was_tried = !step.tasks.is_empty();
+        [
+            step.number.to_string(),
+            step.state.to_string(),
+            step.commit.as_ref().map(|commit| format!("{commit:.10}")).unwrap_or_default(),
+            millis(was_tried.then_some(step.duration_ms)),
+            step.usage.cost_usd.map(|_| cost(&step.usage)).unwrap_or_default(),
+            step.title.clone(),
+        ]
+    };
+    let review = report.review.as_ref().map(|review| {
+        let verdict = if review.verdict == Verdict::Approve { "approves" } else { "wants changes" };
+        format!("The review by {} {verdict}.\n{}", review.harness, review.listed())
+    });
+    let draft = report.draft.as_ref().filter(|_| report.steps.iter().all(|step| step.tasks.is_empty()));
+    let draft = draft.map(|draft| {
+        format!(
+            "The drafter recommends {}: {}",
+            draft["recommendation"].as_str().unwrap_or_default(),
+            draft["smallest_slice"].as_str().unwrap_or_default()
+        )
+    });
+    let parts = [
+        Some(format!("{} {}: {}{place}; {took}", report.plan, report.state(), report.count())),
+        Some(text::indented(&table(report.steps.iter().map(row)))),
+        draft,
+        review,
+    ];
+    parts.iter().flatten().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn remarks(report: &RunReport) -> Vec<String> {
+    let name = &report.plan;
+    let cause = match (&report.error, &report.summary, &report.attention) {
+        (Some(error), ..) => Some(format!(
+            "{name} {} ({}{}): {}",
+            report.state(),
+            error.kind,
+            brief::until(error.resets_at),
+            error.message
+        )),
+        (_, Some(question), _) if report.outcome == Some(Outcome::NeedsInput) => {
+            Some(format!("{name} asks: {question}"))
+        }
+        (_, Some(summary), _) => Some(format!("{name}: {summary}")),
+        (.., Some(_)) if report.has_ended() => {
+            report.file.as_ref().map(|file| format!("{name} has its plan in {}", file.display()))
+        }
+        (.., Some(attention)) => Some(attention_words(name.as_str(), name, attention)),
+        _ => report.activity.as_ref().map(|activity| format!("{name} is at {activity}")),
+    };
+    let touched = (!report.touched_checks.is_empty())
+        .then(|| format!("note: the work changed what a check runs: {}", text::some(&report.touched_checks)));
+    [cause, touched, report.hint.as_ref().map(|command| format!("next: {command}"))].into_iter().flatten().collect()
+}
+
+/// For `plan show`.
+pub fn preview(report: &RunReport) -> String {
+    let mut lines = vec![format!("{}: {} done, on the branch {}", report.plan, report.count(), report.branch)];
+    lines.extend(report.checks.iter().map(|check| format!("Check for every step: {}", text::line(check, usize::MAX))));
+    let width = report.steps.len().to_string().len();
+    for step in &report.steps {
+        lines.push(format!("  {:>width$}  {:<9}  {}", step.number, step.state.to_string(), step.title));
+        let lifted = step.lifts_checks.then(|| "none of the plan's".to_owned());
+        lines.extend(
+            lifted.iter().chain(&step.checks).map(|check| format!("  {:width$}  {:9}  Check: {check}", "", "")),
+        );
+    }
+    if report.steps.iter().all(|step| matches!(step.state, StepState::Done | StepState::Unchanged)) {
+        lines.push("Every step is done already.".into());
+    } else if report.checks.is_empty() && report.steps.iter().all(|step| step.checks.is_empty()) {
+        lines.push("It has no check. `--check` adds one.".into());
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,271 @@
+//! Has a worker that cannot write assess a request, and writes the plan that it proposes.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::document::Plan;
+use super::frame::{Chore, Frame, Move, PLAN_TOPIC};
+use super::run::event::{Ending, Question};
+use super::run::state::State;
+use super::store::Run;
+use crate::contract::Paths;
+use crate::error::Result;
+use crate::model::outcome::Outcome;
+use crate::text;
+
+const TOPIC: &str = "draft";
+const INSTRUCTIONS: &str = "Assess the request below before any work is done on it. Read the code that it concerns. \
+Give `evidence` with paths that exist, what is `existing` and can be reused, the options that you reject and why, and \
+the smallest slice that is useful. Then recommend one thing: `plan`, with its steps; `direct` for a small change, with \
+one step; or `reject`, with none. Each step is done by a worker who sees only that step's text, and must leave the \
+checks passing. `allow` has globs for the files that may change. `checks` has shell commands that pass now and must \
+pass after every step. A small change must stay small.";
+
+/// A drafter's answer.
+#[derive(Deserialize)]
+pub struct Assessment {
+    pub evidence: Vec<Evidence>,
+    #[serde(default)]
+    existing: Value,
+    #[serde(default)]
+    rejected_options: Value,
+    pub smallest_slice: String,
+    pub recommendation: Recommendation,
+    #[serde(default)]
+    allow: Vec<String>,
+    #[serde(default)]
+    checks: Vec<String>,
+    #[serde(default)]
+    steps: Vec<Proposed>,
+}
+
+/// Something that the drafter has seen.
+#[derive(Deserialize)]
+pub struct Evidence {
+    pub path: String,
+    pub fact: String,
+}
+
+/// What the drafter would do.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recommendation {
+    Plan,
+    Direct,
+    Reject,
+}
+
+/// One step of a draft.
+#[derive(Deserialize)]
+struct Proposed {
+    title: String,
+    text: String,
+    #[serde(default)]
+    context_needed: Vec<String>,
+}
+
+pub fn object(schema: Value) -> Map<String, Value> {
+    if let Value::Object(schema) = schema { schema } else { Map::new() }
+}
+
+fn schema() -> Map<String, Value> {
+    let text = json!({"type": "string"});
+    let texts = json!({"type": "array", "items": text});
+    let prose = json!({"type": ["array", "string"]});
+    let list_of = |one: &str, other: &str| json!({"type": "array", "items": {"type": "object", "required": [one, other], "properties": {one: text, other: text}}});
+    object(json!({"type": "object", "required": ["evidence", "smallest_slice", "recommendation"], "properties": {
+        "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose, "smallest_slice": text,
+        "recommendation": {"enum": ["plan", "direct", "reject"]}, "allow": texts, "checks": texts,
+        "steps": list_of("title", "text"),
+    }}))
+}
+
+pub fn newest(state: &State) -> Option<&Value> {
+    state.answers.iter().rfind(|((topic, _), _)| topic == TOPIC).map(|(_, answer)| answer)
+}
+
+/// Whether a cited path, with or without a line number, is in `dir`.
+pub fn is_cited_rightly(dir: &Path, cited: &str) -> bool {
+    let without_lines = cited.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, ':' | '-'));
+    let exists = |path: PathBuf| {
+        path.starts_with(dir) && path.components().all(|part| part != Component::ParentDir) && path.exists()
+    };
+    [cited, without_lines].iter().any(|path| !path.is_empty() && exists(dir.join(path)))
+}
+
+/// A list or a sentence, however the model has shaped it.
+fn items(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::String(words) => vec![text::line(words, 2000)],
+        Value::Array(values) => values.iter().map(|value| items(value).join(": ")).collect(),
+        Value::Object(fields) => fields.values().flat_map(items).collect(),
+        other => vec![other.to_string()],
+    }
+}
+
+fn listed(title: &str, items: &[String]) -> String {
+    // In backticks or as a box, the start of an item could be taken for a check or a step.
+    let lines: Vec<_> = items.iter().filter(|item| !item.is_empty()).map(|item| format!("> - {item}\n")).collect();
+    if lines.is_empty() { String::new() } else { format!("{title}\n\n{}\n", lines.concat()) }
+}
+
+impl Assessment {
+    /// Why it cannot be taken, if it cannot. Its paths start at `dir`.
+    pub fn objection(answer: &Value, dir: &Path) -> Option<String> {
+        let assessment = match Self::deserialize(answer) {
+            Ok(assessment) => assessment,
+            Err(error) => return Some(format!("The answer cannot be read: {error}.")),
+        };
+        let cited = assessment.evidence.iter().map(|evidence| evidence.path.clone());
+        let missing: Vec<_> = cited.filter(|path| !is_cited_rightly(dir, path)).collect();
+        if !missing.is_empty() {
+            return Some(format!(
+                "Your evidence cites paths that are not in your directory: {}.",
+                text::some(&missing)
+            ));
+        }
+        if assessment.recommendation == Recommendation::Reject {
+            return None;
+        }
+        if let Err(error) = Paths::new(&assessment.allow, &[]) {
+            return Some(format!("`allow` is wrong: {error}."));
+        }
+        let steps = assessment.steps.len();
+        let read = Plan::parse(&assessment.plan("Plan", "A request"), &[]).unwrap_or_default();
+        if steps == 0 && assessment.recommendation == Recommendation::Plan {
+            Some("A plan needs at least one step.".into())
+        } else if read.steps.len() != steps.max(1)
+            || assessment.checks.iter().any(|check| !read.checks.contains(&check.trim().into()))
+        {
+            Some("Each check must be one line, and no step's text may have a heading that reads as a step.".into())
+        } else {
+            None
+        }
+    }
+
+    /// The plan's Markdown.
+    pub fn plan(&self, title: &str, request: &str) -> String {
+        let front =
+            if self.allow.is_empty() { String::new() } else { format!("---\nallow: {}\n---\n", json!(self.allow)) };
+        let evidence: Vec<_> =
+            self.evidence.iter().map(|seen| text::line(&format!("{}: {}", seen.path, seen.fact), 2000)).collect();
+        let check = |check: &String| match check.trim() {
+            check if check.contains('`') => format!("Check: `` {check} ``\n\n"),
+            check => format!("Check: `{check}`\n\n"),
+        };
+        let whole = [Proposed {
+            title: text::line(&self.smallest_slice, 72),
+            text: self.smallest_slice.clone(),
+            context_needed: Vec::new(),
+        }];
+        let steps = if self.steps.is_empty() { &whole } else { &self.steps[..] };
+        let step = |(at, step): (usize, &Proposed)| {
+            let pages = (!step.context_needed.is_empty())
+                .then(|| format!("context-needed: {}\n\n", text::line(&step.context_needed.join(", "), 300)));
+            let text = step.text.trim().lines().collect::<Vec<_>>().join("\n  ");
+            format!(
+                "## Step {}: {}\n\n{}- [ ] {text}\n\n",
+                at + 1,
+                text::line(&step.title, 120),
+                pages.unwrap_or_default()
+            )
+        };
+        let parts = [
+            format!("{front}# Plan: {title}\n\nThe request:\n\n{}\n\n", text::indented(request.trim())),
+            listed("The smallest useful slice:", &[text::line(&self.smallest_slice, 2000)]),
+            listed("Evidence:", &evidence),
+            listed("What exists already:", &items(&self.existing)),
+            listed("Rejected options:", &items(&self.rejected_options)),
+            self.checks.iter().map(check).collect(),
+            steps.iter().enumerate().map(step).collect(),
+        ];
+        parts.concat().trim_end().to_owned() + "\n"
+    }
+}
+
+/// How far the drafting has come. Each reply to a draft begins another round.
+pub enum Drafting {
+    Needs(Move),
+    /// `chore` is the name under which the plan is to be written.
+    Proposes {
+        assessment: Assessment,
+        chore: String,
+    },
+    Written,
+}
+
+/// `request` is only made if it is needed.
+pub fn drafting(state: &State, request: impl FnOnce() -> Result<String>) -> Result<Drafting> {
+    let replies = state.replies_on(PLAN_TOPIC);
+    let round = replies.len();
+    let chore = format!("draft {}", round + 1);
+    if state.chores.contains(&chore) {
+        return Ok(Drafting::Written);
+    }
+    Ok(match state.answer(TOPIC, round).and_then(|answer| Assessment::deserialize(answer).ok()) {
+        Some(assessment) if assessment.recommendation == Recommendation::Reject => {
+            let advice = format!("the drafter advises against it: {}", text::line(&assessment.smallest_slice, 1000));
+            Drafting::Needs(Move::End(Ending {
+                topic: Some(PLAN_TOPIC.into()),
+                ..Ending::saying(Outcome::Completed, advice)
+            }))
+        }
+        Some(assessment) => Drafting::Proposes { assessment, chore },
+        None => {
+            let mut prompt = format!("{INSTRUCTIONS}\n\n{}", request()?);
+            if let Some(last) = newest(state) {
+                prompt += &format!("\n\nThe last draft:\n{last}");
+            }
+            if round > 0 {
+                prompt += &format!("\n\nThe person has replied to the drafts so far:\n{}", replies.join("\n\n"));
+            }
+            Drafting::Needs(Move::Ask(Question {
+                topic: TOPIC.into(),
+                round,
+                prompt,
+                schema: schema(),
+                needs_diff: false,
+            }))
+        }
+    })
+}
+
+/// The frame of `plan draft`.
+pub struct Draft {
+    name: String,
+    request: String,
+    file: PathBuf,
+    /// The drafter's directory.
+    dir: PathBuf,
+}
+
+impl Draft {
+    pub fn new(run: &Run, request: &str) -> Self {
+        let name = run.spec.name.to_string();
+        Self { name, request: request.into(), file: run.dir.join("draft.md"), dir: run.spec.origin_cwd() }
+    }
+}
+
+impl Frame for Draft {
+    fn plan_file(&self) -> Result<PathBuf> {
+        Ok(self.file.clone())
+    }
+
+    fn before_plan(&self, state: &State) -> Result<Option<Move>> {
+        Ok(match drafting(state, || Ok(format!("The request:\n{}", self.request)))? {
+            Drafting::Needs(next) => Some(next),
+            Drafting::Proposes { assessment, chore } => {
+                let files = vec![(self.file.clone(), assessment.plan(&self.name, &self.request))];
+                Some(Move::Write(Chore { name: chore, files, ..Chore::default() }))
+            }
+            Drafting::Written => None,
+        })
+    }
+
+    fn objection(&self, _question: &Question, answer: &Value) -> Option<String> {
+        Assessment::objection(answer, &self.dir)
+    }
+}

@@ -1,0 +1,22 @@
+//! Plans: a Markdown file goes in, and a verified, reviewed branch comes out.
+//!
+//! `plan run` makes a [`store::Run`], appends a launch to its journal, and starts a detached [`runner`]. The runner
+//! repeats one thing: it asks [`run::decide`] what is next, does it, and appends what came of it. Each action can be done
+//! twice without harm, so a runner may be killed anywhere, and the next one goes on from the journal.
+//!
+//! For one step, that is: note which worker will take it, spawn the worker, wait for its verified result, and commit
+//! that tree with the step's tick. Everyone else only reads the journal, through [`requests`].
+//!
+//! A [`frame`] puts work around a plan, such as drafting it first.
+
+pub mod document;
+pub mod draft;
+pub mod frame;
+pub mod report;
+pub mod requests;
+pub mod run;
+pub mod runner;
+pub mod source;
+pub mod store;
+mod story;
+pub mod watch;

@@ -1,0 +1,225 @@
+//! The JSON that callers get about a run. Fields may be added, never changed.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::draft;
+use super::run::event::{Job, Review};
+use super::run::orders::Subject;
+use super::run::state::{Runner, State};
+use super::store::Run;
+use super::story;
+use crate::model::ids::{Name, Target, TaskKey};
+use crate::model::options::display_as_json;
+use crate::model::outcome::{Attention, Failure, Outcome, Usage};
+use crate::model::report::WorkerReport;
+use crate::model::state::Status;
+use crate::text;
+
+/// A run's result, or what is known of it while it goes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunReport {
+    pub plan: Name,
+    pub session: Name,
+    pub uid: Uuid,
+    /// How often it has been started.
+    pub launches: u32,
+    /// From the repository's root, if it is inside.
+    pub file: Option<PathBuf>,
+    pub outcome: Option<Outcome>,
+    pub attention: Option<Attention>,
+    pub error: Option<Failure>,
+    /// Its question, or why there was nothing to do.
+    pub summary: Option<String>,
+    pub activity: Option<String>,
+    /// The command that most likely comes next.
+    pub hint: Option<String>,
+    pub branch: String,
+    pub worktree: Option<PathBuf>,
+    pub merged: bool,
+    pub checks: Vec<String>,
+    /// Files that a check names, and the work has changed.
+    pub touched_checks: Vec<String>,
+    pub steps: Vec<StepReport>,
+    pub review: Option<Review>,
+    /// The newest assessment, if a model has drafted the plan.
+    pub draft: Option<Value>,
+    pub usage: Usage,
+    pub duration_ms: u64,
+    pub pid: Option<u32>,
+    pub unread: bool,
+    pub artifacts: PathBuf,
+}
+
+/// One step of a [`RunReport`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StepReport {
+    pub number: usize,
+    pub title: String,
+    pub state: StepState,
+    /// Its own.
+    pub checks: Vec<String>,
+    /// Whether the plan's checks do not hold for it.
+    pub lifts_checks: bool,
+    pub commit: Option<String>,
+    pub tasks: Vec<String>,
+    pub summary: Option<String>,
+    pub usage: Usage,
+    pub duration_ms: u64,
+}
+
+/// How far a step has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Todo,
+    Running,
+    Done,
+    Unchanged,
+    Failed,
+}
+
+display_as_json!(StepState);
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+fn since(time: SystemTime) -> Duration {
+    time.elapsed().unwrap_or_default()
+}
+
+fn step_report(state: &State, at: usize) -> StepReport {
+    let (step, own) = (&state.plan_steps()[at], &state.steps[at]);
+    let attempt =
+        state.attempt.as_ref().filter(|attempt| matches!(&attempt.assignment.job, Job::Step(id) if *id == step.id));
+    let open = attempt.zip(state.sighting()).filter(|_| state.ending().is_none());
+    let step_state = match (attempt, state.ending().map(|ending| ending.outcome)) {
+        _ if own.is_unchanged => StepState::Unchanged,
+        _ if own.is_done() || step.is_ticked => StepState::Done,
+        (Some(_), None) => StepState::Running,
+        (None, _) | (_, Some(None | Some(Outcome::Stopped | Outcome::NeedsInput))) => StepState::Todo,
+        (Some(_), Some(_)) => StepState::Failed,
+    };
+    StepReport {
+        number: at + 1,
+        title: step.title.clone(),
+        state: step_state,
+        checks: step.checks.clone(),
+        lifts_checks: step.lifts_checks,
+        commit: own.commit.clone(),
+        tasks: own.tasks.clone(),
+        summary: Some(own.summary.clone()).filter(|summary| !summary.is_empty()),
+        usage: own.usage + open.map(|(_, sighting)| sighting.usage).unwrap_or_default(),
+        duration_ms: millis(own.took + open.map(|(attempt, _)| since(attempt.began)).unwrap_or_default()),
+    }
+}
+
+impl Run {
+    pub fn report(&self) -> RunReport {
+        let Self { spec, state, .. } = self;
+        let ending = state.ending().cloned().unwrap_or_default();
+        let file = if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
+        RunReport {
+            plan: spec.name.clone(),
+            session: spec.session.clone(),
+            uid: spec.uid,
+            launches: state.generation,
+            file: file.map(|file| file.strip_prefix(&spec.worktree.origin).unwrap_or(file).into()),
+            outcome: ending.outcome,
+            attention: state.attention(),
+            error: ending.error,
+            summary: ending.summary,
+            activity: story::standing(state).map(|(words, _)| words),
+            hint: self.next_command(),
+            branch: spec.worktree.branch.clone(),
+            worktree: state.is_checked_out.then(|| spec.worktree.root.clone()),
+            merged: state.merged.is_some(),
+            checks: state.checks(),
+            touched_checks: Vec::from_iter(state.touched_checks.clone()),
+            steps: (0..state.steps.len()).map(|at| step_report(state, at)).collect(),
+            review: state.review.clone(),
+            draft: draft::newest(state).cloned(),
+            usage: state.usage_so_far(),
+            duration_ms: millis(state.took + state.pass.began.map(since).unwrap_or_default()),
+            pid: if let Runner::Live { pid } = state.runner { Some(pid) } else { None },
+            unread: state.is_unread,
+            artifacts: self.dir.clone(),
+        }
+    }
+
+    fn next_command(&self) -> Option<String> {
+        let Self { spec, state, .. } = self;
+        let name = spec.name.for_commands(&spec.session);
+        let is_ticket = matches!(spec.subject, Subject::Ticket { .. });
+        let command = match state.ending().filter(|_| state.generation > 0)?.outcome {
+            None => format!("approve {name}"),
+            Some(Outcome::Completed) if state.merged.is_some() || state.tip == state.base => format!("rm {name}"),
+            Some(Outcome::Completed) if is_ticket => format!("ticket done {}", spec.name),
+            Some(Outcome::Completed) => format!("merge {name}"),
+            Some(Outcome::NeedsInput) => format!("send {name} ANSWER"),
+            Some(Outcome::Rejected) => format!("send {name} ADVICE"),
+            Some(_) if is_ticket => format!("ticket run {}", spec.name),
+            Some(_) if state.is_verified => format!("merge {name}"),
+            Some(_) => {
+                let file = if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
+                match file.and_then(|file| shlex::try_quote(file.to_str()?).ok()) {
+                    Some(file) => format!("plan run {file}"),
+                    None => format!("send {name} continue"),
+                }
+            }
+        };
+        Some(format!("multi-harness {command}"))
+    }
+}
+
+impl RunReport {
+    pub fn key(&self) -> TaskKey {
+        TaskKey { session: self.session.clone(), worker: self.plan.clone(), uid: self.uid, number: self.launches }
+    }
+
+    pub fn target(&self) -> Target {
+        Target { session: Some(self.session.clone()), worker: self.plan.clone(), task: None }
+    }
+
+    /// Whether its runner has left, with an outcome or to wait for approval.
+    pub fn has_ended(&self) -> bool {
+        self.activity.is_none()
+    }
+
+    /// Whether the worker is its own, and has a job that is not done.
+    pub fn shows(&self, worker: &WorkerReport) -> bool {
+        worker.plan.as_ref() == Some(&self.plan) && worker.session == self.session && worker.state != Status::Closed
+    }
+
+    /// In one word.
+    pub fn state(&self) -> String {
+        match (self.outcome, &self.attention) {
+            (Some(outcome), _) => outcome.to_string(),
+            (None, Some(attention)) => attention.kind.to_string(),
+            (None, None) => "running".into(),
+        }
+    }
+
+    /// Such as `2 of 5 steps`.
+    pub fn count(&self) -> String {
+        let done = self.steps.iter().filter(|step| matches!(step.state, StepState::Done | StepState::Unchanged));
+        format!("{} of {}", done.count(), text::count(self.steps.len(), "step"))
+    }
+
+    /// What there is to say, in a few words.
+    pub fn progress(&self) -> String {
+        let words = [
+            (!self.steps.is_empty()).then(|| self.count()),
+            self.usage.cost_usd.map(|cost| format!("${cost:.2}")),
+            self.activity.clone(),
+            self.merged.then(|| "merged".into()),
+            self.unread.then(|| "unread".into()),
+        ];
+        words.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}

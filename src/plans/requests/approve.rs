@@ -1,0 +1,116 @@
+//! A person's word that a plan may run. It holds for one text and one set of orders, which its digest stands for.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::resume;
+use crate::error::{Kind, Result};
+use crate::model::ids::Target;
+use crate::ops::caller::Caller;
+use crate::ops::{Context, Request};
+use crate::plans::document::distinct;
+use crate::plans::report::RunReport;
+use crate::plans::run::event::{Event, Place};
+use crate::plans::source;
+use crate::plans::store::Run;
+use crate::text;
+
+/// What waits for approval, as its file is now.
+#[derive(Serialize, Deserialize)]
+pub struct GetProposal {
+    pub run: Target,
+}
+
+/// All that a person is asked to approve.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Proposal {
+    pub run: Target,
+    /// The plan's own text.
+    pub text: String,
+    /// What will be done with it.
+    pub terms: String,
+    pub digest: String,
+}
+
+impl Request for GetProposal {
+    type Reply = Proposal;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Proposal> {
+        Proposal::of(Run::find(cx.caller, &self.run)?)
+    }
+}
+
+fn require_waiting(run: &Run) -> Result<()> {
+    if run.state.awaits_approval() {
+        return Ok(());
+    }
+    Err(Kind::Conflict.error(format!("{} does not wait for approval", run.spec.name), "`status` says what it is at"))
+}
+
+impl Proposal {
+    pub fn of(mut run: Run) -> Result<Self> {
+        require_waiting(&run)?;
+        let file = run.state.file.clone().unwrap_or_default();
+        let source::Source { plan, text } = source::read(&file)?;
+        let commands =
+            distinct(plan.checks.iter().chain(plan.steps.iter().flat_map(|step| &step.checks)).cloned().collect());
+        let of_plan = plan.allow.clone();
+        let read = Event::PlanRead {
+            file: file.clone(),
+            plan: Some(Box::new(plan)),
+            digest: text::sha256(&text),
+            place: Place::Copy,
+        };
+        run.state.apply(&read, SystemTime::now());
+
+        let orders = run.state.orders();
+        let terms = &orders.wanted.terms;
+        let list = |title: &str, items: &[String]| {
+            (!items.is_empty()).then(|| format!("{title}\n{}", text::indented(&items.join("\n"))))
+        };
+        let seats: Vec<_> = orders.seats.iter().map(ToString::to_string).collect();
+        let lines = [
+            Some(format!(
+                "{} of {} are done. The rest run on {}, on the branch {}.",
+                run.report().count(),
+                file.display(),
+                seats.join(", else "),
+                run.spec.worktree.branch
+            )),
+            list(
+                "These commands run outside any sandbox:",
+                &distinct([Vec::from_iter(terms.setup.clone()), terms.checks.clone(), commands].concat()),
+            ),
+            list("Only these paths may change:", if terms.allow.is_empty() { &of_plan } else { &terms.allow }),
+            list("These paths may not change:", &terms.forbid.0),
+            list("These commands are forbidden:", &terms.forbid_commands.0),
+            list("The harness is given:", &orders.wanted.options.harness_args.0),
+            orders.merges.then(|| format!("The result is merged into {}.", orders.target.as_deref().unwrap_or("HEAD"))),
+        ];
+        let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
+        Ok(Self { run: run.spec.target(), text, terms, digest: run.state.digest() })
+    }
+
+    /// Only for code that has just had a person's answer, which is why it is no [`Request`]. `by` says where.
+    pub fn approve(self, caller: &Caller, by: String) -> Result<RunReport> {
+        let mut run = Run::find(caller, &self.run)?;
+        resume(caller, &mut run, |locked, launch| {
+            if Self::of(locked.run.clone())?.digest != self.digest {
+                return Err(Kind::Conflict.error("the plan has changed since it was shown", "look at it again"));
+            }
+            launch.is_trusted = false;
+            locked.record(Event::Approved { digest: self.digest, by })
+        })?;
+        Ok(run.report())
+    }
+}
+
+pub fn require_person(caller: &Caller, run: &crate::model::ids::Name) -> Result<()> {
+    if caller.is_agent() {
+        let remedy =
+            format!("ask the user to run `multi-harness approve {}` in a terminal", run.for_commands(&caller.session));
+        return Err(caller.refuse(run, "approval", "only a person can approve a plan".into(), remedy));
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Stops a run, and sets a parked one going again.
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use super::resume;
+use crate::error::{Kind, Result};
+use crate::model::ids::Target;
+use crate::model::outcome::Outcome;
+use crate::ops::send::check_prompt;
+use crate::ops::{Context, Request, Update};
+use crate::plans::report::RunReport;
+use crate::plans::run::event::Event;
+use crate::plans::run::orders::Subject;
+use crate::plans::run::state::Runner;
+use crate::plans::runner;
+use crate::plans::store::Run;
+use crate::platform::process::{Force, ProcessHandle};
+use crate::store::files::LOCK_WITHIN;
+use crate::supervisor::sweep;
+
+/// Gives a parked run an answer or advice, or a draft a reply, and resumes it.
+#[derive(Serialize, Deserialize)]
+pub struct Advise {
+    pub run: Target,
+    pub advice: String,
+}
+
+impl Request for Advise {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        check_prompt(&self.advice)?;
+        let mut run = Run::find(cx.caller, &self.run)?;
+        resume(cx.caller, &mut run, |locked, launch| {
+            let Run { spec, state, .. } = &*locked.run;
+            if state.awaits_approval() && matches!(spec.subject, Subject::File(_)) {
+                let remedy =
+                    format!("a person gives it with `approve {}`; to change the plan, edit its file", spec.name);
+                return Err(Kind::Conflict.error(format!("{} waits for approval", spec.name), remedy));
+            }
+            launch.advice = Some(self.advice);
+            Ok(())
+        })?;
+        Ok(run.report())
+    }
+}
+
+/// Ends runs and their workers. The work stays, and each can be resumed.
+#[derive(Serialize, Deserialize)]
+pub struct StopRuns {
+    /// `None` for all of the session that are going.
+    pub runs: Option<Vec<Target>>,
+}
+
+impl Request for StopRuns {
+    type Reply = Vec<Result<RunReport>>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let mut runs = match &self.runs {
+            Some(named) => named.iter().map(|target| Run::find(cx.caller, target)).collect(),
+            None => Run::all(&cx.caller.home, Some(&cx.caller.session))?,
+        };
+        runs.retain(|run| self.runs.is_some() || run.as_ref().map_or(true, |run| run.state.ending().is_none()));
+        // The last to be made first, so that none that is queued takes the place of one that has just been stopped.
+        let mut order: Vec<_> = runs.iter_mut().collect();
+        order.sort_by_key(|run| {
+            std::cmp::Reverse(run.as_ref().ok().and_then(|run| Some(run.state.launch.queue.as_ref()?.earlier.len())))
+        });
+        for run in order {
+            if let Some(error) = run.as_mut().ok().and_then(|run| end_runner(cx, run).err()) {
+                *run = Err(error);
+            }
+        }
+        Ok(join_all(runs.into_iter().map(async |run| clean_up(cx, run?).await)).await)
+    }
+}
+
+fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
+    let mut locked = run.lock()?;
+    if locked.run.state.ending().is_some() {
+        return Ok(());
+    }
+    cx.tell(Update::Expect(locked.run.key()))?;
+    let process = if let Runner::Live { pid } = locked.run.state.runner { ProcessHandle::open(pid).ok() } else { None };
+    locked.record(Event::Ended(Outcome::Stopped.into()))?;
+    if let Some(process) = process {
+        process.end(Force::Kill);
+        process.exits_within(LOCK_WITHIN);
+    }
+    Ok(())
+}
+
+/// Also for a run whose runner was killed, and whose worker goes on.
+async fn clean_up(cx: &Context<'_>, run: Run) -> Result<RunReport> {
+    let (mark, made) = (runner::mark(&run.spec, run.state.generation), run.spec.created);
+    drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
+    runner::release(cx.caller, &run, run.state.retired.as_ref()).await?;
+    runner::release(cx.caller, &run, run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)).await?;
+    Ok(run.report())
+}

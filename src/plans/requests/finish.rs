@@ -1,0 +1,179 @@
+//! Merges a run's branch, and removes what a run has left.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{lock_ended, resume, wait};
+use crate::error::{Kind, Result};
+use crate::git::{RepoPrograms, merge, worktree};
+use crate::model::ids::Target;
+use crate::model::options::Access;
+use crate::ops::ceilings::Ceilings;
+use crate::ops::merge::{Merge, Merged, take_turn};
+use crate::ops::remove::{self, Pruned};
+use crate::ops::wait::Until;
+use crate::ops::{Context, Request};
+use crate::plans::run::event::Event;
+use crate::plans::runner;
+use crate::plans::store::Run;
+use crate::settings::Settings;
+use crate::store::{Worker, files, journal};
+
+/// Merges a worker, or a run as `--merge` would have, into the branch that the user has checked out.
+#[derive(Serialize, Deserialize)]
+pub struct MergeAny {
+    pub target: Target,
+    /// Of a run, take the steps that are committed, with no review and no check.
+    pub force: bool,
+}
+
+impl Request for MergeAny {
+    type Reply = Merged;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Merged> {
+        if !super::is_run(cx.caller, &self.target)? {
+            return Merge { worker: self.target, force: self.force }.run(cx).await;
+        }
+        let mut run = Run::find(cx.caller, &self.target)?;
+        let name = run.spec.name.clone();
+        let settings = Settings::load(&cx.caller.env)?;
+        Ceilings { caller: cx.caller, settings: &settings, name: &name }
+            .require_access(Access::Workspace, "merging")?;
+        let programs = cx.caller.repo_programs()?;
+        merge::Target::of(&run.spec.worktree, programs)?;
+        if self.force {
+            take_as_it_is(&mut run, programs)?;
+        } else {
+            let target = worktree::origin(&run.spec.worktree, programs)?.branch()?;
+            resume(cx.caller, &mut run, |locked, launch| {
+                if !locked.run.state.is_verified && locked.run.state.merged.is_none() {
+                    let report = locked.run.report();
+                    let cause =
+                        format!("{name} is not verified: it is {}, with {} done", report.state(), report.count());
+                    return Err(
+                        Kind::Refused.error(cause, "resume it, or use `merge --force` to take the steps that are done")
+                    );
+                }
+                launch.only_merges = true;
+                launch.orders.target = target;
+                Ok(())
+            })?;
+            wait::follow(cx, std::slice::from_ref(&run), Until { settled: true, ..Until::default() }).await?;
+            wait::mark_read(cx.caller, run.key())?;
+            run.lock()?;
+        }
+        let report = run.report();
+        let Some((commit, files)) = run.state.merged else {
+            let cause = report.error.as_ref().map(|error| error.message.clone()).or(report.summary.clone());
+            let cause = format!("{name} was not merged: {}", cause.unwrap_or(report.state()));
+            return Err(
+                Kind::Conflict.error(cause, report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default())
+            );
+        };
+        Ok(Merged { worker: name, commit, files, left_out: Vec::new() })
+    }
+}
+
+fn take_as_it_is(run: &mut Run, programs: RepoPrograms) -> Result<()> {
+    let worktree = run.spec.worktree.clone();
+    let _turn = take_turn(&run.home, &worktree)?;
+    let tip = lock_ended(run)?.run.state.span.clone().map(|(_, tip)| tip);
+    let tip = tip
+        .ok_or_else(|| Kind::Conflict.error(format!("{} has no commit", run.spec.name), "`diff` shows what it has"))?;
+    let target = merge::Target::of(&worktree, programs)?;
+    let files = target.try_out(&tip, &worktree.branch)?;
+    let commit = target.land(&tip, &worktree.branch)?;
+    run.lock()?.record(Event::Merged { commit, files })?;
+    runner::tick_users_file(run)
+}
+
+/// Deletes a worker, or a run with its workers, its worktree and its branch.
+#[derive(Serialize, Deserialize)]
+pub struct RemoveAny {
+    pub target: Target,
+    pub force: bool,
+}
+
+impl Request for RemoveAny {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        let Some(dir) = Run::dir_of(cx.caller, &self.target)? else {
+            return remove::Remove { worker: self.target, force: self.force }.run(cx).await;
+        };
+        match Run::open(&cx.caller.home, dir.clone()) {
+            Err(error) if self.force && matches!(error.kind, Kind::State | Kind::NotFound) => {
+                match Run::unread(&cx.caller.home, dir.clone()) {
+                    Ok(run) => delete(cx, &run).await,
+                    Err(_) => Worker::delete_dir(&dir),
+                }
+            }
+            run => remove(cx, run?, self.force).await,
+        }
+    }
+}
+
+/// [`remove::Prune`], for runs first.
+#[derive(Serialize, Deserialize)]
+pub struct PruneAll {
+    #[serde(with = "humantime_serde")]
+    pub older_than: Duration,
+}
+
+impl Request for PruneAll {
+    type Reply = Pruned;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
+        let mut pruned = Pruned::default();
+        for run in Run::all(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))? {
+            let removal = async {
+                let run = run?;
+                let name = format!("{}/{}", run.spec.session, run.spec.name);
+                let is_old = files::age(&run.dir.join(journal::FILE)) >= self.older_than;
+                if is_old { remove(cx, run, false).await.map(|()| Some(name)) } else { Ok(None) }
+            };
+            match removal.await {
+                Ok(name) => pruned.removed.extend(name),
+                Err(error) => pruned.kept.push(error.message),
+            }
+        }
+        let of_workers = remove::Prune { older_than: self.older_than }.run(cx).await?;
+        pruned.removed.extend(of_workers.removed);
+        pruned.kept.extend(of_workers.kept);
+        Ok(pruned)
+    }
+}
+
+async fn remove(cx: &Context<'_>, mut run: Run, force: bool) -> Result<()> {
+    // Held throughout, so that nobody resumes it.
+    let locked = lock_ended(&mut run)?;
+    let run = &*locked.run;
+    let name = &run.spec.name;
+    if !force && run.state.is_unread {
+        let remedy = format!("read it with `result {name}`, or use `rm --force`");
+        return Err(Kind::Conflict.error(format!("the result of {name} is unread"), remedy));
+    }
+    if !force
+        && run.state.is_checked_out
+        && let Some(work) = worktree::unmerged(&run.spec.worktree, &run.baseline_dir(), cx.caller.repo_programs()?)?
+    {
+        return Err(Kind::Conflict.error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
+    }
+    delete(cx, run).await
+}
+
+async fn delete(cx: &Context<'_>, run: &Run) -> Result<()> {
+    let programs = cx.caller.repo_programs()?;
+    for worker in run.workers()? {
+        if worker.state().is_ok_and(|state| state.live().is_some() || !state.open.is_empty()) {
+            crate::ops::stop::stop(cx, &worker).await?;
+        }
+        remove::delete(&worker, programs)?;
+    }
+    // A branch that it never checked out is not its own.
+    if run.state.is_checked_out || run.spec.worktree.root.exists() {
+        worktree::remove(&run.spec.worktree, programs)?;
+    }
+    Worker::delete_dir(&run.dir)
+}

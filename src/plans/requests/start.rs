@@ -1,0 +1,327 @@
+//! Makes runs, or resumes them. All that can be refused is refused before any of them starts.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{launch_by, start_runner};
+use crate::adapters::Harness;
+use crate::error::{Context as _, Kind, Result};
+use crate::git::{Git, worktree};
+use crate::model::ids::{Name, Target};
+use crate::model::options::Access;
+use crate::model::spec::Worktree;
+use crate::ops::caller::Caller;
+use crate::ops::ceilings::Ceilings;
+use crate::ops::resolve::{directory, resolve, starting_point};
+use crate::ops::send::check_prompt;
+use crate::ops::spawn::Wanted;
+use crate::ops::{Context, Request, Update};
+use crate::plans::document::{Plan, distinct};
+use crate::plans::report::RunReport;
+use crate::plans::run::event::Event;
+use crate::plans::run::orders::{Launch, Orders, Queue, RunSpec, Seat, Subject};
+use crate::plans::source;
+use crate::plans::store::Run;
+use crate::settings::Settings;
+use crate::settings::options::{OptionSet, PlanOptions, Terms, WorkerOptions};
+use crate::text;
+
+/// Leaves room in a worker's name for its job.
+const MAX_NAME: usize = 48;
+
+/// How a plan is asked to be run. With no harness or role, it adds to the orders that the run has.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Asked {
+    pub harness: Option<Harness>,
+    pub wanted: Wanted,
+    pub options: PlanOptions,
+}
+
+/// Runs each plan on a branch of its own. One that has been run before goes on, and one that is going is left to.
+#[derive(Serialize, Deserialize)]
+pub struct StartPlans {
+    pub files: Vec<PathBuf>,
+    pub name: Option<Name>,
+    pub asked: Asked,
+    /// How many go at a time.
+    pub jobs: usize,
+}
+
+impl Request for StartPlans {
+    type Reply = Vec<RunReport>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<RunReport>> {
+        if self.name.is_some() && self.files.len() > 1 {
+            return Err(Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out"));
+        }
+        let mut all: Vec<Prepared> = Vec::new();
+        for file in &self.files {
+            let plan = source::read(&cx.caller.cwd()?.join(file))?.plan;
+            let taken: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
+            let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken)?;
+            if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
+                let prepared = Prepared::new(cx, run, &self.asked, all.is_empty())?;
+                prepared.announce(cx, &plan)?;
+                all.push(prepared);
+            }
+        }
+        let names: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
+        let jobs = self.jobs.max(1);
+        let start = |(at, mut prepared): (usize, Prepared)| {
+            prepared.launch.queue = (at >= jobs).then(|| Queue { earlier: names[..at].into(), jobs });
+            prepared.start(cx)
+        };
+        all.into_iter().enumerate().map(start).collect()
+    }
+}
+
+/// Has a request assessed, and a plan drafted for it, which then waits for approval.
+#[derive(Serialize, Deserialize)]
+pub struct StartDraft {
+    pub name: Name,
+    pub request: String,
+    pub asked: Asked,
+}
+
+impl Request for StartDraft {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        check_prompt(&self.request)?;
+        let subject = Subject::Draft { request: self.request };
+        let run = run_named(cx.caller, self.name, subject, None, &self.asked.wanted.options)?;
+        Prepared::new(cx, run, &self.asked, true)?.start(cx)
+    }
+}
+
+/// Sets a run going again, whatever its subject.
+#[derive(Serialize, Deserialize)]
+pub struct Resume {
+    pub run: Target,
+    pub asked: Asked,
+}
+
+impl Request for Resume {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        Prepared::new(cx, Run::find(cx.caller, &self.run)?, &self.asked, true)?.start(cx)
+    }
+}
+
+/// The runs that the caller may mean, with nothing of their journals read.
+pub fn known_runs(caller: &Caller) -> Result<Vec<Run>> {
+    let dirs = Run::dirs(&caller.home, (!caller.is_person).then_some(&caller.session))?;
+    Ok(dirs.into_iter().filter_map(|dir| Run::unread(&caller.home, dir).ok()).collect())
+}
+
+/// The run that the file has had, or else one that is only in memory.
+pub(super) fn run_of_file(
+    caller: &Caller,
+    file: &Path,
+    name: Option<&Name>,
+    options: &WorkerOptions,
+    taken: &[Name],
+) -> Result<Run> {
+    let file = caller.cwd()?.join(file).canonicalize().at("find", file)?;
+    let root = Git::of_checkout(&directory(caller, options)?, caller.repo_programs()?)?.root().to_owned();
+    let subject = Subject::File(file.clone());
+    let is_its = |run: &Run| {
+        let is_named = name.is_none_or(|name| *name == run.spec.name);
+        is_named && (run.spec.subject == subject && run.spec.worktree.origin == root || file.starts_with(&run.dir))
+    };
+    if let Some(run) = known_runs(caller)?.into_iter().find(is_its) {
+        return Run::open(&caller.home, run.dir);
+    }
+    let name =
+        name.cloned().or_else(|| names_for(&file, &root).find(|name| !taken.contains(name) && is_free(caller, name)));
+    let nameless =
+        || Kind::Conflict.error(format!("no free name follows from {}", file.display()), "give one with `--name`");
+    run_named(caller, name.ok_or_else(nameless)?, subject, None, options)
+}
+
+/// Many tools call every plan `tasks.md`, in a folder named for its subject.
+pub(super) fn names_for(file: &Path, root: &Path) -> impl Iterator<Item = Name> {
+    let word = |name: Option<&OsStr>| text::slug(&name.unwrap_or_default().to_string_lossy(), MAX_NAME);
+    let stem = word(file.file_stem());
+    let qualified =
+        [file.parent().and_then(Path::file_name), root.file_name()].map(|dir| format!("{}-{stem}", word(dir)));
+    [stem].into_iter().chain(qualified).filter_map(|name| text::slug(&name, MAX_NAME).parse().ok())
+}
+
+fn is_free(caller: &Caller, name: &Name) -> bool {
+    !caller.home.worker_dir(&caller.session, name).exists() && !caller.home.run_dir(&caller.session, name).exists()
+}
+
+/// The run of that name if it is of this subject, or else one that is only in memory. `branch` defaults to `mh/NAME`.
+pub fn run_named(
+    caller: &Caller,
+    name: Name,
+    subject: Subject,
+    branch: Option<String>,
+    options: &WorkerOptions,
+) -> Result<Run> {
+    if name.as_str().len() > MAX_NAME {
+        return Err(Kind::Usage.error(format!("the name {name} is too long for a run"), "use at most 48 characters"));
+    }
+    let programs = caller.repo_programs()?;
+    let uid = Uuid::new_v4();
+    let unique = format!("{}-{:.8}", name.key(), uid.simple().to_string());
+    let worktree::Planned { worktree, cwd } =
+        worktree::plan(&caller.home, &directory(caller, options)?, &unique, programs)?;
+    let is_its =
+        |run: &Run| run.spec.name == name && run.spec.subject == subject && run.spec.worktree.origin == worktree.origin;
+    if let Some(run) = known_runs(caller)?.into_iter().find(is_its) {
+        return Run::open(&caller.home, run.dir);
+    }
+    if !is_free(caller, &name) {
+        let cause = format!("{name} is the name of another run or worker in session {}", caller.session);
+        return Err(Kind::Conflict.error(cause, format!("use another name or `--session`, or `rm {name}`")));
+    }
+    let mut worktree = Worktree { branch: branch.unwrap_or_else(|| format!("mh/{}", name.key())), ..worktree };
+    if let Some(from) = &options.from {
+        worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
+    }
+    let dir = caller.home.run_dir(&caller.session, &name);
+    let spec =
+        RunSpec { uid, name, session: caller.session.clone(), created: SystemTime::now(), subject, worktree, cwd };
+    Ok(Run::in_memory(&caller.home, dir, spec))
+}
+
+/// A launch that has been vetted.
+pub struct Prepared {
+    pub run: Run,
+    pub launch: Launch,
+}
+
+impl Prepared {
+    pub fn new(cx: &Context<'_>, run: Run, asked: &Asked, tells_notes: bool) -> Result<Self> {
+        let mut orders = orders(&run, asked)?;
+        if run.state.generation == 0 {
+            orders.target = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?.branch()?;
+        }
+        if run.state.ending().is_some() {
+            let notes = vet(cx.caller, &run.spec, &mut orders, asked)?;
+            notes.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
+        }
+        Ok(Self { launch: launch_by(cx.caller, &run.spec.subject, orders)?, run })
+    }
+
+    /// A plan is text from anywhere, so its commands are shown, and are refused to one who could not run them.
+    fn announce(&self, cx: &Context<'_>, plan: &Plan) -> Result<()> {
+        let name = &self.run.spec.name;
+        let settings = Settings::load(&cx.caller.env)?;
+        let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
+        ceilings.require_access(Access::Workspace, "running a plan")?;
+        let of_steps = plan.steps.iter().filter(|step| !step.is_ticked).flat_map(|step| &step.checks);
+        let commands = distinct(plan.checks.iter().chain(of_steps).cloned().collect());
+        let mut notes: Vec<_> = plan.notes.iter().map(|note| format!("{name}: {note}")).collect();
+        if !commands.is_empty() {
+            ceilings.require_access(Access::Full, "the plan has commands, which run outside any sandbox, so it")?;
+            notes.push(format!("{name} runs these commands from its file:\n{}", text::indented(&commands.join("\n"))));
+        } else if self.launch.orders.wanted.terms.checks.is_empty() {
+            notes.push(format!("{name} has no check, so nothing shows that a step works; `--check` adds one"));
+        }
+        notes.into_iter().try_for_each(|note| cx.tell(Update::Note(note)))
+    }
+
+    pub fn start(self, cx: &Context<'_>) -> Result<RunReport> {
+        let Self { mut run, launch } = self;
+        if run.state.generation == 0 {
+            if let Some(mut made) = Run::create(&run.home, (*run.spec).clone(), launch.clone())? {
+                return start_runner(cx.caller, &mut made).map(|()| made.report());
+            }
+            let rival = Run::open(&run.home, run.dir.clone())?;
+            if rival.spec.subject != run.spec.subject {
+                return Err(
+                    Kind::Conflict.error(format!("another run has just been named {}", run.spec.name), "try again")
+                );
+            }
+            run = rival;
+        }
+        let mut locked = run.lock()?;
+        if locked.run.state.ending().is_none() {
+            cx.tell(Update::Note(format!("{} is going already, with the options that it has", locked.run.spec.name)))?;
+            return Ok(locked.run.report());
+        }
+        locked.record(Event::Launched(Box::new(launch)))?;
+        drop(locked);
+        start_runner(cx.caller, &mut run).map(|()| run.report())
+    }
+}
+
+fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Orders> {
+    if wanted.options.schema.is_some() || wanted.options.diff_of.is_some() {
+        return Err(Kind::Usage.error("a plan's steps take no schema and no diff", "use those with `spawn` or `run`"));
+    }
+    if options.max_total_usd.is_some_and(|total| total <= 0.0) {
+        return Err(Kind::Usage.error("the total must be more than 0", "leave `--max-total-usd` out for any amount"));
+    }
+    let earlier = run.state.orders();
+    let is_replaced = harness.is_some() || wanted.options.role.is_some();
+    let mut orders = if is_replaced { Orders::default() } else { earlier.clone() };
+    orders.target.clone_from(&earlier.target);
+    let from = if run.state.generation == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
+    orders.wanted = Wanted {
+        options: WorkerOptions { cwd: None, from: from.clone(), ..wanted.options.clone().or(orders.wanted.options) },
+        terms: wanted.terms.clone().or(orders.wanted.terms),
+    };
+    orders.max_total_usd = options.max_total_usd.or(orders.max_total_usd);
+    orders.merges |= options.merge;
+    Ok(orders)
+}
+
+/// Settles who works and who reviews, refuses what any of their spawns would, and returns the first one's notes.
+fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> Result<Vec<String>> {
+    orders.wanted.terms.contract(1)?;
+    let settings = Settings::load(&caller.env)?;
+    if orders.wanted.terms.set_up()?.is_some() {
+        let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
+        ceilings.require_access(Access::Full, "a set-up runs outside any sandbox, so it")?;
+    }
+    let trial = |harness: Option<Harness>, options: WorkerOptions, terms: Terms| {
+        let options = WorkerOptions { cwd: Some(spec.origin_cwd()), from: None, ..options };
+        let name = format!("{}-{:.8}", spec.name, Uuid::new_v4().simple().to_string()).parse()?;
+        resolve(
+            caller,
+            Uuid::nil(),
+            name,
+            harness,
+            &Wanted { options, terms: Terms { fix_rounds: None, setup: None, ..terms } },
+        )
+    };
+    let known = orders.seats.first().map(Seat::harness).transpose()?;
+    let first = trial(asked.harness.or(known), orders.wanted.options.clone(), orders.wanted.terms.clone())?;
+    let harness = Harness::of(&first.spec)?;
+    if let Some(contract) = first.contract {
+        // They may be its role's.
+        orders.wanted.terms.checks = contract.checks;
+        orders.wanted.terms.allow = contract.allow;
+    }
+    if known.is_none() || !asked.options.fallback.is_empty() {
+        let fallbacks = asked.options.fallback.iter().map(|seat| seat.parse());
+        orders.seats = [Ok(harness.into())].into_iter().chain(fallbacks).collect::<Result<_>>()?;
+    }
+    orders.reviewer = match asked.options.review.as_deref() {
+        Some("none") => None,
+        Some(seat) => Some(seat.parse()?),
+        None if known.is_some() => orders.reviewer.take(),
+        None => {
+            let is_installed = |other: &Harness| *other != harness && settings.locate(*other, &caller.env).is_ok();
+            Some(Harness::all().find(is_installed).unwrap_or(harness).into())
+        }
+    };
+    for seat in &orders.seats[1..] {
+        trial(Some(seat.harness()?), orders.options_for(seat), orders.wanted.terms.clone())?;
+    }
+    if let Some(seat) = &orders.reviewer {
+        let options = WorkerOptions { role: None, access: Some(Access::ReadOnly), ..orders.options_for(seat) };
+        trial(Some(seat.harness()?), options, Terms::default())?;
+    }
+    Ok(first.notes)
+}

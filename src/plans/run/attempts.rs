@@ -1,0 +1,248 @@
+//! Getting one job done: who takes it, and what follows when they fail. Every way round is counted.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use super::decide::Action;
+use super::event::{Assignment, Ending, Job, Return, Sighting};
+use super::orders::Seat;
+use super::state::State;
+use crate::model::lifecycle::backoff;
+use crate::model::options::OnLimit;
+use crate::model::outcome::{Failure, FailureKind, Outcome};
+
+const MAX_MISHAPS: u32 = 1;
+const MAX_OBJECTIONS: u32 = 2;
+
+/// The newest task for a job that is not done yet.
+#[derive(Clone)]
+pub struct Attempt {
+    pub assignment: Assignment,
+    pub began: SystemTime,
+    pub stage: Stage,
+    /// The worktree had an earlier attempt's changes when it began.
+    pub has_leftovers: bool,
+    /// Its worker was told of a plan, a tip or terms that no longer hold.
+    is_outdated: bool,
+    /// The run was stopped under it, so how it ended is nobody's fault.
+    pub was_stopped: bool,
+    /// The launch in which it began.
+    launch: u32,
+    /// The launch in which it failed. A later one tries again.
+    failed_in: u32,
+}
+
+/// How far an attempt has come.
+#[derive(Clone)]
+pub enum Stage {
+    Working(Sighting),
+    Returned(Box<Return>),
+    Objected(String),
+}
+
+/// What has gone wrong in this launch.
+#[derive(Clone, Default)]
+pub struct Setbacks {
+    mishaps: u32,
+    objections: u32,
+    /// By seat.
+    limits: BTreeMap<String, Limit>,
+}
+
+/// A seat's usage limit.
+#[derive(Clone)]
+struct Limit {
+    /// How often in a row it has been met.
+    met: u32,
+    /// `None` once waiting has been given up.
+    until: Option<SystemTime>,
+}
+
+/// What another worker may well not meet.
+fn is_mishap(result: &Return) -> bool {
+    let kinds = [FailureKind::Crash, FailureKind::Api, FailureKind::Launch, FailureKind::Delivery];
+    result.outcome == Outcome::Crashed || result.error.as_ref().is_some_and(|error| kinds.contains(&error.kind))
+}
+
+fn limit_in(result: &Return) -> Option<&Failure> {
+    result.error.as_ref().filter(|error| error.kind == FailureKind::RateLimit)
+}
+
+impl State {
+    pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
+        if let Some(earlier) = self.attempt.take().filter(|earlier| earlier.assignment.uid != assignment.uid) {
+            if earlier.assignment.job != assignment.job {
+                self.remarks
+                    .retain(|_| matches!((&earlier.assignment.job, &assignment.job), (Job::Step(_), Job::Step(_))));
+            }
+            self.retired = Some(earlier.assignment.worker);
+        }
+        self.remarks.extend(self.advice.take().map(|advice| format!("The person who runs the plan says:\n{advice}")));
+        let has_leftovers = self.has_work;
+        self.has_work |= assignment.job.writes();
+        if let Job::Step(id) = &assignment.job
+            && let Some(at) = self.index_of(id)
+        {
+            self.steps[at].tasks.push(assignment.task_id());
+        }
+        self.attempt = Some(Attempt {
+            assignment: assignment.clone(),
+            began: at,
+            stage: Stage::Working(Sighting::default()),
+            has_leftovers,
+            is_outdated: false,
+            was_stopped: false,
+            launch: self.generation,
+            failed_in: 0,
+        });
+    }
+
+    pub(super) fn set_stage(&mut self, stage: Stage) {
+        if let Some(attempt) = &mut self.attempt {
+            attempt.stage = stage;
+        }
+    }
+
+    pub(super) fn returned(&mut self, result: &Return, at: SystemTime) {
+        let Some(attempt) = &mut self.attempt else { return };
+        attempt.stage = Stage::Returned(Box::new(result.clone()));
+        // Whoever stopped it while no runner was there has since started one.
+        let is_settled = attempt.was_stopped || result.outcome == Outcome::Stopped && attempt.launch < self.generation;
+        attempt.failed_in = if is_settled { 0 } else { self.generation };
+        let took = at.duration_since(attempt.began).unwrap_or_default();
+        let Assignment { job, seat, .. } = attempt.assignment.clone();
+
+        self.usage += result.usage;
+        if let Job::Step(id) = &job
+            && let Some(at) = self.index_of(id)
+        {
+            self.steps[at].usage += result.usage;
+            self.steps[at].took += took;
+        }
+        let setbacks = &mut self.pass.setbacks;
+        setbacks.mishaps += u32::from(is_mishap(result));
+        let earlier = setbacks.limits.remove(&seat.to_string()).map_or(0, |limit| limit.met);
+        if let Some(Failure { resets_at, .. }) = limit_in(result) {
+            let until = backoff(resets_at.is_some(), earlier).map(|least| resets_at.unwrap_or(at).max(at + least));
+            setbacks.limits.insert(seat.to_string(), Limit { met: earlier + 1, until });
+        }
+        match result.outcome {
+            Outcome::NeedsInput => self.remarks.push(format!("An earlier worker asked:\n{}", result.said)),
+            Outcome::Rejected => self.remark_on_rejection(&result.evidence),
+            _ => {}
+        }
+    }
+
+    pub(super) fn objected(&mut self, reason: &str) {
+        if let Some(attempt) = &mut self.attempt {
+            attempt.stage = Stage::Objected(reason.into());
+            attempt.failed_in = self.generation;
+        }
+        self.pass.setbacks.objections += 1;
+        self.remark_on_rejection(reason);
+    }
+
+    /// Only the last one says anything about the work as it is.
+    fn remark_on_rejection(&mut self, reason: &str) {
+        const OPENING: &str = "The last attempt was rejected:\n";
+        self.remarks.retain(|remark| !remark.starts_with(OPENING));
+        self.remarks.push(format!("{OPENING}{reason}"));
+    }
+
+    pub(super) fn outdate_worker(&mut self) {
+        if let Some(attempt) = &mut self.attempt {
+            attempt.is_outdated = true;
+        }
+    }
+
+    /// Ends the job, and returns it with the result that did it.
+    pub(super) fn retire(&mut self) -> Option<(Job, Return)> {
+        let Attempt { assignment, stage: Stage::Returned(result), .. } = self.attempt.take()? else { return None };
+        self.retired = Some(assignment.worker);
+        self.finished = Some(assignment.job.clone());
+        self.remarks.clear();
+        self.pass.setbacks.mishaps = 0;
+        self.pass.setbacks.objections = 0;
+        Some((assignment.job, *result))
+    }
+}
+
+/// The next thing to do for `job`, on which no task is open.
+pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
+    if let (Some(total), Some(..=0.0)) = (state.orders().max_total_usd, state.money_left()) {
+        let spent = state.usage_so_far().cost_usd.unwrap_or(0.0);
+        let cause = format!("${spent:.2} is spent, and the run may spend ${total:.2}; `--max-total-usd` gives it more");
+        return Action::End(Ending::with_error(Outcome::Failed, FailureKind::Budget, cause));
+    }
+    let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.job == job);
+    let reaction = earlier.and_then(|attempt| match &state.advice {
+        Some(advice) => (!attempt.is_outdated).then(|| Action::FollowUp(advice.clone())),
+        None if attempt.failed_in == state.generation => react(state, attempt),
+        None => None,
+    });
+    reaction.unwrap_or_else(|| assign(state, job, now))
+}
+
+/// `None` leaves the job to a fresh worker.
+fn react(state: &State, attempt: &Attempt) -> Option<Action> {
+    let job = &attempt.assignment.job;
+    let label = state.label(job);
+    let setbacks = &state.pass.setbacks;
+    let result = match &attempt.stage {
+        Stage::Working(_) => return None,
+        Stage::Objected(reason) if setbacks.objections <= MAX_OBJECTIONS => {
+            return Some(Action::FollowUp(format!("{reason}\n\nPut it right, then end your turn.")));
+        }
+        Stage::Objected(reason) => {
+            return Some(Action::End(Ending::with_error(
+                Outcome::Rejected,
+                FailureKind::Contract,
+                format!("{label}: {reason}"),
+            )));
+        }
+        Stage::Returned(result) => result,
+    };
+    let waits = state.orders().wanted.options.on_limit != Some(OnLimit::Fail);
+    let can_go_on = |seat: &Seat| free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH);
+    if limit_in(result).is_some() && seats(state, job).iter().any(can_go_on)
+        || is_mishap(result) && setbacks.mishaps <= MAX_MISHAPS
+    {
+        return None;
+    }
+    Some(Action::End(match (result.outcome, &result.error) {
+        (outcome, Some(error)) => {
+            let message = format!("{label}, on {}: {}", attempt.assignment.seat, error.message);
+            Ending { error: Some(Failure { message, ..error.clone() }), ..outcome.into() }
+        }
+        (Outcome::NeedsInput, _) => Ending::saying(Outcome::NeedsInput, &result.said),
+        (Outcome::Rejected, _) if *job == Job::Review => Ending::with_error(
+            Outcome::Failed,
+            FailureKind::Review,
+            format!("the review is unreadable: {}", result.evidence),
+        ),
+        (Outcome::Rejected, _) => {
+            Ending::with_error(Outcome::Rejected, FailureKind::Contract, format!("{label}: {}", result.evidence))
+        }
+        (outcome, _) => Ending::saying(outcome, format!("{label} ended as {outcome}")),
+    }))
+}
+
+fn seats<'a>(state: &'a State, job: &Job) -> &'a [Seat] {
+    if *job == Job::Review { state.orders().reviewer.as_slice() } else { &state.orders().seats }
+}
+
+/// `None` if it has been limited too often to wait for.
+fn free_from(state: &State, seat: &Seat) -> Option<SystemTime> {
+    state.pass.setbacks.limits.get(&seat.to_string()).map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)
+}
+
+fn assign(state: &State, job: Job, now: SystemTime) -> Action {
+    let free = || seats(state, &job).iter().filter_map(|seat| Some((seat, free_from(state, seat)?)));
+    if let Some((seat, _)) = free().find(|(_, from)| *from <= now) {
+        return Action::Assign(job, seat.clone());
+    }
+    match free().map(|(_, from)| from).min() {
+        Some(until) => Action::Sleep(until),
+        None => Action::End(Ending::with_error(Outcome::Failed, FailureKind::RateLimit, "no usage limit was lifted")),
+    }
+}

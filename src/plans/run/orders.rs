@@ -1,0 +1,172 @@
+//! What a run is, and what it was told when it was last launched.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::adapters::{Harness, Parent};
+use crate::error::{Error, Result};
+use crate::model::ids::{HarnessName, Name, Target};
+use crate::model::options::Access;
+use crate::model::spec::Worktree;
+use crate::ops::spawn::Wanted;
+use crate::settings::options::{PerHarness, WorkerOptions};
+
+const DEFAULT_FIX_ROUNDS: u32 = 2;
+
+/// What is fixed when a run is made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub uid: Uuid,
+    pub name: Name,
+    pub session: Name,
+    #[serde(with = "humantime_serde")]
+    pub created: SystemTime,
+    pub subject: Subject,
+    pub worktree: Worktree,
+    /// The workers' directory, inside the worktree.
+    pub cwd: PathBuf,
+}
+
+/// Where a run's plan comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    File(PathBuf),
+    Draft {
+        request: String,
+    },
+    /// `board` starts at the repository's root, and `folder` is in one of its buckets.
+    Ticket {
+        board: PathBuf,
+        folder: String,
+    },
+}
+
+impl RunSpec {
+    /// The counterpart of `cwd` in the user's checkout.
+    pub fn origin_cwd(&self) -> PathBuf {
+        let within = self.cwd.strip_prefix(&self.worktree.root).unwrap_or("".as_ref());
+        self.worktree.origin.join(within).components().collect()
+    }
+
+    /// A path in the user's checkout or in the worktree, from the root of either.
+    pub fn within<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        path.strip_prefix(&self.worktree.root).or_else(|_| path.strip_prefix(&self.worktree.origin)).ok()
+    }
+
+    pub fn target(&self) -> Target {
+        Target { session: Some(self.session.clone()), worker: self.name.clone(), task: None }
+    }
+}
+
+/// A harness that can be given work, with a model if one is named: `HARNESS[:MODEL]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub harness: HarnessName,
+    pub model: Option<String>,
+}
+
+impl Seat {
+    pub fn harness(&self) -> Result<Harness> {
+        self.harness.as_str().parse()
+    }
+}
+
+impl From<Harness> for Seat {
+    fn from(harness: Harness) -> Self {
+        Self { harness: harness.into(), model: None }
+    }
+}
+
+impl FromStr for Seat {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (harness, model) = text.split_once(':').unwrap_or((text, ""));
+        Ok(Self { model: (!model.is_empty()).then(|| model.into()), ..harness.parse::<Harness>()?.into() })
+    }
+}
+
+impl Display for Seat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.harness)?;
+        self.model.iter().try_for_each(|model| write!(f, ":{model}"))
+    }
+}
+
+/// How the plan is to be carried out. They hold until a launch gives others.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Orders {
+    /// The first that is not at a usage limit takes the work.
+    pub seats: Vec<Seat>,
+    pub reviewer: Option<Seat>,
+    pub wanted: Wanted,
+    pub max_total_usd: Option<f64>,
+    pub merges: bool,
+    /// The user's branch. `None` is a detached HEAD.
+    pub target: Option<String>,
+}
+
+impl Orders {
+    pub fn fix_rounds(&self) -> u32 {
+        self.wanted.terms.fix_rounds.unwrap_or(DEFAULT_FIX_ROUNDS)
+    }
+
+    /// What names a model or speaks to one CLI holds only for the first seat's harness.
+    pub fn options_for(&self, seat: &Seat) -> WorkerOptions {
+        let mut options =
+            WorkerOptions { from: None, worktree: false, max_budget_usd: None, ..self.wanted.options.clone() };
+        if self.seats.first().is_some_and(|first| first.harness != seat.harness) {
+            options.model = None;
+            options.effort = None;
+            options.fallback_models.clear();
+            options.harness_args.0.clear();
+        }
+        options.model = seat.model.clone().map(PerHarness::Same).or(options.model);
+        options
+    }
+
+    pub fn check_timeout(&self) -> Duration {
+        self.wanted.terms.time_limit()
+    }
+
+    /// All that says what a worker is given and held to.
+    pub fn for_workers(&self) -> serde_json::Value {
+        serde_json::json!([self.seats, self.wanted])
+    }
+}
+
+/// One start of a runner.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub orders: Orders,
+    pub starter: Starter,
+    /// What `send` gave.
+    pub advice: Option<String>,
+    /// It is for `merge`, so the plan's file is not read again.
+    pub only_merges: bool,
+    /// Whatever the plan says, it waits for no approval.
+    pub is_trusted: bool,
+    pub queue: Option<Queue>,
+}
+
+/// Whom the runner acts for. It may do no more than they could.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Starter {
+    pub described: String,
+    pub parent: Option<(HarnessName, Parent)>,
+    pub uses_tool: bool,
+    pub access: Option<Access>,
+}
+
+/// The run begins once fewer than `jobs` of these are going.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Queue {
+    pub earlier: Vec<Name>,
+    pub jobs: usize,
+}

@@ -1,0 +1,133 @@
+//! Takes a completed task: commits exactly the tree that was verified, or says why it cannot.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::Runner;
+use super::locate::{run_trailer, step_trailers};
+use crate::error::Result;
+use crate::git::baseline::Baseline;
+use crate::git::branch::Committed;
+use crate::model::brief;
+use crate::plans::frame::Purpose;
+use crate::plans::run::Stage;
+use crate::plans::run::event::{Assignment, Conflict, Event, Job, Place, Return, Review, Verdict};
+use crate::plans::source;
+use crate::text;
+
+const MAX_SUBJECT: usize = 100;
+
+fn objection(reason: impl Into<String>) -> Event {
+    Event::Objected { reason: reason.into() }
+}
+
+impl Runner {
+    pub(super) fn accept(&mut self) -> Result<Event> {
+        let Some(attempt) = self.state().attempt.clone() else { return self.locate() };
+        let Stage::Returned(result) = &attempt.stage else { return self.locate() };
+        let data = result.data.clone().unwrap_or_default();
+        match &attempt.assignment.job {
+            Job::Ask(question) => Ok(self.frame.objection(question, &data).map_or(Event::Answered, objection)),
+            Job::Review => Ok(match Review::deserialize(data) {
+                Ok(review) if review.verdict == Verdict::Approve || !review.findings.is_empty() => Event::Answered,
+                _ => objection("A verdict of `revise` needs at least one finding."),
+            }),
+            Job::Step(_) | Job::Fix | Job::Resolve => self.accept_changes(&attempt.assignment, result),
+        }
+    }
+
+    fn accept_changes(&mut self, assignment: &Assignment, result: &Return) -> Result<Event> {
+        let Some(snapshot) = result.snapshot.as_ref().filter(|_| self.run.spec.worktree.root.exists()) else {
+            return Ok(objection("The verified work is gone."));
+        };
+        let checks = self.state().checks_for(&assignment.job);
+        if let Err(error) = self.branch.take_over(&Baseline::load(&self.run.baseline_dir(), self.programs)?, snapshot) {
+            return Ok(objection(format!("The work cannot be committed: {error}")));
+        }
+        if let Some(conflict) = &self.state().conflict {
+            return self.finish_merge(conflict, &snapshot.tree, checks);
+        }
+        let tip = self.state().tip.clone();
+        self.branch.return_to(&tip)?;
+        if !result.has_changes {
+            return Ok(Event::Committed { commit: None, checks, digest: None });
+        }
+
+        let ticked = self.tick(&assignment.job)?;
+        let reason = match self.branch.commit(&snapshot.tree, &ticked, &self.message(assignment, result))? {
+            None => return Ok(Event::Committed { commit: None, checks, digest: None }),
+            Some(Committed::Exactly(commit)) => return self.committed(commit, checks),
+            Some(Committed::Refused(said)) => format!("git refused to commit the work:\n{}", text::head(&said, 3000)),
+            Some(Committed::Rewritten(commit, paths)) => {
+                match self.first_failure(&checks, "checking a hook's changes")? {
+                    None => return self.committed(commit, checks),
+                    Some(failed) => {
+                        format!(
+                            "A commit hook changed {}, and now the work fails {}",
+                            text::some(&paths),
+                            brief::failed_check(&failed)
+                        )
+                    }
+                }
+            }
+        };
+        self.branch.return_to(&tip)?;
+        self.branch.restore(&tip, &ticked)?;
+        Ok(objection(reason))
+    }
+
+    fn committed(&self, commit: String, checks: Vec<String>) -> Result<Event> {
+        let ticked = self.is_plan_in_worktree().then(|| source::read(&self.frame.plan_file()?)).transpose()?;
+        Ok(Event::Committed { commit: Some(commit), checks, digest: ticked.map(|source| text::sha256(source.text)) })
+    }
+
+    /// Returns the files, from the root, that must go into the commit as they are now.
+    fn tick(&self, job: &Job) -> Result<Vec<PathBuf>> {
+        let state = self.state();
+        let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return Ok(Vec::new()) };
+        let mut done = state.committed_steps();
+        done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
+        let holders = source::tick(&self.run.spec.worktree.root.join(path), &done)?;
+        Ok(holders.iter().filter_map(|path| self.run.spec.within(path).map(Into::into)).collect())
+    }
+
+    fn message(&self, Assignment { job, seat, .. }: &Assignment, result: &Return) -> String {
+        let state = self.state();
+        let name = &self.run.spec.name;
+        let step = if let Job::Step(id) = job { state.index_of(id) } else { None };
+        let (subject, trailers) = match step.map(|at| (at + 1, &state.plan_steps()[at])) {
+            Some((number, step)) => {
+                (self.frame.subject(Purpose::Step(number), &step.title), step_trailers(name, number, &step.id))
+            }
+            None => (self.frame.subject(Purpose::Fix, &format!("Revise the work for {name}")), run_trailer(name)),
+        };
+        // The worker's words are one line that starts with ours, so they are never a trailer that counts.
+        format!(
+            "{}\n\nIts {} worker says: {}\n\n{trailers}",
+            text::line(&subject, MAX_SUBJECT),
+            seat.harness,
+            result.said
+        )
+    }
+
+    fn finish_merge(
+        &self,
+        Conflict { target, paths, .. }: &Conflict,
+        tree: &str,
+        checks: Vec<String>,
+    ) -> Result<Event> {
+        if !self.branch.is_merging(target)? {
+            return Ok(objection(format!(
+                "The merge is no longer under way. Begin it again with `git merge {target}`."
+            )));
+        }
+        let unresolved = self.branch.with_markers(tree, paths)?;
+        if !unresolved.is_empty() {
+            return Ok(objection(format!("There are still conflict markers in {}.", text::some(&unresolved))));
+        }
+        let commit = self.branch.merge_commit(tree, &self.state().tip, target)?;
+        self.branch.return_to(&commit)?;
+        Ok(Event::Committed { commit: Some(commit), checks, digest: None })
+    }
+}

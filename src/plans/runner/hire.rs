@@ -1,0 +1,143 @@
+//! Decides on the worker for a job: its name, its options and its contract.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::{Runner, prompts};
+use crate::contract::Paths;
+use crate::error::{Kind, Result};
+use crate::git::branch::slashed;
+use crate::model::ids::Name;
+use crate::model::options::{Access, Backend};
+use crate::model::spec::{Borrowed, Worktree};
+use crate::ops::ceilings::Ceilings;
+use crate::ops::diff::GivenDiff;
+use crate::ops::resolve::{NewWorker, resolve};
+use crate::ops::spawn::Wanted;
+use crate::plans::run::event::{Assignment, Event, Job, Place};
+use crate::plans::run::orders::Seat;
+use crate::settings::Settings;
+use crate::settings::options::{SchemaSource, Terms, WorkerOptions};
+
+const DEFAULT_MAX_TIME: Duration = Duration::from_hours(1);
+
+impl Runner {
+    pub(super) fn assign(&mut self, job: Job, seat: Seat) -> Result<Event> {
+        if job.writes() && !self.state().has_work {
+            self.take_baseline()?;
+        }
+        let worker = self.free_name(self.state().label(&job).trim_start_matches("step "))?;
+        Ok(Event::Assigned(Box::new(Assignment { job, seat, worker, uid: Uuid::new_v4(), task: 1, follow_up: None })))
+    }
+
+    fn free_name(&self, role: &str) -> Result<Name> {
+        let (home, spec) = (&self.run.home, &self.run.spec);
+        let mut name: Name = format!("{}-{role}", spec.name).parse()?;
+        for count in 2.. {
+            if !home.worker_dir(&spec.session, &name).exists() && !home.run_dir(&spec.session, &name).exists() {
+                break;
+            }
+            name = format!("{}-{role}-{count}", spec.name).parse()?;
+        }
+        Ok(name)
+    }
+
+    pub(super) fn follow_up(&self, prompt: String) -> Result<Event> {
+        let gone = || Kind::State.error("the run has no worker to go on with", "run its plan again");
+        let last = self.state().attempt.as_ref().ok_or_else(gone)?.assignment.clone();
+        // It may never have been made, or have been removed.
+        let Some(worker) = self.run.worker(&last.worker)?.filter(|worker| worker.spec.uid == last.uid) else {
+            return Ok(Event::Assigned(Box::new(Assignment { uid: Uuid::new_v4(), task: 1, follow_up: None, ..last })));
+        };
+        Ok(Event::Assigned(Box::new(Assignment { task: worker.state()?.tasks + 1, follow_up: Some(prompt), ..last })))
+    }
+
+    /// `backend` overrides the orders.
+    pub(super) fn hire(&self, assignment: &Assignment, backend: Option<Backend>) -> Result<NewWorker> {
+        let Assignment { job, seat, worker, uid, .. } = assignment;
+        let orders = self.state().orders();
+        let harness = seat.harness()?;
+        let mut options = WorkerOptions { cwd: Some(self.run.spec.origin_cwd()), ..orders.options_for(seat) };
+        options.backend = backend.or(options.backend);
+        let terms = if job.writes() { self.terms(job) } else { Terms::default() };
+        if let Some(schema) = prompts::schema(job) {
+            options.role = None;
+            options.access = Some(Access::ReadOnly);
+            options.schema = Some(SchemaSource::Written(schema));
+        }
+        let wanted = Wanted { options, terms: Terms { fix_rounds: None, ..terms.clone() } };
+        let mut new = resolve(&self.caller, *uid, worker.clone(), Some(harness), &wanted)?;
+
+        let settings = Settings::load(&self.caller.env)?;
+        let ceilings = Ceilings { caller: &self.caller, settings: &settings, name: worker };
+        let spec = &mut new.spec;
+        let limits = &mut spec.limits;
+        limits.max_time = ceilings.max_time(wanted.options.max_time.map(|span| span.0), DEFAULT_MAX_TIME)?;
+        limits.deadline_stops = true;
+        limits.waits_for_reset = false;
+        if spec.backend == Backend::Process && harness.capabilities().enforces_budget {
+            let asked = orders.wanted.options.max_budget_usd.filter(|asked| *asked > 0.0);
+            let bounds = [asked, settings.ceilings.budget_usd, self.state().money_left()];
+            limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
+        }
+        spec.plan = Some(self.run.spec.name.clone());
+        spec.worktree = None;
+        spec.cwd = if self.state().is_checked_out { self.run.spec.cwd.clone() } else { self.run.spec.origin_cwd() };
+        spec.borrowed = self.state().is_checked_out.then(|| self.borrowed());
+        new.contract = job.writes().then(|| terms.contract(1)).transpose()?;
+        new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
+        Ok(new)
+    }
+
+    fn terms(&self, job: &Job) -> Terms {
+        let state = self.state();
+        let mut terms = Terms { setup: None, ..state.orders().wanted.terms.clone() };
+        terms.checks = state.checks_for(job);
+        terms.fix_rounds = Some(state.orders().fix_rounds());
+        if terms.allow.is_empty() {
+            terms.allow = state.plan.iter().flat_map(|plan| plan.allow.clone()).collect();
+        }
+        let own = self.own_files().iter().map(|path| self.glob(path)).collect::<Vec<_>>();
+        match job {
+            // Its changes are measured from the target, so the run's own are among them.
+            Job::Resolve if terms.allow.is_empty() => {}
+            Job::Resolve => terms.allow.extend(own),
+            _ => terms.forbid.0.extend(own),
+        }
+        terms
+    }
+
+    /// What only the run may change, from the root.
+    pub(super) fn own_files(&self) -> Vec<PathBuf> {
+        let guarded = self.frame.guarded();
+        let mut own = self.plan_files();
+        own.retain(|file| !guarded.iter().any(|dir| file.starts_with(dir)));
+        [own, guarded].concat()
+    }
+
+    fn glob(&self, within: &Path) -> String {
+        let path = self.run.spec.worktree.root.join(within);
+        let glob = globset::escape(&slashed(&Paths::relative(&path, &self.run.spec.cwd)));
+        if path.is_dir() { glob + "/**" } else { glob }
+    }
+
+    fn borrowed(&self) -> Borrowed {
+        let state = self.state();
+        let base_commit = state.conflict.as_ref().map_or(&state.tip, |conflict| &conflict.target).clone();
+        Borrowed {
+            worktree: Worktree { base_commit, ..self.run.spec.worktree.clone() },
+            baseline_dir: self.run.baseline_dir(),
+            tip: state.tip.clone(),
+            plan_copy: (state.place == Some(Place::Copy)).then(|| (self.run.plan_copy(), state.text_digest.clone())),
+        }
+    }
+
+    fn diff(&self) -> Result<Option<GivenDiff>> {
+        let state = self.state();
+        let patch = self.branch.patch_without(&state.base, &state.tip, &self.own_files())?;
+        let about = "The diff is all the work. Your directory has the files as it left them.".to_owned();
+        (!patch.is_empty()).then(|| GivenDiff::new(about, &patch, self.run.spec.name.as_str())).transpose()
+    }
+}

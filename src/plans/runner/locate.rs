@@ -1,0 +1,171 @@
+//! Finds where a run stands from git and the plan's file, either of which may have changed since the last launch.
+
+use std::path::{Path, PathBuf};
+
+use super::{Runner, tick_users_file};
+use crate::error::Result;
+use crate::git::baseline::Baseline;
+use crate::git::branch::{Branch, Logged};
+use crate::model::ids::Name;
+use crate::plans::document::{Plan, StepId};
+use crate::plans::run::event::{Event, Held, Location, Place};
+use crate::plans::source::{self, Source};
+use crate::plans::store::Run;
+use crate::settings::file;
+use crate::store::files;
+use crate::text;
+
+const STEP: &str = "Plan-Step";
+const STEP_ID: &str = "Plan-Step-Id";
+
+pub fn step_trailers(name: &Name, number: usize, id: &StepId) -> String {
+    format!("{STEP}: {name}/{number}\n{STEP_ID}: {}-{}", id.title, id.body)
+}
+
+/// For a commit of the run's that is no step's.
+pub fn run_trailer(name: &Name) -> String {
+    format!("Plan: {name}")
+}
+
+/// Oldest first.
+fn held_in(log: &[Logged], name: &Name) -> Vec<Held> {
+    let mut held = Vec::new();
+    for Logged { commit, message } in log.iter().rev() {
+        let trailers: Vec<_> = message.lines().filter_map(|line| line.trim_end().split_once(": ")).collect();
+        for (at, (_, value)) in trailers.iter().enumerate().filter(|(_, (key, _))| key.eq_ignore_ascii_case(STEP)) {
+            let own = value.split_once('/').filter(|(plan, _)| plan.eq_ignore_ascii_case(name.as_str()));
+            let id = trailers.get(at + 1).filter(|(key, _)| *key == STEP_ID).and_then(|(_, id)| id.split_once('-'));
+            let id = id.map(|(title, body)| StepId { title: title.into(), body: body.into() });
+            let number = own.and_then(|(_, number)| number.parse().ok());
+            held.extend(number.map(|number| Held { commit: commit.clone(), number, id }));
+        }
+    }
+    held
+}
+
+/// Where the branch should be. It changes nothing.
+pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
+    let Run { spec, state, .. } = run;
+    let target = branch.target(state.orders().target.as_deref())?;
+    let start = state.orders().wanted.options.from.as_ref().map(|_| &spec.worktree.base_commit);
+    let Some(found) = branch.tip()? else {
+        let tip = start.unwrap_or(&target).clone();
+        return Ok(Location { base: tip.clone(), tip, ..Location::default() });
+    };
+    let is_checked_out = state.is_checked_out && spec.worktree.root.join(".git").exists();
+    let tip = if is_checked_out && is_not_to_be_trusted(run, branch, &found)? { state.tip.clone() } else { found };
+    let has_work = is_checked_out && has_work(run, branch, &tip)?;
+    let is_in_target = branch.contains(&target, &tip)?;
+
+    let fork = branch.fork(&target, &tip)?;
+    let base = match start {
+        Some(start) if !branch.contains(&fork, start)? => start.clone(),
+        _ => fork,
+    };
+    // With no journal, only the history says what was merged.
+    let range = if is_in_target && state.plan.is_none() { tip.clone() } else { format!("{base}..{tip}") };
+    let held = held_in(&branch.log(&range, &format!("{STEP}: {}/", spec.name))?, &spec.name);
+    let is_merged = is_in_target && (state.tip != state.base || !held.is_empty());
+    let catches_up = is_in_target && !has_work && (start.is_none() || is_merged);
+    let (base, tip) = if catches_up { (target.clone(), target) } else { (base, tip) };
+    Ok(Location { base, tip, held, is_merged, is_checked_out, has_work })
+}
+
+/// Whether the branch is where a worker or a killed runner has left it, and not where a person has put it.
+fn is_not_to_be_trusted(run: &Run, branch: &Branch, found: &str) -> Result<bool> {
+    let state = &run.state;
+    if state.has_work || !state.pass.follows_kill || state.tip == found {
+        return Ok(state.has_work);
+    }
+    let unrecorded = branch.log(&format!("{}..{found}", state.tip), &run_trailer(&run.spec.name))?;
+    Ok(branch.is_merging_into(&state.tip)? || unrecorded.first().is_some_and(|newest| newest.commit == found))
+}
+
+fn has_work(run: &Run, branch: &Branch, tip: &str) -> Result<bool> {
+    let state = &run.state;
+    if let Some(conflict) = &state.conflict {
+        return branch.is_merging(&conflict.target);
+    }
+    // A killed runner's checks may have left files, and a person who tries out the finished work leaves some too.
+    if !state.has_work && (state.pass.follows_kill || state.is_verified) {
+        return Ok(false);
+    }
+    let guarded = |path: &Path| {
+        state
+            .file
+            .as_ref()
+            .and_then(|file| file.parent())
+            .is_some_and(|dir| dir.starts_with(&run.spec.worktree.root) && path.starts_with(dir))
+    };
+    let changes = Baseline::load(&run.baseline_dir(), branch.programs())?.changes(Some(tip))?;
+    Ok(changes.files.iter().any(|file| !guarded(&file.path)))
+}
+
+/// The plan's files.
+pub fn files_of(path: &Path, plan: &Plan) -> Vec<PathBuf> {
+    let of_steps = plan.steps.iter().filter_map(|step| Some(path.with_file_name(step.file.as_ref()?)));
+    [path.to_owned()].into_iter().chain(of_steps).collect()
+}
+
+/// The event that says what is in `path` now.
+pub fn reading(run: &Run, branch: &Branch, path: &Path, Source { plan, text }: &Source) -> Result<Event> {
+    let plain = |text: String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut is_on_the_branch = true;
+    for file in files_of(path, plan).iter().filter(|file| !file.starts_with(&run.spec.worktree.root)) {
+        let committed = run.spec.within(file).map(|within| branch.text_at(&run.state.base, within)).transpose()?;
+        is_on_the_branch &= committed.flatten().map(plain) == Some(plain(file::read_required(file)?));
+    }
+    let place =
+        run.spec.within(path).filter(|_| is_on_the_branch).map_or(Place::Copy, |path| Place::Branch(path.into()));
+    let changed = (run.state.plan.as_ref() != Some(plan)).then(|| Box::new(plan.clone()));
+    Ok(Event::PlanRead { file: path.into(), plan: changed, digest: text::sha256(text), place })
+}
+
+impl Runner {
+    pub(super) fn locate(&mut self) -> Result<Event> {
+        let state = self.state();
+        let location = location(&self.run, &self.branch)?;
+        if location.is_checked_out && !location.has_work {
+            let found = self.branch.tip()?.unwrap_or_default();
+            let kept = if is_not_to_be_trusted(&self.run, &self.branch, &found)? { &state.tip } else { &found };
+            self.branch.return_to(kept)?;
+            self.branch.abort_merge()?;
+        }
+        if !location.has_work && self.branch.tip()?.is_some_and(|found| found != location.tip) {
+            self.branch.advance(&location.tip, location.is_checked_out)?;
+        }
+        if location.is_merged && state.merged.is_none() {
+            tick_users_file(&self.run).or_else(|error| self.note(error.message))?;
+        }
+        Ok(Event::Located(location))
+    }
+
+    pub(super) fn read_plan(&mut self) -> Result<Event> {
+        let state = self.state();
+        if let (true, Some(file), Some(place)) = (state.launch.only_merges, state.file.clone(), state.place.clone()) {
+            return Ok(Event::PlanRead { file, plan: None, digest: state.text_digest.clone(), place });
+        }
+        let path = self.frame.plan_file()?;
+        let source = source::read(&path)?;
+        files::write(&self.run.plan_copy(), &source.text)?;
+        reading(&self.run, &self.branch, &path, &source)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_plans_trailers_name_a_step() {
+        let logged = |commit: &str, message: &str| Logged { commit: commit.into(), message: message.into() };
+        let log = [
+            logged("c", "By hand\n\nplan-step: Auth/3\n"),
+            logged("b", "Other\n\npi: Plan-Step: auth/9\n\nPlan-Step: auth-2/2\nPlan-Step-Id: x-y\n"),
+            logged("a", "First\n\nPlan-Step: auth/1\nPlan-Step-Id: t-b\n\nChange-Id: I1\n"),
+        ];
+        let held = held_in(&log, &"auth".parse().unwrap());
+        let found: Vec<_> = held.iter().map(|held| (held.commit.as_str(), held.number, held.id.is_some())).collect();
+        assert_eq!(found, [("a", 1, true), ("c", 3, false)]);
+    }
+}

@@ -1,0 +1,116 @@
+//! What the runner does in the worktree with no worker: making it, checking it, and keeping the plan's files.
+
+use std::path::PathBuf;
+
+use super::Runner;
+use super::locate::{files_of, run_trailer};
+use crate::contract::set_up;
+use crate::error::{Context as _, Result};
+use crate::git::baseline::Baseline;
+use crate::git::branch::Committed;
+use crate::git::furnish::Furnished;
+use crate::model::brief;
+use crate::model::options::Access;
+use crate::model::outcome::{FailureKind, Outcome};
+use crate::plans::document::distinct;
+use crate::plans::frame::{Chore, Purpose};
+use crate::plans::run::event::{Ending, Event, Place};
+use crate::store::files;
+
+impl Runner {
+    pub(super) fn check_out(&mut self) -> Result<Event> {
+        self.require_access(Access::Workspace, "running a plan")?;
+        self.busy("making its worktree")?;
+        self.branch.require_ability_to_commit(&self.state().tip)?;
+        let Furnished { copied, notes } = self.branch.check_out(&self.run.spec.cwd, &self.state().tip)?;
+        notes.into_iter().try_for_each(|note| self.note(note))?;
+        Baseline::withhold(&self.run.baseline_dir(), &copied)?;
+        let commands = Vec::from_iter(self.state().orders().wanted.terms.setup.clone());
+        let failed = self.first_failure(&commands, "running the set-up")?;
+        self.take_baseline()?;
+        failed.map_or(Ok(Event::CheckedOut), |failed| Err(set_up::failure(&failed)))
+    }
+
+    pub(super) fn take_baseline(&self) -> Result<()> {
+        Baseline::take(&self.run.spec.cwd, &self.run.baseline_dir(), self.programs).map(drop)
+    }
+
+    /// The plan's files that the repository has or could have, from its root.
+    pub(super) fn plan_files(&self) -> Vec<PathBuf> {
+        let state = self.state();
+        let files = state.file.iter().zip(&state.plan).flat_map(|(file, plan)| files_of(file, plan));
+        files.filter_map(|file| self.run.spec.within(&file).map(Into::into)).collect()
+    }
+
+    pub(super) fn is_plan_in_worktree(&self) -> bool {
+        self.state().file.as_ref().is_some_and(|file| file.starts_with(&self.run.spec.worktree.root))
+    }
+
+    pub(super) fn prepare(&mut self) -> Result<Event> {
+        let state = self.state();
+        let mut paths = self.plan_files();
+        let title = if state.place == Some(Place::Copy) {
+            // The user's file is not the one that was ticked here, so these ticks would be in the way of a merge.
+            let changed = self.branch.changed_files(&state.base, &state.tip)?;
+            paths.retain(|path| changed.iter().any(|changed| *path == *changed));
+            self.branch.restore(&state.base, &paths)?;
+            "Take the ticks out of the plan, which has been edited"
+        } else {
+            paths.retain(|_| self.is_plan_in_worktree());
+            "Update the plan"
+        };
+        if paths.is_empty() {
+            return Ok(Event::Prepared { commit: None });
+        }
+        Ok(Event::Prepared { commit: self.commit_upkeep(&self.frame.subject(Purpose::Upkeep, title), &paths)? })
+    }
+
+    pub(super) fn write(&mut self, Chore { name, rename, files, commit }: Chore) -> Result<Event> {
+        if let Some((from, to)) = rename.filter(|(from, _)| from.exists()) {
+            to.parent().map(|dir| std::fs::create_dir_all(dir).at("create", dir)).transpose()?;
+            files::rename(&from, &to).at("move", &from)?;
+        }
+        for (path, text) in files {
+            path.parent().map(|dir| std::fs::create_dir_all(dir).at("create", dir)).transpose()?;
+            std::fs::write(&path, text).at("write", &path)?;
+        }
+        let Some((subject, paths)) = commit else { return Ok(Event::Wrote { chore: name, commit: None }) };
+        let paths: Vec<_> = paths.iter().filter_map(|path| self.run.spec.within(path).map(PathBuf::from)).collect();
+        Ok(Event::Wrote { chore: name, commit: self.commit_upkeep(&subject, &paths)? })
+    }
+
+    fn commit_upkeep(&self, subject: &str, paths: &[PathBuf]) -> Result<Option<String>> {
+        let tip = &self.state().tip;
+        self.branch.return_to(tip)?;
+        match self.branch.commit(tip, paths, &format!("{subject}\n\n{}", run_trailer(&self.run.spec.name)))? {
+            Some(Committed::Exactly(commit) | Committed::Rewritten(commit, _)) => Ok(Some(commit)),
+            Some(Committed::Refused(said)) => Err(self.branch.refusal(&said)),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) fn check(&mut self, outcome: Outcome, kind: FailureKind, meaning: &str) -> Result<Event> {
+        let checks = self.state().checks();
+        Ok(match self.first_failure(&checks, "running the checks")? {
+            Some(failed) => {
+                Event::Ended(Ending::with_error(outcome, kind, format!("{meaning}: {}", brief::failed_check(&failed))))
+            }
+            None => Event::Checked { checks },
+        })
+    }
+
+    /// A later step may rightly undo what an earlier one was checked for, so one that fails now only is reported.
+    pub(super) fn survey(&mut self) -> Result<Event> {
+        let state = self.state();
+        let of_all = state.checks();
+        let unmerged = state.plan_steps().iter().zip(&state.steps).filter(|(_, own)| own.is_done() && !own.is_merged);
+        let own = unmerged.flat_map(|(step, _)| &step.checks).filter(|check| !of_all.contains(check));
+        let (mut standing, mut lapsed) = (Vec::new(), Vec::new());
+        for check in distinct(own.cloned().collect()) {
+            let passes = self.state().passed.contains(&check)
+                || self.first_failure(std::slice::from_ref(&check), "running the steps' checks again")?.is_none();
+            if passes { standing.push(check) } else { lapsed.push(check) }
+        }
+        Ok(Event::Surveyed { standing, lapsed })
+    }
+}

@@ -1,0 +1,140 @@
+//! Sends the task that was assigned, unless an earlier runner has, and follows it to its end.
+
+use super::{Runner, prompts};
+use crate::error::{Kind, Result};
+use crate::model::brief;
+use crate::model::decide::Change;
+use crate::model::ids::Name;
+use crate::model::options::Backend;
+use crate::model::outcome::{FailureKind, Outcome};
+use crate::model::report::TaskReport;
+use crate::ops::caller::Caller;
+use crate::ops::send::SendTask;
+use crate::ops::task::TaskRef;
+use crate::ops::{Context, spawn, stop};
+use crate::plans::run::event::{Assignment, Event, Job, Place, Return, Sighting};
+use crate::plans::store::Run;
+use crate::store::Worker;
+use crate::store::live_states::{LiveStates, Scope};
+use crate::text;
+
+const MAX_SUMMARY: usize = 300;
+const MAX_QUESTION: usize = 4000;
+
+/// Leaves no process or pane of a worker of the run's, and no unread result. One whose job is not done can be resumed.
+pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<()> {
+    let Some(worker) = name.map(|name| run.worker(name)).transpose()?.flatten() else { return Ok(()) };
+    let is_needed = run.state.attempt.as_ref().is_some_and(|attempt| attempt.assignment.uid == worker.spec.uid);
+    if !is_needed && worker.state()?.open.is_empty() {
+        stop::begin(&worker, Change::Close)?.finish(&worker).await;
+    } else {
+        stop::stop(&Context::new(caller, &|_| Ok(())), &worker).await?;
+    }
+    worker.state()?.unread_tasks().try_for_each(|task| worker.record(Change::Read { task }).map(drop))
+}
+
+impl Runner {
+    pub(super) async fn work(&mut self) -> Result<Event> {
+        let Some(attempt) = self.state().attempt.clone() else { return self.locate() };
+        let assignment = &attempt.assignment;
+        let worker = self.run.worker(&assignment.worker)?.filter(|worker| worker.spec.uid == assignment.uid);
+        let sent = match worker {
+            Some(worker) if worker.state()?.tasks >= assignment.task => Ok(worker),
+            _ if attempt.was_stopped => return Ok(Event::Returned(Box::new(Outcome::Stopped.into()))),
+            Some(worker) => self.send(worker, assignment).await,
+            None if assignment.task == 1 => self.spawn(assignment, attempt.has_leftovers).await,
+            None => Err(Kind::NotFound.error(format!("{} was removed", assignment.worker), "another takes over")),
+        };
+        let result = match sent {
+            Ok(worker) => self.follow(TaskRef { worker, number: assignment.task }).await?.into(),
+            Err(error) => Return::from(FailureKind::Launch.because(error.to_string())),
+        };
+        let is_unpriced = result.outcome == Outcome::Completed && result.usage.cost_usd.is_none();
+        if is_unpriced && self.state().orders().max_total_usd.is_some() {
+            self.note(format!("{} reports no cost, so `--max-total-usd` does not count it", assignment.seat))?;
+        }
+        Ok(Event::Returned(Box::new(result)))
+    }
+
+    async fn send(&self, worker: Worker, assignment: &Assignment) -> Result<Worker> {
+        let task = SendTask::plain(worker.spec.target(), assignment.follow_up.clone().unwrap_or_default());
+        task.send_to(&Context::new(&self.caller, &|_| Ok(())), worker.clone()).await.map(|_| worker)
+    }
+
+    async fn spawn(&mut self, assignment: &Assignment, has_leftovers: bool) -> Result<Worker> {
+        let state = self.state();
+        let path = match &state.place {
+            Some(Place::Branch(_)) if self.is_plan_in_worktree() => self.frame.plan_file()?,
+            Some(Place::Branch(path)) => self.run.spec.worktree.root.join(path),
+            Some(Place::Copy) | None => self.run.plan_copy(),
+        };
+        let shown = path.strip_prefix(&self.run.spec.cwd).unwrap_or(&path);
+        let prompt = prompts::prompt(
+            state,
+            &assignment.job,
+            &*self.frame,
+            shown,
+            has_leftovers && assignment.job != Job::Resolve,
+        );
+        let may_go_headless = matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
+
+        let new = self.hire(assignment, None)?;
+        let has_pane = new.spec.has_pane();
+        // Its notes are those that the person was given at the start.
+        let started = match spawn::start(&self.caller, new, &prompt, &mut |_| Ok(())).await {
+            // The terminal that the run was started in may be long gone.
+            Err(error) if has_pane && may_go_headless && self.run.worker(&assignment.worker)?.is_none() => {
+                self.note(format!("{} runs headless: {}", assignment.worker, error.message))?;
+                spawn::start(&self.caller, self.hire(assignment, Some(Backend::Process))?, &prompt, &mut |_| Ok(()))
+                    .await
+            }
+            started => started,
+        };
+        Ok(started?.worker)
+    }
+
+    async fn follow(&mut self, task: TaskRef) -> Result<TaskReport> {
+        let mut live = LiveStates::new(&self.run.home, Scope::Workers(vec![task.worker.clone()]))?;
+        let state = loop {
+            let state = live.state_of(&task.worker)?;
+            let Some(open) = state.open_task(task.number) else { break state };
+            let usage = open.used.unwrap_or_default();
+            let sighting = Sighting { activity: open.activity.clone(), attention: open.attention(), usage };
+            // The answer that uses the money up may be the last, and would be thrown away.
+            let spends_on = self.state().money_left().is_some_and(|left| left <= 0.0)
+                && self.state().sighting().is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
+            if self.state().sighting() != Some(&sighting) {
+                self.record(Event::Progressed(sighting))?;
+            }
+            if spends_on {
+                self.release_present_worker().await?;
+            }
+            live.changed().await?;
+        };
+        // Closing a watcher takes milliseconds.
+        drop(std::thread::Builder::new().stack_size(64 << 10).spawn(move || drop(live)));
+        task.worker.report(task.number, &state)
+    }
+}
+
+impl From<TaskReport> for Return {
+    fn from(report: TaskReport) -> Self {
+        let outcome = report.outcome.unwrap_or(Outcome::Unknown);
+        let said = report.summary.or(report.answer).unwrap_or_default();
+        let found = report.verification.unwrap_or_default();
+        Self {
+            outcome,
+            error: report.error,
+            said: match outcome {
+                Outcome::NeedsInput => text::head(&said, MAX_QUESTION).into(),
+                _ => text::line(&said, MAX_SUMMARY),
+            },
+            evidence: report.misfit.unwrap_or_else(|| brief::evidence(&found).trim_end().into()),
+            data: report.data,
+            has_changes: !found.changed.is_empty(),
+            snapshot: found.snapshot,
+            touched_checks: found.touched_checks,
+            usage: report.usage,
+        }
+    }
+}
