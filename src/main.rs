@@ -19,6 +19,7 @@ mod settings;
 mod store;
 mod supervisor;
 mod text;
+mod tickets;
 
 fn main() {
     // Not by returning, which would wait for threads that are blocked on a lock or on stdin.

@@ -19,6 +19,7 @@ mod limits;
 mod panes;
 mod parents;
 mod people;
+mod plans;
 mod quick;
 mod settings;
 mod soak;

@@ -2,10 +2,10 @@
 
 use crate::support::*;
 
-const NOTICE: &str = "[multi-harness notice";
+pub const NOTICE: &str = "[multi-harness notice";
 const SIZE: (u16, u16) = (130, 40);
 
-fn call(args: &Value) -> String {
+pub fn call(args: &Value) -> String {
     format!("@@tool multi_harness {args}")
 }
 
@@ -14,11 +14,11 @@ fn spawn(name: &str, harness: &str, task: &str) -> String {
 }
 
 /// A final message that is on the screen only once it has been said.
-fn say(word: &str) -> String {
+pub fn say(word: &str) -> String {
     format!("@@say-json \"\\u{:04x}{}\"", word.as_bytes()[0], &word[1..])
 }
 
-fn open<'a>(world: &'a World, harness: &str, led: bool, args: &[&str]) -> Pane<'a> {
+pub fn open<'a>(world: &'a World, harness: &str, led: bool, args: &[&str]) -> Pane<'a> {
     let start = if led { vec!["multi-harness", "lead", harness, "--"] } else { vec![harness] };
     let pane = world.terminal(SIZE, &[&start, args].concat());
     pane.shows(match harness {

@@ -19,6 +19,11 @@ export default async function (pi) {
     pi.sendMessage(message, { triggerTurn: true, deliverAs: "followUp" });
   }
 
+  /** @type {(question: Message, ctx: Message) => Promise<void>} */
+  async function confirm({ call, text }, ctx) {
+    link?.send({ op: "confirmed", id: call, yes: await ctx.ui.confirm("Run this plan?", text) });
+  }
+
   // pi also loads extensions for commands that start no session, and must then be free to exit.
   const probe = startLink("pi", () => {});
   const { name, description, schema } = await probe.tool;
@@ -35,13 +40,13 @@ export default async function (pi) {
     async execute(_id, args, signal, _onUpdate, ctx) {
       const model = ctx.model && `${ctx.model.provider}/${ctx.model.id}`;
       const parent = { conversation: conversationOf(ctx), cwd: ctx.cwd, model, trusted: ctx.isProjectTrusted() };
-      const text = await link?.call({ parent, args }, signal);
+      const text = await link?.call({ parent, args, has_dialog: ctx.mode === "tui" }, signal);
       return { content: [{ type: "text", text }], details: {} };
     },
   });
 
   pi.on("session_start", (_, ctx) => {
-    const started = startLink("pi", (notice) => link === started && push(notice, ctx));
+    const started = startLink("pi", (message) => link === started && (message.op === "confirm" ? confirm : push)(message, ctx));
     link = started;
     // A one-shot run ends with its turn, and cannot be woken.
     if (ctx.mode === "tui" || ctx.mode === "rpc") link.send({ op: "attend", conversation: conversationOf(ctx) });

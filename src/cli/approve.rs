@@ -4,6 +4,7 @@ use super::output::Exit;
 use super::{Shell, runs};
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
+use crate::plans::report::RunReport;
 use crate::plans::requests::approve::{GetProposal, require_person};
 
 /// Show a plan that waits for approval, ask, and start exactly that; for a person at a terminal
@@ -24,12 +25,23 @@ impl Approve {
         if !stdin().is_terminal() {
             return Err(Kind::Refused.error("`approve` needs a terminal", "run it in one, where it can ask you"));
         }
-        let proposal = cx.call(GetProposal { run: self.run }).await?;
-        cx.out.say(&format!("{}\n\n{}\n", proposal.text.trim_end(), proposal.terms));
-        if !cx.confirms("Run this plan?")? {
-            cx.out.say(&format!("Nothing was started. `send {}` asks a drafter for changes.", proposal.run.worker));
-            return Ok(Exit::StillOpen);
+        match ask(cx, self.run).await? {
+            Some(started) => runs::attend(cx, async { Ok(vec![started]) }, self.detach).await,
+            None => Ok(Exit::StillOpen),
         }
-        runs::attend(cx, async { Ok(vec![proposal.approve(&cx.caller, cx.caller.describe())?]) }, self.detach).await
     }
+}
+
+/// Starts the run if the person at the terminal says so.
+pub async fn ask(cx: &Shell, run: Target) -> Result<Option<RunReport>> {
+    let proposal = cx.call(GetProposal { run }).await?;
+    cx.out.say(&format!("{}\n", proposal.shown()));
+    if !cx.confirms("Run this plan?").await? {
+        cx.out.say(&format!(
+            "Nothing was started. `multi-harness send {}` asks a drafter for changes.",
+            proposal.run.worker
+        ));
+        return Ok(None);
+    }
+    proposal.approve(&cx.caller, cx.caller.describe()).map(Some)
 }

@@ -9,8 +9,9 @@ use crate::adapters::Harness;
 use crate::error::Result;
 use crate::ops::spawn::Wanted;
 use crate::plans::requests::start::Asked;
-use crate::settings::options::PlanOptions;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
+use crate::settings::options::{PerHarness, PlanOptions};
+use crate::tickets::readers::Readers;
 
 /// Every flag of `spawn` and `run` that says what kind of worker is wanted.
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ impl WorkerFlags {
 #[command(next_help_heading = "Contract", about = None, long_about = None)]
 pub struct ContractFlags {
     /// A TOML file with allow, forbid, forbid_commands, checks, fix_rounds, setup and check_timeout
-    #[arg(long = "contract", value_name = "FILE")]
+    #[arg(id = "contract", long = "contract", value_name = "FILE")]
     file: Option<std::path::PathBuf>,
     #[command(flatten)]
     terms: Flags<Terms>,
@@ -65,6 +66,25 @@ pub struct PlanFlags {
 impl PlanFlags {
     pub fn asked(self) -> Result<Asked> {
         Ok(Asked { harness: self.harness, options: self.options.0, wanted: self.worker.wanted()? })
+    }
+}
+
+/// The options of workers that only read, and are gone once they have answered.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct ReaderFlags {
+    /// The harness that reads the code
+    #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
+    harness: Harness,
+    /// The model, as the harness names it [default: the harness's own]
+    #[arg(long)]
+    model: Option<String>,
+}
+
+impl ReaderFlags {
+    pub fn readers(self) -> Readers {
+        let options = WorkerOptions { model: self.model.map(PerHarness::Same), ..WorkerOptions::default() };
+        Readers { harness: Some(self.harness), options }
     }
 }
 

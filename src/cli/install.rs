@@ -44,7 +44,7 @@ impl Install {
         if wanted {
             cx.out.say(WARNING);
         }
-        require_consent(cx, self.yes)?;
+        require_consent(cx, self.yes).await?;
         cx.call(install::Install { plan, approved: steps }).await?;
         cx.out.done(&applied, "Done. It takes effect when each CLI next starts.")
     }
@@ -60,7 +60,7 @@ impl Uninstall {
         let steps = cx.call(plan.clone()).await?;
         show(cx, &steps);
         cx.out.say(&format!("{:<9} {}", "state", purge.describe()));
-        require_consent(cx, self.install.yes)?;
+        require_consent(cx, self.install.yes).await?;
         let mut applied = json!({"steps": steps, "applied": true, "purged": purge});
         cx.call(install::Install { plan, approved: steps }).await?;
         let kept = cx.call(Purge { approved: purge }).await?;
@@ -79,8 +79,8 @@ fn show(cx: &Shell, steps: &[install::PlannedStep]) {
     }
 }
 
-fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
-    if is_given || cx.confirms("Apply this plan?")? {
+async fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
+    if is_given || cx.confirms("Apply this plan?").await? {
         return Ok(());
     }
     Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"))

@@ -24,6 +24,7 @@ use crate::platform::{env, process, socket, wire};
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
 use crate::supervisor::verifier::Job;
+use crate::tickets::frame::TicketFrame;
 use crate::{parent, supervisor};
 
 /// The hidden verbs.
@@ -110,6 +111,8 @@ fn frame_of(run: &Run) -> Box<dyn Frame> {
     match &run.spec.subject {
         Subject::File(path) => Box::new(Plain(path.clone())),
         Subject::Draft { request } => Box::new(Draft::new(run, request)),
-        Subject::Ticket { .. } => unimplemented!(),
+        Subject::Ticket { board, folder } => {
+            Box::new(TicketFrame { spec: run.spec.clone(), board: board.clone(), folder: folder.clone() })
+        }
     }
 }

@@ -37,6 +37,7 @@ mod status;
 mod steer;
 mod stop;
 mod task_text;
+mod ticket;
 mod top;
 mod trust;
 mod wait;
@@ -91,6 +92,7 @@ enum Command {
     Amend(amend::Amend),
     Plan(plan::Plan),
     Approve(approve::Approve),
+    Ticket(ticket::Ticket),
     Lead(lead::Lead),
     /// Give harnesses the multi_harness tool for good, after showing the plan
     #[command(after_help = "Example:\n  multi-harness install claude codex")]
@@ -177,6 +179,7 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Amend(command) => command.run(cx).await,
         Command::Plan(command) => command.run(cx).await,
         Command::Approve(command) => command.run(cx).await,
+        Command::Ticket(command) => command.run(cx).await,
         Command::Lead(command) => command.run(cx).await,
         Command::Install(command) => command.run(cx, true).await,
         Command::Uninstall(command) => command.run(cx).await,

@@ -8,7 +8,7 @@ use crate::error::{Context as _, Result};
 use crate::model::brief;
 use crate::model::outcome::Outcome;
 use crate::ops::wait::Until;
-use crate::plans::report::{RunReport, StepReport, StepState};
+use crate::plans::report::{RunReport, StepReport};
 use crate::plans::requests::control::StopRuns;
 use crate::plans::requests::wait::{WaitForAll, mark_read};
 use crate::plans::run::event::Verdict;
@@ -23,6 +23,15 @@ pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport
         started.iter().try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
         return Ok(Exit::Done);
     }
+    Ok(stay(cx, &started, &mut terminations).await?.map_or(Exit::StillOpen, |ended| print_all(cx, ended)))
+}
+
+/// `None` if we were ended first.
+pub async fn stay(
+    cx: &Shell,
+    started: &[RunReport],
+    terminations: &mut Terminations,
+) -> Result<Option<Vec<Result<RunReport>>>> {
     let targets: Vec<_> = started.iter().map(RunReport::target).collect();
     let wait = WaitForAll { targets: targets.clone(), until: Until { settled: true, ..Until::default() } };
     let lines = StoryLines::new(cx.out);
@@ -30,11 +39,10 @@ pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport
         waited = cx.call_with(wait, |update| lines.show(&update), std::future::pending()) => waited?.runs,
         termination = terminations.next() => match termination {
             Termination::CtrlC => cx.call(StopRuns { runs: Some(targets) }).await?,
-            Termination::TerminalClosed | Termination::Terminated => return Ok(Exit::StillOpen),
+            Termination::TerminalClosed | Termination::Terminated => return Ok(None),
         },
     };
-    drop(lines);
-    Ok(print_all(cx, ended))
+    Ok(Some(ended))
 }
 
 pub fn print_all(cx: &Shell, reports: Vec<Result<RunReport>>) -> Exit {
@@ -136,7 +144,7 @@ pub fn preview(report: &RunReport) -> String {
             lifted.iter().chain(&step.checks).map(|check| format!("  {:width$}  {:9}  Check: {check}", "", "")),
         );
     }
-    if report.steps.iter().all(|step| matches!(step.state, StepState::Done | StepState::Unchanged)) {
+    if report.steps_done() == report.steps.len() {
         lines.push("Every step is done already.".into());
     } else if report.checks.is_empty() && report.steps.iter().all(|step| step.checks.is_empty()) {
         lines.push("It has no check. `--check` adds one.".into());

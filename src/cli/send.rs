@@ -38,7 +38,7 @@ impl Send {
             if self.max_time.is_some() || self.max_budget_usd.is_some() || self.schema.is_some() {
                 return Err(Kind::Usage.error("those options are for one task", "`plan run` gives a run other options"));
             }
-            let advice = Advise { run: self.worker, advice: self.text.read(cx)? };
+            let advice = Advise { run: self.worker, advice: self.text.read(cx)?, approves: false };
             return super::runs::attend(cx, async { Ok(vec![cx.call(advice).await?]) }, !self.wait).await;
         }
         let prompt = self.text.read_for(cx, &self.worker).await?;

@@ -7,6 +7,7 @@ use super::output::{Exit, Output};
 use crate::error::{Context as _, Result};
 use crate::ops::caller::Caller;
 use crate::ops::{Context, Request, Update};
+use crate::platform::signals::Terminations;
 
 /// What every command is given.
 pub struct Shell {
@@ -59,13 +60,23 @@ impl Shell {
     }
 
     /// With no terminal to ask at, the answer is no.
-    pub fn confirms(&self, question: &str) -> Result<bool> {
-        let mut answer = String::new();
-        if stdin().is_terminal() {
-            self.out.say(&format!("{question} [y/N]"));
-            stdin().read_line(&mut answer).doing("read the answer")?;
+    pub async fn confirms(&self, question: &str) -> Result<bool> {
+        Ok(matches!(self.ask(&format!("{question} [y/N]")).await?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// One line, which is empty if there is no terminal or the person leaves.
+    pub async fn ask(&self, question: &str) -> Result<String> {
+        if !stdin().is_terminal() {
+            return Ok(String::new());
         }
-        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        let mut terminations = Terminations::catch().doing("handle signals")?;
+        self.out.say(question);
+        tokio::select! {
+            line = tokio::task::spawn_blocking(|| stdin().lines().next().transpose()) => {
+                Ok(line.map_err(std::io::Error::other).flatten().doing("read the answer")?.unwrap_or_default().trim().into())
+            }
+            _ = terminations.next() => Ok(String::new()),
+        }
     }
 
     /// The last thing before the process exits.

@@ -151,6 +151,11 @@ impl Branch {
         Ok(())
     }
 
+    /// Undoes the commits after `commit`, in the files too.
+    pub fn take_back(&self, commit: &str) -> Result<()> {
+        self.own()?.without_hooks().bytes(["reset", "--quiet", "--keep", commit]).map(drop)
+    }
+
     /// Makes the content that was verified available to commit.
     pub fn take_over(&self, baseline: &Baseline, snapshot: &Snapshot) -> Result<()> {
         baseline.publish(snapshot)?;

@@ -9,6 +9,7 @@ pub mod branch;
 pub mod changes;
 pub mod commit;
 pub mod furnish;
+mod history;
 pub mod merge;
 mod nested;
 mod scan;

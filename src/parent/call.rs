@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use tokio::sync::oneshot;
 
 use super::claims::{Claimed, Claims};
+use super::plans;
 use super::schema::Args;
 use super::tool::{self, Done};
 use crate::error::{Context as _, Error, Kind, Result};
@@ -12,6 +13,7 @@ use crate::ops::caller::Caller;
 use crate::ops::{Context, Update};
 use crate::plans::requests::wait::mark_read;
 use crate::plans::store::Run;
+use crate::platform::env;
 
 /// The answer to a call. The results in it stay unread, and out of notices, until it has been written or dropped.
 pub struct Reply {
@@ -28,6 +30,21 @@ impl Reply {
         let is_error = done.is_err();
         let done = done.unwrap_or_else(|error| format!("Error: {error}").into());
         Self { is_error, done, unread, caller, _claims: claims }
+    }
+
+    /// Puts a plan that waits to the user. A worker's dialog does not count, since its parent can press keys in it.
+    pub async fn seek_approval(&mut self, dialog: impl AsyncFnOnce(String) -> bool) {
+        let Some(proposal) = self.done.proposal.take() else { return };
+        if self.caller.env.get(env::WORKER).is_some() || !dialog(proposal.shown()).await {
+            return;
+        }
+        match proposal.approve(&self.caller, format!("the user of {}", self.caller.describe())) {
+            Ok(run) => {
+                self.done = plans::started(&run);
+                self.done.text.insert_str(0, "The user has approved it. ");
+            }
+            Err(error) => (self.is_error, self.done.text) = (true, format!("Error: {error}")),
+        }
     }
 
     /// Says how a result that is now to be expected will come. `obstacle` is why it cannot be pushed.

@@ -33,9 +33,17 @@ enum FromPlugin {
         id: u64,
         parent: Parent,
         args: Value,
+        /// Whether the plugin answers a `confirm`.
+        #[serde(default)]
+        has_dialog: bool,
     },
     Cancel {
         id: u64,
+    },
+    /// The user's answer to the `confirm` of that call.
+    Confirmed {
+        id: u64,
+        yes: bool,
     },
     Attend {
         conversation: String,
@@ -110,6 +118,7 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
     let tools = Rc::new(ToolServer::default());
     let mut conversations: HashMap<String, Rc<Conversation>> = HashMap::new();
     let mut calls: HashMap<u64, oneshot::Sender<()>> = HashMap::new();
+    let mut dialogs: HashMap<u64, oneshot::Sender<bool>> = HashMap::new();
     let caller_of =
         |conversation: &str| base.as_parent(harness, Parent { conversation: conversation.into(), ..Parent::default() });
     let attend = |id: &str, conversation: &Rc<Conversation>| {
@@ -126,7 +135,7 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
         let with =
             |id: &str, act: &dyn Fn(&Conversation)| conversations.get(id).into_iter().for_each(|known| act(known));
         match serde_json::from_slice(&line) {
-            Ok(FromPlugin::Call { id, parent, args }) => {
+            Ok(FromPlugin::Call { id, parent, args, has_dialog }) => {
                 conversations
                     .get(&parent.conversation)
                     .into_iter()
@@ -134,8 +143,13 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
                 let (cancel, cancelled) = oneshot::channel();
                 calls.retain(|_, cancel| !cancel.is_closed());
                 calls.insert(id, cancel);
-                spawn_local(answer(tools.clone(), id, base.as_parent(harness, parent), args, cancelled));
+                let (confirm, confirmed) = oneshot::channel();
+                dialogs.retain(|_, confirm| !confirm.is_closed());
+                dialogs.insert(id, confirm);
+                let confirmed = has_dialog.then_some(confirmed);
+                spawn_local(answer(tools.clone(), id, base.as_parent(harness, parent), args, cancelled, confirmed));
             }
+            Ok(FromPlugin::Confirmed { id, yes }) => _ = dialogs.remove(&id).map(|confirm| confirm.send(yes)),
             Ok(FromPlugin::Cancel { id }) => drop(calls.remove(&id)),
             Ok(FromPlugin::Attend { conversation: id, busy }) => {
                 let conversation = conversations.entry(id.clone()).or_default();
@@ -167,8 +181,21 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
     Ok(())
 }
 
-async fn answer(tools: Rc<ToolServer>, id: u64, caller: Caller, args: Value, cancelled: oneshot::Receiver<()>) {
-    let Some(reply) = tools.call(caller, &args, cancelled).await else {
+async fn answer(
+    tools: Rc<ToolServer>,
+    id: u64,
+    caller: Caller,
+    args: Value,
+    cancelled: oneshot::Receiver<()>,
+    confirmed: Option<oneshot::Receiver<bool>>,
+) {
+    let dialog = async |text: String| match confirmed {
+        Some(confirmed) => {
+            write(&json!({"op": "confirm", "call": id, "text": text})).is_ok() && confirmed.await == Ok(true)
+        }
+        None => false,
+    };
+    let Some(reply) = tools.call(caller, &args, cancelled, dialog).await else {
         return drop(write(&json!({"id": id, "error": true, "text": "Cancelled."})));
     };
     if write(&json!({"id": id, "error": reply.is_error, "text": reply.text()})).is_ok() {

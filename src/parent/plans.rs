@@ -1,5 +1,6 @@
-//! The tool's calls that are about a plan run.
+//! The tool's calls that are about a plan run or a ticket.
 
+use super::notice;
 use super::schema::{Action, Args};
 use super::tool::{Done, required, results};
 use crate::error::Result;
@@ -7,9 +8,16 @@ use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::ops::{Context, Request};
 use crate::plans::report::RunReport;
+use crate::plans::requests::approve::Proposal;
 use crate::plans::requests::control::{Advise, StopRuns};
 use crate::plans::requests::look::GetRun;
 use crate::plans::requests::start::{Asked, Resume, StartDraft, StartPlans};
+use crate::plans::store::Run;
+use crate::text;
+use crate::tickets::requests::{ListTickets, RunTicket};
+use crate::tickets::ticket::{NewTicket, Priority};
+
+const MAX_BOARD: usize = 12_000;
 
 pub fn started(run: &RunReport) -> Done {
     let words = format!(
@@ -19,7 +27,7 @@ pub fn started(run: &RunReport) -> Done {
     Done { dispatched: true, ..words.into() }
 }
 
-pub fn asked(args: &Args) -> Asked {
+fn asked(args: &Args) -> Asked {
     Asked { harness: args.harness, wanted: args.wanted.clone(), options: args.plan.clone() }
 }
 
@@ -32,14 +40,53 @@ pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
             StartPlans { files: vec![file.clone()], name, asked, jobs: 1 }.run(cx).await?.remove(0)
         }
         (None, Some(request)) => StartDraft { name: name()?.parse()?, request: request.clone(), asked }.run(cx).await?,
-        (None, None) => Resume { run: name()?.parse()?, asked }.run(cx).await?,
+        (None, None) => return resume(cx, name()?.parse()?, asked).await,
     };
     Ok(started(&run))
 }
 
+/// One that waits for approval is put to the user instead.
+async fn resume(cx: &Context<'_>, run: Target, asked: Asked) -> Result<Done> {
+    let found = Run::find(cx.caller, &run)?;
+    if !found.state.awaits_approval() {
+        return Ok(started(&Resume { run, asked }.run(cx).await?));
+    }
+    let command = found.report().hint.unwrap_or_default();
+    let words = format!(
+        "It is not approved, and nothing has started. Only the user can do that, with `{command}` in a terminal."
+    );
+    Ok(Done { given: vec![found.key()], proposal: Some(Proposal::of(found)?), ..words.into() })
+}
+
+pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
+    if let Some(text) = &args.task {
+        let (title, body) = text.trim().split_once('\n').unwrap_or((text, ""));
+        let title = title.trim_start_matches(['#', ' ']).into();
+        let ticket =
+            NewTicket { title, priority: Priority::Normal, body: body.into(), implements: Vec::new() }.run(cx).await?;
+        return Ok(format!("Wrote {} in {}.", ticket.id, ticket.path.display()).into());
+    }
+    if let Some(id) = args.subject() {
+        return Ok(started(&RunTicket { id: Some(id.parse()?), asked: asked(args), approves: false }.run(cx).await?));
+    }
+    let listed = ListTickets {}.run(cx).await?;
+    let tickets = listed
+        .tickets
+        .iter()
+        .map(|ticket| format!("{} {} {} {}", ticket.id, ticket.status, ticket.priority, ticket.title));
+    let unimplemented = listed.unimplemented.iter().map(|(id, words)| format!("No ticket implements {id}: {words}"));
+    let lines: Vec<_> = listed.errors.iter().map(ToString::to_string).chain(unimplemented).chain(tickets).collect();
+    Ok(if lines.is_empty() {
+        "There are no tickets.".into()
+    } else {
+        notice::quote(&text::head(&lines.join("\n"), MAX_BOARD))
+    }
+    .into())
+}
+
 pub async fn act(cx: &Context<'_>, action: Action, run: Target, text: Result<String>) -> Result<Done> {
     match action {
-        Action::Send => Ok(started(&Advise { run, advice: text? }.run(cx).await?)),
+        Action::Send => Ok(started(&Advise { run, advice: text?, approves: false }.run(cx).await?)),
         Action::Stop => {
             let run = StopRuns { runs: Some(vec![run]) }.run(cx).await?.remove(0)?;
             let given = Vec::from_iter((run.outcome == Some(Outcome::Stopped)).then(|| run.key()));

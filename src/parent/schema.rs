@@ -36,6 +36,7 @@ pub enum Action {
     Diff,
     Merge,
     Plan,
+    Ticket,
 }
 
 /// The arguments of one call.
@@ -117,7 +118,8 @@ pub fn definition(caller: &Caller) -> Value {
     let description = format!(
         "Hand work to named workers that run other coding agents. After spawn or send, end your turn: each result is \
          pushed to you, so never poll. A worker knows only what its task says, and its answer is a claim to check. \
-         spawn needs name, task, and harness or role. plan runs file step by step on a branch, or with name and task drafts one for the user to approve. The other actions take target. Close a worker when done. Roles: {}.",
+         spawn needs name, task, and harness or role. plan runs file step by step on a branch, or with name and task drafts one for the user to approve. \
+         ticket lists tickets, writes one from task (its first line the title), or runs target. The other actions take target. Close a worker when done. Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
     json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
@@ -139,6 +141,7 @@ fn properties() -> Map<String, Value> {
         "diff",
         "merge",
         "plan",
+        "ticket",
     ];
     let own = [
         ("action", json!({"type": "string", "enum": actions, "description": "Default spawn"})),

@@ -16,6 +16,7 @@ use crate::ops::stop::{Close, Stop};
 use crate::ops::wait::{GetResult, Until};
 use crate::ops::{Context, Request};
 use crate::plans::report::RunReport;
+use crate::plans::requests::approve::Proposal;
 use crate::plans::requests::finish::MergeAny;
 use crate::plans::requests::look::{DiffOfAny, Overview};
 use crate::plans::requests::wait::WaitForAll;
@@ -34,6 +35,8 @@ pub struct Done {
     pub given: Vec<TaskKey>,
     /// Whether a result is now to be expected.
     pub dispatched: bool,
+    /// What the user is to be asked, if the parent has a dialog. `text` is the reply unless they approve.
+    pub proposal: Option<Proposal>,
 }
 
 impl From<String> for Done {
@@ -55,6 +58,7 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
     let max_time = args.wanted.options.max_time.map(|span| span.0);
     match args.action {
         Action::Spawn => spawn(cx, args).await,
+        Action::Ticket => plans::ticket(cx, args).await,
         Action::Plan => plans::start(cx, args).await,
         Action::Send | Action::Stop | Action::Close | Action::Result if is_run(cx.caller, &worker()?)? => {
             plans::act(cx, args.action, worker()?, text()).await

@@ -65,18 +65,30 @@ impl ToolServer {
     }
 
     /// `None` if it was cancelled. Only a wait is given up halfway; a spawn would leave half a worker.
-    pub async fn call(&self, caller: Caller, args: &Value, cancelled: impl Future) -> Option<Reply> {
+    pub async fn call(
+        &self,
+        caller: Caller,
+        args: &Value,
+        cancelled: impl Future,
+        dialog: impl AsyncFnOnce(String) -> bool,
+    ) -> Option<Reply> {
         let args = Args::parse(args);
         let is_wait = args.as_ref().is_ok_and(|args| args.action == Action::Wait);
         let session = caller.session.key();
+        let mut cancelled = std::pin::pin!(cancelled);
         let answer = async {
             let _turn = self.take_turn(&session, args.as_ref().ok()).await;
             call::on_own_thread(caller, args, self.claimed.clone()).await
         };
         let mut reply = tokio::select! {
             reply = answer => reply,
-            _ = cancelled, if is_wait => return None,
+            _ = &mut cancelled, if is_wait => return None,
         };
+        tokio::select! {
+            biased;
+            () = reply.seek_approval(dialog) => {}
+            _ = cancelled => return None,
+        }
         // Lets a notifier that has just been started find out whether it can work.
         tokio::task::yield_now().await;
         reply.explain_delivery(self.obstacle(&session));

@@ -258,7 +258,7 @@ impl Frame for Draft {
         Ok(match drafting(state, || Ok(format!("The request:\n{}", self.request)))? {
             Drafting::Needs(next) => Some(next),
             Drafting::Proposes { assessment, chore } => {
-                let files = vec![(self.file.clone(), assessment.plan(&self.name, &self.request))];
+                let files = vec![(self.file.clone(), assessment.plan(&self.name, &self.request).into_bytes())];
                 Some(Move::Write(Chore { name: chore, files, ..Chore::default() }))
             }
             Drafting::Written => None,

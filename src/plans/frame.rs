@@ -29,7 +29,7 @@ pub struct Chore {
     pub name: String,
     /// A folder to move first.
     pub rename: Option<(PathBuf, PathBuf)>,
-    pub files: Vec<(PathBuf, String)>,
+    pub files: Vec<(PathBuf, Vec<u8>)>,
     /// A message, and the paths to commit as they then are.
     pub commit: Option<(String, Vec<PathBuf>)>,
 }
@@ -62,6 +62,10 @@ pub trait Frame {
         Ok(None)
     }
 
+    fn after_merge(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// What is wrong with an answer that fits its schema.
     fn objection(&self, _question: &Question, _answer: &Value) -> Option<String> {
         None
@@ -77,7 +81,7 @@ pub trait Frame {
         None
     }
 
-    /// Files or folders in the worktree that only the run may change, beside the plan.
+    /// Files or folders, from the root, that only the run may change, beside the plan.
     fn guarded(&self) -> Vec<PathBuf> {
         Vec::new()
     }

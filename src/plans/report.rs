@@ -207,8 +207,11 @@ impl RunReport {
 
     /// Such as `2 of 5 steps`.
     pub fn count(&self) -> String {
-        let done = self.steps.iter().filter(|step| matches!(step.state, StepState::Done | StepState::Unchanged));
-        format!("{} of {}", done.count(), text::count(self.steps.len(), "step"))
+        format!("{} of {}", self.steps_done(), text::count(self.steps.len(), "step"))
+    }
+
+    pub fn steps_done(&self) -> usize {
+        self.steps.iter().filter(|step| matches!(step.state, StepState::Done | StepState::Unchanged)).count()
     }
 
     /// What there is to say, in a few words.

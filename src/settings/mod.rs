@@ -1,6 +1,6 @@
 //! The user's settings, a trusted project's, and roles.
 
-mod agent_file;
+pub mod agent_file;
 pub mod effort;
 pub mod file;
 pub mod options;

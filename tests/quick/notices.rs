@@ -3,17 +3,20 @@
 use crate::support::*;
 
 /// `multi-harness mcp`, after the handshake.
-fn mcp(world: &World) -> Peer {
+pub fn mcp(world: &World) -> Peer {
+    mcp_that_can(world, json!({}))
+}
+
+pub fn mcp_that_can(world: &World, capabilities: Value) -> Peer {
     let mut server = Peer::start(world.command("multi-harness", &["mcp"]));
-    let client =
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "any", "version": "1"}});
+    let client = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": {"name": "any", "version": "1"}});
     server.send(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": client}));
     server.receive();
     server.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
     server
 }
 
-fn call(id: u32, args: Value) -> Value {
+pub fn call(id: u32, args: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "multi_harness", "arguments": args}})
 }
 

@@ -1,11 +1,13 @@
 mod model;
 mod peer;
+mod plans;
 mod points;
 mod process;
 mod terminal;
 mod world;
 
 pub use peer::Peer;
+pub use plans::{ON_PI, assessment, plan_of, states};
 pub use points::Points;
 pub use process::kill;
 pub use serde_json::{Value, json};

@@ -46,6 +46,11 @@ impl Model {
         self.ask(json!({"open": gate}));
     }
 
+    /// What it does with any prompt that has this text.
+    pub fn script(&self, prompt: &str, script: &str) {
+        self.ask(json!({"prompt": prompt, "script": script}));
+    }
+
     pub fn listen(&self, listens: bool) {
         self.ask(json!({"listen": listens}));
     }

@@ -14,7 +14,7 @@ let timer;
 const settle = (text, { aborted = false, error } = {}) => {
   clearTimeout(timer);
   const end = error ? { stopReason: "error", errorMessage: error } : { stopReason: "stop" };
-  if (!aborted) send({ type: "assistant", text, ...end, model: "stand-in", usage: { cost: { total: 0.01 } } });
+  if (!aborted) send({ type: "assistant", text, ...end, model: "stand-in", usage: { input: 1, output: 1, totalTokens: 2, cost: { total: 0.01 } } });
   send({ type: "agent_settled", aborted });
 };
 
@@ -24,7 +24,7 @@ function askModel(prompt) {
   let printed = "";
   model.stdin.on("error", () => {}).end(prompt);
   model.stdout.on("data", (chunk) => (printed += chunk));
-  model.on("close", (code) => (code === 0 ? settle(printed.trim()) : settle("", { error: printed.trim() })));
+  model.on("close", (code) => (code === 0 ? settle(printed.trim()) : settle("", { error: printed.trim() || "400 no" })));
 }
 
 const VERBS = {

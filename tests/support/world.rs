@@ -173,7 +173,9 @@ impl World {
 
     #[track_caller]
     pub fn until_file(&self, path: &str, text: &str) {
-        super::until(|| if self.read(path).contains(text) { Ok(()) } else { Err(format!("no {text:?} in {path}")) });
+        super::until(|| {
+            (self.exists(path) && self.read(path).contains(text)).then_some(()).ok_or(format!("no {text:?} in {path}"))
+        });
     }
 
     /// Paths start at the home directory.

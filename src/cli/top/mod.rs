@@ -1,5 +1,6 @@
 //! The dashboard. It redraws when a journal or the selected screen changes, and once a second while a task runs.
 
+mod row;
 mod view;
 
 use std::io::{IsTerminal, stdout};
@@ -8,15 +9,21 @@ use std::time::Duration;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use tokio::task::{JoinSet, spawn_blocking};
 
-use self::view::{Mode, Row, View};
+use self::row::Row;
+use self::view::{Mode, View};
 use super::Shell;
 use super::output::Exit;
 use crate::error::{Context as _, Kind, Result};
+use crate::model::ids::Target;
 use crate::ops::caller::Caller;
 use crate::ops::direct::Interrupt;
 use crate::ops::send::SendTask;
 use crate::ops::stop::{Close, Stop};
 use crate::ops::{Context, Request};
+use crate::plans::requests::approve::{GetProposal, Proposal, require_person};
+use crate::plans::requests::control::{Advise, StopRuns};
+use crate::plans::requests::{is_run, worker_for};
+use crate::plans::watch::{self, LiveRuns};
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::supervisor::control::watch_screen;
@@ -32,11 +39,13 @@ pub struct Top {}
 /// What a key asks for.
 enum Order {
     Quit,
-    Attach(Worker),
-    Send(Worker, String),
-    Interrupt(Worker),
-    Stop(Worker),
-    Close(Worker),
+    Attach(Target),
+    Send(Target, String),
+    Interrupt(Target),
+    Stop(Target),
+    Close(Target),
+    ReadPlan(Target),
+    Approve(Box<Proposal>),
 }
 
 impl Top {
@@ -45,13 +54,14 @@ impl Top {
             return Err(Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`"));
         }
         let live = LiveStates::new(&cx.caller.home, Scope::Everything)?;
-        let ended = show(cx, live).await;
+        let runs = LiveRuns::new(&cx.caller.home, watch::Scope::Everything, &mut |_, _, _| {})?;
+        let ended = show(cx, live, runs).await;
         ratatui::restore();
         ended.map(|()| Exit::Done)
     }
 }
 
-async fn show(cx: &Shell, mut live: LiveStates) -> Result<()> {
+async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveRuns) -> Result<()> {
     let start = || ratatui::try_init().doing("take over the terminal");
     let mut terminal = start()?;
     let mut view = View::new(cx.caller.env.get("NO_COLOR").is_none());
@@ -59,19 +69,13 @@ async fn show(cx: &Shell, mut live: LiveStates) -> Result<()> {
     // One event at a time, so that no read is under way while another program has the terminal.
     let mut input = spawn_blocking(event::read);
     loop {
-        view.set_rows(
-            live.workers()
-                .map(|(worker, state)| Row {
-                    report: worker.status(state),
-                    worker: worker.clone(),
-                    state: state.clone(),
-                })
-                .collect(),
-        );
+        view.set_rows(row::in_order(live.workers(), runs.runs()));
         terminal.draw(|frame| view.draw(frame)).doing("draw")?;
-        let is_counting = view.rows.iter().any(|row| row.report.elapsed_ms.is_some());
+        let is_counting = view.rows.iter().any(Row::is_counting);
+        let mut unheard = |_: &_, _: &_, _: &_| {};
         tokio::select! {
             changed = live.changed() => drop(changed?),
+            changed = runs.changed(&mut unheard) => changed?,
             () = tokio::time::sleep(Duration::from_secs(1)), if is_counting => {}
             screen = next_screen(view.watched()) => view.show_screen(screen),
             Some(done) = orders.join_next() => view.message = done.unwrap_or_default(),
@@ -81,8 +85,16 @@ async fn show(cx: &Shell, mut live: LiveStates) -> Result<()> {
                     Some(Order::Quit) => return Ok(()),
                     Some(Order::Attach(worker)) => {
                         ratatui::restore();
-                        view.message = super::attach::attach(cx, worker.spec.target()).await.err().map(|error| error.message).unwrap_or_default();
+                        let attached = async { super::attach::attach(cx, worker_for(&cx.caller, worker)?).await };
+                        view.message = attached.await.err().map(|error| error.message).unwrap_or_default();
                         terminal = start()?;
+                    }
+                    Some(Order::ReadPlan(run)) => {
+                        let allowed = require_person(&cx.caller, &run.worker);
+                        match async { allowed?; cx.call(GetProposal { run }).await }.await {
+                            Ok(proposal) => view.mode = Mode::Approve(Box::new(proposal), 0),
+                            Err(error) => view.message = error.to_string(),
+                        }
                     }
                     Some(order) => _ = orders.spawn_local(carry_out(cx.caller.clone(), order)),
                     None => {}
@@ -109,7 +121,7 @@ fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
         return Some(Order::Quit);
     }
     view.message.clear();
-    let selected = view.selected().map(|row| row.worker.clone());
+    let selected = view.selected().map(Row::target);
     match (std::mem::take(&mut view.mode), key.code) {
         (Mode::Compose(worker, text), KeyCode::Enter) => return Some(Order::Send(worker, text)),
         (Mode::Compose(..), KeyCode::Esc) | (Mode::Help, _) => {}
@@ -123,6 +135,14 @@ fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
         }
         (Mode::ConfirmStop(worker), KeyCode::Char('y')) => return Some(Order::Stop(worker)),
         (Mode::ConfirmClose(worker), KeyCode::Char('y')) => return Some(Order::Close(worker)),
+        (Mode::Approve(proposal, _), KeyCode::Char('y')) => return Some(Order::Approve(proposal)),
+        (Mode::Approve(plan, at), KeyCode::Down | KeyCode::Char('j')) => {
+            view.mode = Mode::Approve(plan, at.saturating_add(1))
+        }
+        (Mode::Approve(plan, at), KeyCode::Up | KeyCode::Char('k')) => {
+            view.mode = Mode::Approve(plan, at.saturating_sub(1))
+        }
+        (Mode::Browse, KeyCode::Char('y')) => return selected.map(Order::ReadPlan),
         (Mode::Browse, KeyCode::Char('q')) => return Some(Order::Quit),
         (Mode::Browse, KeyCode::Char('?')) => view.mode = Mode::Help,
         (Mode::Browse, KeyCode::Down | KeyCode::Char('j')) => view.step(1),
@@ -142,23 +162,30 @@ async fn carry_out(caller: Caller, order: Order) -> String {
     let cx = &Context::new(&caller, &|_| Ok(()));
     let done = async {
         Result::Ok(match order {
+            Order::Send(run, advice) if is_run(&caller, &run)? => {
+                format!("resumed {}", Advise { run, advice, approves: false }.run(cx).await?.plan)
+            }
+            Order::Stop(run) if is_run(&caller, &run)? => {
+                format!("stopped {}", StopRuns { runs: Some(vec![run]) }.run(cx).await?.remove(0)?.plan)
+            }
+            Order::Approve(proposal) => format!("started {}", proposal.approve(&caller, caller.describe())?.plan),
             Order::Send(worker, prompt) => {
-                let sent = SendTask::plain(worker.spec.target(), prompt).run(cx).await?;
+                let sent = SendTask::plain(worker, prompt).run(cx).await?;
                 format!("sent {}", sent.task)
             }
             Order::Interrupt(worker) => {
-                let interrupted = Interrupt { worker: worker.spec.target() }.run(cx).await?;
+                let interrupted = Interrupt { worker }.run(cx).await?;
                 format!("interrupted {}", interrupted.task)
             }
             Order::Stop(worker) => {
-                Stop { workers: Some(vec![worker.spec.target()]) }.run(cx).await?.remove(0)?;
-                format!("stopped {}", worker.spec.name)
+                Stop { workers: Some(vec![worker.clone()]) }.run(cx).await?.remove(0)?;
+                format!("stopped {}", worker.worker)
             }
             Order::Close(worker) => {
-                Close { workers: vec![worker.spec.target()] }.run(cx).await?.remove(0)?;
-                format!("closed {}", worker.spec.name)
+                Close { workers: vec![worker.clone()] }.run(cx).await?.remove(0)?;
+                format!("closed {}", worker.worker)
             }
-            Order::Quit | Order::Attach(_) => String::new(),
+            Order::Quit | Order::Attach(_) | Order::ReadPlan(_) => String::new(),
         })
     };
     done.await.unwrap_or_else(|error: crate::error::Error| error.to_string())

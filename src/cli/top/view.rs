@@ -2,44 +2,22 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
-use ratatui::style::{Color, Style};
+use ratatui::style::Style;
 use ratatui::widgets::{Block, Borders, Paragraph, Row as TableRow, Table, TableState, Wrap};
 
-use crate::cli::output::{cost, millis, tokens};
-use crate::model::outcome::Outcome;
-use crate::model::report::WorkerReport;
-use crate::model::state::{State, Status};
+use super::row::Row;
+use crate::model::ids::Target;
+use crate::plans::requests::approve::Proposal;
 use crate::store::Worker;
 use crate::text;
 
 const KEYS: &str = "j, k, arrows  select a worker\nEnter, a      attach to its pane\ns             send it a task\n\
-                    i             interrupt its turn\nx             stop it\nc             close it\nq             quit";
+                    i             interrupt its turn\nx             stop it\nc             close it\ny             read and approve its plan\nq             quit";
 /// From this width the preview is beside the table, and below it otherwise.
 const WIDE: u16 = 140;
 
 /// Whose preview it is, as of which harness process and which ended task.
 type Subject = (uuid::Uuid, Option<u32>, u32);
-
-/// One worker in the table.
-pub struct Row {
-    pub worker: Worker,
-    pub state: State,
-    pub report: WorkerReport,
-}
-
-impl Row {
-    fn needs_a_person(&self) -> bool {
-        self.report.attention.is_some()
-            || self.report.outcome == Some(Outcome::NeedsInput) && self.report.state != Status::Closed
-    }
-
-    fn last_result(&self) -> String {
-        let report = self.worker.report(self.state.ended(), &self.state).ok();
-        let words =
-            report.and_then(|report| report.error.map(|error| error.message).or(report.answer).or(report.summary));
-        text::printable(&text::head(&words.unwrap_or("No answer yet.".into()), 8000)).replace('\t', "    ")
-    }
-}
 
 /// What the next key means.
 #[derive(Default)]
@@ -47,9 +25,11 @@ pub enum Mode {
     #[default]
     Browse,
     Help,
-    Compose(Worker, String),
-    ConfirmStop(Worker),
-    ConfirmClose(Worker),
+    Compose(Target, String),
+    ConfirmStop(Target),
+    ConfirmClose(Target),
+    /// With how many lines of it are scrolled away.
+    Approve(Box<Proposal>, u16),
 }
 
 /// All that is on the screen.
@@ -69,21 +49,23 @@ impl View {
     }
 
     /// The selection stays with its worker when the order changes.
-    pub fn set_rows(&mut self, mut rows: Vec<Row>) {
-        rows.sort_by_key(|row| (!row.needs_a_person(), row.report.state, std::cmp::Reverse(row.worker.spec.created)));
-        let kept =
-            self.selected().and_then(|old| rows.iter().position(|row| row.worker.spec.uid == old.worker.spec.uid));
+    pub fn set_rows(&mut self, rows: Vec<Row>) {
+        let kept = self.selected().and_then(|old| rows.iter().position(|row| row.uid() == old.uid()));
         self.table.select(Some(kept.unwrap_or(0)));
         self.rows = rows;
         let subject = self.subject();
-        self.preview.take_if(|(of, _)| Some(*of) != subject);
+        let is_a_run = matches!(self.selected(), Some(Row::Run(..)));
+        self.preview.take_if(|(of, _)| is_a_run || Some(*of) != subject);
         if self.preview.is_none() && self.watched().is_none() {
             self.preview = subject.zip(self.selected().map(Row::last_result));
         }
     }
 
     fn subject(&self) -> Option<Subject> {
-        self.selected().map(|row| (row.worker.spec.uid, row.report.pid, row.state.ended()))
+        self.selected().map(|row| match row {
+            Row::Worker(_, state, report) => (row.uid(), report.pid, state.ended()),
+            Row::Run(..) => (row.uid(), None, 0),
+        })
     }
 
     pub fn selected(&self) -> Option<&Row> {
@@ -98,8 +80,8 @@ impl View {
 
     /// The selected worker if it has a screen, and what is shown of it.
     pub fn watched(&self) -> Option<(Worker, Option<String>)> {
-        let row = self.selected().filter(|row| row.report.pane.is_some())?;
-        Some((row.worker.clone(), self.preview.as_ref().map(|(_, screen)| screen.clone())))
+        let Row::Worker(worker, _, report) = self.selected()? else { return None };
+        report.pane.is_some().then(|| (worker.clone(), self.preview.as_ref().map(|(_, screen)| screen.clone())))
     }
 
     pub fn show_screen(&mut self, screen: String) {
@@ -108,6 +90,11 @@ impl View {
 
     pub fn draw(&mut self, frame: &mut Frame<'_>) {
         let [main, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+        if let Mode::Approve(proposal, scrolled) = &self.mode {
+            let plan = Paragraph::new(proposal.shown().replace('\t', "    ")).wrap(Wrap { trim: false });
+            frame.render_widget(plan.scroll((*scrolled, 0)), main);
+            return frame.render_widget(self.footer(footer.width.into()), footer);
+        }
         let is_wide = main.width >= WIDE;
         let [list, preview] = if is_wide {
             Layout::horizontal([Constraint::Length(80), Constraint::Fill(1)]).areas(main)
@@ -128,8 +115,7 @@ impl View {
             .highlight_symbol("> ");
         frame.render_stateful_widget(table, list, &mut self.table);
 
-        let title =
-            self.selected().map(|row| format!(" {} {} ", row.report.task, text::line(&row.report.progress(), 100)));
+        let title = self.selected().map(Row::title);
         let block = Block::new()
             .borders(if is_wide { Borders::TOP | Borders::LEFT } else { Borders::TOP })
             .title(title.unwrap_or_default());
@@ -149,44 +135,23 @@ impl View {
     }
 
     fn table_row(&self, row: &Row) -> TableRow<'static> {
-        let report = &row.report;
-        let name = if report.session.as_str() == "default" {
-            report.name.to_string()
-        } else {
-            format!("{} ({})", report.name, report.session)
-        };
-        let (state, colour) = match (&report.attention, report.state) {
-            (Some(attention), _) => (attention.kind.to_string(), Color::Yellow),
-            _ if row.needs_a_person() => (Outcome::NeedsInput.to_string(), Color::Yellow),
-            _ if report.activity.as_ref().is_some_and(|activity| activity.starts_with("retrying")) => {
-                ("retrying".into(), Color::Yellow)
-            }
-            (_, state @ (Status::Running | Status::Starting)) => (state.to_string(), Color::Green),
-            (_, state) => (state.to_string(), Color::Reset),
-        };
-        let name = report.usage.context_warning().map_or(name.clone(), |full| format!("{name} ({full})"));
-        let task = report.task.rsplit('.').next().unwrap_or_default().to_owned();
-        let cells = [
-            name,
-            report.harness.to_string(),
-            state,
-            task,
-            millis(report.elapsed_ms),
-            tokens(&report.usage),
-            cost(&report.usage),
-        ];
+        let (cells, colour) = row.cells();
         TableRow::new(cells).style(if self.has_colour { Style::new().fg(colour) } else { Style::new() })
     }
 
     fn footer(&self, width: usize) -> String {
         match &self.mode {
             Mode::Compose(worker, text) => {
-                let line = format!("send to {}: {text}_", worker.spec.name);
+                let line = format!("send to {}: {text}_", worker.worker);
                 line[line.ceil_char_boundary(line.len().saturating_sub(width))..].into()
             }
-            Mode::ConfirmStop(worker) => format!("Stop {}? y/n", worker.spec.name),
-            Mode::ConfirmClose(worker) => format!("Close {} for good? y/n", worker.spec.name),
+            Mode::ConfirmStop(worker) => format!("Stop {}? y/n", worker.worker),
+            Mode::ConfirmClose(worker) => format!("Close {} for good? y/n", worker.worker),
+            Mode::Approve(proposal, _) => format!("Run the plan {}? y/n; j and k scroll", proposal.run.worker),
             _ if !self.message.is_empty() => text::line(&self.message, 300),
+            _ if matches!(self.selected(), Some(Row::Run(..))) => {
+                "a attach  s send  y approve  x stop  ? help  q quit".into()
+            }
             _ => "a attach  s send  i interrupt  x stop  c close  ? help  q quit".into(),
         }
     }

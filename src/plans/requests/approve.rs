@@ -72,9 +72,9 @@ impl Proposal {
         let seats: Vec<_> = orders.seats.iter().map(ToString::to_string).collect();
         let lines = [
             Some(format!(
-                "{} of {} are done. The rest run on {}, on the branch {}.",
-                run.report().count(),
+                "The plan is in {}, with {} done. It runs on {}, on the branch {}.",
                 file.display(),
+                run.report().count(),
                 seats.join(", else "),
                 run.spec.worktree.branch
             )),
@@ -90,6 +90,11 @@ impl Proposal {
         ];
         let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
         Ok(Self { run: run.spec.target(), text, terms, digest: run.state.digest() })
+    }
+
+    /// With nothing in it that a terminal would act on or hide.
+    pub fn shown(&self) -> String {
+        text::printable(&format!("{}\n\n{}", self.text.trim_end(), self.terms)).into()
     }
 
     /// Only for code that has just had a person's answer, which is why it is no [`Request`]. `by` says where.

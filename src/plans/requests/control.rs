@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
+use super::approve::require_person;
 use super::resume;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
@@ -25,6 +26,8 @@ use crate::supervisor::sweep;
 pub struct Advise {
     pub run: Target,
     pub advice: String,
+    /// The plan that follows from it is approved unseen.
+    pub approves: bool,
 }
 
 impl Request for Advise {
@@ -39,6 +42,10 @@ impl Request for Advise {
                 let remedy =
                     format!("a person gives it with `approve {}`; to change the plan, edit its file", spec.name);
                 return Err(Kind::Conflict.error(format!("{} waits for approval", spec.name), remedy));
+            }
+            if self.approves {
+                require_person(cx.caller, &spec.name)?;
+                launch.is_trusted = true;
             }
             launch.advice = Some(self.advice);
             Ok(())

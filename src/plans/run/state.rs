@@ -275,7 +275,16 @@ impl State {
         let ending = self.ending().cloned();
         match (&launch.advice, ending.as_ref().and_then(|ending| ending.topic.clone())) {
             (Some(reply), Some(topic)) => self.replies.push((topic, reply.clone())),
-            (Some(advice), None) => self.advice = Some(advice.clone()),
+            (Some(advice), None) => {
+                self.advice = Some(advice.clone());
+                let verdict = ending
+                    .as_ref()
+                    .filter(|ending| ending.outcome == Some(Outcome::Rejected) && self.attempt.is_none());
+                self.remarks.extend(
+                    verdict
+                        .and_then(|ending| Some(format!("The work was rejected: {}", ending.error.as_ref()?.message))),
+                );
+            }
             (None, _) => {}
         }
         if launch.orders.for_workers() != self.orders().for_workers() {

@@ -88,7 +88,7 @@ impl Runner {
         let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return Ok(Vec::new()) };
         let mut done = state.committed_steps();
         done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
-        let holders = source::tick(&self.run.spec.worktree.root.join(path), &done)?;
+        let holders = source::tick(&self.plan_on_the_branch(path)?, &done)?;
         Ok(holders.iter().filter_map(|path| self.run.spec.within(path).map(Into::into)).collect())
     }
 

@@ -27,6 +27,8 @@ impl Runner {
     pub(super) fn assign(&mut self, job: Job, seat: Seat) -> Result<Event> {
         if job.writes() && !self.state().has_work {
             self.take_baseline()?;
+        } else if job.writes() && self.state().conflict.is_none() {
+            self.branch.return_to(&self.state().tip)?;
         }
         let worker = self.free_name(self.state().label(&job).trim_start_matches("step "))?;
         Ok(Event::Assigned(Box::new(Assignment { job, seat, worker, uid: Uuid::new_v4(), task: 1, follow_up: None })))

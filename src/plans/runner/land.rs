@@ -44,8 +44,13 @@ impl Runner {
     }
 
     fn merged(&mut self, commit: String, files: Vec<String>) -> Result<Event> {
-        tick_users_file(&self.run).or_else(|error| self.note(error.message))?;
+        self.after_merge()?;
         Ok(Event::Merged { commit, files })
+    }
+
+    /// The merge stands, whatever becomes of this.
+    pub(super) fn after_merge(&mut self) -> Result<()> {
+        tick_users_file(&self.run).and_then(|()| self.frame.after_merge()).or_else(|error| self.note(error.message))
     }
 
     fn combine(&mut self, tip: &String, target: String) -> Result<Event> {

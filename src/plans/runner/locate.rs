@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Runner, tick_users_file};
+use super::Runner;
 use crate::error::Result;
 use crate::git::baseline::Baseline;
 use crate::git::branch::{Branch, Logged};
@@ -73,12 +73,17 @@ pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
 
 /// Whether the branch is where a worker or a killed runner has left it, and not where a person has put it.
 fn is_not_to_be_trusted(run: &Run, branch: &Branch, found: &str) -> Result<bool> {
-    let state = &run.state;
+    let is_half_moved = || Result::Ok(run.state.pass.follows_kill && branch.is_merging_into(&run.state.tip)?);
+    Ok(run.state.has_work || is_half_moved()? || is_unrecorded(run, branch, found)?)
+}
+
+/// Whether a runner made the commit, and was killed before it could say so.
+fn is_unrecorded(Run { spec, state, .. }: &Run, branch: &Branch, found: &str) -> Result<bool> {
     if state.has_work || !state.pass.follows_kill || state.tip == found {
-        return Ok(state.has_work);
+        return Ok(false);
     }
-    let unrecorded = branch.log(&format!("{}..{found}", state.tip), &run_trailer(&run.spec.name))?;
-    Ok(branch.is_merging_into(&state.tip)? || unrecorded.first().is_some_and(|newest| newest.commit == found))
+    let ours = branch.log(&format!("{}..{found}", state.tip), &run_trailer(&spec.name))?;
+    Ok(ours.first().is_some_and(|newest| newest.commit == found))
 }
 
 fn has_work(run: &Run, branch: &Branch, tip: &str) -> Result<bool> {
@@ -128,6 +133,9 @@ impl Runner {
         if location.is_checked_out && !location.has_work {
             let found = self.branch.tip()?.unwrap_or_default();
             let kept = if is_not_to_be_trusted(&self.run, &self.branch, &found)? { &state.tip } else { &found };
+            if is_unrecorded(&self.run, &self.branch, &found)? {
+                self.branch.take_back(kept)?;
+            }
             self.branch.return_to(kept)?;
             self.branch.abort_merge()?;
         }
@@ -135,7 +143,7 @@ impl Runner {
             self.branch.advance(&location.tip, location.is_checked_out)?;
         }
         if location.is_merged && state.merged.is_none() {
-            tick_users_file(&self.run).or_else(|error| self.note(error.message))?;
+            self.after_merge()?;
         }
         Ok(Event::Located(location))
     }

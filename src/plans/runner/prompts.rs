@@ -10,6 +10,7 @@ use crate::plans::run::event::{Conflict, Job, Verdict};
 use crate::plans::run::state::State;
 use crate::text;
 
+const MAX_PLAN_QUOTED: usize = 60_000;
 const LEFTOVERS: &str =
     "An earlier worker has begun this, and its changes are in your directory. `git status` shows them.";
 
@@ -93,18 +94,27 @@ impl Writer<'_> {
         section("The steps:", &lines.collect::<Vec<_>>().join("\n"))
     }
 
+    /// A worker that cannot write may be kept from reading outside its directory too.
+    fn whole_plan(&self) -> String {
+        let parts = [&self.plan.introduction].into_iter().chain(self.plan.steps.iter().map(|step| &step.text));
+        let text = parts.map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        let title = if text.len() > MAX_PLAN_QUOTED { "Its start; read the rest in its file:" } else { "The plan:" };
+        section(title, &text::indented(&text::head(text.trim(), MAX_PLAN_QUOTED)))
+    }
+
     fn review(&self) -> Vec<String> {
         let state = self.state;
         let lapsed = state.standing.iter().flat_map(|(_, lapsed)| lapsed.clone()).collect::<Vec<_>>();
         let earlier = state.review.as_ref().filter(|review| review.verdict == Verdict::Revise);
         vec![
             format!(
-                "Review the work that was done for the plan in {}. Read the plan, then judge whether the work does what \
+                "Review the work that was done for the plan in {}. Judge whether the work does what \
                  each step asks, and does it correctly. The summaries below are its workers' claims. Answer `revise` \
                  only for what must change before a merge, with a finding for each: a bug, a step left undone, a \
                  weakened test.",
                 self.path
             ),
+            self.whole_plan(),
             self.outline(),
             section("These checks pass:", &state.checks().join("\n")),
             section("These passed after their own steps, and fail now:", &lapsed.join("\n")),

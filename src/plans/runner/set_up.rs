@@ -1,6 +1,6 @@
 //! What the runner does in the worktree with no worker: making it, checking it, and keeping the plan's files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Runner;
 use super::locate::{files_of, run_trailer};
@@ -43,7 +43,12 @@ impl Runner {
     }
 
     pub(super) fn is_plan_in_worktree(&self) -> bool {
-        self.state().file.as_ref().is_some_and(|file| file.starts_with(&self.run.spec.worktree.root))
+        self.frame.begins_on_the_branch()
+    }
+
+    /// A frame may have moved it since it was read at `path`.
+    pub(super) fn plan_on_the_branch(&self, path: &Path) -> Result<PathBuf> {
+        if self.is_plan_in_worktree() { self.frame.plan_file() } else { Ok(self.run.spec.worktree.root.join(path)) }
     }
 
     pub(super) fn prepare(&mut self) -> Result<Event> {

@@ -64,8 +64,7 @@ impl Runner {
     async fn spawn(&mut self, assignment: &Assignment, has_leftovers: bool) -> Result<Worker> {
         let state = self.state();
         let path = match &state.place {
-            Some(Place::Branch(_)) if self.is_plan_in_worktree() => self.frame.plan_file()?,
-            Some(Place::Branch(path)) => self.run.spec.worktree.root.join(path),
+            Some(Place::Branch(path)) => self.plan_on_the_branch(path)?,
             Some(Place::Copy) | None => self.run.plan_copy(),
         };
         let shown = path.strip_prefix(&self.run.spec.cwd).unwrap_or(&path);

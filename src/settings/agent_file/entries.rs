@@ -35,6 +35,13 @@ impl<'a> Entry<'a> {
     }
 
     pub fn text(&self) -> String {
+        // A parser's start costs more than all the rest of reading a board of tickets.
+        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || " -_/.".contains(c));
+        let written = self.written();
+        let unquoted = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&written);
+        if is_plain(unquoted) {
+            return unquoted.trim().into();
+        }
         self.value().as_str().map_or_else(|| self.written(), |text| text.trim().into())
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Their keys are taken out of the front matter, and turned into ours where we have one that means the same.
 
-mod entries;
+pub mod entries;
 #[cfg(test)]
 mod tests;
 mod tools;

@@ -1,0 +1,194 @@
+use std::io::{IsTerminal, Read, stdin};
+
+use super::flags::{PlanFlags, ReaderFlags};
+use super::output::{Exit, table};
+use super::progress::{ProgressLines, StoryLines};
+use super::{Shell, approve, runs};
+use crate::error::{Context as _, Kind, Result};
+use crate::model::outcome::Outcome;
+use crate::ops::Request;
+use crate::plans::report::RunReport;
+use crate::plans::requests::control::Advise;
+use crate::platform::process;
+use crate::platform::signals::Terminations;
+use crate::settings::file;
+use crate::store::files;
+use crate::text;
+use crate::tickets::bootstrap::Bootstrap;
+use crate::tickets::map::{Mapped, WriteMap};
+use crate::tickets::requests::{FinishTicket, ListTickets, Listed, RunTicket};
+use crate::tickets::ticket::{self, Id, NewTicket, Priority};
+
+/// Keep a backlog in the repository, and take a ticket from discussion to a merged branch
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  multi-harness ticket run T-012 -H claude")]
+pub struct Ticket {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+/// What to do with the board.
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Write a ticket into the backlog; its body comes from stdin, or from $EDITOR
+    #[command(after_help = "Example:\n  multi-harness ticket new \"Retry failed uploads\" --priority high")]
+    New {
+        /// What is to be done, in a few words
+        title: String,
+        /// LOW, NORMAL, HIGH or IMMEDIATE
+        #[arg(long, value_name = "P", default_value = "NORMAL")]
+        priority: Priority,
+    },
+    /// Print the board, with the next ticket first
+    #[command(after_help = "Example:\n  multi-harness ticket list")]
+    List,
+    /// Discuss, plan, execute and verify a ticket; the same command again resumes it
+    #[command(after_help = "Example:\n  multi-harness ticket run T-012 -H claude --check 'cargo test'")]
+    Run {
+        /// The ticket [default: the next]
+        id: Option<Id>,
+        /// Approve its plan unseen; for a person only
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        flags: Box<PlanFlags>,
+    },
+    /// Merge a ticket that is in review, print a pull request's description, and refresh the map
+    #[command(after_help = "Example:\n  multi-harness ticket done T-012")]
+    Done {
+        /// The ticket
+        id: Id,
+    },
+    /// Write a map of the codebase, or the pages of it that are stale
+    #[command(after_help = "Example:\n  multi-harness ticket map -H codex")]
+    Map(ReaderFlags),
+    /// Turn an idea, or the code that is there, into a vision, requirements, a roadmap and a backlog
+    #[command(after_help = "Example:\n  multi-harness ticket bootstrap -H claude \"A tool that mirrors my photos.\"")]
+    Bootstrap {
+        /// The idea, or `-` for stdin [default: go by the code]
+        #[arg(value_name = "TEXT")]
+        idea: Option<String>,
+        #[command(flatten)]
+        flags: ReaderFlags,
+    },
+}
+
+impl Ticket {
+    pub async fn run(self, cx: &Shell) -> Result<Exit> {
+        match self.verb {
+            Verb::New { title, priority } => {
+                // Before anyone types a body in vain.
+                cx.call(ListTickets {}).await?;
+                let ticket = cx.call(NewTicket { title, priority, body: body(cx)?, implements: Vec::new() }).await?;
+                cx.out.say(&format!("wrote {}", ticket.path.join(ticket::FILE).display()));
+                cx.out.show(&ticket, &ticket.id.to_string())
+            }
+            Verb::List => list(cx, &cx.call(ListTickets {}).await?),
+            Verb::Run { id, yes, flags } => {
+                let detaches = flags.detach;
+                let request = RunTicket { id, asked: flags.asked()?, approves: yes };
+                if detaches || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
+                    return runs::attend(cx, async { Ok(vec![cx.call(request).await?]) }, detaches).await;
+                }
+                converse(cx, cx.call(request).await?, yes).await
+            }
+            Verb::Done { id } => {
+                let finished = with_progress(cx, FinishTicket { id }).await?;
+                finished.map.iter().for_each(|map| cx.out.say(&map_words(map)));
+                cx.out.show(&finished, &finished.description)
+            }
+            Verb::Map(flags) => {
+                let mapped = with_progress(cx, WriteMap(flags.readers())).await?;
+                cx.out.done(&mapped, &map_words(&mapped))
+            }
+            Verb::Bootstrap { idea, flags } => {
+                let idea = if idea.as_deref() == Some("-") { Some(read_stdin()?) } else { idea };
+                let made = with_progress(cx, Bootstrap { idea, readers: flags.readers() }).await?;
+                let paths = made.documents.iter().chain(made.tickets.iter().map(|ticket| &ticket.path));
+                cx.out.show(&made, &paths.map(|path| format!("{}\n", path.display())).collect::<String>())
+            }
+        }
+    }
+}
+
+/// Stays with the run, and puts its questions and its plan to the person.
+async fn converse(cx: &Shell, mut run: RunReport, approves: bool) -> Result<Exit> {
+    loop {
+        let mut terminations = Terminations::catch().doing("handle signals")?;
+        let Some(mut ended) = runs::stay(cx, &[run], &mut terminations).await? else { return Ok(Exit::StillOpen) };
+        let ended = ended.remove(0)?;
+        let resumed = match ended.outcome {
+            None => approve::ask(cx, ended.target()).await?,
+            Some(Outcome::NeedsInput) => {
+                let question = ended.summary.as_deref().unwrap_or_default();
+                let advice = cx.ask(&format!("\n{question}\n\nYour answer, or nothing to give it later:")).await?;
+                if advice.is_empty() {
+                    None
+                } else {
+                    Some(cx.call(Advise { run: ended.target(), advice, approves }).await?)
+                }
+            }
+            Some(_) => None,
+        };
+        let Some(resumed) = resumed else { return runs::print(cx, &ended) };
+        run = resumed;
+    }
+}
+
+async fn with_progress<R: Request>(cx: &Shell, request: R) -> Result<R::Reply> {
+    let mut terminations = Terminations::catch().doing("handle signals")?;
+    let (story, progress) = (StoryLines::new(cx.out), ProgressLines::new(cx.out, true));
+    let show = |update| story.show(&update).and_then(|()| progress.show(update));
+    cx.call_with(request, show, async { _ = terminations.next().await }).await
+}
+
+fn read_stdin() -> Result<String> {
+    let mut text = String::new();
+    stdin().take(crate::ops::send::MAX_PROMPT_BYTES as u64 + 1).read_to_string(&mut text).doing("read stdin")?;
+    if text.trim().is_empty() { Ok(text) } else { crate::ops::send::check_prompt(&text).map(|()| text) }
+}
+
+/// With no editor set, it is the headings alone.
+fn body(cx: &Shell) -> Result<String> {
+    if !stdin().is_terminal() {
+        return read_stdin();
+    }
+    let Some(editor) = cx.caller.env.get("VISUAL").or(cx.caller.env.get("EDITOR")) else { return Ok(String::new()) };
+    files::create_dir(cx.caller.home.root())?;
+    let path = cx.caller.home.root().join(format!("ticket-{}.md", std::process::id()));
+    files::write(&path, ticket::TEMPLATE)?;
+    // As git reads it: the variable is a command line, which may have options.
+    let status =
+        process::shell(&format!("{editor} \"$TICKET\"")).env("TICKET", &path).status().doing("start the editor")?;
+    if !status.success() {
+        return Err(Kind::Io
+            .error(format!("the editor ended with {status}"), format!("what it saved is in {}", path.display())));
+    }
+    let body = file::read_required(&path)?;
+    std::fs::remove_file(&path).at("remove", &path).map(|()| body)
+}
+
+fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
+    let row = |ticket: &ticket::Ticket| {
+        [ticket.id.to_string(), ticket.status.to_string(), ticket.priority.to_string(), ticket.title.clone()]
+    };
+    let rows =
+        [["ID", "STATUS", "PRIORITY", "TITLE"].map(String::from)].into_iter().chain(listed.tickets.iter().map(row));
+    if cx.out.json {
+        cx.out.json_line(listed)?;
+    } else if listed.tickets.is_empty() {
+        cx.out.say("There are no tickets. `multi-harness ticket new` writes one.");
+    } else {
+        cx.out.line(&table(rows))?;
+    }
+    if !cx.out.json && !listed.unimplemented.is_empty() {
+        let rows = listed.unimplemented.iter().map(|(id, words)| [id.clone(), words.clone()]);
+        cx.out.line(&format!("\nNo ticket implements:\n{}", table(rows)))?;
+    }
+    listed.errors.iter().for_each(|error| cx.out.say(&format!("error: {error}")));
+    Ok(Exit::Done)
+}
+
+fn map_words(Mapped { path, written, current }: &Mapped) -> String {
+    format!("{}: wrote {}, and left {} as current", path.display(), text::count(written.len(), "page"), current.len())
+}

@@ -1,0 +1,197 @@
+//! A repository's tickets: those in the checkout, and those that have moved on along a branch of their own.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_in};
+use crate::error::{Context, Error, Kind, Result};
+use crate::git::Git;
+use crate::ops::caller::Caller;
+use crate::settings::file;
+use crate::store::files;
+
+pub const REQUIREMENTS: &str = "REQUIREMENTS.md";
+
+/// Where a repository keeps its tickets.
+pub struct Board {
+    pub git: Git,
+    /// From the root.
+    pub dir: PathBuf,
+}
+
+/// The folder of the map, from the root.
+pub fn map_dir(root: &Path) -> PathBuf {
+    let uses_pi =
+        root.join(".pi/codebase").is_dir() || root.join(".pi/tasks").is_dir() && !root.join("docs/codebase").is_dir();
+    if uses_pi { ".pi/codebase" } else { "docs/codebase" }.into()
+}
+
+pub fn write_new(path: &Path, text: &str) -> Result<()> {
+    path.parent().map(|dir| fs::create_dir_all(dir).at("create", dir)).transpose()?;
+    fs::write(path, text).at("write", path)
+}
+
+fn broken(path: &Path, why: &str) -> Error {
+    Kind::Config.error(format!("the ticket {} {why}", path.display()), format!("correct its {FILE}"))
+}
+
+impl Board {
+    pub fn of(caller: &Caller) -> Result<Self> {
+        let git = Git::of_checkout(&caller.cwd()?, caller.repo_programs()?)?;
+        let dir = if git.root().join(".pi/tasks").is_dir() { ".pi/tasks" } else { "docs/tickets" }.into();
+        Ok(Self { git, dir })
+    }
+
+    pub fn path(&self, within: impl AsRef<Path>) -> PathBuf {
+        self.git.root().join(&self.dir).join(within)
+    }
+
+    /// Each folder of the checkout, from the root.
+    fn folders(&self) -> Result<Vec<(Status, PathBuf)>> {
+        let mut folders = Vec::new();
+        for status in BUCKETS {
+            let bucket = status.to_string();
+            let dirs = files::list(&self.path(&bucket))?.into_iter().filter(|path| path.is_dir());
+            folders.extend(dirs.map(|dir| (status, self.dir.join(&bucket).join(files::file_name(&dir)))));
+        }
+        Ok(folders)
+    }
+
+    /// The next to work on comes first. One that is broken is an error of its own.
+    pub fn read(&self) -> Result<(Vec<Ticket>, Vec<Error>)> {
+        let mut by_folder = BTreeMap::new();
+        let mut errors = Vec::new();
+        let mut add = |found: Result<Ticket>, by_folder: &mut BTreeMap<String, Ticket>| match found {
+            Ok(ticket) if by_folder.get(ticket.folder()).is_some_and(|known| known.status > ticket.status) => {}
+            Ok(ticket) => _ = by_folder.insert(ticket.folder().into(), ticket),
+            Err(error) => errors.push(error),
+        };
+        for (status, path) in self.folders()? {
+            let text = file::read_required(&self.git.root().join(&path).join(FILE));
+            add(
+                text.and_then(|text| Ticket::parse(path.clone(), status, &text).map_err(|why| broken(&path, &why))),
+                &mut by_folder,
+            );
+        }
+        for found in self.on_branches(&by_folder)? {
+            add(found, &mut by_folder);
+        }
+
+        let mut tickets: Vec<_> = by_folder.into_values().collect();
+        tickets.sort_by_key(|ticket| ticket.id);
+        errors.extend(
+            tickets.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| shared_id(&pair[0], &pair[1])),
+        );
+        tickets.sort_by_key(|ticket| {
+            (
+                ticket.status > Status::InProgress,
+                ticket.status == Status::Done,
+                ticket.status == Status::Backlog,
+                ticket.priority,
+            )
+        });
+        Ok((tickets, errors))
+    }
+
+    /// A branch counts for the ticket that names it, or whose folder it is named after.
+    fn on_branches(&self, known: &BTreeMap<String, Ticket>) -> Result<Vec<Result<Ticket>>> {
+        let branches = self.git.unmerged_branches()?;
+        let by_branch: BTreeMap<_, _> =
+            known.iter().map(|(folder, ticket)| (ticket.branch.as_str(), folder.as_str())).collect();
+        let folder_of = |branch| {
+            let named = || str::rsplit(branch, '/').next().filter(|folder| Id::of_folder(folder).is_some());
+            Some((branch, by_branch.get(branch).copied().or_else(named)?))
+        };
+        let own = branches.iter().map(String::as_str).filter_map(folder_of);
+        let places: Vec<_> = own
+            .flat_map(|(branch, folder)| {
+                BUCKETS.map(|status| (branch, status, self.dir.join(status.to_string()).join(folder)))
+            })
+            .collect();
+        let texts =
+            self.git.files_on(&Vec::from_iter(places.iter().map(|(branch, _, path)| (*branch, path.join(FILE)))))?;
+        let read = |((branch, status, path), bytes): ((&str, Status, PathBuf), Option<Vec<u8>>)| {
+            // It is not done until it is merged.
+            let ticket = Ticket::parse(path.clone(), status.min(Status::Review), &String::from_utf8_lossy(&bytes?));
+            Some(
+                ticket
+                    .map(|ticket| Ticket { branch: branch.into(), ..ticket })
+                    .map_err(|why| broken(&path, &format!("on {branch} {why}"))),
+            )
+        };
+        Ok(places.into_iter().zip(texts).filter_map(read).collect())
+    }
+
+    /// With no id, the next.
+    pub fn find(&self, id: Option<Id>) -> Result<Ticket> {
+        let (tickets, errors) = self.read()?;
+        let next = || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
+        let none = || Kind::NotFound.error("no ticket is waiting", "`ticket new` writes one");
+        let id = id.or_else(next).ok_or_else(none)?;
+        match &Vec::from_iter(tickets.iter().filter(|ticket| ticket.id == id))[..] {
+            [only] => Ok((*only).clone()),
+            [one, other, ..] => Err(shared_id(one, other)),
+            [] => Err(errors.into_iter().find(|error| error.message.contains(&id.to_string())).unwrap_or_else(|| {
+                Kind::NotFound.error(
+                    format!("there is no ticket {id} in {}", self.dir.display()),
+                    "`ticket list` shows the board",
+                )
+            })),
+        }
+    }
+
+    pub fn add(&self, new: &NewTicket) -> Result<Ticket> {
+        let id = self.claim_id()?;
+        let path = self.dir.join(Status::Backlog.to_string()).join(new.folder(id));
+        let text = new.text(id);
+        write_new(&self.git.root().join(&path).join(FILE), &text)?;
+        Ticket::parse(path.clone(), Status::Backlog, &text).map_err(|why| broken(&path, &why))
+    }
+
+    /// A file for each id in the repository's own folder is seen by every worktree, and only one process can make it.
+    fn claim_id(&self) -> Result<Id> {
+        let claims = self.git.common_dir()?.join("multi-harness-tickets");
+        files::create_dir(&claims)?;
+        let here = self.folders()?.into_iter().map(|(_, path)| path).chain(files::list(&claims)?);
+        let paths = here.chain(
+            self.git.ever_added(&self.dir)?.into_iter().filter_map(|path| Some(Path::new(&path).parent()?.into())),
+        );
+        let mut id = paths.filter_map(|path: PathBuf| Id::of_folder(files::file_name(&path))).max().unwrap_or(Id(0));
+        loop {
+            id.0 = id.0.saturating_add(1);
+            let claim = claims.join(id.to_string());
+            match File::create_new(&claim) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && id.0 < u32::MAX => {}
+                made => return made.at("create", &claim).map(|_| id),
+            }
+        }
+    }
+
+    /// Those that no ticket implements, each with the first line that names it.
+    pub fn uncovered(&self, tickets: &[Ticket]) -> Result<BTreeMap<String, String>> {
+        let mut uncovered = BTreeMap::new();
+        for line in file::read(&self.path(REQUIREMENTS))?.unwrap_or_default().lines().rev() {
+            let words = line.trim_start_matches(|c: char| !c.is_alphanumeric());
+            let title = words
+                .trim_start_matches(|c: char| c.is_ascii_digit() || "Rr-".contains(c))
+                .trim_start_matches(|c: char| !c.is_alphanumeric());
+            let starts_it = |_: &String| words.starts_with(['R', 'r']) && words.get(1..2) == Some("-");
+            uncovered.extend(
+                requirements_in(line)
+                    .into_iter()
+                    .next()
+                    .filter(starts_it)
+                    .map(|id| (id, crate::text::line(title, 200))),
+            );
+        }
+        tickets.iter().flat_map(|ticket| &ticket.implements).for_each(|id| _ = uncovered.remove(id));
+        Ok(uncovered)
+    }
+}
+
+fn shared_id(one: &Ticket, other: &Ticket) -> Error {
+    let cause = format!("{} and {} share the id {}", one.path.display(), other.path.display(), one.id);
+    Kind::Conflict.error(cause, "give one another number, in its folder's name and its `id`")
+}

@@ -1,0 +1,195 @@
+//! Lists, writes, runs and finishes tickets.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::board::{Board, map_dir};
+use super::map::{Mapped, WriteMap};
+use super::readers::Readers;
+use super::ticket::{self, Id, NewTicket, Status, Ticket};
+use super::verify;
+use crate::error::{Context as _, Error, Kind, Result};
+use crate::model::options::Access;
+use crate::ops::caller::Caller;
+use crate::ops::ceilings::Ceilings;
+use crate::ops::{Context, Request, Update};
+use crate::plans::document::with_front_matter;
+use crate::plans::report::RunReport;
+use crate::plans::requests::approve::require_person;
+use crate::plans::requests::finish::MergeAny;
+use crate::plans::requests::start::{Asked, Prepared, run_named};
+use crate::plans::run::event::Verdict;
+use crate::plans::run::orders::Subject;
+use crate::plans::store::Run;
+use crate::settings::options::WorkerOptions;
+use crate::settings::{Settings, file};
+use crate::store::files;
+
+pub(super) fn require_access(caller: &Caller, needed: Access, what: &str) -> Result<()> {
+    Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &"ticket".parse()? }.require_access(needed, what)
+}
+
+/// The board.
+#[derive(Serialize, Deserialize)]
+pub struct ListTickets {}
+
+/// The next ticket is the first.
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub tickets: Vec<Ticket>,
+    /// The requirements that no ticket implements, by id.
+    pub unimplemented: BTreeMap<String, String>,
+    pub errors: Vec<Error>,
+}
+
+impl Request for ListTickets {
+    type Reply = Listed;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Listed> {
+        let board = Board::of(cx.caller)?;
+        let (tickets, mut errors) = board.read()?;
+        let unimplemented = board.uncovered(&tickets).map_err(|error| errors.push(error)).unwrap_or_default();
+        Ok(Listed { tickets, unimplemented, errors })
+    }
+}
+
+impl Request for NewTicket {
+    type Reply = Ticket;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Ticket> {
+        if self.title.trim().is_empty() {
+            return Err(Kind::Usage.error("the title is empty", "say in a few words what is to be done"));
+        }
+        require_access(cx.caller, Access::Workspace, "writing a ticket")?;
+        Board::of(cx.caller)?.add(&self)
+    }
+}
+
+/// The ticket's run, which is only in memory if it has had none.
+fn run_of(caller: &Caller, board: &Board, ticket: &Ticket, options: &WorkerOptions) -> Result<Run> {
+    let subject = Subject::Ticket { board: board.dir.clone(), folder: ticket.folder().into() };
+    let options = WorkerOptions { cwd: options.cwd.clone().or(Some(board.git.root().into())), ..options.clone() };
+    run_named(caller, ticket.id.to_string().parse()?, subject, Some(ticket.branch.clone()), &options)
+}
+
+/// Starts or resumes a ticket's run.
+#[derive(Serialize, Deserialize)]
+pub struct RunTicket {
+    /// `None` for the next.
+    pub id: Option<Id>,
+    pub asked: Asked,
+    /// Whatever plan is drafted is approved.
+    pub approves: bool,
+}
+
+impl Request for RunTicket {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        require_access(cx.caller, Access::Workspace, "running a ticket")?;
+        let board = Board::of(cx.caller)?;
+        let ticket = board.find(self.id)?;
+        if ticket.status == Status::Done {
+            return Err(Kind::Conflict.error(format!("{} is done", ticket.id), "`ticket new` writes another"));
+        }
+        board.git.require_branch_name(&ticket.branch)?;
+        let mut prepared =
+            Prepared::new(cx, run_of(cx.caller, &board, &ticket, &self.asked.wanted.options)?, &self.asked, true)?;
+        if self.approves {
+            require_person(cx.caller, &prepared.run.spec.name)?;
+            prepared.launch.is_trusted = true;
+        }
+        prepared.start(cx)
+    }
+}
+
+/// Merges a ticket that is in review, and refreshes the map if there is one.
+#[derive(Serialize, Deserialize)]
+pub struct FinishTicket {
+    pub id: Id,
+}
+
+/// A ticket that is done.
+#[derive(Serialize, Deserialize)]
+pub struct Finished {
+    pub ticket: Ticket,
+    /// For a pull request.
+    pub description: String,
+    pub map: Option<Mapped>,
+}
+
+impl Request for FinishTicket {
+    type Reply = Finished;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Finished> {
+        require_access(cx.caller, Access::Workspace, "merging")?;
+        let board = Board::of(cx.caller)?;
+        let ticket = board.find(Some(self.id))?;
+        let run = run_of(cx.caller, &board, &ticket, &WorkerOptions::default())?;
+        let has_run = run.state.generation > 0;
+        let is_unmerged = board.git.unmerged_branches()?.contains(&ticket.branch);
+        if ticket.status < Status::Review || is_unmerged && !has_run && ticket.status != Status::Done {
+            let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
+            return Err(Kind::Refused.error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
+        }
+        if is_unmerged && has_run {
+            MergeAny { target: run.spec.target(), force: false }.run(cx).await?;
+        }
+        let ticket = move_to_done(&board, board.find(Some(self.id))?)?;
+        let description = description(&board, &ticket, has_run.then(|| run.report()))?;
+
+        let root = board.git.root();
+        let seat = run.state.orders().seats.first().filter(|_| root.join(map_dir(root)).is_dir());
+        let mut map = None;
+        if let Some(seat) = seat {
+            let options = WorkerOptions { role: None, ..run.state.orders().options_for(seat) };
+            match WriteMap(Readers { harness: Some(seat.harness()?), options }).run(cx).await {
+                Ok(mapped) => map = Some(mapped),
+                Err(error) => cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?,
+            }
+        }
+        Ok(Finished { ticket, description, map })
+    }
+}
+
+/// A run's merge has done this. A ticket that was merged by hand is moved in the checkout.
+fn move_to_done(board: &Board, ticket: Ticket) -> Result<Ticket> {
+    if ticket.status == Status::Done {
+        return Ok(ticket);
+    }
+    let (from, done) = (board.git.root().join(&ticket.path), board.path(Status::Done.to_string()));
+    let task = from.join(ticket::FILE);
+    let text = with_front_matter(&file::read_exactly(&task)?.unwrap_or_default(), "status", "done");
+    std::fs::write(&task, text).at("write", &task)?;
+    std::fs::create_dir_all(&done).at("create", &done)?;
+    files::rename(&from, &done.join(ticket.folder())).at("move", &from)?;
+    board.find(Some(ticket.id))
+}
+
+fn description(board: &Board, ticket: &Ticket, run: Option<RunReport>) -> Result<String> {
+    let read = |name: &str| file::read(&board.git.root().join(&ticket.path).join(name)).map(Option::unwrap_or_default);
+    let part = |title: &str, words: String| {
+        if words.is_empty() { words } else { format!("## {title}\n\n{}\n\n", words.trim()) }
+    };
+    let steps = run.iter().flat_map(|run| &run.steps).filter(|step| step.commit.is_some());
+    let steps = steps.map(|step| {
+        format!("- {}{}\n", step.title, step.summary.as_ref().map(|said| format!(": {said}")).unwrap_or_default())
+    });
+    let review = run.as_ref().and_then(|run| run.review.as_ref()).filter(|review| review.verdict == Verdict::Approve);
+    let verified = read(verify::FILE)?;
+    let parts = [
+        format!("# {}: {}\n\n", ticket.id, ticket.title),
+        part("Objective", ticket::section(&read(ticket::FILE)?, "Objective").join("\n\n")),
+        part("Changes", steps.collect()),
+        part("Requirements", ticket.implements.join(", ")),
+        part(
+            "Review",
+            review
+                .map(|review| format!("Approved by a model, on {}.\n\n{}", review.harness, review.listed()))
+                .unwrap_or_default(),
+        ),
+        verified.find("## ").map_or("", |at| &verified[at..]).into(),
+    ];
+    Ok(parts.concat().trim_end().into())
+}

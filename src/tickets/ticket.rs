@@ -1,0 +1,268 @@
+//! One ticket's `TASK.md`. People edit it, so any field may be missing, and its folder has the last word.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::error::{Error, Kind, Result};
+use crate::model::options::display_as_json;
+use crate::plans::document::outline::{Outline, front_matter};
+use crate::settings::agent_file::entries::Entry;
+use crate::text;
+
+pub const FILE: &str = "TASK.md";
+pub const TEMPLATE: &str = "## Context\n\n## Objective\n\n## Definition of Done\n";
+const MAX_SLUG: usize = 40;
+
+/// A ticket's number, which is written `T-012`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Id(pub u32);
+
+impl Id {
+    /// That with which a folder's name starts.
+    pub fn of_folder(folder: &str) -> Option<Self> {
+        let rest = folder.strip_prefix(['T', 't'])?.strip_prefix('-')?;
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(Self)
+    }
+}
+
+impl Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "T-{:03}", self.0)
+    }
+}
+
+impl FromStr for Id {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let id = Self::of_folder(text).or_else(|| text.parse().ok().map(Self));
+        id.ok_or_else(|| Kind::Usage.error(format!("{text:?} is no ticket's id"), "an id looks like T-012"))
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.to_string()
+    }
+}
+
+/// The bucket that a ticket is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Backlog,
+    InProgress,
+    Review,
+    Done,
+}
+
+pub const BUCKETS: [Status; 4] = [Status::Backlog, Status::InProgress, Status::Review, Status::Done];
+
+/// From the most urgent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Priority {
+    Immediate,
+    High,
+    #[default]
+    Normal,
+    Low,
+}
+
+display_as_json!(Status, Priority);
+
+impl FromStr for Priority {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::deserialize(Value::from(text.trim().to_uppercase()))
+            .map_err(|_| Kind::Usage.error(format!("{text:?} is no priority"), "use LOW, NORMAL, HIGH or IMMEDIATE"))
+    }
+}
+
+/// A ticket as the board shows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ticket {
+    pub id: Id,
+    pub title: String,
+    pub status: Status,
+    pub priority: Priority,
+    pub branch: String,
+    /// Its folder, from the repository's root.
+    pub path: PathBuf,
+    pub implements: Vec<String>,
+}
+
+impl Ticket {
+    /// The error completes "the ticket ...".
+    pub fn parse(path: PathBuf, status: Status, text: &str) -> Result<Self, String> {
+        let front = front_matter(text).map_or("", |range| &text[range]);
+        if front.is_empty()
+            && text.trim_start_matches('\u{feff}').lines().next() == Some("---")
+            && text.matches("---").count() < 2
+        {
+            return Err("has front matter with no closing `---`".into());
+        }
+        let lines: Vec<_> = front.lines().filter(|line| line.trim_end() != "---").collect();
+        let entries = Entry::all_in(&lines);
+        let entry = |key: &str| entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key));
+        let field =
+            |key: &str| entry(key).map(Entry::text).filter(|value| !["", "null", "~"].contains(&value.as_str()));
+
+        let folder = crate::store::files::file_name(&path);
+        let written =
+            field("id").map(|id| id.parse::<Id>()).transpose().map_err(|error| format!("has a wrong id: {error}"))?;
+        let id = match (Id::of_folder(folder), written) {
+            (Some(named), Some(written)) if named != written => return Err(format!("says that its id is {written}")),
+            (named, written) => named.or(written).ok_or("has no id, and its folder's name starts with none")?,
+        };
+        let heading =
+            || Outline::of(text).headings.into_iter().find(|heading| heading.level == 1).map(|heading| heading.text);
+        let slug = || folder.splitn(3, '-').nth(2).unwrap_or(folder).replace('-', " ");
+        let priority = field("priority").map(|priority| priority.parse::<Priority>()).transpose();
+        Ok(Self {
+            id,
+            title: text::line(&field("title").or_else(heading).unwrap_or_else(slug), 200),
+            status,
+            priority: priority.map_err(|error| format!("has a wrong priority: {error}"))?.unwrap_or_default(),
+            branch: field("branch")
+                .unwrap_or_else(|| format!("feature/{}", folder.split_whitespace().collect::<Vec<_>>().join("-"))),
+            implements: entry("implements").map(|entry| requirements_in(&entry.lines.join(" "))).unwrap_or_default(),
+            path,
+        })
+    }
+
+    pub fn folder(&self) -> &str {
+        crate::store::files::file_name(&self.path)
+    }
+}
+
+/// The ids in `text`, each written as `R-0001`.
+pub fn requirements_in(text: &str) -> Vec<String> {
+    let number = |word: &str| word.strip_prefix(['R', 'r'])?.strip_prefix('-')?.parse::<u32>().ok();
+    text.split(|c: char| !c.is_alphanumeric() && c != '-').filter_map(number).map(requirement).collect()
+}
+
+pub fn requirement(number: u32) -> String {
+    format!("R-{number:04}")
+}
+
+/// A ticket that is yet to be written.
+#[derive(Serialize, Deserialize)]
+pub struct NewTicket {
+    pub title: String,
+    pub priority: Priority,
+    pub body: String,
+    #[serde(default)]
+    pub implements: Vec<String>,
+}
+
+impl NewTicket {
+    pub fn folder(&self, id: Id) -> String {
+        format!("{id}-{}", text::slug(&self.title, MAX_SLUG)).trim_end_matches('-').into()
+    }
+
+    /// A body with no heading of its own is the objective.
+    pub fn text(&self, id: Id) -> String {
+        let body = self.body.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let body = match body.trim() {
+            "" => TEMPLATE.into(),
+            body if Outline::of(body).headings.is_empty() => {
+                TEMPLATE.replace("Objective\n", &format!("Objective\n\n{body}\n"))
+            }
+            body => format!("{body}\n"),
+        };
+        let title = json!(text::line(&self.title, 200));
+        let Self { priority, implements, .. } = self;
+        let front = format!(
+            "id: {id}\ntitle: {title}\nstatus: backlog\npriority: {priority}\nbranch: feature/{}",
+            self.folder(id)
+        );
+        format!("---\n{front}\nimplements: [{}]\n---\n\n{body}", implements.join(", "))
+    }
+}
+
+/// The words under a heading: each of its list's items, or each paragraph if it has no list.
+pub fn section(text: &str, title: &str) -> Vec<String> {
+    let outline = Outline::of(text);
+    let is_it = |heading: &str| heading.to_lowercase().starts_with(&title.to_lowercase());
+    let Some(at) = outline.headings.iter().position(|heading| is_it(&heading.text)) else { return Vec::new() };
+    let body = &text[outline.headings[at].start..outline.section_end(at, text)];
+    let (mut items, mut paragraphs, mut depth) = (Vec::new(), Vec::new(), 0);
+    for (event, range) in Parser::new_ext(body, pulldown_cmark::Options::ENABLE_TASKLISTS).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Item) => {
+                items
+                    .extend((depth == 0).then(|| {
+                        body[range].trim_start().split_once(char::is_whitespace).map_or("", |(_, item)| item)
+                    }));
+                depth += 1;
+            }
+            Event::End(TagEnd::Item) => depth -= 1,
+            Event::Start(Tag::Paragraph) if depth == 0 => paragraphs.push(&body[range]),
+            _ => {}
+        }
+    }
+    let unboxed = |line: &str| {
+        text::line(["[ ]", "[x]", "[X]"].iter().fold(line.trim(), |line, mark| line.trim_start_matches(mark)), 2000)
+    };
+    let lines = if items.is_empty() { paragraphs } else { items };
+    lines.into_iter().map(unboxed).filter(|line| !line.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(folder: &str, text: &str) -> Result<Value, String> {
+        Ticket::parse(folder.into(), Status::Review, text).map(|ticket| json!(ticket))
+    }
+
+    #[test]
+    fn a_ticket_that_was_edited_by_hand_reads_as_a_clean_one() {
+        let implements = vec!["R-0002".into()];
+        let new = NewTicket {
+            title: "Fix: the \"login\" #2".into(),
+            priority: Priority::High,
+            body: String::new(),
+            implements,
+        };
+        let folder = new.folder(Id(7));
+        let clean = parse(&folder, &new.text(Id(7))).unwrap();
+        assert_eq!((&clean["title"], &clean["branch"]), (&json!(new.title), &json!("feature/T-007-fix-the-login-2")));
+        let edited = "\u{feff}---\r\nTitle: Fix: the \"login\" #2\r\nPRIORITY: high\r\nowner: [me\r\nimplements:\r\n  - r-2\r\n---\r\n";
+        assert_eq!(parse(&folder, edited).unwrap(), clean);
+        assert_eq!(parse("T-7-a-b", "# Heading").unwrap()["title"], "Heading");
+        assert_eq!(parse("t-7-a-b", "").unwrap()["title"], "a b");
+    }
+
+    #[test]
+    fn what_is_wrong_with_a_ticket_is_said() {
+        let wrong =
+            [("---\nid: T-8\n---\n", "T-008"), ("---\npriority: soon\n---\n", "soon"), ("---\nid: T-7\n", "closing")];
+        for (text, cause) in wrong {
+            assert!(parse("T-007-x", text).unwrap_err().contains(cause), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_section_is_its_items_or_else_its_paragraphs() {
+        let text = "## Objective\nOne\nline.\n\nTwo.\n## Definition of done\nAll of:\n- [x] a\n  - b\n- [ ] `c`\n\n1. d\n## Notes\n- e";
+        assert_eq!(section(text, "Objective"), ["One line.", "Two."]);
+        assert_eq!(section(text, "Definition of Done"), ["a - b", "`c`", "d"]);
+    }
+}

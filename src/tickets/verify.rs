@@ -1,0 +1,100 @@
+//! Has a fresh worker hold the work against each line of a ticket's Definition of Done.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::ticket::section;
+use crate::plans::draft::object;
+use crate::plans::run::event::Question;
+use crate::text;
+
+pub const TOPIC: &str = "verify";
+pub const FILE: &str = "VERIFY.md";
+
+/// What must be true of a ticket's work.
+pub struct Definition(Vec<String>);
+
+/// The verifier's answer.
+#[derive(Default, Deserialize)]
+struct Answer {
+    lines: Vec<Judged>,
+}
+
+/// What was found of one line.
+#[derive(Deserialize)]
+struct Judged {
+    number: usize,
+    met: bool,
+    evidence: String,
+}
+
+impl Definition {
+    /// A ticket with none is held to its objective, or else to its title.
+    pub fn of(task: &str, title: &str) -> Self {
+        let written = [section(task, "Definition of Done"), section(task, "Objective")];
+        Self(written.into_iter().find(|lines| !lines.is_empty()).unwrap_or_else(|| vec![title.into()]))
+    }
+
+    pub fn question(&self, round: usize, background: &str, checks: &[String]) -> Question {
+        let lines: Vec<_> = self.0.iter().enumerate().map(|(at, line)| format!("{}. {line}", at + 1)).collect();
+        let judged = json!({"type": "object", "required": ["number", "met", "evidence"], "properties": {
+            "number": {"type": "integer", "minimum": 1}, "met": {"type": "boolean"}, "evidence": {"type": "string"},
+        }});
+        Question {
+            topic: TOPIC.into(),
+            round,
+            prompt: format!(
+                "Verify the ticket below against the work in your directory. Judge each numbered line by what the code \
+                 and its tests show, and cite that as evidence. A line that you cannot show to be true is not met.\n\n\
+                 {background}\n\nThe checks that pass: {}\n\nThe lines:\n{}",
+                json!(checks),
+                lines.join("\n")
+            ),
+            schema: object(
+                json!({"type": "object", "required": ["lines"], "properties": {"lines": {"type": "array", "items": judged}}}),
+            ),
+            needs_diff: true,
+        }
+    }
+
+    /// Each line, with whether it is met and the evidence. `None` for a line that the answer leaves out.
+    fn judged(&self, answer: &Value) -> Vec<(&str, Option<(bool, String)>)> {
+        let answer = Answer::deserialize(answer).unwrap_or_default();
+        let verdict = |number: usize| {
+            let own =
+                answer.lines.iter().filter(|judged| judged.number == number && !judged.evidence.trim().is_empty());
+            own.min_by_key(|judged| judged.met).map(|judged| (judged.met, text::line(&judged.evidence, 2000)))
+        };
+        self.0.iter().enumerate().map(|(at, line)| (line.as_str(), verdict(at + 1))).collect()
+    }
+
+    pub fn objection(&self, answer: &Value) -> Option<String> {
+        let at = self.judged(answer).iter().position(|(_, verdict)| verdict.is_none())?;
+        Some(format!("Line {} has no verdict with evidence. Judge all {} lines.", at + 1, self.0.len()))
+    }
+
+    pub fn unmet(&self, answer: &Value) -> Vec<String> {
+        let judged = self.judged(answer).into_iter().map(|(line, verdict)| (line, verdict.unwrap_or_default()));
+        judged.filter(|(_, (met, _))| !met).map(|(line, (_, evidence))| format!("- {line}: {evidence}")).collect()
+    }
+
+    pub fn page(&self, answer: &Value, commit: &str, checks: &[String]) -> String {
+        let line = |(line, verdict): (&str, Option<(bool, String)>)| {
+            let (met, evidence) = verdict.unwrap_or_default();
+            format!(
+                "- [{}] {line}\n  - {}: {evidence}\n",
+                if met { 'x' } else { ' ' },
+                if met { "Met" } else { "Not met" }
+            )
+        };
+        let lines: String = self.judged(answer).into_iter().map(line).collect();
+        let checks = if checks.is_empty() {
+            "There are none.".into()
+        } else {
+            format!("These passed:\n\n{}", text::indented(&checks.join("\n")))
+        };
+        format!(
+            "# Verification\n\nA model judged these lines at commit {commit:.10}.\n\n## Definition of Done\n\n{lines}\n## Checks\n\n{checks}\n"
+        )
+    }
+}

@@ -1,0 +1,70 @@
+//! Landing a plan's branch.
+
+use crate::support::*;
+
+#[test]
+fn ten_plans_land_four_at_a_time_and_the_target_always_passes_its_checks() {
+    let world = World::for_plans();
+    // Each plan passes alone with a count of 1, and any two together need it mended.
+    let check = r#"test "$(ls made 2>/dev/null | wc -l)" = "$(cat count)""#;
+    let count = "ls made | wc -l >count";
+    let step = |n| {
+        format!(
+            "- [ ] do: mkdir -p made ~/at; touch made/{n} ~/at/{n}; ls ~/at | wc -l >>~/at-once; {count}; rm ~/at/{n}"
+        )
+    };
+    let files: Vec<_> = (0..10).map(|n| format!("p{n}.md")).collect();
+    files.iter().enumerate().for_each(|(n, file)| world.write(&format!("project/{file}"), step(n)));
+    world.write("resolve", count);
+    world.sh("echo 0 >count; git add -A; git commit -qm Plans; git reflog expire --expire=all main").ok();
+
+    let files: Vec<_> = files.iter().map(String::as_str).collect();
+    world.mh(&[&["plan", "run", "--jobs", "4", "--merge", "--check", check], &ON_PI[..], &files].concat()).ok();
+    assert_eq!(world.sh("cat count; git status --porcelain; git reflog main | wc -l").ok(), "10\n10");
+    assert!(world.read("at-once").lines().all(|at_once| at_once.parse::<u8>().unwrap() <= 4));
+    let at_each = format!(
+        "git clone -q . ~/c; for c in $(git reflog --format=%H main); do (cd ~/c; git checkout -q $c; {check}) || exit 1; done"
+    );
+    world.sh(&at_each).ok();
+    world.until_no_process();
+}
+
+#[test]
+fn a_conflict_that_its_worker_does_not_resolve_leaves_the_target_as_it_was() {
+    let world = World::with_plan(&["echo plan >a"]);
+    world.run_plan(&[]).ok();
+    let before =
+        world.sh("echo mine >a; git add a; git commit -qm Mine; git rev-parse HEAD; git status --porcelain").ok();
+    assert_has!(world.mh(&["merge", "p"]).fails(1), "There are still conflict markers in a");
+    assert_eq!(world.sh("git rev-parse HEAD; git status --porcelain").ok(), before);
+
+    world.write("resolve", "echo both >a");
+    world.mh(&["merge", "p"]).ok();
+    assert_eq!(world.sh("cat a; git log -1 --format=%p | wc -w").ok(), "both\n2");
+}
+
+#[test]
+fn merge_goes_to_the_branch_that_the_run_began_on_and_spares_uncommitted_work() {
+    let world = World::with_plan(&["touch a; cd ~/project; git checkout -qb elsewhere"]);
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(
+        world.sh("git branch --show-current; git ls-files a; git ls-tree --name-only main a").ok(),
+        "elsewhere\na"
+    );
+
+    let world = World::with_plan(&["echo plan >README.md"]);
+    world.write("project/README.md", "mine");
+    let run = world.run_plan(&["--merge"]).exits(3).json();
+    assert_has!(run["error"]["message"], "README.md");
+    assert_eq!((&*world.read("project/README.md"), run["hint"].as_str()), ("mine", Some("multi-harness merge p")));
+    world.sh("git checkout README.md && multi-harness merge p").ok();
+}
+
+#[test]
+fn force_takes_the_steps_that_are_done() {
+    let world = World::with_plan(&["touch a", "touch half; exit 1"]);
+    world.run_plan(&[]).exits(3);
+    world.mh(&["merge", "p", "--force"]).ok();
+    assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md a p.md");
+    assert_has!(world.mh(&["rm", "p"]).fails(1), "uncommitted changes to half");
+}

@@ -1,0 +1,200 @@
+//! The board, and a ticket's way across it.
+
+use nix::sys::signal::Signal;
+
+use super::notices::{call, mcp};
+use crate::support::*;
+
+const BODY: &str = "## Objective\n\nHave a and b.\n\n## Definition of Done\n\n- [ ] a exists\n- [ ] b exists\n";
+const DONE: &str = "project/docs/tickets/done/T-001-two-files";
+
+fn judged(b_is_met: bool) -> Value {
+    json!({"lines": [{"number": 1, "met": true, "evidence": "a is there"}, {"number": 2, "met": b_is_met, "evidence": "looked for b"}]})
+}
+
+fn with_ticket() -> World {
+    let world = World::for_plans();
+    assert_eq!(world.mh_reading(&["ticket", "new", "Two files"], BODY).ok(), "T-001");
+    world.answers("draft", &assessment(&["touch a", "touch b"]));
+    world.answers("verify", &judged(true));
+    world
+}
+
+fn run(options: &[&'static str]) -> Vec<&'static str> {
+    [&["ticket", "run"], &ON_PI[..], options].concat()
+}
+
+fn board(world: &World) -> String {
+    let listed = world.mh(&["ticket", "list", "--json"]).exits(0).json();
+    let line = |ticket: &Value| format!("{} {}", ticket["id"].as_str().unwrap(), ticket["status"].as_str().unwrap());
+    listed["tickets"].as_array().unwrap().iter().map(line).collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn a_ticket_is_discussed_planned_approved_executed_verified_and_done() {
+    let world = with_ticket();
+    world.answers("discuss", &json!({"questions": [{"question": "Empty files?", "recommendation": "Yes."}]}));
+    let pane = world.at_terminal(&run(&[]));
+    assert_has!(pane.shows("Your answer"), "1. Empty files? (Recommended: Yes.)");
+    assert_eq!(board(&world), "T-001 in-progress");
+    pane.submit("Yes, empty.");
+    pane.shows("[y/N]");
+    assert_has!(world.prompts()[1], "## Decisions\n\nYes, empty.");
+    pane.submit("y");
+    assert_has!(pane.shows("exit 0"), "next: multi-harness ticket done T-001");
+    assert_eq!(board(&world), "T-001 review");
+    assert_eq!(world.sh("git status --porcelain; git log --format=%s | wc -l").ok(), "?? docs/\n1");
+
+    let description = world.mh(&["ticket", "done", "T-1"]).ok();
+    assert_has!(description, "# T-001: Two files\n\n## Objective\n\nHave a and b.\n\n## Changes\n\n- Part 1");
+    assert_has!(description, "- [x] b exists\n  - Met: looked for b");
+    let log = "move to in-progress,record what is open,record the decisions,write the plan";
+    let log = format!("{},feat(T-001/01): Part 1,feat(T-001/02): Part 2,move to review,move to done", log);
+    assert_eq!(world.sh("git log --reverse --format=%s | sed '1d; s/^chore(T-001): //' | paste -sd,").ok(), log);
+    assert_eq!((&*board(&world), &*world.sh("git status --porcelain").ok()), ("T-001 done", ""));
+    assert_has!(world.read(format!("{DONE}/TASK.md")), "status: done");
+    assert_eq!(world.read(format!("{DONE}/PLAN.md")).matches("- [x]").count(), 2);
+    assert_has!(world.mh(&run(&["T-001"])).fails(1), "T-001 is done");
+    world.mh(&["rm", "T-001"]).ok();
+}
+
+#[test]
+fn a_line_that_is_not_met_keeps_the_ticket_out_of_review() {
+    let world = with_ticket();
+    world.answers("verify", &judged(false));
+    assert_has!(world.mh(&run(&["--yes"])).fails(3), "not met:\n- b exists: looked for b");
+    assert_eq!(board(&world), "T-001 in-progress");
+    assert_has!(world.mh(&["ticket", "done", "T-001"]).fails(1), "not verified");
+
+    world.answers("verify", &json!({"lines": [{"number": 1, "met": true, "evidence": "a"}]}));
+    world.answers("follow-up", &judged(true));
+    world.write("fix", "echo full >b");
+    world.mh(&["send", "T-001", "--wait", "Fill b."]).ok();
+    let prompts = world.prompts().concat();
+    assert_has!(prompts, "The work was rejected: the Definition of Done is not met");
+    assert_has!(prompts, "Line 2 has no verdict");
+    assert_eq!(board(&world), "T-001 review");
+}
+
+fn each_phase_resumes_after_a_kill(point: &'static str, first: usize) {
+    for nth in (first..).step_by(3) {
+        let world = with_ticket();
+        world.answers("draft", &assessment(&["touch a b"]));
+        if !world.kills_the_runner(point, nth, &run(&["--yes", "--merge", "--detach"])) {
+            return assert!(nth > 25, "only {nth} writes");
+        }
+        if board(&world) != "T-001 done" {
+            world.mh(&run(&["T-001", "--yes", "--merge"])).ok();
+        }
+        assert_eq!(
+            (world.prompts().len(), &*board(&world)),
+            (5, "T-001 done"),
+            "{point} {nth}: {:#?}",
+            world.prompts()
+        );
+        assert_eq!(world.sh("git log --format=%s | wc -l; git status --porcelain").ok(), "7", "{point} {nth}");
+    }
+}
+cases!(each_phase_resumes_after_a_kill: first("plan.write", 2), second("plan.write", 3), third("plan.write", 4));
+
+#[test]
+fn a_pi_tasks_folder_works_as_it_is_with_its_step_files_and_its_map() {
+    let world = World::for_plans();
+    let dir = "project/.pi/tasks/backlog/T-007-old";
+    world.write(&format!("{dir}/TASK.md"), "---\r\nID: T-007\r\nStatus: Backlog\r\nowner: me\r\n---\r\n# Old one\r\n");
+    world.write(&format!("{dir}/PLAN.md"), "---\ncontext-needed: [STACK.md]\n---\n# Plan\n\nDo it.\n");
+    world.write(&format!("{dir}/steps/01-first.md"), "---\nstatus: done\n---\n## Execute\n\ndo: touch never\n");
+    world.write(
+        &format!("{dir}/steps/02-second.md"),
+        "---\nstatus: todo\n---\n## Execute\n\ndo: touch b\n## Verify\n\nLook.\n",
+    );
+    world.write("project/.pi/codebase/STACK.md", "It is shell.");
+    world.write("project/.pi/codebase/TESTING.md", "It is untested.");
+    world.sh("git add -A && git commit -qm Board").ok();
+    world.answers("verify", &json!({"lines": [{"number": 1, "met": true, "evidence": "b"}]}));
+    world.mh(&run(&[])).exits(4);
+    world.mh(&run(&["--yes", "--merge"])).ok();
+    assert_has!(world.prompts()[0], "It is shell.");
+    assert_lacks!(world.prompts()[0], "It is untested.");
+    let done = "project/.pi/tasks/done/T-007-old";
+    assert_eq!(
+        world.read(format!("{done}/TASK.md")),
+        "---\r\nID: T-007\r\nStatus: done\r\nowner: me\r\nbranch: feature/T-007-old\r\n---\r\n# Old one\r\n"
+    );
+    assert_has!(world.read(format!("{done}/steps/02-second.md")), "status: done");
+    assert!(world.exists("project/b") && !world.exists("project/never") && !world.exists(dir));
+}
+
+#[test]
+fn ids_are_never_shared_in_silence_and_a_broken_ticket_hides_no_other() {
+    let world = World::for_plans();
+    let made: Vec<_> = (0..6).map(|_| world.start(&["ticket", "new", "Same"])).collect();
+    let mut ids: Vec<_> = made.into_iter().map(|new| new.finish().ok()).collect();
+    ids.sort();
+    assert_eq!(ids, ["T-001", "T-002", "T-003", "T-004", "T-005", "T-006"]);
+    world
+        .sh("git checkout -qb side; git add -A; git commit -qm Six; git checkout -q main; git clone -q . ~/clone")
+        .ok();
+    assert_eq!(world.sh("cd ~/clone; multi-harness ticket new Next </dev/null").ok(), "T-007");
+
+    world.mh(&["ticket", "new", "Later", "--priority", "low"]).ok();
+    world.mh(&["ticket", "new", "Urgent", "--priority", "Immediate"]).ok();
+    world.sh("cp -r ~/clone/docs/tickets/backlog/* docs/tickets/backlog").ok();
+    world.write("project/docs/tickets/backlog/T-020-bad/TASK.md", "---\npriority: soon\n---\n");
+    assert_eq!(board(&world), "T-008 backlog, T-007 backlog, T-007 backlog");
+    let said = world.mh(&["ticket", "list"]).exits(0).stderr;
+    assert_has!(said, "T-020-bad has a wrong priority");
+    assert_has!(said, "share the id T-007");
+    assert_has!(world.mh(&run(&["T-007"])).fails(1), "share the id");
+    assert_has!(world.mh(&run(&["T-020"])).fails(1), "wrong priority");
+}
+
+#[test]
+fn the_map_is_written_once_and_then_only_where_its_sources_have_changed() {
+    let world = World::for_plans();
+    let source = "$(grep -q 'codebase: TESTING' $prompt && echo tests || echo README.md)";
+    world.write("map", format!(r#"printf '{{"markdown":"A page.","sources":["%s","made-up"]}}' {source}"#));
+    world.sh("mkdir tests; touch tests/one; git add -A; git commit -qm Tests").ok();
+    let written = || world.mh(&["ticket", "map", "-H", "pi", "--json"]).exits(0).json()["written"].clone();
+    assert_eq!(written().as_array().unwrap().len(), 7);
+    assert_has!(world.read("project/docs/codebase/INDEX.md"), "[STACK](STACK.md)");
+    world.sh("git add -A; git commit -qm Map").ok();
+    assert_eq!(written(), json!([]));
+    world.sh("echo more >tests/one; git commit -qam More").ok();
+    assert_eq!(written(), json!(["TESTING"]));
+    assert_has!(world.prompts()[7], "These have changed since:\ntests/one");
+    assert_eq!(world.mh(&["status", "--json"]).json()["workers"], json!([]));
+
+    world.sh("rm docs/codebase/STACK.md").ok();
+    world.write("map", "echo began >~/began; sleep 4321");
+    let mapping = world.start(&["ticket", "map", "-H", "pi"]);
+    world.until_file("began", "began");
+    kill(&mapping.pid(), Signal::SIGINT);
+    mapping.finish().exits(1);
+    world.until_no_process();
+}
+
+#[test]
+fn bootstrap_writes_intent_and_a_backlog_and_a_parent_can_use_the_board() {
+    let world = World::for_plans();
+    let ticket =
+        json!({"title": "Copy photos", "objective": "Copy them.", "done": ["They are copied"], "implements": [1, 9]});
+    world.answers("bootstrap", &json!({"vision": "A mirror.", "requirements": ["It copies.", "It resumes."], "roadmap": ["Copy"], "tickets": [ticket]}));
+    let bootstrap = ["ticket", "bootstrap", "-H", "pi", "Mirror my photos."];
+    world.mh(&bootstrap).ok();
+    assert_has!(world.mh(&["ticket", "list"]).ok(), "Copy photos\n\nNo ticket implements:\nR-0002  It resumes.");
+    assert_has!(world.mh(&bootstrap).fails(1), "VISION.md exists already");
+
+    world.answers("draft", &assessment(&["touch a"]));
+    let mut client = mcp(&world);
+    let calls = [
+        (json!({"action": "ticket", "task": "Resume\n\nAfter a crash."}), "Wrote T-002"),
+        (json!({"action": "ticket"}), "T-002 backlog NORMAL Resume"),
+        (json!({"action": "ticket", "target": "T-002", "harness": "pi"}), "on the branch feature/T-002-resume"),
+        (json!({"action": "wait", "target": "T-002"}), "plan T-002: approval"),
+    ];
+    for (args, reply) in calls {
+        client.send(call(1, args));
+        assert_has!(client.receive(), reply);
+    }
+}
