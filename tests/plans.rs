@@ -88,7 +88,7 @@ fn a_parent_starts_a_plan_with_one_call_and_gets_one_notice(parent: &str) {
 }
 
 cases!(the_user_approves_a_draft_in_the_parents_own_dialog:
-    pi("pi", &["Enter"]), claude("claude", &["Space", "Down", "Enter"]), codex("codex", &["Enter"]));
+    pi("pi", &["Enter"]), claude("claude", &["Space", "Down", "Enter"]), codex("codex", &["Up", "Enter"]));
 fn the_user_approves_a_draft_in_the_parents_own_dialog(parent: &str, keys: &[&str]) {
     let world = World::new();
     world.model.script("Assess the request", &format!("@@say {}", assessment(&["the first part"])));
@@ -102,7 +102,7 @@ fn the_user_approves_a_draft_in_the_parents_own_dialog(parent: &str, keys: &[&st
         call(&json!({"action": "plan", "target": "d"})),
         say("asked")
     ));
-    pane.shows("Run this plan");
+    assert_has!(pane.shows("Run this plan"), "test -e README.md");
     assert!(world.model.requests("Do step 1").is_empty());
     keys.iter().for_each(|key| pane.press(key));
     world.model.request("The user has approved it");

@@ -11,6 +11,7 @@ use super::tool::{self, Done};
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::ops::caller::Caller;
 use crate::ops::{Context, Update};
+use crate::plans::requests::approve::Proposal;
 use crate::plans::requests::wait::mark_read;
 use crate::plans::store::Run;
 use crate::platform::env;
@@ -33,9 +34,9 @@ impl Reply {
     }
 
     /// Puts a plan that waits to the user. A worker's dialog does not count, since its parent can press keys in it.
-    pub async fn seek_approval(&mut self, dialog: impl AsyncFnOnce(String) -> bool) {
+    pub async fn seek_approval(&mut self, dialog: impl AsyncFnOnce(&Proposal) -> bool) {
         let Some(proposal) = self.done.proposal.take() else { return };
-        if self.caller.env.get(env::WORKER).is_some() || !dialog(proposal.shown()).await {
+        if self.caller.env.get(env::WORKER).is_some() || !dialog(&proposal).await {
             return;
         }
         match proposal.approve(&self.caller, format!("the user of {}", self.caller.describe())) {

@@ -20,6 +20,7 @@ use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
 use crate::ops::stop::ParentQuits;
 use crate::ops::{self, Request};
+use crate::plans::requests::approve::Proposal;
 use crate::platform::process_list;
 use crate::platform::wire;
 
@@ -189,9 +190,10 @@ async fn answer(
     cancelled: oneshot::Receiver<()>,
     confirmed: Option<oneshot::Receiver<bool>>,
 ) {
-    let dialog = async |text: String| match confirmed {
+    let dialog = async |proposal: &Proposal| match confirmed {
         Some(confirmed) => {
-            write(&json!({"op": "confirm", "call": id, "text": text})).is_ok() && confirmed.await == Ok(true)
+            write(&json!({"op": "confirm", "call": id, "text": proposal.shown()})).is_ok()
+                && confirmed.await == Ok(true)
         }
         None => false,
     };

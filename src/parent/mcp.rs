@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture, OptionFuture};
-use rmcp::Peer;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams, ServerConfig,
 };
@@ -16,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 
 use super::call::Reply;
+use super::mcp_dialog::Dialog;
 use super::mcp_transport::{Stdio, Unwritten};
 use super::schema;
 use super::tool_server::ToolServer;
@@ -41,22 +41,12 @@ struct Request {
 struct Call {
     args: Value,
     meta: Value,
-    client: Peer<RoleServer>,
+    dialog: Dialog,
     reply: oneshot::Sender<Reply>,
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
     serde_json::from_value(value).map_err(|error| ErrorData::internal_error(error.to_string(), None))
-}
-
-/// A client that answers for its user accepts with no content, so the box must have been ticked.
-async fn user_approves(client: &Peer<RoleServer>, plan: String) -> bool {
-    let can_ask = client.peer_info().is_some_and(|info| !json!(info.capabilities)["elicitation"].is_null());
-    let form = json!({"type": "object", "required": ["approve"], "properties": {"approve": {"type": "boolean", "title": "Run this plan"}}});
-    let request = typed(json!({"method": "elicitation/create", "params": {"message": plan, "requestedSchema": form}}));
-    let Some(request) = request.ok().filter(|_| can_ask) else { return false };
-    let answer = client.send_request(request).await.map(|answer| json!(answer)).unwrap_or_default();
-    answer["action"] == "accept" && answer["content"]["approve"] == true
 }
 
 impl Handler {
@@ -99,17 +89,14 @@ impl ServerHandler for Handler {
             return Err(ErrorData::invalid_params(format!("the only tool is {}", schema::NAME), None));
         }
         let (reply, replied) = oneshot::channel();
-        self.pass_on(
-            &context,
-            Some(Call {
-                args: json!(request.arguments),
-                meta: json!(context.meta),
-                client: context.peer.clone(),
-                reply,
-            }),
-        );
+        let (asking, mut asked) = oneshot::channel();
+        let dialog = Dialog::of(&request, &context, asking);
+        self.pass_on(&context, Some(Call { args: json!(request.arguments), meta: json!(context.meta), dialog, reply }));
         let replied = context.ct.run_until_cancelled(replied).await.and_then(Result::ok);
         let reply = replied.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
+        if let Ok(form) = asked.try_recv() {
+            return Ok(CallToolResponse::InputRequired(typed(form)?));
+        }
         let result = typed::<CallToolResult>(
             json!({"content": [{"type": "text", "text": reply.text()}], "isError": reply.is_error}),
         )?;
@@ -163,13 +150,13 @@ impl Server {
         if self.moved.is_terminated() {
             self.watch_for_move(None);
         }
-        let Some(Call { args, meta, client, mut reply }) = call else { return };
+        let Some(Call { args, meta, dialog, mut reply }) = call else { return };
         let parent = self.client.as_ref().and_then(|(_, client)| client.parent(&meta));
         let caller = parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent));
         let tools = self.tools.clone();
         spawn_local(async move {
             if let Some(answer) =
-                tools.call(caller, &args, reply.closed(), async |plan| user_approves(&client, plan).await).await
+                tools.call(caller, &args, reply.closed(), async |plan| dialog.approves(plan).await).await
             {
                 drop(reply.send(answer));
             }

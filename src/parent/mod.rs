@@ -8,6 +8,7 @@ mod claims;
 pub mod lead;
 pub mod link;
 pub mod mcp;
+mod mcp_dialog;
 mod mcp_transport;
 pub mod notice;
 mod notifier;

@@ -112,6 +112,8 @@ fn run_result(run: &RunReport, room: usize) -> String {
     section("Changed files that a check runs:", &run.touched_checks.join("\n"));
     let steps = run.steps.iter().map(|step| format!("{}. {} ({})", step.number, step.title, step.state));
     section("Steps:", &steps.collect::<Vec<_>>().join("\n"));
+    // Markdown would take the next line for more of the quote.
+    lines.push(String::new());
     lines.extend(run.hint.as_ref().map(|command| match run.outcome {
         None => {
             format!("Only the user can approve it. Action plan with this target asks them; or tell them: {command}")

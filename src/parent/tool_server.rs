@@ -15,6 +15,7 @@ use super::schema::{Action, Args};
 use crate::adapters::Inbox;
 use crate::error::Result;
 use crate::ops::caller::Caller;
+use crate::plans::requests::approve::Proposal;
 
 /// Answers calls, and keeps a notifier for each session that can be pushed to.
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl ToolServer {
         caller: Caller,
         args: &Value,
         cancelled: impl Future,
-        dialog: impl AsyncFnOnce(String) -> bool,
+        dialog: impl AsyncFnOnce(&Proposal) -> bool,
     ) -> Option<Reply> {
         let args = Args::parse(args);
         let is_wait = args.as_ref().is_ok_and(|args| args.action == Action::Wait);

@@ -79,3 +79,12 @@ export async function links() {
   report("The most wake-ups in 20 s of the four parents' links", [Math.max(...(await wakeUps(parents))[0])], { digits: 0 });
   report("Processes of a parked worker", [pids("multi-harness supervis[e]").length], { digits: 0 });
 }
+
+export async function runner() {
+  sh(`printf '## Task 1: A\\n@@run touch a\\n@@say Done.\\n## Task 2: B\\n@@hold never\\n' >~/held.md; multi-harness plan run ~/held.md -H pi --review none --detach`);
+  await request("Do step 2");
+  const { pid } = JSON.parse(mh("status", "held", "--json")).plans[0];
+  const [woken] = await wakeUps([pid]);
+  report("Memory of a plan's runner, MB", [megabytes(pid)]);
+  report("Wake-ups of a runner that waits", woken, { digits: 0 });
+}

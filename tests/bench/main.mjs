@@ -2,9 +2,10 @@
 import * as footprint from "./footprint.mjs";
 import * as latency from "./latency.mjs";
 import * as overhead from "./overhead.mjs";
+import * as plans from "./plans.mjs";
 import { HEAD, openPane, sh } from "./rig.mjs";
 
-const parts = { ...latency.parts, ...overhead, ...footprint };
+const parts = { ...latency.parts, ...overhead, ...footprint, ...plans };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = chosen.find((name) => !parts[name]);
 if (unknown) {

@@ -51,7 +51,7 @@ export async function guard() {
 }
 
 export async function baseline() {
-  sh(`git init -q ~/large; cd ~/large; for d in $(seq 500); do mkdir $d; seq -f "$d %g" 100 | split -l1 - $d/; done
+  sh(`git init -q ~/large; cd ~/large; for d in $(seq 1000); do mkdir $d; seq -f "$d %g" 100 | split -l1 - $d/; done
     git add .; git -c gc.auto=0 commit -qm files; sleep 2; git status; echo x >1/aa; sync`);
   const task = async (name, contract) => {
     const { took } = await timed(`${STAND_IN} multi-harness spawn ${name} -H pi --cwd ~/large ${contract} --wait 'say done'`);
@@ -59,7 +59,7 @@ export async function baseline() {
     return took;
   };
   const taken = await interleave([took("git", "git -C ~/large status"), async (id) => ({ ours: (await task(`a${id}`, "--forbid x")) - (await task(`b${id}`, "")) })]);
-  report("Baseline and comparison of 50,000 files, ms", taken.ours, { beside: { "`git status`": taken.git }, digits: 0 });
+  report("Baseline and comparison of 100,000 files, ms", taken.ours, { beside: { "`git status`": taken.git }, digits: 0 });
 }
 
 export async function history() {

@@ -30,6 +30,8 @@ pub struct Proposal {
     pub text: String,
     /// What will be done with it.
     pub terms: String,
+    /// Three lines, which is all that some dialogs have room for.
+    pub headline: String,
     pub digest: String,
 }
 
@@ -70,6 +72,14 @@ impl Proposal {
             (!items.is_empty()).then(|| format!("{title}\n{}", text::indented(&items.join("\n"))))
         };
         let seats: Vec<_> = orders.seats.iter().map(ToString::to_string).collect();
+        let commands = distinct([Vec::from_iter(terms.setup.clone()), terms.checks.clone(), commands].concat());
+        let titles: Vec<_> = run.state.plan_steps().iter().map(|step| step.title.as_str()).collect();
+        let headline = format!(
+            "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run outside any sandbox: {}",
+            file.display(),
+            text::line(&titles.join("; "), 400),
+            if commands.is_empty() { "none".into() } else { serde_json::json!(commands).to_string() }
+        );
         let lines = [
             Some(format!(
                 "The plan is in {}, with {} done. It runs on {}, on the branch {}.",
@@ -78,10 +88,7 @@ impl Proposal {
                 seats.join(", else "),
                 run.spec.worktree.branch
             )),
-            list(
-                "These commands run outside any sandbox:",
-                &distinct([Vec::from_iter(terms.setup.clone()), terms.checks.clone(), commands].concat()),
-            ),
+            list("These commands run outside any sandbox:", &commands),
             list("Only these paths may change:", if terms.allow.is_empty() { &of_plan } else { &terms.allow }),
             list("These paths may not change:", &terms.forbid.0),
             list("These commands are forbidden:", &terms.forbid_commands.0),
@@ -89,7 +96,7 @@ impl Proposal {
             orders.merges.then(|| format!("The result is merged into {}.", orders.target.as_deref().unwrap_or("HEAD"))),
         ];
         let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
-        Ok(Self { run: run.spec.target(), text, terms, digest: run.state.digest() })
+        Ok(Self { run: run.spec.target(), text, terms, headline, digest: run.state.digest() })
     }
 
     /// With nothing in it that a terminal would act on or hide.
