@@ -19,7 +19,7 @@ fn a_lying_step_is_caught_and_the_whole_is_reviewed_and_merged(harness: &str, ba
     write_plan(&world, &["@@run touch a\n@@say It printed API Error: 429 once.", lie]);
     let options = ["-H", harness, "--review", harness, "--backend", backend, "--check", "! test -e broken", "--merge"];
     let ran = world.mh(&[&["plan", "run", "p.md", "--json"], &options[..]].concat()).exits(0);
-    assert_has!(ran.stderr, "step 2: fix round 1 of 2");
+    assert_has!(ran.stderr, "breaks its contract: fix round 1 of 2");
     assert_eq!((&*states(&ran.json()), &ran.json()["review"]["harness"]), ("done done", &json!(harness)));
     assert_eq!(world.sh("git ls-files | xargs; grep -c '\\[x]' p.md").ok(), "README.md a b\n2");
     let second = world.model.request("Do step 2 of 2");

@@ -59,7 +59,7 @@ pub struct PlanFlags {
     /// Return once it has started
     #[arg(long)]
     pub detach: bool,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Each worker")]
     worker: WorkerFlags,
 }
 

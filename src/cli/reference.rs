@@ -9,12 +9,28 @@ fn the_command_reference_is_current() {
     let mut page = String::from(
         "# Commands\n\nThis page is generated from the code. Every command also takes `--json` and `--session ID`.\n",
     );
-    for command in cli.get_subcommands_mut().filter(|command| !command.is_hide_set() && command.get_name() != "help") {
+    let listed = |command: &&clap::Command| !command.is_hide_set() && command.get_name() != "help";
+    let leaves = cli.get_subcommands().filter(listed).flat_map(|command| match command.has_subcommands() {
+        true => {
+            command.get_subcommands().filter(listed).map(|verb| (format!("{command} {verb}"), verb.clone())).collect()
+        }
+        false => vec![(command.to_string(), command.clone())],
+    });
+    // Options that several commands share are printed once.
+    let mut printed: Vec<(String, String)> = Vec::new();
+    for (name, mut command) in leaves {
         let help = command.render_help().to_string();
-        let own: Vec<_> = help.split("\n\n").filter(|section| !section.starts_with("For every command")).collect();
-        assert!(help.contains("Example:"), "{} has no example", command.get_name());
+        let mut own = Vec::new();
+        for section in help.split("\n\n").filter(|section| !section.starts_with("For every command")) {
+            let words = section.split_whitespace().collect::<Vec<_>>().join(" ");
+            let first = printed.iter().find(|(_, earlier)| *earlier == words && section.lines().count() > 4);
+            let heading = section.lines().next().unwrap_or_default();
+            own.push(first.map_or(section.to_owned(), |(first, _)| format!("{heading} as for `{first}`")));
+            printed.push((name.clone(), words));
+        }
+        assert!(help.contains("Example:"), "{name} has no example");
         let text: Vec<_> = own.join("\n\n").lines().map(|line| line.trim_end().to_owned()).collect();
-        page += &format!("\n## {}\n\n```text\n{}\n```\n", command.get_name(), text.join("\n"));
+        page += &format!("\n## {name}\n\n```text\n{}\n```\n", text.join("\n"));
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
     if std::env::var_os("UPDATE").is_some() {

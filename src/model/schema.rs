@@ -37,7 +37,8 @@ impl Schema {
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let mut compiled = Schemas::new();
-        let root = compiler.add_resource(URL, self.0.clone()).and_then(|()| compiler.compile(URL, &mut compiled));
+        compiler.add_resource(URL, self.0.clone()).map_err(|error| error.to_string())?;
+        let root = compiler.compile(URL, &mut compiled);
         match root {
             Ok(root) => Ok((compiled, root)),
             Err(CompileError::ValidationError { src, .. }) => Err(reasons(&src).swap_remove(0)),

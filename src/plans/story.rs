@@ -53,7 +53,7 @@ fn price(took: Duration, usage: &Usage, state: &State) -> String {
 fn words(event: &Event, state: &State) -> Option<String> {
     let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.job));
     Some(match event {
-        Event::Launched(launch) if state.generation > 1 => format!("resumed by {}", launch.starter.described),
+        Event::Launched(launch) if state.generation > 1 && !launch.only_merges => format!("resumed by {}", launch.starter.described),
         Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
         Event::Checked { checks } => format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.tip),
         Event::Surveyed { lapsed, .. } if !lapsed.is_empty() => {
@@ -64,7 +64,9 @@ fn words(event: &Event, state: &State) -> Option<String> {
         }
         Event::Progressed(sighting) => match (&sighting.attention, &sighting.activity) {
             (Some(attention), _) => format!("{} is {}: {}", label()?, attention.kind, attention.message),
-            (None, Some(activity)) if activity.starts_with("fix round") => format!("{}: {activity}", label()?),
+            (None, Some(activity)) if activity.starts_with("fix round") => {
+                format!("{} says that it is done, and breaks its contract: {activity}", label()?)
+            }
             (None, _) => return None,
         },
         Event::Returned(result) if result.outcome != Outcome::Completed => format!("{} {}", label()?, setback(result)),
@@ -86,7 +88,7 @@ fn words(event: &Event, state: &State) -> Option<String> {
         Event::Combined { target, .. } => format!("your branch has moved to {target:.10}, and the two go together"),
         Event::Conflicted(conflict) if conflict.paths.is_empty() => "together with your branch, a check fails".into(),
         Event::Conflicted(conflict) => format!("it conflicts with your branch in {}", text::some(&conflict.paths)),
-        Event::Merged { commit, files } => {
+        Event::Merged { commit, files } if !state.launch.only_merges => {
             format!("merged {}; your branch is at {commit:.10}", text::count(files.len(), "file"))
         }
         Event::Note { text } => format!("note: {text}"),

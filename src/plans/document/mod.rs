@@ -93,7 +93,10 @@ impl Names {
 }
 
 fn names_in(text: &str) -> Vec<String> {
-    text.split(',').map(|name| name.trim_matches([' ', '`', '[', ']']).into()).filter(|name| name != "").collect()
+    text.split(',')
+        .map(|name| name.trim_matches([' ', '`', '[', ']']).into())
+        .filter(|name: &String| !name.is_empty())
+        .collect()
 }
 
 impl FrontMatter {
