@@ -5,7 +5,7 @@ use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::ops::install::{self, PlanInstall};
-use crate::ops::purge::{PlanPurge, Purge};
+use crate::plans::requests::finish::{PlanPurgeAll, PurgeAll};
 use crate::text;
 
 const WARNING: &str =
@@ -55,7 +55,7 @@ impl Uninstall {
         if !self.purge {
             return self.install.run(cx, false).await;
         }
-        let purge = cx.call(PlanPurge {}).await?;
+        let purge = cx.call(PlanPurgeAll {}).await?;
         let plan = PlanInstall { harnesses: Vec::new(), wanted: false };
         let steps = cx.call(plan.clone()).await?;
         show(cx, &steps);
@@ -63,7 +63,7 @@ impl Uninstall {
         require_consent(cx, self.install.yes).await?;
         let mut applied = json!({"steps": steps, "applied": true, "purged": purge});
         cx.call(install::Install { plan, approved: steps }).await?;
-        let kept = cx.call(Purge { approved: purge }).await?;
+        let kept = cx.call(PurgeAll { approved: purge }).await?;
         applied["kept"] = json!(kept);
         let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
         if !kept.is_empty() {

@@ -125,7 +125,7 @@ pub fn remarks(report: &RunReport) -> Vec<String> {
             report.file.as_ref().map(|file| format!("{name} has its plan in {}", file.display()))
         }
         (.., Some(attention)) => Some(attention_words(name.as_str(), name, attention)),
-        _ => report.activity.as_ref().map(|activity| format!("{name} is at {activity}")),
+        _ => report.activity.as_ref().map(|activity| format!("{name} is still going: {activity}")),
     };
     let touched = (!report.touched_checks.is_empty())
         .then(|| format!("note: the work changed what a check runs: {}", text::some(&report.touched_checks)));

@@ -21,6 +21,16 @@ pub struct Furnished {
     pub copied: Vec<PathBuf>,
     /// What the caller should know is not in it.
     pub notes: Vec<String>,
+    /// The user's uncommitted files, if it starts from their HEAD.
+    pub left_behind: Vec<String>,
+}
+
+impl Furnished {
+    pub fn all_notes(&self) -> Vec<String> {
+        let paths = crate::text::some(&self.left_behind);
+        let omission = format!("the worktree starts from HEAD, without your uncommitted changes to {paths}");
+        self.notes.iter().cloned().chain((!self.left_behind.is_empty()).then_some(omission)).collect()
+    }
 }
 
 /// What the user's checkout has for a worktree.

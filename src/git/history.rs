@@ -9,6 +9,9 @@ use crate::error::{Kind, Result};
 impl Git {
     /// The local branches that have commits which HEAD lacks.
     pub fn unmerged_branches(&self) -> Result<Vec<String>> {
+        if self.commit("HEAD")?.is_none() {
+            return Ok(Vec::new());
+        }
         let listed = self.line(["for-each-ref", "--no-merged=HEAD", "--format=%(refname:lstrip=2)", "refs/heads"])?;
         Ok(listed.lines().map(Into::into).collect())
     }

@@ -29,6 +29,7 @@ use crate::error::{Context, Kind, Result};
 use crate::platform::fs::{NULL_DEVICE, path_from_bytes};
 use crate::platform::process::output_within;
 
+const NEEDS_A_REPOSITORY: &str = "contracts, worktrees, plans and tickets need a git repository with a commit";
 /// A hook that calls us would otherwise point every command at its own repository.
 const LOCATING_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 /// Enough for a large checkout or a slow hook.
@@ -69,17 +70,21 @@ impl Git {
 
     /// At the root of the checkout that `dir` is in, which must have a commit.
     pub fn of_checkout(dir: &Path, programs: RepoPrograms) -> Result<Self> {
-        let remedy = "contracts and worktrees need a git repository with a commit";
+        let git = Self::of_repository(dir, programs)?;
+        if git.commit("HEAD")?.is_none() {
+            return Err(Kind::Git.error(format!("{} has no commit yet", git.dir.display()), NEEDS_A_REPOSITORY));
+        }
+        Ok(git)
+    }
+
+    /// It may have no commit yet.
+    pub fn of_repository(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let mut git = Self::at(dir, programs)?;
         git.dir = git.path(["rev-parse", "--show-toplevel"]).map_err(|error| match error.kind {
-            Kind::Git => {
-                Kind::Git.error(format!("{} is not in a git checkout ({})", dir.display(), error.message), remedy)
-            }
+            Kind::Git => Kind::Git
+                .error(format!("{} is not in a git checkout ({})", dir.display(), error.message), NEEDS_A_REPOSITORY),
             _ => error,
         })?;
-        if git.commit("HEAD")?.is_none() {
-            return Err(Kind::Git.error(format!("{} has no commit yet", git.dir.display()), remedy));
-        }
         Ok(git)
     }
 

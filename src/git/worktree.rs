@@ -63,12 +63,8 @@ pub(super) fn check_out(origin: &Git, worktree: &Worktree, cwd: &Path, what: &[&
     // Git does not check out a directory that has no tracked file.
     std::fs::create_dir_all(cwd).at("create", cwd)?;
     let is_from_head = origin.commit("HEAD")?.as_ref() == Some(&worktree.base_commit);
-    let omission = (is_from_head && !source.dirty.is_empty()).then(|| {
-        format!("the worktree starts from HEAD, without your uncommitted changes to {}", text::some(&source.dirty))
-    });
-    let mut furnished = source.furnish(origin, &worktree.root)?;
-    furnished.notes.extend(omission);
-    Ok(furnished)
+    let left_behind = if is_from_head { source.dirty.clone() } else { Vec::new() };
+    Ok(Furnished { left_behind, ..source.furnish(origin, &worktree.root)? })
 }
 
 /// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases.

@@ -49,7 +49,7 @@ impl Request for PlanPurge {
     type Reply = PurgePlan;
 
     async fn run(self, cx: &Context<'_>) -> Result<PurgePlan> {
-        survey(cx.caller).map(|(plan, _)| plan)
+        survey(cx.caller, &[], Vec::new()).map(|(plan, _)| plan)
     }
 }
 
@@ -64,9 +64,7 @@ impl Request for Purge {
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<PathBuf>> {
         let home = &cx.caller.home;
-        let (plan, workers) = survey(cx.caller)?;
-        let changed =
-            || Kind::Conflict.error("the workers have changed since the plan was shown", "run the command again");
+        let (plan, workers) = survey(cx.caller, &[], Vec::new())?;
         if plan != self.approved {
             return Err(changed());
         }
@@ -91,11 +89,15 @@ impl Request for Purge {
     }
 }
 
-fn survey(caller: &Caller) -> Result<(PurgePlan, Vec<Worker>)> {
+/// `accounted_for` and `obstacles` are the worktrees of what is no worker, and why any of that must stay.
+pub fn survey(
+    caller: &Caller,
+    accounted_for: &[PathBuf],
+    mut obstacles: Vec<String>,
+) -> Result<(PurgePlan, Vec<Worker>)> {
     require_person(caller)?;
     let programs = caller.repo_programs()?;
     let workers = caller.home.workers(None)?.into_iter().collect::<Result<Vec<_>>>()?;
-    let mut obstacles = Vec::new();
     let mut unread_results = 0;
     for worker in &workers {
         let state = worker.state()?;
@@ -104,7 +106,9 @@ fn survey(caller: &Caller) -> Result<(PurgePlan, Vec<Worker>)> {
     }
     let has_worker =
         |dir: &PathBuf| workers.iter().flat_map(|worker| &worker.spec.worktree).any(|tree| tree.root == *dir);
-    let strays = files::list(&caller.home.root().join("worktrees"))?.into_iter().filter(|dir| !has_worker(dir));
+    let strays = files::list(&caller.home.root().join("worktrees"))?
+        .into_iter()
+        .filter(|dir| !has_worker(dir) && !accounted_for.contains(dir));
     obstacles.extend(strays.map(|dir| format!("{} is no worker's, and may hold unmerged work", dir.display())));
     if !obstacles.is_empty() {
         let remedy = "`stop` or `close` what is live, and `merge` the work or drop it with `rm --force`";
@@ -112,6 +116,10 @@ fn survey(caller: &Caller) -> Result<(PurgePlan, Vec<Worker>)> {
     }
     let names = workers.iter().map(|worker| worker.spec.full_name()).collect();
     Ok((PurgePlan { dir: caller.home.root().into(), workers: names, unread_results }, workers))
+}
+
+pub fn changed() -> crate::error::Error {
+    Kind::Conflict.error("the workers have changed since the plan was shown", "run the command again")
 }
 
 fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {

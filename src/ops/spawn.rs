@@ -14,7 +14,6 @@ use super::{Context, Request, Update, remove, run};
 use crate::adapters::Harness;
 use crate::error::{Error, Result};
 use crate::git::baseline::Baseline;
-use crate::git::furnish::Furnished;
 use crate::git::{RepoPrograms, worktree};
 use crate::model::decide::Change;
 use crate::model::ids::Name;
@@ -123,12 +122,13 @@ pub async fn start(
     let launcher = Launcher::prepare(&caller.home, &new.spec, caller.launch_env())?;
     let tree = new.spec.worktree.clone();
     let furnished = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
-    let Furnished { copied, notes } = furnished.unwrap_or_default();
+    let furnished = furnished.unwrap_or_default();
     // Until the worker exists, nobody else knows of its worktree.
-    let worker = notes
+    let worker = furnished
+        .all_notes()
         .into_iter()
         .try_for_each(tell)
-        .and_then(|()| create(caller, new, prompt, &copied))
+        .and_then(|()| create(caller, new, prompt, &furnished.copied))
         .inspect_err(|_| drop(tree.map(|tree| worktree::remove(&tree, programs))))?;
 
     let launched = match files::sync(&caller.home.session_dir(&caller.session)) {

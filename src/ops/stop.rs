@@ -41,9 +41,16 @@ impl Request for Stop {
     type Reply = Vec<Result<Stopped>>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
-        let workers = match &self.workers {
+        let workers: Vec<_> = match &self.workers {
             Some(named) => named.iter().map(|target| cx.caller.find_worker(target)).collect(),
-            None => cx.caller.home.workers(Some(&cx.caller.session))?,
+            None => {
+                let is_done_with = |worker: &Worker| {
+                    worker.spec.plan.is_some()
+                        && worker.state().is_ok_and(|state| state.supervisor_pid().is_none() && state.open.is_empty())
+                };
+                let all = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter();
+                all.filter(|worker| !worker.as_ref().is_ok_and(is_done_with)).collect()
+            }
         };
         Ok(join_all(workers.into_iter().map(async |worker| stop(cx, &worker?).await)).await)
     }

@@ -53,7 +53,9 @@ fn price(took: Duration, usage: &Usage, state: &State) -> String {
 fn words(event: &Event, state: &State) -> Option<String> {
     let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.job));
     Some(match event {
-        Event::Launched(launch) if state.generation > 1 && !launch.only_merges => format!("resumed by {}", launch.starter.described),
+        Event::Launched(launch) if state.generation > 1 && !launch.only_merges => {
+            format!("resumed by {}", launch.starter.described)
+        }
         Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
         Event::Checked { checks } => format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.tip),
         Event::Surveyed { lapsed, .. } if !lapsed.is_empty() => {

@@ -39,7 +39,7 @@ fn broken(path: &Path, why: &str) -> Error {
 
 impl Board {
     pub fn of(caller: &Caller) -> Result<Self> {
-        let git = Git::of_checkout(&caller.cwd()?, caller.repo_programs()?)?;
+        let git = Git::of_repository(&caller.cwd()?, caller.repo_programs()?)?;
         let dir = if git.root().join(".pi/tasks").is_dir() { ".pi/tasks" } else { "docs/tickets" }.into();
         Ok(Self { git, dir })
     }

@@ -50,16 +50,34 @@ export async function guard() {
   report("A guard decision, with its hook process, ms", (await interleave([took("hook", `${hook} <~/call`)])).hook);
 }
 
-export async function baseline() {
+/** Each figure is the time with the option, less the time without. */
+export async function large() {
   sh(`git init -q ~/large; cd ~/large; for d in $(seq 1000); do mkdir $d; seq -f "$d %g" 100 | split -l1 - $d/; done
     git add .; git -c gc.auto=0 commit -qm files; sleep 2; git status; echo x >1/aa; sync`);
-  const task = async (name, contract) => {
-    const { took } = await timed(`${STAND_IN} multi-harness spawn ${name} -H pi --cwd ~/large ${contract} --wait 'say done'`);
-    mh("close", name);
-    return took;
+  const spawned = async (name, options) => (await timed(`${STAND_IN} multi-harness spawn ${name} -H pi --cwd ~/large ${options} --wait 'say done'`)).took;
+  const sent = async (name) => (await timed(`multi-harness send ${name} --wait 'say done'`)).took;
+  const contract = async (id) => {
+    const first = (await spawned(`a${id}`, "--forbid x")) - (await spawned(`b${id}`, ""));
+    const verifying = (await sent(`a${id}`)) - (await sent(`b${id}`));
+    mh("close", `a${id}`, `b${id}`);
+    return { first, verifying };
   };
-  const taken = await interleave([took("git", "git -C ~/large status"), async (id) => ({ ours: (await task(`a${id}`, "--forbid x")) - (await task(`b${id}`, "")) })]);
-  report("Baseline and comparison of 100,000 files, ms", taken.ours, { beside: { "`git status`": taken.git }, digits: 0 });
+  const taken = await interleave([took("git", "git -C ~/large status"), contract]);
+  report("Verifying 100,000 files, ms", taken.verifying, { beside: { "`git status`": taken.git, "with the baseline": taken.first }, digits: 0 });
+
+  const worktree = async (id) => {
+    const start = async (name, options) => (await timed(`${STAND_IN} multi-harness spawn ${name} -H pi --cwd ~/large ${options} hang`)).took;
+    const ours = (await start(`a${id}`, "--worktree")) - (await start(`b${id}`, ""));
+    sh(`multi-harness stop --all; multi-harness rm --force a${id}; sync`);
+    return { ours };
+  };
+  const bare = async (id) => {
+    const { took } = await timed(`git -C ~/large worktree add -q -b ${id} ~/bare`);
+    sh("git -C ~/large worktree remove ~/bare; sync");
+    return { bare: took };
+  };
+  const made = await interleave([worktree, bare], 8);
+  report("A worktree of 100,000 files, 8 samples, ms", made.ours, { beside: { "`git worktree add`": made.bare }, digits: 0 });
 }
 
 export async function history() {

@@ -67,4 +67,7 @@ fn force_takes_the_steps_that_are_done() {
     world.mh(&["merge", "p", "--force"]).ok();
     assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md a p.md");
     assert_has!(world.mh(&["rm", "p"]).fails(1), "uncommitted changes to half");
+    assert_has!(world.mh(&["uninstall", "--purge", "--yes"]).fails(1), "p has uncommitted changes to half");
+    world.sh("rm $MULTI_HARNESS_HOME/worktrees/*/half; multi-harness uninstall --purge --yes").ok();
+    assert_eq!(world.sh("git branch --list 'mh/*'; git worktree list | wc -l").ok(), "1");
 }

@@ -180,11 +180,13 @@ fn bootstrap_writes_intent_and_a_backlog_and_a_parent_can_use_the_board() {
     let ticket =
         json!({"title": "Copy photos", "objective": "Copy them.", "done": ["They are copied"], "implements": [1, 9]});
     world.answers("bootstrap", &json!({"vision": "A mirror.", "requirements": ["It copies.", "It resumes."], "roadmap": ["Copy"], "tickets": [ticket]}));
+    world.sh("rm -rf .git; git init -q").ok();
     let bootstrap = ["ticket", "bootstrap", "-H", "pi", "Mirror my photos."];
     world.mh(&bootstrap).ok();
     assert_has!(world.mh(&["ticket", "list"]).ok(), "Copy photos\n\nNo ticket implements:\nR-0002  It resumes.");
     assert_has!(world.mh(&bootstrap).fails(1), "VISION.md exists already");
 
+    world.sh("git add -A; git commit -qm Start").ok();
     world.answers("draft", &assessment(&["touch a"]));
     let mut client = mcp(&world);
     let calls = [

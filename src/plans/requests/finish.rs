@@ -1,5 +1,6 @@
 //! Merges a run's branch, and removes what a run has left.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use crate::model::ids::Target;
 use crate::model::options::Access;
 use crate::ops::ceilings::Ceilings;
 use crate::ops::merge::{Merge, Merged, take_turn};
+use crate::ops::purge::{self, PurgePlan};
 use crate::ops::remove::{self, Pruned};
 use crate::ops::wait::Until;
 use crate::ops::{Context, Request};
@@ -154,13 +156,59 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool) -> Result<()> {
         let remedy = format!("read it with `result {name}`, or use `rm --force`");
         return Err(Kind::Conflict.error(format!("the result of {name} is unread"), remedy));
     }
-    if !force
-        && run.state.is_checked_out
-        && let Some(work) = worktree::unmerged(&run.spec.worktree, &run.baseline_dir(), cx.caller.repo_programs()?)?
-    {
+    if !force && let Some(work) = unmerged_work(cx, run)? {
         return Err(Kind::Conflict.error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
     }
     delete(cx, run).await
+}
+
+fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
+    if !run.state.is_checked_out {
+        return Ok(None);
+    }
+    worktree::unmerged(&run.spec.worktree, &run.baseline_dir(), cx.caller.repo_programs()?)
+}
+
+/// [`purge::PlanPurge`], with the runs.
+#[derive(Serialize, Deserialize)]
+pub struct PlanPurgeAll {}
+
+impl Request for PlanPurgeAll {
+    type Reply = PurgePlan;
+
+    async fn run(self, cx: &Context<'_>) -> Result<PurgePlan> {
+        let (mut worktrees, mut obstacles) = (Vec::new(), Vec::new());
+        for run in Run::all(&cx.caller.home, None)? {
+            let run = run?;
+            let name = run.spec.name.for_commands(&run.spec.session);
+            worktrees.push(run.spec.worktree.root.clone());
+            obstacles.extend(match run.state.ending() {
+                None => Some(format!("{name} is still going")),
+                Some(_) => unmerged_work(cx, &run)?.map(|work| format!("{name} has {work}")),
+            });
+        }
+        purge::survey(cx.caller, &worktrees, obstacles).map(|(plan, _)| plan)
+    }
+}
+
+/// [`purge::Purge`], for runs first.
+#[derive(Serialize, Deserialize)]
+pub struct PurgeAll {
+    pub approved: PurgePlan,
+}
+
+impl Request for PurgeAll {
+    type Reply = Vec<PathBuf>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<PathBuf>> {
+        if (PlanPurgeAll {}).run(cx).await? != self.approved {
+            return Err(purge::changed());
+        }
+        for run in Run::all(&cx.caller.home, None)? {
+            remove(cx, run?, true).await?;
+        }
+        purge::Purge { approved: purge::PlanPurge {}.run(cx).await? }.run(cx).await
+    }
 }
 
 async fn delete(cx: &Context<'_>, run: &Run) -> Result<()> {

@@ -55,13 +55,15 @@ pub fn decide(state: &State, frame: &dyn Frame, now: SystemTime) -> Result<Actio
         Move::Write(chore) => Action::Write(chore),
         Move::End(ending) => Action::End(ending),
     };
-    if state.launch.queue.is_some() && !state.pass.is_admitted {
-        return Ok(Action::Queue);
-    }
     if !state.pass.is_located {
         return Ok(Action::Locate);
     }
-    if state.conflict.is_some() {
+    // The plan is read first, so that a run that is queued shows its steps.
+    let is_queued = state.launch.queue.is_some() && !state.pass.is_admitted;
+    if is_queued && state.pass.is_plan_read {
+        return Ok(Action::Queue);
+    }
+    if state.conflict.is_some() && !is_queued {
         return Ok(pursue(state, Job::Resolve, now));
     }
     if !state.pass.is_plan_read {

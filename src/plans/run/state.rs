@@ -229,7 +229,9 @@ impl State {
         match event {
             Event::Launched(launch) => self.launched(launch, at),
             Event::Claimed { pid } => self.runner = Runner::Live { pid: *pid },
-            Event::Admitted => self.pass.is_admitted = true,
+            Event::Admitted => {
+                (self.pass.is_admitted, self.pass.is_located, self.pass.is_plan_read) = (true, false, false)
+            }
             Event::Located(location) => self.located(location),
             Event::PlanRead { file, plan, digest, place } => {
                 self.file = Some(file.clone());

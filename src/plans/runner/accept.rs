@@ -102,13 +102,9 @@ impl Runner {
             }
             None => (self.frame.subject(Purpose::Fix, &format!("Revise the work for {name}")), run_trailer(name)),
         };
+        let said = if result.said.is_empty() { "nothing." } else { &result.said };
         // The worker's words are one line that starts with ours, so they are never a trailer that counts.
-        format!(
-            "{}\n\nIts {} worker says: {}\n\n{trailers}",
-            text::line(&subject, MAX_SUBJECT),
-            seat.harness,
-            result.said
-        )
+        format!("{}\n\nIts {} worker says: {said}\n\n{trailers}", text::line(&subject, MAX_SUBJECT), seat.harness)
     }
 
     fn finish_merge(

@@ -8,7 +8,6 @@ use crate::contract::set_up;
 use crate::error::{Context as _, Result};
 use crate::git::baseline::Baseline;
 use crate::git::branch::Committed;
-use crate::git::furnish::Furnished;
 use crate::model::brief;
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
@@ -22,9 +21,12 @@ impl Runner {
         self.require_access(Access::Workspace, "running a plan")?;
         self.busy("making its worktree")?;
         self.branch.require_ability_to_commit(&self.state().tip)?;
-        let Furnished { copied, notes } = self.branch.check_out(&self.run.spec.cwd, &self.state().tip)?;
-        notes.into_iter().try_for_each(|note| self.note(note))?;
-        Baseline::withhold(&self.run.baseline_dir(), &copied)?;
+        let mut furnished = self.branch.check_out(&self.run.spec.cwd, &self.state().tip)?;
+        // The run reads those from the checkout.
+        let own = self.own_files();
+        furnished.left_behind.retain(|path| !own.iter().any(|own| Path::new(path).starts_with(own)));
+        furnished.all_notes().into_iter().try_for_each(|note| self.note(note))?;
+        Baseline::withhold(&self.run.baseline_dir(), &furnished.copied)?;
         let commands = Vec::from_iter(self.state().orders().wanted.terms.setup.clone());
         let failed = self.first_failure(&commands, "running the set-up")?;
         self.take_baseline()?;
