@@ -104,7 +104,7 @@ fn the_users_work_and_processes_survive_and_a_forbidden_command_does_not_run() {
     let task = steps.map(|step| format!("@@run {step}\n")).concat() + "@@say went on";
     world.mh(&["spawn", "w", "-H", "pi", "--forbid-command", "git push", "--wait", &task]).ok();
     assert_has!(world.model.request("@@say went on").raw, "Do not run these commands");
-    assert_eq!(rules_used(&world), ["others-work", "others-process", "contract-command", "stall"]);
+    assert_eq!(rules_used(&world), ["others-work", "others-process", "contract-command", "stall", "contract"]);
     assert_eq!(world.read("project/README.md"), "uncommitted");
     assert!(theirs.try_wait().unwrap().is_none() && !was_pushed(&world));
     theirs.kill().unwrap();

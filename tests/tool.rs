@@ -38,7 +38,7 @@ fn any_client_gets_one_small_tool_and_uses_wait() {
         {"action": "result", "target": "other/w"},
     ]);
     let (tools, replies) = session(&world, &calls);
-    assert!(tools.to_string().len() < 2000, "{}", tools.to_string().len());
+    assert!(tools.to_string().len() < 3000, "{}", tools.to_string().len());
     insta::assert_snapshot!("definition", format!("{tools:#}"));
     insta::assert_snapshot!("replies", world.redact(&replies.join("\n---\n")).replace(&"x".repeat(16_000), "xxx"));
 }

@@ -65,6 +65,8 @@ impl Request for Run {
                     Ok(_) => closing.push(task.worker.spec.target()),
                     Err(error) => cx.tell(Update::Failed(error))?,
                 }
+            } else {
+                stop::begin_once_down(&task.worker).await?;
             }
         }
         let has_worktrees = tasks.iter().any(|task| task.worker.spec.worktree.is_some());

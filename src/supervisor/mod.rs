@@ -35,6 +35,8 @@ use std::sync::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use self::event_loop::Supervisor;
 use self::handover::Handover;
@@ -165,7 +167,9 @@ fn claim(worker: &Worker, run: u32, queue: &EventSender) -> Result<(State, File)
 fn start_logging(worker: &Worker, env: &Env) -> Result<()> {
     let level = env.get(env::LOG).and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
     let file = files::lock_file(&worker.dir.join("supervisor.log"))?;
-    tracing_subscriber::fmt().with_max_level(level).with_writer(Mutex::new(file)).log_internal_errors(false).init();
+    let log = tracing_subscriber::fmt().with_max_level(level).with_writer(Mutex::new(file)).log_internal_errors(false);
+    // The shell parser would log the commands that it reads.
+    log.finish().with(Targets::new().with_target("multi_harness", level)).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     Ok(())
 }

@@ -64,7 +64,7 @@ fn control_characters_are_exact_in_a_pipe_and_never_raw_on_a_terminal() {
 
     let pane =
         world.terminal((200, 30), &["sh", "-c", "multi-harness result w; multi-harness logs w; echo shown; cat"]);
-    assert_eq!(pane.shows("shown").matches(r"a\u{1b}]0;owned\u{7}\u{9b}2Jb").count(), 3);
+    assert_eq!(pane.shows("shown").matches(r"a\u{1b}]0;owned\u{7}\u{9b}2Jb").count(), 4);
     assert_ne!(world.tmux(&["display", "-p", "-t", &pane.id, "#{pane_title}"]), "owned");
 }
 

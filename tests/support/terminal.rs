@@ -109,6 +109,7 @@ impl Pane<'_> {
     pub fn clear(&self, harness: &str, old_text: &str) {
         self.shows(old_text);
         self.submit(if matches!(harness, "pi" | "opencode") { "/new" } else { "/clear" });
-        self.until(|screen| !screen.contains(old_text));
+        // OpenCode's list of commands covers the text before the command has run.
+        self.until(|screen| !screen.contains(old_text) && (harness != "opencode" || screen.contains("Ask anything")));
     }
 }

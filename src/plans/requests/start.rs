@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -24,14 +24,17 @@ use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::orders::{Launch, Orders, Queue, RunSpec, Seat, Subject};
+use crate::plans::run::state::Runner;
 use crate::plans::source;
 use crate::plans::store::Run;
+use crate::platform::process::ProcessHandle;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, PlanOptions, Terms, WorkerOptions};
 use crate::text;
 
 /// Leaves room in a worker's name for its job.
 const MAX_NAME: usize = 48;
+const DYING_TAKES: Duration = Duration::from_millis(250);
 
 /// How a plan is asked to be run. With no harness or role, it adds to the orders that the run has.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -205,9 +208,12 @@ impl Prepared {
         if run.state.generation == 0 {
             orders.target = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?.branch()?;
         }
-        if run.state.ending().is_some() {
-            let notes = vet(cx.caller, &run.spec, &mut orders, asked)?;
-            notes.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
+        let notes = vet(cx.caller, &run.spec, &mut orders, asked);
+        // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
+        if run.state.ending().is_some() || notes.is_ok() {
+            notes?.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
+        } else {
+            orders = run.state.orders().clone();
         }
         Ok(Self { launch: launch_by(cx.caller, &run.spec.subject, orders)?, run })
     }
@@ -243,6 +249,10 @@ impl Prepared {
                 );
             }
             run = rival;
+        }
+        // One that has just been killed holds its lock for a moment more.
+        if let Runner::Live { pid } = run.state.runner {
+            ProcessHandle::open(pid).map(|runner| runner.exits_within(DYING_TAKES)).ok();
         }
         let mut locked = run.lock()?;
         if locked.run.state.ending().is_none() {
