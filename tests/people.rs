@@ -42,7 +42,14 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     }
     assert_eq!(world.ask("@@say-json \"in \\u0073ight\""), "in sight");
     pane.shows("in sight");
-    let afresh = world.model.request("in \\u0073ight").raw;
+    // OpenCode makes the new conversation only for a person's prompt.
+    if harness == "opencode" {
+        pane.clear(harness, "in sight");
+        pane.submit("@@say-json \"their \\u0073tart\"");
+        pane.shows("their start");
+    }
+    assert_eq!(world.ask("@@say told afresh"), "told afresh");
+    let afresh = world.model.request("@@say told afresh").raw;
     assert_lacks!(afresh, "beside the draft");
     assert_eq!(afresh.matches(ROLE).count(), 1);
 

@@ -53,6 +53,7 @@ impl World {
         let is_over = || self.processes().iter().all(|process| !process.contains("run-plan"));
         let Some(held) = points.next_unless(is_over) else { return false };
         super::kill(&held.pid, nix::sys::signal::Signal::SIGKILL);
+        drop((held, points));
         self.mh(&["wait"]);
         true
     }

@@ -109,7 +109,6 @@ impl Pane<'_> {
     pub fn clear(&self, harness: &str, old_text: &str) {
         self.shows(old_text);
         self.submit(if matches!(harness, "pi" | "opencode") { "/new" } else { "/clear" });
-        // OpenCode's list of commands covers the text before the command has run.
-        self.until(|screen| !screen.contains(old_text) && (harness != "opencode" || screen.contains("Ask anything")));
+        self.until(|screen| !screen.contains(old_text));
     }
 }
