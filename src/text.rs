@@ -33,6 +33,13 @@ pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
 }
 
+/// Its ASCII letters, digits and `_` in lower case, with one `-` for all that is between them.
+pub fn slug(text: &str, bytes: usize) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    slug[..slug.len().min(bytes)].trim_end_matches('-').into()
+}
+
 /// `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

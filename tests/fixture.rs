@@ -70,11 +70,15 @@ fn format_1_opens_whole_and_its_workers_go_on() {
     replace(&world, &format!("{}/state", world.home.display()), HOME, world.home.to_str().unwrap());
     let then = serde_json::from_str(&world.read(format!("{fixture}/account.json"))).unwrap();
     assert_covers(&account(&world), &then, "");
+    let before = world.mh(&["attest", "--all", "--json"]).exits(0).json();
+    assert!(before["unchained"].as_u64() > Some(0));
+    assert_eq!(world.mh(&["report", "--all", "--json"]).json()["errors"], json!([]));
 
     assert_eq!(world.mh(&["send", "talk", "--wait", "@@say again"]).ok(), "again");
     assert_has!(world.model.request("@@say again").raw, "Which branch?");
     world.mh(&["merge", "fix"]).ok();
     assert_eq!(world.read("project/made"), "made\n");
+    world.mh(&["attest", "--all", "--expect", before["digest"].as_str().unwrap()]).ok();
     world.write("project/.multi-harness/roles/own.md", "---\ndescription: trusted still\n---\nText.");
     assert_has!(world.mh(&["roles"]).ok(), "trusted still");
 }

@@ -1,11 +1,13 @@
 //! How a command makes its requests.
 
 use std::cell::Cell;
+use std::io::{IsTerminal, stdin};
 
 use super::output::{Exit, Output};
-use crate::error::Result;
+use crate::error::{Context as _, Result};
 use crate::ops::caller::Caller;
 use crate::ops::{Context, Request, Update};
+use crate::platform::signals::Terminations;
 
 /// What every command is given.
 pub struct Shell {
@@ -55,6 +57,26 @@ impl Shell {
         // They go with the process.
         std::mem::forget(watchers);
         reply
+    }
+
+    /// With no terminal to ask at, the answer is no.
+    pub async fn confirms(&self, question: &str) -> Result<bool> {
+        Ok(matches!(self.ask(&format!("{question} [y/N]")).await?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// One line, which is empty if there is no terminal or the person leaves.
+    pub async fn ask(&self, question: &str) -> Result<String> {
+        if !stdin().is_terminal() {
+            return Ok(String::new());
+        }
+        let mut terminations = Terminations::catch().doing("handle signals")?;
+        self.out.say(question);
+        tokio::select! {
+            line = tokio::task::spawn_blocking(|| stdin().lines().next().transpose()) => {
+                Ok(line.map_err(std::io::Error::other).flatten().doing("read the answer")?.unwrap_or_default().trim().into())
+            }
+            _ = terminations.next() => Ok(String::new()),
+        }
     }
 
     /// The last thing before the process exits.

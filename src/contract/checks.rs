@@ -29,6 +29,8 @@ pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> R
         .stderr(writer)
         .spawn()
         .at("run a check in", cwd)?;
+    // It holds the pipe open, so the output would never end.
+    drop(shell);
     let group = child.id();
 
     let output = Arc::new(Mutex::new(Tail::default()));

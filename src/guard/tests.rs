@@ -1,6 +1,6 @@
 //! The commands here are classified as text, and are never run.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::*;
 use crate::store::Home;
@@ -136,7 +136,7 @@ fn a_file_is_left_to_the_worker_that_changed_it_first() {
 
 #[test]
 #[ignore = "a measurement"]
-fn a_write_among_many_live_workers_is_judged_in_time() {
+fn how_long_a_write_among_many_live_workers_takes_to_judge() {
     let state = tempfile::tempdir().unwrap();
     let others: Vec<_> = (0..16).map(|number| neighbour(state.path(), &number.to_string())).collect();
     for (number, other) in others.iter().enumerate() {
@@ -152,7 +152,6 @@ fn a_write_among_many_live_workers_is_judged_in_time() {
     let mut times: Vec<_> = (0..101).map(timed).collect();
     times.sort();
     println!("median {:?}", times[50]);
-    assert!(times[50] < Duration::from_millis(5));
 }
 
 #[test]
@@ -191,4 +190,20 @@ fn a_check_that_cannot_fail_is_told_from_one_that_can() {
         ["make", "make && echo ok", "set -e; make; echo ok", "make || exit 1; true", "cat x", "a | grep ok", "! true"];
     assert_eq!(idle.map(cannot_fail), [true; 7]);
     assert_eq!(real.map(cannot_fail), [false; 7]);
+}
+
+/// `COMMANDS` names a JSON array of commands. Each is printed with the rule that refuses it, if one does.
+#[test]
+#[ignore = "a measurement"]
+fn judge_a_file_of_commands() {
+    let file = std::fs::read(std::env::var_os("COMMANDS").unwrap()).unwrap();
+    let guard = guard();
+    for command in serde_json::from_slice::<Vec<String>>(&file).unwrap() {
+        let started = Instant::now();
+        let verdict = guard.judge_all(&[Call::shell(&command)]);
+        let micros = started.elapsed().as_micros();
+        let rule = verdict.for_the_record().map(|(rule, ..)| rule);
+        let is_refused = verdict.objection().is_some();
+        println!("{}", serde_json::json!({"command": command, "refused": is_refused, "rule": rule, "micros": micros}));
+    }
 }

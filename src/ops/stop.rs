@@ -41,9 +41,16 @@ impl Request for Stop {
     type Reply = Vec<Result<Stopped>>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
-        let workers = match &self.workers {
+        let workers: Vec<_> = match &self.workers {
             Some(named) => named.iter().map(|target| cx.caller.find_worker(target)).collect(),
-            None => cx.caller.home.workers(Some(&cx.caller.session))?,
+            None => {
+                let is_done_with = |worker: &Worker| {
+                    worker.spec.plan.is_some()
+                        && worker.state().is_ok_and(|state| state.supervisor_pid().is_none() && state.open.is_empty())
+                };
+                let all = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter();
+                all.filter(|worker| !worker.as_ref().is_ok_and(is_done_with)).collect()
+            }
         };
         Ok(join_all(workers.into_iter().map(async |worker| stop(cx, &worker?).await)).await)
     }
@@ -79,15 +86,16 @@ impl Request for ParentQuits {
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         if Settings::load(&cx.caller.env)?.stop_tasks_on_quit {
             let workers = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter().flatten();
-            let active: Vec<_> =
-                workers.filter(|worker| worker.state().is_ok_and(|state| !state.open.is_empty())).collect();
+            let is_active = |worker: &Worker| worker.state().is_ok_and(|state| !state.open.is_empty());
+            // A plan is meant to go on unattended.
+            let active: Vec<_> = workers.filter(|worker| worker.spec.plan.is_none() && is_active(worker)).collect();
             join_all(active.iter().map(|worker| stop(cx, worker))).await;
         }
         Ok(())
     }
 }
 
-pub(super) async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
+pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
     let open_tasks =
         |state: &State| state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>();
     for task in worker.state().iter().flat_map(open_tasks) {
@@ -107,13 +115,13 @@ pub(super) async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
 }
 
 /// A run whose end has been recorded.
-pub(super) struct WindingDown {
+pub struct WindingDown {
     before: State,
     supervisor: Option<ProcessHandle>,
 }
 
 /// Records the change, and tells the supervisor.
-pub(super) fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
+pub fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
     let mut transaction = worker.begin()?;
     let before = transaction.state.clone();
     // Taken while the supervisor is known to hold its lock, so the pid is its own.
@@ -128,7 +136,7 @@ pub(super) fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
 }
 
 impl WindingDown {
-    async fn finish(self, worker: &Worker) {
+    pub async fn finish(self, worker: &Worker) {
         if let Some(supervisor) = self.supervisor {
             // A later `send` may have started another supervisor by now, so it is this process that is waited for.
             let exit = spawn_blocking(move || {

@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 
 use super::call::Reply;
+use super::mcp_dialog::Dialog;
 use super::mcp_transport::{Stdio, Unwritten};
 use super::schema;
 use super::tool_server::ToolServer;
@@ -40,6 +41,7 @@ struct Request {
 struct Call {
     args: Value,
     meta: Value,
+    dialog: Dialog,
     reply: oneshot::Sender<Reply>,
 }
 
@@ -87,9 +89,14 @@ impl ServerHandler for Handler {
             return Err(ErrorData::invalid_params(format!("the only tool is {}", schema::NAME), None));
         }
         let (reply, replied) = oneshot::channel();
-        self.pass_on(&context, Some(Call { args: json!(request.arguments), meta: json!(context.meta), reply }));
+        let (asking, mut asked) = oneshot::channel();
+        let dialog = Dialog::of(&request, &context, asking);
+        self.pass_on(&context, Some(Call { args: json!(request.arguments), meta: json!(context.meta), dialog, reply }));
         let replied = context.ct.run_until_cancelled(replied).await.and_then(Result::ok);
         let reply = replied.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
+        if let Ok(form) = asked.try_recv() {
+            return Ok(CallToolResponse::InputRequired(typed(form)?));
+        }
         let result = typed::<CallToolResult>(
             json!({"content": [{"type": "text", "text": reply.text()}], "isError": reply.is_error}),
         )?;
@@ -143,12 +150,14 @@ impl Server {
         if self.moved.is_terminated() {
             self.watch_for_move(None);
         }
-        let Some(Call { args, meta, mut reply }) = call else { return };
+        let Some(Call { args, meta, dialog, mut reply }) = call else { return };
         let parent = self.client.as_ref().and_then(|(_, client)| client.parent(&meta));
         let caller = parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent));
         let tools = self.tools.clone();
         spawn_local(async move {
-            if let Some(answer) = tools.call(caller, &args, reply.closed()).await {
+            if let Some(answer) =
+                tools.call(caller, &args, reply.closed(), async |plan| dialog.approves(plan).await).await
+            {
                 drop(reply.send(answer));
             }
         });

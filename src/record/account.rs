@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::in_parallel;
 use super::needs::{self, Need};
+use super::runs::{RunAccount, RunStory};
 use super::scope::{Scope, Sources};
 use super::tally::Tally;
 use super::tasks::TaskAccount;
@@ -45,9 +46,11 @@ pub struct Account {
     pub to: Option<SystemTime>,
     pub needs: Vec<Need>,
     pub total: Tally,
+    pub by_plan: Vec<Tally>,
     pub by_worker: Vec<Tally>,
     pub by_harness: Vec<Tally>,
     pub by_model: Vec<Tally>,
+    pub plans: Vec<RunAccount>,
     /// Oldest first, as are the merges and the refusals.
     pub tasks: Vec<TaskAccount>,
     pub merges: Vec<Landing>,
@@ -61,6 +64,7 @@ pub(super) struct Stories {
     home: Home,
     pub sources: Sources,
     pub workers: Vec<WorkerStory>,
+    pub runs: Vec<RunStory>,
     pub errors: Vec<Error>,
 }
 
@@ -75,17 +79,25 @@ impl Stories {
         {
             match story {
                 Ok(story) => workers.push(story),
-                Err(error) if sources.is_named && sources.worker_dirs.len() == 1 => return Err(error),
+                Err(error) if sources.is_named && sources.run_dirs.is_empty() => return Err(error),
                 Err(error) if error.kind == Kind::NotFound => {}
                 Err(error) => errors.push(error),
             }
         }
-        Ok(Self { home: home.clone(), sources, workers, errors })
+        let mut runs = Vec::new();
+        for dir in &sources.run_dirs {
+            match RunStory::read(home, dir.clone(), with_session) {
+                Ok(story) => runs.push(story),
+                Err(error) => errors.push(error),
+            }
+        }
+        Ok(Self { home: home.clone(), sources, workers, runs, errors })
     }
 
     fn refusals(&self) -> Result<Vec<Decision>> {
-        let made: HashMap<_, _> =
-            self.workers.iter().map(|story| (story.worker.spec.name.key(), story.worker.spec.created)).collect();
+        let of_workers = self.workers.iter().map(|story| (story.worker.spec.name.key(), story.worker.spec.created));
+        let of_runs = self.runs.iter().map(|story| (story.run.spec.name.key(), story.run.spec.created));
+        let made: HashMap<_, _> = of_workers.chain(of_runs).collect();
         // An earlier worker of the same name has its decisions in the same journal.
         let is_of_named = |decision: &Decision| {
             decision.worker.as_ref().and_then(|name| made.get(&name.key())).is_some_and(|made| decision.at >= *made)
@@ -101,7 +113,8 @@ impl Stories {
 impl Account {
     pub(super) fn of(stories: Stories) -> Result<Self> {
         let refusals = stories.refusals()?;
-        let mut needs: Vec<_> = stories.workers.iter().filter_map(needs::of_worker).collect();
+        let of_runs = stories.runs.iter().filter_map(|story| needs::of_run(&story.account));
+        let mut needs: Vec<_> = of_runs.chain(stories.workers.iter().filter_map(needs::of_worker)).collect();
         needs.sort_by_key(|need| !need.holds_up_work);
         let mut tasks = Vec::new();
         let mut merges = Vec::new();
@@ -109,17 +122,28 @@ impl Account {
             tasks.extend(story.tasks);
             merges.extend(story.merges);
         }
+        let mut plans = Vec::new();
+        for story in stories.runs {
+            plans.push(story.account);
+            merges.extend(story.merges);
+        }
+        let spans =
+            || tasks.iter().flat_map(|task: &TaskAccount| &task.spans).chain(plans.iter().flat_map(|plan| &plan.spans));
+        let from = spans().map(|span| span.from).min();
+        let to = spans().map(|span| span.to).chain(merges.iter().map(|merge| merge.at)).max();
         tasks.sort_by_cached_key(TaskAccount::began);
         merges.sort_by_key(|merge| merge.at);
         Ok(Self {
             title: stories.sources.title,
-            from: tasks.first().and_then(TaskAccount::began),
-            to: tasks.iter().filter_map(TaskAccount::last_seen).chain(merges.last().map(|merge| merge.at)).max(),
+            from,
+            to,
             needs,
             total: Tally::of("total", &tasks),
+            by_plan: Tally::by(&tasks, |task| task.plan.as_deref()),
             by_worker: Tally::by(&tasks, |task| Some(&task.worker)),
             by_harness: Tally::by(&tasks, |task| Some(task.harness.as_str())),
             by_model: Tally::by(&tasks, |task| task.model.as_deref().or(task.accepted.then_some("unknown"))),
+            plans,
             tasks,
             merges,
             refusals,

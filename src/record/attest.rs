@@ -81,7 +81,8 @@ impl Request for Attest {
     async fn run(self, cx: &Context<'_>) -> Result<Attestation> {
         let home = &cx.caller.home;
         let sources = self.scope.sources(cx.caller)?;
-        let required: Vec<_> = sources.worker_dirs.iter().map(|dir| dir.join(journal::FILE)).collect();
+        let required: Vec<_> =
+            sources.worker_dirs.iter().chain(&sources.run_dirs).map(|dir| dir.join(journal::FILE)).collect();
         let mut audits = BTreeMap::new();
         for (journals, may_be_empty) in [(&required, false), (&sources.decision_journals, true)] {
             for (path, audit) in journals.iter().zip(in_parallel(journals, |path| audit(path, may_be_empty))) {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::account::Stories;
 use super::needs;
+use super::runs::RunStory;
 use super::scope::Scope;
 use super::tasks::TaskAccount;
 use super::workers::WorkerStory;
@@ -19,6 +20,7 @@ use crate::git::baseline::Baseline;
 use crate::model::outcome::Outcome;
 use crate::model::work::{Work, WorkKind};
 use crate::ops::{Context, Request, Update};
+use crate::plans::report::{StepReport, StepState};
 use crate::store::work_log;
 use crate::text;
 
@@ -38,10 +40,18 @@ impl Request for Handoff {
     type Reply = String;
 
     async fn run(self, cx: &Context<'_>) -> Result<String> {
-        let Stories { sources, mut workers, errors, .. } =
+        let Stories { sources, mut workers, mut runs, errors, .. } =
             Stories::read(&cx.caller.home, self.scope.sources(cx.caller)?)?;
         errors.into_iter().try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
-        if workers.is_empty() {
+        // Of a run's workers, only the one whose job is not done has more to say than the run.
+        let is_at_work = |story: &WorkerStory| {
+            runs.iter()
+                .filter_map(|run| run.run.state.attempt.as_ref())
+                .any(|attempt| attempt.assignment.uid == story.worker.spec.uid)
+        };
+        workers.retain(|story| story.worker.spec.plan.is_none() || runs.is_empty() || is_at_work(story));
+        runs.sort_by_key(|story| (story.account.report.merged, Reverse(story.run.spec.created)));
+        if workers.is_empty() && runs.is_empty() {
             let remedy = "`status --all` lists the workers of every session";
             return Err(Kind::NotFound.error(format!("{} has nothing to hand over", sources.title), remedy));
         }
@@ -52,6 +62,8 @@ impl Request for Handoff {
         });
         let programs = cx.caller.repo_programs()?;
         let parts: Vec<_> = workers.iter().take(MAX_PARTS).map(|story| WorkerPart::of(story, programs)).collect();
+        let files: Vec<_> =
+            runs.iter().take(MAX_PARTS).map(|story| committed_files(story, programs).unwrap_or_default()).collect();
         Ok(fit(|room| {
             let shown = parts.len().min(room.items);
             let mut brief = format!(
@@ -59,9 +71,12 @@ impl Request for Handoff {
                  and … marks a cut. Look at the files as they are now, then finish what is unfinished.\n",
                 sources.title
             );
+            let runs_shown = files.len().min(room.items);
+            brief.extend(runs[..runs_shown].iter().zip(&files).map(|(story, files)| run_words(story, files, room)));
             brief.extend(parts[..shown].iter().map(|part| part.words(room)));
-            if workers.len() > shown {
-                brief += &format!("\n`multi-harness report` covers {} more.\n", workers.len() - shown);
+            let left_out = workers.len() - shown + runs.len() - runs_shown;
+            if left_out > 0 {
+                brief += &format!("\n`multi-harness report` covers {left_out} more.\n");
             }
             brief
         }))
@@ -105,6 +120,43 @@ fn fit(words: impl Fn(Room) -> String) -> String {
         }
         bytes = bytes * 7 / 8;
     }
+}
+
+fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
+    let report = &story.account.report;
+    let mut words = format!("\n## The plan {}: {}, with {} done\n", story.account.name, report.state(), report.count());
+    words.extend(
+        story.run.state.file.as_ref().map(|file| format!("Its file: {}\n", text::line(&file.to_string_lossy(), 300))),
+    );
+    words += &format!("Branch: {}{}\n", report.branch, if report.merged { ", merged" } else { "" });
+    words.extend(
+        report.worktree.as_ref().map(|dir| format!("Directory: {}\n", text::line(&dir.to_string_lossy(), 300))),
+    );
+    words += &room.list("Must pass", &report.checks);
+    words += &room.list("Committed files", changed);
+    let next = report.steps.iter().position(|step| !matches!(step.state, StepState::Done | StepState::Unchanged));
+    let around =
+        report.steps.iter().skip(next.unwrap_or(report.steps.len()).saturating_sub(room.items)).take(room.items * 2);
+    let line = |step: &StepReport| {
+        let said = step.summary.as_deref().unwrap_or_default();
+        text::line(&format!("{}. {} ({}) {said}", step.number, step.title, step.state), room.bytes.min(300))
+    };
+    words += &Room { bytes: MAX_BYTES, ..room }.quote("Steps:", &around.map(line).collect::<Vec<_>>().join("\n"));
+    let question = report.summary.as_ref().filter(|_| report.outcome == Some(Outcome::NeedsInput));
+    words.extend(question.map(|question| room.quote("Open question:", question)));
+    words.extend(report.error.as_ref().map(|error| room.quote("What stopped it:", &error.message)));
+    let review = report.review.as_ref().filter(|review| !review.findings.is_empty());
+    words.extend(review.map(|review| room.quote("The last review found:", &review.listed())));
+    words.extend(
+        report.hint.as_ref().map(|command| format!("The run itself goes on with: {}\n", text::line(command, 300))),
+    );
+    words
+}
+
+/// Git may no longer have them.
+fn committed_files(story: &RunStory, programs: RepoPrograms) -> Option<Vec<String>> {
+    let (base, tip) = story.run.state.span.as_ref()?;
+    story.run.branch(programs).ok()?.changed_files(base, tip).ok()
 }
 
 /// What a successor needs to know of one worker.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::runs::RunAccount;
 use super::workers::WorkerStory;
 use crate::model::outcome::{AttentionKind, Outcome};
 use crate::model::state::Status;
@@ -19,7 +20,9 @@ pub struct Need {
     pub holds_up_work: bool,
 }
 
+/// A run speaks for its own workers.
 pub(super) fn of_worker(story: &WorkerStory) -> Option<Need> {
+    story.worker.spec.plan.is_none().then_some(())?;
     let task = story.tasks.iter().find(|task| task.outcome.is_none()).or(story.tasks.last())?;
     let (reason, verb) = match (task.outcome, &task.attention) {
         (None, Some(attention)) => {
@@ -47,4 +50,20 @@ pub(super) fn of_worker(story: &WorkerStory) -> Option<Need> {
     };
     let command = format!("multi-harness {verb} {}", story.name_for_commands());
     Some(Need { subject: task.task.clone(), reason, command, holds_up_work: verb != "merge" })
+}
+
+pub(super) fn of_run(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
+    let cause = report.error.as_ref().map(|error| &error.message).or(report.summary.as_ref());
+    let reason = match (report.outcome, &report.attention) {
+        (Some(Outcome::Completed), _) if report.merged || report.worktree.is_none() => return None,
+        (Some(Outcome::Completed), _) => format!("is verified and not merged: {}", report.count()),
+        (Some(Outcome::NeedsInput), _) => format!("asks: {}", cause?),
+        (Some(outcome), _) => format!("{outcome}: {}", cause.cloned().unwrap_or_else(|| report.count())),
+        (None, Some(held)) if held.kind == AttentionKind::Approval => "waits for approval".into(),
+        (None, Some(held)) if held.kind != AttentionKind::Limited => format!("is {}: {}", held.kind, held.message),
+        (None, _) => return None,
+    };
+    let attach = || format!("multi-harness attach {}", report.plan.for_commands(&report.session));
+    let holds_up_work = report.outcome != Some(Outcome::Completed);
+    Some(Need { subject: name.clone(), reason, command: report.hint.clone().unwrap_or_else(attach), holds_up_work })
 }

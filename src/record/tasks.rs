@@ -26,6 +26,8 @@ pub struct TaskAccount {
     pub task: String,
     pub number: u32,
     pub worker: String,
+    /// The run that it was for.
+    pub plan: Option<String>,
     pub harness: HarnessName,
     pub model: Option<String>,
     pub outcome: Option<Outcome>,
@@ -74,6 +76,10 @@ impl TaskAccount {
             task: format!("{label}.{number}"),
             number,
             worker: label.into(),
+            plan: worker.spec.plan.as_ref().map(|plan| match label.split_once('/') {
+                Some((session, _)) => format!("{session}/{plan}"),
+                None => plan.to_string(),
+            }),
             harness: worker.spec.harness.clone(),
             model: worker.spec.model.clone(),
             outcome: None,

@@ -18,7 +18,7 @@ export const STAND_IN = "PATH=~/stand-in:$PATH";
 const server = spawn("node", [support("model.mjs")], { stdio: ["pipe", "pipe", "inherit"] });
 const lines = createInterface({ input: server.stdout })[Symbol.asyncIterator]();
 run(support("home.sh"), (await lines.next()).value);
-sh(`mkdir ~/stand-in; ln -s '${support("stand-in.mjs")}' ~/stand-in/pi`);
+sh(`mkdir ~/stand-in; ln -s '${support("stand-in.mjs")}' ~/stand-in/pi; ln -s '${support("plan-model.sh")}' ~/model`);
 process.chdir(`${process.env.HOME}/project`);
 
 export async function model(command) {

@@ -55,22 +55,25 @@ fn headline(account: &Account) -> String {
     if account.needs.is_empty() { words + " Nothing needs you." } else { words }
 }
 
-fn lists(account: &Account) -> [List; 5] {
+fn lists(account: &Account) -> [List; 6] {
     let cell = |words: &str| text::line(words, CELL);
     let tasks = |is_wanted: fn(&TaskAccount) -> bool, remark: fn(&TaskAccount) -> String| {
         let wanted = account.tasks.iter().rev().filter(move |task| is_wanted(task));
         wanted.map(move |task| [task.task.clone(), remark(task), cell(&task.trouble().unwrap_or_else(|| gist(task)))])
     };
     let needs = account.needs.iter().map(|need| [need.subject.clone(), cell(&need.reason), need.command.clone()]);
+    let plans =
+        account.plans.iter().map(|plan| [plan.name.clone(), plan.report.state(), cell(&plan.report.progress())]);
     let merges = account.merges.iter().rev();
     let merges = merges.map(|merge| [merge.name.clone(), "merged".into(), format!("as {:.10}", merge.commit)]);
-    let completed = tasks(|task| task.outcome == Some(Outcome::Completed), work_done);
+    let completed = tasks(|task| task.outcome == Some(Outcome::Completed) && task.plan.is_none(), work_done);
     let refusals = account.refusals.iter().rev().map(|refusal| {
         let worker = refusal.worker.as_ref().map(ToString::to_string).unwrap_or_default();
         [worker, refusal.rule.clone(), cell(&refusal.subject)]
     });
     [
         List { title: "Needs you", rows: needs.collect() },
+        List { title: "Plans", rows: plans.collect() },
         List { title: "Still open", rows: tasks(|task| task.outcome.is_none(), TaskAccount::standing).collect() },
         List { title: "Done", rows: merges.chain(completed).collect() },
         List { title: "Failed", rows: tasks(TaskAccount::has_failed, TaskAccount::standing).collect() },
@@ -95,8 +98,12 @@ fn costs(account: &Account) -> String {
         [kind, text::line(name, 40), tally.tasks.to_string(), time, tally.tokens_in_words(), tally.cost_in_words()]
     };
     let mut rows = vec![["Cost", "", "TASKS", "TIME", "TOKENS", "USD"].map(String::from)];
-    for (kind, tallies) in [("worker", &account.by_worker), ("CLI", &account.by_harness), ("model", &account.by_model)]
-    {
+    for (kind, tallies) in [
+        ("plan", &account.by_plan),
+        ("worker", &account.by_worker),
+        ("CLI", &account.by_harness),
+        ("model", &account.by_model),
+    ] {
         let shown = if tallies.len() == COST_ROWS + 1 { tallies.len() } else { COST_ROWS };
         for (index, tally) in tallies.iter().take(shown).enumerate() {
             let of_all = if tallies.len() > shown { format!(" ({shown} of {})", tallies.len()) } else { String::new() };

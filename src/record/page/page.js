@@ -68,6 +68,30 @@ function needs() {
   return Object.assign(section("Needs you", table(columns, account.needs, 5)), { className: "needs" });
 }
 
+function plan(run) {
+  const columns = [
+    ["Step", (step) => step.number, "number"],
+    ["Title", (step) => step.title, "wide"],
+    ["State", (step) => styled({ done: "good", failed: "bad" }[step.state] ?? "dim", step.state)],
+    ["Commit", (step) => el("code", {}, step.commit?.slice(0, 10) ?? "")],
+    ["Tasks", (step) => step.tasks.flatMap((task) => [taskLink(run.name.replace(/[^/]*$/, task)), " "])],
+    ["Time", (step) => (step.tasks.length ? duration(step.duration_ms) : ""), "number"],
+  ];
+  const facts = [
+    run.merged ? "merged" : `on ${run.branch}`,
+    run.review && `${run.review.harness} says ${run.review.verdict}`,
+    ...run.approvals.slice(-1).map(({ by, at }) => `let run by ${by}, ${moment(at)}`),
+  ];
+  const findings = run.review?.findings.map(({ path, line, problem }) => `${[path, line].filter(Boolean).join(":")} ${problem}`).join("\n");
+  return section(
+    `Plan ${run.name}: ${run.outcome ?? run.attention?.kind ?? "running"}`,
+    el("p", { className: "dim" }, facts.filter(Boolean).join(" · ")),
+    table(columns, run.steps, 10),
+    block("What stopped it", run.error?.message),
+    block("The review found", findings),
+  );
+}
+
 function taskList() {
   const columns = [
     ["Task", (task) => taskLink(task.task)],
@@ -92,7 +116,7 @@ function taskList() {
 }
 
 function costs() {
-  const groups = { Worker: account.by_worker, CLI: account.by_harness, Model: account.by_model };
+  const groups = { Plan: account.by_plan, Worker: account.by_worker, CLI: account.by_harness, Model: account.by_model };
   const columns = (title) => [
     [title, (tally) => tally.name, "wide"],
     ["Tasks", (tally) => tally.tasks, "number"],
@@ -116,7 +140,8 @@ const sections = [
   listOf("Could not be read", [["Cause", (error) => error.message, "wraps"]], account.errors),
   hasTasks && figures(),
   needs(),
-  hasTasks && timeline(taskBars(account.tasks, showTask), Date.parse(account.from), Date.parse(account.to)),
+  hasTasks && timeline([...taskBars(account.tasks, showTask), ...runBars(account.plans)], Date.parse(account.from), Date.parse(account.to)),
+  ...account.plans.map(plan),
   hasTasks && taskList(),
   listOf("Merged", [when, ["Work of", (merge) => merge.name], ["Commit", (merge) => el("code", {}, merge.commit), "wide"]], account.merges),
   listOf(

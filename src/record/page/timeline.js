@@ -1,4 +1,4 @@
-// The timeline: a lane for each worker, and a bar for each task, coloured by what its time went to.
+// The timeline: a lane for each worker or plan, and a bar for each task, coloured by what its time went to.
 
 /** With more workers than this, they share lanes, so that the chart shows how many ran at once. */
 const MAX_OWN_LANES = 24;
@@ -29,7 +29,7 @@ function colours(spans, from, to) {
 
 /** The time that a task spent behind another of its worker's is left out, since that one's bar is there. */
 export function taskBars(tasks, open) {
-  const areFew = new Set(tasks.map((task) => task.worker)).size <= MAX_OWN_LANES;
+  const areFew = new Set(tasks.map((task) => task.plan ?? task.worker)).size <= MAX_OWN_LANES;
   const busyUntil = new Map();
   return tasks.map((task) => {
     const to = Date.parse(task.spans.at(-1).to);
@@ -38,8 +38,18 @@ export function taskBars(tasks, open) {
     const title = `${task.task}: ${task.outcome ?? "open"} ${duration(task.duration_ms)}`;
     const bar = el("button", { className: hasFailed(task) ? "bar bad" : "bar", title, tabIndex: -1, onclick: () => open(task) });
     bar.style.background = colours(task.spans, from, to);
-    return { group: areFew ? task.worker : task.harness, from, to, element: bar };
+    return { group: areFew ? (task.plan ?? task.worker) : task.harness, from, to, element: bar };
   });
+}
+
+/** What a plan's runner did between its steps. */
+export function runBars(plans) {
+  const bar = (name, span) => {
+    const element = el("button", { className: "bar", title: `${name}: ${KEYS[span.kind]}`, tabIndex: -1 });
+    element.style.background = `var(--${span.kind})`;
+    return { group: plans.length <= MAX_OWN_LANES ? name : "plans", from: Date.parse(span.from), to: Date.parse(span.to), element };
+  };
+  return plans.flatMap(({ name, spans }) => spans.map((span) => bar(name, span)));
 }
 
 export function timeline(bars, from, to) {

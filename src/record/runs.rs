@@ -1,0 +1,78 @@
+//! Reads one plan run's journal into its part of the account.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::tasks::{Span, SpanKind};
+use super::workers::Landing;
+use crate::error::Result;
+use crate::plans::report::RunReport;
+use crate::plans::run::event::Event;
+use crate::plans::store::Run;
+use crate::store::Home;
+
+/// All that the record says of one run.
+#[derive(Serialize, Deserialize)]
+pub struct RunAccount {
+    /// Its name, with its session where the account covers several.
+    pub name: String,
+    #[serde(flatten)]
+    pub report: RunReport,
+    pub approvals: Vec<Approval>,
+    /// The time that went to no task: its own checks, and its waits.
+    pub spans: Vec<Span>,
+}
+
+/// That a plan was let run.
+#[derive(Serialize, Deserialize)]
+pub struct Approval {
+    #[serde(with = "humantime_serde")]
+    pub at: SystemTime,
+    pub by: String,
+    pub digest: String,
+}
+
+/// A run, with what has become of it.
+pub(super) struct RunStory {
+    pub run: Run,
+    pub account: RunAccount,
+    pub merges: Vec<Landing>,
+}
+
+impl RunStory {
+    pub fn read(home: &Home, dir: PathBuf, with_session: bool) -> Result<Self> {
+        let mut run = Run::unread(home, dir)?;
+        let name =
+            if with_session { format!("{}/{}", run.spec.session, run.spec.name) } else { run.spec.name.to_string() };
+        let (mut approvals, mut merges, mut spans) = (Vec::new(), Vec::new(), Vec::new());
+        let mut open = None;
+        run.look(&mut |entry, _| {
+            let at = entry.at;
+            let kind = match &entry.event {
+                Event::Note { .. } | Event::Read => return,
+                Event::Busy { with } if with.contains("check") || with.contains("set-up") => Some(SpanKind::Checking),
+                Event::Busy { with } if with == "queued" => Some(SpanKind::Queued),
+                Event::Waiting { .. } => Some(SpanKind::Waiting),
+                Event::Ended(ending) if ending.topic.is_some() => Some(SpanKind::Waiting),
+                _ => None,
+            };
+            spans.extend(std::mem::replace(&mut open, kind.zip(Some(at))).map(|(kind, from)| Span {
+                kind,
+                from,
+                to: at,
+            }));
+            match &entry.event {
+                Event::Approved { digest, by } => {
+                    approvals.push(Approval { at, by: by.clone(), digest: digest.clone() })
+                }
+                Event::Merged { commit, .. } => merges.push(Landing { name: name.clone(), at, commit: commit.clone() }),
+                _ => {}
+            }
+        })?;
+        let is_going = run.state.ending().is_none();
+        spans.extend(open.filter(|_| is_going).map(|(kind, from)| Span { kind, from, to: SystemTime::now() }));
+        Ok(Self { account: RunAccount { name, report: run.report(), approvals, spans }, run, merges })
+    }
+}
