@@ -13,11 +13,14 @@ mod layers;
 mod model;
 mod ops;
 mod parent;
+mod plans;
 mod platform;
+mod record;
 mod settings;
 mod store;
 mod supervisor;
 mod text;
+mod tickets;
 
 fn main() {
     // Not by returning, which would wait for threads that are blocked on a lock or on stdin.

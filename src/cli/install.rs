@@ -1,13 +1,11 @@
-use std::io::{IsTerminal, stdin};
-
 use serde_json::json;
 
 use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::ops::install::{self, PlanInstall};
-use crate::ops::purge::{PlanPurge, Purge};
+use crate::plans::requests::finish::{PlanPurgeAll, PurgeAll};
 use crate::text;
 
 const WARNING: &str =
@@ -46,7 +44,7 @@ impl Install {
         if wanted {
             cx.out.say(WARNING);
         }
-        require_consent(cx, self.yes)?;
+        require_consent(cx, self.yes).await?;
         cx.call(install::Install { plan, approved: steps }).await?;
         cx.out.done(&applied, "Done. It takes effect when each CLI next starts.")
     }
@@ -57,15 +55,15 @@ impl Uninstall {
         if !self.purge {
             return self.install.run(cx, false).await;
         }
-        let purge = cx.call(PlanPurge {}).await?;
+        let purge = cx.call(PlanPurgeAll {}).await?;
         let plan = PlanInstall { harnesses: Vec::new(), wanted: false };
         let steps = cx.call(plan.clone()).await?;
         show(cx, &steps);
         cx.out.say(&format!("{:<9} {}", "state", purge.describe()));
-        require_consent(cx, self.install.yes)?;
+        require_consent(cx, self.install.yes).await?;
         let mut applied = json!({"steps": steps, "applied": true, "purged": purge});
         cx.call(install::Install { plan, approved: steps }).await?;
-        let kept = cx.call(Purge { approved: purge }).await?;
+        let kept = cx.call(PurgeAll { approved: purge }).await?;
         applied["kept"] = json!(kept);
         let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
         if !kept.is_empty() {
@@ -81,18 +79,9 @@ fn show(cx: &Shell, steps: &[install::PlannedStep]) {
     }
 }
 
-fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
-    if is_given || confirmed(cx)? {
+async fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
+    if is_given || cx.confirms("Apply this plan?").await? {
         return Ok(());
     }
     Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"))
-}
-
-fn confirmed(cx: &Shell) -> Result<bool> {
-    let mut answer = String::new();
-    if stdin().is_terminal() {
-        cx.out.say("Apply this plan? [y/N]");
-        stdin().read_line(&mut answer).doing("read the answer")?;
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

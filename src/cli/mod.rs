@@ -1,13 +1,16 @@
 //! The commands, a file for each verb. Each turns its arguments into a request, and prints the reply.
 
 mod amend;
+mod approve;
 mod attach;
+mod attest;
 mod close;
 mod completions;
 mod diff;
 mod doctor;
 mod events;
 mod flags;
+mod handoff;
 mod history;
 mod install;
 mod internal;
@@ -17,15 +20,18 @@ mod lead;
 mod logs;
 mod merge;
 mod output;
+mod plan;
 mod progress;
 mod prune;
 #[cfg(test)]
 mod reference;
+mod report;
 mod result;
 mod results;
 mod rm;
 mod roles;
 mod run;
+mod runs;
 mod screen;
 mod send;
 mod shell;
@@ -34,6 +40,7 @@ mod status;
 mod steer;
 mod stop;
 mod task_text;
+mod ticket;
 mod top;
 mod trust;
 mod wait;
@@ -86,6 +93,9 @@ enum Command {
     Diff(diff::Diff),
     Merge(merge::Merge),
     Amend(amend::Amend),
+    Plan(plan::Plan),
+    Approve(approve::Approve),
+    Ticket(ticket::Ticket),
     Lead(lead::Lead),
     /// Give harnesses the multi_harness tool for good, after showing the plan
     #[command(after_help = "Example:\n  multi-harness install claude codex")]
@@ -99,6 +109,9 @@ enum Command {
     Roles(roles::ShowRoles),
     Trust(trust::Trust),
     Why(why::Why),
+    Report(report::Report),
+    Attest(attest::Attest),
+    Handoff(handoff::Handoff),
     Top(top::Top),
     Doctor(doctor::Doctor),
     Completions(completions::Completions),
@@ -113,7 +126,7 @@ pub fn main() -> u8 {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
     };
-    if let Command::Internal(internal::Internal::Supervise { .. }) = cli.command {
+    if let Command::Internal(internal::Internal::Supervise { .. } | internal::Internal::RunPlan { .. }) = cli.command {
         crate::platform::process::close_inherited_descriptors();
     }
     let out = Output { json: cli.json };
@@ -171,6 +184,9 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Diff(command) => command.run(cx).await,
         Command::Merge(command) => command.run(cx).await,
         Command::Amend(command) => command.run(cx).await,
+        Command::Plan(command) => command.run(cx).await,
+        Command::Approve(command) => command.run(cx).await,
+        Command::Ticket(command) => command.run(cx).await,
         Command::Lead(command) => command.run(cx).await,
         Command::Install(command) => command.run(cx, true).await,
         Command::Uninstall(command) => command.run(cx).await,
@@ -178,6 +194,9 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Roles(command) => command.run(cx).await,
         Command::Trust(command) => command.run(cx).await,
         Command::Why(command) => command.run(cx).await,
+        Command::Report(command) => command.run(cx).await,
+        Command::Attest(command) => command.run(cx).await,
+        Command::Handoff(command) => command.run(cx).await,
         Command::Top(command) => command.run(cx).await,
         Command::Doctor(command) => command.run(cx).await,
         Command::Completions(command) => command.run(cx),

@@ -2,11 +2,14 @@
 //!
 //! A [`worktree`] is made and [`furnish`]ed, and its [`baseline`] taken. After a turn, [`changes`] finds what differs,
 //! as a tree. That tree gets a [`commit`], which [`merge`] lands, after a [`trial`] if the target has moved.
+//! A plan has a [`branch`], with a commit for each such tree.
 
 pub mod baseline;
+pub mod branch;
 pub mod changes;
 pub mod commit;
 pub mod furnish;
+mod history;
 pub mod merge;
 mod nested;
 mod scan;
@@ -26,6 +29,7 @@ use crate::error::{Context, Kind, Result};
 use crate::platform::fs::{NULL_DEVICE, path_from_bytes};
 use crate::platform::process::output_within;
 
+const NEEDS_A_REPOSITORY: &str = "contracts, worktrees, plans and tickets need a git repository with a commit";
 /// A hook that calls us would otherwise point every command at its own repository.
 const LOCATING_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 /// Enough for a large checkout or a slow hook.
@@ -66,17 +70,21 @@ impl Git {
 
     /// At the root of the checkout that `dir` is in, which must have a commit.
     pub fn of_checkout(dir: &Path, programs: RepoPrograms) -> Result<Self> {
-        let remedy = "contracts and worktrees need a git repository with a commit";
+        let git = Self::of_repository(dir, programs)?;
+        if git.commit("HEAD")?.is_none() {
+            return Err(Kind::Git.error(format!("{} has no commit yet", git.dir.display()), NEEDS_A_REPOSITORY));
+        }
+        Ok(git)
+    }
+
+    /// It may have no commit yet.
+    pub fn of_repository(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let mut git = Self::at(dir, programs)?;
         git.dir = git.path(["rev-parse", "--show-toplevel"]).map_err(|error| match error.kind {
-            Kind::Git => {
-                Kind::Git.error(format!("{} is not in a git checkout ({})", dir.display(), error.message), remedy)
-            }
+            Kind::Git => Kind::Git
+                .error(format!("{} is not in a git checkout ({})", dir.display(), error.message), NEEDS_A_REPOSITORY),
             _ => error,
         })?;
-        if git.commit("HEAD")?.is_none() {
-            return Err(Kind::Git.error(format!("{} has no commit yet", git.dir.display()), remedy));
-        }
         Ok(git)
     }
 
@@ -91,10 +99,15 @@ impl Git {
 
     /// What `git diff` prints for a range of commits, whatever the user's settings for it. `None` if it is no range.
     pub fn diff_of_range(&self, range: &str, stat: bool) -> Result<Option<Vec<u8>>> {
+        self.diff_of_paths(range, stat, &[])
+    }
+
+    fn diff_of_paths(&self, range: &str, stat: bool, pathspecs: &[String]) -> Result<Option<Vec<u8>>> {
         let plain =
             ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
         let what = ["--find-renames", if stat { "--stat" } else { "--patch" }, "--end-of-options", range, "--"];
-        let output = self.output(["diff"].into_iter().chain(plain).chain(what))?;
+        let output =
+            self.output(["diff"].into_iter().chain(plain).chain(what).chain(pathspecs.iter().map(String::as_str)))?;
         Ok(output.status.success().then_some(output.stdout))
     }
 
@@ -192,7 +205,7 @@ impl Git {
     }
 
     /// `None` if HEAD is detached.
-    fn branch(&self) -> Result<Option<String>> {
+    pub fn branch(&self) -> Result<Option<String>> {
         let name = self.line_if_any(["symbolic-ref", "--quiet", "HEAD"])?;
         Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
     }

@@ -11,7 +11,7 @@ use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, worktree};
 use crate::model::ids::Target;
 use crate::model::state::{DownReason, Process};
-use crate::store::{Transaction, Worker, files};
+use crate::store::{Transaction, Worker, decisions, files};
 
 /// Deletes one worker, with its worktree and branch.
 #[derive(Serialize, Deserialize)]
@@ -83,6 +83,7 @@ impl Request for Prune {
             remove_litter(&session);
         }
         envelope::prune_receipts(home)?;
+        decisions::prune(home)?;
         Assets::prune(home)?;
         Ok(pruned)
     }
@@ -113,7 +114,7 @@ pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<O
     worker.spec.worktree.as_ref().map_or(Ok(None), |tree| worktree::unmerged(tree, &worker.baseline_dir(), programs))
 }
 
-pub(super) fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
+pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
     if let Some(tree) = &worker.spec.worktree {
         worktree::remove(tree, programs)?;
     }

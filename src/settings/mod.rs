@@ -1,6 +1,6 @@
 //! The user's settings, a trusted project's, and roles.
 
-mod agent_file;
+pub mod agent_file;
 mod agents;
 pub mod effort;
 pub mod file;
@@ -42,6 +42,7 @@ pub struct Settings {
     pub stop_tasks_on_quit: bool,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
+    pub plans: PlanSettings,
     #[serde(deserialize_with = "agents::tables")]
     harness: agents::Tables,
 }
@@ -91,6 +92,24 @@ pub struct HarnessSettings {
     pub allowed_models: Vec<file::Pattern>,
 }
 
+/// The `[plans]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlanSettings {
+    pub approval: Approval,
+}
+
+/// Which plans wait for a person.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    /// Those that a model has written for `plan draft` or a ticket.
+    #[default]
+    Drafts,
+    /// Also every plan that an agent starts.
+    Always,
+}
+
 impl HasOptions for Settings {
     const PLACE: Place = Place::Settings;
 }
@@ -108,6 +127,7 @@ impl Default for Settings {
             stop_tasks_on_quit: true,
             ceilings: Ceilings::default(),
             guard: GuardSettings::default(),
+            plans: PlanSettings::default(),
             harness: agents::Tables::new(),
         }
     }

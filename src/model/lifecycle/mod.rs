@@ -20,12 +20,17 @@ mod vocabulary;
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+pub use limits::backoff;
 pub use vocabulary::{Action, Input, Prompt, Timer};
 
 use super::decide::Change;
 use super::outcome::{Attention, Ending, Outcome, Usage};
 use super::spec::Spec;
 use super::state::{OpenTask, State};
+
+/// A task's activities while commands of the contract run, and no model does.
+pub const SETTING_UP: &str = "setting up";
+pub const VERIFYING: &str = "verifying";
 
 /// What a supervisor knows beyond the journal. It is lost with the supervisor, as its open tasks are.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,0 +1,157 @@
+//! What happened, in one value.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::in_parallel;
+use super::needs::{self, Need};
+use super::runs::{RunAccount, RunStory};
+use super::scope::{Scope, Sources};
+use super::tally::Tally;
+use super::tasks::TaskAccount;
+use super::workers::{Landing, WorkerStory};
+use crate::error::{Error, Kind, Result};
+use crate::ops::{Context, Request};
+use crate::store::decisions::{self, Decision};
+use crate::store::{Home, Worker};
+
+/// How much of each prompt and answer a report has. Its page has more.
+pub(super) const EXCERPT: usize = 300;
+
+/// What happened. It marks no result as read.
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub scope: Scope,
+}
+
+impl Request for Report {
+    type Reply = Account;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Account> {
+        let mut account = Account::of(Stories::read(&cx.caller.home, self.scope.sources(cx.caller)?)?)?;
+        account.shorten(EXCERPT);
+        Ok(account)
+    }
+}
+
+/// The JSON of `report`. Fields may be added, never changed.
+#[derive(Serialize, Deserialize)]
+pub struct Account {
+    pub title: String,
+    #[serde(with = "humantime_serde")]
+    pub from: Option<SystemTime>,
+    #[serde(with = "humantime_serde")]
+    pub to: Option<SystemTime>,
+    pub needs: Vec<Need>,
+    pub total: Tally,
+    pub by_plan: Vec<Tally>,
+    pub by_worker: Vec<Tally>,
+    pub by_harness: Vec<Tally>,
+    pub by_model: Vec<Tally>,
+    pub plans: Vec<RunAccount>,
+    /// Oldest first, as are the merges and the refusals.
+    pub tasks: Vec<TaskAccount>,
+    pub merges: Vec<Landing>,
+    pub refusals: Vec<Decision>,
+    /// What could not be read, and so is in none of the above.
+    pub errors: Vec<Error>,
+}
+
+/// The journals of a scope, each read by itself.
+pub(super) struct Stories {
+    home: Home,
+    pub sources: Sources,
+    pub workers: Vec<WorkerStory>,
+    pub runs: Vec<RunStory>,
+    pub errors: Vec<Error>,
+}
+
+impl Stories {
+    /// One that cannot be read hides no other.
+    pub fn read(home: &Home, sources: Sources) -> Result<Self> {
+        let with_session = sources.session.is_none();
+        let mut workers = Vec::new();
+        let mut errors = Vec::new();
+        for story in
+            in_parallel(&sources.worker_dirs, |dir| WorkerStory::read(Worker::open(home, dir.clone())?, with_session))
+        {
+            match story {
+                Ok(story) => workers.push(story),
+                Err(error) if sources.is_named && sources.run_dirs.is_empty() => return Err(error),
+                Err(error) if error.kind == Kind::NotFound => {}
+                Err(error) => errors.push(error),
+            }
+        }
+        let mut runs = Vec::new();
+        for dir in &sources.run_dirs {
+            match RunStory::read(home, dir.clone(), with_session) {
+                Ok(story) => runs.push(story),
+                Err(error) => errors.push(error),
+            }
+        }
+        Ok(Self { home: home.clone(), sources, workers, runs, errors })
+    }
+
+    fn refusals(&self) -> Result<Vec<Decision>> {
+        let of_workers = self.workers.iter().map(|story| (story.worker.spec.name.key(), story.worker.spec.created));
+        let of_runs = self.runs.iter().map(|story| (story.run.spec.name.key(), story.run.spec.created));
+        let made: HashMap<_, _> = of_workers.chain(of_runs).collect();
+        // An earlier worker of the same name has its decisions in the same journal.
+        let is_of_named = |decision: &Decision| {
+            decision.worker.as_ref().and_then(|name| made.get(&name.key())).is_some_and(|made| decision.at >= *made)
+        };
+        let Sources { decision_journals, session, is_named, .. } = &self.sources;
+        let mut refusals = decisions::read(&self.home, decision_journals, session.as_ref(), usize::MAX)?;
+        refusals.retain(|decision| decision.is_refusal() && (!is_named || is_of_named(decision)));
+        refusals.reverse();
+        Ok(refusals)
+    }
+}
+
+impl Account {
+    pub(super) fn of(stories: Stories) -> Result<Self> {
+        let refusals = stories.refusals()?;
+        let of_runs = stories.runs.iter().filter_map(|story| needs::of_run(&story.account));
+        let mut needs: Vec<_> = of_runs.chain(stories.workers.iter().filter_map(needs::of_worker)).collect();
+        needs.sort_by_key(|need| !need.holds_up_work);
+        let mut tasks = Vec::new();
+        let mut merges = Vec::new();
+        for story in stories.workers {
+            tasks.extend(story.tasks);
+            merges.extend(story.merges);
+        }
+        let mut plans = Vec::new();
+        for story in stories.runs {
+            plans.push(story.account);
+            merges.extend(story.merges);
+        }
+        let spans =
+            || tasks.iter().flat_map(|task: &TaskAccount| &task.spans).chain(plans.iter().flat_map(|plan| &plan.spans));
+        let from = spans().map(|span| span.from).min();
+        let to = spans().map(|span| span.to).chain(merges.iter().map(|merge| merge.at)).max();
+        tasks.sort_by_cached_key(TaskAccount::began);
+        merges.sort_by_key(|merge| merge.at);
+        Ok(Self {
+            title: stories.sources.title,
+            from,
+            to,
+            needs,
+            total: Tally::of("total", &tasks),
+            by_plan: Tally::by(&tasks, |task| task.plan.as_deref()),
+            by_worker: Tally::by(&tasks, |task| Some(&task.worker)),
+            by_harness: Tally::by(&tasks, |task| Some(task.harness.as_str())),
+            by_model: Tally::by(&tasks, |task| task.model.as_deref().or(task.accepted.then_some("unknown"))),
+            plans,
+            tasks,
+            merges,
+            refusals,
+            errors: stories.errors,
+        })
+    }
+
+    pub(super) fn shorten(&mut self, bytes: usize) {
+        self.tasks.iter_mut().for_each(|task| task.shorten(bytes));
+    }
+}
