@@ -6,6 +6,7 @@ mod contracts;
 mod crashes;
 mod landing;
 mod notices;
+mod policy;
 mod races;
 mod requests;
 mod second_opinions;
