@@ -8,7 +8,8 @@ use std::time::UNIX_EPOCH;
 
 use super::Harness;
 use crate::error::{Context, Result};
-use crate::platform::fs::{Lock, make_executable, symlink};
+use crate::platform::fs::{Lock, make_executable, point_at};
+use crate::platform::{IS_WINDOWS, paths};
 use crate::store::{Home, files};
 
 const EXE: &str = "multi-harness";
@@ -21,6 +22,13 @@ const SHARED: [(&str, &str); 5] = [
     ("shims/harness-ask", include_str!("../shims/harness-ask")),
     ("plugins/wire.mjs", include_str!("../plugins/wire.mjs")),
     ("plugins/skills/multi-harness/SKILL.md", SKILL),
+];
+
+/// Git Bash runs the shell scripts above. PowerShell runs these, and cmd runs our binary under each of their names.
+const WINDOWS_SHIMS: [(&str, &str); 3] = [
+    ("shims/harness-done.ps1", include_str!("../shims/harness-done.ps1")),
+    ("shims/studio-done.ps1", include_str!("../shims/studio-done.ps1")),
+    ("shims/harness-ask.ps1", include_str!("../shims/harness-ask.ps1")),
 ];
 
 /// The folder that holds one build.
@@ -36,7 +44,7 @@ impl Assets {
         if let Some((assets, _)) = PINNED.get().filter(|(assets, _)| assets.exe().exists()) {
             return Ok(assets.clone());
         }
-        let exe = std::env::current_exe().and_then(fs::canonicalize).doing("find our own binary")?;
+        let exe = std::env::current_exe().and_then(paths::canonical).doing("find our own binary")?;
         let builds = home.root().join("assets");
         let dir = match exe.parent() {
             Some(dir) if dir.parent() == Some(&builds) => dir.to_owned(),
@@ -64,13 +72,12 @@ impl Assets {
 
     fn make_current(&self, home: &Home) -> Result<()> {
         let link = Self::current(home).dir;
-        let draft = home.root().join(format!(".{}", uuid::Uuid::new_v4()));
         let target = Path::new("assets").join(files::file_name(&self.dir));
-        symlink(target, &draft).and_then(|()| fs::rename(&draft, &link)).at("write", &link)
+        point_at(&link, &target).at("write", &link)
     }
 
     pub fn exe(&self) -> PathBuf {
-        self.dir.join(EXE)
+        self.dir.join(paths::program_file(EXE))
     }
 
     pub fn shims(&self) -> PathBuf {
@@ -78,12 +85,12 @@ impl Assets {
     }
 
     pub fn plugin(&self, path: &str) -> PathBuf {
-        self.dir.join("plugins").join(path)
+        path.split('/').fold(self.dir.join("plugins"), |dir, part| dir.join(part))
     }
 
     /// Deletes those of older builds that nothing is running from.
     pub fn prune(home: &Home) -> Result<()> {
-        let current = Self::current(home).dir.canonicalize().ok();
+        let current = paths::canonical(Self::current(home).dir).ok();
         for dir in files::list(&home.root().join("assets"))? {
             let in_use = files::lock_file(&dir.join(IN_USE))?;
             if Some(&dir) != current.as_ref() && in_use.try_lock().is_ok() {
@@ -105,12 +112,13 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
     let builds = dir.parent().unwrap_or(dir);
     files::create_dir(builds)?;
     let draft = tempfile::tempdir_in(builds).at("write in", builds)?;
-    let copy = draft.path().join(EXE);
+    let copy = draft.path().join(paths::program_file(EXE));
     // A copy, since a link would let an upgrade in place overwrite what workers are running.
     fs::copy(exe, &copy).at("write", &copy)?;
     files::sync(&copy)?;
     let plugins = Harness::all().flat_map(|harness| harness.capabilities().plugins).copied();
-    for (name, content) in SHARED.into_iter().chain(plugins) {
+    let windows_shims = WINDOWS_SHIMS.into_iter().filter(|_| IS_WINDOWS);
+    for (name, content) in SHARED.into_iter().chain(windows_shims.clone()).chain(plugins) {
         let path = draft.path().join(name);
         files::create_dir(path.parent().unwrap_or(&path))?;
         files::write(&path, content)?;
@@ -118,6 +126,10 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
             make_executable(&path).at("write", &path)?;
         }
         files::sync(&path)?;
+    }
+    for (name, _) in windows_shims {
+        let path = draft.path().join(name).with_extension("exe");
+        fs::hard_link(&copy, &path).or_else(|_| fs::copy(&copy, &path).map(drop)).at("write", &path)?;
     }
     match fs::rename(draft.path(), dir) {
         Err(_) if dir.exists() => Ok(()),

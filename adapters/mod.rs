@@ -28,6 +28,7 @@ use crate::guard::Call;
 use crate::model::ids::HarnessName;
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
+use crate::platform::launcher::Invocation;
 use crate::platform::process_list::Process;
 
 const ALL: [&dyn Adapter; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &opencode::OpenCode];
@@ -151,10 +152,15 @@ impl Harness {
     /// `executable` is a path, or a name to look for on the PATH in `env`.
     pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
         let cwd = std::env::current_dir().unwrap_or_default();
-        which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
+        let found = which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
             let message = format!("{self} is not installed: no executable `{}` was found", executable.display());
             Kind::NotInstalled.error(message, format!("npm install -g {}", self.capabilities().npm_package))
-        })
+        })?;
+        Invocation::of(&found).map_err(|why| {
+            let remedy = format!("set `executable` for {self} in the settings to its .exe, or to npm's own launcher");
+            Kind::Config.error(format!("cannot start {}: {why}", found.display()), remedy)
+        })?;
+        Ok(found)
     }
 }
 

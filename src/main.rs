@@ -21,5 +21,5 @@ mod text;
 
 fn main() {
     // Not by returning, which would wait for threads that are blocked on a lock or on stdin.
-    std::process::exit(cli::main().into());
+    std::process::exit(platform::process::with_ample_stack(cli::main).into());
 }

@@ -16,6 +16,7 @@ use crate::adapters::{Harness, Inbox, LenientJson, McpClient, Notice, Parent, Re
 use crate::error::{Context, Kind, Result};
 use crate::model::options::Access;
 use crate::platform::env::Env;
+use crate::platform::launcher::Invocation;
 use crate::platform::wire::{self, WebSocket};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
@@ -97,7 +98,7 @@ impl Server {
 impl Thread {
     async fn queue(&self, text: &str) -> Result<Receipt> {
         let codex = "codex".parse::<Harness>()?.locate(&self.client.executable, &self.client.env)?;
-        let mut command = tokio::process::Command::new(&codex);
+        let mut command = tokio::process::Command::from(Invocation::of(&codex).at("run", &codex)?.command());
         command
             .args(["queue", "--thread", &self.id, &format!("--message={text}")])
             .stdin(Stdio::null())

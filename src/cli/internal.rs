@@ -88,7 +88,7 @@ async fn hook(socket: &std::path::Path) -> Option<String> {
 async fn bridge(socket: &std::path::Path) -> std::io::Result<()> {
     let mut supervisor = socket::connect(socket).await?;
     wire::send(&mut supervisor, &Command::Plugin { pid: process::parent_pid() }).await?;
-    let (mut commands, mut events) = supervisor.split();
+    let (mut commands, mut events) = tokio::io::split(supervisor);
     let mut stdin = tokio::io::stdin();
     let mut stdout = tokio::io::stdout();
     tokio::select! {

@@ -29,6 +29,7 @@ mod run;
 mod screen;
 mod send;
 mod shell;
+mod shim;
 mod spawn;
 mod status;
 mod steer;
@@ -107,6 +108,9 @@ enum Command {
 }
 
 pub fn main() -> u8 {
+    if let Some(exit) = shim::run_if_named() {
+        return exit.code();
+    }
     clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Context, Result};
 use crate::model::contract::Check;
+use crate::platform::paths::with_slashes;
 use crate::platform::process::{self, Force};
 use crate::text::Tail;
 
@@ -28,7 +29,7 @@ pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> R
         .stdout(writer.try_clone().doing("open a pipe")?)
         .stderr(writer)
         .spawn()
-        .at("run a check in", cwd)?;
+        .at(&format!("run {} in", process::shell_name()), cwd)?;
     let group = child.id();
 
     let output = Arc::new(Mutex::new(Tail::default()));
@@ -73,7 +74,7 @@ pub fn touched(commands: &[String], changed: &[String]) -> Vec<String> {
         unquoted.into_iter().chain(bare).collect::<Vec<_>>()
     };
     let words: HashSet<_> =
-        commands.iter().flat_map(pieces).map(|word| word.trim_start_matches("./").to_owned()).collect();
+        commands.iter().flat_map(pieces).map(|word| with_slashes(&word).trim_start_matches("./").to_owned()).collect();
     changed.iter().filter(|path| words.contains(*path)).cloned().collect()
 }
 

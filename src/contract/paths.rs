@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::{Kind, Result};
+use crate::platform::paths;
 
 /// A contract's globs, each as written and compiled.
 pub struct Paths {
@@ -42,9 +43,11 @@ fn compile(glob: &str) -> Result<GlobSet> {
     let bad = |why: &str| {
         Kind::Usage.error(format!("{glob:?} is not a usable glob: {why}"), "write it like 'src/**' or '*.md'")
     };
-    let trimmed = glob.trim_start_matches("./").trim_end_matches('/');
+    let slashed = paths::with_slashes(glob);
+    let has_drive = matches!(Path::new(glob).components().next(), Some(Component::Prefix(_)));
+    let trimmed = slashed.trim_start_matches("./").trim_end_matches('/');
     let pattern = match trimmed {
-        _ if glob.is_empty() || glob.starts_with(['/', '!']) => {
+        _ if glob.is_empty() || has_drive || slashed.starts_with(['/', '!']) => {
             return Err(bad("it must be a path from the worker's directory"));
         }
         "" | "." => "**".into(),
@@ -56,6 +59,7 @@ fn compile(glob: &str) -> Result<GlobSet> {
         set.add(
             GlobBuilder::new(&pattern)
                 .literal_separator(true)
+                .case_insensitive(paths::IGNORE_CASE)
                 .build()
                 .map_err(|error| bad(&error.kind().to_string()))?,
         );
@@ -88,5 +92,13 @@ mod tests {
         ];
         assert_eq!(allowed.map(|(glob, path)| allows(glob, path)), [true; 6]);
         assert_eq!(refused.map(|(glob, path)| allows(glob, path)), [false; 5]);
+    }
+
+    #[test]
+    fn separators_and_letter_case_count_as_they_do_for_files() {
+        let forbids = |glob: &str| Paths::new(&[], &[glob.into()]).unwrap().violation("src/Keys/a".as_ref()).is_some();
+        assert_eq!(forbids("SRC/keys"), paths::IGNORE_CASE);
+        assert_eq!(forbids(r".\src\Keys\**"), crate::platform::IS_WINDOWS);
+        assert_eq!(Paths::new(&[r"C:\src".into()], &[]).is_err(), crate::platform::IS_WINDOWS);
     }
 }

@@ -11,6 +11,7 @@ use crate::git::{RepoPrograms, worktree};
 use crate::model::brief;
 use crate::model::contract::{Contract, Verification, Violation};
 use crate::model::state::State;
+use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
 
 /// One examination of a worker's directory.
@@ -48,7 +49,7 @@ impl Verifier<'_> {
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
         let baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
         let paths = Paths::new(&contract.allow, &spec.forbid)?;
-        let shown = |path: &PathBuf| Paths::relative(path, &spec.cwd).to_string_lossy().into_owned();
+        let shown = |path: &PathBuf| with_slashes(&Paths::relative(path, &spec.cwd).to_string_lossy()).into_owned();
         found.contract_version = contract.version;
         found.dirty_before = baseline.dirty().iter().map(shown).collect();
 

@@ -14,6 +14,7 @@ use super::tree::quoted;
 use super::{Git, RepoPrograms, fields};
 use crate::error::{Context, Result};
 use crate::platform::fs::{fingerprint, path_from_bytes};
+use crate::platform::paths::canonical;
 use crate::store::files;
 
 const FILE: &str = "baseline.json";
@@ -124,7 +125,7 @@ impl Baseline {
     }
 
     fn has(&self, dir: &Path) -> bool {
-        dir.canonicalize().is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
+        canonical(dir).is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
     }
 
     fn index(&self, repository: usize) -> PathBuf {

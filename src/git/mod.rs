@@ -136,6 +136,10 @@ impl Git {
         for name in LOCATING_VARIABLES {
             git.env_remove(name);
         }
+        // Git for Windows stops at 260 characters without it, and a worktree lies deeper than its repository.
+        if crate::platform::IS_WINDOWS {
+            git.args(["-c", "core.longpaths=true"]);
+        }
         git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         // Without optional locks, a look does not rewrite the user's index.
         git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::{Error, Kind, Result};
+use crate::platform::paths;
 
 /// The name of a worker or a session. It keeps its case, which plays no part in its identity.
 #[derive(Clone, Debug, Eq, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ impl Name {
 
     /// The spelling that file names use.
     pub fn key(&self) -> String {
-        self.0.to_ascii_lowercase()
+        paths::usable_as_file_name(self.0.to_ascii_lowercase())
     }
 
     /// As a command takes it from anywhere.

@@ -13,6 +13,7 @@ use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Result};
 use crate::model::options::{Rule, display_as_json};
 use crate::platform;
+use crate::platform::launcher::Invocation;
 use crate::settings::Settings;
 use crate::settings::project::Project;
 use crate::settings::role::Roles;
@@ -81,6 +82,9 @@ impl Request for Doctor {
             let missing = || note(program, "not installed", format!("install it for {use_of}"));
             findings.push(version(program.as_ref(), flag).await.map_or_else(missing, |version| ok(program, version)));
         }
+        let shell = platform::process::shell_name();
+        let missing = |_| note(shell, "not installed", "install it for checks and `--setup`");
+        findings.extend(which::which(shell).err().map(missing));
         findings.extend(own_findings(cx, &settings));
 
         Ok(findings)
@@ -88,7 +92,8 @@ impl Request for Doctor {
 }
 
 async fn version(program: &Path, flag: &str) -> Option<String> {
-    let output = tokio::process::Command::new(program).arg(flag).stdin(Stdio::null()).kill_on_drop(true).output();
+    let mut command = tokio::process::Command::from(Invocation::of(program).ok()?.command());
+    let output = command.arg(flag).stdin(Stdio::null()).kill_on_drop(true).output();
     let output = tokio::time::timeout(Duration::from_secs(30), output).await.ok()?.ok()?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     printed

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,8 @@ use crate::adapters::{Harness, Step, StepAction};
 use crate::error::{Context, Kind, Result};
 use crate::model::options::Rule;
 use crate::platform::env::Env;
+use crate::platform::launcher::Invocation;
+use crate::platform::paths;
 use crate::platform::process::output_within;
 use crate::settings::Settings;
 
@@ -103,7 +104,8 @@ fn apply(harness: Harness, step: &Step, env: &Env) -> Result<()> {
     match &step.action {
         StepAction::Run(args) => {
             let exe = Settings::load(env)?.locate(harness, env)?;
-            let output = output_within(Command::new(&exe).args(args), b"", STEP_WITHIN).at("run", &exe)?;
+            let mut command = Invocation::of(&exe).at("run", &exe)?.command();
+            let output = output_within(command.args(args), b"", STEP_WITHIN).at("run", &exe)?;
             let said = String::from_utf8_lossy(&output.stderr);
             let failed = Kind::Launch.error(
                 format!("{harness} said: {}", said.trim()),
@@ -125,7 +127,7 @@ fn apply(harness: Harness, step: &Step, env: &Env) -> Result<()> {
 
 /// In one step, keeping the file's mode, and through a link, as dotfile managers make them.
 fn replace(path: &Path, content: &str) -> std::io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let path = paths::canonical(path).unwrap_or_else(|_| path.into());
     let dir = path.parent().unwrap_or(&path);
     fs::create_dir_all(dir)?;
     let mut draft = tempfile::NamedTempFile::new_in(dir)?;

@@ -131,7 +131,7 @@ fn remove_litter(session: &Path) {
             Worker::delete_dir(&path).ok();
         }
     }
-    if let Ok(dir) = std::fs::File::open(session)
+    if let Ok(dir) = crate::platform::fs::lock_path_of_dir(session).and_then(std::fs::File::open)
         && dir.try_lock().is_ok()
     {
         std::fs::remove_dir(session).ok();

@@ -310,7 +310,7 @@ pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<Strin
 
 pub fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
     let asked = caller.cwd()?.join(options.cwd.clone().unwrap_or_default());
-    let Some(dir) = asked.canonicalize().ok().filter(|dir| dir.is_dir()) else {
+    let Some(dir) = crate::platform::paths::canonical(&asked).ok().filter(|dir| dir.is_dir()) else {
         return Err(
             Kind::NotFound.error(format!("there is no directory {}", asked.display()), "create it, or name another")
         );

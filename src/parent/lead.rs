@@ -1,6 +1,6 @@
 //! Starts a harness in this terminal as a parent, installing nothing.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use tokio::time::timeout;
 
@@ -8,6 +8,7 @@ use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Lead, Program};
 use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
+use crate::platform::launcher::Invocation;
 use crate::platform::process::{self, Force};
 use crate::platform::{env, signals};
 use crate::settings::Settings;
@@ -40,8 +41,9 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
         model: role.and_then(|role| role.options.model.as_ref()?.of(harness)),
         socket: &socket,
     })?;
+    let invocation = Invocation::of(&exe).at("run", &exe)?;
     let command = |program: &Program| {
-        let mut command = Command::new(&exe);
+        let mut command = invocation.command();
         command.args(&program.args).env_clear().envs(env.iter()).envs(program.env.iter());
         command
     };

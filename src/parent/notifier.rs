@@ -18,7 +18,7 @@ use crate::model::outcome::Attention;
 use crate::model::report::TaskReport;
 use crate::ops::caller::Caller;
 use crate::ops::task::TaskRef;
-use crate::platform::fs::still_at;
+use crate::platform::fs::{lock_path_of_dir, still_at};
 use crate::platform::testing;
 use crate::store::files;
 use crate::store::live_states::{LiveStates, Scope};
@@ -93,9 +93,10 @@ impl Notifier {
     /// The lock is on the session's directory, and goes with the process that holds it. Nothing waits on this but the
     /// pushing itself, which is the other process's job for as long as that lives.
     async fn take_control(&self) -> Result<File> {
-        let path = self.caller.home.session_dir(&self.caller.session);
+        let session = self.caller.home.session_dir(&self.caller.session);
         loop {
-            files::create_dir(&path)?;
+            files::create_dir(&session)?;
+            let path = lock_path_of_dir(&session).at("lock", &session)?;
             let mut dir = File::open(&path).at("open", &path)?;
             if let Err(TryLockError::WouldBlock) = dir.try_lock() {
                 self.obstacle.replace(Some("another process controls this session, and gets them".into()));

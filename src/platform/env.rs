@@ -32,9 +32,13 @@ impl Env {
         Self(std::env::vars_os().collect())
     }
 
+    fn spelling_of<'a>(&'a self, name: &'a str) -> &'a OsStr {
+        self.0.keys().find(|known| is_same_name(known, name)).map_or(name.as_ref(), OsString::as_os_str)
+    }
+
     /// An empty value counts as unset.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.0.get(self.spelling_of(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -47,23 +51,26 @@ impl Env {
     }
 
     pub fn home(&self) -> PathBuf {
-        self.get_os("HOME").map(PathBuf::from).or_else(dirs::home_dir).unwrap_or_default()
+        self.get_os(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
+            .map(PathBuf::from)
+            .or_else(dirs::home_dir)
+            .unwrap_or_default()
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.0.insert(name.into(), value.into());
+        self.0.insert(self.spelling_of(name).into(), value.into());
     }
 
     /// Makes the programs in `dir` be found before any others.
     pub fn prepend_to_path(&mut self, dir: PathBuf) {
         let mut path = dir.into_os_string();
-        path.push(":");
-        path.push(self.get_os("PATH").unwrap_or("/usr/bin:/bin".as_ref()));
+        path.push(if cfg!(windows) { ";" } else { ":" });
+        path.push(self.get_os("PATH").unwrap_or(if cfg!(windows) { "" } else { "/usr/bin:/bin" }.as_ref()));
         self.set("PATH", path);
     }
 
     pub fn remove(&mut self, names: &[&str]) {
-        self.0.retain(|name, _| !names.iter().any(|removed| name == removed));
+        self.0.retain(|name, _| !names.iter().any(|removed| is_same_name(name, removed)));
     }
 
     /// Makes these variables what they are in `other`, set or not.
@@ -77,6 +84,11 @@ impl Env {
     }
 }
 
+/// On Windows, `Path` is `PATH`.
+fn is_same_name(known: &OsStr, name: &str) -> bool {
+    if cfg!(windows) { known.eq_ignore_ascii_case(name) } else { known == name }
+}
+
 impl From<Vec<(OsString, OsString)>> for Env {
     fn from(pairs: Vec<(OsString, OsString)>) -> Self {
         Self(pairs.into_iter().collect())
@@ -86,5 +98,20 @@ impl From<Vec<(OsString, OsString)>> for Env {
 impl From<Env> for Vec<(OsString, OsString)> {
     fn from(env: Env) -> Self {
         env.0.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_directory_goes_before_the_path_as_the_system_spells_it() {
+        let name = if cfg!(windows) { "Path" } else { "PATH" };
+        let mut env = Env::from(vec![(name.into(), std::env::join_paths(["a", "b"]).unwrap())]);
+        env.prepend_to_path("shims".into());
+        assert_eq!(Vec::from(env.clone()), [(name.into(), std::env::join_paths(["shims", "a", "b"]).unwrap())]);
+        env.remove(&["PATH"]);
+        assert_eq!(env.iter().count(), 0);
     }
 }

@@ -1,63 +1,11 @@
 //! Files: permissions, identity, links and locks.
 
-use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{DirBuilderExt, FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
-
-/// The file that is always empty.
-pub const NULL_DEVICE: &str = "/dev/null";
-
-/// With its parents, for this user alone.
-pub fn create_private_dir(dir: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)
-}
-
-pub fn make_executable(path: &Path) -> io::Result<()> {
-    fs::set_permissions(path, fs::Permissions::from_mode(0o700))
-}
-
-pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
-}
-
-/// Whether `path` still names the file that was opened, which may have been removed while we waited for its lock.
-pub fn still_at(file: &File, path: &Path) -> bool {
-    match (file.metadata(), fs::metadata(path)) {
-        (Ok(opened), Ok(named)) => opened.dev() == named.dev() && opened.ino() == named.ino(),
-        _ => false,
-    }
-}
-
-pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    file.read_exact_at(buffer, offset)
-}
-
-/// Opens what someone else may have put there, if it is a plain file. A link is not followed, nor a pipe waited on.
-pub fn open_plain_file(path: &Path) -> Option<File> {
-    let file = File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path).ok()?;
-    file.metadata().ok()?.is_file().then_some(file)
-}
-
-/// Changes whenever the file does, even if its time of modification is set back.
-pub fn fingerprint(metadata: &Metadata) -> String {
-    format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
-}
-
-pub fn is_disk(metadata: &Metadata) -> bool {
-    metadata.file_type().is_block_device()
-}
-
-/// A path as a program printed it.
-pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
-    OsString::from_vec(bytes).into()
-}
+pub use super::os::fs::*;
 
 /// Whether a lock keeps out everyone, or only those who want it for themselves.
 #[derive(Clone, Copy)]
@@ -66,13 +14,11 @@ pub enum Lock {
     Shared,
 }
 
-/// Returns the file, locked, or gives up after `limit` with [`io::ErrorKind::TimedOut`].
+/// Returns the file, locked, or gives up after `limit` with [`io::ErrorKind::TimedOut`]. It must be open for reading.
+///
+/// The lock keeps nobody from reading or writing, which on Windows the standard library's would.
 pub fn lock_within(file: File, lock: Lock, limit: Duration) -> io::Result<File> {
-    let attempt = match lock {
-        Lock::Exclusive => file.try_lock(),
-        Lock::Shared => file.try_lock_shared(),
-    };
-    match attempt {
+    match try_lock(&file, lock) {
         Ok(()) => return Ok(file),
         Err(TryLockError::Error(error)) => return Err(error),
         Err(TryLockError::WouldBlock) => {}
@@ -80,28 +26,17 @@ pub fn lock_within(file: File, lock: Lock, limit: Duration) -> io::Result<File> 
     // The system's own wait has no limit. A thread that gets the lock too late drops it at once.
     let (sender, locked) = mpsc::sync_channel(0);
     std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
-        let waited = match lock {
-            Lock::Exclusive => file.lock(),
-            Lock::Shared => file.lock_shared(),
-        };
-        drop(sender.send(waited.map(|()| file)));
+        drop(sender.send(wait_for_lock(&file, lock).map(|()| file)));
     })?;
     locked.recv_timeout(limit).unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::fs;
+    use std::path::Path;
 
-    #[test]
-    fn links_and_pipes_are_no_plain_files() {
-        let dir = tempfile::tempdir().unwrap();
-        let [plain, link, pipe] = ["plain", "link", "pipe"].map(|name| dir.path().join(name));
-        fs::write(&plain, "key").unwrap();
-        symlink(&plain, &link).unwrap();
-        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
-        assert_eq!([plain, link, pipe].map(|path| open_plain_file(&path).is_some()), [true, false, false]);
-    }
+    use super::*;
 
     #[test]
     fn a_wait_for_a_lock_ends_and_leaves_the_lock_free() {
@@ -111,5 +46,69 @@ mod tests {
         assert_eq!(lock(Duration::from_millis(20)).unwrap_err().kind(), io::ErrorKind::TimedOut);
         drop(held);
         lock(Duration::from_secs(60)).unwrap();
+    }
+
+    #[test]
+    fn a_locked_file_can_be_read_and_written_through_another_handle() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let held = lock_within(File::open(file.path()).unwrap(), Lock::Exclusive, Duration::ZERO).unwrap();
+        fs::write(file.path(), "one two").unwrap();
+        let mut word = [0; 3];
+        read_exact_at(&held, &mut word, 4).unwrap();
+        assert_eq!(&word, b"two");
+        assert_eq!(read_exact_at(&held, &mut word, 5).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+        assert!(matches!(file.as_file().try_lock_shared(), Err(TryLockError::WouldBlock)));
+    }
+
+    #[test]
+    fn a_directory_with_an_open_file_can_give_way_to_a_namesake() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = root.path().join("worker");
+        let journal = dir.join("journal");
+        let create = || create_private_dir(&dir).and_then(|()| fs::write(&journal, "")).unwrap();
+        create();
+        [&dir, &journal].into_iter().try_for_each(|path| sync(path)).unwrap();
+        let open = File::open(&journal).unwrap();
+        assert!(still_at(&open, &journal));
+        move_dir(&dir, &root.path().join("trash")).unwrap();
+        assert!(!dir.exists());
+        create();
+        assert!(!still_at(&open, &journal));
+    }
+
+    #[test]
+    fn an_alias_shows_the_files_of_its_newest_target_alone() {
+        let root = tempfile::tempdir().unwrap();
+        let alias = root.path().join("current");
+        for build in ["old", "new"] {
+            let plugins = root.path().join(build).join("plugins");
+            create_private_dir(&plugins).unwrap();
+            fs::write(plugins.join("shared"), build).unwrap();
+            fs::write(plugins.join(build), "").unwrap();
+            point_at(&alias, Path::new(build)).unwrap();
+        }
+        assert_eq!(fs::read_to_string(alias.join("plugins/shared")).unwrap(), "new");
+        assert_eq!(["old", "new"].map(|name| alias.join("plugins").join(name).exists()), [false, true]);
+        assert_eq!(fs::read_to_string(root.path().join("old/plugins/shared")).unwrap(), "old");
+    }
+
+    #[test]
+    fn a_directory_is_locked_by_one_at_a_time() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = root.path().join("session");
+        create_private_dir(&dir).unwrap();
+        let open = || File::open(lock_path_of_dir(&dir).unwrap()).unwrap();
+        let _held = lock_within(open(), Lock::Exclusive, Duration::ZERO).unwrap();
+        assert!(matches!(try_lock(&open(), Lock::Shared), Err(TryLockError::WouldBlock)));
+    }
+
+    #[test]
+    fn a_private_directory_may_have_a_long_path() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = (0..12).fold(root.path().to_owned(), |dir, _| dir.join("a folder with a long name é"));
+        create_private_dir(&dir).unwrap();
+        create_private_dir(&dir).unwrap();
+        fs::write(dir.join("file"), "").unwrap();
+        assert!(crate::platform::socket::is_private(&dir).unwrap());
     }
 }

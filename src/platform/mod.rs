@@ -1,13 +1,16 @@
 //! All that depends on the operating system, and all unsafe code. No other layer names one.
+//!
+//! `unix` and `windows` hold the same modules with the same items. A module here with such a name adds what is common.
 #![allow(unsafe_code)]
 
-pub mod children;
 pub mod clock;
 pub mod env;
 pub mod fs;
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(target_os = "macos", path = "macos.rs")]
+pub mod launcher;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
+pub mod paths;
 pub mod process;
 pub mod process_list;
 pub mod signals;
@@ -17,4 +20,7 @@ pub mod terminal;
 pub mod testing;
 pub mod wire;
 
-pub use os::{leave_watchers_to_a_child, watcher_limit};
+pub use os::{children, leave_watchers_to_a_child, watcher_limit};
+
+/// Its shells and its programs differ too, which the adapters must know.
+pub const IS_WINDOWS: bool = cfg!(windows);

@@ -6,12 +6,15 @@ use std::time::{Duration, SystemTime};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::platform::env::{self, Env};
+use super::env::{self, Env};
+use super::paths;
+use super::process::true_parent;
 
 /// One running process, as it was when the snapshot was taken.
 pub struct Process {
     pub pid: u32,
     pub parent: Option<u32>,
+    /// Without `.exe`.
     pub name: String,
     pub argv: Vec<String>,
     pub cpu_ms: u64,
@@ -78,16 +81,22 @@ fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
     let system = read(which, details.with_cpu());
     let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     living
+        .filter(|process| !is_console_host(process))
         .map(|process| Process {
             pid: process.pid().as_u32(),
-            parent: process.parent().map(Pid::as_u32),
-            name: process.name().to_string_lossy().into_owned(),
+            parent: true_parent(process.pid().as_u32(), process.parent().map(Pid::as_u32)),
+            name: paths::program_name(&process.name().to_string_lossy()).into(),
             argv: process.cmd().iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
             cpu_ms: process.accumulated_cpu_time(),
             run_mark: OnceCell::new(),
             started: process.start_time(),
         })
         .collect()
+}
+
+/// Windows lists it as a child of the program whose console it is. It ends by itself, after the last one there.
+fn is_console_host(process: &sysinfo::Process) -> bool {
+    cfg!(windows) && process.name().eq_ignore_ascii_case("conhost.exe")
 }
 
 /// In the order of their pids.

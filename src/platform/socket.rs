@@ -1,53 +1,53 @@
-//! Connections between processes of one user, addressed by a path.
+//! Connections between processes of one user, addressed by a path in a private directory.
 
-use std::fs;
-use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+pub use super::os::socket::*;
 
-use nix::unistd::geteuid;
-use tokio::net::{UnixListener, UnixStream};
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
 
-/// Leaves room for a socket's name within the 104 bytes that its path may have.
-const MAX_DIR_BYTES: usize = 78;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-/// A connection for asynchronous code.
-pub type Stream = UnixStream;
-/// A connection for code that blocks.
-pub type BlockingStream = std::os::unix::net::UnixStream;
+    use super::*;
 
-pub async fn connect(address: &Path) -> io::Result<Stream> {
-    UnixStream::connect(address).await
-}
-
-pub fn connect_blocking(address: &Path) -> io::Result<BlockingStream> {
-    BlockingStream::connect(address)
-}
-
-/// The listening end of an address.
-pub struct Listener(UnixListener);
-
-impl Listener {
-    pub fn bind(address: &Path) -> io::Result<Self> {
-        UnixListener::bind(address).map(Self)
+    #[tokio::test]
+    async fn a_large_last_message_arrives_whole_before_the_end() {
+        let dir = tempfile::tempdir().unwrap();
+        let address = dir.path().join("a.sock");
+        let listener = Listener::bind(&address).unwrap();
+        let message = "é\r\n\0".repeat(200_000);
+        let serve = async { listener.accept().await.unwrap().write_all(message.as_bytes()).await.unwrap() };
+        let mut received = String::new();
+        let receive = async { connect(&name_for_plugins(&address)).await?.read_to_string(&mut received).await };
+        tokio::join!(serve, receive).1.unwrap();
+        assert!(received == message);
     }
 
-    pub async fn accept(&self) -> io::Result<Stream> {
-        Ok(self.0.accept().await?.0)
+    /// A sender connects while it holds a lock for which the listener's only thread may be waiting.
+    #[tokio::test]
+    async fn clients_that_came_and_went_while_the_listener_was_busy_are_all_heard() {
+        let dir = tempfile::tempdir().unwrap();
+        let address = dir.path().join("a.sock");
+        let listener = Listener::bind(&address).unwrap();
+        for number in 0..40 {
+            connect_blocking(&address).unwrap().write_all(&[number]).unwrap();
+        }
+        let mut heard = Vec::new();
+        for _ in 0..40 {
+            listener.accept().await.unwrap().read_to_end(&mut heard).await.unwrap();
+        }
+        assert_eq!(heard, Vec::from_iter(0..40));
     }
-}
 
-/// `preferred`, unless addresses in it would be too long.
-pub fn directory(preferred: PathBuf) -> PathBuf {
-    if preferred.as_os_str().len() <= MAX_DIR_BYTES {
-        preferred
-    } else {
-        format!("/tmp/multi-harness-{}", geteuid()).into()
+    #[tokio::test]
+    async fn an_address_has_one_listener_and_refuses_when_that_is_gone() {
+        let dir = tempfile::tempdir().unwrap();
+        let address = dir.path().join("a.sock");
+        assert!(connect(&address).await.is_err());
+        let listener = Listener::bind(&address).unwrap();
+        assert!(Listener::bind(&address).is_err());
+        drop(listener);
+        // A child that another test has just forked may hold a Unix socket for a moment.
+        assert!(cfg!(unix) || connect(&address).await.is_err());
     }
-}
-
-/// Whether no other user can reach what is in `dir`.
-pub fn is_private(dir: &Path) -> io::Result<bool> {
-    let metadata = fs::symlink_metadata(dir)?;
-    Ok(metadata.is_dir() && metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o077 == 0)
 }

@@ -6,14 +6,17 @@ use std::io;
 #[cfg(debug_assertions)]
 pub fn point(name: &str) -> io::Result<()> {
     use std::io::{Read, Write};
-    use std::os::unix::net::UnixStream;
 
-    let Some(Ok(mut test)) = std::env::var_os("MULTI_HARNESS_TEST_POINTS").map(UnixStream::connect) else {
+    /// `ERROR_DISK_FULL`, or `ENOSPC`.
+    const DISK_FULL: i32 = if cfg!(windows) { 112 } else { 28 };
+
+    let address = std::env::var_os("MULTI_HARNESS_TEST_POINTS");
+    let Some(Ok(mut test)) = address.map(|address| super::socket::connect_blocking(address.as_ref())) else {
         return Ok(());
     };
     let mut reply = String::new();
     let answered = writeln!(test, "{name} {}", std::process::id()).and_then(|()| test.read_to_string(&mut reply));
-    if answered.is_ok() && reply == "fail" { Err(nix::errno::Errno::ENOSPC.into()) } else { Ok(()) }
+    if answered.is_ok() && reply == "fail" { Err(io::Error::from_raw_os_error(DISK_FULL)) } else { Ok(()) }
 }
 
 #[cfg(not(debug_assertions))]

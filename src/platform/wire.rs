@@ -37,12 +37,11 @@ pub async fn send(writer: &mut (impl AsyncWrite + Unpin), message: &impl Seriali
     writer.flush().await
 }
 
-/// A WebSocket over a local connection.
-pub type WebSocket = tokio_tungstenite::WebSocketStream<socket::Stream>;
+/// A WebSocket over a Unix socket.
+pub type WebSocket = tokio_tungstenite::WebSocketStream<socket::UnixSocket>;
 
 pub async fn websocket(address: &Path) -> io::Result<WebSocket> {
-    // It may be a link that is too long to connect to.
-    let stream = socket::connect(&address.canonicalize()?).await?;
+    let stream = socket::connect_unix_socket(address).await?;
     let config = WebSocketConfig::default()
         .read_buffer_size(8 << 10)
         .max_message_size(Some(MAX_MESSAGE))

@@ -162,7 +162,8 @@ pub fn main_checkout(dir: &Path) -> Option<PathBuf> {
     let common = || {
         let git_dir =
             root.join(fs::read_to_string(root.join(".git")).ok()?.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
-        git_dir.join(fs::read_to_string(git_dir.join("commondir")).ok()?.trim_end_matches('\n')).canonicalize().ok()
+        let common = fs::read_to_string(git_dir.join("commondir")).ok()?;
+        crate::platform::paths::canonical(git_dir.join(common.trim_end_matches('\n'))).ok()
     };
     match common() {
         Some(common) => common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned),

@@ -39,7 +39,7 @@ pub fn sync_data(file: &File) -> io::Result<()> {
 
 /// Makes a file's content, or a directory's entries, survive a power cut.
 pub fn sync(path: &Path) -> Result<()> {
-    point("file.sync").and_then(|()| File::open(path)?.sync_all()).at("sync", path)
+    point("file.sync").and_then(|()| crate::platform::fs::sync(path)).at("sync", path)
 }
 
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
@@ -49,7 +49,7 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 
 /// A file that exists only to be locked. It is never deleted or replaced while it matters.
 pub fn lock_file(path: &Path) -> Result<File> {
-    File::options().append(true).create(true).open(path).at("open", path)
+    File::options().read(true).append(true).create(true).open(path).at("open", path)
 }
 
 /// Takes the exclusive lock of `file`, which is at `path`, and holds it until the file is dropped.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Worker, files};
 use crate::error::{Context, Kind, Result};
 use crate::model::ids::Name;
-use crate::platform::{env, socket};
+use crate::platform::{env, fs, paths, socket};
 
 /// The state directory.
 #[derive(Clone, Debug)]
@@ -16,14 +16,13 @@ pub struct Home {
 impl Home {
     pub fn locate() -> Result<Self> {
         let chosen = std::env::var_os(env::HOME).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let state = || dirs::state_dir().or_else(|| Some(dirs::home_dir()?.join(".local/state")));
         let root = chosen
-            .or_else(|| Some(state()?.join("multi-harness")))
+            .or_else(|| Some(fs::state_dir()?.join("multi-harness")))
             .ok_or_else(|| Kind::Config.error("there is no home directory", format!("set HOME or {}", env::HOME)))?;
         if !root.is_dir() {
             files::create_dir(&root)?;
         }
-        let root = root.canonicalize().at("open", &root)?;
+        let root = paths::canonical(&root).at("open", &root)?;
         if root.to_str().is_none() {
             let message = format!("the state directory {} is not named in UTF-8", root.display());
             return Err(Kind::Config.error(message, format!("set {} to another", env::HOME)));

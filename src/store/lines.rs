@@ -63,7 +63,9 @@ impl Lines {
     pub fn append(&mut self, line: &impl Serialize, must_survive: bool) -> Result<()> {
         let mut line = serde_json::to_vec(line).at("write", &self.path)?;
         line.push(b'\n');
-        let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
+        // Not for appending, since Windows could not then shorten it.
+        let mut file = File::options().write(true).open(&self.path).at("write", &self.path)?;
+        file.seek(SeekFrom::Start(self.end)).at("write", &self.path)?;
         if self.torn {
             file.set_len(self.end).at("write", &self.path)?;
         }

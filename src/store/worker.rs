@@ -1,7 +1,6 @@
 //! One worker's directory.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -19,6 +18,7 @@ use crate::model::report::{TaskReport, WorkerReport};
 use crate::model::spec::Spec;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
+use crate::platform::fs::move_dir;
 
 const SPEC: &str = "worker.json";
 const ALIVE: &str = "alive";
@@ -68,7 +68,7 @@ impl Worker {
             files::sync(&draft.dir.join(SPEC))?;
             files::sync(&draft.dir)?;
             match files::rename(&draft.dir, &dir) {
-                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Err(Self::name_taken(&draft.spec)),
+                Err(_) if dir.exists() => Err(Self::name_taken(&draft.spec)),
                 renamed => renamed.at("create", &dir),
             }
         };
@@ -85,7 +85,7 @@ impl Worker {
     /// Frees the name in one step, then deletes the files.
     pub fn delete_dir(dir: &Path) -> Result<()> {
         let trash = dir.with_file_name(format!(".old-{}", uuid::Uuid::new_v4()));
-        fs::rename(dir, &trash).at("remove", dir)?;
+        move_dir(dir, &trash).at("remove", dir)?;
         fs::remove_dir_all(&trash).at("remove", &trash)
     }
 

@@ -187,8 +187,8 @@ impl Supervisor {
         if self.drive(|route, out| route.expects_exit(out))? {
             return self.record(Change::HarnessProcess { pid: self.io.main_pid });
         }
-        // Wrappers report a signal as 128 and its number.
-        let by_choice = status.code().is_some_and(|code| code < 128);
+        // Wrappers report a signal as 128 and its number, and a crash on Windows is negative.
+        let by_choice = status.code().is_some_and(|code| (0..128).contains(&code));
         self.tell(Input::HarnessExited { by_choice, status: status.to_string() }).map(drop)
     }
 }

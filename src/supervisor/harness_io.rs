@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::io;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -23,6 +23,7 @@ use crate::adapters::{Program, Wiring};
 use crate::error::{Context, Result};
 use crate::platform::children::Children;
 use crate::platform::env::Env;
+use crate::platform::launcher::Invocation;
 use crate::platform::process;
 use crate::platform::wire::{self, WebSocket};
 use crate::store::{files, watcher};
@@ -44,6 +45,7 @@ pub struct HarnessIo {
     /// Counts wires, so that the end of an old one is not taken for the end of this one.
     pub wire: u32,
     executable: PathBuf,
+    invocation: Invocation,
     cwd: PathBuf,
     output: Rc<RefCell<Tail>>,
     outgoing: Option<mpsc::UnboundedSender<Value>>,
@@ -63,6 +65,7 @@ impl HarnessIo {
             main_pid: None,
             programs: Vec::new(),
             wire: 0,
+            invocation: Invocation::of(&executable).at("start", &executable)?,
             executable,
             cwd,
             output: Rc::default(),
@@ -73,7 +76,7 @@ impl HarnessIo {
     }
 
     pub fn command(&self, program: &Program) -> Command {
-        let mut command = Command::new(&self.executable);
+        let mut command = self.invocation.command();
         command.args(&program.args).current_dir(&self.cwd).env_clear().envs(self.env.iter()).envs(program.env.iter());
         process::end_with_parent(process::in_own_group(&mut command));
         command
@@ -82,7 +85,8 @@ impl HarnessIo {
     pub fn start(&mut self, program: &Program) -> Result<()> {
         let started = match self.relay.as_ref().filter(|_| program.wiring == Wiring::Terminal) {
             Some(relay) => {
-                let mut command = CommandBuilder::new(&self.executable);
+                let mut command = CommandBuilder::new(&self.invocation.program);
+                command.args(&self.invocation.args);
                 command.args(&program.args);
                 command.cwd(&self.cwd);
                 command.env_clear();
@@ -93,7 +97,7 @@ impl HarnessIo {
             }
             None => self.start_piped(program),
         };
-        let (pid, readers, held_input) = started.at("start", &self.executable)?;
+        let (pid, readers, child) = started.at("start", &self.executable)?;
         tracing::info!(pid, "started the harness");
         self.main_pid.get_or_insert(pid);
         self.programs.push(pid);
@@ -103,7 +107,7 @@ impl HarnessIo {
         let wire_reading = self.wire_reading.clone();
         spawn_local(async move {
             let status = exit.await;
-            drop(held_input);
+            drop(child);
             let mut wire = wire_reading.borrow().clone();
             let last_words = async {
                 futures_util::future::join_all(readers).await;
@@ -117,23 +121,19 @@ impl HarnessIo {
         Ok(())
     }
 
-    fn start_piped(&mut self, program: &Program) -> io::Result<(u32, Vec<JoinHandle<()>>, Option<ChildStdin>)> {
+    /// The child is returned with its stdin, unless that is the wire.
+    fn start_piped(&mut self, program: &Program) -> io::Result<(u32, Vec<JoinHandle<()>>, Option<Child>)> {
         let mut child =
             self.command(program).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let input = ChildStdin::from_std(input)?;
+        let (output, errors) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let output = ChildStdout::from_std(output)?;
         self.output.take();
         let mut readers = vec![self.keep_tail(ChildStderr::from_std(errors)?)];
-        if program.wiring == Wiring::JsonLines {
-            self.connect_lines(BufReader::new(output), input);
-            return Ok((child.id(), readers, None));
+        match child.stdin.take_if(|_| program.wiring == Wiring::JsonLines) {
+            Some(input) => self.connect_lines(BufReader::new(output), ChildStdin::from_std(input)?),
+            None => readers.push(self.keep_tail(output)),
         }
-        readers.push(self.keep_tail(output));
-        Ok((child.id(), readers, Some(input)))
+        Ok((child.id(), readers, Some(child)))
     }
 
     fn keep_tail(&self, mut stream: impl AsyncRead + Unpin + 'static) -> JoinHandle<()> {

@@ -19,7 +19,7 @@ pub mod handover;
 mod harness_io;
 mod input_filter;
 pub mod keys;
-mod outbox;
+pub mod outbox;
 mod relay;
 mod startup;
 pub mod sweep;
@@ -116,6 +116,7 @@ pub async fn supervise(launcher: &Path) -> Result<()> {
     let mark = RunMark { worker: worker.spec.uid, run };
     // The relay goes on meanwhile, since a TUI cannot exit while its output is blocked.
     drop(tokio::task::spawn_blocking(move || sweep::end_run(mark, &[])).await);
+    process::release_descendants();
     io.close().await;
     drop(std::fs::remove_file(worker.socket()?));
     worker.record(Change::Release).map(drop)
@@ -124,7 +125,7 @@ pub async fn supervise(launcher: &Path) -> Result<()> {
 fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
     let worker = Worker::open(&Home::at(handover.home.clone()), handover.worker_dir.clone())?;
     start_logging(&worker, &handover.env)?;
-    process::adopt_orphans().doing("become a subreaper")?;
+    process::adopt_orphans().doing("keep hold of our descendants")?;
     report_termination(queue.clone())?;
     if handover.after_crash {
         // A leftover harness could still be writing to the conversation that we are about to resume.

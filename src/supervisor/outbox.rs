@@ -4,11 +4,27 @@ use std::fs;
 use std::io::Read;
 use std::path::Path;
 
+use crate::error::{Context, Result};
 use crate::platform::fs::open_plain_file;
 
 const MAX_BYTES: u64 = 16 << 10;
 const SUMMARY: &str = "done";
 const QUESTION: &str = "ask";
+
+/// What a shim can leave.
+#[derive(Clone, Copy)]
+pub enum Note {
+    Summary,
+    Question,
+}
+
+pub fn leave(outbox: &Path, note: Note, text: &str) -> Result<()> {
+    let path = outbox.join(match note {
+        Note::Summary => SUMMARY,
+        Note::Question => QUESTION,
+    });
+    fs::write(&path, text).at("write", &path)
+}
 
 pub fn summary(outbox: &Path) -> Option<String> {
     read(&outbox.join(SUMMARY))
@@ -29,7 +45,8 @@ fn read(path: &Path) -> Option<String> {
     let file = open_plain_file(path)?;
     let mut bytes = Vec::new();
     file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    // Windows PowerShell 5 writes a byte order mark.
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::num::NonZeroU16;
 use std::rc::Rc;
 use std::time::Duration;
 
-use portable_pty::{CommandBuilder, MasterPty, PtySize, native_pty_system};
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, spawn_local, yield_now};
 use tokio::time::timeout;
@@ -26,6 +26,8 @@ const RESET: &str = "\x1b[<u\x1b[>4;0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?100
 struct Pty {
     master: Box<dyn MasterPty + Send>,
     tty: Tty,
+    /// On Windows, this keeps its pid its own.
+    _child: Box<dyn Child + Send + Sync>,
 }
 
 /// Stands between our pane and the TUI.
@@ -72,9 +74,10 @@ impl Relay {
     pub fn spawn(self: &Rc<Self>, command: CommandBuilder) -> io::Result<(u32, JoinHandle<()>)> {
         let pair = native_pty_system().openpty(pty_size(pane_size())).map_err(io::Error::other)?;
         let child = pair.slave.spawn_command(command).map_err(io::Error::other)?;
-        let pty = Rc::new(Pty { tty: Tty::of_pty(&*pair.master)?, master: pair.master });
+        let pid = child.process_id().ok_or(io::ErrorKind::NotFound)?;
+        let pty = Rc::new(Pty { tty: Tty::of_pty(&*pair.master)?, master: pair.master, _child: child });
         self.pty.replace(Some(pty.clone()));
-        Ok((child.process_id().ok_or(io::ErrorKind::NotFound)?, spawn_local(self.clone().copy_output(pty))))
+        Ok((pid, spawn_local(self.clone().copy_output(pty))))
     }
 
     pub fn screen(&self) -> String {

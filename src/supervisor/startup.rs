@@ -14,6 +14,7 @@ use crate::model::spec::Spec;
 use crate::model::state::State;
 use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
+use crate::platform::socket;
 use crate::store::{Worker, files};
 
 const TERMINAL: [&str; 4] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM"];
@@ -64,7 +65,7 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
     env.set(env::HOME, worker.home.root());
     env.set(env::WORKER, worker.spec.full_name());
     env.set(env::RUN, RunMark { worker: worker.spec.uid, run }.to_string());
-    env.set(env::SOCKET, worker.socket()?);
+    env.set(env::SOCKET, socket::name_for_plugins(&worker.socket()?));
     env.set(env::OUTBOX, worker.outbox());
     Ok(env)
 }

@@ -38,9 +38,9 @@ pub enum Job {
 impl Job {
     /// In the child.
     pub fn carry_out(self) -> Result<Value> {
-        process::adopt_orphans().doing("become a subreaper")?;
+        process::adopt_orphans().doing("keep hold of our descendants")?;
         let end_leftovers = sweep::end_our_descendants;
-        Ok(match self {
+        let reply = match self {
             Self::Verify { worker_dir, task, fix_rounds_used } => {
                 let worker = &Worker::open(&Home::locate()?, worker_dir)?;
                 json!(Verifier { worker, task, fix_rounds_used, end_leftovers }.verify())
@@ -52,7 +52,9 @@ impl Job {
             Self::Commands { commands, cwd, limit } => {
                 json!(checks::first_failure(&commands, &cwd, limit, end_leftovers))
             }
-        })
+        };
+        process::release_descendants();
+        Ok(reply)
     }
 
     fn command(&self, home: &Home) -> Result<Command> {

@@ -1,0 +1,2 @@
+& (Join-Path $PSScriptRoot harness-done.ps1) @args
+exit $LASTEXITCODE

@@ -1,0 +1,14 @@
+//! What Linux and macOS share.
+
+pub mod children;
+pub mod clock;
+pub mod fs;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod kernel;
+pub mod process;
+pub mod signals;
+pub mod socket;
+pub mod terminal;
+
+pub use kernel::{leave_watchers_to_a_child, watcher_limit};

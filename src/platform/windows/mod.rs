@@ -1,0 +1,20 @@
+//! Windows 10 (1809) and later.
+
+pub mod children;
+pub mod clock;
+mod detached;
+pub mod fs;
+mod handle;
+mod job;
+pub mod process;
+mod security;
+pub mod signals;
+pub mod socket;
+pub mod terminal;
+
+pub fn watcher_limit() -> Option<u32> {
+    None
+}
+
+/// Closing a watcher costs nothing here.
+pub fn leave_watchers_to_a_child() {}
