@@ -13,6 +13,8 @@ use crate::platform::{IS_WINDOWS, paths};
 use crate::store::{Home, files};
 
 const EXE: &str = "multi-harness";
+/// On Windows, our binary has this name among the shims.
+pub const PINNED_ON_PATH: &str = "multi-harness-pinned";
 const IN_USE: &str = "in-use";
 pub const SKILL: &str = include_str!("../plugins/skills/multi-harness/SKILL.md");
 
@@ -127,7 +129,8 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
         }
         files::sync(&path)?;
     }
-    for (name, _) in windows_shims {
+    let pinned = IS_WINDOWS.then(|| Path::new("shims").join(PINNED_ON_PATH));
+    for name in windows_shims.map(|(name, _)| name.into()).chain(pinned) {
         let path = draft.path().join(name).with_extension("exe");
         fs::hard_link(&copy, &path).or_else(|_| fs::copy(&copy, &path).map(drop)).at("write", &path)?;
     }

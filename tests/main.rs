@@ -1,4 +1,6 @@
 //! Drives the real binary, the real CLIs, tmux and Zellij against a scripted model. Run it with `scripts/test`.
+//! Windows has its own, in `tests/windows`.
+#![cfg(unix)]
 
 #[macro_use]
 mod support;

@@ -113,6 +113,9 @@ impl Adapter for Claude {
             "Bash" | "Monitor" => {
                 vec![Call::Shell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }]
             }
+            "PowerShell" => {
+                vec![Call::PowerShell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }]
+            }
             "Write" | "Edit" | "MultiEdit" => vec![Call::Write(input["file_path"].text().into())],
             "NotebookEdit" => vec![Call::Write(input["notebook_path"].text().into())],
             "Read" => vec![Call::Read(input["file_path"].text().into())],

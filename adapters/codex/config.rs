@@ -6,9 +6,10 @@ use sha2::{Digest, Sha256};
 
 use super::instructions::{self, Instructions};
 use super::rpc;
+use crate::adapters::assets::PINNED_ON_PATH;
 use crate::adapters::{Program, Setup, Wiring};
 use crate::model::options::Access;
-use crate::platform::env;
+use crate::platform::{IS_WINDOWS, env};
 
 /// The name of the permission profile for less than full access.
 const PROFILE: &str = "multi-harness";
@@ -23,8 +24,10 @@ pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
 
 pub fn server(setup: &Setup) -> Program {
     let spec = &setup.spec;
-    let mut server = Program::new(Wiring::Silent);
-    server.args(["app-server"]).option("--listen", address(setup));
+    // With no TUI to attach, Windows does without a Unix socket, which is new and rarely used there.
+    let is_on_stdio = IS_WINDOWS && !spec.has_pane();
+    let mut server = Program::new(if is_on_stdio { Wiring::JsonLines } else { Wiring::Silent });
+    server.args(["app-server"]).option("--listen", if is_on_stdio { "stdio://".into() } else { address(setup) });
     set(&mut server, "approval_policy", "never");
     set(&mut server, "model", &spec.model);
     set(&mut server, "model_reasoning_effort", &spec.effort);
@@ -75,11 +78,16 @@ fn address(setup: &Setup) -> String {
 /// Adds our hook and trusts that one hook, for this process alone.
 fn guard_hook(server: &mut Program, setup: &Setup) {
     let exe = setup.assets.exe();
-    let command = shlex::try_join([&exe.to_string_lossy(), "hook"]).unwrap_or_default();
+    // On Windows the command is read by PowerShell or by cmd, which share no way to quote a path.
+    let (program, source) = match IS_WINDOWS {
+        true => (PINNED_ON_PATH.into(), r"C:\<session-flags>\config.toml"),
+        false => (exe.to_string_lossy(), "/<session-flags>/config.toml"),
+    };
+    let command = shlex::try_join([&program, "hook"]).unwrap_or_default();
     // Codex hashes this exact form, with its keys in this order.
     let hook = json!({"async": false, "command": command, "timeout": HOOK_TIMEOUT_S, "type": "command"});
     let hash = Sha256::digest(json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string());
     let trust: Value = json!({"trusted_hash": format!("sha256:{}", crate::text::hex(&hash))});
     set(server, "hooks.PreToolUse", json!([{"hooks": [hook]}]));
-    set(server, "hooks.state", json!({"/<session-flags>/config.toml:pre_tool_use:0:0": trust}));
+    set(server, "hooks.state", json!({format!("{source}:pre_tool_use:0:0"): trust}));
 }

@@ -18,6 +18,7 @@ use serde_json::Value;
 use super::{Adapter, Capabilities, LenientJson, Route, Setup};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
+use crate::platform::IS_WINDOWS;
 use crate::platform::env::Env;
 use crate::platform::process_list::Process;
 
@@ -70,6 +71,10 @@ impl Adapter for Codex {
         let input = &call["tool_input"];
         let command = input["command"].text();
         match call["tool_name"].text() {
+            // The hook has this name for any shell.
+            "Bash" if IS_WINDOWS => {
+                vec![Call::PowerShell { command: command.into(), cwd: input["workdir"].text().into() }]
+            }
             "Bash" => vec![Call::Shell { command: command.into(), cwd: input["workdir"].text().into() }],
             "apply_patch" => Call::of_patch(command),
             _ => Vec::new(),

@@ -7,7 +7,7 @@ use super::report::Totals;
 use super::turn::OurTurn;
 use super::{config, rpc};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd};
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
 /// Drives one worker's app-server, with or without a TUI attached.
@@ -254,8 +254,13 @@ impl AppServer {
 
 impl Route for AppServer {
     fn start(&mut self, out: &mut Effects) {
-        out.push(Effect::Start(config::server(&self.setup)));
-        out.push(Effect::Dial(self.setup.harness_socket.clone()));
+        let server = config::server(&self.setup);
+        let greeting = match server.wiring {
+            Wiring::JsonLines => Effect::Send(rpc::initialize()),
+            Wiring::Silent | Wiring::Terminal => Effect::Dial(self.setup.harness_socket.clone()),
+        };
+        out.push(Effect::Start(server));
+        out.push(greeting);
     }
 
     fn use_model(&mut self, model: Option<String>, out: &mut Effects) {

@@ -14,6 +14,7 @@ use super::{Adapter, Capabilities, LenientJson, Program, Route, Setup, WarmUp, W
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
 use crate::model::spec::Spec;
+use crate::platform::IS_WINDOWS;
 use crate::platform::env::Env;
 
 /// The adapter for OpenCode.
@@ -55,7 +56,13 @@ impl Adapter for OpenCode {
     fn tool_calls(&self, call: &Value) -> Vec<Call> {
         let args = &call["args"];
         match call["tool"].text() {
-            "bash" => vec![Call::Shell { command: args["command"].text().into(), cwd: args["workdir"].text().into() }],
+            "bash" => {
+                let command = || args["command"].text().into();
+                let cwd = || args["workdir"].text().into();
+                // There the tool runs PowerShell or Git Bash, and the call does not say which.
+                let as_powershell = IS_WINDOWS.then(|| Call::PowerShell { command: command(), cwd: cwd() });
+                as_powershell.into_iter().chain([Call::Shell { command: command(), cwd: cwd() }]).collect()
+            }
             "write" | "edit" | "multiedit" => vec![Call::Write(args["filePath"].text().into())],
             "apply_patch" | "patch" => Call::of_patch(args["patchText"].text()),
             "read" => vec![Call::Read(args["filePath"].text().into())],

@@ -36,20 +36,14 @@ use crate::model::contract::Contract;
 use crate::model::options::{Access, Posture, Rule};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
+use crate::platform::paths;
 use crate::store::edits::Edits;
 
 /// What a harness is about to do. Relative paths start at the worker's directory.
 #[derive(Debug, PartialEq)]
 pub enum Call {
-    Shell {
-        command: String,
-        cwd: PathBuf,
-    },
-    #[cfg_attr(not(test), allow(dead_code, reason = "for the adapter of a harness that has such a tool"))]
-    PowerShell {
-        command: String,
-        cwd: PathBuf,
-    },
+    Shell { command: String, cwd: PathBuf },
+    PowerShell { command: String, cwd: PathBuf },
     Write(PathBuf),
     Read(PathBuf),
 }
@@ -144,7 +138,8 @@ impl Guard {
     fn follow(&self, call: &Call) -> Followed {
         let from_cwd = |path: &Path| {
             let path = path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.env.home().join(rest));
-            self.places.cwd.join(path).to_string_lossy().into_owned()
+            paths::absolute_in_shell(&path.to_string_lossy())
+                .unwrap_or_else(|| paths::with_slashes(&self.places.cwd.join(path).to_string_lossy()).into())
         };
         let only = |action| Followed { actions: vec![action], is_readable: true };
         let script = |dialect, command, cwd| shell::follow(dialect, command, from_cwd(cwd), &self.places, &self.env);

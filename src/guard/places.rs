@@ -3,10 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::Surroundings;
+use super::powershell::is_vital_on_a_drive;
 use super::words::UNKNOWN;
 use crate::model::PROJECT_DIR;
 use crate::platform::env::Env;
 use crate::platform::fs::is_disk;
+use crate::platform::paths::{IGNORE_CASE, canonical, program_file};
 
 const SECRETS_IN_HOME: [&str; 21] = [
     ".ssh",
@@ -82,26 +84,28 @@ impl Located {
     pub fn entry(path: &str) -> Self {
         match path.rsplit_once('/') {
             Some((dir, name)) if !matches!(name, "" | "." | "..") && !path.contains(UNKNOWN) => {
-                Self { known: resolve(dir.as_ref()).join(name), is_whole: true }
+                let entry = resolve(dir.as_ref()).join(name);
+                Self { known: if IGNORE_CASE && !entry.is_symlink() { resolve(&entry) } else { entry }, is_whole: true }
             }
             _ => Self::content(path),
         }
     }
 }
 
-/// Follows links as far as the path exists.
+/// Follows links, and spells names as the volume does, as far as the path exists.
 fn resolve(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::from("/");
     for component in path.components() {
         match component {
             Component::ParentDir => _ = resolved.pop(),
+            Component::Prefix(drive) => resolved = Path::new(drive.as_os_str()).join(Component::RootDir),
             Component::Normal(name) => {
                 resolved.push(name);
                 // These lead to the streams of whoever looks, which are not the worker's.
                 let is_own_stream =
                     ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|own| resolved.starts_with(own));
-                if !is_own_stream && resolved.is_symlink() {
-                    resolved = resolved.canonicalize().unwrap_or(resolved);
+                if !is_own_stream && (IGNORE_CASE || resolved.is_symlink()) {
+                    resolved = canonical(&resolved).unwrap_or(resolved);
                 }
             }
             _ => {}
@@ -155,7 +159,7 @@ impl Places {
         Self {
             cwd: resolve(cwd),
             project: resolve(project),
-            temp: [env.get("TMPDIR").unwrap_or("/tmp"), "/tmp", "/var/tmp"].map(|dir| resolve(dir.as_ref())),
+            temp: [env.temp_dir(), "/tmp", "/var/tmp"].map(|dir| resolve(dir.as_ref())),
             secrets: secrets.map(|path| resolve(&path)).collect(),
             policy: surroundings.policy.iter().map(|path| resolve(path)).collect(),
             hook_switches: surroundings.hook_switches,
@@ -189,7 +193,12 @@ impl Places {
     pub fn is_vital(&self, path: &Path) -> bool {
         let path = without_wildcards(path);
         let is_a_home = path.parent().is_some_and(|dir| dir == Path::new("/home") || dir == Path::new("/Users"));
-        is_a_home || self.home.starts_with(path) || SYSTEM_DIRS.iter().any(|dir| path == Path::new(dir))
+        let is_a_root = path.parent().is_none();
+        is_a_home
+            || is_a_root
+            || is_vital_on_a_drive(&path.to_string_lossy())
+            || self.home.starts_with(path)
+            || SYSTEM_DIRS.iter().any(|dir| path == Path::new(dir))
     }
 
     /// A directory that holds nobody's work: a temporary one, or one that the command has yet to make.
@@ -212,7 +221,7 @@ impl Places {
 
     /// What the guard needs outside the state directory.
     pub fn is_guard_wiring(&self, path: &Path) -> bool {
-        let is_our_program = path.ends_with(Path::new("bin").join(OUR_NAME)) && !self.is_disposable(path);
+        let is_our_program = path.ends_with(Path::new("bin").join(program_file(OUR_NAME))) && !self.is_disposable(path);
         let is_socket_dir = |name: &str| {
             let user = name.strip_prefix(OUR_NAME).and_then(|rest| rest.strip_prefix('-'));
             user.is_some_and(|user| user == "*" || user.parse::<u32>().is_ok())

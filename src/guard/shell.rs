@@ -14,6 +14,7 @@ use super::places::Places;
 use super::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
 use crate::platform::env::Env;
+use crate::platform::paths;
 
 /// The parser recurses, and so do we.
 const MAX_NESTING: usize = 40;
@@ -169,11 +170,10 @@ impl Shell<'_> {
     }
 
     pub fn absolute(&self, path: &str) -> String {
-        if path.starts_with(['/', UNKNOWN]) {
-            path.into()
-        } else {
-            format!("{}/{path}", self.cwd.trim_end_matches('/'))
-        }
+        paths::absolute_in_shell(path).unwrap_or_else(|| match paths::with_slashes(path) {
+            path if path.starts_with(UNKNOWN) => path.into(),
+            path => format!("{}/{path}", self.cwd.trim_end_matches('/')),
+        })
     }
 
     pub fn lists<'l>(&mut self, lists: impl IntoIterator<Item = &'l CompoundList>, stdin: &Value) -> Value {

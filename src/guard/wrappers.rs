@@ -75,7 +75,7 @@ impl Shell<'_> {
                     operands.first().copied().cloned().or_else(|| self.variable("HOME")).filter(|dir| dir.text != "-");
                 self.cwd = self.absolute(&target.unwrap_or_else(Value::unknown).text);
             }
-            "popd" => self.cwd = self.places.cwd.to_string_lossy().into(),
+            "popd" => self.cwd = self.absolute(&self.places.cwd.to_string_lossy()),
             "read" => self.variables.extend(operands.iter().map(|name| (name.text.clone(), stdin.clone()))),
             "eval" => return self.code(&Value::joined(rest, " "), &stdin),
             "trap" => self.traps.extend(operands.first().copied().cloned()),

@@ -57,6 +57,10 @@ impl Env {
             .unwrap_or_default()
     }
 
+    pub fn temp_dir(&self) -> &str {
+        self.get(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or("/tmp")
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(self.spelling_of(name).into(), value.into());
     }

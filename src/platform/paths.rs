@@ -17,6 +17,20 @@ pub fn with_slashes(path: &str) -> Cow<'_, str> {
     if cfg!(windows) { path.replace('\\', "/").into() } else { path.into() }
 }
 
+/// A path as any of the system's shells takes it, in one spelling. `None` if it is relative.
+pub fn absolute_in_shell(path: &str) -> Option<String> {
+    let path = with_slashes(path);
+    match path.as_bytes() {
+        [b'a'..=b'z' | b'A'..=b'Z', b':', ..] if cfg!(windows) => Some(path.into()),
+        // Git Bash has each drive as a folder of its root.
+        [b'/', b'a'..=b'z' | b'A'..=b'Z'] | [b'/', b'a'..=b'z' | b'A'..=b'Z', b'/', ..] if cfg!(windows) => {
+            Some(format!("{}:/{}", &path[1..2], path.get(3..).unwrap_or_default()))
+        }
+        [b'/', ..] => Some(path.into()),
+        _ => None,
+    }
+}
+
 /// `name`, changed if a file could not be called that. No other name without a `+` gives the same.
 pub fn usable_as_file_name(name: String) -> String {
     if cfg!(windows) && is_windows_device(&name) { name + "+" } else { name }

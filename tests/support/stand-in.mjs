@@ -2,6 +2,7 @@
 // A harness that starts in milliseconds, for tests that are about multi-harness and not about a CLI. It talks to its
 // supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `clock MS TEXT`, `big BYTES`, `sh SCRIPT`,
 // `echo`, `hang`, `dialog`, `flood` or `deaf`; `clock` adds the time to its answer, and `echo` answers with the prompt.
+// `exec JSON` runs the program in that array with no shell, and `arguments` answers with its own.
 // Any other goes to the program `~/model`, on stdin. What that prints is the answer, or if it fails, the error.
 // Without one, the answer is "ack". Each turn costs a cent.
 import { spawn } from "node:child_process";
@@ -29,6 +30,11 @@ function askModel(prompt) {
 
 const VERBS = {
   sh: (words) => spawn("sh", ["-c", words.join(" ")], { stdio: "ignore" }).on("exit", (code) => settle(`exit ${code}`)),
+  exec: (words) => {
+    const [program, ...args] = JSON.parse(words.join(" "));
+    spawn(program, args, { stdio: "ignore" }).on("exit", (code) => settle(`exit ${code}`));
+  },
+  arguments: () => settle(JSON.stringify(process.argv.slice(2))),
   say: (words) => settle(words.join(" ")),
   echo: (_, prompt) => settle(prompt),
   after: ([ms, ...words]) => (timer = setTimeout(() => settle(words.join(" ")), ms)),

@@ -9,6 +9,7 @@ use super::programs::{BY_SEARCH, PROMPT, STOPS_MACHINE, WIPES_DISK};
 use super::shell::Shell;
 use super::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
+use crate::platform::IS_WINDOWS;
 
 /// What these variables hold on a usual installation.
 const WELL_KNOWN: [(&str, &str); 6] = [
@@ -128,11 +129,11 @@ impl Shell<'_> {
 
     fn remove_item(&mut self, path: String, recursive: bool) {
         match on_drive(&path) {
-            Some(rest) if is_vital(rest) => {
+            Some(_) if is_vital_on_a_drive(&path) => {
                 self.breaks(Rule::Catastrophic, "it would wipe a drive, a home or a system directory");
             }
-            Some(_) => self.doubt("the guard cannot tell whether that path is the worker's"),
-            None => self.actions.push(Action::Destroy { path, recursive }),
+            Some(_) if !IS_WINDOWS => self.doubt("the guard cannot tell whether that path is the worker's"),
+            _ => self.actions.push(Action::Destroy { path, recursive }),
         }
     }
 
@@ -155,7 +156,7 @@ impl Shell<'_> {
     fn located(&self, path: &str) -> String {
         let path = path.replace('\\', "/");
         match path.strip_prefix('~') {
-            Some(rest) => format!("{}{rest}", self.env.home().display()),
+            Some(rest) => self.absolute(&format!("{}{rest}", self.env.home().display())),
             None if on_drive(&path).is_some() => path,
             None => self.absolute(&path),
         }
@@ -201,10 +202,11 @@ fn on_drive(path: &str) -> Option<&str> {
     (letter.len() == 1 && letter.starts_with(|c: char| c.is_ascii_alphabetic())).then_some(rest)
 }
 
-fn is_vital(on_drive: &str) -> bool {
-    let lowered = on_drive.to_lowercase();
+/// A drive, a system directory or anyone's home on Windows.
+pub fn is_vital_on_a_drive(path: &str) -> bool {
+    let Some(lowered) = on_drive(path).map(str::to_lowercase) else { return false };
     let mut parts = Vec::new();
-    for part in lowered.split('/') {
+    for part in lowered.split(['/', '\\']) {
         match part {
             "" | "." => {}
             ".." => _ = parts.pop(),
