@@ -18,7 +18,7 @@ fn installed(env: &Env) -> Vec<String> {
         }
         path.to_string_lossy().into_owned()
     };
-    sources.filter(|source| source.ends_with("current/plugins/pi")).map(absolute).collect()
+    sources.filter(|source| std::path::Path::new(source).ends_with("current/plugins/pi")).map(absolute).collect()
 }
 
 impl ParentAdapter for Pi {

@@ -37,12 +37,13 @@ impl Schema {
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let mut compiled = Schemas::new();
-        let root = compiler.add_resource(URL, self.0.clone()).and_then(|()| compiler.compile(URL, &mut compiled));
-        match root {
-            Ok(root) => Ok((compiled, root)),
-            Err(CompileError::ValidationError { src, .. }) => Err(reasons(&src).swap_remove(0)),
-            Err(error) => Err(text::line(&format!("{error:#}"), 300)),
-        }
+        let explain = |error| match error {
+            CompileError::ValidationError { src, .. } => reasons(&src).swap_remove(0),
+            error => text::line(&format!("{error:#}"), 300),
+        };
+        compiler.add_resource(URL, self.0.clone()).map_err(explain)?;
+        let root = compiler.compile(URL, &mut compiled).map_err(explain)?;
+        Ok((compiled, root))
     }
 
     pub fn judge(&self, answer: &str) -> Fit {

@@ -20,7 +20,7 @@ pub mod terminal;
 pub mod testing;
 pub mod wire;
 
-pub use os::{children, leave_watchers_to_a_child, watcher_limit};
+pub use os::{MORE_WATCHERS, children, leave_watchers_to_a_child, make_room_for_watchers, watcher_limit};
 
 /// Its shells and its programs differ too, which the adapters must know.
 pub const IS_WINDOWS: bool = cfg!(windows);

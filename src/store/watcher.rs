@@ -6,6 +6,7 @@ use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::error::{Error, Kind, Result};
+use crate::platform::{MORE_WATCHERS, make_room_for_watchers};
 
 /// Where to look again.
 pub enum Change {
@@ -23,6 +24,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new() -> Result<Self> {
+        make_room_for_watchers();
         let (sender, changes) = unbounded_channel();
         let forward = sender.clone();
         let handler = move |event: notify::Result<notify::Event>| match event {
@@ -73,8 +75,7 @@ pub async fn appearance(path: &Path) -> Result<()> {
 
 fn explain(error: notify::Error) -> Error {
     Kind::Io.error(
-        format!("cannot watch files: no inotify instance or watch is left ({error})"),
-        "close other watchers, or raise fs.inotify.max_user_instances and max_user_watches with sysctl; \
-         tasks go on, and `result` needs no watcher",
+        format!("cannot watch files ({error})"),
+        format!("{MORE_WATCHERS}; tasks go on, and `result` needs no watcher"),
     )
 }

@@ -50,7 +50,9 @@ fn each_mistake_is_named_and_leaves_no_worker() {
         format!("$ {command}\n{}{}exit {}\n", ran.stdout, ran.stderr, ran.code.unwrap())
     });
     insta::assert_snapshot!(world.redact(&said.join("\n")));
-    assert_has!(world.sh("unshare -r multi-harness spawn x -H claude hi").fails(1), "refuses full access as root");
+    if has_namespaces() {
+        assert_has!(world.sh("unshare -r multi-harness spawn x -H claude hi").fails(1), "refuses full access as root");
+    }
     assert_eq!(world.sh("ls -A ~/state/sessions/default; git branch --list 'mh/*'").ok(), "reviewer");
 }
 

@@ -88,6 +88,7 @@ fn an_amendment_during_the_checks_decides_the_verdict() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "an orphan with no mark is found only by a subreaper")]
 fn what_a_turn_leaves_running_is_ended_before_its_verdict() {
     let world = World::with_stand_in();
     let task = "sh sleep 4321 & echo $! >~/left; setsid -f env -i HOME=$HOME sleep 4321";

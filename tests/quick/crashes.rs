@@ -41,12 +41,13 @@ fn stop_works_on_a_harness_that_floods_or_stops_reading() {
 }
 
 fn peak_megabytes(world: &World, status: &Value) -> u64 {
-    world
-        .sh(&format!("awk '/VmHWM/ {{ print $2 }}' /proc/{}/status", status["supervisor_pid"]))
-        .ok()
-        .parse::<u64>()
-        .unwrap()
-        >> 10
+    let pid = &status["supervisor_pid"];
+    // Elsewhere only the present size can be had.
+    let kilobytes = match cfg!(target_os = "linux") {
+        true => format!("awk '/VmHWM/ {{ print $2 }}' /proc/{pid}/status"),
+        false => format!("ps -o rss= -p {pid}"),
+    };
+    world.sh(&kilobytes).ok().trim().parse::<u64>().unwrap() >> 10
 }
 
 #[test]

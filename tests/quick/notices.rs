@@ -73,6 +73,7 @@ fn a_push_that_fails_is_recorded_and_tried_again_and_later_notices_arrive() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux shows who waits for a lock")]
 fn one_controller_holds_a_session_and_a_result_is_pushed_again_until_its_receipt_is_recorded() {
     let world = World::with_stand_in();
     world.mh(&["spawn", "w", "-H", "pi", "--session", "pi-c", "say hi"]).ok();

@@ -112,8 +112,10 @@ fn a_newer_format_is_refused_by_name_and_left_untouched() {
 fn a_waiter_says_so_when_the_state_is_deleted_or_no_watcher_is_left() {
     let world = World::with_stand_in();
     world.spawn("pi", "process", "hang");
-    let starved = "unshare -r sh -c 'echo 0 >/proc/sys/user/max_inotify_instances; multi-harness wait w'";
-    assert_has!(world.sh(starved).fails(1), "no inotify instance");
+    if has_namespaces() {
+        let starved = "unshare -r sh -c 'echo 0 >/proc/sys/user/max_inotify_instances; multi-harness wait w'";
+        assert_has!(world.sh(starved).fails(1), "no inotify instance");
+    }
     world.until_status("w", |status| !status["elapsed_ms"].is_null());
 
     let points = Points::hold(&world, "states.looked");
@@ -126,6 +128,7 @@ fn a_waiter_says_so_when_the_state_is_deleted_or_no_watcher_is_left() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it fills the queue of inotify")]
 fn a_waiter_whose_events_overflow_looks_again() {
     let world = World::with_stand_in();
     world.spawn("pi", "process", "hang");

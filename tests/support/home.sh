@@ -5,10 +5,14 @@
 set -eu
 url=http://127.0.0.1:$1
 cd "$HOME"
-mkdir -p project tmp .claude .codex .pi/agent .config/opencode .config/zellij .config/multi-harness
+mkdir -p bin project tmp .claude .codex .pi/agent .config/opencode .config/zellij .config/multi-harness
 mkdir -m 700 run
 printf '[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n' >.gitconfig
 (cd project && git init -q && echo hello >README.md && git add . && git commit -qm start)
+
+# On macOS, Claude looks for its login in the Keychain, which a new home does not hide. 44 says that there is no such item.
+printf '#!/bin/sh\nexit 44\n' >bin/security
+chmod +x bin/security
 
 cat >.claude.json <<END
 {"hasCompletedOnboarding": true, "projects": {"$HOME/project": {"hasTrustDialogAccepted": true}}}

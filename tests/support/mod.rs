@@ -15,6 +15,11 @@ pub use world::World;
 pub const HARNESSES: [&str; 4] = ["pi", "codex", "claude", "opencode"];
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);
 
+/// Whether `scripts/sealed` has put us in namespaces, and so a test can make its own.
+pub fn has_namespaces() -> bool {
+    std::env::var_os("MULTI_HARNESS_TEST_IS_SEALED").is_some()
+}
+
 /// For what announces no change, such as a screen. Wherever there is an event, a test blocks on that.
 #[track_caller]
 pub fn until<T>(mut look: impl FnMut() -> Result<T, String>) -> T {

@@ -3,11 +3,12 @@
 // supervisor as pi's extension does. A prompt is `say TEXT`, `after MS TEXT`, `clock MS TEXT`, `big BYTES`, `sh SCRIPT`,
 // `echo`, `hang`, `dialog`, `flood` or `deaf`; `clock` adds the time to its answer, and `echo` answers with the prompt.
 // `exec JSON` runs the program in that array with no shell, and `arguments` answers with its own.
+// `judge JSON` answers with what the guard says to each tool call in that array, and makes none of them.
 // Any other goes to the program `~/model`, on stdin. What that prints is the answer, or if it fails, the error.
 // Without one, the answer is "ack". Each turn costs a cent.
 import { spawn } from "node:child_process";
 import { appendFileSync, existsSync, writeSync } from "node:fs";
-import { connectSupervisor } from "../../plugins/wire.mjs";
+import { askGuard, connectSupervisor } from "../../plugins/wire.mjs";
 
 const MODEL = `${process.env.HOME}/model`;
 
@@ -34,6 +35,7 @@ const VERBS = {
     const [program, ...args] = JSON.parse(words.join(" "));
     spawn(program, args, { stdio: "ignore" }).on("exit", (code) => settle(`exit ${code}`));
   },
+  judge: async (words) => settle(JSON.stringify(await Promise.all(JSON.parse(words.join(" ")).map(askGuard)))),
   arguments: () => settle(JSON.stringify(process.argv.slice(2))),
   say: (words) => settle(words.join(" ")),
   echo: (_, prompt) => settle(prompt),

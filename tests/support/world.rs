@@ -45,10 +45,12 @@ impl World {
         symlink(binary, home.join("bin/multi-harness")).unwrap();
 
         let at = |path: &str| home.join(path).display().to_string();
-        let git = which::which("git").unwrap();
+        let git_dir = which::which("git").unwrap().parent().unwrap().display().to_string();
+        let gnu_tools = std::env::var("MULTI_HARNESS_TEST_GNU_TOOLS").ok();
+        let path = [at("bin")].into_iter().chain(gnu_tools).chain([git_dir, "/usr/bin:/bin".into()]);
         let env = [
             ("HOME", home.display().to_string()),
-            ("PATH", format!("{}:{}:/usr/bin:/bin", at("bin"), git.parent().unwrap().display())),
+            ("PATH", Vec::from_iter(path).join(":")),
             ("TMPDIR", at("tmp")),
             ("TMUX_TMPDIR", at("run")),
             ("XDG_RUNTIME_DIR", at("run")),
@@ -58,7 +60,7 @@ impl World {
             ("USER", "tester".into()),
             ("SHELL", "/bin/bash".into()),
             ("TERM", "xterm-256color".into()),
-            ("LANG", "C.UTF-8".into()),
+            ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }.into()),
             ("PI_OFFLINE", "1".into()),
             ("OPENCODE_DISABLE_MODELS_FETCH", "1".into()),
             ("A_SECRET", "s3cr3t-value".into()),
@@ -67,6 +69,12 @@ impl World {
         let mut world = Self { cwd: home.clone(), home, model: Model::start(), env, _dir: dir };
         world.run(&Self::support("home.sh"), &[&world.model.port]).ok();
         world.cwd.push("project");
+        if !super::has_namespaces() {
+            // The scripted model forwards nothing, so a CLI's update checks and telemetry end there.
+            let proxy = format!("http://127.0.0.1:{}", world.model.port);
+            world.set("HTTPS_PROXY", &proxy);
+            world.set("NO_PROXY", "127.0.0.1,localhost");
+        }
         world
     }
 

@@ -6,10 +6,12 @@ import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { AWKWARD, BINARY, World } from "./world.mjs";
 
+const CLIS = (process.env.MULTI_HARNESS_TEST_CLIS ?? "pi codex claude opencode").split(" ");
+
 /** How the scripted model calls each one's PowerShell. The commands here mean the same in Git Bash. */
 const run = (cli, command) => (cli === "pi" ? `@@tool powershell ${JSON.stringify({ command })}` : `@@run ${command}`);
 
-for (const cli of (process.env.MULTI_HARNESS_TEST_CLIS ?? "pi codex claude opencode").split(" ")) {
+for (const cli of CLIS) {
   test(`${cli} answers, runs a shim, is guarded, is stopped and resumes`, async (t) => {
     const world = await World.start(t, cli);
     await world.mh("spawn", "w", "-H", cli, `${run(cli, "harness-done 'all done'")}\n@@say ${AWKWARD}`);
@@ -27,6 +29,19 @@ for (const cli of (process.env.MULTI_HARNESS_TEST_CLIS ?? "pi codex claude openc
     await world.ended("w.3", "stopped");
     assert.equal(await world.mh("send", "w", "--wait", "@@say resumed"), "resumed");
     assert.equal((await world.status("w")).conversation, conversation);
+  });
+
+  test(`${cli} cannot write with read-only access`, async (t) => {
+    const world = await World.start(t, cli);
+    const task = `${run(cli, "echo changed >README.md")}\n@@say tried`;
+    assert.equal(await world.mh("run", "-H", cli, "--access", "read-only", task), "tried");
+    assert.equal(world.read("project/README.md"), "hello\n");
+  });
+
+  test(`the tool is installed into ${cli} once, and taken out again`, async (t) => {
+    const world = await World.start(t, cli);
+    const changes = async (verb) => JSON.parse(await world.mh(verb, cli, "--yes", "--json")).steps.length > 0;
+    for (const verb of ["install", "uninstall"]) assert.deepEqual([await changes(verb), await changes(verb)], [true, false], verb);
   });
 }
 

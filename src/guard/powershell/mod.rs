@@ -1,6 +1,7 @@
 //! Follows PowerShell, one statement after another. What is no cmdlet known here is judged as in any other shell.
 
 mod lexer;
+mod writes;
 
 use self::lexer::{Statement, Word};
 use super::action::Action;
@@ -38,7 +39,8 @@ impl Shell<'_> {
                 printed.push(before);
                 Value::keyboard()
             };
-            last = self.statement(&words, input);
+            let (words, is_diverted) = self.without_redirections(&words);
+            last = Some(self.statement(&words, input)).filter(|_| !is_diverted).unwrap_or_default();
         }
         self.depth -= 1;
         printed.push(last);
@@ -48,7 +50,7 @@ impl Shell<'_> {
         printed
     }
 
-    fn statement(&mut self, words: &[Word], input: Value) -> Value {
+    fn statement(&mut self, words: &[&Word], input: Value) -> Value {
         match words {
             [variable, sign, value @ ..] if sign.text == "=" => {
                 let value = self.statement(value, input);
@@ -61,7 +63,7 @@ impl Shell<'_> {
         }
     }
 
-    fn cmdlet(&mut self, words: &[Word], input: Value) -> Value {
+    fn cmdlet(&mut self, words: &[&Word], input: Value) -> Value {
         let mut argv: Vec<_> = words.iter().map(|word| self.interpolate(word)).collect();
         let Some(first) = argv.first_mut() else { return Value::default() };
         first.text = program_name(&first.text.replace('\\', "/").to_lowercase()).into();
@@ -122,6 +124,7 @@ impl Shell<'_> {
                 let command = lowered.iter().position(|arg| matches!(&**arg, "/c" | "/k")).map(|at| &args[at + 1..]);
                 return self.powershell(&from_cmd(&Value::joined(command.unwrap_or_default(), " ").text));
             }
+            name if self.note_write(name, args) => {}
             _ => return self.run(&argv, input),
         }
         Value::default()

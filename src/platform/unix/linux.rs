@@ -30,6 +30,13 @@ pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
     Ok(timer)
 }
 
+/// What a user can do when no more files can be watched.
+pub const MORE_WATCHERS: &str = "no inotify instance or watch is left: close other watchers, or raise \
+    fs.inotify.max_user_instances and max_user_watches with sysctl";
+
+/// Only root could.
+pub fn make_room_for_watchers() {}
+
 /// How many file watchers a user may have at once, where there is a limit.
 pub fn watcher_limit() -> Option<u32> {
     std::fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").ok()?.trim().parse().ok()

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// macOS has no subreaper. Orphans are found by the mark in their environment.
+/// macOS has no subreaper. Orphans are found by the mark in their environment, which it hides for Apple's programs.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
@@ -28,6 +29,18 @@ pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
     let timer = KEvent::new(0, EventFilter::EVFILT_TIMER, EvFlags::EV_ADD | EvFlags::EV_ONESHOT, clock, micros, 0);
     queue.kevent(&[timer], &mut [], None)?;
     Ok(queue)
+}
+
+/// What a user can do when no more files can be watched.
+pub const MORE_WATCHERS: &str = "raise the hard limit on open files, or `prune` old workers";
+
+/// FSEvents allows one path for every twelve files that a process may open. At the usual 256, that is 21 workers.
+pub fn make_room_for_watchers() {
+    /// `OPEN_MAX`, above which setrlimit(2) may refuse.
+    const MOST: u64 = 10_240;
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        setrlimit(Resource::RLIMIT_NOFILE, soft.max(MOST.min(hard)), hard).ok();
+    }
 }
 
 pub fn watcher_limit() -> Option<u32> {

@@ -11,4 +11,4 @@ pub mod signals;
 pub mod socket;
 pub mod terminal;
 
-pub use kernel::{leave_watchers_to_a_child, watcher_limit};
+pub use kernel::{MORE_WATCHERS, leave_watchers_to_a_child, make_room_for_watchers, watcher_limit};

@@ -12,6 +12,12 @@ pub mod signals;
 pub mod socket;
 pub mod terminal;
 
+/// What a user can do when no more files can be watched.
+pub const MORE_WATCHERS: &str = "keep the state directory on a local drive";
+
+/// There is no limit to raise.
+pub fn make_room_for_watchers() {}
+
 pub fn watcher_limit() -> Option<u32> {
     None
 }
