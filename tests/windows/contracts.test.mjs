@@ -7,7 +7,7 @@ import { World, exec } from "./world.mjs";
 const write = (path) => exec("node", "-e", "fs.mkdirSync(path.dirname(process.argv[1]), { recursive: true }); fs.writeFileSync(process.argv[1], 'new')", path);
 
 test("work in a worktree is set up, checked, merged and cleared away", async (t) => {
-  const world = await World.start(t);
+  const world = await World.withRepository(t);
   world.write("project/.git/info/exclude", "ready\n.env\n");
   world.write("project/.worktreeinclude", "conf/.env\n");
   world.write("project/conf/.env", "secret");
@@ -23,7 +23,7 @@ test("work in a worktree is set up, checked, merged and cleared away", async (t)
 });
 
 test("a forbidden path and a failing program each break the contract", async (t) => {
-  const world = await World.start(t);
+  const world = await World.withRepository(t);
   const contract = ["--forbid", "secrets\\keys", "--check", "'café'; cmd /c exit 7", "--fix-rounds", "0"];
   await world.mh("spawn", "w", "-H", "pi", ...contract, write("Secrets/Keys/a"));
   const { violations, checks } = (await world.ended("w", "rejected")).verification;
@@ -32,7 +32,7 @@ test("a forbidden path and a failing program each break the contract", async (t)
 });
 
 test("a check that never ends is ended at its limit", async (t) => {
-  const world = await World.start(t);
+  const world = await World.withRepository(t);
   world.write("contract.toml", "checks = ['Start-Sleep 4321']\r\ncheck_timeout = '3s'\r\nfix_rounds = 0\r\n");
   await world.mh("spawn", "w", "-H", "pi", "--contract", world.at("contract.toml"), "say done");
   assert.equal((await world.ended("w", "rejected")).verification.checks[0].timed_out, true);

@@ -8,7 +8,7 @@ const bash = (command) => ({ tool: "bash", input: { command } });
 const write = (path) => ({ tool: "write", input: { path } });
 
 test("the guard knows a path however it is spelt", async (t) => {
-  const world = await World.start(t);
+  const world = await World.withRepository(t);
   for (const file of ["documents/letter", ".ssh/id_ed25519", "project/build/out", "project/src/a"]) world.write(file, "text");
   const documents = world.at("documents");
   const inGitBash = documents.replace(/^(.):/, (_, drive) => `/${drive.toLowerCase()}`).replaceAll("\\", "/");

@@ -11,6 +11,9 @@ const { MULTI_HARNESS_TEST_BINARY, MULTI_HARNESS_TEST_PACKAGES, SystemRoot } = p
 const SUPPORT = join(import.meta.dirname, "../support");
 /** What npm itself writes a package's launchers with. */
 const cmdShim = createRequire(join(dirname(process.execPath), "node_modules/npm/"))("cmd-shim");
+/** On the drive of the packages, since a launcher names its program by a relative path, and in no repository. */
+const HOMES = resolve(MULTI_HARNESS_TEST_PACKAGES, "../homes");
+mkdirSync(HOMES, { recursive: true });
 const PACKAGES = {
   pi: "@earendil-works/pi-coding-agent/dist/bundle/cli.js",
   codex: "@openai/codex/bin/codex.js",
@@ -19,14 +22,11 @@ const PACKAGES = {
 };
 
 export const BINARY = resolve(MULTI_HARNESS_TEST_BINARY);
-export const STAND_IN = join(SUPPORT, "stand-in.mjs");
+const STAND_IN = join(SUPPORT, "stand-in.mjs");
 /** What a shell would expand, split or cut. */
 export const AWKWARD = 'é 世 🙂 {"a": "b\\\\"} 100% %PATH% ^ & | <x> $HOME `t \'q\' dir\\';
 
-export function find(program) {
-  const found = process.env.PATH.split(delimiter).map((dir) => join(dir, `${program}.exe`)).find(existsSync);
-  return found ?? assert.fail(`${program} is not on PATH`);
-}
+const dirOf = (program) => process.env.PATH.split(delimiter).find((dir) => existsSync(join(dir, `${program}.exe`))) ?? [];
 
 function homeFiles(url, project) {
   return {
@@ -45,14 +45,13 @@ function homeFiles(url, project) {
 }
 
 export class World {
-  /** Beside the packages, since a launcher names its program by a relative path. */
-  home = mkdtempSync(resolve(MULTI_HARNESS_TEST_PACKAGES, "../é & 100% "));
+  home = mkdtempSync(join(HOMES, "é & 100% "));
   project = this.at("project");
   env = {
     SystemRoot,
     ComSpec: join(SystemRoot, "System32/cmd.exe"),
     PATHEXT: ".COM;.EXE;.BAT;.CMD",
-    Path: [this.at("bin"), ...["node", "git", "pwsh"].map((name) => dirname(find(name))), join(SystemRoot, "System32")].join(delimiter),
+    Path: [this.at("bin"), ...["node", "git", "pwsh"].flatMap(dirOf), join(SystemRoot, "System32")].join(delimiter),
     HOME: this.home,
     USERPROFILE: this.home,
     APPDATA: this.at("AppData/Roaming"),
@@ -81,6 +80,12 @@ export class World {
     const files = { ...homeFiles(`http://127.0.0.1:${port}`, world.project), "tmp/.keep": "", "project/README.md": "hello\n" };
     for (const [path, content] of Object.entries(files)) world.write(path, typeof content === "string" ? content : JSON.stringify(content));
     await cmdShim(cli ? resolve(MULTI_HARNESS_TEST_PACKAGES, PACKAGES[cli]) : STAND_IN, world.at("bin", cli ?? "pi"));
+    return world;
+  }
+
+  /** The same, with the project in git. */
+  static async withRepository(test, cli) {
+    const world = await World.start(test, cli);
     for (const args of [["init"], ["add", "."], ["commit", "-m", "start"]]) await world.run("git", args);
     return world;
   }
