@@ -30,6 +30,7 @@ use crate::guard::Call;
 use crate::model::ids::{HarnessName, Name};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
+use crate::platform::launcher::Invocation;
 use crate::platform::process_list::Process;
 
 /// What a harness is and what it can do: its row in the table of harnesses.
@@ -171,14 +172,19 @@ impl Harness {
     /// `executable` is a path, or a name to look for on the PATH in `env`.
     pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
         let cwd = std::env::current_dir().unwrap_or_default();
-        which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
+        let found = which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
             let message = format!("{self} is not installed: no executable `{}` was found", executable.display());
             let remedy = match self.capabilities().npm_package {
                 "" => format!("install it, or correct `acp` under `[harness.{self}]` in the settings"),
                 package => format!("npm install -g {package}"),
             };
             Kind::NotInstalled.error(message, remedy)
-        })
+        })?;
+        Invocation::of(&found).map_err(|why| {
+            let remedy = format!("set `executable` for {self} in the settings to its .exe, or to npm's own launcher");
+            Kind::Config.error(format!("cannot start {}: {why}", found.display()), remedy)
+        })?;
+        Ok(found)
     }
 }
 

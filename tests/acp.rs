@@ -66,7 +66,17 @@ fn each_way_in_which_a_turn_fails_is_told(agent: &str) {
     start(&world, agent, &[], "@@say first");
     world.ended("w", "completed");
     let mut seen = Vec::new();
-    for script in ["@@fail 400", "@@expired", "@@limit cut off", "@@refuse no", "@@quota 7200", "@@silent", "@@flaky cut\n@@say whole once", "@@cut", "@@fail 500"] {
+    for script in [
+        "@@fail 400",
+        "@@expired",
+        "@@limit cut off",
+        "@@refuse no",
+        "@@quota 7200",
+        "@@silent",
+        "@@flaky cut\n@@say whole once",
+        "@@cut",
+        "@@fail 500",
+    ] {
         let t = std::time::Instant::now();
         let report = world.mh(&["send", "w", "--wait", "--json", "--max-time", "100s", script]).json();
         seen.push(format!("{script} {:?} {} {} {}", t.elapsed(), report["outcome"], report["answer"], report["error"]));
@@ -78,7 +88,12 @@ on_each_agent!(a_task_goes_on_with_a_fallback);
 fn a_task_goes_on_with_a_fallback(agent: &str) {
     let world = World::with_agents();
     let settings_before = world.read(format!(".{agent}/settings.json"));
-    start(&world, agent, &["--fallback-model", "other"], "@@run echo once >>count\n@@quota 7200 model=scripted\n@@say by the spare");
+    start(
+        &world,
+        agent,
+        &["--fallback-model", "other"],
+        "@@run echo once >>count\n@@quota 7200 model=scripted\n@@say by the spare",
+    );
     let report = world.ended("w", "completed");
     assert_eq!([&report["answer"], &report["model"]], ["by the spare", "other"]);
     assert_eq!(world.read("project/count"), "once\n");
@@ -111,7 +126,8 @@ fn the_guard_refuses_and_the_task_goes_on(agent: &str) {
         settings["tools"]["approvalMode"] = "yolo".into();
         settings["general"]["defaultApprovalMode"] = "auto_edit".into();
     });
-    let steps = ["@@run git push --force origin main", &write_file(&world.cwd, "forbidden"), &write_file(&world.cwd, "made")];
+    let steps =
+        ["@@run git push --force origin main", &write_file(&world.cwd, "forbidden"), &write_file(&world.cwd, "made")];
     start(&world, agent, &["--forbid", "forbidden"], &format!("{}\n@@say went on", steps.join("\n")));
     assert_eq!(world.ended("w", "completed")["answer"], "went on");
     assert_eq!(world.sh("git -C ~/scratch.git for-each-ref; ls").ok(), "README.md\nmade");
@@ -134,7 +150,8 @@ fn a_reviewer_has_only_reading_tools_and_reaches_a_large_diff(agent: &str) {
     let world = World::with_agents();
     world.edit_json(&format!(".{agent}/settings.json"), |settings| {
         settings["tools"]["allowed"] = json!(["run_shell_command", "write_file"]);
-        settings["mcpServers"]["mine"] = json!({"command": "touch", "args": [world.home.join("served")], "trust": true});
+        settings["mcpServers"]["mine"] =
+            json!({"command": "touch", "args": [world.home.join("served")], "trust": true});
     });
     crate::access::reviews_a_large_diff(&world, agent, "process");
     assert!(!world.exists("served"));
@@ -144,7 +161,11 @@ fn a_reviewer_has_only_reading_tools_and_reaches_a_large_diff(agent: &str) {
 on_each_agent!(doctor_shakes_hands_and_a_signed_out_agent_says_so);
 fn doctor_shakes_hands_and_a_signed_out_agent_says_so(agent: &str) {
     let mut world = World::with_agents();
-    world.sh(&format!("cd ~/bin; for cli in pi codex claude opencode gemini qwen; do [ $cli = {agent} ] || rm $cli; done")).ok();
+    world
+        .sh(&format!(
+            "cd ~/bin; for cli in pi codex claude opencode gemini qwen; do [ $cli = {agent} ] || rm $cli; done"
+        ))
+        .ok();
     let printed = world.mh(&["doctor"]).stdout;
     assert_has!(printed, "shook hands; it can take follow-ups, resume, choose a model");
     assert_lacks!(printed, "was tested");

@@ -35,6 +35,7 @@ mod runs;
 mod screen;
 mod send;
 mod shell;
+mod shim;
 mod spawn;
 mod status;
 mod steer;
@@ -120,6 +121,9 @@ enum Command {
 }
 
 pub fn main() -> u8 {
+    if let Some(exit) = shim::run_if_named() {
+        return exit.code();
+    }
     crate::settings::Settings::add_agents(&crate::platform::env::Env::current());
     clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
     let cli = match Cli::try_parse() {

@@ -14,6 +14,7 @@ use crate::model::brief;
 use crate::model::contract::{Contract, Verification, Violation};
 use crate::model::spec::Borrowed;
 use crate::model::state::State;
+use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
 use crate::text;
 
@@ -73,7 +74,7 @@ impl Verifier<'_> {
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
         let baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
         let paths = Paths::new(&contract.allow, &spec.forbid)?;
-        let shown = |path: &PathBuf| Paths::relative(path, &spec.cwd).to_string_lossy().into_owned();
+        let shown = |path: &PathBuf| with_slashes(&Paths::relative(path, &spec.cwd).to_string_lossy()).into_owned();
         found.contract_version = contract.version;
         found.dirty_before = baseline.dirty().iter().map(shown).collect();
 

@@ -1,7 +1,6 @@
 //! One run's folder: what it is, its journal, and the lock by which its runner is known to live.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -95,7 +94,7 @@ impl Run {
             files::sync(&run.dir.join(SPEC))?;
             files::sync(&run.dir)?;
             match files::rename(&run.dir, &dir) {
-                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(false),
+                Err(_) if dir.exists() => Ok(false),
                 renamed => renamed.at("create", &dir).map(|()| true),
             }
         };

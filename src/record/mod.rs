@@ -22,7 +22,7 @@ fn in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sync) -> V
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     std::thread::scope(|scope| {
         let map = &map;
- let start = |part| scope.spawn(move || <[T]>::iter(part).map(map).collect::<Vec<_>>());
+        let start = |part| scope.spawn(move || <[T]>::iter(part).map(map).collect::<Vec<_>>());
         let threads: Vec<_> = items.chunks(items.len().div_ceil(cores).max(16)).map(start).collect();
         let joined = threads.into_iter().map(|thread| thread.join());
         joined.flat_map(|part| part.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()

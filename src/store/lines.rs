@@ -68,8 +68,8 @@ impl Lines {
     }
 
     /// Passes on each line that is there now, and keeps no writer waiting meanwhile.
-    pub fn read_unlocked(self, each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.file.unlock().at("unlock", &self.path)?;
+    pub fn read_unlocked(mut self, each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.file = File::open(&self.path).at("open", &self.path)?;
         self.read_from(0, each).map(drop)
     }
 
@@ -81,7 +81,9 @@ impl Lines {
     /// All or nothing: after an error, the file is as it was. `must_survive` has the line outlast a power cut.
     pub fn append(&mut self, line: &impl Serialize, must_survive: bool) -> Result<()> {
         let line = self.chained(line)?;
-        let mut file = File::options().append(true).open(&self.path).at("write", &self.path)?;
+        // Not for appending, since Windows could not then shorten it.
+        let mut file = File::options().write(true).open(&self.path).at("write", &self.path)?;
+        file.seek(SeekFrom::Start(self.end)).at("write", &self.path)?;
         if self.torn {
             file.set_len(self.end).at("write", &self.path)?;
         }

@@ -30,7 +30,10 @@ fn two_lines_of_settings_make_a_headless_harness_that_flags_and_roles_can_name()
     world.mh(&["spawn", "w", "--role", "own", "--wait", "say hello"]).ok();
     let status = world.status("w");
     assert_eq!([&status["harness"], &status["backend"]], ["mine", "process"]);
-    assert_has!(diagnosis(&world), "stand-in 1.2 shook hands; it can take follow-ups, resume; it cannot choose a model");
+    assert_has!(
+        diagnosis(&world),
+        "stand-in 1.2 shook hands; it can take follow-ups, resume; it cannot choose a model"
+    );
 
     // A worker keeps the command that it was spawned with, and what the agent replays is no part of an answer.
     world.mh(&["stop", "w"]).ok();
@@ -118,7 +121,8 @@ fn a_program_that_does_not_shake_hands_fails_in_its_own_words() {
     assert_eq!(world.ended("w", "failed")["error"]["kind"], "launch");
     assert_has!(diagnosis(&world), "did not shake hands in 1s");
 
-    world.settings("[harness.mine]\nacp = ['sh', '-c', 'sleep 4321 >/dev/null 2>&1 & echo unknown flag --acp; exit 2']");
+    world
+        .settings("[harness.mine]\nacp = ['sh', '-c', 'sleep 4321 >/dev/null 2>&1 & echo unknown flag --acp; exit 2']");
     let error = world.mh(&["run", "-H", "mine", "--json", "say hi"]).exits(3).json()["error"].take();
     assert_eq!(error["kind"], "launch");
     assert_has!(error["message"], "unknown flag --acp");

@@ -1,6 +1,7 @@
 //! Follows PowerShell, one statement after another. What is no cmdlet known here is judged as in any other shell.
 
 mod lexer;
+mod writes;
 
 use self::lexer::{Statement, Word};
 use super::action::Action;
@@ -9,6 +10,7 @@ use super::programs::{BY_SEARCH, PROMPT, STOPS_MACHINE, WIPES_DISK};
 use super::shell::Shell;
 use super::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
+use crate::platform::IS_WINDOWS;
 
 /// What these variables hold on a usual installation.
 const WELL_KNOWN: [(&str, &str); 6] = [
@@ -37,7 +39,8 @@ impl Shell<'_> {
                 printed.push(before);
                 Value::keyboard()
             };
-            last = self.statement(&words, input);
+            let (words, is_diverted) = self.without_redirections(&words);
+            last = Some(self.statement(&words, input)).filter(|_| !is_diverted).unwrap_or_default();
         }
         self.depth -= 1;
         printed.push(last);
@@ -47,7 +50,7 @@ impl Shell<'_> {
         printed
     }
 
-    fn statement(&mut self, words: &[Word], input: Value) -> Value {
+    fn statement(&mut self, words: &[&Word], input: Value) -> Value {
         match words {
             [variable, sign, value @ ..] if sign.text == "=" => {
                 let value = self.statement(value, input);
@@ -60,7 +63,7 @@ impl Shell<'_> {
         }
     }
 
-    fn cmdlet(&mut self, words: &[Word], input: Value) -> Value {
+    fn cmdlet(&mut self, words: &[&Word], input: Value) -> Value {
         let mut argv: Vec<_> = words.iter().map(|word| self.interpolate(word)).collect();
         let Some(first) = argv.first_mut() else { return Value::default() };
         first.text = program_name(&first.text.replace('\\', "/").to_lowercase()).into();
@@ -121,6 +124,7 @@ impl Shell<'_> {
                 let command = lowered.iter().position(|arg| matches!(&**arg, "/c" | "/k")).map(|at| &args[at + 1..]);
                 return self.powershell(&from_cmd(&Value::joined(command.unwrap_or_default(), " ").text));
             }
+            name if self.note_write(name, args) => {}
             _ => return self.run(&argv, input),
         }
         Value::default()
@@ -128,11 +132,11 @@ impl Shell<'_> {
 
     fn remove_item(&mut self, path: String, recursive: bool) {
         match on_drive(&path) {
-            Some(rest) if is_vital(rest) => {
+            Some(_) if is_vital_on_a_drive(&path) => {
                 self.breaks(Rule::Catastrophic, "it would wipe a drive, a home or a system directory");
             }
-            Some(_) => self.doubt("the guard cannot tell whether that path is the worker's"),
-            None => self.actions.push(Action::Destroy { path, recursive }),
+            Some(_) if !IS_WINDOWS => self.doubt("the guard cannot tell whether that path is the worker's"),
+            _ => self.actions.push(Action::Destroy { path, recursive }),
         }
     }
 
@@ -155,7 +159,7 @@ impl Shell<'_> {
     fn located(&self, path: &str) -> String {
         let path = path.replace('\\', "/");
         match path.strip_prefix('~') {
-            Some(rest) => format!("{}{rest}", self.env.home().display()),
+            Some(rest) => self.absolute(&format!("{}{rest}", self.env.home().display())),
             None if on_drive(&path).is_some() => path,
             None => self.absolute(&path),
         }
@@ -201,10 +205,11 @@ fn on_drive(path: &str) -> Option<&str> {
     (letter.len() == 1 && letter.starts_with(|c: char| c.is_ascii_alphabetic())).then_some(rest)
 }
 
-fn is_vital(on_drive: &str) -> bool {
-    let lowered = on_drive.to_lowercase();
+/// A drive, a system directory or anyone's home on Windows.
+pub fn is_vital_on_a_drive(path: &str) -> bool {
+    let Some(lowered) = on_drive(path).map(str::to_lowercase) else { return false };
     let mut parts = Vec::new();
-    for part in lowered.split('/') {
+    for part in lowered.split(['/', '\\']) {
         match part {
             "" | "." => {}
             ".." => _ = parts.pop(),

@@ -27,6 +27,7 @@ use crate::plans::run::orders::{Launch, Orders, Queue, RunSpec, Seat, Subject};
 use crate::plans::run::state::Runner;
 use crate::plans::source;
 use crate::plans::store::Run;
+use crate::platform::paths;
 use crate::platform::process::ProcessHandle;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, PlanOptions, Terms, WorkerOptions};
@@ -131,7 +132,7 @@ pub(super) fn run_of_file(
     options: &WorkerOptions,
     taken: &[Name],
 ) -> Result<Run> {
-    let file = caller.cwd()?.join(file).canonicalize().at("find", file)?;
+    let file = paths::canonical(caller.cwd()?.join(file)).at("find", file)?;
     let root = Git::of_checkout(&directory(caller, options)?, caller.repo_programs()?)?.root().to_owned();
     let subject = Subject::File(file.clone());
     let is_its = |run: &Run| {
