@@ -11,6 +11,7 @@ mod doctor;
 mod events;
 mod flags;
 mod handoff;
+mod help;
 mod history;
 mod install;
 mod internal;
@@ -56,7 +57,7 @@ use crate::model::ids::Name;
 use crate::ops::caller::Caller;
 use crate::parent::mcp;
 
-/// Hand work to named workers that run pi, codex, claude or opencode, and get one true outcome for each task.
+/// Hand a task or a whole plan to pi, codex, claude, opencode or another agent, and get one true outcome.
 #[derive(Parser)]
 #[command(name = "multi-harness", version, max_term_width = 110)]
 #[command(after_help = "Example:\n  multi-harness run -H codex,pi \"Is this design sound?\"")]
@@ -153,7 +154,7 @@ fn usage(error: &clap::Error) -> u8 {
         let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         return Output { json: true }.error(&Kind::Usage.error(cause, "see --help")).code();
     }
-    drop(error.print());
+    drop(help::grouped().try_get_matches().err().as_ref().unwrap_or(error).print());
     error.exit_code() as u8
 }
 

@@ -10,7 +10,8 @@ fn the_command_reference_is_current() {
         "# Commands\n\nThis page is generated from the code. Every command also takes `--json` and `--session ID`.\n",
     );
     let listed = |command: &&clap::Command| !command.is_hide_set() && command.get_name() != "help";
-    let leaves = cli.get_subcommands().filter(listed).flat_map(|command| match command.has_subcommands() {
+    let names = super::help::GROUPS.iter().flat_map(|(_, names)| names.split(' '));
+    let leaves = names.filter_map(|name| cli.find_subcommand(name)).flat_map(|command| match command.has_subcommands() {
         true => {
             command.get_subcommands().filter(listed).map(|verb| (format!("{command} {verb}"), verb.clone())).collect()
         }

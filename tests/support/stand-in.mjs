@@ -21,8 +21,10 @@ const settle = (text, { aborted = false, error } = {}) => {
 };
 
 function askModel(prompt) {
-  if (!existsSync(MODEL)) return settle("ack");
-  const model = spawn(MODEL, process.argv.slice(2), { stdio: ["pipe", "pipe", "ignore"] });
+  // Windows starts no script by itself.
+  const [program, ...script] = existsSync(`${MODEL}.mjs`) ? [process.execPath, `${MODEL}.mjs`] : [MODEL];
+  if (!existsSync(program)) return settle("ack");
+  const model = spawn(program, [...script, ...process.argv.slice(2)], { stdio: ["pipe", "pipe", "ignore"] });
   let printed = "";
   model.stdin.on("error", () => {}).end(prompt);
   model.stdout.on("data", (chunk) => (printed += chunk));
