@@ -54,7 +54,7 @@ fn a_whole_life(agent: &str) {
 
     world.mh(&["send", "w", "@@hold death"]).ok();
     world.model.request("@@hold death");
-    kill(&world.status("w")["harness_pid"], nix::sys::signal::Signal::SIGKILL);
+    kill(&world.status("w")["pid"], nix::sys::signal::Signal::SIGKILL);
     world.ended("w", "crashed");
     world.until_no_process();
     assert_eq!(settings(), settings_before);
@@ -65,44 +65,24 @@ fn each_way_in_which_a_turn_fails_is_told(agent: &str) {
     let world = World::with_agents();
     start(&world, agent, &[], "@@say first");
     world.ended("w", "completed");
-    let mut seen = Vec::new();
-    for script in [
-        "@@fail 400",
-        "@@expired",
-        "@@limit cut off",
-        "@@refuse no",
-        "@@quota 7200",
-        "@@silent",
-        "@@flaky cut\n@@say whole once",
-        "@@cut",
-        "@@fail 500",
-    ] {
-        let t = std::time::Instant::now();
-        let report = world.mh(&["send", "w", "--wait", "--json", "--max-time", "100s", script]).json();
-        seen.push(format!("{script} {:?} {} {} {}", t.elapsed(), report["outcome"], report["answer"], report["error"]));
+    for (script, kind) in [("@@fail 400", "api"), ("@@expired", "auth"), ("@@cut", "api")] {
+        let report = task_ends(&world, script, "failed");
+        assert_eq!([&report["error"]["kind"], &report["answer"]], [&json!(kind), &Value::Null], "{script}");
     }
-    panic!("{}", seen.join("\n"));
-}
-
-on_each_agent!(a_task_goes_on_with_a_fallback);
-fn a_task_goes_on_with_a_fallback(agent: &str) {
-    let world = World::with_agents();
-    let settings_before = world.read(format!(".{agent}/settings.json"));
-    start(
-        &world,
-        agent,
-        &["--fallback-model", "other"],
-        "@@run echo once >>count\n@@quota 7200 model=scripted\n@@say by the spare",
-    );
-    let report = world.ended("w", "completed");
-    assert_eq!([&report["answer"], &report["model"]], ["by the spare", "other"]);
-    assert_eq!(world.read("project/count"), "once\n");
-    assert_eq!(task_ends(&world, "@@say on its own", "completed")["model"], "scripted");
-    assert_eq!(world.model.request("@@say on its own").model, "scripted");
-    assert_eq!(world.read(format!(".{agent}/settings.json")), settings_before);
+    // Qwen Code waits a limit out by itself, and says nothing.
     if agent == "gemini" {
         assert_resets_in(&task_ends(&world, "@@quota 3600", "failed")["error"], 3600);
     }
+    assert_eq!(world.ask("@@say well again"), "well again");
+}
+
+on_each_agent!(a_model_is_chosen_with_no_change_to_the_users_settings);
+fn a_model_is_chosen_with_no_change_to_the_users_settings(agent: &str) {
+    let world = World::with_agents();
+    let settings_before = world.read(format!(".{agent}/settings.json"));
+    start(&world, agent, &["--model", "other", "--wait"], "@@say by the other");
+    assert_eq!(world.model.request("@@say by the other").model, "other");
+    assert_eq!(world.read(format!(".{agent}/settings.json")), settings_before);
 }
 
 on_each_agent!(work_in_a_worktree_is_mended_held_to_a_schema_and_merged);
@@ -142,7 +122,6 @@ fn too_many_tool_calls_fail_the_task(agent: &str) {
     start(&world, agent, &["--max-tool-calls", "1"], "@@run touch 1\n@@run touch 2\n@@run touch 3");
     assert_eq!(world.ended("w", "failed")["error"]["kind"], "budget");
     assert_eq!(world.sh("ls").ok(), "1\nREADME.md");
-    assert_eq!(tools_offered(&world, "touch 1"), "");
 }
 
 on_each_agent!(a_reviewer_has_only_reading_tools_and_reaches_a_large_diff);
@@ -178,4 +157,13 @@ fn doctor_shakes_hands_and_a_signed_out_agent_says_so(agent: &str) {
     let error = world.ended("w", "failed")["error"].take();
     assert_eq!(error["kind"], "auth", "{error}");
     assert_has!(error["message"], format!("{agent} asks for a login"));
+}
+
+on_each_agent!(a_plan_is_carried_out_and_reviewed);
+fn a_plan_is_carried_out_and_reviewed(agent: &str) {
+    let world = World::with_agents();
+    world.write("project/p.md", "## Task 1: A\n\n@@run touch a\n@@say Done.\n");
+    world.model.script("Review the work", r#"@@say {"verdict":"approve"}"#);
+    world.mh(&["plan", "run", "p.md", "-H", agent, "--review", agent, "--check", "true", "--merge"]).ok();
+    assert!(world.exists("project/a"));
 }

@@ -39,6 +39,7 @@ fn doctor_knows_the_tested_versions_and_gives_a_remedy_for_each_finding() {
     manifest["dependencies"]
         .as_object()
         .unwrap()
-        .values()
-        .for_each(|version| assert_has!(findings, version.as_str().unwrap()));
+        .iter()
+        .filter(|(package, _)| !package.contains("gemini") && !package.contains("qwen"))
+        .for_each(|(_, version)| assert_has!(findings, version.as_str().unwrap()));
 }

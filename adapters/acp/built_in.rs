@@ -46,8 +46,8 @@ const QWEN_UNATTENDED: &str = "--exclude-tools=agent,ask_user_question,create_su
     loop_wakeup,monitor,propose_goal,send_message,update_goal";
 const QWEN_READING: &str = "--core-tools=read_file,grep_search,glob,list_directory";
 /// `--core-tools` does not cover these.
-const QWEN_NOT_READING: &str =
-    "--exclude-tools=enter_plan_mode,enter_worktree,exit_plan_mode,exit_worktree,skill,tool_call,tool_search";
+const QWEN_NOT_READING: &str = "--exclude-tools=enter_plan_mode,enter_worktree,exit_plan_mode,exit_worktree,record_artifact,\
+    report_findings,skill,task_stop,tool_call,tool_search";
 
 fn prepare_gemini(setup: &Setup, gemini: &mut Program) {
     if setup.spec.access == Access::ReadOnly {

@@ -128,6 +128,11 @@ impl Adapter for Agent {
             let lack = "cannot be forbidden a command, since it may run one without asking";
             return Err(self.refuse(lack, "use another harness, or forbid no commands"));
         }
+        // Gemini CLI answers `continue` as if the failed turn had never been, and that would pass for the result.
+        if !spec.fallback_models.is_empty() || spec.limits.waits_for_reset {
+            let lack = "cannot go on after a limit, since it may have dropped the turn that met it";
+            return Err(self.refuse(lack, "use `--on-limit fail` and no fallback model, or run it as a plan"));
+        }
         Ok(())
     }
 }

@@ -15,9 +15,13 @@ pub const GROUPS: [(&str, &str); 7] = [
 /// It costs time to build, so it is only for a call that has asked for help.
 pub fn grouped() -> Command {
     let cli = super::Cli::command();
-    let line = |name: &str| format!("  {name:<13}{}\n", cli.find_subcommand(name).and_then(Command::get_about).cloned().unwrap_or_default());
-    let group = |(title, names): (&str, &str)| format!("{title}:\n{}\n", names.split(' ').map(line).collect::<String>());
-    let template = format!("{{about}}\n\nUsage: {{usage}}\n\n{}Options:\n{{options}}{{after-help}}", GROUPS.map(group).concat());
+    let line = |name: &str| {
+        format!("  {name:<13}{}\n", cli.find_subcommand(name).and_then(Command::get_about).cloned().unwrap_or_default())
+    };
+    let group =
+        |(title, names): (&str, &str)| format!("{title}:\n{}\n", names.split(' ').map(line).collect::<String>());
+    let template =
+        format!("{{about}}\n\nUsage: {{usage}}\n\n{}Options:\n{{options}}{{after-help}}", GROUPS.map(group).concat());
     cli.help_template(template)
 }
 
@@ -25,7 +29,8 @@ pub fn grouped() -> Command {
 fn every_command_is_in_one_group() {
     let cli = super::Cli::command();
     let mut listed: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
-    let mut offered: Vec<_> = cli.get_subcommands().filter(|command| !command.is_hide_set()).map(Command::get_name).collect();
+    let mut offered: Vec<_> =
+        cli.get_subcommands().filter(|command| !command.is_hide_set()).map(Command::get_name).collect();
     listed.sort_unstable();
     offered.sort_unstable();
     assert_eq!(listed, offered);

@@ -11,12 +11,15 @@ fn the_command_reference_is_current() {
     );
     let listed = |command: &&clap::Command| !command.is_hide_set() && command.get_name() != "help";
     let names = super::help::GROUPS.iter().flat_map(|(_, names)| names.split(' '));
-    let leaves = names.filter_map(|name| cli.find_subcommand(name)).flat_map(|command| match command.has_subcommands() {
-        true => {
-            command.get_subcommands().filter(listed).map(|verb| (format!("{command} {verb}"), verb.clone())).collect()
-        }
-        false => vec![(command.to_string(), command.clone())],
-    });
+    let leaves =
+        names.filter_map(|name| cli.find_subcommand(name)).flat_map(|command| match command.has_subcommands() {
+            true => command
+                .get_subcommands()
+                .filter(listed)
+                .map(|verb| (format!("{command} {verb}"), verb.clone()))
+                .collect(),
+            false => vec![(command.to_string(), command.clone())],
+        });
     // Options that several commands share are printed once.
     let mut printed: Vec<(String, String)> = Vec::new();
     for (name, mut command) in leaves {

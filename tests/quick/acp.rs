@@ -51,6 +51,8 @@ fn what_an_agent_cannot_do_is_refused_by_name() {
         (["--access", "workspace"], 1, "mine has no sandbox"),
         (["--backend", "tmux"], 1, "mine runs only headless"),
         (["--forbid-command", "git push"], 1, "mine cannot be forbidden a command"),
+        (["--fallback-model", "other"], 1, "mine cannot go on after a limit"),
+        (["--on-limit", "wait"], 1, "mine cannot go on after a limit"),
         (["--max-budget-usd", "1"], 2, "cannot be held to a budget"),
     ] {
         assert_has!(world.mh(&[&["spawn", "w", "-H", "mine", "say hi"], &option[..]].concat()).fails(code), cause);

@@ -12,7 +12,7 @@ use crate::adapters::Harness;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::{Git, worktree};
 use crate::model::ids::{Name, Target};
-use crate::model::options::Access;
+use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
 use crate::ops::caller::Caller;
 use crate::ops::ceilings::Ceilings;
@@ -296,7 +296,8 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
         ceilings.require_access(Access::Full, "a set-up runs outside any sandbox, so it")?;
     }
     let trial = |harness: Option<Harness>, options: WorkerOptions, terms: Terms| {
-        let options = WorkerOptions { cwd: Some(spec.origin_cwd()), from: None, ..options };
+        let options =
+            WorkerOptions { cwd: Some(spec.origin_cwd()), from: None, on_limit: Some(OnLimit::Fail), ..options };
         let name = format!("{}-{:.8}", spec.name, Uuid::new_v4().simple().to_string()).parse()?;
         resolve(
             caller,

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use crate::adapters::{Harness, Parent};
 use crate::error::{Error, Result};
 use crate::model::ids::{HarnessName, Name, Target};
-use crate::model::options::Access;
+use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
 use crate::ops::spawn::Wanted;
 use crate::settings::options::{PerHarness, WorkerOptions};
@@ -119,8 +119,13 @@ impl Orders {
 
     /// What names a model or speaks to one CLI holds only for the first seat's harness.
     pub fn options_for(&self, seat: &Seat) -> WorkerOptions {
-        let mut options =
-            WorkerOptions { from: None, worktree: false, max_budget_usd: None, ..self.wanted.options.clone() };
+        let mut options = WorkerOptions {
+            from: None,
+            worktree: false,
+            on_limit: Some(OnLimit::Fail),
+            max_budget_usd: None,
+            ..self.wanted.options.clone()
+        };
         if self.seats.first().is_some_and(|first| first.harness != seat.harness) {
             options.model = None;
             options.effort = None;
