@@ -57,7 +57,7 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     pane.until(|screen| {
         ["Compacting", "ompacted", "Compaction", "Nothing to compact"].iter().any(|word| screen.contains(word))
     });
-    assert_eq!(world.mh(&["send", "w", "@@say compacted"]).ok(), "w.7");
+    assert_eq!(world.mh(&["send", "w", "@@say compacted"]).ok(), "w.8");
     assert_eq!(world.ended("w", "completed")["answer"], "compacted");
 
     pane.submit(if harness == "pi" { "/quit" } else { "/exit" });

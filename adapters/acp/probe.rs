@@ -16,6 +16,7 @@ use super::session::Session;
 use crate::error::{Context, Kind, Result};
 use crate::model::outcome::FailureKind;
 use crate::platform::wire;
+use crate::platform::process::{self, Force};
 use crate::text::{self, Tail};
 
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(60);
@@ -34,7 +35,9 @@ pub async fn probe(agent: &Agent, mut command: Command, cwd: &Path, limit: Durat
     let name = agent.capabilities.name;
     let limit = limit.min(LONGEST_HANDSHAKE);
     command.current_dir(cwd).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    process::in_own_group(command.as_std_mut());
     let mut child = command.spawn().doing(format_args!("start {name}"))?;
+    let group = child.id();
     let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(std::io::ErrorKind::BrokenPipe).doing(format_args!("start {name}"));
@@ -46,6 +49,7 @@ pub async fn probe(agent: &Agent, mut command: Command, cwd: &Path, limit: Durat
         if timeout(EXITS_WITHIN, child.wait()).await.is_err() {
             child.kill().await.ok();
         }
+        group.into_iter().for_each(|group| process::end_group(group, Force::Kill));
         shaken
     };
     let shaken = tokio::select! {

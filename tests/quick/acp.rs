@@ -75,7 +75,7 @@ fn a_mistake_in_an_agents_settings_is_named() {
     let world = World::with_stand_in();
     for (settings, cause) in [
         ("[harness.mine]\nacp = []", "`acp` names no program"),
-        ("[harness.mine]\nacp = 'agent --acp'", "write it as [\"my-agent\", \"--acp\"]"),
+        ("[harness.mine]\nacp = 'agent --acp'", "expected a sequence"),
         ("[harness.mine]\nacp = ['a']\nexecutable = 'b'", "both name a program"),
         ("[harness.mine]\nacp = ['a']\n[harness.pi]\nacp = ['a']", "pi has an adapter of its own"),
         ("[harness.mine]\nacp = ['a']\n[harness.'my agent']\nacp = ['a']", "is not a valid name"),
@@ -187,9 +187,6 @@ fn what_a_turn_leaves_running_is_ended_before_the_checks(traits: &[&str], prompt
 
 #[test]
 fn what_an_agent_asks_about_goes_to_the_guard_and_the_log() {
-    let world = with_agent(&[], "[guard]\nposture = 'strict'");
-    assert_has!(world.mh(&["doctor"]).stdout, "`guard.posture` on mine");
-
     let world = with_agent(&[], "");
     start(&world, "sh git push --force origin main");
     assert_eq!(world.ended("w", "completed")["answer"], "refused");

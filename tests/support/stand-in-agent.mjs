@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // An agent of the Agent Client Protocol that starts in milliseconds, and misbehaves as no real one does on demand.
 //
-// Its arguments are traits: `resumes`, `noisy`, `signed-out` and `mute`. The last line of a prompt is `say TEXT`,
+// Its arguments are traits: `resumes`, `noisy`, `signed-out` and `mute`. A line of a prompt is `say TEXT`,
 // `sh SCRIPT`, which it asks about first, `count`, which answers with the number of prompts that this process has had,
 // `hang`, `deaf`, which also ignores an interrupt, or `die`. Any other goes to the program `~/model`, on stdin.
 import { spawnSync } from "node:child_process";
@@ -55,7 +55,8 @@ const METHODS = {
   "session/load": () => say("a replayed answer") ?? {},
   async "session/prompt"({ prompt: [{ text }] }) {
     prompts += 1;
-    const [verb, ...words] = text.trim().split("\n").at(-1).split(" ");
+    const lines = text.split("\n").map((line) => line.split(" "));
+    const [verb, ...words] = lines.find(([first]) => Object.hasOwn(VERBS, first)) ?? [];
     if (Object.hasOwn(VERBS, verb)) await VERBS[verb](words.join(" "));
     else say(spawnSync(`${process.env.HOME}/model`, { input: text, encoding: "utf8" }).stdout.trim());
     return { stopReason: verb === "hang" ? "cancelled" : "end_turn" };
