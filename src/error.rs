@@ -28,6 +28,10 @@ pub enum Kind {
     /// Our own state is damaged, or of a newer format.
     State,
     Io,
+    /// A host cannot be reached, and has not been asked.
+    Unreachable,
+    /// A host was asked, and its answer was lost. The request may have taken effect.
+    Unconfirmed,
 }
 
 /// Why something could not be done, and what to do about it.

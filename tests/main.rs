@@ -18,6 +18,7 @@ mod extensions;
 mod fixture;
 mod guard;
 mod hosted;
+mod hosts;
 mod limits;
 mod panes;
 mod parents;

@@ -15,8 +15,8 @@ use super::rpc::{self, Incoming, Rpc};
 use super::session::Session;
 use crate::error::{Context, Kind, Result};
 use crate::model::outcome::FailureKind;
-use crate::platform::wire;
 use crate::platform::process::{self, Force};
+use crate::platform::wire;
 use crate::text::{self, Tail};
 
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(60);

@@ -75,15 +75,18 @@ pub fn permission(id: RequestId, outcome: RequestPermissionOutcome) -> Value {
 
 /// `None` if the line is noise.
 pub fn message_in(line: &[u8]) -> Option<Value> {
-    serde_json::from_slice(line).ok().or_else(|| reply_after_noise(line))
+    serde_json::from_slice(line).ok().or_else(|| message_after_noise(line))
 }
 
-/// The reply in a line that starts with a banner or an escape code that had no line end. Nothing else is taken from
-/// such a line, since a log may quote messages, and only a reply does no harm if it comes twice.
-fn reply_after_noise(line: &[u8]) -> Option<Value> {
+/// The message in a line that starts with escape codes or a banner that had no line end. After words, only a reply is
+/// taken, since a log may quote messages, and only a reply does no harm if it comes twice.
+fn message_after_noise(line: &[u8]) -> Option<Value> {
     let start = line.windows(2).position(|pair| pair == b"{\"")?;
     let message: Value = serde_json::from_slice(&line[start..]).ok()?;
-    (message["jsonrpc"] == "2.0" && message["method"].is_null()).then_some(message)
+    let mut terminal = vt100::Parser::default();
+    terminal.process(&line[..start]);
+    let has_words = !terminal.screen().contents().trim().is_empty();
+    (message["jsonrpc"] == "2.0" && (!has_words || message["method"].is_null())).then_some(message)
 }
 
 fn unserved(id: RequestId, error: Error) -> Incoming {

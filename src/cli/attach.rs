@@ -1,9 +1,11 @@
 use super::Shell;
 use super::output::Exit;
 use crate::backend;
-use crate::error::Result;
+use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
 use crate::ops::direct::FindPane;
+use crate::ops::hosts::client::Client;
+use crate::ops::hosts::dial::Route;
 use crate::ops::status::Status;
 use crate::plans::requests::worker_for;
 
@@ -28,6 +30,18 @@ impl Attach {
 }
 
 pub async fn attach(cx: &Shell, worker: Target) -> Result<()> {
-    let (backend, pane) = cx.call(FindPane { worker }).await?;
-    backend::attach(backend, &pane, &cx.caller.env).await
+    let (backend, pane) = cx.call(FindPane { worker: worker.clone() }).await?;
+    let worker = cx.caller.find(&worker)?;
+    let Some(client) = Client::of(&cx.caller, &worker)? else {
+        return backend::attach(backend, &pane, &cx.caller.env).await;
+    };
+    let host = &client.dir.host;
+    let there = worker.spec.target_on_host();
+    let name = there.worker.for_commands(there.session.as_ref().unwrap_or(&cx.caller.session));
+    let status = Route::to(host, &cx.caller.env)?
+        .at_terminal(&["attach", &name])?
+        .status()
+        .doing(format_args!("reach {host}"))?;
+    let failed = Kind::Launch.error(format!("attaching on {host} ended with {status}"), "run `attach` at a terminal");
+    if status.success() { Ok(()) } else { Err(failed) }
 }

@@ -94,6 +94,37 @@ impl ContractFlags {
     }
 }
 
+/// Each value of a `--host` that may be repeated. The flag itself comes with the worker's options.
+pub struct EveryHost(pub Vec<String>);
+
+impl EveryHost {
+    pub fn let_repeat(flag: Arg) -> Arg {
+        flag.action(ArgAction::Append)
+            .help("Run its workers on another machine; repeat it to deal the plans out in turn")
+    }
+}
+
+impl clap::Args for EveryHost {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
+
+impl clap::FromArgMatches for EveryHost {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let values = matches.get_many::<Value>("host").into_iter().flatten();
+        Ok(Self(values.filter_map(Value::as_str).map(Into::into).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|hosts| *self = hosts)
+    }
+}
+
 /// One flag for each option of the set that offers one.
 struct Flags<T>(T);
 

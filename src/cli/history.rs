@@ -86,6 +86,9 @@ fn describe(event: &Event) -> (Option<&u32>, String) {
         Event::WindingDown { .. } => (None, "winding down".into()),
         Event::Down { rest } => (None, rest.to_string()),
         Event::Merged(merge) => (None, format!("merged as {:.10}", merge.result)),
+        Event::Entrusted { host, .. } => (None, format!("handed to {host}")),
+        Event::Reach { trouble } => (None, trouble.clone().unwrap_or("its host is in reach again".into())),
+        Event::GoneFromHost => (None, "gone from its host".into()),
         Event::Unknown => (None, "an event of a later version".into()),
     }
 }

@@ -11,10 +11,12 @@ use crate::adapters::{Harness, hooks};
 use crate::error::{Context, Kind, Result};
 use crate::guard::Verdict;
 use crate::model::ids::Name;
+use crate::model::mirror::Host;
 use crate::model::run_mark::RunMark;
 use crate::ops;
 use crate::ops::caller::Caller;
 use crate::ops::envelope::Envelope;
+use crate::ops::hosts;
 use crate::plans::draft::Draft;
 use crate::plans::frame::{Frame, Plain};
 use crate::plans::run::orders::Subject;
@@ -48,6 +50,12 @@ pub enum Internal {
     /// Carries out the request on stdin, and prints each update and then the reply, one JSON value a line.
     #[command(hide = true)]
     Request,
+    /// Hold the connection to a host
+    #[command(hide = true)]
+    Connect { host: Host },
+    /// Be a host, on stdin and stdout
+    #[command(hide = true)]
+    ServeHost,
 }
 
 impl Internal {
@@ -65,6 +73,8 @@ impl Internal {
             Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
             Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::objection(reason)))?,
             Self::Request => request(Caller::at_shell(session)?, out).await?,
+            Self::Connect { host } => hosts::link::serve(Caller::between_machines()?, host).await?,
+            Self::ServeHost => hosts::server::serve(Caller::between_machines()?).await?,
             Self::Bridge => bridge(&socket).await.at("relay to", &socket)?,
         }
         Ok(Exit::Done)

@@ -50,12 +50,16 @@ mod why;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::internal::Internal;
 use self::output::{Exit, Output};
 use self::shell::Shell;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Name;
 use crate::ops::caller::Caller;
+use crate::ops::hosts::client::revive_links;
 use crate::parent::mcp;
+use crate::platform::env::Env;
+use crate::settings::Settings;
 
 /// Hand a task or a whole plan to pi, codex, claude, opencode or another agent, and get one true outcome.
 #[derive(Parser)]
@@ -118,20 +122,22 @@ enum Command {
     Doctor(doctor::Doctor),
     Completions(completions::Completions),
     #[command(flatten)]
-    Internal(internal::Internal),
+    Internal(Internal),
 }
 
 pub fn main() -> u8 {
     if let Some(exit) = shim::run_if_named() {
         return exit.code();
     }
-    crate::settings::Settings::add_agents(&crate::platform::env::Env::current());
+    Settings::add_agents(&Env::current());
     clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
     };
-    if let Command::Internal(internal::Internal::Supervise { .. } | internal::Internal::RunPlan { .. }) = cli.command {
+    if let Command::Internal(Internal::Supervise { .. } | Internal::RunPlan { .. } | Internal::Connect { .. }) =
+        cli.command
+    {
         crate::platform::process::close_inherited_descriptors();
     }
     let out = Output { json: cli.json };
@@ -149,7 +155,14 @@ pub fn main() -> u8 {
 }
 
 fn usage(error: &clap::Error) -> u8 {
-    if error.use_stderr() && std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json") {
+    let json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
+    // The settings may name that harness, and be unreadable.
+    if error.to_string().contains("is not a harness")
+        && let Err(mistake) = Settings::load(&Env::current())
+    {
+        return Output { json }.error(&mistake).code();
+    }
+    if error.use_stderr() && json {
         let rendered = error.render().to_string();
         let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         return Output { json: true }.error(&Kind::Usage.error(cause, "see --help")).code();
@@ -163,6 +176,9 @@ async fn dispatch(Cli { json, session, command }: Cli) -> Result<Exit> {
         return internal.run(session).await;
     }
     let shell = Shell::new(Caller::at_shell(session)?, Output { json });
+    if !matches!(command, Command::Completions(_) | Command::Mcp) {
+        revive_links(&shell.caller).await;
+    }
     let exit = run(command, &shell).await?;
     Ok(shell.finish(exit))
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::flags::{ContractFlags, PlanFlags};
+use super::flags::{ContractFlags, EveryHost, PlanFlags};
 use super::output::Exit;
 use super::task_text::TaskText;
 use super::{Shell, runs};
@@ -36,6 +36,7 @@ enum Verb {
     #[command(
         after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo test' --review codex"
     )]
+    #[command(mut_arg("host", EveryHost::let_repeat))]
     Run {
         /// The plans
         #[arg(value_name = "FILE", required = true, value_hint = clap::ValueHint::FilePath)]
@@ -46,6 +47,8 @@ enum Verb {
         /// How many plans run at a time
         #[arg(long, value_name = "N", default_value = "1")]
         jobs: std::num::NonZeroUsize,
+        #[command(flatten)]
+        hosts: EveryHost,
         #[command(flatten)]
         flags: PlanFlags,
     },
@@ -68,10 +71,11 @@ impl Plan {
                 let report = cx.call(ShowPlan { file, name, terms: contract.terms()? }).await?;
                 cx.out.show(&report, &runs::preview(&report))
             }
-            Verb::Run { files, name, jobs, flags } => {
+            Verb::Run { files, name, jobs, hosts, flags } => {
                 let detaches = flags.detach;
                 let asked = flags.asked()?;
-                runs::attend(cx, cx.call(StartPlans { files, name, asked, jobs: jobs.get() }), detaches).await
+                runs::attend(cx, cx.call(StartPlans { files, name, asked, jobs: jobs.get(), hosts: hosts.0 }), detaches)
+                    .await
             }
             Verb::Draft { name, text, flags } => {
                 let detaches = flags.detach;

@@ -86,6 +86,7 @@ fn detail(report: &WorkerReport) -> String {
     let fields = [
         ("worker", Some(format!("{}/{}", report.session, report.name))),
         ("harness", Some(format!("{} on {}, with {} access", report.harness, report.backend, report.access))),
+        ("host", report.out_of_reach.clone().or(report.host.as_ref().map(ToString::to_string))),
         ("role", report.role.clone()),
         ("model", report.model.clone()),
         ("state", Some(report.state.to_string())),

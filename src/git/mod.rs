@@ -2,21 +2,25 @@
 //!
 //! A [`worktree`] is made and [`furnish`]ed, and its [`baseline`] taken. After a turn, [`changes`] finds what differs,
 //! as a tree. That tree gets a [`commit`], which [`merge`] lands, after a [`trial`] if the target has moved.
-//! A plan has a [`branch`], with a commit for each such tree.
+//! A plan has a [`branch`], with a commit for each such tree. A host has a [`copy`] of the repository, and in it a [`twin`]
+//! of a worktree; objects travel between the two in a [`pack`].
 
 pub mod baseline;
 pub mod branch;
 pub mod changes;
 pub mod commit;
+pub mod copy;
 pub mod furnish;
 mod history;
 pub mod merge;
 mod nested;
+pub mod pack;
 mod scan;
 #[cfg(test)]
 mod tests;
 mod tree;
 pub mod trial;
+pub mod twin;
 pub mod worktree;
 
 use std::ffi::{OsStr, OsString};

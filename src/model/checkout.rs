@@ -42,6 +42,17 @@ pub struct Merge {
     pub result: String,
 }
 
+/// Whether it is an object's full id. Git might read other words as an option or a range.
+pub fn is_object_id(id: &str) -> bool {
+    matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+impl Snapshot {
+    pub fn ids(&self) -> [&String; 3] {
+        [&self.base, &self.head, &self.tree]
+    }
+}
+
 impl Checkout {
     pub fn new(base: String) -> Self {
         Self { base, verified: None, merged: None, is_set_up: false }

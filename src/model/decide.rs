@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::checkout::Merge;
 use super::contract::Contract;
 use super::event::Event;
+use super::mirror::Host;
 use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text, Usage};
 use super::state::{DownReason, OpenTask, Pane, Process, State};
 
@@ -43,6 +44,18 @@ pub enum Change {
     /// Every transaction begins with this.
     Probe {
         supervisor_alive: bool,
+    },
+
+    // For a mirror.
+    Entrust {
+        host: Host,
+        checks: Vec<String>,
+    },
+    Reach {
+        trouble: Option<String>,
+    },
+    GoneFromHost {
+        failure: Failure,
     },
 
     // From the supervisor.
@@ -106,6 +119,8 @@ pub enum Refusal {
     /// The run has been claimed already, or given up.
     RunTaken,
     ContractChanged,
+    /// Only its host can change that.
+    Mirror,
 }
 
 /// Applies the change's events to `state` and returns them. A refusal leaves `state` as it was.
@@ -125,20 +140,36 @@ struct Step<'a> {
 impl Step<'_> {
     fn take(&mut self, change: Change) -> Result<(), Refusal> {
         let live = self.state.live().cloned();
+        let mirror = self.state.mirror.clone();
         match change {
+            Change::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
+            Change::Merged(merge) => self.emit(Event::Merged(merge)),
+            Change::Entrust { host, checks } => self.emit(Event::Entrusted { host, checks }),
+            Change::Reach { trouble } => {
+                self.emit_if(mirror.is_some_and(|mirror| mirror.out_of_reach != trouble), Event::Reach { trouble });
+            }
+            Change::GoneFromHost { failure } => {
+                if mirror.is_some_and(|mirror| !mirror.is_gone) {
+                    self.end_all(&failure.into());
+                    self.emit(Event::Down { rest: DownReason::Closed });
+                    self.emit(Event::GoneFromHost);
+                }
+            }
+            // Its pids are another machine's, so it is never probed.
+            Change::Probe { .. } if mirror.is_some() => {}
+            _ if mirror.is_some() => return Err(Refusal::Mirror),
+
             Change::Dispatch { prompt, max_time, request } => self.dispatch(prompt, max_time, request)?,
             Change::Stop if self.down_reason() == Some(DownReason::Closed) => {}
             Change::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
             Change::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
             Change::Close => self.come_to(DownReason::Closed),
-            Change::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
             Change::SetContract { contract, by, reason } => {
                 if contract.version != self.state.contract.as_ref().map_or(0, |old| old.version) + 1 {
                     return Err(Refusal::ContractChanged);
                 }
                 self.emit(Event::Contract { contract, by, reason });
             }
-            Change::Merged(merge) => self.emit(Event::Merged(merge)),
             Change::LaunchFailed { run, message } => {
                 if self.awaits_claim(run) {
                     self.shut_down(FailureKind::Launch.because(message).into(), DownReason::Exited);

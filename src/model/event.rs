@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::checkout::Merge;
 use super::contract::Contract;
+use super::mirror::Host;
 use super::outcome::{Attention, Ending, Text, Usage};
 use super::state::{DownReason, Pane};
 
@@ -87,6 +88,16 @@ pub enum Event {
         task: u32,
         attention: Option<Attention>,
     },
+    /// A mirror's first event. It comes again with each amendment that has checks.
+    Entrusted {
+        host: Host,
+        checks: Vec<String>,
+    },
+    /// A mirror's host is out of reach, or with no `trouble` is back.
+    Reach {
+        trouble: Option<String>,
+    },
+    GoneFromHost,
     /// A later build's. It stays in the journal, and the state beside it says what it led to.
     #[serde(other)]
     Unknown,
@@ -112,6 +123,7 @@ impl Event {
             | Self::WindingDown { .. }
             | Self::Down { .. } => true,
             Self::Merged(_) | Self::SetUp | Self::Used { .. } | Self::Limited { .. } | Self::Unknown => false,
+            Self::Entrusted { .. } | Self::Reach { .. } | Self::GoneFromHost => false,
         }
     }
 
@@ -123,6 +135,7 @@ impl Event {
             | Self::Ended { .. }
             | Self::Conversation { .. }
             | Self::Contract { .. }
+            | Self::Entrusted { .. }
             | Self::Merged(_)
             | Self::SetUp => true,
             Self::WindingDown { then: rest } | Self::Down { rest } => *rest == DownReason::Closed,

@@ -8,6 +8,7 @@ pub mod decide;
 pub mod event;
 pub mod ids;
 pub mod lifecycle;
+pub mod mirror;
 pub mod options;
 pub mod outcome;
 #[cfg(test)]
@@ -23,5 +24,7 @@ pub mod work;
 
 /// The version of everything under the state directory.
 pub const FORMAT: u32 = 1;
+/// Of a mirror's spec alone. A build that knows no hosts would take the host's processes for this machine's.
+pub const MIRROR_FORMAT: u32 = 2;
 /// The folder in which a repository keeps its roles and defaults.
 pub const PROJECT_DIR: &str = ".multi-harness";

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::brief;
 use super::contract::Verification;
 use super::ids::{HarnessName, Name, TaskKey};
+use super::mirror::Host;
 use super::options::{Access, Backend};
 use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Usage};
 use super::schema::{self, Fit};
@@ -130,6 +131,10 @@ pub struct WorkerReport {
     pub conversation: Option<String>,
     /// The plan run that it works for.
     pub plan: Option<Name>,
+    /// Where it runs, unless that is here. `cwd`, the pids and the pane are that machine's.
+    pub host: Option<Host>,
+    /// Why that machine's news may be missing from this report, if it may.
+    pub out_of_reach: Option<String>,
 }
 
 impl WorkerReport {
@@ -140,7 +145,7 @@ impl WorkerReport {
             session: spec.session.clone(),
             harness: spec.harness.clone(),
             backend: spec.backend,
-            cwd: spec.cwd.clone(),
+            cwd: state.mirror.as_ref().and_then(|mirror| mirror.cwd.clone()).unwrap_or_else(|| spec.cwd.clone()),
             state: state.status(),
             task: spec.task_id(current.map_or(state.tasks, |task| task.number)),
             queued: state.open.len().saturating_sub(1),
@@ -160,11 +165,17 @@ impl WorkerReport {
             branch: spec.workplace().map(|worktree| worktree.branch.clone()),
             conversation: state.conversation.clone(),
             plan: spec.plan.clone(),
+            host: spec.remote.as_ref().map(|remote| remote.host.clone()),
+            out_of_reach: state.out_of_reach().map(Into::into),
         }
     }
 
     /// What there is to say about `task`, in a few words.
     pub fn progress(&self) -> String {
+        let place = |host| match self.out_of_reach {
+            Some(_) => format!("{host} is out of reach"),
+            None => format!("on {host}"),
+        };
         let words = [
             self.outcome.map(|outcome| outcome.to_string()),
             self.attention.as_ref().map(|held| format!("{}{}", held.kind, brief::until(held.resets_at))),
@@ -172,6 +183,7 @@ impl WorkerReport {
             self.usage.context_warning(),
             (self.queued > 0).then(|| format!("{} queued", self.queued)),
             (!self.unread.is_empty()).then(|| format!("{} unread", self.unread.len())),
+            self.host.as_ref().map(place),
         ];
         words.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
 use super::ids::{HarnessName, Name, Target, TaskKey};
+use super::mirror::Remote;
 use super::options::{Access, Backend, Layout, Posture, Rule};
 use super::schema::Schema;
 
@@ -64,6 +65,9 @@ pub struct Spec {
     pub plan: Option<Name>,
     /// For a worker of a plan, in place of a worktree of its own.
     pub borrowed: Option<Borrowed>,
+    /// Set for a mirror. All other paths in this spec are still this machine's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
 }
 
 /// How much time and money a worker may take.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::checkout::{Checkout, Verified};
 use super::contract::Contract;
 use super::event::Event;
+use super::mirror::Mirrored;
 use super::options::display_as_json;
 use super::outcome::{Attention, AttentionKind, Ending, Outcome, Usage};
 
@@ -35,6 +36,9 @@ pub struct State {
     /// Of a worker that has a worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkout: Option<Checkout>,
+    /// Of a worker on a host, whose processes are those named here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<Mirrored>,
 }
 
 /// Whether the worker has a supervisor.
@@ -236,6 +240,9 @@ impl State {
             }
             Event::Used { usage, .. } => self.change_current(|task| task.used = Some(usage)),
             Event::Limited { attention, .. } => self.change_current(|task| task.limited = attention),
+            Event::Entrusted { checks, .. } => self.mirror.get_or_insert_default().own_checks.extend(checks),
+            Event::Reach { trouble } => self.mirror.get_or_insert_default().out_of_reach = trouble,
+            Event::GoneFromHost => self.mirror.get_or_insert_default().is_gone = true,
             Event::Unknown => {}
         }
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ceilings::Ceilings;
+use super::hosts::client::Client;
 use super::{Context, Request};
 use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
@@ -31,6 +32,11 @@ impl Request for Amend {
         let worker = cx.caller.find_worker(&self.worker)?;
         let name = &worker.spec.name;
         self.check(cx, &worker)?;
+
+        if let Some(host) = Client::of(cx.caller, &worker)? {
+            worker.record(Change::Entrust { host: host.dir.host.clone(), checks: self.terms.checks.clone() })?;
+            return host.ask_once(cx.id_for_host(), Self { worker: worker.spec.target_on_host(), ..self }).await;
+        }
 
         let mut transaction = worker.begin()?;
         let Some(old) = transaction.state.contract.clone() else {

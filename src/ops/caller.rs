@@ -24,6 +24,8 @@ pub struct Caller {
     pub session_is_chosen: bool,
     /// For one who acts for another, the access that the other was known to have.
     pub inherited_access: Option<Access>,
+    /// For one who works unattended: a host that is out of reach is waited for, and is no error.
+    pub waits_for_hosts: bool,
 }
 
 impl Caller {
@@ -41,11 +43,20 @@ impl Caller {
             parent: None,
             uses_tool: false,
             inherited_access: None,
+            waits_for_hosts: false,
         };
         Ok(match parent {
             Some((harness, parent)) => caller.as_parent(harness, parent),
             None => caller,
         })
+    }
+
+    /// For either end of a connection. Each request has been allowed already, whoever happened to start this process.
+    pub fn between_machines() -> Result<Self> {
+        let mut caller = Self::at_shell(Some(Name::default_session()))?;
+        caller.parent = None;
+        caller.env.remove(&[env::WORKER]);
+        Ok(caller)
     }
 
     /// For a process that serves the tool. It may outlive its binary, so it pins that at once.

@@ -157,19 +157,22 @@ impl Ceilings<'_> {
 
     /// For a worker that is to be resumed with what it was given at spawn.
     pub fn still_allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
-        let of_settings = self.settings.options_for(harness).harness_args.0;
-        let own_args = spec.harness_args.strip_prefix(&of_settings[..]).unwrap_or(&spec.harness_args);
-        let enforces_budget = !spec.has_pane() && harness.capabilities().enforces_budget;
-        let allowed = self
-            .model(harness, spec.model.as_deref(), own_args)
-            .and_then(|()| spec.fallback_models.iter().try_for_each(|model| self.model(harness, Some(model), &[])))
-            .and_then(|()| self.require_effort(spec.effort.as_deref()))
-            .and_then(|()| self.budget(Some(spec.limits.max_budget_usd.unwrap_or(0.0)), enforces_budget));
-        allowed.map(drop).map_err(|error| {
+        self.allow(harness, spec).map_err(|error| {
             error
                 .kind
                 .error(error.message, format!("{} keeps what it was spawned with, so `spawn` a new worker", self.name))
         })
+    }
+
+    /// For a spec that was settled under other settings.
+    pub fn allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
+        let of_settings = self.settings.options_for(harness).harness_args.0;
+        let own_args = spec.harness_args.strip_prefix(&of_settings[..]).unwrap_or(&spec.harness_args);
+        let enforces_budget = !spec.has_pane() && harness.capabilities().enforces_budget;
+        self.model(harness, spec.model.as_deref(), own_args)?;
+        spec.fallback_models.iter().try_for_each(|model| self.model(harness, Some(model), &[]))?;
+        self.require_effort(spec.effort.as_deref())?;
+        self.budget(Some(spec.limits.max_budget_usd.unwrap_or(0.0)), enforces_budget).map(drop)
     }
 
     pub fn widest_access(&self) -> Result<Access> {

@@ -5,6 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
+use super::hosts::client::Client;
+use super::hosts::pair;
 use super::{Context, Request};
 use crate::contract::verify::current_base;
 use crate::error::{Kind, Result};
@@ -43,9 +45,17 @@ fn diff_of(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
         let cause = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
         return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
     }
+    if let Some(host) = Client::of(caller, worker)?.filter(|_| !has_files_here(worker)) {
+        return host.ask_blocking(Diff { worker: worker.spec.target_on_host(), stat });
+    }
+    pair::bring_back(caller, worker)?;
     let programs = caller.repo_programs()?;
     let base = current_base(worker, &state, programs)?;
     Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_deref(), stat)
+}
+
+pub(super) fn has_files_here(worker: &Worker) -> bool {
+    worker.spec.remote.is_none() || worker.spec.workplace().is_some()
 }
 
 /// A diff that a new worker is given.
@@ -57,12 +67,14 @@ pub struct GivenDiff {
 }
 
 impl GivenDiff {
-    pub fn of_worker(caller: &Caller, author: &Worker) -> Result<Self> {
+    pub fn of_worker(caller: &Caller, author: &Worker, reader_is_here: bool) -> Result<Self> {
         let spec = &author.spec;
+        let place = (reader_is_here && has_files_here(author))
+            .then(|| format!(" The files as it left them are in {}.", spec.cwd.display()));
         let about = format!(
-            "The diff is the work of {}. The files as it left them are in {}. Its task was:\n{}",
+            "The diff is the work of {}.{} Its task was:\n{}",
             spec.name,
-            spec.cwd.display(),
+            place.unwrap_or_default(),
             text::indented(&text::head(&author.prompt(1)?, MAX_TASK_QUOTED))
         );
         Self::new(about, &diff_of(caller, author, false)?, spec.name.as_str())

@@ -5,7 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::caller::Caller;
 use super::ceilings::Ceilings;
+use super::hosts::client::Client;
+use super::hosts::guest::Direct;
 use super::send::check_prompt;
 use super::task::TaskRef;
 use super::wait::{Until, wait};
@@ -35,7 +38,7 @@ impl Request for Interrupt {
         cx.require_first_attempt()?;
         let task = current_task(cx.caller.find_worker(&self.worker)?)?;
         cx.tell(Update::Expect(task.key()))?;
-        ask(&task.worker, &Command::Interrupt { task: task.number }).await?;
+        ask(cx.caller, &task.worker, Command::Interrupt { task: task.number }).await?;
         let until = Until { any: false, settled: true, timeout: Some(OBEYED_WITHIN) };
         if wait(cx, std::slice::from_ref(&task), until).await?.timed_out {
             let cause = format!("{} has not ended its turn", task.worker.spec.name);
@@ -65,7 +68,7 @@ impl Request for Steer {
             return Err(Kind::Refused.error(cause, "`send` them as the next task, or `interrupt` first"));
         }
         let task = current_task(worker)?;
-        ask(&task.worker, &Command::Steer { task: task.number, text: self.text }).await?;
+        ask(cx.caller, &task.worker, Command::Steer { task: task.number, text: self.text }).await?;
         task.report()
     }
 }
@@ -80,7 +83,7 @@ impl Request for Screen {
     type Reply = String;
 
     async fn run(self, cx: &Context<'_>) -> Result<String> {
-        Ok(ask(&cx.caller.find(&self.worker)?, &Command::Screen { unlike: None }).await?.unwrap_or_default())
+        screen_unlike(cx.caller, &cx.caller.find(&self.worker)?, None).await
     }
 }
 
@@ -98,7 +101,7 @@ impl Request for Keys {
         cx.require_first_attempt()?;
         let worker = cx.caller.find(&self.worker)?;
         require_its_access(cx, &worker)?;
-        ask(&worker, &Command::Keys { keys: self.keys }).await.map(drop)
+        ask(cx.caller, &worker, Command::Keys { keys: self.keys }).await.map(drop)
     }
 }
 
@@ -139,7 +142,19 @@ fn require_its_access(cx: &Context<'_>, worker: &Worker) -> Result<()> {
         .require_access(worker.spec.access, &format!("directing {name}"))
 }
 
-async fn ask(worker: &Worker, command: &Command) -> control::Reply {
+/// With `unlike`, it waits however long for a screen that differs from that.
+pub async fn screen_unlike(caller: &Caller, worker: &Worker, unlike: Option<String>) -> Result<String> {
+    Ok(ask(caller, worker, Command::Screen { unlike }).await?.unwrap_or_default())
+}
+
+async fn ask(caller: &Caller, worker: &Worker, command: Command) -> control::Reply {
+    let Some(host) = Client::of(caller, worker)? else { return ask_supervisor(worker, command).await };
+    let only_looks = matches!(command, Command::Screen { .. });
+    let request = Direct { worker: worker.spec.target_on_host(), command };
+    if only_looks { host.ask(request).await } else { host.ask_once(uuid::Uuid::new_v4(), request).await }
+}
+
+pub(super) async fn ask_supervisor(worker: &Worker, command: Command) -> control::Reply {
     let state = once_claimed(worker).await?;
     if state.live().is_none() {
         let cause = format!("{} is {}, and has no process", worker.spec.name, state.status());
@@ -147,7 +162,7 @@ async fn ask(worker: &Worker, command: &Command) -> control::Reply {
             Kind::Conflict.error(cause, format!("its history is in `logs`, and its files in {}", worker.dir.display()))
         );
     }
-    control::ask(&worker.socket()?, command).await
+    control::ask(&worker.socket()?, &command).await
 }
 
 /// The worker's state, after a run that is starting has had the time to be claimed.

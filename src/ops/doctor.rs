@@ -7,10 +7,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
+use super::hosts::client::Client;
+use super::hosts::guest::ListHarnesses;
 use super::{Context, Request, toothless};
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, acp};
 use crate::error::{Context as _, Error, Kind, Result};
+use crate::model::mirror::Host;
 use crate::model::options::{Rule, display_as_json};
 use crate::platform;
 use crate::platform::launcher::Invocation;
@@ -87,9 +90,22 @@ impl Request for Doctor {
         let shell = platform::process::shell_name();
         let missing = |_| note(shell, "not installed", "install it for checks and `--setup`");
         findings.extend(which::which(shell).err().map(missing));
+        findings.extend(join_all(settings.host.keys().map(|host| host_finding(cx, host))).await);
         findings.extend(own_findings(cx, &settings));
 
         Ok(findings)
+    }
+}
+
+async fn host_finding(cx: &Context<'_>, host: &Host) -> Finding {
+    let subject = format!("host {host}");
+    match async { Client::new(cx.caller, host)?.ask(ListHarnesses {}).await }.await {
+        Ok(installed) if installed.is_empty() => note(&subject, "it has no harness", "install one there"),
+        Ok(installed) => {
+            let names: Vec<_> = installed.iter().map(ToString::to_string).collect();
+            ok(&subject, format!("it has {}", text::line(&names.join(", "), 300)))
+        }
+        Err(error) => problem(&subject, error),
     }
 }
 

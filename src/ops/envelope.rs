@@ -8,10 +8,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::hosts::{self, guest, twins};
 use super::{
     Attempt, Context, Request, amend, diff, direct, doctor, history, install, merge, project, purge, remove, run, send,
     spawn, status, stop, wait,
@@ -24,21 +25,27 @@ use crate::store::{Home, files};
 const RECEIPT_KEPT: Duration = Duration::from_hours(24 * 7);
 
 /// `{"id": UUID, "request": {"VERB": {...}}}`.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Envelope {
-    id: Option<Uuid>,
+    pub id: Option<Uuid>,
     request: AnyRequest,
 }
 
 macro_rules! requests {
     ($($module:ident::{$($verb:ident),+},)+) => {
         /// Every verb.
-        #[derive(Deserialize)]
+        #[derive(Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
-        enum AnyRequest {
+        pub enum AnyRequest {
             $($($verb(Box<$module::$verb>),)+)+
         }
+
+        $($(impl From<$module::$verb> for AnyRequest {
+            fn from(request: $module::$verb) -> Self {
+                Self::$verb(Box::new(request))
+            }
+        })+)+
 
         impl AnyRequest {
             async fn run(self, cx: &Context<'_>) -> Result<Value> {
@@ -68,9 +75,16 @@ requests! {
     install::{PlanInstall, Install},
     purge::{PlanPurge, Purge},
     doctor::{Doctor},
+    guest::{ListHarnesses, Adopt, Direct, Dismiss},
+    twins::{FindMissing, Stock, LookAt, Pack, Align, Lend},
+    hosts::{Upload, Download},
 }
 
 impl Envelope {
+    pub fn new(id: Option<Uuid>, request: AnyRequest) -> Self {
+        Self { id, request }
+    }
+
     pub async fn open(self, mut cx: Context<'_>) -> Result<Value> {
         let Some(id) = self.id else { return self.request.run(&cx).await };
         let dir = receipts(&cx.caller.home);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
+use super::hosts::pair;
 use super::{Context, Request, Update};
 use crate::contract::set_up;
 use crate::error::{Kind, Result};
@@ -138,6 +139,7 @@ impl Committed {
                 Kind::Conflict.error(format!("{} is still active", worker.spec.name), "`wait` for it, or `stop` it")
             );
         }
+        pair::bring_back(caller, worker)?;
         trial::recover(worktree, programs)?;
         let checkout = &state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
@@ -163,7 +165,8 @@ impl Combination<'_> {
     fn check(&self, commit: &str, files: &[String], worktree_is_clean: bool) -> Result<String> {
         let Self { worker, worktree, target, contract } = self;
         // A set-up may depend on what the target has changed, and runs only once in a worktree.
-        let can_be_in_place = worktree_is_clean && worktree.setup.is_none();
+        // What a check left in a mirror's worktree would go to the host as work.
+        let can_be_in_place = worktree_is_clean && worktree.setup.is_none() && worker.spec.remote.is_none();
         let trial = match can_be_in_place.then(|| Trial::in_place(worktree, target)).transpose()?.flatten() {
             Some(trial) => trial,
             None => Trial::aside(worktree, target)?,

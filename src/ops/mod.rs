@@ -11,8 +11,10 @@ pub mod direct;
 pub mod doctor;
 pub mod envelope;
 pub mod history;
+pub mod hosts;
 pub mod install;
 pub mod launch;
+pub mod machine;
 pub mod merge;
 pub mod project;
 pub mod purge;
@@ -105,6 +107,16 @@ struct Attempt {
 impl<'a> Context<'a> {
     pub fn new(caller: &'a Caller, listener: &'a dyn Fn(Update) -> Result<()>) -> Self {
         Self { caller, listener, attempt: None, cancelled: Notify::new(), watchers: RefCell::default() }
+    }
+
+    /// For a caller that has an id of its own for the request, and may make it again after a crash.
+    pub fn with_id(self, id: Uuid) -> Self {
+        Self { attempt: Some(Attempt { id, is_repeat: false }), ..self }
+    }
+
+    /// What a host is to know this request by.
+    fn id_for_host(&self) -> Uuid {
+        self.attempt.map_or_else(Uuid::new_v4, |attempt| attempt.id)
     }
 
     /// Asks a request that has work to undo to end early. Any other can just be dropped.

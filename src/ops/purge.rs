@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
+use super::hosts::entrust;
 use super::install::require_person;
 use super::{Context, Request, remove};
 use crate::error::{Context as _, Kind, Result};
@@ -24,6 +25,8 @@ const OURS: &[&str] = &[
     "edits",
     "requests",
     "merging",
+    "hosts",
+    "guests",
     "run",
     "current",
     "assets",
@@ -72,6 +75,10 @@ impl Request for Purge {
         }
         let programs = cx.caller.repo_programs()?;
         for worker in &workers {
+            entrust::recall_work(cx.caller, worker)?;
+            if obstacle(worker, &worker.state()?, programs)?.is_none() {
+                remove::let_go_on_host(cx, worker, true).await?;
+            }
             // Held until the worker is gone, so that no `send` can slip in.
             let locked = worker.begin()?;
             if obstacle(worker, &locked.state, programs)?.is_some() {

@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Request, envelope, stop};
+use super::hosts::entrust::{self, Leave};
+use super::{Context, Request, Update, envelope, stop};
 use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, worktree};
 use crate::model::ids::Target;
-use crate::model::state::{DownReason, Process};
+use crate::model::state::{DownReason, Process, State};
 use crate::store::{Transaction, Worker, decisions, files};
 
 /// Deletes one worker, with its worktree and branch.
@@ -33,6 +34,7 @@ impl Request for Remove {
             }
             opened => opened?,
         };
+        let_go_on_host(cx, &worker, self.force).await?;
         match stop::begin_once_down(&worker).await {
             Err(error) if self.force && error.kind == Kind::State => {
                 // It cannot record the stop, but its processes are ended.
@@ -65,16 +67,25 @@ impl Request for Prune {
     async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
         let home = &cx.caller.home;
         let programs = cx.caller.repo_programs()?;
-        let remove_if_old = |worker: Worker| {
-            let locked = worker.begin()?;
-            if SystemTime::now().duration_since(locked.changed).unwrap_or_default() < self.older_than {
+        let is_new = |locked: &Transaction<'_>| {
+            SystemTime::now().duration_since(locked.changed).unwrap_or_default() < self.older_than
+        };
+        let remove_if_old = async |worker: Result<Worker>| {
+            let worker = worker?;
+            let mut locked = worker.begin()?;
+            if is_new(&locked) {
                 return Ok(None);
+            }
+            if worker.spec.remote.is_some() {
+                drop(locked);
+                let_go_on_host(cx, &worker, false).await?;
+                locked = worker.begin()?;
             }
             remove(&worker, &locked, false, programs).map(|()| Some(worker.spec.full_name()))
         };
         let mut pruned = Pruned::default();
         for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
-            match worker.and_then(remove_if_old) {
+            match remove_if_old(worker).await {
                 Ok(name) => pruned.removed.extend(name),
                 Err(error) => pruned.kept.push(error.message),
             }
@@ -89,6 +100,19 @@ impl Request for Prune {
     }
 }
 
+/// For a mirror, which can then be removed as any worker. It refuses what that would.
+pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: bool) -> Result<()> {
+    // A mirror that cannot be read can only be deleted here.
+    let Some(state) = worker.spec.remote.as_ref().and_then(|_| worker.state().ok()) else { return Ok(()) };
+    worker.require_unreserved()?;
+    if !force {
+        entrust::recall_work(cx.caller, worker)?;
+        require_nothing_lost(worker, &state, cx.caller.repo_programs()?)?;
+    }
+    let note = entrust::dismiss(cx.caller, worker, Leave { even_if_unreachable: force, ..Leave::default() }).await?;
+    note.map_or(Ok(()), |note| cx.tell(Update::Note(note)))
+}
+
 /// The lock is held throughout, so no `send` can slip in.
 fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: RepoPrograms) -> Result<()> {
     let name = &worker.spec.name;
@@ -98,16 +122,22 @@ fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: Repo
     }
     worker.require_unreserved()?;
     if !force {
-        if let Some(task) = state.unread_tasks().next().map(|number| worker.spec.task_id(number)) {
-            let remedy = format!("read it with `result {task}`, or use `rm --force`");
-            return Err(Kind::Conflict.error(format!("the result of {task} is unread"), remedy));
-        }
-        if let Some(work) = unmerged_work(worker, programs)? {
-            let remedy = format!("`merge {name}`, or use `rm --force`");
-            return Err(Kind::Conflict.error(format!("the worktree of {name} has {work}"), remedy));
-        }
+        require_nothing_lost(worker, state, programs)?;
     }
     delete(worker, programs)
+}
+
+fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<()> {
+    let name = &worker.spec.name;
+    if let Some(task) = state.unread_tasks().next().map(|number| worker.spec.task_id(number)) {
+        let remedy = format!("read it with `result {task}`, or use `rm --force`");
+        return Err(Kind::Conflict.error(format!("the result of {task} is unread"), remedy));
+    }
+    if let Some(work) = unmerged_work(worker, programs)? {
+        let remedy = format!("`merge {name}`, or use `rm --force`");
+        return Err(Kind::Conflict.error(format!("the worktree of {name} has {work}"), remedy));
+    }
+    Ok(())
 }
 
 pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<Option<String>> {

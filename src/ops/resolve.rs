@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
-use super::diff::GivenDiff;
+use super::diff::{GivenDiff, has_files_here};
+use super::machine::Machine;
 use super::merge::Committed;
 use super::spawn::Wanted;
 use super::vendor;
@@ -20,6 +21,7 @@ use crate::error::{Kind, Result};
 use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::contract::Contract;
 use crate::model::ids::Name;
+use crate::model::mirror::Remote;
 use crate::model::options::{Access, Backend, Layout, OnLimit};
 use crate::model::schema::Schema;
 use crate::model::spec::{Limits, Spec};
@@ -56,13 +58,17 @@ struct Resolver<'a> {
     asked: &'a WorkerOptions,
     role: Option<Role>,
     project: Project,
+    machine: Machine,
     notes: Vec<String>,
     decisions: Vec<Decided>,
 }
 
 pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>, wanted: &Wanted) -> Result<NewWorker> {
     let settings = Settings::load(&caller.env)?;
-    let cwd = directory(caller, &wanted.options)?;
+    let own_directory = directory(caller, &wanted.options);
+    // With no worktree, the directory that was asked for is the host's.
+    let cwd =
+        own_directory.clone().or_else(|error| wanted.options.host.as_ref().map_or(Err(error), |_| caller.cwd()))?;
     let mut resolver = Resolver::new(Ceilings { caller, settings: &settings, name: &name }, &wanted.options, &cwd)?;
     let author = wanted.options.diff_of.as_deref().map(|name| worker_named(caller, name)).transpose()?.flatten();
     let harness = match harness {
@@ -70,13 +76,15 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
         None => resolver.harness_of_role(author.as_ref())?,
     };
     let env = caller.launch_env();
-    settings.locate(harness, &env)?;
+    resolver.machine.require(harness, caller, &settings)?;
     let terms = resolver.terms(&wanted.terms)?;
     let mut spec = resolver.spec(uid, harness, cwd, &terms, &env)?;
     if caller.home.worker_dir(&spec.session, &name).exists() || caller.home.run_dir(&spec.session, &name).exists() {
         return Err(Worker::name_taken(&spec));
     }
-    harness.check(&spec, &env)?;
+    if spec.remote.is_none() {
+        require_runnable(harness, &spec, &env)?;
+    }
 
     let ceilings = &resolver.ceilings;
     ceilings.require_room(&caller.session, 1)?;
@@ -88,10 +96,10 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
         ceilings.require_access(Access::Full, "writing outside its parent's directory")?;
     }
     let diff = match (&author, &wanted.options.diff_of) {
-        (Some(author), _) => Some(GivenDiff::of_worker(caller, author)?),
+        (Some(author), _) => Some(GivenDiff::of_worker(caller, author, spec.remote.is_none())?),
         (None, range) => range.as_deref().map(|range| GivenDiff::of_range(caller, &spec.cwd, range)).transpose()?,
     };
-    spec.given_dirs.extend(author.map(|author| author.spec.cwd.clone()));
+    spec.given_dirs.extend(author.filter(has_files_here).map(|author| author.spec.cwd.clone()));
     if diff.as_ref().is_some_and(GivenDiff::needs_file) {
         spec.given_dirs.push(caller.home.worker_dir(&spec.session, &name));
     }
@@ -101,11 +109,25 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     }
     let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
     if wants_worktree {
+        own_directory?;
         resolver.give_worktree(&mut spec, &terms)?;
-    } else if contract.is_some() {
+    } else if contract.is_some() && spec.remote.is_none() {
         Git::of_checkout(&spec.cwd, RepoPrograms::for_caller(spec.caller_is_limited))?;
     }
     Ok(NewWorker { spec, contract, diff, notes: resolver.notes, decisions: resolver.decisions })
+}
+
+/// Refuses what is known not to work with the harness as it is set up on this machine.
+pub fn require_runnable(harness: Harness, spec: &Spec, env: &Env) -> Result<()> {
+    let needs_hooks = [
+        (spec.limits.max_tool_calls.is_some(), "its tool calls cannot be counted"),
+        (!spec.forbid_commands.is_empty(), "no command can be forbidden"),
+    ];
+    if let Some((_, loss)) = needs_hooks.iter().find(|(is_asked, _)| *is_asked && harness.has_hooks_off(env)) {
+        let cause = format!("the hooks of {harness} are switched off, so {loss}");
+        return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
+    }
+    harness.check(spec, env)
 }
 
 /// For words that name a worker or else something of git's.
@@ -130,7 +152,8 @@ impl<'a> Resolver<'a> {
         let not_enforced = not_enforced
             .map(|role| format!("not enforced in the role {}: {}", role.name, role.not_enforced.join("; ")));
         let notes = project.ignored_note().into_iter().chain(not_enforced).collect();
-        Ok(Self { ceilings, asked, role, notes, decisions: Vec::from_iter(ignored), project })
+        let machine = Machine::asked_for(ceilings.caller, asked)?;
+        Ok(Self { ceilings, asked, role, machine, notes, decisions: Vec::from_iter(ignored), project })
     }
 
     fn give_worktree(&self, spec: &mut Spec, terms: &Terms) -> Result<()> {
@@ -174,8 +197,9 @@ impl<'a> Resolver<'a> {
             let remedy = format!("name one of {}, or a role", Harness::names().join(", "));
             return Err(Kind::Usage.error("no harness is named", remedy));
         };
-        let (harness, reason) =
-            vendor::choose(role, author, self.ceilings.caller, self.ceilings.settings, |harness| self.model(harness))?;
+        let Ceilings { caller, settings, .. } = self.ceilings;
+        let is_installed = |harness| self.machine.require(harness, caller, settings).is_ok();
+        let (harness, reason) = vendor::choose(role, author, caller, is_installed, |harness| self.model(harness))?;
         self.notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
         self.decisions.push(Decided {
             rule: "role",
@@ -203,14 +227,6 @@ impl<'a> Resolver<'a> {
         for fallback in &options.fallback_models {
             self.ceilings.model(harness, Some(fallback), &[])?;
         }
-        if options.max_tool_calls.is_some() && harness.has_hooks_off(env) {
-            let cause = format!("the hooks of {harness} are switched off, so its tool calls cannot be counted");
-            return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
-        }
-        if !terms.forbid_commands.0.is_empty() && harness.has_hooks_off(env) {
-            let cause = format!("the hooks of {harness} are switched off, so no command can be forbidden");
-            return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
-        }
         if !self.asked.harness_args.0.is_empty() {
             self.ceilings.require_access(Access::Full, "passing arguments to a harness")?;
         }
@@ -219,8 +235,14 @@ impl<'a> Resolver<'a> {
             Some(backend) => backend,
             None => backend_in(env)?.or(options.backend).unwrap_or(Backend::Auto),
         };
-        let backend = backend::resolve(backend, env)?;
-        let is_parents_directory = caller.cwd().is_ok_and(|own| own == cwd);
+        let remote = self.machine.host().map(|host| Remote { host: host.clone(), asked_cwd: self.asked.cwd.clone() });
+        let is_here = remote.is_none();
+        let backend = match backend {
+            _ if is_here => backend::resolve(backend, env)?,
+            Backend::Auto => Backend::Process,
+            chosen => chosen,
+        };
+        let is_parents_directory = is_here && caller.cwd().is_ok_and(|own| own == cwd);
         Ok(Spec {
             uid,
             name: name.clone(),
@@ -228,9 +250,10 @@ impl<'a> Resolver<'a> {
             created: SystemTime::now(),
             depth: self.ceilings.depth()?,
             harness: harness.into(),
-            executable: settings.executable(harness, env),
-            acp_args: settings.acp_args(harness)?,
-            harness_args: options.harness_args.0,
+            // How this machine starts a harness may hold a secret, and a host has settings of its own for that.
+            executable: if is_here { settings.executable(harness, env) } else { harness.name().into() },
+            acp_args: if is_here { settings.acp_args(harness)? } else { harness.as_acp().map(|_| Vec::new()) },
+            harness_args: if is_here { options.harness_args.0 } else { self.asked.harness_args.0.clone() },
             backend,
             layout: options.layout.unwrap_or(Layout::Auto),
             cwd,
@@ -253,6 +276,7 @@ impl<'a> Resolver<'a> {
             worktree: None,
             plan: None,
             borrowed: None,
+            remote,
         })
     }
 

@@ -61,8 +61,12 @@ impl Request for Run {
             // A worker stays if its question can be answered, or if it can be given more time or money.
             let can_go_on = |report: &TaskReport| report.outcome == Some(Outcome::NeedsInput) || report.hint.is_some();
             if !report.as_ref().is_ok_and(can_go_on) {
-                match stop::begin(&task.worker, Change::Close) {
-                    Ok(_) => closing.push(task.worker.spec.target()),
+                let begun = match task.worker.spec.remote {
+                    Some(_) => stop::close(cx.caller, &task.worker).await,
+                    None => stop::begin(&task.worker, Change::Close).map(drop),
+                };
+                match begun {
+                    Ok(()) => closing.push(task.worker.spec.target()),
                     Err(error) => cx.tell(Update::Failed(error))?,
                 }
             } else {

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::ceilings::{Admission, Ceilings};
+use super::hosts::client::Client;
+use super::hosts::pair::Pair;
 use super::launch::Launcher;
 use super::task::TaskRef;
 use super::{Context, Request, stop};
@@ -64,7 +66,7 @@ impl SendTask {
             let is_enforced = !spec.has_pane() && Harness::of(spec)?.capabilities().enforces_budget;
             options.max_budget_usd = Some(ceilings.budget(Some(asked), is_enforced)?.unwrap_or(0.0));
         }
-        if options != TaskOptions::default() {
+        if options != TaskOptions::default() && spec.remote.is_none() {
             require_reader_of_options(worker).await?;
         }
         Ok(options)
@@ -116,6 +118,26 @@ impl SendTask {
 
         let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
         worker.require_unreserved()?;
+        if let Some(host) = Client::of(cx.caller, &worker)? {
+            let state = transaction.commit()?;
+            if state.is_gone_from_host() {
+                return Err(Kind::NotFound
+                    .error(format!("{} no longer has {}", host.dir.host, spec.name), "`spawn` a new worker"));
+            }
+            if !state.is_active() {
+                ceilings.still_allow(Harness::of(spec)?, spec)?;
+            }
+            Pair::new(&host, spec, worker.baseline_dir())?.map_or(Ok(()), |pair| pair.hand_over(&worker))?;
+            let task = Self {
+                worker: spec.target_on_host(),
+                prompt: self.prompt,
+                max_time: Some(max_time),
+                max_budget_usd: self.max_budget_usd,
+                schema: options.schema.map(SchemaSource::from),
+            };
+            let number = host.ask_once(cx.id_for_host(), task).await?.key().number;
+            return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
+        }
         let resumption = match transaction.state.process {
             Process::Down { rest } if rest != DownReason::Closed => {
                 Some((resumption(cx.caller, &worker, &ceilings)?, rest))

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
+use super::diff::has_files_here;
+use super::hosts::entrust;
 use super::launch::Launcher;
 use super::resolve::{NewWorker, resolve};
 use super::send::check_prompt;
@@ -73,7 +75,9 @@ impl Request for Spawn {
                 start(cx.caller, new, &self.prompt, &mut |note| cx.tell(Update::Note(note))).await?
             }
         };
-        Ok(Spawned { task: task.report_queued(), cwd: task.worker.spec.cwd.clone(), access: task.worker.spec.access })
+        let spec = &task.worker.spec;
+        let cwd = if spec.remote.is_some() { task.worker.status(&task.worker.state()?).cwd } else { spec.cwd.clone() };
+        Ok(Spawned { task: task.report_queued(), cwd, access: spec.access })
     }
 }
 
@@ -118,18 +122,12 @@ pub async fn start(
     for decision in &new.decisions {
         caller.note(Some(&new.spec.name), decision.rule, &decision.subject, &decision.verdict);
     }
+    if let Some(remote) = new.spec.remote.clone() {
+        return Ok(TaskRef { worker: entrust::start(caller, new, &remote, prompt, tell).await?, number: 1 });
+    }
     let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
     let launcher = Launcher::prepare(&caller.home, &new.spec, caller.launch_env())?;
-    let tree = new.spec.worktree.clone();
-    let furnished = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
-    let furnished = furnished.unwrap_or_default();
-    // Until the worker exists, nobody else knows of its worktree.
-    let worker = furnished
-        .all_notes()
-        .into_iter()
-        .try_for_each(tell)
-        .and_then(|()| create(caller, new, prompt, &furnished.copied))
-        .inspect_err(|_| drop(tree.map(|tree| worktree::remove(&tree, programs))))?;
+    let worker = make(caller, new, prompt, tell, |_| Ok(()))?;
 
     let launched = match files::sync(&caller.home.session_dir(&caller.session)) {
         Ok(()) => launcher.launch(&worker, 1, false).await,
@@ -145,18 +143,44 @@ pub async fn start(
     }
 }
 
+/// Makes the worktree, and the worker with its task queued. `furnish` adds to the worker's directory before it appears.
+pub(super) fn make(
+    caller: &Caller,
+    new: NewWorker,
+    prompt: &str,
+    tell: &mut impl FnMut(String) -> Result<()>,
+    furnish: impl FnOnce(&Worker) -> Result<()>,
+) -> Result<Worker> {
+    let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
+    let tree = new.spec.worktree.clone();
+    let furnished = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
+    let mut furnished = furnished.unwrap_or_default();
+    if let Some(remote) = new.spec.remote.as_ref().filter(|_| !furnished.copied.is_empty()) {
+        furnished.notes.push(format!("the files that `.worktreeinclude` names are not sent to {}", remote.host));
+    }
+    // Until the worker exists, nobody else knows of its worktree.
+    furnished
+        .all_notes()
+        .into_iter()
+        .try_for_each(tell)
+        .and_then(|()| create(caller, new, prompt, &furnished.copied, furnish))
+        .inspect_err(|_| drop(tree.map(|tree| worktree::remove(&tree, programs))))
+}
+
 fn create(
     caller: &Caller,
     NewWorker { spec, contract, diff, .. }: NewWorker,
     prompt: &str,
     copied: &[PathBuf],
+    furnish: impl FnOnce(&Worker) -> Result<()>,
 ) -> Result<Worker> {
     let programs = RepoPrograms::for_caller(spec.caller_is_limited);
     let dir = caller.home.worker_dir(&spec.session, &spec.name);
     let settings = Settings::load(&caller.env)?;
     let mut admission = None;
     Worker::create(&caller.home, spec, |draft| {
-        if contract.is_some() && draft.spec.borrowed.is_none() {
+        furnish(draft)?;
+        if contract.is_some() && draft.spec.borrowed.is_none() && has_files_here(draft) {
             Baseline::withhold(&draft.baseline_dir(), copied)?;
             Baseline::take(&draft.spec.cwd, &draft.baseline_dir(), programs)?;
         }
@@ -167,6 +191,9 @@ fn create(
         let attachment = diff.map(|diff| diff.attach(&draft.dir, &dir)).transpose()?;
         let options = TaskOptions { attachment, ..TaskOptions::default() };
         transaction.dispatch(prompt, draft.spec.limits.max_time, &options, None)?;
+        if let Some(remote) = &draft.spec.remote {
+            transaction.entrust(remote.host.clone())?;
+        }
         transaction.commit()?;
         admission = Some(Ceilings { caller, settings: &settings, name: &draft.spec.name }.admit(&caller.session)?);
         Ok(())

@@ -6,13 +6,15 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
+use super::caller::Caller;
+use super::hosts::client::Client;
 use super::{Context, Request, Update};
 use crate::error::Result;
 use crate::model::decide::Change;
 use crate::model::ids::{Target, TaskKey};
 use crate::model::report::WorkerReport;
 use crate::model::run_mark::RunMark;
-use crate::model::state::{Process, State};
+use crate::model::state::{Process, State, Status};
 use crate::platform::process::{Force, ProcessHandle};
 use crate::settings::Settings;
 use crate::store::{Transaction, Worker};
@@ -68,7 +70,7 @@ impl Request for Close {
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
         let close = async |target| {
             let worker = cx.caller.find_worker(target)?;
-            begin(&worker, Change::Close)?.finish(&worker).await;
+            close(cx.caller, &worker).await?;
             Ok(worker.status(&worker.state()?))
         };
         Ok(join_all(self.workers.iter().map(&close)).await)
@@ -95,11 +97,42 @@ impl Request for ParentQuits {
     }
 }
 
+pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
+    match Client::of(caller, worker)? {
+        None => begin(worker, Change::Close)?.finish(worker).await,
+        Some(_) if is_over(&worker.state()?) => {}
+        Some(host) => {
+            let closed = host.ask(Close { workers: vec![worker.spec.target_on_host()] }).await?;
+            closed.into_iter().try_for_each(|closed| closed.map(drop))?;
+        }
+    }
+    Ok(())
+}
+
+/// Such a one's host need not be asked.
+fn is_over(state: &State) -> bool {
+    state.status() == Status::Closed && !state.is_active()
+}
+
+async fn stop_on_host(host: &Client<'_>, worker: &Worker) -> Result<Stopped> {
+    let mut ended = Vec::new();
+    if !is_over(&worker.state()?) {
+        let stop = Stop { workers: Some(vec![worker.spec.target_on_host()]) };
+        for stopped in host.ask_once(uuid::Uuid::new_v4(), stop).await? {
+            ended.extend(stopped?.ended.iter().map(|task| worker.spec.task_key(task.number)));
+        }
+    }
+    Ok(Stopped { worker: worker.status(&worker.state()?), ended })
+}
+
 pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
     let open_tasks =
         |state: &State| state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>();
     for task in worker.state().iter().flat_map(open_tasks) {
         cx.tell(Update::Expect(task))?;
+    }
+    if let Some(host) = Client::of(cx.caller, worker)? {
+        return stop_on_host(&host, worker).await;
     }
     let ending = match begin(worker, Change::Stop) {
         Ok(ending) => ending,

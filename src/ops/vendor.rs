@@ -3,7 +3,6 @@
 use super::caller::Caller;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
-use crate::settings::Settings;
 use crate::settings::role::Role;
 use crate::store::Worker;
 
@@ -21,12 +20,11 @@ pub fn choose(
     role: &Role,
     author: Option<&Worker>,
     caller: &Caller,
-    settings: &Settings,
+    is_installed: impl Fn(Harness) -> bool,
     model_of: impl Fn(Harness) -> Option<String>,
 ) -> Result<(Harness, String)> {
     let listed = if role.front.harnesses.is_empty() { Harness::all().collect() } else { role.front.harnesses.clone() };
-    let installed: Vec<_> =
-        listed.iter().copied().filter(|harness| settings.locate(*harness, &caller.env).is_ok()).collect();
+    let installed: Vec<_> = listed.iter().copied().filter(|harness| is_installed(*harness)).collect();
     let Some(&first) = installed.first() else {
         let names: Vec<_> = listed.iter().map(|harness| harness.name()).collect();
         let message = format!("none of the harnesses for the role {} is installed: {}", role.name, names.join(", "));

@@ -180,7 +180,11 @@ impl<'a> WorkerPart<'a> {
         let WorkerStory { worker, label, state, tasks, merges } = self.story;
         let spec = &worker.spec;
         let mut words = format!("\n## {label}, on {}: {}\n", spec.harness, state.status());
-        words += &format!("Directory: {}\n", text::line(&spec.cwd.to_string_lossy(), 300));
+        let place = match spec.remote.as_ref().filter(|_| spec.workplace().is_none()) {
+            Some(remote) => format!("{} on {}", worker.status(state).cwd.display(), remote.host),
+            None => spec.cwd.display().to_string(),
+        };
+        words += &format!("Directory: {}\n", text::line(&place, 300));
         words.extend(spec.workplace().map(|worktree| format!("Branch: {}\n", worktree.branch)));
         words.extend(merges.last().map(|merge| format!("Last merged as {:.10}\n", merge.commit)));
         if let Some(contract) = &state.contract {

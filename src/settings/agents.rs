@@ -72,10 +72,23 @@ impl<'de> Visitor<'de> for AllTables {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Tables, A::Error> {
         let mut tables = Tables::new();
-        while let Some(harness) = map.next_key()? {
+        while let Some(TableName(harness)) = map.next_key()? {
             tables.insert(harness, map.next_value_seed(TableOf(harness))?);
         }
         Ok(tables)
+    }
+}
+
+/// A harness. What could not be the name of one is told from what merely is none.
+#[derive(Deserialize)]
+#[serde(try_from = "Name")]
+struct TableName(Harness);
+
+impl TryFrom<Name> for TableName {
+    type Error = crate::error::Error;
+
+    fn try_from(name: Name) -> Result<Self, Self::Error> {
+        name.as_str().parse().map(Self)
     }
 }
 

@@ -4,6 +4,7 @@ pub mod agent_file;
 mod agents;
 pub mod effort;
 pub mod file;
+pub mod host;
 pub mod options;
 pub mod project;
 pub mod role;
@@ -11,6 +12,7 @@ pub mod roles;
 mod terms;
 pub mod trust;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,9 +20,11 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use self::effort::EffortFloor;
+use self::host::HostSettings;
 use self::options::{HasOptions, OptionSet, Place, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
+use crate::model::mirror::Host;
 use crate::model::options::{Access, Posture, Rule};
 use crate::platform::env::Env;
 
@@ -43,6 +47,7 @@ pub struct Settings {
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
     pub plans: PlanSettings,
+    pub host: BTreeMap<Host, HostSettings>,
     #[serde(deserialize_with = "agents::tables")]
     harness: agents::Tables,
 }
@@ -128,6 +133,7 @@ impl Default for Settings {
             ceilings: Ceilings::default(),
             guard: GuardSettings::default(),
             plans: PlanSettings::default(),
+            host: BTreeMap::new(),
             harness: agents::Tables::new(),
         }
     }

@@ -76,7 +76,7 @@ pub fn note(home: &Home, session: &Name, worker: Option<&Name>, rule: &str, subj
     }
 }
 
-fn append(home: &Home, decision: &Decision) -> Result<()> {
+pub(super) fn append(home: &Home, decision: &Decision) -> Result<()> {
     let path = journal(home, &decision.session, decision.worker.as_ref());
     loop {
         match Lines::lock(path.clone())? {

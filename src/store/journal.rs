@@ -27,6 +27,14 @@ pub struct Record {
     pub state: State,
 }
 
+impl Record {
+    pub(super) fn parse(line: &[u8], path: &Path) -> Result<Self> {
+        let mut line = parse(line, path, |line: &Line<State>| line.format)?;
+        line.events.append(&mut line.newer_events);
+        Ok(Self { worker: line.worker, at: line.at, events: line.events, state: line.state })
+    }
+}
+
 /// A record as it is written.
 #[derive(Serialize, Deserialize)]
 struct Line<S> {
@@ -95,7 +103,11 @@ impl Journal {
 
     /// All or nothing: after an error, the journal is as it was.
     pub fn append(&mut self, record: Record) -> Result<()> {
-        let must_survive = record.events.iter().any(Event::must_survive);
+        // What a power cut takes of the host's lines is fetched again.
+        let is_only_here = |event: &&Event| {
+            record.state.mirror.is_none() || matches!(event, Event::Entrusted { .. } | Event::Merged(_))
+        };
+        let must_survive = record.events.iter().filter(is_only_here).any(Event::must_survive);
         let state = self.with_unknown_fields(&record.state)?;
         let (events, newer_events) = record.events.into_iter().partition(Event::is_known_to_first_release);
         let line = Line { format: FORMAT, worker: record.worker, at: record.at, events, newer_events, state };
@@ -103,9 +115,7 @@ impl Journal {
     }
 
     fn parse(&self, line: &[u8]) -> Result<Record> {
-        let mut line = parse(line, self.0.path(), |line: &Line<State>| line.format)?;
-        line.events.append(&mut line.newer_events);
-        Ok(Record { worker: line.worker, at: line.at, events: line.events, state: line.state })
+        Record::parse(line, self.0.path())
     }
 
     /// `state`, with whatever a later build has put into the last one.

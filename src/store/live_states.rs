@@ -7,10 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use tokio::task::JoinSet;
+
+use super::host::HostDir;
 use super::watcher::{Change, Watcher};
-use super::{Home, Worker, files, journal};
+use super::{Home, Worker, files, journal, work_log};
 use crate::error::{Kind, Result};
 use crate::model::ids::Name;
+use crate::model::mirror::Host;
 use crate::model::state::{Process, State};
 
 /// Which workers are watched.
@@ -28,12 +32,21 @@ pub struct LiveStates {
     entries: BTreeMap<PathBuf, Result<(Worker, State)>>,
     /// The supervisors whose death a thread is waiting for.
     awaited: BTreeSet<(uuid::Uuid, u32)>,
+    /// For each mirror's host, what keeps the link to it running.
+    keepers: BTreeMap<Host, JoinSet<()>>,
 }
 
 impl LiveStates {
     pub fn new(home: &Home, scope: Scope) -> Result<Self> {
         let watcher = Watcher::new()?;
-        let mut live = Self { home: home.clone(), scope, watcher, entries: BTreeMap::new(), awaited: BTreeSet::new() };
+        let mut live = Self {
+            home: home.clone(),
+            scope,
+            watcher,
+            entries: BTreeMap::new(),
+            awaited: BTreeSet::new(),
+            keepers: BTreeMap::new(),
+        };
         if let Some(root) = live.root() {
             files::create_dir(&root)?;
         }
@@ -56,6 +69,15 @@ impl LiveStates {
         }
     }
 
+    /// Widens a scope of workers.
+    pub fn add(&mut self, worker: &Worker) -> Result<()> {
+        if let Scope::Workers(workers) = &mut self.scope {
+            workers.push(worker.clone());
+        }
+        self.watcher.watch(&worker.dir)?;
+        self.look(&worker.dir)
+    }
+
     /// Makes [`Self::changed`] return for what a task does, too.
     pub fn watch_work(&mut self, worker: &Worker, task: u32) -> Result<()> {
         self.watcher.watch(&worker.task_dir(task)).map(drop)
@@ -65,7 +87,7 @@ impl LiveStates {
     /// Dropping the future loses nothing.
     pub async fn changed(&mut self) -> Result<BTreeSet<PathBuf>> {
         let starting = self.workers().filter_map(|(worker, state)| match state.process {
-            Process::Starting { until } => Some((until, worker.dir.join(journal::FILE))),
+            Process::Starting { until } if state.mirror.is_none() => Some((until, worker.dir.join(journal::FILE))),
             _ => None,
         });
         let changes = match starting.min() {
@@ -82,6 +104,9 @@ impl LiveStates {
         for change in changes {
             match change {
                 Change::At(path) if path.ends_with(journal::FILE) => stale.extend(path.parent().map(Path::to_owned)),
+                Change::At(path) if path.ends_with(work_log::FILE) => {
+                    stale.extend(path.ancestors().nth(3).map(Path::to_owned));
+                }
                 // A worker's or a session's directory came or went. Whatever has that name now needs a new watch.
                 Change::At(path) if path.ancestors().take(3).any(|dir| dir == sessions) => {
                     self.entries.retain(|dir, _| !dir.starts_with(&path));
@@ -145,6 +170,14 @@ impl LiveStates {
         let entry = worker.and_then(|worker| worker.state().map(|state| (worker, state)));
         crate::platform::testing::pause("states.looked");
         if let Ok((worker, state)) = &entry
+            && let Some(remote) = &worker.spec.remote
+        {
+            let keeper = self.keepers.entry(remote.host.clone()).or_default();
+            keeper.try_join_next();
+            if keeper.is_empty() && state.is_active() {
+                keeper.spawn(HostDir::new(&self.home, &remote.host).keep_link_running());
+            }
+        } else if let Ok((worker, state)) = &entry
             && state.supervisor_pid().is_some()
             && self.awaited.insert((worker.spec.uid, state.runs))
         {

@@ -4,6 +4,7 @@
 //! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
 //! plans/SESSION.NAME/      run.json  journal.jsonl  alive-N  plan.md  baseline/
 //! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
+//! hosts/ID/  guests/       the connection to one host; what this machine keeps as a host
 //! worktrees/  run/  decisions/  attested/  trusted/  requests/  merging/
 //! ```
 
@@ -12,9 +13,11 @@ pub mod decisions;
 pub mod edits;
 pub mod files;
 mod home;
+pub mod host;
 pub mod journal;
 pub mod lines;
 pub mod live_states;
+pub mod mirror;
 mod transaction;
 mod unknown_fields;
 pub mod watcher;

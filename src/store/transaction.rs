@@ -24,10 +24,10 @@ const MAX_INLINE: usize = 32 << 10;
 
 /// A worker, locked for one change. Dropping it unlocks the worker and records nothing.
 pub struct Transaction<'a> {
-    worker: &'a Worker,
+    pub(super) worker: &'a Worker,
     journal: Journal,
-    events: Vec<Event>,
-    now: SystemTime,
+    pub(super) events: Vec<Event>,
+    pub(super) now: SystemTime,
     pub state: State,
     /// When the worker last changed.
     pub changed: SystemTime,
@@ -77,7 +77,7 @@ impl<'a> Transaction<'a> {
 
     /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its way.
     fn probe(&mut self) -> Result<()> {
-        let supervised = self.state.supervisor_pid().is_some();
+        let supervised = self.state.supervisor_pid().is_some() && self.worker.spec.remote.is_none();
         let supervisor_alive =
             supervised && matches!(self.worker.alive_file()?.try_lock_shared(), Err(TryLockError::WouldBlock));
         if supervised && !supervisor_alive {
@@ -143,7 +143,7 @@ impl<'a> Transaction<'a> {
         self.journal.seal(&format!("tasks/{task}/{name}"), content);
     }
 
-    fn keep(&mut self, task: u32, name: &str, content: &str) -> Result<()> {
+    pub(super) fn keep(&mut self, task: u32, name: &str, content: &str) -> Result<()> {
         self.write(task, name, content.as_bytes())?;
         if content.len() > MAX_INLINE {
             let path = self.worker.task_dir(task).join(name);
@@ -198,6 +198,7 @@ fn explain(refusal: Refusal, name: &Name) -> Error {
             ("is overdue, and takes no task until that one settles".into(), "`wait`, `interrupt` or `stop` it")
         }
         Refusal::QueueFull => (format!("has {MAX_OPEN_TASKS} open tasks"), "`wait` for some of them first"),
+        Refusal::Mirror => ("runs on a host, and that cannot be done from here".into(), "do it on that host"),
         Refusal::WindingDown => ("is still shutting down".into(), "`stop` it, then try again"),
         Refusal::RunTaken => ("was stopped before it started".into(), "`send` resumes it"),
         Refusal::ContractChanged => {

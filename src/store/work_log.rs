@@ -10,11 +10,12 @@ use crate::error::{Context, Result};
 use crate::model::work::{Work, WorkKind};
 use crate::text;
 
+pub(super) const FILE: &str = "work.jsonl";
 const MAX_TEXT: usize = 4 << 10;
 const MAX_BYTES: u64 = 16 << 20;
 
-fn path(worker: &Worker, task: u32) -> PathBuf {
-    worker.task_dir(task).join("work.jsonl")
+pub(super) fn path(worker: &Worker, task: u32) -> PathBuf {
+    worker.task_dir(task).join(FILE)
 }
 
 /// Once the log is full, it takes no more.

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::journal::{self, Journal, Record};
 use super::{Home, Transaction, decisions, files};
 use crate::error::{Context, Error, Kind, Result};
-use crate::model::FORMAT;
 use crate::model::decide::Change;
 use crate::model::event::Event;
 use crate::model::outcome::{Ending, Text};
@@ -18,6 +17,7 @@ use crate::model::report::{TaskReport, WorkerReport};
 use crate::model::spec::Spec;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
+use crate::model::{FORMAT, MIRROR_FORMAT};
 use crate::platform::fs::move_dir;
 
 pub(super) const SPEC: &str = "worker.json";
@@ -36,6 +36,17 @@ struct SpecFile {
     spec: Spec,
 }
 
+impl SpecFile {
+    fn of(spec: Spec) -> Self {
+        Self { format: if spec.remote.is_some() { MIRROR_FORMAT } else { FORMAT }, spec }
+    }
+
+    /// The format that a build must read in order to use it, given that it knows mirrors.
+    fn format_needed(&self) -> u32 {
+        if self.spec.remote.is_some() && self.format == MIRROR_FORMAT { FORMAT } else { self.format }
+    }
+}
+
 /// A worker that exists. It is cheap to clone, and holds no lock.
 #[derive(Clone, Debug)]
 pub struct Worker {
@@ -48,7 +59,7 @@ impl Worker {
     pub fn open(home: &Home, dir: PathBuf) -> Result<Self> {
         let path = dir.join(SPEC);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
-        let file = journal::parse(&bytes, &path, |file: &SpecFile| file.format)?;
+        let file = journal::parse(&bytes, &path, SpecFile::format_needed)?;
         Ok(Self { home: home.clone(), dir, spec: Arc::new(file.spec) })
     }
 
@@ -57,7 +68,7 @@ impl Worker {
     pub fn create(home: &Home, spec: Spec, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
         let session_dir = home.session_dir(&spec.session);
         let dir = home.worker_dir(&spec.session, &spec.name);
-        let json = serde_json::to_vec_pretty(&SpecFile { format: FORMAT, spec: spec.clone() }).at("write", &dir)?;
+        let json = serde_json::to_vec_pretty(&SpecFile::of(spec.clone())).at("write", &dir)?;
         let draft_dir = session_dir.join(format!(".new-{}", spec.uid));
         let draft = Self { home: home.clone(), dir: draft_dir, spec: Arc::new(spec) };
         let build = || {

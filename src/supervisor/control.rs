@@ -122,11 +122,7 @@ async fn exchange(socket: &Path, command: &Command) -> std::io::Result<Reply> {
 }
 
 pub async fn ask(socket: &Path, command: &Command) -> Reply {
-    let reply = tokio::time::timeout(REPLY_WITHIN, exchange(socket, command)).await;
+    let limit = if matches!(command, Command::Screen { unlike: Some(_) }) { Duration::MAX } else { REPLY_WITHIN };
+    let reply = tokio::time::timeout(limit, exchange(socket, command)).await;
     reply.unwrap_or_else(|elapsed| Err(elapsed.into())).doing("get an answer from the worker's supervisor")?
-}
-
-/// Waits, however long, for a screen that differs from `unlike`.
-pub async fn watch_screen(worker: &Worker, unlike: Option<String>) -> Result<String> {
-    Ok(exchange(&worker.socket()?, &Command::Screen { unlike }).await.doing("watch the screen")??.unwrap_or_default())
 }

@@ -1,36 +1,8 @@
 // What waiting costs: memory, wake-ups and inotify instances.
-import { execFile } from "node:child_process";
-import { readFileSync, readdirSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { promptArgs } from "./bare.mjs";
+import { megabytes, pids, range, waitForAll, wakeUps, watchers } from "./processes.mjs";
 import { STAND_IN, hasHcom, mh, model, openPane, report, request, sh, status, timed } from "./rig.mjs";
-
-const field = (path, name) => Number(readFileSync(path, "utf8").match(new RegExp(`^${name}:\\s+(\\d+)`, "m"))[1]);
-const megabytes = (pid) => (field(`/proc/${pid}/smaps_rollup`, "Pss") * 1024) / 1e6;
-const sleeps = (pid) => readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + field(`/proc/${pid}/task/${task}/status`, "voluntary_ctxt_switches"), 0);
-const watchers = (pid) => readdirSync(`/proc/${pid}/fd`).filter((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`).includes("inotify")).length;
-const range = (count) => Array.from({ length: count }, (_, index) => `w${index}`);
-
-/** The processes of this home whose command line matches. */
-const pids = (pattern) =>
-  sh(`for p in $(pgrep -f '${pattern}'); do grep -qzx "HOME=$HOME" /proc/$p/environ && echo $p; done; true`)
-    .split("\n")
-    .filter(Boolean);
-
-/** For each list of processes, how often each of them wakes in 20 s. */
-async function wakeUps(...lists) {
-  await sleep(10_000);
-  const before = lists.map((list) => list.map(sleeps));
-  await sleep(20_000);
-  return lists.map((list, at) => list.map((pid, index) => sleeps(pid) - before[at][index]));
-}
-
-/** One `wait` for every open task. The result resolves to their reports. */
-function waitForAll() {
-  const waiting = promisify(execFile)("multi-harness", ["wait", "--json"]).catch((exited) => exited);
-  return waiting.then(({ stdout }) => stdout.trim().split("\n").map(JSON.parse));
-}
 
 export async function idle() {
   for (const name of range(20)) mh("spawn", name, "-H", "pi", "--backend", "tmux", "--wait", "hello");

@@ -1,11 +1,12 @@
 // Runs the named parts, or all, and prints a Markdown table.
 import * as footprint from "./footprint.mjs";
+import * as hosts from "./hosts.mjs";
 import * as latency from "./latency.mjs";
 import * as overhead from "./overhead.mjs";
 import * as plans from "./plans.mjs";
 import { HEAD, openPane, sh } from "./rig.mjs";
 
-const parts = { ...latency.parts, ...overhead, ...footprint, ...plans };
+const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, ...hosts };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = chosen.find((name) => !parts[name]);
 if (unknown) {

@@ -2,8 +2,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { STAND_IN, interleave, mh, report, sh, timed } from "./rig.mjs";
 
-
-
 /** The time from each step's commit to the next one's. */
 function stepTimes(name, steps, options, environment = "") {
   writeFileSync(`${name}.md`, steps.map((step, at) => `## Task ${at + 1}: Part ${at + 1}\n\n${step}\n\n- [ ] Done\n`).join("\n"));

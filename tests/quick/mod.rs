@@ -7,7 +7,7 @@ mod contracts;
 mod crashes;
 mod drafts;
 mod landing;
-mod notices;
+pub mod notices;
 mod plan_crashes;
 mod plan_files;
 mod plan_merges;

@@ -1,3 +1,4 @@
+mod host;
 mod model;
 mod peer;
 mod plans;
@@ -6,6 +7,7 @@ mod process;
 mod terminal;
 mod world;
 
+pub use host::Host;
 pub use peer::Peer;
 pub use plans::{ON_PI, assessment, plan_of, states};
 pub use points::Points;

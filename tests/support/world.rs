@@ -270,6 +270,17 @@ impl World {
         found
     }
 
+    /// Of this world's process whose command line has these words.
+    pub fn pid_of(&self, words: &str) -> Value {
+        let mut found = Value::Null;
+        self.each_process(|process| {
+            if process.cmd().join(" ".as_ref()).to_string_lossy().contains(words) {
+                found = process.pid().as_u32().into();
+            }
+        });
+        found
+    }
+
     #[track_caller]
     pub fn assert_no_process(&self) {
         assert_eq!(self.processes(), [""; 0]);

@@ -16,7 +16,7 @@ use super::output::Exit;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
 use crate::ops::caller::Caller;
-use crate::ops::direct::Interrupt;
+use crate::ops::direct::{Interrupt, screen_unlike};
 use crate::ops::send::SendTask;
 use crate::ops::stop::{Close, Stop};
 use crate::ops::{Context, Request};
@@ -26,7 +26,6 @@ use crate::plans::requests::{is_run, worker_for};
 use crate::plans::watch::{self, LiveRuns};
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
-use crate::supervisor::control::watch_screen;
 
 /// The least time between two frames of a busy screen.
 const FRAME: Duration = Duration::from_millis(80);
@@ -77,7 +76,7 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveRuns) -> Result<()
             changed = live.changed() => drop(changed?),
             changed = runs.changed(&mut unheard) => changed?,
             () = tokio::time::sleep(Duration::from_secs(1)), if is_counting => {}
-            screen = next_screen(view.watched()) => view.show_screen(screen),
+            screen = next_screen(&cx.caller, view.watched()) => view.show_screen(screen),
             Some(done) = orders.join_next() => view.message = done.unwrap_or_default(),
             event = &mut input => {
                 let event = event.map_err(std::io::Error::other).flatten().doing("read a key")?;
@@ -105,11 +104,11 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveRuns) -> Result<()
     }
 }
 
-async fn next_screen(watched: Option<(Worker, Option<String>)>) -> String {
+async fn next_screen(caller: &Caller, watched: Option<(Worker, Option<String>)>) -> String {
     if let Some((worker, shown)) = watched {
         tokio::time::sleep(if shown.is_some() { FRAME } else { Duration::ZERO }).await;
         // If the worker has gone, its state says so.
-        if let Ok(screen) = watch_screen(&worker, shown).await {
+        if let Ok(screen) = screen_unlike(caller, &worker, shown).await {
             return screen;
         }
     }

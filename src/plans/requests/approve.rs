@@ -82,10 +82,11 @@ impl Proposal {
         );
         let lines = [
             Some(format!(
-                "The plan is in {}, with {} done. It runs on {}, on the branch {}.",
+                "The plan is in {}, with {} done. It runs on {}{}, on the branch {}.",
                 file.display(),
                 run.report().count(),
                 seats.join(", else "),
+                orders.wanted.options.host.iter().map(|host| format!(" at {host}")).collect::<String>(),
                 run.spec.worktree.branch
             )),
             list("These commands run outside any sandbox:", &commands),

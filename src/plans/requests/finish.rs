@@ -11,11 +11,12 @@ use crate::git::{RepoPrograms, merge, worktree};
 use crate::model::ids::Target;
 use crate::model::options::Access;
 use crate::ops::ceilings::Ceilings;
+use crate::ops::hosts::entrust::{self, Leave};
 use crate::ops::merge::{Merge, Merged, take_turn};
 use crate::ops::purge::{self, PurgePlan};
 use crate::ops::remove::{self, Pruned};
 use crate::ops::wait::Until;
-use crate::ops::{Context, Request};
+use crate::ops::{Context, Request, Update};
 use crate::plans::run::event::Event;
 use crate::plans::runner;
 use crate::plans::store::Run;
@@ -107,7 +108,7 @@ impl Request for RemoveAny {
         match Run::open(&cx.caller.home, dir.clone()) {
             Err(error) if self.force && matches!(error.kind, Kind::State | Kind::NotFound) => {
                 match Run::unread(&cx.caller.home, dir.clone()) {
-                    Ok(run) => delete(cx, &run).await,
+                    Ok(run) => delete(cx, &run, true).await,
                     Err(_) => Worker::delete_dir(&dir),
                 }
             }
@@ -159,13 +160,14 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool) -> Result<()> {
     if !force && let Some(work) = unmerged_work(cx, run)? {
         return Err(Kind::Conflict.error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
     }
-    delete(cx, run).await
+    delete(cx, run, force).await
 }
 
 fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
     if !run.state.is_checked_out {
         return Ok(None);
     }
+    run.present_worker()?.map_or(Ok(()), |worker| entrust::recall_work(cx.caller, &worker))?;
     worktree::unmerged(&run.spec.worktree, &run.baseline_dir(), cx.caller.repo_programs()?)
 }
 
@@ -211,11 +213,18 @@ impl Request for PurgeAll {
     }
 }
 
-async fn delete(cx: &Context<'_>, run: &Run) -> Result<()> {
+async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
     let programs = cx.caller.repo_programs()?;
     for worker in run.workers()? {
         if worker.state().is_ok_and(|state| state.live().is_some() || !state.open.is_empty()) {
-            crate::ops::stop::stop(cx, &worker).await?;
+            match crate::ops::stop::stop(cx, &worker).await {
+                Err(error) if force && error.kind == Kind::Unreachable => {}
+                stopped => drop(stopped?),
+            }
+        }
+        let leave = Leave { even_if_unreachable: force, with_borrowed_twin: true };
+        if let Some(note) = entrust::dismiss(cx.caller, &worker, leave).await? {
+            cx.tell(Update::Note(note))?;
         }
         remove::delete(&worker, programs)?;
     }

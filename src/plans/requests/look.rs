@@ -11,6 +11,7 @@ use crate::git::baseline::Baseline;
 use crate::model::ids::{Name, Target};
 use crate::model::report::WorkerReport;
 use crate::model::spec::Worktree;
+use crate::ops::hosts::pair;
 use crate::ops::status::Status;
 use crate::ops::{Context, Request, Update};
 use crate::plans::report::RunReport;
@@ -186,6 +187,7 @@ impl Request for DiffOfAny {
         let programs = cx.caller.repo_programs()?;
         let state = &run.state;
         if state.has_work && run.spec.worktree.root.exists() {
+            run.present_worker()?.map_or(Ok(()), |worker| pair::bring_back(cx.caller, &worker))?;
             let base = state.conflict.as_ref().map_or(&state.base, |conflict| &conflict.target);
             return Baseline::load(&run.baseline_dir(), programs)?.diff(Some(base), self.stat);
         }

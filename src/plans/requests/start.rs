@@ -16,6 +16,7 @@ use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
 use crate::ops::caller::Caller;
 use crate::ops::ceilings::Ceilings;
+use crate::ops::machine::Machine;
 use crate::ops::resolve::{directory, resolve, starting_point};
 use crate::ops::send::check_prompt;
 use crate::ops::spawn::Wanted;
@@ -54,6 +55,9 @@ pub struct StartPlans {
     pub asked: Asked,
     /// How many go at a time.
     pub jobs: usize,
+    /// The plans are dealt out to these in turn, in place of the host in `asked`.
+    #[serde(default)]
+    pub hosts: Vec<String>,
 }
 
 impl Request for StartPlans {
@@ -64,12 +68,15 @@ impl Request for StartPlans {
             return Err(Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out"));
         }
         let mut all: Vec<Prepared> = Vec::new();
+        let mut hosts = self.hosts.iter().cycle();
         for file in &self.files {
             let plan = source::read(&cx.caller.cwd()?.join(file))?.plan;
             let taken: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
             let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken)?;
             if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
-                let prepared = Prepared::new(cx, run, &self.asked, all.is_empty())?;
+                let mut asked = self.asked.clone();
+                asked.wanted.options.host = hosts.next().cloned().or(asked.wanted.options.host);
+                let prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
                 prepared.announce(cx, &plan)?;
                 all.push(prepared);
             }
@@ -324,7 +331,9 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
         Some(seat) => Some(seat.parse()?),
         None if known.is_some() => orders.reviewer.take(),
         None => {
-            let is_installed = |other: &Harness| *other != harness && settings.locate(*other, &caller.env).is_ok();
+            let machine = Machine::asked_for(caller, &orders.wanted.options)?;
+            let is_installed =
+                |other: &Harness| *other != harness && machine.require(*other, caller, &settings).is_ok();
             Some(Harness::all().find(is_installed).unwrap_or(harness).into())
         }
     };

@@ -63,6 +63,9 @@ impl Runner {
         let harness = seat.harness()?;
         let mut options = WorkerOptions { cwd: Some(self.run.spec.origin_cwd()), ..orders.options_for(seat) };
         options.backend = backend.or(options.backend);
+        // A host cannot read the user's checkout.
+        let needs_own_worktree = options.host.is_some() && !self.state().is_checked_out;
+        options.worktree = needs_own_worktree;
         let terms = if job.writes() { self.terms(job) } else { Terms::default() };
         if let Some(schema) = prompts::schema(job) {
             options.role = None;
@@ -84,9 +87,12 @@ impl Runner {
             limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
         }
         spec.plan = Some(self.run.spec.name.clone());
+        if needs_own_worktree {
+            return Ok(new);
+        }
         spec.worktree = None;
         spec.cwd = if self.state().is_checked_out { self.run.spec.cwd.clone() } else { self.run.spec.origin_cwd() };
-        spec.borrowed = self.state().is_checked_out.then(|| self.borrowed());
+        spec.borrowed = self.state().is_checked_out.then(|| self.borrowed()).transpose()?;
         new.contract = job.writes().then(|| terms.contract(1)).transpose()?;
         new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         Ok(new)
@@ -124,15 +130,16 @@ impl Runner {
         if path.is_dir() { glob + "/**" } else { glob }
     }
 
-    fn borrowed(&self) -> Borrowed {
+    fn borrowed(&self) -> Result<Borrowed> {
         let state = self.state();
         let base_commit = state.conflict.as_ref().map_or(&state.tip, |conflict| &conflict.target).clone();
-        Borrowed {
-            worktree: Worktree { base_commit, ..self.run.spec.worktree.clone() },
+        let setup = state.orders().wanted.terms.set_up()?;
+        Ok(Borrowed {
+            worktree: Worktree { base_commit, setup, ..self.run.spec.worktree.clone() },
             baseline_dir: self.run.baseline_dir(),
             tip: state.tip.clone(),
             plan_copy: (state.place == Some(Place::Copy)).then(|| (self.run.plan_copy(), state.text_digest.clone())),
-        }
+        })
     }
 
     fn diff(&self) -> Result<Option<GivenDiff>> {

@@ -119,6 +119,7 @@ impl Runner {
             uses_tool: starter.uses_tool,
             session_is_chosen: true,
             inherited_access: starter.access,
+            waits_for_hosts: true,
         };
         let programs = caller.repo_programs()?;
         let branch = run.branch(programs)?;

@@ -9,6 +9,8 @@ use crate::model::options::Backend;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::report::TaskReport;
 use crate::ops::caller::Caller;
+use crate::ops::hosts::client::Client;
+use crate::ops::hosts::{entrust, pair};
 use crate::ops::send::SendTask;
 use crate::ops::task::TaskRef;
 use crate::ops::{Context, spawn, stop};
@@ -26,9 +28,12 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     let Some(worker) = name.map(|name| run.worker(name)).transpose()?.flatten() else { return Ok(()) };
     let is_needed = run.state.attempt.as_ref().is_some_and(|attempt| attempt.assignment.uid == worker.spec.uid);
     if !is_needed && worker.state()?.open.is_empty() {
-        stop::begin(&worker, Change::Close)?.finish(&worker).await;
+        stop::close(caller, &worker).await?;
     } else {
         stop::stop(&Context::new(caller, &|_| Ok(())), &worker).await?;
+    }
+    if is_needed {
+        entrust::recall_work(caller, &worker)?;
     }
     worker.state()?.unread_tasks().try_for_each(|task| worker.record(Change::Read { task }).map(drop))
 }
@@ -38,6 +43,7 @@ impl Runner {
         let Some(attempt) = self.state().attempt.clone() else { return self.locate() };
         let assignment = &attempt.assignment;
         let worker = self.run.worker(&assignment.worker)?.filter(|worker| worker.spec.uid == assignment.uid);
+        self.reach_host(worker.as_ref()).await?;
         let sent = match worker {
             Some(worker) if worker.state()?.tasks >= assignment.task => Ok(worker),
             _ if attempt.was_stopped => return Ok(Event::Returned(Box::new(Outcome::Stopped.into()))),
@@ -46,7 +52,7 @@ impl Runner {
             None => Err(Kind::NotFound.error(format!("{} was removed", assignment.worker), "another takes over")),
         };
         let result = match sent {
-            Ok(worker) => self.follow(TaskRef { worker, number: assignment.task }).await?.into(),
+            Ok(worker) => self.result_of(TaskRef { worker, number: assignment.task }).await?,
             Err(error) => Return::from(FailureKind::Launch.because(error.to_string())),
         };
         let is_unpriced = result.outcome == Outcome::Completed && result.usage.cost_usd.is_none();
@@ -56,9 +62,38 @@ impl Runner {
         Ok(Event::Returned(Box::new(result)))
     }
 
+    /// Waits for the host, if there is one. A mirror then shows whether an earlier runner has sent the task.
+    async fn reach_host(&mut self, worker: Option<&Worker>) -> Result<()> {
+        let host = match worker {
+            Some(worker) => worker.spec.remote.as_ref().map(|remote| remote.host.clone()),
+            None => self.state().orders().wanted.options.host.as_deref().map(str::parse).transpose()?,
+        };
+        let Some(host) = host else { return Ok(()) };
+        let at_once = Caller { waits_for_hosts: false, ..self.caller.clone() };
+        if let Err(error) = Client::new(&at_once, &host)?.catch_up().await {
+            let last = self.state().sighting().cloned().unwrap_or_default();
+            self.record(Event::Progressed(Sighting { activity: Some(error.message), ..last }))?;
+            Client::new(&self.caller, &host)?.catch_up().await?;
+        }
+        Ok(())
+    }
+
+    /// From a host, the files come back too.
+    async fn result_of(&mut self, task: TaskRef) -> Result<Return> {
+        let report = self.follow(&task).await?;
+        match pair::bring_back(&self.caller, &task.worker) {
+            Err(error) if error.kind == Kind::NotFound => {
+                Ok(Return { usage: report.usage, ..FailureKind::Crash.because(error.message).into() })
+            }
+            brought => brought.map(|()| report.into()),
+        }
+    }
+
     async fn send(&self, worker: Worker, assignment: &Assignment) -> Result<Worker> {
         let task = SendTask::plain(worker.spec.target(), assignment.follow_up.clone().unwrap_or_default());
-        task.send_to(&Context::new(&self.caller, &|_| Ok(())), worker.clone()).await.map(|_| worker)
+        // The same for every runner, since one that is killed may have a request on its way to a host.
+        let id = uuid::Uuid::from_u128(assignment.uid.as_u128() ^ u128::from(assignment.task));
+        task.send_to(&Context::new(&self.caller, &|_| Ok(())).with_id(id), worker.clone()).await.map(|_| worker)
     }
 
     async fn spawn(&mut self, assignment: &Assignment, has_leftovers: bool) -> Result<Worker> {
@@ -92,13 +127,14 @@ impl Runner {
         Ok(started?.worker)
     }
 
-    async fn follow(&mut self, task: TaskRef) -> Result<TaskReport> {
+    async fn follow(&mut self, task: &TaskRef) -> Result<TaskReport> {
         let mut live = LiveStates::new(&self.run.home, Scope::Workers(vec![task.worker.clone()]))?;
         let state = loop {
             let state = live.state_of(&task.worker)?;
             let Some(open) = state.open_task(task.number) else { break state };
             let usage = open.used.unwrap_or_default();
-            let sighting = Sighting { activity: open.activity.clone(), attention: open.attention(), usage };
+            let activity = state.out_of_reach().map(Into::into).or_else(|| open.activity.clone());
+            let sighting = Sighting { activity, attention: open.attention(), usage };
             // The answer that uses the money up may be the last, and would be thrown away.
             let spends_on = self.state().money_left().is_some_and(|left| left <= 0.0)
                 && self.state().sighting().is_some_and(|last| usage.cost_usd > last.usage.cost_usd);

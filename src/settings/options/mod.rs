@@ -23,6 +23,8 @@ declare_options! {
         role: Option<String> = [Flag("role", "ROLE"), ToolField("role", "")],
         /// The worker's directory, which must exist [default: yours]
         cwd: Option<PathBuf> = [Flag("cwd", "DIR"), ToolField("cwd", "An existing directory; default yours")],
+        /// Run it on another machine: a destination for ssh, or a name from your settings
+        host: Option<String> = [Flag("host", "DEST"), ToolField("host", "A machine that the user has named")],
         /// The model, as the harness names it [default: the harness's own]
         model: Option<PerHarness> =
             [Flag("model", "MODEL"), ToolField("model", ""), RoleKey, ProjectSetting, HarnessSetting("model")],

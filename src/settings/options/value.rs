@@ -86,6 +86,15 @@ impl SchemaSource {
     }
 }
 
+impl From<Schema> for SchemaSource {
+    fn from(schema: Schema) -> Self {
+        match serde_json::json!(schema) {
+            Value::Object(written) => Self::Written(written),
+            true_or_false => Self::Written(Map::from_iter([("allOf".into(), vec![true_or_false].into())])),
+        }
+    }
+}
+
 macro_rules! single_values {
     ($($type:ty => $shape:expr,)+) => {$(
         impl OptionValue for Option<$type> {

@@ -1,0 +1,114 @@
+//! Makes a worktree hold what its twin on another machine holds.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+use super::baseline::Baseline;
+use super::pack::require_id;
+use super::{Git, RepoPrograms};
+use crate::error::{Context, Kind, Result};
+use crate::model::checkout::Snapshot;
+use crate::model::spec::Worktree;
+use crate::store::files;
+use crate::text;
+
+/// All of a worktree that its twin shares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    /// Its files, committed or not.
+    pub tree: String,
+    pub position: Position,
+}
+
+/// Where in the history a worktree is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub head: String,
+    /// The commit whose merge is under way.
+    pub merging: Option<String>,
+}
+
+/// One of the two worktrees.
+pub struct Twin {
+    git: Git,
+    branch: String,
+    baseline: Baseline,
+}
+
+impl Content {
+    pub fn of_commit(git: &Git, commit: &str) -> Result<Self> {
+        Ok(Self { tree: git.tree_of(commit)?, position: Position { head: commit.into(), merging: None } })
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        [&self.tree, &self.position.head].into_iter().chain(&self.position.merging).cloned().collect()
+    }
+}
+
+impl Twin {
+    pub fn open(worktree: &Worktree, baseline_dir: &std::path::Path, programs: RepoPrograms) -> Result<Self> {
+        let git = Git::at(&worktree.root, programs)?.without_hooks();
+        Ok(Self { git, branch: worktree.branch.clone(), baseline: Baseline::load(baseline_dir, programs)? })
+    }
+
+    /// Its objects are in the repository afterwards.
+    pub fn content(&self) -> Result<Content> {
+        let snapshot = self.baseline.snapshot(&self.git.line(["rev-parse", "HEAD"])?)?;
+        self.publish(&snapshot)?;
+        let position = Position { head: snapshot.head, merging: self.git.commit("MERGE_HEAD")? };
+        Ok(Content { tree: snapshot.tree, position })
+    }
+
+    pub fn publish(&self, snapshot: &Snapshot) -> Result<()> {
+        self.baseline.publish(snapshot)
+    }
+
+    /// Makes it hold exactly `content`, and returns what it is then found to hold.
+    pub fn overwrite(&self, content: &Content) -> Result<Content> {
+        let own = self.content()?;
+        self.follow(&own, &own, content)
+    }
+
+    /// Makes the change that the other twin has made, from `from` to `to`. `own` is what this one held when that one held
+    /// `from`, and the result is the same for `to`. What else has changed here stays, unless both have changed files.
+    pub fn follow(&self, own: &Content, from: &Content, to: &Content) -> Result<Content> {
+        let mut own = own.clone();
+        if from == to {
+            return Ok(own);
+        }
+        to.ids().iter().try_for_each(|id| require_id(id).map(drop))?;
+        let present = self.content()?.tree;
+        let moves_files = to.tree != from.tree;
+        if moves_files && present != own.tree && present != to.tree {
+            let paths = text::some(&self.git.differing(&own.tree, &present)?);
+            let cause =
+                format!("the work has changed on both machines; in {}, that is {paths}", self.git.dir.display());
+            return Err(Kind::Conflict.error(cause, "nothing was overwritten; set those changes aside, and try again"));
+        }
+        // Only what the index lists is deleted, so ignored files and those of a set-up stay.
+        self.git.bytes(["read-tree", "--reset", &present])?;
+        if moves_files {
+            self.git.bytes(["read-tree", "--reset", "-u", &to.tree])?;
+        }
+        if to.position != from.position {
+            self.move_to(&to.position)?;
+            own.position = to.position.clone();
+        }
+        if moves_files {
+            own.tree = self.content()?.tree;
+        }
+        Ok(own)
+    }
+
+    fn move_to(&self, Position { head, merging }: &Position) -> Result<()> {
+        let branch = format!("refs/heads/{}", self.branch);
+        self.git.bytes(["update-ref", &branch, head])?;
+        self.git.bytes(["symbolic-ref", "HEAD", &branch])?;
+        let path = self.git.path(["rev-parse", "--git-path", "MERGE_HEAD"])?;
+        match merging {
+            Some(commit) => files::write(&path, format!("{commit}\n")),
+            None => files::if_present(fs::remove_file(&path)).at("remove", &path).map(drop),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Has a host carry out a request, through the link.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::io::BufReader;
+use uuid::Uuid;
+
+use super::guest::ListHarnesses;
+use super::messages::{Order, Wish, require_room};
+use crate::error::{Context as _, Kind, Result};
+use crate::model::ids::Target;
+use crate::model::mirror::Host;
+use crate::ops::Request;
+use crate::ops::caller::Caller;
+use crate::ops::envelope::{AnyRequest, Envelope};
+use crate::platform::{socket, wire};
+use crate::settings::Settings;
+use crate::store::Worker;
+use crate::store::host::HostDir;
+
+/// A link may be leaving just as it is called, or be killed.
+const LINKS_TRIED: usize = 3;
+/// After this, a command goes on with mirrors that say that they may be out of date.
+const CAUGHT_UP_WITHIN: Duration = Duration::from_secs(5);
+
+/// One caller's way to one host.
+pub struct Client<'a> {
+    pub caller: &'a Caller,
+    pub dir: HostDir,
+    /// The mirror that must show a request's effect before its reply is passed on.
+    about: Option<Target>,
+}
+
+/// A connection to the link, on which an order has been given.
+pub(super) struct Ordered(pub BufReader<socket::Stream>);
+
+impl<'a> Client<'a> {
+    pub fn new(caller: &'a Caller, host: &Host) -> Result<Self> {
+        if caller.is_agent() && !Settings::load(&caller.env)?.host.contains_key(host) {
+            let cause = format!("an agent may use only the hosts that the settings name, and {host} is none of them");
+            caller.note(None, "host", &cause, "refused");
+            let path = Settings::path(&caller.env);
+            return Err(
+                Kind::Refused.error(cause, format!("only a person can add `[host.{host}]` to {}", path.display()))
+            );
+        }
+        Ok(Self { caller, dir: HostDir::new(&caller.home, host), about: None })
+    }
+
+    /// `None` for a worker on this machine.
+    pub fn of(caller: &'a Caller, worker: &Worker) -> Result<Option<Self>> {
+        let client = worker.spec.remote.as_ref().map(|remote| Self::new(caller, &remote.host)).transpose()?;
+        Ok(client.map(|client| Self { about: Some(worker.spec.target()), ..client }))
+    }
+
+    /// For a request that does no harm if it comes twice.
+    pub async fn ask<R: Request + Into<AnyRequest>>(&self, request: R) -> Result<R::Reply> {
+        self.call(Envelope::new(None, request.into())).await
+    }
+
+    /// However often it has to be sent, it takes effect once.
+    pub async fn ask_once<R: Request + Into<AnyRequest>>(&self, id: Uuid, request: R) -> Result<R::Reply> {
+        self.call(Envelope::new(Some(id), request.into())).await
+    }
+
+    /// [`Self::ask`], for code that blocks on git anyway.
+    pub fn ask_blocking<R: Request<Reply: Send> + Into<AnyRequest>>(&self, request: R) -> Result<R::Reply> {
+        self.call_blocking(Envelope::new(None, request.into()))
+    }
+
+    fn call_blocking<T: DeserializeOwned + Send>(&self, envelope: Envelope) -> Result<T> {
+        // This thread's own runtime cannot be entered again.
+        let call = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a thread")?;
+            runtime.block_on(self.call(envelope))
+        };
+        std::thread::scope(|scope| scope.spawn(call).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// Returns once the host has answered, and so the mirror has all that there was.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.ask(ListHarnesses {}).await.map(drop)
+    }
+
+    async fn call<T: DeserializeOwned>(&self, envelope: Envelope) -> Result<T> {
+        let has_effect = envelope.id.is_some();
+        let envelope = serde_json::to_value(envelope).doing("write the request")?;
+        require_room(&envelope, "that request")?;
+        for earlier_links in 0..LINKS_TRIED {
+            let wish = Wish::Call { envelope: envelope.clone(), about: self.about.clone() };
+            match self.order(wish).await?.reply().await {
+                None => {}
+                // The link that died may have passed it on.
+                Some(Err(error)) if error.kind == Kind::Unreachable && has_effect && earlier_links > 0 => break,
+                Some(reply) => return self.read(reply?),
+            }
+        }
+        Err(unconfirmed(&self.dir.host))
+    }
+
+    pub(super) async fn order(&self, wish: Wish) -> Result<Ordered> {
+        let mut stream = self.dir.open().await?;
+        let order = Order { wish, is_patient: self.caller.waits_for_hosts, env: self.caller.env.clone() };
+        // A link that has gone shows in the lack of a reply.
+        drop(wire::send(&mut stream, &order).await);
+        Ok(Ordered(BufReader::new(stream)))
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self, reply: Value) -> Result<T> {
+        serde_json::from_value(reply).map_err(|error| {
+            let cause = format!("the reply of {} is not understood: {error}", self.dir.host);
+            Kind::State.error(cause, "run the same version of multi-harness on both machines")
+        })
+    }
+}
+
+impl Ordered {
+    pub async fn go_ahead(&mut self) {
+        drop(wire::send(&mut self.0, &json!("go")).await);
+    }
+
+    /// `None` if the link has gone.
+    pub async fn reply(mut self) -> Option<Result<Value>> {
+        wire::receive(&mut self.0).await.ok()
+    }
+}
+
+pub(super) fn unconfirmed(host: &Host) -> crate::error::Error {
+    let cause = format!("{host} went out of reach before it answered, so the request may have taken effect");
+    Kind::Unconfirmed.error(cause, "look at `status` once it is back, before you ask again")
+}
+
+/// Starts each link that was killed or went with a restart, so that no command takes old news for the present.
+pub async fn revive_links(caller: &Caller) {
+    let revive = async |dir| drop(Client { caller, dir, about: None }.catch_up().await);
+    let all = join_all(HostDir::abandoned(&caller.home).into_iter().map(&revive));
+    drop(tokio::time::timeout(CAUGHT_UP_WITHIN, all).await);
+}

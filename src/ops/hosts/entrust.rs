@@ -1,0 +1,126 @@
+//! Makes a worker on a host, and removes one.
+//!
+//! The mirror is made first, and holds the request for the host. From then on it is the link that delivers that, so the
+//! worker is made exactly once, whichever process dies and whenever the connection is cut.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::client::Client;
+use super::guest::{Adopt, Dismiss};
+use super::messages::{Wish, require_room};
+use super::pair::{self, Pair};
+use super::twins::Address;
+use crate::error::{Context, Kind, Result};
+use crate::git::RepoPrograms;
+use crate::model::decide::Change;
+use crate::model::mirror::Remote;
+use crate::model::options::Access;
+use crate::model::outcome::FailureKind;
+use crate::ops::caller::Caller;
+use crate::ops::ceilings::Ceilings;
+use crate::ops::envelope::Envelope;
+use crate::ops::resolve::NewWorker;
+use crate::ops::{remove, spawn};
+use crate::platform::testing;
+use crate::settings::Settings;
+use crate::store::{Worker, files};
+
+const REQUEST: &str = "request.json";
+
+/// `tell` gets what the caller should know of the worker.
+pub async fn start(
+    caller: &Caller,
+    new: NewWorker,
+    Remote { host, asked_cwd }: &Remote,
+    prompt: &str,
+    tell: &mut impl FnMut(String) -> Result<()>,
+) -> Result<Worker> {
+    let spec = new.spec.clone();
+    let client = Client::new(caller, host)?;
+    if spec.access == Access::Workspace && spec.workplace().is_none() {
+        let ceilings = Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &spec.name };
+        ceilings.require_access(Access::Full, "writing outside its parent's directory")?;
+    }
+    let baseline_dir = spec.borrowed.as_ref().map(|borrowed| borrowed.baseline_dir.clone()).unwrap_or_default();
+    Pair::new(&client, &spec, baseline_dir)?.map_or(Ok(()), |pair| pair.prepare())?;
+    let request = serde_json::json!(Envelope::new(Some(spec.uid), Adopt::of(&caller.home, &new, prompt)?.into()));
+    require_room(&request, "the task with its diff")?;
+
+    let mut ordered = client.order(Wish::Entrust(spec.target())).await?;
+    let worker = spawn::make(caller, new, prompt, tell, |draft| {
+        files::write(&draft.dir.join(REQUEST), request.to_string())?;
+        files::sync(&draft.dir.join(REQUEST))
+    })?;
+    drop(files::sync(&caller.home.session_dir(&spec.session)));
+    testing::pause("entrust.made");
+    ordered.go_ahead().await;
+    let reply = match ordered.reply().await {
+        Some(reply) => reply,
+        // The next link finds the mirror.
+        None => client.catch_up().await.map(|()| Value::Array(Vec::new())),
+    };
+    let mut notes = match reply {
+        Ok(notes) => client.read::<Vec<String>>(notes)?,
+        Err(error) if matches!(error.kind, Kind::Unreachable | Kind::Unconfirmed) => {
+            vec![format!("{host} has gone out of reach; the task starts when it is back, unless it has already")]
+        }
+        Err(error) => {
+            // If this fails too, the worker stays, and `status` shows it.
+            drop(remove::delete(&worker, RepoPrograms::for_caller(spec.caller_is_limited)));
+            return Err(error);
+        }
+    };
+    if spec.workplace().is_none() && asked_cwd.is_none() {
+        notes.push(format!("on {host} it has none of your files; `--worktree` takes your repository along"));
+    }
+    notes.into_iter().try_for_each(tell)?;
+    Ok(worker)
+}
+
+/// The request that makes this mirror's worker.
+pub(super) fn envelope(mirror: &Worker) -> Result<Value> {
+    let path: PathBuf = mirror.dir.join(REQUEST);
+    serde_json::from_slice(&std::fs::read(&path).at("read", &path)?).at("read", &path)
+}
+
+/// Brings a mirror's work back, so that it can be seen whether removing it would lose any.
+pub fn recall_work(caller: &Caller, worker: &Worker) -> Result<()> {
+    match pair::bring_back(caller, worker) {
+        Err(error) if error.kind == Kind::NotFound => Ok(()),
+        brought => brought,
+    }
+}
+
+/// How a worker on a host is let go of.
+#[derive(Clone, Copy, Default)]
+pub struct Leave {
+    /// If the host is out of reach, the worker is left there.
+    pub even_if_unreachable: bool,
+    /// A plan's twin goes too.
+    pub with_borrowed_twin: bool,
+}
+
+/// Has the host delete its part of a worker that has ended. Returns a note if that is left there. The mirror must not be
+/// locked, since the link writes to it.
+pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<Option<String>> {
+    let Some(client) = Client::of(caller, worker)? else { return Ok(None) };
+    let spec = &worker.spec;
+    let state = worker.state()?;
+    let twin = Address::of(&caller.home, spec).filter(|twin| twin.owner.is_none() && leave.with_borrowed_twin);
+    if state.is_gone_from_host() && twin.is_none() {
+        return Ok(None);
+    }
+    let there = spec.target_on_host();
+    let note = match client.ask(Dismiss { worker: there.clone(), tasks: state.tasks, twin }).await {
+        Ok(()) => None,
+        Err(error) if error.kind == Kind::Unreachable && leave.even_if_unreachable => {
+            let name = spec.name.for_commands(there.session.as_ref().unwrap_or(&spec.session));
+            Some(format!("{}, so {} stays there as {name}", error.message, spec.name))
+        }
+        Err(error) => return Err(error),
+    };
+    worker.record(Change::GoneFromHost { failure: FailureKind::Crash.because("it was removed") })?;
+    Ok(note)
+}

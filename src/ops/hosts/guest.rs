@@ -1,0 +1,186 @@
+//! What a host is asked about a worker, beyond the verbs that anyone has.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::twins::Address;
+use crate::adapters::Harness;
+use crate::backend;
+use crate::error::{Context as _, Kind, Result};
+use crate::model::contract::Contract;
+use crate::model::ids::{HarnessName, Target};
+use crate::model::spec::{Borrowed, Spec, Worktree};
+use crate::ops::caller::Caller;
+use crate::ops::ceilings::Ceilings;
+use crate::ops::diff::GivenDiff;
+use crate::ops::remove::Remove;
+use crate::ops::resolve::{NewWorker, directory, require_runnable};
+use crate::ops::{Context, Request, direct, spawn};
+use crate::settings::Settings;
+use crate::settings::options::WorkerOptions;
+use crate::store::{Home, files};
+use crate::supervisor::control::Command;
+
+/// Those that are installed.
+#[derive(Serialize, Deserialize)]
+pub struct ListHarnesses {}
+
+impl Request for ListHarnesses {
+    type Reply = Vec<HarnessName>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let settings = Settings::load(&cx.caller.env)?;
+        let is_installed = |harness: &Harness| settings.locate(*harness, &cx.caller.env).is_ok();
+        Ok(Harness::with_agents().filter(is_installed).map(Into::into).collect())
+    }
+}
+
+/// Makes the worker that another machine has decided on. The programs and the paths are this one's to choose.
+#[derive(Serialize, Deserialize)]
+pub struct Adopt {
+    /// The mirror's.
+    spec: Spec,
+    contract: Option<Contract>,
+    diff: Option<GivenDiff>,
+    prompt: String,
+    twin: Option<Address>,
+    /// The text of a plan that is not in the worktree.
+    plan: Option<String>,
+}
+
+impl Adopt {
+    pub fn of(home: &Home, NewWorker { spec, contract, diff, .. }: &NewWorker, prompt: &str) -> Result<Self> {
+        let plan_copy = spec.borrowed.as_ref().and_then(|borrowed| borrowed.plan_copy.as_ref());
+        let plan = plan_copy.map(|(path, _)| std::fs::read_to_string(path).at("read", path)).transpose()?;
+        let twin = Address::of(home, spec);
+        Ok(Self {
+            spec: spec.clone(),
+            contract: contract.clone(),
+            diff: diff.clone(),
+            prompt: prompt.into(),
+            twin,
+            plan,
+        })
+    }
+
+    /// Gives the spec this machine's paths, and the prompt too, where a plan has put any into it.
+    fn settle(&mut self, caller: &Caller) -> Result<()> {
+        let Self { spec, prompt, .. } = self;
+        let home = &caller.home;
+        let asked_cwd = spec.remote.take().and_then(|remote| remote.asked_cwd);
+        let Some(twin) = &self.twin else {
+            spec.cwd = directory(caller, &WorkerOptions { cwd: asked_cwd, ..WorkerOptions::default() })?;
+            return Ok(());
+        };
+        spec.cwd = twin.cwd(home);
+        let counterpart =
+            |theirs: Worktree| Worktree { setup: theirs.setup, ..twin.worktree(home, theirs.base_commit) };
+        spec.worktree = spec.worktree.take().map(counterpart);
+        let Some(Borrowed { worktree: theirs, tip, mut plan_copy, .. }) = spec.borrowed.take() else { return Ok(()) };
+        let mut translate =
+            |from: &Path, to: &Path| *prompt = prompt.replace(&*from.to_string_lossy(), &to.to_string_lossy());
+        let worktree = counterpart(theirs.clone());
+        translate(&theirs.root, &worktree.root);
+        if let (Some((path, _)), Some(text)) = (&mut plan_copy, &self.plan) {
+            let own = twin.lent_dir(home).join("plan.md");
+            files::write(&own, text)?;
+            translate(path, &own);
+            *path = own;
+        }
+        spec.borrowed = Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), tip, plan_copy });
+        Ok(())
+    }
+}
+
+impl Request for Adopt {
+    /// What the caller should know of the worker.
+    type Reply = Vec<String>;
+
+    async fn run(mut self, cx: &Context<'_>) -> Result<Vec<String>> {
+        let target = self.spec.target_on_host();
+        if cx.caller.find(&target).is_ok() {
+            return Ok(Vec::new());
+        }
+        let caller =
+            &Caller { session: target.session.unwrap_or_else(|| cx.caller.session.clone()), ..cx.caller.clone() };
+        self.settle(caller)?;
+        let Self { mut spec, contract, diff, prompt, .. } = self;
+        let settings = Settings::load(&caller.env)?;
+        let harness = Harness::of(&spec)?;
+        spec.session = caller.session.clone();
+        spec.plan = None;
+        spec.executable = settings.executable(harness, &caller.env);
+        spec.acp_args = settings.acp_args(harness)?;
+        spec.harness_args = [settings.options_for(harness).harness_args.0, spec.harness_args].concat();
+        spec.backend = backend::resolve(spec.backend, &caller.env)?;
+        let has_diff_file = diff.as_ref().is_some_and(GivenDiff::needs_file);
+        spec.given_dirs = Vec::from_iter(has_diff_file.then(|| caller.home.worker_dir(&spec.session, &spec.name)));
+        // This machine's clock decides which processes are old enough to be the worker's.
+        spec.created = std::time::SystemTime::now();
+
+        settings.locate(harness, &caller.env)?;
+        require_runnable(harness, &spec, &caller.env)?;
+        let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
+        ceilings.allow(harness, &spec)?;
+        ceilings.max_time(Some(spec.limits.max_time), spec.limits.max_time)?;
+
+        let mut notes = Vec::new();
+        let new = NewWorker { spec, contract, diff, notes: Vec::new(), decisions: Vec::new() };
+        let mut tell = |note| {
+            notes.push(note);
+            Ok(())
+        };
+        spawn::start(caller, new, &prompt, &mut tell).await?;
+        Ok(notes)
+    }
+}
+
+/// Passes a command to a worker's supervisor.
+#[derive(Serialize, Deserialize)]
+pub struct Direct {
+    pub worker: Target,
+    pub command: Command,
+}
+
+impl Request for Direct {
+    type Reply = Option<String>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Option<String>> {
+        cx.require_first_attempt()?;
+        direct::ask_supervisor(&cx.caller.find(&self.worker)?, self.command).await
+    }
+}
+
+/// Deletes a worker whose results and work the other machine has.
+#[derive(Serialize, Deserialize)]
+pub struct Dismiss {
+    pub worker: Target,
+    /// How many the other machine knows of.
+    pub tasks: u32,
+    /// A plan's, to be deleted too.
+    pub twin: Option<Address>,
+}
+
+impl Request for Dismiss {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        match cx.caller.find(&self.worker) {
+            Err(error) if error.kind == Kind::NotFound => {}
+            Ok(worker) if worker.state().is_ok_and(|state| state.tasks > self.tasks) => {
+                let cause = format!("{} has had another task", worker.spec.name);
+                return Err(Kind::Conflict.error(cause, "look at `status`, and try again"));
+            }
+            _ => match (Remove { worker: self.worker.clone(), force: true }).run(cx).await {
+                // An earlier attempt was still at it.
+                Err(error) if error.kind == Kind::NotFound => {}
+                removed => removed?,
+            },
+        }
+        if let Some(session) = &self.worker.session {
+            std::fs::remove_dir(cx.caller.home.session_dir(session)).ok();
+        }
+        self.twin.map_or(Ok(()), |twin| twin.remove_lent(&cx.caller.home))
+    }
+}

@@ -1,0 +1,156 @@
+//! The calls that have no reply yet, and what becomes of each when the connection is lost.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::clients::Responder;
+use super::wire::Wire;
+use crate::error::{Error, Result};
+use crate::model::ids::Target;
+use crate::model::mirror::Host;
+use crate::model::outcome::FailureKind;
+use crate::ops::hosts::client::unconfirmed;
+use crate::ops::hosts::entrust;
+use crate::ops::hosts::messages::ToHost;
+use crate::ops::hosts::mirrors::{Mirrors, following};
+use crate::store::Worker;
+
+/// A client that waits for a reply.
+pub struct Waiter {
+    pub responder: Responder,
+    pub is_patient: bool,
+}
+
+/// How far a call has come.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Unsent,
+    Sent,
+    /// It was sent on a connection that has ended.
+    Lost,
+}
+
+/// One request for the host.
+struct Call {
+    envelope: Value,
+    about: Option<Target>,
+    waiter: Option<Waiter>,
+    /// The mirror whose worker it makes. Such a call is sent until it is answered, whether or not anyone waits.
+    delivers: Option<Uuid>,
+    stage: Stage,
+}
+
+/// By number, which is the order in which they came.
+#[derive(Default)]
+pub struct Calls {
+    open: BTreeMap<u64, Call>,
+    last_number: u64,
+}
+
+impl Call {
+    fn is_wanted(&self) -> bool {
+        self.delivers.is_some() || self.waiter.as_ref().is_some_and(|waiter| !waiter.responder.is_closed())
+    }
+}
+
+impl Calls {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn add(&mut self, envelope: Value, about: Option<Target>, waiter: Waiter) {
+        self.insert(Call { envelope, about, waiter: Some(waiter), delivers: None, stage: Stage::Unsent });
+    }
+
+    pub fn add_delivery(&mut self, mirror: &Worker, waiter: Option<Waiter>) {
+        let delivers = Some(mirror.spec.uid);
+        if let Some(known) = self.open.values_mut().find(|call| call.delivers == delivers) {
+            known.waiter = waiter.or(known.waiter.take());
+            return;
+        }
+        // With none, the host answers with an error, which ends the task.
+        let envelope = entrust::envelope(mirror).unwrap_or_default();
+        self.insert(Call { envelope, about: Some(mirror.spec.target()), waiter, delivers, stage: Stage::Unsent });
+    }
+
+    fn insert(&mut self, call: Call) {
+        self.last_number += 1;
+        self.open.insert(self.last_number, call);
+    }
+
+    /// Sends what this connection has not had, and takes back what nobody waits for.
+    pub fn send_news(&mut self, wire: &mut Wire, mirrors: &mut Mirrors) -> Result<(), String> {
+        // One that changes something runs on, and its reply shows that the mirror has its effect.
+        let is_dropped = |_: &u64, call: &mut Call| {
+            !call.is_wanted() && (call.stage != Stage::Sent || call.envelope["id"].is_null())
+        };
+        for (number, _) in self.open.extract_if(.., is_dropped).collect::<Vec<_>>() {
+            wire.send(&ToHost::Cancel { number })?;
+        }
+        let due: Vec<_> =
+            self.open.iter().filter(|(_, call)| call.stage != Stage::Sent).map(|(number, _)| *number).collect();
+        for number in due {
+            let Some(call) = self.open.get_mut(&number) else { continue };
+            match call.about.as_ref().map(|target| mirrors.open(target)).transpose() {
+                // Its mirror has been removed meanwhile, and another may have that name.
+                Ok(Some((mirror, _))) if call.delivers.is_some_and(|uid| uid != mirror.spec.uid) => {
+                    _ = self.open.remove(&number)
+                }
+                Ok(mirror) => {
+                    call.stage = Stage::Sent;
+                    let about = mirror.map(|(worker, state)| following(&worker, &state));
+                    wire.send(&ToHost::Call { number, envelope: call.envelope.clone(), about })?;
+                }
+                Err(error) => self.finish(number, Err(error), mirrors),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, number: u64, reply: Result<Value>, mirrors: &mut Mirrors) {
+        let Some(Call { waiter, delivers, .. }) = self.open.remove(&number) else { return };
+        let responder = waiter.map(|waiter| waiter.responder).filter(|responder| !responder.is_closed());
+        if let (Some(uid), Err(error)) = (delivers, &reply) {
+            mirrors.end(uid, FailureKind::Launch.because(error.to_string()), responder.is_some());
+        }
+        if let Some(responder) = responder {
+            drop(responder.send(reply));
+        }
+    }
+
+    /// Returns whether any was under way.
+    pub fn mark_lost(&mut self) -> bool {
+        let mut was_under_way = false;
+        for call in self.open.values_mut().filter(|call| call.stage == Stage::Sent) {
+            call.stage = Stage::Lost;
+            was_under_way = true;
+        }
+        was_under_way
+    }
+
+    /// Those that cannot have had an effect.
+    pub fn fail_harmless(&mut self, error: &Error) {
+        self.fail(|call| call.stage == Stage::Unsent || call.envelope["id"].is_null(), error);
+    }
+
+    pub fn fail_all(&mut self, host: &Host, error: &Error) {
+        self.fail_harmless(error);
+        self.fail(|_| true, &unconfirmed(host));
+    }
+
+    /// Lets go of the deliveries whose mirrors have been removed.
+    pub fn keep_only_deliveries_to(&mut self, mirrors: &Mirrors) {
+        self.open.retain(|_, call| call.delivers.is_none_or(|uid| mirrors.has(uid)));
+    }
+
+    fn fail(&mut self, is_meant: impl Fn(&Call) -> bool, error: &Error) {
+        for call in self.open.values_mut().filter(|call| is_meant(call)) {
+            if let Some(waiter) = call.waiter.take_if(|waiter| !waiter.is_patient) {
+                drop(waiter.responder.send(Err(error.clone())));
+            }
+        }
+        self.open.retain(|_, call| call.is_wanted());
+    }
+}

@@ -1,0 +1,45 @@
+//! The link's socket. A connection carries one order and its reply.
+
+use serde_json::Value;
+use tokio::io::BufReader;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
+
+use crate::error::Result;
+use crate::ops::hosts::messages::{Order, Wish};
+use crate::platform::socket::{Listener, Stream};
+use crate::platform::wire;
+
+/// The way back to a client. It is closed once that has gone.
+pub type Responder = oneshot::Sender<Result<Value>>;
+
+/// What the link hears from its socket.
+pub enum FromClient {
+    Order(Order, Responder),
+    /// Some client has gone without its reply.
+    Left,
+}
+
+pub async fn accept(listener: Listener, link: UnboundedSender<FromClient>) {
+    while let Ok(stream) = listener.accept().await {
+        tokio::task::spawn_local(serve(BufReader::new(stream), link.clone()));
+    }
+}
+
+async fn serve(mut client: BufReader<Stream>, link: UnboundedSender<FromClient>) {
+    // One that only keeps the link running says nothing.
+    let Ok(order) = wire::receive::<Order>(&mut client).await else { return };
+    if matches!(order.wish, Wish::Entrust(_)) {
+        drop(wire::read_line(&mut client).await);
+    }
+    let (responder, reply) = oneshot::channel();
+    drop(link.send(FromClient::Order(order, responder)));
+    let reply = tokio::select! {
+        reply = reply => reply.ok(),
+        _ = wire::read_line(&mut client) => None,
+    };
+    match reply {
+        Some(reply) => drop(wire::send(&mut client, &reply).await),
+        None => drop(link.send(FromClient::Left)),
+    }
+}

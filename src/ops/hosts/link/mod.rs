@@ -1,0 +1,219 @@
+//! The process that holds the connection to one host. It passes calls on, sends them again after a cut, and writes the
+//! host's news into the mirrors. It keeps nothing that matters in memory, so it may be killed at any time.
+
+mod calls;
+mod clients;
+mod wire;
+
+use std::future::pending;
+use std::time::Duration;
+
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::time::{Instant, sleep_until};
+
+use self::calls::{Calls, Waiter};
+use self::clients::FromClient;
+use self::wire::Wire;
+use super::dial::Route;
+use super::messages::{FromHost, Order, ToHost, Wish};
+use super::mirrors::{Mirrors, following};
+use crate::error::{Context, Error, Kind, Result};
+use crate::model::mirror::Host;
+use crate::model::outcome::FailureKind;
+use crate::ops::caller::Caller;
+use crate::platform::env;
+use crate::platform::fs::Lock;
+use crate::platform::socket::Listener;
+use crate::settings::Settings;
+use crate::store::files;
+use crate::store::host::HostDir;
+
+/// For the last link to leave.
+const ALONE_WITHIN: Duration = Duration::from_secs(2);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// While a reply is awaited, a host that has been silent for this long is pinged, and after twice that is given up.
+const SILENCE: Duration = Duration::from_secs(20);
+/// A call that may have arrived is sent again for this long.
+const RESENT_FOR: Duration = Duration::from_secs(15);
+
+/// All that the link knows.
+struct Link {
+    host: Host,
+    clients: UnboundedReceiver<FromClient>,
+    calls: Calls,
+    mirrors: Mirrors,
+    /// A worker that looks at rest may not be, since something was under way when the last connection or link ended.
+    is_in_doubt: bool,
+    /// How long it stays with nothing to do.
+    lingers: Duration,
+    /// Since when no connection has got anything done, and the wait before the next.
+    stalled: Option<(Instant, Duration)>,
+}
+
+pub async fn serve(caller: Caller, host: Host) -> Result<()> {
+    let dir = HostDir::new(&caller.home, &host);
+    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path(), Lock::Exclusive, ALONE_WITHIN) else {
+        return Ok(());
+    };
+    let address = dir.socket()?;
+    files::if_present(std::fs::remove_file(&address)).at("remove", &address)?;
+    let listener = Listener::bind(&address).at("listen on", &address)?;
+    let (sender, clients) = unbounded_channel();
+    tokio::task::spawn_local(clients::accept(listener, sender));
+
+    let mark = dir.unfinished_mark();
+    let mut link = Link {
+        clients,
+        calls: Calls::default(),
+        is_in_doubt: mark.exists(),
+        lingers: Settings::load(&caller.env).unwrap_or_default().park_after,
+        stalled: None,
+        mirrors: Mirrors::new(caller, host.clone()),
+        host,
+    };
+    files::write(&mark, link.host.as_str())?;
+    link.mirrors.mark_out_of_reach(&format!("{} is not connected yet", link.host));
+    link.run().await;
+    files::if_present(std::fs::remove_file(&mark)).at("remove", &mark)?;
+    files::if_present(std::fs::remove_file(&address)).at("remove", &address).map(drop)
+}
+
+impl Link {
+    async fn run(&mut self) {
+        while self.wait_for_a_reason_to_dial().await {
+            let route = Route::to(&self.host, &self.mirrors.caller.env);
+            let dialed = async { route?.dial().await }.await;
+            let error = match dialed {
+                Ok(connection) => match self.converse(Wire::new(connection)).await {
+                    Ok(()) => return,
+                    Err(why) => Kind::Unreachable.error(format!("{} is out of reach: {why}", self.host), "try again"),
+                },
+                Err(error) => {
+                    while let Ok(message) = self.clients.try_recv() {
+                        self.hear(message);
+                    }
+                    self.calls.fail_harmless(&error);
+                    error
+                }
+            };
+            self.note_failure(&error);
+        }
+    }
+
+    fn note_failure(&mut self, error: &Error) {
+        self.is_in_doubt |= self.calls.mark_lost();
+        self.mirrors.mark_out_of_reach(&error.message);
+        self.calls.keep_only_deliveries_to(&self.mirrors);
+        let longer = |(since, wait): (Instant, Duration)| (since, LONGEST_RETRY.min(wait * 2));
+        let (since, _) = *self.stalled.insert(self.stalled.map_or((Instant::now(), FIRST_RETRY), longer));
+        if since.elapsed() > RESENT_FOR {
+            self.calls.fail_all(&self.host, error);
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        !self.calls.is_empty() || self.mirrors.are_at_work() || self.is_in_doubt && !self.mirrors.is_empty()
+    }
+
+    /// `false` if it is time to leave. A new call is a reason at once.
+    async fn wait_for_a_reason_to_dial(&mut self) -> bool {
+        let began = Instant::now();
+        loop {
+            let has_work = self.has_work();
+            let wait = if has_work { self.stalled.unwrap_or((began, Duration::ZERO)).1 } else { self.lingers };
+            tokio::select! {
+                () = sleep_until(began + wait) => return has_work,
+                Some(message) = self.clients.recv() => if self.hear(message) { return true },
+                Some(was_cut) = self.mirrors.fetched() => self.is_in_doubt |= was_cut,
+            }
+        }
+    }
+
+    /// Returns whether that has added a call.
+    fn hear(&mut self, message: FromClient) -> bool {
+        let FromClient::Order(Order { wish, is_patient, env }, responder) = message else { return false };
+        self.mirrors.caller.env = env;
+        self.mirrors.caller.env.remove(&[env::WORKER]);
+        match wish {
+            Wish::Call { envelope, about } => self.calls.add(envelope, about, Waiter { responder, is_patient }),
+            Wish::Entrust(target) => match self.mirrors.open(&target) {
+                Ok((worker, _)) => self.calls.add_delivery(&worker, Some(Waiter { responder, is_patient })),
+                Err(error) => drop(responder.send(Err(error))),
+            },
+        }
+        true
+    }
+
+    /// Returns once there has been nothing to do for a while, or with the reason why the connection is lost.
+    async fn converse(&mut self, mut wire: Wire) -> Result<(), String> {
+        let mirrors = self.mirrors.list();
+        for (worker, _) in mirrors.iter().filter(|(_, state)| state.mirror.as_ref().is_some_and(|it| it.offset == 0)) {
+            self.calls.add_delivery(worker, None);
+        }
+        wire.send(&ToHost::Follow(mirrors.iter().map(|(worker, state)| following(worker, state)).collect()))?;
+        let opened = Instant::now();
+        let mut stirred = opened;
+        let mut silent_since = None;
+        let mut has_pinged = false;
+        loop {
+            self.calls.send_news(&mut wire, &mut self.mirrors)?;
+            silent_since = silent_since.or(Some(Instant::now())).filter(|_| !self.calls.is_empty());
+            let silence_ends = silent_since.map(|since| since + SILENCE * if has_pinged { 2 } else { 1 });
+            // A full disk here may have been mended by then.
+            let starts_afresh = self.mirrors.are_stuck().then_some(opened + LONGEST_RETRY);
+            let leaves = (!self.has_work()).then_some(stirred + self.lingers);
+            tokio::select! {
+                message = wire.receive() => {
+                    // A connection that has lasted is no failed attempt.
+                    self.stalled.take_if(|_| opened.elapsed() > LONGEST_RETRY);
+                    self.take(message?);
+                    (silent_since, has_pinged) = (None, false);
+                }
+                Some(message) = self.clients.recv() => { self.hear(message); }
+                Some(_) = self.mirrors.fetched() => {}
+                () = until(silence_ends) => match std::mem::replace(&mut has_pinged, true) {
+                    true => return Err("it has stopped answering".into()),
+                    false => wire.send(&ToHost::Ping)?,
+                },
+                () = until(starts_afresh) => return Err("connecting again".into()),
+                () = until(leaves) => return Ok(()),
+            }
+            stirred = Instant::now();
+        }
+    }
+
+    fn take(&mut self, message: FromHost) {
+        match message {
+            FromHost::Piece { worker, piece } => {
+                self.stalled = None;
+                self.mirrors.take(worker, piece);
+            }
+            FromHost::Reply { number, reply } => {
+                self.stalled = None;
+                let named = |error: Error| Error { message: format!("on {}: {}", self.host, error.message), ..error };
+                self.calls.finish(number, reply.map_err(named), &mut self.mirrors);
+            }
+            FromHost::CaughtUp => {
+                self.is_in_doubt = false;
+                self.mirrors.mark_caught_up();
+            }
+            FromHost::Gone { worker } => {
+                self.mirrors.end(
+                    worker,
+                    FailureKind::Crash.because(format!("{} no longer has the worker", self.host)),
+                    false,
+                );
+            }
+            FromHost::Unreadable { worker, why } => self.mirrors.give_up_on(worker, why),
+            FromHost::Pong => {}
+        }
+    }
+}
+
+async fn until(moment: Option<Instant>) {
+    match moment {
+        Some(moment) => sleep_until(moment).await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,184 @@
+//! The link's part that writes: it keeps one host's mirrors current, and knows which of them can still have news.
+
+use std::collections::{HashMap, HashSet};
+
+use tokio::task::JoinSet;
+use uuid::Uuid;
+
+use super::messages::Following;
+use super::pair;
+use crate::error::{Kind, Result};
+use crate::model::decide::Change;
+use crate::model::ids::Target;
+use crate::model::mirror::Host;
+use crate::model::outcome::Failure;
+use crate::model::state::{State, Status};
+use crate::ops::caller::Caller;
+use crate::store::Worker;
+use crate::store::mirror::{Cursor, Piece};
+
+/// The mirrors of one host's workers.
+pub struct Mirrors {
+    pub caller: Caller,
+    host: Host,
+    followed: HashMap<Uuid, Worker>,
+    active: HashSet<Uuid>,
+    /// Those whose news cannot be taken in on this connection.
+    stuck: HashSet<Uuid>,
+    /// Each brings one worker's files back.
+    fetches: JoinSet<(Worker, Result<()>)>,
+    fetching: HashSet<Uuid>,
+}
+
+impl Mirrors {
+    pub fn new(caller: Caller, host: Host) -> Self {
+        Self {
+            caller,
+            host,
+            followed: HashMap::new(),
+            active: HashSet::new(),
+            stuck: HashSet::new(),
+            fetches: JoinSet::new(),
+            fetching: HashSet::new(),
+        }
+    }
+
+    pub fn are_at_work(&self) -> bool {
+        !self.active.is_empty() || !self.fetches.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.followed.is_empty()
+    }
+
+    pub fn has(&self, uid: Uuid) -> bool {
+        self.followed.contains_key(&uid)
+    }
+
+    /// Finds them afresh, as each connection begins. A worker that is closed has no more to say, once its files are here.
+    pub fn list(&mut self) -> Vec<(Worker, State)> {
+        self.followed.clear();
+        self.active.clear();
+        self.stuck.clear();
+        let is_ours = |worker: &Worker| worker.spec.remote.as_ref().is_some_and(|remote| remote.host == self.host);
+        let workers = self.caller.home.workers(None).unwrap_or_default().into_iter().flatten().filter(is_ours);
+        let mut found: Vec<_> = workers.filter_map(|worker| Some((worker.clone(), worker.state().ok()?))).collect();
+        found.retain(|(worker, state)| {
+            let is_over = state.status() == Status::Closed && !state.is_active() && !pair::is_due(worker, state);
+            !is_over && !state.is_gone_from_host()
+        });
+        found.iter().for_each(|(worker, state)| self.know(worker, state));
+        found
+    }
+
+    pub fn open(&mut self, target: &Target) -> Result<(Worker, State)> {
+        let worker = self.caller.find(target)?;
+        let state = worker.state()?;
+        self.know(&worker, &state);
+        Ok((worker, state))
+    }
+
+    fn know(&mut self, worker: &Worker, state: &State) {
+        let uid = worker.spec.uid;
+        self.followed.insert(uid, worker.clone());
+        if state.is_active() {
+            self.active.insert(uid)
+        } else {
+            self.active.remove(&uid)
+        };
+    }
+
+    pub fn take(&mut self, uid: Uuid, piece: Piece) {
+        let Some(worker) = self.followed.get(&uid).filter(|_| !self.stuck.contains(&uid)).cloned() else { return };
+        let take = || {
+            let mut transaction = worker.begin()?;
+            let ended = transaction.state.ended();
+            transaction.take(piece)?;
+            transaction.commit().map(|state| (state.ended() > ended, state))
+        };
+        match take() {
+            Ok((has_ended_a_task, state)) => {
+                self.know(&worker, &state);
+                if has_ended_a_task {
+                    self.fetch_if_due(&worker, &state);
+                }
+            }
+            Err(error) if error.kind == Kind::NotFound => self.forget(uid),
+            Err(error) => self.give_up_on(uid, error.message),
+        }
+    }
+
+    /// Whether the next connection might do better for some.
+    pub fn are_stuck(&self) -> bool {
+        !self.stuck.is_empty()
+    }
+
+    pub fn give_up_on(&mut self, uid: Uuid, why: String) {
+        if let Some(worker) = self.followed.get(&uid) {
+            drop(worker.record(Change::Reach { trouble: Some(crate::text::line(&why, 300)) }));
+            self.stuck.insert(uid);
+        }
+    }
+
+    /// The host does not have the worker. `is_told` if the caller who waits for it gets the reason in person.
+    pub fn end(&mut self, uid: Uuid, failure: Failure, is_told: bool) {
+        let record = |worker: &Worker| {
+            let mut transaction = worker.begin()?;
+            transaction.decide(Change::GoneFromHost { failure })?;
+            if is_told {
+                transaction.decide(Change::Read { task: 1 })?;
+            }
+            transaction.commit()
+        };
+        drop(self.followed.get(&uid).map(record));
+        self.forget(uid);
+    }
+
+    fn forget(&mut self, uid: Uuid) {
+        self.followed.remove(&uid);
+        self.active.remove(&uid);
+    }
+
+    pub fn mark_out_of_reach(&mut self, why: &str) {
+        for (worker, _) in self.list().iter().filter(|(_, state)| state.is_active()) {
+            drop(worker.record(Change::Reach { trouble: Some(why.into()) }));
+        }
+    }
+
+    pub fn mark_caught_up(&mut self) {
+        let current: Vec<_> =
+            self.followed.values().filter(|worker| !self.stuck.contains(&worker.spec.uid)).cloned().collect();
+        for worker in current {
+            if let Ok(state) = worker.record(Change::Reach { trouble: None }) {
+                self.fetch_if_due(&worker, &state);
+            }
+        }
+    }
+
+    /// So that the work is here even if the host is gone by the time that someone wants it.
+    fn fetch_if_due(&mut self, worker: &Worker, state: &State) {
+        if !pair::is_due(worker, state) || !self.fetching.insert(worker.spec.uid) {
+            return;
+        }
+        let (caller, worker) = (self.caller.clone(), worker.clone());
+        self.fetches.spawn_blocking(move || {
+            let fetched = pair::bring_back(&caller, &worker);
+            (worker, fetched)
+        });
+    }
+
+    /// Waits for a fetch to end, and returns whether it lost the host. Any other error is met again by whoever asks for the work.
+    pub async fn fetched(&mut self) -> Option<bool> {
+        let (worker, fetched) = self.fetches.join_next().await?.ok()?;
+        self.fetching.remove(&worker.spec.uid);
+        // Another task may have ended meanwhile.
+        if let (Ok(()), Ok(state)) = (&fetched, worker.state()) {
+            self.fetch_if_due(&worker, &state);
+        }
+        Some(fetched.is_err_and(|error| error.kind == Kind::Unreachable))
+    }
+}
+
+pub fn following(worker: &Worker, state: &State) -> Following {
+    Following { uid: worker.spec.uid, target: worker.spec.target_on_host(), cursor: Cursor::of(worker, state) }
+}

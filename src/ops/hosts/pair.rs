@@ -1,0 +1,202 @@
+//! Keeps a mirror's worktree and its twin on the host alike. What has changed here goes over before a task, and what has
+//! changed there comes back after it.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::client::Client;
+use super::guest::ListHarnesses;
+use super::parcel;
+use super::twins::{Address, Align, FindMissing, Lend, LookAt, Missing, Pack, Stock, TURN_WITHIN};
+use crate::error::{Context, Kind, Result};
+use crate::git::pack::{Scrutiny, require_id};
+use crate::git::twin::{Content, Twin};
+use crate::git::{Git, worktree};
+use crate::model::spec::{Spec, Worktree};
+use crate::model::state::State;
+use crate::ops::caller::Caller;
+use crate::platform::fs::Lock;
+use crate::store::host::HostDir;
+use crate::store::{Worker, files};
+
+/// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that differ.
+#[derive(Serialize, Deserialize)]
+struct Alike {
+    here: Content,
+    there: Content,
+    /// The newest task, by its `uid`, whose work has come back whole.
+    task: Option<String>,
+}
+
+/// A worktree here, and the way to its twin.
+pub struct Pair<'a> {
+    client: &'a Client<'a>,
+    address: Address,
+    worktree: &'a Worktree,
+    origin: Git,
+    baseline_dir: PathBuf,
+}
+
+fn record_path(baseline_dir: &std::path::Path, host: &HostDir) -> PathBuf {
+    baseline_dir.join(format!("alike-{}.json", host.key()))
+}
+
+fn read(path: &std::path::Path) -> Result<Option<Alike>> {
+    let bytes = files::if_present(fs::read(path)).at("read", path)?;
+    bytes.map(|bytes| serde_json::from_slice(&bytes).at("read", path)).transpose()
+}
+
+fn has_come_back(worker: &Worker, state: &State) -> bool {
+    let Some(remote) = &worker.spec.remote else { return true };
+    let alike = read(&record_path(&worker.baseline_dir(), &HostDir::new(&worker.home, &remote.host)));
+    alike.ok().flatten().is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
+}
+
+/// Whether a mirror's last task has ended, and the files of its own worktree are yet to come.
+pub fn is_due(worker: &Worker, state: &State) -> bool {
+    worker.spec.worktree.is_some() && state.contract.is_some() && state.open.is_empty() && !has_come_back(worker, state)
+}
+
+/// Makes a mirror's worktree hold what its worker has done. With the host out of reach, the last task's work will do.
+pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
+    // A plan's reviewer has no contract, and changes nothing.
+    if worker.spec.remote.is_none() || worker.state()?.contract.is_none() {
+        return Ok(());
+    }
+    let Some(client) = Client::of(caller, worker)? else { return Ok(()) };
+    let Some(pair) = Pair::new(&client, &worker.spec, worker.baseline_dir())? else { return Ok(()) };
+    let state = worker.state()?;
+    let fetched = if state.is_gone_from_host() {
+        let cause = format!("{} no longer has the work of {}", client.dir.host, worker.spec.name);
+        Err(Kind::NotFound.error(cause, "`spawn` a new worker"))
+    } else {
+        // Whoever has the turn may be waiting for the host.
+        client.ask_blocking(ListHarnesses {}).and_then(|_| pair.fetch(worker))
+    };
+    match fetched {
+        Err(error) if matches!(error.kind, Kind::Unreachable | Kind::NotFound) && has_come_back(worker, &state) => {
+            Ok(())
+        }
+        fetched => fetched,
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// `None` for a worker that has no worktree.
+    pub fn new(client: &'a Client<'a>, spec: &'a Spec, baseline_dir: PathBuf) -> Result<Option<Self>> {
+        let (Some(address), Some(worktree)) = (Address::of(&client.caller.home, spec), spec.workplace()) else {
+            return Ok(None);
+        };
+        let origin = worktree::origin(worktree, address.programs())?;
+        Ok(Some(Self { client, address, worktree, origin, baseline_dir }))
+    }
+
+    /// Before the worker is made.
+    pub fn prepare(&self) -> Result<()> {
+        if self.address.owner.is_some() { self.stock(vec![self.worktree.base_commit.clone()]) } else { self.lend() }
+    }
+
+    /// Before a later task. The user's branch goes over too, so that the worker can merge it.
+    pub fn hand_over(&self, worker: &Worker) -> Result<()> {
+        let state = worker.state()?;
+        if !state.open.is_empty() {
+            return self.stock(Vec::new());
+        }
+        if self.address.owner.is_none() {
+            return self.lend();
+        }
+        if !has_come_back(worker, &state) {
+            bring_back(self.client.caller, worker)?;
+        }
+        let _turn = self.take_turn()?;
+        let alike = self.alike()?;
+        let here = self.twin()?.content()?;
+        self.stock(here.ids())?;
+        if here == alike.here {
+            return Ok(());
+        }
+        let merged = state.checkout.and_then(|checkout| checkout.merged);
+        let align = Align { twin: self.address.clone(), own: alike.there, from: alike.here, to: here.clone(), merged };
+        self.note(&Alike { here, there: self.client.ask_blocking(align)?, task: alike.task })
+    }
+
+    fn lend(&self) -> Result<()> {
+        let _turn = self.take_turn()?;
+        let here = self.twin()?.content()?;
+        self.stock([here.ids(), vec![self.worktree.base_commit.clone()]].concat())?;
+        let lend = Lend { twin: self.address.clone(), content: here.clone(), setup: self.worktree.setup.clone() };
+        self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None })
+    }
+
+    /// Sees to it that the host's copy has these objects and the user's HEAD.
+    fn stock(&self, mut ids: Vec<String>) -> Result<()> {
+        let original = self.origin.original()?;
+        ids.push(original.head.clone());
+        let missing = self.client.ask_blocking(FindMissing { twin: self.address.clone(), ids })?;
+        let mut parcel = None;
+        if !missing.ids.is_empty() {
+            let pack = self.scratch_file()?;
+            self.origin.pack(&missing.ids, &missing.known, &pack)?;
+            parcel = Some(parcel::upload(self.client, &pack)?);
+        }
+        self.client.ask_blocking(Stock { twin: self.address.clone(), parcel, original })
+    }
+
+    fn fetch(&self, worker: &Worker) -> Result<()> {
+        let _turn = self.take_turn()?;
+        let state = worker.state()?;
+        let alike = self.alike()?;
+        let last = (state.ended() > 0).then(|| worker.report(state.ended(), &state)).transpose()?;
+        let verified = last.and_then(|report| report.verification?.snapshot);
+        let mut ids: Vec<_> = verified.iter().flat_map(|snapshot| snapshot.ids()).cloned().collect();
+        let there = self.client.ask_blocking(LookAt { twin: self.address.clone(), verified })?;
+        ids.extend(there.ids());
+        ids.iter().try_for_each(|id| require_id(id).map(drop))?;
+
+        let ids = self.origin.missing(&ids)?;
+        if !ids.is_empty() {
+            let known =
+                [alike.there.ids(), vec![self.worktree.base_commit.clone(), self.origin.original()?.head]].concat();
+            let missing = Missing { ids, known: self.origin.present(&known)? };
+            let pack = self.scratch_file()?;
+            let id = uuid::Uuid::new_v4();
+            self.client.ask_blocking(Pack { twin: self.address.clone(), missing, parcel: id })?;
+            parcel::download(self.client, id, &pack)?;
+            self.origin.unpack(&pack, Scrutiny::Strict)?;
+        }
+        let here = self.twin()?.follow(&alike.here, &alike.there, &there)?;
+        self.note(&Alike { here, there, task: state.open.is_empty().then(|| worker.spec.task_uid(state.tasks)) })
+    }
+
+    fn twin(&self) -> Result<Twin> {
+        Twin::open(self.worktree, &self.baseline_dir, self.address.programs())
+    }
+
+    fn alike(&self) -> Result<Alike> {
+        let at_first = || {
+            let base = Content::of_commit(&self.origin, &self.worktree.base_commit)?;
+            Ok(Alike { here: base.clone(), there: base, task: None })
+        };
+        read(&record_path(&self.baseline_dir, &self.client.dir))?.map_or_else(at_first, Ok)
+    }
+
+    fn note(&self, alike: &Alike) -> Result<()> {
+        let path = record_path(&self.baseline_dir, &self.client.dir);
+        let draft = path.with_extension("new");
+        files::write(&draft, serde_json::to_vec(alike).at("write", &path)?)?;
+        files::sync(&draft)?;
+        files::rename(&draft, &path).at("write", &path)
+    }
+
+    fn take_turn(&self) -> Result<File> {
+        let path = self.baseline_dir.join("turn");
+        files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
+    }
+
+    fn scratch_file(&self) -> Result<tempfile::TempPath> {
+        let dir = self.client.dir.path();
+        Ok(tempfile::NamedTempFile::new_in(&dir).at("write in", &dir)?.into_temp_path())
+    }
+}

@@ -1,0 +1,256 @@
+//! What a host is asked about its copy of a repository, and about the twin of a worktree in it. Each can be repeated.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::parcel;
+use crate::contract::set_up;
+use crate::error::{Context as _, Result};
+use crate::git::baseline::Baseline;
+use crate::git::branch::{Branch, slashed};
+use crate::git::copy::Original;
+use crate::git::pack::Scrutiny;
+use crate::git::twin::{Content, Twin};
+use crate::git::{Git, RepoPrograms, worktree};
+use crate::model::checkout::{Merge, Snapshot};
+use crate::model::decide::Change;
+use crate::model::ids::Target;
+use crate::model::spec::{Spec, Worktree};
+use crate::ops::{Context, Request};
+use crate::platform::fs::Lock;
+use crate::store::{Home, files};
+use crate::supervisor::verifier;
+use crate::text;
+
+/// Whoever holds a lock may be running a set-up.
+pub(super) const TURN_WITHIN: Duration = Duration::from_hours(1);
+const IS_READY: &str = "ready";
+
+/// Names a worktree's twin on a host, in words that hold on any system.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Address {
+    /// The folder of the repository's copy.
+    copy: String,
+    folder: String,
+    /// The worker's directory, from the root.
+    within: String,
+    /// `None` for a plan's worktree, which its workers only borrow.
+    pub owner: Option<Target>,
+    caller_is_limited: bool,
+}
+
+impl Address {
+    /// For a mirror.
+    pub fn of(home: &Home, spec: &Spec) -> Option<Self> {
+        let Worktree { root, origin, .. } = spec.workplace()?;
+        let digest = text::sha256(format!("{} {}", home.root().display(), origin.display()));
+        Some(Self {
+            copy: format!("{}-{digest:.12}", text::slug(files::file_name(origin), 40)),
+            folder: files::file_name(root).into(),
+            within: slashed(spec.cwd.strip_prefix(root).unwrap_or("".as_ref())),
+            owner: spec.worktree.as_ref().map(|_| spec.target_on_host()),
+            caller_is_limited: spec.caller_is_limited,
+        })
+    }
+
+    pub fn programs(&self) -> RepoPrograms {
+        RepoPrograms::for_caller(self.caller_is_limited)
+    }
+
+    fn copy_dir(&self, home: &Home) -> PathBuf {
+        home.root().join("guests").join("repositories").join(&self.copy)
+    }
+
+    /// Its folder has another name than the original's, since a machine may be its own host.
+    pub fn worktree(&self, home: &Home, base_commit: String) -> Worktree {
+        let root = home.root().join("worktrees").join(format!("{}-twin", self.folder));
+        Worktree { root, branch: format!("mh/{}", self.folder), origin: self.copy_dir(home), base_commit, setup: None }
+    }
+
+    pub fn cwd(&self, home: &Home) -> PathBuf {
+        self.worktree(home, String::new()).root.join(&self.within).components().collect()
+    }
+
+    /// What is kept of a plan's twin beside its files.
+    pub fn lent_dir(&self, home: &Home) -> PathBuf {
+        home.root().join("guests").join("lent").join(&self.folder)
+    }
+
+    pub fn baseline_dir(&self, home: &Home) -> PathBuf {
+        let of_owner =
+            self.owner.as_ref().and_then(|owner| Some(home.worker_dir(owner.session.as_ref()?, &owner.worker)));
+        of_owner.unwrap_or_else(|| self.lent_dir(home)).join("baseline")
+    }
+
+    fn open(&self, home: &Home) -> Result<Twin> {
+        Twin::open(&self.worktree(home, String::new()), &self.baseline_dir(home), self.programs())
+    }
+
+    /// A request that is sent again may find its first attempt still running.
+    fn take_turn(&self, home: &Home) -> Result<File> {
+        take_turn(home, &self.folder)
+    }
+
+    pub fn remove_lent(&self, home: &Home) -> Result<()> {
+        let _turn = self.take_turn(home)?;
+        if self.copy_dir(home).exists() {
+            worktree::remove(&self.worktree(home, String::new()), self.programs())?;
+        }
+        let dir = self.lent_dir(home);
+        files::if_present(fs::remove_dir_all(&dir)).at("remove", &dir).map(drop)
+    }
+}
+
+fn take_turn(home: &Home, name: &str) -> Result<File> {
+    let dir = home.root().join("guests").join("locks");
+    files::create_dir(&dir)?;
+    let path = dir.join(name);
+    files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
+}
+
+/// Makes the copy if there is none, and says what it needs.
+#[derive(Serialize, Deserialize)]
+pub struct FindMissing {
+    pub twin: Address,
+    pub ids: Vec<String>,
+}
+
+/// What a copy lacks, and what it need not be sent.
+#[derive(Serialize, Deserialize)]
+pub struct Missing {
+    pub ids: Vec<String>,
+    pub known: Vec<String>,
+}
+
+impl Request for FindMissing {
+    type Reply = Missing;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Missing> {
+        let home = &cx.caller.home;
+        let _turn = take_turn(home, &self.twin.copy)?;
+        let copy =
+            Git::copy_in(&self.twin.copy_dir(home), self.ids.first().map_or("", String::as_str), self.twin.programs())?;
+        Ok(Missing { ids: copy.missing(&self.ids)?, known: copy.tips()? })
+    }
+}
+
+/// Has the copy take in a pack, and stand where the user's checkout does.
+#[derive(Serialize, Deserialize)]
+pub struct Stock {
+    pub twin: Address,
+    pub parcel: Option<Uuid>,
+    pub original: Original,
+}
+
+impl Request for Stock {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        let home = &cx.caller.home;
+        let _turn = take_turn(home, &self.twin.copy)?;
+        let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
+        if let Some(file) = self.parcel.map(|id| parcel::path(home, id)).transpose()?.filter(|file| file.exists()) {
+            copy.unpack(&file, Scrutiny::None)?;
+            fs::remove_file(&file).at("remove", &file)?;
+        }
+        copy.imitate(&self.original)
+    }
+}
+
+/// What a twin holds now.
+#[derive(Serialize, Deserialize)]
+pub struct LookAt {
+    pub twin: Address,
+    /// An earlier content, which is about to be asked for too.
+    pub verified: Option<Snapshot>,
+}
+
+impl Request for LookAt {
+    type Reply = Content;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Content> {
+        let _turn = self.twin.take_turn(&cx.caller.home)?;
+        let twin = self.twin.open(&cx.caller.home)?;
+        self.verified.iter().try_for_each(|snapshot| twin.publish(snapshot))?;
+        twin.content()
+    }
+}
+
+/// Packs objects of the copy into a parcel.
+#[derive(Serialize, Deserialize)]
+pub struct Pack {
+    pub twin: Address,
+    pub missing: Missing,
+    pub parcel: Uuid,
+}
+
+impl Request for Pack {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        let home = &cx.caller.home;
+        let _turn = self.twin.take_turn(home)?;
+        let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
+        copy.pack(&self.missing.ids, &self.missing.known, &parcel::path(home, self.parcel)?)
+    }
+}
+
+/// Has a worker's own twin make a change that was made to the original, as [`Twin::follow`] does.
+#[derive(Serialize, Deserialize)]
+pub struct Align {
+    pub twin: Address,
+    pub own: Content,
+    pub from: Content,
+    pub to: Content,
+    /// Work that has been merged is still the worker's own, which the host must know in order to verify it.
+    pub merged: Option<Merge>,
+}
+
+impl Request for Align {
+    type Reply = Content;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Content> {
+        let _turn = self.twin.take_turn(&cx.caller.home)?;
+        if let (Some(owner), Some(merge)) = (&self.twin.owner, self.merged) {
+            cx.caller.find(owner)?.record(Change::Merged(merge))?;
+        }
+        self.twin.open(&cx.caller.home)?.follow(&self.own, &self.from, &self.to)
+    }
+}
+
+/// Has a plan's twin hold exactly this, for the next task. It is made and set up if there is none.
+#[derive(Serialize, Deserialize)]
+pub struct Lend {
+    pub twin: Address,
+    pub content: Content,
+    pub setup: Option<crate::model::spec::SetUp>,
+}
+
+impl Request for Lend {
+    type Reply = Content;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Content> {
+        let home = &cx.caller.home;
+        let _turn = self.twin.take_turn(home)?;
+        let head = &self.content.position.head;
+        let worktree = self.twin.worktree(home, head.clone());
+        let mark = self.twin.lent_dir(home).join(IS_READY);
+        if !mark.exists() || !worktree.root.exists() {
+            let (cwd, baseline_dir) = (self.twin.cwd(home), self.twin.baseline_dir(home));
+            let furnished = Branch::new(worktree, self.twin.programs())?.check_out(&cwd, head)?;
+            Baseline::withhold(&baseline_dir, &furnished.copied)?;
+            if let Some(setup) = self.setup
+                && let Some(failed) = verifier::first_failure(home, &[setup.command], &cwd, setup.timeout)?
+            {
+                return Err(set_up::failure(&failed));
+            }
+            Baseline::take(&cwd, &baseline_dir, self.twin.programs())?;
+            files::write(&mark, "")?;
+        }
+        self.twin.open(home)?.overwrite(&self.content)
+    }
+}

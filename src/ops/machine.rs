@@ -1,0 +1,41 @@
+//! The machine that a new worker is to run on, as far as choosing its options depends on that.
+
+use super::caller::Caller;
+use super::hosts::client::Client;
+use super::hosts::guest::ListHarnesses;
+use crate::adapters::Harness;
+use crate::error::{Kind, Result};
+use crate::model::ids::HarnessName;
+use crate::model::mirror::Host;
+use crate::settings::Settings;
+use crate::settings::options::WorkerOptions;
+
+/// This one, or a host that has just answered.
+pub enum Machine {
+    This,
+    Host(Host, Vec<HarnessName>),
+}
+
+impl Machine {
+    pub fn asked_for(caller: &Caller, options: &WorkerOptions) -> Result<Self> {
+        let Some(host) = options.host.as_deref().map(str::parse::<Host>).transpose()? else { return Ok(Self::This) };
+        let installed = Client::new(caller, &host)?.ask_blocking(ListHarnesses {})?;
+        Ok(Self::Host(host, installed))
+    }
+
+    pub fn host(&self) -> Option<&Host> {
+        if let Self::Host(host, _) = self { Some(host) } else { None }
+    }
+
+    /// Refuses a harness that is not installed on it.
+    pub fn require(&self, harness: Harness, caller: &Caller, settings: &Settings) -> Result<()> {
+        match self {
+            Self::This => settings.locate(harness, &caller.env).map(drop),
+            Self::Host(_, installed) if installed.contains(&harness.into()) => Ok(()),
+            Self::Host(host, _) => {
+                let remedy = "install it there, on the PATH of a login shell, or name it in that machine's settings";
+                Err(Kind::NotInstalled.error(format!("{harness} is not installed on {host}"), remedy))
+            }
+        }
+    }
+}
