@@ -1,6 +1,7 @@
 //! Makes a worktree hold what its twin on another machine holds.
 
 use std::fs;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +48,7 @@ impl Content {
 }
 
 impl Twin {
-    pub fn open(worktree: &Worktree, baseline_dir: &std::path::Path, programs: RepoPrograms) -> Result<Self> {
+    pub fn open(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let git = Git::at(&worktree.root, programs)?.without_hooks();
         Ok(Self { git, branch: worktree.branch.clone(), baseline: Baseline::load(baseline_dir, programs)? })
     }

@@ -13,7 +13,7 @@ use super::decide::MAX_OPEN_TASKS;
 use super::event::Event;
 use super::ids::{Name, Target};
 use super::spec::Spec;
-use super::state::{Process, State};
+use super::state::{DownReason, Process, State};
 use crate::error::{Error, Kind, Result};
 
 /// A name from the user's settings, or a destination for `ssh`.
@@ -103,6 +103,16 @@ impl State {
 
     pub fn is_gone_from_host(&self) -> bool {
         self.mirror.as_ref().is_some_and(|mirror| mirror.is_gone)
+    }
+
+    /// Such a one's host has no more to say.
+    pub fn is_closed_and_down(&self) -> bool {
+        self.process == Process::Down { rest: DownReason::Closed }
+    }
+
+    /// Whether its host is not known to have made the worker yet.
+    pub fn awaits_host(&self) -> bool {
+        self.mirror.as_ref().is_some_and(|mirror| mirror.offset == 0 && !mirror.is_gone)
     }
 
     /// Whether it can change with no request from anyone.

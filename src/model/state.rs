@@ -242,7 +242,11 @@ impl State {
             Event::Limited { attention, .. } => self.change_current(|task| task.limited = attention),
             Event::Entrusted { checks, .. } => self.mirror.get_or_insert_default().own_checks.extend(checks),
             Event::Reach { trouble } => self.mirror.get_or_insert_default().out_of_reach = trouble,
-            Event::GoneFromHost => self.mirror.get_or_insert_default().is_gone = true,
+            Event::GoneFromHost => {
+                let mirror = self.mirror.get_or_insert_default();
+                mirror.is_gone = true;
+                mirror.out_of_reach = None;
+            }
             Event::Unknown => {}
         }
     }

@@ -14,7 +14,7 @@ use crate::model::decide::Change;
 use crate::model::ids::{Target, TaskKey};
 use crate::model::report::WorkerReport;
 use crate::model::run_mark::RunMark;
-use crate::model::state::{Process, State, Status};
+use crate::model::state::{Process, State};
 use crate::platform::process::{Force, ProcessHandle};
 use crate::settings::Settings;
 use crate::store::{Transaction, Worker};
@@ -100,7 +100,7 @@ impl Request for ParentQuits {
 pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
     match Client::of(caller, worker)? {
         None => begin(worker, Change::Close)?.finish(worker).await,
-        Some(_) if is_over(&worker.state()?) => {}
+        Some(_) if worker.state()?.is_closed_and_down() => {}
         Some(host) => {
             let closed = host.ask(Close { workers: vec![worker.spec.target_on_host()] }).await?;
             closed.into_iter().try_for_each(|closed| closed.map(drop))?;
@@ -109,14 +109,9 @@ pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
     Ok(())
 }
 
-/// Such a one's host need not be asked.
-fn is_over(state: &State) -> bool {
-    state.status() == Status::Closed && !state.is_active()
-}
-
 async fn stop_on_host(host: &Client<'_>, worker: &Worker) -> Result<Stopped> {
     let mut ended = Vec::new();
-    if !is_over(&worker.state()?) {
+    if !worker.state()?.is_closed_and_down() {
         let stop = Stop { workers: Some(vec![worker.spec.target_on_host()]) };
         for stopped in host.ask_once(uuid::Uuid::new_v4(), stop).await? {
             ended.extend(stopped?.ended.iter().map(|task| worker.spec.task_key(task.number)));

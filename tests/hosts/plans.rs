@@ -92,3 +92,15 @@ fn a_draft_is_made_from_the_repository_as_it_is_over_there() {
     world.mh(&["merge", "d"]).ok();
     assert!(world.exists("project/a"));
 }
+
+#[test]
+fn a_ticket_is_discussed_planned_built_and_verified_over_there() {
+    let (world, host) = with_host();
+    host.world.answers("draft", &assessment(&["touch a"]));
+    host.world.answers("verify", &json!({"lines": [{"number": 1, "met": true, "evidence": "a is there"}]}));
+    world.mh_reading(&["ticket", "new", "Make a"], "## Definition of Done\n\n- [ ] a is there\n").ok();
+    world.at_terminal(&[&["ticket", "run", "--host", "box", "--yes"], &ON_PI[..]].concat()).shows("exit 0");
+    world.mh(&["ticket", "done", "T-001"]).ok();
+    assert_has!(world.sh("cat a docs/tickets/done/*/VERIFY.md").ok(), "a is there");
+    assert_eq!(host.prompts().len(), 5);
+}

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::guest::ListHarnesses;
 use super::messages::{Order, Wish, require_room};
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::model::mirror::Host;
 use crate::ops::Request;
@@ -128,7 +128,7 @@ impl Ordered {
     }
 }
 
-pub(super) fn unconfirmed(host: &Host) -> crate::error::Error {
+pub(super) fn unconfirmed(host: &Host) -> Error {
     let cause = format!("{host} went out of reach before it answered, so the request may have taken effect");
     Kind::Unconfirmed.error(cause, "look at `status` once it is back, before you ask again")
 }

@@ -3,8 +3,6 @@
 //! The mirror is made first, and holds the request for the host. From then on it is the link that delivers that, so the
 //! worker is made exactly once, whichever process dies and whenever the connection is cut.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
 use super::client::Client;
@@ -81,7 +79,7 @@ pub async fn start(
 
 /// The request that makes this mirror's worker.
 pub(super) fn envelope(mirror: &Worker) -> Result<Value> {
-    let path: PathBuf = mirror.dir.join(REQUEST);
+    let path = mirror.dir.join(REQUEST);
     serde_json::from_slice(&std::fs::read(&path).at("read", &path)?).at("read", &path)
 }
 
@@ -111,6 +109,9 @@ pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<O
     let twin = Address::of(&caller.home, spec).filter(|twin| twin.owner.is_none() && leave.with_borrowed_twin);
     if state.is_gone_from_host() && twin.is_none() {
         return Ok(None);
+    }
+    if state.awaits_host() && client.catch_up().await.is_ok() {
+        return Err(Kind::Conflict.error(format!("{} is starting", spec.name), "`close` or `stop` it first"));
     }
     let there = spec.target_on_host();
     let note = match client.ask(Dismiss { worker: there.clone(), tasks: state.tasks, twin }).await {

@@ -12,7 +12,7 @@ use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::mirror::Host;
 use crate::model::outcome::Failure;
-use crate::model::state::{State, Status};
+use crate::model::state::State;
 use crate::ops::caller::Caller;
 use crate::store::Worker;
 use crate::store::mirror::{Cursor, Piece};
@@ -64,8 +64,8 @@ impl Mirrors {
         let workers = self.caller.home.workers(None).unwrap_or_default().into_iter().flatten().filter(is_ours);
         let mut found: Vec<_> = workers.filter_map(|worker| Some((worker.clone(), worker.state().ok()?))).collect();
         found.retain(|(worker, state)| {
-            let is_over = state.status() == Status::Closed && !state.is_active() && !pair::is_due(worker, state);
-            !is_over && !state.is_gone_from_host()
+            let is_owed = pair::is_due(worker, state) || state.out_of_reach().is_some();
+            (is_owed || !state.is_closed_and_down()) && !state.is_gone_from_host()
         });
         found.iter().for_each(|(worker, state)| self.know(worker, state));
         found

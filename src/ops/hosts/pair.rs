@@ -2,7 +2,7 @@
 //! changed there comes back after it.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -39,11 +39,11 @@ pub struct Pair<'a> {
     baseline_dir: PathBuf,
 }
 
-fn record_path(baseline_dir: &std::path::Path, host: &HostDir) -> PathBuf {
+fn record_path(baseline_dir: &Path, host: &HostDir) -> PathBuf {
     baseline_dir.join(format!("alike-{}.json", host.key()))
 }
 
-fn read(path: &std::path::Path) -> Result<Option<Alike>> {
+fn read(path: &Path) -> Result<Option<Alike>> {
     let bytes = files::if_present(fs::read(path)).at("read", path)?;
     bytes.map(|bytes| serde_json::from_slice(&bytes).at("read", path)).transpose()
 }

@@ -3,15 +3,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tokio::io::BufReader;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
+use uuid::Uuid;
 
 use super::messages::{FRAME, Following, FromHost, GREETING, PROTOCOL, ToHost, require_room};
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{Context as _, Error, Kind, Result};
 use crate::ops::Context;
 use crate::ops::caller::Caller;
 use crate::ops::envelope::Envelope;
@@ -141,7 +142,7 @@ impl Server {
         self.send_news(&dir);
     }
 
-    fn send_news(&mut self, dir: &PathBuf) {
+    fn send_news(&mut self, dir: &Path) {
         let Some((worker, cursor)) = self.followed.get_mut(dir) else { return };
         let uid = worker.spec.uid;
         let mut advance = || {
@@ -165,7 +166,7 @@ impl Server {
     }
 }
 
-fn loss(worker: uuid::Uuid, error: crate::error::Error) -> FromHost {
+fn loss(worker: Uuid, error: Error) -> FromHost {
     match error.kind {
         Kind::NotFound => FromHost::Gone { worker },
         _ => FromHost::Unreadable { worker, why: error.message },

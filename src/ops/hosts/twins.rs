@@ -19,7 +19,7 @@ use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::checkout::{Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Target;
-use crate::model::spec::{Spec, Worktree};
+use crate::model::spec::{SetUp, Spec, Worktree};
 use crate::ops::{Context, Request};
 use crate::platform::fs::Lock;
 use crate::store::{Home, files};
@@ -227,7 +227,7 @@ impl Request for Align {
 pub struct Lend {
     pub twin: Address,
     pub content: Content,
-    pub setup: Option<crate::model::spec::SetUp>,
+    pub setup: Option<SetUp>,
 }
 
 impl Request for Lend {

@@ -30,6 +30,8 @@ use crate::store::host::HostDir;
 
 /// For the last link to leave.
 const ALONE_WITHIN: Duration = Duration::from_secs(2);
+/// Whoever starts a link needs a moment to call it.
+const FIRST_ORDER_WITHIN: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// While a reply is awaited, a host that has been silent for this long is pinged, and after twice that is given up.
@@ -43,7 +45,7 @@ struct Link {
     clients: UnboundedReceiver<FromClient>,
     calls: Calls,
     mirrors: Mirrors,
-    /// A worker that looks at rest may not be, since something was under way when the last connection or link ended.
+    /// A worker that looks at rest may not be, since no connection has caught up on what was under way.
     is_in_doubt: bool,
     /// How long it stays with nothing to do.
     lingers: Duration,
@@ -67,7 +69,7 @@ pub async fn serve(caller: Caller, host: Host) -> Result<()> {
         clients,
         calls: Calls::default(),
         is_in_doubt: mark.exists(),
-        lingers: Settings::load(&caller.env).unwrap_or_default().park_after,
+        lingers: Settings::load(&caller.env).unwrap_or_default().park_after.max(FIRST_ORDER_WITHIN),
         stalled: None,
         mirrors: Mirrors::new(caller, host.clone()),
         host,
@@ -134,7 +136,8 @@ impl Link {
     fn hear(&mut self, message: FromClient) -> bool {
         let FromClient::Order(Order { wish, is_patient, env }, responder) = message else { return false };
         self.mirrors.caller.env = env;
-        self.mirrors.caller.env.remove(&[env::WORKER]);
+        // The connection is nobody's process, and must not be ended with a worker or a run.
+        self.mirrors.caller.env.remove(&[env::WORKER, env::RUN]);
         match wish {
             Wish::Call { envelope, about } => self.calls.add(envelope, about, Waiter { responder, is_patient }),
             Wish::Entrust(target) => match self.mirrors.open(&target) {
@@ -147,8 +150,9 @@ impl Link {
 
     /// Returns once there has been nothing to do for a while, or with the reason why the connection is lost.
     async fn converse(&mut self, mut wire: Wire) -> Result<(), String> {
+        self.is_in_doubt = true;
         let mirrors = self.mirrors.list();
-        for (worker, _) in mirrors.iter().filter(|(_, state)| state.mirror.as_ref().is_some_and(|it| it.offset == 0)) {
+        for (worker, _) in mirrors.iter().filter(|(_, state)| state.awaits_host()) {
             self.calls.add_delivery(worker, None);
         }
         wire.send(&ToHost::Follow(mirrors.iter().map(|(worker, state)| following(worker, state)).collect()))?;
