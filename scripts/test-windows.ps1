@@ -9,8 +9,8 @@ Copy-Item package.json $packages
 npm install --prefix $packages --omit=dev --no-audit --no-fund --no-package-lock --loglevel=error
 
 cargo build --locked
-# These two are written for a Unix shell and its paths.
-cargo test --locked --bins '--' --skip git::tests --skip guard::tests
+# These three are written for a Unix shell and its paths.
+cargo test --locked --bins '--' --skip git::tests --skip guard::tests --skip guarding::tests
 
 $env:MULTI_HARNESS_TEST_BINARY = Resolve-Path target/debug/multi-harness.exe
 $env:MULTI_HARNESS_TEST_PACKAGES = Join-Path $packages node_modules

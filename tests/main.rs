@@ -19,6 +19,7 @@ mod fixture;
 mod guard;
 mod hosted;
 mod hosts;
+mod kills;
 mod limits;
 mod panes;
 mod parents;

@@ -40,6 +40,7 @@ impl Replay {
         });
         let mut env = Env::default();
         env.set("HOME", dir.path());
+        env.set("USERPROFILE", dir.path());
         let setup = Setup {
             spec: Arc::new(serde_json::from_value(spec).unwrap()),
             has_contract: false,

@@ -1,7 +1,5 @@
 //! The commands here are classified as text, and are never run.
 
-use std::time::Instant;
-
 use super::*;
 use crate::store::Home;
 
@@ -190,20 +188,4 @@ fn a_check_that_cannot_fail_is_told_from_one_that_can() {
         ["make", "make && echo ok", "set -e; make; echo ok", "make || exit 1; true", "cat x", "a | grep ok", "! true"];
     assert_eq!(idle.map(cannot_fail), [true; 7]);
     assert_eq!(real.map(cannot_fail), [false; 7]);
-}
-
-/// `COMMANDS` names a JSON array of commands. Each is printed with the rule that refuses it, if one does.
-#[test]
-#[ignore = "a measurement"]
-fn judge_a_file_of_commands() {
-    let file = std::fs::read(std::env::var_os("COMMANDS").unwrap()).unwrap();
-    let guard = guard();
-    for command in serde_json::from_slice::<Vec<String>>(&file).unwrap() {
-        let started = Instant::now();
-        let verdict = guard.judge_all(&[Call::shell(&command)]);
-        let micros = started.elapsed().as_micros();
-        let rule = verdict.for_the_record().map(|(rule, ..)| rule);
-        let is_refused = verdict.objection().is_some();
-        println!("{}", serde_json::json!({"command": command, "refused": is_refused, "rule": rule, "micros": micros}));
-    }
 }

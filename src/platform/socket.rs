@@ -40,13 +40,19 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_address_has_one_listener_and_refuses_when_that_is_gone() {
+    async fn an_address_has_one_listener() {
+        let dir = tempfile::tempdir().unwrap();
+        let address = dir.path().join("a.sock");
+        let _first = Listener::bind(&address).unwrap();
+        assert!(Listener::bind(&address).is_err());
+    }
+
+    #[tokio::test]
+    async fn an_address_refuses_while_it_has_no_listener() {
         let dir = tempfile::tempdir().unwrap();
         let address = dir.path().join("a.sock");
         assert!(connect(&address).await.is_err());
-        let listener = Listener::bind(&address).unwrap();
-        assert!(Listener::bind(&address).is_err());
-        drop(listener);
+        drop(Listener::bind(&address).unwrap());
         // A child that another test has just forked may hold a Unix socket for a moment.
         assert!(cfg!(unix) || connect(&address).await.is_err());
     }

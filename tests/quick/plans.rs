@@ -206,3 +206,17 @@ fn an_agent_with_limited_access_cannot_run_a_plans_commands() {
     assert_has!(world.read("said"), "read-only");
     assert!(!world.exists("ran") && world.prompts().is_empty());
 }
+
+#[test]
+fn a_killed_runner_is_seen_at_once_and_its_successor_joins_the_worker() {
+    let world = World::with_plan(&["echo began >~/began; cat ~/gate; touch a"]);
+    world.sh("mkfifo ~/gate").ok();
+    let first = world.start(&[&["plan", "run", "p.md", "--json"], &ON_PI[..]].concat());
+    world.until_file("began", "began");
+    kill(&world.mh(&["result", "p", "--json"]).exits(4).json()["pid"], Signal::SIGKILL);
+    assert_eq!(first.finish().exits(3).json()["outcome"], "crashed");
+
+    world.mh(&["plan", "run", "p.md", "--detach"]).ok();
+    world.sh(": >~/gate").ok();
+    assert_eq!(world.mh(&["wait", "p", "--json"]).exits(0).json()["steps"][0]["tasks"], json!(["p-1.1"]));
+}

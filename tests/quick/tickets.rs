@@ -12,7 +12,7 @@ fn judged(b_is_met: bool) -> Value {
     json!({"lines": [{"number": 1, "met": true, "evidence": "a is there"}, {"number": 2, "met": b_is_met, "evidence": "looked for b"}]})
 }
 
-fn with_ticket() -> World {
+pub fn with_ticket() -> World {
     let world = World::for_plans();
     assert_eq!(world.mh_reading(&["ticket", "new", "Two files"], BODY).ok(), "T-001");
     world.answers("draft", &assessment(&["touch a", "touch b"]));
@@ -20,11 +20,11 @@ fn with_ticket() -> World {
     world
 }
 
-fn run(options: &[&'static str]) -> Vec<&'static str> {
+pub fn run(options: &[&'static str]) -> Vec<&'static str> {
     [&["ticket", "run"], &ON_PI[..], options].concat()
 }
 
-fn board(world: &World) -> String {
+pub fn board(world: &World) -> String {
     let listed = world.mh(&["ticket", "list", "--json"]).exits(0).json();
     let line = |ticket: &Value| format!("{} {}", ticket["id"].as_str().unwrap(), ticket["status"].as_str().unwrap());
     listed["tickets"].as_array().unwrap().iter().map(line).collect::<Vec<_>>().join(", ")
@@ -75,27 +75,6 @@ fn a_line_that_is_not_met_keeps_the_ticket_out_of_review() {
     assert_has!(prompts, "Line 2 has no verdict");
     assert_eq!(board(&world), "T-001 review");
 }
-
-fn each_phase_resumes_after_a_kill(point: &'static str, first: usize) {
-    for nth in (first..).step_by(3) {
-        let world = with_ticket();
-        world.answers("draft", &assessment(&["touch a b"]));
-        if !world.kills_the_runner(point, nth, &run(&["--yes", "--merge", "--detach"])) {
-            return assert!(nth > 25, "only {nth} writes");
-        }
-        if board(&world) != "T-001 done" {
-            world.mh(&run(&["T-001", "--yes", "--merge"])).ok();
-        }
-        assert_eq!(
-            (world.prompts().len(), &*board(&world)),
-            (5, "T-001 done"),
-            "{point} {nth}: {:#?}",
-            world.prompts()
-        );
-        assert_eq!(world.sh("git log --format=%s | wc -l; git status --porcelain").ok(), "7", "{point} {nth}");
-    }
-}
-cases!(each_phase_resumes_after_a_kill: first("plan.write", 2), second("plan.write", 3), third("plan.write", 4));
 
 #[test]
 fn a_pi_tasks_folder_works_as_it_is_with_its_step_files_and_its_map() {

@@ -20,14 +20,14 @@ test("a plan is stopped by its check, resumed, merged, attested and removed", as
   const world = await World.withRepository(t);
   const plan = "## Task 1: A\r\n- [ ] make a\r\n\r\n## Task 2: B\r\n- [ ] make b\r\n";
   world.write("model.mjs", MODEL);
-  world.write("project/docs/con .md", plan);
+  world.write("project/docs/é b.md", plan);
   for (const args of [["add", "."], ["commit", "-m", "plan"]]) await world.run("git", args);
-  const run = ["plan", "run", "docs\\con .md", ...ON_PI, "--json", "--fix-rounds", "0"];
+  const run = ["plan", "run", "docs\\é b.md", "--name", "con", ...ON_PI, "--json", "--fix-rounds", "0"];
   const parked = JSON.parse(await world.run(BINARY, [...run, "--check", "if (Test-Path b) { exit 1 }"], 3));
   assert.deepEqual(parked.steps.map(({ state }) => state), ["done", "failed"]);
   await world.run("git", ["commit", "--allow-empty", "-m", "moved"]);
   assert.equal(JSON.parse(await world.mh(...run, "--merge")).merged, true);
-  assert.equal(world.read("project/docs/con .md"), plan.replaceAll("[ ]", "[x]"));
+  assert.equal(world.read("project/docs/é b.md"), plan.replaceAll("[ ]", "[x]"));
   assert.match(await world.mh("attest"), /^[0-9a-f]{64}$/);
   assert.match(await world.mh("report"), /merged/);
   await world.mh("rm", "con");

@@ -62,6 +62,7 @@ export class World {
     CODEX_HOME: this.at(".codex"),
     CLAUDE_CONFIG_DIR: this.at(".claude"),
     MULTI_HARNESS_LOG: "debug",
+    NODE_OPTIONS: process.env.MULTI_HARNESS_TEST_NODE_OPTIONS ?? "",
     PI_OFFLINE: "1",
     OPENCODE_DISABLE_MODELS_FETCH: "1",
     POWERSHELL_TELEMETRY_OPTOUT: "1",

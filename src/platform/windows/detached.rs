@@ -11,7 +11,7 @@ use std::ptr::null;
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, FALSE};
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, CREATE_UNICODE_ENVIRONMENT, CreateProcessW, PROCESS_INFORMATION,
-    STARTUPINFOW,
+    STARTF_USESTDHANDLES, STARTUPINFOW,
 };
 
 use super::handle::{check, is_code, own, wide};
@@ -35,7 +35,9 @@ fn create(command: &Command, flags: u32) -> io::Result<()> {
     let variables = environment_block(command);
     // A folder cannot be removed while it is anyone's working directory.
     let cwd = wide(std::env::var_os("SystemRoot").unwrap_or("\\".into()));
-    let startup = STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, ..Default::default() };
+    // Its three streams are named as none, or it may be given copies of ours.
+    let startup =
+        STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, dwFlags: STARTF_USESTDHANDLES, ..Default::default() };
     let mut started = PROCESS_INFORMATION::default();
     // A hidden console, not none: without one, each program that it starts would open a window.
     let flags = flags | CREATE_NO_WINDOW | CREATE_UNICODE_ENVIRONMENT;

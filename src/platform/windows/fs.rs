@@ -27,13 +27,22 @@ const MIRROR_LOCK: &str = ".lock";
 /// With its parents, for this user alone.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     let dir = std::path::absolute(dir)?;
-    let Some((parent, name)) = dir.parent().zip(dir.file_name()).filter(|_| !dir.is_dir()) else { return Ok(()) };
+    let Some(parent) = dir.parent().filter(|_| !dir.is_dir()) else { return Ok(()) };
     create_private_dir(parent)?;
-    // In this form a path may have more than 260 characters.
-    let long = wide(parent.canonicalize()?.join(name));
+    let long = wide(verbatim(&dir));
     // SAFETY: the path ends in a zero, and the attributes outlive the call.
     let created = security::privately(|attributes| check(unsafe { CreateDirectoryW(long.as_ptr(), attributes) }));
     if dir.is_dir() { Ok(()) } else { created }
+}
+
+/// An absolute path in the form in which it may have more than 260 characters.
+fn verbatim(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    match path.strip_prefix(r"\\") {
+        Some(rest) if rest.starts_with(['?', '.']) => path.into(),
+        Some(share) => format!(r"\\?\UNC\{share}"),
+        None => format!(r"\\?\{path}"),
+    }
 }
 
 /// A file's name decides that here.

@@ -166,7 +166,7 @@ mod tests {
     #[tokio::test]
     async fn a_program_on_a_pseudoconsole_is_typed_to_and_read() {
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
-        let mut command = CommandBuilder::new("node");
+        let mut command = CommandBuilder::new(which::which("node").unwrap());
         command.args(["-e", "console.log(6 * 7); process.stdin.once('data', (line) => console.log(line * 3))"]);
         let mut child = pair.slave.spawn_command(command).unwrap();
         let tty = Tty::of_pty(&*pair.master).unwrap();

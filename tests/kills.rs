@@ -1,9 +1,8 @@
-//! A runner may be killed anywhere.
+//! A runner may be killed at any write. These need no CLI, and take too long for the quick tests.
 
 use std::collections::HashSet;
 
-use nix::sys::signal::Signal;
-
+use crate::quick::tickets::{board, run, with_ticket};
 use crate::support::*;
 
 /// Kills the runner at the `nth` arrival at `point`, and runs the plan again. `false` if there were fewer.
@@ -35,16 +34,23 @@ cases!(every_step_is_done_once_after_a_kill:
     before_even_writes("plan.write", 2), before_odd_writes("plan.write", 3),
     after_odd_writes("plan.written", 1), after_even_writes("plan.written", 2));
 
-#[test]
-fn a_killed_runner_is_seen_at_once_and_its_successor_joins_the_worker() {
-    let world = World::with_plan(&["echo began >~/began; cat ~/gate; touch a"]);
-    world.sh("mkfifo ~/gate").ok();
-    let first = world.start(&[&["plan", "run", "p.md", "--json"], &ON_PI[..]].concat());
-    world.until_file("began", "began");
-    kill(&world.mh(&["result", "p", "--json"]).exits(4).json()["pid"], Signal::SIGKILL);
-    assert_eq!(first.finish().exits(3).json()["outcome"], "crashed");
-
-    world.mh(&["plan", "run", "p.md", "--detach"]).ok();
-    world.sh(": >~/gate").ok();
-    assert_eq!(world.mh(&["wait", "p", "--json"]).exits(0).json()["steps"][0]["tasks"], json!(["p-1.1"]));
+fn each_phase_of_a_ticket_resumes_after_a_kill(point: &'static str, first: usize) {
+    for nth in (first..).step_by(3) {
+        let world = with_ticket();
+        world.answers("draft", &assessment(&["touch a b"]));
+        if !world.kills_the_runner(point, nth, &run(&["--yes", "--merge", "--detach"])) {
+            return assert!(nth > 25, "only {nth} writes");
+        }
+        if board(&world) != "T-001 done" {
+            world.mh(&run(&["T-001", "--yes", "--merge"])).ok();
+        }
+        assert_eq!(
+            (world.prompts().len(), &*board(&world)),
+            (5, "T-001 done"),
+            "{point} {nth}: {:#?}",
+            world.prompts()
+        );
+        assert_eq!(world.sh("git log --format=%s | wc -l; git status --porcelain").ok(), "7", "{point} {nth}");
+    }
 }
+cases!(each_phase_of_a_ticket_resumes_after_a_kill: first("plan.write", 2), second("plan.write", 3), third("plan.write", 4));
