@@ -1,5 +1,7 @@
 //! The commands here are classified as text, and are never run.
 
+use std::time::Instant;
+
 use super::*;
 use crate::store::Home;
 
