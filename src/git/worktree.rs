@@ -9,6 +9,7 @@ use super::{Git, RepoPrograms, nested, trial};
 use crate::error::{Context, Kind, Result};
 use crate::model::checkout::Checkout;
 use crate::model::spec::Worktree;
+use crate::platform::fs::remove_tree;
 use crate::store::{Home, files};
 use crate::text;
 
@@ -123,5 +124,5 @@ pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
 pub(super) fn remove_checkout(origin: &Git, root: &Path) -> Result<()> {
     let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
     origin.output(remove.into_iter().chain([root.as_os_str()]))?;
-    files::if_present(std::fs::remove_dir_all(root)).at("remove", root).map(drop)
+    files::if_present(remove_tree(root)).at("remove", root).map(drop)
 }

@@ -12,6 +12,7 @@ use super::{Context, Request, remove};
 use crate::error::{Context as _, Kind, Result};
 use crate::git::RepoPrograms;
 use crate::model::state::{DownReason, Process, State};
+use crate::platform::fs::remove_tree;
 use crate::store::{Worker, files};
 use crate::text;
 
@@ -146,7 +147,7 @@ fn is_ours(path: &Path) -> bool {
 
 fn delete(path: &Path) -> Result<()> {
     let is_dir = path.symlink_metadata().at("read", path)?.is_dir();
-    if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) }.at("remove", path)
+    if is_dir { remove_tree(path) } else { fs::remove_file(path) }.at("remove", path)
 }
 
 impl PurgePlan {

@@ -18,7 +18,7 @@ use crate::model::spec::Spec;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
 use crate::model::{FORMAT, MIRROR_FORMAT};
-use crate::platform::fs::move_dir;
+use crate::platform::fs::{move_dir, remove_tree};
 
 pub(super) const SPEC: &str = "worker.json";
 const ALIVE: &str = "alive";
@@ -84,7 +84,7 @@ impl Worker {
                 renamed => renamed.at("create", &dir),
             }
         };
-        build().inspect_err(|_| drop(fs::remove_dir_all(&draft.dir)))?;
+        build().inspect_err(|_| drop(remove_tree(&draft.dir)))?;
         Ok(Self { dir, ..draft })
     }
 
@@ -98,7 +98,7 @@ impl Worker {
     pub fn delete_dir(dir: &Path) -> Result<()> {
         let trash = dir.with_file_name(format!(".old-{}", uuid::Uuid::new_v4()));
         move_dir(dir, &trash).at("remove", dir)?;
-        fs::remove_dir_all(&trash).at("remove", &trash)
+        remove_tree(&trash).at("remove", &trash)
     }
 
     pub fn task_dir(&self, number: u32) -> PathBuf {

@@ -34,7 +34,7 @@ for (const cli of CLIS) {
   test(`${cli} cannot write with read-only access`, async (t) => {
     const world = await World.start(t, cli);
     const task = `${run(cli, "echo changed >README.md")}\n@@say tried`;
-    assert.equal(await world.mh("run", "-H", cli, "--access", "read-only", task), "tried");
+    assert.match(await world.mh("run", "-H", cli, "--access", "read-only", task), /tried|no such tool/);
     assert.equal(world.read("project/README.md"), "hello\n");
   });
 

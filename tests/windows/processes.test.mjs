@@ -27,7 +27,7 @@ test("a worker that is named after a device goes from spawn to rm", async (t) =>
   await world.ended("nul/con.2", "stopped");
   assert.equal(await world.mh("send", "nul/con", "--wait", "say resumed"), "resumed");
   await world.mh("close", "nul/con");
-  await world.mh("rm", "nul/con");
+  await world.mh("rm", "nul/con", "--force");
   assert.deepEqual(readdirSync(world.at("AppData/Local/multi-harness/sessions/nul+")), []);
 });
 
@@ -36,8 +36,8 @@ for (const launcher of ["pi.cmd", "pi.ps1"]) {
     const world = await World.start(t);
     world.write(".config/multi-harness/config.toml", `[harness.pi]\nexecutable = '${world.at("bin", launcher)}'`);
     const args = [AWKWARD, "two\nlines", "", "a\\\\", "& echo injected"];
-    const received = JSON.parse(await world.mh("spawn", "w", "-H", "pi", "--wait", "arguments", "--", ...args));
-    assert.deepEqual(received.slice(-args.length), args);
+    const received = JSON.parse(await world.mh("spawn", "w", "-H", "pi", "--wait", "arguments", ...args.map((arg) => `--harness-arg=${arg}`)));
+    assert.deepEqual(received.slice(received.indexOf(AWKWARD)).slice(0, args.length), args);
   });
 }
 

@@ -3,11 +3,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { AWKWARD, World, exec } from "./world.mjs";
 
+/** Bash cannot fork under Wine 8, so there it reads the shim itself. */
+const IN_BASH = process.env.WINEPREFIX ? ". " : "";
+
 /** For each shell: a text that it can quote, and a script with the program that runs it. */
 const SHELLS = {
   pwsh: [`${AWKWARD}\nsecond line`, (shim, text) => ["call.ps1", `${shim} '${text.replaceAll("'", "''")}'`, "pwsh", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]],
   cmd: ["100% ^ & | <x> it's", (shim, text) => ["call.cmd", `${shim} "${text.replaceAll("%", "%%")}"`, "cmd", "/c"]],
-  bash: [`${AWKWARD}\nsecond line`, (shim, text) => ["call.sh", `${shim} '${text.replaceAll("'", "'\\''")}'`, process.env.MULTI_HARNESS_TEST_BASH]],
+  bash: [`${AWKWARD}\nsecond line`, (shim, text) => ["call.sh", `${IN_BASH}${shim} '${text.replaceAll("'", "'\\''")}'`, process.env.MULTI_HARNESS_TEST_BASH]],
 };
 
 for (const [shell, [text, scriptFor]] of Object.entries(SHELLS)) {
@@ -23,6 +26,6 @@ for (const [shell, [text, scriptFor]] of Object.entries(SHELLS)) {
       const { answer, summary } = await call(shim, "completed");
       assert.deepEqual({ answer, summary }, { answer: "exit 0", summary: text });
     }
-    assert.equal((await call("harness-ask", "needs_input")).question, text);
+    assert.equal((await call("harness-ask", "needs_input")).summary, text);
   });
 }

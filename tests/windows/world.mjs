@@ -2,12 +2,13 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
-const { MULTI_HARNESS_TEST_BINARY, MULTI_HARNESS_TEST_PACKAGES, SystemRoot } = process.env;
+const { MULTI_HARNESS_TEST_BINARY, MULTI_HARNESS_TEST_PACKAGES, SystemRoot, ProgramFiles } = process.env;
 const SUPPORT = join(import.meta.dirname, "../support");
 /** What npm itself writes a package's launchers with. */
 const cmdShim = createRequire(join(dirname(process.execPath), "node_modules/npm/"))("cmd-shim");
@@ -49,6 +50,7 @@ export class World {
   project = this.at("project");
   env = {
     SystemRoot,
+    ProgramFiles,
     ComSpec: join(SystemRoot, "System32/cmd.exe"),
     PATHEXT: ".COM;.EXE;.BAT;.CMD",
     Path: [this.at("bin"), ...["node", "git", "pwsh"].flatMap(dirOf), join(SystemRoot, "System32")].join(delimiter),
@@ -76,7 +78,8 @@ export class World {
     test.after(async () => {
       await world.try(BINARY, ["stop", "--all"]);
       model.kill();
-      if (test.passed) rmSync(world.home, { recursive: true });
+      // A program that is still on its way out cannot be deleted. The homes are in the cache, so a leftover does no harm.
+      if (test.passed) await rm(world.home, { recursive: true }).catch(() => {});
     });
     const files = { ...homeFiles(`http://127.0.0.1:${port}`, world.project), "tmp/.keep": "", "project/README.md": "hello\n" };
     for (const [path, content] of Object.entries(files)) world.write(path, typeof content === "string" ? content : JSON.stringify(content));

@@ -21,7 +21,7 @@ use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::spec::{SetUp, Spec, Worktree};
 use crate::ops::{Context, Request};
-use crate::platform::fs::Lock;
+use crate::platform::fs::{Lock, remove_tree};
 use crate::store::{Home, files};
 use crate::supervisor::verifier;
 use crate::text;
@@ -101,7 +101,7 @@ impl Address {
             worktree::remove(&self.worktree(home, String::new()), self.programs())?;
         }
         let dir = self.lent_dir(home);
-        files::if_present(fs::remove_dir_all(&dir)).at("remove", &dir).map(drop)
+        files::if_present(remove_tree(&dir)).at("remove", &dir).map(drop)
     }
 }
 

@@ -19,6 +19,11 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
+/// With all that is in it.
+pub fn remove_tree(dir: &Path) -> io::Result<()> {
+    std::fs::remove_dir_all(dir)
+}
+
 pub fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o700))
 }

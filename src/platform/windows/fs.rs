@@ -45,6 +45,29 @@ fn verbatim(path: &Path) -> String {
     }
 }
 
+/// With all that is in it. Git's objects are read-only, and not every volume lets such a file be deleted.
+pub fn remove_tree(dir: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            make_writable(dir).and_then(|()| fs::remove_dir_all(dir))
+        }
+        removed => removed,
+    }
+}
+
+#[expect(clippy::permissions_set_readonly_false, reason = "that warning is about Unix")]
+fn make_writable(path: &Path) -> io::Result<()> {
+    let metadata = path.symlink_metadata()?;
+    let mut permissions = metadata.permissions();
+    if metadata.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| make_writable(&entry?.path()))?;
+    } else if metadata.is_file() && permissions.readonly() {
+        permissions.set_readonly(false);
+        fs::set_permissions(path, permissions)?;
+    }
+    Ok(())
+}
+
 /// A file's name decides that here.
 pub fn make_executable(_path: &Path) -> io::Result<()> {
     Ok(())
