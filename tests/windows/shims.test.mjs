@@ -6,6 +6,9 @@ import { AWKWARD, World, exec } from "./world.mjs";
 /** Bash cannot fork under Wine 8, so there it reads the shim itself. */
 const IN_BASH = process.env.WINEPREFIX ? ". " : "";
 
+// Wine's cmd takes a folder's name for commands.
+if (process.env.WINEPREFIX) World.homeName = "a home ";
+
 /** For each shell: a text that it can quote, and a script with the program that runs it. */
 const SHELLS = {
   pwsh: [`${AWKWARD}\nsecond line`, (shim, text) => ["call.ps1", `${shim} '${text.replaceAll("'", "''")}'`, "pwsh", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]],

@@ -46,7 +46,8 @@ function homeFiles(url, project) {
 }
 
 export class World {
-  home = mkdtempSync(join(HOMES, "é & 100% "));
+  static homeName = "é & 100% ";
+  home = mkdtempSync(join(HOMES, World.homeName));
   project = this.at("project");
   env = {
     SystemRoot,

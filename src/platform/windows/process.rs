@@ -9,8 +9,8 @@ use std::time::Duration;
 use windows_sys::Win32::Foundation::{FALSE, FILETIME, TRUE, WAIT_OBJECT_0};
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::Threading::{
-    CREATE_NO_WINDOW, GetExitCodeProcess, GetProcessTimes, INFINITE, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
-    PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess, WaitForSingleObject,
+    CREATE_NO_WINDOW, GetExitCodeProcess, GetProcessTimes, INFINITE, OpenProcess, PROCESS_QUERY_INFORMATION,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess, WaitForSingleObject,
 };
 use windows_sys::core::BOOL;
 
@@ -75,7 +75,8 @@ fn created(process: &OwnedHandle) -> Option<(u32, u32)> {
 
 /// Windows goes on reporting a dead parent's pid, which is soon a stranger's. An orphan in our job counts as our child.
 pub(in crate::platform) fn true_parent(pid: u32, reported: Option<u32>) -> Option<u32> {
-    let child = open(pid, 0).ok()?;
+    // Wine tells of a job only with the wider right.
+    let child = open(pid, PROCESS_QUERY_INFORMATION).or_else(|_| open(pid, 0)).ok()?;
     let is_parent = |candidate: &u32| {
         let Ok(parent) = open(*candidate, PROCESS_SYNCHRONIZE) else { return false };
         // SAFETY: the handle is open.
