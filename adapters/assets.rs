@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use super::Harness;
 use crate::error::{Context, Result};
-use crate::platform::fs::{Lock, make_executable, point_at};
+use crate::platform::fs::{Lock, make_executable, point_at, still_at};
 use crate::platform::{IS_WINDOWS, paths};
 use crate::store::{Home, files};
 
@@ -92,11 +92,15 @@ impl Assets {
 
     /// Deletes those of older builds that nothing is running from.
     pub fn prune(home: &Home) -> Result<()> {
-        let current = paths::canonical(Self::current(home).dir).ok();
+        let current = File::open(Self::current(home).exe()).ok();
         for dir in files::list(&home.root().join("assets"))? {
             let in_use = files::lock_file(&dir.join(IN_USE))?;
-            if Some(&dir) != current.as_ref() && in_use.try_lock().is_ok() {
-                fs::remove_dir_all(&dir).at("remove", &dir)?;
+            let is_current = current.as_ref().is_some_and(|exe| still_at(exe, &Self { dir: dir.clone() }.exe()));
+            if !is_current && in_use.try_lock().is_ok() {
+                let removed = fs::remove_dir_all(&dir);
+                // Windows may keep the folder for as long as that file is open.
+                drop(in_use);
+                removed.or_else(|_| fs::remove_dir(&dir)).at("remove", &dir)?;
             }
         }
         Ok(())

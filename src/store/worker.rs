@@ -98,7 +98,11 @@ impl Worker {
     pub fn delete_dir(dir: &Path) -> Result<()> {
         let trash = dir.with_file_name(format!(".old-{}", uuid::Uuid::new_v4()));
         move_dir(dir, &trash).at("remove", dir)?;
-        remove_tree(&trash).at("remove", &trash)
+        match remove_tree(&trash) {
+            // Some of Windows's volumes list a deleted file while it is open, as our journal is. `prune` takes the folder.
+            Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => Ok(()),
+            removed => removed.at("remove", &trash),
+        }
     }
 
     pub fn task_dir(&self, number: u32) -> PathBuf {

@@ -4,7 +4,12 @@ import { once } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { test } from "node:test";
-import { AWKWARD, BINARY, World, exec } from "./world.mjs";
+import { AWKWARD, BINARY, IS_WINE, World, exec } from "./world.mjs";
+
+function workersIn(world, session) {
+  const dir = world.at("AppData/Local/multi-harness/sessions", session);
+  return existsSync(dir) ? readdirSync(dir).filter((name) => !name.startsWith(".")) : [];
+}
 
 /** A program that starts an orphan with no environment, which stays connected to the test for as long as it lives. */
 async function orphanMaker(t) {
@@ -28,7 +33,7 @@ test("a worker that is named after a device goes from spawn to rm", async (t) =>
   assert.equal(await world.mh("send", "nul/con", "--wait", "say resumed"), "resumed");
   await world.mh("close", "nul/con");
   await world.mh("rm", "nul/con", "--force");
-  assert.deepEqual(readdirSync(world.at("AppData/Local/multi-harness/sessions/nul+")), []);
+  assert.deepEqual(workersIn(world, "nul+"), []);
 });
 
 for (const launcher of ["pi.cmd", "pi.ps1"]) {
@@ -77,7 +82,7 @@ test("a killed supervisor takes its whole tree with it, before anyone looks", as
   assert.equal(await world.mh("send", "w", "--wait", "say back"), "back");
 });
 
-test("a worker that a worker has started outlives it", async (t) => {
+test("a worker that a worker has started outlives it", { skip: IS_WINE && "Wine 8 tells no other process's arguments" }, async (t) => {
   const world = await World.start(t);
   world.write(".config/multi-harness/config.toml", "[ceilings]\ndepth = 2");
   const nested = exec(BINARY, "spawn", "inner", "--session", "apart", "-H", "pi", "hang");
@@ -93,5 +98,6 @@ test("a waiter is woken by a deadline, and prune leaves nothing of the worker", 
   await world.ended("w", "timed_out");
   await world.mh("close", "w");
   await world.mh("prune", "--older-than", "0s");
-  assert.equal(existsSync(world.at("AppData/Local/multi-harness/sessions/default")), false);
+  assert.deepEqual(workersIn(world, "default"), []);
+  assert.equal(readdirSync(world.at("AppData/Local/multi-harness/assets")).length, 1);
 });

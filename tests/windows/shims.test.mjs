@@ -1,13 +1,13 @@
 // `harness-done`, `studio-done` and `harness-ask`, from each shell that a worker may have on Windows.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { AWKWARD, World, exec } from "./world.mjs";
+import { AWKWARD, IS_WINE, World, exec } from "./world.mjs";
 
-/** Bash cannot fork under Wine 8, so there it reads the shim itself. */
-const IN_BASH = process.env.WINEPREFIX ? ". " : "";
+/** Bash cannot fork under Wine 8, so there it reads a shim itself, and cannot run the one that starts another. */
+const IN_BASH = IS_WINE ? ". " : "";
 
 // Wine's cmd takes a folder's name for commands.
-if (process.env.WINEPREFIX) World.homeName = "a home ";
+if (IS_WINE) World.homeName = "a home ";
 
 /** For each shell: a text that it can quote, and a script with the program that runs it. */
 const SHELLS = {
@@ -25,7 +25,7 @@ for (const [shell, [text, scriptFor]] of Object.entries(SHELLS)) {
       return world.ended(await world.mh("send", "w", exec(...program, file)), outcome);
     };
     await world.mh("spawn", "w", "-H", "pi", "--wait", "say ready");
-    for (const shim of ["harness-done", "studio-done"]) {
+    for (const shim of IS_WINE && shell === "bash" ? ["harness-done"] : ["harness-done", "studio-done"]) {
       const { answer, summary } = await call(shim, "completed");
       assert.deepEqual({ answer, summary }, { answer: "exit 0", summary: text });
     }

@@ -23,6 +23,7 @@ const PACKAGES = {
 };
 
 export const BINARY = resolve(MULTI_HARNESS_TEST_BINARY);
+export const IS_WINE = "WINEPREFIX" in process.env;
 const STAND_IN = join(SUPPORT, "stand-in.mjs");
 /** What a shell would expand, split or cut. */
 export const AWKWARD = 'é 世 🙂 {"a": "b\\\\"} 100% %PATH% ^ & | <x> $HOME `t \'q\' dir\\';
