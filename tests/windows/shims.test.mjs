@@ -6,14 +6,11 @@ import { AWKWARD, IS_WINE, World, exec } from "./world.mjs";
 /** Bash cannot fork under Wine 8, so there it reads a shim itself, and cannot run the one that starts another. */
 const IN_BASH = IS_WINE ? ". " : "";
 
-// Wine's cmd takes a folder's name for commands.
-if (IS_WINE) World.homeName = "a home ";
-
 /** For each shell: a text that it can quote, and a script with the program that runs it. */
 const SHELLS = {
-  pwsh: [`${AWKWARD}\nsecond line`, (shim, text) => ["call.ps1", `${shim} '${text.replaceAll("'", "''")}'`, "pwsh", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]],
-  cmd: ["100% ^ & | <x> it's", (shim, text) => ["call.cmd", `${shim} "${text.replaceAll("%", "%%")}"`, "cmd", "/c"]],
-  bash: [`${AWKWARD}\nsecond line`, (shim, text) => ["call.sh", `${IN_BASH}${shim} '${text.replaceAll("'", "'\\''")}'`, process.env.MULTI_HARNESS_TEST_BASH]],
+  pwsh: [`${AWKWARD}\nsecond line`, (shim, text) => ["script.ps1", `${shim} '${text.replaceAll("'", "''")}'`, "pwsh", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]],
+  cmd: ["100% ^ & | <x> it's", (shim, text) => ["script.cmd", `${shim} "${text.replaceAll("%", "%%")}"`, "cmd", "/c"]],
+  bash: [`${AWKWARD}\nsecond line`, (shim, text) => ["script.sh", `${IN_BASH}${shim} '${text.replaceAll("'", "'\\''")}'`, process.env.MULTI_HARNESS_TEST_BASH]],
 };
 
 for (const [shell, [text, scriptFor]] of Object.entries(SHELLS)) {

@@ -47,8 +47,7 @@ function homeFiles(url, project) {
 }
 
 export class World {
-  static homeName = "é & 100% ";
-  home = mkdtempSync(join(HOMES, World.homeName));
+  home = mkdtempSync(join(HOMES, "é & 100% "));
   project = this.at("project");
   env = {
     SystemRoot,
