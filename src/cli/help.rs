@@ -14,7 +14,8 @@ pub const GROUPS: [(&str, &str); 7] = [
 
 /// It costs time to build, so it is only for a call that has asked for help.
 pub fn grouped() -> Command {
-    let cli = super::Cli::command();
+    let mut cli = super::Cli::command();
+    cli.build();
     let line = |name: &str| {
         format!("  {name:<13}{}\n", cli.find_subcommand(name).and_then(Command::get_about).cloned().unwrap_or_default())
     };

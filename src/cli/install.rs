@@ -13,6 +13,7 @@ const WARNING: &str =
 
 /// The arguments of `install`, which `uninstall` has too.
 #[derive(clap::Args)]
+#[command(about = None, long_about = None)]
 pub struct Install {
     /// The CLIs [default: all that are installed]
     #[arg(value_name = "HARNESS", add = super::completions::harnesses())]
@@ -24,6 +25,7 @@ pub struct Install {
 
 /// The arguments of `uninstall`.
 #[derive(clap::Args)]
+#[command(about = None, long_about = None)]
 pub struct Uninstall {
     #[command(flatten)]
     install: Install,

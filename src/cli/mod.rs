@@ -76,8 +76,9 @@ struct Cli {
     command: Command,
 }
 
-/// The verbs.
+/// The verbs. Only the one that is named is built, since building all would double the time that a `send` takes.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Run(run::Run),
     Spawn(spawn::Spawn),

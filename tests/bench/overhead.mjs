@@ -72,8 +72,8 @@ export async function large() {
     return { ours };
   };
   const bare = async (id) => {
-    const { took } = await timed(`git -C ~/large worktree add -q -b ${id} ~/bare`);
-    sh("git -C ~/large worktree remove ~/bare; sync");
+    const { took } = await timed(`git -C ~/large worktree add -q -b ${id} ~/plain`);
+    sh("git -C ~/large worktree remove ~/plain; sync");
     return { bare: took };
   };
   const made = await interleave([worktree, bare], 8);

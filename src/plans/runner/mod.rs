@@ -14,6 +14,7 @@ use std::process::Command;
 use std::time::SystemTime;
 
 pub use land::tick_users_file;
+use tokio::task::JoinSet;
 pub use work::release;
 
 use super::frame::Frame;
@@ -53,6 +54,8 @@ struct Runner {
     frame: Box<dyn Frame>,
     /// The last worker that was let go.
     released: Option<Name>,
+    /// The workers that are still on their way out.
+    leaving: JoinSet<()>,
     /// Held from the first try to land, so that the target does not move under a conflict's worker.
     turn: Option<File>,
 }
@@ -126,7 +129,17 @@ impl Runner {
         let cwd = run.spec.origin_cwd();
         std::env::set_current_dir(&cwd).at("enter", &cwd)?;
         let generation = run.state.generation;
-        Ok(Self { frame: framer(&run), run, generation, caller, programs, branch, released: None, turn: None })
+        Ok(Self {
+            frame: framer(&run),
+            run,
+            generation,
+            caller,
+            programs,
+            branch,
+            released: None,
+            leaving: JoinSet::new(),
+            turn: None,
+        })
     }
 
     async fn carry_out(mut self) -> Result<()> {
@@ -146,7 +159,7 @@ impl Runner {
     async fn act(&mut self) -> Result<Event> {
         if self.state().retired != self.released {
             self.released.clone_from(&self.run.state.retired);
-            release(&self.caller, &self.run, self.released.as_ref()).await?;
+            self.release_retired_worker().await?;
         }
         match decide(self.state(), &*self.frame, SystemTime::now())? {
             Action::Record(event) => Ok(event),
@@ -223,6 +236,7 @@ impl Runner {
     }
 
     async fn tidy_up(&mut self) -> Result<()> {
+        std::mem::take(&mut self.leaving).join_all().await;
         self.release_present_worker().await?;
         // What the checks have left is nobody's work. Whatever changes from here on is a person's.
         let state = self.state();

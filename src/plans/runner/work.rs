@@ -35,10 +35,29 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     if is_needed {
         entrust::recall_work(caller, &worker)?;
     }
+    mark_all_read(&worker)
+}
+
+fn mark_all_read(worker: &Worker) -> Result<()> {
     worker.state()?.unread_tasks().try_for_each(|task| worker.record(Change::Read { task }).map(drop))
 }
 
 impl Runner {
+    /// [`release`], but the next step does not wait for an idle CLI to exit.
+    pub(super) async fn release_retired_worker(&mut self) -> Result<()> {
+        let worker = self.released.as_ref().map(|name| self.run.worker(name)).transpose()?.flatten();
+        let is_idle_here =
+            |worker: &Worker| worker.spec.remote.is_none() && worker.state().is_ok_and(|state| state.open.is_empty());
+        let Some(worker) = worker.filter(is_idle_here).filter(|_| self.state().attempt.is_none()) else {
+            return release(&self.caller, &self.run, self.released.as_ref()).await;
+        };
+        let closing = stop::begin(&worker, Change::Close)?;
+        mark_all_read(&worker)?;
+        while self.leaving.try_join_next().is_some() {}
+        self.leaving.spawn_local(async move { closing.finish(&worker).await });
+        Ok(())
+    }
+
     pub(super) async fn work(&mut self) -> Result<Event> {
         let Some(attempt) = self.state().attempt.clone() else { return self.locate() };
         let assignment = &attempt.assignment;
