@@ -17,5 +17,5 @@ case $(head -n 1 "$prompt") in
 "Turn what follows"*) job=bootstrap ;;
 *) job=follow-up ;;
 esac
-if [ -e ~/$job ]; then exec sh ~/$job; fi
+if [ -e ~/"$job" ]; then exec sh ~/"$job"; fi
 echo "${otherwise:-ack}"
