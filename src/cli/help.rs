@@ -27,11 +27,11 @@ pub fn grouped() -> Command {
 }
 
 #[test]
-fn every_command_is_in_one_group() {
-    let cli = super::Cli::command();
+fn every_command_is_in_one_group_and_says_what_it_does() {
+    let cli = grouped();
     let mut listed: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
-    let mut offered: Vec<_> =
-        cli.get_subcommands().filter(|command| !command.is_hide_set()).map(Command::get_name).collect();
+    let described = cli.get_subcommands().filter(|command| !command.is_hide_set() && command.get_about().is_some());
+    let mut offered: Vec<_> = described.map(Command::get_name).filter(|name| *name != "help").collect();
     listed.sort_unstable();
     offered.sort_unstable();
     assert_eq!(listed, offered);

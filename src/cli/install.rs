@@ -11,9 +11,9 @@ use crate::text;
 const WARNING: &str =
     "The tool is pre-approved, and its workers run with your privileges: that amounts to giving the agent a shell.";
 
-/// The arguments of `install`, which `uninstall` has too.
+/// Give harnesses the multi_harness tool for good, after showing the plan
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
+#[command(after_help = "Example:\n  multi-harness install claude codex")]
 pub struct Install {
     /// The CLIs [default: all that are installed]
     #[arg(value_name = "HARNESS", add = super::completions::harnesses())]
@@ -23,9 +23,9 @@ pub struct Install {
     yes: bool,
 }
 
-/// The arguments of `uninstall`.
+/// Take the multi_harness tool back, after showing the plan
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
+#[command(after_help = "Example:\n  multi-harness uninstall --yes")]
 pub struct Uninstall {
     #[command(flatten)]
     install: Install,

@@ -104,11 +104,7 @@ enum Command {
     Approve(approve::Approve),
     Ticket(ticket::Ticket),
     Lead(lead::Lead),
-    /// Give harnesses the multi_harness tool for good, after showing the plan
-    #[command(after_help = "Example:\n  multi-harness install claude codex")]
     Install(install::Install),
-    /// Take the multi_harness tool back, after showing the plan
-    #[command(after_help = "Example:\n  multi-harness uninstall --yes")]
     Uninstall(install::Uninstall),
     /// Serve the multi_harness tool over MCP on stdio
     #[command(after_help = "Example:\n  {\"command\": \"multi-harness\", \"args\": [\"mcp\"]}")]
