@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline::Baseline;
 use super::pack::require_id;
-use super::{Git, RepoPrograms};
+use super::{Git, RepoPrograms, nested};
 use crate::error::{Context, Kind, Result};
 use crate::model::checkout::Snapshot;
 use crate::model::spec::Worktree;
@@ -65,6 +65,17 @@ impl Twin {
         self.baseline.publish(snapshot)
     }
 
+    /// Why `content` is not all of the work, if it is not.
+    pub fn stranded(&self, worktree: &Worktree, content: &Content) -> Result<Option<String>> {
+        let base = require_id(&worktree.base_commit)?;
+        match nested::require_deliverable(&self.git, worktree, base, &content.tree) {
+            Err(error) if error.kind == Kind::Conflict => return Ok(Some(error.message)),
+            checked => checked?,
+        }
+        let holder = nested::with_only_copy(&self.git, &worktree.origin, base)?;
+        Ok(holder.map(|path| format!("{path} has commits that exist nowhere else")))
+    }
+
     /// Makes it hold exactly `content`, and returns what it is then found to hold.
     pub fn overwrite(&self, content: &Content) -> Result<Content> {
         let own = self.content()?;
@@ -79,7 +90,15 @@ impl Twin {
             return Ok(own);
         }
         to.ids().iter().try_for_each(|id| require_id(id).map(drop))?;
-        let present = self.content()?.tree;
+        let Content { tree: present, position } = self.content()?;
+        if to.position != from.position && ![&own.position.head, &to.position.head].contains(&&position.head) {
+            let dir = self.git.dir.display();
+            let cause =
+                format!("the work has changed on both machines; in {dir}, that is the commit {:.10}", position.head);
+            let remedy =
+                format!("nothing was overwritten; undo it with `git reset {:.10}`, and try again", own.position.head);
+            return Err(Kind::Conflict.error(cause, remedy));
+        }
         let moves_files = to.tree != from.tree;
         if moves_files && present != own.tree && present != to.tree {
             let paths = text::some(&self.git.differing(&own.tree, &present)?);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::hosts::client::Client;
 use super::hosts::pair;
-use super::{Context, Request};
+use super::{Context, Request, Update};
 use crate::contract::verify::current_base;
 use crate::error::{Kind, Result};
 use crate::git::Git;
@@ -35,7 +35,14 @@ impl Request for Diff {
     type Reply = Vec<u8>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
-        diff_of(cx.caller, &cx.caller.find_worker(&self.worker)?, self.stat)
+        let worker = cx.caller.find_worker(&self.worker)?;
+        match diff_of(cx.caller, &worker, self.stat) {
+            Err(error) if error.kind == Kind::NotFound && worker.spec.remote.is_some() && has_files_here(&worker) => {
+                cx.tell(Update::Note(format!("{}, so this is only what had come back", error.message)))?;
+                diff_here(cx.caller, &worker, self.stat)
+            }
+            diff => diff,
+        }
     }
 }
 
@@ -49,8 +56,12 @@ fn diff_of(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
         return host.ask_blocking(Diff { worker: worker.spec.target_on_host(), stat });
     }
     pair::bring_back(caller, worker)?;
+    diff_here(caller, worker, stat)
+}
+
+fn diff_here(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
     let programs = caller.repo_programs()?;
-    let base = current_base(worker, &state, programs)?;
+    let base = current_base(worker, &worker.state()?, programs)?;
     Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_deref(), stat)
 }
 

@@ -17,12 +17,15 @@ use super::{
     Attempt, Context, Request, amend, diff, direct, doctor, history, install, merge, project, purge, remove, run, send,
     spawn, status, stop, wait,
 };
-use crate::error::{Context as _, Result};
+use crate::error::{Context as _, Kind, Result};
+use crate::platform::fs::Lock;
 use crate::platform::testing;
 use crate::store::{Home, files};
 
 /// No caller repeats a request that is older than this.
 const RECEIPT_KEPT: Duration = Duration::from_hours(24 * 7);
+/// A repeat waits for the first attempt, which may be making a large worktree.
+const FIRST_ATTEMPT_WITHIN: Duration = Duration::from_hours(1);
 
 /// `{"id": UUID, "request": {"VERB": {...}}}`.
 #[derive(Serialize, Deserialize)]
@@ -90,7 +93,13 @@ impl Envelope {
         let dir = receipts(&cx.caller.home);
         files::create_dir(&dir)?;
         let path = dir.join(id.to_string());
-        let mut receipt = files::lock(files::lock_file(&path)?, &path)?;
+        let mut receipt = files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, FIRST_ATTEMPT_WITHIN)
+            .map_err(|error| match error.kind {
+                Kind::Conflict => {
+                    Kind::Unconfirmed.error("the request is still being carried out", "look at `status` later")
+                }
+                _ => error,
+            })?;
         let earlier = std::fs::read(&path).at("read", &path)?;
         let mut lines = earlier.split(|byte| *byte == b'\n');
         if let Some(reply) = lines.find_map(|line| serde_json::from_slice(line).ok()) {

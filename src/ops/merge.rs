@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
-use super::hosts::pair;
+use super::hosts::{entrust, pair};
 use super::{Context, Request, Update};
 use crate::contract::set_up;
 use crate::error::{Kind, Result};
@@ -139,7 +139,12 @@ impl Committed {
                 Kind::Conflict.error(format!("{} is still active", worker.spec.name), "`wait` for it, or `stop` it")
             );
         }
-        pair::bring_back(caller, worker)?;
+        if as_it_is { entrust::recall_work(caller, worker) } else { pair::bring_back(caller, worker) }?;
+        if let Some(work) = pair::stranded(worker).filter(|_| !as_it_is) {
+            let remedy =
+                "`send` it a task to push that or to make ordinary files of it; `merge --force` takes the rest";
+            return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
+        }
         trial::recover(worktree, programs)?;
         let checkout = &state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;

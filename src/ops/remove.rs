@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::hosts::entrust::{self, Leave};
+use super::hosts::pair;
 use super::{Context, Request, Update, envelope, stop};
 use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
@@ -141,7 +142,8 @@ fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) 
 }
 
 pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<Option<String>> {
-    worker.spec.worktree.as_ref().map_or(Ok(None), |tree| worktree::unmerged(tree, &worker.baseline_dir(), programs))
+    let Some(tree) = &worker.spec.worktree else { return Ok(None) };
+    Ok(pair::stranded(worker).or(worktree::unmerged(tree, &worker.baseline_dir(), programs)?))
 }
 
 pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {

@@ -85,3 +85,12 @@ fn the_released_build_refuses_a_mirror_by_name_and_leaves_it_alone() {
     assert_has!(world.run(&released, &["stop", "w"]).fails(1), "upgrade multi-harness");
     assert_eq!(world.mh(&["interrupt", "w", "--json"]).json()["outcome"], "interrupted");
 }
+
+#[test]
+fn the_users_ceiling_on_depth_holds_over_there() {
+    let (world, host) = with_host();
+    world.settings("[ceilings]\ndepth = 1");
+    spawn(&world, &[], "sh multi-harness spawn kid -H pi 'say hi' 2>~/said");
+    world.ended("w", "completed");
+    assert_has!(host.world.read("said"), "do this task yourself");
+}

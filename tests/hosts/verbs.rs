@@ -80,6 +80,30 @@ fn a_launcher_of_the_users_stands_in_for_ssh_and_never_sees_a_task() {
         ("a pod multi-harness serve-host\n", "say inside\n")
     );
     assert_has!(world.mh(&["doctor"]).stdout, "it has pi, codex");
+
+    // It has no keep-alive, so a connection that has died in silence is ours to notice.
+    world.mh(&["spawn", "w", "-H", "pi", "--host", "pod", AT_GATE]).ok();
+    host.until_file("at-gate", "here");
+    kill(&host.pid_of("serve-host"), nix::sys::signal::Signal::SIGSTOP);
+    host.sh(": >~/gate").ok();
+    world.ended("w", "completed");
+}
+
+#[test]
+fn any_login_shell_will_do() {
+    let (world, host) = with_host();
+    for shell in ["tcsh", "fish", "zsh"] {
+        let path = which::which(shell).unwrap().display().to_string();
+        let forced =
+            format!(r#"ForceCommand cd; . ~/ssh/environment; SHELL={path} exec {path} -c "$SSH_ORIGINAL_COMMAND""#);
+        host.world
+            .sh("sed -i '/^ForceCommand/d' ~/ssh/config; mkdir -p ~/.local/bin; cp -P ~/bin/multi-harness ~/.local/bin")
+            .ok();
+        host.world.write("ssh/config", format!("{}{forced}\n", host.world.read("ssh/config")));
+        host.go_away();
+        host.come_back();
+        assert_eq!(world.mh(&["run", "-H", "pi", "--host", "box", &format!("say {shell}")]).ok(), shell);
+    }
 }
 
 #[test]

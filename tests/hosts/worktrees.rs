@@ -79,3 +79,55 @@ fn an_edit_here_goes_over_and_edits_on_both_machines_overwrite_nothing() {
     }
     assert_eq!([in_worktree(&world, "cat a"), in_worktree(&host.world, "cat a")], ["here", "there"]);
 }
+
+#[test]
+fn commits_on_both_machines_overwrite_nothing() {
+    let (world, host) = with_host();
+    spawn(&world, &["--worktree"], "sh touch a");
+    world.ended("w", "completed");
+    world.mh(&["diff", "w"]).ok();
+    let commit = "cd $MULTI_HARNESS_HOME/worktrees/*; git commit -q --allow-empty -m";
+    world.sh(&format!("{commit} Here")).ok();
+    host.world.sh(&format!("{commit} There")).ok();
+    assert_has!(world.mh(&["diff", "w"]).fails(1), "the work has changed on both machines");
+    assert_eq!(world.sh("git log -1 --format=%s --branches='mh/*'").ok(), "Here");
+}
+
+#[test]
+fn work_that_git_does_not_carry_back_is_neither_merged_in_name_nor_removed() {
+    let (world, host) = with_host();
+    host.world.sh("git config --global protocol.file.allow always").ok();
+    world.sh("git config --global protocol.file.allow always; git clone -q . ~/lib; git submodule -q add ~/lib lib; git commit -qm Lib").ok();
+    let cases = [
+        ("echo new >lib/README.md", "lib has changes inside a submodule"),
+        ("git -C lib commit -qam New", "the submodule lib has commits"),
+        ("git -C lib reset -q --hard HEAD~; git clone -q lib app", "app is a git repository of its own"),
+    ];
+    spawn(&world, &["--worktree"], "sh touch a");
+    world.ended("w", "completed");
+    for (script, cause) in cases {
+        assert_eq!(world.ask(&format!("sh {script}")), "exit 0");
+        assert_has!(world.mh(&["merge", "w"]).fails(1), &format!("w has work that cannot leave box: {cause}"));
+    }
+    world.ask("sh rm -rf app; echo new >lib/README.md");
+    world.mh(&["merge", "w", "--force"]).ok();
+    world.mh(&["close", "w"]).ok();
+    assert_has!(world.mh(&["rm", "w"]).fails(1), "cannot leave box");
+}
+
+#[test]
+fn what_has_come_back_can_be_taken_when_the_host_has_lost_its_side() {
+    let (world, host) = with_host();
+    spawn(&world, &["--worktree"], "sh touch a");
+    world.ended("w", "completed");
+    world.mh(&["diff", "w"]).ok();
+    world.mh(&["send", "w", AT_GATE]).ok();
+    host.world.until_file("at-gate", "here");
+    host.world.sh("rm -rf $MULTI_HARNESS_HOME/worktrees/*").ok();
+    world.mh(&["stop", "w"]).ok();
+    let diff = world.mh(&["diff", "w"]).exits(0);
+    assert_has!(diff.stdout, "b/a");
+    assert_has!(diff.stderr, "only what had come back");
+    world.mh(&["merge", "w", "--force"]).ok();
+    assert!(world.exists("project/a"));
+}

@@ -20,6 +20,8 @@ use crate::text::{self, Tail};
 const GREETS_WITHIN: Duration = Duration::from_secs(30);
 const EXITS_WITHIN: Duration = Duration::from_secs(2);
 const NAME: &str = "multi-harness";
+/// That is where people set their PATH and their keys. A C shell cannot be one with a command, and has read its `.cshrc`.
+const LOGIN_SHELL: &str = r#"case $SHELL in *csh) set -- sh -c ;; *) set -- "$SHELL" -lc ;; esac"#;
 /// No agent, display or port is forwarded, whatever the user's config says.
 const NOTHING_FORWARDED: [&str; 4] = ["-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none"];
 /// It asks nothing, notices a dead connection, and leaves no master of its own behind.
@@ -38,6 +40,8 @@ pub struct Connection {
     pub input: ChildStdin,
     pub output: BufReader<ChildStdout>,
     pub launcher: Launcher,
+    /// Whether the launcher notices by itself that the other end has gone.
+    pub has_keep_alive: bool,
 }
 
 /// The program that carries a connection. Dropping it ends that, with all that it has started here.
@@ -70,9 +74,8 @@ impl Route {
             None => command.args(NOTHING_FORWARDED).args(ssh_options).args(["--", self.host.as_str()]),
         };
         match (launcher, &self.settings.executable) {
-            // In a login shell, since that is where people set their PATH and their keys.
             (None, None) => command.arg(format!(
-                r#"exec "$SHELL" -lc 'exec env PATH="$HOME/.local/bin:$PATH" {NAME} {}'"#,
+                r#"exec sh -c '{LOGIN_SHELL}; exec "$@" "exec env PATH=\"\$HOME/.local/bin:\$PATH\" {NAME} {}"'"#,
                 verb.join(" ")
             )),
             (_, executable) => command.arg(executable.as_deref().unwrap_or(NAME)).args(verb),
@@ -104,7 +107,9 @@ impl Route {
         let launcher = Launcher { group: child.id(), child, complaints };
         let mut output = BufReader::new(output);
         match timeout(GREETS_WITHIN, greeting(&mut output)).await {
-            Ok(Some((PROTOCOL, _))) => Ok(Connection { input, output, launcher }),
+            Ok(Some((PROTOCOL, _))) => {
+                Ok(Connection { input, output, launcher, has_keep_alive: self.settings.command.is_none() })
+            }
             Ok(Some((..PROTOCOL, version))) => {
                 Err(self.lacks_binary(&format!("has multi-harness {version}, which is too old")))
             }

@@ -43,7 +43,7 @@ pub async fn start(
     }
     let baseline_dir = spec.borrowed.as_ref().map(|borrowed| borrowed.baseline_dir.clone()).unwrap_or_default();
     Pair::new(&client, &spec, baseline_dir)?.map_or(Ok(()), |pair| pair.prepare())?;
-    let request = serde_json::json!(Envelope::new(Some(spec.uid), Adopt::of(&caller.home, &new, prompt)?.into()));
+    let request = serde_json::json!(Envelope::new(Some(spec.uid), Adopt::of(caller, &new, prompt)?.into()));
     require_room(&request, "the task with its diff")?;
 
     let mut ordered = client.order(Wish::Entrust(spec.target())).await?;

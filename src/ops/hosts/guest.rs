@@ -19,7 +19,7 @@ use crate::ops::resolve::{NewWorker, directory, require_runnable};
 use crate::ops::{Context, Request, direct, spawn};
 use crate::settings::Settings;
 use crate::settings::options::WorkerOptions;
-use crate::store::{Home, files};
+use crate::store::files;
 use crate::supervisor::control::Command;
 
 /// Those that are installed.
@@ -47,13 +47,15 @@ pub struct Adopt {
     twin: Option<Address>,
     /// The text of a plan that is not in the worktree.
     plan: Option<String>,
+    /// How deep the user's ceiling lets workers be nested under it.
+    depth_left: u32,
 }
 
 impl Adopt {
-    pub fn of(home: &Home, NewWorker { spec, contract, diff, .. }: &NewWorker, prompt: &str) -> Result<Self> {
+    pub fn of(caller: &Caller, NewWorker { spec, contract, diff, .. }: &NewWorker, prompt: &str) -> Result<Self> {
         let plan_copy = spec.borrowed.as_ref().and_then(|borrowed| borrowed.plan_copy.as_ref());
         let plan = plan_copy.map(|(path, _)| std::fs::read_to_string(path).at("read", path)).transpose()?;
-        let twin = Address::of(home, spec);
+        let twin = Address::of(&caller.home, spec);
         Ok(Self {
             spec: spec.clone(),
             contract: contract.clone(),
@@ -61,6 +63,7 @@ impl Adopt {
             prompt: prompt.into(),
             twin,
             plan,
+            depth_left: Settings::load(&caller.env)?.ceilings.depth.saturating_sub(spec.depth),
         })
     }
 
@@ -105,11 +108,13 @@ impl Request for Adopt {
         let caller =
             &Caller { session: target.session.unwrap_or_else(|| cx.caller.session.clone()), ..cx.caller.clone() };
         self.settle(caller)?;
-        let Self { mut spec, contract, diff, prompt, .. } = self;
+        let Self { mut spec, contract, diff, prompt, depth_left, .. } = self;
         let settings = Settings::load(&caller.env)?;
         let harness = Harness::of(&spec)?;
         spec.session = caller.session.clone();
         spec.plan = None;
+        // Its own workers meet this machine's ceiling, so it starts as far below that as both allow.
+        spec.depth = spec.depth.max(settings.ceilings.depth.saturating_sub(depth_left));
         spec.executable = settings.executable(harness, &caller.env);
         spec.acp_args = settings.acp_args(harness)?;
         spec.harness_args = [settings.options_for(harness).harness_args.0, spec.harness_args].concat();

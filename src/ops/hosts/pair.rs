@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::client::Client;
 use super::guest::ListHarnesses;
 use super::parcel;
-use super::twins::{Address, Align, FindMissing, Lend, LookAt, Missing, Pack, Stock, TURN_WITHIN};
+use super::twins::{Address, Align, FindMissing, Lend, LookAt, Missing, Pack, Seen, Stock, TURN_WITHIN};
 use crate::error::{Context, Kind, Result};
 use crate::git::pack::{Scrutiny, require_id};
 use crate::git::twin::{Content, Twin};
@@ -20,6 +20,7 @@ use crate::ops::caller::Caller;
 use crate::platform::fs::Lock;
 use crate::store::host::HostDir;
 use crate::store::{Worker, files};
+use crate::text;
 
 /// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that differ.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ struct Alike {
     there: Content,
     /// The newest task, by its `uid`, whose work has come back whole.
     task: Option<String>,
+    /// As [`Seen::stranded`].
+    stranded: Option<String>,
 }
 
 /// A worktree here, and the way to its twin.
@@ -48,10 +51,20 @@ fn read(path: &Path) -> Result<Option<Alike>> {
     bytes.map(|bytes| serde_json::from_slice(&bytes).at("read", path)).transpose()
 }
 
+fn last_alike(worker: &Worker) -> Option<Alike> {
+    let host = HostDir::new(&worker.home, &worker.spec.remote.as_ref()?.host);
+    read(&record_path(&worker.baseline_dir(), &host)).ok().flatten()
+}
+
 fn has_come_back(worker: &Worker, state: &State) -> bool {
-    let Some(remote) = &worker.spec.remote else { return true };
-    let alike = read(&record_path(&worker.baseline_dir(), &HostDir::new(&worker.home, &remote.host)));
-    alike.ok().flatten().is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
+    worker.spec.remote.is_none()
+        || last_alike(worker).is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
+}
+
+/// The work of a mirror that could not come back, in words.
+pub fn stranded(worker: &Worker) -> Option<String> {
+    let why = last_alike(worker)?.stranded?;
+    Some(format!("work that cannot leave {}: {}", worker.spec.remote.as_ref()?.host, text::line(&why, 300)))
 }
 
 /// Whether a mirror's last task has ended, and the files of its own worktree are yet to come.
@@ -70,7 +83,7 @@ pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
     let state = worker.state()?;
     let fetched = if state.is_gone_from_host() {
         let cause = format!("{} no longer has the work of {}", client.dir.host, worker.spec.name);
-        Err(Kind::NotFound.error(cause, "`spawn` a new worker"))
+        Err(Kind::NotFound.error(cause, "`merge --force` takes what had come back, or `spawn` a new worker"))
     } else {
         // Whoever has the turn may be waiting for the host.
         client.ask_blocking(ListHarnesses {}).and_then(|_| pair.fetch(worker))
@@ -119,7 +132,7 @@ impl<'a> Pair<'a> {
         }
         let merged = state.checkout.and_then(|checkout| checkout.merged);
         let align = Align { twin: self.address.clone(), own: alike.there, from: alike.here, to: here.clone(), merged };
-        self.note(&Alike { here, there: self.client.ask_blocking(align)?, task: alike.task })
+        self.note(&Alike { here, there: self.client.ask_blocking(align)?, task: alike.task, stranded: alike.stranded })
     }
 
     fn lend(&self) -> Result<()> {
@@ -127,7 +140,7 @@ impl<'a> Pair<'a> {
         let here = self.twin()?.content()?;
         self.stock([here.ids(), vec![self.worktree.base_commit.clone()]].concat())?;
         let lend = Lend { twin: self.address.clone(), content: here.clone(), setup: self.worktree.setup.clone() };
-        self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None })
+        self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None, stranded: None })
     }
 
     /// Sees to it that the host's copy has these objects and the user's HEAD.
@@ -151,7 +164,9 @@ impl<'a> Pair<'a> {
         let last = (state.ended() > 0).then(|| worker.report(state.ended(), &state)).transpose()?;
         let verified = last.and_then(|report| report.verification?.snapshot);
         let mut ids: Vec<_> = verified.iter().flat_map(|snapshot| snapshot.ids()).cloned().collect();
-        let there = self.client.ask_blocking(LookAt { twin: self.address.clone(), verified })?;
+        let base = self.worktree.base_commit.clone();
+        let Seen { content: there, stranded } =
+            self.client.ask_blocking(LookAt { twin: self.address.clone(), verified, base })?;
         ids.extend(there.ids());
         ids.iter().try_for_each(|id| require_id(id).map(drop))?;
 
@@ -167,7 +182,12 @@ impl<'a> Pair<'a> {
             self.origin.unpack(&pack, Scrutiny::Strict)?;
         }
         let here = self.twin()?.follow(&alike.here, &alike.there, &there)?;
-        self.note(&Alike { here, there, task: state.open.is_empty().then(|| worker.spec.task_uid(state.tasks)) })
+        self.note(&Alike {
+            here,
+            there,
+            task: state.open.is_empty().then(|| worker.spec.task_uid(state.tasks)),
+            stranded,
+        })
     }
 
     fn twin(&self) -> Result<Twin> {
@@ -177,7 +197,7 @@ impl<'a> Pair<'a> {
     fn alike(&self) -> Result<Alike> {
         let at_first = || {
             let base = Content::of_commit(&self.origin, &self.worktree.base_commit)?;
-            Ok(Alike { here: base.clone(), there: base, task: None })
+            Ok(Alike { here: base.clone(), there: base, task: None, stranded: None })
         };
         read(&record_path(&self.baseline_dir, &self.client.dir))?.map_or_else(at_first, Ok)
     }

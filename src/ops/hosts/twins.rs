@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::parcel;
 use crate::contract::set_up;
-use crate::error::{Context as _, Result};
+use crate::error::{Context as _, Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::git::branch::{Branch, slashed};
 use crate::git::copy::Original;
@@ -87,7 +87,12 @@ impl Address {
     }
 
     fn open(&self, home: &Home) -> Result<Twin> {
-        Twin::open(&self.worktree(home, String::new()), &self.baseline_dir(home), self.programs())
+        let (worktree, baseline_dir) = (self.worktree(home, String::new()), self.baseline_dir(home));
+        if !worktree.root.exists() || !baseline_dir.exists() {
+            let cause = format!("the worktree {} is gone", worktree.root.display());
+            return Err(Kind::NotFound.error(cause, "`merge --force` takes what had come back from it"));
+        }
+        Twin::open(&worktree, &baseline_dir, self.programs())
     }
 
     /// A request that is sent again may find its first attempt still running.
@@ -161,22 +166,34 @@ impl Request for Stock {
     }
 }
 
-/// What a twin holds now.
+/// Asks what a twin holds now.
 #[derive(Serialize, Deserialize)]
 pub struct LookAt {
     pub twin: Address,
     /// An earlier content, which is about to be asked for too.
     pub verified: Option<Snapshot>,
+    /// The commit that it began at.
+    pub base: String,
+}
+
+/// What a twin holds.
+#[derive(Serialize, Deserialize)]
+pub struct Seen {
+    pub content: Content,
+    /// The work in it that git does not carry, such as changes inside a submodule.
+    pub stranded: Option<String>,
 }
 
 impl Request for LookAt {
-    type Reply = Content;
+    type Reply = Seen;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Content> {
+    async fn run(self, cx: &Context<'_>) -> Result<Seen> {
         let _turn = self.twin.take_turn(&cx.caller.home)?;
         let twin = self.twin.open(&cx.caller.home)?;
         self.verified.iter().try_for_each(|snapshot| twin.publish(snapshot))?;
-        twin.content()
+        let content = twin.content()?;
+        let worktree = self.twin.worktree(&cx.caller.home, self.base);
+        Ok(Seen { stranded: twin.stranded(&worktree, &content)?, content })
     }
 }
 

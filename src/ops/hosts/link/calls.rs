@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::clients::Responder;
 use super::wire::Wire;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::model::mirror::Host;
 use crate::model::outcome::FailureKind;
@@ -112,7 +112,9 @@ impl Calls {
     pub fn finish(&mut self, number: u64, reply: Result<Value>, mirrors: &mut Mirrors) {
         let Some(Call { waiter, delivers, .. }) = self.open.remove(&number) else { return };
         let responder = waiter.map(|waiter| waiter.responder).filter(|responder| !responder.is_closed());
-        if let (Some(uid), Err(error)) = (delivers, &reply) {
+        if let (Some(uid), Err(error)) = (delivers, &reply)
+            && error.kind != Kind::Unconfirmed
+        {
             mirrors.end(uid, FailureKind::Launch.because(error.to_string()), responder.is_some());
         }
         if let Some(responder) = responder {

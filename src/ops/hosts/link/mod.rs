@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use self::calls::{Calls, Waiter};
 use self::clients::FromClient;
 use self::wire::Wire;
-use super::dial::Route;
+use super::dial::{Connection, Route};
 use super::messages::{FromHost, Order, ToHost, Wish};
 use super::mirrors::{Mirrors, following};
 use crate::error::{Context, Error, Kind, Result};
@@ -34,7 +34,7 @@ const ALONE_WITHIN: Duration = Duration::from_secs(2);
 const FIRST_ORDER_WITHIN: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// While a reply is awaited, a host that has been silent for this long is pinged, and after twice that is given up.
+/// While news is awaited, a host that has been silent for this long is pinged, and after twice that is given up.
 const SILENCE: Duration = Duration::from_secs(20);
 /// A call that may have arrived is sent again for this long.
 const RESENT_FOR: Duration = Duration::from_secs(15);
@@ -87,7 +87,7 @@ impl Link {
             let route = Route::to(&self.host, &self.mirrors.caller.env);
             let dialed = async { route?.dial().await }.await;
             let error = match dialed {
-                Ok(connection) => match self.converse(Wire::new(connection)).await {
+                Ok(connection) => match self.converse(connection).await {
                     Ok(()) => return,
                     Err(why) => Kind::Unreachable.error(format!("{} is out of reach: {why}", self.host), "try again"),
                 },
@@ -149,7 +149,9 @@ impl Link {
     }
 
     /// Returns once there has been nothing to do for a while, or with the reason why the connection is lost.
-    async fn converse(&mut self, mut wire: Wire) -> Result<(), String> {
+    async fn converse(&mut self, connection: Connection) -> Result<(), String> {
+        let has_keep_alive = connection.has_keep_alive;
+        let mut wire = Wire::new(connection);
         self.is_in_doubt = true;
         let mirrors = self.mirrors.list();
         for (worker, _) in mirrors.iter().filter(|(_, state)| state.awaits_host()) {
@@ -162,7 +164,8 @@ impl Link {
         let mut has_pinged = false;
         loop {
             self.calls.send_news(&mut wire, &mut self.mirrors)?;
-            silent_since = silent_since.or(Some(Instant::now())).filter(|_| !self.calls.is_empty());
+            let awaits_news = !self.calls.is_empty() || !has_keep_alive && self.mirrors.are_at_work();
+            silent_since = silent_since.or(Some(Instant::now())).filter(|_| awaits_news);
             let silence_ends = silent_since.map(|since| since + SILENCE * if has_pinged { 2 } else { 1 });
             // A full disk here may have been mended by then.
             let starts_afresh = self.mirrors.are_stuck().then_some(opened + LONGEST_RETRY);

@@ -21,7 +21,7 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn new(Connection { mut input, output, launcher }: Connection) -> Self {
+    pub fn new(Connection { mut input, output, launcher, .. }: Connection) -> Self {
         let (outgoing, mut to_write) = unbounded_channel::<String>();
         let (read, incoming) = channel(1);
         let mut pumps = JoinSet::new();
