@@ -74,7 +74,7 @@ pub fn account(report: &RunReport) -> String {
     } else {
         report.worktree.as_ref().map(|_| format!(" on {}", report.branch)).unwrap_or_default()
     };
-    let took = format!("{}, cost {}", millis(Some(report.duration_ms)), cost(&report.usage));
+    let took = format!("{}, cost {}{}", millis(Some(report.duration_ms)), cost(&report.usage), report.unknown_cost());
     let row = |step: &StepReport| {
         let was_tried = !step.tasks.is_empty();
         [

@@ -8,7 +8,7 @@ pub use super::commit::Committed;
 use super::furnish::{Furnished, check_out_submodules};
 use super::merge::Target;
 use super::{Git, RepoPrograms, commit, nested, worktree};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Context, Error, Kind, Result};
 use crate::model::checkout::Snapshot;
 use crate::model::spec::Worktree;
 
@@ -122,7 +122,7 @@ impl Branch {
         if let Some(holder) = self.holder()? {
             if holder.exists() {
                 let cause = format!("the branch {branch} is checked out in {}", holder.display());
-                return Err(Kind::Conflict.error(cause, "switch that checkout to another branch, or use `--name`"));
+                return Err(Kind::Conflict.error(cause, "switch that checkout to another branch"));
             }
             worktree::remove_checkout(&self.origin, &holder)?;
         }
@@ -180,6 +180,16 @@ impl Branch {
         (tree != own.tree_of("HEAD")?).then(|| own.commit_index(&tree, message)).transpose()
     }
 
+    /// What the `commit-msg` hook says, if it refuses this message.
+    pub fn objection_to(&self, message: &str) -> Result<Option<String>> {
+        let own = self.own()?;
+        let file = own.path(["rev-parse", "--path-format=absolute", "--git-path", "COMMIT_EDITMSG"])?;
+        std::fs::write(&file, message).at("write", &file)?;
+        let run = ["hook", "run", "--ignore-missing", "commit-msg", "--"].map(OsStr::new);
+        let output = own.output(run.into_iter().chain([file.as_os_str()]))?;
+        Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim().into()))
+    }
+
     /// For what [`Committed::Refused`] says.
     pub fn refusal(&self, said: &str) -> Error {
         self.own().map_or_else(|error| error, |own| commit::refused(said, &own))
@@ -227,7 +237,9 @@ impl Branch {
 
     /// Those of `paths` in which `tree` has conflict markers.
     pub fn with_markers(&self, tree: &str, paths: &[String]) -> Result<Vec<String>> {
-        let has_markers = |text: String| text.lines().any(|line| line.starts_with("<<<<<<< "));
+        // They are longer where both sides have renamed the file.
+        let is_marker = |line: &str| line.starts_with("<<<<<<<") && line.trim_start_matches('<').starts_with(' ');
+        let has_markers = |text: String| text.lines().any(is_marker);
         let mut found = Vec::new();
         for path in paths {
             found.extend(self.text_at(tree, path.as_ref())?.is_some_and(has_markers).then(|| path.clone()));

@@ -109,13 +109,20 @@ pub fn unmerged(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms
 }
 
 pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
+    remove_checkouts(worktree, programs)?;
+    let origin = Git::at(&worktree.origin, programs)?;
+    if origin.commit(&worktree.branch)?.is_some() {
+        origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
+    }
+    Ok(())
+}
+
+/// The branch stays.
+pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
     let origin = Git::at(&worktree.origin, programs)?;
     remove_checkout(&origin, &worktree.root)?;
     if trial::root_aside(worktree).exists() {
         remove_checkout(&origin, &trial::root_aside(worktree))?;
-    }
-    if origin.commit(&worktree.branch)?.is_some() {
-        origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
     }
     Ok(())
 }

@@ -81,7 +81,7 @@ fn result(report: &TaskReport, room: usize) -> String {
 }
 
 fn run_result(run: &RunReport, room: usize) -> String {
-    let cost = run.usage.cost_usd.map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
+    let cost = run.cost().map(|cost| format!(", {cost}")).unwrap_or_default();
     let place = if run.merged { "merged".into() } else { format!("on the branch {}", run.branch) };
     let mut lines = vec![format!("plan {}: {}; {} done, {place}{cost}", run.plan, run.state(), run.count())];
     let mut section = |title: &str, words: &str| {

@@ -13,6 +13,7 @@ use super::store::Run;
 use crate::contract::Paths;
 use crate::error::Result;
 use crate::model::outcome::Outcome;
+use crate::settings::file;
 use crate::text;
 
 const TOPIC: &str = "draft";
@@ -197,8 +198,8 @@ pub enum Drafting {
     Written,
 }
 
-/// `request` is only made if it is needed.
-pub fn drafting(state: &State, request: impl FnOnce() -> Result<String>) -> Result<Drafting> {
+/// `request` is only made if it is needed. `file` is where the plan is written.
+pub fn drafting(state: &State, file: &Path, request: impl FnOnce() -> Result<String>) -> Result<Drafting> {
     let replies = state.replies_on(PLAN_TOPIC);
     let round = replies.len();
     let chore = format!("draft {}", round + 1);
@@ -216,7 +217,9 @@ pub fn drafting(state: &State, request: impl FnOnce() -> Result<String>) -> Resu
         Some(assessment) => Drafting::Proposes { assessment, chore },
         None => {
             let mut prompt = format!("{INSTRUCTIONS}\n\n{}", request()?);
-            if let Some(last) = newest(state) {
+            if let Some(plan) = file::read(file)? {
+                prompt += &format!("\n\nThe last draft, with any edits of the person's:\n{}", text::indented(&plan));
+            } else if let Some(last) = newest(state) {
                 prompt += &format!("\n\nThe last draft:\n{last}");
             }
             if round > 0 {
@@ -255,7 +258,7 @@ impl Frame for Draft {
     }
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
-        Ok(match drafting(state, || Ok(format!("The request:\n{}", self.request)))? {
+        Ok(match drafting(state, &self.file, || Ok(format!("The request:\n{}", self.request)))? {
             Drafting::Needs(next) => Some(next),
             Drafting::Proposes { assessment, chore } => {
                 let files = vec![(self.file.clone(), assessment.plan(&self.name, &self.request).into_bytes())];

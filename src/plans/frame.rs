@@ -27,18 +27,34 @@ pub enum Move {
 pub struct Chore {
     /// It will be in [`State::chores`].
     pub name: String,
-    /// A folder to move first.
+    /// Folders to delete first.
+    pub remove: Vec<PathBuf>,
+    /// A folder to move before the files are written.
     pub rename: Option<(PathBuf, PathBuf)>,
     pub files: Vec<(PathBuf, Vec<u8>)>,
-    /// A message, and the paths to commit as they then are.
+    /// A title, and the paths to commit as they then are.
     pub commit: Option<(String, Vec<PathBuf>)>,
+    /// The digest of a person's text that it takes up, after which the work is verified anew.
+    pub source: Option<String>,
 }
 
 /// What a commit of the run's is for.
+#[derive(Clone, Copy)]
 pub enum Purpose {
     Step(usize),
     Fix,
     Upkeep,
+}
+
+impl Purpose {
+    /// In Conventional Commits.
+    pub fn conventional_type(self) -> &'static str {
+        match self {
+            Self::Step(_) => "feat",
+            Self::Fix => "fix",
+            Self::Upkeep => "chore",
+        }
+    }
 }
 
 /// Each hook is asked again after its move, until it has none.

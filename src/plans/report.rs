@@ -48,7 +48,9 @@ pub struct RunReport {
     pub review: Option<Review>,
     /// The newest assessment, if a model has drafted the plan.
     pub draft: Option<Value>,
+    /// The sum of what is known.
     pub usage: Usage,
+    pub tasks_of_unknown_cost: usize,
     pub duration_ms: u64,
     pub pid: Option<u32>,
     pub unread: bool,
@@ -145,6 +147,7 @@ impl Run {
             review: state.review.clone(),
             draft: draft::newest(state).cloned(),
             usage: state.usage_so_far(),
+            tasks_of_unknown_cost: state.tasks_of_unknown_cost,
             duration_ms: millis(state.took + state.pass.began.map(since).unwrap_or_default()),
             pid: if let Runner::Live { pid } = state.runner { Some(pid) } else { None },
             unread: state.is_unread,
@@ -159,6 +162,8 @@ impl Run {
         let command = match state.ending().filter(|_| state.generation > 0)?.outcome {
             None => format!("approve {name}"),
             Some(Outcome::Completed) if state.merged.is_some() || state.tip == state.base => format!("rm {name}"),
+            // The drafter advises against it.
+            Some(Outcome::Completed) if !state.is_verified => format!("send {name} ADVICE"),
             Some(Outcome::Completed) if is_ticket => format!("ticket done {}", spec.name),
             Some(Outcome::Completed) => format!("merge {name}"),
             Some(Outcome::NeedsInput) => format!("send {name} ANSWER"),
@@ -214,11 +219,21 @@ impl RunReport {
         self.steps.iter().filter(|step| matches!(step.state, StepState::Done | StepState::Unchanged)).count()
     }
 
+    /// `None` if none of it is known.
+    pub fn cost(&self) -> Option<String> {
+        self.usage.cost_usd.map(|known| format!("${known:.2}{}", self.unknown_cost()))
+    }
+
+    /// What follows the cost that is known.
+    pub fn unknown_cost(&self) -> &'static str {
+        if self.usage.cost_usd.is_some() && self.tasks_of_unknown_cost > 0 { " + unknown" } else { "" }
+    }
+
     /// What there is to say, in a few words.
     pub fn progress(&self) -> String {
         let words = [
             (!self.steps.is_empty()).then(|| self.count()),
-            self.usage.cost_usd.map(|cost| format!("${cost:.2}")),
+            self.cost(),
             self.activity.clone(),
             self.merged.then(|| "merged".into()),
             self.unread.then(|| "unread".into()),

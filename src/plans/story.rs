@@ -85,13 +85,16 @@ fn words(event: &Event, state: &State) -> Option<String> {
             review if review.verdict == Verdict::Approve => format!("{} approves", review.harness),
             review => format!("{} wants changes:\n{}", review.harness, review.listed()),
         },
-        Event::Wrote { chore, commit: Some(commit) } => format!("{chore} is committed as {commit:.10}"),
+        Event::Wrote { chore, commit: Some(commit), .. } => format!("{chore} is committed as {commit:.10}"),
         Event::Waiting { until } => format!("every harness is limited{}; it goes on then", brief::until(Some(*until))),
         Event::Combined { target, .. } => format!("your branch has moved to {target:.10}, and the two go together"),
         Event::Conflicted(conflict) if conflict.paths.is_empty() => "together with your branch, a check fails".into(),
         Event::Conflicted(conflict) => format!("it conflicts with your branch in {}", text::some(&conflict.paths)),
         Event::Merged { commit, files } if !state.launch.only_merges => {
             format!("merged {}; your branch is at {commit:.10}", text::count(files.len(), "file"))
+        }
+        Event::Located(location) if !location.left_out.is_empty() && !state.launch.only_merges && state.is_verified => {
+            format!("note: changed since the work was verified, and left out: {}", text::some(&state.left_out))
         }
         Event::Note { text } => format!("note: {text}"),
         Event::Ended(ending) => ending.outcome.map_or("waits for approval".into(), |outcome| outcome.to_string()),

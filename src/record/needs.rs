@@ -56,7 +56,7 @@ pub(super) fn of_run(RunAccount { name, report, .. }: &RunAccount) -> Option<Nee
     let cause = report.error.as_ref().map(|error| &error.message).or(report.summary.as_ref());
     let reason = match (report.outcome, &report.attention) {
         (Some(Outcome::Completed), _) if report.merged || report.worktree.is_none() => return None,
-        (Some(Outcome::Completed), _) => format!("is verified and not merged: {}", report.count()),
+        (Some(Outcome::Completed), _) if cause.is_none() => format!("is verified and not merged: {}", report.count()),
         (Some(Outcome::NeedsInput), _) => format!("asks: {}", cause?),
         (Some(outcome), _) => format!("{outcome}: {}", cause.cloned().unwrap_or_else(|| report.count())),
         (None, Some(held)) if held.kind == AttentionKind::Approval => "waits for approval".into(),

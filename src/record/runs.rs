@@ -51,7 +51,7 @@ impl RunStory {
         run.look(&mut |entry, _| {
             let at = entry.at;
             let kind = match &entry.event {
-                Event::Note { .. } | Event::Read => return,
+                Event::Note { .. } | Event::Vacated | Event::Read => return,
                 Event::Busy { with } if with.contains("check") || with.contains("set-up") => Some(SpanKind::Checking),
                 Event::Busy { with } if with == "queued" => Some(SpanKind::Queued),
                 Event::Waiting { .. } => Some(SpanKind::Waiting),

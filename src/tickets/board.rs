@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_in};
+use super::verify;
 use crate::error::{Context, Error, Kind, Result};
 use crate::git::Git;
 use crate::ops::caller::Caller;
@@ -142,6 +143,14 @@ impl Board {
         }
     }
 
+    /// Whether the checkout has the verified ticket. After a squash or a rebase, git does not count its branch as merged.
+    pub fn has_merged(&self, ticket: &Ticket) -> Result<bool> {
+        let page = ticket.path.join(verify::FILE);
+        let [here, there] = [self.git.branch()?.unwrap_or_default(), ticket.branch.clone()];
+        let found = self.git.files_on(&[(&here, page.clone()), (&there, page)])?;
+        Ok(found[0].is_some() && found[0] == found[1])
+    }
+
     pub fn add(&self, new: &NewTicket) -> Result<Ticket> {
         let id = self.claim_id()?;
         let path = self.dir.join(Status::Backlog.to_string()).join(new.folder(id));
@@ -158,7 +167,8 @@ impl Board {
         let paths = here.chain(
             self.git.ever_added(&self.dir)?.into_iter().filter_map(|path| Some(Path::new(&path).parent()?.into())),
         );
-        let mut id = paths.filter_map(|path: PathBuf| Id::of_folder(files::file_name(&path))).max().unwrap_or(Id(0));
+        let of_folders = paths.filter_map(|path: PathBuf| Id::of_folder(files::file_name(&path)));
+        let mut id = of_folders.chain(self.read()?.0.iter().map(|ticket| ticket.id)).max().unwrap_or(Id(0));
         loop {
             id.0 = id.0.saturating_add(1);
             let claim = claims.join(id.to_string());

@@ -46,6 +46,11 @@ fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// A ticket's file, but for what a run changes in it.
+fn as_written(text: &str) -> String {
+    with_front_matter(&with_front_matter(text, "status", ""), "branch", "").replace("[x]", "[ ]")
+}
+
 impl TicketFrame {
     fn place(&self, root: &Path, status: Status) -> PathBuf {
         root.join(&self.board).join(status.to_string()).join(&self.folder)
@@ -96,7 +101,11 @@ impl TicketFrame {
     fn chore(&self, name: &str, what: &str, from: &Path, status: Status, pages: Vec<(&str, String)>) -> Result<Chore> {
         let root = &self.spec.worktree.root;
         let to = self.place(root, status);
-        let task = file::read_exactly(&from.join(ticket::FILE))?.unwrap_or_default();
+        let (given, pages): (Vec<_>, Vec<_>) = pages.into_iter().partition(|(name, _)| *name == ticket::FILE);
+        let task = match given.into_iter().next() {
+            Some((_, task)) => task,
+            None => file::read_exactly(&from.join(ticket::FILE))?.unwrap_or_default(),
+        };
         let mut task = with_front_matter(&task, "status", &status.to_string());
         if !task.contains(&self.spec.worktree.branch) {
             task = with_front_matter(&task, "branch", &self.spec.worktree.branch);
@@ -106,7 +115,8 @@ impl TicketFrame {
             name: name.into(),
             rename: (from != to && from.starts_with(root)).then(|| (from.into(), to.clone())),
             files: pages.map(|(name, text)| (to.join(name), text.into_bytes())).collect(),
-            commit: Some((self.subject(Purpose::Upkeep, what), BUCKETS.map(|status| self.place(root, status)).into())),
+            commit: Some((what.into(), BUCKETS.map(|status| self.place(root, status)).into())),
+            ..Chore::default()
         })
     }
 
@@ -128,6 +138,35 @@ impl TicketFrame {
             chore.files.push((to.join(name), std::fs::read(users.join(name)).at("read", &users.join(name))?));
         }
         Ok(chore)
+    }
+
+    /// The text in the user's checkout and its digest, while the ticket is still to be done there.
+    fn users_task(&self) -> Result<Option<(String, String)>> {
+        let users = self.found_in(&self.spec.worktree.origin).filter(|(status, _)| *status < Status::Review);
+        let text = users.map(|(_, dir)| file::read_exactly(&dir.join(ticket::FILE))).transpose()?.flatten();
+        Ok(text.map(|text| (text.clone(), crate::text::sha256(as_written(&text)))))
+    }
+
+    /// The user may edit their copy at any time, and the work is held to that.
+    fn take_up_edit(&self, state: &State) -> Result<Option<Move>> {
+        let edited = self.users_task()?.filter(|(_, digest)| state.source.as_ref() != Some(digest));
+        let Some((text, digest)) = edited else { return Ok(None) };
+        let pages = vec![(ticket::FILE, text)];
+        let chore =
+            self.chore("your edit of the ticket", "take up an edit", &self.dir()?, Status::InProgress, pages)?;
+        Ok(Some(Move::Write(Chore { source: Some(digest), ..chore })))
+    }
+
+    /// What only a copy has is kept.
+    fn drop_copies(&self, remove: Vec<PathBuf>) -> Result<Chore> {
+        let (dir, mut files) = (self.dir()?, Vec::new());
+        for copy in &remove {
+            for name in files_in(copy)?.iter().filter(|name| !dir.join(name).exists()) {
+                files.push((dir.join(name), std::fs::read(copy.join(name)).at("read", &copy.join(name))?));
+            }
+        }
+        let commit = Some(("keep one copy".into(), [&remove[..], &[dir]].concat()));
+        Ok(Chore { name: "the removal of a second copy".into(), remove, files, commit, ..Chore::default() })
     }
 
     fn discuss(&self, state: &State) -> Result<Option<Move>> {
@@ -173,7 +212,11 @@ impl Frame for TicketFrame {
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
         if !state.chores.contains(START) {
-            return Ok(Some(Move::Write(self.start()?)));
+            let source = self.users_task()?.map(|(_, digest)| digest);
+            return Ok(Some(Move::Write(Chore { source, ..self.start()? })));
+        }
+        if let Some(edit) = self.take_up_edit(state)? {
+            return Ok(Some(edit));
         }
         let is_drafting = crate::plans::draft::newest(state).is_some() || !state.replies_on(PLAN_TOPIC).is_empty();
         if self.plan_file()?.exists() && !is_drafting {
@@ -182,7 +225,7 @@ impl Frame for TicketFrame {
         if let Some(next) = self.discuss(state)?.filter(|_| !is_drafting) {
             return Ok(Some(next));
         }
-        match drafting(state, || self.request())? {
+        match drafting(state, &self.plan_file()?, || self.request())? {
             Drafting::Needs(next) => Ok(Some(next)),
             Drafting::Proposes { assessment, chore } => {
                 let plan = assessment.plan(self.spec.name.as_str(), &self.title()?);
@@ -193,6 +236,9 @@ impl Frame for TicketFrame {
     }
 
     fn after_review(&self, state: &State) -> Result<Option<Move>> {
+        if let Some(edit) = self.take_up_edit(state)? {
+            return Ok(Some(edit));
+        }
         // Each change to the work, and each try after a rejection, is judged anew.
         let round = state.revision + state.rejections;
         let definition = self.definition()?;
@@ -215,7 +261,17 @@ impl Frame for TicketFrame {
     }
 
     fn before_merge(&self, state: &State) -> Result<Option<Move>> {
-        let is_moved = self.dir()? == self.place(&self.spec.worktree.root, Status::Done);
+        if let Some(edit) = self.take_up_edit(state)? {
+            return Ok(Some(edit));
+        }
+        let (root, dir) = (&self.spec.worktree.root, self.dir()?);
+        // The user has committed their copy since the run began, and it has come in with their branch.
+        let is_second = |place: &PathBuf| *place != dir && place.join(ticket::FILE).exists();
+        let remove: Vec<_> = BUCKETS.map(|status| self.place(root, status)).into_iter().filter(is_second).collect();
+        if !remove.is_empty() {
+            return self.drop_copies(remove).map(|chore| Some(Move::Write(chore)));
+        }
+        let is_moved = dir == self.place(root, Status::Done);
         let name = format!("the move to done, after {}", crate::text::count(state.revision, "change"));
         if is_moved && state.chores.contains(&name) {
             Ok(None)
@@ -230,10 +286,7 @@ impl Frame for TicketFrame {
         let Some((status, merged)) = self.found_in(origin) else { return Ok(()) };
         let plain = |path: &Path| {
             let bytes = std::fs::read(path).ok()?;
-            let blank = |text: &str| {
-                with_front_matter(&with_front_matter(text, "status", ""), "branch", "").replace("[x]", "[ ]")
-            };
-            Some(String::from_utf8(bytes.clone()).map_or(bytes, |text| blank(&text).into_bytes()))
+            Some(String::from_utf8(bytes.clone()).map_or(bytes, |text| as_written(&text).into_bytes()))
         };
         for left in BUCKETS.into_iter().filter(|earlier| *earlier < status).map(|earlier| self.place(origin, earlier)) {
             if left.exists() && files_in(&left)?.iter().all(|name| plain(&left.join(name)) == plain(&merged.join(name)))
@@ -253,11 +306,11 @@ impl Frame for TicketFrame {
     }
 
     fn subject(&self, purpose: Purpose, title: &str) -> String {
-        let id = &self.spec.name;
+        let (id, kind) = (&self.spec.name, purpose.conventional_type());
         match purpose {
-            Purpose::Step(number) => format!("feat({id}/{number:02}): {title}"),
-            Purpose::Fix => format!("fix({id}): revise the work"),
-            Purpose::Upkeep => format!("chore({id}): {title}"),
+            Purpose::Step(number) => format!("{kind}({id}/{number:02}): {title}"),
+            Purpose::Fix => format!("{kind}({id}): revise the work"),
+            Purpose::Upkeep => format!("{kind}({id}): {title}"),
         }
     }
 

@@ -19,7 +19,7 @@ use crate::plans::report::RunReport;
 use crate::plans::requests::approve::require_person;
 use crate::plans::requests::finish::MergeAny;
 use crate::plans::requests::start::{Asked, Prepared, run_named};
-use crate::plans::run::event::Verdict;
+use crate::plans::run::event::{Event, Verdict};
 use crate::plans::run::orders::Subject;
 use crate::plans::store::Run;
 use crate::settings::options::WorkerOptions;
@@ -126,15 +126,18 @@ impl Request for FinishTicket {
         require_access(cx.caller, Access::Workspace, "merging")?;
         let board = Board::of(cx.caller)?;
         let ticket = board.find(Some(self.id))?;
-        let run = run_of(cx.caller, &board, &ticket, &WorkerOptions::default())?;
+        let mut run = run_of(cx.caller, &board, &ticket, &WorkerOptions::default())?;
         let has_run = run.state.generation > 0;
-        let is_unmerged = board.git.unmerged_branches()?.contains(&ticket.branch);
+        let is_unmerged = board.git.unmerged_branches()?.contains(&ticket.branch) && !board.has_merged(&ticket)?;
         if ticket.status < Status::Review || is_unmerged && !has_run && ticket.status != Status::Done {
             let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
             return Err(Kind::Refused.error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
         }
         if is_unmerged && has_run {
             MergeAny { target: run.spec.target(), force: false }.run(cx).await?;
+        } else if has_run && run.state.merged.is_none() && run.state.ending().is_some() {
+            let commit = board.git.resolve("HEAD")?.unwrap_or_default();
+            run.lock()?.record(Event::Merged { commit, files: Vec::new() })?;
         }
         let ticket = move_to_done(&board, board.find(Some(self.id))?)?;
         let description = description(&board, &ticket, has_run.then(|| run.report()))?;

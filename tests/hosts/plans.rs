@@ -72,6 +72,10 @@ fn what_a_stopped_step_has_done_is_kept_and_goes_to_whichever_machine_takes_over
         .write("project/p.md", plan_of(&[&format!("test -e half && exec touch whole; touch half; {}", &AT_GATE[3..])]));
     world.mh(&[&["plan", "run", "p.md", "--host", "box", "--detach"], &ON_PI[..]].concat()).ok();
     host.world.until_file("at-gate", "here");
+    host.go_away();
+    until_out_of_reach(&world, "p-1");
+    assert_has!(world.mh(&["stop", "p"]).fails(1), "p starts no more work, but its worker goes on");
+    host.come_back();
     world.mh(&["stop", "p"]).ok();
     assert_has!(world.mh(&["rm", "p"]).fails(1), "uncommitted changes to half");
 

@@ -24,7 +24,9 @@ fn a_draft_runs_only_as_the_person_saw_it() {
     world.mh(&["plan", "run", file]).exits(4);
 
     world.answers("draft", &assessment(&["touch a", "touch b c"]));
+    world.sh(&format!("echo 'By hand.' >>{file}")).ok();
     world.mh(&["send", "d", "--wait", "Also b."]).exits(4);
+    assert_has!(world.prompts()[1], "By hand.");
     assert_has!(world.prompts()[1], "replied to the drafts so far:\nAlso b.");
     let pane = world.at_terminal(&["approve", "d"]);
     assert_has!(pane.shows("[y/N]"), "These commands run outside any sandbox:\n    test -e README.md");

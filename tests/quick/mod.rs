@@ -8,6 +8,7 @@ mod crashes;
 mod drafts;
 mod landing;
 pub mod notices;
+mod plan_edits;
 mod plan_files;
 mod plan_merges;
 mod plans;

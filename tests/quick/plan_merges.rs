@@ -71,3 +71,12 @@ fn force_takes_the_steps_that_are_done() {
     world.sh("rm $MULTI_HARNESS_HOME/worktrees/*/half; multi-harness uninstall --purge --yes").ok();
     assert_eq!(world.sh("git branch --list 'mh/*'; git worktree list | wc -l").ok(), "1");
 }
+
+#[test]
+fn the_longer_markers_of_a_file_that_both_sides_renamed_do_not_land() {
+    let world = World::with_plan(&["mv f g; echo plan >>g"]);
+    world.sh("seq 30 >f; git add f; git commit -qm F").ok();
+    world.run_plan(&[]).ok();
+    world.sh("git mv f h; echo mine >>h; git commit -qam Mine").ok();
+    assert_has!(world.mh(&["merge", "p"]).fails(1), "There are still conflict markers");
+}

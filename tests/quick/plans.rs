@@ -199,6 +199,19 @@ fn a_hook_that_refuses_the_commit_is_the_workers_to_satisfy() {
 }
 
 #[test]
+fn a_message_hook_gets_a_conventional_commit_and_no_worker_is_sent_back_for_a_message() {
+    let world = World::with_plan(&["touch a; seq 90 | xargs"]);
+    world.script("project/.git/hooks/commit-msg", "grep -q ^PROJ- $1 || { echo Name a project.; exit 1; }");
+    let run = world.run_plan(&[]).exits(3).json();
+    assert_has!(run["error"]["message"].as_str().unwrap(), "your commit-msg hook refuses \"Part 1\": Name a project.");
+    assert_eq!(world.prompts().len(), 1);
+
+    world.script("project/.git/hooks/commit-msg", "head -n 1 $1 | grep -q '^feat: [a-z]' && ! grep -q '.\\{101\\}' $1");
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!((&*world.sh("git log -1 --format=%s").ok(), &*world.steps_in("main")), ("feat: part 1", "p/1"));
+}
+
+#[test]
 fn an_agent_with_limited_access_cannot_run_a_plans_commands() {
     let world = World::with_plan(&["touch a\n\nCheck: `touch ~/ran`"]);
     let task = "sh multi-harness plan run p.md -H pi 2>~/said";

@@ -126,6 +126,9 @@ fn ids_are_never_shared_in_silence_and_a_broken_ticket_hides_no_other() {
     assert_has!(said, "share the id T-007");
     assert_has!(world.mh(&run(&["T-007"])).fails(1), "share the id");
     assert_has!(world.mh(&run(&["T-020"])).fails(1), "wrong priority");
+
+    world.write("project/docs/tickets/backlog/by-hand/TASK.md", "---\nid: T-030\n---\n# By hand\n");
+    assert_eq!(world.mh(&["ticket", "new", "Next"]).ok(), "T-031");
 }
 
 #[test]
@@ -178,4 +181,48 @@ fn bootstrap_writes_intent_and_a_backlog_and_a_parent_can_use_the_board() {
         client.send(call(1, args));
         assert_has!(client.receive(), reply);
     }
+}
+
+#[test]
+fn an_edit_of_the_users_copy_is_verified_and_one_copy_is_left() {
+    for commits in ["true", "git add -A; git commit -qm Ticket"] {
+        let world = with_ticket();
+        world.mh(&run(&["--yes"])).ok();
+        world.sh(&format!("echo '- [ ] c exists' >>docs/tickets/backlog/T-001-two-files/TASK.md; {commits}")).ok();
+        let mut verdict = judged(true);
+        verdict["lines"].as_array_mut().unwrap().push(json!({"number": 3, "met": false, "evidence": "no c"}));
+        world.answers("verify", &verdict);
+        assert_has!(world.mh(&["ticket", "done", "T-001"]).fails(1), "- c exists: no c");
+
+        verdict["lines"][2]["met"] = true.into();
+        world.answers("verify", &verdict);
+        world.mh(&run(&["--yes", "--merge"])).ok();
+        assert_has!(world.read(format!("{DONE}/VERIFY.md")), "[x] c exists");
+        assert_eq!(world.sh("git status --porcelain; find docs -name TASK.md").ok(), format!("{}/TASK.md", &DONE[8..]));
+    }
+}
+
+#[test]
+fn a_ticket_that_was_merged_some_other_way_is_only_moved() {
+    for merge in ["merge -q --no-ff --no-commit", "merge -q --squash"] {
+        let world = with_ticket();
+        world.mh(&run(&["--yes"])).ok();
+        let head = world
+            .sh(&format!("git {merge} feature/T-001-two-files >&2; git commit -qm Merge; git rev-parse HEAD"))
+            .ok();
+        world.mh(&["ticket", "done", "T-001"]).ok();
+        assert_eq!((&*board(&world), world.sh("git rev-parse HEAD").ok()), ("T-001 done", head));
+        assert_lacks!(world.mh(&["report"]).ok(), "not merged");
+    }
+}
+
+#[test]
+fn a_ticket_that_the_drafter_advises_against_is_not_verified_and_the_users_own_branch_outlives_its_run() {
+    let world = with_ticket();
+    world.sh("git branch feature/T-001-two-files").ok();
+    world.answers("draft", &json!({"evidence": [], "smallest_slice": "It exists.", "recommendation": "reject"}));
+    assert_eq!(world.mh(&run(&["--json"])).json()["hint"], "multi-harness send T-001 ADVICE");
+    assert_has!(world.mh(&["report"]).ok(), "the drafter advises against it");
+    assert_has!(world.mh(&["rm", "T-001", "--force"]).exits(0).stderr, "was there before the run, and stays");
+    world.sh("git rev-parse --verify feature/T-001-two-files").ok();
 }

@@ -22,6 +22,8 @@ const MAX_TITLE: usize = 120;
 pub struct Plan {
     /// The text before the first step, which every step is given.
     pub introduction: String,
+    /// The text between and after the steps, which only the reviewer is given.
+    pub remainder: String,
     /// For every step.
     pub checks: Vec<String>,
     /// From its front matter.
@@ -136,11 +138,22 @@ impl Plan {
         let introduction = body.start..parts.first().map_or(body.end, |first| first.range.start.max(body.start));
         let mut checks = commands::check_lines(outline.lines_in(&introduction), &mut notes).commands;
         checks.extend(commands::validation_commands(text, &outline, &mut notes));
-        let mut steps = Vec::new();
+        let (mut steps, mut remainder, mut stray_boxes) = (Vec::new(), Vec::new(), Vec::new());
         for (at, part) in parts.iter().enumerate() {
             steps.push(Step::of(text, &outline, part, &mut notes));
             let gap = part.range.end..parts.get(at + 1).map_or(text.len(), |next| next.range.start);
             commands::note_stray_checks(outline.lines_in(&gap), &mut notes);
+            stray_boxes.extend(outline.boxes_in(&gap).iter().filter(|checkbox| is_open(checkbox)));
+            remainder.extend((!outline.lines_in(&gap).is_empty()).then(|| tidy(&text[gap])));
+        }
+        if let Some(first) = stray_boxes.first() {
+            let words = outline.lines_in(&(first.start..text.len())).first().map_or("", |line| line.words());
+            let more =
+                if stray_boxes.len() > 1 { format!(" and {} more", stray_boxes.len() - 1) } else { String::new() };
+            notes.push(format!(
+                "no worker is given the open box {:?}{more}, outside every step",
+                text::line(words, 100)
+            ));
         }
         for (name, text) in step_files {
             steps.push(Step::of_file(name, text, &mut notes)?);
@@ -148,6 +161,7 @@ impl Plan {
         tell_namesakes_apart(&mut steps);
         Ok(Self {
             introduction: tidy(&text[introduction]),
+            remainder: remainder.join("\n\n"),
             checks: distinct(checks),
             allow: front.allow.into_list(),
             context_needed: front.context_needed.into_list(),

@@ -106,3 +106,10 @@ fn steps_may_have_files_of_their_own() {
     assert_eq!(read, [("add table", true, 0), ("Wire", false, 1)]);
     assert_eq!([&plan.context_needed[..], &plan.steps[1].context_needed].concat(), ["TESTING", "STACK.md"]);
 }
+
+#[test]
+fn what_is_in_no_step_is_kept_for_the_reviewer_and_its_open_boxes_are_named() {
+    let plan = plan("## Task 1\n- [ ] One\n## Clean-up\n- [x] Old\n- [ ] Tidy\n- [ ] More\n## Rules\nNo new crates.\n");
+    assert!(plan.remainder.starts_with("## Clean-up") && plan.remainder.ends_with("No new crates."));
+    assert_eq!(plan.notes, ["no worker is given the open box \"Tidy\" and 1 more, outside every step"]);
+}

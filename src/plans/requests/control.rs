@@ -100,10 +100,27 @@ fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
 }
 
 /// Also for a run whose runner was killed, and whose worker goes on.
-async fn clean_up(cx: &Context<'_>, run: Run) -> Result<RunReport> {
+async fn clean_up(cx: &Context<'_>, mut run: Run) -> Result<RunReport> {
     let (mark, made) = (runner::mark(&run.spec, run.state.generation), run.spec.created);
     drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
-    runner::release(cx.caller, &run, run.state.retired.as_ref()).await?;
-    runner::release(cx.caller, &run, run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)).await?;
-    Ok(run.report())
+    for worker in [run.state.retired.as_ref(), run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)] {
+        runner::release(cx.caller, &run, worker).await.map_err(|error| match error.kind {
+            Kind::Unreachable => error.kind.error(
+                format!("{} starts no more work, but its worker goes on: {}", run.spec.name, error.message),
+                "`stop` it again when the host is back",
+            ),
+            _ => error,
+        })?;
+    }
+    let generation = run.state.generation;
+    let mut locked = run.lock()?;
+    // Where the repository has gone, the run is stopped all the same.
+    if locked.run.state.generation == generation
+        && locked.run.state.is_cut_short()
+        && let Ok(branch) = locked.run.branch(cx.caller.repo_programs()?)
+        && let Some(event) = runner::locate::vacate(locked.run, &branch)?
+    {
+        locked.record(event)?;
+    }
+    Ok(locked.run.report())
 }

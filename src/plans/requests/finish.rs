@@ -12,6 +12,7 @@ use crate::model::ids::Target;
 use crate::model::options::Access;
 use crate::ops::ceilings::Ceilings;
 use crate::ops::hosts::entrust::{self, Leave};
+use crate::ops::hosts::pair;
 use crate::ops::merge::{Merge, Merged, take_turn};
 use crate::ops::purge::{self, PurgePlan};
 use crate::ops::remove::{self, Pruned};
@@ -74,7 +75,7 @@ impl Request for MergeAny {
                 Kind::Conflict.error(cause, report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default())
             );
         };
-        Ok(Merged { worker: name, commit, files, left_out: Vec::new() })
+        Ok(Merged { worker: name, commit, files, left_out: run.state.left_out })
     }
 }
 
@@ -167,7 +168,12 @@ fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
     if !run.state.is_checked_out {
         return Ok(None);
     }
-    run.present_worker()?.map_or(Ok(()), |worker| entrust::recall_work(cx.caller, &worker))?;
+    if let Some(worker) = run.present_worker()? {
+        entrust::recall_work(cx.caller, &worker)?;
+        if let Some(work) = pair::stranded(&worker) {
+            return Ok(Some(work));
+        }
+    }
     worktree::unmerged(&run.spec.worktree, &run.baseline_dir(), cx.caller.repo_programs()?)
 }
 
@@ -228,9 +234,15 @@ async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
         }
         remove::delete(&worker, programs)?;
     }
-    // A branch that it never checked out is not its own.
-    if run.state.is_checked_out || run.spec.worktree.root.exists() {
-        worktree::remove(&run.spec.worktree, programs)?;
+    let worktree = &run.spec.worktree;
+    // A branch that it never checked out is not its own, nor is one that a ticket names and the user had made.
+    if run.state.is_checked_out || worktree.root.exists() {
+        if run.state.has_adopted_branch && !worktree.branch.starts_with("mh/") {
+            worktree::remove_checkouts(worktree, programs)?;
+            cx.tell(Update::Note(format!("the branch {} was there before the run, and stays", worktree.branch)))?;
+        } else {
+            worktree::remove(worktree, programs)?;
+        }
     }
     Worker::delete_dir(&run.dir)
 }

@@ -191,6 +191,11 @@ pub fn run_named(
         return Run::open(&caller.home, run.dir);
     }
     if !is_free(caller, &name) {
+        let holder = Run::unread(&caller.home, caller.home.run_dir(&caller.session, &name)).ok();
+        if let Some(holder) = holder.filter(|holder| holder.spec.worktree.origin != worktree.origin) {
+            let cause = format!("{name} is the name of a run in {}", holder.spec.worktree.origin.display());
+            return Err(Kind::Conflict.error(cause, "give this repository a session of its own with `--session`"));
+        }
         let cause = format!("{name} is the name of another run or worker in session {}", caller.session);
         return Err(Kind::Conflict.error(cause, format!("use another name or `--session`, or `rm {name}`")));
     }

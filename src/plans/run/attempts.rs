@@ -79,6 +79,7 @@ impl State {
         }
         self.remarks.extend(self.advice.take().map(|advice| format!("The person who runs the plan says:\n{advice}")));
         let has_leftovers = self.has_work;
+        self.is_vacated = false;
         self.has_work |= assignment.job.writes();
         if let Job::Step(id) = &assignment.job
             && let Some(at) = self.index_of(id)
@@ -113,6 +114,8 @@ impl State {
         let Assignment { job, seat, .. } = attempt.assignment.clone();
 
         self.usage += result.usage;
+        let has_cost = result.outcome == Outcome::Completed || result.usage.tokens().is_some();
+        self.tasks_of_unknown_cost += usize::from(has_cost && result.usage.cost_usd.is_none());
         if let Job::Step(id) = &job
             && let Some(at) = self.index_of(id)
         {

@@ -70,9 +70,11 @@ pub enum Event {
     },
     /// The answer of a worker that only reads has been taken.
     Answered,
+    /// `source` is the digest of a person's text that it has taken up.
     Wrote {
         chore: String,
         commit: Option<String>,
+        source: Option<String>,
     },
     /// Every seat is at a usage limit.
     Waiting {
@@ -94,6 +96,8 @@ pub enum Event {
     Note {
         text: String,
     },
+    /// Nothing of the run is at work in its worktree, so whatever changes there from now on is a person's.
+    Vacated,
     Ended(Ending),
     /// Its ending has been handed over.
     Read,
@@ -111,6 +115,7 @@ impl Event {
 
 /// What git says of the branch.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Location {
     /// The newest commit on it that is not the run's.
     pub base: String,
@@ -121,6 +126,9 @@ pub struct Location {
     pub is_checked_out: bool,
     /// The worktree has changes that no commit of ours has.
     pub has_work: bool,
+    /// What a person has changed there since the work was verified. Trying it out leaves files too, so it is no work.
+    pub left_out: Vec<String>,
+    pub has_branch: bool,
 }
 
 /// A commit whose trailers name a step.
@@ -258,6 +266,11 @@ pub struct Ending {
 }
 
 impl Ending {
+    /// Whether the runner was ended wherever it was.
+    pub fn is_kill(&self) -> bool {
+        matches!(self.outcome, Some(Outcome::Crashed | Outcome::Stopped))
+    }
+
     pub fn saying(outcome: Outcome, summary: impl Into<String>) -> Self {
         Self { summary: Some(summary.into()), ..outcome.into() }
     }

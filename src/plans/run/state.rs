@@ -56,6 +56,11 @@ pub struct State {
     pub span: Option<(String, String)>,
     pub is_checked_out: bool,
     pub has_work: bool,
+    pub left_out: Vec<String>,
+    /// No runner has been at work in the worktree since [`Event::Vacated`].
+    pub is_vacated: bool,
+    /// The branch was there before the run.
+    pub has_adopted_branch: bool,
     /// The checks that are known to pass at the tip.
     pub passed: Vec<String>,
     /// The steps' own checks that passed when the last step was done, and those that did not.
@@ -78,7 +83,7 @@ pub struct State {
     pub is_reviewed: bool,
     /// What the last worker that was to fix something said.
     pub fixer_said: Option<String>,
-    /// How often workers have completed a job that writes, apart from merging.
+    /// How often the work, or what is asked of it, has changed, apart from merging.
     pub revision: usize,
     pub is_verified: bool,
     pub conflict: Option<Conflict>,
@@ -89,10 +94,13 @@ pub struct State {
     pub answers: BTreeMap<(String, usize), Value>,
     pub replies: Vec<(String, String)>,
     pub chores: BTreeSet<String>,
+    /// The digest of the person's text that a chore last took up.
+    pub source: Option<String>,
     pub rejections: usize,
 
     /// Of the tasks that have ended.
     pub usage: Usage,
+    pub tasks_of_unknown_cost: usize,
     /// Of the launches that have ended.
     pub took: Duration,
 }
@@ -122,6 +130,11 @@ impl State {
 
     pub fn ending(&self) -> Option<&Ending> {
         if let Runner::Gone(ending) = &self.runner { Some(ending) } else { None }
+    }
+
+    /// Whether a runner was killed, and nobody has since put right what it may have left half done.
+    pub fn is_cut_short(&self) -> bool {
+        !self.is_vacated && self.ending().map_or(self.pass.follows_kill, Ending::is_kill)
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -252,10 +265,7 @@ impl State {
             Event::Objected { reason } => self.objected(reason),
             Event::Committed { commit, checks, digest } => self.committed(commit.as_ref(), checks, digest.as_ref()),
             Event::Answered => self.answered(),
-            Event::Wrote { chore, commit } => {
-                self.chores.insert(chore.clone());
-                self.advance(commit.as_ref());
-            }
+            Event::Wrote { chore, commit, source } => self.wrote(chore, commit.as_ref(), source.as_ref()),
             Event::Waiting { until } => self.pass.waits_until = Some(*until),
             Event::Verified => self.is_verified = true,
             Event::Combined { commit, target } => {
@@ -267,9 +277,14 @@ impl State {
                 self.has_work = true;
             }
             Event::Merged { commit, files } => self.note_merge((commit.clone(), files.clone())),
+            Event::Vacated => self.is_vacated = true,
             Event::Ended(ending) => self.ended(ending, at),
             Event::Read => self.is_unread = false,
             Event::Note { .. } | Event::Unknown => {}
+        }
+        // Once there is more to do, that begins with what the person has changed.
+        if !self.is_verified || self.advice.is_some() {
+            self.has_work |= !std::mem::take(&mut self.left_out).is_empty();
         }
     }
 
@@ -298,10 +313,7 @@ impl State {
         if self.has_changed_nothing() {
             self.steps.iter_mut().for_each(|step| step.is_unchanged &= step.is_merged);
         }
-        let follows_kill = match ending {
-            Some(ending) => matches!(ending.outcome, Some(Outcome::Crashed | Outcome::Stopped)),
-            None => self.pass.follows_kill,
-        };
+        let follows_kill = ending.as_ref().map_or(self.pass.follows_kill, Ending::is_kill);
         self.pass = Pass { began: Some(at), follows_kill, ..Pass::default() };
         self.generation += 1;
         self.launch = launch.clone();
@@ -328,6 +340,7 @@ impl State {
     }
 
     fn located(&mut self, location: &Location) {
+        self.has_adopted_branch |= self.tip.is_empty() && location.has_branch;
         if location.is_merged && self.merged.is_none() {
             self.note_merge((location.tip.clone(), Vec::new()));
         }
@@ -348,6 +361,8 @@ impl State {
         self.held.clone_from(&location.held);
         self.is_checked_out = location.is_checked_out;
         self.has_work = location.has_work;
+        self.left_out.clone_from(&location.left_out);
+        self.is_vacated = false;
         self.pass.is_located = true;
     }
 
@@ -372,7 +387,7 @@ impl State {
 
     fn committed(&mut self, commit: Option<&String>, checks: &[String], digest: Option<&String>) {
         let Some((job, result)) = self.retire() else { return };
-        self.has_work = false;
+        (self.has_work, self.is_vacated) = (false, false);
         self.touched_checks.extend(result.touched_checks);
         if let Some(digest) = digest {
             let was_approved = self.approved == Some(self.digest());
@@ -417,6 +432,16 @@ impl State {
                 self.answers.insert((question.topic, question.round), data);
             }
             _ => {}
+        }
+    }
+
+    fn wrote(&mut self, chore: &str, commit: Option<&String>, source: Option<&String>) {
+        self.chores.insert(chore.into());
+        self.advance(commit);
+        if let Some(source) = source {
+            self.source = Some(source.clone());
+            self.revision += 1;
+            self.is_verified = false;
         }
     }
 

@@ -6,7 +6,7 @@ use super::event::{Assignment, Event, Job, Location, Place, Return};
 use super::orders::{Launch, Orders};
 use super::state::State;
 use super::{Action, decide};
-use crate::model::outcome::{Failure, FailureKind, Outcome};
+use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
 use crate::plans::document::Plan;
 use crate::plans::frame::Plain;
 
@@ -124,4 +124,15 @@ fn a_limit_that_never_lifts_is_given_up_on() {
         assert_eq!(played.launch(|_, _| limited(resets_at)), Some(Outcome::Failed));
         assert!(played.log.contains(&"zzz".into()));
     }
+}
+
+#[test]
+fn a_task_with_no_cost_is_counted_as_unknown() {
+    let mut played = Played::new();
+    let mut costs = [Some(0.5), None].into_iter();
+    played.launch(|_, _| {
+        let usage = Usage { cost_usd: costs.next().flatten(), ..Usage::default() };
+        Return { usage, ..Outcome::Completed.into() }
+    });
+    assert_eq!((played.state.usage.cost_usd, played.state.tasks_of_unknown_cost), (Some(0.5), 1));
 }

@@ -5,18 +5,16 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Runner;
-use super::locate::{run_trailer, step_trailers};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::git::branch::Committed;
 use crate::model::brief;
-use crate::plans::frame::Purpose;
+use crate::model::outcome::Outcome;
+use crate::ops::hosts::pair;
 use crate::plans::run::Stage;
 use crate::plans::run::event::{Assignment, Conflict, Event, Job, Place, Return, Review, Verdict};
 use crate::plans::source;
 use crate::text;
-
-const MAX_SUBJECT: usize = 100;
 
 fn objection(reason: impl Into<String>) -> Event {
     Event::Objected { reason: reason.into() }
@@ -41,6 +39,14 @@ impl Runner {
         let Some(snapshot) = result.snapshot.as_ref().filter(|_| self.run.spec.worktree.root.exists()) else {
             return Ok(objection("The verified work is gone."));
         };
+        let state = self.state();
+        // It was stopped just short of the commit, and a person has committed since.
+        if state.is_vacated && state.conflict.is_none() && self.branch.tip()?.as_ref() != Some(&state.tip) {
+            return Ok(Event::Returned(Box::new(Outcome::Stopped.into())));
+        }
+        if let Some(work) = self.run.present_worker()?.and_then(|worker| pair::stranded(&worker)) {
+            return Ok(objection(format!("There is {work}.")));
+        }
         let checks = self.state().checks_for(&assignment.job);
         if let Err(error) = self.branch.take_over(&Baseline::load(&self.run.baseline_dir(), self.programs)?, snapshot) {
             return Ok(objection(format!("The work cannot be committed: {error}")));
@@ -55,7 +61,16 @@ impl Runner {
         }
 
         let ticked = self.tick(&assignment.job)?;
-        let reason = match self.branch.commit(&snapshot.tree, &ticked, &self.message(assignment, result))? {
+        let made = match self.commit(&snapshot.tree, &ticked, &self.message(assignment, result)) {
+            // No worker can change the message. The next launch reads the plan again before it comes back here.
+            Err(error) if error.kind == Kind::Conflict => {
+                self.branch.restore(&tip, &ticked)?;
+                self.record(objection("The work was good, and its commit's message was refused."))?;
+                return Err(error);
+            }
+            made => made?,
+        };
+        let reason = match made {
             None => return Ok(Event::Committed { commit: None, checks, digest: None }),
             Some(Committed::Exactly(commit)) => return self.committed(commit, checks),
             Some(Committed::Refused(said)) => format!("git refused to commit the work:\n{}", text::head(&said, 3000)),
@@ -90,21 +105,6 @@ impl Runner {
         done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
         let holders = source::tick(&self.plan_on_the_branch(path)?, &done)?;
         Ok(holders.iter().filter_map(|path| self.run.spec.within(path).map(Into::into)).collect())
-    }
-
-    fn message(&self, Assignment { job, seat, .. }: &Assignment, result: &Return) -> String {
-        let state = self.state();
-        let name = &self.run.spec.name;
-        let step = if let Job::Step(id) = job { state.index_of(id) } else { None };
-        let (subject, trailers) = match step.map(|at| (at + 1, &state.plan_steps()[at])) {
-            Some((number, step)) => {
-                (self.frame.subject(Purpose::Step(number), &step.title), step_trailers(name, number, &step.id))
-            }
-            None => (self.frame.subject(Purpose::Fix, &format!("Revise the work for {name}")), run_trailer(name)),
-        };
-        let said = if result.said.is_empty() { "nothing." } else { &result.said };
-        // The worker's words are one line that starts with ours, so they are never a trailer that counts.
-        format!("{}\n\nIts {} worker says: {said}\n\n{trailers}", text::line(&subject, MAX_SUBJECT), seat.harness)
     }
 
     fn finish_merge(

@@ -9,6 +9,7 @@ use crate::ops::merge::{MAX_TRIALS, take_turn};
 use crate::plans::run::event::{Conflict, Event, Job, Place};
 use crate::plans::source;
 use crate::plans::store::Run;
+use crate::text;
 
 /// For after a merge: a plan that the branch does not have has not been ticked yet.
 pub fn tick_users_file(run: &Run) -> Result<()> {
@@ -53,7 +54,27 @@ impl Runner {
         tick_users_file(&self.run).and_then(|()| self.frame.after_merge()).or_else(|error| self.note(error.message))
     }
 
+    /// For a check that fails before a step: whether it passes with what the user's branch has gained since.
+    pub(super) fn is_mended_by_target(&mut self) -> Result<bool> {
+        let (orders, tip) = (self.state().orders(), self.state().tip.clone());
+        let target = self.branch.target(orders.target.as_deref())?;
+        if orders.wanted.options.from.is_some() || self.branch.contains(&tip, &target)? {
+            return Ok(false);
+        }
+        let is_mended = !matches!(self.combine(&tip, target)?, Event::Conflicted(_));
+        self.branch.abort_merge()?;
+        Ok(is_mended)
+    }
+
     fn combine(&mut self, tip: &String, target: String) -> Result<Event> {
+        let left_out = &self.state().left_out;
+        if !left_out.is_empty() {
+            let root = self.run.spec.worktree.root.display();
+            let cause = format!("your branch has moved, and {root} has unverified changes to {}", text::some(left_out));
+            return Err(
+                Kind::Conflict.error(cause, "commit them there to have them checked and reviewed, or undo them")
+            );
+        }
         if self.state().pass.combinations >= MAX_TRIALS {
             return Err(Kind::Conflict.error("your branch moved each time that the checks ran", "merge again"));
         }

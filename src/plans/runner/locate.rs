@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Runner;
 use crate::error::Result;
 use crate::git::baseline::Baseline;
-use crate::git::branch::{Branch, Logged};
+use crate::git::branch::{Branch, Logged, slashed};
 use crate::model::ids::Name;
 use crate::plans::document::{Plan, StepId};
 use crate::plans::run::event::{Event, Held, Location, Place};
@@ -17,6 +17,10 @@ use crate::text;
 
 const STEP: &str = "Plan-Step";
 const STEP_ID: &str = "Plan-Step-Id";
+
+fn step_label(name: &Name) -> String {
+    format!("{STEP}: {name}/")
+}
 
 pub fn step_trailers(name: &Name, number: usize, id: &StepId) -> String {
     format!("{STEP}: {name}/{number}\n{STEP_ID}: {}-{}", id.title, id.body)
@@ -54,7 +58,12 @@ pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
     };
     let is_checked_out = state.is_checked_out && spec.worktree.root.join(".git").exists();
     let tip = if is_checked_out && is_not_to_be_trusted(run, branch, &found)? { state.tip.clone() } else { found };
-    let has_work = is_checked_out && has_work(run, branch, &tip)?;
+    let changed = if is_checked_out && state.conflict.is_none() { changed(run, branch, &tip)? } else { Vec::new() };
+    let (has_work, left_out) = match &state.conflict {
+        Some(conflict) => (is_checked_out && branch.is_merging(&conflict.target)?, Vec::new()),
+        None if state.is_verified && !state.has_work => (false, changed),
+        None => (!changed.is_empty(), Vec::new()),
+    };
     let is_in_target = branch.contains(&target, &tip)?;
 
     let fork = branch.fork(&target, &tip)?;
@@ -64,36 +73,42 @@ pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
     };
     // With no journal, only the history says what was merged.
     let range = if is_in_target && state.plan.is_none() { tip.clone() } else { format!("{base}..{tip}") };
-    let held = held_in(&branch.log(&range, &format!("{STEP}: {}/", spec.name))?, &spec.name);
-    let is_merged = is_in_target && (state.tip != state.base || !held.is_empty());
+    let held = held_in(&branch.log(&range, &step_label(&spec.name))?, &spec.name);
+    let is_merged = is_in_target && (!held.is_empty() || has_landed(run, branch, &tip)?);
     let catches_up = is_in_target && !has_work && (start.is_none() || is_merged);
     let (base, tip) = if catches_up { (target.clone(), target) } else { (base, tip) };
-    Ok(Location { base, tip, held, is_merged, is_checked_out, has_work })
+    Ok(Location { base, tip, held, is_merged, is_checked_out, has_work, left_out, has_branch: true })
+}
+
+/// Whether `tip` has the run's commits, rebased or not. A branch that was reset to the target has not.
+fn has_landed(Run { spec, state, .. }: &Run, branch: &Branch, tip: &str) -> Result<bool> {
+    let has_steps = || Result::Ok(!branch.log(&format!("{}..{tip}", state.base), &step_label(&spec.name))?.is_empty());
+    Ok(state.tip != state.base && (branch.contains(tip, &state.tip)? || has_steps()?))
 }
 
 /// Whether the branch is where a worker or a killed runner has left it, and not where a person has put it.
 fn is_not_to_be_trusted(run: &Run, branch: &Branch, found: &str) -> Result<bool> {
-    let is_half_moved = || Result::Ok(run.state.pass.follows_kill && branch.is_merging_into(&run.state.tip)?);
-    Ok(run.state.has_work || is_half_moved()? || is_unrecorded(run, branch, found)?)
+    let state = &run.state;
+    let is_a_workers = state.has_work && (!state.is_vacated || state.conflict.is_some());
+    let is_half_moved = || Result::Ok(state.is_cut_short() && branch.is_merging_into(&state.tip)?);
+    Ok(is_a_workers || is_half_moved()? || is_unrecorded(run, branch, found)?)
 }
 
 /// Whether a runner made the commit, and was killed before it could say so.
 fn is_unrecorded(Run { spec, state, .. }: &Run, branch: &Branch, found: &str) -> Result<bool> {
-    if state.has_work || !state.pass.follows_kill || state.tip == found {
+    if state.has_work || !state.is_cut_short() || state.tip == found {
         return Ok(false);
     }
     let ours = branch.log(&format!("{}..{found}", state.tip), &run_trailer(&spec.name))?;
     Ok(ours.first().is_some_and(|newest| newest.commit == found))
 }
 
-fn has_work(run: &Run, branch: &Branch, tip: &str) -> Result<bool> {
+/// The files in the worktree that differ from `tip`, from its root.
+fn changed(run: &Run, branch: &Branch, tip: &str) -> Result<Vec<String>> {
     let state = &run.state;
-    if let Some(conflict) = &state.conflict {
-        return branch.is_merging(&conflict.target);
-    }
-    // A killed runner's checks may have left files, and a person who tries out the finished work leaves some too.
-    if !state.has_work && (state.pass.follows_kill || state.is_verified) {
-        return Ok(false);
+    // A killed runner's checks may have left files.
+    if !state.has_work && state.is_cut_short() {
+        return Ok(state.left_out.clone());
     }
     let guarded = |path: &Path| {
         state
@@ -103,7 +118,40 @@ fn has_work(run: &Run, branch: &Branch, tip: &str) -> Result<bool> {
             .is_some_and(|dir| dir.starts_with(&run.spec.worktree.root) && path.starts_with(dir))
     };
     let changes = Baseline::load(&run.baseline_dir(), branch.programs())?.changes(Some(tip))?;
-    Ok(changes.files.iter().any(|file| !guarded(&file.path)))
+    let files = changes.files.iter().filter(|file| !guarded(&file.path));
+    Ok(files.map(|file| slashed(file.path.strip_prefix(&run.spec.worktree.root).unwrap_or(&file.path))).collect())
+}
+
+/// Takes back what a runner has left half done in a worktree that has no work.
+fn undo_unfinished(run: &Run, branch: &Branch) -> Result<()> {
+    let found = branch.tip()?.unwrap_or_default();
+    let kept = if is_not_to_be_trusted(run, branch, &found)? { &run.state.tip } else { &found };
+    if is_unrecorded(run, branch, &found)? {
+        branch.take_back(kept)?;
+    }
+    branch.return_to(kept)?;
+    branch.abort_merge()
+}
+
+/// For when no process of the run's is left: makes the worktree such that any later change is known as a person's.
+pub fn vacate(run: &Run, branch: &Branch) -> Result<Option<Event>> {
+    let Run { spec, state, .. } = run;
+    let is_in_charge = state.pass.is_located || state.pass.follows_kill;
+    if state.is_vacated || !is_in_charge || !state.is_checked_out || !spec.worktree.root.join(".git").exists() {
+        return Ok(None);
+    }
+    if !state.has_work {
+        if state.is_cut_short() {
+            undo_unfinished(run, branch)?;
+        }
+        // What the checks have left is nobody's work.
+        if state.left_out.is_empty() && (state.pass.is_prepared || state.is_cut_short()) {
+            Baseline::take(&spec.cwd, &run.baseline_dir(), branch.programs())?;
+        }
+    } else if state.conflict.is_none() {
+        branch.return_to(&state.tip)?;
+    }
+    Ok(Some(Event::Vacated))
 }
 
 /// The plan's files.
@@ -131,13 +179,7 @@ impl Runner {
         let state = self.state();
         let location = location(&self.run, &self.branch)?;
         if location.is_checked_out && !location.has_work {
-            let found = self.branch.tip()?.unwrap_or_default();
-            let kept = if is_not_to_be_trusted(&self.run, &self.branch, &found)? { &state.tip } else { &found };
-            if is_unrecorded(&self.run, &self.branch, &found)? {
-                self.branch.take_back(kept)?;
-            }
-            self.branch.return_to(kept)?;
-            self.branch.abort_merge()?;
+            undo_unfinished(&self.run, &self.branch)?;
         }
         if !location.has_work && self.branch.tip()?.is_some_and(|found| found != location.tip) {
             self.branch.advance(&location.tip, location.is_checked_out)?;

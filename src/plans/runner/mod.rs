@@ -4,6 +4,7 @@ mod accept;
 mod hire;
 mod land;
 pub mod locate;
+mod message;
 mod prompts;
 mod set_up;
 mod work;
@@ -238,8 +239,6 @@ impl Runner {
     async fn tidy_up(&mut self) -> Result<()> {
         std::mem::take(&mut self.leaving).join_all().await;
         self.release_present_worker().await?;
-        // What the checks have left is nobody's work. Whatever changes from here on is a person's.
-        let state = self.state();
-        if state.pass.is_prepared && state.is_checked_out && !state.has_work { self.take_baseline() } else { Ok(()) }
+        locate::vacate(&self.run, &self.branch)?.map_or(Ok(()), |event| self.record(event))
     }
 }

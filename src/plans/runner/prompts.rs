@@ -97,7 +97,7 @@ impl Writer<'_> {
     /// A worker that cannot write may be kept from reading outside its directory too.
     fn whole_plan(&self) -> String {
         let parts = [&self.plan.introduction].into_iter().chain(self.plan.steps.iter().map(|step| &step.text));
-        let text = parts.map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        let text = parts.chain([&self.plan.remainder]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
         let title = if text.len() > MAX_PLAN_QUOTED { "Its start; read the rest in its file:" } else { "The plan:" };
         section(title, &text::indented(&text::head(text.trim(), MAX_PLAN_QUOTED)))
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Runner;
 use super::locate::{files_of, run_trailer};
+use super::message::Message;
 use crate::contract::set_up;
 use crate::error::{Context as _, Result};
 use crate::git::baseline::Baseline;
@@ -69,10 +70,11 @@ impl Runner {
         if paths.is_empty() {
             return Ok(Event::Prepared { commit: None });
         }
-        Ok(Event::Prepared { commit: self.commit_upkeep(&self.frame.subject(Purpose::Upkeep, title), &paths)? })
+        Ok(Event::Prepared { commit: self.commit_upkeep(title, &paths)? })
     }
 
-    pub(super) fn write(&mut self, Chore { name, rename, files, commit }: Chore) -> Result<Event> {
+    pub(super) fn write(&mut self, Chore { name, rename, remove, files, commit, source }: Chore) -> Result<Event> {
+        remove.iter().try_for_each(|dir| std::fs::remove_dir_all(dir).at("remove", dir))?;
         if let Some((from, to)) = rename.filter(|(from, _)| from.exists()) {
             to.parent().map(|dir| std::fs::create_dir_all(dir).at("create", dir)).transpose()?;
             files::rename(&from, &to).at("move", &from)?;
@@ -81,15 +83,16 @@ impl Runner {
             path.parent().map(|dir| std::fs::create_dir_all(dir).at("create", dir)).transpose()?;
             std::fs::write(&path, text).at("write", &path)?;
         }
-        let Some((subject, paths)) = commit else { return Ok(Event::Wrote { chore: name, commit: None }) };
+        let Some((title, paths)) = commit else { return Ok(Event::Wrote { chore: name, commit: None, source }) };
         let paths: Vec<_> = paths.iter().filter_map(|path| self.run.spec.within(path).map(PathBuf::from)).collect();
-        Ok(Event::Wrote { chore: name, commit: self.commit_upkeep(&subject, &paths)? })
+        Ok(Event::Wrote { chore: name, commit: self.commit_upkeep(&title, &paths)?, source })
     }
 
-    fn commit_upkeep(&self, subject: &str, paths: &[PathBuf]) -> Result<Option<String>> {
+    fn commit_upkeep(&self, title: &str, paths: &[PathBuf]) -> Result<Option<String>> {
         let tip = &self.state().tip;
         self.branch.return_to(tip)?;
-        match self.branch.commit(tip, paths, &format!("{subject}\n\n{}", run_trailer(&self.run.spec.name)))? {
+        let message = Message { purpose: Purpose::Upkeep, title: title.into(), body: run_trailer(&self.run.spec.name) };
+        match self.commit(tip, paths, &message)? {
             Some(Committed::Exactly(commit) | Committed::Rewritten(commit, _)) => Ok(Some(commit)),
             Some(Committed::Refused(said)) => Err(self.branch.refusal(&said)),
             None => Ok(None),
@@ -99,6 +102,7 @@ impl Runner {
     pub(super) fn check(&mut self, outcome: Outcome, kind: FailureKind, meaning: &str) -> Result<Event> {
         let checks = self.state().checks();
         Ok(match self.first_failure(&checks, "running the checks")? {
+            Some(_) if outcome == Outcome::Failed && self.is_mended_by_target()? => Event::Checked { checks },
             Some(failed) => {
                 Event::Ended(Ending::with_error(outcome, kind, format!("{meaning}: {}", brief::failed_check(&failed))))
             }

@@ -1,0 +1,88 @@
+//! What a person does in a run's worktree, or on their own branch, while the run is parked.
+
+use crate::support::*;
+
+const WAITS: &str = "echo began >~/began; test -e ~/go || sleep 4321";
+
+fn in_worktree(world: &World, script: &str) -> String {
+    world.sh(&format!("cd $MULTI_HARNESS_HOME/worktrees/*; {script}")).ok()
+}
+
+/// Stops the run where something runs [`WAITS`].
+fn start_and_stop(world: &World, options: &[&str]) {
+    world.run_plan(&[options, &["--detach"]].concat()).ok();
+    world.until_file("began", "began");
+    world.mh(&["stop", "p"]).ok();
+    world.write("go", "");
+}
+
+#[test]
+fn a_step_that_is_done_by_hand_is_not_done_again() {
+    let world = World::with_plan(&["touch a", "echo half >b; exit 1", "touch c"]);
+    world.run_plan(&[]).exits(3);
+    in_worktree(&world, "echo mine >b; git add b; git commit -qm 'By hand' -m 'Plan-Step: p/2'");
+    assert_eq!(states(&world.mh(&["plan", "show", "p.md", "--json"]).json()), "done done todo");
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(world.sh("cat b; git log -3 --format=%s").ok(), "mine\nPart 3\nBy hand\nPart 1");
+}
+
+#[test]
+fn a_rebase_and_a_commit_in_the_middle_of_a_step_stand_and_its_workers_own_commits_do_not() {
+    let forges = "git commit -q --allow-empty -m Forged -m 'Plan-Step: p/2'";
+    let world = World::with_plan(&["touch a", &format!("{forges}; {WAITS}; touch b")]);
+    start_and_stop(&world, &[]);
+    world.sh("touch m; git add m; git commit -qm Main").ok();
+    in_worktree(&world, "git rebase -q main; touch mine; git add mine; git commit -qm Mine");
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(
+        world.sh("git log -4 --format=%s; git show --format= --name-only").ok(),
+        "Part 2\nMine\nPart 1\nMain\nb\np.md"
+    );
+}
+
+#[test]
+fn a_branch_that_is_reset_to_the_target_is_not_merged_by_that() {
+    let world = World::with_plan(&["touch a", "test -e ~/go && touch b"]);
+    world.run_plan(&[]).exits(3);
+    in_worktree(&world, "git reset -q --hard main; touch ~/go");
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(world.steps_in("main"), "p/1 p/2");
+}
+
+#[test]
+fn edits_after_a_stop_are_work_and_what_a_check_has_left_is_not() {
+    let in_a_check = format!("touch litter; {WAITS}");
+    for (review, check) in [(WAITS, "touch litter"), ("", &*in_a_check)] {
+        let world = World::with_plan(&["touch a"]);
+        world.write("review", format!("{review}\necho '{{\"verdict\": \"approve\"}}'"));
+        start_and_stop(&world, &["--check", check]);
+        in_worktree(&world, "echo mine >README.md; touch new");
+        world.run_plan(&["--check", check, "--merge"]).ok();
+        assert_eq!(world.sh("cat README.md; git ls-files | xargs").ok(), "mine\nREADME.md a new p.md", "{check}");
+    }
+}
+
+#[test]
+fn edits_to_verified_work_are_named_and_kept() {
+    let world = World::with_plan(&["touch a"]);
+    world.run_plan(&[]).ok();
+    in_worktree(&world, "echo mine >a");
+    world.sh("git commit -q --allow-empty -m Moved").ok();
+    assert_has!(world.mh(&["merge", "p"]).fails(1), "has unverified changes to a");
+    world.sh("git reset -q HEAD~").ok();
+    assert_has!(world.mh(&["merge", "p"]).exits(0).stderr, "stays in the worktree: a");
+    assert_eq!(world.read("project/a"), "");
+    assert_has!(world.mh(&["rm", "p"]).fails(1), "uncommitted changes to a");
+}
+
+#[test]
+fn a_check_that_is_mended_on_the_users_branch_lets_the_run_go_on() {
+    let world = World::with_plan(&["touch a", "test -e ~/go && touch b"]);
+    world.run_plan(&[]).exits(3);
+    world.sh("touch ~/go; git commit -q --allow-empty -m Other").ok();
+    let run = ["--check", "test -e mended", "--merge"];
+    assert_has!(world.run_plan(&run).exits(3).json()["error"]["message"], "a check fails before");
+    world.sh("touch mended; git add mended; git commit -qm Mend").ok();
+    world.run_plan(&run).ok();
+    assert_eq!(world.steps_in("main"), "p/1 p/2");
+}
