@@ -20,7 +20,8 @@ use crate::store::files;
 const FILE: &str = "baseline.json";
 const WITHHELD: &str = "withheld";
 /// A split index would be written into the user's repository, and a checksum costs time.
-const PRIVATE_INDEX: [&str; 3] = ["core.splitIndex=false", "core.safecrlf=false", "index.skipHash=true"];
+const PRIVATE_INDEX: [&str; 4] =
+    ["core.splitIndex=false", "core.ignoreStat=false", "core.safecrlf=false", "index.skipHash=true"];
 /// Uncommitted files are copied up to these limits, so that a diff can show what became of them.
 const MAX_COPIED_FILE: u64 = 1 << 20;
 const MAX_COPIED_BYTES: u64 = 16 << 20;
@@ -124,7 +125,7 @@ impl Baseline {
         Ok(())
     }
 
-    fn has(&self, dir: &Path) -> bool {
+    pub(super) fn has(&self, dir: &Path) -> bool {
         canonical(dir).is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
     }
 

@@ -151,6 +151,10 @@ impl Branch {
         Ok(())
     }
 
+    pub fn unstage(&self) -> Result<()> {
+        self.own()?.without_hooks().bytes(["reset", "--quiet"]).map(drop)
+    }
+
     /// Undoes the commits after `commit`, in the files too.
     pub fn take_back(&self, commit: &str) -> Result<()> {
         self.own()?.without_hooks().bytes(["reset", "--quiet", "--keep", commit]).map(drop)
@@ -159,7 +163,7 @@ impl Branch {
     /// Makes the content that was verified available to commit.
     pub fn take_over(&self, baseline: &Baseline, snapshot: &Snapshot) -> Result<()> {
         baseline.publish(snapshot)?;
-        nested::require_deliverable(&self.own()?, &self.worktree, &snapshot.base, &snapshot.tree)
+        nested::require_deliverable(&self.own()?, &self.worktree, baseline, &snapshot.base, &snapshot.tree)
     }
 
     /// Commits `content`, a tree or a commit, with `paths` as they are on disk. `None` if that changes nothing.
@@ -208,7 +212,13 @@ impl Branch {
     /// Takes back a merge that was left half done.
     pub fn abort_merge(&self) -> Result<()> {
         let own = self.own()?;
-        if own.commit("MERGE_HEAD")?.is_some() { own.bytes(["merge", "--abort"]).map(drop) } else { Ok(()) }
+        if own.commit("MERGE_HEAD")?.is_none() {
+            return Ok(());
+        }
+        // Git gives up if a check has rewritten one of the merged files.
+        let merged = own.bytes(["diff-index", "--cached", "-z", "--name-only", "--diff-filter=AM", "HEAD"])?;
+        own.bytes_given(["checkout-index", "--force", "--index", "--quiet", "-z", "--stdin"], &merged)?;
+        own.bytes(["merge", "--abort"]).map(drop)
     }
 
     pub fn merge_in(&self, target: &str) -> Result<Combination> {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::baseline::{Baseline, Repository};
+use super::branch::slashed;
 use super::scan::{Edit, Scan};
 use super::tree::{Entry, quoted};
 use super::{Git, fields};
@@ -33,9 +34,9 @@ struct Present<'a> {
     git: Git,
     recorded: &'a Repository,
     /// The commit that its own commits are measured from.
-    base: &'a str,
+    base: String,
     /// The tree or commit that its files are measured from.
-    reference: &'a str,
+    reference: String,
     tree: String,
     head: Option<String>,
     branch: String,
@@ -97,7 +98,7 @@ impl Baseline {
         Ok(dirty)
     }
 
-    fn present<'a>(&'a self, base: Option<&'a str>) -> Result<Vec<Present<'a>>> {
+    fn present(&self, base: Option<&str>) -> Result<Vec<Present<'_>>> {
         let mut all = Vec::new();
         for (number, recorded) in self.recorded.repositories.iter().enumerate() {
             // A submodule that has been removed shows as a change in its parent.
@@ -110,6 +111,9 @@ impl Baseline {
                 });
             }
         }
+        if let (Some(base), [top, submodules @ ..]) = (base, &mut all[..]) {
+            submodules.iter_mut().try_for_each(|submodule| submodule.follow_pointer(&top.git, base))?;
+        }
         Ok(all)
     }
 
@@ -118,7 +122,8 @@ impl Baseline {
         let unread = recorded.take_uncopied(&mut scan).into_iter().map(|edit| edit.path).collect();
         let Scan { head, branch, edits, .. } = scan;
         let tree = git.tree_with(&recorded.tree, &git.store(edits, &self.dir)?)?;
-        Ok(Present { git, recorded, base: &recorded.commit, reference: &recorded.tree, tree, head, branch, unread })
+        let (base, reference) = (recorded.commit.clone(), recorded.tree.clone());
+        Ok(Present { git, recorded, base, reference, tree, head, branch, unread })
     }
 
     fn present_in_worktree<'a>(
@@ -126,7 +131,7 @@ impl Baseline {
         git: Git,
         theirs: &Git,
         recorded: &'a Repository,
-        base: &'a str,
+        base: &str,
     ) -> Result<Present<'a>> {
         let added =
             ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A", &recorded.commit];
@@ -141,11 +146,31 @@ impl Baseline {
         edits.extend(self.added_by_force(added?, &edits, &recorded.root));
 
         let mut entries =
-            if base == recorded.commit { Vec::new() } else { beyond_sparse_checkout(theirs, &recorded.commit, base)? };
+            if base == recorded.commit { Vec::new() } else { self.unseen_in(base, theirs, recorded, &edits)? };
         entries.extend(git.store(edits, &self.dir)?);
         let committed = if self.dirty().is_empty() { recorded.tree.clone() } else { git.tree_of(&recorded.commit)? };
         let tree = git.tree_with(&committed, &entries)?;
-        Ok(Present { git, recorded, base, reference: base, tree, head, branch, unread: Vec::new() })
+        Ok(Present { git, recorded, base: base.into(), reference: base.into(), tree, head, branch, unread: Vec::new() })
+    }
+
+    /// What `base` has changed since the baseline, at the paths where the files do not show it: those outside a sparse
+    /// checkout, those that we or a set-up have written, and submodules, which a merge does not update.
+    fn unseen_in(&self, base: &str, theirs: &Git, recorded: &Repository, edits: &[Edit]) -> Result<Vec<Entry>> {
+        let listed = theirs.bytes(["ls-files", "-z", "-t"])?;
+        let skipped = fields(&listed).filter_map(|line| line.strip_prefix(b"S "));
+        let skipped: HashSet<_> = skipped.map(|path| path_from_bytes(path.into())).collect();
+        let edited: HashSet<_> = edits.iter().map(|edit| &edit.path).collect();
+        let furnished: HashSet<_> = self.dirty().iter().collect();
+        let mut entries = theirs.differing_entries(&recorded.commit, base)?;
+        entries.retain(|Entry { path, object }| {
+            let full = recorded.root.join(path);
+            let is_unseen = match object {
+                Some(object) => object.is_pointer() || skipped.contains(path),
+                None => full.symlink_metadata().is_err() || self.has(&full),
+            };
+            (is_unseen || furnished.contains(&full) || self.withheld.contains(path)) && !edited.contains(path)
+        });
+        Ok(entries)
     }
 
     /// A file that is ignored, and that the worker has added all the same, is part of its work.
@@ -190,19 +215,6 @@ fn diff_of(all: &[Present<'_>], stat: bool) -> Result<Vec<u8>> {
     Ok(diff)
 }
 
-/// What has changed between two commits at the paths that are not checked out.
-fn beyond_sparse_checkout(theirs: &Git, from: &str, to: &str) -> Result<Vec<Entry>> {
-    let listed = theirs.bytes(["ls-files", "-z", "-t"])?;
-    let skipped = fields(&listed).filter_map(|line| line.strip_prefix(b"S "));
-    let skipped: HashSet<_> = skipped.map(|path| path_from_bytes(path.into())).collect();
-    let mut entries = theirs.differing_entries(from, to)?;
-    entries.retain(|Entry { path, object }| match object {
-        Some(_) => skipped.contains(path),
-        None => theirs.dir.join(path).symlink_metadata().is_err(),
-    });
-    Ok(entries)
-}
-
 impl Repository {
     /// Takes the files that were not copied out of the scan, and returns those of them that have changed.
     fn take_uncopied(&self, scan: &mut Scan) -> Vec<Edit> {
@@ -220,6 +232,16 @@ impl Repository {
 }
 
 impl Present<'_> {
+    /// For a submodule that has been updated to the commit that `base` points to, which is then no change.
+    fn follow_pointer(&mut self, top: &Git, base: &str) -> Result<()> {
+        let Some(head) = self.head.clone().filter(|head| *head != self.base) else { return Ok(()) };
+        let path = slashed(self.git.dir.strip_prefix(&top.dir).unwrap_or(&self.git.dir));
+        if top.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?.as_ref() == Some(&head) {
+            (self.base, self.reference) = (head.clone(), head);
+        }
+        Ok(())
+    }
+
     fn changed_files(&self) -> Result<Vec<FileChange>> {
         let root = &self.recorded.root;
         let parse = |entry: &String| {
@@ -230,7 +252,7 @@ impl Present<'_> {
             Some(FileChange { path: root.join(fields.next()?), added, removed })
         };
         let counting = ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none"];
-        let numstat = self.git.list(counting.into_iter().chain([self.reference, &self.tree]))?;
+        let numstat = self.git.list(counting.into_iter().chain([&*self.reference, &self.tree]))?;
         let mut files: Vec<_> = numstat.iter().filter_map(parse).collect();
         let uncounted = self.committed()?.into_iter().map(PathBuf::from).chain(self.unread.clone());
         files.extend(uncounted.map(|path| FileChange { path: root.join(path), added: 0, removed: 0 }));
@@ -242,9 +264,9 @@ impl Present<'_> {
     /// What was committed counts even if the file has been put back, or is ignored.
     fn committed(&self) -> Result<Vec<String>> {
         let Some(head) = self.head.as_deref().filter(|head| *head != self.base) else { return Ok(Vec::new()) };
-        let fork = self.git.line_if_any(["merge-base", self.base, head])?;
-        let mut paths = self.git.differing(fork.as_deref().unwrap_or(self.base), head)?;
-        for given in HashSet::from([self.reference, &self.recorded.tree]) {
+        let fork = self.git.line_if_any(["merge-base", &self.base, head])?;
+        let mut paths = self.git.differing(fork.as_deref().unwrap_or(&self.base), head)?;
+        for given in HashSet::from([&self.reference, &self.recorded.tree]) {
             let unlike = self.git.differing(given, head)?;
             paths.retain(|path| unlike.binary_search(path).is_ok());
         }

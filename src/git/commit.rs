@@ -1,5 +1,7 @@
 //! Makes the commit that holds exactly a snapshot's tree.
 
+use std::collections::HashSet;
+
 use super::baseline::Baseline;
 use super::{Git, nested};
 use crate::error::{Error, Kind, Result};
@@ -32,7 +34,7 @@ impl Work<'_> {
     pub fn commit(mut self, message: &str) -> Result<String> {
         let own = Git::at(&self.worktree.root, self.baseline.programs)?;
         self.baseline.publish(&self.snapshot)?;
-        nested::require_deliverable(&own, self.worktree, &self.snapshot.base, &self.snapshot.tree)?;
+        nested::require_deliverable(&own, self.worktree, self.baseline, &self.snapshot.base, &self.snapshot.tree)?;
         if let Some(commit) = self.existing(&own)? {
             return Ok(commit);
         }
@@ -70,14 +72,19 @@ impl Work<'_> {
         Ok(None)
     }
 
+    /// Whether a commit has a file that we have copied, or one of a set-up's that is no part of the work.
     fn has_secrets(&self, own: &Git, tip: &str) -> Result<bool> {
-        if self.baseline.withheld.is_empty() {
+        if self.baseline.withheld.is_empty() && self.baseline.dirty().is_empty() {
             return Ok(false);
+        }
+        let mut of_set_up: HashSet<_> = self.baseline.dirty().iter().collect();
+        for path in own.differing(&self.snapshot.base, &self.snapshot.tree)? {
+            of_set_up.remove(&own.dir.join(path));
         }
         let range = format!("{}..{tip}", self.snapshot.base);
         let touched =
             own.paths(["log", "--format=", "--no-show-signature", "-z", "-m", "--name-only", "--no-renames", &range])?;
-        Ok(touched.iter().any(|path| self.baseline.withheld.contains(path)))
+        Ok(touched.iter().any(|path| self.baseline.withheld.contains(path) || of_set_up.contains(&own.dir.join(path))))
     }
 
     /// Their other content is in the snapshot, so it all becomes one commit.
@@ -93,8 +100,10 @@ impl Work<'_> {
 }
 
 pub(super) fn refused(said: &str, git: &Git) -> Error {
-    let remedy =
-        format!("mend the hook or the signing that it names, and try again; the work is in {}", git.dir.display());
+    let remedy = format!(
+        "mend the hook or the signing that it names, or commit the work yourself in {}, and try again",
+        git.dir.display()
+    );
     Kind::Git.error(format!("git did not make the commit: {}", text::head(said, 3000)), remedy)
 }
 

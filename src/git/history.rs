@@ -62,6 +62,11 @@ impl Git {
         Ok(Some(fields.chunks_exact(2).map(|change| (change[1].clone(), change[0] != "M")).collect()))
     }
 
+    /// As far as the log of HEAD goes back.
+    pub(super) fn has_had_checked_out(&self, commit: &str) -> Result<bool> {
+        Ok(self.line_if_any(["rev-list", "--walk-reflogs", "HEAD"])?.is_some_and(|log| log.contains(commit)))
+    }
+
     /// For a name from a file, which git must not take for an option or a revision.
     pub fn require_branch_name(&self, name: &str) -> Result<()> {
         let is_valid = !name.starts_with('-')

@@ -49,6 +49,24 @@ impl Target {
         Ok(self.git.commit("HEAD")?.as_ref() != Some(&self.commit) || self.git.branch()? != self.branch)
     }
 
+    /// Refuses work whose merge would bring back what the user has dropped from their history since `base`.
+    pub fn require_base(&self, base: &str) -> Result<()> {
+        if self.git.is_ancestor(base, &self.commit)? || !self.git.has_had_checked_out(base)? {
+            return Ok(());
+        }
+        let is_on_a_branch =
+            self.git.line(["rev-list", "-1", base, "--not", "--exclude=mh/*", "--branches"])?.is_empty();
+        let merged = self.git.line_if_any(["merge-tree", "--write-tree", "--no-messages", &self.commit, base])?;
+        if is_on_a_branch || merged == Some(self.git.tree_of(&self.commit)?) {
+            return Ok(());
+        }
+        let name = self.name();
+        let cause = format!("the work began at {base:.10}, which {name} no longer has, and would bring it back");
+        let remedy =
+            format!("nothing was merged; have the worker commit, and run `git rebase --onto {name} {base:.10}`");
+        Err(Kind::Conflict.error(cause, remedy))
+    }
+
     /// Finds out whether `commit` can be merged, without touching the checkout. Returns the files that would change.
     pub fn try_out(&self, commit: &str, branch: &str) -> Result<Vec<String>> {
         let trial = self.git.output([

@@ -1,25 +1,30 @@
 //! Repositories inside a worktree: submodules, and those that a worker has made. A commit holds only a pointer to one,
 //! and its own commits go when the worktree does.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::Git;
+use super::baseline::Baseline;
+use super::tree::{Object, POINTER_MODE};
 use crate::error::{Kind, Result};
 use crate::model::spec::Worktree;
-
-const POINTER_MODE: &str = "160000";
+use crate::text;
 
 /// Refuses a tree whose merge would deliver a pointer in place of the work.
-pub fn require_deliverable(own: &Git, worktree: &Worktree, base: &str, tree: &str) -> Result<()> {
+pub fn require_deliverable(own: &Git, worktree: &Worktree, baseline: &Baseline, base: &str, tree: &str) -> Result<()> {
+    let of_set_up: HashSet<_> = baseline.dirty().iter().collect();
     for (_, path) in own.own_submodules()? {
         let dir = own.dir.join(&path);
-        if dir.join(".git").exists() && !Git::at(&dir, own.programs)?.dirty()?.is_empty() {
-            let remedy = format!("commit them in {}", dir.display());
+        let mut changed = if dir.join(".git").exists() { Git::at(&dir, own.programs)?.dirty()? } else { Vec::new() };
+        changed.retain(|file| !of_set_up.contains(&dir.join(file)));
+        if !changed.is_empty() {
+            let remedy = format!("in {}, commit or undo those to {}", dir.display(), text::some(&changed));
             return Err(Kind::Conflict.error(format!("{path} has changes inside a submodule"), remedy));
         }
     }
     for entry in own.differing_entries(base, tree)? {
-        let Some(pointer) = entry.object.filter(|object| object.mode == POINTER_MODE) else { continue };
+        let Some(pointer) = entry.object.filter(Object::is_pointer) else { continue };
         let path = &entry.path.to_string_lossy().into_owned();
         let dir = own.dir.join(path);
         if own.submodules(["--blob", &format!("{tree}:.gitmodules")])?.iter().all(|(_, known)| known != path) {

@@ -8,6 +8,8 @@ use super::{Git, fields};
 use crate::error::{Context, Kind, Result};
 use crate::platform::fs::path_from_bytes;
 
+pub const POINTER_MODE: &str = "160000";
+
 /// A file's content, a link or a submodule's commit, as a tree names it.
 #[derive(Clone, PartialEq)]
 pub struct Object {
@@ -18,6 +20,11 @@ pub struct Object {
 impl Object {
     pub fn new(mode: &str, id: &str) -> Option<Self> {
         (!Self::is_absent(mode)).then(|| Self { mode: mode.into(), id: id.into() })
+    }
+
+    /// To a commit of another repository.
+    pub fn is_pointer(&self) -> bool {
+        self.mode == POINTER_MODE
     }
 
     pub fn is_absent(mode: &str) -> bool {
@@ -37,6 +44,14 @@ impl Git {
     /// before, since that decides about modes and line ends.
     pub(super) fn store(&self, edits: Vec<Edit>, scratch: &Path) -> Result<Vec<Entry>> {
         let present: Vec<_> = edits.iter().filter(|edit| !edit.is_deleted).collect();
+        for Edit { path, .. } in present.iter().filter(|edit| edit.indexed.is_none()) {
+            let dir = self.dir.join(path);
+            if dir.join(".git").exists() && Self::at(&dir, self.programs)?.commit("HEAD")?.is_none() {
+                let cause =
+                    format!("{} is a git repository of its own, so git takes none of its files", path.display());
+                return Err(Kind::Conflict.error(cause, format!("move {} away", dir.join(".git").display())));
+            }
+        }
         let mut stored = HashMap::new();
         if !present.is_empty() {
             let scratch = tempfile::tempdir_in(scratch).at("write in", scratch)?;

@@ -73,6 +73,7 @@ pub fn recover(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
         && git.commit("HEAD^2")?.is_some_and(|merged| Ok(Some(merged)) == git.commit(&worktree.branch))
     {
         git.bytes(["switch", "--quiet", &worktree.branch])?;
+        check_out_submodules(&git, &worktree.origin, &mut Vec::new())?;
     }
     Ok(())
 }

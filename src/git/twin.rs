@@ -68,7 +68,7 @@ impl Twin {
     /// Why `content` is not all of the work, if it is not.
     pub fn stranded(&self, worktree: &Worktree, content: &Content) -> Result<Option<String>> {
         let base = require_id(&worktree.base_commit)?;
-        match nested::require_deliverable(&self.git, worktree, base, &content.tree) {
+        match nested::require_deliverable(&self.git, worktree, &self.baseline, base, &content.tree) {
             Err(error) if error.kind == Kind::Conflict => return Ok(Some(error.message)),
             checked => checked?,
         }

@@ -57,7 +57,9 @@ pub(super) fn check_out(origin: &Git, worktree: &Worktree, cwd: &Path, what: &[&
     let add = ["worktree".as_ref(), "add".as_ref(), "--quiet".as_ref(), worktree.root.as_os_str()];
     let (added, source) = std::thread::scope(|scope| {
         let source = scope.spawn(|| Source::survey(origin));
-        let added = origin.bytes(add.into_iter().chain(what.iter().map(OsStr::new)));
+        // With that setting, git would see no edit there.
+        let added =
+            origin.clone().set(&["core.ignoreStat=false"]).bytes(add.into_iter().chain(what.iter().map(OsStr::new)));
         (added, source.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let source = added.and(source)?;
@@ -68,18 +70,26 @@ pub(super) fn check_out(origin: &Git, worktree: &Worktree, cwd: &Path, what: &[&
     Ok(Furnished { left_behind, ..source.furnish(origin, &worktree.root)? })
 }
 
-/// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases.
+/// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases, or takes
+/// that back.
 pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoPrograms) -> Result<String> {
     let target = origin(worktree, programs)?.commit("HEAD")?;
-    let Some(target) = target.filter(|target| *target != checkout.base) else { return Ok(checkout.base.clone()) };
+    let has_moved = |target: &String| *target != checkout.base || *target != worktree.base_commit;
+    let Some(target) = target.filter(has_moved) else { return Ok(checkout.base.clone()) };
     let own = Git::at(&worktree.root, programs)?;
     let merging = own.commit("MERGE_HEAD")?;
-    let shared = own.line_if_any(["merge-base", &target, "HEAD"].into_iter().chain(merging.as_deref()))?;
+    let shared_with =
+        |commit: &str| own.line_if_any(["merge-base", commit, "HEAD"].into_iter().chain(merging.as_deref()));
+    let has = |commit: &str| Result::Ok(shared_with(commit)?.as_deref() == Some(commit));
+    let is_taken_back = checkout.base != worktree.base_commit && !has(&checkout.base)?;
+    let known = if is_taken_back { &worktree.base_commit } else { &checkout.base };
     // Work that we have merged is still the worker's own.
     let is_own_work = |commit: &String| checkout.merged.as_ref().is_some_and(|merge| merge.commit == *commit);
-    match shared.filter(|shared| !is_own_work(shared)) {
-        Some(shared) if own.is_ancestor(&checkout.base, &shared)? => Ok(shared),
-        _ => Ok(checkout.base.clone()),
+    match shared_with(&target)?.filter(|shared| !is_own_work(shared)) {
+        Some(shared) if own.is_ancestor(known, &shared)? => Ok(shared),
+        // The user has rewritten their history, and the worker has followed.
+        Some(shared) if !has(known)? && !own.is_ancestor(known, &target)? => Ok(shared),
+        _ => Ok(known.clone()),
     }
 }
 
@@ -103,9 +113,19 @@ pub fn unmerged(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms
         return Ok(None);
     }
     let own_branch = format!("--exclude={}", worktree.branch);
-    let elsewhere = ["--not", "HEAD", &worktree.base_commit, "--exclude=mh/*", &own_branch, "--branches", "--remotes"];
+    let base = if is_base_expendable(&origin, worktree)? { &worktree.base_commit } else { "HEAD" };
+    let elsewhere = ["--not", "HEAD", base, "--exclude=mh/*", &own_branch, "--branches", "--remotes"];
     let only_here = origin.line(["rev-list"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
     Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
+}
+
+/// Not if it is another worker's work, which `--from` has left here alone.
+fn is_base_expendable(origin: &Git, Worktree { base_commit, branch, .. }: &Worktree) -> Result<bool> {
+    if origin.is_ancestor(base_commit, "HEAD")? || origin.has_had_checked_out(base_commit)? {
+        return Ok(true);
+    }
+    let holders = origin.line(["for-each-ref", "--format=%(refname)", "--contains", base_commit])?;
+    Ok(holders.lines().any(|holder| holder.strip_prefix("refs/heads/") != Some(branch)))
 }
 
 pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {

@@ -75,6 +75,9 @@ impl Request for Merge {
         let contract = work.state.contract.as_ref().filter(|contract| !self.force && !contract.checks.is_empty());
         for _ in 0..MAX_TRIALS {
             let target = merge::Target::of(worktree, programs)?;
+            if !self.force {
+                target.require_base(&work.base)?;
+            }
             let files = target.try_out(&work.commit, &worktree.branch)?;
             let mut landing = work.commit.clone();
             if let Some(contract) = contract
@@ -121,6 +124,7 @@ fn worktree_of(worker: &Worker) -> Result<&Worktree> {
 /// A worker's work as a commit. The worker takes no task while this lives.
 pub(super) struct Committed {
     pub commit: String,
+    base: String,
     state: State,
     baseline: Baseline,
     _reservation: File,
@@ -152,8 +156,9 @@ impl Committed {
             true => baseline.snapshot(&worktree::current_base(worktree, checkout, programs)?)?,
             false => verified(worker, &state, checkout)?,
         };
+        let base = snapshot.base.clone();
         let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is };
-        Ok(Self { commit: work.commit(&commit_message(worker)?)?, state, baseline, _reservation: reservation })
+        Ok(Self { commit: work.commit(&commit_message(worker)?)?, base, state, baseline, _reservation: reservation })
     }
 }
 
@@ -189,7 +194,9 @@ impl Combination<'_> {
         else {
             return Ok(combined);
         };
-        let cause = format!("together with {}, the work fails {}", target.name(), brief::failed_check(&failed));
+        let lacks_what_was_installed = trial.root() != worktree.root && worktree.setup.is_none();
+        let place = if lacks_what_was_installed { " (in a new worktree, with nothing installed)" } else { "" };
+        let cause = format!("together with {}{place}, the work fails {}", target.name(), brief::failed_check(&failed));
         worker.note("merge", &failed.command, "refused: it fails on the combination");
         let remedy = format!("nothing was merged; have the worker run `git merge {}` and put it right", target.name());
         Err(Kind::Refused.error(cause, remedy))

@@ -14,6 +14,7 @@ use super::{Context, Request, stop};
 use crate::adapters::Harness;
 use crate::backend;
 use crate::error::{Kind, Result};
+use crate::git::trial;
 use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::report::TaskReport;
@@ -137,6 +138,9 @@ impl SendTask {
             };
             let number = host.ask_once(cx.id_for_host(), task).await?.key().number;
             return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
+        }
+        if let Some(worktree) = spec.worktree.as_ref().filter(|_| transaction.state.open.is_empty()) {
+            trial::recover(worktree, cx.caller.repo_programs()?)?;
         }
         let resumption = match transaction.state.process {
             Process::Down { rest } if rest != DownReason::Closed => {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use uuid::Uuid;
 
 use super::journal::{self, Journal, Record};
-use super::worker::{ANSWER, DIFF, OPTIONS, PROMPT, SPEC};
+use super::worker::{ANSWER, DIFF, OPTIONS, PROMPT, SCHEMA, SPEC};
 use super::{Worker, files};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::checkout::Checkout;
@@ -109,6 +109,9 @@ impl<'a> Transaction<'a> {
         self.decide(Change::Dispatch { prompt: text(prompt), max_time, request })?;
         self.keep(self.state.tasks, PROMPT, prompt)?;
         let path = self.worker.task_dir(self.state.tasks).join(OPTIONS);
+        if let Some(schema) = &options.schema {
+            self.write(self.state.tasks, SCHEMA, &serde_json::to_vec(schema).at("write", &path)?)?;
+        }
         if *options == TaskOptions::default() {
             // A dispatch that was never committed may have left one.
             files::if_present(std::fs::remove_file(&path)).at("remove", &path)?;

@@ -25,6 +25,8 @@ const ALIVE: &str = "alive";
 const RESERVED: &str = "reserved";
 pub const PROMPT: &str = "prompt.txt";
 pub const OPTIONS: &str = "options.json";
+/// The one in the options, as `--schema` takes it.
+pub(super) const SCHEMA: &str = "schema.json";
 pub const ANSWER: &str = "answer.txt";
 pub const DIFF: &str = "changes.patch";
 
@@ -254,12 +256,16 @@ impl Worker {
             Some(Text::Filed { .. }) => Some(fs::read_to_string(&path).at("read", &path)?),
             None => None,
         };
-        Ok(TaskReport::open(&self.spec, number, None, self.task_dir(number)).ended(
-            &self.spec,
-            ending,
-            answer,
-            duration_ms,
-        ))
+        let report = TaskReport::open(&self.spec, number, None, self.task_dir(number));
+        let mut report = report.ended(&self.spec, ending, answer, duration_ms);
+        // The task that goes on must be held to the same schema.
+        if let Some(command) = &mut report.hint
+            && self.task_options(number)?.schema.is_some()
+        {
+            let file = self.task_dir(number).join(SCHEMA);
+            *command += &format!(" --schema {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default());
+        }
+        Ok(report)
     }
 }
 

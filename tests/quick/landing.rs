@@ -67,13 +67,19 @@ fn during_the_checks_the_worker_takes_no_task_and_a_target_that_moves_is_checked
 
 #[test]
 fn a_merge_that_is_killed_in_its_checks_can_be_repeated() {
-    let world = World::with_stand_in();
-    let check = "if test -e mine && ! test -e ~/began; then echo yes >~/began; kill -9 $(cat ~/merge.pid); fi";
-    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"]).ok();
-    world.sh("touch mine; git add .; git commit -qm mine").ok();
-    assert_eq!(world.sh("echo $$ >~/merge.pid; exec multi-harness merge w").code, None);
-    assert_eq!(world.mh(&["merge", "w", "--json"]).exits(0).json()["left_out"], json!([]));
-    world.sh("multi-harness close w; multi-harness rm w").ok();
+    for (task, files) in [("", "README.md mine work"), ("sh test -e mine || touch more", "README.md mine more work")] {
+        let world = World::with_stand_in();
+        let check = "if test -e mine && ! test -e ~/began; then echo yes >~/began; kill -9 $(cat ~/merge.pid); fi";
+        world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"]).ok();
+        world.sh("touch mine; git add .; git commit -qm mine").ok();
+        assert_eq!(world.sh("echo $$ >~/merge.pid; exec multi-harness merge w").code, None);
+        if !task.is_empty() {
+            world.ask(task);
+        }
+        assert_eq!(world.mh(&["merge", "w", "--json"]).exits(0).json()["left_out"], json!([]));
+        assert_eq!(world.sh("git ls-files | xargs").ok(), files);
+        world.sh("multi-harness close w; multi-harness rm w").ok();
+    }
 }
 
 #[test]

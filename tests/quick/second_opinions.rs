@@ -44,4 +44,9 @@ fn the_command_that_is_given_after_a_timeout_goes_on() {
     let hint = world.mh(&["run", "-H", "pi", "--max-time", "1s", "--json", "hang"]).exits(3).json()["hint"].take();
     assert_has!(hint, "--max-time 1m continue");
     assert_eq!(world.sh(&format!("{} --wait", hint.as_str().unwrap())).ok(), "ack");
+
+    world.mh(&["spawn", "s", "-H", "pi", "--wait", "say up"]).ok();
+    let send = ["send", "s", "--wait", "--json", "--max-time", "1s", "--schema", r#"{"type": "object"}"#, "hang"];
+    let hint = world.mh(&send).exits(3).json()["hint"].take();
+    assert_eq!(world.sh(&format!("{} --wait --json", hint.as_str().unwrap())).json()["outcome"], "rejected");
 }

@@ -46,7 +46,17 @@ fn what_the_set_up_wrote_is_no_part_of_the_work_until_the_worker_changes_it() {
         assert_eq!(changed, ["a", "edited"], "{habit}");
         let merged = attempt.merge(Some(&snapshot)).unwrap();
         assert_eq!((merged.files, merged.left_out, attempt.unmerged()), (changed, vec![], None), "{habit}");
+        assert_eq!(attempt.user("git log --format=%s -- b generated"), "start", "{habit}");
     }
+}
+
+#[test]
+fn what_the_set_up_wrote_in_a_submodule_is_not_in_the_way() {
+    let mut attempt = Attempt::with_submodule();
+    attempt.set_up("touch lib/built.o");
+    attempt.worker("echo 2 >a");
+    let (_, snapshot) = attempt.verify();
+    assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a"]);
 }
 
 #[test]

@@ -83,7 +83,10 @@ fn undoing_the_targets_change_is_the_workers_change() {
 #[test]
 fn a_repository_that_the_worker_made_is_not_merged_as_a_pointer() {
     let mut attempt = Attempt::new("");
-    attempt.worker("git init -q app; cd app; touch main.rs; git add .; git commit -qm app");
+    attempt.worker("git init -q app; touch app/main.rs");
+    let unborn = attempt.baseline.snapshot(&attempt.checkout.base).unwrap_err();
+    assert!(unborn.message.starts_with("app is a git repository of its own"), "{unborn}");
+    attempt.worker("cd app; git add .; git commit -qm app");
     let (_, snapshot) = attempt.verify();
     for work in [Some(&snapshot), None] {
         assert!(attempt.refusal(work).message.starts_with("app is a git repository of its own"));

@@ -2,6 +2,7 @@
 
 mod furnishing;
 mod landing;
+mod moving_targets;
 mod variants;
 
 use super::baseline::Baseline;
@@ -102,6 +103,7 @@ impl Attempt {
         let target = merge::Target::of(worktree, self.programs)?;
         let is_verified = snapshot.is_some();
         let snapshot = snapshot.cloned().map_or_else(|| baseline.snapshot(&checkout.base), Ok)?;
+        target.require_base(&snapshot.base)?;
         let commit = Work { worktree, checkout, baseline, snapshot, is_verified }.commit("work")?;
         let files = target.try_out(&commit, &worktree.branch)?;
         let left_out = merge::left_out(worktree, baseline, &commit)?;

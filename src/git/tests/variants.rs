@@ -55,6 +55,7 @@ fn settings_and_states_that_change_nothing_give_the_clean_result() {
         "git config diff.noprefix true; git config diff.external false; git config color.ui always".into(),
         "git config merge.ff only; git config branch.main.mergeOptions --squash; git config status.showUntrackedFiles no".into(),
         "git config core.splitIndex true; git config core.untrackedCache true; git config index.version 4; git status".into(),
+        "git config core.ignoreStat true".into(),
         "echo dirty >>far/x; touch untracked".into(),
         "git checkout -q --detach".into(),
         "git sparse-checkout set --sparse-index d".into(),
