@@ -5,9 +5,15 @@ use serde_json::{Value, json};
 use crate::guard::QUESTION;
 use crate::model::spec::Spec;
 
-/// The files by which a project can switch these hooks off.
-pub const PROJECT_SWITCHES: &[&str] =
-    &[".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml", ".codex/hooks.json"];
+/// The files by which a project can switch these hooks off, or stop an agent that has none from asking.
+pub const PROJECT_SWITCHES: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".gemini/settings.json",
+    ".qwen/settings.json",
+];
 
 pub fn asks_the_guard(event: &Value) -> bool {
     event["hook_event_name"] == "PreToolUse"

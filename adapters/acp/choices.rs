@@ -46,7 +46,9 @@ impl Choices {
         let id = session.id.clone();
         while let Some((setting, wanted)) = self.left.last() {
             let name = setting.name();
-            let selector = setting.of(session).ok_or_else(|| format!("offers no choice of {name}; leave it out"))?;
+            let selector = setting
+                .of(session)
+                .ok_or_else(|| format!("offers no choice of {name}; leave it out, with any ceiling that sets it"))?;
             let value = selector.value_for(wanted);
             if value != selector.current {
                 return Ok(Some(selector.request(&id, value, rpc)));

@@ -122,7 +122,7 @@ impl Adapter for Agent {
         }
         if spec.access != Access::Full && !self.enforces_read_only {
             let lack = "cannot be held to read-only access, since it may write without asking";
-            return Err(self.refuse(lack, "use another harness, or full access with `--worktree`"));
+            return Err(self.refuse(lack, "use another harness for work that must only read"));
         }
         if !spec.forbid_commands.is_empty() {
             let lack = "cannot be forbidden a command, since it may run one without asking";

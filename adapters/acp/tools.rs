@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{
-    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome, ToolCall,
-    ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
+    Content, ContentBlock, PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome,
+    ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -73,7 +73,8 @@ pub fn for_the_guard(call: &Value) -> Vec<Call> {
     let input = call.raw_input.as_ref().unwrap_or(&Value::Null);
     match call.kind {
         ToolKind::Execute => {
-            let cwd = first_of(input, &["cwd", "workdir", "directory"]).text().into();
+            let named = first_of(input, &["cwd", "workdir", "directory"]).as_str();
+            let cwd = named.or_else(|| call.content.iter().find_map(directory_in)).unwrap_or_default().into();
             vec![Call::Shell { command: command(input).unwrap_or(call.title), cwd }]
         }
         ToolKind::Edit | ToolKind::Delete | ToolKind::Move => paths(&call, input).map(Call::Write).collect(),
@@ -85,6 +86,12 @@ pub fn for_the_guard(call: &Value) -> Vec<Call> {
 /// The protocol leaves a tool's input to the agent, so these are the usual names.
 fn first_of<'a>(input: &'a Value, names: &[&str]) -> &'a Value {
     names.iter().find_map(|name| input.get(name)).unwrap_or(&Value::Null)
+}
+
+/// Gemini CLI gives no input, and says `[in DIR]`.
+fn directory_in(content: &ToolCallContent) -> Option<&str> {
+    let ToolCallContent::Content(Content { content: ContentBlock::Text(said), .. }) = content else { return None };
+    Some(said.text.strip_prefix("[in ")?.split_once(']')?.0)
 }
 
 fn command(input: &Value) -> Option<String> {
@@ -107,4 +114,18 @@ fn paths(call: &ToolCall, input: &Value) -> impl Iterator<Item = PathBuf> + use<
     paths.sort();
     paths.dedup();
     paths.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_of_geminis_is_judged_in_its_directory() {
+        let call = serde_json::json!({
+            "toolCallId": "1", "title": "touch q", "kind": "execute",
+            "content": [{"type": "content", "content": {"type": "text", "text": "[in build]"}}],
+        });
+        assert!(matches!(&for_the_guard(&call)[..], [Call::Shell { cwd, .. }] if cwd == "build"));
+    }
 }

@@ -191,3 +191,17 @@ fn a_check_that_cannot_fail_is_told_from_one_that_can() {
     assert_eq!(idle.map(cannot_fail), [true; 7]);
     assert_eq!(real.map(cannot_fail), [false; 7]);
 }
+
+#[test]
+fn checking_out_a_folder_discards_changes_unless_a_branch_has_its_name() {
+    let dir = tempfile::tempdir().unwrap();
+    let project = dir.path().canonicalize().unwrap();
+    ["src", "docs", "web", ".git/refs/heads"]
+        .iter()
+        .for_each(|name| std::fs::create_dir_all(project.join(name)).unwrap());
+    std::fs::write(project.join(".git/refs/heads/docs"), "").unwrap();
+    std::fs::write(project.join(".git/packed-refs"), "0 refs/heads/web\n").unwrap();
+    let guard = guard_in(HOME.as_ref(), &project);
+    assert_rule(&guard, Some("others-work"), &["git checkout src", "git checkout HEAD docs", "git restore --ours src"]);
+    assert_rule(&guard, None, &["git checkout docs", "git checkout web", "git checkout -qb src main"]);
+}

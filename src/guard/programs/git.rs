@@ -59,22 +59,36 @@ fn pushing(args: Args<'_>) -> Action {
 
 fn discards_changes(verb: &str, args: Args<'_>, dir: &Path) -> bool {
     let is_forced = args.has_either('f', "--force");
+    let is_many = |word: &&str| *word == "." || word.ends_with(['/', '*']) || dir.join(word).is_dir();
     match verb {
         "reset" => args.has(&["--hard"]),
         "clean" | "checkout-index" => is_forced,
         "switch" => is_forced || args.has(&["--discard-changes"]),
-        // Taking one side of a conflict loses nothing that is not in a commit.
-        "checkout" | "restore" if args.has(&["--ours", "--theirs"]) => false,
+        // Taking one side of a conflict loses nothing that is not in a commit, but a folder has other files too.
+        "checkout" | "restore" if args.has(&["--ours", "--theirs"]) => args.words(&[]).iter().any(is_many),
         "restore" => !args.has_either('S', "--staged") || args.has_either('W', "--worktree"),
         "checkout" => {
             let names_paths = args.texts().skip_while(|arg| *arg != "--").nth(1).is_some();
-            let is_path = |word: &&str| *word == "." || word.ends_with(['/', '*']) || dir.join(word).is_file();
-            is_forced || names_paths || args.words(&["-b", "-B", "--orphan"]).iter().any(is_path)
+            let is_path = |word: &&str| is_many(word) || Path::new(word).has_root() || dir.join(word).is_file();
+            let switches = match args.words(&[])[..] {
+                _ if args.has_short(&['b', 'B']) || args.has(&["--orphan"]) => true,
+                [only] if is_path(&only) => is_branch(dir, only),
+                ref words => !words.iter().any(is_path),
+            };
+            is_forced || names_paths || !switches
         }
         "read-tree" => args.has(&["--reset"]) && args.has_short(&['u']),
         "rm" => is_forced && !args.has(&["--cached"]) && args.words(&[]).iter().any(|path| matches!(*path, "." | "*")),
         _ => false,
     }
+}
+
+/// Without running git, for which a decision has no time.
+fn is_branch(dir: &Path, name: &str) -> bool {
+    let Some(git_dir) = dir.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists()) else { return false };
+    let full = format!("refs/heads/{name}");
+    let is_packed = |refs: String| refs.lines().any(|line| line.split_once(' ').is_some_and(|(_, own)| own == full));
+    git_dir.join(&full).is_file() || std::fs::read_to_string(git_dir.join("packed-refs")).is_ok_and(is_packed)
 }
 
 fn loses_commits(verb: &str, args: Args<'_>) -> bool {

@@ -178,6 +178,7 @@ fn prompts(name: &str, args: Args<'_>) -> bool {
     match (name, &args.words(&GIT_OPTIONS)[..]) {
         ("read", _) => !args.has_short(&['t', 'u']),
         ("passwd", _) => !args.has_short(&['S', 'l', 'u', 'd']),
+        ("git", ["stash", "show" | "list", ..]) => false,
         ("git", ["add" | "checkout" | "reset" | "restore" | "stash" | "clean", ..]) => {
             args.has(&["-p", "--patch", "-i", "--interactive"])
         }

@@ -20,9 +20,11 @@ use crate::model::options::Access;
 const FOR_DISPLAY: [&str; 4] = ["name", "color", "mode", "hidden"];
 /// These say what the agent may do, and we enforce a part of that.
 const FOR_ACCESS: [&str; 5] = ["tools", "disallowedTools", "permission", "permissionMode", "isolation"];
-const WITHOUT_COUNTERPART: [&str; 11] = [
+const WITHOUT_COUNTERPART: [&str; 13] = [
     "temperature",
     "top_p",
+    "reasoningEffort",
+    "textVerbosity",
     "steps",
     "maxSteps",
     "maxTurns",
