@@ -87,13 +87,15 @@ pub fn newest(state: &State) -> Option<&Value> {
     state.answers.iter().rfind(|((topic, _), _)| topic == TOPIC).map(|(_, answer)| answer)
 }
 
-/// Whether a cited path, with or without a line number, is in `dir`.
-pub fn is_cited_rightly(dir: &Path, cited: &str) -> bool {
+/// What is cited, with or without a line number, as a path from `dir`. `None` if `dir` has no such thing.
+pub fn cited_path(dir: &Path, cited: &str) -> Option<PathBuf> {
     let without_lines = cited.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, ':' | '-'));
-    let exists = |path: PathBuf| {
+    let exists = |path: &PathBuf| {
         path.starts_with(dir) && path.components().all(|part| part != Component::ParentDir) && path.exists()
     };
-    [cited, without_lines].iter().any(|path| !path.is_empty() && exists(dir.join(path)))
+    let found =
+        [cited, without_lines].iter().filter(|path| !path.is_empty()).map(|path| dir.join(path)).find(exists)?;
+    Some(found.strip_prefix(dir).ok()?.into())
 }
 
 /// A list or a sentence, however the model has shaped it.
@@ -121,7 +123,7 @@ impl Assessment {
             Err(error) => return Some(format!("The answer cannot be read: {error}.")),
         };
         let cited = assessment.evidence.iter().map(|evidence| evidence.path.clone());
-        let missing: Vec<_> = cited.filter(|path| !is_cited_rightly(dir, path)).collect();
+        let missing: Vec<_> = cited.filter(|path| cited_path(dir, path).is_none()).collect();
         if !missing.is_empty() {
             return Some(format!(
                 "Your evidence cites paths that are not in your directory: {}.",

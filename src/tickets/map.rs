@@ -12,7 +12,7 @@ use crate::git::branch::slashed;
 use crate::model::options::Access;
 use crate::ops::{Context, Request, Update};
 use crate::plans::document::outline::front_matter;
-use crate::plans::draft::{is_cited_rightly, object};
+use crate::plans::draft::{cited_path, object};
 use crate::settings::file;
 
 pub const PAGES: [(&str, &str); 7] = [
@@ -89,8 +89,9 @@ impl Request for WriteMap {
         self.0.options.cwd = Some(root.into());
         for ((page, path), answer) in stale.into_iter().zip(self.0.ask(cx, &schema, &questions).await?) {
             match answer.map(|answer| Written::deserialize(answer).unwrap_or_default()) {
-                Ok(Written { markdown, mut sources }) => {
-                    sources.retain(|source| is_cited_rightly(root, source));
+                Ok(Written { markdown, sources }) => {
+                    let sources: Vec<_> =
+                        sources.iter().filter_map(|source| Some(slashed(&cited_path(root, source)?))).collect();
                     let front = format!("---\ncommit: \"{head}\"\nsources: {}\n---", json!(sources));
                     write_new(&root.join(path), &format!("{front}\n\n{}\n", markdown.trim()))?;
                     mapped.written.push(page.into());

@@ -1,4 +1,4 @@
-//! Puts questions to workers that cannot write, all at once, and leaves nothing of them.
+//! Puts questions to workers that cannot write, all at once, and leaves only their record.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -13,7 +13,8 @@ use crate::ops::resolve::resolve;
 use crate::ops::spawn::{self, Wanted};
 use crate::ops::task::TaskRef;
 use crate::ops::wait::{Until, wait};
-use crate::ops::{Context, Update, remove, stop};
+use crate::ops::{Context, Update, stop};
+use crate::plans::runner::mark_all_read;
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, WorkerOptions};
 
@@ -42,7 +43,8 @@ impl Readers {
             };
             for TaskRef { worker, .. } in &tasks {
                 stop::stop(cx, worker).await?;
-                remove::delete(worker, cx.caller.repo_programs()?)?;
+                stop::close(cx.caller, worker).await?;
+                mark_all_read(worker)?;
             }
             answers.extend(asked?.into_iter().map(|report| data_of(report?)));
         }

@@ -86,3 +86,51 @@ fn a_check_that_is_mended_on_the_users_branch_lets_the_run_go_on() {
     world.run_plan(&run).ok();
     assert_eq!(world.steps_in("main"), "p/1 p/2");
 }
+
+#[test]
+fn a_stop_in_a_commit_hook_loses_neither_the_step_nor_what_a_person_then_does() {
+    for by_hand in [":", "touch mine", "touch mine; git add mine; git commit -qm Mine"] {
+        let world = World::with_plan(&["touch a"]);
+        world.script("project/.git/hooks/pre-commit", WAITS);
+        start_and_stop(&world, &[]);
+        in_worktree(&world, by_hand);
+        world.run_plan(&["--merge"]).ok();
+        assert_eq!((&*world.steps_in("main"), world.exists("project/mine")), ("p/1", by_hand != ":"), "{by_hand}");
+        assert_eq!(world.prompts().len(), if by_hand == ":" { 2 } else { 3 });
+    }
+}
+
+#[test]
+fn no_check_runs_on_edits_that_are_left_out_and_a_merge_by_hand_is_not_undone() {
+    let world = World::with_plan(&["echo plan >a"]);
+    world.run_plan(&[]).ok();
+    world.sh("echo mine >a; git add a; git commit -qm Mine").ok();
+    in_worktree(&world, "git merge main || echo both >a; git add a");
+    assert_has!(world.run_plan(&["--check", "grep both a"]).exits(3).json()["error"]["message"], "unverified changes");
+    in_worktree(&world, "git commit -qm Both");
+    world.run_plan(&["--check", "grep both a", "--merge"]).ok();
+    assert_eq!(world.read("project/a"), "both\n");
+}
+
+#[test]
+fn a_commit_in_place_of_a_parked_conflict_stands() {
+    let world = World::with_plan(&["echo plan >a"]);
+    world.run_plan(&[]).ok();
+    world.sh("echo mine >a; git add a; git commit -qm Theirs").ok();
+    world.mh(&["merge", "p"]).exits(1);
+    in_worktree(&world, "git merge --abort; touch mine; git add mine; git commit -qm Mine");
+    world.sh("git reset -q --hard HEAD~").ok();
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(world.sh("git log -2 --format=%s").ok(), "Mine\nPart 1");
+}
+
+#[test]
+fn a_stop_takes_back_a_merge_whose_files_a_check_has_rewritten() {
+    let world = World::with_plan(&["touch a"]);
+    let check = format!("if test -e m; then echo formatted >>m; {WAITS}; fi");
+    world.run_plan(&["--check", &check]).ok();
+    world.sh("touch m; git add m; git commit -qm Main").ok();
+    start_and_stop(&world, &["--check", &check, "--merge"]);
+    world.mh(&["merge", "p"]).ok();
+    assert_eq!(world.sh("cat m; git ls-files a").ok(), "a");
+}

@@ -61,6 +61,18 @@ fn merge_goes_to_the_branch_that_the_run_began_on_and_spares_uncommitted_work() 
 }
 
 #[test]
+fn runs_keep_within_the_ceiling_on_live_workers_and_leave_none_behind() {
+    let world = World::for_plans();
+    world.settings("[ceilings]\nlive_workers = 1");
+    for name in ["p", "q"] {
+        world.write(&format!("project/{name}.md"), plan_of(&[&format!("touch {name}1"), &format!("touch {name}2")]));
+    }
+    world.mh(&[&["plan", "run", "p.md", "q.md", "--jobs", "2", "--merge"], &ON_PI[..]].concat()).ok();
+    assert_eq!(world.steps_in("main"), "p/1 p/2 q/1 q/2");
+    world.until_no_process();
+}
+
+#[test]
 fn force_takes_the_steps_that_are_done() {
     let world = World::with_plan(&["touch a", "touch half; exit 1"]);
     world.run_plan(&[]).exits(3);

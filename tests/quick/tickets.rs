@@ -134,7 +134,7 @@ fn ids_are_never_shared_in_silence_and_a_broken_ticket_hides_no_other() {
 #[test]
 fn the_map_is_written_once_and_then_only_where_its_sources_have_changed() {
     let world = World::for_plans();
-    let source = "$(grep -q 'codebase: TESTING' $prompt && echo tests || echo README.md)";
+    let source = "$(grep -q 'codebase: TESTING' $prompt && echo $PWD/tests/one:1-2 || echo README.md)";
     world.write("map", format!(r#"printf '{{"markdown":"A page.","sources":["%s","made-up"]}}' {source}"#));
     world.sh("mkdir tests; touch tests/one; git add -A; git commit -qm Tests").ok();
     let written = || world.mh(&["ticket", "map", "-H", "pi", "--json"]).exits(0).json()["written"].clone();
@@ -145,7 +145,8 @@ fn the_map_is_written_once_and_then_only_where_its_sources_have_changed() {
     world.sh("echo more >tests/one; git commit -qam More").ok();
     assert_eq!(written(), json!(["TESTING"]));
     assert_has!(world.prompts()[7], "These have changed since:\ntests/one");
-    assert_eq!(world.mh(&["status", "--json"]).json()["workers"], json!([]));
+    assert_eq!(world.mh(&["report", "--json"]).json()["total"]["completed"], 8);
+    assert_lacks!(world.mh(&["status"]).ok(), "unread");
 
     world.sh("rm docs/codebase/STACK.md").ok();
     world.write("map", "echo began >~/began; sleep 4321");
@@ -225,4 +226,21 @@ fn a_ticket_that_the_drafter_advises_against_is_not_verified_and_the_users_own_b
     assert_has!(world.mh(&["report"]).ok(), "the drafter advises against it");
     assert_has!(world.mh(&["rm", "T-001", "--force"]).exits(0).stderr, "was there before the run, and stays");
     world.sh("git rev-parse --verify feature/T-001-two-files").ok();
+}
+
+#[test]
+fn edits_of_both_copies_overwrite_nothing_and_a_verified_edit_outlasts_a_stash() {
+    let world = with_ticket();
+    world.sh("git add -A; git commit -qm Ticket").ok();
+    world.mh(&run(&[])).exits(4);
+    let [users, branchs] = ["docs/tickets/backlog", "$MULTI_HARNESS_HOME/worktrees/*/docs/tickets/in-progress"];
+    let add = |place: &str, words: &str| world.sh(&format!("sed -i 's/^Have a/{words} &/' {place}/*/TASK.md")).ok();
+    add(users, "Mine.");
+    add(branchs, "Other.");
+    assert_has!(world.mh(&run(&["--yes"])).fails(3), "has been edited both in your checkout and in");
+    world.sh(&format!("sed -i s/Other/Mine/ {branchs}/*/TASK.md")).ok();
+    world.mh(&run(&["--yes"])).ok();
+    assert_has!(world.mh(&["ticket", "done", "T-001"]).fails(1), "commit or stash");
+    world.sh("git stash -q; multi-harness ticket done T-001").ok();
+    assert_has!(world.read(format!("{DONE}/TASK.md")), "Mine. Have a");
 }

@@ -118,7 +118,7 @@ async fn clean_up(cx: &Context<'_>, mut run: Run) -> Result<RunReport> {
     if locked.run.state.generation == generation
         && locked.run.state.is_cut_short()
         && let Ok(branch) = locked.run.branch(cx.caller.repo_programs()?)
-        && let Some(event) = runner::locate::vacate(locked.run, &branch)?
+        && let Some(event) = runner::vacate(locked.run, &branch)?
     {
         locked.record(event)?;
     }

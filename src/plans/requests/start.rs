@@ -53,7 +53,7 @@ pub struct StartPlans {
     pub files: Vec<PathBuf>,
     pub name: Option<Name>,
     pub asked: Asked,
-    /// How many go at a time.
+    /// How many go at a time, as far as the ceiling on live workers allows.
     pub jobs: usize,
     /// The plans are dealt out to these in turn, in place of the host in `asked`.
     #[serde(default)]
@@ -82,7 +82,7 @@ impl Request for StartPlans {
             }
         }
         let names: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
-        let jobs = self.jobs.max(1);
+        let jobs = self.jobs.min(Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX)).max(1);
         let start = |(at, mut prepared): (usize, Prepared)| {
             prepared.launch.queue = (at >= jobs).then(|| Queue { earlier: names[..at].into(), jobs });
             prepared.start(cx)
@@ -347,7 +347,10 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
     }
     if let Some(seat) = &orders.reviewer {
         let options = WorkerOptions { role: None, access: Some(Access::ReadOnly), ..orders.options_for(seat) };
-        trial(Some(seat.harness()?), options, Terms::default())?;
+        trial(Some(seat.harness()?), options, Terms::default()).map_err(|error| {
+            let remedy = format!("{}, or give `--review` another harness or `none`", error.hint);
+            error.kind.error(format!("for the review: {}", error.message), remedy)
+        })?;
     }
     Ok(first.notes)
 }

@@ -77,6 +77,8 @@ impl State {
             }
             self.retired = Some(earlier.assignment.worker);
         }
+        // One that was never made leaves its name to the next.
+        self.retired.take_if(|retired| *retired == assignment.worker);
         self.remarks.extend(self.advice.take().map(|advice| format!("The person who runs the plan says:\n{advice}")));
         let has_leftovers = self.has_work;
         self.is_vacated = false;

@@ -128,6 +128,8 @@ pub struct Location {
     pub has_work: bool,
     /// What a person has changed there since the work was verified. Trying it out leaves files too, so it is no work.
     pub left_out: Vec<String>,
+    /// The merge of a conflict is still under way there.
+    pub is_merging: bool,
     pub has_branch: bool,
 }
 

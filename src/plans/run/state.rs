@@ -94,8 +94,8 @@ pub struct State {
     pub answers: BTreeMap<(String, usize), Value>,
     pub replies: Vec<(String, String)>,
     pub chores: BTreeSet<String>,
-    /// The digest of the person's text that a chore last took up.
-    pub source: Option<String>,
+    /// The digests of the person's texts that chores have taken up, oldest first.
+    pub sources: Vec<String>,
     pub rejections: usize,
 
     /// Of the tasks that have ended.
@@ -135,6 +135,13 @@ impl State {
     /// Whether a runner was killed, and nobody has since put right what it may have left half done.
     pub fn is_cut_short(&self) -> bool {
         !self.is_vacated && self.ending().map_or(self.pass.follows_kill, Ending::is_kill)
+    }
+
+    /// Whether a step's work is verified, and its commit is not recorded.
+    pub fn is_committing(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|Attempt { assignment, stage, .. }| {
+            matches!((&assignment.job, stage), (Job::Step(_), Stage::Returned(result)) if result.outcome == Outcome::Completed)
+        })
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -277,7 +284,10 @@ impl State {
                 self.has_work = true;
             }
             Event::Merged { commit, files } => self.note_merge((commit.clone(), files.clone())),
-            Event::Vacated => self.is_vacated = true,
+            Event::Vacated => {
+                self.is_vacated = true;
+                self.attempt.iter_mut().for_each(|attempt| attempt.was_stopped = true);
+            }
             Event::Ended(ending) => self.ended(ending, at),
             Event::Read => self.is_unread = false,
             Event::Note { .. } | Event::Unknown => {}
@@ -353,7 +363,7 @@ impl State {
                 self.merged.take_if(|_| location.tip != location.base);
             }
         }
-        if !location.has_work {
+        if !location.is_merging {
             self.conflict = None;
         }
         self.base.clone_from(&location.base);
@@ -439,7 +449,7 @@ impl State {
         self.chores.insert(chore.into());
         self.advance(commit);
         if let Some(source) = source {
-            self.source = Some(source.clone());
+            self.sources.push(source.clone());
             self.revision += 1;
             self.is_verified = false;
         }

@@ -42,6 +42,12 @@ impl Played {
         panic!("it never ends: {:?}", self.log)
     }
 
+    fn assign_a_step(&mut self) {
+        let step = Plan::parse("- [ ] a", &[]).unwrap().steps.remove(0).id;
+        let assigned = self.act(Action::Assign(Job::Step(step), "pi".parse().unwrap()));
+        self.state.apply(&assigned, self.now);
+    }
+
     fn act(&mut self, action: Action) -> Event {
         match action {
             Action::Record(event) => event,
@@ -135,4 +141,21 @@ fn a_task_with_no_cost_is_counted_as_unknown() {
         Return { usage, ..Outcome::Completed.into() }
     });
     assert_eq!((played.state.usage.cost_usd, played.state.tasks_of_unknown_cost), (Some(0.5), 1));
+}
+
+#[test]
+fn a_task_that_was_never_sent_is_not_sent_once_the_worktree_is_a_persons() {
+    let mut played = Played::new();
+    played.assign_a_step();
+    played.state.apply(&Event::Vacated, played.now);
+    assert!(played.state.attempt.unwrap().was_stopped);
+}
+
+#[test]
+fn a_worker_that_takes_the_name_of_one_that_was_never_made_is_not_taken_for_retired() {
+    let mut played = Played::new();
+    for _ in 0..2 {
+        played.assign_a_step();
+    }
+    assert_eq!(played.state.retired, None);
 }

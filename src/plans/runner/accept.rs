@@ -9,6 +9,7 @@ use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::git::branch::Committed;
 use crate::model::brief;
+use crate::model::checkout::Snapshot;
 use crate::model::outcome::Outcome;
 use crate::ops::hosts::pair;
 use crate::plans::run::Stage;
@@ -39,16 +40,15 @@ impl Runner {
         let Some(snapshot) = result.snapshot.as_ref().filter(|_| self.run.spec.worktree.root.exists()) else {
             return Ok(objection("The verified work is gone."));
         };
-        let state = self.state();
-        // It was stopped just short of the commit, and a person has committed since.
-        if state.is_vacated && state.conflict.is_none() && self.branch.tip()?.as_ref() != Some(&state.tip) {
+        let baseline = Baseline::load(&self.run.baseline_dir(), self.programs)?;
+        if self.state().is_vacated && self.has_changed_since(&baseline, snapshot)? {
             return Ok(Event::Returned(Box::new(Outcome::Stopped.into())));
         }
         if let Some(work) = self.run.present_worker()?.and_then(|worker| pair::stranded(&worker)) {
             return Ok(objection(format!("There is {work}.")));
         }
         let checks = self.state().checks_for(&assignment.job);
-        if let Err(error) = self.branch.take_over(&Baseline::load(&self.run.baseline_dir(), self.programs)?, snapshot) {
+        if let Err(error) = self.branch.take_over(&baseline, snapshot) {
             return Ok(objection(format!("The work cannot be committed: {error}")));
         }
         if let Some(conflict) = &self.state().conflict {
@@ -90,6 +90,12 @@ impl Runner {
         self.branch.return_to(&tip)?;
         self.branch.restore(&tip, &ticked)?;
         Ok(objection(reason))
+    }
+
+    /// For a run that was stopped just short of the commit, in whose worktree a person may have been since.
+    fn has_changed_since(&self, baseline: &Baseline, verified: &Snapshot) -> Result<bool> {
+        let now = baseline.snapshot(&verified.base)?;
+        Ok(now.tree != verified.tree || self.state().conflict.is_none() && now.head != self.state().tip)
     }
 
     fn committed(&self, commit: String, checks: Vec<String>) -> Result<Event> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::{Runner, prompts};
+use super::{Runner, locate, prompts};
 use crate::contract::Paths;
 use crate::error::{Kind, Result};
 use crate::git::branch::slashed;
@@ -119,7 +119,7 @@ impl Runner {
     /// What only the run may change, from the root.
     pub(super) fn own_files(&self) -> Vec<PathBuf> {
         let guarded = self.frame.guarded();
-        let mut own = self.plan_files();
+        let mut own = locate::plan_files(&self.run);
         own.retain(|file| !guarded.iter().any(|dir| file.starts_with(dir)));
         [own, guarded].concat()
     }

@@ -9,7 +9,6 @@ use crate::ops::merge::{MAX_TRIALS, take_turn};
 use crate::plans::run::event::{Conflict, Event, Job, Place};
 use crate::plans::source;
 use crate::plans::store::Run;
-use crate::text;
 
 /// For after a merge: a plan that the branch does not have has not been ticked yet.
 pub fn tick_users_file(run: &Run) -> Result<()> {
@@ -67,14 +66,7 @@ impl Runner {
     }
 
     fn combine(&mut self, tip: &String, target: String) -> Result<Event> {
-        let left_out = &self.state().left_out;
-        if !left_out.is_empty() {
-            let root = self.run.spec.worktree.root.display();
-            let cause = format!("your branch has moved, and {root} has unverified changes to {}", text::some(left_out));
-            return Err(
-                Kind::Conflict.error(cause, "commit them there to have them checked and reviewed, or undo them")
-            );
-        }
+        self.require_nothing_left_out()?;
         if self.state().pass.combinations >= MAX_TRIALS {
             return Err(Kind::Conflict.error("your branch moved each time that the checks ran", "merge again"));
         }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Runner;
+use super::vacate::undo_unfinished;
 use crate::error::Result;
 use crate::git::baseline::Baseline;
 use crate::git::branch::{Branch, Logged, slashed};
@@ -58,11 +59,13 @@ pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
     };
     let is_checked_out = state.is_checked_out && spec.worktree.root.join(".git").exists();
     let tip = if is_checked_out && is_not_to_be_trusted(run, branch, &found)? { state.tip.clone() } else { found };
-    let changed = if is_checked_out && state.conflict.is_none() { changed(run, branch, &tip)? } else { Vec::new() };
-    let (has_work, left_out) = match &state.conflict {
-        Some(conflict) => (is_checked_out && branch.is_merging(&conflict.target)?, Vec::new()),
-        None if state.is_verified && !state.has_work => (false, changed),
-        None => (!changed.is_empty(), Vec::new()),
+    let is_merging = is_checked_out && is_merging(run, branch)?;
+    let can_tell = is_checked_out && !is_merging && (state.conflict.is_none() || state.is_vacated);
+    let changed = if can_tell { changed(run, branch, &tip)? } else { Vec::new() };
+    let (has_work, left_out) = if state.is_verified && !state.has_work {
+        (false, changed)
+    } else {
+        (is_merging || !changed.is_empty(), Vec::new())
     };
     let is_in_target = branch.contains(&target, &tip)?;
 
@@ -77,7 +80,7 @@ pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
     let is_merged = is_in_target && (!held.is_empty() || has_landed(run, branch, &tip)?);
     let catches_up = is_in_target && !has_work && (start.is_none() || is_merged);
     let (base, tip) = if catches_up { (target.clone(), target) } else { (base, tip) };
-    Ok(Location { base, tip, held, is_merged, is_checked_out, has_work, left_out, has_branch: true })
+    Ok(Location { base, tip, held, is_merged, is_checked_out, has_work, left_out, is_merging, has_branch: true })
 }
 
 /// Whether `tip` has the run's commits, rebased or not. A branch that was reset to the target has not.
@@ -86,16 +89,20 @@ fn has_landed(Run { spec, state, .. }: &Run, branch: &Branch, tip: &str) -> Resu
     Ok(state.tip != state.base && (branch.contains(tip, &state.tip)? || has_steps()?))
 }
 
+pub(super) fn is_merging(run: &Run, branch: &Branch) -> Result<bool> {
+    run.state.conflict.as_ref().map_or(Ok(false), |conflict| branch.is_merging(&conflict.target))
+}
+
 /// Whether the branch is where a worker or a killed runner has left it, and not where a person has put it.
-fn is_not_to_be_trusted(run: &Run, branch: &Branch, found: &str) -> Result<bool> {
+pub(super) fn is_not_to_be_trusted(run: &Run, branch: &Branch, found: &str) -> Result<bool> {
     let state = &run.state;
-    let is_a_workers = state.has_work && (!state.is_vacated || state.conflict.is_some());
+    let is_a_workers = state.has_work && (!state.is_vacated || is_merging(run, branch)?);
     let is_half_moved = || Result::Ok(state.is_cut_short() && branch.is_merging_into(&state.tip)?);
     Ok(is_a_workers || is_half_moved()? || is_unrecorded(run, branch, found)?)
 }
 
 /// Whether a runner made the commit, and was killed before it could say so.
-fn is_unrecorded(Run { spec, state, .. }: &Run, branch: &Branch, found: &str) -> Result<bool> {
+pub(super) fn is_unrecorded(Run { spec, state, .. }: &Run, branch: &Branch, found: &str) -> Result<bool> {
     if state.has_work || !state.is_cut_short() || state.tip == found {
         return Ok(false);
     }
@@ -122,42 +129,16 @@ fn changed(run: &Run, branch: &Branch, tip: &str) -> Result<Vec<String>> {
     Ok(files.map(|file| slashed(file.path.strip_prefix(&run.spec.worktree.root).unwrap_or(&file.path))).collect())
 }
 
-/// Takes back what a runner has left half done in a worktree that has no work.
-fn undo_unfinished(run: &Run, branch: &Branch) -> Result<()> {
-    let found = branch.tip()?.unwrap_or_default();
-    let kept = if is_not_to_be_trusted(run, branch, &found)? { &run.state.tip } else { &found };
-    if is_unrecorded(run, branch, &found)? {
-        branch.take_back(kept)?;
-    }
-    branch.return_to(kept)?;
-    branch.abort_merge()
-}
-
-/// For when no process of the run's is left: makes the worktree such that any later change is known as a person's.
-pub fn vacate(run: &Run, branch: &Branch) -> Result<Option<Event>> {
-    let Run { spec, state, .. } = run;
-    let is_in_charge = state.pass.is_located || state.pass.follows_kill;
-    if state.is_vacated || !is_in_charge || !state.is_checked_out || !spec.worktree.root.join(".git").exists() {
-        return Ok(None);
-    }
-    if !state.has_work {
-        if state.is_cut_short() {
-            undo_unfinished(run, branch)?;
-        }
-        // What the checks have left is nobody's work.
-        if state.left_out.is_empty() && (state.pass.is_prepared || state.is_cut_short()) {
-            Baseline::take(&spec.cwd, &run.baseline_dir(), branch.programs())?;
-        }
-    } else if state.conflict.is_none() {
-        branch.return_to(&state.tip)?;
-    }
-    Ok(Some(Event::Vacated))
-}
-
 /// The plan's files.
-pub fn files_of(path: &Path, plan: &Plan) -> Vec<PathBuf> {
+fn files_of(path: &Path, plan: &Plan) -> Vec<PathBuf> {
     let of_steps = plan.steps.iter().filter_map(|step| Some(path.with_file_name(step.file.as_ref()?)));
     [path.to_owned()].into_iter().chain(of_steps).collect()
+}
+
+/// The plan's files that the repository has or could have, from its root.
+pub fn plan_files(Run { spec, state, .. }: &Run) -> Vec<PathBuf> {
+    let files = state.file.iter().zip(&state.plan).flat_map(|(file, plan)| files_of(file, plan));
+    files.filter_map(|file| spec.within(&file).map(Into::into)).collect()
 }
 
 /// The event that says what is in `path` now.
@@ -178,7 +159,7 @@ impl Runner {
     pub(super) fn locate(&mut self) -> Result<Event> {
         let state = self.state();
         let location = location(&self.run, &self.branch)?;
-        if location.is_checked_out && !location.has_work {
+        if location.is_checked_out && !location.has_work && (location.left_out.is_empty() || state.is_cut_short()) {
             undo_unfinished(&self.run, &self.branch)?;
         }
         if !location.has_work && self.branch.tip()?.is_some_and(|found| found != location.tip) {

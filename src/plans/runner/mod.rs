@@ -7,6 +7,7 @@ pub mod locate;
 mod message;
 mod prompts;
 mod set_up;
+mod vacate;
 mod work;
 
 use std::fs::File;
@@ -16,7 +17,8 @@ use std::time::SystemTime;
 
 pub use land::tick_users_file;
 use tokio::task::JoinSet;
-pub use work::release;
+pub use vacate::vacate;
+pub use work::{mark_all_read, release};
 
 use super::frame::Frame;
 use super::run::event::{Ending, Event};
@@ -41,6 +43,7 @@ use crate::platform::{clock, process};
 use crate::settings::Settings;
 use crate::store::Home;
 use crate::supervisor::{sweep, verifier};
+use crate::text;
 
 /// Gives a run the frame that its subject calls for.
 pub type Framer = fn(&Run) -> Box<dyn Frame>;
@@ -203,12 +206,24 @@ impl Runner {
         Ceilings { caller: &self.caller, settings: &settings, name: &self.run.spec.name }.require_access(needed, what)
     }
 
+    /// Before the worktree is checked or committed in, for which it must hold only what the branch has.
+    fn require_nothing_left_out(&self) -> Result<()> {
+        let left_out = &self.state().left_out;
+        if left_out.is_empty() {
+            return Ok(());
+        }
+        let cause =
+            format!("{} has unverified changes to {}", self.run.spec.worktree.root.display(), text::some(left_out));
+        Err(Kind::Conflict.error(cause, "commit them there to have them checked and reviewed, or undo them"))
+    }
+
     /// Runs them in the worktree.
     fn first_failure(&mut self, commands: &[String], purpose: &str) -> Result<Option<Check>> {
         if commands.is_empty() {
             return Ok(None);
         }
         self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
+        self.require_nothing_left_out()?;
         self.busy(purpose)?;
         verifier::first_failure(&self.run.home, commands, &self.run.spec.cwd, self.state().orders().check_timeout())
     }
@@ -239,6 +254,6 @@ impl Runner {
     async fn tidy_up(&mut self) -> Result<()> {
         std::mem::take(&mut self.leaving).join_all().await;
         self.release_present_worker().await?;
-        locate::vacate(&self.run, &self.branch)?.map_or(Ok(()), |event| self.record(event))
+        vacate(&self.run, &self.branch)?.map_or(Ok(()), |event| self.record(event))
     }
 }

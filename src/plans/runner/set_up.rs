@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Runner;
-use super::locate::{files_of, run_trailer};
+use super::locate::{plan_files, run_trailer};
 use super::message::Message;
 use crate::contract::set_up;
 use crate::error::{Context as _, Result};
@@ -38,13 +38,6 @@ impl Runner {
         Baseline::take(&self.run.spec.cwd, &self.run.baseline_dir(), self.programs).map(drop)
     }
 
-    /// The plan's files that the repository has or could have, from its root.
-    pub(super) fn plan_files(&self) -> Vec<PathBuf> {
-        let state = self.state();
-        let files = state.file.iter().zip(&state.plan).flat_map(|(file, plan)| files_of(file, plan));
-        files.filter_map(|file| self.run.spec.within(&file).map(Into::into)).collect()
-    }
-
     pub(super) fn is_plan_in_worktree(&self) -> bool {
         self.frame.begins_on_the_branch()
     }
@@ -56,7 +49,7 @@ impl Runner {
 
     pub(super) fn prepare(&mut self) -> Result<Event> {
         let state = self.state();
-        let mut paths = self.plan_files();
+        let mut paths = plan_files(&self.run);
         let title = if state.place == Some(Place::Copy) {
             // The user's file is not the one that was ticked here, so these ticks would be in the way of a merge.
             let changed = self.branch.changed_files(&state.base, &state.tip)?;
@@ -74,6 +67,7 @@ impl Runner {
     }
 
     pub(super) fn write(&mut self, Chore { name, rename, remove, files, commit, source }: Chore) -> Result<Event> {
+        self.require_nothing_left_out()?;
         remove.iter().try_for_each(|dir| std::fs::remove_dir_all(dir).at("remove", dir))?;
         if let Some((from, to)) = rename.filter(|(from, _)| from.exists()) {
             to.parent().map(|dir| std::fs::create_dir_all(dir).at("create", dir)).transpose()?;

@@ -38,7 +38,7 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     mark_all_read(&worker)
 }
 
-fn mark_all_read(worker: &Worker) -> Result<()> {
+pub fn mark_all_read(worker: &Worker) -> Result<()> {
     worker.state()?.unread_tasks().try_for_each(|task| worker.record(Change::Read { task }).map(drop))
 }
 
