@@ -197,6 +197,16 @@ fn a_parent_that_has_quit_gets_no_turn(parent: &str) {
 }
 
 #[test]
+fn a_parent_with_a_server_ends_with_its_terminal_on_codex() {
+    let world = World::new();
+    let pane = open(&world, "codex", true, &[]);
+    pane.submit(&say("ready"));
+    pane.shows("ready");
+    world.tmux(&["kill-pane", "-t", &pane.id]);
+    world.until_no_process();
+}
+
+#[test]
 fn the_model_is_inherited_and_failures_and_attention_are_pushed_across_a_reload_on_pi() {
     let world = World::new();
     world.write("project/sub/.pi/extensions/theirs.js", "export default () => {}");

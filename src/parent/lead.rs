@@ -1,6 +1,6 @@
 //! Starts a harness in this terminal as a parent, installing nothing.
 
-use std::process::Stdio;
+use std::process::{Command, ExitStatus, Stdio};
 
 use tokio::time::timeout;
 
@@ -8,14 +8,15 @@ use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Lead, Program};
 use crate::error::{Context, Kind, Result};
 use crate::ops::caller::Caller;
+use crate::platform::env;
 use crate::platform::launcher::Invocation;
-use crate::platform::process::{self, Force};
-use crate::platform::{env, signals};
+use crate::platform::process::{self, Force, ProcessHandle};
+use crate::platform::signals::{Termination, Terminations};
 use crate::settings::Settings;
 use crate::settings::role::Role;
 use crate::store::{files, watcher};
 
-const SERVER_ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
+const ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// Returns the harness's exit code.
 pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: Vec<String>) -> Result<u8> {
@@ -63,16 +64,32 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
             return Err(Kind::Launch.error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
         }
     }
-    // We must outlive the TUI to end its server.
-    signals::ignore_the_terminal().doing("handle signals")?;
-    let status = tokio::process::Command::from(tui).status().await.at("run", &exe);
+    let status = outlive(tui).await.at("run", &exe);
     // Until it is gone, it keeps the conversation from being resumed.
     for force in [Force::Ask, Force::Kill] {
         if let Some(group) = server.id() {
             process::end_group(group, force);
-            drop(timeout(SERVER_ENDS_WITHIN, server.wait()).await);
+            drop(timeout(ENDS_WITHIN, server.wait()).await);
         }
     }
     std::fs::remove_file(&socket).ok();
     status.map(process::exit_code)
+}
+
+/// Runs the TUI to its end, so that its server can be ended then. It gets Ctrl-C itself, but a terminal that closes tells
+/// only the first process in it, which may be this one.
+async fn outlive(tui: Command) -> std::io::Result<ExitStatus> {
+    let mut terminations = Terminations::catch()?;
+    let mut tui = tokio::process::Command::from(tui).spawn()?;
+    tokio::select! {
+        status = tui.wait() => return status,
+        () = async { while terminations.next().await == Termination::CtrlC {} } => {}
+    }
+    for force in [Force::Ask, Force::Kill] {
+        if let Some(running) = tui.id().and_then(|pid| ProcessHandle::open(pid).ok()) {
+            running.end(force);
+            drop(timeout(ENDS_WITHIN, tui.wait()).await);
+        }
+    }
+    tui.wait().await
 }

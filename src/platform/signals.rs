@@ -1,6 +1,6 @@
 //! What the system tells a process of its own accord.
 
-pub use super::os::signals::{Resizes, Terminations, ignore_the_terminal};
+pub use super::os::signals::{Resizes, Terminations};
 
 /// Why a process is told to end.
 #[derive(Clone, Copy, Debug, PartialEq)]

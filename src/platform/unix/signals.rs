@@ -31,13 +31,6 @@ impl Terminations {
     }
 }
 
-/// For a process that must outlive a child in the same terminal, which gets Ctrl-C and the hang-up too.
-pub fn ignore_the_terminal() -> io::Result<()> {
-    // A handler stays installed when its stream is dropped.
-    drop(signal(SignalKind::interrupt())?);
-    signal(SignalKind::hangup()).map(drop)
-}
-
 /// Changes in the size of our terminal.
 pub struct Resizes(Signal);
 

@@ -125,7 +125,7 @@ pub fn become_program(command: &mut Command) -> io::Error {
 }
 
 /// By a handler, since children would inherit the setting that ignores it.
-pub(super) fn outlive_ctrl_c() -> io::Result<()> {
+fn outlive_ctrl_c() -> io::Result<()> {
     extern "system" fn handled(_event: u32) -> BOOL {
         TRUE
     }

@@ -28,11 +28,6 @@ impl Terminations {
     }
 }
 
-/// For a process that must outlive a child in the same terminal, which gets Ctrl-C too.
-pub fn ignore_the_terminal() -> io::Result<()> {
-    super::process::outlive_ctrl_c()
-}
-
 /// Changes in the size of our terminal. They come with its input, so only while that is being read.
 pub struct Resizes;
 
