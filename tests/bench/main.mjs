@@ -21,7 +21,7 @@ for (const name of chosen) {
   try {
     await parts[name]();
   } finally {
-    sh("multi-harness stop --all; tmux kill-server; sleep 2; rm -rf ~/state/sessions");
+    sh("multi-harness stop --all; tmux kill-server; sleep 2; rm -rf ~/state/{sessions,plans}");
   }
 }
 process.exit();
