@@ -26,6 +26,8 @@ impl World {
     /// From now on, commands run as if at a shell in a tmux pane, whose id this returns.
     pub fn enter_tmux(&mut self, size: (u16, u16)) -> String {
         let pane = self.terminal(size, &["cat"]).id;
+        // Until then, its process is still a copy of tmux.
+        until(|| self.processes().contains(&"cat".into()).then_some(()).ok_or("the pane runs nothing".into()));
         self.set("TMUX", &self.tmux(&["display", "-p", "-t", &pane, "#{socket_path},#{pid},0"]));
         self.set("TMUX_PANE", &pane);
         pane

@@ -262,7 +262,14 @@ impl World {
     /// The command lines of this world's processes, other than the multiplexers.
     pub fn processes(&self) -> Vec<String> {
         let mut found = Vec::new();
-        self.each_process(|process| found.push(process.cmd().join(" ".as_ref()).to_string_lossy().into_owned()));
+        self.each_process(|process| {
+            let argv = process.cmd().join(" ".as_ref()).to_string_lossy().into_owned();
+            // A command that has ended leaves a copy of itself, with no streams, to close its watchers.
+            let has_no_stdout = || !Path::new(&format!("/proc/{}/fd/1", process.pid())).is_symlink();
+            if !(cfg!(target_os = "linux") && argv.starts_with("multi-harness ") && has_no_stdout()) {
+                found.push(argv);
+            }
+        });
         found.retain(|argv| {
             !["tmux", "zellij"].iter().any(|name| argv.split(' ').next().unwrap().ends_with(name))
                 && !argv.contains(" sweep ")

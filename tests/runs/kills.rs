@@ -1,8 +1,8 @@
-//! A runner may be killed at any write. These need no CLI, and take too long for the quick tests.
+//! A runner may be killed at any write.
 
 use std::collections::HashSet;
 
-use crate::quick::tickets::{board, run, with_ticket};
+use super::tickets::{board, run, with_ticket};
 use crate::support::*;
 
 /// Kills the runner at the `nth` arrival at `point`, and runs the plan again. `false` if there were fewer.

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::notices::{call, mcp};
+use crate::quick::notices::{call, mcp};
 use crate::support::*;
 
 const BODY: &str = "## Objective\n\nHave a and b.\n\n## Definition of Done\n\n- [ ] a exists\n- [ ] b exists\n";

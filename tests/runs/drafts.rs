@@ -1,6 +1,6 @@
 //! Drafts, and the approval that they wait for.
 
-use super::notices::{call, mcp, mcp_that_can};
+use crate::quick::notices::{call, mcp, mcp_that_can};
 use crate::support::*;
 
 fn drafted(answer: &Value) -> (World, Value) {

@@ -1,4 +1,4 @@
-//! The disk fails, and nothing that was recorded is lost.
+//! The disk fails, and nothing that was recorded is lost. These need no CLI, and take too long for the quick tests.
 
 use std::cell::RefCell;
 

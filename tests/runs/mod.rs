@@ -1,0 +1,9 @@
+//! Whole plans, drafts and tickets, on the stand-in. Each starts many workers, so they are not among the quick tests.
+
+mod drafts;
+mod edits;
+mod files;
+mod kills;
+mod merges;
+mod steps;
+mod tickets;
