@@ -129,6 +129,11 @@ impl Worker {
         File::open(&path).at("open", &path)
     }
 
+    /// For a worker whose results go to a run or a command, and to no parent.
+    pub fn mark_all_read(&self) -> Result<()> {
+        self.state()?.unread_tasks().try_for_each(|task| self.record(Change::Read { task }).map(drop))
+    }
+
     /// Keeps tasks and removal from the worker until the file is dropped, while its worktree is used for a merge.
     pub fn reserve(&self) -> Result<File> {
         let path = self.dir.join(RESERVED);

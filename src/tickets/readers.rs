@@ -14,7 +14,6 @@ use crate::ops::spawn::{self, Wanted};
 use crate::ops::task::TaskRef;
 use crate::ops::wait::{Until, wait};
 use crate::ops::{Context, Update, stop};
-use crate::plans::runner::mark_all_read;
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, WorkerOptions};
 
@@ -44,7 +43,7 @@ impl Readers {
             for TaskRef { worker, .. } in &tasks {
                 stop::stop(cx, worker).await?;
                 stop::close(cx.caller, worker).await?;
-                mark_all_read(worker)?;
+                worker.mark_all_read()?;
             }
             answers.extend(asked?.into_iter().map(|report| data_of(report?)));
         }

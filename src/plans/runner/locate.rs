@@ -24,7 +24,7 @@ fn step_label(name: &Name) -> String {
 }
 
 pub fn step_trailers(name: &Name, number: usize, id: &StepId) -> String {
-    format!("{STEP}: {name}/{number}\n{STEP_ID}: {}-{}", id.title, id.body)
+    format!("{}{number}\n{STEP_ID}: {}-{}", step_label(name), id.title, id.body)
 }
 
 /// For a commit of the run's that is no step's.

@@ -18,7 +18,7 @@ use std::time::SystemTime;
 pub use land::tick_users_file;
 use tokio::task::JoinSet;
 pub use vacate::vacate;
-pub use work::{mark_all_read, release};
+pub use work::release;
 
 use super::frame::Frame;
 use super::run::event::{Ending, Event};

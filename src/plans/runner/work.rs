@@ -35,11 +35,7 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     if is_needed {
         entrust::recall_work(caller, &worker)?;
     }
-    mark_all_read(&worker)
-}
-
-pub fn mark_all_read(worker: &Worker) -> Result<()> {
-    worker.state()?.unread_tasks().try_for_each(|task| worker.record(Change::Read { task }).map(drop))
+    worker.mark_all_read()
 }
 
 impl Runner {
@@ -52,7 +48,7 @@ impl Runner {
             return release(&self.caller, &self.run, self.released.as_ref()).await;
         };
         let closing = stop::begin(&worker, Change::Close)?;
-        mark_all_read(&worker)?;
+        worker.mark_all_read()?;
         while self.leaving.try_join_next().is_some() {}
         self.leaving.spawn_local(async move { closing.finish(&worker).await });
         Ok(())
