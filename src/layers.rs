@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use only those before it.
-const LAYERS: &str = "error platform text model store git contract guard adapters settings backend supervisor ops \
+const LAYERS: &str = "error platform text model store git contract guard adapters settings backend supervisor workers \
                       plans tickets record parent cli";
 
 /// What only one layer may name.
@@ -93,11 +93,11 @@ fn no_import_points_up_and_only_their_owners_name_a_system_or_clap() {
 
 #[test]
 fn each_way_of_writing_such_an_import_is_found() {
-    assert_eq!(faults("store", "use crate::model::x; // ok\n/// crate::cli\nuse crate::ops::y;"), ["ops"]);
+    assert_eq!(faults("store", "use crate::model::x; // ok\n/// crate::cli\nuse crate::workers::y;"), ["workers"]);
     assert_eq!(
         faults("git", "use crate::{text, store::{a, cli},\n    parent,\n};\nlet x = crate::guard::y();"),
         ["parent", "guard"]
     );
-    assert_eq!(faults("ops", "#[derive(clap::Args)] use std::os::unix::fs;"), ["os::unix", "nix::", "clap::"]);
+    assert_eq!(faults("workers", "#[derive(clap::Args)] use std::os::unix::fs;"), ["os::unix", "nix::", "clap::"]);
     assert_eq!(faults("extras", ""), ["extras has no layer"]);
 }

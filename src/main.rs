@@ -11,7 +11,6 @@ mod guard;
 #[cfg(test)]
 mod layers;
 mod model;
-mod ops;
 mod parent;
 mod plans;
 mod platform;
@@ -21,6 +20,7 @@ mod store;
 mod supervisor;
 mod text;
 mod tickets;
+mod workers;
 
 fn main() {
     // Not by returning, which would wait for threads that are blocked on a lock or on stdin.

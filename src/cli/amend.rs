@@ -3,7 +3,7 @@ use super::flags::ContractFlags;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::amend;
+use crate::workers::amend;
 
 /// Change a worker's allowed paths, checks or fix rounds; what you give replaces what was there
 #[derive(clap::Args)]

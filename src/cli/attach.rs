@@ -3,11 +3,11 @@ use super::output::Exit;
 use crate::backend;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
-use crate::ops::direct::FindPane;
-use crate::ops::hosts::client::Client;
-use crate::ops::hosts::dial::Route;
-use crate::ops::status::Status;
 use crate::plans::requests::worker_for;
+use crate::workers::direct::FindPane;
+use crate::workers::hosts::client::Client;
+use crate::workers::hosts::dial::Route;
+use crate::workers::status::Status;
 
 /// Go to a worker's pane
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::model::report::WorkerReport;
-use crate::ops::stop;
+use crate::workers::stop;
 
 /// Exit idle workers for good; files stay
 #[derive(clap::Args)]

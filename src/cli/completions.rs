@@ -6,7 +6,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::{Context as _, Result};
-use crate::ops::caller::Caller;
+use crate::workers::caller::Caller;
 
 /// Print the shell code that completes commands and worker names
 #[derive(clap::Args)]

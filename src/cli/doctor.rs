@@ -3,7 +3,7 @@ use serde_json::json;
 use super::Shell;
 use super::output::{Exit, table};
 use crate::error::Result;
-use crate::ops::doctor::{self, Level};
+use crate::workers::doctor::{self, Level};
 
 /// Check the set-up, and give a remedy for each finding
 #[derive(clap::Args)]

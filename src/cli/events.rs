@@ -1,7 +1,7 @@
 use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
-use crate::ops::history;
+use crate::workers::history;
 
 /// Print this session's notices: each task that ended or needed attention
 #[derive(clap::Args)]

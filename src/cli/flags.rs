@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::adapters::Harness;
 use crate::error::Result;
-use crate::ops::spawn::Wanted;
 use crate::plans::requests::start::Asked;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::options::{PerHarness, PlanOptions};
 use crate::tickets::readers::Readers;
+use crate::workers::spawn::Wanted;
 
 /// Every flag of `spawn` and `run` that says what kind of worker is wanted.
 #[derive(clap::Args)]

@@ -11,9 +11,9 @@ use crate::model::brief;
 use crate::model::event::Event;
 use crate::model::outcome::{Ending, Text};
 use crate::model::work::Work;
-use crate::ops::history::Entry;
-use crate::ops::{Request, Update};
 use crate::text;
+use crate::workers::history::Entry;
+use crate::workers::{Request, Update};
 
 pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit> {
     let print = |update| match update {

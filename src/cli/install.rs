@@ -4,9 +4,9 @@ use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
-use crate::ops::install::{self, PlanInstall};
 use crate::plans::requests::finish::{PlanPurgeAll, PurgeAll};
 use crate::text;
+use crate::workers::install::{self, PlanInstall};
 
 const WARNING: &str =
     "The tool is pre-approved, and its workers run with your privileges: that amounts to giving the agent a shell.";

@@ -13,10 +13,6 @@ use crate::guard::Verdict;
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
 use crate::model::run_mark::RunMark;
-use crate::ops;
-use crate::ops::caller::Caller;
-use crate::ops::envelope::Envelope;
-use crate::ops::hosts;
 use crate::plans::draft::Draft;
 use crate::plans::frame::{Frame, Plain};
 use crate::plans::run::orders::Subject;
@@ -27,6 +23,10 @@ use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
 use crate::supervisor::verifier::Job;
 use crate::tickets::frame::TicketFrame;
+use crate::workers;
+use crate::workers::caller::Caller;
+use crate::workers::envelope::Envelope;
+use crate::workers::hosts;
 use crate::{parent, supervisor};
 
 /// The hidden verbs.
@@ -85,7 +85,7 @@ async fn request(caller: Caller, out: Output) -> Result<()> {
     let envelope: Envelope = serde_json::from_reader(std::io::stdin().lock())
         .map_err(|error| Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness"))?;
     let listener = |update| out.json_line(&json!({"update": update}));
-    out.json_line(&envelope.open(ops::Context::new(&caller, &listener)).await)
+    out.json_line(&envelope.open(workers::Context::new(&caller, &listener)).await)
 }
 
 /// Passes a command hook's event to the supervisor. Returns why the tool call is refused, if it is.

@@ -4,9 +4,9 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::direct;
 use crate::plans::requests::worker_for;
 use crate::text;
+use crate::workers::direct;
 
 /// Press keys in a worker's pane, named as in tmux; any other word is typed
 #[derive(clap::Args)]

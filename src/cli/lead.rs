@@ -2,8 +2,8 @@ use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::Result;
-use crate::ops::project::ListRoles;
 use crate::parent::lead::lead;
+use crate::workers::project::ListRoles;
 
 /// Start a harness here as a parent with the multi_harness tool, installing nothing
 #[derive(clap::Args)]

@@ -2,9 +2,9 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::history;
 use crate::plans::requests::is_run;
 use crate::plans::requests::look::RunLogs;
+use crate::workers::history;
 
 /// Print one worker's history: its tasks, and its commands, edits and words
 #[derive(clap::Args)]

@@ -55,11 +55,11 @@ use self::output::{Exit, Output};
 use self::shell::Shell;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Name;
-use crate::ops::caller::Caller;
-use crate::ops::hosts::client::revive_links;
 use crate::parent::mcp;
 use crate::platform::env::Env;
 use crate::settings::Settings;
+use crate::workers::caller::Caller;
+use crate::workers::hosts::client::revive_links;
 
 /// Hand a task or a whole plan to pi, codex, claude, opencode or another agent, and get one true outcome.
 #[derive(Parser)]

@@ -11,9 +11,9 @@ use super::output::Output;
 use super::results::attention_words;
 use crate::error::Result;
 use crate::model::outcome::Attention;
-use crate::ops::Update;
-use crate::ops::wait::Progress;
 use crate::text;
+use crate::workers::Update;
+use crate::workers::wait::Progress;
 
 /// The lines of one wait, which go when it is dropped.
 pub struct ProgressLines {

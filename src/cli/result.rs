@@ -3,9 +3,9 @@ use super::output::Exit;
 use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::wait::GetResult;
 use crate::plans::requests::is_run;
 use crate::plans::requests::look::GetRun;
+use crate::workers::wait::GetResult;
 
 /// Print a task's result without waiting
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use crate::model::brief;
 use crate::model::ids::Name;
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
-use crate::ops::wait::{MarkRead, Until};
 use crate::plans::report::RunReport;
 use crate::plans::requests::wait::WaitForAll;
+use crate::workers::wait::{MarkRead, Until};
 
 pub async fn wait_and_print(cx: &Shell, wait: WaitForAll) -> Result<Exit> {
     let until = wait.until;

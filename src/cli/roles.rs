@@ -3,10 +3,10 @@ use serde_json::{Value, json};
 use super::Shell;
 use super::output::{Exit, table};
 use crate::error::Result;
-use crate::ops::project::ListRoles;
 use crate::settings::options::Terms;
 use crate::settings::role::Role;
 use crate::text;
+use crate::workers::project::ListRoles;
 
 /// List the roles, or show one
 #[derive(clap::Args)]

@@ -7,13 +7,13 @@ use super::results::attention_words;
 use crate::error::{Context as _, Result};
 use crate::model::brief;
 use crate::model::outcome::Outcome;
-use crate::ops::wait::Until;
 use crate::plans::report::{RunReport, StepReport};
 use crate::plans::requests::control::StopRuns;
 use crate::plans::requests::wait::{WaitForAll, mark_read};
 use crate::plans::run::event::Verdict;
 use crate::platform::signals::{Termination, Terminations};
 use crate::text;
+use crate::workers::wait::Until;
 
 /// Starts runs, and stays with them unless it `detaches`. Ctrl-C stops them, and any other end of ours leaves them going.
 pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport>>>, detaches: bool) -> Result<Exit> {

@@ -4,8 +4,8 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::direct;
 use crate::plans::requests::worker_for;
+use crate::workers::direct;
 
 /// Print what a worker's pane shows
 #[derive(clap::Args)]

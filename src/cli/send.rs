@@ -4,10 +4,10 @@ use super::results;
 use super::task_text::TaskText;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
-use crate::ops::send::SendTask;
 use crate::plans::requests::control::Advise;
 use crate::plans::requests::is_run;
 use crate::settings::options::SchemaSource;
+use crate::workers::send::SendTask;
 
 /// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is resumed
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use std::io::{IsTerminal, stdin};
 
 use super::output::{Exit, Output};
 use crate::error::{Context as _, Result};
-use crate::ops::caller::Caller;
-use crate::ops::{Context, Request, Update};
 use crate::platform::signals::Terminations;
+use crate::workers::caller::Caller;
+use crate::workers::{Context, Request, Update};
 
 /// What every command is given.
 pub struct Shell {

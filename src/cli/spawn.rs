@@ -6,7 +6,7 @@ use super::task_text::TaskText;
 use crate::adapters::Harness;
 use crate::error::Result;
 use crate::model::ids::Name;
-use crate::ops::spawn::{self, Vet};
+use crate::workers::spawn::{self, Vet};
 
 /// Start a worker on its first task, and print the task's id
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use super::runs;
 use crate::error::Result;
 use crate::model::ids::{Name, Target};
 use crate::model::report::WorkerReport;
-use crate::ops::status;
 use crate::plans::requests::look::{Listing, Overview};
+use crate::workers::status;
 
 /// Show this session's workers, or one in detail
 #[derive(clap::Args)]

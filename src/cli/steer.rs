@@ -3,8 +3,8 @@ use super::output::Exit;
 use super::task_text::TaskText;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::direct;
 use crate::plans::requests::worker_for;
+use crate::workers::direct;
 
 /// Add words to the running turn
 #[derive(clap::Args)]

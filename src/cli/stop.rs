@@ -2,12 +2,12 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::stop::{self, Stopped};
-use crate::ops::wait::MarkRead;
 use crate::plans::report::RunReport;
 use crate::plans::requests::control::StopRuns;
 use crate::plans::requests::is_run;
 use crate::plans::requests::wait::mark_read;
+use crate::workers::stop::{self, Stopped};
+use crate::workers::wait::MarkRead;
 
 /// End workers' active and queued tasks and all their processes; files stay, and `send` resumes them
 #[derive(clap::Args)]

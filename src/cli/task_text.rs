@@ -6,8 +6,8 @@ use std::io::{IsTerminal, Read, stdin};
 use super::Shell;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
-use crate::ops::send::{MAX_PROMPT_BYTES, check_prompt};
-use crate::ops::status::Status;
+use crate::workers::send::{MAX_PROMPT_BYTES, check_prompt};
+use crate::workers::status::Status;
 
 /// The argument that gives the text.
 #[derive(clap::Args)]

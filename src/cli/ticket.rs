@@ -6,7 +6,6 @@ use super::progress::{ProgressLines, StoryLines};
 use super::{Shell, approve, runs};
 use crate::error::{Context as _, Kind, Result};
 use crate::model::outcome::Outcome;
-use crate::ops::Request;
 use crate::plans::report::RunReport;
 use crate::plans::requests::control::Advise;
 use crate::platform::process;
@@ -18,6 +17,7 @@ use crate::tickets::bootstrap::Bootstrap;
 use crate::tickets::map::{Mapped, WriteMap};
 use crate::tickets::requests::{FinishTicket, ListTickets, Listed, RunTicket};
 use crate::tickets::ticket::{self, Id, NewTicket, Priority};
+use crate::workers::Request;
 
 /// Keep a backlog in the repository, and take a ticket from discussion to a merged branch
 #[derive(clap::Args)]
@@ -144,8 +144,8 @@ async fn with_progress<R: Request>(cx: &Shell, request: R) -> Result<R::Reply> {
 
 fn read_stdin() -> Result<String> {
     let mut text = String::new();
-    stdin().take(crate::ops::send::MAX_PROMPT_BYTES as u64 + 1).read_to_string(&mut text).doing("read stdin")?;
-    if text.trim().is_empty() { Ok(text) } else { crate::ops::send::check_prompt(&text).map(|()| text) }
+    stdin().take(crate::workers::send::MAX_PROMPT_BYTES as u64 + 1).read_to_string(&mut text).doing("read stdin")?;
+    if text.trim().is_empty() { Ok(text) } else { crate::workers::send::check_prompt(&text).map(|()| text) }
 }
 
 /// With no editor set, it is the headings alone.

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
-use crate::ops::project;
+use crate::workers::project;
 
 /// Let this repository's .multi-harness/, as it is now, add roles, guidance and model defaults
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@ use super::output::Exit;
 use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::ops::wait::Until;
 use crate::plans::requests::wait::WaitForAll;
+use crate::workers::wait::Until;
 
 /// Block until tasks end or need attention, then print each result
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use serde_json::json;
 use super::Shell;
 use super::output::{Exit, table};
 use crate::error::Result;
-use crate::ops::status;
 use crate::store::decisions::Decision;
 use crate::text;
+use crate::workers::status;
 
 /// Print the last decisions that multi-harness made, newest first
 #[derive(clap::Args)]

@@ -9,12 +9,12 @@ use super::plans;
 use super::schema::Args;
 use super::tool::{self, Done};
 use crate::error::{Context as _, Error, Kind, Result};
-use crate::ops::caller::Caller;
-use crate::ops::{Context, Update};
 use crate::plans::requests::approve::Proposal;
 use crate::plans::requests::wait::mark_read;
 use crate::plans::store::Run;
 use crate::platform::env;
+use crate::workers::caller::Caller;
+use crate::workers::{Context, Update};
 
 /// The answer to a call. The results in it stay unread, and out of notices, until it has been written or dropped.
 pub struct Reply {

@@ -7,7 +7,6 @@ use tokio::time::timeout;
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Lead, Program};
 use crate::error::{Context, Kind, Result};
-use crate::ops::caller::Caller;
 use crate::platform::env;
 use crate::platform::launcher::Invocation;
 use crate::platform::process::{self, Force, ProcessHandle};
@@ -15,6 +14,7 @@ use crate::platform::signals::{Termination, Terminations};
 use crate::settings::Settings;
 use crate::settings::role::Role;
 use crate::store::{files, watcher};
+use crate::workers::caller::Caller;
 
 const ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
 

@@ -17,12 +17,12 @@ use super::schema;
 use super::tool_server::ToolServer;
 use crate::adapters::{Harness, Inbox, Notice, Parent, Receipt, Resumed};
 use crate::error::{Context, Kind, Result};
-use crate::ops::caller::Caller;
-use crate::ops::stop::ParentQuits;
-use crate::ops::{self, Request};
 use crate::plans::requests::approve::Proposal;
 use crate::platform::process_list;
 use crate::platform::wire;
+use crate::workers::caller::Caller;
+use crate::workers::stop::ParentQuits;
+use crate::workers::{self, Request};
 
 const RECEIPT_WITHIN: Duration = Duration::from_secs(60);
 
@@ -173,7 +173,7 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
             }
             Ok(FromPlugin::Quit { conversation }) => {
                 with(&conversation, &|known| _ = known.is_busy.send_replace(true));
-                return ParentQuits {}.run(&ops::Context::new(&caller_of(&conversation), &|_| Ok(()))).await;
+                return ParentQuits {}.run(&workers::Context::new(&caller_of(&conversation), &|_| Ok(()))).await;
             }
             // A newer plugin may say more than we know.
             Err(_) => {}

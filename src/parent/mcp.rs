@@ -21,8 +21,8 @@ use super::schema;
 use super::tool_server::ToolServer;
 use crate::adapters::{Harness, McpClient, Parent};
 use crate::error::{Kind, Result};
-use crate::ops::caller::Caller;
 use crate::settings::Settings;
+use crate::workers::caller::Caller;
 
 /// rmcp's handlers must be `Send` and the tool server is not, so requests cross over a channel.
 struct Handler {

@@ -16,8 +16,6 @@ use crate::error::{Context, Result};
 use crate::model::ids::TaskKey;
 use crate::model::outcome::{Attention, AttentionKind};
 use crate::model::report::TaskReport;
-use crate::ops::caller::Caller;
-use crate::ops::task::TaskRef;
 use crate::plans::report::RunReport;
 use crate::plans::requests::wait::mark_read;
 use crate::plans::store::Run;
@@ -26,6 +24,8 @@ use crate::platform::fs::{lock_path_of_dir, still_at};
 use crate::platform::testing;
 use crate::store::files;
 use crate::store::live_states::{LiveStates, Scope};
+use crate::workers::caller::Caller;
+use crate::workers::task::TaskRef;
 
 /// The rest go into the next notice.
 const MAX_IN_ONE_NOTICE: usize = 16;

@@ -6,7 +6,6 @@ use super::tool::{Done, required, results};
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
-use crate::ops::{Context, Request};
 use crate::plans::report::RunReport;
 use crate::plans::requests::approve::Proposal;
 use crate::plans::requests::control::{Advise, StopRuns};
@@ -16,6 +15,7 @@ use crate::plans::store::Run;
 use crate::text;
 use crate::tickets::requests::{ListTickets, RunTicket};
 use crate::tickets::ticket::{NewTicket, Priority};
+use crate::workers::{Context, Request};
 
 const MAX_BOARD: usize = 12_000;
 

@@ -8,12 +8,12 @@ use serde_json::{Map, Value, json};
 
 use crate::adapters::Harness;
 use crate::error::{Error, Kind, Result};
-use crate::ops::caller::Caller;
-use crate::ops::spawn::Wanted;
 use crate::settings::file;
 use crate::settings::options::{Declaration, OptionSet, PlanOptions, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::project::Project;
 use crate::settings::roles::Roles;
+use crate::workers::caller::Caller;
+use crate::workers::spawn::Wanted;
 
 pub const NAME: &str = "multi_harness";
 const MAX_ROLE_LIST: usize = 300;

@@ -14,8 +14,8 @@ use super::notifier::{Notifier, Obstacle};
 use super::schema::{Action, Args};
 use crate::adapters::Inbox;
 use crate::error::Result;
-use crate::ops::caller::Caller;
 use crate::plans::requests::approve::Proposal;
+use crate::workers::caller::Caller;
 
 /// Answers calls, and keeps a notifier for each session that can be pushed to.
 #[derive(Default)]

@@ -17,10 +17,10 @@ use crate::git::branch::Branch;
 use crate::model::FORMAT;
 use crate::model::ids::{Name, Target, TaskKey};
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::ops::caller::Caller;
 use crate::platform::testing;
 use crate::store::lines::Lines;
 use crate::store::{Home, Worker, files, journal};
+use crate::workers::caller::Caller;
 
 const SPEC: &str = "run.json";
 

@@ -8,8 +8,8 @@ use super::store::Entry;
 use crate::model::brief;
 use crate::model::ids::Name;
 use crate::model::outcome::{Outcome, Usage};
-use crate::ops::Story;
 use crate::text;
+use crate::workers::Story;
 
 /// `state` is the one that `entry` has led to.
 pub fn of(plan: &Name, entry: &Entry, state: &State) -> Story {

@@ -13,9 +13,9 @@ use super::tally::Tally;
 use super::tasks::TaskAccount;
 use super::workers::{Landing, WorkerStory};
 use crate::error::{Error, Kind, Result};
-use crate::ops::{Context, Request};
 use crate::store::decisions::{self, Decision};
 use crate::store::{Home, Worker};
+use crate::workers::{Context, Request};
 
 /// How much of each prompt and answer a report has. Its page has more.
 pub(super) const EXCERPT: usize = 300;

@@ -15,9 +15,9 @@ use super::audit::{Alteration, Audit};
 use super::in_parallel;
 use super::scope::Scope;
 use crate::error::{Context as _, Error, Kind, Result};
-use crate::ops::{Context, Request, Update};
 use crate::store::{Home, files, journal};
 use crate::text;
+use crate::workers::{Context, Request, Update};
 
 /// 64 hexadecimal digits.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -19,10 +19,10 @@ use crate::git::RepoPrograms;
 use crate::git::baseline::Baseline;
 use crate::model::outcome::Outcome;
 use crate::model::work::{Work, WorkKind};
-use crate::ops::{Context, Request, Update};
 use crate::plans::report::{StepReport, StepState};
 use crate::store::work_log;
 use crate::text;
+use crate::workers::{Context, Request, Update};
 
 const MAX_BYTES: usize = 3990;
 /// More would leave no room to say anything of each.

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::model::ids::{Name, Target};
-use crate::ops::caller::Caller;
 use crate::plans::store::Run;
 use crate::store::{decisions, files};
+use crate::workers::caller::Caller;
 
 /// As the caller names it.
 #[derive(Serialize, Deserialize)]

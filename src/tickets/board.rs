@@ -9,9 +9,9 @@ use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_i
 use super::verify;
 use crate::error::{Context, Error, Kind, Result};
 use crate::git::Git;
-use crate::ops::caller::Caller;
 use crate::settings::file;
 use crate::store::files;
+use crate::workers::caller::Caller;
 
 pub const REQUIREMENTS: &str = "REQUIREMENTS.md";
 

@@ -10,9 +10,9 @@ use super::readers::Readers;
 use super::ticket::{NewTicket, Priority, Ticket, requirement};
 use crate::error::{Context as _, Kind, Result};
 use crate::model::options::Access;
-use crate::ops::{Context, Request};
 use crate::plans::draft::object;
 use crate::text;
+use crate::workers::{Context, Request};
 
 const DOCUMENTS: [&str; 3] = ["VISION.md", REQUIREMENTS, "ROADMAP.md"];
 const INSTRUCTIONS: &str = "Turn what follows into a project's intent. Read what your directory has already. Give a \

@@ -10,10 +10,10 @@ use super::readers::Readers;
 use crate::error::Result;
 use crate::git::branch::slashed;
 use crate::model::options::Access;
-use crate::ops::{Context, Request, Update};
 use crate::plans::document::outline::front_matter;
 use crate::plans::draft::{cited_path, object};
 use crate::settings::file;
+use crate::workers::{Context, Request, Update};
 
 pub const PAGES: [(&str, &str); 7] = [
     ("STACK", "languages, frameworks, dependencies, and how it is built and run"),

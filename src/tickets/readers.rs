@@ -9,13 +9,13 @@ use crate::error::{Kind, Result};
 use crate::model::options::{Access, Backend};
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
-use crate::ops::resolve::resolve;
-use crate::ops::spawn::{self, Wanted};
-use crate::ops::task::TaskRef;
-use crate::ops::wait::{Until, wait};
-use crate::ops::{Context, Update, stop};
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, WorkerOptions};
+use crate::workers::resolve::resolve;
+use crate::workers::spawn::{self, Wanted};
+use crate::workers::task::TaskRef;
+use crate::workers::wait::{Until, wait};
+use crate::workers::{Context, Update, stop};
 
 /// Who is to read.
 #[derive(Clone, Default, Serialize, Deserialize)]

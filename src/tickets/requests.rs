@@ -11,9 +11,6 @@ use super::ticket::{self, Id, NewTicket, Status, Ticket};
 use super::verify;
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::options::Access;
-use crate::ops::caller::Caller;
-use crate::ops::ceilings::Ceilings;
-use crate::ops::{Context, Request, Update};
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
 use crate::plans::requests::approve::require_person;
@@ -25,6 +22,9 @@ use crate::plans::store::Run;
 use crate::settings::options::WorkerOptions;
 use crate::settings::{Settings, file};
 use crate::store::files;
+use crate::workers::caller::Caller;
+use crate::workers::ceilings::Ceilings;
+use crate::workers::{Context, Request, Update};
 
 pub(super) fn require_access(caller: &Caller, needed: Access, what: &str) -> Result<()> {
     Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &"ticket".parse()? }.require_access(needed, what)

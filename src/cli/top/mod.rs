@@ -15,17 +15,17 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
-use crate::ops::caller::Caller;
-use crate::ops::direct::{Interrupt, screen_unlike};
-use crate::ops::send::SendTask;
-use crate::ops::stop::{Close, Stop};
-use crate::ops::{Context, Request};
 use crate::plans::requests::approve::{GetProposal, Proposal, require_person};
 use crate::plans::requests::control::{Advise, StopRuns};
 use crate::plans::requests::{is_run, worker_for};
 use crate::plans::watch::{self, LiveRuns};
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
+use crate::workers::caller::Caller;
+use crate::workers::direct::{Interrupt, screen_unlike};
+use crate::workers::send::SendTask;
+use crate::workers::stop::{Close, Stop};
+use crate::workers::{Context, Request};
 
 /// The least time between two frames of a busy screen.
 const FRAME: Duration = Duration::from_millis(80);

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::resume;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
-use crate::ops::caller::Caller;
-use crate::ops::{Context, Request};
 use crate::plans::document::distinct;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::{Event, Place};
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::text;
+use crate::workers::caller::Caller;
+use crate::workers::{Context, Request};
 
 /// What waits for approval, as its file is now.
 #[derive(Serialize, Deserialize)]

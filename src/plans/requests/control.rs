@@ -9,8 +9,6 @@ use super::resume;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
-use crate::ops::send::check_prompt;
-use crate::ops::{Context, Request, Update};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::orders::Subject;
@@ -20,6 +18,8 @@ use crate::plans::store::Run;
 use crate::platform::process::{Force, ProcessHandle};
 use crate::store::files::LOCK_WITHIN;
 use crate::supervisor::sweep;
+use crate::workers::send::check_prompt;
+use crate::workers::{Context, Request, Update};
 
 /// Gives a parked run an answer or advice, or a draft a reply, and resumes it.
 #[derive(Serialize, Deserialize)]

@@ -10,19 +10,19 @@ use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, merge, worktree};
 use crate::model::ids::Target;
 use crate::model::options::Access;
-use crate::ops::ceilings::Ceilings;
-use crate::ops::hosts::entrust::{self, Leave};
-use crate::ops::hosts::pair;
-use crate::ops::merge::{Merge, Merged, take_turn};
-use crate::ops::purge::{self, PurgePlan};
-use crate::ops::remove::{self, Pruned};
-use crate::ops::wait::Until;
-use crate::ops::{Context, Request, Update};
 use crate::plans::run::event::Event;
 use crate::plans::runner;
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::store::{Worker, files, journal};
+use crate::workers::ceilings::Ceilings;
+use crate::workers::hosts::entrust::{self, Leave};
+use crate::workers::hosts::pair;
+use crate::workers::merge::{Merge, Merged, take_turn};
+use crate::workers::purge::{self, PurgePlan};
+use crate::workers::remove::{self, Pruned};
+use crate::workers::wait::Until;
+use crate::workers::{Context, Request, Update};
 
 /// Merges a worker, or a run as `--merge` would have, into the branch that the user has checked out.
 #[derive(Serialize, Deserialize)]
@@ -223,7 +223,7 @@ async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
     let programs = cx.caller.repo_programs()?;
     for worker in run.workers()? {
         if worker.state().is_ok_and(|state| state.live().is_some() || !state.open.is_empty()) {
-            match crate::ops::stop::stop(cx, &worker).await {
+            match crate::workers::stop::stop(cx, &worker).await {
                 Err(error) if force && error.kind == Kind::Unreachable => {}
                 stopped => drop(stopped?),
             }

@@ -11,9 +11,6 @@ use crate::git::baseline::Baseline;
 use crate::model::ids::{Name, Target};
 use crate::model::report::WorkerReport;
 use crate::model::spec::Worktree;
-use crate::ops::hosts::pair;
-use crate::ops::status::Status;
-use crate::ops::{Context, Request, Update};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::{Event, Place};
 use crate::plans::run::orders::{RunSpec, Subject};
@@ -22,6 +19,9 @@ use crate::plans::store::Run;
 use crate::plans::watch::{LiveRuns, Scope};
 use crate::plans::{source, story};
 use crate::settings::options::{OptionSet, Terms, WorkerOptions};
+use crate::workers::hosts::pair;
+use crate::workers::status::Status;
+use crate::workers::{Context, Request, Update};
 
 /// A plan as it would run now. Nothing is changed.
 #[derive(Serialize, Deserialize)]
@@ -181,7 +181,7 @@ impl Request for DiffOfAny {
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
         if !super::is_run(cx.caller, &self.of)? {
-            return crate::ops::diff::Diff { worker: self.of, stat: self.stat }.run(cx).await;
+            return crate::workers::diff::Diff { worker: self.of, stat: self.stat }.run(cx).await;
         }
         let run = Run::find(cx.caller, &self.of)?;
         let programs = cx.caller.repo_programs()?;

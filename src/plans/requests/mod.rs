@@ -1,4 +1,4 @@
-//! What anyone can ask of a run. Each is a [`crate::ops::Request`], and most are a worker's verb under a run's name.
+//! What anyone can ask of a run. Each is a [`crate::workers::Request`], and most are a worker's verb under a run's name.
 
 pub mod approve;
 pub mod control;
@@ -14,8 +14,8 @@ use super::store::{Locked, Run};
 use crate::error::{Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::ops::caller::Caller;
 use crate::settings::{Approval, Settings};
+use crate::workers::caller::Caller;
 
 pub fn is_run(caller: &Caller, target: &Target) -> Result<bool> {
     Ok(Run::dir_of(caller, target)?.is_some())

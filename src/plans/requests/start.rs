@@ -14,13 +14,6 @@ use crate::git::{Git, worktree};
 use crate::model::ids::{Name, Target};
 use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
-use crate::ops::caller::Caller;
-use crate::ops::ceilings::Ceilings;
-use crate::ops::machine::Machine;
-use crate::ops::resolve::{directory, resolve, starting_point};
-use crate::ops::send::check_prompt;
-use crate::ops::spawn::Wanted;
-use crate::ops::{Context, Request, Update};
 use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
@@ -33,6 +26,13 @@ use crate::platform::process::ProcessHandle;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, PlanOptions, Terms, WorkerOptions};
 use crate::text;
+use crate::workers::caller::Caller;
+use crate::workers::ceilings::Ceilings;
+use crate::workers::machine::Machine;
+use crate::workers::resolve::{directory, resolve, starting_point};
+use crate::workers::send::check_prompt;
+use crate::workers::spawn::Wanted;
+use crate::workers::{Context, Request, Update};
 
 /// Leaves room in a worker's name for its job.
 const MAX_NAME: usize = 48;

@@ -9,16 +9,16 @@ use tokio::time::{Instant, timeout_at};
 use crate::error::Result;
 use crate::model::ids::{Name, Target, TaskKey};
 use crate::model::report::TaskReport;
-use crate::ops::caller::Caller;
-use crate::ops::task::TaskRef;
-use crate::ops::wait::{self, MarkRead, Until};
-use crate::ops::{Context, Request, Update};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::state::State;
 use crate::plans::store::{Entry, Run};
 use crate::plans::story;
 use crate::plans::watch::{LiveRuns, Scope};
+use crate::workers::caller::Caller;
+use crate::workers::task::TaskRef;
+use crate::workers::wait::{self, MarkRead, Until};
+use crate::workers::{Context, Request, Update};
 
 /// [`wait::Wait`], where a target may be a run. The events of each run's present launch go out as [`Update::Story`].
 #[derive(Serialize, Deserialize)]

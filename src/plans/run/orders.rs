@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 use crate::model::ids::{HarnessName, Name, Target};
 use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
-use crate::ops::spawn::Wanted;
 use crate::settings::options::{PerHarness, WorkerOptions};
+use crate::workers::spawn::Wanted;
 
 const DEFAULT_FIX_ROUNDS: u32 = 2;
 

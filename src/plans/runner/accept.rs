@@ -11,11 +11,11 @@ use crate::git::branch::Committed;
 use crate::model::brief;
 use crate::model::checkout::Snapshot;
 use crate::model::outcome::Outcome;
-use crate::ops::hosts::pair;
 use crate::plans::run::Stage;
 use crate::plans::run::event::{Assignment, Conflict, Event, Job, Place, Return, Review, Verdict};
 use crate::plans::source;
 use crate::text;
+use crate::workers::hosts::pair;
 
 fn objection(reason: impl Into<String>) -> Event {
     Event::Objected { reason: reason.into() }

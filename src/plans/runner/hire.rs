@@ -12,14 +12,14 @@ use crate::git::branch::slashed;
 use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::spec::{Borrowed, Worktree};
-use crate::ops::ceilings::Ceilings;
-use crate::ops::diff::GivenDiff;
-use crate::ops::resolve::{NewWorker, resolve};
-use crate::ops::spawn::Wanted;
 use crate::plans::run::event::{Assignment, Event, Job, Place};
 use crate::plans::run::orders::Seat;
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, Terms, WorkerOptions};
+use crate::workers::ceilings::Ceilings;
+use crate::workers::diff::GivenDiff;
+use crate::workers::resolve::{NewWorker, resolve};
+use crate::workers::spawn::Wanted;
 
 const DEFAULT_MAX_TIME: Duration = Duration::from_hours(1);
 

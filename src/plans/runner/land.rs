@@ -5,10 +5,10 @@ use crate::error::{Kind, Result};
 use crate::git::branch::Combination;
 use crate::model::brief;
 use crate::model::options::Access;
-use crate::ops::merge::{MAX_TRIALS, take_turn};
 use crate::plans::run::event::{Conflict, Event, Job, Place};
 use crate::plans::source;
 use crate::plans::store::Run;
+use crate::workers::merge::{MAX_TRIALS, take_turn};
 
 /// For after a merge: a plan that the branch does not have has not been ticked yet.
 pub fn tick_users_file(run: &Run) -> Result<()> {

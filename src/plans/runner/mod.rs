@@ -36,14 +36,14 @@ use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::run_mark::RunMark;
-use crate::ops::caller::Caller;
-use crate::ops::ceilings::Ceilings;
 use crate::platform::env::{self, Env};
 use crate::platform::{clock, process};
 use crate::settings::Settings;
 use crate::store::Home;
 use crate::supervisor::{sweep, verifier};
 use crate::text;
+use crate::workers::caller::Caller;
+use crate::workers::ceilings::Ceilings;
 
 /// Gives a run the frame that its subject calls for.
 pub type Framer = fn(&Run) -> Box<dyn Frame>;

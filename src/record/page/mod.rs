@@ -12,8 +12,8 @@ use super::in_parallel;
 use super::scope::Scope;
 use super::tasks::{self, MAX_TEXT, TaskAccount};
 use crate::error::{Context as _, Result};
-use crate::ops::{Context, Request};
 use crate::store::DIFF;
+use crate::workers::{Context, Request};
 
 /// What a browser opens with ease. Past it, the longest prompts, answers and diffs are cut.
 const TEXT_IN_ALL: usize = 32 << 20;

@@ -11,11 +11,11 @@ use crate::error::{Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::model::mirror::Host;
 use crate::model::outcome::FailureKind;
-use crate::ops::hosts::client::unconfirmed;
-use crate::ops::hosts::entrust;
-use crate::ops::hosts::messages::ToHost;
-use crate::ops::hosts::mirrors::{Mirrors, following};
 use crate::store::Worker;
+use crate::workers::hosts::client::unconfirmed;
+use crate::workers::hosts::entrust;
+use crate::workers::hosts::messages::ToHost;
+use crate::workers::hosts::mirrors::{Mirrors, following};
 
 /// A client that waits for a reply.
 pub struct Waiter {

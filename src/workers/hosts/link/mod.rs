@@ -20,13 +20,13 @@ use super::mirrors::{Mirrors, following};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::mirror::Host;
 use crate::model::outcome::FailureKind;
-use crate::ops::caller::Caller;
 use crate::platform::env;
 use crate::platform::fs::Lock;
 use crate::platform::socket::Listener;
 use crate::settings::Settings;
 use crate::store::files;
 use crate::store::host::HostDir;
+use crate::workers::caller::Caller;
 
 /// For the last link to leave.
 const ALONE_WITHIN: Duration = Duration::from_secs(2);

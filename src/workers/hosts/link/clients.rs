@@ -6,9 +6,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use crate::error::Result;
-use crate::ops::hosts::messages::{Order, Wish};
 use crate::platform::socket::{Listener, Stream};
 use crate::platform::wire;
+use crate::workers::hosts::messages::{Order, Wish};
 
 /// The way back to a client. It is closed once that has gone.
 pub type Responder = oneshot::Sender<Result<Value>>;

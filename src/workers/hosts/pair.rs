@@ -16,11 +16,11 @@ use crate::git::twin::{Content, Twin};
 use crate::git::{Git, worktree};
 use crate::model::spec::{Spec, Worktree};
 use crate::model::state::State;
-use crate::ops::caller::Caller;
 use crate::platform::fs::Lock;
 use crate::store::host::HostDir;
 use crate::store::{Worker, files};
 use crate::text;
+use crate::workers::caller::Caller;
 
 /// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that differ.
 #[derive(Serialize, Deserialize)]

@@ -13,9 +13,9 @@ use crate::model::ids::Target;
 use crate::model::mirror::Host;
 use crate::model::outcome::Failure;
 use crate::model::state::State;
-use crate::ops::caller::Caller;
 use crate::store::Worker;
 use crate::store::mirror::{Cursor, Piece};
+use crate::workers::caller::Caller;
 
 /// The mirrors of one host's workers.
 pub struct Mirrors {

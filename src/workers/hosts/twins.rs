@@ -20,11 +20,11 @@ use crate::model::checkout::{Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::spec::{SetUp, Spec, Worktree};
-use crate::ops::{Context, Request};
 use crate::platform::fs::{Lock, remove_tree};
 use crate::store::{Home, files};
 use crate::supervisor::verifier;
 use crate::text;
+use crate::workers::{Context, Request};
 
 /// Whoever holds a lock may be running a set-up.
 pub(super) const TURN_WITHIN: Duration = Duration::from_hours(1);

@@ -11,16 +11,16 @@ use crate::error::{Context as _, Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::ids::{HarnessName, Target};
 use crate::model::spec::{Borrowed, Spec, Worktree};
-use crate::ops::caller::Caller;
-use crate::ops::ceilings::Ceilings;
-use crate::ops::diff::GivenDiff;
-use crate::ops::remove::Remove;
-use crate::ops::resolve::{NewWorker, directory, require_runnable};
-use crate::ops::{Context, Request, direct, spawn};
 use crate::settings::Settings;
 use crate::settings::options::WorkerOptions;
 use crate::store::files;
 use crate::supervisor::control::Command;
+use crate::workers::caller::Caller;
+use crate::workers::ceilings::Ceilings;
+use crate::workers::diff::GivenDiff;
+use crate::workers::remove::Remove;
+use crate::workers::resolve::{NewWorker, directory, require_runnable};
+use crate::workers::{Context, Request, direct, spawn};
 
 /// Those that are installed.
 #[derive(Serialize, Deserialize)]

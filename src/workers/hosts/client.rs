@@ -13,13 +13,13 @@ use super::messages::{Order, Wish, require_room};
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::model::mirror::Host;
-use crate::ops::Request;
-use crate::ops::caller::Caller;
-use crate::ops::envelope::{AnyRequest, Envelope};
 use crate::platform::{socket, wire};
 use crate::settings::Settings;
 use crate::store::Worker;
 use crate::store::host::HostDir;
+use crate::workers::Request;
+use crate::workers::caller::Caller;
+use crate::workers::envelope::{AnyRequest, Envelope};
 
 /// A link may be leaving just as it is called, or be killed.
 const LINKS_TRIED: usize = 3;

@@ -16,14 +16,14 @@ use crate::model::decide::Change;
 use crate::model::mirror::Remote;
 use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
-use crate::ops::caller::Caller;
-use crate::ops::ceilings::Ceilings;
-use crate::ops::envelope::Envelope;
-use crate::ops::resolve::NewWorker;
-use crate::ops::{remove, spawn};
 use crate::platform::testing;
 use crate::settings::Settings;
 use crate::store::{Worker, files};
+use crate::workers::caller::Caller;
+use crate::workers::ceilings::Ceilings;
+use crate::workers::envelope::Envelope;
+use crate::workers::resolve::NewWorker;
+use crate::workers::{remove, spawn};
 
 const REQUEST: &str = "request.json";
 

@@ -5,10 +5,10 @@ use tokio::process::ChildStdout;
 use tokio::sync::mpsc::{Receiver, Sender, UnboundedSender, channel, unbounded_channel};
 use tokio::task::JoinSet;
 
-use crate::ops::hosts::dial::{Connection, Launcher};
-use crate::ops::hosts::messages::{FRAME, FromHost, ToHost};
 use crate::platform::{testing, wire};
 use crate::text;
+use crate::workers::hosts::dial::{Connection, Launcher};
+use crate::workers::hosts::messages::{FRAME, FromHost, ToHost};
 
 const LOST: &str = "the connection was lost";
 

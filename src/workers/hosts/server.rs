@@ -13,13 +13,13 @@ use uuid::Uuid;
 
 use super::messages::{FRAME, Following, FromHost, GREETING, PROTOCOL, ToHost, require_room};
 use crate::error::{Context as _, Error, Kind, Result};
-use crate::ops::Context;
-use crate::ops::caller::Caller;
-use crate::ops::envelope::Envelope;
 use crate::platform::wire;
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::store::mirror::Cursor;
+use crate::workers::Context;
+use crate::workers::caller::Caller;
+use crate::workers::envelope::Envelope;
 
 /// What the loop hears, apart from the journals.
 enum Input {

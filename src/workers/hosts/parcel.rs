@@ -12,8 +12,8 @@ use uuid::Uuid;
 
 use super::client::Client;
 use crate::error::{Context as _, Kind, Result};
-use crate::ops::{Context, Request};
 use crate::store::{Home, files};
+use crate::workers::{Context, Request};
 
 const PART_BYTES: u64 = 2 << 20;
 const MAX_DOWNLOAD: u64 = 1 << 30;
