@@ -15,6 +15,7 @@ mod parent;
 mod plans;
 mod platform;
 mod record;
+mod requests;
 mod settings;
 mod store;
 mod supervisor;

@@ -3,7 +3,8 @@ use super::flags::ContractFlags;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::workers::amend;
+use crate::requests::control;
+use crate::workers::amend::Amendment;
 
 /// Change a worker's allowed paths, checks or fix rounds; what you give replaces what was there
 #[derive(clap::Args)]
@@ -30,14 +31,14 @@ pub struct Amend {
 impl Amend {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let name = self.worker.worker.clone();
-        let request = amend::Amend {
+        let amendment = Amendment {
             worker: self.worker,
             terms: self.contract.terms()?,
             drops_allow: self.allow_all,
             drops_checks: self.no_checks,
             reason: self.reason,
         };
-        let contract = cx.call(request).await?;
+        let contract = cx.call(control::Amend(amendment)).await?;
         cx.out.done(&contract, &format!("the contract of {name} is at version {}", contract.version))
     }
 }

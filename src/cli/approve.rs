@@ -5,7 +5,8 @@ use super::{Shell, runs};
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::plans::report::RunReport;
-use crate::plans::requests::approve::{GetProposal, require_person};
+use crate::plans::verbs::approve::require_person;
+use crate::requests::plans::GetProposal;
 
 /// Show a plan that waits for approval, ask, and start exactly that; for a person at a terminal
 #[derive(clap::Args)]

@@ -3,11 +3,11 @@ use super::output::Exit;
 use crate::backend;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
-use crate::plans::requests::worker_for;
-use crate::workers::direct::FindPane;
+use crate::requests::direct::FindPane;
+use crate::requests::look::Status;
+use crate::requests::name::Scope;
 use crate::workers::hosts::client::Client;
 use crate::workers::hosts::dial::Route;
-use crate::workers::status::Status;
 
 /// Go to a worker's pane
 #[derive(clap::Args)]
@@ -20,20 +20,20 @@ pub struct Attach {
 
 impl Attach {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let worker = worker_for(&cx.caller, self.worker)?;
-        attach(cx, worker.clone()).await?;
+        let worker = attach(cx, self.worker).await?;
         if cx.out.json {
-            cx.out.json_line(&cx.call(Status::Of(worker)).await?.workers.first())?;
+            cx.out.json_line(&cx.call(Status(Scope::Of(worker))).await?.workers.first())?;
         }
         Ok(Exit::Done)
     }
 }
 
-pub async fn attach(cx: &Shell, worker: Target) -> Result<()> {
-    let (backend, pane) = cx.call(FindPane { worker: worker.clone() }).await?;
-    let worker = cx.caller.find(&worker)?;
+/// Goes to the pane, and returns the full name of the worker in it.
+pub async fn attach(cx: &Shell, worker: Target) -> Result<Target> {
+    let (target, backend, pane) = cx.call(FindPane { worker }).await?;
+    let worker = cx.caller.find(&target)?;
     let Some(client) = Client::of(&cx.caller, &worker)? else {
-        return backend::attach(backend, &pane, &cx.caller.env).await;
+        return backend::attach(backend, &pane, &cx.caller.env).await.map(|()| target);
     };
     let host = &client.dir.host;
     let there = worker.spec.target_on_host();
@@ -43,5 +43,5 @@ pub async fn attach(cx: &Shell, worker: Target) -> Result<()> {
         .status()
         .doing(format_args!("reach {host}"))?;
     let failed = Kind::Launch.error(format!("attaching on {host} ended with {status}"), "run `attach` at a terminal");
-    if status.success() { Ok(()) } else { Err(failed) }
+    if status.success() { Ok(target) } else { Err(failed) }
 }

@@ -2,7 +2,8 @@ use super::Shell;
 use super::output::Exit;
 use super::report::Subject;
 use crate::error::Result;
-use crate::record::attest::{self, Attestation, Digest};
+use crate::record::attest::{Attestation, Digest};
+use crate::requests::record;
 use crate::text;
 
 const MAX_NAMED: usize = 10;
@@ -20,7 +21,7 @@ pub struct Attest {
 
 impl Attest {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let found = cx.call(attest::Attest { scope: self.subject.scope(), expect: self.expect }).await?;
+        let found = cx.call(record::Attest { scope: self.subject.scope(), expect: self.expect }).await?;
         if cx.out.json {
             cx.out.json_line(&found)?;
         } else if found.intact {

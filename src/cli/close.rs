@@ -3,7 +3,7 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::model::report::WorkerReport;
-use crate::workers::stop;
+use crate::requests::control;
 
 /// Exit idle workers for good; files stay
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Close {
 impl Close {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let print = |worker: WorkerReport| cx.out.done(&worker, &format!("{} is closed", worker.name));
-        let closed = cx.call(stop::Close { workers: self.workers }).await?;
-        Ok(cx.out.worst(closed.into_iter().map(|closed| closed.and_then(print))))
+        let closed = cx.call(control::Close { workers: self.workers }).await?;
+        Ok(cx.out.worst(closed.into_iter().map(|closed| print(closed?.into_worker()?))))
     }
 }

@@ -4,7 +4,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::look::DiffOfAny;
+use crate::requests::look;
 
 /// Show all that a worker has changed, committed or not
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Diff {
 
 impl Diff {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let diff = cx.call(DiffOfAny { of: self.worker, stat: self.stat }).await?;
+        let diff = cx.call(look::Diff { worker: self.worker, stat: self.stat }).await?;
         if cx.out.json {
             cx.out.json_line(&json!({"diff": String::from_utf8_lossy(&diff)}))?;
         } else {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::adapters::Harness;
 use crate::error::Result;
-use crate::plans::requests::start::Asked;
+use crate::plans::verbs::start::Asked;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::options::{PerHarness, PlanOptions};
 use crate::tickets::readers::Readers;

@@ -4,8 +4,8 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::record::handoff;
-use crate::record::scope::Scope;
+use crate::requests::name::Scope;
+use crate::requests::record;
 
 /// Print a brief from which another worker can take over, built from the record with no model
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Handoff {
 
 impl Handoff {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let brief = cx.call(handoff::Handoff { scope: self.name.map_or(Scope::Session, Scope::Of) }).await?;
+        let brief = cx.call(record::Handoff(self.name.map_or(Scope::Session, Scope::Of))).await?;
         cx.out.show(&json!({"brief": brief}), &brief)
     }
 }

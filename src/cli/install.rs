@@ -4,7 +4,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
-use crate::plans::requests::finish::{PlanPurgeAll, PurgeAll};
+use crate::requests::finish::{PlanPurge, Purge};
 use crate::text;
 use crate::workers::install::{self, PlanInstall};
 
@@ -57,7 +57,7 @@ impl Uninstall {
         if !self.purge {
             return self.install.run(cx, false).await;
         }
-        let purge = cx.call(PlanPurgeAll {}).await?;
+        let purge = cx.call(PlanPurge {}).await?;
         let plan = PlanInstall { harnesses: Vec::new(), wanted: false };
         let steps = cx.call(plan.clone()).await?;
         show(cx, &steps);
@@ -65,7 +65,7 @@ impl Uninstall {
         require_consent(cx, self.install.yes).await?;
         let mut applied = json!({"steps": steps, "applied": true, "purged": purge});
         cx.call(install::Install { plan, approved: steps }).await?;
-        let kept = cx.call(PurgeAll { approved: purge }).await?;
+        let kept = cx.call(Purge { approved: purge }).await?;
         applied["kept"] = json!(kept);
         let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
         if !kept.is_empty() {

@@ -19,6 +19,7 @@ use crate::plans::run::orders::Subject;
 use crate::plans::runner;
 use crate::plans::store::Run;
 use crate::platform::{env, process, socket, wire};
+use crate::requests::AnyRequest;
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
 use crate::supervisor::verifier::Job;
@@ -74,7 +75,7 @@ impl Internal {
             Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::objection(reason)))?,
             Self::Request => request(Caller::at_shell(session)?, out).await?,
             Self::Connect { host } => hosts::link::serve(Caller::between_machines()?, host).await?,
-            Self::ServeHost => hosts::server::serve(Caller::between_machines()?).await?,
+            Self::ServeHost => hosts::server::serve::<AnyRequest>(Caller::between_machines()?).await?,
             Self::Bridge => bridge(&socket).await.at("relay to", &socket)?,
         }
         Ok(Exit::Done)
@@ -82,7 +83,7 @@ impl Internal {
 }
 
 async fn request(caller: Caller, out: Output) -> Result<()> {
-    let envelope: Envelope = serde_json::from_reader(std::io::stdin().lock())
+    let envelope: Envelope<AnyRequest> = serde_json::from_reader(std::io::stdin().lock())
         .map_err(|error| Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness"))?;
     let listener = |update| out.json_line(&json!({"update": update}));
     out.json_line(&envelope.open(workers::Context::new(&caller, &listener)).await)

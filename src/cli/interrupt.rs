@@ -3,7 +3,7 @@ use super::output::Exit;
 use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::workers::direct;
+use crate::requests::direct;
 
 /// End the running turn, and keep the worker
 #[derive(clap::Args)]

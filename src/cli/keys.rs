@@ -4,9 +4,8 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::worker_for;
+use crate::requests::direct;
 use crate::text;
-use crate::workers::direct;
 
 /// Press keys in a worker's pane, named as in tmux; any other word is typed
 #[derive(clap::Args)]
@@ -22,7 +21,7 @@ pub struct Keys {
 
 impl Keys {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        cx.call(direct::Keys { worker: worker_for(&cx.caller, self.worker)?, keys: self.keys.clone() }).await?;
+        cx.call(direct::Keys { worker: self.worker, keys: self.keys.clone() }).await?;
         cx.out.done(&json!({"keys": self.keys}), &format!("pressed {}", text::count(self.keys.len(), "key")))
     }
 }

@@ -2,9 +2,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::is_run;
-use crate::plans::requests::look::RunLogs;
-use crate::workers::history;
+use crate::requests::look;
 
 /// Print one worker's history: its tasks, and its commands, edits and words
 #[derive(clap::Args)]
@@ -20,9 +18,6 @@ pub struct Logs {
 
 impl Logs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        if is_run(&cx.caller, &self.worker)? {
-            return super::history::print(cx, RunLogs { run: self.worker, follow: self.follow }).await;
-        }
-        super::history::print(cx, history::Logs { worker: self.worker, follow: self.follow }).await
+        super::history::print(cx, look::Logs { worker: self.worker, follow: self.follow }).await
     }
 }

@@ -2,7 +2,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::finish::MergeAny;
+use crate::requests::finish;
 use crate::text;
 
 /// Merge a worker's verified work into the checkout that its worktree came from
@@ -20,7 +20,7 @@ pub struct Merge {
 impl Merge {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let lines = super::progress::StoryLines::new(cx.out);
-        let merge = MergeAny { target: self.worker, force: self.force };
+        let merge = finish::Merge { worker: self.worker, force: self.force };
         let merged = cx.call_with(merge, |update| lines.show(&update), std::future::pending()).await?;
         drop(lines);
         if !merged.left_out.is_empty() {

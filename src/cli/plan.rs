@@ -6,8 +6,7 @@ use super::task_text::TaskText;
 use super::{Shell, runs};
 use crate::error::Result;
 use crate::model::ids::Name;
-use crate::plans::requests::look::ShowPlan;
-use crate::plans::requests::start::{StartDraft, StartPlans};
+use crate::requests::plans::{ShowPlan, StartDraft, StartPlans};
 
 /// Turn a Markdown plan into a branch of verified, reviewed commits
 #[derive(clap::Args)]

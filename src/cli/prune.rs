@@ -1,7 +1,7 @@
 use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
-use crate::plans::requests::finish::PruneAll;
+use crate::requests::finish;
 use crate::text;
 
 /// Delete ended workers and plan runs that are old, except those with an unread result or unmerged work
@@ -15,7 +15,7 @@ pub struct Prune {
 
 impl Prune {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let pruned = cx.call(PruneAll { older_than: self.older_than }).await?;
+        let pruned = cx.call(finish::Prune { older_than: self.older_than }).await?;
         let kept: Vec<_> = pruned.kept.iter().map(|why| format!("\nkept: {why}")).collect();
         cx.out.done(&pruned, &format!("removed {}{}", text::count(pruned.removed.len(), "worker"), kept.concat()))
     }

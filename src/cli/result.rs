@@ -3,9 +3,8 @@ use super::output::Exit;
 use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::is_run;
-use crate::plans::requests::look::GetRun;
-use crate::workers::wait::GetResult;
+use crate::requests::look::GetResult;
+use crate::requests::name::Named;
 
 /// Print a task's result without waiting
 #[derive(clap::Args)]
@@ -18,9 +17,9 @@ pub struct ShowResult {
 
 impl ShowResult {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        if is_run(&cx.caller, &self.target)? {
-            return super::runs::print(cx, &cx.call(GetRun { run: self.target }).await?);
+        match cx.call(GetResult { target: self.target }).await? {
+            Named::Worker(task) => results::print(cx, &task, false).await,
+            Named::Run(run) => super::runs::print(cx, &run),
         }
-        results::print(cx, &cx.call(GetResult { target: self.target }).await?, false).await
     }
 }

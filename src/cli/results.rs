@@ -10,10 +10,10 @@ use crate::model::ids::Name;
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
-use crate::plans::requests::wait::WaitForAll;
-use crate::workers::wait::{MarkRead, Until};
+use crate::requests::wait::{MarkRead, Wait};
+use crate::workers::wait::Until;
 
-pub async fn wait_and_print(cx: &Shell, wait: WaitForAll) -> Result<Exit> {
+pub async fn wait_and_print(cx: &Shell, wait: Wait) -> Result<Exit> {
     let until = wait.until;
     let progress = ProgressLines::new(cx.out, until.settled);
     let story = StoryLines::new(cx.out);
@@ -40,7 +40,7 @@ pub async fn dispatched(cx: &Shell, task: &TaskReport, waits: bool) -> Result<Ex
         return cx.out.show(task, &task.task);
     }
     cx.out.say(&task.task);
-    wait_and_print(cx, WaitForAll { targets: vec![task.key().target()], until: Until::default() }).await
+    wait_and_print(cx, Wait { targets: vec![task.key().target()], until: Until::default() }).await
 }
 
 pub async fn print_all(cx: &Shell, tasks: &[Result<TaskReport>], with_headings: bool) -> Exit {

@@ -4,7 +4,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::finish::RemoveAny;
+use crate::requests::finish::Remove;
 
 /// Delete the files of stopped, exited or closed workers, which frees their names
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ impl Rm {
         let mut results = Vec::new();
         for worker in self.workers {
             let name = worker.worker.clone();
-            let removed = cx.call(RemoveAny { target: worker, force: self.force }).await;
+            let removed = cx.call(Remove { worker, force: self.force }).await;
             results.push(removed.and_then(|()| cx.out.done(&json!({"removed": name}), &format!("removed {name}"))));
         }
         Ok(cx.out.worst(results))

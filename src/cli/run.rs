@@ -10,9 +10,9 @@ use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 use crate::platform::signals::Terminations;
+use crate::requests::control::Close;
 use crate::workers::run;
 use crate::workers::spawn::Vet;
-use crate::workers::stop::Close;
 
 /// Give one task to a fresh worker on each harness, print the answers, and close the workers
 #[derive(clap::Args)]

@@ -8,10 +8,11 @@ use crate::error::{Context as _, Result};
 use crate::model::brief;
 use crate::model::outcome::Outcome;
 use crate::plans::report::{RunReport, StepReport};
-use crate::plans::requests::control::StopRuns;
-use crate::plans::requests::wait::{WaitForAll, mark_read};
 use crate::plans::run::event::Verdict;
 use crate::platform::signals::{Termination, Terminations};
+use crate::requests::control::Stop;
+use crate::requests::name::Named;
+use crate::requests::wait::{MarkRead, Wait};
 use crate::text;
 use crate::workers::wait::Until;
 
@@ -33,12 +34,15 @@ pub async fn stay(
     terminations: &mut Terminations,
 ) -> Result<Option<Vec<Result<RunReport>>>> {
     let targets: Vec<_> = started.iter().map(RunReport::target).collect();
-    let wait = WaitForAll { targets: targets.clone(), until: Until { settled: true, ..Until::default() } };
+    let wait = Wait { targets: targets.clone(), until: Until { settled: true, ..Until::default() } };
     let lines = StoryLines::new(cx.out);
     let ended = tokio::select! {
         waited = cx.call_with(wait, |update| lines.show(&update), std::future::pending()) => waited?.runs,
         termination = terminations.next() => match termination {
-            Termination::CtrlC => cx.call(StopRuns { runs: Some(targets) }).await?,
+            Termination::CtrlC => {
+                let stopped = cx.call(Stop { workers: Some(targets) }).await?;
+                stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect()
+            }
             Termination::TerminalClosed | Termination::Terminated => return Ok(None),
         },
     };
@@ -56,7 +60,7 @@ pub fn print(cx: &Shell, report: &RunReport) -> Result<Exit> {
         remarks(report).iter().for_each(|remark| cx.out.say(remark));
     }
     if report.has_ended()
-        && let Err(error) = mark_read(&cx.caller, report.key())
+        && let Err(error) = (MarkRead { task: report.key() }).apply(&cx.caller)
     {
         cx.out.say(&format!("note: it stays unread: {}", error.message));
     }

@@ -4,8 +4,7 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::worker_for;
-use crate::workers::direct;
+use crate::requests::direct;
 
 /// Print what a worker's pane shows
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Screen {
 
 impl Screen {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let screen = cx.call(direct::Screen { worker: worker_for(&cx.caller, self.worker)? }).await?;
+        let screen = cx.call(direct::Screen { worker: self.worker }).await?;
         cx.out.show(&json!({"screen": screen}), &screen)
     }
 }

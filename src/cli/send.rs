@@ -2,10 +2,10 @@ use super::Shell;
 use super::output::Exit;
 use super::results;
 use super::task_text::TaskText;
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::control::Advise;
-use crate::plans::requests::is_run;
+use crate::requests::control;
+use crate::requests::name::Named;
 use crate::settings::options::SchemaSource;
 use crate::workers::send::SendTask;
 
@@ -34,17 +34,12 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        if is_run(&cx.caller, &self.worker)? {
-            if self.max_time.is_some() || self.max_budget_usd.is_some() || self.schema.is_some() {
-                return Err(Kind::Usage.error("those options are for one task", "`plan run` gives a run other options"));
-            }
-            let advice = Advise { run: self.worker, advice: self.text.read(cx)?, approves: false };
-            return super::runs::attend(cx, async { Ok(vec![cx.call(advice).await?]) }, !self.wait).await;
-        }
         let prompt = self.text.read_for(cx, &self.worker).await?;
         let Self { worker, max_time, max_budget_usd, .. } = self;
         let schema = self.schema.map(SchemaSource::Text);
-        let task = cx.call(SendTask { worker, prompt, max_time, max_budget_usd, schema }).await?;
-        results::dispatched(cx, &task, self.wait).await
+        match cx.call(control::Send::from(SendTask { worker, prompt, max_time, max_budget_usd, schema })).await? {
+            Named::Worker(task) => results::dispatched(cx, &task, self.wait).await,
+            Named::Run(run) => super::runs::attend(cx, async { Ok(vec![run]) }, !self.wait).await,
+        }
     }
 }

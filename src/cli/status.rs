@@ -6,8 +6,8 @@ use super::runs;
 use crate::error::Result;
 use crate::model::ids::{Name, Target};
 use crate::model::report::WorkerReport;
-use crate::plans::requests::look::{Listing, Overview};
-use crate::workers::status;
+use crate::requests::look::{self, Listing};
+use crate::requests::name::Scope;
 
 /// Show this session's workers, or one in detail
 #[derive(clap::Args)]
@@ -24,15 +24,14 @@ pub struct Status {
 impl Status {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if let Some(worker) = self.worker {
-            let Listing { workers, plans, .. } = cx.call(Overview(status::Status::Of(worker))).await?;
+            let Listing { workers, plans, .. } = cx.call(look::Status(Scope::Of(worker))).await?;
             let words = match plans.first() {
                 Some(plan) => [vec![runs::account(plan)], runs::remarks(plan)].concat().join("\n"),
                 None => workers.iter().map(detail).collect(),
             };
             return cx.out.show(&json!({"workers": workers, "plans": plans}), &words);
         }
-        let listing =
-            cx.call(Overview(if self.all { status::Status::Everything } else { status::Status::Session })).await?;
+        let listing = cx.call(look::Status(if self.all { Scope::Everything } else { Scope::Session })).await?;
         if cx.out.json {
             cx.out.json_line(&listing)?;
         } else if !listing.workers.is_empty() || !listing.plans.is_empty() {

@@ -3,8 +3,7 @@ use super::output::Exit;
 use super::task_text::TaskText;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::worker_for;
-use crate::workers::direct;
+use crate::requests::direct;
 
 /// Add words to the running turn
 #[derive(clap::Args)]
@@ -19,9 +18,8 @@ pub struct Steer {
 
 impl Steer {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let worker = worker_for(&cx.caller, self.worker)?;
-        let text = self.text.read_for(cx, &worker).await?;
-        let task = cx.call(direct::Steer { worker, text }).await?;
+        let text = self.text.read_for(cx, &self.worker).await?;
+        let task = cx.call(direct::Steer { worker: self.worker, text }).await?;
         cx.out.done(&task, &format!("added to {}", task.task))
     }
 }

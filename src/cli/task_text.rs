@@ -6,8 +6,9 @@ use std::io::{IsTerminal, Read, stdin};
 use super::Shell;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
+use crate::requests::look::Status;
+use crate::requests::name::Scope;
 use crate::workers::send::{MAX_PROMPT_BYTES, check_prompt};
-use crate::workers::status::Status;
 
 /// The argument that gives the text.
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ impl TaskText {
     /// Nobody is made to type a text for a worker that does not exist.
     pub async fn read_for(self, cx: &Shell, worker: &Target) -> Result<String> {
         if self.is_on_stdin() {
-            cx.call(Status::Of(worker.whole_worker()?.clone())).await?;
+            cx.call(Status(Scope::Of(worker.whole_worker()?.clone()))).await?;
         }
         self.read(cx)
     }

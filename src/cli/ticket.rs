@@ -7,9 +7,9 @@ use super::{Shell, approve, runs};
 use crate::error::{Context as _, Kind, Result};
 use crate::model::outcome::Outcome;
 use crate::plans::report::RunReport;
-use crate::plans::requests::control::Advise;
 use crate::platform::process;
 use crate::platform::signals::Terminations;
+use crate::requests::control::Send;
 use crate::settings::file;
 use crate::store::files;
 use crate::text;
@@ -18,6 +18,7 @@ use crate::tickets::map::{Mapped, WriteMap};
 use crate::tickets::requests::{FinishTicket, ListTickets, Listed, RunTicket};
 use crate::tickets::ticket::{self, Id, NewTicket, Priority};
 use crate::workers::Request;
+use crate::workers::send::SendTask;
 
 /// Keep a backlog in the repository, and take a ticket from discussion to a merged branch
 #[derive(clap::Args)]
@@ -125,7 +126,7 @@ async fn converse(cx: &Shell, mut run: RunReport, approves: bool) -> Result<Exit
                 if advice.is_empty() {
                     None
                 } else {
-                    Some(cx.call(Advise { run: ended.target(), advice, approves }).await?)
+                    cx.call(Send { task: SendTask::plain(ended.target(), advice), approves }).await?.into_run()
                 }
             }
             Some(_) => None,

@@ -3,7 +3,7 @@ use super::output::Exit;
 use super::results;
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::plans::requests::wait::WaitForAll;
+use crate::requests::wait;
 use crate::workers::wait::Until;
 
 /// Block until tasks end or need attention, then print each result
@@ -27,6 +27,6 @@ pub struct Wait {
 impl Wait {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let until = Until { any: self.any, settled: self.settled, timeout: self.timeout };
-        results::wait_and_print(cx, WaitForAll { targets: self.targets, until }).await
+        results::wait_and_print(cx, wait::Wait { targets: self.targets, until }).await
     }
 }

@@ -5,7 +5,7 @@ use super::output::{Exit, table};
 use crate::error::Result;
 use crate::store::decisions::Decision;
 use crate::text;
-use crate::workers::status;
+use crate::workers::history;
 
 /// Print the last decisions that multi-harness made, newest first
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Why {
 
 impl Why {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let decisions = cx.call(status::Why { count: self.count as usize }).await?;
+        let decisions = cx.call(history::Why { count: self.count as usize }).await?;
         let nothing = "Nothing was decided by multi-harness, so what you saw came from the model or its CLI.";
         let words = if decisions.is_empty() { nothing.into() } else { table(decisions.iter().map(row)) };
         cx.out.show(&json!({"decisions": decisions}), &words)

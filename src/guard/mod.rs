@@ -113,7 +113,7 @@ impl Guard {
             env: env.clone(),
             contract: contract.map(|contract| Paths::new(&contract.allow, &spec.forbid)).transpose()?,
             forbidden: CommandPattern::parse_all(&spec.forbid_commands)?,
-            off: [&spec.rules_off[..], &spec.later_rules_off].concat(),
+            off: spec.rules_off.clone(),
             posture: spec.posture.unwrap_or(Posture::Normal),
             has_worktree: spec.workplace().is_some(),
             only_reads: spec.access == Access::ReadOnly && !surroundings.is_sandboxed,

@@ -104,29 +104,6 @@ pub enum Event {
 }
 
 impl Event {
-    /// The first release takes any other event for damage, so the journal keeps those where it does not look.
-    pub fn is_known_to_first_release(&self) -> bool {
-        match self {
-            Self::Launching { .. }
-            | Self::Supervised { .. }
-            | Self::HarnessProcess { .. }
-            | Self::Ready
-            | Self::Conversation { .. }
-            | Self::Queued { .. }
-            | Self::Accepted { .. }
-            | Self::Activity { .. }
-            | Self::Attention { .. }
-            | Self::Overdue { .. }
-            | Self::Ended { .. }
-            | Self::Read { .. }
-            | Self::Contract { .. }
-            | Self::WindingDown { .. }
-            | Self::Down { .. } => true,
-            Self::Merged(_) | Self::SetUp | Self::Used { .. } | Self::Limited { .. } | Self::Unknown => false,
-            Self::Entrusted { .. } | Self::Reach { .. } | Self::GoneFromHost => false,
-        }
-    }
-
     /// Whether losing this to a power cut would matter. The others describe a run, which the cut ends anyway,
     /// or are receipts, whose loss only repeats a result.
     pub fn must_survive(&self) -> bool {

@@ -22,9 +22,11 @@ pub mod task_options;
 pub mod turn;
 pub mod work;
 
-/// The version of everything under the state directory.
+/// The format of a worker's spec and journal.
 pub const FORMAT: u32 = 1;
 /// Of a mirror's spec alone. A build that knows no hosts would take the host's processes for this machine's.
 pub const MIRROR_FORMAT: u32 = 2;
+/// The format of a run's spec and journal.
+pub const RUN_FORMAT: u32 = 3;
 /// The folder in which a repository keeps its roles and defaults.
 pub const PROJECT_DIR: &str = ".multi-harness";

@@ -112,11 +112,6 @@ impl Rule {
     pub fn always_holds(self) -> bool {
         matches!(self, Self::Catastrophic | Self::ContractCommand)
     }
-
-    /// The first release cannot read a worker whose `rules_off` names any other.
-    pub fn is_in_first_release(self) -> bool {
-        self <= Self::ContractPath
-    }
 }
 
 choices! {

@@ -56,9 +56,6 @@ pub struct Spec {
     pub caller_is_limited: bool,
     #[serde(deserialize_with = "known_rules")]
     pub rules_off: Vec<Rule>,
-    /// Those that the first release does not know, and would take for damage in `rules_off`.
-    #[serde(default, deserialize_with = "known_rules")]
-    pub later_rules_off: Vec<Rule>,
     pub posture: Option<Posture>,
     pub worktree: Option<Worktree>,
     /// The plan run that it works for, which takes its results.
@@ -120,7 +117,7 @@ pub struct Borrowed {
 }
 
 /// A later build's rule is not enforced here anyway.
-fn known_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
+pub fn known_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
     let names = Vec::<serde_json::Value>::deserialize(deserializer)?;
     Ok(names.iter().filter_map(|name| Rule::deserialize(name).ok()).collect())
 }

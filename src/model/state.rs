@@ -106,7 +106,7 @@ pub struct OpenTask {
     pub activity: Option<String>,
     pub held: Option<Attention>,
     pub overdue: bool,
-    /// Not in `held`, where the first release would take its kind for damage.
+    /// The usage limit that it waits out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limited: Option<Attention>,
     #[serde(skip_serializing_if = "Option::is_none")]

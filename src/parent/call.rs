@@ -9,10 +9,10 @@ use super::plans;
 use super::schema::Args;
 use super::tool::{self, Done};
 use crate::error::{Context as _, Error, Kind, Result};
-use crate::plans::requests::approve::Proposal;
-use crate::plans::requests::wait::mark_read;
 use crate::plans::store::Run;
+use crate::plans::verbs::approve::Proposal;
 use crate::platform::env;
+use crate::requests::wait::MarkRead;
 use crate::workers::caller::Caller;
 use crate::workers::{Context, Update};
 
@@ -70,7 +70,7 @@ impl Reply {
     /// A result that cannot be marked is named again.
     pub fn was_written(self) {
         for task in self.done.given {
-            drop(mark_read(&self.caller, task));
+            drop(MarkRead { task }.apply(&self.caller));
         }
     }
 }
@@ -130,8 +130,12 @@ fn unread_and_unclaimed(caller: &Caller, claimed: &Claimed) -> Vec<String> {
         let tasks = state.unread_tasks().map(|number| worker.spec.task_key(number));
         unread.extend(tasks.filter(|task| !claimed.contains(task)).map(|task| task.to_string()));
     }
-    let runs = Run::all(&caller.home, Some(&caller.session)).into_iter().flatten().flatten();
-    let runs = runs.filter(|run| run.state.is_unread && !claimed.contains(&run.key()));
-    unread.extend(runs.map(|run| run.spec.name.to_string()));
+    for dir in Run::dirs(&caller.home, Some(&caller.session)).into_iter().flatten() {
+        let Ok((summary, run)) = Run::unread(&caller.home, dir).and_then(|mut run| Ok((run.summary()?, run))) else {
+            continue;
+        };
+        let is_news = summary.is_unread && !claimed.contains(&run.key_of(summary.launches));
+        unread.extend(is_news.then(|| run.spec.name.to_string()));
+    }
     unread
 }

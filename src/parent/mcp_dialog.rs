@@ -9,7 +9,7 @@ use rmcp::{Peer, RoleServer};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use crate::plans::requests::approve::Proposal;
+use crate::plans::verbs::approve::Proposal;
 
 const FORM: &str = "approval";
 

@@ -17,11 +17,10 @@ use crate::model::ids::TaskKey;
 use crate::model::outcome::{Attention, AttentionKind};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
-use crate::plans::requests::wait::mark_read;
-use crate::plans::store::Run;
-use crate::plans::watch::{self, LiveRuns};
+use crate::plans::store::{Run, Summary};
 use crate::platform::fs::{lock_path_of_dir, still_at};
 use crate::platform::testing;
+use crate::requests::wait::MarkRead;
 use crate::store::files;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::workers::caller::Caller;
@@ -46,29 +45,28 @@ struct News {
 /// All of the session that there can be news of.
 struct Watched {
     workers: LiveStates,
-    runs: LiveRuns,
+    runs: LiveStates<Run>,
 }
 
 impl Watched {
     fn new(Caller { home, session, .. }: &Caller) -> Result<Self> {
         Ok(Self {
             workers: LiveStates::new(home, Scope::Session(session.clone()))?,
-            runs: LiveRuns::new(home, watch::Scope::Session(session.clone()), &mut |_, _, _| {})?,
+            runs: LiveStates::new(home, Scope::Session(session.clone()))?,
         })
     }
 
     async fn changed(&mut self) -> Result<()> {
-        let mut unheard = |_: &_, _: &_, _: &_| {};
         tokio::select! {
             changed = self.workers.changed() => changed.map(drop),
-            changed = self.runs.changed(&mut unheard) => changed,
+            changed = self.runs.changed() => changed.map(drop),
         }
     }
 
     fn news(&self) -> Vec<News> {
         let mut present = Vec::new();
         // A run takes the results of its own workers.
-        for (worker, state) in self.workers.workers().filter(|(worker, _)| worker.spec.plan.is_none()) {
+        for (worker, state) in self.workers.iter().filter(|(worker, _)| worker.spec.plan.is_none()) {
             let news = |number, attention| News {
                 key: worker.spec.task_key(number),
                 task: Some(TaskRef { worker: worker.clone(), number }),
@@ -77,7 +75,7 @@ impl Watched {
             present.extend(state.unread_tasks().map(|number| news(number, None)));
             present.extend(state.open.front().and_then(|open| Some(news(open.number, Some(open.attention()?)))));
         }
-        present.extend(self.runs.runs().filter_map(News::of_run));
+        present.extend(self.runs.iter().filter_map(|(run, summary)| News::of_run(run, summary)));
         present
     }
 }
@@ -192,7 +190,7 @@ impl Notifier {
         for News { key, attention, .. } in batch {
             if receipt == Receipt::Seen && attention.is_none() {
                 // If this fails the result stays unread, and the next reply names it.
-                drop(mark_read(&self.caller, key.clone()));
+                drop(MarkRead { task: key.clone() }.apply(&self.caller));
             }
             self.told.push((key, attention));
         }
@@ -202,15 +200,21 @@ impl Notifier {
 
 impl News {
     /// A run that waits out a usage limit needs nobody.
-    fn of_run(run: &Run) -> Option<Self> {
-        let is_going = run.state.ending().is_none();
-        let attention = run.state.attention().filter(|held| is_going && held.kind != AttentionKind::Limited);
-        (run.state.is_unread || attention.is_some()).then(|| Self { key: run.key(), task: None, attention })
+    fn of_run(run: &Run, summary: &Summary) -> Option<Self> {
+        let attention =
+            summary.attention.clone().filter(|held| summary.is_going() && held.kind != AttentionKind::Limited);
+        (summary.is_unread || attention.is_some()).then(|| Self {
+            key: run.key_of(summary.launches),
+            task: None,
+            attention,
+        })
     }
 
     fn run_report(&self, caller: &Caller) -> Option<RunReport> {
         let run = Run::open(&caller.home, caller.home.run_dir(&self.key.session, &self.key.worker)).ok()?;
-        Self::of_run(&run).filter(|now| now.key == self.key && now.attention == self.attention).map(|_| run.report())
+        Self::of_run(&run, &Summary::of(&run.state))
+            .filter(|now| now.key == self.key && now.attention == self.attention)
+            .map(|_| run.report())
     }
 
     /// `None` if it is news no longer, or if its worker is damaged, which must not hold up the others.

@@ -1,17 +1,13 @@
 //! The tool's calls that are about a plan run or a ticket.
 
 use super::notice;
-use super::schema::{Action, Args};
-use super::tool::{Done, required, results};
+use super::schema::Args;
+use super::tool::{Done, required};
 use crate::error::Result;
 use crate::model::ids::Target;
-use crate::model::outcome::Outcome;
 use crate::plans::report::RunReport;
-use crate::plans::requests::approve::Proposal;
-use crate::plans::requests::control::{Advise, StopRuns};
-use crate::plans::requests::look::GetRun;
-use crate::plans::requests::start::{Asked, Resume, StartDraft, StartPlans};
-use crate::plans::store::Run;
+use crate::plans::verbs::start::Asked;
+use crate::requests::plans::{Resume, StartDraft, StartPlans};
 use crate::text;
 use crate::tickets::requests::{ListTickets, RunTicket};
 use crate::tickets::ticket::{NewTicket, Priority};
@@ -47,15 +43,15 @@ pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
 
 /// One that waits for approval is put to the user instead.
 async fn resume(cx: &Context<'_>, run: Target, asked: Asked) -> Result<Done> {
-    let found = Run::find(cx.caller, &run)?;
-    if !found.state.awaits_approval() {
-        return Ok(started(&Resume { run, asked }.run(cx).await?));
+    let (run, proposal) = Resume { run, asked }.run(cx).await?;
+    if proposal.is_none() {
+        return Ok(started(&run));
     }
-    let command = found.report().hint.unwrap_or_default();
+    let command = run.hint.as_deref().unwrap_or_default();
     let words = format!(
         "It is not approved, and nothing has started. Only the user can do that, with `{command}` in a terminal."
     );
-    Ok(Done { given: vec![found.key()], proposal: Some(Proposal::of(found)?), ..words.into() })
+    Ok(Done { given: vec![run.key()], proposal, ..words.into() })
 }
 
 pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
@@ -82,17 +78,4 @@ pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
         notice::quote(&text::head(&lines.join("\n"), MAX_BOARD))
     }
     .into())
-}
-
-pub async fn act(cx: &Context<'_>, action: Action, run: Target, text: Result<String>) -> Result<Done> {
-    match action {
-        Action::Send => Ok(started(&Advise { run, advice: text?, approves: false }.run(cx).await?)),
-        Action::Stop => {
-            let run = StopRuns { runs: Some(vec![run]) }.run(cx).await?.remove(0)?;
-            let given = Vec::from_iter((run.outcome == Some(Outcome::Stopped)).then(|| run.key()));
-            Ok(Done { given, ..format!("Plan {} is {}. Action plan resumes it.", run.plan, run.state()).into() })
-        }
-        Action::Close => Ok(format!("Plan {} closes its workers by itself.", run.worker).into()),
-        _ => Ok(results(&[], &[GetRun { run }.run(cx).await?])),
-    }
 }

@@ -6,21 +6,21 @@ use super::schema::{Action, Args};
 use super::{notice, plans};
 use crate::error::{Kind, Result};
 use crate::model::ids::{Target, TaskKey};
+use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
-use crate::plans::requests::approve::Proposal;
-use crate::plans::requests::finish::MergeAny;
-use crate::plans::requests::look::{DiffOfAny, Overview};
-use crate::plans::requests::wait::WaitForAll;
-use crate::plans::requests::{is_run, worker_for};
+use crate::plans::verbs::approve::Proposal;
+use crate::requests::control::{Close, Send, Stop};
+use crate::requests::direct::{Interrupt, Screen, Steer};
+use crate::requests::finish::Merge;
+use crate::requests::look::{Diff, GetResult, Status};
+use crate::requests::name::{Named, Scope};
+use crate::requests::wait::Wait;
 use crate::text;
-use crate::workers::direct::{Interrupt, Screen, Steer};
 use crate::workers::merge::Merged;
 use crate::workers::send::SendTask;
 use crate::workers::spawn::{Spawn, Spawned};
-use crate::workers::status::Status;
-use crate::workers::stop::{Close, Stop};
-use crate::workers::wait::{GetResult, Until};
+use crate::workers::wait::Until;
 use crate::workers::{Context, Request};
 
 /// Under the minute after which most MCP clients give up on a call.
@@ -60,30 +60,37 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         Action::Spawn => spawn(cx, args).await,
         Action::Ticket => plans::ticket(cx, args).await,
         Action::Plan => plans::start(cx, args).await,
-        Action::Send | Action::Stop | Action::Close | Action::Result if is_run(cx.caller, &worker()?)? => {
-            plans::act(cx, args.action, worker()?, text()).await
-        }
         Action::Send => {
             let schema = args.wanted.options.schema.clone();
-            let sent = SendTask { max_time, schema, ..SendTask::plain(worker()?, text()?) }.run(cx).await?;
-            Ok(Done { dispatched: true, ..format!("Sent {}.", sent.task).into() })
+            Ok(match Send::from(SendTask { max_time, schema, ..SendTask::plain(worker()?, text()?) }).run(cx).await? {
+                Named::Worker(sent) => Done { dispatched: true, ..format!("Sent {}.", sent.task).into() },
+                Named::Run(run) => plans::started(&run),
+            })
         }
         Action::Status => {
-            status(cx, if args.subject().is_some() { Status::Of(target()?) } else { Status::Session }).await
+            status(cx, if args.subject().is_some() { Scope::Of(target()?) } else { Scope::Session }).await
         }
-        Action::Stop => {
-            let stopped = Stop { workers: Some(vec![worker()?]) }.run(cx).await?.remove(0)?;
-            Ok(Done { given: stopped.ended, ..format!("Stopped {}. send resumes it.", stopped.worker.name).into() })
-        }
-        Action::Close => {
-            let closed = Close { workers: vec![worker()?] }.run(cx).await?.remove(0)?;
-            Ok(format!("Closed {}.", closed.name).into())
-        }
-        Action::Result => Ok(results(&[GetResult { target: target()? }.run(cx).await?], &[])),
+        Action::Stop => Ok(match (Stop { workers: Some(vec![worker()?]) }).run(cx).await?.remove(0)? {
+            Named::Worker(stopped) => {
+                Done { given: stopped.ended, ..format!("Stopped {}. send resumes it.", stopped.worker.name).into() }
+            }
+            Named::Run(run) => {
+                let given = Vec::from_iter((run.outcome == Some(Outcome::Stopped)).then(|| run.key()));
+                Done { given, ..format!("Plan {} is {}. Action plan resumes it.", run.plan, run.state()).into() }
+            }
+        }),
+        Action::Close => Ok(match (Close { workers: vec![worker()?] }).run(cx).await?.remove(0)? {
+            Named::Worker(closed) => format!("Closed {}.", closed.name).into(),
+            Named::Run(run) => format!("Plan {run} closes its workers by itself.").into(),
+        }),
+        Action::Result => Ok(match (GetResult { target: target()? }).run(cx).await? {
+            Named::Worker(task) => results(&[task], &[]),
+            Named::Run(run) => results(&[], &[run]),
+        }),
         Action::Wait => {
             let targets = if args.subject().is_some() { vec![target()?] } else { Vec::new() };
             let until = Until { any: true, settled: false, timeout: max_time.or(Some(DEFAULT_WAIT)) };
-            let waited = WaitForAll { targets, until }.run(cx).await?;
+            let waited = Wait { targets, until }.run(cx).await?;
             let reports: Vec<_> = waited.tasks.into_iter().collect::<Result<_>>()?;
             let runs: Vec<_> = waited.runs.into_iter().collect::<Result<_>>()?;
             let is_empty = reports.is_empty() && runs.is_empty();
@@ -91,13 +98,12 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         }
         Action::Interrupt => Ok(results(&[Interrupt { worker: worker()? }.run(cx).await?], &[])),
         Action::Steer => {
-            let steered = Steer { worker: worker_for(cx.caller, worker()?)?, text: text()? }.run(cx).await?;
+            let steered = Steer { worker: worker()?, text: text()? }.run(cx).await?;
             Ok(format!("Added to {}.", steered.task).into())
         }
         Action::Diff => diff(cx, worker()?).await,
         Action::Merge => {
-            let Merged { worker, commit, files, left_out } =
-                MergeAny { target: worker()?, force: false }.run(cx).await?;
+            let Merged { worker, commit, files, left_out } = Merge { worker: worker()?, force: false }.run(cx).await?;
             let mut words = format!("Merged {} from {worker}. HEAD is {commit:.10}.", text::count(files.len(), "file"));
             if !left_out.is_empty() {
                 words +=
@@ -106,7 +112,7 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             Ok(words.into())
         }
         Action::Screen => {
-            let screen = Screen { worker: worker_for(cx.caller, worker()?)? }.run(cx).await?;
+            let screen = Screen { worker: worker()? }.run(cx).await?;
             Ok(format!("{}\n\n{}", notice::CAUTION, notice::quote(&screen)).into())
         }
     }
@@ -129,7 +135,7 @@ async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
 /// A diff that is too long starts with its list of files.
 async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
     let get = async |stat| {
-        DiffOfAny { of: worker.clone(), stat }.run(cx).await.map(|diff| String::from_utf8_lossy(&diff).into_owned())
+        Diff { worker: worker.clone(), stat }.run(cx).await.map(|diff| String::from_utf8_lossy(&diff).into_owned())
     };
     let patch = get(false).await?;
     let words = match patch.len() {
@@ -145,8 +151,8 @@ async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
     Ok(words.into())
 }
 
-async fn status(cx: &Context<'_>, request: Status) -> Result<Done> {
-    let listing = Overview(request).run(cx).await?;
+async fn status(cx: &Context<'_>, scope: Scope) -> Result<Done> {
+    let listing = Status(scope).run(cx).await?;
     let runs = listing
         .plans
         .iter()
@@ -159,7 +165,7 @@ async fn status(cx: &Context<'_>, request: Status) -> Result<Done> {
     Ok(if lines.is_empty() { "You have no workers.".into() } else { lines.join("\n") }.into())
 }
 
-pub fn results(reports: &[TaskReport], runs: &[RunReport]) -> Done {
+fn results(reports: &[TaskReport], runs: &[RunReport]) -> Done {
     let tasks = reports.iter().filter(|report| report.outcome.is_some()).map(TaskReport::key);
     let given = tasks.chain(runs.iter().filter(|run| run.has_ended()).map(RunReport::key)).collect();
     Done { given, ..notice::results(reports, runs).into() }

@@ -14,7 +14,7 @@ use super::notifier::{Notifier, Obstacle};
 use super::schema::{Action, Args};
 use crate::adapters::Inbox;
 use crate::error::Result;
-use crate::plans::requests::approve::Proposal;
+use crate::plans::verbs::approve::Proposal;
 use crate::workers::caller::Caller;
 
 /// Answers calls, and keeps a notifier for each session that can be pushed to.

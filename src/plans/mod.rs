@@ -5,7 +5,7 @@
 //! twice without harm, so a runner may be killed anywhere, and the next one goes on from the journal.
 //!
 //! For one step, that is: note which worker will take it, spawn the worker, wait for its verified result, and commit
-//! that tree with the step's tick. Everyone else only reads the journal, through [`requests`].
+//! that tree with the step's tick. Everyone else only reads the journal, through [`verbs`].
 //!
 //! A [`frame`] puts work around a plan, such as drafting it first.
 
@@ -13,10 +13,10 @@ pub mod document;
 pub mod draft;
 pub mod frame;
 pub mod report;
-pub mod requests;
 pub mod run;
 pub mod runner;
 pub mod source;
 pub mod store;
 mod story;
-pub mod watch;
+mod upgrade;
+pub mod verbs;

@@ -1,6 +1,6 @@
 //! One run's folder: what it is, its journal, and the lock by which its runner is known to live.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -11,16 +11,18 @@ use uuid::Uuid;
 use super::run::event::{Ending, Event};
 use super::run::orders::{Launch, RunSpec};
 use super::run::state::{Runner, State};
+use super::upgrade::{self, Upgrade};
 use crate::error::{Context, Error, Kind, Result};
 use crate::git::RepoPrograms;
 use crate::git::branch::Branch;
-use crate::model::FORMAT;
-use crate::model::ids::{Name, Target, TaskKey};
-use crate::model::outcome::{FailureKind, Outcome};
+use crate::model::RUN_FORMAT;
+use crate::model::ids::{Name, TaskKey};
+use crate::model::outcome::{Attention, FailureKind, Outcome};
 use crate::platform::testing;
-use crate::store::lines::Lines;
-use crate::store::{Home, Worker, files, journal};
-use crate::workers::caller::Caller;
+use crate::store::journal::{self, Journal, JournalState, Record};
+use crate::store::live_states::Watched;
+use crate::store::liveness::{self, Liveness};
+use crate::store::{Home, Worker, files};
 
 const SPEC: &str = "run.json";
 
@@ -32,14 +34,45 @@ struct SpecFile {
     spec: RunSpec,
 }
 
-/// One line of the journal.
+/// What each line of the journal says of the run as a whole. The facts take a replay of the events.
 #[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub launches: u32,
+    pub runner: Liveness,
+    pub is_unread: bool,
+    pub attention: Option<Attention>,
+}
+
+impl Summary {
+    /// Sums up a state that has been replayed.
+    pub fn of(state: &State) -> Self {
+        let runner = match state.runner {
+            Runner::Starting { until } => Liveness::Starting { until },
+            Runner::Live { .. } => Liveness::Live { launch: state.generation },
+            Runner::Gone(_) => Liveness::Gone,
+        };
+        Self { launches: state.generation, runner, is_unread: state.is_unread, attention: state.attention() }
+    }
+
+    /// Returns whether the present launch has not ended.
+    pub fn is_going(&self) -> bool {
+        self.runner != Liveness::Gone
+    }
+}
+
+impl JournalState for Summary {
+    type Event = Event;
+    const FORMAT: u32 = RUN_FORMAT;
+    const IF_DAMAGED: &str = "its branch has every finished step; `rm --force` deletes both";
+
+    fn must_survive(&self, event: &Event) -> bool {
+        event.must_survive()
+    }
+}
+
+/// One event of the journal, with its time.
 pub struct Entry {
-    format: u32,
-    run: Uuid,
-    #[serde(with = "humantime_serde")]
     pub at: SystemTime,
-    #[serde(flatten)]
     pub event: Event,
 }
 
@@ -51,27 +84,36 @@ pub struct Run {
     pub spec: Arc<RunSpec>,
     pub state: State,
     offset: u64,
+    upgrade: Upgrade,
 }
 
 /// A run whose journal is locked, and whose state is therefore current.
 pub struct Locked<'a> {
     pub run: &'a mut Run,
-    lines: Lines,
+    journal: Journal<Summary>,
 }
 
 impl Run {
-    /// Nothing of its journal is read yet.
+    /// Opens the run, and reads nothing of its journal yet.
     pub fn unread(home: &Home, dir: PathBuf) -> Result<Self> {
         let path = dir.join(SPEC);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
-        let file = journal::parse(&bytes, &path, |file: &SpecFile| file.format).map_err(for_a_run)?;
+        let file = journal::parse::<Summary, SpecFile>(&bytes, &path, |file| file.format)?;
         Ok(Self::in_memory(home, dir, file.spec))
     }
 
     pub fn in_memory(home: &Home, dir: PathBuf, spec: RunSpec) -> Self {
-        Self { home: home.clone(), dir, spec: Arc::new(spec), state: State::default(), offset: 0 }
+        Self {
+            home: home.clone(),
+            dir,
+            spec: Arc::new(spec),
+            state: State::default(),
+            offset: 0,
+            upgrade: Upgrade::default(),
+        }
     }
 
+    /// Opens the run, and replays its journal.
     pub fn open(home: &Home, dir: PathBuf) -> Result<Self> {
         let mut run = Self::unread(home, dir)?;
         run.look(&mut |_, _| {})?;
@@ -81,14 +123,14 @@ impl Run {
     /// It appears whole, with its first launch. `None` if another has just taken the name.
     pub fn create(home: &Home, spec: RunSpec, launch: Launch) -> Result<Option<Self>> {
         let dir = home.run_dir(&spec.session, &spec.name);
-        let json = serde_json::to_vec_pretty(&SpecFile { format: FORMAT, spec: spec.clone() }).at("write", &dir)?;
+        let json = serde_json::to_vec_pretty(&SpecFile { format: RUN_FORMAT, spec: spec.clone() }).at("write", &dir)?;
         let mut run = Self::in_memory(home, home.runs_dir().join(format!(".new-{}", spec.uid)), spec);
         let build = || {
             files::create_dir(&run.dir)?;
             files::write(&run.dir.join(SPEC), &json)?;
             files::write(&run.dir.join(journal::FILE), "")?;
             let mut locked = run.lock()?;
-            locked.lines.seal(SPEC, &json);
+            locked.journal.lines.seal(SPEC, &json);
             locked.record(Event::Launched(Box::new(launch)))?;
             drop(locked);
             files::sync(&run.dir.join(SPEC))?;
@@ -107,7 +149,7 @@ impl Run {
         }
     }
 
-    /// Of one session, or of all.
+    /// Lists the runs' folders, of one session or of all.
     pub fn dirs(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
         let prefix = session.map_or_else(String::new, |session| format!("{}.", session.key()));
         Ok(files::list(&home.runs_dir())?
@@ -116,44 +158,24 @@ impl Run {
             .collect())
     }
 
-    /// One that cannot be read is an error of its own, and hides no other.
-    pub fn all(home: &Home, session: Option<&Name>) -> Result<Vec<Result<Self>>> {
-        Ok(Self::dirs(home, session)?.into_iter().map(|dir| Self::open(home, dir)).collect())
+    /// Opens the runs whose summary is `wanted`, and replays no other. One that cannot be read is an error of its own.
+    pub fn select(home: &Home, session: Option<&Name>, wanted: impl Fn(&Summary) -> bool) -> Result<Vec<Result<Self>>> {
+        let open = |dir| {
+            let mut run = Self::unread(home, dir)?;
+            wanted(&run.summary()?).then(|| run.lock().map(drop).map(|()| run)).transpose()
+        };
+        Ok(Self::dirs(home, session)?.into_iter().map(open).filter_map(Result::transpose).collect())
     }
 
-    /// The folder of the run that `target` names, if it names one. Names are looked up as workers' are.
-    pub fn dir_of(caller: &Caller, target: &Target) -> Result<Option<PathBuf>> {
-        let session = target.session.as_ref().unwrap_or(&caller.session);
-        let name = &target.worker;
-        let dir = caller.home.run_dir(session, name);
-        if target.task.is_some() || caller.uses_tool && *session != caller.session {
-            return Ok(None);
-        }
-        if dir.exists() {
-            return Ok(Some(dir));
-        }
-        if !caller.is_person || target.session.is_some() || caller.home.worker_dir(session, name).exists() {
-            return Ok(None);
-        }
-        let mut namesakes = Self::dirs(&caller.home, None)?;
-        namesakes.retain(|dir| dir.extension().is_some_and(|own| *own == *name.key()));
-        if namesakes.len() > 1 {
-            let names: Vec<_> = namesakes.iter().map(|dir| files::file_name(dir).replace('.', "/")).collect();
-            let cause = format!("several sessions have a run {name}");
-            return Err(Kind::Conflict.error(cause, format!("use one of {}", names.join(", "))));
-        }
-        Ok(namesakes.pop())
-    }
-
-    pub fn find(caller: &Caller, target: &Target) -> Result<Self> {
-        let missing = || Kind::NotFound.error(format!("there is no run {}", target.worker), "`status` lists the runs");
-        Self::open(&caller.home, Self::dir_of(caller, target)?.ok_or_else(missing)?)
-    }
-
-    /// Stands for the ending of its present launch, as a task's key does for a result.
+    /// Returns what stands for the ending of its present launch, as a task's key does for a result.
     pub fn key(&self) -> TaskKey {
+        self.key_of(self.state.generation)
+    }
+
+    /// Returns the key of this launch's ending.
+    pub fn key_of(&self, launch: u32) -> TaskKey {
         let RunSpec { session, name, uid, .. } = &*self.spec;
-        TaskKey { session: session.clone(), worker: name.clone(), uid: *uid, number: self.state.generation }
+        TaskKey { session: session.clone(), worker: name.clone(), uid: *uid, number: launch }
     }
 
     pub fn plan_copy(&self) -> PathBuf {
@@ -193,71 +215,201 @@ impl Run {
         files::lock_file(&self.dir.join(format!("alive-{generation}")))
     }
 
-    /// Passes on each new entry, with the state that it led to. Looking records that a runner has died.
-    pub fn look(&mut self, each: &mut dyn FnMut(&Entry, &State)) -> Result<Locked<'_>> {
-        let mut lines = Lines::lock(self.dir.join(journal::FILE))?.ok_or_else(|| removed(&self.dir))?;
-        self.catch_up(&lines, each)?;
-        if let Some(ending) = self.death()? {
-            lines.append(&self.entry(Event::Ended(ending)), true)?;
-            self.catch_up(&lines, each)?;
+    /// Reads the summary from the last line. It replays only if that has none, or if the runner has died since.
+    pub fn summary(&mut self) -> Result<Summary> {
+        let journal = self.journal()?;
+        let last = journal.newest_first().next();
+        if let Some(Ok(last)) = last
+            && last.owner == self.spec.uid
+            && self.death(last.state.runner)?.is_none()
+        {
+            return Ok(last.state);
         }
-        Ok(Locked { run: self, lines })
+        drop(journal);
+        Ok(Summary::of(&self.lock()?.run.state))
     }
 
+    /// Locks the run, and passes on each new entry with the state that it led to. It records that a runner has died.
+    pub fn look(&mut self, each: &mut dyn FnMut(&Entry, &State)) -> Result<Locked<'_>> {
+        let mut journal = self.journal()?;
+        self.catch_up(&journal, each)?;
+        if let Some(ending) = self.death(Summary::of(&self.state).runner)? {
+            let event = Event::Ended(ending);
+            let at = self.append(&mut journal, vec![event.clone()])?;
+            each(&Entry { at, event }, &self.state);
+        }
+        Ok(Locked { run: self, journal })
+    }
+
+    /// Locks the run, and brings its state up to date.
     pub fn lock(&mut self) -> Result<Locked<'_>> {
         self.look(&mut |_, _| {})
     }
 
-    fn entry(&self, event: Event) -> Entry {
-        Entry { format: FORMAT, run: self.spec.uid, at: SystemTime::now(), event }
+    fn journal(&self) -> Result<Journal<Summary>> {
+        Journal::lock(self.dir.join(journal::FILE))?.ok_or_else(|| removed(&self.dir))
     }
 
-    fn catch_up(&mut self, lines: &Lines, each: &mut dyn FnMut(&Entry, &State)) -> Result<()> {
-        lines.read_from(self.offset, |line| {
-            let entry = journal::parse(line, lines.path(), |entry: &Entry| entry.format).map_err(for_a_run)?;
-            if entry.run != self.spec.uid {
+    fn catch_up(&mut self, journal: &Journal<Summary>, each: &mut dyn FnMut(&Entry, &State)) -> Result<()> {
+        let offset = self.offset;
+        let apply = |line: &[u8]| {
+            let (owner, at, events) = match Record::<Summary>::parse(line, journal.lines.path()) {
+                Ok(record) => (record.owner, record.at, record.events),
+                Err(error) => {
+                    let (header, line) = upgrade::parse(line).ok_or(error)?;
+                    (header.run, header.at, self.upgrade.events(line, &self.state)?)
+                }
+            };
+            if owner != self.spec.uid {
                 return Err(removed(&self.dir));
             }
-            self.state.apply(&entry.event, entry.at);
+            for event in events {
+                self.state.apply(&event, at);
+                each(&Entry { at, event }, &self.state);
+            }
             self.offset += line.len() as u64 + 1;
-            each(&entry, &self.state);
             Ok(())
-        })?;
-        Ok(())
+        };
+        journal.lines.read_from(offset, apply).map(drop)
     }
 
-    fn death(&self) -> Result<Option<Ending>> {
-        Ok(match self.state.runner {
-            Runner::Starting { until } if until <= SystemTime::now() => {
+    /// Appends one line, and returns its time.
+    fn append(&mut self, journal: &mut Journal<Summary>, events: Vec<Event>) -> Result<SystemTime> {
+        let at = SystemTime::now();
+        events.iter().for_each(|event| self.state.apply(event, at));
+        if let Err(error) = journal.append(Record { owner: self.spec.uid, at, events, state: Summary::of(&self.state) })
+        {
+            // A replay after a rare failure costs less than a copy of the plan for every line.
+            *self = Self::in_memory(&self.home, self.dir.clone(), (*self.spec).clone());
+            return self.catch_up(journal, &mut |_, _| {}).and(Err(error));
+        }
+        self.offset = journal.lines.end();
+        Ok(at)
+    }
+
+    /// Returns the ending of a launch whose runner is lost.
+    fn death(&self, runner: Liveness) -> Result<Option<Ending>> {
+        Ok(match runner {
+            Liveness::Starting { until } if until <= SystemTime::now() => {
                 Some(Ending::with_error(Outcome::Failed, FailureKind::Launch, "its runner did not start"))
             }
-            Runner::Live { .. } => match self.alive_file(self.state.generation)?.try_lock_shared() {
-                Ok(()) => Some(Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its runner was killed")),
-                Err(TryLockError::WouldBlock) => None,
-                Err(TryLockError::Error(error)) => return Err(error).at("lock in", &self.dir),
-            },
-            Runner::Starting { .. } | Runner::Gone(_) => None,
+            Liveness::Live { launch } if !liveness::is_held(&self.alive_file(launch)?)? => {
+                Some(Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its runner was killed"))
+            }
+            _ => None,
         })
     }
 }
 
 impl Locked<'_> {
+    /// Appends one event.
     pub fn record(&mut self, event: Event) -> Result<()> {
-        let entry = self.run.entry(event);
-        testing::point("plan.write").at("write", self.lines.path())?;
-        self.lines.append(&entry, entry.event.must_survive())?;
+        self.record_all(vec![event])
+    }
+
+    /// Appends the events as one line, so that all of them are recorded or none.
+    pub fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
+        testing::point("plan.write").at("write", self.journal.lines.path())?;
+        self.run.append(&mut self.journal, events)?;
         testing::pause("plan.written");
-        self.run.catch_up(&self.lines, &mut |_, _| {})
+        Ok(())
     }
 }
 
-fn for_a_run(error: Error) -> Error {
-    match error.kind {
-        Kind::State => error.kind.error(error.message, "its branch has every finished step; `rm --force` deletes both"),
-        _ => error,
+impl Watched for Run {
+    type State = Summary;
+
+    fn parents(home: &Home, _session: Option<&Name>) -> Result<Vec<PathBuf>> {
+        Ok(vec![home.runs_dir()])
+    }
+
+    fn list(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
+        Self::dirs(home, session)
+    }
+
+    fn at(home: &Home, dir: PathBuf) -> Result<Self> {
+        Self::unread(home, dir)
+    }
+
+    fn uid(&self) -> Uuid {
+        self.spec.uid
+    }
+
+    fn present(&mut self) -> Result<Summary> {
+        self.summary()
+    }
+
+    fn liveness(&self, summary: &Summary) -> Liveness {
+        summary.runner
+    }
+
+    fn lock_of(&self, launch: u32) -> Result<File> {
+        self.alive_file(launch)
     }
 }
 
 fn removed(dir: &std::path::Path) -> Error {
     Kind::NotFound.error(format!("the run is gone: {} was deleted", dir.display()), "run its plan again")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn new_run(dir: &tempfile::TempDir) -> Run {
+        let spec = json!({
+            "uid": Uuid::new_v4(), "name": "p", "session": "default", "created": "2026-01-01T00:00:00Z",
+            "subject": {"file": "p.md"}, "cwd": "", "worktree": {"root": "", "branch": "", "origin": "", "base_commit": ""},
+        });
+        let spec = serde_json::from_value(spec).unwrap();
+        Run::create(&Home::at(dir.path().into()), spec, Launch::default()).unwrap().unwrap()
+    }
+
+    fn reopened(run: &Run) -> Run {
+        Run::unread(&run.home, run.dir.clone()).unwrap()
+    }
+
+    #[test]
+    fn several_events_share_a_line_and_the_last_line_is_enough_for_the_summary() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut run = new_run(&dir);
+        run.lock().unwrap().record_all(vec![Event::Claimed { pid: 1 }, Event::Ended(Outcome::Stopped.into())]).unwrap();
+        let mut events = 0;
+        reopened(&run).look(&mut |_, _| events += 1).unwrap();
+        let path = run.dir.join(journal::FILE);
+        let text = fs::read_to_string(&path).unwrap();
+        assert_eq!((events, text.lines().count()), (3, 2));
+
+        fs::write(&path, format!("junk\n{text}")).unwrap();
+        let summary = reopened(&run).summary().unwrap();
+        assert_eq!((summary.launches, summary.is_going(), summary.is_unread), (1, false, true));
+        assert!(reopened(&run).lock().is_err());
+    }
+
+    #[test]
+    fn lines_of_format_1_stay_as_they_are_and_get_nothing_added_while_their_runner_lives() {
+        let dir = tempfile::tempdir().unwrap();
+        let run = new_run(&dir);
+        let line = |mut event: serde_json::Value| {
+            (event["format"], event["run"], event["at"]) =
+                (json!(1), json!(run.spec.uid), json!("2026-01-01T00:00:00Z"));
+            format!("{event}\n")
+        };
+        let old = line(json!(Event::Launched(Box::default()))) + &line(json!({"event": "claimed", "pid": 1}));
+        let path = run.dir.join(journal::FILE);
+        fs::write(&path, &old).unwrap();
+
+        let alive = run.alive_file(1).unwrap();
+        alive.lock().unwrap();
+        assert!(reopened(&run).summary().unwrap().is_going());
+        assert_eq!(fs::read_to_string(&path).unwrap(), old);
+
+        alive.unlock().unwrap();
+        assert!(!reopened(&run).summary().unwrap().is_going());
+        assert!(fs::read_to_string(&path).unwrap().strip_prefix(&old).unwrap().starts_with("{\"format\":3,"));
+        let replayed = Run::open(&run.home, run.dir.clone()).unwrap();
+        assert_eq!(replayed.state.ending().unwrap().outcome, Some(Outcome::Crashed));
+    }
 }

@@ -8,32 +8,22 @@ use serde::{Deserialize, Serialize};
 use super::in_parallel;
 use super::needs::{self, Need};
 use super::runs::{RunAccount, RunStory};
-use super::scope::{Scope, Sources};
+use super::sources::Sources;
 use super::tally::Tally;
 use super::tasks::TaskAccount;
 use super::workers::{Landing, WorkerStory};
 use crate::error::{Error, Kind, Result};
 use crate::store::decisions::{self, Decision};
 use crate::store::{Home, Worker};
-use crate::workers::{Context, Request};
 
 /// How much of each prompt and answer a report has. Its page has more.
 pub(super) const EXCERPT: usize = 300;
 
-/// What happened. It marks no result as read.
-#[derive(Serialize, Deserialize)]
-pub struct Report {
-    pub scope: Scope,
-}
-
-impl Request for Report {
-    type Reply = Account;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Account> {
-        let mut account = Account::of(Stories::read(&cx.caller.home, self.scope.sources(cx.caller)?)?)?;
-        account.shorten(EXCERPT);
-        Ok(account)
-    }
+/// Reads the journals into an account, with long texts shortened.
+pub fn report(home: &Home, sources: Sources) -> Result<Account> {
+    let mut account = Account::of(Stories::read(home, sources)?)?;
+    account.shorten(EXCERPT);
+    Ok(account)
 }
 
 /// The JSON of `report`. Fields may be added, never changed.

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::{Alteration, Audit};
 use super::in_parallel;
-use super::scope::Scope;
+use super::sources::Sources;
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::store::{Home, files, journal};
 use crate::text;
-use crate::workers::{Context, Request, Update};
+use crate::workers::{Context, Update};
 
 /// 64 hexadecimal digits.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -50,13 +50,6 @@ impl Display for Digest {
     }
 }
 
-/// Checks the hash chains. With `expect`, all that an earlier digest covered must still be there too.
-#[derive(Serialize, Deserialize)]
-pub struct Attest {
-    pub scope: Scope,
-    pub expect: Option<Digest>,
-}
-
 /// What was found.
 #[derive(Serialize, Deserialize)]
 pub struct Attestation {
@@ -75,48 +68,44 @@ pub struct Attestation {
 /// Each journal's number of entries and last hash, by its path in the state directory.
 type Heads = BTreeMap<String, (usize, String)>;
 
-impl Request for Attest {
-    type Reply = Attestation;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Attestation> {
-        let home = &cx.caller.home;
-        let sources = self.scope.sources(cx.caller)?;
-        let required: Vec<_> =
-            sources.worker_dirs.iter().chain(&sources.run_dirs).map(|dir| dir.join(journal::FILE)).collect();
-        let mut audits = BTreeMap::new();
-        for (journals, may_be_empty) in [(&required, false), (&sources.decision_journals, true)] {
-            for (path, audit) in journals.iter().zip(in_parallel(journals, |path| audit(path, may_be_empty))) {
-                audits.extend(audit?.map(|audit| (key(home, path), audit)));
-            }
+/// Checks the hash chains. With `expect`, all that an earlier digest covered must still be there too.
+pub fn attest(cx: &Context<'_>, sources: &Sources, expect: Option<Digest>) -> Result<Attestation> {
+    let home = &cx.caller.home;
+    let required: Vec<_> =
+        sources.worker_dirs.iter().chain(&sources.run_dirs).map(|dir| dir.join(journal::FILE)).collect();
+    let mut audits = BTreeMap::new();
+    for (journals, may_be_empty) in [(&required, false), (&sources.decision_journals, true)] {
+        for (path, audit) in journals.iter().zip(in_parallel(journals, |path| audit(path, may_be_empty))) {
+            audits.extend(audit?.map(|audit| (key(home, path), audit)));
         }
-        let heads: Heads = audits.iter().map(|(key, it)| (key.clone(), (it.hashes.len(), it.head().into()))).collect();
-        let listed = serde_json::to_vec(&heads).doing("list the journals")?;
-        let digest = Digest(text::sha256(&listed));
-        let entries = count(&heads);
-
-        let mut altered: Vec<_> = audits.values_mut().filter_map(|audit| audit.alteration.take()).collect();
-        let mut added = self.expect.as_ref().map(|_| 0);
-        if let Some(expected) = self.expect.filter(|expected| *expected != digest && altered.is_empty()) {
-            match recall(home, &expected) {
-                Some(then) => {
-                    added = Some(entries.saturating_sub(count(&then)));
-                    altered.extend(then.iter().filter_map(|(key, head)| loss(home, key, head, audits.get(key))));
-                }
-                None => altered.push(Alteration {
-                    path: home.root().into(),
-                    entry: None,
-                    problem: format!("the record has another digest than {expected}, and that was not taken here"),
-                }),
-            }
-        }
-        let intact = altered.is_empty();
-        if intact && let Err(error) = remember(home, &digest, &listed) {
-            cx.tell(Update::Note(format!("this digest will fit only while nothing is added: {}", error.message)))?;
-        }
-        let unchained = audits.values().map(|audit| audit.unchained).sum();
-        let added = added.filter(|_| intact);
-        Ok(Attestation { digest, intact, journals: audits.len(), entries, unchained, added, altered })
     }
+    let heads: Heads = audits.iter().map(|(key, it)| (key.clone(), (it.hashes.len(), it.head().into()))).collect();
+    let listed = serde_json::to_vec(&heads).doing("list the journals")?;
+    let digest = Digest(text::sha256(&listed));
+    let entries = count(&heads);
+
+    let mut altered: Vec<_> = audits.values_mut().filter_map(|audit| audit.alteration.take()).collect();
+    let mut added = expect.as_ref().map(|_| 0);
+    if let Some(expected) = expect.filter(|expected| *expected != digest && altered.is_empty()) {
+        match recall(home, &expected) {
+            Some(then) => {
+                added = Some(entries.saturating_sub(count(&then)));
+                altered.extend(then.iter().filter_map(|(key, head)| loss(home, key, head, audits.get(key))));
+            }
+            None => altered.push(Alteration {
+                path: home.root().into(),
+                entry: None,
+                problem: format!("the record has another digest than {expected}, and that was not taken here"),
+            }),
+        }
+    }
+    let intact = altered.is_empty();
+    if intact && let Err(error) = remember(home, &digest, &listed) {
+        cx.tell(Update::Note(format!("this digest will fit only while nothing is added: {}", error.message)))?;
+    }
+    let unchained = audits.values().map(|audit| audit.unchained).sum();
+    let added = added.filter(|_| intact);
+    Ok(Attestation { digest, intact, journals: audits.len(), entries, unchained, added, altered })
 }
 
 /// `None` if there is rightly nothing: the journal has just been made, or its worker has just been removed.

@@ -4,12 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::account::Stories;
 use super::needs;
 use super::runs::RunStory;
-use super::scope::Scope;
+use super::sources::Sources;
 use super::tasks::TaskAccount;
 use super::workers::WorkerStory;
 use crate::contract::Paths;
@@ -22,7 +20,7 @@ use crate::model::work::{Work, WorkKind};
 use crate::plans::report::{StepReport, StepState};
 use crate::store::work_log;
 use crate::text;
-use crate::workers::{Context, Request, Update};
+use crate::workers::{Context, Update};
 
 const MAX_BYTES: usize = 3990;
 /// More would leave no room to say anything of each.
@@ -30,57 +28,47 @@ const MAX_PARTS: usize = 8;
 /// Only this many of a worker's newest tasks are searched for its edits.
 const MAX_LOGS_READ: usize = 50;
 
-/// The reply is the brief.
-#[derive(Serialize, Deserialize)]
-pub struct Handoff {
-    pub scope: Scope,
-}
-
-impl Request for Handoff {
-    type Reply = String;
-
-    async fn run(self, cx: &Context<'_>) -> Result<String> {
-        let Stories { sources, mut workers, mut runs, errors, .. } =
-            Stories::read(&cx.caller.home, self.scope.sources(cx.caller)?)?;
-        errors.into_iter().try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
-        // Of a run's workers, only the one whose job is not done has more to say than the run.
-        let is_at_work = |story: &WorkerStory| {
-            runs.iter()
-                .filter_map(|run| run.run.state.attempt.as_ref())
-                .any(|attempt| attempt.assignment.uid == story.worker.spec.uid)
-        };
-        workers.retain(|story| story.worker.spec.plan.is_none() || runs.is_empty() || is_at_work(story));
-        runs.sort_by_key(|story| (story.account.report.merged, Reverse(story.run.spec.created)));
-        if workers.is_empty() && runs.is_empty() {
-            let remedy = "`status --all` lists the workers of every session";
-            return Err(Kind::NotFound.error(format!("{} has nothing to hand over", sources.title), remedy));
-        }
-        workers.sort_by_cached_key(|story| {
-            let last = story.tasks.last();
-            let is_done = last.is_some_and(|task| task.outcome == Some(Outcome::Completed));
-            (needs::of_worker(story).is_none(), is_done, Reverse(last.and_then(TaskAccount::last_seen)))
-        });
-        let programs = cx.caller.repo_programs()?;
-        let parts: Vec<_> = workers.iter().take(MAX_PARTS).map(|story| WorkerPart::of(story, programs)).collect();
-        let files: Vec<_> =
-            runs.iter().take(MAX_PARTS).map(|story| committed_files(story, programs).unwrap_or_default()).collect();
-        Ok(fit(|room| {
-            let shown = parts.len().min(room.items);
-            let mut brief = format!(
-                "You are taking over from {}. This brief was built from its record. Indented text is quoted from there, \
-                 and … marks a cut. Look at the files as they are now, then finish what is unfinished.\n",
-                sources.title
-            );
-            let runs_shown = files.len().min(room.items);
-            brief.extend(runs[..runs_shown].iter().zip(&files).map(|(story, files)| run_words(story, files, room)));
-            brief.extend(parts[..shown].iter().map(|part| part.words(room)));
-            let left_out = workers.len() - shown + runs.len() - runs_shown;
-            if left_out > 0 {
-                brief += &format!("\n`multi-harness report` covers {left_out} more.\n");
-            }
-            brief
-        }))
+/// Reads the journals into a brief.
+pub fn brief(cx: &Context<'_>, sources: Sources) -> Result<String> {
+    let Stories { sources, mut workers, mut runs, errors, .. } = Stories::read(&cx.caller.home, sources)?;
+    errors.into_iter().try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
+    // Of a run's workers, only the one whose job is not done has more to say than the run.
+    let is_at_work = |story: &WorkerStory| {
+        runs.iter()
+            .filter_map(|run| run.run.state.attempt.as_ref())
+            .any(|attempt| attempt.assignment.uid == story.worker.spec.uid)
+    };
+    workers.retain(|story| story.worker.spec.plan.is_none() || runs.is_empty() || is_at_work(story));
+    runs.sort_by_key(|story| (story.account.report.merged, Reverse(story.run.spec.created)));
+    if workers.is_empty() && runs.is_empty() {
+        let remedy = "`status --all` lists the workers of every session";
+        return Err(Kind::NotFound.error(format!("{} has nothing to hand over", sources.title), remedy));
     }
+    workers.sort_by_cached_key(|story| {
+        let last = story.tasks.last();
+        let is_done = last.is_some_and(|task| task.outcome == Some(Outcome::Completed));
+        (needs::of_worker(story).is_none(), is_done, Reverse(last.and_then(TaskAccount::last_seen)))
+    });
+    let programs = cx.caller.repo_programs()?;
+    let parts: Vec<_> = workers.iter().take(MAX_PARTS).map(|story| WorkerPart::of(story, programs)).collect();
+    let files: Vec<_> =
+        runs.iter().take(MAX_PARTS).map(|story| committed_files(story, programs).unwrap_or_default()).collect();
+    Ok(fit(|room| {
+        let shown = parts.len().min(room.items);
+        let mut brief = format!(
+            "You are taking over from {}. This brief was built from its record. Indented text is quoted from there, \
+             and … marks a cut. Look at the files as they are now, then finish what is unfinished.\n",
+            sources.title
+        );
+        let runs_shown = files.len().min(room.items);
+        brief.extend(runs[..runs_shown].iter().zip(&files).map(|(story, files)| run_words(story, files, room)));
+        brief.extend(parts[..shown].iter().map(|part| part.words(room)));
+        let left_out = workers.len() - shown + runs.len() - runs_shown;
+        if left_out > 0 {
+            brief += &format!("\n`multi-harness report` covers {left_out} more.\n");
+        }
+        brief
+    }))
 }
 
 /// How much a brief may say of each thing.

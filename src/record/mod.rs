@@ -1,6 +1,6 @@
 //! The record: what happened, whether that account can be trusted, and a brief for whoever takes over.
 //!
-//! A [`scope`] names journals. [`account`] reads them into one value, which [`page`] and [`handoff`] put into words.
+//! [`sources`] lists journals. [`account`] reads them into one value, which [`page`] and [`handoff`] put into words.
 //! [`attest`] reads their bytes, and so works on a journal that nothing else can open.
 
 pub mod account;
@@ -10,7 +10,7 @@ pub mod handoff;
 pub mod needs;
 pub mod page;
 pub mod runs;
-pub mod scope;
+pub mod sources;
 pub mod tally;
 pub mod tasks;
 pub mod workers;

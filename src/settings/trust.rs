@@ -21,7 +21,7 @@ pub enum Trust {
     Of(Policy),
 }
 
-/// A trust file. The first release only asks whether it exists, and writes the root's path alone.
+/// A trust file. One that the first release wrote holds the root's path alone.
 #[derive(Serialize, Deserialize)]
 struct TrustFile {
     root: String,

@@ -1,6 +1,7 @@
-//! One worker's history, as JSON lines. Each line is one whole transaction with the state that it led to, so the
-//! present is the last line, and its cost does not grow with the past.
+//! The history of a worker or a run, as JSON lines. Each line is one whole transaction with the state that it led to,
+//! so the present is the last line, and its cost does not grow with the past.
 
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -18,39 +19,72 @@ use crate::model::state::State;
 
 pub const FILE: &str = "journal.jsonl";
 
-/// One transaction.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    pub worker: Uuid,
-    pub at: SystemTime,
-    pub events: Vec<Event>,
-    pub state: State,
+/// The state that each line of one kind of journal carries.
+pub trait JournalState: Serialize + DeserializeOwned {
+    type Event: Serialize + DeserializeOwned;
+    /// The format that is written, and the newest that is read.
+    const FORMAT: u32;
+    /// The remedy for a damaged file.
+    const IF_DAMAGED: &str;
+
+    /// Returns whether an event that has led to this state must outlast a power cut.
+    fn must_survive(&self, event: &Self::Event) -> bool;
 }
 
-impl Record {
-    pub(super) fn parse(line: &[u8], path: &Path) -> Result<Self> {
-        let mut line = parse(line, path, |line: &Line<State>| line.format)?;
-        line.events.append(&mut line.newer_events);
-        Ok(Self { worker: line.worker, at: line.at, events: line.events, state: line.state })
+impl JournalState for State {
+    type Event = Event;
+    const FORMAT: u32 = FORMAT;
+    const IF_DAMAGED: &str = "its prompts and answers are under tasks/ beside it; `rm --force` deletes the worker";
+
+    fn must_survive(&self, event: &Event) -> bool {
+        // What a power cut takes of the host's lines is fetched again.
+        event.must_survive() && (self.mirror.is_none() || matches!(event, Event::Entrusted { .. } | Event::Merged(_)))
+    }
+}
+
+/// One transaction.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record<S: JournalState = State> {
+    /// The uid of the worker or the run.
+    pub owner: Uuid,
+    pub at: SystemTime,
+    pub events: Vec<S::Event>,
+    pub state: S,
+}
+
+impl<S: JournalState> Record<S> {
+    /// Parses one line of the journal at `path`.
+    pub fn parse(line: &[u8], path: &Path) -> Result<Self> {
+        let Line { owner, at, events, state, .. } = Line::parse::<S>(line, path)?;
+        Ok(Self { owner, at, events, state })
     }
 }
 
 /// A record as it is written.
 #[derive(Serialize, Deserialize)]
-struct Line<S> {
+struct Line<E, T> {
     format: u32,
-    worker: Uuid,
+    #[serde(rename = "worker")]
+    owner: Uuid,
     #[serde(with = "humantime_serde")]
     at: SystemTime,
-    events: Vec<Event>,
-    /// The events that the first release would take for damage. It skips this field.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    newer_events: Vec<Event>,
-    state: S,
+    events: Vec<E>,
+    /// Where the second release stored some of a line's events.
+    #[serde(default = "Vec::new", skip_serializing)]
+    newer_events: Vec<E>,
+    state: T,
 }
 
-/// Parses something that names its format, and tells a newer format from damage.
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: impl Fn(&T) -> u32) -> Result<T> {
+impl<E: DeserializeOwned, T: DeserializeOwned> Line<E, T> {
+    fn parse<S: JournalState>(line: &[u8], path: &Path) -> Result<Self> {
+        let mut line = parse::<S, Self>(line, path, |line| line.format)?;
+        line.events.append(&mut line.newer_events);
+        Ok(line)
+    }
+}
+
+/// Parses a line or a spec, which names its format, and tells a newer format from damage.
+pub fn parse<S: JournalState, T: DeserializeOwned>(bytes: &[u8], path: &Path, format: fn(&T) -> u32) -> Result<T> {
     /// Anything, of which only the format is read.
     #[derive(Deserialize)]
     struct Versioned {
@@ -58,78 +92,66 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, format: impl Fn(&T)
     }
     let parsed = serde_json::from_slice::<T>(bytes);
     let found = parsed.as_ref().map(format).or_else(|_| serde_json::from_slice(bytes).map(|v: Versioned| v.format));
-    if let Some(found) = found.ok().filter(|found| *found > FORMAT) {
-        let message = format!("{} has format {found}, and this version reads format {FORMAT}", path.display());
+    if let Some(found) = found.ok().filter(|found| *found > S::FORMAT) {
+        let message = format!("{} has format {found}, and this version reads format {}", path.display(), S::FORMAT);
         return Err(Kind::Refused.error(message, "upgrade multi-harness"));
     }
-    parsed.map_err(|error| {
-        let hint = "its prompts and answers are under tasks/ beside it; `rm --force` deletes the worker";
-        Kind::State.error(format!("{} is damaged: {error}", path.display()), hint)
-    })
+    parsed.map_err(|error| Kind::State.error(format!("{} is damaged: {error}", path.display()), S::IF_DAMAGED))
 }
 
-/// An open journal. It holds the worker's lock until dropped.
-pub struct Journal(Lines);
+/// An open journal. It holds the file's lock until dropped.
+pub struct Journal<S = State> {
+    pub lines: Lines,
+    state: PhantomData<S>,
+}
 
-impl Journal {
-    /// `None` if the worker has been removed.
+impl<S: JournalState> Journal<S> {
+    /// Opens and locks the journal. Returns `None` if it has been removed.
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
-        Ok(Lines::lock(path)?.map(Self))
+        Ok(Lines::lock(path)?.map(|lines| Self { lines, state: PhantomData }))
     }
 
-    pub fn newest_first(&self) -> impl Iterator<Item = Result<Record>> {
-        self.0.newest_first().map(|line| self.parse(&line?))
+    /// Reads the records backwards from the end.
+    pub fn newest_first(&self) -> impl Iterator<Item = Result<Record<S>>> {
+        self.lines.newest_first().map(|line| Record::parse(&line?, self.lines.path()))
     }
 
     /// Passes on each record from `offset`, and returns the offset to go on from.
-    pub fn read_from(&self, offset: u64, mut each: impl FnMut(Record)) -> Result<u64> {
-        self.0.read_from(offset, |line| self.parse(line).map(&mut each))
+    pub fn read_from(&self, offset: u64, mut each: impl FnMut(Record<S>)) -> Result<u64> {
+        self.lines.read_from(offset, |line| Record::parse(line, self.lines.path()).map(&mut each))
     }
 
     /// Passes on each event with its time. It skips the states, and keeps no writer waiting.
-    pub fn read_events(self, mut each: impl FnMut(SystemTime, Event)) -> Result<()> {
-        let path = self.0.path().to_owned();
-        self.0.read_unlocked(|line| {
-            let line = parse(line, &path, |line: &Line<IgnoredAny>| line.format)?;
-            line.events.into_iter().chain(line.newer_events).for_each(|event| each(line.at, event));
+    pub fn read_events(self, mut each: impl FnMut(SystemTime, S::Event)) -> Result<()> {
+        let path = self.lines.path().to_owned();
+        self.lines.read_unlocked(|line| {
+            let line = Line::<_, IgnoredAny>::parse::<S>(line, &path)?;
+            line.events.into_iter().for_each(|event| each(line.at, event));
             Ok(())
         })
     }
 
-    /// Has the next record vouch for a file of the worker's.
-    pub fn seal(&mut self, path: &str, content: impl AsRef<[u8]>) {
-        self.0.seal(path, content);
+    /// Appends one line, or after an error leaves the journal as it was.
+    pub fn append(&mut self, Record { owner, at, events, state }: Record<S>) -> Result<()> {
+        let must_survive = events.iter().any(|event| state.must_survive(event));
+        let state = self.with_unknown_fields(&state)?;
+        self.lines.append(&Line { format: S::FORMAT, owner, at, events, newer_events: Vec::new(), state }, must_survive)
     }
 
-    /// All or nothing: after an error, the journal is as it was.
-    pub fn append(&mut self, record: Record) -> Result<()> {
-        // What a power cut takes of the host's lines is fetched again.
-        let is_only_here = |event: &&Event| {
-            record.state.mirror.is_none() || matches!(event, Event::Entrusted { .. } | Event::Merged(_))
-        };
-        let must_survive = record.events.iter().filter(is_only_here).any(Event::must_survive);
-        let state = self.with_unknown_fields(&record.state)?;
-        let (events, newer_events) = record.events.into_iter().partition(Event::is_known_to_first_release);
-        let line = Line { format: FORMAT, worker: record.worker, at: record.at, events, newer_events, state };
-        self.0.append(&line, must_survive)
-    }
-
-    fn parse(&self, line: &[u8]) -> Result<Record> {
-        Record::parse(line, self.0.path())
-    }
-
-    /// `state`, with whatever a later build has put into the last one.
-    fn with_unknown_fields(&self, state: &State) -> Result<Value> {
+    /// Returns `state`, with whatever a later build has put into the last one.
+    fn with_unknown_fields(&self, state: &S) -> Result<Value> {
         /// A line, of which only the state is read.
         #[derive(Deserialize)]
         struct Written {
-            state: Value,
+            state: Option<Value>,
         }
+        let path = self.lines.path();
         let mut next = json!(state);
-        if let Some(last) = self.0.newest_first().next() {
-            let written: Written = serde_json::from_slice(&last?).at("read", self.0.path())?;
-            let understood = State::deserialize(&written.state).at("read", self.0.path())?;
-            unknown_fields::carry_over(&written.state, &json!(understood), &mut next);
+        if let Some(last) = self.lines.newest_first().next()
+            && let Written { state: Some(written) } = serde_json::from_slice(&last?).at("read", path)?
+        {
+            let understood = S::deserialize(&written).at("read", path)?;
+            unknown_fields::carry_over(&written, &json!(understood), &mut next);
         }
         Ok(next)
     }
@@ -143,7 +165,7 @@ mod tests {
 
     fn record(text: &str) -> Record {
         let events = vec![Event::Activity { task: 1, activity: Some(text.into()) }];
-        Record { worker: Uuid::nil(), at: SystemTime::UNIX_EPOCH, events, state: State::default() }
+        Record { owner: Uuid::nil(), at: SystemTime::UNIX_EPOCH, events, state: State::default() }
     }
 
     fn open(file: &tempfile::NamedTempFile) -> Journal {

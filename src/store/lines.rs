@@ -44,6 +44,11 @@ impl Lines {
         &self.path
     }
 
+    /// Returns the offset at which the next line will start.
+    pub fn end(&self) -> u64 {
+        self.end
+    }
+
     pub fn newest_first(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         let mut end = self.end;
         std::iter::from_fn(move || {

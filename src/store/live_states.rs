@@ -1,94 +1,102 @@
-//! The state of some workers, kept current without polling.
+//! Keeps the state of some workers, or of some runs, current without polling.
 //!
-//! Three things say "look again": a change to a journal, the release of a supervisor's lock, and the moment by
-//! which a supervisor should have started. Each is subscribed to before the journal is read.
+//! Three things say "look again": a change to a journal, the release of a process's lock, and the moment by which a
+//! process should have started. Each is subscribed to before the journal is read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tokio::task::JoinSet;
+use uuid::Uuid;
 
 use super::host::HostDir;
+use super::liveness::{self, Liveness};
 use super::watcher::{Change, Watcher};
 use super::{Home, Worker, files, journal, work_log};
 use crate::error::{Kind, Result};
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
-use crate::model::state::{Process, State};
+use crate::model::state::State;
 
-/// Which workers are watched.
+/// A directory with a journal, and a process that is alive by a lock: a worker or a run.
+pub trait Watched: Sized {
+    type State;
+
+    /// Returns the directories in which new ones appear, the outermost first. `None` stands for every session.
+    fn parents(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>>;
+    /// Lists the directories of those that exist.
+    fn list(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>>;
+    /// Opens the one in `dir`, and reads nothing of its journal.
+    fn at(home: &Home, dir: PathBuf) -> Result<Self>;
+    fn uid(&self) -> Uuid;
+    /// Reads the present state, and records the death of its process if that is news.
+    fn present(&mut self) -> Result<Self::State>;
+    /// Returns what `state` says of its process on this machine.
+    fn liveness(&self, state: &Self::State) -> Liveness;
+    /// Opens the file that the process of this launch keeps locked.
+    fn lock_of(&self, launch: u32) -> Result<File>;
+    /// Returns the host from which news of it is expected.
+    fn active_host(&self, _state: &Self::State) -> Option<&Host> {
+        None
+    }
+}
+
+/// Which of them are watched.
 pub enum Scope {
-    Workers(Vec<Worker>),
+    Dirs(Vec<PathBuf>),
     Session(Name),
     Everything,
 }
 
-/// The workers in a scope, each with its state as of the last look.
-pub struct LiveStates {
+/// The workers or the runs in a scope, each with its state as of the last look.
+pub struct LiveStates<T: Watched = Worker> {
     home: Home,
     scope: Scope,
     watcher: Watcher,
-    entries: BTreeMap<PathBuf, Result<(Worker, State)>>,
-    /// The supervisors whose death a thread is waiting for.
-    awaited: BTreeSet<(uuid::Uuid, u32)>,
+    parents: Vec<PathBuf>,
+    entries: BTreeMap<PathBuf, Result<(T, T::State)>>,
+    /// The launches whose process's death a thread is waiting for.
+    awaited: BTreeSet<(Uuid, u32)>,
     /// For each mirror's host, what keeps the link to it running.
     keepers: BTreeMap<Host, JoinSet<()>>,
 }
 
-impl LiveStates {
+impl<T: Watched> LiveStates<T> {
+    /// Starts watching, and takes the first look.
     pub fn new(home: &Home, scope: Scope) -> Result<Self> {
-        let watcher = Watcher::new()?;
         let mut live = Self {
             home: home.clone(),
             scope,
-            watcher,
+            watcher: Watcher::new()?,
+            parents: Vec::new(),
             entries: BTreeMap::new(),
             awaited: BTreeSet::new(),
             keepers: BTreeMap::new(),
         };
-        if let Some(root) = live.root() {
-            files::create_dir(&root)?;
-        }
+        live.list_parents()?.first().map_or(Ok(()), |root| files::create_dir(root))?;
         live.relist()?;
         Ok(live)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Result<(Worker, State)>> {
-        self.entries.values()
+    /// Returns those that can be read.
+    pub fn iter(&self) -> impl Iterator<Item = &(T, T::State)> {
+        self.entries.values().flatten()
     }
 
-    pub fn workers(&self) -> impl Iterator<Item = &(Worker, State)> {
-        self.entries().flatten()
+    /// Returns those that can be read, for a caller that reads more of them.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.entries.values_mut().flatten().map(|(watched, _)| watched)
     }
 
-    pub fn state_of(&self, worker: &Worker) -> Result<State> {
-        match self.entries.get(&worker.dir) {
-            Some(Ok((known, state))) if known.spec.uid == worker.spec.uid => Ok(state.clone()),
-            _ => worker.state(),
-        }
-    }
-
-    /// Widens a scope of workers.
-    pub fn add(&mut self, worker: &Worker) -> Result<()> {
-        if let Scope::Workers(workers) = &mut self.scope {
-            workers.push(worker.clone());
-        }
-        self.watcher.watch(&worker.dir)?;
-        self.look(&worker.dir)
-    }
-
-    /// Makes [`Self::changed`] return for what a task does, too.
-    pub fn watch_work(&mut self, worker: &Worker, task: u32) -> Result<()> {
-        self.watcher.watch(&worker.task_dir(task)).map(drop)
-    }
-
-    /// Waits until something may have changed, and returns the directories of the workers that it looked at again.
-    /// Dropping the future loses nothing.
+    /// Waits until something may have changed, and returns the directories that it looked at again. Dropping the future
+    /// loses nothing.
     pub async fn changed(&mut self) -> Result<BTreeSet<PathBuf>> {
-        let starting = self.workers().filter_map(|(worker, state)| match state.process {
-            Process::Starting { until } if state.mirror.is_none() => Some((until, worker.dir.join(journal::FILE))),
-            _ => None,
+        let starting = self.entries.iter().filter_map(|(dir, entry)| {
+            let (watched, state) = entry.as_ref().ok()?;
+            let Liveness::Starting { until } = watched.liveness(state) else { return None };
+            Some((until, dir.join(journal::FILE)))
         });
         let changes = match starting.min() {
             Some((until, path)) => {
@@ -98,7 +106,6 @@ impl LiveStates {
             None => self.watcher.changes().await,
         };
 
-        let sessions = self.home.sessions_dir();
         let mut stale = BTreeSet::new();
         let mut rearranged = false;
         for change in changes {
@@ -107,8 +114,8 @@ impl LiveStates {
                 Change::At(path) if path.ends_with(work_log::FILE) => {
                     stale.extend(path.ancestors().nth(3).map(Path::to_owned));
                 }
-                // A worker's or a session's directory came or went. Whatever has that name now needs a new watch.
-                Change::At(path) if path.ancestors().take(3).any(|dir| dir == sessions) => {
+                // A directory came or went. Whatever has that name now needs a new watch.
+                Change::At(path) if self.is_place(&path) => {
                     self.entries.retain(|dir, _| !dir.starts_with(&path));
                     rearranged = true;
                 }
@@ -129,30 +136,35 @@ impl LiveStates {
         Ok(stale)
     }
 
-    fn root(&self) -> Option<PathBuf> {
+    /// Returns whether `path` is, or could be, the directory of one that is watched, or a parent of such.
+    fn is_place(&self, path: &Path) -> bool {
+        self.entries.contains_key(path) || path.ancestors().take(2).any(|dir| self.parents.iter().any(|own| own == dir))
+    }
+
+    fn list_parents(&self) -> Result<Vec<PathBuf>> {
         match &self.scope {
-            Scope::Workers(_) => None,
-            Scope::Session(session) => Some(self.home.session_dir(session)),
-            Scope::Everything => Some(self.home.sessions_dir()),
+            Scope::Dirs(_) => Ok(Vec::new()),
+            Scope::Session(session) => T::parents(&self.home, Some(session)),
+            Scope::Everything => T::parents(&self.home, None),
         }
     }
 
-    /// Watches and reads the workers that are new to it, and returns them.
+    /// Watches and reads those that are new to it, and returns their directories.
     fn relist(&mut self) -> Result<Vec<PathBuf>> {
-        if let Some(root) = self.root()
-            && !self.watcher.watch(&root)?
+        // The outermost is watched before the others are listed.
+        if let Some(root) = self.list_parents()?.first()
+            && !self.watcher.watch(root)?
         {
             return Err(Kind::NotFound.error(format!("{} was deleted", root.display()), "start again"));
         }
+        self.parents = self.list_parents()?;
+        for parent in self.parents.iter().skip(1) {
+            self.watcher.watch(parent)?;
+        }
         let mut dirs = match &self.scope {
-            Scope::Workers(workers) => workers.iter().map(|worker| worker.dir.clone()).collect(),
-            Scope::Session(session) => self.home.worker_dirs(Some(session))?,
-            Scope::Everything => {
-                for session in files::list(&self.home.sessions_dir())? {
-                    self.watcher.watch(&session)?;
-                }
-                self.home.worker_dirs(None)?
-            }
+            Scope::Dirs(dirs) => dirs.clone(),
+            Scope::Session(session) => T::list(&self.home, Some(session))?,
+            Scope::Everything => T::list(&self.home, None)?,
         };
         dirs.retain(|dir| !self.entries.contains_key(dir));
         for dir in &dirs {
@@ -163,29 +175,57 @@ impl LiveStates {
     }
 
     fn look(&mut self, dir: &Path) -> Result<()> {
-        let worker = match self.entries.remove(dir) {
-            Some(Ok((worker, _))) => Ok(worker),
-            _ => Worker::open(&self.home, dir.to_owned()),
+        let watched = match self.entries.remove(dir) {
+            Some(Ok((watched, _))) => Ok(watched),
+            _ => T::at(&self.home, dir.to_owned()),
         };
-        let entry = worker.and_then(|worker| worker.state().map(|state| (worker, state)));
+        let entry = watched.and_then(|mut watched| watched.present().map(|state| (watched, state)));
         crate::platform::testing::pause("states.looked");
-        if let Ok((worker, state)) = &entry
-            && let Some(remote) = &worker.spec.remote
-        {
-            let keeper = self.keepers.entry(remote.host.clone()).or_default();
-            keeper.try_join_next();
-            if keeper.is_empty() && state.is_active() {
-                keeper.spawn(HostDir::new(&self.home, &remote.host).keep_link_running());
+        if let Ok((watched, state)) = &entry {
+            if let Some(host) = watched.active_host(state) {
+                let keeper = self.keepers.entry(host.clone()).or_default();
+                keeper.try_join_next();
+                if keeper.is_empty() {
+                    keeper.spawn(HostDir::new(&self.home, host).keep_link_running());
+                }
             }
-        } else if let Ok((worker, state)) = &entry
-            && state.supervisor_pid().is_some()
-            && self.awaited.insert((worker.spec.uid, state.runs))
-        {
-            let sender = self.watcher.sender();
-            let path = dir.join(journal::FILE);
-            worker.when_supervisor_gone(move || drop(sender.send(Change::At(path))))?;
+            if let Liveness::Live { launch } = watched.liveness(state)
+                && self.awaited.insert((watched.uid(), launch))
+            {
+                let (sender, path) = (self.watcher.sender(), dir.join(journal::FILE));
+                liveness::when_released(watched.lock_of(launch)?, move || drop(sender.send(Change::At(path))))?;
+            }
         }
         self.entries.insert(dir.to_owned(), entry);
         Ok(())
+    }
+}
+
+impl LiveStates<Worker> {
+    /// Starts watching these workers.
+    pub fn of<'a>(home: &Home, workers: impl IntoIterator<Item = &'a Worker>) -> Result<Self> {
+        Self::new(home, Scope::Dirs(workers.into_iter().map(|worker| worker.dir.clone()).collect()))
+    }
+
+    /// Returns the worker's state as of the last look, or why it cannot be read.
+    pub fn state_of(&self, worker: &Worker) -> Result<State> {
+        match self.entries.get(&worker.dir) {
+            Some(Ok((known, state))) if known.spec.uid == worker.spec.uid => Ok(state.clone()),
+            _ => worker.state(),
+        }
+    }
+
+    /// Widens a scope of named directories.
+    pub fn add(&mut self, worker: &Worker) -> Result<()> {
+        if let Scope::Dirs(dirs) = &mut self.scope {
+            dirs.push(worker.dir.clone());
+        }
+        self.watcher.watch(&worker.dir)?;
+        self.look(&worker.dir)
+    }
+
+    /// Makes [`Self::changed`] return for what a task does, too.
+    pub fn watch_work(&mut self, worker: &Worker, task: u32) -> Result<()> {
+        self.watcher.watch(&worker.task_dir(task)).map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! The state directory: its layout, each worker's journal, and watching them.
+//! The state directory: its layout, the journals of workers and runs, and watching them.
 //!
 //! ```text
 //! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
@@ -17,6 +17,7 @@ pub mod host;
 pub mod journal;
 pub mod lines;
 pub mod live_states;
+pub mod liveness;
 pub mod mirror;
 mod transaction;
 mod unknown_fields;

@@ -1,6 +1,5 @@
 //! One change to a worker: lock, read the last record, decide, write the artifacts, append, sync.
 
-use std::fs::TryLockError;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +7,7 @@ use uuid::Uuid;
 
 use super::journal::{self, Journal, Record};
 use super::worker::{ANSWER, DIFF, OPTIONS, PROMPT, SCHEMA, SPEC};
-use super::{Worker, files};
+use super::{Worker, files, liveness};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::checkout::Checkout;
 use crate::model::decide::{Change, MAX_OPEN_TASKS, Refusal, decide};
@@ -43,7 +42,7 @@ impl<'a> Transaction<'a> {
         }
         if last.is_none() {
             let path = worker.dir.join(SPEC);
-            journal.seal(SPEC, std::fs::read(&path).at("read", &path)?);
+            journal.lines.seal(SPEC, std::fs::read(&path).at("read", &path)?);
         }
         let now = SystemTime::now();
         let (state, changed) = last.map_or((State::default(), now), |record| (record.state, record.at));
@@ -53,7 +52,7 @@ impl<'a> Transaction<'a> {
         Ok(transaction)
     }
 
-    /// The first release drops the checkout from each state that it writes, so it is looked for in the earlier ones.
+    /// Takes the checkout from an earlier line if the last one, stored by the first release, has none.
     fn recover_checkout(&mut self) {
         if let (Some(worktree), None) = (&self.worker.spec.worktree, &self.state.checkout) {
             let recorded = self.journal.newest_first().flatten().find_map(|record| record.state.checkout);
@@ -78,8 +77,7 @@ impl<'a> Transaction<'a> {
     /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its way.
     fn probe(&mut self) -> Result<()> {
         let supervised = self.state.supervisor_pid().is_some() && self.worker.spec.remote.is_none();
-        let supervisor_alive =
-            supervised && matches!(self.worker.alive_file()?.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let supervisor_alive = supervised && liveness::is_held(&self.worker.alive_file()?)?;
         if supervised && !supervisor_alive {
             sweep_in_background(
                 RunMark { worker: self.worker.spec.uid, run: self.state.runs },
@@ -143,7 +141,7 @@ impl<'a> Transaction<'a> {
     }
 
     fn seal(&mut self, task: u32, name: &str, content: &[u8]) {
-        self.journal.seal(&format!("tasks/{task}/{name}"), content);
+        self.journal.lines.seal(&format!("tasks/{task}/{name}"), content);
     }
 
     pub(super) fn keep(&mut self, task: u32, name: &str, content: &str) -> Result<()> {
@@ -165,7 +163,7 @@ impl<'a> Transaction<'a> {
                 self.write_result(*task, ending, *duration_ms)?;
             }
         }
-        self.journal.append(Record { worker: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })
+        self.journal.append(Record { owner: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })
     }
 
     fn write_result(&mut self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {

@@ -8,14 +8,19 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Journal, Record};
+use super::live_states::Watched;
+use super::liveness::{self, Liveness};
 use super::{Home, Transaction, decisions, files};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::decide::Change;
 use crate::model::event::Event;
+use crate::model::ids::Name;
+use crate::model::mirror::Host;
+use crate::model::options::Rule;
 use crate::model::outcome::{Ending, Text};
 use crate::model::report::{TaskReport, WorkerReport};
-use crate::model::spec::Spec;
-use crate::model::state::State;
+use crate::model::spec::{Spec, known_rules};
+use crate::model::state::{Process, State};
 use crate::model::task_options::TaskOptions;
 use crate::model::{FORMAT, MIRROR_FORMAT};
 use crate::platform::fs::{move_dir, remove_tree};
@@ -36,11 +41,14 @@ struct SpecFile {
     format: u32,
     #[serde(flatten)]
     spec: Spec,
+    /// Where the second release stored some of `rules_off`.
+    #[serde(default, skip_serializing, deserialize_with = "known_rules")]
+    later_rules_off: Vec<Rule>,
 }
 
 impl SpecFile {
     fn of(spec: Spec) -> Self {
-        Self { format: if spec.remote.is_some() { MIRROR_FORMAT } else { FORMAT }, spec }
+        Self { format: if spec.remote.is_some() { MIRROR_FORMAT } else { FORMAT }, spec, later_rules_off: Vec::new() }
     }
 
     /// The format that a build must read in order to use it, given that it knows mirrors.
@@ -61,7 +69,8 @@ impl Worker {
     pub fn open(home: &Home, dir: PathBuf) -> Result<Self> {
         let path = dir.join(SPEC);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
-        let file = journal::parse(&bytes, &path, SpecFile::format_needed)?;
+        let mut file = journal::parse::<State, _>(&bytes, &path, SpecFile::format_needed)?;
+        file.spec.rules_off.append(&mut file.later_rules_off);
         Ok(Self { home: home.clone(), dir, spec: Arc::new(file.spec) })
     }
 
@@ -154,18 +163,8 @@ impl Worker {
     /// Resolves when no supervisor holds the worker.
     pub fn supervisor_gone(&self) -> Result<impl Future<Output = ()> + use<>> {
         let (gone, received) = tokio::sync::oneshot::channel();
-        self.when_supervisor_gone(move || _ = gone.send(()))?;
+        liveness::when_released(self.alive_file()?, move || _ = gone.send(()))?;
         Ok(async { drop(received.await) })
-    }
-
-    pub fn when_supervisor_gone(&self, then: impl FnOnce() + Send + 'static) -> Result<()> {
-        let alive = self.alive_file()?;
-        let wait = move || {
-            drop(alive.lock_shared());
-            drop(alive);
-            then();
-        };
-        std::thread::Builder::new().stack_size(64 << 10).spawn(wait).map(drop).doing("start a thread")
     }
 
     pub(super) fn journal(&self) -> Result<Journal> {
@@ -174,7 +173,7 @@ impl Worker {
 
     /// The next record, provided that it is this worker's and not a later namesake's.
     pub(super) fn own(&self, record: Record) -> Result<Record> {
-        if record.worker == self.spec.uid { Ok(record) } else { Err(removed(&self.dir)) }
+        if record.owner == self.spec.uid { Ok(record) } else { Err(removed(&self.dir)) }
     }
 
     pub fn begin(&self) -> Result<Transaction<'_>> {
@@ -271,6 +270,50 @@ impl Worker {
             *command += &format!(" --schema {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default());
         }
         Ok(report)
+    }
+}
+
+impl Watched for Worker {
+    type State = State;
+
+    fn parents(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
+        Ok(match session {
+            Some(session) => vec![home.session_dir(session)],
+            None => [vec![home.sessions_dir()], files::list(&home.sessions_dir())?].concat(),
+        })
+    }
+
+    fn list(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
+        home.worker_dirs(session)
+    }
+
+    fn at(home: &Home, dir: PathBuf) -> Result<Self> {
+        Self::open(home, dir)
+    }
+
+    fn uid(&self) -> uuid::Uuid {
+        self.spec.uid
+    }
+
+    fn present(&mut self) -> Result<State> {
+        self.state()
+    }
+
+    fn liveness(&self, state: &State) -> Liveness {
+        match state.process {
+            _ if self.spec.remote.is_some() => Liveness::Gone,
+            Process::Starting { until } => Liveness::Starting { until },
+            Process::Live(_) | Process::WindingDown { .. } => Liveness::Live { launch: state.runs },
+            Process::Down { .. } => Liveness::Gone,
+        }
+    }
+
+    fn lock_of(&self, _launch: u32) -> Result<File> {
+        self.alive_file()
+    }
+
+    fn active_host(&self, state: &State) -> Option<&Host> {
+        self.spec.remote.as_ref().filter(|_| state.is_active()).map(|remote| &remote.host)
     }
 }
 

@@ -52,7 +52,6 @@ impl Supervisor {
                 responder.reply(Ok(None));
             }
             Command::Guard { call } => self.tool_call(&call, responder)?,
-            Command::Hello => responder.reply(Ok(None)),
             Command::Plugin { .. } => {}
         }
         Ok(())

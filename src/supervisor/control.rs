@@ -16,7 +16,7 @@ use crate::store::{Worker, files};
 
 const REPLY_WITHIN: Duration = Duration::from_secs(15);
 
-/// What a supervisor can be asked. Every release sends these, so one may be added but none changed.
+/// What a supervisor can be asked. It may be of the last release, so these keep their shape.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum Command {
@@ -42,8 +42,6 @@ pub enum Command {
     Guard {
         call: Value,
     },
-    /// Only a build that reads a task's options answers this.
-    Hello,
     /// `pid` is the harness that the plugin is loaded in.
     Plugin {
         pid: u32,

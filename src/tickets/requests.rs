@@ -13,12 +13,12 @@ use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
-use crate::plans::requests::approve::require_person;
-use crate::plans::requests::finish::MergeAny;
-use crate::plans::requests::start::{Asked, Prepared, run_named};
 use crate::plans::run::event::{Event, Verdict};
 use crate::plans::run::orders::Subject;
 use crate::plans::store::Run;
+use crate::plans::verbs::approve::require_person;
+use crate::plans::verbs::finish;
+use crate::plans::verbs::start::{Asked, Prepared, run_named};
 use crate::settings::options::WorkerOptions;
 use crate::settings::{Settings, file};
 use crate::store::files;
@@ -134,7 +134,7 @@ impl Request for FinishTicket {
             return Err(Kind::Refused.error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
         }
         if is_unmerged && has_run {
-            MergeAny { target: run.spec.target(), force: false }.run(cx).await?;
+            finish::merge(cx, run.clone(), false).await?;
         } else if has_run && run.state.merged.is_none() && run.state.ending().is_some() {
             let commit = board.git.resolve("HEAD")?.unwrap_or_default();
             run.lock()?.record(Event::Merged { commit, files: Vec::new() })?;

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::ceilings::Ceilings;
+use super::hosts::HostRequest;
 use super::hosts::client::Client;
-use super::{Context, Request};
 use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::decide::Change;
@@ -15,9 +16,9 @@ use crate::settings::options::{OptionSet, Terms};
 use crate::store::Worker;
 use crate::supervisor::control::Poke;
 
-/// `terms` replace the present ones where they say anything.
+/// A change to a worker's contract. `terms` replace the present ones where they say anything.
 #[derive(Serialize, Deserialize)]
-pub struct Amend {
+pub struct Amendment {
     pub worker: Target,
     pub terms: Terms,
     pub drops_allow: bool,
@@ -25,17 +26,16 @@ pub struct Amend {
     pub reason: String,
 }
 
-impl Request for Amend {
-    type Reply = Contract;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Contract> {
-        let worker = cx.caller.find_worker(&self.worker)?;
+impl Amendment {
+    /// Records the change for `worker`, which is the one that it names, and returns the new contract.
+    pub async fn apply(self, cx: &Context<'_>, worker: Worker) -> Result<Contract> {
         let name = &worker.spec.name;
         self.check(cx, &worker)?;
 
         if let Some(host) = Client::of(cx.caller, &worker)? {
             worker.record(Change::Entrust { host: host.dir.host.clone(), checks: self.terms.checks.clone() })?;
-            return host.ask_once(cx.id_for_host(), Self { worker: worker.spec.target_on_host(), ..self }).await;
+            let there = Self { worker: worker.spec.target_on_host(), ..self };
+            return host.call(Some(cx.id_for_host()), HostRequest::Amend(there)).await;
         }
 
         let mut transaction = worker.begin()?;
@@ -70,9 +70,7 @@ impl Request for Amend {
         );
         Ok(contract)
     }
-}
 
-impl Amend {
     fn check(&self, cx: &Context<'_>, worker: &Worker) -> Result<()> {
         let name = &worker.spec.name;
         if cx.caller.own_worker()?.is_some_and(|own| own.spec.depth >= worker.spec.depth) {

@@ -141,10 +141,6 @@ impl Caller {
         Worker::open(&self.home, self.find_dir(target)?)
     }
 
-    pub fn find_worker(&self, target: &Target) -> Result<Worker> {
-        self.find(target.whole_worker()?)
-    }
-
     pub fn find_dir(&self, target: &Target) -> Result<PathBuf> {
         let session = target.session.as_ref().unwrap_or(&self.session);
         let name = &target.worker;

@@ -5,14 +5,14 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
+use super::hosts::HostRequest;
 use super::hosts::client::Client;
 use super::hosts::pair;
-use super::{Context, Request, Update};
+use super::{Context, Update};
 use crate::contract::verify::current_base;
 use crate::error::{Kind, Result};
 use crate::git::Git;
 use crate::git::baseline::Baseline;
-use crate::model::ids::Target;
 use crate::store::{Worker, files};
 use crate::text;
 
@@ -22,27 +22,14 @@ const MAX_IN_PROMPT: usize = 40_000;
 const MAX_LINE: usize = 1500;
 const MAX_TASK_QUOTED: usize = 4000;
 
-/// All that a worker has changed, committed or not.
-#[derive(Serialize, Deserialize)]
-pub struct Diff {
-    pub worker: Target,
-    /// Only the files, and how much each changed.
-    pub stat: bool,
-}
-
-impl Request for Diff {
-    /// As git prints it, which need not be UTF-8.
-    type Reply = Vec<u8>;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        match diff_of(cx.caller, &worker, self.stat) {
-            Err(error) if error.kind == Kind::NotFound && worker.spec.remote.is_some() && has_files_here(&worker) => {
-                cx.tell(Update::Note(format!("{}, so this is only what had come back", error.message)))?;
-                diff_here(cx.caller, &worker, self.stat)
-            }
-            diff => diff,
+/// Returns all that a worker has changed, committed or not, as git prints it.
+pub fn diff(cx: &Context<'_>, worker: Worker, stat: bool) -> Result<Vec<u8>> {
+    match diff_of(cx.caller, &worker, stat) {
+        Err(error) if error.kind == Kind::NotFound && worker.spec.remote.is_some() && has_files_here(&worker) => {
+            cx.tell(Update::Note(format!("{}, so this is only what had come back", error.message)))?;
+            diff_here(cx.caller, &worker, stat)
         }
+        diff => diff,
     }
 }
 
@@ -53,7 +40,7 @@ fn diff_of(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
         return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
     }
     if let Some(host) = Client::of(caller, worker)?.filter(|_| !has_files_here(worker)) {
-        return host.ask_blocking(Diff { worker: worker.spec.target_on_host(), stat });
+        return host.call_blocking(HostRequest::Diff { worker: worker.spec.target_on_host(), stat });
     }
     pair::bring_back(caller, worker)?;
     diff_here(caller, worker, stat)

@@ -8,15 +8,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::hosts::{self, guest, twins};
-use super::{
-    Attempt, Context, Request, amend, diff, direct, doctor, history, install, merge, project, purge, remove, run, send,
-    spawn, status, stop, wait,
-};
+use super::{Attempt, Context};
 use crate::error::{Context as _, Kind, Result};
 use crate::platform::fs::Lock;
 use crate::platform::testing;
@@ -30,66 +27,21 @@ const FIRST_ATTEMPT_WITHIN: Duration = Duration::from_hours(1);
 /// `{"id": UUID, "request": {"VERB": {...}}}`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Envelope {
+pub struct Envelope<R> {
     pub id: Option<Uuid>,
-    request: AnyRequest,
+    pub request: R,
 }
 
-macro_rules! requests {
-    ($($module:ident::{$($verb:ident),+},)+) => {
-        /// Every verb.
-        #[derive(Serialize, Deserialize)]
-        #[serde(rename_all = "snake_case")]
-        pub enum AnyRequest {
-            $($($verb(Box<$module::$verb>),)+)+
-        }
-
-        $($(impl From<$module::$verb> for AnyRequest {
-            fn from(request: $module::$verb) -> Self {
-                Self::$verb(Box::new(request))
-            }
-        })+)+
-
-        impl AnyRequest {
-            async fn run(self, cx: &Context<'_>) -> Result<Value> {
-                match self {
-                    $($(Self::$verb(request) => serde_json::to_value(request.run(cx).await?),)+)+
-                }
-                .doing("write the reply")
-            }
-        }
-    };
+/// The table of every verb. A higher layer has it, and lends it to whatever opens envelopes.
+pub trait Dispatch: DeserializeOwned {
+    /// Carries out the request, and returns its reply as JSON.
+    async fn dispatch(self, cx: &Context<'_>) -> Result<Value>;
 }
 
-requests! {
-    spawn::{Spawn, Vet},
-    run::{Run},
-    send::{SendTask},
-    wait::{Wait, GetResult, MarkRead},
-    status::{Status, Why},
-    history::{Logs, Events},
-    direct::{Interrupt, Steer, Screen, Keys, FindPane},
-    stop::{Stop, Close, ParentQuits},
-    remove::{Remove, Prune},
-    diff::{Diff},
-    merge::{Merge},
-    amend::{Amend},
-    project::{Trust, ListRoles},
-    install::{PlanInstall, Install},
-    purge::{PlanPurge, Purge},
-    doctor::{Doctor},
-    guest::{ListHarnesses, Adopt, Direct, Dismiss},
-    twins::{FindMissing, Stock, LookAt, Pack, Align, Lend},
-    hosts::{Upload, Download},
-}
-
-impl Envelope {
-    pub fn new(id: Option<Uuid>, request: AnyRequest) -> Self {
-        Self { id, request }
-    }
-
+impl<R: Dispatch> Envelope<R> {
+    /// Carries out the request, unless an earlier one with its id has left a reply.
     pub async fn open(self, mut cx: Context<'_>) -> Result<Value> {
-        let Some(id) = self.id else { return self.request.run(&cx).await };
+        let Some(id) = self.id else { return self.request.dispatch(&cx).await };
         let dir = receipts(&cx.caller.home);
         files::create_dir(&dir)?;
         let path = dir.join(id.to_string());
@@ -108,7 +60,7 @@ impl Envelope {
         cx.attempt = Some(Attempt { id, is_repeat: !earlier.is_empty() });
         append(&mut receipt, &path, "\nbegun\n")?;
         files::sync(&dir)?;
-        let reply = self.request.run(&cx).await?;
+        let reply = self.request.dispatch(&cx).await?;
         testing::pause("request.before_receipt");
         append(&mut receipt, &path, &format!("{reply}\n"))?;
         Ok(reply)

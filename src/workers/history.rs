@@ -9,9 +9,10 @@ use uuid::Uuid;
 use super::{Context, Request, Update};
 use crate::error::Result;
 use crate::model::event::Event;
-use crate::model::ids::{Name, Target};
+use crate::model::ids::Name;
 use crate::model::outcome::AttentionKind;
 use crate::model::report::TaskReport;
+use crate::store::decisions::{self, Decision};
 use crate::store::live_states::{LiveStates, Scope};
 use crate::store::{Worker, work_log};
 
@@ -26,27 +27,15 @@ pub struct Entry {
     pub task: Option<TaskReport>,
 }
 
-/// All that has happened to one worker, and all that it has done. With `follow`, it goes on until that worker cannot be read.
-#[derive(Serialize, Deserialize)]
-pub struct Logs {
-    pub worker: Target,
-    pub follow: bool,
-}
-
-impl Request for Logs {
-    type Reply = ();
-
-    async fn run(self, cx: &Context<'_>) -> Result<()> {
-        let worker = cx.caller.find(&self.worker)?;
-        let scope = Scope::Workers(vec![worker.clone()]);
-        let mut live = self.follow.then(|| LiveStates::new(&cx.caller.home, scope)).transpose()?;
-        let mut log = Log::new(worker.clone());
-        loop {
-            log.tell_news(cx, live.as_mut())?;
-            let Some(live) = &mut live else { return Ok(()) };
-            live.changed().await?;
-            live.state_of(&worker)?;
-        }
+/// Tells all that has happened to a worker, and all that it has done. With `follow`, it goes on while that can be read.
+pub async fn logs(cx: &Context<'_>, worker: Worker, follow: bool) -> Result<()> {
+    let mut live = follow.then(|| LiveStates::of(&cx.caller.home, [&worker])).transpose()?;
+    let mut log = Log::new(worker.clone());
+    loop {
+        log.tell_news(cx, live.as_mut())?;
+        let Some(live) = &mut live else { return Ok(()) };
+        live.changed().await?;
+        live.state_of(&worker)?;
     }
 }
 
@@ -103,7 +92,7 @@ impl Request for Events {
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let scope = Scope::Session(cx.caller.session.clone());
-        let mut live = self.follow.then(|| LiveStates::new(&cx.caller.home, scope)).transpose()?;
+        let mut live = self.follow.then(|| LiveStates::<Worker>::new(&cx.caller.home, scope)).transpose()?;
         let mut workers = cx.caller.home.workers(Some(&cx.caller.session))?;
         let mut reader = Reader::default();
         loop {
@@ -125,13 +114,27 @@ impl Request for Events {
             let Some(live) = &mut live else { return Ok(()) };
             let changed = live.changed().await?;
             workers = live
-                .workers()
+                .iter()
                 .map(|(worker, _)| worker)
                 .filter(|worker| changed.contains(&worker.dir))
                 .cloned()
                 .map(Ok)
                 .collect();
         }
+    }
+}
+
+/// Lists the last decisions, newest first. A person sees those of every session.
+#[derive(Serialize, Deserialize)]
+pub struct Why {
+    pub count: usize,
+}
+
+impl Request for Why {
+    type Reply = Vec<Decision>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<Decision>> {
+        decisions::newest_first(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session), self.count)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::hosts::{entrust, pair};
-use super::{Context, Request, Update};
+use super::{Context, Update};
 use crate::contract::set_up;
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
@@ -19,7 +19,7 @@ use crate::model::brief;
 use crate::model::checkout::{Checkout, Snapshot};
 use crate::model::contract::Contract;
 use crate::model::decide::Change;
-use crate::model::ids::{Name, Target};
+use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::model::spec::Worktree;
@@ -36,15 +36,6 @@ const TURN_WITHIN: Duration = Duration::from_hours(12);
 pub const MAX_TRIALS: u32 = 3;
 const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
 
-/// Merges the tree with which a worker's last task was completed. If the target has moved, the checks must pass on the
-/// combination first.
-#[derive(Serialize, Deserialize)]
-pub struct Merge {
-    pub worker: Target,
-    /// Take the worktree as it is, verified or not.
-    pub force: bool,
-}
-
 /// What a merge did to the user's checkout.
 #[derive(Serialize, Deserialize)]
 pub struct Merged {
@@ -56,49 +47,46 @@ pub struct Merged {
     pub left_out: Vec<String>,
 }
 
-impl Request for Merge {
-    type Reply = Merged;
+/// Merges the tree with which a worker's last task was completed. If the target has moved, the checks must pass on the
+/// combination first. With `force`, it takes the worktree as it is, verified or not.
+pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
+    let name = &worker.spec.name;
+    let worktree = worktree_of(&worker)?;
+    let settings = Settings::load(&cx.caller.env)?;
+    let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
+    ceilings.require_access(Access::Workspace, "merging")?;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Merged> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        let name = &worker.spec.name;
-        let worktree = worktree_of(&worker)?;
-        let settings = Settings::load(&cx.caller.env)?;
-        let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
-        ceilings.require_access(Access::Workspace, "merging")?;
-
-        let _turn = take_turn(&worker.home, worktree)?;
-        let programs = cx.caller.repo_programs()?;
-        merge::Target::of(worktree, programs)?;
-        let work = Committed::new(cx.caller, &worker, self.force)?;
-        let left_out = merge::left_out(worktree, &work.baseline, &work.commit)?;
-        let contract = work.state.contract.as_ref().filter(|contract| !self.force && !contract.checks.is_empty());
-        for _ in 0..MAX_TRIALS {
-            let target = merge::Target::of(worktree, programs)?;
-            if !self.force {
-                target.require_base(&work.base)?;
-            }
-            let files = target.try_out(&work.commit, &worktree.branch)?;
-            let mut landing = work.commit.clone();
-            if let Some(contract) = contract
-                && target.has_diverged_from(&work.commit)?
-            {
-                ceilings.require_access(Access::Full, "the target has moved, and checking the combination")?;
-                cx.tell(Update::Note(format!("{} has moved, so the checks run on the combination", target.name())))?;
-                landing = Combination { worker: &worker, worktree, target: &target, contract }.check(
-                    &work.commit,
-                    &files,
-                    left_out.is_empty(),
-                )?;
-            }
-            if !target.has_moved()? {
-                let commit = target.land(&landing, &worktree.branch)?;
-                worker.record(Change::Merged(target.record(work.commit, commit.clone())?))?;
-                return Ok(Merged { worker: name.clone(), commit, files, left_out });
-            }
+    let _turn = take_turn(&worker.home, worktree)?;
+    let programs = cx.caller.repo_programs()?;
+    merge::Target::of(worktree, programs)?;
+    let work = Committed::new(cx.caller, &worker, force)?;
+    let left_out = merge::left_out(worktree, &work.baseline, &work.commit)?;
+    let contract = work.state.contract.as_ref().filter(|contract| !force && !contract.checks.is_empty());
+    for _ in 0..MAX_TRIALS {
+        let target = merge::Target::of(worktree, programs)?;
+        if !force {
+            target.require_base(&work.base)?;
         }
-        Err(Kind::Conflict.error("your branch moved each time that the checks ran", "nothing was merged; try again"))
+        let files = target.try_out(&work.commit, &worktree.branch)?;
+        let mut landing = work.commit.clone();
+        if let Some(contract) = contract
+            && target.has_diverged_from(&work.commit)?
+        {
+            ceilings.require_access(Access::Full, "the target has moved, and checking the combination")?;
+            cx.tell(Update::Note(format!("{} has moved, so the checks run on the combination", target.name())))?;
+            landing = Combination { worker: &worker, worktree, target: &target, contract }.check(
+                &work.commit,
+                &files,
+                left_out.is_empty(),
+            )?;
+        }
+        if !target.has_moved()? {
+            let commit = target.land(&landing, &worktree.branch)?;
+            worker.record(Change::Merged(target.record(work.commit, commit.clone())?))?;
+            return Ok(Merged { worker: name.clone(), commit, files, left_out });
+        }
     }
+    Err(Kind::Conflict.error("your branch moved each time that the checks ran", "nothing was merged; try again"))
 }
 
 /// Merges into one checkout go one at a time.

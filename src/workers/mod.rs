@@ -1,7 +1,8 @@
-//! Every verb, as a [`Request`] that can be serialized, with a reply of its own type or an [`Error`].
+//! What can be done with workers, and what a [`Request`] is: a verb that can be serialized, with a reply of its own type
+//! or an [`Error`].
 //!
-//! All rules about who may do what are here. The commands and the tool only translate: words into a request, and
-//! [`Update`]s and the reply into words. [`envelope`] makes any request safe to repeat.
+//! The rules about who may do what with a worker are here. A verb that takes a name is a function here, which the
+//! `requests` layer calls once it has found the worker. [`envelope`] makes any request safe to repeat.
 
 pub mod amend;
 pub mod caller;
@@ -23,7 +24,6 @@ pub mod resolve;
 pub mod run;
 pub mod send;
 pub mod spawn;
-pub mod status;
 pub mod stop;
 pub mod task;
 mod toothless;
@@ -136,8 +136,8 @@ impl<'a> Context<'a> {
         (self.listener)(update)
     }
 
-    /// For what leaves no trace by which an earlier attempt's effect could be told.
-    fn require_first_attempt(&self) -> Result<()> {
+    /// Refuses a repeat, for a request that leaves no trace by which an earlier attempt's effect could be told.
+    pub fn require_first_attempt(&self) -> Result<()> {
         if self.attempt.is_some_and(|attempt| attempt.is_repeat) {
             let cause = "an earlier attempt at this request ended without a reply, and may have taken effect";
             return Err(Kind::Conflict.error(cause, "look at `status`, and make a new request if it did not"));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::hosts::entrust;
 use super::install::require_person;
-use super::{Context, Request, remove};
+use super::{Context, remove};
 use crate::error::{Context as _, Kind, Result};
 use crate::git::RepoPrograms;
 use crate::model::state::{DownReason, Process, State};
@@ -39,10 +39,6 @@ const OURS: &[&str] = &[
     "zellij.lock",
 ];
 
-/// Says what a purge would delete, or why it is refused.
-#[derive(Serialize, Deserialize)]
-pub struct PlanPurge {}
-
 /// What a purge deletes.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct PurgePlan {
@@ -51,52 +47,32 @@ pub struct PurgePlan {
     pub unread_results: usize,
 }
 
-impl Request for PlanPurge {
-    type Reply = PurgePlan;
-
-    async fn run(self, cx: &Context<'_>) -> Result<PurgePlan> {
-        survey(cx.caller, &[], Vec::new()).map(|(plan, _)| plan)
-    }
-}
-
-/// Carries out a plan that the person has seen. The reply is what was not ours to delete.
-#[derive(Serialize, Deserialize)]
-pub struct Purge {
-    pub approved: PurgePlan,
-}
-
-impl Request for Purge {
-    type Reply = Vec<PathBuf>;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Vec<PathBuf>> {
-        let home = &cx.caller.home;
-        let (plan, workers) = survey(cx.caller, &[], Vec::new())?;
-        if plan != self.approved {
+/// Deletes every worker, then the state directory, and returns what was not ours to delete.
+pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
+    let home = &cx.caller.home;
+    let (_, workers) = survey(cx.caller, &[], Vec::new())?;
+    let programs = cx.caller.repo_programs()?;
+    for worker in &workers {
+        entrust::recall_work(cx.caller, worker)?;
+        if obstacle(worker, &worker.state()?, programs)?.is_none() {
+            remove::let_go_on_host(cx, worker, true).await?;
+        }
+        // Held until the worker is gone, so that no `send` can slip in.
+        let locked = worker.begin()?;
+        if obstacle(worker, &locked.state, programs)?.is_some() {
             return Err(changed());
         }
-        let programs = cx.caller.repo_programs()?;
-        for worker in &workers {
-            entrust::recall_work(cx.caller, worker)?;
-            if obstacle(worker, &worker.state()?, programs)?.is_none() {
-                remove::let_go_on_host(cx, worker, true).await?;
-            }
-            // Held until the worker is gone, so that no `send` can slip in.
-            let locked = worker.begin()?;
-            if obstacle(worker, &locked.state, programs)?.is_some() {
-                return Err(changed());
-            }
-            remove::delete(worker, programs)?;
-        }
-        if !home.worker_dirs(None)?.is_empty() {
-            return Err(changed());
-        }
-        // It is outside the state directory if that has a long path. Only an empty one goes, as others may share it.
-        fs::remove_dir(home.socket_dir()?).ok();
-        let (ours, others): (Vec<_>, _) = files::list(home.root())?.into_iter().partition(|path| is_ours(path));
-        ours.iter().try_for_each(|path| delete(path))?;
-        fs::remove_dir(home.root()).ok();
-        Ok(others)
+        remove::delete(worker, programs)?;
     }
+    if !home.worker_dirs(None)?.is_empty() {
+        return Err(changed());
+    }
+    // It is outside the state directory if that has a long path. Only an empty one goes, as others may share it.
+    fs::remove_dir(home.socket_dir()?).ok();
+    let (ours, others): (Vec<_>, _) = files::list(home.root())?.into_iter().partition(|path| is_ours(path));
+    ours.iter().try_for_each(|path| delete(path))?;
+    fs::remove_dir(home.root()).ok();
+    Ok(others)
 }
 
 /// `accounted_for` and `obstacles` are the worktrees of what is no worker, and why any of that must stay.

@@ -1,60 +1,41 @@
 //! Deletes ended workers, and never a result or a change that nobody has taken.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::hosts::entrust::{self, Leave};
 use super::hosts::pair;
-use super::{Context, Request, Update, envelope, stop};
+use super::{Context, Update, envelope, stop};
 use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, worktree};
-use crate::model::ids::Target;
 use crate::model::state::{DownReason, Process, State};
 use crate::store::{Transaction, Worker, decisions, files};
 
-/// Deletes one worker, with its worktree and branch.
-#[derive(Serialize, Deserialize)]
-pub struct Remove {
-    pub worker: Target,
-    /// Even with an unread result, unmerged work or a damaged journal.
-    pub force: bool,
-}
-
-impl Request for Remove {
-    type Reply = ();
-
-    async fn run(self, cx: &Context<'_>) -> Result<()> {
-        let dir = cx.caller.find_dir(self.worker.whole_worker()?)?;
-        let programs = cx.caller.repo_programs()?;
-        let worker = match Worker::open(&cx.caller.home, dir.clone()) {
-            Err(error) if self.force && matches!(error.kind, Kind::State | Kind::NotFound) => {
-                return Worker::delete_dir(&dir);
-            }
-            opened => opened?,
-        };
-        let_go_on_host(cx, &worker, self.force).await?;
-        match stop::begin_once_down(&worker).await {
-            Err(error) if self.force && error.kind == Kind::State => {
-                // It cannot record the stop, but its processes are ended.
-                drop(stop::stop(cx, &worker).await);
-                delete(&worker, programs)
-            }
-            locked => remove(&worker, &locked?, self.force, programs),
+/// Deletes the worker in `dir`, with its worktree and branch. With `force`, it does so even with an unread result,
+/// unmerged work or a damaged journal.
+pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()> {
+    let programs = cx.caller.repo_programs()?;
+    let worker = match Worker::open(&cx.caller.home, dir.clone()) {
+        Err(error) if force && matches!(error.kind, Kind::State | Kind::NotFound) => {
+            return Worker::delete_dir(&dir);
         }
+        opened => opened?,
+    };
+    let_go_on_host(cx, &worker, force).await?;
+    match stop::begin_once_down(&worker).await {
+        Err(error) if force && error.kind == Kind::State => {
+            // It cannot record the stop, but its processes are ended.
+            drop(stop::stop(cx, &worker).await);
+            delete(&worker, programs)
+        }
+        locked => remove(&worker, &locked?, force, programs),
     }
 }
 
-/// Deletes the workers that have been unchanged for this long: for a person those of every session.
-#[derive(Serialize, Deserialize)]
-pub struct Prune {
-    #[serde(with = "humantime_serde")]
-    pub older_than: Duration,
-}
-
-/// What became of the workers that were old enough.
+/// What became of the runs and workers that were old enough.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pruned {
     pub removed: Vec<String>,
@@ -62,43 +43,48 @@ pub struct Pruned {
     pub kept: Vec<String>,
 }
 
-impl Request for Prune {
-    type Reply = Pruned;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
-        let home = &cx.caller.home;
-        let programs = cx.caller.repo_programs()?;
-        let is_new = |locked: &Transaction<'_>| {
-            SystemTime::now().duration_since(locked.changed).unwrap_or_default() < self.older_than
-        };
-        let remove_if_old = async |worker: Result<Worker>| {
-            let worker = worker?;
-            let mut locked = worker.begin()?;
-            if is_new(&locked) {
-                return Ok(None);
-            }
-            if worker.spec.remote.is_some() {
-                drop(locked);
-                let_go_on_host(cx, &worker, false).await?;
-                locked = worker.begin()?;
-            }
-            remove(&worker, &locked, false, programs).map(|()| Some(worker.spec.full_name()))
-        };
-        let mut pruned = Pruned::default();
-        for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
-            match remove_if_old(worker).await {
-                Ok(name) => pruned.removed.extend(name),
-                Err(error) => pruned.kept.push(error.message),
-            }
+impl Pruned {
+    /// Notes what came of one removal: the name of what went, nothing if it was too new, or why it stays.
+    pub fn add(&mut self, removal: Result<Option<String>>) {
+        match removal {
+            Ok(name) => self.removed.extend(name),
+            Err(error) => self.kept.push(error.message),
         }
-        for session in files::list(&home.sessions_dir())? {
-            remove_litter(&session);
-        }
-        envelope::prune_receipts(home)?;
-        decisions::prune(home)?;
-        Assets::prune(home)?;
-        Ok(pruned)
     }
+}
+
+/// Deletes the workers that have been unchanged for this long, and the litter of the state directory.
+pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) -> Result<()> {
+    let home = &cx.caller.home;
+    let programs = cx.caller.repo_programs()?;
+    let is_new =
+        |locked: &Transaction<'_>| SystemTime::now().duration_since(locked.changed).unwrap_or_default() < older_than;
+    let remove_if_old = async |worker: Result<Worker>| {
+        let worker = worker?;
+        // A run's workers are its history, and go only with it.
+        if worker.spec.plan.as_ref().is_some_and(|run| home.run_dir(&worker.spec.session, run).exists()) {
+            return Ok(None);
+        }
+        let mut locked = worker.begin()?;
+        if is_new(&locked) {
+            return Ok(None);
+        }
+        if worker.spec.remote.is_some() {
+            drop(locked);
+            let_go_on_host(cx, &worker, false).await?;
+            locked = worker.begin()?;
+        }
+        remove(&worker, &locked, false, programs).map(|()| Some(worker.spec.full_name()))
+    };
+    for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
+        pruned.add(remove_if_old(worker).await);
+    }
+    for session in files::list(&home.sessions_dir())? {
+        remove_litter(&session);
+    }
+    envelope::prune_receipts(home)?;
+    decisions::prune(home)?;
+    Assets::prune(home)
 }
 
 /// For a mirror, which can then be removed as any worker. It refuses what that would.

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::ceilings::{Admission, Ceilings};
+use super::hosts::HostRequest;
 use super::hosts::client::Client;
 use super::hosts::pair::Pair;
 use super::launch::Launcher;
 use super::task::TaskRef;
-use super::{Context, Request, stop};
+use super::{Context, stop};
 use crate::adapters::Harness;
 use crate::backend;
 use crate::error::{Kind, Result};
@@ -24,7 +25,7 @@ use crate::platform::testing;
 use crate::settings::Settings;
 use crate::settings::options::SchemaSource;
 use crate::store::{Transaction, Worker};
-use crate::supervisor::control::{self, Command, Poke};
+use crate::supervisor::control::Poke;
 
 pub const MAX_PROMPT_BYTES: usize = 1_000_000;
 
@@ -39,7 +40,7 @@ pub fn check_prompt(prompt: &str) -> Result<()> {
     Ok(())
 }
 
-/// A busy worker queues the task, and one with no process is resumed.
+/// A task for a worker. A busy worker queues it, and one with no process is resumed.
 #[derive(Serialize, Deserialize)]
 pub struct SendTask {
     pub worker: Target,
@@ -57,7 +58,7 @@ impl SendTask {
         Self { worker, prompt, max_time: None, max_budget_usd: None, schema: None }
     }
 
-    async fn options(&self, worker: &Worker, ceilings: &Ceilings<'_>) -> Result<TaskOptions> {
+    fn options(&self, worker: &Worker, ceilings: &Ceilings<'_>) -> Result<TaskOptions> {
         let spec = &worker.spec;
         let mut options = TaskOptions::default();
         if let Some(schema) = &self.schema {
@@ -67,42 +68,10 @@ impl SendTask {
             let is_enforced = !spec.has_pane() && Harness::of(spec)?.capabilities().enforces_budget;
             options.max_budget_usd = Some(ceilings.budget(Some(asked), is_enforced)?.unwrap_or(0.0));
         }
-        if options != TaskOptions::default() && spec.remote.is_none() {
-            require_reader_of_options(worker).await?;
-        }
         Ok(options)
     }
-}
 
-/// A supervisor of the first release would run the task as if it had none.
-async fn require_reader_of_options(worker: &Worker) -> Result<()> {
-    let is_live = || worker.state().map(|state| state.live().is_some());
-    if is_live()? && control::ask(&worker.socket()?, &Command::Hello).await.is_err() && is_live()? {
-        let cause =
-            format!("{} still runs on an older build, which takes no schema or budget for one task", worker.spec.name);
-        return Err(
-            Kind::Conflict.error(cause, "`stop` it once it is idle, then send again; it keeps its conversation")
-        );
-    }
-    Ok(())
-}
-
-impl Request for SendTask {
-    type Reply = TaskReport;
-
-    async fn run(self, cx: &Context<'_>) -> Result<TaskReport> {
-        let worker = cx.caller.find_worker(&self.worker)?;
-        if let Some(plan) = &worker.spec.plan {
-            let cause = format!("{} works for a plan, which gives it its tasks", worker.spec.name);
-            return Err(
-                Kind::Conflict.error(cause, format!("`steer` it while it works, or `send {plan}` once that parks"))
-            );
-        }
-        self.send_to(cx, worker).await
-    }
-}
-
-impl SendTask {
+    /// Queues the task for `worker`, which is the one that it names.
     pub async fn send_to(self, cx: &Context<'_>, worker: Worker) -> Result<TaskReport> {
         check_prompt(&self.prompt)?;
         if let Some(attempt) = cx.attempt.filter(|attempt| attempt.is_repeat)
@@ -115,7 +84,7 @@ impl SendTask {
         let ceilings = Ceilings { caller: cx.caller, settings: &settings, name: &spec.name };
         let max_time = ceilings.max_time(self.max_time, spec.limits.max_time)?;
         ceilings.require_access(spec.access, &format!("sending to {}", spec.name))?;
-        let options = self.options(&worker, &ceilings).await?;
+        let options = self.options(&worker, &ceilings)?;
 
         let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
         worker.require_unreserved()?;
@@ -136,7 +105,8 @@ impl SendTask {
                 max_budget_usd: self.max_budget_usd,
                 schema: options.schema.map(SchemaSource::from),
             };
-            let number = host.ask_once(cx.id_for_host(), task).await?.key().number;
+            let sent: TaskReport = host.call(Some(cx.id_for_host()), HostRequest::SendTask(task)).await?;
+            let number = sent.key().number;
             return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
         }
         if let Some(worktree) = spec.worktree.as_ref().filter(|_| transaction.state.open.is_empty()) {

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 use super::caller::Caller;
+use super::hosts::HostRequest;
 use super::hosts::client::Client;
 use super::{Context, Request, Update};
 use crate::error::Result;
 use crate::model::decide::Change;
-use crate::model::ids::{Target, TaskKey};
+use crate::model::ids::TaskKey;
 use crate::model::report::WorkerReport;
 use crate::model::run_mark::RunMark;
 use crate::model::state::{Process, State};
@@ -24,57 +25,12 @@ use crate::supervisor::sweep;
 /// A supervisor's own sweep takes less than this.
 const WOUND_DOWN_WITHIN: Duration = Duration::from_secs(8);
 
-/// Ends workers' open tasks, and returns once none of their processes is left.
-#[derive(Serialize, Deserialize)]
-pub struct Stop {
-    /// `None` for all of the session's.
-    pub workers: Option<Vec<Target>>,
-}
-
 /// A worker after `stop`.
 #[derive(Serialize, Deserialize)]
 pub struct Stopped {
     pub worker: WorkerReport,
     /// The tasks that were ended by it.
     pub ended: Vec<TaskKey>,
-}
-
-impl Request for Stop {
-    type Reply = Vec<Result<Stopped>>;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
-        let workers: Vec<_> = match &self.workers {
-            Some(named) => named.iter().map(|target| cx.caller.find_worker(target)).collect(),
-            None => {
-                let is_done_with = |worker: &Worker| {
-                    worker.spec.plan.is_some()
-                        && worker.state().is_ok_and(|state| state.supervisor_pid().is_none() && state.open.is_empty())
-                };
-                let all = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter();
-                all.filter(|worker| !worker.as_ref().is_ok_and(is_done_with)).collect()
-            }
-        };
-        Ok(join_all(workers.into_iter().map(async |worker| stop(cx, &worker?).await)).await)
-    }
-}
-
-/// Ends idle workers for good.
-#[derive(Serialize, Deserialize)]
-pub struct Close {
-    pub workers: Vec<Target>,
-}
-
-impl Request for Close {
-    type Reply = Vec<Result<WorkerReport>>;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
-        let close = async |target| {
-            let worker = cx.caller.find_worker(target)?;
-            close(cx.caller, &worker).await?;
-            Ok(worker.status(&worker.state()?))
-        };
-        Ok(join_all(self.workers.iter().map(&close)).await)
-    }
 }
 
 /// A parent is quitting, and takes its active tasks with it unless the settings say otherwise. Their results stay
@@ -97,12 +53,14 @@ impl Request for ParentQuits {
     }
 }
 
+/// Ends an idle worker for good.
 pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
     match Client::of(caller, worker)? {
         None => begin(worker, Change::Close)?.finish(worker).await,
         Some(_) if worker.state()?.is_closed_and_down() => {}
         Some(host) => {
-            let closed = host.ask(Close { workers: vec![worker.spec.target_on_host()] }).await?;
+            let closed: Vec<Result<WorkerReport>> =
+                host.call(None, HostRequest::Close { workers: [worker.spec.target_on_host()] }).await?;
             closed.into_iter().try_for_each(|closed| closed.map(drop))?;
         }
     }
@@ -112,14 +70,15 @@ pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
 async fn stop_on_host(host: &Client<'_>, worker: &Worker) -> Result<Stopped> {
     let mut ended = Vec::new();
     if !worker.state()?.is_closed_and_down() {
-        let stop = Stop { workers: Some(vec![worker.spec.target_on_host()]) };
-        for stopped in host.ask_once(uuid::Uuid::new_v4(), stop).await? {
+        let stop = HostRequest::Stop { workers: [worker.spec.target_on_host()] };
+        for stopped in host.call::<Vec<Result<Stopped>>>(Some(uuid::Uuid::new_v4()), stop).await? {
             ended.extend(stopped?.ended.iter().map(|task| worker.spec.task_key(task.number)));
         }
     }
     Ok(Stopped { worker: worker.status(&worker.state()?), ended })
 }
 
+/// Ends a worker's open tasks, and returns once none of its processes is left.
 pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
     let open_tasks =
         |state: &State| state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>();

@@ -3,7 +3,7 @@
 use super::caller::Caller;
 use crate::error::Result;
 use crate::model::decide::Change;
-use crate::model::ids::{Target, TaskKey};
+use crate::model::ids::TaskKey;
 use crate::model::report::TaskReport;
 use crate::model::state::State;
 use crate::store::Worker;
@@ -16,11 +16,10 @@ pub struct TaskRef {
 }
 
 impl TaskRef {
-    /// A worker's name means its newest task.
-    pub fn find(caller: &Caller, target: &Target) -> Result<Self> {
-        let worker = caller.find(target)?;
+    /// Returns the task of this number, or else the newest.
+    pub fn of(worker: Worker, number: Option<u32>) -> Result<Self> {
         let state = worker.state()?;
-        let number = target.task.unwrap_or(state.tasks);
+        let number = number.unwrap_or(state.tasks);
         if number > state.tasks {
             worker.report(number, &state)?;
         }

@@ -5,23 +5,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use super::caller::Caller;
 use super::task::TaskRef;
-use super::{Context, Request, Update};
+use super::{Context, Update};
 use crate::error::Result;
-use crate::model::ids::{HarnessName, Target, TaskKey};
+use crate::model::ids::{HarnessName, TaskKey};
 use crate::model::outcome::Attention;
 use crate::model::report::TaskReport;
 use crate::model::state::State;
-use crate::store::live_states::{LiveStates, Scope};
-
-/// Waits until tasks end or need attention. Their results stay unread until [`MarkRead`].
-#[derive(Serialize, Deserialize)]
-pub struct Wait {
-    /// Empty for every open or unread task of the session.
-    pub targets: Vec<Target>,
-    pub until: Until,
-}
+use crate::store::live_states::LiveStates;
 
 /// When a wait is over.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -36,7 +27,6 @@ pub struct Until {
 }
 
 /// The tasks as they were when the wait was over, in the order asked for.
-#[derive(Serialize, Deserialize)]
 pub struct Waited {
     pub tasks: Vec<Result<TaskReport>>,
     pub timed_out: bool,
@@ -50,56 +40,6 @@ pub struct Progress {
     /// For people.
     pub words: String,
     pub attention: Option<Attention>,
-}
-
-impl Request for Wait {
-    type Reply = Waited;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Waited> {
-        let tasks = match &self.targets[..] {
-            [] => outstanding(cx)?,
-            targets => targets.iter().map(|target| TaskRef::find(cx.caller, target)).collect::<Result<_>>()?,
-        };
-        wait(cx, &tasks, self.until).await
-    }
-}
-
-/// A task's result, or that it is still open.
-#[derive(Serialize, Deserialize)]
-pub struct GetResult {
-    pub target: Target,
-}
-
-impl Request for GetResult {
-    type Reply = TaskReport;
-
-    async fn run(self, cx: &Context<'_>) -> Result<TaskReport> {
-        let task = TaskRef::find(cx.caller, &self.target)?;
-        cx.tell(Update::Expect(task.key()))?;
-        task.report()
-    }
-}
-
-/// The receipt for a result, to be given once that has reached its reader.
-#[derive(Serialize, Deserialize)]
-pub struct MarkRead {
-    pub task: TaskKey,
-}
-
-impl Request for MarkRead {
-    type Reply = ();
-
-    async fn run(self, cx: &Context<'_>) -> Result<()> {
-        self.apply(cx.caller)
-    }
-}
-
-impl MarkRead {
-    pub fn apply(self, reader: &Caller) -> Result<()> {
-        let task = TaskRef { worker: reader.find(&self.task.target())?, number: self.task.number };
-        // The name may be a later worker's by now.
-        if task.key() == self.task { task.mark_read(reader) } else { Ok(()) }
-    }
 }
 
 /// The session's unread and open tasks. A worker that cannot be read hides no other.
@@ -118,6 +58,7 @@ pub fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
     Ok(tasks)
 }
 
+/// Waits until the tasks end or need attention.
 pub async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<Waited> {
     for task in tasks {
         cx.tell(Update::Expect(task.key()))?;
@@ -127,8 +68,7 @@ pub async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<W
     if until.is_met(tasks, &states) {
         return Ok(Waited::new(tasks, states, false));
     }
-    let workers = tasks.iter().map(|task| task.worker.clone()).collect();
-    let mut live = LiveStates::new(&cx.caller.home, Scope::Workers(workers))?;
+    let mut live = LiveStates::of(&cx.caller.home, tasks.iter().map(|task| &task.worker))?;
     let waited = loop {
         let states: Vec<_> = tasks.iter().map(|task| live.state_of(&task.worker)).collect();
         if until.is_met(tasks, &states) {

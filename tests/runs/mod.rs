@@ -5,5 +5,6 @@ mod edits;
 mod files;
 mod kills;
 mod merges;
+mod names;
 mod steps;
 mod tickets;

@@ -6,8 +6,8 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
-use crate::record::scope::Scope;
-use crate::record::{account, page};
+use crate::requests::name::Scope;
+use crate::requests::record;
 
 /// Show what needs you, what was done, what failed, what was refused, and what it cost
 #[derive(clap::Args)]
@@ -43,9 +43,9 @@ impl Report {
         let scope = self.subject.scope();
         let is_of_session = matches!(scope, Scope::Session);
         let account = match &self.html {
-            None => cx.call(account::Report { scope }).await?,
+            None => cx.call(record::Report(scope)).await?,
             Some(path) => {
-                let (account, page) = cx.call(page::ReportPage { scope }).await?;
+                let (account, page) = cx.call(record::ReportPage(scope)).await?;
                 std::fs::write(path, page).map_err(|error| {
                     let remedy = "give `--html` a file in a directory that exists, and that you can write to";
                     Kind::Io.error(format!("cannot write {}: {error}", path.display()), remedy)

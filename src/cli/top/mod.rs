@@ -15,16 +15,17 @@ use super::Shell;
 use super::output::Exit;
 use crate::error::{Context as _, Kind, Result};
 use crate::model::ids::Target;
-use crate::plans::requests::approve::{GetProposal, Proposal, require_person};
-use crate::plans::requests::control::{Advise, StopRuns};
-use crate::plans::requests::{is_run, worker_for};
-use crate::plans::watch::{self, LiveRuns};
+use crate::plans::store::Run;
+use crate::plans::verbs::approve::{Proposal, require_person};
+use crate::requests::control::{Close, Send, Stop};
+use crate::requests::direct::Interrupt;
+use crate::requests::name::Named;
+use crate::requests::plans::GetProposal;
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::workers::caller::Caller;
-use crate::workers::direct::{Interrupt, screen_unlike};
+use crate::workers::direct::screen_unlike;
 use crate::workers::send::SendTask;
-use crate::workers::stop::{Close, Stop};
 use crate::workers::{Context, Request};
 
 /// The least time between two frames of a busy screen.
@@ -53,28 +54,28 @@ impl Top {
             return Err(Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`"));
         }
         let live = LiveStates::new(&cx.caller.home, Scope::Everything)?;
-        let runs = LiveRuns::new(&cx.caller.home, watch::Scope::Everything, &mut |_, _, _| {})?;
+        let runs = LiveStates::new(&cx.caller.home, Scope::Everything)?;
         let ended = show(cx, live, runs).await;
         ratatui::restore();
         ended.map(|()| Exit::Done)
     }
 }
 
-async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveRuns) -> Result<()> {
+async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveStates<Run>) -> Result<()> {
     let start = || ratatui::try_init().doing("take over the terminal");
     let mut terminal = start()?;
     let mut view = View::new(cx.caller.env.get("NO_COLOR").is_none());
     let mut orders = JoinSet::new();
     // One event at a time, so that no read is under way while another program has the terminal.
     let mut input = spawn_blocking(event::read);
+    replay(&mut runs);
     loop {
-        view.set_rows(row::in_order(live.workers(), runs.runs()));
+        view.set_rows(row::in_order(live.iter(), runs.iter().map(|(run, _)| run)));
         terminal.draw(|frame| view.draw(frame)).doing("draw")?;
         let is_counting = view.rows.iter().any(Row::is_counting);
-        let mut unheard = |_: &_, _: &_, _: &_| {};
         tokio::select! {
             changed = live.changed() => drop(changed?),
-            changed = runs.changed(&mut unheard) => changed?,
+            changed = runs.changed() => changed.map(|_| replay(&mut runs))?,
             () = tokio::time::sleep(Duration::from_secs(1)), if is_counting => {}
             screen = next_screen(&cx.caller, view.watched()) => view.show_screen(screen),
             Some(done) = orders.join_next() => view.message = done.unwrap_or_default(),
@@ -84,7 +85,7 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveRuns) -> Result<()
                     Some(Order::Quit) => return Ok(()),
                     Some(Order::Attach(worker)) => {
                         ratatui::restore();
-                        let attached = async { super::attach::attach(cx, worker_for(&cx.caller, worker)?).await };
+                        let attached = super::attach::attach(cx, worker);
                         view.message = attached.await.err().map(|error| error.message).unwrap_or_default();
                         terminal = start()?;
                     }
@@ -102,6 +103,11 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveRuns) -> Result<()
             }
         }
     }
+}
+
+/// Reads what is new of each run, since a row shows its facts. One that cannot be read keeps what it has.
+fn replay(runs: &mut LiveStates<Run>) {
+    runs.iter_mut().for_each(|run| drop(run.lock()));
 }
 
 async fn next_screen(caller: &Caller, watched: Option<(Worker, Option<String>)>) -> String {
@@ -161,17 +167,11 @@ async fn carry_out(caller: Caller, order: Order) -> String {
     let cx = &Context::new(&caller, &|_| Ok(()));
     let done = async {
         Result::Ok(match order {
-            Order::Send(run, advice) if is_run(&caller, &run)? => {
-                format!("resumed {}", Advise { run, advice, approves: false }.run(cx).await?.plan)
-            }
-            Order::Stop(run) if is_run(&caller, &run)? => {
-                format!("stopped {}", StopRuns { runs: Some(vec![run]) }.run(cx).await?.remove(0)?.plan)
-            }
             Order::Approve(proposal) => format!("started {}", proposal.approve(&caller, caller.describe())?.plan),
-            Order::Send(worker, prompt) => {
-                let sent = SendTask::plain(worker, prompt).run(cx).await?;
-                format!("sent {}", sent.task)
-            }
+            Order::Send(worker, prompt) => match Send::from(SendTask::plain(worker, prompt)).run(cx).await? {
+                Named::Worker(sent) => format!("sent {}", sent.task),
+                Named::Run(run) => format!("resumed {}", run.plan),
+            },
             Order::Interrupt(worker) => {
                 let interrupted = Interrupt { worker }.run(cx).await?;
                 format!("interrupted {}", interrupted.task)
@@ -181,7 +181,7 @@ async fn carry_out(caller: Caller, order: Order) -> String {
                 format!("stopped {}", worker.worker)
             }
             Order::Close(worker) => {
-                Close { workers: vec![worker.clone()] }.run(cx).await?.remove(0)?;
+                Close { workers: vec![worker.clone()] }.run(cx).await?.remove(0)?.into_worker()?;
                 format!("closed {}", worker.worker)
             }
             Order::Quit | Order::Attach(_) | Order::ReadPlan(_) => String::new(),

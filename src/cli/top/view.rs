@@ -7,7 +7,7 @@ use ratatui::widgets::{Block, Borders, Paragraph, Row as TableRow, Table, TableS
 
 use super::row::Row;
 use crate::model::ids::Target;
-use crate::plans::requests::approve::Proposal;
+use crate::plans::verbs::approve::Proposal;
 use crate::store::Worker;
 use crate::text;
 

@@ -26,7 +26,6 @@ use super::run::orders::RunSpec;
 use super::run::state::{self, State};
 use super::run::{Action, decide};
 use super::store::Run;
-use super::watch::{LiveRuns, Scope};
 use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::git::RepoPrograms;
@@ -40,6 +39,7 @@ use crate::platform::env::{self, Env};
 use crate::platform::{clock, process};
 use crate::settings::Settings;
 use crate::store::Home;
+use crate::store::live_states::{LiveStates, Scope};
 use crate::supervisor::{sweep, verifier};
 use crate::text;
 use crate::workers::caller::Caller;
@@ -232,9 +232,9 @@ impl Runner {
         let Some(queue) = self.state().launch.queue.clone() else { return Ok(Event::Admitted) };
         self.busy("queued")?;
         let dirs = queue.earlier.iter().map(|name| self.run.home.run_dir(&self.run.spec.session, name)).collect();
-        let mut earlier = LiveRuns::new(&self.run.home, Scope::Dirs(dirs), &mut |_, _, _| {})?;
-        while earlier.runs().filter(|run| run.state.ending().is_none()).count() >= queue.jobs {
-            earlier.changed(&mut |_, _, _| {}).await?;
+        let mut earlier = LiveStates::<Run>::new(&self.run.home, Scope::Dirs(dirs))?;
+        while earlier.iter().filter(|(_, summary)| summary.is_going()).count() >= queue.jobs {
+            earlier.changed().await?;
         }
         Ok(Event::Admitted)
     }

@@ -11,7 +11,7 @@ use crate::model::report::TaskReport;
 use crate::plans::run::event::{Assignment, Event, Job, Place, Return, Sighting};
 use crate::plans::store::Run;
 use crate::store::Worker;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::LiveStates;
 use crate::text;
 use crate::workers::caller::Caller;
 use crate::workers::hosts::client::Client;
@@ -143,7 +143,7 @@ impl Runner {
     }
 
     async fn follow(&mut self, task: &TaskRef) -> Result<TaskReport> {
-        let mut live = LiveStates::new(&self.run.home, Scope::Workers(vec![task.worker.clone()]))?;
+        let mut live = LiveStates::of(&self.run.home, [&task.worker])?;
         let state = loop {
             let state = live.state_of(&task.worker)?;
             let Some(open) = state.open_task(task.number) else { break state };

@@ -5,24 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::account::{Account, EXCERPT, Stories};
 use super::in_parallel;
-use super::scope::Scope;
+use super::sources::Sources;
 use super::tasks::{self, MAX_TEXT, TaskAccount};
 use crate::error::{Context as _, Result};
 use crate::store::DIFF;
-use crate::workers::{Context, Request};
+use crate::store::Home;
 
 /// What a browser opens with ease. Past it, the longest prompts, answers and diffs are cut.
 const TEXT_IN_ALL: usize = 32 << 20;
-
-/// A report, with its page.
-#[derive(Serialize, Deserialize)]
-pub struct ReportPage {
-    pub scope: Scope,
-}
 
 /// What the page's script is given.
 #[derive(Serialize)]
@@ -31,20 +25,17 @@ struct Data<'a> {
     diffs: BTreeMap<&'a str, String>,
 }
 
-impl Request for ReportPage {
-    type Reply = (Account, String);
-
-    async fn run(self, cx: &Context<'_>) -> Result<(Account, String)> {
-        let mut account = Account::of(Stories::read(&cx.caller.home, self.scope.sources(cx.caller)?)?)?;
-        let room = fair_share(account.tasks.iter().flat_map(text_sizes).collect(), TEXT_IN_ALL);
-        account.shorten(room);
-        let diff = |task: &TaskAccount| has_diff(task).then(|| tasks::start_of(&task.artifacts.join(DIFF), room))?;
-        let diffs = account.tasks.iter().zip(in_parallel(&account.tasks, diff));
-        let diffs = diffs.filter_map(|(task, diff)| Some((task.task.as_str(), diff?))).collect();
-        let page = render(&serde_json::to_string(&Data { account: &account, diffs }).doing("write the page")?);
-        account.shorten(EXCERPT);
-        Ok((account, page))
-    }
+/// Reads the journals into an account, and returns it with its page.
+pub fn report(home: &Home, sources: Sources) -> Result<(Account, String)> {
+    let mut account = Account::of(Stories::read(home, sources)?)?;
+    let room = fair_share(account.tasks.iter().flat_map(text_sizes).collect(), TEXT_IN_ALL);
+    account.shorten(room);
+    let diff = |task: &TaskAccount| has_diff(task).then(|| tasks::start_of(&task.artifacts.join(DIFF), room))?;
+    let diffs = account.tasks.iter().zip(in_parallel(&account.tasks, diff));
+    let diffs = diffs.filter_map(|(task, diff)| Some((task.task.as_str(), diff?))).collect();
+    let page = render(&serde_json::to_string(&Data { account: &account, diffs }).doing("write the page")?);
+    account.shorten(EXCERPT);
+    Ok((account, page))
 }
 
 fn has_diff(task: &TaskAccount) -> bool {

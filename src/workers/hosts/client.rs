@@ -9,7 +9,7 @@ use tokio::io::BufReader;
 use uuid::Uuid;
 
 use super::guest::ListHarnesses;
-use super::messages::{Order, Wish, require_room};
+use super::messages::{HostRequest, Order, Wish, require_room};
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::model::mirror::Host;
@@ -19,7 +19,7 @@ use crate::store::Worker;
 use crate::store::host::HostDir;
 use crate::workers::Request;
 use crate::workers::caller::Caller;
-use crate::workers::envelope::{AnyRequest, Envelope};
+use crate::workers::envelope::Envelope;
 
 /// A link may be leaving just as it is called, or be killed.
 const LINKS_TRIED: usize = 3;
@@ -57,25 +57,26 @@ impl<'a> Client<'a> {
     }
 
     /// For a request that does no harm if it comes twice.
-    pub async fn ask<R: Request + Into<AnyRequest>>(&self, request: R) -> Result<R::Reply> {
-        self.call(Envelope::new(None, request.into())).await
+    pub async fn ask<R: Request + Into<HostRequest>>(&self, request: R) -> Result<R::Reply> {
+        self.call(None, request.into()).await
     }
 
     /// However often it has to be sent, it takes effect once.
-    pub async fn ask_once<R: Request + Into<AnyRequest>>(&self, id: Uuid, request: R) -> Result<R::Reply> {
-        self.call(Envelope::new(Some(id), request.into())).await
+    pub async fn ask_once<R: Request + Into<HostRequest>>(&self, id: Uuid, request: R) -> Result<R::Reply> {
+        self.call(Some(id), request.into()).await
     }
 
     /// [`Self::ask`], for code that blocks on git anyway.
-    pub fn ask_blocking<R: Request<Reply: Send> + Into<AnyRequest>>(&self, request: R) -> Result<R::Reply> {
-        self.call_blocking(Envelope::new(None, request.into()))
+    pub fn ask_blocking<R: Request<Reply: Send> + Into<HostRequest>>(&self, request: R) -> Result<R::Reply> {
+        self.call_blocking(request.into())
     }
 
-    fn call_blocking<T: DeserializeOwned + Send>(&self, envelope: Envelope) -> Result<T> {
+    /// Blocks on [`Self::call`], with no id.
+    pub fn call_blocking<T: DeserializeOwned + Send>(&self, request: HostRequest) -> Result<T> {
         // This thread's own runtime cannot be entered again.
         let call = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a thread")?;
-            runtime.block_on(self.call(envelope))
+            runtime.block_on(self.call(None, request))
         };
         std::thread::scope(|scope| scope.spawn(call).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
@@ -85,9 +86,10 @@ impl<'a> Client<'a> {
         self.ask(ListHarnesses {}).await.map(drop)
     }
 
-    async fn call<T: DeserializeOwned>(&self, envelope: Envelope) -> Result<T> {
-        let has_effect = envelope.id.is_some();
-        let envelope = serde_json::to_value(envelope).doing("write the request")?;
+    /// Sends a request, and reads its reply as `T`. With an id, it takes effect once however often it has to be sent.
+    pub async fn call<T: DeserializeOwned>(&self, id: Option<Uuid>, request: HostRequest) -> Result<T> {
+        let has_effect = id.is_some();
+        let envelope = serde_json::to_value(Envelope { id, request }).doing("write the request")?;
         require_room(&envelope, "that request")?;
         for earlier_links in 0..LINKS_TRIED {
             let wish = Wish::Call { envelope: envelope.clone(), about: self.about.clone() };

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::client::Client;
 use super::guest::{Adopt, Dismiss};
-use super::messages::{Wish, require_room};
+use super::messages::{HostRequest, Wish, require_room};
 use super::pair::{self, Pair};
 use super::twins::Address;
 use crate::error::{Context, Kind, Result};
@@ -43,7 +43,8 @@ pub async fn start(
     }
     let baseline_dir = spec.borrowed.as_ref().map(|borrowed| borrowed.baseline_dir.clone()).unwrap_or_default();
     Pair::new(&client, &spec, baseline_dir)?.map_or(Ok(()), |pair| pair.prepare())?;
-    let request = serde_json::json!(Envelope::new(Some(spec.uid), Adopt::of(caller, &new, prompt)?.into()));
+    let adopt = HostRequest::from(Adopt::of(caller, &new, prompt)?);
+    let request = serde_json::json!(Envelope { id: Some(spec.uid), request: adopt });
     require_room(&request, "the task with its diff")?;
 
     let mut ordered = client.order(Wish::Entrust(spec.target())).await?;

@@ -18,9 +18,8 @@ use crate::supervisor::control::Command;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::diff::GivenDiff;
-use crate::workers::remove::Remove;
 use crate::workers::resolve::{NewWorker, directory, require_runnable};
-use crate::workers::{Context, Request, direct, spawn};
+use crate::workers::{Context, Request, direct, remove, spawn};
 
 /// Those that are installed.
 #[derive(Serialize, Deserialize)]
@@ -177,7 +176,7 @@ impl Request for Dismiss {
                 let cause = format!("{} has had another task", worker.spec.name);
                 return Err(Kind::Conflict.error(cause, "look at `status`, and try again"));
             }
-            _ => match (Remove { worker: self.worker.clone(), force: true }).run(cx).await {
+            _ => match async { remove::remove_at(cx, cx.caller.find_dir(&self.worker)?, true).await }.await {
                 // An earlier attempt was still at it.
                 Err(error) if error.kind == Kind::NotFound => {}
                 removed => removed?,

@@ -4,11 +4,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::guest::{Adopt, Direct, Dismiss, ListHarnesses};
+use super::parcel::{Download, Upload};
+use super::twins::{Align, FindMissing, Lend, LookAt, Pack, Stock};
 use crate::error::{Error, Kind, Result};
 use crate::model::ids::Target;
 use crate::platform::env::Env;
 use crate::platform::wire::MAX_MESSAGE;
 use crate::store::mirror::{Cursor, Piece};
+use crate::workers::amend::Amendment;
+use crate::workers::send::SendTask;
 
 /// It rises with any change that an older host would misread or ignore, such as a new limit in a spec.
 pub const PROTOCOL: u32 = 1;
@@ -16,6 +21,30 @@ pub const PROTOCOL: u32 = 1;
 pub const GREETING: &str = "multi-harness-host ";
 /// Each later line starts with this. Any other is its shell's noise.
 pub const FRAME: &str = "mh>";
+
+macro_rules! host_requests {
+    ($($verb:ident),+) => {
+        /// What a host can be asked, under the names that its table of requests has. The first five are users' own verbs.
+        #[derive(Serialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum HostRequest {
+            SendTask(SendTask),
+            Amend(Amendment),
+            Stop { workers: [Target; 1] },
+            Close { workers: [Target; 1] },
+            Diff { worker: Target, stat: bool },
+            $($verb(Box<$verb>),)+
+        }
+
+        $(impl From<$verb> for HostRequest {
+            fn from(request: $verb) -> Self {
+                Self::$verb(Box::new(request))
+            }
+        })+
+    };
+}
+
+host_requests!(ListHarnesses, Adopt, Direct, Dismiss, FindMissing, Stock, LookAt, Pack, Align, Lend, Upload, Download);
 
 /// What a client wants of the link. The reply is a `Result<Value>`.
 #[derive(Serialize, Deserialize)]

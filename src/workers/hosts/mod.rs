@@ -10,7 +10,7 @@
 //! then has the [`client`] pass a request on, with an id, to the [`server`] over there.
 //!
 //! [`entrust`] makes such a worker, and [`guest`] holds the requests that only a host is asked. A worktree exists on both
-//! machines, and [`pair`] keeps the two alike, with the requests in [`twins`]. So diffs, merges and plans know no hosts.
+//! machines, and [`pair`] keeps the two alike, with the requests in [`twins`].
 
 pub mod client;
 pub mod dial;
@@ -24,4 +24,5 @@ mod parcel;
 pub mod server;
 pub mod twins;
 
+pub use messages::HostRequest;
 pub use parcel::{Download, Upload};

@@ -15,11 +15,11 @@ use super::messages::{FRAME, Following, FromHost, GREETING, PROTOCOL, ToHost, re
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::platform::wire;
 use crate::store::Worker;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::LiveStates;
 use crate::store::mirror::Cursor;
 use crate::workers::Context;
 use crate::workers::caller::Caller;
-use crate::workers::envelope::Envelope;
+use crate::workers::envelope::{Dispatch, Envelope};
 
 /// What the loop hears, apart from the journals.
 enum Input {
@@ -44,9 +44,10 @@ struct Server {
     inputs: UnboundedSender<Input>,
 }
 
-pub async fn serve(caller: Caller) -> Result<()> {
+/// Serves one connection, with the requests of the table `R`.
+pub async fn serve<R: Dispatch>(caller: Caller) -> Result<()> {
     let (inputs, mut heard) = unbounded_channel();
-    let live = LiveStates::new(&caller.home, Scope::Workers(Vec::new()))?;
+    let live = LiveStates::of(&caller.home, [])?;
     tokio::spawn(listen(inputs.clone()));
     let mut server = Server { caller, live, followed: HashMap::new(), running: BTreeMap::new(), inputs };
     write_line(&format!("{GREETING}{PROTOCOL} {}", env!("CARGO_PKG_VERSION")));
@@ -55,7 +56,7 @@ pub async fn serve(caller: Caller) -> Result<()> {
         tokio::select! {
             changed = server.live.changed() => changed?.iter().for_each(|dir| server.send_news(dir)),
             Some(input) = heard.recv() => match input {
-                Input::Message(message) => server.obey(*message),
+                Input::Message(message) => server.obey::<R>(*message),
                 Input::Finished(number, reply) => server.reply(number, reply),
                 Input::Closed => {
                     is_open = false;
@@ -88,20 +89,20 @@ fn send(message: &FromHost) {
 }
 
 impl Server {
-    fn obey(&mut self, message: ToHost) {
+    fn obey<R: Dispatch>(&mut self, message: ToHost) {
         match message {
             ToHost::Follow(workers) => {
                 workers.iter().for_each(|worker| self.follow(worker));
                 send(&FromHost::CaughtUp);
             }
-            ToHost::Call { number, envelope, about } => self.begin(number, envelope, about),
+            ToHost::Call { number, envelope, about } => self.begin::<R>(number, envelope, about),
             ToHost::Cancel { number } => _ = self.running.get_mut(&number).map(|running| running.cancel.take()),
             ToHost::Ping => send(&FromHost::Pong),
         }
     }
 
     /// On a thread of its own, since a request may block on git or on a lock.
-    fn begin(&mut self, number: u64, envelope: Value, about: Option<Following>) {
+    fn begin<R: Dispatch>(&mut self, number: u64, envelope: Value, about: Option<Following>) {
         let (cancel, cancelled) = oneshot::channel();
         self.running.insert(number, Running { about, cancel: Some(cancel) });
         let (caller, inputs) = (self.caller.clone(), self.inputs.clone());
@@ -112,7 +113,7 @@ impl Server {
                     Ok(runtime) => runtime,
                     Err(error) => return finished(Err(error)),
                 };
-            finished(runtime.block_on(carry_out(&caller, envelope, cancelled)));
+            finished(runtime.block_on(carry_out::<R>(&caller, envelope, cancelled)));
             runtime.shutdown_background();
         };
         if let Err(error) = std::thread::Builder::new().spawn(work).doing("start a thread") {
@@ -173,8 +174,8 @@ fn loss(worker: Uuid, error: Error) -> FromHost {
     }
 }
 
-async fn carry_out(caller: &Caller, envelope: Value, cancelled: oneshot::Receiver<()>) -> Result<Value> {
-    let envelope: Envelope = serde_json::from_value(envelope)
+async fn carry_out<R: Dispatch>(caller: &Caller, envelope: Value, cancelled: oneshot::Receiver<()>) -> Result<Value> {
+    let envelope: Envelope<R> = serde_json::from_value(envelope)
         .map_err(|error| Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness there"))?;
     let can_be_cancelled = envelope.id.is_none();
     tokio::select! {

@@ -14,13 +14,6 @@ use crate::plans::source;
 use crate::plans::store::Run;
 use crate::text;
 use crate::workers::caller::Caller;
-use crate::workers::{Context, Request};
-
-/// What waits for approval, as its file is now.
-#[derive(Serialize, Deserialize)]
-pub struct GetProposal {
-    pub run: Target,
-}
 
 /// All that a person is asked to approve.
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,14 +26,6 @@ pub struct Proposal {
     /// Three lines, which is all that some dialogs have room for.
     pub headline: String,
     pub digest: String,
-}
-
-impl Request for GetProposal {
-    type Reply = Proposal;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Proposal> {
-        Proposal::of(Run::find(cx.caller, &self.run)?)
-    }
 }
 
 fn require_waiting(run: &Run) -> Result<()> {
@@ -105,9 +90,10 @@ impl Proposal {
         text::printable(&format!("{}\n\n{}", self.text.trim_end(), self.terms)).into()
     }
 
-    /// Only for code that has just had a person's answer, which is why it is no [`Request`]. `by` says where.
+    /// Only for code that has just had a person's answer, which is why it is no request. `by` says where.
     pub fn approve(self, caller: &Caller, by: String) -> Result<RunReport> {
-        let mut run = Run::find(caller, &self.run)?;
+        let session = self.run.session.as_ref().unwrap_or(&caller.session);
+        let mut run = Run::open(&caller.home, caller.home.run_dir(session, &self.run.worker))?;
         resume(caller, &mut run, |locked, launch| {
             if Self::of(locked.run.clone())?.digest != self.digest {
                 return Err(Kind::Conflict.error("the plan has changed since it was shown", "look at it again"));

@@ -1,7 +1,7 @@
 //! Makes runs, or resumes them. All that can be refused is refused before any of them starts.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -11,15 +11,14 @@ use super::{launch_by, start_runner};
 use crate::adapters::Harness;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::{Git, worktree};
-use crate::model::ids::{Name, Target};
+use crate::model::ids::Name;
 use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
 use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
-use crate::plans::run::orders::{Launch, Orders, Queue, RunSpec, Seat, Subject};
+use crate::plans::run::orders::{Launch, Orders, RunSpec, Seat, Subject};
 use crate::plans::run::state::Runner;
-use crate::plans::source;
 use crate::plans::store::Run;
 use crate::platform::paths;
 use crate::platform::process::ProcessHandle;
@@ -30,9 +29,8 @@ use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::machine::Machine;
 use crate::workers::resolve::{directory, resolve, starting_point};
-use crate::workers::send::check_prompt;
 use crate::workers::spawn::Wanted;
-use crate::workers::{Context, Request, Update};
+use crate::workers::{Context, Update};
 
 /// Leaves room in a worker's name for its job.
 const MAX_NAME: usize = 48;
@@ -47,84 +45,6 @@ pub struct Asked {
     pub options: PlanOptions,
 }
 
-/// Runs each plan on a branch of its own. One that has been run before goes on, and one that is going is left to.
-#[derive(Serialize, Deserialize)]
-pub struct StartPlans {
-    pub files: Vec<PathBuf>,
-    pub name: Option<Name>,
-    pub asked: Asked,
-    /// How many go at a time, as far as the ceiling on live workers allows.
-    pub jobs: usize,
-    /// The plans are dealt out to these in turn, in place of the host in `asked`.
-    #[serde(default)]
-    pub hosts: Vec<String>,
-}
-
-impl Request for StartPlans {
-    type Reply = Vec<RunReport>;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Vec<RunReport>> {
-        if self.name.is_some() && self.files.len() > 1 {
-            return Err(Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out"));
-        }
-        let mut all: Vec<Prepared> = Vec::new();
-        let mut hosts = self.hosts.iter().cycle();
-        for file in &self.files {
-            let plan = source::read(&cx.caller.cwd()?.join(file))?.plan;
-            let taken: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
-            let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken)?;
-            if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
-                let mut asked = self.asked.clone();
-                asked.wanted.options.host = hosts.next().cloned().or(asked.wanted.options.host);
-                let prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
-                prepared.announce(cx, &plan)?;
-                all.push(prepared);
-            }
-        }
-        let names: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
-        let jobs = self.jobs.min(Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX)).max(1);
-        let start = |(at, mut prepared): (usize, Prepared)| {
-            prepared.launch.queue = (at >= jobs).then(|| Queue { earlier: names[..at].into(), jobs });
-            prepared.start(cx)
-        };
-        all.into_iter().enumerate().map(start).collect()
-    }
-}
-
-/// Has a request assessed, and a plan drafted for it, which then waits for approval.
-#[derive(Serialize, Deserialize)]
-pub struct StartDraft {
-    pub name: Name,
-    pub request: String,
-    pub asked: Asked,
-}
-
-impl Request for StartDraft {
-    type Reply = RunReport;
-
-    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
-        check_prompt(&self.request)?;
-        let subject = Subject::Draft { request: self.request };
-        let run = run_named(cx.caller, self.name, subject, None, &self.asked.wanted.options)?;
-        Prepared::new(cx, run, &self.asked, true)?.start(cx)
-    }
-}
-
-/// Sets a run going again, whatever its subject.
-#[derive(Serialize, Deserialize)]
-pub struct Resume {
-    pub run: Target,
-    pub asked: Asked,
-}
-
-impl Request for Resume {
-    type Reply = RunReport;
-
-    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
-        Prepared::new(cx, Run::find(cx.caller, &self.run)?, &self.asked, true)?.start(cx)
-    }
-}
-
 /// The runs that the caller may mean, with nothing of their journals read.
 pub fn known_runs(caller: &Caller) -> Result<Vec<Run>> {
     let dirs = Run::dirs(&caller.home, (!caller.is_person).then_some(&caller.session))?;
@@ -132,7 +52,7 @@ pub fn known_runs(caller: &Caller) -> Result<Vec<Run>> {
 }
 
 /// The run that the file has had, or else one that is only in memory.
-pub(super) fn run_of_file(
+pub fn run_of_file(
     caller: &Caller,
     file: &Path,
     name: Option<&Name>,
@@ -157,7 +77,7 @@ pub(super) fn run_of_file(
 }
 
 /// Many tools call every plan `tasks.md`, in a folder named for its subject.
-pub(super) fn names_for(file: &Path, root: &Path) -> impl Iterator<Item = Name> {
+pub fn names_for(file: &Path, root: &Path) -> impl Iterator<Item = Name> {
     let word = |name: Option<&OsStr>| text::slug(&name.unwrap_or_default().to_string_lossy(), MAX_NAME);
     let stem = word(file.file_stem());
     let qualified =
@@ -232,7 +152,7 @@ impl Prepared {
     }
 
     /// A plan is text from anywhere, so its commands are shown, and are refused to one who could not run them.
-    fn announce(&self, cx: &Context<'_>, plan: &Plan) -> Result<()> {
+    pub fn announce(&self, cx: &Context<'_>, plan: &Plan) -> Result<()> {
         let name = &self.run.spec.name;
         let settings = Settings::load(&cx.caller.env)?;
         let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };

@@ -1,4 +1,4 @@
-//! What anyone can ask of a run. Each is a [`crate::workers::Request`], and most are a worker's verb under a run's name.
+//! What can be done with a run. The `requests` layer finds the run, and calls these.
 
 pub mod approve;
 pub mod control;
@@ -12,26 +12,9 @@ use super::run::orders::{Launch, Orders, Starter, Subject};
 use super::runner;
 use super::store::{Locked, Run};
 use crate::error::{Error, Kind, Result};
-use crate::model::ids::Target;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::settings::{Approval, Settings};
 use crate::workers::caller::Caller;
-
-pub fn is_run(caller: &Caller, target: &Target) -> Result<bool> {
-    Ok(Run::dir_of(caller, target)?.is_some())
-}
-
-/// For a verb that only a worker has: a run's name stands for the worker that it is waiting for.
-pub fn worker_for(caller: &Caller, target: Target) -> Result<Target> {
-    if !is_run(caller, &target)? {
-        return Ok(target);
-    }
-    let run = Run::find(caller, &target)?;
-    let worker = run.present_worker()?.filter(|_| run.state.ending().is_none());
-    let none =
-        || Kind::Conflict.error(format!("{} has no worker at work", target.worker), "`status` says what it is at");
-    Ok(worker.ok_or_else(none)?.spec.target())
-}
 
 /// A launch on the caller's behalf.
 fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launch> {

@@ -1,0 +1,97 @@
+//! Stops a run, and sets a parked one going again.
+
+use futures_util::future::join_all;
+use tokio::task::spawn_blocking;
+
+use super::approve::require_person;
+use super::resume;
+use crate::error::{Kind, Result};
+use crate::model::outcome::Outcome;
+use crate::plans::report::RunReport;
+use crate::plans::run::event::Event;
+use crate::plans::run::orders::Subject;
+use crate::plans::run::state::Runner;
+use crate::plans::runner;
+use crate::plans::store::Run;
+use crate::platform::process::{Force, ProcessHandle};
+use crate::store::files::LOCK_WITHIN;
+use crate::supervisor::sweep;
+use crate::workers::caller::Caller;
+use crate::workers::send::check_prompt;
+use crate::workers::{Context, Update};
+
+/// Gives a parked run an answer or advice, or a draft a reply, and resumes it. With `approves`, the plan that follows
+/// is approved unseen.
+pub fn advise(caller: &Caller, mut run: Run, advice: String, approves: bool) -> Result<RunReport> {
+    check_prompt(&advice)?;
+    resume(caller, &mut run, |locked, launch| {
+        let Run { spec, state, .. } = &*locked.run;
+        if state.awaits_approval() && matches!(spec.subject, Subject::File(_)) {
+            let remedy = format!("a person gives it with `approve {}`; to change the plan, edit its file", spec.name);
+            return Err(Kind::Conflict.error(format!("{} waits for approval", spec.name), remedy));
+        }
+        if approves {
+            require_person(caller, &spec.name)?;
+            launch.is_trusted = true;
+        }
+        launch.advice = Some(advice);
+        Ok(())
+    })?;
+    Ok(run.report())
+}
+
+/// Ends runs and their workers. The work stays, and each can be resumed.
+pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>) -> Vec<Result<RunReport>> {
+    // The last to be made first, so that none that is queued takes the place of one that has just been stopped.
+    let mut order: Vec<_> = runs.iter_mut().collect();
+    order.sort_by_key(|run| {
+        std::cmp::Reverse(run.as_ref().ok().and_then(|run| Some(run.state.launch.queue.as_ref()?.earlier.len())))
+    });
+    for run in order {
+        if let Some(error) = run.as_mut().ok().and_then(|run| end_runner(cx, run).err()) {
+            *run = Err(error);
+        }
+    }
+    join_all(runs.into_iter().map(async |run| clean_up(cx, run?).await)).await
+}
+
+fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
+    let mut locked = run.lock()?;
+    if locked.run.state.ending().is_some() {
+        return Ok(());
+    }
+    cx.tell(Update::Expect(locked.run.key()))?;
+    let process = if let Runner::Live { pid } = locked.run.state.runner { ProcessHandle::open(pid).ok() } else { None };
+    locked.record(Event::Ended(Outcome::Stopped.into()))?;
+    if let Some(process) = process {
+        process.end(Force::Kill);
+        process.exits_within(LOCK_WITHIN);
+    }
+    Ok(())
+}
+
+/// Also for a run whose runner was killed, and whose worker goes on.
+async fn clean_up(cx: &Context<'_>, mut run: Run) -> Result<RunReport> {
+    let (mark, made) = (runner::mark(&run.spec, run.state.generation), run.spec.created);
+    drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
+    for worker in [run.state.retired.as_ref(), run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)] {
+        runner::release(cx.caller, &run, worker).await.map_err(|error| match error.kind {
+            Kind::Unreachable => error.kind.error(
+                format!("{} starts no more work, but its worker goes on: {}", run.spec.name, error.message),
+                "`stop` it again when the host is back",
+            ),
+            _ => error,
+        })?;
+    }
+    let generation = run.state.generation;
+    let mut locked = run.lock()?;
+    // Where the repository has gone, the run is stopped all the same.
+    if locked.run.state.generation == generation
+        && locked.run.state.is_cut_short()
+        && let Ok(branch) = locked.run.branch(cx.caller.repo_programs()?)
+        && let Some(event) = runner::vacate(locked.run, &branch)?
+    {
+        locked.record(event)?;
+    }
+    Ok(locked.run.report())
+}

@@ -1,0 +1,104 @@
+//! What only reads a run.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::start::{names_for, run_of_file};
+use super::wait;
+use crate::error::{Kind, Result};
+use crate::git::baseline::Baseline;
+use crate::model::ids::Name;
+use crate::model::spec::Worktree;
+use crate::plans::report::RunReport;
+use crate::plans::run::event::{Event, Place};
+use crate::plans::run::orders::{RunSpec, Subject};
+use crate::plans::runner::locate;
+use crate::plans::source;
+use crate::plans::store::Run;
+use crate::settings::options::{OptionSet, Terms, WorkerOptions};
+use crate::store::live_states::{LiveStates, Scope};
+use crate::workers::hosts::pair;
+use crate::workers::{Context, Update};
+
+/// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
+pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Terms) -> Result<RunReport> {
+    let path = cx.caller.cwd()?.join(&file);
+    let source = source::read(&path)?;
+    source.plan.notes.iter().try_for_each(|note| cx.tell(Update::Note(note.clone())))?;
+    let now = SystemTime::now();
+    let mut run = match run_of_file(cx.caller, &path, name.as_ref(), &WorkerOptions::default(), &[]) {
+        Ok(mut run) => {
+            let branch = run.branch(cx.caller.repo_programs()?)?;
+            run.state.apply(&Event::Located(locate::location(&run, &branch)?), now);
+            run.state.apply(&locate::reading(&run, &branch, &path, &source)?, now);
+            run
+        }
+        // A plan can be read where it could not be run.
+        Err(error) => {
+            cx.tell(Update::Note(format!("it cannot be run here: {error}")))?;
+            let mut run = homeless(cx, name, file)?;
+            let plan = Some(Box::new(source.plan));
+            run.state.apply(&Event::PlanRead { file: path, plan, digest: String::new(), place: Place::Copy }, now);
+            run
+        }
+    };
+    let terms = &mut run.state.launch.orders.wanted.terms;
+    *terms = asked.or(terms.clone());
+    let mut report = run.report();
+    if run.state.next_step().is_some() && report.outcome == Some(crate::model::outcome::Outcome::Completed) {
+        report = RunReport { outcome: None, summary: None, hint: None, merged: false, ..report };
+    }
+    Ok(report)
+}
+
+fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> {
+    let name = name.or_else(|| names_for(&file, "".as_ref()).next()).map_or_else(|| "plan".parse(), Ok)?;
+    let nowhere = PathBuf::new;
+    let worktree = Worktree {
+        root: nowhere(),
+        branch: format!("mh/{name}"),
+        origin: nowhere(),
+        base_commit: String::new(),
+        setup: None,
+    };
+    let session = cx.caller.session.clone();
+    let dir = cx.caller.home.run_dir(&session, &name);
+    let spec = RunSpec {
+        uid: uuid::Uuid::nil(),
+        name,
+        session,
+        created: SystemTime::now(),
+        subject: Subject::File(file),
+        worktree,
+        cwd: nowhere(),
+    };
+    Ok(Run::in_memory(&cx.caller.home, dir, spec))
+}
+
+/// Tells each event of the run in `dir` as an [`Update::Story`]. With `follow`, it goes on until the run is removed.
+pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
+    let mut live =
+        follow.then(|| LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(vec![dir.clone()]))).transpose()?;
+    let mut run = Run::unread(&cx.caller.home, dir)?;
+    loop {
+        match (wait::tell_news(cx, &mut run, 0), &mut live) {
+            (Ok(()), Some(live)) => drop(live.changed().await?),
+            (Err(error), _) if error.kind == Kind::NotFound => return Ok(()),
+            (told, _) => return told,
+        }
+    }
+}
+
+/// Returns all that a run has changed, with the step that is under way.
+pub fn diff(cx: &Context<'_>, run: &Run, stat: bool) -> Result<Vec<u8>> {
+    let programs = cx.caller.repo_programs()?;
+    let state = &run.state;
+    if state.has_work && run.spec.worktree.root.exists() {
+        run.present_worker()?.map_or(Ok(()), |worker| pair::bring_back(cx.caller, &worker))?;
+        let base = state.conflict.as_ref().map_or(&state.base, |conflict| &conflict.target);
+        return Baseline::load(&run.baseline_dir(), programs)?.diff(Some(base), stat);
+    }
+    let Some((base, tip)) = &state.span else { return Ok(Vec::new()) };
+    let patch = run.branch(programs)?.diff(base, tip, stat)?;
+    patch.ok_or_else(|| Kind::NotFound.error(format!("git no longer has {tip:.10}"), "run the plan again"))
+}

@@ -1,0 +1,133 @@
+//! Gives workers and runs more to do, and ends them.
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::name::{Named, find, find_worker, locate};
+use crate::error::{Kind, Result};
+use crate::model::contract::Contract;
+use crate::model::ids::{Name, Target};
+use crate::model::report::{TaskReport, WorkerReport};
+use crate::plans::report::RunReport;
+use crate::plans::store::{Run, Summary};
+use crate::plans::verbs::control;
+use crate::store::Worker;
+use crate::workers::amend::Amendment;
+use crate::workers::send::SendTask;
+use crate::workers::stop::{self, Stopped};
+use crate::workers::{Context, Request};
+
+/// Gives a worker another task, or resumes a parked run with an answer or advice.
+#[derive(Serialize, Deserialize)]
+pub struct Send {
+    #[serde(flatten)]
+    pub task: SendTask,
+    /// For a run: the plan that follows from it is approved unseen.
+    #[serde(default)]
+    pub approves: bool,
+}
+
+impl From<SendTask> for Send {
+    fn from(task: SendTask) -> Self {
+        Self { task, approves: false }
+    }
+}
+
+impl Request for Send {
+    type Reply = Named<TaskReport, RunReport>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let Self { task, approves } = self;
+        match find(cx.caller, task.worker.whole_worker()?)? {
+            Named::Run(_) if task.max_time.is_some() || task.max_budget_usd.is_some() || task.schema.is_some() => {
+                Err(Kind::Usage.error("those options are for one task", "`plan run` gives a run other options"))
+            }
+            Named::Run(run) => {
+                cx.require_first_attempt()?;
+                control::advise(cx.caller, run, task.prompt, approves).map(Named::Run)
+            }
+            Named::Worker(worker) => {
+                if let Some(plan) = &worker.spec.plan {
+                    let cause = format!("{} works for a plan, which gives it its tasks", worker.spec.name);
+                    let remedy = format!("`steer` it while it works, or `send {plan}` once that parks");
+                    return Err(Kind::Conflict.error(cause, remedy));
+                }
+                task.send_to(cx, worker).await.map(Named::Worker)
+            }
+        }
+    }
+}
+
+/// Ends runs and workers' open tasks, and returns once none of their processes is left. Each can be resumed.
+#[derive(Serialize, Deserialize)]
+pub struct Stop {
+    /// `None` for all of the session's.
+    pub workers: Option<Vec<Target>>,
+}
+
+impl Request for Stop {
+    /// The runs come first.
+    type Reply = Vec<Result<Named<Stopped, RunReport>>>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let (home, session) = (&cx.caller.home, Some(&cx.caller.session));
+        let (mut runs, mut workers) = (Vec::new(), Vec::new());
+        for target in self.workers.iter().flatten() {
+            match target.whole_worker().and_then(|target| find(cx.caller, target)) {
+                Ok(Named::Run(run)) => runs.push(Ok(run)),
+                Ok(Named::Worker(worker)) => workers.push(Ok(worker)),
+                Err(error) => workers.push(Err(error)),
+            }
+        }
+        if self.workers.is_none() {
+            runs = Run::select(home, session, Summary::is_going)?;
+        }
+        // Runs first: one that loses its worker would end by itself.
+        let runs = control::stop(cx, runs).await.into_iter().map(|run| run.map(Named::Run));
+        if self.workers.is_none() {
+            let is_done_with = |worker: &Worker| {
+                worker.spec.plan.is_some()
+                    && worker.state().is_ok_and(|state| state.supervisor_pid().is_none() && state.open.is_empty())
+            };
+            workers = home.workers(session)?;
+            workers.retain(|worker| !worker.as_ref().is_ok_and(is_done_with));
+        }
+        let workers = workers.into_iter().map(async |worker| stop::stop(cx, &worker?).await.map(Named::Worker));
+        Ok(runs.chain(join_all(workers).await).collect())
+    }
+}
+
+/// Ends idle workers for good. A run closes its own, and is left as it is.
+#[derive(Serialize, Deserialize)]
+pub struct Close {
+    pub workers: Vec<Target>,
+}
+
+impl Request for Close {
+    type Reply = Vec<Result<Named<WorkerReport, Name>>>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let close = async |target: &Target| {
+            let Named::Worker(dir) = locate(cx.caller, target.whole_worker()?)? else {
+                return Ok(Named::Run(target.worker.clone()));
+            };
+            let worker = Worker::open(&cx.caller.home, dir)?;
+            stop::close(cx.caller, &worker).await?;
+            Ok(Named::Worker(worker.status(&worker.state()?)))
+        };
+        Ok(join_all(self.workers.iter().map(&close)).await)
+    }
+}
+
+/// Changes a worker's contract.
+#[derive(Serialize, Deserialize)]
+pub struct Amend(pub Amendment);
+
+impl Request for Amend {
+    type Reply = Contract;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Contract> {
+        let worker = find_worker(cx.caller, &self.0.worker)?;
+        self.0.apply(cx, worker).await
+    }
+}

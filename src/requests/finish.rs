@@ -1,0 +1,116 @@
+//! Merges the work of workers and runs, and deletes what they have left.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::name::{Named, find, locate};
+use crate::error::Result;
+use crate::model::ids::Target;
+use crate::plans::store::Run;
+use crate::plans::verbs::finish;
+use crate::workers::merge::{self, Merged};
+use crate::workers::purge::{self, PurgePlan};
+use crate::workers::remove::{self, Pruned};
+use crate::workers::{Context, Request};
+
+/// Merges a worker's or a run's verified work into the branch that the user has checked out.
+#[derive(Serialize, Deserialize)]
+pub struct Merge {
+    pub worker: Target,
+    /// Take a worker's worktree as it is, or a run's committed steps, with no review and no check.
+    pub force: bool,
+}
+
+impl Request for Merge {
+    type Reply = Merged;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Merged> {
+        match find(cx.caller, self.worker.whole_worker()?)? {
+            Named::Worker(worker) => merge::merge(cx, worker, self.force),
+            Named::Run(run) => finish::merge(cx, run, self.force).await,
+        }
+    }
+}
+
+/// Deletes a worker, or a run with its workers, and their worktree and branch.
+#[derive(Serialize, Deserialize)]
+pub struct Remove {
+    pub worker: Target,
+    /// Even with an unread result, unmerged work or a damaged journal.
+    pub force: bool,
+}
+
+impl Request for Remove {
+    type Reply = ();
+
+    async fn run(self, cx: &Context<'_>) -> Result<()> {
+        match locate(cx.caller, self.worker.whole_worker()?)? {
+            Named::Worker(dir) => remove::remove_at(cx, dir, self.force).await,
+            Named::Run(dir) => finish::remove_at(cx, dir, self.force).await,
+        }
+    }
+}
+
+/// Deletes the runs and workers that have been unchanged for this long: for a person those of every session.
+#[derive(Serialize, Deserialize)]
+pub struct Prune {
+    #[serde(with = "humantime_serde")]
+    pub older_than: Duration,
+}
+
+impl Request for Prune {
+    type Reply = Pruned;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
+        let mut pruned = Pruned::default();
+        for dir in Run::dirs(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))? {
+            pruned.add(finish::prune(cx, dir, self.older_than).await);
+        }
+        remove::prune(cx, self.older_than, &mut pruned).await?;
+        Ok(pruned)
+    }
+}
+
+/// Says what a purge would delete, or why it is refused.
+#[derive(Serialize, Deserialize)]
+pub struct PlanPurge {}
+
+impl Request for PlanPurge {
+    type Reply = PurgePlan;
+
+    async fn run(self, cx: &Context<'_>) -> Result<PurgePlan> {
+        let (mut worktrees, mut obstacles) = (Vec::new(), Vec::new());
+        for run in Run::select(&cx.caller.home, None, |_| true)? {
+            let run = run?;
+            let name = run.spec.name.for_commands(&run.spec.session);
+            worktrees.push(run.spec.worktree.root.clone());
+            obstacles.extend(match run.state.ending() {
+                None => Some(format!("{name} is still going")),
+                Some(_) => finish::unmerged_work(cx, &run)?.map(|work| format!("{name} has {work}")),
+            });
+        }
+        purge::survey(cx.caller, &worktrees, obstacles).map(|(plan, _)| plan)
+    }
+}
+
+/// Deletes the state directory, by a plan that the person has seen. The reply is what was not ours to delete.
+#[derive(Serialize, Deserialize)]
+pub struct Purge {
+    pub approved: PurgePlan,
+}
+
+impl Request for Purge {
+    type Reply = Vec<PathBuf>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<PathBuf>> {
+        if (PlanPurge {}).run(cx).await? != self.approved {
+            return Err(purge::changed());
+        }
+        for dir in Run::dirs(&cx.caller.home, None)? {
+            finish::remove_at(cx, dir, true).await?;
+        }
+        purge::purge(cx).await
+    }
+}

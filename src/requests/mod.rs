@@ -1,0 +1,71 @@
+//! Every request that a command, the tool or another machine can make.
+//!
+//! [`AnyRequest`] lists them all. Those that take a name are defined here: each has [`name`] resolve it once, to a worker
+//! or a run, and calls the layer that does the work. The others are defined beside the code that they run.
+
+pub mod control;
+pub mod direct;
+pub mod finish;
+pub mod look;
+pub mod name;
+pub mod plans;
+pub mod record;
+pub mod wait;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::error::{Context as _, Result};
+use crate::tickets;
+use crate::workers::envelope::Dispatch;
+use crate::workers::{self, Context, Request, hosts};
+
+macro_rules! requests {
+    ($($($module:ident)::+ => [$($(#[$attribute:meta])* $verb:ident),+],)+) => {
+        /// The requests, by their own names.
+        mod all {
+            use super::*;
+            $(pub use $($module)::+::{$($verb),+};)+
+        }
+
+        /// Any request, as an envelope holds it.
+        #[derive(Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum AnyRequest {
+            $($($(#[$attribute])* $verb(Box<all::$verb>),)+)+
+        }
+
+        impl Dispatch for AnyRequest {
+            async fn dispatch(self, cx: &Context<'_>) -> Result<Value> {
+                match self {
+                    $($(Self::$verb(request) => serde_json::to_value(request.run(cx).await?),)+)+
+                }
+                .doing("write the reply")
+            }
+        }
+    };
+}
+
+requests! {
+    control => [#[serde(rename = "send_task")] Send, Stop, Close, Amend],
+    direct => [Interrupt, Steer, Screen, Keys, FindPane],
+    finish => [Merge, Remove, Prune, PlanPurge, Purge],
+    look => [Status, GetResult, Logs, Diff],
+    plans => [ShowPlan, StartPlans, StartDraft, Resume, GetProposal],
+    record => [Report, ReportPage, Handoff, Attest],
+    wait => [Wait, MarkRead],
+    tickets::requests => [ListTickets, RunTicket, FinishTicket],
+    tickets::ticket => [NewTicket],
+    tickets::map => [WriteMap],
+    tickets::bootstrap => [Bootstrap],
+    workers::spawn => [Spawn, Vet],
+    workers::run => [Run],
+    workers::history => [Events, Why],
+    workers::stop => [ParentQuits],
+    workers::project => [Trust, ListRoles],
+    workers::install => [PlanInstall, Install],
+    workers::doctor => [Doctor],
+    hosts::guest => [ListHarnesses, Adopt, Direct, Dismiss],
+    hosts::twins => [FindMissing, Stock, LookAt, Pack, Align, Lend],
+    workers::hosts => [Upload, Download],
+}

@@ -1,0 +1,131 @@
+//! Shows, starts and resumes plans.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::name::find_run;
+use crate::error::{Kind, Result};
+use crate::model::ids::{Name, Target};
+use crate::plans::report::RunReport;
+use crate::plans::run::orders::{Queue, Subject};
+use crate::plans::source;
+use crate::plans::verbs::approve::Proposal;
+use crate::plans::verbs::look;
+use crate::plans::verbs::start::{Asked, Prepared, run_named, run_of_file};
+use crate::settings::Settings;
+use crate::settings::options::Terms;
+use crate::workers::send::check_prompt;
+use crate::workers::{Context, Request};
+
+/// Reports a plan as it would run now. Nothing is changed.
+#[derive(Serialize, Deserialize)]
+pub struct ShowPlan {
+    pub file: PathBuf,
+    pub name: Option<Name>,
+    pub terms: Terms,
+}
+
+impl Request for ShowPlan {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        look::show_plan(cx, self.file, self.name, self.terms)
+    }
+}
+
+/// Runs each plan on a branch of its own. One that has been run before goes on, and one that is going is left to.
+#[derive(Serialize, Deserialize)]
+pub struct StartPlans {
+    pub files: Vec<PathBuf>,
+    pub name: Option<Name>,
+    pub asked: Asked,
+    /// How many go at a time, as far as the ceiling on live workers allows.
+    pub jobs: usize,
+    /// The plans are dealt out to these in turn, in place of the host in `asked`.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+}
+
+impl Request for StartPlans {
+    type Reply = Vec<RunReport>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<RunReport>> {
+        if self.name.is_some() && self.files.len() > 1 {
+            return Err(Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out"));
+        }
+        let mut all: Vec<Prepared> = Vec::new();
+        let mut hosts = self.hosts.iter().cycle();
+        for file in &self.files {
+            let plan = source::read(&cx.caller.cwd()?.join(file))?.plan;
+            let taken: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
+            let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken)?;
+            if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
+                let mut asked = self.asked.clone();
+                asked.wanted.options.host = hosts.next().cloned().or(asked.wanted.options.host);
+                let prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
+                prepared.announce(cx, &plan)?;
+                all.push(prepared);
+            }
+        }
+        let names: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
+        let jobs = self.jobs.min(Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX)).max(1);
+        let start = |(at, mut prepared): (usize, Prepared)| {
+            prepared.launch.queue = (at >= jobs).then(|| Queue { earlier: names[..at].into(), jobs });
+            prepared.start(cx)
+        };
+        all.into_iter().enumerate().map(start).collect()
+    }
+}
+
+/// Has a request assessed, and a plan drafted for it, which then waits for approval.
+#[derive(Serialize, Deserialize)]
+pub struct StartDraft {
+    pub name: Name,
+    pub request: String,
+    pub asked: Asked,
+}
+
+impl Request for StartDraft {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        check_prompt(&self.request)?;
+        let subject = Subject::Draft { request: self.request };
+        let run = run_named(cx.caller, self.name, subject, None, &self.asked.wanted.options)?;
+        Prepared::new(cx, run, &self.asked, true)?.start(cx)
+    }
+}
+
+/// Sets a run going again, whatever its subject. One that waits for approval stays, and the reply has its proposal.
+#[derive(Serialize, Deserialize)]
+pub struct Resume {
+    pub run: Target,
+    pub asked: Asked,
+}
+
+impl Request for Resume {
+    type Reply = (RunReport, Option<Proposal>);
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let run = find_run(cx.caller, &self.run)?;
+        if run.state.awaits_approval() {
+            return Ok((run.report(), Some(Proposal::of(run)?)));
+        }
+        Ok((Prepared::new(cx, run, &self.asked, true)?.start(cx)?, None))
+    }
+}
+
+/// Returns what waits for approval, as its file is now.
+#[derive(Serialize, Deserialize)]
+pub struct GetProposal {
+    pub run: Target,
+}
+
+impl Request for GetProposal {
+    type Reply = Proposal;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Proposal> {
+        Proposal::of(find_run(cx.caller, &self.run)?)
+    }
+}
