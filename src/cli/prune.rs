@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::requests::finish;
 use crate::text;
 
-/// Delete ended workers and plan runs that are old, except those with an unread result or unmerged work
+/// Delete ended workers and plan runs that are old, except those with an unread result or unmerged work, and runs that wait for you
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness prune --older-than 1d")]
 pub struct Prune {

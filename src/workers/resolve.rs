@@ -270,7 +270,7 @@ impl<'a> Resolver<'a> {
             forbid: terms.forbid.0.clone(),
             forbid_commands: terms.forbid_commands.0.clone(),
             caller_is_limited: self.ceilings.widest_access()? < Access::Full,
-            rules_off: settings.guard.off.iter().copied().collect(),
+            rules_off: settings.guard.off.clone(),
             posture: settings.guard.posture,
             worktree: None,
             plan: None,

@@ -1,6 +1,5 @@
 //! What a name means, and what `prune` keeps of runs.
 
-use crate::support::plans::*;
 use crate::support::*;
 
 fn names(listed: &Value, field: &str) -> Vec<String> {
