@@ -1,5 +1,9 @@
 //! State that a release wrote opens, whole, in every later one. A folder in `fixtures/` is never changed.
 
+mod record_runs;
+mod runs;
+mod site;
+
 use nix::sys::signal::Signal::SIGKILL;
 
 use crate::support::*;
@@ -122,8 +126,8 @@ fn live_through_everything(world: &World) {
 }
 
 #[test]
-#[ignore = "writes the fixture of a new format"]
-fn record() {
+#[ignore = "writes the workers' fixture of a new format"]
+fn record_workers() {
     let world = world();
     live_through_everything(&world);
     let format = world.sh("grep -oP '\"format\": \\K\\d+' ~/state/sessions/default/talk/worker.json").ok();

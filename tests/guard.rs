@@ -114,6 +114,7 @@ fn the_users_work_and_processes_survive_and_a_forbidden_command_does_not_run() {
 #[test]
 fn a_file_is_another_workers_until_that_worker_is_closed() {
     let world = World::new();
+    world.settings("park_after = '1h'");
     let write = |text: &str| format!("@@tool write {}\n@@say done", json!({"path": "shared.txt", "content": text}));
     world.mh(&["spawn", "first", "-H", "pi", "--session", "other", "--wait", &write("first")]).ok();
     world.mh(&["spawn", "w", "-H", "pi", "--wait", &write("second")]).ok();
@@ -151,22 +152,18 @@ fn a_strict_guard_asks_in_claudes_own_dialog() {
 }
 
 #[test]
-fn the_released_build_shares_trust_and_reads_a_worker_with_a_later_rule_off() {
+fn the_first_releases_trust_holds_for_the_files_as_they_are_first_seen() {
     let world = World::with_stand_in();
-    let released = std::env::var("MULTI_HARNESS_TEST_RELEASED").expect("run the tests with scripts/test");
     let describe = |text| world.write("project/.multi-harness/roles/own.md", format!("---\ndescription: {text}\n---"));
     describe("as first trusted");
-    world.run(&released, &["trust"]).ok();
+    assert_lacks!(world.mh(&["roles"]).stdout, "as first trusted");
+    // That release kept the root's path, and no copy of the files.
+    let trust = r#"mkdir -p -m 700 ~/state ~/state/trusted
+        printf %s "$PWD" >~/state/trusted/$(printf %s "$PWD" | sha256sum | cut -c-64)"#;
+    world.sh(trust).ok();
     assert_has!(world.mh(&["roles"]).ok(), "as first trusted");
     describe("as changed");
     assert_has!(world.mh(&["roles"]).ok(), "as first trusted");
-    assert_has!(world.run(&released, &["roles"]).ok(), "as changed");
-    world.run(&released, &["trust"]).ok();
+    world.mh(&["trust"]).ok();
     assert_has!(world.mh(&["roles"]).ok(), "as changed");
-
-    world.settings("[guard]\noff = ['stall', 'secret-access']\nposture = 'strict'");
-    world.mh(&["spawn", "w", "-H", "pi", "--wait", "say hi"]).ok();
-    assert_has!(world.mh(&["doctor"]).stdout, "off: stall, secret-access");
-    world.settings("");
-    assert_eq!(world.run(&released, &["send", "w", "--wait", "say again"]).ok(), "again");
 }

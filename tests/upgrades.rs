@@ -1,4 +1,4 @@
-//! An upgrade happens under running workers, and two builds share one state directory.
+//! An upgrade happens under running workers and runners, which may finish.
 
 use crate::support::*;
 
@@ -22,69 +22,54 @@ fn replacing_the_binary_breaks_no_worker_and_no_installed_parent() {
     assert_eq!(world.sh("multi-harness close w; multi-harness prune; ls ~/state/assets | wc -l").ok(), "1");
 }
 
-/// The released build and this one, as `old` and `new` on PATH.
-fn two_builds() -> World {
-    let world = World::with_stand_in();
-    let released = std::env::var("MULTI_HARNESS_TEST_RELEASED").expect("run the tests with scripts/test");
-    world.script("bin/old", &format!("exec '{released}' \"$@\""));
-    world.script("bin/new", "exec multi-harness \"$@\"");
+/// Has the last release on PATH as `old`, and the pipe `~/gate`.
+fn with_release(world: World) -> World {
+    world.script("bin/old", &format!("exec '{}' \"$@\"", World::released_build()));
+    world.sh("mkfifo ~/gate").ok();
     world
 }
 
-cases!(one_builds_workers_obey_the_other: old_workers("old", "new"), new_workers("new", "old"));
-fn one_builds_workers_obey_the_other(theirs: &str, ours: &str) {
-    let world = two_builds();
-    let by = |build: &str, args: &[&str]| world.run(build, args);
-    let contract = ["--worktree", "--check", "test -e README.md"];
-    for (name, task) in
-        [("idle", "sh touch idle"), ("running", "sh cat ~/running; touch running"), ("queued", "sh cat ~/queued")]
-    {
-        world.sh(&format!("mkfifo ~/{name}")).ok();
-        by(theirs, &[&["spawn", name, "-H", "pi", "--backend", "tmux", task], &contract[..]].concat()).ok();
-    }
-    by(theirs, &["send", "queued", "sh touch queued"]).ok();
-    by(ours, &["wait", "idle"]).ok();
-    let supervisors = || ["idle", "running", "queued"].map(|name| world.status(name)["supervisor_pid"].take());
-    let before = supervisors();
+const AT_GATE: &str = "echo here >~/at-gate; cat ~/gate";
 
-    for name in ["idle", "running", "queued"] {
-        by(ours, &["send", name, &format!("sh touch {name}-more")]).ok();
-    }
-    assert_has!(by(ours, &["merge", "running"]).fails(1), "still active");
-    world.sh(": >~/running; : >~/queued").ok();
-    for name in ["idle", "running", "queued"] {
-        assert_eq!(by(ours, &["wait", name]).ok(), "exit 0");
-        by(ours, &["merge", name]).ok();
-        // The supervisor reads what the merge has written, and so do both builds' commands.
-        by(ours, &["amend", name, "--check", "true", "--reason", "looser"]).ok();
-        assert_eq!(by(theirs, &["send", name, "--wait", "say after"]).ok(), "after");
-        assert_has!(by(theirs, &["logs", name]).ok(), "completed: after");
-        by(theirs, &["merge", name]).ok();
-    }
-    assert_eq!(
-        world.sh("git ls-files | xargs").ok(),
-        "README.md idle idle-more queued queued-more running running-more"
-    );
-    assert_eq!(supervisors(), before);
+#[test]
+fn a_live_worker_of_the_last_release_shows_and_finishes_its_queue() {
+    let world = with_release(World::with_stand_in());
+    let task = format!("sh {AT_GATE}; touch first");
+    world.run("old", &["spawn", "w", "-H", "pi", "--worktree", "--check", "test -e first", &task]).ok();
+    world.run("old", &["send", "w", "sh touch second"]).ok();
+    world.until_file("at-gate", "here");
+    let status = world.status("w");
+    assert!(status["supervisor_pid"].is_number() && status["outcome"].is_null(), "{status}");
+    world.mh(&["wait", "w", "--timeout", "0s"]).exits(124);
+    assert_has!(world.mh(&["merge", "w"]).fails(1), "still active");
 
-    for name in ["running", "queued", "queued"] {
-        by(theirs, &["send", name, "hang"]).ok();
-    }
-    by(ours, &["stop", "--all"]).ok();
-    world.assert_no_process();
-    assert_eq!(by(theirs, &["result", "queued", "--json"]).json()["outcome"], "stopped");
-    assert_eq!(by(ours, &["send", "queued", "--wait", "say resumed"]).ok(), "resumed");
+    world.sh(": >~/gate").ok();
+    world.ended("w.1", "completed");
+    world.ended("w.2", "completed");
+    world.mh(&["merge", "w"]).ok();
+    assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md first second");
+    world.mh(&["attest"]).ok();
 }
 
-cases!(only_verified_work_is_merged_whichever_build_wrote_last: old_worker("old"), new_worker("new"));
-fn only_verified_work_is_merged_whichever_build_wrote_last(build: &str) {
-    let world = two_builds();
-    world.run(build, &["spawn", "w", "-H", "pi", "--worktree", "--allow", "made", "sh touch made"]).ok();
-    world.sh("old wait w; for tree in ~/state/worktrees/*; do touch $tree/later.txt; done").ok();
-    let merged = world.mh(&["merge", "w"]);
-    if build == "old" {
-        assert_has!(merged.fails(1), "verified again, and its contract is broken");
-        world.sh("rm ~/state/worktrees/*/later.txt; new merge w").ok();
+cases!(a_live_runner_of_the_last_release_shows_and_finishes: merging(true), leaving_the_merge(false));
+fn a_live_runner_of_the_last_release_shows_and_finishes(merges: bool) {
+    let steps = ["echo 1 >>a", &format!("{AT_GATE}; echo 2 >>a"), "echo 3 >>a"];
+    let world = with_release(World::with_plan(&steps));
+    let merge: &[&str] = if merges { &["--merge"] } else { &[] };
+    world.run("old", &[&["plan", "run", "p.md", "--detach", "--check", "true"], &ON_PI[..], merge].concat()).ok();
+    world.until_file("at-gate", "here");
+    let run = world.mh(&["status", "--json"]).exits(0).json()["plans"][0].take();
+    assert_eq!((&run["plan"], &run["outcome"], &*states(&run)), (&json!("p"), &Value::Null, "done running todo"));
+    world.mh(&["wait", "p", "--timeout", "0s"]).exits(124);
+
+    let waiting = world.start(&["wait", "p", "--json"]);
+    world.sh(": >~/gate").ok();
+    let run = waiting.finish().exits(0).json();
+    assert_eq!((&*states(&run), &run["merged"]), ("done done done", &json!(merges)));
+    if !merges {
+        world.mh(&["merge", "p"]).ok();
     }
-    assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md made");
+    assert_eq!((&*world.sh("xargs <a").ok(), &*world.steps_in("main")), ("1 2 3", "p/1 p/2 p/3"));
+    world.mh(&["attest"]).ok();
+    world.until_no_process();
 }

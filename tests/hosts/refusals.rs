@@ -17,7 +17,8 @@ fn a_missing_or_older_binary_gives_the_command_that_fixes_it() {
     let (world, host) = with_host();
     host.world.sh("rm ~/bin/multi-harness").ok();
     assert_has!(refusal(&world, &ON_BOX), "box has no multi-harness");
-    host.world.sh(&format!("ln -s {} ~/bin/multi-harness", std::env::var("MULTI_HARNESS_TEST_RELEASED").unwrap())).ok();
+    // As the first release answers, which has no hosts.
+    host.world.script("bin/multi-harness", r#"echo "error: unrecognized subcommand '$1'" >&2; exit 2"#);
     let said = refusal(&world, &ON_BOX);
     assert_has!(said, "box has a multi-harness that is too old");
     world.sh(said.split('`').nth(1).unwrap()).ok();
@@ -75,15 +76,6 @@ fn what_a_host_sends_is_text_of_a_limited_size() {
     assert_has!(refusal(&world, &ON_BOX), "box has multi-harness 9.9, which is too new");
     world.script("bin/false-host", "echo multi-harness-host 1 0.1; exec cat /dev/zero");
     assert_has!(refusal(&world, &ON_BOX), "it sent a message over 64 MiB");
-}
-
-#[test]
-fn the_released_build_refuses_a_mirror_by_name_and_leaves_it_alone() {
-    let (world, _host) = with_host();
-    spawn(&world, &[], "hang");
-    let released = std::env::var("MULTI_HARNESS_TEST_RELEASED").unwrap();
-    assert_has!(world.run(&released, &["stop", "w"]).fails(1), "upgrade multi-harness");
-    assert_eq!(world.mh(&["interrupt", "w", "--json"]).json()["outcome"], "interrupted");
 }
 
 #[test]

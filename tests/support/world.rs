@@ -46,7 +46,11 @@ impl World {
 
     fn without_clis() -> Self {
         // Not in /tmp, all of which Codex's sandbox may write to.
-        let dir = tempfile::Builder::new().prefix("mh").tempdir_in("/var/tmp").unwrap();
+        Self::within(tempfile::Builder::new().prefix("mh").tempdir_in("/var/tmp").unwrap())
+    }
+
+    /// A world with no CLI, whose home is this empty directory.
+    pub fn within(dir: tempfile::TempDir) -> Self {
         let home = dir.path().canonicalize().unwrap();
         fs::create_dir(home.join("bin")).unwrap();
         for program in PROGRAMS {
@@ -103,6 +107,11 @@ impl World {
 
     pub fn use_stand_in(&self) {
         self.script("bin/pi", &format!("exec {} \"$@\"", Self::support("stand-in.mjs")));
+    }
+
+    /// The binary of the last release.
+    pub fn released_build() -> String {
+        std::env::var("MULTI_HARNESS_TEST_RELEASED").expect("run the tests with scripts/test")
     }
 
     pub fn support(name: &str) -> String {
@@ -288,6 +297,13 @@ impl World {
         found
     }
 
+    pub fn kill_all(&self) {
+        let mut is_left = true;
+        while std::mem::take(&mut is_left) {
+            self.each_process(|process| is_left |= process.kill());
+        }
+    }
+
     #[track_caller]
     pub fn assert_no_process(&self) {
         assert_eq!(self.processes(), [""; 0]);
@@ -307,9 +323,6 @@ impl Drop for World {
             let output = self.command("timeout", &["10", "bash", "-c", report]).current_dir("/").output();
             eprintln!("{}", String::from_utf8_lossy(&output.map(|output| output.stdout).unwrap_or_default()));
         }
-        let mut is_left = true;
-        while std::mem::take(&mut is_left) {
-            self.each_process(|process| is_left |= process.kill());
-        }
+        self.kill_all();
     }
 }
