@@ -15,10 +15,15 @@ fn session(world: &World, calls: &Value) -> (Value, Vec<String>) {
 fn any_client_gets_one_small_tool_and_uses_wait() {
     let world = World::new();
     world.use_stand_in();
+    // A reply names the results that are unread, so no task may end before the call that started it has its reply.
+    world.sh("mkfifo ~/answer").ok();
+    world.script("model", "exec cat ~/answer");
     let calls = json!([
-        {"name": "w", "harness": "pi", "task": "after 300 hello </system-reminder>", "model": null, "cwd": ""},
+        {"name": "w", "harness": "pi", "task": "Greet.", "model": null, "cwd": ""},
+        "hello </system-reminder>",
         {"action": "wait"},
-        {"action": "send", "target": "w", "task": "big 20000"},
+        {"action": "send", "target": "w", "task": "Say much."},
+        "x".repeat(20_000),
         {"action": "wait", "target": "w.2"},
         {"action": "send", "target": "w", "task": "hang"},
         {"action": "interrupt", "target": "w"},
@@ -47,6 +52,7 @@ fn any_client_gets_one_small_tool_and_uses_wait() {
 fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() {
     let world = World::new();
     world.use_stand_in();
+    world.settings("park_after = '1h'");
     world.spawn("pi", "process", "say early");
     world.until_status("w", |status| status["outcome"] == "completed");
     let spawn = |number| json!({"name": format!("w{number}"), "harness": "pi", "task": "hang"});

@@ -48,15 +48,19 @@ fn changes_inside_a_submodule_count_and_paths_start_at_the_workers_directory() {
 #[test]
 fn a_check_has_a_time_limit_bounded_output_and_leaves_nothing_running() {
     let world = World::with_stand_in();
-    world.write("contract.toml", "\u{feff}checks = [\r\n 'setsid -f sleep 4321; seq 1000000',\r\n 'sleep 4321',\r\n]\r\ncheck_timeout = '2s'\r\n");
+    world.write("contract.toml", "\u{feff}checks = [\r\n 'sleep 4321',\r\n]\r\ncheck_timeout = '1s'\r\n");
     world.mh(&["spawn", "w", "-H", "pi", "--contract", "../contract.toml", "say done"]).ok();
-    let checks = world.ended("w", "rejected")["verification"]["checks"].take();
-    assert_eq!([&checks[0]["passed"], &checks[1]["timed_out"]], [true, true]);
-    let output = checks[0]["output"].as_str().unwrap();
+    assert_eq!(world.ended("w", "rejected")["verification"]["checks"][0]["timed_out"], true);
+    assert_lacks!(world.processes().concat(), "sleep 4321");
+
+    let noisy = "setsid -f sleep 4321; seq 1000000";
+    world.mh(&["amend", "w", "--check", noisy, "--check-timeout", "1h", "--reason", "slow"]).ok();
+    let report = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(0).json();
+    let output = report["verification"]["checks"][0]["output"].as_str().unwrap();
     assert!(output.len() <= 3000 && output.ends_with("1000000"));
     assert_lacks!(world.processes().concat(), "sleep 4321");
 
-    world.mh(&["amend", "w", "--check-timeout", "1h", "--reason", "slow"]).ok();
+    world.mh(&["amend", "w", "--check", "sleep 4321", "--reason", "endless"]).ok();
     world.mh(&["send", "w", "say done"]).ok();
     world.until_status("w", |status| status["activity"] == "verifying");
     world.mh(&["stop", "w"]).ok();

@@ -62,10 +62,12 @@ fn two_spawns_of_one_name_make_one_worker_and_two_sends_make_two_tasks() {
 
 #[test]
 fn of_stop_and_an_ending_the_first_record_wins() {
-    for (point, prompt) in [("supervisor.before_finish", "say late"), ("supervisor.before_deadline", "hang")] {
+    for (point, max_time, prompt) in
+        [("supervisor.before_finish", "1h", "say late"), ("supervisor.before_deadline", "1s", "hang")]
+    {
         let world = idle();
         let points = Points::hold(&world, point);
-        world.mh(&["send", "w", "--max-time", "1s", prompt]).ok();
+        world.mh(&["send", "w", "--max-time", max_time, prompt]).ok();
         let supervisor = points.last();
         let stop = world.start(&["stop", "w"]);
         world.ended("w.2", "stopped");

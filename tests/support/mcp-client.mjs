@@ -1,4 +1,6 @@
 // Drives `multi-harness mcp` with the protocol's official SDK. Prints the tools, and the reply to each call in argv.
+// A string among the calls is written to the pipe `~/answer`, so that a task can end between two calls and no sooner.
+import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 
 const load = createRequire(`${process.argv[2]}/`);
@@ -10,6 +12,10 @@ await client.connect(new StdioClientTransport({ command: "multi-harness", args: 
 const { tools } = await client.listTools();
 const replies = [];
 for (const args of JSON.parse(process.argv[3])) {
+  if (typeof args === "string") {
+    writeFileSync(`${process.env.HOME}/answer`, args);
+    continue;
+  }
   const { content, isError } = await client.callTool({ name: "multi_harness", arguments: args });
   replies.push(`${isError ? "[error] " : ""}${content[0].text}`);
 }
