@@ -54,6 +54,7 @@ struct Stop {
 impl Session {
     /// Returns how the command ended, and its fault if that struck.
     pub fn execute(&mut self, args: &[&str], verb: Verb, fault: Option<Fault>) -> Verdict<(Ran, Option<FaultKind>)> {
+        self.events.hear_points(true);
         let pid = self.start(args, "output");
         let mut command = Command {
             session: self,
@@ -138,6 +139,11 @@ impl Command<'_> {
             return point.fail();
         }
         let is_exposed = self.is_exposed(&point);
+        let has_no_runner = self.session.model.subject == Subject::Worker;
+        if self.fault.is_none() && self.out_of_space.is_none() && (is_exposed && point.pid != self.pid || has_no_runner)
+        {
+            self.session.events.hear_points(false);
+        }
         let Some(fault) = self.fault.as_mut().filter(|fault| is_exposed && fault.turns == 0 && !fault.is_in_turn)
         else {
             return;

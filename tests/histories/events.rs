@@ -1,6 +1,6 @@
 //! Gathers what a world's processes say into one queue, so that a history is played on one thread.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -54,7 +54,7 @@ impl Events {
         let (sender, receiver) = channel();
         let points = home.join("points");
         let (listener, to_queue) = (UnixListener::bind(&points).unwrap(), sender.clone());
-        thread::spawn(move || hear_points(&listener, &to_queue));
+        thread::spawn(move || accept_points(&listener, &to_queue));
 
         nix::unistd::mkfifo(&home.join("calls"), Mode::S_IRWXU).unwrap();
         let calls = File::options().read(true).write(true).open(home.join("calls")).unwrap();
@@ -70,6 +70,12 @@ impl Events {
         pid
     }
 
+    /// Makes processes stop at points, or pass them without a word, which is much cheaper.
+    pub fn hear_points(&self, hears: bool) {
+        let (heard, hidden) = (&self.points, &self.points.with_extension("hidden"));
+        drop(if hears { fs::rename(hidden, heard) } else { fs::rename(heard, hidden) });
+    }
+
     pub fn next(&self, within: Duration) -> Option<Event> {
         self.receiver.recv_timeout(within).ok()
     }
@@ -77,12 +83,13 @@ impl Events {
 
 impl Drop for Events {
     fn drop(&mut self) {
+        self.hear_points(true);
         drop(writeln!(self.calls, "end"));
         drop(UnixStream::connect(&self.points).and_then(|mut stream| writeln!(stream, "end")));
     }
 }
 
-fn hear_points(listener: &UnixListener, queue: &Sender<Event>) {
+fn accept_points(listener: &UnixListener, queue: &Sender<Event>) {
     for stream in listener.incoming().flatten() {
         let line = BufReader::new(&stream).lines().next().and_then(Result::ok).unwrap_or_default();
         match line.split_once(' ').map(|(name, pid)| (name, pid.parse())) {

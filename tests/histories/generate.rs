@@ -157,7 +157,7 @@ pub fn history() -> impl Strategy<Value = History> {
 }
 
 fn options() -> impl Strategy<Value = Options> {
-    [0.4, 0.1, 0.15, 0.1, 0.25].map(bool::weighted).prop_map(
+    [0.35, 0.1, 0.15, 0.1, 0.25].map(bool::weighted).prop_map(
         |[merges, reviews, checks_write, hook_writes, ignores_conflicts]| Options {
             merges,
             reviews,
@@ -182,12 +182,13 @@ fn habit() -> impl Strategy<Value = Habit> {
 fn action() -> impl Strategy<Value = Action> {
     use {OnBranch::*, PlanEdit::*, Verb::*};
     let verb = select(&[Run, Run, Run, Merge, Merge, Merge, Merge, ForceMerge, Verb::Remove, ForceRemove]);
-    let on_branch = select(&[Commit, Amend, Reword, Squash, Rebase, Reset, Rename, Untracked, Dirty]);
+    let on_branch =
+        select(&[Commit, Commit, Amend, Reword, Squash, Squash, Rebase, Reset, Reset, Rename, Untracked, Dirty]);
     let on_plan = (select(&[Add, AddNamesake, PlanEdit::Remove, Tick]), 0..3_usize, any::<bool>());
     prop_oneof![
         4 => (verb, option::weighted(0.7, fault())).prop_map(|(verb, fault)| Action::Command(verb, fault)),
         3 => on_target().prop_map(Action::OnTarget),
-        3 => on_branch.prop_map(Action::OnBranch),
+        4 => on_branch.prop_map(Action::OnBranch),
         2 => on_plan.prop_map(|(edit, at, commits)| Action::OnPlan { edit, at, commits }),
     ]
 }

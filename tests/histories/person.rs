@@ -106,7 +106,9 @@ pub fn on_branch(world: &World, model: &mut Model, action: OnBranch) -> bool {
         OnBranch::Rename => (format!("git branch -m renamed-{number}"), 0),
         OnBranch::Untracked | OnBranch::Dirty => (format!("echo mine {number}. >>{file}"), 0),
     };
-    if takes > 0 && takes > own_commits_of_run(world, model) {
+    let missing = if takes == 0 { 0 } else { usize::saturating_sub(takes, own_commits_of_run(world, model)) };
+    // Where the run has too few commits, one of the person's makes up for it.
+    if missing > 1 || missing == 1 && !on_branch(world, model, OnBranch::Commit) {
         return false;
     }
     let before = (action == OnBranch::Reset).then(|| world.lines_at(&model.run.branch)).unwrap_or_default();

@@ -273,7 +273,7 @@ impl Session {
 
     fn require_success(&mut self, verb: Verb) -> Verdict {
         let Ran { succeeded, output } = self.insist(verb)?;
-        let said = output.lines().rev().find(|line| line.contains("error")).or(output.lines().last());
+        let said = output.lines().rfind(|line| !line.starts_with("next:") && !line.starts_with("hint:"));
         Invariant::SameCommandFinishes.require(succeeded, format!("{verb:?} fails: {:.300}", said.unwrap_or_default()))
     }
 
