@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::events::{Event, Point, Turn};
-use crate::generate::{Fault, FaultKind, Subject, Verb};
+use crate::generate::{Fault, FaultKind, Moment, Subject, Verb};
 use crate::invariants::{Invariant, Verdict};
 use crate::person;
 use crate::run::Session;
@@ -28,6 +28,8 @@ struct Command<'a> {
     /// Counts down, and is taken when it strikes.
     fault: Option<Fault>,
     struck: Option<FaultKind>,
+    /// As it was before the command.
+    checkout_stamp: Stamp,
     roles: HashMap<u32, Role>,
     /// The process whose disk is full.
     out_of_space: Option<u32>,
@@ -35,6 +37,9 @@ struct Command<'a> {
     kills_gits_caller: bool,
     stop: Option<Stop>,
 }
+
+/// When the index and the branch of the person's checkout were last written.
+type Stamp = [Option<SystemTime>; 2];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -55,6 +60,7 @@ impl Session {
     /// Returns how the command ended, and its fault if that struck.
     pub fn execute(&mut self, args: &[&str], verb: Verb, fault: Option<Fault>) -> Verdict<(Ran, Option<FaultKind>)> {
         self.events.hear_points(true);
+        let checkout_stamp = self.checkout_stamp();
         let pid = self.start(args, "output");
         let mut command = Command {
             session: self,
@@ -63,6 +69,7 @@ impl Session {
             succeeded: None,
             fault,
             struck: None,
+            checkout_stamp,
             roles: HashMap::new(),
             out_of_space: None,
             kills_gits_caller: false,
@@ -76,6 +83,11 @@ impl Session {
         let ran = Ran { succeeded: succeeded == Some(true), output: self.world.read("output") };
         self.world.note_output(&ran);
         served.map(|()| (ran, struck))
+    }
+
+    fn checkout_stamp(&self) -> Stamp {
+        let files = ["index".into(), format!("refs/heads/{}", self.model.checkout.branch)];
+        files.map(|file| fs::metadata(self.world.project.join(".git").join(file)).and_then(|file| file.modified()).ok())
     }
 
     fn start(&self, args: &[&str], output: &str) -> u32 {
@@ -144,7 +156,12 @@ impl Command<'_> {
         {
             self.session.events.hear_points(false);
         }
-        let Some(fault) = self.fault.as_mut().filter(|fault| is_exposed && fault.turns == 0 && !fault.is_in_turn)
+        let has_come = |moment| match moment {
+            Moment::AtPoint => true,
+            Moment::InTurn => false,
+            Moment::InLanding => self.session.checkout_stamp() != self.checkout_stamp,
+        };
+        let Some(fault) = self.fault.as_mut().filter(|fault| is_exposed && fault.turns == 0 && has_come(fault.moment))
         else {
             return;
         };
@@ -167,8 +184,8 @@ impl Command<'_> {
         let answer = self.session.work(&turn, self.verb)?;
         match &mut self.fault {
             Some(fault) if fault.turns > 0 => fault.turns -= 1,
-            Some(fault) if fault.is_in_turn => {
-                fault.is_in_turn = false;
+            Some(fault) if fault.moment == Moment::InTurn => {
+                fault.moment = Moment::AtPoint;
                 if !matches!(fault.kind, FaultKind::WriteFails | FaultKind::DiskFull) {
                     let kind = fault.kind;
                     self.strike(kind, "during that turn", self.runners().pop());
@@ -226,7 +243,7 @@ impl Command<'_> {
 
     fn kill_git(&mut self, git: u32, fuse: u32) {
         let command_line = fs::read_to_string(format!("/proc/{git}/cmdline")).unwrap_or_default().replace('\0', " ");
-        self.session.world.note(format!("    # Killed: {command_line}"));
+        self.session.world.note(format!("    # Killed: {:.200}", command_line.replace('\n', " ")));
         let with_caller = self.kills_gits_caller;
         let caller = self.runners().pop().or(self.succeeded.is_none().then_some(self.pid)).filter(|_| with_caller);
         caller.into_iter().chain([git, fuse]).for_each(kill);

@@ -120,10 +120,18 @@ pub struct Fault {
     pub kind: FaultKind,
     /// How many of the workers' turns come first, as far as there are steps to do.
     pub turns: usize,
-    /// Whether it comes during the next turn, where there is one.
-    pub is_in_turn: bool,
-    /// Otherwise, how many test points the runner or the command passes first.
+    pub moment: Moment,
+    /// How many test points the runner or the command then passes, unless the moment is a turn.
     pub points: usize,
+}
+
+/// A command that has no such moment meets its fault at a point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    AtPoint,
+    InTurn,
+    /// Just after the first write to the index or the branch of the person's checkout.
+    InLanding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -157,7 +165,7 @@ pub fn history() -> impl Strategy<Value = History> {
 }
 
 fn options() -> impl Strategy<Value = Options> {
-    [0.35, 0.1, 0.15, 0.1, 0.25].map(bool::weighted).prop_map(
+    [0.35, 0.1, 0.15, 0.1, 0.35].map(bool::weighted).prop_map(
         |[merges, reviews, checks_write, hook_writes, ignores_conflicts]| Options {
             merges,
             reviews,
@@ -171,11 +179,8 @@ fn options() -> impl Strategy<Value = Options> {
 fn habit() -> impl Strategy<Value = Habit> {
     use Habit::*;
     prop_oneof![
-        1 => select(&[Plain, EditsShared, KeepsFailing]),
-        2 => select(&[
-            EditsShared, EditsOld, Commits, SwitchesBranch, WritesIgnored, NeedsIgnored, ChangesDependencies, Sloppy,
-            FailsOnce,
-        ]),
+        select(&[Plain, EditsShared, EditsShared, EditsShared, EditsOld, Sloppy]),
+        select(&[Commits, SwitchesBranch, WritesIgnored, NeedsIgnored, ChangesDependencies, FailsOnce, KeepsFailing]),
     ]
 }
 
@@ -187,7 +192,7 @@ fn action() -> impl Strategy<Value = Action> {
     let on_plan = (select(&[Add, AddNamesake, PlanEdit::Remove, Tick]), 0..3_usize, any::<bool>());
     prop_oneof![
         4 => (verb, option::weighted(0.7, fault())).prop_map(|(verb, fault)| Action::Command(verb, fault)),
-        3 => on_target().prop_map(Action::OnTarget),
+        4 => on_target().prop_map(Action::OnTarget),
         4 => on_branch.prop_map(Action::OnBranch),
         2 => on_plan.prop_map(|(edit, at, commits)| Action::OnPlan { edit, at, commits }),
     ]
@@ -196,7 +201,7 @@ fn action() -> impl Strategy<Value = Action> {
 fn on_target() -> impl Strategy<Value = OnTarget> {
     use OnTarget::*;
     prop_oneof![
-        3 => select(&[Commit, CommitShared, CommitShared, CommitDeletion, CommitStrictTest, CommitBreakage]),
+        5 => select(&[Commit, CommitShared, CommitShared, CommitShared, CommitDeletion, CommitStrictTest, CommitBreakage]),
         3 => select(&[Reset, Amend, Squash, Rebase]),
         2 => select(&[Untracked, Staged, DirtyShared, Rename]),
     ]
@@ -207,16 +212,12 @@ fn fault() -> impl Strategy<Value = Fault> {
     let kill_git = (any::<bool>(), 0..3_usize, any::<bool>());
     let kind = prop_oneof![
         10 => select(&[Stop, Stop, Kill, Kill, Kill, WriteFails, WriteFails, DiskFull, ChecksFail, HookRefuses]),
-        2 => kill_git.prop_map(|(in_checkout, calls, with_caller)| KillGit { in_checkout, calls, with_caller }),
+        3 => kill_git.prop_map(|(in_checkout, calls, with_caller)| KillGit { in_checkout, calls, with_caller }),
         4 => on_target().prop_map(Person),
     ];
     let points = prop_oneof![0..15_usize, 0..50_usize, 0..130_usize];
-    (kind, 0..=3_usize, bool::weighted(0.3), points).prop_map(|(kind, turns, is_in_turn, points)| Fault {
-        kind,
-        turns,
-        is_in_turn,
-        points,
-    })
+    let moment = select(&[Moment::AtPoint, Moment::AtPoint, Moment::InTurn, Moment::InLanding]);
+    (kind, 0..=3_usize, moment, points).prop_map(|(kind, turns, moment, points)| Fault { kind, turns, moment, points })
 }
 
 impl Subject {

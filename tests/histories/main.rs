@@ -16,7 +16,7 @@ mod search;
 mod worker;
 mod world;
 
-const SEEDS_IN_CI: u64 = 100;
+const SEEDS_IN_CI: u64 = 150;
 const SOAK_HISTORIES: u64 = 5000;
 
 fn number_in(variable: &str) -> Option<u64> {
@@ -25,9 +25,16 @@ fn number_in(variable: &str) -> Option<u64> {
 
 #[test]
 fn seeded_histories_keep_the_invariants() {
-    match number_in("MULTI_HARNESS_TEST_SEED") {
-        Some(seed) => search::replay(seed),
-        None => search::try_seeds(0..SEEDS_IN_CI),
+    if let Some(seed) = number_in("MULTI_HARNESS_TEST_SEED") {
+        return search::replay(seed);
+    }
+    let tally = search::try_seeds(0..SEEDS_IN_CI);
+    // A change to the product's points or prompts could make these miss, and every history would still hold.
+    let faults =
+        ["fault: Stop", "fault: Kill", "fault: WriteFails", "fault: DiskFull", "fault: KillGit, in a ref update"];
+    let actions = ["person: Reset", "person, on the run's branch: Squash", "worker: resolves a conflict", "landing"];
+    for kind in faults.into_iter().chain(actions) {
+        assert!(tally.contains_key(kind), "no history had {kind:?}");
     }
 }
 

@@ -1,10 +1,11 @@
 //! What a person does with git. Each function says whether it could be done, and keeps the model up to date.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::generate::{Habit, OnBranch, OnTarget, PlanEdit, Subject};
 use crate::model::{Model, PLAN, RunModel, Step};
-use crate::world::{Ran, World};
+use crate::world::{Lines, Ran, World};
 
 fn commit(path: &str, number: usize) -> String {
     format!("echo mine {number}. >>{path}; git add {path}; git commit -qm 'Mine {number}' {path}")
@@ -44,7 +45,7 @@ pub fn on_target(world: &World, model: &mut Model, action: OnTarget) -> bool {
         OnTarget::Staged => (format!("echo mine {number}. >>README; git add README"), 0, 0),
         OnTarget::DirtyShared => (format!("echo mine {number}. >>shared"), 0, 0),
     };
-    if takes > model.own_commits {
+    if takes > model.own_commits || has_lock(&world.project.join(".git")) {
         return false;
     }
     let before = model.checkout.head.clone();
@@ -58,6 +59,12 @@ pub fn on_target(world: &World, model: &mut Model, action: OnTarget) -> bool {
     // Within a second, the same change makes the same commit again.
     model.dropped_commits.remove(&model.checkout.head);
     is_done
+}
+
+/// Whether git holds a lock in `dir`, or was killed holding one. It would then do only half of what a person asks.
+fn has_lock(dir: &Path) -> bool {
+    let mut paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.any(|path| path.extension() == Some("lock".as_ref()) || !path.ends_with("objects") && has_lock(&path))
 }
 
 fn other_name(model: &Model) -> &'static str {
@@ -91,6 +98,9 @@ fn own_commits_of_run(world: &World, model: &Model) -> usize {
 
 pub fn on_branch(world: &World, model: &mut Model, action: OnBranch) -> bool {
     let Some((worktree, branch)) = find_worktree(world, model) else { return false };
+    if has_lock(&world.project.join(".git")) {
+        return false;
+    }
     (model.run.worktree, model.run.branch) = (worktree, branch);
     let number = model.next_number();
     let file = if action == OnBranch::Dirty { "notes".into() } else { format!("mine-{number}") };
@@ -111,7 +121,7 @@ pub fn on_branch(world: &World, model: &mut Model, action: OnBranch) -> bool {
     if missing > 1 || missing == 1 && !on_branch(world, model, OnBranch::Commit) {
         return false;
     }
-    let before = (action == OnBranch::Reset).then(|| world.lines_at(&model.run.branch)).unwrap_or_default();
+    let before = if action == OnBranch::Reset { world.lines_at(&model.run.branch) } else { Lines::new() };
     if !world.sh("person, in the run's worktree", &model.run.worktree, &script).succeeded {
         return false;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::events::Events;
-use crate::generate::{Action, Fault, FaultKind, Habit, History, OnTarget, Options, Subject, Verb};
+use crate::generate::{Action, Fault, FaultKind, Habit, History, Moment, OnTarget, Options, Subject, Verb};
 use crate::invariants::{self, Invariant, Verdict, Violation};
 use crate::model::{Model, PLAN, RunModel};
 use crate::world::{Ran, Site, World};
@@ -166,16 +166,25 @@ impl Session {
 
     /// Moves a fault to where this command can come.
     fn aim(&self, verb: Verb, fault: Fault) -> Fault {
-        if verb != Verb::Run {
-            return Fault { turns: 0, is_in_turn: false, ..fault };
+        use FaultKind::*;
+        if verb == Verb::Run && self.model.subject == Subject::Worker {
+            return Fault { turns: 0, moment: Moment::InTurn, ..fault };
         }
-        if self.model.subject == Subject::Worker {
-            return Fault { turns: 0, is_in_turn: true, ..fault };
+        let lands = matches!(verb, Verb::Merge | Verb::ForceMerge) || verb == Verb::Run && self.options.merges;
+        if fault.moment == Moment::InLanding && lands && matches!(fault.kind, Stop | Kill | WriteFails | DiskFull) {
+            return Fault { turns: 0, points: fault.points % 4, ..fault };
+        }
+        if verb != Verb::Run {
+            // These commands pass fewer points.
+            return Fault { turns: 0, moment: Moment::AtPoint, points: fault.points / 2, ..fault };
         }
         let on_branch = self.world.lines_at(&self.model.run.branch);
         let to_do = self.model.outstanding().iter().filter(|step| !on_branch.contains(&step.line())).count();
-        let is_in_turn = fault.is_in_turn && to_do > 0;
-        Fault { turns: fault.turns.min(to_do - usize::from(is_in_turn)), is_in_turn, ..fault }
+        if fault.moment == Moment::InTurn && to_do > 0 {
+            Fault { turns: fault.turns % to_do, ..fault }
+        } else {
+            Fault { turns: fault.turns.min(to_do), moment: Moment::AtPoint, ..fault }
+        }
     }
 
     /// Runs a command, and holds the repository to the invariants. Also says whether a fault struck.

@@ -47,7 +47,7 @@ pub fn replay(seed: u64) {
 }
 
 /// Goes on past failures. The first to break each invariant is shrunk.
-pub fn try_seeds(seeds: Range<u64>) {
+pub fn try_seeds(seeds: Range<u64>) -> Tally {
     let (site, started) = (Site::new(), Instant::now());
     let (queue, findings) = (Mutex::new(seeds.clone()), Mutex::new(Findings::default()));
     let next_seed = || queue.lock().unwrap().next();
@@ -71,6 +71,7 @@ pub fn try_seeds(seeds: Range<u64>) {
     }
     say(&format!("The seeds {seeds:?}: {}", findings.progress(started)));
     assert!(findings.failing_seeds.is_empty(), "set MULTI_HARNESS_TEST_SEED to replay a seed");
+    findings.tally
 }
 
 impl Findings {
