@@ -28,7 +28,7 @@ struct Findings {
 
 /// Prints at once, which `println!` does not in a test.
 fn say(text: &str) {
-    writeln!(std::io::stderr(), "{text}").unwrap();
+    std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }
 
 fn tree_of(seed: u64) -> impl ValueTree<Value = History> {
