@@ -201,7 +201,8 @@ fn action() -> impl Strategy<Value = Action> {
 fn on_target() -> impl Strategy<Value = OnTarget> {
     use OnTarget::*;
     prop_oneof![
-        5 => select(&[Commit, CommitShared, CommitShared, CommitShared, CommitDeletion, CommitStrictTest, CommitBreakage]),
+        3 => select(&[Commit, CommitDeletion, CommitStrictTest, CommitBreakage]),
+        2 => Just(CommitShared),
         3 => select(&[Reset, Amend, Squash, Rebase]),
         2 => select(&[Untracked, Staged, DirtyShared, Rename]),
     ]

@@ -87,7 +87,7 @@ pub fn landing_is_sound(world: &World, model: &Model, now: &Checkout, is_forced:
     TargetPassesItsChecks.require(checked.succeeded, format!("in a fresh clone: {}", checked.output.trim()))
 }
 
-/// What the person put into the run is on its branch or on theirs. An edit may also be in its worktree or under any ref.
+/// What the person put into the run is on its branch or on theirs. An edit may also be in its worktree, or any ref.
 pub fn run_keeps_the_persons_work(world: &World, model: &Model) -> Verdict {
     let RunModel { branch, worktree, committed, uncommitted } = &model.run;
     let branches = [branch, &RunModel::new(model.subject).branch];

@@ -2,11 +2,13 @@
 //!
 //! [`generate`] makes a history from a seed. [`run`] plays it in a [`world`]: each [`command`] meets its fault, a
 //! [`worker`] answers the prompts, and a [`person`] uses git. The [`model`] keeps what each of them is owed, and the
-//! [`invariants`] hold the repository to that after every command. [`search`] tries many seeds, and shrinks failures.
+//! [`invariants`] hold the repository to that after every command, and at the [`finish`]. [`search`] tries many seeds,
+//! and shrinks failures.
 #![cfg(target_os = "linux")]
 
 mod command;
 mod events;
+mod finish;
 mod generate;
 mod invariants;
 mod model;

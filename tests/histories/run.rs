@@ -1,9 +1,9 @@
-//! Plays one history, and then takes away every cause of failure and has the work finished.
+//! Plays one history: its actions in order, with the invariants held after each command.
 
 use std::collections::BTreeMap;
 
 use crate::events::Events;
-use crate::generate::{Action, Fault, FaultKind, Habit, History, Moment, OnTarget, Options, Subject, Verb};
+use crate::generate::{Action, Fault, FaultKind, History, Moment, OnTarget, Options, Subject, Verb};
 use crate::invariants::{self, Invariant, Verdict, Violation};
 use crate::model::{Model, PLAN, RunModel};
 use crate::world::{Ran, Site, World};
@@ -30,10 +30,10 @@ pub struct Session {
     /// Whether the next move of the person's branch may be that of a `merge --force`.
     is_forcing: bool,
     /// Whether the last command was a run or a merge, and succeeded.
-    is_settled: bool,
+    pub is_settled: bool,
     /// For a lone worker: whether its last task was completed. `None` while there is no worker.
-    is_task_completed: Option<bool>,
-    done_on_target: Vec<OnTarget>,
+    pub is_task_completed: Option<bool>,
+    pub done_on_target: Vec<OnTarget>,
     tally: Tally,
 }
 
@@ -102,12 +102,7 @@ impl Session {
         ]);
         self.act(Action::Command(Verb::Run, history.first_fault))?;
         history.actions.iter().try_for_each(|action| self.act(*action))?;
-
-        self.world.note("# Every cause of failure is taken away.");
-        self.are_causes_gone = true;
-        self.world.write("lib", "");
-        person::tidy(&self.world, &mut self.model);
-        if history.subject == Subject::Worker { self.finish_worker() } else { self.finish_run() }
+        self.finish()
     }
 
     fn act(&mut self, action: Action) -> Verdict {
@@ -188,7 +183,7 @@ impl Session {
     }
 
     /// Runs a command, and holds the repository to the invariants. Also says whether a fault struck.
-    fn command(&mut self, verb: Verb, fault: Option<Fault>) -> Verdict<(Ran, bool)> {
+    pub fn command(&mut self, verb: Verb, fault: Option<Fault>) -> Verdict<(Ran, bool)> {
         self.is_forcing |= verb == Verb::ForceMerge;
         let (ran, struck) = self.execute(&self.arguments(verb), verb, fault.map(|fault| self.aim(verb, fault)))?;
         self.count(format!("command: {verb:?}, {}", if ran.succeeded { "succeeds" } else { "fails" }));
@@ -228,7 +223,7 @@ impl Session {
         invariants::run_keeps_the_persons_work(&self.world, &self.model)
     }
 
-    /// Judges what the product has done to the person's checkout and branch, and takes it into the model if it is sound.
+    /// Judges what the product has done to the person's checkout and branch, and updates the model if it is sound.
     pub fn audit_checkout(&mut self) -> Verdict {
         let now = self.model.checkout.look_again(&self.world);
         invariants::checkout_is_whole(&self.world, &self.model, &now)?;
@@ -242,7 +237,7 @@ impl Session {
         Ok(())
     }
 
-    fn remove(&mut self, verb: Verb, fault: Option<Fault>) -> Verdict {
+    pub fn remove(&mut self, verb: Verb, fault: Option<Fault>) -> Verdict {
         if verb == Verb::ForceRemove {
             self.model.run.committed.clear();
             self.model.run.uncommitted.clear();
@@ -258,70 +253,5 @@ impl Session {
             self.may_have_orphan = false;
         }
         Ok(())
-    }
-
-    /// Runs a command with no fault, and again after each of the few remedies that are the person's.
-    fn insist(&mut self, verb: Verb) -> Verdict<Ran> {
-        let mut may_rename = self.are_causes_gone && self.done_on_target.contains(&OnTarget::Rename);
-        // The worker that a resume joins may have failed while the cause was still there.
-        let mut may_retry = verb == Verb::Run && self.may_have_orphan;
-        loop {
-            let (ran, _) = self.command(verb, None)?;
-            if ran.succeeded {
-                return Ok(ran);
-            }
-            if person::remove_named_lock(&self.world, &ran) || std::mem::take(&mut may_retry) {
-                continue;
-            }
-            if !std::mem::take(&mut may_rename) {
-                return Ok(ran);
-            }
-            person::rename_back(&self.world, &mut self.model);
-        }
-    }
-
-    fn require_success(&mut self, verb: Verb) -> Verdict {
-        let Ran { succeeded, output } = self.insist(verb)?;
-        let said = output.lines().rfind(|line| !line.starts_with("next:") && !line.starts_with("hint:"));
-        Invariant::SameCommandFinishes.require(succeeded, format!("{verb:?} fails: {:.300}", said.unwrap_or_default()))
-    }
-
-    fn finish_run(&mut self) -> Verdict {
-        let before = self.model.checkout.head.clone();
-        // A ticket that is done cannot be run again.
-        if !self.model.outstanding().is_empty() || self.model.subject.is_plan() && !self.is_settled {
-            let is_merged = self.is_settled && !self.options.merges && self.command(Verb::Merge, None)?.0.succeeded;
-            if !is_merged || !self.model.outstanding().is_empty() {
-                self.require_success(Verb::Run)?;
-            }
-        }
-        if !self.model.outstanding().is_empty() && !self.options.merges {
-            self.require_success(Verb::Merge)?;
-        }
-        invariants::steps_have_landed_once(&self.world, &self.model)?;
-        let Model { run, checkout, .. } = &self.model;
-        let has_all = run.committed.is_subset(&checkout.lines);
-        Invariant::NothingOfAPersonsIsLost
-            .require(has_all || checkout.head == before, "the person's commit did not land")?;
-        if has_all && run.uncommitted.is_subset(&checkout.lines) { Ok(()) } else { self.remove(Verb::Remove, None) }
-    }
-
-    fn finish_worker(&mut self) -> Verdict {
-        if self.model.outstanding().is_empty() {
-            return Ok(());
-        }
-        if self.is_task_completed != Some(true) {
-            self.require_success(Verb::Run)?;
-        }
-        // A worker's `merge` starts no worker, so it refuses what needs one.
-        let can_clash = matches!(self.model.steps[0].habit, Habit::EditsShared | Habit::EditsOld | Habit::Sloppy);
-        let may_refuse = self.options.hook_writes || can_clash && !self.done_on_target.is_empty();
-        if !may_refuse || !self.insist(Verb::Merge)?.succeeded {
-            if may_refuse {
-                self.require_success(Verb::Run)?;
-            }
-            self.require_success(Verb::Merge)?;
-        }
-        invariants::steps_have_landed_once(&self.world, &self.model)
     }
 }
