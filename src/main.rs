@@ -8,6 +8,7 @@ mod contract;
 mod error;
 mod git;
 mod guard;
+mod landing;
 #[cfg(test)]
 mod layers;
 mod model;

@@ -13,17 +13,13 @@ use crate::guard::Verdict;
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
 use crate::model::run_mark::RunMark;
-use crate::plans::draft::Draft;
-use crate::plans::frame::{Frame, Plain};
-use crate::plans::run::orders::Subject;
 use crate::plans::runner;
-use crate::plans::store::Run;
 use crate::platform::{env, process, socket, wire};
 use crate::requests::AnyRequest;
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
 use crate::supervisor::verifier::Job;
-use crate::tickets::frame::TicketFrame;
+use crate::tickets::frame::frame_of;
 use crate::workers;
 use crate::workers::caller::Caller;
 use crate::workers::envelope::Envelope;
@@ -115,15 +111,5 @@ async fn bridge(socket: &std::path::Path) -> std::io::Result<()> {
     tokio::select! {
         copied = tokio::io::copy(&mut commands, &mut stdout) => copied.map(drop),
         copied = tokio::io::copy(&mut stdin, &mut events) => copied.map(drop),
-    }
-}
-
-fn frame_of(run: &Run) -> Box<dyn Frame> {
-    match &run.spec.subject {
-        Subject::File(path) => Box::new(Plain(path.clone())),
-        Subject::Draft { request } => Box::new(Draft::new(run, request)),
-        Subject::Ticket { board, folder } => {
-            Box::new(TicketFrame { spec: run.spec.clone(), board: board.clone(), folder: folder.clone() })
-        }
     }
 }

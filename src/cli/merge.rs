@@ -12,7 +12,7 @@ pub struct Merge {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
-    /// Take its worktree as it is, verified or not, and run no check on the combination
+    /// Take its worktree as it is, verified or not, and run no check
     #[arg(long)]
     force: bool,
 }
@@ -27,7 +27,6 @@ impl Merge {
             let paths = text::some(&merged.left_out);
             cx.out.say(&format!("note: what changed after the verdict stays in the worktree: {paths}"));
         }
-        let files = text::count(merged.files.len(), "file");
-        cx.out.done(&merged, &format!("merged {files} from {}; HEAD is {:.10}", merged.worker, merged.commit))
+        cx.out.done(&merged, &format!("merged from {}: {}", merged.worker, merged.landed))
     }
 }

@@ -74,7 +74,7 @@ pub fn print(cx: &Shell, report: &RunReport) -> Result<Exit> {
 /// What was done, and what the review found.
 pub fn account(report: &RunReport) -> String {
     let place = if report.merged {
-        ", merged".into()
+        format!(", merged into {}", report.target.as_deref().unwrap_or("a detached HEAD"))
     } else {
         report.worktree.as_ref().map(|_| format!(" on {}", report.branch)).unwrap_or_default()
     };
@@ -133,7 +133,13 @@ pub fn remarks(report: &RunReport) -> Vec<String> {
     };
     let touched = (!report.touched_checks.is_empty())
         .then(|| format!("note: the work changed what a check runs: {}", text::some(&report.touched_checks)));
-    [cause, touched, report.hint.as_ref().map(|command| format!("next: {command}"))].into_iter().flatten().collect()
+    let next = report.hint.as_ref().map(|command| format!("next: {command}"));
+    cause
+        .into_iter()
+        .chain(touched)
+        .chain(report.notes().iter().map(|note| format!("note: {note}")))
+        .chain(next)
+        .collect()
 }
 
 /// For `plan show`.

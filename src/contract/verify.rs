@@ -1,18 +1,19 @@
 //! Checks a finished turn against the contract, and writes down what was found.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::{Paths, checks};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
-use crate::git::branch::Branch;
 use crate::git::changes::Changes;
-use crate::git::{RepoPrograms, worktree};
+use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::brief;
-use crate::model::contract::{Contract, Verification, Violation};
-use crate::model::spec::Borrowed;
+use crate::model::contract::{Check, Contract, Verification, Violation};
+use crate::model::object_id::CommitId;
+use crate::model::spec::{Borrowed, Worktree};
 use crate::model::state::State;
 use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
@@ -33,7 +34,7 @@ pub struct Verifier<'a> {
 }
 
 /// For a worker in a worktree, the commit that its changes are now measured from.
-pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
+pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<CommitId>> {
     if let Some(borrowed) = &worker.spec.borrowed {
         return Ok(Some(borrowed.worktree.base_commit.clone()));
     }
@@ -41,14 +42,13 @@ pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> R
     own.map(|(worktree, checkout)| worktree::current_base(worktree, checkout, programs)).transpose()
 }
 
-/// What a plan's worker has changed that only its run may.
+/// Lists what a plan's worker has changed that only its run may.
 fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -> Result<Vec<Violation>> {
-    let Borrowed { worktree, tip, plan_copy, .. } = borrowed;
+    let Borrowed { worktree: Worktree { root, base_commit, .. }, plan_copy, .. } = borrowed;
     let mut violations = Vec::new();
-    let head = changes.snapshot.as_ref().map_or(tip, |snapshot| &snapshot.head);
-    if changes.branch != worktree.branch || !Branch::new(worktree.clone(), programs)?.contains(head, tip)? {
-        let reason = format!("the branch was left or rewritten; it must be checked out, and have the commit {tip}");
-        violations.push(Violation { path: worktree.branch.clone(), reason });
+    let head = changes.snapshot.as_ref().map_or(base_commit, |snapshot| &snapshot.head);
+    if !Git::at(root, programs)?.is_ancestor(base_commit, head)? {
+        violations.push(Violation { path: "HEAD".into(), reason: format!("it must keep the commit {base_commit}") });
     }
     if let Some((path, digest)) = plan_copy
         && std::fs::read(path).ok().is_none_or(|bytes| text::sha256(bytes) != *digest)
@@ -56,6 +56,24 @@ fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -
         violations.push(Violation { path: path.to_string_lossy().into(), reason: "the plan was edited".into() });
     }
     Ok(violations)
+}
+
+/// Deals with what checks have written since `before`, so that none of it is held against the worker. Their output
+/// becomes a by-product. In a worktree, a source is put back unless it `is_taken_in`.
+///
+/// Returns whether the worker's changes may now be other than `before`.
+fn settle_writes(baseline: &mut Baseline, before: &Changes, is_taken_in: impl Fn(&Path) -> bool) -> Result<bool> {
+    let written = baseline.absorb(&before.fingerprints)?;
+    let by_worker: HashSet<_> = before.files.iter().map(|file| &file.path).collect();
+    let mut unwanted: Vec<PathBuf> = written.sources.clone();
+    unwanted.retain(|path| before.snapshot.is_none() || !is_taken_in(path));
+    // Nothing is ever put back in the user's own directory, nor over what a set-up has written.
+    let stays = |path: &PathBuf| before.snapshot.is_none() || baseline.dirty().contains(path);
+    let (kept, put_back): (Vec<_>, Vec<_>) =
+        unwanted.into_iter().partition(|path| stays(path) && !by_worker.contains(path));
+    baseline.add_by_products(&kept)?;
+    before.snapshot.iter().try_for_each(|snapshot| baseline.put_back(snapshot, &put_back))?;
+    Ok(!written.sources.is_empty() || written.output.iter().any(|path| by_worker.contains(path)))
 }
 
 impl Verifier<'_> {
@@ -72,21 +90,32 @@ impl Verifier<'_> {
         let state = self.worker.state()?;
         let Some(contract) = &state.contract else { return Ok(()) };
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
-        let baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
+        let mut baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
         let paths = Paths::new(&contract.allow, &spec.forbid)?;
-        let shown = |path: &PathBuf| with_slashes(&Paths::relative(path, &spec.cwd).to_string_lossy()).into_owned();
         found.contract_version = contract.version;
-        found.dirty_before = baseline.dirty().iter().map(shown).collect();
+        found.dirty_before = baseline.dirty().iter().map(|path| self.shown(path)).collect();
 
         let base = current_base(self.worker, &state, programs)?;
-        let (changes, diff) = baseline.changes_with_diff(base.as_deref(), MAX_DIFF_LINES)?;
-        self.task.map_or(Ok(()), |task| self.keep_diff(task, &diff))?;
+        let (mut changes, mut diff) = baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES)?;
+        found.checks = self.run_checks(contract)?;
+        // A check may have to rewrite a source, such as a lock file. That is work, if the worker may change the file.
+        let is_taken_in =
+            |path: &Path| !changes.files.is_empty() && paths.violation(self.shown(path).as_ref()).is_none();
+        if !found.checks.is_empty() && settle_writes(&mut baseline, &changes, is_taken_in)? {
+            let checked = changes.snapshot;
+            (changes, diff) = baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES)?;
+            if changes.snapshot != checked && found.checks.iter().all(|check| check.passed) {
+                found.checks = self.run_checks(contract)?;
+                settle_writes(&mut baseline, &changes, |_| false)?;
+            }
+        }
+
         if let Some(borrowed) = &spec.borrowed {
             found.violations = overstepped(borrowed, &changes, programs)?;
         }
         found.snapshot = changes.snapshot;
         for file in changes.files {
-            let path = shown(&file.path);
+            let path = self.shown(&file.path);
             found
                 .violations
                 .extend(paths.violation(path.as_ref()).map(|reason| Violation { path: path.clone(), reason }));
@@ -95,11 +124,21 @@ impl Verifier<'_> {
             found.lines_removed += file.removed;
         }
         found.touched_checks = checks::touched(&contract.checks, &found.changed);
-        for command in &contract.checks {
-            found.checks.push(checks::run(command, &spec.cwd, contract.check_timeout, self.end_leftovers)?);
-        }
+        let Some(task) = self.task else { return Ok(()) };
+        self.keep_diff(task, &diff)?;
         let commit = found.snapshot.as_ref().map_or(baseline.commit(), |snapshot| &snapshot.base);
-        self.task.map_or(Ok(()), |task| self.write_outcome(task, contract, commit, found))
+        self.write_outcome(task, contract, commit, found)
+    }
+
+    fn run_checks(&self, contract: &Contract) -> Result<Vec<Check>> {
+        let run =
+            |command: &String| checks::run(command, &self.worker.spec.cwd, contract.check_timeout, self.end_leftovers);
+        contract.checks.iter().map(run).collect()
+    }
+
+    /// Spells a path from the worker's directory.
+    fn shown(&self, path: &Path) -> String {
+        with_slashes(&Paths::relative(path, &self.worker.spec.cwd).to_string_lossy()).into_owned()
     }
 
     /// An earlier round may have left one, so an empty diff is written too.

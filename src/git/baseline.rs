@@ -13,6 +13,7 @@ use super::scan::{Edit, Scan};
 use super::tree::quoted;
 use super::{Git, RepoPrograms, fields};
 use crate::error::{Context, Result};
+use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::{fingerprint, path_from_bytes};
 use crate::platform::paths::canonical;
 use crate::store::files;
@@ -49,11 +50,11 @@ pub(super) struct Recorded {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Repository {
     pub root: PathBuf,
-    pub commit: String,
+    pub commit: CommitId,
     /// What its files held, committed or not.
-    pub tree: String,
+    pub tree: TreeId,
     pub objects: PathBuf,
-    /// The uncommitted files that were too much to copy, each with what the file system said of it.
+    /// The uncommitted files that have no copy, each with what the file system said of it.
     #[serde(default)]
     pub uncopied: BTreeMap<PathBuf, String>,
 }
@@ -70,16 +71,51 @@ impl Baseline {
         files::sync(&dir.join(WITHHELD))
     }
 
-    /// It replaces any that was in `dir`.
+    /// Takes the baseline of the checkout that `cwd` is in. It replaces any that was in `dir`.
     pub fn take(cwd: &Path, dir: &Path, programs: RepoPrograms) -> Result<Self> {
+        let mut baseline = Self::empty(dir, programs)?;
+        baseline.add(&Git::of_checkout(cwd, programs)?)?;
+        baseline.save().map(|()| baseline)
+    }
+
+    /// Makes a baseline from a worktree's HEAD alone, so that all that is uncommitted there counts as changed.
+    pub fn of_head(git: &Git, dir: &Path) -> Result<Self> {
+        let mut baseline = Self::empty(dir, git.programs)?;
+        let (commit, objects) = (git.head()?, git.path(["rev-parse", "--git-path", "objects"])?);
+        remove_index(&baseline.index(0))?;
+        baseline.private(git.clone(), &objects, 0).bytes(["read-tree", "--reset", &commit])?;
+        let top = Repository {
+            root: git.dir.clone(),
+            tree: git.tree_of(&commit)?,
+            commit,
+            objects,
+            uncopied: BTreeMap::new(),
+        };
+        baseline.recorded.repositories.push(top);
+        baseline.save().map(|()| baseline)
+    }
+
+    fn empty(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let path = dir.join(FILE);
         files::if_present(fs::remove_file(&path)).at("remove", &path)?;
         files::create_dir(&dir.join("objects"))?;
-        let mut baseline = Self::with(dir, programs, Recorded::default())?;
-        baseline.add(&Git::of_checkout(cwd, programs)?)?;
-        files::write(&path, serde_json::to_vec_pretty(&baseline.recorded).at("write", &path)?)?;
-        files::sync(&path)?;
-        Ok(baseline)
+        Self::with(dir, programs, Recorded::default())
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        let path = self.dir.join(FILE);
+        files::replace(&path, serde_json::to_vec_pretty(&self.recorded).at("write", &path)?)
+    }
+
+    /// Returns whether `dir` has all the files of a baseline.
+    pub fn is_in(dir: &Path) -> bool {
+        [FILE, "index-0", "objects"].iter().all(|name| dir.join(name).exists())
+    }
+
+    /// Removes the lock that a killed git has left on its index. Nothing else may be using it.
+    pub fn unlock(&self) -> Result<()> {
+        let lock = self.index(0).with_extension("lock");
+        files::if_present(fs::remove_file(&lock)).at("remove", &lock).map(drop)
     }
 
     pub fn load(dir: &Path, programs: RepoPrograms) -> Result<Self> {
@@ -112,7 +148,7 @@ impl Baseline {
         let commit = scan.head.unwrap_or_default();
         let (copied, uncopied) = ration(git, scan.edits)?;
         private.put(&private.store(copied, &self.dir)?)?;
-        let tree = if dirty.is_empty() { git.tree_of(&commit)? } else { private.line(["write-tree"])? };
+        let tree = if dirty.is_empty() { git.tree_of(&commit)? } else { TreeId::new(private.line(["write-tree"])?) };
         self.recorded.dirty.extend(dirty.iter().map(|path| git.dir.join(&*path.to_string_lossy())));
         self.recorded.repositories.push(Repository { root: git.dir.clone(), commit, tree, objects, uncopied });
 
@@ -129,7 +165,7 @@ impl Baseline {
         canonical(dir).is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
     }
 
-    fn index(&self, repository: usize) -> PathBuf {
+    pub(super) fn index(&self, repository: usize) -> PathBuf {
         self.dir.join(format!("index-{repository}"))
     }
 
@@ -150,11 +186,19 @@ impl Baseline {
     }
 }
 
-/// Git trusts a file's timestamp only if the index is newer, so the copy keeps the original's age.
-fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    for stale in [to.to_owned(), to.with_extension("lock")] {
-        files::if_present(fs::remove_file(&stale)).at("remove", &stale)?;
-    }
+/// Returns what changes whenever the file at `path` does. It is empty if there is none.
+pub(super) fn fingerprint_at(path: &Path) -> String {
+    path.symlink_metadata().map(|metadata| fingerprint(&metadata)).unwrap_or_default()
+}
+
+fn remove_index(path: &Path) -> Result<()> {
+    let remove = |stale: &Path| files::if_present(fs::remove_file(stale)).at("remove", stale).map(drop);
+    remove(path).and_then(|()| remove(&path.with_added_extension("lock")))
+}
+
+/// Copies an index with its age, since git trusts a file's timestamp only if the index is newer.
+pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    remove_index(to)?;
     if let Some(modified) = files::if_present(fs::metadata(from).and_then(|from| from.modified())).at("read", from)? {
         fs::copy(from, to)
             .and_then(|_| File::options().write(true).open(to)?.set_modified(modified))
@@ -178,7 +222,10 @@ fn ration(git: &Git, edits: Vec<Edit>) -> Result<(Vec<Edit>, BTreeMap<PathBuf, S
         let can_be_copied = match metadata.is_dir() {
             // Git cannot point to a repository that has no commit.
             true => Git::at(&path, git.programs)?.commit("HEAD")?.is_some(),
-            false => metadata.len() <= MAX_COPIED_FILE.min(room) && copied.len() < MAX_COPIED_FILES,
+            false => {
+                let has_room = metadata.len() <= MAX_COPIED_FILE.min(room) && copied.len() < MAX_COPIED_FILES;
+                has_room && (metadata.is_symlink() || File::open(&path).is_ok())
+            }
         };
         if can_be_copied {
             room = room.saturating_sub(metadata.len());

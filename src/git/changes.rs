@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::baseline::{Baseline, Repository};
-use super::branch::slashed;
+use super::baseline::{Baseline, Repository, fingerprint_at};
+use super::by_products::Fingerprints;
 use super::scan::{Edit, Scan};
 use super::tree::{Entry, quoted};
-use super::{Git, fields};
-use crate::error::{Kind, Result};
+use super::{Git, fields, slashed};
+use crate::error::{Context, Kind, Result};
 use crate::model::checkout::Snapshot;
-use crate::platform::fs::{fingerprint, path_from_bytes};
+use crate::model::object_id::{CommitId, TreeId};
+use crate::platform::fs::path_from_bytes;
 
 /// A file that differs from the baseline.
 pub struct FileChange {
@@ -25,8 +26,8 @@ pub struct Changes {
     pub files: Vec<FileChange>,
     /// Of a worktree: the very content in which `files` were found.
     pub snapshot: Option<Snapshot>,
-    /// What is checked out.
-    pub branch: String,
+    /// Of the uncommitted files, by which later writes to them are told.
+    pub fingerprints: Fingerprints,
 }
 
 /// One repository now, and what that is to be compared with.
@@ -34,12 +35,12 @@ struct Present<'a> {
     git: Git,
     recorded: &'a Repository,
     /// The commit that its own commits are measured from.
-    base: String,
+    base: CommitId,
     /// The tree or commit that its files are measured from.
     reference: String,
-    tree: String,
-    head: Option<String>,
-    branch: String,
+    tree: TreeId,
+    head: Option<CommitId>,
+    fingerprints: Fingerprints,
     /// The files that have changed, and whose content is in neither tree.
     unread: Vec<PathBuf>,
 }
@@ -47,12 +48,12 @@ struct Present<'a> {
 impl Baseline {
     /// With a `base`, the checkout is a worktree. What it has from that commit is no change, and what was put there
     /// before the baseline is no part of the work until the worker changes it.
-    pub fn changes(&self, base: Option<&str>) -> Result<Changes> {
+    pub fn changes(&self, base: Option<&CommitId>) -> Result<Changes> {
         changes_in(&self.present(base)?, base)
     }
 
     /// The same, with the diff of that very content. Past `max_lines`, that has only the files and their counts.
-    pub fn changes_with_diff(&self, base: Option<&str>, max_lines: u64) -> Result<(Changes, Vec<u8>)> {
+    pub fn changes_with_diff(&self, base: Option<&CommitId>, max_lines: u64) -> Result<(Changes, Vec<u8>)> {
         let all = self.present(base)?;
         let changes = changes_in(&all, base)?;
         let lines: u64 = changes.files.iter().map(|file| file.added + file.removed).sum();
@@ -60,30 +61,32 @@ impl Baseline {
         Ok((changes, diff))
     }
 
-    /// A worktree's content now.
-    pub fn snapshot(&self, base: &str) -> Result<Snapshot> {
+    /// Returns a worktree's content now.
+    pub fn snapshot(&self, base: &CommitId) -> Result<Snapshot> {
         let damaged =
             || Kind::State.error(format!("the baseline in {} is empty", self.dir.display()), "`spawn` a new worker");
-        self.changes(Some(base))?.snapshot.ok_or_else(damaged)
+        self.present(Some(base))?.first().map(|top| top.snapshot(base)).ok_or_else(damaged)
     }
 
     /// The changes, as `git diff` prints it.
-    pub fn diff(&self, base: Option<&str>, stat: bool) -> Result<Vec<u8>> {
+    pub fn diff(&self, base: Option<&CommitId>, stat: bool) -> Result<Vec<u8>> {
         diff_of(&self.present(base)?, stat)
     }
 
     /// Copies a snapshot's content from our object store into the repository's.
-    pub(super) fn publish(&self, snapshot: &Snapshot) -> Result<()> {
+    pub fn publish(&self, snapshot: &Snapshot) -> Result<()> {
         let Some(top) = self.recorded.repositories.first() else { return Ok(()) };
         let git = Git::at(&top.root, self.programs)?;
         let wanted = format!("{}\n^{}^{{tree}}\n", snapshot.tree, snapshot.head);
         let reader = git.clone().with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects")));
-        let pack = reader.bytes_given(["pack-objects", "--quiet", "--revs", "--stdout"], wanted.as_bytes())?;
-        git.bytes_given(["unpack-objects", "-q"], &pack).map(drop)
+        let wanted = crate::platform::process::file_holding(wanted.as_bytes()).doing("write git's input")?;
+        let pack = reader.succeed(&mut reader.command(["pack-objects", "--quiet", "--revs", "--stdout"]), wanted)?;
+        let pack = pack.stdout.into_input().doing("read git's output")?;
+        git.succeed(&mut git.command(["unpack-objects", "-q"]), pack).map(drop)
     }
 
     /// What a worktree holds that is neither committed, nor as we have put it there.
-    pub(super) fn uncommitted(&self, own: &Git) -> Result<Vec<String>> {
+    pub fn uncommitted(&self, own: &Git) -> Result<Vec<String>> {
         let mut dirty = own.dirty()?;
         dirty.retain(|path| !self.withheld.contains(Path::new(path)));
         let Some(top) = self.recorded.repositories.first().filter(|_| !dirty.is_empty() && !self.dirty().is_empty())
@@ -93,12 +96,12 @@ impl Baseline {
         let mut scan = self.scan(&self.private(own.clone(), &top.objects, 0), 0)?;
         let touched = top.take_uncopied(&mut scan);
         let touched: HashSet<_> = scan.edits.iter().chain(&touched).map(|edit| top.root.join(&edit.path)).collect();
-        let furnished: HashSet<_> = self.dirty().iter().filter(|path| !touched.contains(*path)).collect();
-        dirty.retain(|path| !furnished.contains(&top.root.join(path)));
+        let given: HashSet<_> = self.dirty().iter().filter(|path| !touched.contains(*path)).collect();
+        dirty.retain(|path| !given.contains(&top.root.join(path)));
         Ok(dirty)
     }
 
-    fn present(&self, base: Option<&str>) -> Result<Vec<Present<'_>>> {
+    fn present(&self, base: Option<&CommitId>) -> Result<Vec<Present<'_>>> {
         let mut all = Vec::new();
         for (number, recorded) in self.recorded.repositories.iter().enumerate() {
             // A submodule that has been removed shows as a change in its parent.
@@ -119,11 +122,12 @@ impl Baseline {
 
     fn present_in_place<'a>(&self, git: Git, recorded: &'a Repository, number: usize) -> Result<Present<'a>> {
         let mut scan = self.scan(&git, number)?;
+        let fingerprints = recorded.fingerprints(&scan);
         let unread = recorded.take_uncopied(&mut scan).into_iter().map(|edit| edit.path).collect();
-        let Scan { head, branch, edits, .. } = scan;
+        let Scan { head, edits, .. } = scan;
         let tree = git.tree_with(&recorded.tree, &git.store(edits, &self.dir)?)?;
-        let (base, reference) = (recorded.commit.clone(), recorded.tree.clone());
-        Ok(Present { git, recorded, base, reference, tree, head, branch, unread })
+        let (base, reference) = (recorded.commit.clone(), recorded.tree.to_string());
+        Ok(Present { git, recorded, base, reference, tree, head, fingerprints, unread })
     }
 
     fn present_in_worktree<'a>(
@@ -131,36 +135,46 @@ impl Baseline {
         git: Git,
         theirs: &Git,
         recorded: &'a Repository,
-        base: &str,
+        base: &CommitId,
     ) -> Result<Present<'a>> {
-        let added =
-            ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A", &recorded.commit];
-        let (scan, added) = std::thread::scope(|scope| {
-            let added = scope.spawn(|| theirs.paths(added));
-            (self.scan(&git, 0), added.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let (scan, staged) = std::thread::scope(|scope| {
+            let staged = scope.spawn(|| theirs.staged_since(&recorded.commit));
+            (self.scan(&git, 0), staged.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let mut scan = scan?;
+        let fingerprints = recorded.fingerprints(&scan);
         let touched = recorded.take_uncopied(&mut scan);
-        let Scan { head, branch, mut edits, .. } = scan;
+        let Scan { head, mut edits, .. } = scan;
         edits.extend(touched);
-        edits.extend(self.added_by_force(added?, &edits, &recorded.root));
+        let (added, deleted) = staged?;
+        edits.extend(renamed_in_case(&added, deleted));
+        edits.extend(self.added_by_force(added, &edits, &recorded.root));
 
         let mut entries =
-            if base == recorded.commit { Vec::new() } else { self.unseen_in(base, theirs, recorded, &edits)? };
+            if *base == recorded.commit { Vec::new() } else { self.unseen_in(base, theirs, recorded, &edits)? };
         entries.extend(git.store(edits, &self.dir)?);
         let committed = if self.dirty().is_empty() { recorded.tree.clone() } else { git.tree_of(&recorded.commit)? };
         let tree = git.tree_with(&committed, &entries)?;
-        Ok(Present { git, recorded, base: base.into(), reference: base.into(), tree, head, branch, unread: Vec::new() })
+        Ok(Present {
+            git,
+            recorded,
+            base: base.clone(),
+            reference: base.to_string(),
+            tree,
+            head,
+            fingerprints,
+            unread: Vec::new(),
+        })
     }
 
     /// What `base` has changed since the baseline, at the paths where the files do not show it: those outside a sparse
     /// checkout, those that we or a set-up have written, and submodules, which a merge does not update.
-    fn unseen_in(&self, base: &str, theirs: &Git, recorded: &Repository, edits: &[Edit]) -> Result<Vec<Entry>> {
+    fn unseen_in(&self, base: &CommitId, theirs: &Git, recorded: &Repository, edits: &[Edit]) -> Result<Vec<Entry>> {
         let listed = theirs.bytes(["ls-files", "-z", "-t"])?;
         let skipped = fields(&listed).filter_map(|line| line.strip_prefix(b"S "));
         let skipped: HashSet<_> = skipped.map(|path| path_from_bytes(path.into())).collect();
         let edited: HashSet<_> = edits.iter().map(|edit| &edit.path).collect();
-        let furnished: HashSet<_> = self.dirty().iter().collect();
+        let given: HashSet<_> = self.dirty().iter().collect();
         let mut entries = theirs.differing_entries(&recorded.commit, base)?;
         entries.retain(|Entry { path, object }| {
             let full = recorded.root.join(path);
@@ -168,7 +182,7 @@ impl Baseline {
                 Some(object) => object.is_pointer() || skipped.contains(path),
                 None => full.symlink_metadata().is_err() || self.has(&full),
             };
-            (is_unseen || furnished.contains(&full) || self.withheld.contains(path)) && !edited.contains(path)
+            (is_unseen || given.contains(&full) || self.withheld.contains(path)) && !edited.contains(path)
         });
         Ok(entries)
     }
@@ -182,19 +196,35 @@ impl Baseline {
     }
 }
 
-fn changes_in(all: &[Present<'_>], base: Option<&str>) -> Result<Changes> {
+impl Git {
+    /// Lists the paths that the index has added since a commit, and those that it has deleted.
+    fn staged_since(&self, commit: &CommitId) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let listed = self.paths(["diff-index", "--cached", "-z", "--name-status", "--no-renames", commit])?;
+        let with = |wanted: &str| {
+            let changes = listed.as_chunks().0.iter().filter(|[status, _]| status.as_os_str() == wanted);
+            changes.map(|[_, path]| path.clone()).collect()
+        };
+        Ok((with("A"), with("D")))
+    }
+}
+
+/// Returns the deletions of files that were renamed in the case of their letters alone. Where the file system ignores
+/// case, the old name still finds the file, and only the index tells.
+fn renamed_in_case(added: &[PathBuf], deleted: Vec<PathBuf>) -> impl Iterator<Item = Edit> + use<> {
+    let folded = |path: &PathBuf| path.to_string_lossy().to_lowercase();
+    let added: HashSet<_> = added.iter().map(folded).collect();
+    let renamed = deleted.into_iter().filter(move |path| added.contains(&folded(path)));
+    renamed.map(|path| Edit { path, indexed: None, is_deleted: true })
+}
+
+fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
     let mut changes = Changes::default();
     for present in all {
         changes.files.extend(present.changed_files()?);
     }
-    if let Some(Present { tree, head, branch, .. }) = all.first() {
-        let snapshot = |base: &str| Snapshot {
-            base: base.into(),
-            head: head.as_deref().unwrap_or(base).into(),
-            tree: tree.clone(),
-        };
-        changes.snapshot = base.map(snapshot);
-        changes.branch = branch.clone();
+    if let Some(top) = all.first() {
+        changes.snapshot = base.map(|base| top.snapshot(base));
+        changes.fingerprints.clone_from(&top.fingerprints);
     }
     Ok(changes)
 }
@@ -216,28 +246,33 @@ fn diff_of(all: &[Present<'_>], stat: bool) -> Result<Vec<u8>> {
 }
 
 impl Repository {
+    fn fingerprints(&self, scan: &Scan) -> Fingerprints {
+        let paths = scan.edits.iter().map(|edit| &edit.path).chain(self.uncopied.keys());
+        paths.map(|path| (path.clone(), fingerprint_at(&self.root.join(path)))).collect()
+    }
+
     /// Takes the files that were not copied out of the scan, and returns those of them that have changed.
     fn take_uncopied(&self, scan: &mut Scan) -> Vec<Edit> {
         scan.edits.retain(|edit| !self.uncopied.contains_key(&edit.path));
         let if_changed = |(path, before): (&PathBuf, &String)| {
-            let now = self.root.join(path).symlink_metadata().ok().map(|metadata| fingerprint(&metadata));
-            (now.as_ref() != Some(before)).then(|| Edit {
-                path: path.clone(),
-                indexed: None,
-                is_deleted: now.is_none(),
-            })
+            let now = fingerprint_at(&self.root.join(path));
+            (now != *before).then(|| Edit { path: path.clone(), indexed: None, is_deleted: now.is_empty() })
         };
         self.uncopied.iter().filter_map(if_changed).collect()
     }
 }
 
 impl Present<'_> {
+    fn snapshot(&self, base: &CommitId) -> Snapshot {
+        Snapshot { base: base.clone(), head: self.head.as_ref().unwrap_or(base).clone(), tree: self.tree.clone() }
+    }
+
     /// For a submodule that has been updated to the commit that `base` points to, which is then no change.
-    fn follow_pointer(&mut self, top: &Git, base: &str) -> Result<()> {
+    fn follow_pointer(&mut self, top: &Git, base: &CommitId) -> Result<()> {
         let Some(head) = self.head.clone().filter(|head| *head != self.base) else { return Ok(()) };
         let path = slashed(self.git.dir.strip_prefix(&top.dir).unwrap_or(&self.git.dir));
-        if top.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?.as_ref() == Some(&head) {
-            (self.base, self.reference) = (head.clone(), head);
+        if top.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?.as_deref() == Some(&head) {
+            (self.reference, self.base) = (head.to_string(), head);
         }
         Ok(())
     }
@@ -263,10 +298,10 @@ impl Present<'_> {
 
     /// What was committed counts even if the file has been put back, or is ignored.
     fn committed(&self) -> Result<Vec<String>> {
-        let Some(head) = self.head.as_deref().filter(|head| *head != self.base) else { return Ok(Vec::new()) };
-        let fork = self.git.line_if_any(["merge-base", &self.base, head])?;
+        let Some(head) = self.head.as_ref().filter(|head| **head != self.base) else { return Ok(Vec::new()) };
+        let fork = self.git.merge_base(&self.base, [&**head])?;
         let mut paths = self.git.differing(fork.as_deref().unwrap_or(&self.base), head)?;
-        for given in HashSet::from([&self.reference, &self.recorded.tree]) {
+        for given in HashSet::from([&*self.reference, &*self.recorded.tree]) {
             let unlike = self.git.differing(given, head)?;
             paths.retain(|path| unlike.binary_search(path).is_ok());
         }

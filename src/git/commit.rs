@@ -1,116 +1,41 @@
-//! Makes the commit that holds exactly a snapshot's tree.
+//! Makes commits that hold exactly a given tree: as the user, with or without their hooks, or as scratch.
 
-use std::collections::HashSet;
+use std::ffi::OsStr;
 
-use super::baseline::Baseline;
-use super::{Git, nested};
-use crate::error::{Error, Kind, Result};
-use crate::model::checkout::{Checkout, Snapshot};
-use crate::model::spec::Worktree;
-use crate::text;
+use super::Git;
+use super::process::{complaint, trimmed};
+use crate::error::{Context, Error, Kind, Result};
+use crate::model::object_id::{CommitId, TreeId};
+use crate::platform::process::Finished;
+use crate::store::files;
 
-/// A worktree's content, ready to be committed.
-pub struct Work<'a> {
-    pub worktree: &'a Worktree,
-    pub checkout: &'a Checkout,
-    pub baseline: &'a Baseline,
-    pub snapshot: Snapshot,
-    /// If so, a hook may not change it.
-    pub is_verified: bool,
-}
+/// The hooks that `git commit` runs.
+pub const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+/// The hooks that have a say in a merge commit.
+pub const MERGE_HOOKS: [&str; 3] = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
 
 /// What came of a commit that the user's hooks had a say in.
 pub enum Committed {
-    Exactly(String),
+    Exactly(CommitId),
     /// The commit, and the paths that a hook has changed in it.
-    Rewritten(String, Vec<String>),
-    /// With git's words.
+    Rewritten(CommitId, Vec<String>),
+    /// With the hook's words.
     Refused(String),
 }
 
-impl Work<'_> {
-    /// Returns a commit that has the snapshot's tree, on top of the worker's commits up to then. `message` is for what
-    /// the worker has left uncommitted.
-    pub fn commit(mut self, message: &str) -> Result<String> {
-        let own = Git::at(&self.worktree.root, self.baseline.programs)?;
-        self.baseline.publish(&self.snapshot)?;
-        nested::require_deliverable(&own, self.worktree, self.baseline, &self.snapshot.base, &self.snapshot.tree)?;
-        if let Some(commit) = self.existing(&own)? {
-            return Ok(commit);
-        }
-        own.require_identity()?;
-        self.drop_commits_with_secrets(&own)?;
-        let Snapshot { base, head, tree } = &self.snapshot;
-        // The worker may have ended its turn in the middle of merging the base.
-        let second_parent = (!own.is_ancestor(base, head)?).then_some(base);
-        if own.commit("HEAD")?.as_ref() != Some(head) || own.commit("MERGE_HEAD")?.as_ref() != second_parent {
-            // Its branch has moved on since the verdict, and stays where it is.
-            return own.commit_aside(tree, [head].into_iter().chain(second_parent), message);
-        }
-        match own.commit_as_the_user(tree, message)? {
-            Committed::Rewritten(_, paths) if self.is_verified => {
-                own.bytes(["reset", "--quiet", "--soft", head])?;
-                let cause = format!("a commit hook changed {} after the verdict", text::some(&paths));
-                Err(Kind::Refused
-                    .error(cause, "`send` a task to have that verified, or use `--force` to take it anyway"))
-            }
-            Committed::Exactly(commit) | Committed::Rewritten(commit, _) => Ok(commit),
-            Committed::Refused(said) => Err(refused(&said, &own)),
-        }
-    }
-
-    fn existing(&self, own: &Git) -> Result<Option<String>> {
-        let earlier = self.checkout.merged.as_ref().map(|merge| merge.commit.clone());
-        for candidate in earlier.into_iter().chain([self.snapshot.head.clone()]).chain(own.commit("HEAD")?) {
-            if own.tree_of(&candidate)? == self.snapshot.tree
-                && own.is_ancestor(&self.snapshot.base, &candidate)?
-                && !self.has_secrets(own, &candidate)?
-            {
-                return Ok(Some(candidate));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Whether a commit has a file that we have copied, or one of a set-up's that is no part of the work.
-    fn has_secrets(&self, own: &Git, tip: &str) -> Result<bool> {
-        if self.baseline.withheld.is_empty() && self.baseline.dirty().is_empty() {
-            return Ok(false);
-        }
-        let mut of_set_up: HashSet<_> = self.baseline.dirty().iter().collect();
-        for path in own.differing(&self.snapshot.base, &self.snapshot.tree)? {
-            of_set_up.remove(&own.dir.join(path));
-        }
-        let range = format!("{}..{tip}", self.snapshot.base);
-        let touched =
-            own.paths(["log", "--format=", "--no-show-signature", "-z", "-m", "--name-only", "--no-renames", &range])?;
-        Ok(touched.iter().any(|path| self.baseline.withheld.contains(path) || of_set_up.contains(&own.dir.join(path))))
-    }
-
-    /// Their other content is in the snapshot, so it all becomes one commit.
-    fn drop_commits_with_secrets(&mut self, own: &Git) -> Result<()> {
-        if self.has_secrets(own, &self.snapshot.head)? {
-            if own.commit("HEAD")?.as_ref() == Some(&self.snapshot.head) {
-                own.bytes(["update-ref", "HEAD", &self.snapshot.base])?;
-            }
-            self.snapshot.head = self.snapshot.base.clone();
-        }
-        Ok(())
-    }
-}
-
-pub(super) fn refused(said: &str, git: &Git) -> Error {
-    let remedy = format!(
-        "mend the hook or the signing that it names, or commit the work yourself in {}, and try again",
-        git.dir.display()
-    );
-    Kind::Git.error(format!("git did not make the commit: {}", text::head(said, 3000)), remedy)
+/// What the copy of a commit keeps of it.
+pub(super) struct Authorship {
+    pub name: String,
+    pub email: String,
+    pub date: String,
+    pub message: String,
 }
 
 impl Git {
-    pub(super) fn require_identity(&self) -> Result<()> {
+    /// Fails unless git has an identity to commit with.
+    pub fn require_identity(&self) -> Result<()> {
         for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
-            if self.line_if_any(["var", role])?.is_none() {
+            if !self.attempt(["var", role])?.status.success() {
                 let remedy = "set `user.name` and `user.email` with `git config`, and try again";
                 return Err(Kind::Git.error("git has no identity to commit with", remedy));
             }
@@ -118,38 +43,86 @@ impl Git {
         Ok(())
     }
 
-    /// On top of HEAD, with the user's hooks and signature. No file is touched.
-    fn commit_as_the_user(&self, tree: &str, message: &str) -> Result<Committed> {
-        self.bytes(["read-tree", "--reset", tree])?;
-        self.commit_index(tree, message)
+    pub(super) fn by(self, Authorship { name, email, date, .. }: &Authorship) -> Self {
+        self.with("GIT_AUTHOR_NAME", name).with("GIT_AUTHOR_EMAIL", email).with("GIT_AUTHOR_DATE", date)
     }
 
-    /// The index holds `tree`.
-    pub(super) fn commit_index(&self, tree: &str, message: &str) -> Result<Committed> {
-        let output =
-            self.output(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--message", message])?;
-        if !output.status.success() {
-            let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
-            return Ok(Committed::Refused(if said.is_empty() { "a hook failed".into() } else { said }));
+    /// Makes a commit as the user, signed if theirs are. It is on no branch, and no hook runs.
+    pub fn commit_tree(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        // Unlike `commit`, it does not read that setting.
+        self.write_commit(tree, parents, message, self.is_on("commit.gpgSign")?)
+    }
+
+    /// Makes a commit that is never to land, and so needs no identity or signature.
+    pub fn scratch_commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+        let git = names.into_iter().fold(self.clone(), |git, name| git.with(name, "multi-harness"));
+        git.write_commit(tree, parents, message, false)
+    }
+
+    fn write_commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str, signs: bool) -> Result<CommitId> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent]);
+        let args = ["commit-tree", tree].into_iter().chain(parents).chain(signs.then_some("-S"));
+        self.bytes_given(args, format!("{}\n", message.trim_end()).as_bytes()).map(trimmed).map(CommitId::new)
+    }
+
+    /// Returns whether git may run any of these hooks in this checkout.
+    pub fn has_hook(&self, names: &[&str]) -> Result<bool> {
+        let dir = self.path(["rev-parse", "--git-path", "hooks"])?;
+        Ok(names.iter().any(|name| dir.join(name).exists())
+            || self.answer(["config", "--get-regexp", r"^hook\..*\.event$"])?.is_some())
+    }
+
+    /// Commits `tree` on top of HEAD with `git commit`, which runs the user's hooks. The checkout's files hold that tree.
+    pub fn commit_with_hooks(&self, tree: &TreeId, message: &str) -> Result<Committed> {
+        self.bytes(["read-tree", "--reset", tree])?;
+        let message = crate::platform::process::file_holding(message.as_bytes()).doing("write a commit's message")?;
+        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        // Maintenance would be killed with us, and leave its locks.
+        let finished = self.finish(&mut self.clone().set(&["maintenance.auto=false"]).command(commit), message)?;
+        match finished.status.code() {
+            Some(0) => {}
+            Some(1) => return Ok(Committed::Refused(hooks_words(&finished))),
+            _ => return Err(self.failure(&finished)),
         }
-        let commit = self.line(["rev-parse", "HEAD"])?;
+        let commit = self.head()?;
         let rewritten = self.differing(tree, &commit)?;
         Ok(if rewritten.is_empty() { Committed::Exactly(commit) } else { Committed::Rewritten(commit, rewritten) })
     }
 
-    /// On no branch, and with no hook.
-    pub(super) fn commit_aside<'a>(
-        &self,
-        tree: &'a str,
-        parents: impl IntoIterator<Item = &'a String>,
-        message: &'a str,
-    ) -> Result<String> {
-        let mut args = vec!["commit-tree", tree, "-m", message];
-        args.extend(parents.into_iter().flat_map(|parent| ["-p", parent]));
-        // Unlike `commit`, it does not read that setting.
-        if self.line_if_any(["config", "--type=bool", "commit.gpgSign"])?.is_some_and(|signs| signs == "true") {
-            args.push("-S");
-        }
-        self.line(args)
+    /// Makes the next commit in this checkout a merge of `other`.
+    pub fn begin_merge(&self, other: &CommitId) -> Result<()> {
+        let git_dir = self.git_dir()?;
+        files::write(&git_dir.join("MERGE_MODE"), "no-ff")?;
+        files::write(&git_dir.join("MERGE_HEAD"), format!("{other}\n"))
     }
+
+    /// Shows a message to these hooks, in order. Returns it as they leave it, or the words of the one that refuses.
+    pub fn run_hooks(&self, names: &[&str], message: &str) -> Result<Result<String, String>> {
+        let file = self.git_dir()?.join("COMMIT_EDITMSG");
+        files::write(&file, format!("{message}\n"))?;
+        for name in names {
+            let arguments = match *name {
+                "prepare-commit-msg" => vec![file.as_os_str(), "merge".as_ref()],
+                "commit-msg" => vec![file.as_os_str()],
+                _ => Vec::new(),
+            };
+            let run = ["hook", "run", "--ignore-missing", name, "--"].map(OsStr::new);
+            let finished = self.attempt(run.into_iter().chain(arguments))?;
+            if !finished.status.success() {
+                return Ok(Err(hooks_words(&finished)));
+            }
+        }
+        std::fs::read_to_string(&file).at("read", &file).map(Ok)
+    }
+
+    /// Returns the error for a commit that a hook has refused, and that no worker can put right.
+    pub fn refusal(&self, said: &str) -> Error {
+        let remedy = format!("put right what the hook asks for in {}, and try again", self.dir.display());
+        Kind::Git.error(format!("a hook refused the commit: {said}"), remedy)
+    }
+}
+
+fn hooks_words(finished: &Finished) -> String {
+    complaint(finished).unwrap_or("a hook failed".into())
 }

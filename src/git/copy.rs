@@ -26,7 +26,7 @@ pub struct Original {
 
 impl Git {
     pub fn original(&self) -> Result<Original> {
-        let identity = self.line_if_any(["var", "GIT_AUTHOR_IDENT"])?.and_then(|ident| {
+        let identity = self.line(["var", "GIT_AUTHOR_IDENT"]).ok().and_then(|ident| {
             let (name, rest) = ident.split_once(" <")?;
             Some((name.to_owned(), rest.split_once('>')?.0.to_owned()))
         });
@@ -55,7 +55,7 @@ impl Git {
     /// Its newest branches' commits, which it has with all their history.
     pub fn tips(&self) -> Result<Vec<String>> {
         let listed = self.line(["for-each-ref", "--sort=-committerdate", "--count=200", "--format=%(objectname)"])?;
-        Ok(listed.lines().map(str::to_owned).chain(self.commit("HEAD")?).collect())
+        Ok(listed.lines().map(str::to_owned).chain(self.commit("HEAD")?.map(|head| head.to_string())).collect())
     }
 
     /// Makes a copy that has the commits look like the user's checkout.

@@ -1,12 +1,50 @@
-//! What the other branches and the past have, for a board of tickets and a map of the code.
+//! Reads the past and the other branches: logs, diffs and files.
 
 use std::path::{Path, PathBuf};
 
-use super::Git;
-use super::branch::slashed;
-use crate::error::{Kind, Result};
+use super::{Git, slashed};
+use crate::error::Result;
+use crate::model::object_id::{CommitId, Range};
+use crate::text;
+
+/// A commit, and its message.
+pub struct Logged {
+    pub commit: CommitId,
+    pub message: String,
+}
 
 impl Git {
+    /// Lists the commits of `revisions` whose messages hold `words`, oldest first.
+    pub fn log(&self, revisions: &str, words: &str) -> Result<Vec<Logged>> {
+        let log = ["log", "-z", "--reverse", "--no-show-signature", "--format=%H %B", "--fixed-strings", "-i"];
+        let entries = self.list(log.into_iter().chain([&format!("--grep={words}"), revisions, "--"]))?;
+        let parse = |(commit, message): (&str, &str)| Logged { commit: CommitId::new(commit), message: message.into() };
+        Ok(entries.iter().filter_map(|entry| entry.split_once(' ')).map(parse).collect())
+    }
+
+    /// Returns the first `limit` bytes of what `git diff` prints for a range, whatever the user's settings for it.
+    /// The files under `left_out` are left out.
+    pub fn diff(&self, range: &str, stat: bool, left_out: &[PathBuf], limit: u64) -> Result<Vec<u8>> {
+        let plain =
+            ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
+        let what = ["--find-renames", if stat { "--stat" } else { "--patch" }, "--end-of-options", range, "--"];
+        let excluded = left_out.iter().map(|path| format!(":(exclude,literal){}", slashed(path)));
+        self.first_bytes(["diff"].into_iter().chain(plain).chain(what).map(String::from).chain(excluded), limit)
+    }
+
+    /// Returns a digest of each file that a range changes, as it was before and after. Two ranges with the same digest
+    /// are the same work. The files under `left_out` are left out.
+    pub fn digest_of_changes(&self, Range { base, tip }: &Range, left_out: &[PathBuf]) -> Result<String> {
+        let fields = self.list(["diff-tree", "-r", "-z", "--raw", "--no-renames", base, tip])?;
+        let counts = |[_, path]: &&[String; 2]| !left_out.iter().any(|own| Path::new(path).starts_with(own));
+        Ok(text::sha256(Vec::from_iter(fields.as_chunks().0.iter().filter(counts).flatten().cloned()).join("\0")))
+    }
+
+    /// Lists the ignored files and folders in this checkout.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        self.list(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+    }
+
     /// The local branches that have commits which HEAD lacks.
     pub fn unmerged_branches(&self) -> Result<Vec<String>> {
         if self.commit("HEAD")?.is_none() {
@@ -57,22 +95,19 @@ impl Git {
 
     /// Each path that HEAD has changed since, with whether it was added or deleted. `None` if git lacks the commit.
     pub fn changes_since(&self, commit: &str) -> Result<Option<Vec<(String, bool)>>> {
-        let Some(commit) = self.resolve(commit)? else { return Ok(None) };
+        let Some(commit) = self.commit(commit)? else { return Ok(None) };
         let fields = self.list(["diff-tree", "-r", "-z", "--no-renames", "--name-status", &commit, "HEAD"])?;
         Ok(Some(fields.chunks_exact(2).map(|change| (change[1].clone(), change[0] != "M")).collect()))
     }
 
-    /// As far as the log of HEAD goes back.
-    pub(super) fn has_had_checked_out(&self, commit: &str) -> Result<bool> {
-        Ok(self.line_if_any(["rev-list", "--walk-reflogs", "HEAD"])?.is_some_and(|log| log.contains(commit)))
+    /// Returns whether HEAD has been at the commit, as far as its reflog goes back.
+    pub(super) fn has_had_checked_out(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.line(["rev-list", "--walk-reflogs", "HEAD"])?.contains(&**commit))
     }
 
-    /// For a name from a file, which git must not take for an option or a revision.
-    pub fn require_branch_name(&self, name: &str) -> Result<()> {
-        let is_valid = !name.starts_with('-')
-            && self.output(["check-ref-format", &format!("refs/heads/{name}")])?.status.success();
-        let invalid = || Kind::Config.error(format!("{name:?} cannot be a branch"), "correct the ticket's `branch`");
-        is_valid.then_some(()).ok_or_else(invalid)
+    /// Returns the folder that holds this checkout's own HEAD and index.
+    pub(super) fn git_dir(&self) -> Result<PathBuf> {
+        self.path(["rev-parse", "--absolute-git-dir"])
     }
 
     /// What all worktrees of the repository share.

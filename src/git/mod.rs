@@ -1,43 +1,47 @@
 //! Runs the `git` program, always within a time limit.
 //!
-//! A [`worktree`] is made and [`furnish`]ed, and its [`baseline`] taken. After a turn, [`changes`] finds what differs,
-//! as a tree. That tree gets a [`commit`], which [`merge`] lands, after a [`trial`] if the target has moved.
-//! A plan has a [`branch`], with a commit for each such tree. A host has a [`copy`] of the repository, and in it a [`twin`]
-//! of a worktree; objects travel between the two in a [`pack`].
+//! A [`worktree`] is made, given its [`extras`], and its [`baseline`] taken. After a turn, [`changes`] finds what
+//! differs, as a tree, which gets a [`commit`] as that worker's [`work`].
+//! To land it, [`combine`] merges it with a [`target`], using no checkout.
+//! A run and the clean checks each reuse a [`checkout`], and a run writes [`files`] straight into trees.
+//!
+//! A host has a [`copy`] of the repository, and in it a [`twin`] of a worktree. Objects travel between them in a [`pack`].
 
 pub mod baseline;
-pub mod branch;
+pub mod by_products;
 pub mod changes;
+pub mod checkout;
+pub mod combine;
 pub mod commit;
 pub mod copy;
-pub mod furnish;
-mod history;
-pub mod merge;
-mod nested;
+pub mod extras;
+pub mod files;
+pub mod history;
+pub mod locks;
+pub mod nested;
 pub mod pack;
+mod process;
+pub mod refs;
 mod scan;
-#[cfg(test)]
-mod tests;
+pub mod target;
 mod tree;
-pub mod trial;
 pub mod twin;
+pub mod work;
 pub mod worktree;
 
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 use std::time::Duration;
 
-use crate::error::{Context, Kind, Result};
-use crate::platform::fs::{NULL_DEVICE, path_from_bytes};
-use crate::platform::process::output_within;
+use crate::error::{Kind, Result};
+use crate::model::object_id::{CommitId, TreeId};
+use crate::platform::fs::NULL_DEVICE;
 
 const NEEDS_A_REPOSITORY: &str = "contracts, worktrees, plans and tickets need a git repository with a commit";
-/// A hook that calls us would otherwise point every command at its own repository.
-const LOCATING_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 /// Enough for a large checkout or a slow hook.
 const CALL_WITHIN: Duration = Duration::from_mins(10);
+/// The first with `merge-tree --write-tree`.
+const OLDEST_THAT_MERGES: [u32; 2] = [2, 38];
 
 /// Whether git may run the programs that a repository names: its hooks, filters and merge drivers. They would run with
 /// our privileges, outside the sandbox of a caller who may have written them.
@@ -68,11 +72,11 @@ impl Git {
         let git = Self { dir: dir.into(), programs, env: Vec::new(), settings: Vec::new(), limit: CALL_WITHIN };
         match programs {
             RepoPrograms::Run => Ok(git),
-            RepoPrograms::Skip => git.without_hooks().without_own_drivers(),
+            RepoPrograms::Skip => git.without_hooks().without_configured_programs(),
         }
     }
 
-    /// At the root of the checkout that `dir` is in, which must have a commit.
+    /// Returns git at the root of the checkout that `dir` is in, which must have a commit.
     pub fn of_checkout(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let git = Self::of_repository(dir, programs)?;
         if git.commit("HEAD")?.is_none() {
@@ -81,7 +85,7 @@ impl Git {
         Ok(git)
     }
 
-    /// It may have no commit yet.
+    /// Returns git at the root of the checkout that `dir` is in, which may have no commit yet.
     pub fn of_repository(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let mut git = Self::at(dir, programs)?;
         git.dir = git.path(["rev-parse", "--show-toplevel"]).map_err(|error| match error.kind {
@@ -92,31 +96,31 @@ impl Git {
         Ok(git)
     }
 
-    /// The commit that a person's words name.
-    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
-        if revision.starts_with('-') { Ok(None) } else { self.commit(revision) }
-    }
-
     pub fn root(&self) -> &Path {
         &self.dir
     }
 
-    /// What `git diff` prints for a range of commits, whatever the user's settings for it. `None` if it is no range.
-    pub fn diff_of_range(&self, range: &str, stat: bool) -> Result<Option<Vec<u8>>> {
-        self.diff_of_paths(range, stat, &[])
+    pub fn programs(&self) -> RepoPrograms {
+        self.programs
     }
 
-    fn diff_of_paths(&self, range: &str, stat: bool, pathspecs: &[String]) -> Result<Option<Vec<u8>>> {
-        let plain =
-            ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
-        let what = ["--find-renames", if stat { "--stat" } else { "--patch" }, "--end-of-options", range, "--"];
-        let output =
-            self.output(["diff"].into_iter().chain(plain).chain(what).chain(pathspecs.iter().map(String::as_str)))?;
-        Ok(output.status.success().then_some(output.stdout))
+    /// Refuses a git that could not merge the work of a worktree, given what `git --version` prints.
+    pub fn require_version_that_merges(printed: &str) -> Result<()> {
+        let numbers = printed.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+        if numbers.take(2).lt(OLDEST_THAT_MERGES) {
+            let cause = format!("worktrees, plans and tickets need git 2.38 or newer, and this is {}", printed.trim());
+            return Err(Kind::NotInstalled.error(cause, "install a newer git, or work with no worktree"));
+        }
+        Ok(())
     }
 
     fn set(mut self, settings: &[&str]) -> Self {
         self.settings.extend(settings.iter().map(|setting| (*setting).to_owned()));
+        self
+    }
+
+    fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.push((name, value.into()));
         self
     }
 
@@ -125,140 +129,128 @@ impl Git {
         self
     }
 
-    /// Those in the user's own config stay, since Git LFS is one.
-    fn without_own_drivers(mut self) -> Result<Self> {
-        let drivers = r"^(filter|merge)\..*\.(clean|smudge|process|driver)$";
-        let listing = self.output(["config", "-z", "--show-scope", "--name-only", "--get-regexp", drivers])?;
-        for [scope, key] in split(&listing.stdout).as_chunks().0 {
-            match key.rsplit_once('.').filter(|_| scope == "local" || scope == "worktree") {
-                Some((_, "driver")) => self.settings.push(format!("{key}=false")),
-                Some((filter, _)) => self.settings.extend([format!("{key}="), format!("{filter}.required=false")]),
-                None => {}
+    /// Switches off the hooks in git's config, and the repository's own filters and merge drivers. Those in the user's
+    /// config stay, since Git LFS is one.
+    fn without_configured_programs(mut self) -> Result<Self> {
+        let keys = r"^(filter|merge|hook)\..*\.(clean|smudge|process|driver|command)$";
+        let listing = self.answer(["config", "-z", "--show-scope", "--name-only", "--get-regexp", keys])?;
+        for [scope, key] in split(&listing.unwrap_or_default()).as_chunks().0 {
+            match key.rsplit_once('.').unwrap_or_default() {
+                (hook, "command") => self.settings.extend([format!("{hook}.enabled=false"), format!("{hook}.event=")]),
+                _ if scope != "local" && scope != "worktree" => {}
+                (_, "driver") => self.settings.push(format!("{key}=false")),
+                (filter, _) if self.is_on(&format!("{filter}.required"))? => {
+                    let cause = format!(
+                        "this repository requires its own {filter}, which would run outside the caller's sandbox"
+                    );
+                    return Err(Kind::Refused.error(cause, "run this at a shell, or from a parent with full access"));
+                }
+                _ => self.settings.push(format!("{key}=")),
             }
         }
         Ok(self)
     }
 
-    fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
-        self.env.push((name, value.into()));
-        self
+    /// Returns whether a setting is true.
+    fn is_on(&self, key: &str) -> Result<bool> {
+        Ok(self.line_if_any(["config", "--type=bool", key])?.is_some_and(|value| value == "true"))
     }
 
-    fn output(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Output> {
-        self.output_given(args, b"")
+    /// Returns the commit that a revision names, if any. A person may have written it.
+    pub fn commit(&self, revision: &str) -> Result<Option<CommitId>> {
+        let peeled = format!("{revision}^{{commit}}");
+        Ok(self.line_if_any(["rev-parse", "--quiet", "--verify", "--end-of-options", &peeled])?.map(CommitId::new))
     }
 
-    fn output_given(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> Result<Output> {
-        let mut git = Command::new("git");
-        for name in LOCATING_VARIABLES {
-            git.env_remove(name);
-        }
-        // Git for Windows stops at 260 characters without it, and a worktree lies deeper than its repository.
-        if crate::platform::IS_WINDOWS {
-            git.args(["-c", "core.longpaths=true"]);
-        }
-        git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
-        // Without optional locks, a look does not rewrite the user's index.
-        git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
-        git.envs(self.env.iter().cloned());
-        match output_within(&mut git, input, self.limit) {
-            Err(error) if error.kind() == ErrorKind::NotFound && which::which("git").is_err() => {
-                Err(Kind::NotInstalled.error(format!("cannot run git: {error}"), "install git 2.38 or newer"))
-            }
-            Err(error) if error.kind() == ErrorKind::TimedOut => {
-                let limit = humantime::format_duration(self.limit);
-                let cause = format!("git was ended after {limit} in {}", self.dir.display());
-                Err(Kind::Git.error(cause, "look for a hook, filter or prompt that waits"))
-            }
-            output => output.doing("run git"),
-        }
+    pub fn head(&self) -> Result<CommitId> {
+        self.line(["rev-parse", "HEAD"]).map(CommitId::new)
     }
 
-    fn bytes(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
-        self.bytes_given(args, b"")
-    }
-
-    fn bytes_given(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> Result<Vec<u8>> {
-        let output = self.output_given(args, input)?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-        Err(Kind::Git.error(format!("git: {}", said.trim()), format!("see `git status` in {}", self.dir.display())))
-    }
-
-    fn path(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<PathBuf> {
-        let mut bytes = self.bytes(args)?;
-        bytes.pop();
-        Ok(self.dir.join(path_from_bytes(bytes)))
-    }
-
-    fn line(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(args)?).trim().to_owned())
-    }
-
-    /// For a command whose failure is an answer.
-    fn line_if_any(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Option<String>> {
-        let output = self.output(args)?;
-        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned()))
-    }
-
-    /// For a command with `-z`.
-    fn list(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<String>> {
-        Ok(split(&self.bytes(args)?))
-    }
-
-    fn commit(&self, name: &str) -> Result<Option<String>> {
-        self.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")])
-    }
-
-    /// `None` if HEAD is detached.
+    /// Returns the branch that is checked out, or `None` if HEAD is detached.
     pub fn branch(&self) -> Result<Option<String>> {
         let name = self.line_if_any(["symbolic-ref", "--quiet", "HEAD"])?;
         Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
     }
 
-    fn tree_of(&self, commit: &str) -> Result<String> {
-        self.line(["rev-parse", &format!("{commit}^{{tree}}")])
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        self.line(["rev-parse", &format!("{commit}^{{tree}}")]).map(TreeId::new)
     }
 
-    /// A commit counts as its own ancestor.
-    fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
-        Ok(earlier == later || self.line_if_any(["merge-base", "--is-ancestor", earlier, later])?.is_some())
+    /// Returns whether `later` has `earlier`. A commit counts as its own ancestor.
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(earlier == later || self.answer(["merge-base", "--is-ancestor", earlier, later])?.is_some())
     }
 
-    fn differing(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    /// Returns the newest commit that `one` shares with any of `others`.
+    pub fn merge_base<'a>(&self, one: &'a str, others: impl IntoIterator<Item = &'a str>) -> Result<Option<CommitId>> {
+        Ok(self.line_if_any(["merge-base", one].into_iter().chain(others))?.map(CommitId::new))
+    }
+
+    /// Lists the paths at which two commits or trees differ, sorted.
+    pub fn differing(&self, from: &str, to: &str) -> Result<Vec<String>> {
         self.list(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from, to])
     }
 
-    /// Changed, staged and untracked files.
+    /// Lists the changed, staged and untracked files.
     fn dirty(&self) -> Result<Vec<String>> {
         let status =
             ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
         Ok(self.list(status)?.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
     }
 
-    /// The names and paths in a `.gitmodules`, which `source` names as `git config` takes it.
+    /// Lists the names and paths in a `.gitmodules`, which `source` names as `git config` takes it.
     fn submodules(&self, source: [&str; 2]) -> Result<Vec<(String, String)>> {
-        let listing = self.output(["config", "-z", source[0], source[1], "--get-regexp", r"^submodule\..*\.path$"])?;
+        let listing = self.answer(["config", "-z", source[0], source[1], "--get-regexp", r"^submodule\..*\.path$"])?;
         let parse = |entry: &String| {
             let (key, path) = entry.split_once('\n')?;
             Some((key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned(), path.to_owned()))
         };
-        Ok(split(&listing.stdout).iter().filter_map(parse).collect())
+        Ok(split(&listing.unwrap_or_default()).iter().filter_map(parse).collect())
     }
 
-    /// Those of the checked-out `.gitmodules`.
+    /// Lists those of the checked-out `.gitmodules`.
     fn own_submodules(&self) -> Result<Vec<(String, String)>> {
         if self.dir.join(".gitmodules").exists() { self.submodules(["--file", ".gitmodules"]) } else { Ok(Vec::new()) }
     }
 }
 
-/// The fields of what a command with `-z` has printed. A path among them need not be UTF-8.
+/// Spells a path as git does on every system.
+pub fn slashed(path: &Path) -> String {
+    path.iter().map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/")
+}
+
+/// Splits what a command with `-z` has printed. A path among the fields need not be UTF-8.
 fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 fn split(bytes: &[u8]) -> Vec<String> {
     String::from_utf8_lossy(bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_hangs_is_ended() {
+        let git = Git { limit: Duration::from_millis(100), ..Git::at(".".as_ref(), RepoPrograms::Run).unwrap() };
+        let error = git.bytes(["-c", "alias.hang=!sleep 86403", "hang"]).unwrap_err();
+        assert!(error.message.starts_with("git was ended after 100ms"), "{error}");
+    }
+
+    #[test]
+    fn a_failure_of_git_is_never_read_as_no() {
+        let nowhere = tempfile::tempdir().unwrap();
+        let git = Git::at(&nowhere.path().join("gone"), RepoPrograms::Run).unwrap();
+        assert!(git.commit("HEAD").is_err() && git.branch().is_err() && git.is_ancestor("a", "b").is_err());
+    }
+
+    #[test]
+    fn a_git_that_cannot_merge_without_a_checkout_is_refused() {
+        let versions = ["2.34.1", "2.38.0", "2.39.5 (Apple Git-154)", "2.47.1.windows.2", "3.0.0"];
+        let merges =
+            versions.map(|version| Git::require_version_that_merges(&format!("git version {version}")).is_ok());
+        assert_eq!(merges, [false, true, true, true, true]);
+    }
 }

@@ -91,6 +91,6 @@ fn has_only_copy(git: &Git, tips: &[&str], given: Option<&str>, users_copy: &Pat
     if !users_copy.join(".git").exists() {
         return Ok(true);
     }
-    let lookup = Git::at(users_copy, git.programs)?.output_given(["rev-list", "--no-walk", "--stdin"], &unpushed)?;
-    Ok(!lookup.status.success())
+    let unpushed: Vec<_> = String::from_utf8_lossy(&unpushed).lines().map(str::to_owned).collect();
+    Ok(!Git::at(users_copy, git.programs)?.missing(&unpushed)?.is_empty())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Git;
 use crate::error::{Context, Kind, Result};
-use crate::model::checkout::is_object_id;
+use crate::model::object_id::is_object_id;
 
 /// Whether what is in a pack is examined as it is taken in.
 #[derive(Clone, Copy, PartialEq)]

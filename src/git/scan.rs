@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use super::tree::Object;
 use super::{Git, fields};
 use crate::error::Result;
+use crate::model::object_id::CommitId;
 use crate::platform::fs::path_from_bytes;
 
 /// How a checkout differs from its index, and that from HEAD.
 #[derive(Default)]
 pub struct Scan {
     /// `None` on a branch that has no commit.
-    pub head: Option<String>,
-    pub branch: String,
+    pub head: Option<CommitId>,
     pub edits: Vec<Edit>,
     pub staged: Vec<PathBuf>,
     /// A folder that is ignored as a whole stands for all that is in it.
@@ -59,8 +59,9 @@ impl Scan {
         let path = || path_from_bytes(last.strip_suffix(b"/").unwrap_or(last).into());
         let words: Vec<_> = parts.into_iter().map(|word| str::from_utf8(word).unwrap_or_default()).collect();
         match words[..] {
-            ["#", "branch.oid"] if last != b"(initial)" => self.head = Some(String::from_utf8_lossy(last).into()),
-            ["#", "branch.head"] => self.branch = String::from_utf8_lossy(last).into(),
+            ["#", "branch.oid"] if last != b"(initial)" => {
+                self.head = Some(CommitId::new(String::from_utf8_lossy(last)))
+            }
             ["?"] => self.edits.push(Edit::untracked(path())),
             ["!"] => self.ignored.push(path()),
             ["1", states, _, _, mode, mode_on_disk, _, id] => {

@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use super::scan::Edit;
 use super::{Git, fields};
 use crate::error::{Context, Kind, Result};
+use crate::model::object_id::TreeId;
 use crate::platform::fs::path_from_bytes;
 
 pub const POINTER_MODE: &str = "160000";
+/// Otherwise a rename that changes only the case of letters would be undone.
+const EXACT_CASE: &str = "core.ignoreCase=false";
 
 /// A file's content, a link or a submodule's commit, as a tree names it.
 #[derive(Clone, PartialEq)]
@@ -39,7 +42,25 @@ pub struct Entry {
     pub object: Option<Object>,
 }
 
+impl Entry {
+    pub fn is_pointer(&self) -> bool {
+        self.object.as_ref().is_some_and(Object::is_pointer)
+    }
+
+    /// Returns the bytes by which git sorts the paths that it lists.
+    pub fn sort_key(&self) -> &[u8] {
+        bytes_of(&self.path)
+    }
+}
+
 impl Git {
+    /// Returns git with an index of its own in `scratch`, which lasts as long as the folder that is returned too.
+    pub(super) fn with_empty_index(&self, scratch: &Path) -> Result<(Self, tempfile::TempDir)> {
+        let dir = tempfile::tempdir_in(scratch).at("write in", scratch)?;
+        let git = self.clone().with("GIT_INDEX_FILE", dir.path().join("index"));
+        Ok((git.set(&["core.sparseCheckout=false", "core.splitIndex=false", EXACT_CASE]), dir))
+    }
+
     /// Stores the files as `git add` would. Its index, in `scratch`, holds only these paths: with what they were
     /// before, since that decides about modes and line ends.
     pub(super) fn store(&self, edits: Vec<Edit>, scratch: &Path) -> Result<Vec<Entry>> {
@@ -54,27 +75,25 @@ impl Git {
         }
         let mut stored = HashMap::new();
         if !present.is_empty() {
-            let scratch = tempfile::tempdir_in(scratch).at("write in", scratch)?;
-            let small = self.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
-            let small = small.set(&["core.sparseCheckout=false"]);
+            let (small, _index) = self.with_empty_index(scratch)?;
             let known = present.iter().filter(|edit| edit.indexed.is_some());
             small.put(&Vec::from_iter(
                 known.map(|edit| Entry { path: edit.path.clone(), object: edit.indexed.clone() }),
             ))?;
             let paths: Vec<_> = present.iter().map(|edit| [bytes_of(&edit.path), b"\0"].concat()).collect();
             small.bytes_given(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths.concat())?;
-            stored = small.listed(["ls-files", "-z", "--format=%(objectmode) %(objectname) %(path)"])?;
+            stored = small.indexed()?;
         }
         Ok(edits.into_iter().map(|edit| Entry { object: stored.remove(&edit.path), path: edit.path }).collect())
     }
 
-    fn listed(&self, args: [&str; 3]) -> Result<HashMap<PathBuf, Object>> {
+    fn indexed(&self) -> Result<HashMap<PathBuf, Object>> {
         let parse = |line: &[u8]| {
-            let mut parts = line.splitn(3, |byte| *byte == b' ');
-            let object = Object::new(str::from_utf8(parts.next()?).ok()?, str::from_utf8(parts.next()?).ok()?)?;
-            Some((path_from_bytes(parts.next()?.into()), object))
+            let (about, path) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
+            let mut words = str::from_utf8(about).ok()?.split(' ');
+            Some((path_from_bytes(path[1..].into()), Object::new(words.next()?, words.next()?)?))
         };
-        Ok(fields(&self.bytes(args)?).filter_map(parse).collect())
+        Ok(fields(&self.bytes(["ls-files", "-z", "--stage"])?).filter_map(parse).collect())
     }
 
     /// Puts entries into the index.
@@ -99,9 +118,9 @@ impl Git {
     }
 
     /// `tree` with these entries. Unlike an index, `fast-import` reads only the folders that they are in.
-    pub(super) fn tree_with(&self, tree: &str, entries: &[Entry]) -> Result<String> {
+    pub(super) fn tree_with(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
         if entries.is_empty() {
-            return Ok(tree.into());
+            return Ok(tree.clone());
         }
         let mut script = format!("commit refs/unused\ncommitter <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n");
         // Deletions go first, since a file may have given way to a folder, or the reverse.
@@ -115,13 +134,16 @@ impl Git {
         }
         // A branch that is reset to nothing is never written.
         script += "ls \"\"\n\nreset refs/unused\n\n";
-        let listed = self.bytes_given(["fast-import", "--quiet"], script.as_bytes())?;
-        let id = String::from_utf8_lossy(&listed).split_whitespace().nth(2).map(str::to_owned);
+        let listed = self.clone().set(&[EXACT_CASE]).bytes_given(["fast-import", "--quiet"], script.as_bytes())?;
+        let id = String::from_utf8_lossy(&listed).split_whitespace().nth(2).map(TreeId::new);
         id.ok_or_else(|| Kind::Git.error("git made no tree", "use git 2.38 or newer"))
     }
 
     /// What `to` has at each path where it differs.
     pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
         let raw =
             self.bytes(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", from, to])?;
         let parse = |[about, path]: &[&[u8]; 2]| {

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline::Baseline;
 use super::pack::require_id;
+use super::refs::full_name;
 use super::{Git, RepoPrograms, nested};
 use crate::error::{Context, Kind, Result};
 use crate::model::checkout::Snapshot;
+use crate::model::object_id::{CommitId, TreeId};
 use crate::model::spec::Worktree;
 use crate::store::files;
 use crate::text;
@@ -18,44 +20,50 @@ use crate::text;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Content {
     /// Its files, committed or not.
-    pub tree: String,
+    pub tree: TreeId,
     pub position: Position,
 }
 
 /// Where in the history a worktree is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Position {
-    pub head: String,
+    pub head: CommitId,
     /// The commit whose merge is under way.
-    pub merging: Option<String>,
+    pub merging: Option<CommitId>,
 }
 
 /// One of the two worktrees.
 pub struct Twin {
     git: Git,
-    branch: String,
+    /// `None` for a run's worktree, whose branch only the run moves.
+    branch: Option<String>,
     baseline: Baseline,
 }
 
 impl Content {
-    pub fn of_commit(git: &Git, commit: &str) -> Result<Self> {
-        Ok(Self { tree: git.tree_of(commit)?, position: Position { head: commit.into(), merging: None } })
+    pub fn of_commit(git: &Git, commit: &CommitId) -> Result<Self> {
+        Ok(Self { tree: git.tree_of(commit)?, position: Position { head: commit.clone(), merging: None } })
     }
 
     pub fn ids(&self) -> Vec<String> {
-        [&self.tree, &self.position.head].into_iter().chain(&self.position.merging).cloned().collect()
+        [&*self.tree, &self.position.head].into_iter().chain(self.position.merging.as_deref()).map(Into::into).collect()
     }
 }
 
 impl Twin {
-    pub fn open(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms) -> Result<Self> {
+    /// Opens a worker's own worktree, or with `is_lent` a run's.
+    pub fn open(worktree: &Worktree, is_lent: bool, baseline_dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let git = Git::at(&worktree.root, programs)?.without_hooks();
-        Ok(Self { git, branch: worktree.branch.clone(), baseline: Baseline::load(baseline_dir, programs)? })
+        Ok(Self {
+            git,
+            branch: (!is_lent).then(|| worktree.branch.clone()),
+            baseline: Baseline::load(baseline_dir, programs)?,
+        })
     }
 
     /// Its objects are in the repository afterwards.
     pub fn content(&self) -> Result<Content> {
-        let snapshot = self.baseline.snapshot(&self.git.line(["rev-parse", "HEAD"])?)?;
+        let snapshot = self.baseline.snapshot(&self.git.head()?)?;
         self.publish(&snapshot)?;
         let position = Position { head: snapshot.head, merging: self.git.commit("MERGE_HEAD")? };
         Ok(Content { tree: snapshot.tree, position })
@@ -122,9 +130,11 @@ impl Twin {
     }
 
     fn move_to(&self, Position { head, merging }: &Position) -> Result<()> {
-        let branch = format!("refs/heads/{}", self.branch);
-        self.git.bytes(["update-ref", &branch, head])?;
-        self.git.bytes(["symbolic-ref", "HEAD", &branch])?;
+        self.git.detach_at(head)?;
+        if let Some(branch) = self.branch.as_deref().map(full_name) {
+            self.git.bytes(["update-ref", &branch, head])?;
+            self.git.bytes(["symbolic-ref", "HEAD", &branch])?;
+        }
         let path = self.git.path(["rev-parse", "--git-path", "MERGE_HEAD"])?;
         match merging {
             Some(commit) => files::write(&path, format!("{commit}\n")),

@@ -4,10 +4,13 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::baseline::Baseline;
-use super::furnish::{Furnished, Source};
-use super::{Git, RepoPrograms, nested, trial};
+use super::extras::{Extras, Given};
+use super::refs::full_name;
+use super::scan::Scan;
+use super::{Git, RepoPrograms, locks, nested};
 use crate::error::{Context, Kind, Result};
-use crate::model::checkout::Checkout;
+use crate::model::checkout::{Checkout, Merge};
+use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::platform::fs::remove_tree;
 use crate::store::{Home, files};
@@ -25,8 +28,10 @@ pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Re
     let git = Git::of_checkout(cwd, programs)?;
     let root = home.root().join("worktrees").join(unique);
     let cwd = root.join(cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
-    let base_commit = git.line(["rev-parse", "HEAD"])?;
-    let worktree = Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, setup: None };
+    Git::require_version_that_merges(&git.line(["--version"])?)?;
+    let (base_commit, start_branch) = (git.head()?, git.branch()?);
+    let worktree =
+        Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, start_branch, setup: None };
     Ok(Planned { worktree, cwd })
 }
 
@@ -41,50 +46,49 @@ pub fn origin(worktree: &Worktree, programs: RepoPrograms) -> Result<Git> {
 }
 
 /// After an error, nothing that this made is left, and nothing else has been touched.
-pub fn create(worktree: &Worktree, cwd: &Path, programs: RepoPrograms) -> Result<Furnished> {
+pub fn create(worktree: &Worktree, cwd: &Path, programs: RepoPrograms) -> Result<Given> {
     let origin = origin(worktree, programs)?;
     if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
         let cause = format!("the branch {} or its checkout exists already", worktree.branch);
         return Err(Kind::Conflict.error(cause, "spawn the worker again, which picks another"));
     }
-    check_out(&origin, worktree, cwd, &["-b", &worktree.branch, &worktree.base_commit])
+    add(&origin, &worktree.root, &worktree.base_commit, &["-b", &worktree.branch])
+        // Git does not check out a directory that has no tracked file.
+        .and_then(|given| std::fs::create_dir_all(cwd).at("create", cwd).map(|()| given))
         .inspect_err(|_| drop(remove(worktree, programs)))
 }
 
-/// `what` ends a `git worktree add`.
-pub(super) fn check_out(origin: &Git, worktree: &Worktree, cwd: &Path, what: &[&str]) -> Result<Furnished> {
-    files::create_dir(worktree.root.parent().unwrap_or(&worktree.root))?;
-    let add = ["worktree".as_ref(), "add".as_ref(), "--quiet".as_ref(), worktree.root.as_os_str()];
-    let (added, source) = std::thread::scope(|scope| {
-        let source = scope.spawn(|| Source::survey(origin));
+/// Runs `git worktree add` with these options, and gives the worktree its extras.
+pub(super) fn add(origin: &Git, root: &Path, commit: &CommitId, options: &[&str]) -> Result<Given> {
+    files::create_dir(root.parent().unwrap_or(root))?;
+    let add = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new);
+    let (added, dirty) = std::thread::scope(|scope| {
+        let dirty = scope.spawn(|| Scan::of(origin, false));
         // With that setting, git would see no edit there.
         let added =
-            origin.clone().set(&["core.ignoreStat=false"]).bytes(add.into_iter().chain(what.iter().map(OsStr::new)));
-        (added, source.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            origin.clone().set(&["core.ignoreStat=false"]).bytes(add.chain([root.as_os_str(), commit.as_ref()]));
+        (added, dirty.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    let source = added.and(source)?;
-    // Git does not check out a directory that has no tracked file.
-    std::fs::create_dir_all(cwd).at("create", cwd)?;
-    let is_from_head = origin.commit("HEAD")?.as_ref() == Some(&worktree.base_commit);
-    let left_behind = if is_from_head { source.dirty.clone() } else { Vec::new() };
-    Ok(Furnished { left_behind, ..source.furnish(origin, &worktree.root)? })
+    let scan = added.and(dirty)?;
+    let dirty = if scan.head.as_ref() == Some(commit) { scan.dirty() } else { Vec::new() };
+    let left_behind = dirty.iter().map(|path| path.to_string_lossy().into()).collect();
+    Ok(Given { left_behind, ..Extras::of(origin)?.give(origin, root)? })
 }
 
 /// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases, or takes
 /// that back.
-pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoPrograms) -> Result<String> {
+pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoPrograms) -> Result<CommitId> {
     let target = origin(worktree, programs)?.commit("HEAD")?;
-    let has_moved = |target: &String| *target != checkout.base || *target != worktree.base_commit;
+    let has_moved = |target: &CommitId| *target != checkout.base || *target != worktree.base_commit;
     let Some(target) = target.filter(has_moved) else { return Ok(checkout.base.clone()) };
     let own = Git::at(&worktree.root, programs)?;
     let merging = own.commit("MERGE_HEAD")?;
-    let shared_with =
-        |commit: &str| own.line_if_any(["merge-base", commit, "HEAD"].into_iter().chain(merging.as_deref()));
+    let shared_with = |commit: &str| own.merge_base(commit, ["HEAD"].into_iter().chain(merging.as_deref()));
     let has = |commit: &str| Result::Ok(shared_with(commit)?.as_deref() == Some(commit));
     let is_taken_back = checkout.base != worktree.base_commit && !has(&checkout.base)?;
     let known = if is_taken_back { &worktree.base_commit } else { &checkout.base };
     // Work that we have merged is still the worker's own.
-    let is_own_work = |commit: &String| checkout.merged.as_ref().is_some_and(|merge| merge.commit == *commit);
+    let is_own_work = |commit: &CommitId| checkout.merged.as_ref().is_some_and(|merge| merge.commit == *commit);
     match shared_with(&target)?.filter(|shared| !is_own_work(shared)) {
         Some(shared) if own.is_ancestor(known, &shared)? => Ok(shared),
         // The user has rewritten their history, and the worker has followed.
@@ -93,11 +97,16 @@ pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoProg
     }
 }
 
-/// What would be lost with the worktree and its branch, if anything.
-pub fn unmerged(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms) -> Result<Option<String>> {
+/// Describes what would be lost with the worktree and its branch, if anything. `merged` is its last merge.
+pub fn unmerged(
+    worktree: &Worktree,
+    baseline_dir: &Path,
+    merged: Option<&Merge>,
+    programs: RepoPrograms,
+) -> Result<Option<String>> {
     let origin = origin(worktree, programs)?;
     let mut tips = Vec::from_iter(origin.commit(&worktree.branch)?);
-    if worktree.root.exists() {
+    if worktree.root.join(".git").exists() {
         let own = Git::at(&worktree.root, programs)?;
         let dirty = Baseline::load(baseline_dir, programs)
             .map_or_else(|_| own.dirty(), |baseline| baseline.uncommitted(&own))?;
@@ -108,14 +117,25 @@ pub fn unmerged(worktree: &Worktree, baseline_dir: &Path, programs: RepoPrograms
             return Ok(Some(format!("commits inside {path} that exist nowhere else")));
         }
         tips.extend(own.commit("HEAD")?);
+    } else if !files::list(&worktree.root)?.is_empty() {
+        return Ok(Some(format!("files in {} that git no longer knows", worktree.root.display())));
     }
     if tips.is_empty() {
         return Ok(None);
     }
     let own_branch = format!("--exclude={}", worktree.branch);
-    let base = if is_base_expendable(&origin, worktree)? { &worktree.base_commit } else { "HEAD" };
-    let elsewhere = ["--not", "HEAD", base, "--exclude=mh/*", &own_branch, "--branches", "--remotes"];
-    let only_here = origin.line(["rev-list"].into_iter().chain(tips.iter().map(String::as_str)).chain(elsewhere))?;
+    let base = is_base_expendable(&origin, worktree)?.then_some(&worktree.base_commit);
+    // It may have landed as copies of its commits.
+    let landed = match merged {
+        Some(merge) if origin.commit(&merge.result)?.is_some() && origin.is_on_a_branch(&merge.result)? => {
+            Some(&merge.commit)
+        }
+        _ => None,
+    };
+    let elsewhere = ["--not", "HEAD", "--exclude=mh/*", &own_branch, "--branches", "--remotes"];
+    let revisions =
+        tips.iter().map(|tip| &**tip).chain(elsewhere).chain(base.into_iter().chain(landed).map(|id| &**id));
+    let only_here = origin.line(["rev-list", "--ignore-missing"].into_iter().chain(revisions))?;
     Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
 }
 
@@ -128,28 +148,51 @@ fn is_base_expendable(origin: &Git, Worktree { base_commit, branch, .. }: &Workt
     Ok(holders.lines().any(|holder| holder.strip_prefix("refs/heads/") != Some(branch)))
 }
 
+/// Deletes a worktree and its branch.
 pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
-    remove_checkouts(worktree, programs)?;
-    let origin = Git::at(&worktree.origin, programs)?;
-    if origin.commit(&worktree.branch)?.is_some() {
+    let Some(origin) = remove_checkouts(worktree, programs)? else { return Ok(()) };
+    if origin.commit(&full_name(&worktree.branch))?.is_some() {
         origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
     }
     Ok(())
 }
 
-/// The branch stays.
-pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
-    let origin = Git::at(&worktree.origin, programs)?;
-    remove_checkout(&origin, &worktree.root)?;
-    if trial::root_aside(worktree).exists() {
-        remove_checkout(&origin, &trial::root_aside(worktree))?;
+/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last one. Returns the
+/// checkout that they came from, unless that is gone.
+pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<Git>> {
+    let clean = clean_checkout(worktree);
+    if !worktree.origin.join(".git").exists() {
+        return [&worktree.root, &clean].into_iter().try_for_each(|root| remove_folder(root)).map(|()| None);
     }
-    Ok(())
+    let origin = Git::at(&worktree.origin, programs)?;
+    locks::clear_for(&origin, worktree)?;
+    remove_checkout(&origin, &worktree.root)?;
+    if clean.exists() {
+        let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
+        let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
+        let lock = files::lock_file(&clean.with_extension("lock"))?;
+        if !roots.any(|root| root.parent() == worktree.root.parent()) && lock.try_lock().is_ok() {
+            remove_checkout(&origin, &clean)?;
+        }
+    }
+    Ok(Some(origin))
 }
 
-/// Git's record of it goes too, where there still is one.
-pub(super) fn remove_checkout(origin: &Git, root: &Path) -> Result<()> {
+/// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its lock is beside it.
+pub fn clean_checkout(Worktree { root, origin, .. }: &Worktree) -> PathBuf {
+    let digest = text::sha256(origin.as_os_str().as_encoded_bytes());
+    let name = format!("{}-{digest:.12}", text::slug(files::file_name(origin), 40));
+    root.parent().unwrap_or(root).with_file_name("checkouts").join(name)
+}
+
+/// Deletes a checkout, and git's record of it if there still is one.
+pub fn remove_checkout(origin: &Git, root: &Path) -> Result<()> {
+    remove_folder(root)?;
+    // It fails if git knows no such worktree.
     let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
-    origin.output(remove.into_iter().chain([root.as_os_str()]))?;
+    origin.attempt(remove.into_iter().chain([root.as_os_str()])).map(drop)
+}
+
+fn remove_folder(root: &Path) -> Result<()> {
     files::if_present(remove_tree(root)).at("remove", root).map(drop)
 }

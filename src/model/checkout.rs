@@ -2,22 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::object_id::{CommitId, TreeId};
+
 /// A worktree at one moment, by git's ids.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     /// The commit that it was compared with.
-    pub base: String,
+    pub base: CommitId,
     /// The commit that it had checked out.
-    pub head: String,
+    pub head: CommitId,
     /// Its files, committed or not.
-    pub tree: String,
+    pub tree: TreeId,
 }
 
 /// What is known about a worktree. Commands go by this, and not by what they find there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkout {
     /// The newest commit of the user's that the worker has built on.
-    pub base: String,
+    pub base: CommitId,
     pub verified: Option<Verified>,
     pub merged: Option<Merge>,
     /// Whether its set-up command has succeeded.
@@ -35,26 +37,21 @@ pub struct Verified {
 /// Work that has reached the user's branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Merge {
-    pub tree: String,
+    pub tree: TreeId,
     /// The worker's commit, which has that tree.
-    pub commit: String,
+    pub commit: CommitId,
     /// The user's HEAD afterwards.
-    pub result: String,
-}
-
-/// Whether it is an object's full id. Git might read other words as an option or a range.
-pub fn is_object_id(id: &str) -> bool {
-    matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+    pub result: CommitId,
 }
 
 impl Snapshot {
-    pub fn ids(&self) -> [&String; 3] {
+    pub fn ids(&self) -> [&str; 3] {
         [&self.base, &self.head, &self.tree]
     }
 }
 
 impl Checkout {
-    pub fn new(base: String) -> Self {
+    pub fn new(base: CommitId) -> Self {
         Self { base, verified: None, merged: None, is_set_up: false }
     }
 

@@ -8,10 +8,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkout::is_object_id;
 use super::decide::MAX_OPEN_TASKS;
 use super::event::Event;
 use super::ids::{Name, Target};
+use super::object_id::is_object_id;
 use super::spec::Spec;
 use super::state::{DownReason, Process, State};
 use crate::error::{Error, Kind, Result};
@@ -92,8 +92,8 @@ fn has_only_ids(events: &[Event], state: &State) -> bool {
         _ => None,
     });
     let verified = state.checkout.iter().flat_map(|checkout| &checkout.verified).map(|verified| &verified.snapshot);
-    let base = state.checkout.iter().map(|checkout| &checkout.base);
-    of_events.chain(verified).flat_map(|snapshot| snapshot.ids()).chain(base).all(|id| is_object_id(id))
+    let base = state.checkout.iter().map(|checkout| &*checkout.base);
+    of_events.chain(verified).flat_map(|snapshot| snapshot.ids()).chain(base).all(is_object_id)
 }
 
 impl State {
@@ -213,7 +213,10 @@ mod tests {
         ours.follow(Vec::new(), State { contract: Some(contract), ..State::default() }, 1).unwrap();
         assert_eq!(ours.contract.as_ref().unwrap().checks, ["ours"]);
 
-        let based_on = |base: &str| State { checkout: Some(Checkout::new(base.into())), ..State::default() };
+        let based_on = |base: &str| State {
+            checkout: Some(Checkout::new(crate::model::object_id::CommitId::new(base))),
+            ..State::default()
+        };
         assert_eq!(ours.follow(Vec::new(), based_on("--output=x"), 2), None);
         assert!(ours.follow(Vec::new(), based_on(&"a".repeat(40)), 2).is_some());
     }

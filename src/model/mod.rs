@@ -9,6 +9,7 @@ pub mod event;
 pub mod ids;
 pub mod lifecycle;
 pub mod mirror;
+pub mod object_id;
 pub mod options;
 pub mod outcome;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::ids::{HarnessName, Name, Target, TaskKey};
 use super::mirror::Remote;
+use super::object_id::CommitId;
 use super::options::{Access, Backend, Layout, Posture, Rule};
 use super::schema::Schema;
 
@@ -91,7 +92,10 @@ pub struct Worktree {
     pub branch: String,
     /// The root of the checkout that it was made from, and is merged into.
     pub origin: PathBuf,
-    pub base_commit: String,
+    pub base_commit: CommitId,
+    /// The user's branch that had `base_commit` at its tip, if the worktree began from one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_branch: Option<String>,
     pub setup: Option<SetUp>,
 }
 
@@ -106,12 +110,10 @@ pub struct SetUp {
 /// A worktree that a worker works in, but that is not its own to merge or remove.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Borrowed {
-    /// Its `base_commit` is what this worker's changes are measured from.
+    /// Its `base_commit` is what this worker's changes are measured from, and its HEAD must keep that commit.
     pub worktree: Worktree,
     /// Shared with the workers that had the same job before, whose changes count as this one's.
     pub baseline_dir: PathBuf,
-    /// The commit that its branch must keep.
-    pub tip: String,
     /// A copy of the plan outside the worktree, which must keep this SHA-256.
     pub plan_copy: Option<(PathBuf, String)>,
 }

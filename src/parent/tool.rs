@@ -103,8 +103,8 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         }
         Action::Diff => diff(cx, worker()?).await,
         Action::Merge => {
-            let Merged { worker, commit, files, left_out } = Merge { worker: worker()?, force: false }.run(cx).await?;
-            let mut words = format!("Merged {} from {worker}. HEAD is {commit:.10}.", text::count(files.len(), "file"));
+            let Merged { worker, landed, left_out } = Merge { worker: worker()?, force: false }.run(cx).await?;
+            let mut words = format!("Merged from {worker}: {landed}.");
             if !left_out.is_empty() {
                 words +=
                     &format!(" Changed after the verdict, and left out:\n{}", notice::quote(&text::some(&left_out)));

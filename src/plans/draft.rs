@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::document::Plan;
-use super::frame::{Chore, Frame, Move, PLAN_TOPIC};
+use super::frame::{Change, Frame, Move, PLAN_TOPIC, Patch};
 use super::run::event::{Ending, Question};
 use super::run::state::State;
 use super::store::Run;
@@ -84,7 +84,7 @@ fn schema() -> Map<String, Value> {
 }
 
 pub fn newest(state: &State) -> Option<&Value> {
-    state.answers.iter().rfind(|((topic, _), _)| topic == TOPIC).map(|(_, answer)| answer)
+    state.answers_on(TOPIC).next_back().map(|answer| &answer.data)
 }
 
 /// What is cited, with or without a line number, as a path from `dir`. `None` if `dir` has no such thing.
@@ -192,23 +192,24 @@ impl Assessment {
 /// How far the drafting has come. Each reply to a draft begins another round.
 pub enum Drafting {
     Needs(Move),
-    /// `chore` is the name under which the plan is to be written.
+    /// `name` is that of the patch in which the plan is to be written.
     Proposes {
         assessment: Assessment,
-        chore: String,
+        name: String,
     },
     Written,
 }
 
-/// `request` is only made if it is needed. `file` is where the plan is written.
-pub fn drafting(state: &State, file: &Path, request: impl FnOnce() -> Result<String>) -> Result<Drafting> {
+/// Says how far the drafting of `request` has come. `written` is the plan as it is now, if there is one.
+pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting {
     let replies = state.replies_on(PLAN_TOPIC);
     let round = replies.len();
-    let chore = format!("draft {}", round + 1);
-    if state.chores.contains(&chore) {
-        return Ok(Drafting::Written);
+    let name = format!("draft {}", round + 1);
+    if state.patches.contains(&name) && written.is_some() {
+        return Drafting::Written;
     }
-    Ok(match state.answer(TOPIC, round).and_then(|answer| Assessment::deserialize(answer).ok()) {
+    let answer = state.answers_on(TOPIC).rfind(|answer| answer.round == round);
+    match answer.and_then(|answer| Assessment::deserialize(&answer.data).ok()) {
         Some(assessment) if assessment.recommendation == Recommendation::Reject => {
             let advice = format!("the drafter advises against it: {}", text::line(&assessment.smallest_slice, 1000));
             Drafting::Needs(Move::End(Ending {
@@ -216,11 +217,11 @@ pub fn drafting(state: &State, file: &Path, request: impl FnOnce() -> Result<Str
                 ..Ending::saying(Outcome::Completed, advice)
             }))
         }
-        Some(assessment) => Drafting::Proposes { assessment, chore },
+        Some(assessment) => Drafting::Proposes { assessment, name },
         None => {
-            let mut prompt = format!("{INSTRUCTIONS}\n\n{}", request()?);
-            if let Some(plan) = file::read(file)? {
-                prompt += &format!("\n\nThe last draft, with any edits of the person's:\n{}", text::indented(&plan));
+            let mut prompt = format!("{INSTRUCTIONS}\n\n{request}");
+            if let Some(plan) = written {
+                prompt += &format!("\n\nThe last draft, with any edits of the person's:\n{}", text::indented(plan));
             } else if let Some(last) = newest(state) {
                 prompt += &format!("\n\nThe last draft:\n{last}");
             }
@@ -235,7 +236,7 @@ pub fn drafting(state: &State, file: &Path, request: impl FnOnce() -> Result<Str
                 needs_diff: false,
             }))
         }
-    })
+    }
 }
 
 /// The frame of `plan draft`.
@@ -243,28 +244,30 @@ pub struct Draft {
     name: String,
     request: String,
     file: PathBuf,
+    /// What is in that file.
+    text: Option<String>,
     /// The drafter's directory.
     dir: PathBuf,
 }
 
 impl Draft {
-    pub fn new(run: &Run, request: &str) -> Self {
-        let name = run.spec.name.to_string();
-        Self { name, request: request.into(), file: run.dir.join("draft.md"), dir: run.spec.origin_cwd() }
+    pub fn read(run: &Run, request: &str) -> Result<Self> {
+        let (name, file) = (run.spec.name.to_string(), run.dir.join("draft.md"));
+        Ok(Self { name, request: request.into(), text: file::read(&file)?, file, dir: run.spec.origin_cwd() })
     }
 }
 
 impl Frame for Draft {
-    fn plan_file(&self) -> Result<PathBuf> {
-        Ok(self.file.clone())
+    fn plan_file(&self) -> PathBuf {
+        self.file.clone()
     }
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
-        Ok(match drafting(state, &self.file, || Ok(format!("The request:\n{}", self.request)))? {
+        Ok(match drafting(state, self.text.as_deref(), &format!("The request:\n{}", self.request)) {
             Drafting::Needs(next) => Some(next),
-            Drafting::Proposes { assessment, chore } => {
-                let files = vec![(self.file.clone(), assessment.plan(&self.name, &self.request).into_bytes())];
-                Some(Move::Write(Chore { name: chore, files, ..Chore::default() }))
+            Drafting::Proposes { assessment, name } => {
+                let change = Change::File(self.file.clone(), assessment.plan(&self.name, &self.request));
+                Some(Move::Write(Patch { name, change, source: None }))
             }
             Drafting::Written => None,
         })

@@ -7,35 +7,44 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::document::{Plan, Step};
+use super::run::Observation;
 use super::run::event::{Ending, Question};
 use super::run::state::State;
+use super::source::Trees;
+use super::store::Run;
 use crate::error::Result;
+use crate::git::files::Edits;
+use crate::model::object_id::{CommitId, TreeId};
 
 /// The topic of a reply to a plan that waits for approval.
 pub const PLAN_TOPIC: &str = "plan";
+
+/// Reads the frame that a run's subject calls for, with the run's branch at this commit.
+pub type Framer = fn(&Run, &Trees, &CommitId) -> Result<Box<dyn Frame>>;
 
 /// What a frame wants done.
 pub enum Move {
     /// The answer will be in [`State::answers`].
     Ask(Question),
-    Write(Chore),
+    Write(Patch),
     End(Ending),
 }
 
-/// Files for the runner to write. Paths are absolute.
-#[derive(Default)]
-pub struct Chore {
-    /// It will be in [`State::chores`].
+/// Files for the runner to write.
+pub struct Patch {
+    /// It will be in [`State::patches`].
     pub name: String,
-    /// Folders to delete first.
-    pub remove: Vec<PathBuf>,
-    /// A folder to move before the files are written.
-    pub rename: Option<(PathBuf, PathBuf)>,
-    pub files: Vec<(PathBuf, Vec<u8>)>,
-    /// A title, and the paths to commit as they then are.
-    pub commit: Option<(String, Vec<PathBuf>)>,
+    pub change: Change,
     /// The digest of a person's text that it takes up, after which the work is verified anew.
     pub source: Option<String>,
+}
+
+/// Where a patch goes.
+pub enum Change {
+    /// Into a file outside the repository.
+    File(PathBuf, String),
+    /// Into a commit with this title.
+    Commit(String, Edits),
 }
 
 /// What a commit of the run's is for.
@@ -47,7 +56,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// In Conventional Commits.
+    /// Returns its type in Conventional Commits.
     pub fn conventional_type(self) -> &'static str {
         match self {
             Self::Step(_) => "feat",
@@ -57,11 +66,13 @@ impl Purpose {
     }
 }
 
-/// Each hook is asked again after its move, until it has none.
+/// A run's subject as it was last read. The hooks that return a [`Move`] do no I/O, and each is asked again after its
+/// move, until it has none.
 pub trait Frame {
-    fn plan_file(&self) -> Result<PathBuf>;
+    /// Returns the plan's path: in the run's worktree if the frame begins on the branch.
+    fn plan_file(&self) -> PathBuf;
 
-    /// Whether the worktree is needed before there is a plan.
+    /// Returns whether the plan is in the branch, which is then needed before there is a plan.
     fn begins_on_the_branch(&self) -> bool {
         false
     }
@@ -70,7 +81,7 @@ pub trait Frame {
         Ok(None)
     }
 
-    fn after_review(&self, _state: &State) -> Result<Option<Move>> {
+    fn after_review(&self, _state: &State, _observed: &Observation) -> Result<Option<Move>> {
         Ok(None)
     }
 
@@ -78,26 +89,32 @@ pub trait Frame {
         Ok(None)
     }
 
+    /// Says what becomes of the frame's files when the work is `merged` with the target.
+    fn settle(&self, _state: &State, _trees: &Trees, _target: &CommitId, _merged: &TreeId) -> Result<Edits> {
+        Ok(Edits::new())
+    }
+
+    /// Tidies the user's checkout.
     fn after_merge(&self) -> Result<()> {
         Ok(())
     }
 
-    /// What is wrong with an answer that fits its schema.
+    /// Says what is wrong with an answer that fits its schema.
     fn objection(&self, _question: &Question, _answer: &Value) -> Option<String> {
         None
     }
 
-    /// The first line of a commit's message.
+    /// Returns the first line of a commit's message.
     fn subject(&self, _purpose: Purpose, title: &str) -> String {
         title.into()
     }
 
-    /// More for a step's worker to know.
+    /// Returns more for a step's worker to know.
     fn background(&self, _plan: &Plan, _step: &Step) -> Option<String> {
         None
     }
 
-    /// Files or folders, from the root, that only the run may change, beside the plan.
+    /// Lists the files or folders, from the root, that only the run may change, beside the plan.
     fn guarded(&self) -> Vec<PathBuf> {
         Vec::new()
     }
@@ -107,7 +124,7 @@ pub trait Frame {
 pub struct Plain(pub PathBuf);
 
 impl Frame for Plain {
-    fn plan_file(&self) -> Result<PathBuf> {
-        Ok(self.0.clone())
+    fn plan_file(&self) -> PathBuf {
+        self.0.clone()
     }
 }

@@ -9,11 +9,13 @@ use uuid::Uuid;
 
 use super::draft;
 use super::run::event::{Job, Review};
+use super::run::facts::{Resolution, SetAside};
 use super::run::orders::Subject;
 use super::run::state::{Runner, State};
 use super::store::Run;
 use super::story;
 use crate::model::ids::{Name, Target, TaskKey};
+use crate::model::object_id::CommitId;
 use crate::model::options::display_as_json;
 use crate::model::outcome::{Attention, Failure, Outcome, Usage};
 use crate::model::report::WorkerReport;
@@ -41,6 +43,12 @@ pub struct RunReport {
     pub branch: String,
     pub worktree: Option<PathBuf>,
     pub merged: bool,
+    /// The user's branch, which it is merged into. `None` for a detached HEAD.
+    pub target: Option<String>,
+    /// The conflicts with that branch that workers have resolved.
+    pub resolutions: Vec<Resolution>,
+    /// The changes that reached no commit, and the refs that keep them.
+    pub set_aside: Vec<SetAside>,
     pub checks: Vec<String>,
     /// Files that a check names, and the work has changed.
     pub touched_checks: Vec<String>,
@@ -67,7 +75,7 @@ pub struct StepReport {
     pub checks: Vec<String>,
     /// Whether the plan's checks do not hold for it.
     pub lifts_checks: bool,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub tasks: Vec<String>,
     pub summary: Option<String>,
     pub usage: Usage,
@@ -99,7 +107,7 @@ fn step_report(state: &State, at: usize) -> StepReport {
     let (step, own) = (&state.plan_steps()[at], &state.steps[at]);
     let attempt =
         state.attempt.as_ref().filter(|attempt| matches!(&attempt.assignment.job, Job::Step(id) if *id == step.id));
-    let open = attempt.zip(state.sighting()).filter(|_| state.ending().is_none());
+    let open = attempt.zip(state.task_status()).filter(|_| state.ending().is_none());
     let step_state = match (attempt, state.ending().map(|ending| ending.outcome)) {
         _ if own.is_unchanged => StepState::Unchanged,
         _ if own.is_done() || step.is_ticked => StepState::Done,
@@ -113,10 +121,10 @@ fn step_report(state: &State, at: usize) -> StepReport {
         state: step_state,
         checks: step.checks.clone(),
         lifts_checks: step.lifts_checks,
-        commit: own.commit.clone(),
+        commit: own.found.as_ref().map(|found| found.commit.clone()),
         tasks: own.tasks.clone(),
         summary: Some(own.summary.clone()).filter(|summary| !summary.is_empty()),
-        usage: own.usage + open.map(|(_, sighting)| sighting.usage).unwrap_or_default(),
+        usage: own.usage + open.map(|(_, status)| status.usage).unwrap_or_default(),
         duration_ms: millis(own.took + open.map(|(attempt, _)| since(attempt.began)).unwrap_or_default()),
     }
 }
@@ -130,7 +138,7 @@ impl Run {
             plan: spec.name.clone(),
             session: spec.session.clone(),
             uid: spec.uid,
-            launches: state.generation,
+            launches: state.launches,
             file: file.map(|file| file.strip_prefix(&spec.worktree.origin).unwrap_or(file).into()),
             outcome: ending.outcome,
             attention: state.attention(),
@@ -138,17 +146,20 @@ impl Run {
             summary: ending.summary,
             activity: story::standing(state).map(|(words, _)| words),
             hint: self.next_command(),
-            branch: spec.worktree.branch.clone(),
-            worktree: state.is_checked_out.then(|| spec.worktree.root.clone()),
+            branch: self.worktree().branch,
+            worktree: state.holder.as_ref().map(|_| spec.worktree.root.clone()),
             merged: state.merged.is_some(),
+            target: state.orders().target.clone(),
+            resolutions: state.resolutions.clone(),
+            set_aside: state.set_aside.clone(),
             checks: state.checks(),
             touched_checks: Vec::from_iter(state.touched_checks.clone()),
             steps: (0..state.steps.len()).map(|at| step_report(state, at)).collect(),
-            review: state.review.clone(),
+            review: state.review.as_ref().map(|(_, review)| review.clone()),
             draft: draft::newest(state).cloned(),
             usage: state.usage_so_far(),
             tasks_of_unknown_cost: state.tasks_of_unknown_cost,
-            duration_ms: millis(state.took + state.pass.began.map(since).unwrap_or_default()),
+            duration_ms: millis(state.took + state.current.began.map(since).unwrap_or_default()),
             pid: if let Runner::Live { pid } = state.runner { Some(pid) } else { None },
             unread: state.is_unread,
             artifacts: self.dir.clone(),
@@ -159,17 +170,17 @@ impl Run {
         let Self { spec, state, .. } = self;
         let name = spec.name.for_commands(&spec.session);
         let is_ticket = matches!(spec.subject, Subject::Ticket { .. });
-        let command = match state.ending().filter(|_| state.generation > 0)?.outcome {
+        let command = match state.ending().filter(|_| state.launches > 0)?.outcome {
             None => format!("approve {name}"),
-            Some(Outcome::Completed) if state.merged.is_some() || state.tip == state.base => format!("rm {name}"),
+            Some(Outcome::Completed) if state.merged.is_some() || state.range.is_empty() => format!("rm {name}"),
             // The drafter advises against it.
-            Some(Outcome::Completed) if !state.is_verified => format!("send {name} ADVICE"),
+            Some(Outcome::Completed) if state.verified.is_none() => format!("send {name} ADVICE"),
             Some(Outcome::Completed) if is_ticket => format!("ticket done {}", spec.name),
             Some(Outcome::Completed) => format!("merge {name}"),
             Some(Outcome::NeedsInput) => format!("send {name} ANSWER"),
             Some(Outcome::Rejected) => format!("send {name} ADVICE"),
             Some(_) if is_ticket => format!("ticket run {}", spec.name),
-            Some(_) if state.is_verified => format!("merge {name}"),
+            Some(_) if state.verified.is_some() && state.next_step().is_none() => format!("merge {name}"),
             Some(_) => {
                 let file = if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
                 match file.and_then(|file| shlex::try_quote(file.to_str()?).ok()) {
@@ -199,6 +210,18 @@ impl RunReport {
     /// Whether the worker is its own, and has a job that is not done.
     pub fn shows(&self, worker: &WorkerReport) -> bool {
         worker.plan.as_ref() == Some(&self.plan) && worker.session == self.session && worker.state != Status::Closed
+    }
+
+    /// Lists what a person should know of, though it needs nothing from them: resolved conflicts, and work set aside.
+    pub fn notes(&self) -> Vec<String> {
+        let resolved = self.resolutions.iter().map(|Resolution { commit, conflicts, changed }| match &conflicts[..] {
+            [] => format!(
+                "the work failed a check together with your branch, and in {commit:.10} a worker changed {}",
+                text::some(changed)
+            ),
+            _ => format!("in {commit:.10} a worker resolved conflicts with your branch in {}", text::some(conflicts)),
+        });
+        resolved.chain(self.set_aside.iter().map(ToString::to_string)).collect()
     }
 
     /// In one word.

@@ -1,53 +1,139 @@
-//! A plan's files: reading them, and ticking their steps.
+//! A plan's files, on disk or in a commit: reading them, and ticking their steps.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::document::{self, Plan, Step};
-use crate::error::{Context, Kind, Result};
+use super::run::progress::recognize;
+use crate::error::{Kind, Result};
+use crate::git::Git;
+use crate::git::files::Blob;
 use crate::settings::file;
 use crate::store::files;
 
 /// A plan, and the text that it was read from.
+#[derive(Clone)]
 pub struct Source {
     pub plan: Plan,
     /// All its files, one after the other.
     pub text: String,
 }
 
-pub fn read(path: &Path) -> Result<Source> {
-    let text = file::read_required(path)?;
-    let mut step_files = Vec::new();
-    if files::file_name(path).eq_ignore_ascii_case("PLAN.md") && path.with_file_name("steps").is_dir() {
-        for step in files::list(&path.with_file_name("steps"))?.iter().take(document::MAX_STEPS + 1) {
-            let name = files::file_name(step);
-            if name.starts_with(|c: char| c.is_ascii_digit()) && name.ends_with(".md") {
-                step_files.push((format!("steps/{name}"), file::read_required(step)?));
-            }
-        }
-    }
-    let plan = Plan::parse(&text, &step_files).map_err(|why| {
-        let remedy = "a plan is Markdown with 1 to 1,000 steps, such as `- [ ] Add the table`";
-        Kind::Config.error(format!("the plan {} {why}", path.display()), remedy)
-    })?;
-    let texts = step_files.iter().map(|(name, text)| format!("\n<!-- {name} -->\n{text}"));
-    Ok(Source { plan, text: [text].into_iter().chain(texts).collect() })
+/// A plan's files exactly as they were saved, each with its path: the plan, then any steps that have files of their own.
+pub struct PlanFiles(Vec<(PathBuf, String)>);
+
+/// Reads text from commits, and each text only once.
+pub struct Trees {
+    pub git: Git,
+    texts: RefCell<HashMap<String, String>>,
 }
 
-/// Ticks these steps of the plan at `path`, and returns the files that hold them.
-pub fn tick(path: &Path, done: &[&Step]) -> Result<Vec<PathBuf>> {
-    let mut holders = Vec::new();
-    let mut rewrite = |path: PathBuf, change: &dyn Fn(&str) -> String| {
-        let Some(text) = file::read_exactly(&path)? else { return Ok(()) };
-        let changed = change(&text);
-        holders.push(path.clone());
-        if changed == text { Ok(()) } else { std::fs::write(&path, changed).at("write", &path) }
-    };
-    for name in done.iter().filter_map(|step| step.file.as_ref()) {
-        rewrite(path.with_file_name(name), &|text| document::with_front_matter(text, "status", "done"))?;
+impl Trees {
+    pub fn new(git: Git) -> Self {
+        Self { git, texts: RefCell::default() }
     }
-    let ids: Vec<_> = done.iter().filter(|step| step.file.is_none()).map(|step| &step.id).collect();
-    if !ids.is_empty() {
-        rewrite(path.into(), &|text| document::tick(text, &ids))?;
+
+    /// Returns a file's text as it would be checked out at `path`.
+    pub fn text(&self, blob: &Blob, path: &Path) -> Result<String> {
+        if let Some(text) = self.texts.borrow().get(blob.id()) {
+            return Ok(text.clone());
+        }
+        let text = self.git.text_of(blob, path)?;
+        let mut texts = self.texts.borrow_mut();
+        // Each tick makes another text of the whole plan.
+        if texts.values().map(String::len).sum::<usize>() > 4 << 20 {
+            texts.clear();
+        }
+        texts.insert(blob.id().into(), text.clone());
+        Ok(text)
     }
-    Ok(holders)
+}
+
+/// Reads the plan at `path`.
+pub fn read(path: &Path) -> Result<Source> {
+    let missing = || Kind::NotFound.error(format!("there is no file {}", path.display()), "check the path");
+    PlanFiles::on_disk(path)?.ok_or_else(missing)?.parse()
+}
+
+/// Ticks these steps of the plan at `path`, if it is still there.
+pub fn tick(path: &Path, done: &[&Step]) -> Result<()> {
+    let ticked = PlanFiles::on_disk(path)?.map(|files| files.ticked(done)).unwrap_or_default();
+    ticked.iter().try_for_each(|(path, text)| files::replace(path, text))
+}
+
+/// Returns the folder of a plan's step files, if it is of the kind that may have one.
+fn steps_folder(plan: &Path) -> Option<PathBuf> {
+    files::file_name(plan).eq_ignore_ascii_case("PLAN.md").then(|| plan.with_file_name("steps"))
+}
+
+fn is_step_file(path: &Path) -> bool {
+    let name = files::file_name(path);
+    name.starts_with(|c: char| c.is_ascii_digit()) && name.ends_with(".md")
+}
+
+impl PlanFiles {
+    pub fn on_disk(path: &Path) -> Result<Option<Self>> {
+        let Some(text) = file::read_exactly(path)? else { return Ok(None) };
+        let mut all = vec![(path.to_owned(), text)];
+        let listed =
+            steps_folder(path).filter(|folder| folder.is_dir()).map(|folder| files::list(&folder)).transpose()?;
+        for step in listed.into_iter().flatten().filter(|step| is_step_file(step)).take(document::MAX_STEPS + 1) {
+            all.extend(file::read_exactly(&step)?.map(|text| (step, text)));
+        }
+        Ok(Some(Self(all)))
+    }
+
+    /// Reads them from a commit or a tree. `path` starts at the root.
+    pub fn in_tree(trees: &Trees, tree: &str, path: &Path) -> Result<Option<Self>> {
+        let folder = steps_folder(path);
+        let blobs = trees.git.blobs(tree, &Vec::from_iter(folder.iter().cloned().chain([path.into()])))?;
+        let Some(plan) = blobs.get_key_value(path) else { return Ok(None) };
+        let steps = blobs.iter().filter(|(step, _)| step.parent() == folder.as_deref() && is_step_file(step));
+        let read = |(path, blob): (&PathBuf, &Blob)| Ok((path.clone(), trees.text(blob, path)?));
+        [plan]
+            .into_iter()
+            .chain(steps.take(document::MAX_STEPS + 1))
+            .map(read)
+            .collect::<Result<_>>()
+            .map(Self)
+            .map(Some)
+    }
+
+    pub fn parse(&self) -> Result<Source> {
+        let (path, text) = (&self.0[0].0, file::plain(&self.0[0].1));
+        let named = |(path, text): &(PathBuf, String)| (format!("steps/{}", files::file_name(path)), file::plain(text));
+        let step_files: Vec<_> = self.0[1..].iter().map(named).collect();
+        let plan = Plan::parse(&text, &step_files).map_err(|why| {
+            let remedy = "a plan is Markdown with 1 to 1,000 steps, such as `- [ ] Add the table`";
+            Kind::Config.error(format!("the plan {} {why}", path.display()), remedy)
+        })?;
+        let texts = step_files.iter().map(|(name, text)| format!("\n<!-- {name} -->\n{text}"));
+        Ok(Source { plan, text: [text].into_iter().chain(texts).collect() })
+    }
+
+    /// Returns the files as they are.
+    pub fn into_texts(self) -> Vec<(PathBuf, String)> {
+        self.0
+    }
+
+    /// Returns the files that change when these steps are ticked. A step whose text has been edited is left as it is.
+    pub fn ticked(&self, done: &[&Step]) -> Vec<(PathBuf, String)> {
+        let steps = self.parse().map(|source| source.plan.steps).unwrap_or_default();
+        let found = recognize(&steps, &Vec::from_iter(done.iter().map(|step| &step.id)), false);
+        let done: Vec<_> = steps.iter().zip(found).filter_map(|(step, found)| found.and(Some(step))).collect();
+        let tick = |(at, (path, text)): (usize, &(PathBuf, String))| {
+            let is_done = |step: &&Step| step.file.as_ref().is_some_and(|file| path.ends_with(file));
+            let ticked = match at {
+                0 => document::tick(
+                    text,
+                    &Vec::from_iter(done.iter().filter(|step| step.file.is_none()).map(|step| &step.id)),
+                ),
+                _ if done.iter().any(is_done) => document::with_front_matter(text, "status", "done"),
+                _ => return None,
+            };
+            (ticked != *text).then(|| (path.clone(), ticked))
+        };
+        self.0.iter().enumerate().filter_map(tick).collect()
+    }
 }

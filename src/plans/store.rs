@@ -9,15 +9,16 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::run::event::{Ending, Event};
-use super::run::orders::{Launch, RunSpec};
+use super::run::orders::{Launch, RunSpec, Subject};
 use super::run::state::{Runner, State};
+use super::source::Trees;
 use super::upgrade::{self, Upgrade};
 use crate::error::{Context, Error, Kind, Result};
-use crate::git::RepoPrograms;
-use crate::git::branch::Branch;
+use crate::git::{RepoPrograms, worktree};
 use crate::model::RUN_FORMAT;
 use crate::model::ids::{Name, TaskKey};
 use crate::model::outcome::{Attention, FailureKind, Outcome};
+use crate::model::spec::Worktree;
 use crate::platform::testing;
 use crate::store::journal::{self, Journal, JournalState, Record};
 use crate::store::live_states::Watched;
@@ -48,10 +49,10 @@ impl Summary {
     pub fn of(state: &State) -> Self {
         let runner = match state.runner {
             Runner::Starting { until } => Liveness::Starting { until },
-            Runner::Live { .. } => Liveness::Live { launch: state.generation },
+            Runner::Live { .. } => Liveness::Live { launch: state.launches },
             Runner::Gone(_) => Liveness::Gone,
         };
-        Self { launches: state.generation, runner, is_unread: state.is_unread, attention: state.attention() }
+        Self { launches: state.launches, runner, is_unread: state.is_unread, attention: state.attention() }
     }
 
     /// Returns whether the present launch has not ended.
@@ -169,7 +170,7 @@ impl Run {
 
     /// Returns what stands for the ending of its present launch, as a task's key does for a result.
     pub fn key(&self) -> TaskKey {
-        self.key_of(self.state.generation)
+        self.key_of(self.state.launches)
     }
 
     /// Returns the key of this launch's ending.
@@ -186,8 +187,25 @@ impl Run {
         self.dir.join("baseline")
     }
 
-    pub fn branch(&self, programs: RepoPrograms) -> Result<Branch> {
-        Branch::new(self.spec.worktree.clone(), programs)
+    /// Returns its worktree, with the name that its branch has now.
+    pub fn worktree(&self) -> Worktree {
+        let made = &self.spec.worktree;
+        Worktree { branch: self.state.branch.as_ref().unwrap_or(&made.branch).clone(), ..made.clone() }
+    }
+
+    /// Opens the repository that it belongs to.
+    pub fn trees(&self, programs: RepoPrograms) -> Result<Trees> {
+        let git = worktree::origin(&self.spec.worktree, programs)?;
+        // One ticket's move must not take along those that were written meanwhile.
+        let is_ticket = matches!(self.spec.subject, Subject::Ticket { .. });
+        Ok(Trees::new(if is_ticket { git.without_directory_renames() } else { git }))
+    }
+
+    /// Fails if it has a runner.
+    pub fn require_ended(&self) -> Result<()> {
+        let going =
+            || Kind::Conflict.error(format!("{} is still going", self.spec.name), "`wait` for it, or `stop` it");
+        self.state.ending().map(drop).ok_or_else(going)
     }
 
     /// `None` if it has not been made yet, or has been removed.
@@ -211,8 +229,8 @@ impl Run {
     }
 
     /// The file that the runner of this launch keeps locked for life. Everyone else takes it shared.
-    pub fn alive_file(&self, generation: u32) -> Result<File> {
-        files::lock_file(&self.dir.join(format!("alive-{generation}")))
+    pub fn alive_file(&self, launch: u32) -> Result<File> {
+        files::lock_file(&self.dir.join(format!("alive-{launch}")))
     }
 
     /// Reads the summary from the last line. It replays only if that has none, or if the runner has died since.
@@ -257,7 +275,7 @@ impl Run {
                 Ok(record) => (record.owner, record.at, record.events),
                 Err(error) => {
                     let (header, line) = upgrade::parse(line).ok_or(error)?;
-                    (header.run, header.at, self.upgrade.events(line, &self.state)?)
+                    (header.run, header.at, self.upgrade.events(line, &self.spec, &self.state)?)
                 }
             };
             if owner != self.spec.uid {

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::run::event::{Event, Job, Return, Verdict};
+use super::run::event::{Event, Job, TaskResult, Verdict};
+use super::run::facts::Owner;
 use super::run::state::State;
 use super::store::Entry;
 use crate::model::brief;
@@ -26,16 +27,16 @@ pub fn of(plan: &Name, entry: &Entry, state: &State) -> Story {
 
 /// What it is at, and since when. `None` if it has ended.
 pub fn standing(state: &State) -> Option<(String, SystemTime)> {
-    let began = state.pass.began?;
-    if let Some(until) = state.pass.waits_until {
+    let began = state.current.began?;
+    if let Some(until) = state.current.waits_until {
         return Some((format!("limited{}", brief::until(Some(until))), began));
     }
-    let working = state.attempt.as_ref().zip(state.sighting()).map(|(attempt, sighting)| {
-        let held = sighting.attention.as_ref().map(|attention| attention.kind.to_string());
-        let doing = held.or(sighting.activity.clone()).unwrap_or("working".into());
+    let working = state.attempt.as_ref().zip(state.task_status()).map(|(attempt, status)| {
+        let held = status.attention.as_ref().map(|attention| attention.kind.to_string());
+        let doing = held.or(status.activity.clone()).unwrap_or("working".into());
         (format!("{}, {}: {doing}", heading(&attempt.assignment.job, state), attempt.assignment.seat), attempt.began)
     });
-    working.or(state.pass.busy.clone()).or(Some(("running".into(), began)))
+    working.or(state.current.busy.clone()).or(Some(("running".into(), began)))
 }
 
 /// Such as `step 2/5 Add the table`.
@@ -53,18 +54,22 @@ fn price(took: Duration, usage: &Usage, state: &State) -> String {
 fn words(event: &Event, state: &State) -> Option<String> {
     let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.job));
     Some(match event {
-        Event::Launched(launch) if state.generation > 1 && !launch.only_merges => {
+        Event::Launched(launch) if state.launches > 1 && !launch.only_merges => {
             format!("resumed by {}", launch.starter.described)
         }
         Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
-        Event::Checked { checks } => format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.tip),
-        Event::Surveyed { lapsed, .. } if !lapsed.is_empty() => {
-            format!("note: what an earlier step was checked for fails now: {}", text::some(lapsed))
+        Event::Checked { checks, .. } => {
+            format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.range.tip)
         }
+        Event::CheckedClean(pass) => {
+            format!("{} passed on {:.10} in a clean checkout", text::count(pass.checks.len(), "check"), pass.range.tip)
+        }
+        Event::CheckFailed { evidence } => format!("the finished work fails {}", evidence.lines().next()?),
+        Event::SetAside(aside) => format!("note: {aside}"),
         Event::Assigned(assignment) => {
             format!("{}: {} on {}", heading(&assignment.job, state), assignment.task_id(), assignment.seat)
         }
-        Event::Progressed(sighting) => match (&sighting.attention, &sighting.activity) {
+        Event::Progressed(status) => match (&status.attention, &status.activity) {
             (Some(attention), _) => format!("{} is {}: {}", label()?, attention.kind, attention.message),
             (None, Some(activity)) if activity.starts_with("fix round") => {
                 format!("{} says that it is done, and breaks its contract: {activity}", label()?)
@@ -81,20 +86,23 @@ fn words(event: &Event, state: &State) -> Option<String> {
             let price = own.map(|own| format!(" in {}", price(own.took, &own.usage, state)));
             format!("{} {result}{}", state.label(job), price.unwrap_or_default())
         }
-        Event::Answered if state.finished == Some(Job::Review) => match state.review.as_ref()? {
+        Event::Answered if state.finished == Some(Job::Review) => match &state.review.as_ref()?.1 {
             review if review.verdict == Verdict::Approve => format!("{} approves", review.harness),
             review => format!("{} wants changes:\n{}", review.harness, review.listed()),
         },
-        Event::Wrote { chore, commit: Some(commit), .. } => format!("{chore} is committed as {commit:.10}"),
+        Event::Wrote { name, commit: Some(commit), .. } => format!("{name} is committed as {commit:.10}"),
         Event::Waiting { until } => format!("every harness is limited{}; it goes on then", brief::until(Some(*until))),
-        Event::Combined { target, .. } => format!("your branch has moved to {target:.10}, and the two go together"),
+        Event::Moved { range, .. } if !range.is_empty() && state.current.catch_ups > 0 => {
+            format!("the work now builds on your branch at {:.10}", range.base)
+        }
         Event::Conflicted(conflict) if conflict.paths.is_empty() => "together with your branch, a check fails".into(),
         Event::Conflicted(conflict) => format!("it conflicts with your branch in {}", text::some(&conflict.paths)),
-        Event::Merged { commit, files } if !state.launch.only_merges => {
-            format!("merged {}; your branch is at {commit:.10}", text::count(files.len(), "file"))
-        }
-        Event::Located(location) if !location.left_out.is_empty() && !state.launch.only_merges && state.is_verified => {
-            format!("note: changed since the work was verified, and left out: {}", text::some(&state.left_out))
+        Event::Merged(landed) if !state.launch.only_merges => format!("merged {landed}"),
+        Event::Released { .. }
+            if state.saved_by(&Owner::Person).is_some() && state.next_step().is_none() && state.verified.is_some() =>
+        {
+            "note: what you changed in its worktree after the work was verified is left out, until you commit it there"
+                .into()
         }
         Event::Note { text } => format!("note: {text}"),
         Event::Ended(ending) => ending.outcome.map_or("waits for approval".into(), |outcome| outcome.to_string()),
@@ -102,7 +110,7 @@ fn words(event: &Event, state: &State) -> Option<String> {
     })
 }
 
-fn setback(result: &Return) -> String {
+fn setback(result: &TaskResult) -> String {
     let cause = result.error.as_ref().map(|error| format!(" ({}): {}", error.kind, text::line(&error.message, 200)));
     format!("{}{}", result.outcome, cause.unwrap_or_default())
 }

@@ -1,17 +1,22 @@
 //! Converts the lines of a run's journal that have format 1, as they are read. No other code knows that format.
 //!
 //! Such a line is one event, flattened, with no summary. Its bytes are never rewritten, since later hashes cover them.
+//! Its runner kept unfinished work in the checkout alone, so the events say who holds that, and the next launch saves it.
 
 use std::time::SystemTime;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::run::event::Event;
+use super::run::facts::{Location, StepCommit, Trailer};
+use super::run::orders::RunSpec;
+use super::run::progress::{StepProgress, find_by_trailers};
 use super::run::state::State;
 use super::store::Summary;
 use crate::error::{Kind, Result};
+use crate::model::object_id::{CommitId, Range};
 use crate::store::journal::JournalState;
 
 /// What a line of format 1 has beside its event.
@@ -23,6 +28,19 @@ pub struct Header {
     pub at: SystemTime,
 }
 
+/// Format 1's `located`.
+#[derive(Deserialize)]
+struct Located {
+    #[serde(flatten)]
+    range: Range,
+    held: Vec<Trailer>,
+    is_merged: bool,
+    has_work: bool,
+    left_out: Vec<String>,
+    is_merging: bool,
+    has_branch: bool,
+}
+
 /// Parses a line of format 1. Returns `None` for any other.
 pub fn parse(line: &[u8]) -> Option<(Header, Value)> {
     let line: Value = serde_json::from_slice(line).ok()?;
@@ -31,12 +49,92 @@ pub fn parse(line: &[u8]) -> Option<(Header, Value)> {
 
 /// Converts one journal's lines, oldest first, and holds what it must remember between them.
 #[derive(Clone, Default)]
-pub struct Upgrade {}
+pub struct Upgrade {
+    /// The target whose merge is under way in the checkout.
+    merging: Option<Value>,
+}
 
 impl Upgrade {
     /// Returns the events that a line stands for. `state` is the sum of the lines before it.
-    pub fn events(&mut self, line: Value, _state: &State) -> Result<Vec<Event>> {
+    pub fn events(&mut self, line: Value, spec: &RunSpec, state: &State) -> Result<Vec<Event>> {
         let damaged = |error| Kind::State.error(format!("the run's journal is damaged: {error}"), Summary::IF_DAMAGED);
-        Ok(vec![serde_json::from_value(line).map_err(damaged)?])
+        let events = self.convert(line, spec, state).map_err(damaged)?;
+        events.into_iter().map(|event| serde_json::from_value(event).map_err(damaged)).collect()
     }
+
+    fn convert(&mut self, mut line: Value, spec: &RunSpec, state: &State) -> serde_json::Result<Vec<Value>> {
+        let moved = |base: &Value, tip: &Value| json!({"event": "moved", "branch": spec.worktree.branch, "range": {"base": base, "tip": tip}});
+        let taken = json!({"event": "saved", "owners": [], "saved": []});
+        Ok(match line["event"].as_str().unwrap_or_default() {
+            "located" => {
+                let old = Located::deserialize(&line)?;
+                self.merging.take_if(|_| !old.is_merging);
+                let is_taken = state.holder.is_some() && !old.has_work && old.left_out.is_empty();
+                [json!(Event::Located(location(old, spec, state)))]
+                    .into_iter()
+                    .chain(is_taken.then_some(taken))
+                    .collect()
+            }
+            "checked_out" => {
+                let set_up = json!(Event::SetUp { command: state.orders().wanted.terms.setup.clone() });
+                vec![moved(&json!(state.range.base), &json!(state.range.tip)), line, set_up]
+            }
+            "prepared" if line["commit"].is_null() => Vec::new(),
+            "prepared" => vec![json!({"event": "wrote", "name": "the plan", "commit": line["commit"]})],
+            "wrote" => {
+                line["name"] = line["chore"].take();
+                vec![line]
+            }
+            // The tree is not known, so the checks will run again.
+            "checked" => {
+                line["tree"] = "".into();
+                vec![line]
+            }
+            "committed" => {
+                line["tree"] = "".into();
+                let merge = self
+                    .merging
+                    .take()
+                    .filter(|_| !line["commit"].is_null())
+                    .map(|target| moved(&target, &line["commit"]));
+                [line, taken].into_iter().chain(merge).collect()
+            }
+            "combined" => vec![moved(&line["target"], &line["commit"])],
+            // The next landing finds the conflict again.
+            "conflicted" => {
+                self.merging = Some(line["target"].take());
+                vec![json!({"event": "note", "text": "the work did not go together with your branch"})]
+            }
+            "vacated" if self.merging.is_some() => vec![taken],
+            "vacated" => {
+                let job = state.attempt.as_ref().map(|attempt| &attempt.assignment.job).filter(|job| job.writes());
+                // What is in the checkout is that job's, and has not been saved.
+                vec![json!({"event": "released", "job": job})]
+            }
+            "merged" => {
+                line["branch"] = json!(state.orders().target);
+                vec![line]
+            }
+            "surveyed" => Vec::new(),
+            _ => vec![line],
+        })
+    }
+}
+
+fn location(old: Located, spec: &RunSpec, state: &State) -> Location {
+    let Located { range, held: mut trailers, .. } = old;
+    let is_merged = old.is_merged || state.merged.is_some() && (range.is_empty() || range.tip == state.range.tip);
+    let merged_in: Option<CommitId> = is_merged.then(|| range.tip.clone());
+    trailers.iter_mut().for_each(|trailer| trailer.found.merged_in.clone_from(&merged_in));
+    let kept = |own: &StepProgress| {
+        let found = own.found.clone()?;
+        let is_held = trailers.iter().any(|trailer| trailer.found.commit == found.commit);
+        (is_held || is_merged || own.is_merged())
+            .then(|| StepCommit { merged_in: found.merged_in.or(merged_in.clone()), ..found })
+    };
+    let mut steps: Vec<_> =
+        state.steps.iter().map(|own| StepProgress { found: kept(own), ..StepProgress::default() }).collect();
+    find_by_trailers(state.plan_steps(), &mut steps, &trailers, true);
+    let (branch, target) = (old.has_branch.then(|| spec.worktree.branch.clone()), state.orders().target.clone());
+    Location { branch, target, range, merged_in, steps: steps.into_iter().map(|own| own.found).collect(), trailers }
 }

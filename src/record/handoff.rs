@@ -143,8 +143,8 @@ fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
 
 /// Git may no longer have them.
 fn committed_files(story: &RunStory, programs: RepoPrograms) -> Option<Vec<String>> {
-    let (base, tip) = story.run.state.span.as_ref()?;
-    story.run.branch(programs).ok()?.changed_files(base, tip).ok()
+    let work = story.run.state.last_work.as_ref()?;
+    story.run.trees(programs).ok()?.git.differing(&work.base, &work.tip).ok()
 }
 
 /// What a successor needs to know of one worker.
@@ -227,7 +227,7 @@ fn work_of(story: &WorkerStory, task: &TaskAccount) -> Vec<Work> {
 fn changed_since_baseline(story: &WorkerStory, programs: RepoPrograms) -> Result<Vec<String>> {
     let worker = &story.worker;
     let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
-    let changes = baseline.changes(current_base(worker, &story.state, programs)?.as_deref())?;
+    let changes = baseline.changes(current_base(worker, &story.state, programs)?.as_ref())?;
     Ok(changes.files.iter().map(|file| shown(story, &file.path)).collect())
 }
 

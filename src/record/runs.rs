@@ -51,7 +51,7 @@ impl RunStory {
         run.look(&mut |entry, _| {
             let at = entry.at;
             let kind = match &entry.event {
-                Event::Note { .. } | Event::Vacated | Event::Read => return,
+                Event::Note { .. } | Event::Released { .. } | Event::Located(_) | Event::Read => return,
                 Event::Busy { with } if with.contains("check") || with.contains("set-up") => Some(SpanKind::Checking),
                 Event::Busy { with } if with == "queued" => Some(SpanKind::Queued),
                 Event::Waiting { .. } => Some(SpanKind::Waiting),
@@ -67,7 +67,7 @@ impl RunStory {
                 Event::Approved { digest, by } => {
                     approvals.push(Approval { at, by: by.clone(), digest: digest.clone() })
                 }
-                Event::Merged { commit, .. } => merges.push(Landing { name: name.clone(), at, commit: commit.clone() }),
+                Event::Merged(landed) => merges.push(Landing { name: name.clone(), at, commit: landed.commit.clone() }),
                 _ => {}
             }
         })?;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::tasks::TaskAccount;
 use crate::error::Result;
 use crate::model::event::Event;
+use crate::model::object_id::CommitId;
 use crate::model::state::State;
 use crate::store::Worker;
 
@@ -26,7 +27,7 @@ pub struct Landing {
     pub name: String,
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 impl WorkerStory {

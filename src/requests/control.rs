@@ -12,6 +12,7 @@ use crate::plans::report::RunReport;
 use crate::plans::store::{Run, Summary};
 use crate::plans::verbs::control;
 use crate::store::Worker;
+use crate::tickets::frame::frame_of;
 use crate::workers::amend::Amendment;
 use crate::workers::send::SendTask;
 use crate::workers::stop::{self, Stopped};
@@ -83,7 +84,7 @@ impl Request for Stop {
             runs = Run::select(home, session, Summary::is_going)?;
         }
         // Runs first: one that loses its worker would end by itself.
-        let runs = control::stop(cx, runs).await.into_iter().map(|run| run.map(Named::Run));
+        let runs = control::stop(cx, runs, frame_of).await.into_iter().map(|run| run.map(Named::Run));
         if self.workers.is_none() {
             let is_done_with = |worker: &Worker| {
                 worker.spec.plan.is_some()

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::model::ids::Target;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
+use crate::tickets::frame::frame_of;
 use crate::workers::merge::{self, Merged};
 use crate::workers::purge::{self, PurgePlan};
 use crate::workers::remove::{self, Pruned};
@@ -29,7 +30,7 @@ impl Request for Merge {
     async fn run(self, cx: &Context<'_>) -> Result<Merged> {
         match find(cx.caller, self.worker.whole_worker()?)? {
             Named::Worker(worker) => merge::merge(cx, worker, self.force),
-            Named::Run(run) => finish::merge(cx, run, self.force).await,
+            Named::Run(run) => finish::merge(cx, run, self.force, frame_of).await,
         }
     }
 }
@@ -48,7 +49,7 @@ impl Request for Remove {
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         match locate(cx.caller, self.worker.whole_worker()?)? {
             Named::Worker(dir) => remove::remove_at(cx, dir, self.force).await,
-            Named::Run(dir) => finish::remove_at(cx, dir, self.force).await,
+            Named::Run(dir) => finish::remove_at(cx, dir, self.force, frame_of).await,
         }
     }
 }
@@ -66,7 +67,7 @@ impl Request for Prune {
     async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
         let mut pruned = Pruned::default();
         for dir in Run::dirs(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))? {
-            pruned.add(finish::prune(cx, dir, self.older_than).await);
+            pruned.add(finish::prune(cx, dir, self.older_than, frame_of).await);
         }
         remove::prune(cx, self.older_than, &mut pruned).await?;
         Ok(pruned)
@@ -109,7 +110,7 @@ impl Request for Purge {
             return Err(purge::changed());
         }
         for dir in Run::dirs(&cx.caller.home, None)? {
-            finish::remove_at(cx, dir, true).await?;
+            finish::remove_at(cx, dir, true, frame_of).await?;
         }
         purge::purge(cx).await
     }

@@ -16,7 +16,12 @@ const MAX_BYTES: u64 = 1_000_000;
 
 /// `None` if there is no such file. A byte order mark and CRLF make no difference.
 pub fn read(path: &Path) -> Result<Option<String>> {
-    Ok(read_exactly(path)?.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+    Ok(read_exactly(path)?.map(|text| plain(&text)))
+}
+
+/// Takes the byte order mark out of a file's text, and makes its line ends `\n`.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 /// As it was saved. No more than the limit is read, since the path may name an endless device.

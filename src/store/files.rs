@@ -1,4 +1,4 @@
-//! File operations on the state directory. A test can make each of the writes here fail.
+//! File operations on the state directory and on the user's files. A test can make each of the writes here fail.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::error::{Context, Kind, Result};
 use crate::platform::fs::{Lock, create_private_dir, lock_within};
+use crate::platform::paths::canonical;
 use crate::platform::testing::point;
 
 /// Far longer than any change to our own files takes.
@@ -18,6 +19,28 @@ pub fn create_dir(dir: &Path) -> Result<()> {
 
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     point("file.write").and_then(|()| fs::write(path, content)).at("write", path)
+}
+
+/// Gives a file new content by a rename, so that it is whole whenever we are killed. It keeps its permissions, and a
+/// link to it stays a link.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let path = &canonical(path).unwrap_or(path.into());
+    let before = if_present(fs::metadata(path)).at("read", path)?;
+    // Such as `/dev/stdout`.
+    if before.as_ref().is_some_and(|before| !before.is_file()) {
+        return write(path, content);
+    }
+    // The name is always the same, so what a kill leaves is gone after the next try.
+    let draft = path.with_file_name(format!(".{}.multi-harness", file_name(path)));
+    let write_draft = || {
+        point("file.write")?;
+        if_present(fs::remove_file(&draft))?;
+        let mut file = File::create_new(&draft)?;
+        before.map_or(Ok(()), |before| file.set_permissions(before.permissions()))?;
+        file.write_all(content.as_ref())?;
+        sync_data(&file)
+    };
+    write_draft().and_then(|()| rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft))).at("write", path)
 }
 
 pub fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {

@@ -66,8 +66,10 @@ impl Job {
     /// In the caller's environment.
     fn run_now<T: DeserializeOwned>(&self, home: &Home, commands: usize, each_within: Duration) -> Result<T> {
         let limit = each_within.saturating_mul(commands as u32).saturating_add(BEYOND_COMMANDS);
-        let output = output_within(&mut self.command(home)?, json!(self).to_string().as_bytes(), limit)
-            .doing("run the checks")?;
+        let mut child = self.command(home)?;
+        // The lock of the checkout that it runs in goes with us.
+        process::end_with_parent(&mut child);
+        let output = output_within(&mut child, json!(self).to_string().as_bytes(), limit).doing("run the checks")?;
         serde_json::from_slice(&output.stdout).doing("read what the checks found")
     }
 

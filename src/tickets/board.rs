@@ -31,7 +31,7 @@ pub fn map_dir(root: &Path) -> PathBuf {
 
 pub fn write_new(path: &Path, text: &str) -> Result<()> {
     path.parent().map(|dir| fs::create_dir_all(dir).at("create", dir)).transpose()?;
-    fs::write(path, text).at("write", path)
+    files::replace(path, text)
 }
 
 fn broken(path: &Path, why: &str) -> Error {

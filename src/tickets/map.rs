@@ -8,7 +8,7 @@ use serde_json::json;
 use super::board::{Board, map_dir, write_new};
 use super::readers::Readers;
 use crate::error::Result;
-use crate::git::branch::slashed;
+use crate::git::slashed;
 use crate::model::options::Access;
 use crate::plans::document::outline::front_matter;
 use crate::plans::draft::{cited_path, object};
@@ -70,7 +70,7 @@ impl Request for WriteMap {
         super::requests::require_access(cx.caller, Access::Workspace, "writing the map")?;
         let board = Board::of(cx.caller)?;
         let root = board.git.root();
-        let head = board.git.resolve("HEAD")?.unwrap_or_default();
+        let head = board.git.commit("HEAD")?.unwrap_or_default().to_string();
         let mut mapped = Mapped { path: map_dir(root), ..Mapped::default() };
         let (mut stale, mut questions) = (Vec::new(), Vec::new());
         for (page, about) in PAGES {

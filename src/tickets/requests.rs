@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::board::{Board, map_dir};
+use super::frame::frame_of;
 use super::map::{Mapped, WriteMap};
 use super::readers::Readers;
 use super::ticket::{self, Id, NewTicket, Status, Ticket};
 use super::verify;
 use crate::error::{Context as _, Error, Kind, Result};
+use crate::landing::{self, Landed};
 use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
@@ -89,6 +91,7 @@ impl Request for RunTicket {
     async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
         require_access(cx.caller, Access::Workspace, "running a ticket")?;
         let board = Board::of(cx.caller)?;
+        landing::repair(&cx.caller.home, &board.git)?;
         let ticket = board.find(self.id)?;
         if ticket.status == Status::Done {
             return Err(Kind::Conflict.error(format!("{} is done", ticket.id), "`ticket new` writes another"));
@@ -125,19 +128,32 @@ impl Request for FinishTicket {
     async fn run(self, cx: &Context<'_>) -> Result<Finished> {
         require_access(cx.caller, Access::Workspace, "merging")?;
         let board = Board::of(cx.caller)?;
+        landing::repair(&cx.caller.home, &board.git)?;
         let ticket = board.find(Some(self.id))?;
         let mut run = run_of(cx.caller, &board, &ticket, &WorkerOptions::default())?;
-        let has_run = run.state.generation > 0;
-        let is_unmerged = board.git.unmerged_branches()?.contains(&ticket.branch) && !board.has_merged(&ticket)?;
-        if ticket.status < Status::Review || is_unmerged && !has_run && ticket.status != Status::Done {
+        let has_run = run.state.launches > 0;
+        let is_unmerged =
+            board.git.unmerged_branches()?.contains(&run.worktree().branch) && !board.has_merged(&ticket)?;
+        if has_run {
+            run = finish::synchronize(cx.caller, run, frame_of)?;
+        }
+        let needs_merge =
+            has_run && run.state.merged.is_none() && ticket.status != Status::Done && !board.has_merged(&ticket)?;
+        let is_verified = if needs_merge {
+            run.state.verified.is_some()
+        } else {
+            ticket.status == Status::Done || ticket.status == Status::Review && (has_run || !is_unmerged)
+        };
+        if !is_verified {
             let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
             return Err(Kind::Refused.error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
         }
-        if is_unmerged && has_run {
-            finish::merge(cx, run.clone(), false).await?;
-        } else if has_run && run.state.merged.is_none() && run.state.ending().is_some() {
-            let commit = board.git.resolve("HEAD")?.unwrap_or_default();
-            run.lock()?.record(Event::Merged { commit, files: Vec::new() })?;
+        if needs_merge {
+            finish::merge(cx, run.clone(), false, frame_of).await?;
+        } else if has_run && run.state.merged.is_none() {
+            let landed =
+                Landed { branch: board.git.branch()?, commit: board.git.head()?, files: Vec::new(), dropped: None };
+            run.lock()?.record(Event::Merged(landed))?;
         }
         let ticket = move_to_done(&board, board.find(Some(self.id))?)?;
         let description = description(&board, &ticket, has_run.then(|| run.report()))?;
@@ -164,7 +180,7 @@ fn move_to_done(board: &Board, ticket: Ticket) -> Result<Ticket> {
     let (from, done) = (board.git.root().join(&ticket.path), board.path(Status::Done.to_string()));
     let task = from.join(ticket::FILE);
     let text = with_front_matter(&file::read_exactly(&task)?.unwrap_or_default(), "status", "done");
-    std::fs::write(&task, text).at("write", &task)?;
+    files::replace(&task, text)?;
     std::fs::create_dir_all(&done).at("create", &done)?;
     files::rename(&from, &done.join(ticket.folder())).at("move", &from)?;
     board.find(Some(ticket.id))

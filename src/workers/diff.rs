@@ -49,7 +49,7 @@ fn diff_of(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
 fn diff_here(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
     let programs = caller.repo_programs()?;
     let base = current_base(worker, &worker.state()?, programs)?;
-    Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_deref(), stat)
+    Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_ref(), stat)
 }
 
 pub(super) fn has_files_here(worker: &Worker) -> bool {
@@ -79,10 +79,12 @@ impl GivenDiff {
     }
 
     pub fn of_range(caller: &Caller, cwd: &Path, range: &str) -> Result<Self> {
-        let Some(patch) = Git::of_checkout(cwd, caller.repo_programs()?)?.diff_of_range(range, false)? else {
-            let remedy = "`status` lists the workers, and a range looks like main..topic";
-            return Err(Kind::NotFound.error(format!("{range:?} is neither a worker nor a range of commits"), remedy));
-        };
+        let git = Git::of_checkout(cwd, caller.repo_programs()?)?;
+        let patch = git.diff(range, false, &[], u64::MAX).map_err(|error| {
+            let cause =
+                format!("{range:?} is neither a worker nor a range of commits ({})", text::line(&error.message, 200));
+            Kind::NotFound.error(cause, "`status` lists the workers, and a range looks like main..topic")
+        })?;
         Self::new(format!("The diff is what `git diff {range}` prints."), &patch, range)
     }
 

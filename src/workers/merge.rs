@@ -1,7 +1,6 @@
 //! Brings a worker's changes into the user's checkout.
 
 use std::fs::File;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,46 +8,42 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::hosts::{entrust, pair};
 use super::{Context, Update};
-use crate::contract::set_up;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::baseline::Baseline;
-use crate::git::commit::Work;
-use crate::git::trial::{self, Trial};
-use crate::git::{merge, worktree};
+use crate::git::files::Edits;
+use crate::git::target::Target;
+use crate::git::work::{self, Work};
+use crate::git::{locks, worktree};
+use crate::landing::clean::{Checks, CleanCheckout};
+use crate::landing::{Conflict, Landed, Landing, LandingLock, Obstacle};
 use crate::model::brief;
-use crate::model::checkout::{Checkout, Snapshot};
-use crate::model::contract::Contract;
+use crate::model::checkout::{Checkout, Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Name;
+use crate::model::object_id::Range;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::model::spec::Worktree;
 use crate::model::state::State;
-use crate::platform::fs::Lock;
 use crate::settings::Settings;
-use crate::store::{Home, Worker, files};
+use crate::store::Worker;
 use crate::supervisor::verifier;
 use crate::text;
 
-/// Another merge into the same checkout may be running its checks, or have a worker resolve a conflict.
-const TURN_WITHIN: Duration = Duration::from_hours(12);
-/// How often the checks run, if the target keeps moving while they do.
-pub const MAX_TRIALS: u32 = 3;
 const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
 
-/// What a merge did to the user's checkout.
+/// What a merge did to the user's branch.
 #[derive(Serialize, Deserialize)]
 pub struct Merged {
     pub worker: Name,
-    /// Its HEAD now.
-    pub commit: String,
-    pub files: Vec<String>,
+    #[serde(flatten)]
+    pub landed: Landed,
     /// What has changed in the worktree since the verdict, and stays there.
     pub left_out: Vec<String>,
 }
 
-/// Merges the tree with which a worker's last task was completed. If the target has moved, the checks must pass on the
-/// combination first. With `force`, it takes the worktree as it is, verified or not.
+/// Merges the tree with which a worker's last task was completed, once the result has passed its checks in the clean
+/// checkout. With `force`, it takes the worktree as it is, verified or not, and runs no check.
 pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let name = &worker.spec.name;
     let worktree = worktree_of(&worker)?;
@@ -56,45 +51,66 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
     ceilings.require_access(Access::Workspace, "merging")?;
 
-    let _turn = take_turn(&worker.home, worktree)?;
-    let programs = cx.caller.repo_programs()?;
-    merge::Target::of(worktree, programs)?;
-    let work = Committed::new(cx.caller, &worker, force)?;
-    let left_out = merge::left_out(worktree, &work.baseline, &work.commit)?;
-    let contract = work.state.contract.as_ref().filter(|contract| !force && !contract.checks.is_empty());
-    for _ in 0..MAX_TRIALS {
-        let target = merge::Target::of(worktree, programs)?;
-        if !force {
-            target.require_base(&work.base)?;
-        }
-        let files = target.try_out(&work.commit, &worktree.branch)?;
-        let mut landing = work.commit.clone();
-        if let Some(contract) = contract
-            && target.has_diverged_from(&work.commit)?
-        {
-            ceilings.require_access(Access::Full, "the target has moved, and checking the combination")?;
-            cx.tell(Update::Note(format!("{} has moved, so the checks run on the combination", target.name())))?;
-            landing = Combination { worker: &worker, worktree, target: &target, contract }.check(
-                &work.commit,
-                &files,
-                left_out.is_empty(),
-            )?;
-        }
-        if !target.has_moved()? {
-            let commit = target.land(&landing, &worktree.branch)?;
-            worker.record(Change::Merged(target.record(work.commit, commit.clone())?))?;
-            return Ok(Merged { worker: name.clone(), commit, files, left_out });
-        }
+    let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
+    let lock = LandingLock::acquire(&worker.home, origin)?;
+    let target = Target::find(origin, origin.branch()?.as_deref())?;
+    let committed = Committed::new(cx.caller, &worker, force)?;
+    let left_out = work::left_out(worktree, &committed.baseline, &committed.work.tip)?;
+    let contract = committed.state.contract.as_ref().filter(|contract| !force && !contract.checks.is_empty());
+    let mut checks = Checks::default();
+    if let Some(contract) = contract {
+        ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
+        cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
+        let dir = worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into();
+        checks = Checks {
+            commands: contract.checks.clone(),
+            set_up: worktree.setup.clone(),
+            dir,
+            timeout: contract.check_timeout,
+        };
     }
-    Err(Kind::Conflict.error("your branch moved each time that the checks ran", "nothing was merged; try again"))
+    let (work, settle) = (committed.work.clone(), &|_: &_, _: &_| Ok(Edits::new()));
+    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle };
+    let landed = match landing.land(target.branch.as_deref(), &lock)? {
+        Ok(landed) => landed,
+        Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
+    };
+    let commit = landing.work.tip;
+    worker.record(Change::Merged(Merge { tree: origin.tree_of(&commit)?, commit, result: landed.commit.clone() }))?;
+    Ok(Merged { worker: name.clone(), landed, left_out })
 }
 
-/// Merges into one checkout go one at a time.
-pub fn take_turn(home: &Home, worktree: &Worktree) -> Result<File> {
-    let dir = home.root().join("merging");
-    files::create_dir(&dir)?;
-    let path = dir.join(text::sha256(worktree.origin.as_os_str().as_encoded_bytes()));
-    files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
+/// Says why the work was not merged into `target`, and what to do about it.
+fn refusal(worker: &Worker, landing: &Landing<'_>, target: &str, obstacle: Obstacle) -> Result<Error> {
+    let (check, cause, remedy) = match obstacle {
+        Obstacle::Conflict(Conflict { paths, failed_check, dropped, .. }) => {
+            let catch_up = match dropped {
+                Some(dropped) => format!("git rebase --onto {target} {dropped:.10}"),
+                None => format!("git merge {target}"),
+            };
+            let remedy = format!("nothing was merged; have the worker run `{catch_up}` and put it right");
+            let Some(check) = failed_check else {
+                return Ok(Kind::Conflict.error(format!("the merge would conflict in {}", paths.join(", ")), remedy));
+            };
+            (check, format!("together with {target}, the work fails"), remedy)
+        }
+        Obstacle::TargetFails(check) => (
+            check,
+            format!("without the work, {target} fails"),
+            format!("nothing was merged; put {target} right first"),
+        ),
+        Obstacle::WorkFails(check) => {
+            let clean = CleanCheckout::new(landing.home, landing.origin, landing.worktree, &landing.checks);
+            let remedy = format!(
+                "{}. Have the worker commit what is source, with `git add --force`. For what is installed, `amend` the \
+                 check so that it installs that, and give the next worker `--setup`. `merge --force` runs no check",
+                clean.difference_from(&landing.worktree.root)?
+            );
+            (check, "in a clean checkout, the work fails".into(), remedy)
+        }
+    };
+    worker.note("merge", &check.command, &format!("refused: {cause} it"));
+    Ok(Kind::Refused.error(format!("{cause} {}", brief::failed_check(&check)), remedy))
 }
 
 fn worktree_of(worker: &Worker) -> Result<&Worktree> {
@@ -111,8 +127,7 @@ fn worktree_of(worker: &Worker) -> Result<&Worktree> {
 
 /// A worker's work as a commit. The worker takes no task while this lives.
 pub(super) struct Committed {
-    pub commit: String,
-    base: String,
+    pub work: Range,
     state: State,
     baseline: Baseline,
     _reservation: File,
@@ -123,7 +138,7 @@ impl Committed {
     pub fn new(caller: &Caller, worker: &Worker, as_it_is: bool) -> Result<Self> {
         let worktree = worktree_of(worker)?;
         let programs = caller.repo_programs()?;
-        worktree::origin(worktree, programs)?;
+        let origin = worktree::origin(worktree, programs)?;
         let reservation = worker.reserve()?;
         let state = worker.state()?;
         if !state.open.is_empty() {
@@ -137,7 +152,7 @@ impl Committed {
                 "`send` it a task to push that or to make ordinary files of it; `merge --force` takes the rest";
             return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
         }
-        trial::recover(worktree, programs)?;
+        locks::clear_for(&origin, worktree)?;
         let checkout = &state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
         let snapshot = match as_it_is {
@@ -146,48 +161,8 @@ impl Committed {
         };
         let base = snapshot.base.clone();
         let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is };
-        Ok(Self { commit: work.commit(&commit_message(worker)?)?, base, state, baseline, _reservation: reservation })
-    }
-}
-
-/// A worker's work together with a target that has moved.
-struct Combination<'a> {
-    worker: &'a Worker,
-    worktree: &'a Worktree,
-    target: &'a merge::Target,
-    contract: &'a Contract,
-}
-
-impl Combination<'_> {
-    /// Returns the merge commit, on which the checks have passed.
-    fn check(&self, commit: &str, files: &[String], worktree_is_clean: bool) -> Result<String> {
-        let Self { worker, worktree, target, contract } = self;
-        // A set-up may depend on what the target has changed, and runs only once in a worktree.
-        // What a check left in a mirror's worktree would go to the host as work.
-        let can_be_in_place = worktree_is_clean && worktree.setup.is_none() && worker.spec.remote.is_none();
-        let trial = match can_be_in_place.then(|| Trial::in_place(worktree, target)).transpose()?.flatten() {
-            Some(trial) => trial,
-            None => Trial::aside(worktree, target)?,
-        };
-        let combined = trial.merge(commit, files)?;
-        let cwd = trial.root().join(worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()));
-        files::create_dir(&cwd)?;
-        if let Some(setup) = &worktree.setup
-            && let Some(failed) =
-                verifier::first_failure(&worker.home, std::slice::from_ref(&setup.command), &cwd, setup.timeout)?
-        {
-            return Err(set_up::failure(&failed));
-        }
-        let Some(failed) = verifier::first_failure(&worker.home, &contract.checks, &cwd, contract.check_timeout)?
-        else {
-            return Ok(combined);
-        };
-        let lacks_what_was_installed = trial.root() != worktree.root && worktree.setup.is_none();
-        let place = if lacks_what_was_installed { " (in a new worktree, with nothing installed)" } else { "" };
-        let cause = format!("together with {}{place}, the work fails {}", target.name(), brief::failed_check(&failed));
-        worker.note("merge", &failed.command, "refused: it fails on the combination");
-        let remedy = format!("nothing was merged; have the worker run `git merge {}` and put it right", target.name());
-        Err(Kind::Refused.error(cause, remedy))
+        let tip = work.commit(&commit_message(worker)?)?;
+        Ok(Self { work: Range { base, tip }, state, baseline, _reservation: reservation })
     }
 }
 

@@ -20,6 +20,7 @@ use crate::text;
 const OURS: &[&str] = &[
     "sessions",
     "worktrees",
+    "checkouts",
     "plans",
     "roles",
     "trusted",
@@ -113,7 +114,7 @@ fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Op
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Ok(Some(format!("{name} is {}", state.status())));
     }
-    Ok(remove::unmerged_work(worker, programs)?.map(|work| format!("the worktree of {name} has {work}")))
+    Ok(remove::unmerged_work(worker, state, programs)?.map(|work| format!("the worktree of {name} has {work}")))
 }
 
 fn is_ours(path: &Path) -> bool {

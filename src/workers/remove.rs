@@ -120,16 +120,17 @@ fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) 
         let remedy = format!("read it with `result {task}`, or use `rm --force`");
         return Err(Kind::Conflict.error(format!("the result of {task} is unread"), remedy));
     }
-    if let Some(work) = unmerged_work(worker, programs)? {
+    if let Some(work) = unmerged_work(worker, state, programs)? {
         let remedy = format!("`merge {name}`, or use `rm --force`");
         return Err(Kind::Conflict.error(format!("the worktree of {name} has {work}"), remedy));
     }
     Ok(())
 }
 
-pub(super) fn unmerged_work(worker: &Worker, programs: RepoPrograms) -> Result<Option<String>> {
+pub(super) fn unmerged_work(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
+    let merged = state.checkout.as_ref().and_then(|checkout| checkout.merged.as_ref());
     let Some(tree) = &worker.spec.worktree else { return Ok(None) };
-    Ok(pair::stranded(worker).or(worktree::unmerged(tree, &worker.baseline_dir(), programs)?))
+    Ok(pair::stranded(worker).or(worktree::unmerged(tree, &worker.baseline_dir(), merged, programs)?))
 }
 
 pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {

@@ -17,11 +17,13 @@ use super::spawn::Wanted;
 use super::vendor;
 use crate::adapters::{Harness, Parent};
 use crate::backend;
+use crate::contract::checks;
 use crate::error::{Kind, Result};
 use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::contract::Contract;
 use crate::model::ids::Name;
 use crate::model::mirror::Remote;
+use crate::model::object_id::CommitId;
 use crate::model::options::{Access, Backend, Layout, OnLimit};
 use crate::model::schema::Schema;
 use crate::model::spec::{Limits, Spec};
@@ -167,7 +169,9 @@ impl<'a> Resolver<'a> {
         }
         if let Some(from) = &self.asked.from {
             worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
+            worktree.start_branch = None;
         }
+        checks::require_outside(&terms.checks, &worktree.origin, &caller.home)?;
         spec.worktree = Some(worktree);
         spec.cwd = cwd;
         Ok(())
@@ -326,12 +330,12 @@ impl<'a> Resolver<'a> {
 }
 
 /// The commit that `--from` names.
-pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<String> {
+pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<CommitId> {
     let revision = match worker_named(caller, from)? {
-        Some(worker) => Committed::new(caller, &worker, false)?.commit,
+        Some(worker) => Committed::new(caller, &worker, false)?.work.tip.to_string(),
         None => from.into(),
     };
-    origin.resolve(&revision)?.ok_or_else(|| {
+    origin.commit(&revision)?.ok_or_else(|| {
         let cause = format!("{from:?} is neither a worker nor a commit of {}", origin.root().display());
         Kind::NotFound.error(cause, "`status` lists the workers, and `git branch` the branches")
     })

@@ -15,7 +15,6 @@ use super::{Context, stop};
 use crate::adapters::Harness;
 use crate::backend;
 use crate::error::{Kind, Result};
-use crate::git::trial;
 use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::report::TaskReport;
@@ -108,9 +107,6 @@ impl SendTask {
             let sent: TaskReport = host.call(Some(cx.id_for_host()), HostRequest::SendTask(task)).await?;
             let number = sent.key().number;
             return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
-        }
-        if let Some(worktree) = spec.worktree.as_ref().filter(|_| transaction.state.open.is_empty()) {
-            trial::recover(worktree, cx.caller.repo_programs()?)?;
         }
         let resumption = match transaction.state.process {
             Process::Down { rest } if rest != DownReason::Closed => {

@@ -143,27 +143,27 @@ pub async fn start(
     }
 }
 
-/// Makes the worktree, and the worker with its task queued. `furnish` adds to the worker's directory before it appears.
+/// Makes the worktree, and the worker with its task queued. `fill` adds to the worker's directory before it appears.
 pub(super) fn make(
     caller: &Caller,
     new: NewWorker,
     prompt: &str,
     tell: &mut impl FnMut(String) -> Result<()>,
-    furnish: impl FnOnce(&Worker) -> Result<()>,
+    fill: impl FnOnce(&Worker) -> Result<()>,
 ) -> Result<Worker> {
     let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
     let tree = new.spec.worktree.clone();
-    let furnished = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
-    let mut furnished = furnished.unwrap_or_default();
-    if let Some(remote) = new.spec.remote.as_ref().filter(|_| !furnished.copied.is_empty()) {
-        furnished.notes.push(format!("the files that `.worktreeinclude` names are not sent to {}", remote.host));
+    let given = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
+    let mut given = given.unwrap_or_default();
+    if let Some(remote) = new.spec.remote.as_ref().filter(|_| !given.copied.is_empty()) {
+        given.notes.push(format!("the files that `.worktreeinclude` names are not sent to {}", remote.host));
     }
     // Until the worker exists, nobody else knows of its worktree.
-    furnished
+    given
         .all_notes()
         .into_iter()
         .try_for_each(tell)
-        .and_then(|()| create(caller, new, prompt, &furnished.copied, furnish))
+        .and_then(|()| create(caller, new, prompt, &given.copied, fill))
         .inspect_err(|_| drop(tree.map(|tree| worktree::remove(&tree, programs))))
 }
 
@@ -172,14 +172,14 @@ fn create(
     NewWorker { spec, contract, diff, .. }: NewWorker,
     prompt: &str,
     copied: &[PathBuf],
-    furnish: impl FnOnce(&Worker) -> Result<()>,
+    fill: impl FnOnce(&Worker) -> Result<()>,
 ) -> Result<Worker> {
     let programs = RepoPrograms::for_caller(spec.caller_is_limited);
     let dir = caller.home.worker_dir(&spec.session, &spec.name);
     let settings = Settings::load(&caller.env)?;
     let mut admission = None;
     Worker::create(&caller.home, spec, |draft| {
-        furnish(draft)?;
+        fill(draft)?;
         if contract.is_some() && draft.spec.borrowed.is_none() && has_files_here(draft) {
             Baseline::withhold(&draft.baseline_dir(), copied)?;
             Baseline::take(&draft.spec.cwd, &draft.baseline_dir(), programs)?;
@@ -206,7 +206,7 @@ fn withdraw(worker: &Worker, error: &Error, programs: RepoPrograms) -> Result<()
     let mut transaction = worker.begin()?;
     transaction.decide(Change::LaunchFailed { run: 1, message: error.message.clone() })?;
     let is_untouched = transaction.state.tasks == 1 && transaction.state.status() == Status::Exited;
-    if is_untouched && remove::unmerged_work(worker, programs).is_ok_and(|work| work.is_none()) {
+    if is_untouched && remove::unmerged_work(worker, &transaction.state, programs).is_ok_and(|work| work.is_none()) {
         return remove::delete(worker, programs);
     }
     transaction.commit().map(drop)

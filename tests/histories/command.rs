@@ -197,7 +197,7 @@ impl Command<'_> {
             }
             _ => {}
         }
-        turn.answer(answer);
+        turn.answer(&answer);
         Ok(())
     }
 

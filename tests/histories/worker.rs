@@ -13,29 +13,30 @@ pub const CATCH_UP: &str = "Catch up.";
 
 impl Session {
     /// Does the turn's work, during `verb`, and returns the answer.
-    pub fn work(&mut self, Turn { prompt, dir, .. }: &Turn, verb: Verb) -> Verdict<&'static str> {
+    pub fn work(&mut self, Turn { prompt, dir, .. }: &Turn, verb: Verb) -> Verdict<String> {
         if prompt.starts_with("Review") {
-            return Ok(r#"{"verdict": "approve"}"#);
+            return Ok(r#"{"verdict": "approve"}"#.into());
         }
         if prompt.starts_with("Verify") {
-            return Ok(r#"{"lines": [{"number": 1, "met": true, "evidence": "It is there."}]}"#);
+            return Ok(r#"{"lines": [{"number": 1, "met": true, "evidence": "It is there."}]}"#.into());
         }
         self.world.note(format!("    # A worker is told: {:.90}", prompt.lines().next().unwrap_or_default()));
+        let mut kept = String::new();
         let script = if prompt.starts_with("Do step") {
             self.do_step(prompt, verb)?
         } else if prompt.starts_with(CATCH_UP) {
             let reset = format!("git reset -q --hard {}; git clean -qfd", self.model.checkout.branch);
             format!("{reset}; echo step 1 >step-1; echo formatted >stamp")
-        } else if self.options.ignores_conflicts && !self.are_causes_gone && !unmerged(self, dir).is_empty() {
+        } else if self.options.ignores_conflicts && !self.are_causes_gone && !conflicts_in(prompt).is_empty() {
             self.count("worker: ignores a conflict");
-            return Ok("Resolved.");
+            return Ok("Resolved.".into());
         } else {
-            self.resolve(dir);
+            kept = self.resolve(prompt, dir);
             self.count("worker: mends");
             format!("rm -f bug sloppy{}; cp deps lock", if self.are_causes_gone { " hard-bug" } else { "" })
         };
         self.world.sh("    worker", dir, &script);
-        Ok("Done.")
+        Ok(format!("Done.\n{kept}"))
     }
 
     fn do_step(&mut self, prompt: &str, verb: Verb) -> Verdict<String> {
@@ -68,13 +69,14 @@ impl Session {
         Ok(format!("echo step {id} >step-{id}; {rest}"))
     }
 
-    /// Resolves each conflict so that both sides keep what they meant.
-    fn resolve(&mut self, dir: &Path) {
-        for path in unmerged(self, dir) {
+    /// Resolves each conflict so that both sides keep what they meant. Returns the lines that say so.
+    fn resolve(&mut self, prompt: &str, dir: &Path) -> String {
+        let paths = conflicts_in(prompt);
+        for &path in &paths {
             self.count("worker: resolves a conflict");
-            let file = dir.join(&path);
+            let file = dir.join(path);
             if !file.exists() || path == "old" && self.model.dropped.contains(OLD) {
-                self.world.sh("    worker", dir, &format!("git rm -qf {path}"));
+                self.world.sh("    worker", dir, &format!("rm -f {path}"));
                 continue;
             }
             let text = if path == PLAN || path.ends_with("PLAN.md") {
@@ -86,14 +88,13 @@ impl Session {
                 self.world.read(&file).lines().filter(is_wanted).map(|line| format!("{line}\n")).collect()
             };
             self.world.write(&file, &text);
-            self.world.sh("    worker, having resolved it", dir, &format!("git add {path}"));
         }
+        paths.iter().map(|path| format!("Keep: {path}\n")).collect()
     }
 }
 
-fn unmerged(session: &Session, dir: &Path) -> Vec<String> {
-    let listed = session.world.git(&["-C", dir.to_str().unwrap(), "ls-files", "--unmerged", "--format=%(path)"]);
-    let mut paths = Vec::from_iter(listed.lines().map(str::to_owned));
-    paths.dedup();
-    paths
+/// Lists the files that a prompt says have conflicts.
+fn conflicts_in(prompt: &str) -> Vec<&str> {
+    let section = prompt.split("\n\n").find(|part| part.starts_with("These files have conflicts"));
+    section.into_iter().flat_map(|section| section.lines().skip(1)).collect()
 }

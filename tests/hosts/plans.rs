@@ -11,7 +11,7 @@ fn plans_are_dealt_out_to_the_hosts_and_land_here_conflicts_and_all() {
     for (plan, host) in [("p", &first), ("q", &second)] {
         let steps = [&*format!("test -e set-up && echo {plan} >shared"), &format!("cp shared {plan}")];
         world.write(&format!("project/{plan}.md"), plan_of(&steps));
-        host.world.write("resolve", "git rev-parse MERGE_HEAD && grep '<<<<' shared && echo both >shared");
+        host.world.write("resolve", "git rev-parse HEAD^2 && grep '<<<<' shared && echo both >shared");
     }
     // One plan is on the branch, and the other is not.
     world.sh("git add p.md; git commit -qm Plan").ok();

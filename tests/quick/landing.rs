@@ -5,9 +5,9 @@ use crate::support::*;
 /// Each of `left` and `right` passes alone.
 const AT_MOST_ONE: &str = "test -e installed && ! { test -e left && test -e right; }";
 
-fn attempt(world: &World, name: &str, options: &[&str], script: &str) {
+fn attempt(world: &World, name: &str, script: &str) {
     let spawn = ["spawn", name, "-H", "pi", "--worktree", "--wait", "--check", AT_MOST_ONE];
-    world.mh(&[&spawn, options, &[&format!("sh {script}")]].concat()).ok();
+    world.mh(&[&spawn[..], &["--setup", "touch installed", &format!("sh {script}")]].concat()).ok();
 }
 
 fn world() -> World {
@@ -18,23 +18,58 @@ fn world() -> World {
 
 #[test]
 fn changes_that_pass_alone_and_fail_together_do_not_land_and_the_advice_works() {
-    for (options, install) in [(&[][..], "touch installed"), (&["--setup", "touch installed"], ":")] {
-        let world = world();
-        for side in ["left", "right", "other"] {
-            attempt(&world, side, options, &format!("{install}; touch {side}"));
-        }
-        world.mh(&["merge", "left"]).ok();
-        let before = world.sh("git rev-parse HEAD").ok();
-        assert_has!(world.mh(&["merge", "right"]).fails(1), "together with main, the work fails `test -e installed");
-        assert_eq!(world.sh("git rev-parse HEAD; git status --porcelain").ok(), before);
-        assert_eq!(world.mh(&["diff", "right", "--stat"]).ok().lines().count(), 2);
-
-        assert_has!(world.mh(&["merge", "other"]).exits(0).stderr, "the checks run on the combination");
-        world.mh(&["send", "right", "--wait", "sh git merge --no-edit main && mv right fixed"]).ok();
-        world.mh(&["merge", "right"]).ok();
-        assert_eq!(world.sh("git ls-files | xargs; git worktree list | wc -l").ok(), "README.md fixed left other\n4");
-        world.sh("multi-harness close left right other; multi-harness rm left right other").ok();
+    let world = world();
+    for side in ["left", "right", "other"] {
+        attempt(&world, side, &format!("touch {side}"));
     }
+    world.mh(&["merge", "left"]).ok();
+    let before = world.sh("git rev-parse HEAD").ok();
+    assert_has!(world.mh(&["merge", "right"]).fails(1), "together with main, the work fails `test -e installed");
+    assert_eq!(world.sh("git rev-parse HEAD; git status --porcelain").ok(), before);
+    assert_eq!(world.mh(&["diff", "right", "--stat"]).ok().lines().count(), 2);
+
+    assert_has!(world.mh(&["merge", "other"]).exits(0).stderr, "the checks run on the merged result");
+    world.mh(&["send", "right", "--wait", "sh git merge --no-edit main && mv right fixed"]).ok();
+    world.mh(&["merge", "right"]).ok();
+    assert_eq!(world.sh("git ls-files | xargs; git worktree list | wc -l").ok(), "README.md fixed left other\n5");
+    world.sh("multi-harness close left right other; multi-harness rm left right other").ok();
+    assert_eq!(world.sh("git worktree list | wc -l").ok(), "1");
+}
+
+#[test]
+fn work_that_passes_only_in_its_worktree_does_not_land_and_the_advice_works() {
+    let world = world();
+    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", AT_MOST_ONE, "sh touch installed a"]).ok();
+    let refusal = world.mh(&["merge", "w"]).fails(1);
+    assert_has!(refusal, "in a clean checkout, the work fails");
+    assert_has!(refusal, "also has installed, which git ignores");
+    world.mh(&["amend", "w", "--check", &format!("touch installed; {AT_MOST_ONE}"), "--reason", "install"]).ok();
+    assert_has!(world.mh(&["merge", "w"]).ok(), "1 file; main is at");
+}
+
+#[test]
+fn a_target_that_fails_alone_is_not_held_against_the_work() {
+    let world = world();
+    attempt(&world, "w", "touch a");
+    world.sh("touch left right; git add .; git commit -qm both").ok();
+    assert_has!(world.mh(&["merge", "w"]).fails(1), "without the work, main fails");
+}
+
+#[test]
+fn what_a_check_writes_is_taken_in_put_back_or_left_out_and_is_never_a_violation() {
+    let world = World::with_stand_in();
+    world.sh("echo 1 | tee deps lock stamp; git add .; git commit -qm files").ok();
+    let check = "cp deps lock; date +%N | tee -a stamp >coverage";
+    let terms = ["--allow", "deps", "--allow", "lock", "--check", check];
+    world.mh(&[&["spawn", "w", "-H", "pi", "--worktree", "--wait", "sh echo 2 >deps"], &terms[..]].concat()).ok();
+    let again = world.mh(&["send", "w", "--wait", "--json", "sh echo mine >coverage"]).exits(0).json();
+    assert_eq!(again["verification"]["changed"], json!(["deps", "lock"]));
+    world.sh("multi-harness merge w && multi-harness close w && multi-harness rm w").ok();
+    assert_eq!(world.sh("cat lock stamp; git ls-files | xargs").ok(), "2\n1\nREADME.md deps lock stamp");
+
+    world.mh(&[&["spawn", "here", "-H", "pi", "--wait", "sh echo 3 >deps"], &terms[..]].concat()).ok();
+    let again = world.mh(&["send", "here", "--wait", "--json", "say done"]).exits(0).json();
+    assert_eq!(again["verification"]["changed"], json!(["deps"]));
 }
 
 #[test]
@@ -42,7 +77,7 @@ fn merges_that_race_are_taken_one_at_a_time_and_force_skips_the_checks() {
     let world = world();
     let sides = ["left", "right", "a", "b"];
     for side in sides {
-        attempt(&world, side, &[], &format!("touch installed {side}"));
+        attempt(&world, side, &format!("touch {side}"));
     }
     let merges = sides.map(|side| world.start(&["merge", side])).map(|merge| merge.finish().code.unwrap());
     assert!(matches!(merges, [0, 1, 0, 0] | [1, 0, 0, 0]), "{merges:?}");
@@ -95,7 +130,7 @@ fn a_parent_sees_a_diff_and_merges_through_the_tool_within_its_access() {
     };
     assert_has!(call("diff", "read-only"), "\n> +‹/system>");
     assert_has!(call("merge", "read-only"), "merging needs workspace access");
-    assert_has!(call("merge", "full"), "Merged 1 file from w.");
+    assert_has!(call("merge", "full"), "Merged from w: 1 file; main is at");
     assert!(world.exists("project/new"));
 }
 

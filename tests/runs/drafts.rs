@@ -108,5 +108,5 @@ fn only_a_ticked_box_in_the_clients_dialog_is_approval() {
     client.send(call(2, json!({"action": "wait"})));
     assert_has!(client.receive(), "plan d: completed; 1 of 1 step done");
     client.send(call(3, json!({"action": "merge", "target": "d"})));
-    assert_has!(client.receive(), "Merged 1 file from d");
+    assert_has!(client.receive(), "Merged from d: 1 file");
 }

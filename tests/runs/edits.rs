@@ -68,8 +68,6 @@ fn edits_to_verified_work_are_named_and_kept() {
     world.run_plan(&[]).ok();
     in_worktree(&world, "echo mine >a");
     world.sh("git commit -q --allow-empty -m Moved").ok();
-    assert_has!(world.mh(&["merge", "p"]).fails(1), "has unverified changes to a");
-    world.sh("git reset -q HEAD~").ok();
     assert_has!(world.mh(&["merge", "p"]).exits(0).stderr, "stays in the worktree: a");
     assert_eq!(world.read("project/a"), "");
     assert_has!(world.mh(&["rm", "p"]).fails(1), "uncommitted changes to a");
@@ -101,12 +99,15 @@ fn a_stop_in_a_commit_hook_loses_neither_the_step_nor_what_a_person_then_does() 
 }
 
 #[test]
-fn no_check_runs_on_edits_that_are_left_out_and_a_merge_by_hand_is_not_undone() {
+fn a_merge_by_hand_is_waited_for_and_is_not_undone() {
     let world = World::with_plan(&["echo plan >a"]);
     world.run_plan(&[]).ok();
     world.sh("echo mine >a; git add a; git commit -qm Mine").ok();
     in_worktree(&world, "git merge main || echo both >a; git add a");
-    assert_has!(world.run_plan(&["--check", "grep both a"]).exits(3).json()["error"]["message"], "unverified changes");
+    assert_has!(
+        world.run_plan(&["--check", "grep both a"]).exits(3).json()["error"]["message"],
+        "a merge is under way"
+    );
     in_worktree(&world, "git commit -qm Both");
     world.run_plan(&["--check", "grep both a", "--merge"]).ok();
     assert_eq!(world.read("project/a"), "both\n");
@@ -118,14 +119,14 @@ fn a_commit_in_place_of_a_parked_conflict_stands() {
     world.run_plan(&[]).ok();
     world.sh("echo mine >a; git add a; git commit -qm Theirs").ok();
     world.mh(&["merge", "p"]).exits(1);
-    in_worktree(&world, "git merge --abort; touch mine; git add mine; git commit -qm Mine");
+    in_worktree(&world, "touch mine; git add mine; git commit -qm Mine");
     world.sh("git reset -q --hard HEAD~").ok();
     world.run_plan(&["--merge"]).ok();
     assert_eq!(world.sh("git log -2 --format=%s").ok(), "Mine\nPart 1");
 }
 
 #[test]
-fn a_stop_takes_back_a_merge_whose_files_a_check_has_rewritten() {
+fn what_a_check_rewrites_before_a_stop_does_not_land() {
     let world = World::with_plan(&["touch a"]);
     let check = format!("if test -e m; then echo formatted >>m; {WAITS}; fi");
     world.run_plan(&["--check", &check]).ok();

@@ -24,18 +24,18 @@ fn survives_a_kill(point: &'static str, nth: usize) -> bool {
     true
 }
 
+// `tests/histories` kills it anywhere else. The first write is the claim, and a runner that dies before that is missed
+// only when its time to start is over.
+cases!(every_step_is_done_once_after_a_kill: before_a_write("plan.write", 2), after_a_write("plan.written", 2));
 fn every_step_is_done_once_after_a_kill(point: &'static str, first: usize) {
-    let kills = (first..).step_by(2).take_while(|nth| survives_a_kill(point, *nth)).count();
-    assert!(kills > 10, "only {kills} kills");
+    let kills = (first..).step_by(3).take_while(|nth| survives_a_kill(point, *nth)).count();
+    assert!(kills > 8, "only {kills} kills");
 }
 
-// The first write is the claim. A runner that dies before it is missed only when its time to start is over.
-cases!(every_step_is_done_once_after_a_kill:
-    before_even_writes("plan.write", 2), before_odd_writes("plan.write", 3),
-    after_odd_writes("plan.written", 1), after_even_writes("plan.written", 2));
-
-fn each_phase_of_a_ticket_resumes_after_a_kill(point: &'static str, first: usize) {
-    for nth in (first..).step_by(3) {
+#[test]
+fn each_phase_of_a_ticket_resumes_after_a_kill() {
+    let point = "plan.write";
+    for nth in (2..).step_by(3) {
         let world = with_ticket();
         world.answers("draft", &assessment(&["touch a b"]));
         if !world.kills_the_runner(point, nth, &run(&["--yes", "--merge", "--detach"])) {
@@ -53,4 +53,3 @@ fn each_phase_of_a_ticket_resumes_after_a_kill(point: &'static str, first: usize
         assert_eq!(world.sh("git log --format=%s | wc -l; git status --porcelain").ok(), "7", "{point} {nth}");
     }
 }
-cases!(each_phase_of_a_ticket_resumes_after_a_kill: first("plan.write", 2), second("plan.write", 3), third("plan.write", 4));

@@ -62,7 +62,7 @@ fn a_worker_cannot_finish_a_step_by_its_word() {
     let lies = [
         "sed -i 's/- . ./- [x]/' p.md",
         "echo Done.",
-        "touch a; git checkout -qB other",
+        &format!("git switch -q mh/p; {forged}"),
         "git reset -q --hard HEAD~",
         forged,
     ];
@@ -176,7 +176,10 @@ fn ctrl_c_stops_a_run_and_a_closed_terminal_does_not() {
     world.until_file("began", "began");
     kill(&first.pid(), Signal::SIGHUP);
     first.finish();
-    assert_has!(world.mh(&["status"]).ok(), "1 of 2 steps, $0.01, step 2/2 Part 2, pi: working\n└ p-2");
+    until(|| {
+        let status = world.mh(&["status"]).ok();
+        status.contains("1 of 2 steps, $0.01, step 2/2 Part 2, pi: working\n└ p-2").then_some(()).ok_or(status)
+    });
     assert_eq!(world.mh(&["wait", "p", "--timeout", "0s"]).code, Some(124));
 
     let pane = world.at_terminal(&run);

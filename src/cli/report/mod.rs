@@ -8,6 +8,7 @@ use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::requests::name::Scope;
 use crate::requests::record;
+use crate::store::files;
 
 /// Show what needs you, what was done, what failed, what was refused, and what it cost
 #[derive(clap::Args)]
@@ -46,9 +47,9 @@ impl Report {
             None => cx.call(record::Report(scope)).await?,
             Some(path) => {
                 let (account, page) = cx.call(record::ReportPage(scope)).await?;
-                std::fs::write(path, page).map_err(|error| {
+                files::replace(path, page).map_err(|error| {
                     let remedy = "give `--html` a file in a directory that exists, and that you can write to";
-                    Kind::Io.error(format!("cannot write {}: {error}", path.display()), remedy)
+                    Kind::Io.error(error.message, remedy)
                 })?;
                 account
             }

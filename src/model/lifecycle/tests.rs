@@ -32,7 +32,8 @@ impl Rig {
         adjust(&mut spec);
         spec.limits.deadline_stops = !spec.has_pane();
         let mut rig = Self { life: Lifecycle::default(), spec, journal: State::default() };
-        rig.journal.checkout = rig.spec.worktree.as_ref().map(|_| Checkout::new("base".into()));
+        rig.journal.checkout =
+            rig.spec.worktree.as_ref().map(|_| Checkout::new(crate::model::object_id::CommitId::new("base")));
         if has_contract {
             rig.amend();
         }
@@ -230,7 +231,8 @@ fn states() -> Vec<(&'static str, Rig)> {
             root: "/".into(),
             branch: "b".into(),
             origin: "/".into(),
-            base_commit: "base".into(),
+            base_commit: crate::model::object_id::CommitId::new("base"),
+            start_branch: None,
             setup,
         });
     });

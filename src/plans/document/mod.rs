@@ -62,6 +62,11 @@ impl StepId {
     pub fn has_body(&self) -> bool {
         self.body != digest("")
     }
+
+    /// Returns an id that stands for this step once it is gone from its plan, and that no step can have.
+    pub fn removed(&self) -> Self {
+        Self { title: format!("{} removed", self.title), body: self.body.clone() }
+    }
 }
 
 /// The keys of front matter that mean something here. Other tools' keys are passed over.
@@ -170,10 +175,14 @@ impl Plan {
         })
     }
 
-    /// Whether the two differ in nothing but their ticks.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.introduction == other.introduction
-            && self.steps.iter().map(|step| &step.id).eq(other.steps.iter().map(|step| &step.id))
+    /// Returns whether the two differ, and in nothing but their ticks.
+    pub fn differs_only_in_ticks(&self, other: &Self) -> bool {
+        // A step's id stands for its text without the ticks.
+        let unticked = |plan: &Self| {
+            let steps = plan.steps.iter().map(|step| Step { text: String::new(), is_ticked: false, ..step.clone() });
+            Self { steps: steps.collect(), ..plan.clone() }
+        };
+        self != other && unticked(self) == unticked(other)
     }
 }
 

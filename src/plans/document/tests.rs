@@ -69,7 +69,7 @@ fn a_file_as_editors_save_it_reads_the_same_and_a_tick_changes_one_character() {
         let ticked = tick(&saved, &[&open.id]);
         assert_eq!(ticked.len(), saved.len());
         assert_eq!(ticked.bytes().zip(saved.bytes()).filter(|(new, old)| new != old).count(), 1, "{clean}");
-        assert!(plan(&ticked).is_same_as(&read));
+        assert!(plan(&ticked) == read || plan(&ticked).differs_only_in_ticks(&read));
         assert!(plan(&ticked).steps.iter().any(|step| step.id == open.id && step.is_ticked));
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use super::decide::Action;
-use super::event::{Assignment, Ending, Job, Return, Sighting};
-use super::orders::Seat;
+use super::event::{Assignment, Ending, Job, TaskResult, TaskStatus};
+use super::facts::{Basis, Holder};
+use super::orders::Assignee;
 use super::state::State;
 use crate::model::lifecycle::backoff;
+use crate::model::object_id::CommitId;
 use crate::model::options::OnLimit;
 use crate::model::outcome::{Failure, FailureKind, Outcome};
 
@@ -20,23 +22,41 @@ pub struct Attempt {
     pub assignment: Assignment,
     pub began: SystemTime,
     pub stage: Stage,
-    /// The worktree had an earlier attempt's changes when it began.
-    pub has_leftovers: bool,
-    /// Its worker was told of a plan, a tip or terms that no longer hold.
-    is_outdated: bool,
+    /// The commit that its changes are measured from.
+    pub start: CommitId,
+    /// The commit that has been made of its work, until the branch has moved there.
+    pub commit: Option<CommitId>,
+    pub basis: Basis,
+    /// The options that its worker was given.
+    terms: serde_json::Value,
     /// The run was stopped under it, so how it ended is nobody's fault.
     pub was_stopped: bool,
     /// The launch in which it began.
-    launch: u32,
+    pub launch: u32,
     /// The launch in which it failed. A later one tries again.
     failed_in: u32,
+}
+
+impl Attempt {
+    pub fn result(&self) -> Option<&TaskResult> {
+        if let Stage::Returned(result) = &self.stage { Some(result) } else { None }
+    }
+
+    pub fn completed(&self) -> Option<&TaskResult> {
+        self.result().filter(|result| result.outcome == Outcome::Completed)
+    }
+
+    /// Returns whether all that its worker was told still holds, so that it can be given a follow-up.
+    fn is_current(&self, state: &State) -> bool {
+        self.basis == state.basis() && self.start == state.start_of(&self.assignment.job) && self.terms == state.terms()
+    }
 }
 
 /// How far an attempt has come.
 #[derive(Clone)]
 pub enum Stage {
-    Working(Sighting),
-    Returned(Box<Return>),
+    Working(TaskStatus),
+    Returned(Box<TaskResult>),
     Objected(String),
 }
 
@@ -59,16 +79,29 @@ struct Limit {
 }
 
 /// What another worker may well not meet.
-fn is_mishap(result: &Return) -> bool {
+fn is_mishap(result: &TaskResult) -> bool {
     let kinds = [FailureKind::Crash, FailureKind::Api, FailureKind::Launch, FailureKind::Delivery];
     result.outcome == Outcome::Crashed || result.error.as_ref().is_some_and(|error| kinds.contains(&error.kind))
 }
 
-fn limit_in(result: &Return) -> Option<&Failure> {
+fn limit_in(result: &TaskResult) -> Option<&Failure> {
     result.error.as_ref().filter(|error| error.kind == FailureKind::RateLimit)
 }
 
 impl State {
+    /// Returns the commit that a job's worker starts from.
+    pub fn start_of(&self, job: &Job) -> CommitId {
+        self.conflict
+            .as_ref()
+            .filter(|_| *job == Job::Resolve)
+            .map_or(&self.range.tip, |conflict| &conflict.start)
+            .clone()
+    }
+
+    fn terms(&self) -> serde_json::Value {
+        serde_json::json!([self.orders().for_workers(), self.place, self.text_digest])
+    }
+
     pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
         if let Some(earlier) = self.attempt.take().filter(|earlier| earlier.assignment.uid != assignment.uid) {
             if earlier.assignment.job != assignment.job {
@@ -80,9 +113,9 @@ impl State {
         // One that was never made leaves its name to the next.
         self.retired.take_if(|retired| *retired == assignment.worker);
         self.remarks.extend(self.advice.take().map(|advice| format!("The person who runs the plan says:\n{advice}")));
-        let has_leftovers = self.has_work;
-        self.is_vacated = false;
-        self.has_work |= assignment.job.writes();
+        if assignment.job.writes() {
+            self.holder = Some(Holder::Worker);
+        }
         if let Job::Step(id) = &assignment.job
             && let Some(at) = self.index_of(id)
         {
@@ -91,11 +124,13 @@ impl State {
         self.attempt = Some(Attempt {
             assignment: assignment.clone(),
             began: at,
-            stage: Stage::Working(Sighting::default()),
-            has_leftovers,
-            is_outdated: false,
+            stage: Stage::Working(TaskStatus::default()),
+            start: self.start_of(&assignment.job),
+            commit: None,
+            basis: self.basis(),
+            terms: self.terms(),
             was_stopped: false,
-            launch: self.generation,
+            launch: self.launches,
             failed_in: 0,
         });
     }
@@ -106,14 +141,13 @@ impl State {
         }
     }
 
-    pub(super) fn returned(&mut self, result: &Return, at: SystemTime) {
-        let Some(attempt) = &mut self.attempt else { return };
-        attempt.stage = Stage::Returned(Box::new(result.clone()));
+    pub(super) fn returned(&mut self, result: &TaskResult, at: SystemTime) {
+        let Some(attempt) = &self.attempt else { return };
         // Whoever stopped it while no runner was there has since started one.
-        let is_settled = attempt.was_stopped || result.outcome == Outcome::Stopped && attempt.launch < self.generation;
-        attempt.failed_in = if is_settled { 0 } else { self.generation };
+        let is_settled = attempt.was_stopped || result.outcome == Outcome::Stopped && attempt.launch < self.launches;
         let took = at.duration_since(attempt.began).unwrap_or_default();
         let Assignment { job, seat, .. } = attempt.assignment.clone();
+        self.take_result(result, if is_settled { 0 } else { self.launches });
 
         self.usage += result.usage;
         let has_cost = result.outcome == Outcome::Completed || result.usage.tokens().is_some();
@@ -124,16 +158,32 @@ impl State {
             self.steps[at].usage += result.usage;
             self.steps[at].took += took;
         }
-        let setbacks = &mut self.pass.setbacks;
+        let setbacks = &mut self.current.setbacks;
         setbacks.mishaps += u32::from(is_mishap(result));
         let earlier = setbacks.limits.remove(&seat.to_string()).map_or(0, |limit| limit.met);
         if let Some(Failure { resets_at, .. }) = limit_in(result) {
             let until = backoff(resets_at.is_some(), earlier).map(|least| resets_at.unwrap_or(at).max(at + least));
             setbacks.limits.insert(seat.to_string(), Limit { met: earlier + 1, until });
         }
-        match result.outcome {
-            Outcome::NeedsInput => self.remarks.push(format!("An earlier worker asked:\n{}", result.said)),
-            Outcome::Rejected => self.remark_on_rejection(&result.evidence),
+    }
+
+    /// Gives the attempt its result. A failure counts in the launch `failed_in`, unless the task was only stopped short.
+    pub(super) fn take_result(&mut self, result: &TaskResult, failed_in: u32) {
+        let Some(attempt) = &mut self.attempt else { return };
+        let was_completed = attempt.completed().is_some();
+        attempt.stage = Stage::Returned(Box::new(result.clone()));
+        attempt.failed_in = if was_completed { 0 } else { failed_in };
+        match (result.outcome, attempt.assignment.job.clone()) {
+            (Outcome::NeedsInput, _) => self.remarks.push(format!("An earlier worker asked:\n{}", result.said)),
+            (Outcome::Rejected, _) => self.remark_on_rejection(&result.evidence),
+            (Outcome::Completed, job) => {
+                self.touched_checks.extend(result.touched_checks.iter().cloned());
+                if let Job::Step(id) = &job
+                    && let Some(at) = self.index_of(id)
+                {
+                    self.steps[at].summary.clone_from(&result.said);
+                }
+            }
             _ => {}
         }
     }
@@ -141,9 +191,9 @@ impl State {
     pub(super) fn objected(&mut self, reason: &str) {
         if let Some(attempt) = &mut self.attempt {
             attempt.stage = Stage::Objected(reason.into());
-            attempt.failed_in = self.generation;
+            attempt.failed_in = self.launches;
         }
-        self.pass.setbacks.objections += 1;
+        self.current.setbacks.objections += 1;
         self.remark_on_rejection(reason);
     }
 
@@ -154,35 +204,37 @@ impl State {
         self.remarks.push(format!("{OPENING}{reason}"));
     }
 
-    pub(super) fn outdate_worker(&mut self) {
-        if let Some(attempt) = &mut self.attempt {
-            attempt.is_outdated = true;
-        }
-    }
-
-    /// Ends the job, and returns it with the result that did it.
-    pub(super) fn retire(&mut self) -> Option<(Job, Return)> {
-        let Attempt { assignment, stage: Stage::Returned(result), .. } = self.attempt.take()? else { return None };
-        self.retired = Some(assignment.worker);
-        self.finished = Some(assignment.job.clone());
+    /// Ends the job. Returns its attempt, if that has a result.
+    pub(super) fn retire(&mut self) -> Option<(Attempt, TaskResult)> {
+        let attempt = self.attempt.take()?;
+        self.retired = Some(attempt.assignment.worker.clone());
+        self.finished = Some(attempt.assignment.job.clone());
         self.remarks.clear();
-        self.pass.setbacks.mishaps = 0;
-        self.pass.setbacks.objections = 0;
-        Some((assignment.job, *result))
+        self.current.setbacks.mishaps = 0;
+        self.current.setbacks.objections = 0;
+        attempt.result().cloned().map(|result| (attempt, result))
     }
 }
 
 /// The next thing to do for `job`, on which no task is open.
 pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
+    let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.job == job);
+    if let Some(attempt) = earlier.filter(|_| state.advice.is_none()) {
+        let is_unverified = attempt.result().is_some_and(|result| result.is_unverified);
+        if attempt.completed().is_some() {
+            return Action::Accept;
+        } else if is_unverified && attempt.failed_in != state.launches && attempt.is_current(state) {
+            return Action::Reverify;
+        }
+    }
     if let (Some(total), Some(..=0.0)) = (state.orders().max_total_usd, state.money_left()) {
         let spent = state.usage_so_far().cost_usd.unwrap_or(0.0);
         let cause = format!("${spent:.2} is spent, and the run may spend ${total:.2}; `--max-total-usd` gives it more");
         return Action::End(Ending::with_error(Outcome::Failed, FailureKind::Budget, cause));
     }
-    let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.job == job);
     let reaction = earlier.and_then(|attempt| match &state.advice {
-        Some(advice) => (!attempt.is_outdated).then(|| Action::FollowUp(advice.clone())),
-        None if attempt.failed_in == state.generation => react(state, attempt),
+        Some(advice) => attempt.is_current(state).then(|| Action::FollowUp(advice.clone())),
+        None if attempt.failed_in == state.launches => react(state, attempt),
         None => None,
     });
     reaction.unwrap_or_else(|| assign(state, job, now))
@@ -192,7 +244,7 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
 fn react(state: &State, attempt: &Attempt) -> Option<Action> {
     let job = &attempt.assignment.job;
     let label = state.label(job);
-    let setbacks = &state.pass.setbacks;
+    let setbacks = &state.current.setbacks;
     let result = match &attempt.stage {
         Stage::Working(_) => return None,
         Stage::Objected(reason) if setbacks.objections <= MAX_OBJECTIONS => {
@@ -208,7 +260,8 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
         Stage::Returned(result) => result,
     };
     let waits = state.orders().wanted.options.on_limit != Some(OnLimit::Fail);
-    let can_go_on = |seat: &Seat| free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH);
+    let can_go_on =
+        |seat: &Assignee| free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH);
     if limit_in(result).is_some() && seats(state, job).iter().any(can_go_on)
         || is_mishap(result) && setbacks.mishaps <= MAX_MISHAPS
     {
@@ -232,13 +285,13 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
     }))
 }
 
-fn seats<'a>(state: &'a State, job: &Job) -> &'a [Seat] {
+fn seats<'a>(state: &'a State, job: &Job) -> &'a [Assignee] {
     if *job == Job::Review { state.orders().reviewer.as_slice() } else { &state.orders().seats }
 }
 
 /// `None` if it has been limited too often to wait for.
-fn free_from(state: &State, seat: &Seat) -> Option<SystemTime> {
-    state.pass.setbacks.limits.get(&seat.to_string()).map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)
+fn free_from(state: &State, seat: &Assignee) -> Option<SystemTime> {
+    state.current.setbacks.limits.get(&seat.to_string()).map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)
 }
 
 fn assign(state: &State, job: Job, now: SystemTime) -> Action {

@@ -4,83 +4,102 @@ use std::time::SystemTime;
 
 use super::attempts::{Stage, pursue};
 use super::event::{Ending, Event, Job, Verdict};
-use super::orders::Seat;
+use super::facts::{Basis, Holder, Owner, Saved};
+use super::orders::Assignee;
 use super::state::State;
 use crate::error::Result;
+use crate::git::refs::Branch;
+use crate::model::object_id::{CommitId, Range};
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::plans::frame::{Chore, Frame, Move, PLAN_TOPIC};
+use crate::plans::frame::{Frame, Move, PLAN_TOPIC, Patch};
 use crate::text;
 
-/// Something for the runner to do. Each ends in an event, and may be begun again after a crash.
+/// What is so outside the journal, read just before each decision.
+pub struct Observation {
+    /// The run's branch, if it exists.
+    pub branch: Option<Branch>,
+    /// Where the user's branch is, unless it is gone.
+    pub target: Option<CommitId>,
+    /// The earlier ranges of the run's that are the same work as its present one: each changes the same files from the
+    /// same content to the same content. The plan's and the ticket's files do not count.
+    pub same_work: Vec<Range>,
+    /// With the draft or the ticket as it is now.
+    pub frame: Box<dyn Frame>,
+}
+
+impl Observation {
+    /// Returns whether a review or a verification still holds: for the same work and plan, with no fix since.
+    pub fn upholds(&self, basis: &Basis, state: &State) -> bool {
+        self.same_work.contains(&basis.range) && basis.plan == state.plan_version && basis.fixes == state.fixes.len()
+    }
+}
+
+/// Something for the runner to do. Each ends in events, and may be begun again after a crash.
 pub enum Action {
     Record(Event),
     /// Wait for room among the runs that were started with this one.
     Queue,
+    /// Save the checkout, and take it back from a worker or a person.
+    Save,
     Locate,
+    /// Put the branch, which has no work that the target lacks, at this commit.
+    Restart(CommitId),
     ReadPlan,
-    CheckOut,
-    Prepare,
-    /// Run the plan's checks on the tip, and end like this if one fails.
-    Check(Outcome, FailureKind, &'static str),
-    Survey,
-    Assign(Job, Seat),
+    SetAside(Saved),
+    /// Commit a person's edits on their own.
+    CommitEdits(Saved),
+    /// Run the plan's checks before a step's work begins.
+    CheckBase,
+    /// Run the final checks in the clean checkout.
+    CheckClean,
+    Assign(Job, Assignee),
     /// Give the last worker this as its next task.
     FollowUp(String),
     /// Send the task that was assigned, unless it has been sent, and wait for it.
     Work,
+    /// Verify the last worker's work again, since that could not be done.
+    Reverify,
+    /// Take a completed task: its answer, or a commit of its work.
     Accept,
-    Write(Chore),
+    /// Move the branch on to the commit of an attempt.
+    Advance(CommitId),
+    Write(Patch),
     Sleep(SystemTime),
     Land,
     End(Ending),
 }
 
-const FAILS_AT_THE_START: Action = Action::Check(
-    Outcome::Failed,
-    FailureKind::Launch,
-    "a check fails before the step's work has begun; make it pass, or give it to the step that will",
-);
-const FAILS_AT_THE_END: Action =
-    Action::Check(Outcome::Rejected, FailureKind::Contract, "all steps are done, and a check fails");
-
-pub fn decide(state: &State, frame: &dyn Frame, now: SystemTime) -> Result<Action> {
-    // A task that is out comes first, so that no second worker is ever started beside it.
-    match state.attempt.as_ref().map(|attempt| &attempt.stage) {
-        Some(Stage::Working(_)) => return Ok(Action::Work),
-        Some(Stage::Returned(result)) if result.outcome == Outcome::Completed => return Ok(Action::Accept),
-        _ => {}
-    }
+/// Returns the action that supplies the first fact that is missing.
+pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<Action> {
+    let frame = &*observed.frame;
     let follow = |step: Move| match step {
         Move::Ask(question) => pursue(state, Job::Ask(Box::new(question)), now),
-        Move::Write(chore) => Action::Write(chore),
+        Move::Write(patch) => Action::Write(patch),
         Move::End(ending) => Action::End(ending),
     };
-    if !state.pass.is_located {
-        return Ok(Action::Locate);
-    }
-    // The plan is read first, so that a run that is queued shows its steps.
-    let is_queued = state.launch.queue.is_some() && !state.pass.is_admitted;
-    if is_queued && state.pass.is_plan_read {
-        return Ok(Action::Queue);
-    }
-    if state.conflict.is_some() && !is_queued {
-        return Ok(pursue(state, Job::Resolve, now));
-    }
-    if !state.pass.is_plan_read {
-        if frame.begins_on_the_branch() && !state.is_checked_out {
-            return Ok(Action::CheckOut);
-        }
-        return Ok(frame.before_plan(state)?.map_or(Action::ReadPlan, follow));
-    }
-    if let Some(action) = nothing_to_do(state).or_else(|| get_ready(state)).or_else(|| work(state, now)) {
+    if let Some(action) = finish_what_was_begun(state, observed).or_else(|| find_the_branch(state, observed)) {
         return Ok(action);
     }
-    if !state.is_verified {
-        let next = match review(state, now) {
-            Some(action) => Some(action),
-            None => frame.after_review(state)?.map(follow),
-        };
-        return Ok(next.unwrap_or(Action::Record(Event::Verified)));
+    if state.current.plan_read_at.as_ref() != Some(&state.range.tip) && !state.launch.only_merges {
+        return Ok(frame.before_plan(state)?.map_or(Action::ReadPlan, follow));
+    }
+    let readying = || {
+        drop_what_is_not_wanted(state, observed).or_else(|| nothing_to_do(state)).or_else(|| get_ready(state, observed))
+    };
+    let working =
+        || work(state, observed, now).or_else(|| check(state, observed, now)).or_else(|| review(state, observed, now));
+    // The plan is read first, so that a run that is queued shows its steps.
+    if state.launch.queue.is_some() && !state.current.is_admitted {
+        return Ok(Action::Queue);
+    }
+    if let Some(action) = readying().or_else(working) {
+        return Ok(action);
+    }
+    if let Some(next) = frame.after_review(state, observed)? {
+        return Ok(follow(next));
+    }
+    if state.verified.as_ref() != Some(&state.range.tip) {
+        return Ok(Action::Record(Event::Verified));
     }
     if !state.orders().merges && !state.launch.only_merges {
         return Ok(Action::End(Outcome::Completed.into()));
@@ -88,15 +107,83 @@ pub fn decide(state: &State, frame: &dyn Frame, now: SystemTime) -> Result<Actio
     Ok(frame.before_merge(state)?.map_or(Action::Land, follow))
 }
 
+fn finish_what_was_begun(state: &State, observed: &Observation) -> Option<Action> {
+    let attempt = state.attempt.as_ref();
+    // A task that is out comes first, so that no second worker is ever started beside it.
+    if attempt.is_some_and(|attempt| matches!(attempt.stage, Stage::Working(_))) {
+        return Some(Action::Work);
+    }
+    if matches!(state.holder, Some(Holder::Worker | Holder::Person(_))) {
+        return Some(Action::Save);
+    }
+    let attempt = attempt?;
+    if attempt.completed().is_some() && !attempt.assignment.job.writes() {
+        return Some(Action::Accept);
+    }
+    let (commit, found) = (attempt.commit.as_ref()?, &observed.branch.as_ref()?.commit);
+    [commit, &attempt.basis.range.tip].contains(&found).then(|| Action::Advance(commit.clone()))
+}
+
+fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
+    let is_known = state.current.is_located && observed.branch.as_ref().map(|branch| &branch.commit) == state.tip();
+    let Some(target) = observed.target.as_ref().filter(|_| is_known) else { return Some(Action::Locate) };
+    if state.branch.is_none() {
+        return observed.frame.begins_on_the_branch().then(|| Action::Restart(state.range.tip.clone()));
+    }
+    if let Some(edits) = state.saved.iter().find(|saved| saved.owner == Owner::Plan) {
+        return Some(Action::CommitEdits(edits.clone()));
+    }
+    // Until something is done, each launch starts from where the user's branch is.
+    let is_unused =
+        state.range.is_empty() && state.saved.is_empty() && state.attempt.is_none() && state.merged.is_none();
+    let may_restart = is_unused && state.current.catch_ups == 0 && state.orders().wanted.options.from.is_none();
+    (may_restart && *target != state.range.tip).then(|| Action::Restart(target.clone()))
+}
+
+/// Returns whether a job's work could still be committed.
+fn is_wanted(job: &Job, state: &State, observed: &Observation) -> bool {
+    match job {
+        Job::Step(id) => state.index_of(id).is_some_and(|at| state.is_open(at)),
+        // One that this launch has found is seen through, even if the target moves on meanwhile.
+        Job::Resolve => state.conflict.as_ref().is_some_and(|conflict| {
+            conflict.tip == state.range.tip
+                && (observed.target.as_ref() == Some(&conflict.target) || state.current.conflicts > 0)
+        }),
+        Job::Fix | Job::Review | Job::Ask(_) => true,
+    }
+}
+
+fn drop_what_is_not_wanted(state: &State, observed: &Observation) -> Option<Action> {
+    if state.attempt.as_ref().is_some_and(|attempt| !is_wanted(&attempt.assignment.job, state, observed)) {
+        return Some(Action::Record(Event::Abandoned));
+    }
+    let is_unwanted = |saved: &&Saved| matches!(&saved.owner, Owner::Job(job) if !is_wanted(job, state, observed));
+    state.saved.iter().find(is_unwanted).cloned().map(Action::SetAside)
+}
+
+/// Returns whether a fix has been asked for, or has been begun and is not finished.
+fn is_fix_open(state: &State) -> bool {
+    match state.attempt.as_ref().map(|attempt| &attempt.assignment.job) {
+        // Advice after a reader's question or failure is for that reader.
+        Some(job) if !job.writes() => false,
+        job => job == Some(&Job::Fix) || state.advice.is_some() || state.saved_by(&Owner::Job(Job::Fix)).is_some(),
+    }
+}
+
+/// Returns a person's edits, unless they are to work that was verified. Trying that out leaves files too.
+fn edits_to_take(state: &State) -> Option<&Saved> {
+    state.saved.iter().find(|saved| saved.owner == Owner::Person && state.verified.is_none() && state.merged.is_none())
+}
+
 fn nothing_to_do(state: &State) -> Option<Action> {
-    if state.next_step().is_some() || state.advice.is_some() || state.has_work {
+    if state.next_step().is_some() || is_fix_open(state) || edits_to_take(state).is_some() {
         return None;
     }
     let ending = if state.merged.is_some() {
         Outcome::Completed.into()
     } else if state.has_changed_nothing() {
         Ending::with_error(Outcome::Rejected, FailureKind::Contract, "no step changed anything")
-    } else if state.tip == state.base {
+    } else if state.range.is_empty() {
         Ending::saying(Outcome::Completed, "every step is done already")
     } else {
         return None;
@@ -104,55 +191,71 @@ fn nothing_to_do(state: &State) -> Option<Action> {
     Some(Action::End(ending))
 }
 
-fn get_ready(state: &State) -> Option<Action> {
-    if !state.pass.is_prepared && state.approved != Some(state.digest()) && !state.launch.only_merges {
+fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
+    if state.launch.only_merges && state.next_step().is_some() {
+        let cause = "the branch no longer has every step, and `merge` starts none; run the plan again";
+        return Some(Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause)));
+    }
+    if state.approved != Some(state.digest()) && !state.launch.only_merges {
         return Some(if state.launch.is_trusted {
             Action::Record(Event::Approved { digest: state.digest(), by: state.launch.starter.described.clone() })
         } else {
             Action::End(Ending { topic: Some(PLAN_TOPIC.into()), ..Ending::default() })
         });
     }
-    if !state.is_checked_out {
-        return Some(Action::CheckOut);
-    }
-    (!state.pass.is_prepared).then_some(Action::Prepare)
+    // What follows a merge builds on the user's branch.
+    let target = observed.target.as_ref().filter(|target| state.merged.is_some() && **target != state.range.base);
+    let start = target.filter(|_| state.current.catch_ups == 0).or(state.branch.is_none().then_some(&state.range.tip));
+    start.cloned().map(Action::Restart)
 }
 
-fn work(state: &State, now: SystemTime) -> Option<Action> {
-    let is_unchecked = !state.has_work && state.checks().iter().any(|check| !state.passed.contains(check));
+fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
     if let Some(next) = state.next_step() {
         let steps = state.plan_steps();
-        let may_fail = next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
-        return Some(if is_unchecked && !may_fail {
-            FAILS_AT_THE_START
+        let job = Job::Step(steps[next].id.clone());
+        let has_passed = |check: String| {
+            observed.branch.as_ref().is_some_and(|tip| state.passed.contains(&(tip.tree.clone(), check)))
+        };
+        let is_begun = [Owner::Job(job.clone()), Owner::Person].iter().any(|owner| state.saved_by(owner).is_some());
+        let may_fail = is_begun || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
+        return Some(if may_fail || state.checks().into_iter().all(has_passed) {
+            pursue(state, job, now)
         } else {
-            pursue(state, Job::Step(steps[next].id.clone()), now)
+            Action::CheckBase
         });
     }
-    if state.standing.is_none() {
-        return Some(Action::Survey);
+    if is_wanted(&Job::Resolve, state, observed) {
+        return Some(pursue(state, Job::Resolve, now));
     }
-    // Advice after a reader's question or failure is for that reader.
-    let is_reading = state.attempt.as_ref().is_some_and(|attempt| !attempt.assignment.job.writes());
-    if state.has_work || state.advice.is_some() && !is_reading {
+    if is_fix_open(state) {
         return Some(pursue(state, Job::Fix, now));
     }
-    is_unchecked.then_some(FAILS_AT_THE_END)
+    edits_to_take(state).cloned().map(Action::CommitEdits)
 }
 
-/// `None` once it has approved, or if none is wanted.
-fn review(state: &State, now: SystemTime) -> Option<Action> {
+fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
+    if let Some(failed) = &state.current.failed_check {
+        return Some(fix_or_reject(state, now, FailureKind::Contract, &format!("the finished work fails {failed}")));
+    }
+    let is_passed = state
+        .final_pass()
+        .is_some_and(|pass| pass.range.base == state.range.base && observed.same_work.contains(&pass.range));
+    (!is_passed && !state.final_checks().is_empty()).then_some(Action::CheckClean)
+}
+
+fn review(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
     state.orders().reviewer.as_ref()?;
-    let Some(review) = state.review.as_ref().filter(|_| state.is_reviewed) else {
+    let Some((_, review)) = state.review.as_ref().filter(|(basis, _)| observed.upholds(basis, state)) else {
         return Some(pursue(state, Job::Review, now));
     };
-    if review.verdict == Verdict::Approve {
-        return None;
+    let findings = format!("the review has {}", text::count(review.findings.len(), "finding"));
+    (review.verdict == Verdict::Revise).then(|| fix_or_reject(state, now, FailureKind::Review, &findings))
+}
+
+fn fix_or_reject(state: &State, now: SystemTime, kind: FailureKind, cause: &str) -> Action {
+    if state.current.fix_rounds < state.orders().fix_rounds() {
+        return pursue(state, Job::Fix, now);
     }
-    if state.pass.fix_rounds < state.orders().fix_rounds() {
-        return Some(pursue(state, Job::Fix, now));
-    }
-    let rounds = text::count(state.pass.fix_rounds as usize, "fix round");
-    let cause = format!("after {rounds}, the review has {}", text::count(review.findings.len(), "finding"));
-    Some(Action::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause)))
+    let rounds = text::count(state.current.fix_rounds as usize, "fix round");
+    Action::End(Ending::with_error(Outcome::Rejected, kind, format!("after {rounds}, {cause}")))
 }

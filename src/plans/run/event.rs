@@ -1,4 +1,4 @@
-//! All that can happen in a run. Its journal holds one of these a line.
+//! All that can happen in a run. Its journal is a list of these.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::orders::{Launch, Seat};
+use super::facts::{CleanPass, Conflict, Location, Owner, Place, Resolution, Saved, SetAside};
+use super::orders::{Assignee, Launch};
+use crate::landing::Landed;
 use crate::model::checkout::Snapshot;
 use crate::model::ids::Name;
+use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::{Attention, Failure, FailureKind, Outcome, Usage};
 use crate::plans::document::{Plan, StepId};
 
@@ -25,6 +28,11 @@ pub enum Event {
     /// The runs before it have made room.
     Admitted,
     Located(Location),
+    /// The runner has made the branch, or has put it on a newer base.
+    Moved {
+        branch: String,
+        range: Range,
+    },
     /// `plan` is given only if it has changed. `digest` is of its text.
     PlanRead {
         file: PathBuf,
@@ -36,68 +44,80 @@ pub enum Event {
         digest: String,
         by: String,
     },
+    /// The checkout has been made or reset.
     CheckedOut,
-    /// The branch's own version of the plan is as it should be, by `commit` if that took one.
-    Prepared {
-        commit: Option<String>,
+    SetUp {
+        command: Option<String>,
+    },
+    /// The checkout is the runner's. `saved` is all that these owners now have, if anything.
+    Saved {
+        owners: Vec<Owner>,
+        saved: Vec<Saved>,
+    },
+    SetAside(SetAside),
+    /// The checkout is the person's, and has the saved work of this job in it.
+    Released {
+        job: Option<Job>,
     },
     /// The runner has begun something slow of its own.
     Busy {
         with: String,
     },
-    /// These pass at the tip.
+    /// These have passed in the run's checkout.
     Checked {
+        tree: TreeId,
         checks: Vec<String>,
     },
-    /// Which of the steps' own checks still pass, now that all steps are done.
-    Surveyed {
-        standing: Vec<String>,
-        lapsed: Vec<String>,
+    CheckedClean(CleanPass),
+    /// The finished work fails a check, in a way that a worker can put right.
+    CheckFailed {
+        evidence: String,
     },
     /// Written before the task is sent.
     Assigned(Box<Assignment>),
-    Progressed(Sighting),
-    Returned(Box<Return>),
+    Progressed(TaskStatus),
+    Returned(Box<TaskResult>),
     /// A completed task cannot be taken as it is.
     Objected {
         reason: String,
     },
-    /// `commit` is `None` if the work changed nothing. `digest` is the plan's, if the tick has changed that.
-    Committed {
-        commit: Option<String>,
-        checks: Vec<String>,
-        digest: Option<String>,
+    /// The attempt's work is back in the checkout, to be verified with no new task.
+    Reverifying,
+    /// This takes the place of the attempt's result.
+    Reverified(Box<TaskResult>),
+    /// The attempt's commit has been made, and the branch is about to move.
+    Prepared {
+        commit: CommitId,
     },
+    /// The checks passed on the work, which is `tree`. `commit` is `None` if it changed nothing.
+    Committed {
+        commit: Option<CommitId>,
+        tree: TreeId,
+        checks: Vec<String>,
+    },
+    Resolved(Resolution),
     /// The answer of a worker that only reads has been taken.
     Answered,
-    /// `source` is the digest of a person's text that it has taken up.
+    /// The attempt's job is no longer wanted.
+    Abandoned,
+    /// A frame's patch or a person's edit has been written. `source` is the digest of a person's text that it takes up.
     Wrote {
-        chore: String,
-        commit: Option<String>,
+        name: String,
+        commit: Option<CommitId>,
         source: Option<String>,
     },
-    /// Every seat is at a usage limit.
+    /// Every harness is at a usage limit.
     Waiting {
         #[serde(with = "humantime_serde")]
         until: SystemTime,
     },
     /// Nothing is left but to merge.
     Verified,
-    /// The target has been merged in, and the checks pass on `commit`.
-    Combined {
-        commit: String,
-        target: String,
-    },
     Conflicted(Conflict),
-    Merged {
-        commit: String,
-        files: Vec<String>,
-    },
+    Merged(Landed),
     Note {
         text: String,
     },
-    /// Nothing of the run is at work in its worktree, so whatever changes there from now on is a person's.
-    Vacated,
     Ended(Ending),
     /// Its ending has been handed over.
     Read,
@@ -107,49 +127,13 @@ pub enum Event {
 }
 
 impl Event {
-    /// Whether losing it in a power cut could have a prompt sent twice, or a person's word forgotten.
+    /// Returns whether losing it in a power cut could have a prompt sent twice, or lose a person's word or edits.
     pub fn must_survive(&self) -> bool {
-        matches!(self, Self::Launched(_) | Self::Approved { .. } | Self::Assigned(_) | Self::Ended(_))
+        matches!(
+            self,
+            Self::Launched(_) | Self::Approved { .. } | Self::Assigned(_) | Self::Ended(_) | Self::Released { .. }
+        )
     }
-}
-
-/// What git says of the branch.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Location {
-    /// The newest commit on it that is not the run's.
-    pub base: String,
-    pub tip: String,
-    pub held: Vec<Held>,
-    /// The target has all that the run had committed.
-    pub is_merged: bool,
-    pub is_checked_out: bool,
-    /// The worktree has changes that no commit of ours has.
-    pub has_work: bool,
-    /// What a person has changed there since the work was verified. Trying it out leaves files too, so it is no work.
-    pub left_out: Vec<String>,
-    /// The merge of a conflict is still under way there.
-    pub is_merging: bool,
-    pub has_branch: bool,
-}
-
-/// A commit whose trailers name a step.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Held {
-    pub commit: String,
-    pub number: usize,
-    /// `None` in a commit that someone else has made.
-    pub id: Option<StepId>,
-}
-
-/// Where the workers find the plan.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Place {
-    /// At this path from the worktree's root. It is ticked with each step's commit.
-    Branch(PathBuf),
-    /// In the run's folder, since the branch has no such text. The user's file is ticked after the merge.
-    Copy,
 }
 
 /// What a worker is wanted for.
@@ -158,9 +142,9 @@ pub enum Place {
 pub enum Job {
     Step(StepId),
     Review,
-    /// To act on a review's findings or on advice, once no step is left.
+    /// To act on a failed check, a review's findings or advice, once no step is left.
     Fix,
-    /// To finish merging the target in.
+    /// To resolve a conflict with the target.
     Resolve,
     Ask(Box<Question>),
 }
@@ -187,7 +171,7 @@ pub struct Question {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub job: Job,
-    pub seat: Seat,
+    pub seat: Assignee,
     pub worker: Name,
     pub uid: Uuid,
     pub task: u32,
@@ -203,7 +187,7 @@ impl Assignment {
 
 /// An open task, as it was last seen.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct TaskStatus {
     pub activity: Option<String>,
     pub attention: Option<Attention>,
     pub usage: Usage,
@@ -211,7 +195,7 @@ pub struct Sighting {
 
 /// What a run keeps of a task's result.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Return {
+pub struct TaskResult {
     pub outcome: Outcome,
     pub error: Option<Failure>,
     /// Its summary, its question, or the start of its answer.
@@ -220,12 +204,17 @@ pub struct Return {
     pub evidence: String,
     pub data: Option<Value>,
     pub snapshot: Option<Snapshot>,
-    pub has_changes: bool,
+    /// Its worker said that it was done, and the work could not be examined.
+    #[serde(default)]
+    pub is_unverified: bool,
+    /// The files that its answer says are right as they are.
+    #[serde(default)]
+    pub kept: Vec<String>,
     pub touched_checks: Vec<String>,
     pub usage: Usage,
 }
 
-impl From<Outcome> for Return {
+impl From<Outcome> for TaskResult {
     fn from(outcome: Outcome) -> Self {
         Self {
             outcome,
@@ -234,26 +223,18 @@ impl From<Outcome> for Return {
             evidence: String::new(),
             data: None,
             snapshot: None,
-            has_changes: false,
+            is_unverified: false,
+            kept: Vec::new(),
             touched_checks: Vec::new(),
             usage: Usage::default(),
         }
     }
 }
 
-impl From<Failure> for Return {
+impl From<Failure> for TaskResult {
     fn from(failure: Failure) -> Self {
         Self { error: Some(failure), ..Outcome::Failed.into() }
     }
-}
-
-/// A merge of the target that is under way in the worktree, and needs a worker.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Conflict {
-    pub target: String,
-    pub paths: Vec<String>,
-    /// Where git found no conflict, the check that fails on the combination.
-    pub failed_check: Option<String>,
 }
 
 /// Why the runner has left. Any ending can be followed by another launch.
@@ -268,11 +249,6 @@ pub struct Ending {
 }
 
 impl Ending {
-    /// Whether the runner was ended wherever it was.
-    pub fn is_kill(&self) -> bool {
-        matches!(self.outcome, Some(Outcome::Crashed | Outcome::Stopped))
-    }
-
     pub fn saying(outcome: Outcome, summary: impl Into<String>) -> Self {
         Self { summary: Some(summary.into()), ..outcome.into() }
     }

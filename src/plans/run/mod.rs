@@ -1,13 +1,17 @@
 //! A run as data, and the rules that move it on. Nothing here does I/O.
+//!
+//! [`state`] is the sum of the journal's [`event`]s. A fact in it names what it is about: the checks passed on this tree,
+//! the review was of this range. So nothing is marked as stale; a fact about something else just does not count.
+//! [`decide`] looks for the first fact that is missing.
 
 mod attempts;
 mod decide;
 pub mod event;
+pub mod facts;
 pub mod orders;
-mod progress;
+pub mod progress;
 pub mod state;
 #[cfg(test)]
 mod tests;
 
-pub use attempts::Stage;
-pub use decide::{Action, decide};
+pub use decide::{Action, Observation, decide};

@@ -66,24 +66,24 @@ impl RunSpec {
 
 /// A harness that can be given work, with a model if one is named: `HARNESS[:MODEL]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct Assignee {
     pub harness: HarnessName,
     pub model: Option<String>,
 }
 
-impl Seat {
+impl Assignee {
     pub fn harness(&self) -> Result<Harness> {
         self.harness.as_str().parse()
     }
 }
 
-impl From<Harness> for Seat {
+impl From<Harness> for Assignee {
     fn from(harness: Harness) -> Self {
         Self { harness: harness.into(), model: None }
     }
 }
 
-impl FromStr for Seat {
+impl FromStr for Assignee {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -92,7 +92,7 @@ impl FromStr for Seat {
     }
 }
 
-impl Display for Seat {
+impl Display for Assignee {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.harness)?;
         self.model.iter().try_for_each(|model| write!(f, ":{model}"))
@@ -103,8 +103,8 @@ impl Display for Seat {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Orders {
     /// The first that is not at a usage limit takes the work.
-    pub seats: Vec<Seat>,
-    pub reviewer: Option<Seat>,
+    pub seats: Vec<Assignee>,
+    pub reviewer: Option<Assignee>,
     pub wanted: Wanted,
     pub max_total_usd: Option<f64>,
     pub merges: bool,
@@ -118,7 +118,7 @@ impl Orders {
     }
 
     /// What names a model or speaks to one CLI holds only for the first seat's harness.
-    pub fn options_for(&self, seat: &Seat) -> WorkerOptions {
+    pub fn options_for(&self, seat: &Assignee) -> WorkerOptions {
         let mut options = WorkerOptions {
             from: None,
             worktree: false,

@@ -1,20 +1,18 @@
 //! Which steps are done, even after the plan has been edited or the branch changed by hand.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::event::Held;
+use super::facts::{StepCommit, Trailer};
 use crate::model::outcome::Usage;
 use crate::plans::document::{Step, StepId};
 
 /// What has become of one step.
 #[derive(Clone, Default)]
 pub struct StepProgress {
-    pub commit: Option<String>,
+    pub found: Option<StepCommit>,
     /// Its worker completed it, and changed nothing.
     pub is_unchanged: bool,
-    /// The target has it, so the branch need not show it any more.
-    pub is_merged: bool,
     pub summary: String,
     pub tasks: Vec<String>,
     pub usage: Usage,
@@ -23,53 +21,75 @@ pub struct StepProgress {
 
 impl StepProgress {
     pub fn is_done(&self) -> bool {
-        self.commit.is_some() || self.is_unchanged
+        self.found.is_some() || self.is_unchanged
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.found.as_ref().is_some_and(|found| found.merged_in.is_some())
     }
 }
 
-/// For each step, which of `earlier` it is: the one with its title, or else a vanished one with its text.
-fn recognize(steps: &[Step], earlier: &[Option<&StepId>]) -> Vec<Option<usize>> {
-    let known = || earlier.iter().enumerate().filter_map(|(at, id)| Some((at, (*id)?)));
-    let mut by_title: HashMap<_, _> = known().map(|(at, id)| (&id.title, at)).collect();
-    let same_title: Vec<_> = steps.iter().map(|step| by_title.remove(&step.id.title)).collect();
-    let vanished = known().filter(|(_, id)| by_title.contains_key(&id.title) && id.has_body());
-    let mut by_body: HashMap<_, _> = vanished.map(|(at, id)| (&id.body, at)).collect();
-    steps.iter().zip(same_title).map(|(step, at)| at.or_else(|| by_body.remove(&step.id.body))).collect()
+/// Says which of `earlier` each step is: the one that is the same, or else the only one with its text, or else, with
+/// `by_title`, the one with its title. The text comes first, since a new step may take an old one's title.
+pub fn recognize(steps: &[Step], earlier: &[&StepId], by_title: bool) -> Vec<Option<usize>> {
+    let mut same: HashMap<_, _> = earlier.iter().copied().zip(0..).collect();
+    let mut found: Vec<Option<usize>> = steps.iter().map(|step| same.remove(&step.id)).collect();
+    let mut match_by = |key: fn(&StepId) -> Option<&str>| {
+        let taken: HashSet<_> = found.iter().flatten().copied().collect();
+        let mut candidates: HashMap<_, (Vec<usize>, Vec<usize>)> = HashMap::new();
+        for (at, id) in earlier.iter().enumerate().filter(|(at, _)| !taken.contains(at)) {
+            candidates.entry(key(id)).or_default().0.push(at);
+        }
+        for (at, step) in steps.iter().enumerate().filter(|(at, _)| found[*at].is_none()) {
+            candidates.entry(key(&step.id)).or_default().1.push(at);
+        }
+        for (key, (old, new)) in candidates {
+            if let (Some(_), [old], [new]) = (key, &old[..], &new[..]) {
+                found[*new] = Some(*old);
+            }
+        }
+    };
+    match_by(|id| id.has_body().then_some(&id.body));
+    if by_title {
+        match_by(|id| Some(&id.title));
+    }
+    found
 }
 
-/// Moves `progress` over from the steps that it was of.
-pub fn carry_over(earlier: &[Step], mut progress: Vec<StepProgress>, steps: &[Step]) -> Vec<StepProgress> {
-    let is_same_plan = earlier.iter().map(|step| &step.id).eq(steps.iter().map(|step| &step.id));
-    let ids: Vec<_> = earlier.iter().map(|step| Some(&step.id)).collect();
+/// Moves `progress` over from the steps that it was of. Returns the new id of each of those that is still there.
+pub fn carry_over(earlier: &[Step], progress: &mut Vec<StepProgress>, steps: &[Step]) -> HashMap<StepId, StepId> {
+    let ids: Vec<_> = earlier.iter().map(|step| &step.id).collect();
+    let is_same_plan = ids.iter().copied().eq(steps.iter().map(|step| &step.id));
+    let mut renamed = HashMap::new();
     let carry = |(step, at): (&Step, Option<usize>)| {
-        let at = at?;
-        let own = std::mem::take(&mut progress[at]);
-        let is_new_step = own.is_merged && !is_same_plan && !outlasts_a_merge(step, &earlier[at].id);
-        let is_worth_another_try = own.is_unchanged && step.id != earlier[at].id;
+        let (own, id) = (std::mem::take(&mut progress[at?]), ids[at?]);
+        renamed.insert(id.clone(), step.id.clone());
+        let is_new_step = own.is_merged() && !is_same_plan && !outlasts_a_merge(step, id);
+        let is_worth_another_try = own.is_unchanged && step.id != *id;
         (!is_new_step && !is_worth_another_try).then_some(own)
     };
-    steps.iter().zip(recognize(steps, &ids)).map(carry).map(Option::unwrap_or_default).collect()
+    *progress = steps.iter().zip(recognize(steps, &ids, true)).map(carry).map(Option::unwrap_or_default).collect();
+    renamed
 }
 
-/// A file is often used again for the next plan, with some of the same titles. What was merged has been ticked.
+/// Returns whether a step is one that has been merged. A file is often used again for the next plan, with some of the
+/// same steps, and what was merged has been ticked. So only a step with no box to tick is.
 fn outlasts_a_merge(step: &Step, merged: &StepId) -> bool {
-    !step.has_boxes && step.id == *merged
+    step.is_ticked && step.id.body == merged.body || !step.has_boxes && step.id == *merged
 }
 
-/// Makes the commits agree with those that the branch holds. `are_merged` if the target has those too.
-pub fn reconcile(steps: &[Step], progress: &mut [StepProgress], held: &[Held], are_merged: bool) {
-    let ids: Vec<_> = held.iter().map(|held| held.id.as_ref()).collect();
+/// Gives each step that has no commit the one whose trailers name it, unless that is another step's.
+pub fn find_by_trailers(steps: &[Step], progress: &mut [StepProgress], trailers: &[Trailer], by_title: bool) {
+    let taken: HashSet<_> = progress.iter().filter_map(|own| Some(own.found.as_ref()?.commit.clone())).collect();
+    let free = || trailers.iter().filter(|trailer| !taken.contains(&trailer.found.commit));
+    let (ours, ids): (Vec<_>, Vec<_>) = free().filter_map(|trailer| Some((trailer, trailer.id.as_ref()?))).unzip();
     let by_number: HashMap<_, _> =
-        held.iter().filter(|held| held.id.is_none()).map(|held| (held.number, held)).collect();
-    let by_commit: HashMap<_, _> = held.iter().map(|held| (&held.commit, held)).collect();
-    for (at, ((step, own), found)) in steps.iter().zip(progress).zip(recognize(steps, &ids)).enumerate() {
-        if own.is_merged {
-            continue;
-        }
-        let own_commit = own.commit.as_ref().and_then(|commit| by_commit.get(commit).copied());
-        let found = found.map(|found| &held[found]).or(own_commit).or(by_number.get(&(at + 1)).copied());
-        let counts = |held: &&Held| !are_merged || held.id.as_ref().is_some_and(|id| outlasts_a_merge(step, id));
-        own.commit = found.filter(counts).map(|held| held.commit.clone());
-        own.is_merged = are_merged && own.commit.is_some();
+        free().filter(|trailer| trailer.id.is_none()).map(|trailer| (trailer.number, trailer)).collect();
+    for (at, found) in recognize(steps, &ids, by_title).into_iter().enumerate() {
+        let counts = |trailer: &&Trailer| {
+            trailer.found.merged_in.is_none() || trailer.id.as_ref().is_some_and(|id| outlasts_a_merge(&steps[at], id))
+        };
+        let trailer = found.map(|found| ours[found]).or(by_number.get(&(at + 1)).copied()).filter(counts);
+        progress[at].found = progress[at].found.take().or(trailer.map(|trailer| trailer.found.clone()));
     }
 }

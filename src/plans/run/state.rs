@@ -1,6 +1,6 @@
 //! Where a run stands: the sum of its events.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -8,10 +8,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::attempts::{Attempt, Setbacks, Stage};
-use super::event::{Conflict, Ending, Event, Held, Job, Location, Place, Return, Review, Sighting};
+use super::event::{Ending, Event, Job, Review, TaskResult, TaskStatus};
+use super::facts::{
+    Basis, CleanPass, Conflict, Holder, Location, Owner, Place, Resolution, Saved, SetAside, StepCommit, Trailer,
+};
 use super::orders::{Launch, Orders};
 use super::progress::{self, StepProgress};
+use crate::landing::Landed;
 use crate::model::ids::Name;
+use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::{Attention, AttentionKind, Outcome, Usage};
 use crate::model::state::CLAIM_WITHIN;
 use crate::plans::document::{Plan, Step, StepId, distinct};
@@ -34,39 +39,39 @@ impl Default for Runner {
 /// All that is known of a run.
 #[derive(Clone, Default)]
 pub struct State {
-    /// The number of launches.
-    pub generation: u32,
+    pub launches: u32,
     pub launch: Launch,
     pub runner: Runner,
     pub is_unread: bool,
-    pub pass: Pass,
+    pub current: LaunchState,
 
     pub plan: Option<Plan>,
     pub file: Option<PathBuf>,
     pub place: Option<Place>,
     pub text_digest: String,
+    /// The digest of the plan's text when it last changed in more than its ticks.
+    pub plan_version: String,
+    /// The [`digest`](Self::digest) that was last approved.
     pub approved: Option<String>,
     /// One for each of the plan's steps.
     pub steps: Vec<StepProgress>,
 
-    pub base: String,
-    pub tip: String,
-    held: Vec<Held>,
-    /// The last `base` and `tip` that differed.
-    pub span: Option<(String, String)>,
-    pub is_checked_out: bool,
-    pub has_work: bool,
-    pub left_out: Vec<String>,
-    /// No runner has been at work in the worktree since [`Event::Vacated`].
-    pub is_vacated: bool,
-    /// The branch was there before the run.
+    /// The branch's name, while it exists.
+    pub branch: Option<String>,
+    /// Whether the branch was there before the run.
     pub has_adopted_branch: bool,
-    /// The checks that are known to pass at the tip.
-    pub passed: Vec<String>,
-    /// The steps' own checks that passed when the last step was done, and those that did not.
-    pub standing: Option<(Vec<String>, Vec<String>)>,
-    /// Files that a check names, and a worker has changed.
-    pub touched_checks: BTreeSet<String>,
+    /// The run's own commits.
+    pub range: Range,
+    /// The last `range` that had any.
+    pub last_work: Option<Range>,
+    trailers: Vec<Trailer>,
+
+    /// `None` until there is a checkout.
+    pub holder: Option<Holder>,
+    /// The set-up command that has succeeded there.
+    pub set_up: Option<String>,
+    pub saved: Vec<Saved>,
+    pub set_aside: Vec<SetAside>,
 
     pub attempt: Option<Attempt>,
     /// The last worker whose job is over. It may not have been closed yet.
@@ -78,25 +83,27 @@ pub struct State {
     /// What has been said about the present job, for any worker that takes it over.
     pub remarks: Vec<String>,
 
-    pub review: Option<Review>,
-    /// Whether `review` is of the work as it is now.
-    pub is_reviewed: bool,
-    /// What the last worker that was to fix something said.
-    pub fixer_said: Option<String>,
-    /// How often the work, or what is asked of it, has changed, apart from merging.
-    pub revision: usize,
-    pub is_verified: bool,
+    /// The checks that have passed in the run's checkout, each with its tree.
+    pub passed: HashSet<(TreeId, String)>,
+    pub clean_pass: Option<CleanPass>,
+    /// Files that a check names, and a worker has changed.
+    pub touched_checks: BTreeSet<String>,
+    pub review: Option<(Basis, Review)>,
+    /// What each worker that was to fix something said.
+    pub fixes: Vec<String>,
+    /// The last tip at which nothing was left but to merge, unless a step or a fix has been done since.
+    pub verified: Option<CommitId>,
     pub conflict: Option<Conflict>,
-    /// The target's commit after the merge, and the files that changed.
-    pub merged: Option<(String, Vec<String>)>,
+    pub resolutions: Vec<Resolution>,
+    /// Set while the target has all of `range`.
+    pub merged: Option<Landed>,
 
-    /// For a frame: its answers by topic and round, the person's replies with their topics, and its chores.
-    pub answers: BTreeMap<(String, usize), Value>,
+    /// For a frame: its answers, the person's replies with their topics, and the names of its patches.
+    pub answers: Vec<Answer>,
     pub replies: Vec<(String, String)>,
-    pub chores: BTreeSet<String>,
-    /// The digests of the person's texts that chores have taken up, oldest first.
+    pub patches: BTreeSet<String>,
+    /// The digests of the person's texts that patches have taken up, oldest first.
     pub sources: Vec<String>,
-    pub rejections: usize,
 
     /// Of the tasks that have ended.
     pub usage: Usage,
@@ -107,20 +114,35 @@ pub struct State {
 
 /// What holds for one launch only.
 #[derive(Clone, Default)]
-pub struct Pass {
+pub struct LaunchState {
     pub began: Option<SystemTime>,
-    /// The last runner was killed, so it may have done something that it did not record.
-    pub follows_kill: bool,
     pub is_admitted: bool,
+    /// The target's name and the branch have been looked at.
     pub is_located: bool,
-    pub is_plan_read: bool,
-    pub is_prepared: bool,
-    pub setbacks: Setbacks,
+    /// The tip at which the plan was read, or to which workers have since moved it.
+    pub plan_read_at: Option<CommitId>,
+    /// How often the runner has moved the branch to take in the target.
+    pub catch_ups: u32,
+    pub conflicts: u32,
     pub fix_rounds: u32,
-    pub combinations: u32,
+    /// The check that the finished work fails, with its output.
+    pub failed_check: Option<String>,
+    pub setbacks: Setbacks,
     pub waits_until: Option<SystemTime>,
-    /// What the runner itself is at, and since when.
+    /// What the runner itself is doing, and since when.
     pub busy: Option<(String, SystemTime)>,
+}
+
+/// What a worker has answered to a frame's question.
+#[derive(Clone)]
+pub struct Answer {
+    pub topic: String,
+    pub round: usize,
+    pub data: Value,
+    pub basis: Basis,
+    /// How many of the person's texts had been taken up.
+    pub sources: usize,
+    pub launch: u32,
 }
 
 impl State {
@@ -132,20 +154,13 @@ impl State {
         if let Runner::Gone(ending) = &self.runner { Some(ending) } else { None }
     }
 
-    /// Whether a runner was killed, and nobody has since put right what it may have left half done.
-    pub fn is_cut_short(&self) -> bool {
-        !self.is_vacated && self.ending().map_or(self.pass.follows_kill, Ending::is_kill)
-    }
-
-    /// Whether a step's work is verified, and its commit is not recorded.
-    pub fn is_committing(&self) -> bool {
-        self.attempt.as_ref().is_some_and(|Attempt { assignment, stage, .. }| {
-            matches!((&assignment.job, stage), (Job::Step(_), Stage::Returned(result)) if result.outcome == Outcome::Completed)
-        })
-    }
-
     pub fn awaits_approval(&self) -> bool {
-        self.generation > 0 && self.ending().is_some_and(|ending| ending.outcome.is_none())
+        self.launches > 0 && self.ending().is_some_and(|ending| ending.outcome.is_none())
+    }
+
+    /// Returns where the branch is, if it exists.
+    pub fn tip(&self) -> Option<&CommitId> {
+        self.branch.as_ref().map(|_| &self.range.tip)
     }
 
     pub fn plan_steps(&self) -> &[Step] {
@@ -156,63 +171,89 @@ impl State {
         self.plan_steps().iter().position(|step| step.id == *id)
     }
 
+    /// Returns whether the step at this index is still to be done.
+    pub fn is_open(&self, at: usize) -> bool {
+        !self.plan_steps()[at].is_ticked && !self.steps[at].is_done()
+    }
+
     pub fn next_step(&self) -> Option<usize> {
-        self.plan_steps().iter().zip(&self.steps).position(|(step, own)| !step.is_ticked && !own.is_done())
+        (0..self.steps.len()).find(|at| self.is_open(*at))
     }
 
-    /// Those that have a commit.
+    /// Lists the steps that have a commit.
     pub fn committed_steps(&self) -> Vec<&Step> {
-        self.plan_steps()
-            .iter()
-            .zip(&self.steps)
-            .filter(|(_, own)| own.commit.is_some())
-            .map(|(step, _)| step)
-            .collect()
+        let steps = self.plan_steps().iter().zip(&self.steps);
+        steps.filter(|(_, own)| own.found.is_some()).map(|(step, _)| step).collect()
     }
 
-    /// How often a person has replied on this topic of the frame's.
+    /// Returns whether workers have completed every step, and there is nothing to show for it.
+    pub fn has_changed_nothing(&self) -> bool {
+        self.next_step().is_none() && self.range.is_empty() && self.steps.iter().any(|step| step.is_unchanged)
+    }
+
+    pub fn saved_by(&self, owner: &Owner) -> Option<&CommitId> {
+        self.saved.iter().find(|saved| saved.owner == *owner).map(|saved| &saved.commit)
+    }
+
+    /// Lists what a person has replied on this topic of the frame's.
     pub fn replies_on(&self, topic: &str) -> Vec<&str> {
         self.replies.iter().filter(|(own, _)| own == topic).map(|(_, reply)| reply.as_str()).collect()
     }
 
-    pub fn answer(&self, topic: &str, round: usize) -> Option<&Value> {
-        self.answers.get(&(topic.into(), round))
+    /// Lists the answers on a topic, oldest first.
+    pub fn answers_on<'a>(&'a self, topic: &'a str) -> impl DoubleEndedIterator<Item = &'a Answer> {
+        self.answers.iter().filter(move |answer| answer.topic == topic)
     }
 
-    /// What an approval is of: the plan's text, and all else that decides what is run.
+    /// Returns what an approval is of: the plan's text, and all else that decides what is run.
     pub fn digest(&self) -> String {
-        text::sha256(json!([self.text_digest, self.orders().for_workers(), self.orders().merges]).to_string())
+        text::sha256(json!([self.plan_version, self.orders().for_workers(), self.orders().merges]).to_string())
     }
 
-    /// Those that hold for every step.
+    pub fn basis(&self) -> Basis {
+        Basis { range: self.range.clone(), plan: self.plan_version.clone(), fixes: self.fixes.len() }
+    }
+
+    /// Lists the checks that hold for every step.
     pub fn checks(&self) -> Vec<String> {
         let of_plan = self.plan.iter().flat_map(|plan| &plan.checks);
         distinct(self.orders().wanted.terms.checks.iter().chain(of_plan).cloned().collect())
     }
 
-    pub fn checks_for(&self, job: &Job) -> Vec<String> {
-        let (is_lifted, own) = match job {
-            Job::Step(id) => {
-                let step = self.index_of(id).map(|at| &self.plan_steps()[at]);
-                step.map_or((false, Vec::new()), |step| (step.lifts_checks, step.checks.clone()))
-            }
-            Job::Fix | Job::Resolve => (false, self.standing.clone().unwrap_or_default().0),
-            Job::Review | Job::Ask(_) => (true, Vec::new()),
-        };
-        if is_lifted { own } else { distinct([self.checks(), own].concat()) }
+    /// Lists the checks that the finished work must pass: those for every step, and those of each step that it has.
+    pub fn final_checks(&self) -> Vec<String> {
+        let steps = self.plan_steps().iter().zip(&self.steps).filter(|(_, own)| own.is_done() && !own.is_merged());
+        distinct(self.checks().into_iter().chain(steps.flat_map(|(step, _)| step.checks.clone())).collect())
     }
 
-    pub fn sighting(&self) -> Option<&Sighting> {
-        if let Stage::Working(sighting) = &self.attempt.as_ref()?.stage { Some(sighting) } else { None }
+    pub fn checks_for(&self, job: &Job) -> Vec<String> {
+        match job {
+            Job::Step(id) => match self.index_of(id).map(|at| &self.plan_steps()[at]) {
+                Some(step) if step.lifts_checks => step.checks.clone(),
+                step => distinct([self.checks(), step.map(|step| step.checks.clone()).unwrap_or_default()].concat()),
+            },
+            Job::Fix | Job::Resolve => self.final_checks(),
+            Job::Review | Job::Ask(_) => Vec::new(),
+        }
+    }
+
+    /// Returns the last pass in the clean checkout, if it was of the final checks with the present set-up.
+    pub fn final_pass(&self) -> Option<&CleanPass> {
+        let has_all = |pass: &&CleanPass| self.final_checks().iter().all(|check| pass.checks.contains(check));
+        self.clean_pass.as_ref().filter(has_all).filter(|pass| pass.set_up == self.orders().wanted.terms.setup)
+    }
+
+    pub fn task_status(&self) -> Option<&TaskStatus> {
+        if let Stage::Working(status) = &self.attempt.as_ref()?.stage { Some(status) } else { None }
     }
 
     pub fn usage_so_far(&self) -> Usage {
-        let sum = self.usage + self.sighting().map(|open| open.usage).unwrap_or_default();
+        let sum = self.usage + self.task_status().map(|open| open.usage).unwrap_or_default();
         // Each worker has a context of its own.
         Usage { context_tokens: None, context_window: None, ..sum }
     }
 
-    /// What is left of `--max-total-usd`.
+    /// Returns what is left of `--max-total-usd`.
     pub fn money_left(&self) -> Option<f64> {
         Some(self.orders().max_total_usd? - self.usage_so_far().cost_usd.unwrap_or(0.0))
     }
@@ -227,13 +268,15 @@ impl State {
             resets_at: Some(until),
             ..AttentionKind::Limited.because("every harness that could do the work is at a usage limit")
         };
-        self.pass.waits_until.map(limited).or_else(|| self.sighting()?.attention.clone())
+        self.current.waits_until.map(limited).or_else(|| self.task_status()?.attention.clone())
     }
 
-    /// Such as `step 2`.
+    /// Names a job, such as `step 2`.
     pub fn label(&self, job: &Job) -> String {
         match job {
-            Job::Step(id) => format!("step {}", self.index_of(id).map_or(0, |at| at + 1)),
+            Job::Step(id) => {
+                self.index_of(id).map_or("a step that was removed".into(), |at| format!("step {}", at + 1))
+            }
             Job::Review => "review".into(),
             Job::Fix => "fix".into(),
             Job::Resolve => "merge".into(),
@@ -243,97 +286,98 @@ impl State {
 
     pub fn apply(&mut self, event: &Event, at: SystemTime) {
         if !matches!(event, Event::Note { .. } | Event::Read | Event::Unknown) {
-            self.pass.busy = None;
-            self.pass.waits_until = None;
+            (self.current.busy, self.current.waits_until) = (None, None);
         }
         match event {
             Event::Launched(launch) => self.launched(launch, at),
             Event::Claimed { pid } => self.runner = Runner::Live { pid: *pid },
-            Event::Admitted => {
-                (self.pass.is_admitted, self.pass.is_located, self.pass.is_plan_read) = (true, false, false)
-            }
+            Event::Admitted => (self.current.is_admitted, self.current.is_located) = (true, false),
             Event::Located(location) => self.located(location),
+            Event::Moved { branch, range } => {
+                self.current.catch_ups += u32::from(self.branch.replace(branch.clone()).is_some());
+                self.current.is_located = false;
+                self.set_range(range.clone());
+            }
             Event::PlanRead { file, plan, digest, place } => {
-                self.file = Some(file.clone());
-                self.plan_read(plan.as_deref(), digest, place);
+                self.plan_read(plan.as_deref(), digest);
+                (self.file, self.place) = (Some(file.clone()), Some(place.clone()));
             }
             Event::Approved { digest, .. } => self.approved = Some(digest.clone()),
-            Event::CheckedOut => self.is_checked_out = true,
-            Event::Prepared { commit } => {
-                self.pass.is_prepared = true;
-                self.advance(commit.as_ref());
+            Event::CheckedOut => (self.holder, self.set_up) = (Some(Holder::Runner), None),
+            Event::SetUp { command } => self.set_up.clone_from(command),
+            Event::Saved { owners, saved } => {
+                self.saved.retain(|earlier| !owners.contains(&earlier.owner));
+                self.saved.extend(saved.iter().cloned());
+                self.holder = Some(Holder::Runner);
             }
-            Event::Busy { with } => self.pass.busy = Some((with.clone(), at)),
-            Event::Checked { checks } => self.passed.clone_from(checks),
-            Event::Surveyed { standing, lapsed } => self.standing = Some((standing.clone(), lapsed.clone())),
+            Event::SetAside(aside) => {
+                self.saved.retain(|saved| saved.commit != aside.commit);
+                self.set_aside.push(aside.clone());
+            }
+            Event::Released { job } => self.released(job.clone()),
+            Event::Busy { with } => self.current.busy = Some((with.clone(), at)),
+            Event::Checked { tree, checks } => self.note_passes(tree, checks),
+            Event::CheckedClean(pass) => self.clean_pass = Some(pass.clone()),
+            Event::CheckFailed { evidence } => self.current.failed_check = Some(evidence.clone()),
             Event::Assigned(assignment) => self.assigned(assignment, at),
-            Event::Progressed(sighting) => self.set_stage(Stage::Working(sighting.clone())),
+            Event::Progressed(status) => self.set_stage(Stage::Working(status.clone())),
             Event::Returned(result) => self.returned(result, at),
+            Event::Reverifying => self.holder = Some(Holder::Worker),
+            Event::Reverified(result) => self.take_result(result, self.launches),
             Event::Objected { reason } => self.objected(reason),
-            Event::Committed { commit, checks, digest } => self.committed(commit.as_ref(), checks, digest.as_ref()),
-            Event::Answered => self.answered(),
-            Event::Wrote { chore, commit, source } => self.wrote(chore, commit.as_ref(), source.as_ref()),
-            Event::Waiting { until } => self.pass.waits_until = Some(*until),
-            Event::Verified => self.is_verified = true,
-            Event::Combined { commit, target } => {
-                self.combined(commit, target.clone());
-                self.passed = self.checks();
+            Event::Prepared { commit } => {
+                self.attempt.iter_mut().for_each(|attempt| attempt.commit = Some(commit.clone()))
             }
+            Event::Committed { commit, tree, checks } => {
+                self.note_passes(tree, checks);
+                self.committed(commit.as_ref());
+            }
+            Event::Resolved(resolution) => self.resolutions.push(resolution.clone()),
+            Event::Answered => self.answered(),
+            Event::Abandoned => drop(self.retire()),
+            Event::Wrote { name, commit, source } => {
+                self.patches.insert(name.clone());
+                self.sources.extend(source.clone());
+                commit.iter().for_each(|commit| self.advance(commit));
+            }
+            Event::Waiting { until } => self.current.waits_until = Some(*until),
+            Event::Verified => self.verified = Some(self.range.tip.clone()),
             Event::Conflicted(conflict) => {
                 self.conflict = Some(conflict.clone());
-                self.has_work = true;
+                self.current.conflicts += 1;
             }
-            Event::Merged { commit, files } => self.note_merge((commit.clone(), files.clone())),
-            Event::Vacated => {
-                self.is_vacated = true;
-                self.attempt.iter_mut().for_each(|attempt| attempt.was_stopped = true);
-            }
+            Event::Merged(landed) => self.note_merge(landed.clone()),
             Event::Ended(ending) => self.ended(ending, at),
             Event::Read => self.is_unread = false,
             Event::Note { .. } | Event::Unknown => {}
         }
-        // Once there is more to do, that begins with what the person has changed.
-        if !self.is_verified || self.advice.is_some() {
-            self.has_work |= !std::mem::take(&mut self.left_out).is_empty();
-        }
     }
 
     fn launched(&mut self, launch: &Launch, at: SystemTime) {
-        let ending = self.ending().cloned();
-        match (&launch.advice, ending.as_ref().and_then(|ending| ending.topic.clone())) {
+        let ending = self.ending().cloned().unwrap_or_default();
+        match (&launch.advice, ending.topic) {
             (Some(reply), Some(topic)) => self.replies.push((topic, reply.clone())),
             (Some(advice), None) => {
                 self.advice = Some(advice.clone());
-                let verdict = ending
-                    .as_ref()
-                    .filter(|ending| ending.outcome == Some(Outcome::Rejected) && self.attempt.is_none());
-                self.remarks.extend(
-                    verdict
-                        .and_then(|ending| Some(format!("The work was rejected: {}", ending.error.as_ref()?.message))),
-                );
+                let rejection =
+                    ending.error.filter(|_| ending.outcome == Some(Outcome::Rejected) && self.attempt.is_none());
+                self.remarks.extend(rejection.map(|error| format!("The work was rejected: {}", error.message)));
             }
-            (None, _) => {}
+            // A check may have failed for a reason that is gone, so it is run again before a worker is paid.
+            (None, _) => drop(self.conflict.take_if(|conflict| conflict.failed_check.is_some())),
         }
-        if launch.orders.for_workers() != self.orders().for_workers() {
-            self.outdate_worker();
+        if self.has_changed_nothing() && self.merged.is_none() {
+            self.steps.iter_mut().for_each(|step| step.is_unchanged = false);
         }
-        if launch.orders.reviewer != self.orders().reviewer && !launch.only_merges {
-            self.is_verified = false;
-        }
-        if self.has_changed_nothing() {
-            self.steps.iter_mut().for_each(|step| step.is_unchanged &= step.is_merged);
-        }
-        let follows_kill = ending.as_ref().map_or(self.pass.follows_kill, Ending::is_kill);
-        self.pass = Pass { began: Some(at), follows_kill, ..Pass::default() };
-        self.generation += 1;
+        self.current = LaunchState { began: Some(at), ..LaunchState::default() };
+        self.launches += 1;
         self.launch = launch.clone();
         self.runner = Runner::Starting { until: at + CLAIM_WITHIN };
         self.is_unread = false;
     }
 
     fn ended(&mut self, ending: &Ending, at: SystemTime) {
-        self.took += self.pass.began.take().and_then(|began| at.duration_since(began).ok()).unwrap_or_default();
-        self.rejections += usize::from(ending.outcome == Some(Outcome::Rejected));
+        self.took += self.current.began.take().and_then(|began| at.duration_since(began).ok()).unwrap_or_default();
         if let Some(attempt) = &mut self.attempt {
             attempt.was_stopped |= ending.outcome == Some(Outcome::Stopped);
         }
@@ -341,149 +385,123 @@ impl State {
         self.is_unread = true;
     }
 
-    /// Workers have completed steps, and there is nothing to show for it.
-    pub fn has_changed_nothing(&self) -> bool {
-        let unmerged = || self.steps.iter().filter(|step| !step.is_merged);
-        self.next_step().is_none()
-            && unmerged().any(|step| step.is_unchanged)
-            && unmerged().all(|step| step.commit.is_none())
+    fn released(&mut self, job: Option<Job>) {
+        self.holder = Some(Holder::Person(job));
+        if let Some(attempt) = &mut self.attempt {
+            (attempt.was_stopped, attempt.commit) = (true, None);
+        }
     }
 
-    fn located(&mut self, location: &Location) {
-        self.has_adopted_branch |= self.tip.is_empty() && location.has_branch;
-        if location.is_merged && self.merged.is_none() {
-            self.note_merge((location.tip.clone(), Vec::new()));
-        }
-        if location.tip != self.tip {
-            self.passed.clear();
-            self.outdate_worker();
-            if !location.is_merged {
-                self.outdate_verdicts();
-                self.standing = None;
-                self.merged.take_if(|_| location.tip != location.base);
-            }
-        }
-        if !location.is_merging {
-            self.conflict = None;
-        }
-        self.base.clone_from(&location.base);
-        self.set_tip(&location.tip);
-        self.held.clone_from(&location.held);
-        self.is_checked_out = location.is_checked_out;
-        self.has_work = location.has_work;
-        self.left_out.clone_from(&location.left_out);
-        self.is_vacated = false;
-        self.pass.is_located = true;
+    fn located(&mut self, Location { branch, target, range, merged_in, steps, trailers }: &Location) {
+        self.has_adopted_branch |= self.range.tip.is_empty() && branch.is_some();
+        self.branch.clone_from(branch);
+        self.launch.orders.target.clone_from(target);
+        self.set_range(range.clone());
+        self.steps.iter_mut().zip(steps).for_each(|(own, found)| own.found.clone_from(found));
+        self.trailers.clone_from(trailers);
+        let found = |commit: &CommitId| Landed {
+            branch: target.clone(),
+            commit: commit.clone(),
+            files: Vec::new(),
+            dropped: None,
+        };
+        self.merged = merged_in.as_ref().map(|commit| self.merged.take().unwrap_or_else(|| found(commit)));
+        self.current.is_located = true;
     }
 
-    fn plan_read(&mut self, changed: Option<&Plan>, digest: &String, place: &Place) {
+    fn plan_read(&mut self, changed: Option<&Plan>, digest: &String) {
+        let is_only_ticked =
+            changed.zip(self.plan.as_ref()).is_some_and(|(plan, earlier)| plan.differs_only_in_ticks(earlier));
+        if *digest != self.text_digest && !is_only_ticked {
+            self.plan_version.clone_from(digest);
+        }
+        self.text_digest.clone_from(digest);
+        let is_first = self.plan.is_none();
         if let Some(plan) = changed {
-            let earlier = self.plan.replace(plan.clone()).unwrap_or_default();
-            self.steps = progress::carry_over(&earlier.steps, std::mem::take(&mut self.steps), &plan.steps);
-            if !plan.is_same_as(&earlier) {
-                self.standing = None;
-                self.is_verified = false;
+            let earlier = self.plan.replace(plan.clone()).unwrap_or_default().steps;
+            let renamed = progress::carry_over(&earlier, &mut self.steps, &plan.steps);
+            let shown = self
+                .holder
+                .iter_mut()
+                .filter_map(|holder| if let Holder::Person(job) = holder { job.as_mut() } else { None });
+            let saved = self
+                .saved
+                .iter_mut()
+                .filter_map(|saved| if let Owner::Job(job) = &mut saved.owner { Some(job) } else { None });
+            for job in saved.chain(shown) {
+                if let Job::Step(id) = job {
+                    *id = renamed.get(id).cloned().unwrap_or_else(|| id.removed());
+                }
             }
-        }
-        if *digest != self.text_digest || Some(place) != self.place.as_ref() {
-            self.outdate_worker();
         }
         let steps = self.plan.as_ref().map_or(&[][..], |plan| &plan.steps);
-        progress::reconcile(steps, &mut self.steps, &self.held, self.tip == self.base);
-        self.text_digest.clone_from(digest);
-        self.place = Some(place.clone());
-        self.pass.is_plan_read = true;
+        progress::find_by_trailers(steps, &mut self.steps, &self.trailers, is_first);
+        self.current.plan_read_at = Some(self.range.tip.clone());
     }
 
-    fn committed(&mut self, commit: Option<&String>, checks: &[String], digest: Option<&String>) {
-        let Some((job, result)) = self.retire() else { return };
-        (self.has_work, self.is_vacated) = (false, false);
-        self.touched_checks.extend(result.touched_checks);
-        if let Some(digest) = digest {
-            let was_approved = self.approved == Some(self.digest());
-            self.text_digest.clone_from(digest);
-            self.approved = was_approved.then(|| self.digest());
-        }
-        if let (Some(conflict), Some(commit)) = (self.conflict.take(), commit) {
-            self.combined(commit, conflict.target);
-        } else {
+    fn committed(&mut self, commit: Option<&CommitId>) {
+        let Some((attempt, result)) = self.retire() else { return };
+        let job = attempt.assignment.job;
+        // The person's edits were in the checkout with the job's, except during a merge.
+        let is_taken =
+            |owner: &Owner| *owner == Owner::Job(job.clone()) || *owner == Owner::Person && job != Job::Resolve;
+        self.saved.retain(|saved| !is_taken(&saved.owner));
+        if let Some(commit) = commit {
             self.advance(commit);
-            self.outdate_verdicts();
-            self.revision += 1;
+            self.current.plan_read_at = Some(commit.clone());
         }
-        self.passed = checks.into();
-        match job {
+        self.current.failed_check = None;
+        match &job {
             Job::Step(id) => {
-                self.standing = None;
-                if let Some(at) = self.index_of(&id) {
-                    let step = &mut self.steps[at];
-                    step.commit = commit.cloned();
-                    step.is_unchanged = commit.is_none();
-                    step.summary = result.said;
+                self.verified = None;
+                if let Some(at) = self.index_of(id) {
+                    self.steps[at].found = commit.map(|commit| StepCommit { commit: commit.clone(), merged_in: None });
+                    self.steps[at].is_unchanged = commit.is_none();
                 }
             }
             Job::Fix => {
-                self.pass.fix_rounds += 1;
-                self.fixer_said = Some(result.said);
+                self.verified = None;
+                self.current.fix_rounds += 1;
+                self.fixes.push(result.said);
             }
-            Job::Resolve | Job::Review | Job::Ask(_) => {}
+            Job::Resolve => self.conflict = None,
+            Job::Review | Job::Ask(_) => {}
         }
     }
 
     fn answered(&mut self) {
-        let harness = self.attempt.as_ref().map(|attempt| attempt.assignment.seat.harness.to_string());
-        match self.retire() {
-            Some((Job::Review, Return { data: Some(data), .. })) => {
-                let review = Review::deserialize(data).ok();
-                self.review = review.map(|review| Review { harness: harness.unwrap_or_default(), ..review });
-                self.is_reviewed = true;
-            }
-            Some((Job::Ask(question), Return { data: Some(data), .. })) => {
-                self.answers.insert((question.topic, question.round), data);
-            }
-            _ => {}
+        let Some((Attempt { assignment, basis, .. }, TaskResult { data: Some(data), .. })) = self.retire() else {
+            return;
+        };
+        if let Job::Ask(question) = assignment.job {
+            let (sources, launch) = (self.sources.len(), self.launches);
+            self.answers.push(Answer { topic: question.topic, round: question.round, data, basis, sources, launch });
+        } else if let Ok(review) = Review::deserialize(data) {
+            self.review = Some((basis, Review { harness: assignment.seat.harness.to_string(), ..review }));
         }
     }
 
-    fn wrote(&mut self, chore: &str, commit: Option<&String>, source: Option<&String>) {
-        self.chores.insert(chore.into());
-        self.advance(commit);
-        if let Some(source) = source {
-            self.sources.push(source.clone());
-            self.revision += 1;
-            self.is_verified = false;
+    fn note_passes(&mut self, tree: &TreeId, checks: &[String]) {
+        self.passed.extend(checks.iter().map(|check| (tree.clone(), check.clone())));
+    }
+
+    fn advance(&mut self, commit: &CommitId) {
+        self.set_range(Range { base: self.range.base.clone(), tip: commit.clone() });
+        self.merged = None;
+    }
+
+    fn set_range(&mut self, range: Range) {
+        if !range.is_empty() {
+            self.last_work = Some(range.clone());
         }
+        self.range = range;
     }
 
-    fn advance(&mut self, commit: Option<&String>) {
-        if let Some(commit) = commit {
-            self.set_tip(commit);
-            self.passed.clear();
-            self.merged = None;
-            self.outdate_worker();
+    fn note_merge(&mut self, landed: Landed) {
+        let of_steps = self.steps.iter_mut().filter_map(|step| step.found.as_mut());
+        for found in of_steps.chain(self.trailers.iter_mut().map(|trailer| &mut trailer.found)) {
+            found.merged_in.get_or_insert(landed.commit.clone());
         }
-    }
-
-    fn combined(&mut self, commit: &String, target: String) {
-        self.base = target;
-        self.advance(Some(commit));
-        self.pass.combinations += 1;
-    }
-
-    fn set_tip(&mut self, tip: &String) {
-        self.tip.clone_from(tip);
-        if self.tip != self.base {
-            self.span = Some((self.base.clone(), self.tip.clone()));
-        }
-    }
-
-    fn outdate_verdicts(&mut self) {
-        self.is_reviewed = false;
-        self.is_verified = false;
-    }
-
-    fn note_merge(&mut self, merge: (String, Vec<String>)) {
-        self.steps.iter_mut().for_each(|step| step.is_merged = step.is_done());
-        self.merged = Some(merge);
+        self.merged = Some(landed);
     }
 }

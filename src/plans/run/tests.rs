@@ -2,10 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::event::{Assignment, Event, Job, Location, Place, Return};
+use super::event::{Assignment, Event, Job, TaskResult};
+use super::facts::{CleanPass, Location, Owner, Place, Saved, SetAside};
 use super::orders::{Launch, Orders};
+use super::progress::recognize;
 use super::state::State;
-use super::{Action, decide};
+use super::{Action, Observation, decide};
+use crate::git::refs::Branch;
+use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
 use crate::plans::document::Plan;
 use crate::plans::frame::Plain;
@@ -14,22 +18,28 @@ use crate::plans::frame::Plain;
 struct Played {
     state: State,
     now: SystemTime,
+    plan: &'static str,
     /// The seat of each task, and `zzz` for each wait.
     log: Vec<String>,
 }
 
 impl Played {
     fn new() -> Self {
-        Self { state: State::default(), now: SystemTime::UNIX_EPOCH + Duration::from_hours(1), log: Vec::new() }
+        Self {
+            state: State::default(),
+            now: SystemTime::UNIX_EPOCH + Duration::from_hours(1),
+            plan: "- [ ] a\n- [ ] b",
+            log: Vec::new(),
+        }
     }
 
     /// `work` gives the result of each task, from its seat and the time.
-    fn launch(&mut self, mut work: impl FnMut(&str, SystemTime) -> Return) -> Option<Outcome> {
+    fn launch(&mut self, mut work: impl FnMut(&str, SystemTime) -> TaskResult) -> Option<Outcome> {
         let orders = Orders { seats: vec!["pi".parse().unwrap(), "codex".parse().unwrap()], ..Orders::default() };
         self.state
             .apply(&Event::Launched(Box::new(Launch { orders, is_trusted: true, ..Launch::default() })), self.now);
         for _ in 0..1000 {
-            let event = match decide(&self.state, &Plain("p.md".into()), self.now).unwrap() {
+            let event = match decide(&self.state, &self.observe(), self.now).unwrap() {
                 Action::Work => Event::Returned(Box::new(work(self.log.last().unwrap(), self.now))),
                 Action::End(ending) => {
                     self.state.apply(&Event::Ended(ending.clone()), self.now);
@@ -42,6 +52,13 @@ impl Played {
         panic!("it never ends: {:?}", self.log)
     }
 
+    fn observe(&self) -> Observation {
+        let branch =
+            self.state.tip().map(|tip| Branch { commit: tip.clone(), tree: TreeId::new(&**tip), checkout: None });
+        let same_work = vec![self.state.range.clone()];
+        Observation { branch, target: Some(CommitId::new("main")), same_work, frame: Box::new(Plain("p.md".into())) }
+    }
+
     fn assign_a_step(&mut self) {
         let step = Plan::parse("- [ ] a", &[]).unwrap().steps.remove(0).id;
         let assigned = self.act(Action::Assign(Job::Step(step), "pi".parse().unwrap()));
@@ -51,22 +68,41 @@ impl Played {
     fn act(&mut self, action: Action) -> Event {
         match action {
             Action::Record(event) => event,
-            Action::Locate => Event::Located(Location { has_work: self.state.has_work, ..Location::default() }),
-            Action::ReadPlan => {
-                let plan = Some(Box::new(Plan::parse("- [ ] a\n- [ ] b", &[]).unwrap()));
-                Event::PlanRead { file: "p.md".into(), plan, digest: String::new(), place: Place::Copy }
+            Action::Locate => {
+                let State { branch, range, steps, .. } = self.state.clone();
+                let range = if branch.is_some() { range } else { Range::empty_at(&CommitId::new("main")) };
+                let steps = steps.into_iter().map(|step| step.found).collect();
+                Event::Located(Location { branch, range, steps, ..Location::default() })
             }
-            Action::CheckOut => Event::CheckedOut,
-            Action::Prepare => Event::Prepared { commit: None },
-            Action::Survey => Event::Surveyed { standing: Vec::new(), lapsed: Vec::new() },
-            Action::Assign(job @ Job::Step(_), seat) => {
-                self.log.push(seat.to_string());
+            Action::Restart(commit) => Event::Moved { branch: "mh/p".into(), range: Range::empty_at(&commit) },
+            Action::ReadPlan => {
+                let plan = Some(Box::new(Plan::parse(self.plan, &[]).unwrap()));
+                Event::PlanRead { file: "p.md".into(), plan, digest: self.plan.into(), place: Place::Copy }
+            }
+            Action::Save => {
+                let owner = Owner::Job(self.state.attempt.as_ref().unwrap().assignment.job.clone());
+                let commit = CommitId::new(format!("saved {}", self.log.len()));
+                Event::Saved { owners: vec![owner.clone()], saved: vec![Saved { owner, commit }] }
+            }
+            Action::SetAside(Saved { commit, .. }) => {
+                self.log.push("aside".into());
+                Event::SetAside(SetAside { what: String::new(), commit, name: String::new() })
+            }
+            Action::CheckClean if self.state.fixes.is_empty() => Event::CheckFailed { evidence: String::new() },
+            Action::CheckClean => {
+                let (range, checks) = (self.state.range.clone(), self.state.final_checks());
+                Event::CheckedClean(CleanPass { range, tree: TreeId::default(), set_up: None, checks })
+            }
+            Action::Assign(job, seat) => {
+                self.log.push(if job == Job::Fix { "fix".into() } else { seat.to_string() });
                 let (worker, uid) = ("w".parse().unwrap(), uuid::Uuid::new_v4());
                 Event::Assigned(Box::new(Assignment { job, seat, worker, uid, task: 1, follow_up: None }))
             }
-            Action::Accept => {
-                Event::Committed { commit: Some(self.log.len().to_string()), checks: Vec::new(), digest: None }
-            }
+            Action::Accept => Event::Committed {
+                commit: Some(CommitId::new(self.log.len().to_string())),
+                tree: TreeId::default(),
+                checks: Vec::new(),
+            },
             Action::Sleep(until) => {
                 assert!(until > self.now);
                 self.log.push("zzz".into());
@@ -78,15 +114,15 @@ impl Played {
     }
 }
 
-fn limited(resets_at: Option<SystemTime>) -> Return {
+fn limited(resets_at: Option<SystemTime>) -> TaskResult {
     Failure { resets_at, ..FailureKind::RateLimit.because("429") }.into()
 }
 
 #[test]
 fn each_way_for_a_task_to_end_is_tried_a_known_number_of_times() {
-    let failed = |kind: FailureKind| Return::from(kind.because("x"));
+    let failed = |kind: FailureKind| TaskResult::from(kind.because("x"));
     let cases = [
-        (Return::from(Outcome::Completed), "pi pi"),
+        (TaskResult::from(Outcome::Completed), "pi pi"),
         (Outcome::Crashed.into(), "pi pi"),
         (failed(FailureKind::Api), "pi pi"),
         (failed(FailureKind::Launch), "pi pi"),
@@ -138,7 +174,7 @@ fn a_task_with_no_cost_is_counted_as_unknown() {
     let mut costs = [Some(0.5), None].into_iter();
     played.launch(|_, _| {
         let usage = Usage { cost_usd: costs.next().flatten(), ..Usage::default() };
-        Return { usage, ..Outcome::Completed.into() }
+        TaskResult { usage, ..Outcome::Completed.into() }
     });
     assert_eq!((played.state.usage.cost_usd, played.state.tasks_of_unknown_cost), (Some(0.5), 1));
 }
@@ -147,7 +183,7 @@ fn a_task_with_no_cost_is_counted_as_unknown() {
 fn a_task_that_was_never_sent_is_not_sent_once_the_worktree_is_a_persons() {
     let mut played = Played::new();
     played.assign_a_step();
-    played.state.apply(&Event::Vacated, played.now);
+    played.state.apply(&Event::Released { job: None }, played.now);
     assert!(played.state.attempt.unwrap().was_stopped);
 }
 
@@ -158,4 +194,37 @@ fn a_worker_that_takes_the_name_of_one_that_was_never_made_is_not_taken_for_reti
         played.assign_a_step();
     }
     assert_eq!(played.state.retired, None);
+}
+
+#[test]
+fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_that_is_moved_is_not() {
+    for (edited, log) in
+        [("- [x] a\n- [ ] b", "pi aside pi"), ("- [ ] b", "pi aside pi"), ("- [ ] b\n- [ ] a", "pi pi pi")]
+    {
+        let mut played = Played::new();
+        played.launch(|_, _| Outcome::Rejected.into());
+        played.plan = edited;
+        assert_eq!(played.launch(|_, _| Outcome::Completed.into()), Some(Outcome::Completed));
+        assert_eq!((&*played.log.join(" "), played.state.saved.len()), (log, 0), "{edited}");
+    }
+}
+
+#[test]
+fn a_steps_check_that_fails_at_the_end_gets_a_fix() {
+    let mut played = Played { plan: "- [ ] a\n\n  Check: `test -e a`\n- [ ] b", ..Played::new() };
+    assert_eq!(played.launch(|_, _| Outcome::Completed.into()), Some(Outcome::Completed));
+    assert_eq!(played.log.join(" "), "pi pi fix");
+}
+
+#[test]
+fn a_step_is_known_again_by_its_text_before_its_title() {
+    let steps = |texts: &[(&str, &str)]| {
+        let parts =
+            texts.iter().zip(1..).map(|((title, text), number)| format!("## Task {number}: {title}\n\n{text}\n\n"));
+        Plan::parse(&parts.collect::<String>(), &[]).unwrap().steps
+    };
+    let earlier = steps(&[("Tests", "parser"), ("Docs", "usage")]);
+    let found = |now| recognize(&steps(now), &Vec::from_iter(earlier.iter().map(|step| &step.id)), true);
+    assert_eq!(found(&[("Tests", "lexer"), ("Tests", "parser"), ("Docs", "usage")]), [None, Some(0), Some(1)]);
+    assert_eq!(found(&[("Manual", "usage"), ("Tests", "the parser")]), [Some(1), Some(0)]);
 }

@@ -1,19 +1,18 @@
 //! Takes a completed task: commits exactly the tree that was verified, or says why it cannot.
 
-use std::path::PathBuf;
-
 use serde::Deserialize;
 
 use super::Runner;
-use crate::error::{Kind, Result};
-use crate::git::baseline::Baseline;
-use crate::git::branch::Committed;
+use crate::error::Result;
+use crate::git::commit::Committed;
+use crate::git::files::Content;
+use crate::git::nested;
 use crate::model::brief;
-use crate::model::checkout::Snapshot;
+use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::Outcome;
-use crate::plans::run::Stage;
-use crate::plans::run::event::{Assignment, Conflict, Event, Job, Place, Return, Review, Verdict};
-use crate::plans::source;
+use crate::plans::run::event::{Assignment, Event, Job, Review, TaskResult, Verdict};
+use crate::plans::run::facts::{Conflict, Place, Resolution};
+use crate::plans::source::PlanFiles;
 use crate::text;
 use crate::workers::hosts::pair;
 
@@ -22,114 +21,137 @@ fn objection(reason: impl Into<String>) -> Event {
 }
 
 impl Runner {
-    pub(super) fn accept(&mut self) -> Result<Event> {
-        let Some(attempt) = self.state().attempt.clone() else { return self.locate() };
-        let Stage::Returned(result) = &attempt.stage else { return self.locate() };
+    pub(super) fn accept(&mut self) -> Result<Vec<Event>> {
+        let completed = self
+            .state()
+            .attempt
+            .as_ref()
+            .and_then(|attempt| Some((attempt.assignment.clone(), attempt.completed()?.clone())));
+        let Some((assignment, result)) = completed else { return Ok(vec![Event::Abandoned]) };
         let data = result.data.clone().unwrap_or_default();
-        match &attempt.assignment.job {
-            Job::Ask(question) => Ok(self.frame.objection(question, &data).map_or(Event::Answered, objection)),
-            Job::Review => Ok(match Review::deserialize(data) {
-                Ok(review) if review.verdict == Verdict::Approve || !review.findings.is_empty() => Event::Answered,
-                _ => objection("A verdict of `revise` needs at least one finding."),
-            }),
-            Job::Step(_) | Job::Fix | Job::Resolve => self.accept_changes(&attempt.assignment, result),
-        }
-    }
-
-    fn accept_changes(&mut self, assignment: &Assignment, result: &Return) -> Result<Event> {
-        let Some(snapshot) = result.snapshot.as_ref().filter(|_| self.run.spec.worktree.root.exists()) else {
-            return Ok(objection("The verified work is gone."));
-        };
-        let baseline = Baseline::load(&self.run.baseline_dir(), self.programs)?;
-        if self.state().is_vacated && self.has_changed_since(&baseline, snapshot)? {
-            return Ok(Event::Returned(Box::new(Outcome::Stopped.into())));
-        }
-        if let Some(work) = self.run.present_worker()?.and_then(|worker| pair::stranded(&worker)) {
-            return Ok(objection(format!("There is {work}.")));
-        }
-        let checks = self.state().checks_for(&assignment.job);
-        if let Err(error) = self.branch.take_over(&baseline, snapshot) {
-            return Ok(objection(format!("The work cannot be committed: {error}")));
-        }
-        if let Some(conflict) = &self.state().conflict {
-            return self.finish_merge(conflict, &snapshot.tree, checks);
-        }
-        let tip = self.state().tip.clone();
-        self.branch.return_to(&tip)?;
-        if !result.has_changes {
-            return Ok(Event::Committed { commit: None, checks, digest: None });
-        }
-
-        let ticked = self.tick(&assignment.job)?;
-        let made = match self.commit(&snapshot.tree, &ticked, &self.message(assignment, result)) {
-            // No worker can change the message. The next launch reads the plan again before it comes back here.
-            Err(error) if error.kind == Kind::Conflict => {
-                self.branch.restore(&tip, &ticked)?;
-                self.record(objection("The work was good, and its commit's message was refused."))?;
-                return Err(error);
-            }
-            made => made?,
-        };
-        let reason = match made {
-            None => return Ok(Event::Committed { commit: None, checks, digest: None }),
-            Some(Committed::Exactly(commit)) => return self.committed(commit, checks),
-            Some(Committed::Refused(said)) => format!("git refused to commit the work:\n{}", text::head(&said, 3000)),
-            Some(Committed::Rewritten(commit, paths)) => {
-                match self.first_failure(&checks, "checking a hook's changes")? {
-                    None => return self.committed(commit, checks),
-                    Some(failed) => {
-                        format!(
-                            "A commit hook changed {}, and now the work fails {}",
-                            text::some(&paths),
-                            brief::failed_check(&failed)
-                        )
-                    }
+        Ok(match &assignment.job {
+            Job::Ask(question) => vec![self.frame().objection(question, &data).map_or(Event::Answered, objection)],
+            Job::Review => match Review::deserialize(data) {
+                Ok(review) if review.verdict == Verdict::Approve || !review.findings.is_empty() => {
+                    vec![Event::Answered]
                 }
+                _ => vec![objection("A verdict of `revise` needs at least one finding.")],
+            },
+            Job::Step(_) | Job::Fix | Job::Resolve => self.accept_changes(&assignment, &result)?,
+        })
+    }
+
+    fn accept_changes(&mut self, assignment: &Assignment, result: &TaskResult) -> Result<Vec<Event>> {
+        let job = &assignment.job;
+        let (start, tree) = self.contents_for(job)?;
+        // A person has changed the work, or the branch under it, since the verdict.
+        if !result.snapshot.as_ref().is_some_and(|verified| verified.base == start && verified.tree == tree) {
+            return Ok(vec![Event::Reverified(Box::new(Outcome::Stopped.into()))]);
+        }
+        let conflict = self.state().conflict.clone().filter(|_| *job == Job::Resolve);
+        if let Some(reason) = self.fault_in(&start, &tree, conflict.as_ref(), result)? {
+            return Ok(vec![objection(reason)]);
+        }
+        let checks = self.state().checks_for(job);
+        if conflict.is_none() && tree == self.origin().tree_of(&start)? {
+            return Ok(vec![Event::Committed { commit: None, tree, checks }]);
+        }
+
+        let mut message = self.message(assignment, result);
+        let parents = match &conflict {
+            None => vec![&start],
+            Some(Conflict { target, tip, dropped: None, .. }) => vec![target, tip],
+            Some(Conflict { target, tip, dropped: Some(dropped), .. }) => {
+                let work =
+                    self.origin().squashed_message(&Range { base: dropped.clone(), tip: tip.clone() }, target)?;
+                message.body = format!("{work}\n{}", message.body);
+                vec![target]
             }
         };
-        self.branch.return_to(&tip)?;
-        self.branch.restore(&tip, &ticked)?;
-        Ok(objection(reason))
+        let reason = match self.commit(&self.ticked(job, &tree)?, &parents, &message)? {
+            Committed::Exactly(commit) => return Ok(vec![Event::Prepared { commit }]),
+            Committed::Refused(said) => format!("git refused to commit the work:\n{said}"),
+            Committed::Rewritten(commit, paths) => {
+                let failed =
+                    if checks.is_empty() { None } else { self.run_at(&commit, &checks, "checking a hook's changes")? };
+                let Some(failed) = failed else { return Ok(vec![Event::Prepared { commit }]) };
+                format!(
+                    "A commit hook changed {}, and now the work fails {}",
+                    text::some(&paths),
+                    brief::failed_check(&failed)
+                )
+            }
+        };
+        // What a hook has put right is kept, as it would be for a person.
+        let tree = self.snapshot(&start, None)?;
+        Ok(vec![self.save_work(job.clone(), &start, &tree)?, objection(reason)])
     }
 
-    /// For a run that was stopped just short of the commit, in whose worktree a person may have been since.
-    fn has_changed_since(&self, baseline: &Baseline, verified: &Snapshot) -> Result<bool> {
-        let now = baseline.snapshot(&verified.base)?;
-        Ok(now.tree != verified.tree || self.state().conflict.is_none() && now.head != self.state().tip)
+    /// Says what keeps verified work from being committed, if anything does.
+    fn fault_in(
+        &mut self,
+        start: &CommitId,
+        tree: &TreeId,
+        conflict: Option<&Conflict>,
+        result: &TaskResult,
+    ) -> Result<Option<String>> {
+        if let Some(work) = self.run.present_worker()?.and_then(|worker| pair::stranded(&worker)) {
+            return Ok(Some(format!("There is {work}.")));
+        }
+        self.set_up(start)?;
+        match nested::require_deliverable(&self.checkout().git()?, &self.run.worktree(), &self.baseline()?, start, tree)
+        {
+            Err(error) if error.kind == crate::error::Kind::Conflict => {
+                return Ok(Some(format!("The work cannot be committed: {error}")));
+            }
+            checked => checked?,
+        }
+        let Some(Conflict { paths, .. }) = conflict else { return Ok(None) };
+        let marked = self.origin().with_conflict_markers(tree, paths)?;
+        if !marked.is_empty() {
+            return Ok(Some(format!("There are still conflict markers in {}.", text::some(&marked))));
+        }
+        // A binary file, or one that a side has deleted, has no markers to show that it was passed over.
+        let changed = self.origin().differing(start, tree)?;
+        let untouched: Vec<_> =
+            paths.iter().filter(|path| !changed.contains(path) && !result.kept.contains(path)).cloned().collect();
+        Ok((!untouched.is_empty()).then(|| {
+            format!(
+                "Nothing was decided about the conflict in {}. Change or delete each file, or if it is right as it is, \
+                 put the line `Keep: PATH` in your answer.",
+                text::some(&untouched)
+            )
+        }))
     }
 
-    fn committed(&self, commit: String, checks: Vec<String>) -> Result<Event> {
-        let ticked = self.is_plan_in_worktree().then(|| source::read(&self.frame.plan_file()?)).transpose()?;
-        Ok(Event::Committed { commit: Some(commit), checks, digest: ticked.map(|source| text::sha256(source.text)) })
-    }
-
-    /// Returns the files, from the root, that must go into the commit as they are now.
-    fn tick(&self, job: &Job) -> Result<Vec<PathBuf>> {
+    /// Returns `tree` with the job's step ticked, if the branch has the plan.
+    fn ticked(&self, job: &Job, tree: &TreeId) -> Result<TreeId> {
         let state = self.state();
-        let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return Ok(Vec::new()) };
+        let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return Ok(tree.clone()) };
         let mut done = state.committed_steps();
         done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
-        let holders = source::tick(&self.plan_on_the_branch(path)?, &done)?;
-        Ok(holders.iter().filter_map(|path| self.run.spec.within(path).map(Into::into)).collect())
+        let ticked = PlanFiles::in_tree(&self.trees, tree, path)?.map(|files| files.ticked(&done)).unwrap_or_default();
+        self.origin().edit_tree(tree, &ticked.into_iter().map(|(path, text)| (path, Content::Text(text))).collect())
     }
 
-    fn finish_merge(
-        &self,
-        Conflict { target, paths, .. }: &Conflict,
-        tree: &str,
-        checks: Vec<String>,
-    ) -> Result<Event> {
-        if !self.branch.is_merging(target)? {
-            return Ok(objection(format!(
-                "The merge is no longer under way. Begin it again with `git merge {target}`."
-            )));
+    /// Moves the branch on to the attempt's commit, unless a killed runner has.
+    pub(super) fn advance(&mut self, commit: CommitId) -> Result<Vec<Event>> {
+        let state = self.state();
+        let Some(job) = state.attempt.as_ref().map(|attempt| &attempt.assignment.job) else { return Ok(Vec::new()) };
+        if self.observed.branch.as_ref().is_none_or(|branch| branch.commit != commit) {
+            self.move_branch(&commit, &state.label(job))?;
         }
-        let unresolved = self.branch.with_markers(tree, paths)?;
-        if !unresolved.is_empty() {
-            return Ok(objection(format!("There are still conflict markers in {}.", text::some(&unresolved))));
+        let tree = self.origin().tree_of(&commit)?;
+        let mut events = vec![Event::Committed { commit: Some(commit.clone()), tree, checks: state.checks_for(job) }];
+        if let Some(Conflict { target, start, paths, .. }) = state.conflict.clone().filter(|_| *job == Job::Resolve) {
+            let resolution = Resolution {
+                changed: self.origin().differing(&start, &commit)?,
+                conflicts: paths,
+                commit: commit.clone(),
+            };
+            let range = Range { base: target, tip: commit };
+            events.extend([Event::Resolved(resolution), Event::Moved { branch: self.run.worktree().branch, range }]);
         }
-        let commit = self.branch.merge_commit(tree, &self.state().tip, target)?;
-        self.branch.return_to(&commit)?;
-        Ok(Event::Committed { commit: Some(commit), checks, digest: None })
+        Ok(events)
     }
 }

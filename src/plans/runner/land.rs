@@ -1,91 +1,139 @@
-//! Brings a verified branch into the user's. Theirs only ever moves to a commit on which the checks have passed.
+//! Lands a run's branch, and keeps the plan's ticks right in the user's branch and checkout.
 
 use super::Runner;
 use crate::error::{Kind, Result};
-use crate::git::branch::Combination;
+use crate::git::files::{Content, Edits};
+use crate::landing::clean::Checks;
+use crate::landing::{self, Landed, Landing, LandingLock, MAX_TRIES, Obstacle};
 use crate::model::brief;
+use crate::model::object_id::{CommitId, TreeId};
 use crate::model::options::Access;
-use crate::plans::run::event::{Conflict, Event, Job, Place};
-use crate::plans::source;
+use crate::model::outcome::{FailureKind, Outcome};
+use crate::plans::frame::Frame;
+use crate::plans::run::event::{Ending, Event};
+use crate::plans::run::facts::{Conflict, Place};
+use crate::plans::source::{self, PlanFiles, Trees};
 use crate::plans::store::Run;
-use crate::workers::merge::{MAX_TRIALS, take_turn};
+use crate::text;
 
-/// For after a merge: a plan that the branch does not have has not been ticked yet.
-pub fn tick_users_file(run: &Run) -> Result<()> {
-    match (&run.state.file, &run.state.place) {
-        (Some(file), Some(Place::Copy)) => source::tick(file, &run.state.committed_steps()).map(drop),
-        _ => Ok(()),
+/// Says what becomes of the run's own files when its work is `merged` with the target.
+///
+/// The plan is the target's version with the steps ticked, so an edit of the user's is never in conflict with a tick.
+pub fn plan_edits(run: &Run, trees: &Trees, frame: &dyn Frame, target: &CommitId, merged: &TreeId) -> Result<Edits> {
+    let state = &run.state;
+    if frame.begins_on_the_branch() {
+        return frame.settle(state, trees, target, merged);
     }
+    let Some((file, path)) = state.file.as_ref().and_then(|file| Some((file, run.spec.within(file)?))) else {
+        return Ok(Edits::new());
+    };
+    let read = |commit: &CommitId| PlanFiles::in_tree(trees, commit, path);
+    let parse = |files: Option<&PlanFiles>| files.and_then(|files| files.parse().ok());
+    let is_only_ticked = match (parse(read(&state.range.base)?.as_ref()), parse(read(&state.range.tip)?.as_ref())) {
+        (Some(base), Some(tip)) => base.text == tip.text || tip.plan.differs_only_in_ticks(&base.plan),
+        (base, tip) => base.is_none() && tip.is_none(),
+    };
+    let Some(theirs) = read(target)?.filter(|_| is_only_ticked) else { return Ok(Edits::new()) };
+    // A file with uncommitted edits is ticked in place, after the merge.
+    let on_disk = parse(PlanFiles::on_disk(file).unwrap_or_default().as_ref()).map(|source| source.text);
+    let is_edited =
+        on_disk != parse(Some(&theirs)).map(|source| source.text) && trees.git.branch()? == state.orders().target;
+    let ticked = if is_edited { Vec::new() } else { theirs.ticked(&state.committed_steps()) };
+    let paths: Vec<_> = theirs.into_texts().into_iter().map(|(path, _)| path).collect();
+    let unchanged = trees.git.blobs(target, &paths)?.into_iter().map(|(path, blob)| (path, Content::Blob(blob)));
+    Ok(unchanged.chain(ticked.into_iter().map(|(path, text)| (path, Content::Text(text)))).collect())
 }
 
 impl Runner {
-    pub(super) fn land(&mut self) -> Result<Event> {
+    /// Gives `act` the landing of the branch as it is.
+    pub(super) fn with_landing<T>(&self, checks: Checks, act: impl FnOnce(&Landing<'_>) -> Result<T>) -> Result<T> {
+        let settle =
+            &|target: &CommitId, merged: &TreeId| plan_edits(&self.run, &self.trees, self.frame(), target, merged);
+        let (work, passed) = (self.state().range.clone(), self.state().final_pass().map(|pass| pass.tree.clone()));
+        act(&Landing {
+            home: &self.run.home,
+            origin: self.origin(),
+            worktree: &self.run.worktree(),
+            work,
+            checks,
+            passed,
+            settle,
+        })
+    }
+
+    fn try_to_land(&mut self, checks: Checks) -> Result<Result<Landed, Obstacle>> {
         self.require_access(Access::Workspace, "merging")?;
-        if self.turn.is_none() {
-            self.busy("waiting for its turn to merge")?;
-            self.turn = Some(take_turn(&self.run.home, &self.run.spec.worktree)?);
-        }
-        let name = self.state().orders().target.clone();
-        let tip = self.state().tip.clone();
-        let target = self.branch.target(name.as_deref())?;
-        if self.branch.contains(&target, &tip)? {
-            return self.merged(target, Vec::new());
-        }
-        if !self.branch.contains(&tip, &target)? {
-            return self.combine(&tip, target);
-        }
-        match self.branch.fast_forward(name.as_deref(), &tip) {
-            Ok(()) => self.merged(tip.clone(), self.branch.changed_files(&target, &tip)?),
-            Err(_) if self.branch.target(name.as_deref())? != target => {
-                Ok(Event::Busy { with: "merging again".into() })
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    fn merged(&mut self, commit: String, files: Vec<String>) -> Result<Event> {
-        self.after_merge()?;
-        Ok(Event::Merged { commit, files })
-    }
-
-    /// The merge stands, whatever becomes of this.
-    pub(super) fn after_merge(&mut self) -> Result<()> {
-        tick_users_file(&self.run).and_then(|()| self.frame.after_merge()).or_else(|error| self.note(error.message))
-    }
-
-    /// For a check that fails before a step: whether it passes with what the user's branch has gained since.
-    pub(super) fn is_mended_by_target(&mut self) -> Result<bool> {
-        let (orders, tip) = (self.state().orders(), self.state().tip.clone());
-        let target = self.branch.target(orders.target.as_deref())?;
-        if orders.wanted.options.from.is_some() || self.branch.contains(&tip, &target)? {
-            return Ok(false);
-        }
-        let is_mended = !matches!(self.combine(&tip, target)?, Event::Conflicted(_));
-        self.branch.abort_merge()?;
-        Ok(is_mended)
-    }
-
-    fn combine(&mut self, tip: &String, target: String) -> Result<Event> {
-        self.require_nothing_left_out()?;
-        if self.state().pass.combinations >= MAX_TRIALS {
-            return Err(Kind::Conflict.error("your branch moved each time that the checks ran", "merge again"));
-        }
-        self.take_baseline()?;
-        let tree = match self.branch.merge_in(&target)? {
-            Combination::Clean { tree } => tree,
-            Combination::Conflicts(paths) => {
-                return Ok(Event::Conflicted(Conflict { target, paths, failed_check: None }));
-            }
+        let lock = match self.landing_lock.take() {
+            Some(lock) => lock,
+            None => self
+                .busy("waiting for its turn to merge")
+                .and_then(|()| LandingLock::acquire(&self.run.home, self.origin()))?,
         };
-        let checks = self.state().checks_for(&Job::Resolve);
-        if let Some(failed) = self.first_failure(&checks, "checking the work together with your branch")? {
-            let failed_check = Some(brief::failed_check(&failed));
-            return Ok(Event::Conflicted(Conflict { target, paths: Vec::new(), failed_check }));
+        self.busy(if checks.commands.is_empty() { "merging" } else { "checking the work together with your branch" })?;
+        let landed =
+            self.with_landing(checks, |landing| landing.land(self.state().orders().target.as_deref(), &lock))?;
+        self.landing_lock = Some(lock);
+        if let Ok(landed) = &landed {
+            self.after_merge(landed.branch.as_deref())?;
         }
-        // Recorded first: the next runner can move the branch, but could not tell that the checks have passed.
-        let commit = self.branch.merge_commit(&tree, tip, &target)?;
-        self.record(Event::Combined { commit: commit.clone(), target })?;
-        self.branch.return_to(&commit)?;
-        Ok(Event::Busy { with: "merging".into() })
+        Ok(landed)
+    }
+
+    pub(super) fn land(&mut self) -> Result<Event> {
+        let checks = self.clean_checks(self.state().final_checks())?;
+        let fail = |cause: String| Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Git, cause));
+        Ok(match self.try_to_land(checks.clone())? {
+            Ok(landed) => Event::Merged(landed),
+            Err(Obstacle::WorkFails(failed)) => self.explain(&failed, &checks)?,
+            Err(Obstacle::TargetFails(failed)) => fail(format!(
+                "your branch fails a check without the work, so put that right first: {}",
+                brief::failed_check(&failed)
+            )),
+            Err(Obstacle::Conflict(_)) if self.state().current.conflicts >= MAX_TRIES => {
+                fail("your branch moved each time that a conflict was resolved; merge again".into())
+            }
+            Err(Obstacle::Conflict(landing::Conflict { target, tree, paths, failed_check, dropped })) => {
+                let tip = self.state().range.tip.clone();
+                let start =
+                    self.origin().scratch_commit(&tree, &[&target, &tip], "Merge the work, with its conflicts")?;
+                self.origin().save(&self.run.spec.worktree, &start)?;
+                let failed_check = failed_check.as_ref().map(brief::failed_check);
+                Event::Conflicted(Conflict { tip, target, start, paths, failed_check, dropped })
+            }
+        })
+    }
+
+    /// Merges what the branch has into the user's present branch, with no review and no check.
+    pub fn force(&mut self) -> Result<()> {
+        self.run.state.launch.orders.target = self.origin().branch()?;
+        self.synchronize()?;
+        if self.state().merged.is_some() {
+            return Ok(());
+        }
+        if self.state().range.is_empty() {
+            return Err(
+                Kind::Conflict.error(format!("{} has no commit", self.run.spec.name), "`diff` shows what it has")
+            );
+        }
+        match self.try_to_land(Checks::default())? {
+            Ok(landed) => self.record(Event::Merged(landed)),
+            Err(obstacle) => {
+                let paths = if let Obstacle::Conflict(conflict) = obstacle { conflict.paths } else { Vec::new() };
+                let remedy = "nothing was merged; without `--force`, a worker resolves that once the run is verified";
+                Err(Kind::Conflict.error(format!("the merge would conflict in {}", text::some(&paths)), remedy))
+            }
+        }
+    }
+
+    /// Ticks the user's own file, and tidies their checkout. `target` is the branch that has the work.
+    pub(super) fn after_merge(&self, target: Option<&str>) -> Result<()> {
+        let state = self.state();
+        let is_on_the_target = self.origin().branch()?.as_deref() == target;
+        if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
+            && (is_on_the_target || state.place == Some(Place::Copy))
+        {
+            source::tick(file, &state.committed_steps())?;
+        }
+        self.frame().after_merge()
     }
 }

@@ -1,18 +1,26 @@
-//! Finds where a run stands from git and the plan's file, either of which may have changed since the last launch.
+//! Finds where a run stands from git and the plan's file, either of which a person may have changed.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Runner;
-use super::vacate::undo_unfinished;
-use crate::error::Result;
-use crate::git::baseline::Baseline;
-use crate::git::branch::{Branch, Logged, slashed};
+use super::land::plan_edits;
+use crate::error::{Kind, Result};
+use crate::git::Git;
+use crate::git::history::Logged;
+use crate::landing::Landing;
+use crate::landing::clean::Checks;
 use crate::model::ids::Name;
-use crate::plans::document::{Plan, StepId};
-use crate::plans::run::event::{Event, Held, Location, Place};
-use crate::plans::source::{self, Source};
+use crate::model::object_id::{CommitId, Range};
+use crate::model::options::Access;
+use crate::plans::document::StepId;
+use crate::plans::frame::{Frame, Framer};
+use crate::plans::run::Observation;
+use crate::plans::run::event::Event;
+use crate::plans::run::facts::{Location, Place, StepCommit, Trailer};
+use crate::plans::run::progress::{StepProgress, find_by_trailers};
+use crate::plans::source::{self, PlanFiles, Source, Trees};
 use crate::plans::store::Run;
-use crate::settings::file;
 use crate::store::files;
 use crate::text;
 
@@ -27,159 +35,277 @@ pub fn step_trailers(name: &Name, number: usize, id: &StepId) -> String {
     format!("{}{number}\n{STEP_ID}: {}-{}", step_label(name), id.title, id.body)
 }
 
-/// For a commit of the run's that is no step's.
+/// Returns the trailer of a commit of the run's that is no step's.
 pub fn run_trailer(name: &Name) -> String {
     format!("Plan: {name}")
 }
 
-/// Oldest first.
-fn held_in(log: &[Logged], name: &Name) -> Vec<Held> {
-    let mut held = Vec::new();
-    for Logged { commit, message } in log.iter().rev() {
-        let trailers: Vec<_> = message.lines().filter_map(|line| line.trim_end().split_once(": ")).collect();
-        for (at, (_, value)) in trailers.iter().enumerate().filter(|(_, (key, _))| key.eq_ignore_ascii_case(STEP)) {
+fn trailers_in(log: &[Logged], name: &Name) -> Vec<Trailer> {
+    let mut all = Vec::new();
+    for Logged { commit, message } in log {
+        let lines: Vec<_> = message.lines().filter_map(|line| line.trim_end().split_once(": ")).collect();
+        for (at, (_, value)) in lines.iter().enumerate().filter(|(_, (key, _))| key.eq_ignore_ascii_case(STEP)) {
             let own = value.split_once('/').filter(|(plan, _)| plan.eq_ignore_ascii_case(name.as_str()));
-            let id = trailers.get(at + 1).filter(|(key, _)| *key == STEP_ID).and_then(|(_, id)| id.split_once('-'));
+            let id = lines.get(at + 1).filter(|(key, _)| *key == STEP_ID).and_then(|(_, id)| id.split_once('-'));
             let id = id.map(|(title, body)| StepId { title: title.into(), body: body.into() });
-            let number = own.and_then(|(_, number)| number.parse().ok());
-            held.extend(number.map(|number| Held { commit: commit.clone(), number, id }));
+            let found = StepCommit { commit: commit.clone(), merged_in: None };
+            all.extend(own.and_then(|(_, number)| number.parse().ok()).map(|number| Trailer { found, number, id }));
         }
     }
-    held
+    all
 }
 
-/// Where the branch should be. It changes nothing.
-pub fn location(run: &Run, branch: &Branch) -> Result<Location> {
-    let Run { spec, state, .. } = run;
-    let target = branch.target(state.orders().target.as_deref())?;
-    let start = state.orders().wanted.options.from.as_ref().map(|_| &spec.worktree.base_commit);
-    let Some(found) = branch.tip()? else {
-        let tip = start.unwrap_or(&target).clone();
-        return Ok(Location { base: tip.clone(), tip, ..Location::default() });
+/// Lists what only the run may change, from the root: its plan, and what its frame guards.
+pub fn own_files(Run { spec, state, .. }: &Run, frame: &dyn Frame) -> Vec<PathBuf> {
+    let guarded = frame.guarded();
+    let of_steps = |file: &PathBuf| {
+        Vec::from_iter(state.plan_steps().iter().filter_map(|step| Some(file.with_file_name(step.file.as_ref()?))))
     };
-    let is_checked_out = state.is_checked_out && spec.worktree.root.join(".git").exists();
-    let tip = if is_checked_out && is_not_to_be_trusted(run, branch, &found)? { state.tip.clone() } else { found };
-    let is_merging = is_checked_out && is_merging(run, branch)?;
-    let can_tell = is_checked_out && !is_merging && (state.conflict.is_none() || state.is_vacated);
-    let changed = if can_tell { changed(run, branch, &tip)? } else { Vec::new() };
-    let (has_work, left_out) = if state.is_verified && !state.has_work {
-        (false, changed)
+    let files = state.file.iter().flat_map(|file| [vec![file.clone()], of_steps(file)].concat());
+    let within = files.filter_map(|file| spec.within(&file).map(PathBuf::from));
+    Vec::from_iter(within.filter(|file| !guarded.iter().any(|dir| file.starts_with(dir))).chain(guarded.clone()))
+}
+
+/// Reads the refs and the frame as they are now.
+pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> {
+    let (git, state) = (&trees.git, &run.state);
+    let name = state.orders().target.as_deref();
+    let [branch, target] = git.branches([&run.worktree().branch, name.unwrap_or("HEAD")])?;
+    let target = if name.is_some() { target.map(|target| target.commit) } else { Some(detached_target(run, git)?) };
+    let known = if state.range.tip.is_empty() { &run.spec.worktree.base_commit } else { &state.range.tip };
+    let frame = framer(run, trees, branch.as_ref().map_or(known, |branch| &branch.commit))?;
+
+    let mut same_work = vec![state.range.clone()];
+    let judged = state.review.iter().map(|(basis, _)| basis).chain(state.answers.last().map(|answer| &answer.basis));
+    let earlier = judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range));
+    for range in earlier.filter(|range| state.current.is_located && state.next_step().is_none() && !range.is_empty()) {
+        let digest = |range| git.digest_of_changes(range, &own_files(run, &*frame));
+        if !same_work.contains(range) && exists(git, &range.tip)? && digest(range)? == digest(&state.range)? {
+            same_work.push(range.clone());
+        }
+    }
+    Ok(Observation { branch, target, same_work, frame })
+}
+
+/// Returns the target of a run that began on a detached HEAD. No branch that the user has since checked out is one.
+fn detached_target(Run { spec, state, .. }: &Run, git: &Git) -> Result<CommitId> {
+    let known = if state.range.base.is_empty() { &spec.worktree.base_commit } else { &state.range.base };
+    if git.branch()?.is_none() { git.head() } else { Ok(known.clone()) }
+}
+
+/// Returns whether git still has a commit. It collects those that a rewrite has left on no branch.
+fn exists(git: &Git, commit: &CommitId) -> Result<bool> {
+    Ok(!commit.is_empty() && git.commit(commit)?.is_some())
+}
+
+/// Finds a branch by its name, or by the one that it has been given since.
+fn follow(git: &Git, name: &str) -> Result<Option<(String, CommitId)>> {
+    let read = |name: String| Result::Ok(git.branches([&name])?[0].take().map(|found| (name, found.commit)));
+    match read(name.into())? {
+        None => Ok(git.renamed(name)?.map(read).transpose()?.flatten()),
+        found => Ok(found),
+    }
+}
+
+/// Finds out from git where the run stands. It changes nothing.
+pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location> {
+    let (git, Run { spec, state, .. }) = (&trees.git, run);
+    let (target_name, target) = match &state.orders().target {
+        Some(name) => follow(git, name)?.map(|(name, commit)| (Some(name), commit)).ok_or_else(|| {
+            let cause = format!("the branch {name} is gone from {}", git.root().display());
+            Kind::Git.error(cause, "check out the branch that the plan is for, and run it again")
+        })?,
+        None => (None, detached_target(run, git)?),
+    };
+    let name = run.worktree().branch;
+    let found = if state.branch.is_some() {
+        follow(git, &name)?
     } else {
-        (is_merging || !changed.is_empty(), Vec::new())
+        git.branches([&name])?[0].take().map(|found| (name, found.commit))
     };
-    let is_in_target = branch.contains(&target, &tip)?;
+    let start = state.orders().wanted.options.from.as_ref().map(|_| &spec.worktree.base_commit);
+    let tip = found.as_ref().map_or(start.unwrap_or(&target), |(_, tip)| tip);
+    let before = exists(git, &state.range.tip)?.then_some(&state.range);
+    let range = Range { base: base_of(git, tip, &target, before, start)?, tip: tip.clone() };
 
-    let fork = branch.fork(&target, &tip)?;
-    let base = match start {
-        Some(start) if !branch.contains(&fork, start)? => start.clone(),
-        _ => fork,
-    };
     // With no journal, only the history says what was merged.
-    let range = if is_in_target && state.plan.is_none() { tip.clone() } else { format!("{base}..{tip}") };
-    let held = held_in(&branch.log(&range, &step_label(&spec.name))?, &spec.name);
-    let is_merged = is_in_target && (!held.is_empty() || has_landed(run, branch, &tip)?);
-    let catches_up = is_in_target && !has_work && (start.is_none() || is_merged);
-    let (base, tip) = if catches_up { (target.clone(), target) } else { (base, tip) };
-    Ok(Location { base, tip, held, is_merged, is_checked_out, has_work, left_out, is_merging, has_branch: true })
-}
-
-/// Whether `tip` has the run's commits, rebased or not. A branch that was reset to the target has not.
-fn has_landed(Run { spec, state, .. }: &Run, branch: &Branch, tip: &str) -> Result<bool> {
-    let has_steps = || Result::Ok(!branch.log(&format!("{}..{tip}", state.base), &step_label(&spec.name))?.is_empty());
-    Ok(state.tip != state.base && (branch.contains(tip, &state.tip)? || has_steps()?))
-}
-
-pub(super) fn is_merging(run: &Run, branch: &Branch) -> Result<bool> {
-    run.state.conflict.as_ref().map_or(Ok(false), |conflict| branch.is_merging(&conflict.target))
-}
-
-/// Whether the branch is where a worker or a killed runner has left it, and not where a person has put it.
-pub(super) fn is_not_to_be_trusted(run: &Run, branch: &Branch, found: &str) -> Result<bool> {
-    let state = &run.state;
-    let is_a_workers = state.has_work && (!state.is_vacated || is_merging(run, branch)?);
-    let is_half_moved = || Result::Ok(state.is_cut_short() && branch.is_merging_into(&state.tip)?);
-    Ok(is_a_workers || is_half_moved()? || is_unrecorded(run, branch, found)?)
-}
-
-/// Whether a runner made the commit, and was killed before it could say so.
-pub(super) fn is_unrecorded(Run { spec, state, .. }: &Run, branch: &Branch, found: &str) -> Result<bool> {
-    if state.has_work || !state.is_cut_short() || state.tip == found {
-        return Ok(false);
-    }
-    let ours = branch.log(&format!("{}..{found}", state.tip), &run_trailer(&spec.name))?;
-    Ok(ours.first().is_some_and(|newest| newest.commit == found))
-}
-
-/// The files in the worktree that differ from `tip`, from its root.
-fn changed(run: &Run, branch: &Branch, tip: &str) -> Result<Vec<String>> {
-    let state = &run.state;
-    // A killed runner's checks may have left files.
-    if !state.has_work && state.is_cut_short() {
-        return Ok(state.left_out.clone());
-    }
-    let guarded = |path: &Path| {
-        state
-            .file
-            .as_ref()
-            .and_then(|file| file.parent())
-            .is_some_and(|dir| dir.starts_with(&run.spec.worktree.root) && path.starts_with(dir))
+    let search = |revisions: &str| Result::Ok(trailers_in(&git.log(revisions, &step_label(&spec.name))?, &spec.name));
+    let mut trailers = match before.filter(|_| state.plan.is_some()) {
+        Some(before) => search(&format!("{}..{tip}", before.base))?,
+        None => search(tip)?,
     };
-    let changes = Baseline::load(&run.baseline_dir(), branch.programs())?.changes(Some(tip))?;
-    let files = changes.files.iter().filter(|file| !guarded(&file.path));
-    Ok(files.map(|file| slashed(file.path.strip_prefix(&run.spec.worktree.root).unwrap_or(&file.path))).collect())
-}
+    let settle = &|target: &CommitId, merged: &_| plan_edits(run, trees, frame, target, merged);
+    let is_in_target = |work: &Range| {
+        let (worktree, work, checks) = (&spec.worktree, work.clone(), Checks::default());
+        Landing { home: &run.home, origin: git, worktree, work, checks, passed: None, settle }.is_in(&target)
+    };
+    let is_still_merged = |commit: &CommitId| Result::Ok(exists(git, commit)? && git.is_ancestor(commit, &target)?);
+    let earlier_merge = state.merged.as_ref().filter(|_| range.is_empty() || range == state.range);
+    let is_merged = match (earlier_merge, before.filter(|before| !before.is_empty())) {
+        (Some(merged), _) if is_still_merged(&merged.commit)? => true,
+        // The user has rebased their branch since.
+        (Some(_), Some(before)) if !search(&format!("{}..{target}", before.base))?.is_empty() => true,
+        _ if !range.is_empty() => is_in_target(&range)?,
+        (_, Some(before)) => !trailers.is_empty() || is_in_target(before)?,
+        (_, None) => before.is_none() && found.is_some() && !trailers.is_empty(),
+    };
 
-/// The plan's files.
-fn files_of(path: &Path, plan: &Plan) -> Vec<PathBuf> {
-    let of_steps = plan.steps.iter().filter_map(|step| Some(path.with_file_name(step.file.as_ref()?)));
-    [path.to_owned()].into_iter().chain(of_steps).collect()
-}
-
-/// The plan's files that the repository has or could have, from its root.
-pub fn plan_files(Run { spec, state, .. }: &Run) -> Vec<PathBuf> {
-    let files = state.file.iter().zip(&state.plan).flat_map(|(file, plan)| files_of(file, plan));
-    files.filter_map(|file| spec.within(&file).map(Into::into)).collect()
-}
-
-/// The event that says what is in `path` now.
-pub fn reading(run: &Run, branch: &Branch, path: &Path, Source { plan, text }: &Source) -> Result<Event> {
-    let plain = |text: String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut is_on_the_branch = true;
-    for file in files_of(path, plan).iter().filter(|file| !file.starts_with(&run.spec.worktree.root)) {
-        let committed = run.spec.within(file).map(|within| branch.text_at(&run.state.base, within)).transpose()?;
-        is_on_the_branch &= committed.flatten().map(plain) == Some(plain(file::read_required(file)?));
+    let own: HashSet<_> = git.log(&range.to_string(), "")?.into_iter().map(|logged| logged.commit).collect();
+    let at = |commit: &CommitId| StepCommit {
+        commit: commit.clone(),
+        merged_in: (is_merged || !own.contains(commit)).then(|| target.clone()),
+    };
+    trailers.iter_mut().for_each(|trailer| trailer.found = at(&trailer.found.commit));
+    let mut steps = Vec::new();
+    for found in state.steps.iter().map(|step| step.found.as_ref()) {
+        let found = match found {
+            Some(found) if found.merged_in.as_ref().map_or(Ok(false), is_still_merged)? => Some(found.clone()),
+            found => found.filter(|found| own.contains(&found.commit)).map(|found| at(&found.commit)),
+        };
+        steps.push(StepProgress { found, ..StepProgress::default() });
     }
-    let place =
-        run.spec.within(path).filter(|_| is_on_the_branch).map_or(Place::Copy, |path| Place::Branch(path.into()));
+    find_by_trailers(state.plan_steps(), &mut steps, &trailers, false);
+
+    // A squash or a reworded commit has no trailer, so what is left is found by its content.
+    let (own_files, mut has_lost_one) = (own_files(run, frame), false);
+    for (now, earlier) in steps.iter_mut().zip(&state.steps) {
+        let Some(StepCommit { commit, merged_in }) = earlier.found.as_ref().filter(|_| now.found.is_none()) else {
+            continue;
+        };
+        let holder = if merged_in.is_some() && range.is_empty() { &target } else { tip };
+        let is_kept = exists(git, commit)?
+            && has_changes_of(git, holder, commit, &own_files)?.unwrap_or(!has_lost_one && !range.is_empty());
+        now.found = is_kept.then(|| at(holder));
+        has_lost_one |= !is_kept;
+    }
+    let steps = steps.into_iter().map(|step| step.found).collect();
+    let merged_in = is_merged.then(|| target.clone());
+    Ok(Location {
+        branch: found.as_ref().map(|(name, _)| name.clone()),
+        target: target_name,
+        range,
+        merged_in,
+        steps,
+        trailers,
+    })
+}
+
+/// Returns the newest commit under `tip` that is not the run's. One that the user has dropped is still not the run's.
+fn base_of(
+    git: &Git,
+    tip: &CommitId,
+    target: &CommitId,
+    before: Option<&Range>,
+    start: Option<&CommitId>,
+) -> Result<CommitId> {
+    let known = before.map(|before| &before.base).or(start);
+    let fork = git.merge_base(tip, [&**target])?;
+    match (known, fork) {
+        // The work has been merged, and is still the run's own.
+        (Some(known), Some(fork)) if fork == *tip && before.is_some_and(|before| before.tip == *tip) => {
+            Ok(known.clone())
+        }
+        (Some(known), fork)
+            if git.is_ancestor(known, tip)?
+                && !fork.as_ref().map_or(Ok(false), |fork| git.is_ancestor(known, fork))? =>
+        {
+            Ok(known.clone())
+        }
+        (_, fork) => fork.ok_or_else(|| {
+            Kind::Git.error("the run's branch shares no commit with yours", "`rm` the run, and start again")
+        }),
+    }
+}
+
+/// Returns whether `holder` has any of the changes that `commit` made. It is `None` if each of them is in conflict.
+fn has_changes_of(git: &Git, holder: &CommitId, commit: &CommitId, own_files: &[PathBuf]) -> Result<Option<bool>> {
+    if git.is_ancestor(commit, holder)? {
+        return Ok(Some(true));
+    }
+    let (range, tree) = (git.range_of(commit)?, git.tree_of(holder)?);
+    let applied = git.apply(&range, &tree)?;
+    let mut paths = git.differing(&range.base, commit)?;
+    paths.retain(|path| {
+        !own_files.iter().any(|own| Path::new(path).starts_with(own)) && !applied.conflicts.contains(path)
+    });
+    let lacking = git.differing(&tree, &applied.tree)?;
+    Ok((!paths.is_empty()).then(|| paths.iter().any(|path| lacking.binary_search(path).is_err())))
+}
+
+/// Returns the event that says what the plan at `path` is now.
+pub fn reading(run: &Run, trees: &Trees, path: &Path, Source { plan, text }: &Source) -> Result<Event> {
+    let within = run.spec.within(path);
+    let committed = |within| {
+        Result::Ok(PlanFiles::in_tree(trees, &run.state.range.base, within)?.and_then(|files| files.parse().ok()))
+    };
+    let is_on_the_branch = path.starts_with(&run.spec.worktree.root)
+        || within.map(committed).transpose()?.flatten().is_some_and(|committed| committed.text == *text);
+    let place = within.filter(|_| is_on_the_branch).map_or(Place::Copy, |path| Place::Branch(path.into()));
     let changed = (run.state.plan.as_ref() != Some(plan)).then(|| Box::new(plan.clone()));
     Ok(Event::PlanRead { file: path.into(), plan: changed, digest: text::sha256(text), place })
 }
 
 impl Runner {
     pub(super) fn locate(&mut self) -> Result<Event> {
-        let state = self.state();
-        let location = location(&self.run, &self.branch)?;
-        if location.is_checked_out && !location.has_work && (location.left_out.is_empty() || state.is_cut_short()) {
-            undo_unfinished(&self.run, &self.branch)?;
-        }
-        if !location.has_work && self.branch.tip()?.is_some_and(|found| found != location.tip) {
-            self.branch.advance(&location.tip, location.is_checked_out)?;
-        }
-        if location.is_merged && state.merged.is_none() {
-            self.after_merge()?;
+        let location = location(&self.run, &self.trees, self.frame())?;
+        // A killed runner may have merged, or a person by hand.
+        if location.merged_in.is_some() && self.state().merged.is_none() {
+            self.after_merge(location.target.as_deref())?;
         }
         Ok(Event::Located(location))
     }
 
-    pub(super) fn read_plan(&mut self) -> Result<Event> {
-        let state = self.state();
-        if let (true, Some(file), Some(place)) = (state.launch.only_merges, state.file.clone(), state.place.clone()) {
-            return Ok(Event::PlanRead { file, plan: None, digest: state.text_digest.clone(), place });
+    /// Brings the journal up to date with git, for a command.
+    pub fn synchronize(&mut self) -> Result<()> {
+        if self.state().plan.is_none() && self.state().branch.is_none() {
+            return Ok(());
         }
-        let path = self.frame.plan_file()?;
-        let source = source::read(&path)?;
-        files::write(&self.run.plan_copy(), &source.text)?;
-        reading(&self.run, &self.branch, &path, &source)
+        let located = self.locate()?;
+        self.record(located)?;
+        self.observe()
+    }
+
+    pub(super) fn read_plan(&mut self) -> Result<Event> {
+        let path = self.frame().plan_file();
+        let source = match self.run.spec.within(&path).filter(|_| self.frame().begins_on_the_branch()) {
+            Some(within) => {
+                let missing =
+                    || Kind::NotFound.error(format!("the branch has no {}", within.display()), "restore it there");
+                PlanFiles::in_tree(&self.trees, &self.state().range.tip, within)?.ok_or_else(missing)?.parse()?
+            }
+            None => self.source.take().map_or_else(|| source::read(&path), Ok)?,
+        };
+        files::replace(&self.run.plan_copy(), &source.text)?;
+        let read = reading(&self.run, &self.trees, &path, &source);
+        self.source = Some(source);
+        read
+    }
+
+    /// Makes the branch at `commit`, or moves it there.
+    pub(super) fn restart(&mut self, commit: &CommitId) -> Result<Event> {
+        if self.state().branch.is_none() {
+            self.require_access(Access::Workspace, "running a plan")?;
+            // Finds out before any work whether git has an identity, and can sign if it is set to.
+            self.origin().require_identity()?;
+            self.origin().commit_tree(&self.origin().tree_of(commit)?, &[], "Trial")?;
+        }
+        self.move_branch(commit, "start from your branch")?;
+        Ok(Event::Moved { branch: self.run.worktree().branch, range: Range::empty_at(commit) })
+    }
+
+    /// Moves the branch from where the journal has it. So any other move is a person's, and makes this one fail.
+    pub(super) fn move_branch(&self, to: &CommitId, reason: &str) -> Result<()> {
+        let name = self.run.worktree().branch;
+        let [found] = self.origin().branches([&name])?;
+        match found.and_then(|found| Some((found.checkout.filter(|root| root.exists())?, found.commit))) {
+            Some((root, commit)) if root == self.run.spec.worktree.root => self.checkout().git()?.detach_at(&commit)?,
+            Some((root, _)) => {
+                let cause = format!("the branch {name} is checked out in {}", root.display());
+                return Err(Kind::Conflict.error(cause, "switch that checkout to another branch"));
+            }
+            None => {}
+        }
+        self.origin().move_branch(&name, self.state().tip(), to, reason)
     }
 }
 
@@ -189,14 +315,14 @@ mod tests {
 
     #[test]
     fn only_this_plans_trailers_name_a_step() {
-        let logged = |commit: &str, message: &str| Logged { commit: commit.into(), message: message.into() };
+        let logged = |commit: &str, message: &str| Logged { commit: CommitId::new(commit), message: message.into() };
         let log = [
-            logged("c", "By hand\n\nplan-step: Auth/3\n"),
-            logged("b", "Other\n\npi: Plan-Step: auth/9\n\nPlan-Step: auth-2/2\nPlan-Step-Id: x-y\n"),
             logged("a", "First\n\nPlan-Step: auth/1\nPlan-Step-Id: t-b\n\nChange-Id: I1\n"),
+            logged("b", "Other\n\npi: Plan-Step: auth/9\n\nPlan-Step: auth-2/2\nPlan-Step-Id: x-y\n"),
+            logged("c", "By hand\n\nplan-step: Auth/3\n"),
         ];
-        let held = held_in(&log, &"auth".parse().unwrap());
-        let found: Vec<_> = held.iter().map(|held| (held.commit.as_str(), held.number, held.id.is_some())).collect();
+        let trailers = trailers_in(&log, &"auth".parse().unwrap());
+        let found: Vec<_> = trailers.iter().map(|one| (&*one.found.commit, one.number, one.id.is_some())).collect();
         assert_eq!(found, [("a", 1, true), ("c", 3, false)]);
     }
 }

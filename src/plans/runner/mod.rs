@@ -1,110 +1,135 @@
-//! The process that carries out one launch of a run. It asks [`decide`], acts, and records what came of it.
+//! The process that carries out one launch of a run. It looks, asks [`decide`], acts, and records what came of it.
 
 mod accept;
-mod hire;
+mod assign;
+mod check;
+mod checkout;
+mod commit;
 mod land;
 pub mod locate;
-mod message;
 mod prompts;
-mod set_up;
-mod vacate;
 mod work;
 
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-pub use land::tick_users_file;
 use tokio::task::JoinSet;
-pub use vacate::vacate;
 pub use work::release;
 
-use super::frame::Frame;
+use self::checkout::Contents;
+use super::frame::{Frame, Framer};
 use super::run::event::{Ending, Event};
 use super::run::orders::RunSpec;
 use super::run::state::{self, State};
-use super::run::{Action, decide};
+use super::run::{Action, Observation, decide};
+use super::source::{Source, Trees};
 use super::store::Run;
 use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Kind, Result};
-use crate::git::RepoPrograms;
-use crate::git::branch::Branch;
-use crate::model::contract::Check;
+use crate::git::{Git, locks};
+use crate::landing::{self, LandingLock};
 use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::run_mark::RunMark;
 use crate::platform::env::{self, Env};
+use crate::platform::fs::Lock;
 use crate::platform::{clock, process};
 use crate::settings::Settings;
-use crate::store::Home;
 use crate::store::live_states::{LiveStates, Scope};
-use crate::supervisor::{sweep, verifier};
-use crate::text;
+use crate::store::{Home, files};
+use crate::supervisor::sweep;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 
-/// Gives a run the frame that its subject calls for.
-pub type Framer = fn(&Run) -> Box<dyn Frame>;
+/// A command that holds the run may be waiting for its turn to land.
+const LOCK_WITHIN: Duration = Duration::from_hours(12);
 
-/// What one launch works with.
-struct Runner {
-    run: Run,
-    generation: u32,
+/// Works on a run: for one launch, or for a command while the run has no runner.
+pub struct Runner {
+    pub run: Run,
+    /// `None` for a command.
+    launch: Option<u32>,
     caller: Caller,
-    programs: RepoPrograms,
-    branch: Branch,
-    frame: Box<dyn Frame>,
+    trees: Trees,
+    framer: Framer,
+    observed: Observation,
+    /// A plan on disk is read once for each launch.
+    source: Option<Source>,
+    /// What the checkout holds, if that is known.
+    contents: Option<Contents>,
     /// The last worker that was let go.
     released: Option<Name>,
     /// The workers that are still on their way out.
     leaving: JoinSet<()>,
-    /// Held from the first try to land, so that the target does not move under a conflict's worker.
-    turn: Option<File>,
+    /// Held from the first try to land, so that no other landing moves the target under a conflict's worker.
+    landing_lock: Option<LandingLock>,
+    /// Keeps others from the run's branch and checkout.
+    _lock: File,
 }
 
-/// What the processes of one launch are known by.
-pub fn mark(spec: &RunSpec, generation: u32) -> RunMark {
-    RunMark { worker: spec.uid, run: generation }
+/// Returns what the processes of one launch are known by.
+pub fn mark(spec: &RunSpec, launch: u32) -> RunMark {
+    RunMark { worker: spec.uid, run: launch }
 }
 
 /// Starts the runner for the launch that has just been recorded.
 pub fn start(caller: &Caller, run: &Run) -> Result<()> {
     let exe = Assets::pin(&run.home)?.exe();
-    let generation = run.state.generation;
+    let launch = run.state.launches;
     let mut command = Command::new(&exe);
-    command.arg("run-plan").arg(&run.dir).arg(generation.to_string()).env_clear().envs(caller.launch_env().iter());
-    command.env(env::HOME, run.home.root()).env(env::RUN, mark(&run.spec, generation).to_string());
+    command.arg("run-plan").arg(&run.dir).arg(launch.to_string()).env_clear().envs(caller.launch_env().iter());
+    command.env(env::HOME, run.home.root()).env(env::RUN, mark(&run.spec, launch).to_string());
     process::spawn_detached(&mut command).at("start", &exe)
 }
 
-pub async fn serve(dir: PathBuf, generation: u32, framer: Framer) -> Result<()> {
+/// Carries out a launch of the run in `dir`, as its runner.
+pub async fn serve(dir: PathBuf, launch: u32, framer: Framer) -> Result<()> {
     let mut run = Run::unread(&Home::locate()?, dir)?;
-    let alive = run.alive_file(generation)?;
+    let alive = run.alive_file(launch)?;
     alive.lock().at("lock in", &run.dir)?;
     let mut locked = run.lock()?;
-    if locked.run.state.generation != generation || !matches!(locked.run.state.runner, state::Runner::Starting { .. }) {
+    if locked.run.state.launches != launch || !matches!(locked.run.state.runner, state::Runner::Starting { .. }) {
         return Ok(());
     }
     locked.record(Event::Claimed { pid: std::process::id() })?;
     drop(locked);
-    if run.state.pass.follows_kill {
-        sweep::end_marked(mark(&run.spec, generation - 1), run.spec.created);
+    if launch > 1 {
+        sweep::end_marked(mark(&run.spec, launch - 1), run.spec.created);
     }
-    match Runner::new(run.clone(), framer) {
+    let cwd = run.spec.origin_cwd();
+    let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
+    match entered.and_then(|()| Runner::new(run.clone(), Some(launch), starter_of(&run), framer)) {
         Ok(runner) => runner.carry_out().await,
-        Err(error) => record(&mut run, generation, Event::Ended(ending_for(&error))),
+        Err(error) => record(&mut run, Some(launch), vec![Event::Ended(ending_for(&error))]),
     }
 }
 
-/// Fails once the launch has been ended by anyone, so a runner that was stopped can add nothing.
-fn record(run: &mut Run, generation: u32, event: Event) -> Result<()> {
+/// Returns the caller that a runner acts for.
+fn starter_of(run: &Run) -> Caller {
+    let starter = &run.state.launch.starter;
+    Caller {
+        home: run.home.clone(),
+        session: run.spec.session.clone(),
+        env: Env::current(),
+        parent: starter.parent.clone().and_then(|(harness, parent)| Some((harness.as_str().parse().ok()?, parent))),
+        is_person: false,
+        uses_tool: starter.uses_tool,
+        session_is_chosen: true,
+        inherited_access: starter.access,
+        waits_for_hosts: true,
+    }
+}
+
+/// Appends events. It fails once `launch` has been ended by anyone, so a runner that was stopped can add nothing.
+fn record(run: &mut Run, launch: Option<u32>, events: Vec<Event>) -> Result<()> {
     let mut locked = run.lock()?;
-    if locked.run.state.generation != generation || locked.run.state.ending().is_some() {
+    if launch.is_some_and(|launch| locked.run.state.launches != launch || locked.run.state.ending().is_some()) {
         return Err(Kind::Conflict.error("the run was stopped", "run its plan again"));
     }
-    locked.record(event)
+    locked.record_all(events)
 }
 
 fn ending_for(error: &Error) -> Ending {
@@ -113,84 +138,117 @@ fn ending_for(error: &Error) -> Ending {
 }
 
 impl Runner {
-    fn new(run: Run, framer: Framer) -> Result<Self> {
-        let starter = &run.state.launch.starter;
-        let parent =
-            starter.parent.clone().and_then(|(harness, parent)| Some((harness.as_str().parse().ok()?, parent)));
-        let caller = Caller {
-            home: run.home.clone(),
-            session: run.spec.session.clone(),
-            env: Env::current(),
-            parent,
-            is_person: false,
-            uses_tool: starter.uses_tool,
-            session_is_chosen: true,
-            inherited_access: starter.access,
-            waits_for_hosts: true,
-        };
-        let programs = caller.repo_programs()?;
-        let branch = run.branch(programs)?;
-        let cwd = run.spec.origin_cwd();
-        std::env::set_current_dir(&cwd).at("enter", &cwd)?;
-        let generation = run.state.generation;
+    /// Takes hold of a run for a command. It fails if the run is going.
+    pub fn for_command(caller: &Caller, run: Run, framer: Framer) -> Result<Self> {
+        run.require_ended()?;
+        let runner = Self::new(run, None, caller.clone(), framer)?;
+        runner.run.require_ended().map(|()| runner)
+    }
+
+    fn new(mut run: Run, launch: Option<u32>, caller: Caller, framer: Framer) -> Result<Self> {
+        let path = run.dir.join("lock");
+        let _lock = files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, LOCK_WITHIN)?;
+        run.lock()?;
+        let trees = run.trees(caller.repo_programs()?)?;
+        if run.state.launches > 1 || launch.is_none() {
+            locks::clear_for(&trees.git, &run.worktree())?;
+        }
+        landing::repair(&run.home, &trees.git)?;
         Ok(Self {
-            frame: framer(&run),
+            observed: locate::observe(&run, &trees, framer)?,
             run,
-            generation,
+            launch,
             caller,
-            programs,
-            branch,
+            trees,
+            framer,
+            source: None,
+            contents: None,
             released: None,
             leaving: JoinSet::new(),
-            turn: None,
+            landing_lock: None,
+            _lock,
         })
     }
 
     async fn carry_out(mut self) -> Result<()> {
         let ending = loop {
             match self.act().await {
-                Ok(Event::Ended(ending)) => break ending,
-                Ok(event) => self.record(event)?,
+                Ok(events) => match &events[..] {
+                    [Event::Ended(ending)] => break ending.clone(),
+                    _ => self.record_all(events)?,
+                },
                 Err(error) => break ending_for(&error),
             }
         };
-        if let Err(error) = self.tidy_up().await {
-            self.note(format!("it could not tidy up: {error}"))?;
+        self.landing_lock = None;
+        std::mem::take(&mut self.leaving).join_all().await;
+        if let Err(error) = self.release_present_worker().await.and_then(|()| self.hand_over()) {
+            self.note(format!("its worktree could not be put back on its branch: {error}"))?;
         }
         self.record(Event::Ended(ending))
     }
 
-    async fn act(&mut self) -> Result<Event> {
+    async fn act(&mut self) -> Result<Vec<Event>> {
         if self.state().retired != self.released {
             self.released.clone_from(&self.run.state.retired);
             self.release_retired_worker().await?;
         }
-        match decide(self.state(), &*self.frame, SystemTime::now())? {
-            Action::Record(event) => Ok(event),
-            Action::Queue => self.queue().await,
-            Action::Locate => self.locate(),
-            Action::ReadPlan => self.read_plan(),
-            Action::CheckOut => self.check_out(),
-            Action::Prepare => self.prepare(),
-            Action::Check(outcome, kind, meaning) => self.check(outcome, kind, meaning),
-            Action::Survey => self.survey(),
-            Action::Assign(job, seat) => self.assign(job, seat),
-            Action::FollowUp(prompt) => self.follow_up(prompt),
-            Action::Work => self.work().await,
-            Action::Accept => self.accept(),
-            Action::Write(chore) => self.write(chore),
-            Action::Sleep(until) => self.sleep(until).await,
-            Action::Land => self.land(),
-            Action::End(ending) => Ok(Event::Ended(ending)),
+        // No decision on a task that is out depends on git.
+        if self.state().task_status().is_none() {
+            self.observe()?;
         }
+        Ok(match decide(self.state(), &self.observed, SystemTime::now())? {
+            Action::Record(event) => vec![event],
+            Action::Queue => vec![self.queue().await?],
+            Action::Save => self.save()?,
+            Action::Locate => vec![self.locate()?],
+            Action::Restart(commit) => vec![self.restart(&commit)?],
+            Action::ReadPlan => vec![self.read_plan()?],
+            Action::SetAside(saved) => vec![self.set_aside(saved)?],
+            Action::CommitEdits(saved) => self.commit_edits(saved)?,
+            Action::CheckBase => vec![self.check_base()?],
+            Action::CheckClean => vec![self.check_clean()?],
+            Action::Assign(job, assignee) => vec![self.assign(job, assignee)?],
+            Action::FollowUp(prompt) => vec![self.follow_up(prompt)?],
+            Action::Work => vec![self.work().await?],
+            Action::Reverify => vec![self.reverify()?],
+            Action::Accept => self.accept()?,
+            Action::Advance(commit) => self.advance(commit)?,
+            Action::Write(patch) => vec![self.write(patch)?],
+            Action::Sleep(until) => vec![self.sleep(until).await?],
+            Action::Land => vec![self.land()?],
+            Action::End(ending) => vec![Event::Ended(ending)],
+        })
+    }
+
+    fn observe(&mut self) -> Result<()> {
+        locate::observe(&self.run, &self.trees, self.framer).map(|observed| self.observed = observed)
     }
 
     fn state(&self) -> &State {
         &self.run.state
     }
 
+    fn frame(&self) -> &dyn Frame {
+        &*self.observed.frame
+    }
+
+    /// Returns git in the user's checkout.
+    fn origin(&self) -> &Git {
+        &self.trees.git
+    }
+
+    /// Lists what only the run may change, from the root.
+    fn own_files(&self) -> Vec<PathBuf> {
+        locate::own_files(&self.run, self.frame())
+    }
+
     fn record(&mut self, event: Event) -> Result<()> {
-        record(&mut self.run, self.generation, event)
+        self.record_all(vec![event])
+    }
+
+    fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
+        record(&mut self.run, self.launch, events)
     }
 
     fn note(&mut self, text: String) -> Result<()> {
@@ -206,28 +264,6 @@ impl Runner {
         Ceilings { caller: &self.caller, settings: &settings, name: &self.run.spec.name }.require_access(needed, what)
     }
 
-    /// Before the worktree is checked or committed in, for which it must hold only what the branch has.
-    fn require_nothing_left_out(&self) -> Result<()> {
-        let left_out = &self.state().left_out;
-        if left_out.is_empty() {
-            return Ok(());
-        }
-        let cause =
-            format!("{} has unverified changes to {}", self.run.spec.worktree.root.display(), text::some(left_out));
-        Err(Kind::Conflict.error(cause, "commit them there to have them checked and reviewed, or undo them"))
-    }
-
-    /// Runs them in the worktree.
-    fn first_failure(&mut self, commands: &[String], purpose: &str) -> Result<Option<Check>> {
-        if commands.is_empty() {
-            return Ok(None);
-        }
-        self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
-        self.require_nothing_left_out()?;
-        self.busy(purpose)?;
-        verifier::first_failure(&self.run.home, commands, &self.run.spec.cwd, self.state().orders().check_timeout())
-    }
-
     async fn queue(&mut self) -> Result<Event> {
         let Some(queue) = self.state().launch.queue.clone() else { return Ok(Event::Admitted) };
         self.busy("queued")?;
@@ -240,7 +276,7 @@ impl Runner {
     }
 
     async fn sleep(&mut self, until: SystemTime) -> Result<Event> {
-        self.turn = None;
+        self.landing_lock = None;
         self.release_present_worker().await?;
         self.record(Event::Waiting { until })?;
         clock::reach(until).await.doing("wait for the reset")?;
@@ -249,11 +285,5 @@ impl Runner {
 
     async fn release_present_worker(&self) -> Result<()> {
         release(&self.caller, &self.run, self.state().attempt.as_ref().map(|attempt| &attempt.assignment.worker)).await
-    }
-
-    async fn tidy_up(&mut self) -> Result<()> {
-        std::mem::take(&mut self.leaving).join_all().await;
-        self.release_present_worker().await?;
-        vacate(&self.run, &self.branch)?.map_or(Ok(()), |event| self.record(event))
     }
 }

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use crate::plans::document::{Plan, StepId};
+use crate::plans::document::{Plan, StepId, distinct};
 use crate::plans::frame::Frame;
-use crate::plans::run::event::{Conflict, Job, Verdict};
+use crate::plans::run::Observation;
+use crate::plans::run::event::{Job, Verdict};
+use crate::plans::run::facts::Conflict;
 use crate::plans::run::state::State;
 use crate::text;
 
@@ -34,13 +36,13 @@ pub fn needs_diff(job: &Job) -> bool {
 }
 
 /// A worker's first task. `plan_path` is where it can read the whole plan.
-pub fn prompt(state: &State, job: &Job, frame: &dyn Frame, plan_path: &Path, has_leftovers: bool) -> String {
+pub fn prompt(state: &State, job: &Job, observed: &Observation, plan_path: &Path, has_leftovers: bool) -> String {
     let unread = Plan::default();
     let writer = Writer { state, plan: state.plan.as_ref().unwrap_or(&unread), path: plan_path.display().to_string() };
     let mut parts = match job {
-        Job::Step(id) => writer.step(id, frame),
+        Job::Step(id) => writer.step(id, &*observed.frame),
         Job::Review => writer.review(),
-        Job::Fix => writer.fix(),
+        Job::Fix => writer.fix(observed),
         Job::Resolve => state.conflict.iter().flat_map(|conflict| writer.resolve(conflict)).collect(),
         Job::Ask(question) => vec![question.prompt.clone()],
     };
@@ -104,8 +106,11 @@ impl Writer<'_> {
 
     fn review(&self) -> Vec<String> {
         let state = self.state;
-        let lapsed = state.standing.iter().flat_map(|(_, lapsed)| lapsed.clone()).collect::<Vec<_>>();
-        let earlier = state.review.as_ref().filter(|review| review.verdict == Verdict::Revise);
+        let earlier =
+            state.review.as_ref().map(|(_, review)| review).filter(|review| review.verdict == Verdict::Revise);
+        let resolved = distinct(
+            state.resolutions.iter().flat_map(|one| [&one.conflicts, &one.changed]).flatten().cloned().collect(),
+        );
         vec![
             format!(
                 "Review the work that was done for the plan in {}. Judge whether the work does what \
@@ -116,20 +121,27 @@ impl Writer<'_> {
             ),
             self.whole_plan(),
             self.outline(),
-            section("These checks pass:", &state.checks().join("\n")),
-            section("These passed after their own steps, and fail now:", &lapsed.join("\n")),
+            section("These checks pass:", &state.final_checks().join("\n")),
+            section(
+                "The work was merged with newer commits of the person's, and a worker resolved conflicts in these files. \
+                 The diff starts from those commits. Check that it undoes none of them:",
+                &resolved.join("\n"),
+            ),
             section(
                 "The work changed these files, which a check runs:",
                 &Vec::from_iter(state.touched_checks.clone()).join("\n"),
             ),
             section("The last review found:", &earlier.map(|review| review.listed()).unwrap_or_default()),
-            section("The worker who was to fix that says:", &earlier.and(state.fixer_said.clone()).unwrap_or_default()),
+            section(
+                "The worker who was to fix that says:",
+                &earlier.and(state.fixes.last().cloned()).unwrap_or_default(),
+            ),
         ]
     }
 
-    fn fix(&self) -> Vec<String> {
-        let review =
-            self.state.review.as_ref().filter(|review| self.state.is_reviewed && review.verdict == Verdict::Revise);
+    fn fix(&self, observed: &Observation) -> Vec<String> {
+        let review = self.state.review.as_ref().filter(|(basis, _)| observed.upholds(basis, self.state));
+        let review = review.map(|(_, review)| review).filter(|review| review.verdict == Verdict::Revise);
         vec![
             format!(
                 "Every step of the plan in {} has been done. Put right what follows, and do nothing else. If you find \
@@ -137,18 +149,32 @@ impl Writer<'_> {
                 self.path
             ),
             self.plan.introduction.clone(),
+            section(
+                "The finished work fails this check:",
+                self.state.current.failed_check.as_deref().unwrap_or_default(),
+            ),
             section("A review found:", &review.map(|review| review.listed()).unwrap_or_default()),
         ]
     }
 
-    fn resolve(&self, Conflict { target, paths, failed_check }: &Conflict) -> Vec<String> {
+    fn resolve(&self, Conflict { target, tip, paths, failed_check, dropped, .. }: &Conflict) -> Vec<String> {
+        let dropped = dropped.as_ref().map(|dropped| {
+            format!("The work began on {dropped:.12}, which the person has since dropped. Bring back nothing that only that has.")
+        });
         vec![
             format!(
-                "Your directory has the work for the plan in {}, and `git merge {target:.12}` is under way in it. Finish \
-                 that merge so that both sides keep what they meant. Do not abort it.",
+                "Your directory has the work for the plan in {} (commit {tip:.12}), as git has merged it with the person's \
+                 branch (commit {target:.12}). Make the files right, so that both sides keep what they meant. Undo no change \
+                 of the person's, and weaken no test. Run no `git merge`: the merge is committed for you.",
                 self.path
             ),
-            section("These files have conflicts:", &paths.join("\n")),
+            dropped.unwrap_or_default(),
+            section(
+                "These files have conflicts. Where one is binary, or a side has deleted or renamed it, there are no markers, \
+                 so compare the two commits. Edit or delete each, or if it is right as it is, put the line `Keep: PATH` in \
+                 your answer:",
+                &paths.join("\n"),
+            ),
             section(
                 "Git found no conflict, but the two together fail",
                 &text::head(failed_check.as_deref().unwrap_or(""), 8000),

@@ -3,15 +3,18 @@
 use super::{Runner, prompts};
 use crate::error::{Kind, Result};
 use crate::model::brief;
+use crate::model::contract::Verification;
 use crate::model::decide::Change;
 use crate::model::ids::Name;
-use crate::model::options::Backend;
+use crate::model::options::{Access, Backend};
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::report::TaskReport;
-use crate::plans::run::event::{Assignment, Event, Job, Place, Return, Sighting};
+use crate::plans::run::event::{Assignment, Event, TaskResult, TaskStatus};
+use crate::plans::run::facts::{Owner, Place};
 use crate::plans::store::Run;
 use crate::store::Worker;
 use crate::store::live_states::LiveStates;
+use crate::supervisor::verifier;
 use crate::text;
 use crate::workers::caller::Caller;
 use crate::workers::hosts::client::Client;
@@ -55,26 +58,53 @@ impl Runner {
     }
 
     pub(super) async fn work(&mut self) -> Result<Event> {
-        let Some(attempt) = self.state().attempt.clone() else { return self.locate() };
+        let Some(attempt) = self.state().attempt.clone() else { return Ok(Event::Abandoned) };
         let assignment = &attempt.assignment;
         let worker = self.run.worker(&assignment.worker)?.filter(|worker| worker.spec.uid == assignment.uid);
         self.reach_host(worker.as_ref()).await?;
+        // The checkout is the worker's from here on.
+        self.contents.take_if(|_| assignment.job.writes());
         let sent = match worker {
             Some(worker) if worker.state()?.tasks >= assignment.task => Ok(worker),
             _ if attempt.was_stopped => return Ok(Event::Returned(Box::new(Outcome::Stopped.into()))),
             Some(worker) => self.send(worker, assignment).await,
-            None if assignment.task == 1 => self.spawn(assignment, attempt.has_leftovers).await,
+            None if assignment.task == 1 => self.spawn(assignment).await,
             None => Err(Kind::NotFound.error(format!("{} was removed", assignment.worker), "another takes over")),
         };
         let result = match sent {
             Ok(worker) => self.result_of(TaskRef { worker, number: assignment.task }).await?,
-            Err(error) => Return::from(FailureKind::Launch.because(error.to_string())),
+            Err(error) => TaskResult::from(FailureKind::Launch.because(error.to_string())),
         };
         let is_unpriced = result.outcome == Outcome::Completed && result.usage.cost_usd.is_none();
         if is_unpriced && self.state().orders().max_total_usd.is_some() {
             self.note(format!("{} reports no cost, so `--max-total-usd` does not count it", assignment.seat))?;
         }
         Ok(Event::Returned(Box::new(result)))
+    }
+
+    /// Verifies the attempt's work again, with no task. If that fails too, a worker takes over at the next launch.
+    pub(super) fn reverify(&mut self) -> Result<Event> {
+        let earlier = self
+            .state()
+            .attempt
+            .as_ref()
+            .and_then(|attempt| Some((attempt.assignment.job.clone(), attempt.result()?.clone())));
+        let worker = self.run.present_worker()?.filter(|worker| worker.spec.remote.is_none());
+        let contract = worker.as_ref().map(Worker::state).transpose()?.and_then(|state| state.contract);
+        let (Some((job, earlier)), Some(worker), Some(contract)) = (earlier, worker, contract) else {
+            return Ok(Event::Abandoned);
+        };
+        self.require_access(
+            if contract.checks.is_empty() { Access::Workspace } else { Access::Full },
+            "verifying a step",
+        )?;
+        self.prepare_for(&job)?;
+        self.record(Event::Reverifying)?;
+        self.contents = None;
+        let found = verifier::verify_now(&worker, &contract)?;
+        let outcome = if found.holds() { Outcome::Completed } else { Outcome::Rejected };
+        let result = with_findings(TaskResult { outcome, error: None, ..earlier }, found);
+        Ok(Event::Reverified(Box::new(TaskResult { is_unverified: false, ..result })))
     }
 
     /// Waits for the host, if there is one. A mirror then shows whether an earlier runner has sent the task.
@@ -86,19 +116,19 @@ impl Runner {
         let Some(host) = host else { return Ok(()) };
         let at_once = Caller { waits_for_hosts: false, ..self.caller.clone() };
         if let Err(error) = Client::new(&at_once, &host)?.catch_up().await {
-            let last = self.state().sighting().cloned().unwrap_or_default();
-            self.record(Event::Progressed(Sighting { activity: Some(error.message), ..last }))?;
+            let last = self.state().task_status().cloned().unwrap_or_default();
+            self.record(Event::Progressed(TaskStatus { activity: Some(error.message), ..last }))?;
             Client::new(&self.caller, &host)?.catch_up().await?;
         }
         Ok(())
     }
 
     /// From a host, the files come back too.
-    async fn result_of(&mut self, task: TaskRef) -> Result<Return> {
+    async fn result_of(&mut self, task: TaskRef) -> Result<TaskResult> {
         let report = self.follow(&task).await?;
         match pair::bring_back(&self.caller, &task.worker) {
             Err(error) if error.kind == Kind::NotFound => {
-                Ok(Return { usage: report.usage, ..FailureKind::Crash.because(error.message).into() })
+                Ok(TaskResult { usage: report.usage, ..FailureKind::Crash.because(error.message).into() })
             }
             brought => brought.map(|()| report.into()),
         }
@@ -111,31 +141,28 @@ impl Runner {
         task.send_to(&Context::new(&self.caller, &|_| Ok(())).with_id(id), worker.clone()).await.map(|_| worker)
     }
 
-    async fn spawn(&mut self, assignment: &Assignment, has_leftovers: bool) -> Result<Worker> {
+    async fn spawn(&mut self, assignment: &Assignment) -> Result<Worker> {
         let state = self.state();
         let path = match &state.place {
-            Some(Place::Branch(path)) => self.plan_on_the_branch(path)?,
+            Some(Place::Branch(path)) => self.run.spec.worktree.root.join(path),
             Some(Place::Copy) | None => self.run.plan_copy(),
         };
         let shown = path.strip_prefix(&self.run.spec.cwd).unwrap_or(&path);
-        let prompt = prompts::prompt(
-            state,
-            &assignment.job,
-            &*self.frame,
-            shown,
-            has_leftovers && assignment.job != Job::Resolve,
-        );
+        let has_leftovers = state.saved_by(&Owner::Job(assignment.job.clone())).is_some();
+        let prompt = prompts::prompt(state, &assignment.job, &self.observed, shown, has_leftovers);
         let may_go_headless = matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
 
-        let new = self.hire(assignment, None)?;
+        let new = self.new_worker(assignment, None)?;
         let has_pane = new.spec.has_pane();
         // Its notes are those that the person was given at the start.
         let started = match spawn::start(&self.caller, new, &prompt, &mut |_| Ok(())).await {
             // The terminal that the run was started in may be long gone.
             Err(error) if has_pane && may_go_headless && self.run.worker(&assignment.worker)?.is_none() => {
                 self.note(format!("{} runs headless: {}", assignment.worker, error.message))?;
-                spawn::start(&self.caller, self.hire(assignment, Some(Backend::Process))?, &prompt, &mut |_| Ok(()))
-                    .await
+                spawn::start(&self.caller, self.new_worker(assignment, Some(Backend::Process))?, &prompt, &mut |_| {
+                    Ok(())
+                })
+                .await
             }
             started => started,
         };
@@ -149,12 +176,12 @@ impl Runner {
             let Some(open) = state.open_task(task.number) else { break state };
             let usage = open.used.unwrap_or_default();
             let activity = state.out_of_reach().map(Into::into).or_else(|| open.activity.clone());
-            let sighting = Sighting { activity, attention: open.attention(), usage };
+            let status = TaskStatus { activity, attention: open.attention(), usage };
             // The answer that uses the money up may be the last, and would be thrown away.
             let spends_on = self.state().money_left().is_some_and(|left| left <= 0.0)
-                && self.state().sighting().is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
-            if self.state().sighting() != Some(&sighting) {
-                self.record(Event::Progressed(sighting))?;
+                && self.state().task_status().is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
+            if self.state().task_status() != Some(&status) {
+                self.record(Event::Progressed(status))?;
             }
             if spends_on {
                 self.release_present_worker().await?;
@@ -167,24 +194,30 @@ impl Runner {
     }
 }
 
-impl From<TaskReport> for Return {
+impl From<TaskReport> for TaskResult {
     fn from(report: TaskReport) -> Self {
         let outcome = report.outcome.unwrap_or(Outcome::Unknown);
+        let lines = report.answer.iter().chain(&report.summary).flat_map(|text| text.lines());
+        let kept = lines.filter_map(|line| line.trim_start_matches([' ', '-', '*', '`']).strip_prefix("Keep:"));
+        let kept = kept.map(|path| path.trim_matches([' ', '*', '`']).into()).collect();
         let said = report.summary.or(report.answer).unwrap_or_default();
-        let found = report.verification.unwrap_or_default();
-        Self {
-            outcome,
-            error: report.error,
-            said: match outcome {
-                Outcome::NeedsInput => text::head(&said, MAX_QUESTION).into(),
-                _ => text::line(&said, MAX_SUMMARY),
-            },
-            evidence: report.misfit.unwrap_or_else(|| brief::evidence(&found).trim_end().into()),
-            data: report.data,
-            has_changes: !found.changed.is_empty(),
-            snapshot: found.snapshot,
-            touched_checks: found.touched_checks,
-            usage: report.usage,
-        }
+        let said = if outcome == Outcome::NeedsInput {
+            text::head(&said, MAX_QUESTION).into()
+        } else {
+            text::line(&said, MAX_SUMMARY)
+        };
+        let result = Self { error: report.error, said, kept, data: report.data, usage: report.usage, ..outcome.into() };
+        let result = with_findings(result, report.verification.unwrap_or_default());
+        Self { evidence: report.misfit.unwrap_or(result.evidence), ..result }
     }
+}
+
+/// Adds a verification to a result. Work that could not be examined is not rejected, since that is no fault in it.
+fn with_findings(result: TaskResult, found: Verification) -> TaskResult {
+    if let Some(error) = found.error {
+        let error = FailureKind::Git.because(format!("the work could not be verified: {error}"));
+        return TaskResult { outcome: Outcome::Failed, error: Some(error), is_unverified: true, ..result };
+    }
+    let evidence = brief::evidence(&found).trim_end().into();
+    TaskResult { evidence, snapshot: found.snapshot, touched_checks: found.touched_checks, ..result }
 }

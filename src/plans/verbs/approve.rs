@@ -9,7 +9,8 @@ use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::plans::document::distinct;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::{Event, Place};
+use crate::plans::run::event::Event;
+use crate::plans::run::facts::Place;
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::text;
@@ -72,7 +73,7 @@ impl Proposal {
                 run.report().count(),
                 seats.join(", else "),
                 orders.wanted.options.host.iter().map(|host| format!(" at {host}")).collect::<String>(),
-                run.spec.worktree.branch
+                run.worktree().branch
             )),
             list("These commands run outside any sandbox:", &commands),
             list("Only these paths may change:", if terms.allow.is_empty() { &of_plan } else { &terms.allow }),

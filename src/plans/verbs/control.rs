@@ -7,8 +7,10 @@ use super::approve::require_person;
 use super::resume;
 use crate::error::{Kind, Result};
 use crate::model::outcome::Outcome;
+use crate::plans::frame::Framer;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
+use crate::plans::run::facts::Holder;
 use crate::plans::run::orders::Subject;
 use crate::plans::run::state::Runner;
 use crate::plans::runner;
@@ -41,7 +43,7 @@ pub fn advise(caller: &Caller, mut run: Run, advice: String, approves: bool) -> 
 }
 
 /// Ends runs and their workers. The work stays, and each can be resumed.
-pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>) -> Vec<Result<RunReport>> {
+pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>, framer: Framer) -> Vec<Result<RunReport>> {
     // The last to be made first, so that none that is queued takes the place of one that has just been stopped.
     let mut order: Vec<_> = runs.iter_mut().collect();
     order.sort_by_key(|run| {
@@ -52,7 +54,7 @@ pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>) -> Vec<Result<Ru
             *run = Err(error);
         }
     }
-    join_all(runs.into_iter().map(async |run| clean_up(cx, run?).await)).await
+    join_all(runs.into_iter().map(async |run| clean_up(cx, run?, framer).await)).await
 }
 
 fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
@@ -71,8 +73,8 @@ fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
 }
 
 /// Also for a run whose runner was killed, and whose worker goes on.
-async fn clean_up(cx: &Context<'_>, mut run: Run) -> Result<RunReport> {
-    let (mark, made) = (runner::mark(&run.spec, run.state.generation), run.spec.created);
+async fn clean_up(cx: &Context<'_>, mut run: Run, framer: Framer) -> Result<RunReport> {
+    let (mark, made) = (runner::mark(&run.spec, run.state.launches), run.spec.created);
     drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
     for worker in [run.state.retired.as_ref(), run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)] {
         runner::release(cx.caller, &run, worker).await.map_err(|error| match error.kind {
@@ -83,15 +85,19 @@ async fn clean_up(cx: &Context<'_>, mut run: Run) -> Result<RunReport> {
             _ => error,
         })?;
     }
-    let generation = run.state.generation;
-    let mut locked = run.lock()?;
+    run.lock()?;
+    let was_killed =
+        matches!(run.state.ending().and_then(|ending| ending.outcome), Some(Outcome::Stopped | Outcome::Crashed));
+    let is_held = matches!(run.state.holder, Some(Holder::Runner | Holder::Worker));
     // Where the repository has gone, the run is stopped all the same.
-    if locked.run.state.generation == generation
-        && locked.run.state.is_cut_short()
-        && let Ok(branch) = locked.run.branch(cx.caller.repo_programs()?)
-        && let Some(event) = runner::vacate(locked.run, &branch)?
-    {
-        locked.record(event)?;
+    if run.state.ending().is_none() || !(was_killed || is_held) || !run.spec.worktree.origin.join(".git").exists() {
+        return Ok(run.report());
     }
-    Ok(locked.run.report())
+    let mut runner = runner::Runner::for_command(cx.caller, run, framer)?;
+    runner.hand_over()?;
+    // It may have been stopped in its last move, which has since finished.
+    if runner.run.state.verified.is_some() {
+        runner.synchronize()?;
+    }
+    Ok(runner.run.report())
 }

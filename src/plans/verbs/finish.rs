@@ -5,35 +5,45 @@ use std::time::Duration;
 
 use super::{lock_ended, resume, wait};
 use crate::error::{Kind, Result};
-use crate::git::{RepoPrograms, merge, worktree};
+use crate::git::target::Target;
+use crate::git::{refs, worktree};
+use crate::landing;
+use crate::model::checkout::Merge;
+use crate::model::object_id::TreeId;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
-use crate::plans::run::event::Event;
-use crate::plans::runner;
+use crate::plans::frame::Framer;
+use crate::plans::run::facts::{Holder, Owner};
+use crate::plans::runner::Runner;
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::store::{Worker, files, journal};
+use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::hosts::entrust::{self, Leave};
 use crate::workers::hosts::pair;
-use crate::workers::merge::{Merged, take_turn};
+use crate::workers::merge::Merged;
 use crate::workers::remove;
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update};
 
-/// Merges a run as `--merge` would have. With `force`, it takes the committed steps, with no review and no check.
-pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool) -> Result<Merged> {
+/// Merges a run as `--merge` would have, into the branch that the user is on. With `force`, it takes the committed
+/// steps, with no review and no check.
+pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> Result<Merged> {
     let name = run.spec.name.clone();
     let settings = Settings::load(&cx.caller.env)?;
     Ceilings { caller: cx.caller, settings: &settings, name: &name }.require_access(Access::Workspace, "merging")?;
-    let programs = cx.caller.repo_programs()?;
-    merge::Target::of(&run.spec.worktree, programs)?;
+    let origin = run.trees(cx.caller.repo_programs()?)?.git;
+    landing::repair(&run.home, &origin)?;
+    let target = Target::find(&origin, origin.branch()?.as_deref())?.branch;
     if force {
-        take_as_it_is(&mut run, programs)?;
+        let mut runner = Runner::for_command(cx.caller, run, framer)?;
+        runner.force()?;
+        run = runner.run;
     } else {
-        let target = worktree::origin(&run.spec.worktree, programs)?.branch()?;
         resume(cx.caller, &mut run, |locked, launch| {
-            if !locked.run.state.is_verified && locked.run.state.merged.is_none() {
+            let state = &locked.run.state;
+            if state.next_step().is_some() || state.verified.is_none() && state.merged.is_none() {
                 let report = locked.run.report();
                 let cause = format!("{name} is not verified: it is {}, with {} done", report.state(), report.count());
                 return Err(
@@ -49,31 +59,26 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool) -> Result<Merged
         run.lock()?;
     }
     let report = run.report();
-    let Some((commit, files)) = run.state.merged else {
+    let Some(landed) = run.state.merged.clone().filter(|_| force || report.outcome == Some(Outcome::Completed)) else {
         let cause = report.error.as_ref().map(|error| error.message.clone()).or(report.summary.clone());
         let cause = format!("{name} was not merged: {}", cause.unwrap_or(report.state()));
         return Err(
             Kind::Conflict.error(cause, report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default())
         );
     };
-    Ok(Merged { worker: name, commit, files, left_out: run.state.left_out })
+    report.notes().into_iter().try_for_each(|note| cx.tell(Update::Note(note)))?;
+    let left_out = run.state.saved_by(&Owner::Person).map(|edits| origin.differing(&format!("{edits}^"), edits));
+    Ok(Merged { worker: name, landed, left_out: left_out.transpose()?.unwrap_or_default() })
 }
 
-fn take_as_it_is(run: &mut Run, programs: RepoPrograms) -> Result<()> {
-    let worktree = run.spec.worktree.clone();
-    let _turn = take_turn(&run.home, &worktree)?;
-    let tip = lock_ended(run)?.run.state.span.clone().map(|(_, tip)| tip);
-    let tip = tip
-        .ok_or_else(|| Kind::Conflict.error(format!("{} has no commit", run.spec.name), "`diff` shows what it has"))?;
-    let target = merge::Target::of(&worktree, programs)?;
-    let files = target.try_out(&tip, &worktree.branch)?;
-    let commit = target.land(&tip, &worktree.branch)?;
-    run.lock()?.record(Event::Merged { commit, files })?;
-    runner::tick_users_file(run)
+/// Brings an ended run up to date with git, which may show that it has been merged by hand.
+pub fn synchronize(caller: &Caller, run: Run, framer: Framer) -> Result<Run> {
+    let mut runner = Runner::for_command(caller, run, framer)?;
+    runner.synchronize().map(|()| runner.run)
 }
 
 /// Deletes the run in `dir` with its workers, its worktree and its branch.
-pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()> {
+pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool, framer: Framer) -> Result<()> {
     match Run::open(&cx.caller.home, dir.clone()) {
         Err(error) if force && matches!(error.kind, Kind::State | Kind::NotFound) => {
             match Run::unread(&cx.caller.home, dir.clone()) {
@@ -81,12 +86,12 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()
                 Err(_) => Worker::delete_dir(&dir),
             }
         }
-        run => remove(cx, run?, force).await,
+        run => remove(cx, run?, force, framer).await,
     }
 }
 
 /// Deletes the run in `dir` if it has been unchanged for this long, and then returns its full name.
-pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration) -> Result<Option<String>> {
+pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration, framer: Framer) -> Result<Option<String>> {
     if files::age(&dir.join(journal::FILE)) < older_than {
         return Ok(None);
     }
@@ -96,13 +101,20 @@ pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration) -> Resu
         Some(Some(Outcome::NeedsInput)) => "an answer",
         _ => {
             let name = format!("{}/{}", run.spec.session, run.spec.name);
-            return remove(cx, run, false).await.map(|()| Some(name));
+            return remove(cx, run, false, framer).await.map(|()| Some(name));
         }
     };
     Err(Kind::Conflict.error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
 }
 
-async fn remove(cx: &Context<'_>, mut run: Run, force: bool) -> Result<()> {
+async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> Result<()> {
+    // If a merge is not known yet, the user's plan has not been ticked. A run that git can no longer place may still go.
+    if run.state.merged.is_none() && run.state.last_work.is_some() {
+        match synchronize(cx.caller, run.clone(), framer) {
+            Err(error) if error.kind == Kind::Io => return Err(error),
+            _ => {}
+        }
+    }
     // Held throughout, so that nobody resumes it.
     let locked = lock_ended(&mut run)?;
     let run = &*locked.run;
@@ -119,7 +131,7 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool) -> Result<()> {
 
 /// Describes the work that deleting the run would lose, if there is any.
 pub fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
-    if !run.state.is_checked_out {
+    if !owns_branch(run) {
         return Ok(None);
     }
     if let Some(worker) = run.present_worker()? {
@@ -128,7 +140,18 @@ pub fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
             return Ok(Some(work));
         }
     }
-    worktree::unmerged(&run.spec.worktree, &run.baseline_dir(), cx.caller.repo_programs()?)
+    let state = &run.state;
+    let merged = state.merged.as_ref().map(|landed| Merge {
+        tree: TreeId::default(),
+        commit: state.range.tip.clone(),
+        result: landed.commit.clone(),
+    });
+    worktree::unmerged(&run.worktree(), &run.baseline_dir(), merged.as_ref(), cx.caller.repo_programs()?)
+}
+
+/// Returns whether the run has made its branch or worked on it.
+fn owns_branch(Run { spec, state, .. }: &Run) -> bool {
+    state.holder.is_some() || spec.worktree.root.exists() || state.branch.is_some() && !state.has_adopted_branch
 }
 
 async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
@@ -146,14 +169,27 @@ async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
         }
         remove::delete(&worker, programs)?;
     }
-    let worktree = &run.spec.worktree;
-    // A branch that it never checked out is not its own, nor is one that a ticket names and the user had made.
-    if run.state.is_checked_out || worktree.root.exists() {
-        if run.state.has_adopted_branch && !worktree.branch.starts_with("mh/") {
-            worktree::remove_checkouts(worktree, programs)?;
-            cx.tell(Update::Note(format!("the branch {} was there before the run, and stays", worktree.branch)))?;
-        } else {
-            worktree::remove(worktree, programs)?;
+    let (worktree, state) = (&run.worktree(), &run.state);
+    let is_the_users =
+        state.has_adopted_branch && !worktree.branch.starts_with("mh/") || worktree.branch != run.spec.worktree.branch;
+    if owns_branch(run) && is_the_users {
+        worktree::remove_checkouts(worktree, programs)?;
+        let why = if state.has_adopted_branch { "was there before the run" } else { "has a name that you gave it" };
+        cx.tell(Update::Note(format!("the branch {} {why}, and stays", worktree.branch)))?;
+    } else if owns_branch(run) {
+        worktree::remove(worktree, programs)?;
+    }
+    if let Ok(origin) = worktree::origin(worktree, programs) {
+        // What a person could see in the worktree has been judged as unmerged work, and they have dealt with it.
+        let was_shown = |owner: &Owner| match (&state.holder, owner) {
+            (Some(Holder::Person(shown)), Owner::Job(job)) => shown.as_ref() == Some(job),
+            (holder, _) => matches!(holder, Some(Holder::Person(_))),
+        };
+        let hidden = state.saved.iter().filter(|saved| !was_shown(&saved.owner)).map(|saved| &saved.commit);
+        let kept: Vec<_> = hidden.chain(state.set_aside.iter().map(|aside| &aside.commit)).filter(|_| !force).collect();
+        origin.forget_saved(worktree, &kept)?;
+        for commit in kept {
+            cx.tell(Update::Note(format!("work that was set aside stays in {}", refs::saved_ref(worktree, commit))))?;
         }
     }
     Worker::delete_dir(&run.dir)

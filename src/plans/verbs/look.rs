@@ -8,9 +8,12 @@ use super::wait;
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::model::ids::Name;
+use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
+use crate::plans::frame::Plain;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::{Event, Place};
+use crate::plans::run::event::{Event, Job};
+use crate::plans::run::facts::{Holder, Place};
 use crate::plans::run::orders::{RunSpec, Subject};
 use crate::plans::runner::locate;
 use crate::plans::source;
@@ -28,9 +31,12 @@ pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Ter
     let now = SystemTime::now();
     let mut run = match run_of_file(cx.caller, &path, name.as_ref(), &WorkerOptions::default(), &[]) {
         Ok(mut run) => {
-            let branch = run.branch(cx.caller.repo_programs()?)?;
-            run.state.apply(&Event::Located(locate::location(&run, &branch)?), now);
-            run.state.apply(&locate::reading(&run, &branch, &path, &source)?, now);
+            let trees = run.trees(cx.caller.repo_programs()?)?;
+            if run.state.launches == 0 {
+                run.state.launch.orders.target = trees.git.branch()?;
+            }
+            run.state.apply(&Event::Located(locate::location(&run, &trees, &Plain(path.clone()))?), now);
+            run.state.apply(&locate::reading(&run, &trees, &path, &source)?, now);
             run
         }
         // A plan can be read where it could not be run.
@@ -58,7 +64,8 @@ fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> 
         root: nowhere(),
         branch: format!("mh/{name}"),
         origin: nowhere(),
-        base_commit: String::new(),
+        base_commit: CommitId::default(),
+        start_branch: None,
         setup: None,
     };
     let session = cx.caller.session.clone();
@@ -93,12 +100,17 @@ pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
 pub fn diff(cx: &Context<'_>, run: &Run, stat: bool) -> Result<Vec<u8>> {
     let programs = cx.caller.repo_programs()?;
     let state = &run.state;
-    if state.has_work && run.spec.worktree.root.exists() {
+    let job = state.attempt.as_ref().map(|attempt| &attempt.assignment.job);
+    let is_in_checkout =
+        matches!(state.holder, Some(Holder::Worker | Holder::Person(Some(_)))) && job != Some(&Job::Resolve);
+    if is_in_checkout && run.spec.worktree.root.exists() {
         run.present_worker()?.map_or(Ok(()), |worker| pair::bring_back(cx.caller, &worker))?;
-        let base = state.conflict.as_ref().map_or(&state.base, |conflict| &conflict.target);
-        return Baseline::load(&run.baseline_dir(), programs)?.diff(Some(base), stat);
+        return Baseline::load(&run.baseline_dir(), programs)?.diff(Some(&state.range.base), stat);
     }
-    let Some((base, tip)) = &state.span else { return Ok(Vec::new()) };
-    let patch = run.branch(programs)?.diff(base, tip, stat)?;
-    patch.ok_or_else(|| Kind::NotFound.error(format!("git no longer has {tip:.10}"), "run the plan again"))
+    let Some(work) = &state.last_work else { return Ok(Vec::new()) };
+    // A person may have committed on the branch since the run last looked.
+    let git = run.trees(programs)?.git;
+    let [branch] = git.branches([&run.worktree().branch])?;
+    let tip = branch.filter(|_| *work == state.range).map_or(work.tip.clone(), |branch| branch.commit);
+    git.diff(&format!("{}..{tip}", work.base), stat, &[], u64::MAX)
 }

@@ -11,7 +11,7 @@ use super::run::event::{Ending, Event};
 use super::run::orders::{Launch, Orders, Starter, Subject};
 use super::runner;
 use super::store::{Locked, Run};
-use crate::error::{Error, Kind, Result};
+use crate::error::Result;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::settings::{Approval, Settings};
 use crate::workers::caller::Caller;
@@ -28,14 +28,10 @@ fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launc
     Ok(Launch { orders, starter, is_trusted: may_start && matches!(subject, Subject::File(_)), ..Launch::default() })
 }
 
-fn still_going(run: &Run) -> Error {
-    Kind::Conflict.error(format!("{} is still going", run.spec.name), "`wait` for it, or `stop` it")
-}
-
 /// Locks a run that has no runner.
 fn lock_ended(run: &mut Run) -> Result<Locked<'_>> {
     let locked = run.lock()?;
-    if locked.run.state.ending().is_none() { Err(still_going(locked.run)) } else { Ok(locked) }
+    locked.run.require_ended().map(|()| locked)
 }
 
 /// Launches a run again with the orders that it has. `amend` may first record something, or refuse.

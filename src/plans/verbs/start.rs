@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::{launch_by, start_runner};
 use crate::adapters::Harness;
+use crate::contract::checks;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::{Git, worktree};
 use crate::model::ids::Name;
@@ -17,7 +18,7 @@ use crate::model::spec::Worktree;
 use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
-use crate::plans::run::orders::{Launch, Orders, RunSpec, Seat, Subject};
+use crate::plans::run::orders::{Assignee, Launch, Orders, RunSpec, Subject};
 use crate::plans::run::state::Runner;
 use crate::plans::store::Run;
 use crate::platform::paths;
@@ -122,6 +123,7 @@ pub fn run_named(
     let mut worktree = Worktree { branch: branch.unwrap_or_else(|| format!("mh/{}", name.key())), ..worktree };
     if let Some(from) = &options.from {
         worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
+        worktree.start_branch = None;
     }
     let dir = caller.home.run_dir(&caller.session, &name);
     let spec =
@@ -138,8 +140,11 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(cx: &Context<'_>, run: Run, asked: &Asked, tells_notes: bool) -> Result<Self> {
         let mut orders = orders(&run, asked)?;
-        if run.state.generation == 0 {
-            orders.target = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?.branch()?;
+        let origin = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?;
+        let is_gone =
+            |name: &String| Result::Ok(origin.branches([name])?[0].is_none() && origin.renamed(name)?.is_none());
+        if run.state.launches == 0 || orders.target.as_ref().map_or(Ok(false), is_gone)? {
+            orders.target = origin.branch()?;
         }
         let notes = vet(cx.caller, &run.spec, &mut orders, asked);
         // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
@@ -159,6 +164,7 @@ impl Prepared {
         ceilings.require_access(Access::Workspace, "running a plan")?;
         let of_steps = plan.steps.iter().filter(|step| !step.is_ticked).flat_map(|step| &step.checks);
         let commands = distinct(plan.checks.iter().chain(of_steps).cloned().collect());
+        checks::require_outside(&commands, &self.run.spec.worktree.origin, &self.run.home)?;
         let mut notes: Vec<_> = plan.notes.iter().map(|note| format!("{name}: {note}")).collect();
         if !commands.is_empty() {
             ceilings.require_access(Access::Full, "the plan has commands, which run outside any sandbox, so it")?;
@@ -171,7 +177,7 @@ impl Prepared {
 
     pub fn start(self, cx: &Context<'_>) -> Result<RunReport> {
         let Self { mut run, launch } = self;
-        if run.state.generation == 0 {
+        if run.state.launches == 0 {
             if let Some(mut made) = Run::create(&run.home, (*run.spec).clone(), launch.clone())? {
                 return start_runner(cx.caller, &mut made).map(|()| made.report());
             }
@@ -209,7 +215,7 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
     let is_replaced = harness.is_some() || wanted.options.role.is_some();
     let mut orders = if is_replaced { Orders::default() } else { earlier.clone() };
     orders.target.clone_from(&earlier.target);
-    let from = if run.state.generation == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
+    let from = if run.state.launches == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
     orders.wanted = Wanted {
         options: WorkerOptions { cwd: None, from: from.clone(), ..wanted.options.clone().or(orders.wanted.options) },
         terms: wanted.terms.clone().or(orders.wanted.terms),
@@ -222,6 +228,7 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
 /// Settles who works and who reviews, refuses what any of their spawns would, and returns the first one's notes.
 fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> Result<Vec<String>> {
     orders.wanted.terms.contract(1)?;
+    checks::require_outside(&orders.wanted.terms.checks, &spec.worktree.origin, &caller.home)?;
     let settings = Settings::load(&caller.env)?;
     if orders.wanted.terms.set_up()?.is_some() {
         let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
@@ -239,7 +246,7 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
             &Wanted { options, terms: Terms { fix_rounds: None, setup: None, ..terms } },
         )
     };
-    let known = orders.seats.first().map(Seat::harness).transpose()?;
+    let known = orders.seats.first().map(Assignee::harness).transpose()?;
     let first = trial(asked.harness.or(known), orders.wanted.options.clone(), orders.wanted.terms.clone())?;
     let harness = Harness::of(&first.spec)?;
     if let Some(contract) = first.contract {

@@ -30,7 +30,7 @@ pub async fn follow(cx: &Context<'_>, runs: &[Run], until: Until) -> Result<(Vec
     let mut followed: Vec<Result<Run>> = runs.iter().map(from_the_start).collect();
     let timed_out = loop {
         for (run, first) in followed.iter_mut().zip(runs) {
-            if let Some(error) = run.as_mut().ok().and_then(|run| tell_news(cx, run, first.state.generation).err()) {
+            if let Some(error) = run.as_mut().ok().and_then(|run| tell_news(cx, run, first.state.launches).err()) {
                 *run = Err(error);
             }
         }
@@ -55,7 +55,7 @@ pub(super) fn tell_news(cx: &Context<'_>, run: &mut Run, launch: u32) -> Result<
     let mut news = Vec::new();
     // They are told once the lock is free, so that a slow reader keeps no runner waiting.
     let read =
-        run.look(&mut |entry, state| news.extend((state.generation >= launch).then(|| story::of(&name, entry, state))));
+        run.look(&mut |entry, state| news.extend((state.launches >= launch).then(|| story::of(&name, entry, state))));
     let read = read.map(drop);
     news.into_iter().try_for_each(|story| cx.tell(Update::Story(Box::new(story))))?;
     read

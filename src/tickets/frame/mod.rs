@@ -2,145 +2,196 @@
 
 mod users_copy;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::users_copy::UsersCopy;
 use super::board::map_dir;
 use super::discuss::{self, Discussion};
 use super::map;
 use super::ticket::{self, BUCKETS, Status, Ticket};
 use super::verify::{self, Definition};
 use crate::error::{Kind, Result};
+use crate::git::files::{Blob, Content, Edits};
+use crate::model::object_id::{CommitId, TreeId};
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::document::{Plan, Step, with_front_matter};
-use crate::plans::draft::{Assessment, Drafting, drafting};
-use crate::plans::frame::{Chore, Frame, Move, PLAN_TOPIC, Purpose};
-use crate::plans::run::event::{Ending, Job, Question};
-use crate::plans::run::orders::RunSpec;
-use crate::plans::run::state::State;
+use crate::plans::draft::{self, Assessment, Draft, Drafting, drafting};
+use crate::plans::frame::{Change, Frame, Move, PLAN_TOPIC, Patch, Plain, Purpose};
+use crate::plans::run::Observation;
+use crate::plans::run::event::{Ending, Question};
+use crate::plans::run::orders::{RunSpec, Subject};
+use crate::plans::run::state::{Answer, State};
+use crate::plans::source::Trees;
+use crate::plans::store::Run;
 use crate::settings::file;
 
 const PLAN: &str = "PLAN.md";
 const START: &str = "the move to in-progress";
 
-/// One ticket, in a run's worktree.
-pub struct TicketFrame {
-    pub spec: Arc<RunSpec>,
+/// Reads the frame that a run's subject calls for, with the run's branch at `tip`.
+pub fn frame_of(run: &Run, trees: &Trees, tip: &CommitId) -> Result<Box<dyn Frame>> {
+    Ok(match &run.spec.subject {
+        Subject::File(path) => Box::new(Plain(path.clone())),
+        Subject::Draft { request } => Box::new(Draft::read(run, request)?),
+        Subject::Ticket { board, folder } => Box::new(TicketFrame::read(run.spec.clone(), board, folder, trees, tip)?),
+    })
+}
+
+/// One ticket, as the run's branch and the user's checkout have it.
+struct TicketFrame {
+    spec: Arc<RunSpec>,
     /// From the root.
-    pub board: PathBuf,
-    pub folder: String,
+    board: PathBuf,
+    folder: String,
+    /// The branch's copy, if it has one yet.
+    own: Option<Folder>,
+    users: Option<UsersCopy>,
+    /// The map's folder: the branch's, or else one that the user has not committed.
+    map: PathBuf,
+    map_pages: Vec<&'static str>,
+}
+
+/// A ticket's folder in a commit.
+struct Folder {
+    status: Status,
+    /// By their paths from the folder.
+    files: BTreeMap<PathBuf, Blob>,
+    /// The texts of the pages that the run reads, exactly as they were saved.
+    pages: BTreeMap<&'static str, String>,
 }
 
 impl TicketFrame {
-    fn place(&self, root: &Path, status: Status) -> PathBuf {
-        root.join(&self.board).join(status.to_string()).join(&self.folder)
+    fn read(spec: Arc<RunSpec>, board: &Path, folder: &str, trees: &Trees, tip: &CommitId) -> Result<Self> {
+        let [own, users] = [&spec.worktree.root, &spec.worktree.origin].map(|root| root.join(map_dir(root)));
+        let map = if own.is_dir() { own } else { users };
+        let map_pages =
+            map::PAGES.iter().map(|(page, _)| *page).filter(|page| map.join(format!("{page}.md")).exists()).collect();
+        let mut frame =
+            Self { spec, board: board.into(), folder: folder.into(), own: None, users: None, map, map_pages };
+        frame.own = frame.copies_in(trees, tip)?.pop();
+        frame.users = frame.read_users_copy()?;
+        Ok(frame)
     }
 
-    fn found_in(&self, root: &Path) -> Option<(Status, PathBuf)> {
-        BUCKETS
-            .into_iter()
-            .rev()
-            .map(|status| (status, self.place(root, status)))
-            .find(|(_, dir)| dir.join(ticket::FILE).exists())
+    /// Returns the ticket's folder in one bucket, from the root.
+    fn place(&self, status: Status) -> PathBuf {
+        self.board.join(status.to_string()).join(&self.folder)
     }
 
-    fn dir(&self) -> Result<PathBuf> {
+    /// Reads each copy that a commit or tree has, in the order of the buckets.
+    fn copies_in(&self, trees: &Trees, tree: &str) -> Result<Vec<Folder>> {
+        let all = trees.git.blobs(tree, &BUCKETS.map(|status| self.place(status)))?;
+        let mut copies = Vec::new();
+        for (status, dir) in BUCKETS.map(|status| (status, self.place(status))) {
+            let within =
+                |(path, blob): (&PathBuf, &Blob)| Some((path.strip_prefix(&dir).ok()?.to_owned(), blob.clone()));
+            let files: BTreeMap<_, _> = all.iter().filter_map(within).collect();
+            let present = [ticket::FILE, discuss::FILE, PLAN]
+                .into_iter()
+                .filter_map(|name| Some((name, files.get(Path::new(name))?)));
+            let pages = present
+                .map(|(name, blob)| Ok((name, trees.text(blob, &dir.join(name))?)))
+                .collect::<Result<BTreeMap<_, _>>>()?;
+            copies.extend(pages.contains_key(ticket::FILE).then_some(Folder { status, files, pages }));
+        }
+        Ok(copies)
+    }
+
+    fn own(&self) -> Result<&Folder> {
         let gone = || {
             Kind::NotFound
                 .error(format!("the branch has no ticket {}", self.folder), "restore it there, or `rm` the run")
         };
-        Ok(self.found_in(&self.spec.worktree.root).ok_or_else(gone)?.1)
+        self.own.as_ref().ok_or_else(gone)
     }
 
-    fn task(&self) -> Result<String> {
-        file::read_required(&self.dir()?.join(ticket::FILE))
+    /// Returns the ticket's folder in the run's worktree.
+    fn dir(&self) -> PathBuf {
+        self.spec.worktree.root.join(self.place(self.own.as_ref().map_or(Status::InProgress, |own| own.status)))
     }
 
-    fn title(&self) -> Result<String> {
-        let ticket = Ticket::parse(self.dir()?, Status::InProgress, &self.task()?);
-        Ok(ticket.map_or_else(|_| self.folder.clone(), |ticket| ticket.title))
+    fn page(&self, name: &str) -> Option<String> {
+        self.own.as_ref()?.pages.get(name).map(|text| file::plain(text))
     }
 
-    fn definition(&self) -> Result<Definition> {
-        Ok(Definition::of(&self.task()?, &self.title()?))
+    fn task(&self) -> String {
+        self.page(ticket::FILE).unwrap_or_default()
     }
 
-    /// The branch's, or else one that the user has not committed.
-    fn map(&self) -> PathBuf {
-        let [own, users] = [&self.spec.worktree.root, &self.spec.worktree.origin].map(|root| root.join(map_dir(root)));
-        if own.is_dir() { own } else { users }
+    fn title(&self) -> String {
+        Ticket::parse(self.dir(), Status::InProgress, &self.task())
+            .map_or_else(|_| self.folder.clone(), |ticket| ticket.title)
     }
 
-    /// The ticket and what has been decided, for a worker that reads.
-    fn brief(&self) -> Result<String> {
-        let decided = file::read(&self.dir()?.join(discuss::FILE))?.unwrap_or_default();
-        Ok(format!("The ticket:\n{}\n\n{decided}", self.task()?.trim()).trim_end().into())
+    fn definition(&self) -> Definition {
+        Definition::of(&self.task(), &self.title())
     }
 
-    /// Writes `pages` into the folder at `from`, which ends up in `status`, and commits all that.
-    fn chore(&self, name: &str, what: &str, from: &Path, status: Status, pages: Vec<(&str, String)>) -> Result<Chore> {
-        let root = &self.spec.worktree.root;
-        let to = self.place(root, status);
-        let (given, pages): (Vec<_>, Vec<_>) = pages.into_iter().partition(|(name, _)| *name == ticket::FILE);
-        let task = match given.into_iter().next() {
-            Some((_, task)) => task,
-            None => file::read_exactly(&from.join(ticket::FILE))?.unwrap_or_default(),
-        };
-        let mut task = with_front_matter(&task, "status", &status.to_string());
+    /// Returns the ticket and what has been decided, for a worker that reads.
+    fn brief(&self) -> String {
+        format!("The ticket:\n{}\n\n{}", self.task().trim(), self.page(discuss::FILE).unwrap_or_default())
+            .trim_end()
+            .into()
+    }
+
+    /// Returns the patch that moves the branch's copy to `status`, with `task` as its text and these files added.
+    fn patch(&self, name: &str, title: &str, status: Status, task: &str, added: Edits) -> Patch {
+        let mut task = with_front_matter(task, "status", &status.to_string());
         if !task.contains(&self.spec.worktree.branch) {
             task = with_front_matter(&task, "branch", &self.spec.worktree.branch);
         }
-        let pages = pages.into_iter().chain([(ticket::FILE, task)]);
-        Ok(Chore {
-            name: name.into(),
-            rename: (from != to && from.starts_with(root)).then(|| (from.into(), to.clone())),
-            files: pages.map(|(name, text)| (to.join(name), text.into_bytes())).collect(),
-            commit: Some((what.into(), BUCKETS.map(|status| self.place(root, status)).into())),
-            ..Chore::default()
-        })
+        let (to, mut edits) = (self.place(status), Edits::new());
+        for (from, (path, blob)) in
+            self.own.iter().flat_map(|own| own.files.iter().map(|file| (self.place(own.status), file)))
+        {
+            edits.extend([(from.join(path), Content::Absent), (to.join(path), Content::Blob(blob.clone()))]);
+        }
+        edits.extend(added.into_iter().map(|(path, content)| (to.join(path), content)));
+        edits.insert(to.join(ticket::FILE), Content::Text(task));
+        Patch { name: name.into(), change: Change::Commit(title.into(), edits), source: None }
     }
 
-    fn write(&self, name: &str, what: &str, status: Status, pages: Vec<(&str, String)>) -> Result<Option<Move>> {
-        Ok(Some(Move::Write(self.chore(name, what, &self.dir()?, status, pages)?)))
+    fn write(&self, name: &str, title: &str, status: Status, page: Option<(&str, String)>) -> Result<Option<Move>> {
+        let added = page.into_iter().map(|(name, text)| (name.into(), Content::Text(text))).collect();
+        Ok(Some(Move::Write(self.patch(name, title, status, &self.own()?.pages[ticket::FILE], added))))
     }
 
     fn discuss(&self, state: &State) -> Result<Option<Move>> {
-        let Some(answer) = state.answer(discuss::TOPIC, 0) else {
-            let is_settled = self.dir()?.join(discuss::FILE).exists();
-            return Ok(if is_settled { None } else { Some(Move::Ask(discuss::question(&self.brief()?))) });
+        let Some(answer) = state.answers_on(discuss::TOPIC).next() else {
+            return Ok(self.page(discuss::FILE).is_none().then(|| Move::Ask(discuss::question(&self.brief()))));
         };
-        let discussion = Discussion::of(answer);
+        let discussion = Discussion::of(&answer.data);
         let decisions = state.replies_on(discuss::TOPIC);
-        let (name, what) = if decisions.is_empty() {
+        let (name, title) = if decisions.is_empty() {
             ("the discussion", "record what is open")
         } else {
             ("the decisions", "record the decisions")
         };
-        if !state.chores.contains(name) {
-            return self.write(name, what, Status::InProgress, vec![(discuss::FILE, discussion.page(&decisions))]);
+        if !state.patches.contains(name) {
+            return self.write(name, title, Status::InProgress, Some((discuss::FILE, discussion.page(&decisions))));
         }
         let asking =
             Ending { topic: Some(discuss::TOPIC.into()), ..Ending::saying(Outcome::NeedsInput, discussion.listed()) };
         Ok((decisions.is_empty() && !discussion.questions.is_empty()).then_some(Move::End(asking)))
     }
 
-    fn request(&self) -> Result<String> {
-        let map = self.map();
-        let pages = map::PAGES.iter().map(|(page, _)| *page).filter(|page| map.join(format!("{page}.md")).exists());
-        let pages = pages.collect::<Vec<_>>().join(", ");
+    fn request(&self) -> String {
         let offer = format!(
-            "\n\nA map of the code is in {}. A step may have `context_needed`, the pages that its worker is given, of: {pages}.",
-            map.display()
+            "\n\nA map of the code is in {}. A step may have `context_needed`, the pages that its worker is given, of: {}.",
+            self.map.display(),
+            self.map_pages.join(", ")
         );
-        Ok(self.brief()? + if pages.is_empty() { "" } else { &offer })
+        self.brief() + if self.map_pages.is_empty() { "" } else { &offer }
     }
 }
 
 impl Frame for TicketFrame {
-    fn plan_file(&self) -> Result<PathBuf> {
-        Ok(self.dir()?.join(PLAN))
+    fn plan_file(&self) -> PathBuf {
+        self.dir().join(PLAN)
     }
 
     fn begins_on_the_branch(&self) -> bool {
@@ -148,73 +199,71 @@ impl Frame for TicketFrame {
     }
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
-        if !state.chores.contains(START) {
-            let source = self.users_task()?.map(|(_, digest)| digest);
-            return Ok(Some(Move::Write(Chore { source, ..self.start()? })));
+        if !state.patches.contains(START) || self.own.as_ref().is_none_or(|own| own.status == Status::Backlog) {
+            return self.start().map(|patch| Some(Move::Write(patch)));
         }
         if let Some(edit) = self.take_up_edit(state)? {
             return Ok(Some(edit));
         }
-        let is_drafting = crate::plans::draft::newest(state).is_some() || !state.replies_on(PLAN_TOPIC).is_empty();
-        if self.plan_file()?.exists() && !is_drafting {
+        let (plan, is_drafting) =
+            (self.page(PLAN), draft::newest(state).is_some() || !state.replies_on(PLAN_TOPIC).is_empty());
+        if plan.is_some() && !is_drafting {
             return Ok(None);
         }
         if let Some(next) = self.discuss(state)?.filter(|_| !is_drafting) {
             return Ok(Some(next));
         }
-        match drafting(state, &self.plan_file()?, || self.request())? {
+        match drafting(state, plan.as_deref(), &self.request()) {
             Drafting::Needs(next) => Ok(Some(next)),
-            Drafting::Proposes { assessment, chore } => {
-                let plan = assessment.plan(self.spec.name.as_str(), &self.title()?);
-                self.write(&chore, "write the plan", Status::InProgress, vec![(PLAN, plan)])
+            Drafting::Proposes { assessment, name } => {
+                let plan = assessment.plan(self.spec.name.as_str(), &self.title());
+                self.write(&name, "write the plan", Status::InProgress, Some((PLAN, plan)))
             }
             Drafting::Written => Ok(None),
         }
     }
 
-    fn after_review(&self, state: &State) -> Result<Option<Move>> {
+    fn after_review(&self, state: &State, observed: &Observation) -> Result<Option<Move>> {
         if let Some(edit) = self.take_up_edit(state)? {
             return Ok(Some(edit));
         }
-        // Each change to the work, and each try after a rejection, is judged anew.
-        let round = state.revision + state.rejections;
-        let definition = self.definition()?;
-        let checks = state.checks_for(&Job::Fix);
-        let Some(answer) = state.answer(verify::TOPIC, round) else {
-            return Ok(Some(Move::Ask(definition.question(round, &self.brief()?, &checks))));
+        let (definition, checks, round) =
+            (self.definition(), state.final_checks(), state.answers_on(verify::TOPIC).count());
+        // Each change to the work or the ticket, and each try after a rejection, is judged anew.
+        let holds = |answer: &&Answer| {
+            let is_met = definition.unmet(&answer.data).is_empty();
+            observed.upholds(&answer.basis, state)
+                && answer.sources == state.sources.len()
+                && (is_met || answer.launch == state.launches)
         };
-        let unmet = definition.unmet(answer);
-        let name = format!("verification {}", state.answers.keys().filter(|(topic, _)| topic == verify::TOPIC).count());
-        if !state.chores.contains(&name) {
-            let (what, status) = if unmet.is_empty() {
-                ("move to review", Status::Review)
-            } else {
-                ("record what is not met", Status::InProgress)
-            };
-            return self.write(&name, what, status, vec![(verify::FILE, definition.page(answer, &state.tip, &checks))]);
+        let Some(answer) = state.answers_on(verify::TOPIC).next_back().filter(holds) else {
+            return Ok(Some(Move::Ask(definition.question(round, &self.brief(), &checks))));
+        };
+        let unmet = definition.unmet(&answer.data);
+        let (title, status) = if unmet.is_empty() {
+            ("move to review", Status::Review)
+        } else {
+            ("record what is not met", Status::InProgress)
+        };
+        let name = format!("verification {round}");
+        if !state.patches.contains(&name) || self.own()?.status < status {
+            let page = definition.page(&answer.data, &answer.basis.range.tip, &checks);
+            return self.write(&name, title, status, Some((verify::FILE, page)));
         }
         let cause = format!("the Definition of Done is not met:\n{}", unmet.join("\n"));
         Ok((!unmet.is_empty()).then(|| Move::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause))))
     }
 
-    fn before_merge(&self, state: &State) -> Result<Option<Move>> {
-        if let Some(edit) = self.take_up_edit(state)? {
-            return Ok(Some(edit));
-        }
-        let (root, dir) = (&self.spec.worktree.root, self.dir()?);
-        // The user has committed their copy since the run began, and it has come in with their branch.
-        let is_second = |place: &PathBuf| *place != dir && place.join(ticket::FILE).exists();
-        let remove: Vec<_> = BUCKETS.map(|status| self.place(root, status)).into_iter().filter(is_second).collect();
-        if !remove.is_empty() {
-            return self.drop_copies(remove).map(|chore| Some(Move::Write(chore)));
-        }
-        let is_moved = dir == self.place(root, Status::Done);
-        let name = format!("the move to done, after {}", crate::text::count(state.revision, "change"));
-        if is_moved && state.chores.contains(&name) {
+    fn before_merge(&self, _state: &State) -> Result<Option<Move>> {
+        if self.own()?.status == Status::Done {
             Ok(None)
         } else {
-            self.write(&name, "move to done", Status::Done, Vec::new())
+            self.write("the move to done", "move to done", Status::Done, None)
         }
+    }
+
+    fn settle(&self, state: &State, trees: &Trees, target: &CommitId, merged: &TreeId) -> Result<Edits> {
+        self.keep_one_copy(state, trees, target, merged)
     }
 
     fn after_merge(&self) -> Result<()> {
@@ -224,7 +273,7 @@ impl Frame for TicketFrame {
     fn objection(&self, question: &Question, answer: &Value) -> Option<String> {
         match question.topic.as_str() {
             discuss::TOPIC => None,
-            verify::TOPIC => self.definition().ok()?.objection(answer),
+            verify::TOPIC => self.definition().objection(answer),
             _ => Assessment::objection(answer, &self.spec.cwd),
         }
     }
@@ -240,8 +289,8 @@ impl Frame for TicketFrame {
 
     fn background(&self, plan: &Plan, step: &Step) -> Option<String> {
         let needed = if step.context_needed.is_empty() { &plan.context_needed } else { &step.context_needed };
-        let pages = needed.iter().filter_map(|name| map::page(&self.map(), name));
-        let dir = self.dir().ok()?;
+        let pages = needed.iter().filter_map(|name| map::page(&self.map, name));
+        let dir = self.dir();
         let ticket = format!(
             "The ticket, and what was decided about it, are in {}.",
             dir.strip_prefix(&self.spec.cwd).unwrap_or(&dir).display()

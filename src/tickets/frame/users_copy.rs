@@ -4,12 +4,23 @@ use std::path::{Path, PathBuf};
 
 use super::{START, TicketFrame};
 use crate::error::{Context, Kind, Result};
+use crate::git::files::{Content, Edits};
+use crate::model::object_id::{CommitId, TreeId};
 use crate::plans::document::with_front_matter;
-use crate::plans::frame::{Chore, Move};
+use crate::plans::frame::{Move, Patch};
 use crate::plans::run::state::State;
+use crate::plans::source::Trees;
 use crate::settings::file;
 use crate::store::files;
 use crate::tickets::ticket::{self, BUCKETS, Status};
+
+/// The ticket in the user's checkout, committed or not.
+pub struct UsersCopy {
+    status: Status,
+    task: String,
+    /// From its folder.
+    files: Vec<PathBuf>,
+}
 
 /// The files in `dir` and in its folders, from `dir`.
 fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
@@ -35,70 +46,101 @@ fn digest_of(task: &str) -> String {
 }
 
 impl TicketFrame {
-    /// The user's copy counts, committed or not, unless the branch has taken the ticket further.
-    pub(super) fn start(&self) -> Result<Chore> {
-        let own = self.found_in(&self.spec.worktree.root);
-        let users = self.found_in(&self.spec.worktree.origin);
-        let Some((_, users)) = users.filter(|(status, _)| own.as_ref().is_none_or(|(own, _)| own <= status)) else {
-            return self.chore(START, "move to in-progress", &self.dir()?, Status::InProgress, Vec::new());
-        };
-        let mut chore = self.chore(START, "move to in-progress", &users, Status::InProgress, Vec::new())?;
-        let to = self.place(&self.spec.worktree.root, Status::InProgress);
-        chore.rename = own.filter(|(_, dir)| *dir != to).map(|(_, dir)| (dir, to.clone()));
-        for name in files_in(&users)?.iter().filter(|name| *name != ticket::FILE) {
-            chore.files.push((to.join(name), std::fs::read(users.join(name)).at("read", &users.join(name))?));
-        }
-        Ok(chore)
+    fn users_place(&self, status: Status) -> PathBuf {
+        self.spec.worktree.origin.join(self.place(status))
     }
 
-    /// The text in the user's checkout and its digest, while the ticket is still to be done there.
-    pub(super) fn users_task(&self) -> Result<Option<(String, String)>> {
-        let users = self.found_in(&self.spec.worktree.origin).filter(|(status, _)| *status < Status::Review);
-        let text = users.map(|(_, dir)| file::read_exactly(&dir.join(ticket::FILE))).transpose()?.flatten();
-        Ok(text.map(|text| (text.clone(), digest_of(&text))))
-    }
-
-    /// The user may edit their copy at any time, and the work is held to that.
-    pub(super) fn take_up_edit(&self, state: &State) -> Result<Option<Move>> {
-        // An edit that has been verified stands, even if the user stashes it to make way for the merge.
-        let is_known =
-            |digest| state.sources.last() == Some(digest) || state.is_verified && state.sources.contains(digest);
-        let Some((text, digest)) = self.users_task()? else { return Ok(None) };
-        if is_known(&digest) {
-            return Ok(None);
-        }
-        let own = digest_of(&file::read_exactly(&self.dir()?.join(ticket::FILE))?.unwrap_or_default());
-        if own != digest && state.sources.last().is_some_and(|taken| *taken != own) {
-            let cause = format!("the ticket has been edited both in your checkout and in {}", self.dir()?.display());
-            return Err(Kind::Conflict.error(cause, "give the two the same text"));
-        }
-        let pages = vec![(ticket::FILE, text)];
-        let chore =
-            self.chore("your edit of the ticket", "take up an edit", &self.dir()?, Status::InProgress, pages)?;
-        Ok(Some(Move::Write(Chore { source: Some(digest), ..chore })))
-    }
-
-    /// What only a copy has is kept.
-    pub(super) fn drop_copies(&self, remove: Vec<PathBuf>) -> Result<Chore> {
-        let (dir, mut files) = (self.dir()?, Vec::new());
-        for copy in &remove {
-            for name in files_in(copy)?.iter().filter(|name| !dir.join(name).exists()) {
-                files.push((dir.join(name), std::fs::read(copy.join(name)).at("read", &copy.join(name))?));
+    pub(super) fn read_users_copy(&self) -> Result<Option<UsersCopy>> {
+        for (status, dir) in BUCKETS.into_iter().rev().map(|status| (status, self.users_place(status))) {
+            if let Some(task) = file::read_exactly(&dir.join(ticket::FILE))? {
+                return Ok(Some(UsersCopy { status, task, files: files_in(&dir)? }));
             }
         }
-        let commit = Some(("keep one copy".into(), [&remove[..], &[dir]].concat()));
-        Ok(Chore { name: "the removal of a second copy".into(), remove, files, commit, ..Chore::default() })
+        Ok(None)
     }
 
-    /// A ticket that was never committed is still where the user left it. What they have changed since stays there.
+    /// Returns the patch that takes the ticket up. The user's copy counts, unless the branch has taken it further.
+    pub(super) fn start(&self) -> Result<Patch> {
+        let (task, added) = match self
+            .users
+            .as_ref()
+            .filter(|users| self.own.as_ref().is_none_or(|own| own.status <= users.status))
+        {
+            Some(UsersCopy { status, task, files }) => (
+                task,
+                files.iter().map(|name| (name.clone(), Content::File(self.users_place(*status).join(name)))).collect(),
+            ),
+            None => (&self.own()?.pages[ticket::FILE], Edits::new()),
+        };
+        let source = self.users_task().map(digest_of);
+        Ok(Patch { source, ..self.patch(START, "move to in-progress", Status::InProgress, task, added) })
+    }
+
+    /// Returns the text in the user's checkout, while the ticket is still to be done there.
+    fn users_task(&self) -> Option<&str> {
+        self.users.as_ref().filter(|users| users.status < Status::Review).map(|users| &*users.task)
+    }
+
+    /// Takes up an edit of the user's copy. They may make one at any time, and the work is held to it.
+    pub(super) fn take_up_edit(&self, state: &State) -> Result<Option<Move>> {
+        let Some((task, digest)) = self.users_task().map(|task| (task, digest_of(task))) else { return Ok(None) };
+        // An edit that has been verified stands, even if the user stashes it to make way for the merge.
+        let is_verified = state.verified.is_some() && self.own()?.status >= Status::Review;
+        if state.sources.last() == Some(&digest) || is_verified && state.sources.contains(&digest) {
+            return Ok(None);
+        }
+        let own = digest_of(&self.own()?.pages[ticket::FILE]);
+        if own != digest && state.sources.last().is_some_and(|taken| *taken != own) {
+            let cause = format!("the ticket has been edited both in your checkout and in {}", self.dir().display());
+            return Err(Kind::Conflict.error(cause, "give the two the same text"));
+        }
+        let patch = self.patch("your edit of the ticket", "take up an edit", Status::InProgress, task, Edits::new());
+        Ok(Some(Move::Write(Patch { source: Some(digest), ..patch })))
+    }
+
+    /// Returns the edits that leave the merged tree with one copy, though the user has committed or edited theirs since
+    /// the run began. A file of theirs that the branch has not taken up is never dropped.
+    pub(super) fn keep_one_copy(
+        &self,
+        state: &State,
+        trees: &Trees,
+        target: &CommitId,
+        merged: &TreeId,
+    ) -> Result<Edits> {
+        let (mut edits, Some(own)) = (Edits::new(), &self.own) else { return Ok(Edits::new()) };
+        let home = self.place(own.status);
+        for theirs in self.copies_in(trees, target)?.iter().filter(|theirs| theirs.status < own.status) {
+            if !state.sources.contains(&digest_of(&theirs.pages[ticket::FILE])) {
+                continue;
+            }
+            let dir = self.place(theirs.status);
+            edits.insert(home.join(ticket::FILE), Content::Blob(own.files[Path::new(ticket::FILE)].clone()));
+            for (path, blob) in trees.git.blobs(merged, std::slice::from_ref(&dir))? {
+                let name = path.strip_prefix(&dir).unwrap_or(&path);
+                let written = |blob| trees.text(blob, &path).ok().map(|text| as_written(&text));
+                match own.files.get(name) {
+                    None => drop(edits.insert(home.join(name), Content::Blob(blob))),
+                    Some(own)
+                        if name == ticket::FILE
+                            || *own == blob
+                            || written(own).is_some_and(|own| Some(own) == written(&blob)) => {}
+                    Some(_) => continue,
+                }
+                edits.insert(path, Content::Absent);
+            }
+        }
+        Ok(edits)
+    }
+
+    /// Deletes a copy that was never committed, and is still where the user left it. One that they have changed stays.
     pub(super) fn drop_users_copy(&self) -> Result<()> {
-        let origin = &self.spec.worktree.origin;
-        let Some((status, merged)) = self.found_in(origin) else { return Ok(()) };
+        let Some(status) = self.read_users_copy()?.map(|users| users.status) else { return Ok(()) };
+        let merged = self.users_place(status);
         let plain = |path: &Path| {
             let bytes = std::fs::read(path).ok()?;
             Some(String::from_utf8(bytes.clone()).map_or(bytes, |text| as_written(&text).into_bytes()))
         };
-        for left in BUCKETS.into_iter().filter(|earlier| *earlier < status).map(|earlier| self.place(origin, earlier)) {
+        for left in BUCKETS.into_iter().filter(|earlier| *earlier < status).map(|earlier| self.users_place(earlier)) {
             if left.exists() && files_in(&left)?.iter().all(|name| plain(&left.join(name)) == plain(&merged.join(name)))
             {
                 std::fs::remove_dir_all(&left).at("remove", &left)?;

@@ -79,7 +79,7 @@ impl Adopt {
         let counterpart =
             |theirs: Worktree| Worktree { setup: theirs.setup, ..twin.worktree(home, theirs.base_commit) };
         spec.worktree = spec.worktree.take().map(counterpart);
-        let Some(Borrowed { worktree: theirs, tip, mut plan_copy, .. }) = spec.borrowed.take() else { return Ok(()) };
+        let Some(Borrowed { worktree: theirs, mut plan_copy, .. }) = spec.borrowed.take() else { return Ok(()) };
         let mut translate =
             |from: &Path, to: &Path| *prompt = prompt.replace(&*from.to_string_lossy(), &to.to_string_lossy());
         let worktree = counterpart(theirs.clone());
@@ -90,7 +90,7 @@ impl Adopt {
             translate(path, &own);
             *path = own;
         }
-        spec.borrowed = Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), tip, plan_copy });
+        spec.borrowed = Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), plan_copy });
         Ok(())
     }
 }

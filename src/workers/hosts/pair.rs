@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::client::Client;
 use super::guest::ListHarnesses;
 use super::parcel;
-use super::twins::{Address, Align, FindMissing, Lend, LookAt, Missing, Pack, Seen, Stock, TURN_WITHIN};
+use super::twins::{Address, Align, FindMissing, LOCK_WITHIN, Lend, LookAt, Missing, Pack, Seen, Stock};
 use crate::error::{Context, Kind, Result};
 use crate::git::pack::{Scrutiny, require_id};
 use crate::git::twin::{Content, Twin};
@@ -108,7 +108,7 @@ impl<'a> Pair<'a> {
 
     /// Before the worker is made.
     pub fn prepare(&self) -> Result<()> {
-        if self.address.owner.is_some() { self.stock(vec![self.worktree.base_commit.clone()]) } else { self.lend() }
+        if self.address.owner.is_some() { self.stock(vec![self.worktree.base_commit.to_string()]) } else { self.lend() }
     }
 
     /// Before a later task. The user's branch goes over too, so that the worker can merge it.
@@ -123,7 +123,7 @@ impl<'a> Pair<'a> {
         if !has_come_back(worker, &state) {
             bring_back(self.client.caller, worker)?;
         }
-        let _turn = self.take_turn()?;
+        let _lock = self.lock()?;
         let alike = self.alike()?;
         let here = self.twin()?.content()?;
         self.stock(here.ids())?;
@@ -136,9 +136,9 @@ impl<'a> Pair<'a> {
     }
 
     fn lend(&self) -> Result<()> {
-        let _turn = self.take_turn()?;
+        let _lock = self.lock()?;
         let here = self.twin()?.content()?;
-        self.stock([here.ids(), vec![self.worktree.base_commit.clone()]].concat())?;
+        self.stock([here.ids(), vec![self.worktree.base_commit.to_string()]].concat())?;
         let lend = Lend { twin: self.address.clone(), content: here.clone(), setup: self.worktree.setup.clone() };
         self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None, stranded: None })
     }
@@ -158,12 +158,12 @@ impl<'a> Pair<'a> {
     }
 
     fn fetch(&self, worker: &Worker) -> Result<()> {
-        let _turn = self.take_turn()?;
+        let _lock = self.lock()?;
         let state = worker.state()?;
         let alike = self.alike()?;
         let last = (state.ended() > 0).then(|| worker.report(state.ended(), &state)).transpose()?;
         let verified = last.and_then(|report| report.verification?.snapshot);
-        let mut ids: Vec<_> = verified.iter().flat_map(|snapshot| snapshot.ids()).cloned().collect();
+        let mut ids: Vec<_> = verified.iter().flat_map(|snapshot| snapshot.ids()).map(String::from).collect();
         let base = self.worktree.base_commit.clone();
         let Seen { content: there, stranded } =
             self.client.ask_blocking(LookAt { twin: self.address.clone(), verified, base })?;
@@ -173,7 +173,7 @@ impl<'a> Pair<'a> {
         let ids = self.origin.missing(&ids)?;
         if !ids.is_empty() {
             let known =
-                [alike.there.ids(), vec![self.worktree.base_commit.clone(), self.origin.original()?.head]].concat();
+                [alike.there.ids(), vec![self.worktree.base_commit.to_string(), self.origin.original()?.head]].concat();
             let missing = Missing { ids, known: self.origin.present(&known)? };
             let pack = self.scratch_file()?;
             let id = uuid::Uuid::new_v4();
@@ -191,7 +191,7 @@ impl<'a> Pair<'a> {
     }
 
     fn twin(&self) -> Result<Twin> {
-        Twin::open(self.worktree, &self.baseline_dir, self.address.programs())
+        Twin::open(self.worktree, self.address.owner.is_none(), &self.baseline_dir, self.address.programs())
     }
 
     fn alike(&self) -> Result<Alike> {
@@ -204,15 +204,12 @@ impl<'a> Pair<'a> {
 
     fn note(&self, alike: &Alike) -> Result<()> {
         let path = record_path(&self.baseline_dir, &self.client.dir);
-        let draft = path.with_extension("new");
-        files::write(&draft, serde_json::to_vec(alike).at("write", &path)?)?;
-        files::sync(&draft)?;
-        files::rename(&draft, &path).at("write", &path)
+        files::replace(&path, serde_json::to_vec(alike).at("write", &path)?)
     }
 
-    fn take_turn(&self) -> Result<File> {
+    fn lock(&self) -> Result<File> {
         let path = self.baseline_dir.join("turn");
-        files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
+        files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, LOCK_WITHIN)
     }
 
     fn scratch_file(&self) -> Result<tempfile::TempPath> {

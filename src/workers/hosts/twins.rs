@@ -11,14 +11,15 @@ use super::parcel;
 use crate::contract::set_up;
 use crate::error::{Context as _, Kind, Result};
 use crate::git::baseline::Baseline;
-use crate::git::branch::{Branch, slashed};
+use crate::git::checkout::Checkout;
 use crate::git::copy::Original;
 use crate::git::pack::Scrutiny;
 use crate::git::twin::{Content, Twin};
-use crate::git::{Git, RepoPrograms, worktree};
+use crate::git::{Git, RepoPrograms, slashed, worktree};
 use crate::model::checkout::{Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Target;
+use crate::model::object_id::CommitId;
 use crate::model::spec::{SetUp, Spec, Worktree};
 use crate::platform::fs::{Lock, remove_tree};
 use crate::store::{Home, files};
@@ -27,8 +28,9 @@ use crate::text;
 use crate::workers::{Context, Request};
 
 /// Whoever holds a lock may be running a set-up.
-pub(super) const TURN_WITHIN: Duration = Duration::from_hours(1);
-const IS_READY: &str = "ready";
+pub(super) const LOCK_WITHIN: Duration = Duration::from_hours(1);
+/// The file that holds the command with which a lent twin was set up.
+const SET_UP_WITH: &str = "ready";
 
 /// Names a worktree's twin on a host, in words that hold on any system.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,13 +68,20 @@ impl Address {
     }
 
     /// Its folder has another name than the original's, since a machine may be its own host.
-    pub fn worktree(&self, home: &Home, base_commit: String) -> Worktree {
+    pub fn worktree(&self, home: &Home, base_commit: CommitId) -> Worktree {
         let root = home.root().join("worktrees").join(format!("{}-twin", self.folder));
-        Worktree { root, branch: format!("mh/{}", self.folder), origin: self.copy_dir(home), base_commit, setup: None }
+        Worktree {
+            root,
+            branch: format!("mh/{}", self.folder),
+            origin: self.copy_dir(home),
+            base_commit,
+            start_branch: None,
+            setup: None,
+        }
     }
 
     pub fn cwd(&self, home: &Home) -> PathBuf {
-        self.worktree(home, String::new()).root.join(&self.within).components().collect()
+        self.worktree(home, CommitId::default()).root.join(&self.within).components().collect()
     }
 
     /// What is kept of a plan's twin beside its files.
@@ -87,34 +96,34 @@ impl Address {
     }
 
     fn open(&self, home: &Home) -> Result<Twin> {
-        let (worktree, baseline_dir) = (self.worktree(home, String::new()), self.baseline_dir(home));
+        let (worktree, baseline_dir) = (self.worktree(home, CommitId::default()), self.baseline_dir(home));
         if !worktree.root.exists() || !baseline_dir.exists() {
             let cause = format!("the worktree {} is gone", worktree.root.display());
             return Err(Kind::NotFound.error(cause, "`merge --force` takes what had come back from it"));
         }
-        Twin::open(&worktree, &baseline_dir, self.programs())
+        Twin::open(&worktree, self.owner.is_none(), &baseline_dir, self.programs())
     }
 
     /// A request that is sent again may find its first attempt still running.
-    fn take_turn(&self, home: &Home) -> Result<File> {
-        take_turn(home, &self.folder)
+    fn lock(&self, home: &Home) -> Result<File> {
+        lock(home, &self.folder)
     }
 
     pub fn remove_lent(&self, home: &Home) -> Result<()> {
-        let _turn = self.take_turn(home)?;
+        let _lock = self.lock(home)?;
         if self.copy_dir(home).exists() {
-            worktree::remove(&self.worktree(home, String::new()), self.programs())?;
+            worktree::remove(&self.worktree(home, CommitId::default()), self.programs())?;
         }
         let dir = self.lent_dir(home);
         files::if_present(remove_tree(&dir)).at("remove", &dir).map(drop)
     }
 }
 
-fn take_turn(home: &Home, name: &str) -> Result<File> {
+fn lock(home: &Home, name: &str) -> Result<File> {
     let dir = home.root().join("guests").join("locks");
     files::create_dir(&dir)?;
     let path = dir.join(name);
-    files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, TURN_WITHIN)
+    files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, LOCK_WITHIN)
 }
 
 /// Makes the copy if there is none, and says what it needs.
@@ -136,7 +145,7 @@ impl Request for FindMissing {
 
     async fn run(self, cx: &Context<'_>) -> Result<Missing> {
         let home = &cx.caller.home;
-        let _turn = take_turn(home, &self.twin.copy)?;
+        let _lock = lock(home, &self.twin.copy)?;
         let copy =
             Git::copy_in(&self.twin.copy_dir(home), self.ids.first().map_or("", String::as_str), self.twin.programs())?;
         Ok(Missing { ids: copy.missing(&self.ids)?, known: copy.tips()? })
@@ -156,7 +165,7 @@ impl Request for Stock {
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let home = &cx.caller.home;
-        let _turn = take_turn(home, &self.twin.copy)?;
+        let _lock = lock(home, &self.twin.copy)?;
         let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
         if let Some(file) = self.parcel.map(|id| parcel::path(home, id)).transpose()?.filter(|file| file.exists()) {
             copy.unpack(&file, Scrutiny::None)?;
@@ -173,7 +182,7 @@ pub struct LookAt {
     /// An earlier content, which is about to be asked for too.
     pub verified: Option<Snapshot>,
     /// The commit that it began at.
-    pub base: String,
+    pub base: CommitId,
 }
 
 /// What a twin holds.
@@ -188,7 +197,7 @@ impl Request for LookAt {
     type Reply = Seen;
 
     async fn run(self, cx: &Context<'_>) -> Result<Seen> {
-        let _turn = self.twin.take_turn(&cx.caller.home)?;
+        let _lock = self.twin.lock(&cx.caller.home)?;
         let twin = self.twin.open(&cx.caller.home)?;
         self.verified.iter().try_for_each(|snapshot| twin.publish(snapshot))?;
         let content = twin.content()?;
@@ -210,7 +219,7 @@ impl Request for Pack {
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let home = &cx.caller.home;
-        let _turn = self.twin.take_turn(home)?;
+        let _lock = self.twin.lock(home)?;
         let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
         copy.pack(&self.missing.ids, &self.missing.known, &parcel::path(home, self.parcel)?)
     }
@@ -231,7 +240,7 @@ impl Request for Align {
     type Reply = Content;
 
     async fn run(self, cx: &Context<'_>) -> Result<Content> {
-        let _turn = self.twin.take_turn(&cx.caller.home)?;
+        let _lock = self.twin.lock(&cx.caller.home)?;
         if let (Some(owner), Some(merge)) = (&self.twin.owner, self.merged) {
             cx.caller.find(owner)?.record(Change::Merged(merge))?;
         }
@@ -252,21 +261,24 @@ impl Request for Lend {
 
     async fn run(self, cx: &Context<'_>) -> Result<Content> {
         let home = &cx.caller.home;
-        let _turn = self.twin.take_turn(home)?;
+        let _lock = self.twin.lock(home)?;
         let head = &self.content.position.head;
         let worktree = self.twin.worktree(home, head.clone());
-        let mark = self.twin.lent_dir(home).join(IS_READY);
-        if !mark.exists() || !worktree.root.exists() {
+        let mark = self.twin.lent_dir(home).join(SET_UP_WITH);
+        let command = self.setup.as_ref().map(|setup| setup.command.clone()).unwrap_or_default();
+        let checkout = Checkout { origin: worktree::origin(&worktree, self.twin.programs())?, root: worktree.root };
+        if !checkout.is_sound() || !fs::read_to_string(&mark).is_ok_and(|last| last == command) {
             let (cwd, baseline_dir) = (self.twin.cwd(home), self.twin.baseline_dir(home));
-            let furnished = Branch::new(worktree, self.twin.programs())?.check_out(&cwd, head)?;
-            Baseline::withhold(&baseline_dir, &furnished.copied)?;
+            files::if_present(fs::remove_file(&mark)).at("remove", &mark)?;
+            Baseline::withhold(&baseline_dir, &checkout.reset(head)?.copied)?;
+            fs::create_dir_all(&cwd).at("create", &cwd)?;
             if let Some(setup) = self.setup
                 && let Some(failed) = verifier::first_failure(home, &[setup.command], &cwd, setup.timeout)?
             {
                 return Err(set_up::failure(&failed));
             }
             Baseline::take(&cwd, &baseline_dir, self.twin.programs())?;
-            files::write(&mark, "")?;
+            files::write(&mark, command)?;
         }
         self.twin.open(home)?.overwrite(&self.content)
     }

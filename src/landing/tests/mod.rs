@@ -1,17 +1,19 @@
 //! Worktrees, verdicts and merges, on real repositories and with no worker.
 
-mod furnishing;
-mod landing;
+mod extras;
+mod merged;
 mod moving_targets;
 mod variants;
 
-use super::baseline::Baseline;
-use super::commit::Work;
+use std::path::Path;
+
 use super::*;
+use crate::git::baseline::Baseline;
+use crate::git::work::{self, Work};
+use crate::git::worktree;
 use crate::model::checkout::{Checkout, Merge, Snapshot};
-use crate::model::spec::Worktree;
+use crate::platform::fs::NULL_DEVICE;
 use crate::platform::process::shell;
-use crate::store::Home;
 
 struct Merged {
     record: Merge,
@@ -58,11 +60,11 @@ impl Attempt {
         );
         let cwd = ["start-here", "project"].iter().find_map(|name| root.join(name).canonicalize().ok()).unwrap();
         let planned = worktree::plan(&Home::at(root.join("state")), &cwd, "w", programs).unwrap();
-        let furnished = worktree::create(&planned.worktree, &planned.cwd, programs).unwrap();
-        Baseline::withhold(&root.join("baseline"), &furnished.copied).unwrap();
+        let given = worktree::create(&planned.worktree, &planned.cwd, programs).unwrap();
+        Baseline::withhold(&root.join("baseline"), &given.copied).unwrap();
         let baseline = Baseline::take(&planned.cwd, &root.join("baseline"), programs).unwrap();
         let checkout = Checkout::new(planned.worktree.base_commit.clone());
-        Self { dir, worktree: planned.worktree, checkout, baseline, programs, notes: furnished.notes }
+        Self { dir, worktree: planned.worktree, checkout, baseline, programs, notes: given.notes }
     }
 
     fn with_submodule() -> Self {
@@ -74,7 +76,7 @@ impl Attempt {
     /// As after a set-up.
     fn set_up(&mut self, script: &str) {
         self.worker(script);
-        self.baseline = Baseline::take(&self.worktree.root, &self.baseline.dir, self.programs).unwrap();
+        self.baseline = Baseline::take(&self.worktree.root, &self.dir.path().join("baseline"), self.programs).unwrap();
     }
 
     fn diff(&self) -> String {
@@ -100,15 +102,18 @@ impl Attempt {
 
     fn merge(&mut self, snapshot: Option<&Snapshot>) -> Result<Merged> {
         let Self { worktree, checkout, baseline, .. } = &*self;
-        let target = merge::Target::of(worktree, self.programs)?;
+        let (home, origin) = (&Home::at(self.dir.path().join("state")), &worktree::origin(worktree, self.programs)?);
+        let lock = LandingLock::acquire(home, origin)?;
         let is_verified = snapshot.is_some();
         let snapshot = snapshot.cloned().map_or_else(|| baseline.snapshot(&checkout.base), Ok)?;
-        target.require_base(&snapshot.base)?;
+        let base = snapshot.base.clone();
         let commit = Work { worktree, checkout, baseline, snapshot, is_verified }.commit("work")?;
-        let files = target.try_out(&commit, &worktree.branch)?;
-        let left_out = merge::left_out(worktree, baseline, &commit)?;
-        let result = target.land(&commit, &worktree.branch)?;
-        let merged = Merged { record: target.record(commit, result)?, files, left_out };
+        let left_out = work::left_out(worktree, baseline, &commit)?;
+        let (work, settle) = (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
+        let landing = Landing { home, origin, worktree, work, checks: Checks::default(), passed: None, settle };
+        let Landed { commit: result, files, .. } =
+            landing.land(origin.branch()?.as_deref(), &lock)?.map_err(|_| Kind::Conflict.error("a conflict", ""))?;
+        let merged = Merged { record: Merge { tree: origin.tree_of(&commit)?, commit, result }, files, left_out };
         self.checkout.merged = Some(merged.record.clone());
         Ok(merged)
     }
@@ -121,6 +126,12 @@ impl Attempt {
     }
 
     fn unmerged(&self) -> Option<String> {
-        worktree::unmerged(&self.worktree, &self.baseline.dir, self.programs).unwrap()
+        worktree::unmerged(
+            &self.worktree,
+            &self.dir.path().join("baseline"),
+            self.checkout.merged.as_ref(),
+            self.programs,
+        )
+        .unwrap()
     }
 }

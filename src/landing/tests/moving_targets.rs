@@ -49,17 +49,22 @@ fn a_file_of_the_set_ups_or_a_copied_one_that_the_user_commits_stays_so() {
 }
 
 #[test]
-fn what_the_user_has_dropped_is_not_brought_back_and_the_advice_works() {
-    for rewrite in
-        ["git reset -q --hard HEAD~", "git rm -q password; touch other; git add .; git commit -q --amend -m x"]
-    {
-        let mut attempt = Attempt::new("touch password; git add .; git commit -qm oops");
-        attempt.worker("echo 2 >a");
+fn what_the_user_has_dropped_is_not_brought_back() {
+    let rewrites =
+        ["git reset -q --hard HEAD~", "git rm -q password; touch other; git add .; git commit -q --amend -m x"];
+    let oops = "touch password; git add .; git commit -qm oops";
+    for (rewrite, is_taken_in_later) in rewrites.into_iter().flat_map(|rewrite| [(rewrite, false), (rewrite, true)]) {
+        let mut attempt = Attempt::new(if is_taken_in_later { ":" } else { oops });
+        if is_taken_in_later {
+            attempt.user(oops);
+            attempt.worker("git merge -q main");
+        }
+        attempt.worker("echo 2 >b; git commit -qam own --author 'W <w@example.invalid>'; echo 2 >a");
         attempt.user(rewrite);
         let (_, snapshot) = attempt.verify();
-        let advice = attempt.refusal(Some(&snapshot)).hint;
-        attempt.worker(&format!("git commit -qam own; {}", advice.split('`').nth(1).unwrap()));
-        lands(&mut attempt, &["a"]);
+        assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a", "b"]);
+        assert_eq!(attempt.user("git log -2 --format='%s %an'; git log --format=%h -- password"), "work Test\nown W");
+        assert_eq!(attempt.unmerged(), None);
     }
     for harmless in ["git commit -q --amend -m reworded", "git branch topic; git reset -q --hard HEAD~"] {
         let mut attempt = Attempt::new("touch c; git add .; git commit -qm c");
@@ -73,9 +78,40 @@ fn what_the_user_has_dropped_is_not_brought_back_and_the_advice_works() {
 #[test]
 fn a_start_that_only_this_worktree_has_is_unmerged() {
     let mut attempt = Attempt::new("");
-    attempt.worktree.base_commit =
-        attempt.worker("git commit -q --allow-empty -m inherited; git branch mh/other; git rev-parse HEAD");
+    attempt.worktree.base_commit = CommitId::new(
+        attempt.worker("git commit -q --allow-empty -m inherited; git branch mh/other; git rev-parse HEAD"),
+    );
     assert_eq!(attempt.unmerged(), None);
     attempt.user("git branch -qD mh/other");
     assert_eq!(attempt.unmerged().unwrap(), "1 unmerged commit");
+}
+
+#[test]
+fn work_whose_merge_the_user_has_undone_lands_whole_when_it_is_merged_again() {
+    let mut attempt = Attempt::new("");
+    attempt.worker("echo 2 >a");
+    lands(&mut attempt, &["a"]);
+    attempt.user("git reset -q --hard HEAD~");
+    attempt.worker("echo 2 >b");
+    lands(&mut attempt, &["a", "b"]);
+}
+
+#[test]
+fn the_users_branch_stays_the_first_parent_though_the_worker_has_merged_it() {
+    let mut attempt = Attempt::new("");
+    let mine = attempt.user("touch mine; git add .; git commit -qm mine; git rev-parse HEAD");
+    attempt.worker("echo 2 >a; git commit -qam own; git merge -q -m merged main");
+    lands(&mut attempt, &["a"]);
+    assert_eq!(attempt.user("git rev-parse HEAD^"), mine);
+}
+
+#[test]
+fn a_move_whose_git_is_killed_is_undone() {
+    let filter = r"echo 'b filter=fuse' >.gitattributes; git add .; git commit -qm fuse";
+    let mut attempt = Attempt::new(filter);
+    attempt.worker("echo 2 | tee a b added");
+    let (_, snapshot) = attempt.verify();
+    attempt.user(r"git config filter.fuse.smudge 'if rm .git/armed; then kill -9 $PPID; fi; cat'; touch .git/armed");
+    attempt.refusal(Some(&snapshot));
+    assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a", "added", "b"]);
 }

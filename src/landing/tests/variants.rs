@@ -56,7 +56,8 @@ fn settings_and_states_that_change_nothing_give_the_clean_result() {
         "git config merge.ff only; git config branch.main.mergeOptions --squash; git config status.showUntrackedFiles no".into(),
         "git config core.splitIndex true; git config core.untrackedCache true; git config index.version 4; git status".into(),
         "git config core.ignoreStat true".into(),
-        "echo dirty >>far/x; touch untracked".into(),
+        "echo dirty >>far/x; touch untracked staged; git add staged".into(),
+        "git config merge.verifySignatures true".into(),
         "git checkout -q --detach".into(),
         "git sparse-checkout set --sparse-index d".into(),
         format!("git clone -q --depth 1 file://$PWD ../shallow; {}", enter("shallow")),
@@ -83,7 +84,7 @@ fn what_stands_in_the_way_is_named_and_the_merge_works_once_it_is_gone() {
             "bad title",
             "rm ../hooks/commit-msg",
         ),
-        ("touch staged; git add staged", "you have staged changes", "git reset -q"),
+        ("git revert -n HEAD; git reset -q HEAD -- .; git checkout -q .", "a revert is under way", "git revert --quit"),
         (rebase, "a rebase is under way", "git rebase --abort"),
         ("touch .git/index.lock", "index.lock", "rm .git/index.lock"),
     ] {
@@ -114,7 +115,7 @@ fn a_repository_that_was_moved_is_named_and_the_advice_works() {
     sh(attempt.dir.path(), "mv project elsewhere");
     let refusal = attempt.merge(Some(&snapshot)).err().unwrap();
     assert!(refusal.message.starts_with("the repository is no longer at"), "{refusal}");
-    assert!(worktree::unmerged(&attempt.worktree, &attempt.baseline.dir, attempt.programs).is_err());
+    assert!(worktree::unmerged(&attempt.worktree, attempt.dir.path(), None, attempt.programs).is_err());
     sh(attempt.dir.path(), "ln -s elsewhere project");
     assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, changed);
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::{Runner, locate, prompts};
-use crate::contract::Paths;
+use super::{Runner, prompts};
+use crate::contract::{Paths, checks};
 use crate::error::{Kind, Result};
-use crate::git::branch::slashed;
+use crate::git::slashed;
 use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::spec::{Borrowed, Worktree};
-use crate::plans::run::event::{Assignment, Event, Job, Place};
-use crate::plans::run::orders::Seat;
+use crate::plans::run::event::{Assignment, Event, Job};
+use crate::plans::run::facts::{Owner, Place};
+use crate::plans::run::orders::Assignee;
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, Terms, WorkerOptions};
 use crate::workers::ceilings::Ceilings;
@@ -22,16 +23,24 @@ use crate::workers::resolve::{NewWorker, resolve};
 use crate::workers::spawn::Wanted;
 
 const DEFAULT_MAX_TIME: Duration = Duration::from_hours(1);
+/// More than any model reads at once.
+const MAX_DIFF: u64 = 2 << 20;
 
 impl Runner {
-    pub(super) fn assign(&mut self, job: Job, seat: Seat) -> Result<Event> {
-        if job.writes() && !self.state().has_work {
-            self.take_baseline()?;
-        } else if job.writes() && self.state().conflict.is_none() {
-            self.branch.return_to(&self.state().tip)?;
-        }
+    pub(super) fn assign(&mut self, job: Job, seat: Assignee) -> Result<Event> {
+        self.prepare_for(&job)?;
         let worker = self.free_name(self.state().label(&job).trim_start_matches("step "))?;
         Ok(Event::Assigned(Box::new(Assignment { job, seat, worker, uid: Uuid::new_v4(), task: 1, follow_up: None })))
+    }
+
+    /// Makes the checkout hold what a job's worker is to find. A draft is made before there is one.
+    pub(super) fn prepare_for(&mut self, job: &Job) -> Result<()> {
+        if self.state().branch.is_none() {
+            return Ok(());
+        }
+        checks::require_outside(&self.state().checks_for(job), self.origin().root(), &self.run.home)?;
+        let (start, tree) = self.contents_for(job)?;
+        self.check_out(&start, &tree)
     }
 
     fn free_name(&self, role: &str) -> Result<Name> {
@@ -46,9 +55,10 @@ impl Runner {
         Ok(name)
     }
 
-    pub(super) fn follow_up(&self, prompt: String) -> Result<Event> {
+    pub(super) fn follow_up(&mut self, prompt: String) -> Result<Event> {
         let gone = || Kind::State.error("the run has no worker to go on with", "run its plan again");
         let last = self.state().attempt.as_ref().ok_or_else(gone)?.assignment.clone();
+        self.prepare_for(&last.job)?;
         // It may never have been made, or have been removed.
         let Some(worker) = self.run.worker(&last.worker)?.filter(|worker| worker.spec.uid == last.uid) else {
             return Ok(Event::Assigned(Box::new(Assignment { uid: Uuid::new_v4(), task: 1, follow_up: None, ..last })));
@@ -56,17 +66,18 @@ impl Runner {
         Ok(Event::Assigned(Box::new(Assignment { task: worker.state()?.tasks + 1, follow_up: Some(prompt), ..last })))
     }
 
-    /// `backend` overrides the orders.
-    pub(super) fn hire(&self, assignment: &Assignment, backend: Option<Backend>) -> Result<NewWorker> {
+    /// Settles the worker for an assignment. `backend` overrides the orders.
+    pub(super) fn new_worker(&self, assignment: &Assignment, backend: Option<Backend>) -> Result<NewWorker> {
         let Assignment { job, seat, worker, uid, .. } = assignment;
         let orders = self.state().orders();
         let harness = seat.harness()?;
         let mut options = WorkerOptions { cwd: Some(self.run.spec.origin_cwd()), ..orders.options_for(seat) };
         options.backend = backend.or(options.backend);
         // A host cannot read the user's checkout.
-        let needs_own_worktree = options.host.is_some() && !self.state().is_checked_out;
+        let has_checkout = self.state().holder.is_some();
+        let needs_own_worktree = options.host.is_some() && !has_checkout;
         options.worktree = needs_own_worktree;
-        let terms = if job.writes() { self.terms(job) } else { Terms::default() };
+        let terms = if job.writes() { self.terms(job)? } else { Terms::default() };
         if let Some(schema) = prompts::schema(job) {
             options.role = None;
             options.access = Some(Access::ReadOnly);
@@ -91,14 +102,14 @@ impl Runner {
             return Ok(new);
         }
         spec.worktree = None;
-        spec.cwd = if self.state().is_checked_out { self.run.spec.cwd.clone() } else { self.run.spec.origin_cwd() };
-        spec.borrowed = self.state().is_checked_out.then(|| self.borrowed()).transpose()?;
+        spec.cwd = if has_checkout { self.run.spec.cwd.clone() } else { self.run.spec.origin_cwd() };
+        spec.borrowed = has_checkout.then(|| self.borrowed(job)).transpose()?;
         new.contract = job.writes().then(|| terms.contract(1)).transpose()?;
         new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         Ok(new)
     }
 
-    fn terms(&self, job: &Job) -> Terms {
+    fn terms(&self, job: &Job) -> Result<Terms> {
         let state = self.state();
         let mut terms = Terms { setup: None, ..state.orders().wanted.terms.clone() };
         terms.checks = state.checks_for(job);
@@ -106,22 +117,18 @@ impl Runner {
         if terms.allow.is_empty() {
             terms.allow = state.plan.iter().flat_map(|plan| plan.allow.clone()).collect();
         }
-        let own = self.own_files().iter().map(|path| self.glob(path)).collect::<Vec<_>>();
-        match job {
-            // Its changes are measured from the target, so the run's own are among them.
-            Job::Resolve if terms.allow.is_empty() => {}
-            Job::Resolve => terms.allow.extend(own),
-            _ => terms.forbid.0.extend(own),
+        // The worker is not held to account for a conflict's files, nor for those that a person has edited.
+        let given = match (&state.conflict, state.saved_by(&Owner::Person)) {
+            (Some(conflict), _) if *job == Job::Resolve => conflict.paths.clone(),
+            (_, Some(edits)) => self.origin().differing(&format!("{edits}^"), edits)?,
+            _ => Vec::new(),
+        };
+        if !terms.allow.is_empty() {
+            terms.allow.extend(given.iter().map(|path| self.glob(path.as_ref())));
         }
-        terms
-    }
-
-    /// What only the run may change, from the root.
-    pub(super) fn own_files(&self) -> Vec<PathBuf> {
-        let guarded = self.frame.guarded();
-        let mut own = locate::plan_files(&self.run);
-        own.retain(|file| !guarded.iter().any(|dir| file.starts_with(dir)));
-        [own, guarded].concat()
+        let is_given = |own: &&PathBuf| given.iter().any(|path| Path::new(path).starts_with(own));
+        terms.forbid.0.extend(self.own_files().iter().filter(|own| !is_given(own)).map(|own| self.glob(own)));
+        Ok(terms)
     }
 
     fn glob(&self, within: &Path) -> String {
@@ -130,22 +137,24 @@ impl Runner {
         if path.is_dir() { glob + "/**" } else { glob }
     }
 
-    fn borrowed(&self) -> Result<Borrowed> {
+    fn borrowed(&self, job: &Job) -> Result<Borrowed> {
         let state = self.state();
-        let base_commit = state.conflict.as_ref().map_or(&state.tip, |conflict| &conflict.target).clone();
         let setup = state.orders().wanted.terms.set_up()?;
         Ok(Borrowed {
-            worktree: Worktree { base_commit, setup, ..self.run.spec.worktree.clone() },
+            worktree: Worktree { base_commit: state.start_of(job), setup, ..self.run.spec.worktree.clone() },
             baseline_dir: self.run.baseline_dir(),
-            tip: state.tip.clone(),
             plan_copy: (state.place == Some(Place::Copy)).then(|| (self.run.plan_copy(), state.text_digest.clone())),
         })
     }
 
     fn diff(&self) -> Result<Option<GivenDiff>> {
-        let state = self.state();
-        let patch = self.branch.patch_without(&state.base, &state.tip, &self.own_files())?;
-        let about = "The diff is all the work. Your directory has the files as it left them.".to_owned();
+        let diff = |stat| self.origin().diff(&self.state().range.to_string(), stat, &self.own_files(), MAX_DIFF);
+        let mut patch = diff(false)?;
+        let mut about = "The diff is all the work. Your directory has the files as it left them.".to_owned();
+        if patch.len() as u64 == MAX_DIFF {
+            about += " The diff is cut short, and ends with a list of every file that the work changed.";
+            patch.extend([b"\n\n".into(), diff(true)?].concat());
+        }
         (!patch.is_empty()).then(|| GivenDiff::new(about, &patch, self.run.spec.name.as_str())).transpose()
     }
 }

@@ -14,9 +14,9 @@ use crate::text;
 
 const INCLUDE: &str = ".worktreeinclude";
 
-/// What was done for a new worktree.
+/// What a worktree was given, and what it lacks.
 #[derive(Debug, Default)]
-pub struct Furnished {
+pub struct Given {
     /// From its root. They may hold secrets.
     pub copied: Vec<PathBuf>,
     /// What the caller should know is not in it.
@@ -25,7 +25,7 @@ pub struct Furnished {
     pub left_behind: Vec<String>,
 }
 
-impl Furnished {
+impl Given {
     pub fn all_notes(&self) -> Vec<String> {
         let paths = crate::text::some(&self.left_behind);
         let omission = format!("the worktree starts from HEAD, without your uncommitted changes to {paths}");
@@ -33,37 +33,47 @@ impl Furnished {
     }
 }
 
-/// What the user's checkout has for a worktree.
-pub(super) struct Source {
-    pub dirty: Vec<String>,
+/// The ignored files that the user's checkout has for a worktree.
+pub(super) struct Extras {
     included: Vec<PathBuf>,
 }
 
-impl Source {
-    pub fn survey(origin: &Git) -> Result<Self> {
-        let include = Include::read(&origin.dir)?;
-        let scan = Scan::of(origin, include.is_some())?;
+/// Returns whether there is a link on the way to a file, which may lead out of the worktree.
+fn is_behind_link(root: &Path, path: &Path) -> bool {
+    path.ancestors().any(|part| root.join(part).is_symlink())
+}
+
+impl Extras {
+    pub fn of(origin: &Git) -> Result<Self> {
         let mut included = Vec::new();
-        if let Some(include) = include {
-            scan.ignored.iter().try_for_each(|path| include.collect(path, &mut included))?;
+        if let Some(include) = Include::read(&origin.dir)? {
+            Scan::of(origin, true)?.ignored.iter().try_for_each(|path| include.collect(path, &mut included))?;
         }
-        Ok(Self { dirty: scan.dirty().iter().map(|path| path.to_string_lossy().into()).collect(), included })
+        Ok(Self { included })
     }
 
-    pub fn furnish(self, origin: &Git, root: &Path) -> Result<Furnished> {
-        let mut furnished = Furnished::default();
-        check_out_submodules(&Git::at(root, origin.programs)?, &origin.dir, &mut furnished.notes)?;
+    /// Deletes a worktree's copies, which may be out of date.
+    pub fn take_back(&self, root: &Path) -> Result<()> {
+        for copy in self.included.iter().filter(|path| !is_behind_link(root, path)).map(|path| root.join(path)) {
+            files::if_present(fs::remove_file(&copy)).at("remove", &copy)?;
+        }
+        Ok(())
+    }
+
+    /// Checks out a worktree's submodules, and copies the files into it.
+    pub fn give(self, origin: &Git, root: &Path) -> Result<Given> {
+        let mut given = Given::default();
+        check_out_submodules(&Git::at(root, origin.programs)?, &origin.dir, &mut given.notes)?;
         for path in self.included {
-            // The commit may have a file of that name, or a link on the way that leads out of the worktree.
-            let is_link = |part: &Path| root.join(part).is_symlink();
             let copy = root.join(&path);
-            if !copy.exists() && !path.ancestors().any(is_link) {
+            // The commit may have a file of that name.
+            if !copy.exists() && !is_behind_link(root, &path) {
                 fs::create_dir_all(copy.parent().unwrap_or(root)).at("create the folder of", &copy)?;
                 fs::copy(origin.dir.join(&path), &copy).at("copy", &origin.dir.join(&path))?;
-                furnished.copied.push(path);
+                given.copied.push(path);
             }
         }
-        Ok(furnished)
+        Ok(given)
     }
 }
 

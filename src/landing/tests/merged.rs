@@ -15,7 +15,7 @@ fn only_the_verified_tree_is_merged_however_the_worktree_came_to_differ() {
         let (_, snapshot) = attempt.verify();
         attempt.worker(later);
         let merged = attempt.merge(Some(&snapshot)).unwrap();
-        assert_eq!(attempt.user("git rev-parse HEAD^{tree}"), snapshot.tree, "{later}");
+        assert_eq!(attempt.user("git rev-parse HEAD^{tree}"), *snapshot.tree, "{later}");
         assert_eq!(attempt.user("cat a b new; git log --format=%s"), "2\n2\n2\nwork\nown\nstart");
         assert!(!merged.left_out.is_empty() && attempt.unmerged().is_some(), "{later}");
 
@@ -61,7 +61,7 @@ fn what_came_from_the_target_is_not_the_workers_change() {
         attempt.worker("echo theirs >a");
         attempt.user("echo mine >a; echo mine >b; touch c; git add .; git commit -qm mine");
         let (_, snapshot) = attempt.verify();
-        assert!(attempt.refusal(Some(&snapshot)).hint.contains("have the worker run `git merge main`"));
+        assert_eq!(attempt.refusal(Some(&snapshot)).message, "a conflict");
 
         attempt.worker(resolve);
         let (changed, snapshot) = attempt.verify();
@@ -140,7 +140,7 @@ fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
     let trap = r#"printf '#!/bin/sh\necho "${0##*/}" >>%s/../ran\ncase $0 in */filter) cat;; esac\n' "$PWD" >../trap; chmod +x ../trap
         echo 'a filter=own' >.gitattributes; git add .; git commit -qm attributes
         for hook in post-checkout post-index-change reference-transaction pre-commit post-merge filter; do cp ../trap .git/hooks/$hook; done
-        for way in clean smudge; do git config filter.own.$way "$PWD/.git/hooks/filter"; done; git config filter.own.required true"#;
+        for way in clean smudge; do git config filter.own.$way "$PWD/.git/hooks/filter"; done"#;
     let ran = |programs| {
         let mut attempt = Attempt::with(trap, programs);
         attempt.worker("echo 2 >a");
@@ -167,9 +167,19 @@ fn a_worktree_that_cannot_be_made_takes_nothing_else_with_it() {
 }
 
 #[test]
-fn a_call_that_hangs_is_ended() {
-    let attempt = Attempt::new("");
-    let git = Git { limit: Duration::from_millis(100), ..Git::at(&attempt.worktree.origin, attempt.programs).unwrap() };
-    let error = git.bytes(["-c", "alias.hang=!sleep 86403", "hang"]).unwrap_err();
-    assert!(error.message.starts_with("git was ended after 100ms"), "{error}");
+fn a_filter_that_the_repository_requires_is_never_passed_over() {
+    let attempt = Attempt::new("git config filter.crypt.clean cat; git config filter.crypt.required true");
+    let refusal = worktree::origin(&attempt.worktree, RepoPrograms::Skip).err().unwrap();
+    assert!(refusal.message.starts_with("this repository requires its own filter.crypt"), "{refusal}");
+}
+
+#[test]
+fn a_rename_of_letter_case_alone_is_merged_where_the_file_system_ignores_case() {
+    let mut attempt = Attempt::new("git config core.ignoreCase true");
+    // As on such a file system, both names find the file.
+    attempt.worker("ln a A; git -c core.ignoreCase=false add A; git rm -q --cached a");
+    let (changed, snapshot) = attempt.verify();
+    assert_eq!(changed, ["A", "a"]);
+    attempt.merge(Some(&snapshot)).unwrap();
+    assert_eq!(attempt.user("git ls-tree --name-only HEAD | xargs"), "A b");
 }

@@ -1,0 +1,111 @@
+//! Runs checks in the repository's clean checkout, which no worker has written to.
+//!
+//! It is reused, and keeps its ignored files, so that builds stay warm.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::LOCK_WITHIN;
+use crate::contract::{checks, set_up};
+use crate::error::{Context, Result};
+use crate::git::checkout::Checkout;
+use crate::git::{Git, worktree};
+use crate::model::contract::Check;
+use crate::model::object_id::CommitId;
+use crate::model::spec::{SetUp, Worktree};
+use crate::platform::fs::Lock;
+use crate::store::{Home, files};
+use crate::supervisor::verifier;
+use crate::text;
+
+/// The commands that a commit must pass.
+#[derive(Clone, Default)]
+pub struct Checks {
+    pub commands: Vec<String>,
+    pub set_up: Option<SetUp>,
+    /// Where they run, from the root.
+    pub dir: PathBuf,
+    pub timeout: Duration,
+}
+
+/// The clean checkout. It is locked from its first use until this is dropped.
+pub struct CleanCheckout<'a> {
+    home: &'a Home,
+    checkout: Checkout,
+    checks: &'a Checks,
+    lock: Option<File>,
+}
+
+impl<'a> CleanCheckout<'a> {
+    /// Returns the clean checkout of the repository that `worktree` belongs to.
+    pub fn new(home: &'a Home, origin: &Git, worktree: &Worktree, checks: &'a Checks) -> Self {
+        let checkout = Checkout { origin: origin.clone(), root: worktree::clean_checkout(worktree) };
+        Self { home, checkout, checks, lock: None }
+    }
+
+    /// Runs the checks on a commit, and returns the first that fails.
+    pub fn first_failure(&mut self, commit: &CommitId) -> Result<Option<Check>> {
+        self.run(&self.checks.commands, commit)
+    }
+
+    /// Runs a check that has failed on another commit, and returns it if it fails on this one too.
+    pub fn failure_of(&mut self, check: &Check, commit: &CommitId) -> Result<Option<Check>> {
+        self.run(std::slice::from_ref(&check.command), commit)
+    }
+
+    fn run(&mut self, commands: &[String], commit: &CommitId) -> Result<Option<Check>> {
+        if commands.is_empty() {
+            return Ok(None);
+        }
+        checks::require_outside(commands, self.checkout.origin.root(), self.home)?;
+        self.at(commit)?;
+        verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout)
+    }
+
+    /// Checks out a commit, runs the set-up on it, and returns git there.
+    pub fn at(&mut self, commit: &CommitId) -> Result<Git> {
+        let root = &self.checkout.root;
+        if self.lock.is_none() {
+            let path = root.with_extension("lock");
+            files::create_dir(root.parent().unwrap_or(root))?;
+            self.lock = Some(files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, LOCK_WITHIN)?);
+        }
+        // What another set-up has left could make a check pass that would fail in a fresh clone.
+        let record = root.with_extension("set-up");
+        let command = self.checks.set_up.as_ref().map_or("", |set_up| &set_up.command);
+        let is_reusable = fs::read_to_string(&record).is_ok_and(|last| last == command);
+        // A set-up need not work twice in one checkout.
+        if is_reusable && self.checkout.reset(commit).and_then(|_| self.set_up())?.is_none() {
+            return self.checkout.git();
+        }
+        files::if_present(fs::remove_file(&record)).at("remove", &record)?;
+        self.checkout.make_anew(commit)?;
+        self.set_up()?.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
+        files::write(&record, command)?;
+        self.checkout.git()
+    }
+
+    fn set_up(&self) -> Result<Option<Check>> {
+        let dir = self.dir();
+        fs::create_dir_all(&dir).at("create", &dir)?;
+        let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
+        verifier::first_failure(self.home, std::slice::from_ref(command), &dir, *timeout)
+    }
+
+    fn dir(&self) -> PathBuf {
+        self.checkout.root.join(&self.checks.dir)
+    }
+
+    /// Explains why a check may pass in a worker's checkout alone: it names the files there that no commit has.
+    pub fn difference_from(&self, root: &Path) -> Result<String> {
+        let own = Checkout { origin: self.checkout.origin.clone(), root: root.into() };
+        let mut extra = if own.is_sound() { own.uncommitted_or_ignored()? } else { Vec::new() };
+        // What both have is the likelier to be a cache.
+        extra.sort_by_key(|path| self.checkout.root.join(path).exists());
+        Ok(match &extra[..] {
+            [] => "it may depend on its directory, or on something outside it".into(),
+            _ => format!("the worker's checkout also has {}, which git ignores or no commit has", text::some(&extra)),
+        })
+    }
+}

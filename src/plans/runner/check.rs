@@ -1,0 +1,107 @@
+//! Runs the checks that are no worker's: before a step, and on the finished work. If one fails, it finds out why, so
+//! that no worker is paid for a fault that is not in the work.
+
+use super::Runner;
+use crate::contract::checks;
+use crate::error::Result;
+use crate::git::target::Target;
+use crate::landing::clean::{Checks, CleanCheckout};
+use crate::model::brief;
+use crate::model::contract::Check;
+use crate::model::object_id::Range;
+use crate::model::options::Access;
+use crate::model::outcome::{FailureKind, Outcome};
+use crate::plans::run::event::{Ending, Event};
+use crate::plans::run::facts::CleanPass;
+
+impl Runner {
+    /// Returns these commands as the clean checkout takes them, if the caller may run them.
+    pub(super) fn clean_checks(&self, commands: Vec<String>) -> Result<Checks> {
+        let (spec, orders) = (&self.run.spec, self.state().orders());
+        let set_up = orders.wanted.terms.set_up()?;
+        if !commands.is_empty() || set_up.is_some() {
+            self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
+        }
+        let dir = spec.within(&spec.cwd).unwrap_or("".as_ref()).into();
+        Ok(Checks { commands, set_up, dir, timeout: orders.check_timeout() })
+    }
+
+    fn clean<'a>(&'a self, checks: &'a Checks) -> CleanCheckout<'a> {
+        CleanCheckout::new(&self.run.home, self.origin(), &self.run.spec.worktree, checks)
+    }
+
+    pub(super) fn check_base(&mut self) -> Result<Event> {
+        let (tip, checks) = (self.state().range.tip.clone(), self.state().checks());
+        checks::require_outside(&checks, self.origin().root(), &self.run.home)?;
+        self.set_up(&tip)?;
+        let Some(failed) = self.run_at(&tip, &checks, "running the checks")? else {
+            return Ok(Event::Checked { tree: self.origin().tree_of(&tip)?, checks });
+        };
+        let cause = format!(
+            "a check fails before the step's work has begun; make it pass, or give it to the step that will: {}",
+            brief::failed_check(&failed)
+        );
+        Ok(self.take_in_target(checks)?.unwrap_or(Event::Ended(Ending::with_error(
+            Outcome::Failed,
+            FailureKind::Launch,
+            cause,
+        ))))
+    }
+
+    pub(super) fn check_clean(&mut self) -> Result<Event> {
+        let (range, checks) = (self.state().range.clone(), self.clean_checks(self.state().final_checks())?);
+        self.busy("running the checks in a clean checkout")?;
+        let failed = self.clean(&checks).first_failure(&range.tip)?;
+        match failed {
+            Some(failed) => self.explain(&failed, &checks),
+            None => {
+                let (tree, set_up) = (self.origin().tree_of(&range.tip)?, checks.set_up.map(|set_up| set_up.command));
+                Ok(Event::CheckedClean(CleanPass { range, tree, set_up, checks: checks.commands }))
+            }
+        }
+    }
+
+    /// Finds out what to do about a check that the branch fails in the clean checkout.
+    pub(super) fn explain(&mut self, failed: &Check, checks: &Checks) -> Result<Event> {
+        let (Range { base, tip }, evidence) = (self.state().range.clone(), brief::failed_check(failed));
+        let reject = |cause: String| Event::Ended(Ending::with_error(Outcome::Rejected, FailureKind::Contract, cause));
+        let is_for_every_step = self.state().checks().contains(&failed.command);
+        self.set_up(&tip)?;
+        if self
+            .run_at(&tip, std::slice::from_ref(&failed.command), "running the check again in its worktree")?
+            .is_none()
+        {
+            return Ok(reject(format!(
+                "a check passes in the run's worktree, and fails in a clean checkout: {}. If that is source, `send` advice \
+                 to commit it. If it is installed, run the plan again with `--setup`. The check: {evidence}",
+                self.clean(checks).difference_from(&self.run.spec.worktree.root)?
+            )));
+        }
+        if is_for_every_step && self.clean(checks).failure_of(failed, &base)?.is_some() {
+            let moved = self.take_in_target(checks.commands.clone())?;
+            return Ok(
+                moved.unwrap_or_else(|| reject(format!("a check fails with the work, and without it too: {evidence}")))
+            );
+        }
+        Ok(Event::CheckFailed { evidence })
+    }
+
+    /// Merges the user's branch into the run's, if it has moved and the checks pass on the result.
+    fn take_in_target(&mut self, commands: Vec<String>) -> Result<Option<Event>> {
+        let (orders, tip) = (self.state().orders(), self.state().range.tip.clone());
+        let is_behind = |target| {
+            self.origin().is_ancestor(target, &tip).map(|has_it| !has_it || *target != *self.state().range.base)
+        };
+        if orders.wanted.options.from.is_some() || !self.observed.target.as_deref().map_or(Ok(false), is_behind)? {
+            return Ok(None);
+        }
+        let target = Target::find(self.origin(), orders.target.as_deref())?;
+        let checks = self.clean_checks(commands)?;
+        self.busy("checking the work together with your branch")?;
+        let combined = self.with_landing(checks, |landing| landing.combine(&target, false))?;
+        let Some(combined) = combined.ok().filter(|combined| combined.commit != tip) else { return Ok(None) };
+        self.move_branch(&combined.commit, "take in your branch")?;
+        let range = Range { base: target.commit, tip: combined.commit };
+        Ok(Some(Event::Moved { branch: self.run.worktree().branch, range }))
+    }
+}

@@ -1,0 +1,326 @@
+//! The run's checkout, which is only a cache: whatever is in it is saved as a commit before it is changed.
+
+use std::path::PathBuf;
+
+use super::Runner;
+use crate::contract::set_up;
+use crate::error::{Context as _, Kind, Result};
+use crate::git::baseline::Baseline;
+use crate::git::checkout::Checkout;
+use crate::git::refs::saved_ref;
+use crate::git::{Git, locks};
+use crate::model::checkout::Snapshot;
+use crate::model::contract::Check;
+use crate::model::object_id::{CommitId, TreeId};
+use crate::model::options::Access;
+use crate::plans::run::event::{Event, Job};
+use crate::plans::run::facts::{Holder, Owner, Saved, SetAside};
+use crate::supervisor::verifier;
+
+/// What the checkout is known to hold.
+pub struct Contents {
+    /// Its files, without by-products.
+    tree: TreeId,
+    /// Its detached HEAD, if its index and baseline are there too.
+    head: Option<CommitId>,
+}
+
+impl Runner {
+    pub(super) fn checkout(&self) -> Checkout {
+        Checkout { origin: self.origin().clone(), root: self.run.spec.worktree.root.clone() }
+    }
+
+    /// Loads the checkout's baseline. If that is lost, all that is uncommitted counts as changed.
+    pub(super) fn baseline(&self) -> Result<Baseline> {
+        let dir = self.run.baseline_dir();
+        match Baseline::load(&dir, self.origin().programs()) {
+            Ok(baseline) if Baseline::is_in(&dir) => baseline.unlock().map(|()| baseline),
+            _ => Baseline::of_head(&self.checkout().git()?, &dir),
+        }
+    }
+
+    fn take_baseline(&self) -> Result<()> {
+        Baseline::take(&self.run.spec.worktree.root, &self.run.baseline_dir(), self.origin().programs()).map(drop)
+    }
+
+    /// Finds what the checkout holds now, and puts that into the repository. `verified` spares a scan.
+    pub(super) fn snapshot(&mut self, base: &CommitId, verified: Option<&Snapshot>) -> Result<TreeId> {
+        let baseline = self.baseline()?;
+        let snapshot = verified.cloned().map_or_else(|| baseline.snapshot(base), Ok)?;
+        baseline.publish(&snapshot)?;
+        self.contents = Some(Contents { tree: snapshot.tree.clone(), head: None });
+        Ok(snapshot.tree)
+    }
+
+    /// Saves the checkout, and takes it back from its holder.
+    pub(super) fn save(&mut self) -> Result<Vec<Event>> {
+        let checkout = self.checkout();
+        if !checkout.is_sound() {
+            return Ok(vec![Event::Saved { owners: Vec::new(), saved: Vec::new() }]);
+        }
+        let own = checkout.git()?;
+        match (self.state().holder.clone(), self.state().attempt.clone()) {
+            (Some(Holder::Worker), Some(attempt)) => {
+                self.take_back_branch(&own)?;
+                let verified = attempt.result().and_then(|result| result.snapshot.as_ref());
+                // A worker of this launch has just been examined, and nothing of it is still running.
+                let verified = verified.filter(|_| attempt.launch == self.state().launches && self.launch.is_some());
+                let tree = self.snapshot(&attempt.start, verified)?;
+                Ok(vec![self.save_work(attempt.assignment.job, &attempt.start, &tree)?])
+            }
+            (Some(Holder::Person(job)), _) => self.save_edits(&own, job),
+            _ => self.save_edits(&own, None),
+        }
+    }
+
+    /// Undoes a worker's move of the run's branch, which it has checked out and committed to.
+    fn take_back_branch(&mut self, own: &Git) -> Result<()> {
+        let Some(found) = self.observed.branch.clone().filter(|found| found.checkout.as_deref() == Some(own.root()))
+        else {
+            return Ok(());
+        };
+        let tip = &self.state().range.tip;
+        own.detach_at(&found.commit)?;
+        self.origin().move_branch(&self.run.worktree().branch, Some(&found.commit), tip, "take back a worker's commits")
+    }
+
+    /// Saves `tree` as a job's work on `start`. What is still as a person left it stays theirs.
+    pub(super) fn save_work(&self, job: Job, start: &CommitId, tree: &TreeId) -> Result<Event> {
+        let (git, owner) = (self.origin(), Owner::Job(job.clone()));
+        let before = git.tree_of(start)?;
+        if job == Job::Resolve {
+            return self.keep(start, &before, vec![(owner, tree.clone())]);
+        }
+        let tree = git.restore(tree, start, &self.own_files())?;
+        let [edits, work] = self.split_off(&Owner::Person, &before, &tree)?;
+        self.keep(start, &before, vec![(Owner::Person, edits), (owner, work)])
+    }
+
+    /// Saves what a person has changed. What is still as the worker of `job` left it stays that job's.
+    fn save_edits(&mut self, own: &Git, job: Option<Job>) -> Result<Vec<Event>> {
+        own.require_no_operation()?;
+        let head = own.head()?;
+        let now = self.snapshot(&head, None)?;
+        let git = self.origin();
+        let before = git.tree_of(&head)?;
+        let (own_files, tree) = (self.own_files(), git.restore(&now, &head, &self.own_files())?);
+        let mut trees = vec![(Owner::Plan, git.restore(&before, &now, &own_files)?)];
+        match job.map(Owner::Job) {
+            // Nothing of the job's was saved, so there is no telling its changes from the person's.
+            Some(owner) if self.state().saved_by(&owner).is_none() => trees.push((owner, tree)),
+            Some(owner) => {
+                let [work, edits] = self.split_off(&owner, &before, &tree)?;
+                trees.extend([(owner, work), (Owner::Person, edits)]);
+            }
+            None => trees.push((Owner::Person, tree)),
+        }
+        let saved = self.keep(&head, &before, trees)?;
+        let is_lost = self.state().tip() != Some(&head) && !git.is_on_a_branch(&head)?;
+        let aside = is_lost.then(|| self.aside("your commits on a detached HEAD", head)).transpose()?;
+        Ok(aside.into_iter().chain([saved]).collect())
+    }
+
+    /// Splits the changes from `before` to `tree` into those that are saved as `owner`'s already, and the rest.
+    fn split_off(&self, owner: &Owner, before: &TreeId, tree: &TreeId) -> Result<[TreeId; 2]> {
+        match self.state().saved_by(owner) {
+            Some(saved) => self.origin().split_changes(before, tree, [&format!("{saved}^"), saved]),
+            None => Ok([before.clone(), tree.clone()]),
+        }
+    }
+
+    /// Commits each tree that differs from `before` on `parent`, under a private ref.
+    fn keep(&self, parent: &CommitId, before: &TreeId, trees: Vec<(Owner, TreeId)>) -> Result<Event> {
+        let mut saved = Vec::new();
+        for (owner, tree) in trees.iter().filter(|(_, tree)| tree != before) {
+            let commit = self.origin().scratch_commit(tree, &[parent], &format!("Save {}", self.describe(owner)))?;
+            self.origin().save(&self.run.spec.worktree, &commit)?;
+            saved.push(Saved { owner: owner.clone(), commit });
+        }
+        Ok(Event::Saved { owners: trees.into_iter().map(|(owner, _)| owner).collect(), saved })
+    }
+
+    fn describe(&self, owner: &Owner) -> String {
+        match owner {
+            Owner::Job(job @ Job::Step(_)) => format!("the unfinished work of {}", self.state().label(job)),
+            Owner::Job(job) => format!("the unfinished work of a {}", self.state().label(job)),
+            Owner::Person | Owner::Plan => "your edits in the worktree".into(),
+        }
+    }
+
+    fn aside(&self, what: &str, commit: CommitId) -> Result<Event> {
+        let worktree = &self.run.spec.worktree;
+        self.origin().save(worktree, &commit)?;
+        Ok(Event::SetAside(SetAside { what: what.into(), name: saved_ref(worktree, &commit), commit }))
+    }
+
+    /// Gives up saved changes. They are named, unless the branch has them anyway.
+    pub(super) fn set_aside(&self, Saved { owner, commit }: Saved) -> Result<Event> {
+        let (git, tip) = (self.origin(), self.origin().tree_of(&self.state().range.tip)?);
+        let applied = git.apply(&git.range_of(&commit)?, &tip)?;
+        if applied.conflicts.is_empty() && applied.tree == tip {
+            return Ok(Event::Saved { owners: vec![owner], saved: Vec::new() });
+        }
+        self.aside(&self.describe(&owner), commit)
+    }
+
+    /// Returns the tree of `head` with these owners' saved changes. Those that no longer fit it are set aside.
+    pub(super) fn with_saved(&mut self, head: &CommitId, owners: &[Owner]) -> Result<TreeId> {
+        let mut tree = self.origin().tree_of(head)?;
+        for owner in owners {
+            let Some(commit) = self.state().saved_by(owner).cloned() else { continue };
+            let applied = self.origin().apply(&self.origin().range_of(&commit)?, &tree)?;
+            if applied.conflicts.is_empty() {
+                tree = applied.tree;
+            } else {
+                self.record(self.aside(&format!("{}, in conflict with the branch", self.describe(owner)), commit)?)?;
+            }
+        }
+        Ok(tree)
+    }
+
+    /// Returns the commit that a job starts from, and the tree that its worker is to find.
+    pub(super) fn contents_for(&mut self, job: &Job) -> Result<(CommitId, TreeId)> {
+        let start = self.state().start_of(job);
+        let owners = match job {
+            Job::Step(_) | Job::Fix => vec![Owner::Person, Owner::Job(job.clone())],
+            Job::Resolve => vec![Owner::Job(Job::Resolve)],
+            Job::Review | Job::Ask(_) => Vec::new(),
+        };
+        self.with_saved(&start, &owners).map(|tree| (start, tree))
+    }
+
+    /// Makes the checkout hold `tree`, on a detached HEAD at `head`, and able to run the project.
+    pub(super) fn check_out(&mut self, head: &CommitId, tree: &TreeId) -> Result<()> {
+        self.set_up(head)?;
+        self.switch(head, tree)
+    }
+
+    /// Makes the checkout if it must, and runs the set-up there unless that has been done.
+    pub(super) fn set_up(&mut self, head: &CommitId) -> Result<()> {
+        self.recover(head)?;
+        let command = self.state().orders().wanted.terms.setup.clone();
+        if command.is_some() && command != self.state().set_up {
+            let failed = self.run_at(head, &Vec::from_iter(command.clone()), "running the set-up")?;
+            failed.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
+            self.record(Event::SetUp { command })?;
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self, head: &CommitId, tree: &TreeId) -> Result<()> {
+        self.recover(head)?;
+        let Some(now) = self.contents.take() else { return Ok(()) };
+        if now.head.as_ref() != Some(head) || now.tree != *tree {
+            self.checkout().switch(&mut self.baseline()?, &now.tree, tree, head)?;
+        }
+        // Git keeps no directory that has no file.
+        std::fs::create_dir_all(&self.run.spec.cwd).at("create", &self.run.spec.cwd)?;
+        self.contents = Some(Contents { tree: tree.clone(), head: Some(head.clone()) });
+        Ok(())
+    }
+
+    /// Runs commands on a commit in the checkout, and returns the first that fails. What they write is a by-product.
+    pub(super) fn run_at(&mut self, commit: &CommitId, commands: &[String], purpose: &str) -> Result<Option<Check>> {
+        self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
+        self.switch(commit, &self.origin().tree_of(commit)?)?;
+        self.busy(purpose)?;
+        let contents = self.contents.take();
+        let failed = verifier::first_failure(
+            &self.run.home,
+            commands,
+            &self.run.spec.cwd,
+            self.state().orders().check_timeout(),
+        )?;
+        self.take_baseline()?;
+        self.contents = contents;
+        Ok(failed)
+    }
+
+    /// Resets the checkout to `head` if nobody knows what it holds, as after a kill. It is made if there is none.
+    fn recover(&mut self, head: &CommitId) -> Result<()> {
+        if self.contents.is_some() {
+            return Ok(());
+        }
+        let checkout = self.checkout();
+        if self.state().holder.is_some() && checkout.root.exists() {
+            match self.rescue(&checkout) {
+                Err(error) if error.kind != Kind::Io => self.move_away(&error.message)?,
+                rescued => rescued?,
+            }
+        }
+        self.contents = None;
+        self.busy("making its worktree")?;
+        let mut given = checkout.reset(head)?;
+        // The run reads those from the user's checkout.
+        let own = self.own_files();
+        given.left_behind.retain(|path| !own.iter().any(|own| PathBuf::from(path).starts_with(own)));
+        Baseline::withhold(&self.run.baseline_dir(), &given.copied)?;
+        self.take_baseline()?;
+        self.record_all(
+            given.all_notes().into_iter().map(|text| Event::Note { text }).chain([Event::CheckedOut]).collect(),
+        )?;
+        self.contents = Some(Contents { tree: self.origin().tree_of(head)?, head: Some(head.clone()) });
+        Ok(())
+    }
+
+    /// Sets aside what a killed runner's checkout holds, unless a commit has that. A person may have been there since.
+    fn rescue(&mut self, checkout: &Checkout) -> Result<()> {
+        if !checkout.is_sound() {
+            return Err(Kind::Git.error("git no longer knows it", ""));
+        }
+        let head = checkout.git()?.head()?;
+        let (found, git) = (self.snapshot(&head, None), self.origin().clone());
+        self.contents = None;
+        let (found, own, state) = (found?, self.own_files(), self.state());
+        for known in [&head, &state.range.tip].into_iter().chain(state.saved.iter().map(|saved| &saved.commit)) {
+            if git.restore(&found, known, &own)? == git.tree_of(known)? {
+                return Ok(());
+            }
+        }
+        let commit = git.scratch_commit(&found, &[&head], "Save the worktree of a run that was interrupted")?;
+        self.record(self.aside("what the worktree held when the run was interrupted", commit)?)
+    }
+
+    /// Keeps the files of a checkout that git cannot read.
+    fn move_away(&mut self, why: &str) -> Result<()> {
+        let root = &self.run.spec.worktree.root;
+        let kept = (1..)
+            .map(|number| root.with_extension(format!("damaged-{number}")))
+            .find(|path| !path.exists())
+            .unwrap_or_default();
+        std::fs::rename(root, &kept).at("move", root)?;
+        self.note(format!("its worktree is made again ({why}); the files that it had are in {}", kept.display()))
+    }
+
+    /// Leaves the checkout to the person: on the run's branch, with the unfinished work and their own edits in it.
+    /// Nothing of the run may be at work there.
+    pub fn hand_over(&mut self) -> Result<()> {
+        if matches!(self.state().holder, None | Some(Holder::Person(_))) {
+            return Ok(());
+        }
+        locks::clear_for(self.origin(), &self.run.worktree())?;
+        self.observe()?;
+        if self.state().holder == Some(Holder::Worker) {
+            let saved = self.save()?;
+            self.record_all(saved)?;
+            self.observe()?;
+        }
+        let Some(branch) = self.observed.branch.clone() else { return Ok(()) };
+        let is_shown = |job: &Job| *job != Job::Resolve && self.state().saved_by(&Owner::Job(job.clone())).is_some();
+        let job = self.state().attempt.as_ref().map(|attempt| attempt.assignment.job.clone()).filter(is_shown);
+        let owners: Vec<_> = [Owner::Plan, Owner::Person].into_iter().chain(job.clone().map(Owner::Job)).collect();
+        let tree = self.with_saved(&branch.commit, &owners)?;
+        // A checkout that was never changed keeps what the person has staged.
+        let is_on_the_branch = branch.checkout.as_ref() == Some(&self.run.spec.worktree.root);
+        if !is_on_the_branch || self.contents.as_ref().is_none_or(|now| now.tree != tree) {
+            self.switch(&branch.commit, &tree)?;
+            // Git lets only one checkout be on a branch.
+            if is_on_the_branch || branch.checkout.is_none_or(|other| !other.exists()) {
+                self.checkout().attach(&self.run.worktree().branch)?;
+            }
+        }
+        self.contents = None;
+        let job = job.filter(|job| self.state().saved_by(&Owner::Job(job.clone())).is_some());
+        self.record(Event::Released { job })
+    }
+}
