@@ -44,7 +44,7 @@ fn work_that_passes_only_in_its_worktree_does_not_land_and_the_advice_works() {
     assert_has!(refusal, "in a clean checkout, the work fails");
     assert_has!(refusal, "also has installed, which git ignores");
     world.mh(&["amend", "w", "--check", &format!("touch installed; {AT_MOST_ONE}"), "--reason", "install"]).ok();
-    assert_has!(world.mh(&["merge", "w"]).ok(), "1 file; main is at");
+    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "1 file; main is at");
 }
 
 #[test]
