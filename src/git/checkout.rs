@@ -39,9 +39,7 @@ impl Checkout {
     /// Returns whether it exists, and git still knows it.
     pub fn is_sound(&self) -> bool {
         // Without that file, git would find whatever repository the folder is in.
-        let link = fs::read_to_string(self.root.join(".git")).unwrap_or_default();
-        let git_dir = link.trim_end().strip_prefix("gitdir: ").map(|dir| self.root.join(dir));
-        git_dir.is_some_and(|dir| ["HEAD", "commondir"].iter().all(|file| dir.join(file).exists()))
+        ["HEAD", "commondir"].iter().all(|file| git_dir_of(&self.root).join(file).exists())
     }
 
     /// Makes it hold exactly `commit`, whatever state it is in. Only its ignored files stay.
@@ -50,7 +48,7 @@ impl Checkout {
             return self.make_anew(commit);
         }
         let own = self.git()?.without_hooks();
-        let git_dir = own.git_dir()?;
+        let git_dir = own.git_dir();
         locks::clear(locks::locks_in(&git_dir)?, &[&self.root])?;
         abandon_operations(&git_dir)?;
         let extras = Extras::of(&self.origin)?;
@@ -74,12 +72,12 @@ impl Checkout {
     /// Only the files that differ are touched, so what a set-up or a check has left stays, and is still no change.
     pub fn switch(&self, baseline: &mut Baseline, from: &TreeId, to: &TreeId, head: &CommitId) -> Result<()> {
         let own = self.git()?.without_hooks();
-        let git_dir = own.git_dir()?;
+        let git_dir = own.git_dir();
         abandon_operations(&git_dir)?;
         own.detach_at(head)?;
         let written = own.differing_entries(from, to)?;
         own.write_files(&written, &baseline.dir)?;
-        let uncommitted = own.differing_entries(head, to)?;
+        let uncommitted = own.differing_entries(&own.tree_of(head)?, to)?;
         baseline.advance(head, &[&written[..], &uncommitted].concat(), &git_dir.join("index"))?;
         if written.iter().any(Entry::is_pointer) {
             check_out_submodules(&own, &self.origin.dir, &mut Vec::new())?;
@@ -99,7 +97,24 @@ impl Checkout {
     }
 }
 
+/// Returns the folder that holds the HEAD and the index of the checkout at `root`. Its `.git` is that, or names it.
+pub(super) fn git_dir_of(root: &Path) -> PathBuf {
+    let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
+    root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"))
+}
+
 impl Git {
+    /// Returns the folder that holds this checkout's own HEAD and index. Git must be at the root.
+    pub(super) fn git_dir(&self) -> PathBuf {
+        git_dir_of(&self.dir)
+    }
+
+    /// Returns the folder that all worktrees of the repository share. Git must be at the root.
+    pub fn common_dir(&self) -> PathBuf {
+        let own = self.git_dir();
+        own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim_end())
+    }
+
     /// Puts HEAD at a commit, on no branch. No file is touched, nor the index.
     pub fn detach_at(&self, commit: &CommitId) -> Result<()> {
         self.clone().without_hooks().bytes(["update-ref", "--no-deref", "HEAD", commit]).map(drop)
@@ -107,7 +122,7 @@ impl Git {
 
     /// Fails if a merge, a rebase or the like is under way in this checkout.
     pub fn require_no_operation(&self) -> Result<()> {
-        let git_dir = self.git_dir()?;
+        let git_dir = self.git_dir();
         // A reftable holds refs such as `REVERT_HEAD`, which are otherwise files.
         let has_reftable = git_dir.join("reftable").exists();
         for (name, what) in UNDER_WAY {

@@ -2,8 +2,8 @@
 
 use std::ffi::OsStr;
 
-use super::Git;
 use super::process::{complaint, trimmed};
+use super::{Git, remember_tree};
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::process::Finished;
@@ -63,7 +63,9 @@ impl Git {
     fn write_commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str, signs: bool) -> Result<CommitId> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent]);
         let args = ["commit-tree", tree].into_iter().chain(parents).chain(signs.then_some("-S"));
-        self.bytes_given(args, format!("{}\n", message.trim_end()).as_bytes()).map(trimmed).map(CommitId::new)
+        let commit = CommitId::new(trimmed(self.bytes_given(args, format!("{}\n", message.trim_end()).as_bytes())?));
+        remember_tree(&commit, tree);
+        Ok(commit)
     }
 
     /// Returns whether git may run any of these hooks in this checkout.
@@ -92,14 +94,14 @@ impl Git {
 
     /// Makes the next commit in this checkout a merge of `other`.
     pub fn begin_merge(&self, other: &CommitId) -> Result<()> {
-        let git_dir = self.git_dir()?;
+        let git_dir = self.git_dir();
         files::write(&git_dir.join("MERGE_MODE"), "no-ff")?;
         files::write(&git_dir.join("MERGE_HEAD"), format!("{other}\n"))
     }
 
     /// Shows a message to these hooks, in order. Returns it as they leave it, or the words of the one that refuses.
     pub fn run_hooks(&self, names: &[&str], message: &str) -> Result<Result<String, String>> {
-        let file = self.git_dir()?.join("COMMIT_EDITMSG");
+        let file = self.git_dir().join("COMMIT_EDITMSG");
         files::write(&file, format!("{message}\n"))?;
         for name in names {
             let arguments = match *name {

@@ -104,14 +104,4 @@ impl Git {
     pub(super) fn has_had_checked_out(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.line(["rev-list", "--walk-reflogs", "HEAD"])?.contains(&**commit))
     }
-
-    /// Returns the folder that holds this checkout's own HEAD and index.
-    pub(super) fn git_dir(&self) -> Result<PathBuf> {
-        self.path(["rev-parse", "--absolute-git-dir"])
-    }
-
-    /// What all worktrees of the repository share.
-    pub fn common_dir(&self) -> Result<PathBuf> {
-        self.path(["rev-parse", "--path-format=absolute", "--git-common-dir"])
-    }
 }

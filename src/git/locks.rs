@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Clears the locks of a worktree of ours and of its refs. Nothing of ours may be at work there.
 pub fn clear_for(origin: &Git, worktree: &Worktree) -> Result<()> {
-    let common = origin.common_dir()?;
+    let common = origin.common_dir();
     let mut locks = locks_in(&common.join("worktrees").join(files::file_name(&worktree.root)))?;
     locks.extend(locks_in(&common.join(saved_refs(worktree)))?);
     locks.extend([common.join(full_name(&worktree.branch) + ".lock"), common.join("packed-refs.lock")]);

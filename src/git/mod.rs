@@ -29,6 +29,8 @@ pub mod twin;
 pub mod work;
 pub mod worktree;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -42,6 +44,15 @@ const NEEDS_A_REPOSITORY: &str = "contracts, worktrees, plans and tickets need a
 const CALL_WITHIN: Duration = Duration::from_mins(10);
 /// The first with `merge-tree --write-tree`.
 const OLDEST_THAT_MERGES: [u32; 2] = [2, 38];
+
+thread_local! {
+    /// A commit's tree never changes, and a run asks for the same few many times in each step.
+    static TREES: RefCell<HashMap<CommitId, TreeId>> = RefCell::default();
+}
+
+fn remember_tree(commit: &CommitId, tree: &TreeId) {
+    TREES.with_borrow_mut(|trees| trees.insert(commit.clone(), tree.clone()));
+}
 
 /// Whether git may run the programs that a repository names: its hooks, filters and merge drivers. They would run with
 /// our privileges, outside the sandbox of a caller who may have written them.
@@ -173,7 +184,12 @@ impl Git {
     }
 
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
-        self.line(["rev-parse", &format!("{commit}^{{tree}}")]).map(TreeId::new)
+        if let Some(tree) = TREES.with_borrow(|trees| trees.get(commit).cloned()) {
+            return Ok(tree);
+        }
+        let tree = TreeId::new(self.line(["rev-parse", &format!("{commit}^{{tree}}")])?);
+        remember_tree(commit, &tree);
+        Ok(tree)
     }
 
     /// Returns whether `later` has `earlier`. A commit counts as its own ancestor.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkout::git_dir_of;
 use super::refs::full_name;
 use super::scan::Edit;
 use super::tree::Entry;
@@ -53,7 +54,10 @@ impl Target {
                 let gone =
                     || Kind::Git.error(format!("the branch {name} is gone"), "`merge` takes the one that you are on");
                 let found = found.ok_or_else(gone)?;
-                let holder = found.checkout.filter(|root| root.exists()).or(origin.checkout_rebasing(name)?);
+                let holder = match found.checkout.filter(|root| root.exists()) {
+                    None => origin.checkout_rebasing(name)?,
+                    holder => holder,
+                };
                 (found.commit, holder.map(|root| Git::at(&root, origin.programs)).transpose()?)
             }
             None => match origin.branch()? {
@@ -142,7 +146,7 @@ impl Target {
     }
 
     fn move_checkout(&self, checkout: &Git, commit: &CommitId, action: &str, note: &Path) -> Result<bool> {
-        let lock = checkout.git_dir()?.join("index.lock");
+        let lock = checkout.git_dir().join("index.lock");
         if lock.exists() {
             let remedy = "try again once the other git command has ended; if none is running, delete that file";
             return Err(Kind::Conflict.error(format!("git's index is locked by {}", lock.display()), remedy));
@@ -183,7 +187,7 @@ pub fn repair(note: &Path, programs: RepoPrograms) -> Result<()> {
     let Move { checkout, branch, range } = serde_json::from_slice(&bytes).at("read", note)?;
     if checkout.join(".git").exists() {
         let git = Git::at(&checkout, programs)?.without_hooks();
-        let (git_dir, common) = (git.git_dir()?, git.common_dir()?);
+        let (git_dir, common) = (git.git_dir(), git.common_dir());
         let mut stale = locks::locks_in(&git_dir)?;
         stale.extend(branch.iter().map(|name| common.join(full_name(name) + ".lock")));
         locks::clear(stale, &[&checkout])?;
@@ -200,8 +204,7 @@ impl Git {
         let listed = self.list(["worktree", "list", "--porcelain", "-z"])?;
         let detached = listed.split(String::is_empty).filter(|entry| entry.iter().any(|line| line == "detached"));
         for root in detached.filter_map(|entry| entry[0].strip_prefix("worktree ")).map(Path::new) {
-            let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
-            let git_dir = root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"));
+            let git_dir = git_dir_of(root);
             let rebased = |dir: &&str| fs::read_to_string(git_dir.join(dir).join("head-name")).ok();
             if ["rebase-merge", "rebase-apply"].iter().filter_map(rebased).any(|name| name.trim() == full_name(branch))
             {

@@ -161,7 +161,7 @@ impl Board {
 
     /// A file for each id in the repository's own folder is seen by every worktree, and only one process can make it.
     fn claim_id(&self) -> Result<Id> {
-        let claims = self.git.common_dir()?.join("multi-harness-tickets");
+        let claims = self.git.common_dir().join("multi-harness-tickets");
         files::create_dir(&claims)?;
         let here = self.folders()?.into_iter().map(|(_, path)| path).chain(files::list(&claims)?);
         let paths = here.chain(

@@ -56,6 +56,7 @@ pub struct Runner {
     trees: Trees,
     framer: Framer,
     observed: Observation,
+    is_observation_fresh: bool,
     /// A plan on disk is read once for each launch.
     source: Option<Source>,
     /// What the checkout holds, if that is known.
@@ -156,6 +157,7 @@ impl Runner {
         landing::repair(&run.home, &trees.git)?;
         Ok(Self {
             observed: locate::observe(&run, &trees, framer)?,
+            is_observation_fresh: true,
             run,
             launch,
             caller,
@@ -194,10 +196,14 @@ impl Runner {
             self.release_retired_worker().await?;
         }
         // No decision on a task that is out depends on git.
-        if self.state().task_status().is_none() {
+        if self.state().task_status().is_none() && !self.is_observation_fresh {
             self.observe()?;
         }
-        Ok(match decide(self.state(), &self.observed, SystemTime::now())? {
+        let action = decide(self.state(), &self.observed, SystemTime::now())?;
+        // These are quick, and a move of the branch that they miss makes our next move of it fail.
+        self.is_observation_fresh =
+            matches!(action, Action::Record(Event::Approved { .. } | Event::Verified) | Action::Save);
+        Ok(match action {
             Action::Record(event) => vec![event],
             Action::Queue => vec![self.queue().await?],
             Action::Save => self.save()?,
