@@ -71,5 +71,6 @@ fn a_live_runner_of_the_last_release_shows_and_finishes(merges: bool) {
     }
     assert_eq!((&*world.sh("xargs <a").ok(), &*world.steps_in("main")), ("1 2 3", "p/1 p/2 p/3"));
     world.mh(&["attest"]).ok();
+    assert_has!(world.run("old", &["result", "p"]).fails(1), "has format 3");
     world.until_no_process();
 }

@@ -1,5 +1,5 @@
 // What a plan's runner adds, and what a large board costs.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { STAND_IN, interleave, mh, report, sh, timed } from "./rig.mjs";
 
 /** The time from each step's commit to the next one's. */
@@ -28,6 +28,31 @@ export async function steps() {
 export async function long() {
   const times = stepTimes("long", Array.from({ length: 200 }, (_, at) => `do: touch ${at}`), "-H pi", STAND_IN);
   report("A stand-in's step, from 171 to 200, ms", times.slice(-30), { beside: { "from 2 to 31": times.slice(0, 30) }, digits: 0 });
+}
+
+/** What a large repository adds to a step is the time there, less the time in a small one. */
+export async function largeSteps() {
+  const times = (name) => stepTimes(name, Array.from({ length: 16 }, (_, at) => `do: touch ${name}-${at}`), "-H pi", STAND_IN);
+  const small = times("small");
+  const home = process.cwd();
+  sh(`git init -q ~/wide; cd ~/wide; git config gc.auto 0; for d in $(seq 1000); do mkdir $d; seq -f "$d %g" 100 | split -l1 - $d/; done
+    git add .; git commit -qm files; sleep 2; git status; sync`);
+  process.chdir(`${process.env.HOME}/wide`);
+  const large = times("wide");
+  const taken = await interleave([async () => ({ git: (await timed("git status")).took })], 15);
+  process.chdir(home);
+  report("A stand-in's step on 100,000 files, ms", large, { beside: { "on a few": small, "`git status`": taken.git }, digits: 0 });
+}
+
+/** The runner's peak, read while its second step is held. The hook prints as much as the file holds. */
+export async function runnerMemory() {
+  writeFileSync("heavy.md", "- [ ] do: head -c 300M /dev/urandom >model.bin\n- [ ] do: echo >~/held; sleep 600\n");
+  writeFileSync(".git/hooks/pre-commit", "#!/bin/sh\nyes | head -c 300M\n", { mode: 0o755 });
+  sh(`mkfifo ~/held; ${STAND_IN} multi-harness plan run heavy.md -H pi --review none --check true --backend process --detach; cat ~/held`);
+  const { pid } = JSON.parse(mh("status", "heavy", "--json")).plans[0];
+  const peak = readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1];
+  sh("rm .git/hooks/pre-commit heavy.md; multi-harness stop heavy; multi-harness rm --force heavy");
+  report("A runner's peak memory, with a file of 300 MB, MB", [(peak * 1024) / 1e6]);
 }
 
 export async function board() {

@@ -135,3 +135,52 @@ fn what_a_check_rewrites_before_a_stop_does_not_land() {
     world.mh(&["merge", "p"]).ok();
     assert_eq!(world.sh("cat m; git ls-files a").ok(), "a");
 }
+
+#[test]
+fn a_skipped_steps_work_is_set_aside_and_named_and_a_persons_edit_beside_it_lands() {
+    let world = World::with_plan(&["echo half >a; exit 1", "touch b"]);
+    world.run_plan(&["--allow", "a", "--allow", "b"]).exits(3);
+    in_worktree(&world, "echo mine >notes");
+    world.sh("sed -i '0,/\\[ \\]/s//[x]/' p.md").ok();
+    let run = world.run_plan(&["--allow", "a", "--allow", "b", "--merge"]).exits(0).json();
+    assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md b notes p.md");
+    assert_eq!(run["set_aside"][0]["what"], "the unfinished work of step 1");
+    let kept = run["set_aside"][0]["ref"].as_str().unwrap();
+    assert_has!(world.mh(&["rm", "p"]).exits(0).stderr, kept);
+    assert_eq!(world.sh(&format!("git show {kept}:a; git for-each-ref refs/multi-harness | wc -l")).ok(), "half\n1");
+}
+
+#[test]
+fn a_squash_costs_no_step_and_no_review() {
+    let world = World::with_plan(&["echo 1 >>a", "echo 2 >>a"]);
+    world.run_plan(&[]).ok();
+    in_worktree(&world, "git reset -q --soft main; git commit -qm Both; git branch -m feature");
+    world.mh(&["merge", "p"]).ok();
+    assert_eq!((world.prompts().len(), &*world.sh("xargs <a; git log -1 --format=%s").ok()), (3, "1 2\nBoth"));
+    assert_has!(world.mh(&["rm", "p"]).exits(0).stderr, "the branch feature has a name that you gave it, and stays");
+}
+
+#[test]
+fn a_worktree_that_is_deleted_or_damaged_is_made_again_with_the_saved_work() {
+    for damage in ["rm -r $PWD", "rm .git", "rm -r ~/state/plans/*/baseline"] {
+        let world = World::with_plan(&["test -e half && exec touch whole; touch half; exit 1"]);
+        world
+            .mh(&[
+                "plan",
+                "run",
+                "p.md",
+                "-H",
+                "pi",
+                "--review",
+                "none",
+                "--on-limit",
+                "fail",
+                "--max-total-usd",
+                "0.01",
+            ])
+            .exits(3);
+        in_worktree(&world, damage);
+        world.run_plan(&["--merge"]).ok();
+        assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md half p.md whole", "{damage}");
+    }
+}

@@ -92,3 +92,45 @@ fn the_longer_markers_of_a_file_that_both_sides_renamed_do_not_land() {
     world.sh("git mv f h; echo mine >>h; git commit -qam Mine").ok();
     assert_has!(world.mh(&["merge", "p"]).fails(1), "There are still conflict markers");
 }
+
+#[test]
+fn a_conflict_with_no_markers_needs_a_decision_and_its_resolution_is_reviewed_and_named() {
+    let world = World::with_plan(&["echo plan >>README.md; touch a"]);
+    world.run_plan(&[]).ok();
+    let mine = world.sh("git rm -q README.md; git commit -qm Mine; git rev-parse HEAD").ok();
+    assert_has!(world.mh(&["merge", "p"]).fails(1), "Nothing was decided about the conflict in README.md");
+
+    world.write("resolve", "echo 'Keep: `README.md`'");
+    assert_has!(world.mh(&["merge", "p"]).exits(0).stderr, "a worker resolved conflicts with your branch in README.md");
+    assert_has!(world.prompts().last().unwrap(), "Check that it undoes none of them:\nREADME.md");
+    assert_eq!(world.sh("git rev-parse HEAD^").ok(), mine);
+    assert_eq!(world.mh(&["result", "p", "--json"]).json()["resolutions"][0]["conflicts"], json!(["README.md"]));
+}
+
+#[test]
+fn no_worker_is_paid_for_a_target_that_fails_alone_or_for_a_file_that_git_ignores() {
+    let world = World::with_plan(&["touch a"]);
+    world.run_plan(&["--check", "test ! -e broken"]).ok();
+    world.sh("touch broken; git add broken; git commit -qm Broken").ok();
+    assert_has!(world.mh(&["merge", "p"]).fails(1), "your branch fails a check without the work");
+    world.sh("git rm -q broken; git commit -qm Mended; multi-harness merge p").ok();
+    assert_eq!(world.prompts().len(), 2);
+
+    let world = World::with_plan(&["mkdir env; touch env/util main"]);
+    world.sh("echo env >.gitignore; git add .; git commit -qm Ignore").ok();
+    let run = world.run_plan(&["--check", "test ! -e main || test -e env/util", "--merge"]).exits(3).json();
+    assert_has!(run["error"]["message"], "also has env/, which git ignores");
+    world.write("fix", "git add -f env");
+    world.mh(&["send", "p", "--wait", "Commit env."]).ok();
+    assert_eq!((world.prompts().len(), world.exists("project/env/util")), (3, true));
+}
+
+#[test]
+fn work_that_could_not_be_verified_is_verified_on_a_resume_with_no_new_task() {
+    let world = World::with_plan(&["touch a; chmod 0 a"]);
+    let run = world.run_plan(&[]).exits(3).json();
+    assert_eq!((&run["outcome"], &run["error"]["kind"]), (&json!("failed"), &json!("git")));
+    world.sh("chmod 644 ~/state/worktrees/*/a").ok();
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!((world.prompts().len(), world.exists("project/a")), (2, true));
+}
