@@ -17,7 +17,6 @@ use crate::model::spec::{Borrowed, Worktree};
 use crate::model::state::State;
 use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
-use crate::text;
 
 /// The record keeps this much of a task's diff.
 const MAX_DIFF_LINES: u64 = 20_000;
@@ -51,7 +50,7 @@ fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -
         violations.push(Violation { path: "HEAD".into(), reason: format!("it must keep the commit {base_commit}") });
     }
     if let Some((path, digest)) = plan_copy
-        && std::fs::read(path).ok().is_none_or(|bytes| text::sha256(bytes) != *digest)
+        && files::digest(path).as_ref() != Some(digest)
     {
         violations.push(Violation { path: path.to_string_lossy().into(), reason: "the plan was edited".into() });
     }
@@ -96,14 +95,15 @@ impl Verifier<'_> {
         found.dirty_before = baseline.dirty().iter().map(|path| self.shown(path)).collect();
 
         let base = current_base(self.worker, &state, programs)?;
-        let (mut changes, mut diff) = baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES)?;
+        let (mut changes, mut diff) =
+            baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES, MAX_DIFF_BYTES as u64 + 1)?;
         found.checks = self.run_checks(contract)?;
         // A check may have to rewrite a source, such as a lock file. That is work, if the worker may change the file.
         let is_taken_in =
             |path: &Path| !changes.files.is_empty() && paths.violation(self.shown(path).as_ref()).is_none();
         if !found.checks.is_empty() && settle_writes(&mut baseline, &changes, is_taken_in)? {
             let checked = changes.snapshot;
-            (changes, diff) = baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES)?;
+            (changes, diff) = baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES, MAX_DIFF_BYTES as u64 + 1)?;
             if changes.snapshot != checked && found.checks.iter().all(|check| check.passed) {
                 found.checks = self.run_checks(contract)?;
                 settle_writes(&mut baseline, &changes, |_| false)?;
@@ -114,11 +114,17 @@ impl Verifier<'_> {
             found.violations = overstepped(borrowed, &changes, programs)?;
         }
         found.snapshot = changes.snapshot;
+        let is_a_persons = |path: &Path| {
+            let mut edited = spec
+                .borrowed
+                .iter()
+                .flat_map(|borrowed| borrowed.edited.iter().map(|edit| (&borrowed.worktree.root, edit)));
+            edited.any(|(root, (edited, digest))| root.join(edited) == path && files::digest(path) == *digest)
+        };
         for file in changes.files {
             let path = self.shown(&file.path);
-            found
-                .violations
-                .extend(paths.violation(path.as_ref()).map(|reason| Violation { path: path.clone(), reason }));
+            let violation = paths.violation(path.as_ref()).filter(|_| !is_a_persons(&file.path));
+            found.violations.extend(violation.map(|reason| Violation { path: path.clone(), reason }));
             found.changed.push(path);
             found.lines_added += file.added;
             found.lines_removed += file.removed;
@@ -144,7 +150,7 @@ impl Verifier<'_> {
     /// An earlier round may have left one, so an empty diff is written too.
     fn keep_diff(&self, task: u32, diff: &[u8]) -> Result<()> {
         let (kept, rest) = diff.split_at(diff.len().min(MAX_DIFF_BYTES));
-        let note = if rest.is_empty() { String::new() } else { format!("\n[{} more bytes]\n", rest.len()) };
+        let note = if rest.is_empty() { "" } else { "\n[cut short]\n" };
         files::write(&self.worker.diff_path(task), [kept, note.as_bytes()].concat())
     }
 

@@ -82,7 +82,8 @@ impl Baseline {
     pub fn of_head(git: &Git, dir: &Path) -> Result<Self> {
         let mut baseline = Self::empty(dir, git.programs)?;
         let (commit, objects) = (git.head()?, git.path(["rev-parse", "--git-path", "objects"])?);
-        remove_index(&baseline.index(0))?;
+        // Only the worktree's own index says which files a sparse checkout leaves out.
+        copy_index(&git.git_dir().join("index"), &baseline.index(0))?;
         baseline.private(git.clone(), &objects, 0).bytes(["read-tree", "--reset", &commit])?;
         let top = Repository {
             root: git.dir.clone(),

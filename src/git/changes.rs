@@ -52,12 +52,17 @@ impl Baseline {
         changes_in(&self.present(base)?, base)
     }
 
-    /// The same, with the diff of that very content. Past `max_lines`, that has only the files and their counts.
-    pub fn changes_with_diff(&self, base: Option<&CommitId>, max_lines: u64) -> Result<(Changes, Vec<u8>)> {
+    /// The same, with the start of the diff of that very content. Past `max_lines`, that has only the files and their counts.
+    pub fn changes_with_diff(
+        &self,
+        base: Option<&CommitId>,
+        max_lines: u64,
+        max_bytes: u64,
+    ) -> Result<(Changes, Vec<u8>)> {
         let all = self.present(base)?;
         let changes = changes_in(&all, base)?;
         let lines: u64 = changes.files.iter().map(|file| file.added + file.removed).sum();
-        let diff = if changes.files.is_empty() { Vec::new() } else { diff_of(&all, lines > max_lines)? };
+        let diff = if changes.files.is_empty() { Vec::new() } else { diff_of(&all, lines > max_lines, max_bytes)? };
         Ok((changes, diff))
     }
 
@@ -70,7 +75,7 @@ impl Baseline {
 
     /// The changes, as `git diff` prints it.
     pub fn diff(&self, base: Option<&CommitId>, stat: bool) -> Result<Vec<u8>> {
-        diff_of(&self.present(base)?, stat)
+        diff_of(&self.present(base)?, stat, u64::MAX)
     }
 
     /// Copies a snapshot's content from our object store into the repository's.
@@ -229,7 +234,7 @@ fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
     Ok(changes)
 }
 
-fn diff_of(all: &[Present<'_>], stat: bool) -> Result<Vec<u8>> {
+fn diff_of(all: &[Present<'_>], stat: bool, max_bytes: u64) -> Result<Vec<u8>> {
     let format = if stat { "--stat" } else { "--patch" };
     let mut diff = Vec::new();
     for Present { git, reference, tree, unread, .. } in all {
@@ -237,7 +242,10 @@ fn diff_of(all: &[Present<'_>], stat: bool) -> Result<Vec<u8>> {
         let prefix =
             |side: &str| within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()));
         let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
-        diff.extend(git.bytes(["diff-tree", "-r", "--find-renames", format, &sides[0], &sides[1], reference, tree])?);
+        diff.extend(git.first_bytes(
+            ["diff-tree", "-r", "--find-renames", format, &sides[0], &sides[1], reference, tree],
+            max_bytes,
+        )?);
         for path in unread {
             diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
         }

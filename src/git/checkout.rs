@@ -49,7 +49,7 @@ impl Checkout {
         }
         let own = self.git()?.without_hooks();
         let git_dir = own.git_dir();
-        locks::clear(locks::locks_in(&git_dir)?, &[&self.root])?;
+        locks::clear(locks::locks_in(&git_dir)?, &own)?;
         abandon_operations(&git_dir)?;
         let extras = Extras::of(&self.origin)?;
         extras.take_back(&self.root)?;
@@ -59,6 +59,11 @@ impl Checkout {
             Err(error) if error.kind == Kind::Git => self.make_anew(commit),
             Err(error) => Err(error),
         }
+    }
+
+    /// Deletes the repositories in it that its commit does not point to. A [`reset`](Self::reset) spares them.
+    pub fn remove_stray_repositories(&self) -> Result<()> {
+        self.git()?.bytes(["clean", "--quiet", "--force", "--force", "-d"]).map(drop)
     }
 
     /// Makes it again at `commit`, with nothing of what it held.

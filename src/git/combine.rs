@@ -41,6 +41,15 @@ impl Git {
         self.merge(&self.scratch_commit(onto, &[base], "Onto")?, tip)
     }
 
+    /// Returns `onto` with each file that a range changes as the range leaves it. Nothing is merged, so nothing conflicts.
+    pub fn overlay(&self, Range { base, tip }: &Range, onto: &TreeId) -> Result<TreeId> {
+        if self.tree_of(base)? == *onto {
+            self.tree_of(tip)
+        } else {
+            self.tree_with(onto, &self.differing_entries(base, tip)?)
+        }
+    }
+
     /// Returns the range that holds one commit alone.
     pub fn range_of(&self, commit: &CommitId) -> Result<Range> {
         Ok(Range { base: CommitId::new(self.line(["rev-parse", &format!("{commit}^")])?), tip: commit.clone() })

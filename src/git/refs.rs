@@ -31,7 +31,28 @@ pub fn saved_ref(worktree: &Worktree, commit: &CommitId) -> String {
     format!("{}/{commit:.12}", saved_refs(worktree))
 }
 
+/// Returns the branch on which a run's commit is made, before the run's own moves there. Hooks often read the name of
+/// the branch, so it starts with that of the run's.
+pub(super) fn scratch_branch(worktree: &Worktree) -> String {
+    full_name(&format!("{}-{}", worktree.branch, file_name(&worktree.root).rsplit('-').next().unwrap_or_default()))
+}
+
 impl Git {
+    /// Puts this checkout's HEAD on the worktree's scratch branch, at the same commit.
+    pub fn attach_to_scratch_branch(&self, worktree: &Worktree) -> Result<()> {
+        let (git, name) = (self.clone().without_hooks(), scratch_branch(worktree));
+        git.bytes(["update-ref", &name, "HEAD"]).and_then(|_| git.bytes(["symbolic-ref", "HEAD", &name])).map(drop)
+    }
+
+    pub fn delete_scratch_branch(&self, worktree: &Worktree) -> Result<()> {
+        let name = scratch_branch(worktree);
+        // A deletion takes a lock that the whole repository shares, even if there is nothing to delete.
+        if self.commit(&name)?.is_some() {
+            self.clone().without_hooks().bytes(["update-ref", "-d", &name])?;
+        }
+        Ok(())
+    }
+
     /// Reads these branches in one call. One that does not exist is `None`.
     pub fn branches<const N: usize>(&self, names: [&str; N]) -> Result<[Option<Branch>; N]> {
         let names = names.map(full_name);

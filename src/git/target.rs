@@ -190,7 +190,7 @@ pub fn repair(note: &Path, programs: RepoPrograms) -> Result<()> {
         let (git_dir, common) = (git.git_dir(), git.common_dir());
         let mut stale = locks::locks_in(&git_dir)?;
         stale.extend(branch.iter().map(|name| common.join(full_name(name) + ".lock")));
-        locks::clear(stale, &[&checkout])?;
+        locks::clear(stale, &git)?;
         if git.branch()? == branch && !git.is_ancestor(&range.tip, "HEAD")? {
             git.roll_back(&range, &git_dir)?;
         }

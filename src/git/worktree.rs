@@ -9,7 +9,7 @@ use super::refs::full_name;
 use super::scan::Scan;
 use super::{Git, RepoPrograms, locks, nested};
 use crate::error::{Context, Kind, Result};
-use crate::model::checkout::{Checkout, Merge};
+use crate::model::checkout::Checkout;
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::platform::fs::remove_tree;
@@ -97,11 +97,12 @@ pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoProg
     }
 }
 
-/// Describes what would be lost with the worktree and its branch, if anything. `merged` is its last merge.
+/// Describes what would be lost with the worktree and its branch, if anything. `merged` is the commit that it last had
+/// merged, and the target's commit after that.
 pub fn unmerged(
     worktree: &Worktree,
     baseline_dir: &Path,
-    merged: Option<&Merge>,
+    merged: Option<[&CommitId; 2]>,
     programs: RepoPrograms,
 ) -> Result<Option<String>> {
     let origin = origin(worktree, programs)?;
@@ -125,14 +126,14 @@ pub fn unmerged(
     }
     let own_branch = format!("--exclude={}", worktree.branch);
     let base = is_base_expendable(&origin, worktree)?.then_some(&worktree.base_commit);
-    // It may have landed as copies of its commits.
-    let landed = match merged {
-        Some(merge) if origin.commit(&merge.result)?.is_some() && origin.is_on_a_branch(&merge.result)? => {
-            Some(&merge.commit)
-        }
-        _ => None,
-    };
     let elsewhere = ["--not", "HEAD", "--exclude=mh/*", &own_branch, "--branches", "--remotes"];
+    // It may have landed as copies of its commits.
+    let mut landed = None;
+    if let Some([commit, result]) =
+        merged.filter(|[_, result]| origin.commit(result).is_ok_and(|found| found.is_some()))
+    {
+        landed = origin.line(["rev-list", "-1", result].into_iter().chain(elsewhere))?.is_empty().then_some(commit);
+    }
     let revisions =
         tips.iter().map(|tip| &**tip).chain(elsewhere).chain(base.into_iter().chain(landed).map(|id| &**id));
     let only_here = origin.line(["rev-list", "--ignore-missing"].into_iter().chain(revisions))?;
@@ -167,6 +168,7 @@ pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<O
     let origin = Git::at(&worktree.origin, programs)?;
     locks::clear_for(&origin, worktree)?;
     remove_checkout(&origin, &worktree.root)?;
+    origin.delete_scratch_branch(worktree)?;
     if clean.exists() {
         let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
         let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);

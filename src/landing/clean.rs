@@ -35,13 +35,15 @@ pub struct CleanCheckout<'a> {
     checkout: Checkout,
     checks: &'a Checks,
     lock: Option<File>,
+    /// What it lacks of its commit, such as a submodule.
+    notes: Vec<String>,
 }
 
 impl<'a> CleanCheckout<'a> {
     /// Returns the clean checkout of the repository that `worktree` belongs to.
     pub fn new(home: &'a Home, origin: &Git, worktree: &Worktree, checks: &'a Checks) -> Self {
         let checkout = Checkout { origin: origin.clone(), root: worktree::clean_checkout(worktree) };
-        Self { home, checkout, checks, lock: None }
+        Self { home, checkout, checks, lock: None, notes: Vec::new() }
     }
 
     /// Runs the checks on a commit, and returns the first that fails.
@@ -60,7 +62,11 @@ impl<'a> CleanCheckout<'a> {
         }
         checks::require_outside(commands, self.checkout.origin.root(), self.home)?;
         self.at(commit)?;
-        verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout)
+        let mut failed = verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout)?;
+        failed
+            .iter_mut()
+            .for_each(|failed| failed.output.extend(self.notes.iter().map(|note| format!("\nnote: {note}"))));
+        Ok(failed)
     }
 
     /// Checks out a commit, runs the set-up on it, and returns git there.
@@ -75,12 +81,16 @@ impl<'a> CleanCheckout<'a> {
         let record = root.with_extension("set-up");
         let command = self.checks.set_up.as_ref().map_or("", |set_up| &set_up.command);
         let is_reusable = fs::read_to_string(&record).is_ok_and(|last| last == command);
-        // A set-up need not work twice in one checkout.
-        if is_reusable && self.checkout.reset(commit).and_then(|_| self.set_up())?.is_none() {
-            return self.checkout.git();
+        if is_reusable {
+            self.notes = self.checkout.reset(commit)?.notes;
+            self.checkout.remove_stray_repositories()?;
+            // A set-up need not work twice in one checkout.
+            if self.set_up()?.is_none() {
+                return self.checkout.git();
+            }
         }
         files::if_present(fs::remove_file(&record)).at("remove", &record)?;
-        self.checkout.make_anew(commit)?;
+        self.notes = self.checkout.make_anew(commit)?.notes;
         self.set_up()?.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
         files::write(&record, command)?;
         self.checkout.git()

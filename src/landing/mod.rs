@@ -119,6 +119,11 @@ pub fn repair(home: &Home, origin: &Git) -> Result<()> {
     if note_path(home, origin).exists() { LandingLock::acquire(home, origin).map(drop) } else { Ok(()) }
 }
 
+/// Returns the subject of a merge in git's own words, which hooks that judge messages know.
+pub fn merge_subject(worktree: &Worktree) -> String {
+    format!("Merge branch '{}'", worktree.branch)
+}
+
 fn lock_path(home: &Home, origin: &Git) -> PathBuf {
     home.root().join("merging").join(text::sha256(origin.root().as_os_str().as_encoded_bytes()))
 }
@@ -249,12 +254,16 @@ impl Landing<'_> {
     ) -> Result<CommitId> {
         let (git, tip) = (self.origin, &self.work.tip);
         git.require_identity()?;
-        let mut message = format!("Merge {}", self.worktree.branch);
+        let mut message = merge_subject(self.worktree);
         if git.programs() == RepoPrograms::Run && git.has_hook(&MERGE_HOOKS)? {
             let merging = clean.at(draft)?;
             merging.detach_at(onto)?;
             merging.begin_merge(tip)?;
-            message = merging.run_hooks(&MERGE_HOOKS, &message)?.map_err(|said| git.refusal(&said))?;
+            let conventional = format!("chore: merge {}", self.worktree.branch);
+            message = match merging.run_hooks(&MERGE_HOOKS, &message)? {
+                Ok(message) => message,
+                Err(said) => merging.run_hooks(&MERGE_HOOKS, &conventional)?.map_err(|_| git.refusal(&said))?,
+            };
         }
         git.commit_tree(tree, &[onto, tip], &message)
     }

@@ -114,6 +114,10 @@ pub struct Borrowed {
     pub worktree: Worktree,
     /// Shared with the workers that had the same job before, whose changes count as this one's.
     pub baseline_dir: PathBuf,
+    /// The files that a person has edited, from the root, each with its SHA-256 if it exists. While one stays so, it is
+    /// no violation.
+    #[serde(default)]
+    pub edited: Vec<(String, Option<String>)>,
     /// A copy of the plan outside the worktree, which must keep this SHA-256.
     pub plan_copy: Option<(PathBuf, String)>,
 }

@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::run::event::{Ending, Event};
+use super::run::facts::Owner;
 use super::run::orders::{Launch, RunSpec, Subject};
 use super::run::state::{Runner, State};
 use super::source::Trees;
 use super::upgrade::{self, Upgrade};
 use crate::error::{Context, Error, Kind, Result};
-use crate::git::{RepoPrograms, worktree};
+use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::RUN_FORMAT;
 use crate::model::ids::{Name, TaskKey};
 use crate::model::outcome::{Attention, FailureKind, Outcome};
@@ -201,6 +202,11 @@ impl Run {
         Ok(Trees::new(if is_ticket { git.without_directory_renames() } else { git }))
     }
 
+    /// Lists the files that a person has edited in its worktree, and that no commit has yet.
+    pub fn persons_edits(&self, git: &Git) -> Result<Vec<String>> {
+        self.state.saved_by(&Owner::Person).map_or(Ok(Vec::new()), |edits| git.differing(&format!("{edits}^"), edits))
+    }
+
     /// Fails if it has a runner.
     pub fn require_ended(&self) -> Result<()> {
         let going =
@@ -364,6 +370,11 @@ impl Watched for Run {
     fn lock_of(&self, launch: u32) -> Result<File> {
         self.alive_file(launch)
     }
+}
+
+/// Returns the directory that a run was started in, or the root of the user's checkout once that is gone.
+pub fn users_dir(spec: &RunSpec) -> PathBuf {
+    Some(spec.origin_cwd()).filter(|dir| dir.is_dir()).unwrap_or_else(|| spec.worktree.origin.clone())
 }
 
 fn removed(dir: &std::path::Path) -> Error {

@@ -1,9 +1,11 @@
 //! File operations on the state directory and on the user's files. A test can make each of the writes here fail.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Kind, Result};
 use crate::platform::fs::{Lock, create_private_dir, lock_within};
@@ -97,6 +99,17 @@ pub fn list(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
     paths.sort();
     Ok(paths)
+}
+
+/// Returns a file's SHA-256, or `None` if it cannot be read. It holds little of the file in memory.
+pub fn digest(path: &Path) -> Option<String> {
+    let (mut reader, mut hasher) = (BufReader::new(File::open(path).ok()?), Sha256::new());
+    while let chunk @ [_, ..] = reader.fill_buf().ok()? {
+        let length = chunk.len();
+        hasher.update(chunk);
+        reader.consume(length);
+    }
+    Some(crate::text::hex(&hasher.finalize()))
 }
 
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -56,18 +56,16 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let target = Target::find(origin, origin.branch()?.as_deref())?;
     let committed = Committed::new(cx.caller, &worker, force)?;
     let left_out = work::left_out(worktree, &committed.baseline, &committed.work.tip)?;
-    let contract = committed.state.contract.as_ref().filter(|contract| !force && !contract.checks.is_empty());
-    let mut checks = Checks::default();
-    if let Some(contract) = contract {
+    let contract = committed.state.contract.as_ref();
+    let checks = Checks {
+        commands: contract.filter(|_| !force).map(|contract| contract.checks.clone()).unwrap_or_default(),
+        set_up: worktree.setup.clone(),
+        dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
+        timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
+    };
+    if !checks.commands.is_empty() {
         ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
-        let dir = worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into();
-        checks = Checks {
-            commands: contract.checks.clone(),
-            set_up: worktree.setup.clone(),
-            dir,
-            timeout: contract.check_timeout,
-        };
     }
     let (work, settle) = (committed.work.clone(), &|_: &_, _: &_| Ok(Edits::new()));
     let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle };

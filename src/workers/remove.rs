@@ -128,7 +128,11 @@ fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) 
 }
 
 pub(super) fn unmerged_work(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
-    let merged = state.checkout.as_ref().and_then(|checkout| checkout.merged.as_ref());
+    let merged = state
+        .checkout
+        .as_ref()
+        .and_then(|checkout| checkout.merged.as_ref())
+        .map(|merge| [&merge.commit, &merge.result]);
     let Some(tree) = &worker.spec.worktree else { return Ok(None) };
     Ok(pair::stranded(worker).or(worktree::unmerged(tree, &worker.baseline_dir(), merged, programs)?))
 }

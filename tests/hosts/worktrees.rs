@@ -19,7 +19,7 @@ fn work_is_verified_there_and_merged_here_task_after_task() {
 
     world.ask("sh echo 2 >>a");
     world.sh("touch mine; git add mine; git commit -qm Mine").ok();
-    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "the checks run on the combination");
+    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "the checks run on the merged result");
     assert_eq!(world.read("project/sub/a"), "1\n2\n");
 
     world.mh(&["close", "w"]).ok();

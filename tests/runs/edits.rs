@@ -184,3 +184,52 @@ fn a_worktree_that_is_deleted_or_damaged_is_made_again_with_the_saved_work() {
         assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md half p.md whole", "{damage}");
     }
 }
+
+#[test]
+fn a_persons_edit_is_no_violation_and_no_conflict_for_the_step_that_it_goes_into() {
+    let world = World::with_plan(&["test -e ~/go || exit 1; mkdir new; mv old/a new"]);
+    world.sh("mkdir old; seq 9 >old/a; git add .; git commit -qm Old").ok();
+    let options = ["--forbid", "old/notes", "--merge"];
+    world.run_plan(&options).exits(3);
+    in_worktree(&world, "touch old/notes ~/go");
+    world.run_plan(&options).ok();
+    assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md new/a old/notes p.md");
+}
+
+#[test]
+fn a_step_that_is_dropped_before_a_merge_by_hand_is_not_ticked() {
+    let world = World::with_plan(&["touch a", "touch b"]);
+    world.run_plan(&[]).ok();
+    in_worktree(&world, "git reset -q --hard HEAD~");
+    world.sh("git merge -q mh/p").ok();
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(world.sh("git ls-files | xargs; git status --porcelain").ok(), "README.md a b p.md");
+}
+
+#[test]
+fn a_lost_baseline_deletes_nothing_outside_a_sparse_checkout() {
+    let world = World::with_plan(&["test -e ~/go && touch a"]);
+    world.sh("mkdir in out; touch in/x out/x; git add .; git commit -qm Files; git sparse-checkout set in").ok();
+    world.run_plan(&[]).exits(3);
+    world.sh("rm ~/state/plans/*/baseline/baseline.json; touch ~/go").ok();
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md a in/x out/x p.md");
+}
+
+#[test]
+fn advice_outlasts_a_review_that_is_switched_off_and_a_step_that_is_reworded() {
+    let world = World::with_plan(&["touch a"]);
+    world.write("review", "exit 1");
+    world.run_plan(&[]).exits(3);
+    world.mh(&["plan", "run", "p.md", "--review", "none"]).ok();
+    world.write("fix", "touch b");
+    world.sh("multi-harness send p --wait 'Add b.' && git cat-file -e mh/p:b").ok();
+
+    let world = World::with_plan(&["harness-ask Which?"]);
+    world.write("follow-up", "harness-ask Sure?");
+    world.run_plan(&[]).exits(3);
+    world.mh(&["send", "p", "--wait", "Use no network."]).exits(3);
+    world.write("project/p.md", plan_of(&["touch a"]));
+    world.run_plan(&[]).ok();
+    assert_has!(world.prompts()[2], "Use no network.");
+}

@@ -134,3 +134,28 @@ fn work_that_could_not_be_verified_is_verified_on_a_resume_with_no_new_task() {
     world.run_plan(&["--merge"]).ok();
     assert_eq!((world.prompts().len(), world.exists("project/a")), (2, true));
 }
+
+#[test]
+fn hooks_that_read_the_branch_or_want_conventional_messages_let_a_run_land_on_a_branch_that_has_moved() {
+    let world = World::with_plan(&["touch a; git -C ~/project commit -qn --allow-empty -m Moved"]);
+    world.script("project/.git/hooks/pre-commit", "git symbolic-ref --short HEAD | grep -q ^mh/p");
+    world.script("project/.git/hooks/commit-msg", "grep -qE '^(feat|chore): ' $1");
+    world.run_plan(&["--merge"]).ok();
+    assert_eq!(
+        world.sh("git log -1 --format=%s; git branch --format='%(refname:short)' | xargs").ok(),
+        "chore: merge mh/p\nmain mh/p"
+    );
+}
+
+#[test]
+fn a_merge_that_is_refused_leaves_the_run_its_target() {
+    for force in [&[][..], &["--force"]] {
+        let world = World::with_plan(&["echo plan >a"]);
+        world.run_plan(&[]).ok();
+        world.sh("git switch -qc other; echo mine >a").ok();
+        world.mh(&[&["merge", "p"], force].concat()).exits(1);
+        world.sh("rm a; git switch -q main").ok();
+        world.run_plan(&["--merge"]).ok();
+        assert_eq!(world.sh("git branch --contains mh/p --format='%(refname:short)' | xargs").ok(), "main mh/p");
+    }
+}

@@ -129,7 +129,7 @@ impl Attempt {
         worktree::unmerged(
             &self.worktree,
             &self.dir.path().join("baseline"),
-            self.checkout.merged.as_ref(),
+            self.checkout.merged.as_ref().map(|merge| [&merge.commit, &merge.result]),
             self.programs,
         )
         .unwrap()

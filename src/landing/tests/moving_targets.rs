@@ -92,6 +92,7 @@ fn work_whose_merge_the_user_has_undone_lands_whole_when_it_is_merged_again() {
     attempt.worker("echo 2 >a");
     lands(&mut attempt, &["a"]);
     attempt.user("git reset -q --hard HEAD~");
+    assert_eq!(attempt.unmerged().unwrap(), "1 unmerged commit");
     attempt.worker("echo 2 >b");
     lands(&mut attempt, &["a", "b"]);
 }

@@ -167,12 +167,11 @@ impl State {
         }
     }
 
-    /// Gives the attempt its result. A failure counts in the launch `failed_in`, unless the task was only stopped short.
+    /// Gives the attempt its result. A failure counts in the launch `failed_in`, and a later one tries again.
     pub(super) fn take_result(&mut self, result: &TaskResult, failed_in: u32) {
         let Some(attempt) = &mut self.attempt else { return };
-        let was_completed = attempt.completed().is_some();
         attempt.stage = Stage::Returned(Box::new(result.clone()));
-        attempt.failed_in = if was_completed { 0 } else { failed_in };
+        attempt.failed_in = failed_in;
         match (result.outcome, attempt.assignment.job.clone()) {
             (Outcome::NeedsInput, _) => self.remarks.push(format!("An earlier worker asked:\n{}", result.said)),
             (Outcome::Rejected, _) => self.remark_on_rejection(&result.evidence),
@@ -185,6 +184,13 @@ impl State {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Forgets that the attempt was completed. Its work stays, for the next worker.
+    pub(super) fn forget_verdict(&mut self) {
+        if self.attempt.as_ref().is_some_and(|attempt| attempt.completed().is_some()) {
+            self.take_result(&Outcome::Stopped.into(), 0);
         }
     }
 

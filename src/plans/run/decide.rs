@@ -98,6 +98,10 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     if let Some(next) = frame.after_review(state, observed)? {
         return Ok(follow(next));
     }
+    // Nobody asks its question any more. Any advice that was for its worker now calls for a fix.
+    if state.attempt.is_some() {
+        return Ok(Action::Record(Event::Abandoned));
+    }
     if state.verified.as_ref() != Some(&state.range.tip) {
         return Ok(Action::Record(Event::Verified));
     }
@@ -131,7 +135,12 @@ fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
         return observed.frame.begins_on_the_branch().then(|| Action::Restart(state.range.tip.clone()));
     }
     if let Some(edits) = state.saved.iter().find(|saved| saved.owner == Owner::Plan) {
-        return Some(Action::CommitEdits(edits.clone()));
+        let cause = format!(
+            "the plan was edited in the run's worktree, and the run reads {}; make the edit there, and undo it in the worktree",
+            observed.frame.plan_file().display()
+        );
+        let refusal = Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause));
+        return Some(if observed.frame.begins_on_the_branch() { Action::CommitEdits(edits.clone()) } else { refusal });
     }
     // Until something is done, each launch starts from where the user's branch is.
     let is_unused =

@@ -85,6 +85,8 @@ pub enum Event {
     Reverifying,
     /// This takes the place of the attempt's result.
     Reverified(Box<TaskResult>),
+    /// The attempt's verdict is of other work than there is now, so its job needs a worker again.
+    Outdated,
     /// The attempt's commit has been made, and the branch is about to move.
     Prepared {
         commit: CommitId,

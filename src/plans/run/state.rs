@@ -1,6 +1,6 @@
 //! Where a run stands: the sum of its events.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -117,6 +117,8 @@ pub struct State {
 pub struct LaunchState {
     pub began: Option<SystemTime>,
     pub is_admitted: bool,
+    /// The target before this launch. A `merge` that fails leaves it as it was.
+    earlier_target: Option<String>,
     /// The target's name and the branch have been looked at.
     pub is_located: bool,
     /// The tip at which the plan was read, or to which workers have since moved it.
@@ -324,6 +326,7 @@ impl State {
             Event::Returned(result) => self.returned(result, at),
             Event::Reverifying => self.holder = Some(Holder::Worker),
             Event::Reverified(result) => self.take_result(result, self.launches),
+            Event::Outdated => self.forget_verdict(),
             Event::Objected { reason } => self.objected(reason),
             Event::Prepared { commit } => {
                 self.attempt.iter_mut().for_each(|attempt| attempt.commit = Some(commit.clone()))
@@ -369,7 +372,8 @@ impl State {
         if self.has_changed_nothing() && self.merged.is_none() {
             self.steps.iter_mut().for_each(|step| step.is_unchanged = false);
         }
-        self.current = LaunchState { began: Some(at), ..LaunchState::default() };
+        let earlier_target = self.orders().target.clone();
+        self.current = LaunchState { began: Some(at), earlier_target, ..LaunchState::default() };
         self.launches += 1;
         self.launch = launch.clone();
         self.runner = Runner::Starting { until: at + CLAIM_WITHIN };
@@ -380,6 +384,9 @@ impl State {
         self.took += self.current.began.take().and_then(|began| at.duration_since(began).ok()).unwrap_or_default();
         if let Some(attempt) = &mut self.attempt {
             attempt.was_stopped |= ending.outcome == Some(Outcome::Stopped);
+        }
+        if self.launch.only_merges && self.merged.is_none() {
+            self.launch.orders.target = self.current.earlier_target.take();
         }
         self.runner = Runner::Gone(ending.clone());
         self.is_unread = true;
@@ -420,23 +427,32 @@ impl State {
         if let Some(plan) = changed {
             let earlier = self.plan.replace(plan.clone()).unwrap_or_default().steps;
             let renamed = progress::carry_over(&earlier, &mut self.steps, &plan.steps);
-            let shown = self
-                .holder
-                .iter_mut()
-                .filter_map(|holder| if let Holder::Person(job) = holder { job.as_mut() } else { None });
-            let saved = self
-                .saved
-                .iter_mut()
-                .filter_map(|saved| if let Owner::Job(job) = &mut saved.owner { Some(job) } else { None });
-            for job in saved.chain(shown) {
-                if let Job::Step(id) = job {
-                    *id = renamed.get(id).cloned().unwrap_or_else(|| id.removed());
-                }
-            }
+            self.rename_steps(&renamed);
         }
         let steps = self.plan.as_ref().map_or(&[][..], |plan| &plan.steps);
         progress::find_by_trailers(steps, &mut self.steps, &self.trailers, is_first);
         self.current.plan_read_at = Some(self.range.tip.clone());
+    }
+
+    /// Has the unfinished work follow its steps into an edited plan.
+    fn rename_steps(&mut self, renamed: &HashMap<StepId, StepId>) {
+        let rename = |job: &mut Job| {
+            let Job::Step(id) = job else { return false };
+            let new = renamed.get(id).cloned().unwrap_or_else(|| id.removed());
+            std::mem::replace(id, new).body != id.body
+        };
+        for saved in &mut self.saved {
+            if let Owner::Job(job) = &mut saved.owner {
+                rename(job);
+            }
+        }
+        if let Some(Holder::Person(Some(job))) = &mut self.holder {
+            rename(job);
+        }
+        let is_reworded = self.attempt.as_mut().is_some_and(|attempt| rename(&mut attempt.assignment.job));
+        if is_reworded {
+            self.forget_verdict();
+        }
     }
 
     fn committed(&mut self, commit: Option<&CommitId>) {

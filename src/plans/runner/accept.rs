@@ -3,13 +3,12 @@
 use serde::Deserialize;
 
 use super::Runner;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::git::commit::Committed;
 use crate::git::files::Content;
 use crate::git::nested;
 use crate::model::brief;
 use crate::model::object_id::{CommitId, Range, TreeId};
-use crate::model::outcome::Outcome;
 use crate::plans::run::event::{Assignment, Event, Job, Review, TaskResult, Verdict};
 use crate::plans::run::facts::{Conflict, Place, Resolution};
 use crate::plans::source::PlanFiles;
@@ -44,9 +43,15 @@ impl Runner {
     fn accept_changes(&mut self, assignment: &Assignment, result: &TaskResult) -> Result<Vec<Event>> {
         let job = &assignment.job;
         let (start, tree) = self.contents_for(job)?;
-        // A person has changed the work, or the branch under it, since the verdict.
-        if !result.snapshot.as_ref().is_some_and(|verified| verified.base == start && verified.tree == tree) {
-            return Ok(vec![Event::Reverified(Box::new(Outcome::Stopped.into()))]);
+        let verified = result.snapshot.as_ref().filter(|verified| verified.base == start);
+        if verified.is_none_or(|verified| verified.tree != tree) {
+            // Otherwise a person has changed the work, or the branch under it, since the verdict.
+            if verified.is_some()
+                && self.state().attempt.as_ref().is_some_and(|attempt| attempt.launch == self.state().launches)
+            {
+                return Err(Kind::State.error("the work that was saved is not what was verified", "run the plan again"));
+            }
+            return Ok(vec![Event::Outdated]);
         }
         let conflict = self.state().conflict.clone().filter(|_| *job == Job::Resolve);
         if let Some(reason) = self.fault_in(&start, &tree, conflict.as_ref(), result)? {
@@ -101,7 +106,7 @@ impl Runner {
         self.set_up(start)?;
         match nested::require_deliverable(&self.checkout().git()?, &self.run.worktree(), &self.baseline()?, start, tree)
         {
-            Err(error) if error.kind == crate::error::Kind::Conflict => {
+            Err(error) if error.kind == Kind::Conflict => {
                 return Ok(Some(format!("The work cannot be committed: {error}")));
             }
             checked => checked?,

@@ -13,10 +13,12 @@ use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::spec::{Borrowed, Worktree};
 use crate::plans::run::event::{Assignment, Event, Job};
-use crate::plans::run::facts::{Owner, Place};
+use crate::plans::run::facts::Place;
 use crate::plans::run::orders::Assignee;
+use crate::plans::store::users_dir;
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, Terms, WorkerOptions};
+use crate::store::files;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::diff::GivenDiff;
 use crate::workers::resolve::{NewWorker, resolve};
@@ -71,13 +73,13 @@ impl Runner {
         let Assignment { job, seat, worker, uid, .. } = assignment;
         let orders = self.state().orders();
         let harness = seat.harness()?;
-        let mut options = WorkerOptions { cwd: Some(self.run.spec.origin_cwd()), ..orders.options_for(seat) };
+        let mut options = WorkerOptions { cwd: Some(users_dir(&self.run.spec)), ..orders.options_for(seat) };
         options.backend = backend.or(options.backend);
         // A host cannot read the user's checkout.
         let has_checkout = self.state().holder.is_some();
         let needs_own_worktree = options.host.is_some() && !has_checkout;
         options.worktree = needs_own_worktree;
-        let terms = if job.writes() { self.terms(job)? } else { Terms::default() };
+        let terms = if job.writes() { self.terms(job) } else { Terms::default() };
         if let Some(schema) = prompts::schema(job) {
             options.role = None;
             options.access = Some(Access::ReadOnly);
@@ -102,14 +104,14 @@ impl Runner {
             return Ok(new);
         }
         spec.worktree = None;
-        spec.cwd = if has_checkout { self.run.spec.cwd.clone() } else { self.run.spec.origin_cwd() };
+        spec.cwd = if has_checkout { self.run.spec.cwd.clone() } else { users_dir(&self.run.spec) };
         spec.borrowed = has_checkout.then(|| self.borrowed(job)).transpose()?;
         new.contract = job.writes().then(|| terms.contract(1)).transpose()?;
         new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         Ok(new)
     }
 
-    fn terms(&self, job: &Job) -> Result<Terms> {
+    fn terms(&self, job: &Job) -> Terms {
         let state = self.state();
         let mut terms = Terms { setup: None, ..state.orders().wanted.terms.clone() };
         terms.checks = state.checks_for(job);
@@ -117,18 +119,14 @@ impl Runner {
         if terms.allow.is_empty() {
             terms.allow = state.plan.iter().flat_map(|plan| plan.allow.clone()).collect();
         }
-        // The worker is not held to account for a conflict's files, nor for those that a person has edited.
-        let given = match (&state.conflict, state.saved_by(&Owner::Person)) {
-            (Some(conflict), _) if *job == Job::Resolve => conflict.paths.clone(),
-            (_, Some(edits)) => self.origin().differing(&format!("{edits}^"), edits)?,
-            _ => Vec::new(),
-        };
+        let given = state.conflict.iter().filter(|_| *job == Job::Resolve).flat_map(|conflict| conflict.paths.clone());
+        let given: Vec<_> = given.collect();
         if !terms.allow.is_empty() {
             terms.allow.extend(given.iter().map(|path| self.glob(path.as_ref())));
         }
         let is_given = |own: &&PathBuf| given.iter().any(|path| Path::new(path).starts_with(own));
         terms.forbid.0.extend(self.own_files().iter().filter(|own| !is_given(own)).map(|own| self.glob(own)));
-        Ok(terms)
+        terms
     }
 
     fn glob(&self, within: &Path) -> String {
@@ -140,9 +138,11 @@ impl Runner {
     fn borrowed(&self, job: &Job) -> Result<Borrowed> {
         let state = self.state();
         let setup = state.orders().wanted.terms.set_up()?;
+        let with_digest = |path: String| (path.clone(), files::digest(&self.run.spec.worktree.root.join(path)));
         Ok(Borrowed {
             worktree: Worktree { base_commit: state.start_of(job), setup, ..self.run.spec.worktree.clone() },
             baseline_dir: self.run.baseline_dir(),
+            edited: self.run.persons_edits(self.origin())?.into_iter().map(with_digest).collect(),
             plan_copy: (state.place == Some(Place::Copy)).then(|| (self.run.plan_copy(), state.text_digest.clone())),
         })
     }

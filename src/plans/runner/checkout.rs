@@ -68,8 +68,7 @@ impl Runner {
                 let tree = self.snapshot(&attempt.start, verified)?;
                 Ok(vec![self.save_work(attempt.assignment.job, &attempt.start, &tree)?])
             }
-            (Some(Holder::Person(job)), _) => self.save_edits(&own, job),
-            _ => self.save_edits(&own, None),
+            (holder, _) => self.save_edits(&own, if let Some(Holder::Person(job)) = holder { job } else { None }),
         }
     }
 
@@ -168,7 +167,12 @@ impl Runner {
         let mut tree = self.origin().tree_of(head)?;
         for owner in owners {
             let Some(commit) = self.state().saved_by(owner).cloned() else { continue };
-            let applied = self.origin().apply(&self.origin().range_of(&commit)?, &tree)?;
+            let changes = self.origin().range_of(&commit)?;
+            if changes.base == *head {
+                tree = self.origin().overlay(&changes, &tree)?;
+                continue;
+            }
+            let applied = self.origin().apply(&changes, &tree)?;
             if applied.conflicts.is_empty() {
                 tree = applied.tree;
             } else {
@@ -251,6 +255,7 @@ impl Runner {
         self.contents = None;
         self.busy("making its worktree")?;
         let mut given = checkout.reset(head)?;
+        self.origin().delete_scratch_branch(&self.run.worktree())?;
         // The run reads those from the user's checkout.
         let own = self.own_files();
         given.left_behind.retain(|path| !own.iter().any(|own| PathBuf::from(path).starts_with(own)));

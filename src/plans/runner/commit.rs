@@ -4,6 +4,7 @@ use super::Runner;
 use super::locate::{run_trailer, step_trailers};
 use crate::error::{Kind, Result};
 use crate::git::commit::{COMMIT_HOOKS, Committed};
+use crate::landing::merge_subject;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::plans::frame::{Change, Patch, Purpose};
 use crate::plans::run::event::{Assignment, Event, Job, TaskResult};
@@ -35,9 +36,7 @@ impl Runner {
         let step = if let Job::Step(id) = job { state.index_of(id) } else { None };
         let (purpose, title, trailers) = match step.map(|at| (at + 1, &state.plan_steps()[at])) {
             Some((number, step)) => (Purpose::Step(number), step.title.clone(), step_trailers(name, number, &step.id)),
-            None if *job == Job::Resolve => {
-                (Purpose::Upkeep, format!("Merge {}", self.run.worktree().branch), run_trailer(name))
-            }
+            None if *job == Job::Resolve => (Purpose::Upkeep, merge_subject(&self.run.worktree()), run_trailer(name)),
             None => (Purpose::Fix, format!("Revise the work for {name}"), run_trailer(name)),
         };
         // Quoted, the worker's words are never a trailer that counts.
@@ -51,7 +50,12 @@ impl Runner {
     /// A message that is refused is tried as a Conventional Commit, which most such hooks want. If that is refused too,
     /// it is an error, since no worker can change the message.
     pub(super) fn commit(&mut self, tree: &TreeId, parents: &[&CommitId], message: &Message) -> Result<Committed> {
-        let plain = message.under(&self.frame().subject(message.purpose, &message.title));
+        let is_merge = parents.len() > 1;
+        let plain = message.under(&if is_merge {
+            message.title.clone()
+        } else {
+            self.frame().subject(message.purpose, &message.title)
+        });
         // A set-up may install the hooks.
         self.set_up(parents[0])?;
         let own = self.checkout().git()?;
@@ -60,6 +64,7 @@ impl Runner {
         }
         self.check_out(parents[0], tree)?;
         self.contents = None;
+        own.attach_to_scratch_branch(&self.run.worktree())?;
         parents.get(1).map_or(Ok(()), |other| own.begin_merge(other))?;
         let mut made = own.commit_with_hooks(tree, &plain)?;
         let mut objection = None;
@@ -72,6 +77,8 @@ impl Runner {
                 Err(_) => objection = Some(said),
             }
         }
+        own.detach_at(&own.head()?)?;
+        own.delete_scratch_branch(&self.run.worktree())?;
         // A hook may have written anything.
         self.snapshot(parents[0], None)?;
         let Some(said) = objection else { return Ok(made) };

@@ -9,6 +9,7 @@ use crate::model::brief;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
+use crate::plans::document::Step;
 use crate::plans::frame::Frame;
 use crate::plans::run::event::{Ending, Event};
 use crate::plans::run::facts::{Conflict, Place};
@@ -74,7 +75,7 @@ impl Runner {
             self.with_landing(checks, |landing| landing.land(self.state().orders().target.as_deref(), &lock))?;
         self.landing_lock = Some(lock);
         if let Ok(landed) = &landed {
-            self.after_merge(landed.branch.as_deref())?;
+            self.after_merge(landed.branch.as_deref(), &self.state().committed_steps())?;
         }
         Ok(landed)
     }
@@ -105,7 +106,17 @@ impl Runner {
 
     /// Merges what the branch has into the user's present branch, with no review and no check.
     pub fn force(&mut self) -> Result<()> {
-        self.run.state.launch.orders.target = self.origin().branch()?;
+        let earlier = self.state().orders().target.clone();
+        let forced = self.origin().branch().and_then(|branch| self.force_into(branch));
+        if forced.is_err() && self.state().orders().target != earlier {
+            self.run.state.launch.orders.target = earlier;
+            self.synchronize()?;
+        }
+        forced
+    }
+
+    fn force_into(&mut self, branch: Option<String>) -> Result<()> {
+        self.run.state.launch.orders.target = branch;
         self.synchronize()?;
         if self.state().merged.is_some() {
             return Ok(());
@@ -115,7 +126,8 @@ impl Runner {
                 Kind::Conflict.error(format!("{} has no commit", self.run.spec.name), "`diff` shows what it has")
             );
         }
-        match self.try_to_land(Checks::default())? {
+        // The set-up is for the hooks, which do not run for a caller who may not run that.
+        match self.try_to_land(self.clean_checks(Vec::new()).unwrap_or_default())? {
             Ok(landed) => self.record(Event::Merged(landed)),
             Err(obstacle) => {
                 let paths = if let Obstacle::Conflict(conflict) = obstacle { conflict.paths } else { Vec::new() };
@@ -125,14 +137,14 @@ impl Runner {
         }
     }
 
-    /// Ticks the user's own file, and tidies their checkout. `target` is the branch that has the work.
-    pub(super) fn after_merge(&self, target: Option<&str>) -> Result<()> {
+    /// Ticks the user's own file, and tidies their checkout. `target` is the branch that has these steps.
+    pub(super) fn after_merge(&self, target: Option<&str>, merged: &[&Step]) -> Result<()> {
         let state = self.state();
         let is_on_the_target = self.origin().branch()?.as_deref() == target;
         if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
             && (is_on_the_target || state.place == Some(Place::Copy))
         {
-            source::tick(file, &state.committed_steps())?;
+            source::tick(file, merged)?;
         }
         self.frame().after_merge()
     }

@@ -250,7 +250,8 @@ impl Runner {
         let location = location(&self.run, &self.trees, self.frame())?;
         // A killed runner may have merged, or a person by hand.
         if location.merged_in.is_some() && self.state().merged.is_none() {
-            self.after_merge(location.target.as_deref())?;
+            let steps = self.state().plan_steps().iter().zip(&location.steps).filter(|(_, found)| found.is_some());
+            self.after_merge(location.target.as_deref(), &Vec::from_iter(steps.map(|(step, _)| step)))?;
         }
         Ok(Event::Located(location))
     }

@@ -25,7 +25,7 @@ use super::run::orders::RunSpec;
 use super::run::state::{self, State};
 use super::run::{Action, Observation, decide};
 use super::source::{Source, Trees};
-use super::store::Run;
+use super::store::{Run, users_dir};
 use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::git::{Git, locks};
@@ -100,7 +100,7 @@ pub async fn serve(dir: PathBuf, launch: u32, framer: Framer) -> Result<()> {
     if launch > 1 {
         sweep::end_marked(mark(&run.spec, launch - 1), run.spec.created);
     }
-    let cwd = run.spec.origin_cwd();
+    let cwd = users_dir(&run.spec);
     let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
     match entered.and_then(|()| Runner::new(run.clone(), Some(launch), starter_of(&run), framer)) {
         Ok(runner) => runner.carry_out().await,

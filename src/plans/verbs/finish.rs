@@ -8,8 +8,6 @@ use crate::error::{Kind, Result};
 use crate::git::target::Target;
 use crate::git::{refs, worktree};
 use crate::landing;
-use crate::model::checkout::Merge;
-use crate::model::object_id::TreeId;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::plans::frame::Framer;
@@ -43,7 +41,10 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) 
     } else {
         resume(cx.caller, &mut run, |locked, launch| {
             let state = &locked.run.state;
-            if state.next_step().is_some() || state.verified.is_none() && state.merged.is_none() {
+            if state.awaits_approval()
+                || state.next_step().is_some()
+                || state.verified.is_none() && state.merged.is_none()
+            {
                 let report = locked.run.report();
                 let cause = format!("{name} is not verified: it is {}, with {} done", report.state(), report.count());
                 return Err(
@@ -67,8 +68,7 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) 
         );
     };
     report.notes().into_iter().try_for_each(|note| cx.tell(Update::Note(note)))?;
-    let left_out = run.state.saved_by(&Owner::Person).map(|edits| origin.differing(&format!("{edits}^"), edits));
-    Ok(Merged { worker: name, landed, left_out: left_out.transpose()?.unwrap_or_default() })
+    Ok(Merged { worker: name, landed, left_out: run.persons_edits(&origin)? })
 }
 
 /// Brings an ended run up to date with git, which may show that it has been merged by hand.
@@ -141,12 +141,8 @@ pub fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
         }
     }
     let state = &run.state;
-    let merged = state.merged.as_ref().map(|landed| Merge {
-        tree: TreeId::default(),
-        commit: state.range.tip.clone(),
-        result: landed.commit.clone(),
-    });
-    worktree::unmerged(&run.worktree(), &run.baseline_dir(), merged.as_ref(), cx.caller.repo_programs()?)
+    let merged = state.merged.as_ref().map(|landed| [&state.range.tip, &landed.commit]);
+    worktree::unmerged(&run.worktree(), &run.baseline_dir(), merged, cx.caller.repo_programs()?)
 }
 
 /// Returns whether the run has made its branch or worked on it.

@@ -20,7 +20,7 @@ use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::orders::{Assignee, Launch, Orders, RunSpec, Subject};
 use crate::plans::run::state::Runner;
-use crate::plans::store::Run;
+use crate::plans::store::{Run, users_dir};
 use crate::platform::paths;
 use crate::platform::process::ProcessHandle;
 use crate::settings::Settings;
@@ -236,7 +236,7 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
     }
     let trial = |harness: Option<Harness>, options: WorkerOptions, terms: Terms| {
         let options =
-            WorkerOptions { cwd: Some(spec.origin_cwd()), from: None, on_limit: Some(OnLimit::Fail), ..options };
+            WorkerOptions { cwd: Some(users_dir(spec)), from: None, on_limit: Some(OnLimit::Fail), ..options };
         let name = format!("{}-{:.8}", spec.name, Uuid::new_v4().simple().to_string()).parse()?;
         resolve(
             caller,

@@ -136,12 +136,15 @@ impl TicketFrame {
     pub(super) fn drop_users_copy(&self) -> Result<()> {
         let Some(status) = self.read_users_copy()?.map(|users| users.status) else { return Ok(()) };
         let merged = self.users_place(status);
-        let plain = |path: &Path| {
-            let bytes = std::fs::read(path).ok()?;
-            Some(String::from_utf8(bytes.clone()).map_or(bytes, |text| as_written(&text).into_bytes()))
+        let plain = |path: &Path| match file::read_exactly(path) {
+            Ok(text) => text.map(|text| as_written(&text)),
+            Err(_) => files::digest(path),
         };
         for left in BUCKETS.into_iter().filter(|earlier| *earlier < status).map(|earlier| self.users_place(earlier)) {
-            if left.exists() && files_in(&left)?.iter().all(|name| plain(&left.join(name)) == plain(&merged.join(name)))
+            if left.exists()
+                && files_in(&left)?
+                    .iter()
+                    .all(|name| plain(&left.join(name)).is_some_and(|own| Some(own) == plain(&merged.join(name))))
             {
                 std::fs::remove_dir_all(&left).at("remove", &left)?;
             }

@@ -79,7 +79,9 @@ impl Adopt {
         let counterpart =
             |theirs: Worktree| Worktree { setup: theirs.setup, ..twin.worktree(home, theirs.base_commit) };
         spec.worktree = spec.worktree.take().map(counterpart);
-        let Some(Borrowed { worktree: theirs, mut plan_copy, .. }) = spec.borrowed.take() else { return Ok(()) };
+        let Some(Borrowed { worktree: theirs, edited, mut plan_copy, .. }) = spec.borrowed.take() else {
+            return Ok(());
+        };
         let mut translate =
             |from: &Path, to: &Path| *prompt = prompt.replace(&*from.to_string_lossy(), &to.to_string_lossy());
         let worktree = counterpart(theirs.clone());
@@ -90,7 +92,7 @@ impl Adopt {
             translate(path, &own);
             *path = own;
         }
-        spec.borrowed = Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), plan_copy });
+        spec.borrowed = Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), edited, plan_copy });
         Ok(())
     }
 }
