@@ -178,7 +178,8 @@ fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
     if cx.out.json {
         cx.out.json_line(listed)?;
     } else if listed.tickets.is_empty() {
-        cx.out.say("There are no tickets. `multi-harness ticket new` writes one.");
+        let board = listed.board.display();
+        cx.out.say(&format!("There are no tickets in {board}. `multi-harness ticket new` writes one."));
     } else {
         cx.out.line(&table(rows))?;
     }

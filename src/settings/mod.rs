@@ -1,9 +1,10 @@
 //! The user's settings, a trusted project's, and roles.
 
-pub mod agent_file;
+mod agent_file;
 mod agents;
 pub mod effort;
 pub mod file;
+pub mod front_matter;
 pub mod host;
 pub mod options;
 pub mod project;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::agent_file::AgentFile;
 use super::file;
+use super::front_matter;
 use super::options::{HasOptions, OptionSet, Place, Terms, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
 use crate::error::{Error, Kind, Result};
@@ -72,19 +73,15 @@ fn name_of(path: &Path) -> Result<Name> {
 
 impl Role {
     pub(super) fn parse(path: &Path, text: &str) -> Result<Self> {
-        let lines: Vec<&str> = text.lines().collect();
-        let mut fences =
-            lines.iter().enumerate().filter(|(_, line)| line.trim_end() == "---").map(|(number, _)| number);
-        let (Some(start), Some(end)) =
-            (fences.next().filter(|at| lines[..*at].concat().trim().is_empty()), fences.next())
-        else {
+        let Some(written) = front_matter::FrontMatter::of(text) else {
             return Err(file::mistake(
                 path,
                 1,
                 "it has no front matter; start it with `---`, `description: ...` and `---`",
             ));
         };
-        let (agent_file, yaml) = AgentFile::take_from(&lines[start + 1..end]);
+        let fence_line = text[..written.offset].lines().count();
+        let (agent_file, yaml) = AgentFile::take_from(&written.entries);
         let read = if yaml.trim().is_empty() {
             Ok(WithOptions::default())
         } else {
@@ -95,7 +92,7 @@ impl Role {
             let message = error.without_snippet().to_string();
             file::mistake(
                 path,
-                start + 1 + line,
+                fence_line + line,
                 message.rsplit_once(" at line").map_or(&message, |(message, _)| message),
             )
         })?;
@@ -103,11 +100,11 @@ impl Role {
         if front.description.trim().is_empty() {
             return Err(file::mistake(
                 path,
-                start + 1,
+                fence_line,
                 "it has no description; add `description: ...` to its front matter",
             ));
         }
-        let instructions = lines[end + 1..].join("\n").trim().to_owned();
+        let instructions = text[written.range.end..].replace("\r\n", "\n").trim().to_owned();
         Ok(Self {
             name: name_of(path)?,
             path: path.is_absolute().then(|| path.into()),

@@ -14,6 +14,7 @@ use crate::store::files;
 use crate::workers::caller::Caller;
 
 pub const REQUIREMENTS: &str = "REQUIREMENTS.md";
+const PI_BOARD: &str = ".pi/tasks";
 
 /// Where a repository keeps its tickets.
 pub struct Board {
@@ -25,7 +26,7 @@ pub struct Board {
 /// The folder of the map, from the root.
 pub fn map_dir(root: &Path) -> PathBuf {
     let uses_pi =
-        root.join(".pi/codebase").is_dir() || root.join(".pi/tasks").is_dir() && !root.join("docs/codebase").is_dir();
+        root.join(".pi/codebase").is_dir() || root.join(PI_BOARD).is_dir() && !root.join("docs/codebase").is_dir();
     if uses_pi { ".pi/codebase" } else { "docs/codebase" }.into()
 }
 
@@ -41,7 +42,7 @@ fn broken(path: &Path, why: &str) -> Error {
 impl Board {
     pub fn of(caller: &Caller) -> Result<Self> {
         let git = Git::of_repository(&caller.cwd()?, caller.repo_programs()?)?;
-        let dir = if git.root().join(".pi/tasks").is_dir() { ".pi/tasks" } else { "docs/tickets" }.into();
+        let dir = if git.root().join(PI_BOARD).is_dir() { PI_BOARD } else { "docs/tickets" }.into();
         Ok(Self { git, dir })
     }
 
@@ -49,27 +50,37 @@ impl Board {
         self.git.root().join(&self.dir).join(within)
     }
 
-    /// Each folder of the checkout, from the root.
-    fn folders(&self) -> Result<Vec<(Status, PathBuf)>> {
-        let mut folders = Vec::new();
+    /// Lists what the checkout has in each bucket, from the root.
+    fn entries(&self) -> Result<Vec<(Status, PathBuf)>> {
+        let mut entries = Vec::new();
         for status in BUCKETS {
             let bucket = status.to_string();
-            let dirs = files::list(&self.path(&bucket))?.into_iter().filter(|path| path.is_dir());
-            folders.extend(dirs.map(|dir| (status, self.dir.join(&bucket).join(files::file_name(&dir)))));
+            let paths = files::list(&self.path(&bucket))?.into_iter();
+            entries.extend(paths.map(|path| (status, self.dir.join(&bucket).join(files::file_name(&path)))));
         }
-        Ok(folders)
+        Ok(entries)
+    }
+
+    /// Lists what is named like a ticket and lies in no bucket, from the root.
+    fn outside_buckets(&self) -> Result<Vec<PathBuf>> {
+        let paths = files::list(&self.path(""))?.into_iter().map(|path| self.dir.join(files::file_name(&path)));
+        Ok(paths.filter(|path| id_of(path).is_some()).collect())
     }
 
     /// The next to work on comes first. One that is broken is an error of its own.
     pub fn read(&self) -> Result<(Vec<Ticket>, Vec<Error>)> {
         let mut by_folder = BTreeMap::new();
-        let mut errors = Vec::new();
+        let (folders, lone_files): (Vec<_>, Vec<_>) =
+            self.entries()?.into_iter().partition(|(_, path)| self.git.root().join(path).is_dir());
+        let lone_tickets = lone_files.iter().filter(|(_, path)| id_of(path).is_some());
+        let mut errors: Vec<_> = lone_tickets.map(|(_, path)| lone_file(path)).collect();
+        errors.extend(self.outside_buckets()?.iter().map(|path| self.in_no_bucket(path)));
         let mut add = |found: Result<Ticket>, by_folder: &mut BTreeMap<String, Ticket>| match found {
             Ok(ticket) if by_folder.get(ticket.folder()).is_some_and(|known| known.status > ticket.status) => {}
             Ok(ticket) => _ = by_folder.insert(ticket.folder().into(), ticket),
             Err(error) => errors.push(error),
         };
-        for (status, path) in self.folders()? {
+        for (status, path) in folders {
             let text = file::read_required(&self.git.root().join(&path).join(FILE));
             add(
                 text.and_then(|text| Ticket::parse(path.clone(), status, &text).map_err(|why| broken(&path, &why))),
@@ -94,6 +105,14 @@ impl Board {
             )
         });
         Ok((tickets, errors))
+    }
+
+    fn in_no_bucket(&self, path: &Path) -> Error {
+        let folder = self.dir.join(Status::Backlog.to_string()).join(path.file_stem().unwrap_or_default());
+        Kind::Config.error(
+            format!("the ticket {} is in none of backlog, in-progress, review and done", path.display()),
+            format!("its text belongs in {}", folder.join(FILE).display()),
+        )
     }
 
     /// A branch counts for the ticket that names it, or whose folder it is named after.
@@ -129,7 +148,9 @@ impl Board {
     pub fn find(&self, id: Option<Id>) -> Result<Ticket> {
         let (tickets, errors) = self.read()?;
         let next = || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
-        let none = || Kind::NotFound.error("no ticket is waiting", "`ticket new` writes one");
+        let none = || {
+            Kind::NotFound.error(format!("no ticket is waiting in {}", self.dir.display()), "`ticket new` writes one")
+        };
         let id = id.or_else(next).ok_or_else(none)?;
         match &Vec::from_iter(tickets.iter().filter(|ticket| ticket.id == id))[..] {
             [only] => Ok((*only).clone()),
@@ -163,11 +184,12 @@ impl Board {
     fn claim_id(&self) -> Result<Id> {
         let claims = self.git.common_dir().join("multi-harness-tickets");
         files::create_dir(&claims)?;
-        let here = self.folders()?.into_iter().map(|(_, path)| path).chain(files::list(&claims)?);
-        let paths = here.chain(
-            self.git.ever_added(&self.dir)?.into_iter().filter_map(|path| Some(Path::new(&path).parent()?.into())),
-        );
-        let of_folders = paths.filter_map(|path: PathBuf| Id::of_folder(files::file_name(&path)));
+        let here = self.entries()?.into_iter().map(|(_, path)| path).chain(self.outside_buckets()?);
+        let ever = self.git.ever_added(&self.dir)?;
+        // The bucket, and the ticket's folder or lone file.
+        let once_here = ever.iter().flat_map(|path| Path::new(path).iter().skip(self.dir.iter().count()).take(2));
+        let paths = here.chain(files::list(&claims)?).chain(once_here.map(PathBuf::from));
+        let of_folders = paths.filter_map(|path| id_of(&path));
         let mut id = of_folders.chain(self.read()?.0.iter().map(|ticket| ticket.id)).max().unwrap_or(Id(0));
         loop {
             id.0 = id.0.saturating_add(1);
@@ -182,7 +204,9 @@ impl Board {
     /// Those that no ticket implements, each with the first line that names it.
     pub fn uncovered(&self, tickets: &[Ticket]) -> Result<BTreeMap<String, String>> {
         let mut uncovered = BTreeMap::new();
-        for line in file::read(&self.path(REQUIREMENTS))?.unwrap_or_default().lines().rev() {
+        let texts =
+            [file::read(&self.path(REQUIREMENTS))?, file::read(&self.git.root().join(".pi").join(REQUIREMENTS))?];
+        for line in texts.iter().flatten().flat_map(|text| text.lines()).rev() {
             let words = line.trim_start_matches(|c: char| !c.is_alphanumeric());
             let title = words
                 .trim_start_matches(|c: char| c.is_ascii_digit() || "Rr-".contains(c))
@@ -199,6 +223,17 @@ impl Board {
         tickets.iter().flat_map(|ticket| &ticket.implements).for_each(|id| _ = uncovered.remove(id));
         Ok(uncovered)
     }
+}
+
+fn id_of(path: &Path) -> Option<Id> {
+    Id::of_folder(files::file_name(path))
+}
+
+fn lone_file(path: &Path) -> Error {
+    Kind::Config.error(
+        format!("the ticket {} is a file, and a ticket is a folder", path.display()),
+        format!("move it to {}", path.with_extension("").join(FILE).display()),
+    )
 }
 
 fn shared_id(one: &Ticket, other: &Ticket) -> Error {

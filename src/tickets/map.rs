@@ -10,9 +10,9 @@ use super::readers::Readers;
 use crate::error::Result;
 use crate::git::slashed;
 use crate::model::options::Access;
-use crate::plans::document::outline::front_matter;
 use crate::plans::draft::{cited_path, object};
 use crate::settings::file;
+use crate::settings::front_matter::{self, FrontMatter};
 use crate::workers::{Context, Request, Update};
 
 pub const PAGES: [(&str, &str); 7] = [
@@ -45,10 +45,7 @@ struct Written {
 pub fn page(dir: &Path, name: &str) -> Option<String> {
     let stem = Path::new(name).file_stem()?.to_string_lossy().to_uppercase();
     let text = file::read(&dir.join(format!("{stem}.md"))).ok()??;
-    Some(format!(
-        "From the map of the code, {stem}:\n{}",
-        text[front_matter(&text).map_or(0, |front| front.end)..].trim()
-    ))
+    Some(format!("From the map of the code, {stem}:\n{}", front_matter::body(&text).trim()))
 }
 
 /// Writes the pages that are missing or stale, in the user's checkout.
@@ -124,7 +121,7 @@ fn prompt(page: &str, about: &str, reason: &str) -> String {
 /// `None` if the page is current. Else what its writer should know.
 fn reason_to_write(board: &Board, path: &Path, page: &str) -> Result<Option<String>> {
     let Some(text) = file::read(&board.git.root().join(path))? else { return Ok(Some(String::new())) };
-    let front = front_matter(&text).map_or("", |range| text[range].trim_end().trim_matches('-'));
+    let front = FrontMatter::of(&text).map_or("", |front| front.yaml);
     let Origin { commit, sources } = serde_saphyr::from_str(front).unwrap_or_default();
     let since = commit.map_or_else(|| board.git.last_change(path), |commit| Ok(Some(commit)))?;
     let update = format!("\n\nUpdate the page that is in {}, and keep what still holds.", slashed(path));

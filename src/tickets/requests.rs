@@ -1,6 +1,7 @@
 //! Lists, writes, runs and finishes tickets.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +40,8 @@ pub struct ListTickets {}
 /// The next ticket is the first.
 #[derive(Serialize, Deserialize)]
 pub struct Listed {
+    /// Where the tickets are kept, from the repository's root.
+    pub board: PathBuf,
     pub tickets: Vec<Ticket>,
     /// The requirements that no ticket implements, by id.
     pub unimplemented: BTreeMap<String, String>,
@@ -52,7 +55,7 @@ impl Request for ListTickets {
         let board = Board::of(cx.caller)?;
         let (tickets, mut errors) = board.read()?;
         let unimplemented = board.uncovered(&tickets).map_err(|error| errors.push(error)).unwrap_or_default();
-        Ok(Listed { tickets, unimplemented, errors })
+        Ok(Listed { board: board.dir, tickets, unimplemented, errors })
     }
 }
 

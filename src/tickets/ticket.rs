@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Kind, Result};
 use crate::model::options::display_as_json;
-use crate::plans::document::outline::{Outline, front_matter};
-use crate::settings::agent_file::entries::Entry;
+use crate::plans::document::outline::Outline;
+use crate::settings::front_matter::{self, FrontMatter};
 use crate::text;
 
 pub const FILE: &str = "TASK.md";
@@ -110,18 +110,12 @@ pub struct Ticket {
 impl Ticket {
     /// The error completes "the ticket ...".
     pub fn parse(path: PathBuf, status: Status, text: &str) -> Result<Self, String> {
-        let front = front_matter(text).map_or("", |range| &text[range]);
-        if front.is_empty()
-            && text.trim_start_matches('\u{feff}').lines().next() == Some("---")
-            && text.matches("---").count() < 2
-        {
+        if front_matter::is_unclosed(text) {
             return Err("has front matter with no closing `---`".into());
         }
-        let lines: Vec<_> = front.lines().filter(|line| line.trim_end() != "---").collect();
-        let entries = Entry::all_in(&lines);
-        let entry = |key: &str| entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key));
-        let field =
-            |key: &str| entry(key).map(Entry::text).filter(|value| !["", "null", "~"].contains(&value.as_str()));
+        let front = FrontMatter::of(text);
+        let entry = |key: &str| front.as_ref()?.entry(key);
+        let field = |key: &str| front.as_ref()?.text(key);
 
         let folder = crate::store::files::file_name(&path);
         let written =
@@ -201,7 +195,7 @@ pub fn section(text: &str, title: &str) -> Vec<String> {
     let outline = Outline::of(text);
     let is_it = |heading: &str| heading.to_lowercase().starts_with(&title.to_lowercase());
     let Some(at) = outline.headings.iter().position(|heading| is_it(&heading.text)) else { return Vec::new() };
-    let body = &text[outline.headings[at].start..outline.section_end(at, text)];
+    let body = &text[outline.headings[at].start..outline.headings[at].end];
     let (mut items, mut paragraphs, mut depth) = (Vec::new(), Vec::new(), 0);
     for (event, range) in Parser::new_ext(body, pulldown_cmark::Options::ENABLE_TASKLISTS).into_offset_iter() {
         match event {

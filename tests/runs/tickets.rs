@@ -132,6 +132,22 @@ fn ids_are_never_shared_in_silence_and_a_broken_ticket_hides_no_other() {
 }
 
 #[test]
+fn a_ticket_in_the_wrong_shape_or_place_is_named_and_keeps_its_id() {
+    let world = World::for_plans();
+    assert_has!(world.mh(&["ticket", "list"]).exits(0).stderr, "no tickets in docs/tickets");
+    world.write("project/.pi/REQUIREMENTS.md", "### R-0001 - Export\n");
+    world.write("project/.pi/tasks/backlog/T-004-lone.md", "# Lone\n");
+    world.write("project/.pi/tasks/T-002-loose/TASK.md", "# Loose\n");
+    let listed = world.mh(&["ticket", "list"]).exits(0);
+    assert_has!(listed.stdout, "R-0001");
+    assert_has!(listed.stderr, "move it to .pi/tasks/backlog/T-004-lone/TASK.md");
+    assert_has!(listed.stderr, "T-002-loose is in none of");
+    assert_has!(world.mh(&run(&["T-004"])).fails(1), "is a file");
+    world.sh("git add -A; git commit -qm Lone; git rm -q .pi/tasks/backlog/*; git commit -qm Gone").ok();
+    assert_eq!(world.mh(&["ticket", "new", "Next"]).ok(), "T-005");
+}
+
+#[test]
 fn the_map_is_written_once_and_then_only_where_its_sources_have_changed() {
     let world = World::for_plans();
     let source = "$(grep -q 'codebase: TESTING' $prompt && echo $PWD/tests/one:1-2 || echo README.md)";

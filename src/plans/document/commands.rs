@@ -1,8 +1,6 @@
 //! Finds the only text of a plan that is ever run.
 
-use std::ops::Range;
-
-use super::outline::{Line, Outline};
+use super::outline::{Line, Outline, within};
 use crate::text;
 
 /// The `Check:` lines of one part of a plan.
@@ -40,29 +38,48 @@ fn not_run(line: &Line, why: &str) -> String {
     format!("the line {:?} is not run: {why}", text::line(line.words(), 100))
 }
 
-/// The first command in backticks of each line under such a heading. Any later one is a word of its description.
-pub fn validation_commands(text: &str, outline: &Outline, notes: &mut Vec<String>) -> Vec<String> {
+/// Gives the items under such a heading that are commands. `notes` gets the others that hold backticks.
+pub fn validation_commands(outline: &Outline, notes: &mut Vec<String>) -> Vec<String> {
     let mut commands = Vec::new();
-    for (at, heading) in outline.headings.iter().enumerate() {
-        if heading.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("validation commands") {
-            // Steps may follow under deeper headings.
-            let section: Range<usize> =
-                heading.start..outline.headings.get(at + 1).map_or(text.len(), |next| next.start);
-            let items = outline.lines_in(&section).iter().filter(|line| !is_sentence(text, line));
-            commands.extend(items.filter_map(|line| line.code.clone()).filter(|code| !code.trim().is_empty()));
-            if outline.code_blocks.iter().any(|start| section.contains(start)) {
-                notes
-                    .push("the code block under Validation Commands is not run: list each command in backticks".into());
+    for heading in &outline.headings {
+        if !heading.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("validation commands") {
+            continue;
+        }
+        // Steps may follow under deeper headings.
+        let section = heading.start..outline.next_heading(heading.start);
+        let mut is_forbidden = false;
+        for line in outline.lines_in(&section) {
+            match &line.code {
+                None if line.words().ends_with(':') => is_forbidden = forbids(line.words()),
+                None => {}
+                Some(code) if !is_forbidden && is_command(line.words(), code) => commands.push(code.clone()),
+                Some(_) => notes.push(not_run(line, "under Validation Commands, only an item that is a command is")),
             }
+        }
+        if !within(&outline.code_blocks, &section, |block| block.start).is_empty() {
+            notes.push("the code block under Validation Commands is not run: list each command in backticks".into());
         }
     }
     commands
 }
 
-/// Such as "Run these in `web/`:", which is no list item and does not start with its command.
-fn is_sentence(text: &str, line: &Line) -> bool {
-    let before = text[..line.start].rsplit('\n').next().unwrap_or_default();
-    let is_item = before.trim_start().split_once(' ').is_some_and(|(bullet, _)| !bullet.is_empty());
-    let lead_in = line.words().split('`').next().unwrap_or_default().trim_end();
-    !(is_item || lead_in.is_empty() || lead_in.ends_with(':'))
+/// Says whether a line is `code`, with at most a label or "Run" before it and a description after it.
+fn is_command(line: &str, code: &str) -> bool {
+    let Some((before, after)) = line.split_once(&format!("`{code}`")) else { return false };
+    let (before, after) = (before.trim(), after.trim());
+    let is_introduced = before.is_empty() || before.ends_with(':') || before.eq_ignore_ascii_case("run");
+    let is_one_word = !code.trim().contains(' ');
+    let is_path = is_one_word && (code.ends_with('/') || code.contains('.') && !code.contains('/'));
+    let is_subject =
+        is_one_word && before.is_empty() && ["is ", "has ", "contains "].iter().any(|verb| after.starts_with(verb));
+    let is_warned_of = ["never", "not run", "not be run", "n't run", "by hand", "manually"]
+        .iter()
+        .any(|warning| after.to_lowercase().contains(warning));
+    is_introduced && !code.trim().is_empty() && !is_path && !is_subject && !forbids(before) && !is_warned_of
+}
+
+fn forbids(words: &str) -> bool {
+    let words = words.to_lowercase().replace('’', "'");
+    let mut words = words.split(|c: char| !c.is_alphabetic() && c != '\'');
+    words.any(|word| ["never", "not", "don't", "avoid", "skip", "forbidden", "manual", "manually"].contains(&word))
 }

@@ -1,37 +1,70 @@
-//! Reads a plan: Markdown in, steps and checks out. Nothing here does I/O.
+//! Reads a plan: text in, steps and checks out. Nothing here does I/O.
+//!
+//! `formats` finds the likeliest `Reading` of a file: its parts, the text around them, and the edits that mark each part as
+//! done. This module turns that into a [`Plan`]. Every piece of the file is a step, is given to workers, or is named in a note.
 
 mod commands;
+mod formats;
+mod label;
+mod markdown;
+mod notes;
+mod options;
 pub mod outline;
-mod split;
+mod progress;
+mod reading;
+mod repair;
+mod shared;
 #[cfg(test)]
 mod tests;
+mod topic;
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use self::outline::{Checkbox, Outline};
-use self::split::Part;
+use self::markdown::Markdown;
+use self::options::{Options, names_in};
+use self::progress::Progress;
+pub use self::reading::Format;
+use self::reading::{Part, Reading, gaps};
+use self::shared::{Passage, Shared};
+use crate::settings::front_matter::FrontMatter;
+pub use crate::settings::front_matter::with_front_matter;
 use crate::text;
 
 pub const MAX_STEPS: usize = 1000;
 const MAX_TITLE: usize = 120;
+/// For each of the three kinds of text that a step shares with others.
+const MAX_SHARED_BYTES: usize = 30_000;
+const MAX_NOTES: usize = 20;
 
 /// A plan as it will run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// The text before the first step, which every step is given.
+    #[serde(default)]
+    pub format: Format,
+    /// The text before the steps that is meant for all of them.
     pub introduction: String,
-    /// The text between and after the steps, which only the reviewer is given.
+    /// The text that is meant for only some.
+    #[serde(default)]
+    pub passages: Vec<Passage>,
+    /// The other text that is meant for all: that between and after the steps, and other tools' front matter.
     pub remainder: String,
+    /// Those parts of the three that the reviewer holds the work to.
+    #[serde(default)]
+    pub criteria: String,
     /// For every step.
     pub checks: Vec<String>,
     /// From its front matter.
     pub allow: Vec<String>,
     pub context_needed: Vec<String>,
     pub steps: Vec<Step>,
-    /// What its author may expect to be run, and is not.
+    /// What its author may expect to be done or run, and is not.
     pub notes: Vec<String>,
+    /// Why no run may begin: another reading is as likely. It completes "the plan ...".
+    #[serde(default)]
+    pub doubt: Option<String>,
 }
 
 /// The work of one worker, and one commit.
@@ -43,8 +76,13 @@ pub struct Step {
     pub checks: Vec<String>,
     /// The plan's checks do not hold for it.
     pub lifts_checks: bool,
+    /// The file has a place to say that it is done.
     pub has_boxes: bool,
+    /// The file leaves nothing of it to do.
     pub is_ticked: bool,
+    /// That is because it is optional or cancelled, and not because it was done.
+    #[serde(default)]
+    pub is_skipped: bool,
     /// Its file, from the plan's folder, if it has one of its own.
     pub file: Option<String>,
     pub context_needed: Vec<String>,
@@ -59,6 +97,10 @@ pub struct StepId {
 }
 
 impl StepId {
+    fn of(part: &Part) -> Self {
+        Self { title: digest(&part.title), body: digest(&part.body) }
+    }
+
     pub fn has_body(&self) -> bool {
         self.body != digest("")
     }
@@ -69,210 +111,175 @@ impl StepId {
     }
 }
 
-/// The keys of front matter that mean something here. Other tools' keys are passed over.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct FrontMatter {
-    allow: Names,
-    context_needed: Names,
-    title: Option<String>,
-    status: Option<String>,
-}
-
-/// A list, or one text with commas.
-#[derive(Default, Deserialize)]
-#[serde(untagged, expecting = "a list")]
-enum Names {
-    #[default]
-    Absent,
-    Listed(Vec<String>),
-    Written(String),
-}
-
-impl Names {
-    fn into_list(self) -> Vec<String> {
-        match self {
-            Self::Absent => Vec::new(),
-            Self::Listed(names) => names,
-            Self::Written(text) => names_in(&text),
-        }
-    }
-}
-
-fn names_in(text: &str) -> Vec<String> {
-    text.split(',')
-        .map(|name| name.trim_matches([' ', '`', '[', ']']).into())
-        .filter(|name: &String| !name.is_empty())
-        .collect()
-}
-
-impl FrontMatter {
-    /// A mistake counts only where it would lose the allowed paths.
-    fn of(text: &str, outline: &Outline) -> Result<Self, String> {
-        let fenced = outline.front_matter.clone().map_or("", |range| &text[range]);
-        let yaml = fenced.trim_end().trim_matches('-');
-        match serde_saphyr::from_str(yaml) {
-            Err(error) if yaml.contains("\nallow:") => {
-                Err(format!("has front matter that cannot be read: {}", error.without_snippet()))
-            }
-            parsed => Ok(parsed.unwrap_or_default()),
-        }
-    }
-}
-
 impl Plan {
+    /// Reads a plan in its likeliest format. The error completes "the plan ...".
+    ///
     /// `step_files` are the names and texts of steps that have files of their own. With any, `text` holds no step.
-    /// The error completes "the plan ...".
     pub fn parse(text: &str, step_files: &[(String, String)]) -> Result<Self, String> {
-        let outline = Outline::of(text);
-        let front = FrontMatter::of(text, &outline)?;
-        let body = split::whole(text, &outline).range;
-        if step_files.is_empty()
-            && outline.lines.is_empty()
-            && outline.code_blocks.is_empty()
-            && outline.headings.len() < 2
-        {
-            return Err("is empty".into());
-        }
-        let parts = if step_files.is_empty() { split::parts(text, &outline) } else { Vec::new() };
-        if parts.len().max(step_files.len()) > MAX_STEPS {
-            return Err("has over 1,000 steps".into());
-        }
+        Self::parse_after(text, step_files, None)
+    }
 
-        let mut notes = Vec::new();
-        let introduction = body.start..parts.first().map_or(body.end, |first| first.range.start.max(body.start));
-        let mut checks = commands::check_lines(outline.lines_in(&introduction), &mut notes).commands;
-        checks.extend(commands::validation_commands(text, &outline, &mut notes));
-        let (mut steps, mut remainder, mut stray_boxes) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, part) in parts.iter().enumerate() {
-            steps.push(Step::of(text, &outline, part, &mut notes));
-            let gap = part.range.end..parts.get(at + 1).map_or(text.len(), |next| next.range.start);
-            commands::note_stray_checks(outline.lines_in(&gap), &mut notes);
-            stray_boxes.extend(outline.boxes_in(&gap).iter().filter(|checkbox| is_open(checkbox)));
-            remainder.extend((!outline.lines_in(&gap).is_empty()).then(|| tidy(&text[gap])));
+    /// Reads a plan in the format of the run that has `begun` on it, as long as that still finds one of the run's steps.
+    pub fn parse_after(text: &str, step_files: &[(String, String)], begun: Option<&Self>) -> Result<Self, String> {
+        let markdown = Markdown::of(text);
+        if step_files.len() > MAX_STEPS {
+            return Err(formats::TOO_MANY.into());
         }
-        if let Some(first) = stray_boxes.first() {
-            let words = outline.lines_in(&(first.start..text.len())).first().map_or("", |line| line.words());
-            let more =
-                if stray_boxes.len() > 1 { format!(" and {} more", stray_boxes.len() - 1) } else { String::new() };
-            notes.push(format!(
-                "no worker is given the open box {:?}{more}, outside every step",
-                text::line(words, 100)
-            ));
+        let kept = begun.and_then(|begun| {
+            let titles: HashSet<_> = begun.steps.iter().map(|step| &step.id.title).collect();
+            let ids: HashSet<_> = begun.steps.iter().map(|step| &step.id).collect();
+            // A file of one step keeps its title when it is split into several.
+            let likeness =
+                |id: &StepId| usize::from(ids.contains(id)) + usize::from(ids.len() > 1 && titles.contains(&id.title));
+            most_familiar(formats::all(&markdown).filter(|reading| reading.format == begun.format), likeness)
+        });
+        let reading = match kept {
+            _ if !step_files.is_empty() => Reading::without_parts(&markdown, Format::StepFiles),
+            Some(kept) => Reading { doubt: None, ..kept },
+            None => formats::likeliest(&markdown)?,
+        };
+        Self::of(&markdown, reading, step_files)
+    }
+
+    fn of(markdown: &Markdown, reading: Reading, step_files: &[(String, String)]) -> Result<Self, String> {
+        let Reading { format, parts, shared, mut notes, doubt } = reading;
+        let Shared { introduction, passages, remainder, criteria } = shared;
+        let outline = &markdown.outline;
+        let front = FrontMatter::of(markdown.text);
+        let options = Options::of(front.as_ref())?;
+        let others = front.map(|front| options::others(&front, (format == Format::Cursor).then_some(formats::TODOS)));
+
+        let first =
+            parts.iter().find(|part| !part.range.is_empty()).map_or(outline.body.end, |first| first.range.start);
+        let mut checks = commands::check_lines(outline.lines_in(&(outline.body.start..first)), &mut notes).commands;
+        checks.extend(commands::validation_commands(outline, &mut notes));
+        for gap in gaps(&(first..outline.body.end), &parts) {
+            commands::note_stray_checks(outline.lines_in(&(gap.start.max(first)..gap.end)), &mut notes);
         }
+        let mut steps: Vec<_> = parts.iter().map(|part| Step::of(markdown, part, &mut notes)).collect();
         for (name, text) in step_files {
             steps.push(Step::of_file(name, text, &mut notes)?);
         }
-        tell_namesakes_apart(&mut steps);
+        tell_namesakes_apart(steps.iter_mut().map(|step| &mut step.id));
+        if notes.len() > MAX_NOTES {
+            let more = notes.split_off(MAX_NOTES).len();
+            notes.push(format!("there are {more} more notes"));
+        }
         Ok(Self {
-            introduction: tidy(&text[introduction]),
-            remainder: remainder.join("\n\n"),
+            format,
+            introduction,
+            passages,
+            remainder: paragraphs([remainder.as_str(), &tidy(&others.unwrap_or_default())]),
+            criteria,
             checks: distinct(checks),
-            allow: front.allow.into_list(),
-            context_needed: front.context_needed.into_list(),
+            allow: options.allow.into_list(),
+            context_needed: options.context_needed.into_list(),
             steps,
             notes,
+            doubt,
         })
     }
 
     /// Returns whether the two differ, and in nothing but their ticks.
     pub fn differs_only_in_ticks(&self, other: &Self) -> bool {
-        // A step's id stands for its text without the ticks.
+        // A step's id stands for its text without the ticks. Some notes are about ticks.
         let unticked = |plan: &Self| {
-            let steps = plan.steps.iter().map(|step| Step { text: String::new(), is_ticked: false, ..step.clone() });
-            Self { steps: steps.collect(), ..plan.clone() }
+            let steps = plan.steps.iter().map(|step| Step { text: String::new(), is_ticked: false, is_skipped: false, ..step.clone() });
+            Self { steps: steps.collect(), notes: Vec::new(), doubt: None, ..plan.clone() }
         };
         self != other && unticked(self) == unticked(other)
+    }
+
+    /// Gives the text outside the steps that is meant for the one at this index, or for work on all of them.
+    pub fn shared_text(&self, step: Option<usize>) -> String {
+        let own = self.passages.iter().filter(|passage| step.is_none_or(|step| passage.steps.contains(&step)));
+        let texts = [&self.introduction, &paragraphs(own.map(|passage| passage.text.as_str())), &self.remainder];
+        let within_limit = texts.map(|text| match text.len() {
+            ..=MAX_SHARED_BYTES => text.clone(),
+            _ => format!("{}\n[Cut short here. Read the rest in the plan's file.]", text::head(text, MAX_SHARED_BYTES)),
+        });
+        paragraphs(within_limit.iter().map(String::as_str))
+    }
+
+    /// Gives all of its text, with each passage before the first step that it is meant for.
+    pub fn whole_text(&self) -> String {
+        let steps = self.steps.iter().enumerate().flat_map(|(at, step)| {
+            let passages = self.passages.iter().filter(move |passage| passage.steps.start == at);
+            passages.map(|passage| passage.text.as_str()).chain([step.text.as_str()])
+        });
+        paragraphs([self.introduction.as_str()].into_iter().chain(steps).chain([self.remainder.as_str()]))
     }
 }
 
 impl Step {
-    fn of(text: &str, outline: &Outline, part: &Part, notes: &mut Vec<String>) -> Self {
-        let boxes = outline.boxes_in(&part.range);
-        let lines = outline.lines_in(&part.range);
-        let mut unticked = text[part.range.clone()].to_owned();
-        for checkbox in boxes {
-            let at = checkbox.mark - part.range.start;
-            unticked.replace_range(at..=at, " ");
-        }
-        // Its first line holds its number, which changes when a step is put before it.
-        let body = tidy(&unticked).split_once('\n').map_or(String::new(), |(_, body)| body.into());
-        let found = commands::check_lines(lines, notes);
-        let pages = lines.iter().filter_map(|line| line.words().strip_prefix("context-needed:"));
+    fn of(markdown: &Markdown, part: &Part, notes: &mut Vec<String>) -> Self {
+        let lines = [&part.range, &part.annex].map(|range| markdown.outline.lines_in(range));
+        let [own, annexed] = lines.map(|lines| commands::check_lines(lines, notes));
+        let pages = lines.into_iter().flatten().filter_map(|line| line.words().strip_prefix("context-needed:"));
         Self {
-            id: StepId { title: digest(&part.title), body: digest(&body) },
+            id: StepId::of(part),
             title: text::line(&part.title, MAX_TITLE),
-            text: tidy(&text[part.range.clone()]),
-            checks: distinct(found.commands),
-            lifts_checks: found.says_none,
-            has_boxes: !boxes.is_empty(),
-            is_ticked: !boxes.is_empty() && !boxes.iter().any(is_open),
+            text: part.text.clone(),
+            checks: distinct([own.commands, annexed.commands].concat()),
+            lifts_checks: own.says_none || annexed.says_none,
+            has_boxes: part.is_tickable,
+            is_ticked: part.progress != Progress::Open,
+            is_skipped: part.progress == Progress::Skipped,
             file: None,
             context_needed: pages.flat_map(names_in).collect(),
         }
     }
 
     fn of_file(name: &str, text: &str, notes: &mut Vec<String>) -> Result<Self, String> {
-        let outline = Outline::of(text);
-        let front = FrontMatter::of(text, &outline)?;
-        let heading = outline.headings.first().filter(|heading| heading.level == 1).map(|heading| &heading.text);
-        let slug = name.rsplit('/').next().unwrap_or(name).trim_end_matches(".md");
-        let slug = slug.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-').replace('-', " ");
-        let title = front.title.or(heading.cloned()).unwrap_or(slug);
-        let title = split::after_task_label(&title).map(split::title).filter(|rest| !rest.is_empty()).unwrap_or(title);
-        let mut step = Self::of(text, &outline, &Part { title, ..split::whole(text, &outline) }, notes);
-        step.is_ticked = front.status.is_some_and(|status| status.eq_ignore_ascii_case("done"));
-        step.has_boxes = true;
+        let (markdown, front) = (Markdown::of(text), FrontMatter::of(text));
+        let mut step = Self::of(&markdown, &formats::step_file(name, &markdown, front.as_ref()), notes);
         step.file = Some(name.into());
-        step.context_needed.extend(front.context_needed.into_list());
+        step.context_needed.extend(Options::of(front.as_ref())?.context_needed.into_list());
         Ok(step)
     }
 }
 
-fn is_open(checkbox: &Checkbox) -> bool {
-    !checkbox.is_ticked && !checkbox.is_optional
-}
-
-fn tell_namesakes_apart(steps: &mut [Step]) {
-    let mut seen = HashMap::new();
-    for step in steps {
-        let earlier = *seen.entry(step.id.title.clone()).and_modify(|count| *count += 1).or_insert(0);
-        if earlier > 0 {
-            step.id.title = digest(&format!("{} {earlier}", step.id.title));
-        }
-    }
-}
-
-/// Ticks these steps' boxes, and changes no other byte. A step that has been edited since is left as it is.
+/// Records in the file's own way that these steps are done, and changes no other byte.
+///
+/// A step that has been edited since is left as it is.
 pub fn tick(text: &str, done: &[&StepId]) -> String {
-    let outline = Outline::of(text);
-    let parts = split::parts(text, &outline);
-    let mut steps: Vec<_> = parts.iter().map(|part| Step::of(text, &outline, part, &mut Vec::new())).collect();
-    tell_namesakes_apart(&mut steps);
-    let done: HashSet<_> = done.iter().collect();
-    let mut ticked = text.to_owned();
-    for (part, _) in parts.iter().zip(&steps).filter(|(_, step)| done.contains(&&step.id)) {
-        for checkbox in outline.boxes_in(&part.range).iter().filter(|checkbox| is_open(checkbox)) {
-            ticked.replace_range(checkbox.mark..=checkbox.mark, "x");
-        }
+    let markdown = Markdown::of(text);
+    let done: HashSet<_> = done.iter().copied().collect();
+    let Some(reading) = most_familiar(formats::all(&markdown), |id| done.contains(id).into()) else {
+        return text.into();
+    };
+    let parts = reading.parts.iter().zip(ids_of(&reading)).filter(|(_, id)| done.contains(id));
+    let mut edits: Vec<_> = parts.flat_map(|(part, _)| &part.ticks).collect();
+    edits.sort_by_key(|edit| edit.range.start);
+    edits.dedup_by_key(|edit| edit.range.start);
+    let (mut ticked, mut from) = (String::new(), 0);
+    for edit in edits {
+        ticked.extend([&text[from..edit.range.start], &edit.text]);
+        from = edit.range.end;
     }
-    ticked
+    ticked + &text[from..]
 }
 
-/// Gives a key of the front matter this value, and changes no other line.
-pub fn with_front_matter(text: &str, key: &str, value: &str) -> String {
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let Some(front) = outline::front_matter(text) else {
-        let body = text.trim_start_matches('\u{feff}');
-        return format!("{}---{newline}{key}: {value}{newline}---{newline}{body}", &text[..text.len() - body.len()]);
-    };
-    let mut lines: Vec<String> = text[front.clone()].split_inclusive('\n').map(Into::into).collect();
-    let spelling = |line: &String| Some(line.split_once(':')?.0.to_owned()).filter(|own| own.eq_ignore_ascii_case(key));
-    match lines.iter_mut().find_map(|line| Some((spelling(line)?, line))) {
-        Some((spelling, line)) => *line = format!("{spelling}: {value}{newline}"),
-        None => lines.insert(lines.len() - 1, format!("{key}: {value}{newline}")),
+/// Picks the first of the readings whose steps are most like the known ones, unless none is at all.
+fn most_familiar(readings: impl Iterator<Item = Reading>, likeness: impl Fn(&StepId) -> usize) -> Option<Reading> {
+    let counted = readings.map(|reading| (ids_of(&reading).iter().map(&likeness).sum::<usize>(), reading));
+    counted.filter(|(known, _)| *known > 0).min_by_key(|(known, _)| Reverse(*known)).map(|(_, reading)| reading)
+}
+
+fn ids_of(reading: &Reading) -> Vec<StepId> {
+    let mut ids: Vec<_> = reading.parts.iter().map(StepId::of).collect();
+    tell_namesakes_apart(ids.iter_mut());
+    ids
+}
+
+fn tell_namesakes_apart<'a>(ids: impl Iterator<Item = &'a mut StepId>) {
+    let mut seen = HashMap::new();
+    for id in ids {
+        let earlier = *seen.entry(id.title.clone()).and_modify(|count| *count += 1).or_insert(0);
+        if earlier > 0 {
+            id.title = digest(&format!("{} {earlier}", id.title));
+        }
     }
-    [&text[..front.start], &lines.concat(), &text[front.end..]].concat()
 }
 
 pub fn distinct(mut commands: Vec<String>) -> Vec<String> {
@@ -287,4 +294,8 @@ fn tidy(text: &str) -> String {
 
 fn digest(text: &str) -> String {
     text::sha256(text)[..8].into()
+}
+
+fn paragraphs<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

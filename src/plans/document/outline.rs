@@ -4,21 +4,35 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::repair::{self, FILLER, after_bullet, starts_with_space};
+use crate::settings::front_matter;
+
+const OPEN_MARKS: [&str; 8] = [" ", "\u{a0}", "", "-", "~", "/", ">", "!"];
+const TICKED_MARKS: [&str; 6] = ["x", "X", "√", "✓", "✔", "✅"];
+
 /// Each list is in the order of the text. Front matter, quotes, HTML and code blocks add to none but `code_blocks`.
 #[derive(Default)]
 pub struct Outline {
-    /// With its fences.
-    pub front_matter: Option<Range<usize>>,
+    /// The text after the front matter.
+    pub body: Range<usize>,
     pub headings: Vec<Heading>,
     pub boxes: Vec<Checkbox>,
     pub lines: Vec<Line>,
-    pub code_blocks: Vec<usize>,
+    /// Those of the outermost numbered lists.
+    pub numbered_items: Vec<Range<usize>>,
+    pub code_blocks: Vec<Range<usize>>,
+    /// The text was not parsed, and every list is empty.
+    pub is_too_deep: bool,
 }
 
 /// One heading, of any style.
 pub struct Heading {
     pub start: usize,
+    /// Where the text under it ends.
+    pub end: usize,
     pub level: usize,
+    /// The index of the heading that it is under.
+    pub parent: Option<usize>,
     pub text: String,
 }
 
@@ -26,8 +40,9 @@ pub struct Heading {
 pub struct Checkbox {
     /// Of its item.
     pub start: usize,
-    /// Of the character between the brackets.
-    pub mark: usize,
+    pub end: usize,
+    /// What is between the brackets.
+    pub mark: Range<usize>,
     pub is_ticked: bool,
     pub is_optional: bool,
     /// No item above it has a box.
@@ -42,27 +57,44 @@ pub struct Line {
     pub text: String,
     /// What the first pair of them holds.
     pub code: Option<String>,
+    /// How many list items it is in.
+    pub depth: usize,
 }
 
 impl Outline {
+    /// Reads the text as its author sees it.
     pub fn of(text: &str) -> Self {
-        let mut outline = Self { front_matter: front_matter(text), ..Self::default() };
-        let skipped = outline.front_matter.as_ref().map_or_else(|| bom_length(text), |range| range.end);
+        Self::parse(text, front_matter::body(text), repair::as_meant)
+    }
+
+    /// Reads `body`, which ends the text, as CommonMark has it.
+    pub fn unrepaired(text: &str, body: &str) -> Self {
+        Self::parse(text, body, str::to_owned)
+    }
+
+    fn parse(text: &str, body: &str, prepare: fn(&str) -> String) -> Self {
+        let skipped = text.len() - body.len();
+        let is_too_deep = repair::is_too_deep(body);
+        let mut outline = Self { body: skipped..text.len(), is_too_deep, ..Self::default() };
+        if is_too_deep {
+            return outline;
+        }
+        let body = prepare(body);
         let mut line: Option<Line> = None;
         let mut items_have_boxes = Vec::new();
         let mut ignored_depth = 0;
-        for (event, range) in Parser::new_ext(&text[skipped..], Options::empty()).into_offset_iter() {
+        for (event, range) in Parser::new_ext(&body, Options::empty()).into_offset_iter() {
             let start = skipped + range.start;
-            let new_line = || Line { start, ..Line::default() };
+            let new_line = || Line { start, depth: items_have_boxes.len(), ..Line::default() };
             match event {
                 Event::Start(tag @ (Tag::BlockQuote(_) | Tag::CodeBlock(_))) => {
                     outline.lines.extend(line.take());
-                    outline.code_blocks.extend(matches!(tag, Tag::CodeBlock(_)).then_some(start));
+                    outline.code_blocks.extend(matches!(tag, Tag::CodeBlock(_)).then_some(start..skipped + range.end));
                     ignored_depth += 1;
                 }
                 Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock) => ignored_depth -= 1,
                 _ if ignored_depth > 0 => {}
-                Event::Text(words) => line.get_or_insert_with(new_line).text.push_str(&words),
+                Event::Text(words) => line.get_or_insert_with(new_line).text.push_str(words.trim_start_matches(FILLER)),
                 Event::Code(code) => {
                     let line = line.get_or_insert_with(new_line);
                     line.text.extend(["`", &code, "`"]);
@@ -70,7 +102,7 @@ impl Outline {
                 }
                 Event::Start(Tag::Heading { level, .. }) => {
                     outline.lines.extend(line.take());
-                    outline.headings.push(Heading { start, level: level as usize, text: String::new() });
+                    outline.open_section(start, level as usize);
                 }
                 Event::End(TagEnd::Heading(_)) => {
                     if let (Some(heading), Some(line)) = (outline.headings.last_mut(), line.take()) {
@@ -79,7 +111,13 @@ impl Outline {
                 }
                 Event::Start(Tag::Item) => {
                     outline.lines.extend(line.take());
-                    let checkbox = Checkbox::at(text, start, !items_have_boxes.contains(&true));
+                    let item = start..skipped + range.end;
+                    if items_have_boxes.is_empty()
+                        && text[start..].trim_start().starts_with(|c: char| c.is_ascii_digit())
+                    {
+                        outline.numbered_items.push(item.clone());
+                    }
+                    let checkbox = Checkbox::at(text, item, !items_have_boxes.contains(&true));
                     items_have_boxes.push(checkbox.is_some());
                     outline.boxes.extend(checkbox);
                 }
@@ -96,10 +134,39 @@ impl Outline {
         outline
     }
 
-    /// Where the text under the heading at this index ends.
-    pub fn section_end(&self, index: usize, text: &str) -> usize {
-        let level = self.headings[index].level;
-        self.headings[index + 1..].iter().find(|later| later.level <= level).map_or(text.len(), |next| next.start)
+    /// Adds a heading, and ends the sections that it is not under.
+    fn open_section(&mut self, start: usize, level: usize) {
+        let mut parent = self.headings.len().checked_sub(1);
+        while let Some(open) = parent.map(|at| &mut self.headings[at]).filter(|open| open.level >= level) {
+            open.end = start;
+            parent = open.parent;
+        }
+        self.headings.push(Heading { start, end: self.body.end, level, parent, text: String::new() });
+    }
+
+    /// Gives the indices of the headings that this offset is under, the nearest first.
+    pub fn headings_over(&self, offset: usize) -> impl Iterator<Item = usize> {
+        let nearest = self.headings.partition_point(|heading| heading.start <= offset).checked_sub(1);
+        std::iter::successors(nearest, |at| self.headings[*at].parent)
+    }
+
+    /// Gives the indices of the headings that are right under this one, or under none.
+    pub fn headings_under(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
+        let end = parent.map_or(self.body.end, |parent| self.headings[parent].end);
+        let below = (parent.map_or(0, |parent| parent + 1)..self.headings.len())
+            .take_while(move |at| self.headings[*at].start < end);
+        below.filter(move |at| self.headings[*at].parent == parent)
+    }
+
+    /// Gives the start of the first heading after this offset, or the end of the text.
+    pub fn next_heading(&self, offset: usize) -> usize {
+        let next = self.headings.partition_point(|heading| heading.start <= offset);
+        self.headings.get(next).map_or(self.body.end, |heading| heading.start)
+    }
+
+    /// Gives the first line of a box's item, without the box.
+    pub fn words_of(&self, checkbox: &Checkbox) -> &str {
+        self.lines_in(&(checkbox.start..self.body.end)).first().map_or("", Line::words)
     }
 
     pub fn boxes_in(&self, range: &Range<usize>) -> &[Checkbox] {
@@ -109,62 +176,53 @@ impl Outline {
     pub fn lines_in(&self, range: &Range<usize>) -> &[Line] {
         within(&self.lines, range, |line| line.start)
     }
+}
 
-    pub fn headings_in(&self, range: &Range<usize>) -> &[Heading] {
-        within(&self.headings, range, |heading| heading.start)
+/// Gives the items that start in the range.
+pub fn within<'a, T>(sorted: &'a [T], range: &Range<usize>, start: impl Fn(&T) -> usize) -> &'a [T] {
+    let from = |offset| sorted.partition_point(|item| start(item) < offset);
+    &sorted[from(range.start)..from(range.end.max(range.start))]
+}
+
+impl Heading {
+    /// Gives the heading with the text under it.
+    pub fn section(&self) -> Range<usize> {
+        self.start..self.end
     }
 }
 
-fn within<'a, T>(sorted: &'a [T], range: &Range<usize>, start: impl Fn(&T) -> usize) -> &'a [T] {
-    let from = |offset| sorted.partition_point(|item| start(item) < offset);
-    &sorted[from(range.start)..from(range.end)]
-}
-
 impl Checkbox {
-    /// The parser's own task lists know none of `[-]`, `[~]` and `[ ]*`.
-    fn at(text: &str, start: usize, is_top_level: bool) -> Option<Self> {
-        let bullet = text[start..].trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
-        let content = bullet.get(1..)?.trim_start_matches([' ', '\t']);
-        let [b'[', mark @ (b' ' | b'x' | b'X' | b'-' | b'~'), b']', rest @ ..] = content.as_bytes() else {
-            return None;
-        };
-        let is_optional = matches!(rest, [b'*', next, ..] | [b'\\', b'*', next, ..] if next.is_ascii_whitespace());
-        let is_link = matches!(rest, [b'(' | b'[', ..]);
-        (!is_link).then(|| Self {
-            start,
-            mark: text.len() - content.len() + 1,
-            is_ticked: mark.eq_ignore_ascii_case(&b'x'),
+    /// Reads the box that an item starts with. The parser's own task lists know none of `[-]`, `[~]` and `[ ]*`.
+    fn at(text: &str, item: Range<usize>, is_top_level: bool) -> Option<Self> {
+        let content = after_bullet(text[item.start..].trim_start())?.trim_start_matches([' ', '\t', '\u{a0}']);
+        let (mark, rest) = split_box(content)?;
+        let is_optional = rest.trim_start_matches('\\').strip_prefix('*').is_some_and(starts_with_space);
+        let mark_start = text.len() - content.len() + 1;
+        (!rest.starts_with(['(', '['])).then(|| Self {
+            start: item.start,
+            end: item.end,
+            mark: mark_start..mark_start + mark.len(),
+            is_ticked: TICKED_MARKS.contains(&mark),
             is_optional,
             is_top_level,
         })
     }
+
+    /// Says whether it is work that is still to be done.
+    pub fn is_open(&self) -> bool {
+        !self.is_ticked && !self.is_optional
+    }
 }
 
 impl Line {
-    /// Without the box that it may start with.
+    /// Gives its text, without the box that it may start with.
     pub fn words(&self) -> &str {
-        match self.text.as_bytes() {
-            [b'[', b' ' | b'x' | b'X' | b'-' | b'~', b']', ..] => self.text[3..].trim_start_matches('*').trim(),
-            _ => self.text.trim(),
-        }
+        split_box(&self.text).map_or(&*self.text, |(_, rest)| rest.trim_start_matches('*')).trim()
     }
 }
 
-fn bom_length(text: &str) -> usize {
-    text.len() - text.trim_start_matches('\u{feff}').len()
-}
-
-/// Only at the very start: a later `---` is a rule. So is one that a blank line follows.
-pub fn front_matter(text: &str) -> Option<Range<usize>> {
-    let start = bom_length(text);
-    let mut lines = text[start..].split_inclusive('\n').peekable();
-    let mut end = start + lines.next().filter(|first| first.trim_end() == "---")?.len();
-    lines.peek().filter(|second| !second.trim().is_empty())?;
-    for line in lines {
-        end += line.len();
-        if line.trim_end() == "---" {
-            return Some(start..end);
-        }
-    }
-    None
+/// Splits `[x] rest` into its mark and its rest.
+fn split_box(text: &str) -> Option<(&'static str, &str)> {
+    let inside = text.strip_prefix('[')?;
+    OPEN_MARKS.iter().chain(&TICKED_MARKS).find_map(|mark| Some((*mark, inside.strip_prefix(mark)?.strip_prefix(']')?)))
 }

@@ -77,7 +77,7 @@ impl Writer<'_> {
                 at + 1,
                 self.path
             ),
-            self.plan.introduction.clone(),
+            self.plan.shared_text(Some(at)),
             if total > 1 { self.outline() } else { String::new() },
             frame.background(self.plan, step).unwrap_or_default(),
             section("Your step:", &step.text),
@@ -98,8 +98,7 @@ impl Writer<'_> {
 
     /// A worker that cannot write may be kept from reading outside its directory too.
     fn whole_plan(&self) -> String {
-        let parts = [&self.plan.introduction].into_iter().chain(self.plan.steps.iter().map(|step| &step.text));
-        let text = parts.chain([&self.plan.remainder]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        let text = self.plan.whole_text();
         let title = if text.len() > MAX_PLAN_QUOTED { "Its start; read the rest in its file:" } else { "The plan:" };
         section(title, &text::indented(&text::head(text.trim(), MAX_PLAN_QUOTED)))
     }
@@ -148,7 +147,7 @@ impl Writer<'_> {
                  that a point is mistaken, leave it and say why. Do not edit the plan.",
                 self.path
             ),
-            self.plan.introduction.clone(),
+            self.plan.shared_text(None),
             section(
                 "The finished work fails this check:",
                 self.state.current.failed_check.as_deref().unwrap_or_default(),

@@ -28,6 +28,7 @@ pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Ter
     let path = cx.caller.cwd()?.join(&file);
     let source = source::read(&path)?;
     source.plan.notes.iter().try_for_each(|note| cx.tell(Update::Note(note.clone())))?;
+    source.plan.doubt.iter().try_for_each(|doubt| cx.tell(Update::Note(format!("the plan {doubt}"))))?;
     let now = SystemTime::now();
     let mut run = match run_of_file(cx.caller, &path, name.as_ref(), &WorkerOptions::default(), &[]) {
         Ok(mut run) => {

@@ -2,15 +2,14 @@
 //!
 //! Their keys are taken out of the front matter, and turned into ours where we have one that means the same.
 
-pub mod entries;
 #[cfg(test)]
 mod tests;
 mod tools;
 
 use serde_json::{Map, Value};
 
-use self::entries::Entry;
 use self::tools::Tools;
+use super::front_matter::Entry;
 use super::options::{OptionSet, PerHarness, Place, WorkerOptions};
 use super::role::FrontMatter;
 use crate::adapters::Harness;
@@ -46,8 +45,7 @@ pub struct AgentFile {
 
 impl AgentFile {
     /// Also returns the YAML that is left, each line still at its number.
-    pub fn take_from(front_matter: &[&str]) -> (Self, String) {
-        let entries = Entry::all_in(front_matter);
+    pub fn take_from(entries: &[Entry]) -> (Self, String) {
         let is_agent_file = entries.iter().any(|entry| is_theirs(entry.key));
         let mut taken = Self::default();
         let mut left = String::new();

@@ -1,0 +1,21 @@
+//! Reads a BMAD story. Its steps are under "Tasks / Subtasks", and the boxes of its other sections are not work.
+
+use super::plain;
+use crate::plans::document::markdown::Markdown;
+use crate::plans::document::progress::Progress;
+use crate::plans::document::reading::{Format, Reading};
+use crate::plans::document::topic::plain_words;
+
+pub fn read(markdown: &Markdown) -> Option<Reading> {
+    let headings = &markdown.outline.headings;
+    let named = |words: &[&str]| headings.iter().find(|heading| plain_words(&heading.text) == words);
+    let tasks = named(&["tasks", "subtasks"]).or_else(|| named(&["dev", "notes"]).and_then(|_| named(&["tasks"])))?;
+    markdown.work_boxes(&tasks.section()).next()?;
+    let mut reading = Reading { format: Format::Bmad, ..plain::likeliest(markdown, &tasks.section()) };
+    // A story is closed by its status, whatever its boxes say.
+    if markdown.status().is_some_and(|status| Progress::of_status(&status) == Progress::Done) {
+        reading.parts.iter_mut().for_each(|part| part.progress = Progress::Done);
+        reading = Reading::of_markdown(markdown, Format::Bmad, reading.parts);
+    }
+    Some(reading)
+}

@@ -1,0 +1,215 @@
+//! Reads steps that are numbered headings.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use super::caveats;
+use super::numbering::{are_chapters, are_parts_of_a_chapter, is_work, numbered};
+use crate::plans::document::label::{Kind, Label};
+use crate::plans::document::markdown::{Markdown, Meaning};
+use crate::plans::document::notes::naming;
+use crate::plans::document::outline::{Checkbox, Heading};
+use crate::plans::document::progress::{Progress, is_decorated, is_tick};
+use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::topic::{Topic, hints_at_work};
+use crate::text::count;
+
+/// The headings that would be the steps, if one kind of numbering marks them.
+pub struct Series<'a> {
+    markdown: &'a Markdown<'a>,
+    pub kind: Kind,
+    /// Their indices. None is under another.
+    steps: BTreeSet<usize>,
+    /// So many of their row only explain, that these may explain too.
+    pub are_chapters: bool,
+    /// They have no boxes, and are under such a heading as "Rollback plan".
+    pub is_aside: bool,
+}
+
+impl<'a> Series<'a> {
+    pub fn find(markdown: &'a Markdown<'a>, scope: &Range<usize>, kind: Kind) -> Option<Self> {
+        let numbered = numbered(markdown, scope, kind);
+        let headings = &markdown.outline.headings;
+        let shallowest = numbered.iter().map(|at| headings[*at].level).min()?;
+        let row: Vec<_> = numbered.iter().copied().filter(|at| headings[*at].level == shallowest).collect();
+        let steps: BTreeSet<_> = row.iter().copied().filter(|at| is_work(markdown, *at)).collect();
+        if steps.is_empty() || row.len() < 2 && matches!(kind, Kind::Group | Kind::Other) {
+            return None;
+        }
+        let is_aside = steps.iter().all(|at| {
+            let is_under_aside = markdown.meanings[*at].inherited.is_some_and(|topic| topic != Topic::Work);
+            // "Implementation timeline" may be all that a plan says of its phases.
+            let is_schedule =
+                kind == Kind::Phase && headings[*at].parent.is_some_and(|parent| hints_at_work(&headings[parent].text));
+            is_under_aside && !is_schedule && !markdown.has_boxes(&headings[*at])
+        });
+        let are_chapters = are_chapters(markdown, &row) || are_parts_of_a_chapter(markdown, &row);
+        let mut series = Self { markdown, kind, are_chapters, is_aside, steps };
+        series.add_stragglers(scope, &numbered);
+        series.add_undivided_groups();
+        Some(series)
+    }
+
+    /// Adds the headings that go on with the count in another style, or at another depth.
+    fn add_stragglers(&mut self, scope: &Range<usize>, of_same_kind: &[usize]) {
+        let markdown = self.markdown;
+        let label = |at: usize| markdown.meanings[at].label.as_ref();
+        let places: HashSet<_> = self.steps.iter().map(|at| place(&markdown.outline.headings[*at])).collect();
+        let mut used: HashSet<_> = self.steps.iter().filter_map(|at| Some(&label(*at)?.number)).collect();
+        for (at, heading, meaning) in markdown.headings().filter(|(_, heading, _)| scope.contains(&heading.start)) {
+            let Some((own, ordinal)) = meaning.label.as_ref().and_then(|own| Some((own, own.ordinal()?))) else {
+                continue;
+            };
+            let is_alike = places.contains(&place(heading)) || of_same_kind.binary_search(&at).is_ok();
+            let goes_on = match self.steps.range(..at).next_back() {
+                Some(last) => label(*last)
+                    .and_then(Label::ordinal)
+                    .is_some_and(|last| matches!(ordinal.checked_sub(last), Some(0 | 1))),
+                None => {
+                    self.steps.first().and_then(|first| label(*first)?.ordinal()).is_some_and(|first| ordinal < first)
+                }
+            };
+            let is_new = !used.contains(&own.number) && !self.covers(heading.start) && !self.has_steps_under(at);
+            if is_alike && goes_on && is_new && is_work(markdown, at) && !markdown.is_title(at) {
+                used.insert(&own.number);
+                self.steps.insert(at);
+            }
+        }
+    }
+
+    /// Adds the phases that have no steps under them, beside those that have.
+    fn add_undivided_groups(&mut self) {
+        let markdown = self.markdown;
+        let kind_of = |meaning: &Meaning| meaning.label.as_ref().map(|label| label.kind);
+        let divided =
+            markdown.headings().filter(|(at, _, meaning)| self.has_steps_under(*at) && meaning.topic.is_none());
+        let rows: HashSet<_> =
+            divided.filter_map(|(_, heading, meaning)| Some((place(heading), kind_of(meaning)?))).collect();
+        for (place_of_row, kind) in rows {
+            let siblings = markdown.outline.headings_under(place_of_row.0);
+            let row: Vec<_> =
+                siblings.filter(|at| markdown.meanings[*at].is(kind) && !markdown.is_title(*at)).collect();
+            // One numbered chapter of a document often holds all the steps, and the others describe.
+            let may_describe = kind != Kind::Phase && row.iter().any(|at| !is_work(markdown, *at));
+            for at in row.into_iter().filter(|at| is_work(markdown, *at)) {
+                let heading = &markdown.outline.headings[at];
+                let has_work = markdown.work_boxes(&heading.section()).next().is_some();
+                let is_sure = kind == Kind::Phase || !may_describe && (has_work || self.kind == Kind::Task);
+                if is_sure && !self.has_steps_under(at) && !self.covers(heading.start) {
+                    self.steps.insert(at);
+                }
+            }
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    fn covers(&self, offset: usize) -> bool {
+        self.markdown.outline.headings_over(offset).any(|at| self.steps.contains(&at))
+    }
+
+    fn has_steps_under(&self, at: usize) -> bool {
+        let headings = &self.markdown.outline.headings;
+        self.steps.range(at + 1..).next().is_some_and(|next| headings[*next].start < headings[at].end)
+    }
+
+    /// Says whether this box is in one of the steps, or stands for one, as `- [x] Phase 1` does.
+    pub fn holds(&self, checkbox: &Checkbox) -> bool {
+        self.covers(checkbox.start)
+            || self.kind != Kind::Number
+                && Label::of(self.markdown.outline.words_of(checkbox))
+                    .is_some_and(|label| label.kind == self.kind && !label.word.is_empty())
+    }
+
+    /// Says whether they are such headings as `Week 1` or `2.1`, each over boxes that are the real steps.
+    pub fn only_groups_boxes(&self) -> bool {
+        matches!(self.kind, Kind::Group | Kind::Other) && self.each_has_boxes()
+    }
+
+    pub fn each_has_boxes(&self) -> bool {
+        let headings = &self.markdown.outline.headings;
+        self.steps.iter().all(|at| self.markdown.work_boxes(&headings[*at].section()).next().is_some())
+    }
+
+    /// Says whether they are under such a heading as "Components" or "Setup guide", which speaks of no work.
+    pub fn has_unrelated_parent(&self) -> bool {
+        caveats::unrelated_parent(self.markdown, &self.steps).is_some()
+    }
+
+    /// Says whether they are phases under such a heading as "Implementation".
+    pub fn are_listed_phases(&self) -> bool {
+        self.kind == Kind::Phase
+            && self.steps.iter().all(|at| self.markdown.meanings[*at].inherited == Some(Topic::Work))
+    }
+
+    /// Gives such words as `as steps its 3 headings from "Phase 1" on`.
+    pub fn describe(&self) -> String {
+        let first = self.steps.iter().take(1).map(|at| self.markdown.outline.headings[*at].text.as_str());
+        format!("as steps its {} from {} on", count(self.steps.len(), "heading"), naming(first).unwrap_or_default())
+    }
+
+    pub fn read(&self) -> Reading {
+        let format = match self.kind {
+            Kind::Task => Format::TaskHeadings,
+            Kind::Phase => Format::PhaseHeadings,
+            Kind::Number | Kind::Group | Kind::Other => Format::NumberedHeadings,
+        };
+        let steps = Vec::from_iter(self.steps.iter().copied());
+        let mut parts = parts(self.markdown, &steps);
+        self.annex_boxes(&mut parts);
+        let mut reading = Reading::of_markdown(self.markdown, format, parts);
+        reading.notes.extend(caveats::hidden_in_code(self.markdown, &self.steps));
+        if self.kind != Kind::Task && !self.are_chapters {
+            reading.notes.extend(caveats::may_describe(self.markdown, &self.steps));
+        }
+        reading
+    }
+
+    /// Lets a box elsewhere, such as `- [x] Task 1`, record the progress of that step, if it has no box of its own.
+    fn annex_boxes(&self, parts: &mut [Part]) {
+        let markdown = self.markdown;
+        let outside = markdown.work_boxes(&markdown.outline.body).filter(|checkbox| !self.covers(checkbox.start));
+        let labelled: Vec<_> =
+            outside.filter_map(|checkbox| Some((Label::of(markdown.outline.words_of(checkbox))?, checkbox))).collect();
+        let mut by_label: HashMap<_, _> =
+            labelled.iter().rev().map(|(label, checkbox)| (label.key(), *checkbox)).collect();
+        for (part, at) in parts.iter_mut().zip(&self.steps).filter(|(part, _)| !part.is_tickable) {
+            let label = markdown.meanings[*at].label.as_ref().filter(|label| !label.word.is_empty());
+            let Some(checkbox) = label.and_then(|label| by_label.remove(&label.key())) else { continue };
+            let (item, said) = (checkbox.start..checkbox.end, part.progress);
+            part.take_boxes(markdown, &item);
+            part.annex(markdown, item);
+            if said != Progress::Open {
+                part.progress = said;
+            }
+        }
+    }
+}
+
+/// Makes a step of each of these headings' sections.
+pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
+    let headings = &markdown.outline.headings;
+    let ticks_decorate = steps.iter().any(|at| is_decorated(&headings[*at].text));
+    let part = |at: &usize| {
+        let heading = &headings[*at];
+        let title = markdown.meanings[*at].label.as_ref().map(|label| &label.title).filter(|title| !title.is_empty());
+        let mut part = Part::of_markdown(markdown, heading.section(), title.unwrap_or(&heading.text).clone());
+        let first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
+        let by_line = first_lines.map(|line| Progress::of_line(line.words())).find(|said| *said != Progress::Open);
+        let words = if ticks_decorate { heading.text.trim_start_matches(is_tick) } else { &heading.text };
+        part.progress = match Progress::of_heading(&heading.text) {
+            Progress::Open if part.is_tickable => part.progress,
+            Progress::Open => by_line.unwrap_or(if words.contains(is_tick) { Progress::Done } else { Progress::Open }),
+            said => said,
+        };
+        part
+    };
+    steps.iter().map(part).collect()
+}
+
+/// Gives what the headings of one row share.
+fn place(heading: &Heading) -> (Option<usize>, usize) {
+    (heading.parent, heading.level)
+}

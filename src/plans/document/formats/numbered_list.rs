@@ -1,0 +1,43 @@
+//! Reads steps that are the items of a numbered list, under a heading or a line such as "Tasks".
+
+use std::ops::Range;
+
+use crate::plans::document::markdown::{Markdown, line_start};
+use crate::plans::document::outline::within;
+use crate::plans::document::progress::Progress;
+use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::topic::{Topic, plain_words};
+
+/// Reads the list if it is the only one, and most of its items have details. Bare lines are the outline of one job.
+pub fn read(markdown: &Markdown) -> Option<Reading> {
+    let [items] = lists_of_work(markdown)[..] else { return None };
+    let has_details = |item: &&Range<usize>| markdown.text[(*item).clone()].trim().contains('\n');
+    let part = |item: &Range<usize>| {
+        let words = markdown.outline.lines_in(item).first().map_or("", |line| line.words());
+        let mut part = Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
+        part.progress = Progress::of_heading(words).or(part.progress);
+        part
+    };
+    (items.iter().filter(has_details).count() * 2 > items.len())
+        .then(|| Reading::of_markdown(markdown, Format::NumberedList, items.iter().map(part).collect()))
+}
+
+fn names_a_list(heading: &str) -> bool {
+    plain_words(heading).last().is_some_and(|last| ["tasks", "steps", "order", "milestones"].contains(&last.as_str()))
+}
+
+/// Gives the items of each numbered list that is introduced as the work.
+pub fn lists_of_work<'a>(markdown: &'a Markdown) -> Vec<&'a [Range<usize>]> {
+    let outline = &markdown.outline;
+    let is_work = |items: &&[Range<usize>]| {
+        let start = line_start(markdown.text, items[0].start);
+        let heading = outline.headings_over(start).next();
+        let section = heading.map_or(outline.body.start, |at| outline.headings[at].start)..start;
+        let lead_in = within(&outline.lines, &section, |line| line.start).last().and_then(|line| Topic::of(&line.text));
+        let lists_work =
+            |at: usize| markdown.meanings[at].topic == Some(Topic::Work) || names_a_list(&outline.headings[at].text);
+        lead_in.map_or_else(|| heading.is_some_and(lists_work), |topic| topic == Topic::Work)
+    };
+    let lists = outline.numbered_items.chunk_by(|one, next| one.end >= line_start(markdown.text, next.start));
+    lists.filter(|items| items.len() > 1).filter(is_work).collect()
+}

@@ -1,0 +1,86 @@
+//! Reads Markdown that is no tool's own, by weighing its headings against its boxes.
+//!
+//! Boxes show where the work is. So the steps are the surest kind of heading that holds at least half of them. With no
+//! boxes they are the surest kind that there is, and with no such headings they are the boxes.
+
+use std::ops::Range;
+
+use super::headings::Series;
+use super::{checkboxes, numbered_list, prose};
+use crate::plans::document::label::{KINDS, Kind};
+use crate::plans::document::markdown::Markdown;
+use crate::plans::document::outline::Checkbox;
+use crate::plans::document::reading::Reading;
+use crate::plans::document::topic::Topic;
+
+/// Fewer boxes than this beside a series of headings are reminders, and no plan of their own. Beside tasks, it takes
+/// as many for each.
+const FEWEST_RIVAL_BOXES: usize = 3;
+
+/// Finds the steps within `scope`.
+pub fn likeliest(markdown: &Markdown, scope: &Range<usize>) -> Reading {
+    let mut all: Vec<_> = KINDS.into_iter().filter_map(|kind| Series::find(markdown, scope, kind)).collect();
+    if let [first, others @ ..] = &mut all[..] {
+        first.is_aside |= first.has_unrelated_parent() && others.iter().any(Series::are_listed_phases);
+    }
+    all.sort_by_key(|series| (series.are_chapters, series.is_aside));
+    let is_sure = |checkbox: &&Checkbox| markdown.topic_at(checkbox.start).is_none_or(|topic| topic == Topic::Work);
+    let work: Vec<_> = markdown.work_boxes(scope).filter(is_sure).collect();
+    if work.is_empty() {
+        return match all.first() {
+            Some(series) if series.are_chapters => prose::lines(markdown).unwrap_or_else(|| {
+                let doubt = format!("may have {}, or be a document whose chapters those are", series.describe());
+                Reading { doubt: Some(doubt), ..series.read() }
+            }),
+            Some(series) => {
+                let rival = numbered_list::lists_of_work(markdown).pop();
+                let rival = rival.filter(|_| series.kind != Kind::Task && series.has_unrelated_parent());
+                let doubt = rival.map(|items| {
+                    format!("may have {}, or the {} items of a numbered list", series.describe(), items.len())
+                });
+                Reading { doubt, ..series.read() }
+            }
+            None if has_only_boxes(markdown, scope) => checkboxes::read(markdown, scope),
+            None => prose::read(markdown),
+        };
+    }
+
+    let outside = |series: &Series| Vec::from_iter(work.iter().filter(|checkbox| !series.holds(checkbox)));
+    let mut likely = all.iter().filter(|series| !series.are_chapters && !series.is_aside);
+    if let Some(series) = likely.clone().find(|series| outside(series).len() * 2 <= work.len()) {
+        return if series.only_groups_boxes() { checkboxes::read(markdown, scope) } else { series.read() };
+    }
+    let Some(series) = likely.find(|series| series.kind != Kind::Other) else {
+        return checkboxes::read(markdown, scope);
+    };
+    let outside = outside(series);
+    let are_listed_as_work = outside.len() == work.len()
+        && outside.iter().filter(|checkbox| markdown.topic_at(checkbox.start).is_some()).count() * 2 > work.len();
+    match series.kind {
+        Kind::Task if outside.len() < FEWEST_RIVAL_BOXES * series.len().max(FEWEST_RIVAL_BOXES) => series.read(),
+        Kind::Task | Kind::Phase if series.len() > 1 && series.each_has_boxes() => series.read(),
+        Kind::Number | Kind::Group if are_listed_as_work => checkboxes::read(markdown, scope),
+        _ if outside.len() < FEWEST_RIVAL_BOXES => series.read(),
+        _ => {
+            let doubt = format!("may have {}, or the {} boxes outside them", series.describe(), outside.len());
+            Reading { doubt: Some(doubt), ..series.read() }
+        }
+    }
+}
+
+/// Gives the reading for each format of plain Markdown, likely or not.
+pub fn all(markdown: &Markdown) -> impl Iterator<Item = Reading> {
+    let body = &markdown.outline.body;
+    let series = KINDS.into_iter().filter_map(|kind| Some(Series::find(markdown, body, kind)?.read()));
+    series.chain([checkboxes::read(markdown, body), prose::read(markdown)])
+}
+
+/// Says whether boxes under such headings as "Testing" are all the work, since no other section could describe any.
+fn has_only_boxes(markdown: &Markdown, scope: &Range<usize>) -> bool {
+    let mut sections =
+        markdown.headings().filter(|(at, heading, _)| scope.contains(&heading.start) && !markdown.is_title(*at));
+    markdown.work_boxes(scope).next().is_some()
+        && sections.all(|(_, heading, meaning)| {
+            markdown.has_boxes(heading) || meaning.topic_below().is_some_and(|topic| topic != Topic::Work)
+        })
+}

@@ -1,0 +1,74 @@
+//! Reads the keys of a plan's front matter that mean something here.
+
+use serde::Deserialize;
+
+use crate::settings::front_matter::{Entry, FrontMatter};
+
+const KEYS: [&str; 2] = ["allow", "context-needed"];
+
+/// What a plan's front matter sets.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Options {
+    pub allow: Names,
+    pub context_needed: Names,
+}
+
+impl Options {
+    /// Reads them. A mistake counts only where it would lose the allowed paths.
+    pub fn of(front: Option<&FrontMatter>) -> Result<Self, String> {
+        let Some(front) = front else { return Ok(Self::default()) };
+        let own =
+            |entry: &Entry| format!("{}:{}", entry.key.to_lowercase(), after_key(&front.yaml[entry.range.clone()]));
+        let own: String = front.entries.iter().filter(|entry| is_ours(entry)).map(own).collect();
+        let limits_paths = front.yaml.lines().any(|line| line.to_lowercase().starts_with("allow:"));
+        let is_split = front.entry("allow").is_some() || !limits_paths && !own.is_empty();
+        match serde_saphyr::from_str(if is_split { &own } else { front.yaml }) {
+            Err(error) if limits_paths => {
+                Err(format!("has front matter that cannot be read: {}", error.without_snippet()))
+            }
+            parsed => Ok(parsed.unwrap_or_default()),
+        }
+    }
+}
+
+/// Gives the other keys, such as another tool's `overview`, as they are written.
+pub fn others(front: &FrontMatter, except: Option<&str>) -> String {
+    let others = front.entries.iter().filter(|entry| !is_ours(entry) && Some(entry.key) != except);
+    others.map(|entry| &front.yaml[entry.range.clone()]).collect()
+}
+
+fn is_ours(entry: &Entry) -> bool {
+    KEYS.iter().any(|key| key.eq_ignore_ascii_case(entry.key))
+}
+
+fn after_key(entry: &str) -> &str {
+    entry.split_once(':').map_or("", |(_, value)| value)
+}
+
+/// A list, or one text with commas.
+#[derive(Default, Deserialize)]
+#[serde(untagged, expecting = "a list")]
+pub enum Names {
+    #[default]
+    Absent,
+    Listed(Vec<String>),
+    Written(String),
+}
+
+impl Names {
+    pub fn into_list(self) -> Vec<String> {
+        match self {
+            Self::Absent => Vec::new(),
+            Self::Listed(names) => names,
+            Self::Written(text) => names_in(&text),
+        }
+    }
+}
+
+pub fn names_in(text: &str) -> Vec<String> {
+    text.split(',')
+        .map(|name| name.trim_matches([' ', '`', '[', ']']).into())
+        .filter(|name: &String| !name.is_empty())
+        .collect()
+}

@@ -1,0 +1,86 @@
+//! Reads how far a file says that a step has come.
+
+/// What a file says of a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    Open,
+    Done,
+    /// Optional, cancelled or put off.
+    Skipped,
+}
+
+const DONE: &str = "done|complete|completed|finished|implemented|merged|shipped|erledigt|terminé|completado|completada|\
+                    hecho|concluído|concluída|готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
+const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|out of scope|won't do|entfällt|annulé|cancelado|\
+                       cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
+const STATUS: &str = "status|statut|état|estado|статус|状态|狀態|状態|ステータス|상태";
+
+impl Progress {
+    /// Reads a status, such as `completed` or `✅ DONE (May 3)`.
+    pub fn of_status(status: &str) -> Self {
+        let ends = ["(", "（", ",", ":", "/", "—", "–", " - ", " for ", " and ", " y ", " und ", " et "];
+        let words = &status[..ends.iter().filter_map(|end| status.find(end)).min().unwrap_or(status.len())];
+        let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        let is_in = |list: &str| list.split('|').any(|word| word == words);
+        match () {
+            () if is_in(DONE) => Self::Done,
+            () if is_in(SKIPPED) => Self::Skipped,
+            () => Self::Open,
+        }
+    }
+
+    /// Reads a status that is set off from a heading's title: `[DONE]`, `(done)`, `— COMPLETE` or `✅ Done`.
+    pub fn of_heading(heading: &str) -> Self {
+        let heading = heading.trim();
+        let in_brackets =
+            heading.split(['[', '(', '（']).skip(1).filter_map(|rest| Some(rest.split_once([']', ')', '）'])?.0));
+        let after_tick = heading.rsplit_once(is_tick).map(|(_, rest)| rest);
+        // "Task 3 - Complete" may be a title. In capitals it is a status.
+        let after_dash = [" - ", "—", "–"].into_iter().filter_map(|dash| Some(heading.rsplit_once(dash)?.1));
+        let shouted = after_dash.filter(|rest| !rest.contains(char::is_lowercase));
+        let is_struck = heading.starts_with("~~") || heading.ends_with("~~");
+        let said = in_brackets.chain(after_tick).chain(shouted).map(Self::of_status).find(|said| *said != Self::Open);
+        said.unwrap_or(match () {
+            () if heading.starts_with("[x]") || heading.starts_with("[X]") => Self::Done,
+            () if is_struck && after_tick.is_none() => Self::Skipped,
+            () => Self::Open,
+        })
+    }
+
+    /// Reads a line such as `Status: done`.
+    pub fn of_line(line: &str) -> Self {
+        status_in(line).map_or(Self::Open, Self::of_status)
+    }
+
+    /// Gives `other` where this says nothing.
+    pub fn or(self, other: Self) -> Self {
+        if self == Self::Open { other } else { self }
+    }
+}
+
+/// Gives what follows `Status:`.
+pub fn status_in(line: &str) -> Option<&str> {
+    let (key, status) = line.split_once([':', '：'])?;
+    names_status(key).then_some(status)
+}
+
+pub fn names_status(words: &str) -> bool {
+    let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+    STATUS.split('|').any(|word| word == words)
+}
+
+/// Says whether any word of a status means done, which is too little to leave a step out.
+pub fn speaks_of_done(status: &str) -> bool {
+    status.split(|c: char| !c.is_alphabetic()).any(|word| Progress::of_status(word) == Progress::Done)
+}
+
+pub fn is_tick(c: char) -> bool {
+    "✅✓✔☑".contains(c)
+}
+
+/// Says whether a heading starts with an emoji that tells nothing of progress.
+pub fn is_decorated(heading: &str) -> bool {
+    heading.starts_with(|c: char| {
+        c >= '\u{2600}' && !c.is_alphanumeric() && !is_tick(c) && !"🚧🔄⬜🔲☐❌🟡🔴🔜".contains(c)
+    })
+}
