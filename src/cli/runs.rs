@@ -7,7 +7,7 @@ use super::results::attention_words;
 use crate::error::{Context as _, Result};
 use crate::model::brief;
 use crate::model::outcome::Outcome;
-use crate::plans::report::{RunReport, StepReport};
+use crate::plans::report::{RunReport, StepReport, StepState};
 use crate::plans::run::event::Verdict;
 use crate::platform::signals::{Termination, Terminations};
 use crate::requests::control::Stop;
@@ -145,6 +145,7 @@ pub fn remarks(report: &RunReport) -> Vec<String> {
 /// For `plan show`.
 pub fn preview(report: &RunReport) -> String {
     let mut lines = vec![format!("{}: {} done, on the branch {}", report.plan, report.count(), report.branch)];
+    lines.extend(report.format.map(|format| format!("Format: {format}")));
     lines.extend(report.checks.iter().map(|check| format!("Check for every step: {}", text::line(check, usize::MAX))));
     let width = report.steps.len().to_string().len();
     for step in &report.steps {
@@ -154,7 +155,8 @@ pub fn preview(report: &RunReport) -> String {
             lifted.iter().chain(&step.checks).map(|check| format!("  {:width$}  {:9}  Check: {check}", "", "")),
         );
     }
-    if report.steps_done() == report.steps.len() {
+    let skipped = report.steps.iter().filter(|step| step.state == StepState::Skipped).count();
+    if report.steps_done() + skipped == report.steps.len() {
         lines.push("Every step is done already.".into());
     } else if report.checks.is_empty() && report.steps.iter().all(|step| step.checks.is_empty()) {
         lines.push("It has no check. `--check` adds one.".into());

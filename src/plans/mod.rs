@@ -10,7 +10,6 @@
 //!
 //! A [`frame`] puts work around a plan, such as drafting it first.
 
-mod companions;
 pub mod document;
 pub mod draft;
 pub mod frame;

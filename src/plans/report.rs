@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::document::Format;
 use super::draft;
 use super::run::event::{Job, Review};
 use super::run::facts::{Resolution, SetAside};
@@ -32,6 +33,8 @@ pub struct RunReport {
     pub launches: u32,
     /// From the repository's root, if it is inside.
     pub file: Option<PathBuf>,
+    /// What the file was taken for.
+    pub format: Option<Format>,
     pub outcome: Option<Outcome>,
     pub attention: Option<Attention>,
     pub error: Option<Failure>,
@@ -90,6 +93,7 @@ pub enum StepState {
     Running,
     Done,
     Unchanged,
+    Skipped,
     Failed,
 }
 
@@ -110,6 +114,7 @@ fn step_report(state: &State, at: usize) -> StepReport {
     let open = attempt.zip(state.task_status()).filter(|_| state.ending().is_none());
     let step_state = match (attempt, state.ending().map(|ending| ending.outcome)) {
         _ if own.is_unchanged => StepState::Unchanged,
+        _ if step.is_skipped && !own.is_done() => StepState::Skipped,
         _ if own.is_done() || step.is_ticked => StepState::Done,
         (Some(_), None) => StepState::Running,
         (None, _) | (_, Some(None | Some(Outcome::Stopped | Outcome::NeedsInput))) => StepState::Todo,
@@ -140,6 +145,7 @@ impl Run {
             uid: spec.uid,
             launches: state.launches,
             file: file.map(|file| file.strip_prefix(&spec.worktree.origin).unwrap_or(file).into()),
+            format: state.plan.as_ref().map(|plan| plan.format),
             outcome: ending.outcome,
             attention: state.attention(),
             error: ending.error,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::document::{self, Plan, Step};
+use super::document::{self, Format, Plan, Step};
 use super::run::progress::recognize;
 use crate::error::{Kind, Result};
 use crate::git::Git;
@@ -18,6 +18,15 @@ pub struct Source {
     pub plan: Plan,
     /// All its files, one after the other.
     pub text: String,
+}
+
+impl Source {
+    /// Refuses a plan that has two likely readings.
+    pub fn require_one_reading(&self, path: &Path) -> Result<()> {
+        let Some(doubt) = &self.plan.doubt else { return Ok(()) };
+        let remedy = "`multi-harness plan draft NAME < FILE` turns any text into a plan; or head each step `## Task N`";
+        Err(Kind::Config.error(format!("the plan {} {doubt}", path.display()), remedy))
+    }
 }
 
 /// A plan's files exactly as they were saved, each with its path: the plan, then any steps that have files of their own.
@@ -50,15 +59,26 @@ impl Trees {
     }
 }
 
-/// Reads the plan at `path`.
-pub fn read(path: &Path) -> Result<Source> {
+/// Reads the plan at `path`. If a run has `begun` on it, that run's reading is kept.
+pub fn read(path: &Path, begun: Option<&Plan>) -> Result<Source> {
     let missing = || Kind::NotFound.error(format!("there is no file {}", path.display()), "check the path");
-    PlanFiles::on_disk(path)?.ok_or_else(missing)?.parse()
+    let mut source = PlanFiles::on_disk(path)?.ok_or_else(missing)?.parse(begun)?;
+    // A worker may write the summary before the last step, so it does not end a run.
+    if has_gsd_summary(path, &source.plan) && begun.is_none_or(|begun| begun.steps.iter().all(|step| step.is_ticked)) {
+        source.plan.steps.iter_mut().for_each(|step| step.is_ticked = true);
+    }
+    Ok(source)
+}
+
+/// Returns whether GSD has recorded the plan as carried out, which it does in `01-SUMMARY.md` beside `01-PLAN.md`.
+fn has_gsd_summary(path: &Path, plan: &Plan) -> bool {
+    let stem = files::file_name(path).strip_suffix("PLAN.md").filter(|_| plan.format == Format::Gsd);
+    stem.is_some_and(|stem| path.with_file_name(format!("{stem}SUMMARY.md")).is_file())
 }
 
 /// Ticks these steps of the plan at `path`, if it is still there.
-pub fn tick(path: &Path, done: &[&Step]) -> Result<()> {
-    let ticked = PlanFiles::on_disk(path)?.map(|files| files.ticked(done)).unwrap_or_default();
+pub fn tick(path: &Path, begun: Option<&Plan>, done: &[&Step]) -> Result<()> {
+    let ticked = PlanFiles::on_disk(path)?.map(|files| files.ticked(begun, done)).unwrap_or_default();
     ticked.iter().try_for_each(|(path, text)| files::replace(path, text))
 }
 
@@ -100,11 +120,12 @@ impl PlanFiles {
             .map(Some)
     }
 
-    pub fn parse(&self) -> Result<Source> {
+    /// Reads the plan, in the way of the run that has `begun` on it, if there is one.
+    pub fn parse(&self, begun: Option<&Plan>) -> Result<Source> {
         let (path, text) = (&self.0[0].0, file::plain(&self.0[0].1));
         let named = |(path, text): &(PathBuf, String)| (format!("steps/{}", files::file_name(path)), file::plain(text));
         let step_files: Vec<_> = self.0[1..].iter().map(named).collect();
-        let plan = Plan::parse(&text, &step_files).map_err(|why| {
+        let plan = Plan::parse_after(&text, &step_files, begun).map_err(|why| {
             let remedy = "a plan is Markdown with 1 to 1,000 steps, such as `- [ ] Add the table`";
             Kind::Config.error(format!("the plan {} {why}", path.display()), remedy)
         })?;
@@ -118,8 +139,8 @@ impl PlanFiles {
     }
 
     /// Returns the files that change when these steps are ticked. A step whose text has been edited is left as it is.
-    pub fn ticked(&self, done: &[&Step]) -> Vec<(PathBuf, String)> {
-        let steps = self.parse().map(|source| source.plan.steps).unwrap_or_default();
+    pub fn ticked(&self, begun: Option<&Plan>, done: &[&Step]) -> Vec<(PathBuf, String)> {
+        let steps = self.parse(begun).map(|source| source.plan.steps).unwrap_or_default();
         let found = recognize(&steps, &Vec::from_iter(done.iter().map(|step| &step.id)), false);
         let done: Vec<_> = steps.iter().zip(found).filter_map(|(step, found)| found.and(Some(step))).collect();
         let tick = |(at, (path, text)): (usize, &(PathBuf, String))| {

@@ -122,7 +122,10 @@ fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
     );
     words += &room.list("Must pass", &report.checks);
     words += &room.list("Committed files", changed);
-    let next = report.steps.iter().position(|step| !matches!(step.state, StepState::Done | StepState::Unchanged));
+    let next = report
+        .steps
+        .iter()
+        .position(|step| !matches!(step.state, StepState::Done | StepState::Unchanged | StepState::Skipped));
     let around =
         report.steps.iter().skip(next.unwrap_or(report.steps.len()).saturating_sub(room.items)).take(room.items * 2);
     let line = |step: &StepReport| {

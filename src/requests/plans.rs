@@ -57,14 +57,18 @@ impl Request for StartPlans {
         let mut all: Vec<Prepared> = Vec::new();
         let mut hosts = self.hosts.iter().cycle();
         for file in &self.files {
-            let plan = source::read(&cx.caller.cwd()?.join(file))?.plan;
             let taken: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
-            let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken)?;
+            let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken);
+            // What is wrong with the file is said first.
+            let begun = run.as_ref().ok().and_then(|run| run.state.plan.as_ref());
+            let source = source::read(&cx.caller.cwd()?.join(file), begun)?;
+            source.require_one_reading(file)?;
+            let run = run?;
             if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
                 let mut asked = self.asked.clone();
                 asked.wanted.options.host = hosts.next().cloned().or(asked.wanted.options.host);
                 let prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
-                prepared.announce(cx, &plan)?;
+                prepared.announce(cx, &source.plan)?;
                 all.push(prepared);
             }
         }

@@ -3,6 +3,7 @@
 mod drafts;
 mod edits;
 mod files;
+mod formats;
 mod kills;
 mod merges;
 mod names;

@@ -184,7 +184,12 @@ impl Plan {
     pub fn differs_only_in_ticks(&self, other: &Self) -> bool {
         // A step's id stands for its text without the ticks. Some notes are about ticks.
         let unticked = |plan: &Self| {
-            let steps = plan.steps.iter().map(|step| Step { text: String::new(), is_ticked: false, is_skipped: false, ..step.clone() });
+            let steps = plan.steps.iter().map(|step| Step {
+                text: String::new(),
+                is_ticked: false,
+                is_skipped: false,
+                ..step.clone()
+            });
             Self { steps: steps.collect(), notes: Vec::new(), doubt: None, ..plan.clone() }
         };
         self != other && unticked(self) == unticked(other)

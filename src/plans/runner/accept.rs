@@ -130,7 +130,9 @@ impl Runner {
         let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return Ok(tree.clone()) };
         let mut done = state.committed_steps();
         done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
-        let ticked = PlanFiles::in_tree(&self.trees, tree, path)?.map(|files| files.ticked(&done)).unwrap_or_default();
+        let ticked = PlanFiles::in_tree(&self.trees, tree, path)?
+            .map(|files| files.ticked(state.plan.as_ref(), &done))
+            .unwrap_or_default();
         self.origin().edit_tree(tree, &ticked.into_iter().map(|(path, text)| (path, Content::Text(text))).collect())
     }
 

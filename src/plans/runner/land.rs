@@ -28,7 +28,7 @@ pub fn plan_edits(run: &Run, trees: &Trees, frame: &dyn Frame, target: &CommitId
         return Ok(Edits::new());
     };
     let read = |commit: &CommitId| PlanFiles::in_tree(trees, commit, path);
-    let parse = |files: Option<&PlanFiles>| files.and_then(|files| files.parse().ok());
+    let parse = |files: Option<&PlanFiles>| files.and_then(|files| files.parse(state.plan.as_ref()).ok());
     let is_only_ticked = match (parse(read(&state.range.base)?.as_ref()), parse(read(&state.range.tip)?.as_ref())) {
         (Some(base), Some(tip)) => base.text == tip.text || tip.plan.differs_only_in_ticks(&base.plan),
         (base, tip) => base.is_none() && tip.is_none(),
@@ -38,7 +38,7 @@ pub fn plan_edits(run: &Run, trees: &Trees, frame: &dyn Frame, target: &CommitId
     let on_disk = parse(PlanFiles::on_disk(file).unwrap_or_default().as_ref()).map(|source| source.text);
     let is_edited =
         on_disk != parse(Some(&theirs)).map(|source| source.text) && trees.git.branch()? == state.orders().target;
-    let ticked = if is_edited { Vec::new() } else { theirs.ticked(&state.committed_steps()) };
+    let ticked = if is_edited { Vec::new() } else { theirs.ticked(state.plan.as_ref(), &state.committed_steps()) };
     let paths: Vec<_> = theirs.into_texts().into_iter().map(|(path, _)| path).collect();
     let unchanged = trees.git.blobs(target, &paths)?.into_iter().map(|(path, blob)| (path, Content::Blob(blob)));
     Ok(unchanged.chain(ticked.into_iter().map(|(path, text)| (path, Content::Text(text)))).collect())
@@ -132,7 +132,7 @@ impl Runner {
         if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
             && (is_on_the_target || state.place == Some(Place::Copy))
         {
-            source::tick(file, &state.committed_steps())?;
+            source::tick(file, state.plan.as_ref(), &state.committed_steps())?;
         }
         self.frame().after_merge()
     }

@@ -236,7 +236,9 @@ fn has_changes_of(git: &Git, holder: &CommitId, commit: &CommitId, own_files: &[
 pub fn reading(run: &Run, trees: &Trees, path: &Path, Source { plan, text }: &Source) -> Result<Event> {
     let within = run.spec.within(path);
     let committed = |within| {
-        Result::Ok(PlanFiles::in_tree(trees, &run.state.range.base, within)?.and_then(|files| files.parse().ok()))
+        Result::Ok(
+            PlanFiles::in_tree(trees, &run.state.range.base, within)?.and_then(|files| files.parse(Some(plan)).ok()),
+        )
     };
     let is_on_the_branch = path.starts_with(&run.spec.worktree.root)
         || within.map(committed).transpose()?.flatten().is_some_and(|committed| committed.text == *text);
@@ -267,14 +269,16 @@ impl Runner {
 
     pub(super) fn read_plan(&mut self) -> Result<Event> {
         let path = self.frame().plan_file();
+        let begun = self.run.state.plan.as_ref();
         let source = match self.run.spec.within(&path).filter(|_| self.frame().begins_on_the_branch()) {
             Some(within) => {
                 let missing =
                     || Kind::NotFound.error(format!("the branch has no {}", within.display()), "restore it there");
-                PlanFiles::in_tree(&self.trees, &self.state().range.tip, within)?.ok_or_else(missing)?.parse()?
+                PlanFiles::in_tree(&self.trees, &self.state().range.tip, within)?.ok_or_else(missing)?.parse(begun)?
             }
-            None => self.source.take().map_or_else(|| source::read(&path), Ok)?,
+            None => self.source.take().map_or_else(|| source::read(&path, begun), Ok)?,
         };
+        source.require_one_reading(&path)?;
         files::replace(&self.run.plan_copy(), &source.text)?;
         let read = reading(&self.run, &self.trees, &path, &source);
         self.source = Some(source);

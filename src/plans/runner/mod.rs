@@ -5,6 +5,7 @@ mod assign;
 mod check;
 mod checkout;
 mod commit;
+mod companions;
 mod land;
 pub mod locate;
 mod prompts;

@@ -1,6 +1,6 @@
 //! What a run says to its workers. Its own words are few, since each of them is paid for at every step.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
@@ -54,6 +54,14 @@ pub fn prompt(state: &State, job: &Job, observed: &Observation, plan_path: &Path
     parts.join("\n\n")
 }
 
+/// Gives the paragraph that says where the copies of the files beside the plan are, if there are any.
+pub fn companions(folder: &Path, names: &[PathBuf]) -> Option<String> {
+    let names = Vec::from_iter(names.iter().map(|name| name.display().to_string())).join("\n");
+    let title =
+        format!("These files lie beside the plan, and your directory lacks them. Read them in {}:", folder.display());
+    (!names.is_empty()).then(|| section(&title, &names))
+}
+
 /// Each of its methods gives the paragraphs of one prompt.
 struct Writer<'a> {
     state: &'a State,
@@ -87,6 +95,7 @@ impl Writer<'_> {
     fn outline(&self) -> String {
         let lines = self.plan.steps.iter().zip(&self.state.steps).enumerate().map(|(at, (step, own))| {
             let state = match (own.is_unchanged, own.is_done() || step.is_ticked) {
+                _ if step.is_skipped => " (skipped)",
                 (true, _) => " (its worker changed nothing)",
                 (false, true) => " (done)",
                 (false, false) => "",
@@ -119,6 +128,10 @@ impl Writer<'_> {
                 self.path
             ),
             self.whole_plan(),
+            section(
+                "Hold the work to these criteria:",
+                &text::indented(&text::head(&self.plan.criteria, MAX_PLAN_QUOTED)),
+            ),
             self.outline(),
             section("These checks pass:", &state.final_checks().join("\n")),
             section(

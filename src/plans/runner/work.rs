@@ -142,6 +142,7 @@ impl Runner {
     }
 
     async fn spawn(&mut self, assignment: &Assignment) -> Result<Worker> {
+        let companions = self.copy_companions()?;
         let state = self.state();
         let path = match &state.place {
             Some(Place::Branch(path)) => self.run.spec.worktree.root.join(path),
@@ -150,6 +151,7 @@ impl Runner {
         let shown = path.strip_prefix(&self.run.spec.cwd).unwrap_or(&path);
         let has_leftovers = state.saved_by(&Owner::Job(assignment.job.clone())).is_some();
         let prompt = prompts::prompt(state, &assignment.job, &self.observed, shown, has_leftovers);
+        let prompt = Vec::from_iter([prompt].into_iter().chain(companions)).join("\n\n");
         let may_go_headless = matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
 
         let new = self.new_worker(assignment, None)?;

@@ -40,7 +40,7 @@ impl Proposal {
     pub fn of(mut run: Run) -> Result<Self> {
         require_waiting(&run)?;
         let file = run.state.file.clone().unwrap_or_default();
-        let source::Source { plan, text } = source::read(&file)?;
+        let source::Source { plan, text } = source::read(&file, run.state.plan.as_ref())?;
         let commands =
             distinct(plan.checks.iter().chain(plan.steps.iter().flat_map(|step| &step.checks)).cloned().collect());
         let of_plan = plan.allow.clone();

@@ -26,11 +26,14 @@ use crate::workers::{Context, Update};
 /// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
 pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Terms) -> Result<RunReport> {
     let path = cx.caller.cwd()?.join(&file);
-    let source = source::read(&path)?;
+    let run = run_of_file(cx.caller, &path, name.as_ref(), &WorkerOptions::default(), &[]);
+    let source = source::read(&path, run.as_ref().ok().and_then(|run| run.state.plan.as_ref()))?;
     source.plan.notes.iter().try_for_each(|note| cx.tell(Update::Note(note.clone())))?;
-    source.plan.doubt.iter().try_for_each(|doubt| cx.tell(Update::Note(format!("the plan {doubt}"))))?;
+    if let Err(error) = source.require_one_reading(&file) {
+        cx.tell(Update::Note(format!("it will not be run: {error}")))?;
+    }
     let now = SystemTime::now();
-    let mut run = match run_of_file(cx.caller, &path, name.as_ref(), &WorkerOptions::default(), &[]) {
+    let mut run = match run {
         Ok(mut run) => {
             let trees = run.trees(cx.caller.repo_programs()?)?;
             if run.state.launches == 0 {

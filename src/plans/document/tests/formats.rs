@@ -106,7 +106,10 @@ fn a_run_stays_with_its_tag_and_none_begins_on_two() {
     let copied = format!("{},{}", &finished[..finished.len() - 1], copy.replace("master", "copy"));
     for text in [reopened, finished, copied] {
         let read = Plan::parse_after(&text, &[], Some(&begun)).unwrap();
-        assert!(read.steps.iter().map(|step| &step.id).eq(begun.steps.iter().map(|step| &step.id)) && read.doubt.is_none(), "{text}");
+        assert!(
+            read.steps.iter().map(|step| &step.id).eq(begun.steps.iter().map(|step| &step.id)) && read.doubt.is_none(),
+            "{text}"
+        );
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::{Runner, prompts};
 use crate::error::{Context, Result};
 use crate::store::files;
 use crate::text;
@@ -13,18 +14,45 @@ const MAX_BYTES: u64 = 10_000_000;
 const MAX_ENTRIES: usize = 5000;
 
 /// The copies of a plan's companions.
-pub struct Copied {
+struct Copied {
     /// From the folder of the copies.
-    pub names: Vec<PathBuf>,
+    names: Vec<PathBuf>,
     /// Names those that are past the limits.
-    pub note: Option<String>,
+    note: Option<String>,
+}
+
+impl Runner {
+    /// Copies the companions that the branch lacks, and returns what a prompt says of them.
+    pub(super) fn copy_companions(&mut self) -> Result<Option<String>> {
+        let (spec, state) = (&self.run.spec, &self.run.state);
+        let Some((file, plan)) = state.file.as_ref().zip(state.plan.as_ref()) else { return Ok(None) };
+        if self.frame().begins_on_the_branch() || state.orders().wanted.options.host.is_some() {
+            return Ok(None);
+        }
+        let within = |name: &PathBuf| spec.within(&file.with_file_name(name)).map(PathBuf::from);
+        let read = |path: PathBuf| std::fs::read(path).ok();
+        let mut names = find(file, &plan.whole_text(), &spec.worktree.origin);
+        names.retain(|name| {
+            within(name).is_none_or(|path| read(spec.worktree.root.join(path)) != read(file.with_file_name(name)))
+        });
+        // The checkout may differ because a step has changed the file, and then it has the newer one.
+        let at_base = self.origin().blobs(&state.range.base, &Vec::from_iter(names.iter().filter_map(within)))?;
+        names.retain(|name| {
+            let committed = within(name).and_then(|path| self.trees.text(at_base.get(&path)?, &path).ok());
+            committed.map(String::into_bytes) != read(file.with_file_name(name))
+        });
+        let folder = self.run.dir.join("beside-the-plan");
+        let Copied { names, note } = copy(file, names, &folder)?;
+        note.map(|note| self.note(note)).transpose()?;
+        Ok(prompts::companions(&folder, &names))
+    }
 }
 
 /// Lists the companions of the plan at `path`, from its folder, the nearest first.
 ///
 /// They are the files that its `text` names, and all the Markdown of a folder that is the plan's own. The repository's `root`
 /// and a folder outside it, such as the user's downloads, are the plan's own only if the plan is a `tasks.md`.
-pub fn find(path: &Path, text: &str, root: &Path) -> Vec<PathBuf> {
+fn find(path: &Path, text: &str, root: &Path) -> Vec<PathBuf> {
     let Some(folder) = path.parent() else { return Vec::new() };
     let is_below_root = folder != root && folder.starts_with(root);
     let is_own = is_below_root || files::file_name(path).eq_ignore_ascii_case("tasks.md");
@@ -52,7 +80,7 @@ pub fn find(path: &Path, text: &str, root: &Path) -> Vec<PathBuf> {
 }
 
 /// Makes `to` hold just these companions of the plan at `path`, as far as the limits allow.
-pub fn copy(path: &Path, names: Vec<PathBuf>, to: &Path) -> Result<Copied> {
+fn copy(path: &Path, names: Vec<PathBuf>, to: &Path) -> Result<Copied> {
     files::if_present(std::fs::remove_dir_all(to)).at("remove", to)?;
     let (mut copied, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
     for name in names {
