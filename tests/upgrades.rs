@@ -74,3 +74,17 @@ fn a_live_runner_of_the_last_release_shows_and_finishes(merges: bool) {
     assert_has!(world.run("old", &["result", "p"]).fails(1), "has format 3");
     world.until_no_process();
 }
+
+#[test]
+fn a_run_that_the_last_release_began_keeps_its_steps() {
+    let world = with_release(World::for_plans());
+    let plan = "## 1. Overview\ndo: touch a\n## 2. Build\ndo: test -e ~/go && touch b\n## 3. Out of scope\n- [ ] do: touch c\n";
+    world.write("project/p.md", plan);
+    world.sh("git add -A && git commit -qm Plan").ok();
+    world.run("old", &[&["plan", "run", "p.md"], &ON_PI[..]].concat()).exits(3);
+    world.until_no_process();
+    world.write("go", "");
+    assert_eq!(states(&world.run_plan(&["--merge"]).exits(0).json()), "done done done");
+    assert_eq!(world.steps_in("main"), "p/1 p/2 p/3");
+    assert_eq!(world.read("project/p.md"), plan.replace("[ ]", "[x]"));
+}
