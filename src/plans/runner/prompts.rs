@@ -1,6 +1,6 @@
 //! What a run says to its workers. Its own words are few, since each of them is paid for at every step.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
@@ -54,6 +54,14 @@ pub fn prompt(state: &State, job: &Job, observed: &Observation, plan_path: &Path
     parts.join("\n\n")
 }
 
+/// Gives the paragraph that says where the copies of the files beside the plan are, if there are any.
+pub fn companions(folder: &Path, names: &[PathBuf]) -> Option<String> {
+    let names = Vec::from_iter(names.iter().map(|name| name.display().to_string())).join("\n");
+    let title =
+        format!("These files lie beside the plan, and your directory lacks them. Read them in {}:", folder.display());
+    (!names.is_empty()).then(|| section(&title, &names))
+}
+
 /// Each of its methods gives the paragraphs of one prompt.
 struct Writer<'a> {
     state: &'a State,
@@ -77,7 +85,7 @@ impl Writer<'_> {
                 at + 1,
                 self.path
             ),
-            self.plan.introduction.clone(),
+            self.plan.shared_text(Some(at)),
             if total > 1 { self.outline() } else { String::new() },
             frame.background(self.plan, step).unwrap_or_default(),
             section("Your step:", &step.text),
@@ -87,6 +95,7 @@ impl Writer<'_> {
     fn outline(&self) -> String {
         let lines = self.plan.steps.iter().zip(&self.state.steps).enumerate().map(|(at, (step, own))| {
             let state = match (own.is_unchanged, own.is_done() || step.is_ticked) {
+                _ if step.is_skipped => " (skipped)",
                 (true, _) => " (its worker changed nothing)",
                 (false, true) => " (done)",
                 (false, false) => "",
@@ -98,8 +107,7 @@ impl Writer<'_> {
 
     /// A worker that cannot write may be kept from reading outside its directory too.
     fn whole_plan(&self) -> String {
-        let parts = [&self.plan.introduction].into_iter().chain(self.plan.steps.iter().map(|step| &step.text));
-        let text = parts.chain([&self.plan.remainder]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        let text = self.plan.whole_text();
         let title = if text.len() > MAX_PLAN_QUOTED { "Its start; read the rest in its file:" } else { "The plan:" };
         section(title, &text::indented(&text::head(text.trim(), MAX_PLAN_QUOTED)))
     }
@@ -120,6 +128,10 @@ impl Writer<'_> {
                 self.path
             ),
             self.whole_plan(),
+            section(
+                "Hold the work to these criteria:",
+                &text::indented(&text::head(&self.plan.criteria, MAX_PLAN_QUOTED)),
+            ),
             self.outline(),
             section("These checks pass:", &state.final_checks().join("\n")),
             section(
@@ -148,7 +160,7 @@ impl Writer<'_> {
                  that a point is mistaken, leave it and say why. Do not edit the plan.",
                 self.path
             ),
-            self.plan.introduction.clone(),
+            self.plan.shared_text(None),
             section(
                 "The finished work fails this check:",
                 self.state.current.failed_check.as_deref().unwrap_or_default(),
