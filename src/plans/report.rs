@@ -220,13 +220,16 @@ impl RunReport {
 
     /// Lists what a person should know of, though it needs nothing from them: resolved conflicts, and work set aside.
     pub fn notes(&self) -> Vec<String> {
-        let resolved = self.resolutions.iter().map(|Resolution { commit, conflicts, changed }| match &conflicts[..] {
-            [] => format!(
-                "the work failed a check together with your branch, and in {commit:.10} a worker changed {}",
-                text::some(changed)
-            ),
-            _ => format!("in {commit:.10} a worker resolved conflicts with your branch in {}", text::some(conflicts)),
-        });
+        let resolved =
+            self.resolutions.iter().map(|Resolution { commit, conflicts, changed, .. }| match &conflicts[..] {
+                [] => format!(
+                    "the work failed a check together with your branch, and in {commit:.10} a worker changed {}",
+                    text::some(changed)
+                ),
+                _ => {
+                    format!("in {commit:.10} a worker resolved conflicts with your branch in {}", text::some(conflicts))
+                }
+            });
         resolved.chain(self.set_aside.iter().map(ToString::to_string)).collect()
     }
 

@@ -141,4 +141,6 @@ pub struct Resolution {
     pub conflicts: Vec<String>,
     /// The files that its worker changed.
     pub changed: Vec<String>,
+    /// What its worker said.
+    pub summary: String,
 }

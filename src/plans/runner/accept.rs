@@ -144,7 +144,8 @@ impl Runner {
     /// Moves the branch on to the attempt's commit, unless a killed runner has.
     pub(super) fn advance(&mut self, commit: CommitId) -> Result<Vec<Event>> {
         let state = self.state();
-        let Some(job) = state.attempt.as_ref().map(|attempt| &attempt.assignment.job) else { return Ok(Vec::new()) };
+        let Some(attempt) = &state.attempt else { return Ok(Vec::new()) };
+        let job = &attempt.assignment.job;
         if self.observed.branch.as_ref().is_none_or(|branch| branch.commit != commit) {
             self.move_branch(&commit, &state.label(job))?;
         }
@@ -154,6 +155,7 @@ impl Runner {
             let resolution = Resolution {
                 changed: self.origin().differing(&start, &commit)?,
                 conflicts: paths,
+                summary: attempt.result().map(|result| result.said.clone()).unwrap_or_default(),
                 commit: commit.clone(),
             };
             let range = Range { base: target, tip: commit };

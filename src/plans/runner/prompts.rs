@@ -139,6 +139,7 @@ impl Writer<'_> {
                  The diff starts from those commits. Check that it undoes none of them:",
                 &resolved.join("\n"),
             ),
+            section("That worker says:", state.resolutions.last().map_or("", |resolution| &resolution.summary)),
             section(
                 "The work changed these files, which a check runs:",
                 &Vec::from_iter(state.touched_checks.clone()).join("\n"),
