@@ -1,4 +1,5 @@
-//! Tells from a harness's words and a provider's headers what a model request failed of, and when a limit resets.
+//! Tells what a model request failed of, and when a limit resets. A harness's own fields and lists count first, and
+//! the words of its message last.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,7 +7,23 @@ use serde_json::Value;
 
 use crate::model::outcome::{Failure, FailureKind};
 
-const LIMIT_WORDS: [&str; 5] = ["usage limit", "rate limit", "rate_limit", "too many requests", "quota"];
+const PAYMENT_REQUIRED: u64 = 402;
+/// Providers send some of these with a 429, although no wait would help. "Billing" is not among them, since Gemini
+/// says it of a limit by the minute.
+const CREDIT_WORDS: [&str; 10] = [
+    "insufficient_quota",
+    "insufficient balance",
+    "insufficient credit",
+    "credit balance",
+    "credit_balance",
+    "out of credits",
+    "out of budget",
+    "budget_exceeded",
+    "budget has been exceeded",
+    "spend cap",
+];
+const LIMIT_WORDS: [&str; 7] =
+    ["usage limit", "usage_limit", "rate limit", "rate_limit", "too many requests", "quota", "throttling"];
 const OUTAGE_WORDS: [&str; 14] = [
     "overloaded",
     "unavailable",
@@ -24,17 +41,49 @@ const OUTAGE_WORDS: [&str; 14] = [
     "stream closed",
 ];
 
-/// `message` is the harness's error, never a model's answer. Without a status, only its words tell a broken stream from
-/// a refusal or a full context, which another try would not mend.
-pub fn of_request(http_status: Option<u64>, message: &str) -> Failure {
-    let lowered = message.to_lowercase();
-    let has_any = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
-    match http_status.or_else(|| status_in(message)) {
-        Some(status) => Failure::of_request(Some(status), message),
-        None if has_any(&LIMIT_WORDS) => FailureKind::RateLimit.because(message),
-        None if has_any(&OUTAGE_WORDS) => outage(message),
-        None => FailureKind::Api.because(message),
+/// What a harness says of a request that failed.
+#[derive(Default)]
+pub struct RequestError<'a> {
+    /// The harness's error, never a model's answer.
+    pub message: &'a str,
+    pub http_status: Option<u64>,
+    /// The provider's response, where the message is only a part of it.
+    pub body: &'a str,
+    /// Whether the error is on the harness's own list of those that another try may mend.
+    pub is_retryable: Option<bool>,
+}
+
+impl RequestError<'_> {
+    /// Returns the failure, in the class that decides whether a task falls back or waits.
+    pub fn classify(&self) -> Failure {
+        let message = self.message;
+        let status = self.http_status.or_else(|| status_in(message));
+        if status == Some(PAYMENT_REQUIRED) || has_any(message, &CREDIT_WORDS) || has_any(self.body, &CREDIT_WORDS) {
+            return out_of_credit(message);
+        }
+        match (status, self.is_retryable) {
+            (Some(401 | 403 | 408 | 429 | 500..), _) => Failure::of_request(status, message),
+            (None, _) | (_, Some(true)) if has_any(message, &LIMIT_WORDS) => FailureKind::RateLimit.because(message),
+            (_, Some(true)) => outage(message),
+            (None, None) if has_any(message, &OUTAGE_WORDS) => outage(message),
+            _ => FailureKind::Api.because(message),
+        }
     }
+}
+
+/// Classes an error of which a harness tells no more than this.
+pub fn of_request(http_status: Option<u64>, message: &str) -> Failure {
+    RequestError { message, http_status, ..RequestError::default() }.classify()
+}
+
+/// Classes what a harness calls a limit, which may be a lack of credit.
+pub fn limit(message: &str) -> Failure {
+    of_request(Some(429), message)
+}
+
+/// Makes a failure that is not waited out, though another provider's model may do.
+pub fn out_of_credit(message: &str) -> Failure {
+    outage(message)
 }
 
 pub fn outage(message: &str) -> Failure {
@@ -46,13 +95,26 @@ pub fn with_reset(failure: Failure, resets_at: Option<SystemTime>) -> Failure {
     Failure { resets_at: resets_at.filter(|_| failure.kind == FailureKind::RateLimit), ..failure }
 }
 
-/// The HTTP status in a message such as `API Error: 429 ...`, where a harness gives it in no field.
+fn has_any(text: &str, words: &[&str]) -> bool {
+    let lowered = text.to_lowercase();
+    words.iter().any(|word| lowered.contains(word))
+}
+
+/// Finds the HTTP status where a harness gives it in no field. A number counts only where the message marks it as one:
+/// `429: ...`, `OpenAI API error (429): ...`, `API Error: 429 ...`, `status 429` or `"code": 429`.
 fn status_in(message: &str) -> Option<u64> {
-    let start = crate::text::head(message, 120);
-    start
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter_map(|word| word.parse().ok())
-        .find(|n| (400..600).contains(n))
+    const LABELS: [&str; 5] = ["api error", "http", "status", "statuscode", "code"];
+    let start = crate::text::head(message, 200).to_lowercase();
+    let is_word = |c: char| c.is_ascii_alphanumeric();
+    start.match_indices(['4', '5']).find_map(|(at, _)| {
+        let (before, rest) = start.split_at(at);
+        let (digits, after) = rest.split_at_checked(3)?;
+        let label = before.trim_end_matches([' ', ':', '"', '(', '=']);
+        let is_marked = before.is_empty()
+            || before.ends_with('(') && after.starts_with("):")
+            || label != before && LABELS.iter().any(|known| label.ends_with(known));
+        digits.parse().ok().filter(|_| is_marked && !after.starts_with(is_word))
+    })
 }
 
 /// `None` for what is no time, or too far off to be written down.
@@ -97,6 +159,35 @@ mod tests {
         ] {
             let failure = of_request(None, message);
             assert_eq!((failure.kind, failure.is_outage), (kind, is_outage), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_number_is_a_status_only_where_it_is_marked_as_one() {
+        for marked in [
+            "429",
+            "429 {}",
+            "429: no",
+            "OpenAI API error (429): no",
+            "Mistral (429): no",
+            "API Error: 429 no",
+            "exceeded retry limit, last status: 429 Too Many Requests",
+            "Request failed with status code 429",
+            "HTTP 429",
+            r#"{"error": {"code":429}}"#,
+        ] {
+            assert_eq!(status_in(marked), Some(429), "{marked}");
+        }
+        for bare in [
+            "Try again in ~437 min.",
+            "at most 500 tools",
+            "connect ETIMEDOUT 10.0.0.1:443",
+            "4290 tokens",
+            "code 4291",
+            "request req_429 (512 bytes)",
+            "4é5",
+        ] {
+            assert_eq!(status_in(bare), None, "{bare}");
         }
     }
 

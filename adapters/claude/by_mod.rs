@@ -1,18 +1,15 @@
 //! The TUI, through our mod. A turn is ours from the `turn.start` with our text to its `turn.complete`, and so are
 //! the turns that our steers lead to.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use super::mod_work::Work;
+use super::transcript::{self, Transcript};
 use super::{as_plain_text, launch};
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Wiring};
 use crate::model::outcome::FailureKind;
 
-/// An error's text comes in an event of its own, before or after the end of the turn.
-const ERROR_TEXT_WITHIN: Duration = Duration::from_secs(2);
 const AFTER_ESCAPE: &str =
     "a person pressed Esc in its pane, and Claude takes no prompt from us until they send one there";
 
@@ -26,11 +23,21 @@ pub struct Mod {
     /// The session's cost when that turn began.
     cost_usd: Option<f64>,
     work: Option<Work>,
+    /// From the newest prompt on, whoever's it is.
+    transcript: Transcript,
 }
 
 impl Mod {
     pub fn new(setup: Setup) -> Self {
-        Self { models: ModelChoice::new(&setup), setup, submitted: None, running: None, cost_usd: None, work: None }
+        Self {
+            models: ModelChoice::new(&setup),
+            setup,
+            submitted: None,
+            running: None,
+            cost_usd: None,
+            work: None,
+            transcript: Transcript::default(),
+        }
     }
 
     fn turn_started(&mut self, event: &Value, out: &mut Effects) {
@@ -72,12 +79,13 @@ impl Mod {
         self.running = None;
         let Some(work) = &mut self.work else { return out.signal(Signal::Ready) };
         work.turn_completed(event);
-        if work.awaits_error_text() {
-            out.push(Effect::Alarm(ERROR_TEXT_WITHIN));
-        }
     }
 
     fn end_if_over(&mut self, out: &mut Effects) {
+        if let Some(work) = self.work.as_mut().filter(|work| work.awaits_error_details()) {
+            work.look_for_reset(&mut self.transcript);
+            out.push(Effect::Alarm(transcript::BATCH));
+        }
         let Some(work) = self.work.take_if(|work| work.is_over()) else { return };
         let turn = work.finish();
         self.models.turn_ended(&turn, out);
@@ -141,8 +149,11 @@ impl Route for Mod {
     }
 
     fn receive(&mut self, event: Value, out: &mut Effects) {
-        let is_main = event["agentId"].is_null();
-        match (event["type"].text(), &mut self.work) {
+        let is_main = event["agentId"].is_null() && event["agent_id"].is_null();
+        match (event["hook_event_name"].as_str().unwrap_or(event["type"].text()), &mut self.work) {
+            ("UserPromptSubmit", _) if is_main && !self.transcript.is_of(&event) => {
+                self.transcript = Transcript::from_prompt(&event)
+            }
             ("session.start", None) => out.signal(Signal::Ready),
             ("session.state", _) => self.state_changed(&event, out),
             ("turn.start", _) if is_main => self.turn_started(&event, out),
@@ -168,7 +179,7 @@ impl Route for Mod {
 
     fn observe(&mut self, observation: Observation, out: &mut Effects) {
         if let (Observation::Alarm, Some(work)) = (observation, &mut self.work) {
-            work.give_up_on_error_text();
+            work.count_look();
             self.end_if_over(out);
         }
     }

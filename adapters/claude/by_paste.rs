@@ -7,13 +7,12 @@ use serde_json::Value;
 
 use super::pasted_turn::PastedTurn;
 use super::status_file::{Status, StatusFile};
-use super::{as_plain_text, launch};
+use super::{as_plain_text, launch, transcript};
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring};
 use crate::model::outcome::FailureKind;
 
 const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
-const TRANSCRIPT_BATCH: Duration = Duration::from_millis(100);
 const DRAFT: &str =
     "its pane may hold a draft, and Claude's mod is off, so nothing is pasted until a person sends a prompt there";
 
@@ -76,7 +75,7 @@ impl Paste {
     fn end_if_over(&mut self, out: &mut Effects) {
         let Some(turn) = self.turn.take_if(|turn| turn.catch_up(out)) else {
             if self.turn.as_ref().is_some_and(|turn| turn.is_over) {
-                out.push(Effect::Alarm(TRANSCRIPT_BATCH));
+                out.push(Effect::Alarm(transcript::BATCH));
             }
             return;
         };
@@ -167,7 +166,7 @@ impl Route for Paste {
             ("SessionStart", _) => self.session_started(&hook, out),
             ("UserPromptSubmit", _) => self.prompt_submitted(&hook, out),
             // The transcript has the words before the call a moment later.
-            ("PostToolUse", Some(_)) => out.push(Effect::Alarm(TRANSCRIPT_BATCH)),
+            ("PostToolUse", Some(_)) => out.push(Effect::Alarm(transcript::BATCH)),
             ("Stop", Some(turn)) if !turn.is_over => {
                 turn.stopped(&hook);
                 self.models.harness_has(hook["model"].owned_text());

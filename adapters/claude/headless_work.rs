@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
+use super::denials::Edits;
 use super::meter::{self, Meter};
 use super::{api_failure, non_blank, reset_in};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
@@ -25,6 +26,7 @@ pub struct Work {
     error_class: String,
     resets_at: Option<SystemTime>,
     answer: Answer,
+    edits: Edits,
     /// A running count, for a turn that never gets its result.
     meter: Meter,
     cost_before: Option<f64>,
@@ -42,6 +44,7 @@ impl Work {
     /// Takes in any message but the first and the result.
     pub fn take(&mut self, message: &Value, out: &mut Effects) {
         let is_main = message["parent_tool_use_id"].is_null();
+        self.edits.note_row(message);
         match (message["type"].text(), message["subtype"].text()) {
             ("system", "api_retry") => {
                 let status = message["error_status"].as_u64().map(|status| format!(" {status}")).unwrap_or_default();
@@ -87,7 +90,11 @@ impl Work {
             reason if reason.starts_with("aborted") => TurnEnd::Interrupted,
             "budget_exhausted" => TurnEnd::Failed(FailureKind::Budget.because(&errors)),
             _ if !self.waiting_steers.is_empty() && !self.interrupted => return None,
-            _ if result["is_error"] == false => TurnEnd::Answered,
+            _ if result["is_error"] == false && result["num_turns"] == 0 && self.answer.model().is_none() => {
+                let why = message.split("\nOriginal prompt:").next().unwrap_or_default().trim();
+                TurnEnd::Failed(FailureKind::Delivery.because(format!("claude gave the prompt to no model: {why}")))
+            }
+            _ if result["is_error"] == false => self.edits.failure().map_or(TurnEnd::Answered, TurnEnd::Failed),
             _ if self.started_on.is_none() => TurnEnd::Failed(FailureKind::Launch.because(message)),
             _ => {
                 let failure = api_failure(&self.error_class, result["api_error_status"].as_u64(), message);

@@ -3,6 +3,7 @@
 mod answer;
 mod by_mod;
 mod by_paste;
+mod denials;
 mod headless;
 mod headless_work;
 mod inbox;
@@ -33,6 +34,8 @@ pub struct Claude;
 
 /// The model of Claude's own notices, such as an error, which pose as replies.
 const SYNTHETIC: &str = "<synthetic>";
+const UNSEEN_LOGINS: &str = "A worker does not get the CLAUDE_CODE_OAUTH_TOKEN of a claude parent, nor a Mac's \
+    Keychain under ssh. Put the token of `claude setup-token` under `env` in ~/.claude/settings.json.";
 const MANIFEST: &str = include_str!("../../plugins/claude/plugin.json");
 
 fn config_dir(env: &Env) -> PathBuf {
@@ -176,8 +179,16 @@ fn bypass_as_root() -> Error {
 /// `class` is Claude's own word for the error, which is often just `unknown`.
 fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
     match class {
-        "rate_limit" => FailureKind::RateLimit.because(message),
-        "authentication_failed" | "oauth_org_not_allowed" => FailureKind::Auth.because(message),
+        "rate_limit" => failures::limit(message),
+        "billing_error" => failures::out_of_credit(message),
+        "authentication_failed" if message.starts_with("Not logged in") => {
+            FailureKind::Auth.because(format!("{message}\n{UNSEEN_LOGINS}"))
+        }
+        "authentication_failed"
+        | "oauth_org_not_allowed"
+        | "cloud_credential_error"
+        | "account_on_hold"
+        | "verification_required" => FailureKind::Auth.because(message),
         "overloaded" | "server_error" => failures::outage(message),
         "unknown" | "" => failures::of_request(status, message),
         _ => FailureKind::Api.because(message),

@@ -5,11 +5,15 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use super::answer::{Answer, first_text};
+use super::transcript::{Mark, Transcript};
 use super::{api_failure, meter};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind};
 
 const INTERRUPTION_NOTE: &str = "[Request interrupted by user";
+/// An error's text comes by a hook and a limit's reset by the transcript, each in its own time. They are waited for
+/// during this many of the transcript's batches.
+const LOOKS_FOR_ERROR_DETAILS: u32 = 50;
 
 /// The turn that our prompt began, and those of steers that came too late for it.
 #[derive(Default)]
@@ -29,7 +33,8 @@ pub struct Work {
     /// A person's Esc or "No" at a permission dialog ends the turn as if it were answered.
     was_refused: bool,
     answer: Answer,
-    awaits_error_text: bool,
+    /// While the turn has ended in an error of which more is to be learnt.
+    looks_left: u32,
     failure: Option<Failure>,
     resets_at: Option<SystemTime>,
     so_far: Turn,
@@ -65,7 +70,7 @@ impl Work {
         self.turn = None;
         self.waiting_steers = 0;
         self.is_turn_due = false;
-        self.awaits_error_text = false;
+        self.looks_left = 0;
         self.is_cut_short = true;
     }
 
@@ -77,7 +82,7 @@ impl Work {
         self.is_turn_due = false;
         self.turn = Some(turn.into());
         self.answer.end_of_message();
-        self.awaits_error_text = false;
+        self.looks_left = 0;
         self.failure = None;
         if self.is_stopping {
             self.is_cut_short = true;
@@ -133,24 +138,37 @@ impl Work {
             reason => TurnEnd::Failed(FailureKind::Api.because(format!("the turn ended in {reason}"))),
         };
         self.is_stopping |= self.so_far.end == TurnEnd::Interrupted;
-        self.awaits_error_text = event["reason"] == "error" && self.failure.is_none();
+        self.looks_left = if event["reason"] == "error" { LOOKS_FOR_ERROR_DETAILS } else { 0 };
     }
 
     pub fn error_explained(&mut self, event: &Value) {
         self.failure = Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
-        self.awaits_error_text = false;
     }
 
-    pub fn awaits_error_text(&self) -> bool {
-        self.awaits_error_text
+    pub fn awaits_error_details(&self) -> bool {
+        let lacks_reset = |failure: &Failure| failure.kind == FailureKind::RateLimit && self.resets_at.is_none();
+        self.looks_left > 0 && self.failure.as_ref().is_none_or(lacks_reset)
     }
 
-    pub fn give_up_on_error_text(&mut self) {
-        self.awaits_error_text = false;
+    /// Reads a limit's reset from the transcript. The mod is not told of a window that holds for one model only.
+    pub fn look_for_reset(&mut self, transcript: &mut Transcript) {
+        if self.failure.is_none() {
+            return;
+        }
+        // The mod has reported the turn's words and usage.
+        transcript.read_on(None, &mut Effects::default());
+        if transcript.has_reached(Mark::Error) {
+            self.resets_at = transcript.resets_at;
+            self.looks_left = 0;
+        }
+    }
+
+    pub fn count_look(&mut self) {
+        self.looks_left = self.looks_left.saturating_sub(1);
     }
 
     pub fn is_over(&self) -> bool {
-        self.turn.is_none() && !self.expects_turn() && !self.awaits_error_text
+        self.turn.is_none() && !self.expects_turn() && !self.awaits_error_details()
     }
 
     pub fn finish(self) -> Turn {

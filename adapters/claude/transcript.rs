@@ -1,15 +1,19 @@
 //! Hooks tell little of a turn, so the paste route reads its words, its usage and a limit's reset from the transcript.
+//! The mod's route reads only a reset there.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
 use super::answer::Answer;
 use super::meter::Meter;
 use crate::adapters::{Effects, LenientJson, Signal};
+
+/// How long Claude may hold rows back before it writes them.
+pub const BATCH: Duration = Duration::from_millis(100);
 
 /// The part of a conversation's transcript that one prompt leads to, as far as it has been read.
 #[derive(Default)]
@@ -40,6 +44,11 @@ impl Transcript {
         let path = PathBuf::from(hook["transcript_path"].text());
         let offset = path.metadata().map_or(0, |file| file.len());
         Self { path, offset, prompt_id: hook["prompt_id"].text().into(), ..Self::default() }
+    }
+
+    /// Whether a hook is of the same prompt, as that of a message which joins a running turn is.
+    pub fn is_of(&self, hook: &Value) -> bool {
+        hook["prompt_id"] == self.prompt_id.as_str()
     }
 
     /// Claude writes its rows in batches, so a mark is there only a moment after its hook.

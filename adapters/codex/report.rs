@@ -8,6 +8,9 @@ use serde_json::Value;
 use crate::adapters::{LenientJson, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 
+/// How Codex words `insufficient_quota` and `usage_not_included`, to which it gives the code of a usage limit.
+const UNPAID: [&str; 2] = ["Quota exceeded.", "To use Codex with your ChatGPT plan"];
+
 /// Codex reports its last request again at a resume, a compaction and a limit. Only the thread's total tells.
 #[derive(Default)]
 pub struct Totals(BTreeMap<String, Value>);
@@ -68,8 +71,16 @@ fn failure(error: &Value, message: &str) -> Failure {
     let info = &error["codexErrorInfo"];
     match info.text() {
         "unauthorized" => FailureKind::Auth.because(message),
-        "rateLimitExceeded" | "usageLimitExceeded" => FailureKind::RateLimit.because(message),
-        "serverOverloaded" | "internalServerError" | "flexUnavailable" => failures::outage(message),
+        "apiKeySpendLimitExceeded" | "projectSpendLimitExceeded" | "organizationSpendLimitExceeded" => {
+            failures::out_of_credit(message)
+        }
+        "usageLimitExceeded" if UNPAID.iter().any(|words| message.starts_with(words)) => {
+            failures::out_of_credit(message)
+        }
+        "rateLimitExceeded" | "usageLimitExceeded" => failures::limit(message),
+        "serverOverloaded" | "internalServerError" | "flexUnavailable" | "policyCapacityUnavailable" => {
+            failures::outage(message)
+        }
         "other" | "" => failures::of_request(http_status(info), message),
         _ => FailureKind::Api.because(message),
     }
@@ -77,4 +88,12 @@ fn failure(error: &Value, message: &str) -> Failure {
 
 fn http_status(info: &Value) -> Option<u64> {
     info.as_object()?.values().find_map(|detail| detail["httpStatusCode"].as_u64())
+}
+
+/// Returns the failure that a hook's run comes to, if it has kept the prompt from the model.
+pub fn blocked_prompt(run: &Value) -> Option<Failure> {
+    let is_before_prompt = matches!(run["eventName"].text(), "userPromptSubmit" | "sessionStart");
+    let reasons: Vec<_> = run["entries"].items().iter().map(|entry| entry["text"].text()).collect();
+    (is_before_prompt && matches!(run["status"].text(), "blocked" | "stopped"))
+        .then(|| FailureKind::Delivery.because(format!("a hook of codex blocked the prompt: {}", reasons.join("; "))))
 }

@@ -8,7 +8,7 @@ use super::answer::Answer;
 use super::background::Background;
 use super::{report, rpc};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
-use crate::model::outcome::Usage;
+use crate::model::outcome::{Failure, Usage};
 
 /// A turn that Codex has accepted from us, with all that it sets going.
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct OurTurn {
     interrupt_once_begun: bool,
     /// Of the turn itself.
     end: Option<TurnEnd>,
+    /// Codex completes a turn whose prompt a hook has blocked.
+    blocked_prompt: Option<Failure>,
     answer: Answer,
     rerouted_to: Option<String>,
     usage: Usage,
@@ -106,6 +108,9 @@ impl OurTurn {
                 self.answer.end_of_message();
                 out.signal(Signal::Retrying(report::reason_for_retry(&params["error"])));
             }
+            "hook/completed" if is_ours && self.blocked_prompt.is_none() => {
+                self.blocked_prompt = report::blocked_prompt(&params["run"]);
+            }
             "model/rerouted" if is_ours => self.rerouted_to = params["toModel"].owned_text(),
             _ => {}
         }
@@ -134,11 +139,12 @@ impl OurTurn {
 
     /// `model` is the thread's.
     pub fn finish(self, model: Option<String>) -> Turn {
+        let model_replied = !self.answer.is_empty() || self.usage.tokens().is_some();
         let end = match self.end.unwrap_or_default() {
+            TurnEnd::Answered if !model_replied => self.blocked_prompt.map_or(TurnEnd::Answered, TurnEnd::Failed),
             TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, self.resets_at)),
             end => end,
         };
-        let model_replied = !self.answer.is_empty() || self.usage.tokens().is_some();
         let model = self.rerouted_to.or(model).filter(|_| model_replied);
         let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
         Turn { end, answer, model, usage: self.usage }

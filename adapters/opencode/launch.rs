@@ -40,19 +40,8 @@ pub fn variables(setup: &Setup) -> Result<Env> {
 
 fn settings(setup: &Setup) -> Value {
     let has_pane = setup.spec.has_pane();
-    let mut denied = json!({});
-    if setup.spec.access == Access::ReadOnly {
-        denied = json!({"bash": "deny", "edit": "deny", "task": "deny"});
-    }
-    if !has_pane {
-        denied["question"] = "deny".into();
-    }
-    let options = json!({"placeholder": PLACEHOLDER, "headless": !has_pane});
-    json!({
-        "plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]],
-        "instructions": [setup.instructions_file],
-        // An agent's own permissions beat the general ones.
-        "agent": {"build": {"permission": denied}, "plan": {"permission": denied}},
-        "permission": denied,
-    })
+    let writing = ["bash", "edit", "task"].into_iter().filter(|_| setup.spec.access == Access::ReadOnly);
+    let denied: Vec<_> = writing.chain((!has_pane).then_some("question")).collect();
+    let options = json!({"placeholder": PLACEHOLDER, "headless": !has_pane, "denied": denied});
+    json!({"plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]], "instructions": [setup.instructions_file]})
 }

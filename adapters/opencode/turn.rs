@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
+use crate::adapters::failures::{self, RequestError};
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 
 /// OpenCode's own back-off stays below this, so a longer wait is one that the provider has asked for.
@@ -28,6 +29,8 @@ pub struct OpenTurn {
     model: Option<String>,
     /// The newest assistant message.
     last: Option<Value>,
+    /// The id of the newest one that calls a tool. OpenCode goes on after it, whatever reason its provider gives.
+    last_with_call: Option<String>,
     /// The id of the newest one that has text, and those parts of it by their ids.
     answer_id: String,
     answer_parts: BTreeMap<String, String>,
@@ -117,22 +120,33 @@ impl OpenTurn {
         }
     }
 
-    /// Whether the model has given its final answer to our newest prompt.
-    pub fn is_answered(&self) -> bool {
-        self.last
-            .as_ref()
-            .is_some_and(|last| last["finish"] == "stop" && last["parentID"].text() >= self.last_prompt.as_str())
+    /// Takes in a part that is a tool call.
+    pub fn note_call(&mut self, part: &Value) {
+        self.last_with_call = self.last_with_call.take().max(part["messageID"].owned_text());
+    }
+
+    /// Whether OpenCode has opened `next` for someone else's prompt, after the final answer to our newest.
+    pub fn is_followed_by(&self, next: &Value) -> bool {
+        self.last.as_ref().is_some_and(|last| {
+            let is_final = last["finish"] == "stop" && !self.last_calls_tools();
+            is_final && last["parentID"].text() >= self.last_prompt.as_str() && next["parentID"] != last["parentID"]
+        })
+    }
+
+    fn last_calls_tools(&self) -> bool {
+        self.last.as_ref().is_some_and(|last| last["id"].as_str() == self.last_with_call.as_deref())
     }
 
     pub fn finish(self, at_ms: &Value) -> Turn {
         let usage = self.used();
+        let calls_tools = self.last_calls_tools();
         let last = self.last.unwrap_or_default();
         let error = last["error"].is_object().then(|| end_by(&last["error"], at_ms)).or(self.session_error);
         let end = match (last["finish"].text(), error) {
-            ("stop", _) if last["error"].is_null() => TurnEnd::Answered,
+            ("stop", _) if last["error"].is_null() && !calls_tools => TurnEnd::Answered,
             (_, Some(end)) => end,
             // An abort during a back-off, or a permission that the person refused.
-            ("" | "tool-calls", None) => TurnEnd::Interrupted,
+            ("" | "tool-calls" | "stop", None) => TurnEnd::Interrupted,
             (other, None) => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
         };
         let end = match (end, self.given_up_for) {
@@ -153,11 +167,16 @@ fn model_key(info: &Value) -> (String, String) {
 pub fn end_by(error: &Value, at_ms: &Value) -> TurnEnd {
     let data = &error["data"];
     let message = data["message"].owned_text().unwrap_or_else(|| error.to_string());
-    let status = data["statusCode"].as_u64().filter(|status| *status >= 400);
+    let http_status = data["statusCode"].as_u64().filter(|status| *status >= 400);
     let failure = match error["name"].text() {
         "MessageAbortedError" => return TurnEnd::Interrupted,
         "ProviderAuthError" => FailureKind::Auth.because(message),
-        _ => failures::of_request(status, &message),
+        "ContextOverflowError" | "MessageOutputLengthError" => FailureKind::Api.because(message),
+        _ => {
+            // OpenCode also retries some errors that it does not mark so.
+            let is_retryable = data["isRetryable"].as_bool().filter(|is_marked| *is_marked);
+            RequestError { message: &message, http_status, body: data["responseBody"].text(), is_retryable }.classify()
+        }
     };
     TurnEnd::Failed(failures::with_reset(failure, failures::reset_in_headers(&data["responseHeaders"], at_ms)))
 }

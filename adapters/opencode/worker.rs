@@ -122,8 +122,8 @@ impl Plugin {
 
     fn message_open(&mut self, info: &Value, out: &mut Effects) {
         let is_new = self.open_messages.insert(info["id"].text().into());
-        let is_answered = self.steers_under_way == 0 && self.turn.as_ref().is_some_and(OpenTurn::is_answered);
-        if is_new && is_answered && info["summary"] != true {
+        let is_foreign = self.steers_under_way == 0 && self.turn.as_ref().is_some_and(|turn| turn.is_followed_by(info));
+        if is_new && is_foreign && info["summary"] != true {
             // OpenCode goes on to someone else's queued prompt without going idle.
             self.end(out);
             out.signal(Signal::Occupied);
@@ -135,6 +135,7 @@ impl Plugin {
         match part["type"].text() {
             "step-start" => out.signal(Signal::Retrying(None)),
             "text" if is_root => turn.note_text(part, out),
+            "tool" if is_root => turn.note_call(&part),
             _ => {}
         }
     }

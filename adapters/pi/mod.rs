@@ -26,7 +26,7 @@ impl Adapter for Pi {
             name: "pi",
             vendor: None,
             npm_package: "@earendil-works/pi-coding-agent",
-            tested_version: "1.10.0",
+            tested_version: "1.11.0",
             sandboxed: false,
             enforces_budget: false,
             conversation_variable: "PI_SESSION_ID",
@@ -53,8 +53,7 @@ impl Adapter for Pi {
 
     fn tool_calls(&self, call: &Value) -> Vec<Call> {
         let input = &call["input"];
-        // pi drops a leading @ from a path.
-        let path = || input["path"].text().trim_start_matches('@').into();
+        let path = || input["path"].text().into();
         match call["tool"].text() {
             "bash" => vec![Call::shell(input["command"].text())],
             "powershell" => vec![Call::PowerShell { command: input["command"].text().into(), cwd: PathBuf::new() }],

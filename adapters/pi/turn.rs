@@ -4,15 +4,16 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
-use crate::model::outcome::{FailureKind, Usage};
+use crate::adapters::failures::{self, RequestError};
+use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd};
+use crate::model::outcome::{Failure, FailureKind, Usage};
 
 /// A turn of ours that has not ended.
 #[derive(Default)]
 pub struct OpenTurn {
     so_far: Turn,
-    /// By the headers of the newest response. pi's error has none of them.
-    resets_at: Option<SystemTime>,
+    /// The status and the headers of the newest response. pi's error has neither.
+    response: Value,
 }
 
 impl OpenTurn {
@@ -21,7 +22,7 @@ impl OpenTurn {
     }
 
     pub fn response_began(&mut self, response: &Value, out: &mut Effects) {
-        self.resets_at = failures::reset_in_headers(&response["headers"], &response["at"]);
+        self.response = response.clone();
         if response["status"] == 200 {
             out.signal(Signal::Retrying(None));
         }
@@ -34,14 +35,12 @@ impl OpenTurn {
             out.signal(Signal::Said(message["text"].text().into()));
             self.so_far.answer = message.take_text("/text");
         }
-        let resets_at = self.resets_at.take();
+        let response = self.response.take();
         self.so_far.end = match message["stopReason"].text() {
-            "stop" => TurnEnd::Answered,
-            "toolUse" | "aborted" => TurnEnd::Interrupted,
-            "error" => {
-                let failure = failures::of_request(None, message["errorMessage"].text());
-                TurnEnd::Failed(failures::with_reset(failure, resets_at))
-            }
+            // Some providers say `stop` with tool calls too, and pi goes on.
+            "stop" if message["callsTools"] != true => TurnEnd::Answered,
+            "stop" | "toolUse" | "aborted" => TurnEnd::Interrupted,
+            "error" => TurnEnd::Failed(failure(&message, &response)),
             other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
         };
         if let Some(total) = message["usage"]["totalTokens"].as_u64().filter(|total| *total > 0) {
@@ -82,4 +81,24 @@ impl OpenTurn {
         };
         out.signal(Signal::Used(self.so_far.usage));
     }
+}
+
+fn failure(message: &Value, response: &Value) -> Failure {
+    let error = RequestError {
+        message: message["errorMessage"].text(),
+        http_status: response["status"].as_u64().filter(|status| *status >= 400),
+        body: response["code"].text(),
+        is_retryable: message["isRetryable"].as_bool(),
+    };
+    let resets_at = (response["resetsAt"].as_f64().and_then(failures::epoch_time))
+        .or_else(|| failures::reset_in_headers(&response["headers"], &response["at"]))
+        .or_else(|| reset_in_words(error.message, &response["at"]));
+    failures::with_reset(error.classify(), resets_at)
+}
+
+/// Reads pi's own wording of a ChatGPT limit, which is all that it keeps of the response's body.
+fn reset_in_words(message: &str, at_ms: &Value) -> Option<SystemTime> {
+    let (_, rest) = message.split_once("Try again in ~")?;
+    let minutes: f64 = rest.split_once(" min")?.0.parse().ok()?;
+    failures::epoch_time(at_ms.as_f64()? / 1000.0 + minutes * 60.0)
 }

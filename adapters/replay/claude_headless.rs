@@ -2,7 +2,7 @@ use Signal::*;
 
 use super::*;
 
-fn accepted() -> Replay {
+pub fn accepted() -> Replay {
     let mut claude = Replay::new("claude", "process");
     claude.submit();
     let init = json!({"type": "system", "subtype": "init", "session_id": "s", "model": "own"});

@@ -2,7 +2,7 @@ use Signal::*;
 
 use super::*;
 
-fn accepted() -> Replay {
+pub fn accepted() -> Replay {
     let mut claude = Replay::new("claude", "tmux");
     claude.submit();
     assert_eq!(claude.feed([start("1", "prompt"), json!({"type": "submit"})]), [Accepted, Conversation("s".into())]);
@@ -54,7 +54,8 @@ fn an_error_waits_for_its_text() {
     let mut claude = accepted();
     assert_eq!(claude.feed([json!({"type": "retrying"})]), [retrying("a request to the model failed")]);
     assert_eq!(claude.feed([complete("1", "error")]), []);
-    let text = json!({"type": "StopFailure", "error": "unknown", "last_assistant_message": "API Error: 529"});
+    let text =
+        json!({"hook_event_name": "StopFailure", "error": "unknown", "last_assistant_message": "API Error: 529"});
     assert_eq!(claude.feed([text]), [failed("API Error: 529", true), Ready]);
 }
 
@@ -66,7 +67,7 @@ fn a_limit_has_its_reset_and_a_fallback_lasts_for_our_turn_only() {
         {"kind": "five_hour", "percentUsed": 100, "resetsAt": "2027-01-15T08:00:00.000Z"},
         {"kind": "seven_day", "percentUsed": 60, "resetsAt": "2027-01-20T08:00:00.000Z"},
     ]);
-    let text = json!({"type": "StopFailure", "error": "rate_limit", "last_assistant_message": "no"});
+    let text = json!({"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "no"});
     assert_eq!(claude.feed([text, end]), [limited("no"), Ready]);
 
     claude.use_model(Some("spare"));

@@ -2,13 +2,13 @@ use Signal::*;
 
 use super::*;
 
-fn opened() -> Replay {
+pub fn opened() -> Replay {
     let mut codex = Replay::new("codex", "process");
     assert_eq!(codex.feed([json!({"id": "open", "result": {"thread": {"id": "t"}, "model": "own"}})]), [Ready]);
     codex
 }
 
-fn accept(codex: &mut Replay, turn: &str) {
+pub fn accept(codex: &mut Replay, turn: &str) {
     codex.submit();
     let start = json!({"id": "turn", "result": {"turn": {"id": turn}}});
     let prompt = event("item/completed", turn, json!({"item": {"type": "userMessage"}}));
@@ -31,7 +31,7 @@ fn tokens(turn: &str, requests: u64) -> Value {
     event("thread/tokenUsage/updated", turn, json!({"tokenUsage": usage}))
 }
 
-fn completed(turn: &str, error: Value) -> Value {
+pub fn completed(turn: &str, error: Value) -> Value {
     let status = if error.is_null() { "completed" } else { "failed" };
     event("turn/completed", turn, json!({"turn": {"id": turn, "status": status, "error": error}}))
 }

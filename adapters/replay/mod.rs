@@ -4,6 +4,7 @@ mod claude_headless;
 mod claude_mod;
 mod claude_paste;
 mod codex;
+mod errors;
 mod opencode;
 mod pi;
 

@@ -4,7 +4,7 @@ use super::*;
 
 const NOW_MS: u64 = (RESET - 3600) * 1000;
 
-fn accepted() -> Replay {
+pub fn accepted() -> Replay {
     let mut opencode = Replay::new("opencode", "process");
     opencode.submit();
     let user =
@@ -88,4 +88,16 @@ fn a_long_wait_is_cut_short_as_a_limit_or_an_outage() {
         assert_eq!(opencode.last_sent()["op"], "interrupt");
         assert_eq!(opencode.feed([message("m2", "m1", json!({"time": {"completed": 1}})), idle()]), [end, Ready]);
     }
+}
+
+#[test]
+fn stop_with_a_tool_call_is_no_answer_even_when_a_person_joins() {
+    let call = || event("message.part.updated", json!({"part": {"type": "tool", "messageID": "m2"}}));
+    for parent in ["m1", "m3"] {
+        let mut opencode = accepted();
+        opencode.feed([call(), finished()]);
+        assert_eq!(opencode.feed([message("m4", parent, json!({})), text("m4", "on")]), [said("on")]);
+    }
+    let signals = accepted().feed([call(), finished(), idle()]);
+    assert!(matches!(&signals[1], Ended(turn) if turn.end == TurnEnd::Interrupted), "{signals:?}");
 }

@@ -2,7 +2,7 @@ use Signal::*;
 
 use super::*;
 
-fn accepted() -> Replay {
+pub fn accepted() -> Replay {
     let mut pi = Replay::new("pi", "tmux");
     pi.submit();
     assert_eq!(pi.feed([json!({"type": "agent_start"}), user("us")]), [Accepted]);
@@ -68,4 +68,13 @@ fn a_limit_has_its_reset_and_the_own_model_is_named_until_it_replies() {
     assert_eq!(turn_on(None, error("400: no")), "local/own");
     assert_eq!(turn_on(None, reply("b", "stop")), "local/own");
     assert_eq!(turn_on(None, reply("c", "stop")), Value::Null);
+}
+
+#[test]
+fn stop_with_a_tool_call_is_no_answer_even_when_a_person_joins() {
+    let mut pi = accepted();
+    let mut call = reply("first", "stop");
+    call["callsTools"] = true.into();
+    pi.feed([call]);
+    assert_eq!(pi.feed([user("person")]), []);
 }

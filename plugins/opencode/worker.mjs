@@ -15,11 +15,21 @@ let obey;
 const firstTask = Promise.withResolvers();
 
 /**
+ * Adds denials to the user's permissions. They go last, since the last rule that matches holds.
+ * @type {(owner: Message, denied: string[]) => void}
+ */
+function deny(owner, denied) {
+  const theirs = typeof owner.permission === "string" ? { "*": owner.permission } : (owner.permission ?? {});
+  const kept = Object.entries(theirs).filter(([name]) => !denied.includes(name));
+  owner.permission = Object.fromEntries([...kept, ...denied.map((name) => [name, "deny"])]);
+}
+
+/**
  * @param {import("../types.js").OpenCodeInput} input
- * @param {{ placeholder: string, headless: boolean }} options
+ * @param {{ placeholder: string, headless: boolean, denied: string[] }} options
  * @returns {Promise<import("../types.js").OpenCodeHooks>}
  */
-async function server({ client }, { placeholder, headless }) {
+async function server({ client }, { placeholder, headless, denied }) {
   const isFirstStart = !connection;
   const send = (connection ??= connectSupervisor((command) => void obey(command)));
 
@@ -40,6 +50,10 @@ async function server({ client }, { placeholder, headless }) {
   if (isFirstStart) send({ type: "loaded" });
 
   return {
+    // Only here are all sources merged, the user's own agents among them. An agent's permissions beat the general ones.
+    async config(/** @type {Message} */ config) {
+      for (const owner of [config, ...Object.values(config.agent ?? {})]) deny(owner, denied);
+    },
     async "chat.message"({ sessionID }, { message, parts }) {
       const part = parts.find((/** @type {Message} */ part) => part.type === "text");
       if (part?.text.trim() === placeholder) {
@@ -61,6 +75,8 @@ async function server({ client }, { placeholder, headless }) {
         send({ type, properties, at: Date.now() });
       } else if (type === "message.part.updated" && (part.type === "step-start" || (part.type === "text" && part.time?.end))) {
         send({ type, properties });
+      } else if (type === "message.part.updated" && part.type === "tool" && part.state?.status !== "running" && !part.metadata?.providerExecuted) {
+        send({ type, properties: { sessionID: part.sessionID, part: { type: part.type, messageID: part.messageID } } });
       } else if (type === "permission.asked" && headless) {
         // What `--auto` does in the TUI. A rule that denies never asks.
         const path = { id: properties.sessionID, permissionID: properties.id };

@@ -1,4 +1,6 @@
 // Loaded into a pi worker. It reports pi's events and carries out the supervisor's commands.
+// @ts-expect-error: pi provides this module to its extensions.
+import * as ai from "@earendil-works/pi-ai";
 import { askGuard, connectSupervisor } from "../wire.mjs";
 
 /** @typedef {import("../wire.mjs").Message} Message */
@@ -31,6 +33,12 @@ const nameOf = (model) => model && `${model.provider}/${model.id}`;
 
 /** The headers that tell when a limit resets. The others may hold cookies. */
 const LIMIT_HEADER = /^(retry-after|anthropic-ratelimit-|x-codex-(primary|secondary)-)/;
+
+/** @type {(status: unknown, headers: Message) => Message} */
+function response(status, headers) {
+  const all = Object.entries(status === 429 ? headers : {}).map(([name, value]) => [name.toLowerCase(), String(value)]);
+  return { type: "response", status, headers: Object.fromEntries(all.filter(([name]) => LIMIT_HEADER.test(name))), at: Date.now() };
+}
 
 /** @param {import("../types.js").Pi} pi */
 export default function (pi) {
@@ -103,12 +111,17 @@ export default function (pi) {
       shared.send({ type: role, from, model: nameOf(ctx.model) });
     } else if (role === "assistant") {
       const model = message.responseModel ?? message.model;
-      shared.send({ type: role, text: textOf(content), stopReason, errorMessage, usage, model, contextWindow: ctx.model?.contextWindow });
+      const callsTools = content.some((/** @type {Message} */ part) => part.type === "toolCall");
+      const reply = { type: role, text: textOf(content), stopReason, callsTools, usage, model, contextWindow: ctx.model?.contextWindow };
+      shared.send(stopReason === "error" ? { ...reply, errorMessage, isRetryable: ai.isRetryableAssistantError?.(message) } : reply);
     }
   });
-  pi.on("after_provider_response", ({ status, headers }) => {
-    const ofLimit = status === 429 ? Object.entries(headers).filter(([name]) => LIMIT_HEADER.test(name)) : [];
-    shared.send({ type: "response", status, headers: Object.fromEntries(ofLimit), at: Date.now() });
+  pi.on("after_provider_response", ({ status, headers }) => shared.send(response(status, headers)));
+  // On ChatGPT's WebSocket, a refusal is an event of the stream, with the status and the headers inside it.
+  pi.on("provider_stream_event", ({ data }) => {
+    if (data?.type !== "error") return;
+    const { code, type, resets_at: resetsAt } = data.error ?? data;
+    shared.send({ ...response(data.status ?? data.status_code, data.headers ?? {}), code: code ?? type, resetsAt });
   });
   pi.on("session_compact", ({ type, compactionEntry }) => shared.send({ type, usage: compactionEntry.usage }));
   pi.on("tool_call", async ({ toolName, input }) => {

@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
+use anstream::adapter::strip_str;
 use futures_util::{SinkExt, StreamExt};
 use portable_pty::CommandBuilder;
 use serde_json::Value;
@@ -167,7 +168,8 @@ impl HarnessIo {
         for line in screen.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)) {
             tail.push(format!("{line}\n").as_bytes());
         }
-        if screen.is_empty() { self.output.borrow().text() } else { tail.text() }
+        // Codex colours its log even in a pipe.
+        if screen.is_empty() { strip_str(&self.output.borrow().text()).to_string() } else { tail.text() }
     }
 
     /// A nested CLI that inherited our plugin is turned away.

@@ -10,6 +10,7 @@
 //   @@run COMMAND         call the CLI's shell tool
 //   @@tool NAME INPUT     call the tool whose name is, or ends in, NAME
 //   @@fail STATUS         answer with that HTTP error, every time
+//   @@error STATUS JSON   the same with this {error, headers}. With the status 200, the JSON is the stream's only event
 //   @@cut                 end the stream early, every time; @@drop ends the connection
 //   @@expired             answer that the login has expired, every time
 //
@@ -17,6 +18,7 @@
 //
 //   @@text TEXT           a text block that comes first in its message; @@think gives a thinking block
 //   @@also COMMAND        one more shell call in the same message
+//   @@finish REASON       give this `finish_reason` in Chat Completions, as Ollama gives `stop` with tool calls
 //   @@tokens COUNT        report that many tokens of input. If the CLI then compacts, the script goes on after that
 //   @@flaky [STATUS|cut]  fail its first request, with a 500 by default; `cut` breaks the stream in the middle of its text
 //   @@down MODEL          answer 529 to every request for that model
@@ -28,6 +30,7 @@
 //
 // After @@then comes the script for the next prompt that has none of its own. Any other such prompt takes up the script
 // where an error left it, or is answered "ack". The port is printed, and then each JSON line on stdin gets one back.
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
@@ -36,7 +39,7 @@ import { PROTOCOLS } from "./protocols.mjs";
 
 const DIRECTIVE = /^@@([a-z-]+) ?(.*)$/gm;
 const SHELLS = { Bash: "command", bash: "command", shell_command: "command", run_shell_command: "command", exec_command: "cmd" };
-const MODIFIERS = ["text", "think", "also", "tokens", "flaky", "down", "quota", "hold", "sleep"];
+const MODIFIERS = ["text", "think", "also", "finish", "tokens", "flaky", "down", "quota", "hold", "sleep"];
 /** How the four CLIs ask for the summary that replaces a conversation. */
 const ASKS_FOR_SUMMARY = /detailed summary of the conversation|CONTEXT CHECKPOINT COMPACTION|context summarization (assistant|agent)|anchored summary/i;
 const SUMMARY = "A scripted summary.";
@@ -123,6 +126,7 @@ function replyFor(steps, tools) {
     texts: [...all("text"), ...blocks.flatMap(({ text }) => text ?? [])],
     calls: blocks.flatMap(({ call }) => call ?? []),
     stop: ["limit", "refuse"].find((verb) => verb === last.verb),
+    finish: all("finish")[0],
     inputTokens: Number(all("tokens")[0] ?? 100),
   };
 }
@@ -208,6 +212,10 @@ async function answer(request, response) {
     if (verb === "hold") await gate(rest).promise;
     if (verb === "sleep") await sleep(rest * 1000);
     if (verb === "fail") return fail(Number(rest));
+    if (verb === "error") {
+      const [status, json] = [Number(rest.slice(0, 3)), JSON.parse(rest.slice(4))];
+      return status === 200 ? stream().end(frameOf(json)) : refuse(status, json);
+    }
     if (verb === "expired") return refuse(401, protocol.expiredLogin);
     if (verb === "drop") return request.socket.destroy();
     if (verb === "cut") return cutAfter(protocol.unfinished("", id, body.model).slice(0, 1));
@@ -234,6 +242,13 @@ async function obey({ open, shut, find, anywhere, count, listen, prompt, script,
 }
 
 const server = createServer((request, response) => answer(request, response).catch(() => response.destroy()));
+// ChatGPT's WebSocket, which here is always at a usage limit for two hours.
+server.on("upgrade", ({ headers }, socket) => {
+  const accept = createHash("sha1").update(`${headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`).digest("base64");
+  socket.on("error", () => {}).write(`HTTP/1.1 101 OK\r\nupgrade: websocket\r\nconnection: upgrade\r\nsec-websocket-accept: ${accept}\r\n\r\n`);
+  const text = JSON.stringify({ type: "error", status: 429, ...PROTOCOLS["/v1/responses"].usageLimit(Math.ceil(Date.now() / 1000) + 7200) });
+  socket.once("data", () => socket.write(Buffer.concat([Buffer.from([0x81, 126, text.length >> 8, text.length & 255]), Buffer.from(text)])));
+});
 await once(server.listen(0, "127.0.0.1"), "listening");
 const { port } = server.address();
 console.log(port);

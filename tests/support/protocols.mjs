@@ -7,6 +7,7 @@
  * @property {string[]} texts
  * @property {{ name: string, namespace?: string, type?: string, args: string }[]} calls
  * @property {"limit" | "refuse"} [stop] why it ends early
+ * @property {string} [finish] a reason in place of the right one
  * @property {number} inputTokens
  */
 
@@ -98,14 +99,14 @@ const responses = {
  * @type {Protocol}
  */
 const chat = {
-  events({ thoughts, texts, calls, stop, inputTokens }, id, model) {
+  events({ thoughts, texts, calls, stop, finish, inputTokens }, id, model) {
     const chunk = (choice, usage) => ({ id: `chat_${id}`, object: "chat.completion.chunk", model, choices: [{ index: 0, ...choice }], usage });
     const delta = { role: "assistant" };
     if (thoughts.length) delta.reasoning_content = thoughts.join("\n");
     if (texts.length) delta.content = texts.join("\n");
     if (calls.length) delta.tool_calls = calls.map(({ name, args }, index) => ({ index, id: `call_${id}${index}`, type: "function", function: { name, arguments: args } }));
     const usage = { prompt_tokens: inputTokens, completion_tokens: 7, total_tokens: inputTokens + 7 };
-    const finish_reason = { limit: "length", refuse: "content_filter" }[stop] ?? (calls.length ? "tool_calls" : "stop");
+    const finish_reason = finish ?? { limit: "length", refuse: "content_filter" }[stop] ?? (calls.length ? "tool_calls" : "stop");
     return [chunk({ delta }), chunk({ delta: {}, finish_reason }, usage), "[DONE]"];
   },
   unfinished: (text, id, model) => chat.events(saying(text), id, model).slice(0, 1),

@@ -1,5 +1,6 @@
 // Loaded into a Claude Code worker's TUI. It reports Claude's events and carries out the supervisor's commands.
-// A mod has no sockets, so `multi-harness bridge` connects the two.
+// A mod has no sockets, so `multi-harness bridge` connects the two. On a Team plan or a managed machine a mod gets no
+// `classic.*` event, so those that we need are command hooks in hooks.json.
 
 /** @typedef {import("../../wire.mjs").Message} Message */
 /** @typedef {import("../../types.js").ClaudeEngine} Engine */
@@ -16,8 +17,11 @@ let fallbackModel;
 /** @type {string | undefined} The one that the main conversation asks for. */
 let ownModel;
 let isRetrying = false;
-/** Claude then opens a dialog as if a person had typed its command, and takes no prompt until one closes it. */
-let hasMetLimit = false;
+/**
+ * Whether the last request has had no reply. After a limit, Claude opens a dialog as if a person had typed its command,
+ * and takes no prompt until one closes it.
+ */
+let isUnanswered = false;
 
 /** @type {($: Engine, message: Message) => Promise<void>} */
 async function write($, message) {
@@ -113,6 +117,7 @@ export function register(on) {
   on("turn.step", async function* ($, event, next) {
     if (!event.agentId) ownModel = event.model;
     const step = fallbackModel && event.model === ownModel ? { ...event, model: fallbackModel } : event;
+    isUnanswered = true;
     const stream = next(step);
     for await (const chunk of stream) {
       if (isRetrying && chunk.kind !== "engine") {
@@ -122,6 +127,7 @@ export function register(on) {
       yield chunk;
     }
     const result = await stream.result;
+    if (result.usage?.output_tokens) isUnanswered = false;
     void report($, stepEnd($, step, result.usage));
     return result;
   });
@@ -136,21 +142,12 @@ export function register(on) {
     return next(event);
   });
   on("command.run", { command: "rate-limit-options" }, async (_, event, next) => {
-    if (!hasMetLimit) return next(event);
-    hasMetLimit = false;
+    if (!isUnanswered) return next(event);
+    isUnanswered = false;
     return { text: "Kept closed for multi-harness. Type the command to open it.", isTextDisplayOnly: true };
   });
   on("turn.complete", async ($, event, next) => {
     await report($, turnComplete($, event));
-    return next(event);
-  });
-  on("classic.SessionStart", async ($, event, next) => {
-    void report($, { type: "SessionStart", source: event.source });
-    return next(event);
-  });
-  on("classic.StopFailure", async ($, event, next) => {
-    hasMetLimit ||= event.error === "rate_limit";
-    void report($, { type: "StopFailure", agentId: event.agent_id, error: event.error, last_assistant_message: event.last_assistant_message });
     return next(event);
   });
 }
