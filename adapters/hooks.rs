@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::{Effects, Setup, Signal};
+use crate::error::Kind;
 use crate::guard::QUESTION;
+use crate::model::options::Posture;
 use crate::model::spec::Spec;
 
 /// The files by which a project can switch these hooks off, or stop an agent that has none from asking.
@@ -31,4 +34,28 @@ pub fn objection(reason: &str) -> Value {
         "permissionDecision": if reason.starts_with(QUESTION) { "ask" } else { "deny" },
         "permissionDecisionReason": reason,
     }})
+}
+
+/// Signals that the harness has shown that it does not call our hook. Returns whether the launch may go on.
+pub fn report_missing(setup: &Setup, cause: &str, remedy: &str, out: &mut Effects) -> bool {
+    let spec = &setup.spec;
+    let asked_for = [
+        (spec.limits.max_tool_calls.is_some(), "its tool calls cannot be counted"),
+        (!spec.forbid_commands.is_empty(), "no command can be forbidden"),
+        (spec.posture == Some(Posture::Strict), "the strict posture cannot hold"),
+    ];
+    let error = |loss: &str, remedy: &str| {
+        Kind::Config.error(format!("{} does not call our hook, so {loss}: {cause}", spec.harness), remedy)
+    };
+    let signal = match asked_for.into_iter().find(|(is_asked, _)| *is_asked) {
+        Some((_, loss)) => Signal::Refused(error(loss, remedy)),
+        None if setup.requires_guard => {
+            let remedy = format!("{remedy}, or accept that with `required = false` under `[guard]` in your settings");
+            Signal::Refused(error("the guard is off", &remedy))
+        }
+        None => Signal::Unguarded(error("the guard is off", remedy)),
+    };
+    let goes_on = matches!(signal, Signal::Unguarded(_));
+    out.signal(signal);
+    goes_on
 }

@@ -79,11 +79,6 @@ pub trait Adapter: ParentAdapter + Sync {
     /// The tool's name, from the same payload.
     fn tool_name<'a>(&self, call: &'a Value) -> &'a str;
 
-    /// Whether the user's set-up keeps the harness from asking before a tool call.
-    fn has_hooks_off(&self, _env: &Env) -> bool {
-        false
-    }
-
     /// The files in which the harness keeps the user's credentials.
     fn credential_files(&self, env: &Env) -> Vec<PathBuf>;
 
@@ -95,7 +90,12 @@ pub trait Adapter: ParentAdapter + Sync {
         Ok(())
     }
 
-    /// For `doctor`: what in the user's set-up keeps a route or the guard from working.
+    /// Returns the remedy, if what the harness printed as it exited names a policy that keeps it from starting.
+    fn remedy_for_exit(&self, _output: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// For `doctor`: what in the user's set-up keeps a route from working, and no launch would show.
     fn obstacles(&self, _env: &Env) -> Vec<Error> {
         Vec::new()
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::adapters::assets::Assets;
+use crate::error::Error;
 use crate::model::outcome::{Failure, Usage};
 use crate::model::spec::Spec;
 pub use crate::model::turn::{Turn, TurnEnd};
@@ -32,14 +33,29 @@ pub struct Setup {
     /// To be added to the system prompt.
     pub instructions: String,
     pub instructions_file: PathBuf,
+    /// Whether the user's settings refuse a harness that does not call the guard.
+    pub requires_guard: bool,
+}
+
+/// The most that one task may cost, in dollars, by how the harness's login pays.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub by_the_token: Option<f64>,
+    pub by_subscription: Option<f64>,
 }
 
 /// One way of running a harness's turns. It must signal `Accepted` and `Ended` only for the very turn that it submitted.
 pub trait Route {
     fn start(&mut self, out: &mut Effects);
 
+    /// Starts the harness only to see whether it would take a task, in place of `start`. It is answered by `Ready`,
+    /// `Refused` or `Broken`, and asks no model.
+    fn probe(&mut self, out: &mut Effects) {
+        self.start(out);
+    }
+
     /// The prompts from here on belong to a new task. A task has several when it has fix rounds.
-    fn begin_task(&mut self, _budget_usd: Option<f64>) {}
+    fn begin_task(&mut self, _budget: Budget) {}
 
     /// The prompts from here on go to this model, in the same conversation. `None` is the one that the worker had
     /// before any of these. It comes only between turns, and changes none of the user's settings.
@@ -56,6 +72,11 @@ pub trait Route {
 
     /// One message from the harness. One that is not understood is ignored.
     fn receive(&mut self, message: Value, out: &mut Effects);
+
+    /// Whether a message may hold the user's account or settings, and so is not to be logged.
+    fn is_private(&self, _message: &Value) -> bool {
+        false
+    }
 
     /// The answer to an [`Effect::Judge`]: why the call may not run, if it may not.
     fn judged(&mut self, _number: u64, _objection: Option<String>, _out: &mut Effects) {}
@@ -212,6 +233,10 @@ pub enum Signal {
     Ended(Turn),
     /// The route cannot go on. The harness's last output is added to the message.
     Broken(Failure),
+    /// The harness did not start as it was asked to, so the run ends before any tool is called.
+    Refused(Error),
+    /// It does not call the guard, and the user's settings accept that.
+    Unguarded(Error),
 }
 
 impl Signal {
@@ -231,6 +256,8 @@ impl Signal {
             Self::Steered(_) => "steered",
             Self::Ended(_) => "ended",
             Self::Broken(_) => "broken",
+            Self::Refused(_) => "refused",
+            Self::Unguarded(_) => "unguarded",
         }
     }
 }

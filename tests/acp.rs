@@ -38,6 +38,8 @@ fn a_whole_life(agent: &str) {
 
     let asks = task_ends(&world, "@@run harness-ask 'Which branch?'\n@@say asked", "needs_input");
     assert_eq!(asks["summary"], "Which branch?");
+    // The protocol leaves open whether an agent counts the turn or the session.
+    assert_eq!([&asks["usage"]["input_tokens"], &asks["usage"]["output_tokens"]], [200, 14]);
     assert_eq!(world.ask("/about is a path, and @README.md a word\n@@say no command"), "no command");
 
     world.mh(&["send", "w", "@@hold never"]).ok();

@@ -47,16 +47,6 @@ fn the_users_plugins_and_config_content_are_kept_on_opencode() {
 }
 
 #[test]
-fn disabled_hooks_are_a_clear_failure_in_a_pane_on_claude() {
-    let world = World::new();
-    world.edit_json(".claude/settings.json", |settings| settings["disableAllHooks"] = true.into());
-    world.spawn("claude", "tmux", "hello");
-    assert_has!(world.ended("w", "failed")["error"]["message"], "disableAllHooks");
-    assert_eq!(world.mh(&["run", "-H", "claude", "@@say headless"]).ok(), "headless");
-    assert_has!(world.mh(&["doctor"]).exits(1).stdout, "the guard cannot enforce");
-}
-
-#[test]
 fn without_the_mod_text_is_pasted_only_while_idle_and_untouched_on_claude() {
     let world = World::new();
     add_stop_hook(&world);

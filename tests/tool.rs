@@ -65,3 +65,34 @@ fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() 
     assert_has!(replies[17], "Started w16.1");
     replies.iter().for_each(|reply| assert_has!(reply, "Unread results, which action result gives: w.1."));
 }
+
+#[test]
+fn a_budget_from_the_tool_stays_within_the_ceiling() {
+    let world = World::new();
+    world.settings("ceilings.budget_usd = 5");
+    let dear = "@@tokens 150000\n@@run true\n@@say dear";
+    let calls = json!([
+        {"name": "w", "harness": "claude", "task": dear, "maxBudgetUsd": 4},
+        {"action": "wait"},
+        {"action": "send", "target": "w", "task": dear, "maxBudgetUsd": 6},
+    ]);
+    let (_, replies) = session(&world, &calls);
+    world.ended("w.1", "completed");
+    assert_has!(replies[2], "over the ceiling of $5");
+}
+
+#[test]
+fn a_long_call_reports_progress() {
+    let world = World::with_stand_in();
+    let mut server = Peer::start(world.command("multi-harness", &["mcp"]));
+    let mut ask = |id: u32, method: &str, params: Value| {
+        server.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        server.receive()
+    };
+    let client = json!({"name": "any", "version": "1"});
+    ask(1, "initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+    ask(2, "tools/call", json!({"name": "multi_harness", "arguments": {"name": "w", "harness": "pi", "task": "hang"}}));
+    let wait = json!({"name": "multi_harness", "arguments": {"action": "wait"}, "_meta": {"progressToken": 7}});
+    let first = ask(3, "tools/call", wait);
+    assert_eq!((&first["method"], &first["params"]["progressToken"]), (&json!("notifications/progress"), &json!(7)));
+}

@@ -25,20 +25,26 @@ pub use rpc::message_in;
 use serde_json::Value;
 
 use super::assets::Assets;
-use super::{Adapter, Capabilities, Lead, LeadPrograms, LenientJson, ParentAdapter, Program, Route, Setup, Step};
+use super::{
+    Adapter, Capabilities, Effects, Lead, LeadPrograms, LenientJson, ParentAdapter, Program, Route, Setup, Step,
+};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
 use crate::model::options::Access;
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 
+/// Adds what a worker needs to the command that starts its agent.
+type Prepare = fn(&Setup, &mut Program, &mut Effects);
+
 /// The adapter for one such agent.
 pub struct Agent {
     capabilities: Capabilities,
     /// What follows the executable, unless the settings give a command.
     args: Option<&'static [&'static str]>,
-    /// Adds what a worker needs to that command.
-    prepare: fn(&Setup, &mut Program),
+    /// Refuses what is known not to work with this agent.
+    check: fn(&Spec) -> Result<()>,
+    prepare: Prepare,
     /// Whether `prepare` takes the writing tools from a read-only worker. The protocol lets an agent write unasked.
     enforces_read_only: bool,
     /// These two start at the user's home.
@@ -63,7 +69,8 @@ impl Agent {
                 plugins: &[],
             },
             args: None,
-            prepare: |_, _| {},
+            check: |_| Ok(()),
+            prepare: |_, _, _| {},
             enforces_read_only: false,
             credential_files: &[],
             policy_files: &[],
@@ -133,7 +140,7 @@ impl Adapter for Agent {
             let lack = "cannot go on after a limit, since it may have dropped the turn that met it";
             return Err(self.refuse(lack, "use `--on-limit fail` and no fallback model, or run it as a plan"));
         }
-        Ok(())
+        (self.check)(spec)
     }
 }
 

@@ -27,7 +27,7 @@ const MAX_REFUSALS_EXPLAINED: u32 = 5;
 /// The client's end of the protocol.
 pub struct Client {
     setup: Setup,
-    prepare: fn(&Setup, &mut Program),
+    prepare: super::Prepare,
     rpc: Rpc,
     phase: Phase,
     /// While the agent runs, and once it has opened one.
@@ -61,7 +61,7 @@ enum Phase {
 }
 
 impl Client {
-    pub fn new(setup: Setup, prepare: fn(&Setup, &mut Program)) -> Self {
+    pub fn new(setup: Setup, prepare: super::Prepare) -> Self {
         Self {
             models: ModelChoice::new(&setup),
             notes: Notes::load(&setup),
@@ -233,7 +233,7 @@ impl Route for Client {
         let spec = &self.setup.spec;
         let mut agent = Program::new(Wiring::JsonLines);
         agent.args(spec.acp_args.iter().flatten());
-        (self.prepare)(&self.setup, &mut agent);
+        (self.prepare)(&self.setup, &mut agent, out);
         agent.args(&spec.harness_args);
         out.push(Effect::Start(agent));
 

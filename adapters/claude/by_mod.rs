@@ -15,7 +15,7 @@ const AFTER_ESCAPE: &str =
 
 /// Drives the TUI through the events and commands of our mod.
 pub struct Mod {
-    pub setup: Setup,
+    setup: Setup,
     models: ModelChoice,
     submitted: Option<String>,
     /// The main conversation's turn, whoever's it is.

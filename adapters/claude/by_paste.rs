@@ -10,7 +10,7 @@ use super::status_file::{Status, StatusFile};
 use super::{as_plain_text, launch, transcript};
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring};
-use crate::model::outcome::FailureKind;
+use crate::error::Kind;
 
 const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
 const DRAFT: &str =
@@ -18,7 +18,7 @@ const DRAFT: &str =
 
 /// Drives the TUI by pasting, and follows it by command hooks and its status file.
 pub struct Paste {
-    pub setup: Setup,
+    setup: Setup,
     status_file: Option<StatusFile>,
     pasted: bool,
     may_hold_draft: bool,
@@ -200,9 +200,9 @@ impl Route for Paste {
     fn explains_stall(&mut self, pid: u32, out: &mut Effects) -> bool {
         let is_up = StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle);
         if is_up {
-            let message =
-                "claude runs none of our hooks: remove `disableAllHooks` from its settings, or use `--backend process`";
-            out.signal(Signal::Broken(FailureKind::Launch.because(message)));
+            let cause = "claude calls none of our hooks, without which no pane can be driven";
+            let remedy = "lift `disableAllHooks` or `allowManagedHooksOnly`; `multi-harness doctor` tells which is set";
+            out.signal(Signal::Refused(Kind::Config.error(cause, remedy)));
         }
         is_up
     }

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::confirm::{self, Confirmed, Handshake};
 use super::headless_work::{self, Work};
 use super::launch;
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, Wiring};
+use crate::adapters::{Budget, Effect, Effects, LenientJson, Route, Setup, Signal, Wiring};
 use crate::model::outcome::FailureKind;
 
 /// Drives one `claude -p` after another over its standard streams.
@@ -14,7 +15,11 @@ pub struct Headless {
     setup: Setup,
     phase: Phase,
     models: ModelChoice,
-    budget_usd: Option<f64>,
+    /// Submitted, and held back until the launch is confirmed.
+    prompt: Option<String>,
+    budget: Budget,
+    /// As the last launch showed it, or else a guess.
+    is_subscription: bool,
     /// By the fix rounds of the current task, whose budget they share.
     spent_usd: f64,
 }
@@ -22,6 +27,9 @@ pub struct Headless {
 /// Where the present process stands.
 enum Phase {
     Resting,
+    Confirming(Handshake),
+    /// It was given the budget of another kind of login, and has yet to exit.
+    Restarting,
     Working(Box<Work>),
     /// The result is in, and the process has yet to exit.
     Leaving,
@@ -29,7 +37,50 @@ enum Phase {
 
 impl Headless {
     pub fn new(setup: Setup) -> Self {
-        Self { models: ModelChoice::new(&setup), setup, phase: Phase::Resting, budget_usd: None, spent_usd: 0.0 }
+        Self {
+            models: ModelChoice::new(&setup),
+            is_subscription: confirm::seems_subscribed(&setup.env),
+            setup,
+            phase: Phase::Resting,
+            prompt: None,
+            budget: Budget::default(),
+            spent_usd: 0.0,
+        }
+    }
+
+    fn left_usd(&self) -> Option<f64> {
+        let budget = if self.is_subscription { self.budget.by_subscription } else { self.budget.by_the_token };
+        budget.map(|budget| budget - self.spent_usd)
+    }
+
+    fn launch(&mut self, out: &mut Effects) {
+        let left_usd = self.left_usd();
+        if left_usd.is_some_and(|left| left <= 0.0) {
+            self.phase = Phase::Resting;
+            out.signal(Signal::Ended(FailureKind::Budget.because("no budget is left for another round").into()));
+            return out.signal(Signal::Ready);
+        }
+        let mut claude = launch::claude(&self.setup, Wiring::JsonLines, None, self.models.wanted());
+        claude.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
+        // Nothing else tells when a request begins to be answered, or what it has used.
+        claude.args(["--include-partial-messages"]);
+        claude.option_if("--max-budget-usd", left_usd.map(|left| left.to_string()));
+        out.push(Effect::Start(claude));
+        self.phase = Phase::Confirming(Handshake::begin(out));
+    }
+
+    fn confirmed(&mut self, Confirmed { is_subscription }: Confirmed, out: &mut Effects) {
+        let given_usd = self.left_usd();
+        self.is_subscription = is_subscription;
+        if self.left_usd() != given_usd {
+            self.phase = Phase::Restarting;
+            return out.push(Effect::HangUp);
+        }
+        // A probe has no prompt.
+        let Some(prompt) = self.prompt.take() else { return out.signal(Signal::Ready) };
+        self.phase = Phase::Working(Box::default());
+        out.send(headless_work::ask_cost(headless_work::COST_BEFORE));
+        out.send(user_message(&Uuid::new_v4().to_string(), &prompt));
     }
 
     fn result(&mut self, result: Value, out: &mut Effects) {
@@ -56,8 +107,12 @@ impl Route for Headless {
         out.signal(Signal::Ready);
     }
 
-    fn begin_task(&mut self, budget_usd: Option<f64>) {
-        self.budget_usd = budget_usd;
+    fn probe(&mut self, out: &mut Effects) {
+        self.launch(out);
+    }
+
+    fn begin_task(&mut self, budget: Budget) {
+        self.budget = budget;
         self.spent_usd = 0.0;
     }
 
@@ -66,20 +121,8 @@ impl Route for Headless {
     }
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
-        let left_usd = self.budget_usd.map(|budget| budget - self.spent_usd);
-        if left_usd.is_some_and(|left| left <= 0.0) {
-            out.signal(Signal::Ended(FailureKind::Budget.because("no budget is left for another round").into()));
-            return out.signal(Signal::Ready);
-        }
-        let mut claude = launch::claude(&self.setup, Wiring::JsonLines, None, self.models.wanted());
-        claude.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
-        // Nothing else tells when a request begins to be answered, or what it has used.
-        claude.args(["--include-partial-messages"]);
-        claude.option_if("--max-budget-usd", left_usd.map(|left| left.to_string()));
-        self.phase = Phase::Working(Box::default());
-        out.push(Effect::Start(claude));
-        out.send(headless_work::ask_cost(headless_work::COST_BEFORE));
-        out.send(user_message(&Uuid::new_v4().to_string(), &prompt));
+        self.prompt = Some(prompt);
+        self.launch(out);
     }
 
     fn steer(&mut self, text: String, out: &mut Effects) {
@@ -99,6 +142,15 @@ impl Route for Headless {
     }
 
     fn receive(&mut self, message: Value, out: &mut Effects) {
+        if let Phase::Confirming(handshake) = &mut self.phase {
+            if let Some(confirmed) = handshake.take(&message, &self.setup, out) {
+                return self.confirmed(confirmed, out);
+            }
+            // It gives up at once on a conversation that it cannot resume.
+            if message["type"] == "result" {
+                self.phase = Phase::Working(Box::default());
+            }
+        }
         let Phase::Working(work) = &mut self.phase else { return };
         match (message["type"].text(), message["subtype"].text()) {
             ("system", "init") if work.started_on.is_none() => {
@@ -113,12 +165,19 @@ impl Route for Headless {
         }
     }
 
+    fn is_private(&self, message: &Value) -> bool {
+        confirm::is_answer(message)
+    }
+
     fn expects_exit(&mut self, out: &mut Effects) -> bool {
-        let expected = matches!(self.phase, Phase::Leaving);
-        if expected {
-            self.phase = Phase::Resting;
-            out.signal(Signal::Ready);
+        match self.phase {
+            Phase::Leaving => {
+                self.phase = Phase::Resting;
+                out.signal(Signal::Ready);
+            }
+            Phase::Restarting => self.launch(out),
+            Phase::Resting | Phase::Confirming(_) | Phase::Working(_) => return false,
         }
-        expected
+        true
     }
 }

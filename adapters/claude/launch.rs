@@ -30,16 +30,20 @@ pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>, model: Option
         .option("--append-system-prompt-file", &setup.instructions_file)
         .option_if("--model", model.or(spec.model.as_deref()))
         .option_if("--effort", spec.effort.as_ref());
-    if spec.access == Access::Full {
-        claude.option("--permission-mode", "bypassPermissions");
-    } else {
+    claude.option("--permission-mode", permission_mode(spec.access));
+    if spec.access != Access::Full {
         claude.option("--tools", READING_TOOLS).option("--allowedTools", READING_TOOLS);
-        claude.args(["--strict-mcp-config"]).option("--permission-mode", "dontAsk");
+        claude.args(["--strict-mcp-config"]);
     }
     keep_in_foreground(&mut claude);
     claude.args(&spec.harness_args);
     claude.env.set("MULTI_HARNESS_EXE", setup.assets.exe());
     claude
+}
+
+/// Returns Claude's name for the mode that gives this access.
+pub fn permission_mode(access: Access) -> &'static str {
+    if access == Access::Full { "bypassPermissions" } else { "dontAsk" }
 }
 
 fn keep_in_foreground(claude: &mut Program) {

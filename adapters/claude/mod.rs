@@ -3,6 +3,7 @@
 mod answer;
 mod by_mod;
 mod by_paste;
+mod confirm;
 mod denials;
 mod headless;
 mod headless_work;
@@ -131,10 +132,6 @@ impl Adapter for Claude {
         call["tool_name"].text()
     }
 
-    fn has_hooks_off(&self, env: &Env) -> bool {
-        read_json(&config_dir(env).join("settings.json"))["disableAllHooks"] == true
-    }
-
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![config_dir(env).join(".credentials.json")]
     }
@@ -147,16 +144,17 @@ impl Adapter for Claude {
         if spec.access == Access::Full && refuses_bypass(env) { Err(bypass_as_root()) } else { Ok(()) }
     }
 
+    fn remedy_for_exit(&self, output: &str) -> Option<&'static str> {
+        output.contains("disableSideloadFlags").then_some(
+            "our plugin needs `--plugin-dir`, so have your administrator lift `disableSideloadFlags`, or use another harness",
+        )
+    }
+
     fn obstacles(&self, env: &Env) -> Vec<Error> {
         let path = config_dir(env).join("settings.json");
         let settings = read_json(&path);
         let remove = |key| format!("remove `{key}` from {}", path.display());
         let mut obstacles = Vec::new();
-        if self.has_hooks_off(env) {
-            let message =
-                "hooks are disabled, so claude workers run only headless, where the guard cannot enforce its rules";
-            obstacles.push(Kind::Config.error(message, remove("disableAllHooks")));
-        }
         if matches!(settings["crossSessionInbound"].text(), "hold" | "refuse") {
             let message = "a claude parent's inbox holds back pushed results";
             obstacles.push(Kind::Config.error(message, remove("crossSessionInbound")));

@@ -4,11 +4,22 @@ use serde_json::Value;
 
 use super::by_mod::Mod;
 use super::by_paste::Paste;
+use super::confirm;
 use super::status_file::StatusFile;
-use crate::adapters::{Effect, Effects, Observation, Route, Setup};
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup};
+
+/// Drives the pane by one of two routes, once the launch is confirmed.
+pub struct Tui {
+    setup: Setup,
+    driver: Driver,
+    /// The mod's messages, until our command hook has been called too.
+    held_back: Option<Vec<Value>>,
+    /// Only a prompt's hook shows the mode. After the first, it is the person's to change.
+    is_mode_confirmed: bool,
+}
 
 /// Whichever of the two routes drives the pane.
-pub enum Tui {
+enum Driver {
     Mod(Box<Mod>),
     /// The Claude without our mod has yet to exit.
     Restarting(Box<Paste>),
@@ -17,13 +28,14 @@ pub enum Tui {
 
 impl Tui {
     pub fn new(setup: Setup) -> Self {
-        Self::Mod(Box::new(Mod::new(setup)))
+        let driver = Driver::Mod(Box::new(Mod::new(setup.clone())));
+        Self { setup, driver, held_back: Some(Vec::new()), is_mode_confirmed: false }
     }
 
     fn route(&mut self) -> &mut dyn Route {
-        match self {
-            Self::Mod(route) => &mut **route,
-            Self::Restarting(route) | Self::Paste(route) => &mut **route,
+        match &mut self.driver {
+            Driver::Mod(route) => &mut **route,
+            Driver::Restarting(route) | Driver::Paste(route) => &mut **route,
         }
     }
 }
@@ -50,7 +62,19 @@ impl Route for Tui {
     }
 
     fn receive(&mut self, message: Value, out: &mut Effects) {
-        self.route().receive(message, out);
+        let hook = message["hook_event_name"].text();
+        if hook == "UserPromptSubmit" && !self.is_mode_confirmed {
+            self.is_mode_confirmed = true;
+            if !confirm::require_mode(&message["permission_mode"], &self.setup, out) {
+                return;
+            }
+        }
+        match &mut self.held_back {
+            None => self.route().receive(message, out),
+            Some(held_back) if hook.is_empty() => held_back.push(message),
+            // This first hook is no news to the route, which the mod tells when it is up.
+            Some(_) => self.held_back.take().into_iter().flatten().for_each(|held| self.route().receive(held, out)),
+        }
     }
 
     fn observe(&mut self, observation: Observation, out: &mut Effects) {
@@ -58,23 +82,24 @@ impl Route for Tui {
     }
 
     fn expects_exit(&mut self, out: &mut Effects) -> bool {
-        let Self::Restarting(paste) = self else { return self.route().expects_exit(out) };
-        *self = Self::Paste(Box::new(Paste::new(paste.setup.clone())));
+        let Driver::Restarting(_) = self.driver else { return self.route().expects_exit(out) };
+        self.driver = Driver::Paste(Box::new(Paste::new(self.setup.clone())));
         self.start(out);
         true
     }
 
     fn explains_stall(&mut self, pid: u32, out: &mut Effects) -> bool {
-        match self {
-            Self::Mod(route) if StatusFile::of(pid, &route.setup.env).read().is_some_and(|status| status.is_idle) => {
+        match &mut self.driver {
+            Driver::Mod(_) if StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle) => {
                 tracing::warn!("the mod did not load; starting again with the paste route");
-                *self = Self::Restarting(Box::new(Paste::new(route.setup.clone())));
+                self.driver = Driver::Restarting(Box::new(Paste::new(self.setup.clone())));
+                self.held_back = None;
                 out.push(Effect::Terminate);
                 true
             }
-            Self::Mod(_) => false,
-            Self::Restarting(_) => true,
-            Self::Paste(route) => route.explains_stall(pid, out),
+            Driver::Mod(_) => false,
+            Driver::Restarting(_) => true,
+            Driver::Paste(route) => route.explains_stall(pid, out),
         }
     }
 }

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::instructions::{self, Instructions};
-use super::rpc;
+use super::{profile, rpc};
 use crate::adapters::assets::PINNED_ON_PATH;
 use crate::adapters::{Program, Setup, Wiring};
 use crate::model::options::Access;
 use crate::platform::{IS_WINDOWS, env};
 
-/// The name of the permission profile for less than full access.
-const PROFILE: &str = "multi-harness";
+/// The store for a login that ends with the server.
+pub const IN_MEMORY: &str = "ephemeral";
 const HOOK_TIMEOUT_S: u32 = 30;
 
 /// `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots. `None` sets nothing.
@@ -22,7 +22,8 @@ pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
     }
 }
 
-pub fn server(setup: &Setup) -> Program {
+/// Without a `profile`, it has full access.
+pub fn server(setup: &Setup, profile: Option<&Value>, uses_api_key: bool) -> Program {
     let spec = &setup.spec;
     // With no TUI to attach, Windows does without a Unix socket, which is new and rarely used there.
     let is_on_stdio = IS_WINDOWS && !spec.has_pane();
@@ -34,15 +35,14 @@ pub fn server(setup: &Setup) -> Program {
     set(&mut server, instructions::KEY, instructions::server_default(setup));
     // With a goal, Codex starts turn after turn by itself.
     set(&mut server, "features.goals", false);
-    match spec.access {
-        Access::Full => set(&mut server, "sandbox_mode", "danger-full-access"),
-        Access::Workspace | Access::ReadOnly => {
-            let extends = if spec.access == Access::Workspace { ":workspace" } else { ":read-only" };
-            let writable = json!({setup.outbox.to_string_lossy(): "write"});
-            set(&mut server, "default_permissions", PROFILE);
-            set(&mut server, &format!("permissions.{PROFILE}"), json!({"extends": extends, "filesystem": writable}));
+    match profile {
+        None => set(&mut server, "sandbox_mode", "danger-full-access"),
+        Some(profile) => {
+            set(&mut server, "default_permissions", profile::NAME);
+            set(&mut server, &format!("permissions.{}", profile::NAME), profile);
         }
     }
+    set(&mut server, "cli_auth_credentials_store", uses_api_key.then_some(IN_MEMORY));
     // A login shell drops an inherited PATH, and a user may have Codex pass on next to nothing.
     for name in ["PATH", env::HOME, env::WORKER, env::RUN, env::OUTBOX] {
         set(&mut server, &format!("shell_environment_policy.set.{name}"), setup.env.get(name));
@@ -63,7 +63,7 @@ pub fn open_thread(setup: &Setup, instructions: &Instructions, resumed: Option<&
     let mut params = json!({"approvalPolicy": "never", "developerInstructions": instructions.text});
     match setup.spec.access {
         Access::Full => params["sandbox"] = "danger-full-access".into(),
-        Access::Workspace | Access::ReadOnly => params["permissions"] = PROFILE.into(),
+        Access::Workspace | Access::ReadOnly => params["permissions"] = profile::NAME.into(),
     }
     let Some(thread) = resumed else { return rpc::request("open", "thread/start", params) };
     params["threadId"] = thread.into();
@@ -75,19 +75,26 @@ fn address(setup: &Setup) -> String {
     format!("unix://{}", setup.harness_socket.display())
 }
 
-/// Adds our hook and trusts that one hook, for this process alone.
-fn guard_hook(server: &mut Program, setup: &Setup) {
+/// Returns the name by which Codex lists and trusts our hook.
+pub fn hook_key() -> String {
+    let source = if IS_WINDOWS { r"C:\<session-flags>\config.toml" } else { "/<session-flags>/config.toml" };
+    format!("{source}:pre_tool_use:0:0")
+}
+
+pub fn hook_command(setup: &Setup) -> String {
     let exe = setup.assets.exe();
     // On Windows the command is read by PowerShell or by cmd, which share no way to quote a path.
-    let (program, source) = match IS_WINDOWS {
-        true => (PINNED_ON_PATH.into(), r"C:\<session-flags>\config.toml"),
-        false => (exe.to_string_lossy(), "/<session-flags>/config.toml"),
-    };
-    let command = shlex::try_join([&program, "hook"]).unwrap_or_default();
+    let program = if IS_WINDOWS { PINNED_ON_PATH.into() } else { exe.to_string_lossy() };
+    shlex::try_join([&program, "hook"]).unwrap_or_default()
+}
+
+/// Adds our hook and trusts that one hook, for this process alone.
+fn guard_hook(server: &mut Program, setup: &Setup) {
+    let command = hook_command(setup);
     // Codex hashes this exact form, with its keys in this order.
     let hook = json!({"async": false, "command": command, "timeout": HOOK_TIMEOUT_S, "type": "command"});
     let hash = Sha256::digest(json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string());
     let trust: Value = json!({"trusted_hash": format!("sha256:{}", crate::text::hex(&hash))});
     set(server, "hooks.PreToolUse", json!([{"hooks": [hook]}]));
-    set(server, "hooks.state", json!({format!("{source}:pre_tool_use:0:0"): trust}));
+    set(server, "hooks.state", json!({hook_key(): trust}));
 }

@@ -5,7 +5,9 @@ mod background;
 mod config;
 mod inbox;
 mod instructions;
+mod launch;
 mod parent;
+mod profile;
 mod report;
 mod rpc;
 mod turn;
@@ -16,7 +18,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{Adapter, Capabilities, LenientJson, Route, Setup};
-use crate::error::{Error, Kind, Result};
+use crate::error::Result;
 use crate::guard::Call;
 use crate::platform::IS_WINDOWS;
 use crate::platform::env::Env;
@@ -85,10 +87,6 @@ impl Adapter for Codex {
         call["tool_name"].text()
     }
 
-    fn has_hooks_off(&self, env: &Env) -> bool {
-        user_config(env)["features"]["hooks"] == false
-    }
-
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![codex_home(env).join("auth.json")]
     }
@@ -97,13 +95,10 @@ impl Adapter for Codex {
         ["config.toml", "hooks.json", "rules"].map(|name| codex_home(env).join(name)).into()
     }
 
-    fn obstacles(&self, env: &Env) -> Vec<Error> {
-        if !self.has_hooks_off(env) {
-            return Vec::new();
-        }
-        let path = codex_home(env).join("config.toml");
-        let message = "hooks are switched off, so the guard cannot enforce its rules in codex";
-        vec![Kind::Config.error(message, format!("remove `features.hooks` from {}", path.display()))]
+    fn remedy_for_exit(&self, output: &str) -> Option<&'static str> {
+        output.contains("requirements do not allow `sandbox_mode").then_some(
+            "use `--access workspace`, or have your administrator add danger-full-access to `allowed_sandbox_modes`",
+        )
     }
 
     /// The daemon that all of a user's plain `codex` sessions run in, and its updater.

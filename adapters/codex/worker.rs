@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::instructions::Instructions;
+use super::launch::{self, Launch};
 use super::report::Totals;
 use super::turn::OurTurn;
 use super::{config, rpc};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd};
 use crate::model::outcome::FailureKind;
 
 /// Drives one worker's app-server, with or without a TUI attached.
 pub struct AppServer {
     setup: Setup,
-    instructions: Instructions,
+    launch: Launch,
     thread: Option<String>,
     /// A thread that the TUI opened cannot be subscribed to before its first turn.
     is_subscribed: bool,
@@ -47,8 +47,8 @@ impl AppServer {
             thread: setup.conversation.clone(),
             models: ModelChoice::new(&setup),
             totals: Totals::default(),
+            launch: Launch::new(&setup),
             setup,
-            instructions: Instructions::default(),
             is_subscribed: false,
             is_active: false,
             shown_thread: None,
@@ -61,21 +61,6 @@ impl AppServer {
 
     fn reply(&mut self, id: &str, result: Value, out: &mut Effects) {
         match (id, &mut self.stage) {
-            ("initialize", _) => {
-                out.send(rpc::initialized());
-                out.send(rpc::request("account", "account/read", json!({})));
-            }
-            ("account", _) if result["requiresOpenaiAuth"] == true && result["account"].is_null() => {
-                out.signal(Signal::Broken(FailureKind::Auth.because("codex is not signed in: run `codex login`")));
-            }
-            ("account", _) => {
-                let params = json!({"cwd": self.setup.spec.cwd, "includeLayers": true});
-                out.send(rpc::request("config", "config/read", params));
-            }
-            ("config", _) => {
-                self.instructions = Instructions::of_config(&result, &self.setup);
-                out.send(config::open_thread(&self.setup, &self.instructions, self.thread.as_deref()));
-            }
             ("open", _) => self.opened(&result, out),
             ("turn", Stage::Submitted { early }) => {
                 let early = std::mem::take(early);
@@ -85,15 +70,18 @@ impl AppServer {
             ("status", _) => self.status_changed(&result["thread"]["status"], out),
             ("steer", _) => out.signal(Signal::Steered(true)),
             ("terminate", Stage::Working(turn)) => turn.termination_answered(),
-            _ => {}
+            _ => self.launch.reply(id, &result, &self.setup, self.thread.as_deref(), out),
         }
     }
 
     fn refusal(&mut self, id: &str, message: &str, out: &mut Effects) {
         match (id, &self.stage) {
-            // A turn can do without any of these.
-            ("account" | "config" | "terminate", _) => self.reply(id, Value::Null, out),
-            ("initialize" | "open", _) => out.signal(Signal::Broken(FailureKind::Launch.because(message))),
+            // These count as replies that say nothing.
+            ("account" | "hooks" | "terminate", _) => self.reply(id, Value::Null, out),
+            ("login", _) => launch::signed_out(message, out),
+            ("initialize" | "requirements" | "config" | "open", _) => {
+                out.signal(Signal::Broken(FailureKind::Launch.because(message)))
+            }
             // A person's `/compact` or `/review` is running, or has just ended.
             ("turn", Stage::Submitted { .. }) if message.contains("NotSteerable") => {
                 self.stage = Stage::Resting;
@@ -141,6 +129,9 @@ impl AppServer {
     }
 
     fn opened(&mut self, result: &Value, out: &mut Effects) {
+        if !launch::require_mode(result, &self.setup, out) {
+            return;
+        }
         let is_resumed = self.thread.is_some();
         self.thread = result["thread"]["id"].owned_text();
         self.note_model(&result["model"]);
@@ -215,7 +206,7 @@ impl AppServer {
         }
         tracing::debug!("the pane shows a new thread");
         self.shown_thread = thread["id"].owned_text();
-        if let Some(items) = self.instructions.missing_items() {
+        if let Some(items) = self.launch.instructions.missing_items() {
             let params = json!({"threadId": thread["id"], "items": items});
             out.send(rpc::request("instructions", "thread/inject_items", params));
         }
@@ -254,13 +245,7 @@ impl AppServer {
 
 impl Route for AppServer {
     fn start(&mut self, out: &mut Effects) {
-        let server = config::server(&self.setup);
-        let greeting = match server.wiring {
-            Wiring::JsonLines => Effect::Send(rpc::initialize()),
-            Wiring::Silent | Wiring::Terminal => Effect::Dial(self.setup.harness_socket.clone()),
-        };
-        out.push(Effect::Start(server));
-        out.push(greeting);
+        self.launch.start(&self.setup, out);
     }
 
     fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
@@ -298,6 +283,10 @@ impl Route for AppServer {
             rpc::Incoming::Reply { id, result } => self.reply(&id, result, out),
         }
         self.advance(had_begun, out);
+    }
+
+    fn expects_exit(&mut self, out: &mut Effects) -> bool {
+        self.launch.expects_exit(&self.setup, out)
     }
 
     fn observe(&mut self, observation: Observation, out: &mut Effects) {

@@ -5,6 +5,10 @@ use super::*;
 pub fn accepted() -> Replay {
     let mut claude = Replay::new("claude", "process");
     claude.submit();
+    claude.feed([
+        session_start_hook(),
+        control_response("initialize", json!({"current_permission_mode": "bypassPermissions"})),
+    ]);
     let init = json!({"type": "system", "subtype": "init", "session_id": "s", "model": "own"});
     assert_eq!(claude.feed([cost("cost before", "1.50"), init]), [Accepted, Conversation("s".into())]);
     claude
@@ -12,7 +16,7 @@ pub fn accepted() -> Replay {
 
 fn cost(id: &str, dollars: &str) -> Value {
     let text = format!("Estimated cost:   ${dollars}\nTotal duration (API):  3s");
-    json!({"type": "control_response", "response": {"request_id": id, "response": {"text": text}}})
+    control_response(id, json!({"text": text}))
 }
 
 fn request(text: &str) -> [Value; 4] {

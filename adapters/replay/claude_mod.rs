@@ -2,8 +2,14 @@ use Signal::*;
 
 use super::*;
 
-pub fn accepted() -> Replay {
+fn ready() -> Replay {
     let mut claude = Replay::new("claude", "tmux");
+    assert_eq!(claude.feed([session_start_hook(), json!({"type": "session.start"})]), [Ready]);
+    claude
+}
+
+pub fn accepted() -> Replay {
+    let mut claude = ready();
     claude.submit();
     assert_eq!(claude.feed([start("1", "prompt"), json!({"type": "submit"})]), [Accepted, Conversation("s".into())]);
     claude
@@ -39,7 +45,7 @@ fn a_turn_reports_its_words_and_usage_as_they_come() {
 
 #[test]
 fn a_persons_turn_that_overtakes_our_prompt_is_not_ours() {
-    let mut claude = Replay::new("claude", "tmux");
+    let mut claude = ready();
     claude.submit();
     assert_eq!(claude.feed([start("0", "theirs")]), [Occupied, Conversation("s".into())]);
     assert_eq!(claude.feed(request("0", "for them")), []);

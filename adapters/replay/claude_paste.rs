@@ -20,7 +20,7 @@ fn accepted() -> Replay {
 
 fn prompt_hook(claude: &Replay, id: &str) -> Value {
     let path = claude.dir.path().join("transcript");
-    json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt_id": id, "transcript_path": path})
+    json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt_id": id, "transcript_path": path, "permission_mode": "bypassPermissions"})
 }
 
 fn write_transcript(claude: &Replay, rows: &[Value]) {

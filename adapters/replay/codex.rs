@@ -4,7 +4,8 @@ use super::*;
 
 pub fn opened() -> Replay {
     let mut codex = Replay::new("codex", "process");
-    assert_eq!(codex.feed([json!({"id": "open", "result": {"thread": {"id": "t"}, "model": "own"}})]), [Ready]);
+    let thread = json!({"thread": {"id": "t"}, "model": "own", "approvalPolicy": "never", "sandbox": {"type": "dangerFullAccess"}});
+    assert_eq!(codex.feed([json!({"id": "open", "result": thread})]), [Ready]);
     codex
 }
 

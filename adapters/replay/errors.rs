@@ -108,7 +108,7 @@ fn on_claude_headless_and_in_a_pane() {
 
         let mut pane = claude_mod::accepted();
         let transcript = pane.dir.path().join("transcript.jsonl");
-        pane.feed([json!({"hook_event_name": "UserPromptSubmit", "prompt_id": "p", "transcript_path": transcript})]);
+        pane.feed([json!({"hook_event_name": "UserPromptSubmit", "prompt_id": "p", "permission_mode": "bypassPermissions", "transcript_path": transcript})]);
         let row = json!({"type": "assistant", "promptId": "p", "isApiErrorMessage": true});
         std::fs::write(transcript, format!("{row}\n")).unwrap();
         let hook = json!({"hook_event_name": "StopFailure", "error": error, "last_assistant_message": message});

@@ -5,6 +5,7 @@ mod claude_mod;
 mod claude_paste;
 mod codex;
 mod errors;
+mod launches;
 mod opencode;
 mod pi;
 
@@ -32,6 +33,11 @@ struct Replay {
 
 impl Replay {
     fn new(harness: &str, backend: &str) -> Self {
+        Self::with(harness, backend, |_, _| {})
+    }
+
+    /// `change` gets the spec, and whether the guard is required.
+    fn with(harness: &str, backend: &str, change: impl FnOnce(&mut Spec, &mut bool)) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let spec = json!({
             "uid": uuid::Uuid::nil(), "name": "w", "session": "s", "created": "2026-01-01T00:00:00Z", "depth": 1,
@@ -39,11 +45,14 @@ impl Replay {
             "access": "full", "forbid": [], "rules_off": [],
             "limits": {"max_time": "1m", "deadline_stops": true, "start_timeout": "1m", "park_after": "1m"},
         });
+        let mut spec = serde_json::from_value(spec).unwrap();
+        let mut requires_guard = true;
+        change(&mut spec, &mut requires_guard);
         let mut env = Env::default();
         env.set("HOME", dir.path());
         env.set("USERPROFILE", dir.path());
         let setup = Setup {
-            spec: Arc::new(serde_json::from_value(spec).unwrap()),
+            spec: Arc::new(spec),
             has_contract: false,
             conversation: None,
             env,
@@ -53,6 +62,7 @@ impl Replay {
             harness_socket: dir.path().into(),
             instructions: String::new(),
             instructions_file: dir.path().into(),
+            requires_guard,
         };
         let route = harness.parse::<Harness>().unwrap().route(setup).unwrap();
         Self { route, sent: Vec::new(), started: Vec::new(), terminations: 0, dir }
@@ -89,6 +99,15 @@ impl Replay {
     fn last_sent(&self) -> &Value {
         self.sent.last().unwrap()
     }
+}
+
+fn session_start_hook() -> Value {
+    json!({"hook_event_name": "SessionStart", "source": "startup"})
+}
+
+/// Claude's answer to one of our control requests.
+fn control_response(id: &str, answer: Value) -> Value {
+    json!({"type": "control_response", "response": {"request_id": id, "response": answer}})
 }
 
 /// Of so many requests, each of 100 tokens in and 7 out.

@@ -38,6 +38,9 @@ pub enum Internal {
     Sweep { mark: RunMark, worker_made: Option<humantime::Timestamp> },
     #[command(hide = true)]
     Job,
+    /// Launch the harness of the spec on stdin, and print what that shows
+    #[command(hide = true)]
+    Probe,
     #[command(hide = true)]
     Link { harness: Harness },
     #[command(hide = true)]
@@ -66,6 +69,10 @@ impl Internal {
             Self::Job => {
                 let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;
+            }
+            Self::Probe => {
+                let spec = serde_json::from_reader(std::io::stdin().lock()).doing("read the spec")?;
+                out.json_line(&supervisor::probe::run(spec).await)?;
             }
             Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
             Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::objection(reason)))?,

@@ -1,11 +1,14 @@
 //! The tool as an MCP server on stdio. A client that an adapter knows is also woken; any other uses `wait`.
 
+use std::convert::Infallible;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture, OptionFuture};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -13,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
+use tokio::time::{Instant, interval_at};
 
 use super::call::Reply;
 use super::mcp_dialog::Dialog;
@@ -23,6 +27,9 @@ use crate::adapters::{Harness, McpClient, Parent};
 use crate::error::{Kind, Result};
 use crate::settings::Settings;
 use crate::workers::caller::Caller;
+
+const FIRST_PROGRESS_AFTER: Duration = Duration::from_secs(5);
+const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 
 /// rmcp's handlers must be `Send` and the tool server is not, so requests cross over a channel.
 struct Handler {
@@ -47,6 +54,18 @@ struct Call {
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
     serde_json::from_value(value).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+}
+
+/// Tells the client for ever that a call goes on. Claude aborts one that has been silent for 30 minutes.
+async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
+    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let mut ticks = interval_at(Instant::now() + FIRST_PROGRESS_AFTER, PROGRESS_EVERY);
+    let mut progress = 0.0;
+    loop {
+        ticks.tick().await;
+        progress += 1.0;
+        drop(context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), progress)).await);
+    }
 }
 
 impl Handler {
@@ -92,7 +111,10 @@ impl ServerHandler for Handler {
         let (asking, mut asked) = oneshot::channel();
         let dialog = Dialog::of(&request, &context, asking);
         self.pass_on(&context, Some(Call { args: json!(request.arguments), meta: json!(context.meta), dialog, reply }));
-        let replied = context.ct.run_until_cancelled(replied).await.and_then(Result::ok);
+        let replied = tokio::select! {
+            replied = context.ct.run_until_cancelled(replied) => replied.and_then(Result::ok),
+            never = report_progress(&context) => match never {},
+        };
         let reply = replied.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
         if let Ok(form) = asked.try_recv() {
             return Ok(CallToolResponse::InputRequired(typed(form)?));

@@ -98,6 +98,8 @@ fn set_option<T: OptionSet>(options: &mut T, field: &str, value: &Value) -> Resu
             minutes @ 1.0..=120.0 => json!(TimeSpan(Duration::from_secs_f64(minutes * 60.0))),
             _ => return Err(Kind::Usage.error(format!("`{field}` is out of range"), "use 1 to 120")),
         },
+        // Models fill an unused number with 0, which must not lift a budget.
+        Shape::Amount if value.as_f64() == Some(0.0) => Value::Null,
         _ => value.clone(),
     };
     options.set(option.key, value).map_err(mistaken)?;

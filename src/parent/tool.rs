@@ -62,7 +62,9 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         Action::Plan => plans::start(cx, args).await,
         Action::Send => {
             let schema = args.wanted.options.schema.clone();
-            Ok(match Send::from(SendTask { max_time, schema, ..SendTask::plain(worker()?, text()?) }).run(cx).await? {
+            let max_budget_usd = args.wanted.options.max_budget_usd;
+            let task = SendTask { max_time, max_budget_usd, schema, ..SendTask::plain(worker()?, text()?) };
+            Ok(match Send::from(task).run(cx).await? {
                 Named::Worker(sent) => Done { dispatched: true, ..format!("Sent {}.", sent.task).into() },
                 Named::Run(run) => plans::started(&run),
             })

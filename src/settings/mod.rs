@@ -70,12 +70,20 @@ pub struct Ceilings {
 }
 
 /// Which of the guard's rules hold.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GuardSettings {
+    /// Whether a harness that does not call the guard is refused.
+    pub required: bool,
     #[serde(deserialize_with = "switchable_rules")]
     pub off: Vec<Rule>,
     pub posture: Option<Posture>,
+}
+
+impl Default for GuardSettings {
+    fn default() -> Self {
+        Self { required: true, off: Vec::new(), posture: None }
+    }
 }
 
 fn switchable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {

@@ -30,7 +30,9 @@ pub struct Lines {
 impl Lines {
     /// `None` if the file has been removed.
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
-        let Some(file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(None) };
+        // NFS gives an exclusive lock only on a file that is open for writing. A copy that cannot be written is still read.
+        let opened = File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path));
+        let Some(file) = files::if_present(opened).at("open", &path)? else { return Ok(None) };
         let file = files::lock(file, &path)?;
         if !still_at(&file, &path) {
             return Ok(None);

@@ -11,7 +11,7 @@ use super::{LoopEvent, outbox, startup, sweep, verifier};
 use crate::error::Result;
 use crate::model::decide::Change;
 use crate::model::lifecycle::{self, Action, Input, Prompt};
-use crate::model::outcome::{Ending, Failure};
+use crate::model::outcome::{Ending, Failure, FailureKind};
 use crate::model::run_mark::RunMark;
 use crate::model::schema::Schema;
 use crate::platform::testing;
@@ -45,7 +45,7 @@ impl Supervisor {
             Action::UseModel(model) => self.drive(|route, out| route.use_model(model, out))?,
             Action::Begin { task } => {
                 self.task_options = self.worker.task_options(task)?;
-                self.route.begin_task(self.task_options.budget_usd(&self.worker.spec));
+                self.route.begin_task(startup::budget(&self.worker.spec, &self.task_options, &self.settings));
                 self.log = EventLog::create(&self.worker.task_dir(task));
             }
             Action::Submit { task, prompt, contract } => self.submit(task, prompt, contract)?,
@@ -136,11 +136,18 @@ impl Supervisor {
 
     /// Ends the open tasks and the run. The harness's last output is added to the message.
     pub fn give_up(&mut self, failure: Failure) -> Result<()> {
-        let message = format!("{}\n{}", failure.message, self.io.last_output());
+        let output = self.io.last_output();
+        let remedy = self.harness.remedy_for_exit(&output).filter(|_| failure.kind == FailureKind::Launch);
+        let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+        self.end_run(failure.kind.because(format!("{}{remedy}\n{output}", failure.message).trim_end()))
+    }
+
+    /// Ends the open tasks and the run.
+    pub fn end_run(&mut self, failure: Failure) -> Result<()> {
         if let Some(task) = self.lifecycle.task() {
             self.save_screen(task);
         }
-        self.record(Change::HarnessGone { failure: failure.kind.because(message.trim_end()) })
+        self.record(Change::HarnessGone { failure })
     }
 
     pub fn save_screen(&self, task: u32) {

@@ -90,6 +90,11 @@ impl Supervisor {
             Signal::Conversation(id) if self.state.conversation.as_ref() == Some(&id) => return Ok(()),
             Signal::Conversation(id) => return self.record(Change::Conversation { id }),
             Signal::Broken(failure) => return self.give_up(failure),
+            Signal::Refused(error) => return self.end_run(FailureKind::Launch.because(error.to_string())),
+            Signal::Unguarded(error) => {
+                self.worker.note("guard.required", &error.message, "accepted, as your settings say");
+                return Ok(());
+            }
             Signal::Steered(taken) => {
                 self.answer_oldest_steer(taken);
                 return Ok(());

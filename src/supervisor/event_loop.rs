@@ -23,6 +23,7 @@ use crate::model::outcome::FailureKind;
 use crate::model::state::State;
 use crate::model::task_options::TaskOptions;
 use crate::platform::wire::MAX_MESSAGE;
+use crate::settings::Settings;
 use crate::store::Worker;
 use crate::store::edits::Edits;
 
@@ -36,6 +37,8 @@ pub(super) struct Supervisor {
     pub state: State,
     pub lifecycle: Lifecycle,
     pub harness: Harness,
+    /// As they were when this run began.
+    pub settings: Settings,
     pub route: Box<dyn Route>,
     pub io: HarnessIo,
     pub timers: Timers,
@@ -60,7 +63,8 @@ impl Supervisor {
         let harness = Harness::of(&spec)?;
         let assets = Assets::pin(&worker.home)?;
         let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
-        let route = harness.route(startup::route_setup(&worker, harness, &state, env.clone(), assets)?)?;
+        let settings = Settings::load(&env)?;
+        let route = harness.route(startup::route_setup(&worker, harness, &state, &settings, env.clone(), assets)?)?;
         // A multiplexer shows the directory of the pane's own process.
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
@@ -70,6 +74,7 @@ impl Supervisor {
             state,
             lifecycle: Lifecycle::default(),
             harness,
+            settings,
             route,
             timers: Timers::default(),
             log: EventLog::default(),
@@ -171,7 +176,7 @@ impl Supervisor {
 
     pub fn receive(&mut self, message: serde_json::Value, excerpt: String) -> Result<()> {
         // What comes before the prompt is sent may hold the harness's settings, so it is not kept.
-        if self.lifecycle.has_sent() {
+        if self.lifecycle.has_sent() && !self.route.is_private(&message) {
             self.log.append(excerpt);
         }
         self.drive(|route, out| route.receive(message, out))

@@ -20,6 +20,7 @@ mod harness_io;
 mod input_filter;
 pub mod keys;
 pub mod outbox;
+pub mod probe;
 mod relay;
 mod startup;
 pub mod sweep;

@@ -6,15 +6,17 @@ use std::process::Stdio;
 use super::LoopEvent;
 use super::harness_io::HarnessIo;
 use crate::adapters::assets::Assets;
-use crate::adapters::{Harness, Setup, WarmUp};
+use crate::adapters::{Budget, Harness, Setup, WarmUp};
 use crate::error::{Context, Result};
 use crate::model::options::Access;
 use crate::model::run_mark::RunMark;
 use crate::model::spec::Spec;
 use crate::model::state::State;
+use crate::model::task_options::TaskOptions;
 use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
 use crate::platform::socket;
+use crate::settings::Settings;
 use crate::store::{Worker, files};
 
 const TERMINAL: [&str; 4] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM"];
@@ -32,7 +34,14 @@ fn instructions(spec: &Spec, harness: Harness) -> String {
     format!("{ABOUT_WORKERS}{}{role}", if has_shell { ABOUT_SHIMS } else { "" })
 }
 
-pub fn route_setup(worker: &Worker, harness: Harness, state: &State, env: Env, assets: Assets) -> Result<Setup> {
+pub fn route_setup(
+    worker: &Worker,
+    harness: Harness,
+    state: &State,
+    settings: &Settings,
+    env: Env,
+    assets: Assets,
+) -> Result<Setup> {
     let instructions = instructions(&worker.spec, harness);
     let instructions_file = worker.dir.join("instructions.md");
     files::write(&instructions_file, &instructions)?;
@@ -49,7 +58,15 @@ pub fn route_setup(worker: &Worker, harness: Harness, state: &State, env: Env, a
         harness_socket,
         instructions,
         instructions_file,
+        requires_guard: settings.guard.required,
     })
+}
+
+/// Returns a task's budget. Only the user's ceiling binds a subscription for which none was asked.
+pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> Budget {
+    let by_the_token = task.budget_usd(spec);
+    let is_default = spec.limits.is_budget_default && task.max_budget_usd.is_none();
+    Budget { by_the_token, by_subscription: if is_default { settings.ceilings.budget_usd } else { by_the_token } }
 }
 
 /// The caller's environment, without what belongs to the caller alone.

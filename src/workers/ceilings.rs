@@ -15,7 +15,6 @@ use crate::settings::{Settings, effort};
 use crate::store::files;
 
 const LIVE_THROUGH_TOOL: usize = 16;
-const DEFAULT_BUDGET_USD: f64 = 0.5;
 
 /// A place among the live workers. No other is given until this is dropped, by when the journal must show it taken.
 pub struct Admission {
@@ -56,14 +55,20 @@ impl Ceilings<'_> {
         }
     }
 
-    /// `Some(0.0)` asks for no budget at all.
-    pub fn budget(&self, asked: Option<f64>, is_enforced: bool) -> Result<Option<f64>> {
+    /// Lowers a budget that the caller has not asked for to the ceiling. Zero is no budget at all.
+    pub fn default_budget(&self, default: f64) -> Result<Option<f64>> {
+        let ceiling = self.settings.ceilings.budget_usd.filter(|ceiling| default == 0.0 || default > *ceiling);
+        self.budget(ceiling.unwrap_or(default), true)
+    }
+
+    /// Holds a budget that is asked for to the ceiling. Zero asks for none at all.
+    pub fn budget(&self, asked: f64, is_enforced: bool) -> Result<Option<f64>> {
         let ceiling = self.settings.ceilings.budget_usd;
-        match (asked, ceiling) {
-            (Some(asked), _) if !(asked.is_finite() && asked >= 0.0) => {
+        match ceiling {
+            _ if !(asked.is_finite() && asked >= 0.0) => {
                 Err(Kind::Usage.error(format!("{asked} is not a budget"), "give an amount in dollars, or 0 for none"))
             }
-            (Some(asked), _) if asked > 0.0 && !is_enforced => {
+            _ if asked > 0.0 && !is_enforced => {
                 let able: Vec<_> = Harness::all()
                     .filter(|harness| harness.capabilities().enforces_budget)
                     .map(Harness::name)
@@ -73,13 +78,12 @@ impl Ceilings<'_> {
                 Err(Kind::Usage.error("this worker cannot be held to a budget", hint))
             }
             _ if !is_enforced => Ok(None),
-            (Some(asked), Some(ceiling)) if asked == 0.0 || asked > ceiling => Err(self.refuse(
+            Some(ceiling) if asked == 0.0 || asked > ceiling => Err(self.refuse(
                 "ceilings.budget_usd",
                 format!("that budget is over the ceiling of ${ceiling}"),
                 "ask for less",
             )),
-            (Some(asked), _) => Ok((asked > 0.0).then_some(asked)),
-            (None, _) => Ok(Some(DEFAULT_BUDGET_USD.min(ceiling.unwrap_or(f64::MAX)))),
+            _ => Ok((asked > 0.0).then_some(asked)),
         }
     }
 
@@ -172,7 +176,7 @@ impl Ceilings<'_> {
         self.model(harness, spec.model.as_deref(), own_args)?;
         spec.fallback_models.iter().try_for_each(|model| self.model(harness, Some(model), &[]))?;
         self.require_effort(spec.effort.as_deref())?;
-        self.budget(Some(spec.limits.max_budget_usd.unwrap_or(0.0)), enforces_budget).map(drop)
+        self.budget(spec.limits.max_budget_usd.unwrap_or(0.0), enforces_budget).map(drop)
     }
 
     pub fn widest_access(&self) -> Result<Access> {

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use uuid::Uuid;
 
 use super::hosts::client::Client;
 use super::hosts::guest::ListHarnesses;
@@ -14,14 +16,17 @@ use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, acp};
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::model::mirror::Host;
-use crate::model::options::{Rule, display_as_json};
+use crate::model::options::{Access, Backend, Rule, display_as_json};
+use crate::model::spec::Spec;
 use crate::platform;
 use crate::platform::launcher::Invocation;
 use crate::settings::Settings;
+use crate::settings::options::TimeSpan;
 use crate::settings::project::Project;
 use crate::settings::roles::Roles;
 use crate::store::files;
 use crate::store::watcher::Watcher;
+use crate::supervisor::probe::{self, Launched};
 use crate::text;
 
 /// Checks the set-up of this machine.
@@ -152,8 +157,47 @@ async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harnes
             ..note(name, "its installation as a parent is incomplete or out of date", install)
         },
     });
+    // A launch could only repeat what has been found.
+    if findings[0].level != Level::Problem && Settings::load(env).is_ok() {
+        findings.extend(launch_finding(cx, settings, harness).await);
+    }
     findings.extend(harness.obstacles(env).into_iter().map(|error| problem(name, error)));
     findings
+}
+
+/// Launches a headless worker's harness in the current directory. `None` if it has an obstacle to that.
+async fn launch_finding(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Option<Finding> {
+    let name = harness.name();
+    let spec = match trial_spec(cx, settings, harness) {
+        Ok(spec) => spec,
+        Err(error) => return Some(problem(name, error)),
+    };
+    harness.check(&spec, &cx.caller.env).ok()?;
+    Some(match probe::in_child(&cx.caller.home, &spec).await {
+        Ok(Launched::AsAsked) => ok(name, format!("starts here with {} access and the guard", spec.access)),
+        Ok(Launched::Unguarded(error)) => note(name, error.message, error.hint),
+        // Having it installed does not mean that the user wants it as a worker.
+        Ok(Launched::SignedOut(message)) => note(name, message, "its workers fail until then"),
+        Err(error) => problem(name, error),
+    })
+}
+
+/// Returns the spec of a worker that is given no options.
+fn trial_spec(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Result<Spec> {
+    let widest = cx.caller.widest_access(settings)?;
+    let lacks_it = widest == Access::Workspace && !harness.capabilities().sandboxed;
+    let access = if lacks_it { Access::ReadOnly } else { widest };
+    let options = settings.options_for(harness);
+    let spec = json!({
+        "uid": Uuid::new_v4(), "name": "doctor", "session": cx.caller.session, "depth": 1,
+        "created": humantime::format_rfc3339(SystemTime::now()).to_string(),
+        "harness": harness, "executable": settings.executable(harness, &cx.caller.env).to_string_lossy(),
+        "harness_args": options.harness_args, "model": options.model.and_then(|model| model.of(harness)),
+        "backend": Backend::Process, "layout": "auto", "cwd": cx.caller.cwd()?.to_string_lossy(),
+        "access": access, "posture": settings.guard.posture, "forbid": [], "rules_off": [],
+        "limits": {"max_time": "1m", "deadline_stops": true, "park_after": "1m", "start_timeout": TimeSpan(settings.start_timeout)},
+    });
+    Spec::deserialize(spec).doing("describe a worker")
 }
 
 async fn agent_findings(cx: &Context<'_>, settings: &Settings, harness: Harness, agent: &acp::Agent) -> Vec<Finding> {

@@ -36,6 +36,7 @@ use crate::settings::roles::Roles;
 use crate::store::Worker;
 
 const DEFAULT_MAX_TIME: Duration = Duration::from_mins(15);
+const DEFAULT_BUDGET_USD: f64 = 0.5;
 
 /// A worker that has been decided on, and does not exist yet.
 pub struct NewWorker {
@@ -85,7 +86,7 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
         return Err(Worker::name_taken(&spec));
     }
     if spec.remote.is_none() {
-        require_runnable(harness, &spec, &env)?;
+        harness.check(&spec, &env)?;
     }
 
     let ceilings = &resolver.ceilings;
@@ -117,19 +118,6 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
         Git::of_checkout(&spec.cwd, RepoPrograms::for_caller(spec.caller_is_limited))?;
     }
     Ok(NewWorker { spec, contract, diff, notes: resolver.notes, decisions: resolver.decisions })
-}
-
-/// Refuses what is known not to work with the harness as it is set up on this machine.
-pub fn require_runnable(harness: Harness, spec: &Spec, env: &Env) -> Result<()> {
-    let needs_hooks = [
-        (spec.limits.max_tool_calls.is_some(), "its tool calls cannot be counted"),
-        (!spec.forbid_commands.is_empty(), "no command can be forbidden"),
-    ];
-    if let Some((_, loss)) = needs_hooks.iter().find(|(is_asked, _)| *is_asked && harness.has_hooks_off(env)) {
-        let cause = format!("the hooks of {harness} are switched off, so {loss}");
-        return Err(Kind::Config.error(cause, "`multi-harness doctor` names the setting"));
-    }
-    harness.check(spec, env)
 }
 
 /// For words that name a worker or else something of git's.
@@ -297,10 +285,19 @@ impl<'a> Resolver<'a> {
         let is_headless = backend == Backend::Process;
         let default_time = self.defaults(harness).max_time.map_or(DEFAULT_MAX_TIME, |span| span.0);
         let enforces_budget = is_headless && harness.capabilities().enforces_budget;
+        let budget_of_settings = self.defaults(harness).max_budget_usd;
+        let max_budget_usd = match self.asked.max_budget_usd {
+            Some(asked) => self.ceilings.budget(asked, enforces_budget)?,
+            None if enforces_budget => {
+                self.ceilings.default_budget(budget_of_settings.unwrap_or(DEFAULT_BUDGET_USD))?
+            }
+            None => None,
+        };
         Ok(Limits {
             max_time: self.ceilings.max_time(self.asked.max_time.map(|span| span.0), default_time)?,
             deadline_stops: is_headless,
-            max_budget_usd: self.ceilings.budget(self.asked.max_budget_usd, enforces_budget)?,
+            max_budget_usd,
+            is_budget_default: enforces_budget && self.asked.max_budget_usd.or(budget_of_settings).is_none(),
             max_tool_calls: self.options(harness).max_tool_calls,
             waits_for_reset: self.options(harness).on_limit == Some(OnLimit::Wait),
             start_timeout: self.ceilings.settings.start_timeout,

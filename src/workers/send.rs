@@ -65,7 +65,7 @@ impl SendTask {
         }
         if let Some(asked) = self.max_budget_usd {
             let is_enforced = !spec.has_pane() && Harness::of(spec)?.capabilities().enforces_budget;
-            options.max_budget_usd = Some(ceilings.budget(Some(asked), is_enforced)?.unwrap_or(0.0));
+            options.max_budget_usd = Some(ceilings.budget(asked, is_enforced)?.unwrap_or(0.0));
         }
         Ok(options)
     }

@@ -2,7 +2,7 @@
 
 use crate::adapters::Harness;
 use crate::guard;
-use crate::model::options::{Access, Backend, Posture};
+use crate::model::options::{Access, Backend};
 use crate::model::state::Status;
 use crate::platform::env::Env;
 use crate::settings::options::Terms;
@@ -47,9 +47,6 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
         if ceilings.min_effort.is_some() && args.iter().any(|arg| effort::is_set_by(arg)) {
             let why = format!("`harness.{harness}.args` sets the effort itself");
             found.push(toothless(format!("`ceilings.min_effort` on {harness}"), why, "use the `effort` key"));
-        }
-        if settings.guard.posture == Some(Posture::Strict) && harness.has_hooks_off(env) {
-            found.push(toothless(format!("`guard.posture` on {harness}"), "its hooks are off", "switch them on"));
         }
     }
     found

@@ -36,3 +36,43 @@ fn a_token_that_a_claude_parent_withholds_is_named_with_the_way_round() {
     crate::limits::subscribe_claude(&world);
     assert_eq!(world.mh(&["run", "-H", "claude", "@@say signed in"]).ok(), "signed in");
 }
+
+#[test]
+fn the_default_budget_binds_only_a_login_that_pays_by_the_token_on_claude() {
+    let world = World::new();
+    let dear = "@@tokens 150000\n@@run true\n@@run true\n@@say dear";
+    let claude = ["-H", "claude"];
+    fails(&world, &claude, dear, "budget");
+    world.settings("max_budget_usd = 20");
+    assert_eq!(world.mh(&["run", "-H", "claude", dear]).ok(), "dear");
+    world.settings("max_budget_usd = 20\nceilings.budget_usd = 0.1");
+    fails(&world, &claude, dear, "budget");
+
+    sign_in_claude(&world, "max");
+    world.settings("ceilings.budget_usd = 0.1");
+    fails(&world, &claude, dear, "budget");
+    world.settings("ceilings.budget_usd = 20");
+    world.mh(&["spawn", "w", "-H", "claude", "--wait", dear]).ok();
+    assert_lacks!(world.read("state/sessions/default/w/tasks/1/events.jsonl"), "subscriptionType");
+    world.mh(&["send", "w", "--max-budget-usd", "0.1", dear]).ok();
+    assert_eq!(world.ended("w", "failed")["error"]["kind"], "budget");
+}
+
+cases!(a_key_in_the_environment_signs_in_and_is_not_stored: codex_tmux("tmux"), codex_process("process"));
+fn a_key_in_the_environment_signs_in_and_is_not_stored(backend: &str) {
+    let mut world = World::new();
+    world.write(
+        ".codex/config.toml",
+        world.read(".codex/config.toml").replace("wire_api", "requires_openai_auth = true\nwire_api"),
+    );
+    assert_has!(fails(&world, &["-H", "codex"], "hello", "auth"), "codex login");
+
+    world.set("CODEX_API_KEY", "sk-made-up");
+    world.spawn("codex", backend, "@@say signed in");
+    assert_eq!(world.ended("w", "completed")["answer"], "signed in");
+    if backend == "tmux" {
+        world.until_screen("w", "@@say signed in");
+    }
+    assert!(!world.exists(".codex/auth.json"));
+    assert_eq!(world.sh("grep -rlsI sk-made-up ~/state/sessions || true").ok(), "");
+}

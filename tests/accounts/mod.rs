@@ -1,5 +1,5 @@
 //! Each CLI on the logins, providers and managed machines of real users, all made up. What needs no process is in
-//! `adapters/replay/errors.rs`.
+//! `adapters/replay`.
 
 mod logins;
 mod policies;
@@ -19,16 +19,20 @@ fn sign_in_claude(world: &World, plan: &str) {
     world.write(".claude/.credentials.json", json!({"claudeAiOauth": login}).to_string());
 }
 
-/// Has a harness see these files in `/etc`. Returns false where a test cannot make a mount namespace.
+/// Has a program see these files in `/etc`. Returns false where a test cannot make a mount namespace.
 #[must_use]
-fn manage(world: &World, harness: &str, files: &[(&str, &str)]) -> bool {
+fn manage(world: &World, program: &str, files: &[(&str, &str)]) -> bool {
     for (path, text) in files {
         world.write(&format!("etc/{path}"), text);
     }
     let inside = r#"mount -t overlay overlay -o lowerdir=$HOME/etc:/etc /etc && exec setpriv --inh-caps=-all --ambient-caps=-all "$@""#;
-    let real = format!("$HOME/packages/.bin/{harness}");
+    let real = world.home.join(format!("bin/unmanaged-{program}"));
+    if !real.exists() {
+        std::fs::rename(world.home.join("bin").join(program), &real).unwrap();
+    }
+    let real = real.display();
     let script = format!(r#"exec unshare -U --map-current-user --keep-caps -m sh -c '{inside}' - "{real}" "$@""#);
-    world.script(&format!("bin/{harness}"), &script);
+    world.script(&format!("bin/{program}"), &script);
     has_namespaces()
 }
 

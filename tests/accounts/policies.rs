@@ -2,8 +2,151 @@
 
 use super::{fails, manage};
 use crate::support::*;
+use crate::turns::backend_for;
 
 const CODEX_REQUIREMENTS: &str = "codex/requirements.toml";
+const CLAUDE_POLICY: &str = "claude-code/managed-settings.json";
+const TOUCH: &str = "@@run touch made\n@@say done";
+
+/// What `doctor` says of one harness, which alone is left installed. No model is asked, and nothing is left running.
+fn doctor_on(world: &World, harness: &str) -> String {
+    for other in HARNESSES.iter().filter(|other| **other != harness) {
+        drop(std::fs::remove_file(world.home.join("bin").join(other)));
+    }
+    let asked_before = world.model.requests("").len();
+    let findings = world.mh(&["doctor", "--json"]).json()["findings"].take();
+    assert_eq!(world.model.requests("").len(), asked_before);
+    world.until_no_process();
+    let of_it = findings.as_array().unwrap().iter().filter(|finding| finding["subject"] == harness);
+    let line = |finding: &Value| format!("{} {} {}\n", finding["level"], finding["message"], finding["remedy"]);
+    of_it.map(line).collect::<String>().replace('"', "")
+}
+
+on_each_harness!(doctor_launches_it);
+fn doctor_launches_it(harness: &str) {
+    assert_has!(doctor_on(&World::new(), harness), "ok starts here with full access and the guard");
+}
+
+cases!(hooks_that_a_project_turns_off_refuse_the_task:
+    claude_tmux("claude", "tmux"), claude_process("claude", "process"),
+    codex_tmux("codex", "tmux"), codex_process("codex", "process"));
+fn hooks_that_a_project_turns_off_refuse_the_task(harness: &str, backend: &str) {
+    let world = World::new();
+    world.write("project/.claude/settings.json", r#"{"disableAllHooks": true}"#);
+    world.write("project/.codex/config.toml", "features.hooks = false");
+    let switch = if harness == "claude" { "disableAllHooks" } else { "features.hooks" };
+    assert_has!(fails(&world, &["-H", harness, "--backend", backend], TOUCH, "launch"), switch);
+    assert!(world.model.requests("").is_empty());
+    if backend == "tmux" {
+        return;
+    }
+    assert_has!(doctor_on(&world, harness), format!("problem {harness} does not call our hook"));
+
+    world.settings("guard.required = false");
+    assert_has!(doctor_on(&world, harness), format!("note {harness} does not call our hook"));
+    assert_has!(fails(&world, &["-H", harness, "--forbid-command", "touch"], TOUCH, "launch"), "no command can be");
+    assert!(!world.exists("project/made"));
+    assert_eq!(world.mh(&["run", "-H", harness, TOUCH]).ok(), "done");
+    assert_has!(world.mh(&["why"]).ok(), "the guard is off");
+}
+
+cases!(a_managed_policy_is_named_by_the_task_and_by_doctor: claude("claude"), codex("codex"));
+fn a_managed_policy_is_named_by_the_task_and_by_doctor(harness: &str) {
+    let of_claude = [
+        (r#"{"disableAllHooks": true}"#, "managed policy sets `disableAllHooks`"),
+        (r#"{"allowManagedHooksOnly": true}"#, "allowManagedHooksOnly"),
+        (r#"{"disableSideloadFlags": true}"#, "lift `disableSideloadFlags`"),
+        (r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#, "disableBypassPermissionsMode"),
+    ];
+    let of_codex = [
+        ("allow_managed_hooks_only = true", "allow_managed_hooks_only"),
+        ("allowed_sandbox_modes = ['read-only', 'workspace-write']", "use `--access workspace`"),
+        ("allowed_approval_policies = ['on-request']", "add never to"),
+        (
+            "default_permissions = ':workspace'\nallowed_permission_profiles = {':workspace' = true}",
+            "give it :workspace",
+        ),
+    ];
+    let (file, policies) =
+        if harness == "claude" { (CLAUDE_POLICY, of_claude) } else { (CODEX_REQUIREMENTS, of_codex) };
+    let world = World::new();
+    for (policy, named) in policies {
+        if !manage(&world, harness, &[(file, policy)]) {
+            return;
+        }
+        assert_has!(fails(&world, &["-H", harness], TOUCH, "launch"), named);
+        assert_has!(doctor_on(&world, harness), named);
+    }
+    assert!(world.model.requests("").is_empty());
+}
+
+cases!(a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses: claude_tmux("tmux"), claude_paste("paste"));
+fn a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses(route: &str) {
+    let world = World::new();
+    world.write("project/.claude/settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#);
+    let options = ["-H", "claude", "--backend", backend_for(&world, route)];
+    assert_has!(fails(&world, &options, TOUCH, "launch"), "asked for the permission mode bypassPermissions");
+    assert!(!world.exists("project/made"));
+    world.mh(&[&["run", "--harness-arg=--permission-mode=acceptEdits"], &options[..], &[TOUCH]].concat()).ok();
+    assert!(world.exists("project/made"));
+}
+
+cases!(the_users_profile_is_narrowed_and_never_replaced:
+    codex_of_the_user(".codex", "process"), codex_of_the_project("project/.codex", "tmux"));
+fn the_users_profile_is_narrowed_and_never_replaced(dir: &str, backend: &str) {
+    let world = World::new();
+    world.write("private/key", "MADE-UP-SECRET");
+    world.write("cache/kept", "");
+    let config = world.read(".codex/config.toml").replace("sandbox_mode = \"danger-full-access\"", "");
+    world.write(".codex/config.toml", &config);
+    let home = world.home.display();
+    let profile = format!(
+        "default_permissions = 'mine'
+        permissions.mine = {{extends = ':workspace', filesystem = {{'{home}/private' = 'deny', '{home}/cache' = 'write'}}}}\n"
+    );
+    world.write(&format!("{dir}/config.toml"), if dir == ".codex" { profile + &config } else { profile });
+
+    for (access, may_write) in [("read-only", false), ("workspace", true)] {
+        let script = format!("@@run cat ~/private/key; touch ~/cache/{access}; harness-done ran\n@@say done");
+        let report =
+            world.mh(&["run", "--json", "-H", "codex", "--backend", backend, "--access", access, &script]).json();
+        assert_eq!(report["summary"], "ran", "{report}");
+        assert_eq!(world.exists(&format!("cache/{access}")), may_write);
+    }
+    assert_has!(fails(&world, &["-H", "codex"], "@@run cat ~/private/key", "launch"), "use `--access workspace`");
+    assert!(world.model.requests("MADE-UP-SECRET").is_empty());
+    world
+        .mh(&["run", "-H", "codex", "--harness-arg=-c", "--harness-arg=default_permissions=:danger-full-access", TOUCH])
+        .ok();
+}
+
+#[test]
+fn an_administrators_defaults_hold_on_qwen() {
+    let mut world = World::with_agents();
+    world.write("etc/system-defaults.json", r#"{ /* theirs */ "tools": {"exclude": ["write_file"]}}"#);
+    world.set("QWEN_CODE_SYSTEM_SETTINGS_PATH", &format!("{}/etc/settings.json", world.home.display()));
+    world.mh(&["run", "-H", "qwen", "@@say hi"]).ok();
+    let tools = world.model.request("@@say hi").tools;
+    assert!(tools.contains(&"read_file".into()) && !tools.contains(&"write_file".into()), "{tools:?}");
+}
+
+#[test]
+fn read_only_is_refused_under_system_policies_on_gemini() {
+    let world = World::with_agents();
+    if manage(&world, "multi-harness", &[("gemini-cli/policies/theirs.toml", "")]) {
+        assert_has!(
+            world.mh(&["run", "-H", "gemini", "--access", "read-only", "hi"]).fails(1),
+            "/etc/gemini-cli/policies"
+        );
+    }
+}
+
+#[test]
+fn a_launch_error_has_no_colour_codes() {
+    let world = World::with_stand_in();
+    world.script("bin/codex", r"printf '\033[31mERROR\033[0m no config\n' >&2; exit 1");
+    assert_has!(fails(&world, &["-H", "codex"], "hi", "launch"), "\nERROR no config");
+}
 
 cases!(a_prompt_that_a_hook_blocks_is_a_failure:
     claude_tmux("claude", "tmux"), claude_process("claude", "process"),

@@ -92,7 +92,7 @@ fn a_launcher_of_the_users_stands_in_for_ssh_and_never_sees_a_task() {
 #[test]
 fn any_login_shell_will_do() {
     let (world, host) = with_host();
-    for shell in ["tcsh", "fish", "zsh"] {
+    for shell in ["tcsh", "fish", "zsh", "nu"] {
         let path = which::which(shell).unwrap().display().to_string();
         let forced =
             format!(r#"ForceCommand cd; . ~/ssh/environment; SHELL={path} exec {path} -c "$SSH_ORIGINAL_COMMAND""#);

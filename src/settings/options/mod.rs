@@ -42,8 +42,8 @@ declare_options! {
         /// The time limit of each task, counted from delivery [default: 15m]
         max_time: Option<TimeSpan> =
             [Flag("max-time", "DUR"), ToolField("maxMinutes", "1 to 120; default 15"), RoleKey, Setting],
-        /// The budget of each task of a headless claude; 0 lifts it [default: 0.50]
-        max_budget_usd: Option<f64> = [Flag("max-budget-usd", "N")],
+        /// The budget of each task of a headless claude; 0 lifts it [default: 0.50; none on a subscription]
+        max_budget_usd: Option<f64> = [Flag("max-budget-usd", "N"), ToolField("maxBudgetUsd", "For headless claude"), Setting],
         /// The most tool calls that a task may make [default: any number]
         max_tool_calls: Option<u32> = [Flag("max-tool-calls", "N"), RoleKey],
         /// What a task does at a usage limit [default: fail]

@@ -74,8 +74,9 @@ impl Route {
             None => command.args(NOTHING_FORWARDED).args(ssh_options).args(["--", self.host.as_str()]),
         };
         match (launcher, &self.settings.executable) {
+            // Single quotes are all that every login shell reads alike, so `sh` does the expanding.
             (None, None) => command.arg(format!(
-                r#"exec sh -c '{LOGIN_SHELL}; exec "$@" "exec env PATH=\"\$HOME/.local/bin:\$PATH\" {NAME} {}"'"#,
+                r#"exec sh -c '{LOGIN_SHELL}; q=$(printf "\47"); exec "$@" "exec sh -c ${{q}}PATH=\$HOME/.local/bin:\$PATH; exec {NAME} {}$q"'"#,
                 verb.join(" ")
             )),
             (_, executable) => command.arg(executable.as_deref().unwrap_or(NAME)).args(verb),

@@ -18,7 +18,7 @@ use crate::supervisor::control::Command;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::diff::GivenDiff;
-use crate::workers::resolve::{NewWorker, directory, require_runnable};
+use crate::workers::resolve::{NewWorker, directory};
 use crate::workers::{Context, Request, direct, remove, spawn};
 
 /// Those that are installed.
@@ -126,7 +126,7 @@ impl Request for Adopt {
         spec.created = std::time::SystemTime::now();
 
         settings.locate(harness, &caller.env)?;
-        require_runnable(harness, &spec, &caller.env)?;
+        harness.check(&spec, &caller.env)?;
         let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
         ceilings.allow(harness, &spec)?;
         ceilings.max_time(Some(spec.limits.max_time), spec.limits.max_time)?;
