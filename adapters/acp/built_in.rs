@@ -24,6 +24,7 @@ pub static GEMINI: Agent = Agent {
     args: Some(ASKS_FIRST),
     check: check_gemini,
     prepare: prepare_gemini,
+    asking_modes: ASKING_MODES,
     enforces_read_only: true,
     credential_files: &[".gemini/oauth_creds.json", ".gemini/mcp-oauth-tokens.json"],
     policy_files: &[".gemini/settings.json", ".gemini/trustedFolders.json", ".gemini/policies"],
@@ -39,6 +40,7 @@ pub static QWEN: Agent = Agent {
     args: Some(ASKS_FIRST),
     check: |_| Ok(()),
     prepare: prepare_qwen,
+    asking_modes: ASKING_MODES,
     enforces_read_only: true,
     credential_files: &[".qwen/oauth_creds.json", ".qwen/mcp-oauth-tokens.json"],
     policy_files: &[".qwen/settings.json", ".qwen/trustedFolders.json"],
@@ -46,6 +48,7 @@ pub static QWEN: Agent = Agent {
 
 /// In any other mode, calls that write would pass the guard by.
 const ASKS_FIRST: &[&str] = &["--acp", "--approval-mode=default"];
+const ASKING_MODES: &[&str] = &["default", "plan"];
 /// An empty list would allow every server.
 const NO_MCP: &str = "--allowed-mcp-server-names=multi-harness-allows-none";
 

@@ -45,6 +45,8 @@ pub struct Agent {
     /// Refuses what is known not to work with this agent.
     check: fn(&Spec) -> Result<()>,
     prepare: Prepare,
+    /// The modes in which it asks before it writes, and so the guard holds. Empty if they are not known.
+    asking_modes: &'static [&'static str],
     /// Whether `prepare` takes the writing tools from a read-only worker. The protocol lets an agent write unasked.
     enforces_read_only: bool,
     /// These two start at the user's home.
@@ -71,6 +73,7 @@ impl Agent {
             args: None,
             check: |_| Ok(()),
             prepare: |_, _, _| {},
+            asking_modes: &[],
             enforces_read_only: false,
             credential_files: &[],
             policy_files: &[],
@@ -104,7 +107,7 @@ impl Adapter for Agent {
     }
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
-        Ok(Box::new(worker::Client::new(setup, self.prepare)))
+        Ok(Box::new(worker::Client::new(setup, self)))
     }
 
     fn tool_calls(&self, call: &Value) -> Vec<Call> {

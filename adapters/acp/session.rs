@@ -20,6 +20,8 @@ pub struct Session {
     /// Its name for itself, and its version.
     pub agent: Option<(String, String)>,
     pub can_resume: bool,
+    /// The permission mode that it was opened in, if the agent has such.
+    pub mode: Option<String>,
     pub model: Option<Selector>,
     pub effort: Option<Selector>,
 }
@@ -41,6 +43,7 @@ impl Session {
             id,
             agent: greeting.agent_info.as_ref().map(|agent| (agent.name.clone(), agent.version.clone())),
             can_resume: offered.load_session || offered.session_capabilities.resume.is_some(),
+            mode: opened["modes"]["currentModeId"].owned_text(),
             model: Selector::of_models(&opened["models"]),
             effort: None,
         };

@@ -15,8 +15,9 @@ use super::permissions::Permissions;
 use super::rpc::{self, Incoming, Reply, Rpc};
 use super::session::Session;
 use super::turn::{self, OpenTurn};
+use super::{Agent, Prepare};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring};
+use crate::adapters::{Effect, Effects, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring, hooks};
 use crate::model::outcome::FailureKind;
 
 /// An agent that has not ended its turn this long after an interrupt is ended itself.
@@ -27,7 +28,8 @@ const MAX_REFUSALS_EXPLAINED: u32 = 5;
 /// The client's end of the protocol.
 pub struct Client {
     setup: Setup,
-    prepare: super::Prepare,
+    prepare: Prepare,
+    asking_modes: &'static [&'static str],
     rpc: Rpc,
     phase: Phase,
     /// While the agent runs, and once it has opened one.
@@ -61,12 +63,13 @@ enum Phase {
 }
 
 impl Client {
-    pub fn new(setup: Setup, prepare: super::Prepare) -> Self {
+    pub fn new(setup: Setup, agent: &Agent) -> Self {
         Self {
             models: ModelChoice::new(&setup),
             notes: Notes::load(&setup),
             setup,
-            prepare,
+            prepare: agent.prepare,
+            asking_modes: agent.asking_modes,
             rpc: Rpc::default(),
             phase: Phase::Down,
             session: None,
@@ -95,6 +98,9 @@ impl Client {
     }
 
     fn opened(&mut self, session: Box<Session>, out: &mut Effects) {
+        if !self.require_asking_mode(&session, out) {
+            return;
+        }
         if !session.can_resume {
             out.push(Effect::NoteOwnProcesses);
         }
@@ -104,6 +110,14 @@ impl Client {
             Some(prompt) => self.submit(prompt, out),
             None => out.signal(Signal::Ready),
         }
+    }
+
+    /// Refuses a session in which the agent would write unasked. Returns whether it may be used.
+    fn require_asking_mode(&self, session: &Session, out: &mut Effects) -> bool {
+        let is_silent = |mode: &&str| !self.asking_modes.is_empty() && !self.asking_modes.contains(mode);
+        let Some(mode) = session.mode.as_deref().filter(is_silent) else { return true };
+        let cause = format!("it has started in the mode {mode}, in which it writes unasked");
+        hooks::report_missing(&self.setup, &cause, "start it with `--approval-mode=default`", out)
     }
 
     fn choose(&mut self, out: &mut Effects) {

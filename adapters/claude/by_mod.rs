@@ -82,8 +82,8 @@ impl Mod {
     }
 
     fn end_if_over(&mut self, out: &mut Effects) {
-        if let Some(work) = self.work.as_mut().filter(|work| work.awaits_error_details()) {
-            work.look_for_reset(&mut self.transcript);
+        if let Some(work) = self.work.as_mut().filter(|work| work.awaits_details()) {
+            work.look_for_details(&mut self.transcript);
             out.push(Effect::Alarm(transcript::BATCH));
         }
         let Some(work) = self.work.take_if(|work| work.is_over()) else { return };
@@ -158,6 +158,7 @@ impl Route for Mod {
             ("session.state", _) => self.state_changed(&event, out),
             ("turn.start", _) if is_main => self.turn_started(&event, out),
             ("row", Some(work)) => work.row_added(&event, out),
+            ("tool-result", Some(work)) => work.tool_returned(&event),
             ("turn.complete", _) if is_main => self.turn_completed(&event, out),
             ("step", Some(work)) => work.request_ended(&event, out),
             ("retrying", Some(_)) => out.signal(Signal::Retrying(Some("a request to the model failed".into()))),

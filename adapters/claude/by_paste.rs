@@ -158,6 +158,9 @@ impl Route for Paste {
     }
 
     fn receive(&mut self, hook: Value, out: &mut Effects) {
+        if let (Some(turn), "PostToolUse") = (&mut self.turn, hook["hook_event_name"].text()) {
+            turn.tool_used(&hook);
+        }
         // A sub-agent's failure is not the turn's.
         if !hook["agent_id"].is_null() {
             return;

@@ -60,9 +60,8 @@ pub fn is_answer(message: &Value) -> bool {
 
 /// Refuses the launch if Claude has not the mode that we asked for. Returns whether it may go on.
 pub fn require_mode(shown: &Value, setup: &Setup, out: &mut Effects) -> bool {
-    let asked = launch::permission_mode(setup.spec.access);
-    let is_users_choice = setup.spec.harness_args.iter().any(|arg| arg.starts_with("--permission-mode"));
-    if is_users_choice || shown == asked {
+    let asked = mode_in(&setup.spec.harness_args).unwrap_or(launch::permission_mode(setup.spec.access));
+    if shown == asked || asked == "manual" && shown == "default" {
         return true;
     }
     let shown = shown.as_str().unwrap_or("unknown");
@@ -76,6 +75,14 @@ pub fn require_mode(shown: &Value, setup: &Setup, out: &mut Effects) -> bool {
 /// Guesses what a handshake will show. A wrong guess costs a second start.
 pub fn seems_subscribed(env: &Env) -> bool {
     env.get(SUBSCRIPTION_TOKEN).is_some() || read_json(&state_file(env))["oauthAccount"].is_object()
+}
+
+/// Returns the mode that the user's own arguments choose, which beats ours.
+fn mode_in(args: &[String]) -> Option<&str> {
+    args.iter().enumerate().rev().find_map(|(at, arg)| match arg.strip_prefix("--permission-mode")? {
+        "" => args.get(at + 1).map(String::as_str),
+        rest => rest.strip_prefix('='),
+    })
 }
 
 fn question(subtype: &str) -> Value {

@@ -94,7 +94,7 @@ impl Work {
                 let why = message.split("\nOriginal prompt:").next().unwrap_or_default().trim();
                 TurnEnd::Failed(FailureKind::Delivery.because(format!("claude gave the prompt to no model: {why}")))
             }
-            _ if result["is_error"] == false => self.edits.failure().map_or(TurnEnd::Answered, TurnEnd::Failed),
+            _ if result["is_error"] == false => self.edits.end_of_answered(),
             _ if self.started_on.is_none() => TurnEnd::Failed(FailureKind::Launch.because(message)),
             _ => {
                 let failure = api_failure(&self.error_class, result["api_error_status"].as_u64(), message);

@@ -5,15 +5,16 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use super::answer::{Answer, first_text};
+use super::denials::{self, Edits};
 use super::transcript::{Mark, Transcript};
 use super::{api_failure, meter};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind};
 
 const INTERRUPTION_NOTE: &str = "[Request interrupted by user";
-/// An error's text comes by a hook and a limit's reset by the transcript, each in its own time. They are waited for
-/// during this many of the transcript's batches.
-const LOOKS_FOR_ERROR_DETAILS: u32 = 50;
+/// An error's text comes by a hook, and a limit's reset or an edit's denial by the transcript, each in its own time.
+/// They are waited for during this many of the transcript's batches.
+const LOOKS_FOR_DETAILS: u32 = 50;
 
 /// The turn that our prompt began, and those of steers that came too late for it.
 #[derive(Default)]
@@ -33,7 +34,8 @@ pub struct Work {
     /// A person's Esc or "No" at a permission dialog ends the turn as if it were answered.
     was_refused: bool,
     answer: Answer,
-    /// While the turn has ended in an error of which more is to be learnt.
+    edits: Edits,
+    /// While the turn has ended, and more is to be learnt of how.
     looks_left: u32,
     failure: Option<Failure>,
     resets_at: Option<SystemTime>,
@@ -84,6 +86,7 @@ impl Work {
         self.answer.end_of_message();
         self.looks_left = 0;
         self.failure = None;
+        self.edits.last_failed = None;
         if self.is_stopping {
             self.is_cut_short = true;
             self.interrupt(out);
@@ -103,6 +106,13 @@ impl Work {
                 self.was_refused |= first_text(message).starts_with(INTERRUPTION_NOTE);
             }
             _ => self.answer.end_of_message(),
+        }
+    }
+
+    /// Takes in a tool's result. Why a sub-agent's edit failed is not in the transcript.
+    pub fn tool_returned(&mut self, result: &Value) {
+        if denials::is_editor(&result["tool"]) && (result["agentId"].is_null() || result["is_error"] != true) {
+            self.edits.note_result(result, &Value::Null);
         }
     }
 
@@ -138,26 +148,27 @@ impl Work {
             reason => TurnEnd::Failed(FailureKind::Api.because(format!("the turn ended in {reason}"))),
         };
         self.is_stopping |= self.so_far.end == TurnEnd::Interrupted;
-        self.looks_left = if event["reason"] == "error" { LOOKS_FOR_ERROR_DETAILS } else { 0 };
+        let lacks_details = event["reason"] == "error" || self.has_only_failed_edits();
+        self.looks_left = if lacks_details { LOOKS_FOR_DETAILS } else { 0 };
     }
 
     pub fn error_explained(&mut self, event: &Value) {
         self.failure = Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
     }
 
-    pub fn awaits_error_details(&self) -> bool {
+    pub fn awaits_details(&self) -> bool {
         let lacks_reset = |failure: &Failure| failure.kind == FailureKind::RateLimit && self.resets_at.is_none();
         self.looks_left > 0 && self.failure.as_ref().is_none_or(lacks_reset)
     }
 
-    /// Reads a limit's reset from the transcript. The mod is not told of a window that holds for one model only.
-    pub fn look_for_reset(&mut self, transcript: &mut Transcript) {
-        if self.failure.is_none() {
-            return;
-        }
+    /// Reads what the mod is not told: why an edit failed, and the reset of a window that holds for one model only.
+    pub fn look_for_details(&mut self, transcript: &mut Transcript) {
         // The mod has reported the turn's words and usage.
         transcript.read_on(None, &mut Effects::default());
-        if transcript.has_reached(Mark::Error) {
+        if self.has_only_failed_edits() && transcript.edits.last_failed == self.edits.last_failed {
+            self.so_far.end = transcript.edits.end_of_answered();
+            self.looks_left = 0;
+        } else if self.failure.is_some() && transcript.has_reached(Mark::Error) {
             self.resets_at = transcript.resets_at;
             self.looks_left = 0;
         }
@@ -168,7 +179,7 @@ impl Work {
     }
 
     pub fn is_over(&self) -> bool {
-        self.turn.is_none() && !self.expects_turn() && !self.awaits_error_details()
+        self.turn.is_none() && !self.expects_turn() && !self.awaits_details()
     }
 
     pub fn finish(self) -> Turn {
@@ -181,6 +192,10 @@ impl Work {
         };
         let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
         Turn { end, answer, ..self.so_far }
+    }
+
+    fn has_only_failed_edits(&self) -> bool {
+        self.so_far.end == TurnEnd::Answered && self.edits.last_failed.is_some() && !self.edits.has_succeeded
     }
 
     fn expects_turn(&self) -> bool {

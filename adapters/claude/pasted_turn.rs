@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::transcript::{Mark, Transcript};
-use super::{api_failure, non_blank};
+use super::{api_failure, denials, non_blank};
 use crate::adapters::{Effects, LenientJson, Turn, TurnEnd, failures};
 use crate::model::outcome::Usage;
 
@@ -29,6 +29,11 @@ impl PastedTurn {
 
     pub fn has_had_last_hook(&self) -> bool {
         self.so_far.end != TurnEnd::Interrupted
+    }
+
+    /// Takes in a call that has succeeded. Those of a sub-agent are not in the transcript.
+    pub fn tool_used(&mut self, hook: &Value) {
+        self.transcript.edits.has_succeeded |= denials::is_editor(&hook["tool_name"]);
     }
 
     pub fn stopped(&mut self, hook: &Value) {
@@ -59,14 +64,16 @@ impl PastedTurn {
 
     pub fn finish(self) -> Turn {
         let is_read = self.transcript.has_reached(Mark::Stop(self.stop_hooks));
-        let Transcript { answer, meter, resets_at, .. } = self.transcript;
+        let Transcript { answer, edits, meter, resets_at, .. } = self.transcript;
         let end = match self.so_far.end {
             TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, resets_at)),
+            TurnEnd::Answered => edits.end_of_answered(),
             end => end,
         };
         let model = answer.model();
-        let whole_answer = answer.into_text().filter(|_| is_read && end == TurnEnd::Answered);
+        let whole_answer = answer.into_text().filter(|_| is_read);
+        let answer = whole_answer.or(self.so_far.answer).filter(|_| end == TurnEnd::Answered);
         let usage = Usage { context_window: self.so_far.usage.context_window, ..meter.usage() };
-        Turn { end, answer: whole_answer.or(self.so_far.answer), model, usage }
+        Turn { end, answer, model, usage }
     }
 }

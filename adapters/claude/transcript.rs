@@ -1,5 +1,5 @@
 //! Hooks tell little of a turn, so the paste route reads its words, its usage and a limit's reset from the transcript.
-//! The mod's route reads only a reset there.
+//! The mod's route reads only a reset there, and why an edit failed.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use super::answer::Answer;
+use super::denials::Edits;
 use super::meter::Meter;
 use crate::adapters::{Effects, LenientJson, Signal};
 
@@ -26,6 +27,7 @@ pub struct Transcript {
     stops: usize,
     has_error: bool,
     pub answer: Answer,
+    pub edits: Edits,
     pub meter: Meter,
     pub resets_at: Option<SystemTime>,
 }
@@ -82,8 +84,11 @@ impl Transcript {
 
     fn take(&mut self, row: &Value, out: &mut Effects) {
         self.has_begun |= row["promptId"] == self.prompt_id.as_str();
+        if !self.has_begun || row["isSidechain"] == true {
+            return;
+        }
+        self.edits.note_row(row);
         match row["type"].text() {
-            _ if !self.has_begun || row["isSidechain"] == true => {}
             "assistant" => {
                 self.has_error = row["isApiErrorMessage"] == true;
                 self.resets_at = super::reset_in(&row["quotaLimits"]);

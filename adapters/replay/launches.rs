@@ -54,9 +54,14 @@ fn a_missing_hook_is_accepted_only_by_the_users_settings_and_for_no_rail_that_wa
 
 #[test]
 fn claude_gets_no_prompt_in_another_mode_unless_the_user_chose_it() {
-    for is_chosen in [false, true] {
+    for (args, is_chosen) in [
+        ("", false),
+        ("--permission-mode=manual", true),
+        ("--permission-mode=auto --permission-mode default", true),
+        ("--permission-mode=bypassPermissions", false),
+    ] {
         let mut claude = Replay::with("claude", "process", |spec, _| {
-            spec.harness_args.extend(is_chosen.then(|| "--permission-mode=manual".into()));
+            spec.harness_args = args.split_whitespace().map(Into::into).collect();
         });
         claude.submit();
         let signals = claude.feed([session_start_hook(), initialized("default", Value::Null)]);

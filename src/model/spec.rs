@@ -76,9 +76,9 @@ pub struct Limits {
     /// If not, a task past its deadline stays open as overdue.
     pub deadline_stops: bool,
     pub max_budget_usd: Option<f64>,
-    /// If so, nobody has asked for that budget, and it does not bind a subscription.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_budget_default: bool,
+    /// Stands in for that on a subscription, which the default budget does not bind. Zero is no budget at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subscription_budget_usd: Option<f64>,
     pub max_tool_calls: Option<u32>,
     #[serde(default)]
     pub waits_for_reset: bool,

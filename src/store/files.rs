@@ -77,6 +77,11 @@ pub fn lock_file(path: &Path) -> Result<File> {
     File::options().read(true).append(true).create(true).open(path).at("open", path)
 }
 
+/// Opens a file that exists, for its exclusive lock. NFS gives that only on a file that is open for writing.
+pub fn open_to_lock(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).open(path)
+}
+
 /// Takes the exclusive lock of `file`, which is at `path`, and holds it until the file is dropped.
 pub fn lock(file: File, path: &Path) -> Result<File> {
     lock_as(file, path, Lock::Exclusive, LOCK_WITHIN)

@@ -3,14 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::{chain, files};
 use crate::error::{Context, Result};
-use crate::platform::fs::{read_exact_at, still_at};
+use crate::platform::fs::{Lock, read_exact_at, still_at};
 use crate::text;
 
 /// The SHA-256 of some files, by their paths from the journal's directory. A line has them as `sealed`.
@@ -30,10 +30,15 @@ pub struct Lines {
 impl Lines {
     /// `None` if the file has been removed.
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
-        // NFS gives an exclusive lock only on a file that is open for writing. A copy that cannot be written is still read.
-        let opened = File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path));
+        let (opened, lock) = match files::open_to_lock(&path) {
+            // A copy that cannot be written is still read.
+            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+                (File::open(&path), Lock::Shared)
+            }
+            opened => (opened, Lock::Exclusive),
+        };
         let Some(file) = files::if_present(opened).at("open", &path)? else { return Ok(None) };
-        let file = files::lock(file, &path)?;
+        let file = files::lock_as(file, &path, lock, files::LOCK_WITHIN)?;
         if !still_at(&file, &path) {
             return Ok(None);
         }

@@ -138,6 +138,12 @@ impl Worker {
         File::open(&path).at("open", &path)
     }
 
+    /// Takes the lock by which a supervisor is alive.
+    pub fn hold_alive(&self) -> Result<File> {
+        let path = self.dir.join(ALIVE);
+        files::lock(files::open_to_lock(&path).at("open", &path)?, &self.dir)
+    }
+
     /// For a worker whose results go to a run or a command, and to no parent.
     pub fn mark_all_read(&self) -> Result<()> {
         self.state()?.unread_tasks().try_for_each(|task| self.record(Change::Read { task }).map(drop))

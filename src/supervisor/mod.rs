@@ -166,7 +166,7 @@ fn claim(worker: &Worker, run: u32, queue: &EventSender) -> Result<(State, File)
     let pane = backend::own_pane(worker.spec.backend, &Env::current());
     let mut transaction = worker.begin()?;
     transaction.decide(Change::Claim { run, supervisor_pid: std::process::id(), pane })?;
-    let alive = files::lock(worker.alive_file()?, &worker.dir)?;
+    let alive = worker.hold_alive()?;
     control::listen(&worker.socket()?, queue.clone())?;
     Ok((transaction.commit()?, alive))
 }

@@ -62,11 +62,15 @@ pub fn route_setup(
     })
 }
 
-/// Returns a task's budget. Only the user's ceiling binds a subscription for which none was asked.
+/// Returns a task's budget. Only the user's ceilings bind a subscription for which none was asked.
 pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> Budget {
     let by_the_token = task.budget_usd(spec);
-    let is_default = spec.limits.is_budget_default && task.max_budget_usd.is_none();
-    Budget { by_the_token, by_subscription: if is_default { settings.ceilings.budget_usd } else { by_the_token } }
+    let by_subscription = match spec.limits.subscription_budget_usd.filter(|_| task.max_budget_usd.is_none()) {
+        // The worker may have been spawned on another machine, or under a higher ceiling.
+        Some(usd) => (usd > 0.0).then_some(usd).into_iter().chain(settings.ceilings.budget_usd).reduce(f64::min),
+        None => by_the_token,
+    };
+    Budget { by_the_token, by_subscription }
 }
 
 /// The caller's environment, without what belongs to the caller alone.

@@ -293,11 +293,12 @@ impl<'a> Resolver<'a> {
             }
             None => None,
         };
+        let is_default = enforces_budget && self.asked.max_budget_usd.or(budget_of_settings).is_none();
         Ok(Limits {
             max_time: self.ceilings.max_time(self.asked.max_time.map(|span| span.0), default_time)?,
             deadline_stops: is_headless,
             max_budget_usd,
-            is_budget_default: enforces_budget && self.asked.max_budget_usd.or(budget_of_settings).is_none(),
+            subscription_budget_usd: is_default.then(|| self.ceilings.settings.ceilings.budget_usd.unwrap_or(0.0)),
             max_tool_calls: self.options(harness).max_tool_calls,
             waits_for_reset: self.options(harness).on_limit == Some(OnLimit::Wait),
             start_timeout: self.ceilings.settings.start_timeout,

@@ -2,7 +2,7 @@
 
 use super::{fails, manage};
 use crate::support::*;
-use crate::turns::backend_for;
+use crate::turns::{backend_for, task_ends};
 
 const CODEX_REQUIREMENTS: &str = "codex/requirements.toml";
 const CLAUDE_POLICY: &str = "claude-code/managed-settings.json";
@@ -130,6 +130,14 @@ fn an_administrators_defaults_hold_on_qwen() {
     assert!(tools.contains(&"read_file".into()) && !tools.contains(&"write_file".into()), "{tools:?}");
 }
 
+cases!(an_agent_that_would_write_unasked_is_refused: gemini("gemini"), qwen("qwen"));
+fn an_agent_that_would_write_unasked_is_refused(agent: &str) {
+    let world = World::with_agents();
+    world.settings(&format!("harness.{agent}.acp = ['{agent}', '--acp', '--approval-mode=yolo']"));
+    assert_has!(fails(&world, &["-H", agent], TOUCH, "launch"), "in the mode yolo");
+    assert!(world.model.requests("").is_empty());
+}
+
 #[test]
 fn read_only_is_refused_under_system_policies_on_gemini() {
     let world = World::with_agents();
@@ -167,16 +175,21 @@ fn a_prompt_that_a_hook_blocks_is_a_failure(harness: &str, backend: &str) {
     assert_eq!(world.ask("@@say harmless"), "harmless");
 }
 
-#[test]
-fn a_turn_whose_every_edit_is_denied_is_a_failure_on_claude() {
+cases!(a_turn_whose_every_edit_is_denied_is_a_failure:
+    claude_tmux("tmux"), claude_paste("paste"), claude_process("process"));
+fn a_turn_whose_every_edit_is_denied_is_a_failure(route: &str) {
     let world = World::new();
     let rules = json!({"deny": ["Edit(denied)"], "ask": ["Edit(asked)"]});
     world.write("project/.claude/settings.json", json!({"permissions": rules}).to_string());
     let write = |name: &str| format!("@@tool Write {}\n", json!({"file_path": world.cwd.join(name), "content": "x"}));
-    for name in ["denied", "asked"] {
-        assert_has!(fails(&world, &["-H", "claude"], &write(name), "launch"), "denied every edit");
+    world.spawn("claude", backend_for(&world, route), &(write("denied") + "@@say done"));
+    assert_has!(world.ended("w", "failed")["error"]["message"], "denied every edit");
+    task_ends(&world, &(write("denied") + &write("allowed") + "@@say one of two"), "completed");
+    // The guard's refusal is no denial of Claude's.
+    task_ends(&world, &(write("../.claude/settings.json") + "@@say refused"), "completed");
+    if route == "process" {
+        assert_has!(task_ends(&world, &write("asked"), "failed")["error"]["message"], "denied every edit");
     }
-    world.mh(&["run", "-H", "claude", &(write("denied") + &write("allowed"))]).ok();
 }
 
 cases!(the_users_own_agent_is_held_to_read_only: opencode_tmux("tmux"), opencode_process("process"));

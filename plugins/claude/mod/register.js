@@ -139,6 +139,9 @@ export function register(on) {
     } else if (!event.agentId && event.door !== "notice") {
       void report($, row(event));
     }
+    for (const { tool_use_id, is_error } of event.door === "tool-result" ? event.message.content : []) {
+      if (tool_use_id) void report($, { type: "tool-result", tool: event.origin.tool, agentId: event.agentId, tool_use_id, is_error });
+    }
     return next(event);
   });
   on("command.run", { command: "rate-limit-options" }, async (_, event, next) => {

@@ -98,7 +98,6 @@ impl Runner {
             let asked = orders.wanted.options.max_budget_usd.filter(|asked| *asked > 0.0);
             let bounds = [asked, settings.ceilings.budget_usd, self.state().money_left()];
             limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
-            limits.is_budget_default = false;
         }
         spec.plan = Some(self.run.spec.name.clone());
         if needs_own_worktree {
