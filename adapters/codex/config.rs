@@ -61,10 +61,9 @@ pub fn tui(setup: &Setup, thread: Option<&str>) -> Program {
 /// No `cwd` is given: with one, Codex writes into the user's config that the folder is trusted.
 pub fn open_thread(setup: &Setup, instructions: &Instructions, resumed: Option<&str>) -> Value {
     let mut params = json!({"approvalPolicy": "never", "developerInstructions": instructions.text});
-    match setup.spec.access {
-        Access::Full => params["sandbox"] = "danger-full-access".into(),
-        Access::Workspace | Access::ReadOnly => params["permissions"] = profile::NAME.into(),
-    }
+    // Where an administrator lists the profiles that are allowed, Codex ignores a sandbox mode.
+    params["permissions"] =
+        if setup.spec.access == Access::Full { ":danger-full-access" } else { profile::NAME }.into();
     let Some(thread) = resumed else { return rpc::request("open", "thread/start", params) };
     params["threadId"] = thread.into();
     params["excludeTurns"] = true.into();

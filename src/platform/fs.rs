@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn a_locked_file_can_be_read_and_written_through_another_handle() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let held = lock_within(File::open(file.path()).unwrap(), Lock::Exclusive, Duration::ZERO).unwrap();
+        let held = lock_within(file.reopen().unwrap(), Lock::Exclusive, Duration::ZERO).unwrap();
         fs::write(file.path(), "one two").unwrap();
         let mut word = [0; 3];
         read_exact_at(&held, &mut word, 4).unwrap();

@@ -1,6 +1,8 @@
 //! The kinds of login.
 
-use super::{fails, sign_in_claude};
+use base64::prelude::*;
+
+use super::{fails, manage, sign_in_claude};
 use crate::limits::assert_resets_in;
 use crate::support::*;
 use crate::turns::{backend_for, task_ends};
@@ -51,20 +53,60 @@ fn the_default_budget_binds_only_a_login_that_pays_by_the_token_on_claude() {
     sign_in_claude(&world, "max");
     world.settings("ceilings.budget_usd = 0.1");
     fails(&world, &claude, dear, "budget");
-    world.settings("ceilings.budget_usd = 20");
+    world.settings("max_budget_usd = 0.5");
+    fails(&world, &claude, dear, "budget");
+    world.settings("");
     world.mh(&["spawn", "w", "-H", "claude", "--wait", dear]).ok();
     assert_lacks!(world.read("state/sessions/default/w/tasks/1/events.jsonl"), "subscriptionType");
     world.mh(&["send", "w", "--max-budget-usd", "0.1", dear]).ok();
     assert_eq!(world.ended("w", "failed")["error"]["kind"], "budget");
 }
 
+#[test]
+fn a_plans_budget_binds_a_subscription_on_claude() {
+    let world = World::new();
+    sign_in_claude(&world, "max");
+    world.write("project/p.md", "## Task 1: Spend\n\n@@tokens 150000\n@@run touch a\n@@run touch b\n@@say dear\n");
+    let options = ["-H", "claude", "--review", "none", "--max-budget-usd", "0.1", "--json"];
+    assert_eq!(world.mh(&[&["plan", "run", "p.md"], &options[..]].concat()).json()["error"]["kind"], "budget");
+}
+
+#[test]
+fn a_limit_is_told_apart_on_a_managed_machine_on_claude() {
+    let world = World::new();
+    sign_in_claude(&world, "max");
+    if manage(&world, "claude", &[("claude-code/managed-settings.json", r#"{"cleanupPeriodDays": 30}"#)]) {
+        world.spawn("claude", "tmux", "@@quota 7200");
+        assert_resets_in(&world.ended("w", "failed")["error"], 7200);
+        assert_eq!(world.ask("@@say goes on"), "goes on");
+    }
+}
+
+fn require_codex_login(world: &World) {
+    let config = world.read(".codex/config.toml");
+    world.write(".codex/config.toml", config.replace("wire_api", "requires_openai_auth = true\nwire_api"));
+}
+
+cases!(a_chatgpt_plans_limit_has_its_reset: codex_tmux("tmux"), codex_process("process"));
+fn a_chatgpt_plans_limit_has_its_reset(backend: &str) {
+    let world = World::new();
+    require_codex_login(&world);
+    let plan = json!({"chatgpt_account_id": "made-up", "chatgpt_plan_type": "plus"});
+    let claims =
+        json!({"exp": 4_102_444_800_u64, "email": "test@example.invalid", "https://api.openai.com/auth": plan});
+    let token = format!("e30.{}.x", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()));
+    let tokens = json!({"id_token": token, "access_token": token, "refresh_token": "made-up", "account_id": "made-up"});
+    let login = json!({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2100-01-01T00:00:00Z"});
+    world.write(".codex/auth.json", login.to_string());
+    world.spawn("codex", backend, "@@say signed in");
+    world.ended("w", "completed");
+    assert_resets_in(&task_ends(&world, "@@quota 7200", "failed")["error"], 7200);
+}
+
 cases!(a_key_in_the_environment_signs_in_and_is_not_stored: codex_tmux("tmux"), codex_process("process"));
 fn a_key_in_the_environment_signs_in_and_is_not_stored(backend: &str) {
     let mut world = World::new();
-    world.write(
-        ".codex/config.toml",
-        world.read(".codex/config.toml").replace("wire_api", "requires_openai_auth = true\nwire_api"),
-    );
+    require_codex_login(&world);
     assert_has!(fails(&world, &["-H", "codex"], "hello", "auth"), "codex login");
 
     world.set("CODEX_API_KEY", "sk-made-up");

@@ -80,6 +80,66 @@ fn a_managed_policy_is_named_by_the_task_and_by_doctor(harness: &str) {
     assert!(world.model.requests("").is_empty());
 }
 
+cases!(a_managed_policy_refuses_a_pane: claude("claude"), codex("codex"));
+fn a_managed_policy_refuses_a_pane(harness: &str) {
+    let policies = [
+        (CLAUDE_POLICY, r#"{"allowManagedHooksOnly": true}"#, "allowManagedHooksOnly"),
+        (CLAUDE_POLICY, r#"{"disableSideloadFlags": true}"#, "lift `disableSideloadFlags`"),
+        (CODEX_REQUIREMENTS, "allowed_sandbox_modes = ['read-only', 'workspace-write']", "use `--access workspace`"),
+        (CODEX_REQUIREMENTS, "allowed_approval_policies = ['on-request']", "add never to"),
+    ];
+    let world = World::new();
+    for (file, policy, named) in policies.into_iter().filter(|(file, ..)| file.starts_with(harness)) {
+        if manage(&world, harness, &[(file, policy)]) {
+            assert_has!(fails(&world, &["-H", harness, "--backend", "tmux"], TOUCH, "launch"), named);
+        }
+    }
+    assert!(world.model.requests("").is_empty());
+}
+
+cases!(each_remedy_for_a_managed_policy_works: claude("claude"), codex("codex"));
+fn each_remedy_for_a_managed_policy_works(harness: &str) {
+    let no_bypass = r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#;
+    let remedies = [
+        (CLAUDE_POLICY, r#"{"allowManagedHooksOnly": true}"#, ""),
+        (CLAUDE_POLICY, no_bypass, "--access read-only"),
+        (CLAUDE_POLICY, no_bypass, "--harness-arg=--permission-mode=acceptEdits"),
+        (CODEX_REQUIREMENTS, "allow_managed_hooks_only = true", ""),
+        (CODEX_REQUIREMENTS, "allowed_sandbox_modes = ['read-only', 'workspace-write']", "--access workspace"),
+        (
+            CODEX_REQUIREMENTS,
+            "default_permissions = ':workspace'
+            allowed_permission_profiles = {':workspace' = true, ':danger-full-access' = true}",
+            "",
+        ),
+        (
+            CODEX_REQUIREMENTS,
+            "allowed_approval_policies = ['on-request']",
+            "--backend tmux --harness-arg=-c --harness-arg=approval_policy=on-request",
+        ),
+    ];
+    let world = World::new();
+    world.settings("guard.required = false");
+    for (file, policy, options) in remedies.into_iter().filter(|(file, ..)| file.starts_with(harness)) {
+        if manage(&world, harness, &[(file, policy)]) {
+            let args =
+                Vec::from_iter(["run", "-H", harness, "@@say works"].into_iter().chain(options.split_whitespace()));
+            assert_eq!(world.mh(&args).ok(), "works", "{policy}");
+        }
+    }
+}
+
+#[test]
+fn managed_config_holds_and_read_only_holds_over_it_on_opencode() {
+    let world = World::new();
+    let managed = json!({"permission": {"webfetch": "deny"}, "agent": {"build": {"permission": {"bash": "allow"}}}});
+    if manage(&world, "opencode", &[("opencode/opencode.json", &managed.to_string())]) {
+        world.mh(&["run", "-H", "opencode", "--access", "read-only", "@@say hi"]).ok();
+        let tools = world.model.request("@@say hi").tools;
+        assert_eq!(["read", "bash", "webfetch"].map(|tool| tools.contains(&tool.into())), [true, false, false]);
+    }
+}
+
 cases!(a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses: claude_tmux("tmux"), claude_paste("paste"));
 fn a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses(route: &str) {
     let world = World::new();

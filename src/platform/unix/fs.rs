@@ -102,9 +102,11 @@ pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
 }
 
 /// Whether the file is open for what NFS asks: writing for an exclusive lock, and reading for a shared one.
+/// A directory's lock never reaches the server.
 fn suits_nfs(file: &File, lock: Lock) -> bool {
     let unsuited = if matches!(lock, Lock::Exclusive) { O_RDONLY } else { O_WRONLY };
     fcntl(file, FcntlArg::F_GETFL).is_ok_and(|flags| flags & O_ACCMODE != unsuited)
+        || file.metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
 pub fn wait_for_lock(file: &File, lock: Lock) -> io::Result<()> {
