@@ -9,7 +9,7 @@ use crate::adapters::{Capabilities, Effect, Effects, Program, Setup};
 use crate::error::{Kind, Result};
 use crate::model::options::Access;
 use crate::model::spec::Spec;
-use crate::platform::IS_WINDOWS;
+use crate::platform::{IS_MACOS, IS_WINDOWS};
 use crate::store::files;
 
 /// Gemini CLI.
@@ -63,7 +63,7 @@ const QWEN_NOT_READING: &str = "--exclude-tools=enter_plan_mode,enter_worktree,e
 
 /// Returns the folder of an administrator's files, which is `name` under `/etc` and on Windows.
 fn system_dir(name: &str, name_on_macos: &str) -> PathBuf {
-    if cfg!(target_os = "macos") {
+    if IS_MACOS {
         return Path::new("/Library/Application Support").join(name_on_macos);
     }
     Path::new(if IS_WINDOWS { r"C:\ProgramData" } else { "/etc" }).join(name)

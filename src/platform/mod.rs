@@ -24,3 +24,5 @@ pub use os::{MORE_WATCHERS, children, leave_watchers_to_a_child, make_room_for_w
 
 /// Its shells and its programs differ too, which the adapters must know.
 pub const IS_WINDOWS: bool = cfg!(windows);
+/// Whether this build is for macOS.
+pub const IS_MACOS: bool = cfg!(target_os = "macos");
