@@ -102,7 +102,7 @@ fn has_any(text: &str, words: &[&str]) -> bool {
 
 /// Finds the HTTP status where a harness gives it in no field. A number counts only where the message marks it as one:
 /// `429: ...`, `OpenAI API error (429): ...`, `API Error: 429 ...`, `status 429` or `"code": 429`.
-fn status_in(message: &str) -> Option<u64> {
+pub fn status_in(message: &str) -> Option<u64> {
     const LABELS: [&str; 5] = ["api error", "http", "status", "statuscode", "code"];
     let start = crate::text::head(message, 200).to_lowercase();
     let is_word = |c: char| c.is_ascii_alphanumeric();

@@ -10,14 +10,13 @@ use crate::model::outcome::{Failure, FailureKind};
 
 /// The message is often just "Internal error", with the cause in the data.
 pub fn words(error: &Error) -> String {
-    let details = match &error.data {
-        None | Some(Value::Null) => return error.message.clone(),
-        Some(data) => [&data["details"], &data["message"], data]
-            .into_iter()
-            .find_map(Value::as_str)
-            .map_or_else(|| data.to_string(), str::to_owned),
-    };
-    format!("{}: {details}", error.message)
+    details(error).map_or_else(|| error.message.clone(), |details| format!("{}: {details}", error.message))
+}
+
+fn details(error: &Error) -> Option<String> {
+    let data = error.data.as_ref().filter(|data| !data.is_null())?;
+    let text = [&data["details"], &data["message"], data].into_iter().find_map(Value::as_str);
+    Some(text.map_or_else(|| data.to_string(), str::to_owned))
 }
 
 /// Of a prompt.
@@ -26,8 +25,9 @@ pub fn failure(error: &Error) -> Failure {
     if error.code == ErrorCode::AuthRequired {
         return FailureKind::Auth.because(words);
     }
-    // Some agents pass the provider's HTTP status on as the code.
+    // Some agents pass the provider's HTTP status on as the code, and others at the start of the details.
     let status = u64::try_from(i32::from(error.code)).ok().filter(|code| (400..600).contains(code));
+    let status = status.or_else(|| failures::status_in(&details(error)?));
     failures::with_reset(failures::of_request(status, &words), reset_in(&words))
 }
 
