@@ -21,7 +21,8 @@ fn refusal(signals: &[Signal]) -> String {
 
 #[test]
 fn a_missing_hook_is_accepted_only_by_the_users_settings_and_for_no_rail_that_was_asked_for() {
-    let rails: [(fn(&mut Spec), &str); 4] = [
+    type AskForRail = fn(&mut Spec);
+    let rails: [(AskForRail, &str); 4] = [
         (|_| {}, "the guard is off"),
         (|spec| spec.limits.max_tool_calls = Some(9), "cannot be counted"),
         (|spec| spec.forbid_commands = vec!["git push".into()], "no command can be forbidden"),
