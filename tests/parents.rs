@@ -309,6 +309,7 @@ fn install_shows_its_plan_can_be_repeated_and_uninstall_restores_the_config() {
 
         world.mh(&["uninstall", "--yes"]).ok();
         assert_eq!(texts.map(|path| world.read(path)), before);
-        assert_eq!(world.sh("grep -rlE 'multi.harness|current/plugins' ~/.pi ~/.codex ~/.claude.json ~/.claude/s* ~/.config/opencode || true").ok(), "");
+        // Claude keeps its own count of `multi-harness-guard`, which `doctor` has had it load.
+        assert_eq!(world.sh("grep -rlE 'multi.harness([^-]|$)|current/plugins' ~/.pi ~/.codex ~/.claude.json ~/.claude/s* ~/.config/opencode || true").ok(), "");
     }
 }
