@@ -30,16 +30,17 @@ impl Runner {
             return Ok(None);
         }
         let within = |name: &PathBuf| spec.within(&file.with_file_name(name)).map(PathBuf::from);
-        let read = |path: PathBuf| std::fs::read(path).ok();
+        // A file that the plan names may be of any size, so it is never read whole.
+        let digest = |name: &PathBuf| files::digest(&file.with_file_name(name));
         let mut names = find(file, &plan.whole_text(), &spec.worktree.origin);
         names.retain(|name| {
-            within(name).is_none_or(|path| read(spec.worktree.root.join(path)) != read(file.with_file_name(name)))
+            within(name).is_none_or(|path| files::digest(&spec.worktree.root.join(path)) != digest(name))
         });
         // The checkout may differ because a step has changed the file, and then it has the newer one.
         let at_base = self.origin().blobs(&state.range.base, &Vec::from_iter(names.iter().filter_map(within)))?;
         names.retain(|name| {
             let committed = within(name).and_then(|path| self.trees.text(at_base.get(&path)?, &path).ok());
-            committed.map(String::into_bytes) != read(file.with_file_name(name))
+            committed.map(text::sha256) != digest(name)
         });
         let folder = self.run.dir.join("beside-the-plan");
         let Copied { names, note } = copy(file, names, &folder)?;
