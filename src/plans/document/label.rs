@@ -74,6 +74,9 @@ impl Label {
         let number = number.trim_end_matches('.');
         let unpadded = number.strip_prefix('0').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
         let is_range = rest.strip_prefix(['-', '–']).is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
+        // The rest of `1-2` is no part of the title.
+        let after_range = rest.trim_start_matches(|c: char| is_range && (c.is_ascii_digit() || "-–.".contains(c)));
+        let rest = if after_range.starts_with(char::is_alphabetic) { rest } else { after_range };
         Self { kind, word, number: unpadded.unwrap_or(number).into(), title: title(rest), is_range }
     }
 

@@ -121,6 +121,12 @@ impl<'a> Markdown<'a> {
             .map(|(at, (heading, meaning))| (at, heading, meaning))
     }
 
+    /// Gives the label of the heading that starts at this offset.
+    pub fn label_at(&self, offset: usize) -> Option<&Label> {
+        let at = self.outline.headings.binary_search_by_key(&offset, |heading| heading.start).ok()?;
+        self.meanings[at].label.as_ref()
+    }
+
     /// Gives the topic of the text at this offset.
     pub fn topic_at(&self, offset: usize) -> Option<Topic> {
         let last = self.asides.partition_point(|(range, _)| range.start <= offset).checked_sub(1);

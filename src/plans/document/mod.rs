@@ -14,6 +14,7 @@ mod progress;
 mod reading;
 mod repair;
 mod shared;
+mod states;
 #[cfg(test)]
 mod tests;
 mod topic;

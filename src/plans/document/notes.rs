@@ -1,15 +1,12 @@
 //! Names what an author may have meant as a step, and is none.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::label::Kind;
 use super::markdown::Markdown;
-use super::outline::{Heading, within};
-use super::progress::{Progress, speaks_of_done};
+use super::outline::within;
 use super::reading::{Part, gaps};
 use super::topic::Topic;
-use crate::settings::front_matter::FrontMatter;
 use crate::text;
 
 /// Gives the notes on what lies outside these parts, which are in the order of the text.
@@ -23,13 +20,6 @@ pub fn left_out(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
             .map(|boxes| format!("no step has the open box {boxes}")),
         naming(headings(markdown, parts, &gaps))
             .map(|headings| format!("no step has the section {headings}, which workers get as background")),
-        finished_status(markdown, parts).map(|status| {
-            format!("the plan's status is {:?}, and its steps are not marked as done", text::line(&status, 60))
-        }),
-        naming(ticked_elsewhere(markdown, parts, &gaps).into_iter())
-            .map(|boxes| format!("no step is marked as done, and outside them the plan ticks {boxes}")),
-        naming(repeated_phases(markdown, parts))
-            .map(|phases| format!("an earlier step has the same number as {phases}")),
     ];
     notes.into_iter().flatten().collect()
 }
@@ -55,36 +45,6 @@ fn headings<'a>(markdown: &'a Markdown, parts: &[Part], gaps: &[Range<usize>]) -
         }
     });
     left_out.map(|(_, heading, _)| heading.text.as_str())
-}
-
-/// Gives the ticked boxes outside the steps, if they may be the record of progress that the steps lack.
-fn ticked_elsewhere<'a>(markdown: &'a Markdown, parts: &[Part], gaps: &[Range<usize>]) -> Vec<&'a str> {
-    let ticked = gaps.iter().flat_map(|gap| markdown.work_boxes(gap)).filter(|checkbox| checkbox.is_ticked);
-    let ticked: Vec<_> = ticked.map(|checkbox| markdown.outline.words_of(checkbox)).collect();
-    let may_be_record = ticked.len() >= parts.len().max(2) && parts.iter().all(|part| part.progress == Progress::Open);
-    if may_be_record { ticked } else { Vec::new() }
-}
-
-/// Gives the steps that are a phase which an earlier step is too, as in a file that lists its phases twice.
-fn repeated_phases<'a>(markdown: &'a Markdown, parts: &[Part]) -> impl Iterator<Item = &'a str> {
-    let is_step =
-        |heading: &Heading| !within(parts, &(heading.start..heading.start + 1), |part| part.range.start).is_empty();
-    let phases = markdown.headings().filter(move |(_, heading, meaning)| meaning.is(Kind::Phase) && is_step(heading));
-    let mut seen = HashSet::new();
-    phases.filter_map(move |(_, heading, meaning)| {
-        (!seen.insert(meaning.label.as_ref()?.key())).then_some(&*heading.text)
-    })
-}
-
-/// Gives the status of the whole plan, if it speaks of work that is done and the steps show none.
-fn finished_status(markdown: &Markdown, parts: &[Part]) -> Option<String> {
-    let mut statuses =
-        FrontMatter::of(markdown.text).and_then(|front| front.text("status")).into_iter().chain(markdown.status());
-    let has = |progress| parts.iter().any(|part| part.progress == progress);
-    statuses.find(|status| {
-        has(Progress::Open)
-            && (Progress::of_status(status) == Progress::Done || !has(Progress::Done) && speaks_of_done(status))
-    })
 }
 
 /// Gives `"First" and 2 more`, unless there are none.

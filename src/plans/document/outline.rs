@@ -74,12 +74,12 @@ impl Outline {
 
     fn parse(text: &str, body: &str, prepare: fn(&str) -> String) -> Self {
         let skipped = text.len() - body.len();
-        let is_too_deep = repair::is_too_deep(body);
+        let body = prepare(body);
+        let is_too_deep = repair::is_too_deep(&body);
         let mut outline = Self { body: skipped..text.len(), is_too_deep, ..Self::default() };
         if is_too_deep {
             return outline;
         }
-        let body = prepare(body);
         let mut line: Option<Line> = None;
         let mut items_have_boxes = Vec::new();
         let mut ignored_depth = 0;
@@ -94,7 +94,7 @@ impl Outline {
                 }
                 Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock) => ignored_depth -= 1,
                 _ if ignored_depth > 0 => {}
-                Event::Text(words) => line.get_or_insert_with(new_line).text.push_str(words.trim_start_matches(FILLER)),
+                Event::Text(words) => line.get_or_insert_with(new_line).text.extend(words.split(FILLER)),
                 Event::Code(code) => {
                     let line = line.get_or_insert_with(new_line);
                     line.text.extend(["`", &code, "`"]);
@@ -113,11 +113,11 @@ impl Outline {
                     outline.lines.extend(line.take());
                     let item = start..skipped + range.end;
                     if items_have_boxes.is_empty()
-                        && text[start..].trim_start().starts_with(|c: char| c.is_ascii_digit())
+                        && body[range.start..].trim_start().starts_with(|c: char| c.is_ascii_digit())
                     {
                         outline.numbered_items.push(item.clone());
                     }
-                    let checkbox = Checkbox::at(text, item, !items_have_boxes.contains(&true));
+                    let checkbox = Checkbox::at(&body[range.start..], item, !items_have_boxes.contains(&true));
                     items_have_boxes.push(checkbox.is_some());
                     outline.boxes.extend(checkbox);
                 }
@@ -193,11 +193,13 @@ impl Heading {
 
 impl Checkbox {
     /// Reads the box that an item starts with. The parser's own task lists know none of `[-]`, `[~]` and `[ ]*`.
+    ///
+    /// `text` is the parsed text from the item on.
     fn at(text: &str, item: Range<usize>, is_top_level: bool) -> Option<Self> {
-        let content = after_bullet(text[item.start..].trim_start())?.trim_start_matches([' ', '\t', '\u{a0}']);
+        let content = after_bullet(text.trim_start())?.trim_start_matches([' ', '\t', '\u{a0}', FILLER]);
         let (mark, rest) = split_box(content)?;
         let is_optional = rest.trim_start_matches('\\').strip_prefix('*').is_some_and(starts_with_space);
-        let mark_start = text.len() - content.len() + 1;
+        let mark_start = item.start + text.len() - content[1..].trim_start_matches(FILLER).len();
         (!rest.starts_with(['(', '['])).then(|| Self {
             start: item.start,
             end: item.end,
@@ -223,6 +225,9 @@ impl Line {
 
 /// Splits `[x] rest` into its mark and its rest.
 fn split_box(text: &str) -> Option<(&'static str, &str)> {
-    let inside = text.strip_prefix('[')?;
-    OPEN_MARKS.iter().chain(&TICKED_MARKS).find_map(|mark| Some((*mark, inside.strip_prefix(mark)?.strip_prefix(']')?)))
+    let inside = text.strip_prefix('[')?.trim_start_matches(FILLER);
+    OPEN_MARKS
+        .iter()
+        .chain(&TICKED_MARKS)
+        .find_map(|mark| Some((*mark, inside.strip_prefix(mark)?.trim_start_matches(FILLER).strip_prefix(']')?)))
 }

@@ -13,6 +13,8 @@ const DONE: &str = "done|complete|completed|finished|implemented|merged|shipped|
                     hecho|concluído|concluída|готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
 const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|out of scope|won't do|entfällt|annulé|cancelado|\
                        cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
+const LATER: &str = "deferred|postponed|optional|future|later|stretch|backlog|optionnel|opcional|futuro|futuras|\
+                     опционально|отложено|可选|可選|后续|未来|任意|将来|선택|향후";
 const STATUS: &str = "status|statut|état|estado|статус|状态|狀態|状態|ステータス|상태";
 
 impl Progress {
@@ -72,6 +74,17 @@ pub fn names_status(words: &str) -> bool {
 /// Says whether any word of a status means done, which is too little to leave a step out.
 pub fn speaks_of_done(status: &str) -> bool {
     status.split(|c: char| !c.is_alphabetic()).any(|word| Progress::of_status(word) == Progress::Done)
+}
+
+/// Says whether a title or a remark in it starts with a word for work that can wait, which is too little to skip a step.
+pub fn speaks_of_later(title: &str) -> bool {
+    title.split(['(', '（', '[', '—', '/']).any(|piece| {
+        let piece = piece.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        let is_whole = |word: &str, rest: &str| {
+            word.starts_with(|c: char| c > '\u{3000}') || !rest.starts_with(|c: char| c.is_alphabetic() || c == '-')
+        };
+        LATER.split('|').any(|word| piece.strip_prefix(word).is_some_and(|rest| is_whole(word, rest)))
+    })
 }
 
 pub fn is_tick(c: char) -> bool {

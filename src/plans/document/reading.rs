@@ -9,7 +9,7 @@ use super::outline::Checkbox;
 use super::progress::Progress;
 use super::shared::Shared;
 use super::topic::Topic;
-use super::{notes, tidy};
+use super::{notes, states, tidy};
 use crate::model::options::display_as_json;
 
 /// What a plan's file was taken for.
@@ -76,7 +76,8 @@ pub struct Edit {
 impl Reading {
     /// Makes a reading of parts that are in the order of the text, and shares out what lies around them.
     pub fn of_markdown(markdown: &Markdown, format: Format, parts: Vec<Part>) -> Self {
-        let (shared, notes) = (Shared::around(markdown, &parts), notes::left_out(markdown, &parts));
+        let shared = Shared::around(markdown, &parts);
+        let notes = [notes::left_out(markdown, &parts), states::unsure(markdown, &parts)].concat();
         Self { format, parts, shared, notes, doubt: None }
     }
 

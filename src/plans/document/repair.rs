@@ -1,13 +1,14 @@
 //! Prepares a text for the Markdown parser, where that would not read it as its author sees it. No offset moves.
 
-/// Stands for the second byte of a no-break space.
+/// Stands for a byte that the author does not see: one of a colour code, or the second of a no-break space.
 pub const FILLER: char = '\u{1f}';
 /// The parser's time grows with the square of a list's depth, so no list or quotation may start past this column.
 const MAX_INDENT: usize = 200;
 
 /// Gives the text to parse in place of this one.
 pub fn as_meant(text: &str) -> String {
-    let text = unfenced(text, &["md", "markdown"]);
+    let text: String = text.split_inclusive('\n').map(without_colours).collect();
+    let text = unfenced(&text, &["md", "markdown"]);
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let mut inner = inner_fences(&lines).into_iter().peekable();
     let repaired = |(at, line): (usize, &&str)| match inner.next_if_eq(&at) {
@@ -64,6 +65,39 @@ fn inner_fences(lines: &[&str]) -> Vec<usize> {
         }
     }
     found
+}
+
+/// Blanks the colour codes of a line that was saved from a terminal, except within backticks, where they may be meant.
+///
+/// Markdown knows a heading or an item only by the very start of its line, so the marks there move before the blanks.
+fn without_colours(line: &str) -> String {
+    let (mut plain, mut rest, mut is_code) = (String::with_capacity(line.len()), line, false);
+    let is_fence = line.contains("```");
+    while let Some(c) = rest.chars().next() {
+        let colour = colour_length(rest).filter(|_| !is_code);
+        match colour {
+            Some(length) => plain.extend(std::iter::repeat_n(FILLER, length)),
+            None => plain.push(c),
+        }
+        is_code ^= c == '`' && !rest.starts_with("``") && !is_fence;
+        rest = &rest[colour.unwrap_or(c.len_utf8())..];
+    }
+    let words = plain.trim_start_matches(|c: char| c == FILLER || c.is_ascii_digit() || " \t#>-*+.)=`~".contains(c));
+    let start = &plain[..plain.len() - words.len()];
+    let marks = start.replace(FILLER, "");
+    // Only spaces may follow a closing fence, or be a blank line.
+    let blank = if words.trim().is_empty() { ' ' } else { FILLER };
+    let (marks, code) =
+        marks.split_at(marks.find('`').filter(|at| !marks[*at..].starts_with("```")).unwrap_or(marks.len()));
+    let blanks = String::from_iter(std::iter::repeat_n(blank, start.matches(FILLER).count()));
+    [marks, &blanks, code, words].concat()
+}
+
+/// Gives the length of the colour code, such as `ESC[1;32m`, that a text starts with.
+fn colour_length(text: &str) -> Option<usize> {
+    let parameters = text.strip_prefix("\u{1b}[")?;
+    let rest = parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == ':').strip_prefix('m')?;
+    Some(text.len() - rest.len())
 }
 
 /// Replaces a no-break space after `#` or a bullet, which looks like a space and which Markdown takes for none.

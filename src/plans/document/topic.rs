@@ -81,6 +81,8 @@ const CHAPTERS: &str = "overview|summary|background|context|goal|goals|objective
                         decisions|architecture|design|stack|structure|strategy|risks|considerations|criteria|questions|conclusion|\
                         目标|目標|目的|背景|范围|範圍|範囲|概述|概览|概要|现状|思路|原则|约束|需求|要件|架构|架構|结构|構成|设计|設計|选型|策略|方針|\
                         风险|風險|标准|结论|总结|개요|목표|목적|배경|범위|요구사항|원칙|구조|아키텍처|설계|스택|전략|리스크|기준";
+const CHECKLISTS: &str = "checklist|criteria|verification|metrics|prerequisites|checkliste|criterios|critérios|критерии|\
+                          чеклист|检查清单|验收|チェックリスト|체크리스트";
 const VERBS: &str = "add|build|change|create|define|document|extend|fix|implement|improve|move|refactor|remove|rename|replace|\
                      set|show|split|update|use|wire|write|添加|新增|创建|实现|修改|更新|删除|重构|优化|编写|搭建|定义";
 
@@ -118,6 +120,13 @@ pub fn names_a_chapter(title: &str) -> bool {
         Topic::of(&half.join(" ")).is_some_and(|topic| topic == Topic::Background || topic.holds_no_work())
     };
     !starts_with_verb(title) && halves.any(|half| is_known(half) || half.len() <= 3 && ends_in_noun(half))
+}
+
+/// Says whether a heading ends in a word for things to confirm, as "Release checklist" does.
+pub fn names_a_checklist(title: &str) -> bool {
+    let is_list =
+        |last: &String| CHECKLISTS.split('|').any(|noun| is_at(last, noun, |word, noun| word.ends_with(noun)));
+    plain_words(title).last().is_some_and(is_list)
 }
 
 /// Says whether a heading starts with one of the commonest verbs of a step.

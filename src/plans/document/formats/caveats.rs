@@ -1,31 +1,100 @@
-//! Names the signs that headings which were taken for the steps may not be them, or not all of them.
+//! Names the signs that what was taken for the steps may not be them, or not all of them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 
-use super::numbering::explains;
-use crate::plans::document::label::Label;
+use super::numbering::{explains, is_bare};
+use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::notes::naming;
-use crate::plans::document::topic::{Topic, hints_at_work, starts_with_verb};
+use crate::plans::document::outline::within;
+use crate::plans::document::progress::Progress;
+use crate::plans::document::reading::Part;
+use crate::plans::document::topic::{Topic, hints_at_work, names_a_checklist};
 
-/// So many numbered headings, with no sign of work in them, are as often the chapters of a document.
-const FEWEST_CHAPTERS: usize = 5;
+/// So many numbered headings, with no sign of work in them, are as often the parts of a description.
+const FEWEST_BARE_HEADINGS: usize = 3;
+/// Below this many bytes, a file is read at a glance, and is no design.
+const LONG_FILE: usize = 3000;
 
 /// Gives a note if the headings at these indices may describe the work, and not divide it.
 pub fn may_describe(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
     let texts = |at: &usize| markdown.outline.headings[*at].text.as_str();
-    let is_bare = |at: &&usize| {
-        let meaning = &markdown.meanings[**at];
-        meaning.label.as_ref().is_some_and(|label| label.word.is_empty() && !starts_with_verb(&label.title))
-            && meaning.inherited != Some(Topic::Work)
-            && !markdown.has_boxes(&markdown.outline.headings[**at])
-    };
-    let are_bare = steps.len() >= FEWEST_CHAPTERS && steps.iter().filter(is_bare).count() * 4 > steps.len() * 3;
+    let bare = steps.iter().filter(|at| is_bare(markdown, **at)).count();
+    let are_bare = bare >= FEWEST_BARE_HEADINGS && bare * 2 > steps.len();
     let under =
         naming(unrelated_parent(markdown, steps).into_iter()).map(|parent| format!("the headings under {parent}"));
     let named_so = || naming(steps.iter().filter(|at| explains(markdown, **at)).map(texts));
     let suspects = under.or_else(named_so).or_else(|| naming(steps.iter().filter(|_| are_bare).map(texts)))?;
     Some(format!("the steps include {suspects}, which may only describe; `plan draft` can find the work in a design"))
+}
+
+/// Gives a note if the count starts again among these headings, as it does where two lists were taken for one.
+pub fn counted_twice(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
+    let mut seen = HashMap::new();
+    let repeated = steps.iter().filter_map(|at| {
+        let heading = &markdown.outline.headings[*at];
+        let label = markdown.meanings[*at].label.as_ref().filter(|own| !own.number.is_empty() && !own.is_range)?;
+        let (parent, word) = seen.insert((label.kind, &label.number), (heading.parent, label.word))?;
+        // Tasks start again at 1 in each phase.
+        let is_next_group = label.kind == Kind::Task && parent != heading.parent && word == label.word;
+        (!is_next_group).then_some(heading.text.as_str())
+    });
+    naming(repeated).map(|headings| format!("an earlier step has the same number as {headings}"))
+}
+
+/// Gives a note if the only step is a heading over numbered ones, which may be the real steps.
+pub fn undivided(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
+    let only = steps.first().filter(|_| steps.len() == 1)?;
+    let below = markdown.outline.headings_under(Some(*only)).filter(|at| markdown.meanings[*at].label.is_some());
+    let below: Vec<_> = below.map(|at| markdown.outline.headings[at].text.as_str()).collect();
+    let names = naming(below.iter().copied()).filter(|_| below.len() > 1)?;
+    Some(format!("there is one step, so one worker gets {names}; `plan draft` can divide it"))
+}
+
+/// Gives a note if boxes that were taken for the steps may be a checklist, of work that the file describes elsewhere.
+pub fn may_be_checklist(markdown: &Markdown, parts: &[Part]) -> Option<String> {
+    let outline = &markdown.outline;
+    let open = parts.iter().filter(|part| part.progress == Progress::Open);
+    let unlisted = open.filter(|part| markdown.topic_at(part.range.start) != Some(Topic::Work));
+    let over: BTreeSet<_> = unlisted.filter_map(|part| outline.headings_over(part.range.start).next()).collect();
+    let in_steps: usize = parts.iter().map(|part| part.range.len()).sum();
+    let are_aside = outline.body.len() > LONG_FILE.max(4 * in_steps);
+    let is_suspect = |at: &&usize| {
+        let mut above = outline.headings_over(outline.headings[**at].start).filter(|at| !markdown.is_title(*at));
+        above.any(|at| {
+            let text = &outline.headings[at].text;
+            names_a_checklist(text) || are_aside && !hints_at_work(text)
+        })
+    };
+    let headings = naming(over.iter().filter(is_suspect).map(|at| outline.headings[*at].text.as_str()))?;
+    Some(format!(
+        "the steps include the boxes under {headings}, which may only be a checklist; `plan draft` can find the work in a design"
+    ))
+}
+
+/// Gives a note if no step is left to do, and a section within `scope` that has none is named as work.
+pub fn work_left_over(markdown: &Markdown, scope: &Range<usize>, parts: &[Part]) -> Option<String> {
+    if parts.iter().any(|part| part.progress == Progress::Open) {
+        return None;
+    }
+    let last = parts.last()?.range.end..scope.end;
+    let later = markdown.headings().filter(|(_, heading, _)| last.contains(&heading.start));
+    let of_work = later.filter(|(_, heading, meaning)| {
+        let items = within(&markdown.outline.lines, &heading.section(), |line| line.start);
+        meaning.topic == Some(Topic::Work) && !markdown.has_boxes(heading) && items.iter().any(|line| line.depth > 0)
+    });
+    let headings = naming(of_work.map(|(_, heading, _)| heading.text.as_str()))?;
+    Some(format!("no step is left to do, and the list under {headings} is none"))
+}
+
+/// Gives the note for steps that neither a heading nor a box marks. They are `what`, such as "lines".
+pub fn guessed(parts: &[Part], what: &str) -> Option<String> {
+    let first = naming(parts.iter().take(1).map(|part| part.title.as_str()))?;
+    Some(format!(
+        "no heading or box marks a step, so the {} {what} from {first} on are taken as the steps",
+        parts.len()
+    ))
 }
 
 /// Gives the heading that they are all under, if nothing in it or in them says that they are work.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::caveats;
 use crate::plans::document::label::without_task_label;
 use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::{Checkbox, within};
@@ -18,6 +19,7 @@ pub fn read(markdown: &Markdown, scope: &Range<usize>) -> Reading {
         markdown.work_boxes(scope).filter(|checkbox| !has_list_of_work || topic(checkbox) != Some(Topic::Background));
     let mut reading = Reading::of_markdown(markdown, Format::Checkboxes, parts(markdown, boxes));
     reading.shared.passages.extend(closing_words(markdown, &reading.parts));
+    reading.notes.extend(caveats::may_be_checklist(markdown, &reading.parts));
     reading
 }
 

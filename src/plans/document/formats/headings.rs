@@ -161,7 +161,9 @@ impl<'a> Series<'a> {
         self.annex_boxes(&mut parts);
         let mut reading = Reading::of_markdown(self.markdown, format, parts);
         reading.notes.extend(caveats::hidden_in_code(self.markdown, &self.steps));
+        reading.notes.extend(caveats::counted_twice(self.markdown, &self.steps));
         if self.kind != Kind::Task && !self.are_chapters {
+            reading.notes.extend(caveats::undivided(self.markdown, &self.steps));
             reading.notes.extend(caveats::may_describe(self.markdown, &self.steps));
         }
         reading

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::caveats;
 use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::within;
-use crate::plans::document::progress::Progress;
+use crate::plans::document::progress::{Progress, is_tick};
 use crate::plans::document::reading::{Format, Part, Reading};
 use crate::plans::document::topic::{Topic, plain_words};
 
@@ -15,11 +16,15 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
     let part = |item: &Range<usize>| {
         let words = markdown.outline.lines_in(item).first().map_or("", |line| line.words());
         let mut part = Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
-        part.progress = Progress::of_heading(words).or(part.progress);
+        let by_tick = if !part.is_tickable && words.ends_with(is_tick) { Progress::Done } else { part.progress };
+        part.progress = Progress::of_heading(words).or(by_tick);
         part
     };
-    (items.iter().filter(has_details).count() * 2 > items.len())
-        .then(|| Reading::of_markdown(markdown, Format::NumberedList, items.iter().map(part).collect()))
+    (items.iter().filter(has_details).count() * 2 > items.len()).then(|| {
+        let mut reading = Reading::of_markdown(markdown, Format::NumberedList, items.iter().map(part).collect());
+        reading.notes.extend(caveats::guessed(&reading.parts, "items"));
+        reading
+    })
 }
 
 fn names_a_list(heading: &str) -> bool {

@@ -5,7 +5,11 @@ use std::ops::Range;
 
 use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::Markdown;
-use crate::plans::document::topic::{Topic, names_a_chapter, names_work};
+use crate::plans::document::progress::{Progress, is_tick};
+use crate::plans::document::topic::{Topic, names_a_chapter, names_work, starts_with_verb};
+
+/// A design has at least so many chapters, where their names do not give it away.
+const FEWEST_CHAPTERS: usize = 5;
 
 /// Gives the headings of this kind, without the title and without those that only repeat a number, as a timeline does.
 pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<usize> {
@@ -91,6 +95,26 @@ pub fn explains(markdown: &Markdown, at: usize) -> bool {
             && !markdown.has_boxes(&markdown.outline.headings[at])
 }
 
+/// Says whether a heading has only its number to show that it is work: no verb, box, status or check, nor a place under "Steps".
+pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
+    let (heading, meaning) = (&markdown.outline.headings[at], &markdown.meanings[at]);
+    let mut lines = markdown.outline.lines_in(&heading.section()).iter();
+    let names_no_work = |title: &str| !starts_with_verb(title) && Label::of(title).is_none();
+    meaning.label.as_ref().is_some_and(|label| label.word.is_empty() && names_no_work(&label.title))
+        && meaning.inherited != Some(Topic::Work)
+        && !markdown.has_boxes(heading)
+        && !heading.text.contains(is_tick)
+        && Progress::of_heading(&heading.text) == Progress::Open
+        && !lines.any(|line| line.words().to_lowercase().starts_with("check:"))
+}
+
+/// Says whether a row has the build of a document in any language: many bare headings, often with sections of their own.
+fn is_built_like_a_document(markdown: &Markdown, row: &[usize]) -> bool {
+    let bare = row.iter().filter(|at| is_bare(markdown, **at)).count();
+    let divided = row.iter().filter(|at| markdown.outline.headings_under(Some(**at)).nth(1).is_some()).count();
+    row.len() >= FEWEST_CHAPTERS && bare * 4 > row.len() * 3 && divided * 5 >= row.len() * 2
+}
+
 /// Says whether a row such as `8.1`, `8.2` divides one chapter of a design, which is not about the work.
 pub fn are_parts_of_a_chapter(markdown: &Markdown, row: &[usize]) -> bool {
     let headings = &markdown.outline.headings;
@@ -114,6 +138,7 @@ pub fn are_chapters(markdown: &Markdown, row: &[usize]) -> bool {
     let with_boxes = work().filter(|at| markdown.has_boxes(&markdown.outline.headings[**at])).count();
     let one_holds_the_work = work().any(|at| markdown.meanings[*at].topic == Some(Topic::Work));
     match with_boxes {
+        _ if is_built_like_a_document(markdown, row) => true,
         0 => early > 0 && (all > 1 || one_holds_the_work),
         _ => all > 0 && with_boxes * 2 < work().count(),
     }

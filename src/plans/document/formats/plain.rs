@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::headings::Series;
-use super::{checkboxes, numbered_list, prose};
+use super::{caveats, checkboxes, numbered_list, prose};
 use crate::plans::document::label::{KINDS, Kind};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::outline::Checkbox;
@@ -19,6 +19,12 @@ const FEWEST_RIVAL_BOXES: usize = 3;
 
 /// Finds the steps within `scope`.
 pub fn likeliest(markdown: &Markdown, scope: &Range<usize>) -> Reading {
+    let mut reading = weigh(markdown, scope);
+    reading.notes.extend(caveats::work_left_over(markdown, scope, &reading.parts));
+    reading
+}
+
+fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
     let mut all: Vec<_> = KINDS.into_iter().filter_map(|kind| Series::find(markdown, scope, kind)).collect();
     if let [first, others @ ..] = &mut all[..] {
         first.is_aside |= first.has_unrelated_parent() && others.iter().any(Series::are_listed_phases);

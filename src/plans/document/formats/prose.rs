@@ -1,6 +1,6 @@
 //! Reads Markdown that has neither numbered headings nor boxes of work.
 
-use super::{headings, numbered_list};
+use super::{caveats, headings, numbered_list};
 use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::Line;
@@ -57,7 +57,10 @@ pub fn lines(markdown: &Markdown) -> Option<Reading> {
         part.progress = said.unwrap_or(part.progress);
         part
     };
-    Some(Reading::of_markdown(markdown, Format::NumberedLines, found.iter().enumerate().map(part).collect()))
+    let mut reading =
+        Reading::of_markdown(markdown, Format::NumberedLines, found.iter().enumerate().map(part).collect());
+    reading.notes.extend(caveats::guessed(&reading.parts, "lines"));
+    Some(reading)
 }
 
 /// Reads the headings under one such as "Steps" or "Tasks".

@@ -1,3 +1,4 @@
+mod caveats;
 mod formats;
 mod weighing;
 
@@ -254,7 +255,9 @@ proptest::proptest! {
     }
 }
 
-const PIECES: [&str; 26] = [
+const PIECES: [&str; 28] = [
+    "\x1b[1m## Task N: é W\x1b[0m\n",
+    "\x1b[32m-\x1b[0m [ ] é W\n",
     "# W\n",
     "# Phase N: W\n",
     "## Phase N: W\n",
