@@ -2,7 +2,7 @@
 //!
 //! That move is never cut short by us. If its git is killed, a note of the move is left, by which [`repair`] undoes it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -155,7 +155,7 @@ impl Target {
         let begun = Move { checkout: checkout.dir.clone(), branch: self.branch.clone(), range };
         files::replace(note, serde_json::to_vec(&begun).at("write", note)?)?;
         // As git's input, the note stays locked until git has ended, whatever becomes of us.
-        let held = files::lock(File::open(note).at("open", note)?, note)?;
+        let held = files::lock(files::open_to_lock(note).at("open", note)?, note)?;
         let plainly = ["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
         let git = checkout.clone().with("GIT_REFLOG_ACTION", action);
         let mut merge = git.command(plainly.into_iter().chain(["--no-verify-signatures", commit]));
@@ -181,7 +181,7 @@ impl Target {
 
 /// Waits for the move that `note` tells of, if any. If it was cut short, the checkout is put back as it was.
 pub fn repair(note: &Path, programs: RepoPrograms) -> Result<()> {
-    let Some(file) = files::if_present(File::open(note)).at("open", note)? else { return Ok(()) };
+    let Some(file) = files::if_present(files::open_to_lock(note)).at("open", note)? else { return Ok(()) };
     let _held = files::lock_as(file, note, Lock::Exclusive, MOVE_WITHIN)?;
     let Some(bytes) = files::if_present(fs::read(note)).at("read", note)? else { return Ok(()) };
     let Move { checkout, branch, range } = serde_json::from_slice(&bytes).at("read", note)?;

@@ -15,6 +15,7 @@ use super::{Context, Request, toothless};
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, acp};
 use crate::error::{Context as _, Error, Kind, Result};
+use crate::git::Git;
 use crate::model::mirror::Host;
 use crate::model::options::{Access, Backend, Rule, display_as_json};
 use crate::model::spec::Spec;
@@ -90,7 +91,11 @@ impl Request for Doctor {
             ("git", "--version", "contracts and worktrees"),
         ] {
             let missing = || note(program, "not installed", format!("install it for {use_of}"));
-            findings.push(version(program.as_ref(), flag).await.map_or_else(missing, |version| ok(program, version)));
+            let found = |version: String| match Git::require_version_that_merges(&version) {
+                Err(too_old) if program == "git" => problem(program, too_old),
+                _ => ok(program, version),
+            };
+            findings.push(version(program.as_ref(), flag).await.map_or_else(missing, found));
         }
         let shell = platform::process::shell_name();
         let missing = |_| note(shell, "not installed", "install it for checks and `--setup`");

@@ -113,12 +113,10 @@ fn made_by_earlier_attempt(cx: &Context<'_>, name: &Name) -> Option<Worker> {
 /// `tell` gets what the caller should know of the worker.
 pub async fn start(
     caller: &Caller,
-    mut new: NewWorker,
+    new: NewWorker,
     prompt: &str,
     tell: &mut impl FnMut(String) -> Result<()>,
 ) -> Result<TaskRef> {
-    // A run replaces the default budget with its own, which binds every login.
-    new.spec.limits.subscription_budget_usd.take_if(|_| new.spec.plan.is_some());
     new.notes.iter().cloned().try_for_each(&mut *tell)?;
     testing::pause("spawn.resolved");
     for decision in &new.decisions {

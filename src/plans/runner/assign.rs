@@ -94,6 +94,8 @@ impl Runner {
         let limits = &mut spec.limits;
         limits.max_time = ceilings.max_time(wanted.options.max_time.map(|span| span.0), DEFAULT_MAX_TIME)?;
         limits.deadline_stops = true;
+        // A run replaces the default budget with its own, which binds every login.
+        limits.subscription_budget_usd = None;
         if spec.backend == Backend::Process && harness.capabilities().enforces_budget {
             let asked = orders.wanted.options.max_budget_usd.filter(|asked| *asked > 0.0);
             let bounds = [asked, settings.ceilings.budget_usd, self.state().money_left()];

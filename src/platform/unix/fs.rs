@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc::{O_ACCMODE, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_WRONLY};
 
 use crate::platform::fs::Lock;
 
@@ -93,10 +94,19 @@ pub fn lock_path_of_dir(dir: &Path) -> io::Result<PathBuf> {
 }
 
 pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
+    debug_assert!(suits_nfs(file, lock), "NFS would refuse this lock, for the way that its file was opened");
     match lock {
         Lock::Exclusive => file.try_lock(),
         Lock::Shared => file.try_lock_shared(),
     }
+}
+
+/// Whether the file is open for what NFS asks: writing for an exclusive lock, and reading for a shared one.
+/// A directory's lock never reaches the server.
+fn suits_nfs(file: &File, lock: Lock) -> bool {
+    let unsuited = if matches!(lock, Lock::Exclusive) { O_RDONLY } else { O_WRONLY };
+    fcntl(file, FcntlArg::F_GETFL).is_ok_and(|flags| flags & O_ACCMODE != unsuited)
+        || file.metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
 pub fn wait_for_lock(file: &File, lock: Lock) -> io::Result<()> {
