@@ -79,6 +79,9 @@ pub trait Adapter: ParentAdapter + Sync {
     /// The tool's name, from the same payload.
     fn tool_name<'a>(&self, call: &'a Value) -> &'a str;
 
+    /// The folders in which the harness keeps its conversations, logs and login. A confined worker may write there.
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf>;
+
     /// The files in which the harness keeps the user's credentials.
     fn credential_files(&self, env: &Env) -> Vec<PathBuf>;
 

@@ -2,7 +2,7 @@
 //! and answers with effects. It may read its harness's own files, but starts and sends nothing itself.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::adapters::assets::Assets;
 use crate::error::Error;
+use crate::model::options::Access;
 use crate::model::outcome::{Failure, Usage};
 use crate::model::spec::Spec;
 pub use crate::model::turn::{Turn, TurnEnd};
@@ -35,6 +36,13 @@ pub struct Setup {
     pub instructions_file: PathBuf,
     /// Whether the user's settings refuse a harness that does not call the guard.
     pub requires_guard: bool,
+}
+
+impl Setup {
+    /// Returns the folder of the worker's in which the harness can keep a file.
+    pub fn writable_dir(&self) -> &Path {
+        if self.spec.access == Access::Confined { &self.outbox } else { &self.worker_dir }
+    }
 }
 
 /// The most that one task may cost, in dollars, by how the harness's login pays.

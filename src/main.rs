@@ -17,6 +17,7 @@ mod plans;
 mod platform;
 mod record;
 mod requests;
+mod sandbox;
 mod settings;
 mod store;
 mod supervisor;

@@ -28,6 +28,8 @@ mod people;
 mod plans;
 mod quick;
 mod runs;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod settings;
 mod soak;
 mod storage;

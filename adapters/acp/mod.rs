@@ -30,7 +30,6 @@ use super::{
 };
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
-use crate::model::options::Access;
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 
@@ -118,6 +117,16 @@ impl Adapter for Agent {
         call["name"].as_str().unwrap_or(call["title"].text())
     }
 
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
+        let name = self.capabilities.name;
+        let by_xdg =
+            [("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")];
+        let by_xdg = by_xdg.map(|(variable, default)| env.dir(variable, default).join(name));
+        let own = Some(env.home().join(format!(".{name}"))).filter(|dir| self.args.is_some() || dir.is_dir());
+        // For an agent of the user's settings, these are a guess.
+        own.into_iter().chain(by_xdg.into_iter().filter(|dir| dir.is_dir())).collect()
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         self.credential_files.iter().map(|path| env.home().join(path)).collect()
     }
@@ -130,7 +139,7 @@ impl Adapter for Agent {
         if spec.has_pane() {
             return Err(self.refuse("runs only headless", "use `--backend process`"));
         }
-        if spec.access != Access::Full && !self.enforces_read_only {
+        if !spec.access.has_every_tool() && !self.enforces_read_only {
             let lack = "cannot be held to read-only access, since it may write without asking";
             return Err(self.refuse(lack, "use another harness for work that must only read"));
         }

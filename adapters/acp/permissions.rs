@@ -39,7 +39,7 @@ impl Permissions {
             turn.end_message(out);
         }
         let (call, is_counted) = turn.calls.asked(request.tool_call);
-        let is_beyond_access = access != Access::Full && !tools::only_reads(&call);
+        let is_beyond_access = !access.has_every_tool() && !tools::only_reads(&call);
         self.asked += 1;
         self.waiting.insert(self.asked, Waiting { id, options: request.options, is_beyond_access });
         out.push(Effect::Judge(ToolCallQuestion { number: self.asked, call: json!(call), is_counted }));

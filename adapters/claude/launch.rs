@@ -31,7 +31,7 @@ pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>, model: Option
         .option_if("--model", model.or(spec.model.as_deref()))
         .option_if("--effort", spec.effort.as_ref());
     claude.option("--permission-mode", permission_mode(spec.access));
-    if spec.access != Access::Full {
+    if !spec.access.has_every_tool() {
         claude.option("--tools", READING_TOOLS).option("--allowedTools", READING_TOOLS);
         claude.args(["--strict-mcp-config"]);
     }
@@ -43,7 +43,7 @@ pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>, model: Option
 
 /// Returns Claude's name for the mode that gives this access.
 pub fn permission_mode(access: Access) -> &'static str {
-    if access == Access::Full { "bypassPermissions" } else { "dontAsk" }
+    if access.has_every_tool() { "bypassPermissions" } else { "dontAsk" }
 }
 
 fn keep_in_foreground(claude: &mut Program) {

@@ -25,7 +25,6 @@ use serde_json::Value;
 use super::{Adapter, Capabilities, LenientJson, Route, Setup, failures, read_json};
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
-use crate::model::options::Access;
 use crate::model::outcome::{Failure, FailureKind};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
@@ -132,6 +131,10 @@ impl Adapter for Claude {
         call["tool_name"].text()
     }
 
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
+        vec![config_dir(env)]
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![config_dir(env).join(".credentials.json")]
     }
@@ -141,7 +144,7 @@ impl Adapter for Claude {
     }
 
     fn check(&self, spec: &Spec, env: &Env) -> Result<()> {
-        if spec.access == Access::Full && refuses_bypass(env) { Err(bypass_as_root()) } else { Ok(()) }
+        if spec.access.has_every_tool() && refuses_bypass(env) { Err(bypass_as_root()) } else { Ok(()) }
     }
 
     fn remedy_for_exit(&self, output: &str) -> Option<&'static str> {

@@ -8,7 +8,6 @@ use super::instructions::{self, Instructions};
 use super::{profile, rpc};
 use crate::adapters::assets::PINNED_ON_PATH;
 use crate::adapters::{Program, Setup, Wiring};
-use crate::model::options::Access;
 use crate::platform::{IS_WINDOWS, env};
 
 /// The store for a login that ends with the server.
@@ -63,7 +62,7 @@ pub fn open_thread(setup: &Setup, instructions: &Instructions, resumed: Option<&
     let mut params = json!({"approvalPolicy": "never", "developerInstructions": instructions.text});
     // Where an administrator lists the profiles that are allowed, Codex ignores a sandbox mode.
     params["permissions"] =
-        if setup.spec.access == Access::Full { ":danger-full-access" } else { profile::NAME }.into();
+        if setup.spec.access.has_every_tool() { ":danger-full-access" } else { profile::NAME }.into();
     let Some(thread) = resumed else { return rpc::request("open", "thread/start", params) };
     params["threadId"] = thread.into();
     params["excludeTurns"] = true.into();

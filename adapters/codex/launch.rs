@@ -91,7 +91,7 @@ impl Launch {
     fn keeps_policy(&mut self, config: &Value, setup: &Setup, out: &mut Effects) -> bool {
         let layers = config["layers"].items().iter().filter(|layer| layer["disabledReason"].is_null());
         let policy = Policy::of_layers(layers.map(|layer| &layer["config"]));
-        if setup.spec.access == Access::Full && policy.denies_reading() {
+        if setup.spec.access.has_every_tool() && policy.denies_reading() {
             let cause = "your permission profile denies codex some files, and it cannot hold to that with full access";
             let remedy = "use `--access workspace`, or set the profile aside with \
                 `--harness-arg=-c --harness-arg=default_permissions=:danger-full-access`";
@@ -116,7 +116,7 @@ pub fn require_mode(opened: &Value, setup: &Setup, out: &mut Effects) -> bool {
     let spec = &setup.spec;
     let profile = &opened["activePermissionProfile"]["id"];
     let has_access = match spec.access {
-        Access::Full => opened["sandbox"]["type"] == "dangerFullAccess",
+        Access::Confined | Access::Full => opened["sandbox"]["type"] == "dangerFullAccess",
         Access::Workspace | Access::ReadOnly => profile == profile::NAME,
     };
     if !has_access {
@@ -162,7 +162,7 @@ pub fn signed_out(remedy: &str, out: &mut Effects) {
 }
 
 fn profile_for(policy: &Policy, setup: &Setup) -> Option<Value> {
-    (setup.spec.access != Access::Full).then(|| policy.narrowed_to(setup.spec.access, &setup.outbox))
+    (!setup.spec.access.has_every_tool()).then(|| policy.narrowed_to(setup.spec.access, &setup.outbox))
 }
 
 fn refuse(cause: &str, remedy: &str, out: &mut Effects) -> bool {

@@ -87,6 +87,10 @@ impl Adapter for Codex {
         call["tool_name"].text()
     }
 
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
+        vec![codex_home(env)]
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![codex_home(env).join("auth.json")]
     }

@@ -75,6 +75,10 @@ impl Adapter for OpenCode {
         call["tool"].text()
     }
 
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
+        vec![config_dir(env), data_dir(env), env.dir("XDG_STATE_HOME", ".local/state").join("opencode")]
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         ["auth.json", "mcp-auth.json"].map(|name| data_dir(env).join(name)).into()
     }

@@ -67,6 +67,10 @@ impl Adapter for Pi {
         call["tool"].text()
     }
 
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
+        vec![agent_dir(env)]
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![agent_dir(env).join("auth.json")]
     }

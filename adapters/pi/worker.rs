@@ -92,7 +92,8 @@ impl Route for Extension {
     fn start(&mut self, out: &mut Effects) {
         let setup = &self.setup;
         let spec = &setup.spec;
-        let session = setup.conversation.clone().map_or_else(|| setup.worker_dir.join("pi-session.jsonl"), Into::into);
+        let session =
+            setup.conversation.clone().map_or_else(|| setup.writable_dir().join("pi-session.jsonl"), Into::into);
         let mut pi = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
         pi.option_if("--mode", (!spec.has_pane()).then_some("rpc"))
             .option("-e", setup.assets.plugin("pi/worker.mjs"))

@@ -114,7 +114,7 @@ fn executable(name: &str, env: &Env) -> Result<PathBuf> {
 fn command(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, env: &Env) -> Result<Command> {
     let mut env = env.clone();
     crate::adapters::Harness::scrub_all(&mut env);
-    env.remove(&[env::RUN, env::WORKER, env::SESSION, env::SOCKET, env::OUTBOX]);
+    env.remove(&[env::RUN, env::WORKER, env::SESSION, env::SOCKET, env::OUTBOX, env::CONFINED_TO]);
     let mut command = Command::new(executable(name, &env)?);
     command.args(args).env_clear().envs(env.iter());
     Ok(command)

@@ -6,6 +6,7 @@ mod attach;
 mod attest;
 mod close;
 mod completions;
+mod confined;
 mod diff;
 mod doctor;
 mod events;
@@ -123,7 +124,7 @@ enum Command {
 }
 
 pub fn main() -> u8 {
-    if let Some(exit) = shim::run_if_named() {
+    if let Some(exit) = shim::run_if_named().or_else(confined::enter_if_asked) {
         return exit.code();
     }
     Settings::add_agents(&Env::current());
@@ -169,6 +170,9 @@ fn usage(error: &clap::Error) -> u8 {
 }
 
 async fn dispatch(Cli { json, session, command }: Cli) -> Result<Exit> {
+    if let Some(exit) = confined::delegate_if_confined().await? {
+        return Ok(exit);
+    }
     if let Command::Internal(internal) = command {
         return internal.run(session).await;
     }

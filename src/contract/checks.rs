@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::Containment;
 use crate::error::{Context, Kind, Result};
 use crate::model::contract::Check;
 use crate::platform::paths::{canonical, with_slashes};
@@ -27,20 +28,20 @@ const MOVES: [&str; 9] =
     ["cd", "pushd", "-C", "--prefix", "--cwd", "--dir", "--directory", "--manifest-path", "--rootdir"];
 
 /// Runs a check. One that fails because it was killed or suspended has found nothing out, and gets one more try.
-///
-/// `end_leftovers` ends whatever it has started.
-pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Check> {
-    match run_once(command, cwd, limit, end_leftovers)? {
-        (check, true) if !check.passed => run_once(command, cwd, limit, end_leftovers).map(|(check, _)| check),
-        (check, _) => Ok(check),
-    }
+pub fn run(command: &str, cwd: &Path, limit: Duration, containment: &Containment) -> Result<Check> {
+    let mut check = match run_once(command, cwd, limit, containment)? {
+        (check, true) if !check.passed => run_once(command, cwd, limit, containment)?.0,
+        (check, _) => check,
+    };
+    containment.explain(&mut check);
+    Ok(check)
 }
 
 /// Also returns whether it was disturbed from outside.
-fn run_once(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<(Check, bool)> {
+fn run_once(command: &str, cwd: &Path, limit: Duration, containment: &Containment) -> Result<(Check, bool)> {
     let (started, started_by_clock) = (Instant::now(), SystemTime::now());
     let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
-    let mut shell = process::shell(command);
+    let mut shell = containment.shell(command);
     process::end_with_parent(&mut shell);
     let mut child = process::in_own_group(&mut shell)
         .current_dir(cwd)
@@ -73,7 +74,7 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> 
     let was_killed = status.is_some_and(|status| ENDED_FROM_OUTSIDE.contains(&process::exit_code(status)));
     // Where orphans are not adopted, the group is how they are found.
     process::end_group(group, Force::Ask);
-    end_leftovers();
+    (containment.end_leftovers)();
     read_to_end.recv_timeout(DRAIN).ok();
     let check = Check {
         command: command.into(),
@@ -86,8 +87,13 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> 
     Ok((check, was_killed || was_suspended))
 }
 
-pub fn first_failure(commands: &[String], cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Option<Check>> {
-    let mut ran = commands.iter().map(|command| run(command, cwd, limit, end_leftovers));
+pub fn first_failure(
+    commands: &[String],
+    cwd: &Path,
+    limit: Duration,
+    containment: &Containment,
+) -> Result<Option<Check>> {
+    let mut ran = commands.iter().map(|command| run(command, cwd, limit, containment));
     ran.find(|check| !check.as_ref().is_ok_and(|check| check.passed)).transpose()
 }
 

@@ -1,6 +1,6 @@
 //! Runs a new worktree's set-up command.
 
-use super::checks;
+use super::{Containment, checks};
 use crate::error::{Error, Kind, Result};
 use crate::git::RepoPrograms;
 use crate::git::baseline::Baseline;
@@ -8,10 +8,10 @@ use crate::model::contract::Check;
 use crate::store::Worker;
 
 /// The baseline is taken again afterwards, so that what the command wrote is not the worker's change.
-pub fn run(worker: &Worker, end_leftovers: fn()) -> Result<()> {
+pub fn run(worker: &Worker, containment: &Containment) -> Result<()> {
     let spec = &worker.spec;
     let Some(setup) = spec.worktree.as_ref().and_then(|worktree| worktree.setup.as_ref()) else { return Ok(()) };
-    let ran = checks::run(&setup.command, &spec.cwd, setup.timeout, end_leftovers)?;
+    let ran = checks::run(&setup.command, &spec.cwd, setup.timeout, containment)?;
     Baseline::take(&spec.cwd, &worker.baseline_dir(), RepoPrograms::for_caller(spec.caller_is_limited))?;
     if ran.passed { Ok(()) } else { Err(failure(&ran)) }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Paths, checks};
+use super::{Containment, Paths, checks};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
 use crate::git::changes::Changes;
-use crate::git::{Git, RepoPrograms, worktree};
+use crate::git::{Git, RepoPrograms, confined, worktree};
 use crate::model::brief;
 use crate::model::contract::{Check, Contract, Verification, Violation};
 use crate::model::object_id::CommitId;
@@ -28,8 +28,7 @@ pub struct Verifier<'a> {
     /// The task whose directory gets the findings, if any does.
     pub task: Option<u32>,
     pub fix_rounds_used: u32,
-    /// Ends whatever a check has left running.
-    pub end_leftovers: fn(),
+    pub containment: Containment,
 }
 
 /// For a worker in a worktree, the commit that its changes are now measured from.
@@ -89,6 +88,7 @@ impl Verifier<'_> {
         let state = self.worker.state()?;
         let Some(contract) = &state.contract else { return Ok(()) };
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
+        spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))?;
         let mut baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
         let paths = Paths::new(&contract.allow, &spec.forbid)?;
         found.contract_version = contract.version;
@@ -138,7 +138,7 @@ impl Verifier<'_> {
 
     fn run_checks(&self, contract: &Contract) -> Result<Vec<Check>> {
         let run =
-            |command: &String| checks::run(command, &self.worker.spec.cwd, contract.check_timeout, self.end_leftovers);
+            |command: &String| checks::run(command, &self.worker.spec.cwd, contract.check_timeout, &self.containment);
         contract.checks.iter().map(run).collect()
     }
 

@@ -84,7 +84,7 @@ impl Git {
         let finished = self.finish(&mut self.clone().set(&["maintenance.auto=false"]).command(commit), message)?;
         match finished.status.code() {
             Some(0) => {}
-            Some(1) => return Ok(Committed::Refused(hooks_words(&finished))),
+            Some(1) => return Ok(Committed::Refused(self.hooks_words(&finished))),
             _ => return Err(self.failure(&finished)),
         }
         let commit = self.head()?;
@@ -112,7 +112,7 @@ impl Git {
             let run = ["hook", "run", "--ignore-missing", name, "--"].map(OsStr::new);
             let finished = self.attempt(run.into_iter().chain(arguments))?;
             if !finished.status.success() {
-                return Ok(Err(hooks_words(&finished)));
+                return Ok(Err(self.hooks_words(&finished)));
             }
         }
         std::fs::read_to_string(&file).at("read", &file).map(Ok)
@@ -123,8 +123,10 @@ impl Git {
         let remedy = format!("put right what the hook asks for in {}, and try again", self.dir.display());
         Kind::Git.error(format!("a hook refused the commit: {said}"), remedy)
     }
-}
 
-fn hooks_words(finished: &Finished) -> String {
-    complaint(finished).unwrap_or("a hook failed".into())
+    fn hooks_words(&self, finished: &Finished) -> String {
+        let mut said = complaint(finished).unwrap_or("a hook failed".into());
+        self.confined_hooks.iter().for_each(|hooks| hooks.sandbox.explain_in(&mut said));
+        said
+    }
 }

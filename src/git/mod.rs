@@ -13,10 +13,12 @@ pub mod changes;
 pub mod checkout;
 pub mod combine;
 pub mod commit;
+pub mod confined;
 pub mod copy;
 pub mod extras;
 pub mod files;
 pub mod history;
+mod hooks;
 pub mod locks;
 pub mod nested;
 pub mod pack;
@@ -33,6 +35,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Kind, Result};
@@ -76,11 +79,19 @@ pub struct Git {
     env: Vec<(&'static str, OsString)>,
     settings: Vec<String>,
     limit: Duration,
+    confined_hooks: Option<Arc<hooks::ConfinedHooks>>,
 }
 
 impl Git {
     pub fn at(dir: &Path, programs: RepoPrograms) -> Result<Self> {
-        let git = Self { dir: dir.into(), programs, env: Vec::new(), settings: Vec::new(), limit: CALL_WITHIN };
+        let git = Self {
+            dir: dir.into(),
+            programs,
+            env: Vec::new(),
+            settings: Vec::new(),
+            limit: CALL_WITHIN,
+            confined_hooks: None,
+        };
         match programs {
             RepoPrograms::Run => Ok(git),
             RepoPrograms::Skip => git.without_hooks().without_configured_programs(),
@@ -135,7 +146,8 @@ impl Git {
         self
     }
 
-    fn without_hooks(mut self) -> Self {
+    /// Returns git that runs no hook.
+    pub fn without_hooks(mut self) -> Self {
         self.settings.extend([format!("core.hooksPath={NULL_DEVICE}"), "core.fsmonitor=false".into()]);
         self
     }

@@ -127,6 +127,14 @@ impl Target {
         Ok(now.commit != self.commit || root(&now) != root(self))
     }
 
+    /// Returns a target whose move runs no hook, if that move would change the hooks at these `paths`.
+    pub fn without_changed_hooks(mut self, paths: &[String]) -> Result<Self> {
+        if let Some(checkout) = self.checkout.take() {
+            self.checkout = Some(if checkout.is_any_a_hook(paths)? { checkout.without_hooks() } else { checkout });
+        }
+        Ok(self)
+    }
+
     /// Moves it on to `commit`, which has it, and its checkout too. Returns `false` if the user has moved it first.
     ///
     /// `source` names the work in the reflog, and `note` is where the note of the move is kept.

@@ -130,10 +130,14 @@ impl Twin {
     }
 
     fn move_to(&self, Position { head, merging }: &Position) -> Result<()> {
+        // A confined worker stays off its branch.
+        let was_on_a_branch = self.git.branch()?.is_some();
         self.git.detach_at(head)?;
         if let Some(branch) = self.branch.as_deref().map(full_name) {
             self.git.bytes(["update-ref", &branch, head])?;
-            self.git.bytes(["symbolic-ref", "HEAD", &branch])?;
+            if was_on_a_branch {
+                self.git.bytes(["symbolic-ref", "HEAD", &branch])?;
+            }
         }
         let path = self.git.path(["rev-parse", "--git-path", "MERGE_HEAD"])?;
         match merging {

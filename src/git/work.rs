@@ -9,6 +9,7 @@ use crate::error::{Kind, Result};
 use crate::model::checkout::{Checkout, Snapshot};
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
+use crate::sandbox::Sandbox;
 use crate::text;
 
 /// A worktree's content, ready to be committed.
@@ -19,13 +20,15 @@ pub struct Work<'a> {
     pub snapshot: Snapshot,
     /// If so, a hook may not change it.
     pub is_verified: bool,
+    /// For the hooks of a confined worker.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Work<'_> {
     /// Returns a commit that has the snapshot's tree, on top of the worker's commits up to then. `message` is for what
     /// the worker has left uncommitted.
     pub fn commit(mut self, message: &str) -> Result<CommitId> {
-        let own = Git::at(&self.worktree.root, self.baseline.programs)?;
+        let own = Git::at(&self.worktree.root, self.baseline.programs)?.with_hooks_in(self.sandbox.as_ref())?;
         self.baseline.publish(&self.snapshot)?;
         nested::require_deliverable(&own, self.worktree, self.baseline, &self.snapshot.base, &self.snapshot.tree)?;
         if let Some(commit) = self.existing(&own)? {

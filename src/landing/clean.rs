@@ -13,10 +13,11 @@ use crate::git::checkout::Checkout;
 use crate::git::{Git, worktree};
 use crate::model::contract::Check;
 use crate::model::object_id::CommitId;
-use crate::model::spec::{SetUp, Worktree};
+use crate::model::spec::{Confinement, SetUp, Worktree};
 use crate::platform::fs::Lock;
+use crate::sandbox::Sandbox;
 use crate::store::{Home, files};
-use crate::supervisor::verifier;
+use crate::supervisor::{confinement, verifier};
 use crate::text;
 
 /// The commands that a commit must pass.
@@ -27,6 +28,8 @@ pub struct Checks {
     /// Where they run, from the root.
     pub dir: PathBuf,
     pub timeout: Duration,
+    /// Whether they, the set-up and the hooks run in the sandbox.
+    pub is_confined: bool,
 }
 
 /// The clean checkout. It is locked from its first use until this is dropped.
@@ -42,7 +45,8 @@ pub struct CleanCheckout<'a> {
 impl<'a> CleanCheckout<'a> {
     /// Returns the clean checkout of the repository that `worktree` belongs to.
     pub fn new(home: &'a Home, origin: &Git, worktree: &Worktree, checks: &'a Checks) -> Self {
-        let checkout = Checkout { origin: origin.clone(), root: worktree::clean_checkout(worktree) };
+        let origin = if checks.is_confined { origin.clone().without_hooks() } else { origin.clone() };
+        let checkout = Checkout { origin, root: worktree::clean_checkout(worktree) };
         Self { home, checkout, checks, lock: None, notes: Vec::new() }
     }
 
@@ -62,7 +66,8 @@ impl<'a> CleanCheckout<'a> {
         }
         checks::require_outside(commands, self.checkout.origin.root(), self.home)?;
         self.at(commit)?;
-        let mut failed = verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout)?;
+        let mut failed =
+            verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout, self.confinement())?;
         failed
             .iter_mut()
             .for_each(|failed| failed.output.extend(self.notes.iter().map(|note| format!("\nnote: {note}"))));
@@ -91,6 +96,9 @@ impl<'a> CleanCheckout<'a> {
         }
         files::if_present(fs::remove_file(&record)).at("remove", &record)?;
         self.notes = self.checkout.make_anew(commit)?.notes;
+        if let Some(sandbox) = self.sandbox()? {
+            self.checkout.git()?.with_hooks_in(Some(&sandbox))?.run_post_checkout(commit)?;
+        }
         self.set_up()?.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
         files::write(&record, command)?;
         self.checkout.git()
@@ -100,7 +108,17 @@ impl<'a> CleanCheckout<'a> {
         let dir = self.dir();
         fs::create_dir_all(&dir).at("create", &dir)?;
         let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
-        verifier::first_failure(self.home, std::slice::from_ref(command), &dir, *timeout)
+        verifier::first_failure(self.home, std::slice::from_ref(command), &dir, *timeout, self.confinement())
+    }
+
+    fn confinement(&self) -> Option<Confinement> {
+        let Checkout { origin, root } = &self.checkout;
+        self.checks.is_confined.then(|| Confinement { root: root.clone(), origin: Some(origin.root().into()) })
+    }
+
+    /// Returns the sandbox for its hooks, if they are confined. The checkout must exist.
+    pub(super) fn sandbox(&self) -> Result<Option<Sandbox>> {
+        confinement::of_commands(self.home, self.confinement().as_ref())
     }
 
     fn dir(&self) -> PathBuf {

@@ -144,6 +144,8 @@ impl Landing<'_> {
             };
             let note = note_path(self.home, self.origin);
             let files = self.origin.differing(&target.commit, &commit)?;
+            // A hook that runs in the user's checkout cannot be confined.
+            let target = if self.checks.is_confined { target.without_changed_hooks(&files)? } else { target };
             if commit == target.commit || target.fast_forward(&commit, &self.worktree.branch, &note)? {
                 return Ok(Ok(Landed { branch: target.branch, commit, files, dropped }));
             }
@@ -256,7 +258,7 @@ impl Landing<'_> {
         git.require_identity()?;
         let mut message = merge_subject(self.worktree);
         if git.programs() == RepoPrograms::Run && git.has_hook(&MERGE_HOOKS)? {
-            let merging = clean.at(draft)?;
+            let merging = clean.at(draft)?.with_hooks_in(clean.sandbox()?.as_ref())?;
             merging.detach_at(onto)?;
             merging.begin_merge(tip)?;
             let conventional = format!("chore: merge {}", self.worktree.branch);

@@ -45,8 +45,22 @@ choices! {
         ReadOnly = "read-only",
         /// Codex's workspace sandbox
         Workspace = "workspace",
+        /// No approval prompts; the kernel keeps its writes to its checkout, temp directories and caches
+        Confined = "confined",
         /// No approval prompts, and your own privileges
         Full = "full",
+    }
+}
+
+impl Access {
+    /// Whether the harness itself holds nothing back: it has all its tools, and no sandbox of its own.
+    pub fn has_every_tool(self) -> bool {
+        self >= Self::Confined
+    }
+
+    /// Returns the access with which such a worker's set-up and checks run.
+    pub fn of_commands(self) -> Self {
+        if self == Self::Confined { self } else { Self::Full }
     }
 }
 

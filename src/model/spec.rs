@@ -125,6 +125,21 @@ pub struct Borrowed {
     pub plan_copy: Option<(PathBuf, String)>,
 }
 
+/// The checkout that confined processes may write to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Confinement {
+    pub root: PathBuf,
+    /// The checkout that it was made from, if it is a worktree of ours.
+    pub origin: Option<PathBuf>,
+}
+
+impl Worktree {
+    /// Returns the confinement to this worktree.
+    pub fn confinement(&self) -> Confinement {
+        Confinement { root: self.root.clone(), origin: Some(self.origin.clone()) }
+    }
+}
+
 /// A later build's rule is not enforced here anyway.
 pub fn known_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
     let names = Vec::<serde_json::Value>::deserialize(deserializer)?;
@@ -159,6 +174,11 @@ impl Spec {
     /// The worktree that it works in, its own or not.
     pub fn workplace(&self) -> Option<&Worktree> {
         self.worktree.as_ref().or(self.borrowed.as_ref().map(|borrowed| &borrowed.worktree))
+    }
+
+    /// Its own worktree, if it is confined to that.
+    pub fn confined_worktree(&self) -> Option<&Worktree> {
+        self.worktree.as_ref().filter(|_| self.access == Access::Confined)
     }
 
     /// The worker's directory, or its counterpart in the checkout that its worktree came from.

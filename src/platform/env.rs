@@ -19,6 +19,8 @@ pub const SOCKET: &str = "MULTI_HARNESS_SOCKET";
 /// In a worker: where the shims write.
 pub const OUTBOX: &str = "MULTI_HARNESS_OUTBOX";
 
+/// In a command that a supervisor runs for its confined worker: the root of that worker's checkout.
+pub const CONFINED_TO: &str = "MULTI_HARNESS_CONFINED_TO";
 /// Which pane a process is in.
 pub const PANE: [&str; 5] = ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
 

@@ -13,6 +13,7 @@ mod os;
 pub mod paths;
 pub mod process;
 pub mod process_list;
+pub mod sandbox;
 pub mod signals;
 pub mod socket;
 pub mod sweep;

@@ -34,3 +34,8 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }
+
+/// Returns the variable `MULTI_HARNESS_TEST_NAME`. Release builds heed none.
+pub fn variable(name: &str) -> Option<std::ffi::OsString> {
+    cfg!(debug_assertions).then(|| std::env::var_os(format!("MULTI_HARNESS_TEST_{name}")))?
+}

@@ -59,6 +59,7 @@ requests! {
     tickets::map => [WriteMap],
     tickets::bootstrap => [Bootstrap],
     workers::spawn => [Spawn, Vet],
+    workers::confinement => [WhyUnconfined],
     workers::run => [Run],
     workers::history => [Events, Why],
     workers::stop => [ParentQuits],

@@ -58,7 +58,7 @@ pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
     let Caller { home, session, .. } = caller;
     let name = &target.worker;
     let own = target.session.as_ref().unwrap_or(session);
-    if caller.uses_tool && own != session {
+    if caller.is_bound_to_session() && own != session {
         return caller.find_dir(target).map(Named::Worker);
     }
     let mut sessions = vec![own.clone()];

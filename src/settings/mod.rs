@@ -10,6 +10,7 @@ pub mod options;
 pub mod project;
 pub mod role;
 pub mod roles;
+mod sandbox;
 mod terms;
 pub mod trust;
 
@@ -47,6 +48,7 @@ pub struct Settings {
     pub stop_tasks_on_quit: bool,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
+    pub sandbox: sandbox::SandboxSettings,
     pub plans: PlanSettings,
     pub host: BTreeMap<Host, HostSettings>,
     #[serde(deserialize_with = "agents::tables")]
@@ -141,6 +143,7 @@ impl Default for Settings {
             stop_tasks_on_quit: true,
             ceilings: Ceilings::default(),
             guard: GuardSettings::default(),
+            sandbox: sandbox::SandboxSettings::default(),
             plans: PlanSettings::default(),
             host: BTreeMap::new(),
             harness: agents::Tables::new(),

@@ -132,6 +132,11 @@ impl Worker {
         self.home.socket(self.spec.uid, "sock")
     }
 
+    /// The folder for the socket of a harness that listens. It is the worker's own, so that a confined one can make that.
+    pub fn socket_dir(&self) -> Result<PathBuf> {
+        self.home.socket(self.spec.uid, "d")
+    }
+
     /// The file that a supervisor keeps locked for life. Everyone else takes it shared.
     pub fn alive_file(&self) -> Result<File> {
         let path = self.dir.join(ALIVE);

@@ -101,7 +101,7 @@ impl Supervisor {
 
     fn end_leftovers(&self) {
         let mark = RunMark { worker: self.worker.spec.uid, run: self.state.runs };
-        let programs = self.io.programs.clone();
+        let programs = [&self.io.programs[..], &self.io.delegated.borrow()].concat();
         let queue = self.io.queue.clone();
         spawn_local(async move {
             drop(spawn_blocking(move || sweep::end_run(mark, &programs)).await);

@@ -52,7 +52,7 @@ impl Supervisor {
                 responder.reply(Ok(None));
             }
             Command::Guard { call } => self.tool_call(&call, responder)?,
-            Command::Plugin { .. } => {}
+            Command::Plugin { .. } | Command::Delegate(_) => {}
         }
         Ok(())
     }

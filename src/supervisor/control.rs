@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::io::BufReader;
 use tokio::sync::oneshot;
 
+use super::delegation::Delegated;
 use super::{EventSender, LoopEvent};
 use crate::error::{Context, Kind, Result};
 use crate::platform::socket::{self, BlockingStream, Listener, Stream};
@@ -46,6 +47,8 @@ pub enum Command {
     Plugin {
         pid: u32,
     },
+    /// The connection goes on as [`delegation`](super::delegation) has it.
+    Delegate(Delegated),
 }
 
 /// The answer to a command, with its text if it has one.
@@ -85,6 +88,7 @@ pub(super) fn listen(socket: &Path, queue: EventSender) -> Result<()> {
 async fn serve(mut connection: Connection, queue: EventSender) {
     match wire::receive(&mut connection).await {
         Ok(Command::Plugin { pid }) => queue.push(LoopEvent::PluginArrived { pid, connection }).await,
+        Ok(Command::Delegate(command)) => queue.push(LoopEvent::Delegated(command, connection)).await,
         Ok(command) => {
             let (responder, reply) = oneshot::channel();
             queue.push(LoopEvent::Command(command, Responder(responder))).await;

@@ -13,7 +13,7 @@ use super::event_log::EventLog;
 use super::handover::Handover;
 use super::harness_io::HarnessIo;
 use super::timers::{Timer, Timers};
-use super::{EventSender, LoopEvent, startup, sweep};
+use super::{EventSender, LoopEvent, confinement, startup, sweep};
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, Observation, Route};
 use crate::error::Result;
@@ -65,10 +65,12 @@ impl Supervisor {
         let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
         let settings = Settings::load(&env)?;
         let route = harness.route(startup::route_setup(&worker, harness, &state, &settings, env.clone(), assets)?)?;
+        confinement::detach(&worker)?;
+        let sandbox = confinement::of_harness(&worker, harness, &env)?;
         // A multiplexer shows the directory of the pane's own process.
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
-            io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, spec.has_pane(), queue)?,
+            io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, sandbox, spec.has_pane(), queue)?,
             edits: Arc::new(Edits::new(&worker.home, spec.name.for_commands(&spec.session))),
             worker,
             state,
@@ -119,6 +121,7 @@ impl Supervisor {
         match event {
             LoopEvent::Poke => self.state = self.worker.state()?,
             LoopEvent::Command(command, responder) => self.serve(command, responder)?,
+            LoopEvent::Delegated(command, connection) => self.run_delegated(command, connection),
             LoopEvent::WarmedUp => self.drive(|route, out| route.start(out))?,
             LoopEvent::PluginArrived { pid, connection } => {
                 if self.io.connect_plugin(pid, connection) {

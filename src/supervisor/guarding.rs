@@ -12,7 +12,6 @@ use tokio::time::timeout;
 use crate::adapters::{Harness, hooks};
 use crate::error::Result;
 use crate::guard::{Call, Guard, Surroundings, Verdict};
-use crate::model::options::Access;
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 use crate::settings;
@@ -24,7 +23,7 @@ const VERDICT_WITHIN: Duration = Duration::from_secs(5);
 pub fn surroundings(own: Harness, spec: &Spec, state_dir: &Path, env: &Env) -> Surroundings {
     let is_sandboxed = own.capabilities().sandboxed;
     // A sandbox may number its processes afresh.
-    let sees_our_pids = !is_sandboxed || spec.access == Access::Full;
+    let sees_our_pids = !is_sandboxed || spec.access.has_every_tool();
     Surroundings {
         state_dir: state_dir.into(),
         credentials: Harness::with_agents().flat_map(|harness| harness.credential_files(env)).collect(),

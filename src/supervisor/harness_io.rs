@@ -27,6 +27,7 @@ use crate::platform::env::Env;
 use crate::platform::launcher::Invocation;
 use crate::platform::process;
 use crate::platform::wire::{self, WebSocket};
+use crate::sandbox::Sandbox;
 use crate::store::{files, watcher};
 use crate::text::Tail;
 
@@ -43,6 +44,8 @@ pub struct HarnessIo {
     pub main_pid: Option<u32>,
     /// All that have been started and have not exited.
     pub programs: Vec<u32>,
+    /// Our own commands that are running for a confined harness. Each ends with the process that has asked for it.
+    pub delegated: Rc<RefCell<Vec<u32>>>,
     /// Counts wires, so that the end of an old one is not taken for the end of this one.
     pub wire: u32,
     executable: PathBuf,
@@ -56,8 +59,19 @@ pub struct HarnessIo {
 }
 
 impl HarnessIo {
-    pub fn new(executable: PathBuf, cwd: PathBuf, env: Env, has_pane: bool, queue: EventSender) -> Result<Self> {
+    pub fn new(
+        executable: PathBuf,
+        cwd: PathBuf,
+        env: Env,
+        sandbox: Option<Sandbox>,
+        has_pane: bool,
+        queue: EventSender,
+    ) -> Result<Self> {
         let relay = has_pane.then(|| Relay::take_over_pane(&queue)).transpose().doing("take over the pane")?;
+        let mut invocation = Invocation::of(&executable).at("start", &executable)?;
+        if let Some(sandbox) = sandbox {
+            invocation = sandbox.wrap(invocation.program, invocation.args);
+        }
         Ok(Self {
             queue,
             children: Children::start()?,
@@ -65,8 +79,9 @@ impl HarnessIo {
             env,
             main_pid: None,
             programs: Vec::new(),
+            delegated: Rc::default(),
             wire: 0,
-            invocation: Invocation::of(&executable).at("start", &executable)?,
+            invocation,
             executable,
             cwd,
             output: Rc::default(),

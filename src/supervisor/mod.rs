@@ -9,7 +9,9 @@
 
 mod actions;
 mod commands;
+pub mod confinement;
 pub mod control;
+pub mod delegation;
 mod dialogs;
 mod effects;
 mod event_log;
@@ -62,6 +64,7 @@ enum LoopEvent {
         pid: u32,
         connection: control::Connection,
     },
+    Delegated(delegation::Delegated, control::Connection),
     Dialled(Result<Box<crate::platform::wire::WebSocket>>),
     Message {
         message: Value,
@@ -128,6 +131,7 @@ pub async fn supervise(launcher: &Path) -> Result<()> {
     process::release_descendants();
     io.close().await;
     drop(std::fs::remove_file(worker.socket()?));
+    confinement::leave(&worker);
     worker.record(Change::Release).map(drop)
 }
 

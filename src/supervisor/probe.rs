@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::control::{self, Command};
 use super::harness_io::HarnessIo;
-use super::{EventSender, LoopEvent, startup, sweep};
+use super::{EventSender, LoopEvent, confinement, startup, sweep};
 use crate::adapters::assets::Assets;
 use crate::adapters::{Effect, Effects, Harness, Observation, Route, Signal};
 use crate::error::{Context, Error, Kind, Result};
@@ -59,6 +59,7 @@ pub async fn run(spec: Spec) -> Result<Launched> {
     for socket in [worker.socket()?, worker.home.socket(worker.spec.uid, "server")?] {
         drop(std::fs::remove_file(socket));
     }
+    confinement::leave(&worker);
     launched.unwrap_or_else(|_| Err(failed(format!("it was not ready in {}", humantime::format_duration(limit)))))
 }
 
@@ -79,7 +80,8 @@ impl Probe {
         let setup =
             startup::route_setup(worker, harness, &State::default(), &Settings::load(&env)?, env.clone(), assets)?;
         control::listen(&worker.socket()?, queue.clone())?;
-        let io = HarnessIo::new(executable, worker.spec.cwd.clone(), env, false, queue)?;
+        let sandbox = confinement::of_harness(worker, harness, &env)?;
+        let io = HarnessIo::new(executable, worker.spec.cwd.clone(), env, sandbox, false, queue)?;
         Ok(Self { harness, route: harness.route(setup)?, io, unguarded: None })
     }
 

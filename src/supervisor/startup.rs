@@ -27,11 +27,16 @@ const ABOUT_SHIMS: &str = " Two shell commands help. `harness-done \"summary\"` 
     optional and does not end the task. If you cannot go on without a decision, run `harness-ask \"question\"` and end \
     your turn: the answer comes as your next message.";
 
+const ABOUT_SANDBOX: &str = " You are confined: you can write only in your checkout, the temp directories and package \
+    caches. You can commit and merge, and git's error about `packed-refs.lock` is harmless. You cannot make a branch, \
+    stash, change git's config or use sudo. If the task needs more, say so.";
+
 /// What is added to the harness's system prompt.
 fn instructions(spec: &Spec, harness: Harness) -> String {
     let has_shell = spec.access != Access::ReadOnly || harness.capabilities().sandboxed;
     let role = spec.instructions.as_ref().map(|role| format!("\n\n{role}")).unwrap_or_default();
-    format!("{ABOUT_WORKERS}{}{role}", if has_shell { ABOUT_SHIMS } else { "" })
+    let sandbox = if spec.access == Access::Confined { ABOUT_SANDBOX } else { "" };
+    format!("{ABOUT_WORKERS}{}{sandbox}{role}", if has_shell { ABOUT_SHIMS } else { "" })
 }
 
 pub fn route_setup(
@@ -45,7 +50,10 @@ pub fn route_setup(
     let instructions = instructions(&worker.spec, harness);
     let instructions_file = worker.dir.join("instructions.md");
     files::write(&instructions_file, &instructions)?;
-    let harness_socket = worker.home.socket(worker.spec.uid, "server")?;
+    let harness_socket = match worker.spec.access {
+        Access::Confined => worker.socket_dir()?.join("s"),
+        _ => worker.home.socket(worker.spec.uid, "server")?,
+    };
     fs::remove_file(&harness_socket).ok();
     Ok(Setup {
         spec: worker.spec.clone(),
@@ -76,7 +84,7 @@ pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> Budget {
 /// The caller's environment, without what belongs to the caller alone.
 pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> Result<Env> {
     Harness::scrub_all(&mut env);
-    env.remove(&[env::SESSION, "LINES", "COLUMNS", "OLDPWD"]);
+    env.remove(&[env::SESSION, env::CONFINED_TO, "LINES", "COLUMNS", "OLDPWD"]);
     env.remove(&env::PANE);
     if worker.spec.has_pane() {
         env.copy_from(&Env::current(), &[&env::PANE[..], &TERMINAL].concat());

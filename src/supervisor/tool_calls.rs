@@ -8,9 +8,10 @@ use super::event_loop::Supervisor;
 use super::{LoopEvent, guarding};
 use crate::adapters::ToolCallQuestion;
 use crate::error::Result;
+use crate::git::confined;
 use crate::guard::{Call, Guard, Surroundings};
 use crate::model::lifecycle::Input;
-use crate::model::options::Posture;
+use crate::model::options::{Access, Posture};
 use crate::model::work::WorkKind;
 use crate::store::work_log;
 
@@ -49,6 +50,9 @@ impl Supervisor {
     }
 
     fn objection_to(&self, payload: &Value, is_over_limit: bool) -> impl Future<Output = Option<String>> + use<> {
+        if let Some(worktree) = self.worker.spec.workplace().filter(|_| self.worker.spec.access == Access::Confined) {
+            confined::forget_finished_picks(&worktree.root);
+        }
         let calls = self.harness.tool_calls(payload);
         let guard = (!calls.is_empty()).then(|| self.guard());
         let worker = self.worker.clone();

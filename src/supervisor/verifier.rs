@@ -11,12 +11,13 @@ use tokio::io::BufReader;
 use tokio::process::ChildStdout;
 
 use super::harness_io::HarnessIo;
-use super::{LoopEvent, sweep};
+use super::{LoopEvent, confinement, sweep};
 use crate::adapters::assets::Assets;
 use crate::contract::verify::Verifier;
-use crate::contract::{checks, set_up};
+use crate::contract::{Containment, checks, set_up};
 use crate::error::{Context, Result};
 use crate::model::contract::{Check, Contract, Verification};
+use crate::model::spec::Confinement;
 use crate::platform::process::{self, in_own_group, output_within};
 use crate::platform::{env, wire};
 use crate::store::{Home, Worker};
@@ -32,25 +33,35 @@ pub enum Job {
     /// The reply is why it failed, if it did.
     SetUp { worker_dir: PathBuf },
     /// Runs these until one fails. The reply is that one, or an error.
-    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration },
+    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration, confinement: Option<Confinement> },
 }
 
 impl Job {
     /// In the child.
     pub fn carry_out(self) -> Result<Value> {
         process::adopt_orphans().doing("keep hold of our descendants")?;
-        let end_leftovers = sweep::end_our_descendants;
+        let contained = |sandbox| Containment { sandbox, end_leftovers: sweep::end_our_descendants };
         let reply = match self {
             Self::Verify { worker_dir, task, fix_rounds_used } => {
                 let worker = &Worker::open(&Home::locate()?, worker_dir)?;
-                json!(Verifier { worker, task, fix_rounds_used, end_leftovers }.verify())
+                json!(match confinement::of_workers_commands(worker).map(contained) {
+                    Ok(containment) => Verifier { worker, task, fix_rounds_used, containment }.verify(),
+                    Err(error) => Verification { error: Some(error.message), ..Verification::default() },
+                })
             }
             Self::SetUp { worker_dir } => {
                 let worker = Worker::open(&Home::locate()?, worker_dir)?;
-                json!(set_up::run(&worker, end_leftovers).err().map(|error| error.message))
+                let sandbox = confinement::of_workers_commands(&worker);
+                json!(
+                    sandbox
+                        .and_then(|sandbox| set_up::run(&worker, &contained(sandbox)))
+                        .err()
+                        .map(|error| error.message)
+                )
             }
-            Self::Commands { commands, cwd, limit } => {
-                json!(checks::first_failure(&commands, &cwd, limit, end_leftovers))
+            Self::Commands { commands, cwd, limit, confinement } => {
+                let sandbox = confinement::of_commands(&Home::locate()?, confinement.as_ref());
+                json!(sandbox.and_then(|sandbox| checks::first_failure(&commands, &cwd, limit, &contained(sandbox))))
             }
         };
         process::release_descendants();
@@ -114,11 +125,21 @@ pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> 
 }
 
 /// Runs commands in `cwd`, each within `limit`, and returns the first that fails.
-pub fn first_failure(home: &Home, commands: &[String], cwd: &Path, limit: Duration) -> Result<Option<Check>> {
+pub fn first_failure(
+    home: &Home,
+    commands: &[String],
+    cwd: &Path,
+    limit: Duration,
+    confinement: Option<Confinement>,
+) -> Result<Option<Check>> {
     if commands.is_empty() {
         return Ok(None);
     }
-    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit }.run_now(home, commands.len(), limit)?
+    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit, confinement }.run_now(
+        home,
+        commands.len(),
+        limit,
+    )?
 }
 
 /// The verdict arrives as a [`LoopEvent::Verified`].

@@ -10,7 +10,6 @@ use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::decide::Change;
 use crate::model::ids::Target;
-use crate::model::options::Access;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, Terms};
 use crate::store::Worker;
@@ -94,7 +93,7 @@ impl Amendment {
         if !self.terms.checks.is_empty() {
             let settings = Settings::load(&cx.caller.env)?;
             let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
-            ceilings.require_access(Access::Full, "a check runs outside any sandbox, so it")?;
+            ceilings.require_access(worker.spec.access.of_commands(), "a check")?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Who is asking: a person at a shell, a parent, or a worker.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::adapters::{Harness, Parent};
 use crate::error::{Context, Error, Kind, Result, nearest};
@@ -33,6 +33,9 @@ impl Caller {
     pub fn at_shell(session: Option<Name>) -> Result<Self> {
         let env = Env::current();
         let parent = Harness::all().find_map(|harness| Some((harness, harness.parent_of_shell(&env)?)));
+        if session.is_some() && env.get_os(env::CONFINED_TO).is_some() {
+            return Err(Kind::Refused.error("a confined worker has one session", "leave `--session` out"));
+        }
         let chosen = session.map(Ok).or_else(|| env.get(env::SESSION).map(str::parse)).transpose()?;
         let caller = Self {
             home: Home::locate()?,
@@ -53,9 +56,10 @@ impl Caller {
 
     /// For either end of a connection. Each request has been allowed already, whoever happened to start this process.
     pub fn between_machines() -> Result<Self> {
-        let mut caller = Self::at_shell(Some(Name::default_session()))?;
+        let mut caller = Self::at_shell(None)?;
+        (caller.session, caller.session_is_chosen, caller.is_person) = (Name::default_session(), true, false);
         caller.parent = None;
-        caller.env.remove(&[env::WORKER]);
+        caller.env.remove(&[env::WORKER, env::CONFINED_TO]);
         Ok(caller)
     }
 
@@ -76,7 +80,24 @@ impl Caller {
 
     pub fn cwd(&self) -> Result<PathBuf> {
         let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.cwd.clone());
-        of_parent.map_or_else(|| std::env::current_dir().doing("find the current directory"), Ok)
+        let cwd = of_parent.map_or_else(|| std::env::current_dir().doing("find the current directory"), Ok)?;
+        self.require_within_sandbox(&cwd).map(|()| cwd)
+    }
+
+    /// Refuses a confined worker a place outside its checkout, which we could write to for it. `path` has no links.
+    pub fn require_within_sandbox(&self, path: &Path) -> Result<()> {
+        match self.env.get_os(env::CONFINED_TO).filter(|root| !path.starts_with(root)) {
+            Some(root) => {
+                let cause = format!("{} is outside this confined worker's checkout", path.display());
+                Err(Kind::Refused.error(cause, format!("stay within {}", root.display())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Whether it may name only the workers and runs of its own session.
+    pub fn is_bound_to_session(&self) -> bool {
+        self.uses_tool || self.env.get_os(env::CONFINED_TO).is_some()
     }
 
     /// The environment to launch from, with the pane that the caller is really in.
@@ -144,7 +165,7 @@ impl Caller {
     pub fn find_dir(&self, target: &Target) -> Result<PathBuf> {
         let session = target.session.as_ref().unwrap_or(&self.session);
         let name = &target.worker;
-        if self.uses_tool && *session != self.session {
+        if self.is_bound_to_session() && *session != self.session {
             return Err(
                 Kind::Refused.error(format!("{session}/{name} is another session's worker"), "name one of your own")
             );

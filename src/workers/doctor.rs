@@ -267,6 +267,7 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
         findings.push(note("no effect", message, "`multi-harness roles NAME` says what is not"));
     }
 
+    findings.extend(sandbox_findings());
     findings.extend(guard_findings(settings));
     let in_roles = usable().flat_map(toothless::in_role);
     let in_workers = workers.iter().flatten().flat_map(toothless::in_worker);
@@ -274,6 +275,28 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     findings.extend(
         idle.map(|idle| note("no effect", format!("{} enforces nothing: {}", idle.what, idle.why), idle.remedy)),
     );
+    findings
+}
+
+fn sandbox_findings() -> Vec<Finding> {
+    let found = match platform::sandbox::enforcement() {
+        Ok(found) => found,
+        Err(why) => return vec![note("sandbox", format!("none: {why}"), "workers in a worktree have full access")],
+    };
+    let beyond_writes = [
+        (found.limits_truncation, "truncating a file"),
+        (found.limits_signals, "signals to other processes"),
+        (found.limits_sockets, "commands to your tmux or Zellij server"),
+    ];
+    let those =
+        |wanted| beyond_writes.iter().filter(move |(is_limited, _)| *is_limited == wanted).map(|(_, what)| *what);
+    let when = if found.is_default { "by default in a worktree" } else { "with `--access confined`" };
+    let limited = Vec::from_iter(["writes"].into_iter().chain(those(true))).join(", ");
+    let mut findings = vec![ok("sandbox", format!("{}, {when}, limits: {limited}", found.name))];
+    let open = Vec::from_iter(those(false)).join(", ");
+    if !open.is_empty() {
+        findings.push(note("sandbox", format!("this kernel does not limit: {open}"), "a newer Linux does"));
+    }
     findings
 }
 

@@ -13,7 +13,7 @@ use crate::git::baseline::Baseline;
 use crate::git::files::Edits;
 use crate::git::target::Target;
 use crate::git::work::{self, Work};
-use crate::git::{locks, worktree};
+use crate::git::{confined, locks, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
 use crate::landing::{Conflict, Landed, Landing, LandingLock, Obstacle};
 use crate::model::brief;
@@ -27,7 +27,7 @@ use crate::model::spec::Worktree;
 use crate::model::state::State;
 use crate::settings::Settings;
 use crate::store::Worker;
-use crate::supervisor::verifier;
+use crate::supervisor::{confinement, verifier};
 use crate::text;
 
 const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
@@ -62,9 +62,10 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
         set_up: worktree.setup.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
         timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
+        is_confined: worker.spec.access == Access::Confined,
     };
     if !checks.commands.is_empty() {
-        ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
+        ceilings.require_access(worker.spec.access.of_commands(), "merging runs the checks, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
     let (work, settle) = (committed.work.clone(), &|_: &_, _: &_| Ok(Edits::new()));
@@ -158,8 +159,10 @@ impl Committed {
             false => verified(worker, &state, checkout)?,
         };
         let base = snapshot.base.clone();
-        let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is };
+        let sandbox = confinement::of_workers_commands(worker)?;
+        let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is, sandbox };
         let tip = work.commit(&commit_message(worker)?)?;
+        worker.spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))?;
         Ok(Self { work: Range { base, tip }, state, baseline, _reservation: reservation })
     }
 }

@@ -7,6 +7,7 @@
 pub mod amend;
 pub mod caller;
 pub mod ceilings;
+pub mod confinement;
 pub mod diff;
 pub mod direct;
 pub mod doctor;

@@ -144,6 +144,7 @@ pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
     for extension in ["sock", "server"] {
         std::fs::remove_file(worker.home.socket(worker.spec.uid, extension)?).ok();
     }
+    std::fs::remove_dir_all(worker.socket_dir()?).ok();
     Worker::delete_dir(&worker.dir)
 }
 

@@ -14,7 +14,7 @@ use super::diff::{GivenDiff, has_files_here};
 use super::machine::Machine;
 use super::merge::Committed;
 use super::spawn::Wanted;
-use super::vendor;
+use super::{confinement, vendor};
 use crate::adapters::{Harness, Parent};
 use crate::backend;
 use crate::contract::checks;
@@ -46,6 +46,8 @@ pub struct NewWorker {
     /// What the caller should be told.
     pub notes: Vec<String>,
     pub decisions: Vec<Decided>,
+    /// Whether it has full access only because nothing has chosen another.
+    pub has_default_access: bool,
 }
 
 /// For `why`, if the worker is made.
@@ -92,7 +94,7 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     let ceilings = &resolver.ceilings;
     ceilings.require_room(&caller.session, 1)?;
     if !terms.checks.is_empty() {
-        ceilings.require_access(Access::Full, "a check runs outside any sandbox, so it")?;
+        ceilings.require_access(spec.access.of_commands(), "a check")?;
     }
     if spec.access == Access::Workspace && !spec.cwd.starts_with(caller.cwd()?) {
         // A workspace is a directory, so choosing another would widen it.
@@ -117,7 +119,13 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     } else if contract.is_some() && spec.remote.is_none() {
         Git::of_checkout(&spec.cwd, RepoPrograms::for_caller(spec.caller_is_limited))?;
     }
-    Ok(NewWorker { spec, contract, diff, notes: resolver.notes, decisions: resolver.decisions })
+    let has_default_access = spec.access == Access::Full && resolver.options(harness).access.is_none();
+    let Resolver { notes, decisions, .. } = resolver;
+    let mut new = NewWorker { spec, contract, diff, notes, decisions, has_default_access };
+    if wants_worktree {
+        new.confine_where_possible(caller)?;
+    }
+    confinement::require_enforceable(caller, &new.spec).map(|()| new)
 }
 
 /// For words that name a worker or else something of git's.
@@ -153,7 +161,7 @@ impl<'a> Resolver<'a> {
         let worktree::Planned { mut worktree, cwd } = worktree::plan(&caller.home, &spec.cwd, &unique, programs)?;
         worktree.setup = terms.set_up()?;
         if worktree.setup.is_some() {
-            self.ceilings.require_access(Access::Full, "a set-up runs outside any sandbox, so it")?;
+            self.ceilings.require_access(spec.access.of_commands(), "a set-up")?;
         }
         if let Some(from) = &self.asked.from {
             worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
@@ -349,7 +357,7 @@ pub fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
     if dir.to_str().is_none() {
         return Err(Kind::Usage.error(format!("{} is not named in UTF-8", dir.display()), "rename it, or name another"));
     }
-    Ok(dir)
+    caller.require_within_sandbox(&dir).map(|()| dir)
 }
 
 fn workers_role(name: &str, project: &Project, env: &Env) -> Result<Role> {

@@ -82,7 +82,7 @@ fn a_limit_is_told_apart_on_a_managed_machine_on_claude() {
     }
 }
 
-fn require_codex_login(world: &World) {
+pub fn require_codex_login(world: &World) {
     let config = world.read(".codex/config.toml");
     world.write(".codex/config.toml", config.replace("wire_api", "requires_openai_auth = true\nwire_api"));
 }

@@ -4,6 +4,8 @@
 mod logins;
 mod policies;
 mod providers;
+#[cfg(target_os = "linux")]
+mod refresh;
 
 use crate::support::*;
 

@@ -121,6 +121,8 @@ impl World {
         let mut command = self.command(self.home.join(BINARY), &self.project);
         command.env("MULTI_HARNESS_HOME", self.home.join("state")).env("MULTI_HARNESS_BACKEND", "process");
         command.env("MULTI_HARNESS_TEST_POINTS", self.home.join("points"));
+        // The harness and the hooks report through the home.
+        command.env("MULTI_HARNESS_TEST_WRITABLE", &self.home);
         command
     }
 

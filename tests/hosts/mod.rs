@@ -3,6 +3,8 @@
 mod cuts;
 mod plans;
 mod refusals;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod verbs;
 mod worktrees;
 

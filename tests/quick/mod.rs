@@ -11,6 +11,8 @@ mod policy;
 mod races;
 mod record;
 mod requests;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod second_opinions;
 mod set_up;
 mod settings;

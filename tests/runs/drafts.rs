@@ -29,7 +29,7 @@ fn a_draft_runs_only_as_the_person_saw_it() {
     assert_has!(world.prompts()[1], "By hand.");
     assert_has!(world.prompts()[1], "replied to the drafts so far:\nAlso b.");
     let pane = world.at_terminal(&["approve", "d"]);
-    assert_has!(pane.shows("[y/N]"), "These commands run outside any sandbox:\n    test -e README.md");
+    assert_has!(pane.shows("[y/N]"), "sandbox:\n    test -e README.md");
     world.sh(&format!("echo 'Check: `touch ~/unseen`' >>{file}")).ok();
     pane.submit("y");
     pane.shows("the plan has changed since it was shown");

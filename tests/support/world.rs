@@ -73,6 +73,7 @@ impl World {
             ("XDG_RUNTIME_DIR", at("run")),
             ("MULTI_HARNESS_HOME", at("state")),
             ("MULTI_HARNESS_TEST_POINTS", at("run/points")),
+            ("MULTI_HARNESS_TEST_WRITABLE", home.display().to_string()),
             ("MULTI_HARNESS_LOG", "debug".into()),
             ("USER", "tester".into()),
             ("SHELL", "/bin/bash".into()),
@@ -120,6 +121,13 @@ impl World {
 
     pub fn set(&mut self, name: &str, value: &str) {
         self.env.push((name.into(), value.into()));
+    }
+
+    /// Most tests' workers leave marks all over the home, so their sandbox grants that. This makes it a user's.
+    pub fn with_strict_sandbox(mut self) -> Self {
+        self.write("stand-in.log", "");
+        self.set("MULTI_HARNESS_TEST_WRITABLE", self.home.join("stand-in.log").to_str().unwrap());
+        self
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {

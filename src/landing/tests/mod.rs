@@ -107,7 +107,7 @@ impl Attempt {
         let is_verified = snapshot.is_some();
         let snapshot = snapshot.cloned().map_or_else(|| baseline.snapshot(&checkout.base), Ok)?;
         let base = snapshot.base.clone();
-        let commit = Work { worktree, checkout, baseline, snapshot, is_verified }.commit("work")?;
+        let commit = Work { worktree, checkout, baseline, snapshot, is_verified, sandbox: None }.commit("work")?;
         let left_out = work::left_out(worktree, baseline, &commit)?;
         let (work, settle) = (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
         let landing = Landing { home, origin, worktree, work, checks: Checks::default(), passed: None, settle };

@@ -108,6 +108,9 @@ pub struct Orders {
     pub wanted: Wanted,
     pub max_total_usd: Option<f64>,
     pub merges: bool,
+    /// Whether its commands run in the sandbox, as its workers then do by default.
+    #[serde(default)]
+    pub is_confined: bool,
     /// The user's branch. `None` is a detached HEAD.
     pub target: Option<String>,
 }
@@ -134,6 +137,11 @@ impl Orders {
         }
         options.model = seat.model.clone().map(PerHarness::Same).or(options.model);
         options
+    }
+
+    /// Returns the access with which its set-up, checks and hooks run.
+    pub fn access_of_commands(&self) -> Access {
+        if self.is_confined { Access::Confined } else { Access::Full }
     }
 
     pub fn check_timeout(&self) -> Duration {

@@ -88,6 +88,9 @@ impl Runner {
         let wanted = Wanted { options, terms: Terms { fix_rounds: None, ..terms.clone() } };
         let mut new = resolve(&self.caller, *uid, worker.clone(), Some(harness), &wanted)?;
 
+        if orders.is_confined {
+            new.confine_by_default();
+        }
         let settings = Settings::load(&self.caller.env)?;
         let ceilings = Ceilings { caller: &self.caller, settings: &settings, name: worker };
         let spec = &mut new.spec;

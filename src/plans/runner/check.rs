@@ -9,7 +9,6 @@ use crate::landing::clean::{Checks, CleanCheckout};
 use crate::model::brief;
 use crate::model::contract::Check;
 use crate::model::object_id::Range;
-use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::run::event::{Ending, Event};
 use crate::plans::run::facts::CleanPass;
@@ -20,10 +19,10 @@ impl Runner {
         let (spec, orders) = (&self.run.spec, self.state().orders());
         let set_up = orders.wanted.terms.set_up()?;
         if !commands.is_empty() || set_up.is_some() {
-            self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
+            self.require_access(orders.access_of_commands(), "a plan's command")?;
         }
         let dir = spec.within(&spec.cwd).unwrap_or("".as_ref()).into();
-        Ok(Checks { commands, set_up, dir, timeout: orders.check_timeout() })
+        Ok(Checks { commands, set_up, dir, timeout: orders.check_timeout(), is_confined: orders.is_confined })
     }
 
     fn clean<'a>(&'a self, checks: &'a Checks) -> CleanCheckout<'a> {

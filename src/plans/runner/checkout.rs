@@ -12,7 +12,7 @@ use crate::git::{Git, locks};
 use crate::model::checkout::Snapshot;
 use crate::model::contract::Check;
 use crate::model::object_id::{CommitId, TreeId};
-use crate::model::options::Access;
+use crate::model::spec::Confinement;
 use crate::plans::run::event::{Event, Job};
 use crate::plans::run::facts::{Holder, Owner, Saved, SetAside};
 use crate::supervisor::verifier;
@@ -28,6 +28,11 @@ pub struct Contents {
 impl Runner {
     pub(super) fn checkout(&self) -> Checkout {
         Checkout { origin: self.origin().clone(), root: self.run.spec.worktree.root.clone() }
+    }
+
+    /// Returns where the commands and hooks in the checkout may write, if they are confined.
+    pub(super) fn confinement(&self) -> Option<Confinement> {
+        self.state().orders().is_confined.then(|| self.run.spec.worktree.confinement())
     }
 
     /// Loads the checkout's baseline. If that is lost, all that is uncommitted counts as changed.
@@ -225,7 +230,7 @@ impl Runner {
 
     /// Runs commands on a commit in the checkout, and returns the first that fails. What they write is a by-product.
     pub(super) fn run_at(&mut self, commit: &CommitId, commands: &[String], purpose: &str) -> Result<Option<Check>> {
-        self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
+        self.require_access(self.state().orders().access_of_commands(), "a plan's command")?;
         self.switch(commit, &self.origin().tree_of(commit)?)?;
         self.busy(purpose)?;
         let contents = self.contents.take();
@@ -234,6 +239,7 @@ impl Runner {
             commands,
             &self.run.spec.cwd,
             self.state().orders().check_timeout(),
+            self.confinement(),
         )?;
         self.take_baseline()?;
         self.contents = contents;

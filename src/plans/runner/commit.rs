@@ -10,6 +10,7 @@ use crate::plans::frame::{Change, Patch, Purpose};
 use crate::plans::run::event::{Assignment, Event, Job, TaskResult};
 use crate::plans::run::facts::{Owner, Saved};
 use crate::store::files;
+use crate::supervisor::confinement;
 use crate::text;
 
 const MAX_SUBJECT: usize = 100;
@@ -64,6 +65,7 @@ impl Runner {
         }
         self.check_out(parents[0], tree)?;
         self.contents = None;
+        let own = own.with_hooks_in(confinement::of_commands(&self.run.home, self.confinement().as_ref())?.as_ref())?;
         own.attach_to_scratch_branch(&self.run.worktree())?;
         parents.get(1).map_or(Ok(()), |other| own.begin_merge(other))?;
         let mut made = own.commit_with_hooks(tree, &plain)?;

@@ -95,7 +95,7 @@ impl Runner {
             return Ok(Event::Abandoned);
         };
         self.require_access(
-            if contract.checks.is_empty() { Access::Workspace } else { Access::Full },
+            if contract.checks.is_empty() { Access::Workspace } else { worker.spec.access.of_commands() },
             "verifying a step",
         )?;
         self.prepare_for(&job)?;

@@ -60,8 +60,9 @@ impl Proposal {
         let seats: Vec<_> = orders.seats.iter().map(ToString::to_string).collect();
         let commands = distinct([Vec::from_iter(terms.setup.clone()), terms.checks.clone(), commands].concat());
         let titles: Vec<_> = run.state.plan_steps().iter().map(|step| step.title.as_str()).collect();
+        let place = if orders.is_confined { "in the sandbox" } else { "outside any sandbox" };
         let headline = format!(
-            "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run outside any sandbox: {}",
+            "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run {place}: {}",
             file.display(),
             text::line(&titles.join("; "), 400),
             if commands.is_empty() { "none".into() } else { serde_json::json!(commands).to_string() }
@@ -75,7 +76,7 @@ impl Proposal {
                 orders.wanted.options.host.iter().map(|host| format!(" at {host}")).collect::<String>(),
                 run.worktree().branch
             )),
-            list("These commands run outside any sandbox:", &commands),
+            list(&format!("These commands run {place}:"), &commands),
             list("Only these paths may change:", if terms.allow.is_empty() { &of_plan } else { &terms.allow }),
             list("These paths may not change:", &terms.forbid.0),
             list("These commands are forbidden:", &terms.forbid_commands.0),

@@ -18,6 +18,9 @@ use crate::workers::caller::Caller;
 
 /// A launch on the caller's behalf.
 fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launch> {
+    if let Subject::File(file) = subject {
+        caller.require_within_sandbox(file)?;
+    }
     let starter = Starter {
         described: caller.describe(),
         parent: caller.parent.clone().map(|(harness, parent)| (harness.into(), parent)),

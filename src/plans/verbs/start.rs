@@ -146,7 +146,7 @@ impl Prepared {
         if run.state.launches == 0 || orders.target.as_ref().map_or(Ok(false), is_gone)? {
             orders.target = origin.branch()?;
         }
-        let notes = vet(cx.caller, &run.spec, &mut orders, asked);
+        let notes = vet(cx.caller, &run, &mut orders, asked);
         // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
         if run.state.ending().is_some() || notes.is_ok() {
             notes?.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
@@ -167,7 +167,7 @@ impl Prepared {
         checks::require_outside(&commands, &self.run.spec.worktree.origin, &self.run.home)?;
         let mut notes: Vec<_> = plan.notes.iter().map(|note| format!("{name}: {note}")).collect();
         if !commands.is_empty() {
-            ceilings.require_access(Access::Full, "the plan has commands, which run outside any sandbox, so it")?;
+            ceilings.require_access(self.launch.orders.access_of_commands(), "the plan has commands, so it")?;
             notes.push(format!("{name} runs these commands from its file:\n{}", text::indented(&commands.join("\n"))));
         } else if self.launch.orders.wanted.terms.checks.is_empty() {
             notes.push(format!("{name} has no check, so nothing shows that a step works; `--check` adds one"));
@@ -226,14 +226,10 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
 }
 
 /// Settles who works and who reviews, refuses what any of their spawns would, and returns the first one's notes.
-fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> Result<Vec<String>> {
+fn vet(caller: &Caller, Run { spec, state, .. }: &Run, orders: &mut Orders, asked: &Asked) -> Result<Vec<String>> {
     orders.wanted.terms.contract(1)?;
     checks::require_outside(&orders.wanted.terms.checks, &spec.worktree.origin, &caller.home)?;
     let settings = Settings::load(&caller.env)?;
-    if orders.wanted.terms.set_up()?.is_some() {
-        let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
-        ceilings.require_access(Access::Full, "a set-up runs outside any sandbox, so it")?;
-    }
     let trial = |harness: Option<Harness>, options: WorkerOptions, terms: Terms| {
         let options =
             WorkerOptions { cwd: Some(users_dir(spec)), from: None, on_limit: Some(OnLimit::Fail), ..options };
@@ -247,7 +243,18 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
         )
     };
     let known = orders.seats.first().map(Assignee::harness).transpose()?;
-    let first = trial(asked.harness.or(known), orders.wanted.options.clone(), orders.wanted.terms.clone())?;
+    let mut first = trial(asked.harness.or(known), orders.wanted.options.clone(), orders.wanted.terms.clone())?;
+    // A run keeps the default that it began with.
+    if state.launches == 0 {
+        first.confine_where_possible(caller)?;
+    } else if state.orders().is_confined {
+        first.confine_by_default();
+    }
+    orders.is_confined = first.spec.access == Access::Confined;
+    if orders.wanted.terms.set_up()?.is_some() {
+        let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
+        ceilings.require_access(orders.access_of_commands(), "a set-up")?;
+    }
     let harness = Harness::of(&first.spec)?;
     if let Some(contract) = first.contract {
         // They may be its role's.

@@ -7,6 +7,9 @@ pub mod fs;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod kernel;
 pub mod process;
+#[cfg_attr(target_os = "linux", path = "landlock.rs")]
+#[cfg_attr(target_os = "macos", path = "seatbelt.rs")]
+pub mod sandbox;
 pub mod signals;
 pub mod socket;
 pub mod terminal;

@@ -7,6 +7,7 @@ pub mod fs;
 mod handle;
 mod job;
 pub mod process;
+pub mod sandbox;
 mod security;
 pub mod signals;
 pub mod socket;

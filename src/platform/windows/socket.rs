@@ -55,6 +55,16 @@ pub async fn connect_unix_socket(path: &Path) -> io::Result<UnixSocket> {
     TcpStream::from_std(socket.into())
 }
 
+/// Fails. Only a confined worker needs this, and Windows has none.
+pub async fn send_own_streams(_stream: &Stream) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Fails, as [`send_own_streams`] does.
+pub async fn receive_streams(_stream: &Stream) -> io::Result<[std::process::Stdio; 3]> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub async fn connect(address: &Path) -> io::Result<Stream> {
     let address = address.to_owned();
     let pipe = tokio::task::spawn_blocking(move || open(&address, FILE_FLAG_OVERLAPPED)).await??;

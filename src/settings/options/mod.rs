@@ -33,7 +33,7 @@ declare_options! {
         /// The reasoning effort, as the harness names it [default: the harness's own]
         effort: Option<PerHarness> =
             [Flag("effort", "EFFORT"), ToolField("effort", ""), RoleKey, ProjectSetting, HarnessSetting("effort")],
-        /// What the worker may do [default: full]
+        /// What the worker may do [default: confined in a worktree on Linux, else full]
         access: Option<Access> = [Flag("access", "ACCESS"), ToolField("access", ""), RoleKey],
         /// Where it runs; also MULTI_HARNESS_BACKEND [default: auto]
         backend: Option<Backend> = [Flag("backend", "BACKEND"), Setting],

@@ -37,7 +37,7 @@ pub async fn start(
 ) -> Result<Worker> {
     let spec = new.spec.clone();
     let client = Client::new(caller, host)?;
-    if spec.access == Access::Workspace && spec.workplace().is_none() {
+    if matches!(spec.access, Access::Workspace | Access::Confined) && spec.workplace().is_none() {
         let ceilings = Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &spec.name };
         ceilings.require_access(Access::Full, "writing outside its parent's directory")?;
     }

@@ -17,6 +17,7 @@ use crate::store::files;
 use crate::supervisor::control::Command;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
+use crate::workers::confinement;
 use crate::workers::diff::GivenDiff;
 use crate::workers::resolve::{NewWorker, directory};
 use crate::workers::{Context, Request, direct, remove, spawn};
@@ -127,12 +128,14 @@ impl Request for Adopt {
 
         settings.locate(harness, &caller.env)?;
         harness.check(&spec, &caller.env)?;
+        confinement::require_enforceable(caller, &spec)?;
         let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
         ceilings.allow(harness, &spec)?;
         ceilings.max_time(Some(spec.limits.max_time), spec.limits.max_time)?;
 
         let mut notes = Vec::new();
-        let new = NewWorker { spec, contract, diff, notes: Vec::new(), decisions: Vec::new() };
+        let new =
+            NewWorker { spec, contract, diff, notes: Vec::new(), decisions: Vec::new(), has_default_access: false };
         let mut tell = |note| {
             notes.push(note);
             Ok(())

@@ -13,6 +13,7 @@ use crate::platform::env::Env;
 use crate::platform::wire::MAX_MESSAGE;
 use crate::store::mirror::{Cursor, Piece};
 use crate::workers::amend::Amendment;
+use crate::workers::confinement::WhyUnconfined;
 use crate::workers::send::SendTask;
 
 /// It rises with any change that an older host would misread or ignore, such as a new limit in a spec.
@@ -44,7 +45,21 @@ macro_rules! host_requests {
     };
 }
 
-host_requests!(ListHarnesses, Adopt, Direct, Dismiss, FindMissing, Stock, LookAt, Pack, Align, Lend, Upload, Download);
+host_requests!(
+    ListHarnesses,
+    Adopt,
+    Direct,
+    Dismiss,
+    FindMissing,
+    Stock,
+    LookAt,
+    Pack,
+    Align,
+    Lend,
+    Upload,
+    Download,
+    WhyUnconfined
+);
 
 /// What a client wants of the link. The reply is a `Result<Value>`.
 #[derive(Serialize, Deserialize)]

@@ -14,6 +14,7 @@ use crate::error::{Context, Kind, Result};
 use crate::git::pack::{Scrutiny, require_id};
 use crate::git::twin::{Content, Twin};
 use crate::git::{Git, worktree};
+use crate::model::options::Access;
 use crate::model::spec::{Spec, Worktree};
 use crate::model::state::State;
 use crate::platform::fs::Lock;
@@ -40,6 +41,7 @@ pub struct Pair<'a> {
     worktree: &'a Worktree,
     origin: Git,
     baseline_dir: PathBuf,
+    is_confined: bool,
 }
 
 fn record_path(baseline_dir: &Path, host: &HostDir) -> PathBuf {
@@ -103,7 +105,7 @@ impl<'a> Pair<'a> {
             return Ok(None);
         };
         let origin = worktree::origin(worktree, address.programs())?;
-        Ok(Some(Self { client, address, worktree, origin, baseline_dir }))
+        Ok(Some(Self { client, address, worktree, origin, baseline_dir, is_confined: spec.access == Access::Confined }))
     }
 
     /// Before the worker is made.
@@ -139,7 +141,12 @@ impl<'a> Pair<'a> {
         let _lock = self.lock()?;
         let here = self.twin()?.content()?;
         self.stock([here.ids(), vec![self.worktree.base_commit.to_string()]].concat())?;
-        let lend = Lend { twin: self.address.clone(), content: here.clone(), setup: self.worktree.setup.clone() };
+        let lend = Lend {
+            twin: self.address.clone(),
+            content: here.clone(),
+            setup: self.worktree.setup.clone(),
+            is_confined: self.is_confined,
+        };
         self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None, stranded: None })
     }
 

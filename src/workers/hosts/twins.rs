@@ -254,6 +254,9 @@ pub struct Lend {
     pub twin: Address,
     pub content: Content,
     pub setup: Option<SetUp>,
+    /// Whether the set-up runs in the sandbox.
+    #[serde(default)]
+    pub is_confined: bool,
 }
 
 impl Request for Lend {
@@ -266,6 +269,7 @@ impl Request for Lend {
         let worktree = self.twin.worktree(home, head.clone());
         let mark = self.twin.lent_dir(home).join(SET_UP_WITH);
         let command = self.setup.as_ref().map(|setup| setup.command.clone()).unwrap_or_default();
+        let confinement = self.is_confined.then(|| worktree.confinement());
         let checkout = Checkout { origin: worktree::origin(&worktree, self.twin.programs())?, root: worktree.root };
         if !checkout.is_sound() || !fs::read_to_string(&mark).is_ok_and(|last| last == command) {
             let (cwd, baseline_dir) = (self.twin.cwd(home), self.twin.baseline_dir(home));
@@ -273,7 +277,7 @@ impl Request for Lend {
             Baseline::withhold(&baseline_dir, &checkout.reset(head)?.copied)?;
             fs::create_dir_all(&cwd).at("create", &cwd)?;
             if let Some(setup) = self.setup
-                && let Some(failed) = verifier::first_failure(home, &[setup.command], &cwd, setup.timeout)?
+                && let Some(failed) = verifier::first_failure(home, &[setup.command], &cwd, setup.timeout, confinement)?
             {
                 return Err(set_up::failure(&failed));
             }

@@ -1,0 +1,66 @@
+//! Confines what runs for a worker, so that the kernel refuses its writes outside its checkout.
+//!
+//! The [`policy`] turns a checkout into a [`Sandbox`]. A program is put into that in one way: [`Sandbox::wrap`] has it
+//! started through our own binary, which [`enter`]s the sandbox and becomes the program. If a command then fails,
+//! [`denial`] says what to do about it.
+
+mod caches;
+mod denial;
+pub mod policy;
+mod sockets;
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::error::{Error, Kind};
+use crate::platform::launcher::Invocation;
+use crate::platform::sandbox::{Grants, become_confined};
+
+/// The first argument by which our binary is told to enter a sandbox.
+pub const VERB: &str = "confine";
+
+/// What one checkout's processes may write to.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    /// Our binary.
+    exe: PathBuf,
+    grants: Grants,
+    /// Stands in for a temp directory that cannot be granted.
+    own_temp_dir: Option<PathBuf>,
+    /// The file in which the user can grant more.
+    settings: PathBuf,
+}
+
+impl Sandbox {
+    /// Returns the command line that runs a program in this sandbox.
+    pub fn wrap(&self, program: impl AsRef<OsStr>, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Invocation {
+        let Grants { writable, sockets } = &self.grants;
+        let mut words: Vec<PathBuf> = vec![VERB.into()];
+        for (flag, paths) in [("-w", &writable[..]), ("-s", sockets), ("-t", self.own_temp_dir.as_slice())] {
+            words.extend(paths.iter().flat_map(|path| [flag.into(), path.clone()]));
+        }
+        words.extend(["--".into(), program.as_ref().into()]);
+        words.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        Invocation { program: self.exe.clone(), args: words }
+    }
+}
+
+/// Becomes the program, given the words that [`Sandbox::wrap`] has put after the [`VERB`]. Returns only if that fails.
+pub fn enter(mut words: impl Iterator<Item = OsString>) -> Error {
+    let (mut grants, mut temp_dir) = (Grants::default(), None);
+    while let (Some(flag), Some(word)) = (words.next(), words.next()) {
+        match flag.to_str() {
+            Some("-w") => grants.writable.push(word.into()),
+            Some("-s") => grants.sockets.push(word.into()),
+            Some("-t") => temp_dir = Some(("TMPDIR", word)),
+            Some("--") => {
+                let error = become_confined(&grants, Command::new(&word).args(words).envs(temp_dir));
+                let cause = format!("cannot start {} in the sandbox: {error}", word.display());
+                return Kind::Launch.error(cause, "`multi-harness doctor` checks the set-up");
+            }
+            _ => break,
+        }
+    }
+    Kind::Usage.error(format!("`{VERB}` is only for multi-harness itself"), "use `--access confined`")
+}
