@@ -28,6 +28,27 @@ pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Returns as many whole sentences or lines from the start as fit into `bytes`, which may be none.
+pub fn sentences(text: &str, bytes: usize) -> &str {
+    if text.len() <= bytes {
+        return text;
+    }
+    let start = &text[..text.floor_char_boundary(bytes + 1)];
+    let after = |end: &str| Some(start.rfind(end)? + end.trim_end().len());
+    let end = [". ", "! ", "? ", "。", "\n"].into_iter().filter_map(after).filter(|end| *end <= bytes).max();
+    text[..end.unwrap_or(0)].trim_end()
+}
+
+/// Returns the first line as a commit's subject: whole, or up to the end of a clause, and never cut anywhere else.
+pub fn subject(text: &str) -> Option<String> {
+    const MAX_CHARACTERS: usize = 100;
+    let whole = line(text.trim().lines().next()?, 4 * MAX_CHARACTERS + 1);
+    let start: String = whole.chars().take(MAX_CHARACTERS).collect();
+    let clause = || [". ", "; ", ": ", " — ", " (", "。"].into_iter().filter_map(|end| start.rfind(end)).max();
+    let end = if start == whole && !whole.ends_with('…') { start.len() } else { clause()? };
+    Some(start[..end].to_owned()).filter(|subject| !subject.is_empty())
+}
+
 /// As a block that none of its lines can end.
 pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
@@ -83,6 +104,10 @@ impl Tail {
         self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.0).trim().to_owned()
     }
@@ -106,6 +131,14 @@ mod tests {
     #[test]
     fn escapes_are_shown_and_line_ends_kept() {
         assert_eq!(printable("a\x1b[2J\r\n\tb\rc\u{9b}"), "a\\u{1b}[2J\n\tb\\rc\\u{9b}");
+    }
+
+    #[test]
+    fn no_sentence_and_no_subject_is_cut_in_the_middle() {
+        assert_eq!([5, 9, 30].map(|bytes| sentences("One, two. Three.", bytes)), ["", "One, two.", "One, two. Three."]);
+        let long = "word ".repeat(30);
+        let subjects = ["Add a\n\nMore.", &format!("Add a: {long}"), &long, "Add a and…", " "].map(subject);
+        assert_eq!(subjects, [Some("Add a"), Some("Add a"), None, None, None].map(|one| one.map(String::from)));
     }
 
     #[test]

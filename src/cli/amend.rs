@@ -12,7 +12,7 @@ use crate::workers::amend::Amendment;
     after_help = "Example:\n  multi-harness amend fix --allow 'src/**' --allow Cargo.toml --reason \"It needs a dependency.\""
 )]
 pub struct Amend {
-    /// The worker
+    /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Why; it is recorded, with who asked

@@ -8,7 +8,7 @@ use crate::plans::report::RunReport;
 use crate::plans::verbs::approve::require_person;
 use crate::requests::plans::GetProposal;
 
-/// Show a plan that waits for approval, ask, and start exactly that; for a person at a terminal
+/// Show a plan that waits, or what holds a run up, ask, and go on with exactly that; for a person at a terminal
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness approve retries")]
 pub struct Approve {
@@ -37,11 +37,10 @@ impl Approve {
 pub async fn ask(cx: &Shell, run: Target) -> Result<Option<RunReport>> {
     let proposal = cx.call(GetProposal { run }).await?;
     cx.out.say(&format!("{}\n", proposal.shown()));
-    if !cx.confirms("Run this plan?").await? {
-        cx.out.say(&format!(
-            "Nothing was started. `multi-harness send {}` asks a drafter for changes.",
-            proposal.run.worker
-        ));
+    if !cx.confirms(proposal.question()).await? {
+        let who = if proposal.points.is_empty() { "a drafter" } else { "a worker" };
+        cx.out
+            .say(&format!("Nothing was started. `multi-harness send {}` asks {who} for changes.", proposal.run.worker));
         return Ok(None);
     }
     proposal.approve(&cx.caller, cx.caller.describe()).map(Some)

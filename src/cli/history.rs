@@ -23,6 +23,12 @@ pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit
             let json = json!({"at": time, "worker": worker, "event": "work", "task": task, "kind": kind, "text": text});
             cx.out.show(&json, &line(at, &format!("{worker}.{task}"), &format!("{kind}: {text}"))).map(drop)
         }
+        Update::Output(name, text) => {
+            let at = SystemTime::now();
+            let time = humantime::format_rfc3339_millis(at).to_string();
+            let json = json!({"at": time, "name": name, "event": "output", "text": text});
+            cx.out.show(&json, &format!("{}  {name}  | {text}", humantime::format_rfc3339_seconds(at))).map(drop)
+        }
         Update::Story(story) if cx.out.json => {
             let head = json!({"at": humantime::format_rfc3339_millis(story.at).to_string(), "plan": story.plan});
             cx.out.json_line(

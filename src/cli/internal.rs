@@ -15,6 +15,7 @@ use crate::model::mirror::Host;
 use crate::model::run_mark::RunMark;
 use crate::plans::runner;
 use crate::platform::{env, process, socket, wire};
+use crate::record::handoff;
 use crate::requests::AnyRequest;
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
@@ -65,7 +66,7 @@ impl Internal {
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
             Self::Sweep { mark, worker_made } => sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into)),
-            Self::RunPlan { dir, generation } => runner::serve(dir, generation, frame_of).await?,
+            Self::RunPlan { dir, generation } => runner::serve(dir, generation, frame_of, handoff::of_worker).await?,
             Self::Job => {
                 let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;

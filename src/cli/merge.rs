@@ -1,6 +1,7 @@
 use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
+use crate::landing::MergeStyle;
 use crate::model::ids::Target;
 use crate::requests::finish;
 use crate::text;
@@ -15,12 +16,19 @@ pub struct Merge {
     /// Take its worktree as it is, verified or not, and run no check
     #[arg(long)]
     force: bool,
+    /// Merge it as one commit
+    #[arg(long)]
+    squash: bool,
+    /// The message of the commit that merges it
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
 }
 
 impl Merge {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let lines = super::progress::StoryLines::new(cx.out);
-        let merge = finish::Merge { worker: self.worker, force: self.force };
+        let style = MergeStyle { squash: self.squash, message: self.message };
+        let merge = finish::Merge { worker: self.worker, force: self.force, style };
         let merged = cx.call_with(merge, |update| lines.show(&update), std::future::pending()).await?;
         drop(lines);
         if !merged.left_out.is_empty() {

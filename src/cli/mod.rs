@@ -21,6 +21,7 @@ mod lead;
 mod logs;
 mod merge;
 mod output;
+mod pager;
 mod plan;
 mod progress;
 mod prune;

@@ -46,6 +46,9 @@ enum Verb {
         /// How many plans run at a time
         #[arg(long, value_name = "N", default_value = "1")]
         jobs: std::num::NonZeroUsize,
+        /// Set this step and those after it aside, and do them again
+        #[arg(long, value_name = "N")]
+        redo: Option<usize>,
         #[command(flatten)]
         hosts: EveryHost,
         #[command(flatten)]
@@ -70,11 +73,15 @@ impl Plan {
                 let report = cx.call(ShowPlan { file, name, terms: contract.terms()? }).await?;
                 cx.out.show(&report, &runs::preview(&report))
             }
-            Verb::Run { files, name, jobs, hosts, flags } => {
+            Verb::Run { files, name, jobs, redo, hosts, flags } => {
                 let detaches = flags.detach;
                 let asked = flags.asked()?;
-                runs::attend(cx, cx.call(StartPlans { files, name, asked, jobs: jobs.get(), hosts: hosts.0 }), detaches)
-                    .await
+                runs::attend(
+                    cx,
+                    cx.call(StartPlans { files, name, asked, jobs: jobs.get(), hosts: hosts.0, redo }),
+                    detaches,
+                )
+                .await
             }
             Verb::Draft { name, text, flags } => {
                 let detaches = flags.detach;

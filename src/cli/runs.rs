@@ -6,7 +6,7 @@ use super::progress::StoryLines;
 use super::results::attention_words;
 use crate::error::{Context as _, Result};
 use crate::model::brief;
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{Failure, Outcome};
 use crate::plans::report::{RunReport, StepReport, StepState};
 use crate::plans::run::event::Verdict;
 use crate::platform::signals::{Termination, Terminations};
@@ -40,7 +40,7 @@ pub async fn stay(
         waited = cx.call_with(wait, |update| lines.show(&update), std::future::pending()) => waited?.runs,
         termination = terminations.next() => match termination {
             Termination::CtrlC => {
-                let stopped = cx.call(Stop { workers: Some(targets) }).await?;
+                let stopped = cx.call(Stop::now(targets)).await?;
                 stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect()
             }
             Termination::TerminalClosed | Termination::Terminated => return Ok(None),
@@ -107,39 +107,44 @@ pub fn account(report: &RunReport) -> String {
         Some(text::indented(&table(report.steps.iter().map(row)))),
         draft,
         review,
+        report.summary.clone().filter(|_| is_reply(report)),
     ];
     parts.iter().flatten().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
+/// Returns whether its summary is a worker's reply to words that were sent to the finished work.
+fn is_reply(report: &RunReport) -> bool {
+    report.outcome == Some(Outcome::Completed) && report.steps.iter().any(|step| step.commit.is_some())
+}
+
+/// Says why the run stands as it does, its worker's own words first, and what comes next.
 pub fn remarks(report: &RunReport) -> Vec<String> {
     let name = &report.plan;
-    let cause = match (&report.error, &report.summary, &report.attention) {
-        (Some(error), ..) => Some(format!(
-            "{name} {} ({}{}): {}",
-            report.state(),
-            error.kind,
-            brief::until(error.resets_at),
-            error.message
-        )),
-        (_, Some(question), _) if report.outcome == Some(Outcome::NeedsInput) => {
-            Some(format!("{name} asks: {question}"))
+    let is_blocked = report.steps.iter().any(|step| step.state == StepState::Blocked);
+    let words = report.summary.as_ref().filter(|_| !is_reply(report)).map(|words| match report.outcome {
+        Some(Outcome::NeedsInput) if is_blocked => format!("{name} is blocked. Its worker says: {words}"),
+        Some(Outcome::NeedsInput) => format!("{name} asks: {words}"),
+        Some(Outcome::Rejected) => format!("{name}: its worker says: {words}"),
+        _ => format!("{name}: {words}"),
+    });
+    let cause = match (&report.error, &report.attention) {
+        (Some(Failure { kind, resets_at, message, .. }), _) => {
+            Some(format!("{name} {} ({kind}{}): {message}", report.state(), brief::until(*resets_at)))
         }
-        (_, Some(summary), _) => Some(format!("{name}: {summary}")),
-        (.., Some(_)) if report.has_ended() => {
+        _ if report.summary.is_some() => None,
+        (_, Some(_)) if report.has_ended() => {
             report.file.as_ref().map(|file| format!("{name} has its plan in {}", file.display()))
         }
-        (.., Some(attention)) => Some(attention_words(name.as_str(), name, attention)),
+        (_, Some(attention)) => Some(attention_words(name.as_str(), name, attention)),
         _ => report.activity.as_ref().map(|activity| format!("{name} is still going: {activity}")),
     };
-    let touched = (!report.touched_checks.is_empty())
-        .then(|| format!("note: the work changed what a check runs: {}", text::some(&report.touched_checks)));
+    let concerns = report.concerns.iter().map(ToString::to_string);
+    let concerns = concerns.filter(|concern| words.as_ref().is_none_or(|words| !words.contains(concern)));
+    let concerns = Vec::from_iter(concerns.map(|concern| format!("concern: {concern}")));
+    let for_person = report.for_person.iter().map(|line| format!("needs you: {line}"));
+    let notes = report.notes().into_iter().map(|note| format!("note: {note}"));
     let next = report.hint.as_ref().map(|command| format!("next: {command}"));
-    cause
-        .into_iter()
-        .chain(touched)
-        .chain(report.notes().iter().map(|note| format!("note: {note}")))
-        .chain(next)
-        .collect()
+    words.into_iter().chain(cause).chain(concerns).chain(for_person).chain(notes).chain(next).collect()
 }
 
 /// For `plan show`.

@@ -23,6 +23,15 @@ pub fn run_if_named() -> Option<Exit> {
 }
 
 fn record(name: &str, note: Note, words: &[String], out: Output) -> Result<()> {
+    if matches!(words, [only] if only == "--help" || only == "-h") {
+        let help = match note {
+            Note::Summary => "\"summary\"\nRecords a summary of your task. It does not end the task.",
+            Note::Question => {
+                "\"question\"\nRecords a question for whoever sent your task. End your turn then; the answer is your next message."
+            }
+        };
+        return out.line(&format!("usage: {name} {help}"));
+    }
     let Some(dir) = std::env::var_os(env::OUTBOX) else {
         return Err(Kind::Usage.error("this works only inside a multi-harness worker", "run it from a worker's shell"));
     };

@@ -18,11 +18,16 @@ pub struct Stop {
     /// Every worker and plan run of this session
     #[arg(long, conflicts_with = "workers")]
     all: bool,
+    /// For a run: stop once the step that is under way is committed, and return now
+    #[arg(long)]
+    after_step: bool,
 }
 
 impl Stop {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let stopped = cx.call(control::Stop { workers: (!self.all).then_some(self.workers) }).await?;
+        let stopped = cx
+            .call(control::Stop { workers: (!self.all).then_some(self.workers), after_step: self.after_step })
+            .await?;
         let results = stopped.into_iter().map(|stopped| match stopped? {
             Named::Worker(worker) => print(cx, worker),
             Named::Run(run) => print_run(cx, &run),
@@ -41,7 +46,8 @@ fn print(cx: &Shell, Stopped { worker, ended }: Stopped) -> Result<Exit> {
 }
 
 fn print_run(cx: &Shell, report: &RunReport) -> Result<Exit> {
-    cx.out.done(report, &format!("{} is {}, with {} done", report.plan, report.state(), report.count()))?;
+    let state = if report.has_ended() { format!("is {}", report.state()) } else { "stops after this step".into() };
+    cx.out.done(report, &format!("{} {state}, with {} done", report.plan, report.count()))?;
     if report.outcome == Some(crate::model::outcome::Outcome::Stopped) {
         MarkRead { task: report.key() }.apply(&cx.caller)?;
     }

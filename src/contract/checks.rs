@@ -13,7 +13,7 @@ use crate::model::contract::Check;
 use crate::platform::paths::{canonical, with_slashes};
 use crate::platform::process::{self, Force};
 use crate::store::Home;
-use crate::text::Tail;
+use crate::store::check_log::CheckLog;
 
 /// Something that the sweep spares, such as a tmux server, may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
@@ -28,16 +28,17 @@ const MOVES: [&str; 9] =
 
 /// Runs a check. One that fails because it was killed or suspended has found nothing out, and gets one more try.
 ///
-/// `end_leftovers` ends whatever it has started.
-pub fn run(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Check> {
-    match run_once(command, cwd, limit, end_leftovers)? {
-        (check, true) if !check.passed => run_once(command, cwd, limit, end_leftovers).map(|(check, _)| check),
+/// Its output goes into a file in `logs`. `end_leftovers` ends whatever it has started.
+pub fn run(command: &str, cwd: &Path, limit: Duration, logs: &Path, end_leftovers: fn()) -> Result<Check> {
+    match run_once(command, cwd, limit, logs, end_leftovers)? {
+        (check, true) if !check.passed => run_once(command, cwd, limit, logs, end_leftovers).map(|(check, _)| check),
         (check, _) => Ok(check),
     }
 }
 
 /// Also returns whether it was disturbed from outside.
-fn run_once(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<(Check, bool)> {
+fn run_once(command: &str, cwd: &Path, limit: Duration, logs: &Path, end_leftovers: fn()) -> Result<(Check, bool)> {
+    let log = Arc::new(Mutex::new(CheckLog::create(logs, command)?));
     let (started, started_by_clock) = (Instant::now(), SystemTime::now());
     let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
     let mut shell = process::shell(command);
@@ -53,15 +54,14 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> 
     drop(shell);
     let group = child.id();
 
-    let output = Arc::new(Mutex::new(Tail::default()));
-    let tail = output.clone();
+    let shared = log.clone();
     let (exited, exit) = mpsc::channel();
     let (reading, read_to_end) = mpsc::channel::<()>();
     thread::spawn(move || exited.send(child.wait()));
     thread::spawn(move || {
         let mut buffer = [0; 8192];
-        while let (Ok(count @ 1..), Ok(mut tail)) = (reader.read(&mut buffer), tail.lock()) {
-            tail.push(&buffer[..count]);
+        while let (Ok(count @ 1..), Ok(mut log)) = (reader.read(&mut buffer), shared.lock()) {
+            log.push(&buffer[..count]);
         }
         drop(reading);
     });
@@ -75,19 +75,27 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, end_leftovers: fn()) -> 
     process::end_group(group, Force::Ask);
     end_leftovers();
     read_to_end.recv_timeout(DRAIN).ok();
+    let (output, output_file) = log.lock().map(|log| log.finish()).unwrap_or_default();
     let check = Check {
         command: command.into(),
         passed: status.is_some_and(|status| status.success()),
         exit_code: status.and_then(|status| status.code()),
         timed_out: status.is_none(),
         duration_ms: took.as_millis() as u64,
-        output: output.lock().map(|tail| tail.text()).unwrap_or_default(),
+        output,
+        output_file,
     };
     Ok((check, was_killed || was_suspended))
 }
 
-pub fn first_failure(commands: &[String], cwd: &Path, limit: Duration, end_leftovers: fn()) -> Result<Option<Check>> {
-    let mut ran = commands.iter().map(|command| run(command, cwd, limit, end_leftovers));
+pub fn first_failure(
+    commands: &[String],
+    cwd: &Path,
+    limit: Duration,
+    logs: &Path,
+    end_leftovers: fn(),
+) -> Result<Option<Check>> {
+    let mut ran = commands.iter().map(|command| run(command, cwd, limit, logs, end_leftovers));
     ran.find(|check| !check.as_ref().is_ok_and(|check| check.passed)).transpose()
 }
 
@@ -162,7 +170,8 @@ mod tests {
     fn a_check_that_is_killed_gets_one_more_try_and_one_that_fails_gets_none() {
         for (end, tries) in [("kill -9 $$", "x\nx\n"), ("exit 1", "x\n")] {
             let dir = tempfile::tempdir().unwrap();
-            let check = run(&format!("echo x >>tries; {end}"), dir.path(), Duration::from_mins(1), || {}).unwrap();
+            let check =
+                run(&format!("echo x >>tries; {end}"), dir.path(), Duration::from_mins(1), dir.path(), || {}).unwrap();
             assert_eq!((check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()), (false, tries));
         }
     }

@@ -11,7 +11,7 @@ use crate::store::Worker;
 pub fn run(worker: &Worker, end_leftovers: fn()) -> Result<()> {
     let spec = &worker.spec;
     let Some(setup) = spec.worktree.as_ref().and_then(|worktree| worktree.setup.as_ref()) else { return Ok(()) };
-    let ran = checks::run(&setup.command, &spec.cwd, setup.timeout, end_leftovers)?;
+    let ran = checks::run(&setup.command, &spec.cwd, setup.timeout, &worker.checks_dir(), end_leftovers)?;
     Baseline::take(&spec.cwd, &worker.baseline_dir(), RepoPrograms::for_caller(spec.caller_is_limited))?;
     if ran.passed { Ok(()) } else { Err(failure(&ran)) }
 }

@@ -17,6 +17,7 @@ use crate::model::spec::{Borrowed, Worktree};
 use crate::model::state::State;
 use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
+use crate::text;
 
 /// The record keeps this much of a task's diff.
 const MAX_DIFF_LINES: u64 = 20_000;
@@ -41,6 +42,16 @@ pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> R
     own.map(|(worktree, checkout)| worktree::current_base(worktree, checkout, programs)).transpose()
 }
 
+/// Returns the digest of a plan's file, as if none of its boxes were ticked.
+pub fn digest_without_ticks(path: &Path) -> Option<String> {
+    std::fs::read_to_string(path).ok().map(|plan| text::sha256(without_ticks(&plan)))
+}
+
+/// Returns Markdown with every box open.
+pub fn without_ticks(markdown: &str) -> String {
+    markdown.replace("[x]", "[ ]").replace("[X]", "[ ]")
+}
+
 /// Lists what a plan's worker has changed that only its run may.
 fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -> Result<Vec<Violation>> {
     let Borrowed { worktree: Worktree { root, base_commit, .. }, plan_copy, .. } = borrowed;
@@ -50,7 +61,7 @@ fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -
         violations.push(Violation { path: "HEAD".into(), reason: format!("it must keep the commit {base_commit}") });
     }
     if let Some((path, digest)) = plan_copy
-        && files::digest(path).as_ref() != Some(digest)
+        && digest_without_ticks(path).as_ref() != Some(digest)
     {
         violations.push(Violation { path: path.to_string_lossy().into(), reason: "the plan was edited".into() });
     }
@@ -137,8 +148,8 @@ impl Verifier<'_> {
     }
 
     fn run_checks(&self, contract: &Contract) -> Result<Vec<Check>> {
-        let run =
-            |command: &String| checks::run(command, &self.worker.spec.cwd, contract.check_timeout, self.end_leftovers);
+        let (cwd, logs) = (&self.worker.spec.cwd, self.worker.checks_dir());
+        let run = |command: &String| checks::run(command, cwd, contract.check_timeout, &logs, self.end_leftovers);
         contract.checks.iter().map(run).collect()
     }
 

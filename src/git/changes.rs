@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::baseline::{Baseline, Repository, fingerprint_at};
 use super::by_products::Fingerprints;
+use super::history::DiffOptions;
 use super::scan::{Edit, Scan};
 use super::tree::{Entry, quoted};
 use super::{Git, fields, slashed};
@@ -74,8 +75,8 @@ impl Baseline {
     }
 
     /// The changes, as `git diff` prints it.
-    pub fn diff(&self, base: Option<&CommitId>, stat: bool) -> Result<Vec<u8>> {
-        diff_of(&self.present(base)?, stat, u64::MAX)
+    pub fn diff(&self, base: Option<&CommitId>, options: &DiffOptions) -> Result<Vec<u8>> {
+        diff_of(&self.present(base)?, options, u64::MAX)
     }
 
     /// Copies a snapshot's content from our object store into the repository's.
@@ -234,19 +235,19 @@ fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
     Ok(changes)
 }
 
-fn diff_of(all: &[Present<'_>], stat: bool, max_bytes: u64) -> Result<Vec<u8>> {
-    let format = if stat { "--stat" } else { "--patch" };
+fn diff_of(all: &[Present<'_>], options: &DiffOptions, max_bytes: u64) -> Result<Vec<u8>> {
     let mut diff = Vec::new();
     for Present { git, reference, tree, unread, .. } in all {
         let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
         let prefix =
             |side: &str| within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()));
         let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
-        diff.extend(git.first_bytes(
-            ["diff-tree", "-r", "--find-renames", format, &sides[0], &sides[1], reference, tree],
-            max_bytes,
-        )?);
-        for path in unread {
+        let Some(paths) = options.paths_in(within) else { continue };
+        let command =
+            ["diff-tree", "-r", "--find-renames", options.format(), &sides[0], &sides[1], reference, tree, "--"];
+        diff.extend(git.first_bytes(command.into_iter().chain(paths.iter().map(String::as_str)), max_bytes)?);
+        for path in unread.iter().filter(|path| paths.is_empty() || paths.iter().any(|wanted| path.starts_with(wanted)))
+        {
             diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
         }
     }

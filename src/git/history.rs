@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Git, slashed};
 use crate::error::Result;
 use crate::model::object_id::{CommitId, Range};
@@ -13,6 +15,34 @@ pub struct Logged {
     pub message: String,
 }
 
+/// Which part of a diff is wanted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct DiffOptions {
+    /// Only the files, and how much each changed.
+    pub stat: bool,
+    /// Git's pathspecs, from the root. With none, it is of every file.
+    #[serde(default)]
+    pub paths: Vec<String>,
+}
+
+impl DiffOptions {
+    pub const STAT: Self = Self { stat: true, paths: Vec::new() };
+    pub const PATCH: Self = Self { stat: false, paths: Vec::new() };
+
+    pub(super) fn format(&self) -> &'static str {
+        if self.stat { "--stat" } else { "--patch" }
+    }
+
+    /// Returns the paths for the repository at `within`, or `None` if none of them is about it.
+    pub(super) fn paths_in(&self, within: &Path) -> Option<Vec<String>> {
+        if self.paths.is_empty() || self.paths.iter().any(|path| within.starts_with(path)) {
+            return Some(Vec::new());
+        }
+        let inside = self.paths.iter().filter_map(|path| Path::new(path).strip_prefix(within).ok());
+        Some(Vec::from_iter(inside.map(slashed))).filter(|paths| !paths.is_empty())
+    }
+}
+
 impl Git {
     /// Lists the commits of `revisions` whose messages hold `words`, oldest first.
     pub fn log(&self, revisions: &str, words: &str) -> Result<Vec<Logged>> {
@@ -22,14 +52,26 @@ impl Git {
         Ok(entries.iter().filter_map(|entry| entry.split_once(' ')).map(parse).collect())
     }
 
+    /// Returns whether any commit of a range changes this path.
+    pub fn touches(&self, range: &Range, path: &str) -> Result<bool> {
+        let path = format!(":(literal){path}");
+        Ok(!self.line(["rev-list", "-1", "--full-history", &range.to_string(), "--", &path])?.is_empty())
+    }
+
+    /// Returns a commit's whole message.
+    pub fn message_of(&self, commit: &CommitId) -> Result<String> {
+        self.line(["log", "-1", "--no-show-signature", "--format=%B", commit, "--"])
+    }
+
     /// Returns the first `limit` bytes of what `git diff` prints for a range, whatever the user's settings for it.
     /// The files under `left_out` are left out.
-    pub fn diff(&self, range: &str, stat: bool, left_out: &[PathBuf], limit: u64) -> Result<Vec<u8>> {
+    pub fn diff(&self, range: &str, options: &DiffOptions, left_out: &[PathBuf], limit: u64) -> Result<Vec<u8>> {
         let plain =
             ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
-        let what = ["--find-renames", if stat { "--stat" } else { "--patch" }, "--end-of-options", range, "--"];
+        let what = ["--find-renames", options.format(), "--end-of-options", range, "--"];
         let excluded = left_out.iter().map(|path| format!(":(exclude,literal){}", slashed(path)));
-        self.first_bytes(["diff"].into_iter().chain(plain).chain(what).map(String::from).chain(excluded), limit)
+        let paths = options.paths.iter().cloned().chain(excluded);
+        self.first_bytes(["diff"].into_iter().chain(plain).chain(what).map(String::from).chain(paths), limit)
     }
 
     /// Returns a digest of each file that a range changes, as it was before and after. Two ranges with the same digest

@@ -14,6 +14,7 @@ pub mod checkout;
 pub mod combine;
 pub mod commit;
 pub mod copy;
+pub mod display;
 pub mod extras;
 pub mod files;
 pub mod history;

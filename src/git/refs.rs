@@ -98,6 +98,14 @@ impl Git {
         Ok(self.line(["rev-list", "-1", commit, "--not", "--branches"])?.is_empty())
     }
 
+    /// Returns whether no branch but this one, no remote's and no tag has the commit.
+    pub fn is_only_on(&self, commit: &CommitId, branch: &str) -> Result<bool> {
+        let contains = format!("--contains={commit}");
+        let holders =
+            self.line(["for-each-ref", "--format=%(refname)", &contains, "refs/heads", "refs/remotes", "refs/tags"])?;
+        Ok(holders == full_name(branch))
+    }
+
     /// Refuses a name from a file that git could take for an option or a revision.
     pub fn require_branch_name(&self, name: &str) -> Result<()> {
         let is_valid = !name.starts_with('-') && self.answer(["check-ref-format", &full_name(name)])?.is_some();

@@ -27,6 +27,8 @@ pub struct Checks {
     /// Where they run, from the root.
     pub dir: PathBuf,
     pub timeout: Duration,
+    /// The folder for their output.
+    pub logs: PathBuf,
 }
 
 /// The clean checkout. It is locked from its first use until this is dropped.
@@ -62,7 +64,8 @@ impl<'a> CleanCheckout<'a> {
         }
         checks::require_outside(commands, self.checkout.origin.root(), self.home)?;
         self.at(commit)?;
-        let mut failed = verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout)?;
+        let mut failed =
+            verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout, &self.checks.logs)?;
         failed
             .iter_mut()
             .for_each(|failed| failed.output.extend(self.notes.iter().map(|note| format!("\nnote: {note}"))));
@@ -100,7 +103,7 @@ impl<'a> CleanCheckout<'a> {
         let dir = self.dir();
         fs::create_dir_all(&dir).at("create", &dir)?;
         let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
-        verifier::first_failure(self.home, std::slice::from_ref(command), &dir, *timeout)
+        verifier::first_failure(self.home, std::slice::from_ref(command), &dir, *timeout, &self.checks.logs)
     }
 
     fn dir(&self) -> PathBuf {

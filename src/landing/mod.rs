@@ -47,6 +47,17 @@ pub struct Landing<'a> {
     pub passed: Option<TreeId>,
     /// Given the target and the merged tree, says what becomes of the files that code keeps, such as a plan's ticks.
     pub settle: &'a dyn Fn(&CommitId, &TreeId) -> Result<Edits>,
+    pub style: MergeStyle,
+}
+
+/// How the work is to show in the target's history.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MergeStyle {
+    /// It becomes one commit, with one parent.
+    pub squash: bool,
+    /// The message of the commit that lands it. There is then such a commit, even where a fast-forward would do.
+    pub message: Option<String>,
 }
 
 /// Work that is in the target.
@@ -171,7 +182,7 @@ impl Landing<'_> {
             return Ok(Err(conflict(conflicts, None)));
         }
         let files = git.differing(onto, &tree)?;
-        if files.is_empty() && !is_fast_forward {
+        if files.is_empty() && (!is_fast_forward || self.style.squash) {
             return Ok(Ok(Combined { commit: onto.clone(), dropped }));
         }
         if is_to_land {
@@ -194,7 +205,8 @@ impl Landing<'_> {
             }));
         }
         let commit = match &dropped {
-            _ if draft == *tip => draft,
+            _ if self.style.squash => self.merge_commit(&mut clean, &draft, &tree, onto)?,
+            _ if draft == *tip && self.has_the_message(tip)? => draft,
             Some(dropped) => git.rebase(&Range { base: dropped.clone(), tip: tip.clone() }, onto, &tree)?,
             None => self.merge_commit(&mut clean, &draft, &tree, onto)?,
         };
@@ -244,7 +256,12 @@ impl Landing<'_> {
         })
     }
 
-    /// Makes the merge commit, with the user's hooks. `draft` has its tree.
+    /// Returns whether a commit has the message that was asked for, if one was.
+    fn has_the_message(&self, commit: &CommitId) -> Result<bool> {
+        self.style.message.as_ref().map_or(Ok(true), |asked| Ok(self.origin.message_of(commit)?.trim() == asked.trim()))
+    }
+
+    /// Makes the merge commit, or the squashed one, with the user's hooks. `draft` has its tree.
     fn merge_commit(
         &self,
         clean: &mut CleanCheckout<'_>,
@@ -254,17 +271,22 @@ impl Landing<'_> {
     ) -> Result<CommitId> {
         let (git, tip) = (self.origin, &self.work.tip);
         git.require_identity()?;
-        let mut message = merge_subject(self.worktree);
+        let (mut message, conventional) = match &self.style {
+            MergeStyle { message: Some(message), .. } => (message.clone(), None),
+            MergeStyle { squash: true, .. } => (git.squashed_message(&self.work, onto)?, None),
+            _ => (merge_subject(self.worktree), Some(format!("chore: merge {}", self.worktree.branch))),
+        };
+        let merged = (!self.style.squash).then_some(tip);
         if git.programs() == RepoPrograms::Run && git.has_hook(&MERGE_HOOKS)? {
             let merging = clean.at(draft)?;
             merging.detach_at(onto)?;
-            merging.begin_merge(tip)?;
-            let conventional = format!("chore: merge {}", self.worktree.branch);
-            message = match merging.run_hooks(&MERGE_HOOKS, &message)? {
-                Ok(message) => message,
-                Err(said) => merging.run_hooks(&MERGE_HOOKS, &conventional)?.map_err(|_| git.refusal(&said))?,
+            merged.map_or(Ok(()), |tip| merging.begin_merge(tip))?;
+            message = match (merging.run_hooks(&MERGE_HOOKS, &message)?, conventional) {
+                (Ok(message), _) => message,
+                (Err(said), Some(other)) => merging.run_hooks(&MERGE_HOOKS, &other)?.map_err(|_| git.refusal(&said))?,
+                (Err(said), None) => return Err(git.refusal(&said)),
             };
         }
-        git.commit_tree(tree, &[onto, tip], &message)
+        git.commit_tree(tree, &Vec::from_iter([onto].into_iter().chain(merged)), &message)
     }
 }

@@ -7,6 +7,13 @@ use super::spec::Spec;
 use crate::text;
 
 const MAX_VIOLATIONS_NAMED: usize = 30;
+const WORKTREE: &str = "\nYou are in a git worktree of your own. You may commit, and need not: all that you leave here \
+    is collected, so remove your scratch files.\n";
+/// Ends each request to put work right. A run's worker can stop by its answer, and any other by asking.
+pub const OR_STOP: &str = "Put it right, then end your turn. If that cannot honestly be done, as when a check \
+    contradicts the task, weaken no check: say why, and end with the line `Status: blocked`.";
+const OR_ASK: &str = "Put it right, then end your turn. If that cannot honestly be done, as when a check contradicts \
+    the task, weaken no check: say why with `harness-ask`.";
 
 fn list(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let lines: Vec<_> = items.into_iter().map(|item| format!("- {item}\n")).collect();
@@ -19,9 +26,8 @@ fn code(text: impl AsRef<str>) -> String {
 
 pub fn contract(spec: &Spec, contract: &Contract) -> String {
     let replaces = if contract.version > 1 { ", which replaces the earlier ones" } else { "" };
-    let worktree = spec.workplace().map(
-        |_| "\nYou are in a git worktree of your own. You need not commit: all that you leave here is collected.\n",
-    );
+    // A run gives a worker a worktree of its own only to throw it away.
+    let worktree = spec.workplace().filter(|_| spec.plan.is_none() || spec.worktree.is_none()).map(|_| WORKTREE);
     let parts = [
         format!(
             "Your contract, version {}{replaces}. It is verified when you end your turn, and you cannot change it.\n",
@@ -63,19 +69,18 @@ pub fn evidence(found: &Verification) -> String {
         found.violations.len().checked_sub(MAX_VIOLATIONS_NAMED + 1).map(|more| format!("and {} more", more + 1));
     let failed = found.checks.iter().filter(|check| !check.passed).map(failed_check);
     let paths = list("Changed against the contract:", violations.take(MAX_VIOLATIONS_NAMED).chain(unnamed));
-    (paths + &list("Failed checks, with the end of their output:", failed)).trim().into()
+    (paths + &list("Failed checks, with their output:", failed)).trim().into()
 }
 
-/// With the end of its output.
+/// Names a check that has failed, with the start and the end of its output.
 pub fn failed_check(check: &Check) -> String {
     let output: Vec<_> = check.output.lines().map(|line| format!("\n      {line}")).collect();
     format!("{}: {}{}", code(&check.command), check.verdict(), output.concat())
 }
 
-pub fn fix_request(round: &str, evidence: &str) -> String {
-    format!(
-        "Your work does not meet its contract yet. This is {round}.\n\n{evidence}\n\nPut it right, then end your turn."
-    )
+pub fn fix_request(spec: &Spec, round: &str, evidence: &str) -> String {
+    let request = if spec.borrowed.is_some() { OR_STOP } else { OR_ASK };
+    format!("Your work does not meet its contract yet. This is {round}.\n\n{evidence}\n\n{request}")
 }
 
 /// What follows the mention of a usage limit.

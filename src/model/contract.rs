@@ -1,5 +1,6 @@
 //! What "done" means for a worker, and what was found when it was checked.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -62,8 +63,11 @@ pub struct Check {
     pub exit_code: Option<i32>,
     pub timed_out: bool,
     pub duration_ms: u64,
-    /// The end of stdout and stderr together.
+    /// The start and the end of stdout and stderr together, without colour codes.
     pub output: String,
+    /// The file that has all of it, if it printed anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_file: Option<PathBuf>,
 }
 
 impl Check {

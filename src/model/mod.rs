@@ -17,6 +17,7 @@ mod properties;
 pub mod report;
 pub mod run_mark;
 pub mod schema;
+pub mod sign_off;
 pub mod spec;
 pub mod state;
 pub mod task_options;

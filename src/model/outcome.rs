@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::contract::Verification;
 use super::options::display_as_json;
 use super::schema::Fit;
+use super::sign_off::SignOff;
 
 /// The one word for how a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,12 +183,25 @@ pub struct Ending {
     /// Of a task that has a schema, and an answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<Fit>,
+    /// What a run's worker has said of its work, over all the task's turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_off: Option<SignOff>,
 }
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
         let usage = Usage::default();
-        Self { outcome, answer: None, summary: None, error: None, model: None, usage, verification: None, fit: None }
+        Self {
+            outcome,
+            answer: None,
+            summary: None,
+            error: None,
+            model: None,
+            usage,
+            verification: None,
+            fit: None,
+            sign_off: None,
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use super::mirror::Host;
 use super::options::{Access, Backend};
 use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Usage};
 use super::schema::{self, Fit};
+use super::sign_off::SignOff;
 use super::spec::Spec;
 use super::state::{State, Status};
 
@@ -40,6 +41,9 @@ pub struct TaskReport {
     pub usage: Usage,
     pub verification: Option<Verification>,
     pub artifacts: PathBuf,
+    /// For the run that the worker belongs to.
+    #[serde(skip)]
+    pub sign_off: Option<SignOff>,
 }
 
 impl TaskReport {
@@ -63,6 +67,7 @@ impl TaskReport {
             usage: Usage::default(),
             verification: None,
             artifacts,
+            sign_off: None,
         }
     }
 
@@ -80,8 +85,19 @@ impl TaskReport {
             Some(Fit::Misfit(reason)) => self.misfit = Some(reason),
             None => {}
         }
-        let Ending { outcome, summary, error, model, usage, verification, .. } = ending;
-        Self { outcome: Some(outcome), answer, summary, error, model, duration_ms, usage, verification, ..self }
+        let Ending { outcome, summary, error, model, usage, verification, sign_off, .. } = ending;
+        Self {
+            outcome: Some(outcome),
+            answer,
+            summary,
+            error,
+            model,
+            duration_ms,
+            usage,
+            verification,
+            sign_off,
+            ..self
+        }
     }
 }
 

@@ -104,7 +104,7 @@ async fn serve(caller: Caller, args: Result<Args>, claimed: Claimed, mut sender:
         match update {
             Update::Expect(task) => claims.borrow_mut().add(task),
             Update::Note(note) => notes.borrow_mut().push_str(&format!("\nNote: {note}.")),
-            Update::Failed(_) | Update::Progress(_) | Update::History(_) | Update::Work(..) | Update::Story(_) => {}
+            _ => {}
         }
         Ok(())
     };

@@ -89,14 +89,15 @@ fn run_result(run: &RunReport, room: usize) -> String {
             lines.push(format!("{title}\n{}", quote(&text::head(words, room / 2))));
         }
     };
+    let title = match run.outcome {
+        Some(Outcome::NeedsInput) => "Its question, which send answers:",
+        Some(Outcome::Rejected) => "Its worker says:",
+        _ => "Summary:",
+    };
+    section(title, run.summary.as_deref().unwrap_or(""));
     if let Some(error) = &run.error {
         section(&format!("Error ({}{}):", error.kind, brief::until(error.resets_at)), &error.message);
     }
-    let is_question = run.outcome == Some(Outcome::NeedsInput);
-    section(
-        if is_question { "Its question, which send answers:" } else { "Summary:" },
-        run.summary.as_deref().unwrap_or(""),
-    );
     if let Some(attention) = run.attention.as_ref().filter(|_| !run.has_ended()) {
         section(
             &format!("It goes on once this is over{}. Tell the user:", brief::until(attention.resets_at)),
@@ -109,7 +110,9 @@ fn run_result(run: &RunReport, room: usize) -> String {
             format!("{}: {}\n{}", review.harness, serde_json::json!(review.verdict), review.listed()).trim_end(),
         );
     }
-    section("Changed files that a check runs:", &run.touched_checks.join("\n"));
+    section("Concerns, found by code:", &Vec::from_iter(run.concerns.iter().map(ToString::to_string)).join("\n"));
+    section("Left for the user. Tell them:", &run.for_person.join("\n"));
+    section("Notes:", &run.notes().join("\n"));
     let steps = run.steps.iter().map(|step| format!("{}. {} ({})", step.number, step.title, step.state));
     section("Steps:", &steps.collect::<Vec<_>>().join("\n"));
     // Markdown would take the next line for more of the quote.

@@ -33,7 +33,10 @@ pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
     let run = match (&args.file, &args.task) {
         (Some(file), _) => {
             let name = args.subject().map(str::parse).transpose()?;
-            StartPlans { files: vec![file.clone()], name, asked, jobs: 1, hosts: Vec::new() }.run(cx).await?.remove(0)
+            StartPlans { files: vec![file.clone()], name, asked, jobs: 1, hosts: Vec::new(), redo: None }
+                .run(cx)
+                .await?
+                .remove(0)
         }
         (None, Some(request)) => StartDraft { name: name()?.parse()?, request: request.clone(), asked }.run(cx).await?,
         (None, None) => return resume(cx, name()?.parse()?, asked).await,

@@ -48,6 +48,7 @@ pub struct Args {
     pub task: Option<String>,
     pub target: Option<String>,
     pub file: Option<PathBuf>,
+    pub message: Option<String>,
     pub wanted: Wanted,
     pub plan: PlanOptions,
 }
@@ -73,6 +74,7 @@ impl Args {
             "task" => self.task = Deserialize::deserialize(value).map_err(mistaken)?,
             "target" => self.target = Deserialize::deserialize(value).map_err(mistaken)?,
             "file" => self.file = Deserialize::deserialize(value).map_err(mistaken)?,
+            "message" => self.message = Deserialize::deserialize(value).map_err(mistaken)?,
             _ if set_option(&mut self.plan, field, value)? => {}
             _ if set_option(&mut self.wanted.options, field, value)? => {}
             _ if set_option(&mut self.wanted.terms, field, value)? => {}
@@ -152,6 +154,7 @@ fn properties() -> Map<String, Value> {
         ("task", text("The text, for spawn, send and steer")),
         ("target", text("A worker's or plan's name; result and wait also take a task id")),
         ("file", text("For plan: a Markdown plan")),
+        ("message", text("For merge: the commit's")),
     ];
     let options =
         WorkerOptions::DECLARED.iter().chain(Terms::DECLARED).chain(PlanOptions::DECLARED).filter_map(property);

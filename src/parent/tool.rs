@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::schema::{Action, Args};
 use super::{notice, plans};
 use crate::error::{Kind, Result};
+use crate::git::history::DiffOptions;
+use crate::landing::MergeStyle;
 use crate::model::ids::{Target, TaskKey};
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
@@ -72,7 +74,7 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         Action::Status => {
             status(cx, if args.subject().is_some() { Scope::Of(target()?) } else { Scope::Session }).await
         }
-        Action::Stop => Ok(match (Stop { workers: Some(vec![worker()?]) }).run(cx).await?.remove(0)? {
+        Action::Stop => Ok(match Stop::now(vec![worker()?]).run(cx).await?.remove(0)? {
             Named::Worker(stopped) => {
                 Done { given: stopped.ended, ..format!("Stopped {}. send resumes it.", stopped.worker.name).into() }
             }
@@ -105,7 +107,8 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         }
         Action::Diff => diff(cx, worker()?).await,
         Action::Merge => {
-            let Merged { worker, landed, left_out } = Merge { worker: worker()?, force: false }.run(cx).await?;
+            let style = MergeStyle { squash: false, message: args.message.clone() };
+            let Merged { worker, landed, left_out } = Merge { worker: worker()?, force: false, style }.run(cx).await?;
             let mut words = format!("Merged from {worker}: {landed}.");
             if !left_out.is_empty() {
                 words +=
@@ -136,17 +139,20 @@ async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
 
 /// A diff that is too long starts with its list of files.
 async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
-    let get = async |stat| {
-        Diff { worker: worker.clone(), stat }.run(cx).await.map(|diff| String::from_utf8_lossy(&diff).into_owned())
+    let get = async |options| {
+        Diff { worker: worker.clone(), step: None, options }
+            .run(cx)
+            .await
+            .map(|diff| String::from_utf8_lossy(&diff).into_owned())
     };
-    let patch = get(false).await?;
+    let patch = get(DiffOptions::PATCH).await?;
     let words = match patch.len() {
         0 => format!("{} has changed nothing.", worker.worker),
         1..=MAX_DIFF => format!("{}\n\n{}", notice::CAUTION, notice::quote(patch.trim_end())),
         bytes => format!(
             "{}\n\n{}\n\nIts start, of {bytes} bytes; spawn with diffOf has all of it read:\n{}",
             notice::CAUTION,
-            notice::quote(&text::head(get(true).await?.trim_end(), MAX_DIFF / 2)),
+            notice::quote(&text::head(get(DiffOptions::STAT).await?.trim_end(), MAX_DIFF / 2)),
             notice::quote(&text::head(&patch, MAX_DIFF / 2))
         ),
     };

@@ -20,7 +20,8 @@ const TOPIC: &str = "draft";
 const INSTRUCTIONS: &str = "Assess the request below before any work is done on it. Read the code that it concerns. \
 Give `evidence` with paths that exist, what is `existing` and can be reused, the options that you reject and why, and \
 the smallest slice that is useful. Then recommend one thing: `plan`, with its steps; `direct` for a small change, with \
-one step; or `reject`, with none. Each step is done by a worker who sees only that step's text, and must leave the \
+one step; `reject`, with none; or `ask`, with a `question`, if only the person can settle something that would \
+change the plan. Each step is done by a worker who sees only that step's text, and must leave the \
 checks passing. `allow` has globs for the files that may change. `checks` has shell commands that pass now and must \
 pass after every step. A small change must stay small.";
 
@@ -34,6 +35,7 @@ pub struct Assessment {
     rejected_options: Value,
     pub smallest_slice: String,
     pub recommendation: Recommendation,
+    question: Option<String>,
     #[serde(default)]
     allow: Vec<String>,
     #[serde(default)]
@@ -56,6 +58,7 @@ pub enum Recommendation {
     Plan,
     Direct,
     Reject,
+    Ask,
 }
 
 /// One step of a draft.
@@ -78,7 +81,7 @@ fn schema() -> Map<String, Value> {
     let list_of = |one: &str, other: &str| json!({"type": "array", "items": {"type": "object", "required": [one, other], "properties": {one: text, other: text}}});
     object(json!({"type": "object", "required": ["evidence", "smallest_slice", "recommendation"], "properties": {
         "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose, "smallest_slice": text,
-        "recommendation": {"enum": ["plan", "direct", "reject"]}, "allow": texts, "checks": texts,
+        "recommendation": {"enum": ["plan", "direct", "reject", "ask"]}, "question": text, "allow": texts, "checks": texts,
         "steps": list_of("title", "text"),
     }}))
 }
@@ -130,8 +133,10 @@ impl Assessment {
                 text::some(&missing)
             ));
         }
-        if assessment.recommendation == Recommendation::Reject {
-            return None;
+        match (assessment.recommendation, assessment.question.as_deref().unwrap_or_default().trim()) {
+            (Recommendation::Ask, "") => return Some("To `ask`, give the `question`.".into()),
+            (Recommendation::Ask | Recommendation::Reject, _) => return None,
+            (Recommendation::Plan | Recommendation::Direct, _) => {}
         }
         if let Err(error) = Paths::new(&assessment.allow, &[]) {
             return Some(format!("`allow` is wrong: {error}."));
@@ -160,7 +165,7 @@ impl Assessment {
             check => format!("Check: `{check}`\n\n"),
         };
         let whole = [Proposed {
-            title: text::line(&self.smallest_slice, 72),
+            title: text::subject(&self.smallest_slice).unwrap_or("Make the change".into()),
             text: self.smallest_slice.clone(),
             context_needed: Vec::new(),
         }];
@@ -202,8 +207,7 @@ pub enum Drafting {
 
 /// Says how far the drafting of `request` has come. `written` is the plan as it is now, if there is one.
 pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting {
-    let replies = state.replies_on(PLAN_TOPIC);
-    let round = replies.len();
+    let round = state.replies_on(PLAN_TOPIC).len();
     let name = format!("draft {}", round + 1);
     if state.patches.contains(&name) && written.is_some() {
         return Drafting::Written;
@@ -217,6 +221,10 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
                 ..Ending::saying(Outcome::Completed, advice)
             }))
         }
+        Some(Assessment { recommendation: Recommendation::Ask, question, .. }) => {
+            let asking = Ending::saying(Outcome::NeedsInput, question.unwrap_or_default());
+            Drafting::Needs(Move::End(Ending { topic: Some(PLAN_TOPIC.into()), ..asking }))
+        }
         Some(assessment) => Drafting::Proposes { assessment, name },
         None => {
             let mut prompt = format!("{INSTRUCTIONS}\n\n{request}");
@@ -225,8 +233,9 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
             } else if let Some(last) = newest(state) {
                 prompt += &format!("\n\nThe last draft:\n{last}");
             }
-            if round > 0 {
-                prompt += &format!("\n\nThe person has replied to the drafts so far:\n{}", replies.join("\n\n"));
+            if let checks @ [_, ..] = &state.orders().wanted.terms.checks[..] {
+                let title = "The person's own checks run after every step, so leave them out of `checks`:";
+                prompt += &format!("\n\n{title}\n{}", text::indented(&checks.join("\n")));
             }
             Drafting::Needs(Move::Ask(Question {
                 topic: TOPIC.into(),
@@ -234,6 +243,7 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
                 prompt,
                 schema: schema(),
                 needs_diff: false,
+                needs_shell: false,
             }))
         }
     }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::document::{Plan, Step};
 use super::run::Observation;
 use super::run::event::{Ending, Question};
+use super::run::person::Point;
 use super::run::state::State;
 use super::source::Trees;
 use super::store::Run;
@@ -104,9 +105,19 @@ pub trait Frame {
         None
     }
 
-    /// Returns the first line of a commit's message.
-    fn subject(&self, _purpose: Purpose, title: &str) -> String {
-        title.into()
+    /// Returns the scope of a commit, if its subjects are to be Conventional Commits.
+    fn scope(&self, _purpose: Purpose) -> Option<String> {
+        None
+    }
+
+    /// Returns more for the reviewer to hold the work to.
+    fn criteria(&self) -> String {
+        String::new()
+    }
+
+    /// Lists what it holds against the work, and a person has not accepted.
+    fn open_points(&self, _state: &State) -> Vec<Point> {
+        Vec::new()
     }
 
     /// Returns more for a step's worker to know.

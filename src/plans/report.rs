@@ -9,12 +9,14 @@ use uuid::Uuid;
 
 use super::document::Format;
 use super::draft;
+use super::run::attempts::Attempt;
 use super::run::event::{Job, Review};
 use super::run::facts::{Resolution, SetAside};
 use super::run::orders::Subject;
 use super::run::state::{Runner, State};
 use super::store::Run;
 use super::story;
+use crate::model::Concern;
 use crate::model::ids::{Name, Target, TaskKey};
 use crate::model::object_id::CommitId;
 use crate::model::options::display_as_json;
@@ -38,7 +40,7 @@ pub struct RunReport {
     pub outcome: Option<Outcome>,
     pub attention: Option<Attention>,
     pub error: Option<Failure>,
-    /// Its question, or why there was nothing to do.
+    /// Its worker's question, reason or reply; or why it waits, or had nothing to do.
     pub summary: Option<String>,
     pub activity: Option<String>,
     /// The command that most likely comes next.
@@ -53,8 +55,13 @@ pub struct RunReport {
     /// The changes that reached no commit, and the refs that keep them.
     pub set_aside: Vec<SetAside>,
     pub checks: Vec<String>,
-    /// Files that a check names, and the work has changed.
+    /// The files that decide how checks run, and that the work has changed.
     pub touched_checks: Vec<String>,
+    pub concerns: Vec<Concern>,
+    /// The person's answers, advice and steering, oldest first.
+    pub decisions: Vec<String>,
+    /// What its workers have left to a person.
+    pub for_person: Vec<String>,
     pub steps: Vec<StepReport>,
     pub review: Option<Review>,
     /// The newest assessment, if a model has drafted the plan.
@@ -79,6 +86,8 @@ pub struct StepReport {
     /// Whether the plan's checks do not hold for it.
     pub lifts_checks: bool,
     pub commit: Option<CommitId>,
+    /// Whether its text has been edited since it was done.
+    pub edited: bool,
     pub tasks: Vec<String>,
     pub summary: Option<String>,
     pub usage: Usage,
@@ -91,6 +100,8 @@ pub struct StepReport {
 pub enum StepState {
     Todo,
     Running,
+    /// Its worker says that it cannot finish.
+    Blocked,
     Done,
     Unchanged,
     Skipped,
@@ -112,11 +123,14 @@ fn step_report(state: &State, at: usize) -> StepReport {
     let attempt =
         state.attempt.as_ref().filter(|attempt| matches!(&attempt.assignment.job, Job::Step(id) if *id == step.id));
     let open = attempt.zip(state.task_status()).filter(|_| state.ending().is_none());
+    let unfinished = attempt.and_then(Attempt::result).filter(|result| result.sign_off.is_unfinished());
+    let reason = unfinished.map(|result| &result.said);
     let step_state = match (attempt, state.ending().map(|ending| ending.outcome)) {
         _ if own.is_unchanged => StepState::Unchanged,
         _ if step.is_skipped && !own.is_done() => StepState::Skipped,
         _ if own.is_done() || step.is_ticked => StepState::Done,
         (Some(_), None) => StepState::Running,
+        (Some(_), Some(Some(Outcome::NeedsInput))) if reason.is_some() => StepState::Blocked,
         (None, _) | (_, Some(None | Some(Outcome::Stopped | Outcome::NeedsInput))) => StepState::Todo,
         (Some(_), Some(_)) => StepState::Failed,
     };
@@ -127,11 +141,27 @@ fn step_report(state: &State, at: usize) -> StepReport {
         checks: step.checks.clone(),
         lifts_checks: step.lifts_checks,
         commit: own.found.as_ref().map(|found| found.commit.clone()),
+        edited: own.found.is_some() && own.done_as.as_ref().is_some_and(|body| *body != step.id.body),
         tasks: own.tasks.clone(),
-        summary: Some(own.summary.clone()).filter(|summary| !summary.is_empty()),
+        summary: Some(reason.unwrap_or(&own.summary).clone()).filter(|summary| !summary.is_empty()),
         usage: own.usage + open.map(|(_, status)| status.usage).unwrap_or_default(),
         duration_ms: millis(own.took + open.map(|(attempt, _)| since(attempt.began)).unwrap_or_default()),
     }
+}
+
+/// Returns what a worker has said that explains how the run has ended.
+fn workers_words(state: &State) -> Option<String> {
+    let writer = state.attempt.as_ref().filter(|attempt| attempt.assignment.job.writes());
+    let words = match (state.ending()?.outcome?, writer) {
+        (Outcome::Completed, _) => state.current.reply.as_ref()?,
+        (Outcome::Rejected, Some(attempt)) => &attempt.sign_off.last_words,
+        (Outcome::Rejected, None) if state.has_changed_nothing() => {
+            &state.steps.iter().rfind(|step| step.is_unchanged)?.sign_off.last_words
+        }
+        (Outcome::Rejected, None) => &state.last_fix,
+        _ => return None,
+    };
+    Some(words.clone()).filter(|words| !words.is_empty())
 }
 
 impl Run {
@@ -149,7 +179,7 @@ impl Run {
             outcome: ending.outcome,
             attention: state.attention(),
             error: ending.error,
-            summary: ending.summary,
+            summary: ending.summary.or_else(|| workers_words(state)),
             activity: story::standing(state).map(|(words, _)| words),
             hint: self.next_command(),
             branch: self.worktree().branch,
@@ -160,6 +190,9 @@ impl Run {
             set_aside: state.set_aside.clone(),
             checks: state.checks(),
             touched_checks: Vec::from_iter(state.touched_checks.clone()),
+            concerns: state.concerns.clone(),
+            decisions: state.decisions.iter().map(|decision| decision.text.clone()).collect(),
+            for_person: state.for_person(),
             steps: (0..state.steps.len()).map(|at| step_report(state, at)).collect(),
             review: state.review.as_ref().map(|(_, review)| review.clone()),
             draft: draft::newest(state).cloned(),
@@ -181,6 +214,7 @@ impl Run {
             Some(Outcome::Completed) if state.merged.is_some() || state.range.is_empty() => format!("rm {name}"),
             // The drafter advises against it.
             Some(Outcome::Completed) if state.verified.is_none() => format!("send {name} ADVICE"),
+            Some(Outcome::Completed) if !state.open_concerns(false).is_empty() => format!("approve {name}"),
             Some(Outcome::Completed) if is_ticket => format!("ticket done {}", spec.name),
             Some(Outcome::Completed) => format!("merge {name}"),
             Some(Outcome::NeedsInput) => format!("send {name} ANSWER"),
@@ -218,7 +252,8 @@ impl RunReport {
         worker.plan.as_ref() == Some(&self.plan) && worker.session == self.session && worker.state != Status::Closed
     }
 
-    /// Lists what a person should know of, though it needs nothing from them: resolved conflicts, and work set aside.
+    /// Lists what a person should know of, though it needs nothing from them: resolved conflicts, work set aside,
+    /// and steps that were edited too late.
     pub fn notes(&self) -> Vec<String> {
         let resolved =
             self.resolutions.iter().map(|Resolution { commit, conflicts, changed, .. }| match &conflicts[..] {
@@ -230,7 +265,17 @@ impl RunReport {
                     format!("in {commit:.10} a worker resolved conflicts with your branch in {}", text::some(conflicts))
                 }
             });
-        resolved.chain(self.set_aside.iter().map(ToString::to_string)).collect()
+        let edited = self.steps.iter().filter(|step| step.edited).map(|StepReport { number, .. }| {
+            let remedy = match &self.file {
+                // A ticket's plan is on the branch, and its edit would be set aside with the step.
+                Some(file) if !self.merged && self.worktree.as_ref().is_none_or(|root| !file.starts_with(root)) => {
+                    format!("`plan run {} --redo {number}` does it again", file.display())
+                }
+                _ => format!("`send {}` has a worker make the change", self.plan),
+            };
+            format!("step {number} was edited after it was done; {remedy}")
+        });
+        resolved.chain(self.set_aside.iter().map(ToString::to_string)).chain(edited).collect()
     }
 
     /// In one word.
@@ -242,9 +287,11 @@ impl RunReport {
         }
     }
 
-    /// Such as `2 of 5 steps`.
+    /// Counts the steps that are done, such as `2 of 5 steps`. Those that changed nothing are counted apart.
     pub fn count(&self) -> String {
-        format!("{} of {}", self.steps_done(), text::count(self.steps.len(), "step"))
+        let unchanged = self.steps.iter().filter(|step| step.state == StepState::Unchanged).count();
+        let apart = if unchanged > 0 { format!(" (and {unchanged} unchanged)") } else { String::new() };
+        format!("{} of {}{apart}", self.steps_done() - unchanged, text::count(self.steps.len(), "step"))
     }
 
     pub fn steps_done(&self) -> usize {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{self, Format, Plan, Step};
 use super::run::progress::recognize;
+use super::run::state::State;
 use crate::error::{Kind, Result};
 use crate::git::Git;
 use crate::git::files::Blob;
@@ -77,8 +78,8 @@ fn has_gsd_summary(path: &Path, plan: &Plan) -> bool {
 }
 
 /// Ticks these steps of the plan at `path`, if it is still there.
-pub fn tick(path: &Path, begun: Option<&Plan>, done: &[&Step]) -> Result<()> {
-    let ticked = PlanFiles::on_disk(path)?.map(|files| files.ticked(begun, done)).unwrap_or_default();
+pub fn tick(path: &Path, state: &State, done: &[&Step]) -> Result<()> {
+    let ticked = PlanFiles::on_disk(path)?.map(|files| files.ticked(state, done)).unwrap_or_default();
     ticked.iter().try_for_each(|(path, text)| files::replace(path, text))
 }
 
@@ -129,8 +130,15 @@ impl PlanFiles {
             let remedy = "a plan is Markdown with 1 to 1,000 steps, such as `- [ ] Add the table`";
             Kind::Config.error(format!("the plan {} {why}", path.display()), remedy)
         })?;
-        let texts = step_files.iter().map(|(name, text)| format!("\n<!-- {name} -->\n{text}"));
-        Ok(Source { plan, text: [text].into_iter().chain(texts).collect() })
+        Ok(Source { plan, text: self.text() })
+    }
+
+    /// Returns all their text, one after the other.
+    pub fn text(&self) -> String {
+        let step = |(path, text): &(PathBuf, String)| {
+            format!("\n<!-- steps/{} -->\n{}", files::file_name(path), file::plain(text))
+        };
+        [file::plain(&self.0[0].1)].into_iter().chain(self.0[1..].iter().map(step)).collect()
     }
 
     /// Returns the files as they are.
@@ -138,23 +146,55 @@ impl PlanFiles {
         self.0
     }
 
-    /// Returns the files that change when these steps are ticked. A step whose text has been edited is left as it is.
-    pub fn ticked(&self, begun: Option<&Plan>, done: &[&Step]) -> Vec<(PathBuf, String)> {
-        let steps = self.parse(begun).map(|source| source.plan.steps).unwrap_or_default();
+    /// Returns the files that change when these steps are ticked. A step whose text has been edited is left as it is,
+    /// and so is a box that a worker has left to a person.
+    pub fn ticked(&self, state: &State, done: &[&Step]) -> Vec<(PathBuf, String)> {
+        let for_person = state.for_person();
+        let steps = self.parse(state.plan.as_ref()).map(|source| source.plan.steps).unwrap_or_default();
         let found = recognize(&steps, &Vec::from_iter(done.iter().map(|step| &step.id)), false);
         let done: Vec<_> = steps.iter().zip(found).filter_map(|(step, found)| found.and(Some(step))).collect();
         let tick = |(at, (path, text)): (usize, &(PathBuf, String))| {
             let is_done = |step: &&Step| step.file.as_ref().is_some_and(|file| path.ends_with(file));
             let ticked = match at {
-                0 => document::tick(
-                    text,
-                    &Vec::from_iter(done.iter().filter(|step| step.file.is_none()).map(|step| &step.id)),
-                ),
+                0 => {
+                    let ids = Vec::from_iter(done.iter().filter(|step| step.file.is_none()).map(|step| &step.id));
+                    leave_open(text, &document::tick(text, &ids), &for_person)
+                }
                 _ if done.iter().any(is_done) => document::with_front_matter(text, "status", "done"),
                 _ => return None,
             };
             (ticked != *text).then(|| (path.clone(), ticked))
         };
         self.0.iter().enumerate().filter_map(tick).collect()
+    }
+}
+
+/// Opens those boxes of `ticked` again that were open in `text`, and that have the words of one of these lines.
+fn leave_open(text: &str, ticked: &str, for_person: &[String]) -> String {
+    let words = |text: &str| {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Vec::from_iter(words.map(str::to_lowercase))
+    };
+    // A worker may say a little more or less than the box, but a word or two could be part of anything.
+    let has = |long: &[String], short: &[String]| {
+        long == short || short.len() > 2 && long.windows(short.len()).any(|own| own == short)
+    };
+    let lines = Vec::from_iter(for_person.iter().map(|line| words(line)));
+    let mut ticked = ticked.to_owned();
+    for (line, (before, after)) in text.lines().filter_map(|line| Some((line, line.split_once("[ ]")?))) {
+        if !lines.is_empty() && lines.iter().any(|own| has(own, &words(after)) || has(&words(after), own)) {
+            ticked = ticked.replace(&format!("{before}[x]{after}"), line);
+        }
+    }
+    ticked
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_box_stays_open_if_it_has_the_words_that_were_left_to_a_person() {
+        let text = "- [ ] Test\r\n- [ ] **Look** at it on a phone.\r\n- [ ] Ask legal\r\n";
+        let lines = ["look at it on a phone, and test", "Ask legal"].map(String::from);
+        assert_eq!(super::leave_open(text, &text.replace("[ ]", "[x]"), &lines), text.replacen("[ ]", "[x]", 1));
     }
 }

@@ -24,7 +24,7 @@ use crate::platform::testing;
 use crate::store::journal::{self, Journal, JournalState, Record};
 use crate::store::live_states::Watched;
 use crate::store::liveness::{self, Liveness};
-use crate::store::{Home, Worker, files};
+use crate::store::{Home, Worker, check_log, files};
 
 const SPEC: &str = "run.json";
 
@@ -186,6 +186,11 @@ impl Run {
 
     pub fn baseline_dir(&self) -> PathBuf {
         self.dir.join("baseline")
+    }
+
+    /// Returns the folder for the output of its checks, and of its workers'.
+    pub fn checks_dir(&self) -> PathBuf {
+        self.dir.join(check_log::DIR)
     }
 
     /// Returns its worktree, with the name that its branch has now.

@@ -54,10 +54,20 @@ fn price(took: Duration, usage: &Usage, state: &State) -> String {
 fn words(event: &Event, state: &State) -> Option<String> {
     let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.job));
     Some(match event {
+        Event::Launched(launch) if !launch.accepts.is_empty() => {
+            format!("{} accepted by {}", text::count(launch.accepts.len(), "open point"), launch.starter.described)
+        }
         Event::Launched(launch) if state.launches > 1 && !launch.only_merges => {
             format!("resumed by {}", launch.starter.described)
         }
         Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
+        Event::PlanRead { plan: Some(_), .. } if state.current.has_assigned && state.patches.is_empty() => {
+            "the plan was edited, and the run goes on with it as it is now".into()
+        }
+        Event::Decided { text, by } => format!("{by} says: {}", text::line(text, 200)),
+        Event::Amended { by, reason, .. } => format!("amended by {by}: {}", text::line(reason, 200)),
+        Event::StopAsked => format!("it stops once {} is done", label()?),
+        Event::Rewound { from, .. } => format!("step {} and those after it are done again", from + 1),
         Event::Checked { checks, .. } => {
             format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.range.tip)
         }

@@ -103,7 +103,7 @@ impl Stories {
 impl Account {
     pub(super) fn of(stories: Stories) -> Result<Self> {
         let refusals = stories.refusals()?;
-        let of_runs = stories.runs.iter().filter_map(|story| needs::of_run(&story.account));
+        let of_runs = stories.runs.iter().flat_map(|story| needs::of_run(&story.account));
         let mut needs: Vec<_> = of_runs.chain(stories.workers.iter().filter_map(needs::of_worker)).collect();
         needs.sort_by_key(|need| !need.holds_up_work);
         let mut tasks = Vec::new();

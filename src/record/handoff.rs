@@ -18,8 +18,9 @@ use crate::git::baseline::Baseline;
 use crate::model::outcome::Outcome;
 use crate::model::work::{Work, WorkKind};
 use crate::plans::report::{StepReport, StepState};
-use crate::store::work_log;
+use crate::store::{Worker, work_log};
 use crate::text;
+use crate::workers::caller::Caller;
 use crate::workers::{Context, Update};
 
 const MAX_BYTES: usize = 3990;
@@ -27,6 +28,11 @@ const MAX_BYTES: usize = 3990;
 const MAX_PARTS: usize = 8;
 /// Only this many of a worker's newest tasks are searched for its edits.
 const MAX_LOGS_READ: usize = 50;
+
+/// Writes the brief of one worker.
+pub fn of_worker(caller: &Caller, worker: &Worker) -> Result<String> {
+    brief(&Context::new(caller, &|_| Ok(())), Sources::of_worker(&caller.home, worker.dir.clone(), &worker.spec.name)?)
+}
 
 /// Reads the journals into a brief.
 pub fn brief(cx: &Context<'_>, sources: Sources) -> Result<String> {
@@ -121,6 +127,7 @@ fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
         report.worktree.as_ref().map(|dir| format!("Directory: {}\n", text::line(&dir.to_string_lossy(), 300))),
     );
     words += &room.list("Must pass", &report.checks);
+    words += &room.list("The person has said", &report.decisions);
     words += &room.list("Committed files", changed);
     let next = report
         .steps

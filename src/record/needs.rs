@@ -52,14 +52,29 @@ pub(super) fn of_worker(story: &WorkerStory) -> Option<Need> {
     Some(Need { subject: task.task.clone(), reason, command, holds_up_work: verb != "merge" })
 }
 
-pub(super) fn of_run(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
-    let cause = report.error.as_ref().map(|error| &error.message).or(report.summary.as_ref());
+/// Lists what holds a run up, what its workers have left to a person, and its concerns.
+pub(super) fn of_run(account: &RunAccount) -> Vec<Need> {
+    let RunAccount { name, report, .. } = account;
+    let command = |verb: &str| format!("multi-harness {verb} {}", report.plan.for_commands(&report.session));
+    let need = |reason, verb| Need { subject: name.clone(), reason, command: command(verb), holds_up_work: false };
+    let for_person = report.for_person.iter().map(|line| need(format!("leaves this to you: {line}"), "result"));
+    let is_named = |concern: &String| report.summary.as_ref().is_some_and(|summary| summary.contains(concern));
+    let concerns = report.concerns.iter().map(ToString::to_string).filter(|concern| !is_named(concern));
+    hold_up(account).into_iter().chain(for_person).chain(concerns.map(|concern| need(concern, "diff"))).collect()
+}
+
+fn hold_up(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
+    let causes = report.summary.iter().chain(report.error.iter().map(|error| &error.message));
+    let cause = Some(Vec::from_iter(causes.map(String::as_str)).join("\n")).filter(|cause| !cause.is_empty());
+    let has_work = report.steps.iter().any(|step| step.commit.is_some());
     let reason = match (report.outcome, &report.attention) {
         (Some(Outcome::Completed), _) if report.merged || report.worktree.is_none() => return None,
-        (Some(Outcome::Completed), _) if cause.is_none() => format!("is verified and not merged: {}", report.count()),
+        (Some(Outcome::Completed), _) if has_work || cause.is_none() => {
+            format!("is verified and not merged: {}", report.count())
+        }
         (Some(Outcome::NeedsInput), _) => format!("asks: {}", cause?),
-        (Some(outcome), _) => format!("{outcome}: {}", cause.cloned().unwrap_or_else(|| report.count())),
-        (None, Some(held)) if held.kind == AttentionKind::Approval => "waits for approval".into(),
+        (Some(outcome), _) => format!("{outcome}: {}", cause.unwrap_or_else(|| report.count())),
+        (None, Some(held)) if held.kind == AttentionKind::Approval => cause.unwrap_or("waits for approval".into()),
         (None, Some(held)) if held.kind != AttentionKind::Limited => format!("is {}: {}", held.kind, held.message),
         (None, _) => return None,
     };

@@ -3,14 +3,14 @@
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::name::{Named, find, find_worker, locate};
+use super::name::{Named, find, locate};
 use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::ids::{Name, Target};
 use crate::model::report::{TaskReport, WorkerReport};
 use crate::plans::report::RunReport;
 use crate::plans::store::{Run, Summary};
-use crate::plans::verbs::control;
+use crate::plans::verbs::{control, direct};
 use crate::store::Worker;
 use crate::tickets::frame::frame_of;
 use crate::workers::amend::Amendment;
@@ -18,7 +18,7 @@ use crate::workers::send::SendTask;
 use crate::workers::stop::{self, Stopped};
 use crate::workers::{Context, Request};
 
-/// Gives a worker another task, or resumes a parked run with an answer or advice.
+/// Gives a worker another task, or a run a decision, which resumes it if it is parked.
 #[derive(Serialize, Deserialize)]
 pub struct Send {
     #[serde(flatten)]
@@ -45,12 +45,12 @@ impl Request for Send {
             }
             Named::Run(run) => {
                 cx.require_first_attempt()?;
-                control::advise(cx.caller, run, task.prompt, approves).map(Named::Run)
+                direct::advise(cx.caller, run, task.prompt, approves).await.map(Named::Run)
             }
             Named::Worker(worker) => {
                 if let Some(plan) = &worker.spec.plan {
                     let cause = format!("{} works for a plan, which gives it its tasks", worker.spec.name);
-                    let remedy = format!("`steer` it while it works, or `send {plan}` once that parks");
+                    let remedy = format!("use `send {plan}`");
                     return Err(Kind::Conflict.error(cause, remedy));
                 }
                 task.send_to(cx, worker).await.map(Named::Worker)
@@ -64,6 +64,16 @@ impl Request for Send {
 pub struct Stop {
     /// `None` for all of the session's.
     pub workers: Option<Vec<Target>>,
+    /// A run with a job under way is only asked to stop after that, and no worker is stopped.
+    #[serde(default)]
+    pub after_step: bool,
+}
+
+impl Stop {
+    /// Stops these at once.
+    pub fn now(workers: Vec<Target>) -> Self {
+        Self { workers: Some(workers), after_step: false }
+    }
 }
 
 impl Request for Stop {
@@ -76,6 +86,10 @@ impl Request for Stop {
         for target in self.workers.iter().flatten() {
             match target.whole_worker().and_then(|target| find(cx.caller, target)) {
                 Ok(Named::Run(run)) => runs.push(Ok(run)),
+                Ok(Named::Worker(worker)) if self.after_step => {
+                    let cause = format!("{} is a worker, and has no steps", worker.spec.name);
+                    workers.push(Err(Kind::Usage.error(cause, "leave `--after-step` out")));
+                }
                 Ok(Named::Worker(worker)) => workers.push(Ok(worker)),
                 Err(error) => workers.push(Err(error)),
             }
@@ -83,9 +97,17 @@ impl Request for Stop {
         if self.workers.is_none() {
             runs = Run::select(home, session, Summary::is_going)?;
         }
+        let mut going_on = Vec::new();
+        for mut run in std::mem::take(&mut runs) {
+            match run.as_mut().ok().filter(|_| self.after_step).map(|run| (control::stop_after_step(run), run.report()))
+            {
+                None | Some((Ok(false), _)) => runs.push(run),
+                Some((asked, report)) => going_on.push(asked.map(|_| report)),
+            }
+        }
         // Runs first: one that loses its worker would end by itself.
-        let runs = control::stop(cx, runs, frame_of).await.into_iter().map(|run| run.map(Named::Run));
-        if self.workers.is_none() {
+        let runs = control::stop(cx, runs, frame_of).await.into_iter().chain(going_on).map(|run| run.map(Named::Run));
+        if self.workers.is_none() && !self.after_step {
             let is_done_with = |worker: &Worker| {
                 worker.spec.plan.is_some()
                     && worker.state().is_ok_and(|state| state.supervisor_pid().is_none() && state.open.is_empty())
@@ -120,7 +142,7 @@ impl Request for Close {
     }
 }
 
-/// Changes a worker's contract.
+/// Changes a worker's contract, or a run's.
 #[derive(Serialize, Deserialize)]
 pub struct Amend(pub Amendment);
 
@@ -128,7 +150,9 @@ impl Request for Amend {
     type Reply = Contract;
 
     async fn run(self, cx: &Context<'_>) -> Result<Contract> {
-        let worker = find_worker(cx.caller, &self.0.worker)?;
-        self.0.apply(cx, worker).await
+        match find(cx.caller, self.0.worker.whole_worker()?)? {
+            Named::Worker(worker) => self.0.apply(cx, worker).await,
+            Named::Run(run) => direct::amend(cx, run, self.0, frame_of).await,
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::name::{find_at_work, find_worker};
+use super::name::find_at_work;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::model::options::Backend;
 use crate::model::report::TaskReport;
 use crate::model::state::Pane;
+use crate::plans::store::Run;
+use crate::plans::verbs::direct;
 use crate::settings::Settings;
 use crate::store::Worker;
 use crate::supervisor::control::Command;
@@ -29,7 +31,7 @@ impl Request for Interrupt {
 
     async fn run(self, cx: &Context<'_>) -> Result<TaskReport> {
         cx.require_first_attempt()?;
-        let task = current_task(find_worker(cx.caller, &self.worker)?)?;
+        let task = current_task(find_at_work(cx.caller, self.worker.whole_worker()?)?)?;
         cx.tell(Update::Expect(task.key()))?;
         ask(cx.caller, &task.worker, Command::Interrupt { task: task.number }).await?;
         let until = Until { any: false, settled: true, timeout: Some(OBEYED_WITHIN) };
@@ -41,7 +43,7 @@ impl Request for Interrupt {
     }
 }
 
-/// Adds words to the running turn.
+/// Adds words to the running turn. In a run, they are a decision.
 #[derive(Serialize, Deserialize)]
 pub struct Steer {
     pub worker: Target,
@@ -56,6 +58,13 @@ impl Request for Steer {
         let worker = find_at_work(cx.caller, self.worker.whole_worker()?)?;
         check_prompt(&self.text)?;
         require_its_access(cx, &worker)?;
+        if let Some(plan) = &worker.spec.plan {
+            let mut run = Run::open(&worker.home, worker.home.run_dir(&worker.spec.session, plan))?;
+            let task = current_task(worker.clone())?;
+            if direct::decide(cx.caller, &mut run, &self.text).await? {
+                return task.report();
+            }
+        }
         if worker.spec.acp_args.is_some() {
             let cause = format!("{} takes no words in the middle of a turn", worker.spec.harness);
             return Err(Kind::Refused.error(cause, "`send` them as the next task, or `interrupt` first"));

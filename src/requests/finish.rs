@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::name::{Named, find, locate};
-use crate::error::Result;
+use crate::error::{Kind, Result};
+use crate::landing::MergeStyle;
 use crate::model::ids::Target;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
@@ -22,15 +23,20 @@ pub struct Merge {
     pub worker: Target,
     /// Take a worker's worktree as it is, or a run's committed steps, with no review and no check.
     pub force: bool,
+    #[serde(default)]
+    pub style: MergeStyle,
 }
 
 impl Request for Merge {
     type Reply = Merged;
 
     async fn run(self, cx: &Context<'_>) -> Result<Merged> {
+        if self.style.message.as_ref().is_some_and(|message| message.trim().is_empty()) {
+            return Err(Kind::Usage.error("the message is empty", "say what the work does, or give no message"));
+        }
         match find(cx.caller, self.worker.whole_worker()?)? {
-            Named::Worker(worker) => merge::merge(cx, worker, self.force),
-            Named::Run(run) => finish::merge(cx, run, self.force, frame_of).await,
+            Named::Worker(worker) => merge::merge(cx, worker, self.force, self.style),
+            Named::Run(run) => finish::merge(cx, run, self.force, self.style, frame_of).await,
         }
     }
 }

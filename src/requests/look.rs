@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::name::{Named, Scope, find};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
+use crate::git::history::DiffOptions;
 use crate::model::ids::Target;
 use crate::model::report::{TaskReport, WorkerReport};
 use crate::plans::report::RunReport;
@@ -99,8 +100,10 @@ impl Request for Logs {
 #[derive(Serialize, Deserialize)]
 pub struct Diff {
     pub worker: Target,
-    /// Only the files, and how much each changed.
-    pub stat: bool,
+    /// For a run: only the changes of the step with this number.
+    pub step: Option<usize>,
+    #[serde(flatten)]
+    pub options: DiffOptions,
 }
 
 impl Request for Diff {
@@ -109,8 +112,12 @@ impl Request for Diff {
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
         match find(cx.caller, self.worker.whole_worker()?)? {
-            Named::Worker(worker) => diff::diff(cx, worker, self.stat),
-            Named::Run(run) => look::diff(cx, &run, self.stat),
+            Named::Worker(worker) if self.step.is_some() => {
+                Err(Kind::Usage
+                    .error(format!("{} is a worker, and has no steps", worker.spec.name), "leave `--step` out"))
+            }
+            Named::Worker(worker) => diff::diff(cx, worker, &self.options),
+            Named::Run(run) => look::diff(cx, &run, self.step, &self.options),
         }
     }
 }

@@ -143,14 +143,6 @@ pub(super) fn find(caller: &Caller, target: &Target) -> Result<Named<Worker, Run
     }
 }
 
-/// Opens a worker, for a verb that runs do not have.
-pub(super) fn find_worker(caller: &Caller, target: &Target) -> Result<Worker> {
-    match locate(caller, target.whole_worker()?)? {
-        Named::Worker(dir) => Worker::open(&caller.home, dir),
-        Named::Run(_) => Err(not_a_worker(&target.worker)),
-    }
-}
-
 /// Opens a run, for a verb that workers do not have.
 pub(super) fn find_run(caller: &Caller, target: &Target) -> Result<Run> {
     match locate(caller, target) {

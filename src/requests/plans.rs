@@ -15,6 +15,7 @@ use crate::plans::verbs::look;
 use crate::plans::verbs::start::{Asked, Prepared, run_named, run_of_file};
 use crate::settings::Settings;
 use crate::settings::options::Terms;
+use crate::tickets::frame::frame_of;
 use crate::workers::send::check_prompt;
 use crate::workers::{Context, Request};
 
@@ -45,6 +46,8 @@ pub struct StartPlans {
     /// The plans are dealt out to these in turn, in place of the host in `asked`.
     #[serde(default)]
     pub hosts: Vec<String>,
+    /// The number of a step that is done again, with those after it.
+    pub redo: Option<usize>,
 }
 
 impl Request for StartPlans {
@@ -53,6 +56,9 @@ impl Request for StartPlans {
     async fn run(self, cx: &Context<'_>) -> Result<Vec<RunReport>> {
         if self.name.is_some() && self.files.len() > 1 {
             return Err(Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out"));
+        }
+        if self.redo.is_some() && self.files.len() > 1 {
+            return Err(Kind::Usage.error("`--redo` is for one plan", "name only that one"));
         }
         let mut all: Vec<Prepared> = Vec::new();
         let mut hosts = self.hosts.iter().cycle();
@@ -67,7 +73,8 @@ impl Request for StartPlans {
             if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
                 let mut asked = self.asked.clone();
                 asked.wanted.options.host = hosts.next().cloned().or(asked.wanted.options.host);
-                let prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
+                let mut prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
+                self.redo.map_or(Ok(()), |number| prepared.redo(&source.plan, number))?;
                 prepared.announce(cx, &source.plan)?;
                 all.push(prepared);
             }
@@ -114,13 +121,13 @@ impl Request for Resume {
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
         let run = find_run(cx.caller, &self.run)?;
         if run.state.awaits_approval() {
-            return Ok((run.report(), Some(Proposal::of(run)?)));
+            return Ok((run.report(), Some(Proposal::of(cx.caller, run, frame_of)?)));
         }
         Ok((Prepared::new(cx, run, &self.asked, true)?.start(cx)?, None))
     }
 }
 
-/// Returns what waits for approval, as its file is now.
+/// Returns what a person may approve: a plan as its file is now, or what holds the run up.
 #[derive(Serialize, Deserialize)]
 pub struct GetProposal {
     pub run: Target,
@@ -130,6 +137,6 @@ impl Request for GetProposal {
     type Reply = Proposal;
 
     async fn run(self, cx: &Context<'_>) -> Result<Proposal> {
-        Proposal::of(find_run(cx.caller, &self.run)?)
+        Proposal::of(cx.caller, find_run(cx.caller, &self.run)?, frame_of)
     }
 }

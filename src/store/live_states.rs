@@ -136,6 +136,13 @@ impl<T: Watched> LiveStates<T> {
         Ok(stale)
     }
 
+    /// Makes [`Self::changed`] return for what checks print into `dir`, too.
+    pub fn watch_checks(&mut self, dir: &Path) -> Result<()> {
+        // It may be there already, or its owner may be gone.
+        drop(std::fs::create_dir(dir));
+        self.watcher.watch(dir).map(drop)
+    }
+
     /// Returns whether `path` is, or could be, the directory of one that is watched, or a parent of such.
     fn is_place(&self, path: &Path) -> bool {
         self.entries.contains_key(path) || path.ancestors().take(2).any(|dir| self.parents.iter().any(|own| own == dir))

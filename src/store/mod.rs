@@ -9,6 +9,7 @@
 //! ```
 
 pub mod chain;
+pub mod check_log;
 pub mod decisions;
 pub mod edits;
 pub mod files;

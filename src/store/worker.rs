@@ -128,6 +128,11 @@ impl Worker {
         self.spec.borrowed.as_ref().map_or_else(|| self.dir.join("baseline"), |borrowed| borrowed.baseline_dir.clone())
     }
 
+    /// Returns the folder for the output of its checks. A run's workers share the run's.
+    pub fn checks_dir(&self) -> PathBuf {
+        self.baseline_dir().with_file_name(super::check_log::DIR)
+    }
+
     pub fn socket(&self) -> Result<PathBuf> {
         self.home.socket(self.spec.uid, "sock")
     }

@@ -32,7 +32,7 @@ pub enum Job {
     /// The reply is why it failed, if it did.
     SetUp { worker_dir: PathBuf },
     /// Runs these until one fails. The reply is that one, or an error.
-    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration },
+    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration, logs: PathBuf },
 }
 
 impl Job {
@@ -49,8 +49,8 @@ impl Job {
                 let worker = Worker::open(&Home::locate()?, worker_dir)?;
                 json!(set_up::run(&worker, end_leftovers).err().map(|error| error.message))
             }
-            Self::Commands { commands, cwd, limit } => {
-                json!(checks::first_failure(&commands, &cwd, limit, end_leftovers))
+            Self::Commands { commands, cwd, limit, logs } => {
+                json!(checks::first_failure(&commands, &cwd, limit, &logs, end_leftovers))
             }
         };
         process::release_descendants();
@@ -113,12 +113,22 @@ pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> 
     job.run_now(&worker.home, contract.checks.len(), contract.check_timeout)
 }
 
-/// Runs commands in `cwd`, each within `limit`, and returns the first that fails.
-pub fn first_failure(home: &Home, commands: &[String], cwd: &Path, limit: Duration) -> Result<Option<Check>> {
+/// Runs commands in `cwd`, each within `limit`, and returns the first that fails. Their output goes into `logs`.
+pub fn first_failure(
+    home: &Home,
+    commands: &[String],
+    cwd: &Path,
+    limit: Duration,
+    logs: &Path,
+) -> Result<Option<Check>> {
     if commands.is_empty() {
         return Ok(None);
     }
-    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit }.run_now(home, commands.len(), limit)?
+    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit, logs: logs.into() }.run_now(
+        home,
+        commands.len(),
+        limit,
+    )?
 }
 
 /// The verdict arrives as a [`LoopEvent::Verified`].

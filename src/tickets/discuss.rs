@@ -37,6 +37,7 @@ pub fn question(background: &str) -> Question {
             json!({"type": "object", "required": ["questions"], "properties": {"questions": {"type": "array", "maxItems": 5, "items": open}}}),
         ),
         needs_diff: false,
+        needs_shell: false,
     }
 }
 

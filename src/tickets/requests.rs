@@ -152,7 +152,7 @@ impl Request for FinishTicket {
             return Err(Kind::Refused.error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
         }
         if needs_merge {
-            finish::merge(cx, run.clone(), false, frame_of).await?;
+            finish::merge(cx, run.clone(), false, Default::default(), frame_of).await?;
         } else if has_run && run.state.merged.is_none() {
             let landed =
                 Landed { branch: board.git.branch()?, commit: board.git.head()?, files: Vec::new(), dropped: None };

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::ticket::section;
 use crate::plans::draft::object;
 use crate::plans::run::event::Question;
+use crate::plans::run::person::Point;
 use crate::text;
 
 pub const TOPIC: &str = "verify";
@@ -28,6 +29,10 @@ struct Judged {
     evidence: String,
 }
 
+fn is_accepted(own: &str, accepted: &[Point]) -> bool {
+    accepted.iter().any(|point| matches!(point, Point::Unmet { line, .. } if line == own))
+}
+
 impl Definition {
     /// A ticket with none is held to its objective, or else to its title.
     pub fn of(task: &str, title: &str) -> Self {
@@ -45,7 +50,8 @@ impl Definition {
             round,
             prompt: format!(
                 "Verify the ticket below against the work in your directory. Judge each numbered line by what the code \
-                 and its tests show, and cite that as evidence. A line that you cannot show to be true is not met.\n\n\
+                 shows, or by running a command, and cite that as evidence. A line that you cannot show to be true is not \
+                 met. Your directory is a copy that is thrown away, so fix nothing in it.\n\n\
                  {background}\n\nThe checks that pass: {}\n\nThe lines:\n{}",
                 json!(checks),
                 lines.join("\n")
@@ -54,6 +60,7 @@ impl Definition {
                 json!({"type": "object", "required": ["lines"], "properties": {"lines": {"type": "array", "items": judged}}}),
             ),
             needs_diff: true,
+            needs_shell: true,
         }
     }
 
@@ -73,18 +80,24 @@ impl Definition {
         Some(format!("Line {} has no verdict with evidence. Judge all {} lines.", at + 1, self.0.len()))
     }
 
-    pub fn unmet(&self, answer: &Value) -> Vec<String> {
+    /// Lists the lines that are not met, but for those that a person has `accepted`.
+    pub fn unmet(&self, answer: &Value, accepted: &[Point]) -> Vec<Point> {
         let judged = self.judged(answer).into_iter().map(|(line, verdict)| (line, verdict.unwrap_or_default()));
-        judged.filter(|(_, (met, _))| !met).map(|(line, (_, evidence))| format!("- {line}: {evidence}")).collect()
+        let open = judged.filter(|(line, (met, _))| !met && !is_accepted(line, accepted));
+        open.map(|(line, (_, evidence))| Point::Unmet { line: line.into(), evidence }).collect()
     }
 
-    pub fn page(&self, answer: &Value, commit: &str, checks: &[String]) -> String {
+    pub fn page(&self, answer: &Value, accepted: &[Point], checks: &[String]) -> String {
         let line = |(line, verdict): (&str, Option<(bool, String)>)| {
             let (met, evidence) = verdict.unwrap_or_default();
             format!(
                 "- [{}] {line}\n  - {}: {evidence}\n",
                 if met { 'x' } else { ' ' },
-                if met { "Met" } else { "Not met" }
+                match (met, is_accepted(line, accepted)) {
+                    (true, _) => "Met",
+                    (false, true) => "Not met, and accepted by a person",
+                    (false, false) => "Not met",
+                }
             )
         };
         let lines: String = self.judged(answer).into_iter().map(line).collect();
@@ -94,7 +107,7 @@ impl Definition {
             format!("These passed:\n\n{}", text::indented(&checks.join("\n")))
         };
         format!(
-            "# Verification\n\nA model judged these lines at commit {commit:.10}.\n\n## Definition of Done\n\n{lines}\n## Checks\n\n{checks}\n"
+            "# Verification\n\nA model judged these lines.\n\n## Definition of Done\n\n{lines}\n## Checks\n\n{checks}\n"
         )
     }
 }

@@ -6,10 +6,10 @@ use super::Context;
 use super::ceilings::Ceilings;
 use super::hosts::HostRequest;
 use super::hosts::client::Client;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::decide::Change;
-use crate::model::ids::Target;
+use crate::model::ids::{Name, Target};
 use crate::model::options::Access;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, Terms};
@@ -52,7 +52,7 @@ impl Amendment {
         }
         let contract = self.terms.or(kept).contract(old.version + 1)?;
         if contract == (Contract { version: contract.version, ..old }) {
-            return Err(Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract"));
+            return Err(Self::changes_nothing());
         }
         let by = cx.caller.describe();
         let _poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
@@ -77,6 +77,15 @@ impl Amendment {
             let cause = "a worker cannot amend its own contract, or a peer's".into();
             return Err(cx.caller.refuse(name, "contract", cause, "ask for the change with `harness-ask`"));
         }
+        self.check_terms(cx, name)
+    }
+
+    pub fn changes_nothing() -> Error {
+        Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")
+    }
+
+    /// Refuses what no amendment of this caller's may change, for the worker or run of this name.
+    pub fn check_terms(&self, cx: &Context<'_>, name: &Name) -> Result<()> {
         if self.reason.trim().is_empty() {
             return Err(Kind::Usage.error("the reason is empty", "say why the contract changes"));
         }

@@ -13,6 +13,7 @@ use crate::contract::verify::current_base;
 use crate::error::{Kind, Result};
 use crate::git::Git;
 use crate::git::baseline::Baseline;
+use crate::git::history::DiffOptions;
 use crate::store::{Worker, files};
 use crate::text;
 
@@ -23,33 +24,34 @@ const MAX_LINE: usize = 1500;
 const MAX_TASK_QUOTED: usize = 4000;
 
 /// Returns all that a worker has changed, committed or not, as git prints it.
-pub fn diff(cx: &Context<'_>, worker: Worker, stat: bool) -> Result<Vec<u8>> {
-    match diff_of(cx.caller, &worker, stat) {
+pub fn diff(cx: &Context<'_>, worker: Worker, options: &DiffOptions) -> Result<Vec<u8>> {
+    match diff_of(cx.caller, &worker, options) {
         Err(error) if error.kind == Kind::NotFound && worker.spec.remote.is_some() && has_files_here(&worker) => {
             cx.tell(Update::Note(format!("{}, so this is only what had come back", error.message)))?;
-            diff_here(cx.caller, &worker, stat)
+            diff_here(cx.caller, &worker, options)
         }
         diff => diff,
     }
 }
 
-fn diff_of(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
+fn diff_of(caller: &Caller, worker: &Worker, options: &DiffOptions) -> Result<Vec<u8>> {
     let state = worker.state()?;
     if state.contract.is_none() {
         let cause = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
         return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
     }
     if let Some(host) = Client::of(caller, worker)?.filter(|_| !has_files_here(worker)) {
-        return host.call_blocking(HostRequest::Diff { worker: worker.spec.target_on_host(), stat });
+        return host
+            .call_blocking(HostRequest::Diff { worker: worker.spec.target_on_host(), options: options.clone() });
     }
     pair::bring_back(caller, worker)?;
-    diff_here(caller, worker, stat)
+    diff_here(caller, worker, options)
 }
 
-fn diff_here(caller: &Caller, worker: &Worker, stat: bool) -> Result<Vec<u8>> {
+fn diff_here(caller: &Caller, worker: &Worker, options: &DiffOptions) -> Result<Vec<u8>> {
     let programs = caller.repo_programs()?;
     let base = current_base(worker, &worker.state()?, programs)?;
-    Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_ref(), stat)
+    Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_ref(), options)
 }
 
 pub(super) fn has_files_here(worker: &Worker) -> bool {
@@ -75,12 +77,12 @@ impl GivenDiff {
             place.unwrap_or_default(),
             text::indented(&text::head(&author.prompt(1)?, MAX_TASK_QUOTED))
         );
-        Self::new(about, &diff_of(caller, author, false)?, spec.name.as_str())
+        Self::new(about, &diff_of(caller, author, &DiffOptions::PATCH)?, spec.name.as_str())
     }
 
     pub fn of_range(caller: &Caller, cwd: &Path, range: &str) -> Result<Self> {
         let git = Git::of_checkout(cwd, caller.repo_programs()?)?;
-        let patch = git.diff(range, false, &[], u64::MAX).map_err(|error| {
+        let patch = git.diff(range, &DiffOptions::PATCH, &[], u64::MAX).map_err(|error| {
             let cause =
                 format!("{range:?} is neither a worker nor a range of commits ({})", text::line(&error.message, 200));
             Kind::NotFound.error(cause, "`status` lists the workers, and a range looks like main..topic")

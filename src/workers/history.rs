@@ -12,6 +12,7 @@ use crate::model::event::Event;
 use crate::model::ids::Name;
 use crate::model::outcome::AttentionKind;
 use crate::model::report::TaskReport;
+use crate::store::check_log::Follower;
 use crate::store::decisions::{self, Decision};
 use crate::store::live_states::{LiveStates, Scope};
 use crate::store::{Worker, work_log};
@@ -31,8 +32,16 @@ pub struct Entry {
 pub async fn logs(cx: &Context<'_>, worker: Worker, follow: bool) -> Result<()> {
     let mut live = follow.then(|| LiveStates::of(&cx.caller.home, [&worker])).transpose()?;
     let mut log = Log::new(worker.clone());
+    live.iter_mut().try_for_each(|live| live.watch_checks(&worker.checks_dir()))?;
+    let mut checks = Follower::new(worker.checks_dir())?;
     loop {
+        let was_active = !log.open.is_empty();
         log.tell_news(cx, live.as_mut())?;
+        // Once a run's worker has ended, the checks are another's.
+        let is_its = was_active || !log.open.is_empty() || worker.spec.plan.is_none();
+        checks.read_on(&mut |line| {
+            if is_its { cx.tell(Update::Output(worker.spec.name.clone(), line)) } else { Ok(()) }
+        })?;
         let Some(live) = &mut live else { return Ok(()) };
         live.changed().await?;
         live.state_of(&worker)?;

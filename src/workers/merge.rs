@@ -15,7 +15,7 @@ use crate::git::target::Target;
 use crate::git::work::{self, Work};
 use crate::git::{locks, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
-use crate::landing::{Conflict, Landed, Landing, LandingLock, Obstacle};
+use crate::landing::{Conflict, Landed, Landing, LandingLock, MergeStyle, Obstacle};
 use crate::model::brief;
 use crate::model::checkout::{Checkout, Merge, Snapshot};
 use crate::model::decide::Change;
@@ -23,7 +23,8 @@ use crate::model::ids::Name;
 use crate::model::object_id::Range;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
-use crate::model::spec::Worktree;
+use crate::model::sign_off::SignOff;
+use crate::model::spec::{Spec, Worktree};
 use crate::model::state::State;
 use crate::settings::Settings;
 use crate::store::Worker;
@@ -44,7 +45,7 @@ pub struct Merged {
 
 /// Merges the tree with which a worker's last task was completed, once the result has passed its checks in the clean
 /// checkout. With `force`, it takes the worktree as it is, verified or not, and runs no check.
-pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
+pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -> Result<Merged> {
     let name = &worker.spec.name;
     let worktree = worktree_of(&worker)?;
     let settings = Settings::load(&cx.caller.env)?;
@@ -54,7 +55,7 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
     let lock = LandingLock::acquire(&worker.home, origin)?;
     let target = Target::find(origin, origin.branch()?.as_deref())?;
-    let committed = Committed::new(cx.caller, &worker, force)?;
+    let committed = Committed::new(cx.caller, &worker, force, style.message.as_deref())?;
     let left_out = work::left_out(worktree, &committed.baseline, &committed.work.tip)?;
     let contract = committed.state.contract.as_ref();
     let checks = Checks {
@@ -62,13 +63,14 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
         set_up: worktree.setup.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
         timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
+        logs: worker.checks_dir(),
     };
     if !checks.commands.is_empty() {
         ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
     let (work, settle) = (committed.work.clone(), &|_: &_, _: &_| Ok(Edits::new()));
-    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle };
+    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
     let landed = match landing.land(target.branch.as_deref(), &lock)? {
         Ok(landed) => landed,
         Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
@@ -132,8 +134,9 @@ pub(super) struct Committed {
 }
 
 impl Committed {
-    /// Unless `as_it_is`, that is the tree with which its last task was completed.
-    pub fn new(caller: &Caller, worker: &Worker, as_it_is: bool) -> Result<Self> {
+    /// Unless `as_it_is`, that is the tree with which its last task was completed. `message` is for what it has not
+    /// committed itself.
+    pub fn new(caller: &Caller, worker: &Worker, as_it_is: bool, message: Option<&str>) -> Result<Self> {
         let worktree = worktree_of(worker)?;
         let programs = caller.repo_programs()?;
         let origin = worktree::origin(worktree, programs)?;
@@ -158,8 +161,9 @@ impl Committed {
             false => verified(worker, &state, checkout)?,
         };
         let base = snapshot.base.clone();
-        let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is };
-        let tip = work.commit(&commit_message(worker)?)?;
+        let message = message.map_or_else(|| commit_message(worker, &state), |message| Ok(message.into()))?;
+        let tip =
+            Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is }.commit(&message)?;
         Ok(Self { work: Range { base, tip }, state, baseline, _reservation: reservation })
     }
 }
@@ -180,7 +184,18 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
     found.snapshot.filter(|_| holds).ok_or_else(|| Kind::Refused.error(cause, FORCE))
 }
 
-fn commit_message(worker: &Worker) -> Result<String> {
-    let title = text::line(worker.prompt(1)?.trim().lines().next().unwrap_or_default(), 68);
-    Ok(format!("{title}\n\nThe work of {}, a {} worker.", worker.spec.name, worker.spec.harness))
+/// Describes the work by its worker's `Subject:` or summary, or else by its files.
+fn commit_message(worker: &Worker, state: &State) -> Result<String> {
+    let Spec { name, harness, .. } = &worker.spec;
+    // A follow-up speaks only of what it has added, unless the work before it has been merged.
+    let is_merged = state.checkout.as_ref().is_some_and(|checkout| checkout.merged.is_some());
+    let first = worker.report(if is_merged { state.tasks } else { 1 }, state)?;
+    let summary = first.summary.filter(|_| first.outcome == Some(Outcome::Completed));
+    let changed = worker.report(state.tasks, state)?.verification.unwrap_or_default().changed;
+    let subject = SignOff::read(&first.answer.unwrap_or_default())
+        .subject
+        .or_else(|| text::subject(summary?.trim_end_matches('.')))
+        .or_else(|| text::subject(&format!("Change {}", text::some(&changed))).filter(|_| !changed.is_empty()))
+        .unwrap_or(format!("Take in the work of {name}"));
+    Ok(format!("{subject}\n\nThe work of {name}, a {harness} worker."))
 }

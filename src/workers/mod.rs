@@ -65,6 +65,8 @@ pub enum Update {
     History(Box<history::Entry>),
     /// Something that this worker has done.
     Work(Name, Work),
+    /// A line that a check of this worker's or run's has just printed.
+    Output(Name, String),
     /// Something that has happened in a plan run.
     Story(Box<Story>),
 }

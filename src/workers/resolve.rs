@@ -330,7 +330,7 @@ impl<'a> Resolver<'a> {
 /// The commit that `--from` names.
 pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<CommitId> {
     let revision = match worker_named(caller, from)? {
-        Some(worker) => Committed::new(caller, &worker, false)?.work.tip.to_string(),
+        Some(worker) => Committed::new(caller, &worker, false, None)?.work.tip.to_string(),
         None => from.into(),
     };
     origin.commit(&revision)?.ok_or_else(|| {

@@ -1,10 +1,11 @@
-//! An account on one screen, however much it holds.
+//! An account in words: all that needs the person, and one screen of the rest.
 
 use std::time::SystemTime;
 
 use crate::cli::output::{millis, table};
 use crate::model::outcome::Outcome;
 use crate::record::account::Account;
+use crate::record::needs::Need;
 use crate::record::tally::Tally;
 use crate::record::tasks::TaskAccount;
 use crate::text;
@@ -13,6 +14,9 @@ use crate::text;
 const LIST_ROWS: usize = 16;
 const COST_ROWS: usize = 3;
 const CELL: usize = 56;
+const WIDTH: usize = 80;
+/// A check's output can be far longer, and `result` has it.
+const MAX_REASON: usize = 1000;
 
 /// A heading over its rows, of which the first matter most.
 struct List {
@@ -22,7 +26,7 @@ struct List {
 
 pub fn words(account: &Account) -> String {
     let lists = lists(account);
-    let mut parts = vec![headline(account)];
+    let mut parts = Vec::from_iter([headline(account)].into_iter().chain(needs(account)));
     let length_at = |most: usize| lists.iter().map(|list| list.rows.len().min(most)).sum::<usize>();
     let most = (1..=LIST_ROWS).rev().find(|most| length_at(*most) <= LIST_ROWS).unwrap_or(1);
     for List { title, rows } in lists.iter().filter(|list| !list.rows.is_empty()) {
@@ -55,13 +59,22 @@ fn headline(account: &Account) -> String {
     if account.needs.is_empty() { words + " Nothing needs you." } else { words }
 }
 
-fn lists(account: &Account) -> [List; 6] {
+/// Lists all that needs the person, each with its reason and its command.
+fn needs(account: &Account) -> Option<String> {
+    let need = |Need { subject, reason, command, .. }: &Need| {
+        let words = text::line(&format!("{subject} {reason}"), MAX_REASON);
+        let wrapping = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("    ").break_words(false);
+        format!("\n{}\n    {command}", textwrap::fill(&words, wrapping))
+    };
+    (!account.needs.is_empty()).then(|| format!("Needs you{}", account.needs.iter().map(need).collect::<String>()))
+}
+
+fn lists(account: &Account) -> [List; 5] {
     let cell = |words: &str| text::line(words, CELL);
     let tasks = |is_wanted: fn(&TaskAccount) -> bool, remark: fn(&TaskAccount) -> String| {
         let wanted = account.tasks.iter().rev().filter(move |task| is_wanted(task));
         wanted.map(move |task| [task.task.clone(), remark(task), cell(&task.trouble().unwrap_or_else(|| gist(task)))])
     };
-    let needs = account.needs.iter().map(|need| [need.subject.clone(), cell(&need.reason), need.command.clone()]);
     let plans =
         account.plans.iter().map(|plan| [plan.name.clone(), plan.report.state(), cell(&plan.report.progress())]);
     let merges = account.merges.iter().rev();
@@ -72,7 +85,6 @@ fn lists(account: &Account) -> [List; 6] {
         [worker, refusal.rule.clone(), cell(&refusal.subject)]
     });
     [
-        List { title: "Needs you", rows: needs.collect() },
         List { title: "Plans", rows: plans.collect() },
         List { title: "Still open", rows: tasks(|task| task.outcome.is_none(), TaskAccount::standing).collect() },
         List { title: "Done", rows: merges.chain(completed).collect() },

@@ -177,7 +177,7 @@ async fn carry_out(caller: Caller, order: Order) -> String {
                 format!("interrupted {}", interrupted.task)
             }
             Order::Stop(worker) => {
-                Stop { workers: Some(vec![worker.clone()]) }.run(cx).await?.remove(0)?;
+                Stop::now(vec![worker.clone()]).run(cx).await?.remove(0)?;
                 format!("stopped {}", worker.worker)
             }
             Order::Close(worker) => {

@@ -147,6 +147,7 @@ impl View {
             }
             Mode::ConfirmStop(worker) => format!("Stop {}? y/n", worker.worker),
             Mode::ConfirmClose(worker) => format!("Close {} for good? y/n", worker.worker),
+            Mode::Approve(proposal, _) if !proposal.points.is_empty() => "Accept these? y/n; j and k scroll".into(),
             Mode::Approve(proposal, _) => format!("Run the plan {}? y/n; j and k scroll", proposal.run.worker),
             _ if !self.message.is_empty() => text::line(&self.message, 300),
             _ if matches!(self.selected(), Some(Row::Run(..))) => {

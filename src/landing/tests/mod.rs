@@ -9,6 +9,7 @@ use std::path::Path;
 
 use super::*;
 use crate::git::baseline::Baseline;
+use crate::git::history::DiffOptions;
 use crate::git::work::{self, Work};
 use crate::git::worktree;
 use crate::model::checkout::{Checkout, Merge, Snapshot};
@@ -80,7 +81,7 @@ impl Attempt {
     }
 
     fn diff(&self) -> String {
-        String::from_utf8_lossy(&self.baseline.diff(Some(&self.checkout.base), false).unwrap()).into()
+        String::from_utf8_lossy(&self.baseline.diff(Some(&self.checkout.base), &DiffOptions::PATCH).unwrap()).into()
     }
 
     fn worker(&self, script: &str) -> String {
@@ -110,7 +111,16 @@ impl Attempt {
         let commit = Work { worktree, checkout, baseline, snapshot, is_verified }.commit("work")?;
         let left_out = work::left_out(worktree, baseline, &commit)?;
         let (work, settle) = (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
-        let landing = Landing { home, origin, worktree, work, checks: Checks::default(), passed: None, settle };
+        let landing = Landing {
+            home,
+            origin,
+            worktree,
+            work,
+            checks: Checks::default(),
+            passed: None,
+            settle,
+            style: Default::default(),
+        };
         let Landed { commit: result, files, .. } =
             landing.land(origin.branch()?.as_deref(), &lock)?.map_err(|_| Kind::Conflict.error("a conflict", ""))?;
         let merged = Merged { record: Merge { tree: origin.tree_of(&commit)?, commit, result }, files, left_out };

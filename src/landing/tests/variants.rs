@@ -163,7 +163,7 @@ fn in_the_users_checkout_large_files_are_not_copied_and_still_count_when_changed
 
     attempt.user("echo more >>other; echo 2 >small; rm gone; git checkout -q b");
     assert_eq!(changed(), ["b", "gone", "other", "small"]);
-    let diff = String::from_utf8(baseline.diff(None, false).unwrap()).unwrap();
+    let diff = String::from_utf8(baseline.diff(None, &DiffOptions::PATCH).unwrap()).unwrap();
     assert!(diff.contains("-1\n+2\n") && diff.contains("no copy to compare: \"other\""), "{diff}");
     assert!(sh(&dir, "du -sk . | cut -f1").parse::<u32>().unwrap() < 500);
 }

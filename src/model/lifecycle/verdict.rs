@@ -5,6 +5,7 @@ use crate::model::brief;
 use crate::model::contract::Verification;
 use crate::model::outcome::{Ending, Failure, FailureKind, Outcome, Usage};
 use crate::model::schema::Fit;
+use crate::model::sign_off::SignOff;
 use crate::model::turn::{Turn, TurnEnd};
 
 const MISFITS_SENT_BACK: u32 = 2;
@@ -14,7 +15,7 @@ impl Step<'_> {
         &mut self,
         turn: Turn,
         summary: Option<String>,
-        question: Option<String>,
+        mut question: Option<String>,
         fit: Option<Fit>,
     ) {
         let Some(task) = &mut self.life.task else { return };
@@ -25,6 +26,14 @@ impl Step<'_> {
         task.ending.fit = None;
         task.ending.usage += if turn.usage == Usage::default() { so_far } else { turn.usage };
         task.ending.model = turn.model.or(task.ending.model.take());
+        if self.spec.borrowed.is_some() && self.journal.contract.is_some() && turn.end == TurnEnd::Answered {
+            let words = Vec::from_iter(summary.iter().chain(&task.answer).map(String::as_str));
+            let said = SignOff::read(&words.join("\n\n"));
+            // "Not done" is always believed, so it costs no check and no fix round.
+            question = question.or(said.reason());
+            let earlier = task.ending.sign_off.take();
+            task.ending.sign_off = Some(earlier.map_or(said.clone(), |earlier| earlier.then(said)));
+        }
         task.ending.summary = summary.or(task.ending.summary.take());
         if turn.end == TurnEnd::Answered && halt != Some(Halt::TooManyToolCalls) {
             match question {
@@ -121,7 +130,7 @@ impl Step<'_> {
         }
         task.fix_rounds_used += 1;
         let round = format!("fix round {} of {}", task.fix_rounds_used, contract.fix_rounds);
-        task.stage = Stage::Waiting { prompt: Prompt::FixRequest(brief::fix_request(&round, &evidence)) };
+        task.stage = Stage::Waiting { prompt: Prompt::FixRequest(brief::fix_request(self.spec, &round, &evidence)) };
         self.set_activity(Some(round));
     }
 

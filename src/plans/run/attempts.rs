@@ -5,16 +5,19 @@ use std::time::SystemTime;
 
 use super::decide::Action;
 use super::event::{Assignment, Ending, Job, TaskResult, TaskStatus};
-use super::facts::{Basis, Holder};
-use super::orders::Assignee;
+use super::facts::{Basis, Holder, Owner};
+use super::orders::{Assignee, Orders};
 use super::state::State;
+use crate::model::brief;
 use crate::model::lifecycle::backoff;
 use crate::model::object_id::CommitId;
 use crate::model::options::OnLimit;
 use crate::model::outcome::{Failure, FailureKind, Outcome};
+use crate::model::sign_off::SignOff;
 
 const MAX_MISHAPS: u32 = 1;
 const MAX_OBJECTIONS: u32 = 2;
+const AS_BEFORE: &str = "Then describe the whole step's change again, and end with the same lines as before.";
 
 /// The newest task for a job that is not done yet.
 #[derive(Clone)]
@@ -27,6 +30,12 @@ pub struct Attempt {
     /// The commit that has been made of its work, until the branch has moved there.
     pub commit: Option<CommitId>,
     pub basis: Basis,
+    /// What its worker has said of the work, since it was last given something new to do.
+    pub sign_off: SignOff,
+    /// The index of the first decision that this job is to act on.
+    pub first_decision: usize,
+    /// The checks that its worker was given.
+    pub checks: Vec<String>,
     /// The options that its worker was given.
     terms: serde_json::Value,
     /// The run was stopped under it, so how it ended is nobody's fault.
@@ -48,7 +57,10 @@ impl Attempt {
 
     /// Returns whether all that its worker was told still holds, so that it can be given a follow-up.
     fn is_current(&self, state: &State) -> bool {
-        self.basis == state.basis() && self.start == state.start_of(&self.assignment.job) && self.terms == state.terms()
+        self.basis.range == state.range
+            && self.basis.plan == state.plan_version
+            && self.start == state.start_of(&self.assignment.job)
+            && self.terms == state.terms()
     }
 }
 
@@ -64,7 +76,9 @@ pub enum Stage {
 #[derive(Clone, Default)]
 pub struct Setbacks {
     mishaps: u32,
-    objections: u32,
+    pub objections: u32,
+    /// How many workers have spent their fix rounds on this job.
+    rejections: usize,
     /// By seat.
     limits: BTreeMap<String, Limit>,
 }
@@ -89,6 +103,11 @@ fn limit_in(result: &TaskResult) -> Option<&Failure> {
 }
 
 impl State {
+    /// Returns whether the job that is under way has gone to another harness, since its fix rounds were spent.
+    pub fn is_escalated(&self) -> bool {
+        self.current.setbacks.rejections > 0
+    }
+
     /// Returns the commit that a job's worker starts from.
     pub fn start_of(&self, job: &Job) -> CommitId {
         self.conflict
@@ -99,10 +118,21 @@ impl State {
     }
 
     fn terms(&self) -> serde_json::Value {
-        serde_json::json!([self.orders().for_workers(), self.place, self.text_digest])
+        serde_json::json!([self.orders().for_workers(), self.place, self.text_digest, self.accepted_paths()])
     }
 
     pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
+        let same_job = self.attempt.as_ref().filter(|earlier| earlier.assignment.job == assignment.job);
+        let first_decision = same_job.map_or(self.decisions_given, |earlier| earlier.first_decision);
+        let sign_off = same_job.map_or_else(SignOff::default, |earlier| match earlier.stage {
+            Stage::Objected(_)
+                if earlier.assignment.uid == assignment.uid
+                    && self.saved_by(&Owner::Job(assignment.job.clone())).is_some() =>
+            {
+                earlier.sign_off.clone()
+            }
+            _ => SignOff::default(),
+        });
         if let Some(earlier) = self.attempt.take().filter(|earlier| earlier.assignment.uid != assignment.uid) {
             if earlier.assignment.job != assignment.job {
                 self.remarks
@@ -112,9 +142,12 @@ impl State {
         }
         // One that was never made leaves its name to the next.
         self.retired.take_if(|retired| *retired == assignment.worker);
-        self.remarks.extend(self.advice.take().map(|advice| format!("The person who runs the plan says:\n{advice}")));
+        self.current.has_assigned = true;
         if assignment.job.writes() {
-            self.holder = Some(Holder::Worker);
+            (self.holder, self.decisions_given) = (Some(Holder::Worker), self.decisions.len());
+        } else {
+            // What resumed the run was meant for this reader. What has been said since calls for a worker that writes.
+            self.decisions_given = self.decisions_given.max(self.current.decisions_before);
         }
         if let Job::Step(id) = &assignment.job
             && let Some(at) = self.index_of(id)
@@ -128,6 +161,9 @@ impl State {
             start: self.start_of(&assignment.job),
             commit: None,
             basis: self.basis(),
+            sign_off,
+            first_decision,
+            checks: self.checks_for(&assignment.job),
             terms: self.terms(),
             was_stopped: false,
             launch: self.launches,
@@ -148,6 +184,10 @@ impl State {
         let took = at.duration_since(attempt.began).unwrap_or_default();
         let Assignment { job, seat, .. } = attempt.assignment.clone();
         self.take_result(result, if is_settled { 0 } else { self.launches });
+        if let Some(attempt) = &mut self.attempt {
+            let (earlier, later) = (std::mem::take(&mut attempt.sign_off), result.sign_off.clone());
+            attempt.sign_off = if earlier == SignOff::default() { later } else { earlier.then(later) };
+        }
 
         self.usage += result.usage;
         let has_cost = result.outcome == Outcome::Completed || result.usage.tokens().is_some();
@@ -160,6 +200,7 @@ impl State {
         }
         let setbacks = &mut self.current.setbacks;
         setbacks.mishaps += u32::from(is_mishap(result));
+        setbacks.rejections += usize::from(result.outcome == Outcome::Rejected && job.writes() && !is_settled);
         let earlier = setbacks.limits.remove(&seat.to_string()).map_or(0, |limit| limit.met);
         if let Some(Failure { resets_at, .. }) = limit_in(result) {
             let until = backoff(resets_at.is_some(), earlier).map(|least| resets_at.unwrap_or(at).max(at + least));
@@ -218,6 +259,7 @@ impl State {
         self.remarks.clear();
         self.current.setbacks.mishaps = 0;
         self.current.setbacks.objections = 0;
+        self.current.setbacks.rejections = 0;
         attempt.result().cloned().map(|result| (attempt, result))
     }
 }
@@ -225,7 +267,7 @@ impl State {
 /// The next thing to do for `job`, on which no task is open.
 pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
     let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.job == job);
-    if let Some(attempt) = earlier.filter(|_| state.advice.is_none()) {
+    if let Some(attempt) = earlier.filter(|_| state.unheard().is_empty()) {
         let is_unverified = attempt.result().is_some_and(|result| result.is_unverified);
         if attempt.completed().is_some() {
             return Action::Accept;
@@ -238,10 +280,14 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
         let cause = format!("${spent:.2} is spent, and the run may spend ${total:.2}; `--max-total-usd` gives it more");
         return Action::End(Ending::with_error(Outcome::Failed, FailureKind::Budget, cause));
     }
-    let reaction = earlier.and_then(|attempt| match &state.advice {
-        Some(advice) => attempt.is_current(state).then(|| Action::FollowUp(advice.clone())),
-        None if attempt.failed_in == state.launches => react(state, attempt),
-        None => None,
+    let reaction = earlier.and_then(|attempt| match state.unheard() {
+        [] if attempt.failed_in == state.launches => react(state, attempt),
+        [] => None,
+        unheard => attempt.is_current(state).then(|| {
+            let words = unheard.iter().map(|decision| decision.text.as_str());
+            let reminder = matches!(job, Job::Step(_)).then_some(AS_BEFORE);
+            Action::FollowUp(Vec::from_iter(words.chain(reminder)).join("\n\n"))
+        }),
     });
     reaction.unwrap_or_else(|| assign(state, job, now))
 }
@@ -254,7 +300,8 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
     let result = match &attempt.stage {
         Stage::Working(_) => return None,
         Stage::Objected(reason) if setbacks.objections <= MAX_OBJECTIONS => {
-            return Some(Action::FollowUp(format!("{reason}\n\nPut it right, then end your turn.")));
+            let request = if job.writes() { brief::OR_STOP } else { "Put it right, then end your turn." };
+            return Some(Action::FollowUp(format!("{reason}\n\n{request}")));
         }
         Stage::Objected(reason) => {
             return Some(Action::End(Ending::with_error(
@@ -270,6 +317,7 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
         |seat: &Assignee| free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH);
     if limit_in(result).is_some() && seats(state, job).iter().any(can_go_on)
         || is_mishap(result) && setbacks.mishaps <= MAX_MISHAPS
+        || result.outcome == Outcome::Rejected && (1..=state.orders().escalations.len()).contains(&setbacks.rejections)
     {
         return None;
     }
@@ -292,7 +340,12 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
 }
 
 fn seats<'a>(state: &'a State, job: &Job) -> &'a [Assignee] {
-    if *job == Job::Review { state.orders().reviewer.as_slice() } else { &state.orders().seats }
+    let Orders { seats, escalations, reviewer, .. } = state.orders();
+    match state.current.setbacks.rejections.min(escalations.len()) {
+        _ if *job == Job::Review => reviewer.as_slice(),
+        0 => seats,
+        rejections => &escalations[rejections - 1..rejections],
+    }
 }
 
 /// `None` if it has been limited too often to wait for.

@@ -3,9 +3,10 @@
 use std::time::SystemTime;
 
 use super::attempts::{Stage, pursue};
-use super::event::{Ending, Event, Job, Verdict};
+use super::event::{Ending, Event, Job};
 use super::facts::{Basis, Holder, Owner, Saved};
 use super::orders::Assignee;
+use super::person::Point;
 use super::state::State;
 use crate::error::Result;
 use crate::git::refs::Branch;
@@ -23,14 +24,22 @@ pub struct Observation {
     /// The earlier ranges of the run's that are the same work as its present one: each changes the same files from the
     /// same content to the same content. The plan's and the ticket's files do not count.
     pub same_work: Vec<Range>,
+    /// Whether the plan's file is no longer as it was read.
+    pub is_plan_edited: bool,
     /// With the draft or the ticket as it is now.
     pub frame: Box<dyn Frame>,
 }
 
 impl Observation {
-    /// Returns whether a review or a verification still holds: for the same work and plan, with no fix since.
-    pub fn upholds(&self, basis: &Basis, state: &State) -> bool {
-        self.same_work.contains(&basis.range) && basis.plan == state.plan_version && basis.fixes == state.fixes.len()
+    /// Returns whether an answer with this basis is about the present work and plan.
+    pub fn is_about(&self, basis: &Basis, state: &State) -> bool {
+        self.same_work.contains(&basis.range) && basis.plan == state.plan_version
+    }
+
+    /// Returns whether a review or a verification still holds. One that `objects` is put again once there is something
+    /// new to read. One that does not, holds until the work changes, since a decision that calls for that changes it.
+    pub fn upholds(&self, basis: &Basis, objects: bool, state: &State) -> bool {
+        self.is_about(basis, state) && !(objects && state.has_news_since(basis))
     }
 }
 
@@ -46,12 +55,16 @@ pub enum Action {
     Restart(CommitId),
     ReadPlan,
     SetAside(Saved),
+    /// Take the step at this index, and those after it, off the branch.
+    Rewind(usize),
     /// Commit a person's edits on their own.
     CommitEdits(Saved),
     /// Run the plan's checks before a step's work begins.
     CheckBase,
     /// Run the final checks in the clean checkout.
     CheckClean,
+    /// Look for concerns in the finished work.
+    Examine,
     Assign(Job, Assignee),
     /// Give the last worker this as its next task.
     FollowUp(String),
@@ -80,11 +93,18 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     if let Some(action) = finish_what_was_begun(state, observed).or_else(|| find_the_branch(state, observed)) {
         return Ok(action);
     }
-    if state.current.plan_read_at.as_ref() != Some(&state.range.tip) && !state.launch.only_merges {
+    if state.current.is_asked_to_stop && state.attempt.is_none() {
+        return Ok(Action::End(Outcome::Stopped.into()));
+    }
+    let is_read = state.current.plan_read_at.as_ref() == Some(&state.range.tip) && !observed.is_plan_edited;
+    if !is_read && !state.launch.only_merges {
         return Ok(frame.before_plan(state)?.map_or(Action::ReadPlan, follow));
     }
     let readying = || {
-        drop_what_is_not_wanted(state, observed).or_else(|| nothing_to_do(state)).or_else(|| get_ready(state, observed))
+        drop_what_is_not_wanted(state, observed)
+            .or_else(|| redo_from(state).map(Action::Rewind))
+            .or_else(|| nothing_to_do(state))
+            .or_else(|| get_ready(state, observed))
     };
     let working =
         || work(state, observed, now).or_else(|| check(state, observed, now)).or_else(|| review(state, observed, now));
@@ -108,6 +128,11 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     if !state.orders().merges && !state.launch.only_merges {
         return Ok(Action::End(Outcome::Completed.into()));
     }
+    if let concerns @ [_, ..] = &state.open_concerns(!state.launch.only_merges)[..] {
+        let listed = Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
+        let summary = format!("the merge waits for a person to accept this:\n{listed}");
+        return Ok(Action::End(Ending { summary: Some(summary), ..Ending::default() }));
+    }
     Ok(frame.before_merge(state)?.map_or(Action::Land, follow))
 }
 
@@ -121,7 +146,7 @@ fn finish_what_was_begun(state: &State, observed: &Observation) -> Option<Action
         return Some(Action::Save);
     }
     let attempt = attempt?;
-    if attempt.completed().is_some() && !attempt.assignment.job.writes() {
+    if attempt.completed().is_some() && !attempt.assignment.job.writes() && state.unheard().is_empty() {
         return Some(Action::Accept);
     }
     let (commit, found) = (attempt.commit.as_ref()?, &observed.branch.as_ref()?.commit);
@@ -149,16 +174,26 @@ fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
     (may_restart && *target != state.range.tip).then(|| Action::Restart(target.clone()))
 }
 
+/// Returns the index of the first step that is still to be taken off the branch.
+fn redo_from(state: &State) -> Option<usize> {
+    state.launch.redo.filter(|_| !state.current.is_rewound)
+}
+
 /// Returns whether a job's work could still be committed.
 fn is_wanted(job: &Job, state: &State, observed: &Observation) -> bool {
     match job {
-        Job::Step(id) => state.index_of(id).is_some_and(|at| state.is_open(at)),
+        Job::Step(id) => {
+            state.index_of(id).is_some_and(|at| state.is_open(at) && redo_from(state).is_none_or(|from| at < from))
+        }
+        _ if redo_from(state).is_some() => false,
+        // The person has just accepted what it was to put right.
+        Job::Fix => state.current.has_assigned || !state.launch.accepts.iter().any(Point::is_a_verdict),
         // One that this launch has found is seen through, even if the target moves on meanwhile.
         Job::Resolve => state.conflict.as_ref().is_some_and(|conflict| {
             conflict.tip == state.range.tip
                 && (observed.target.as_ref() == Some(&conflict.target) || state.current.conflicts > 0)
         }),
-        Job::Fix | Job::Review | Job::Ask(_) => true,
+        Job::Review | Job::Ask(_) => true,
     }
 }
 
@@ -175,7 +210,7 @@ fn is_fix_open(state: &State) -> bool {
     match state.attempt.as_ref().map(|attempt| &attempt.assignment.job) {
         // Advice after a reader's question or failure is for that reader.
         Some(job) if !job.writes() => false,
-        job => job == Some(&Job::Fix) || state.advice.is_some() || state.saved_by(&Owner::Job(Job::Fix)).is_some(),
+        job => job == Some(&Job::Fix) || state.has_advice() || state.saved_by(&Owner::Job(Job::Fix)).is_some(),
     }
 }
 
@@ -225,7 +260,7 @@ fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action
         let has_passed = |check: String| {
             observed.branch.as_ref().is_some_and(|tip| state.passed.contains(&(tip.tree.clone(), check)))
         };
-        let is_begun = [Owner::Job(job.clone()), Owner::Person].iter().any(|owner| state.saved_by(owner).is_some());
+        let is_begun = state.saved_by(&Owner::Job(job.clone())).is_some();
         let may_fail = is_begun || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
         return Some(if may_fail || state.checks().into_iter().all(has_passed) {
             pursue(state, job, now)
@@ -249,16 +284,19 @@ fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Actio
     let is_passed = state
         .final_pass()
         .is_some_and(|pass| pass.range.base == state.range.base && observed.same_work.contains(&pass.range));
-    (!is_passed && !state.final_checks().is_empty()).then_some(Action::CheckClean)
+    let is_examined = state.examined.as_ref().is_some_and(|range| observed.same_work.contains(range));
+    let unchecked = (!is_passed && !state.final_checks().is_empty()).then_some(Action::CheckClean);
+    unchecked.or((!is_examined).then_some(Action::Examine))
 }
 
 fn review(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
     state.orders().reviewer.as_ref()?;
-    let Some((_, review)) = state.review.as_ref().filter(|(basis, _)| observed.upholds(basis, state)) else {
+    let last = state.review.as_ref().map(|(basis, review)| (basis, state.open_findings(review).len()));
+    let Some((_, open)) = last.filter(|(basis, open)| observed.upholds(basis, *open > 0, state)) else {
         return Some(pursue(state, Job::Review, now));
     };
-    let findings = format!("the review has {}", text::count(review.findings.len(), "finding"));
-    (review.verdict == Verdict::Revise).then(|| fix_or_reject(state, now, FailureKind::Review, &findings))
+    let cause = format!("the review has {}, which a person may accept with `approve`", text::count(open, "finding"));
+    (open > 0).then(|| fix_or_reject(state, now, FailureKind::Review, &cause))
 }
 
 fn fix_or_reject(state: &State, now: SystemTime, kind: FailureKind, cause: &str) -> Action {

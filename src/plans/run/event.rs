@@ -1,5 +1,6 @@
 //! All that can happen in a run. Its journal is a list of these.
 
+use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -10,11 +11,17 @@ use uuid::Uuid;
 use super::facts::{CleanPass, Conflict, Location, Owner, Place, Resolution, Saved, SetAside};
 use super::orders::{Assignee, Launch};
 use crate::landing::Landed;
+use crate::model::Concern;
 use crate::model::checkout::Snapshot;
 use crate::model::ids::Name;
 use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::{Attention, Failure, FailureKind, Outcome, Usage};
+use crate::model::sign_off::SignOff;
 use crate::plans::document::{Plan, StepId};
+use crate::settings::options::Terms;
+use crate::text;
+
+const MAX_FINDING: usize = 4000;
 
 /// One fact about a run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,6 +51,30 @@ pub enum Event {
         digest: String,
         by: String,
     },
+    /// A person's word to a run that is going.
+    Decided {
+        text: String,
+        by: String,
+    },
+    /// This task has been steered with the decision at this index.
+    Heard {
+        uid: Uuid,
+        task: u32,
+        decision: usize,
+    },
+    /// These take the place of the orders' terms.
+    Amended {
+        terms: Terms,
+        by: String,
+        reason: String,
+    },
+    /// The run is to stop once the job that is under way is done.
+    StopAsked,
+    /// The step at this index and those after it are no longer on the branch.
+    Rewound {
+        from: usize,
+        range: Range,
+    },
     /// The checkout has been made or reset.
     CheckedOut,
     SetUp {
@@ -72,6 +103,15 @@ pub enum Event {
     /// The finished work fails a check, in a way that a worker can put right.
     CheckFailed {
         evidence: String,
+    },
+    /// The commit that is about to be made has these, though its worker was told of them.
+    Flagged {
+        concerns: Vec<Concern>,
+    },
+    /// These are all the concerns of the finished work.
+    Examined {
+        range: Range,
+        concerns: Vec<Concern>,
     },
     /// Written before the task is sent.
     Assigned(Box<Assignment>),
@@ -107,6 +147,9 @@ pub enum Event {
         name: String,
         commit: Option<CommitId>,
         source: Option<String>,
+        /// A later commit may take this one's place.
+        #[serde(default)]
+        is_loose: bool,
     },
     /// Every harness is at a usage limit.
     Waiting {
@@ -129,11 +172,25 @@ pub enum Event {
 }
 
 impl Event {
+    /// Returns whether a command may add it while the runner is busy with something else.
+    pub fn is_from_outside(&self) -> bool {
+        matches!(
+            self,
+            Self::Decided { .. } | Self::Heard { .. } | Self::Amended { .. } | Self::Approved { .. } | Self::StopAsked
+        )
+    }
+
     /// Returns whether losing it in a power cut could have a prompt sent twice, or lose a person's word or edits.
     pub fn must_survive(&self) -> bool {
         matches!(
             self,
-            Self::Launched(_) | Self::Approved { .. } | Self::Assigned(_) | Self::Ended(_) | Self::Released { .. }
+            Self::Launched(_)
+                | Self::Approved { .. }
+                | Self::Decided { .. }
+                | Self::Amended { .. }
+                | Self::Assigned(_)
+                | Self::Ended(_)
+                | Self::Released { .. }
         )
     }
 }
@@ -167,6 +224,9 @@ pub struct Question {
     pub prompt: String,
     pub schema: Map<String, Value>,
     pub needs_diff: bool,
+    /// Its worker has the steps' access after all, in a checkout that is thrown away.
+    #[serde(default)]
+    pub needs_shell: bool,
 }
 
 /// One task of one worker.
@@ -209,9 +269,11 @@ pub struct TaskResult {
     /// Its worker said that it was done, and the work could not be examined.
     #[serde(default)]
     pub is_unverified: bool,
-    /// The files that its answer says are right as they are.
     #[serde(default)]
-    pub kept: Vec<String>,
+    pub sign_off: SignOff,
+    /// The paths that it changed against its contract.
+    #[serde(default)]
+    pub violations: Vec<String>,
     pub touched_checks: Vec<String>,
     pub usage: Usage,
 }
@@ -226,7 +288,8 @@ impl From<Outcome> for TaskResult {
             data: None,
             snapshot: None,
             is_unverified: false,
-            kept: Vec::new(),
+            sign_off: SignOff::default(),
+            violations: Vec::new(),
             touched_checks: Vec::new(),
             usage: Usage::default(),
         }
@@ -274,6 +337,9 @@ pub struct Review {
     pub verdict: Verdict,
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// What need not change before a merge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 /// What a reviewer makes of the whole.
@@ -292,13 +358,17 @@ pub struct Finding {
     pub problem: String,
 }
 
+impl Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.path.iter().cloned().chain(self.line.iter().map(ToString::to_string)).map(|part| part + ":");
+        f.write_str(&text::line(&format!("{} {}", place.collect::<String>(), self.problem), MAX_FINDING))
+    }
+}
+
 impl Review {
-    /// One line for each.
+    /// Lists its findings and its notes, one on each line.
     pub fn listed(&self) -> String {
-        let line = |Finding { path, line, problem }: &Finding| {
-            let place = path.iter().cloned().chain(line.iter().map(ToString::to_string)).map(|part| part + ":");
-            format!("- {}", crate::text::line(&format!("{} {problem}", place.collect::<String>()), 2000))
-        };
-        self.findings.iter().map(line).collect::<Vec<_>>().join("\n")
+        let notes = self.notes.iter().map(|note| format!("- Note: {}", text::line(note, MAX_FINDING)));
+        Vec::from_iter(self.findings.iter().map(|finding| format!("- {finding}")).chain(notes)).join("\n")
     }
 }

@@ -115,8 +115,10 @@ pub struct Basis {
     pub range: Range,
     /// As [`State::plan_version`](super::state::State::plan_version).
     pub plan: String,
-    /// How many fixes had been made.
-    pub fixes: usize,
+    /// How many of the person's decisions it has been told.
+    pub decisions: usize,
+    /// As [`State::is_disputed`](super::state::State::is_disputed).
+    pub is_disputed: bool,
 }
 
 /// A merge with the target that needs a worker.

@@ -4,11 +4,12 @@
 //! the review was of this range. So nothing is marked as stale; a fact about something else just does not count.
 //! [`decide`] looks for the first fact that is missing.
 
-mod attempts;
+pub mod attempts;
 mod decide;
 pub mod event;
 pub mod facts;
 pub mod orders;
+pub mod person;
 pub mod progress;
 pub mod state;
 #[cfg(test)]

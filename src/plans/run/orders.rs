@@ -8,8 +8,10 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::person::Point;
 use crate::adapters::{Harness, Parent};
 use crate::error::{Error, Result};
+use crate::landing::MergeStyle;
 use crate::model::ids::{HarnessName, Name, Target};
 use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
@@ -104,6 +106,9 @@ impl Display for Assignee {
 pub struct Orders {
     /// The first that is not at a usage limit takes the work.
     pub seats: Vec<Assignee>,
+    /// Each in turn takes over a job whose fix rounds are spent.
+    #[serde(default)]
+    pub escalations: Vec<Assignee>,
     pub reviewer: Option<Assignee>,
     pub wanted: Wanted,
     pub max_total_usd: Option<f64>,
@@ -142,7 +147,7 @@ impl Orders {
 
     /// All that says what a worker is given and held to.
     pub fn for_workers(&self) -> serde_json::Value {
-        serde_json::json!([self.seats, self.wanted])
+        serde_json::json!([Vec::from_iter(self.seats.iter().chain(&self.escalations)), self.wanted])
     }
 }
 
@@ -153,6 +158,13 @@ pub struct Launch {
     pub starter: Starter,
     /// What `send` gave.
     pub advice: Option<String>,
+    /// What `approve` has accepted.
+    #[serde(default)]
+    pub accepts: Vec<Point>,
+    /// The index of the first step that is to be done again.
+    pub redo: Option<usize>,
+    #[serde(default)]
+    pub merge_style: MergeStyle,
     /// It is for `merge`, so the plan's file is not read again.
     pub only_merges: bool,
     /// Whatever the plan says, it waits for no approval.

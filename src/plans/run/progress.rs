@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::facts::{StepCommit, Trailer};
 use crate::model::outcome::Usage;
+use crate::model::sign_off::SignOff;
 use crate::plans::document::{Step, StepId};
 
 /// What has become of one step.
@@ -14,6 +15,9 @@ pub struct StepProgress {
     /// Its worker completed it, and changed nothing.
     pub is_unchanged: bool,
     pub summary: String,
+    pub sign_off: SignOff,
+    /// The digest of the text that its worker was given, once it has a commit.
+    pub done_as: Option<String>,
     pub tasks: Vec<String>,
     pub usage: Usage,
     pub took: Duration,

@@ -8,18 +8,21 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::attempts::{Attempt, Setbacks, Stage};
-use super::event::{Ending, Event, Job, Review, TaskResult, TaskStatus};
+use super::event::{Assignment, Ending, Event, Job, Review, TaskResult, TaskStatus};
 use super::facts::{
     Basis, CleanPass, Conflict, Holder, Location, Owner, Place, Resolution, Saved, SetAside, StepCommit, Trailer,
 };
 use super::orders::{Launch, Orders};
+use super::person::{Decision, Point};
 use super::progress::{self, StepProgress};
 use crate::landing::Landed;
+use crate::model::Concern;
 use crate::model::ids::Name;
 use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::{Attention, AttentionKind, Outcome, Usage};
 use crate::model::state::CLAIM_WITHIN;
 use crate::plans::document::{Plan, Step, StepId, distinct};
+use crate::plans::frame::Purpose;
 use crate::text;
 
 /// Whether a process is working on the run.
@@ -78,19 +81,34 @@ pub struct State {
     pub retired: Option<Name>,
     /// The last job that was done.
     pub finished: Option<Job>,
-    /// From `send`, for the next worker.
-    pub advice: Option<String>,
     /// What has been said about the present job, for any worker that takes it over.
     pub remarks: Vec<String>,
+
+    /// Oldest first.
+    pub decisions: Vec<Decision>,
+    /// How many of those have reached a worker who could act on them.
+    pub decisions_given: usize,
+    pub accepted: Vec<Point>,
+    /// How often `amend` has changed the terms.
+    pub amendments: u32,
 
     /// The checks that have passed in the run's checkout, each with its tree.
     pub passed: HashSet<(TreeId, String)>,
     pub clean_pass: Option<CleanPass>,
-    /// Files that a check names, and a worker has changed.
+    /// The files that decide how checks run, and that the work has changed.
     pub touched_checks: BTreeSet<String>,
+    pub concerns: Vec<Concern>,
+    /// The work that `concerns` were last looked for in.
+    pub examined: Option<Range>,
     pub review: Option<(Basis, Review)>,
-    /// What each worker that was to fix something said.
-    pub fixes: Vec<String>,
+    /// What the last worker that was to fix something said.
+    pub last_fix: String,
+    /// Such a worker has changed nothing and said why, and no work has been committed since.
+    pub is_disputed: bool,
+    /// What those workers have left to a person.
+    fixes_for_person: Vec<String>,
+    /// The newest commit, if it is a fix or a frame's patch. See `Runner::fold`.
+    pub loose_commit: Option<(CommitId, Purpose)>,
     /// The last tip at which nothing was left but to merge, unless a step or a fix has been done since.
     pub verified: Option<CommitId>,
     pub conflict: Option<Conflict>,
@@ -127,6 +145,13 @@ pub struct LaunchState {
     pub catch_ups: u32,
     pub conflicts: u32,
     pub fix_rounds: u32,
+    /// How many decisions there were at its start.
+    pub decisions_before: usize,
+    pub has_assigned: bool,
+    pub is_rewound: bool,
+    pub is_asked_to_stop: bool,
+    /// What the last worker said that acted on a person's words to the finished work.
+    pub reply: Option<String>,
     /// The check that the finished work fails, with its output.
     pub failed_check: Option<String>,
     pub setbacks: Setbacks,
@@ -144,7 +169,6 @@ pub struct Answer {
     pub basis: Basis,
     /// How many of the person's texts had been taken up.
     pub sources: usize,
-    pub launch: u32,
 }
 
 impl State {
@@ -158,6 +182,11 @@ impl State {
 
     pub fn awaits_approval(&self) -> bool {
         self.launches > 0 && self.ending().is_some_and(|ending| ending.outcome.is_none())
+    }
+
+    /// Returns whether it is the plan that waits for approval, and not something in the work.
+    pub fn awaits_plan_approval(&self) -> bool {
+        self.awaits_approval() && self.ending().is_some_and(|ending| ending.topic.is_some())
     }
 
     /// Returns where the branch is, if it exists.
@@ -213,7 +242,28 @@ impl State {
     }
 
     pub fn basis(&self) -> Basis {
-        Basis { range: self.range.clone(), plan: self.plan_version.clone(), fixes: self.fixes.len() }
+        let (range, plan) = (self.range.clone(), self.plan_version.clone());
+        Basis { range, plan, decisions: self.decisions.len(), is_disputed: self.is_disputed }
+    }
+
+    /// Returns whether there is something to read that a worker with this basis was not told.
+    pub fn has_news_since(&self, basis: &Basis) -> bool {
+        self.decisions.len() > basis.decisions || self.is_disputed && !basis.is_disputed
+    }
+
+    /// Lists what the workers have left to a person.
+    pub fn for_person(&self) -> Vec<String> {
+        let sign_offs =
+            self.steps.iter().map(|step| &step.sign_off).chain(self.attempt.iter().map(|one| &one.sign_off));
+        distinct(sign_offs.flat_map(|said| &said.for_person).chain(&self.fixes_for_person).cloned().collect())
+    }
+
+    /// Lists the globs of the paths that may change. With none, all may.
+    pub fn allow(&self) -> Vec<String> {
+        let asked = &self.orders().wanted.terms.allow;
+        let own = self.plan.as_ref().map(|plan| &plan.allow).filter(|_| asked.is_empty()).unwrap_or(asked);
+        let accepted = self.accepted_paths().into_iter().filter(|_| !own.is_empty());
+        own.iter().cloned().chain(accepted.map(|path| globset::escape(path))).collect()
     }
 
     /// Lists the checks that hold for every step.
@@ -287,7 +337,7 @@ impl State {
     }
 
     pub fn apply(&mut self, event: &Event, at: SystemTime) {
-        if !matches!(event, Event::Note { .. } | Event::Read | Event::Unknown) {
+        if !matches!(event, Event::Note { .. } | Event::Read | Event::Unknown) && !event.is_from_outside() {
             (self.current.busy, self.current.waits_until) = (None, None);
         }
         match event {
@@ -305,6 +355,14 @@ impl State {
                 (self.file, self.place) = (Some(file.clone()), Some(place.clone()));
             }
             Event::Approved { digest, .. } => self.approved = Some(digest.clone()),
+            Event::Decided { text, .. } => self.decisions.push(Decision { text: text.clone(), question: None }),
+            Event::Heard { uid, task, decision } => self.heard(*uid, *task, *decision),
+            Event::Amended { terms, .. } => {
+                self.launch.orders.wanted.terms = terms.clone();
+                self.amendments += 1;
+            }
+            Event::StopAsked => self.current.is_asked_to_stop = true,
+            Event::Rewound { from, range } => self.rewound(*from, range),
             Event::CheckedOut => (self.holder, self.set_up) = (Some(Holder::Runner), None),
             Event::SetUp { command } => self.set_up.clone_from(command),
             Event::Saved { owners, saved } => {
@@ -321,10 +379,21 @@ impl State {
             Event::Checked { tree, checks } => self.note_passes(tree, checks),
             Event::CheckedClean(pass) => self.clean_pass = Some(pass.clone()),
             Event::CheckFailed { evidence } => self.current.failed_check = Some(evidence.clone()),
+            Event::Flagged { concerns } => {
+                self.concerns.retain(|earlier| !concerns.contains(earlier));
+                self.concerns.extend(concerns.iter().cloned());
+            }
+            Event::Examined { range, concerns } => {
+                (self.examined, self.concerns) = (Some(range.clone()), concerns.clone());
+                let lesser = concerns.iter().filter(|concern| !concern.kind.holds_every_merge());
+                self.touched_checks = lesser.map(|concern| concern.path.clone()).collect();
+            }
             Event::Assigned(assignment) => self.assigned(assignment, at),
             Event::Progressed(status) => self.set_stage(Stage::Working(status.clone())),
             Event::Returned(result) => self.returned(result, at),
             Event::Reverifying => self.holder = Some(Holder::Worker),
+            // Its worker has had no round to put that right, so another gets one.
+            Event::Reverified(result) if result.outcome == Outcome::Rejected => self.take_result(result, 0),
             Event::Reverified(result) => self.take_result(result, self.launches),
             Event::Outdated => self.forget_verdict(),
             Event::Objected { reason } => self.objected(reason),
@@ -338,10 +407,16 @@ impl State {
             Event::Resolved(resolution) => self.resolutions.push(resolution.clone()),
             Event::Answered => self.answered(),
             Event::Abandoned => drop(self.retire()),
-            Event::Wrote { name, commit, source } => {
+            Event::Wrote { name, commit, source, is_loose } => {
                 self.patches.insert(name.clone());
                 self.sources.extend(source.clone());
-                commit.iter().for_each(|commit| self.advance(commit));
+                if let Some(commit) = commit {
+                    // A patch that has been folded into a fix leaves that a fix.
+                    let last = self.loose_commit.take().filter(|(last, _)| *last == self.range.tip);
+                    let purpose = last.map_or(Purpose::Upkeep, |(_, purpose)| purpose);
+                    self.loose_commit = is_loose.then(|| (commit.clone(), purpose));
+                    self.advance(commit);
+                }
             }
             Event::Waiting { until } => self.current.waits_until = Some(*until),
             Event::Verified => self.verified = Some(self.range.tip.clone()),
@@ -358,10 +433,12 @@ impl State {
 
     fn launched(&mut self, launch: &Launch, at: SystemTime) {
         let ending = self.ending().cloned().unwrap_or_default();
+        let question = ending.summary.filter(|_| ending.outcome == Some(Outcome::NeedsInput));
+        self.decisions.extend(launch.advice.clone().map(|text| Decision { text, question }));
+        self.accepted.extend(launch.accepts.iter().cloned());
         match (&launch.advice, ending.topic) {
             (Some(reply), Some(topic)) => self.replies.push((topic, reply.clone())),
-            (Some(advice), None) => {
-                self.advice = Some(advice.clone());
+            (Some(_), None) => {
                 let rejection =
                     ending.error.filter(|_| ending.outcome == Some(Outcome::Rejected) && self.attempt.is_none());
                 self.remarks.extend(rejection.map(|error| format!("The work was rejected: {}", error.message)));
@@ -373,7 +450,8 @@ impl State {
             self.steps.iter_mut().for_each(|step| step.is_unchanged = false);
         }
         let earlier_target = self.orders().target.clone();
-        self.current = LaunchState { began: Some(at), earlier_target, ..LaunchState::default() };
+        let decisions_before = self.decisions.len();
+        self.current = LaunchState { began: Some(at), earlier_target, decisions_before, ..LaunchState::default() };
         self.launches += 1;
         self.launch = launch.clone();
         self.runner = Runner::Starting { until: at + CLAIM_WITHIN };
@@ -390,6 +468,18 @@ impl State {
         }
         self.runner = Runner::Gone(ending.clone());
         self.is_unread = true;
+    }
+
+    fn rewound(&mut self, from: usize, range: &Range) {
+        for own in self.steps.iter_mut().skip(from) {
+            let StepProgress { tasks, usage, took, .. } = std::mem::take(own);
+            *own = StepProgress { tasks, usage, took, ..StepProgress::default() };
+        }
+        (self.review, self.verified, self.conflict, self.merged) = (None, None, None, None);
+        self.last_fix.clear();
+        self.fixes_for_person.clear();
+        (self.current.is_rewound, self.current.is_located) = (true, false);
+        self.set_range(range.clone());
     }
 
     fn released(&mut self, job: Option<Job>) {
@@ -457,7 +547,7 @@ impl State {
 
     fn committed(&mut self, commit: Option<&CommitId>) {
         let Some((attempt, result)) = self.retire() else { return };
-        let job = attempt.assignment.job;
+        let Attempt { assignment: Assignment { job, .. }, sign_off, first_decision, .. } = attempt;
         // The person's edits were in the checkout with the job's, except during a merge.
         let is_taken =
             |owner: &Owner| *owner == Owner::Job(job.clone()) || *owner == Owner::Person && job != Job::Resolve;
@@ -465,6 +555,8 @@ impl State {
         if let Some(commit) = commit {
             self.advance(commit);
             self.current.plan_read_at = Some(commit.clone());
+            self.loose_commit = (job == Job::Fix).then(|| (commit.clone(), Purpose::Fix));
+            self.is_disputed = false;
         }
         self.current.failed_check = None;
         match &job {
@@ -473,12 +565,20 @@ impl State {
                 if let Some(at) = self.index_of(id) {
                     self.steps[at].found = commit.map(|commit| StepCommit { commit: commit.clone(), merged_in: None });
                     self.steps[at].is_unchanged = commit.is_none();
+                    self.steps[at].done_as = commit.map(|_| id.body.clone());
+                    self.steps[at].sign_off = sign_off;
                 }
+                self.last_fix.clear();
             }
             Job::Fix => {
                 self.verified = None;
                 self.current.fix_rounds += 1;
-                self.fixes.push(result.said);
+                self.last_fix = if sign_off.last_words.is_empty() { result.said } else { sign_off.last_words };
+                self.is_disputed |= commit.is_none() && !self.last_fix.is_empty();
+                self.fixes_for_person.extend(sign_off.for_person);
+                if first_decision < self.decisions_given {
+                    self.current.reply = Some(self.last_fix.clone());
+                }
             }
             Job::Resolve => self.conflict = None,
             Job::Review | Job::Ask(_) => {}
@@ -490,8 +590,8 @@ impl State {
             return;
         };
         if let Job::Ask(question) = assignment.job {
-            let (sources, launch) = (self.sources.len(), self.launches);
-            self.answers.push(Answer { topic: question.topic, round: question.round, data, basis, sources, launch });
+            let sources = self.sources.len();
+            self.answers.push(Answer { topic: question.topic, round: question.round, data, basis, sources });
         } else if let Ok(review) = Review::deserialize(data) {
             self.review = Some((basis, Review { harness: assignment.seat.harness.to_string(), ..review }));
         }

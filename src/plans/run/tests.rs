@@ -56,7 +56,13 @@ impl Played {
         let branch =
             self.state.tip().map(|tip| Branch { commit: tip.clone(), tree: TreeId::new(&**tip), checkout: None });
         let same_work = vec![self.state.range.clone()];
-        Observation { branch, target: Some(CommitId::new("main")), same_work, frame: Box::new(Plain("p.md".into())) }
+        Observation {
+            branch,
+            target: Some(CommitId::new("main")),
+            same_work,
+            is_plan_edited: false,
+            frame: Box::new(Plain("p.md".into())),
+        }
     }
 
     fn assign_a_step(&mut self) {
@@ -88,11 +94,12 @@ impl Played {
                 self.log.push("aside".into());
                 Event::SetAside(SetAside { what: String::new(), commit, name: String::new() })
             }
-            Action::CheckClean if self.state.fixes.is_empty() => Event::CheckFailed { evidence: String::new() },
+            Action::CheckClean if self.state.current.fix_rounds == 0 => Event::CheckFailed { evidence: String::new() },
             Action::CheckClean => {
                 let (range, checks) = (self.state.range.clone(), self.state.final_checks());
                 Event::CheckedClean(CleanPass { range, tree: TreeId::default(), set_up: None, checks })
             }
+            Action::Examine => Event::Examined { range: self.state.range.clone(), concerns: Vec::new() },
             Action::Assign(job, seat) => {
                 self.log.push(if job == Job::Fix { "fix".into() } else { seat.to_string() });
                 let (worker, uid) = ("w".parse().unwrap(), uuid::Uuid::new_v4());

@@ -1,34 +1,51 @@
 //! Takes a completed task: commits exactly the tree that was verified, or says why it cannot.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 use super::Runner;
+use super::message::Message;
 use crate::error::{Kind, Result};
 use crate::git::commit::Committed;
-use crate::git::files::Content;
 use crate::git::nested;
-use crate::model::brief;
 use crate::model::object_id::{CommitId, Range, TreeId};
-use crate::plans::run::event::{Assignment, Event, Job, Review, TaskResult, Verdict};
-use crate::plans::run::facts::{Conflict, Place, Resolution};
-use crate::plans::source::PlanFiles;
+use crate::model::outcome::Outcome;
+use crate::model::sign_off::{SignOff, Status};
+use crate::model::{Concern, brief};
+use crate::plans::frame::Purpose;
+use crate::plans::run::attempts::Attempt;
+use crate::plans::run::event::{Event, Job, Review, TaskResult, Verdict};
+use crate::plans::run::facts::{Conflict, Resolution};
 use crate::text;
 use crate::workers::hosts::pair;
+
+const NO_STATUS: &str = "Nothing has changed, and your answer has no status. If the step needs no change, say why, and \
+    end with the line `Status: done`.";
 
 fn objection(reason: impl Into<String>) -> Event {
     Event::Objected { reason: reason.into() }
 }
 
+/// Turns the result of a step that has changed nothing, and has no status, into one that waits for a person.
+fn unexplained(result: TaskResult) -> TaskResult {
+    let said = format!(
+        "{}\n(Nothing has changed, and the worker does not say that the step is done.)",
+        result.sign_off.last_words
+    );
+    let sign_off = SignOff { status: Some(Status::Blocked), ..result.sign_off.clone() };
+    TaskResult { outcome: Outcome::NeedsInput, said: said.trim().into(), sign_off, ..result }
+}
+
 impl Runner {
     pub(super) fn accept(&mut self) -> Result<Vec<Event>> {
-        let completed = self
-            .state()
-            .attempt
-            .as_ref()
-            .and_then(|attempt| Some((attempt.assignment.clone(), attempt.completed()?.clone())));
-        let Some((assignment, result)) = completed else { return Ok(vec![Event::Abandoned]) };
+        let Some((attempt, result)) =
+            self.state().attempt.clone().and_then(|one| Some((one.clone(), one.completed()?.clone())))
+        else {
+            return Ok(vec![Event::Abandoned]);
+        };
         let data = result.data.clone().unwrap_or_default();
-        Ok(match &assignment.job {
+        Ok(match &attempt.assignment.job {
             Job::Ask(question) => vec![self.frame().objection(question, &data).map_or(Event::Answered, objection)],
             Job::Review => match Review::deserialize(data) {
                 Ok(review) if review.verdict == Verdict::Approve || !review.findings.is_empty() => {
@@ -36,44 +53,66 @@ impl Runner {
                 }
                 _ => vec![objection("A verdict of `revise` needs at least one finding.")],
             },
-            Job::Step(_) | Job::Fix | Job::Resolve => self.accept_changes(&assignment, &result)?,
+            Job::Step(_) | Job::Fix | Job::Resolve => self.accept_changes(&attempt, result)?,
         })
     }
 
-    fn accept_changes(&mut self, assignment: &Assignment, result: &TaskResult) -> Result<Vec<Event>> {
-        let job = &assignment.job;
+    fn accept_changes(&mut self, attempt: &Attempt, result: TaskResult) -> Result<Vec<Event>> {
+        let job = &attempt.assignment.job;
         let (start, tree) = self.contents_for(job)?;
-        let verified = result.snapshot.as_ref().filter(|verified| verified.base == start);
-        if verified.is_none_or(|verified| verified.tree != tree) {
-            // Otherwise a person has changed the work, or the branch under it, since the verdict.
-            if verified.is_some()
-                && self.state().attempt.as_ref().is_some_and(|attempt| attempt.launch == self.state().launches)
-            {
+        let Some(verified) = result.snapshot.as_ref().filter(|verified| verified.base == start) else {
+            return Ok(vec![Event::Outdated]);
+        };
+        let moved = self.moved_plan(job, &start, &tree)?;
+        if verified.tree != tree {
+            // A person has changed the work since the verdict.
+            if attempt.launch != self.state().launches {
+                return Ok(vec![Event::Outdated]);
+            }
+            if self.origin().restore(&verified.tree, &start, &self.own_files())? != tree {
                 return Err(Kind::State.error("the work that was saved is not what was verified", "run the plan again"));
             }
-            return Ok(vec![Event::Outdated]);
+            let mut edited = self.edited_own_files(&tree, &verified.tree)?;
+            edited.retain(|path| moved.as_ref().is_none_or(|[from, _]| from != Path::new(path)));
+            if !edited.is_empty() {
+                let paths = text::some(&edited);
+                let kept = self.origin().scratch_commit(&verified.tree, &[&start], "Save an edit of the plan")?;
+                let reason = format!(
+                    "Only the run changes {paths}, so your edit has been undone. The rest of your work stands."
+                );
+                return Ok(vec![self.aside(&format!("an edit of {paths} in the worktree"), kept)?, objection(reason)]);
+            }
         }
         let conflict = self.state().conflict.clone().filter(|_| *job == Job::Resolve);
-        if let Some(reason) = self.fault_in(&start, &tree, conflict.as_ref(), result)? {
+        if let Some(reason) = self.fault_in(&start, &tree, conflict.as_ref(), &attempt.sign_off.kept)? {
             return Ok(vec![objection(reason)]);
         }
-        let checks = self.state().checks_for(job);
+        let was_sent_back = self.state().current.setbacks.objections > 0;
         if conflict.is_none() && tree == self.origin().tree_of(&start)? {
-            return Ok(vec![Event::Committed { commit: None, tree, checks }]);
+            return Ok(vec![match (job, attempt.sign_off.status) {
+                (Job::Step(_), None) if was_sent_back => Event::Reverified(Box::new(unexplained(result))),
+                (Job::Step(_), None) => objection(NO_STATUS),
+                _ => Event::Committed { commit: None, tree, checks: attempt.checks.clone() },
+            }]);
+        }
+        // What a worker leaves in after it has been told is committed, and holds up the merge.
+        let concerns = self.grave_concerns(&start, &tree)?;
+        let is_told =
+            |concern: &Concern| self.state().remarks.iter().any(|remark| remark.contains(&concern.to_string()));
+        if !concerns.iter().all(is_told) {
+            let listed = Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
+            let advice =
+                "Remove each, unless the task calls for it. If it does, keep it and say why: the person is then asked.";
+            return Ok(vec![objection(format!(
+                "This would not be merged without the person's word:\n{listed}\n{advice}"
+            ))]);
+        } else if !concerns.is_empty() {
+            self.record(Event::Flagged { concerns })?;
         }
 
-        let mut message = self.message(assignment, result);
-        let parents = match &conflict {
-            None => vec![&start],
-            Some(Conflict { target, tip, dropped: None, .. }) => vec![target, tip],
-            Some(Conflict { target, tip, dropped: Some(dropped), .. }) => {
-                let work =
-                    self.origin().squashed_message(&Range { base: dropped.clone(), tip: tip.clone() }, target)?;
-                message.body = format!("{work}\n{}", message.body);
-                vec![target]
-            }
-        };
-        let reason = match self.commit(&self.ticked(job, &tree)?, &parents, &message)? {
+        let (parents, message) = self.parents_and_message(attempt, &start, conflict)?;
+        let checks = self.state().checks_for(job);
+        let reason = match self.commit(&self.ticked(job, &tree, moved)?, &Vec::from_iter(&parents), &message)? {
             Committed::Exactly(commit) => return Ok(vec![Event::Prepared { commit }]),
             Committed::Refused(said) => format!("git refused to commit the work:\n{said}"),
             Committed::Rewritten(commit, paths) => {
@@ -92,13 +131,35 @@ impl Runner {
         Ok(vec![self.save_work(job.clone(), &start, &tree)?, objection(reason)])
     }
 
+    fn parents_and_message(
+        &self,
+        attempt: &Attempt,
+        start: &CommitId,
+        conflict: Option<Conflict>,
+    ) -> Result<(Vec<CommitId>, Message)> {
+        let mut message = self.message(attempt);
+        Ok(match conflict {
+            None if attempt.assignment.job == Job::Fix => {
+                let (parent, message) = self.fold(Purpose::Fix, message)?;
+                (vec![parent], message)
+            }
+            None => (vec![start.clone()], message),
+            Some(Conflict { target, tip, dropped: None, .. }) => (vec![target, tip], message),
+            Some(Conflict { target, tip, dropped: Some(base), .. }) => {
+                let work = self.origin().squashed_message(&Range { base, tip }, &target)?;
+                message.body = format!("{work}\n{}", message.body);
+                (vec![target], message)
+            }
+        })
+    }
+
     /// Says what keeps verified work from being committed, if anything does.
     fn fault_in(
         &mut self,
         start: &CommitId,
         tree: &TreeId,
         conflict: Option<&Conflict>,
-        result: &TaskResult,
+        kept: &[String],
     ) -> Result<Option<String>> {
         if let Some(work) = self.run.present_worker()?.and_then(|worker| pair::stranded(&worker)) {
             return Ok(Some(format!("There is {work}.")));
@@ -119,7 +180,7 @@ impl Runner {
         // A binary file, or one that a side has deleted, has no markers to show that it was passed over.
         let changed = self.origin().differing(start, tree)?;
         let untouched: Vec<_> =
-            paths.iter().filter(|path| !changed.contains(path) && !result.kept.contains(path)).cloned().collect();
+            paths.iter().filter(|path| !changed.contains(path) && !kept.contains(path)).cloned().collect();
         Ok((!untouched.is_empty()).then(|| {
             format!(
                 "Nothing was decided about the conflict in {}. Change or delete each file, or if it is right as it is, \
@@ -127,18 +188,6 @@ impl Runner {
                 text::some(&untouched)
             )
         }))
-    }
-
-    /// Returns `tree` with the job's step ticked, if the branch has the plan.
-    fn ticked(&self, job: &Job, tree: &TreeId) -> Result<TreeId> {
-        let state = self.state();
-        let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return Ok(tree.clone()) };
-        let mut done = state.committed_steps();
-        done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
-        let ticked = PlanFiles::in_tree(&self.trees, tree, path)?
-            .map(|files| files.ticked(state.plan.as_ref(), &done))
-            .unwrap_or_default();
-        self.origin().edit_tree(tree, &ticked.into_iter().map(|(path, text)| (path, Content::Text(text))).collect())
     }
 
     /// Moves the branch on to the attempt's commit, unless a killed runner has.
@@ -150,7 +199,7 @@ impl Runner {
             self.move_branch(&commit, &state.label(job))?;
         }
         let tree = self.origin().tree_of(&commit)?;
-        let mut events = vec![Event::Committed { commit: Some(commit.clone()), tree, checks: state.checks_for(job) }];
+        let mut events = vec![Event::Committed { commit: Some(commit.clone()), tree, checks: attempt.checks.clone() }];
         if let Some(Conflict { target, start, paths, .. }) = state.conflict.clone().filter(|_| *job == Job::Resolve) {
             let resolution = Resolution {
                 changed: self.origin().differing(&start, &commit)?,

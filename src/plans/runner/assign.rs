@@ -5,17 +5,21 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::{Runner, prompts};
+use super::plan_edits::movable_plan;
+use super::{Runner, locate, prompts};
+use crate::contract::verify::digest_without_ticks;
 use crate::contract::{Paths, checks};
 use crate::error::{Kind, Result};
+use crate::git::history::DiffOptions;
 use crate::git::slashed;
 use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::spec::{Borrowed, Worktree};
+use crate::plans::frame::Frame;
 use crate::plans::run::event::{Assignment, Event, Job};
-use crate::plans::run::facts::Place;
+use crate::plans::run::facts::{Conflict, Place};
 use crate::plans::run::orders::Assignee;
-use crate::plans::store::users_dir;
+use crate::plans::store::{Run, users_dir};
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, Terms, WorkerOptions};
 use crate::store::files;
@@ -27,6 +31,37 @@ use crate::workers::spawn::Wanted;
 const DEFAULT_MAX_TIME: Duration = Duration::from_hours(1);
 /// More than any model reads at once.
 const MAX_DIFF: u64 = 2 << 20;
+
+/// Returns the terms of a job that writes.
+pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
+    let state = &run.state;
+    let glob = |within: &Path| {
+        let path = run.spec.worktree.root.join(within);
+        let glob = globset::escape(&slashed(&Paths::relative(&path, &run.spec.cwd)));
+        if path.is_dir() { glob + "/**" } else { glob }
+    };
+    let (allow, checks, fix_rounds) = (state.allow(), state.checks_for(job), Some(state.orders().fix_rounds()));
+    let mut terms = Terms { setup: None, allow, checks, fix_rounds, ..state.orders().wanted.terms.clone() };
+    let own_files = locate::own_files(run, frame);
+    let also_allowed: Vec<_> = match state.conflict.as_ref().filter(|_| *job == Job::Resolve) {
+        Some(Conflict { paths, .. }) => {
+            let is_given = |own: &&PathBuf| paths.iter().any(|path| Path::new(path).starts_with(own));
+            terms.forbid.0.extend(own_files.iter().filter(|own| !is_given(own)).map(|own| glob(own)));
+            paths.iter().map(|path| glob(path.as_ref())).collect()
+        }
+        // What it does to these is dealt with when its work is accepted.
+        None => {
+            let name =
+                movable_plan(state, job).filter(|_| !frame.begins_on_the_branch()).map(|plan| files::file_name(plan));
+            let moved = name.map(|name| format!("**/{}", globset::escape(name)));
+            own_files.iter().map(|own| glob(own)).chain(moved).collect()
+        }
+    };
+    if !terms.allow.is_empty() {
+        terms.allow.extend(also_allowed);
+    }
+    terms
+}
 
 impl Runner {
     pub(super) fn assign(&mut self, job: Job, seat: Assignee) -> Result<Event> {
@@ -75,14 +110,23 @@ impl Runner {
         let harness = seat.harness()?;
         let mut options = WorkerOptions { cwd: Some(users_dir(&self.run.spec)), ..orders.options_for(seat) };
         options.backend = backend.or(options.backend);
-        // A host cannot read the user's checkout.
         let has_checkout = self.state().holder.is_some();
-        let needs_own_worktree = options.host.is_some() && !has_checkout;
+        let needs_shell = matches!(job, Job::Ask(question) if question.needs_shell);
+        // A host cannot read the user's checkout.
+        let needs_own_worktree = needs_shell || options.host.is_some() && !has_checkout;
         options.worktree = needs_own_worktree;
-        let terms = if job.writes() { self.terms(job) } else { Terms::default() };
+        let mut terms = if job.writes() { terms(&self.run, self.frame(), job) } else { Terms::default() };
         if let Some(schema) = prompts::schema(job) {
-            options.role = None;
-            options.access = Some(Access::ReadOnly);
+            let mut access = Access::ReadOnly;
+            if needs_shell {
+                // The steps' access may be their role's.
+                let as_a_step = Wanted { options: options.clone(), terms: Terms::default() };
+                access = resolve(&self.caller, *uid, worker.clone(), Some(harness), &as_a_step)?.spec.access;
+                let Terms { setup, forbid_commands, check_timeout, .. } = orders.wanted.terms.clone();
+                terms = Terms { setup, forbid_commands, check_timeout, ..terms };
+                options.from = Some(self.state().range.tip.to_string());
+            }
+            (options.role, options.access) = (None, Some(access));
             options.schema = Some(SchemaSource::Written(schema));
         }
         let wanted = Wanted { options, terms: Terms { fix_rounds: None, ..terms.clone() } };
@@ -102,6 +146,7 @@ impl Runner {
             limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
         }
         spec.plan = Some(self.run.spec.name.clone());
+        new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         if needs_own_worktree {
             return Ok(new);
         }
@@ -109,32 +154,7 @@ impl Runner {
         spec.cwd = if has_checkout { self.run.spec.cwd.clone() } else { users_dir(&self.run.spec) };
         spec.borrowed = has_checkout.then(|| self.borrowed(job)).transpose()?;
         new.contract = job.writes().then(|| terms.contract(1)).transpose()?;
-        new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         Ok(new)
-    }
-
-    fn terms(&self, job: &Job) -> Terms {
-        let state = self.state();
-        let mut terms = Terms { setup: None, ..state.orders().wanted.terms.clone() };
-        terms.checks = state.checks_for(job);
-        terms.fix_rounds = Some(state.orders().fix_rounds());
-        if terms.allow.is_empty() {
-            terms.allow = state.plan.iter().flat_map(|plan| plan.allow.clone()).collect();
-        }
-        let given = state.conflict.iter().filter(|_| *job == Job::Resolve).flat_map(|conflict| conflict.paths.clone());
-        let given: Vec<_> = given.collect();
-        if !terms.allow.is_empty() {
-            terms.allow.extend(given.iter().map(|path| self.glob(path.as_ref())));
-        }
-        let is_given = |own: &&PathBuf| given.iter().any(|path| Path::new(path).starts_with(own));
-        terms.forbid.0.extend(self.own_files().iter().filter(|own| !is_given(own)).map(|own| self.glob(own)));
-        terms
-    }
-
-    fn glob(&self, within: &Path) -> String {
-        let path = self.run.spec.worktree.root.join(within);
-        let glob = globset::escape(&slashed(&Paths::relative(&path, &self.run.spec.cwd)));
-        if path.is_dir() { glob + "/**" } else { glob }
     }
 
     fn borrowed(&self, job: &Job) -> Result<Borrowed> {
@@ -145,17 +165,19 @@ impl Runner {
             worktree: Worktree { base_commit: state.start_of(job), setup, ..self.run.spec.worktree.clone() },
             baseline_dir: self.run.baseline_dir(),
             edited: self.run.persons_edits(self.origin())?.into_iter().map(with_digest).collect(),
-            plan_copy: (state.place == Some(Place::Copy)).then(|| (self.run.plan_copy(), state.text_digest.clone())),
+            plan_copy: Some(self.run.plan_copy())
+                .filter(|_| state.place == Some(Place::Copy))
+                .map(|path| (path.clone(), digest_without_ticks(&path).unwrap_or_default())),
         })
     }
 
     fn diff(&self) -> Result<Option<GivenDiff>> {
-        let diff = |stat| self.origin().diff(&self.state().range.to_string(), stat, &self.own_files(), MAX_DIFF);
-        let mut patch = diff(false)?;
+        let diff = |options| self.origin().diff(&self.state().range.to_string(), options, &self.own_files(), MAX_DIFF);
+        let mut patch = diff(&DiffOptions::PATCH)?;
         let mut about = "The diff is all the work. Your directory has the files as it left them.".to_owned();
         if patch.len() as u64 == MAX_DIFF {
             about += " The diff is cut short, and ends with a list of every file that the work changed.";
-            patch.extend([b"\n\n".into(), diff(true)?].concat());
+            patch.extend([b"\n\n".into(), diff(&DiffOptions::STAT)?].concat());
         }
         (!patch.is_empty()).then(|| GivenDiff::new(about, &patch, self.run.spec.name.as_str())).transpose()
     }

@@ -12,7 +12,7 @@ use crate::model::object_id::Range;
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::run::event::{Ending, Event};
-use crate::plans::run::facts::CleanPass;
+use crate::plans::run::facts::{CleanPass, Owner};
 
 impl Runner {
     /// Returns these commands as the clean checkout takes them, if the caller may run them.
@@ -23,29 +23,32 @@ impl Runner {
             self.require_access(Access::Full, "a plan's command runs outside any sandbox, so it")?;
         }
         let dir = spec.within(&spec.cwd).unwrap_or("".as_ref()).into();
-        Ok(Checks { commands, set_up, dir, timeout: orders.check_timeout() })
+        Ok(Checks { commands, set_up, dir, timeout: orders.check_timeout(), logs: self.run.checks_dir() })
     }
 
     fn clean<'a>(&'a self, checks: &'a Checks) -> CleanCheckout<'a> {
         CleanCheckout::new(&self.run.home, self.origin(), &self.run.spec.worktree, checks)
     }
 
-    pub(super) fn check_base(&mut self) -> Result<Event> {
+    pub(super) fn check_base(&mut self) -> Result<Vec<Event>> {
         let (tip, checks) = (self.state().range.tip.clone(), self.state().checks());
         checks::require_outside(&checks, self.origin().root(), &self.run.home)?;
         self.set_up(&tip)?;
         let Some(failed) = self.run_at(&tip, &checks, "running the checks")? else {
-            return Ok(Event::Checked { tree: self.origin().tree_of(&tip)?, checks });
+            return Ok(vec![Event::Checked { tree: self.origin().tree_of(&tip)?, checks }]);
         };
         let cause = format!(
             "a check fails before the step's work has begun; make it pass, or give it to the step that will: {}",
             brief::failed_check(&failed)
         );
-        Ok(self.take_in_target(checks)?.unwrap_or(Event::Ended(Ending::with_error(
-            Outcome::Failed,
-            FailureKind::Launch,
-            cause,
-        ))))
+        if let Some(moved) = self.take_in_target(checks)? {
+            return Ok(vec![moved]);
+        }
+        // A person's edits may be meant to put it right. The checks then run on their commit.
+        match self.state().saved.iter().find(|saved| saved.owner == Owner::Person).cloned() {
+            Some(edits) => self.commit_edits(edits),
+            None => Ok(vec![Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Launch, cause))]),
+        }
     }
 
     pub(super) fn check_clean(&mut self) -> Result<Event> {
@@ -98,7 +101,7 @@ impl Runner {
         let target = Target::find(self.origin(), orders.target.as_deref())?;
         let checks = self.clean_checks(commands)?;
         self.busy("checking the work together with your branch")?;
-        let combined = self.with_landing(checks, |landing| landing.combine(&target, false))?;
+        let combined = self.with_landing(checks, Default::default(), |landing| landing.combine(&target, false))?;
         let Some(combined) = combined.ok().filter(|combined| combined.commit != tip) else { return Ok(None) };
         self.move_branch(&combined.commit, "take in your branch")?;
         let range = Range { base: target.commit, tip: combined.commit };

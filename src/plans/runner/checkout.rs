@@ -146,7 +146,7 @@ impl Runner {
         }
     }
 
-    fn aside(&self, what: &str, commit: CommitId) -> Result<Event> {
+    pub(super) fn aside(&self, what: &str, commit: CommitId) -> Result<Event> {
         let worktree = &self.run.spec.worktree;
         self.origin().save(worktree, &commit)?;
         Ok(Event::SetAside(SetAside { what: what.into(), name: saved_ref(worktree, &commit), commit }))
@@ -234,6 +234,7 @@ impl Runner {
             commands,
             &self.run.spec.cwd,
             self.state().orders().check_timeout(),
+            &self.run.checks_dir(),
         )?;
         self.take_baseline()?;
         self.contents = contents;

@@ -4,7 +4,7 @@ use super::Runner;
 use crate::error::{Kind, Result};
 use crate::git::files::{Content, Edits};
 use crate::landing::clean::Checks;
-use crate::landing::{self, Landed, Landing, LandingLock, MAX_TRIES, Obstacle};
+use crate::landing::{self, Landed, Landing, LandingLock, MAX_TRIES, MergeStyle, Obstacle};
 use crate::model::brief;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::model::options::Access;
@@ -39,7 +39,7 @@ pub fn plan_edits(run: &Run, trees: &Trees, frame: &dyn Frame, target: &CommitId
     let on_disk = parse(PlanFiles::on_disk(file).unwrap_or_default().as_ref()).map(|source| source.text);
     let is_edited =
         on_disk != parse(Some(&theirs)).map(|source| source.text) && trees.git.branch()? == state.orders().target;
-    let ticked = if is_edited { Vec::new() } else { theirs.ticked(state.plan.as_ref(), &state.committed_steps()) };
+    let ticked = if is_edited { Vec::new() } else { theirs.ticked(state, &state.committed_steps()) };
     let paths: Vec<_> = theirs.into_texts().into_iter().map(|(path, _)| path).collect();
     let unchanged = trees.git.blobs(target, &paths)?.into_iter().map(|(path, blob)| (path, Content::Blob(blob)));
     Ok(unchanged.chain(ticked.into_iter().map(|(path, text)| (path, Content::Text(text)))).collect())
@@ -47,7 +47,12 @@ pub fn plan_edits(run: &Run, trees: &Trees, frame: &dyn Frame, target: &CommitId
 
 impl Runner {
     /// Gives `act` the landing of the branch as it is.
-    pub(super) fn with_landing<T>(&self, checks: Checks, act: impl FnOnce(&Landing<'_>) -> Result<T>) -> Result<T> {
+    pub(super) fn with_landing<T>(
+        &self,
+        checks: Checks,
+        style: MergeStyle,
+        act: impl FnOnce(&Landing<'_>) -> Result<T>,
+    ) -> Result<T> {
         let settle =
             &|target: &CommitId, merged: &TreeId| plan_edits(&self.run, &self.trees, self.frame(), target, merged);
         let (work, passed) = (self.state().range.clone(), self.state().final_pass().map(|pass| pass.tree.clone()));
@@ -59,7 +64,21 @@ impl Runner {
             checks,
             passed,
             settle,
+            style,
         })
+    }
+
+    /// Returns how this launch is to merge. A squashed commit has the plan's title, and then every commit's message.
+    fn merge_style(&self) -> Result<MergeStyle> {
+        let (state, style) = (self.state(), self.state().launch.merge_style.clone());
+        if !style.squash || style.message.is_some() || state.committed_steps().len() < 2 {
+            return Ok(style);
+        }
+        let heading =
+            state.plan.iter().flat_map(|plan| plan.introduction.lines()).find_map(|line| line.strip_prefix("# "));
+        let title = heading.and_then(text::subject).unwrap_or(format!("Carry out {}", self.run.spec.name));
+        let messages = self.origin().squashed_message(&state.range, &state.range.base)?;
+        Ok(MergeStyle { message: Some(format!("{title}\n\n{messages}")), ..style })
     }
 
     fn try_to_land(&mut self, checks: Checks) -> Result<Result<Landed, Obstacle>> {
@@ -71,8 +90,9 @@ impl Runner {
                 .and_then(|()| LandingLock::acquire(&self.run.home, self.origin()))?,
         };
         self.busy(if checks.commands.is_empty() { "merging" } else { "checking the work together with your branch" })?;
-        let landed =
-            self.with_landing(checks, |landing| landing.land(self.state().orders().target.as_deref(), &lock))?;
+        let landed = self.with_landing(checks, self.merge_style()?, |landing| {
+            landing.land(self.state().orders().target.as_deref(), &lock)
+        })?;
         self.landing_lock = Some(lock);
         if let Ok(landed) = &landed {
             self.after_merge(landed.branch.as_deref(), &self.state().committed_steps())?;
@@ -105,7 +125,8 @@ impl Runner {
     }
 
     /// Merges what the branch has into the user's present branch, with no review and no check.
-    pub fn force(&mut self) -> Result<()> {
+    pub fn force(&mut self, style: MergeStyle) -> Result<()> {
+        self.run.state.launch.merge_style = style;
         let earlier = self.state().orders().target.clone();
         let forced = self.origin().branch().and_then(|branch| self.force_into(branch));
         if forced.is_err() && self.state().orders().target != earlier {
@@ -144,7 +165,7 @@ impl Runner {
         if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
             && (is_on_the_target || state.place == Some(Place::Copy))
         {
-            source::tick(file, state.plan.as_ref(), merged)?;
+            source::tick(file, state, merged)?;
         }
         self.frame().after_merge()
     }

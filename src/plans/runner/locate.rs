@@ -77,14 +77,27 @@ pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> 
 
     let mut same_work = vec![state.range.clone()];
     let judged = state.review.iter().map(|(basis, _)| basis).chain(state.answers.last().map(|answer| &answer.basis));
-    let earlier = judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range));
+    let earlier =
+        judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range)).chain(&state.examined);
     for range in earlier.filter(|range| state.current.is_located && state.next_step().is_none() && !range.is_empty()) {
         let digest = |range| git.digest_of_changes(range, &own_files(run, &*frame));
         if !same_work.contains(range) && exists(git, &range.tip)? && digest(range)? == digest(&state.range)? {
             same_work.push(range.clone());
         }
     }
-    Ok(Observation { branch, target, same_work, frame })
+    Ok(Observation { branch, target, same_work, is_plan_edited: is_plan_edited(run, git, &*frame)?, frame })
+}
+
+/// Returns whether the user has edited the plan's file since this launch read it. That counts only between two jobs.
+fn is_plan_edited(Run { state, .. }: &Run, git: &Git, frame: &dyn Frame) -> Result<bool> {
+    let is_between_jobs = state.current.plan_read_at.is_some() && state.attempt.is_none() && state.merged.is_none();
+    if !is_between_jobs || frame.begins_on_the_branch() {
+        return Ok(false);
+    }
+    // Once they switch to another branch, the file may be gone, or be that branch's version.
+    let files = PlanFiles::on_disk(&frame.plan_file()).unwrap_or_default();
+    let differs = files.is_some_and(|files| text::sha256(files.text()) != state.text_digest);
+    Ok(differs && (state.place == Some(Place::Copy) || git.branch()? == state.orders().target))
 }
 
 /// Returns the target of a run that began on a detached HEAD. No branch that the user has since checked out is one.
@@ -137,7 +150,17 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
     let settle = &|target: &CommitId, merged: &_| plan_edits(run, trees, frame, target, merged);
     let is_in_target = |work: &Range| {
         let (worktree, work, checks) = (&spec.worktree, work.clone(), Checks::default());
-        Landing { home: &run.home, origin: git, worktree, work, checks, passed: None, settle }.is_in(&target)
+        Landing {
+            home: &run.home,
+            origin: git,
+            worktree,
+            work,
+            checks,
+            passed: None,
+            settle,
+            style: Default::default(),
+        }
+        .is_in(&target)
     };
     let is_still_merged = |commit: &CommitId| Result::Ok(exists(git, commit)? && git.is_ancestor(commit, &target)?);
     let earlier_merge = state.merged.as_ref().filter(|_| range.is_empty() || range == state.range);
@@ -277,13 +300,11 @@ impl Runner {
                     || Kind::NotFound.error(format!("the branch has no {}", within.display()), "restore it there");
                 PlanFiles::in_tree(&self.trees, &self.state().range.tip, within)?.ok_or_else(missing)?.parse(begun)?
             }
-            None => self.source.take().map_or_else(|| source::read(&path, begun), Ok)?,
+            None => source::read(&path, begun)?,
         };
         source.require_one_reading(&path)?;
         files::replace(&self.run.plan_copy(), &source.text)?;
-        let read = reading(&self.run, &self.trees, &path, &source);
-        self.source = Some(source);
-        read
+        reading(&self.run, &self.trees, &path, &source)
     }
 
     /// Makes the branch at `commit`, or moves it there.

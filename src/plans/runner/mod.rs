@@ -1,14 +1,19 @@
 //! The process that carries out one launch of a run. It looks, asks [`decide`], acts, and records what came of it.
 
 mod accept;
-mod assign;
+pub mod assign;
+mod briefing;
 mod check;
 mod checkout;
 mod commit;
 mod companions;
+mod concerns;
 mod land;
 pub mod locate;
+mod message;
+mod plan_edits;
 mod prompts;
+mod redo;
 mod work;
 
 use std::fs::File;
@@ -25,8 +30,8 @@ use super::run::event::{Ending, Event};
 use super::run::orders::RunSpec;
 use super::run::state::{self, State};
 use super::run::{Action, Observation, decide};
-use super::source::{Source, Trees};
-use super::store::{Run, users_dir};
+use super::source::Trees;
+use super::store::{Locked, Run, users_dir};
 use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Kind, Result};
 use crate::git::{Git, locks};
@@ -40,13 +45,16 @@ use crate::platform::fs::Lock;
 use crate::platform::{clock, process};
 use crate::settings::Settings;
 use crate::store::live_states::{LiveStates, Scope};
-use crate::store::{Home, files};
+use crate::store::{Home, Worker, files};
 use crate::supervisor::sweep;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 
 /// A command that holds the run may be waiting for its turn to land.
 const LOCK_WITHIN: Duration = Duration::from_hours(12);
+
+/// Writes the brief from which another worker takes over from this one.
+pub type Briefer = fn(&Caller, &Worker) -> Result<String>;
 
 /// Works on a run: for one launch, or for a command while the run has no runner.
 pub struct Runner {
@@ -58,8 +66,7 @@ pub struct Runner {
     framer: Framer,
     observed: Observation,
     is_observation_fresh: bool,
-    /// A plan on disk is read once for each launch.
-    source: Option<Source>,
+    briefer: Option<Briefer>,
     /// What the checkout holds, if that is known.
     contents: Option<Contents>,
     /// The last worker that was let go.
@@ -88,7 +95,7 @@ pub fn start(caller: &Caller, run: &Run) -> Result<()> {
 }
 
 /// Carries out a launch of the run in `dir`, as its runner.
-pub async fn serve(dir: PathBuf, launch: u32, framer: Framer) -> Result<()> {
+pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer) -> Result<()> {
     let mut run = Run::unread(&Home::locate()?, dir)?;
     let alive = run.alive_file(launch)?;
     alive.lock().at("lock in", &run.dir)?;
@@ -104,8 +111,8 @@ pub async fn serve(dir: PathBuf, launch: u32, framer: Framer) -> Result<()> {
     let cwd = users_dir(&run.spec);
     let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
     match entered.and_then(|()| Runner::new(run.clone(), Some(launch), starter_of(&run), framer)) {
-        Ok(runner) => runner.carry_out().await,
-        Err(error) => record(&mut run, Some(launch), vec![Event::Ended(ending_for(&error))]),
+        Ok(runner) => Runner { briefer: Some(briefer), ..runner }.carry_out().await,
+        Err(error) => lock_as_runner(&mut run, Some(launch))?.record(Event::Ended(ending_for(&error))),
     }
 }
 
@@ -125,13 +132,13 @@ fn starter_of(run: &Run) -> Caller {
     }
 }
 
-/// Appends events. It fails once `launch` has been ended by anyone, so a runner that was stopped can add nothing.
-fn record(run: &mut Run, launch: Option<u32>, events: Vec<Event>) -> Result<()> {
-    let mut locked = run.lock()?;
+/// Locks the run. It fails once `launch` has been ended by anyone, so a runner that was stopped can add nothing.
+fn lock_as_runner(run: &mut Run, launch: Option<u32>) -> Result<Locked<'_>> {
+    let locked = run.lock()?;
     if launch.is_some_and(|launch| locked.run.state.launches != launch || locked.run.state.ending().is_some()) {
         return Err(Kind::Conflict.error("the run was stopped", "run its plan again"));
     }
-    locked.record_all(events)
+    Ok(locked)
 }
 
 fn ending_for(error: &Error) -> Ending {
@@ -164,7 +171,7 @@ impl Runner {
             caller,
             trees,
             framer,
-            source: None,
+            briefer: None,
             contents: None,
             released: None,
             leaving: JoinSet::new(),
@@ -174,21 +181,30 @@ impl Runner {
     }
 
     async fn carry_out(mut self) -> Result<()> {
-        let ending = loop {
-            match self.act().await {
+        loop {
+            let decisions = self.state().decisions.len();
+            let ending = match self.act().await {
                 Ok(events) => match &events[..] {
-                    [Event::Ended(ending)] => break ending.clone(),
-                    _ => self.record_all(events)?,
+                    [Event::Ended(ending)] => ending.clone(),
+                    _ => {
+                        self.record_all(events)?;
+                        continue;
+                    }
                 },
-                Err(error) => break ending_for(&error),
+                Err(error) => ending_for(&error),
+            };
+            self.landing_lock = None;
+            std::mem::take(&mut self.leaving).join_all().await;
+            if let Err(error) = self.release_present_worker().await.and_then(|()| self.hand_over()) {
+                self.note(format!("its worktree could not be put back on its branch: {error}"))?;
             }
-        };
-        self.landing_lock = None;
-        std::mem::take(&mut self.leaving).join_all().await;
-        if let Err(error) = self.release_present_worker().await.and_then(|()| self.hand_over()) {
-            self.note(format!("its worktree could not be put back on its branch: {error}"))?;
+            // A decision that has come meanwhile was given to a run that is going, and nobody would resume it.
+            let mut locked = lock_as_runner(&mut self.run, self.launch)?;
+            if locked.run.state.decisions.len() == decisions {
+                return locked.record(Event::Ended(ending));
+            }
+            self.is_observation_fresh = false;
         }
-        self.record(Event::Ended(ending))
     }
 
     async fn act(&mut self) -> Result<Vec<Event>> {
@@ -212,9 +228,11 @@ impl Runner {
             Action::Restart(commit) => vec![self.restart(&commit)?],
             Action::ReadPlan => vec![self.read_plan()?],
             Action::SetAside(saved) => vec![self.set_aside(saved)?],
+            Action::Rewind(from) => self.rewind(from)?,
             Action::CommitEdits(saved) => self.commit_edits(saved)?,
-            Action::CheckBase => vec![self.check_base()?],
+            Action::CheckBase => self.check_base()?,
             Action::CheckClean => vec![self.check_clean()?],
+            Action::Examine => vec![self.examine()?],
             Action::Assign(job, assignee) => vec![self.assign(job, assignee)?],
             Action::FollowUp(prompt) => vec![self.follow_up(prompt)?],
             Action::Work => vec![self.work().await?],
@@ -255,7 +273,7 @@ impl Runner {
     }
 
     fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
-        record(&mut self.run, self.launch, events)
+        lock_as_runner(&mut self.run, self.launch)?.record_all(events)
     }
 
     fn note(&mut self, text: String) -> Result<()> {

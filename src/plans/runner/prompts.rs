@@ -4,17 +4,27 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use crate::model::sign_off::MAX_DESCRIPTION;
 use crate::plans::document::{Plan, StepId, distinct};
 use crate::plans::frame::Frame;
-use crate::plans::run::Observation;
-use crate::plans::run::event::{Job, Verdict};
+use crate::plans::run::event::{Finding, Job};
 use crate::plans::run::facts::Conflict;
+use crate::plans::run::person::{Decision, Point};
 use crate::plans::run::state::State;
 use crate::text;
 
 const MAX_PLAN_QUOTED: usize = 60_000;
+const MAX_QUESTION_QUOTED: usize = 1000;
+/// How many steps on either side of its own a worker is shown.
+const NEIGHBOURS: usize = 3;
 const LEFTOVERS: &str =
     "An earlier worker has begun this, and its changes are in your directory. `git status` shows them.";
+const SIGN_OFF: &str = "End your answer with these lines:\n\
+    Subject: a commit subject for the change\n\
+    For the person: something that only a person can do; one line for each, if there is any\n\
+    Status: done\n\
+    If the plan is wrong, a check contradicts the task, or you cannot finish, force nothing: say why, and end with \
+    `Status: blocked` or `Status: partial`. The person is then asked.";
 
 /// What the answer of a job that only reads must fit.
 pub fn schema(job: &Job) -> Option<Map<String, Value>> {
@@ -23,6 +33,7 @@ pub fn schema(job: &Job) -> Option<Map<String, Value>> {
     }});
     let review = json!({"type": "object", "required": ["verdict"], "properties": {
         "verdict": {"enum": ["approve", "revise"]}, "findings": {"type": "array", "items": finding},
+        "notes": {"type": "array", "items": {"type": "string"}},
     }});
     match job {
         Job::Review => review.as_object().cloned(),
@@ -32,26 +43,7 @@ pub fn schema(job: &Job) -> Option<Map<String, Value>> {
 }
 
 pub fn needs_diff(job: &Job) -> bool {
-    matches!(job, Job::Review) || matches!(job, Job::Ask(question) if question.needs_diff)
-}
-
-/// A worker's first task. `plan_path` is where it can read the whole plan.
-pub fn prompt(state: &State, job: &Job, observed: &Observation, plan_path: &Path, has_leftovers: bool) -> String {
-    let unread = Plan::default();
-    let writer = Writer { state, plan: state.plan.as_ref().unwrap_or(&unread), path: plan_path.display().to_string() };
-    let mut parts = match job {
-        Job::Step(id) => writer.step(id, &*observed.frame),
-        Job::Review => writer.review(),
-        Job::Fix => writer.fix(observed),
-        Job::Resolve => state.conflict.iter().flat_map(|conflict| writer.resolve(conflict)).collect(),
-        Job::Ask(question) => vec![question.prompt.clone()],
-    };
-    if has_leftovers {
-        parts.push(LEFTOVERS.into());
-    }
-    parts.extend(state.remarks.iter().cloned());
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n\n")
+    matches!(job, Job::Review | Job::Fix) || matches!(job, Job::Ask(question) if question.needs_diff)
 }
 
 /// Gives the paragraph that says where the copies of the files beside the plan are, if there are any.
@@ -62,47 +54,100 @@ pub fn companions(folder: &Path, names: &[PathBuf]) -> Option<String> {
     (!names.is_empty()).then(|| section(&title, &names))
 }
 
-/// Each of its methods gives the paragraphs of one prompt.
-struct Writer<'a> {
-    state: &'a State,
-    plan: &'a Plan,
-    path: String,
+/// Writes a worker's first task. Each of its private methods gives some of the paragraphs.
+pub struct Writer<'a> {
+    pub state: &'a State,
+    pub frame: &'a dyn Frame,
+    pub plan: &'a Plan,
+    /// Where the worker can read the whole plan.
+    pub path: String,
+    /// Those of the review that a fix is to put right.
+    pub findings: Vec<&'a Finding>,
+    /// For a later review: the diff since the last one.
+    pub since_review: Option<String>,
+    pub has_leftovers: bool,
 }
 
 fn section(title: &str, words: &str) -> String {
     if words.is_empty() { String::new() } else { format!("{title}\n{words}") }
 }
 
+fn list(title: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
+    let item = |item: String| format!("- {}", item.trim().replace('\n', "\n  "));
+    section(title, &Vec::from_iter(items.into_iter().map(|one| item(one.to_string()))).join("\n"))
+}
+
 impl Writer<'_> {
-    fn step(&self, id: &StepId, frame: &dyn Frame) -> Vec<String> {
+    pub fn prompt(&self, job: &Job) -> String {
+        let mut parts = match job {
+            Job::Step(id) => self.step(id),
+            Job::Review => self.review(),
+            Job::Fix => self.fix(),
+            Job::Resolve => self.state.conflict.iter().flat_map(|conflict| self.resolve(conflict)).collect(),
+            Job::Ask(question) => vec![question.prompt.clone()],
+        };
+        parts.extend(self.decisions());
+        parts.extend(self.has_leftovers.then(|| LEFTOVERS.into()));
+        parts.extend(self.state.remarks.iter().cloned());
+        parts.extend(matches!(job, Job::Step(_) | Job::Fix).then(|| SIGN_OFF.into()));
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n\n")
+    }
+
+    fn decisions(&self) -> [String; 2] {
+        let words = |Decision { text, question }: &Decision| match question {
+            Some(question) => format!("Asked: {}\nAnswer: {text}", text::line(question, MAX_QUESTION_QUOTED)),
+            None => text.clone(),
+        };
+        let accepted = self.state.accepted.iter().filter(|point| !matches!(point, Point::Path(_)));
+        [
+            list(
+                "The person who runs the plan has said this, the newest last. It outranks the plan:",
+                self.state.decisions.iter().map(words),
+            ),
+            list("They accept these as they are:", accepted),
+        ]
+    }
+
+    fn step(&self, id: &StepId) -> Vec<String> {
         let Some(at) = self.state.index_of(id) else { return Vec::new() };
         let step = &self.plan.steps[at];
         let total = self.plan.steps.len();
+        let neighbours = at.saturating_sub(NEIGHBOURS)..total.min(at + NEIGHBOURS + 1);
         vec![
             format!(
-                "Do step {} of {total} of the plan in {}, and no other step. Do not edit the plan: it is ticked for you. \
-                 End with a summary of two sentences, for whoever comes next.",
+                "Do step {} of {total} of the plan in {}, and no other step. Leave the plan's text alone: it is ticked for \
+                 you. In your answer, describe the change in at most {MAX_DESCRIPTION} bytes. That is its commit's \
+                 message, and your notes for the next steps.",
                 at + 1,
                 self.path
             ),
             self.plan.shared_text(Some(at)),
-            if total > 1 { self.outline() } else { String::new() },
-            frame.background(self.plan, step).unwrap_or_default(),
+            if total > 1 {
+                self.outline("The steps around yours:", neighbours, MAX_DESCRIPTION)
+            } else {
+                String::new()
+            },
+            self.frame.background(self.plan, step).unwrap_or_default(),
             section("Your step:", &step.text),
         ]
     }
 
-    fn outline(&self) -> String {
-        let lines = self.plan.steps.iter().zip(&self.state.steps).enumerate().map(|(at, (step, own))| {
-            let state = match (own.is_unchanged, own.is_done() || step.is_ticked) {
-                _ if step.is_skipped => " (skipped)",
-                (true, _) => " (its worker changed nothing)",
-                (false, true) => " (done)",
-                (false, false) => "",
+    /// Lists these steps, each with up to `room` bytes of its worker's notes.
+    fn outline(&self, title: &str, steps: std::ops::Range<usize>, room: usize) -> String {
+        let line = |at: usize| {
+            let (step, own) = (&self.plan.steps[at], &self.state.steps[at]);
+            let state = match () {
+                () if own.is_unchanged => " (its worker changed nothing)",
+                () if own.is_done() && !own.is_merged() => " (done)",
+                () if step.is_skipped => " (skipped on purpose)",
+                () if step.is_ticked || own.is_done() => " (done before this work began)",
+                () => "",
             };
-            format!("{}. {}{state} {}", at + 1, step.title, own.summary).trim_end().to_owned()
-        });
-        section("The steps:", &lines.collect::<Vec<_>>().join("\n"))
+            let notes = text::head(&own.sign_off.description, room).replace('\n', "\n   ");
+            format!("{}. {}{state} {notes}", at + 1, step.title).trim_end().to_owned()
+        };
+        section(title, &Vec::from_iter(steps.map(line)).join("\n"))
     }
 
     /// A worker that cannot write may be kept from reading outside its directory too.
@@ -113,60 +158,76 @@ impl Writer<'_> {
     }
 
     fn review(&self) -> Vec<String> {
-        let state = self.state;
-        let earlier =
-            state.review.as_ref().map(|(_, review)| review).filter(|review| review.verdict == Verdict::Revise);
+        let (state, total) = (self.state, self.plan.steps.len());
         let resolved = distinct(
             state.resolutions.iter().flat_map(|one| [&one.conflicts, &one.changed]).flatten().cloned().collect(),
         );
-        vec![
+        let criteria = [self.frame.criteria(), self.plan.criteria.clone()].join("\n");
+        let terms = &state.orders().wanted.terms;
+        let parts = [
             format!(
-                "Review the work that was done for the plan in {}. Judge whether the work does what \
-                 each step asks, and does it correctly. The summaries below are its workers' claims. Answer `revise` \
-                 only for what must change before a merge, with a finding for each: a bug, a step left undone, a \
-                 weakened test.",
+                "Review the work that was done for the plan in {}. Judge whether the work does what each step asks, and \
+                 does it correctly. Answer `revise` only for what must change before a merge, with a finding for each: a \
+                 bug, a step left undone, a weakened test. Anything less goes into `notes`. Boxes are ticked by code.",
                 self.path
             ),
             self.whole_plan(),
-            section(
-                "Hold the work to these criteria:",
-                &text::indented(&text::head(&self.plan.criteria, MAX_PLAN_QUOTED)),
-            ),
-            self.outline(),
-            section("These checks pass:", &state.final_checks().join("\n")),
+            section("Hold the work to these criteria:", &text::indented(&text::head(criteria.trim(), MAX_PLAN_QUOTED))),
+            self.outline("The steps, with what their workers claim:", 0..total, MAX_PLAN_QUOTED / total.max(1)),
+            list("They have left this to a person:", state.for_person()),
+            list("These checks pass:", state.final_checks()),
+            list("The workers could change only these paths:", state.allow()),
+            list("They could not change these:", &terms.forbid.0),
+            list("They could not run these commands:", &terms.forbid_commands.0),
             section(
                 "The work was merged with newer commits of the person's, and a worker resolved conflicts in these files. \
                  The diff starts from those commits. Check that it undoes none of them:",
                 &resolved.join("\n"),
             ),
             section("That worker says:", state.resolutions.last().map_or("", |resolution| &resolution.summary)),
-            section(
-                "The work changed these files, which a check runs:",
-                &Vec::from_iter(state.touched_checks.clone()).join("\n"),
+            list(
+                "Code has found these in the diff. Check that the plan calls for each:",
+                state.concerns.iter().filter(|concern| !state.accepts(concern)),
             ),
-            section("The last review found:", &earlier.map(|review| review.listed()).unwrap_or_default()),
-            section(
-                "The worker who was to fix that says:",
-                &earlier.and(state.fixes.last().cloned()).unwrap_or_default(),
-            ),
+        ];
+        parts.into_iter().chain(self.later_review()).collect()
+    }
+
+    fn later_review(&self) -> Vec<String> {
+        let Some(((_, earlier), diff)) = self.state.review.as_ref().zip(self.since_review.as_ref()) else {
+            return Vec::new();
+        };
+        vec![
+            "This work has been reviewed before. Judge only whether each earlier finding has been put right or rightly \
+             declined, and whether what has changed since is right. Anything else goes into `notes`, unless it is a \
+             serious bug."
+                .into(),
+            list("The last review found:", self.state.open_findings(earlier)),
+            section("The worker who was to fix that says:", &self.state.last_fix),
+            if diff.is_empty() { "Nothing has changed since.".into() } else { section("Changed since:", &text::indented(diff)) },
         ]
     }
 
-    fn fix(&self, observed: &Observation) -> Vec<String> {
-        let review = self.state.review.as_ref().filter(|(basis, _)| observed.upholds(basis, self.state));
-        let review = review.map(|(_, review)| review).filter(|review| review.verdict == Verdict::Revise);
+    fn fix(&self) -> Vec<String> {
+        let advised =
+            self.state.attempt.as_ref().is_some_and(|attempt| attempt.first_decision < self.state.decisions.len());
         vec![
             format!(
                 "Every step of the plan in {} has been done. Put right what follows, and do nothing else. If you find \
-                 that a point is mistaken, leave it and say why. Do not edit the plan.",
+                 that a point is mistaken, leave it and say why. Leave the plan's text alone.",
                 self.path
             ),
-            self.plan.shared_text(None),
+            self.whole_plan(),
             section(
                 "The finished work fails this check:",
                 self.state.current.failed_check.as_deref().unwrap_or_default(),
             ),
-            section("A review found:", &review.map(|review| review.listed()).unwrap_or_default()),
+            list("A review found:", &self.findings),
+            section("The last worker who was to fix something said:", &self.state.last_fix),
+            advised
+                .then_some("Act on the newest of the person's words. If they only ask something, answer it and change nothing.")
+                .unwrap_or_default()
+                .into(),
         ]
     }
 
@@ -178,7 +239,8 @@ impl Writer<'_> {
             format!(
                 "Your directory has the work for the plan in {} (commit {tip:.12}), as git has merged it with the person's \
                  branch (commit {target:.12}). Make the files right, so that both sides keep what they meant. Undo no change \
-                 of the person's, and weaken no test. Run no `git merge`: the merge is committed for you.",
+                 of the person's, and weaken no test. Run no `git merge`: the merge is committed for you. If the two \
+                 cannot both hold, say why, and end with the line `Status: blocked`.",
                 self.path
             ),
             dropped.unwrap_or_default(),

@@ -1,7 +1,8 @@
 //! Sends the task that was assigned, unless an earlier runner has, and follows it to its end.
 
-use super::{Runner, prompts};
+use super::Runner;
 use crate::error::{Kind, Result};
+use crate::git::worktree;
 use crate::model::brief;
 use crate::model::contract::Verification;
 use crate::model::decide::Change;
@@ -9,8 +10,8 @@ use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::report::TaskReport;
+use crate::model::sign_off::MAX_DESCRIPTION;
 use crate::plans::run::event::{Assignment, Event, TaskResult, TaskStatus};
-use crate::plans::run::facts::{Owner, Place};
 use crate::plans::store::Run;
 use crate::store::Worker;
 use crate::store::live_states::LiveStates;
@@ -23,7 +24,6 @@ use crate::workers::send::SendTask;
 use crate::workers::task::TaskRef;
 use crate::workers::{Context, spawn, stop};
 
-const MAX_SUMMARY: usize = 300;
 const MAX_QUESTION: usize = 4000;
 
 /// Leaves no process or pane of a worker of the run's, and no unread result. One whose job is not done can be resumed.
@@ -37,6 +37,8 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     }
     if is_needed {
         entrust::recall_work(caller, &worker)?;
+    } else if let Some(throwaway) = worker.spec.worktree.as_ref().filter(|_| worker.spec.remote.is_none()) {
+        worktree::remove(throwaway, caller.repo_programs()?)?;
     }
     worker.mark_all_read()
 }
@@ -45,8 +47,11 @@ impl Runner {
     /// [`release`], but the next step does not wait for an idle CLI to exit.
     pub(super) async fn release_retired_worker(&mut self) -> Result<()> {
         let worker = self.released.as_ref().map(|name| self.run.worker(name)).transpose()?.flatten();
-        let is_idle_here =
-            |worker: &Worker| worker.spec.remote.is_none() && worker.state().is_ok_and(|state| state.open.is_empty());
+        let is_idle_here = |worker: &Worker| {
+            worker.spec.remote.is_none()
+                && worker.spec.worktree.is_none()
+                && worker.state().is_ok_and(|state| state.open.is_empty())
+        };
         let Some(worker) = worker.filter(is_idle_here).filter(|_| self.state().attempt.is_none()) else {
             return release(&self.caller, &self.run, self.released.as_ref()).await;
         };
@@ -142,16 +147,8 @@ impl Runner {
     }
 
     async fn spawn(&mut self, assignment: &Assignment) -> Result<Worker> {
-        let companions = self.copy_companions()?;
+        let prompt = self.prompt(&assignment.job)?;
         let state = self.state();
-        let path = match &state.place {
-            Some(Place::Branch(path)) => self.run.spec.worktree.root.join(path),
-            Some(Place::Copy) | None => self.run.plan_copy(),
-        };
-        let shown = path.strip_prefix(&self.run.spec.cwd).unwrap_or(&path);
-        let has_leftovers = state.saved_by(&Owner::Job(assignment.job.clone())).is_some();
-        let prompt = prompts::prompt(state, &assignment.job, &self.observed, shown, has_leftovers);
-        let prompt = Vec::from_iter([prompt].into_iter().chain(companions)).join("\n\n");
         let may_go_headless = matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
 
         let new = self.new_worker(assignment, None)?;
@@ -199,16 +196,13 @@ impl Runner {
 impl From<TaskReport> for TaskResult {
     fn from(report: TaskReport) -> Self {
         let outcome = report.outcome.unwrap_or(Outcome::Unknown);
-        let lines = report.answer.iter().chain(&report.summary).flat_map(|text| text.lines());
-        let kept = lines.filter_map(|line| line.trim_start_matches([' ', '-', '*', '`']).strip_prefix("Keep:"));
-        let kept = kept.map(|path| path.trim_matches([' ', '*', '`']).into()).collect();
-        let said = report.summary.or(report.answer).unwrap_or_default();
-        let said = if outcome == Outcome::NeedsInput {
-            text::head(&said, MAX_QUESTION).into()
-        } else {
-            text::line(&said, MAX_SUMMARY)
+        let said = match (report.summary, &report.sign_off) {
+            (Some(question), _) if outcome == Outcome::NeedsInput => text::head(&question, MAX_QUESTION).into(),
+            (None, Some(sign_off)) => sign_off.description.clone(),
+            (summary, _) => text::line(&summary.or(report.answer).unwrap_or_default(), MAX_DESCRIPTION),
         };
-        let result = Self { error: report.error, said, kept, data: report.data, usage: report.usage, ..outcome.into() };
+        let (error, sign_off) = (report.error, report.sign_off.unwrap_or_default());
+        let result = Self { error, said, sign_off, data: report.data, usage: report.usage, ..outcome.into() };
         let result = with_findings(result, report.verification.unwrap_or_default());
         Self { evidence: report.misfit.unwrap_or(result.evidence), ..result }
     }
@@ -221,5 +215,6 @@ fn with_findings(result: TaskResult, found: Verification) -> TaskResult {
         return TaskResult { outcome: Outcome::Failed, error: Some(error), is_unverified: true, ..result };
     }
     let evidence = brief::evidence(&found).trim_end().into();
-    TaskResult { evidence, snapshot: found.snapshot, touched_checks: found.touched_checks, ..result }
+    let violations = found.violations.into_iter().map(|violation| violation.path).collect();
+    TaskResult { evidence, violations, snapshot: found.snapshot, touched_checks: found.touched_checks, ..result }
 }

@@ -1,16 +1,20 @@
-//! A person's word that a plan may run. It holds for one text and one set of orders, which its digest stands for.
+//! A person's word that a plan may run, or that what holds a run up may stand. It holds for exactly what they were
+//! shown, which its digest stands for.
 
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::resume;
+use super::{mentions, resume};
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
+use crate::model::outcome::Outcome;
 use crate::plans::document::distinct;
+use crate::plans::frame::Framer;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::facts::Place;
+use crate::plans::run::person::Point;
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::text;
@@ -20,30 +24,82 @@ use crate::workers::caller::Caller;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Proposal {
     pub run: Target,
-    /// The plan's own text.
+    /// The plan's own text, or the points.
     pub text: String,
     /// What will be done with it.
     pub terms: String,
     /// Three lines, which is all that some dialogs have room for.
     pub headline: String,
     pub digest: String,
+    /// What is to be accepted. With none, it is the plan that is to be approved.
+    pub points: Vec<Point>,
 }
 
-fn require_waiting(run: &Run) -> Result<()> {
-    if run.state.awaits_approval() {
-        return Ok(());
+fn list(title: &str, items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| format!("{title}\n{}", text::indented(&items.join("\n"))))
+}
+
+/// Lists what holds up a parked run, and a person may accept.
+fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>> {
+    let state = &run.state;
+    let mut points = Vec::new();
+    if let Some(result) =
+        state.attempt.as_ref().filter(|attempt| attempt.assignment.job.writes()).and_then(|attempt| attempt.result())
+    {
+        let asked = if result.outcome == Outcome::NeedsInput {
+            mentions::outside_allow(run, &result.said)?
+        } else {
+            Vec::new()
+        };
+        let changed = mentions::only_outside_allow(run, result.violations.clone())?;
+        points.extend(distinct([changed, asked].concat()).into_iter().map(Point::Path));
     }
-    Err(Kind::Conflict.error(format!("{} does not wait for approval", run.spec.name), "`status` says what it is at"))
+    if state.next_step().is_none() && state.merged.is_none() && state.branch.is_some() {
+        points.extend(state.review.iter().flat_map(|(_, review)| state.open_findings(review)).map(Point::from));
+        points.extend(framer(run, &run.trees(caller.repo_programs()?)?, &state.range.tip)?.open_points(state));
+        points.extend(state.open_concerns(state.orders().merges).into_iter().cloned().map(Point::Concern));
+    }
+    Ok(points)
 }
 
 impl Proposal {
-    pub fn of(mut run: Run) -> Result<Self> {
-        require_waiting(&run)?;
+    /// Returns what a parked run needs a person's word for.
+    pub fn of(caller: &Caller, run: Run, framer: Framer) -> Result<Self> {
+        if run.state.awaits_plan_approval() {
+            return Self::of_plan(run);
+        }
+        let points = if run.state.ending().is_some() { open_points(caller, &run, framer)? } else { Vec::new() };
+        if points.is_empty() {
+            let cause = format!("{} does not wait for approval, and has nothing open to accept", run.spec.name);
+            return Err(
+                Kind::Conflict.error(cause, "`result` says how it stands; a check that fails cannot be accepted")
+            );
+        }
+        let lines = Vec::from_iter(points.iter().map(|point| format!("- {point}")));
+        let said = run.report().summary.filter(|_| !run.state.awaits_approval());
+        let said = said.map(|said| format!("Its worker says:\n{}\n\n", text::indented(&said))).unwrap_or_default();
+        let merge = run.state.orders().merges.then(|| format!(" {}", merge_words(&run)));
+        Ok(Self {
+            run: run.spec.target(),
+            text: format!("{said}These are open:\n{}", lines.join("\n")),
+            terms: format!(
+                "The run goes on with them accepted. Every check must still pass.{}",
+                merge.unwrap_or_default()
+            ),
+            headline: format!("Accept what is open in {}?\n{}", run.spec.name, text::line(&lines.join(" "), 600)),
+            digest: Self::digest_of_parked(&run),
+            points,
+        })
+    }
+
+    /// What is open can change only in another launch, or with other orders.
+    fn digest_of_parked(run: &Run) -> String {
+        text::sha256(format!("{} {} {}", run.spec.uid, run.state.launches, run.state.digest()))
+    }
+
+    fn of_plan(mut run: Run) -> Result<Self> {
         let file = run.state.file.clone().unwrap_or_default();
         let source::Source { plan, text } = source::read(&file, run.state.plan.as_ref())?;
-        let commands =
-            distinct(plan.checks.iter().chain(plan.steps.iter().flat_map(|step| &step.checks)).cloned().collect());
-        let of_plan = plan.allow.clone();
         let read = Event::PlanRead {
             file: file.clone(),
             plan: Some(Box::new(plan)),
@@ -52,20 +108,23 @@ impl Proposal {
         };
         run.state.apply(&read, SystemTime::now());
 
-        let orders = run.state.orders();
+        let (orders, steps) = (run.state.orders(), run.state.plan_steps());
         let terms = &orders.wanted.terms;
-        let list = |title: &str, items: &[String]| {
-            (!items.is_empty()).then(|| format!("{title}\n{}", text::indented(&items.join("\n"))))
-        };
-        let seats: Vec<_> = orders.seats.iter().map(ToString::to_string).collect();
-        let commands = distinct([Vec::from_iter(terms.setup.clone()), terms.checks.clone(), commands].concat());
-        let titles: Vec<_> = run.state.plan_steps().iter().map(|step| step.title.as_str()).collect();
+        let seats: Vec<_> = orders.seats.iter().chain(&orders.escalations).map(ToString::to_string).collect();
+        let checks = [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()].concat();
+        let commands = distinct([Vec::from_iter(terms.setup.clone()), checks.clone()].concat());
+        let titles: Vec<_> = steps.iter().map(|step| step.title.as_str()).collect();
         let headline = format!(
             "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run outside any sandbox: {}",
             file.display(),
             text::line(&titles.join("; "), 400),
             if commands.is_empty() { "none".into() } else { serde_json::json!(commands).to_string() }
         );
+        let mut outside = Vec::new();
+        for (at, step) in steps.iter().enumerate().filter(|(at, _)| run.state.is_open(*at)) {
+            let paths = mentions::outside_allow(&run, &step.text)?;
+            outside.extend((!paths.is_empty()).then(|| format!("step {}: {}", at + 1, paths.join(", "))));
+        }
         let lines = [
             Some(format!(
                 "The plan is in {}, with {} done. It runs on {}{}, on the branch {}.",
@@ -75,15 +134,17 @@ impl Proposal {
                 orders.wanted.options.host.iter().map(|host| format!(" at {host}")).collect::<String>(),
                 run.worktree().branch
             )),
+            checks.is_empty().then(|| "There is no check, so nothing will show that a step works.".into()),
             list("These commands run outside any sandbox:", &commands),
-            list("Only these paths may change:", if terms.allow.is_empty() { &of_plan } else { &terms.allow }),
+            list("Only these paths may change:", &run.state.allow()),
+            list("These steps name paths outside those, which their workers cannot change:", &outside),
             list("These paths may not change:", &terms.forbid.0),
             list("These commands are forbidden:", &terms.forbid_commands.0),
             list("The harness is given:", &orders.wanted.options.harness_args.0),
-            orders.merges.then(|| format!("The result is merged into {}.", orders.target.as_deref().unwrap_or("HEAD"))),
+            orders.merges.then(|| merge_words(&run)),
         ];
         let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
-        Ok(Self { run: run.spec.target(), text, terms, headline, digest: run.state.digest() })
+        Ok(Self { run: run.spec.target(), text, terms, headline, digest: run.state.digest(), points: Vec::new() })
     }
 
     /// With nothing in it that a terminal would act on or hide.
@@ -91,19 +152,36 @@ impl Proposal {
         text::printable(&format!("{}\n\n{}", self.text.trim_end(), self.terms)).into()
     }
 
+    /// Returns what the person is asked.
+    pub fn question(&self) -> &'static str {
+        if self.points.is_empty() { "Run this plan?" } else { "Accept these?" }
+    }
+
     /// Only for code that has just had a person's answer, which is why it is no request. `by` says where.
     pub fn approve(self, caller: &Caller, by: String) -> Result<RunReport> {
         let session = self.run.session.as_ref().unwrap_or(&caller.session);
         let mut run = Run::open(&caller.home, caller.home.run_dir(session, &self.run.worker))?;
+        let changed =
+            |what: &str| Kind::Conflict.error(format!("{what} has changed since it was shown"), "look at it again");
         resume(caller, &mut run, |locked, launch| {
-            if Self::of(locked.run.clone())?.digest != self.digest {
-                return Err(Kind::Conflict.error("the plan has changed since it was shown", "look at it again"));
+            if !self.points.is_empty() {
+                launch.accepts = self.points;
+                return (Self::digest_of_parked(locked.run) == self.digest)
+                    .then_some(())
+                    .ok_or_else(|| changed("the run"));
+            }
+            if !locked.run.state.awaits_plan_approval() || Self::of_plan(locked.run.clone())?.digest != self.digest {
+                return Err(changed("the plan"));
             }
             launch.is_trusted = false;
             locked.record(Event::Approved { digest: self.digest, by })
         })?;
         Ok(run.report())
     }
+}
+
+fn merge_words(run: &Run) -> String {
+    format!("The result is merged into {}.", run.state.orders().target.as_deref().unwrap_or("HEAD"))
 }
 
 pub fn require_person(caller: &Caller, run: &crate::model::ids::Name) -> Result<()> {

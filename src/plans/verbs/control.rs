@@ -1,45 +1,27 @@
-//! Stops a run, and sets a parked one going again.
+//! Stops a run.
 
 use futures_util::future::join_all;
 use tokio::task::spawn_blocking;
 
-use super::approve::require_person;
-use super::resume;
 use crate::error::{Kind, Result};
 use crate::model::outcome::Outcome;
 use crate::plans::frame::Framer;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::facts::Holder;
-use crate::plans::run::orders::Subject;
 use crate::plans::run::state::Runner;
 use crate::plans::runner;
 use crate::plans::store::Run;
 use crate::platform::process::{Force, ProcessHandle};
 use crate::store::files::LOCK_WITHIN;
 use crate::supervisor::sweep;
-use crate::workers::caller::Caller;
-use crate::workers::send::check_prompt;
 use crate::workers::{Context, Update};
 
-/// Gives a parked run an answer or advice, or a draft a reply, and resumes it. With `approves`, the plan that follows
-/// is approved unseen.
-pub fn advise(caller: &Caller, mut run: Run, advice: String, approves: bool) -> Result<RunReport> {
-    check_prompt(&advice)?;
-    resume(caller, &mut run, |locked, launch| {
-        let Run { spec, state, .. } = &*locked.run;
-        if state.awaits_approval() && matches!(spec.subject, Subject::File(_)) {
-            let remedy = format!("a person gives it with `approve {}`; to change the plan, edit its file", spec.name);
-            return Err(Kind::Conflict.error(format!("{} waits for approval", spec.name), remedy));
-        }
-        if approves {
-            require_person(caller, &spec.name)?;
-            launch.is_trusted = true;
-        }
-        launch.advice = Some(advice);
-        Ok(())
-    })?;
-    Ok(run.report())
+/// Has a run stop once the job that is under way is done. Returns `false` if there is none, so that it can stop now.
+pub fn stop_after_step(run: &mut Run) -> Result<bool> {
+    let mut locked = run.lock()?;
+    let is_at_work = locked.run.state.ending().is_none() && locked.run.state.attempt.is_some();
+    if is_at_work { locked.record(Event::StopAsked).map(|()| true) } else { Ok(false) }
 }
 
 /// Ends runs and their workers. The work stays, and each can be resumed.

@@ -7,7 +7,7 @@ use super::{lock_ended, resume, wait};
 use crate::error::{Kind, Result};
 use crate::git::target::Target;
 use crate::git::{refs, worktree};
-use crate::landing;
+use crate::landing::{self, MergeStyle};
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::plans::frame::Framer;
@@ -27,7 +27,7 @@ use crate::workers::{Context, Update};
 
 /// Merges a run as `--merge` would have, into the branch that the user is on. With `force`, it takes the committed
 /// steps, with no review and no check.
-pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> Result<Merged> {
+pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, style: MergeStyle, framer: Framer) -> Result<Merged> {
     let name = run.spec.name.clone();
     let settings = Settings::load(&cx.caller.env)?;
     Ceilings { caller: cx.caller, settings: &settings, name: &name }.require_access(Access::Workspace, "merging")?;
@@ -36,12 +36,12 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) 
     let target = Target::find(&origin, origin.branch()?.as_deref())?.branch;
     if force {
         let mut runner = Runner::for_command(cx.caller, run, framer)?;
-        runner.force()?;
+        runner.force(style)?;
         run = runner.run;
     } else {
         resume(cx.caller, &mut run, |locked, launch| {
             let state = &locked.run.state;
-            if state.awaits_approval()
+            if state.awaits_plan_approval()
                 || state.next_step().is_some()
                 || state.verified.is_none() && state.merged.is_none()
             {
@@ -51,7 +51,7 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) 
                     Kind::Refused.error(cause, "resume it, or use `merge --force` to take the steps that are done")
                 );
             }
-            launch.only_merges = true;
+            (launch.only_merges, launch.merge_style) = (true, style);
             launch.orders.target = target;
             Ok(())
         })?;

@@ -4,21 +4,23 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::start::{names_for, run_of_file};
-use super::wait;
+use super::{require_step, wait};
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
+use crate::git::history::DiffOptions;
 use crate::model::ids::Name;
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::plans::frame::Plain;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::{Event, Job};
-use crate::plans::run::facts::{Holder, Place};
+use crate::plans::run::facts::{Holder, Owner, Place};
 use crate::plans::run::orders::{RunSpec, Subject};
 use crate::plans::runner::locate;
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::settings::options::{OptionSet, Terms, WorkerOptions};
+use crate::store::check_log::Follower;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::workers::hosts::pair;
 use crate::workers::{Context, Update};
@@ -91,8 +93,12 @@ pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
     let mut live =
         follow.then(|| LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(vec![dir.clone()]))).transpose()?;
     let mut run = Run::unread(&cx.caller.home, dir)?;
+    live.iter_mut().try_for_each(|live| live.watch_checks(&run.checks_dir()))?;
+    let (name, mut checks) = (run.spec.name.clone(), Follower::new(run.checks_dir())?);
     loop {
-        match (wait::tell_news(cx, &mut run, 0), &mut live) {
+        let told = wait::tell_news(cx, &mut run, 0);
+        checks.read_on(&mut |line| cx.tell(Update::Output(name.clone(), line)))?;
+        match (told, &mut live) {
             (Ok(()), Some(live)) => drop(live.changed().await?),
             (Err(error), _) if error.kind == Kind::NotFound => return Ok(()),
             (told, _) => return told,
@@ -100,21 +106,36 @@ pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
     }
 }
 
-/// Returns all that a run has changed, with the step that is under way.
-pub fn diff(cx: &Context<'_>, run: &Run, stat: bool) -> Result<Vec<u8>> {
+/// Returns all that a run has changed, with the step that is under way, or only what the step with this number has.
+pub fn diff(cx: &Context<'_>, run: &Run, step: Option<usize>, options: &DiffOptions) -> Result<Vec<u8>> {
     let programs = cx.caller.repo_programs()?;
     let state = &run.state;
     let job = state.attempt.as_ref().map(|attempt| &attempt.assignment.job);
-    let is_in_checkout =
-        matches!(state.holder, Some(Holder::Worker | Holder::Person(Some(_)))) && job != Some(&Job::Resolve);
-    if is_in_checkout && run.spec.worktree.root.exists() {
+    let is_in_checkout = matches!(state.holder, Some(Holder::Worker | Holder::Person(Some(_))))
+        && job != Some(&Job::Resolve)
+        && run.spec.worktree.root.exists();
+    let of_checkout = |base: &CommitId| {
         run.present_worker()?.map_or(Ok(()), |worker| pair::bring_back(cx.caller, &worker))?;
-        return Baseline::load(&run.baseline_dir(), programs)?.diff(Some(&state.range.base), stat);
+        Baseline::load(&run.baseline_dir(), programs)?.diff(Some(base), options)
+    };
+    let git = || run.trees(programs).map(|trees| trees.git);
+    if let Some(number) = step {
+        let at = require_step(state.plan_steps(), number)?;
+        let own = Job::Step(state.plan_steps()[at].id.clone());
+        if is_in_checkout && job == Some(&own) {
+            return of_checkout(&state.range.tip);
+        }
+        let commit = state.steps[at].found.as_ref().map(|found| &found.commit).or(state.saved_by(&Owner::Job(own)));
+        return commit
+            .map_or(Ok(Vec::new()), |commit| git()?.diff(&format!("{commit}^..{commit}"), options, &[], u64::MAX));
+    }
+    if is_in_checkout {
+        return of_checkout(&state.range.base);
     }
     let Some(work) = &state.last_work else { return Ok(Vec::new()) };
     // A person may have committed on the branch since the run last looked.
-    let git = run.trees(programs)?.git;
+    let git = git()?;
     let [branch] = git.branches([&run.worktree().branch])?;
     let tip = branch.filter(|_| *work == state.range).map_or(work.tip.clone(), |branch| branch.commit);
-    git.diff(&format!("{}..{tip}", work.base), stat, &[], u64::MAX)
+    git.diff(&format!("{}..{tip}", work.base), options, &[], u64::MAX)
 }

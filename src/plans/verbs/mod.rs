@@ -2,18 +2,22 @@
 
 pub mod approve;
 pub mod control;
+pub mod direct;
 pub mod finish;
 pub mod look;
+mod mentions;
 pub mod start;
 pub mod wait;
 
+use super::document::Step;
 use super::run::event::{Ending, Event};
 use super::run::orders::{Launch, Orders, Starter, Subject};
 use super::runner;
 use super::store::{Locked, Run};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::settings::{Approval, Settings};
+use crate::text;
 use crate::workers::caller::Caller;
 
 /// A launch on the caller's behalf.
@@ -52,4 +56,11 @@ fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
     let Err(error) = runner::start(caller, run) else { return Ok(()) };
     run.lock()?.record(Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Launch, &error.message)))?;
     Err(error)
+}
+
+/// Returns the index of the step with this number.
+fn require_step(steps: &[Step], number: usize) -> Result<usize> {
+    let cause = || format!("there is no step {number}: the plan has {}", text::count(steps.len(), "step"));
+    let at = number.checked_sub(1).filter(|at| *at < steps.len());
+    at.ok_or_else(|| Kind::Usage.error(cause(), "`result` lists the steps with their numbers"))
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{launch_by, start_runner};
+use super::{launch_by, require_step, start_runner};
 use crate::adapters::Harness;
 use crate::contract::checks;
 use crate::error::{Context as _, Kind, Result};
@@ -19,6 +19,7 @@ use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::orders::{Assignee, Launch, Orders, RunSpec, Subject};
+use crate::plans::run::progress::recognize;
 use crate::plans::run::state::Runner;
 use crate::plans::store::{Run, users_dir};
 use crate::platform::paths;
@@ -175,6 +176,23 @@ impl Prepared {
         notes.into_iter().try_for_each(|note| cx.tell(Update::Note(note)))
     }
 
+    /// Has the step with this number in `plan`, and those after it, done again.
+    pub fn redo(&mut self, plan: &Plan, number: usize) -> Result<()> {
+        self.run.require_ended()?;
+        let (at, state) = (require_step(&plan.steps, number)?, &self.run.state);
+        let earlier = Vec::from_iter(state.plan_steps().iter().map(|step| &step.id));
+        let known = recognize(&plan.steps, &earlier, true);
+        if let Some(merged) = known[at..].iter().position(|own| own.is_some_and(|own| state.steps[own].is_merged())) {
+            let cause = format!("step {} has been merged, so it cannot be set aside", at + merged + 1);
+            return Err(Kind::Conflict.error(cause, "add a step that changes it, or `send` the run advice"));
+        }
+        if plan.steps[at].is_ticked {
+            return Err(Kind::Conflict.error(format!("step {number} is ticked in the plan"), "open its boxes again"));
+        }
+        self.launch.redo = Some(at);
+        Ok(())
+    }
+
     pub fn start(self, cx: &Context<'_>) -> Result<RunReport> {
         let Self { mut run, launch } = self;
         if run.state.launches == 0 {
@@ -258,6 +276,9 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
         let fallbacks = asked.options.fallback.iter().map(|seat| seat.parse());
         orders.seats = [Ok(harness.into())].into_iter().chain(fallbacks).collect::<Result<_>>()?;
     }
+    if !asked.options.escalate.is_empty() {
+        orders.escalations = asked.options.escalate.iter().map(|seat| seat.parse()).collect::<Result<_>>()?;
+    }
     orders.reviewer = match asked.options.review.as_deref() {
         Some("none") => None,
         Some(seat) => Some(seat.parse()?),
@@ -269,7 +290,7 @@ fn vet(caller: &Caller, spec: &RunSpec, orders: &mut Orders, asked: &Asked) -> R
             Some(Harness::all().find(is_installed).unwrap_or(harness).into())
         }
     };
-    for seat in &orders.seats[1..] {
+    for seat in orders.seats[1..].iter().chain(&orders.escalations) {
         trial(Some(seat.harness()?), orders.options_for(seat), orders.wanted.terms.clone())?;
     }
     if let Some(seat) = &orders.reviewer {

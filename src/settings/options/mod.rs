@@ -92,6 +92,8 @@ declare_options! {
         review: Option<String> = [Flag("review", "HARNESS"), ToolField("review", "For plan: a harness, or none")],
         /// A harness that takes a step over at a usage limit; repeat it for more
         fallback: Vec<String> = [Flag("fallback", "HARNESS[:MODEL]")],
+        /// A harness that takes a step over once its fix rounds are spent; repeat it for more
+        escalate: Vec<String> = [Flag("escalate", "HARNESS[:MODEL]")],
         /// The most that the whole run may cost [default: any amount]
         max_total_usd: Option<f64> = [Flag("max-total-usd", "N")],
         /// Merge into your branch once all is verified and reviewed

@@ -24,6 +24,7 @@ use crate::plans::frame::{Change, Frame, Move, PLAN_TOPIC, Patch, Plain, Purpose
 use crate::plans::run::Observation;
 use crate::plans::run::event::{Ending, Question};
 use crate::plans::run::orders::{RunSpec, Subject};
+use crate::plans::run::person::Point;
 use crate::plans::run::state::{Answer, State};
 use crate::plans::source::Trees;
 use crate::plans::store::Run;
@@ -229,17 +230,14 @@ impl Frame for TicketFrame {
         }
         let (definition, checks, round) =
             (self.definition(), state.final_checks(), state.answers_on(verify::TOPIC).count());
-        // Each change to the work or the ticket, and each try after a rejection, is judged anew.
         let holds = |answer: &&Answer| {
-            let is_met = definition.unmet(&answer.data).is_empty();
-            observed.upholds(&answer.basis, state)
-                && answer.sources == state.sources.len()
-                && (is_met || answer.launch == state.launches)
+            let objects = !definition.unmet(&answer.data, &state.accepted).is_empty();
+            observed.upholds(&answer.basis, objects, state) && answer.sources == state.sources.len()
         };
         let Some(answer) = state.answers_on(verify::TOPIC).next_back().filter(holds) else {
             return Ok(Some(Move::Ask(definition.question(round, &self.brief(), &checks))));
         };
-        let unmet = definition.unmet(&answer.data);
+        let unmet = definition.unmet(&answer.data, &state.accepted);
         let (title, status) = if unmet.is_empty() {
             ("move to review", Status::Review)
         } else {
@@ -247,10 +245,11 @@ impl Frame for TicketFrame {
         };
         let name = format!("verification {round}");
         if !state.patches.contains(&name) || self.own()?.status < status {
-            let page = definition.page(&answer.data, &answer.basis.range.tip, &checks);
+            let page = definition.page(&answer.data, &state.accepted, &checks);
             return self.write(&name, title, status, Some((verify::FILE, page)));
         }
-        let cause = format!("the Definition of Done is not met:\n{}", unmet.join("\n"));
+        let lines = Vec::from_iter(unmet.iter().map(|point| format!("- {point}"))).join("\n");
+        let cause = format!("the Definition of Done is not met, which a person may accept with `approve`:\n{lines}");
         Ok((!unmet.is_empty()).then(|| Move::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause))))
     }
 
@@ -278,13 +277,18 @@ impl Frame for TicketFrame {
         }
     }
 
-    fn subject(&self, purpose: Purpose, title: &str) -> String {
-        let (id, kind) = (&self.spec.name, purpose.conventional_type());
-        match purpose {
-            Purpose::Step(number) => format!("{kind}({id}/{number:02}): {title}"),
-            Purpose::Fix => format!("{kind}({id}): revise the work"),
-            Purpose::Upkeep => format!("{kind}({id}): {title}"),
-        }
+    fn scope(&self, purpose: Purpose) -> Option<String> {
+        let id = &self.spec.name;
+        Some(if let Purpose::Step(number) = purpose { format!("{id}/{number:02}") } else { id.to_string() })
+    }
+
+    fn criteria(&self) -> String {
+        self.brief()
+    }
+
+    fn open_points(&self, state: &State) -> Vec<Point> {
+        let last = state.answers_on(verify::TOPIC).next_back().filter(|answer| answer.sources == state.sources.len());
+        last.map(|answer| self.definition().unmet(&answer.data, &state.accepted)).unwrap_or_default()
     }
 
     fn background(&self, plan: &Plan, step: &Step) -> Option<String> {

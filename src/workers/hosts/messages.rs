@@ -8,6 +8,7 @@ use super::guest::{Adopt, Direct, Dismiss, ListHarnesses};
 use super::parcel::{Download, Upload};
 use super::twins::{Align, FindMissing, Lend, LookAt, Pack, Stock};
 use crate::error::{Error, Kind, Result};
+use crate::git::history::DiffOptions;
 use crate::model::ids::Target;
 use crate::platform::env::Env;
 use crate::platform::wire::MAX_MESSAGE;
@@ -32,7 +33,7 @@ macro_rules! host_requests {
             Amend(Amendment),
             Stop { workers: [Target; 1] },
             Close { workers: [Target; 1] },
-            Diff { worker: Target, stat: bool },
+            Diff { worker: Target, #[serde(flatten)] options: DiffOptions },
             $($verb(Box<$verb>),)+
         }
 

@@ -272,8 +272,9 @@ impl Request for Lend {
             files::if_present(fs::remove_file(&mark)).at("remove", &mark)?;
             Baseline::withhold(&baseline_dir, &checkout.reset(head)?.copied)?;
             fs::create_dir_all(&cwd).at("create", &cwd)?;
+            let logs = baseline_dir.with_file_name(crate::store::check_log::DIR);
             if let Some(setup) = self.setup
-                && let Some(failed) = verifier::first_failure(home, &[setup.command], &cwd, setup.timeout)?
+                && let Some(failed) = verifier::first_failure(home, &[setup.command], &cwd, setup.timeout, &logs)?
             {
                 return Err(set_up::failure(&failed));
             }

@@ -1,0 +1,183 @@
+//! Reads the lines with which a run's worker ends its answer: `Subject:`, `For the person:`, `Keep:` and `Status:`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// How much of an answer goes into its commit, and on to the next steps.
+pub const MAX_DESCRIPTION: usize = 2000;
+const MAX_WORDS: usize = 16_000;
+const MAX_LINES: usize = 100;
+
+/// What a worker says of its own work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SignOff {
+    pub status: Option<Status>,
+    pub subject: Option<String>,
+    /// What only a person can do.
+    pub for_person: Vec<String>,
+    /// The files with a conflict that are right as they are.
+    pub kept: Vec<String>,
+    /// Its first answer without these lines. A later one speaks only of what it had to put right.
+    pub description: String,
+    /// Its last answer without these lines.
+    pub last_words: String,
+}
+
+/// How far a worker says that it has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    Partial,
+    Blocked,
+}
+
+impl Status {
+    fn of(value: &str) -> Option<Self> {
+        let value = value.to_lowercase();
+        match value.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())? {
+            "done" | "complete" | "completed" | "finished" => Some(Self::Done),
+            "partial" | "partially" | "partly" | "incomplete" => Some(Self::Partial),
+            "blocked" | "failed" => Some(Self::Blocked),
+            _ => ["not done", "not complete"].iter().any(|words| value.contains(words)).then_some(Self::Blocked),
+        }
+    }
+}
+
+/// Returns a line without the marks of a list, a heading or emphasis at its start.
+fn unmarked(line: &str) -> &str {
+    line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t-+*_#`.)•".contains(c))
+}
+
+/// Splits a line into its key, in lower case, and its value.
+fn entry(line: &str) -> Option<(String, &str)> {
+    let (key, value) = unmarked(line).split_once(':')?;
+    let value = value.trim_matches([' ', '\t', '*']).trim_start_matches("__").trim();
+    // A backtick that has no partner closes one before the key.
+    let value = if value.matches('`').count() % 2 == 1 { value.trim_matches(['`', ' ']) } else { value };
+    Some((key.trim_end_matches([' ', '*', '_', '`']).to_lowercase(), value))
+}
+
+impl SignOff {
+    /// Reads an answer. The lines may be in any case, in bold or in a list.
+    pub fn read(answer: &str) -> Self {
+        let (mut found, mut words) = (Self::default(), Vec::new());
+        let mut lines = answer.lines().peekable();
+        while let Some(line) = lines.next() {
+            let (key, value) = entry(line).unwrap_or_default();
+            match (key.as_str(), Status::of(value)) {
+                ("status", Some(status)) => {
+                    found.status = Some(status);
+                    // Its reason may be on this very line.
+                    words.extend((status != Status::Done && value.contains(' ')).then_some(value));
+                }
+                ("subject", _) => found.subject = text::subject(value),
+                ("keep", _) => found.kept.push(value.trim_matches('`').into()),
+                ("for the person", _) if value.is_empty() => {
+                    let is_item = |line: &&str| {
+                        let is_ours = |(key, _): (String, &str)| ["status", "subject"].contains(&key.as_str());
+                        unmarked(line) != line.trim_start()
+                            && !line.contains("```")
+                            && !entry(line).is_some_and(is_ours)
+                    };
+                    while let Some(item) = lines.next_if(is_item) {
+                        found.leave_to_person(unmarked(item));
+                    }
+                }
+                ("for the person", _) => found.leave_to_person(value),
+                _ => words.push(line),
+            }
+        }
+        // What is left of a fence or a rule around those lines.
+        while let [.., last] = words[..] {
+            let closes_a_block = |fence: &&str| !fence.trim().is_empty() && !fence.starts_with("```");
+            match words[..] {
+                _ if last.trim().trim_matches('-').is_empty() => words.truncate(words.len() - 1),
+                [.., before, "```"] if !closes_a_block(&before) => words.truncate(words.len() - 2),
+                _ => break,
+            }
+        }
+        let words = words.join("\n");
+        found.description = text::sentences(words.trim(), MAX_DESCRIPTION).into();
+        found.last_words = text::head(words.trim(), MAX_WORDS).into();
+        found
+    }
+
+    fn leave_to_person(&mut self, line: &str) {
+        let line = text::line(line, MAX_DESCRIPTION);
+        let word = line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        let is_nothing = ["", "none", "nothing", "n/a"].contains(&word.as_str());
+        if !is_nothing && !self.for_person.contains(&line) && self.for_person.len() < MAX_LINES {
+            self.for_person.push(line);
+        }
+    }
+
+    /// Adds what the worker has said after its work was sent back.
+    pub fn then(mut self, later: Self) -> Self {
+        later.for_person.iter().for_each(|line| self.leave_to_person(line));
+        Self {
+            status: later.status.or(self.status),
+            subject: self.subject.or(later.subject),
+            for_person: self.for_person,
+            kept: [self.kept, later.kept].concat(),
+            description: self.description,
+            last_words: later.last_words,
+        }
+    }
+
+    /// Returns whether the worker says that it has not finished.
+    pub fn is_unfinished(&self) -> bool {
+        self.status.is_some_and(|status| status != Status::Done)
+    }
+
+    /// Returns why it has not finished, if it says so.
+    pub fn reason(&self) -> Option<String> {
+        let reason = [&self.last_words].into_iter().chain(&self.for_person).find(|words| !words.is_empty());
+        self.is_unfinished().then(|| reason.cloned().unwrap_or("It has not finished, and gives no reason.".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lines_are_read_however_a_model_dresses_them() {
+        let endings = [
+            "Subject: Add `a`\nFor the person: Try it\nStatus: done",
+            "**Subject:** Add `a`\r\n**For the person**: Try it\r\n**STATUS: Done.**",
+            "---\n- subject: Add `a`\n* For the Person: Try it\n1. `Status: done`",
+            "```text\nSubject: Add `a`\nFor the person:\n- Try it\nFor the person: none\nStatus: ✅ completed\n```",
+        ];
+        for ending in endings {
+            let found = SignOff::read(&format!("I added it.\nStatus: 404 is handled.\n\n{ending}\n"));
+            let said = "I added it.\nStatus: 404 is handled.".to_owned();
+            let expected = SignOff {
+                status: Some(Status::Done),
+                subject: Some("Add `a`".into()),
+                for_person: vec!["Try it".into()],
+                kept: Vec::new(),
+                description: said.clone(),
+                last_words: said,
+            };
+            assert_eq!(found, expected, "{ending}");
+        }
+    }
+
+    #[test]
+    fn a_worker_that_has_not_finished_has_a_reason() {
+        let reasons = ["No key.\nStatus: blocked", "Status: partial, for lack of a key", "Status: not done", "Fine."];
+        let expected = [Some("No key."), Some("partial, for lack of a key"), Some("not done"), None];
+        assert_eq!(reasons.map(|answer| SignOff::read(answer).reason()), expected.map(|reason| reason.map(Into::into)));
+    }
+
+    #[test]
+    fn a_fix_round_changes_the_status_and_not_the_description() {
+        let first = SignOff::read("Adds a.\nSubject: Add a\nFor the person: Try it\nStatus: done");
+        let both = first.then(SignOff::read("Sorry!\nSubject: Fix lint\nStatus: blocked"));
+        assert_eq!((both.subject.as_deref(), &*both.description), (Some("Add a"), "Adds a."));
+        assert_eq!((both.reason().as_deref(), both.for_person.len()), (Some("Sorry!"), 1));
+    }
+}

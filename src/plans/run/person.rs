@@ -1,0 +1,104 @@
+//! What a person has told a run: their decisions, and what they accept as it is. Both bind all that follows.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::event::{Finding, Review, Verdict};
+use super::state::State;
+use crate::model::{Concern, ConcernKind};
+
+/// An answer, advice or steering.
+#[derive(Clone)]
+pub struct Decision {
+    pub text: String,
+    /// What it answers.
+    pub question: Option<String>,
+}
+
+/// Something that holds a run up, and that a person may accept. A failed check is never one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Point {
+    /// A reviewer's.
+    Finding(String),
+    /// A line of a Definition of Done.
+    Unmet {
+        line: String,
+        evidence: String,
+    },
+    Concern(Concern),
+    /// One that is not allowed, and that a worker has changed or asked for.
+    Path(String),
+}
+
+impl Point {
+    /// Returns whether a fix could have been asked for because of it.
+    pub fn is_a_verdict(&self) -> bool {
+        matches!(self, Self::Finding(_) | Self::Unmet { .. })
+    }
+}
+
+impl From<&Finding> for Point {
+    fn from(finding: &Finding) -> Self {
+        Self::Finding(finding.to_string())
+    }
+}
+
+impl Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Finding(finding) => write!(f, "The review found: {finding}"),
+            Self::Unmet { line, evidence } => write!(f, "Not met: {line}: {evidence}"),
+            Self::Concern(concern) => write!(f, "{concern}"),
+            Self::Path(path) => write!(f, "Workers may change {path}"),
+        }
+    }
+}
+
+impl State {
+    /// Returns whether there is a decision that no worker who could act on it has been given.
+    pub fn has_advice(&self) -> bool {
+        self.decisions_given < self.decisions.len()
+    }
+
+    /// Lists the decisions that the attempt's worker has not been told.
+    pub fn unheard(&self) -> &[Decision] {
+        self.attempt.as_ref().map_or(&[], |attempt| &self.decisions[attempt.basis.decisions..])
+    }
+
+    /// Notes that a task has been steered with the decision at this index.
+    pub(super) fn heard(&mut self, uid: Uuid, task: u32, index: usize) {
+        let Some(attempt) = &mut self.attempt else { return };
+        if (attempt.assignment.uid, attempt.assignment.task, attempt.basis.decisions) == (uid, task, index) {
+            attempt.basis.decisions += 1;
+            if attempt.assignment.job.writes() {
+                self.decisions_given = index + 1;
+            }
+        }
+    }
+
+    /// Lists the findings that keep a review from approving.
+    pub fn open_findings<'a>(&self, review: &'a Review) -> Vec<&'a Finding> {
+        let findings = review.findings.iter().filter(|_| review.verdict == Verdict::Revise);
+        findings.filter(|finding| !self.accepted.contains(&Point::from(*finding))).collect()
+    }
+
+    /// Lists the concerns that hold up a merge. A person who asks for that merge has been shown the lesser ones.
+    pub fn open_concerns(&self, is_unattended: bool) -> Vec<&Concern> {
+        let is_unseen = is_unattended && self.orders().reviewer.is_none();
+        let holds = |kind: ConcernKind| kind.holds_every_merge() || is_unseen;
+        let is_open = |concern: &&Concern| holds(concern.kind) && !self.accepts(concern);
+        self.concerns.iter().filter(is_open).collect()
+    }
+
+    pub fn accepts(&self, concern: &Concern) -> bool {
+        self.accepted.contains(&Point::Concern(concern.clone()))
+    }
+
+    /// Lists the paths that a person has allowed beside the contract's.
+    pub fn accepted_paths(&self) -> Vec<&String> {
+        self.accepted.iter().filter_map(|point| if let Point::Path(path) = point { Some(path) } else { None }).collect()
+    }
+}
