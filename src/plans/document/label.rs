@@ -49,6 +49,8 @@ pub struct Label {
     pub title: String,
     /// It stands for several, as `Phase 3–7` does.
     pub is_range: bool,
+    /// No punctuation sets the title off, as in `Phase 3 tickets`.
+    pub runs_on: bool,
 }
 
 impl Label {
@@ -71,18 +73,24 @@ impl Label {
     }
 
     fn new(kind: Kind, word: &'static str, number: &str, rest: &str) -> Self {
+        let runs_on = !number.ends_with('.') && rest.trim_start().starts_with(char::is_alphanumeric);
         let number = number.trim_end_matches('.');
         let unpadded = number.strip_prefix('0').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
         let is_range = rest.strip_prefix(['-', '–']).is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
         // The rest of `1-2` is no part of the title.
         let after_range = rest.trim_start_matches(|c: char| is_range && (c.is_ascii_digit() || "-–.".contains(c)));
         let rest = if after_range.starts_with(char::is_alphabetic) { rest } else { after_range };
-        Self { kind, word, number: unpadded.unwrap_or(number).into(), title: title(rest), is_range }
+        Self { kind, word, number: unpadded.unwrap_or(number).into(), title: title(rest), is_range, runs_on }
     }
 
     /// Gives the 3 of `3`, `3.1` and `3b`.
     pub fn ordinal(&self) -> Option<u32> {
         self.number.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    }
+
+    /// Gives the `3` of `3a` or `3.1`, which begin a division of it.
+    pub fn first_part_of(&self) -> Option<&str> {
+        self.number.strip_suffix(['a', 'A']).or_else(|| self.number.strip_suffix(".1"))
     }
 
     /// Gives what two labels of the same thing share.
@@ -169,7 +177,8 @@ fn numeral(text: &str) -> Option<(String, &str)> {
         (None, [letter @ b'A'..=b'Z', more @ ..]) if more.iter().all(u8::is_ascii_digit) => {
             format!("{}.{}", letter - b'A' + 1, &word[1..])
         }
-        _ => return han_numeral(text),
+        // The 一 of 一覧 begins a word.
+        _ => return han_numeral(text).filter(|(_, rest)| !rest.starts_with(char::is_alphabetic)),
     };
     let is_word_of_title = rest.trim_start().starts_with(char::is_alphanumeric) || rest.starts_with(['-', '/']);
     (!is_word_of_title).then_some((number, rest))

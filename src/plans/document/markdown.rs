@@ -1,5 +1,6 @@
 //! A Markdown text with what its headings mean: how each is numbered, and what its section is for.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::label::{Kind, Label};
@@ -52,6 +53,7 @@ impl<'a> Markdown<'a> {
         let is_one_phase = markdown.is_one_phase();
         markdown.meanings =
             (0..markdown.outline.headings.len()).map(|at| markdown.own_meaning(at, is_one_phase)).collect();
+        markdown.mark_mentions_of_phases();
         markdown.inherit_topics(&[]);
         // Steps often follow a last section of the introduction, one level down, without being part of it.
         let adrift = [Kind::Task, Kind::Phase].map(|kind| {
@@ -95,6 +97,23 @@ impl<'a> Markdown<'a> {
             None => Topic::of(text),
         };
         Meaning { label, topic, inherited: None }
+    }
+
+    /// Marks such a heading as "Phase 3 tickets" as background, where "Phase 3A: ..." elsewhere begins that phase's work.
+    fn mark_mentions_of_phases(&mut self) {
+        let phase = |at: usize| self.meanings[at].label.as_ref().filter(|label| label.kind == Kind::Phase);
+        let phases = (0..self.meanings.len()).filter_map(|at| Some((at, phase(at)?)));
+        let set_off = phases.clone().filter(|(_, label)| !label.runs_on);
+        let divided: HashSet<_> = set_off.filter_map(|(_, label)| label.first_part_of()).collect();
+        let holds_work = |at: usize| {
+            self.has_boxes(&self.outline.headings[at])
+                || self.outline.headings_under(Some(at)).any(|below| phase(below).is_some())
+        };
+        let mentions =
+            phases.filter(|(at, label)| label.runs_on && divided.contains(&*label.number) && !holds_work(*at));
+        for at in Vec::from_iter(mentions.map(|(at, _)| at)) {
+            self.meanings[at].topic.get_or_insert(Topic::Background);
+        }
     }
 
     /// Passes each heading's topic down, except to headings of the `exempt` kinds.

@@ -18,7 +18,9 @@ pub struct Outline {
     pub headings: Vec<Heading>,
     pub boxes: Vec<Checkbox>,
     pub lines: Vec<Line>,
-    /// Those of the outermost numbered lists.
+    /// Those of the outermost lists.
+    pub items: Vec<Range<usize>>,
+    /// Those of them that have a number.
     pub numbered_items: Vec<Range<usize>>,
     pub code_blocks: Vec<Range<usize>>,
     /// The text was not parsed, and every list is empty.
@@ -112,10 +114,10 @@ impl Outline {
                 Event::Start(Tag::Item) => {
                     outline.lines.extend(line.take());
                     let item = start..skipped + range.end;
-                    if items_have_boxes.is_empty()
-                        && body[range.start..].trim_start().starts_with(|c: char| c.is_ascii_digit())
-                    {
-                        outline.numbered_items.push(item.clone());
+                    if items_have_boxes.is_empty() {
+                        let is_numbered = body[range.start..].trim_start().starts_with(|c: char| c.is_ascii_digit());
+                        outline.items.push(item.clone());
+                        outline.numbered_items.extend(is_numbered.then(|| item.clone()));
                     }
                     let checkbox = Checkbox::at(&body[range.start..], item, !items_have_boxes.contains(&true));
                     items_have_boxes.push(checkbox.is_some());

@@ -11,10 +11,14 @@ pub enum Progress {
 
 const DONE: &str = "done|complete|completed|finished|implemented|merged|shipped|erledigt|terminé|completado|completada|\
                     hecho|concluído|concluída|готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
-const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|out of scope|won't do|entfällt|annulé|cancelado|\
-                       cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
+const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|future work|future step|future enhancement|\
+                       out of scope|won't do|entfällt|annulé|cancelado|cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
 const LATER: &str = "deferred|postponed|optional|future|later|stretch|backlog|optionnel|opcional|futuro|futuras|\
                      опционально|отложено|可选|可選|后续|未来|任意|将来|선택|향후";
+/// A status means the same after these, as "fully done" and "optional future work" do.
+const QUALIFIERS: [&str; 4] = ["successfully ", "fully ", "already ", "optional "];
+const NO_TASKS: &str = "nothing to do|keine aufgaben|aucune tâche|sin tareas|sem tarefas|нет задач|задач нет|\
+                        无任务|没有任务|タスクなし|작업 없음";
 const STATUS: &str = "status|statut|état|estado|статус|状态|狀態|状態|ステータス|상태";
 
 impl Progress {
@@ -23,6 +27,7 @@ impl Progress {
         let ends = ["(", "（", ",", ":", "/", "—", "–", " - ", " for ", " and ", " y ", " und ", " et "];
         let words = &status[..ends.iter().filter_map(|end| status.find(end)).min().unwrap_or(status.len())];
         let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        let words = QUALIFIERS.iter().find_map(|word| words.strip_prefix(word)).unwrap_or(&words);
         let is_in = |list: &str| list.split('|').any(|word| word == words);
         match () {
             () if is_in(DONE) => Self::Done,
@@ -85,6 +90,15 @@ pub fn speaks_of_later(title: &str) -> bool {
         };
         LATER.split('|').any(|word| piece.strip_prefix(word).is_some_and(|rest| is_whole(word, rest)))
     })
+}
+
+/// Says whether a line's first clause is such a one as "No setup tasks are needed".
+pub fn denies_tasks(line: &str) -> bool {
+    let mut clauses = line.trim_start_matches(|c: char| !c.is_alphabetic()).split(|c| ".,;()（）。，—–".contains(c));
+    let clause = clauses.next().and_then(|clause| clause.split(" - ").next()).unwrap_or_default().trim().to_lowercase();
+    let is_closing = |word: &str| ["are", "needed", "required", "here", "for", "in", "this", "phase"].contains(&word);
+    let words: Vec<_> = clause.split_whitespace().rev().skip_while(|word| is_closing(word)).collect();
+    matches!(words[..], ["tasks", .., "no"] if words.len() <= 4) || NO_TASKS.split('|').any(|phrase| phrase == clause)
 }
 
 pub fn is_tick(c: char) -> bool {

@@ -22,6 +22,7 @@ pub enum Format {
     Sections,
     NumberedLines,
     NumberedList,
+    Table,
     Checkboxes,
     OneStep,
     StepFiles,

@@ -13,9 +13,21 @@ pub fn as_meant(text: &str) -> String {
     let mut inner = inner_fences(&lines).into_iter().peekable();
     let repaired = |(at, line): (usize, &&str)| match inner.next_if_eq(&at) {
         Some(_) => line.replace('`', "'"),
+        None if is_idle_heading(line, &lines[at + 1..]) => {
+            " ".repeat(line.trim_end().len()) + &line[line.trim_end().len()..]
+        }
         None => with_plain_space(line),
     };
     lines.iter().enumerate().map(repaired).collect()
+}
+
+/// Says whether a line is a heading that starts no section: a rule such as `### ═══`, or the first of one typed twice.
+fn is_idle_heading(line: &str, later: &[&str]) -> bool {
+    let Some(words) = line.strip_prefix('#').and_then(|rest| rest.trim_start_matches('#').strip_prefix(' ')) else {
+        return false;
+    };
+    let is_rule = words.trim().chars().count() >= 3 && !words.contains(char::is_alphanumeric);
+    is_rule || later.iter().map(|next| next.trim_end()).find(|next| !next.is_empty()) == Some(line.trim_end())
 }
 
 /// Blanks the fences around a text that is all one code block in such a language, as a copy from a chat is.

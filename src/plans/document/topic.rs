@@ -27,7 +27,7 @@ const PHRASES: [(Topic, &str); 5] = [
          action plan|action items|todo|todos|to do|to dos|todo list|checklist|milestones|phases|changes|proposed changes|\
          implementation|implementation steps|implementation plan|implementation tasks|implementation checklist|\
          implementation phases|execution plan|next steps|tarefas subtarefas|следующие шаги|aufgaben|schritte|umsetzung|tâches|étapes|tareas|pasos|tarefas|passos|\
-         задачи|шаги|план работ|任务|任务清单|任务列表|任務清單|实施计划|实施步骤|实现步骤|开发计划|实现检查清单|タスク|実装計画|\
+         задачи|шаги|план работ|任务|任务清单|任务列表|任務清單|实施计划|实施步骤|实现步骤|开发计划|实现检查清单|タスク|タスク一覧|実装計画|\
          実装手順|작업 목록|구현 계획|개발 단계",
     ),
     (
@@ -127,6 +127,11 @@ pub fn names_a_checklist(title: &str) -> bool {
     let is_list =
         |last: &String| CHECKLISTS.split('|').any(|noun| is_at(last, noun, |word, noun| word.ends_with(noun)));
     plain_words(title).last().is_some_and(is_list)
+}
+
+/// Says whether a heading ends in a word for a list of steps, as "Build order" does.
+pub fn names_a_list(title: &str) -> bool {
+    plain_words(title).last().is_some_and(|last| ["tasks", "steps", "order", "milestones"].contains(&last.as_str()))
 }
 
 /// Says whether a heading starts with one of the commonest verbs of a step.

@@ -1,7 +1,8 @@
 //! Reads a BMAD story. Its steps are under "Tasks / Subtasks", and the boxes of its other sections are not work.
 
-use super::plain;
+use super::{numbered_list, plain};
 use crate::plans::document::markdown::Markdown;
+use crate::plans::document::outline::within;
 use crate::plans::document::progress::Progress;
 use crate::plans::document::reading::{Format, Reading};
 use crate::plans::document::topic::plain_words;
@@ -10,8 +11,19 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
     let headings = &markdown.outline.headings;
     let named = |words: &[&str]| headings.iter().find(|heading| plain_words(&heading.text) == words);
     let tasks = named(&["tasks", "subtasks"]).or_else(|| named(&["dev", "notes"]).and_then(|_| named(&["tasks"])))?;
-    markdown.work_boxes(&tasks.section()).next()?;
-    let mut reading = Reading { format: Format::Bmad, ..plain::likeliest(markdown, &tasks.section()) };
+    let mut reading = if markdown.work_boxes(&tasks.section()).next().is_some() {
+        Reading { format: Format::Bmad, ..plain::likeliest(markdown, &tasks.section()) }
+    } else {
+        let items = within(&markdown.outline.items, &tasks.section(), |item| item.start);
+        if items.is_empty() || markdown.outline.next_heading(tasks.start) < tasks.end {
+            return None;
+        }
+        Reading::of_markdown(
+            markdown,
+            Format::Bmad,
+            items.iter().map(|item| numbered_list::part(markdown, item)).collect(),
+        )
+    };
     // A story is closed by its status, whatever its boxes say.
     if markdown.status().is_some_and(|status| Progress::of_status(&status) == Progress::Done) {
         reading.parts.iter_mut().for_each(|part| part.progress = Progress::Done);

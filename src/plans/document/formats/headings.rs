@@ -8,8 +8,8 @@ use super::numbering::{are_chapters, are_parts_of_a_chapter, is_work, numbered};
 use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::{Markdown, Meaning};
 use crate::plans::document::notes::naming;
-use crate::plans::document::outline::{Checkbox, Heading};
-use crate::plans::document::progress::{Progress, is_decorated, is_tick};
+use crate::plans::document::outline::{Checkbox, Heading, within};
+use crate::plans::document::progress::{Progress, denies_tasks, is_decorated, is_tick};
 use crate::plans::document::reading::{Format, Part, Reading};
 use crate::plans::document::topic::{Topic, hints_at_work};
 use crate::text::count;
@@ -203,12 +203,24 @@ pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
         let words = if ticks_decorate { heading.text.trim_start_matches(is_tick) } else { &heading.text };
         part.progress = match Progress::of_heading(&heading.text) {
             Progress::Open if part.is_tickable => part.progress,
+            Progress::Open if by_line.is_none() && has_no_tasks(markdown, *at) => Progress::Skipped,
             Progress::Open => by_line.unwrap_or(if words.contains(is_tick) { Progress::Done } else { Progress::Open }),
             said => said,
         };
         part
     };
     steps.iter().map(part).collect()
+}
+
+/// Says whether a section has only prose, which says that it has no tasks. That of a task may speak of a product's tasks.
+fn has_no_tasks(markdown: &Markdown, at: usize) -> bool {
+    let (outline, section) = (&markdown.outline, markdown.outline.headings[at].section());
+    let lines = outline.lines_in(&section);
+    !markdown.meanings[at].is(Kind::Task)
+        && outline.next_heading(section.start) == section.end
+        && within(&outline.code_blocks, &section, |block| block.start).is_empty()
+        && lines.iter().all(|line| line.depth == 0)
+        && lines.iter().any(|line| denies_tasks(&line.text))
 }
 
 /// Gives what the headings of one row share.

@@ -15,6 +15,7 @@ mod plain;
 mod prose;
 mod ralph;
 mod step_file;
+mod table;
 mod taskmaster;
 
 pub use self::cursor::TODOS;

@@ -7,28 +7,27 @@ use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::within;
 use crate::plans::document::progress::{Progress, is_tick};
 use crate::plans::document::reading::{Format, Part, Reading};
-use crate::plans::document::topic::{Topic, plain_words};
+use crate::plans::document::topic::{Topic, names_a_list};
 
 /// Reads the list if it is the only one, and most of its items have details. Bare lines are the outline of one job.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let [items] = lists_of_work(markdown)[..] else { return None };
     let has_details = |item: &&Range<usize>| markdown.text[(*item).clone()].trim().contains('\n');
-    let part = |item: &Range<usize>| {
-        let words = markdown.outline.lines_in(item).first().map_or("", |line| line.words());
-        let mut part = Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
-        let by_tick = if !part.is_tickable && words.ends_with(is_tick) { Progress::Done } else { part.progress };
-        part.progress = Progress::of_heading(words).or(by_tick);
-        part
-    };
     (items.iter().filter(has_details).count() * 2 > items.len()).then(|| {
-        let mut reading = Reading::of_markdown(markdown, Format::NumberedList, items.iter().map(part).collect());
+        let parts = items.iter().map(|item| part(markdown, item)).collect();
+        let mut reading = Reading::of_markdown(markdown, Format::NumberedList, parts);
         reading.notes.extend(caveats::guessed(&reading.parts, "items"));
         reading
     })
 }
 
-fn names_a_list(heading: &str) -> bool {
-    plain_words(heading).last().is_some_and(|last| ["tasks", "steps", "order", "milestones"].contains(&last.as_str()))
+/// Makes a step of a list's item.
+pub fn part(markdown: &Markdown, item: &Range<usize>) -> Part {
+    let words = markdown.outline.lines_in(item).first().map_or("", |line| line.words());
+    let mut part = Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
+    let by_tick = if !part.is_tickable && words.ends_with(is_tick) { Progress::Done } else { part.progress };
+    part.progress = Progress::of_heading(words).or(by_tick);
+    part
 }
 
 /// Gives the items of each numbered list that is introduced as the work.

@@ -26,6 +26,7 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
     // `# Task 3` with only boxes under it is one step, but `# Phase 3` names the plan.
     let is_lone_task = kind == Kind::Task && found.len() <= 2;
     found.retain(|(at, label)| !markdown.is_title(*at) || is_lone_task && !label.number.is_empty());
+    found.retain(|(at, _)| kind != Kind::Phase || markdown.meanings[*at].topic != Some(Topic::Background));
     // `Task: ...` counts where it is the habit of the file, or stands beside `Task 1`.
     let level = |at: &usize| markdown.outline.headings[*at].level;
     let with_number = found.iter().find(|(_, label)| !label.number.is_empty()).map(|(at, _)| level(at));

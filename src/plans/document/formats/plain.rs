@@ -39,6 +39,10 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
                 Reading { doubt: Some(doubt), ..series.read() }
             }),
             Some(series) => {
+                let may_describe = !matches!(series.kind, Kind::Task | Kind::Phase) && series.has_unrelated_parent();
+                if may_describe && let Some(lines) = prose::lines(markdown) {
+                    return lines;
+                }
                 let rival = numbered_list::lists_of_work(markdown).pop();
                 let rival = rival.filter(|_| series.kind != Kind::Task && series.has_unrelated_parent());
                 let doubt = rival.map(|items| {

@@ -1,6 +1,6 @@
 //! Reads Markdown that has neither numbered headings nor boxes of work.
 
-use super::{caveats, headings, numbered_list};
+use super::{caveats, headings, numbered_list, table};
 use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::Line;
@@ -12,7 +12,8 @@ use crate::plans::document::topic::{Topic, plain_words};
 const LONG_STEP: usize = 4000;
 
 pub fn read(markdown: &Markdown) -> Reading {
-    lines(markdown).or_else(|| sections(markdown)).or_else(|| numbered_list::read(markdown)).unwrap_or_else(|| {
+    let readers = [lines, sections, numbered_list::read, table::read];
+    readers.into_iter().find_map(|read| read(markdown)).unwrap_or_else(|| {
         let (outline, mut part) = (&markdown.outline, whole(markdown));
         let in_title = outline.headings.iter().take(1).map(|title| Progress::of_heading(&title.text));
         let in_lines = markdown.status().map(|status| Progress::of_status(&status));

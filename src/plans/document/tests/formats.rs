@@ -57,6 +57,26 @@ fn bmad() {
 }
 
 #[test]
+fn bmad_without_boxes() {
+    for tasks in ["- Index\n  - Parse\n- Query\n", "1. Index\n2. Query\n"] {
+        let text = format!("# Story\n## Status\nDraft\n## Tasks / Subtasks\n{tasks}## Risk check\n- [ ] No\n");
+        assert_read(&text, Format::Bmad, &["Index", "Query"], &[]);
+        assert_eq!(steps(&text.replace("Draft", "Done")), ["+Index", "+Query"]);
+    }
+}
+
+#[test]
+fn table() {
+    let text = "# P\n## Steps\n| # | What | Status |\n|---|---|---|\n| S1 | Index | ✅ |\n| S2 | **Query** `a\\|b` | open |\n\
+                | S3 | Rank | Cancelled |\n\nRULE\n";
+    let plan = assert_read(text, Format::Table, &["+Index", "Query `a|b`", "~Rank"], &[("open", "done")]);
+    assert!(plan.shared_text(Some(1)).contains("| What |") && plan.shared_text(Some(1)).contains("RULE"));
+    let short = "## Tasks\n| Task | Status |\n|-|-|\n| A |\n| B\n";
+    assert_read(short, Format::Table, &["A", "B"], &[]);
+    assert_eq!(steps("# P\n## Changes\n| File | Edit |\n|-|-|\n| a.rs | One |\n| b.rs | Two |\n"), ["P"]);
+}
+
+#[test]
 fn exec_plan() {
     let text = "# Phase 3: Search\n## Progress\n- [x] (2026-01-31 13:00Z) Read the code.\n- [ ] Milestone 1 done\n\
                 ## Decision Log\nWHY\n## Plan of Work\n### Milestone 1: Index\nHOW\n## Validation and Acceptance\n- [ ] FAST\n";

@@ -102,6 +102,7 @@ fn a_step_is_done_or_skipped_as_its_author_meant() {
         "[DONE] Task 1: A",
         "Task 1: A (completed)",
         "Task 1: A — DONE",
+        "Task 1: A (fully implemented)",
         "✅ Task 1: A",
         "Task 1: A ✅ Done (May 3)",
         "Task 1: A\n**Status:** complete",
@@ -114,12 +115,15 @@ fn a_step_is_done_or_skipped_as_its_author_meant() {
     let open = [
         "Task 1: A complete rewrite",
         "Task 1: A (not done)",
+        "Task 1: A (not fully done)",
+        "Task 1: A (optional)",
+        "Task 1: A\nStatus: completed step 1",
         "Task 1: A - Complete",
         "✅ Task 1: A\n- [ ] a",
         "Task 1: A\nStatus: in progress",
     ];
     open.iter().for_each(|heading| assert_eq!(state(heading), 'A', "{heading}"));
-    ["Task 1: A [SKIPPED]", "Task 1: A (future)", "~~Task 1: A~~"]
+    ["Task 1: A [SKIPPED]", "Task 1: A (future)", "Task 1: A (optional future work)", "~~Task 1: A~~"]
         .iter()
         .for_each(|heading| assert_eq!(state(heading), '~', "{heading}"));
     assert_eq!(steps("## 🚀 Phase 1: A\n## ✅ Phase 2: B\n"), ["A", "B"]);
@@ -214,4 +218,66 @@ fn a_long_text_with_no_steps_is_one_step_with_a_note() {
     let plan = plan("# Fix it\n## Approach\n1. One\n2. Two\n## Testing\n- [ ] By hand\n");
     assert_eq!((plan.format, plan.steps.len()), (Format::OneStep, 1));
     assert!(plan.notes[0].contains("`plan draft`"));
+}
+
+#[test]
+fn a_han_numeral_that_begins_a_word_is_no_number() {
+    for title in ["タスク一覧: 検索", "任务一览", "步骤一致性"] {
+        assert_eq!(
+            steps(&format!("# {title}\n## Phase 1: A\n- [ ] a\n## Phase 2: B\n- [ ] b\n")),
+            ["A", "B"],
+            "{title}"
+        );
+    }
+    assert_eq!(steps("## 任务一：A\n## 任务二 B\n## 任务三\n"), ["A", "B", "任务三"]);
+}
+
+#[test]
+fn a_heading_that_only_speaks_of_a_divided_phase_is_no_step() {
+    let text = "# P\n## Phase 2 wish list\nText\n## Order\n### Phase 2A: A\n### Phase 2B: B\n";
+    assert_eq!(steps(text), ["A", "B"]);
+    assert!(plan(text).notes[0].contains("\"Phase 2 wish list\""));
+    assert_eq!(steps("## Phase 1: A\n## Phase 2.1: B\n## Phase 2.2: C\n## Phase 2 budget\n"), ["A", "B", "C"]);
+    assert_eq!(steps("## Phase 2: A\n## Phase 2.1: B\n"), ["A", "B"]);
+    assert_eq!(steps("## Phase 2 Store\n## Phase 2.1 Cache\n"), ["Store", "Cache"]);
+    assert_eq!(steps("## Phase 2 Store\n- [ ] a\n## Phase 2A: B\n- [ ] b\n"), ["Store", "B"]);
+    assert_eq!(steps("## Phase 1 Store\n### Phase 1A: No\n## Phase 2 Cache\n"), ["Store", "Cache"]);
+}
+
+#[test]
+fn a_phase_that_says_it_has_no_tasks_is_skipped() {
+    let first = |text: &str| steps(&format!("## Phase 1: A\n{text}\n## Phase 2: B\n- [ ] b\n")).remove(0);
+    for text in [
+        "**Aim**: none\n\n_(No setup tasks — all is in place.)_",
+        "No tasks are needed here.",
+        "Nothing to do.",
+        "タスクなし。",
+    ] {
+        assert_eq!(first(text), "~A", "{text}");
+    }
+    for text in [
+        "No tasks may be lost.",
+        "Warn if there are no tasks.",
+        "No tasks.\n- Add a hint",
+        "No tasks.\n### Work\nDo it",
+    ] {
+        assert_eq!(first(text), "A", "{text}");
+    }
+    assert_eq!(steps("## Task 1: A\nNo tasks, so show a hint.\n"), ["A"]);
+}
+
+#[test]
+fn a_heading_that_is_a_rule_or_typed_twice_starts_no_section() {
+    let framed = "## ═════\r\n## Task 1: A\r\n## ═════\r\n- [x] a\r\n## ---\r\n## Task 2: B\r\n## ---\r\n- [ ] b\r\n";
+    assert_eq!(steps(framed), ["+A", "B"]);
+    assert_eq!(tick(framed, &[&plan(framed).steps[1].id]), framed.replace("[ ]", "[x]"));
+    assert_eq!(steps("## 1. A\n\n## 1. A\n- [x] a\n## 2. B\n- [ ] b\n"), ["+A", "B"]);
+}
+
+#[test]
+fn lines_of_phases_win_over_headings_that_describe() {
+    assert_eq!(
+        steps("# P\n## Parts\n### 1. Pool\n### 2. Store\n## Then\n**Phase 1: A**\n\n**Phase 2: B**\n"),
+        ["A", "B"]
+    );
 }
