@@ -1,6 +1,5 @@
 //! Runs one check, with a time limit and bounded output, and leaves nothing of it running.
 
-use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
@@ -10,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::error::{Context, Kind, Result};
 use crate::model::contract::Check;
-use crate::platform::paths::{canonical, with_slashes};
+use crate::platform::paths::canonical;
 use crate::platform::process::{self, Force};
 use crate::store::Home;
 use crate::text::Tail;
@@ -121,21 +120,10 @@ fn directories_entered(command: &str) -> Vec<String> {
     entered
 }
 
-/// Those of `changed` that are words of a command. Both start at the worker's directory.
-pub fn touched(commands: &[String], changed: &[String]) -> Vec<String> {
-    let pieces = |command: &String| {
-        let unquoted = shlex::split(command).unwrap_or_default();
-        let bare = command.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=:".contains(c)).map(str::to_owned);
-        unquoted.into_iter().chain(bare).collect::<Vec<_>>()
-    };
-    let words: HashSet<_> =
-        commands.iter().flat_map(pieces).map(|word| with_slashes(&word).trim_start_matches("./").to_owned()).collect();
-    changed.iter().filter(|path| words.contains(*path)).cloned().collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::paths::with_slashes;
 
     #[test]
     fn a_check_may_take_a_tool_from_the_users_checkout_and_may_not_move_there() {
@@ -165,13 +153,5 @@ mod tests {
             let check = run(&format!("echo x >>tries; {end}"), dir.path(), Duration::from_mins(1), || {}).unwrap();
             assert_eq!((check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()), (false, tries));
         }
-    }
-
-    #[test]
-    fn a_file_is_touched_only_if_a_command_names_that_very_file() {
-        let commands = ["./check.sh&&pytest tests/a.py::one --cfg=x.ini", "sh 'my check.sh'"].map(String::from);
-        let changed =
-            ["a.py", "check.sh", "eck.sh", "my check.sh", "src/check.sh", "tests/a.py", "x.ini"].map(String::from);
-        assert_eq!(super::touched(&commands, &changed), ["check.sh", "my check.sh", "tests/a.py", "x.ini"]);
     }
 }

@@ -1,11 +1,11 @@
 //! Checks a finished turn against the contract, and writes down what was found.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Paths, checks};
+use super::{Paths, checks, concerns};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
 use crate::git::changes::Changes;
@@ -113,6 +113,7 @@ impl Verifier<'_> {
         if let Some(borrowed) = &spec.borrowed {
             found.violations = overstepped(borrowed, &changes, programs)?;
         }
+        found.touched_checks = self.touched_checks(&baseline, &changes, &contract.checks)?;
         found.snapshot = changes.snapshot;
         let is_a_persons = |path: &Path| {
             let mut edited = spec
@@ -129,7 +130,6 @@ impl Verifier<'_> {
             found.lines_added += file.added;
             found.lines_removed += file.removed;
         }
-        found.touched_checks = checks::touched(&contract.checks, &found.changed);
         let Some(task) = self.task else { return Ok(()) };
         self.keep_diff(task, &diff)?;
         let commit = found.snapshot.as_ref().map_or(baseline.commit(), |snapshot| &snapshot.base);
@@ -140,6 +140,18 @@ impl Verifier<'_> {
         let run =
             |command: &String| checks::run(command, &self.worker.spec.cwd, contract.check_timeout, self.end_leftovers);
         contract.checks.iter().map(run).collect()
+    }
+
+    /// Lists the files in which a test was removed or skipped, or a check changed.
+    fn touched_checks(&self, baseline: &Baseline, changes: &Changes, checks: &[String]) -> Result<Vec<String>> {
+        let Some((base, tree)) = changes.compared.as_ref().filter(|_| !changes.files.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let git = baseline.reader(&self.worker.spec.cwd)?;
+        let (top, _) = git.at_root();
+        let found = concerns::find(&git, base, tree, checks)?;
+        let touched = found.iter().filter(|concern| !concern.kind.holds_every_merge());
+        Ok(Vec::from_iter(BTreeSet::from_iter(touched.map(|concern| self.shown(&top.root().join(&concern.path))))))
     }
 
     /// Spells a path from the worker's directory.

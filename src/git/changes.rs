@@ -28,6 +28,8 @@ pub struct Changes {
     pub snapshot: Option<Snapshot>,
     /// Of the uncommitted files, by which later writes to them are told.
     pub fingerprints: Fingerprints,
+    /// Of the checkout, without its submodules: the tree or commit that `files` are measured from, and the tree now.
+    pub compared: Option<(String, TreeId)>,
 }
 
 /// One repository now, and what that is to be compared with.
@@ -78,12 +80,17 @@ impl Baseline {
         diff_of(&self.present(base)?, stat, u64::MAX)
     }
 
+    /// Returns git in `dir` that can read the trees of our object store too.
+    pub fn reader(&self, dir: &Path) -> Result<Git> {
+        Ok(Git::at(dir, self.programs)?.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects"))))
+    }
+
     /// Copies a snapshot's content from our object store into the repository's.
     pub fn publish(&self, snapshot: &Snapshot) -> Result<()> {
         let Some(top) = self.recorded.repositories.first() else { return Ok(()) };
         let git = Git::at(&top.root, self.programs)?;
         let wanted = format!("{}\n^{}^{{tree}}\n", snapshot.tree, snapshot.head);
-        let reader = git.clone().with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects")));
+        let reader = self.reader(&top.root)?;
         let wanted = crate::platform::process::file_holding(wanted.as_bytes()).doing("write git's input")?;
         let pack = reader.succeed(&mut reader.command(["pack-objects", "--quiet", "--revs", "--stdout"]), wanted)?;
         let pack = pack.stdout.into_input().doing("read git's output")?;
@@ -229,6 +236,7 @@ fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
     }
     if let Some(top) = all.first() {
         changes.snapshot = base.map(|base| top.snapshot(base));
+        changes.compared = Some((top.reference.clone(), top.tree.clone()));
         changes.fingerprints.clone_from(&top.fingerprints);
     }
     Ok(changes)

@@ -8,6 +8,7 @@
 //! A host has a [`copy`] of the repository, and in it a [`twin`] of a worktree. Objects travel between them in a [`pack`].
 
 pub mod baseline;
+pub mod blobs;
 pub mod by_products;
 pub mod changes;
 pub mod checkout;

@@ -46,7 +46,7 @@ pub fn verdict(found: &Verification) -> String {
     );
     let summary = match &found.touched_checks[..] {
         [] => summary,
-        touched => format!("{summary}; it changed {}, which a check names", text::some(touched)),
+        touched => format!("{summary}; it changed what is checked, in {}", text::some(touched)),
     };
     match &found.error {
         Some(error) => format!("could not be verified: {error}"),

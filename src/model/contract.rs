@@ -30,7 +30,7 @@ pub struct Verification {
     pub dirty_before: Vec<String>,
     pub violations: Vec<Violation>,
     pub checks: Vec<Check>,
-    /// The changed files that a check's command names, by which a worker may have made it pass.
+    /// The files in which a test was removed or skipped, or a check changed. So a worker may have made the checks pass.
     #[serde(default)]
     pub touched_checks: Vec<String>,
     /// Why the work could not be examined, which counts against it.

@@ -3,6 +3,7 @@
 
 pub mod brief;
 pub mod checkout;
+pub mod concern;
 pub mod contract;
 pub mod decide;
 pub mod event;
@@ -22,6 +23,8 @@ pub mod state;
 pub mod task_options;
 pub mod turn;
 pub mod work;
+
+pub use concern::{Concern, ConcernKind};
 
 /// The format of a worker's spec and journal.
 pub const FORMAT: u32 = 1;

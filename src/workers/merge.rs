@@ -8,15 +8,15 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::hosts::{entrust, pair};
 use super::{Context, Update};
+use crate::contract::concerns;
 use crate::error::{Error, Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::git::files::Edits;
 use crate::git::target::Target;
 use crate::git::work::{self, Work};
-use crate::git::{locks, worktree};
+use crate::git::{Git, locks, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
 use crate::landing::{Conflict, Landed, Landing, LandingLock, Obstacle};
-use crate::model::brief;
 use crate::model::checkout::{Checkout, Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Name;
@@ -25,12 +25,14 @@ use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::model::spec::Worktree;
 use crate::model::state::State;
+use crate::model::{Concern, brief};
 use crate::settings::Settings;
 use crate::store::Worker;
 use crate::supervisor::verifier;
 use crate::text;
 
 const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
+const MAX_CONCERNS_NAMED: usize = 20;
 
 /// What a merge did to the user's branch.
 #[derive(Serialize, Deserialize)]
@@ -43,7 +45,7 @@ pub struct Merged {
 }
 
 /// Merges the tree with which a worker's last task was completed, once the result has passed its checks in the clean
-/// checkout. With `force`, it takes the worktree as it is, verified or not, and runs no check.
+/// checkout. With `force`, it takes the worktree as it is, verified or not and whatever its concerns, and runs no check.
 pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let name = &worker.spec.name;
     let worktree = worktree_of(&worker)?;
@@ -54,9 +56,10 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
     let lock = LandingLock::acquire(&worker.home, origin)?;
     let target = Target::find(origin, origin.branch()?.as_deref())?;
-    let committed = Committed::new(cx.caller, &worker, force)?;
-    let left_out = work::left_out(worktree, &committed.baseline, &committed.work.tip)?;
-    let contract = committed.state.contract.as_ref();
+    let finished = Finished::new(cx.caller, &worker, force)?;
+    let work = if force { finished.commit()? } else { commit_without_concerns(&finished, origin, &target)? };
+    let left_out = work::left_out(worktree, &finished.baseline, &work.tip)?;
+    let contract = finished.state.contract.as_ref();
     let checks = Checks {
         commands: contract.filter(|_| !force).map(|contract| contract.checks.clone()).unwrap_or_default(),
         set_up: worktree.setup.clone(),
@@ -67,7 +70,7 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
         ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
-    let (work, settle) = (committed.work.clone(), &|_: &_, _: &_| Ok(Edits::new()));
+    let settle = &|_: &_, _: &_| Ok(Edits::new());
     let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle };
     let landed = match landing.land(target.branch.as_deref(), &lock)? {
         Ok(landed) => landed,
@@ -76,6 +79,33 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let commit = landing.work.tip;
     worker.record(Change::Merged(Merge { tree: origin.tree_of(&commit)?, commit, result: landed.commit.clone() }))?;
     Ok(Merged { worker: name.clone(), landed, left_out })
+}
+
+/// Commits the work, unless it or a commit that would come with it has a concern that holds every merge.
+fn commit_without_concerns(finished: &Finished<'_>, origin: &Git, target: &Target) -> Result<Range> {
+    let Finished { worker, worktree, snapshot, baseline, .. } = finished;
+    let refuse = |mut found: Vec<Concern>, holder: &str, remedy: &str| {
+        found.retain(|concern| concern.kind.holds_every_merge());
+        if found.is_empty() {
+            return Ok(());
+        }
+        let mut lines = Vec::from_iter(found.iter().take(MAX_CONCERNS_NAMED).map(|concern| format!("\n  {concern}")));
+        lines.extend((found.len() > lines.len()).then(|| format!("\n  and {} more", found.len() - lines.len())));
+        let paths = Vec::from_iter(found.into_iter().map(|concern| concern.path));
+        worker.note("merge", &text::some(&paths), "refused: it should not be merged");
+        let cause = format!("{holder} of {} has what should not be merged:{}", worker.spec.name, lines.concat());
+        Err(Kind::Refused
+            .error(cause, format!("nothing was merged; {remedy}, or use `merge --force` to take it anyway")))
+    };
+    // The tree comes first, so that no commit of ours holds a secret.
+    let in_tree = concerns::find(&baseline.reader(&worktree.root)?, &snapshot.base, &snapshot.tree, &[])?;
+    refuse(in_tree, "the work", "`send` it a task to remove that, from its commits too")?;
+    let work = finished.commit()?;
+    let dropped = target.dropped_from(&work, &worktree.branch, worktree.start_branch.as_deref())?;
+    let others = Vec::from_iter([&target.commit].into_iter().chain(&dropped).map(|commit| &**commit));
+    let in_commits = concerns::find_in_commits(origin, &work.tip, &others)?;
+    refuse(in_commits, "the history", "`send` it a task to rewrite its commits without that")?;
+    Ok(work)
 }
 
 /// Says why the work was not merged into `target`, and what to do about it.
@@ -123,17 +153,21 @@ fn worktree_of(worker: &Worker) -> Result<&Worktree> {
         .ok_or_else(|| Kind::Conflict.error(cause(), "its changes are in its directory already"))
 }
 
-/// A worker's work as a commit. The worker takes no task while this lives.
-pub(super) struct Committed {
-    pub work: Range,
+/// The work of a worker that is not active. The worker takes no task while this lives.
+pub(super) struct Finished<'a> {
+    worker: &'a Worker,
+    worktree: &'a Worktree,
+    checkout: Checkout,
+    snapshot: Snapshot,
+    is_verified: bool,
     state: State,
     baseline: Baseline,
     _reservation: File,
 }
 
-impl Committed {
+impl<'a> Finished<'a> {
     /// Unless `as_it_is`, that is the tree with which its last task was completed.
-    pub fn new(caller: &Caller, worker: &Worker, as_it_is: bool) -> Result<Self> {
+    pub fn new(caller: &Caller, worker: &'a Worker, as_it_is: bool) -> Result<Self> {
         let worktree = worktree_of(worker)?;
         let programs = caller.repo_programs()?;
         let origin = worktree::origin(worktree, programs)?;
@@ -151,16 +185,29 @@ impl Committed {
             return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
         }
         locks::clear_for(&origin, worktree)?;
-        let checkout = &state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
+        let checkout = state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
         let snapshot = match as_it_is {
-            true => baseline.snapshot(&worktree::current_base(worktree, checkout, programs)?)?,
-            false => verified(worker, &state, checkout)?,
+            true => baseline.snapshot(&worktree::current_base(worktree, &checkout, programs)?)?,
+            false => verified(worker, &state, &checkout)?,
         };
-        let base = snapshot.base.clone();
-        let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is };
-        let tip = work.commit(&commit_message(worker)?)?;
-        Ok(Self { work: Range { base, tip }, state, baseline, _reservation: reservation })
+        Ok(Self {
+            worker,
+            worktree,
+            checkout,
+            snapshot,
+            is_verified: !as_it_is,
+            state,
+            baseline,
+            _reservation: reservation,
+        })
+    }
+
+    /// Commits what the worker has left uncommitted, and returns all its commits.
+    pub fn commit(&self) -> Result<Range> {
+        let Self { worktree, checkout, baseline, snapshot, .. } = self;
+        let work = Work { worktree, checkout, baseline, snapshot: snapshot.clone(), is_verified: self.is_verified };
+        Ok(Range { base: snapshot.base.clone(), tip: work.commit(&commit_message(self.worker)?)? })
     }
 }
 

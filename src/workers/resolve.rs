@@ -12,7 +12,7 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::diff::{GivenDiff, has_files_here};
 use super::machine::Machine;
-use super::merge::Committed;
+use super::merge::Finished;
 use super::spawn::Wanted;
 use super::vendor;
 use crate::adapters::{Harness, Parent};
@@ -330,7 +330,7 @@ impl<'a> Resolver<'a> {
 /// The commit that `--from` names.
 pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<CommitId> {
     let revision = match worker_named(caller, from)? {
-        Some(worker) => Committed::new(caller, &worker, false)?.work.tip.to_string(),
+        Some(worker) => Finished::new(caller, &worker, false)?.commit()?.tip.to_string(),
         None => from.into(),
     };
     origin.commit(&revision)?.ok_or_else(|| {

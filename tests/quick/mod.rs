@@ -3,6 +3,7 @@
 mod acp;
 mod bad_input;
 mod commands;
+mod concerns;
 mod contracts;
 mod crashes;
 mod landing;

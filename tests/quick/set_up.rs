@@ -87,13 +87,6 @@ fn files_in_git_lfs_are_checked_out_and_merged_through_it() {
 }
 
 #[test]
-fn a_check_that_the_worker_has_changed_is_named() {
-    let world = World::with_stand_in();
-    world.mh(&["spawn", "w", "-H", "pi", "--check", "sh check.sh", "sh echo true >check.sh; touch other"]).ok();
-    assert_eq!(world.ended("w", "completed")["verification"]["touched_checks"], json!(["check.sh"]));
-}
-
-#[test]
 fn a_file_over_1_mb_is_refused_at_once() {
     let world = World::with_stand_in();
     for flag in ["--contract", "--schema"] {
