@@ -52,12 +52,6 @@ impl Git {
         Ok(entries.iter().filter_map(|entry| entry.split_once(' ')).map(parse).collect())
     }
 
-    /// Returns whether any commit of a range changes this path.
-    pub fn touches(&self, range: &Range, path: &str) -> Result<bool> {
-        let path = format!(":(literal){path}");
-        Ok(!self.line(["rev-list", "-1", "--full-history", &range.to_string(), "--", &path])?.is_empty())
-    }
-
     /// Returns a commit's whole message.
     pub fn message_of(&self, commit: &CommitId) -> Result<String> {
         self.line(["log", "-1", "--no-show-signature", "--format=%B", commit, "--"])

@@ -284,7 +284,7 @@ fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Actio
     let is_passed = state
         .final_pass()
         .is_some_and(|pass| pass.range.base == state.range.base && observed.same_work.contains(&pass.range));
-    let is_examined = state.examined.as_ref().is_some_and(|range| observed.same_work.contains(range));
+    let is_examined = state.examined.as_ref() == Some(&state.range);
     let unchecked = (!is_passed && !state.final_checks().is_empty()).then_some(Action::CheckClean);
     unchecked.or((!is_examined).then_some(Action::Examine))
 }

@@ -104,10 +104,6 @@ pub enum Event {
     CheckFailed {
         evidence: String,
     },
-    /// The commit that is about to be made has these, though its worker was told of them.
-    Flagged {
-        concerns: Vec<Concern>,
-    },
     /// These are all the concerns of the finished work.
     Examined {
         range: Range,

@@ -94,7 +94,10 @@ impl State {
     }
 
     pub fn accepts(&self, concern: &Concern) -> bool {
-        self.accepted.contains(&Point::Concern(concern.clone()))
+        // Its message may change with the file.
+        self.accepted.iter().any(|point| {
+            matches!(point, Point::Concern(own) if own.kind.holds_every_merge() && (own.kind, &own.path) == (concern.kind, &concern.path) || own == concern)
+        })
     }
 
     /// Lists the paths that a person has allowed beside the contract's.

@@ -379,10 +379,6 @@ impl State {
             Event::Checked { tree, checks } => self.note_passes(tree, checks),
             Event::CheckedClean(pass) => self.clean_pass = Some(pass.clone()),
             Event::CheckFailed { evidence } => self.current.failed_check = Some(evidence.clone()),
-            Event::Flagged { concerns } => {
-                self.concerns.retain(|earlier| !concerns.contains(earlier));
-                self.concerns.extend(concerns.iter().cloned());
-            }
             Event::Examined { range, concerns } => {
                 (self.examined, self.concerns) = (Some(range.clone()), concerns.clone());
                 let lesser = concerns.iter().filter(|concern| !concern.kind.holds_every_merge());

@@ -106,8 +106,6 @@ impl Runner {
             return Ok(vec![objection(format!(
                 "This would not be merged without the person's word:\n{listed}\n{advice}"
             ))]);
-        } else if !concerns.is_empty() {
-            self.record(Event::Flagged { concerns })?;
         }
 
         let (parents, message) = self.parents_and_message(attempt, &start, conflict)?;

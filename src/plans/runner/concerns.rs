@@ -3,9 +3,11 @@
 use super::Runner;
 use crate::contract::concerns;
 use crate::error::Result;
+use crate::git::Git;
 use crate::model::Concern;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::plans::run::event::Event;
+use crate::plans::store::users_dir;
 
 impl Runner {
     /// Lists what would hold up every merge if `tree` were committed. Once committed, a secret stays in the history.
@@ -17,16 +19,11 @@ impl Runner {
 
     /// Finds the concerns of the finished work.
     pub(super) fn examine(&self) -> Result<Event> {
-        let (git, state) = (self.origin(), self.state());
-        let range = state.range.clone();
-        let mut concerns = concerns::find(git, &range.base, &range.tip, &state.final_checks())?;
-        // A later commit may have deleted the file, and the branch would still carry it.
-        for earlier in state.concerns.iter().filter(|concern| concern.kind.holds_every_merge()) {
-            let is_named = concerns.iter().any(|found| (found.kind, &found.path) == (earlier.kind, &earlier.path));
-            if !is_named && git.touches(&range, &earlier.path)? {
-                concerns.push(earlier.clone());
-            }
-        }
+        let (git, range) = (Git::at(&users_dir(&self.run.spec), self.origin().programs())?, self.state().range.clone());
+        let mut concerns = concerns::find(&git, &range.base, &range.tip, &self.state().final_checks())?;
+        concerns.extend(concerns::find_in_commits(&git, &range.tip, &[&range.base])?);
+        concerns.sort();
+        concerns.dedup_by(|one, other| (one.kind, &one.path) == (other.kind, &other.path));
         Ok(Event::Examined { range, concerns })
     }
 }

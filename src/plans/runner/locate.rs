@@ -77,8 +77,7 @@ pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> 
 
     let mut same_work = vec![state.range.clone()];
     let judged = state.review.iter().map(|(basis, _)| basis).chain(state.answers.last().map(|answer| &answer.basis));
-    let earlier =
-        judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range)).chain(&state.examined);
+    let earlier = judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range));
     for range in earlier.filter(|range| state.current.is_located && state.next_step().is_none() && !range.is_empty()) {
         let digest = |range| git.digest_of_changes(range, &own_files(run, &*frame));
         if !same_work.contains(range) && exists(git, &range.tip)? && digest(range)? == digest(&state.range)? {
