@@ -1,6 +1,5 @@
 //! Runs one check, with a time limit and bounded output, and leaves nothing of it running.
 
-use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
@@ -11,10 +10,10 @@ use std::time::{Duration, Instant, SystemTime};
 use super::Containment;
 use crate::error::{Context, Kind, Result};
 use crate::model::contract::Check;
-use crate::platform::paths::{canonical, with_slashes};
+use crate::platform::paths::canonical;
 use crate::platform::process::{self, Force};
 use crate::store::Home;
-use crate::text::Tail;
+use crate::store::check_log::CheckLog;
 
 /// Something that the sweep spares, such as a tmux server, may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
@@ -28,9 +27,11 @@ const MOVES: [&str; 9] =
     ["cd", "pushd", "-C", "--prefix", "--cwd", "--dir", "--directory", "--manifest-path", "--rootdir"];
 
 /// Runs a check. One that fails because it was killed or suspended has found nothing out, and gets one more try.
-pub fn run(command: &str, cwd: &Path, limit: Duration, containment: &Containment) -> Result<Check> {
-    let mut check = match run_once(command, cwd, limit, containment)? {
-        (check, true) if !check.passed => run_once(command, cwd, limit, containment)?.0,
+///
+/// Its output goes into a file in `logs`.
+pub fn run(command: &str, cwd: &Path, limit: Duration, logs: &Path, containment: &Containment) -> Result<Check> {
+    let mut check = match run_once(command, cwd, limit, logs, containment)? {
+        (check, true) if !check.passed => run_once(command, cwd, limit, logs, containment)?.0,
         (check, _) => check,
     };
     containment.explain(&mut check);
@@ -38,7 +39,14 @@ pub fn run(command: &str, cwd: &Path, limit: Duration, containment: &Containment
 }
 
 /// Also returns whether it was disturbed from outside.
-fn run_once(command: &str, cwd: &Path, limit: Duration, containment: &Containment) -> Result<(Check, bool)> {
+fn run_once(
+    command: &str,
+    cwd: &Path,
+    limit: Duration,
+    logs: &Path,
+    containment: &Containment,
+) -> Result<(Check, bool)> {
+    let log = Arc::new(Mutex::new(CheckLog::create(logs, command)?));
     let (started, started_by_clock) = (Instant::now(), SystemTime::now());
     let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
     let mut shell = containment.shell(command);
@@ -54,15 +62,14 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, containment: &Containmen
     drop(shell);
     let group = child.id();
 
-    let output = Arc::new(Mutex::new(Tail::default()));
-    let tail = output.clone();
+    let shared = log.clone();
     let (exited, exit) = mpsc::channel();
     let (reading, read_to_end) = mpsc::channel::<()>();
     thread::spawn(move || exited.send(child.wait()));
     thread::spawn(move || {
         let mut buffer = [0; 8192];
-        while let (Ok(count @ 1..), Ok(mut tail)) = (reader.read(&mut buffer), tail.lock()) {
-            tail.push(&buffer[..count]);
+        while let (Ok(count @ 1..), Ok(mut log)) = (reader.read(&mut buffer), shared.lock()) {
+            log.push(&buffer[..count]);
         }
         drop(reading);
     });
@@ -76,13 +83,15 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, containment: &Containmen
     process::end_group(group, Force::Ask);
     (containment.end_leftovers)();
     read_to_end.recv_timeout(DRAIN).ok();
+    let (output, output_file) = log.lock().map(|log| log.finish()).unwrap_or_default();
     let check = Check {
         command: command.into(),
         passed: status.is_some_and(|status| status.success()),
         exit_code: status.and_then(|status| status.code()),
         timed_out: status.is_none(),
         duration_ms: took.as_millis() as u64,
-        output: output.lock().map(|tail| tail.text()).unwrap_or_default(),
+        output,
+        output_file,
     };
     Ok((check, was_killed || was_suspended))
 }
@@ -91,9 +100,10 @@ pub fn first_failure(
     commands: &[String],
     cwd: &Path,
     limit: Duration,
+    logs: &Path,
     containment: &Containment,
 ) -> Result<Option<Check>> {
-    let mut ran = commands.iter().map(|command| run(command, cwd, limit, containment));
+    let mut ran = commands.iter().map(|command| run(command, cwd, limit, logs, containment));
     ran.find(|check| !check.as_ref().is_ok_and(|check| check.passed)).transpose()
 }
 
@@ -127,21 +137,10 @@ fn directories_entered(command: &str) -> Vec<String> {
     entered
 }
 
-/// Those of `changed` that are words of a command. Both start at the worker's directory.
-pub fn touched(commands: &[String], changed: &[String]) -> Vec<String> {
-    let pieces = |command: &String| {
-        let unquoted = shlex::split(command).unwrap_or_default();
-        let bare = command.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=:".contains(c)).map(str::to_owned);
-        unquoted.into_iter().chain(bare).collect::<Vec<_>>()
-    };
-    let words: HashSet<_> =
-        commands.iter().flat_map(pieces).map(|word| with_slashes(&word).trim_start_matches("./").to_owned()).collect();
-    changed.iter().filter(|path| words.contains(*path)).cloned().collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::paths::with_slashes;
 
     #[test]
     fn a_check_may_take_a_tool_from_the_users_checkout_and_may_not_move_there() {
@@ -168,16 +167,15 @@ mod tests {
     fn a_check_that_is_killed_gets_one_more_try_and_one_that_fails_gets_none() {
         for (end, tries) in [("kill -9 $$", "x\nx\n"), ("exit 1", "x\n")] {
             let dir = tempfile::tempdir().unwrap();
-            let check = run(&format!("echo x >>tries; {end}"), dir.path(), Duration::from_mins(1), || {}).unwrap();
+            let check = run(
+                &format!("echo x >>tries; {end}"),
+                dir.path(),
+                Duration::from_mins(1),
+                dir.path(),
+                &Containment { sandbox: None, end_leftovers: || {} },
+            )
+            .unwrap();
             assert_eq!((check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()), (false, tries));
         }
-    }
-
-    #[test]
-    fn a_file_is_touched_only_if_a_command_names_that_very_file() {
-        let commands = ["./check.sh&&pytest tests/a.py::one --cfg=x.ini", "sh 'my check.sh'"].map(String::from);
-        let changed =
-            ["a.py", "check.sh", "eck.sh", "my check.sh", "src/check.sh", "tests/a.py", "x.ini"].map(String::from);
-        assert_eq!(super::touched(&commands, &changed), ["check.sh", "my check.sh", "tests/a.py", "x.ini"]);
     }
 }

@@ -1,11 +1,11 @@
 //! Checks a finished turn against the contract, and writes down what was found.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Containment, Paths, checks};
+use super::{Containment, Paths, checks, concerns};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
 use crate::git::changes::Changes;
@@ -17,6 +17,7 @@ use crate::model::spec::{Borrowed, Worktree};
 use crate::model::state::State;
 use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
+use crate::text;
 
 /// The record keeps this much of a task's diff.
 const MAX_DIFF_LINES: u64 = 20_000;
@@ -40,6 +41,16 @@ pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> R
     own.map(|(worktree, checkout)| worktree::current_base(worktree, checkout, programs)).transpose()
 }
 
+/// Returns the digest of a plan's file, as if none of its boxes were ticked.
+pub fn digest_without_ticks(path: &Path) -> Option<String> {
+    std::fs::read_to_string(path).ok().map(|plan| text::sha256(without_ticks(&plan)))
+}
+
+/// Returns Markdown with every box open.
+pub fn without_ticks(markdown: &str) -> String {
+    markdown.replace("[x]", "[ ]").replace("[X]", "[ ]")
+}
+
 /// Lists what a plan's worker has changed that only its run may.
 fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -> Result<Vec<Violation>> {
     let Borrowed { worktree: Worktree { root, base_commit, .. }, plan_copy, .. } = borrowed;
@@ -49,7 +60,7 @@ fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -
         violations.push(Violation { path: "HEAD".into(), reason: format!("it must keep the commit {base_commit}") });
     }
     if let Some((path, digest)) = plan_copy
-        && files::digest(path).as_ref() != Some(digest)
+        && digest_without_ticks(path).as_ref() != Some(digest)
     {
         violations.push(Violation { path: path.to_string_lossy().into(), reason: "the plan was edited".into() });
     }
@@ -113,6 +124,7 @@ impl Verifier<'_> {
         if let Some(borrowed) = &spec.borrowed {
             found.violations = overstepped(borrowed, &changes, programs)?;
         }
+        found.touched_checks = self.touched_checks(&baseline, &changes, &contract.checks)?;
         found.snapshot = changes.snapshot;
         let is_a_persons = |path: &Path| {
             let mut edited = spec
@@ -129,7 +141,6 @@ impl Verifier<'_> {
             found.lines_added += file.added;
             found.lines_removed += file.removed;
         }
-        found.touched_checks = checks::touched(&contract.checks, &found.changed);
         let Some(task) = self.task else { return Ok(()) };
         self.keep_diff(task, &diff)?;
         let commit = found.snapshot.as_ref().map_or(baseline.commit(), |snapshot| &snapshot.base);
@@ -137,9 +148,21 @@ impl Verifier<'_> {
     }
 
     fn run_checks(&self, contract: &Contract) -> Result<Vec<Check>> {
-        let run =
-            |command: &String| checks::run(command, &self.worker.spec.cwd, contract.check_timeout, &self.containment);
+        let (cwd, logs) = (&self.worker.spec.cwd, self.worker.checks_dir());
+        let run = |command: &String| checks::run(command, cwd, contract.check_timeout, &logs, &self.containment);
         contract.checks.iter().map(run).collect()
+    }
+
+    /// Lists the files in which a test was removed or skipped, or a check changed.
+    fn touched_checks(&self, baseline: &Baseline, changes: &Changes, checks: &[String]) -> Result<Vec<String>> {
+        let Some((base, tree)) = changes.compared.as_ref().filter(|_| !changes.files.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let git = baseline.reader(&self.worker.spec.cwd)?;
+        let (top, _) = git.at_root();
+        let found = concerns::find(&git, base, tree, checks)?;
+        let touched = found.iter().filter(|concern| !concern.kind.holds_every_merge());
+        Ok(Vec::from_iter(BTreeSet::from_iter(touched.map(|concern| self.shown(&top.root().join(&concern.path))))))
     }
 
     /// Spells a path from the worker's directory.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::baseline::{Baseline, Repository, fingerprint_at};
 use super::by_products::Fingerprints;
+use super::history::DiffOptions;
 use super::scan::{Edit, Scan};
 use super::tree::{Entry, quoted};
 use super::{Git, fields, slashed};
@@ -28,6 +29,8 @@ pub struct Changes {
     pub snapshot: Option<Snapshot>,
     /// Of the uncommitted files, by which later writes to them are told.
     pub fingerprints: Fingerprints,
+    /// Of the checkout, without its submodules: the tree or commit that `files` are measured from, and the tree now.
+    pub compared: Option<(String, TreeId)>,
 }
 
 /// One repository now, and what that is to be compared with.
@@ -74,8 +77,13 @@ impl Baseline {
     }
 
     /// The changes, as `git diff` prints it.
-    pub fn diff(&self, base: Option<&CommitId>, stat: bool) -> Result<Vec<u8>> {
-        diff_of(&self.present(base)?, stat, u64::MAX)
+    pub fn diff(&self, base: Option<&CommitId>, options: &DiffOptions) -> Result<Vec<u8>> {
+        diff_of(&self.present(base)?, options, u64::MAX)
+    }
+
+    /// Returns git in `dir` that can read the trees of our object store too.
+    pub fn reader(&self, dir: &Path) -> Result<Git> {
+        Ok(Git::at(dir, self.programs)?.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects"))))
     }
 
     /// Copies a snapshot's content from our object store into the repository's.
@@ -83,7 +91,7 @@ impl Baseline {
         let Some(top) = self.recorded.repositories.first() else { return Ok(()) };
         let git = Git::at(&top.root, self.programs)?;
         let wanted = format!("{}\n^{}^{{tree}}\n", snapshot.tree, snapshot.head);
-        let reader = git.clone().with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects")));
+        let reader = self.reader(&top.root)?;
         let wanted = crate::platform::process::file_holding(wanted.as_bytes()).doing("write git's input")?;
         let pack = reader.succeed(&mut reader.command(["pack-objects", "--quiet", "--revs", "--stdout"]), wanted)?;
         let pack = pack.stdout.into_input().doing("read git's output")?;
@@ -229,24 +237,25 @@ fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
     }
     if let Some(top) = all.first() {
         changes.snapshot = base.map(|base| top.snapshot(base));
+        changes.compared = Some((top.reference.clone(), top.tree.clone()));
         changes.fingerprints.clone_from(&top.fingerprints);
     }
     Ok(changes)
 }
 
-fn diff_of(all: &[Present<'_>], stat: bool, max_bytes: u64) -> Result<Vec<u8>> {
-    let format = if stat { "--stat" } else { "--patch" };
+fn diff_of(all: &[Present<'_>], options: &DiffOptions, max_bytes: u64) -> Result<Vec<u8>> {
     let mut diff = Vec::new();
     for Present { git, reference, tree, unread, .. } in all {
         let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
         let prefix =
             |side: &str| within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()));
         let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
-        diff.extend(git.first_bytes(
-            ["diff-tree", "-r", "--find-renames", format, &sides[0], &sides[1], reference, tree],
-            max_bytes,
-        )?);
-        for path in unread {
+        let Some(paths) = options.paths_in(within) else { continue };
+        let command =
+            ["diff-tree", "-r", "--find-renames", options.format(), &sides[0], &sides[1], reference, tree, "--"];
+        diff.extend(git.first_bytes(command.into_iter().chain(paths.iter().map(String::as_str)), max_bytes)?);
+        for path in unread.iter().filter(|path| paths.is_empty() || paths.iter().any(|wanted| path.starts_with(wanted)))
+        {
             diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
         }
     }

@@ -8,6 +8,7 @@
 //! A host has a [`copy`] of the repository, and in it a [`twin`] of a worktree. Objects travel between them in a [`pack`].
 
 pub mod baseline;
+pub mod blobs;
 pub mod by_products;
 pub mod changes;
 pub mod checkout;
@@ -15,6 +16,7 @@ pub mod combine;
 pub mod commit;
 pub mod confined;
 pub mod copy;
+pub mod display;
 pub mod extras;
 pub mod files;
 pub mod history;

@@ -30,6 +30,8 @@ pub struct Checks {
     pub timeout: Duration,
     /// Whether they, the set-up and the hooks run in the sandbox.
     pub is_confined: bool,
+    /// The folder for their output.
+    pub logs: PathBuf,
 }
 
 /// The clean checkout. It is locked from its first use until this is dropped.
@@ -66,8 +68,14 @@ impl<'a> CleanCheckout<'a> {
         }
         checks::require_outside(commands, self.checkout.origin.root(), self.home)?;
         self.at(commit)?;
-        let mut failed =
-            verifier::first_failure(self.home, commands, &self.dir(), self.checks.timeout, self.confinement())?;
+        let mut failed = verifier::first_failure(
+            self.home,
+            commands,
+            &self.dir(),
+            self.checks.timeout,
+            &self.checks.logs,
+            self.confinement(),
+        )?;
         failed
             .iter_mut()
             .for_each(|failed| failed.output.extend(self.notes.iter().map(|note| format!("\nnote: {note}"))));
@@ -108,7 +116,14 @@ impl<'a> CleanCheckout<'a> {
         let dir = self.dir();
         fs::create_dir_all(&dir).at("create", &dir)?;
         let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
-        verifier::first_failure(self.home, std::slice::from_ref(command), &dir, *timeout, self.confinement())
+        verifier::first_failure(
+            self.home,
+            std::slice::from_ref(command),
+            &dir,
+            *timeout,
+            &self.checks.logs,
+            self.confinement(),
+        )
     }
 
     fn confinement(&self) -> Option<Confinement> {

@@ -1,5 +1,6 @@
 //! What "done" means for a worker, and what was found when it was checked.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -30,7 +31,7 @@ pub struct Verification {
     pub dirty_before: Vec<String>,
     pub violations: Vec<Violation>,
     pub checks: Vec<Check>,
-    /// The changed files that a check's command names, by which a worker may have made it pass.
+    /// The files in which a test was removed or skipped, or a check changed. So a worker may have made the checks pass.
     #[serde(default)]
     pub touched_checks: Vec<String>,
     /// Why the work could not be examined, which counts against it.
@@ -62,8 +63,11 @@ pub struct Check {
     pub exit_code: Option<i32>,
     pub timed_out: bool,
     pub duration_ms: u64,
-    /// The end of stdout and stderr together.
+    /// The start and the end of stdout and stderr together, without colour codes.
     pub output: String,
+    /// The file that has all of it, if it printed anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_file: Option<PathBuf>,
 }
 
 impl Check {

@@ -43,11 +43,16 @@ pub(super) fn detach(Worker { spec, .. }: &Worker) -> Result<()> {
     spec.confined_worktree().map_or(Ok(()), |worktree| confined::detach(worktree, programs))
 }
 
+/// Moves a confined worker's branch to its last commit.
+pub fn update_branch(Worker { spec, .. }: &Worker) -> Result<()> {
+    let programs = RepoPrograms::for_caller(spec.caller_is_limited);
+    spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))
+}
+
 /// Tidies up after a run. A branch that cannot be moved now is moved at the next verdict.
 pub(super) fn leave(worker: &Worker) {
     drop(worker.socket_dir().map(std::fs::remove_dir_all));
-    let programs = RepoPrograms::for_caller(worker.spec.caller_is_limited);
-    drop(worker.spec.confined_worktree().map(|worktree| confined::update_branch(worktree, programs)));
+    drop(update_branch(worker));
 }
 
 fn policy<'a>(home: &'a Home, env: &'a Env, Confinement { root, origin }: &'a Confinement) -> Result<Policy<'a>> {

@@ -33,7 +33,7 @@ pub enum Job {
     /// The reply is why it failed, if it did.
     SetUp { worker_dir: PathBuf },
     /// Runs these until one fails. The reply is that one, or an error.
-    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration, confinement: Option<Confinement> },
+    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration, logs: PathBuf, confinement: Option<Confinement> },
 }
 
 impl Job {
@@ -59,9 +59,15 @@ impl Job {
                         .map(|error| error.message)
                 )
             }
-            Self::Commands { commands, cwd, limit, confinement } => {
+            Self::Commands { commands, cwd, limit, logs, confinement } => {
                 let sandbox = confinement::of_commands(&Home::locate()?, confinement.as_ref());
-                json!(sandbox.and_then(|sandbox| checks::first_failure(&commands, &cwd, limit, &contained(sandbox))))
+                json!(sandbox.and_then(|sandbox| checks::first_failure(
+                    &commands,
+                    &cwd,
+                    limit,
+                    &logs,
+                    &contained(sandbox)
+                )))
             }
         };
         process::release_descendants();
@@ -124,18 +130,19 @@ pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> 
     job.run_now(&worker.home, contract.checks.len(), contract.check_timeout)
 }
 
-/// Runs commands in `cwd`, each within `limit`, and returns the first that fails.
+/// Runs commands in `cwd`, each within `limit`, and returns the first that fails. Their output goes into `logs`.
 pub fn first_failure(
     home: &Home,
     commands: &[String],
     cwd: &Path,
     limit: Duration,
+    logs: &Path,
     confinement: Option<Confinement>,
 ) -> Result<Option<Check>> {
     if commands.is_empty() {
         return Ok(None);
     }
-    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit, confinement }.run_now(
+    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit, logs: logs.into(), confinement }.run_now(
         home,
         commands.len(),
         limit,

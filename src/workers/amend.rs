@@ -6,10 +6,11 @@ use super::Context;
 use super::ceilings::Ceilings;
 use super::hosts::HostRequest;
 use super::hosts::client::Client;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::decide::Change;
-use crate::model::ids::Target;
+use crate::model::ids::{Name, Target};
+use crate::model::options::Access;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, Terms};
 use crate::store::Worker;
@@ -51,7 +52,7 @@ impl Amendment {
         }
         let contract = self.terms.or(kept).contract(old.version + 1)?;
         if contract == (Contract { version: contract.version, ..old }) {
-            return Err(Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract"));
+            return Err(Self::changes_nothing());
         }
         let by = cx.caller.describe();
         let _poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
@@ -76,6 +77,16 @@ impl Amendment {
             let cause = "a worker cannot amend its own contract, or a peer's".into();
             return Err(cx.caller.refuse(name, "contract", cause, "ask for the change with `harness-ask`"));
         }
+        self.check_terms(cx, name, worker.spec.access.of_commands())
+    }
+
+    pub fn changes_nothing() -> Error {
+        Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")
+    }
+
+    /// Refuses what no amendment of this caller's may change, for the worker or run of this name, whose checks run with
+    /// this access.
+    pub fn check_terms(&self, cx: &Context<'_>, name: &Name, access: Access) -> Result<()> {
         if self.reason.trim().is_empty() {
             return Err(Kind::Usage.error("the reason is empty", "say why the contract changes"));
         }
@@ -93,7 +104,7 @@ impl Amendment {
         if !self.terms.checks.is_empty() {
             let settings = Settings::load(&cx.caller.env)?;
             let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
-            ceilings.require_access(worker.spec.access.of_commands(), "a check")?;
+            ceilings.require_access(access, "a check")?;
         }
         Ok(())
     }

@@ -8,29 +8,32 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::hosts::{entrust, pair};
 use super::{Context, Update};
+use crate::contract::concerns;
 use crate::error::{Error, Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::git::files::Edits;
 use crate::git::target::Target;
 use crate::git::work::{self, Work};
-use crate::git::{confined, locks, worktree};
+use crate::git::{Git, locks, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
-use crate::landing::{Conflict, Landed, Landing, LandingLock, Obstacle};
-use crate::model::brief;
+use crate::landing::{Conflict, Landed, Landing, LandingLock, MergeStyle, Obstacle};
 use crate::model::checkout::{Checkout, Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Name;
 use crate::model::object_id::Range;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
-use crate::model::spec::Worktree;
+use crate::model::sign_off::SignOff;
+use crate::model::spec::{Spec, Worktree};
 use crate::model::state::State;
+use crate::model::{Concern, brief};
 use crate::settings::Settings;
 use crate::store::Worker;
 use crate::supervisor::{confinement, verifier};
 use crate::text;
 
 const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
+const MAX_CONCERNS_NAMED: usize = 20;
 
 /// What a merge did to the user's branch.
 #[derive(Serialize, Deserialize)]
@@ -43,8 +46,8 @@ pub struct Merged {
 }
 
 /// Merges the tree with which a worker's last task was completed, once the result has passed its checks in the clean
-/// checkout. With `force`, it takes the worktree as it is, verified or not, and runs no check.
-pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
+/// checkout. With `force`, it takes the worktree as it is, verified or not and whatever its concerns, and runs no check.
+pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -> Result<Merged> {
     let name = &worker.spec.name;
     let worktree = worktree_of(&worker)?;
     let settings = Settings::load(&cx.caller.env)?;
@@ -54,22 +57,24 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
     let lock = LandingLock::acquire(&worker.home, origin)?;
     let target = Target::find(origin, origin.branch()?.as_deref())?;
-    let committed = Committed::new(cx.caller, &worker, force)?;
-    let left_out = work::left_out(worktree, &committed.baseline, &committed.work.tip)?;
-    let contract = committed.state.contract.as_ref();
+    let finished = Finished { message: style.message.clone(), ..Finished::new(cx.caller, &worker, force)? };
+    let work = if force { finished.commit()? } else { commit_without_concerns(&finished, origin, &target)? };
+    let left_out = work::left_out(worktree, &finished.baseline, &work.tip)?;
+    let contract = finished.state.contract.as_ref();
     let checks = Checks {
         commands: contract.filter(|_| !force).map(|contract| contract.checks.clone()).unwrap_or_default(),
         set_up: worktree.setup.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
         timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
         is_confined: worker.spec.access == Access::Confined,
+        logs: worker.checks_dir(),
     };
     if !checks.commands.is_empty() {
         ceilings.require_access(worker.spec.access.of_commands(), "merging runs the checks, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
-    let (work, settle) = (committed.work.clone(), &|_: &_, _: &_| Ok(Edits::new()));
-    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle };
+    let settle = &|_: &_, _: &_| Ok(Edits::new());
+    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
     let landed = match landing.land(target.branch.as_deref(), &lock)? {
         Ok(landed) => landed,
         Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
@@ -77,6 +82,33 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let commit = landing.work.tip;
     worker.record(Change::Merged(Merge { tree: origin.tree_of(&commit)?, commit, result: landed.commit.clone() }))?;
     Ok(Merged { worker: name.clone(), landed, left_out })
+}
+
+/// Commits the work, unless it or a commit that would come with it has a concern that holds every merge.
+fn commit_without_concerns(finished: &Finished<'_>, origin: &Git, target: &Target) -> Result<Range> {
+    let Finished { worker, worktree, snapshot, baseline, .. } = finished;
+    let refuse = |mut found: Vec<Concern>, holder: &str, remedy: &str| {
+        found.retain(|concern| concern.kind.holds_every_merge());
+        if found.is_empty() {
+            return Ok(());
+        }
+        let mut lines = Vec::from_iter(found.iter().take(MAX_CONCERNS_NAMED).map(|concern| format!("\n  {concern}")));
+        lines.extend((found.len() > lines.len()).then(|| format!("\n  and {} more", found.len() - lines.len())));
+        let paths = Vec::from_iter(found.into_iter().map(|concern| concern.path));
+        worker.note("merge", &text::some(&paths), "refused: it should not be merged");
+        let cause = format!("{holder} of {} has what should not be merged:{}", worker.spec.name, lines.concat());
+        Err(Kind::Refused
+            .error(cause, format!("nothing was merged; {remedy}, or use `merge --force` to take it anyway")))
+    };
+    // The tree comes first, so that no commit of ours holds a secret.
+    let in_tree = concerns::find(&baseline.reader(&worktree.root)?, &snapshot.base, &snapshot.tree, &[])?;
+    refuse(in_tree, "the work", "`send` it a task to remove that, from its commits too")?;
+    let work = finished.commit()?;
+    let dropped = target.dropped_from(&work, &worktree.branch, worktree.start_branch.as_deref())?;
+    let others = Vec::from_iter([&target.commit].into_iter().chain(&dropped).map(|commit| &**commit));
+    let in_commits = concerns::find_in_commits(origin, &work.tip, &others)?;
+    refuse(in_commits, "the history", "`send` it a task to rewrite its commits without that")?;
+    Ok(work)
 }
 
 /// Says why the work was not merged into `target`, and what to do about it.
@@ -124,17 +156,23 @@ fn worktree_of(worker: &Worker) -> Result<&Worktree> {
         .ok_or_else(|| Kind::Conflict.error(cause(), "its changes are in its directory already"))
 }
 
-/// A worker's work as a commit. The worker takes no task while this lives.
-pub(super) struct Committed {
-    pub work: Range,
+/// The work of a worker that is not active. The worker takes no task while this lives.
+pub(super) struct Finished<'a> {
+    worker: &'a Worker,
+    worktree: &'a Worktree,
+    checkout: Checkout,
+    snapshot: Snapshot,
+    is_verified: bool,
     state: State,
     baseline: Baseline,
+    /// For what it has not committed itself, if the person has given one.
+    message: Option<String>,
     _reservation: File,
 }
 
-impl Committed {
+impl<'a> Finished<'a> {
     /// Unless `as_it_is`, that is the tree with which its last task was completed.
-    pub fn new(caller: &Caller, worker: &Worker, as_it_is: bool) -> Result<Self> {
+    pub fn new(caller: &Caller, worker: &'a Worker, as_it_is: bool) -> Result<Self> {
         let worktree = worktree_of(worker)?;
         let programs = caller.repo_programs()?;
         let origin = worktree::origin(worktree, programs)?;
@@ -152,18 +190,35 @@ impl Committed {
             return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
         }
         locks::clear_for(&origin, worktree)?;
-        let checkout = &state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
+        let checkout = state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
         let snapshot = match as_it_is {
-            true => baseline.snapshot(&worktree::current_base(worktree, checkout, programs)?)?,
-            false => verified(worker, &state, checkout)?,
+            true => baseline.snapshot(&worktree::current_base(worktree, &checkout, programs)?)?,
+            false => verified(worker, &state, &checkout)?,
         };
-        let base = snapshot.base.clone();
-        let sandbox = confinement::of_workers_commands(worker)?;
-        let work = Work { worktree, checkout, baseline: &baseline, snapshot, is_verified: !as_it_is, sandbox };
-        let tip = work.commit(&commit_message(worker)?)?;
-        worker.spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))?;
-        Ok(Self { work: Range { base, tip }, state, baseline, _reservation: reservation })
+        Ok(Self {
+            worker,
+            worktree,
+            checkout,
+            snapshot,
+            is_verified: !as_it_is,
+            state,
+            baseline,
+            message: None,
+            _reservation: reservation,
+        })
+    }
+
+    /// Commits what the worker has left uncommitted, and returns all its commits.
+    pub fn commit(&self) -> Result<Range> {
+        let Self { worktree, checkout, baseline, snapshot, .. } = self;
+        let sandbox = confinement::of_workers_commands(self.worker)?;
+        let work =
+            Work { worktree, checkout, baseline, snapshot: snapshot.clone(), is_verified: self.is_verified, sandbox };
+        let message = self.message.clone().map_or_else(|| commit_message(self.worker, &self.state), Ok)?;
+        let tip = work.commit(&message)?;
+        confinement::update_branch(self.worker)?;
+        Ok(Range { base: snapshot.base.clone(), tip })
     }
 }
 
@@ -183,7 +238,18 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
     found.snapshot.filter(|_| holds).ok_or_else(|| Kind::Refused.error(cause, FORCE))
 }
 
-fn commit_message(worker: &Worker) -> Result<String> {
-    let title = text::line(worker.prompt(1)?.trim().lines().next().unwrap_or_default(), 68);
-    Ok(format!("{title}\n\nThe work of {}, a {} worker.", worker.spec.name, worker.spec.harness))
+/// Describes the work by its worker's `Subject:` or summary, or else by its files.
+fn commit_message(worker: &Worker, state: &State) -> Result<String> {
+    let Spec { name, harness, .. } = &worker.spec;
+    // A follow-up speaks only of what it has added, unless the work before it has been merged.
+    let is_merged = state.checkout.as_ref().is_some_and(|checkout| checkout.merged.is_some());
+    let first = worker.report(if is_merged { state.tasks } else { 1 }, state)?;
+    let summary = first.summary.filter(|_| first.outcome == Some(Outcome::Completed));
+    let changed = worker.report(state.tasks, state)?.verification.unwrap_or_default().changed;
+    let subject = SignOff::read(&first.answer.unwrap_or_default())
+        .subject
+        .or_else(|| text::subject(summary?.trim_end_matches('.')))
+        .or_else(|| text::subject(&format!("Change {}", text::some(&changed))).filter(|_| !changed.is_empty()))
+        .unwrap_or(format!("Take in the work of {name}"));
+    Ok(format!("{subject}\n\nThe work of {name}, a {harness} worker."))
 }

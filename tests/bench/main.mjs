@@ -5,8 +5,9 @@ import * as latency from "./latency.mjs";
 import * as overhead from "./overhead.mjs";
 import * as plans from "./plans.mjs";
 import { HEAD, openPane, sh } from "./rig.mjs";
+import { sandbox } from "./sandbox.mjs";
 
-const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, ...hosts };
+const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, ...hosts, sandbox };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = chosen.find((name) => !parts[name]);
 if (unknown) {
