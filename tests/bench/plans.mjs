@@ -46,9 +46,9 @@ export async function largeSteps() {
 
 /** The runner's peak, read while its second step is held. The hook prints as much as the file holds. */
 export async function runnerMemory() {
-  writeFileSync("heavy.md", "- [ ] do: head -c 300M /dev/urandom >model.bin\n- [ ] do: echo >~/held; sleep 600\n");
+  writeFileSync("heavy.md", "- [ ] do: head -c 300M /dev/urandom >model.bin\n- [ ] do: echo >~/tmp/held; sleep 600\n");
   writeFileSync(".git/hooks/pre-commit", "#!/bin/sh\nyes | head -c 300M\n", { mode: 0o755 });
-  sh(`mkfifo ~/held; ${STAND_IN} multi-harness plan run heavy.md -H pi --review none --check true --backend process --detach; cat ~/held`);
+  sh(`mkfifo ~/tmp/held; ${STAND_IN} multi-harness plan run heavy.md -H pi --review none --check true --backend process --detach; cat ~/tmp/held`);
   const { pid } = JSON.parse(mh("status", "heavy", "--json")).plans[0];
   const peak = readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1];
   sh("rm .git/hooks/pre-commit heavy.md; multi-harness stop heavy; multi-harness rm --force heavy");
