@@ -1,16 +1,17 @@
 //! The usual package and build caches. No folder of programs that a user would have on PATH is among them.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::platform::IS_MACOS;
 use crate::platform::env::Env;
 
 /// The variables that move a cache out of the places below.
-const MOVED: [&str; 12] = [
+const MOVED: [&str; 13] = [
     "npm_config_cache",
     "NPM_CONFIG_CACHE",
     "npm_config_store_dir",
+    "pnpm_config_store_dir",
     "YARN_CACHE_FOLDER",
     "PLAYWRIGHT_BROWSERS_PATH",
     "PIP_CACHE_DIR",
@@ -29,8 +30,7 @@ const CARGO_FILES: [&str; 3] = [".package-cache", ".package-cache-mutate", ".glo
 pub(super) fn prepare(env: &Env) -> Vec<PathBuf> {
     let (home, data) = (env.home(), env.dir("XDG_DATA_HOME", ".local/share"));
     let cargo = env.dir("CARGO_HOME", ".cargo");
-    let pnpm = if IS_MACOS { home.join("Library/pnpm") } else { data.join("pnpm") };
-    let pnpm = env.get_os("PNPM_HOME").map_or(pnpm, PathBuf::from);
+    let pnpm = pnpm_home(env);
     let go = std::env::split_paths(&env.dir("GOPATH", "go")).next().unwrap_or_default();
     let of_tools = [
         ("npm", vec![home.join(".npm")]),
@@ -57,4 +57,18 @@ pub(super) fn prepare(env: &Env) -> Vec<PathBuf> {
     let cargo_files = CARGO_FILES.map(|name| cargo.join(name));
     caches.extend(cargo_files.into_iter().filter(|file| file.exists() || fs::File::create_new(file).is_ok()));
     caches
+}
+
+/// Names pnpm's store. Otherwise pnpm would try a write beside that, among its programs, and on failing put a store into
+/// the checkout. npm warns of the first name, so its projects are spared.
+pub(super) fn variables(env: &Env, root: &Path) -> Vec<(&'static str, PathBuf)> {
+    let (names, store) = (["npm_config_store_dir", "pnpm_config_store_dir"], pnpm_home(env).join("store"));
+    let is_chosen = names.iter().any(|name| env.get_os(name).is_some());
+    let is_needed = store.exists() && !is_chosen && !root.join("package-lock.json").exists();
+    names.into_iter().filter(|_| is_needed).map(|name| (name, store.clone())).collect()
+}
+
+fn pnpm_home(env: &Env) -> PathBuf {
+    let usual = if IS_MACOS { env.home().join("Library") } else { env.dir("XDG_DATA_HOME", ".local/share") };
+    env.get_os("PNPM_HOME").map_or(usual.join("pnpm"), PathBuf::from)
 }

@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn a_failure_that_is_not_the_sandboxs_gets_no_note() {
         let grants = Grants { writable: vec![resolved("/checkout".as_ref())], sockets: Vec::new() };
-        let sandbox = Sandbox { exe: PathBuf::new(), grants, own_temp_dir: None, settings: PathBuf::new() };
+        let sandbox = Sandbox { exe: PathBuf::new(), grants, variables: Vec::new(), settings: PathBuf::new() };
         assert_eq!(sandbox.explain("1 test failed in /other"), None);
         assert_eq!(sandbox.explain("bash: /checkout/run.sh: Permission denied"), None);
         assert!(sandbox.explain("touch: /other/x: Permission denied").unwrap().contains("writable = ["));

@@ -26,8 +26,8 @@ pub struct Sandbox {
     /// Our binary.
     exe: PathBuf,
     grants: Grants,
-    /// Stands in for a temp directory that cannot be granted.
-    own_temp_dir: Option<PathBuf>,
+    /// Point programs to a folder that they may write to.
+    variables: Vec<(&'static str, PathBuf)>,
     /// The file in which the user can grant more.
     settings: PathBuf,
 }
@@ -37,9 +37,10 @@ impl Sandbox {
     pub fn wrap(&self, program: impl AsRef<OsStr>, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Invocation {
         let Grants { writable, sockets } = &self.grants;
         let mut words: Vec<PathBuf> = vec![VERB.into()];
-        for (flag, paths) in [("-w", &writable[..]), ("-s", sockets), ("-t", self.own_temp_dir.as_slice())] {
+        for (flag, paths) in [("-w", writable), ("-s", sockets)] {
             words.extend(paths.iter().flat_map(|path| [flag.into(), path.clone()]));
         }
+        words.extend(self.variables.iter().flat_map(|(name, value)| [name.into(), value.clone()]));
         words.extend(["--".into(), program.as_ref().into()]);
         words.extend(args.into_iter().map(|arg| arg.as_ref().into()));
         Invocation { program: self.exe.clone(), args: words }
@@ -48,18 +49,17 @@ impl Sandbox {
 
 /// Becomes the program, given the words that [`Sandbox::wrap`] has put after the [`VERB`]. Returns only if that fails.
 pub fn enter(mut words: impl Iterator<Item = OsString>) -> Error {
-    let (mut grants, mut temp_dir) = (Grants::default(), None);
+    let (mut grants, mut variables) = (Grants::default(), Vec::new());
     while let (Some(flag), Some(word)) = (words.next(), words.next()) {
         match flag.to_str() {
             Some("-w") => grants.writable.push(word.into()),
             Some("-s") => grants.sockets.push(word.into()),
-            Some("-t") => temp_dir = Some(("TMPDIR", word)),
             Some("--") => {
-                let error = become_confined(&grants, Command::new(&word).args(words).envs(temp_dir));
+                let error = become_confined(&grants, Command::new(&word).args(words).envs(variables));
                 let cause = format!("cannot start {} in the sandbox: {error}", word.display());
                 return Kind::Launch.error(cause, "`multi-harness doctor` checks the set-up");
             }
-            _ => break,
+            _ => variables.push((flag, word)),
         }
     }
     Kind::Usage.error(format!("`{VERB}` is only for multi-harness itself"), "use `--access confined`")

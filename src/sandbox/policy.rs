@@ -82,12 +82,15 @@ impl Policy<'_> {
         for place in usual.chain(self.cli_state).chain(caches::prepare(self.env)) {
             grants.writable.extend(apart_from(&place, &protected));
         }
-        let own_temp_dir = holds_any(&resolved(&temp_dir), &protected).then(|| private_dir(&temp_dir, self.home));
-        let own_temp_dir = own_temp_dir.transpose()?;
-        grants.writable.extend(own_temp_dir.clone());
+        let mut variables = caches::variables(self.env, self.root);
+        if holds_any(&resolved(&temp_dir), &protected) {
+            let own = private_dir(&temp_dir, self.home)?;
+            grants.writable.push(own.clone());
+            variables.push(("TMPDIR", own));
+        }
         grants.writable.sort();
         grants.writable.dedup();
-        Ok(Sandbox { exe: self.exe, grants, own_temp_dir, settings: self.settings })
+        Ok(Sandbox { exe: self.exe, grants, variables, settings: self.settings })
     }
 }
 
