@@ -105,7 +105,22 @@ fn a_merge_that_is_killed_in_its_checks_can_be_repeated() {
     for (task, files) in [("", "README.md mine work"), ("sh test -e mine || touch more", "README.md mine more work")] {
         let world = World::with_stand_in();
         let check = "if test -e mine && ! test -e ~/began; then echo yes >~/began; kill -9 $(cat ~/merge.pid); fi";
-        world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"]).ok();
+        // A confined check could not send that signal.
+        world
+            .mh(&[
+                "spawn",
+                "w",
+                "-H",
+                "pi",
+                "--worktree",
+                "--access",
+                "full",
+                "--wait",
+                "--check",
+                check,
+                "sh touch work",
+            ])
+            .ok();
         world.sh("touch mine; git add .; git commit -qm mine").ok();
         assert_eq!(world.sh("echo $$ >~/merge.pid; exec multi-harness merge w").code, None);
         if !task.is_empty() {
