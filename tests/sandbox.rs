@@ -8,6 +8,19 @@ fn a_confined_worker_commits_and_delegates_and_writes_nowhere_else(harness: &str
     stays_in_its_worktree(World::new(), harness, backend);
 }
 
+cases!(a_repository_in_tmp_is_kept_and_the_cli_still_runs: claude("claude"), codex("codex"));
+
+fn a_repository_in_tmp_is_kept_and_the_cli_still_runs(harness: &str) {
+    let (mut world, dir) = (World::new().with_strict_sandbox(), tempfile::tempdir_in("/tmp").unwrap());
+    world.set("TMPDIR", "/tmp");
+    world.cwd = dir.path().into();
+    world.sh("git clone -q ~/project .").ok();
+    world.script("bin/work", &format!("touch {}/stray; mktemp && touch made", dir.path().display()));
+    world.mh(&["run", "-H", harness, "--worktree", "--check", "test -e made", "@@run work\n@@say done"]).ok();
+    assert!(!dir.path().join("stray").exists());
+    world.sh(r#"rm -r "/tmp/mh-$(printf %s ~/state | sha256sum | cut -c1-8)""#).ok();
+}
+
 cases!(an_agent_is_confined_too: gemini("gemini"), qwen("qwen"));
 
 fn an_agent_is_confined_too(agent: &str) {
@@ -26,6 +39,9 @@ fn stays_in_its_worktree(world: World, harness: &str, backend: &str) {
     assert_eq!(world.sh("git log -1 --format=%s --branches=mh").ok(), "Made");
     assert_has!(world.model.nth_request(2, "@@run work").results.concat(), format!("none in session {harness}-"));
     assert_has!(world.mh(&["why"]).ok(), "history-rewrite");
+    if backend == "tmux" {
+        world.until_screen("w", "git push");
+    }
     world.mh(&["stop", "w"]).ok();
     assert_eq!(world.ask("@@say resumed"), "resumed");
 }

@@ -88,7 +88,9 @@ impl Adapter for Codex {
     }
 
     fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
-        vec![codex_home(env)]
+        // Its app-server listens there whatever `TMPDIR` is, and leaves a link at the address that it is given.
+        let sockets = crate::platform::process::user_id().map(|id| format!("/tmp/codex-daemon-{id}").into());
+        [codex_home(env)].into_iter().chain(sockets).collect()
     }
 
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {

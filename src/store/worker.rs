@@ -16,6 +16,7 @@ use crate::model::decide::Change;
 use crate::model::event::Event;
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
+use crate::model::options::Access;
 use crate::model::options::Rule;
 use crate::model::outcome::{Ending, Text};
 use crate::model::report::{TaskReport, WorkerReport};
@@ -137,7 +138,15 @@ impl Worker {
         self.home.socket(self.spec.uid, "sock")
     }
 
-    /// The folder for the socket of a harness that listens. It is the worker's own, so that a confined one can make that.
+    /// The address for a harness that listens.
+    pub fn harness_socket(&self) -> Result<PathBuf> {
+        match self.spec.access {
+            Access::Confined => Ok(self.socket_dir()?.join("s")),
+            _ => self.home.socket(self.spec.uid, "server"),
+        }
+    }
+
+    /// The folder in which a confined harness can make its socket.
     pub fn socket_dir(&self) -> Result<PathBuf> {
         self.home.socket(self.spec.uid, "d")
     }

@@ -30,10 +30,11 @@ pub(super) fn of_harness(worker: &Worker, harness: Harness, env: &Env) -> Result
     let mut policy = policy(&worker.home, env, &confinement)?;
     let (state_dirs, own_sockets) = (harness.state_dirs(env), worker.socket_dir()?);
     state_dirs.iter().chain([&own_sockets, &worker.outbox()]).try_for_each(|dir| files::create_dir(dir))?;
-    // Some of those files lie outside its folders.
-    policy.cli_state = [state_dirs, harness.credential_files(env), harness.policy_files(env)].concat();
-    policy.extra.writable.extend([worker.outbox(), own_sockets.clone()]);
-    policy.extra.sockets.extend([worker.socket()?, own_sockets]);
+    // A login may be a link out of those folders. `~/.claude.json` is left out: Claude could not lock or replace it, and
+    // would write it in place while another does.
+    policy.cli_state = [state_dirs, harness.credential_files(env)].concat();
+    policy.extra.writable.extend([worker.outbox(), own_sockets]);
+    policy.extra.sockets.extend([worker.socket()?, worker.harness_socket()?]);
     policy.sandbox().map(Some)
 }
 

@@ -50,10 +50,7 @@ pub fn route_setup(
     let instructions = instructions(&worker.spec, harness);
     let instructions_file = worker.dir.join("instructions.md");
     files::write(&instructions_file, &instructions)?;
-    let harness_socket = match worker.spec.access {
-        Access::Confined => worker.socket_dir()?.join("s"),
-        _ => worker.home.socket(worker.spec.uid, "server")?,
-    };
+    let harness_socket = worker.harness_socket()?;
     fs::remove_file(&harness_socket).ok();
     Ok(Setup {
         spec: worker.spec.clone(),

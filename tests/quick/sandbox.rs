@@ -72,6 +72,7 @@ fn a_home_in_the_temp_directory_is_no_temp_file() {
     world.set("TMPDIR", "/var/tmp");
     world.settings("sandbox.writable = ['~/tmp']");
     keeps_all_that_is_the_users(&world);
+    world.sh(r#"rm -r "/var/tmp/mh-$(printf %s ~/state | sha256sum | cut -c1-8)""#).ok();
 }
 
 #[test]
@@ -141,6 +142,17 @@ fn hooks_that_a_worker_has_edited_run_confined_or_not_at_all() {
     world.mh(&["merge", "w"]).ok();
     assert_has!(world.read("tmp/ran"), "pre-commit\n");
     assert_eq!(world.sh("ls ~ | grep escaped || true").ok(), "");
+}
+
+#[test]
+fn pnpm_is_told_its_store_since_it_may_not_write_beside_that() {
+    let world = strict();
+    world.script("bin/pnpm", "true");
+    succeeds(
+        &world,
+        &[],
+        r#"touch "${npm_config_store_dir:?}/x"; test "$npm_config_store_dir" = ~/.local/share/pnpm/store"#,
+    );
 }
 
 #[test]

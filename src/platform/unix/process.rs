@@ -78,6 +78,11 @@ pub fn parent_pid() -> u32 {
     std::os::unix::process::parent_id()
 }
 
+/// Returns the user's number.
+pub fn user_id() -> Option<u32> {
+    Some(geteuid().as_raw())
+}
+
 pub fn is_administrator() -> bool {
     geteuid().is_root()
 }

@@ -142,6 +142,11 @@ pub fn parent_pid() -> u32 {
     process_list::upwards_from(std::process::id()).next().and_then(|own| own.parent).unwrap_or(0)
 }
 
+/// Returns the user's number, which only Unix has.
+pub fn user_id() -> Option<u32> {
+    None
+}
+
 /// Whether this is Unix's root.
 pub fn is_administrator() -> bool {
     false
