@@ -45,14 +45,22 @@ pub fn origin(worktree: &Worktree, programs: RepoPrograms) -> Result<Git> {
     Git::at(&worktree.origin, programs)
 }
 
-/// After an error, nothing that this made is left, and nothing else has been touched.
-pub fn create(worktree: &Worktree, cwd: &Path, programs: RepoPrograms) -> Result<Given> {
+/// Makes the worktree and its branch, which it is on unless it `is_detached`. After an error, nothing that this made is
+/// left, and nothing else has been touched.
+pub fn create(worktree: &Worktree, cwd: &Path, is_detached: bool, programs: RepoPrograms) -> Result<Given> {
     let origin = origin(worktree, programs)?;
     if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
         let cause = format!("the branch {} or its checkout exists already", worktree.branch);
         return Err(Kind::Conflict.error(cause, "spawn the worker again, which picks another"));
     }
-    add(&origin, &worktree.root, &worktree.base_commit, &["-b", &worktree.branch])
+    let Worktree { root, branch, base_commit, .. } = worktree;
+    let added = match is_detached {
+        true => origin
+            .move_branch(branch, None, base_commit, "make a worktree")
+            .and_then(|()| add(&origin, root, base_commit, &["--detach"])),
+        false => add(&origin, root, base_commit, &["-b", branch]),
+    };
+    added
         // Git does not check out a directory that has no tracked file.
         .and_then(|given| std::fs::create_dir_all(cwd).at("create", cwd).map(|()| given))
         .inspect_err(|_| drop(remove(worktree, programs)))

@@ -153,7 +153,8 @@ pub(super) fn make(
 ) -> Result<Worker> {
     let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
     let tree = new.spec.worktree.clone();
-    let given = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, programs)).transpose()?;
+    let is_detached = new.spec.access == Access::Confined && new.spec.remote.is_none();
+    let given = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, is_detached, programs)).transpose()?;
     let mut given = given.unwrap_or_default();
     if let Some(remote) = new.spec.remote.as_ref().filter(|_| !given.copied.is_empty()) {
         given.notes.push(format!("the files that `.worktreeinclude` names are not sent to {}", remote.host));

@@ -161,7 +161,7 @@ fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
 fn a_worktree_that_cannot_be_made_takes_nothing_else_with_it() {
     let attempt = Attempt::new("");
     attempt.worker("touch work");
-    let again = worktree::create(&attempt.worktree, &attempt.worktree.root, attempt.programs);
+    let again = worktree::create(&attempt.worktree, &attempt.worktree.root, false, attempt.programs);
     assert_eq!(again.unwrap_err().kind, Kind::Conflict);
     assert_eq!(attempt.unmerged().unwrap(), "uncommitted changes to work");
 }

@@ -61,7 +61,7 @@ impl Attempt {
         );
         let cwd = ["start-here", "project"].iter().find_map(|name| root.join(name).canonicalize().ok()).unwrap();
         let planned = worktree::plan(&Home::at(root.join("state")), &cwd, "w", programs).unwrap();
-        let given = worktree::create(&planned.worktree, &planned.cwd, programs).unwrap();
+        let given = worktree::create(&planned.worktree, &planned.cwd, false, programs).unwrap();
         Baseline::withhold(&root.join("baseline"), &given.copied).unwrap();
         let baseline = Baseline::take(&planned.cwd, &root.join("baseline"), programs).unwrap();
         let checkout = Checkout::new(planned.worktree.base_commit.clone());
