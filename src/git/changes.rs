@@ -65,7 +65,11 @@ impl Baseline {
         let all = self.present(base)?;
         let changes = changes_in(&all, base)?;
         let lines: u64 = changes.files.iter().map(|file| file.added + file.removed).sum();
-        let diff = if changes.files.is_empty() { Vec::new() } else { diff_of(&all, lines > max_lines, max_bytes)? };
+        let diff = if changes.files.is_empty() {
+            Vec::new()
+        } else {
+            diff_of(&all, &DiffOptions { stat: lines > max_lines, paths: Vec::new() }, max_bytes)?
+        };
         Ok((changes, diff))
     }
 

@@ -235,7 +235,7 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
 
 /// Describes the work by its worker's `Subject:` or summary, or else by its files.
 fn commit_message(worker: &Worker, state: &State) -> Result<String> {
-    let Spec { name, harness, .. } = &worker.spec;
+    let Spec { name, harness, .. } = &*worker.spec;
     // A follow-up speaks only of what it has added, unless the work before it has been merged.
     let is_merged = state.checkout.as_ref().is_some_and(|checkout| checkout.merged.is_some());
     let first = worker.report(if is_merged { state.tasks } else { 1 }, state)?;

@@ -1,10 +1,12 @@
 //! Whole plans, drafts and tickets, on the stand-in. Each starts many workers, so they are not among the quick tests.
 
+mod course;
 mod drafts;
 mod edits;
 mod files;
 mod formats;
 mod kills;
+mod listening;
 mod merges;
 mod names;
 mod steps;

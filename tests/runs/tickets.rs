@@ -8,7 +8,7 @@ use crate::support::*;
 const BODY: &str = "## Objective\n\nHave a and b.\n\n## Definition of Done\n\n- [ ] a exists\n- [ ] b exists\n";
 const DONE: &str = "project/docs/tickets/done/T-001-two-files";
 
-fn judged(b_is_met: bool) -> Value {
+pub fn judged(b_is_met: bool) -> Value {
     json!({"lines": [{"number": 1, "met": true, "evidence": "a is there"}, {"number": 2, "met": b_is_met, "evidence": "looked for b"}]})
 }
 

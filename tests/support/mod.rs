@@ -11,7 +11,7 @@ pub use host::Host;
 pub use peer::Peer;
 pub use plans::{ON_PI, assessment, plan_of, states};
 pub use points::Points;
-pub use process::kill;
+pub use process::{Ran, kill};
 pub use serde_json::{Value, json};
 pub use terminal::Pane;
 pub use world::World;

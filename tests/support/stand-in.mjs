@@ -5,7 +5,7 @@
 // `exec JSON` runs the program in that array with no shell, and `arguments` answers with its own.
 // `judge JSON` answers with what the guard says to each tool call in that array, and makes none of them.
 // Any other goes to the program `~/model`, on stdin. What that prints is the answer, or if it fails, the error.
-// Without one, the answer is "ack". Each turn costs a cent.
+// Without one, the answer is "ack". Each turn costs a cent. What it is steered with goes into `~/steered`.
 import { spawn } from "node:child_process";
 import { appendFileSync, existsSync, writeSync } from "node:fs";
 import { askGuard, connectSupervisor } from "../../plugins/wire.mjs";
@@ -51,6 +51,10 @@ const VERBS = {
 
 const send = connectSupervisor(({ op, text }) => {
   if (op === "interrupt") settle("", { aborted: true });
+  if (op === "steer") {
+    appendFileSync(`${process.env.HOME}/steered`, `${text}\n`);
+    send({ type: "steered", taken: true });
+  }
   if (op !== "submit") return;
   appendFileSync(`${process.env.HOME}/stand-in.log`, `${text.split("\n", 1)[0]}\n`);
   const [verb, ...words] = text.split("\n", 1)[0].split(" ");

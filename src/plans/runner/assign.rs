@@ -172,7 +172,9 @@ impl Runner {
     }
 
     fn diff(&self) -> Result<Option<GivenDiff>> {
-        let diff = |options| self.origin().diff(&self.state().range.to_string(), options, &self.own_files(), MAX_DIFF);
+        let diff = |options: &DiffOptions| {
+            self.origin().diff(&self.state().range.to_string(), options, &self.own_files(), MAX_DIFF)
+        };
         let mut patch = diff(&DiffOptions::PATCH)?;
         let mut about = "The diff is all the work. Your directory has the files as it left them.".to_owned();
         if patch.len() as u64 == MAX_DIFF {

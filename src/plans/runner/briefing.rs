@@ -48,7 +48,7 @@ impl Runner {
             return Ok(None);
         }
         let range = format!("{}..{}", last.range.tip, state.range.tip);
-        let diff = |options| git.diff(&range, options, &self.own_files(), MAX_FIX_DIFF);
+        let diff = |options: &DiffOptions| git.diff(&range, options, &self.own_files(), MAX_FIX_DIFF);
         let patch = diff(&DiffOptions::PATCH)?;
         let shown = if patch.len() as u64 == MAX_FIX_DIFF { diff(&DiffOptions::STAT)? } else { patch };
         Ok(Some(String::from_utf8_lossy(&shown).into()))
