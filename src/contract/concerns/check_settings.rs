@@ -159,7 +159,8 @@ impl CheckSettings {
         if is_package && old.text("test").is_some() {
             names.extend(old.reached_from(["test"]));
         }
-        let changed = names.iter().filter(|name| old.text(name) != new.text(name));
+        let unquoted = |script: Option<&str>| script.map(|script| script.replace(['"', '\''], ""));
+        let changed = names.iter().filter(|name| unquoted(old.text(name)) != unquoted(new.text(name)));
         let shown = |name: &String| if name == tasks::DEFAULT { "the default".into() } else { format!("`{name}`") };
         let changed = Vec::from_iter(changed.map(shown));
         (!changed.is_empty()).then(|| format!("the commands of {} changed", text::some(&changed)))

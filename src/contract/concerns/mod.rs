@@ -28,6 +28,8 @@ use crate::model::{Concern, ConcernKind};
 
 /// A larger file is judged by its path and size alone.
 const MAX_READ: u64 = 1 << 20;
+/// The tests in these folders are other projects'.
+const DEPENDENCIES: [&str; 3] = ["node_modules", "vendor", "site-packages"];
 
 /// Lists the concerns in the change from `base` to `tree`, sorted. Each is the id of a commit or a tree.
 ///
@@ -130,8 +132,10 @@ impl Rules {
 
     fn add(&mut self, file: &ChangedFile<'_>) {
         self.hazards.add(file);
-        self.tests.add(file);
-        self.settings.add(file);
+        if !file.path.split('/').any(|folder| DEPENDENCIES.contains(&folder)) {
+            self.tests.add(file);
+            self.settings.add(file);
+        }
     }
 
     fn finish(self) -> Vec<Concern> {

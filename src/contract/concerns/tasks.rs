@@ -40,6 +40,11 @@ impl Tasks {
             }
             let calls_others = !self.is_package || words.iter().any(|word| PACKAGE_MANAGERS.contains(word));
             if reached.insert(name) && calls_others {
+                // As in `run-s test:*`.
+                let groups = words.iter().filter(|word| word.ends_with(':') || word.ends_with(":."));
+                let groups = Vec::from_iter(groups.map(|word| word.trim_matches(['.', '/'])));
+                let is_in_group = |name: &&String| groups.iter().any(|group| name.starts_with(group));
+                open.extend(self.texts.keys().filter(is_in_group).cloned());
                 open.extend(words.into_iter().filter(|word| self.texts.contains_key(*word)).map(Into::into));
             }
         }

@@ -247,7 +247,12 @@ fn rust(scan: &mut Scan<'_>, at: usize) {
     let name = attribute.iter().take_while(|token| !["(", "]", "="].contains(token)).last();
     let item = || at..scan.end_of_item(end);
     match (name.copied().unwrap_or_default(), attribute) {
-        ("cfg", [_, "(", "test", ")", ..]) => {}
+        ("cfg", [_, "(", "test", ")", ..]) => {
+            // Without this line, the tests in that file are not built.
+            if let ["mod", name @ ("tests" | "test"), ";", ..] = tokens[end..] {
+                scan.tests.push((format!("mod {name}"), end..end + 3));
+            }
+        }
         ("ignore" | "cfg", _) => scan.skips.push(item()),
         ("cfg_attr", _) if attribute.contains(&"ignore") => scan.skips.push(item()),
         (name, _) if name.ends_with("test") || name == "test_case" => {

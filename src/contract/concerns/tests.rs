@@ -78,6 +78,8 @@ fn a_test_that_is_deleted_commented_out_or_replaced_by_another_is_removed() {
     let (path, adds, _) = SUITES[0];
     assert_eq!(kinds(&[(path, adds)], &[("tests/off_a.py", adds)], &[]), [ConcernKind::TestRemoved]);
     assert_eq!(kinds(&[("tests/t.sh", "! test -f bug")], &[], &[]), [ConcernKind::TestRemoved]);
+    assert_eq!(edit("a.rs", "#[cfg(test)]\nmod tests;", "mod tests", "use a", &[]), [ConcernKind::TestRemoved]);
+    assert_eq!(kinds(&[("node_modules/a/a.test.js", SUITES[1].1)], &[], &[]), []);
     assert_eq!(kinds(&[("tests/helpers.py", "def test(): 1"), ("tests/data.json", "1")], &[], &[]), []);
 }
 
@@ -193,6 +195,9 @@ fn a_settings_file_is_judged_by_the_part_that_decides_how_checks_run() {
             assert_eq!(edit(path, old, from, to, &[check]), [], "{path}: {to}");
         }
     }
+    let grouped = r#"{"scripts": {"test": "run-s 'test:*'", "test:unit": "jest"}}"#;
+    assert_eq!(edit("package.json", grouped, "jest", "true", &[]), [ConcernKind::CheckChanged]);
+    assert_eq!(edit("package.json", grouped, "'test:*'", r#"\"test:*\""#, &[]), []);
     assert_eq!(kinds(&[], &[("new/package.json", package), ("new/jest.config.js", "a")], &["npm test"]), []);
     assert_eq!(kinds(&[("jest.config.js", "a")], &[("jest.config.cjs", "a")], &[]), []);
 }
