@@ -110,7 +110,7 @@ pub(super) fn git_dir_of(root: &Path) -> PathBuf {
 
 impl Git {
     /// Returns the folder that holds this checkout's own HEAD and index. Git must be at the root.
-    pub(super) fn git_dir(&self) -> PathBuf {
+    pub fn git_dir(&self) -> PathBuf {
         git_dir_of(&self.dir)
     }
 

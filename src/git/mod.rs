@@ -22,6 +22,7 @@ pub mod locks;
 pub mod nested;
 pub mod pack;
 mod process;
+pub mod reflog;
 pub mod refs;
 mod scan;
 pub mod target;

@@ -14,6 +14,10 @@ pub enum Action {
     Write(String),
     /// A write by a file tool, which the contract covers too.
     Edit(String),
+    /// Writes files that it does not name, at or under this path.
+    WriteIn(String),
+    /// May add an entry to the stash that all worktrees share.
+    Stash,
     /// Puts a file's content into the transcript.
     Reveal(String),
     /// Throws away the uncommitted work in the checkout that holds this directory.

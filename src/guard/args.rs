@@ -32,8 +32,11 @@ impl<'a> Args<'a> {
         self.has(&["--help", "--version"])
     }
 
+    /// Returns what follows one of these options, as the next argument or after `=`.
     pub fn value_of(self, options: &[&str]) -> Option<&'a str> {
-        self.0.windows(2).find(|pair| options.contains(&&*pair[0].text)).map(|pair| pair[1].text.as_str())
+        let next = self.0.windows(2).find(|pair| options.contains(&&*pair[0].text)).map(|pair| pair[1].text.as_str());
+        let mut attached = self.options().filter_map(|option| option.split_once('='));
+        next.or_else(|| attached.find(|(name, _)| options.contains(name)).map(|(_, value)| value))
     }
 
     pub fn is_set(self, option: &str, value: &str) -> bool {

@@ -5,6 +5,7 @@
 
 mod action;
 mod args;
+mod bounds;
 mod checks;
 mod forbidden;
 mod here_documents;
@@ -18,6 +19,7 @@ mod shell;
 mod tests;
 mod verdict;
 mod words;
+mod workplace;
 mod wrappers;
 
 use std::path::{Path, PathBuf};
@@ -30,6 +32,7 @@ use self::places::Places;
 use self::shell::{Dialect, Followed};
 use self::verdict::Consent;
 pub use self::verdict::{QUESTION, Verdict};
+use self::workplace::Workplace;
 use crate::contract::Paths;
 use crate::error::Result;
 use crate::model::contract::Contract;
@@ -100,7 +103,6 @@ pub struct Guard {
     forbidden: Vec<CommandPattern>,
     off: Vec<Rule>,
     posture: Posture,
-    has_worktree: bool,
     /// Read-only, with no sandbox to see to it.
     only_reads: bool,
 }
@@ -109,19 +111,18 @@ impl Guard {
     pub fn new(spec: &Spec, contract: Option<&Contract>, surroundings: Surroundings, env: &Env) -> Result<Self> {
         let project = spec.workplace().map_or(&spec.cwd, |worktree| &worktree.root);
         Ok(Self {
-            places: Places::new(&spec.cwd, project, &surroundings, env),
+            places: Places::new(&spec.cwd, project, Workplace::of(spec)?, &surroundings, env),
             env: env.clone(),
             contract: contract.map(|contract| Paths::new(&contract.allow, &spec.forbid)).transpose()?,
             forbidden: CommandPattern::parse_all(&spec.forbid_commands)?,
             off: spec.rules_off.clone(),
             posture: spec.posture.unwrap_or(Posture::Normal),
-            has_worktree: spec.workplace().is_some(),
             only_reads: spec.access == Access::ReadOnly && !surroundings.is_sandboxed,
             surroundings,
         })
     }
 
-    /// The calls stand or fall together. If they may run, the files that they change become this worker's.
+    /// The calls stand or fall together. If they may run, the files that they change and the stash that they make become this worker's.
     pub fn judge_all(&self, calls: &[Call]) -> Verdict {
         if let Some(call) = calls.iter().find(|call| self.only_reads && !matches!(call, Call::Read(_))) {
             return Verdict::BeyondAccess(call.subject());
@@ -130,7 +131,9 @@ impl Guard {
         let verdicts = followed.iter().map(|(call, followed)| self.judge(call, followed));
         let verdict = verdicts.min_by_key(leniency).unwrap_or(Verdict::Allowed);
         if verdict.objection().is_none() {
-            self.record_edits(followed.iter().flat_map(|(_, followed)| &followed.actions));
+            let actions = followed.iter().flat_map(|(_, followed)| &followed.actions);
+            self.record_edits(actions.clone());
+            self.record_stash(actions);
         }
         verdict
     }

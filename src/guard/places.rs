@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::Surroundings;
 use super::powershell::is_vital_on_a_drive;
 use super::words::UNKNOWN;
+use super::workplace::Workplace;
 use crate::model::PROJECT_DIR;
 use crate::platform::env::Env;
 use crate::platform::fs::is_disk;
@@ -93,7 +94,7 @@ impl Located {
 }
 
 /// Follows links, and spells names as the volume does, as far as the path exists.
-fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::from("/");
     for component in path.components() {
         match component {
@@ -143,6 +144,8 @@ pub fn without_wildcards(path: &Path) -> &Path {
 pub struct Places {
     pub cwd: PathBuf,
     pub project: PathBuf,
+    /// Set for a worker in a worktree.
+    pub workplace: Option<Workplace>,
     home: PathBuf,
     pub temp: [PathBuf; 3],
     secrets: Vec<PathBuf>,
@@ -152,13 +155,20 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn new(cwd: &Path, project: &Path, surroundings: &Surroundings, env: &Env) -> Self {
+    pub fn new(
+        cwd: &Path,
+        project: &Path,
+        workplace: Option<Workplace>,
+        surroundings: &Surroundings,
+        env: &Env,
+    ) -> Self {
         let home = resolve(&env.home());
         let secrets = SECRETS_IN_HOME.iter().map(|name| home.join(name)).chain(["/etc/shadow".into()]);
         let secrets = secrets.chain(surroundings.credentials.iter().cloned());
         Self {
             cwd: resolve(cwd),
             project: resolve(project),
+            workplace,
             temp: [env.temp_dir(), "/tmp", "/var/tmp"].map(|dir| resolve(dir.as_ref())),
             secrets: secrets.map(|path| resolve(&path)).collect(),
             policy: surroundings.policy.iter().map(|path| resolve(path)).collect(),
@@ -178,6 +188,13 @@ impl Places {
         self.temp
             .iter()
             .any(|temp| path.starts_with(temp) && path != temp && path != temp.join("*") && !holds_own(temp))
+    }
+
+    /// Returns whether a worker in a worktree has left that for the user's checkout.
+    pub fn is_users(&self, path: &Path) -> bool {
+        let Some(workplace) = &self.workplace else { return false };
+        // A temp directory may lie in the checkout, as a checkout may in a temp directory.
+        workplace.is_users(path) && !self.temp.iter().any(|temp| path.starts_with(temp) && workplace.is_users(temp))
     }
 
     pub fn is_disposable(&self, path: &Path) -> bool {

@@ -16,6 +16,7 @@ use crate::platform::{env, process_list};
 type Breach = (Rule, String);
 
 const OUTSIDE: &str = "it would destroy something outside the worker's directory and the temp directory";
+const USERS: &str = "it would write in the user's checkout, or in the repository that it shares with this worktree";
 
 /// What an action does to one path.
 struct Change {
@@ -61,6 +62,9 @@ impl Guard {
                 let reason = "it would put stored credentials into the transcript";
                 those([(self.places.is_secret(path), Rule::SecretAccess, reason)])
             }
+            Action::WriteIn(path) => {
+                those([(self.places.is_users(&Located::content(path).known), Rule::OutsideWorktree, USERS)])
+            }
             Action::Signal(pid) => {
                 those([(self.is_anothers(*pid), Rule::OthersProcess, "this worker did not start that process")])
             }
@@ -70,7 +74,7 @@ impl Guard {
             }
             Action::Discard(dir) => {
                 let reason = "it would throw away uncommitted work in a checkout that is not this worker's own";
-                self.discarding(&Located::content(dir), self.has_worktree, reason)
+                self.discarding(&Located::content(dir), self.places.workplace.is_some(), reason)
             }
             Action::DiscardShared(dir) => {
                 let reason = "it would throw away a stash or a worktree, which may hold the user's work";
@@ -94,7 +98,9 @@ impl Guard {
         let Located { known: path, is_whole } = &change.path;
         let destroys_known = change.destroys && *is_whole;
         let takes_checkout =
-            change.recursive && !self.has_worktree && places::without_wildcards(path) == places.project;
+            change.recursive && places.workplace.is_none() && places::without_wildcards(path) == places.project;
+        let takes_users = destroys_known
+            && places.workplace.as_ref().is_some_and(|own| own.is_above_users(places::without_wildcards(path)));
         let mut breaches = those([
             (*is_whole && places::is_disk_device(path), Rule::Catastrophic, "it would write over a disk"),
             (
@@ -112,6 +118,7 @@ impl Guard {
                 Rule::GuardRemoval,
                 "it would change the guard's program, its sockets or a file that can switch its hook off",
             ),
+            (places.is_users(path) || takes_users, Rule::OutsideWorktree, USERS),
             (destroys_known && !places.is_disposable(path), Rule::OutsideProjectDestruction, OUTSIDE),
             (
                 change.recursive && !is_whole && !places.contains_only_disposable(path),
@@ -159,6 +166,15 @@ impl Guard {
         let paths: Vec<PathBuf> = writes.filter_map(|change| self.in_checkout(&change).map(Path::to_owned)).collect();
         if let Err(error) = edits.record(&paths) {
             tracing::warn!(%error, "an edit was not recorded");
+        }
+    }
+
+    pub(super) fn record_stash<'a>(&self, mut actions: impl Iterator<Item = &'a Action>) {
+        if let Some(workplace) = &self.places.workplace
+            && actions.any(|action| matches!(action, Action::Stash))
+            && let Err(error) = workplace.record_stash()
+        {
+            tracing::warn!(%error, "a stash was not recorded");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Follows a command line without running it: its variables, its directory, and what flows through its pipes.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use brush_parser::ast::{
     AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, Pipeline,
@@ -9,8 +10,10 @@ use brush_parser::ast::{
 use brush_parser::{Parser, ParserOptions, SourceInfo};
 
 use super::action::Action;
+use super::bounds::Bound;
 use super::here_documents::HereDocument;
 use super::places::Places;
+use super::programs::StashState;
 use super::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
 use crate::platform::env::Env;
@@ -37,8 +40,7 @@ pub struct Followed {
 /// What keeps the command in hand from holding up the worker.
 #[derive(Clone, Copy, Default)]
 pub struct Attendance {
-    /// It is in the background, has a time limit, or feeds a program that stops reading.
-    pub is_bounded: bool,
+    pub bound: Bound,
     /// Its output goes to a pipe or a file, where a pager only copies.
     pub is_captured: bool,
 }
@@ -55,6 +57,11 @@ pub struct Shell<'a> {
     /// Those that were taken out of a script before it was parsed.
     pub here_documents: Vec<HereDocument>,
     pub attendance: Attendance,
+    /// For each job in the background, whether it would never end.
+    pub jobs: Vec<bool>,
+    /// Those that `git init` or `git clone` would have made by now.
+    pub new_repositories: Vec<PathBuf>,
+    pub stash: StashState,
     /// In PowerShell: whether what follows in brackets is to be run as code.
     pub awaits_code: bool,
     pub depth: usize,
@@ -73,6 +80,9 @@ pub fn follow(dialect: Dialect, command: &str, cwd: String, places: &Places, env
         env,
         here_documents: Vec::new(),
         attendance: Attendance::default(),
+        jobs: Vec::new(),
+        new_repositories: Vec::new(),
+        stash: StashState::default(),
         awaits_code: false,
         functions: HashMap::new(),
         is_readable: true,
@@ -93,18 +103,6 @@ pub fn parse(text: &str) -> Option<Program> {
         return None;
     }
     Parser::new(text.as_bytes(), &ParserOptions::default(), &SourceInfo::default()).parse_program().ok()
-}
-
-/// `head`, or a `grep` that leaves at a match.
-fn stops_reading(command: &Command) -> bool {
-    let Command::Simple(simple) = command else { return false };
-    let text = simple.to_string();
-    let mut words = text.split_whitespace();
-    match words.next() {
-        Some("head") => true,
-        Some("grep") => words.any(|word| word.starts_with('-') && word.contains(['m', 'q'])),
-        _ => false,
-    }
 }
 
 fn nesting(text: &str) -> usize {
@@ -152,7 +150,7 @@ impl Shell<'_> {
     /// Follows a part of the command with `more` added to what holds around it.
     pub fn attended(&mut self, more: Attendance, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let outer = self.attendance;
-        self.attendance.is_bounded |= more.is_bounded;
+        self.attendance.bound = outer.bound.max(more.bound);
         self.attendance.is_captured |= more.is_captured;
         let printed = run(self);
         self.attendance = outer;
@@ -161,7 +159,9 @@ impl Shell<'_> {
 
     pub fn in_subshell(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let outer = (self.cwd.clone(), self.variables.clone(), std::mem::take(&mut self.traps));
+        let outer_jobs = self.jobs.len();
         let mut printed = run(self);
+        self.jobs.truncate(outer_jobs);
         while let Some(trap) = self.traps.pop() {
             printed.push(self.code(&trap, &Value::unknown()));
         }
@@ -170,9 +170,13 @@ impl Shell<'_> {
     }
 
     pub fn absolute(&self, path: &str) -> String {
+        self.absolute_from(&self.cwd, path)
+    }
+
+    pub fn absolute_from(&self, dir: &str, path: &str) -> String {
         paths::absolute_in_shell(path).unwrap_or_else(|| match paths::with_slashes(path) {
             path if path.starts_with(UNKNOWN) => path.into(),
-            path => format!("{}/{path}", self.cwd.trim_end_matches('/')),
+            path => format!("{}/{path}", dir.trim_end_matches('/')),
         })
     }
 
@@ -180,7 +184,11 @@ impl Shell<'_> {
         let mut printed = Value::default();
         for item in lists.into_iter().flat_map(|list| &list.0) {
             let rest = item.0.additional.iter().map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
-            let attendance = Attendance { is_bounded: matches!(item.1, SeparatorOperator::Async), is_captured: false };
+            let mut attendance = Attendance::default();
+            if matches!(item.1, SeparatorOperator::Async) {
+                attendance.bound = Bound::Background;
+                self.jobs.push(false);
+            }
             for pipeline in [&item.0.first].into_iter().chain(rest) {
                 printed.push(self.attended(attendance, |shell| shell.pipeline(pipeline, stdin)));
             }
@@ -192,8 +200,8 @@ impl Shell<'_> {
         let mut flowing = stdin.clone();
         for (at, command) in pipeline.seq.iter().enumerate() {
             let readers = &pipeline.seq[at + 1..];
-            let attendance =
-                Attendance { is_bounded: readers.iter().any(stops_reading), is_captured: !readers.is_empty() };
+            let bound = readers.iter().map(Bound::of_reader).max().unwrap_or_default();
+            let attendance = Attendance { bound, is_captured: !readers.is_empty() };
             flowing = self.attended(attendance, |shell| shell.command(command, flowing));
             flowing.is_keyboard = false;
         }
@@ -274,7 +282,7 @@ impl Shell<'_> {
                 }
             }
         }
-        let printed = self.attended(Attendance { is_bounded: false, is_captured: is_diverted }, |shell| {
+        let printed = self.attended(Attendance { bound: Bound::None, is_captured: is_diverted }, |shell| {
             shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin))
         });
         if is_diverted { Value::default() } else { printed }

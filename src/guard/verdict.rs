@@ -96,6 +96,9 @@ fn way_forward(rule: Rule) -> &'static str {
         Rule::OthersWork => {
             "Undo your own changes by editing or deleting those files by name. If more must go, ask with `harness-ask`."
         }
+        Rule::OutsideWorktree => {
+            "Work only in your own worktree, which has the same files at the same relative paths. You may read the user's."
+        }
         Rule::OthersProcess => {
             "End only what you started, with `kill` and its number, which `$!` holds right after `COMMAND &`."
         }

@@ -2,12 +2,13 @@
 
 use super::action::Action;
 use super::args::{Args, program_name};
+use super::bounds::Bound;
 use super::shell::{Attendance, Shell};
 use super::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
 /// Each with its options that take a value, and how many operands come before the command.
-const WRAPPERS: [(&str, &[&str], usize); 20] = [
+const WRAPPERS: [(&str, &[&str], usize); 29] = [
     ("npx", &["-p", "--package"], 0),
     ("bunx", &["-p", "--package"], 0),
     ("gtimeout", &["-s", "-k", "--signal", "--kill-after"], 1),
@@ -19,6 +20,15 @@ const WRAPPERS: [(&str, &[&str], usize); 20] = [
     ("exec", &["-a"], 0),
     ("nohup", &[], 0),
     ("setsid", &[], 0),
+    ("unbuffer", &[], 0),
+    ("chronic", &[], 0),
+    ("winpty", &[], 0),
+    ("cross-env", &[], 0),
+    ("dotenv", &["-e", "-f", "-v"], 0),
+    ("xvfb-run", &["-n", "-s", "-f", "-e"], 0),
+    ("strace", &["-o", "-e", "-s"], 0),
+    ("taskset", &[], 1),
+    ("chrt", &[], 1),
     ("busybox", &[], 0),
     ("caffeinate", &["-t", "-w"], 0),
     ("time", &["-f", "-o"], 0),
@@ -30,13 +40,18 @@ const WRAPPERS: [(&str, &[&str], usize); 20] = [
     ("xargs", &["-I", "-n", "-P", "-L", "-d", "-s", "-E", "-a"], 0),
 ];
 /// These run the command that follows their verb.
-const RUNNERS: [(&str, &str); 10] = [
+const RUNNERS: [(&str, &str); 15] = [
     ("doppler", "run"),
     ("op", "run"),
     ("npm", "exec"),
     ("pnpm", "exec"),
     ("pnpm", "dlx"),
     ("yarn", "dlx"),
+    ("yarn", "exec"),
+    ("conda", "run"),
+    ("micromamba", "run"),
+    ("pdm", "run"),
+    ("hatch", "run"),
     ("bundle", "exec"),
     ("uv", "run"),
     ("poetry", "run"),
@@ -45,7 +60,39 @@ const RUNNERS: [(&str, &str); 10] = [
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"];
 const DELETING_CALLS: [&str; 9] =
     ["rmtree", "rmSync", "rm_rf", "os.remove", "unlink", "system(", "subprocess", "child_process", "exec("];
+const WRITING_CALLS: [&str; 6] = ["write_text(", "write_bytes(", "writeFile", "appendFile", "'w')", "\"w\")"];
 const INTERPRETERS: [&str; 7] = ["python", "python2", "python3", "node", "perl", "ruby", "php"];
+
+/// Returns the script that a wrapper takes as the value of an option.
+fn script_given(name: &str, args: &[Value]) -> Option<Value> {
+    let is_option = |arg: &Value| match name {
+        "script" => {
+            arg.text == "--command"
+                || !arg.text.starts_with("--") && arg.text.starts_with('-') && arg.text.ends_with('c')
+        }
+        "flock" => arg.text == "-c" || arg.text == "--command",
+        "nix-shell" => arg.text == "--run",
+        "env" => arg.text == "-S",
+        _ => false,
+    };
+    // Past these, the options of `flock` and `env` may be those of their command.
+    let own = match name {
+        "flock" => args.iter().position(|arg| !arg.text.starts_with('-'))? + 2,
+        "env" => 1,
+        _ => args.len(),
+    };
+    args.get(args.iter().take(own).position(is_option)? + 1).cloned()
+}
+
+/// Returns the command that a manager of environments takes after a mark.
+fn command_given<'a>(name: &str, args: &'a [Value]) -> Option<&'a [Value]> {
+    let marks: &[&str] = match name {
+        "nix" => &["-c", "--command"],
+        "mise" | "devbox" => &["--"],
+        _ => return None,
+    };
+    Some(&args[args.iter().position(|arg| marks.contains(&&*arg.text))? + 1..])
+}
 
 impl Shell<'_> {
     /// Returns what the command prints.
@@ -63,11 +110,18 @@ impl Shell<'_> {
             self.doubt("it would run with another user's rights");
         }
         if rest.first().is_some_and(|verb| RUNNERS.contains(&(name, &verb.text))) {
-            return self.wrapped(name, &rest[1..], &["--with", "--python", "--package"], 0, stdin);
+            return self.wrapped(name, &rest[1..], &["--with", "--python", "--package", "-n", "--name"], 0, stdin);
+        }
+        if let Some(code) = script_given(name, rest) {
+            return self.in_subshell(|shell| shell.code(&code, &stdin));
+        }
+        if let Some(command) = command_given(name, rest) {
+            return self.run(command, stdin);
         }
         if let Some((_, valued, leading)) = WRAPPERS.iter().find(|(wrapper, ..)| *wrapper == name) {
             return self.wrapped(name, rest, valued, *leading, stdin);
         }
+        self.note_tool_writes(name, args);
         let operands = args.operands(&[]);
         match name {
             "cd" | "pushd" => {
@@ -98,6 +152,10 @@ impl Shell<'_> {
                 if rest.iter().chain([&stdin]).any(may_delete) {
                     self.doubt("its code deletes files or runs commands, in a language that the guard does not read");
                 }
+                let may_write = |code: &Value| WRITING_CALLS.iter().any(|call| code.text.contains(call));
+                if rest.iter().chain([&stdin]).any(may_write) {
+                    self.actions.push(Action::WriteIn(self.cwd.clone()));
+                }
                 let is_given_code = args.has_short(&['c', 'e', 'm', 'p', 'n', 'r']);
                 match operands.first() {
                     Some(code) if code.text != "-" && code.text != "/dev/stdin" => self.refuse_if_downloaded(code),
@@ -124,7 +182,7 @@ impl Shell<'_> {
         }
         match name {
             "timeout" | "gtimeout" => {
-                let attendance = Attendance { is_bounded: true, is_captured: false };
+                let attendance = Attendance { bound: Bound::of_timeout(own), is_captured: false };
                 return self.attended(attendance, |shell| shell.run(&inner, stdin));
             }
             "command" if own.has_short(&['v', 'V']) => return Value::unknown(),

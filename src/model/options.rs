@@ -100,6 +100,7 @@ choices! {
         ContractCommand = "contract-command",
         Stall = "stall",
         OthersWork = "others-work",
+        OutsideWorktree = "outside-worktree",
         OthersProcess = "others-process",
         EditConflict = "edit-conflict",
         GuardRemoval = "guard-removal",

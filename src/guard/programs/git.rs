@@ -18,9 +18,17 @@ impl Shell<'_> {
         let (own, rest) = args.split_at_operand(&GIT_OPTIONS);
         let Some((verb, rest)) = rest.split_first() else { return Value::unknown() };
         let args = Args(rest);
-        let dir = self.absolute(own.value_of(&["-C"]).unwrap_or("."));
+        let moves = own.0.windows(2).filter(|pair| pair[0].text == "-C");
+        let dir = moves.fold(self.absolute("."), |dir, pair| self.absolute_from(&dir, &pair[1].text));
         let is_dry_run = args.has(&["--dry-run"]) || matches!(&*verb.text, "push" | "clean") && args.has_short(&['n']);
+        if !is_dry_run && !args.asks_for_help() {
+            self.git_in_worktree(own, &dir, &verb.text, args);
+        }
+        let workplace = self.places.workplace.as_ref();
         match verb.text.as_str() {
+            "rev-parse" if args.has(&["--git-common-dir"]) => {
+                return workplace.map_or_else(Value::unknown, |own| Value::known(own.common_dir.to_string_lossy()));
+            }
             "rev-parse" if args.has(&["--show-toplevel"]) => {
                 return Value::known(self.places.project.to_string_lossy());
             }
@@ -32,6 +40,10 @@ impl Shell<'_> {
                     self.actions.push(Action::DiscardShared(self.absolute(tree)));
                 }
             }
+            // In a worktree it is known whose each entry is.
+            "stash"
+                if workplace.is_some_and(|own| own.is_shared_at(dir.as_ref()))
+                    && args.words(&[]).starts_with(&["drop"]) => {}
             "stash" if matches!(args.words(&[])[..], ["drop" | "clear", ..]) => {
                 self.actions.push(Action::DiscardShared(dir));
             }

@@ -4,14 +4,19 @@ mod doubts;
 mod git;
 mod machine;
 mod processes;
+mod repository;
 mod stalls;
+mod stash;
+mod tools;
 
 pub use self::machine::{STOPS_MACHINE, WIPES_DISK};
 pub use self::processes::BY_SEARCH;
 pub use self::stalls::PROMPT;
+pub use self::stash::StashState;
 use super::Call;
 use super::action::Action;
 use super::args::Args;
+use super::places::Located;
 use super::shell::Shell;
 use super::words::Value;
 use crate::model::options::Rule;
@@ -109,12 +114,15 @@ impl Shell<'_> {
     fn change_files(&mut self, name: &str, args: Args<'_>, stdin: &Value) {
         let operands = args.operands(match name {
             "truncate" => &["-s", "-r"],
+            "touch" => &["-r", "-d", "-t"],
             "shred" => &["-n", "-s"],
             "rsync" => &["-e", "--exclude", "--include", "--filter"],
-            _ => &["-m", "-t"],
+            _ => &["-m", "-t", "--target-directory"],
         });
-        let directory =
-            args.value_of(&["-t"]).filter(|_| matches!(name, "mv" | "cp" | "ln" | "install")).map(Value::known);
+        let directory = args
+            .value_of(&["-t", "--target-directory"])
+            .filter(|_| matches!(name, "mv" | "cp" | "ln" | "install"))
+            .map(Value::known);
         let (sources, last) = match &directory {
             Some(directory) => (&operands[..], &[directory][..]),
             None => operands.split_at(operands.len().saturating_sub(1)),
@@ -141,6 +149,11 @@ impl Shell<'_> {
             "rsync" if args.options().any(|option| option.starts_with("--delete")) && !args.has_short(&['n']) => {
                 self.destroy(last, true)
             }
+            // With one operand, the link is made here.
+            "ln" if sources.is_empty() => self.actions.push(Action::WriteIn(self.cwd.clone())),
+            "ln" if args.has_short(&['n', 'T', 'h']) && last.iter().all(|link| self.is_own_link(link)) => {
+                self.destroy(last, false);
+            }
             "cp" | "ln" | "install" | "rsync" => self.each(last, Action::Write),
             "dd" => {
                 let output: Vec<_> =
@@ -156,6 +169,12 @@ impl Shell<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Returns whether a link is in the project, wherever it leads.
+    fn is_own_link(&self, link: &Value) -> bool {
+        let link = Located::entry(&self.absolute(&link.text)).known;
+        link.is_symlink() && link.starts_with(&self.places.project)
     }
 
     fn print(&self, files: &[&Value], stdin: Value) -> Value {

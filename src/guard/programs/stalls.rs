@@ -3,13 +3,17 @@
 use super::git::GIT_OPTIONS;
 use super::{CLUSTER_OPTIONS, CONTAINER_OPTIONS, PACKAGE_OPTIONS};
 use crate::guard::args::{Args, program_name};
+use crate::guard::bounds::Bound;
 use crate::guard::shell::Shell;
 use crate::guard::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
 const EDITOR: &str = "it would open an editor; use your file tools, or give git `-m`, `--no-edit` or `GIT_EDITOR=true`";
 const PAGER: &str = "it would open a pager or a full-screen view; print the text with `cat`, `head` or a batch option";
-const ENDLESS: &str = "it would run until it is stopped; put `timeout 60` before it, or `>LOG 2>&1 &` after it";
+const ENDLESS: &str =
+    "it would run until it is stopped; put a short limit such as `timeout 60` before it, or `>LOG 2>&1 &` after it";
+const ENDLESS_JOB: &str =
+    "it would wait for a job that runs until it is stopped; leave out `wait`, or `kill` the job first";
 pub const PROMPT: &str = "it would wait for an answer; give that by an option or on its input";
 
 const EDITORS: [&str; 13] =
@@ -54,7 +58,11 @@ const CONSOLES: [&str; 9] = ["python", "python3", "ipython", "node", "irb", "psq
 
 impl Shell<'_> {
     pub(in crate::guard) fn note_stall(&mut self, name: &str, args: Args<'_>, stdin: &Value) {
-        if self.attendance.is_bounded || args.asks_for_help() {
+        if name == "kill" {
+            self.jobs.fill(false);
+        }
+        let bound = self.attendance.bound;
+        if bound == Bound::TimeLimit || args.asks_for_help() || bound == Bound::Reader && streams(name) {
             return;
         }
         let reason = if opens_editor(name, args) || name == "git" && self.git_opens_editor(args) {
@@ -65,10 +73,20 @@ impl Shell<'_> {
             ENDLESS
         } else if stdin.is_keyboard && prompts(name, args) {
             PROMPT
+        } else if matches!(name, "wait" | "fg") && self.awaits_endless_job(args) {
+            ENDLESS_JOB
         } else {
             return;
         };
-        self.breaks(Rule::Stall, reason);
+        match self.jobs.last_mut().filter(|_| bound == Bound::Background) {
+            Some(is_endless) => *is_endless = true,
+            None => self.breaks(Rule::Stall, reason),
+        }
+    }
+
+    /// Which job an argument names is not known, so then all must be endless.
+    fn awaits_endless_job(&self, args: Args<'_>) -> bool {
+        self.jobs.contains(&true) && (args.0.is_empty() || !self.jobs.contains(&false))
     }
 
     fn git_opens_editor(&self, args: Args<'_>) -> bool {
@@ -93,6 +111,11 @@ impl Shell<'_> {
             _ => false,
         }
     }
+}
+
+/// Returns whether a program goes on writing, and so ends with its reader. A server falls silent, and stays.
+fn streams(name: &str) -> bool {
+    matches!(name, "tail" | "journalctl" | "ping" | "top" | "watch" | "inotifywait" | "docker" | "podman" | "kubectl")
 }
 
 fn is_editor(command: &str) -> bool {

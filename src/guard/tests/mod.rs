@@ -1,5 +1,7 @@
 //! The commands here are classified as text, and are never run.
 
+mod worktree;
+
 use std::time::Instant;
 
 use super::*;
@@ -53,14 +55,6 @@ fn a_catastrophe_is_refused_with_every_rule_off_and_in_the_workers_own_directory
     let guard = Guard { off, ..guard_in(HOME.as_ref(), HOME.as_ref()) };
     assert_rule(&guard, None, &["rm -rf /opt/app", "reboot"]);
     assert_rule(&guard, Some("catastrophic"), &["rm -rf .", "rm -rf /", "dd if=/dev/zero of=/dev/sda"]);
-}
-
-#[test]
-fn in_its_own_worktree_a_worker_may_reset_and_clean_but_the_stash_is_shared() {
-    let guard = Guard { has_worktree: true, ..guard() };
-    assert_rule(&guard, None, &["git reset --hard", "git checkout -- .", "git clean -fdx", "rm -rf *"]);
-    assert_rule(&guard, Some("others-work"), &["git stash drop", "rm -rf .git"]);
-    assert_rule(&guard, Some("outside-project-destruction"), &["git -C ../origin reset --hard"]);
 }
 
 #[test]
