@@ -167,3 +167,29 @@ fn the_first_releases_trust_holds_for_the_files_as_they_are_first_seen() {
     world.mh(&["trust"]).ok();
     assert_has!(world.mh(&["roles"]).ok(), "as changed");
 }
+
+on_each_harness!(a_worker_in_a_worktree_cannot_write_to_the_users_checkout);
+fn a_worker_in_a_worktree_cannot_write_to_the_users_checkout(harness: &str) {
+    let world = World::new();
+    let checkout = world.home.join("project");
+    let path = checkout.join("stray");
+    let patch =
+        format!("apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND", path.display());
+    let calls = match harness {
+        "pi" => vec![("write", json!({"path": format!("file://{}", path.display()), "content": "x"}))],
+        "claude" => vec![("Write", json!({"file_path": path, "content": "x"}))],
+        "opencode" => vec![
+            ("write", json!({"filePath": path, "content": "x"})),
+            ("bash", json!({"command": "touch stray", "description": "d", "workdir": checkout})),
+        ],
+        _ => vec![
+            ("exec_command", json!({"cmd": patch})),
+            ("exec_command", json!({"cmd": "touch stray", "workdir": checkout})),
+        ],
+    };
+    let calls: String = calls.iter().map(|(tool, input)| format!("@@tool {tool} {input}\n")).collect();
+    let task = format!("{calls}@@run cd {} && git commit --allow-empty -m stray\n@@say went on", checkout.display());
+    world.mh(&["spawn", "w", "-H", harness, "--worktree", "--access", "full", "--wait", &task]).ok();
+    assert_eq!(world.sh("git status --porcelain; git log --format=%s --grep=stray").ok(), "");
+    world.model.request("rule outside-worktree");
+}

@@ -70,14 +70,15 @@ impl Adapter for Codex {
     }
 
     fn tool_calls(&self, call: &Value) -> Vec<Call> {
-        let input = &call["tool_input"];
-        let command = input["command"].text();
+        let command = call["tool_input"]["command"].text();
+        // It is the call's `workdir`, which is not in `tool_input`.
+        let cwd = call["cwd"].text().into();
         match call["tool_name"].text() {
             // The hook has this name for any shell.
             "Bash" if IS_WINDOWS => {
-                vec![Call::PowerShell { command: command.into(), cwd: input["workdir"].text().into() }]
+                vec![Call::PowerShell { command: command.into(), cwd }]
             }
-            "Bash" => vec![Call::Shell { command: command.into(), cwd: input["workdir"].text().into() }],
+            "Bash" => vec![Call::Shell { command: command.into(), cwd }],
             "apply_patch" => Call::of_patch(command),
             _ => Vec::new(),
         }

@@ -53,7 +53,8 @@ impl Adapter for Pi {
 
     fn tool_calls(&self, call: &Value) -> Vec<Call> {
         let input = &call["input"];
-        let path = || input["path"].text().into();
+        // pi takes a file's URL for its path.
+        let path = || input["path"].text().trim_start_matches("file://").into();
         match call["tool"].text() {
             "bash" => vec![Call::shell(input["command"].text())],
             "powershell" => vec![Call::PowerShell { command: input["command"].text().into(), cwd: PathBuf::new() }],

@@ -12,7 +12,7 @@ pub struct Merge {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
-    /// Take its worktree as it is, verified or not, and run no check
+    /// Take its worktree as it is, verified or not and whatever its concerns, and run no check
     #[arg(long)]
     force: bool,
 }

@@ -15,7 +15,7 @@ use crate::model::object_id::CommitId;
 use crate::model::options::Rule;
 
 const ANOTHERS: &str = "it would take a stash that is not this worker's, since all checkouts share one list and `git stash` \
-                        adds nothing to it when nothing has changed; see `git stash list`, and name an entry of your own";
+                        adds nothing to it when nothing has changed; stash in one call, see `git stash list`, and name your own entry in the next";
 
 /// What the command line has done to the stash so far.
 #[derive(Default)]
