@@ -271,9 +271,8 @@ fn go(scan: &mut Scan<'_>, at: usize) {
     let tokens = scan.tokens;
     match tokens[at..] {
         ["func", "TestMain", "(", runner, ..] => {
-            if !tokens[at + 4..scan.end_of_item(at)].contains(&runner) {
-                scan.skips.push(0..tokens.len());
-            }
+            let runs_tests = tokens[at + 4..scan.end_of_item(at)].contains(&runner);
+            scan.skips.extend((!runs_tests).then_some(0..tokens.len()));
         }
         ["func", name, "(", ..] | ["func", "(", _, "*", _, ")", name, "(", ..]
             if name.starts_with("Test") || name.starts_with("Fuzz") =>

@@ -198,3 +198,17 @@ fn only_its_own_stash_may_be_taken() {
         repository.assert(&repository.guard("other"), RULE, "git stash pop");
     }
 }
+
+#[test]
+fn of_the_everyday_commands_only_those_that_check_out_the_users_branch_are_refused() {
+    let repository = Repository::new();
+    let guard = repository.guard("own");
+    let is_refused = |command: &&str| rule_for(&guard, Call::shell(&command.replace('⏎', "\n"))).as_deref() == RULE;
+    let refused = Vec::from_iter(include_str!("../tables/everyday.txt").lines().filter(is_refused));
+    let on_main = [
+        "git checkout main",
+        "git worktree add /tmp/app-main main",
+        "git fetch --force origin && git checkout -B main origin/main",
+    ];
+    assert_eq!(refused, on_main);
+}
