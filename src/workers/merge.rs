@@ -16,14 +16,15 @@ use crate::git::target::Target;
 use crate::git::work::{self, Work};
 use crate::git::{Git, locks, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
-use crate::landing::{Conflict, Landed, Landing, LandingLock, Obstacle};
+use crate::landing::{Conflict, Landed, Landing, LandingLock, MergeStyle, Obstacle};
 use crate::model::checkout::{Checkout, Merge, Snapshot};
 use crate::model::decide::Change;
 use crate::model::ids::Name;
 use crate::model::object_id::Range;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
-use crate::model::spec::Worktree;
+use crate::model::sign_off::SignOff;
+use crate::model::spec::{Spec, Worktree};
 use crate::model::state::State;
 use crate::model::{Concern, brief};
 use crate::settings::Settings;
@@ -46,7 +47,7 @@ pub struct Merged {
 
 /// Merges the tree with which a worker's last task was completed, once the result has passed its checks in the clean
 /// checkout. With `force`, it takes the worktree as it is, verified or not and whatever its concerns, and runs no check.
-pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
+pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -> Result<Merged> {
     let name = &worker.spec.name;
     let worktree = worktree_of(&worker)?;
     let settings = Settings::load(&cx.caller.env)?;
@@ -56,7 +57,7 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
     let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
     let lock = LandingLock::acquire(&worker.home, origin)?;
     let target = Target::find(origin, origin.branch()?.as_deref())?;
-    let finished = Finished::new(cx.caller, &worker, force)?;
+    let finished = Finished { message: style.message.clone(), ..Finished::new(cx.caller, &worker, force)? };
     let work = if force { finished.commit()? } else { commit_without_concerns(&finished, origin, &target)? };
     let left_out = work::left_out(worktree, &finished.baseline, &work.tip)?;
     let contract = finished.state.contract.as_ref();
@@ -65,13 +66,14 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool) -> Result<Merged> {
         set_up: worktree.setup.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
         timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
+        logs: worker.checks_dir(),
     };
     if !checks.commands.is_empty() {
         ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
     let settle = &|_: &_, _: &_| Ok(Edits::new());
-    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle };
+    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
     let landed = match landing.land(target.branch.as_deref(), &lock)? {
         Ok(landed) => landed,
         Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
@@ -162,6 +164,8 @@ pub(super) struct Finished<'a> {
     is_verified: bool,
     state: State,
     baseline: Baseline,
+    /// For what it has not committed itself, if the person has given one.
+    message: Option<String>,
     _reservation: File,
 }
 
@@ -199,6 +203,7 @@ impl<'a> Finished<'a> {
             is_verified: !as_it_is,
             state,
             baseline,
+            message: None,
             _reservation: reservation,
         })
     }
@@ -207,7 +212,8 @@ impl<'a> Finished<'a> {
     pub fn commit(&self) -> Result<Range> {
         let Self { worktree, checkout, baseline, snapshot, .. } = self;
         let work = Work { worktree, checkout, baseline, snapshot: snapshot.clone(), is_verified: self.is_verified };
-        Ok(Range { base: snapshot.base.clone(), tip: work.commit(&commit_message(self.worker)?)? })
+        let message = self.message.clone().map_or_else(|| commit_message(self.worker, &self.state), Ok)?;
+        Ok(Range { base: snapshot.base.clone(), tip: work.commit(&message)? })
     }
 }
 
@@ -227,7 +233,18 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
     found.snapshot.filter(|_| holds).ok_or_else(|| Kind::Refused.error(cause, FORCE))
 }
 
-fn commit_message(worker: &Worker) -> Result<String> {
-    let title = text::line(worker.prompt(1)?.trim().lines().next().unwrap_or_default(), 68);
-    Ok(format!("{title}\n\nThe work of {}, a {} worker.", worker.spec.name, worker.spec.harness))
+/// Describes the work by its worker's `Subject:` or summary, or else by its files.
+fn commit_message(worker: &Worker, state: &State) -> Result<String> {
+    let Spec { name, harness, .. } = &worker.spec;
+    // A follow-up speaks only of what it has added, unless the work before it has been merged.
+    let is_merged = state.checkout.as_ref().is_some_and(|checkout| checkout.merged.is_some());
+    let first = worker.report(if is_merged { state.tasks } else { 1 }, state)?;
+    let summary = first.summary.filter(|_| first.outcome == Some(Outcome::Completed));
+    let changed = worker.report(state.tasks, state)?.verification.unwrap_or_default().changed;
+    let subject = SignOff::read(&first.answer.unwrap_or_default())
+        .subject
+        .or_else(|| text::subject(summary?.trim_end_matches('.')))
+        .or_else(|| text::subject(&format!("Change {}", text::some(&changed))).filter(|_| !changed.is_empty()))
+        .unwrap_or(format!("Take in the work of {name}"));
+    Ok(format!("{subject}\n\nThe work of {name}, a {harness} worker."))
 }
