@@ -247,7 +247,12 @@ fn rust(scan: &mut Scan<'_>, at: usize) {
     let name = attribute.iter().take_while(|token| !["(", "]", "="].contains(token)).last();
     let item = || at..scan.end_of_item(end);
     match (name.copied().unwrap_or_default(), attribute) {
-        ("cfg", [_, "(", "test", ")", ..]) => {}
+        ("cfg", [_, "(", "test", ")", ..]) => {
+            // Without this line, the tests in that file are not built.
+            if let ["mod", name @ ("tests" | "test"), ";", ..] = tokens[end..] {
+                scan.tests.push((format!("mod {name}"), end..end + 3));
+            }
+        }
         ("ignore" | "cfg", _) => scan.skips.push(item()),
         ("cfg_attr", _) if attribute.contains(&"ignore") => scan.skips.push(item()),
         (name, _) if name.ends_with("test") || name == "test_case" => {
@@ -266,9 +271,8 @@ fn go(scan: &mut Scan<'_>, at: usize) {
     let tokens = scan.tokens;
     match tokens[at..] {
         ["func", "TestMain", "(", runner, ..] => {
-            if !tokens[at + 4..scan.end_of_item(at)].contains(&runner) {
-                scan.skips.push(0..tokens.len());
-            }
+            let runs_tests = tokens[at + 4..scan.end_of_item(at)].contains(&runner);
+            scan.skips.extend((!runs_tests).then_some(0..tokens.len()));
         }
         ["func", name, "(", ..] | ["func", "(", _, "*", _, ")", name, "(", ..]
             if name.starts_with("Test") || name.starts_with("Fuzz") =>
