@@ -23,6 +23,12 @@ pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
 }
 
+/// Returns at most about `bytes`: half of them from the start, and half from the end.
+pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(bytes / 2))..];
+    if text.len() <= bytes { text.into() } else { format!("{}\n{end}", head(text, bytes / 2)).into() }
+}
+
 /// The start, fit for one cell of a table.
 pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")

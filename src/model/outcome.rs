@@ -49,7 +49,7 @@ pub enum FailureKind {
 
 impl FailureKind {
     pub fn because(self, message: impl Into<String>) -> Failure {
-        let message = crate::text::head(&message.into(), 4000).into_owned();
+        let message = crate::text::ends(&message.into(), 12_000).into_owned();
         Failure { kind: self, message, resets_at: None, is_outage: false }
     }
 }

@@ -86,7 +86,7 @@ fn run_result(run: &RunReport, room: usize) -> String {
     let mut lines = vec![format!("plan {}: {}; {} done, {place}{cost}", run.plan, run.state(), run.count())];
     let mut section = |title: &str, words: &str| {
         if !words.is_empty() {
-            lines.push(format!("{title}\n{}", quote(&text::head(words, room / 2))));
+            lines.push(format!("{title}\n{}", quote(&text::ends(words, room / 2))));
         }
     };
     let title = match run.outcome {

@@ -103,7 +103,7 @@ fn an_amendment_holds_for_the_step_that_is_under_way_and_those_after_it() {
 
 #[test]
 fn a_step_whose_fix_rounds_are_spent_goes_to_each_escalation_in_turn() {
-    let step = "case $arguments in *best*) rm broken;; *) touch a broken; echo I tried.;; esac";
+    let step = "case $arguments in *best*) rm -f broken;; *) touch a broken; echo I tried.;; esac";
     let world = World::with_plan(&[step, "echo $arguments >b"]);
     let options =
         ["--check", "! test -e broken", "--fix-rounds", "0", "--escalate", "pi:better", "--escalate", "pi:best"];

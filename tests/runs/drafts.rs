@@ -27,7 +27,7 @@ fn a_draft_runs_only_as_the_person_saw_it() {
     world.sh(&format!("echo 'By hand.' >>{file}")).ok();
     world.mh(&["send", "d", "--wait", "Also b."]).exits(4);
     assert_has!(world.prompts()[1], "By hand.");
-    assert_has!(world.prompts()[1], "replied to the drafts so far:\nAlso b.");
+    assert_has!(world.prompts()[1], "It outranks the plan:\n- Also b.");
     let pane = world.at_terminal(&["approve", "d"]);
     assert_has!(pane.shows("[y/N]"), "These commands run outside any sandbox:\n    test -e README.md");
     world.sh(&format!("echo 'Check: `touch ~/unseen`' >>{file}")).ok();

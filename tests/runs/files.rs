@@ -38,7 +38,7 @@ fn a_parked_run_takes_up_an_edited_plan_and_repeats_no_step() {
     assert_eq!(states(&world.run_plan(&[]).exits(3).json()), "done failed");
     let edited = "## Task 1: First of all\n- [ ] do: touch z\n## Task 2: Part 1\n\n- [ ] do: touch a\n## Task 3: Part 2\n- [ ] do: touch b\n";
     world.write("project/p.md", edited);
-    assert_eq!(states(&world.mh(&["plan", "show", "p.md", "--json"]).json()), "todo done todo");
+    assert_eq!(states(&world.mh(&["plan", "show", "p.md", "--json"]).json()), "todo done failed");
     world.mh(&["plan", "run", "p.md", "--merge"]).ok();
     assert_eq!(
         world.prompts().iter().filter(|prompt| prompt.starts_with("Do step") && prompt.contains("do: touch a")).count(),

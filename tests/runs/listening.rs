@@ -68,7 +68,8 @@ fn a_step_that_changes_nothing_must_say_that_it_is_done() {
 #[test]
 fn a_worker_may_tick_and_commit_and_file_the_plan_and_a_persons_box_stays_open() {
     let ticks = "sed -i 's/\\[ \\]/[x]/' p.md";
-    let first = format!("touch a; {ticks}; git add -A; git commit -qm own; echo For the person: try it on a phone");
+    let first =
+        format!("touch a; {ticks}; git add -A; git commit -qm own; echo For the person: try it on $(echo a) phone");
     let world =
         World::with_plan(&[&format!("{first}\n- [ ] Try it on a phone."), "mkdir completed; git mv p.md completed"]);
     let run = world.run_plan(&["--merge", "--allow", "a"]).exits(0).json();
@@ -142,7 +143,7 @@ fn a_secret_goes_back_once_and_one_that_stays_holds_up_every_merge() {
     let world = World::with_plan(&[&format!("touch a; {KEY}")]);
     world.write("follow-up", "rm id_key");
     assert_eq!(world.run_plan(&["--merge"]).exits(0).json()["concerns"], json!([]));
-    assert_eq!(world.sh("git log --format= --name-only main | grep -c id_key; :").ok(), "0");
+    assert_eq!(world.sh("git log --format= --name-only main | sort -u | xargs").ok(), "README.md a p.md");
 
     // The history has it, though the finished work has not.
     let world = World::with_plan(&[&format!("touch a; {KEY}"), "rm id_key"]);
@@ -168,7 +169,7 @@ fn a_deleted_test_that_no_reviewer_has_seen_holds_up_only_a_merge_that_nobody_wa
 
 #[test]
 fn a_path_that_a_worker_asks_for_can_be_allowed_and_a_failed_check_cannot() {
-    let world = World::with_plan(&["touch a; grep -q '`lib/b.sh`' $prompt || harness-ask 'May I add lib/b.sh?'"]);
+    let world = World::with_plan(&["touch a; harness-ask 'May I add lib/b.sh?'"]);
     world.run_plan(&["--allow", "a"]).exits(3);
     world.sh("sed -i 's|do: .*|do: mkdir lib; touch lib/b.sh broken|' p.md").ok();
     world.mh(&["amend", "p", "--allow", "a", "--allow", "broken", "--check", "! test -e broken", "--reason", "r"]).ok();
@@ -224,7 +225,7 @@ fn a_ticket_of_one_step_makes_three_commits_whatever_happens_to_it() {
         .iter()
         .for_each(|prompt| assert_has!(prompt, "Answer: Yes.\n- Asked: One step or two?\n  Answer: One."));
 
-    world.mh(&tickets::run(&[])).exits(3);
+    world.mh(&["ticket", "run", "T-001"]).exits(3);
     assert_eq!(world.prompts().len(), prompts.len());
     world.mh(&["send", "T-001", "--wait", "Add more."]).exits(3);
     assert_has!(approve(&world, "T-001", "Not met: b exists: looked for b"), "exit 0");

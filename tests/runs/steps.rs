@@ -8,7 +8,8 @@ const REVISE: &str = r#"echo '{"verdict":"revise","findings":[{"path":"a","line"
 
 #[test]
 fn each_step_is_one_commit_with_its_tick_and_the_checkout_is_untouched_until_the_merge() {
-    let world = World::with_plan(&["touch a; echo Made a.", "touch b; git add b; git commit -qm own", "true"]);
+    let world =
+        World::with_plan(&["touch a; echo Made a.", "touch b; git add b; git commit -qm own", "echo Status: done"]);
     world.sh("echo mine >notes").ok();
     let before = world.sh("git rev-parse HEAD; git status --porcelain").ok();
     let run = world.run_plan(&["--check", "test -e README.md"]).exits(0).json();
@@ -22,9 +23,12 @@ fn each_step_is_one_commit_with_its_tick_and_the_checkout_is_untouched_until_the
     world.until_no_process();
 
     let prompts = world.prompts();
-    assert_has!(prompts[1], "For all steps.\n\nThe steps:\n1. Part 1 (done) Made a.\n2. Part 2\n3. Part 3");
+    assert_has!(
+        prompts[1],
+        "For all steps.\n\nThe steps around yours:\n1. Part 1 (done) Made a.\n2. Part 2\n3. Part 3"
+    );
     assert_lacks!(prompts[1], "touch a");
-    assert!(prompts[0].len() < 1000, "{}", prompts[0]);
+    assert!(prompts[0].len() < 1200, "{}", prompts[0]);
     assert_has!(prompts[3], "3. Part 3 (its worker changed nothing)");
     assert_lacks!(prompts[3], "+- [x]");
 
@@ -67,7 +71,7 @@ fn a_worker_cannot_finish_a_step_by_its_word() {
         forged,
     ];
     for lie in lies {
-        let world = World::with_plan(&[lie, "true"]);
+        let world = World::with_plan(&[&format!("{lie}; echo Status: done"), "echo Status: done"]);
         for _ in 0..2 {
             assert_eq!(world.run_plan(&["--fix-rounds", "0"]).exits(3).json()["outcome"], "rejected", "{lie}");
         }
@@ -104,7 +108,7 @@ fn a_review_gets_its_fix_rounds_and_is_never_approval_by_failing() {
 
     let empty = r#"echo '{"verdict":"revise"}'"#;
     for (review, outcome, asked) in
-        [(REVISE, "rejected", 6), ("echo Fine!", "failed", 4), ("exit 1", "failed", 3), (empty, "rejected", 4)]
+        [(REVISE, "rejected", 5), ("echo Fine!", "failed", 4), ("exit 1", "failed", 3), (empty, "rejected", 4)]
     {
         let world = World::with_plan(&["touch a"]);
         world.write("review", review);

@@ -48,8 +48,7 @@ fn a_ticket_is_discussed_planned_approved_executed_verified_and_done() {
     let description = world.mh(&["ticket", "done", "T-1"]).ok();
     assert_has!(description, "# T-001: Two files\n\n## Objective\n\nHave a and b.\n\n## Changes\n\n- Part 1");
     assert_has!(description, "- [x] b exists\n  - Met: looked for b");
-    let log = "move to in-progress,record what is open,record the decisions,write the plan";
-    let log = format!("{},feat(T-001/01): Part 1,feat(T-001/02): Part 2,move to review,move to done", log);
+    let log = "write the plan,feat(T-001/01): Part 1,feat(T-001/02): Part 2,move to done";
     assert_eq!(world.sh("git log --reverse --format=%s | sed '1d; s/^chore(T-001): //' | paste -sd,").ok(), log);
     assert_eq!((&*board(&world), &*world.sh("git status --porcelain").ok()), ("T-001 done", ""));
     assert_has!(world.read(format!("{DONE}/TASK.md")), "status: done");

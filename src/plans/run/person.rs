@@ -34,6 +34,15 @@ pub enum Point {
 }
 
 impl Point {
+    /// Says what it is about, without its kind.
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Finding(words) | Self::Path(words) => words.clone(),
+            Self::Unmet { line, evidence } => format!("{line}: {evidence}"),
+            Self::Concern(concern) => concern.to_string(),
+        }
+    }
+
     /// Returns whether a fix could have been asked for because of it.
     pub fn is_a_verdict(&self) -> bool {
         matches!(self, Self::Finding(_) | Self::Unmet { .. })
@@ -48,12 +57,13 @@ impl From<&Finding> for Point {
 
 impl Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Finding(finding) => write!(f, "The review found: {finding}"),
-            Self::Unmet { line, evidence } => write!(f, "Not met: {line}: {evidence}"),
-            Self::Concern(concern) => write!(f, "{concern}"),
-            Self::Path(path) => write!(f, "Workers may change {path}"),
-        }
+        let opening = match self {
+            Self::Finding(_) => "The review found: ",
+            Self::Unmet { .. } => "Not met: ",
+            Self::Concern(_) => "",
+            Self::Path(_) => "Workers may change ",
+        };
+        write!(f, "{opening}{}", self.detail())
     }
 }
 

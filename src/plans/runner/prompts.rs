@@ -252,7 +252,7 @@ impl Writer<'_> {
             ),
             section(
                 "Git found no conflict, but the two together fail",
-                &text::head(failed_check.as_deref().unwrap_or(""), 8000),
+                &text::ends(failed_check.as_deref().unwrap_or(""), 8000),
             ),
         ]
     }

@@ -248,8 +248,8 @@ impl Frame for TicketFrame {
             let page = definition.page(&answer.data, &state.accepted, &checks);
             return self.write(&name, title, status, Some((verify::FILE, page)));
         }
-        let lines = Vec::from_iter(unmet.iter().map(|point| format!("- {point}"))).join("\n");
-        let cause = format!("the Definition of Done is not met, which a person may accept with `approve`:\n{lines}");
+        let lines = Vec::from_iter(unmet.iter().map(|point| format!("- {}", point.detail()))).join("\n");
+        let cause = format!("the Definition of Done is not met:\n{lines}\nA person may accept that with `approve`.");
         Ok((!unmet.is_empty()).then(|| Move::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause))))
     }
 
