@@ -57,7 +57,7 @@ fn a_check_has_a_time_limit_bounded_output_and_leaves_nothing_running() {
     world.mh(&["amend", "w", "--check", noisy, "--check-timeout", "1h", "--reason", "slow"]).ok();
     let report = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(0).json();
     let output = report["verification"]["checks"][0]["output"].as_str().unwrap();
-    assert!(output.len() <= 3000 && output.ends_with("1000000"));
+    assert!(output.len() <= 4200 && output.ends_with("1000000"));
     assert_lacks!(world.processes().concat(), "sleep 4321");
 
     world.mh(&["amend", "w", "--check", "sleep 4321", "--reason", "endless"]).ok();

@@ -212,7 +212,8 @@ fn an_edit_of_the_users_copy_is_verified_and_one_copy_is_left() {
 
         verdict["lines"][2]["met"] = true.into();
         world.answers("verify", &verdict);
-        world.mh(&run(&["--yes", "--merge"])).ok();
+        world.mh(&["send", "T-001", "--wait", "c is there now."]).ok();
+        world.mh(&["ticket", "done", "T-001"]).ok();
         assert_has!(world.read(format!("{DONE}/VERIFY.md")), "[x] c exists");
         assert_eq!(world.sh("git status --porcelain; find docs -name TASK.md").ok(), format!("{}/TASK.md", &DONE[8..]));
     }
