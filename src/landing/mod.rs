@@ -144,8 +144,13 @@ fn note_path(home: &Home, origin: &Git) -> PathBuf {
 }
 
 impl Landing<'_> {
-    /// Lands the work on a branch, or with `None` on a detached HEAD.
-    pub fn land(&self, branch: Option<&str>, _lock: &LandingLock) -> Result<Result<Landed, Obstacle>> {
+    /// Lands the work on a branch, or with `None` on a detached HEAD. `confirm` can call that off, at the last moment.
+    pub fn land(
+        &self,
+        branch: Option<&str>,
+        _lock: &LandingLock,
+        confirm: &dyn Fn() -> Result<()>,
+    ) -> Result<Result<Landed, Obstacle>> {
         for _ in 0..MAX_TRIES {
             let target = Target::find(self.origin, branch)?;
             let Combined { commit, dropped } = match self.combine(&target, true)? {
@@ -153,6 +158,7 @@ impl Landing<'_> {
                 Err(_) if target.has_moved()? => continue,
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
+            confirm()?;
             let note = note_path(self.home, self.origin);
             let files = self.origin.differing(&target.commit, &commit)?;
             if commit == target.commit || target.fast_forward(&commit, &self.worktree.branch, &note)? {

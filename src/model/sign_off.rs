@@ -38,7 +38,7 @@ impl Status {
     fn of(value: &str) -> Option<Self> {
         let value = value.to_lowercase();
         match value.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())? {
-            "done" | "complete" | "completed" | "finished" => Some(Self::Done),
+            "done" | "complete" | "completed" | "finished" | "success" | "ok" => Some(Self::Done),
             "partial" | "partially" | "partly" | "incomplete" => Some(Self::Partial),
             "blocked" | "failed" => Some(Self::Blocked),
             _ => ["not done", "not complete"].iter().any(|words| value.contains(words)).then_some(Self::Blocked),
@@ -46,49 +46,90 @@ impl Status {
     }
 }
 
-/// Returns a line without the marks of a list, a heading or emphasis at its start.
-fn unmarked(line: &str) -> &str {
-    line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t-+*_#`.)•".contains(c))
+/// Which of the lines one is.
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    Subject,
+    ForPerson,
+    Keep,
+    Status,
 }
 
-/// Splits a line into its key, in lower case, and its value.
-fn entry(line: &str) -> Option<(String, &str)> {
-    let (key, value) = unmarked(line).split_once(':')?;
+/// Returns a line without the marks of a list, a quote, a heading or emphasis at its start.
+fn unmarked(line: &str) -> &str {
+    line.trim_start_matches(|c: char| !c.is_alphabetic())
+}
+
+/// Splits one of the lines into its key and its value. A heading is a key with no value.
+fn entry(line: &str) -> Option<(Key, &str)> {
+    let (key, value) = unmarked(line).split_once(':').unwrap_or((unmarked(line), ""));
+    let key = match key.trim_end_matches([' ', '*', '_', '`']).to_lowercase().as_str() {
+        "subject" => Key::Subject,
+        "for the person" => Key::ForPerson,
+        "keep" => Key::Keep,
+        "status" => Key::Status,
+        _ => return None,
+    };
     let value = value.trim_matches([' ', '\t', '*']).trim_start_matches("__").trim();
     // A backtick that has no partner closes one before the key.
-    let value = if value.matches('`').count() % 2 == 1 { value.trim_matches(['`', ' ']) } else { value };
-    Some((key.trim_end_matches([' ', '*', '_', '`']).to_lowercase(), value))
+    Some((key, if value.matches('`').count() % 2 == 1 { value.trim_matches(['`', ' ']) } else { value }))
+}
+
+/// Splits an answer into lines. A status that follows its last sentence gets one of its own.
+fn lines_of(answer: &str) -> Vec<&str> {
+    let mut lines = Vec::from_iter(answer.trim_end().lines());
+    if let Some((prose, last)) = lines.last().and_then(|last| Some(last.split_at(last.rfind(". ")? + 1)))
+        && matches!(entry(last), Some((Key::Status, _)))
+    {
+        lines.pop();
+        lines.extend([prose, last]);
+    }
+    lines
+}
+
+/// Takes the value of a key that stands alone from the lines after it: a list, or else one line.
+fn values_under<'a>(lines: &[&'a str]) -> (Vec<&'a str>, usize) {
+    let blank = lines.iter().take_while(|line| line.trim().is_empty()).count();
+    let is_value = |line: &str| !unmarked(line).is_empty() && !line.contains("```") && entry(line).is_none();
+    let is_item = |line: &str| line.trim_start().starts_with(|c: char| "-*+•".contains(c) || c.is_ascii_digit());
+    let counts = |(at, line): &(usize, &&str)| is_value(line) && (*at == 0 || is_item(line));
+    let values = lines[blank..].iter().enumerate().take_while(counts).map(|(_, line)| unmarked(line));
+    let values = Vec::from_iter(values);
+    let taken = if values.is_empty() { 0 } else { blank + values.len() };
+    (values, taken)
 }
 
 impl SignOff {
-    /// Reads an answer. The lines may be in any case, in bold or in a list.
+    /// Reads an answer. The lines may be in any case, in bold, in a list or under headings.
     pub fn read(answer: &str) -> Self {
         let (mut found, mut words) = (Self::default(), Vec::new());
-        let mut lines = answer.lines().peekable();
-        while let Some(line) = lines.next() {
-            let (key, value) = entry(line).unwrap_or_default();
-            match (key.as_str(), Status::of(value)) {
-                ("status", Some(status)) => {
-                    found.status = Some(status);
+        let lines = lines_of(answer);
+        let mut rest = &lines[..];
+        while let [line, after @ ..] = rest {
+            rest = after;
+            let Some((key, value)) = entry(line) else {
+                words.push(*line);
+                continue;
+            };
+            let (values, taken) = if value.is_empty() { values_under(after) } else { (vec![value], 0) };
+            let first = values.first().copied().unwrap_or_default();
+            match (key, Status::of(first)) {
+                (Key::Subject, _) => found.subject = text::subject(first),
+                (Key::Keep, _) => found.kept.push(value.trim_matches('`').into()),
+                (Key::ForPerson, _) => values.iter().for_each(|value| found.leave_to_person(value)),
+                (Key::Status, Some(Status::Done)) => found.status = Some(Status::Done),
+                // A closing status that is not plainly "done" is not taken for it.
+                (Key::Status, status) if status.is_some() || after.is_empty() && !value.is_empty() => {
+                    found.status = status.or(Some(Status::Blocked));
                     // Its reason may be on this very line.
-                    words.extend((status != Status::Done && value.contains(' ')).then_some(value));
+                    words.extend(values.iter().filter(|value| value.contains(' ')));
                 }
-                ("subject", _) => found.subject = text::subject(value),
-                ("keep", _) => found.kept.push(value.trim_matches('`').into()),
-                ("for the person", _) if value.is_empty() => {
-                    let is_item = |line: &&str| {
-                        let is_ours = |(key, _): (String, &str)| ["status", "subject"].contains(&key.as_str());
-                        unmarked(line) != line.trim_start()
-                            && !line.contains("```")
-                            && !entry(line).is_some_and(is_ours)
-                    };
-                    while let Some(item) = lines.next_if(is_item) {
-                        found.leave_to_person(unmarked(item));
-                    }
+                (Key::Status, _) => {
+                    words.push(*line);
+                    continue;
                 }
-                ("for the person", _) => found.leave_to_person(value),
-                _ => words.push(line),
             }
+            rest = &after[taken..];
         }
         // What is left of a fence or a rule around those lines.
         while let [.., last] = words[..] {
@@ -107,8 +148,10 @@ impl SignOff {
 
     fn leave_to_person(&mut self, line: &str) {
         let line = text::line(line, MAX_DESCRIPTION);
-        let word = line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        let is_nothing = ["", "none", "nothing", "n/a"].contains(&word.as_str());
+        // Such as "None", "Nothing needed" or "No further action is required".
+        let filler = "none nothing n a no further action actions else is are needed required necessary to do here";
+        let is_filler = |word: &str| word.is_empty() || filler.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+        let is_nothing = line.split(|c: char| !c.is_alphanumeric()).all(is_filler);
         if !is_nothing && !self.for_person.contains(&line) && self.for_person.len() < MAX_LINES {
             self.for_person.push(line);
         }
@@ -150,6 +193,7 @@ mod tests {
             "**Subject:** Add `a`\r\n**For the person**: Try it\r\n**STATUS: Done.**",
             "---\n- subject: Add `a`\n* For the Person: Try it\n1. `Status: done`",
             "```text\nSubject: Add `a`\nFor the person:\n- Try it\nFor the person: none\nStatus: ✅ completed\n```",
+            "## Subject\nAdd `a`\n\n**For the person:**\n\n- Try it\n- Nothing else needed.\n\n## Status\n\nDone",
         ];
         for ending in endings {
             let found = SignOff::read(&format!("I added it.\nStatus: 404 is handled.\n\n{ending}\n"));
@@ -171,6 +215,21 @@ mod tests {
         let reasons = ["No key.\nStatus: blocked", "Status: partial, for lack of a key", "Status: not done", "Fine."];
         let expected = [Some("No key."), Some("partial, for lack of a key"), Some("not done"), None];
         assert_eq!(reasons.map(|answer| SignOff::read(answer).reason()), expected.map(|reason| reason.map(Into::into)));
+    }
+
+    #[test]
+    fn no_way_of_saying_blocked_is_taken_for_done() {
+        let endings = [
+            "## Status\nBlocked",
+            "**Status:**\nblocked",
+            "⚠️ **Status: blocked**",
+            "> Status: blocked",
+            "Status: needs input",
+        ];
+        let answers = endings.map(|ending| format!("No key.\n{ending}"));
+        for answer in answers.iter().map(String::as_str).chain(["No key. **Status:** blocked"]) {
+            assert!(SignOff::read(answer).reason().is_some_and(|reason| reason.starts_with("No key.")), "{answer}");
+        }
     }
 
     #[test]

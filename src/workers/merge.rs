@@ -74,7 +74,7 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
     }
     let settle = &|_: &_, _: &_| Ok(Edits::new());
     let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
-    let landed = match landing.land(target.branch.as_deref(), &lock)? {
+    let landed = match landing.land(target.branch.as_deref(), &lock, &|| Ok(()))? {
         Ok(landed) => landed,
         Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
     };

@@ -24,7 +24,7 @@ fn words_to_a_run_that_is_going_reach_its_worker_and_all_after() {
     world.mh(&["send", "p", "Skip blank lines."]).ok();
     world.mh(&["steer", "p-1", "And comments."]).ok();
     assert_eq!(let_go(&world).exits(0).json()["decisions"], json!(["Skip blank lines.", "And comments."]));
-    assert_eq!(world.read("steered"), "Skip blank lines.\nAnd comments.\n");
+    assert_eq!(world.sh("grep -v ^Then ~/steered | xargs").ok(), "Skip blank lines. And comments.");
     let prompts = world.prompts();
     assert_eq!(prompts.len(), 3);
     prompts[1..].iter().for_each(|prompt| assert_has!(prompt, "- Skip blank lines.\n- And comments."));
@@ -38,6 +38,36 @@ fn words_that_come_while_the_checks_run_are_acted_on_before_the_commit() {
     world.mh(&["send", "p", "Also b."]).ok();
     assert_eq!(let_go(&world).exits(0).json()["steps"][0]["tasks"], json!(["p-1.1", "p-1.2"]));
     assert_eq!(world.sh("git show --format= --name-only mh/p | xargs").ok(), "a b p.md");
+}
+
+#[test]
+fn words_to_a_run_in_its_review_or_its_landing_get_a_worker_before_the_merge() {
+    let world = World::with_plan(&["touch a"]);
+    world.sh("mkfifo ~/gate").ok();
+    world.write("review", r#"test -e b || { echo began >~/began; sleep 4321; }; echo '{"verdict":"approve"}'"#);
+    world.write("follow-up", r#"echo '{"verdict":"approve"}'"#);
+    world.write("fix", "touch $(sed -n '/^Act on each/,/^$/s/^- Add //p' $prompt)");
+    // It holds the run only on the merged result.
+    let check = "test ! -e mine || test -e c || { echo landing >~/began; cat ~/gate; }";
+    world.run_plan(&["--check", check, "--merge", "--detach"]).ok();
+    world.until_file("began", "began");
+    world.mh(&["stop", "p"]).ok();
+    let mine = world.sh("touch mine; git add mine; git commit -qm Mine; git rev-parse HEAD").ok();
+    world.mh(&["send", "p", "Add b"]).ok();
+    world.until_file("began", "landing");
+    world.mh(&["send", "p", "Add c"]).ok();
+    let_go(&world).exits(0);
+    assert_eq!(world.sh("git rev-parse HEAD^; ls | xargs").ok(), format!("{mine}\nREADME.md a b c mine p.md"));
+}
+
+#[test]
+fn redo_makes_a_change_that_was_asked_for_again() {
+    let world = World::with_plan(&["touch a", "touch b"]);
+    world.write("fix", "grep -q '^- Rename a' $prompt && mv a z");
+    world.run_plan(&[]).ok();
+    world.mh(&["send", "p", "--wait", "Rename a."]).ok();
+    world.mh(&["plan", "run", "p.md", "--redo", "2", "--merge"]).ok();
+    assert_eq!(world.sh("ls | xargs").ok(), "README.md b p.md z");
 }
 
 #[test]

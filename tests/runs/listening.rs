@@ -77,6 +77,8 @@ fn a_worker_may_tick_and_commit_and_file_the_plan_and_a_persons_box_stays_open()
     assert_eq!(world.sh("git status -s; git ls-files | xargs").ok(), "README.md a completed/p.md");
     assert_eq!(world.sh("cut -c1-5 completed/p.md | grep '^- ' | xargs").ok(), "- [x] - [ ] - [x]");
     assert_has!(world.mh(&["report"]).ok(), "Needs you\n  p leaves this to you: try it on a phone");
+    world.write("fix", "echo It is filed.");
+    assert_has!(world.mh(&["send", "p", "--wait", "Where is the plan?"]).ok(), "It is filed.");
 }
 
 #[test]
@@ -177,6 +179,17 @@ fn a_path_that_a_worker_asks_for_can_be_allowed_and_a_failed_check_cannot() {
     assert_has!(screen, "exit 3");
     assert_lacks!(screen, "outside the allowed paths");
     assert_has!(world.at_terminal(&["approve", "p"]).shows("exit 1"), "has nothing open to accept");
+}
+
+#[test]
+fn allowing_a_path_waives_no_finding() {
+    let world = World::with_plan(&["touch a"]);
+    let revise = r#"{"verdict":"revise","findings":[{"problem":"It loses data."}]}"#;
+    world.write("review", format!(r#"test -e lib/b.sh && echo '{{"verdict":"approve"}}' || echo '{revise}'"#));
+    world.write("fix", "grep -q '^- `lib' $prompt && mkdir lib && touch lib/b.sh || harness-ask 'May I add lib/b.sh?'");
+    world.run_plan(&["--allow", "a", "--merge"]).exits(3);
+    assert_lacks!(approve(&world, "p", "Workers may change lib/b.sh"), "The review found");
+    assert!(world.exists("project/lib/b.sh"));
 }
 
 #[test]

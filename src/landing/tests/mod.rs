@@ -121,8 +121,9 @@ impl Attempt {
             settle,
             style: Default::default(),
         };
-        let Landed { commit: result, files, .. } =
-            landing.land(origin.branch()?.as_deref(), &lock)?.map_err(|_| Kind::Conflict.error("a conflict", ""))?;
+        let Landed { commit: result, files, .. } = landing
+            .land(origin.branch()?.as_deref(), &lock, &|| Ok(()))?
+            .map_err(|_| Kind::Conflict.error("a conflict", ""))?;
         let merged = Merged { record: Merge { tree: origin.tree_of(&commit)?, commit, result }, files, left_out };
         self.checkout.merged = Some(merged.record.clone());
         Ok(merged)

@@ -7,6 +7,7 @@ use super::decide::Action;
 use super::event::{Assignment, Ending, Job, TaskResult, TaskStatus};
 use super::facts::{Basis, Holder, Owner};
 use super::orders::{Assignee, Orders};
+use super::person::for_worker;
 use super::state::State;
 use crate::model::brief;
 use crate::model::lifecycle::backoff;
@@ -17,7 +18,6 @@ use crate::model::sign_off::SignOff;
 
 const MAX_MISHAPS: u32 = 1;
 const MAX_OBJECTIONS: u32 = 2;
-const AS_BEFORE: &str = "Then describe the whole step's change again, and end with the same lines as before.";
 
 /// The newest task for a job that is not done yet.
 #[derive(Clone)]
@@ -143,11 +143,9 @@ impl State {
         // One that was never made leaves its name to the next.
         self.retired.take_if(|retired| *retired == assignment.worker);
         self.current.has_assigned = true;
+        let decisions = assignment.decisions.unwrap_or(self.decisions.len());
         if assignment.job.writes() {
-            (self.holder, self.decisions_given) = (Some(Holder::Worker), self.decisions.len());
-        } else {
-            // What resumed the run was meant for this reader. What has been said since calls for a worker that writes.
-            self.decisions_given = self.decisions_given.max(self.current.decisions_before);
+            (self.holder, self.decisions_given) = (Some(Holder::Worker), self.decisions_given.max(decisions));
         }
         if let Job::Step(id) = &assignment.job
             && let Some(at) = self.index_of(id)
@@ -160,7 +158,7 @@ impl State {
             stage: Stage::Working(TaskStatus::default()),
             start: self.start_of(&assignment.job),
             commit: None,
-            basis: self.basis(),
+            basis: Basis { decisions, ..self.basis() },
             sign_off,
             first_decision,
             checks: self.checks_for(&assignment.job),
@@ -283,11 +281,10 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
     let reaction = earlier.and_then(|attempt| match state.unheard() {
         [] if attempt.failed_in == state.launches => react(state, attempt),
         [] => None,
-        unheard => attempt.is_current(state).then(|| {
-            let words = unheard.iter().map(|decision| decision.text.as_str());
-            let reminder = matches!(job, Job::Step(_)).then_some(AS_BEFORE);
-            Action::FollowUp(Vec::from_iter(words.chain(reminder)).join("\n\n"))
-        }),
+        unheard => {
+            let words = Vec::from_iter(unheard.iter().map(|decision| decision.text.as_str())).join("\n\n");
+            attempt.is_current(state).then(|| Action::FollowUp(for_worker(&words, &job)))
+        }
     });
     reaction.unwrap_or_else(|| assign(state, job, now))
 }

@@ -235,6 +235,8 @@ pub struct Assignment {
     pub task: u32,
     /// The prompt of any task but the first.
     pub follow_up: Option<String>,
+    /// How many decisions there were when the task was decided on. `None` stands for all.
+    pub decisions: Option<usize>,
 }
 
 impl Assignment {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::event::{Finding, Review, Verdict};
+use super::event::{Finding, Job, Review, Verdict};
 use super::state::State;
 use crate::model::{Concern, ConcernKind};
 
@@ -67,10 +67,26 @@ impl Display for Point {
     }
 }
 
+/// Returns a decision as it is given to a worker that has begun its job. Only its last answer is read.
+pub fn for_worker(decision: &str, job: &Job) -> String {
+    match job {
+        Job::Step(_) => {
+            format!("{decision}\n\nThen describe the whole step's change, and end with the lines that were asked for.")
+        }
+        _ => decision.into(),
+    }
+}
+
 impl State {
     /// Returns whether there is a decision that no worker who could act on it has been given.
     pub fn has_advice(&self) -> bool {
-        self.decisions_given < self.decisions.len()
+        self.decisions_given < self.decisions.len() || !self.undone_decisions.is_empty()
+    }
+
+    /// Lists the words that the fix which is under way is to act on.
+    pub fn advice_to_fix(&self) -> Vec<&String> {
+        let new = self.attempt.iter().flat_map(|attempt| attempt.first_decision..self.decisions.len());
+        self.undone_decisions.iter().copied().chain(new).map(|at| &self.decisions[at].text).collect()
     }
 
     /// Lists the decisions that the attempt's worker has not been told.

@@ -88,6 +88,9 @@ pub struct State {
     pub decisions: Vec<Decision>,
     /// How many of those have reached a worker who could act on them.
     pub decisions_given: usize,
+    /// The indexes of those that a fix has carried out, and of those whose fix `--redo` has since set aside.
+    fixed_decisions: Vec<usize>,
+    pub undone_decisions: Vec<usize>,
     pub accepted: Vec<Point>,
     /// How often `amend` has changed the terms.
     pub amendments: u32,
@@ -145,8 +148,6 @@ pub struct LaunchState {
     pub catch_ups: u32,
     pub conflicts: u32,
     pub fix_rounds: u32,
-    /// How many decisions there were at its start.
-    pub decisions_before: usize,
     pub has_assigned: bool,
     pub is_rewound: bool,
     pub is_asked_to_stop: bool,
@@ -430,7 +431,13 @@ impl State {
     fn launched(&mut self, launch: &Launch, at: SystemTime) {
         let ending = self.ending().cloned().unwrap_or_default();
         let question = ending.summary.filter(|_| ending.outcome == Some(Outcome::NeedsInput));
+        // An answer to a worker that only reads is that worker's to act on.
+        let is_readers = self.attempt.as_ref().is_some_and(|attempt| !attempt.assignment.job.writes());
+        let is_settled = !self.has_advice() && (ending.topic.is_some() || question.is_some() && is_readers);
         self.decisions.extend(launch.advice.clone().map(|text| Decision { text, question }));
+        if is_settled {
+            self.decisions_given = self.decisions.len();
+        }
         self.accepted.extend(launch.accepts.iter().cloned());
         match (&launch.advice, ending.topic) {
             (Some(reply), Some(topic)) => self.replies.push((topic, reply.clone())),
@@ -446,8 +453,7 @@ impl State {
             self.steps.iter_mut().for_each(|step| step.is_unchanged = false);
         }
         let earlier_target = self.orders().target.clone();
-        let decisions_before = self.decisions.len();
-        self.current = LaunchState { began: Some(at), earlier_target, decisions_before, ..LaunchState::default() };
+        self.current = LaunchState { began: Some(at), earlier_target, ..LaunchState::default() };
         self.launches += 1;
         self.launch = launch.clone();
         self.runner = Runner::Starting { until: at + CLAIM_WITHIN };
@@ -474,6 +480,9 @@ impl State {
         (self.review, self.verified, self.conflict, self.merged) = (None, None, None, None);
         self.last_fix.clear();
         self.fixes_for_person.clear();
+        if *range != self.range {
+            self.undone_decisions.append(&mut self.fixed_decisions);
+        }
         (self.current.is_rewound, self.current.is_located) = (true, false);
         self.set_range(range.clone());
     }
@@ -554,7 +563,7 @@ impl State {
             self.loose_commit = (job == Job::Fix).then(|| (commit.clone(), Purpose::Fix));
             self.is_disputed = false;
         }
-        self.current.failed_check = None;
+        let failed_check = self.current.failed_check.take();
         match &job {
             Job::Step(id) => {
                 self.verified = None;
@@ -568,13 +577,23 @@ impl State {
             }
             Job::Fix => {
                 self.verified = None;
-                self.current.fix_rounds += 1;
+                let advice =
+                    Vec::from_iter(self.undone_decisions.drain(..).chain(first_decision..self.decisions_given));
+                // A person's words are no reason to give up sooner.
+                self.current.fix_rounds += u32::from(advice.is_empty());
                 self.last_fix = if sign_off.last_words.is_empty() { result.said } else { sign_off.last_words };
                 self.is_disputed |= commit.is_none() && !self.last_fix.is_empty();
                 self.fixes_for_person.extend(sign_off.for_person);
-                if first_decision < self.decisions_given {
+                // It may have undone what a later step did on purpose.
+                if let (Some(commit), Some(check), None) = (commit, failed_check, &self.orders().reviewer) {
+                    let check = check.lines().next().unwrap_or_default();
+                    self.fixes_for_person
+                        .push(format!("Read the fix {commit:.10}, which no reviewer has seen, for {check}"));
+                }
+                if !advice.is_empty() {
                     self.current.reply = Some(self.last_fix.clone());
                 }
+                self.fixed_decisions.extend(advice.into_iter().filter(|_| commit.is_some()));
             }
             Job::Resolve => self.conflict = None,
             Job::Review | Job::Ask(_) => {}

@@ -103,7 +103,15 @@ impl Played {
             Action::Assign(job, seat) => {
                 self.log.push(if job == Job::Fix { "fix".into() } else { seat.to_string() });
                 let (worker, uid) = ("w".parse().unwrap(), uuid::Uuid::new_v4());
-                Event::Assigned(Box::new(Assignment { job, seat, worker, uid, task: 1, follow_up: None }))
+                Event::Assigned(Box::new(Assignment {
+                    job,
+                    seat,
+                    worker,
+                    uid,
+                    task: 1,
+                    follow_up: None,
+                    decisions: None,
+                }))
             }
             Action::Accept => Event::Committed {
                 commit: Some(CommitId::new(self.log.len().to_string())),
@@ -217,10 +225,20 @@ fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_tha
 }
 
 #[test]
+fn a_decision_that_comes_while_a_task_is_being_assigned_is_still_to_be_heard() {
+    let mut played = Played::new();
+    let Event::Assigned(assignment) = played.act(Action::Assign(Job::Fix, "pi".parse().unwrap())) else { panic!() };
+    played.state.apply(&Event::Decided { text: "late".into(), by: String::new() }, played.now);
+    played.state.apply(&Event::Assigned(Box::new(Assignment { decisions: Some(0), ..*assignment })), played.now);
+    assert_eq!((played.state.unheard().len(), played.state.has_advice()), (1, true));
+}
+
+#[test]
 fn a_steps_check_that_fails_at_the_end_gets_a_fix() {
     let mut played = Played { plan: "- [ ] a\n\n  Check: `test -e a`\n- [ ] b", ..Played::new() };
     assert_eq!(played.launch(|_, _| Outcome::Completed.into()), Some(Outcome::Completed));
     assert_eq!(played.log.join(" "), "pi pi fix");
+    assert!(played.state.for_person()[0].contains("no reviewer has seen"));
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::Runner;
 use super::message::Message;
+use super::{Runner, assign};
 use crate::error::{Kind, Result};
 use crate::git::commit::Committed;
 use crate::git::nested;
@@ -63,6 +63,9 @@ impl Runner {
         let Some(verified) = result.snapshot.as_ref().filter(|verified| verified.base == start) else {
             return Ok(vec![Event::Outdated]);
         };
+        if self.has_missed_an_amendment(job)? {
+            return Ok(vec![Event::Outdated]);
+        }
         let moved = self.moved_plan(job, &start, &tree)?;
         if verified.tree != tree {
             // A person has changed the work since the verdict.
@@ -127,6 +130,17 @@ impl Runner {
         // What a hook has put right is kept, as it would be for a person.
         let tree = self.snapshot(&start, None)?;
         Ok(vec![self.save_work(job.clone(), &start, &tree)?, objection(reason)])
+    }
+
+    /// Returns whether the worker was held to other terms than `amend` has since given.
+    fn has_missed_an_amendment(&self, job: &Job) -> Result<bool> {
+        if self.state().amendments == 0 {
+            return Ok(false);
+        }
+        let terms = assign::terms(&self.run, self.frame(), job);
+        let contract =
+            self.run.present_worker()?.map(|worker| worker.state()).transpose()?.and_then(|state| state.contract);
+        Ok(contract.is_some_and(|contract| (contract.allow, contract.checks) != (terms.allow, terms.checks)))
     }
 
     fn parents_and_message(

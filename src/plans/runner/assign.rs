@@ -50,10 +50,11 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
             paths.iter().map(|path| glob(path.as_ref())).collect()
         }
         // What it does to these is dealt with when its work is accepted.
+        None if frame.begins_on_the_branch() => {
+            frame.plan_file().parent().and_then(|folder| run.spec.within(folder)).map(glob).into_iter().collect()
+        }
         None => {
-            let name =
-                movable_plan(state, job).filter(|_| !frame.begins_on_the_branch()).map(|plan| files::file_name(plan));
-            let moved = name.map(|name| format!("**/{}", globset::escape(name)));
+            let moved = movable_plan(state, job).map(|plan| format!("**/{}", globset::escape(files::file_name(plan))));
             own_files.iter().map(|own| glob(own)).chain(moved).collect()
         }
     };
@@ -65,9 +66,18 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
 
 impl Runner {
     pub(super) fn assign(&mut self, job: Job, seat: Assignee) -> Result<Event> {
+        let decisions = Some(self.state().decisions.len());
         self.prepare_for(&job)?;
         let worker = self.free_name(self.state().label(&job).trim_start_matches("step "))?;
-        Ok(Event::Assigned(Box::new(Assignment { job, seat, worker, uid: Uuid::new_v4(), task: 1, follow_up: None })))
+        Ok(Event::Assigned(Box::new(Assignment {
+            job,
+            seat,
+            worker,
+            uid: Uuid::new_v4(),
+            task: 1,
+            follow_up: None,
+            decisions,
+        })))
     }
 
     /// Makes the checkout hold what a job's worker is to find. A draft is made before there is one.
@@ -95,6 +105,8 @@ impl Runner {
     pub(super) fn follow_up(&mut self, prompt: String) -> Result<Event> {
         let gone = || Kind::State.error("the run has no worker to go on with", "run its plan again");
         let last = self.state().attempt.as_ref().ok_or_else(gone)?.assignment.clone();
+        // More may be recorded from here on, which the prompt does not have.
+        let last = Assignment { decisions: Some(self.state().decisions.len()), ..last };
         self.prepare_for(&last.job)?;
         // It may never have been made, or have been removed.
         let Some(worker) = self.run.worker(&last.worker)?.filter(|worker| worker.spec.uid == last.uid) else {

@@ -90,8 +90,13 @@ impl Runner {
                 .and_then(|()| LandingLock::acquire(&self.run.home, self.origin()))?,
         };
         self.busy(if checks.commands.is_empty() { "merging" } else { "checking the work together with your branch" })?;
+        // The runner goes on after any error if a decision has come meanwhile.
+        let confirm = || match self.launch.is_some() && self.run.clone().lock()?.run.state.has_advice() {
+            true => Err(Kind::Conflict.error("the run was told something while it merged", "run its plan again")),
+            false => Ok(()),
+        };
         let landed = self.with_landing(checks, self.merge_style()?, |landing| {
-            landing.land(self.state().orders().target.as_deref(), &lock)
+            landing.land(self.state().orders().target.as_deref(), &lock, &confirm)
         })?;
         self.landing_lock = Some(lock);
         if let Ok(landed) = &landed {

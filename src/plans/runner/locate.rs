@@ -292,6 +292,13 @@ impl Runner {
 
     pub(super) fn read_plan(&mut self) -> Result<Event> {
         let path = self.frame().plan_file();
+        let state = self.state();
+        // A finished plan may have been filed away, and its run can still be asked for more.
+        if let Some(place) = state.place.clone().filter(|_| state.next_step().is_none() && !path.exists())
+            && !self.frame().begins_on_the_branch()
+        {
+            return Ok(Event::PlanRead { file: path, plan: None, digest: state.text_digest.clone(), place });
+        }
         let begun = self.run.state.plan.as_ref();
         let source = match self.run.spec.within(&path).filter(|_| self.frame().begins_on_the_branch()) {
             Some(within) => {

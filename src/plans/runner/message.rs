@@ -74,7 +74,6 @@ impl Runner {
         // A fix worker's answer is a reply, so the message is made of what it was asked.
         let check = state.current.failed_check.as_ref().and_then(|evidence| evidence.lines().next());
         let findings = self.findings_to_fix();
-        let advice = &state.decisions[attempt.first_decision..];
         let mut paths = Vec::from_iter(findings.iter().filter_map(|finding| finding.path.clone()));
         paths.dedup();
         let title = match (check, &findings[..]) {
@@ -89,7 +88,7 @@ impl Runner {
         let causes = [
             listed("A check failed:", check.map(String::from)),
             listed("The review found:", findings.iter().map(ToString::to_string)),
-            listed("Asked for:", advice.iter().map(|decision| decision.text.clone())),
+            listed("Asked for:", state.advice_to_fix().into_iter().cloned()),
         ];
         let subjects = self.subjects(Purpose::Fix, subject.into_iter().chain([title]));
         Message { subjects, body: body(&causes, &run_trailer(name)) }

@@ -21,7 +21,7 @@ const LEFTOVERS: &str =
     "An earlier worker has begun this, and its changes are in your directory. `git status` shows them.";
 const SIGN_OFF: &str = "End your answer with these lines:\n\
     Subject: a commit subject for the change\n\
-    For the person: something that only a person can do; one line for each, if there is any\n\
+    For the person: something that only a person can do, in the plan's words; a line for each, if any\n\
     Status: done\n\
     If the plan is wrong, a check contradicts the task, or you cannot finish, force nothing: say why, and end with \
     `Status: blocked` or `Status: partial`. The person is then asked.";
@@ -209,8 +209,6 @@ impl Writer<'_> {
     }
 
     fn fix(&self) -> Vec<String> {
-        let advised =
-            self.state.attempt.as_ref().is_some_and(|attempt| attempt.first_decision < self.state.decisions.len());
         vec![
             format!(
                 "Every step of the plan in {} has been done. Put right what follows, and do nothing else. If you find \
@@ -224,10 +222,7 @@ impl Writer<'_> {
             ),
             list("A review found:", &self.findings),
             section("The last worker who was to fix something said:", &self.state.last_fix),
-            advised
-                .then_some("Act on the newest of the person's words. If they only ask something, answer it and change nothing.")
-                .unwrap_or_default()
-                .into(),
+            list("Act on each of these, from the person. A question needs only an answer:", self.state.advice_to_fix()),
         ]
     }
 

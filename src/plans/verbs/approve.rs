@@ -54,7 +54,8 @@ fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>>
         let changed = mentions::only_outside_allow(run, result.violations.clone())?;
         points.extend(distinct([changed, asked].concat()).into_iter().map(Point::Path));
     }
-    if state.next_step().is_none() && state.merged.is_none() && state.branch.is_some() {
+    // A worker that asks for a path means to put the rest right with it.
+    if points.is_empty() && state.next_step().is_none() && state.merged.is_none() && state.branch.is_some() {
         points.extend(state.review.iter().flat_map(|(_, review)| state.open_findings(review)).map(Point::from));
         points.extend(framer(run, &run.trees(caller.repo_programs()?)?, &state.range.tip)?.open_points(state));
         points.extend(state.open_concerns(state.orders().merges).into_iter().cloned().map(Point::Concern));

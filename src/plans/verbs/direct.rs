@@ -9,6 +9,7 @@ use crate::plans::frame::Framer;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::orders::Subject;
+use crate::plans::run::person::for_worker;
 use crate::plans::runner::assign;
 use crate::plans::store::Run;
 use crate::settings::Settings;
@@ -56,10 +57,9 @@ pub async fn decide(caller: &Caller, run: &mut Run, text: &str) -> Result<bool> 
     drop(locked);
     let at_work = run.state.task_status().and(run.state.attempt.as_ref()).map(|attempt| &attempt.assignment);
     let (Some(assignment), Some(worker)) = (at_work, run.present_worker()?) else { return Ok(true) };
-    let (uid, task) = (assignment.uid, assignment.task);
+    let (uid, task, text) = (assignment.uid, assignment.task, for_worker(text, &assignment.job));
     // A worker that takes no words now gets them as a follow-up, before its work is accepted.
-    if worker.spec.acp_args.is_none() && ask(caller, &worker, Command::Steer { task, text: text.into() }).await.is_ok()
-    {
+    if worker.spec.acp_args.is_none() && ask(caller, &worker, Command::Steer { task, text }).await.is_ok() {
         run.lock()?.record(Event::Heard { uid, task, decision })?;
     }
     Ok(true)
