@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::event::{Finding, Review, Verdict};
+use super::event::{Finding, Job, Review, Verdict};
 use super::state::State;
 use crate::model::{Concern, ConcernKind};
 
@@ -34,6 +34,15 @@ pub enum Point {
 }
 
 impl Point {
+    /// Says what it is about, without its kind.
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Finding(words) | Self::Path(words) => words.clone(),
+            Self::Unmet { line, evidence } => format!("{line}: {evidence}"),
+            Self::Concern(concern) => concern.to_string(),
+        }
+    }
+
     /// Returns whether a fix could have been asked for because of it.
     pub fn is_a_verdict(&self) -> bool {
         matches!(self, Self::Finding(_) | Self::Unmet { .. })
@@ -48,19 +57,36 @@ impl From<&Finding> for Point {
 
 impl Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Finding(finding) => write!(f, "The review found: {finding}"),
-            Self::Unmet { line, evidence } => write!(f, "Not met: {line}: {evidence}"),
-            Self::Concern(concern) => write!(f, "{concern}"),
-            Self::Path(path) => write!(f, "Workers may change {path}"),
+        let opening = match self {
+            Self::Finding(_) => "The review found: ",
+            Self::Unmet { .. } => "Not met: ",
+            Self::Concern(_) => "",
+            Self::Path(_) => "Workers may change ",
+        };
+        write!(f, "{opening}{}", self.detail())
+    }
+}
+
+/// Returns a decision as it is given to a worker that has begun its job. Only its last answer is read.
+pub fn for_worker(decision: &str, job: &Job) -> String {
+    match job {
+        Job::Step(_) => {
+            format!("{decision}\n\nThen describe the whole step's change, and end with the lines that were asked for.")
         }
+        _ => decision.into(),
     }
 }
 
 impl State {
     /// Returns whether there is a decision that no worker who could act on it has been given.
     pub fn has_advice(&self) -> bool {
-        self.decisions_given < self.decisions.len()
+        self.decisions_given < self.decisions.len() || !self.undone_decisions.is_empty()
+    }
+
+    /// Lists the words that the fix which is under way is to act on.
+    pub fn advice_to_fix(&self) -> Vec<&String> {
+        let new = self.attempt.iter().flat_map(|attempt| attempt.first_decision..self.decisions.len());
+        self.undone_decisions.iter().copied().chain(new).map(|at| &self.decisions[at].text).collect()
     }
 
     /// Lists the decisions that the attempt's worker has not been told.
