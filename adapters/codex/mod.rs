@@ -88,6 +88,12 @@ impl Adapter for Codex {
         call["tool_name"].text()
     }
 
+    fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
+        // Its app-server listens there whatever `TMPDIR` is, and leaves a link at the address that it is given.
+        let sockets = crate::platform::process::user_id().map(|id| format!("/tmp/codex-daemon-{id}").into());
+        [codex_home(env)].into_iter().chain(sockets).collect()
+    }
+
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
         vec![codex_home(env).join("auth.json")]
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::Containment;
 use crate::error::{Context, Kind, Result};
 use crate::model::contract::Check;
 use crate::platform::paths::canonical;
@@ -27,20 +28,28 @@ const MOVES: [&str; 9] =
 
 /// Runs a check. One that fails because it was killed or suspended has found nothing out, and gets one more try.
 ///
-/// Its output goes into a file in `logs`. `end_leftovers` ends whatever it has started.
-pub fn run(command: &str, cwd: &Path, limit: Duration, logs: &Path, end_leftovers: fn()) -> Result<Check> {
-    match run_once(command, cwd, limit, logs, end_leftovers)? {
-        (check, true) if !check.passed => run_once(command, cwd, limit, logs, end_leftovers).map(|(check, _)| check),
-        (check, _) => Ok(check),
-    }
+/// Its output goes into a file in `logs`.
+pub fn run(command: &str, cwd: &Path, limit: Duration, logs: &Path, containment: &Containment) -> Result<Check> {
+    let mut check = match run_once(command, cwd, limit, logs, containment)? {
+        (check, true) if !check.passed => run_once(command, cwd, limit, logs, containment)?.0,
+        (check, _) => check,
+    };
+    containment.explain(&mut check);
+    Ok(check)
 }
 
 /// Also returns whether it was disturbed from outside.
-fn run_once(command: &str, cwd: &Path, limit: Duration, logs: &Path, end_leftovers: fn()) -> Result<(Check, bool)> {
+fn run_once(
+    command: &str,
+    cwd: &Path,
+    limit: Duration,
+    logs: &Path,
+    containment: &Containment,
+) -> Result<(Check, bool)> {
     let log = Arc::new(Mutex::new(CheckLog::create(logs, command)?));
     let (started, started_by_clock) = (Instant::now(), SystemTime::now());
     let (mut reader, writer) = std::io::pipe().doing("open a pipe")?;
-    let mut shell = process::shell(command);
+    let mut shell = containment.shell(command);
     process::end_with_parent(&mut shell);
     let mut child = process::in_own_group(&mut shell)
         .current_dir(cwd)
@@ -72,7 +81,7 @@ fn run_once(command: &str, cwd: &Path, limit: Duration, logs: &Path, end_leftove
     let was_killed = status.is_some_and(|status| ENDED_FROM_OUTSIDE.contains(&process::exit_code(status)));
     // Where orphans are not adopted, the group is how they are found.
     process::end_group(group, Force::Ask);
-    end_leftovers();
+    (containment.end_leftovers)();
     read_to_end.recv_timeout(DRAIN).ok();
     let (output, output_file) = log.lock().map(|log| log.finish()).unwrap_or_default();
     let check = Check {
@@ -92,9 +101,9 @@ pub fn first_failure(
     cwd: &Path,
     limit: Duration,
     logs: &Path,
-    end_leftovers: fn(),
+    containment: &Containment,
 ) -> Result<Option<Check>> {
-    let mut ran = commands.iter().map(|command| run(command, cwd, limit, logs, end_leftovers));
+    let mut ran = commands.iter().map(|command| run(command, cwd, limit, logs, containment));
     ran.find(|check| !check.as_ref().is_ok_and(|check| check.passed)).transpose()
 }
 
@@ -158,8 +167,14 @@ mod tests {
     fn a_check_that_is_killed_gets_one_more_try_and_one_that_fails_gets_none() {
         for (end, tries) in [("kill -9 $$", "x\nx\n"), ("exit 1", "x\n")] {
             let dir = tempfile::tempdir().unwrap();
-            let check =
-                run(&format!("echo x >>tries; {end}"), dir.path(), Duration::from_mins(1), dir.path(), || {}).unwrap();
+            let check = run(
+                &format!("echo x >>tries; {end}"),
+                dir.path(),
+                Duration::from_mins(1),
+                dir.path(),
+                &Containment { sandbox: None, end_leftovers: || {} },
+            )
+            .unwrap();
             assert_eq!((check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()), (false, tries));
         }
     }

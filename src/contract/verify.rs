@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Paths, checks, concerns};
+use super::{Containment, Paths, checks, concerns};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
 use crate::git::changes::Changes;
-use crate::git::{Git, RepoPrograms, worktree};
+use crate::git::{Git, RepoPrograms, confined, worktree};
 use crate::model::brief;
 use crate::model::contract::{Check, Contract, Verification, Violation};
 use crate::model::object_id::CommitId;
@@ -29,8 +29,7 @@ pub struct Verifier<'a> {
     /// The task whose directory gets the findings, if any does.
     pub task: Option<u32>,
     pub fix_rounds_used: u32,
-    /// Ends whatever a check has left running.
-    pub end_leftovers: fn(),
+    pub containment: Containment,
 }
 
 /// For a worker in a worktree, the commit that its changes are now measured from.
@@ -100,6 +99,7 @@ impl Verifier<'_> {
         let state = self.worker.state()?;
         let Some(contract) = &state.contract else { return Ok(()) };
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
+        spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))?;
         let mut baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
         let paths = Paths::new(&contract.allow, &spec.forbid)?;
         found.contract_version = contract.version;
@@ -149,7 +149,7 @@ impl Verifier<'_> {
 
     fn run_checks(&self, contract: &Contract) -> Result<Vec<Check>> {
         let (cwd, logs) = (&self.worker.spec.cwd, self.worker.checks_dir());
-        let run = |command: &String| checks::run(command, cwd, contract.check_timeout, &logs, self.end_leftovers);
+        let run = |command: &String| checks::run(command, cwd, contract.check_timeout, &logs, &self.containment);
         contract.checks.iter().map(run).collect()
     }
 

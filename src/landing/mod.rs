@@ -161,6 +161,8 @@ impl Landing<'_> {
             confirm()?;
             let note = note_path(self.home, self.origin);
             let files = self.origin.differing(&target.commit, &commit)?;
+            // A hook that runs in the user's checkout cannot be confined.
+            let target = if self.checks.is_confined { target.without_changed_hooks(&files)? } else { target };
             if commit == target.commit || target.fast_forward(&commit, &self.worktree.branch, &note)? {
                 return Ok(Ok(Landed { branch: target.branch, commit, files, dropped }));
             }
@@ -284,7 +286,7 @@ impl Landing<'_> {
         };
         let merged = (!self.style.squash).then_some(tip);
         if git.programs() == RepoPrograms::Run && git.has_hook(&MERGE_HOOKS)? {
-            let merging = clean.at(draft)?;
+            let merging = clean.at(draft)?.with_hooks_in(clean.sandbox()?.as_ref())?;
             merging.detach_at(onto)?;
             merged.map_or(Ok(()), |tip| merging.begin_merge(tip))?;
             message = match (merging.run_hooks(&MERGE_HOOKS, &message)?, conventional) {

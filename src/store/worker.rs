@@ -16,6 +16,7 @@ use crate::model::decide::Change;
 use crate::model::event::Event;
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
+use crate::model::options::Access;
 use crate::model::options::Rule;
 use crate::model::outcome::{Ending, Text};
 use crate::model::report::{TaskReport, WorkerReport};
@@ -135,6 +136,19 @@ impl Worker {
 
     pub fn socket(&self) -> Result<PathBuf> {
         self.home.socket(self.spec.uid, "sock")
+    }
+
+    /// The address for a harness that listens.
+    pub fn harness_socket(&self) -> Result<PathBuf> {
+        match self.spec.access {
+            Access::Confined => Ok(self.socket_dir()?.join("s")),
+            _ => self.home.socket(self.spec.uid, "server"),
+        }
+    }
+
+    /// The folder in which a confined harness can make its socket.
+    pub fn socket_dir(&self) -> Result<PathBuf> {
+        self.home.socket(self.spec.uid, "d")
     }
 
     /// The file that a supervisor keeps locked for life. Everyone else takes it shared.

@@ -77,15 +77,16 @@ impl Amendment {
             let cause = "a worker cannot amend its own contract, or a peer's".into();
             return Err(cx.caller.refuse(name, "contract", cause, "ask for the change with `harness-ask`"));
         }
-        self.check_terms(cx, name)
+        self.check_terms(cx, name, worker.spec.access.of_commands())
     }
 
     pub fn changes_nothing() -> Error {
         Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")
     }
 
-    /// Refuses what no amendment of this caller's may change, for the worker or run of this name.
-    pub fn check_terms(&self, cx: &Context<'_>, name: &Name) -> Result<()> {
+    /// Refuses what no amendment of this caller's may change, for the worker or run of this name, whose checks run with
+    /// this access.
+    pub fn check_terms(&self, cx: &Context<'_>, name: &Name, access: Access) -> Result<()> {
         if self.reason.trim().is_empty() {
             return Err(Kind::Usage.error("the reason is empty", "say why the contract changes"));
         }
@@ -103,7 +104,7 @@ impl Amendment {
         if !self.terms.checks.is_empty() {
             let settings = Settings::load(&cx.caller.env)?;
             let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
-            ceilings.require_access(Access::Full, "a check runs outside any sandbox, so it")?;
+            ceilings.require_access(access, "a check")?;
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ use crate::model::state::State;
 use crate::model::{Concern, brief};
 use crate::settings::Settings;
 use crate::store::Worker;
-use crate::supervisor::verifier;
+use crate::supervisor::{confinement, verifier};
 use crate::text;
 
 const FORCE: &str = "read its `diff`, then use `merge --force` to take it anyway";
@@ -66,10 +66,11 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
         set_up: worktree.setup.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
         timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
+        is_confined: worker.spec.access == Access::Confined,
         logs: worker.checks_dir(),
     };
     if !checks.commands.is_empty() {
-        ceilings.require_access(Access::Full, "merging runs the checks outside any sandbox, so it")?;
+        ceilings.require_access(worker.spec.access.of_commands(), "merging runs the checks, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
     let settle = &|_: &_, _: &_| Ok(Edits::new());
@@ -211,9 +212,13 @@ impl<'a> Finished<'a> {
     /// Commits what the worker has left uncommitted, and returns all its commits.
     pub fn commit(&self) -> Result<Range> {
         let Self { worktree, checkout, baseline, snapshot, .. } = self;
-        let work = Work { worktree, checkout, baseline, snapshot: snapshot.clone(), is_verified: self.is_verified };
+        let sandbox = confinement::of_workers_commands(self.worker)?;
+        let work =
+            Work { worktree, checkout, baseline, snapshot: snapshot.clone(), is_verified: self.is_verified, sandbox };
         let message = self.message.clone().map_or_else(|| commit_message(self.worker, &self.state), Ok)?;
-        Ok(Range { base: snapshot.base.clone(), tip: work.commit(&message)? })
+        let tip = work.commit(&message)?;
+        confinement::update_branch(self.worker)?;
+        Ok(Range { base: snapshot.base.clone(), tip })
     }
 }
 

@@ -19,6 +19,7 @@ const server = spawn("node", [support("model.mjs")], { stdio: ["pipe", "pipe", "
 const lines = createInterface({ input: server.stdout })[Symbol.asyncIterator]();
 run(support("home.sh"), (await lines.next()).value);
 sh(`mkdir ~/stand-in; ln -s '${support("stand-in.mjs")}' ~/stand-in/pi; ln -s '${support("plan-model.sh")}' ~/model`);
+sh(`touch ~/stand-in.log; echo 'sandbox.writable = ["~/prompts", "~/stand-in.log"]' >~/.config/multi-harness/config.toml`);
 process.chdir(`${process.env.HOME}/project`);
 
 export async function model(command) {

@@ -61,7 +61,7 @@ impl Attempt {
         );
         let cwd = ["start-here", "project"].iter().find_map(|name| root.join(name).canonicalize().ok()).unwrap();
         let planned = worktree::plan(&Home::at(root.join("state")), &cwd, "w", programs).unwrap();
-        let given = worktree::create(&planned.worktree, &planned.cwd, programs).unwrap();
+        let given = worktree::create(&planned.worktree, &planned.cwd, false, programs).unwrap();
         Baseline::withhold(&root.join("baseline"), &given.copied).unwrap();
         let baseline = Baseline::take(&planned.cwd, &root.join("baseline"), programs).unwrap();
         let checkout = Checkout::new(planned.worktree.base_commit.clone());
@@ -108,7 +108,7 @@ impl Attempt {
         let is_verified = snapshot.is_some();
         let snapshot = snapshot.cloned().map_or_else(|| baseline.snapshot(&checkout.base), Ok)?;
         let base = snapshot.base.clone();
-        let commit = Work { worktree, checkout, baseline, snapshot, is_verified }.commit("work")?;
+        let commit = Work { worktree, checkout, baseline, snapshot, is_verified, sandbox: None }.commit("work")?;
         let left_out = work::left_out(worktree, baseline, &commit)?;
         let (work, settle) = (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
         let landing = Landing {

@@ -115,8 +115,9 @@ impl Proposal {
         let checks = [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()].concat();
         let commands = distinct([Vec::from_iter(terms.setup.clone()), checks.clone()].concat());
         let titles: Vec<_> = steps.iter().map(|step| step.title.as_str()).collect();
+        let place = if orders.is_confined { "in the sandbox" } else { "outside any sandbox" };
         let headline = format!(
-            "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run outside any sandbox: {}",
+            "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run {place}: {}",
             file.display(),
             text::line(&titles.join("; "), 400),
             if commands.is_empty() { "none".into() } else { serde_json::json!(commands).to_string() }
@@ -136,7 +137,7 @@ impl Proposal {
                 run.worktree().branch
             )),
             checks.is_empty().then(|| "There is no check, so nothing will show that a step works.".into()),
-            list("These commands run outside any sandbox:", &commands),
+            list(&format!("These commands run {place}:"), &commands),
             list("Only these paths may change:", &run.state.allow()),
             list("These steps name paths outside those, which their workers cannot change:", &outside),
             list("These paths may not change:", &terms.forbid.0),

@@ -82,7 +82,7 @@ fn require_say(caller: &Caller, run: &Run) -> Result<()> {
 /// Changes the terms of every later job, and of the one that is under way.
 pub async fn amend(cx: &Context<'_>, mut run: Run, amendment: Amendment, framer: Framer) -> Result<Contract> {
     require_say(cx.caller, &run)?;
-    amendment.check_terms(cx, &run.spec.name)?;
+    amendment.check_terms(cx, &run.spec.name, run.state.orders().access_of_commands())?;
     crate::contract::checks::require_outside(&amendment.terms.checks, &run.spec.worktree.origin, &run.home)?;
     let mut locked = run.lock()?;
     let state = &locked.run.state;
