@@ -50,6 +50,8 @@ fn each_phase_of_a_ticket_resumes_after_a_kill() {
             "{point} {nth}: {:#?}",
             world.prompts()
         );
-        assert_eq!(world.sh("git log --format=%s | wc -l; git status --porcelain").ok(), "7", "{point} {nth}");
+        // A commit that the killed runner did not record is taken for a person's, so nothing is folded into it.
+        let commits = world.sh("git log --format=%s | wc -l; git status --porcelain").ok();
+        assert!(["4", "5"].contains(&&*commits), "{point} {nth}: {commits}");
     }
 }

@@ -10,11 +10,11 @@ fn spoken(world: &World, options: &[&str]) -> Ran {
 }
 
 /// Runs `approve`, which must show these words, and says yes.
-pub fn approve(world: &World, name: &str, shown: &str) -> String {
+fn approve(world: &World, name: &str, shown: &str) -> String {
     let pane = world.at_terminal(&["approve", name]);
     assert_has!(pane.shows("Accept these? [y/N]"), shown);
     pane.submit("y");
-    pane.shows("exit ")
+    pane.until(|screen| screen.contains("\nexit "))
 }
 
 #[test]
