@@ -79,6 +79,7 @@ fn entry(line: &str) -> Option<(Key, &str)> {
 fn lines_of(answer: &str) -> Vec<&str> {
     let mut lines = Vec::from_iter(answer.trim_end().lines());
     if let Some((prose, last)) = lines.last().and_then(|last| Some(last.split_at(last.rfind(". ")? + 1)))
+        && !unmarked(prose).is_empty()
         && matches!(entry(last), Some((Key::Status, _)))
     {
         lines.pop();
