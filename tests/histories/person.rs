@@ -156,6 +156,10 @@ pub fn on_plan(world: &World, model: &mut Model, edit: PlanEdit, at: usize, comm
         }
         // A plan needs something to do.
         _ if model.steps.iter().all(|other| other.id == step.id || other.is_ticked_by_hand) => return false,
+        // Its namesake would look like the same step with a new text.
+        PlanEdit::Remove if model.steps.iter().any(|other| other.id != step.id && other.title == step.title) => {
+            return false;
+        }
         PlanEdit::Remove => drop(model.steps.remove(at)),
         PlanEdit::Tick => model.steps[at].is_ticked_by_hand = true,
     }

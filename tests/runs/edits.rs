@@ -233,3 +233,18 @@ fn advice_outlasts_a_review_that_is_switched_off_and_a_step_that_is_reworded() {
     world.run_plan(&[]).ok();
     assert_has!(world.prompts()[2], "Use no network.");
 }
+
+#[test]
+fn a_run_takes_in_your_repaired_branch_though_its_step_or_your_edits_are_begun() {
+    for (step, in_the_worktree) in
+        [("touch a; test -e ~/go || harness-ask Now?", "git rebase -q main"), ("touch a", "touch mine")]
+    {
+        let world = World::with_plan(&[step]);
+        let (options, breaks) = (["--check", "! test -e broken"], "touch broken; git add broken; git commit -qm Break");
+        world.sh(if step == "touch a" { breaks } else { ":" }).ok();
+        let worktree = world.run_plan(&options).exits(3).json()["worktree"].clone();
+        world.sh(&format!("test -e broken || {{ {breaks}; }}; (cd {worktree}; {in_the_worktree})")).ok();
+        world.sh("git rm -q broken; git commit -qm Repair; touch ~/go").ok();
+        world.run_plan(&options).ok();
+    }
+}

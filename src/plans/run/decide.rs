@@ -261,7 +261,10 @@ fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action
             observed.branch.as_ref().is_some_and(|tip| state.passed.contains(&(tip.tree.clone(), check)))
         };
         let is_begun = state.saved_by(&Owner::Job(job.clone())).is_some();
-        let may_fail = is_begun || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
+        // A person may have moved the branch under work that was begun, to a commit that fails.
+        let is_moved = state.attempt.as_ref().is_some_and(|attempt| attempt.start != state.range.tip)
+            && state.current.failing_base.as_ref() != Some(&state.range.tip);
+        let may_fail = is_begun && !is_moved || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
         return Some(if may_fail || state.checks().into_iter().all(has_passed) {
             pursue(state, job, now)
         } else {

@@ -99,6 +99,8 @@ pub enum Event {
         tree: TreeId,
         checks: Vec<String>,
     },
+    /// The tip fails a check. The work that a step has begun may be what puts that right.
+    BaseFailed,
     CheckedClean(CleanPass),
     /// The finished work fails a check, in a way that a worker can put right.
     CheckFailed {

@@ -155,6 +155,8 @@ pub struct LaunchState {
     pub reply: Option<String>,
     /// The check that the finished work fails, with its output.
     pub failed_check: Option<String>,
+    /// The tip that fails a check under the work of a step that was begun.
+    pub failing_base: Option<CommitId>,
     pub setbacks: Setbacks,
     pub waits_until: Option<SystemTime>,
     /// What the runner itself is doing, and since when.
@@ -378,6 +380,7 @@ impl State {
             Event::Released { job } => self.released(job.clone()),
             Event::Busy { with } => self.current.busy = Some((with.clone(), at)),
             Event::Checked { tree, checks } => self.note_passes(tree, checks),
+            Event::BaseFailed => self.current.failing_base = Some(self.range.tip.clone()),
             Event::CheckedClean(pass) => self.clean_pass = Some(pass.clone()),
             Event::CheckFailed { evidence } => self.current.failed_check = Some(evidence.clone()),
             Event::Examined { range, concerns } => {

@@ -10,7 +10,7 @@ use crate::model::brief;
 use crate::model::contract::Check;
 use crate::model::object_id::Range;
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::plans::run::event::{Ending, Event};
+use crate::plans::run::event::{Ending, Event, Job};
 use crate::plans::run::facts::{CleanPass, Owner};
 
 impl Runner {
@@ -49,6 +49,10 @@ impl Runner {
         );
         if let Some(moved) = self.take_in_target(checks)? {
             return Ok(vec![moved]);
+        }
+        let next = self.state().next_step().map(|at| Job::Step(self.state().plan_steps()[at].id.clone()));
+        if next.is_some_and(|job| self.state().saved_by(&Owner::Job(job)).is_some()) {
+            return Ok(vec![Event::BaseFailed]);
         }
         // A person's edits may be meant to put it right. The checks then run on their commit.
         match self.state().saved.iter().find(|saved| saved.owner == Owner::Person).cloned() {
