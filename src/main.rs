@@ -6,6 +6,7 @@ mod backend;
 mod cli;
 mod contract;
 mod error;
+mod forge;
 mod git;
 mod guard;
 mod landing;

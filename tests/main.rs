@@ -26,6 +26,7 @@ mod panes;
 mod parents;
 mod people;
 mod plans;
+mod pull_requests;
 mod quick;
 mod runs;
 #[cfg(target_os = "linux")]

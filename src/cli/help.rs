@@ -6,7 +6,7 @@ pub const GROUPS: [(&str, &str); 7] = [
     ("Carry out a plan", "plan approve ticket"),
     ("Give tasks", "run spawn send wait result"),
     ("Watch and steer", "status top logs events attach screen keys steer interrupt amend"),
-    ("Take the work, and tidy up", "diff merge stop close rm prune"),
+    ("Take the work, and tidy up", "diff merge pr stop close rm prune"),
     ("Look back", "report why attest handoff"),
     ("Let an agent delegate", "lead install uninstall mcp"),
     ("Set up", "doctor roles trust completions"),

@@ -13,6 +13,7 @@ use crate::guard::Verdict;
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
 use crate::model::run_mark::RunMark;
+use crate::plans::pull::watcher;
 use crate::plans::runner;
 use crate::platform::{env, process, socket, wire};
 use crate::record::handoff;
@@ -54,6 +55,9 @@ pub enum Internal {
     /// Hold the connection to a host
     #[command(hide = true)]
     Connect { host: Host },
+    /// Watch the pull requests of one repository
+    #[command(hide = true)]
+    WatchForge { dir: PathBuf },
     /// Be a host, on stdin and stdout
     #[command(hide = true)]
     ServeHost,
@@ -67,6 +71,7 @@ impl Internal {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
             Self::Sweep { mark, worker_made } => sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into)),
             Self::RunPlan { dir, generation } => runner::serve(dir, generation, frame_of, handoff::of_worker).await?,
+            Self::WatchForge { dir } => watcher::serve(Caller::at_shell(None)?, dir).await?,
             Self::Job => {
                 let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;

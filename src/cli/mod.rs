@@ -24,6 +24,7 @@ mod merge;
 mod output;
 mod pager;
 mod plan;
+mod pr;
 mod progress;
 mod prune;
 #[cfg(test)]
@@ -101,6 +102,7 @@ enum Command {
     Prune(prune::Prune),
     Diff(diff::Diff),
     Merge(merge::Merge),
+    Pr(pr::Pr),
     Amend(amend::Amend),
     Plan(plan::Plan),
     Approve(approve::Approve),
@@ -134,8 +136,9 @@ pub fn main() -> u8 {
         Ok(cli) => cli,
         Err(error) => return usage(&error),
     };
-    if let Command::Internal(Internal::Supervise { .. } | Internal::RunPlan { .. } | Internal::Connect { .. }) =
-        cli.command
+    if let Command::Internal(
+        Internal::Supervise { .. } | Internal::RunPlan { .. } | Internal::Connect { .. } | Internal::WatchForge { .. },
+    ) = cli.command
     {
         crate::platform::process::close_inherited_descriptors();
     }
@@ -180,6 +183,7 @@ async fn dispatch(Cli { json, session, command }: Cli) -> Result<Exit> {
     let shell = Shell::new(Caller::at_shell(session)?, Output { json });
     if !matches!(command, Command::Completions(_) | Command::Mcp) {
         revive_links(&shell.caller).await;
+        crate::plans::pull::watcher::revive(&shell.caller);
     }
     let exit = run(command, &shell).await?;
     Ok(shell.finish(exit))
@@ -206,6 +210,7 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Prune(command) => command.run(cx).await,
         Command::Diff(command) => command.run(cx).await,
         Command::Merge(command) => command.run(cx).await,
+        Command::Pr(command) => command.run(cx).await,
         Command::Amend(command) => command.run(cx).await,
         Command::Plan(command) => command.run(cx).await,
         Command::Approve(command) => command.run(cx).await,

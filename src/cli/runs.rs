@@ -107,6 +107,7 @@ pub fn account(report: &RunReport) -> String {
         Some(text::indented(&table(report.steps.iter().map(row)))),
         draft,
         review,
+        report.pull_request.as_ref().map(ToString::to_string),
         report.summary.clone().filter(|_| is_reply(report)),
     ];
     parts.iter().flatten().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")

@@ -14,6 +14,7 @@ use crate::settings::file;
 use crate::store::files;
 use crate::text;
 use crate::tickets::bootstrap::Bootstrap;
+use crate::tickets::issues::ImportIssues;
 use crate::tickets::map::{Mapped, WriteMap};
 use crate::tickets::requests::{FinishTicket, ListTickets, Listed, RunTicket};
 use crate::tickets::ticket::{self, Id, NewTicket, Priority};
@@ -35,7 +36,14 @@ enum Verb {
     #[command(after_help = "Example:\n  multi-harness ticket new \"Retry failed uploads\" --priority high")]
     New {
         /// What is to be done, in a few words
-        title: String,
+        #[arg(required_unless_present_any = ["issue", "label"], conflicts_with_all = ["issue", "label"])]
+        title: Option<String>,
+        /// Write it from this issue on the forge; repeat it for more
+        #[arg(long, value_name = "N")]
+        issue: Vec<u64>,
+        /// Write one from each open issue that has this label
+        #[arg(long, value_name = "L")]
+        label: Option<String>,
         /// LOW, NORMAL, HIGH or IMMEDIATE
         #[arg(long, value_name = "P", default_value = "NORMAL")]
         priority: Priority,
@@ -77,7 +85,14 @@ enum Verb {
 impl Ticket {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         match self.verb {
-            Verb::New { title, priority } => {
+            Verb::New { title: None, issue, label, priority } => {
+                for ticket in cx.call(ImportIssues { numbers: issue, label, priority }).await? {
+                    cx.out.say(&format!("wrote {}", ticket.path.join(ticket::FILE).display()));
+                    cx.out.show(&ticket, &ticket.id.to_string())?;
+                }
+                Ok(Exit::Done)
+            }
+            Verb::New { title: Some(title), priority, .. } => {
                 // Before anyone types a body in vain.
                 cx.call(ListTickets {}).await?;
                 let ticket = cx.call(NewTicket { title, priority, body: body(cx)?, implements: Vec::new() }).await?;

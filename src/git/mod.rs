@@ -27,6 +27,7 @@ pub mod pack;
 mod process;
 pub mod reflog;
 pub mod refs;
+pub mod remote;
 mod scan;
 pub mod target;
 mod tree;

@@ -71,6 +71,16 @@ impl Git {
         self.bytes(["update-ref", "-m", reason, &full_name(name), to, from.map_or("", |from| from)]).map(drop)
     }
 
+    /// Moves a branch on to a commit that has it, and with it the checkout that is on it.
+    pub fn advance_branch(&self, name: &str, found: &Branch, to: &CommitId) -> Result<()> {
+        match found.checkout.as_ref().filter(|root| root.exists()) {
+            Some(root) => {
+                Git::at(root, self.programs)?.without_hooks().bytes(["merge", "--quiet", "--ff-only", to]).map(drop)
+            }
+            None => self.move_branch(name, Some(&found.commit), to, "take in more work"),
+        }
+    }
+
     /// Returns the present name of a branch that has been renamed, as far as the reflogs tell.
     pub fn renamed(&self, name: &str) -> Result<Option<String>> {
         let entry = format!("--grep-reflog=renamed {} to ", full_name(name));

@@ -35,6 +35,8 @@ pub struct Target {
     pub commit: CommitId,
     /// The checkout that is on it, if any is.
     checkout: Option<Git>,
+    /// For a remote's branch, whose past is not known here: the commit under the work that it has dropped, if any.
+    on_remote: Option<Option<CommitId>>,
 }
 
 /// The note of a move that has begun in a checkout.
@@ -71,7 +73,12 @@ impl Target {
             },
         };
         checkout.iter().try_for_each(Git::require_no_operation)?;
-        Ok(Self { origin: origin.clone(), branch: branch.map(Into::into), commit, checkout })
+        Ok(Self { origin: origin.clone(), branch: branch.map(Into::into), commit, checkout, on_remote: None })
+    }
+
+    /// Returns a remote's branch, which work can be combined with and cannot be landed on.
+    pub fn on_remote(origin: &Git, commit: CommitId, dropped: Option<CommitId>) -> Self {
+        Self { origin: origin.clone(), branch: None, commit, checkout: None, on_remote: Some(dropped) }
     }
 
     /// Names it as `git merge` takes it.
@@ -83,6 +90,9 @@ impl Target {
     ///
     /// `source` is the work's own branch, and `start` the user's branch that it began on.
     pub fn dropped_from(&self, work: &Range, source: &str, start: Option<&str>) -> Result<Option<CommitId>> {
+        if let Some(dropped) = &self.on_remote {
+            return Ok(dropped.clone());
+        }
         let git = &self.origin;
         let name = self.branch.as_deref().map_or("HEAD".into(), full_name);
         let log =

@@ -38,10 +38,12 @@ pub enum FailureKind {
     Launch,
     Delivery,
     Crash,
-    /// Only a plan run fails of this and the next two.
+    /// Only a plan run fails of this and the next three.
     Contract,
     Review,
     Git,
+    /// Its pull request does not pass CI, or its forge refuses something.
+    Forge,
     /// A later build's.
     #[serde(other)]
     Unknown,

@@ -110,6 +110,7 @@ fn run_result(run: &RunReport, room: usize) -> String {
             format!("{}: {}\n{}", review.harness, serde_json::json!(review.verdict), review.listed()).trim_end(),
         );
     }
+    section("Pull request:", &run.pull_request.as_ref().map(ToString::to_string).unwrap_or_default());
     section("Concerns, found by code:", &Vec::from_iter(run.concerns.iter().map(ToString::to_string)).join("\n"));
     section("Left for the user. Tell them:", &run.for_person.join("\n"));
     section("Notes:", &run.notes().join("\n"));

@@ -35,6 +35,7 @@ pub enum Action {
     Screen,
     Diff,
     Merge,
+    Pr,
     Plan,
     Ticket,
 }
@@ -144,6 +145,7 @@ fn properties() -> Map<String, Value> {
         "screen",
         "diff",
         "merge",
+        "pr",
         "plan",
         "ticket",
     ];

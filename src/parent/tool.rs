@@ -17,6 +17,7 @@ use crate::requests::direct::{Interrupt, Screen, Steer};
 use crate::requests::finish::Merge;
 use crate::requests::look::{Diff, GetResult, Status};
 use crate::requests::name::{Named, Scope};
+use crate::requests::pull_request::OpenPullRequest;
 use crate::requests::wait::Wait;
 use crate::text;
 use crate::workers::merge::Merged;
@@ -116,6 +117,7 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             }
             Ok(words.into())
         }
+        Action::Pr => Ok(plans::started(&OpenPullRequest { worker: worker()?, is_draft: false }.run(cx).await?)),
         Action::Screen => {
             let screen = Screen { worker: worker()? }.run(cx).await?;
             Ok(format!("{}\n\n{}", notice::CAUTION, notice::quote(&screen)).into())

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::document::{Plan, Step};
+use super::pull::description::Motive;
 use super::run::Observation;
 use super::run::event::{Ending, Question};
 use super::run::person::Point;
@@ -113,6 +114,11 @@ pub trait Frame {
     /// Returns more for the reviewer to hold the work to.
     fn criteria(&self) -> String {
         String::new()
+    }
+
+    /// Returns why the work was done, for its pull request, unless the plan says that best.
+    fn motive(&self, _state: &State) -> Option<Motive> {
+        None
     }
 
     /// Lists what it holds against the work, and a person has not accepted.

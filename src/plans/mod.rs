@@ -13,6 +13,7 @@
 pub mod document;
 pub mod draft;
 pub mod frame;
+pub mod pull;
 pub mod report;
 pub mod run;
 pub mod runner;

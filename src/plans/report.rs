@@ -13,9 +13,11 @@ use super::run::attempts::Attempt;
 use super::run::event::{Job, Review};
 use super::run::facts::{Resolution, SetAside};
 use super::run::orders::Subject;
+use super::run::pull::rules::Checks;
 use super::run::state::{Runner, State};
 use super::store::Run;
 use super::story;
+use crate::forge::PullState;
 use crate::model::Concern;
 use crate::model::ids::{Name, Target, TaskKey};
 use crate::model::object_id::CommitId;
@@ -50,6 +52,7 @@ pub struct RunReport {
     pub merged: bool,
     /// The user's branch, which it is merged into. `None` for a detached HEAD.
     pub target: Option<String>,
+    pub pull_request: Option<PullReport>,
     /// The conflicts with that branch that workers have resolved.
     pub resolutions: Vec<Resolution>,
     /// The changes that reached no commit, and the refs that keep them.
@@ -73,6 +76,30 @@ pub struct RunReport {
     pub pid: Option<u32>,
     pub unread: bool,
     pub artifacts: PathBuf,
+}
+
+/// The pull request of a [`RunReport`], as it was last seen.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PullReport {
+    pub url: String,
+    pub number: u64,
+    pub state: PullState,
+    pub checks: Checks,
+    pub watched: bool,
+}
+
+impl std::fmt::Display for PullReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} is {}", self.url, self.state)?;
+        let ci = match self.checks {
+            _ if self.state != PullState::Open => return Ok(()),
+            Checks::Pending => "CI has not finished",
+            Checks::Passed => "CI has passed",
+            Checks::Failed => "CI has failed",
+            Checks::None => "no CI has run",
+        };
+        write!(f, " and {}, and {ci}.", if self.watched { "watched" } else { "not watched" })
+    }
 }
 
 /// One step of a [`RunReport`].
@@ -186,6 +213,13 @@ impl Run {
             worktree: state.holder.as_ref().map(|_| spec.worktree.root.clone()),
             merged: state.merged.is_some(),
             target: state.orders().target.clone(),
+            pull_request: state.pull.opened.as_ref().map(|opened| PullReport {
+                url: opened.url.clone(),
+                number: opened.number,
+                state: state.pull.state(),
+                checks: state.pull.checks(SystemTime::now()),
+                watched: state.is_watched(),
+            }),
             resolutions: state.resolutions.clone(),
             set_aside: state.set_aside.clone(),
             checks: state.checks(),
@@ -212,13 +246,16 @@ impl Run {
         let command = match state.ending().filter(|_| state.launches > 0)?.outcome {
             None => format!("approve {name}"),
             Some(Outcome::Completed) if state.merged.is_some() || state.range.is_empty() => format!("rm {name}"),
+            Some(Outcome::Completed) if state.is_watched() || state.pull.offer.is_some() => return None,
             // The drafter advises against it.
             Some(Outcome::Completed) if state.verified.is_none() => format!("send {name} ADVICE"),
             Some(Outcome::Completed) if !state.open_concerns(false).is_empty() => format!("approve {name}"),
+            Some(Outcome::Completed) if state.pull.open().is_some() => format!("pr {name}"),
             Some(Outcome::Completed) if is_ticket => format!("ticket done {}", spec.name),
             Some(Outcome::Completed) => format!("merge {name}"),
             Some(Outcome::NeedsInput) => format!("send {name} ANSWER"),
             Some(Outcome::Rejected) => format!("send {name} ADVICE"),
+            Some(_) if state.pull_orders().is_some() && state.is_past_its_steps() => format!("pr {name}"),
             Some(_) if is_ticket => format!("ticket run {}", spec.name),
             Some(_) if state.verified.is_some() && state.next_step().is_none() => format!("merge {name}"),
             Some(_) => {
@@ -314,7 +351,10 @@ impl RunReport {
             (!self.steps.is_empty()).then(|| self.count()),
             self.cost(),
             self.activity.clone(),
-            self.merged.then(|| "merged".into()),
+            self.pull_request
+                .as_ref()
+                .map(|pull| format!("#{} {}", pull.number, pull.state))
+                .or(self.merged.then(|| "merged".into())),
             self.unread.then(|| "unread".into()),
         ];
         words.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -43,6 +43,9 @@ pub struct Summary {
     pub runner: Liveness,
     pub is_unread: bool,
     pub attention: Option<Attention>,
+    /// Its pull request is, whether or not it has a runner.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_watched: bool,
 }
 
 impl Summary {
@@ -53,7 +56,13 @@ impl Summary {
             Runner::Live { .. } => Liveness::Live { launch: state.launches },
             Runner::Gone(_) => Liveness::Gone,
         };
-        Self { launches: state.launches, runner, is_unread: state.is_unread, attention: state.attention() }
+        Self {
+            launches: state.launches,
+            runner,
+            is_unread: state.is_unread,
+            attention: state.attention(),
+            is_watched: state.is_watched(),
+        }
     }
 
     /// Returns whether the present launch has not ended.

@@ -4,8 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use super::run::event::{Event, Job, TaskResult, Verdict};
 use super::run::facts::Owner;
+use super::run::pull::PullEvent;
 use super::run::state::State;
 use super::store::Entry;
+use crate::forge::PullState;
 use crate::model::brief;
 use crate::model::ids::Name;
 use crate::model::outcome::{Outcome, Usage};
@@ -56,6 +58,18 @@ fn words(event: &Event, state: &State) -> Option<String> {
     Some(match event {
         Event::Launched(launch) if !launch.accepts.is_empty() => {
             format!("{} accepted by {}", text::count(launch.accepts.len(), "open point"), launch.starter.described)
+        }
+        Event::Launched(launch) if launch.follows_pull => return None,
+        Event::PullRequest(event) => of_pull(event, state)?,
+        Event::Merged(landed) if state.pull.is_concluded => {
+            format!("its pull request is merged into {}", landed.branch.as_deref()?)
+        }
+        Event::Conflicted(conflict) if state.pull.pushed.is_some() && !conflict.paths.is_empty() => {
+            let other = if conflict.base.is_some() { "what was pushed" } else { "its base" };
+            format!("it conflicts with {other} in {}", text::some(&conflict.paths))
+        }
+        Event::Moved { range, .. } if state.remote_target().is_some() => {
+            format!("the work now builds on {:.10}", range.base)
         }
         Event::Launched(launch) if state.launches > 1 && !launch.only_merges => {
             format!("resumed by {}", launch.starter.described)
@@ -116,6 +130,30 @@ fn words(event: &Event, state: &State) -> Option<String> {
         }
         Event::Note { text } => format!("note: {text}"),
         Event::Ended(ending) => ending.outcome.map_or("waits for approval".into(), |outcome| outcome.to_string()),
+        _ => return None,
+    })
+}
+
+fn of_pull(event: &PullEvent, state: &State) -> Option<String> {
+    Some(match event {
+        PullEvent::Pushed { branch, commit } => format!("pushed {commit:.10} to {branch}"),
+        PullEvent::Opened(opened) if state.pull.requests.is_empty() && state.pull.rounds == 0 => {
+            format!("its pull request is {}", opened.url)
+        }
+        PullEvent::TookIn { remote, .. } => format!("it builds on {remote:.10}, which someone has pushed"),
+        PullEvent::Seen(view) if view.state == PullState::Open => {
+            let passed = view.jobs.iter().filter(|job| job.has_passed()).count();
+            let jobs = format!("{passed} of {} passed on {:.10}", text::count(view.jobs.len(), "CI job"), view.head);
+            let strangers = text::some(&Vec::from_iter(view.strangers.iter().cloned()));
+            let parts = [
+                (!view.jobs.is_empty()).then_some(jobs),
+                (!strangers.is_empty()).then(|| format!("not heard, for lack of write access: {strangers}")),
+            ];
+            Some(Vec::from_iter(parts.into_iter().flatten()).join("; ")).filter(|words| !words.is_empty())?
+        }
+        PullEvent::Blinded { trouble } => format!("note: {}", trouble.as_ref()?.failure.message),
+        PullEvent::RoundBegan(round) => format!("a worker gets {}", round.subject()),
+        PullEvent::Unwatched => "its pull request is no longer watched".into(),
         _ => return None,
     })
 }

@@ -21,6 +21,8 @@ pub const OUTBOX: &str = "MULTI_HARNESS_OUTBOX";
 
 /// In a command that a supervisor runs for its confined worker: the root of that worker's checkout.
 pub const CONFINED_TO: &str = "MULTI_HARNESS_CONFINED_TO";
+/// The files that a confined process may not read, as in `PATH`.
+pub const HIDDEN: &str = "MULTI_HARNESS_HIDDEN";
 /// Which pane a process is in.
 pub const PANE: [&str; 5] = ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
 
@@ -87,6 +89,15 @@ impl Env {
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
+    }
+}
+
+/// Takes variables out of this process's own environment, and sets others. It must not have a second thread at work.
+pub fn change_own(removed: &Env, set: impl IntoIterator<Item = (&'static str, OsString)>) {
+    // SAFETY: no other thread reads the environment.
+    unsafe {
+        removed.0.keys().for_each(|name| std::env::remove_var(name));
+        set.into_iter().for_each(|(name, value)| std::env::set_var(name, value));
     }
 }
 

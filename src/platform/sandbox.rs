@@ -11,6 +11,8 @@ pub struct Grants {
     pub writable: Vec<PathBuf>,
     /// Other programs' Unix sockets, and folders of them.
     pub sockets: Vec<PathBuf>,
+    /// The files that it may not even read, with no link in their paths.
+    pub hidden: Vec<PathBuf>,
 }
 
 /// What this system enforces beyond writes.

@@ -69,6 +69,11 @@ fn hold_up(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
     let has_work = report.steps.iter().any(|step| step.commit.is_some());
     let reason = match (report.outcome, &report.attention) {
         (Some(Outcome::Completed), _) if report.merged || report.worktree.is_none() => return None,
+        (Some(Outcome::Completed), _) if report.pull_request.is_some() => {
+            let pull = report.pull_request.as_ref()?;
+            let reason = format!("waits for you to merge #{}", pull.number);
+            return Some(Need { subject: name.clone(), reason, command: pull.url.clone(), holds_up_work: false });
+        }
         (Some(Outcome::Completed), _) if has_work || cause.is_none() => {
             format!("is verified and not merged: {}", report.count())
         }

@@ -95,7 +95,7 @@ impl Request for Stop {
             }
         }
         if self.workers.is_none() {
-            runs = Run::select(home, session, Summary::is_going)?;
+            runs = Run::select(home, session, |run: &Summary| run.is_going() || run.is_watched)?;
         }
         let mut going_on = Vec::new();
         for mut run in std::mem::take(&mut runs) {

@@ -9,6 +9,7 @@ pub mod finish;
 pub mod look;
 pub mod name;
 pub mod plans;
+pub mod pull_request;
 pub mod record;
 pub mod wait;
 
@@ -52,10 +53,12 @@ requests! {
     finish => [Merge, Remove, Prune, PlanPurge, Purge],
     look => [Status, GetResult, Logs, Diff],
     plans => [ShowPlan, StartPlans, StartDraft, Resume, GetProposal],
+    pull_request => [OpenPullRequest],
     record => [Report, ReportPage, Handoff, Attest],
     wait => [Wait, MarkRead],
     tickets::requests => [ListTickets, RunTicket, FinishTicket],
     tickets::ticket => [NewTicket],
+    tickets::issues => [ImportIssues],
     tickets::map => [WriteMap],
     tickets::bootstrap => [Bootstrap],
     workers::spawn => [Spawn, Vet],

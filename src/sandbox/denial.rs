@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_failure_that_is_not_the_sandboxs_gets_no_note() {
-        let grants = Grants { writable: vec![resolved("/checkout".as_ref())], sockets: Vec::new() };
+        let grants = Grants { writable: vec![resolved("/checkout".as_ref())], ..Grants::default() };
         let sandbox = Sandbox { exe: PathBuf::new(), grants, variables: Vec::new(), settings: PathBuf::new() };
         assert_eq!(sandbox.explain("1 test failed in /other"), None);
         assert_eq!(sandbox.explain("bash: /checkout/run.sh: Permission denied"), None);

@@ -35,9 +35,9 @@ pub struct Sandbox {
 impl Sandbox {
     /// Returns the command line that runs a program in this sandbox.
     pub fn wrap(&self, program: impl AsRef<OsStr>, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Invocation {
-        let Grants { writable, sockets } = &self.grants;
+        let Grants { writable, sockets, hidden } = &self.grants;
         let mut words: Vec<PathBuf> = vec![VERB.into()];
-        for (flag, paths) in [("-w", writable), ("-s", sockets)] {
+        for (flag, paths) in [("-w", writable), ("-s", sockets), ("-h", hidden)] {
             words.extend(paths.iter().flat_map(|path| [flag.into(), path.clone()]));
         }
         words.extend(self.variables.iter().flat_map(|(name, value)| [name.into(), value.clone()]));
@@ -54,6 +54,7 @@ pub fn enter(mut words: impl Iterator<Item = OsString>) -> Error {
         match flag.to_str() {
             Some("-w") => grants.writable.push(word.into()),
             Some("-s") => grants.sockets.push(word.into()),
+            Some("-h") => grants.hidden.push(word.into()),
             Some("--") => {
                 let error = become_confined(&grants, Command::new(&word).args(words).envs(variables));
                 let cause = format!("cannot start {} in the sandbox: {error}", word.display());

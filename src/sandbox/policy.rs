@@ -10,7 +10,7 @@ use super::{Sandbox, caches, sockets};
 use crate::error::{Kind, Result};
 use crate::model::options::Access;
 use crate::model::spec::{Confinement, Spec, Worktree};
-use crate::platform::env::Env;
+use crate::platform::env::{self, Env};
 use crate::platform::paths::canonical;
 use crate::platform::sandbox::{Grants, enforcement};
 use crate::platform::{socket, testing};
@@ -76,6 +76,8 @@ impl Policy<'_> {
         grants.writable.push(self.root.into());
         grants.writable.extend(git.map(WorktreeDirs::writable).unwrap_or_default());
         grants.sockets.extend(sockets::of_services(self.env));
+        let hidden = self.env.get_os(env::HIDDEN).into_iter().flat_map(std::env::split_paths);
+        grants.hidden.extend(hidden.filter_map(|file| canonical(file).ok()));
 
         let temp_dir = PathBuf::from(self.env.temp_dir());
         let usual = SYSTEM.map(PathBuf::from).into_iter().chain([temp_dir.clone()]);

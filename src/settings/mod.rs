@@ -4,6 +4,7 @@ mod agent_file;
 mod agents;
 pub mod effort;
 pub mod file;
+pub mod forge;
 pub mod front_matter;
 pub mod host;
 pub mod options;
@@ -51,6 +52,7 @@ pub struct Settings {
     pub sandbox: sandbox::SandboxSettings,
     pub plans: PlanSettings,
     pub host: BTreeMap<Host, HostSettings>,
+    forge: BTreeMap<String, forge::ForgeSettings>,
     #[serde(deserialize_with = "agents::tables")]
     harness: agents::Tables,
 }
@@ -69,6 +71,8 @@ pub struct Ceilings {
     pub min_effort: Option<EffortFloor>,
     /// Raises what a parent with limited access may give its workers.
     pub sandboxed_parent_access: Option<Access>,
+    /// Whether a pull request that an agent asks for is pushed with no person's approval.
+    pub agents_may_push: bool,
 }
 
 /// Which of the guard's rules hold.
@@ -146,6 +150,7 @@ impl Default for Settings {
             sandbox: sandbox::SandboxSettings::default(),
             plans: PlanSettings::default(),
             host: BTreeMap::new(),
+            forge: BTreeMap::new(),
             harness: agents::Tables::new(),
         }
     }
@@ -160,6 +165,7 @@ impl Default for Ceilings {
             budget_usd: None,
             min_effort: None,
             sandboxed_parent_access: None,
+            agents_may_push: false,
         }
     }
 }

@@ -68,7 +68,7 @@ fn policy<'a>(home: &'a Home, env: &'a Env, Confinement { root, origin }: &'a Co
         root,
         origin: origin.as_deref(),
         cli_state: Vec::new(),
-        extra: Grants { writable, sockets },
+        extra: Grants { writable, sockets, hidden: Vec::new() },
     })
 }
 

@@ -9,6 +9,7 @@ use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_i
 use super::verify;
 use crate::error::{Context, Error, Kind, Result};
 use crate::git::Git;
+use crate::git::remote::tracking_ref;
 use crate::settings::file;
 use crate::store::files;
 use crate::workers::caller::Caller;
@@ -92,6 +93,7 @@ impl Board {
         }
 
         let mut tickets: Vec<_> = by_folder.into_values().collect();
+        self.mark_done_upstream(&mut tickets)?;
         tickets.sort_by_key(|ticket| ticket.id);
         errors.extend(
             tickets.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| shared_id(&pair[0], &pair[1])),
@@ -105,6 +107,23 @@ impl Board {
             )
         });
         Ok((tickets, errors))
+    }
+
+    /// Counts a ticket as done once its pull request is merged, though the user has not pulled that yet.
+    fn mark_done_upstream(&self, tickets: &mut [Ticket]) -> Result<()> {
+        let mut in_review = Vec::from_iter(tickets.iter_mut().filter(|ticket| ticket.status == Status::Review));
+        if in_review.is_empty() {
+            return Ok(());
+        }
+        let Some(upstream) = self.git.upstream(&self.git.branch()?.unwrap_or("HEAD".into()))? else { return Ok(()) };
+        let Some(commit) = self.git.commit(&tracking_ref(&upstream.remote, &upstream.branch))? else { return Ok(()) };
+        let done = |ticket: &Ticket| self.dir.join(Status::Done.to_string()).join(ticket.folder()).join(FILE);
+        let found = self.git.blobs(&commit, &Vec::from_iter(in_review.iter().map(|ticket| done(ticket))))?;
+        in_review
+            .iter_mut()
+            .filter(|ticket| found.contains_key(&done(ticket)))
+            .for_each(|ticket| ticket.status = Status::Done);
+        Ok(())
     }
 
     fn in_no_bucket(&self, path: &Path) -> Error {
@@ -173,9 +192,14 @@ impl Board {
     }
 
     pub fn add(&self, new: &NewTicket) -> Result<Ticket> {
+        self.add_as(new, |text| text)
+    }
+
+    /// Writes a ticket with its text as `edit` leaves it.
+    pub fn add_as(&self, new: &NewTicket, edit: impl FnOnce(String) -> String) -> Result<Ticket> {
         let id = self.claim_id()?;
         let path = self.dir.join(Status::Backlog.to_string()).join(new.folder(id));
-        let text = new.text(id);
+        let text = edit(new.text(id));
         write_new(&self.git.root().join(&path).join(FILE), &text)?;
         Ticket::parse(path.clone(), Status::Backlog, &text).map_err(|why| broken(&path, &why))
     }

@@ -6,6 +6,7 @@ mod board;
 pub mod bootstrap;
 mod discuss;
 pub mod frame;
+pub mod issues;
 pub mod map;
 pub mod readers;
 pub mod requests;

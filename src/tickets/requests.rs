@@ -100,6 +100,7 @@ impl Request for RunTicket {
             return Err(Kind::Conflict.error(format!("{} is done", ticket.id), "`ticket new` writes another"));
         }
         board.git.require_branch_name(&ticket.branch)?;
+        super::issues::require_read(&board, &ticket)?;
         let mut prepared =
             Prepared::new(cx, run_of(cx.caller, &board, &ticket, &self.asked.wanted.options)?, &self.asked, true)?;
         if self.approves {

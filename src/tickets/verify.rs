@@ -87,6 +87,14 @@ impl Definition {
         open.map(|(line, (_, evidence))| Point::Unmet { line: line.into(), evidence }).collect()
     }
 
+    /// Lists each line with whether it is met.
+    pub fn verdicts(&self, answer: &Value) -> Vec<String> {
+        let line = |(line, verdict): (&str, Option<(bool, String)>)| {
+            format!("{}: {line}", if verdict.is_some_and(|(met, _)| met) { "Met" } else { "Not met" })
+        };
+        self.judged(answer).into_iter().map(line).collect()
+    }
+
     pub fn page(&self, answer: &Value, accepted: &[Point], checks: &[String]) -> String {
         let line = |(line, verdict): (&str, Option<(bool, String)>)| {
             let (met, evidence) = verdict.unwrap_or_default();

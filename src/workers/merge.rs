@@ -84,6 +84,14 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
     Ok(Merged { worker: name.clone(), landed, left_out })
 }
 
+/// Commits the tree with which a worker's last task was completed, as a merge would, and returns its commits.
+pub fn verified_work<'a>(caller: &Caller, worker: &'a Worker) -> Result<(&'a Worktree, Range)> {
+    let finished = Finished::new(caller, worker, false)?;
+    let origin = worktree::origin(finished.worktree, caller.repo_programs()?)?;
+    let target = Target::on_remote(&origin, finished.snapshot.base.clone(), None);
+    commit_without_concerns(&finished, &origin, &target).map(|work| (finished.worktree, work))
+}
+
 /// Commits the work, unless it or a commit that would come with it has a concern that holds every merge.
 fn commit_without_concerns(finished: &Finished<'_>, origin: &Git, target: &Target) -> Result<Range> {
     let Finished { worker, worktree, snapshot, baseline, .. } = finished;

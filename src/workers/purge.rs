@@ -27,6 +27,7 @@ const OURS: &[&str] = &[
     "edits",
     "requests",
     "merging",
+    "watches",
     "hosts",
     "guests",
     "run",

@@ -7,6 +7,7 @@ use super::event::{Ending, Event, Job};
 use super::facts::{Basis, Holder, Owner, Saved};
 use super::orders::Assignee;
 use super::person::Point;
+use super::pull::rules::{self as pull, PullAction};
 use super::state::State;
 use crate::error::Result;
 use crate::git::refs::Branch;
@@ -79,6 +80,7 @@ pub enum Action {
     Write(Patch),
     Sleep(SystemTime),
     Land,
+    Pull(PullAction),
     End(Ending),
 }
 
@@ -96,8 +98,11 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     if state.current.is_asked_to_stop && state.attempt.is_none() {
         return Ok(Action::End(Outcome::Stopped.into()));
     }
+    if let Some(action) = pull::conclude(state).or_else(|| pull::end_if_closed(state)) {
+        return Ok(action);
+    }
     let is_read = state.current.plan_read_at.as_ref() == Some(&state.range.tip) && !observed.is_plan_edited;
-    if !is_read && !state.launch.only_merges {
+    if !is_read && !state.keeps_plan() {
         return Ok(frame.before_plan(state)?.map_or(Action::ReadPlan, follow));
     }
     let readying = || {
@@ -106,8 +111,12 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
             .or_else(|| nothing_to_do(state))
             .or_else(|| get_ready(state, observed))
     };
-    let working =
-        || work(state, observed, now).or_else(|| check(state, observed, now)).or_else(|| review(state, observed, now));
+    let working = || {
+        work(state, observed, now)
+            .or_else(|| pull::respond(state, now))
+            .or_else(|| check(state, observed, now))
+            .or_else(|| review(state, observed, now))
+    };
     // The plan is read first, so that a run that is queued shows its steps.
     if state.launch.queue.is_some() && !state.current.is_admitted {
         return Ok(Action::Queue);
@@ -125,15 +134,17 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     if state.verified.as_ref() != Some(&state.range.tip) {
         return Ok(Action::Record(Event::Verified));
     }
-    if !state.orders().merges && !state.launch.only_merges {
+    if !state.orders().merges && !state.launch.only_merges && state.pull_orders().is_none() {
         return Ok(Action::End(Outcome::Completed.into()));
     }
     if let concerns @ [_, ..] = &state.open_concerns(!state.launch.only_merges)[..] {
         let listed = Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
-        let summary = format!("the merge waits for a person to accept this:\n{listed}");
+        let what = if state.pull_orders().is_some() { "push" } else { "merge" };
+        let summary = format!("the {what} waits for a person to accept this:\n{listed}");
         return Ok(Action::End(Ending { summary: Some(summary), ..Ending::default() }));
     }
-    Ok(frame.before_merge(state)?.map_or(Action::Land, follow))
+    let deliver = || if state.pull_orders().is_some() { pull::deliver(state, observed, now) } else { Action::Land };
+    Ok(frame.before_merge(state)?.map_or_else(deliver, follow))
 }
 
 fn finish_what_was_begun(state: &State, observed: &Observation) -> Option<Action> {
@@ -210,7 +221,12 @@ fn is_fix_open(state: &State) -> bool {
     match state.attempt.as_ref().map(|attempt| &attempt.assignment.job) {
         // Advice after a reader's question or failure is for that reader.
         Some(job) if !job.writes() => false,
-        job => job == Some(&Job::Fix) || state.has_advice() || state.saved_by(&Owner::Job(Job::Fix)).is_some(),
+        job => {
+            job == Some(&Job::Fix)
+                || state.has_advice()
+                || state.saved_by(&Owner::Job(Job::Fix)).is_some()
+                || state.pull.round_to_fix().is_some()
+        }
     }
 }
 
@@ -236,8 +252,9 @@ fn nothing_to_do(state: &State) -> Option<Action> {
 }
 
 fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
-    if state.launch.only_merges && state.next_step().is_some() {
-        let cause = "the branch no longer has every step, and `merge` starts none; run the plan again";
+    if state.keeps_plan() && state.next_step().is_some() {
+        let verb = if state.launch.only_merges { "`merge`" } else { "a pull request" };
+        let cause = format!("the branch no longer has every step, and {verb} starts none; run the plan again");
         return Some(Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause)));
     }
     if state.approved != Some(state.digest()) && !state.launch.only_merges {

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::facts::{CleanPass, Conflict, Location, Owner, Place, Resolution, Saved, SetAside};
 use super::orders::{Assignee, Launch};
+use super::pull::PullEvent;
 use crate::landing::Landed;
 use crate::model::Concern;
 use crate::model::checkout::Snapshot;
@@ -158,6 +159,7 @@ pub enum Event {
     Verified,
     Conflicted(Conflict),
     Merged(Landed),
+    PullRequest(PullEvent),
     Note {
         text: String,
     },
@@ -175,7 +177,7 @@ impl Event {
         matches!(
             self,
             Self::Decided { .. } | Self::Heard { .. } | Self::Amended { .. } | Self::Approved { .. } | Self::StopAsked
-        )
+        ) || matches!(self, Self::PullRequest(event) if event.is_from_outside())
     }
 
     /// Returns whether losing it in a power cut could have a prompt sent twice, or lose a person's word or edits.
@@ -189,6 +191,7 @@ impl Event {
                 | Self::Assigned(_)
                 | Self::Ended(_)
                 | Self::Released { .. }
+                | Self::PullRequest(PullEvent::Pushed { .. } | PullEvent::Unwatched)
         )
     }
 }

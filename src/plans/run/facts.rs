@@ -133,6 +133,9 @@ pub struct Conflict {
     pub failed_check: Option<String>,
     /// A commit under the work that the user has dropped. If there is one, `tip` must be no parent of the resolution.
     pub dropped: Option<CommitId>,
+    /// Where the work begins, if `target` is no base but what someone has pushed to the run's own branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<CommitId>,
 }
 
 /// A conflict that a worker has resolved.

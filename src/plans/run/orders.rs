@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::person::Point;
+use super::pull::PullOrders;
 use crate::adapters::{Harness, Parent};
 use crate::error::{Error, Result};
 use crate::landing::MergeStyle;
@@ -113,6 +114,8 @@ pub struct Orders {
     pub wanted: Wanted,
     pub max_total_usd: Option<f64>,
     pub merges: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullOrders>,
     /// Whether its commands run in the sandbox, as its workers then do by default.
     #[serde(default)]
     pub is_confined: bool,
@@ -175,9 +178,23 @@ pub struct Launch {
     pub merge_style: MergeStyle,
     /// It is for `merge`, so the plan's file is not read again.
     pub only_merges: bool,
+    /// It is for the pull request, so the plan's file is not read again either.
+    #[serde(default)]
+    pub follows_pull: bool,
+    /// It is the watcher's, and no command's.
+    #[serde(default)]
+    pub is_watchers: bool,
     /// Whatever the plan says, it waits for no approval.
     pub is_trusted: bool,
     pub queue: Option<Queue>,
+}
+
+impl Launch {
+    /// Returns the launch with which the watcher follows `last`. It acts for whoever made that.
+    pub fn by_watcher(last: &Self) -> Self {
+        let (orders, starter) = (last.orders.clone(), last.starter.clone());
+        Self { orders, starter, follows_pull: true, is_watchers: true, ..Self::default() }
+    }
 }
 
 /// Whom the runner acts for. It may do no more than they could.

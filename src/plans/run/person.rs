@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::event::{Finding, Job, Review, Verdict};
 use super::state::State;
+use crate::model::object_id::CommitId;
 use crate::model::{Concern, ConcernKind};
 
 /// An answer, advice or steering.
@@ -31,13 +32,21 @@ pub enum Point {
     Concern(Concern),
     /// One that is not allowed, and that a worker has changed or asked for.
     Path(String),
+    /// To this remote, which an agent has asked for.
+    Push(String),
+    /// A commit of the user's under the work, which the remote lacks.
+    Unpushed {
+        commit: CommitId,
+        subject: String,
+    },
 }
 
 impl Point {
     /// Says what it is about, without its kind.
     pub fn detail(&self) -> String {
         match self {
-            Self::Finding(words) | Self::Path(words) => words.clone(),
+            Self::Finding(words) | Self::Path(words) | Self::Push(words) => words.clone(),
+            Self::Unpushed { commit, subject } => format!("{commit:.10} {}", crate::text::line(subject, 200)),
             Self::Unmet { line, evidence } => format!("{line}: {evidence}"),
             Self::Concern(concern) => concern.to_string(),
         }
@@ -62,6 +71,8 @@ impl Display for Point {
             Self::Unmet { .. } => "Not met: ",
             Self::Concern(_) => "",
             Self::Path(_) => "Workers may change ",
+            Self::Push(_) => "An agent has asked for a pull request, and so for pushes to ",
+            Self::Unpushed { .. } => "This commit of yours is not pushed, and goes along: ",
         };
         write!(f, "{opening}{}", self.detail())
     }

@@ -15,6 +15,8 @@ use super::facts::{
 use super::orders::{Launch, Orders};
 use super::person::{Decision, Point};
 use super::progress::{self, StepProgress};
+use super::pull::PullRequest;
+use super::pull::round::Worked;
 use crate::landing::Landed;
 use crate::model::Concern;
 use crate::model::ids::Name;
@@ -118,6 +120,7 @@ pub struct State {
     pub resolutions: Vec<Resolution>,
     /// Set while the target has all of `range`.
     pub merged: Option<Landed>,
+    pub pull: PullRequest,
 
     /// For a frame: its answers, the person's replies with their topics, and the names of its patches.
     pub answers: Vec<Answer>,
@@ -151,6 +154,10 @@ pub struct LaunchState {
     pub has_assigned: bool,
     pub is_rewound: bool,
     pub is_asked_to_stop: bool,
+    /// The work has become a pull request, so the plan's file is not read again.
+    pub follows_pull: bool,
+    /// It has found the pull request merged or closed.
+    pub has_concluded: bool,
     /// What the last worker said that acted on a person's words to the finished work.
     pub reply: Option<String>,
     /// The check that the finished work fails, with its output.
@@ -425,6 +432,7 @@ impl State {
                 self.current.conflicts += 1;
             }
             Event::Merged(landed) => self.note_merge(landed.clone()),
+            Event::PullRequest(event) => self.apply_to_pull(event, at),
             Event::Ended(ending) => self.ended(ending, at),
             Event::Read => self.is_unread = false,
             Event::Note { .. } | Event::Unknown => {}
@@ -457,6 +465,10 @@ impl State {
         }
         let earlier_target = self.orders().target.clone();
         self.current = LaunchState { began: Some(at), earlier_target, ..LaunchState::default() };
+        self.current.follows_pull = launch.follows_pull;
+        if !launch.is_watchers {
+            self.pull.resume(at);
+        }
         self.launches += 1;
         self.launch = launch.clone();
         self.runner = Runner::Starting { until: at + CLAIM_WITHIN };
@@ -471,6 +483,7 @@ impl State {
         if self.launch.only_merges && self.merged.is_none() {
             self.launch.orders.target = self.current.earlier_target.take();
         }
+        self.pull.is_stopped |= ending.outcome == Some(Outcome::Stopped);
         self.runner = Runner::Gone(ending.clone());
         self.is_unread = true;
     }
@@ -582,8 +595,13 @@ impl State {
                 self.verified = None;
                 let advice =
                     Vec::from_iter(self.undone_decisions.drain(..).chain(first_decision..self.decisions_given));
-                // A person's words are no reason to give up sooner.
-                self.current.fix_rounds += u32::from(advice.is_empty());
+                let round = self.pull.round.as_mut();
+                let is_of_round = round.as_ref().is_some_and(|round| round.result.is_none());
+                // A person's words are no reason to give up sooner, and the forge's are counted apart.
+                self.current.fix_rounds += u32::from(advice.is_empty() && !is_of_round);
+                if let Some(round) = round.filter(|_| is_of_round) {
+                    round.result = Some(Worked { has_changed_files: commit.is_some(), sign_off: sign_off.clone() });
+                }
                 self.last_fix = if sign_off.last_words.is_empty() { result.said } else { sign_off.last_words };
                 self.is_disputed |= commit.is_none() && !self.last_fix.is_empty();
                 self.fixes_for_person.extend(sign_off.for_person);
@@ -624,7 +642,7 @@ impl State {
         self.merged = None;
     }
 
-    fn set_range(&mut self, range: Range) {
+    pub(super) fn set_range(&mut self, range: Range) {
         if !range.is_empty() {
             self.last_work = Some(range.clone());
         }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::message::Message;
 use super::{Runner, assign};
 use crate::error::{Kind, Result};
+use crate::forge::words::inert;
 use crate::git::commit::Committed;
 use crate::git::nested;
 use crate::model::object_id::{CommitId, Range, TreeId};
@@ -17,6 +18,8 @@ use crate::plans::frame::Purpose;
 use crate::plans::run::attempts::Attempt;
 use crate::plans::run::event::{Event, Job, Review, TaskResult, Verdict};
 use crate::plans::run::facts::{Conflict, Resolution};
+use crate::plans::run::pull::PullEvent;
+use crate::plans::run::pull::round::REPLY_FORM;
 use crate::text;
 use crate::workers::hosts::pair;
 
@@ -91,6 +94,11 @@ impl Runner {
             return Ok(vec![objection(reason)]);
         }
         let was_sent_back = self.state().current.setbacks.objections > 0;
+        let round = self.state().pull.round_to_fix().filter(|_| *job == Job::Fix && !was_sent_back);
+        if let numbers @ [_, ..] = &round.map(|round| round.unanswered(&attempt.sign_off)).unwrap_or_default()[..] {
+            let numbers = Vec::from_iter(numbers.iter().map(ToString::to_string)).join(", ");
+            return Ok(vec![objection(format!("Your answer has no line for comment {numbers}. {REPLY_FORM}"))]);
+        }
         if conflict.is_none() && tree == self.origin().tree_of(&start)? {
             return Ok(vec![match (job, attempt.sign_off.status) {
                 (Job::Step(_), None) if was_sent_back => Event::Reverified(Box::new(unexplained(result))),
@@ -150,6 +158,13 @@ impl Runner {
         conflict: Option<Conflict>,
     ) -> Result<(Vec<CommitId>, Message)> {
         let mut message = self.message(attempt);
+        // A forge acts on a commit's message too.
+        if self.state().pull_orders().is_some() {
+            message = Message {
+                subjects: message.subjects.iter().map(|subject| inert(subject)).collect(),
+                body: inert(&message.body),
+            };
+        }
         Ok(match conflict {
             None if attempt.assignment.job == Job::Fix => {
                 let (parent, message) = self.fold(Purpose::Fix, message)?;
@@ -212,15 +227,20 @@ impl Runner {
         }
         let tree = self.origin().tree_of(&commit)?;
         let mut events = vec![Event::Committed { commit: Some(commit.clone()), tree, checks: attempt.checks.clone() }];
-        if let Some(Conflict { target, start, paths, .. }) = state.conflict.clone().filter(|_| *job == Job::Resolve) {
+        if let Some(Conflict { target, start, paths, base, .. }) =
+            state.conflict.clone().filter(|_| *job == Job::Resolve)
+        {
             let resolution = Resolution {
                 changed: self.origin().differing(&start, &commit)?,
                 conflicts: paths,
                 summary: attempt.result().map(|result| result.said.clone()).unwrap_or_default(),
                 commit: commit.clone(),
             };
-            let range = Range { base: target, tip: commit };
-            events.extend([Event::Resolved(resolution), Event::Moved { branch: self.run.worktree().branch, range }]);
+            let moved = match base {
+                Some(base) => PullEvent::TookIn { remote: target, range: Range { base, tip: commit } }.into(),
+                None => Event::Moved { branch: self.run.worktree().branch, range: Range { base: target, tip: commit } },
+            };
+            events.extend([Event::Resolved(resolution), moved]);
         }
         Ok(events)
     }

@@ -4,7 +4,6 @@
 use super::Runner;
 use crate::contract::checks;
 use crate::error::Result;
-use crate::git::target::Target;
 use crate::landing::clean::{Checks, CleanCheckout};
 use crate::model::brief;
 use crate::model::contract::Check;
@@ -108,7 +107,7 @@ impl Runner {
         if orders.wanted.options.from.is_some() || !self.observed.target.as_deref().map_or(Ok(false), is_behind)? {
             return Ok(None);
         }
-        let target = Target::find(self.origin(), orders.target.as_deref())?;
+        let target = self.target()?;
         let checks = self.clean_checks(commands)?;
         self.busy("checking the work together with your branch")?;
         let combined = self.with_landing(checks, Default::default(), |landing| landing.combine(&target, false))?;

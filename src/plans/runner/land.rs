@@ -107,24 +107,33 @@ impl Runner {
 
     pub(super) fn land(&mut self) -> Result<Event> {
         let checks = self.clean_checks(self.state().final_checks())?;
+        match self.try_to_land(checks.clone())? {
+            Ok(landed) => Ok(Event::Merged(landed)),
+            Err(obstacle) => self.meet(obstacle, &checks),
+        }
+    }
+
+    /// Returns what follows when the work and its target cannot be combined as they are.
+    pub(super) fn meet(&mut self, obstacle: Obstacle, checks: &Checks) -> Result<Event> {
         let fail = |cause: String| Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Git, cause));
-        Ok(match self.try_to_land(checks.clone())? {
-            Ok(landed) => Event::Merged(landed),
-            Err(Obstacle::WorkFails(failed)) => self.explain(&failed, &checks)?,
-            Err(Obstacle::TargetFails(failed)) => fail(format!(
-                "your branch fails a check without the work, so put that right first: {}",
+        let target =
+            self.state().remote_target().map_or("your branch".into(), |(remote, base)| format!("{remote}/{base}"));
+        Ok(match obstacle {
+            Obstacle::WorkFails(failed) => self.explain(&failed, checks)?,
+            Obstacle::TargetFails(failed) => fail(format!(
+                "{target} fails a check without the work, so put that right first: {}",
                 brief::failed_check(&failed)
             )),
-            Err(Obstacle::Conflict(_)) if self.state().current.conflicts >= MAX_TRIES => {
-                fail("your branch moved each time that a conflict was resolved; merge again".into())
+            Obstacle::Conflict(_) if self.state().current.conflicts >= MAX_TRIES => {
+                fail(format!("{target} moved each time that a conflict was resolved; merge again"))
             }
-            Err(Obstacle::Conflict(landing::Conflict { target, tree, paths, failed_check, dropped })) => {
+            Obstacle::Conflict(landing::Conflict { target, tree, paths, failed_check, dropped }) => {
                 let tip = self.state().range.tip.clone();
                 let start =
                     self.origin().scratch_commit(&tree, &[&target, &tip], "Merge the work, with its conflicts")?;
                 self.origin().save(&self.run.spec.worktree, &start)?;
                 let failed_check = failed_check.as_ref().map(brief::failed_check);
-                Event::Conflicted(Conflict { tip, target, start, paths, failed_check, dropped })
+                Event::Conflicted(Conflict { tip, target, start, paths, failed_check, dropped, base: None })
             }
         })
     }
@@ -166,7 +175,8 @@ impl Runner {
     /// Ticks the user's own file, and tidies their checkout. `target` is the branch that has these steps.
     pub(super) fn after_merge(&self, target: Option<&str>, merged: &[&Step]) -> Result<()> {
         let state = self.state();
-        let is_on_the_target = self.origin().branch()?.as_deref() == target;
+        // A tick in a file that the user is yet to pull would be in the way of that.
+        let is_on_the_target = self.origin().branch()?.as_deref() == target && state.remote_target().is_none();
         if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
             && (is_on_the_target || state.place == Some(Place::Copy))
         {

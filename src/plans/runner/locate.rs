@@ -8,6 +8,7 @@ use super::land::plan_edits;
 use crate::error::{Kind, Result};
 use crate::git::Git;
 use crate::git::history::Logged;
+use crate::git::remote::tracking_ref;
 use crate::landing::Landing;
 use crate::landing::clean::Checks;
 use crate::model::ids::Name;
@@ -72,6 +73,7 @@ pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> 
     let name = state.orders().target.as_deref();
     let [branch, target] = git.branches([&run.worktree().branch, name.unwrap_or("HEAD")])?;
     let target = if name.is_some() { target.map(|target| target.commit) } else { Some(detached_target(run, git)?) };
+    let target = on_remote(run, git)?.or(target);
     let known = if state.range.tip.is_empty() { &run.spec.worktree.base_commit } else { &state.range.tip };
     let frame = framer(run, trees, branch.as_ref().map_or(known, |branch| &branch.commit))?;
 
@@ -85,6 +87,11 @@ pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> 
         }
     }
     Ok(Observation { branch, target, same_work, is_plan_edited: is_plan_edited(run, git, &*frame)?, frame })
+}
+
+/// Returns the base of the run's pull request as it was last fetched, once that takes the place of the user's branch.
+fn on_remote(run: &Run, git: &Git) -> Result<Option<CommitId>> {
+    run.state.remote_target().map_or(Ok(None), |(remote, base)| git.commit(&tracking_ref(remote, base)))
 }
 
 /// Returns whether the user has edited the plan's file since this launch read it. That counts only between two jobs.
@@ -122,12 +129,13 @@ fn follow(git: &Git, name: &str) -> Result<Option<(String, CommitId)>> {
 /// Finds out from git where the run stands. It changes nothing.
 pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location> {
     let (git, Run { spec, state, .. }) = (&trees.git, run);
-    let (target_name, target) = match &state.orders().target {
-        Some(name) => follow(git, name)?.map(|(name, commit)| (Some(name), commit)).ok_or_else(|| {
+    let (target_name, target) = match (&state.orders().target, on_remote(run, git)?) {
+        (name, Some(commit)) => (name.clone(), commit),
+        (Some(name), None) => follow(git, name)?.map(|(name, commit)| (Some(name), commit)).ok_or_else(|| {
             let cause = format!("the branch {name} is gone from {}", git.root().display());
             Kind::Git.error(cause, "check out the branch that the plan is for, and run it again")
         })?,
-        None => (None, detached_target(run, git)?),
+        (None, None) => (None, detached_target(run, git)?),
     };
     let name = run.worktree().branch;
     let found = if state.branch.is_some() {

@@ -76,7 +76,9 @@ impl Runner {
         let findings = self.findings_to_fix();
         let mut paths = Vec::from_iter(findings.iter().filter_map(|finding| finding.path.clone()));
         paths.dedup();
+        let round = state.pull.round_to_fix();
         let title = match (check, &findings[..]) {
+            _ if round.is_some() => round.and_then(|round| text::subject(&format!("Act on {}", round.subject()))),
             (Some(check), _) => {
                 text::subject(&format!("Make {} pass", check.rsplit_once(": ").unwrap_or((check, "")).0))
             }
@@ -88,6 +90,14 @@ impl Runner {
         let causes = [
             listed("A check failed:", check.map(String::from)),
             listed("The review found:", findings.iter().map(ToString::to_string)),
+            listed(
+                "CI failed:",
+                round.iter().flat_map(|round| &round.failures).map(|failure| failure.job.name.clone()),
+            ),
+            listed(
+                "Reviewers asked:",
+                round.iter().flat_map(|round| &round.comments).map(|comment| comment.body.clone()),
+            ),
             listed("Asked for:", state.advice_to_fix().into_iter().cloned()),
         ];
         let subjects = self.subjects(Purpose::Fix, subject.into_iter().chain([title]));

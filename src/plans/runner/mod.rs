@@ -8,19 +8,24 @@ mod checkout;
 mod commit;
 mod companions;
 mod concerns;
+mod feedback;
 mod land;
 pub mod locate;
 mod message;
 mod plan_edits;
 mod prompts;
+mod publish;
 mod redo;
 mod work;
 
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use futures_util::future::LocalBoxFuture;
+pub use publish::require_own_branch;
 use tokio::task::JoinSet;
 pub use work::release;
 
@@ -34,7 +39,8 @@ use super::source::Trees;
 use super::store::{Locked, Run, users_dir};
 use crate::adapters::assets::Assets;
 use crate::error::{Context as _, Error, Kind, Result};
-use crate::git::{Git, locks};
+use crate::forge::Forge;
+use crate::git::{Git, RepoPrograms, locks, worktree};
 use crate::landing::{self, LandingLock};
 use crate::model::ids::Name;
 use crate::model::options::Access;
@@ -75,6 +81,15 @@ pub struct Runner {
     leaving: JoinSet<()>,
     /// Held from the first try to land, so that no other landing moves the target under a conflict's worker.
     landing_lock: Option<LandingLock>,
+    /// The variables with a forge's token, which only git's and the forge's own calls are given.
+    tokens: Env,
+    forge: Option<Rc<dyn Forge>>,
+    /// Starts the watcher again if it is killed while the run waits for it.
+    keeper: Option<LocalBoxFuture<'static, Result<()>>>,
+    /// Since when the forge or the remote has not answered.
+    out_of_reach_since: Option<SystemTime>,
+    /// The page that the remote has named, in its answer to a push.
+    page_to_open: Option<String>,
     /// Keeps others from the run's branch and checkout.
     _lock: File,
 }
@@ -105,15 +120,24 @@ pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer) 
     }
     locked.record(Event::Claimed { pid: std::process::id() })?;
     drop(locked);
+    let tokens = withhold_tokens(&run);
     if launch > 1 {
         sweep::end_marked(mark(&run.spec, launch - 1), run.spec.created);
     }
     let cwd = users_dir(&run.spec);
     let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
-    match entered.and_then(|()| Runner::new(run.clone(), Some(launch), starter_of(&run), framer)) {
+    let new =
+        |tokens| Runner::new(run.clone(), Some(launch), starter_of(&run), framer).map(|new| Runner { tokens, ..new });
+    match entered.and(tokens).and_then(new) {
         Ok(runner) => Runner { briefer: Some(briefer), ..runner }.carry_out().await,
         Err(error) => lock_as_runner(&mut run, Some(launch))?.record(Event::Ended(ending_for(&error))),
     }
+}
+
+/// Keeps the forge's token from all that a run with a pull request starts, and returns the variables that had it.
+fn withhold_tokens(run: &Run) -> Result<Env> {
+    let Some(orders) = &run.state.orders().pull_request else { return Ok(Env::default()) };
+    super::pull::withhold_tokens(&worktree::origin(&run.spec.worktree, RepoPrograms::Run)?, &orders.upstream)
 }
 
 /// Returns the caller that a runner acts for.
@@ -176,16 +200,23 @@ impl Runner {
             released: None,
             leaving: JoinSet::new(),
             landing_lock: None,
+            tokens: Env::default(),
+            forge: None,
+            keeper: None,
+            out_of_reach_since: None,
+            page_to_open: None,
             _lock,
         })
     }
 
     async fn carry_out(mut self) -> Result<()> {
         loop {
-            let decisions = self.state().decisions.len();
+            let heard = |state: &State| (state.decisions.len(), state.pull.news);
+            let before = heard(self.state());
             let ending = match self.act().await {
                 Ok(events) => match &events[..] {
                     [Event::Ended(ending)] => ending.clone(),
+                    [] => continue,
                     _ => {
                         self.record_all(events)?;
                         continue;
@@ -198,9 +229,9 @@ impl Runner {
             if let Err(error) = self.release_present_worker().await.and_then(|()| self.hand_over()) {
                 self.note(format!("its worktree could not be put back on its branch: {error}"))?;
             }
-            // A decision that has come meanwhile was given to a run that is going, and nobody would resume it.
+            // A decision or news that has come meanwhile was given to a run that is going, and nobody would resume it.
             let mut locked = lock_as_runner(&mut self.run, self.launch)?;
-            if locked.run.state.decisions.len() == decisions {
+            if heard(&locked.run.state) == before {
                 return locked.record(Event::Ended(ending));
             }
             self.is_observation_fresh = false;
@@ -242,6 +273,7 @@ impl Runner {
             Action::Write(patch) => vec![self.write(patch)?],
             Action::Sleep(until) => vec![self.sleep(until).await?],
             Action::Land => vec![self.land()?],
+            Action::Pull(action) => self.act_on_pull(action).await?,
             Action::End(ending) => vec![Event::Ended(ending)],
         })
     }

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use crate::forge::comments::Comment;
 use crate::model::sign_off::MAX_DESCRIPTION;
 use crate::plans::document::{Plan, StepId, distinct};
 use crate::plans::frame::Frame;
 use crate::plans::run::event::{Finding, Job};
 use crate::plans::run::facts::Conflict;
 use crate::plans::run::person::{Decision, Point};
+use crate::plans::run::pull::round::Round;
 use crate::plans::run::state::State;
 use crate::text;
 
@@ -94,18 +96,30 @@ impl Writer<'_> {
         parts.join("\n\n")
     }
 
-    fn decisions(&self) -> [String; 2] {
+    fn decisions(&self) -> [String; 3] {
         let words = |Decision { text, question }: &Decision| match question {
             Some(question) => format!("Asked: {}\nAnswer: {text}", text::line(question, MAX_QUESTION_QUOTED)),
             None => text.clone(),
         };
-        let accepted = self.state.accepted.iter().filter(|point| !matches!(point, Point::Path(_)));
+        let accepted =
+            self.state.accepted.iter().filter(|point| point.is_a_verdict() || matches!(point, Point::Concern(_)));
+        let pull = &self.state.pull;
+        let unreplied = pull.round.iter().flat_map(|round| round.replies(&self.state.range.tip));
+        let request = |(comment, reply): (&Comment, String)| {
+            let on = comment.place.as_ref().map(|place| format!("On {place}: ")).unwrap_or_default();
+            format!("{on}{}\nReply: {reply}", text::line(&comment.body, MAX_QUESTION_QUOTED))
+        };
+        let requests = pull.requests.iter().map(|(comment, reply)| (comment, reply.clone())).chain(unreplied);
         [
             list(
                 "The person who runs the plan has said this, the newest last. It outranks the plan:",
                 self.state.decisions.iter().map(words),
             ),
             list("They accept these as they are:", accepted),
+            list(
+                "Reviewers have said this on the pull request. What was done for it outranks the plan:",
+                requests.map(request),
+            ),
         ]
     }
 
@@ -209,7 +223,8 @@ impl Writer<'_> {
     }
 
     fn fix(&self) -> Vec<String> {
-        vec![
+        let of_forge = self.state.pull.round_to_fix().map(Round::paragraphs).unwrap_or_default();
+        let parts = vec![
             format!(
                 "Every step of the plan in {} has been done. Put right what follows, and do nothing else. If you find \
                  that a point is mistaken, leave it and say why. Leave the plan's text alone.",
@@ -223,7 +238,8 @@ impl Writer<'_> {
             list("A review found:", &self.findings),
             section("The last worker who was to fix something said:", &self.state.last_fix),
             list("Act on each of these, from the person. A question needs only an answer:", self.state.advice_to_fix()),
-        ]
+        ];
+        [parts, of_forge].concat()
     }
 
     fn resolve(&self, Conflict { target, tip, paths, failed_check, dropped, .. }: &Conflict) -> Vec<String> {

@@ -58,7 +58,9 @@ fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>>
     if points.is_empty() && state.next_step().is_none() && state.merged.is_none() && state.branch.is_some() {
         points.extend(state.review.iter().flat_map(|(_, review)| state.open_findings(review)).map(Point::from));
         points.extend(framer(run, &run.trees(caller.repo_programs()?)?, &state.range.tip)?.open_points(state));
-        points.extend(state.open_concerns(state.orders().merges).into_iter().cloned().map(Point::Concern));
+        let is_unattended = state.orders().merges || state.pull_orders().is_some();
+        points.extend(state.open_concerns(is_unattended).into_iter().cloned().map(Point::Concern));
+        points.extend(state.open_pushes());
     }
     Ok(points)
 }
@@ -144,6 +146,12 @@ impl Proposal {
             list("These commands are forbidden:", &terms.forbid_commands.0),
             list("The harness is given:", &orders.wanted.options.harness_args.0),
             orders.merges.then(|| merge_words(&run)),
+            orders.pull_request.as_ref().map(|pull| {
+                format!(
+                    "The result is pushed to {}, for a pull request into {}.",
+                    pull.upstream.push_remote, pull.upstream.branch
+                )
+            }),
         ];
         let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
         Ok(Self { run: run.spec.target(), text, terms, headline, digest: run.state.digest(), points: Vec::new() })

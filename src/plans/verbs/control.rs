@@ -9,6 +9,7 @@ use crate::plans::frame::Framer;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::facts::Holder;
+use crate::plans::run::pull::PullEvent;
 use crate::plans::run::state::Runner;
 use crate::plans::runner;
 use crate::plans::store::Run;
@@ -42,7 +43,7 @@ pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>, framer: Framer) 
 fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
     let mut locked = run.lock()?;
     if locked.run.state.ending().is_some() {
-        return Ok(());
+        return if locked.run.state.is_watched() { locked.record(PullEvent::Unwatched.into()) } else { Ok(()) };
     }
     cx.tell(Update::Expect(locked.run.key()))?;
     let process = if let Runner::Live { pid } = locked.run.state.runner { ProcessHandle::open(pid).ok() } else { None };

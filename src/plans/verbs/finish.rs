@@ -29,6 +29,10 @@ use crate::workers::{Context, Update};
 /// steps, with no review and no check.
 pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, style: MergeStyle, framer: Framer) -> Result<Merged> {
     let name = run.spec.name.clone();
+    if let Some(opened) = run.state.pull.open() {
+        let remedy = format!("merge it at {}, or close it there; `pr {name}` looks at it again", opened.url);
+        return Err(Kind::Conflict.error(format!("{name} has an open pull request"), remedy));
+    }
     let settings = Settings::load(&cx.caller.env)?;
     Ceilings { caller: cx.caller, settings: &settings, name: &name }.require_access(Access::Workspace, "merging")?;
     let origin = run.trees(cx.caller.repo_programs()?)?.git;
@@ -98,6 +102,7 @@ pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration, framer:
     let run = Run::open(&cx.caller.home, dir)?;
     let awaited = match run.state.ending().map(|ending| ending.outcome) {
         Some(None) => "approval",
+        _ if run.state.is_watched() => "a verdict on its pull request",
         Some(Some(Outcome::NeedsInput)) => "an answer",
         _ => {
             let name = format!("{}/{}", run.spec.session, run.spec.name);

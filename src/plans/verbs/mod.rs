@@ -6,6 +6,7 @@ pub mod direct;
 pub mod finish;
 pub mod look;
 mod mentions;
+pub mod pull_request;
 pub mod start;
 pub mod wait;
 
@@ -55,7 +56,8 @@ fn resume(
     start_runner(caller, run)
 }
 
-fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
+/// Starts the runner of a launch that has been recorded, or records that it could not be started.
+pub fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
     let Err(error) = runner::start(caller, run) else { return Ok(()) };
     run.lock()?.record(Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Launch, &error.message)))?;
     Err(error)

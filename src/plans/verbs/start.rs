@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{launch_by, require_step, start_runner};
+use super::{launch_by, pull_request, require_step, start_runner};
 use crate::adapters::Harness;
 use crate::contract::checks;
 use crate::error::{Context as _, Kind, Result};
@@ -147,6 +147,9 @@ impl Prepared {
         if run.state.launches == 0 || orders.target.as_ref().map_or(Ok(false), is_gone)? {
             orders.target = origin.branch()?;
         }
+        if asked.options.pr {
+            pull_request::order(cx, &run, &mut orders, tells_notes)?;
+        }
         let notes = vet(cx.caller, &run, &mut orders, asked);
         // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
         if run.state.ending().is_some() || notes.is_ok() {
@@ -196,6 +199,7 @@ impl Prepared {
     pub fn start(self, cx: &Context<'_>) -> Result<RunReport> {
         let Self { mut run, launch } = self;
         if run.state.launches == 0 {
+            pull_request::adopt_remote_branch(cx, &run, &launch.orders)?;
             if let Some(mut made) = Run::create(&run.home, (*run.spec).clone(), launch.clone())? {
                 return start_runner(cx.caller, &mut made).map(|()| made.report());
             }
@@ -239,7 +243,13 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
         terms: wanted.terms.clone().or(orders.wanted.terms),
     };
     orders.max_total_usd = options.max_total_usd.or(orders.max_total_usd);
+    if options.merge && (options.pr || run.state.pull.open().is_some()) {
+        return Err(Kind::Usage.error("a pull request is merged by a person, on its forge", "leave `--merge` out"));
+    }
     orders.merges |= options.merge;
+    // An open one is seen through, whatever other options are replaced.
+    let keeps_pull = !options.merge && (!is_replaced || run.state.pull.open().is_some());
+    orders.pull_request = earlier.pull_request.clone().filter(|_| keeps_pull);
     Ok(orders)
 }
 

@@ -1,6 +1,8 @@
 //! The sandbox on Linux.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::path::PathBuf;
 use std::process::Command;
 
 use landlock::{
@@ -49,10 +51,24 @@ fn ruleset(abi: ABI) -> Result<Ruleset, RulesetError> {
     if abi >= ABI::V6 { ruleset.scope(Scope::Signal) } else { Ok(ruleset) }
 }
 
-fn restrict(Grants { writable, sockets }: &Grants, abi: ABI) -> Result<(), RulesetError> {
+/// Lists all that is beside the way to a hidden file. Landlock can only grant, so the rest of the tree is granted.
+fn all_but(hidden: &[PathBuf]) -> Vec<PathBuf> {
+    let on_the_way = BTreeSet::from_iter(hidden.iter().flat_map(|file| file.ancestors()));
+    let entries = on_the_way.iter().flat_map(std::fs::read_dir).flatten().flatten();
+    // A grant would follow a link.
+    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    entries.map(|entry| entry.path()).filter(|path| !on_the_way.contains(&**path)).collect()
+}
+
+fn restrict(Grants { writable, sockets, hidden }: &Grants, abi: ABI) -> Result<(), RulesetError> {
     // A file cannot be linked to where it would gain a right, so all that is writable has the same ones.
     let writing = AccessFs::from_write(abi) & !(AccessFs::IoctlDev | AccessFs::ResolveUnix);
+    let (ruleset, writing) = match hidden.is_empty() {
+        true => (ruleset(abi)?, writing),
+        false => (ruleset(abi)?.handle_access(AccessFs::ReadFile)?, writing | AccessFs::ReadFile),
+    };
     let sockets = sockets.iter().filter(|_| abi >= ABI::V9);
     let rules = path_beneath_rules(writable, writing).chain(path_beneath_rules(sockets, AccessFs::ResolveUnix));
-    ruleset(abi)?.create()?.add_rules(rules)?.restrict_self().map(drop)
+    let rules = rules.chain(path_beneath_rules(all_but(hidden), AccessFs::ReadFile));
+    ruleset.create()?.add_rules(rules)?.restrict_self().map(drop)
 }

@@ -38,8 +38,10 @@ pub fn become_confined(grants: &Grants, command: &mut Command) -> io::Error {
     let mut confined = Command::new(SANDBOX_EXEC);
     let mut profile = PROFILE.to_owned();
     // Paths are parameters, so none is read as part of the profile. Seatbelt compares them with links resolved.
-    for (number, path) in grants.writable.iter().filter_map(|path| path.canonicalize().ok()).enumerate() {
-        profile += &format!("(allow file-write* (subpath (param \"W{number}\")))\n");
+    let writable = grants.writable.iter().filter_map(|path| Some(("allow file-write*", path.canonicalize().ok()?)));
+    let hidden = grants.hidden.iter().map(|path| ("deny file-read-data", path.clone()));
+    for (number, (rule, path)) in writable.chain(hidden).enumerate() {
+        profile += &format!("({rule} (subpath (param \"W{number}\")))\n");
         let mut parameter = OsString::from(format!("-DW{number}="));
         parameter.push(path);
         confined.arg(parameter);

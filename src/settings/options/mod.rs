@@ -98,5 +98,7 @@ declare_options! {
         max_total_usd: Option<f64> = [Flag("max-total-usd", "N")],
         /// Merge into your branch once all is verified and reviewed
         merge: bool = [Flag("merge", "")],
+        /// Open a pull request once all is verified and reviewed, and see it through CI and review
+        pr: bool = [Flag("pr", ""), ToolField("pr", "For plan and ticket: end in a pull request")],
     }
 }

@@ -11,9 +11,9 @@ use serde_json::Value;
 use self::users_copy::UsersCopy;
 use super::board::map_dir;
 use super::discuss::{self, Discussion};
-use super::map;
 use super::ticket::{self, BUCKETS, Status, Ticket};
 use super::verify::{self, Definition};
+use super::{issues, map};
 use crate::error::{Kind, Result};
 use crate::git::files::{Blob, Content, Edits};
 use crate::model::object_id::{CommitId, TreeId};
@@ -21,6 +21,7 @@ use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::document::{Plan, Step, with_front_matter};
 use crate::plans::draft::{self, Assessment, Draft, Drafting, drafting};
 use crate::plans::frame::{Change, Frame, Move, PLAN_TOPIC, Patch, Plain, Purpose};
+use crate::plans::pull::description::Motive;
 use crate::plans::run::Observation;
 use crate::plans::run::event::{Ending, Question};
 use crate::plans::run::orders::{RunSpec, Subject};
@@ -284,6 +285,16 @@ impl Frame for TicketFrame {
 
     fn criteria(&self) -> String {
         self.brief()
+    }
+
+    fn motive(&self, state: &State) -> Option<Motive> {
+        let last = state.answers_on(verify::TOPIC).next_back();
+        Some(Motive {
+            title: Some(format!("{}: {}", self.spec.name, self.title())),
+            request: ticket::section(&self.task(), "Objective").join("\n\n"),
+            verified: last.map(|answer| self.definition().verdicts(&answer.data)).unwrap_or_default(),
+            issue: issues::issue_in(&self.task()),
+        })
     }
 
     fn open_points(&self, state: &State) -> Vec<Point> {

@@ -1,0 +1,161 @@
+//! Looks at one pull request, as often as it is likely to have changed.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::Hearing;
+use crate::error::Result;
+use crate::forge::{Forge, Job, JobState, Pull, PullState};
+use crate::git::Git;
+use crate::git::remote::Remote;
+use crate::model::object_id::CommitId;
+use crate::plans::run::pull::View;
+use crate::plans::run::state::State;
+use crate::platform::env::Env;
+
+/// The most polls between two looks. Only a job that is run again needs one, since the forge dates all else.
+const MAX_POLLS_APART: u32 = 60;
+
+/// Says at which polls a pull request is looked at: at each while something happens, and then half as often each time.
+#[derive(Default)]
+pub struct Pace {
+    /// How many polls pass before the next look.
+    left: u32,
+    gap: u32,
+}
+
+impl Pace {
+    /// Counts a poll, and returns whether it has a look.
+    pub fn is_due(&mut self, is_stirred: bool) -> bool {
+        if is_stirred {
+            *self = Self::default();
+        }
+        let is_due = self.left == 0;
+        if is_due {
+            self.gap = (self.gap * 2).clamp(1, MAX_POLLS_APART);
+            self.left = self.gap;
+        }
+        self.left -= 1;
+        is_due
+    }
+}
+
+/// What one poll has read of the repository, for all its pull requests.
+pub struct Poll<'a> {
+    pub forge: &'a dyn Forge,
+    pub hearing: &'a mut Hearing,
+    pub tips: HashMap<String, CommitId>,
+    pub jobs: HashMap<CommitId, Vec<Job>>,
+}
+
+impl Poll<'_> {
+    fn tip_of(&mut self, branch: &str) -> Result<CommitId> {
+        if !self.tips.contains_key(branch) {
+            self.tips.insert(branch.into(), self.forge.tip_of(branch)?);
+        }
+        Ok(self.tips[branch].clone())
+    }
+
+    fn jobs_on(&mut self, branch: &str) -> Result<&[Job]> {
+        let tip = self.tip_of(branch)?;
+        if !self.jobs.contains_key(&tip) {
+            self.jobs.insert(tip.clone(), self.forge.jobs(&tip)?);
+        }
+        Ok(&self.jobs[&tip])
+    }
+}
+
+/// What the watcher remembers of one pull request. None of it matters after a kill.
+#[derive(Default)]
+pub struct Sight {
+    pace: Pace,
+    /// When the forge last said that it had changed, and when we first read that.
+    changed: Option<(String, Instant)>,
+    last: Option<View>,
+    /// Whether the last two looks have seen the same.
+    is_steady: bool,
+    /// The head and the base's tip that were last merged on trial, and whether they conflict.
+    trial: Option<([CommitId; 2], bool)>,
+}
+
+impl Sight {
+    /// Returns the pull request as it is, or `None` while it is changing. So comments that come together share a round,
+    /// and the first job to pass is not taken for all of CI.
+    pub fn view(
+        &mut self,
+        poll: &mut Poll<'_>,
+        git: &Git,
+        state: &State,
+        changed: Option<&String>,
+    ) -> Result<Option<View>> {
+        let Some(number) = state.pull.open().map(|opened| opened.number) else { return Ok(None) };
+        if let Some(changed) = changed.filter(|new| self.changed.as_ref().is_none_or(|(known, _)| known != *new)) {
+            (self.changed, self.is_steady) = (Some((changed.clone(), Instant::now())), false);
+        }
+        // The forge's dates are in whole seconds, so a second change may have the date of the first.
+        let is_recent = self.changed.as_ref().is_some_and(|(_, read)| read.elapsed() < Duration::from_secs(1));
+        let is_awaited = state.ending().is_none() && state.attempt.is_none();
+        if self.pace.is_due(!self.is_steady || is_recent || is_awaited) {
+            self.is_steady = false;
+            let pull = poll.forge.pull(number)?;
+            if pull.state != PullState::Open {
+                let jobs = self.last.take().filter(|last| last.head == pull.head).map(|last| last.jobs);
+                return Ok(Some(View { jobs: jobs.unwrap_or_default(), ..View::of(pull) }));
+            }
+            let Some(view) = look(poll, git, state, pull)? else { return Ok(None) };
+            let is_pending = |view: &View| view.jobs.iter().any(|job| job.state == JobState::Pending);
+            self.is_steady = self.last.as_ref().is_some_and(|last| {
+                *last == view || is_pending(&view) && (&last.head, &last.comments) == (&view.head, &view.comments)
+            });
+            self.last = Some(view);
+        }
+        let Some(view) = self.last.clone().filter(|_| self.is_steady) else { return Ok(None) };
+        let pair = [view.head.clone(), poll.tip_of(&view.base)?];
+        if self.trial.as_ref().is_none_or(|(tried, _)| *tried != pair) {
+            let remote = state.pull_orders().map_or("", |orders| &orders.upstream.remote);
+            let Some(base) = Remote { git, name: remote, tokens: &Env::default() }.fetch(&view.base)? else {
+                return Ok(None);
+            };
+            self.trial = Some((pair, !git.merge(&base, &view.head)?.conflicts.is_empty()));
+        }
+        Ok(Some(View { has_conflicts: self.trial.as_ref().is_some_and(|(_, conflicts)| *conflicts), ..view }))
+    }
+}
+
+impl View {
+    /// Returns what a pull request says of itself.
+    pub fn of(Pull { state, head, base, merge_commit, .. }: Pull) -> Self {
+        Self { state, head, base, merge_commit, ..Self::default() }
+    }
+}
+
+/// Reads an open pull request's jobs and comments. Returns `None` if the forge has not caught up with its branch.
+fn look(poll: &mut Poll<'_>, git: &Git, state: &State, pull: Pull) -> Result<Option<View>> {
+    let (Some(orders), Some(branch)) = (state.pull_orders(), &state.pull.branch) else { return Ok(None) };
+    let remote = Remote { git, name: &orders.upstream.push_remote, tokens: &Env::default() };
+    if state.pull.pushed.as_ref() != Some(&pull.head) && remote.fetch(branch)?.as_ref() != Some(&pull.head) {
+        return Ok(None);
+    }
+    let (jobs, said) = (poll.forge.jobs(&pull.head)?, poll.hearing.comments(poll.forge, pull.number)?);
+    let failed = Vec::from_iter(jobs.iter().filter(|job| job.state == JobState::Failed));
+    let on_base = if jobs.is_empty() || !failed.is_empty() { poll.jobs_on(&pull.base)? } else { &[] };
+    let fails_there = |job: &&&Job| on_base.iter().any(|own| own.state == JobState::Failed && own.is_same_as(job));
+    Ok(Some(View {
+        failing_on_base: failed.iter().filter(fails_there).map(|job| job.name.clone()).collect(),
+        base_has_jobs: jobs.is_empty() && !on_base.is_empty(),
+        jobs,
+        comments: said.open,
+        strangers: said.strangers,
+        ..View::of(pull)
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_quiet_pull_request_is_looked_at_less_and_less_often() {
+        let mut pace = super::Pace::default();
+        let looks = Vec::from_iter((0..250).filter(|poll| pace.is_due(*poll == 245)));
+        assert_eq!(looks, [0, 1, 3, 7, 15, 31, 63, 123, 183, 243, 245, 246, 248]);
+    }
+}
