@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use only those before it.
 const LAYERS: &str = "error platform text model store sandbox git contract guard adapters settings backend supervisor \
-                      landing workers plans tickets record requests parent cli";
+                      landing workers plans tickets backlog record requests parent cli";
 
 /// What only one layer may name.
 const RESERVED: [(&str, &[&str]); 2] = [

@@ -3,6 +3,7 @@
 #[path = "../adapters/mod.rs"]
 mod adapters;
 mod backend;
+mod backlog;
 mod cli;
 mod contract;
 mod error;

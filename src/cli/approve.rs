@@ -1,7 +1,7 @@
 use std::io::{IsTerminal, stdin};
 
 use super::output::Exit;
-use super::{Shell, runs};
+use super::{Shell, foreground};
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::plans::report::RunReport;
@@ -27,7 +27,7 @@ impl Approve {
             return Err(Kind::Refused.error("`approve` needs a terminal", "run it in one, where it can ask you"));
         }
         match ask(cx, self.run).await? {
-            Some(started) => runs::attend(cx, async { Ok(vec![started]) }, self.detach).await,
+            Some(started) => foreground::attend(cx, async { Ok(vec![started]) }, self.detach).await,
             None => Ok(Exit::StillOpen),
         }
     }

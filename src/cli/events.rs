@@ -1,9 +1,9 @@
 use super::Shell;
 use super::output::Exit;
 use crate::error::Result;
-use crate::workers::history;
+use crate::requests::events;
 
-/// Print this session's notices: each task that ended or needed attention
+/// Print this session's notices: each task or run that ended or needed attention
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness events -f --json")]
 pub struct Events {
@@ -14,6 +14,6 @@ pub struct Events {
 
 impl Events {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        super::history::print(cx, history::Events { follow: self.follow }).await
+        super::history::print(cx, events::Events { follow: self.follow }).await
     }
 }

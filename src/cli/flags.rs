@@ -65,7 +65,27 @@ pub struct PlanFlags {
 
 impl PlanFlags {
     pub fn asked(self) -> Result<Asked> {
-        Ok(Asked { harness: self.harness, options: self.options.0, wanted: self.worker.wanted()? })
+        Ok(Asked { harness: self.harness, options: self.options.0, wanted: self.worker.wanted()?, ..Asked::default() })
+    }
+}
+
+/// The options of a command that may start several runs.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct BatchFlags {
+    /// How many run at a time [default: 1, or what their batch had]
+    #[arg(long, value_name = "N")]
+    jobs: Option<std::num::NonZeroUsize>,
+    #[command(flatten)]
+    hosts: EveryHost,
+    #[command(flatten)]
+    pub each: PlanFlags,
+}
+
+impl BatchFlags {
+    /// Returns what they ask for.
+    pub fn asked(self) -> Result<Asked> {
+        Ok(Asked { jobs: self.jobs.map(Into::into), hosts: self.hosts.0, ..self.each.asked()? })
     }
 }
 
@@ -100,7 +120,7 @@ pub struct EveryHost(pub Vec<String>);
 impl EveryHost {
     pub fn let_repeat(flag: Arg) -> Arg {
         flag.action(ArgAction::Append)
-            .help("Run its workers on another machine; repeat it to deal the plans out in turn")
+            .help("Run its workers on another machine; repeat it, and each run goes to the one with the most room")
     }
 }
 

@@ -8,15 +8,17 @@ use serde_json::{Value, json};
 
 use super::output::{Exit, Output};
 use crate::adapters::{Harness, hooks};
+use crate::backlog::{prerequisites, scheduler};
 use crate::error::{Context, Kind, Result};
 use crate::guard::Verdict;
 use crate::model::ids::Name;
 use crate::model::mirror::Host;
+use crate::model::options::Access;
 use crate::model::run_mark::RunMark;
 use crate::plans::runner;
 use crate::platform::{env, process, socket, wire};
 use crate::record::handoff;
-use crate::requests::AnyRequest;
+use crate::requests::{AnyRequest, events};
 use crate::supervisor::control::{self, Command};
 use crate::supervisor::sweep;
 use crate::supervisor::verifier::Job;
@@ -35,6 +37,17 @@ pub enum Internal {
     /// Carry out one launch of a plan run
     #[command(hide = true)]
     RunPlan { dir: PathBuf, generation: u32 },
+    /// Start the runs of a batch as their turns come
+    #[command(hide = true)]
+    Schedule {
+        batch: uuid::Uuid,
+        number: u32,
+        #[arg(value_parser = |word: &str| serde_json::from_value::<Access>(word.into()))]
+        access: Option<Access>,
+    },
+    /// Tell the user's `notify` command of one line of a journal
+    #[command(hide = true)]
+    Notify { dir: PathBuf, at: humantime::Timestamp },
     #[command(hide = true)]
     Sweep { mark: RunMark, worker_made: Option<humantime::Timestamp> },
     #[command(hide = true)]
@@ -66,7 +79,11 @@ impl Internal {
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
             Self::Sweep { mark, worker_made } => sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into)),
-            Self::RunPlan { dir, generation } => runner::serve(dir, generation, frame_of, handoff::of_worker).await?,
+            Self::RunPlan { dir, generation } => {
+                runner::serve(dir, generation, frame_of, handoff::of_worker, prerequisites::survey).await?
+            }
+            Self::Schedule { batch, number, access } => scheduler::serve(batch, number, access).await?,
+            Self::Notify { dir, at } => events::notify(&dir, at.into())?,
             Self::Job => {
                 let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;

@@ -11,6 +11,7 @@ mod diff;
 mod doctor;
 mod events;
 mod flags;
+mod foreground;
 mod handoff;
 mod help;
 mod history;

@@ -95,6 +95,13 @@ impl Output {
         drop(writeln!(stderr(), "{}", text::printable(words)));
     }
 
+    /// Rings the terminal's bell, if there is one.
+    pub fn ring(self) {
+        if stderr().is_terminal() {
+            drop(stderr().write_all(b"\x07"));
+        }
+    }
+
     pub fn error(self, error: &Error) -> Exit {
         if !self.json || self.json_line(&json!({"error": error})).is_err() {
             self.say(&format!("error: {}\nhint: {}", error.message, error.hint));

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use super::flags::{ContractFlags, EveryHost, PlanFlags};
+use super::flags::{BatchFlags, ContractFlags, EveryHost, PlanFlags};
 use super::output::Exit;
 use super::task_text::TaskText;
-use super::{Shell, runs};
+use super::{Shell, foreground, runs};
 use crate::error::Result;
 use crate::model::ids::Name;
 use crate::requests::plans::{ShowPlan, StartDraft, StartPlans};
@@ -43,16 +43,11 @@ enum Verb {
         /// The run's name [default: the file's]
         #[arg(long)]
         name: Option<Name>,
-        /// How many plans run at a time
-        #[arg(long, value_name = "N", default_value = "1")]
-        jobs: std::num::NonZeroUsize,
         /// Set this step and those after it aside, and do them again
         #[arg(long, value_name = "N")]
         redo: Option<usize>,
         #[command(flatten)]
-        hosts: EveryHost,
-        #[command(flatten)]
-        flags: PlanFlags,
+        flags: BatchFlags,
     },
     /// Have a worker that cannot write assess a request, and propose a plan that waits for approval
     #[command(after_help = "Example:\n  multi-harness plan draft retries -H claude \"Retry failed uploads.\"")]
@@ -73,20 +68,14 @@ impl Plan {
                 let report = cx.call(ShowPlan { file, name, terms: contract.terms()? }).await?;
                 cx.out.show(&report, &runs::preview(&report))
             }
-            Verb::Run { files, name, jobs, redo, hosts, flags } => {
-                let detaches = flags.detach;
-                let asked = flags.asked()?;
-                runs::attend(
-                    cx,
-                    cx.call(StartPlans { files, name, asked, jobs: jobs.get(), hosts: hosts.0, redo }),
-                    detaches,
-                )
-                .await
+            Verb::Run { files, name, redo, flags } => {
+                let detaches = flags.each.detach;
+                foreground::attend(cx, cx.call(StartPlans { files, name, asked: flags.asked()?, redo }), detaches).await
             }
             Verb::Draft { name, text, flags } => {
                 let detaches = flags.detach;
                 let draft = StartDraft { name, asked: flags.asked()?, request: text.read(cx)? };
-                runs::attend(cx, async { Ok(vec![cx.call(draft).await?]) }, detaches).await
+                foreground::attend(cx, async { Ok(vec![cx.call(draft).await?]) }, detaches).await
             }
         }
     }

@@ -85,13 +85,14 @@ impl StoryLines {
     pub fn show(&self, update: &Update) -> Result<()> {
         let Update::Story(story) = update else { return Ok(()) };
         let mut bars = self.bars.borrow_mut();
+        // How it has ended is said by whoever has waited for that.
+        if let Some(words) = story.words.as_ref().filter(|_| story.event["event"] != "ended") {
+            self.all.suspend(|| self.out.say(&format!("{}: {words}", story.plan)));
+        }
         let Some((doing, since)) = &story.standing else {
             bars.remove(story.plan.as_str());
             return Ok(());
         };
-        if let Some(words) = &story.words {
-            self.all.suspend(|| self.out.say(&format!("{}: {words}", story.plan)));
-        }
         if stderr().is_terminal() {
             let bar = bars.entry(story.plan.to_string()).or_insert_with(|| spinner(&self.all, story.plan.to_string()));
             bar.set_elapsed(since.elapsed().unwrap_or_default());

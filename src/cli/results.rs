@@ -114,6 +114,7 @@ pub fn attention_words(task: &str, worker: &Name, attention: &Attention) -> Stri
         AttentionKind::Blocked | AttentionKind::Paused => format!("`multi-harness attach {worker}` goes to its pane"),
         AttentionKind::Limited => "it goes on by itself; `wait --settled` waits for that".into(),
         AttentionKind::Approval => format!("`multi-harness approve {worker}` shows the plan, and asks"),
+        AttentionKind::Dependency => "it starts by itself once that is in".into(),
         AttentionKind::Unknown => "upgrade multi-harness".into(),
         AttentionKind::Overdue => "`wait --settled` waits on; `interrupt` and `stop` end it".into(),
     };

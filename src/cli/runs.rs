@@ -1,56 +1,34 @@
-//! Shows a plan run: while it goes, and when it has ended.
+//! Shows how a plan run stands.
+
+use std::collections::BTreeMap;
 
 use super::Shell;
 use super::output::{Exit, cost, millis, table};
-use super::progress::StoryLines;
 use super::results::attention_words;
-use crate::error::{Context as _, Result};
+use crate::error::Result;
 use crate::model::brief;
 use crate::model::outcome::{Failure, Outcome};
 use crate::plans::report::{RunReport, StepReport, StepState};
 use crate::plans::run::event::Verdict;
-use crate::platform::signals::{Termination, Terminations};
-use crate::requests::control::Stop;
-use crate::requests::name::Named;
-use crate::requests::wait::{MarkRead, Wait};
+use crate::requests::wait::MarkRead;
 use crate::text;
-use crate::workers::wait::Until;
-
-/// Starts runs, and stays with them unless it `detaches`. Ctrl-C stops them, and any other end of ours leaves them going.
-pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport>>>, detaches: bool) -> Result<Exit> {
-    let mut terminations = Terminations::catch().doing("handle signals")?;
-    let started = start.await?;
-    if detaches {
-        started.iter().try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
-        return Ok(Exit::Done);
-    }
-    Ok(stay(cx, &started, &mut terminations).await?.map_or(Exit::StillOpen, |ended| print_all(cx, ended)))
-}
-
-/// `None` if we were ended first.
-pub async fn stay(
-    cx: &Shell,
-    started: &[RunReport],
-    terminations: &mut Terminations,
-) -> Result<Option<Vec<Result<RunReport>>>> {
-    let targets: Vec<_> = started.iter().map(RunReport::target).collect();
-    let wait = Wait { targets: targets.clone(), until: Until { settled: true, ..Until::default() } };
-    let lines = StoryLines::new(cx.out);
-    let ended = tokio::select! {
-        waited = cx.call_with(wait, |update| lines.show(&update), std::future::pending()) => waited?.runs,
-        termination = terminations.next() => match termination {
-            Termination::CtrlC => {
-                let stopped = cx.call(Stop::now(targets)).await?;
-                stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect()
-            }
-            Termination::TerminalClosed | Termination::Terminated => return Ok(None),
-        },
-    };
-    Ok(Some(ended))
-}
 
 pub fn print_all(cx: &Shell, reports: Vec<Result<RunReport>>) -> Exit {
-    cx.out.worst(reports.into_iter().map(|report| print(cx, &report?)))
+    // Many runs that are stopped before their turn have one reason, which is said once.
+    let mut unstarted = BTreeMap::<String, Vec<String>>::new();
+    let is_one_of_many = reports.len() > 1 && !cx.out.json;
+    let exit = cx.out.worst(reports.into_iter().map(|report| match report? {
+        report if is_one_of_many && report.was_waiting => {
+            let reason = report.summary.clone().or(report.error.clone().map(|error| error.message));
+            unstarted.entry(reason.unwrap_or(report.state())).or_default().push(report.plan.to_string());
+            Ok(hand_over(cx, &report))
+        }
+        report => print(cx, &report),
+    }));
+    for (reason, names) in unstarted {
+        cx.out.say(&format!("{} did not start: {reason}\nnext: run the same command again", text::some(&names)));
+    }
+    exit
 }
 
 /// It counts as read once it has been printed.
@@ -59,16 +37,21 @@ pub fn print(cx: &Shell, report: &RunReport) -> Result<Exit> {
     if !cx.out.json {
         remarks(report).iter().for_each(|remark| cx.out.say(remark));
     }
+    Ok(hand_over(cx, report))
+}
+
+/// Marks a run's ending as read, and returns its exit code.
+fn hand_over(cx: &Shell, report: &RunReport) -> Exit {
     if report.has_ended()
         && let Err(error) = (MarkRead { task: report.key() }).apply(&cx.caller)
     {
         cx.out.say(&format!("note: it stays unread: {}", error.message));
     }
-    Ok(match report.outcome {
+    match report.outcome {
         Some(Outcome::Completed) => Exit::Done,
         Some(_) => Exit::NotCompleted,
         None => Exit::StillOpen,
-    })
+    }
 }
 
 /// What was done, and what the review found.
@@ -134,6 +117,9 @@ pub fn remarks(report: &RunReport) -> Vec<String> {
         _ if report.summary.is_some() => None,
         (_, Some(_)) if report.has_ended() => {
             report.file.as_ref().map(|file| format!("{name} has its plan in {}", file.display()))
+        }
+        (_, Some(attention)) if !report.waits_for.is_empty() => {
+            Some(format!("{name} {}. It starts by itself once that work is in", attention.message))
         }
         (_, Some(attention)) => Some(attention_words(name.as_str(), name, attention)),
         _ => report.activity.as_ref().map(|activity| format!("{name} is still going: {activity}")),

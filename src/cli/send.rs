@@ -39,7 +39,7 @@ impl Send {
         let schema = self.schema.map(SchemaSource::Text);
         match cx.call(control::Send::from(SendTask { worker, prompt, max_time, max_budget_usd, schema })).await? {
             Named::Worker(task) => results::dispatched(cx, &task, self.wait).await,
-            Named::Run(run) => super::runs::attend(cx, async { Ok(vec![run]) }, !self.wait).await,
+            Named::Run(run) => super::foreground::attend(cx, async { Ok(vec![run]) }, !self.wait).await,
         }
     }
 }

@@ -1,24 +1,21 @@
 use std::io::{IsTerminal, Read, stdin};
 
-use super::flags::{PlanFlags, ReaderFlags};
+use super::flags::{BatchFlags, EveryHost, ReaderFlags};
 use super::output::{Exit, table};
 use super::progress::{ProgressLines, StoryLines};
-use super::{Shell, approve, runs};
+use super::{Shell, foreground};
+use crate::backlog::tickets::{RunTickets, Which};
 use crate::error::{Context as _, Kind, Result};
-use crate::model::outcome::Outcome;
-use crate::plans::report::RunReport;
 use crate::platform::process;
 use crate::platform::signals::Terminations;
-use crate::requests::control::Send;
 use crate::settings::file;
 use crate::store::files;
 use crate::text;
 use crate::tickets::bootstrap::Bootstrap;
 use crate::tickets::map::{Mapped, WriteMap};
-use crate::tickets::requests::{FinishTicket, ListTickets, Listed, RunTicket};
+use crate::tickets::requests::{FinishTicket, ListTickets, Listed};
 use crate::tickets::ticket::{self, Id, NewTicket, Priority};
 use crate::workers::Request;
-use crate::workers::send::SendTask;
 
 /// Keep a backlog in the repository, and take a ticket from discussion to a merged branch
 #[derive(clap::Args)]
@@ -43,16 +40,21 @@ enum Verb {
     /// Print the board, with the next ticket first
     #[command(after_help = "Example:\n  multi-harness ticket list")]
     List,
-    /// Discuss, plan, execute and verify a ticket; the same command again resumes it
-    #[command(after_help = "Example:\n  multi-harness ticket run T-012 -H claude --check 'cargo test'")]
+    /// Discuss, plan, execute and verify tickets; the same command again resumes them
+    #[command(after_help = "Example:\n  multi-harness ticket run --all --jobs 4 --merge")]
+    #[command(mut_arg("host", EveryHost::let_repeat))]
     Run {
-        /// The ticket [default: the next]
-        id: Option<Id>,
-        /// Approve its plan unseen; for a person only
+        /// The tickets [default: the next]
+        #[arg(value_name = "ID")]
+        ids: Vec<Id>,
+        /// Take every ticket that has something left to do
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+        /// Approve each plan unseen; for a person only
         #[arg(long)]
         yes: bool,
         #[command(flatten)]
-        flags: Box<PlanFlags>,
+        flags: Box<BatchFlags>,
     },
     /// Merge a ticket that is in review, print a pull request's description, and refresh the map
     #[command(after_help = "Example:\n  multi-harness ticket done T-012")]
@@ -80,18 +82,23 @@ impl Ticket {
             Verb::New { title, priority } => {
                 // Before anyone types a body in vain.
                 cx.call(ListTickets {}).await?;
-                let ticket = cx.call(NewTicket { title, priority, body: body(cx)?, implements: Vec::new() }).await?;
+                let ticket = cx.call(NewTicket { title, priority, body: body(cx)?, ..NewTicket::default() }).await?;
                 cx.out.say(&format!("wrote {}", ticket.path.join(ticket::FILE).display()));
                 cx.out.show(&ticket, &ticket.id.to_string())
             }
             Verb::List => list(cx, &cx.call(ListTickets {}).await?),
-            Verb::Run { id, yes, flags } => {
-                let detaches = flags.detach;
-                let request = RunTicket { id, asked: flags.asked()?, approves: yes };
+            Verb::Run { ids, all, yes, flags } => {
+                let detaches = flags.each.detach;
+                let which = match (all, ids.is_empty()) {
+                    (true, _) => Which::All,
+                    (false, true) => Which::Next,
+                    (false, false) => Which::Named(ids),
+                };
+                let start = cx.call(RunTickets { which, asked: flags.asked()?, approves: yes });
                 if detaches || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
-                    return runs::attend(cx, async { Ok(vec![cx.call(request).await?]) }, detaches).await;
+                    return foreground::attend(cx, start, detaches).await;
                 }
-                converse(cx, cx.call(request).await?, yes).await
+                foreground::converse(cx, start, yes).await
             }
             Verb::Done { id } => {
                 let finished = with_progress(cx, FinishTicket { id }).await?;
@@ -109,30 +116,6 @@ impl Ticket {
                 cx.out.show(&made, &paths.map(|path| format!("{}\n", path.display())).collect::<String>())
             }
         }
-    }
-}
-
-/// Stays with the run, and puts its questions and its plan to the person.
-async fn converse(cx: &Shell, mut run: RunReport, approves: bool) -> Result<Exit> {
-    loop {
-        let mut terminations = Terminations::catch().doing("handle signals")?;
-        let Some(mut ended) = runs::stay(cx, &[run], &mut terminations).await? else { return Ok(Exit::StillOpen) };
-        let ended = ended.remove(0)?;
-        let resumed = match ended.outcome {
-            None => approve::ask(cx, ended.target()).await?,
-            Some(Outcome::NeedsInput) => {
-                let question = ended.summary.as_deref().unwrap_or_default();
-                let advice = cx.ask(&format!("\n{question}\n\nYour answer, or nothing to give it later:")).await?;
-                if advice.is_empty() {
-                    None
-                } else {
-                    cx.call(Send { task: SendTask::plain(ended.target(), advice), approves }).await?.into_run()
-                }
-            }
-            Some(_) => None,
-        };
-        let Some(resumed) = resumed else { return runs::print(cx, &ended) };
-        run = resumed;
     }
 }
 
@@ -171,7 +154,7 @@ fn body(cx: &Shell) -> Result<String> {
 
 fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
     let row = |ticket: &ticket::Ticket| {
-        [ticket.id.to_string(), ticket.status.to_string(), ticket.priority.to_string(), ticket.title.clone()]
+        [ticket.id.to_string(), ticket.status.to_string(), ticket.priority.to_string(), ticket.heading()]
     };
     let rows =
         [["ID", "STATUS", "PRIORITY", "TITLE"].map(String::from)].into_iter().chain(listed.tickets.iter().map(row));

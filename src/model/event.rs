@@ -104,6 +104,17 @@ pub enum Event {
 }
 
 impl Event {
+    /// Returns whether it says that a task has ended, or needs someone.
+    pub fn is_news(&self) -> bool {
+        matches!(
+            self,
+            Self::Ended { .. }
+                | Self::Overdue { .. }
+                | Self::Attention { attention: Some(_), .. }
+                | Self::Limited { attention: Some(_), .. }
+        )
+    }
+
     /// Whether losing this to a power cut would matter. The others describe a run, which the cut ends anyway,
     /// or are receipts, whose loss only repeats a result.
     pub fn must_survive(&self) -> bool {

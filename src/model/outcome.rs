@@ -87,8 +87,9 @@ pub enum AttentionKind {
     Paused,
     Overdue,
     Limited,
-    /// Only a plan run waits for this.
+    /// Only a plan run waits for this and the next.
     Approval,
+    Dependency,
     /// A later build's.
     #[serde(other)]
     Unknown,

@@ -63,6 +63,9 @@ pub struct Spec {
     pub plan: Option<Name>,
     /// For a worker of a plan, in place of a worktree of its own.
     pub borrowed: Option<Borrowed>,
+    /// Whether the user's `notify` command is told when a task ends or needs someone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub notifies: bool,
     /// Set for a mirror. All other paths in this spec are still this machine's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote: Option<Remote>,

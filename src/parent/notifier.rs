@@ -4,6 +4,7 @@
 //! that the parent fetched during its turn is in none.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::fs::{File, TryLockError};
 use std::rc::Rc;
@@ -14,7 +15,7 @@ use super::notice;
 use crate::adapters::{Inbox, Receipt};
 use crate::error::{Context, Result};
 use crate::model::ids::TaskKey;
-use crate::model::outcome::{Attention, AttentionKind};
+use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
 use crate::plans::store::{Run, Summary};
@@ -27,7 +28,7 @@ use crate::workers::caller::Caller;
 use crate::workers::task::TaskRef;
 
 /// The rest go into the next notice.
-const MAX_IN_ONE_NOTICE: usize = 16;
+const MAX_TASKS_IN_ONE_NOTICE: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 
@@ -75,7 +76,16 @@ impl Watched {
             present.extend(state.unread_tasks().map(|number| news(number, None)));
             present.extend(state.open.front().and_then(|open| Some(news(open.number, Some(open.attention()?)))));
         }
-        present.extend(self.runs.iter().filter_map(|(run, summary)| News::of_run(run, summary)));
+        let active = self.runs.iter().filter(|(_, summary)| summary.is_going() && !summary.is_held_up);
+        let active: HashSet<_> = active.filter_map(|(_, summary)| summary.batch).collect();
+        // A batch's endings share one notice, when nothing more happens in it. A question cannot wait for that.
+        let is_due = |summary: &Summary| {
+            let asks =
+                summary.outcome == Some(Outcome::NeedsInput) || summary.attention.is_some() && !summary.is_held_up;
+            asks || summary.batch.is_none_or(|batch| !active.contains(&batch))
+        };
+        let due = self.runs.iter().filter(|(_, summary)| is_due(summary));
+        present.extend(due.filter_map(|(run, summary)| News::of_run(run, summary)));
         present
     }
 }
@@ -165,7 +175,8 @@ impl Notifier {
     async fn deliver(&mut self, news: Vec<News>) -> Result<()> {
         let mut batch = Vec::new();
         let (mut reports, mut runs) = (Vec::new(), Vec::new());
-        for news in news.into_iter().take(MAX_IN_ONE_NOTICE) {
+        let (of_tasks, of_runs): (Vec<_>, Vec<_>) = news.into_iter().partition(|news| news.task.is_some());
+        for news in of_tasks.into_iter().take(MAX_TASKS_IN_ONE_NOTICE).chain(of_runs) {
             let known = reports.len() + runs.len();
             match &news.task {
                 Some(task) => reports.extend(news.task_report(task)),
@@ -199,10 +210,11 @@ impl Notifier {
 }
 
 impl News {
-    /// A run that waits out a usage limit needs nobody.
+    /// A run that waits out a usage limit needs nobody, nor does one whose prerequisites are on their way.
     fn of_run(run: &Run, summary: &Summary) -> Option<Self> {
+        let passes = |held: &Attention| matches!(held.kind, AttentionKind::Limited | AttentionKind::Dependency);
         let attention =
-            summary.attention.clone().filter(|held| summary.is_going() && held.kind != AttentionKind::Limited);
+            summary.attention.clone().filter(|held| summary.is_held_up || summary.is_going() && !passes(held));
         (summary.is_unread || attention.is_some()).then(|| Self {
             key: run.key_of(summary.launches),
             task: None,

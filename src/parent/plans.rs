@@ -3,14 +3,15 @@
 use super::notice;
 use super::schema::Args;
 use super::tool::{Done, required};
+use crate::backlog::tickets::{RunTickets, Which};
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::plans::report::RunReport;
 use crate::plans::verbs::start::Asked;
 use crate::requests::plans::{Resume, StartDraft, StartPlans};
 use crate::text;
-use crate::tickets::requests::{ListTickets, RunTicket};
-use crate::tickets::ticket::{NewTicket, Priority};
+use crate::tickets::requests::ListTickets;
+use crate::tickets::ticket::NewTicket;
 use crate::workers::{Context, Request};
 
 const MAX_BOARD: usize = 12_000;
@@ -23,25 +24,43 @@ pub fn started(run: &RunReport) -> Done {
     Done { dispatched: true, ..words.into() }
 }
 
+/// Says what a call has started, which may be many runs or none.
+fn all_started(runs: &[RunReport]) -> Done {
+    match runs {
+        [] => "Nothing is left to run.".to_owned().into(),
+        [only] => started(only),
+        _ => {
+            let names = text::some(&Vec::from_iter(runs.iter().map(|run| run.plan.to_string())));
+            let words =
+                format!("{names} are queued. You get one notice when they have ended, and one for each question.");
+            Done { dispatched: true, ..words.into() }
+        }
+    }
+}
+
 fn asked(args: &Args) -> Asked {
-    Asked { harness: args.harness, wanted: args.wanted.clone(), options: args.plan.clone() }
+    Asked {
+        harness: args.harness,
+        wanted: args.wanted.clone(),
+        options: args.plan.clone(),
+        jobs: args.jobs,
+        hosts: Vec::new(),
+    }
 }
 
 pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
     let asked = asked(args);
     let name = || required(args.subject(), "file", "the plan's path; or set name and task to have one drafted");
-    let run = match (&args.file, &args.task) {
-        (Some(file), _) => {
-            let name = args.subject().map(str::parse).transpose()?;
-            StartPlans { files: vec![file.clone()], name, asked, jobs: 1, hosts: Vec::new(), redo: None }
-                .run(cx)
-                .await?
-                .remove(0)
+    match (&args.files[..], &args.task) {
+        ([], Some(request)) => {
+            Ok(started(&StartDraft { name: name()?.parse()?, request: request.clone(), asked }.run(cx).await?))
         }
-        (None, Some(request)) => StartDraft { name: name()?.parse()?, request: request.clone(), asked }.run(cx).await?,
-        (None, None) => return resume(cx, name()?.parse()?, asked).await,
-    };
-    Ok(started(&run))
+        ([], None) => resume(cx, name()?.parse()?, asked).await,
+        (files, _) => {
+            let name = args.subject().map(str::parse).transpose()?;
+            Ok(all_started(&StartPlans { files: files.into(), name, asked, redo: None }.run(cx).await?))
+        }
+    }
 }
 
 /// One that waits for approval is put to the user instead.
@@ -61,18 +80,19 @@ pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
     if let Some(text) = &args.task {
         let (title, body) = text.trim().split_once('\n').unwrap_or((text, ""));
         let title = title.trim_start_matches(['#', ' ']).into();
-        let ticket =
-            NewTicket { title, priority: Priority::Normal, body: body.into(), implements: Vec::new() }.run(cx).await?;
+        let ticket = NewTicket { title, body: body.into(), ..NewTicket::default() }.run(cx).await?;
         return Ok(format!("Wrote {} in {}.", ticket.id, ticket.path.display()).into());
     }
-    if let Some(id) = args.subject() {
-        return Ok(started(&RunTicket { id: Some(id.parse()?), asked: asked(args), approves: false }.run(cx).await?));
+    if let Some(named) = args.subject() {
+        let ids = named.split([',', ' ']).filter(|id| !id.is_empty()).map(str::parse);
+        let which = if named == "all" { Which::All } else { Which::Named(ids.collect::<Result<_>>()?) };
+        return Ok(all_started(&RunTickets { which, asked: asked(args), approves: false }.run(cx).await?));
     }
     let listed = ListTickets {}.run(cx).await?;
     let tickets = listed
         .tickets
         .iter()
-        .map(|ticket| format!("{} {} {} {}", ticket.id, ticket.status, ticket.priority, ticket.title));
+        .map(|ticket| format!("{} {} {} {}", ticket.id, ticket.status, ticket.priority, ticket.heading()));
     let unimplemented = listed.unimplemented.iter().map(|(id, words)| format!("No ticket implements {id}: {words}"));
     let lines: Vec<_> = listed.errors.iter().map(ToString::to_string).chain(unimplemented).chain(tickets).collect();
     Ok(if lines.is_empty() {

@@ -47,7 +47,8 @@ pub struct Args {
     pub harness: Option<Harness>,
     pub task: Option<String>,
     pub target: Option<String>,
-    pub file: Option<PathBuf>,
+    pub files: Vec<PathBuf>,
+    pub jobs: Option<usize>,
     pub message: Option<String>,
     pub wanted: Wanted,
     pub plan: PlanOptions,
@@ -73,7 +74,9 @@ impl Args {
             "harness" => self.harness = Deserialize::deserialize(value).map_err(mistaken)?,
             "task" => self.task = Deserialize::deserialize(value).map_err(mistaken)?,
             "target" => self.target = Deserialize::deserialize(value).map_err(mistaken)?,
-            "file" => self.file = Deserialize::deserialize(value).map_err(mistaken)?,
+            "file" => self.files.push(Deserialize::deserialize(value).map_err(mistaken)?),
+            "files" => self.files.extend(Vec::<PathBuf>::deserialize(value).map_err(mistaken)?),
+            "jobs" => self.jobs = Some(Deserialize::deserialize(value).map_err(mistaken)?).filter(|jobs| *jobs > 0),
             "message" => self.message = Deserialize::deserialize(value).map_err(mistaken)?,
             _ if set_option(&mut self.plan, field, value)? => {}
             _ if set_option(&mut self.wanted.options, field, value)? => {}
@@ -123,7 +126,7 @@ pub fn definition(caller: &Caller) -> Value {
         "Hand work to named workers that run other coding agents. After spawn or send, end your turn: each result is \
          pushed to you, so never poll. A worker knows only what its task says, and its answer is a claim to check. \
          spawn needs name, task, and harness or role. plan runs file step by step on a branch, or with name and task drafts one for the user to approve. \
-         ticket lists tickets, writes one from task (its first line the title), or runs target. The other actions take target. Close a worker when done. Roles: {}.",
+         ticket lists tickets, writes one from task (its first line the title), or runs target: ids, or all. The other actions take target. Close a worker when done. Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
     json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
@@ -154,6 +157,8 @@ fn properties() -> Map<String, Value> {
         ("task", text("The text, for spawn, send and steer")),
         ("target", text("A worker's or plan's name; result and wait also take a task id")),
         ("file", text("For plan: a Markdown plan")),
+        ("files", json!({"type": "array", "items": {"type": "string"}, "description": "For plan: several"})),
+        ("jobs", json!({"type": "integer", "description": "Plans or tickets at a time"})),
         ("message", text("For merge: the commit's")),
     ];
     let options =

@@ -41,6 +41,8 @@ pub struct Assessment {
     #[serde(default)]
     checks: Vec<String>,
     #[serde(default)]
+    pub depends_on: Vec<String>,
+    #[serde(default)]
     steps: Vec<Proposed>,
 }
 
@@ -82,6 +84,7 @@ fn schema() -> Map<String, Value> {
     object(json!({"type": "object", "required": ["evidence", "smallest_slice", "recommendation"], "properties": {
         "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose, "smallest_slice": text,
         "recommendation": {"enum": ["plan", "direct", "reject", "ask"]}, "question": text, "allow": texts, "checks": texts,
+        "depends_on": texts,
         "steps": list_of("title", "text"),
     }}))
 }
@@ -119,8 +122,8 @@ fn listed(title: &str, items: &[String]) -> String {
 }
 
 impl Assessment {
-    /// Why it cannot be taken, if it cannot. Its paths start at `dir`.
-    pub fn objection(answer: &Value, dir: &Path) -> Option<String> {
+    /// Says why it cannot be taken, if it cannot. Its paths start at `dir`.
+    pub fn objection(answer: &Value, dir: &Path, may_depend_on: impl Fn(&str) -> bool) -> Option<String> {
         let assessment = match Self::deserialize(answer) {
             Ok(assessment) => assessment,
             Err(error) => return Some(format!("The answer cannot be read: {error}.")),
@@ -137,6 +140,9 @@ impl Assessment {
             (Recommendation::Ask, "") => return Some("To `ask`, give the `question`.".into()),
             (Recommendation::Ask | Recommendation::Reject, _) => return None,
             (Recommendation::Plan | Recommendation::Direct, _) => {}
+        }
+        if let Some(name) = assessment.depends_on.iter().find(|name| !may_depend_on(name)) {
+            return Some(format!("It cannot depend on {}, so take that out of `depends_on`.", text::line(name, 200)));
         }
         if let Err(error) = Paths::new(&assessment.allow, &[]) {
             return Some(format!("`allow` is wrong: {error}."));
@@ -156,8 +162,10 @@ impl Assessment {
 
     /// The plan's Markdown.
     pub fn plan(&self, title: &str, request: &str) -> String {
-        let front =
-            if self.allow.is_empty() { String::new() } else { format!("---\nallow: {}\n---\n", json!(self.allow)) };
+        let keys = [("allow", &self.allow), ("depends_on", &self.depends_on)].into_iter();
+        let keys: String =
+            keys.filter(|(_, list)| !list.is_empty()).map(|(key, list)| format!("{key}: {}\n", json!(list))).collect();
+        let front = if keys.is_empty() { keys } else { format!("---\n{keys}---\n") };
         let evidence: Vec<_> =
             self.evidence.iter().map(|seen| text::line(&format!("{}: {}", seen.path, seen.fact), 2000)).collect();
         let check = |check: &String| match check.trim() {
@@ -273,7 +281,9 @@ impl Frame for Draft {
     }
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
-        Ok(match drafting(state, self.text.as_deref(), &format!("The request:\n{}", self.request)) {
+        let offer = "If the work needs that of a plan in this repository that is not done yet, give that plan's path in \
+            `depends_on`.";
+        Ok(match drafting(state, self.text.as_deref(), &format!("{offer}\n\nThe request:\n{}", self.request)) {
             Drafting::Needs(next) => Some(next),
             Drafting::Proposes { assessment, name } => {
                 let change = Change::File(self.file.clone(), assessment.plan(&self.name, &self.request));
@@ -284,6 +294,7 @@ impl Frame for Draft {
     }
 
     fn objection(&self, _question: &Question, answer: &Value) -> Option<String> {
-        Assessment::objection(answer, &self.dir)
+        let is_a_plan = |path: &str| self.dir.join(path).is_file() && path.ends_with(".md");
+        Assessment::objection(answer, &self.dir, is_a_plan)
     }
 }

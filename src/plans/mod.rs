@@ -10,9 +10,11 @@
 //!
 //! A [`frame`] puts work around a plan, such as drafting it first.
 
+pub mod batch;
 pub mod document;
 pub mod draft;
 pub mod frame;
+mod news;
 pub mod report;
 pub mod run;
 pub mod runner;

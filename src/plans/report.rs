@@ -10,9 +10,10 @@ use uuid::Uuid;
 use super::document::Format;
 use super::draft;
 use super::run::attempts::Attempt;
-use super::run::event::{Job, Review};
-use super::run::facts::{Resolution, SetAside};
+use super::run::event::{Event, Job, Review};
+use super::run::facts::{Place, Resolution, SetAside};
 use super::run::orders::Subject;
+use super::run::queue::Wait;
 use super::run::state::{Runner, State};
 use super::store::Run;
 use super::story;
@@ -43,6 +44,14 @@ pub struct RunReport {
     /// Its worker's question, reason or reply; or why it waits, or had nothing to do.
     pub summary: Option<String>,
     pub activity: Option<String>,
+    /// The plans and tickets that it is waiting for.
+    pub waits_for: Vec<String>,
+    /// Whether one of those will not come until a person acts.
+    pub held_up: bool,
+    /// Whether it ended while it was queued.
+    pub was_waiting: bool,
+    /// What the runs of one command have in common.
+    pub batch: Option<Uuid>,
     /// The command that most likely comes next.
     pub hint: Option<String>,
     pub branch: String,
@@ -167,6 +176,13 @@ fn workers_words(state: &State) -> Option<String> {
 impl Run {
     pub fn report(&self) -> RunReport {
         let Self { spec, state, .. } = self;
+        if let Some(plan) = state.preview.clone() {
+            let mut previewed = self.clone();
+            let read =
+                Event::PlanRead { file: PathBuf::new(), plan: Some(plan), digest: String::new(), place: Place::Copy };
+            previewed.state.apply(&read, spec.created);
+            return previewed.report();
+        }
         let ending = state.ending().cloned().unwrap_or_default();
         let file = if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
         RunReport {
@@ -180,7 +196,11 @@ impl Run {
             attention: state.attention(),
             error: ending.error,
             summary: ending.summary.or_else(|| workers_words(state)),
-            activity: story::standing(state).map(|(words, _)| words),
+            activity: state.wait().map(Wait::words).or_else(|| story::standing(state).map(|(words, _)| words)),
+            waits_for: state.wait().map(|wait| wait.waits_for.clone()).unwrap_or_default(),
+            held_up: state.is_held_up(),
+            was_waiting: state.current.was_waiting,
+            batch: state.orders().batch,
             hint: self.next_command(),
             branch: self.worktree().branch,
             worktree: state.holder.as_ref().map(|_| spec.worktree.root.clone()),
@@ -247,6 +267,16 @@ impl RunReport {
         self.activity.is_none()
     }
 
+    /// Returns whether it waits for nothing but a free job.
+    pub fn is_queued(&self) -> bool {
+        self.activity == Some(Wait::default().words())
+    }
+
+    /// Returns whether it has ended with a question, or waits for approval.
+    pub fn asks(&self) -> bool {
+        self.has_ended() && matches!(self.outcome, None | Some(Outcome::NeedsInput))
+    }
+
     /// Whether the worker is its own, and has a job that is not done.
     pub fn shows(&self, worker: &WorkerReport) -> bool {
         worker.plan.as_ref() == Some(&self.plan) && worker.session == self.session && worker.state != Status::Closed
@@ -283,6 +313,7 @@ impl RunReport {
         match (self.outcome, &self.attention) {
             (Some(outcome), _) => outcome.to_string(),
             (None, Some(attention)) => attention.kind.to_string(),
+            (None, None) if self.is_queued() => "queued".into(),
             (None, None) => "running".into(),
         }
     }
@@ -313,7 +344,7 @@ impl RunReport {
         let words = [
             (!self.steps.is_empty()).then(|| self.count()),
             self.cost(),
-            self.activity.clone(),
+            self.activity.clone().filter(|_| !self.is_queued()),
             self.merged.then(|| "merged".into()),
             self.unread.then(|| "unread".into()),
         ];

@@ -8,9 +8,11 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::batch::Batch;
 use super::run::event::{Ending, Event};
 use super::run::facts::Owner;
-use super::run::orders::{Launch, RunSpec, Subject};
+use super::run::orders::{RunSpec, Subject};
+use super::run::queue::Delivery;
 use super::run::state::{Runner, State};
 use super::source::Trees;
 use super::upgrade::{self, Upgrade};
@@ -24,7 +26,7 @@ use crate::platform::testing;
 use crate::store::journal::{self, Journal, JournalState, Record};
 use crate::store::live_states::Watched;
 use crate::store::liveness::{self, Liveness};
-use crate::store::{Home, Worker, check_log, files};
+use crate::store::{Home, Worker, check_log, files, notify};
 
 const SPEC: &str = "run.json";
 
@@ -37,23 +39,46 @@ struct SpecFile {
 }
 
 /// What each line of the journal says of the run as a whole. The facts take a replay of the events.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub launches: u32,
     pub runner: Liveness,
     pub is_unread: bool,
     pub attention: Option<Attention>,
+    pub outcome: Option<Outcome>,
+    pub batch: Option<Uuid>,
+    #[serde(default)]
+    pub delivery: Delivery,
+    /// It is queued behind something that only a person can put right.
+    #[serde(default)]
+    pub is_held_up: bool,
 }
 
 impl Summary {
     /// Sums up a state that has been replayed.
     pub fn of(state: &State) -> Self {
         let runner = match state.runner {
+            Runner::Queued(_) => Liveness::Queued { batch: state.orders().batch.unwrap_or_default() },
             Runner::Starting { until } => Liveness::Starting { until },
             Runner::Live { .. } => Liveness::Live { launch: state.launches },
             Runner::Gone(_) => Liveness::Gone,
         };
-        Self { launches: state.launches, runner, is_unread: state.is_unread, attention: state.attention() }
+        Self {
+            launches: state.launches,
+            runner,
+            is_unread: state.is_unread,
+            attention: state.attention(),
+            outcome: state.ending().and_then(|ending| ending.outcome),
+            batch: state.orders().batch,
+            delivery: state.delivery(),
+            is_held_up: state.is_held_up(),
+        }
+    }
+
+    /// Returns whether the two say the same of where the run stands among others.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        let standing = |one: &Self| (one.launches, one.runner, one.batch, one.delivery, one.is_held_up);
+        standing(self) == standing(other)
     }
 
     /// Returns whether the present launch has not ended.
@@ -86,6 +111,8 @@ pub struct Run {
     pub spec: Arc<RunSpec>,
     pub state: State,
     offset: u64,
+    /// The time of the last line that was added through this value.
+    written_at: Option<SystemTime>,
     upgrade: Upgrade,
 }
 
@@ -111,6 +138,7 @@ impl Run {
             spec: Arc::new(spec),
             state: State::default(),
             offset: 0,
+            written_at: None,
             upgrade: Upgrade::default(),
         }
     }
@@ -122,8 +150,8 @@ impl Run {
         Ok(run)
     }
 
-    /// It appears whole, with its first launch. `None` if another has just taken the name.
-    pub fn create(home: &Home, spec: RunSpec, launch: Launch) -> Result<Option<Self>> {
+    /// Makes a run, which appears whole with the events of its first launch. `None` if another has just taken the name.
+    pub fn create(home: &Home, spec: RunSpec, launch: Vec<Event>) -> Result<Option<Self>> {
         let dir = home.run_dir(&spec.session, &spec.name);
         let json = serde_json::to_vec_pretty(&SpecFile { format: RUN_FORMAT, spec: spec.clone() }).at("write", &dir)?;
         let mut run = Self::in_memory(home, home.runs_dir().join(format!(".new-{}", spec.uid)), spec);
@@ -133,7 +161,7 @@ impl Run {
             files::write(&run.dir.join(journal::FILE), "")?;
             let mut locked = run.lock()?;
             locked.journal.lines.seal(SPEC, &json);
-            locked.record(Event::Launched(Box::new(launch)))?;
+            locked.record_all(launch)?;
             drop(locked);
             files::sync(&run.dir.join(SPEC))?;
             files::sync(&run.dir)?;
@@ -212,7 +240,13 @@ impl Run {
         self.state.saved_by(&Owner::Person).map_or(Ok(Vec::new()), |edits| git.differing(&format!("{edits}^"), edits))
     }
 
-    /// Fails if it has a runner.
+    /// Returns whether nothing is left to draft, to ask or to approve before its steps, as far as is known.
+    pub fn is_prepared(&self) -> bool {
+        let is_given = matches!(self.spec.subject, Subject::File(_)) && self.state.launch.is_trusted;
+        is_given || self.state.approved == Some(self.state.digest())
+    }
+
+    /// Fails if it is going.
     pub fn require_ended(&self) -> Result<()> {
         let going =
             || Kind::Conflict.error(format!("{} is still going", self.spec.name), "`wait` for it, or `stop` it");
@@ -305,6 +339,7 @@ impl Run {
     /// Appends one line, and returns its time.
     fn append(&mut self, journal: &mut Journal<Summary>, events: Vec<Event>) -> Result<SystemTime> {
         let at = SystemTime::now();
+        let is_news = self.state.wait().is_none() && events.iter().any(|event| self.state.is_news(event));
         events.iter().for_each(|event| self.state.apply(event, at));
         if let Err(error) = journal.append(Record { owner: self.spec.uid, at, events, state: Summary::of(&self.state) })
         {
@@ -312,8 +347,19 @@ impl Run {
             *self = Self::in_memory(&self.home, self.dir.clone(), (*self.spec).clone());
             return self.catch_up(journal, &mut |_, _| {}).and(Err(error));
         }
-        self.offset = journal.lines.end();
+        (self.offset, self.written_at) = (journal.lines.end(), Some(at));
+        if is_news {
+            self.notify_of_last_line();
+        }
         Ok(at)
+    }
+
+    /// Has the user's `notify` command told of the line that was just added. That is left to the caller for a run that
+    /// ends while it is queued, since many do at once.
+    pub fn notify_of_last_line(&self) {
+        if let Some(at) = self.written_at.filter(|_| self.state.launch.notifies && !self.state.launch.only_merges) {
+            notify::start(&self.home, &self.dir, at);
+        }
     }
 
     /// Returns the ending of a launch whose runner is lost.
@@ -324,6 +370,9 @@ impl Run {
             }
             Liveness::Live { launch } if !liveness::is_held(&self.alive_file(launch)?)? => {
                 Some(Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its runner was killed"))
+            }
+            Liveness::Queued { batch } if !Batch::new(&self.home, batch).has_scheduler()? => {
+                Some(Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its scheduler was killed"))
             }
             _ => None,
         })
@@ -375,6 +424,10 @@ impl Watched for Run {
     fn lock_of(&self, launch: u32) -> Result<File> {
         self.alive_file(launch)
     }
+
+    fn scheduler_lock(&self, batch: Uuid) -> Result<Option<(u32, File)>> {
+        Batch::new(&self.home, batch).scheduler_lock().map(Some)
+    }
 }
 
 /// Returns the directory that a run was started in, or the root of the user's checkout once that is gone.
@@ -398,7 +451,7 @@ mod tests {
             "subject": {"file": "p.md"}, "cwd": "", "worktree": {"root": "", "branch": "", "origin": "", "base_commit": ""},
         });
         let spec = serde_json::from_value(spec).unwrap();
-        Run::create(&Home::at(dir.path().into()), spec, Launch::default()).unwrap().unwrap()
+        Run::create(&Home::at(dir.path().into()), spec, vec![Event::Launched(Box::default())]).unwrap().unwrap()
     }
 
     fn reopened(run: &Run) -> Run {

@@ -25,7 +25,7 @@ pub fn of(plan: &Name, entry: &Entry, state: &State) -> Story {
     }
 }
 
-/// What it is at, and since when. `None` if it has ended.
+/// What it is at, and since when. `None` if it has no runner.
 pub fn standing(state: &State) -> Option<(String, SystemTime)> {
     let began = state.current.began?;
     if let Some(until) = state.current.waits_until {
@@ -59,6 +59,11 @@ fn words(event: &Event, state: &State) -> Option<String> {
         }
         Event::Launched(launch) if state.launches > 1 && !launch.only_merges => {
             format!("resumed by {}", launch.starter.described)
+        }
+        Event::Queued(wait) if !wait.waits_for.is_empty() => wait.words(),
+        Event::Admitted { host: Some(host), only_prepares: false, .. } => format!("it goes to {host}"),
+        Event::Stacked(footing) if !footing.unmerged.is_empty() => {
+            format!("it builds on the verified work of {}", text::some(&footing.unmerged))
         }
         Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
         Event::PlanRead { plan: Some(_), .. } if state.current.has_assigned && state.patches.is_empty() => {
@@ -102,7 +107,7 @@ fn words(event: &Event, state: &State) -> Option<String> {
         },
         Event::Wrote { name, commit: Some(commit), .. } => format!("{name} is committed as {commit:.10}"),
         Event::Waiting { until } => format!("every harness is limited{}; it goes on then", brief::until(Some(*until))),
-        Event::Moved { range, .. } if !range.is_empty() && state.current.catch_ups > 0 => {
+        Event::Moved { range, .. } if !range.is_empty() && state.current.is_stacked => {
             format!("the work now builds on your branch at {:.10}", range.base)
         }
         Event::Conflicted(conflict) if conflict.paths.is_empty() => "together with your branch, a check fails".into(),

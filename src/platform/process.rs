@@ -75,6 +75,12 @@ pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io
     Ok(Output { status, stdout: stdout.head(u64::MAX)?, stderr: stderr.head(u64::MAX)? })
 }
 
+/// Runs a future to its end from code that cannot await. This thread's own runtime cannot be entered again.
+pub fn block_on<F: Future<Output: Send>>(make: impl FnOnce() -> F + Send) -> io::Result<F::Output> {
+    let run = || Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(make()));
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 /// A nameless file, ready to be read.
 pub fn file_holding(bytes: &[u8]) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;

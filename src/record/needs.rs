@@ -75,10 +75,12 @@ fn hold_up(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
         (Some(Outcome::NeedsInput), _) => format!("asks: {}", cause?),
         (Some(outcome), _) => format!("{outcome}: {}", cause.unwrap_or_else(|| report.count())),
         (None, Some(held)) if held.kind == AttentionKind::Approval => cause.unwrap_or("waits for approval".into()),
+        (None, Some(held)) if held.kind == AttentionKind::Dependency => report.held_up.then(|| held.message.clone())?,
         (None, Some(held)) if held.kind != AttentionKind::Limited => format!("is {}: {}", held.kind, held.message),
         (None, _) => return None,
     };
-    let attach = || format!("multi-harness attach {}", report.plan.for_commands(&report.session));
+    let verb = if report.held_up { "status" } else { "attach" };
+    let attach = || format!("multi-harness {verb} {}", report.plan.for_commands(&report.session));
     let holds_up_work = report.outcome != Some(Outcome::Completed);
     Some(Need { subject: name.clone(), reason, command: report.hint.clone().unwrap_or_else(attach), holds_up_work })
 }

@@ -52,17 +52,17 @@ impl RunStory {
             let at = entry.at;
             let kind = match &entry.event {
                 Event::Note { .. } | Event::Released { .. } | Event::Located(_) | Event::Read => return,
+                Event::Shared(_) | Event::Decided { .. } | Event::Amended { .. } => return,
+                Event::Queued(_) => Some(SpanKind::Queued),
                 Event::Busy { with } if with.contains("check") || with.contains("set-up") => Some(SpanKind::Checking),
                 Event::Busy { with } if with == "queued" => Some(SpanKind::Queued),
                 Event::Waiting { .. } => Some(SpanKind::Waiting),
                 Event::Ended(ending) if ending.topic.is_some() => Some(SpanKind::Waiting),
                 _ => None,
             };
-            spans.extend(std::mem::replace(&mut open, kind.zip(Some(at))).map(|(kind, from)| Span {
-                kind,
-                from,
-                to: at,
-            }));
+            let waits_for = if let Event::Queued(wait) = &entry.event { wait.waits_for.clone() } else { Vec::new() };
+            let next = kind.map(|kind| Span { kind, from: at, to: at, waits_for });
+            spans.extend(std::mem::replace(&mut open, next).map(|span| Span { to: at, ..span }));
             match &entry.event {
                 Event::Approved { digest, by } => {
                     approvals.push(Approval { at, by: by.clone(), digest: digest.clone() })
@@ -72,7 +72,7 @@ impl RunStory {
             }
         })?;
         let is_going = run.state.ending().is_none();
-        spans.extend(open.filter(|_| is_going).map(|(kind, from)| Span { kind, from, to: SystemTime::now() }));
+        spans.extend(open.filter(|_| is_going).map(|span| Span { to: SystemTime::now(), ..span }));
         Ok(Self { account: RunAccount { name, report: run.report(), approvals, spans }, run, merges })
     }
 }

@@ -55,6 +55,9 @@ pub struct Span {
     pub from: SystemTime,
     #[serde(with = "humantime_serde")]
     pub to: SystemTime,
+    /// For a run that was queued: the plans and tickets that it waited for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
 }
 
 /// What the time went to.
@@ -93,7 +96,7 @@ impl TaskAccount {
             error: None,
             misfit: None,
             verification: None,
-            spans: vec![Span { kind: SpanKind::Queued, from: at, to: at }],
+            spans: vec![Span { kind: SpanKind::Queued, from: at, to: at, waits_for: Vec::new() }],
             artifacts: worker.task_dir(number),
         }
     }
@@ -137,7 +140,7 @@ impl TaskAccount {
     fn turn_to(&mut self, kind: SpanKind, at: SystemTime) {
         if self.spans.last().is_none_or(|span| span.kind != kind) {
             self.last_until(at);
-            self.spans.push(Span { kind, from: at, to: at });
+            self.spans.push(Span { kind, from: at, to: at, waits_for: Vec::new() });
         }
     }
 

@@ -9,6 +9,7 @@ use super::name::{Named, find, locate};
 use crate::error::{Kind, Result};
 use crate::landing::MergeStyle;
 use crate::model::ids::Target;
+use crate::plans::batch::Batch;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
 use crate::tickets::frame::frame_of;
@@ -75,6 +76,7 @@ impl Request for Prune {
         for dir in Run::dirs(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))? {
             pruned.add(finish::prune(cx, dir, self.older_than, frame_of).await);
         }
+        Batch::prune(&cx.caller.home)?;
         remove::prune(cx, self.older_than, &mut pruned).await?;
         Ok(pruned)
     }

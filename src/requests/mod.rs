@@ -5,6 +5,7 @@
 
 pub mod control;
 pub mod direct;
+pub mod events;
 pub mod finish;
 pub mod look;
 pub mod name;
@@ -16,9 +17,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Context as _, Result};
-use crate::tickets;
 use crate::workers::envelope::Dispatch;
 use crate::workers::{self, Context, Request, hosts};
+use crate::{backlog, tickets};
 
 macro_rules! requests {
     ($($($module:ident)::+ => [$($(#[$attribute:meta])* $verb:ident),+],)+) => {
@@ -49,19 +50,21 @@ macro_rules! requests {
 requests! {
     control => [#[serde(rename = "send_task")] Send, Stop, Close, Amend],
     direct => [Interrupt, Steer, Screen, Keys, FindPane],
+    events => [Events],
     finish => [Merge, Remove, Prune, PlanPurge, Purge],
     look => [Status, GetResult, Logs, Diff],
     plans => [ShowPlan, StartPlans, StartDraft, Resume, GetProposal],
     record => [Report, ReportPage, Handoff, Attest],
-    wait => [Wait, MarkRead],
-    tickets::requests => [ListTickets, RunTicket, FinishTicket],
+    wait => [Wait, Attend, MarkRead],
+    backlog::tickets => [RunTickets],
+    tickets::requests => [ListTickets, FinishTicket],
     tickets::ticket => [NewTicket],
     tickets::map => [WriteMap],
     tickets::bootstrap => [Bootstrap],
     workers::spawn => [Spawn, Vet],
     workers::confinement => [WhyUnconfined],
     workers::run => [Run],
-    workers::history => [Events, Why],
+    workers::history => [Why],
     workers::stop => [ParentQuits],
     workers::project => [Trust, ListRoles],
     workers::install => [PlanInstall, Install],

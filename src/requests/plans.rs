@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::name::find_run;
+use crate::backlog;
 use crate::error::{Kind, Result};
 use crate::model::ids::{Name, Target};
 use crate::plans::report::RunReport;
-use crate::plans::run::orders::{Queue, Subject};
+use crate::plans::run::orders::Subject;
 use crate::plans::source;
+use crate::plans::store::Run;
 use crate::plans::verbs::approve::Proposal;
 use crate::plans::verbs::look;
-use crate::plans::verbs::start::{Asked, Prepared, run_named, run_of_file};
-use crate::settings::Settings;
+use crate::plans::verbs::start::{Asked, Prepared, known_runs, run_named, run_of_file};
 use crate::settings::options::Terms;
 use crate::tickets::frame::frame_of;
 use crate::workers::send::check_prompt;
@@ -41,11 +42,6 @@ pub struct StartPlans {
     pub files: Vec<PathBuf>,
     pub name: Option<Name>,
     pub asked: Asked,
-    /// How many go at a time, as far as the ceiling on live workers allows.
-    pub jobs: usize,
-    /// The plans are dealt out to these in turn, in place of the host in `asked`.
-    #[serde(default)]
-    pub hosts: Vec<String>,
     /// The number of a step that is done again, with those after it.
     pub redo: Option<usize>,
 }
@@ -60,32 +56,24 @@ impl Request for StartPlans {
         if self.redo.is_some() && self.files.len() > 1 {
             return Err(Kind::Usage.error("`--redo` is for one plan", "name only that one"));
         }
-        let mut all: Vec<Prepared> = Vec::new();
-        let mut hosts = self.hosts.iter().cycle();
+        let (mut all, mut taken) = (Vec::<Prepared>::new(), Vec::new());
+        let known = known_runs(cx.caller)?;
         for file in &self.files {
-            let taken: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
-            let run = run_of_file(cx.caller, file, self.name.as_ref(), &self.asked.wanted.options, &taken);
+            let run = run_of_file(cx.caller, &known, file, self.name.as_ref(), &self.asked.wanted.options, &taken);
             // What is wrong with the file is said first.
             let begun = run.as_ref().ok().and_then(|run| run.state.plan.as_ref());
             let source = source::read(&cx.caller.cwd()?.join(file), begun)?;
             source.require_one_reading(file)?;
             let run = run?;
             if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
-                let mut asked = self.asked.clone();
-                asked.wanted.options.host = hosts.next().cloned().or(asked.wanted.options.host);
-                let mut prepared = Prepared::new(cx, run, &asked, all.is_empty())?;
+                taken.push(run.spec.name.clone());
+                let mut prepared = Prepared::new(cx, run, &self.asked, all.is_empty())?;
                 self.redo.map_or(Ok(()), |number| prepared.redo(&source.plan, number))?;
                 prepared.announce(cx, &source.plan)?;
-                all.push(prepared);
+                all.push(Prepared { preview: Some(source.plan), ..prepared });
             }
         }
-        let names: Vec<_> = all.iter().map(|prepared| prepared.run.spec.name.clone()).collect();
-        let jobs = self.jobs.min(Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX)).max(1);
-        let start = |(at, mut prepared): (usize, Prepared)| {
-            prepared.launch.queue = (at >= jobs).then(|| Queue { earlier: names[..at].into(), jobs });
-            prepared.start(cx)
-        };
-        all.into_iter().enumerate().map(start).collect()
+        backlog::start(cx, all, &self.asked)
     }
 }
 
@@ -103,9 +91,13 @@ impl Request for StartDraft {
     async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
         check_prompt(&self.request)?;
         let subject = Subject::Draft { request: self.request };
-        let run = run_named(cx.caller, self.name, subject, None, &self.asked.wanted.options)?;
-        Prepared::new(cx, run, &self.asked, true)?.start(cx)
+        let run = run_named(cx.caller, &known_runs(cx.caller)?, self.name, subject, None, &self.asked.wanted.options)?;
+        start_one(cx, run, &self.asked)
     }
+}
+
+fn start_one(cx: &Context<'_>, run: Run, asked: &Asked) -> Result<RunReport> {
+    Ok(backlog::start(cx, vec![Prepared::new(cx, run, asked, true)?], asked)?.remove(0))
 }
 
 /// Sets a run going again, whatever its subject. One that waits for approval stays, and the reply has its proposal.
@@ -123,7 +115,7 @@ impl Request for Resume {
         if run.state.awaits_approval() {
             return Ok((run.report(), Some(Proposal::of(cx.caller, run, frame_of)?)));
         }
-        Ok((Prepared::new(cx, run, &self.asked, true)?.start(cx)?, None))
+        Ok((start_one(cx, run, &self.asked)?, None))
     }
 }
 

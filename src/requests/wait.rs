@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::name::{Named, find, locate};
+use super::name::{Named, find, find_run, locate};
 use crate::error::Result;
 use crate::model::ids::{Target, TaskKey};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
 use crate::plans::store::Run;
-use crate::plans::verbs::wait::{follow, mark_read};
+use crate::plans::verbs::wait::{Over, follow, mark_read};
 use crate::store::Worker;
 use crate::workers::caller::Caller;
 use crate::workers::task::TaskRef;
@@ -41,14 +41,14 @@ impl Request for Wait {
         let until = self.until;
         let at_once = Until { timeout: Some(Duration::ZERO), ..until };
         let mut of_tasks = Box::pin(wait::wait(cx, &tasks, until));
-        let mut of_runs = Box::pin(follow(cx, &runs, until));
+        let mut of_runs = Box::pin(follow(cx, &runs, until.into()));
         // Whichever is over first ends the other too, unless all of its own have simply ended.
         let (tasks, runs, timed_out) = tokio::select! {
             biased;
             first = &mut of_tasks => {
                 let first = first?;
                 let is_decisive = until.any && !tasks.is_empty() || first.tasks.iter().flatten().any(|task| task.outcome.is_none());
-                let (runs, timed_out) = if is_decisive { follow(cx, &runs, at_once).await? } else { of_runs.await? };
+                let (runs, timed_out) = if is_decisive { follow(cx, &runs, at_once.into()).await? } else { of_runs.await? };
                 (first.tasks, runs, if is_decisive { first.timed_out } else { timed_out })
             }
             first = &mut of_runs => {
@@ -81,6 +81,23 @@ impl Wait {
             }
         }
         Ok((tasks, runs))
+    }
+}
+
+/// Stays with runs until each has ended, or is held up by one that has.
+#[derive(Serialize, Deserialize)]
+pub struct Attend {
+    pub runs: Vec<Target>,
+    /// It returns sooner if there are questions or plans to put to the person, once all of those are ready.
+    pub can_ask: bool,
+}
+
+impl Request for Attend {
+    type Reply = Vec<Result<RunReport>>;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
+        let runs = self.runs.iter().map(|target| find_run(cx.caller, target)).collect::<Result<Vec<_>>>()?;
+        Ok(follow(cx, &runs, if self.can_ask { Over::AtRestOrAsked } else { Over::AtRest }).await?.0)
     }
 }
 

@@ -51,6 +51,17 @@ pub fn body(text: &str) -> &str {
     FrontMatter::of(text).map_or(text.trim_start_matches('\u{feff}'), |front| &text[front.range.end..])
 }
 
+/// Lists the names that a plan or a ticket has under `depends_on`, in brackets, one below the other or with commas.
+pub fn depends_on(text: &str) -> Vec<String> {
+    let is_it = |entry: &&Entry| entry.key.to_lowercase().replace(['_', '-'], "") == "dependson";
+    let written = FrontMatter::of(text).and_then(|front| front.entries.iter().find(is_it).map(Entry::written));
+    // As YAML, an id such as `010` would be a number.
+    let lines = written.iter().flat_map(|written| written.lines()).filter(|line| !line.trim_start().starts_with('#'));
+    let items = lines.flat_map(|line| line.split(" #").next().unwrap_or_default().split(','));
+    let names = items.map(|item| item.trim().trim_start_matches("- ").trim_matches([' ', '[', ']', '"', '\'', '`']));
+    names.filter(|name| !["", "null", "~", "none"].contains(&&*name.to_lowercase())).map(Into::into).collect()
+}
+
 /// Says whether the text opens front matter, and never closes it.
 pub fn is_unclosed(text: &str) -> bool {
     opening_fence(text).is_some_and(|opening| !text[opening.end..].contains("---"))
@@ -168,6 +179,22 @@ mod tests {
         for text in saved {
             assert_eq!(FrontMatter::of(text).unwrap().text("title").unwrap(), "A", "{text}");
             assert_eq!(body(text), "Text");
+        }
+    }
+
+    #[test]
+    fn prerequisites_are_read_however_the_list_is_written() {
+        let lists = [
+            "depends_on: [T-001, \"my plan.md\"]",
+            "Depends-On: T-001, my plan.md # first",
+            "dependsOn:\r\n  - 'T-001'\r\n  # old\r\n  - my plan.md\r\nowner: me",
+            "depends_on:\n- T-001\n- my plan.md",
+        ];
+        for list in lists {
+            assert_eq!(depends_on(&format!("\u{feff}---\n{list}\n---\n")), ["T-001", "my plan.md"], "{list}");
+        }
+        for text in ["---\ndepends_on: []\n---\n", "---\ndepends_on: None\n---\n", "depends_on: a"] {
+            assert!(depends_on(text).is_empty(), "{text}");
         }
     }
 

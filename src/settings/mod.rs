@@ -16,6 +16,7 @@ pub mod trust;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use serde::de::Error as _;
@@ -34,6 +35,15 @@ pub fn user_dir(env: &Env) -> PathBuf {
     env.dir("XDG_CONFIG_HOME", ".config").join("multi-harness")
 }
 
+/// Returns where a program that the settings name is. A path starts at `~` or at their folder, and a bare name stays.
+fn program_path(named: PathBuf, env: &Env) -> PathBuf {
+    match named.strip_prefix("~") {
+        Ok(rest) => env.home().join(rest),
+        Err(_) if named.components().count() > 1 => user_dir(env).join(named),
+        Err(_) => named,
+    }
+}
+
 /// The user's `config.toml`.
 #[derive(Deserialize)]
 #[serde(default)]
@@ -46,6 +56,8 @@ pub struct Settings {
     pub park_after: Duration,
     /// Whether a parent that says it is quitting takes its active tasks with it.
     pub stop_tasks_on_quit: bool,
+    /// A program with its arguments, which is told when a run, or a worker with no parent, ends or needs someone.
+    pub notify: Vec<String>,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
     pub sandbox: sandbox::SandboxSettings,
@@ -141,6 +153,7 @@ impl Default for Settings {
             start_timeout: Duration::from_mins(2),
             park_after: Duration::from_secs(30),
             stop_tasks_on_quit: true,
+            notify: Vec::new(),
             ceilings: Ceilings::default(),
             guard: GuardSettings::default(),
             sandbox: sandbox::SandboxSettings::default(),
@@ -197,11 +210,15 @@ impl Settings {
     pub fn executable(&self, harness: Harness, env: &Env) -> PathBuf {
         let own = self.of(harness);
         let chosen = own.executable.or(own.acp.map(|command| command.program)).unwrap_or_else(|| harness.name().into());
-        match chosen.strip_prefix("~") {
-            Ok(rest) => env.home().join(rest),
-            Err(_) if chosen.components().count() > 1 => user_dir(env).join(chosen),
-            Err(_) => chosen,
-        }
+        program_path(chosen, env)
+    }
+
+    /// Returns the `notify` command, if there is one.
+    pub fn notify_command(&self, env: &Env) -> Option<Command> {
+        let (program, args) = self.notify.split_first()?;
+        let mut command = Command::new(program_path(program.into(), env));
+        command.args(args).current_dir(env.home());
+        Some(command)
     }
 
     /// What follows the executable of an agent that speaks the Agent Client Protocol. `None` for any other harness.

@@ -54,6 +54,11 @@ impl Home {
         self.root.join("plans")
     }
 
+    /// Returns the folder that holds each batch's.
+    pub fn batches_dir(&self) -> PathBuf {
+        self.root.join("batches")
+    }
+
     /// Of a plan run. All are in one folder, so that one watch sees each new one.
     pub fn run_dir(&self, session: &Name, name: &Name) -> PathBuf {
         self.runs_dir().join(format!("{}.{}", session.key(), name.key()))

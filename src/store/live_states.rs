@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use tokio::task::JoinSet;
@@ -37,6 +38,10 @@ pub trait Watched: Sized {
     fn liveness(&self, state: &Self::State) -> Liveness;
     /// Opens the file that the process of this launch keeps locked.
     fn lock_of(&self, launch: u32) -> Result<File>;
+    /// Returns the number of a batch's present scheduler, and the file that it keeps locked.
+    fn scheduler_lock(&self, _batch: Uuid) -> Result<Option<(u32, File)>> {
+        Ok(None)
+    }
     /// Returns the host from which news of it is expected.
     fn active_host(&self, _state: &Self::State) -> Option<&Host> {
         None
@@ -57,8 +62,8 @@ pub struct LiveStates<T: Watched = Worker> {
     watcher: Watcher,
     parents: Vec<PathBuf>,
     entries: BTreeMap<PathBuf, Result<(T, T::State)>>,
-    /// The launches whose process's death a thread is waiting for.
-    awaited: BTreeSet<(Uuid, u32)>,
+    /// For each launch, the thread that waits for its process to end, while there is one.
+    awaited: BTreeMap<(Uuid, u32), Weak<()>>,
     /// For each mirror's host, what keeps the link to it running.
     keepers: BTreeMap<Host, JoinSet<()>>,
 }
@@ -72,7 +77,7 @@ impl<T: Watched> LiveStates<T> {
             watcher: Watcher::new()?,
             parents: Vec::new(),
             entries: BTreeMap::new(),
-            awaited: BTreeSet::new(),
+            awaited: BTreeMap::new(),
             keepers: BTreeMap::new(),
         };
         live.list_parents()?.first().map_or(Ok(()), |root| files::create_dir(root))?;
@@ -196,15 +201,39 @@ impl<T: Watched> LiveStates<T> {
                     keeper.spawn(HostDir::new(&self.home, host).keep_link_running());
                 }
             }
-            if let Liveness::Live { launch } = watched.liveness(state)
-                && self.awaited.insert((watched.uid(), launch))
-            {
-                let (sender, path) = (self.watcher.sender(), dir.join(journal::FILE));
-                liveness::when_released(watched.lock_of(launch)?, move || drop(sender.send(Change::At(path))))?;
+            match watched.liveness(state) {
+                Liveness::Live { launch } => {
+                    let change = Change::At(dir.join(journal::FILE));
+                    self.await_release((watched.uid(), launch), || watched.lock_of(launch), change)?;
+                }
+                Liveness::Queued { batch } => {
+                    if let Some((number, lock)) = watched.scheduler_lock(batch)? {
+                        self.await_release((batch, number), || Ok(lock), Change::Anywhere)?;
+                    }
+                }
+                Liveness::Starting { .. } | Liveness::Gone => {}
             }
         }
         self.entries.insert(dir.to_owned(), entry);
         Ok(())
+    }
+
+    /// Has `change` reported when a launch's process lets go of its lock, unless that is arranged already.
+    fn await_release(
+        &mut self,
+        launch: (Uuid, u32),
+        lock: impl FnOnce() -> Result<File>,
+        change: Change,
+    ) -> Result<()> {
+        if self.awaited.get(&launch).is_some_and(|thread| thread.strong_count() > 0) {
+            return Ok(());
+        }
+        let (thread, sender) = (Arc::new(()), self.watcher.sender());
+        self.awaited.insert(launch, Arc::downgrade(&thread));
+        liveness::when_released(lock()?, move || {
+            drop(thread);
+            drop(sender.send(change));
+        })
     }
 }
 

@@ -22,6 +22,10 @@ pub enum Liveness {
     Live {
         launch: u32,
     },
+    /// It has no process, and waits for the scheduler of this batch.
+    Queued {
+        batch: uuid::Uuid,
+    },
     Gone,
 }
 

@@ -20,6 +20,7 @@ pub mod lines;
 pub mod live_states;
 pub mod liveness;
 pub mod mirror;
+pub mod notify;
 mod transaction;
 mod unknown_fields;
 pub mod watcher;

@@ -163,7 +163,12 @@ impl<'a> Transaction<'a> {
                 self.write_result(*task, ending, *duration_ms)?;
             }
         }
-        self.journal.append(Record { owner: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })
+        let is_news = self.worker.spec.notifies && events.iter().any(Event::is_news);
+        self.journal.append(Record { owner: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })?;
+        if is_news {
+            super::notify::start(&self.worker.home, &self.worker.dir, self.now);
+        }
+        Ok(())
     }
 
     fn write_result(&mut self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {

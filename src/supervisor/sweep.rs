@@ -89,7 +89,7 @@ impl Owner {
 
 /// Something that others rely on, even if this worker happened to start it.
 fn is_shared(process: &Process) -> bool {
-    let is_detached = |verb: &String| verb == "supervise" || verb == "run-plan";
+    let is_detached = |verb: &String| ["supervise", "run-plan", "schedule", "notify"].contains(&verb.as_str());
     let is_ours = process.name == "multi-harness" && process.argv.get(1).is_some_and(is_detached);
     is_ours || backend::is_server(process) || Harness::all().any(|harness| harness.is_shared_daemon(process))
 }

@@ -9,6 +9,7 @@ use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_i
 use super::verify;
 use crate::error::{Context, Error, Kind, Result};
 use crate::git::Git;
+use crate::plans::run::orders::Subject;
 use crate::settings::file;
 use crate::store::files;
 use crate::workers::caller::Caller;
@@ -41,7 +42,12 @@ fn broken(path: &Path, why: &str) -> Error {
 
 impl Board {
     pub fn of(caller: &Caller) -> Result<Self> {
-        let git = Git::of_repository(&caller.cwd()?, caller.repo_programs()?)?;
+        Self::at(&caller.cwd()?, caller)
+    }
+
+    /// Returns the board of the repository that holds `dir`.
+    pub fn at(dir: &Path, caller: &Caller) -> Result<Self> {
+        let git = Git::of_repository(dir, caller.repo_programs()?)?;
         let dir = if git.root().join(PI_BOARD).is_dir() { PI_BOARD } else { "docs/tickets" }.into();
         Ok(Self { git, dir })
     }
@@ -144,9 +150,19 @@ impl Board {
         Ok(places.into_iter().zip(texts).filter_map(read).collect())
     }
 
+    /// Returns what a run of this ticket is of.
+    pub fn subject_of(&self, ticket: &Ticket) -> Subject {
+        Subject::Ticket { board: self.dir.clone(), folder: ticket.folder().into() }
+    }
+
     /// With no id, the next.
     pub fn find(&self, id: Option<Id>) -> Result<Ticket> {
         let (tickets, errors) = self.read()?;
+        self.find_among(&tickets, &errors, id)
+    }
+
+    /// Does as [`Self::find`], with what [`Self::read`] has returned.
+    pub fn find_among(&self, tickets: &[Ticket], errors: &[Error], id: Option<Id>) -> Result<Ticket> {
         let next = || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
         let none = || {
             Kind::NotFound.error(format!("no ticket is waiting in {}", self.dir.display()), "`ticket new` writes one")
@@ -155,12 +171,14 @@ impl Board {
         match &Vec::from_iter(tickets.iter().filter(|ticket| ticket.id == id))[..] {
             [only] => Ok((*only).clone()),
             [one, other, ..] => Err(shared_id(one, other)),
-            [] => Err(errors.into_iter().find(|error| error.message.contains(&id.to_string())).unwrap_or_else(|| {
-                Kind::NotFound.error(
-                    format!("there is no ticket {id} in {}", self.dir.display()),
-                    "`ticket list` shows the board",
-                )
-            })),
+            [] => {
+                Err(errors.iter().find(|error| error.message.contains(&id.to_string())).cloned().unwrap_or_else(|| {
+                    Kind::NotFound.error(
+                        format!("there is no ticket {id} in {}", self.dir.display()),
+                        "`ticket list` shows the board",
+                    )
+                }))
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Turns an idea, or the code that is there, into a vision, requirements, a roadmap and a first backlog.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,8 @@ const INSTRUCTIONS: &str = "Turn what follows into a project's intent. Read what
 `vision` of one paragraph: who it is for, and what it does for them. Give `requirements`, each one sentence that can be \
 tested, and a `roadmap` of a few milestones in order. Then give `tickets` for the first milestone only, each small enough \
 for one branch. A ticket's `implements` has the numbers of its requirements, counted from 1, and `done` has the lines of \
-its Definition of Done. Invent no need that is not there.";
+its Definition of Done. Its `depends_on` has the numbers of the earlier tickets, counted from 1, whose code it needs. \
+Tickets that need none of each other's are done side by side. Invent no need that is not there.";
 
 /// Writes into the user's checkout, and over nothing.
 #[derive(Serialize, Deserialize)]
@@ -57,14 +59,17 @@ struct Proposed {
     done: Vec<String>,
     #[serde(default)]
     implements: Vec<u32>,
+    #[serde(default)]
+    depends_on: Vec<usize>,
 }
 
 fn schema() -> Map<String, Value> {
     let text = json!({"type": "string", "minLength": 1});
     let texts = json!({"type": "array", "minItems": 1, "items": text});
+    let numbers = json!({"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 9999}});
     let ticket = json!({"type": "object", "required": ["title", "objective", "done"], "properties": {
         "title": text, "priority": {"enum": ["LOW", "NORMAL", "HIGH", "IMMEDIATE"]}, "context": {"type": "string"},
-        "objective": text, "done": texts, "implements": {"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 9999}},
+        "objective": text, "done": texts, "implements": numbers, "depends_on": numbers,
     }});
     object(json!({"type": "object", "required": ["vision", "requirements", "roadmap", "tickets"], "properties": {
         "vision": text, "requirements": texts, "roadmap": texts, "tickets": {"type": "array", "maxItems": 30, "items": ticket},
@@ -98,11 +103,16 @@ impl Request for Bootstrap {
         for (name, text) in DOCUMENTS.iter().zip(intent.documents()) {
             write_new(&board.path(name), &text)?;
         }
-        let tickets = intent.tickets.iter().map(|proposed| board.add(&proposed.ticket(intent.requirements.len())));
-        Ok(Bootstrapped {
-            tickets: tickets.collect::<Result<_>>()?,
-            documents: DOCUMENTS.map(|name| board.dir.join(name)).into(),
-        })
+        let (mut tickets, mut written) = (Vec::new(), HashMap::new());
+        for at in intent.prerequisites_first() {
+            let proposed = &intent.tickets[at];
+            let depends_on =
+                proposed.depends_on.iter().filter_map(|number| written.get(&(number - 1)).copied()).collect();
+            let ticket = board.add(&NewTicket { depends_on, ..proposed.ticket(intent.requirements.len()) })?;
+            written.insert(at, ticket.id);
+            tickets.push(ticket);
+        }
+        Ok(Bootstrapped { tickets, documents: DOCUMENTS.map(|name| board.dir.join(name)).into() })
     }
 }
 
@@ -111,6 +121,16 @@ fn lines(items: &[String], start: impl Fn(u32) -> String) -> String {
 }
 
 impl Intent {
+    /// Lists the tickets' indexes so that each comes after those that it depends on, as far as no cycle prevents that.
+    fn prerequisites_first(&self) -> Vec<usize> {
+        let (mut left, mut order) = (Vec::from_iter(0..self.tickets.len()), Vec::new());
+        while !left.is_empty() {
+            let is_ready = |at: &usize| self.tickets[*at].depends_on.iter().all(|number| !left.contains(&(number - 1)));
+            order.push(left.remove(left.iter().position(is_ready).unwrap_or(0)));
+        }
+        order
+    }
+
     fn documents(&self) -> [String; 3] {
         [
             format!("# Vision\n\n{}\n", self.vision.trim()),
@@ -138,6 +158,7 @@ impl Proposed {
                 .filter(|number| *number as usize <= requirements)
                 .map(requirement)
                 .collect(),
+            depends_on: Vec::new(),
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A running ticket is a plan run with a [`frame`] around it, so all that resumes or bounds a plan holds for it too.
 
-mod board;
+pub mod board;
 pub mod bootstrap;
 mod discuss;
 pub mod frame;

@@ -67,7 +67,8 @@ impl Readers {
         for (word, prompt) in questions {
             let uid = Uuid::new_v4();
             let name = format!("{word}-{:.4}", uid.simple().to_string()).parse()?;
-            let new = resolve(cx.caller, uid, name, self.harness, &wanted)?;
+            let mut new = resolve(cx.caller, uid, name, self.harness, &wanted)?;
+            new.spec.notifies = false;
             tasks.push(spawn::start(cx.caller, new, prompt, &mut |note| cx.tell(Update::Note(note))).await?);
         }
         Ok(wait(cx, tasks, Until { settled: true, ..Until::default() }).await?.tasks)

@@ -1,4 +1,4 @@
-//! Lists, writes, runs and finishes tickets.
+//! Lists, writes and finishes tickets.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,11 +17,9 @@ use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::{Event, Verdict};
-use crate::plans::run::orders::Subject;
 use crate::plans::store::Run;
-use crate::plans::verbs::approve::require_person;
 use crate::plans::verbs::finish;
-use crate::plans::verbs::start::{Asked, Prepared, run_named};
+use crate::plans::verbs::start::{known_runs, run_named};
 use crate::settings::options::WorkerOptions;
 use crate::settings::{Settings, file};
 use crate::store::files;
@@ -29,7 +27,8 @@ use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::{Context, Request, Update};
 
-pub(super) fn require_access(caller: &Caller, needed: Access, what: &str) -> Result<()> {
+/// Refuses what needs more access than the caller may give. `what` completes "... needs".
+pub fn require_access(caller: &Caller, needed: Access, what: &str) -> Result<()> {
     Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &"ticket".parse()? }.require_access(needed, what)
 }
 
@@ -71,43 +70,17 @@ impl Request for NewTicket {
     }
 }
 
-/// The ticket's run, which is only in memory if it has had none.
-fn run_of(caller: &Caller, board: &Board, ticket: &Ticket, options: &WorkerOptions) -> Result<Run> {
-    let subject = Subject::Ticket { board: board.dir.clone(), folder: ticket.folder().into() };
+/// Returns the ticket's run among those `known`, or else one that is only in memory.
+pub fn run_of(caller: &Caller, known: &[Run], board: &Board, ticket: &Ticket, options: &WorkerOptions) -> Result<Run> {
     let options = WorkerOptions { cwd: options.cwd.clone().or(Some(board.git.root().into())), ..options.clone() };
-    run_named(caller, ticket.id.to_string().parse()?, subject, Some(ticket.branch.clone()), &options)
-}
-
-/// Starts or resumes a ticket's run.
-#[derive(Serialize, Deserialize)]
-pub struct RunTicket {
-    /// `None` for the next.
-    pub id: Option<Id>,
-    pub asked: Asked,
-    /// Whatever plan is drafted is approved.
-    pub approves: bool,
-}
-
-impl Request for RunTicket {
-    type Reply = RunReport;
-
-    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
-        require_access(cx.caller, Access::Workspace, "running a ticket")?;
-        let board = Board::of(cx.caller)?;
-        landing::repair(&cx.caller.home, &board.git)?;
-        let ticket = board.find(self.id)?;
-        if ticket.status == Status::Done {
-            return Err(Kind::Conflict.error(format!("{} is done", ticket.id), "`ticket new` writes another"));
-        }
-        board.git.require_branch_name(&ticket.branch)?;
-        let mut prepared =
-            Prepared::new(cx, run_of(cx.caller, &board, &ticket, &self.asked.wanted.options)?, &self.asked, true)?;
-        if self.approves {
-            require_person(cx.caller, &prepared.run.spec.name)?;
-            prepared.launch.is_trusted = true;
-        }
-        prepared.start(cx)
-    }
+    run_named(
+        caller,
+        known,
+        ticket.id.to_string().parse()?,
+        board.subject_of(ticket),
+        Some(ticket.branch.clone()),
+        &options,
+    )
 }
 
 /// Merges a ticket that is in review, and refreshes the map if there is one.
@@ -133,7 +106,7 @@ impl Request for FinishTicket {
         let board = Board::of(cx.caller)?;
         landing::repair(&cx.caller.home, &board.git)?;
         let ticket = board.find(Some(self.id))?;
-        let mut run = run_of(cx.caller, &board, &ticket, &WorkerOptions::default())?;
+        let mut run = run_of(cx.caller, &known_runs(cx.caller)?, &board, &ticket, &WorkerOptions::default())?;
         let has_run = run.state.launches > 0;
         let is_unmerged =
             board.git.unmerged_branches()?.contains(&run.worktree().branch) && !board.has_merged(&ticket)?;

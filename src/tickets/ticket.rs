@@ -15,6 +15,7 @@ use crate::settings::front_matter::{self, FrontMatter};
 use crate::text;
 
 pub const FILE: &str = "TASK.md";
+pub const PLAN: &str = "PLAN.md";
 pub const TEMPLATE: &str = "## Context\n\n## Objective\n\n## Definition of Done\n";
 const MAX_SLUG: usize = 40;
 
@@ -105,6 +106,8 @@ pub struct Ticket {
     /// Its folder, from the repository's root.
     pub path: PathBuf,
     pub implements: Vec<String>,
+    /// The tickets or plans that must be done first, as they are written.
+    pub depends_on: Vec<String>,
 }
 
 impl Ticket {
@@ -136,8 +139,19 @@ impl Ticket {
             branch: field("branch")
                 .unwrap_or_else(|| format!("feature/{}", folder.split_whitespace().collect::<Vec<_>>().join("-"))),
             implements: entry("implements").map(|entry| requirements_in(&entry.lines.join(" "))).unwrap_or_default(),
+            depends_on: front_matter::depends_on(text),
             path,
         })
+    }
+
+    /// Returns its title, with what it depends on while that matters.
+    pub fn heading(&self) -> String {
+        let is_plain = self.depends_on.is_empty() || self.status == Status::Done;
+        if is_plain {
+            self.title.clone()
+        } else {
+            format!("{} (after {})", self.title, text::line(&self.depends_on.join(", "), 200))
+        }
     }
 
     pub fn folder(&self) -> &str {
@@ -156,13 +170,15 @@ pub fn requirement(number: u32) -> String {
 }
 
 /// A ticket that is yet to be written.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct NewTicket {
     pub title: String,
     pub priority: Priority,
     pub body: String,
     #[serde(default)]
     pub implements: Vec<String>,
+    #[serde(default)]
+    pub depends_on: Vec<Id>,
 }
 
 impl NewTicket {
@@ -186,7 +202,8 @@ impl NewTicket {
             "id: {id}\ntitle: {title}\nstatus: backlog\npriority: {priority}\nbranch: feature/{}",
             self.folder(id)
         );
-        format!("---\n{front}\nimplements: [{}]\n---\n\n{body}", implements.join(", "))
+        let depends_on = Vec::from_iter(self.depends_on.iter().map(Id::to_string)).join(", ");
+        format!("---\n{front}\nimplements: [{}]\ndepends_on: [{depends_on}]\n---\n\n{body}", implements.join(", "))
     }
 }
 
@@ -232,8 +249,8 @@ mod tests {
         let new = NewTicket {
             title: "Fix: the \"login\" #2".into(),
             priority: Priority::High,
-            body: String::new(),
             implements,
+            ..NewTicket::default()
         };
         let folder = new.folder(Id(7));
         let clean = parse(&folder, &new.text(Id(7))).unwrap();

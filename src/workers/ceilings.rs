@@ -9,12 +9,13 @@ use crate::error::{Error, Kind, Result};
 use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::spec::Spec;
-use crate::model::state::Status;
+use crate::model::state::{State, Status};
 use crate::settings::options::WorkerOptions;
 use crate::settings::{Settings, effort};
-use crate::store::files;
+use crate::store::{Worker, files};
 
 const LIVE_THROUGH_TOOL: usize = 16;
+const LIVE_WORKERS: &str = "ceilings.live_workers";
 
 /// A place among the live workers. No other is given until this is dropped, by when the journal must show it taken.
 pub struct Admission {
@@ -129,6 +130,22 @@ impl Ceilings<'_> {
         self.settings.ceilings.live_workers.or(self.caller.uses_tool.then_some(LIVE_THROUGH_TOOL))
     }
 
+    /// Returns whether this worker could be live beside these others.
+    pub fn has_room<'s>(&self, others: impl Iterator<Item = &'s (Worker, State)>) -> bool {
+        let live = others.filter(|(worker, state)| worker.spec.name != *self.name && state.status() <= Status::Parked);
+        self.live_workers().is_none_or(|ceiling| live.count() < ceiling)
+    }
+
+    /// Returns whether an error is the refusal of a worker for which there was no room.
+    pub fn is_lack_of_room(error: &Error) -> bool {
+        error.kind == Kind::Refused && error.hint.contains(LIVE_WORKERS)
+    }
+
+    /// Returns whether there is a ceiling on live workers at all.
+    pub fn limits_live_workers(&self) -> bool {
+        self.live_workers().is_some()
+    }
+
     /// A quick refusal before any work. Only [`Self::admit`] holds against a rival.
     pub fn require_room(&self, session: &Name, wanted: usize) -> Result<()> {
         let Some(ceiling) = self.live_workers() else { return Ok(()) };
@@ -148,7 +165,7 @@ impl Ceilings<'_> {
         } else {
             return Ok(());
         };
-        Err(self.refuse("ceilings.live_workers", cause, remedy))
+        Err(self.refuse(LIVE_WORKERS, cause, remedy))
     }
 
     /// Every worker that becomes live passes through here.

@@ -14,7 +14,7 @@ use crate::model::outcome::AttentionKind;
 use crate::model::report::TaskReport;
 use crate::store::check_log::Follower;
 use crate::store::decisions::{self, Decision};
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::LiveStates;
 use crate::store::{Worker, work_log};
 
 /// One event of one worker.
@@ -24,7 +24,7 @@ pub struct Entry {
     pub at: SystemTime,
     pub worker: Name,
     pub event: Event,
-    /// For [`Events`]: the task that the event is news of.
+    /// For `events`: the task that the event is news of.
     pub task: Option<TaskReport>,
 }
 
@@ -90,49 +90,6 @@ impl Log {
     }
 }
 
-/// Each task of the session that has ended or needed attention. With `follow`, it goes on for ever.
-#[derive(Serialize, Deserialize)]
-pub struct Events {
-    pub follow: bool,
-}
-
-impl Request for Events {
-    type Reply = ();
-
-    async fn run(self, cx: &Context<'_>) -> Result<()> {
-        let scope = Scope::Session(cx.caller.session.clone());
-        let mut live = self.follow.then(|| LiveStates::<Worker>::new(&cx.caller.home, scope)).transpose()?;
-        let mut workers = cx.caller.home.workers(Some(&cx.caller.session))?;
-        let mut reader = Reader::default();
-        loop {
-            let errors: Vec<_> =
-                workers.into_iter().filter_map(|worker| worker.and_then(|worker| reader.read(&worker)).err()).collect();
-            for (at, worker, event) in reader.take() {
-                if let Some(task) = news_in(&worker, &event)? {
-                    cx.tell(Update::History(Box::new(Entry {
-                        at,
-                        worker: worker.spec.name.clone(),
-                        event,
-                        task: Some(task),
-                    })))?;
-                }
-            }
-            for error in errors {
-                cx.tell(Update::Failed(error))?;
-            }
-            let Some(live) = &mut live else { return Ok(()) };
-            let changed = live.changed().await?;
-            workers = live
-                .iter()
-                .map(|(worker, _)| worker)
-                .filter(|worker| changed.contains(&worker.dir))
-                .cloned()
-                .map(Ok)
-                .collect();
-        }
-    }
-}
-
 /// Lists the last decisions, newest first. A person sees those of every session.
 #[derive(Serialize, Deserialize)]
 pub struct Why {
@@ -161,14 +118,14 @@ fn news_in(worker: &Worker, event: &Event) -> Result<Option<TaskReport>> {
 
 /// Reads each journal on from where it left off.
 #[derive(Default)]
-struct Reader {
+pub struct Reader {
     offsets: HashMap<Uuid, u64>,
     found: Vec<(SystemTime, Worker, Event)>,
 }
 
 impl Reader {
     /// What comes before any damage is kept.
-    fn read(&mut self, worker: &Worker) -> Result<()> {
+    pub fn read(&mut self, worker: &Worker) -> Result<()> {
         // Looking records a supervisor's death.
         drop(worker.state());
         let offset = self.offsets.entry(worker.spec.uid).or_insert(0);
@@ -177,6 +134,21 @@ impl Reader {
             self.found.extend(known.map(|event| (record.at, worker.clone(), event)));
         })?;
         Ok(())
+    }
+
+    /// Forgets what has been read, but for the events of this moment.
+    pub fn keep_only(&mut self, moment: SystemTime) {
+        self.found.retain(|(at, ..)| *at == moment);
+    }
+
+    /// Returns those of the events read that say that a task has ended or needs someone, each with that task.
+    pub fn take_news(&mut self) -> Result<Vec<Entry>> {
+        let mut news = Vec::new();
+        for (at, worker, event) in self.take() {
+            let task = news_in(&worker, &event)?;
+            news.extend(task.is_some().then(|| Entry { at, worker: worker.spec.name.clone(), event, task }));
+        }
+        Ok(news)
     }
 
     fn take(&mut self) -> Vec<(SystemTime, Worker, Event)> {

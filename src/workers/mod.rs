@@ -83,7 +83,7 @@ pub struct Story {
     pub words: Option<String>,
     /// Of the whole run.
     pub cost_usd: Option<f64>,
-    /// What it is at, and since when. `None` if it is over.
+    /// What it is at, and since when. `None` if it has no runner.
     pub standing: Option<(String, SystemTime)>,
 }
 

@@ -22,6 +22,7 @@ const OURS: &[&str] = &[
     "worktrees",
     "checkouts",
     "plans",
+    "batches",
     "roles",
     "trusted",
     "edits",

@@ -92,7 +92,6 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     }
 
     let ceilings = &resolver.ceilings;
-    ceilings.require_room(&caller.session, 1)?;
     if !terms.checks.is_empty() {
         ceilings.require_access(spec.access.of_commands(), "a check")?;
     }
@@ -275,6 +274,7 @@ impl<'a> Resolver<'a> {
             worktree: None,
             plan: None,
             borrowed: None,
+            notifies: !settings.notify.is_empty() && !caller.is_agent(),
             remote,
         })
     }

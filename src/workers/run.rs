@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::caller::Caller;
-use super::ceilings::Ceilings;
 use super::resolve::{NewWorker, resolve};
 use super::send::check_prompt;
 use super::spawn::{self, Wanted};
@@ -20,7 +19,6 @@ use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
-use crate::settings::Settings;
 
 /// Cancelling it stops the workers.
 #[derive(Serialize, Deserialize)]
@@ -109,10 +107,6 @@ pub(super) fn resolve_all(caller: &Caller, harnesses: &[Harness], wanted: &Wante
         new.spec.limits.deadline_stops = true;
         workers.push(new);
     }
-    if let [first, _, ..] = &workers[..] {
-        let settings = Settings::load(&caller.env)?;
-        Ceilings { caller, settings: &settings, name: &first.spec.name }
-            .require_room(&caller.session, workers.len())?;
-    }
+    spawn::require_room(caller, &workers)?;
     Ok(workers)
 }

@@ -71,6 +71,7 @@ impl Request for Spawn {
             None => {
                 let uid = cx.attempt.map_or_else(uuid::Uuid::new_v4, |attempt| attempt.id);
                 let new = resolve(cx.caller, uid, self.name, self.harness, &self.wanted)?;
+                require_room(cx.caller, std::slice::from_ref(&new))?;
                 check_prompt(&self.prompt)?;
                 start(cx.caller, new, &self.prompt, &mut |note| cx.tell(Update::Note(note))).await?
             }
@@ -97,11 +98,18 @@ impl Request for Vet {
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         match self.name {
             Some(name) => {
-                resolve(cx.caller, uuid::Uuid::new_v4(), name, self.harnesses.first().copied(), &self.wanted).map(drop)
+                let harness = self.harnesses.first().copied();
+                require_room(cx.caller, &[resolve(cx.caller, uuid::Uuid::new_v4(), name, harness, &self.wanted)?])
             }
             None => run::resolve_all(cx.caller, &self.harnesses, &self.wanted).map(drop),
         }
     }
+}
+
+/// Refuses new workers that would pass the ceiling on live ones, before anything of them is made.
+pub(super) fn require_room(caller: &Caller, workers: &[NewWorker]) -> Result<()> {
+    let (Some(first), settings) = (workers.first(), Settings::load(&caller.env)?) else { return Ok(()) };
+    Ceilings { caller, settings: &settings, name: &first.spec.name }.require_room(&caller.session, workers.len())
 }
 
 fn made_by_earlier_attempt(cx: &Context<'_>, name: &Name) -> Option<Worker> {

@@ -1,4 +1,5 @@
 // Runs the named parts, or all, and prints a Markdown table.
+import { batch, waiting } from "./backlog.mjs";
 import * as footprint from "./footprint.mjs";
 import * as hosts from "./hosts.mjs";
 import * as latency from "./latency.mjs";
@@ -7,7 +8,7 @@ import * as plans from "./plans.mjs";
 import { HEAD, openPane, sh } from "./rig.mjs";
 import { sandbox } from "./sandbox.mjs";
 
-const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, ...hosts, sandbox };
+const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, batch, waiting, ...hosts, sandbox };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = chosen.find((name) => !parts[name]);
 if (unknown) {
@@ -22,7 +23,7 @@ for (const name of chosen) {
   try {
     await parts[name]();
   } finally {
-    sh("multi-harness stop --all; tmux kill-server; sleep 2; rm -rf ~/state/{sessions,plans}");
+    sh("multi-harness stop --all; tmux kill-server; sleep 2; rm -rf ~/state/{sessions,plans,batches}");
   }
 }
 process.exit();

@@ -156,6 +156,11 @@ impl Drop for Point {
 }
 
 impl Turn {
+    /// Returns whether its supervisor is still there to take an answer.
+    pub fn is_open(&self) -> bool {
+        (&self.supervisor).write_all(b"{\"type\": \"an event of a later version\"}\n").is_ok()
+    }
+
     pub fn answer(self, text: &str) {
         send(&self.supervisor, &json!({"type": "assistant", "text": text, "stopReason": "stop"}));
         send(&self.supervisor, &json!({"type": "agent_settled", "aborted": false}));

@@ -13,6 +13,8 @@ pub enum Invariant {
     TargetPassesItsChecks,
     CheckoutIsMergedOrUntouched,
     SameCommandFinishes,
+    PrerequisitesComeFirst,
+    JobsHold,
 }
 
 #[derive(Debug)]

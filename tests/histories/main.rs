@@ -3,9 +3,10 @@
 //! [`generate`] makes a history from a seed. [`run`] plays it in a [`world`]: each [`command`] meets its fault, a
 //! [`worker`] answers the prompts, and a [`person`] uses git. The [`model`] keeps what each of them is owed, and the
 //! [`invariants`] hold the repository to that after every command, and at the [`finish`]. [`search`] tries many seeds,
-//! and shrinks failures.
+//! and shrinks failures. Every tenth seed is one of [`batches`] instead.
 #![cfg(target_os = "linux")]
 
+mod batches;
 mod command;
 mod events;
 mod finish;
@@ -35,7 +36,8 @@ fn seeded_histories_keep_the_invariants() {
     let faults =
         ["fault: Stop", "fault: Kill", "fault: WriteFails", "fault: DiskFull", "fault: KillGit, in a ref update"];
     let actions = ["person: Reset", "person, on the run's branch: Squash", "worker: resolves a conflict", "landing"];
-    for kind in faults.into_iter().chain(actions) {
+    let of_batches = ["fault, in a batch: KillScheduler", "fault, in a batch: Reboot"];
+    for kind in faults.into_iter().chain(actions).chain(of_batches) {
         assert!(tally.contains_key(kind), "no history had {kind:?}");
     }
 }

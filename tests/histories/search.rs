@@ -10,10 +10,10 @@ use std::time::Instant;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::generate::{self, History};
 use crate::invariants::{Invariant, Violation};
 use crate::run::{self, Played, Tally};
 use crate::world::Site;
+use crate::{batches, generate};
 
 /// How many simpler histories are played for one failure.
 const SHRINK_PLAYS: usize = 20;
@@ -31,15 +31,33 @@ fn say(text: &str) {
     std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }
 
+/// A history of either kind.
+#[derive(Clone, Debug)]
+enum History {
+    Single(generate::History),
+    Batch(batches::History),
+}
+
+fn play(site: &Site, history: &History) -> Played {
+    match history {
+        History::Single(history) => run::play(site, history),
+        History::Batch(history) => batches::play(site, history),
+    }
+}
+
 fn tree_of(seed: u64) -> impl ValueTree<Value = History> {
     let config = Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
-    generate::history().new_tree(&mut TestRunner::new(config)).unwrap()
+    let histories = match seed % 10 {
+        9 => batches::history().prop_map(History::Batch).boxed(),
+        _ => generate::history().prop_map(History::Single).boxed(),
+    };
+    histories.new_tree(&mut TestRunner::new(config)).unwrap()
 }
 
 /// Plays one seed's history, and prints it whether it fails or not.
 pub fn replay(seed: u64) {
     let site = Site::new();
-    let played = run::play(&site, &tree_of(seed).current());
+    let played = play(&site, &tree_of(seed).current());
     say(&describe(seed, &played));
     if played.violation.is_some() {
         panic!("shrunk:\n{}", describe(seed, &shrink(&site, seed, played)));
@@ -53,7 +71,7 @@ pub fn try_seeds(seeds: Range<u64>) -> Tally {
     let next_seed = || queue.lock().unwrap().next();
     let play_all = || {
         while let Some(seed) = next_seed() {
-            let played = run::play(&site, &tree_of(seed).current());
+            let played = play(&site, &tree_of(seed).current());
             let is_first_of_its_kind = findings.lock().unwrap().add(seed, &played, started);
             if played.violation.is_some() {
                 say(&describe(seed, &if is_first_of_its_kind { shrink(&site, seed, played) } else { played }));
@@ -107,7 +125,7 @@ fn shrink(site: &Site, seed: u64, mut simplest: Played) -> Played {
         if !has_candidate {
             break;
         }
-        let played = run::play(site, &tree.current());
+        let played = play(site, &tree.current());
         has_candidate = if broken(&played) == broken(&simplest) {
             simplest = played;
             tree.simplify()

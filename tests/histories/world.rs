@@ -178,8 +178,8 @@ impl World {
         self.transcript.borrow().join("\n")
     }
 
-    /// Kills every process that has this home, and says whether there was one.
-    fn kill_processes(&self) -> bool {
+    /// Lists the processes that have this home.
+    pub fn processes(&self) -> Vec<u32> {
         let home = format!("HOME={}", self.home.display());
         let pids =
             fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
@@ -187,13 +187,23 @@ impl World {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             environment.split(|byte| *byte == 0).any(|entry| entry == home.as_bytes())
         };
-        pids.filter(is_ours).map(kill).count() > 0
+        pids.filter(is_ours).collect()
+    }
+
+    /// Ends them all as a reboot does, so that none sees another die.
+    pub fn kill_all(&self) {
+        while let processes @ [_, ..] = &self.processes()[..] {
+            for pid in processes {
+                nix::sys::signal::kill(Pid::from_raw(*pid as i32), Signal::SIGSTOP).ok();
+            }
+            processes.iter().copied().for_each(kill);
+        }
     }
 }
 
 impl Drop for World {
     fn drop(&mut self) {
-        while self.kill_processes() {}
+        self.kill_all();
     }
 }
 

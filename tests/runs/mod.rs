@@ -1,5 +1,6 @@
 //! Whole plans, drafts and tickets, on the stand-in. Each starts many workers, so they are not among the quick tests.
 
+mod backlog;
 mod course;
 mod drafts;
 mod edits;

@@ -177,21 +177,22 @@ fn bootstrap_writes_intent_and_a_backlog_and_a_parent_can_use_the_board() {
     let world = World::for_plans();
     let ticket =
         json!({"title": "Copy photos", "objective": "Copy them.", "done": ["They are copied"], "implements": [1, 9]});
-    world.answers("bootstrap", &json!({"vision": "A mirror.", "requirements": ["It copies.", "It resumes."], "roadmap": ["Copy"], "tickets": [ticket]}));
+    let later = json!({"title": "Sort", "objective": "Sort them.", "done": ["They are sorted"], "depends_on": [2, 7]});
+    world.answers("bootstrap", &json!({"vision": "A mirror.", "requirements": ["It copies.", "It resumes."], "roadmap": ["Copy"], "tickets": [later, ticket]}));
     world.sh("rm -rf .git; git init -q").ok();
     let bootstrap = ["ticket", "bootstrap", "-H", "pi", "Mirror my photos."];
     world.mh(&bootstrap).ok();
-    assert_has!(world.mh(&["ticket", "list"]).ok(), "Copy photos\n\nNo ticket implements:\nR-0002  It resumes.");
+    assert_has!(world.mh(&["ticket", "list"]).ok(), "Sort (after T-001)\n\nNo ticket implements:\nR-0002  It resumes.");
     assert_has!(world.mh(&bootstrap).fails(1), "VISION.md exists already");
 
     world.sh("git add -A; git commit -qm Start").ok();
     world.answers("draft", &assessment(&["touch a"]));
     let mut client = mcp(&world);
     let calls = [
-        (json!({"action": "ticket", "task": "Resume\n\nAfter a crash."}), "Wrote T-002"),
-        (json!({"action": "ticket"}), "T-002 backlog NORMAL Resume"),
-        (json!({"action": "ticket", "target": "T-002", "harness": "pi"}), "on the branch feature/T-002-resume"),
-        (json!({"action": "wait", "target": "T-002"}), "plan T-002: approval"),
+        (json!({"action": "ticket", "task": "Resume\n\nAfter a crash."}), "Wrote T-003"),
+        (json!({"action": "ticket"}), "T-003 backlog NORMAL Resume"),
+        (json!({"action": "ticket", "target": "T-003", "harness": "pi"}), "on the branch feature/T-003-resume"),
+        (json!({"action": "wait", "target": "T-003"}), "plan T-003: approval"),
     ];
     for (args, reply) in calls {
         client.send(call(1, args));

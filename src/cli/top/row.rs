@@ -35,7 +35,7 @@ pub fn in_order<'a>(
     heads.sort_by_key(|row| match row {
         Row::Worker(worker, _, report) => (!row.needs_a_person(), report.state, Reverse(worker.spec.created)),
         Row::Run(run, made) => {
-            (!row.needs_a_person(), if run.has_ended() { Status::Idle } else { Status::Running }, Reverse(*made))
+            (!row.needs_a_person(), if run.pid.is_none() { Status::Idle } else { Status::Running }, Reverse(*made))
         }
     });
     let mut rows = Vec::new();
@@ -70,7 +70,7 @@ impl Row {
     pub fn is_counting(&self) -> bool {
         match self {
             Self::Worker(.., report) => report.elapsed_ms.is_some(),
-            Self::Run(run, _) => !run.has_ended(),
+            Self::Run(run, _) => run.pid.is_some(),
         }
     }
 
@@ -81,7 +81,7 @@ impl Row {
                     || report.outcome == Some(Outcome::NeedsInput) && report.state != Status::Closed
             }
             Self::Run(run, _) => {
-                run.attention.is_some()
+                run.attention.is_some() && (run.waits_for.is_empty() || run.held_up)
                     || run.outcome.is_some_and(|outcome| ![Outcome::Completed, Outcome::Stopped].contains(&outcome))
             }
         }
@@ -112,13 +112,18 @@ impl Row {
             Self::Run(run, _) => {
                 let colour = if self.needs_a_person() {
                     Color::Yellow
-                } else if run.has_ended() {
+                } else if run.pid.is_none() {
                     Color::Reset
                 } else {
                     Color::Green
                 };
                 let steps = format!("{}/{}", run.steps_done(), run.steps.len());
-                let name = named(&run.plan, &run.session);
+                let name = match &run.waits_for[..] {
+                    [] => named(&run.plan, &run.session),
+                    others => {
+                        format!("{} (after {})", named(&run.plan, &run.session), text::line(&others.join(", "), 40))
+                    }
+                };
                 return (
                     [
                         name,

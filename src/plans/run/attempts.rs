@@ -8,6 +8,7 @@ use super::event::{Assignment, Ending, Job, TaskResult, TaskStatus};
 use super::facts::{Basis, Holder, Owner};
 use super::orders::{Assignee, Orders};
 use super::person::for_worker;
+use super::queue::Budget;
 use super::state::State;
 use crate::model::brief;
 use crate::model::lifecycle::backoff;
@@ -81,6 +82,13 @@ pub struct Setbacks {
     rejections: usize,
     /// By seat.
     limits: BTreeMap<String, Limit>,
+}
+
+impl Setbacks {
+    /// Lists the seats that the run has found at a usage limit, each with the time to try it again.
+    pub fn limited_until(&self) -> impl Iterator<Item = (&String, SystemTime)> {
+        self.limits.iter().filter_map(|(seat, limit)| Some((seat, limit.until?)))
+    }
 }
 
 /// A seat's usage limit.
@@ -273,10 +281,8 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
             return Action::Reverify;
         }
     }
-    if let (Some(total), Some(..=0.0)) = (state.orders().max_total_usd, state.money_left()) {
-        let spent = state.usage_so_far().cost_usd.unwrap_or(0.0);
-        let cause = format!("${spent:.2} is spent, and the run may spend ${total:.2}; `--max-total-usd` gives it more");
-        return Action::End(Ending::with_error(Outcome::Failed, FailureKind::Budget, cause));
+    if let Some(ending) = state.budget().and_then(Budget::exhaustion) {
+        return Action::End(ending);
     }
     let reaction = earlier.and_then(|attempt| match state.unheard() {
         [] if attempt.failed_in == state.launches => react(state, attempt),
@@ -347,7 +353,9 @@ fn seats<'a>(state: &'a State, job: &Job) -> &'a [Assignee] {
 
 /// `None` if it has been limited too often to wait for.
 fn free_from(state: &State, seat: &Assignee) -> Option<SystemTime> {
-    state.current.setbacks.limits.get(&seat.to_string()).map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)
+    let seat = seat.to_string();
+    let own = state.current.setbacks.limits.get(&seat).map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)?;
+    Some(state.shared.limits.get(&seat).map_or(own, |until| own.max(**until)))
 }
 
 fn assign(state: &State, job: Job, now: SystemTime) -> Action {
@@ -356,6 +364,10 @@ fn assign(state: &State, job: Job, now: SystemTime) -> Action {
         return Action::Assign(job, seat.clone());
     }
     match free().map(|(_, from)| from).min() {
+        Some(until) if state.orders().wanted.options.on_limit == Some(OnLimit::Fail) => {
+            let cause = FailureKind::RateLimit.because("another run of its batch has met a usage limit");
+            Action::End(Ending { error: Some(Failure { resets_at: Some(until), ..cause }), ..Outcome::Failed.into() })
+        }
         Some(until) => Action::Sleep(until),
         None => Action::End(Ending::with_error(Outcome::Failed, FailureKind::RateLimit, "no usage limit was lifted")),
     }

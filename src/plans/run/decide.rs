@@ -46,8 +46,8 @@ impl Observation {
 /// Something for the runner to do. Each ends in events, and may be begun again after a crash.
 pub enum Action {
     Record(Event),
-    /// Wait for room among the runs that were started with this one.
-    Queue,
+    /// Put the branch on the work that it needs, or leave the run to its batch's scheduler until that is there.
+    Stack,
     /// Save the checkout, and take it back from a worker or a person.
     Save,
     Locate,
@@ -108,10 +108,6 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     };
     let working =
         || work(state, observed, now).or_else(|| check(state, observed, now)).or_else(|| review(state, observed, now));
-    // The plan is read first, so that a run that is queued shows its steps.
-    if state.launch.queue.is_some() && !state.current.is_admitted {
-        return Ok(Action::Queue);
-    }
     if let Some(action) = readying().or_else(working) {
         return Ok(action);
     }
@@ -170,7 +166,8 @@ fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
     // Until something is done, each launch starts from where the user's branch is.
     let is_unused =
         state.range.is_empty() && state.saved.is_empty() && state.attempt.is_none() && state.merged.is_none();
-    let may_restart = is_unused && state.current.catch_ups == 0 && state.orders().wanted.options.from.is_none();
+    let has_own_start = state.orders().wanted.options.from.is_some() || !state.footing.unmerged.is_empty();
+    let may_restart = is_unused && state.current.catch_ups == 0 && !has_own_start;
     (may_restart && *target != state.range.tip).then(|| Action::Restart(target.clone()))
 }
 
@@ -250,7 +247,8 @@ fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
     // What follows a merge builds on the user's branch.
     let target = observed.target.as_ref().filter(|target| state.merged.is_some() && **target != state.range.base);
     let start = target.filter(|_| state.current.catch_ups == 0).or(state.branch.is_none().then_some(&state.range.tip));
-    start.cloned().map(Action::Restart)
+    let needs_stacking = !state.current.is_stacked && !(state.launch.only_merges && state.footing.unmerged.is_empty());
+    start.cloned().map(Action::Restart).or(needs_stacking.then_some(Action::Stack))
 }
 
 fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {

@@ -10,11 +10,13 @@ use uuid::Uuid;
 
 use super::facts::{CleanPass, Conflict, Location, Owner, Place, Resolution, Saved, SetAside};
 use super::orders::{Assignee, Launch};
+use super::queue::{Footing, Prerequisite, Shared, Wait};
 use crate::landing::Landed;
 use crate::model::Concern;
 use crate::model::checkout::Snapshot;
 use crate::model::ids::Name;
 use crate::model::object_id::{CommitId, Range, TreeId};
+use crate::model::options::Access;
 use crate::model::outcome::{Attention, Failure, FailureKind, Outcome, Usage};
 use crate::model::sign_off::SignOff;
 use crate::plans::document::{Plan, StepId};
@@ -32,8 +34,30 @@ pub enum Event {
     Claimed {
         pid: u32,
     },
-    /// The runs before it have made room.
-    Admitted,
+    /// It has no runner until its batch's scheduler starts one.
+    Queued(Wait),
+    /// It had to be queued, and is in this batch from now on.
+    Joined {
+        batch: Uuid,
+    },
+    /// The plan as it was when the run was queued. It is only for showing.
+    Previewed(Box<Plan>),
+    /// These are what it depends on, but for those that are known to be merged.
+    Needs {
+        prerequisites: Vec<Prerequisite>,
+    },
+    /// The scheduler is starting a runner for it.
+    Admitted {
+        /// That is to get the plan approved, and then to queue the run again.
+        #[serde(default)]
+        only_prepares: bool,
+        host: Option<String>,
+        /// The scheduler's own. The runner gets its environment, and so no more access than that.
+        access: Option<Access>,
+    },
+    /// The branch has the work of its prerequisites.
+    Stacked(Footing),
+    Shared(Shared),
     Located(Location),
     /// The runner has made the branch, or has put it on a newer base.
     Moved {

@@ -11,6 +11,7 @@ pub mod facts;
 pub mod orders;
 pub mod person;
 pub mod progress;
+pub mod queue;
 pub mod state;
 #[cfg(test)]
 mod tests;

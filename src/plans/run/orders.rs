@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::person::Point;
+use super::queue::Rank;
 use crate::adapters::{Harness, Parent};
 use crate::error::{Error, Result};
 use crate::landing::MergeStyle;
@@ -35,7 +36,7 @@ pub struct RunSpec {
 }
 
 /// Where a run's plan comes from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     File(PathBuf),
@@ -118,11 +119,25 @@ pub struct Orders {
     pub is_confined: bool,
     /// The user's branch. `None` is a detached HEAD.
     pub target: Option<String>,
+    /// The batch whose scheduler starts it.
+    pub batch: Option<Uuid>,
+    #[serde(default)]
+    pub rank: Rank,
+    /// The hosts that it may go to, if there is a choice.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    /// The one of those that it has gone to.
+    pub placed_on: Option<String>,
 }
 
 impl Orders {
     pub fn fix_rounds(&self) -> u32 {
         self.wanted.terms.fix_rounds.unwrap_or(DEFAULT_FIX_ROUNDS)
+    }
+
+    /// Returns the host that its workers run on, if any.
+    pub fn host(&self) -> Option<&String> {
+        self.placed_on.as_ref().or(self.wanted.options.host.as_ref())
     }
 
     /// What names a model or speaks to one CLI holds only for the first seat's harness.
@@ -132,6 +147,7 @@ impl Orders {
             worktree: false,
             on_limit: Some(OnLimit::Fail),
             max_budget_usd: None,
+            host: self.host().cloned(),
             ..self.wanted.options.clone()
         };
         if self.seats.first().is_some_and(|first| first.harness != seat.harness) {
@@ -177,7 +193,9 @@ pub struct Launch {
     pub only_merges: bool,
     /// Whatever the plan says, it waits for no approval.
     pub is_trusted: bool,
-    pub queue: Option<Queue>,
+    /// Whether the user's `notify` command is told when it ends or needs someone.
+    #[serde(default)]
+    pub notifies: bool,
 }
 
 /// Whom the runner acts for. It may do no more than they could.
@@ -187,11 +205,4 @@ pub struct Starter {
     pub parent: Option<(HarnessName, Parent)>,
     pub uses_tool: bool,
     pub access: Option<Access>,
-}
-
-/// The run begins once fewer than `jobs` of these are going.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Queue {
-    pub earlier: Vec<Name>,
-    pub jobs: usize,
 }

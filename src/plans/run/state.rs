@@ -15,6 +15,7 @@ use super::facts::{
 use super::orders::{Launch, Orders};
 use super::person::{Decision, Point};
 use super::progress::{self, StepProgress};
+use super::queue::{Footing, Prerequisite, Shared, Wait};
 use crate::landing::Landed;
 use crate::model::Concern;
 use crate::model::ids::Name;
@@ -28,6 +29,7 @@ use crate::text;
 /// Whether a process is working on the run.
 #[derive(Clone, PartialEq)]
 pub enum Runner {
+    Queued(Wait),
     Starting { until: SystemTime },
     Live { pid: u32 },
     Gone(Ending),
@@ -47,6 +49,12 @@ pub struct State {
     pub runner: Runner,
     pub is_unread: bool,
     pub current: LaunchState,
+
+    pub prerequisites: Vec<Prerequisite>,
+    pub footing: Footing,
+    pub shared: Shared,
+    /// Stands in for `plan` in a report, until that has been read.
+    pub preview: Option<Box<Plan>>,
 
     pub plan: Option<Plan>,
     pub file: Option<PathBuf>,
@@ -137,7 +145,12 @@ pub struct State {
 #[derive(Clone, Default)]
 pub struct LaunchState {
     pub began: Option<SystemTime>,
+    /// Its batch has given it a job, for more than getting the plan approved.
     pub is_admitted: bool,
+    /// It ended while it was queued.
+    pub was_waiting: bool,
+    /// The branch has been put on the work that it needs.
+    pub is_stacked: bool,
     /// The target before this launch. A `merge` that fails leaves it as it was.
     earlier_target: Option<String>,
     /// The target's name and the branch have been looked at.
@@ -308,16 +321,14 @@ impl State {
         Usage { context_tokens: None, context_window: None, ..sum }
     }
 
-    /// Returns what is left of `--max-total-usd`.
-    pub fn money_left(&self) -> Option<f64> {
-        Some(self.orders().max_total_usd? - self.usage_so_far().cost_usd.unwrap_or(0.0))
-    }
-
     pub fn attention(&self) -> Option<Attention> {
         if self.ending().is_some() {
             return self
                 .awaits_approval()
                 .then(|| AttentionKind::Approval.because("nothing runs until a person approves"));
+        }
+        if let Some(wait) = self.wait() {
+            return wait.attention();
         }
         let limited = |until| Attention {
             resets_at: Some(until),
@@ -340,13 +351,31 @@ impl State {
     }
 
     pub fn apply(&mut self, event: &Event, at: SystemTime) {
-        if !matches!(event, Event::Note { .. } | Event::Read | Event::Unknown) && !event.is_from_outside() {
+        if !matches!(event, Event::Note { .. } | Event::Read | Event::Shared(_) | Event::Unknown)
+            && !event.is_from_outside()
+        {
             (self.current.busy, self.current.waits_until) = (None, None);
         }
         match event {
             Event::Launched(launch) => self.launched(launch, at),
             Event::Claimed { pid } => self.runner = Runner::Live { pid: *pid },
-            Event::Admitted => (self.current.is_admitted, self.current.is_located) = (true, false),
+            Event::Queued(wait) => {
+                self.count_time(at);
+                (self.runner, self.current.is_admitted) = (Runner::Queued(wait.clone()), false);
+            }
+            Event::Joined { batch } => self.launch.orders.batch = Some(*batch),
+            Event::Previewed(plan) => self.preview = Some(plan.clone()),
+            Event::Needs { prerequisites } => self.prerequisites.clone_from(prerequisites),
+            Event::Admitted { only_prepares, host, access } => {
+                (self.current.is_admitted, self.current.is_located) = (!only_prepares, false);
+                self.launch.orders.placed_on.clone_from(host);
+                self.launch.starter.access = self.launch.starter.access.into_iter().chain(*access).min();
+                if self.wait().is_some() {
+                    (self.runner, self.current.began) = (Runner::Starting { until: at + CLAIM_WITHIN }, Some(at));
+                }
+            }
+            Event::Stacked(footing) => (self.footing, self.current.is_stacked) = (footing.clone(), true),
+            Event::Shared(shared) => self.shared = shared.clone(),
             Event::Located(location) => self.located(location),
             Event::Moved { branch, range } => {
                 self.current.catch_ups += u32::from(self.branch.replace(branch.clone()).is_some());
@@ -463,8 +492,14 @@ impl State {
         self.is_unread = false;
     }
 
-    fn ended(&mut self, ending: &Ending, at: SystemTime) {
+    /// Adds the time since its runner was started to what it has taken.
+    fn count_time(&mut self, at: SystemTime) {
         self.took += self.current.began.take().and_then(|began| at.duration_since(began).ok()).unwrap_or_default();
+    }
+
+    fn ended(&mut self, ending: &Ending, at: SystemTime) {
+        self.count_time(at);
+        self.current.was_waiting = self.wait().is_some();
         if let Some(attempt) = &mut self.attempt {
             attempt.was_stopped |= ending.outcome == Some(Outcome::Stopped);
         }
@@ -522,6 +557,7 @@ impl State {
         }
         self.text_digest.clone_from(digest);
         let is_first = self.plan.is_none();
+        self.preview = None;
         if let Some(plan) = changed {
             let earlier = self.plan.replace(plan.clone()).unwrap_or_default().steps;
             let renamed = progress::carry_over(&earlier, &mut self.steps, &plan.steps);

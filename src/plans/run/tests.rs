@@ -99,6 +99,7 @@ impl Played {
                 let (range, checks) = (self.state.range.clone(), self.state.final_checks());
                 Event::CheckedClean(CleanPass { range, tree: TreeId::default(), set_up: None, checks })
             }
+            Action::Stack => Event::Stacked(Default::default()),
             Action::Examine => Event::Examined { range: self.state.range.clone(), concerns: Vec::new() },
             Action::Assign(job, seat) => {
                 self.log.push(if job == Job::Fix { "fix".into() } else { seat.to_string() });

@@ -160,7 +160,7 @@ impl Runner {
             let bounds = [asked, settings.ceilings.budget_usd, self.state().money_left()];
             limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
         }
-        spec.plan = Some(self.run.spec.name.clone());
+        (spec.plan, spec.notifies) = (Some(self.run.spec.name.clone()), false);
         new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         if needs_own_worktree {
             return Ok(new);

@@ -105,7 +105,8 @@ impl Runner {
         let is_behind = |target| {
             self.origin().is_ancestor(target, &tip).map(|has_it| !has_it || *target != *self.state().range.base)
         };
-        if orders.wanted.options.from.is_some() || !self.observed.target.as_deref().map_or(Ok(false), is_behind)? {
+        let has_own_start = orders.wanted.options.from.is_some() || !self.state().footing.unmerged.is_empty();
+        if has_own_start || !self.observed.target.as_deref().map_or(Ok(false), is_behind)? {
             return Ok(None);
         }
         let target = Target::find(self.origin(), orders.target.as_deref())?;

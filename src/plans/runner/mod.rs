@@ -2,6 +2,7 @@
 
 mod accept;
 pub mod assign;
+mod batch;
 mod briefing;
 mod check;
 mod checkout;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+pub use batch::{Surveyor, Whereabouts};
 use tokio::task::JoinSet;
 pub use work::release;
 
@@ -44,7 +46,6 @@ use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
 use crate::platform::{clock, process};
 use crate::settings::Settings;
-use crate::store::live_states::{LiveStates, Scope};
 use crate::store::{Home, Worker, files};
 use crate::supervisor::sweep;
 use crate::workers::caller::Caller;
@@ -67,6 +68,7 @@ pub struct Runner {
     observed: Observation,
     is_observation_fresh: bool,
     briefer: Option<Briefer>,
+    surveyor: Option<Surveyor>,
     /// What the checkout holds, if that is known.
     contents: Option<Contents>,
     /// The last worker that was let go.
@@ -95,7 +97,7 @@ pub fn start(caller: &Caller, run: &Run) -> Result<()> {
 }
 
 /// Carries out a launch of the run in `dir`, as its runner.
-pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer) -> Result<()> {
+pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer, surveyor: Surveyor) -> Result<()> {
     let mut run = Run::unread(&Home::locate()?, dir)?;
     let alive = run.alive_file(launch)?;
     alive.lock().at("lock in", &run.dir)?;
@@ -111,7 +113,7 @@ pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer) 
     let cwd = users_dir(&run.spec);
     let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
     match entered.and_then(|()| Runner::new(run.clone(), Some(launch), starter_of(&run), framer)) {
-        Ok(runner) => Runner { briefer: Some(briefer), ..runner }.carry_out().await,
+        Ok(runner) => Runner { briefer: Some(briefer), surveyor: Some(surveyor), ..runner }.carry_out().await,
         Err(error) => lock_as_runner(&mut run, Some(launch))?.record(Event::Ended(ending_for(&error))),
     }
 }
@@ -172,6 +174,7 @@ impl Runner {
             trees,
             framer,
             briefer: None,
+            surveyor: None,
             contents: None,
             released: None,
             leaving: JoinSet::new(),
@@ -186,6 +189,10 @@ impl Runner {
             let ending = match self.act().await {
                 Ok(events) => match &events[..] {
                     [Event::Ended(ending)] => ending.clone(),
+                    [.., Event::Queued(_)] => {
+                        self.leave().await?;
+                        return self.queue(events);
+                    }
                     _ => {
                         self.record_all(events)?;
                         continue;
@@ -193,11 +200,7 @@ impl Runner {
                 },
                 Err(error) => ending_for(&error),
             };
-            self.landing_lock = None;
-            std::mem::take(&mut self.leaving).join_all().await;
-            if let Err(error) = self.release_present_worker().await.and_then(|()| self.hand_over()) {
-                self.note(format!("its worktree could not be put back on its branch: {error}"))?;
-            }
+            self.leave().await?;
             // A decision that has come meanwhile was given to a run that is going, and nobody would resume it.
             let mut locked = lock_as_runner(&mut self.run, self.launch)?;
             if locked.run.state.decisions.len() == decisions {
@@ -207,7 +210,18 @@ impl Runner {
         }
     }
 
+    /// Lets its workers go, and hands the checkout over.
+    async fn leave(&mut self) -> Result<()> {
+        self.landing_lock = None;
+        std::mem::take(&mut self.leaving).join_all().await;
+        match self.release_present_worker().await.and_then(|()| self.hand_over()) {
+            Err(error) => self.note(format!("its worktree could not be put back on its branch: {error}")),
+            Ok(()) => Ok(()),
+        }
+    }
+
     async fn act(&mut self) -> Result<Vec<Event>> {
+        self.share()?;
         if self.state().retired != self.released {
             self.released.clone_from(&self.run.state.retired);
             self.release_retired_worker().await?;
@@ -222,7 +236,7 @@ impl Runner {
             matches!(action, Action::Record(Event::Approved { .. } | Event::Verified) | Action::Save);
         Ok(match action {
             Action::Record(event) => vec![event],
-            Action::Queue => vec![self.queue().await?],
+            Action::Stack => self.stack()?,
             Action::Save => self.save()?,
             Action::Locate => vec![self.locate()?],
             Action::Restart(commit) => vec![self.restart(&commit)?],
@@ -287,17 +301,6 @@ impl Runner {
     fn require_access(&self, needed: Access, what: &str) -> Result<()> {
         let settings = Settings::load(&self.caller.env)?;
         Ceilings { caller: &self.caller, settings: &settings, name: &self.run.spec.name }.require_access(needed, what)
-    }
-
-    async fn queue(&mut self) -> Result<Event> {
-        let Some(queue) = self.state().launch.queue.clone() else { return Ok(Event::Admitted) };
-        self.busy("queued")?;
-        let dirs = queue.earlier.iter().map(|name| self.run.home.run_dir(&self.run.spec.session, name)).collect();
-        let mut earlier = LiveStates::<Run>::new(&self.run.home, Scope::Dirs(dirs))?;
-        while earlier.iter().filter(|(_, summary)| summary.is_going()).count() >= queue.jobs {
-            earlier.changed().await?;
-        }
-        Ok(Event::Admitted)
     }
 
     async fn sleep(&mut self, until: SystemTime) -> Result<Event> {

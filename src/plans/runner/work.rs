@@ -13,11 +13,13 @@ use crate::model::report::TaskReport;
 use crate::model::sign_off::MAX_DESCRIPTION;
 use crate::plans::run::event::{Assignment, Event, TaskResult, TaskStatus};
 use crate::plans::store::Run;
+use crate::settings::Settings;
 use crate::store::Worker;
-use crate::store::live_states::LiveStates;
+use crate::store::live_states::{LiveStates, Scope};
 use crate::supervisor::verifier;
 use crate::text;
 use crate::workers::caller::Caller;
+use crate::workers::ceilings::Ceilings;
 use crate::workers::hosts::client::Client;
 use crate::workers::hosts::{entrust, pair};
 use crate::workers::send::SendTask;
@@ -69,12 +71,25 @@ impl Runner {
         self.reach_host(worker.as_ref()).await?;
         // The checkout is the worker's from here on.
         self.contents.take_if(|_| assignment.job.writes());
-        let sent = match worker {
-            Some(worker) if worker.state()?.tasks >= assignment.task => Ok(worker),
-            _ if attempt.was_stopped => return Ok(Event::Returned(Box::new(Outcome::Stopped.into()))),
-            Some(worker) => self.send(worker, assignment).await,
-            None if assignment.task == 1 => self.spawn(assignment).await,
-            None => Err(Kind::NotFound.error(format!("{} was removed", assignment.worker), "another takes over")),
+        let sent = loop {
+            let sent = match worker.clone() {
+                Some(worker) if worker.state()?.tasks >= assignment.task => break Ok(worker),
+                _ if attempt.was_stopped => return Ok(Event::Returned(Box::new(Outcome::Stopped.into()))),
+                None if assignment.task > 1 => {
+                    break Err(Kind::NotFound.error(format!("{} was removed", assignment.worker), "another takes over"));
+                }
+                worker => {
+                    self.wait_for_room(&assignment.worker).await?;
+                    match worker {
+                        Some(worker) => self.send(worker, assignment).await,
+                        None => self.spawn(assignment).await,
+                    }
+                }
+            };
+            // Another has taken the room meanwhile. A host's own ceiling cannot be watched from here.
+            if !sent.as_ref().is_err_and(Ceilings::is_lack_of_room) || self.state().orders().host().is_some() {
+                break sent;
+            }
         };
         let result = match sent {
             Ok(worker) => self.result_of(TaskRef { worker, number: assignment.task }).await?,
@@ -112,11 +127,29 @@ impl Runner {
         Ok(Event::Reverified(Box::new(TaskResult { is_unverified: false, ..result })))
     }
 
+    /// Waits until the ceiling on live workers has room for this one.
+    async fn wait_for_room(&mut self, name: &Name) -> Result<()> {
+        let (caller, settings) = (self.caller.clone(), Settings::load(&self.caller.env)?);
+        let ceilings = Ceilings { caller: &caller, settings: &settings, name };
+        if !ceilings.limits_live_workers() {
+            return Ok(());
+        }
+        let mut live = LiveStates::<Worker>::new(&caller.home, Scope::Session(caller.session.clone()))?;
+        if !ceilings.has_room(live.iter()) {
+            let activity = Some("waits for room under the ceiling on live workers".into());
+            self.record(Event::Progressed(TaskStatus { activity, ..TaskStatus::default() }))?;
+        }
+        while !ceilings.has_room(live.iter()) {
+            live.changed().await?;
+        }
+        Ok(())
+    }
+
     /// Waits for the host, if there is one. A mirror then shows whether an earlier runner has sent the task.
     async fn reach_host(&mut self, worker: Option<&Worker>) -> Result<()> {
         let host = match worker {
             Some(worker) => worker.spec.remote.as_ref().map(|remote| remote.host.clone()),
-            None => self.state().orders().wanted.options.host.as_deref().map(str::parse).transpose()?,
+            None => self.state().orders().host().map(|host| host.parse()).transpose()?,
         };
         let Some(host) = host else { return Ok(()) };
         let at_once = Caller { waits_for_hosts: false, ..self.caller.clone() };
@@ -156,7 +189,12 @@ impl Runner {
         // Its notes are those that the person was given at the start.
         let started = match spawn::start(&self.caller, new, &prompt, &mut |_| Ok(())).await {
             // The terminal that the run was started in may be long gone.
-            Err(error) if has_pane && may_go_headless && self.run.worker(&assignment.worker)?.is_none() => {
+            Err(error)
+                if has_pane
+                    && may_go_headless
+                    && !Ceilings::is_lack_of_room(&error)
+                    && self.run.worker(&assignment.worker)?.is_none() =>
+            {
                 self.note(format!("{} runs headless: {}", assignment.worker, error.message))?;
                 spawn::start(&self.caller, self.new_worker(assignment, Some(Backend::Process))?, &prompt, &mut |_| {
                     Ok(())
@@ -176,11 +214,13 @@ impl Runner {
             let usage = open.used.unwrap_or_default();
             let activity = state.out_of_reach().map(Into::into).or_else(|| open.activity.clone());
             let status = TaskStatus { activity, attention: open.attention(), usage };
+            self.share()?;
             // The answer that uses the money up may be the last, and would be thrown away.
             let spends_on = self.state().money_left().is_some_and(|left| left <= 0.0)
                 && self.state().task_status().is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
             if self.state().task_status() != Some(&status) {
                 self.record(Event::Progressed(status))?;
+                self.share()?;
             }
             if spends_on {
                 self.release_present_worker().await?;

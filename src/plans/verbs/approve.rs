@@ -127,13 +127,14 @@ impl Proposal {
             let paths = mentions::outside_allow(&run, &step.text)?;
             outside.extend((!paths.is_empty()).then(|| format!("step {}: {}", at + 1, paths.join(", "))));
         }
+        let hosts = if orders.hosts.is_empty() { orders.host().cloned() } else { Some(orders.hosts.join(" or ")) };
         let lines = [
             Some(format!(
                 "The plan is in {}, with {} done. It runs on {}{}, on the branch {}.",
                 file.display(),
                 run.report().count(),
                 seats.join(", else "),
-                orders.wanted.options.host.iter().map(|host| format!(" at {host}")).collect::<String>(),
+                hosts.map(|hosts| format!(" at {hosts}")).unwrap_or_default(),
                 run.worktree().branch
             )),
             checks.is_empty().then(|| "There is no check, so nothing will show that a step works.".into()),

@@ -26,11 +26,9 @@ pub fn stop_after_step(run: &mut Run) -> Result<bool> {
 
 /// Ends runs and their workers. The work stays, and each can be resumed.
 pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>, framer: Framer) -> Vec<Result<RunReport>> {
-    // The last to be made first, so that none that is queued takes the place of one that has just been stopped.
+    // Those that are queued first, so that none takes the place of one that has just been stopped.
     let mut order: Vec<_> = runs.iter_mut().collect();
-    order.sort_by_key(|run| {
-        std::cmp::Reverse(run.as_ref().ok().and_then(|run| Some(run.state.launch.queue.as_ref()?.earlier.len())))
-    });
+    order.sort_by_key(|run| !run.as_ref().is_ok_and(|run| run.state.wait().is_some()));
     for run in order {
         if let Some(error) = run.as_mut().ok().and_then(|run| end_runner(cx, run).err()) {
             *run = Err(error);
@@ -56,6 +54,10 @@ fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
 
 /// Also for a run whose runner was killed, and whose worker goes on.
 async fn clean_up(cx: &Context<'_>, mut run: Run, framer: Framer) -> Result<RunReport> {
+    let is_in_use = matches!(run.state.holder, Some(Holder::Runner | Holder::Worker));
+    if run.state.current.was_waiting && run.state.attempt.is_none() && !is_in_use {
+        return Ok(run.report());
+    }
     let (mark, made) = (runner::mark(&run.spec, run.state.launches), run.spec.created);
     drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
     for worker in [run.state.retired.as_ref(), run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)] {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{lock_ended, resume, wait};
+use super::{lock_ended, resume_now, wait};
 use crate::error::{Kind, Result};
 use crate::git::target::Target;
 use crate::git::{refs, worktree};
@@ -39,7 +39,7 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, style: MergeStyl
         runner.force(style)?;
         run = runner.run;
     } else {
-        resume(cx.caller, &mut run, |locked, launch| {
+        resume_now(cx.caller, &mut run, |locked, launch| {
             let state = &locked.run.state;
             if state.awaits_plan_approval()
                 || state.next_step().is_some()
@@ -55,7 +55,7 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, style: MergeStyl
             launch.orders.target = target;
             Ok(())
         })?;
-        wait::follow(cx, std::slice::from_ref(&run), Until { settled: true, ..Until::default() }).await?;
+        wait::follow(cx, std::slice::from_ref(&run), Until { settled: true, ..Until::default() }.into()).await?;
         wait::mark_read(cx.caller, run.dir.clone(), &run.key())?;
         run.lock()?;
     }

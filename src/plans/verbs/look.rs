@@ -1,9 +1,9 @@
 //! What only reads a run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::start::{names_for, run_of_file};
+use super::start::{known_runs, names_for, run_of_file};
 use super::{require_step, wait};
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
@@ -17,18 +17,19 @@ use crate::plans::run::event::{Event, Job};
 use crate::plans::run::facts::{Holder, Owner, Place};
 use crate::plans::run::orders::{RunSpec, Subject};
 use crate::plans::runner::locate;
-use crate::plans::source;
+use crate::plans::source::{self, Source};
 use crate::plans::store::Run;
 use crate::settings::options::{OptionSet, Terms, WorkerOptions};
 use crate::store::check_log::Follower;
 use crate::store::live_states::{LiveStates, Scope};
+use crate::workers::caller::Caller;
 use crate::workers::hosts::pair;
 use crate::workers::{Context, Update};
 
 /// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
 pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Terms) -> Result<RunReport> {
     let path = cx.caller.cwd()?.join(&file);
-    let run = run_of_file(cx.caller, &path, name.as_ref(), &WorkerOptions::default(), &[]);
+    let run = run_of_file(cx.caller, &known_runs(cx.caller)?, &path, name.as_ref(), &WorkerOptions::default(), &[]);
     let source = source::read(&path, run.as_ref().ok().and_then(|run| run.state.plan.as_ref()))?;
     source.plan.notes.iter().try_for_each(|note| cx.tell(Update::Note(note.clone())))?;
     if let Err(error) = source.require_one_reading(&file) {
@@ -36,15 +37,7 @@ pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Ter
     }
     let now = SystemTime::now();
     let mut run = match run {
-        Ok(mut run) => {
-            let trees = run.trees(cx.caller.repo_programs()?)?;
-            if run.state.launches == 0 {
-                run.state.launch.orders.target = trees.git.branch()?;
-            }
-            run.state.apply(&Event::Located(locate::location(&run, &trees, &Plain(path.clone()))?), now);
-            run.state.apply(&locate::reading(&run, &trees, &path, &source)?, now);
-            run
-        }
+        Ok(run) => as_it_would_run(cx.caller, run, &path, &source)?,
         // A plan can be read where it could not be run.
         Err(error) => {
             cx.tell(Update::Note(format!("it cannot be run here: {error}")))?;
@@ -61,6 +54,27 @@ pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Ter
         report = RunReport { outcome: None, summary: None, hint: None, merged: false, ..report };
     }
     Ok(report)
+}
+
+/// Returns whether the user's branch, in the checkout at `root`, has every step of the plan in `file`.
+pub fn is_merged(caller: &Caller, file: &Path, root: &Path) -> Result<bool> {
+    let options = WorkerOptions { cwd: Some(root.into()), ..WorkerOptions::default() };
+    let run = run_of_file(caller, &known_runs(caller)?, file, None, &options, &[])?;
+    let source = source::read(file, run.state.plan.as_ref())?;
+    let state = as_it_would_run(caller, run, file, &source)?.state;
+    Ok(state.next_step().is_none()
+        && (state.merged.is_some() || state.range.is_empty() && !state.has_changed_nothing()))
+}
+
+/// Brings a run up to date with git and with its plan's file, in memory only.
+fn as_it_would_run(caller: &Caller, mut run: Run, path: &Path, source: &Source) -> Result<Run> {
+    let (trees, now) = (run.trees(caller.repo_programs()?)?, SystemTime::now());
+    if run.state.launches == 0 {
+        run.state.launch.orders.target = trees.git.branch()?;
+    }
+    run.state.apply(&Event::Located(locate::location(&run, &trees, &Plain(path.into()))?), now);
+    run.state.apply(&locate::reading(&run, &trees, path, source)?, now);
+    Ok(run)
 }
 
 fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> {

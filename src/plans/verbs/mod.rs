@@ -9,9 +9,11 @@ mod mentions;
 pub mod start;
 pub mod wait;
 
+use super::batch::Batch;
 use super::document::Step;
 use super::run::event::{Ending, Event};
 use super::run::orders::{Launch, Orders, Starter, Subject};
+use super::run::queue::Wait;
 use super::runner;
 use super::store::{Locked, Run};
 use crate::error::{Kind, Result};
@@ -31,8 +33,10 @@ fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launc
         uses_tool: caller.uses_tool,
         access: caller.known_access()?,
     };
-    let may_start = !caller.is_agent() || Settings::load(&caller.env)?.plans.approval != Approval::Always;
-    Ok(Launch { orders, starter, is_trusted: may_start && matches!(subject, Subject::File(_)), ..Launch::default() })
+    let settings = Settings::load(&caller.env)?;
+    let may_start = !caller.is_agent() || settings.plans.approval != Approval::Always;
+    let is_trusted = may_start && matches!(subject, Subject::File(_));
+    Ok(Launch { orders, starter, is_trusted, notifies: !settings.notify.is_empty(), ..Launch::default() })
 }
 
 /// Locks a run that has no runner.
@@ -42,20 +46,43 @@ fn lock_ended(run: &mut Run) -> Result<Locked<'_>> {
 }
 
 /// Launches a run again with the orders that it has. `amend` may first record something, or refuse.
+///
+/// One that is in a batch is queued there.
 fn resume(
     caller: &Caller,
     run: &mut Run,
     amend: impl FnOnce(&mut Locked<'_>, &mut Launch) -> Result<()>,
 ) -> Result<()> {
+    let Some(batch) = run.state.orders().batch else { return resume_now(caller, run, amend) };
+    let gate = Batch::new(&run.home, batch).enter()?;
+    gate.require_scheduler(caller)?;
+    let queued = Event::Queued(Wait::on(&run.state.prerequisites));
+    relaunch(caller, run, amend, Some(queued))
+}
+
+/// Does as [`resume`], and waits for no job.
+fn resume_now(
+    caller: &Caller,
+    run: &mut Run,
+    amend: impl FnOnce(&mut Locked<'_>, &mut Launch) -> Result<()>,
+) -> Result<()> {
+    relaunch(caller, run, amend, None).and_then(|()| start_runner(caller, run))
+}
+
+fn relaunch(
+    caller: &Caller,
+    run: &mut Run,
+    amend: impl FnOnce(&mut Locked<'_>, &mut Launch) -> Result<()>,
+    then: Option<Event>,
+) -> Result<()> {
     let mut locked = lock_ended(run)?;
     let mut launch = launch_by(caller, &locked.run.spec.subject, locked.run.state.orders().clone())?;
     amend(&mut locked, &mut launch)?;
-    locked.record(Event::Launched(Box::new(launch)))?;
-    drop(locked);
-    start_runner(caller, run)
+    locked.record_all([Event::Launched(Box::new(launch))].into_iter().chain(then).collect())
 }
 
-fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
+/// Starts the runner of a launch that has been recorded, or records that it could not be started.
+pub fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
     let Err(error) = runner::start(caller, run) else { return Ok(()) };
     run.lock()?.record(Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Launch, &error.message)))?;
     Err(error)

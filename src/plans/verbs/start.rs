@@ -15,11 +15,13 @@ use crate::git::{Git, worktree};
 use crate::model::ids::Name;
 use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
+use crate::plans::batch::Gate;
 use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
 use crate::plans::run::event::Event;
 use crate::plans::run::orders::{Assignee, Launch, Orders, RunSpec, Subject};
 use crate::plans::run::progress::recognize;
+use crate::plans::run::queue::{Prerequisite, Wait};
 use crate::plans::run::state::Runner;
 use crate::plans::store::{Run, users_dir};
 use crate::platform::paths;
@@ -45,6 +47,10 @@ pub struct Asked {
     pub harness: Option<Harness>,
     pub wanted: Wanted,
     pub options: PlanOptions,
+    /// How many of the command's runs go at a time.
+    pub jobs: Option<usize>,
+    /// Each run goes to one of these, if there are several.
+    pub hosts: Vec<String>,
 }
 
 /// The runs that the caller may mean, with nothing of their journals read.
@@ -53,9 +59,10 @@ pub fn known_runs(caller: &Caller) -> Result<Vec<Run>> {
     Ok(dirs.into_iter().filter_map(|dir| Run::unread(&caller.home, dir).ok()).collect())
 }
 
-/// The run that the file has had, or else one that is only in memory.
+/// The run that the file has had among those `known`, or else one that is only in memory.
 pub fn run_of_file(
     caller: &Caller,
+    known: &[Run],
     file: &Path,
     name: Option<&Name>,
     options: &WorkerOptions,
@@ -64,18 +71,18 @@ pub fn run_of_file(
     let file = paths::canonical(caller.cwd()?.join(file)).at("find", file)?;
     let root = Git::of_checkout(&directory(caller, options)?, caller.repo_programs()?)?.root().to_owned();
     let subject = Subject::File(file.clone());
-    let is_its = |run: &Run| {
+    let is_its = |run: &&Run| {
         let is_named = name.is_none_or(|name| *name == run.spec.name);
         is_named && (run.spec.subject == subject && run.spec.worktree.origin == root || file.starts_with(&run.dir))
     };
-    if let Some(run) = known_runs(caller)?.into_iter().find(is_its) {
-        return Run::open(&caller.home, run.dir);
+    if let Some(run) = known.iter().find(is_its) {
+        return Run::open(&caller.home, run.dir.clone());
     }
     let name =
         name.cloned().or_else(|| names_for(&file, &root).find(|name| !taken.contains(name) && is_free(caller, name)));
     let nameless =
         || Kind::Conflict.error(format!("no free name follows from {}", file.display()), "give one with `--name`");
-    run_named(caller, name.ok_or_else(nameless)?, subject, None, options)
+    run_named(caller, known, name.ok_or_else(nameless)?, subject, None, options)
 }
 
 /// Many tools call every plan `tasks.md`, in a folder named for its subject.
@@ -94,6 +101,7 @@ fn is_free(caller: &Caller, name: &Name) -> bool {
 /// The run of that name if it is of this subject, or else one that is only in memory. `branch` defaults to `mh/NAME`.
 pub fn run_named(
     caller: &Caller,
+    known: &[Run],
     name: Name,
     subject: Subject,
     branch: Option<String>,
@@ -107,10 +115,11 @@ pub fn run_named(
     let unique = format!("{}-{:.8}", name.key(), uid.simple().to_string());
     let worktree::Planned { worktree, cwd } =
         worktree::plan(&caller.home, &directory(caller, options)?, &unique, programs)?;
-    let is_its =
-        |run: &Run| run.spec.name == name && run.spec.subject == subject && run.spec.worktree.origin == worktree.origin;
-    if let Some(run) = known_runs(caller)?.into_iter().find(is_its) {
-        return Run::open(&caller.home, run.dir);
+    let is_its = |run: &&Run| {
+        run.spec.name == name && run.spec.subject == subject && run.spec.worktree.origin == worktree.origin
+    };
+    if let Some(run) = known.iter().find(is_its) {
+        return Run::open(&caller.home, run.dir.clone());
     }
     if !is_free(caller, &name) {
         let holder = Run::unread(&caller.home, caller.home.run_dir(&caller.session, &name)).ok();
@@ -136,6 +145,10 @@ pub fn run_named(
 pub struct Prepared {
     pub run: Run,
     pub launch: Launch,
+    /// What it must wait for.
+    pub prerequisites: Vec<Prerequisite>,
+    /// Its plan, to show while it is queued.
+    pub preview: Option<Plan>,
 }
 
 impl Prepared {
@@ -149,12 +162,13 @@ impl Prepared {
         }
         let notes = vet(cx.caller, &run, &mut orders, asked);
         // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
-        if run.state.ending().is_some() || notes.is_ok() {
+        if !run.state.has_runner() || notes.is_ok() {
             notes?.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
         } else {
             orders = run.state.orders().clone();
         }
-        Ok(Self { launch: launch_by(cx.caller, &run.spec.subject, orders)?, run })
+        let launch = launch_by(cx.caller, &run.spec.subject, orders)?;
+        Ok(Self { launch, run, prerequisites: Vec::new(), preview: None })
     }
 
     /// A plan is text from anywhere, so its commands are shown, and are refused to one who could not run them.
@@ -193,11 +207,22 @@ impl Prepared {
         Ok(())
     }
 
-    pub fn start(self, cx: &Context<'_>) -> Result<RunReport> {
-        let Self { mut run, launch } = self;
+    /// Launches the run, unless it has a runner. With its batch's `gate`, it is queued there.
+    pub fn start(self, cx: &Context<'_>, gate: Option<&Gate>) -> Result<RunReport> {
+        let Self { mut run, mut launch, prerequisites, preview } = self;
+        launch.orders.batch = gate.map(|gate| gate.batch.uid);
+        let mut queuing = Vec::new();
+        if gate.is_some() {
+            let wait = Wait::on(&prerequisites);
+            queuing.extend(preview.filter(|_| run.state.plan.is_none()).map(|plan| Event::Previewed(Box::new(plan))));
+            queuing.extend([Event::Needs { prerequisites }, Event::Queued(wait)]);
+        }
+        let events = |launch: Launch| [vec![Event::Launched(Box::new(launch))], queuing.clone()].concat();
+        let set_going =
+            |run: &mut Run| gate.map_or_else(|| start_runner(cx.caller, run), |_| Ok(())).map(|()| run.report());
         if run.state.launches == 0 {
-            if let Some(mut made) = Run::create(&run.home, (*run.spec).clone(), launch.clone())? {
-                return start_runner(cx.caller, &mut made).map(|()| made.report());
+            if let Some(mut made) = Run::create(&run.home, (*run.spec).clone(), events(launch.clone()))? {
+                return set_going(&mut made);
             }
             let rival = Run::open(&run.home, run.dir.clone())?;
             if rival.spec.subject != run.spec.subject {
@@ -212,17 +237,26 @@ impl Prepared {
             ProcessHandle::open(pid).map(|runner| runner.exits_within(DYING_TAKES)).ok();
         }
         let mut locked = run.lock()?;
-        if locked.run.state.ending().is_none() {
+        let state = &locked.run.state;
+        // A scheduler that was killed may not have started the runner. If it has, that one finds its launch replaced.
+        let is_unclaimed =
+            gate.is_some() && matches!(state.runner, Runner::Starting { .. }) && !state.launch.only_merges;
+        if state.has_runner() && !is_unclaimed {
             cx.tell(Update::Note(format!("{} is going already, with the options that it has", locked.run.spec.name)))?;
             return Ok(locked.run.report());
         }
-        locked.record(Event::Launched(Box::new(launch)))?;
+        // No runner has acted on the last launch, so what that asked for is still wanted.
+        if state.ending().is_none() || state.current.was_waiting {
+            launch.redo = launch.redo.or(state.launch.redo.filter(|_| !state.current.is_rewound));
+            launch.accepts.clone_from(&state.launch.accepts);
+        }
+        locked.record_all(events(launch))?;
         drop(locked);
-        start_runner(cx.caller, &mut run).map(|()| run.report())
+        set_going(&mut run)
     }
 }
 
-fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Orders> {
+fn orders(run: &Run, Asked { harness, wanted, options, hosts, .. }: &Asked) -> Result<Orders> {
     if wanted.options.schema.is_some() || wanted.options.diff_of.is_some() {
         return Err(Kind::Usage.error("a plan's steps take no schema and no diff", "use those with `spawn` or `run`"));
     }
@@ -233,6 +267,11 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
     let is_replaced = harness.is_some() || wanted.options.role.is_some();
     let mut orders = if is_replaced { Orders::default() } else { earlier.clone() };
     orders.target.clone_from(&earlier.target);
+    (orders.batch, orders.rank) = (earlier.batch, earlier.rank);
+    if !hosts.is_empty() || wanted.options.host.is_some() {
+        orders.hosts = if hosts.len() > 1 { hosts.clone() } else { Vec::new() };
+    }
+    orders.placed_on = earlier.placed_on.clone().filter(|host| orders.hosts.contains(host));
     let from = if run.state.launches == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
     orders.wanted = Wanted {
         options: WorkerOptions { cwd: None, from: from.clone(), ..wanted.options.clone().or(orders.wanted.options) },
@@ -297,6 +336,11 @@ fn vet(caller: &Caller, Run { spec, state, .. }: &Run, orders: &mut Orders, aske
             Some(Harness::all().find(is_installed).unwrap_or(harness).into())
         }
     };
+    for host in &orders.hosts {
+        let options = WorkerOptions { host: Some(host.clone()), ..WorkerOptions::default() };
+        let (machine, seats) = (Machine::asked_for(caller, &options)?, orders.seats.iter().chain(&orders.reviewer));
+        seats.into_iter().try_for_each(|seat| machine.require(seat.harness()?, caller, &settings))?;
+    }
     for seat in orders.seats[1..].iter().chain(&orders.escalations) {
         trial(Some(seat.harness()?), orders.options_for(seat), orders.wanted.terms.clone())?;
     }

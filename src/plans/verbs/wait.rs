@@ -1,13 +1,16 @@
 //! Waits for runs, and hands over their endings.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use tokio::time::{Instant, timeout_at};
 
 use crate::error::Result;
 use crate::model::ids::TaskKey;
+use crate::model::outcome::Outcome;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::Event;
+use crate::plans::run::event::{Ending, Event};
+use crate::plans::run::state::State;
 use crate::plans::store::Run;
 use crate::plans::story;
 use crate::store::live_states::{LiveStates, Scope};
@@ -15,28 +18,63 @@ use crate::workers::caller::Caller;
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update};
 
+/// When a wait for runs is over. A run that waits for approval has no runner, so it counts as ended.
+#[derive(Clone, Copy)]
+pub enum Over {
+    Until(Until),
+    /// Each has ended, or is held up by one that has.
+    AtRest,
+    /// The same, or one of them asks a person something and no other is still getting its own questions ready.
+    AtRestOrAsked,
+}
+
+impl From<Until> for Over {
+    fn from(until: Until) -> Self {
+        Self::Until(until)
+    }
+}
+
+impl Over {
+    fn is_met(self, runs: &[Result<Run>]) -> bool {
+        let states = || runs.iter().flatten().map(|run| &run.state);
+        let going = || states().filter(|state| state.ending().is_none());
+        let is_at_rest = || going().all(State::is_held_up);
+        match self {
+            Self::Until(Until { any, settled, .. }) => {
+                let needs_someone =
+                    |state: &State| state.is_held_up() || state.has_runner() && state.attention().is_some();
+                going().count() == 0 || any && going().count() < runs.len() || !settled && going().any(needs_someone)
+            }
+            Self::AtRest => is_at_rest(),
+            Self::AtRestOrAsked => {
+                let asks = |ending: &Ending| matches!(ending.outcome, None | Some(Outcome::NeedsInput));
+                let is_preparing = |run: &Run| run.state.ending().is_none() && !run.is_prepared();
+                is_at_rest() || states().filter_map(State::ending).any(asks) && !runs.iter().flatten().any(is_preparing)
+            }
+        }
+    }
+}
+
 /// Waits for runs, and tells the events of each one's present launch. It also returns whether the time ran out.
-///
-/// A run that waits for approval has no runner, so it counts as ended.
-pub async fn follow(cx: &Context<'_>, runs: &[Run], until: Until) -> Result<(Vec<Result<RunReport>>, bool)> {
+pub async fn follow(cx: &Context<'_>, runs: &[Run], over: Over) -> Result<(Vec<Result<RunReport>>, bool)> {
     runs.iter().try_for_each(|run| cx.tell(Update::Expect(run.key())))?;
     if runs.is_empty() {
         return Ok((Vec::new(), false));
     }
-    let deadline = until.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let timeout = if let Over::Until(until) = over { until.timeout } else { None };
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let dirs = runs.iter().map(|run| run.dir.clone()).collect();
     let mut live = LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(dirs))?;
     let from_the_start = |run: &Run| Ok(Run::in_memory(&run.home, run.dir.clone(), (*run.spec).clone()));
     let mut followed: Vec<Result<Run>> = runs.iter().map(from_the_start).collect();
+    let mut stale = BTreeSet::from_iter(runs.iter().map(|run| run.dir.clone()));
     let timed_out = loop {
-        for (run, first) in followed.iter_mut().zip(runs) {
+        for (run, first) in followed.iter_mut().zip(runs).filter(|(_, first)| stale.contains(&first.dir)) {
             if let Some(error) = run.as_mut().ok().and_then(|run| tell_news(cx, run, first.state.launches).err()) {
                 *run = Err(error);
             }
         }
-        let going: Vec<_> = followed.iter().flatten().filter(|run| run.state.ending().is_none()).collect();
-        let is_held = going.iter().any(|run| run.state.attention().is_some());
-        if going.is_empty() || until.any && going.len() < runs.len() || !until.settled && is_held {
+        if over.is_met(&followed) {
             break false;
         }
         let changed = match deadline {
@@ -44,7 +82,7 @@ pub async fn follow(cx: &Context<'_>, runs: &[Run], until: Until) -> Result<(Vec
             None => Ok(live.changed().await),
         };
         let Ok(changed) = changed else { break true };
-        changed?;
+        stale = changed?;
     };
     Ok((followed.into_iter().map(|run| Ok(run?.report())).collect(), timed_out))
 }

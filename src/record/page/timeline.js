@@ -45,7 +45,8 @@ export function taskBars(tasks, open) {
 /** What a plan's runner did between its steps. */
 export function runBars(plans) {
   const bar = (name, span) => {
-    const element = el("button", { className: "bar", title: `${name}: ${KEYS[span.kind]}`, tabIndex: -1 });
+    const words = span.waits_for ? `waits for ${span.waits_for.join(", ")}` : "";
+    const element = el("button", { className: words ? "bar step" : "bar", title: `${name}: ${words || KEYS[span.kind]}`, tabIndex: -1 }, words);
     element.style.background = `var(--${span.kind})`;
     return { group: plans.length <= MAX_OWN_LANES ? name : "plans", from: Date.parse(span.from), to: Date.parse(span.to), element };
   };

@@ -1,5 +1,6 @@
 //! What a run does for a ticket: take it up, discuss it, draft its plan, verify the work, and move it along.
 
+mod neighbours;
 mod users_copy;
 
 use std::collections::BTreeMap;
@@ -8,11 +9,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::neighbours::Neighbours;
 use self::users_copy::UsersCopy;
 use super::board::map_dir;
 use super::discuss::{self, Discussion};
 use super::map;
-use super::ticket::{self, BUCKETS, Status, Ticket};
+use super::ticket::{self, BUCKETS, PLAN, Status, Ticket};
 use super::verify::{self, Definition};
 use crate::error::{Kind, Result};
 use crate::git::files::{Blob, Content, Edits};
@@ -30,7 +32,6 @@ use crate::plans::source::Trees;
 use crate::plans::store::Run;
 use crate::settings::file;
 
-const PLAN: &str = "PLAN.md";
 const START: &str = "the move to in-progress";
 
 /// Reads the frame that a run's subject calls for, with the run's branch at `tip`.
@@ -38,7 +39,16 @@ pub fn frame_of(run: &Run, trees: &Trees, tip: &CommitId) -> Result<Box<dyn Fram
     Ok(match &run.spec.subject {
         Subject::File(path) => Box::new(Plain(path.clone())),
         Subject::Draft { request } => Box::new(Draft::read(run, request)?),
-        Subject::Ticket { board, folder } => Box::new(TicketFrame::read(run.spec.clone(), board, folder, trees, tip)?),
+        Subject::Ticket { board, folder } => {
+            let frame = TicketFrame::read(run.spec.clone(), board, folder, trees, tip)?;
+            let may_draft = run.state.approved.is_none() || frame.page(PLAN).is_none();
+            let neighbours = if may_draft {
+                Neighbours::read(&run.spec.worktree.origin.join(board), folder)?
+            } else {
+                Neighbours::default()
+            };
+            Box::new(TicketFrame { neighbours, ..frame })
+        }
     })
 }
 
@@ -54,6 +64,8 @@ struct TicketFrame {
     /// The map's folder: the branch's, or else one that the user has not committed.
     map: PathBuf,
     map_pages: Vec<&'static str>,
+    /// Read only until the plan is approved.
+    neighbours: Neighbours,
 }
 
 /// A ticket's folder in a commit.
@@ -71,8 +83,8 @@ impl TicketFrame {
         let map = if own.is_dir() { own } else { users };
         let map_pages =
             map::PAGES.iter().map(|(page, _)| *page).filter(|page| map.join(format!("{page}.md")).exists()).collect();
-        let mut frame =
-            Self { spec, board: board.into(), folder: folder.into(), own: None, users: None, map, map_pages };
+        let (board, folder, neighbours) = (board.into(), folder.into(), Neighbours::default());
+        let mut frame = Self { spec, board, folder, own: None, users: None, map, map_pages, neighbours };
         frame.own = frame.copies_in(trees, tip)?.pop();
         frame.users = frame.read_users_copy()?;
         Ok(frame)
@@ -163,7 +175,10 @@ impl TicketFrame {
 
     fn discuss(&self, state: &State) -> Result<Option<Move>> {
         let Some(answer) = state.answers_on(discuss::TOPIC).next() else {
-            return Ok(self.page(discuss::FILE).is_none().then(|| Move::Ask(discuss::question(&self.brief()))));
+            return Ok(self
+                .page(discuss::FILE)
+                .is_none()
+                .then(|| Move::Ask(discuss::question(&(self.brief() + &self.neighbours.prerequisites())))));
         };
         let discussion = Discussion::of(&answer.data);
         let decisions = state.replies_on(discuss::TOPIC);
@@ -186,7 +201,10 @@ impl TicketFrame {
             self.map.display(),
             self.map_pages.join(", ")
         );
-        self.brief() + if self.map_pages.is_empty() { "" } else { &offer }
+        self.brief()
+            + &self.neighbours.prerequisites()
+            + &self.neighbours.offer()
+            + if self.map_pages.is_empty() { "" } else { &offer }
     }
 }
 
@@ -273,7 +291,7 @@ impl Frame for TicketFrame {
         match question.topic.as_str() {
             discuss::TOPIC => None,
             verify::TOPIC => self.definition().objection(answer),
-            _ => Assessment::objection(answer, &self.spec.cwd),
+            _ => Assessment::objection(answer, &self.spec.cwd, |name| self.neighbours.has(name)),
         }
     }
 

@@ -73,12 +73,7 @@ impl<'a> Client<'a> {
 
     /// Blocks on [`Self::call`], with no id.
     pub fn call_blocking<T: DeserializeOwned + Send>(&self, request: HostRequest) -> Result<T> {
-        // This thread's own runtime cannot be entered again.
-        let call = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a thread")?;
-            runtime.block_on(self.call(None, request))
-        };
-        std::thread::scope(|scope| scope.spawn(call).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        crate::platform::process::block_on(|| self.call(None, request)).doing("start a thread")?
     }
 
     /// Returns once the host has answered, and so the mirror has all that there was.

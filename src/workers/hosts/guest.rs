@@ -71,6 +71,8 @@ impl Adopt {
     fn settle(&mut self, caller: &Caller) -> Result<()> {
         let Self { spec, prompt, .. } = self;
         let home = &caller.home;
+        // Its mirror does that.
+        spec.notifies = false;
         let asked_cwd = spec.remote.take().and_then(|remote| remote.asked_cwd);
         let Some(twin) = &self.twin else {
             spec.cwd = directory(caller, &WorkerOptions { cwd: asked_cwd, ..WorkerOptions::default() })?;

@@ -1,0 +1,294 @@
+//! The process that starts a batch's runs. It watches every run's summary, asks [`schedule`], and records what that says.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::prerequisites::Graph;
+use super::schedule::{FAILURES_IN_A_ROW, Member, Need, Stage, Streak, Verdict, schedule};
+use crate::error::Result;
+use crate::model::options::Access;
+use crate::model::outcome::Outcome;
+use crate::plans::batch::{Batch, Ledger};
+use crate::plans::run::event::{Ending, Event};
+use crate::plans::run::orders::{RunSpec, Subject};
+use crate::plans::run::queue::{Budget, Delivery, Prerequisite, Rank, Wait};
+use crate::plans::store::{Locked, Run, Summary};
+use crate::plans::verbs::start_runner;
+use crate::platform::testing;
+use crate::store::live_states::{LiveStates, Scope};
+use crate::store::liveness::Liveness;
+use crate::text;
+use crate::workers::caller::Caller;
+
+/// One batch's scheduler.
+struct Scheduler {
+    batch: Batch,
+    /// It has the environment and the access of the command that started the scheduler.
+    caller: Caller,
+    /// Every run on this machine, since any may be a prerequisite.
+    runs: BTreeMap<PathBuf, Seen>,
+    /// For each prerequisite that has no run, whether it is merged.
+    merged_without_run: HashMap<Subject, bool>,
+    streak: Streak,
+    /// The failure that has come too often.
+    halt: Option<String>,
+}
+
+/// A run, as it was last looked at.
+struct Seen {
+    spec: Arc<RunSpec>,
+    summary: Summary,
+    /// Set while it is going, in this batch.
+    queued: Option<Queued>,
+}
+
+/// What the schedule needs of a member's journal.
+struct Queued {
+    stage: Stage,
+    rank: Rank,
+    prerequisites: Vec<Prerequisite>,
+    merges: bool,
+    has_steps_left: bool,
+    wait: Option<Wait>,
+    host: Option<String>,
+}
+
+/// Is the batch's scheduler with this number, until none of its runs is going or another takes over.
+pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()> {
+    let caller = Caller { is_person: true, inherited_access: access, ..Caller::at_shell(None)? };
+    let batch = Batch::new(&caller.home, uid);
+    let Some(alive) = batch.claim(number)? else { return Ok(()) };
+    // The command that started it is still queuing its runs.
+    drop(batch.enter()?);
+    let mut live = LiveStates::<Run>::new(&caller.home, Scope::Everything)?;
+    let mut changed = live.iter().map(|(run, _)| run.dir.clone()).collect();
+    let (runs, merged_without_run) = Default::default();
+    let mut scheduler = Scheduler { batch, caller, runs, merged_without_run, streak: Streak::default(), halt: None };
+    loop {
+        if scheduler.catch_up(&live, &changed) || scheduler.members().next().is_none() {
+            let gate = scheduler.batch.enter()?;
+            let ledger = scheduler.batch.ledger()?;
+            if ledger.schedulers != number {
+                return Ok(());
+            }
+            scheduler.act(&ledger)?;
+            if scheduler.members().next().is_none() && scheduler.is_finished()? {
+                // In this order, so that whoever has the gate next starts another.
+                drop((alive, gate));
+                return Ok(());
+            }
+        }
+        changed = live.changed().await?;
+    }
+}
+
+impl Scheduler {
+    fn members(&self) -> impl Iterator<Item = (&PathBuf, &Seen, &Queued)> {
+        self.runs.iter().filter_map(|(dir, seen)| Some((dir, seen, seen.queued.as_ref()?)))
+    }
+
+    /// Returns whether no run of the batch is going, by the journals themselves. News of one may still be on its way.
+    fn is_finished(&self) -> Result<bool> {
+        let is_member = |summary: &Summary| summary.is_going() && summary.batch == Some(self.batch.uid);
+        Ok(Run::select(&self.caller.home, None, is_member)?.iter().all(Result::is_err))
+    }
+
+    /// Takes in the runs that have changed, and returns whether that could change the schedule.
+    fn catch_up(&mut self, live: &LiveStates<Run>, changed: &BTreeSet<PathBuf>) -> bool {
+        let mut has_news = false;
+        for (run, summary) in live.iter().filter(|(run, _)| changed.contains(&run.dir)) {
+            let known = self.runs.get(&run.dir).filter(|seen| seen.spec.uid == run.spec.uid);
+            if known.is_some_and(|seen| seen.summary.is_alike(summary)) {
+                continue;
+            }
+            has_news = true;
+            self.merged_without_run.remove(&run.spec.subject);
+            let is_ours = summary.batch == Some(self.batch.uid) && (summary.is_going() || known.is_some());
+            match is_ours.then(|| Run::open(&run.home, run.dir.clone())) {
+                Some(Ok(replayed)) => self.see(&replayed),
+                _ => {
+                    self.runs.insert(
+                        run.dir.clone(),
+                        Seen { spec: run.spec.clone(), summary: summary.clone(), queued: None },
+                    );
+                }
+            }
+        }
+        if self.runs.len() != live.iter().count() {
+            let present: BTreeSet<_> = live.iter().map(|(run, _)| &run.dir).collect();
+            self.runs.retain(|dir, _| present.contains(dir));
+            has_news = true;
+        }
+        has_news
+    }
+
+    /// Takes in a run whose journal has been replayed.
+    fn see(&mut self, run: &Run) {
+        let (state, orders) = (&run.state, run.state.orders());
+        let stage = match state.wait() {
+            None => Stage::Running,
+            Some(_) if !run.is_prepared() => Stage::Unprepared,
+            Some(_) if state.task_status().is_some() => Stage::Interrupted,
+            Some(_) => Stage::Prepared,
+        };
+        let queued = (state.ending().is_none() && orders.batch == Some(self.batch.uid)).then(|| Queued {
+            stage,
+            rank: orders.rank,
+            prerequisites: state.prerequisites.clone(),
+            merges: orders.merges,
+            has_steps_left: state.plan.is_none() || state.next_step().is_some(),
+            wait: state.wait().cloned(),
+            host: orders.placed_on.clone(),
+        });
+        let earlier =
+            self.runs.insert(run.dir.clone(), Seen { spec: run.spec.clone(), summary: Summary::of(state), queued });
+        let was_running = earlier.and_then(|seen| seen.queued).is_some_and(|queued| queued.stage == Stage::Running);
+        if let Some(ending) = state.ending().filter(|ending| was_running && self.streak.add(ending)) {
+            self.halt = ending.error.as_ref().map(|error| text::line(&error.message, 1000));
+        }
+    }
+
+    /// Starts the runs whose turn has come, and records what the others wait for.
+    fn act(&mut self, ledger: &Ledger) -> Result<()> {
+        let halt = self.halt.take().map(|cause| {
+            let reason = format!("the batch stopped after {FAILURES_IN_A_ROW} runs in a row had failed alike: {cause}");
+            Ending::saying(Outcome::Stopped, reason)
+        });
+        let budget = ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
+        if let Some(ending) = halt.or_else(|| budget?.exhaustion()) {
+            self.end_those_that_wait(&ending)?;
+        }
+        let (dirs, members) = self.graph();
+        let verdicts = Vec::from_iter(dirs.into_iter().zip(schedule(&members, ledger.jobs.unwrap_or(1))));
+        // First, so that no run is seen to be held up by one that has started.
+        for (dir, verdict) in &verdicts {
+            let known = self.runs.get(dir).and_then(|seen| seen.queued.as_ref()?.wait.as_ref());
+            if let Verdict::Waits(wait) = verdict
+                && known != Some(wait)
+            {
+                self.change(dir, |_, locked| locked.record(Event::Queued(wait.clone())))?;
+            }
+        }
+        let mut has_failed = false;
+        for (dir, _) in verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Starts) {
+            if let Some(mut run) = self.change(dir, Self::admit)? {
+                testing::pause("scheduler.admitted");
+                if start_runner(&self.caller, &mut run).is_err() {
+                    has_failed = true;
+                    self.see(&run);
+                }
+            }
+        }
+        if has_failed { self.act(ledger) } else { Ok(()) }
+    }
+
+    /// Ends each queued run that needs a worker. `notify` hears of only the first.
+    fn end_those_that_wait(&mut self, ending: &Ending) -> Result<()> {
+        let waiting = self
+            .members()
+            .filter(|(.., queued)| queued.wait.is_some() && queued.has_steps_left)
+            .map(|(dir, ..)| dir.clone());
+        let mut is_told = false;
+        for dir in Vec::from_iter(waiting) {
+            let end = |_: &Self, locked: &mut Locked<'_>| locked.record(Event::Ended(ending.clone()));
+            if let Some(run) = self.change(&dir, end)?.filter(|_| !is_told) {
+                is_told = true;
+                run.notify_of_last_line();
+            }
+        }
+        Ok(())
+    }
+
+    /// Has `change` add to a run that is queued, unless that has been stopped or launched anew. Returns the run if it did.
+    fn change(&mut self, dir: &Path, change: impl FnOnce(&Self, &mut Locked<'_>) -> Result<()>) -> Result<Option<Run>> {
+        let launches = self.runs.get(dir).map(|seen| seen.summary.launches);
+        // If it has been removed, that news is on its way.
+        let Ok(mut run) = Run::unread(&self.caller.home, dir.into()) else { return Ok(None) };
+        let Ok(mut locked) = run.lock() else { return Ok(None) };
+        if locked.run.state.wait().is_none() || Some(locked.run.state.launches) != launches {
+            return Ok(None);
+        }
+        change(self, &mut locked)?;
+        drop(locked);
+        self.see(&run);
+        Ok(Some(run))
+    }
+
+    fn admit(&self, locked: &mut Locked<'_>) -> Result<()> {
+        let orders = locked.run.state.orders();
+        let kept = orders.placed_on.clone().filter(|host| orders.hosts.contains(host));
+        let host = if orders.hosts.len() > 1 { kept.or(self.emptiest(&orders.hosts)?) } else { None };
+        let only_prepares = !locked.run.is_prepared();
+        locked.record(Event::Admitted { only_prepares, host, access: self.caller.inherited_access })
+    }
+
+    /// Returns the host with the least of our work on it: the batch's runs, and all other workers that have a task.
+    fn emptiest(&self, hosts: &[String]) -> Result<Option<String>> {
+        let running = Vec::from_iter(self.members().filter(|(.., queued)| queued.stage == Stage::Running));
+        let mut busy = Vec::from_iter(running.iter().filter_map(|(.., queued)| queued.host.clone()));
+        for worker in self.caller.home.workers(None)?.into_iter().flatten() {
+            let is_its =
+                |run: &RunSpec| worker.spec.plan.as_ref() == Some(&run.name) && worker.spec.session == run.session;
+            let remote = worker.spec.remote.as_ref().filter(|_| !running.iter().any(|(_, seen, _)| is_its(&seen.spec)));
+            let is_busy = |_: &_| worker.state().is_ok_and(|state| !state.open.is_empty());
+            busy.extend(remote.filter(is_busy).map(|remote| remote.host.to_string()));
+        }
+        Ok(hosts.iter().min_by_key(|host| busy.iter().filter(|own| own == host).count()).cloned())
+    }
+
+    /// Returns the members as the schedule takes them, and the folder of each.
+    fn graph(&mut self) -> (Vec<PathBuf>, Vec<Member>) {
+        let mut merged_without_run = std::mem::take(&mut self.merged_without_run);
+        let dirs = Vec::from_iter(self.members().map(|(dir, ..)| dir.clone()));
+        let mut by_subject = HashMap::<_, Vec<_>>::new();
+        for (dir, seen) in &self.runs {
+            by_subject.entry((&seen.spec.worktree.origin, &seen.spec.subject)).or_default().push((dir, seen));
+        }
+        let mut members = Vec::new();
+        for (_, seen, queued) in self.members() {
+            let root = &seen.spec.worktree.origin;
+            let mut need = |one: &Prerequisite| match by_subject.get(&(root, &one.subject)) {
+                Some(runs) => need_of(one, runs, queued.merges, &dirs),
+                None => {
+                    let ask_git = || Graph::new(&self.caller, root).is_merged(&one.subject).unwrap_or(false);
+                    let is_merged = *merged_without_run.entry(one.subject.clone()).or_insert_with(ask_git);
+                    (!is_merged).then(|| Need::Obstacle(format!("{} has not been started", one.name)))
+                }
+            };
+            let prerequisites = queued.prerequisites.iter().filter(|_| queued.stage != Stage::Running);
+            let needs = prerequisites.filter_map(|one| Some((one.name.clone(), need(one)?))).collect();
+            members.push(Member { stage: queued.stage, rank: queued.rank, needs });
+        }
+        self.merged_without_run = merged_without_run;
+        (dirs, members)
+    }
+}
+
+/// Says what stands between a prerequisite's `runs` and its dependent, unless one of them has delivered the work.
+fn need_of(one: &Prerequisite, runs: &[(&PathBuf, &Seen)], must_be_merged: bool, members: &[PathBuf]) -> Option<Need> {
+    let is_in = |Summary { runner, delivery, .. }: &Summary| {
+        *runner == Liveness::Gone
+            && (*delivery == Delivery::Merged || *delivery == Delivery::Verified && !must_be_merged)
+    };
+    if runs.iter().any(|(_, seen)| is_in(&seen.summary)) {
+        return None;
+    }
+    let (dir, Seen { summary, .. }) =
+        runs.iter().max_by_key(|(_, seen)| (seen.summary.is_going(), seen.spec.created))?;
+    let state = match summary.outcome {
+        _ if summary.is_going() => match members.binary_search(dir) {
+            Ok(at) => return Some(Need::Member(at)),
+            Err(_) if summary.is_held_up => "is held up itself".into(),
+            Err(_) => return Some(Need::Coming),
+        },
+        None => "waits for approval".into(),
+        Some(Outcome::NeedsInput) => "has a question".into(),
+        Some(Outcome::Completed) if summary.delivery == Delivery::Verified => "is not merged".into(),
+        Some(Outcome::Completed) => "has no verified work".into(),
+        Some(outcome) => format!("ended as {outcome}"),
+    };
+    Some(Need::Obstacle(format!("{} {state}", one.name)))
+}

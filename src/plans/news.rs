@@ -1,0 +1,40 @@
+//! The moments at which a run ended or came to need someone, for `events` and `notify`.
+
+use std::time::SystemTime;
+
+use super::report::RunReport;
+use super::run::event::Event;
+use super::run::state::State;
+use super::store::Run;
+use crate::error::Result;
+
+impl State {
+    /// Returns whether a person should hear of the event, when it comes in this state.
+    pub fn is_news(&self, event: &Event) -> bool {
+        match event {
+            Event::Ended(_) => true,
+            Event::Progressed(status) => {
+                status.attention.is_some() && self.task_status().is_none_or(|last| last.attention != status.attention)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Run {
+    /// Reads the journal on, and returns the run's report as of each such moment.
+    pub fn read_news(&mut self) -> Result<Vec<(SystemTime, RunReport)>> {
+        let mut news = Vec::new();
+        let mut then = Self::in_memory(&self.home, self.dir.clone(), (*self.spec).clone());
+        let mut last = self.state.task_status().and_then(|status| status.attention.clone());
+        self.look(&mut |entry, state| {
+            let attention = state.task_status().and_then(|status| status.attention.clone());
+            if matches!(entry.event, Event::Ended(_)) || attention.is_some() && attention != last {
+                then.state = state.clone();
+                news.push((entry.at, then.report()));
+            }
+            last = attention;
+        })?;
+        Ok(news)
+    }
+}

@@ -1,0 +1,162 @@
+//! What a runner has to do with other runs: it builds on its prerequisites, and shares its batch's money and limits.
+
+use std::time::SystemTime;
+
+use uuid::Uuid;
+
+use super::Runner;
+use crate::error::{Kind, Result};
+use crate::model::object_id::{CommitId, Range};
+use crate::plans::batch::{Batch, Change};
+use crate::plans::run::event::Event;
+use crate::plans::run::queue::{Budget, Footing, Prerequisite, Shared, Wait};
+use crate::plans::store::Run;
+use crate::text;
+use crate::workers::caller::Caller;
+
+/// Reads what a run depends on, and finds where the work of each is.
+pub type Surveyor = fn(&Caller, &Run) -> Result<Vec<(Prerequisite, Whereabouts)>>;
+
+/// Where a prerequisite's work is.
+#[derive(Clone, PartialEq)]
+pub enum Whereabouts {
+    /// In the user's branch.
+    Merged,
+    /// Verified, on this branch and at this commit.
+    Verified(String, CommitId),
+    Pending,
+}
+
+impl Runner {
+    /// Tells the batch what is new of the run's cost and usage limits, and takes in what the others have told it.
+    pub(super) fn share(&mut self) -> Result<()> {
+        let state = self.state();
+        let Some(uid) = state.orders().batch else { return Ok(()) };
+        let (batch, now) = (Batch::new(&self.run.home, uid), SystemTime::now());
+        let cost = state.usage_so_far().cost_usd.unwrap_or(0.0);
+        let usd = cost - if state.shared.batch == uid { state.shared.charged_usd } else { 0.0 };
+        let is_news = |(seat, until): &(&String, SystemTime)| {
+            *until > now && state.shared.limits.get(*seat).is_none_or(|known| **known < *until)
+        };
+        let limits = state.current.setbacks.limited_until().filter(is_news);
+        let limits = limits.map(|(seat, until)| Change::Limited { seat: seat.clone(), until });
+        // A kill just after this counts the amount twice, which errs on the safe side.
+        let spent = (usd != 0.0).then_some(Change::Spent { run: self.run.spec.uid, usd });
+        let mut ledger = batch.record(spent.into_iter().chain(limits).collect())?;
+        ledger.limits.retain(|_, until| **until > now);
+        let budget = ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
+        let shared = Shared { batch: uid, charged_usd: cost, budget, limits: ledger.limits };
+        if shared == state.shared { Ok(()) } else { self.record(Event::Shared(shared)) }
+    }
+
+    /// Puts the branch on the work that it needs. If that is not there yet, or it is not the run's turn, it is queued.
+    pub(super) fn stack(&mut self) -> Result<Vec<Event>> {
+        let found = self.surveyor.map_or(Ok(Vec::new()), |survey| survey(&self.caller, &self.run))?;
+        let state = self.state();
+        let those = |is_wanted: &dyn Fn(&Whereabouts) -> bool| {
+            Vec::from_iter(found.iter().filter(|(_, place)| is_wanted(place)).map(|(one, _)| one.clone()))
+        };
+        let unmerged = those(&|place| *place != Whereabouts::Merged);
+        if state.launch.only_merges {
+            let under = Wait::on(&unmerged).waits_for;
+            let cause = format!("its work builds on that of {}, which is not merged", text::some(&under));
+            let stacked = vec![Event::Stacked(Footing { unmerged: Vec::new(), ..state.footing.clone() })];
+            return if under.is_empty() { Ok(stacked) } else { Err(Kind::Conflict.error(cause, "merge that first")) };
+        }
+        let lacking =
+            if state.orders().merges { unmerged.clone() } else { those(&|place| *place == Whereabouts::Pending) };
+        if !lacking.is_empty() || state.orders().batch.is_some() && !state.current.is_admitted {
+            return Ok(vec![Event::Needs { prerequisites: unmerged }, Event::Queued(Wait::on(&lacking))]);
+        }
+        let moved = self.move_onto(&found)?;
+        self.is_observation_fresh = moved.is_none();
+        let footing = Footing { all: Wait::on(&those(&|_| true)).waits_for, unmerged: Wait::on(&unmerged).waits_for };
+        // What the set-up has installed is that of the old commit.
+        let moved = moved.into_iter().flat_map(|moved| [moved, Event::SetUp { command: None }]);
+        Ok([Event::Needs { prerequisites: unmerged }]
+            .into_iter()
+            .chain(moved)
+            .chain([Event::Stacked(footing)])
+            .collect())
+    }
+
+    /// Has the branch build on the newest commit that it needs, unless it does.
+    fn move_onto(&self, found: &[(Prerequisite, Whereabouts)]) -> Result<Option<Event>> {
+        let (git, state) = (self.origin(), self.state());
+        let (Some(target), range) = (&self.observed.target, &state.range) else { return Ok(None) };
+        let tips = found.iter().filter_map(|(_, place)| match place {
+            Whereabouts::Verified(branch, tip) => Some((branch.as_str(), tip)),
+            _ => None,
+        });
+        let mut needed: Vec<_> = tips.collect();
+        let merged = || found.iter().filter(|(_, place)| *place == Whereabouts::Merged).map(|(one, _)| one);
+        let has_start = state.orders().wanted.options.from.is_some();
+        let mut is_due = merged().any(|one| !state.footing.all.contains(&one.name));
+        for (_, tip) in &needed {
+            is_due |= !git.is_ancestor(tip, &range.tip)?;
+        }
+        // Until a step is begun, moving costs nothing. After a squash, the commits under it are on no branch.
+        let is_welcome = match state.has_begun() {
+            false => !found.is_empty() || state.orders().batch.is_some(),
+            true => !state.footing.unmerged.is_empty() && needed.is_empty() && !git.is_ancestor(&range.base, target)?,
+        };
+        if !is_due && !is_welcome {
+            return Ok(None);
+        }
+        if merged().next().is_some() || needed.is_empty() && !has_start {
+            needed.insert(0, (state.orders().target.as_deref().unwrap_or("HEAD"), target));
+        }
+        if has_start {
+            needed.insert(0, ("its start", &self.run.spec.worktree.base_commit));
+        }
+        let base = self.join(&needed)?;
+        let branch = self.run.worktree().branch;
+        let may_rewrite = range.is_empty() || !state.has_adopted_branch && git.is_only_on(&range.tip, &branch)?;
+        if base == range.base || !may_rewrite && (!is_due || git.is_ancestor(&base, &range.tip)?) {
+            return Ok(None);
+        }
+        let applied = git.apply(range, &git.tree_of(&base)?)?;
+        if !applied.conflicts.is_empty() {
+            let cause =
+                format!("its branch conflicts with the work that it depends on, in {}", text::some(&applied.conflicts));
+            let remedy = format!("rebase it onto {base:.10} in its worktree, or `rm --force` it, and run it again");
+            return if is_due { Err(Kind::Conflict.error(cause, remedy)) } else { Ok(None) };
+        }
+        let tip = match may_rewrite {
+            true => git.rebase(range, &base, &applied.tree)?,
+            false => git.commit_tree(&applied.tree, &[&range.tip, &base], &format!("Merge commit '{base}'"))?,
+        };
+        self.move_branch(&tip, "build on the work that it needs")?;
+        Ok(Some(Event::Moved { branch, range: Range { base, tip } }))
+    }
+
+    /// Returns a commit that has all these branches, and merges them if none of them does.
+    fn join(&self, branches: &[(&str, &CommitId)]) -> Result<CommitId> {
+        let git = self.origin();
+        let mut joined = branches.first().map_or(&self.state().range.base, |(_, tip)| *tip).clone();
+        for (at, (branch, tip)) in branches.iter().enumerate().skip(1) {
+            if git.is_ancestor(&joined, tip)? {
+                joined = (*tip).clone();
+            } else if !git.is_ancestor(tip, &joined)? {
+                let merged = git.merge(&joined, tip)?;
+                if !merged.conflicts.is_empty() {
+                    let names = Vec::from_iter(branches[..=at].iter().map(|(name, _)| (*name).to_owned()));
+                    let cause =
+                        format!("it needs {}, which conflict in {}", text::some(&names), text::some(&merged.conflicts));
+                    return Err(Kind::Conflict.error(cause, "merge those into your branch, and run it again"));
+                }
+                joined = git.commit_tree(&merged.tree, &[&joined, tip], &format!("Merge branch '{branch}'"))?;
+            }
+        }
+        Ok(joined)
+    }
+
+    /// Leaves the run to its batch's scheduler. One that has no batch gets one of its own.
+    pub(super) fn queue(&mut self, mut events: Vec<Event>) -> Result<()> {
+        let batch = self.state().orders().batch.unwrap_or_else(Uuid::new_v4);
+        let gate = Batch::new(&self.run.home, batch).enter()?;
+        gate.require_scheduler(&self.caller)?;
+        events.insert(0, Event::Joined { batch });
+        self.record_all(events)
+    }
+}
