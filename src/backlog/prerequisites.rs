@@ -223,7 +223,8 @@ fn unknown(name: &str, owner: &str) -> Error {
 /// which call `01-02-PLAN.md` of any phase `01-02`.
 fn plan_named(name: &str, dir: &Path, root: &Path) -> Option<PathBuf> {
     let usual = [dir.to_owned(), root.to_owned(), dir.join("completed")];
-    let usual = usual.into_iter().flat_map(|dir| [dir.join(name), dir.join(format!("{name}.md"))]);
+    let usual = usual.into_iter().flat_map(|dir| [dir.join(format!("{name}.md")), dir.join(name)]);
+    let usual = usual.filter(|path| path.extension().is_some());
     let phases = || dir.parent().and_then(|parent| files::list(parent).ok()).unwrap_or_default();
     let of_gsd = std::iter::once_with(phases).flatten().map(|phase| phase.join(format!("{name}-PLAN.md")));
     usual.chain(of_gsd).find(|path| path.is_file()).and_then(|path| paths::canonical(path).ok())
