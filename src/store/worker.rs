@@ -174,6 +174,11 @@ impl Worker {
         files::lock(files::lock_file(&path)?, &path)
     }
 
+    /// Returns whether a merge has ever used its worktree.
+    pub fn was_reserved(&self) -> bool {
+        self.dir.join(RESERVED).exists()
+    }
+
     /// To be asked inside a transaction.
     pub fn require_unreserved(&self) -> Result<()> {
         match File::open(self.dir.join(RESERVED)).map(|file| file.try_lock_shared()) {

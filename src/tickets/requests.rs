@@ -126,6 +126,14 @@ impl Request for FinishTicket {
         }
         if needs_merge {
             finish::merge(cx, run.clone(), false, Default::default(), frame_of).await?;
+        } else if has_run
+            && run.state.merged.is_none()
+            && run.state.tip().is_some_and(|tip| Some(tip) != run.state.verified.as_ref())
+        {
+            let (branch, id) = (run.worktree().branch, ticket.id);
+            cx.tell(Update::Note(format!(
+                "{branch} has changed since it was verified; `merge {id}` takes what is new"
+            )))?;
         } else if has_run && run.state.merged.is_none() {
             let landed =
                 Landed { branch: board.git.branch()?, commit: board.git.head()?, files: Vec::new(), dropped: None };

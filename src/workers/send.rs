@@ -15,6 +15,7 @@ use super::{Context, stop};
 use crate::adapters::Harness;
 use crate::backend;
 use crate::error::{Kind, Result};
+use crate::git::{RepoPrograms, locks, worktree};
 use crate::model::decide::Change;
 use crate::model::ids::Target;
 use crate::model::report::TaskReport;
@@ -87,6 +88,13 @@ impl SendTask {
 
         let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
         worker.require_unreserved()?;
+        // A git of ours may have been killed in a merge.
+        if let Some(tree) =
+            spec.worktree.as_ref().filter(|_| transaction.state.open.is_empty() && worker.was_reserved())
+            && let Ok(origin) = worktree::origin(tree, RepoPrograms::for_caller(spec.caller_is_limited))
+        {
+            locks::clear_for(&origin, tree)?;
+        }
         if let Some(host) = Client::of(cx.caller, &worker)? {
             let state = transaction.commit()?;
             if state.is_gone_from_host() {

@@ -158,3 +158,12 @@ fn the_printed_command_discards_the_attempts_not_taken() {
     world.sh(&format!("{}; {}", commands[0], commands[2])).ok();
     assert_eq!(world.sh("git ls-files | xargs; git branch --list 'mh/*'; ls ~/state/worktrees").ok(), "README.md new");
 }
+
+#[test]
+fn a_lock_that_a_killed_merge_has_left_is_not_in_the_way_of_the_next_task() {
+    let world = World::with_stand_in();
+    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "sh touch a"]).ok();
+    world.mh(&["merge", "w"]).ok();
+    world.sh("touch $(echo .git/worktrees/w-*)/HEAD.lock").ok();
+    assert_eq!(world.mh(&["send", "w", "--wait", "sh git commit --allow-empty -m More"]).ok(), "exit 0");
+}

@@ -235,6 +235,17 @@ fn a_ticket_that_was_merged_some_other_way_is_only_moved() {
 }
 
 #[test]
+fn a_commit_on_the_branch_of_a_ticket_that_is_done_does_not_count_as_merged() {
+    let world = with_ticket();
+    world.mh(&run(&["--yes", "--merge"])).ok();
+    world.sh("cd ~/state/worktrees/t-001-*; touch mine; git add mine; git commit -qm Mine").ok();
+    assert_has!(world.mh(&["ticket", "done", "T-001"]).exits(0).stderr, "`merge T-001` takes what is new");
+    world.mh(&["rm", "T-001"]).fails(1);
+    world.mh(&["merge", "T-001"]).ok();
+    assert!(world.exists("project/mine"));
+}
+
+#[test]
 fn a_ticket_that_the_drafter_advises_against_is_not_verified_and_the_users_own_branch_outlives_its_run() {
     let world = with_ticket();
     world.sh("git branch feature/T-001-two-files").ok();
