@@ -19,14 +19,19 @@ const WORDS: [(Kind, &str); 3] = [
     (
         Kind::Task,
         "task|step|iteration|aufgabe|schritt|tâche|étape|tarea|paso|tarefa|passo|задача|шаг|завдання|крок|任务|任務|步骤|步驟|步|\
-         タスク|ステップ|手順|작업|태스크|zadanie|krok|úkol|stap|taak|passaggio|görev|adım|langkah|bước",
+         タスク|ステップ|手順|작업|태스크|zadanie|krok|úkol|stap|taak|passaggio|görev|adım|langkah|bước|\
+         الخطوة|المهمة",
     ),
-    (Kind::Phase, "phase|fase|etapa|фаза|этап|етап|阶段|階段|フェーズ|段階|단계|etap|faza|fáze|aşama|tahap|giai đoạn"),
+    (
+        Kind::Phase,
+        "phase|fase|etapa|фаза|этап|етап|阶段|階段|フェーズ|段階|단계|etap|faza|fáze|aşama|faz|tahap|giai đoạn|\
+         المرحلة|مرحله|فاز|שלב",
+    ),
     (
         Kind::Group,
-        "milestone|stage|part|sprint|week|day|user story|story|epic|wave|batch|slice|chunk|unit|workstream|track|commit|\
-         checkpoint|initiative|session|priority|change|fix|bug|issue|feature|item|pr|us|wp|m|t|meilenstein|arbeitspaket|woche|jalon|hito|\
-         semana|里程碑|マイルストーン|마일스톤",
+        "milestone|stage|part|sprint|week|day|user story|story|epic|wave|batch|slice|chunk|unit|block|group|round|pilot|month|\
+         workstream|track|commit|checkpoint|initiative|session|priority|change|fix|bug|issue|feature|item|pr|us|wp|m|t|\
+         meilenstein|arbeitspaket|woche|jalon|hito|semana|周|週|주차|里程碑|マイルストーン|마일스톤",
     ),
 ];
 /// In bytes.
@@ -62,7 +67,7 @@ impl Label {
         };
         let label = read(text).or_else(|| read(text.trim_start().strip_prefix('[')?.split_once(']')?.1))?;
         // In "4. Phase 1: Setup" the first number is only that of a chapter.
-        let names_phase = label.kind == Kind::Number && label.title.contains([':', '：']);
+        let names_phase = label.word.is_empty() && label.title.contains([':', '：']);
         Some(
             names_phase
                 .then(|| read(&label.title))
@@ -93,15 +98,21 @@ impl Label {
         self.number.strip_suffix(['a', 'A']).or_else(|| self.number.strip_suffix(".1"))
     }
 
+    /// Says whether a document may number its chapters so.
+    pub fn suits_a_chapter(&self) -> bool {
+        matches!(self.word, "" | "part")
+    }
+
     /// Gives what two labels of the same thing share.
     pub fn key(&self) -> (&'static str, &str) {
         (self.word, &self.number)
     }
 }
 
-/// Reads `T001`.
+/// Reads `T001` or `T-001`.
 fn task_id(text: &str) -> Option<Label> {
-    let (number, rest) = digits(text.strip_prefix('T')?).filter(|(number, _)| number.len() >= 3)?;
+    let (number, rest) =
+        digits(text.strip_prefix('T')?.trim_start_matches('-')).filter(|(number, _)| number.len() >= 3)?;
     Some(Label::new(Kind::Task, "t", number, rest))
 }
 

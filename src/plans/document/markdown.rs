@@ -6,10 +6,12 @@ use std::ops::Range;
 use super::label::{Kind, Label};
 use super::outline::{Checkbox, Heading, Outline};
 use super::progress::{names_status, status_in};
-use super::topic::Topic;
+use super::topic::{Topic, names_a_checklist};
 
 /// How many lines may come before the status of a whole file.
 const TOP_LINES: usize = 8;
+/// In bytes. A section's name is weighed again for all that is under it, so it must be short.
+const LONGEST_NAME: usize = 200;
 
 /// A text, ready to be read in any format.
 pub struct Markdown<'a> {
@@ -53,6 +55,7 @@ impl<'a> Markdown<'a> {
         let is_one_phase = markdown.is_one_phase();
         markdown.meanings =
             (0..markdown.outline.headings.len()).map(|at| markdown.own_meaning(at, is_one_phase)).collect();
+        markdown.unlabel_sections_of_phases();
         markdown.mark_mentions_of_phases();
         markdown.inherit_topics(&[]);
         // Steps often follow a last section of the introduction, one level down, without being part of it.
@@ -94,9 +97,28 @@ impl<'a> Markdown<'a> {
                 Topic::of(before_remark(title)).filter(|topic| *topic == Topic::Excluded)
             }
             Some(label) => Topic::of(before_remark(&label.title)),
-            None => Topic::of(text),
+            None => Topic::of_section(text),
         };
         Meaning { label, topic, inherited: None }
+    }
+
+    /// Takes such a heading as "Phase 2 summary" for a section, unless the file writes its phases with no punctuation.
+    fn unlabel_sections_of_phases(&mut self) {
+        let labels = self.meanings.iter().enumerate().filter_map(|(at, meaning)| Some((at, meaning.label.as_ref()?)));
+        let phases = labels.filter(|(at, label)| label.kind == Kind::Phase && !self.is_title(*at));
+        let (run_on, set_off): (Vec<_>, Vec<_>) = phases.partition(|(_, label)| label.runs_on);
+        let set_off: HashSet<_> = set_off.iter().map(|(_, label)| label.key()).collect();
+        let sections = run_on.iter().filter_map(|(at, label)| {
+            let topic = Topic::of(&label.title).filter(|topic| *topic == Topic::Background || topic.holds_no_work());
+            let is_checklist = names_a_checklist(&label.title) && set_off.contains(&label.key());
+            (topic.is_some() || is_checklist).then_some((*at, topic))
+        });
+        let sections: Vec<_> = sections.collect();
+        if sections.len() * 2 > run_on.len() {
+            for (at, topic) in sections {
+                self.meanings[at] = Meaning { label: None, topic, inherited: None };
+            }
+        }
     }
 
     /// Marks such a heading as "Phase 3 tickets" as background, where "Phase 3A: ..." elsewhere begins that phase's work.
@@ -170,6 +192,13 @@ impl<'a> Markdown<'a> {
             let heading = self.outline.headings.iter().take(3).find(|heading| names_status(&heading.text))?;
             Some(self.outline.lines_in(&heading.section()).first()?.words().to_owned())
         })
+    }
+
+    /// Gives the words of the headings that this offset is under, the nearest first, without the title.
+    pub fn sections_over(&self, offset: usize) -> impl Iterator<Item = &str> {
+        let over = self.outline.headings_over(offset).filter(|at| !self.is_title(*at));
+        over.map(|at| self.outline.headings[at].text.as_str())
+            .map(|words| &words[..words.floor_char_boundary(LONGEST_NAME)])
     }
 
     pub fn has_boxes(&self, heading: &Heading) -> bool {

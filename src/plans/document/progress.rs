@@ -9,8 +9,8 @@ pub enum Progress {
     Skipped,
 }
 
-const DONE: &str = "done|complete|completed|finished|implemented|merged|shipped|erledigt|terminé|completado|completada|\
-                    hecho|concluído|concluída|готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
+const DONE: &str = "done|complete|completed|finished|implemented|executed|merged|shipped|closed|resolved|erledigt|terminé|\
+                    completado|completada|hecho|concluído|concluída|готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
 const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|future work|future step|future enhancement|\
                        out of scope|won't do|entfällt|annulé|cancelado|cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
 const LATER: &str = "deferred|postponed|optional|future|later|stretch|backlog|optionnel|opcional|futuro|futuras|\
@@ -26,11 +26,12 @@ impl Progress {
     pub fn of_status(status: &str) -> Self {
         let ends = ["(", "（", ",", ":", "/", "—", "–", " - ", " for ", " and ", " y ", " und ", " et "];
         let words = &status[..ends.iter().filter_map(|end| status.find(end)).min().unwrap_or(status.len())];
+        let is_partial = words.contains('%') && !words.contains("100");
         let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
         let words = QUALIFIERS.iter().find_map(|word| words.strip_prefix(word)).unwrap_or(&words);
         let is_in = |list: &str| list.split('|').any(|word| word == words);
         match () {
-            () if is_in(DONE) => Self::Done,
+            () if is_in(DONE) && !is_partial => Self::Done,
             () if is_in(SKIPPED) => Self::Skipped,
             () => Self::Open,
         }
@@ -76,9 +77,10 @@ pub fn names_status(words: &str) -> bool {
     STATUS.split('|').any(|word| word == words)
 }
 
-/// Says whether any word of a status means done, which is too little to leave a step out.
+/// Says whether any word of a status, before a "not", means done, which is too little to leave a step out.
 pub fn speaks_of_done(status: &str) -> bool {
-    status.split(|c: char| !c.is_alphabetic()).any(|word| Progress::of_status(word) == Progress::Done)
+    let mut words = status.split(|c: char| !c.is_alphabetic()).take_while(|word| !word.eq_ignore_ascii_case("not"));
+    words.any(|word| Progress::of_status(word) == Progress::Done)
 }
 
 /// Says whether a title or a remark in it starts with a word for work that can wait, which is too little to skip a step.
@@ -99,6 +101,11 @@ pub fn denies_tasks(line: &str) -> bool {
     let is_closing = |word: &str| ["are", "needed", "required", "here", "for", "in", "this", "phase"].contains(&word);
     let words: Vec<_> = clause.split_whitespace().rev().skip_while(|word| is_closing(word)).collect();
     matches!(words[..], ["tasks", .., "no"] if words.len() <= 4) || NO_TASKS.split('|').any(|phrase| phrase == clause)
+}
+
+/// Says whether a heading calls all that is under it done, as `Phase 1 (done)` and `Completed` do. A tick may only decorate.
+pub fn closes_section(heading: &str) -> bool {
+    Progress::of_heading(heading).or(Progress::of_status(heading)) == Progress::Done
 }
 
 pub fn is_tick(c: char) -> bool {

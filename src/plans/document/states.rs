@@ -1,4 +1,4 @@
-//! Names the signs that a step which was read as open may be done, or put off. None is sure enough to leave it out.
+//! Weighs the signs, outside a step's own marks, that it is done or put off. Most are only enough for a note.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -6,11 +6,30 @@ use std::ops::Range;
 use super::label::Label;
 use super::markdown::Markdown;
 use super::notes::naming;
-use super::outline::within;
+use super::outline::{Checkbox, within};
 use super::progress::{Progress, is_tick, speaks_of_done, speaks_of_later, status_in};
-use super::reading::{Part, gaps};
+use super::reading::{Part, Reading, gaps};
 use crate::settings::front_matter::FrontMatter;
 use crate::text;
+
+/// Marks every step as done if the plan's title or status says so, and no step has a box or a mark of its own.
+pub fn closed_by_status(markdown: &Markdown, mut reading: Reading) -> Reading {
+    let title = markdown.outline.headings.first().filter(|first| first.end == markdown.text.len());
+    let in_title = title.map(|title| title.text.clone()).filter(|title| Progress::of_heading(title) == Progress::Done);
+    // "Complete, ready for work" speaks of the document.
+    let is_closed =
+        |status: &String| Progress::of_status(status) == Progress::Done && !status.to_lowercase().contains("ready");
+    let are_unmarked = reading.parts.iter().all(|part| part.progress == Progress::Open && !part.is_tickable);
+    let Some(status) = statuses(markdown).find(is_closed).or(in_title).filter(|_| are_unmarked) else { return reading };
+    reading.parts.iter_mut().for_each(|part| part.progress = Progress::Done);
+    let mut reading = Reading::of_markdown(markdown, reading.format, reading.parts);
+    reading.notes.insert(0, format!("the plan's status is {:?}, so its steps count as done", text::line(&status, 60)));
+    reading
+}
+
+fn statuses(markdown: &Markdown) -> impl Iterator<Item = String> {
+    FrontMatter::of(markdown.text).and_then(|front| front.text("status")).into_iter().chain(markdown.status())
+}
 
 /// Gives the notes on the progress of these parts, which are in the order of the text.
 pub fn unsure(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
@@ -23,6 +42,8 @@ pub fn unsure(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
             .map(|boxes| format!("no step is marked as done, and outside them the plan ticks {boxes}")),
         naming(may_be_done(markdown, parts, &gaps))
             .map(|steps| format!("{steps} will be run, and may be done already; `[DONE]` in a heading says so")),
+        naming(parts.iter().filter(|part| is_kept_open(markdown, part)).map(|part| part.title.as_str()))
+            .map(|steps| format!("{steps} will be run for an open box, though marked as done")),
         naming(may_be_put_off(markdown, parts).into_iter()).map(|headings| {
             format!("the work of {headings} will be run, and may be meant for later; `[SKIPPED]` in a step's heading or `[ ]*` says so")
         }),
@@ -32,10 +53,8 @@ pub fn unsure(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
 
 /// Gives the status of the whole plan, if it speaks of work that is done and the steps show none.
 fn finished_status(markdown: &Markdown, parts: &[Part]) -> Option<String> {
-    let mut statuses =
-        FrontMatter::of(markdown.text).and_then(|front| front.text("status")).into_iter().chain(markdown.status());
     let has = |progress| parts.iter().any(|part| part.progress == progress);
-    statuses.find(|status| {
+    statuses(markdown).find(|status| {
         has(Progress::Open)
             && (Progress::of_status(status) == Progress::Done || !has(Progress::Done) && speaks_of_done(status))
     })
@@ -59,9 +78,26 @@ fn may_be_done<'a>(markdown: &'a Markdown, parts: &'a [Part], gaps: &[Range<usiz
         let label = markdown.label_at(part.range.start);
         last_done.is_some_and(|last| *at < last)
             || label.is_some_and(|label| called_done.contains(&(label.word, label.number.clone())))
+            || markdown
+                .sections_over(part.range.start)
+                .skip(1)
+                .any(|over| speaks_of_done(over) || over.ends_with(is_tick))
             || reports_work(markdown, part)
     });
     suspects.map(|(_, part)| part.title.as_str())
+}
+
+/// Says whether a blank box keeps a step open that its title, its status or its top-level boxes call done.
+fn is_kept_open(markdown: &Markdown, part: &Part) -> bool {
+    let boxes = markdown.outline.boxes_in(&part.range);
+    let mut first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
+    // `[-]` is a choice to leave it open.
+    let is_blank = |checkbox: &Checkbox| markdown.text[checkbox.mark.clone()].trim().is_empty();
+    part.progress == Progress::Open
+        && boxes.iter().any(|checkbox| checkbox.is_open() && is_blank(checkbox))
+        && (part.title.contains(is_tick)
+            || first_lines.any(|line| Progress::of_line(line.words()) == Progress::Done)
+            || boxes.iter().all(|checkbox| !checkbox.is_top_level || !checkbox.is_open()))
 }
 
 /// Gives the labels that a heading, a line or a table's row outside the steps marks, as `| Phase 1 | done |` does.

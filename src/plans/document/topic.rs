@@ -32,12 +32,12 @@ const PHRASES: [(Topic, &str); 5] = [
     ),
     (
         Topic::Criteria,
-        "acceptance|acceptance criteria*|acceptance checklist|success criteria*|success metrics|completion criteria|\
+        "acceptance|acceptance criteria*|acceptance checklist|acceptance tests|success criteria*|success metrics|completion criteria|\
          exit criteria*|done criteria|definition of done*|done when|dod|validation and acceptance|validation checklist|\
          verification checklist|testing checklist|test checklist|review checklist|qa checklist|quality gates|\
          akzeptanzkriterien|abnahmekriterien|erfolgskriterien|critères d acceptation|critères de succès|\
          criterios de aceptación|criterios de éxito|critérios de aceitação|critérios de aceite|critérios de sucesso|\
-         критерии приемки|критерии приёмки|критерии готовности|критерии успеха|验收|验收标准|驗收標準|成功标准|成功指标|成功指標|\
+         критерии приемки|критерии приёмки|критерии готовности|критерии успеха|验收|验收标准*|驗收標準*|成功标准*|成功指标|成功指標|\
          完成标准|受け入れ基準|受け入れ条件|完了条件|成功基準|완료 기준|완료 조건|성공 기준|인수 조건|수용 기준",
     ),
     (
@@ -53,7 +53,7 @@ const PHRASES: [(Topic, &str); 5] = [
         Topic::Testing,
         "testing|tests|test plan|testing plan|test strategy|testing strategy|manual testing|verification|\
          verification plan|verification steps|manual verification|validation|how to test|verifikation|vérification|\
-         verificación|pruebas|verificação|testes|проверка|тестирование|测试|測試|测试计划|验证|驗證|テスト|検証|테스트|검증",
+         verificación|pruebas|verificação|testes|проверка|тестирование|测试|測試|测试计划|测试策略|验证|驗證|テスト|検証|테스트|검증",
     ),
     (
         Topic::Background,
@@ -68,17 +68,17 @@ const PHRASES: [(Topic, &str); 5] = [
          dependency and order|dependencies and order|notes|dev notes|references|reference|appendix*|glossary|conclusion|\
          table of contents|überblick|übersicht|ziel|ziele|kontext|zusammenfassung|risiken|contexte|objectif|objectifs|\
          résumé|risques|resumen|contexto|objetivo|objetivos|alcance|riesgos|notas|visão geral|resumo|escopo|riscos|обзор|\
-         цель|цели|контекст|риски|архитектура|概述|项目概述|背景|目标|目標|范围|总结|總結|技术栈|项目结构|参考|参考资料|风险|概要|\
+         цель|цели|контекст|риски|архитектура|概述|项目概述|背景|目标|目標|范围|总结|總結|技术栈|项目结构|参考|参考资料|附录|风险|概要|\
          目的|まとめ|リスク|개요|프로젝트 개요|목표|배경|기술 스택|프로젝트 구조|요약",
     ),
 ];
 
-const STEMS_OF_WORK: &str = "task|step|phase|plan|implement|change|work|fix|milestone|roadmap|breakdown|todo|approach|solution|execut|\
-                             aufgabe|schritt|umsetz|tâche|étape|tarea|paso|fase|tarefa|passo|задач|шаг|этап|план|реализ|任务|\
+const STEMS_OF_WORK: &str = "task|step|phase|stage|sprint|plan|implement|change|work|fix|milestone|roadmap|breakdown|todo|approach|solution|execut|\
+                             aufgabe|schritt|umsetz|tâche|étape|tarea|paso|fase|tarefa|passo|задач|шаг|этап|фаз|план|реализ|任务|\
                              任務|步骤|步驟|阶段|階段|计划|計畫|实施|实现|修改|改动|タスク|手順|計画|実装|変更|작업|단계|계획|구현|변경";
 
 const CHAPTERS: &str = "overview|summary|background|context|goal|goals|objectives|scope|requirements|constraints|principles|\
-                        decisions|architecture|design|stack|structure|strategy|risks|considerations|criteria|questions|conclusion|\
+                        problem|decisions|architecture|design|stack|structure|strategy|risks|considerations|criteria|questions|conclusion|\
                         目标|目標|目的|背景|范围|範圍|範囲|概述|概览|概要|现状|思路|原则|约束|需求|要件|架构|架構|结构|構成|设计|設計|选型|策略|方針|\
                         风险|風險|标准|结论|总结|개요|목표|목적|배경|범위|요구사항|원칙|구조|아키텍처|설계|스택|전략|리스크|기준";
 const CHECKLISTS: &str = "checklist|criteria|verification|metrics|prerequisites|checkliste|criterios|critérios|критерии|\
@@ -95,12 +95,23 @@ impl Topic {
     pub fn of(title: &str) -> Option<Self> {
         let words = plain_words(title);
         let starts = (1..=words.len().min(3)).map(|count| format!("{}*", words[..count].join(" ")));
-        let own =
-            std::iter::once(words.join(" ")).chain(starts).find_map(|phrase| TOPICS.get(phrase.as_str()).copied());
+        // Chinese puts no space after a phrase, and most have four characters.
+        let unspaced = words.first().map(|first| String::from_iter(first.chars().take(4).chain(['*'])));
+        let mut phrases = std::iter::once(words.join(" ")).chain(starts).chain(unspaced);
+        let own = phrases.find_map(|phrase| TOPICS.get(phrase.as_str()).copied());
         // As in "Low priority (future work)".
         let remark =
             title.split_once(['(', '（']).and_then(|(_, remark)| TOPICS.get(plain_words(remark).join(" ").as_str()));
         own.or(remark.copied().filter(|topic| *topic == Self::Excluded))
+    }
+
+    /// Finds the topic of a heading that has no label, where one word may come first, as in "MVP success criteria".
+    pub fn of_section(title: &str) -> Option<Self> {
+        Self::of(title).or_else(|| {
+            let words = plain_words(title);
+            let phrase = words.get(1..).filter(|phrase| phrase.len() > 1 && !starts_with_verb(title))?;
+            Self::of(&phrase.join(" ")).filter(|topic| matches!(topic, Self::Criteria | Self::Testing))
+        })
     }
 
     /// Says whether a box under it is no step.
@@ -122,11 +133,12 @@ pub fn names_a_chapter(title: &str) -> bool {
     !starts_with_verb(title) && halves.any(|half| is_known(half) || half.len() <= 3 && ends_in_noun(half))
 }
 
-/// Says whether a heading ends in a word for things to confirm, as "Release checklist" does.
+/// Says whether a heading starts or ends with a word for things to confirm, as "Release checklist" does.
 pub fn names_a_checklist(title: &str) -> bool {
     let is_list =
-        |last: &String| CHECKLISTS.split('|').any(|noun| is_at(last, noun, |word, noun| word.ends_with(noun)));
-    plain_words(title).last().is_some_and(is_list)
+        |word: &String| CHECKLISTS.split('|').any(|noun| is_at(word, noun, |word, noun| word.ends_with(noun)));
+    let words = plain_words(title);
+    words.first().into_iter().chain(words.last()).any(is_list)
 }
 
 /// Says whether a heading ends in a word for a list of steps, as "Build order" does.

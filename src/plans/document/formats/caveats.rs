@@ -20,13 +20,18 @@ const LONG_FILE: usize = 3000;
 /// Gives a note if the headings at these indices may describe the work, and not divide it.
 pub fn may_describe(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
     let texts = |at: &usize| markdown.outline.headings[*at].text.as_str();
-    let bare = steps.iter().filter(|at| is_bare(markdown, **at)).count();
-    let are_bare = bare >= FEWEST_BARE_HEADINGS && bare * 2 > steps.len();
+    let are_bare = are_bare(markdown, steps);
     let under =
         naming(unrelated_parent(markdown, steps).into_iter()).map(|parent| format!("the headings under {parent}"));
     let named_so = || naming(steps.iter().filter(|at| explains(markdown, **at)).map(texts));
     let suspects = under.or_else(named_so).or_else(|| naming(steps.iter().filter(|_| are_bare).map(texts)))?;
     Some(format!("the steps include {suspects}, which may only describe; `plan draft` can find the work in a design"))
+}
+
+/// Says whether most of these headings, and more than a pair, show no sign of work.
+pub fn are_bare(markdown: &Markdown, steps: &BTreeSet<usize>) -> bool {
+    let bare = steps.iter().filter(|at| is_bare(markdown, **at)).count();
+    bare >= FEWEST_BARE_HEADINGS && bare * 2 > steps.len()
 }
 
 /// Gives a note if the count starts again among these headings, as it does where two lists were taken for one.
@@ -61,11 +66,8 @@ pub fn may_be_checklist(markdown: &Markdown, parts: &[Part]) -> Option<String> {
     let in_steps: usize = parts.iter().map(|part| part.range.len()).sum();
     let are_aside = outline.body.len() > LONG_FILE.max(4 * in_steps);
     let is_suspect = |at: &&usize| {
-        let mut above = outline.headings_over(outline.headings[**at].start).filter(|at| !markdown.is_title(*at));
-        above.any(|at| {
-            let text = &outline.headings[at].text;
-            names_a_checklist(text) || are_aside && !hints_at_work(text)
-        })
+        let mut above = markdown.sections_over(outline.headings[**at].start);
+        above.any(|text| names_a_checklist(text) || are_aside && !hints_at_work(text))
     };
     let headings = naming(over.iter().filter(is_suspect).map(|at| outline.headings[*at].text.as_str()))?;
     Some(format!(

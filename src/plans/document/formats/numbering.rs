@@ -88,7 +88,7 @@ pub fn is_work(markdown: &Markdown, at: usize) -> bool {
 /// Says whether a numbered heading has the name of one that explains. It may be work all the same.
 pub fn explains(markdown: &Markdown, at: usize) -> bool {
     let meaning = &markdown.meanings[at];
-    let is_named_so = |label: &Label| label.word.is_empty() && names_a_chapter(&label.title);
+    let is_named_so = |label: &Label| label.suits_a_chapter() && names_a_chapter(&label.title);
     !is_work(markdown, at) && !meaning.is(Kind::Phase)
         || meaning.label.as_ref().is_some_and(is_named_so)
             // A first heading such as "Implementation plan" names the file, at any level.
@@ -101,7 +101,7 @@ pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
     let (heading, meaning) = (&markdown.outline.headings[at], &markdown.meanings[at]);
     let mut lines = markdown.outline.lines_in(&heading.section()).iter();
     let names_no_work = |title: &str| !starts_with_verb(title) && Label::of(title).is_none();
-    meaning.label.as_ref().is_some_and(|label| label.word.is_empty() && names_no_work(&label.title))
+    meaning.label.as_ref().is_some_and(|label| label.suits_a_chapter() && names_no_work(&label.title))
         && meaning.inherited != Some(Topic::Work)
         && !markdown.has_boxes(heading)
         && !heading.text.contains(is_tick)

@@ -11,7 +11,8 @@ use crate::plans::document::label::{KINDS, Kind};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::outline::Checkbox;
 use crate::plans::document::reading::Reading;
-use crate::plans::document::topic::Topic;
+use crate::plans::document::states;
+use crate::plans::document::topic::{Topic, names_a_checklist};
 
 /// Fewer boxes than this beside a series of headings are reminders, and no plan of their own. Beside tasks, it takes
 /// as many for each.
@@ -19,37 +20,31 @@ const FEWEST_RIVAL_BOXES: usize = 3;
 
 /// Finds the steps within `scope`.
 pub fn likeliest(markdown: &Markdown, scope: &Range<usize>) -> Reading {
-    let mut reading = weigh(markdown, scope);
+    let mut reading = states::closed_by_status(markdown, weigh(markdown, scope));
     reading.notes.extend(caveats::work_left_over(markdown, scope, &reading.parts));
     reading
 }
 
 fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
     let mut all: Vec<_> = KINDS.into_iter().filter_map(|kind| Series::find(markdown, scope, kind)).collect();
-    if let [first, others @ ..] = &mut all[..] {
-        first.is_aside |= first.has_unrelated_parent() && others.iter().any(Series::are_listed_phases);
+    if all.iter().any(Series::are_called_work) {
+        all.iter_mut().for_each(|series| series.is_aside |= series.has_unrelated_parent());
     }
     all.sort_by_key(|series| (series.are_chapters, series.is_aside));
-    let is_sure = |checkbox: &&Checkbox| markdown.topic_at(checkbox.start).is_none_or(|topic| topic == Topic::Work);
+    let called_work = all.iter().find(|series| series.are_called_work());
+    // Beside headings that are called work, a "Release checklist" confirms it.
+    let only_confirms = |checkbox: &Checkbox| {
+        called_work.is_some_and(|series| !series.holds(checkbox))
+            && markdown.sections_over(checkbox.start).any(names_a_checklist)
+    };
+    let is_sure = |checkbox: &&Checkbox| match markdown.topic_at(checkbox.start) {
+        Some(topic) => topic == Topic::Work,
+        None => !only_confirms(checkbox),
+    };
     let work: Vec<_> = markdown.work_boxes(scope).filter(is_sure).collect();
     if work.is_empty() {
         return match all.first() {
-            Some(series) if series.are_chapters => prose::lines(markdown).unwrap_or_else(|| {
-                let doubt = format!("may have {}, or be a document whose chapters those are", series.describe());
-                Reading { doubt: Some(doubt), ..series.read() }
-            }),
-            Some(series) => {
-                let may_describe = !matches!(series.kind, Kind::Task | Kind::Phase) && series.has_unrelated_parent();
-                if may_describe && let Some(lines) = prose::lines(markdown) {
-                    return lines;
-                }
-                let rival = numbered_list::lists_of_work(markdown).pop();
-                let rival = rival.filter(|_| series.kind != Kind::Task && series.has_unrelated_parent());
-                let doubt = rival.map(|items| {
-                    format!("may have {}, or the {} items of a numbered list", series.describe(), items.len())
-                });
-                Reading { doubt, ..series.read() }
-            }
+            Some(series) => without_boxes(markdown, series),
             None if has_only_boxes(markdown, scope) => checkboxes::read(markdown, scope),
             None => prose::read(markdown),
         };
@@ -57,7 +52,10 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
 
     let outside = |series: &Series| Vec::from_iter(work.iter().filter(|checkbox| !series.holds(checkbox)));
     let mut likely = all.iter().filter(|series| !series.are_chapters && !series.is_aside);
-    if let Some(series) = likely.clone().find(|series| outside(series).len() * 2 <= work.len()) {
+    // A schedule's boxes do not win over the tasks or phases that are the bulk of the file.
+    let has_bulk = |series: &Series| matches!(series.kind, Kind::Task | Kind::Phase) && !series.are_small_part();
+    let may_win = |series: &Series| !(series.only_groups_boxes() && called_work.is_some_and(has_bulk));
+    if let Some(series) = likely.clone().find(|series| outside(series).len() * 2 <= work.len() && may_win(series)) {
         return if series.only_groups_boxes() { checkboxes::read(markdown, scope) } else { series.read() };
     }
     let Some(series) = likely.find(|series| series.kind != Kind::Other) else {
@@ -70,12 +68,33 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
         Kind::Task if outside.len() < FEWEST_RIVAL_BOXES * series.len().max(FEWEST_RIVAL_BOXES) => series.read(),
         Kind::Task | Kind::Phase if series.len() > 1 && series.each_has_boxes() => series.read(),
         Kind::Number | Kind::Group if are_listed_as_work => checkboxes::read(markdown, scope),
+        _ if are_listed_as_work && series.is_schedule() => checkboxes::read(markdown, scope),
         _ if outside.len() < FEWEST_RIVAL_BOXES => series.read(),
         _ => {
             let doubt = format!("may have {}, or the {} boxes outside them", series.describe(), outside.len());
             Reading { doubt: Some(doubt), ..series.read() }
         }
     }
+}
+
+/// Reads the likeliest headings of a file in which no box shows the work, and names any reading that is as likely.
+fn without_boxes(markdown: &Markdown, series: &Series) -> Reading {
+    let is_unrelated = series.kind != Kind::Task && series.has_unrelated_parent();
+    if (series.are_chapters || is_unrelated && series.kind != Kind::Phase)
+        && let Some(lines) = prose::lines(markdown)
+    {
+        return lines;
+    }
+    let are_details = series.are_details();
+    let list = numbered_list::lists_of_work(markdown).into_iter().rfind(|items| !series.covers(items[0].start));
+    let rival = match list {
+        _ if series.are_chapters => Some("be a document whose chapters those are".into()),
+        Some(items) if is_unrelated || are_details => Some(format!("the {} items of a numbered list", items.len())),
+        _ if are_details && is_unrelated && series.are_small_part() => Some("be a design that those describe".into()),
+        _ if series.are_rival_counts() => Some("only some of them, since their count starts again".into()),
+        _ => None,
+    };
+    Reading { doubt: rival.map(|rival| format!("may have {}, or {rival}", series.describe())), ..series.read() }
 }
 
 /// Gives the reading for each format of plain Markdown, likely or not.

@@ -6,7 +6,7 @@ use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::Line;
 use crate::plans::document::progress::Progress;
 use crate::plans::document::reading::{Format, Part, Reading};
-use crate::plans::document::topic::{Topic, plain_words};
+use crate::plans::document::topic::{Topic, hints_at_work, plain_words};
 
 /// Past this many bytes, a text with no marks may hold several steps.
 const LONG_STEP: usize = 4000;
@@ -14,12 +14,7 @@ const LONG_STEP: usize = 4000;
 pub fn read(markdown: &Markdown) -> Reading {
     let readers = [lines, sections, numbered_list::read, table::read];
     readers.into_iter().find_map(|read| read(markdown)).unwrap_or_else(|| {
-        let (outline, mut part) = (&markdown.outline, whole(markdown));
-        let in_title = outline.headings.iter().take(1).map(|title| Progress::of_heading(&title.text));
-        let in_lines = markdown.status().map(|status| Progress::of_status(&status));
-        if !part.is_tickable && in_title.chain(in_lines).any(|said| said == Progress::Done) {
-            part.progress = Progress::Done;
-        }
+        let (outline, part) = (&markdown.outline, whole(markdown));
         let items = outline.lines.iter().filter(|line| line.depth == 1).count();
         let may_be_several =
             part.progress == Progress::Open && (outline.headings.len() > 1 || items > 1 || part.text.len() > LONG_STEP);
@@ -37,7 +32,13 @@ pub fn read(markdown: &Markdown) -> Reading {
 pub fn lines(markdown: &Markdown) -> Option<Reading> {
     let outline = &markdown.outline;
     let may_be_work = |offset| markdown.topic_at(offset).is_none_or(|topic| topic == Topic::Work);
-    let candidates = outline.lines.iter().filter(|line| line.depth <= 1 && may_be_work(line.start));
+    // In a design, a list's items often speak of the product's own phases.
+    let is_placed = |line: &Line| match line.depth {
+        0 => true,
+        1 => markdown.sections_over(line.start).last().is_none_or(hints_at_work),
+        _ => false,
+    };
+    let candidates = outline.lines.iter().filter(|line| is_placed(line) && may_be_work(line.start));
     let labelled: Vec<_> = candidates.filter_map(|line| Some((line, Label::of(line.words())?))).collect();
     let of_kind = |kind| Vec::from_iter(labelled.iter().filter(|(_, label)| label.kind == kind));
     let found = [Kind::Phase, Kind::Task].into_iter().map(of_kind).find_map(|mut found| {

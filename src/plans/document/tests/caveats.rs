@@ -54,6 +54,8 @@ fn an_open_step_that_may_be_done_or_put_off_is_named() {
     for text in [
         "## Phase 1: A\n## Phase 2: B (done)\n",
         "| Phase 1 | Done |\n\n## Phase 1: A\n## Phase 2: B\n",
+        "# P\n## Finished parts\n### Task 1: A\n",
+        "# P\n## Phase 1 ✅\n### Task 1: A\n",
         "## Phase 1: A\n- ✅ a\n- ✅ b\n## Phase 2: B\n",
         "## Phase 1: A\nStatus: merged in May\n## Phase 2: B\n",
     ] {
@@ -75,4 +77,12 @@ fn colour_codes_hide_nothing_and_stay_in_the_file() {
         assert_eq!(tick(&text, &[&last.id]), text.replace("[ ]", "[x]").replace("2m \x1b", "2mx\x1b"));
     }
     assert_eq!(plan("Check: `grep '\x1b[1m' log`\n\n- [ ] A\n").checks, ["grep '\x1b[1m' log"]);
+}
+
+#[test]
+fn a_step_that_only_a_box_keeps_open_is_named() {
+    for text in ["- [x] A\n  - [ ] a\n", "## Task 1: A ✅\n- [ ] a\n", "## Task 1: A\nStatus: done\n- [ ] a\n"] {
+        assert_noted(text, "will be run for an open box");
+    }
+    assert!(plan("Status: not yet executed\n\n- [ ] A\n").notes.is_empty());
 }

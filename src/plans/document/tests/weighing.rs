@@ -101,6 +101,7 @@ fn a_step_is_done_or_skipped_as_its_author_meant() {
     let done = [
         "[DONE] Task 1: A",
         "Task 1: A (completed)",
+        "Task 1: A (100% complete)",
         "Task 1: A — DONE",
         "Task 1: A (fully implemented)",
         "✅ Task 1: A",
@@ -115,6 +116,7 @@ fn a_step_is_done_or_skipped_as_its_author_meant() {
     let open = [
         "Task 1: A complete rewrite",
         "Task 1: A (not done)",
+        "Task 1: A (40% complete)",
         "Task 1: A (not fully done)",
         "Task 1: A (optional)",
         "Task 1: A\nStatus: completed step 1",
@@ -280,4 +282,88 @@ fn lines_of_phases_win_over_headings_that_describe() {
         steps("# P\n## Parts\n### 1. Pool\n### 2. Store\n## Then\n**Phase 1: A**\n\n**Phase 2: B**\n"),
         ["A", "B"]
     );
+}
+
+#[test]
+fn a_heading_that_is_a_section_of_a_phase_is_no_step() {
+    assert_eq!(steps("## 1. A\n- [x] a\n## 2. B\n- [x] b\n### Phase 2 summary\nText\n"), ["+A", "+B"]);
+    assert_eq!(steps("## Phase 1 checklist\n- [ ] a\n## Phase 2 tasks\n- [ ] b\n"), ["checklist", "tasks"]);
+    for section in ["success criteria", "checklist"] {
+        let text = format!("## Phase 1: A\n## Phase 2: B\n## Phase 1 {section}\n- [ ] x\n- [ ] y\n- [ ] z\n");
+        assert_eq!((steps(&text), plan(&text).doubt), (vec!["A".into(), "B".into()], None), "{section}");
+    }
+    assert_eq!(steps("## Phase 1 Architecture\n## Phase 2 Store\n"), ["Architecture", "Store"]);
+}
+
+#[test]
+fn headings_that_are_called_work_win_over_descriptions_and_checklists() {
+    let boxes = "- [ ] x\n- [ ] y\n- [ ] z\n";
+    for text in [
+        format!("# P\n## Phase 1: A\n## Phase 2: B\n## Launch checklist\n{boxes}"),
+        format!("# P\n## Task 1: A\n## Task 2: B\n## Annex\n### A. Sign-off checklist\n{boxes}### B. Hints\n"),
+        format!("# P\n## Phase 1: A\n## Phase 2: B\n## Beta success criteria\n{boxes}"),
+        "# P\n## Features\n### 1. No\n### 2. No\n## Build stages\n### Stage 1: A\n### Stage 2: B\n".into(),
+        "# P\n## 1. Store\n## 2. Order\n### 2.1 Phase 1: A\n### 2.2 Phase 2: B\n".into(),
+        "# P\n## 1. Main constraints\n## 2. Order\n### Step 1: A\n### Step 2: B\n## 3. Costs\n".into(),
+        "# P\n## 0. Scope and reach\n## 1. A\n- [ ] a\n## 2. B\n- [ ] b\n".into(),
+        "# P\n## Phase 1\n### T-001: A\n## More\n### T-002: B\n".into(),
+    ] {
+        assert_eq!((steps(&text), plan(&text).doubt), (vec!["A".into(), "B".into()], None), "{text}");
+    }
+    assert_eq!(steps(&format!("# P\n## Show success criteria\n{boxes}")), ["x", "y", "z"]);
+}
+
+#[test]
+fn a_list_of_tasks_wins_over_its_schedule() {
+    let text = "## Task list\n- [x] A\n- [ ] B\n- [ ] C\n## Implementation order\n### Phase 1: No\n### Phase 2: No\n";
+    assert_eq!((steps(text), plan(text).doubt), (vec!["+A".into(), "B".into(), "C".into()], None));
+}
+
+#[test]
+fn a_few_headings_among_the_boxes_of_a_phase_do_not_divide_it() {
+    let text = "## Phase 1: A\n- [ ] a\n## Phase 2: B\n- [ ] b\n- [ ] c\n### Step 6 of the pipeline\n- [ ] d\n";
+    assert_eq!(steps(text), ["A", "B"]);
+}
+
+#[test]
+fn headings_that_may_as_well_describe_have_two_readings() {
+    let doubt = |text: &str| plan(text).doubt.unwrap_or_default();
+    let (three, prose) = ("### 1. Pool\n### 2. Store\n### 3. Cache\n", "Words. ".repeat(40));
+    assert!(
+        doubt("# P\n## Part 1: The problem\n## Part 2: Store\n## Part 3: Summary\n## Part 4: API\n")
+            .contains("chapters")
+    );
+    assert!(doubt(&format!("# P\n{prose}\n## Findings\n{three}")).ends_with("a design that those describe"));
+    assert!(doubt(&format!("# P\n## Implementation details\n{three}## Build order\n1. A\n2. B\n")).ends_with("list"));
+    assert!(doubt(&format!("# P\n## Features\n{three}## Planned edits\n{three}")).ends_with("starts again"));
+    assert!(doubt(&"## Phase 1: A\n## Phase 2: B\n".repeat(2)).ends_with("starts again"));
+    let weeks = "## Soon\n### Week 1\n- [ ] x\n- [ ] y\n### Week 2\n- [ ] z\n";
+    assert!(doubt(&format!("# P\n## Phase 1: A\n{prose}\n## Phase 2: B\n{weeks}")).ends_with("boxes outside them"));
+    for clear in [
+        format!("# P\n## Server\n{three}## Client\n{three}"),
+        format!("# P\n{prose}\n## Approach\n{three}## Build order\n1. A\n2. B\n"),
+        format!("# P\n## Parts\n{three}#### Steps\n1. A\n2. B\n"),
+        "## Phase 1: A\n## Phase 2: B\n## Phase 2: C\n".into(),
+    ] {
+        assert_eq!(doubt(&clear), "", "{clear}");
+    }
+}
+
+#[test]
+fn a_step_with_no_mark_of_its_own_has_the_state_of_what_it_is_in() {
+    assert_eq!(steps("# P\nStatus: closed\n## Task 1: A\n## Task 2: B\n"), ["+A", "+B"]);
+    assert_eq!(steps("# P\nStatus: complete, ready for work\n## Task 1: A\n"), ["A"]);
+    assert_eq!(steps("# P\nStatus: done\n## Task 1: A\n- [ ] a\n## Task 2: B\n"), ["A", "B"]);
+    for over in ["Phase 1 ✅ DONE", "Phase 1 (done)", "Completed"] {
+        let text = format!("# P\n## {over}\n### Task 1: A\n### Task 2: B\n- [ ] b\n## Next\n### Task 3: C\n");
+        assert_eq!(steps(&text), ["+A", "B", "C"], "{over}");
+    }
+    assert_eq!(steps("## ✅ Task 1: A\n- [ ] a\n## ✅ Task 2: B\n"), ["A", "B"]);
+}
+
+#[test]
+fn the_phases_that_a_design_lists_for_its_product_are_no_steps() {
+    let list = "- Phase 1: A\n- Phase 2: B\n";
+    assert_eq!(steps(&format!("# P\n## Ranking\n{list}")), ["P"]);
+    assert_eq!(steps(&format!("# P\n## Roadmap\n{list}")), ["A", "B"]);
 }

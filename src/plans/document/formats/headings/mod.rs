@@ -1,15 +1,17 @@
 //! Reads steps that are numbered headings.
 
+mod signs;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::caveats;
-use super::numbering::{are_chapters, are_parts_of_a_chapter, is_work, numbered};
+use super::numbering::{are_chapters, are_parts_of_a_chapter, explains, is_work, numbered};
 use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::{Markdown, Meaning};
 use crate::plans::document::notes::naming;
 use crate::plans::document::outline::{Checkbox, Heading, within};
-use crate::plans::document::progress::{Progress, denies_tasks, is_decorated, is_tick};
+use crate::plans::document::progress::{Progress, closes_section, denies_tasks, is_decorated, is_tick};
 use crate::plans::document::reading::{Format, Part, Reading};
 use crate::plans::document::topic::{Topic, hints_at_work};
 use crate::text::count;
@@ -22,7 +24,7 @@ pub struct Series<'a> {
     steps: BTreeSet<usize>,
     /// So many of their row only explain, that these may explain too.
     pub are_chapters: bool,
-    /// They have no boxes, and are under such a heading as "Rollback plan".
+    /// They are beside the work: with no boxes under such a heading as "Rollback plan", or a few among a phase's boxes.
     pub is_aside: bool,
 }
 
@@ -46,8 +48,19 @@ impl<'a> Series<'a> {
         let are_chapters = are_chapters(markdown, &row) || are_parts_of_a_chapter(markdown, &row);
         let mut series = Self { markdown, kind, are_chapters, is_aside, steps };
         series.add_stragglers(scope, &numbered);
+        series.is_aside |= series.leave_out_most_of_their_phases();
         series.add_undivided_groups();
+        series.drop_introductions();
         Some(series)
+    }
+
+    /// Drops the headings that are named like chapters, where boxes show that the others are the work.
+    fn drop_introductions(&mut self) {
+        let markdown = self.markdown;
+        let with_boxes = self.steps.iter().filter(|at| markdown.has_boxes(&markdown.outline.headings[**at])).count();
+        if with_boxes * 2 >= self.len() {
+            self.steps.retain(|at| !explains(markdown, *at));
+        }
     }
 
     /// Adds the headings that go on with the count in another style, or at another depth.
@@ -90,7 +103,7 @@ impl<'a> Series<'a> {
             let row: Vec<_> =
                 siblings.filter(|at| markdown.meanings[*at].is(kind) && !markdown.is_title(*at)).collect();
             // One numbered chapter of a document often holds all the steps, and the others describe.
-            let may_describe = kind != Kind::Phase && row.iter().any(|at| !is_work(markdown, *at));
+            let may_describe = kind != Kind::Phase && row.iter().any(|at| explains(markdown, *at));
             for at in row.into_iter().filter(|at| is_work(markdown, *at)) {
                 let heading = &markdown.outline.headings[at];
                 let has_work = markdown.work_boxes(&heading.section()).next().is_some();
@@ -106,7 +119,7 @@ impl<'a> Series<'a> {
         self.steps.len()
     }
 
-    fn covers(&self, offset: usize) -> bool {
+    pub fn covers(&self, offset: usize) -> bool {
         self.markdown.outline.headings_over(offset).any(|at| self.steps.contains(&at))
     }
 
@@ -121,27 +134,6 @@ impl<'a> Series<'a> {
             || self.kind != Kind::Number
                 && Label::of(self.markdown.outline.words_of(checkbox))
                     .is_some_and(|label| label.kind == self.kind && !label.word.is_empty())
-    }
-
-    /// Says whether they are such headings as `Week 1` or `2.1`, each over boxes that are the real steps.
-    pub fn only_groups_boxes(&self) -> bool {
-        matches!(self.kind, Kind::Group | Kind::Other) && self.each_has_boxes()
-    }
-
-    pub fn each_has_boxes(&self) -> bool {
-        let headings = &self.markdown.outline.headings;
-        self.steps.iter().all(|at| self.markdown.work_boxes(&headings[*at].section()).next().is_some())
-    }
-
-    /// Says whether they are under such a heading as "Components" or "Setup guide", which speaks of no work.
-    pub fn has_unrelated_parent(&self) -> bool {
-        caveats::unrelated_parent(self.markdown, &self.steps).is_some()
-    }
-
-    /// Says whether they are phases under such a heading as "Implementation".
-    pub fn are_listed_phases(&self) -> bool {
-        self.kind == Kind::Phase
-            && self.steps.iter().all(|at| self.markdown.meanings[*at].inherited == Some(Topic::Work))
     }
 
     /// Gives such words as `as steps its 3 headings from "Phase 1" on`.
@@ -193,7 +185,9 @@ impl<'a> Series<'a> {
 /// Makes a step of each of these headings' sections.
 pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
     let headings = &markdown.outline.headings;
-    let ticks_decorate = steps.iter().any(|at| is_decorated(&headings[*at].text));
+    let has_open_box = |at: &usize| markdown.outline.boxes_in(&headings[*at].section()).iter().any(Checkbox::is_open);
+    let ticks_decorate = steps.iter().any(|at| is_decorated(&headings[*at].text))
+        || steps.iter().all(|at| headings[*at].text.starts_with(is_tick)) && steps.iter().any(has_open_box);
     let part = |at: &usize| {
         let heading = &headings[*at];
         let title = markdown.meanings[*at].label.as_ref().map(|label| &label.title).filter(|title| !title.is_empty());
@@ -201,10 +195,11 @@ pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
         let first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
         let by_line = first_lines.map(|line| Progress::of_line(line.words())).find(|said| *said != Progress::Open);
         let words = if ticks_decorate { heading.text.trim_start_matches(is_tick) } else { &heading.text };
+        let is_ticked = words.contains(is_tick) || markdown.sections_over(heading.start).skip(1).any(closes_section);
         part.progress = match Progress::of_heading(&heading.text) {
             Progress::Open if part.is_tickable => part.progress,
             Progress::Open if by_line.is_none() && has_no_tasks(markdown, *at) => Progress::Skipped,
-            Progress::Open => by_line.unwrap_or(if words.contains(is_tick) { Progress::Done } else { Progress::Open }),
+            Progress::Open => by_line.unwrap_or(if is_ticked { Progress::Done } else { Progress::Open }),
             said => said,
         };
         part
