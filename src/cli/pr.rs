@@ -1,10 +1,9 @@
 use std::io::{IsTerminal, stdin};
 
 use super::output::Exit;
-use super::{Shell, approve, runs};
-use crate::error::{Context as _, Result};
+use super::{Shell, foreground};
+use crate::error::Result;
 use crate::model::ids::Target;
-use crate::platform::signals::Terminations;
 use crate::requests::pull_request::OpenPullRequest;
 
 /// Push verified work, open or update its pull request, and see that through CI and review
@@ -24,18 +23,10 @@ pub struct Pr {
 
 impl Pr {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let start = cx.call(OpenPullRequest { worker: self.worker, is_draft: self.draft });
+        let start = async { Ok(vec![cx.call(OpenPullRequest { worker: self.worker, is_draft: self.draft }).await?]) };
         if self.detach || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
-            return runs::attend(cx, async { Ok(vec![start.await?]) }, self.detach).await;
+            return foreground::attend(cx, start, self.detach).await;
         }
-        let mut run = start.await?;
-        loop {
-            let mut terminations = Terminations::catch().doing("handle signals")?;
-            let Some(mut ended) = runs::stay(cx, &[run], &mut terminations).await? else { return Ok(Exit::StillOpen) };
-            let ended = ended.remove(0)?;
-            let resumed = if ended.outcome.is_none() { approve::ask(cx, ended.target()).await? } else { None };
-            let Some(resumed) = resumed else { return runs::print(cx, &ended) };
-            run = resumed;
-        }
+        foreground::converse(cx, start, false).await
     }
 }

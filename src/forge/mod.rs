@@ -57,6 +57,7 @@ pub struct Pull {
     pub url: String,
     pub state: PullState,
     pub head: CommitId,
+    pub branch: String,
     pub base: String,
     pub body: String,
     /// The base's commit that has it, once it is merged.
@@ -203,6 +204,7 @@ impl From<&Value> for Pull {
             url: string(&pull["html_url"]),
             state,
             head: CommitId::new(string(&pull["head"]["sha"])),
+            branch: string(&pull["head"]["ref"]),
             base: string(&pull["base"]["ref"]),
             body: string(&pull["body"]).replace("\r\n", "\n"),
             merge_commit: pull["merge_commit_sha"].as_str().filter(|_| state == PullState::Merged).map(CommitId::new),

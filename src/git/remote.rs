@@ -1,13 +1,13 @@
 //! Fetches from a remote and pushes to it, one branch at a time.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
-use super::Git;
 use super::process::{Args, complaint, trimmed};
 use super::refs::full_name;
+use super::{Git, slashed};
 use crate::error::{Context, Kind, Result};
 use crate::model::object_id::{CommitId, Range};
 use crate::platform::env::Env;
@@ -63,6 +63,9 @@ impl Git {
     pub fn upstream(&self, branch: &str) -> Result<Option<Upstream>> {
         let listed = self.line(["remote"])?;
         let remotes = Vec::from_iter(listed.lines());
+        if remotes.is_empty() {
+            return Ok(None);
+        }
         let remote_in =
             |key: &str| Result::Ok(self.line_if_any(["config", key])?.filter(|name| remotes.contains(&&**name)));
         let usual = if remotes.len() == 1 { remotes.first() } else { remotes.iter().find(|name| **name == "origin") };
@@ -77,6 +80,36 @@ impl Git {
             push_remote: push_remote.unwrap_or(remote.clone()),
             remote,
         }))
+    }
+
+    /// Returns the remote's branch that the present one follows, such as `origin/main`, as it was last fetched.
+    pub fn followed(&self) -> Result<Option<(String, CommitId)>> {
+        let Some(Upstream { remote, branch, .. }) =
+            self.branch()?.map(|name| self.upstream(&name)).transpose()?.flatten()
+        else {
+            return Ok(None);
+        };
+        Ok(self.commit(&tracking_ref(&remote, &branch))?.map(|commit| (format!("{remote}/{branch}"), commit)))
+    }
+
+    /// Lists the files in `dir` that a commit has added since it parted from HEAD.
+    pub fn added_in(&self, commit: &CommitId, dir: &Path) -> Result<Vec<String>> {
+        let Some(fork) = self.commit("HEAD")?.map(|head| self.merge_base(&head, [&**commit])).transpose()?.flatten()
+        else {
+            return Ok(Vec::new());
+        };
+        self.list([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--diff-filter=A",
+            &fork,
+            commit,
+            "--",
+            &slashed(dir),
+        ])
     }
 
     /// Returns a remote's URL as it is written, and as `insteadOf` makes it.
@@ -126,8 +159,7 @@ impl Git {
         for folder in folders {
             let within = if folder.is_empty() { "." } else { folder };
             let paths = self.list(["ls-tree", "-z", "--name-only", "--full-tree", commit, "--", within])?;
-            let is_it =
-                |path: &&String| PathBuf::from(path).file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
+            let is_it = |path: &&String| Path::new(path).file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
             if let Some(path) = paths.iter().find(is_it) {
                 let bytes = self.first_bytes(["cat-file", "blob", &format!("{commit}:{path}")], limit)?;
                 return Ok(Some(String::from_utf8_lossy(&bytes).into()));

@@ -1,6 +1,6 @@
 //! A repository's tickets: those in the checkout, and those that have moved on along a branch of their own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_i
 use super::verify;
 use crate::error::{Context, Error, Kind, Result};
 use crate::git::Git;
-use crate::git::remote::tracking_ref;
+use crate::model::object_id::CommitId;
+use crate::plans::run::orders::Subject;
 use crate::settings::file;
 use crate::store::files;
 use crate::workers::caller::Caller;
@@ -22,6 +23,14 @@ pub struct Board {
     pub git: Git,
     /// From the root.
     pub dir: PathBuf,
+}
+
+/// The tickets that are done on the remote's branch, and not yet in the checkout.
+pub struct DoneUpstream {
+    /// Such as `origin/main`.
+    pub branch: String,
+    pub commit: CommitId,
+    pub folders: BTreeSet<String>,
 }
 
 /// The folder of the map, from the root.
@@ -42,7 +51,12 @@ fn broken(path: &Path, why: &str) -> Error {
 
 impl Board {
     pub fn of(caller: &Caller) -> Result<Self> {
-        let git = Git::of_repository(&caller.cwd()?, caller.repo_programs()?)?;
+        Self::at(&caller.cwd()?, caller)
+    }
+
+    /// Returns the board of the repository that holds `dir`.
+    pub fn at(dir: &Path, caller: &Caller) -> Result<Self> {
+        let git = Git::of_repository(dir, caller.repo_programs()?)?;
         let dir = if git.root().join(PI_BOARD).is_dir() { PI_BOARD } else { "docs/tickets" }.into();
         Ok(Self { git, dir })
     }
@@ -93,7 +107,11 @@ impl Board {
         }
 
         let mut tickets: Vec<_> = by_folder.into_values().collect();
-        self.mark_done_upstream(&mut tickets)?;
+        let merged = self.done_upstream()?.map(|done| done.folders).unwrap_or_default();
+        tickets
+            .iter_mut()
+            .filter(|ticket| merged.contains(ticket.folder()))
+            .for_each(|ticket| ticket.status = Status::Done);
         tickets.sort_by_key(|ticket| ticket.id);
         errors.extend(
             tickets.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| shared_id(&pair[0], &pair[1])),
@@ -109,21 +127,14 @@ impl Board {
         Ok((tickets, errors))
     }
 
-    /// Counts a ticket as done once its pull request is merged, though the user has not pulled that yet.
-    fn mark_done_upstream(&self, tickets: &mut [Ticket]) -> Result<()> {
-        let mut in_review = Vec::from_iter(tickets.iter_mut().filter(|ticket| ticket.status == Status::Review));
-        if in_review.is_empty() {
-            return Ok(());
-        }
-        let Some(upstream) = self.git.upstream(&self.git.branch()?.unwrap_or("HEAD".into()))? else { return Ok(()) };
-        let Some(commit) = self.git.commit(&tracking_ref(&upstream.remote, &upstream.branch))? else { return Ok(()) };
-        let done = |ticket: &Ticket| self.dir.join(Status::Done.to_string()).join(ticket.folder()).join(FILE);
-        let found = self.git.blobs(&commit, &Vec::from_iter(in_review.iter().map(|ticket| done(ticket))))?;
-        in_review
-            .iter_mut()
-            .filter(|ticket| found.contains_key(&done(ticket)))
-            .for_each(|ticket| ticket.status = Status::Done);
-        Ok(())
+    /// Finds the tickets whose pull requests have been merged since the user last pulled, as far as git has fetched.
+    pub fn done_upstream(&self) -> Result<Option<DoneUpstream>> {
+        let Some((branch, commit)) = self.git.followed()? else { return Ok(None) };
+        let done = self.dir.join(Status::Done.to_string());
+        let folder = |path: &String| Some(Path::new(path).strip_prefix(&done).ok()?.parent()?.to_str()?.to_owned());
+        let added = self.git.added_in(&commit, &done)?;
+        let folders = added.iter().filter(|path| Path::new(path).ends_with(FILE)).filter_map(folder).collect();
+        Ok(Some(DoneUpstream { branch, commit, folders }))
     }
 
     fn in_no_bucket(&self, path: &Path) -> Error {
@@ -163,9 +174,19 @@ impl Board {
         Ok(places.into_iter().zip(texts).filter_map(read).collect())
     }
 
+    /// Returns what a run of this ticket is of.
+    pub fn subject_of(&self, ticket: &Ticket) -> Subject {
+        Subject::Ticket { board: self.dir.clone(), folder: ticket.folder().into() }
+    }
+
     /// With no id, the next.
     pub fn find(&self, id: Option<Id>) -> Result<Ticket> {
         let (tickets, errors) = self.read()?;
+        self.find_among(&tickets, &errors, id)
+    }
+
+    /// Does as [`Self::find`], with what [`Self::read`] has returned.
+    pub fn find_among(&self, tickets: &[Ticket], errors: &[Error], id: Option<Id>) -> Result<Ticket> {
         let next = || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
         let none = || {
             Kind::NotFound.error(format!("no ticket is waiting in {}", self.dir.display()), "`ticket new` writes one")
@@ -174,12 +195,14 @@ impl Board {
         match &Vec::from_iter(tickets.iter().filter(|ticket| ticket.id == id))[..] {
             [only] => Ok((*only).clone()),
             [one, other, ..] => Err(shared_id(one, other)),
-            [] => Err(errors.into_iter().find(|error| error.message.contains(&id.to_string())).unwrap_or_else(|| {
-                Kind::NotFound.error(
-                    format!("there is no ticket {id} in {}", self.dir.display()),
-                    "`ticket list` shows the board",
-                )
-            })),
+            [] => {
+                Err(errors.iter().find(|error| error.message.contains(&id.to_string())).cloned().unwrap_or_else(|| {
+                    Kind::NotFound.error(
+                        format!("there is no ticket {id} in {}", self.dir.display()),
+                        "`ticket list` shows the board",
+                    )
+                }))
+            }
         }
     }
 

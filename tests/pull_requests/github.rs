@@ -130,6 +130,49 @@ fn the_forges_own_faults_cost_no_round() {
     assert_eq!(fixes(&world).len(), 0);
 }
 
+#[test]
+fn a_dependent_is_stacked_on_its_prerequisite_and_moves_to_the_base_after_a_squash() {
+    let (world, hub) = on_github(&["echo plan >a"]);
+    let needing = |others: &str, script| format!("---\ndepends_on: [{others}]\n---\n{}", plan_of(&[script]));
+    world.write("project/q.md", needing("p.md", "cp a b"));
+    world.write("project/r.md", needing("p.md, q.md", "cat a b >c"));
+    world.sh("git add -A; git commit -qm Plans; git push -q; git clone -q ~/hub/o/r.git ~/other").ok();
+    let passes = |number, last: &str| {
+        let head = hub.next_head(number, last);
+        hub.forge().ci(&head, "test", "success", None);
+        head
+    };
+    let squash = |number, name: &str| {
+        let commit = "git -c user.name=O -c user.email=o@example.invalid commit -qm Squashed";
+        let merged = world.sh(&format!(
+            "cd ~/other; git fetch -q; git checkout origin/mh/{name} .; {commit}; git push -q; git rev-parse HEAD"
+        ));
+        hub.forge().edit(number, json!({"state": "closed", "merged_at": "now", "merge_commit_sha": merged.ok()}));
+    };
+    let base = |number: usize| hub.forge().pulls[number - 1]["base"]["ref"].clone();
+    world.sh("multi-harness plan run p.md q.md r.md -H pi --review none --pr --jobs 3 --detach").ok();
+    passes(1, "");
+    let stacked = passes(2, "");
+    world.ended("q", "completed");
+    assert_eq!((base(1), base(2)), (json!("main"), json!("mh/p")));
+    until_run(&world, "r", "/attention/message", "waits for p.md, q.md, but p.md is not merged");
+
+    squash(1, "p");
+    passes(2, &stacked);
+    until(|| Some(()).filter(|()| base(2) == "main").ok_or("it is still stacked".into()));
+    assert_eq!(
+        world.sh("git log --format=%s origin/main..origin/mh/q; git rev-list origin/mh/q..origin/main").ok(),
+        "Part 1"
+    );
+    squash(2, "q");
+    passes(3, "");
+    world.ended("r", "completed");
+    assert_eq!(
+        (base(3), &*world.sh("git show origin/mh/r:c; git status --porcelain").ok()),
+        (json!("main"), "plan\nplan")
+    );
+}
+
 /// Prints the figure in `docs/pull-requests.md`. An hour has 120 polls.
 #[test]
 #[ignore = "takes minutes"]

@@ -1,6 +1,6 @@
 //! Looks at one pull request, as often as it is likely to have changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use super::Hearing;
@@ -9,7 +9,7 @@ use crate::forge::{Forge, Job, JobState, Pull, PullState};
 use crate::git::Git;
 use crate::git::remote::Remote;
 use crate::model::object_id::CommitId;
-use crate::plans::run::pull::View;
+use crate::plans::run::pull::{Opened, View};
 use crate::plans::run::state::State;
 use crate::platform::env::Env;
 
@@ -44,6 +44,8 @@ impl Pace {
 pub struct Poll<'a> {
     pub forge: &'a dyn Forge,
     pub hearing: &'a mut Hearing,
+    /// As [`Forge::last_changes`].
+    pub changes: BTreeMap<u64, String>,
     pub tips: HashMap<String, CommitId>,
     pub jobs: HashMap<CommitId, Vec<Job>>,
 }
@@ -74,21 +76,17 @@ pub struct Sight {
     last: Option<View>,
     /// Whether the last two looks have seen the same.
     is_steady: bool,
-    /// The head and the base's tip that were last merged on trial, and whether they conflict.
-    trial: Option<([CommitId; 2], bool)>,
+    /// The head and the base's tip that were last merged on trial, whether they conflict, and whether the base has
+    /// lost the commit that the work began on.
+    trial: Option<([CommitId; 2], bool, bool)>,
 }
 
 impl Sight {
     /// Returns the pull request as it is, or `None` while it is changing. So comments that come together share a round,
     /// and the first job to pass is not taken for all of CI.
-    pub fn view(
-        &mut self,
-        poll: &mut Poll<'_>,
-        git: &Git,
-        state: &State,
-        changed: Option<&String>,
-    ) -> Result<Option<View>> {
-        let Some(number) = state.pull.open().map(|opened| opened.number) else { return Ok(None) };
+    pub fn view(&mut self, poll: &mut Poll<'_>, git: &Git, state: &State) -> Result<Option<View>> {
+        let Some(&Opened { number, stacked_on, .. }) = state.pull.open() else { return Ok(None) };
+        let changed = [number].iter().chain(&stacked_on).filter_map(|number| poll.changes.get(number)).max();
         if let Some(changed) = changed.filter(|new| self.changed.as_ref().is_none_or(|(known, _)| known != *new)) {
             (self.changed, self.is_steady) = (Some((changed.clone(), Instant::now())), false);
         }
@@ -105,20 +103,27 @@ impl Sight {
             let Some(view) = look(poll, git, state, pull)? else { return Ok(None) };
             let is_pending = |view: &View| view.jobs.iter().any(|job| job.state == JobState::Pending);
             self.is_steady = self.last.as_ref().is_some_and(|last| {
-                *last == view || is_pending(&view) && (&last.head, &last.comments) == (&view.head, &view.comments)
+                *last == view
+                    || is_pending(&view)
+                        && (&last.head, &last.comments, last.must_move) == (&view.head, &view.comments, view.must_move)
             });
             self.last = Some(view);
         }
         let Some(view) = self.last.clone().filter(|_| self.is_steady) else { return Ok(None) };
+        // Its base may be gone.
+        if view.must_move {
+            return Ok(Some(view));
+        }
         let pair = [view.head.clone(), poll.tip_of(&view.base)?];
-        if self.trial.as_ref().is_none_or(|(tried, _)| *tried != pair) {
+        if self.trial.as_ref().is_none_or(|(tried, ..)| *tried != pair) {
             let remote = state.pull_orders().map_or("", |orders| &orders.upstream.remote);
             let Some(base) = Remote { git, name: remote, tokens: &Env::default() }.fetch(&view.base)? else {
                 return Ok(None);
             };
-            self.trial = Some((pair, !git.merge(&base, &view.head)?.conflicts.is_empty()));
+            let is_rewritten = stacked_on.is_some() && !git.is_ancestor(&state.range.base, &base)?;
+            self.trial = Some((pair, !git.merge(&base, &view.head)?.conflicts.is_empty(), is_rewritten));
         }
-        Ok(Some(View { has_conflicts: self.trial.as_ref().is_some_and(|(_, conflicts)| *conflicts), ..view }))
+        Ok(self.trial.as_ref().map(|&(_, has_conflicts, must_move)| View { has_conflicts, must_move, ..view }))
     }
 }
 
@@ -135,6 +140,10 @@ fn look(poll: &mut Poll<'_>, git: &Git, state: &State, pull: Pull) -> Result<Opt
     let remote = Remote { git, name: &orders.upstream.push_remote, tokens: &Env::default() };
     if state.pull.pushed.as_ref() != Some(&pull.head) && remote.fetch(branch)?.as_ref() != Some(&pull.head) {
         return Ok(None);
+    }
+    let under = state.pull.open().and_then(|opened| opened.stacked_on).map(|number| poll.forge.pull(number));
+    if under.transpose()?.is_some_and(|under| under.state == PullState::Merged) {
+        return Ok(Some(View { must_move: true, ..View::of(pull) }));
     }
     let (jobs, said) = (poll.forge.jobs(&pull.head)?, poll.hearing.comments(poll.forge, pull.number)?);
     let failed = Vec::from_iter(jobs.iter().filter(|job| job.state == JobState::Failed));

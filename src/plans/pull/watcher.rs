@@ -196,9 +196,9 @@ fn poll(
         Some(hearing) => hearing,
         None => hearing.insert((Hearing::new(&**forge, &hosted.settings)?, Instant::now())),
     };
-    let mut poll = Poll { forge: &**forge, hearing, tips: HashMap::new(), jobs: HashMap::new() };
+    let mut poll = Poll { forge: &**forge, hearing, changes, tips: HashMap::new(), jobs: HashMap::new() };
     for watched in all.values_mut() {
-        match watched.look(caller, &mut poll, &changes) {
+        match watched.look(caller, &mut poll) {
             Err(error) if error.kind == Kind::Refused => return Err(error),
             Err(error) => drop(watched.tell_of(caller, &error)),
             Ok(()) => {}
@@ -214,14 +214,13 @@ impl Watched {
         worktree::origin(&self.run.spec.worktree, RepoPrograms::for_caller(is_limited))
     }
 
-    fn look(&mut self, caller: &Caller, poll: &mut Poll<'_>, changes: &BTreeMap<u64, String>) -> Result<()> {
+    fn look(&mut self, caller: &Caller, poll: &mut Poll<'_>) -> Result<()> {
         if self.epoch != self.run.state.pull.epoch {
             self.sight = Sight::default();
         }
         self.epoch = self.run.state.pull.epoch;
         let pull = &self.run.state.pull;
-        let changed = pull.open().and_then(|opened| changes.get(&opened.number));
-        let event = match self.sight.view(poll, &self.git()?, &self.run.state, changed)? {
+        let event = match self.sight.view(poll, &self.git()?, &self.run.state)? {
             Some(view) if pull.view.as_ref() != Some(&view) => PullEvent::Seen(Box::new(view)),
             _ if pull.trouble.is_some() => PullEvent::Blinded { trouble: None },
             _ => return Ok(()),

@@ -12,6 +12,7 @@ pub mod orders;
 pub mod person;
 pub mod progress;
 pub mod pull;
+pub mod queue;
 pub mod state;
 #[cfg(test)]
 mod tests;

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::person::Point;
 use super::pull::PullOrders;
+use super::queue::Rank;
 use crate::adapters::{Harness, Parent};
 use crate::error::{Error, Result};
 use crate::landing::MergeStyle;
@@ -36,7 +37,7 @@ pub struct RunSpec {
 }
 
 /// Where a run's plan comes from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     File(PathBuf),
@@ -121,11 +122,32 @@ pub struct Orders {
     pub is_confined: bool,
     /// The user's branch. `None` is a detached HEAD.
     pub target: Option<String>,
+    /// The batch whose scheduler starts it.
+    pub batch: Option<Uuid>,
+    #[serde(default)]
+    pub rank: Rank,
+    /// The hosts that it may go to, if there is a choice.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    /// The one of those that it has gone to.
+    pub placed_on: Option<String>,
 }
 
 impl Orders {
+    /// Returns whether the run starts only once this many open prerequisites are merged. A pull request can be stacked on
+    /// one other, and only within its own repository.
+    pub fn waits_for_merges(&self, prerequisites: usize) -> bool {
+        let cannot_stack = |pull: &PullOrders| prerequisites > 1 || pull.upstream.push_remote != pull.upstream.remote;
+        self.merges || self.pull_request.as_ref().is_some_and(cannot_stack)
+    }
+
     pub fn fix_rounds(&self) -> u32 {
         self.wanted.terms.fix_rounds.unwrap_or(DEFAULT_FIX_ROUNDS)
+    }
+
+    /// Returns the host that its workers run on, if any.
+    pub fn host(&self) -> Option<&String> {
+        self.placed_on.as_ref().or(self.wanted.options.host.as_ref())
     }
 
     /// What names a model or speaks to one CLI holds only for the first seat's harness.
@@ -135,6 +157,7 @@ impl Orders {
             worktree: false,
             on_limit: Some(OnLimit::Fail),
             max_budget_usd: None,
+            host: self.host().cloned(),
             ..self.wanted.options.clone()
         };
         if self.seats.first().is_some_and(|first| first.harness != seat.harness) {
@@ -186,14 +209,16 @@ pub struct Launch {
     pub is_watchers: bool,
     /// Whatever the plan says, it waits for no approval.
     pub is_trusted: bool,
-    pub queue: Option<Queue>,
+    /// Whether the user's `notify` command is told when it ends or needs someone.
+    #[serde(default)]
+    pub notifies: bool,
 }
 
 impl Launch {
     /// Returns the launch with which the watcher follows `last`. It acts for whoever made that.
     pub fn by_watcher(last: &Self) -> Self {
         let (orders, starter) = (last.orders.clone(), last.starter.clone());
-        Self { orders, starter, follows_pull: true, is_watchers: true, ..Self::default() }
+        Self { orders, starter, follows_pull: true, is_watchers: true, notifies: last.notifies, ..Self::default() }
     }
 }
 
@@ -204,11 +229,4 @@ pub struct Starter {
     pub parent: Option<(HarnessName, Parent)>,
     pub uses_tool: bool,
     pub access: Option<Access>,
-}
-
-/// The run begins once fewer than `jobs` of these are going.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Queue {
-    pub earlier: Vec<Name>,
-    pub jobs: usize,
 }

@@ -20,6 +20,7 @@ use crate::plans::run::facts::Conflict;
 use crate::plans::run::person::Point;
 use crate::plans::run::pull::rules::{PullAction, STALLED_AFTER};
 use crate::plans::run::pull::{Opened, PullEvent, View};
+use crate::plans::store::Run;
 use crate::platform::{clock, testing};
 use crate::settings::Settings;
 use crate::settings::forge::ForgeSettings;
@@ -136,11 +137,20 @@ impl Runner {
             }
             found => found,
         };
-        let base = found.as_ref().map_or(upstream.branch.clone(), |pull| pull.base.clone());
+        let under = forge.as_ref().zip(self.pull_under()?).map(|(forge, number)| forge.pull(number)).transpose()?;
+        let (base, stacked_on) = base_for(found.as_ref(), under.as_ref(), &upstream)?;
         require_own_branch(self.origin(), &branch, &upstream, self.state().orders().target.as_deref())?;
-        let base_tip = self.fetch_base(&base)?;
+        let (base_tip, start) = (self.fetch_base(&base)?, self.state().range.base.clone());
+        // After a squash or a rebase, the commits that the work began on are in no base.
+        if under.is_some() && !self.origin().is_ancestor(&start, &base_tip)? {
+            return self.combine_with(base_tip, Some(start));
+        }
         if let Some(obstacle) = self.push(&upstream, &branch)? {
             return Ok(obstacle);
+        }
+
+        if let Some((forge, pull)) = forge.as_ref().zip(found.as_ref()).filter(|(_, pull)| pull.base != base) {
+            forge.move_to(pull.number, &base)?;
         }
 
         let Description { title, sections } =
@@ -170,7 +180,19 @@ impl Runner {
             }
         };
         testing::pause("forge.opened");
-        Ok(vec![PullEvent::Opened(Opened { number, url, base }).into()])
+        Ok(vec![PullEvent::Opened(Opened { number, url, base, stacked_on }).into()])
+    }
+
+    /// Returns the number of the pull request that this one is stacked on, or is to be.
+    fn pull_under(&self) -> Result<Option<u64>> {
+        let (state, origin) = (self.state(), &self.run.spec.worktree.origin);
+        let Some(branch) = state.footing.branch.as_ref().filter(|_| state.pull.opened.is_none()) else {
+            return Ok(state.pull.open().and_then(|opened| opened.stacked_on));
+        };
+        let runs = Run::dirs(&self.run.home, None)?.into_iter().filter_map(|dir| Run::unread(&self.run.home, dir).ok());
+        let runs = runs.filter(|run| run.spec.worktree.origin == *origin && run.spec.uid != self.run.spec.uid);
+        let mut runs = runs.filter_map(|run| Run::open(&run.home, run.dir).ok());
+        Ok(runs.find(|run| run.worktree().branch == *branch).and_then(|run| Some(run.state.pull.opened?.number)))
     }
 
     /// Has the remote's branch be at the tip. If something else must come first, it returns the events of that.
@@ -263,9 +285,14 @@ impl Runner {
     fn catch_up(&mut self) -> Result<Vec<Event>> {
         let base = self.fetch_base(&self.state().pull.open().map(|opened| opened.base.clone()).unwrap_or_default())?;
         self.record(PullEvent::CatchingUp.into())?;
+        self.combine_with(base, None)
+    }
+
+    /// Merges a base into the branch. If that has `dropped` the commit under the work, the work is copied onto it.
+    fn combine_with(&mut self, base: CommitId, dropped: Option<CommitId>) -> Result<Vec<Event>> {
         self.busy("checking the work together with its base")?;
         let (target, checks) =
-            (Target::on_remote(self.origin(), base, None), self.clean_checks(self.state().final_checks())?);
+            (Target::on_remote(self.origin(), base, dropped), self.clean_checks(self.state().final_checks())?);
         let combined = match self
             .with_landing(checks.clone(), Default::default(), |landing| landing.combine(&target, false))?
         {
@@ -294,6 +321,19 @@ impl Runner {
         let landed = Landed { branch: Some(base), commit, files: Vec::new(), dropped: None };
         Ok(aside.into_iter().chain([PullEvent::Concluded.into(), Event::Merged(landed)]).collect())
     }
+}
+
+/// Returns the branch that a pull request is to go into, and the number of the one `under` it if it stays stacked.
+fn base_for(found: Option<&Pull>, under: Option<&Pull>, upstream: &Upstream) -> Result<(String, Option<u64>)> {
+    Ok(match (under, found) {
+        (Some(under), _) if under.state == PullState::Merged => (under.base.clone(), None),
+        (Some(under), None) if under.state == PullState::Closed => {
+            return Err(Kind::Conflict.error(format!("it builds on {}, which is closed", under.url), "open that again"));
+        }
+        (Some(under), None) => (under.branch.clone(), Some(under.number)),
+        (under, Some(pull)) => (pull.base.clone(), under.map(|under| under.number)),
+        (None, None) => (upstream.branch.clone(), None),
+    })
 }
 
 /// Refuses to push to a branch that work is merged into.

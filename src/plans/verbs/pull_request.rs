@@ -1,7 +1,7 @@
 //! Orders a pull request: for a run as it starts, for one that is verified, or for a worker's work.
 
-use super::resume;
-use super::start::{Asked, Prepared, run_named};
+use super::resume_now;
+use super::start::{Asked, Prepared, known_runs, run_named};
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::git::remote::{Remote, Upstream, tracking_ref};
@@ -119,7 +119,7 @@ pub fn of_run(cx: &Context<'_>, mut run: Run, is_draft: bool) -> Result<RunRepor
     let mut orders = state.orders().clone();
     order(cx, &run, &mut orders, true)?;
     orders.pull_request.iter_mut().for_each(|pull| pull.is_draft |= is_draft);
-    resume(cx.caller, &mut run, |locked, launch| {
+    resume_now(cx.caller, &mut run, |locked, launch| {
         let state = &locked.run.state;
         // As for `merge`: a person who asks for it has been shown these.
         let is_first = !cx.caller.is_agent() && state.orders().pull_request.is_none();
@@ -154,7 +154,14 @@ pub fn of_worker(cx: &Context<'_>, worker: &Worker, is_draft: bool) -> Result<Ru
         host: spec.remote.as_ref().map(|remote| remote.host.to_string()),
         ..WorkerOptions::default()
     };
-    let run = run_named(cx.caller, format!("{}-pr", spec.name).parse()?, Subject::File(file), None, &options)?;
+    let run = run_named(
+        cx.caller,
+        &known_runs(cx.caller)?,
+        format!("{}-pr", spec.name).parse()?,
+        Subject::File(file),
+        None,
+        &options,
+    )?;
     run.require_ended()?;
     let contract = state.contract.as_ref();
     let terms = Terms {
@@ -167,12 +174,17 @@ pub fn of_worker(cx: &Context<'_>, worker: &Worker, is_draft: bool) -> Result<Ru
         fix_rounds: None,
     };
     let plan_options = PlanOptions { review: Some("none".into()), pr: true, ..PlanOptions::default() };
-    let asked = Asked { harness: Some(Harness::of(spec)?), wanted: Wanted { options, terms }, options: plan_options };
+    let asked = Asked {
+        harness: Some(Harness::of(spec)?),
+        wanted: Wanted { options, terms },
+        options: plan_options,
+        ..Asked::default()
+    };
     let mut prepared = Prepared::new(cx, run, &asked, true)?;
     prepared.launch.orders.pull_request.iter_mut().for_each(|pull| pull.is_draft |= is_draft);
     prepared.launch.is_trusted = true;
     add_work(&git, &prepared.run, &work)?;
-    prepared.start(cx)
+    prepared.start(cx, None)
 }
 
 /// Makes the run's branch have a worker's work, beside what it has gained on the forge.

@@ -74,6 +74,9 @@ pub struct Opened {
     pub number: u64,
     pub url: String,
     pub base: String,
+    /// The number of the pull request whose branch that is, while it is stacked.
+    #[serde(default)]
+    pub stacked_on: Option<u64>,
 }
 
 /// A pull request as the watcher has seen it. It holds no stranger's words.
@@ -84,6 +87,9 @@ pub struct View {
     pub base: String,
     pub merge_commit: Option<CommitId>,
     pub has_conflicts: bool,
+    /// The pull request that it is stacked on has been merged, or its branch rewritten.
+    #[serde(default)]
+    pub must_move: bool,
     pub jobs: Vec<Job>,
     /// The names of the failed jobs that fail on the base too.
     pub failing_on_base: Vec<String>,
@@ -227,7 +233,7 @@ impl State {
                 (self.current.follows_pull, self.current.conflicts) = (true, 0);
             }
             PullEvent::Opened(opened) => {
-                if pull.open().is_none_or(|open| open != opened) {
+                if pull.open() != Some(opened) || pull.view.as_ref().is_some_and(|view| view.must_move) {
                     pull.look_again(at);
                 }
                 (pull.opened, pull.is_concluded, pull.offer) = (Some(opened.clone()), false, None);

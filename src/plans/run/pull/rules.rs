@@ -28,7 +28,7 @@ pub const STALLED_AFTER: Duration = Duration::from_hours(6);
 
 /// Something for the runner to do about the pull request.
 pub enum PullAction {
-    /// Push the tip, and open the pull request or describe it anew.
+    /// Push the tip, and open the pull request or bring it up to date. One that is stacked follows the one under it.
     Publish,
     /// Build on what someone else has pushed.
     TakeIn,
@@ -48,6 +48,8 @@ pub enum PullAction {
 pub enum Need {
     Round(Vec<Job>, Vec<Comment>),
     CatchUp,
+    /// A new base.
+    Move,
     /// Nothing is known to be needed before this time.
     Time(SystemTime, String),
     Person(Failure),
@@ -116,6 +118,9 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
     let Some(view) = &pull.view else {
         return wait(STALLED_AFTER, "CI", person("the forge has shown nothing of the pull request for 6 hours".into()));
     };
+    if view.must_move {
+        return Need::Move;
+    }
     let is_pending = view.jobs.iter().any(|job| job.state == JobState::Pending);
     let unpassed = || view.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Aborted));
     // One round takes all that fails, so it waits for every job. Comments wait for none.
@@ -180,6 +185,7 @@ pub fn respond(state: &State, now: SystemTime) -> Option<Action> {
     let action = match judge(&state.pull, state.orders().fix_rounds(), now) {
         Need::Round(jobs, comments) => PullAction::BeginRound(jobs, comments),
         Need::CatchUp => PullAction::CatchUp,
+        Need::Move if state.open_pushes().is_empty() => PullAction::Publish,
         _ => return None,
     };
     let is_behind = state.pull.view.as_ref().is_some_and(|view| view.head != state.range.tip);
@@ -212,6 +218,7 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
         Need::Nothing => Action::End(Outcome::Completed.into()),
         Need::Round(jobs, comments) => Action::Pull(PullAction::BeginRound(jobs, comments)),
         Need::CatchUp => Action::Pull(PullAction::CatchUp),
+        Need::Move => Action::Pull(PullAction::Publish),
     }
 }
 
@@ -229,7 +236,7 @@ pub fn needs_a_runner(state: &State, now: SystemTime) -> bool {
         && match judge(&state.pull, state.orders().fix_rounds(), now) {
             Need::Nothing => ending.outcome != Some(Outcome::Completed),
             Need::Person(failure) => ending.error != Some(failure),
-            Need::Round(..) | Need::CatchUp | Need::Time(..) => true,
+            Need::Round(..) | Need::CatchUp | Need::Move | Need::Time(..) => true,
         }
 }
 

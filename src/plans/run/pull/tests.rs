@@ -76,6 +76,7 @@ impl Played {
                 format!("round {}", Vec::from_iter(ids).join(" "))
             }
             Need::CatchUp => "catch up".into(),
+            Need::Move => "move".into(),
             Need::Time(_, words) => words,
             Need::Person(failure) => failure.message,
             Need::Nothing => "nothing".into(),
