@@ -14,8 +14,6 @@ use crate::text;
 
 const MARK: [&str; 2] = ["<!-- multi-harness: reply to ", " -->"];
 const MAX_BODY: usize = 8000;
-/// The rest wait for the next round.
-const MAX_OPEN: usize = 50;
 const MAX_EARLIER: usize = 5;
 const CODE_LINES: usize = 4;
 
@@ -47,7 +45,7 @@ pub struct Sorted {
     /// Those that are heard, and have no reply of ours.
     pub open: Vec<Comment>,
     /// The ids of those that have one.
-    pub answered: BTreeSet<String>,
+    answered: BTreeSet<String>,
     /// The accounts that are not heard.
     pub strangers: BTreeSet<String>,
 }
@@ -115,7 +113,7 @@ pub fn sort(all: &[Comment], mut is_heard: impl FnMut(&str) -> Result<bool>) -> 
         heard.extend(counts.then_some(comment));
     }
     for (at, comment) in heard.iter().enumerate() {
-        if comment.answers().is_some() || sorted.answered.contains(&comment.id) || sorted.open.len() == MAX_OPEN {
+        if comment.answers().is_some() || sorted.answered.contains(&comment.id) {
             continue;
         }
         let thread = heard[..at].iter().filter(|own| own.thread().is_some() && own.thread() == comment.thread());

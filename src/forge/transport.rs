@@ -5,11 +5,13 @@ use std::io::{self, ErrorKind, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use tempfile::NamedTempFile;
+
 use super::address::Address;
 use crate::error::{Context, Kind, Result};
 use crate::git::remote::Credential;
 use crate::platform::env::Env;
-use crate::platform::process::{Finished, file_holding, finish_within};
+use crate::platform::process::{Finished, finish_within};
 use crate::text;
 
 const REQUEST_WITHIN: Duration = Duration::from_mins(2);
@@ -100,19 +102,25 @@ impl Transport {
     }
 }
 
+/// Writes a request's body into a file, whose length the program can then state.
+fn in_a_file(body: &str) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new()?;
+    file.write_all(body.as_bytes()).map(|()| file)
+}
+
 fn gh(host: &str, tokens: &Env, Request { method, path, body, etag }: &Request<'_>) -> io::Result<Finished> {
+    let body = body.as_deref().map(in_a_file).transpose()?;
     let run = |more: &[&str]| {
         let mut gh = Command::new("gh");
         gh.args(["api", "--include", "--hostname", host, "--method", method, path]).args(more);
         gh.args(etag.iter().map(|etag| format!("--header=If-None-Match: {etag}")));
-        gh.args(body.iter().map(|_| "--input=-"));
+        gh.args(body.iter().map(|file| format!("--input={}", file.path().display())));
         for name in ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"] {
             gh.env_remove(name);
         }
         gh.envs(tokens.iter())
             .envs(["GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER", "NO_COLOR"].map(|name| (name, "1")));
-        let input = body.as_ref().map(|body| file_holding(body.as_bytes())).transpose()?;
-        finish_within(&mut gh, input.map_or_else(Stdio::null, Stdio::from), REQUEST_WITHIN)
+        finish_within(&mut gh, Stdio::null(), REQUEST_WITHIN)
     };
     let finished = run(&[])?;
     let has_escapes = *method == "GET" && String::from_utf8_lossy(&finished.stderr.tail(1000)?).contains(ALLOW_ESCAPES);
@@ -128,9 +136,8 @@ fn curl(
     curl.args(["--disable", "--silent", "--show-error", "--include", "--suppress-connect-headers", "--globoff"]);
     curl.args(["--connect-timeout", "20", "--config", "-", "--header", "Expect:", "--request", method]);
     curl.args(etag.iter().flat_map(|etag| ["--header".into(), format!("If-None-Match: {etag}")]));
-    let mut file = tempfile::NamedTempFile::new()?;
-    if let Some(body) = body {
-        file.write_all(body.as_bytes())?;
+    let body = body.as_deref().map(in_a_file).transpose()?;
+    if let Some(file) = &body {
         curl.args([
             "--header",
             "Content-Type: application/json",

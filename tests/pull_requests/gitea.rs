@@ -138,7 +138,10 @@ fn an_issue_becomes_a_ticket_whose_pull_request_from_a_fork_closes_it() {
     assert_eq!(world.mh(&["ticket", "new", "--label", "ready"]).ok(), "T-001\nT-002\nT-003");
     assert_eq!(world.mh(&["ticket", "new", "--issue", "1", "--issue", "4"]).ok(), "T-004");
     let run = |id| world.mh(&["ticket", "run", id, "-H", "pi", "--review", "none", "--yes", "--pr", "--detach"]);
-    assert_has!(run("T-003").fails(1), "who has no write access; read docs/tickets/backlog/T-003-issue-3/TASK.md");
+    assert_has!(
+        run("T-003").fails(1),
+        "who has no write access\nhint: read docs/tickets/backlog/T-003-issue-3/TASK.md"
+    );
 
     world.answers("draft", &assessment(&["touch a"]));
     world.answers("verify", &json!({"lines": [{"number": 1, "met": true, "evidence": "a is there"}]}));
@@ -161,5 +164,11 @@ fn an_issue_becomes_a_ticket_whose_pull_request_from_a_fork_closes_it() {
     until_run(world, "T-001", "/merged", true);
     assert_has!(world.sh("multi-harness ticket list | grep T-001").ok(), "done");
     until(|| Some(()).filter(|()| owner.get(&forge.at("issues/1"))["state"] == "closed").ok_or("it is open".into()));
+    assert_eq!(
+        world
+            .sh("git pull -q; multi-harness wait T-001 >/dev/null; multi-harness rm T-001; ls -d docs/*/*/T-001*")
+            .ok(),
+        "docs/tickets/done/T-001-issue-1"
+    );
     assert_eq!(owner.get(&forge.at("pulls?state=all")).as_array().unwrap().len(), 1);
 }

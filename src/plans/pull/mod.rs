@@ -6,6 +6,8 @@ pub mod description;
 mod look;
 pub mod watcher;
 
+use std::collections::HashMap;
+
 use crate::error::{Error, Kind, Result};
 use crate::forge::address::Address;
 use crate::forge::comments::{self, Sorted};
@@ -54,7 +56,7 @@ impl Hosted {
 
 /// Knows whose words count on one forge. It asks about each account once.
 pub struct Hearing {
-    known: std::collections::HashMap<String, bool>,
+    known: HashMap<String, bool>,
 }
 
 impl Hearing {

@@ -191,7 +191,9 @@ fn poll(
         None => connection.insert(Connection { forge: hosted.connect(&git, &Env::default())?, hearing: None }),
     };
     let changes = forge.last_changes()?;
-    hearing.take_if(|(_, made)| made.elapsed() > HEARING_LASTS);
+    // A command may follow a change of who is heard.
+    let is_resumed = all.values().any(|watched| watched.epoch != watched.run.state.pull.epoch);
+    hearing.take_if(|(_, made)| is_resumed || made.elapsed() > HEARING_LASTS);
     let (hearing, _) = match hearing {
         Some(hearing) => hearing,
         None => hearing.insert((Hearing::new(&**forge, &hosted.settings)?, Instant::now())),

@@ -15,6 +15,7 @@ use crate::model::outcome::Outcome;
 use crate::model::sign_off::{SignOff, Status};
 use crate::model::{Concern, brief};
 use crate::plans::frame::Purpose;
+use crate::plans::pull::description::local_paths;
 use crate::plans::run::attempts::Attempt;
 use crate::plans::run::event::{Event, Job, Review, TaskResult, Verdict};
 use crate::plans::run::facts::{Conflict, Resolution};
@@ -160,6 +161,8 @@ impl Runner {
         let mut message = self.message(attempt);
         // A forge acts on a commit's message too.
         if self.state().pull_orders().is_some() {
+            let paths = local_paths(&self.run, &self.caller.env);
+            let inert = |words: &str| inert(&paths.remove_from(words));
             message = Message {
                 subjects: message.subjects.iter().map(|subject| inert(subject)).collect(),
                 body: inert(&message.body),

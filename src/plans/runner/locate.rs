@@ -280,8 +280,8 @@ pub fn reading(run: &Run, trees: &Trees, path: &Path, Source { plan, text }: &So
 impl Runner {
     pub(super) fn locate(&mut self) -> Result<Event> {
         let location = location(&self.run, &self.trees, self.frame())?;
-        // A killed runner may have merged, or a person by hand.
-        if location.merged_in.is_some() && self.state().merged.is_none() {
+        // A killed runner may have merged, or a person by hand. What was merged on a forge may since have been pulled.
+        if location.merged_in.is_some() && (self.state().merged.is_none() || self.state().pull.is_concluded) {
             let steps = self.state().plan_steps().iter().zip(&location.steps).filter(|(_, found)| found.is_some());
             self.after_merge(location.target.as_deref(), &Vec::from_iter(steps.map(|(step, _)| step)))?;
         }

@@ -114,7 +114,7 @@ pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration, framer:
 
 async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> Result<()> {
     // If a merge is not known yet, the user's plan has not been ticked. A run that git can no longer place may still go.
-    if run.state.merged.is_none() && run.state.last_work.is_some() {
+    if (run.state.merged.is_none() || run.state.pull.is_concluded) && run.state.last_work.is_some() {
         match synchronize(cx.caller, run.clone(), framer) {
             Err(error) if error.kind == Kind::Io => return Err(error),
             _ => {}

@@ -19,6 +19,8 @@ use crate::text;
 
 /// All the rounds that follow one command, so that no reviewing bot keeps a run going for ever.
 pub const MAX_ROUNDS: u32 = 10;
+/// The rest wait for the next round.
+const MAX_COMMENTS: usize = 50;
 /// With no job by then, and no sign of any, the repository is taken to have no CI.
 pub const NO_CI_AFTER: Duration = Duration::from_mins(2);
 /// A CI that is known to exist has this long to start.
@@ -126,7 +128,7 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
     // One round takes all that fails, so it waits for every job. Comments wait for none.
     let failed = unpassed().filter(|job| !is_pending && pull.excuse(job, view, fix_rounds).is_none());
     let comments = view.comments.iter().filter(|comment| !pull.handled.contains(&comment.id));
-    let (failed, comments) = (Vec::from_iter(failed.cloned()), Vec::from_iter(comments.cloned()));
+    let (failed, comments) = (Vec::from_iter(failed.cloned()), Vec::from_iter(comments.take(MAX_COMMENTS).cloned()));
     if view.has_conflicts || !failed.is_empty() || !comments.is_empty() {
         return match () {
             () if pull.rounds >= MAX_ROUNDS => person(format!("after {MAX_ROUNDS} rounds, there is more to act on")),
