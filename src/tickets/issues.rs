@@ -98,6 +98,7 @@ impl Request for ImportIssues {
                 priority: self.priority,
                 body: text::printable(&body).into(),
                 implements: Vec::new(),
+                depends_on: Vec::new(),
             };
             let mut keys = vec![(ISSUE, number.to_string())];
             keys.extend((!is_heard).then(|| (OUTSIDER, serde_json::json!(author).to_string())));

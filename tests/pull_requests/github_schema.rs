@@ -28,6 +28,7 @@ fn as_json_schema(schema: &'static Value) -> Value {
             "allOf" | "anyOf" | "oneOf" => value.as_array().unwrap().iter().map(as_json_schema).collect(),
             "items" => as_json_schema(value),
             "type" | "enum" | "required" | "maxLength" => value.clone(),
+            "additionalProperties" if value.is_boolean() => value.clone(),
             _ => continue,
         };
     }
