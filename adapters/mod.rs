@@ -71,6 +71,11 @@ pub trait Adapter: ParentAdapter + Sync {
         None
     }
 
+    /// Whether it reports only tokens, so that its cost is counted from the user's prices.
+    fn needs_prices(&self) -> bool {
+        false
+    }
+
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>>;
 
     /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard has no say in it.

@@ -65,6 +65,10 @@ impl Adapter for Codex {
         }
     }
 
+    fn needs_prices(&self) -> bool {
+        true
+    }
+
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
         Ok(Box::new(worker::AppServer::new(setup)))
     }

@@ -9,6 +9,7 @@ use super::background::Background;
 use super::{report, rpc};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, Usage};
+use crate::model::price::Prices;
 
 /// A turn that Codex has accepted from us, with all that it sets going.
 #[derive(Default)]
@@ -25,7 +26,10 @@ pub struct OurTurn {
     /// Codex completes a turn whose prompt a hook has blocked.
     blocked_prompt: Option<Failure>,
     answer: Answer,
+    /// The one that it began on. Sub-agents are taken to run on it too.
+    model: Option<String>,
     rerouted_to: Option<String>,
+    prices: Prices,
     usage: Usage,
     resets_at: Option<SystemTime>,
     background: Background,
@@ -35,10 +39,10 @@ impl OurTurn {
     /// Our own notification: a thread's newest turn, as it stood when we subscribed.
     pub const SO_FAR: &str = "turn/soFar";
 
-    pub fn new(thread: String, accepted: &Value) -> Self {
+    pub fn new(thread: String, accepted: &Value, model: Option<String>, prices: Prices) -> Self {
         let id = accepted["id"].text().to_owned();
         let root_id = accepted["rootTurnId"].owned_text().unwrap_or_else(|| id.clone());
-        Self { thread, id, root_id, ..Self::default() }
+        Self { thread, id, root_id, model, prices, ..Self::default() }
     }
 
     pub fn root_id(&self) -> &str {
@@ -151,7 +155,8 @@ impl OurTurn {
     }
 
     fn count(&mut self, usage: Usage, out: &mut Effects) {
-        self.usage += usage;
+        let price = self.rerouted_to.as_ref().or(self.model.as_ref()).and_then(|model| self.prices.get(model));
+        self.usage += Usage { cost_usd: price.and_then(|price| price.of(&usage)), ..usage };
         out.signal(Signal::Used(self.usage));
     }
 

@@ -143,7 +143,12 @@ impl AppServer {
     }
 
     fn accepted(&mut self, accepted: &Value, early: Vec<(String, Value)>, out: &mut Effects) {
-        let mut turn = OurTurn::new(self.thread.clone().unwrap_or_default(), accepted);
+        let mut turn = OurTurn::new(
+            self.thread.clone().unwrap_or_default(),
+            accepted,
+            self.model.clone(),
+            self.setup.spec.prices.clone(),
+        );
         out.signal(Signal::Accepted);
         for (method, params) in early {
             turn.notification(&method, params, out);

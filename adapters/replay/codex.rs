@@ -3,7 +3,10 @@ use Signal::*;
 use super::*;
 
 pub fn opened() -> Replay {
-    let mut codex = Replay::new("codex", "process");
+    open(Replay::new("codex", "process"))
+}
+
+fn open(mut codex: Replay) -> Replay {
     let thread = json!({"thread": {"id": "t"}, "model": "own", "approvalPolicy": "never", "sandbox": {"type": "dangerFullAccess"}});
     assert_eq!(codex.feed([json!({"id": "open", "result": thread})]), [Ready]);
     codex
@@ -46,6 +49,22 @@ fn a_request_that_is_reported_twice_counts_once() {
     assert_eq!(codex.feed([tokens("1", 1)]), [Used(once), Retrying(None)]);
     codex.feed([words("1", "two"), tokens("1", 2)]);
     assert_eq!(codex.feed([completed("1", Value::Null)]), [answered("two", usage(2, Some(900))), Ready]);
+}
+
+#[test]
+fn each_request_is_priced_once_by_its_model() {
+    let prices = json!({"own": {"input": 1e4, "cached_input": 1e3, "output": 1e6}});
+    let mut codex =
+        open(Replay::with("codex", "process", |spec, _| spec.prices = serde_json::from_value(prices).unwrap()));
+    let cost = |signals: Vec<Signal>| if let Used(usage) = signals[0] { usage.cost_usd } else { panic!("{signals:?}") };
+    accept(&mut codex, "1");
+    let mut cached = tokens("1", 2);
+    cached["params"]["tokenUsage"]["last"]["cachedInputTokens"] = 100.into();
+    let costs = [tokens("1", 1), tokens("1", 1), cached].map(|event| cost(codex.feed([event])));
+    assert_eq!(costs, [Some(8.0), Some(8.0), Some(15.1)]);
+    codex.feed([completed("1", Value::Null)]);
+    accept(&mut codex, "2");
+    assert_eq!(cost(codex.feed([event("model/rerouted", "2", json!({"toModel": "other"})), tokens("2", 3)])), None);
 }
 
 #[test]

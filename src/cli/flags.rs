@@ -33,7 +33,7 @@ impl WorkerFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Contract", about = None, long_about = None)]
 pub struct ContractFlags {
-    /// A TOML file with allow, forbid, forbid_commands, checks, fix_rounds, setup and check_timeout
+    /// A TOML file with allow, forbid, forbid_commands, checks, fix_rounds, setup, teardown and check_timeout
     #[arg(id = "contract", long = "contract", value_name = "FILE")]
     file: Option<std::path::PathBuf>,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub struct ContractFlags {
 #[command(mut_arg("from", |flag| flag.help("Start the branch at this commit, or at a worker's verified work")))]
 #[command(mut_arg("fix_rounds", |flag| flag.help("How often a step, or the review's findings, go back [default: 2]")))]
 pub struct PlanFlags {
-    /// The harness that does the work [default: the role's, or the one that the run had]
+    /// The harness that does the work [default: the role's, the one that the run had, or as in [plans]]
     #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
     harness: Option<Harness>,
     #[command(flatten)]

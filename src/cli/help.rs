@@ -9,7 +9,7 @@ pub const GROUPS: [(&str, &str); 7] = [
     ("Take the work, and tidy up", "diff merge stop close rm prune"),
     ("Look back", "report why attest handoff"),
     ("Let an agent delegate", "lead install uninstall mcp"),
-    ("Set up", "doctor roles trust completions"),
+    ("Set up", "init doctor roles trust completions"),
 ];
 
 /// It costs time to build, so it is only for a call that has asked for help.

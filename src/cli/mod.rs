@@ -14,6 +14,7 @@ mod flags;
 mod handoff;
 mod help;
 mod history;
+mod init;
 mod install;
 mod internal;
 mod interrupt;
@@ -111,6 +112,7 @@ enum Command {
     /// Serve the multi_harness tool over MCP on stdio
     #[command(after_help = "Example:\n  {\"command\": \"multi-harness\", \"args\": [\"mcp\"]}")]
     Mcp,
+    Init(init::Init),
     Roles(roles::ShowRoles),
     Trust(trust::Trust),
     Why(why::Why),
@@ -214,6 +216,7 @@ async fn run(command: Command, cx: &Shell) -> Result<Exit> {
         Command::Install(command) => command.run(cx, true).await,
         Command::Uninstall(command) => command.run(cx).await,
         Command::Mcp => mcp::serve(cx.caller.through_tool()?).await.map(|()| Exit::Done),
+        Command::Init(command) => command.run(cx).await,
         Command::Roles(command) => command.run(cx).await,
         Command::Trust(command) => command.run(cx).await,
         Command::Why(command) => command.run(cx).await,

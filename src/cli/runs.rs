@@ -151,7 +151,13 @@ pub fn remarks(report: &RunReport) -> Vec<String> {
 pub fn preview(report: &RunReport) -> String {
     let mut lines = vec![format!("{}: {} done, on the branch {}", report.plan, report.count(), report.branch)];
     lines.extend(report.format.map(|format| format!("Format: {format}")));
-    lines.extend(report.checks.iter().map(|check| format!("Check for every step: {}", text::line(check, usize::MAX))));
+    let reviewer = report.reviewer.as_deref().unwrap_or("none");
+    lines.extend(report.harness.as_ref().map(|harness| format!("Harness: {harness}\nReview: {reviewer}")));
+    let labelled = |label: &str, command: &String| format!("{label}: {}", text::line(command, usize::MAX));
+    lines.extend(report.setup.iter().map(|setup| labelled("Set-up", setup)));
+    lines.extend(report.checks.iter().map(|check| labelled("Check for every step", check)));
+    lines.extend(report.teardown.iter().map(|teardown| labelled("Teardown", teardown)));
+    lines.extend(report.parallel_checks.then(|| "Its checks run beside others.".into()));
     let width = report.steps.len().to_string().len();
     for step in &report.steps {
         lines.push(format!("  {:>width$}  {:<9}  {}", step.number, step.state.to_string(), step.title));

@@ -5,7 +5,7 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::workers::project;
 
-/// Let this repository's .multi-harness/, as it is now, add roles, guidance and model defaults
+/// Let this repository's .multi-harness/, as it is now, add roles, guidance, and defaults for models and plans
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness trust")]
 pub struct Trust {

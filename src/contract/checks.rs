@@ -172,7 +172,7 @@ mod tests {
                 dir.path(),
                 Duration::from_mins(1),
                 dir.path(),
-                &Containment { sandbox: None, end_leftovers: || {} },
+                &Containment { sandbox: None, variables: Vec::new(), end_leftovers: || {} },
             )
             .unwrap();
             assert_eq!((check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()), (false, tries));

@@ -10,6 +10,8 @@ use crate::sandbox::Sandbox;
 pub struct Containment {
     /// `None` unless they are confined.
     pub sandbox: Option<Sandbox>,
+    /// What they find in their environment beside ours.
+    pub variables: Vec<(&'static str, String)>,
     /// Ends whatever one has left running.
     pub end_leftovers: fn(),
 }
@@ -18,10 +20,12 @@ impl Containment {
     /// Returns a command that runs `script` in the shell.
     pub(super) fn shell(&self, script: &str) -> Command {
         let shell = process::shell(script);
-        match &self.sandbox {
+        let mut command = match &self.sandbox {
             Some(sandbox) => sandbox.wrap(shell.get_program(), shell.get_args()).command(),
             None => shell,
-        }
+        };
+        command.envs(self.variables.iter().cloned());
+        command
     }
 
     /// Adds the remedy to the output of a check that the sandbox has made fail.

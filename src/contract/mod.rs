@@ -1,5 +1,6 @@
 //! Checks a worker's claim that it is done.
 
+mod check_lock;
 pub mod checks;
 pub mod concerns;
 mod containment;
@@ -7,5 +8,6 @@ mod paths;
 pub mod set_up;
 pub mod verify;
 
+pub use check_lock::CheckLock;
 pub use containment::Containment;
 pub use paths::Paths;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Containment, Paths, checks, concerns};
+use super::{CheckLock, Containment, Paths, checks, concerns};
 use crate::error::{Context, Result};
 use crate::git::baseline::Baseline;
 use crate::git::changes::Changes;
@@ -30,6 +30,10 @@ pub struct Verifier<'a> {
     pub task: Option<u32>,
     pub fix_rounds_used: u32,
     pub containment: Containment,
+    /// `None` if its checks may run beside others.
+    pub lock: Option<CheckLock>,
+    /// Is told when a wait for that begins and ends.
+    pub is_waiting: fn(bool),
 }
 
 /// For a worker in a worktree, the commit that its changes are now measured from.
@@ -149,6 +153,8 @@ impl Verifier<'_> {
 
     fn run_checks(&self, contract: &Contract) -> Result<Vec<Check>> {
         let (cwd, logs) = (&self.worker.spec.cwd, self.worker.checks_dir());
+        let lock = self.lock.as_ref().filter(|_| !contract.checks.is_empty());
+        let _held = lock.map(|lock| lock.acquire(self.is_waiting)).transpose()?;
         let run = |command: &String| checks::run(command, cwd, contract.check_timeout, &logs, &self.containment);
         contract.checks.iter().map(run).collect()
     }

@@ -108,6 +108,12 @@ pub(super) fn git_dir_of(root: &Path) -> PathBuf {
     root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"))
 }
 
+/// Returns the folder that the checkout at `root` shares with all others of its repository.
+pub fn common_dir_of(root: &Path) -> PathBuf {
+    let own = git_dir_of(root);
+    own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim_end())
+}
+
 impl Git {
     /// Returns the folder that holds this checkout's own HEAD and index. Git must be at the root.
     pub fn git_dir(&self) -> PathBuf {
@@ -116,8 +122,7 @@ impl Git {
 
     /// Returns the folder that all worktrees of the repository share. Git must be at the root.
     pub fn common_dir(&self) -> PathBuf {
-        let own = self.git_dir();
-        own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim_end())
+        common_dir_of(&self.dir)
     }
 
     /// Puts HEAD at a commit, on no branch. No file is touched, nor the index.

@@ -1,6 +1,7 @@
 //! A worker's own branch and checkout: making them, and removing them without losing work.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::baseline::Baseline;
@@ -13,6 +14,7 @@ use crate::model::checkout::Checkout;
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::platform::fs::remove_tree;
+use crate::store::lease::Lease;
 use crate::store::{Home, files};
 use crate::text;
 
@@ -30,8 +32,15 @@ pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Re
     let cwd = root.join(cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
     Git::require_version_that_merges(&git.line(["--version"])?)?;
     let (base_commit, start_branch) = (git.head()?, git.branch()?);
-    let worktree =
-        Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, start_branch, setup: None };
+    let worktree = Worktree {
+        root,
+        branch: format!("mh/{unique}"),
+        origin: git.dir,
+        base_commit,
+        start_branch,
+        setup: None,
+        teardown: None,
+    };
     Ok(Planned { worktree, cwd })
 }
 
@@ -166,26 +175,39 @@ pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
     Ok(())
 }
 
-/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last one. Returns the
-/// checkout that they came from, unless that is gone.
+/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last one, unless its
+/// teardown has yet to run. Returns the checkout that they came from, unless that is gone.
 pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<Git>> {
     let clean = clean_checkout(worktree);
     if !worktree.origin.join(".git").exists() {
-        return [&worktree.root, &clean].into_iter().try_for_each(|root| remove_folder(root)).map(|()| None);
+        let remove = |root: &PathBuf| remove_folder(root).and_then(|()| Lease::of(root).release());
+        return [&worktree.root, &clean].into_iter().try_for_each(remove).map(|()| None);
     }
     let origin = Git::at(&worktree.origin, programs)?;
     locks::clear_for(&origin, worktree)?;
     remove_checkout(&origin, &worktree.root)?;
+    Lease::of(&worktree.root).release()?;
     origin.delete_scratch_branch(worktree)?;
-    if clean.exists() {
-        let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
-        let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
-        let lock = files::lock_file(&clean.with_extension("lock"))?;
-        if !roots.any(|root| root.parent() == worktree.root.parent()) && lock.try_lock().is_ok() {
-            remove_checkout(&origin, &clean)?;
-        }
+    if let Some(_lock) = lock_unneeded_clean_checkout(&origin, worktree)?
+        && Lease::of(&clean).teardown()?.is_none()
+    {
+        remove_checkout(&origin, &clean)?;
+        Lease::of(&clean).release()?;
     }
     Ok(Some(origin))
+}
+
+/// Locks the clean checkout, if there is one that is not in use, and the repository has no worktree of ours but this.
+pub fn lock_unneeded_clean_checkout(origin: &Git, worktree: &Worktree) -> Result<Option<File>> {
+    let clean = clean_checkout(worktree);
+    if !clean.exists() {
+        return Ok(None);
+    }
+    let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
+    let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
+    let is_needed = roots.any(|root| root.parent() == worktree.root.parent() && root != worktree.root);
+    let lock = files::lock_file(&clean.with_extension("lock"))?;
+    Ok((!is_needed && lock.try_lock().is_ok()).then_some(lock))
 }
 
 /// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its lock is beside it.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::LOCK_WITHIN;
-use crate::contract::{checks, set_up};
+use crate::contract::{CheckLock, checks, set_up};
 use crate::error::{Context, Result};
 use crate::git::checkout::Checkout;
 use crate::git::{Git, worktree};
@@ -16,8 +16,9 @@ use crate::model::object_id::CommitId;
 use crate::model::spec::{Confinement, SetUp, Worktree};
 use crate::platform::fs::Lock;
 use crate::sandbox::Sandbox;
+use crate::store::lease::{Lease, Teardown};
 use crate::store::{Home, files};
-use crate::supervisor::{confinement, verifier};
+use crate::supervisor::{confinement, teardown, verifier};
 use crate::text;
 
 /// The commands that a commit must pass.
@@ -25,11 +26,14 @@ use crate::text;
 pub struct Checks {
     pub commands: Vec<String>,
     pub set_up: Option<SetUp>,
+    pub teardown: Option<SetUp>,
     /// Where they run, from the root.
     pub dir: PathBuf,
     pub timeout: Duration,
     /// Whether they, the set-up and the hooks run in the sandbox.
     pub is_confined: bool,
+    /// Whether they may run beside other checks of the repository.
+    pub are_parallel: bool,
     /// The folder for their output.
     pub logs: PathBuf,
 }
@@ -75,6 +79,7 @@ impl<'a> CleanCheckout<'a> {
             self.checks.timeout,
             &self.checks.logs,
             self.confinement(),
+            (!self.checks.are_parallel).then(|| CheckLock::of(self.home, &self.checkout.root)),
         )?;
         failed
             .iter_mut()
@@ -103,7 +108,9 @@ impl<'a> CleanCheckout<'a> {
             }
         }
         files::if_present(fs::remove_file(&record)).at("remove", &record)?;
+        let left_over = teardown::run(self.home, root)?;
         self.notes = self.checkout.make_anew(commit)?.notes;
+        self.notes.extend(left_over);
         if let Some(sandbox) = self.sandbox()? {
             self.checkout.git()?.with_hooks_in(Some(&sandbox))?.run_post_checkout(commit)?;
         }
@@ -115,6 +122,11 @@ impl<'a> CleanCheckout<'a> {
     fn set_up(&self) -> Result<Option<Check>> {
         let dir = self.dir();
         fs::create_dir_all(&dir).at("create", &dir)?;
+        // Work that has no teardown leaves that of earlier work due.
+        if let Some(script) = self.checks.teardown.clone() {
+            let teardown = Teardown { script, cwd: dir.clone(), confinement: self.confinement() };
+            Lease::of(&self.checkout.root).set_teardown(Some(teardown))?;
+        }
         let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
         verifier::first_failure(
             self.home,
@@ -123,6 +135,7 @@ impl<'a> CleanCheckout<'a> {
             *timeout,
             &self.checks.logs,
             self.confinement(),
+            None,
         )
     }
 

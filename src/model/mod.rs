@@ -13,6 +13,7 @@ pub mod mirror;
 pub mod object_id;
 pub mod options;
 pub mod outcome;
+pub mod price;
 #[cfg(test)]
 mod properties;
 pub mod report;

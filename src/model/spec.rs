@@ -10,6 +10,7 @@ use super::ids::{HarnessName, Name, Target, TaskKey};
 use super::mirror::Remote;
 use super::object_id::CommitId;
 use super::options::{Access, Backend, Layout, Posture, Rule};
+use super::price::Prices;
 use super::schema::Schema;
 
 /// A worker's identity and options, which every run of it uses.
@@ -49,6 +50,12 @@ pub struct Spec {
     /// What each answer must fit, unless its task has a schema of its own.
     pub schema: Option<Schema>,
     pub limits: Limits,
+    /// The user's, if its harness reports no cost.
+    #[serde(default, skip_serializing_if = "Prices::is_empty")]
+    pub prices: Prices,
+    /// Whether its checks may run beside others of the repository.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parallel_checks: bool,
     pub forbid: Vec<String>,
     #[serde(default)]
     pub forbid_commands: Vec<String>,
@@ -100,9 +107,11 @@ pub struct Worktree {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_branch: Option<String>,
     pub setup: Option<SetUp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub teardown: Option<SetUp>,
 }
 
-/// A command that makes a new worktree able to run the project.
+/// A command that makes a new worktree able to run the project, or that undoes this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SetUp {
     pub command: String,
@@ -126,7 +135,7 @@ pub struct Borrowed {
 }
 
 /// The checkout that confined processes may write to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Confinement {
     pub root: PathBuf,
     /// The checkout that it was made from, if it is a worktree of ours.

@@ -54,6 +54,13 @@ pub struct RunReport {
     pub resolutions: Vec<Resolution>,
     /// The changes that reached no commit, and the refs that keep them.
     pub set_aside: Vec<SetAside>,
+    /// Who does the work, and who reviews it.
+    pub harness: Option<String>,
+    pub reviewer: Option<String>,
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    #[serde(default)]
+    pub parallel_checks: bool,
     pub checks: Vec<String>,
     /// The files that decide how checks run, and that the work has changed.
     pub touched_checks: Vec<String>,
@@ -188,6 +195,11 @@ impl Run {
             target: state.orders().target.clone(),
             resolutions: state.resolutions.clone(),
             set_aside: state.set_aside.clone(),
+            harness: state.orders().seats.first().map(ToString::to_string),
+            reviewer: state.orders().reviewer.as_ref().map(ToString::to_string),
+            setup: state.orders().wanted.terms.setup.clone(),
+            teardown: state.orders().wanted.terms.teardown.clone(),
+            parallel_checks: state.orders().parallel_checks,
             checks: state.checks(),
             touched_checks: Vec::from_iter(state.touched_checks.clone()),
             concerns: state.concerns.clone(),

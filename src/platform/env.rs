@@ -18,6 +18,12 @@ pub const RUN: &str = "MULTI_HARNESS_RUN";
 pub const SOCKET: &str = "MULTI_HARNESS_SOCKET";
 /// In a worker: where the shims write.
 pub const OUTBOX: &str = "MULTI_HARNESS_OUTBOX";
+/// In one of our checkouts: the first of its ten ports.
+pub const PORT: &str = "MULTI_HARNESS_PORT";
+/// In one of our checkouts: a name that no other has.
+pub const CHECKOUT: &str = "MULTI_HARNESS_CHECKOUT";
+/// In a check: the tokens of those who hold a repository's check lock for it.
+pub const CHECK_LOCK: &str = "MULTI_HARNESS_CHECK_LOCK";
 
 /// In a command that a supervisor runs for its confined worker: the root of that worker's checkout.
 pub const CONFINED_TO: &str = "MULTI_HARNESS_CONFINED_TO";

@@ -64,6 +64,7 @@ requests! {
     workers::history => [Events, Why],
     workers::stop => [ParentQuits],
     workers::project => [Trust, ListRoles],
+    workers::init => [ProposeInit, Init],
     workers::install => [PlanInstall, Install],
     workers::doctor => [Doctor],
     hosts::guest => [ListHarnesses, Adopt, Direct, Dismiss],

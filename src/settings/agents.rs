@@ -108,6 +108,9 @@ impl<'de> DeserializeSeed<'de> for TableOf {
             Some(_) if table.own.executable.is_some() => {
                 Err(D::Error::custom("`acp` and `executable` both name a program; keep one"))
             }
+            _ if !table.own.prices.is_empty() && !harness.needs_prices() => {
+                Err(D::Error::custom(format!("{harness} takes no `prices`; its cost is what it reports itself")))
+            }
             _ => Ok(table),
         }
     }

@@ -7,6 +7,7 @@ pub mod file;
 pub mod front_matter;
 pub mod host;
 pub mod options;
+pub mod plans;
 pub mod project;
 pub mod role;
 pub mod roles;
@@ -24,10 +25,12 @@ use serde::{Deserialize, Deserializer};
 use self::effort::EffortFloor;
 use self::host::HostSettings;
 use self::options::{HasOptions, OptionSet, Place, WithOptions, WorkerOptions};
+use self::plans::PlanSettings;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::model::mirror::Host;
 use crate::model::options::{Access, Posture, Rule};
+use crate::model::price::Prices;
 use crate::platform::env::Env;
 
 pub fn user_dir(env: &Env) -> PathBuf {
@@ -106,13 +109,7 @@ pub struct HarnessSettings {
     acp: Option<agents::AcpCommand>,
     /// Empty allows any.
     pub allowed_models: Vec<file::Pattern>,
-}
-
-/// The `[plans]` table.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PlanSettings {
-    pub approval: Approval,
+    pub prices: Prices,
 }
 
 /// Which plans wait for a person.

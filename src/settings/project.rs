@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::file;
 use super::options::{HasOptions, Place, WithOptions, WorkerOptions};
+use super::plans::{PlanDefaults, PlanSettings, UsersOnly};
 use super::roles::Roles;
 use super::trust::{self, Policy, Trust};
 use crate::adapters::Harness;
@@ -22,11 +23,12 @@ const CONFIG: &str = "config.toml";
 const ROLES: &str = "roles";
 const GUIDANCE: &str = "guidance";
 
-/// All that a project may set. Any other key is an error, so it can raise no ceiling and name no program.
+/// All that a project may set. Any other key is an error, so it can raise no ceiling and replace no harness.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ProjectSettings {
     harness: BTreeMap<Harness, WithOptions<OnlyOptions>>,
+    plans: PlanSettings<UsersOnly>,
 }
 
 /// A project's `[harness.NAME]`, which holds nothing but options.
@@ -60,6 +62,10 @@ impl Project {
             Trust::WithoutCopy => {
                 let policy = read_policy(&dir)?;
                 let project = Self::parse(&dir, &policy)?;
+                // No project could have commands when that trust was given.
+                if !project.plan_defaults().commands.list().is_empty() {
+                    return Ok(Self { ignored: Some(dir), ..Self::default() });
+                }
                 // The earliest state that we can know of stands for what was trusted.
                 trust::grant(home, &root, policy)?;
                 Ok(project)
@@ -84,6 +90,13 @@ impl Project {
         Ok(roles)
     }
 
+    /// Reads the repository's files as they are now, trusted or not, in order to show them. Also returns their digest.
+    pub fn as_written(root: &Path) -> Result<(Self, String)> {
+        let dir = root.join(PROJECT_DIR);
+        let policy = read_policy(&dir)?;
+        Ok((Self::parse(&dir, &policy)?, text::sha256(format!("{policy:?}"))))
+    }
+
     fn parse(dir: &Path, policy: &Policy) -> Result<Self> {
         let settings =
             policy.get(Path::new(CONFIG)).map(|text| file::parse_toml(text, &dir.join(CONFIG))).transpose()?;
@@ -103,6 +116,10 @@ impl Project {
         self.settings.harness.get(&harness).map(|table| table.options.clone()).unwrap_or_default()
     }
 
+    pub fn plan_defaults(&self) -> PlanDefaults {
+        self.settings.plans.defaults()
+    }
+
     /// What became of the folder that is `ignored`.
     pub fn why_ignored(&self) -> String {
         match &self.changed[..] {
@@ -115,6 +132,11 @@ impl Project {
         let fate = if self.changed.is_empty() { "was ignored".into() } else { format!("is {}", self.why_ignored()) };
         Some(format!("{} {fate}; read it, then run `multi-harness trust`", self.ignored.as_ref()?.display()))
     }
+}
+
+/// Returns the path of the settings of the repository at `root`.
+pub fn config_path(root: &Path) -> PathBuf {
+    root.join(PROJECT_DIR).join(CONFIG)
 }
 
 fn read_policy(dir: &Path) -> Result<Policy> {

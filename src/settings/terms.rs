@@ -29,9 +29,19 @@ impl Terms {
     }
 
     pub fn set_up(&self) -> Result<Option<SetUp>> {
-        let Some(command) = self.setup.clone() else { return Ok(None) };
+        self.script(self.setup.as_ref(), "set-up", "npm ci")
+    }
+
+    pub fn tear_down(&self) -> Result<Option<SetUp>> {
+        self.script(self.teardown.as_ref(), "teardown", "docker compose down")
+    }
+
+    fn script(&self, command: Option<&String>, name: &str, example: &str) -> Result<Option<SetUp>> {
+        let Some(command) = command.cloned() else { return Ok(None) };
         if command.trim().is_empty() {
-            return Err(Kind::Usage.error("the set-up is empty", "give a shell command, such as 'npm ci'"));
+            return Err(
+                Kind::Usage.error(format!("the {name} is empty"), format!("give a shell command, such as '{example}'"))
+            );
         }
         Ok(Some(SetUp { command, timeout: self.time_limit() }))
     }

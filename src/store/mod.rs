@@ -5,7 +5,7 @@
 //! plans/SESSION.NAME/      run.json  journal.jsonl  alive-N  plan.md  baseline/
 //! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
 //! hosts/ID/  guests/       the connection to one host; what this machine keeps as a host
-//! worktrees/  run/  decisions/  attested/  trusted/  requests/  merging/
+//! worktrees/  run/  decisions/  attested/  trusted/  requests/  merging/  checking/  leases/
 //! ```
 
 pub mod chain;
@@ -16,6 +16,7 @@ pub mod files;
 mod home;
 pub mod host;
 pub mod journal;
+pub mod lease;
 pub mod lines;
 pub mod live_states;
 pub mod liveness;

@@ -32,7 +32,7 @@ const VERBS: &str = "run spawn send wait result status stop close interrupt stee
 pub struct Delegated {
     args: Vec<OsString>,
     cwd: PathBuf,
-    /// Only the variables by which a harness makes itself known to its children.
+    /// Only the variables by which a harness or a check makes itself known to its children.
     env: Env,
 }
 
@@ -47,7 +47,8 @@ fn harness_variables() -> Vec<&'static str> {
         let facts = harness.capabilities();
         [facts.own_variables, &[facts.conversation_variable]].concat()
     };
-    Harness::all().flat_map(of).collect()
+    // With the last, a command that a check runs does not wait for that check to end.
+    Harness::all().flat_map(of).chain([env::CHECK_LOCK]).collect()
 }
 
 /// Has the worker's supervisor run this process's command on its streams, and returns the exit code.

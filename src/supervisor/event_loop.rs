@@ -63,6 +63,7 @@ impl Supervisor {
         let harness = Harness::of(&spec)?;
         let assets = Assets::pin(&worker.home)?;
         let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
+        startup::note_teardown(&spec, &env)?;
         let settings = Settings::load(&env)?;
         let route = harness.route(startup::route_setup(&worker, harness, &state, &settings, env.clone(), assets)?)?;
         confinement::detach(&worker)?;
@@ -153,6 +154,7 @@ impl Supervisor {
             LoopEvent::Judged { number, objection } => self.drive(|route, out| route.judged(number, objection, out))?,
             LoopEvent::ProcessesEnded => self.observe(Observation::ProcessesEnded)?,
             LoopEvent::LeftoversEnded => drop(self.tell(Input::LeftoversEnded)?),
+            LoopEvent::AwaitsChecks(is_waiting) => drop(self.tell(Input::AwaitsChecks(is_waiting))?),
             LoopEvent::Verified { task, verification } => {
                 // An amendment's poke may still be behind this event.
                 self.state = self.worker.state()?;

@@ -26,6 +26,7 @@ pub mod probe;
 mod relay;
 mod startup;
 pub mod sweep;
+pub mod teardown;
 mod timers;
 mod tool_calls;
 pub mod verifier;
@@ -91,6 +92,7 @@ enum LoopEvent {
     /// Those that the route has asked to be ended.
     ProcessesEnded,
     LeftoversEnded,
+    AwaitsChecks(bool),
     Verified {
         task: u32,
         verification: Box<Verification>,

@@ -16,7 +16,9 @@ use crate::model::task_options::TaskOptions;
 use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
 use crate::platform::socket;
+use crate::sandbox::policy::confinement_of;
 use crate::settings::Settings;
+use crate::store::lease::{Lease, Teardown};
 use crate::store::{Worker, files};
 
 const TERMINAL: [&str; 4] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM"];
@@ -93,7 +95,15 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
     env.set(env::RUN, RunMark { worker: worker.spec.uid, run }.to_string());
     env.set(env::SOCKET, socket::name_for_plugins(&worker.socket()?));
     env.set(env::OUTBOX, worker.outbox());
+    Lease::variables_in(&worker.home, &worker.spec.cwd)?.into_iter().for_each(|(name, value)| env.set(name, value));
     Ok(env)
+}
+
+/// Notes the teardown of the worker's own worktree, before anything runs there.
+pub fn note_teardown(spec: &Spec, env: &Env) -> Result<()> {
+    let Some(worktree) = &spec.worktree else { return Ok(()) };
+    let teardown = |script| Teardown { script, cwd: spec.cwd.clone(), confinement: confinement_of(spec, env) };
+    Lease::of(&worktree.root).set_teardown(worktree.teardown.clone().map(teardown))
 }
 
 /// Runs the warm-up if this build of the harness has not had it, one worker at a time, then reports. If it fails,

@@ -1,5 +1,6 @@
 //! Has checks and set-up commands run by a child of our own, so that the loop stays free and `stop` ends them too.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,18 +15,29 @@ use super::harness_io::HarnessIo;
 use super::{LoopEvent, confinement, sweep};
 use crate::adapters::assets::Assets;
 use crate::contract::verify::Verifier;
-use crate::contract::{Containment, checks, set_up};
+use crate::contract::{CheckLock, Containment, checks, set_up};
 use crate::error::{Context, Result};
 use crate::model::contract::{Check, Contract, Verification};
 use crate::model::spec::Confinement;
 use crate::platform::process::{self, in_own_group, output_within};
 use crate::platform::{env, wire};
+use crate::store::lease::Lease;
 use crate::store::{Home, Worker};
 
 /// For the git calls around the commands.
 const BEYOND_COMMANDS: Duration = Duration::from_mins(30);
 
-/// What such a child is to do. It prints its reply as one line of JSON.
+/// A line of JSON that such a child prints.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Line<T> {
+    /// Whether it now waits for the repository's check lock.
+    Waits(bool),
+    /// Its last.
+    Reply(T),
+}
+
+/// What such a child is to do.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     /// The reply is a [`Verification`]. `task` is the one whose directory gets the findings.
@@ -40,34 +52,32 @@ impl Job {
     /// In the child.
     pub fn carry_out(self) -> Result<Value> {
         process::adopt_orphans().doing("keep hold of our descendants")?;
-        let contained = |sandbox| Containment { sandbox, end_leftovers: sweep::end_our_descendants };
+        let home = &Home::locate()?;
+        let contained = |sandbox: Result<_>, cwd: &Path| -> Result<_> {
+            let variables = Lease::variables_in(home, cwd)?;
+            Ok(Containment { sandbox: sandbox?, variables, end_leftovers: sweep::end_our_descendants })
+        };
         let reply = match self {
             Self::Verify { worker_dir, task, fix_rounds_used } => {
-                let worker = &Worker::open(&Home::locate()?, worker_dir)?;
-                json!(match confinement::of_workers_commands(worker).map(contained) {
-                    Ok(containment) => Verifier { worker, task, fix_rounds_used, containment }.verify(),
+                let worker = &Worker::open(home, worker_dir)?;
+                json!(match contained(confinement::of_workers_commands(worker), &worker.spec.cwd) {
+                    Ok(mut containment) => {
+                        let lock = lock_of(worker);
+                        containment.variables.extend(lock.as_ref().map(CheckLock::variable));
+                        let is_waiting = |is_waiting| drop(writeln!(std::io::stdout(), "{is_waiting}"));
+                        Verifier { worker, task, fix_rounds_used, containment, lock, is_waiting }.verify()
+                    }
                     Err(error) => Verification { error: Some(error.message), ..Verification::default() },
                 })
             }
             Self::SetUp { worker_dir } => {
-                let worker = Worker::open(&Home::locate()?, worker_dir)?;
-                let sandbox = confinement::of_workers_commands(&worker);
-                json!(
-                    sandbox
-                        .and_then(|sandbox| set_up::run(&worker, &contained(sandbox)))
-                        .err()
-                        .map(|error| error.message)
-                )
+                let worker = Worker::open(home, worker_dir)?;
+                let containment = contained(confinement::of_workers_commands(&worker), &worker.spec.cwd);
+                json!(containment.and_then(|own| set_up::run(&worker, &own)).err().map(|error| error.message))
             }
             Self::Commands { commands, cwd, limit, logs, confinement } => {
-                let sandbox = confinement::of_commands(&Home::locate()?, confinement.as_ref());
-                json!(sandbox.and_then(|sandbox| checks::first_failure(
-                    &commands,
-                    &cwd,
-                    limit,
-                    &logs,
-                    &contained(sandbox)
-                )))
+                let containment = contained(confinement::of_commands(home, confinement.as_ref()), &cwd);
+                json!(containment.and_then(|own| checks::first_failure(&commands, &cwd, limit, &logs, &own)))
             }
         };
         process::release_descendants();
@@ -80,10 +90,19 @@ impl Job {
         Ok(command)
     }
 
-    /// In the caller's environment.
-    fn run_now<T: DeserializeOwned>(&self, home: &Home, commands: usize, each_within: Duration) -> Result<T> {
+    /// In the caller's environment. `lock` is taken here, so that the wait for it is outside the child's limit.
+    fn run_now<T: DeserializeOwned>(
+        &self,
+        home: &Home,
+        commands: usize,
+        each_within: Duration,
+        lock: Option<CheckLock>,
+    ) -> Result<T> {
         let limit = each_within.saturating_mul(commands as u32).saturating_add(BEYOND_COMMANDS);
         let mut child = self.command(home)?;
+        let lock = lock.filter(|_| commands > 0);
+        let _held = lock.as_ref().map(|lock| lock.acquire(|_| {})).transpose()?;
+        child.envs(lock.as_ref().map(CheckLock::variable));
         // The lock of the checkout that it runs in goes with us.
         process::end_with_parent(&mut child);
         let output = output_within(&mut child, json!(self).to_string().as_bytes(), limit).doing("run the checks")?;
@@ -110,9 +129,14 @@ impl Job {
         let queue = io.queue.clone();
         let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read what the checks found")?;
         tokio::task::spawn_local(async move {
-            let reply = match output {
-                Some(output) => wire::receive(&mut BufReader::new(output)).await.ok(),
-                None => None,
+            let mut output = output.map(BufReader::new);
+            let reply = loop {
+                let Some(output) = &mut output else { break None };
+                match wire::receive(output).await {
+                    Ok(Line::Waits(is_waiting)) => drop(queue.push(LoopEvent::AwaitsChecks(is_waiting)).await),
+                    Ok(Line::Reply(reply)) => break Some(reply),
+                    Err(_) => break None,
+                }
             };
             let reply = match reply {
                 Some(reply) => Ok(reply),
@@ -124,13 +148,18 @@ impl Job {
     }
 }
 
+fn lock_of(Worker { home, spec, .. }: &Worker) -> Option<CheckLock> {
+    (!spec.parallel_checks).then(|| CheckLock::of(home, &spec.cwd))
+}
+
 /// Verifies an idle worker outside any task.
 pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> {
     let job = Job::Verify { worker_dir: worker.dir.clone(), task: None, fix_rounds_used: 0 };
-    job.run_now(&worker.home, contract.checks.len(), contract.check_timeout)
+    job.run_now(&worker.home, contract.checks.len(), contract.check_timeout, lock_of(worker))
 }
 
 /// Runs commands in `cwd`, each within `limit`, and returns the first that fails. Their output goes into `logs`.
+/// They run under `lock`, if there is one.
 pub fn first_failure(
     home: &Home,
     commands: &[String],
@@ -138,6 +167,7 @@ pub fn first_failure(
     limit: Duration,
     logs: &Path,
     confinement: Option<Confinement>,
+    lock: Option<CheckLock>,
 ) -> Result<Option<Check>> {
     if commands.is_empty() {
         return Ok(None);
@@ -146,6 +176,7 @@ pub fn first_failure(
         home,
         commands.len(),
         limit,
+        lock,
     )?
 }
 

@@ -101,6 +101,9 @@ impl Amendment {
         if self.terms.setup.is_some() {
             return Err(Kind::Refused.error("the set-up is fixed at spawn", "leave it out, or `spawn` a new worker"));
         }
+        if self.terms.teardown.is_some() {
+            return Err(Kind::Refused.error("the teardown is fixed at spawn", "leave it out, or `spawn` a new worker"));
+        }
         if !self.terms.checks.is_empty() {
             let settings = Settings::load(&cx.caller.env)?;
             let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };

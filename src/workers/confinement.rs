@@ -24,7 +24,7 @@ impl Request for WhyUnconfined {
     }
 }
 
-fn why_unconfined_here() -> Option<String> {
+pub(super) fn why_unconfined_here() -> Option<String> {
     match enforcement() {
         Ok(found) => (!found.is_default).then(|| format!("{} is used only on request", found.name)),
         Err(why) => Some(why),

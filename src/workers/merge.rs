@@ -64,9 +64,11 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
     let checks = Checks {
         commands: contract.filter(|_| !force).map(|contract| contract.checks.clone()).unwrap_or_default(),
         set_up: worktree.setup.clone(),
+        teardown: worktree.teardown.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
         timeout: contract.map(|contract| contract.check_timeout).unwrap_or_default(),
         is_confined: worker.spec.access == Access::Confined,
+        are_parallel: worker.spec.parallel_checks,
         logs: worker.checks_dir(),
     };
     if !checks.commands.is_empty() {

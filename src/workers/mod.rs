@@ -14,6 +14,7 @@ pub mod doctor;
 pub mod envelope;
 pub mod history;
 pub mod hosts;
+pub mod init;
 pub mod install;
 pub mod launch;
 pub mod machine;
@@ -27,11 +28,13 @@ pub mod send;
 pub mod spawn;
 pub mod stop;
 pub mod task;
+pub mod teardown;
 mod toothless;
 mod vendor;
 pub mod wait;
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
@@ -97,6 +100,8 @@ pub struct Context<'a> {
     cancelled: Notify,
     /// Closing a watcher takes milliseconds, so that is left until the reply has been passed on.
     watchers: RefCell<Vec<LiveStates>>,
+    /// What [`note_once`](Self::note_once) has told.
+    noted: RefCell<HashSet<String>>,
 }
 
 /// One arrival of a request that has an id.
@@ -109,7 +114,14 @@ struct Attempt {
 
 impl<'a> Context<'a> {
     pub fn new(caller: &'a Caller, listener: &'a dyn Fn(Update) -> Result<()>) -> Self {
-        Self { caller, listener, attempt: None, cancelled: Notify::new(), watchers: RefCell::default() }
+        Self {
+            caller,
+            listener,
+            attempt: None,
+            cancelled: Notify::new(),
+            watchers: RefCell::default(),
+            noted: RefCell::default(),
+        }
     }
 
     /// For a caller that has an id of its own for the request, and may make it again after a crash.
@@ -137,6 +149,12 @@ impl<'a> Context<'a> {
 
     pub fn tell(&self, update: Update) -> Result<()> {
         (self.listener)(update)
+    }
+
+    /// Tells a note that may hold for many of the request's runs, unless it has been told.
+    pub fn note_once(&self, note: String) -> Result<()> {
+        let is_new = self.noted.borrow_mut().insert(note.clone());
+        if is_new { self.tell(Update::Note(note)) } else { Ok(()) }
     }
 
     /// Refuses a repeat, for a request that leaves no trace by which an earlier attempt's effect could be told.

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::caller::Caller;
 use super::{Context, Request, Update};
 use crate::error::{Kind, Result};
 use crate::settings::project::{self, Project};
 use crate::settings::roles::Roles;
 use crate::settings::trust;
+use crate::text;
 
 /// Trusts the repository that the caller is in, as it is now, or takes that back. The reply is its root.
 #[derive(Serialize, Deserialize)]
@@ -20,19 +22,16 @@ impl Request for Trust {
     type Reply = PathBuf;
 
     async fn run(self, cx: &Context<'_>) -> Result<PathBuf> {
-        if cx.caller.parent.is_some() || cx.caller.own_worker()?.is_some() {
-            let remedy = "ask them to run this in a shell of their own";
-            return Err(Kind::Refused.error("only a person can decide what is trusted", remedy));
-        }
-        let cwd = cx.caller.cwd()?;
-        let Some(root) = project::main_checkout(&cwd) else {
-            return Err(
-                Kind::Git.error(format!("{} is not in a git checkout", cwd.display()), "run this in the repository")
-            );
-        };
+        let root = root_to_trust(cx.caller)?;
         if self.trusted {
             for broken in Project::trust(&cx.caller.home, &root, &cx.caller.env)?.broken {
                 cx.tell(Update::Note(broken.error.to_string()))?;
+            }
+            if let commands @ [_, ..] = &Project::load(&cx.caller.home, &root)?.plan_defaults().commands.list()[..] {
+                cx.tell(Update::Note(format!(
+                    "its plans run these commands:\n{}",
+                    text::indented(&commands.join("\n"))
+                )))?;
             }
         } else {
             trust::revoke(&cx.caller.home, &root)?;
@@ -41,6 +40,18 @@ impl Request for Trust {
         cx.caller.note(None, "trust", &root.to_string_lossy(), &verdict);
         Ok(root)
     }
+}
+
+/// Returns the root of the repository that the caller is in, if the caller may decide on its trust.
+pub(super) fn root_to_trust(caller: &Caller) -> Result<PathBuf> {
+    if caller.parent.is_some() || caller.own_worker()?.is_some() {
+        let remedy = "ask them to run this in a shell of their own";
+        return Err(Kind::Refused.error("only a person can decide what is trusted", remedy));
+    }
+    let cwd = caller.cwd()?;
+    let outside =
+        || Kind::Git.error(format!("{} is not in a git checkout", cwd.display()), "run this in the repository");
+    project::main_checkout(&cwd).ok_or_else(outside)
 }
 
 /// The roles that the caller can use where it is.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::hosts::entrust;
 use super::install::require_person;
-use super::{Context, remove};
+use super::{Context, remove, teardown};
 use crate::error::{Context as _, Kind, Result};
 use crate::git::RepoPrograms;
 use crate::model::state::{DownReason, Process, State};
@@ -27,6 +27,8 @@ const OURS: &[&str] = &[
     "edits",
     "requests",
     "merging",
+    "checking",
+    "leases",
     "hosts",
     "guests",
     "run",
@@ -57,6 +59,7 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
         entrust::recall_work(cx.caller, worker)?;
         if obstacle(worker, &worker.state()?, programs)?.is_none() {
             remove::let_go_on_host(cx, worker, true).await?;
+            remove::teardown_due(worker)?.map_or(Ok(()), |tree| teardown::run(cx, tree))?;
         }
         // Held until the worker is gone, so that no `send` can slip in.
         let locked = worker.begin()?;

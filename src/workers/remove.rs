@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::hosts::entrust::{self, Leave};
 use super::hosts::pair;
-use super::{Context, Update, envelope, stop};
+use super::{Context, Update, envelope, stop, teardown};
 use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, worktree};
+use crate::model::spec::Worktree;
 use crate::model::state::{DownReason, Process, State};
 use crate::store::{Transaction, Worker, decisions, files};
 
@@ -25,6 +26,13 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()
         opened => opened?,
     };
     let_go_on_host(cx, &worker, force).await?;
+    if let Some(tree) = teardown_due(&worker)? {
+        match stop::begin_once_down(&worker).await {
+            Err(error) if force && error.kind == Kind::State => drop(stop::stop(cx, &worker).await),
+            locked => require_removable(&worker, &locked?.state, force, programs)?,
+        }
+        teardown::run(cx, tree)?;
+    }
     match stop::begin_once_down(&worker).await {
         Err(error) if force && error.kind == Kind::State => {
             // It cannot record the stop, but its processes are ended.
@@ -74,6 +82,12 @@ pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) 
             let_go_on_host(cx, &worker, false).await?;
             locked = worker.begin()?;
         }
+        if let Some(tree) = teardown_due(&worker)? {
+            require_removable(&worker, &locked.state, false, programs)?;
+            drop(locked);
+            teardown::run(cx, tree)?;
+            locked = worker.begin()?;
+        }
         remove(&worker, &locked, false, programs).map(|()| Some(worker.spec.full_name()))
     };
     for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
@@ -92,6 +106,9 @@ pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: boo
     // A mirror that cannot be read can only be deleted here.
     let Some(state) = worker.spec.remote.as_ref().and_then(|_| worker.state().ok()) else { return Ok(()) };
     worker.require_unreserved()?;
+    if worker.spec.worktree.as_ref().is_some_and(|tree| tree.teardown.is_some()) {
+        teardown::require_access(cx, worker.spec.access.of_commands())?;
+    }
     if !force {
         entrust::recall_work(cx.caller, worker)?;
         require_nothing_lost(worker, &state, cx.caller.repo_programs()?)?;
@@ -102,16 +119,22 @@ pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: boo
 
 /// The lock is held throughout, so no `send` can slip in.
 fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: RepoPrograms) -> Result<()> {
+    require_removable(worker, &locked.state, force, programs).and_then(|()| delete(worker, programs))
+}
+
+/// Returns the worker's worktree, if removing that may call for a teardown.
+pub(super) fn teardown_due(worker: &Worker) -> Result<Option<&Worktree>> {
+    let Some(tree) = &worker.spec.worktree else { return Ok(None) };
+    Ok(teardown::is_due(tree)?.then_some(tree))
+}
+
+fn require_removable(worker: &Worker, state: &State, force: bool, programs: RepoPrograms) -> Result<()> {
     let name = &worker.spec.name;
-    let state = &locked.state;
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Err(Kind::Conflict.error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
     }
     worker.require_unreserved()?;
-    if !force {
-        require_nothing_lost(worker, state, programs)?;
-    }
-    delete(worker, programs)
+    if force { Ok(()) } else { require_nothing_lost(worker, state, programs) }
 }
 
 fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<()> {

@@ -112,6 +112,9 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     if wanted.terms.setup.is_some() && !wants_worktree {
         return Err(Kind::Usage.error("a set-up runs only in a new worktree", "add `--worktree`"));
     }
+    if wanted.terms.teardown.is_some() && !wants_worktree {
+        return Err(Kind::Usage.error("a teardown runs only in a worktree", "add `--worktree`"));
+    }
     let contract = (wants_worktree || !terms.is_empty()).then(|| terms.contract(1)).transpose()?;
     if wants_worktree {
         own_directory?;
@@ -159,9 +162,12 @@ impl<'a> Resolver<'a> {
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
         let unique = format!("{}-{:.8}", spec.name.key(), spec.uid.simple().to_string());
         let worktree::Planned { mut worktree, cwd } = worktree::plan(&caller.home, &spec.cwd, &unique, programs)?;
-        worktree.setup = terms.set_up()?;
+        (worktree.setup, worktree.teardown) = (terms.set_up()?, terms.tear_down()?);
         if worktree.setup.is_some() {
             self.ceilings.require_access(spec.access.of_commands(), "a set-up")?;
+        }
+        if worktree.teardown.is_some() {
+            self.ceilings.require_access(spec.access.of_commands(), "a teardown")?;
         }
         if let Some(from) = &self.asked.from {
             worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
@@ -267,6 +273,9 @@ impl<'a> Resolver<'a> {
             instructions: self.role.as_ref().map(|role| role.instructions.clone()),
             schema: self.schema()?,
             limits: self.limits(harness, backend)?,
+            prices: settings.of(harness).prices,
+            parallel_checks: self.project.plan_defaults().or(settings.plans.defaults()).commands.parallel_checks
+                == Some(true),
             forbid: terms.forbid.0.clone(),
             forbid_commands: terms.forbid_commands.0.clone(),
             caller_is_limited: self.ceilings.widest_access()? < Access::Full,

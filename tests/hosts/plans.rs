@@ -25,6 +25,8 @@ fn plans_are_dealt_out_to_the_hosts_and_land_here_conflicts_and_all() {
         "--merge",
         "--setup",
         "touch set-up",
+        "--teardown",
+        "echo $MULTI_HARNESS_CHECKOUT >>~/torn; false",
         "--check",
         "test -e set-up",
     ];
@@ -39,7 +41,8 @@ fn plans_are_dealt_out_to_the_hosts_and_land_here_conflicts_and_all() {
         assert_has!(host.prompts()[1], plan);
         assert_has!(host.prompts()[2], "Review the work");
     }
-    world.mh(&["rm", "p", "q"]).ok();
+    assert_has!(world.mh(&["rm", "p", "q"]).exits(0).stderr, "on box, the teardown of mh_p_");
+    assert_eq!([&world, &first.world, &second.world].map(|world| world.read("torn").lines().count()), [3, 1, 1]);
     assert_eq!(first.world.sh("cd $MULTI_HARNESS_HOME; find worktrees sessions guests/lent -mindepth 1").ok(), "");
 }
 

@@ -6,7 +6,8 @@ use super::*;
 fn work_is_verified_there_and_merged_here_task_after_task() {
     let (world, host) = with_host();
     world.sh("mkdir sub; touch sub/gone; echo .env >.gitignore; echo .env >.worktreeinclude; git add -A; git commit -qm More; echo s3cr3t >.env").ok();
-    let options = ["--worktree", "--cwd", "sub", "--setup", "touch set-up", "--check", "test -e set-up"];
+    let (setup, teardown) = ("echo ${MULTI_HARNESS_PORT?} >set-up", "grep -x $MULTI_HARNESS_PORT set-up >>~/torn");
+    let options = ["--worktree", "--cwd", "sub", "--setup", setup, "--teardown", teardown, "--check", "test -e set-up"];
     let prompt = r"sh rm gone; printf '\0\377' >'a b'; chmod +x 'a b'; ln -s x link; echo 1 >a";
     let spawned = world.mh(&[&["spawn", "w", "-H", "pi", "--host", "box"], &options[..], &[prompt]].concat()).exits(0);
     assert_has!(spawned.stderr, "are not sent to box");
@@ -24,6 +25,8 @@ fn work_is_verified_there_and_merged_here_task_after_task() {
 
     world.mh(&["close", "w"]).ok();
     world.mh(&["rm", "w"]).ok();
+    // Here, only the clean checkout has been set up.
+    assert_eq!([&world, &host.world].map(|world| world.read("torn").lines().count()), [1, 1]);
     let left = "ls $MULTI_HARNESS_HOME/worktrees; git branch --list 'mh/*'";
     assert_eq!(world.sh(left).ok(), "");
     assert_eq!(host.world.sh(&format!("cd $MULTI_HARNESS_HOME/guests/repositories/*; {left}")).ok(), "");

@@ -1,6 +1,7 @@
 //! Whole plans, drafts and tickets, on the stand-in. Each starts many workers, so they are not among the quick tests.
 
 mod course;
+mod defaults;
 mod drafts;
 mod edits;
 mod files;

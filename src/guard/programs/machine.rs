@@ -27,7 +27,7 @@ impl Shell<'_> {
                 "it would remove multi-harness, or switch off the hook that its guard needs",
             );
         }
-        if name == OUR_NAME && matches!(args.words(&["--session"])[..], ["trust" | "install", ..]) {
+        if name == OUR_NAME && matches!(args.words(&["--session"])[..], ["trust" | "init" | "install", ..]) {
             self.breaks(Rule::PolicySurfaceWrite, "only a person may change trust or install the tool");
         }
     }

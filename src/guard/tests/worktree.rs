@@ -41,6 +41,7 @@ impl Repository {
             base_commit: <_>::default(),
             start_branch: None,
             setup: None,
+            teardown: None,
         };
         let mut spec = Spec { cwd: root, created: SystemTime::now(), ..Spec::example() };
         match name {

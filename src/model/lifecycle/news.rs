@@ -30,6 +30,7 @@ impl Step<'_> {
             Input::Interrupt { task } => self.interrupt(task),
             Input::Steer { task, text } => self.steer(task, text),
             Input::LeftoversEnded => self.leftovers_ended(),
+            Input::AwaitsChecks(is_waiting) => self.awaits_checks(is_waiting),
             Input::Verified { task, verification } => self.verified(task, *verification),
             Input::Expired(timer) => self.expired(timer),
         }

@@ -201,6 +201,7 @@ fn inputs() -> Vec<(&'static str, Input)> {
         ("interrupt another task", Input::Interrupt { task: 9 }),
         ("steer", Input::Steer { task: 1, text: "also".into() }),
         ("leftovers are ended", Input::LeftoversEnded),
+        ("its checks wait", Input::AwaitsChecks(true)),
         ("the contract holds", verified(1, holds())),
         ("the contract is broken", verified(1, Verification { violations, ..holds() })),
         ("verification fails", verified(1, Verification { error: Some("no git".into()), ..holds() })),
@@ -234,6 +235,7 @@ fn states() -> Vec<(&'static str, Rig)> {
             base_commit: crate::model::object_id::CommitId::new("base"),
             start_branch: None,
             setup,
+            teardown: None,
         });
     });
     let resourceful = Rig::with(false, |spec| {

@@ -108,6 +108,18 @@ impl Step<'_> {
         self.set_activity(Some(super::VERIFYING.into()));
     }
 
+    /// The task's time does not run while it waits.
+    pub(super) fn awaits_checks(&mut self, is_waiting: bool) {
+        if self.life.stage() == Some(&Stage::Verifying) {
+            self.ask(if is_waiting {
+                Action::PauseTimer(Timer::Deadline)
+            } else {
+                Action::ResumeTimer(Timer::Deadline)
+            });
+            self.set_activity(Some(if is_waiting { "waiting for other checks" } else { super::VERIFYING }.into()));
+        }
+    }
+
     pub(super) fn verified(&mut self, number: u32, found: Verification) {
         let (Some(task), Some(contract)) = (&mut self.life.task, &self.journal.contract) else { return };
         if task.number != number || task.stage != Stage::Verifying {

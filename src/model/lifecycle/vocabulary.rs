@@ -67,6 +67,8 @@ pub enum Input {
 
     /// The answer to [`Action::EndLeftovers`].
     LeftoversEnded,
+    /// Whether the verification now waits for other checks of the repository to end.
+    AwaitsChecks(bool),
     /// The answer to [`Action::Verify`].
     Verified {
         task: u32,

@@ -4,6 +4,7 @@
 //! done. This module turns that into a [`Plan`]. Every piece of the file is a step, is given to workers, or is named in a note.
 
 mod commands;
+mod defaults;
 mod formats;
 mod label;
 mod markdown;
@@ -32,6 +33,7 @@ use self::reading::{Part, Reading, gaps};
 use self::shared::{Passage, Shared};
 use crate::settings::front_matter::FrontMatter;
 pub use crate::settings::front_matter::with_front_matter;
+use crate::settings::plans::PlanDefaults;
 use crate::text;
 
 pub const MAX_STEPS: usize = 1000;
@@ -60,6 +62,8 @@ pub struct Plan {
     /// From its front matter.
     pub allow: Vec<String>,
     pub context_needed: Vec<String>,
+    #[serde(default)]
+    pub defaults: PlanDefaults,
     pub steps: Vec<Step>,
     /// What its author may expect to be done or run, and is not.
     pub notes: Vec<String>,
@@ -148,6 +152,8 @@ impl Plan {
         let outline = &markdown.outline;
         let front = FrontMatter::of(markdown.text);
         let options = Options::of(front.as_ref())?;
+        let defaults = front.as_ref().map(defaults::read).transpose()?.unwrap_or_default();
+        notes.extend(front.iter().flat_map(defaults::notes));
         let others = front.map(|front| options::others(&front, (format == Format::Cursor).then_some(formats::TODOS)));
 
         let first =
@@ -175,6 +181,7 @@ impl Plan {
             checks: distinct(checks),
             allow: options.allow.into_list(),
             context_needed: options.context_needed.into_list(),
+            defaults,
             steps,
             notes,
             doubt,

@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
+use super::defaults::KEYS;
 use crate::settings::front_matter::{Entry, FrontMatter};
-
-const KEYS: [&str; 2] = ["allow", "context-needed"];
 
 /// What a plan's front matter sets.
 #[derive(Default, Deserialize)]
@@ -20,7 +19,9 @@ impl Options {
         let Some(front) = front else { return Ok(Self::default()) };
         let own =
             |entry: &Entry| format!("{}:{}", entry.key.to_lowercase(), after_key(&front.yaml[entry.range.clone()]));
-        let own: String = front.entries.iter().filter(|entry| is_ours(entry)).map(own).collect();
+        let is_read =
+            |entry: &&Entry| ["allow", "context-needed"].iter().any(|key| key.eq_ignore_ascii_case(entry.key));
+        let own: String = front.entries.iter().filter(is_read).map(own).collect();
         let limits_paths = front.yaml.lines().any(|line| line.to_lowercase().starts_with("allow:"));
         let is_split = front.entry("allow").is_some() || !limits_paths && !own.is_empty();
         match serde_saphyr::from_str(if is_split { &own } else { front.yaml }) {
@@ -38,7 +39,7 @@ pub fn others(front: &FrontMatter, except: Option<&str>) -> String {
     others.map(|entry| &front.yaml[entry.range.clone()]).collect()
 }
 
-fn is_ours(entry: &Entry) -> bool {
+pub fn is_ours(entry: &Entry) -> bool {
     KEYS.iter().any(|key| key.eq_ignore_ascii_case(entry.key))
 }
 

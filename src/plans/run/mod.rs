@@ -5,6 +5,7 @@
 //! [`decide`] looks for the first fact that is missing.
 
 pub mod attempts;
+pub mod commands;
 mod decide;
 pub mod event;
 pub mod facts;

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::commands::Sources;
 use super::person::Point;
 use crate::adapters::{Harness, Parent};
 use crate::error::{Error, Result};
@@ -16,6 +17,7 @@ use crate::model::ids::{HarnessName, Name, Target};
 use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
 use crate::settings::options::{PerHarness, WorkerOptions};
+use crate::settings::plans::Commands;
 use crate::workers::spawn::Wanted;
 
 const DEFAULT_FIX_ROUNDS: u32 = 2;
@@ -111,6 +113,12 @@ pub struct Orders {
     pub escalations: Vec<Assignee>,
     pub reviewer: Option<Assignee>,
     pub wanted: Wanted,
+    /// Where the commands in its terms come from. With `None`, all were given.
+    #[serde(default)]
+    pub sources: Option<Sources>,
+    /// Whether its checks may run beside others of the repository.
+    #[serde(default)]
+    pub parallel_checks: bool,
     pub max_total_usd: Option<f64>,
     pub merges: bool,
     /// Whether its commands run in the sandbox, as its workers then do by default.
@@ -153,9 +161,11 @@ impl Orders {
         self.wanted.terms.time_limit()
     }
 
-    /// All that says what a worker is given and held to.
+    /// All that says what a worker is given and held to, beside the plan's text.
     pub fn for_workers(&self) -> serde_json::Value {
-        serde_json::json!([Vec::from_iter(self.seats.iter().chain(&self.escalations)), self.wanted])
+        let mut own = self.clone();
+        own.choose_commands(&Commands::default());
+        serde_json::json!([Vec::from_iter(self.seats.iter().chain(&self.escalations)), own.wanted])
     }
 }
 

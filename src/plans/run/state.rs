@@ -23,6 +23,7 @@ use crate::model::outcome::{Attention, AttentionKind, Outcome, Usage};
 use crate::model::state::CLAIM_WITHIN;
 use crate::plans::document::{Plan, Step, StepId, distinct};
 use crate::plans::frame::Purpose;
+use crate::settings::plans::Commands;
 use crate::text;
 
 /// Whether a process is working on the run.
@@ -56,6 +57,8 @@ pub struct State {
     pub plan_version: String,
     /// The [`digest`](Self::digest) that was last approved.
     pub approved: Option<String>,
+    /// The commands in the front matter of the last plan that was approved.
+    pub(super) front_matter: Commands,
     /// One for each of the plan's steps.
     pub steps: Vec<StepProgress>,
 
@@ -361,7 +364,7 @@ impl State {
             Event::Decided { text, .. } => self.decisions.push(Decision { text: text.clone(), question: None }),
             Event::Heard { uid, task, decision } => self.heard(*uid, *task, *decision),
             Event::Amended { terms, .. } => {
-                self.launch.orders.wanted.terms = terms.clone();
+                self.launch.orders.amend(terms);
                 self.amendments += 1;
             }
             Event::StopAsked => self.current.is_asked_to_stop = true,
@@ -428,6 +431,9 @@ impl State {
             Event::Ended(ending) => self.ended(ending, at),
             Event::Read => self.is_unread = false,
             Event::Note { .. } | Event::Unknown => {}
+        }
+        if matches!(event, Event::Launched(_) | Event::PlanRead { .. } | Event::Approved { .. }) {
+            self.follow_front_matter();
         }
     }
 

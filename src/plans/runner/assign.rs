@@ -41,7 +41,8 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
         if path.is_dir() { glob + "/**" } else { glob }
     };
     let (allow, checks, fix_rounds) = (state.allow(), state.checks_for(job), Some(state.orders().fix_rounds()));
-    let mut terms = Terms { setup: None, allow, checks, fix_rounds, ..state.orders().wanted.terms.clone() };
+    let mut terms =
+        Terms { setup: None, teardown: None, allow, checks, fix_rounds, ..state.orders().wanted.terms.clone() };
     let own_files = locate::own_files(run, frame);
     let also_allowed: Vec<_> = match state.conflict.as_ref().filter(|_| *job == Job::Resolve) {
         Some(Conflict { paths, .. }) => {
@@ -134,8 +135,8 @@ impl Runner {
                 // The steps' access may be their role's.
                 let as_a_step = Wanted { options: options.clone(), terms: Terms::default() };
                 access = resolve(&self.caller, *uid, worker.clone(), Some(harness), &as_a_step)?.spec.access;
-                let Terms { setup, forbid_commands, check_timeout, .. } = orders.wanted.terms.clone();
-                terms = Terms { setup, forbid_commands, check_timeout, ..terms };
+                let Terms { setup, teardown, forbid_commands, check_timeout, .. } = orders.wanted.terms.clone();
+                terms = Terms { setup, teardown, forbid_commands, check_timeout, ..terms };
                 options.from = Some(self.state().range.tip.to_string());
             }
             (options.role, options.access) = (None, Some(access));
@@ -160,6 +161,7 @@ impl Runner {
             let bounds = [asked, settings.ceilings.budget_usd, self.state().money_left()];
             limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
         }
+        spec.parallel_checks = orders.parallel_checks;
         spec.plan = Some(self.run.spec.name.clone());
         new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         if needs_own_worktree {
@@ -174,10 +176,10 @@ impl Runner {
 
     fn borrowed(&self, job: &Job) -> Result<Borrowed> {
         let state = self.state();
-        let setup = state.orders().wanted.terms.set_up()?;
+        let (setup, teardown) = (state.orders().wanted.terms.set_up()?, state.orders().wanted.terms.tear_down()?);
         let with_digest = |path: String| (path.clone(), files::digest(&self.run.spec.worktree.root.join(path)));
         Ok(Borrowed {
-            worktree: Worktree { base_commit: state.start_of(job), setup, ..self.run.spec.worktree.clone() },
+            worktree: Worktree { base_commit: state.start_of(job), setup, teardown, ..self.run.spec.worktree.clone() },
             baseline_dir: self.run.baseline_dir(),
             edited: self.run.persons_edits(self.origin())?.into_iter().map(with_digest).collect(),
             plan_copy: Some(self.run.plan_copy())

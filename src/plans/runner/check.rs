@@ -17,14 +17,16 @@ impl Runner {
     /// Returns these commands as the clean checkout takes them, if the caller may run them.
     pub(super) fn clean_checks(&self, commands: Vec<String>) -> Result<Checks> {
         let (spec, orders) = (&self.run.spec, self.state().orders());
-        let set_up = orders.wanted.terms.set_up()?;
-        if !commands.is_empty() || set_up.is_some() {
+        let (set_up, teardown) = (orders.wanted.terms.set_up()?, orders.wanted.terms.tear_down()?);
+        if !commands.is_empty() || set_up.is_some() || teardown.is_some() {
             self.require_access(orders.access_of_commands(), "a plan's command")?;
         }
         let dir = spec.within(&spec.cwd).unwrap_or("".as_ref()).into();
         Ok(Checks {
             commands,
             set_up,
+            teardown,
+            are_parallel: orders.parallel_checks,
             dir,
             timeout: orders.check_timeout(),
             logs: self.run.checks_dir(),
@@ -44,7 +46,8 @@ impl Runner {
             return Ok(vec![Event::Checked { tree: self.origin().tree_of(&tip)?, checks }]);
         };
         let cause = format!(
-            "a check fails before the step's work has begun; make it pass, or give it to the step that will: {}",
+            "a check fails before the step's work has begun; make it pass, or give it to the step that will{}: {}",
+            self.about_dependencies(),
             brief::failed_check(&failed)
         );
         if let Some(moved) = self.take_in_target(checks)? {
@@ -86,17 +89,24 @@ impl Runner {
         {
             return Ok(reject(format!(
                 "a check passes in the run's worktree, and fails in a clean checkout: {}. If that is source, `send` advice \
-                 to commit it. If it is installed, run the plan again with `--setup`. The check: {evidence}",
+                 to commit it. If it is installed, run `multi-harness init`, or the plan again with `--setup`. The check: {evidence}",
                 self.clean(checks).difference_from(&self.run.spec.worktree.root)?
             )));
         }
         if is_for_every_step && self.clean(checks).failure_of(failed, &base)?.is_some() {
             let moved = self.take_in_target(checks.commands.clone())?;
-            return Ok(
-                moved.unwrap_or_else(|| reject(format!("a check fails with the work, and without it too: {evidence}")))
-            );
+            let cause =
+                format!("a check fails with the work, and without it too{}: {evidence}", self.about_dependencies());
+            return Ok(moved.unwrap_or_else(|| reject(cause)));
         }
         Ok(Event::CheckFailed { evidence })
+    }
+
+    /// Names the likeliest reason why a check fails with no work of ours, if the run has no set-up.
+    fn about_dependencies(&self) -> &'static str {
+        let remedy = ". A new checkout has no dependencies installed, so if it needs some, run `multi-harness init` or \
+                      give `--setup`. The check";
+        if self.state().orders().wanted.terms.setup.is_none() { remedy } else { "" }
     }
 
     /// Merges the user's branch into the run's, if it has moved and the checks pass on the result.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Runner;
-use crate::contract::set_up;
+use crate::contract::{CheckLock, set_up};
 use crate::error::{Context as _, Kind, Result};
 use crate::git::baseline::Baseline;
 use crate::git::checkout::Checkout;
@@ -15,6 +15,7 @@ use crate::model::object_id::{CommitId, TreeId};
 use crate::model::spec::Confinement;
 use crate::plans::run::event::{Event, Job};
 use crate::plans::run::facts::{Holder, Owner, Saved, SetAside};
+use crate::store::lease::{Lease, Teardown};
 use crate::supervisor::verifier;
 
 /// What the checkout is known to hold.
@@ -207,13 +208,25 @@ impl Runner {
     /// Makes the checkout if it must, and runs the set-up there unless that has been done.
     pub(super) fn set_up(&mut self, head: &CommitId) -> Result<()> {
         self.recover(head)?;
+        self.note_teardown()?;
         let command = self.state().orders().wanted.terms.setup.clone();
         if command.is_some() && command != self.state().set_up {
-            let failed = self.run_at(head, &Vec::from_iter(command.clone()), "running the set-up")?;
+            let failed = self.run_under(None, head, &Vec::from_iter(command.clone()), "running the set-up")?;
             failed.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
             self.record(Event::SetUp { command })?;
         }
         Ok(())
+    }
+
+    /// Notes what is to run before the checkout is removed, if the caller could have it run.
+    fn note_teardown(&self) -> Result<()> {
+        let (spec, orders) = (&self.run.spec, self.state().orders());
+        let script = orders.wanted.terms.tear_down()?;
+        if script.is_some() {
+            self.require_access(orders.access_of_commands(), "a plan's command")?;
+        }
+        let teardown = |script| Teardown { script, cwd: spec.cwd.clone(), confinement: self.confinement() };
+        Lease::of(&spec.worktree.root).set_teardown(script.map(teardown))
     }
 
     fn switch(&mut self, head: &CommitId, tree: &TreeId) -> Result<()> {
@@ -228,8 +241,24 @@ impl Runner {
         Ok(())
     }
 
-    /// Runs commands on a commit in the checkout, and returns the first that fails. What they write is a by-product.
+    /// Runs checks on a commit in the checkout, and returns the first that fails. What they write is a by-product.
     pub(super) fn run_at(&mut self, commit: &CommitId, commands: &[String], purpose: &str) -> Result<Option<Check>> {
+        let takes_turns = !self.state().orders().parallel_checks;
+        self.run_under(
+            takes_turns.then(|| CheckLock::of(&self.run.home, self.origin().root())),
+            commit,
+            commands,
+            purpose,
+        )
+    }
+
+    fn run_under(
+        &mut self,
+        lock: Option<CheckLock>,
+        commit: &CommitId,
+        commands: &[String],
+        purpose: &str,
+    ) -> Result<Option<Check>> {
         self.require_access(self.state().orders().access_of_commands(), "a plan's command")?;
         self.switch(commit, &self.origin().tree_of(commit)?)?;
         self.busy(purpose)?;
@@ -241,6 +270,7 @@ impl Runner {
             self.state().orders().check_timeout(),
             &self.run.checks_dir(),
             self.confinement(),
+            lock,
         )?;
         self.take_baseline()?;
         self.contents = contents;

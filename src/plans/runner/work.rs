@@ -22,7 +22,7 @@ use crate::workers::hosts::client::Client;
 use crate::workers::hosts::{entrust, pair};
 use crate::workers::send::SendTask;
 use crate::workers::task::TaskRef;
-use crate::workers::{Context, spawn, stop};
+use crate::workers::{Context, Update, spawn, stop, teardown};
 
 const MAX_QUESTION: usize = 4000;
 
@@ -38,6 +38,13 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     if is_needed {
         entrust::recall_work(caller, &worker)?;
     } else if let Some(throwaway) = worker.spec.worktree.as_ref().filter(|_| worker.spec.remote.is_none()) {
+        let note = |update| {
+            if let Update::Note(note) = update {
+                worker.note("teardown", &throwaway.root.to_string_lossy(), &note);
+            }
+            Ok(())
+        };
+        teardown::run(&Context::new(caller, &note), throwaway)?;
         worktree::remove(throwaway, caller.repo_programs()?)?;
     }
     worker.mark_all_read()
@@ -81,7 +88,9 @@ impl Runner {
             Err(error) => TaskResult::from(FailureKind::Launch.because(error.to_string())),
         };
         let is_unpriced = result.outcome == Outcome::Completed && result.usage.cost_usd.is_none();
-        if is_unpriced && self.state().orders().max_total_usd.is_some() {
+        // Of a harness that needs prices, that was said at the start. Of any other it cannot be foreseen.
+        let is_news = self.state().tasks_of_unknown_cost == 0 && !assignment.seat.harness()?.needs_prices();
+        if is_unpriced && is_news && self.state().orders().max_total_usd.is_some() {
             self.note(format!("{} reports no cost, so `--max-total-usd` does not count it", assignment.seat))?;
         }
         Ok(Event::Returned(Box::new(result)))

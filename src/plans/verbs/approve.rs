@@ -108,12 +108,15 @@ impl Proposal {
             place: Place::Copy,
         };
         run.state.apply(&read, SystemTime::now());
+        run.state.assume_approval();
 
         let (orders, steps) = (run.state.orders(), run.state.plan_steps());
         let terms = &orders.wanted.terms;
         let seats: Vec<_> = orders.seats.iter().chain(&orders.escalations).map(ToString::to_string).collect();
         let checks = [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()].concat();
-        let commands = distinct([Vec::from_iter(terms.setup.clone()), checks.clone()].concat());
+        let commands = distinct(
+            [Vec::from_iter(terms.setup.clone()), checks.clone(), Vec::from_iter(terms.teardown.clone())].concat(),
+        );
         let titles: Vec<_> = steps.iter().map(|step| step.title.as_str()).collect();
         let place = if orders.is_confined { "in the sandbox" } else { "outside any sandbox" };
         let headline = format!(

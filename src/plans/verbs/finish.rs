@@ -21,9 +21,8 @@ use crate::workers::ceilings::Ceilings;
 use crate::workers::hosts::entrust::{self, Leave};
 use crate::workers::hosts::pair;
 use crate::workers::merge::Merged;
-use crate::workers::remove;
 use crate::workers::wait::Until;
-use crate::workers::{Context, Update};
+use crate::workers::{Context, Update, remove, teardown};
 
 /// Merges a run as `--merge` would have, into the branch that the user is on. With `force`, it takes the committed
 /// steps, with no review and no check.
@@ -82,7 +81,10 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool, framer: Fram
     match Run::open(&cx.caller.home, dir.clone()) {
         Err(error) if force && matches!(error.kind, Kind::State | Kind::NotFound) => {
             match Run::unread(&cx.caller.home, dir.clone()) {
-                Ok(run) => delete(cx, &run, true).await,
+                Ok(run) => {
+                    tear_down(cx, &run).await?;
+                    delete(cx, &run, true).await
+                }
                 Err(_) => Worker::delete_dir(&dir),
             }
         }
@@ -115,9 +117,28 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> 
             _ => {}
         }
     }
+    if teardown::is_due(&run.spec.worktree)? {
+        require_nothing_lost(cx, lock_ended(&mut run)?.run, force)?;
+        tear_down(cx, &run).await?;
+    }
     // Held throughout, so that nobody resumes it.
     let locked = lock_ended(&mut run)?;
-    let run = &*locked.run;
+    require_nothing_lost(cx, locked.run, force)?;
+    delete(cx, locked.run, force).await
+}
+
+/// Runs the teardown of each of the run's checkouts on this machine. A crashed run may still have a worker at work there.
+async fn tear_down(cx: &Context<'_>, run: &Run) -> Result<()> {
+    for worker in run.workers()?.iter().filter(|worker| worker.spec.remote.is_none()) {
+        if worker.state().is_ok_and(|state| state.live().is_some()) {
+            crate::workers::stop::stop(cx, worker).await?;
+        }
+        worker.spec.worktree.iter().try_for_each(|throwaway| teardown::run(cx, throwaway))?;
+    }
+    teardown::run(cx, &run.spec.worktree)
+}
+
+fn require_nothing_lost(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
     let name = &run.spec.name;
     if !force && run.state.is_unread {
         let remedy = format!("read it with `result {name}`, or use `rm --force`");
@@ -126,7 +147,7 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> 
     if !force && let Some(work) = unmerged_work(cx, run)? {
         return Err(Kind::Conflict.error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
     }
-    delete(cx, run, force).await
+    Ok(())
 }
 
 /// Describes the work that deleting the run would lose, if there is any.

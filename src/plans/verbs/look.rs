@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::start::{names_for, run_of_file};
+use super::defaults::Defaults;
+use super::start::{Asked, names_for, orders, run_of_file};
 use super::{require_step, wait};
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
@@ -19,10 +20,11 @@ use crate::plans::run::orders::{RunSpec, Subject};
 use crate::plans::runner::locate;
 use crate::plans::source;
 use crate::plans::store::Run;
-use crate::settings::options::{OptionSet, Terms, WorkerOptions};
+use crate::settings::options::{Terms, WorkerOptions};
 use crate::store::check_log::Follower;
 use crate::store::live_states::{LiveStates, Scope};
 use crate::workers::hosts::pair;
+use crate::workers::spawn::Wanted;
 use crate::workers::{Context, Update};
 
 /// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
@@ -54,8 +56,13 @@ pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Ter
             run
         }
     };
-    let terms = &mut run.state.launch.orders.wanted.terms;
-    *terms = asked.or(terms.clone());
+    let defaults = Defaults::load(cx.caller, &run)?;
+    let mut orders = orders(&run, &Asked { wanted: Wanted { terms: asked, ..Wanted::default() }, ..Asked::default() })?;
+    defaults.supply_commands(&mut orders);
+    let refusal =
+        defaults.supply_seats(cx.caller, &mut orders).err().map(|error| format!("it will not be run: {error}"));
+    defaults.project.ignored_note().into_iter().chain(refusal).try_for_each(|note| cx.tell(Update::Note(note)))?;
+    run.state.launch.orders = orders;
     let mut report = run.report();
     if run.state.next_step().is_some() && report.outcome == Some(crate::model::outcome::Outcome::Completed) {
         report = RunReport { outcome: None, summary: None, hint: None, merged: false, ..report };
@@ -73,6 +80,7 @@ fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> 
         base_commit: CommitId::default(),
         start_branch: None,
         setup: None,
+        teardown: None,
     };
     let session = cx.caller.session.clone();
     let dir = cx.caller.home.run_dir(&session, &name);

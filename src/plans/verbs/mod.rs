@@ -2,6 +2,7 @@
 
 pub mod approve;
 pub mod control;
+mod defaults;
 pub mod direct;
 pub mod finish;
 pub mod look;

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::defaults::Defaults;
 use super::{launch_by, require_step, start_runner};
 use crate::adapters::Harness;
 use crate::contract::checks;
@@ -26,10 +27,10 @@ use crate::platform::paths;
 use crate::platform::process::ProcessHandle;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, PlanOptions, Terms, WorkerOptions};
+use crate::settings::plans::Commands;
 use crate::text;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
-use crate::workers::machine::Machine;
 use crate::workers::resolve::{directory, resolve, starting_point};
 use crate::workers::spawn::Wanted;
 use crate::workers::{Context, Update};
@@ -147,10 +148,12 @@ impl Prepared {
         if run.state.launches == 0 || orders.target.as_ref().map_or(Ok(false), is_gone)? {
             orders.target = origin.branch()?;
         }
-        let notes = vet(cx.caller, &run, &mut orders, asked);
+        let defaults = Defaults::load(cx.caller, &run)?;
+        let notes = vet(cx.caller, &run, &mut orders, asked, &defaults);
         // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
         if run.state.ending().is_some() || notes.is_ok() {
             notes?.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
+            defaults.uncounted(&orders)?.into_iter().try_for_each(|note| cx.note_once(note))?;
         } else {
             orders = run.state.orders().clone();
         }
@@ -164,13 +167,18 @@ impl Prepared {
         let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
         ceilings.require_access(Access::Workspace, "running a plan")?;
         let of_steps = plan.steps.iter().filter(|step| !step.is_ticked).flat_map(|step| &step.checks);
-        let commands = distinct(plan.checks.iter().chain(of_steps).cloned().collect());
-        checks::require_outside(&commands, &self.run.spec.worktree.origin, &self.run.home)?;
+        let checks = Vec::from_iter(plan.checks.iter().chain(of_steps).cloned());
+        checks::require_outside(&checks, &self.run.spec.worktree.origin, &self.run.home)?;
+        // A flag may have replaced those of its front matter.
+        let in_force = Commands::from(&self.launch.orders.wanted.terms).list();
+        let of_front_matter = plan.defaults.commands.list().into_iter().filter(|own| in_force.contains(own));
+        let commands = distinct(of_front_matter.chain(checks.clone()).collect());
         let mut notes: Vec<_> = plan.notes.iter().map(|note| format!("{name}: {note}")).collect();
         if !commands.is_empty() {
             ceilings.require_access(self.launch.orders.access_of_commands(), "the plan has commands, so it")?;
             notes.push(format!("{name} runs these commands from its file:\n{}", text::indented(&commands.join("\n"))));
-        } else if self.launch.orders.wanted.terms.checks.is_empty() {
+        }
+        if checks.is_empty() && self.launch.orders.wanted.terms.checks.is_empty() {
             notes.push(format!("{name} has no check, so nothing shows that a step works; `--check` adds one"));
         }
         notes.into_iter().try_for_each(|note| cx.tell(Update::Note(note)))
@@ -222,7 +230,7 @@ impl Prepared {
     }
 }
 
-fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Orders> {
+pub(super) fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Orders> {
     if wanted.options.schema.is_some() || wanted.options.diff_of.is_some() {
         return Err(Kind::Usage.error("a plan's steps take no schema and no diff", "use those with `spawn` or `run`"));
     }
@@ -233,6 +241,8 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
     let is_replaced = harness.is_some() || wanted.options.role.is_some();
     let mut orders = if is_replaced { Orders::default() } else { earlier.clone() };
     orders.target.clone_from(&earlier.target);
+    // The defaults are looked up anew.
+    orders.set_commands(orders.given_commands());
     let from = if run.state.launches == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
     orders.wanted = Wanted {
         options: WorkerOptions { cwd: None, from: from.clone(), ..wanted.options.clone().or(orders.wanted.options) },
@@ -244,10 +254,16 @@ fn orders(run: &Run, Asked { harness, wanted, options }: &Asked) -> Result<Order
 }
 
 /// Settles who works and who reviews, refuses what any of their spawns would, and returns the first one's notes.
-fn vet(caller: &Caller, Run { spec, state, .. }: &Run, orders: &mut Orders, asked: &Asked) -> Result<Vec<String>> {
+fn vet(
+    caller: &Caller,
+    Run { spec, state, .. }: &Run,
+    orders: &mut Orders,
+    asked: &Asked,
+    defaults: &Defaults,
+) -> Result<Vec<String>> {
     orders.wanted.terms.contract(1)?;
-    checks::require_outside(&orders.wanted.terms.checks, &spec.worktree.origin, &caller.home)?;
-    let settings = Settings::load(&caller.env)?;
+    orders.wanted.terms.set_up().and(orders.wanted.terms.tear_down())?;
+    let settings = &defaults.settings;
     let trial = |harness: Option<Harness>, options: WorkerOptions, terms: Terms| {
         let options =
             WorkerOptions { cwd: Some(users_dir(spec)), from: None, on_limit: Some(OnLimit::Fail), ..options };
@@ -257,11 +273,15 @@ fn vet(caller: &Caller, Run { spec, state, .. }: &Run, orders: &mut Orders, aske
             Uuid::nil(),
             name,
             harness,
-            &Wanted { options, terms: Terms { fix_rounds: None, setup: None, ..terms } },
+            &Wanted { options, terms: Terms { fix_rounds: None, setup: None, teardown: None, ..terms } },
         )
     };
     let known = orders.seats.first().map(Assignee::harness).transpose()?;
-    let mut first = trial(asked.harness.or(known), orders.wanted.options.clone(), orders.wanted.terms.clone())?;
+    let named = match asked.harness.or(known) {
+        None if orders.wanted.options.role.is_none() => Some(defaults.require_harness()?),
+        named => named,
+    };
+    let mut first = trial(named, orders.wanted.options.clone(), orders.wanted.terms.clone())?;
     // A run keeps the default that it began with.
     if state.launches == 0 {
         first.confine_where_possible(caller)?;
@@ -269,15 +289,18 @@ fn vet(caller: &Caller, Run { spec, state, .. }: &Run, orders: &mut Orders, aske
         first.confine_by_default();
     }
     orders.is_confined = first.spec.access == Access::Confined;
-    if orders.wanted.terms.set_up()?.is_some() {
-        let ceilings = Ceilings { caller, settings: &settings, name: &spec.name };
-        ceilings.require_access(orders.access_of_commands(), "a set-up")?;
-    }
     let harness = Harness::of(&first.spec)?;
     if let Some(contract) = first.contract {
         // They may be its role's.
         orders.wanted.terms.checks = contract.checks;
         orders.wanted.terms.allow = contract.allow;
+    }
+    defaults.supply_commands(orders);
+    let Terms { setup, checks, teardown, .. } = &orders.wanted.terms;
+    checks::require_outside(checks, &spec.worktree.origin, &caller.home)?;
+    let commands = [(setup.is_some(), "a set-up"), (!checks.is_empty(), "a check"), (teardown.is_some(), "a teardown")];
+    if let Some((_, what)) = commands.iter().find(|(is_there, _)| *is_there) {
+        Ceilings { caller, settings, name: &spec.name }.require_access(orders.access_of_commands(), what)?;
     }
     if known.is_none() || !asked.options.fallback.is_empty() {
         let fallbacks = asked.options.fallback.iter().map(|seat| seat.parse());
@@ -290,12 +313,7 @@ fn vet(caller: &Caller, Run { spec, state, .. }: &Run, orders: &mut Orders, aske
         Some("none") => None,
         Some(seat) => Some(seat.parse()?),
         None if known.is_some() => orders.reviewer.take(),
-        None => {
-            let machine = Machine::asked_for(caller, &orders.wanted.options)?;
-            let is_installed =
-                |other: &Harness| *other != harness && machine.require(*other, caller, &settings).is_ok();
-            Some(Harness::all().find(is_installed).unwrap_or(harness).into())
-        }
+        None => defaults.reviewer(caller, harness, &orders.wanted.options)?,
     };
     for seat in orders.seats[1..].iter().chain(&orders.escalations) {
         trial(Some(seat.harness()?), orders.options_for(seat), orders.wanted.terms.clone())?;

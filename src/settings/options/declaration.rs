@@ -78,11 +78,11 @@ pub trait OptionSet: Default {
 }
 
 macro_rules! declare_options {
-    ($(#[$about:meta])+ pub struct $name:ident { $(#[doc = $help:literal] $key:ident: $type:ty = $offers:expr,)+ }) => {
+    ($(#[$about:meta])+ pub struct $name:ident { $(#[doc = $help:literal] $(#[serde $stored:tt])? $key:ident: $type:ty = $offers:expr,)+ }) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         $(#[$about])+
         pub struct $name {
-            $(#[doc = $help] pub $key: $type,)+
+            $(#[doc = $help] $(#[serde $stored])? pub $key: $type,)+
         }
 
         impl OptionSet for $name {

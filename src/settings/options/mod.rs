@@ -79,7 +79,11 @@ declare_options! {
         fix_rounds: Option<u32> = [Flag("fix-rounds", "N"), ToolField("fixRounds", "Retries when those are broken")],
         /// A shell command that runs once in a new worktree, before the first task
         setup: Option<String> = [Flag("setup", "CMD")],
-        /// The time limit of each check, and of the set-up [default: 10m]
+        /// A shell command that runs in a worktree before that is removed
+        // The digests of approvals that are stored were taken without this key.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        teardown: Option<String> = [Flag("teardown", "CMD")],
+        /// The time limit of each check, the set-up and the teardown [default: 10m]
         check_timeout: Option<TimeSpan> = [Flag("check-timeout", "DUR")],
     }
 }
@@ -88,7 +92,7 @@ declare_options! {
     /// What a plan run has beside its workers' options.
     #[serde(default)]
     pub struct PlanOptions {
-        /// The harness that reviews the whole, or `none` [default: another that is installed, else the same]
+        /// The harness that reviews the whole, or `none` [default: as in [plans], else another that is installed]
         review: Option<String> = [Flag("review", "HARNESS"), ToolField("review", "For plan: a harness, or none")],
         /// A harness that takes a step over at a usage limit; repeat it for more
         fallback: Vec<String> = [Flag("fallback", "HARNESS[:MODEL]")],

@@ -116,7 +116,7 @@ pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<O
     }
     let there = spec.target_on_host();
     let note = match client.ask(Dismiss { worker: there.clone(), tasks: state.tasks, twin }).await {
-        Ok(()) => None,
+        Ok(note) => note.map(|note| format!("on {}, {note}", client.dir.host)),
         Err(error) if error.kind == Kind::Unreachable && leave.even_if_unreachable => {
             let name = spec.name.for_commands(there.session.as_ref().unwrap_or(&spec.session));
             Some(format!("{}, so {} stays there as {name}", error.message, spec.name))

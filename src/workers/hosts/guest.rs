@@ -1,5 +1,6 @@
 //! What a host is asked about a worker, beyond the verbs that anyone has.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ use crate::workers::ceilings::Ceilings;
 use crate::workers::confinement;
 use crate::workers::diff::GivenDiff;
 use crate::workers::resolve::{NewWorker, directory};
-use crate::workers::{Context, Request, direct, remove, spawn};
+use crate::workers::{Context, Request, Update, direct, remove, spawn};
 
 /// Those that are installed.
 #[derive(Serialize, Deserialize)]
@@ -77,8 +78,11 @@ impl Adopt {
             return Ok(());
         };
         spec.cwd = twin.cwd(home);
-        let counterpart =
-            |theirs: Worktree| Worktree { setup: theirs.setup, ..twin.worktree(home, theirs.base_commit) };
+        let counterpart = |theirs: Worktree| Worktree {
+            setup: theirs.setup,
+            teardown: theirs.teardown,
+            ..twin.worktree(home, theirs.base_commit)
+        };
         spec.worktree = spec.worktree.take().map(counterpart);
         let Some(Borrowed { worktree: theirs, edited, mut plan_copy, .. }) = spec.borrowed.take() else {
             return Ok(());
@@ -172,9 +176,18 @@ pub struct Dismiss {
 }
 
 impl Request for Dismiss {
-    type Reply = ();
+    /// What the caller should know, such as that a teardown has failed.
+    type Reply = Option<String>;
 
-    async fn run(self, cx: &Context<'_>) -> Result<()> {
+    async fn run(self, cx: &Context<'_>) -> Result<Option<String>> {
+        let notes = RefCell::new(Vec::new());
+        let listener = |update| {
+            if let Update::Note(note) = update {
+                notes.borrow_mut().push(note);
+            }
+            Ok(())
+        };
+        let cx = &Context::new(cx.caller, &listener);
         match cx.caller.find(&self.worker) {
             Err(error) if error.kind == Kind::NotFound => {}
             Ok(worker) if worker.state().is_ok_and(|state| state.tasks > self.tasks) => {
@@ -190,6 +203,7 @@ impl Request for Dismiss {
         if let Some(session) = &self.worker.session {
             std::fs::remove_dir(cx.caller.home.session_dir(session)).ok();
         }
-        self.twin.map_or(Ok(()), |twin| twin.remove_lent(&cx.caller.home))
+        self.twin.map_or(Ok(()), |twin| twin.remove_lent(cx))?;
+        Ok(Some(notes.take().join("\n")).filter(|notes| !notes.is_empty()))
     }
 }

@@ -145,6 +145,7 @@ impl<'a> Pair<'a> {
             twin: self.address.clone(),
             content: here.clone(),
             setup: self.worktree.setup.clone(),
+            teardown: self.worktree.teardown.clone(),
             is_confined: self.is_confined,
         };
         self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None, stranded: None })

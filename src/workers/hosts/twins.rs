@@ -22,10 +22,11 @@ use crate::model::ids::Target;
 use crate::model::object_id::CommitId;
 use crate::model::spec::{SetUp, Spec, Worktree};
 use crate::platform::fs::{Lock, remove_tree};
+use crate::store::lease::{Lease, Teardown};
 use crate::store::{Home, files};
 use crate::supervisor::verifier;
 use crate::text;
-use crate::workers::{Context, Request};
+use crate::workers::{Context, Request, teardown};
 
 /// Whoever holds a lock may be running a set-up.
 pub(super) const LOCK_WITHIN: Duration = Duration::from_hours(1);
@@ -77,6 +78,7 @@ impl Address {
             base_commit,
             start_branch: None,
             setup: None,
+            teardown: None,
         }
     }
 
@@ -109,10 +111,13 @@ impl Address {
         lock(home, &self.folder)
     }
 
-    pub fn remove_lent(&self, home: &Home) -> Result<()> {
+    pub fn remove_lent(&self, cx: &Context<'_>) -> Result<()> {
+        let home = &cx.caller.home;
         let _lock = self.lock(home)?;
         if self.copy_dir(home).exists() {
-            worktree::remove(&self.worktree(home, CommitId::default()), self.programs())?;
+            let worktree = self.worktree(home, CommitId::default());
+            teardown::run(cx, &worktree)?;
+            worktree::remove(&worktree, self.programs())?;
         }
         let dir = self.lent_dir(home);
         files::if_present(remove_tree(&dir)).at("remove", &dir).map(drop)
@@ -254,7 +259,8 @@ pub struct Lend {
     pub twin: Address,
     pub content: Content,
     pub setup: Option<SetUp>,
-    /// Whether the set-up runs in the sandbox.
+    pub teardown: Option<SetUp>,
+    /// Whether those run in the sandbox.
     #[serde(default)]
     pub is_confined: bool,
 }
@@ -270,6 +276,8 @@ impl Request for Lend {
         let mark = self.twin.lent_dir(home).join(SET_UP_WITH);
         let command = self.setup.as_ref().map(|setup| setup.command.clone()).unwrap_or_default();
         let confinement = self.is_confined.then(|| worktree.confinement());
+        let teardown = |script| Teardown { script, cwd: self.twin.cwd(home), confinement: confinement.clone() };
+        Lease::of(&worktree.root).set_teardown(self.teardown.map(teardown))?;
         let checkout = Checkout { origin: worktree::origin(&worktree, self.twin.programs())?, root: worktree.root };
         if !checkout.is_sound() || !fs::read_to_string(&mark).is_ok_and(|last| last == command) {
             let (cwd, baseline_dir) = (self.twin.cwd(home), self.twin.baseline_dir(home));
@@ -279,7 +287,7 @@ impl Request for Lend {
             let logs = baseline_dir.with_file_name(crate::store::check_log::DIR);
             if let Some(setup) = self.setup
                 && let Some(failed) =
-                    verifier::first_failure(home, &[setup.command], &cwd, setup.timeout, &logs, confinement)?
+                    verifier::first_failure(home, &[setup.command], &cwd, setup.timeout, &logs, confinement, None)?
             {
                 return Err(set_up::failure(&failed));
             }
