@@ -46,6 +46,8 @@ pub struct Lease {
 impl Lease {
     /// Returns the lease of the worktree or the clean checkout at `root`, which is two levels into the state directory.
     pub fn of(root: &Path) -> Self {
+        // A slash at the end makes no other checkout of it.
+        let root = &PathBuf::from_iter(root.components());
         let words = text::slug(files::file_name(root), 30).replace('-', "_");
         let name = format!("mh_{words}_{:.10}", text::sha256(root.as_os_str().as_encoded_bytes()));
         Self { root: root.into(), name, dir: root.parent().unwrap_or(root).with_file_name("leases") }
@@ -161,6 +163,7 @@ mod tests {
         let ports = Vec::from_iter((0..200).map(|at| port_in(&home, &format!("worktrees/w{at}"))));
         assert_eq!(BTreeSet::from_iter(ports.iter().map(|port| port / PORTS_EACH)).len(), 200);
         assert_eq!(port_in(&home, "worktrees/w7/src/deep"), ports[7]);
+        assert_eq!(port_in(&home, "worktrees/w7/"), ports[7]);
         assert!(Lease::variables_in(&home, dir.path()).unwrap().is_empty());
 
         let names = ["worktrees/1st.Tr-y", "checkouts/1st.Tr-y"].map(|root| Lease::of(&dir.path().join(root)).name);

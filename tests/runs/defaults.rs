@@ -80,7 +80,10 @@ fn no_command_of_a_plans_front_matter_runs_for_a_limited_agent_or_before_approva
     assert_has!(world.read("said"), "a teardown needs");
     assert_has!(world.read("said"), "only a person can decide what is trusted");
     world.mh(&["run", "-H", "pi", attempts]).ok();
-    let proposal = world.mh_reading(&["request"], json!({"request": {"get_proposal": {"run": "p"}}}).to_string());
+    let proposal = world.mh_reading(
+        &["request"],
+        json!({"id": null, "request": {"get_proposal": {"run": {"worker": "p"}}}}).to_string(),
+    );
     assert_has!(proposal.ok(), "touch ~/torn");
     world.mh(&["rm", "--force", "p"]).ok();
     assert!(!world.exists("torn"));
@@ -96,7 +99,7 @@ fn a_teardown_is_confined_runs_only_if_the_checkout_goes_and_may_fail() {
     let said = world.mh(&["rm", "--force", "w"]).exits(0).stderr;
     assert_has!(said, "the teardown of mh_w_");
     assert_has!(said, "the sandbox does not let this write");
-    assert_eq!(world.sh("ls ~/state/worktrees ~/outside 2>/dev/null | grep -c w-; :").ok(), "0");
+    assert_eq!((&*world.sh("ls ~/state/worktrees").ok(), world.exists("outside")), ("", false));
 }
 
 #[test]
@@ -118,7 +121,7 @@ fn four_plans_whose_check_has_a_fixed_port_all_land() {
 fn a_check_waits_for_another_unless_that_started_it_or_the_settings_say_not_to() {
     let world = World::with_stand_in();
     let nested = "multi-harness run -H pi --check true 'say hi' && mkfifo ~/gate && echo here >~/at-gate && cat ~/gate";
-    world.mh(&["spawn", "first", "-H", "pi", "--worktree", "--check", nested, "say hi"]).ok();
+    world.mh(&["spawn", "first", "-H", "pi", "--worktree", "--access", "full", "--check", nested, "say hi"]).ok();
     world.until_file("at-gate", "here");
     world.mh(&["spawn", "second", "-H", "pi", "--worktree", "--check", "true", "say hi"]).ok();
     world.until_status("second", |status| status["activity"] == "waiting for other checks");
