@@ -1,7 +1,6 @@
 //! A worker's own branch and checkout: making them, and removing them without losing work.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::baseline::Baseline;
@@ -188,26 +187,31 @@ pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<O
     remove_checkout(&origin, &worktree.root)?;
     Lease::of(&worktree.root).release()?;
     origin.delete_scratch_branch(worktree)?;
-    if let Some(_lock) = lock_unneeded_clean_checkout(&origin, worktree)?
-        && Lease::of(&clean).teardown()?.is_none()
-    {
-        remove_checkout(&origin, &clean)?;
-        Lease::of(&clean).release()?;
+    if Lease::of(&clean).teardown()?.is_none() {
+        remove_unneeded_clean_checkout(&origin, worktree, || Ok(()))?;
     }
     Ok(Some(origin))
 }
 
-/// Locks the clean checkout, if there is one that is not in use, and the repository has no worktree of ours but this.
-pub fn lock_unneeded_clean_checkout(origin: &Git, worktree: &Worktree) -> Result<Option<File>> {
-    let clean = clean_checkout(worktree);
-    if !clean.exists() {
-        return Ok(None);
+/// Deletes the clean checkout, unless it is in use or the repository still has a worktree of ours. `first` is called
+/// just before, under its lock.
+pub fn remove_unneeded_clean_checkout(
+    origin: &Git,
+    removed: &Worktree,
+    first: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let clean = clean_checkout(removed);
+    if clean.exists() {
+        let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
+        let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
+        let lock = files::lock_file(&clean.with_extension("lock"))?;
+        if !roots.any(|root| root.parent() == removed.root.parent()) && lock.try_lock().is_ok() {
+            first()?;
+            remove_checkout(origin, &clean)?;
+            Lease::of(&clean).release()?;
+        }
     }
-    let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
-    let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
-    let is_needed = roots.any(|root| root.parent() == worktree.root.parent() && root != worktree.root);
-    let lock = files::lock_file(&clean.with_extension("lock"))?;
-    Ok((!is_needed && lock.try_lock().is_ok()).then_some(lock))
+    Ok(())
 }
 
 /// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its lock is beside it.

@@ -127,7 +127,10 @@ impl PlanFiles {
         let named = |(path, text): &(PathBuf, String)| (format!("steps/{}", files::file_name(path)), file::plain(text));
         let step_files: Vec<_> = self.0[1..].iter().map(named).collect();
         let plan = Plan::parse_after(&text, &step_files, begun).map_err(|why| {
-            let remedy = "a plan is Markdown with 1 to 1,000 steps, such as `- [ ] Add the table`";
+            let remedy = match why.contains("front matter") {
+                true => "correct that line; front matter is YAML",
+                false => "a plan is Markdown with 1 to 1,000 steps, such as `- [ ] Add the table`",
+            };
             Kind::Config.error(format!("the plan {} {why}", path.display()), remedy)
         })?;
         Ok(Source { plan, text: self.text() })

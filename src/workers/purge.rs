@@ -59,7 +59,7 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
         entrust::recall_work(cx.caller, worker)?;
         if obstacle(worker, &worker.state()?, programs)?.is_none() {
             remove::let_go_on_host(cx, worker, true).await?;
-            remove::teardown_due(worker)?.map_or(Ok(()), |tree| teardown::run(cx, tree))?;
+            worker.spec.worktree.iter().try_for_each(|tree| teardown::run(cx, tree))?;
         }
         // Held until the worker is gone, so that no `send` can slip in.
         let locked = worker.begin()?;
@@ -67,6 +67,8 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
             return Err(changed());
         }
         remove::delete(worker, programs)?;
+        drop(locked);
+        remove::remove_clean_checkout(cx, worker)?;
     }
     if !home.worker_dirs(None)?.is_empty() {
         return Err(changed());

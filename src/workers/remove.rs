@@ -40,7 +40,8 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()
             delete(&worker, programs)
         }
         locked => remove(&worker, &locked?, force, programs),
-    }
+    }?;
+    remove_clean_checkout(cx, &worker)
 }
 
 /// What became of the runs and workers that were old enough.
@@ -88,7 +89,9 @@ pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) 
             teardown::run(cx, tree)?;
             locked = worker.begin()?;
         }
-        remove(&worker, &locked, false, programs).map(|()| Some(worker.spec.full_name()))
+        remove(&worker, &locked, false, programs)?;
+        drop(locked);
+        remove_clean_checkout(cx, &worker).map(|()| Some(worker.spec.full_name()))
     };
     for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
         pruned.add(remove_if_old(worker).await);
@@ -122,8 +125,12 @@ fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: Repo
     require_removable(worker, &locked.state, force, programs).and_then(|()| delete(worker, programs))
 }
 
-/// Returns the worker's worktree, if removing that may call for a teardown.
-pub(super) fn teardown_due(worker: &Worker) -> Result<Option<&Worktree>> {
+pub(super) fn remove_clean_checkout(cx: &Context<'_>, removed: &Worker) -> Result<()> {
+    removed.spec.worktree.iter().try_for_each(|tree| teardown::remove_clean_checkout(cx, tree))
+}
+
+/// Returns the worker's worktree, if that has a teardown still to run.
+fn teardown_due(worker: &Worker) -> Result<Option<&Worktree>> {
     let Some(tree) = &worker.spec.worktree else { return Ok(None) };
     Ok(teardown::is_due(tree)?.then_some(tree))
 }

@@ -1,5 +1,7 @@
 //! Tears down the checkouts that are about to be removed. That may take minutes, so no journal may be locked meanwhile.
 
+use std::path::Path;
+
 use super::ceilings::Ceilings;
 use super::{Context, Update};
 use crate::error::Result;
@@ -10,29 +12,33 @@ use crate::settings::Settings;
 use crate::store::lease::{Lease, Teardown};
 use crate::supervisor::teardown;
 
-/// Returns whether removing this worktree may call for a teardown.
+/// Returns whether a worktree has a teardown that is still to run.
 pub fn is_due(worktree: &Worktree) -> Result<bool> {
-    let of = |root: &_| Lease::of(root).teardown();
-    Ok(of(&worktree.root)?.is_some() || of(&worktree::clean_checkout(worktree))?.is_some())
+    Ok(Lease::of(&worktree.root).teardown()?.is_some())
 }
 
-/// Runs the teardown of a worktree, and that of the clean checkout if it goes too.
+/// Runs that teardown.
 pub fn run(cx: &Context<'_>, worktree: &Worktree) -> Result<()> {
-    let tear_down = |root: &_| teardown::run(&cx.caller.home, root)?.map_or(Ok(()), |note| cx.tell(Update::Note(note)));
-    if let Some(own) = Lease::of(&worktree.root).teardown()? {
-        require_access(cx, access_of(&own))?;
-        tear_down(&worktree.root)?;
-    }
-    let clean = worktree::clean_checkout(worktree);
-    let Some(shared) = Lease::of(&clean).teardown()? else { return Ok(()) };
-    // Otherwise the clean checkout stays, for a caller who may run that.
-    if cx.caller.widest_access(&Settings::load(&cx.caller.env)?)? >= access_of(&shared)
-        && let Ok(origin) = worktree::origin(worktree, cx.caller.repo_programs()?)
-        && let Some(_lock) = worktree::lock_unneeded_clean_checkout(&origin, worktree)?
+    let Some(due) = Lease::of(&worktree.root).teardown()? else { return Ok(()) };
+    require_access(cx, access_of(&due))?;
+    run_in(cx, &worktree.root)
+}
+
+/// Tears down and removes the clean checkout, if that has outlasted the repository's last worktree only for its teardown.
+/// For a caller who may not run that, it stays.
+pub fn remove_clean_checkout(cx: &Context<'_>, removed: &Worktree) -> Result<()> {
+    let root = worktree::clean_checkout(removed);
+    let Some(due) = Lease::of(&root).teardown()? else { return Ok(()) };
+    if cx.caller.widest_access(&Settings::load(&cx.caller.env)?)? >= access_of(&due)
+        && let Ok(origin) = worktree::origin(removed, cx.caller.repo_programs()?)
     {
-        tear_down(&clean)?;
+        worktree::remove_unneeded_clean_checkout(&origin, removed, || run_in(cx, &root))?;
     }
     Ok(())
+}
+
+fn run_in(cx: &Context<'_>, root: &Path) -> Result<()> {
+    teardown::run(&cx.caller.home, root)?.map_or(Ok(()), |note| cx.tell(Update::Note(note)))
 }
 
 /// Refuses a caller who may not have a teardown run with this access.

@@ -32,8 +32,12 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("blockedby", "depends_on"),
 ];
 
-/// Reads them. The error completes "the plan ...".
-pub fn read(front: &FrontMatter) -> Result<PlanDefaults, String> {
+/// Reads them from front matter with its fences. The error completes "the plan ...".
+pub fn read(written: &str, notes: &mut Vec<String>) -> Result<PlanDefaults, String> {
+    // A copy from a terminal or a web page has these, unseen.
+    let plain = anstream::adapter::strip_str(written).to_string().replace('\u{a0}', " ");
+    let Some(front) = &FrontMatter::of(&plain) else { return Ok(PlanDefaults::default()) };
+    notes.extend(lookalikes(front));
     let text = |key| typed(front, key, "one line of text, or one in quotes", scalar);
     let list = |value: &Value| match value {
         Value::Array(items) => items.iter().map(|item| scalar(item).filter(|text| !text.is_empty())).collect(),
@@ -76,7 +80,7 @@ fn scalar(value: &Value) -> Option<String> {
 }
 
 /// Gives a note for each key that its author may expect to have an effect, and that has none.
-pub fn notes(front: &FrontMatter) -> Vec<String> {
+fn lookalikes(front: &FrontMatter) -> Vec<String> {
     let bare = |key: &str| key.to_lowercase().replace(['-', '_'], "");
     let note = |key: &str| {
         let typed = bare(key);
@@ -116,6 +120,7 @@ mod tests {
         assert_eq!((plan.defaults.harness.unwrap(), plan.defaults.review.unwrap()), ("pi".into(), "codex:mini".into()));
         assert_eq!(plan.defaults.commands.parallel_checks, Some(true));
         assert_eq!((&*plan.remainder, plan.notes.len()), ("overview: it: works", 0));
+        assert_eq!(parse("a: b\n\x1b[32msetup:\u{a0}npm\u{a0}ci\x1b[0m").unwrap().defaults.commands.list(), ["npm ci"]);
         assert_eq!(parse("checks: make a, b\nsetup:").unwrap().defaults.commands.list(), ["make a, b"]);
     }
 

@@ -152,8 +152,8 @@ impl Plan {
         let outline = &markdown.outline;
         let front = FrontMatter::of(markdown.text);
         let options = Options::of(front.as_ref())?;
-        let defaults = front.as_ref().map(defaults::read).transpose()?.unwrap_or_default();
-        notes.extend(front.iter().flat_map(defaults::notes));
+        let defaults = front.as_ref().map(|front| defaults::read(&markdown.text[front.range.clone()], &mut notes));
+        let defaults = defaults.transpose()?.unwrap_or_default();
         let others = front.map(|front| options::others(&front, (format == Format::Cursor).then_some(formats::TODOS)));
 
         let first =

@@ -146,6 +146,7 @@ impl Proposal {
             list("These paths may not change:", &terms.forbid.0),
             list("These commands are forbidden:", &terms.forbid_commands.0),
             list("The harness is given:", &orders.wanted.options.harness_args.0),
+            list("Notes on the plan:", run.state.plan.as_ref().map_or(&[], |plan| &plan.notes)),
             orders.merges.then(|| merge_words(&run)),
         ];
         let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");

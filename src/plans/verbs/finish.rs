@@ -83,7 +83,8 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool, framer: Fram
             match Run::unread(&cx.caller.home, dir.clone()) {
                 Ok(run) => {
                     tear_down(cx, &run).await?;
-                    delete(cx, &run, true).await
+                    delete(cx, &run, true).await?;
+                    teardown::remove_clean_checkout(cx, &run.spec.worktree)
                 }
                 Err(_) => Worker::delete_dir(&dir),
             }
@@ -124,7 +125,9 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> 
     // Held throughout, so that nobody resumes it.
     let locked = lock_ended(&mut run)?;
     require_nothing_lost(cx, locked.run, force)?;
-    delete(cx, locked.run, force).await
+    delete(cx, locked.run, force).await?;
+    drop(locked);
+    teardown::remove_clean_checkout(cx, &run.spec.worktree)
 }
 
 /// Runs the teardown of each of the run's checkouts on this machine. A crashed run may still have a worker at work there.

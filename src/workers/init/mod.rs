@@ -130,8 +130,8 @@ fn try_out(cx: &Context<'_>, root: &Path, commands: &Commands, is_confined: bool
         _ => clean.first_failure(&place.base_commit),
     };
     drop(clean);
-    teardown::run(cx, &place)?;
     worktree::remove_checkouts(&place, programs)?;
+    teardown::remove_clean_checkout(cx, &place)?;
     let failure = match tried {
         Err(error) if error.kind == Kind::Launch => Some(error.message),
         tried => tried?.map(|failed| format!("a check failed: {}", brief::failed_check(&failed))),
