@@ -99,7 +99,7 @@ impl<'a> CleanCheckout<'a> {
         let record = root.with_extension("set-up");
         let command = self.checks.set_up.as_ref().map_or("", |set_up| &set_up.command);
         let is_reusable = fs::read_to_string(&record).is_ok_and(|last| last == command);
-        if is_reusable {
+        if is_reusable && self.can_keep_teardown()? {
             self.notes = self.checkout.reset(commit)?.notes;
             self.checkout.remove_stray_repositories()?;
             // A set-up need not work twice in one checkout.
@@ -123,8 +123,7 @@ impl<'a> CleanCheckout<'a> {
         let dir = self.dir();
         fs::create_dir_all(&dir).at("create", &dir)?;
         // Work that has no teardown leaves that of earlier work due.
-        if let Some(script) = self.checks.teardown.clone() {
-            let teardown = Teardown { script, cwd: dir.clone(), confinement: self.confinement() };
+        if let Some(teardown) = self.teardown() {
             Lease::of(&self.checkout.root).set_teardown(Some(teardown))?;
         }
         let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
@@ -137,6 +136,18 @@ impl<'a> CleanCheckout<'a> {
             self.confinement(),
             None,
         )
+    }
+
+    fn teardown(&self) -> Option<Teardown> {
+        self.checks.teardown.clone().map(|script| Teardown { script, cwd: self.dir(), confinement: self.confinement() })
+    }
+
+    /// Returns whether the teardown that is due can wait. It cannot if another would replace it, nor if it would come to
+    /// run outside the sandbox on files of confined work.
+    fn can_keep_teardown(&self) -> Result<bool> {
+        let fits =
+            |due: Teardown| due.confinement == self.confinement() && self.teardown().is_none_or(|own| own == due);
+        Ok(Lease::of(&self.checkout.root).teardown()?.is_none_or(fits))
     }
 
     fn confinement(&self) -> Option<Confinement> {

@@ -133,7 +133,7 @@ impl Job {
             let reply = loop {
                 let Some(output) = &mut output else { break None };
                 match wire::receive(output).await {
-                    Ok(Line::Waits(is_waiting)) => drop(queue.push(LoopEvent::AwaitsChecks(is_waiting)).await),
+                    Ok(Line::Waits(is_waiting)) => queue.push(LoopEvent::AwaitsChecks(is_waiting)).await,
                     Ok(Line::Reply(reply)) => break Some(reply),
                     Err(_) => break None,
                 }
