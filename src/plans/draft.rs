@@ -207,7 +207,7 @@ pub enum Drafting {
     Needs(Move),
     /// `name` is that of the patch in which the plan is to be written.
     Proposes {
-        assessment: Assessment,
+        assessment: Box<Assessment>,
         name: String,
     },
     Written,
@@ -233,7 +233,7 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
             let asking = Ending::saying(Outcome::NeedsInput, question.unwrap_or_default());
             Drafting::Needs(Move::End(Ending { topic: Some(PLAN_TOPIC.into()), ..asking }))
         }
-        Some(assessment) => Drafting::Proposes { assessment, name },
+        Some(assessment) => Drafting::Proposes { assessment: Box::new(assessment), name },
         None => {
             let mut prompt = format!("{INSTRUCTIONS}\n\n{request}");
             if let Some(plan) = written {

@@ -247,8 +247,8 @@ fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
     // What follows a merge builds on the user's branch.
     let target = observed.target.as_ref().filter(|target| state.merged.is_some() && **target != state.range.base);
     let start = target.filter(|_| state.current.catch_ups == 0).or(state.branch.is_none().then_some(&state.range.tip));
-    let needs_stacking = !state.current.is_stacked && !(state.launch.only_merges && state.footing.unmerged.is_empty());
-    start.cloned().map(Action::Restart).or(needs_stacking.then_some(Action::Stack))
+    let is_stacked = state.current.is_stacked || state.launch.only_merges && state.footing.unmerged.is_empty();
+    start.cloned().map(Action::Restart).or((!is_stacked).then_some(Action::Stack))
 }
 
 fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
