@@ -162,7 +162,7 @@ impl Runner {
             limits.max_budget_usd = bounds.into_iter().flatten().reduce(f64::min);
         }
         spec.parallel_checks = orders.parallel_checks;
-        spec.plan = Some(self.run.spec.name.clone());
+        (spec.plan, spec.notifies) = (Some(self.run.spec.name.clone()), false);
         new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
         if needs_own_worktree {
             return Ok(new);
