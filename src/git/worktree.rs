@@ -13,6 +13,7 @@ use crate::model::checkout::Checkout;
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::platform::fs::remove_tree;
+use crate::store::lease::Lease;
 use crate::store::{Home, files};
 use crate::text;
 
@@ -30,8 +31,15 @@ pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Re
     let cwd = root.join(cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
     Git::require_version_that_merges(&git.line(["--version"])?)?;
     let (base_commit, start_branch) = (git.head()?, git.branch()?);
-    let worktree =
-        Worktree { root, branch: format!("mh/{unique}"), origin: git.dir, base_commit, start_branch, setup: None };
+    let worktree = Worktree {
+        root,
+        branch: format!("mh/{unique}"),
+        origin: git.dir,
+        base_commit,
+        start_branch,
+        setup: None,
+        teardown: None,
+    };
     Ok(Planned { worktree, cwd })
 }
 
@@ -166,26 +174,44 @@ pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
     Ok(())
 }
 
-/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last one. Returns the
-/// checkout that they came from, unless that is gone.
+/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last one, unless its
+/// teardown has yet to run. Returns the checkout that they came from, unless that is gone.
 pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<Git>> {
     let clean = clean_checkout(worktree);
     if !worktree.origin.join(".git").exists() {
-        return [&worktree.root, &clean].into_iter().try_for_each(|root| remove_folder(root)).map(|()| None);
+        let remove = |root: &PathBuf| remove_folder(root).and_then(|()| Lease::of(root).release());
+        return [&worktree.root, &clean].into_iter().try_for_each(remove).map(|()| None);
     }
     let origin = Git::at(&worktree.origin, programs)?;
     locks::clear_for(&origin, worktree)?;
     remove_checkout(&origin, &worktree.root)?;
+    Lease::of(&worktree.root).release()?;
     origin.delete_scratch_branch(worktree)?;
+    if Lease::of(&clean).teardown()?.is_none() {
+        remove_unneeded_clean_checkout(&origin, worktree, || Ok(()))?;
+    }
+    Ok(Some(origin))
+}
+
+/// Deletes the clean checkout, unless it is in use or the repository still has a worktree of ours. `first` is called
+/// just before, under its lock.
+pub fn remove_unneeded_clean_checkout(
+    origin: &Git,
+    removed: &Worktree,
+    first: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let clean = clean_checkout(removed);
     if clean.exists() {
         let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
         let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
         let lock = files::lock_file(&clean.with_extension("lock"))?;
-        if !roots.any(|root| root.parent() == worktree.root.parent()) && lock.try_lock().is_ok() {
-            remove_checkout(&origin, &clean)?;
+        if !roots.any(|root| root.parent() == removed.root.parent()) && lock.try_lock().is_ok() {
+            first()?;
+            remove_checkout(origin, &clean)?;
+            Lease::of(&clean).release()?;
         }
     }
-    Ok(Some(origin))
+    Ok(())
 }
 
 /// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its lock is beside it.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::LOCK_WITHIN;
-use crate::contract::{checks, set_up};
+use crate::contract::{CheckLock, checks, set_up};
 use crate::error::{Context, Result};
 use crate::git::checkout::Checkout;
 use crate::git::{Git, worktree};
@@ -16,8 +16,9 @@ use crate::model::object_id::CommitId;
 use crate::model::spec::{Confinement, SetUp, Worktree};
 use crate::platform::fs::Lock;
 use crate::sandbox::Sandbox;
+use crate::store::lease::{Lease, Teardown};
 use crate::store::{Home, files};
-use crate::supervisor::{confinement, verifier};
+use crate::supervisor::{confinement, teardown, verifier};
 use crate::text;
 
 /// The commands that a commit must pass.
@@ -25,11 +26,14 @@ use crate::text;
 pub struct Checks {
     pub commands: Vec<String>,
     pub set_up: Option<SetUp>,
+    pub teardown: Option<SetUp>,
     /// Where they run, from the root.
     pub dir: PathBuf,
     pub timeout: Duration,
     /// Whether they, the set-up and the hooks run in the sandbox.
     pub is_confined: bool,
+    /// Whether they may run beside other checks of the repository.
+    pub are_parallel: bool,
     /// The folder for their output.
     pub logs: PathBuf,
 }
@@ -75,6 +79,7 @@ impl<'a> CleanCheckout<'a> {
             self.checks.timeout,
             &self.checks.logs,
             self.confinement(),
+            (!self.checks.are_parallel).then(|| CheckLock::of(self.home, &self.checkout.root)),
         )?;
         failed
             .iter_mut()
@@ -94,7 +99,7 @@ impl<'a> CleanCheckout<'a> {
         let record = root.with_extension("set-up");
         let command = self.checks.set_up.as_ref().map_or("", |set_up| &set_up.command);
         let is_reusable = fs::read_to_string(&record).is_ok_and(|last| last == command);
-        if is_reusable {
+        if is_reusable && self.can_keep_teardown()? {
             self.notes = self.checkout.reset(commit)?.notes;
             self.checkout.remove_stray_repositories()?;
             // A set-up need not work twice in one checkout.
@@ -103,7 +108,9 @@ impl<'a> CleanCheckout<'a> {
             }
         }
         files::if_present(fs::remove_file(&record)).at("remove", &record)?;
+        let left_over = teardown::run(self.home, root)?;
         self.notes = self.checkout.make_anew(commit)?.notes;
+        self.notes.extend(left_over);
         if let Some(sandbox) = self.sandbox()? {
             self.checkout.git()?.with_hooks_in(Some(&sandbox))?.run_post_checkout(commit)?;
         }
@@ -115,6 +122,10 @@ impl<'a> CleanCheckout<'a> {
     fn set_up(&self) -> Result<Option<Check>> {
         let dir = self.dir();
         fs::create_dir_all(&dir).at("create", &dir)?;
+        // Work that has no teardown leaves that of earlier work due.
+        if let Some(teardown) = self.teardown() {
+            Lease::of(&self.checkout.root).set_teardown(Some(teardown))?;
+        }
         let Some(SetUp { command, timeout }) = &self.checks.set_up else { return Ok(None) };
         verifier::first_failure(
             self.home,
@@ -123,7 +134,20 @@ impl<'a> CleanCheckout<'a> {
             *timeout,
             &self.checks.logs,
             self.confinement(),
+            None,
         )
+    }
+
+    fn teardown(&self) -> Option<Teardown> {
+        self.checks.teardown.clone().map(|script| Teardown { script, cwd: self.dir(), confinement: self.confinement() })
+    }
+
+    /// Returns whether the teardown that is due can wait. It cannot if another would replace it, nor if it would come to
+    /// run outside the sandbox on files of confined work.
+    fn can_keep_teardown(&self) -> Result<bool> {
+        let fits =
+            |due: Teardown| due.confinement == self.confinement() && self.teardown().is_none_or(|own| own == due);
+        Ok(Lease::of(&self.checkout.root).teardown()?.is_none_or(fits))
     }
 
     fn confinement(&self) -> Option<Confinement> {

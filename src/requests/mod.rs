@@ -70,6 +70,7 @@ requests! {
     workers::history => [Why],
     workers::stop => [ParentQuits],
     workers::project => [Trust, ListRoles],
+    workers::init => [ProposeInit, Init],
     workers::install => [PlanInstall, Install],
     workers::doctor => [Doctor],
     hosts::guest => [ListHarnesses, Adopt, Direct, Dismiss],

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::hosts::entrust;
 use super::install::require_person;
-use super::{Context, remove};
+use super::{Context, remove, teardown};
 use crate::error::{Context as _, Kind, Result};
 use crate::git::RepoPrograms;
 use crate::model::state::{DownReason, Process, State};
@@ -29,6 +29,8 @@ const OURS: &[&str] = &[
     "requests",
     "merging",
     "watches",
+    "checking",
+    "leases",
     "hosts",
     "guests",
     "run",
@@ -59,6 +61,7 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
         entrust::recall_work(cx.caller, worker)?;
         if obstacle(worker, &worker.state()?, programs)?.is_none() {
             remove::let_go_on_host(cx, worker, true).await?;
+            worker.spec.worktree.iter().try_for_each(|tree| teardown::run(cx, tree))?;
         }
         // Held until the worker is gone, so that no `send` can slip in.
         let locked = worker.begin()?;
@@ -66,6 +69,8 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
             return Err(changed());
         }
         remove::delete(worker, programs)?;
+        drop(locked);
+        remove::remove_clean_checkout(cx, worker)?;
     }
     if !home.worker_dirs(None)?.is_empty() {
         return Err(changed());

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod course;
+mod defaults;
 mod drafts;
 mod edits;
 mod files;

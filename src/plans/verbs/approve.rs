@@ -110,12 +110,15 @@ impl Proposal {
             place: Place::Copy,
         };
         run.state.apply(&read, SystemTime::now());
+        run.state.assume_approval();
 
         let (orders, steps) = (run.state.orders(), run.state.plan_steps());
         let terms = &orders.wanted.terms;
         let seats: Vec<_> = orders.seats.iter().chain(&orders.escalations).map(ToString::to_string).collect();
         let checks = [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()].concat();
-        let commands = distinct([Vec::from_iter(terms.setup.clone()), checks.clone()].concat());
+        let commands = distinct(
+            [Vec::from_iter(terms.setup.clone()), checks.clone(), Vec::from_iter(terms.teardown.clone())].concat(),
+        );
         let titles: Vec<_> = steps.iter().map(|step| step.title.as_str()).collect();
         let place = if orders.is_confined { "in the sandbox" } else { "outside any sandbox" };
         let headline = format!(
@@ -146,6 +149,7 @@ impl Proposal {
             list("These paths may not change:", &terms.forbid.0),
             list("These commands are forbidden:", &terms.forbid_commands.0),
             list("The harness is given:", &orders.wanted.options.harness_args.0),
+            list("Notes on the plan:", run.state.plan.as_ref().map_or(&[], |plan| &plan.notes)),
             orders.merges.then(|| merge_words(&run)),
             orders.pull_request.as_ref().map(|pull| {
                 format!(

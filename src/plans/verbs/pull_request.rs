@@ -171,6 +171,7 @@ pub fn of_worker(cx: &Context<'_>, worker: &Worker, is_draft: bool) -> Result<Ru
         checks: contract.map(|contract| contract.checks.clone()).unwrap_or_default(),
         check_timeout: contract.map(|contract| TimeSpan(contract.check_timeout)),
         setup: worktree.setup.as_ref().map(|set_up| set_up.command.clone()),
+        teardown: worktree.teardown.as_ref().map(|script| script.command.clone()),
         fix_rounds: None,
     };
     let plan_options = PlanOptions { review: Some("none".into()), pr: true, ..PlanOptions::default() };
