@@ -41,7 +41,8 @@ impl Forge for Gitea {
     }
 
     fn jobs(&self, commit: &CommitId) -> Result<Vec<Job>> {
-        statuses(&self.0, commit)
+        // It names a fork's new commit as the head before it has copied that commit.
+        if_allowed(statuses(&self.0, commit)).map(Option::unwrap_or_default)
     }
 
     fn log(&self, commit: &CommitId, job: &Job) -> Result<String> {
