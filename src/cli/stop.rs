@@ -47,7 +47,8 @@ fn print(cx: &Shell, Stopped { worker, ended }: Stopped) -> Result<Exit> {
 
 fn print_run(cx: &Shell, report: &RunReport) -> Result<Exit> {
     let state = if report.has_ended() { format!("is {}", report.state()) } else { "stops after this step".into() };
-    cx.out.done(report, &format!("{} {state}, with {} done", report.plan, report.count()))?;
+    let pull = report.pull_request.as_ref().map(|pull| format!("\n{pull}")).unwrap_or_default();
+    cx.out.done(report, &format!("{} {state}, with {} done{pull}", report.plan, report.count()))?;
     if report.outcome == Some(crate::model::outcome::Outcome::Stopped) {
         MarkRead { task: report.key() }.apply(&cx.caller)?;
     }

@@ -87,6 +87,12 @@ impl Api {
         Ok(self.request(&Request { method: "GET", path: &self.in_repository(path), body: None, etag: None })?.body)
     }
 
+    /// Reads what Gitea serves below the repository's own page, outside its API.
+    pub(super) fn page(&self, path: &str) -> Result<String> {
+        let path = &format!("../../{}{path}", self.address.full_name());
+        Ok(self.request(&Request { method: "GET", path, body: None, etag: None })?.body)
+    }
+
     /// Reads every page of a list. `key` is the field that has it, if a page is an object.
     pub(super) fn list(&self, path: &str, key: Option<&str>) -> Result<Vec<Value>> {
         let (mut all, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });

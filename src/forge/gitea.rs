@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::api::{Api, encoded, if_allowed, string};
 use super::comments::{Comment, Place};
 use super::{Forge, Head, Job, NewPull, Pull, changes_in, statuses};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::object_id::CommitId;
 
 /// The start of a title that makes a pull request a draft.
@@ -46,10 +46,17 @@ impl Forge for Gitea {
     }
 
     fn log(&self, commit: &CommitId, job: &Job) -> Result<String> {
-        // A job of its own Actions is known by its page. The status has that with no site.
+        // A job of its own Actions is known by its page.
         let Some(page) = job.url.find("/actions/runs/").map(|at| &job.url[at..]) else { return Ok(String::new()) };
-        let runs = if_allowed(self.0.list(&format!("/actions/runs?head_sha={commit}"), Some("workflow_runs")))?;
-        for run in runs.unwrap_or_default() {
+        let runs = self.0.list(&format!("/actions/runs?head_sha={commit}"), Some("workflow_runs"));
+        // Only the repository's owner may list those. If it is public, anyone may download the log from that page.
+        let Some(runs) = if_allowed(runs)? else {
+            return match self.0.page(&format!("{page}/logs")) {
+                Err(error) if error.kind != Kind::Unreachable => Ok(String::new()),
+                log => log,
+            };
+        };
+        for run in runs {
             let jobs = self.0.list(&format!("/actions/runs/{}/jobs", run["id"]), Some("jobs"))?;
             if let Some(found) = jobs.iter().find(|own| string(&own["html_url"]).ends_with(page)) {
                 return Ok(if_allowed(self.0.text(&format!("/actions/jobs/{}/logs", found["id"])))?.unwrap_or_default());

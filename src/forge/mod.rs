@@ -255,7 +255,12 @@ fn statuses(api: &Api, commit: &CommitId) -> Result<Vec<Job>> {
             _ => JobState::Pending,
         };
         let (name, id) = (string(&status["context"]), format!("status-{}", status["id"]));
-        (name.clone(), Job { name, id, state, summary, url: string(&status["target_url"]) })
+        let mut url = string(&status["target_url"]);
+        // Gitea's own jobs have only a path.
+        if let Some(at) = url.find("/actions/runs/").filter(|_| url.starts_with('/')) {
+            url.replace_range(..at, &api.address.page());
+        }
+        (name.clone(), Job { name, id, state, summary, url })
     };
     Ok(BTreeMap::from_iter(all.iter().map(job)).into_values().collect())
 }

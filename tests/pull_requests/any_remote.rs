@@ -97,6 +97,14 @@ fn a_fresh_clone_goes_on_from_the_branch_on_the_remote() {
     world.cwd = world.home.join("fresh");
     world.run_plan(&["--pr"]).ok();
     assert_eq!((&*world.steps_in("origin/mh/p"), &*world.sh("git show origin/mh/p:a").ok()), ("p/1 p/2", "1\n2"));
+
+    // Once it has been squashed, the branch that is left there is not taken up again.
+    world
+        .sh("git merge -q --squash origin/mh/p; git commit -q --no-edit; echo 3 >a; git commit -qam Later; git push -q")
+        .ok();
+    world.sh("git clone -q ~/remote.git ~/later; rm -rf ~/state").ok();
+    world.cwd = world.home.join("later");
+    assert_eq!(world.run_plan(&["--pr"]).exits(0).json()["summary"], "every step is done already");
 }
 
 #[test]

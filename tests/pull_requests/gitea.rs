@@ -172,3 +172,29 @@ fn an_issue_becomes_a_ticket_whose_pull_request_from_a_fork_closes_it() {
     );
     assert_eq!(owner.get(&forge.at("pulls?state=all")).as_array().unwrap().len(), 1);
 }
+
+// Gitea gives the two their logs in different ways.
+cases!(a_failed_job_of_gitea_actions_comes_with_its_log: owner(false), writer(true));
+fn a_failed_job_of_gitea_actions_comes_with_its_log(is_writer: bool) {
+    let world = World::with_plan(&["touch a"]);
+    world.write(
+        "project/.gitea/workflows/ci.yml",
+        "on: pull_request\njobs: {test: {runs-on: tests, steps: [{run: make}]}}",
+    );
+    world.sh("git add -A; git commit -qm CI").ok();
+    let forge = Hosted::new(world);
+    let Hosted { world, owner, .. } = &forge;
+    if is_writer {
+        let writer = owner.server.account("writer");
+        owner
+            .attempt("PUT", &forge.at(&format!("collaborators/{}", writer.name)), json!({"permission": "write"}))
+            .unwrap();
+        writer.log_in(world);
+    }
+    world.write("fix", "echo 'The network was down.'");
+    start(world, &[]);
+    let registration = owner.post(&forge.at("actions/runners/registration-token"), json!({}))["token"].take();
+    owner.server.fail_next_job(&registration, &["make", "error: no route"]);
+    assert_eq!(world.ended("p", "failed")["summary"], "its worker says: The network was down.");
+    assert_has!(fixes(world)[0], "From its log:\n    make\n    error: no route");
+}

@@ -38,7 +38,7 @@ impl Server {
             "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\nDISABLE_SSH = true\n\
              OFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 30000\n\
              [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$1$32\n[api]\nMAX_RESPONSE_ITEMS = 2\n\
-             [cron.update_checker]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n[actions]\nENABLED = false\n"
+             [cron.update_checker]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n"
         );
         std::fs::create_dir_all(dir.path().join("custom/conf")).unwrap();
         std::fs::write(dir.path().join("custom/conf/app.ini"), settings).unwrap();
@@ -72,6 +72,33 @@ impl Server {
                 Err(format!("{method} {path}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat())))
             }
         }
+    }
+
+    /// Plays a runner of Gitea Actions, which takes the next job and fails it with this log.
+    pub fn fail_next_job(&self, registration: &Value, log: &[&str]) {
+        let call = |method: &str, runner: &Value, body: Value| -> Value {
+            let mut curl = Command::new("curl");
+            curl.args(["-sS", "--noproxy", "*", "-H", "Content-Type: application/json", "-d", &body.to_string()]);
+            for key in ["uuid", "token"] {
+                curl.args(["-H", &format!("x-runner-{key}: {}", runner[key].as_str().unwrap_or_default())]);
+            }
+            curl.arg(format!("http://{}/api/actions/runner.v1.RunnerService/{method}", self.host));
+            serde_json::from_slice(&curl.output().unwrap().stdout).unwrap()
+        };
+        let new = json!({"name": "runner", "token": registration, "labels": ["tests"]});
+        let runner = &call("Register", &Value::Null, new)["runner"];
+        let id = until(|| {
+            Some(call("FetchTask", runner, json!({}))["task"]["id"].take())
+                .filter(|id| !id.is_null())
+                .ok_or("no job".into())
+        });
+        let rows = Value::from_iter(log.iter().map(|line| json!({"time": "2026-01-01T00:00:00Z", "content": line})));
+        call("UpdateLog", runner, json!({"taskId": id, "rows": rows, "noMore": true}));
+        call(
+            "UpdateTask",
+            runner,
+            json!({"state": {"id": id, "result": "RESULT_FAILURE", "stoppedAt": "2026-01-01T00:00:00Z"}}),
+        );
     }
 
     pub fn account(self: &Arc<Self>, role: &str) -> Account {

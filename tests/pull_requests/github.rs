@@ -79,10 +79,16 @@ fn each_event_is_acted_on_once_across_kills_and_lost_connections() {
 #[test]
 fn the_forges_own_faults_cost_no_round() {
     let (mut world, hub) = on_github(&["echo plan >a"]);
+    world.script("bin/tell", "cat >>~/told");
+    world.settings(&format!("notify = [\"tell\"]\n{}", world.read(".config/multi-harness/config.toml")));
     world.script("hub/o/r.git/hooks/pre-receive", "echo 'GH006: Protected branch update failed' >&2; exit 1");
     assert_has!(world.run_plan(&["--pr"]).exits(3).json()["error"]["message"], "GH006: Protected branch");
     world.sh("rm ~/hub/o/r.git/hooks/pre-receive; multi-harness pr p --detach").ok();
     let (head, base) = (hub.next_head(1, ""), world.sh("git rev-parse main").ok());
+    // A run that waits for the watcher replaces it.
+    let polls = Points::hold(&world, "forge.polled");
+    kill(&polls.next().pid, Signal::SIGKILL);
+    drop(polls.last());
     let mut forge = hub.forge();
     forge.ci(&head, "billed", "failure", Some("The job was not started because recent account payments have failed"));
     forge.ci(&head, "stopped", "cancelled", None);
@@ -122,6 +128,7 @@ fn the_forges_own_faults_cost_no_round() {
         until_run(&world, "p", "/error/kind", "auth")["error"]["message"],
         "gh auth login --hostname github.com"
     );
+    world.until_file("told", "does not take the token");
     world.until_no_process();
     world.set("GH_TOKEN", "ghp_the_next_token");
     world.mh(&["pr", "p"]).ok();

@@ -28,7 +28,8 @@ use crate::text;
 const STEP: &str = "Plan-Step";
 const STEP_ID: &str = "Plan-Step-Id";
 
-fn step_label(name: &Name) -> String {
+/// Returns how the trailer of each of a run's steps begins.
+pub fn step_label(name: &Name) -> String {
     format!("{STEP}: {name}/")
 }
 

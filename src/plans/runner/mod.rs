@@ -17,6 +17,7 @@ mod plan_edits;
 mod prompts;
 mod publish;
 mod redo;
+mod remote;
 mod work;
 
 use std::fs::File;

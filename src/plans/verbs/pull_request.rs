@@ -13,6 +13,7 @@ use crate::plans::report::RunReport;
 use crate::plans::run::orders::{Orders, Subject};
 use crate::plans::run::person::Point;
 use crate::plans::run::pull::PullOrders;
+use crate::plans::runner::locate::step_label;
 use crate::plans::runner::require_own_branch;
 use crate::plans::store::Run;
 use crate::platform::env::Env;
@@ -73,7 +74,7 @@ fn look_ahead(cx: &Context<'_>, git: &Git, upstream: &Upstream, start: Option<&s
     match git.unpushed(&start, [remote, push_remote])?.len() {
         0 => Ok(()),
         count => cx.tell(Update::Note(format!(
-            "{remote} lacks {} of yours; push that meanwhile, or the run asks before it takes it along",
+            "{remote} lacks {} of yours; unless you push meanwhile, the run asks before it pushes",
             text::count(count, "commit")
         ))),
     }
@@ -94,6 +95,11 @@ pub(super) fn adopt_remote_branch(cx: &Context<'_>, run: &Run, orders: &Orders) 
         None => git.commit(&tracking_ref(name, &branch))?,
     };
     let Some(commit) = found else { return Ok(()) };
+    // The branch of a pull request that was squashed may have been left there.
+    let since = format!("{commit}..refs/heads/{}", orders.target.as_deref().unwrap_or_default());
+    if !git.log(&since, &step_label(&run.spec.name))?.is_empty() {
+        return Ok(());
+    }
     git.move_branch(&branch, None, &commit, &format!("go on from {name}"))?;
     cx.tell(Update::Note(format!("{} goes on from {name}/{branch}; to start anew, delete that branch", run.spec.name)))
 }

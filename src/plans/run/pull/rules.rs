@@ -216,7 +216,12 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
     }
     match judge(pull, state.orders().fix_rounds(), now) {
         Need::Time(until, words) => Action::Pull(PullAction::Await(until, words)),
-        Need::Person(failure) => Action::End(Ending { error: Some(failure), ..Outcome::Failed.into() }),
+        Need::Person(failure) => {
+            let is_declined = pull.view.iter().flat_map(|view| &view.jobs).any(|job| pull.handled.contains(&job.id));
+            let summary =
+                (is_declined && !state.last_fix.is_empty()).then(|| format!("its worker says: {}", state.last_fix));
+            Action::End(Ending { error: Some(failure), summary, ..Outcome::Failed.into() })
+        }
         Need::Nothing => Action::End(Outcome::Completed.into()),
         Need::Round(jobs, comments) => Action::Pull(PullAction::BeginRound(jobs, comments)),
         Need::CatchUp => Action::Pull(PullAction::CatchUp),
