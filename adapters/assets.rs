@@ -1,5 +1,5 @@
-//! This build's binary, plugins and shims, kept in the state directory, so that replacing or moving the installed
-//! binary breaks nothing that is running or installed.
+//! This build's binary, plugins and shims, kept in the state directory, so that replacing or moving
+//! the installed binary breaks nothing that is running or installed.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -26,7 +26,8 @@ const SHARED: [(&str, &str); 5] = [
     ("plugins/skills/multi-harness/SKILL.md", SKILL),
 ];
 
-/// Git Bash runs the shell scripts above. PowerShell runs these, and cmd runs our binary under each of their names.
+/// Git Bash runs the shell scripts above. PowerShell runs these, and cmd runs our binary under each
+/// of their names.
 const WINDOWS_SHIMS: [(&str, &str); 3] = [
     ("shims/harness-done.ps1", include_str!("../shims/harness-done.ps1")),
     ("shims/studio-done.ps1", include_str!("../shims/studio-done.ps1")),
@@ -46,7 +47,8 @@ impl Assets {
         if let Some((assets, _)) = PINNED.get().filter(|(assets, _)| assets.exe().exists()) {
             return Ok(assets.clone());
         }
-        let exe = std::env::current_exe().and_then(paths::canonical).doing("find our own binary")?;
+        let exe =
+            std::env::current_exe().and_then(paths::canonical).doing("find our own binary")?;
         let builds = home.root().join("assets");
         let dir = match exe.parent() {
             Some(dir) if dir.parent() == Some(&builds) => dir.to_owned(),
@@ -56,7 +58,12 @@ impl Assets {
             write_out(&exe, &dir)?;
             Self { dir: dir.clone() }.make_current(home)?;
         }
-        let in_use = files::lock_as(files::lock_file(&dir.join(IN_USE))?, &dir, Lock::Shared, files::LOCK_WITHIN)?;
+        let in_use = files::lock_as(
+            files::lock_file(&dir.join(IN_USE))?,
+            &dir,
+            Lock::Shared,
+            files::LOCK_WITHIN,
+        )?;
         let assets = Self { dir };
         PINNED.get_or_init(|| (assets.clone(), in_use));
         Ok(assets)
@@ -95,7 +102,8 @@ impl Assets {
         let current = File::open(Self::current(home).exe()).ok();
         for dir in files::list(&home.root().join("assets"))? {
             let in_use = files::lock_file(&dir.join(IN_USE))?;
-            let is_current = current.as_ref().is_some_and(|exe| still_at(exe, &Self { dir: dir.clone() }.exe()));
+            let is_current =
+                current.as_ref().is_some_and(|exe| still_at(exe, &Self { dir: dir.clone() }.exe()));
             if !is_current && in_use.try_lock().is_ok() {
                 let removed = fs::remove_dir_all(&dir);
                 // Windows may keep the folder for as long as that file is open.
@@ -111,7 +119,13 @@ impl Assets {
 fn build_name(exe: &Path) -> Result<String> {
     let file = fs::metadata(exe).at("read", exe)?;
     let built = file.modified().at("read", exe)?.duration_since(UNIX_EPOCH).unwrap_or_default();
-    Ok(format!("{}-{:x}-{:x}{:08x}", env!("CARGO_PKG_VERSION"), file.len(), built.as_secs(), built.subsec_nanos()))
+    Ok(format!(
+        "{}-{:x}-{:x}{:08x}",
+        env!("CARGO_PKG_VERSION"),
+        file.len(),
+        built.as_secs(),
+        built.subsec_nanos()
+    ))
 }
 
 fn write_out(exe: &Path, dir: &Path) -> Result<()> {
@@ -122,7 +136,8 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
     // A copy, since a link would let an upgrade in place overwrite what workers are running.
     fs::copy(exe, &copy).at("write", &copy)?;
     files::sync(&copy)?;
-    let plugins = Harness::with_agents().flat_map(|harness| harness.capabilities().plugins).copied();
+    let plugins =
+        Harness::with_agents().flat_map(|harness| harness.capabilities().plugins).copied();
     let windows_shims = WINDOWS_SHIMS.into_iter().filter(|_| IS_WINDOWS);
     for (name, content) in SHARED.into_iter().chain(windows_shims.clone()).chain(plugins) {
         let path = draft.path().join(name);
@@ -136,7 +151,9 @@ fn write_out(exe: &Path, dir: &Path) -> Result<()> {
     let pinned = IS_WINDOWS.then(|| Path::new("shims").join(PINNED_ON_PATH));
     for name in windows_shims.map(|(name, _)| name.into()).chain(pinned) {
         let path = draft.path().join(name).with_extension("exe");
-        fs::hard_link(&copy, &path).or_else(|_| fs::copy(&copy, &path).map(drop)).at("write", &path)?;
+        fs::hard_link(&copy, &path)
+            .or_else(|_| fs::copy(&copy, &path).map(drop))
+            .at("write", &path)?;
     }
     match fs::rename(draft.path(), dir) {
         Err(_) if dir.exists() => Ok(()),

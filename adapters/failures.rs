@@ -1,5 +1,5 @@
-//! Tells what a model request failed of, and when a limit resets. A harness's own fields and lists count first, and
-//! the words of its message last.
+//! Tells what a model request failed of, and when a limit resets. A harness's own fields and lists
+//! count first, and the words of its message last.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::model::outcome::{Failure, FailureKind};
 
 const PAYMENT_REQUIRED: u64 = 402;
-/// Providers send some of these with a 429, although no wait would help. "Billing" is not among them, since Gemini
-/// says it of a limit by the minute.
+/// Providers send some of these with a 429, although no wait would help. "Billing" is not among
+/// them, since Gemini says it of a limit by the minute.
 const CREDIT_WORDS: [&str; 10] = [
     "insufficient_quota",
     "insufficient balance",
@@ -22,8 +22,15 @@ const CREDIT_WORDS: [&str; 10] = [
     "budget has been exceeded",
     "spend cap",
 ];
-const LIMIT_WORDS: [&str; 7] =
-    ["usage limit", "usage_limit", "rate limit", "rate_limit", "too many requests", "quota", "throttling"];
+const LIMIT_WORDS: [&str; 7] = [
+    "usage limit",
+    "usage_limit",
+    "rate limit",
+    "rate_limit",
+    "too many requests",
+    "quota",
+    "throttling",
+];
 const OUTAGE_WORDS: [&str; 14] = [
     "overloaded",
     "unavailable",
@@ -58,12 +65,17 @@ impl RequestError<'_> {
     pub fn classify(&self) -> Failure {
         let message = self.message;
         let status = self.http_status.or_else(|| status_in(message));
-        if status == Some(PAYMENT_REQUIRED) || has_any(message, &CREDIT_WORDS) || has_any(self.body, &CREDIT_WORDS) {
+        if status == Some(PAYMENT_REQUIRED)
+            || has_any(message, &CREDIT_WORDS)
+            || has_any(self.body, &CREDIT_WORDS)
+        {
             return out_of_credit(message);
         }
         match (status, self.is_retryable) {
             (Some(401 | 403 | 408 | 429 | 500..), _) => Failure::of_request(status, message),
-            (None, _) | (_, Some(true)) if has_any(message, &LIMIT_WORDS) => FailureKind::RateLimit.because(message),
+            (None, _) | (_, Some(true)) if has_any(message, &LIMIT_WORDS) => {
+                FailureKind::RateLimit.because(message)
+            }
             (_, Some(true)) => outage(message),
             (None, None) if has_any(message, &OUTAGE_WORDS) => outage(message),
             _ => FailureKind::Api.because(message),
@@ -100,8 +112,9 @@ fn has_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| lowered.contains(word))
 }
 
-/// Finds the HTTP status where a harness gives it in no field. A number counts only where the message marks it as one:
-/// `429: ...`, `OpenAI API error (429): ...`, `API Error: 429 ...`, `status 429` or `"code": 429`.
+/// Finds the HTTP status where a harness gives it in no field. A number counts only where the
+/// message marks it as one: `429: ...`, `OpenAI API error (429): ...`, `API Error: 429 ...`,
+/// `status 429` or `"code": 429`.
 pub fn status_in(message: &str) -> Option<u64> {
     const LABELS: [&str; 5] = ["api error", "http", "status", "statuscode", "code"];
     let start = crate::text::head(message, 200).to_lowercase();
@@ -120,7 +133,9 @@ pub fn status_in(message: &str) -> Option<u64> {
 /// `None` for what is no time, or too far off to be written down.
 pub fn epoch_time(seconds: f64) -> Option<SystemTime> {
     const YEAR_3000: f64 = 32_503_680_000.0;
-    (0.0..YEAR_3000).contains(&seconds).then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.ceil() as u64))
+    (0.0..YEAR_3000)
+        .contains(&seconds)
+        .then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.ceil() as u64))
 }
 
 /// From the headers of a 429, which came `at_ms` after the epoch.

@@ -8,7 +8,8 @@ use crate::guard::QUESTION;
 use crate::model::options::Posture;
 use crate::model::spec::Spec;
 
-/// The files by which a project can switch these hooks off, or stop an agent that has none from asking.
+/// The files by which a project can switch these hooks off, or stop an agent that has none from
+/// asking.
 pub const PROJECT_SWITCHES: &[&str] = &[
     ".claude/settings.json",
     ".claude/settings.local.json",
@@ -36,7 +37,8 @@ pub fn objection(reason: &str) -> Value {
     }})
 }
 
-/// Signals that the harness has shown that it does not call our hook. Returns whether the launch may go on.
+/// Signals that the harness has shown that it does not call our hook. Returns whether the launch
+/// may go on.
 pub fn report_missing(setup: &Setup, cause: &str, remedy: &str, out: &mut Effects) -> bool {
     let spec = &setup.spec;
     let asked_for = [
@@ -45,12 +47,15 @@ pub fn report_missing(setup: &Setup, cause: &str, remedy: &str, out: &mut Effect
         (spec.posture == Some(Posture::Strict), "the strict posture cannot hold"),
     ];
     let error = |loss: &str, remedy: &str| {
-        Kind::Config.error(format!("{} does not call our hook, so {loss}: {cause}", spec.harness), remedy)
+        Kind::Config
+            .error(format!("{} does not call our hook, so {loss}: {cause}", spec.harness), remedy)
     };
     let signal = match asked_for.into_iter().find(|(is_asked, _)| *is_asked) {
         Some((_, loss)) => Signal::Refused(error(loss, remedy)),
         None if setup.requires_guard => {
-            let remedy = format!("{remedy}, or accept that with `required = false` under `[guard]` in your settings");
+            let remedy = format!(
+                "{remedy}, or accept that with `required = false` under `[guard]` in your settings"
+            );
             Signal::Refused(error("the guard is off", &remedy))
         }
         None => Signal::Unguarded(error("the guard is off", remedy)),

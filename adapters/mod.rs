@@ -1,4 +1,5 @@
-//! Everything that is particular to a harness. Nothing outside this folder and `plugins/` branches on one.
+//! Everything that is particular to a harness. Nothing outside this folder and `plugins/` branches
+//! on one.
 
 pub mod acp;
 pub mod assets;
@@ -42,15 +43,18 @@ pub struct Capabilities {
     /// Empty for an agent of the user's settings, like the version.
     pub npm_package: &'static str,
     pub tested_version: &'static str,
-    /// Whether it has a sandbox, which `workspace` access needs, and which leaves `read-only` a shell.
+    /// Whether it has a sandbox, which `workspace` access needs, and which leaves `read-only` a
+    /// shell.
     pub sandboxed: bool,
     /// Whether it can hold a headless task to a budget.
     pub enforces_budget: bool,
     /// Where its shell tool finds the id of the conversation.
     pub conversation_variable: &'static str,
-    /// What else it sets for its children, by which a nested harness would take itself for this one.
+    /// What else it sets for its children, by which a nested harness would take itself for this
+    /// one.
     pub own_variables: &'static [&'static str],
-    /// Phrases of the dialogs that come before our plugin is loaded. Others are found too, a little later.
+    /// Phrases of the dialogs that come before our plugin is loaded. Others are found too, a little
+    /// later.
     pub startup_dialogs: &'static [&'static str],
     /// Paths and contents, written out under the state directory.
     pub plugins: &'static [(&'static str, &'static str)],
@@ -78,13 +82,15 @@ pub trait Adapter: ParentAdapter + Sync {
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>>;
 
-    /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard has no say in it.
+    /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard
+    /// has no say in it.
     fn tool_calls(&self, call: &Value) -> Vec<Call>;
 
     /// The tool's name, from the same payload.
     fn tool_name<'a>(&self, call: &'a Value) -> &'a str;
 
-    /// The folders in which the harness keeps its conversations, logs and login. A confined worker may write there.
+    /// The folders in which the harness keeps its conversations, logs and login. A confined worker
+    /// may write there.
     fn state_dirs(&self, env: &Env) -> Vec<PathBuf>;
 
     /// The files in which the harness keeps the user's credentials.
@@ -98,12 +104,14 @@ pub trait Adapter: ParentAdapter + Sync {
         Ok(())
     }
 
-    /// Returns the remedy, if what the harness printed as it exited names a policy that keeps it from starting.
+    /// Returns the remedy, if what the harness printed as it exited names a policy that keeps it
+    /// from starting.
     fn remedy_for_exit(&self, _output: &str) -> Option<&'static str> {
         None
     }
 
-    /// For `doctor`: what in the user's set-up keeps a route from working, and no launch would show.
+    /// For `doctor`: what in the user's set-up keeps a route from working, and no launch would
+    /// show.
     fn obstacles(&self, _env: &Env) -> Vec<Error> {
         Vec::new()
     }
@@ -122,14 +130,15 @@ pub trait Adapter: ParentAdapter + Sync {
     }
 }
 
-/// One entry in the table of harnesses. Records hold only its name, so that a build can read those of a harness
-/// that it does not have.
+/// One entry in the table of harnesses. Records hold only its name, so that a build can read those
+/// of a harness that it does not have.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Harness(&'static dyn Adapter);
 
 impl Harness {
-    /// All that have an adapter of their own. Only these can be parents, or are chosen without being named.
+    /// All that have an adapter of their own. Only these can be parents, or are chosen without
+    /// being named.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         table::NATIVE.into_iter().map(Self)
     }
@@ -150,7 +159,8 @@ impl Harness {
             return Ok(Self(table::find_or_add(spec.harness.as_str())));
         }
         spec.harness.as_str().parse().map_err(|_| {
-            let cause = format!("{} runs on {}, which this build does not have", spec.name, spec.harness);
+            let cause =
+                format!("{} runs on {}, which this build does not have", spec.name, spec.harness);
             Kind::NotInstalled.error(cause, "upgrade multi-harness")
         })
     }
@@ -170,7 +180,8 @@ impl Harness {
         })
     }
 
-    /// Removes all by which a nested harness would take itself for the one that it was started from.
+    /// Removes all by which a nested harness would take itself for the one that it was started
+    /// from.
     pub fn scrub_all(env: &mut Env) {
         for harness in Self::all() {
             harness.scrub(env);
@@ -181,15 +192,22 @@ impl Harness {
     pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
         let cwd = std::env::current_dir().unwrap_or_default();
         let found = which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
-            let message = format!("{self} is not installed: no executable `{}` was found", executable.display());
+            let message = format!(
+                "{self} is not installed: no executable `{}` was found",
+                executable.display()
+            );
             let remedy = match self.capabilities().npm_package {
-                "" => format!("install it, or correct `acp` under `[harness.{self}]` in the settings"),
+                "" => {
+                    format!("install it, or correct `acp` under `[harness.{self}]` in the settings")
+                }
                 package => format!("npm install -g {package}"),
             };
             Kind::NotInstalled.error(message, remedy)
         })?;
         Invocation::of(&found).map_err(|why| {
-            let remedy = format!("set `executable` for {self} in the settings to its .exe, or to npm's own launcher");
+            let remedy = format!(
+                "set `executable` for {self} in the settings to its .exe, or to npm's own launcher"
+            );
             Kind::Config.error(format!("cannot start {}: {why}", found.display()), remedy)
         })?;
         Ok(found)
@@ -211,7 +229,10 @@ impl FromStr for Harness {
         table::find(name).map(Self).ok_or_else(|| {
             let hint = match nearest(name, Self::names()) {
                 Some(near) => format!("did you mean {near}?"),
-                None => format!("use one of {}, or a name that has `acp` in your settings", Self::names().join(", ")),
+                None => format!(
+                    "use one of {}, or a name that has `acp` in your settings",
+                    Self::names().join(", ")
+                ),
             };
             Kind::Usage.error(format!("{name:?} is not a harness"), hint)
         })
@@ -301,7 +322,8 @@ impl LenientJson for Value {
     }
 }
 
-/// `Null` if the file is missing or is not JSON: these are other programs' files, and only hints to us.
+/// `Null` if the file is missing or is not JSON: these are other programs' files, and only hints to
+/// us.
 fn read_json(path: &std::path::Path) -> Value {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()

@@ -1,5 +1,5 @@
-//! Every harness stays on the model that its conversation last used, even after a restart. So the way back from a
-//! fallback is kept in a file, for as long as it is needed.
+//! Every harness stays on the model that its conversation last used, even after a restart. So the
+//! way back from a fallback is kept in a file, for as long as it is needed.
 
 use std::path::PathBuf;
 

@@ -97,8 +97,12 @@ impl Step {
     }
 
     pub fn run(harness: &str, args: &[&str]) -> Self {
-        let description = format!("run: {harness} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
-        Self { description, action: StepAction::Run(args.iter().map(|arg| (*arg).into()).collect()) }
+        let description =
+            format!("run: {harness} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
+        Self {
+            description,
+            action: StepAction::Run(args.iter().map(|arg| (*arg).into()).collect()),
+        }
     }
 }
 
@@ -132,8 +136,14 @@ pub trait ParentAdapter {
         None
     }
 
-    /// For a harness that gets the tool over MCP, if `client` is its name for itself. `executable` starts it.
-    fn mcp_client(&self, _client: &str, _executable: &Path, _env: &Env) -> Option<Box<dyn McpClient>> {
+    /// For a harness that gets the tool over MCP, if `client` is its name for itself. `executable`
+    /// starts it.
+    fn mcp_client(
+        &self,
+        _client: &str,
+        _executable: &Path,
+        _env: &Env,
+    ) -> Option<Box<dyn McpClient>> {
         None
     }
 }
@@ -145,8 +155,12 @@ pub trait McpClient {
 
     fn inbox(&self, conversation: &str) -> Result<Box<dyn Inbox>>;
 
-    /// Resolves when the host shows a conversation other than `current`, if it can tell between calls.
-    fn next_conversation(&self, _current: Option<String>) -> LocalBoxFuture<'static, Result<String>> {
+    /// Resolves when the host shows a conversation other than `current`, if it can tell between
+    /// calls.
+    fn next_conversation(
+        &self,
+        _current: Option<String>,
+    ) -> LocalBoxFuture<'static, Result<String>> {
         Box::pin(std::future::pending())
     }
 }

@@ -1,5 +1,6 @@
-//! The vocabulary between a supervisor and a worker's route. A route is a state machine: it is told what happened,
-//! and answers with effects. It may read its harness's own files, but starts and sends nothing itself.
+//! The vocabulary between a supervisor and a worker's route. A route is a state machine: it is told
+//! what happened, and answers with effects. It may read its harness's own files, but starts and
+//! sends nothing itself.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -20,7 +21,8 @@ use crate::platform::env::Env;
 #[derive(Clone)]
 pub struct Setup {
     pub spec: Arc<Spec>,
-    /// Whether its turns are verified. If so, nothing of a turn may run on once it has signalled `Ended`.
+    /// Whether its turns are verified. If so, nothing of a turn may run on once it has signalled
+    /// `Ended`.
     pub has_contract: bool,
     /// What the last run reported, to resume.
     pub conversation: Option<String>,
@@ -52,12 +54,13 @@ pub struct Budget {
     pub by_subscription: Option<f64>,
 }
 
-/// One way of running a harness's turns. It must signal `Accepted` and `Ended` only for the very turn that it submitted.
+/// One way of running a harness's turns. It must signal `Accepted` and `Ended` only for the very
+/// turn that it submitted.
 pub trait Route {
     fn start(&mut self, out: &mut Effects);
 
-    /// Starts the harness only to see whether it would take a task, in place of `start`. It is answered by `Ready`,
-    /// `Refused` or `Broken`, and asks no model.
+    /// Starts the harness only to see whether it would take a task, in place of `start`. It is
+    /// answered by `Ready`, `Refused` or `Broken`, and asks no model.
     fn probe(&mut self, out: &mut Effects) {
         self.start(out);
     }
@@ -65,8 +68,9 @@ pub trait Route {
     /// The prompts from here on belong to a new task. A task has several when it has fix rounds.
     fn begin_task(&mut self, _budget: Budget) {}
 
-    /// The prompts from here on go to this model, in the same conversation. `None` is the one that the worker had
-    /// before any of these. It comes only between turns, and changes none of the user's settings.
+    /// The prompts from here on go to this model, in the same conversation. `None` is the one that
+    /// the worker had before any of these. It comes only between turns, and changes none of the
+    /// user's settings.
     fn use_model(&mut self, model: Option<String>, out: &mut Effects);
 
     /// Comes only after [`Signal::Ready`]. It is answered by `Accepted`, `Returned` or `Ended`.
@@ -147,7 +151,8 @@ pub enum Effect {
     EndProcesses {
         spares_own: bool,
     },
-    /// Count and log a tool call, and put it to the guard. For a harness that asks over its wire, and not by a hook.
+    /// Count and log a tool call, and put it to the guard. For a harness that asks over its wire,
+    /// and not by a hook.
     Judge(ToolCallQuestion),
     /// Count and log one that it has begun without asking.
     Unasked(Value),

@@ -1,16 +1,17 @@
-//! The table of harnesses: the four that have an adapter of their own, the agents that are built in, and those that the
-//! user's settings add.
+//! The table of harnesses: the four that have an adapter of their own, the agents that are built
+//! in, and those that the user's settings add.
 
 use std::sync::{Mutex, PoisonError};
 
 use super::acp::{self, Agent};
 use super::{Adapter, claude, codex, opencode, pi};
 
-pub const NATIVE: [&dyn Adapter; 4] = [&pi::Pi, &codex::Codex, &claude::Claude, &opencode::OpenCode];
+pub const NATIVE: [&dyn Adapter; 4] =
+    [&pi::Pi, &codex::Codex, &claude::Claude, &opencode::OpenCode];
 static BUILT_IN: [&dyn Adapter; 2] = [&acp::GEMINI, &acp::QWEN];
 
-/// Of the whole process, since names are parsed where no settings are at hand: in flags, tool calls and roles.
-/// It holds no commands, which are read from the settings at each spawn.
+/// Of the whole process, since names are parsed where no settings are at hand: in flags, tool calls
+/// and roles. It holds no commands, which are read from the settings at each spawn.
 static ADDED: Mutex<Vec<&'static dyn Adapter>> = Mutex::new(Vec::new());
 
 pub fn rows() -> Vec<&'static dyn Adapter> {

@@ -43,7 +43,8 @@ pub struct Error {
 }
 
 impl Kind {
-    /// `message` names the cause and `hint` the remedy. Both start in lower case and have no full stop.
+    /// `message` names the cause and `hint` the remedy. Both start in lower case and have no full
+    /// stop.
     pub fn error(self, message: impl Into<String>, hint: impl Into<String>) -> Error {
         Error { kind: self, message: message.into(), hint: hint.into() }
     }
@@ -72,7 +73,9 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
         self.map_err(|error| {
             let error = error.into();
             let hint = match error.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space and try again",
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    "free some disk space and try again"
+                }
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                     "check its owner and permissions, and that no sandbox is in the way"
                 }
@@ -86,6 +89,11 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
 /// The candidate that `typed` is most likely a slip for.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    let scored = candidates
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }

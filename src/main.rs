@@ -1,4 +1,5 @@
-//! multi-harness: hand work to named workers that run the real agent CLIs. `docs/architecture.md` explains the whole.
+//! multi-harness: hand work to named workers that run the real agent CLIs. `docs/architecture.md`
+//! explains the whole.
 
 #[path = "../adapters/mod.rs"]
 mod adapters;

@@ -20,13 +20,21 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// At most about `bytes` of the start.
 pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
-    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(bytes)]).into()
+    }
 }
 
 /// Returns at most about `bytes`: half of them from the start, and half from the end.
 pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     let end = &text[text.ceil_char_boundary(text.len().saturating_sub(bytes / 2))..];
-    if text.len() <= bytes { text.into() } else { format!("{}\n{end}", head(text, bytes / 2)).into() }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}\n{end}", head(text, bytes / 2)).into()
+    }
 }
 
 /// The start, fit for one cell of a table.
@@ -41,16 +49,23 @@ pub fn sentences(text: &str, bytes: usize) -> &str {
     }
     let start = &text[..text.floor_char_boundary(bytes + 1)];
     let after = |end: &str| Some(start.rfind(end)? + end.trim_end().len());
-    let end = [". ", "! ", "? ", "。", "\n"].into_iter().filter_map(after).filter(|end| *end <= bytes).max();
+    let end = [". ", "! ", "? ", "。", "\n"]
+        .into_iter()
+        .filter_map(after)
+        .filter(|end| *end <= bytes)
+        .max();
     text[..end.unwrap_or(0)].trim_end()
 }
 
-/// Returns the first line as a commit's subject: whole, or up to the end of a clause, and never cut anywhere else.
+/// Returns the first line as a commit's subject: whole, or up to the end of a clause, and never cut
+/// anywhere else.
 pub fn subject(text: &str) -> Option<String> {
     const MAX_CHARACTERS: usize = 100;
     let whole = line(text.trim().lines().next()?, 4 * MAX_CHARACTERS + 1);
     let start: String = whole.chars().take(MAX_CHARACTERS).collect();
-    let clause = || [". ", "; ", ": ", " — ", " (", "。"].into_iter().filter_map(|end| start.rfind(end)).max();
+    let clause = || {
+        [". ", "; ", ": ", " — ", " (", "。"].into_iter().filter_map(|end| start.rfind(end)).max()
+    };
     let end = if start == whole && !whole.ends_with('…') { start.len() } else { clause()? };
     Some(start[..end].to_owned()).filter(|subject| !subject.is_empty())
 }
@@ -62,7 +77,9 @@ pub fn indented(text: &str) -> String {
 
 /// Its ASCII letters, digits and `_` in lower case, with one `-` for all that is between them.
 pub fn slug(text: &str, bytes: usize) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty());
     let slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
     slug[..slug.len().min(bytes)].trim_end_matches('-').into()
 }
@@ -141,10 +158,17 @@ mod tests {
 
     #[test]
     fn no_sentence_and_no_subject_is_cut_in_the_middle() {
-        assert_eq!([5, 9, 30].map(|bytes| sentences("One, two. Three.", bytes)), ["", "One, two.", "One, two. Three."]);
+        assert_eq!(
+            [5, 9, 30].map(|bytes| sentences("One, two. Three.", bytes)),
+            ["", "One, two.", "One, two. Three."]
+        );
         let long = "word ".repeat(30);
-        let subjects = ["Add a\n\nMore.", &format!("Add a: {long}"), &long, "Add a and…", " "].map(subject);
-        assert_eq!(subjects, [Some("Add a"), Some("Add a"), None, None, None].map(|one| one.map(String::from)));
+        let subjects =
+            ["Add a\n\nMore.", &format!("Add a: {long}"), &long, "Add a and…", " "].map(subject);
+        assert_eq!(
+            subjects,
+            [Some("Add a"), Some("Add a"), None, None, None].map(|one| one.map(String::from))
+        );
     }
 
     #[test]

@@ -40,7 +40,10 @@ fn a_whole_life(agent: &str) {
     assert_eq!(asks["summary"], "Which branch?");
     // The protocol leaves open whether an agent counts the turn or the session.
     assert_eq!([&asks["usage"]["input_tokens"], &asks["usage"]["output_tokens"]], [200, 14]);
-    assert_eq!(world.ask("/about is a path, and @README.md a word\n@@say no command"), "no command");
+    assert_eq!(
+        world.ask("/about is a path, and @README.md a word\n@@say no command"),
+        "no command"
+    );
 
     world.mh(&["send", "w", "@@hold never"]).ok();
     world.model.request("@@hold never");
@@ -51,7 +54,10 @@ fn a_whole_life(agent: &str) {
     world.mh(&["stop", "w"]).ok();
     world.until_no_process();
     let resumed = task_ends(&world, "@@say resumed", "completed");
-    assert_eq!([&resumed["answer"], &resumed["usage"]["input_tokens"]], [&json!("resumed"), &json!(100)]);
+    assert_eq!(
+        [&resumed["answer"], &resumed["usage"]["input_tokens"]],
+        [&json!("resumed"), &json!(100)]
+    );
     assert_has!(world.model.request("@@say resumed").raw, "@@say first");
 
     world.mh(&["send", "w", "@@hold death"]).ok();
@@ -69,7 +75,11 @@ fn each_way_in_which_a_turn_fails_is_told(agent: &str) {
     world.ended("w", "completed");
     for (script, kind) in [("@@fail 400", "api"), ("@@expired", "auth"), ("@@cut", "api")] {
         let report = task_ends(&world, script, "failed");
-        assert_eq!([&report["error"]["kind"], &report["answer"]], [&json!(kind), &Value::Null], "{script}");
+        assert_eq!(
+            [&report["error"]["kind"], &report["answer"]],
+            [&json!(kind), &Value::Null],
+            "{script}"
+        );
     }
     // Qwen Code waits a limit out by itself, and says nothing.
     if agent == "gemini" {
@@ -91,8 +101,21 @@ on_each_agent!(work_in_a_worktree_is_mended_held_to_a_schema_and_merged);
 fn work_in_a_worktree_is_mended_held_to_a_schema_and_merged(agent: &str) {
     let world = World::with_agents();
     world.write("schema.json", json!({"type": "object", "required": ["n"]}).to_string());
-    let terms = ["--worktree", "--check", "test -e mended", "--fix-rounds", "1", "--schema", "../schema.json"];
-    start(&world, agent, &terms, "@@run touch made\n@@say {\"n\": 1}\n@@then\n@@run touch mended\n@@say {\"n\": 2}");
+    let terms = [
+        "--worktree",
+        "--check",
+        "test -e mended",
+        "--fix-rounds",
+        "1",
+        "--schema",
+        "../schema.json",
+    ];
+    start(
+        &world,
+        agent,
+        &terms,
+        "@@run touch made\n@@say {\"n\": 1}\n@@then\n@@run touch mended\n@@say {\"n\": 2}",
+    );
     assert_eq!(world.ended("w", "completed")["data"], json!({"n": 2}));
     assert!(!world.exists("project/made"));
     world.mh(&["merge", "w"]).ok();
@@ -108,9 +131,17 @@ fn the_guard_refuses_and_the_task_goes_on(agent: &str) {
         settings["tools"]["approvalMode"] = "yolo".into();
         settings["general"]["defaultApprovalMode"] = "auto_edit".into();
     });
-    let steps =
-        ["@@run git push --force origin main", &write_file(&world.cwd, "forbidden"), &write_file(&world.cwd, "made")];
-    start(&world, agent, &["--forbid", "forbidden"], &format!("{}\n@@say went on", steps.join("\n")));
+    let steps = [
+        "@@run git push --force origin main",
+        &write_file(&world.cwd, "forbidden"),
+        &write_file(&world.cwd, "made"),
+    ];
+    start(
+        &world,
+        agent,
+        &["--forbid", "forbidden"],
+        &format!("{}\n@@say went on", steps.join("\n")),
+    );
     assert_eq!(world.ended("w", "completed")["answer"], "went on");
     assert_eq!(world.sh("git -C ~/scratch.git for-each-ref; ls").ok(), "README.md\nmade");
     let why = world.mh(&["why"]).ok();
@@ -136,7 +167,10 @@ fn a_reviewer_has_only_reading_tools_and_reaches_a_large_diff(agent: &str) {
     });
     crate::access::reviews_a_large_diff(&world, agent, "process");
     assert!(!world.exists("served"));
-    assert_eq!(tools_offered(&world, "@@say reviewed"), "glob grep_search list_directory read_file");
+    assert_eq!(
+        tools_offered(&world, "@@say reviewed"),
+        "glob grep_search list_directory read_file"
+    );
 }
 
 on_each_agent!(doctor_shakes_hands_and_a_signed_out_agent_says_so);
@@ -144,7 +178,8 @@ fn doctor_shakes_hands_and_a_signed_out_agent_says_so(agent: &str) {
     let mut world = World::with_agents();
     world
         .sh(&format!(
-            "cd ~/bin; for cli in pi codex claude opencode gemini qwen; do [ $cli = {agent} ] || rm $cli; done"
+            "cd ~/bin; for cli in pi codex claude opencode gemini qwen; do [ $cli = {agent} ] || \
+             rm $cli; done"
         ))
         .ok();
     let printed = world.mh(&["doctor"]).stdout;
@@ -166,6 +201,8 @@ fn a_plan_is_carried_out_and_reviewed(agent: &str) {
     let world = World::with_agents();
     world.write("project/p.md", "## Task 1: A\n\n@@run touch a\n@@say Done.\n");
     world.model.script("Review the work", r#"@@say {"verdict":"approve"}"#);
-    world.mh(&["plan", "run", "p.md", "-H", agent, "--review", agent, "--check", "true", "--merge"]).ok();
+    world
+        .mh(&["plan", "run", "p.md", "-H", agent, "--review", agent, "--check", "true", "--merge"])
+        .ok();
     assert!(world.exists("project/a"));
 }

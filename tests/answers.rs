@@ -3,7 +3,8 @@
 use crate::support::*;
 use crate::turns::{backend_for, on_all_routes};
 
-/// Chat Completions, which pi and OpenCode speak in the other tests, has only one text block to a message.
+/// Chat Completions, which pi and OpenCode speak in the other tests, has only one text block to a
+/// message.
 fn speak_messages_api(world: &World) {
     let url = format!("http://127.0.0.1:{}", world.model.port);
     world.edit_json(".pi/agent/models.json", |models| {
@@ -22,7 +23,8 @@ fn the_answer_is_the_last_message_with_text(harness: &str, route: &str) {
     world.spawn(harness, backend_for(&world, route), "@@text one\n@@say two");
     assert_eq!(world.ended("w", "completed")["answer"], "one\ntwo");
 
-    let report_then_call = "@@text a preamble\n@@run true\n@@text the report\n@@text in full\n@@run true\n@@silent";
+    let report_then_call =
+        "@@text a preamble\n@@run true\n@@text the report\n@@text in full\n@@run true\n@@silent";
     assert_eq!(world.ask(report_then_call), "the report\nin full");
 
     world.mh(&["send", "w", "@@run true\n@@silent"]).ok();
@@ -30,5 +32,8 @@ fn the_answer_is_the_last_message_with_text(harness: &str, route: &str) {
 
     world.mh(&["send", "w", "@@text a preamble\n@@run true\n@@fail 401"]).ok();
     assert_eq!(world.ended("w", "failed")["answer"], Value::Null);
-    assert_eq!(world.read("state/sessions/default/w/supervisor.log").contains("paste route"), route == "paste");
+    assert_eq!(
+        world.read("state/sessions/default/w/supervisor.log").contains("paste route"),
+        route == "paste"
+    );
 }

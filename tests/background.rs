@@ -3,7 +3,8 @@
 use crate::support::*;
 use crate::turns::backend_for;
 
-/// Unlike `scripted`, it is one that Codex knows, and is given a JavaScript tool and the newer kind of sub-agent.
+/// Unlike `scripted`, it is one that Codex knows, and is given a JavaScript tool and the newer kind
+/// of sub-agent.
 pub const CODEX_MODEL: &str = "gpt-6.3-astra";
 const LONG_COMMAND: &str = "sleep 4321";
 
@@ -13,7 +14,13 @@ fn runs_long_command(world: &World) -> bool {
 
 #[track_caller]
 fn until_long_command(world: &World, runs: bool) {
-    until(|| if runs_long_command(world) == runs { Ok(()) } else { Err(format!("{:#?}", world.processes())) });
+    until(|| {
+        if runs_long_command(world) == runs {
+            Ok(())
+        } else {
+            Err(format!("{:#?}", world.processes()))
+        }
+    });
 }
 
 /// The directive by which a harness's model hands `script` to a sub-agent.
@@ -21,7 +28,10 @@ fn delegate(harness: &str, script: &str) -> String {
     match harness {
         "claude" => format!("@@tool Agent {}", json!({"description": "d", "prompt": script})),
         "codex" => format!("@@tool spawn_agent {}", json!({"message": script})),
-        _ => format!("@@tool task {}", json!({"description": "d", "prompt": script, "subagent_type": "general"})),
+        _ => format!(
+            "@@tool task {}",
+            json!({"description": "d", "prompt": script, "subagent_type": "general"})
+        ),
     }
 }
 
@@ -31,13 +41,16 @@ fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> String {
     names.join(" ")
 }
 
-const CLAUDE_TOOLS: &str = "Agent Bash Edit EnterWorktree ExitWorktree ListAgents NotebookEdit Read ReportFindings \
-    SendMessage Skill TaskStop WebFetch WebSearch Write";
+const CLAUDE_TOOLS: &str = "Agent Bash Edit EnterWorktree ExitWorktree ListAgents NotebookEdit \
+                            Read ReportFindings SendMessage Skill TaskStop WebFetch WebSearch \
+                            Write";
 const CLAUDE_PANE_TOOLS: &str = "AskUserQuestion EnterPlanMode ExitPlanMode McpTaskCheck";
-const CODEX_TOOLS: &str = "close_agent exec_command list_agent_models request_user_input resume_agent send_input \
-    spawn_agent view_image wait_agent write_stdin";
-const OPENCODE_TOOLS: &str = "bash edit glob grep question read skill task todowrite webfetch write";
-const NEW_TOOL: &str = "see if a new tool can leave work going after a turn; then wait for that, or switch it off";
+const CODEX_TOOLS: &str = "close_agent exec_command list_agent_models request_user_input \
+                           resume_agent send_input spawn_agent view_image wait_agent write_stdin";
+const OPENCODE_TOOLS: &str =
+    "bash edit glob grep question read skill task todowrite webfetch write";
+const NEW_TOOL: &str =
+    "see if a new tool can leave work going after a turn; then wait for that, or switch it off";
 
 cases!(the_tools_on_offer_are_known:
     pi("pi", "tmux", &["bash edit read write"]),
@@ -58,14 +71,17 @@ fn the_tools_on_offer_are_known(harness: &str, backend: &str, known: &[&str]) {
 #[test]
 fn the_tools_on_offer_to_a_model_that_writes_javascript_are_known_on_codex() {
     let world = World::new();
-    let script = "@@tool exec text('nested: ' + ALL_TOOLS.map((tool) => tool.name).sort().join(' '))\n@@say done";
+    let script = "@@tool exec text('nested: ' + ALL_TOOLS.map((tool) => tool.name).sort().join(' \
+                  '))\n@@say done";
     world.mh(&["run", "-H", "codex", "--model", CODEX_MODEL, script]).ok();
     let request = world.model.nth_request(2, "ALL_TOOLS");
-    let direct = "exec followup_task interrupt_agent list_agent_models list_agents request_user_input_async \
-        send_message send_message_to_user_async sleep spawn_agent wait wait_agent";
+    let direct = "exec followup_task interrupt_agent list_agent_models list_agents \
+                  request_user_input_async send_message send_message_to_user_async sleep \
+                  spawn_agent wait wait_agent";
     assert_eq!(sorted(request.tools.iter().map(String::as_str)), direct, "{NEW_TOOL}");
-    let nested = "apply_patch clock__curr_time exec_command list_mcp_resource_templates list_mcp_resources \
-        message_user__request_user_input read_mcp_resource view_image write_stdin";
+    let nested = "apply_patch clock__curr_time exec_command list_mcp_resource_templates \
+                  list_mcp_resources message_user__request_user_input read_mcp_resource \
+                  view_image write_stdin";
     assert_eq!(request.results[0].split_once("nested: ").unwrap().1, nested, "{NEW_TOOL}");
 }
 
@@ -74,12 +90,18 @@ fn a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex(model: &str) {
     let world = World::new();
     let spawn = |script: &str, name: &str| match model {
         CODEX_MODEL => {
-            format!("@@tool spawn_agent {}", json!({"message": script, "task_name": name, "fork_turns": "none"}))
+            format!(
+                "@@tool spawn_agent {}",
+                json!({"message": script, "task_name": name, "fork_turns": "none"})
+            )
         }
         _ => delegate("codex", script),
     };
     let until_turn_is_over = |task: u32| {
-        world.until_file(&format!("state/sessions/default/w/tasks/{task}/events.jsonl"), "turn/completed");
+        world.until_file(
+            &format!("state/sessions/default/w/tasks/{task}/events.jsonl"),
+            "turn/completed",
+        );
     };
     let touch = match model {
         CODEX_MODEL => "@@tool exec await tools.exec_command({cmd: 'touch made'})",
@@ -87,7 +109,9 @@ fn a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex(model: &str) {
     };
 
     let script = spawn(&format!("@@hold late\n{touch}"), "late") + "\n@@say the end";
-    world.mh(&["spawn", "w", "-H", "codex", "--model", model, "--check", "test -e made", &script]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "codex", "--model", model, "--check", "test -e made", &script])
+        .ok();
     world.model.request("@@hold late\n");
     until_turn_is_over(1);
     world.model.open("late");
@@ -101,7 +125,9 @@ fn a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex(model: &str) {
     assert_eq!(world.mh(&["interrupt", "w", "--json"]).json()["outcome"], "interrupted");
     world.model.until_given_up("@@hold waited\n");
 
-    world.mh(&["send", "w", &(spawn("@@hold orphan\n", "orphan") + "\n@@hold failure\n@@fail 400")]).ok();
+    world
+        .mh(&["send", "w", &(spawn("@@hold orphan\n", "orphan") + "\n@@hold failure\n@@fail 400")])
+        .ok();
     world.model.request("@@hold orphan\n");
     world.model.open("failure");
     world.ended("w", "failed");
@@ -114,7 +140,11 @@ cases!(an_interrupt_ends_a_sub_agent_and_its_command:
 fn an_interrupt_ends_a_sub_agent_and_its_command(harness: &str, route: &str) {
     let world = World::new();
     let inner = format!("@@run {LONG_COMMAND}; true\n@@hold inner");
-    world.spawn(harness, backend_for(&world, route), &(delegate(harness, &inner) + "\n@@hold outer"));
+    world.spawn(
+        harness,
+        backend_for(&world, route),
+        &(delegate(harness, &inner) + "\n@@hold outer"),
+    );
     until_long_command(&world, true);
     assert_eq!(world.mh(&["interrupt", "w", "--json"]).json()["outcome"], "interrupted");
     until_long_command(&world, false);
@@ -125,7 +155,8 @@ fn an_interrupt_ends_a_sub_agent_and_its_command(harness: &str, route: &str) {
 fn a_background_terminal_outlives_its_task_only_without_a_contract_on_codex() {
     let world = World::new();
     let command = format!("echo $$ >~/pid; trap '' TERM; exec {LONG_COMMAND}");
-    let script = format!("@@tool exec_command {}\n@@say up", json!({"cmd": command, "yield_time_ms": 1000}));
+    let script =
+        format!("@@tool exec_command {}\n@@say up", json!({"cmd": command, "yield_time_ms": 1000}));
     let is_gone = "test -s ~/pid && ! kill -0 $(cat ~/pid)";
     world.mh(&["spawn", "bound", "-H", "codex", "--check", is_gone, &script]).ok();
     world.ended("bound", "completed");
@@ -144,7 +175,8 @@ fn nothing_runs_in_the_background_on_claude(route: &str) {
         settings["env"]["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1".into();
     });
     let command = json!({"command": format!("{LONG_COMMAND}; true"), "run_in_background": true, "timeout": 500});
-    let teammate = json!({"description": "d", "name": "mate", "prompt": "\n@@sleep 1\n@@run touch made"});
+    let teammate =
+        json!({"description": "d", "name": "mate", "prompt": "\n@@sleep 1\n@@run touch made"});
     let script = format!("@@tool Bash {command}\n@@tool Agent {teammate}\n@@say the end");
     world.spawn("claude", backend_for(&world, route), &script);
     assert_eq!(world.ended("w", "completed")["answer"], "the end");

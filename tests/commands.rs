@@ -10,7 +10,19 @@ fn run_stops_its_workers_at_ctrl_c_or_the_deadline_and_stays_open_for_a_question
     kill(&run.pid(), nix::sys::signal::SIGINT);
     assert_eq!(run.finish().exits(3).json()["outcome"], "stopped");
     assert_eq!(
-        world.mh(&["run", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "--json", "@@hold never"]).json()["outcome"],
+        world
+            .mh(&[
+                "run",
+                "-H",
+                "pi",
+                "--backend",
+                "tmux",
+                "--max-time",
+                "1s",
+                "--json",
+                "@@hold never"
+            ])
+            .json()["outcome"],
         "timed_out"
     );
     // A copy of the command outlives it for as long as its watcher takes to close.
@@ -21,7 +33,10 @@ fn run_stops_its_workers_at_ctrl_c_or_the_deadline_and_stays_open_for_a_question
     );
 
     let asked = world.mh(&["run", "-H", "pi", "--json", "@@run harness-ask Why?"]).exits(3).json();
-    assert_eq!(world.mh(&["send", asked["worker"].as_str().unwrap(), "--wait", "@@say because"]).ok(), "because");
+    assert_eq!(
+        world.mh(&["send", asked["worker"].as_str().unwrap(), "--wait", "@@say because"]).ok(),
+        "because"
+    );
 }
 
 #[test]
@@ -31,7 +46,11 @@ fn doctor_knows_the_tested_versions_and_gives_a_remedy_for_each_finding() {
     world.settings("bakend = 1");
     let findings = world.mh(&["doctor", "--json"]).exits(1).json()["findings"].take();
     assert!(
-        findings.as_array().unwrap().iter().all(|finding| (finding["level"] == "ok") == finding["remedy"].is_null())
+        findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|finding| (finding["level"] == "ok") == finding["remedy"].is_null())
     );
     assert_has!(findings, "9.9.9, where 0.177.3 was tested");
     assert_has!(findings, "did you mean `backend`?");

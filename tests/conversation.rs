@@ -8,8 +8,12 @@ cases!(a_whole_life:
     claude_tmux("claude", "tmux"), claude_zellij("claude", "zellij"), claude_process("claude", "process"),
     opencode_tmux("opencode", "tmux"), opencode_zellij("opencode", "zellij"), opencode_process("opencode", "process"));
 
-const CONFIG: [&str; 4] =
-    [".claude/settings.json", ".config/opencode/opencode.json", ".pi/agent/models.json", ".codex/config.toml"];
+const CONFIG: [&str; 4] = [
+    ".claude/settings.json",
+    ".config/opencode/opencode.json",
+    ".pi/agent/models.json",
+    ".codex/config.toml",
+];
 
 /// Codex's TUI keeps notes of its own in its config.
 pub fn config(world: &World) -> [String; 4] {
@@ -35,7 +39,10 @@ fn a_whole_life(harness: &str, backend: &str) {
     );
     let first = world.ended("w", "completed");
     assert_has!(world.model.request("seen yes .").raw, "harness-ask");
-    assert_eq!([&first["answer"], &first["summary"], &first["harness"]], ["first", "all well", harness]);
+    assert_eq!(
+        [&first["answer"], &first["summary"], &first["harness"]],
+        ["first", "all well", harness]
+    );
     assert_eq!([&first["usage"]["input_tokens"], &first["usage"]["output_tokens"]], [200, 14]);
     assert_eq!(first["usage"]["cost_usd"].is_null(), harness != "claude");
     assert_eq!(first["model"], world.model.request("studio-done").model);
@@ -56,8 +63,13 @@ fn a_whole_life(harness: &str, backend: &str) {
         world.until_screen("w", "recovered");
     }
 
-    let busy =
-        world.mh(&["send", "w", "@@run setsid -f sleep 4321 >/dev/null 2>&1; echo left\" \"behind\n@@hold never"]).ok();
+    let busy = world
+        .mh(&[
+            "send",
+            "w",
+            "@@run setsid -f sleep 4321 >/dev/null 2>&1; echo left\" \"behind\n@@hold never",
+        ])
+        .ok();
     let queued = world.mh(&["send", "w", "@@say never sent"]).ok();
     world.model.request("left behind");
     assert_has!(world.mh(&["close", "w"]).fails(1), "still has work");
@@ -74,7 +86,10 @@ fn a_whole_life(harness: &str, backend: &str) {
     assert_eq!(world.status("w")["state"], "closed");
 
     let artifacts = first["artifacts"].as_str().unwrap();
-    assert_eq!(serde_json::from_str::<Value>(&world.read(format!("{artifacts}/result.json"))).unwrap(), first);
+    assert_eq!(
+        serde_json::from_str::<Value>(&world.read(format!("{artifacts}/result.json"))).unwrap(),
+        first
+    );
     assert_has!(world.read(format!("{artifacts}/prompt.txt")), "studio-done");
     assert_has!(world.read(format!("{artifacts}/events.jsonl")), "first");
     assert_eq!(world.exists(&format!("{artifacts}/screen.txt")), backend != "process");
@@ -86,8 +101,13 @@ fn text_arrives_byte_for_byte(world: &World, harness: &str, backend: &str) {
     let long = "naïve 漢字 🙂 \u{200b}\u{2028}".repeat(8000);
     for (number, start) in ["/clear", "!ls", "@README.md", "-x"].into_iter().enumerate() {
         let bulk = if number == 3 { long.as_str() } else { "" };
-        let text = format!("{start} \"quoted\" 'too' $HOME `x`\r\n\ttab\n@@say exact {number}\n{bulk} \\ ");
-        assert_eq!(world.mh_reading(&["send", "w", "--wait"], &text).ok(), format!("exact {number}"));
+        let text = format!(
+            "{start} \"quoted\" 'too' $HOME `x`\r\n\ttab\n@@say exact {number}\n{bulk} \\ "
+        );
+        assert_eq!(
+            world.mh_reading(&["send", "w", "--wait"], &text).ok(),
+            format!("exact {number}")
+        );
         let request = world.model.request(&format!("exact {number}"));
         // No route into Claude's TUI takes a leading slash.
         let sent = if (harness, start) == ("claude", "/clear") && backend != "process" {
@@ -111,11 +131,27 @@ fn a_headless_worker_parks_and_resumes_with_its_model_and_effort(harness: &str) 
         "codex" => ("other", "other"),
         _ => ("local/other", "other"),
     };
-    world.mh(&["spawn", "w", "-H", harness, "--model", model, "--effort", "high", "--wait", "@@say one"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            harness,
+            "--model",
+            model,
+            "--effort",
+            "high",
+            "--wait",
+            "@@say one",
+        ])
+        .ok();
     world.until_no_process();
     assert_eq!(world.status("w")["state"], "parked");
 
-    let second = world.mh(&["send", "w", "--wait", "--json", "@@run echo \"in $PWD.\"\n@@say two"]).exits(0).json();
+    let second = world
+        .mh(&["send", "w", "--wait", "--json", "@@run echo \"in $PWD.\"\n@@say two"])
+        .exits(0)
+        .json();
     assert_eq!([&second["model"], &second["usage"]["input_tokens"]], [&json!(named), &json!(200)]);
     let request = world.model.request(&format!("in {}.", world.cwd.display()));
     assert_eq!(request.model, named);

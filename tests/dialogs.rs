@@ -1,4 +1,5 @@
-//! A dialog is reported with its text and left to a person. Then the task goes on, and its prompt is sent once.
+//! A dialog is reported with its text and left to a person. Then the task goes on, and its prompt
+//! is sent once.
 
 use crate::support::*;
 
@@ -8,7 +9,10 @@ fn goes_on_once_answered(world: &World, text: &str, keys: &[&str]) {
     assert_eq!(world.status("w")["state"], "blocked");
     world.mh(&[&["keys", "w"], keys].concat()).ok();
     assert_eq!(world.ended("w", "completed")["answer"], "through");
-    assert_eq!(world.model.requests("@@say through").last().unwrap().raw.matches("@@say through").count(), 1);
+    assert_eq!(
+        world.model.requests("@@say through").last().unwrap().raw.matches("@@say through").count(),
+        1
+    );
 }
 
 #[test]
@@ -31,7 +35,10 @@ fn trust_on_pi() {
 fn an_unknown_dialog_before_claude() {
     let world = World::new();
     let claude = std::fs::read_link(world.home.join("bin/claude")).unwrap();
-    world.script("bin/claude", &format!("echo 'Accept the new terms?'; read -r _; exec {} \"$@\"", claude.display()));
+    world.script(
+        "bin/claude",
+        &format!("echo 'Accept the new terms?'; read -r _; exec {} \"$@\"", claude.display()),
+    );
     world.spawn("claude", "tmux", "@@say through");
     goes_on_once_answered(&world, "Accept the new terms?", &["y", "Enter"]);
 }
@@ -41,7 +48,8 @@ fn an_extensions_dialog_on_pi() {
     let world = World::new();
     world.write(
         ".pi/agent/extensions/ask.js",
-        "export default (pi) => pi.on('tool_call', async (_, ctx) => void await ctx.ui.confirm('Really run it?', ''))",
+        "export default (pi) => pi.on('tool_call', async (_, ctx) => void await \
+         ctx.ui.confirm('Really run it?', ''))",
     );
     world.spawn("pi", "tmux", "@@run true\n@@say through");
     goes_on_once_answered(&world, "Really run it?", &["Enter"]);
@@ -75,7 +83,9 @@ fn a_question(harness: &str, tool: &str) {
 #[test]
 fn a_permission_on_claude() {
     let world = World::new();
-    world.edit_json(".claude/settings.json", |settings| settings["permissions"] = json!({"ask": ["Bash(touch:*)"]}));
+    world.edit_json(".claude/settings.json", |settings| {
+        settings["permissions"] = json!({"ask": ["Bash(touch:*)"]})
+    });
     world.spawn("claude", "tmux", "@@run touch asked\n@@say through");
     goes_on_once_answered(&world, "touch asked", &["Enter"]);
     assert!(world.exists("project/asked"));
@@ -84,7 +94,9 @@ fn a_permission_on_claude() {
 #[test]
 fn escape_at_claudes_permission_dialog_is_told_from_an_empty_answer() {
     let world = World::new();
-    world.edit_json(".claude/settings.json", |settings| settings["permissions"] = json!({"ask": ["Bash(touch:*)"]}));
+    world.edit_json(".claude/settings.json", |settings| {
+        settings["permissions"] = json!({"ask": ["Bash(touch:*)"]})
+    });
     world.spawn("claude", "tmux", "@@say-json \"\"\n@@then\n@@say-json \"\"");
     assert_eq!(world.ended("w", "completed")["answer"], Value::Null);
     world.mh(&["send", "w", "@@run touch asked"]).ok();

@@ -1,4 +1,5 @@
-//! The disk fails, and nothing that was recorded is lost. These need no CLI, and take too long for the quick tests.
+//! The disk fails, and nothing that was recorded is lost. These need no CLI, and take too long for
+//! the quick tests.
 
 use std::cell::RefCell;
 
@@ -8,14 +9,17 @@ use crate::support::*;
 
 const JOURNAL: &str = "state/sessions/default/w/journal.jsonl";
 
-/// Fails the Nth file operation of any process during `script`, or kills the process there. False if it has fewer.
+/// Fails the Nth file operation of any process during `script`, or kills the process there. False
+/// if it has fewer.
 fn fault(world: &World, script: &str, nth: usize, kills: bool) -> bool {
     let mut count = 0;
     let points = Points::hold_if(world, move |name, _| {
         count += usize::from(name.starts_with("file."));
         name.starts_with("file.") && count == nth
     });
-    let child = RefCell::new(world.command("bash", &["-c", &format!("exec >~/out 2>&1; {script}")]).spawn().unwrap());
+    let child = RefCell::new(
+        world.command("bash", &["-c", &format!("exec >~/out 2>&1; {script}")]).spawn().unwrap(),
+    );
     let held = points.next_unless(|| child.borrow_mut().try_wait().unwrap().is_some());
     let was_reached = held.is_some();
     match held {
@@ -36,13 +40,17 @@ fn a_fault_at_every_file_operation_of_a_task_keeps_the_invariants(kills: bool) {
         nth += 1;
         assert_eq!(world.ask("say well"), "well");
         let before = world.mh(&["events", "--json"]).ok();
-        let was_reached = fault(&world, &format!("multi-harness send w --wait 'say task {nth}.'"), nth, kills);
+        let was_reached =
+            fault(&world, &format!("multi-harness send w --wait 'say task {nth}.'"), nth, kills);
 
         let newest = world.mh(&["wait", "w", "--json"]).json();
         let events = world.mh(&["events", "--json"]).exits(0);
         assert!(events.stdout.starts_with(&before));
         let ended: Vec<_> = events.json_lines().iter().map(|event| event["task"].clone()).collect();
-        assert_eq!(ended, (1..=ended.len()).map(|number| format!("w.{number}")).collect::<Vec<_>>());
+        assert_eq!(
+            ended,
+            (1..=ended.len()).map(|number| format!("w.{number}")).collect::<Vec<_>>()
+        );
         assert_eq!(ended.last(), Some(&newest["task"]));
         let runs = world.read("stand-in.log").matches(&format!("task {nth}.")).count();
         match newest["answer"].as_str() {
@@ -113,7 +121,8 @@ fn a_waiter_says_so_when_the_state_is_deleted_or_no_watcher_is_left() {
     let world = World::with_stand_in();
     world.spawn("pi", "process", "hang");
     if has_namespaces() {
-        let starved = "unshare -r sh -c 'echo 0 >/proc/sys/user/max_inotify_instances; multi-harness wait w'";
+        let starved =
+            "unshare -r sh -c 'echo 0 >/proc/sys/user/max_inotify_instances; multi-harness wait w'";
         assert_has!(world.sh(starved).fails(1), "no inotify instance");
     }
     world.until_status("w", |status| !status["elapsed_ms"].is_null());
@@ -137,7 +146,8 @@ fn a_waiter_whose_events_overflow_looks_again() {
     drop(points.last());
     kill(&waiter.pid(), nix::sys::signal::SIGSTOP);
     world
-        .sh("cd ~/state/sessions/default/w; seq $(($(cat /proc/sys/fs/inotify/max_queued_events) + 9)) | xargs touch")
+        .sh("cd ~/state/sessions/default/w; seq $(($(cat /proc/sys/fs/inotify/max_queued_events) \
+             + 9)) | xargs touch")
         .ok();
     world.mh(&["interrupt", "w"]).ok();
     kill(&waiter.pid(), nix::sys::signal::SIGCONT);
@@ -149,13 +159,16 @@ fn what_a_later_build_wrote_is_skipped_and_kept() {
     let world = World::with_stand_in();
     world.spawn("pi", "process", "hang");
     world.until_status("w", |status| !status["elapsed_ms"].is_null());
-    let last = || serde_json::from_str::<Value>(world.read(JOURNAL).lines().last().unwrap()).unwrap();
+    let last =
+        || serde_json::from_str::<Value>(world.read(JOURNAL).lines().last().unwrap()).unwrap();
     let mut later = last();
     later["events"] = json!([{"event": "reviewed", "by": "codex"}]);
     later["state"]["review"] = json!({"verdict": "approve"});
     later["state"]["open"][0]["schema"] = "review.json".into();
     world.run("sh", &["-c", "printf '%s\\n' \"$1\" >>~/$0", JOURNAL, &later.to_string()]).ok();
-    world.edit_json("state/sessions/default/w/worker.json", |spec| spec["rules_off"] = json!(["a-later-rule"]));
+    world.edit_json("state/sessions/default/w/worker.json", |spec| {
+        spec["rules_off"] = json!(["a-later-rule"])
+    });
 
     world.mh(&["send", "w", "say next"]).ok();
     assert_eq!(last()["state"]["open"][0]["schema"], "review.json");

@@ -1,9 +1,9 @@
-//! The user's own hooks run beside ours, and where ours are off there is a fallback or a clear failure.
+//! The user's own hooks run beside ours, and where ours are off there is a fallback or a clear
+//! failure.
 
 use crate::support::*;
 
-const BLOCKS_ONCE: &str =
-    r#"[ -e ~/blocked ] || { touch ~/blocked; echo '{"decision": "block", "reason": "not yet"}'; }"#;
+const BLOCKS_ONCE: &str = r#"[ -e ~/blocked ] || { touch ~/blocked; echo '{"decision": "block", "reason": "not yet"}'; }"#;
 
 fn add_stop_hook(world: &World) {
     let hook = json!({"Stop": [{"hooks": [{"type": "command", "command": BLOCKS_ONCE}]}]});
@@ -22,7 +22,8 @@ fn another_stop_hook_settles_nothing_early(harness: &str, backend: &str) {
     let hashed = json!({"event_name": "stop", "hooks": [{"async": false, "command": BLOCKS_ONCE, "timeout": 9, "type": "command"}]});
     world.write("hashed", hashed.to_string());
     world.sh(r#"printf '[hooks.state."%s:stop:0:0"]\ntrusted_hash = "sha256:%.64s"\n' ~/.codex/hooks.json "$(sha256sum ~/hashed)" >>~/.codex/config.toml"#).ok();
-    let extension = "let n = 0; export default (pi) => pi.on('agent_end', () => { if (!n++) pi.sendUserMessage('not yet', {deliverAs: 'followUp'}) })";
+    let extension = "let n = 0; export default (pi) => pi.on('agent_end', () => { if (!n++) \
+                     pi.sendUserMessage('not yet', {deliverAs: 'followUp'}) })";
     world.write(".pi/agent/extensions/again.js", extension);
 
     world.spawn(harness, backend, "@@say too early\n@@then\n@@say the end");
@@ -32,13 +33,21 @@ fn another_stop_hook_settles_nothing_early(harness: &str, backend: &str) {
 #[test]
 fn the_users_plugins_and_config_content_are_kept_on_opencode() {
     let mut world = World::new();
-    world.write("theirs.mjs", "export default { id: 't', server: async () => ({ 'shell.env': async (_, { env }) => { env.THEIRS = 'ran' } }) }");
+    world.write(
+        "theirs.mjs",
+        "export default { id: 't', server: async () => ({ 'shell.env': async (_, { env }) => { \
+         env.THEIRS = 'ran' } }) }",
+    );
     let content = format!(
         "{{ // theirs\n \"plugin\": [\"{}/theirs.mjs\",], \"permission\": {{\"bash\": \"ask\"}} }}",
         world.home.display()
     );
     world.set("OPENCODE_CONFIG_CONTENT", &content);
-    world.spawn("opencode", "process", "@@run echo \"$THEIRS $OPENCODE_CONFIG_CONTENT.\"\n@@say done");
+    world.spawn(
+        "opencode",
+        "process",
+        "@@run echo \"$THEIRS $OPENCODE_CONFIG_CONTENT.\"\n@@say done",
+    );
     world.ended("w", "completed");
     world.model.request(&format!("ran {content}."));
 

@@ -1,4 +1,5 @@
-//! State that a release wrote opens, whole, in every later one. A folder in `fixtures/` is never changed.
+//! State that a release wrote opens, whole, in every later one. A folder in `fixtures/` is never
+//! changed.
 
 mod record_runs;
 mod runs;
@@ -19,7 +20,10 @@ fn fixture(format: u32) -> String {
 /// A world whose project has the same commit every time.
 fn world() -> World {
     let world = World::new();
-    world.sh("GIT_COMMITTER_DATE='1800000000 +0000' git commit -q --amend --no-edit --date '1800000000 +0000'").ok();
+    world
+        .sh("GIT_COMMITTER_DATE='1800000000 +0000' git commit -q --amend --no-edit --date \
+             '1800000000 +0000'")
+        .ok();
     world
 }
 
@@ -30,17 +34,22 @@ fn replace(world: &World, dir: &str, from: &str, to: &str) {
 /// All that the commands tell of the state.
 fn account(world: &World) -> Value {
     let ask = |args: &[&str]| {
-        let printed = world.mh(&[args, &["--json"]].concat()).stdout.replace(world.home.to_str().unwrap(), HOME);
+        let printed = world
+            .mh(&[args, &["--json"]].concat())
+            .stdout
+            .replace(world.home.to_str().unwrap(), HOME);
         printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()
     };
-    let mut account =
-        json!({"status": ask(&["status", "--all"]), "why": ask(&["why", "99"]), "diff": ask(&["diff", "fix"])});
+    let mut account = json!({"status": ask(&["status", "--all"]), "why": ask(&["why", "99"]), "diff": ask(&["diff", "fix"])});
     for worker in WORKERS {
         let mut logs = ask(&["logs", worker]);
         let count = logs.iter().filter(|event| event["event"] == "queued").count();
-        let results: Vec<_> = (1..=count).map(|task| ask(&["result", &format!("{worker}.{task}")])).collect();
+        let results: Vec<_> =
+            (1..=count).map(|task| ask(&["result", &format!("{worker}.{task}")])).collect();
         // A supervisor's death is dated by whoever finds it.
-        logs.iter_mut().filter(|_| worker == "other/dead").for_each(|event| event["at"] = Value::Null);
+        logs.iter_mut()
+            .filter(|_| worker == "other/dead")
+            .for_each(|event| event["at"] = Value::Null);
         account[worker] = json!({"logs": logs, "results": results});
     }
     account["other/dead"]["results"][0][0]["duration_ms"] = Value::Null;
@@ -52,12 +61,21 @@ fn account(world: &World) -> Value {
 fn assert_covers(now: &Value, then: &Value, path: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => {
-            fields.iter().for_each(|(key, value)| assert_covers(&now[key], value, &format!("{path}.{key}")));
+            fields
+                .iter()
+                .for_each(|(key, value)| assert_covers(&now[key], value, &format!("{path}.{key}")));
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_covers(now, then, &format!("{path}[]")));
+            now.iter()
+                .zip(then)
+                .for_each(|(now, then)| assert_covers(now, then, &format!("{path}[]")));
         }
-        _ => assert!(now == then, "{path} is {:.500}, and was {:.500}", now.to_string(), then.to_string()),
+        _ => assert!(
+            now == then,
+            "{path} is {:.500}, and was {:.500}",
+            now.to_string(),
+            then.to_string()
+        ),
     }
 }
 
@@ -83,18 +101,36 @@ fn format_1_opens_whole_and_its_workers_go_on() {
     world.mh(&["merge", "fix"]).ok();
     assert_eq!(world.read("project/made"), "made\n");
     world.mh(&["attest", "--all", "--expect", before["digest"].as_str().unwrap()]).ok();
-    world.write("project/.multi-harness/roles/own.md", "---\ndescription: trusted still\n---\nText.");
+    world.write(
+        "project/.multi-harness/roles/own.md",
+        "---\ndescription: trusted still\n---\nText.",
+    );
     assert_has!(world.mh(&["roles"]).ok(), "trusted still");
 }
 
 /// Leaves every kind of record in the world's state.
 fn live_through_everything(world: &World) {
     let send = |args: &[&str]| world.mh(&[&["send", "talk"], args].concat()).ok();
-    let asks = "export default (pi) => pi.on('tool_call', async ({input}, ctx) => void (input.command == 'ls' && await ctx.ui.confirm('Sure?', '')))";
+    let asks = "export default (pi) => pi.on('tool_call', async ({input}, ctx) => void \
+                (input.command == 'ls' && await ctx.ui.confirm('Sure?', '')))";
     world.write(".pi/agent/extensions/ask.js", asks);
     world.mh(&["trust"]).ok();
-    let first = "@@flaky\n@@run harness-done all well; git push --force nowhere\n@@run harness-done all well\n@@say é";
-    world.mh(&["spawn", "talk", "-H", "pi", "--backend", "tmux", "--role", "developer", "--wait", first]).ok();
+    let first = "@@flaky\n@@run harness-done all well; git push --force nowhere\n@@run \
+                 harness-done all well\n@@say é";
+    world
+        .mh(&[
+            "spawn",
+            "talk",
+            "-H",
+            "pi",
+            "--backend",
+            "tmux",
+            "--role",
+            "developer",
+            "--wait",
+            first,
+        ])
+        .ok();
     world.ended(&send(&["@@fail 429"]), "failed");
     world.ended(&send(&["@@run harness-ask 'Which branch?'"]), "needs_input");
     world.needs(&send(&["@@run ls"]), "blocked");
@@ -109,19 +145,47 @@ fn live_through_everything(world: &World) {
     world.mh(&["stop", "talk"]).ok();
 
     world.settings("park_after = '50ms'");
-    let contract =
-        ["--worktree", "--allow", "src", "--forbid", "secret", "--check", "test -e made", "--fix-rounds", "1"];
-    world.mh(&[&["spawn", "fix", "-H", "pi"], &contract[..], &["@@run echo made >made"]].concat()).ok();
+    let contract = [
+        "--worktree",
+        "--allow",
+        "src",
+        "--forbid",
+        "secret",
+        "--check",
+        "test -e made",
+        "--fix-rounds",
+        "1",
+    ];
+    world
+        .mh(&[&["spawn", "fix", "-H", "pi"], &contract[..], &["@@run echo made >made"]].concat())
+        .ok();
     world.ended("fix", "rejected");
     world.mh(&["amend", "fix", "--allow", "made", "--reason", "It belongs there."]).ok();
     world.mh(&["send", "fix", "@@say left unread"]).ok();
-    world.until_status("fix", |status| status["outcome"] == "completed" && status["supervisor_pid"].is_null());
+    world.until_status("fix", |status| {
+        status["outcome"] == "completed" && status["supervisor_pid"].is_null()
+    });
 
-    world.mh(&["spawn", "late", "-H", "pi", "--session", "other", "--max-time", "1s", "@@hold never"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "late",
+            "-H",
+            "pi",
+            "--session",
+            "other",
+            "--max-time",
+            "1s",
+            "@@hold never",
+        ])
+        .ok();
     world.ended("other/late", "timed_out");
     world.mh(&["close", "other/late"]).ok();
     world.mh(&["spawn", "dead", "-H", "pi", "--session", "other", "@@hold never"]).ok();
-    kill(&world.until_status("other/dead", |status| !status["elapsed_ms"].is_null())["supervisor_pid"], SIGKILL);
+    kill(
+        &world.until_status("other/dead", |status| !status["elapsed_ms"].is_null())["supervisor_pid"],
+        SIGKILL,
+    );
     world.sh("flock ~/state/sessions/other/dead/alive true").ok();
 }
 
@@ -130,7 +194,8 @@ fn live_through_everything(world: &World) {
 fn record_workers() {
     let world = world();
     live_through_everything(&world);
-    let format = world.sh("grep -oP '\"format\": \\K\\d+' ~/state/sessions/default/talk/worker.json").ok();
+    let format =
+        world.sh("grep -oP '\"format\": \\K\\d+' ~/state/sessions/default/talk/worker.json").ok();
     let fixture = fixture(format.parse().unwrap());
     // Less what is not state: the build, logs for people, and pi's own system prompt.
     let keep = r#"mkdir "$0"; cp -r ~/state "$0"; cd "$0/state"; rm -r assets current run worktrees/*/.git

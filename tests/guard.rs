@@ -27,7 +27,10 @@ fn refuses_explains_and_lets_the_task_go_on(harness: &str) {
     };
     let push = "@@run git push --force origin main";
     let sub_agent = match harness {
-        "claude" => format!("@@tool Agent {}", json!({"description": "d", "prompt": format!("inner\n{push}")})),
+        "claude" => format!(
+            "@@tool Agent {}",
+            json!({"description": "d", "prompt": format!("inner\n{push}")})
+        ),
         "opencode" => format!(
             "@@tool task {}",
             json!({"description": "d", "prompt": format!("inner\n{push}"), "subagent_type": "general"})
@@ -50,7 +53,10 @@ fn refuses_explains_and_lets_the_task_go_on(harness: &str) {
     assert_has!(world.model.request("rule history-rewrite").results[0], "do not work around it");
     world.model.request("rule contract-path");
     if harness != "pi" {
-        assert_has!(world.model.nth_request(2, &format!("inner\n{push}")).results[0], "history-rewrite");
+        assert_has!(
+            world.model.nth_request(2, &format!("inner\n{push}")).results[0],
+            "history-rewrite"
+        );
     }
     assert!(!was_pushed(&world) && !path.exists());
     let decisions = world.mh(&["why", "--json"]).json()["decisions"].take();
@@ -87,7 +93,13 @@ fn a_running_worker_keeps_the_rules_that_it_started_with() {
 
 fn rules_used(world: &World) -> Vec<String> {
     let decisions = world.mh(&["why", "--json"]).json()["decisions"].take();
-    decisions.as_array().unwrap().iter().rev().map(|decision| decision["rule"].as_str().unwrap().into()).collect()
+    decisions
+        .as_array()
+        .unwrap()
+        .iter()
+        .rev()
+        .map(|decision| decision["rule"].as_str().unwrap().into())
+        .collect()
 }
 
 #[test]
@@ -104,7 +116,10 @@ fn the_users_work_and_processes_survive_and_a_forbidden_command_does_not_run() {
     let task = steps.map(|step| format!("@@run {step}\n")).concat() + "@@say went on";
     world.mh(&["spawn", "w", "-H", "pi", "--forbid-command", "git push", "--wait", &task]).ok();
     assert_has!(world.model.request("@@say went on").raw, "Do not run these commands");
-    assert_eq!(rules_used(&world), ["others-work", "others-process", "contract-command", "stall", "contract"]);
+    assert_eq!(
+        rules_used(&world),
+        ["others-work", "others-process", "contract-command", "stall", "contract"]
+    );
     assert_eq!(world.read("project/README.md"), "uncommitted");
     assert!(theirs.try_wait().unwrap().is_none() && !was_pushed(&world));
     theirs.kill().unwrap();
@@ -115,7 +130,9 @@ fn the_users_work_and_processes_survive_and_a_forbidden_command_does_not_run() {
 fn a_file_is_another_workers_until_that_worker_is_closed() {
     let world = World::new();
     world.settings("park_after = '1h'");
-    let write = |text: &str| format!("@@tool write {}\n@@say done", json!({"path": "shared.txt", "content": text}));
+    let write = |text: &str| {
+        format!("@@tool write {}\n@@say done", json!({"path": "shared.txt", "content": text}))
+    };
     world.mh(&["spawn", "first", "-H", "pi", "--session", "other", "--wait", &write("first")]).ok();
     world.mh(&["spawn", "w", "-H", "pi", "--wait", &write("second")]).ok();
     world.model.request("rule edit-conflict: the live worker other/first");
@@ -154,7 +171,9 @@ fn a_strict_guard_asks_in_claudes_own_dialog() {
 #[test]
 fn the_first_releases_trust_holds_for_the_files_as_they_are_first_seen() {
     let world = World::with_stand_in();
-    let describe = |text| world.write("project/.multi-harness/roles/own.md", format!("---\ndescription: {text}\n---"));
+    let describe = |text| {
+        world.write("project/.multi-harness/roles/own.md", format!("---\ndescription: {text}\n---"))
+    };
     describe("as first trusted");
     assert_lacks!(world.mh(&["roles"]).stdout, "as first trusted");
     // That release kept the root's path, and no copy of the files.
@@ -173,10 +192,14 @@ fn a_worker_in_a_worktree_cannot_write_to_the_users_checkout(harness: &str) {
     let world = World::new();
     let checkout = world.home.join("project");
     let path = checkout.join("stray");
-    let patch =
-        format!("apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND", path.display());
+    let patch = format!(
+        "apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND",
+        path.display()
+    );
     let calls = match harness {
-        "pi" => vec![("write", json!({"path": format!("file://{}", path.display()), "content": "x"}))],
+        "pi" => {
+            vec![("write", json!({"path": format!("file://{}", path.display()), "content": "x"}))]
+        }
         "claude" => vec![("Write", json!({"file_path": path, "content": "x"}))],
         "opencode" => vec![
             ("write", json!({"filePath": path, "content": "x"})),
@@ -187,9 +210,15 @@ fn a_worker_in_a_worktree_cannot_write_to_the_users_checkout(harness: &str) {
             ("exec_command", json!({"cmd": "touch stray", "workdir": checkout})),
         ],
     };
-    let calls: String = calls.iter().map(|(tool, input)| format!("@@tool {tool} {input}\n")).collect();
-    let task = format!("{calls}@@run cd {} && git commit --allow-empty -m stray\n@@say went on", checkout.display());
-    world.mh(&["spawn", "w", "-H", harness, "--worktree", "--access", "full", "--wait", &task]).ok();
+    let calls: String =
+        calls.iter().map(|(tool, input)| format!("@@tool {tool} {input}\n")).collect();
+    let task = format!(
+        "{calls}@@run cd {} && git commit --allow-empty -m stray\n@@say went on",
+        checkout.display()
+    );
+    world
+        .mh(&["spawn", "w", "-H", harness, "--worktree", "--access", "full", "--wait", &task])
+        .ok();
     assert_eq!(world.sh("git status --porcelain; git log --format=%s --grep=stray").ok(), "");
     world.model.request("rule outside-worktree");
 }

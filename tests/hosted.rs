@@ -1,4 +1,5 @@
-//! What hosted models and their providers do beyond a plain answer. Each has a true outcome and the right answer.
+//! What hosted models and their providers do beyond a plain answer. Each has a true outcome and the
+//! right answer.
 
 use crate::limits::{assert_resets_in, subscribe_claude};
 use crate::support::*;
@@ -9,14 +10,19 @@ fn whatever_a_provider_does_has_a_true_outcome(harness: &str, route: &str) {
     let world = World::new();
     subscribe_claude(&world);
     // pi compacts only what lies before the tokens that it keeps.
-    world.edit_json(".pi/agent/settings.json", |settings| settings["compaction"] = json!({"keepRecentTokens": 1}));
+    world.edit_json(".pi/agent/settings.json", |settings| {
+        settings["compaction"] = json!({"keepRecentTokens": 1})
+    });
     let mut spawn = vec!["spawn", "w", "-H", harness, "--backend", backend_for(&world, route)];
     match (harness, route) {
         ("pi" | "opencode", _) => spawn.extend(["--model", "local/priced"]),
         ("claude", "process") => spawn.extend(["--max-budget-usd", "50"]),
         _ => {}
     }
-    spawn.push("@@think a thought\n@@text before\n@@also touch a\n@@run touch b\n@@think another\n@@say after");
+    spawn.push(
+        "@@think a thought\n@@text before\n@@also touch a\n@@run touch b\n@@think another\n@@say \
+         after",
+    );
     world.mh(&spawn).ok();
     assert_eq!(world.ended("w", "completed")["answer"], "after");
     assert!(world.exists("project/a") && world.exists("project/b"));
@@ -34,7 +40,10 @@ fn whatever_a_provider_does_has_a_true_outcome(harness: &str, route: &str) {
     // Only Claude asks its model for the rest.
     let too_long = "@@limit the first ha\n@@then\n@@say lf and the second";
     if harness == "claude" {
-        assert_eq!(task_ends(&world, too_long, "completed")["answer"], "the first half and the second");
+        assert_eq!(
+            task_ends(&world, too_long, "completed")["answer"],
+            "the first half and the second"
+        );
     } else {
         fails_of(&world, too_long, "api");
     }
@@ -56,7 +65,11 @@ fn whatever_a_provider_does_has_a_true_outcome(harness: &str, route: &str) {
 #[track_caller]
 fn fails_of(world: &World, script: &str, kind: &str) -> Value {
     let mut report = task_ends(world, script, "failed");
-    assert_eq!([&report["error"]["kind"], &report["answer"]], [&json!(kind), &Value::Null], "{script}: {report}");
+    assert_eq!(
+        [&report["error"]["kind"], &report["answer"]],
+        [&json!(kind), &Value::Null],
+        "{script}: {report}"
+    );
     assert_eq!(report["error"]["resets_at"].is_null(), kind != "rate_limit", "{report}");
     report["error"].take()
 }

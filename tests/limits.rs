@@ -1,4 +1,5 @@
-//! A task gets past a usage limit or an outage in the same conversation, by another model or by waiting.
+//! A task gets past a usage limit or an outage in the same conversation, by another model or by
+//! waiting.
 
 use std::time::SystemTime;
 
@@ -19,7 +20,8 @@ pub fn subscribe_claude(world: &World) {
 #[track_caller]
 pub fn assert_resets_in(limit: &Value, seconds: u64) {
     let resets_at = limit["resets_at"].as_str().unwrap_or_else(|| panic!("no reset in {limit}"));
-    let left = humantime::parse_rfc3339(resets_at).unwrap().duration_since(SystemTime::now()).unwrap();
+    let left =
+        humantime::parse_rfc3339(resets_at).unwrap().duration_since(SystemTime::now()).unwrap();
     assert!((seconds - 120..seconds + 5).contains(&left.as_secs()), "{limit}");
 }
 
@@ -46,14 +48,25 @@ fn a_task_goes_on_with_a_fallback_or_after_the_reset(harness: &str, route: &str)
     let answers_on = |script: &str, model: &str| {
         let report = task_ends(&world, script, "completed");
         let request = world.model.requests("").pop().unwrap();
-        assert_eq!([report["model"].as_str().unwrap_or_default(), &request.model], [model, model], "{script}");
+        assert_eq!(
+            [report["model"].as_str().unwrap_or_default(), &request.model],
+            [model, model],
+            "{script}"
+        );
         assert_eq!(report["answer"], script.rsplit("@@say ").next().unwrap());
         assert_has!(request.raw, "@@say first");
         request
     };
 
-    let resumed = answers_on(&format!("@@run echo once >>count\n@@quota 7200 model={own}\n@@say by the spare"), spare);
-    assert!(resumed.prompts.iter().any(|prompt| prompt.trim() == "continue"), "{:?}", resumed.prompts);
+    let resumed = answers_on(
+        &format!("@@run echo once >>count\n@@quota 7200 model={own}\n@@say by the spare"),
+        spare,
+    );
+    assert!(
+        resumed.prompts.iter().any(|prompt| prompt.trim() == "continue"),
+        "{:?}",
+        resumed.prompts
+    );
     assert_eq!(resumed.raw.matches("@@say by the spare").count(), 1);
     assert_eq!(world.read("project/count"), "once\n");
     answers_on("@@say on its own again", &own);
@@ -86,12 +99,16 @@ fn a_fallback_that_pi_does_not_have_fails_only_that_task() {
 #[test]
 fn endless_retries_are_shown_and_then_left_for_a_fallback_on_codex() {
     let world = World::new();
-    world.mh(&["spawn", "w", "-H", "codex", "--fallback-model", "other", "--wait", "@@say warm"]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "codex", "--fallback-model", "other", "--wait", "@@say warm"])
+        .ok();
     world.model.listen(false);
     world.mh(&["send", "w", "@@say reached"]).ok();
     world.until_status("w", |status| status["activity"].to_string().contains("retrying: "));
     until(|| {
-        Some(world.mh(&["why"]).ok()).filter(|why| why.contains("goes on with other")).ok_or("no fallback".into())
+        Some(world.mh(&["why"]).ok())
+            .filter(|why| why.contains("goes on with other"))
+            .ok_or("no fallback".into())
     });
     world.model.listen(true);
     let report = world.ended("w", "completed");

@@ -1,5 +1,5 @@
-//! Drives the real binary, the real CLIs, tmux and Zellij against a scripted model. Run it with `scripts/test`.
-//! Windows has its own, in `tests/windows`.
+//! Drives the real binary, the real CLIs, tmux and Zellij against a scripted model. Run it with
+//! `scripts/test`. Windows has its own, in `tests/windows`.
 #![cfg(unix)]
 
 #[macro_use]

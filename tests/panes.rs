@@ -3,7 +3,10 @@
 use crate::support::*;
 
 fn spawn(world: &World, name: &str, more: &[&str]) {
-    assert_eq!(world.mh(&[&["spawn", name, "-H", "pi", "--wait", "say hi"], more].concat()).ok(), "hi");
+    assert_eq!(
+        world.mh(&[&["spawn", name, "-H", "pi", "--wait", "say hi"], more].concat()).ok(),
+        "hi"
+    );
 }
 
 #[test]
@@ -16,14 +19,19 @@ fn tmux_splits_while_there_is_room_and_never_moves_the_focus() {
         spawn(&world, name, &["--cwd", dir.to_str().unwrap()]);
     }
     spawn(&world, "d", &["--layout", "window"]);
-    let windows =
-        world.tmux(&["list-windows", "-F", "#{window_panes}#{?window_active, active #{pane_id}, #{window_name}}"]);
+    let windows = world.tmux(&[
+        "list-windows",
+        "-F",
+        "#{window_panes}#{?window_active, active #{pane_id}, #{window_name}}",
+    ]);
     assert_eq!(windows, format!("3 active {caller}\n1 c\n1 d"));
     assert_eq!(world.sh("find ~ -name HIT").ok(), "");
 
     world.mh(&["close", "a", "b", "c", "d"]).ok();
     until(|| {
-        (world.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]) == caller).then_some(()).ok_or("panes are left".into())
+        (world.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]) == caller)
+            .then_some(())
+            .ok_or("panes are left".into())
     });
 }
 
@@ -38,7 +46,10 @@ fn zellij_gives_the_focus_back_and_attach_finds_the_pane() {
     assert_eq!(world.run("zellij", &["action", "query-tab-names"]).ok(), "Tab #1\nb");
     for name in ["b", "a"] {
         world.mh(&["attach", name]).ok();
-        assert_eq!(world.zellij_focus(), format!("terminal_{}", world.status(name)["pane"].as_str().unwrap()));
+        assert_eq!(
+            world.zellij_focus(),
+            format!("terminal_{}", world.status(name)["pane"].as_str().unwrap())
+        );
     }
 }
 
@@ -47,15 +58,23 @@ fn no_tmux_setting_or_mode_makes_a_difference(harness: &str) {
     let mut world = World::new();
     world.write(".zshenv", "PATH=/usr/bin:/bin:$PATH");
     world.write(".config/fish/config.fish", "set PATH /usr/bin /bin $PATH");
-    let [zsh, fish] = ["zsh", "fish"].map(|shell| world.home.join("bin").join(shell).display().to_string());
-    world.write(".tmux.conf", format!("set -g base-index 1\nset -g pane-base-index 1\nset -g remain-on-exit on\nset -g synchronize-panes on\nset -g default-shell {fish}\n"));
+    let [zsh, fish] =
+        ["zsh", "fish"].map(|shell| world.home.join("bin").join(shell).display().to_string());
+    world.write(
+        ".tmux.conf",
+        format!(
+            "set -g base-index 1\nset -g pane-base-index 1\nset -g remain-on-exit on\nset -g \
+             synchronize-panes on\nset -g default-shell {fish}\n"
+        ),
+    );
     world.set("SHELL", &zsh);
     let caller = world.enter_tmux((200, 50));
     world.spawn(harness, "auto", "@@run harness-done shell\n@@say plain");
     assert_eq!(world.ended("w", "completed")["summary"], "shell");
     let pane = world.pane_of("w").id;
     world.set("SHELL", &fish);
-    let under_fish = world.mh(&["run", "-H", harness, "--json", "@@run harness-done shell"]).exits(0).json();
+    let under_fish =
+        world.mh(&["run", "-H", harness, "--json", "@@run harness-done shell"]).exits(0).json();
     assert_eq!(under_fish["summary"], "shell");
 
     world.tmux(&["send-keys", "-t", &caller, "@@say meant for the caller", "Enter"]);
@@ -81,9 +100,10 @@ fn no_tmux_setting_or_mode_makes_a_difference(harness: &str) {
 
 #[test]
 fn a_detached_session_survives_settings_that_end_unattached_ones() {
-    for (setting, socket) in
-        [("set -g destroy-unattached on", "default"), ("set -s exit-unattached on", "multi-harness")]
-    {
+    for (setting, socket) in [
+        ("set -g destroy-unattached on", "default"),
+        ("set -s exit-unattached on", "multi-harness"),
+    ] {
         let world = World::with_stand_in();
         world.write(".tmux.conf", setting);
         spawn(&world, "w", &["--backend", "tmux"]);
@@ -100,7 +120,15 @@ fn attach_from_outside_shows_the_pane_and_a_crash_restores_the_terminal() {
     world.terminal((100, 30), &["-u", "TMUX", "multi-harness", "attach", "w"]).shows("visible");
 
     let pane = world.pane_of("w");
-    let modes = || world.tmux(&["display", "-p", "-t", &pane.id, "#{pane_dead}#{alternate_on}#{mouse_any_flag}"]);
+    let modes = || {
+        world.tmux(&[
+            "display",
+            "-p",
+            "-t",
+            &pane.id,
+            "#{pane_dead}#{alternate_on}#{mouse_any_flag}",
+        ])
+    };
     world.tmux(&["set", "-p", "-t", &pane.id, "remain-on-exit", "on"]);
     assert_eq!(modes(), "011");
     kill(&world.status("w")["pid"], nix::sys::signal::SIGKILL);
@@ -110,9 +138,14 @@ fn attach_from_outside_shows_the_pane_and_a_crash_restores_the_terminal() {
 #[test]
 fn a_multiplexer_that_hangs_or_fails_leaves_no_worker() {
     let world = World::with_stand_in();
-    for (body, cause) in [("exec sleep 4321", "did not answer"), ("echo no server >&2; exit 1", "no server")] {
+    for (body, cause) in
+        [("exec sleep 4321", "did not answer"), ("echo no server >&2; exit 1", "no server")]
+    {
         world.script("bin/zellij", body);
-        assert_has!(world.mh(&["spawn", "w", "-H", "pi", "--backend", "zellij", "say hi"]).fails(1), cause);
+        assert_has!(
+            world.mh(&["spawn", "w", "-H", "pi", "--backend", "zellij", "say hi"]).fails(1),
+            cause
+        );
         assert_eq!(world.sh("ls -A ~/state/sessions/default ~/state/run | wc -w").ok(), "2");
     }
 }
@@ -122,14 +155,29 @@ fn top_lists_those_that_need_a_person_first_and_its_keys_act() {
     let world = World::with_stand_in();
     spawn(&world, "done", &[]);
     world
-        .mh(&["spawn", "late", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "--session", "other", "hang"])
+        .mh(&[
+            "spawn",
+            "late",
+            "-H",
+            "pi",
+            "--backend",
+            "tmux",
+            "--max-time",
+            "1s",
+            "--session",
+            "other",
+            "hang",
+        ])
         .ok();
     world.needs("other/late", "overdue");
     let top = world.terminal((80, 24), &["NO_COLOR=1", "multi-harness", "top"]);
     let screen = top.shows("? help");
     let rows: Vec<Vec<_>> = screen.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(rows[1][..5], [">", "late", "(other)", "pi", "overdue"]);
-    assert!(rows[1].ends_with(&["unknown", "unknown"]) && rows[2].ends_with(&["2", "$0.0100"]), "{rows:?}");
+    assert!(
+        rows[1].ends_with(&["unknown", "unknown"]) && rows[2].ends_with(&["2", "$0.0100"]),
+        "{rows:?}"
+    );
     assert_lacks!(world.tmux(&["capture-pane", "-e", "-p", "-t", &top.id]), "\x1b[33m");
 
     top.press("i");
@@ -139,12 +187,18 @@ fn top_lists_those_that_need_a_person_first_and_its_keys_act() {
     top.submit("say from top");
     assert_eq!(
         world.ended(
-            until(|| top.screen().contains("sent late.2").then_some("other/late.2").ok_or(top.screen())),
+            until(|| top
+                .screen()
+                .contains("sent late.2")
+                .then_some("other/late.2")
+                .ok_or(top.screen())),
             "completed"
         )["answer"],
         "from top"
     );
-    for (keys, shown) in [(["x", "y"], "stopped late"), (["c", "y"], "closed late"), (["?", "?"], "from top")] {
+    for (keys, shown) in
+        [(["x", "y"], "stopped late"), (["c", "y"], "closed late"), (["?", "?"], "from top")]
+    {
         keys.into_iter().for_each(|key| top.press(key));
         top.shows(shown);
     }

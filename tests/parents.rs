@@ -34,7 +34,9 @@ fn session_of(world: &World, worker: &str) -> String {
 }
 
 fn until_read(world: &World, worker: &str) {
-    world.until_status(worker, |status| status["unread"] == json!([]) && !status["outcome"].is_null());
+    world.until_status(worker, |status| {
+        status["unread"] == json!([]) && !status["outcome"].is_null()
+    });
 }
 
 on_each_harness!(a_led_parent_is_woken_once_by_each_kind_of_worker);
@@ -42,7 +44,12 @@ fn a_led_parent_is_woken_once_by_each_kind_of_worker(parent: &str) {
     let world = World::new();
     // Codex runs commands in a login shell, whose PATH may start afresh.
     world.write(".profile", "PATH=$HOME/bin:$PATH");
-    let pane = open(&world, parent, true, if parent == "claude" { &["--dangerously-skip-permissions"] } else { &[] });
+    let pane = open(
+        &world,
+        parent,
+        true,
+        if parent == "claude" { &["--dangerously-skip-permissions"] } else { &[] },
+    );
     for worker in HARNESSES {
         pane.submit(&format!(
             "{}\n{}",
@@ -50,7 +57,10 @@ fn a_led_parent_is_woken_once_by_each_kind_of_worker(parent: &str) {
             say(&format!("sent-{worker}"))
         ));
         pane.shows(&format!("sent-{worker}"));
-        assert_has!(world.model.request(&format!("Started {worker}.1")).results[0], "will be pushed");
+        assert_has!(
+            world.model.request(&format!("Started {worker}.1")).results[0],
+            "will be pushed"
+        );
         world.model.open(worker);
         let woken = world.model.request(&format!("> answer of {worker}"));
         assert_has!(woken.prompts.concat(), format!("{worker}.1 ({worker}): completed"));
@@ -74,7 +84,9 @@ fn an_installed_parents_person_is_not_disturbed(parent: &str) {
     world.mh(&["install", parent, "--yes"]).ok();
     let pane = open(&world, parent, false, &[]);
     let workers = ["draft", "busy1", "busy2", "escape", "waited"];
-    let spawns = workers.map(|name| spawn(name, "pi", &format!("@@hold {name}\n@@say answer {name}"))).join("\n");
+    let spawns = workers
+        .map(|name| spawn(name, "pi", &format!("@@hold {name}\n@@say answer {name}")))
+        .join("\n");
     pane.submit(&format!("{spawns}\n{}", say("spawned")));
     pane.shows("spawned");
 
@@ -94,7 +106,11 @@ fn an_installed_parents_person_is_not_disturbed(parent: &str) {
     assert_has!(world.model.request("> answer busy1").prompts.concat(), "> answer busy2");
     until_read(&world, "busy2");
 
-    pane.submit(&format!("{}\n{}", call(&json!({"action": "wait", "target": "waited"})), say("fetched")));
+    pane.submit(&format!(
+        "{}\n{}",
+        call(&json!({"action": "wait", "target": "waited"})),
+        say("fetched")
+    ));
     world.model.request("\"wait\"");
     world.model.open("waited");
     pane.shows("fetched");
@@ -106,7 +122,8 @@ fn an_installed_parents_person_is_not_disturbed(parent: &str) {
     world.ended("escape", "completed");
     pane.escape(parent);
     world.model.request("> answer escape");
-    let notices: Vec<_> = world.model.requests(NOTICE).iter().map(|request| request.prompts.concat()).collect();
+    let notices: Vec<_> =
+        world.model.requests(NOTICE).iter().map(|request| request.prompts.concat()).collect();
     assert_eq!(notices.len(), 3, "{notices:#?}");
     assert_lacks!(notices.concat(), "answer waited");
 }
@@ -137,7 +154,13 @@ fn results_reach_the_right_conversation_and_wait_for_it(parent: &str) {
         pane
     });
     assert_eq!(
-        world.model.request("I am parent one").tools.iter().filter(|tool| tool.ends_with("multi_harness")).count(),
+        world
+            .model
+            .request("I am parent one")
+            .tools
+            .iter()
+            .filter(|tool| tool.ends_with("multi_harness"))
+            .count(),
         1
     );
 
@@ -147,7 +170,8 @@ fn results_reach_the_right_conversation_and_wait_for_it(parent: &str) {
     world.model.open("two");
     world.ended(&format!("{}/w", sessions[1]), "completed");
 
-    let servers = || world.processes().iter().filter(|argv| argv.contains("app-server --listen")).count();
+    let servers =
+        || world.processes().iter().filter(|argv| argv.contains("app-server --listen")).count();
     let of_two = servers() / 2;
     let pid = world.tmux(&["display", "-p", "-t", &one.id, "#{pane_pid}"]);
     kill(&pid.parse().unwrap(), nix::sys::signal::SIGKILL);
@@ -178,7 +202,13 @@ fn results_reach_the_right_conversation_and_wait_for_it(parent: &str) {
         world.model.request("Unread results, which action result gives: w.1");
     }
     assert_has!(world.model.request("> answer one").raw, "I am parent one");
-    assert!(world.model.requests("> answer two").iter().all(|request| request.raw.contains("I am parent two")));
+    assert!(
+        world
+            .model
+            .requests("> answer two")
+            .iter()
+            .all(|request| request.raw.contains("I am parent two"))
+    );
 }
 
 on_each_harness!(a_parent_that_has_quit_gets_no_turn);
@@ -189,7 +219,9 @@ fn a_parent_that_has_quit_gets_no_turn(parent: &str) {
     pane.submit(&format!("{}\n{}", spawn("w", "pi", "@@hold late\n@@say late"), say("spawned")));
     pane.shows("spawned");
     pane.submit(if parent == "pi" { "/quit" } else { "/exit" });
-    world.sh(&format!("flock ~/state/sessions/{} true", session_of(&world, "w").to_lowercase())).ok();
+    world
+        .sh(&format!("flock ~/state/sessions/{} true", session_of(&world, "w").to_lowercase()))
+        .ok();
     world.model.open("late");
     world.ended("w", if parent == "pi" { "stopped" } else { "completed" });
     assert_eq!(world.status("w")["unread"], json!(["w.1"]));
@@ -210,8 +242,10 @@ fn a_parent_with_a_server_ends_with_its_terminal_on_codex() {
 fn the_model_is_inherited_and_failures_and_attention_are_pushed_across_a_reload_on_pi() {
     let world = World::new();
     world.write("project/sub/.pi/extensions/theirs.js", "export default () => {}");
-    let pane =
-        world.terminal(SIZE, &["multi-harness", "lead", "pi", "--role", "architect", "--", "--model", "local/other"]);
+    let pane = world.terminal(
+        SIZE,
+        &["multi-harness", "lead", "pi", "--role", "architect", "--", "--model", "local/other"],
+    );
     pane.shows("other");
     pane.submit(&format!("{}\n{}", spawn("w", "pi", "@@hold reload\n@@fail 400"), say("spawned")));
     pane.shows("spawned");
@@ -232,7 +266,10 @@ fn the_model_is_inherited_and_failures_and_attention_are_pushed_across_a_reload_
 
     pane.shows("ack");
     pane.submit(&call(&json!({"name": "sub", "harness": "pi", "cwd": "sub", "task": "hello"})));
-    assert_has!(world.model.request("sub.1 (pi): blocked").prompts.concat(), "Trust project folder?");
+    assert_has!(
+        world.model.request("sub.1 (pi): blocked").prompts.concat(),
+        "Trust project folder?"
+    );
     kill(&world.status("sub")["supervisor_pid"], nix::sys::signal::SIGKILL);
     world.model.request("sub.1 (pi): crashed");
 }
@@ -267,7 +304,10 @@ fn a_sandboxed_parent_cannot_widen_access_on_codex() {
     let results = world.model.request("Started same.1").results;
     results[..3].iter().for_each(|result| assert_has!(result, "its parent has only workspace"));
     assert_has!(results[3], "so this worker is read-only");
-    assert_eq!([&world.status("narrow")["access"], &world.status("same")["access"]], ["read-only", "workspace"]);
+    assert_eq!(
+        [&world.status("narrow")["access"], &world.status("same")["access"]],
+        ["read-only", "workspace"]
+    );
 }
 
 #[test]
@@ -296,7 +336,9 @@ fn install_shows_its_plan_can_be_repeated_and_uninstall_restores_the_config() {
     for (start, line_end) in [("", "\n"), ("\u{feff}", "\r\n")] {
         let world = World::new();
         let texts = [".codex/config.toml", ".claude/settings.json"];
-        texts.iter().for_each(|path| world.write(path, format!("{start}{}", world.read(path).replace('\n', line_end))));
+        texts.iter().for_each(|path| {
+            world.write(path, format!("{start}{}", world.read(path).replace('\n', line_end)))
+        });
         let before = texts.map(|path| world.read(path));
 
         let plan = world.mh(&["install"]).fails(1);
@@ -310,6 +352,12 @@ fn install_shows_its_plan_can_be_repeated_and_uninstall_restores_the_config() {
         world.mh(&["uninstall", "--yes"]).ok();
         assert_eq!(texts.map(|path| world.read(path)), before);
         // Claude keeps its own count of `multi-harness-guard`, which `doctor` has had it load.
-        assert_eq!(world.sh("grep -rlE 'multi.harness([^-]|$)|current/plugins' ~/.pi ~/.codex ~/.claude.json ~/.claude/s* ~/.config/opencode || true").ok(), "");
+        assert_eq!(
+            world
+                .sh("grep -rlE 'multi.harness([^-]|$)|current/plugins' ~/.pi ~/.codex \
+                     ~/.claude.json ~/.claude/s* ~/.config/opencode || true")
+                .ok(),
+            ""
+        );
     }
 }

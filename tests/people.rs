@@ -55,7 +55,9 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
 
     pane.submit("/compact");
     pane.until(|screen| {
-        ["Compacting", "ompacted", "Compaction", "Nothing to compact"].iter().any(|word| screen.contains(word))
+        ["Compacting", "ompacted", "Compaction", "Nothing to compact"]
+            .iter()
+            .any(|word| screen.contains(word))
     });
     assert_eq!(world.mh(&["send", "w", "@@say compacted"]).ok(), "w.8");
     assert_eq!(world.ended("w", "completed")["answer"], "compacted");
@@ -84,7 +86,8 @@ cases!(a_new_thread_on_codex_has_the_role_and_the_users_instructions:
 fn a_new_thread_on_codex_has_the_role_and_the_users_instructions(config: &str) {
     let world = World::new();
     world.write("project/.codex/config.toml", "");
-    world.write(config, format!("developer_instructions = 'Mind the gap.'\n{}", world.read(config)));
+    world
+        .write(config, format!("developer_instructions = 'Mind the gap.'\n{}", world.read(config)));
     world.spawn("codex", "tmux", "@@say-json \"fir\\u0073t\"");
     world.ended("w", "completed");
     let pane = world.pane_of("w");
@@ -110,7 +113,9 @@ fn a_new_thread_on_codex_has_the_role_and_the_users_instructions(config: &str) {
 #[test]
 fn escape_on_claude_interrupts_though_the_model_has_spoken_or_a_steer_waits() {
     let world = World::new();
-    world.edit_json(".claude/settings.json", |settings| settings["permissions"] = json!({"ask": ["Bash(touch:*)"]}));
+    world.edit_json(".claude/settings.json", |settings| {
+        settings["permissions"] = json!({"ask": ["Bash(touch:*)"]})
+    });
     world.spawn("claude", "tmux", "@@text I will ask first\n@@run touch asked");
     world.needs("w", "blocked");
     let pane = world.pane_of("w");

@@ -7,7 +7,9 @@ use crate::support::*;
 const APPROVE: &str = r#"@@say {"verdict":"approve","findings":[]}"#;
 
 fn write_plan(world: &World, scripts: &[&str]) {
-    let step = |(at, script): (usize, &&str)| format!("## Task {0}: Part {0}\n\n{script}\n\n- [ ] Done\n\n", at + 1);
+    let step = |(at, script): (usize, &&str)| {
+        format!("## Task {0}: Part {0}\n\n{script}\n\n- [ ] Done\n\n", at + 1)
+    };
     world.write("project/p.md", scripts.iter().enumerate().map(step).collect::<String>());
     world.model.script("Review the work", APPROVE);
 }
@@ -15,12 +17,26 @@ fn write_plan(world: &World, scripts: &[&str]) {
 on_each_route!(a_lying_step_is_caught_and_the_whole_is_reviewed_and_merged);
 fn a_lying_step_is_caught_and_the_whole_is_reviewed_and_merged(harness: &str, backend: &str) {
     let world = World::new();
-    let lie = "@@run touch broken\n@@say All tests pass.\n@@then\n@@run mv broken b\n@@say Now they do.";
+    let lie =
+        "@@run touch broken\n@@say All tests pass.\n@@then\n@@run mv broken b\n@@say Now they do.";
     write_plan(&world, &["@@run touch a\n@@say It printed API Error: 429 once.", lie]);
-    let options = ["-H", harness, "--review", harness, "--backend", backend, "--check", "! test -e broken", "--merge"];
+    let options = [
+        "-H",
+        harness,
+        "--review",
+        harness,
+        "--backend",
+        backend,
+        "--check",
+        "! test -e broken",
+        "--merge",
+    ];
     let ran = world.mh(&[&["plan", "run", "p.md", "--json"], &options[..]].concat()).exits(0);
     assert_has!(ran.stderr, "breaks its contract: fix round 1 of 2");
-    assert_eq!((&*states(&ran.json()), &ran.json()["review"]["harness"]), ("done done", &json!(harness)));
+    assert_eq!(
+        (&*states(&ran.json()), &ran.json()["review"]["harness"]),
+        ("done done", &json!(harness))
+    );
     assert_eq!(world.sh("git ls-files | xargs; grep -c '\\[x]' p.md").ok(), "README.md a b\n2");
     let second = world.model.request("Do step 2 of 2");
     assert_has!(second.raw, "1. Part 1 (done) It printed API Error: 429 once.");
@@ -51,9 +67,14 @@ fn a_subscriptions_limit_hands_the_step_on_or_is_waited_out() {
     subscribe_claude(&world);
     write_plan(
         &world,
-        &["@@quota 3600 times=1\n@@run touch a\n@@say Done.", "@@quota 2 times=1\n@@run touch b\n@@say Done."],
+        &[
+            "@@quota 3600 times=1\n@@run touch a\n@@say Done.",
+            "@@quota 2 times=1\n@@run touch b\n@@say Done.",
+        ],
     );
-    let ran = world.mh(&["plan", "run", "p.md", "-H", "claude", "--fallback", "codex", "--review", "none"]).exits(0);
+    let ran = world
+        .mh(&["plan", "run", "p.md", "-H", "claude", "--fallback", "codex", "--review", "none"])
+        .exits(0);
     for line in [
         "step 1 failed (rate_limit)",
         "p-1-2.1 on codex",
@@ -112,8 +133,7 @@ fn the_user_approves_a_draft_in_the_parents_own_dialog(parent: &str, keys: &[&st
 #[test]
 fn an_idea_becomes_a_ticket_that_is_asked_about_approved_built_reviewed_and_done() {
     let world = World::new();
-    let ticket =
-        json!({"title": "Greet", "objective": "Say hello and goodbye.", "done": ["It greets"], "implements": [1]});
+    let ticket = json!({"title": "Greet", "objective": "Say hello and goodbye.", "done": ["It greets"], "implements": [1]});
     let answers = [
         (
             "Turn what follows",
@@ -121,15 +141,29 @@ fn an_idea_becomes_a_ticket_that_is_asked_about_approved_built_reviewed_and_done
         ),
         ("Discuss the ticket", json!({"questions": [{"question": "Which language?"}]})),
         ("Assess the request", assessment(&["hello", "goodbye"])),
-        ("Verify the ticket", json!({"lines": [{"number": 1, "met": true, "evidence": "a has it"}]})),
+        (
+            "Verify the ticket",
+            json!({"lines": [{"number": 1, "met": true, "evidence": "a has it"}]}),
+        ),
     ];
-    answers.iter().for_each(|(prompt, answer)| world.model.script(prompt, &format!("@@say {answer}")));
+    answers
+        .iter()
+        .for_each(|(prompt, answer)| world.model.script(prompt, &format!("@@say {answer}")));
     world.model.script("Do step 1", "@@run echo hallo >a\n@@say Added hello.");
     world.model.script("Do step 2", "@@run echo tschuess >b\n@@say Added goodbye.");
     world.model.script("Review the work", APPROVE);
 
     world.mh(&["ticket", "bootstrap", "-H", "opencode", "A polite program."]).ok();
-    let pane = world.at_terminal(&["ticket", "run", "-H", "claude", "--review", "codex", "--backend", "process"]);
+    let pane = world.at_terminal(&[
+        "ticket",
+        "run",
+        "-H",
+        "claude",
+        "--review",
+        "codex",
+        "--backend",
+        "process",
+    ]);
     pane.shows("Which language?");
     pane.submit("German.");
     pane.shows("[y/N]");

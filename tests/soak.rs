@@ -1,4 +1,5 @@
-//! `scripts/test soak --ignored`: 2,000 tasks over 20 workers, with seeded sends, stops, interrupts and kills.
+//! `scripts/test soak --ignored`: 2,000 tasks over 20 workers, with seeded sends, stops, interrupts
+//! and kills.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,8 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::support::*;
 
-/// A worker for each harness given, with this many tasks each. `prompt` turns an answer into a task that gives it.
+/// A worker for each harness given, with this many tasks each. `prompt` turns an answer into a task
+/// that gives it.
 fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -> String) {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let mut sent = BTreeMap::new();
@@ -30,7 +32,8 @@ fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -
                 0 => drop(world.mh(&["stop", &name]).ok()),
                 1 | 2 => drop(world.mh(&["interrupt", &name])),
                 victim @ (3 | 4) => {
-                    let pid = &world.status(&name)[if victim == 3 { "pid" } else { "supervisor_pid" }];
+                    let pid =
+                        &world.status(&name)[if victim == 3 { "pid" } else { "supervisor_pid" }];
                     drop(pid.as_u64().map(|pid| world.sh(&format!("kill -9 {pid}"))));
                 }
                 5..25 => drop(world.mh(&["wait", &name, "--settled"])),
@@ -44,12 +47,17 @@ fn soak(world: &World, harnesses: &[&str], tasks: usize, prompt: fn(&str, u32) -
 
     let mut outcomes = BTreeMap::new();
     let total = sent.len();
-    for event in
-        world.mh(&["events", "--json"]).exits(0).json_lines().iter().filter(|event| !event["outcome"].is_null())
+    for event in world
+        .mh(&["events", "--json"])
+        .exits(0)
+        .json_lines()
+        .iter()
+        .filter(|event| !event["outcome"].is_null())
     {
         let answer = sent.remove(event["task"].as_str().unwrap()).expect("a doubled result");
         assert!(
-            event["answer"] == answer || event["outcome"] != "completed" && event["answer"].is_null(),
+            event["answer"] == answer
+                || event["outcome"] != "completed" && event["answer"].is_null(),
             "misattributed: {event}"
         );
         assert!(event["outcome"] != "failed", "{event}");
@@ -72,5 +80,7 @@ fn on_the_stand_in() {
 #[ignore = "takes minutes"]
 fn on_the_real_clis() {
     let harnesses = ["pi", "pi", "codex", "codex", "claude", "claude", "opencode", "opencode"];
-    soak(&World::new(), &harnesses, 25, |answer, delay| format!("@@sleep 0.{delay:03}\n@@say {answer}"));
+    soak(&World::new(), &harnesses, 25, |answer, delay| {
+        format!("@@sleep 0.{delay:03}\n@@say {answer}")
+    });
 }

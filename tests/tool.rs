@@ -5,7 +5,10 @@ use crate::support::*;
 fn session(world: &World, calls: &Value) -> (Value, Vec<String>) {
     let packages = world.home.join("packages").canonicalize().unwrap();
     let mut printed = world
-        .run("node", &[&World::support("mcp-client.mjs"), packages.to_str().unwrap(), &calls.to_string()])
+        .run(
+            "node",
+            &[&World::support("mcp-client.mjs"), packages.to_str().unwrap(), &calls.to_string()],
+        )
         .exits(0)
         .json();
     (printed["tools"].take(), serde_json::from_value(printed["replies"].take()).unwrap())
@@ -15,7 +18,8 @@ fn session(world: &World, calls: &Value) -> (Value, Vec<String>) {
 fn any_client_gets_one_small_tool_and_uses_wait() {
     let world = World::new();
     world.use_stand_in();
-    // A reply names the results that are unread, so no task may end before the call that started it has its reply.
+    // A reply names the results that are unread, so no task may end before the call that started it
+    // has its reply.
     world.sh("mkfifo ~/answer").ok();
     world.script("model", "exec cat ~/answer");
     let calls = json!([
@@ -45,7 +49,10 @@ fn any_client_gets_one_small_tool_and_uses_wait() {
     let (tools, replies) = session(&world, &calls);
     assert!(tools.to_string().len() < 3000, "{}", tools.to_string().len());
     insta::assert_snapshot!("definition", format!("{tools:#}"));
-    insta::assert_snapshot!("replies", world.redact(&replies.join("\n---\n")).replace(&"x".repeat(16_000), "xxx"));
+    insta::assert_snapshot!(
+        "replies",
+        world.redact(&replies.join("\n---\n")).replace(&"x".repeat(16_000), "xxx")
+    );
 }
 
 #[test]
@@ -56,14 +63,18 @@ fn a_session_has_at_most_16_live_workers_and_every_reply_names_what_is_unread() 
     world.spawn("pi", "process", "say early");
     world.until_status("w", |status| status["outcome"] == "completed");
     let spawn = |number| json!({"name": format!("w{number}"), "harness": "pi", "task": "hang"});
-    let calls: Vec<_> = (1..=16).map(spawn).chain([json!({"action": "close", "target": "w"}), spawn(16)]).collect();
+    let calls: Vec<_> =
+        (1..=16).map(spawn).chain([json!({"action": "close", "target": "w"}), spawn(16)]).collect();
     let (_, replies) = session(&world, &json!(calls));
     assert_has!(
         replies[15],
-        "[error] Error: this session has 16 live workers, which is the ceiling; `close` an idle one"
+        "[error] Error: this session has 16 live workers, which is the ceiling; `close` an idle \
+         one"
     );
     assert_has!(replies[17], "Started w16.1");
-    replies.iter().for_each(|reply| assert_has!(reply, "Unread results, which action result gives: w.1."));
+    replies
+        .iter()
+        .for_each(|reply| assert_has!(reply, "Unread results, which action result gives: w.1."));
 }
 
 #[test]
@@ -90,9 +101,20 @@ fn a_long_call_reports_progress() {
         server.receive()
     };
     let client = json!({"name": "any", "version": "1"});
-    ask(1, "initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
-    ask(2, "tools/call", json!({"name": "multi_harness", "arguments": {"name": "w", "harness": "pi", "task": "hang"}}));
+    ask(
+        1,
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+    );
+    ask(
+        2,
+        "tools/call",
+        json!({"name": "multi_harness", "arguments": {"name": "w", "harness": "pi", "task": "hang"}}),
+    );
     let wait = json!({"name": "multi_harness", "arguments": {"action": "wait"}, "_meta": {"progressToken": 7}});
     let first = ask(3, "tools/call", wait);
-    assert_eq!((&first["method"], &first["params"]["progressToken"]), (&json!("notifications/progress"), &json!(7)));
+    assert_eq!(
+        (&first["method"], &first["params"]["progressToken"]),
+        (&json!("notifications/progress"), &json!(7))
+    );
 }

@@ -36,7 +36,10 @@ on_each_route!(errors_queues_steering_and_interrupts);
 fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
     let world = World::new();
     world.spawn(harness, backend, "@@hold one\n@@say one");
-    assert_eq!(world.mh(&["send", "w", "@@run harness-ask 'Which branch?'\n@@say two"]).ok(), "w.2");
+    assert_eq!(
+        world.mh(&["send", "w", "@@run harness-ask 'Which branch?'\n@@say two"]).ok(),
+        "w.2"
+    );
     world.model.request("@@hold one");
     assert_eq!(world.status("w")["queued"], 1);
     world.model.open("one");
@@ -49,7 +52,13 @@ fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
     world.mh(&["steer", "w", "also mind the tests"]).ok();
     world.model.open("steer");
     world.ended("w.3", "completed");
-    assert!(!world.model.requests("").iter().all(|request| !request.raw.contains("also mind the tests")));
+    assert!(
+        !world
+            .model
+            .requests("")
+            .iter()
+            .all(|request| !request.raw.contains("also mind the tests"))
+    );
 
     world.mh(&["send", "w", "@@hold never\n@@say interrupted"]).ok();
     world.model.request("@@hold never");
@@ -61,10 +70,14 @@ fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
     world.model.open("retry");
     assert_eq!(world.ended("w", "completed")["answer"], "retried");
 
-    // OpenCode backs off for over a minute from a broken connection, which tells it no time to retry after.
-    let broken = [("@@cut", "api"), ("@@drop", "api")].into_iter().filter(|_| harness != "opencode");
+    // OpenCode backs off for over a minute from a broken connection, which tells it no time to
+    // retry after.
+    let broken =
+        [("@@cut", "api"), ("@@drop", "api")].into_iter().filter(|_| harness != "opencode");
     for (script, kind) in
-        [("@@fail 401", "auth"), ("@@fail 429", "rate_limit"), ("@@fail 500", "api")].into_iter().chain(broken)
+        [("@@fail 401", "auth"), ("@@fail 429", "rate_limit"), ("@@fail 500", "api")]
+            .into_iter()
+            .chain(broken)
     {
         let report = world.mh(&["send", "w", "--wait", "--json", script]).exits(3).json();
         assert_eq!(
@@ -83,7 +96,9 @@ fn with_its_server_gone_a_task_fails_or_times_out(harness: &str, outcome: &str) 
     world.spawn(harness, "process", "@@say warm");
     world.ended("w", "completed");
     world.model.listen(false);
-    world.mh(&["send", "w", "--max-time", if outcome == "failed" { "1m" } else { "4s" }, "hello"]).ok();
+    world
+        .mh(&["send", "w", "--max-time", if outcome == "failed" { "1m" } else { "4s" }, "hello"])
+        .ok();
     assert_eq!(world.ended("w", outcome)["error"]["kind"] == "api", outcome == "failed");
     world.model.listen(true);
     assert_eq!(world.ask("@@say well"), "well");
@@ -105,7 +120,9 @@ fn a_sub_agent_settles_nothing(harness: &str, backend: &str) {
     let world = World::new();
     let inner = "@@hold inner\n@@say from the sub-agent";
     let script = match harness {
-        "claude" => format!("@@tool Agent {}\n@@say the end", json!({"description": "d", "prompt": inner})),
+        "claude" => {
+            format!("@@tool Agent {}\n@@say the end", json!({"description": "d", "prompt": inner}))
+        }
         "codex" => format!(
             "@@tool spawn_agent {}\n@@hold outer\n@@say the end\n@@then\n@@say the end",
             json!({"message": inner})
@@ -139,7 +156,19 @@ fn a_headless_worker_is_stopped_at_its_deadline() {
 #[test]
 fn a_tui_stays_open_as_overdue_and_its_late_result_counts() {
     let world = World::new();
-    world.mh(&["spawn", "w", "-H", "pi", "--backend", "tmux", "--max-time", "1s", "@@hold late\n@@say late"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            "pi",
+            "--backend",
+            "tmux",
+            "--max-time",
+            "1s",
+            "@@hold late\n@@say late",
+        ])
+        .ok();
     world.needs("w", "overdue");
     assert_has!(world.mh(&["send", "w", "more"]).fails(1), "overdue");
     world.model.open("late");
@@ -149,7 +178,17 @@ fn a_tui_stays_open_as_overdue_and_its_late_result_counts() {
 #[test]
 fn a_budget_holds_headless_claude_for_each_task_alone() {
     let world = World::new();
-    world.mh(&["spawn", "w", "-H", "claude", "--max-budget-usd", "0.0008", "@@run true\n@@run true\n@@say dear"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            "claude",
+            "--max-budget-usd",
+            "0.0008",
+            "@@run true\n@@run true\n@@say dear",
+        ])
+        .ok();
     assert_eq!(world.ended("w", "failed")["error"]["kind"], "budget");
     assert_eq!(world.ask("@@say cheap"), "cheap");
 }
@@ -170,9 +209,24 @@ fn signed_out_is_a_failure_in_its_own_words(harness: &str, backend: &str) {
 on_each_route!(an_exit_at_start_is_a_failure_in_its_own_words);
 fn an_exit_at_start_is_a_failure_in_its_own_words(harness: &str, backend: &str) {
     let world = World::new();
-    world.mh(&["spawn", "w", "-H", harness, "--backend", backend, "--harness-arg", "--no-such-flag=1", "hello"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            harness,
+            "--backend",
+            backend,
+            "--harness-arg",
+            "--no-such-flag=1",
+            "hello",
+        ])
+        .ok();
     let error = world.ended("w", "failed")["error"].take();
     assert_eq!(error["kind"], "launch", "{error}");
-    assert_has!(error["message"], if harness == "opencode" { "--hostname" } else { "no-such-flag" });
+    assert_has!(
+        error["message"],
+        if harness == "opencode" { "--hostname" } else { "no-such-flag" }
+    );
     world.until_no_process();
 }

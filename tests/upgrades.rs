@@ -5,7 +5,10 @@ use crate::support::*;
 #[test]
 fn replacing_the_binary_breaks_no_worker_and_no_installed_parent() {
     let world = World::new();
-    world.sh("cp ~/bin/multi-harness ~/copy; mv ~/copy ~/bin/multi-harness; multi-harness install pi --yes").ok();
+    world
+        .sh("cp ~/bin/multi-harness ~/copy; mv ~/copy ~/bin/multi-harness; multi-harness install \
+             pi --yes")
+        .ok();
     world.spawn("claude", "process", "@@hold replaced\n@@run harness-done still here\n@@say done");
     world.model.request("@@hold replaced");
     world.sh("cp ~/bin/multi-harness ~/upgrade; echo broken >~/bin/multi-harness").ok();
@@ -13,13 +16,18 @@ fn replacing_the_binary_breaks_no_worker_and_no_installed_parent() {
     world.sh("echo '@@tool multi_harness {\"action\": \"status\"}' | pi -p").ok();
     world.model.request("You have no workers");
 
-    world.sh("mv ~/upgrade ~/bin/multi-harness; multi-harness run -H pi hello; multi-harness prune").ok();
+    world
+        .sh("mv ~/upgrade ~/bin/multi-harness; multi-harness run -H pi hello; multi-harness prune")
+        .ok();
     assert_eq!(world.ended("w", "completed")["summary"], "still here");
     assert_eq!(
         world.mh(&["send", "w", "--wait", "--json", "@@run harness-done and here"]).json()["summary"],
         "and here"
     );
-    assert_eq!(world.sh("multi-harness close w; multi-harness prune; ls ~/state/assets | wc -l").ok(), "1");
+    assert_eq!(
+        world.sh("multi-harness close w; multi-harness prune; ls ~/state/assets | wc -l").ok(),
+        "1"
+    );
 }
 
 /// Has the last release on PATH as `old`, and the pipe `~/gate`.
@@ -35,7 +43,9 @@ const AT_GATE: &str = "echo here >~/at-gate; cat ~/gate";
 fn a_live_worker_of_the_last_release_shows_and_finishes_its_queue() {
     let world = with_release(World::with_stand_in());
     let task = format!("sh {AT_GATE}; touch first");
-    world.run("old", &["spawn", "w", "-H", "pi", "--worktree", "--check", "test -e first", &task]).ok();
+    world
+        .run("old", &["spawn", "w", "-H", "pi", "--worktree", "--check", "test -e first", &task])
+        .ok();
     world.run("old", &["send", "w", "sh touch second"]).ok();
     world.until_file("at-gate", "here");
     let status = world.status("w");
@@ -56,10 +66,18 @@ fn a_live_runner_of_the_last_release_shows_and_finishes(merges: bool) {
     let steps = ["echo 1 >>a", &format!("{AT_GATE}; echo 2 >>a"), "echo 3 >>a"];
     let world = with_release(World::with_plan(&steps));
     let merge: &[&str] = if merges { &["--merge"] } else { &[] };
-    world.run("old", &[&["plan", "run", "p.md", "--detach", "--check", "true"], &ON_PI[..], merge].concat()).ok();
+    world
+        .run(
+            "old",
+            &[&["plan", "run", "p.md", "--detach", "--check", "true"], &ON_PI[..], merge].concat(),
+        )
+        .ok();
     world.until_file("at-gate", "here");
     let run = world.mh(&["status", "--json"]).exits(0).json()["plans"][0].take();
-    assert_eq!((&run["plan"], &run["outcome"], &*states(&run)), (&json!("p"), &Value::Null, "done running todo"));
+    assert_eq!(
+        (&run["plan"], &run["outcome"], &*states(&run)),
+        (&json!("p"), &Value::Null, "done running todo")
+    );
     world.mh(&["wait", "p", "--timeout", "0s"]).exits(124);
 
     let waiting = world.start(&["wait", "p", "--json"]);
@@ -78,7 +96,8 @@ fn a_live_runner_of_the_last_release_shows_and_finishes(merges: bool) {
 #[test]
 fn a_run_that_the_last_release_began_keeps_its_steps() {
     let world = with_release(World::for_plans());
-    let plan = "## 1. Overview\ndo: touch a\n## 2. Build\ndo: test -e ~/go && touch b\n## 3. Out of scope\n- [ ] do: touch c\n";
+    let plan = "## 1. Overview\ndo: touch a\n## 2. Build\ndo: test -e ~/go && touch b\n## 3. Out \
+                of scope\n- [ ] do: touch c\n";
     world.write("project/p.md", plan);
     world.sh("git add -A && git commit -qm Plan").ok();
     world.run("old", &[&["plan", "run", "p.md"], &ON_PI[..]].concat()).exits(3);

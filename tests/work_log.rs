@@ -17,7 +17,8 @@ fn write_file(world: &World, harness: &str) -> String {
     }
 }
 
-/// Codex gives its patch tool only to a model that it knows, which calls every tool from JavaScript.
+/// Codex gives its patch tool only to a model that it knows, which calls every tool from
+/// JavaScript.
 fn run(harness: &str, command: &str) -> String {
     match harness {
         "codex" => format!("@@tool exec await tools.exec_command({})", json!({"cmd": command})),
@@ -31,7 +32,9 @@ pub fn work(world: &World, task: u32) -> Vec<String> {
     let entries = printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let mut work: Vec<_> = entries
         .filter(|entry| entry["task"] == task)
-        .filter_map(|entry| Some(format!("{} {}", entry["kind"].as_str()?, entry["text"].as_str()?)))
+        .filter_map(|entry| {
+            Some(format!("{} {}", entry["kind"].as_str()?, entry["text"].as_str()?))
+        })
         .collect();
     work.sort();
     work
@@ -50,14 +53,20 @@ fn work_is_logged_counted_and_limited(harness: &str, route: &str) {
         run(harness, "true"),
         write_file(&world, harness)
     );
-    let options = ["--backend", backend_for(&world, route), "--model", model, "--max-tool-calls", "2"];
+    let options =
+        ["--backend", backend_for(&world, route), "--model", model, "--max-tool-calls", "2"];
     world.mh(&[&["spawn", "w", "-H", harness], &options[..], &[&script]].concat()).ok();
     let usage = world.ended("w", "completed")["usage"].take();
     assert_eq!(work(&world, 1), ["edits made", "runs true", "says I begin", "says done"]);
-    assert_eq!([&usage["input_tokens"], &usage["output_tokens"], &usage["context_tokens"]], [300, 21, 107]);
+    assert_eq!(
+        [&usage["input_tokens"], &usage["output_tokens"], &usage["context_tokens"]],
+        [300, 21, 107]
+    );
     assert!(usage["context_window"].as_u64() >= Some(200_000), "{usage}");
 
-    let calls = ["touch 1", "touch 2", "touch 3", "touch 4"].map(|command| run(harness, command)).join("\n");
+    let calls = ["touch 1", "touch 2", "touch 3", "touch 4"]
+        .map(|command| run(harness, command))
+        .join("\n");
     if route != "paste" {
         too_many_calls_fail(&world, &calls);
     }
@@ -65,21 +74,32 @@ fn work_is_logged_counted_and_limited(harness: &str, route: &str) {
         answers_are_held_to_a_schema(&world);
     }
 
-    let task = world.mh(&["send", "w", &format!("@@text halfway\n{}\n@@hold never", run(harness, "true"))]).ok();
+    let task = world
+        .mh(&["send", "w", &format!("@@text halfway\n{}\n@@hold never", run(harness, "true"))])
+        .ok();
     let number = task.strip_prefix("w.").unwrap().parse().unwrap();
     let knows_cost = harness != "codex" && route != "paste";
     let journal = "state/sessions/default/w/journal.jsonl";
     until(|| {
-        let line: Value = serde_json::from_str(world.read(journal).lines().last().unwrap()).unwrap_or_default();
+        let line: Value =
+            serde_json::from_str(world.read(journal).lines().last().unwrap()).unwrap_or_default();
         let used = &line["state"]["open"][0]["used"];
         let is_counted = used["output_tokens"] == 7 && used["cost_usd"].is_number() == knows_cost;
         let work = work(&world, number);
-        if is_counted && work == ["runs true", "says halfway"] { Ok(()) } else { Err(format!("{work:?} {line}")) }
+        if is_counted && work == ["runs true", "says halfway"] {
+            Ok(())
+        } else {
+            Err(format!("{work:?} {line}"))
+        }
     });
     world.mh(&["stop", "w"]).ok();
     let usage = world.ended(&task, "stopped")["usage"].take();
     assert_eq!([&usage["input_tokens"], &usage["output_tokens"]], [100, 7]);
-    assert_eq!(usage["cost_usd"].as_f64().is_some_and(|cost| cost > 0.0 && cost < 0.0006), knows_cost, "{usage}");
+    assert_eq!(
+        usage["cost_usd"].as_f64().is_some_and(|cost| cost > 0.0 && cost < 0.0006),
+        knows_cost,
+        "{usage}"
+    );
 
     // After its Esc, the paste route takes no task until Claude is started again.
     if route == "paste" {
@@ -89,11 +109,15 @@ fn work_is_logged_counted_and_limited(harness: &str, route: &str) {
 
 fn too_many_calls_fail(world: &World, calls: &str) {
     assert_eq!(task_ends(world, calls, "failed")["error"]["kind"], "budget");
-    assert_eq!(["2", "3", "4"].map(|name| world.exists(&format!("project/{name}"))), [true, false, false]);
+    assert_eq!(
+        ["2", "3", "4"].map(|name| world.exists(&format!("project/{name}"))),
+        [true, false, false]
+    );
 }
 
 fn answers_are_held_to_a_schema(world: &World) {
-    let schema = json!({"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}});
+    let schema =
+        json!({"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}});
     world.write("project/schema.json", schema.to_string());
     let send = |script: &str| world.mh(&["send", "w", "--schema", "schema.json", script]).ok();
 

@@ -7,7 +7,9 @@ fn every_harness_works_in_a_worktree_without_a_trust_dialog_and_run_ends_in_a_ta
     let mut world = World::new();
     world.write("project/.pi/extensions/theirs.js", "export default () => {}");
     world.write(".pi/agent/trust.json", json!({world.cwd.to_str().unwrap(): true}).to_string());
-    world.sh("mkdir sub; touch sub/keep; git add .; git commit -qm more; echo mine >>README.md").ok();
+    world
+        .sh("mkdir sub; touch sub/keep; git add .; git commit -qm more; echo mine >>README.md")
+        .ok();
     world.cwd.push("sub");
     let run = [
         "run",

@@ -18,7 +18,10 @@ pub static GEMINI: Agent = Agent {
         vendor: Some("google"),
         npm_package: "@google/gemini-cli",
         tested_version: "0.72.0",
-        plugins: &[("plugins/gemini/read-only.toml", include_str!("../../plugins/gemini/read-only.toml"))],
+        plugins: &[(
+            "plugins/gemini/read-only.toml",
+            include_str!("../../plugins/gemini/read-only.toml"),
+        )],
         ..Agent::named("gemini").capabilities
     },
     args: Some(ASKS_FIRST),
@@ -54,12 +57,14 @@ const NO_MCP: &str = "--allowed-mcp-server-names=multi-harness-allows-none";
 
 const QWEN_DEFAULTS: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
 /// Those that set a model going after the turn, and one that needs a person.
-const QWEN_UNATTENDED: &str = "--exclude-tools=agent,ask_user_question,create_sub_session,get_goal,list_agents,\
-    loop_wakeup,monitor,propose_goal,send_message,update_goal";
+const QWEN_UNATTENDED: &str = "--exclude-tools=agent,ask_user_question,create_sub_session,\
+                               get_goal,list_agents,loop_wakeup,monitor,propose_goal,send_message,\
+                               update_goal";
 const QWEN_READING: &str = "--core-tools=read_file,grep_search,glob,list_directory";
 /// `--core-tools` does not cover these.
-const QWEN_NOT_READING: &str = "--exclude-tools=enter_plan_mode,enter_worktree,exit_plan_mode,exit_worktree,record_artifact,\
-    report_findings,skill,task_stop,tool_call,tool_search";
+const QWEN_NOT_READING: &str = "--exclude-tools=enter_plan_mode,enter_worktree,exit_plan_mode,\
+                                exit_worktree,record_artifact,report_findings,skill,task_stop,\
+                                tool_call,tool_search";
 
 /// Returns the folder of an administrator's files, which is `name` under `/etc` and on Windows.
 fn system_dir(name: &str, name_on_macos: &str) -> PathBuf {
@@ -72,11 +77,15 @@ fn system_dir(name: &str, name_on_macos: &str) -> PathBuf {
 /// Gemini CLI drops our policy where the system has any, and the protocol has no way to ask it.
 fn check_gemini(spec: &Spec) -> Result<()> {
     let dir = system_dir("gemini-cli", "GeminiCli").join("policies");
-    let is_policy = |entry: std::fs::DirEntry| entry.file_name().as_encoded_bytes().ends_with(b".toml");
-    if spec.access == Access::ReadOnly && std::fs::read_dir(&dir).is_ok_and(|entries| entries.flatten().any(is_policy))
+    let is_policy =
+        |entry: std::fs::DirEntry| entry.file_name().as_encoded_bytes().ends_with(b".toml");
+    if spec.access == Access::ReadOnly
+        && std::fs::read_dir(&dir).is_ok_and(|entries| entries.flatten().any(is_policy))
     {
-        let cause =
-            format!("gemini cannot be held to read-only access, since it heeds only the policies in {}", dir.display());
+        let cause = format!(
+            "gemini cannot be held to read-only access, since it heeds only the policies in {}",
+            dir.display()
+        );
         return Err(Kind::Refused.error(cause, "use another harness for work that must only read"));
     }
     Ok(())
@@ -84,7 +93,9 @@ fn check_gemini(spec: &Spec) -> Result<()> {
 
 fn prepare_gemini(setup: &Setup, gemini: &mut Program, _: &mut Effects) {
     if setup.spec.access == Access::ReadOnly {
-        gemini.option("--admin-policy", setup.assets.plugin("gemini/read-only.toml")).args([NO_MCP]);
+        gemini
+            .option("--admin-policy", setup.assets.plugin("gemini/read-only.toml"))
+            .args([NO_MCP]);
     }
     // Its reading tools stay inside the folders that it is given.
     for dir in setup.spec.given_dirs.iter().filter(|dir| dir.is_dir()) {
@@ -97,7 +108,9 @@ fn prepare_qwen(setup: &Setup, qwen: &mut Program, out: &mut Effects) {
     if setup.spec.access == Access::ReadOnly {
         qwen.args([QWEN_READING, QWEN_NOT_READING, NO_MCP]);
     }
-    for switch in ["QWEN_CODE_DISABLE_CRON", "QWEN_CODE_DISABLE_WORKFLOWS", "QWEN_DISABLE_AUTO_TITLE"] {
+    for switch in
+        ["QWEN_CODE_DISABLE_CRON", "QWEN_CODE_DISABLE_WORKFLOWS", "QWEN_DISABLE_AUTO_TITLE"]
+    {
         qwen.env.set(switch, "1");
     }
     // After each turn a model would go on to write down memories. No flag switches only that off.
@@ -110,14 +123,23 @@ fn prepare_qwen(setup: &Setup, qwen: &mut Program, out: &mut Effects) {
     }
 }
 
-/// Reads the administrator's defaults, for which ours stand in. `None` leaves a file that is wrong for Qwen to report.
+/// Reads the administrator's defaults, for which ours stand in. `None` leaves a file that is wrong
+/// for Qwen to report.
 fn qwen_system_defaults(setup: &Setup) -> Option<Value> {
-    let settings = setup.env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH").and_then(|path| Path::new(path).parent());
+    let settings =
+        setup.env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH").and_then(|path| Path::new(path).parent());
     let dir = settings.map_or_else(|| system_dir("qwen-code", "QwenCode"), Path::to_owned);
-    let path = setup.env.get(QWEN_DEFAULTS).map_or_else(|| dir.join("system-defaults.json"), PathBuf::from);
-    let Some(text) = files::if_present(std::fs::read_to_string(path)).ok()? else { return Some(json!({})) };
+    let path = setup
+        .env
+        .get(QWEN_DEFAULTS)
+        .map_or_else(|| dir.join("system-defaults.json"), PathBuf::from);
+    let Some(text) = files::if_present(std::fs::read_to_string(path)).ok()? else {
+        return Some(json!({}));
+    };
     let options = jsonc_parser::ParseOptions::default();
-    let defaults: Value = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &options).ok()?;
-    let can_be_added_to = defaults.is_object() && (defaults["memory"].is_object() || defaults["memory"].is_null());
+    let defaults: Value =
+        jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &options).ok()?;
+    let can_be_added_to =
+        defaults.is_object() && (defaults["memory"].is_object() || defaults["memory"].is_null());
     can_be_added_to.then_some(defaults)
 }

@@ -38,17 +38,26 @@ impl Setting {
 impl Choices {
     pub fn new(model: Option<&str>, effort: Option<&str>) -> Self {
         let wanted = [(Setting::Effort, effort), (Setting::Model, model)];
-        Self { left: wanted.into_iter().filter_map(|(setting, value)| Some((setting, value?.into()))).collect() }
+        Self {
+            left: wanted
+                .into_iter()
+                .filter_map(|(setting, value)| Some((setting, value?.into())))
+                .collect(),
+        }
     }
 
     /// `None` once all are made. An error follows the harness's name.
-    pub fn next_request(&mut self, session: &mut Session, rpc: &mut Rpc) -> Result<Option<Value>, String> {
+    pub fn next_request(
+        &mut self,
+        session: &mut Session,
+        rpc: &mut Rpc,
+    ) -> Result<Option<Value>, String> {
         let id = session.id.clone();
         while let Some((setting, wanted)) = self.left.last() {
             let name = setting.name();
-            let selector = setting
-                .of(session)
-                .ok_or_else(|| format!("offers no choice of {name}; leave it out, with any ceiling that sets it"))?;
+            let selector = setting.of(session).ok_or_else(|| {
+                format!("offers no choice of {name}; leave it out, with any ceiling that sets it")
+            })?;
             let value = selector.value_for(wanted);
             if value != selector.current {
                 return Ok(Some(selector.request(&id, value, rpc)));
@@ -63,7 +72,11 @@ impl Choices {
         let Some(selector) = setting.of(session) else { return Ok(()) };
         let result = reply.map_err(|error| {
             let words = errors::words(&error);
-            format!("refused the {} {wanted}: {words}; it offers {}", setting.name(), selector.names())
+            format!(
+                "refused the {} {wanted}: {words}; it offers {}",
+                setting.name(),
+                selector.names()
+            )
         })?;
         selector.current = selector.value_for(&wanted).into();
         session.read_options(&result);

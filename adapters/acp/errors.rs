@@ -10,7 +10,8 @@ use crate::model::outcome::{Failure, FailureKind};
 
 /// The message is often just "Internal error", with the cause in the data.
 pub fn words(error: &Error) -> String {
-    details(error).map_or_else(|| error.message.clone(), |details| format!("{}: {details}", error.message))
+    details(error)
+        .map_or_else(|| error.message.clone(), |details| format!("{}: {details}", error.message))
 }
 
 fn details(error: &Error) -> Option<String> {
@@ -25,7 +26,8 @@ pub fn failure(error: &Error) -> Failure {
     if error.code == ErrorCode::AuthRequired {
         return FailureKind::Auth.because(words);
     }
-    // Some agents pass the provider's HTTP status on as the code, and others at the start of the details.
+    // Some agents pass the provider's HTTP status on as the code, and others at the start of the
+    // details.
     let status = u64::try_from(i32::from(error.code)).ok().filter(|code| (400..600).contains(code));
     let status = status.or_else(|| failures::status_in(&details(error)?));
     failures::with_reset(failures::of_request(status, &words), reset_in(&words))

@@ -1,7 +1,9 @@
-//! Any agent that speaks the Agent Client Protocol on its standard streams. It runs headless, and is never a parent.
+//! Any agent that speaks the Agent Client Protocol on its standard streams. It runs headless, and
+//! is never a parent.
 //!
-//! [`rpc`] frames the messages, [`handshake`] opens a [`session`], and [`worker`] runs each [`turn`] in it. The agent's
-//! [`tools`] reach the guard by its requests for [`permissions`]. [`built_in`] has the agents that need no settings.
+//! [`rpc`] frames the messages, [`handshake`] opens a [`session`], and [`worker`] runs each
+//! [`turn`] in it. The agent's [`tools`] reach the guard by its requests for [`permissions`].
+//! [`built_in`] has the agents that need no settings.
 
 mod built_in;
 mod choices;
@@ -26,7 +28,8 @@ use serde_json::Value;
 
 use super::assets::Assets;
 use super::{
-    Adapter, Capabilities, Effects, Lead, LeadPrograms, LenientJson, ParentAdapter, Program, Route, Setup, Step,
+    Adapter, Capabilities, Effects, Lead, LeadPrograms, LenientJson, ParentAdapter, Program, Route,
+    Setup, Step,
 };
 use crate::error::{Error, Kind, Result};
 use crate::guard::Call;
@@ -44,9 +47,11 @@ pub struct Agent {
     /// Refuses what is known not to work with this agent.
     check: fn(&Spec) -> Result<()>,
     prepare: Prepare,
-    /// The modes in which it asks before it writes, and so the guard holds. Empty if they are not known.
+    /// The modes in which it asks before it writes, and so the guard holds. Empty if they are not
+    /// known.
     asking_modes: &'static [&'static str],
-    /// Whether `prepare` takes the writing tools from a read-only worker. The protocol lets an agent write unasked.
+    /// Whether `prepare` takes the writing tools from a read-only worker. The protocol lets an
+    /// agent write unasked.
     enforces_read_only: bool,
     /// These two start at the user's home.
     credential_files: &'static [&'static str],
@@ -119,10 +124,14 @@ impl Adapter for Agent {
 
     fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
         let name = self.capabilities.name;
-        let by_xdg =
-            [("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")];
+        let by_xdg = [
+            ("XDG_CONFIG_HOME", ".config"),
+            ("XDG_DATA_HOME", ".local/share"),
+            ("XDG_STATE_HOME", ".local/state"),
+        ];
         let by_xdg = by_xdg.map(|(variable, default)| env.dir(variable, default).join(name));
-        let own = Some(env.home().join(format!(".{name}"))).filter(|dir| self.args.is_some() || dir.is_dir());
+        let own = Some(env.home().join(format!(".{name}")))
+            .filter(|dir| self.args.is_some() || dir.is_dir());
         // For an agent of the user's settings, these are a guess.
         own.into_iter().chain(by_xdg.into_iter().filter(|dir| dir.is_dir())).collect()
     }
@@ -147,10 +156,12 @@ impl Adapter for Agent {
             let lack = "cannot be forbidden a command, since it may run one without asking";
             return Err(self.refuse(lack, "use another harness, or forbid no commands"));
         }
-        // Gemini CLI answers `continue` as if the failed turn had never been, and that would pass for the result.
+        // Gemini CLI answers `continue` as if the failed turn had never been, and that would pass
+        // for the result.
         if !spec.fallback_models.is_empty() || spec.limits.waits_for_reset {
             let lack = "cannot go on after a limit, since it may have dropped the turn that met it";
-            return Err(self.refuse(lack, "use `--on-limit fail` and no fallback model, or run it as a plan"));
+            return Err(self
+                .refuse(lack, "use `--on-limit fail` and no fallback model, or run it as a plan"));
         }
         (self.check)(spec)
     }

@@ -11,7 +11,8 @@ use crate::adapters::{Effect, Effects, Setup, read_json};
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Notes {
-    /// Whether a prompt with the worker's instructions has been answered. An agent may forget one that failed.
+    /// Whether a prompt with the worker's instructions has been answered. An agent may forget one
+    /// that failed.
     pub is_briefed: bool,
     /// In all, in dollars.
     pub cost: f64,

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use agent_client_protocol_schema::rpc::RequestId;
-use agent_client_protocol_schema::v1::{PermissionOption, RequestPermissionOutcome, RequestPermissionRequest};
+use agent_client_protocol_schema::v1::{
+    PermissionOption, RequestPermissionOutcome, RequestPermissionRequest,
+};
 use serde_json::json;
 
 use super::turn::OpenTurn;
@@ -42,16 +44,29 @@ impl Permissions {
         let is_beyond_access = !access.has_every_tool() && !tools::only_reads(&call);
         self.asked += 1;
         self.waiting.insert(self.asked, Waiting { id, options: request.options, is_beyond_access });
-        out.push(Effect::Judge(ToolCallQuestion { number: self.asked, call: json!(call), is_counted }));
+        out.push(Effect::Judge(ToolCallQuestion {
+            number: self.asked,
+            call: json!(call),
+            is_counted,
+        }));
     }
 
-    pub fn answer(&mut self, number: u64, objection: Option<String>, turn: &mut OpenTurn, out: &mut Effects) {
-        let Some(Waiting { id, options, is_beyond_access }) = self.waiting.remove(&number) else { return };
+    pub fn answer(
+        &mut self,
+        number: u64,
+        objection: Option<String>,
+        turn: &mut OpenTurn,
+        out: &mut Effects,
+    ) {
+        let Some(Waiting { id, options, is_beyond_access }) = self.waiting.remove(&number) else {
+            return;
+        };
         let allowance = tools::answer(&options, true);
         turn.refusal = objection
             .or_else(|| is_beyond_access.then(|| "This worker is read-only.".into()))
             .or_else(|| allowance.is_none().then(|| "It could not be allowed just once.".into()));
-        let outcome = if turn.refusal.is_none() { allowance } else { tools::answer(&options, false) };
+        let outcome =
+            if turn.refusal.is_none() { allowance } else { tools::answer(&options, false) };
         out.send(rpc::permission(id, outcome.unwrap_or(RequestPermissionOutcome::Cancelled)));
     }
 

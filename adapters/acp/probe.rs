@@ -31,14 +31,25 @@ pub struct Abilities {
 }
 
 /// `command` starts it, and the session is opened in `cwd`.
-pub async fn probe(agent: &Agent, mut command: Command, cwd: &Path, limit: Duration) -> Result<Abilities> {
+pub async fn probe(
+    agent: &Agent,
+    mut command: Command,
+    cwd: &Path,
+    limit: Duration,
+) -> Result<Abilities> {
     let name = agent.capabilities.name;
     let limit = limit.min(LONGEST_HANDSHAKE);
-    command.current_dir(cwd).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .current_dir(cwd)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     process::in_own_group(command.as_std_mut());
     let mut child = command.spawn().doing(format_args!("start {name}"))?;
     let group = child.id();
-    let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    let (Some(input), Some(output), Some(errors)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(std::io::ErrorKind::BrokenPipe).doing(format_args!("start {name}"));
     };
@@ -64,8 +75,10 @@ pub async fn probe(agent: &Agent, mut command: Command, cwd: &Path, limit: Durat
         Err(_) => format!("did not shake hands in {}", humantime::format_duration(limit)),
     };
     let printed = format!("{}\n{}", noise.text(), complaints.text());
-    let last_words = printed.trim().lines().last().map(|line| format!(": {}", text::line(line, 200)));
-    Err(Kind::Launch.error(format!("{name} {what}{}", last_words.unwrap_or_default()), check_command(name)))
+    let last_words =
+        printed.trim().lines().last().map(|line| format!(": {}", text::line(line, 200)));
+    Err(Kind::Launch
+        .error(format!("{name} {what}{}", last_words.unwrap_or_default()), check_command(name)))
 }
 
 /// `None` if the agent has closed its end.
@@ -93,7 +106,9 @@ async fn shake_hands(
                 Err(failure) if failure.kind == FailureKind::Auth => {
                     return Err(Kind::Launch.error(failure.message, "its workers fail until then"));
                 }
-                Err(failure) => return Err(Kind::Launch.error(failure.message, check_command(name))),
+                Err(failure) => {
+                    return Err(Kind::Launch.error(failure.message, check_command(name)));
+                }
             },
             Incoming::Unserved(error) => error,
             _ => continue,
@@ -113,7 +128,10 @@ async fn keep_tail(mut stream: ChildStderr, tail: &mut Tail) -> Infallible {
 }
 
 fn check_command(name: &str) -> String {
-    format!("`acp` under `[harness.{name}]` in the settings must start it as an Agent Client Protocol server")
+    format!(
+        "`acp` under `[harness.{name}]` in the settings must start it as an Agent Client Protocol \
+         server"
+    )
 }
 
 fn describe(agent: &Agent, session: &Session) -> Abilities {
@@ -126,10 +144,15 @@ fn describe(agent: &Agent, session: &Session) -> Abilities {
         ("be steered", false),
     ];
     let list = |wanted: bool| {
-        Vec::from_iter(abilities.iter().filter(|(_, has)| *has == wanted).map(|(ability, _)| *ability)).join(", ")
+        Vec::from_iter(
+            abilities.iter().filter(|(_, has)| *has == wanted).map(|(ability, _)| *ability),
+        )
+        .join(", ")
     };
-    let who =
-        session.agent.as_ref().map_or("it".into(), |(name, version)| text::line(&format!("{name} {version}"), 80));
+    let who = session
+        .agent
+        .as_ref()
+        .map_or("it".into(), |(name, version)| text::line(&format!("{name} {version}"), 80));
     Abilities {
         version: session.agent.as_ref().map(|(_, version)| version.clone()),
         summary: format!("{who} shook hands; it can {}; it cannot {}", list(true), list(false)),

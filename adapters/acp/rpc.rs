@@ -1,6 +1,8 @@
 //! JSON-RPC as the protocol uses it. We have one request open at a time.
 
-use agent_client_protocol_schema::rpc::{JsonRpcMessage, Notification, Request, RequestId, Response};
+use agent_client_protocol_schema::rpc::{
+    JsonRpcMessage, Notification, Request, RequestId, Response,
+};
 use agent_client_protocol_schema::v1::{
     AGENT_METHOD_NAMES, CLIENT_METHOD_NAMES, CancelNotification, Error, RequestPermissionOutcome,
     RequestPermissionRequest, RequestPermissionResponse, SessionId, SessionNotification,
@@ -16,7 +18,8 @@ pub enum Incoming {
     Reply(Reply),
     Update(Box<SessionNotification>),
     Permission(RequestId, Box<RequestPermissionRequest>),
-    /// A request that we do not serve. It holds the error to send back, without which the agent would wait.
+    /// A request that we do not serve. It holds the error to send back, without which the agent
+    /// would wait.
     Unserved(Value),
     Ignored,
 }
@@ -43,7 +46,9 @@ impl Rpc {
             (Some(method), None) if method == CLIENT_METHOD_NAMES.session_update => {
                 serde_json::from_value(params).map_or(Incoming::Ignored, Incoming::Update)
             }
-            (Some(method), Some(id)) if method == CLIENT_METHOD_NAMES.session_request_permission => {
+            (Some(method), Some(id))
+                if method == CLIENT_METHOD_NAMES.session_request_permission =>
+            {
                 match serde_json::from_value(params) {
                     Ok(request) => Incoming::Permission(id, request),
                     Err(_) => unserved(id, Error::invalid_params()),
@@ -51,11 +56,16 @@ impl Rpc {
             }
             (Some(_), Some(id)) => unserved(id, Error::method_not_found()),
             (None, Some(id)) if self.is_waiting && id == self.last_id.into() => {
-                let reply = match (fields.remove("error").filter(|error| !error.is_null()), fields.remove("result")) {
-                    (Some(error), _) => Err(Error::deserialize(&error).unwrap_or(Error::internal_error().data(error))),
-                    (None, Some(result)) => Ok(result),
-                    (None, None) => return Incoming::Ignored,
-                };
+                let reply =
+                    match (
+                        fields.remove("error").filter(|error| !error.is_null()),
+                        fields.remove("result"),
+                    ) {
+                        (Some(error), _) => Err(Error::deserialize(&error)
+                            .unwrap_or(Error::internal_error().data(error))),
+                        (None, Some(result)) => Ok(result),
+                        (None, None) => return Incoming::Ignored,
+                    };
                 self.is_waiting = false;
                 Incoming::Reply(reply)
             }
@@ -78,8 +88,9 @@ pub fn message_in(line: &[u8]) -> Option<Value> {
     serde_json::from_slice(line).ok().or_else(|| message_after_noise(line))
 }
 
-/// The message in a line that starts with escape codes or a banner that had no line end. After words, only a reply is
-/// taken, since a log may quote messages, and only a reply does no harm if it comes twice.
+/// The message in a line that starts with escape codes or a banner that had no line end. After
+/// words, only a reply is taken, since a log may quote messages, and only a reply does no harm if
+/// it comes twice.
 fn message_after_noise(line: &[u8]) -> Option<Value> {
     let start = line.windows(2).position(|pair| pair == b"{\"")?;
     let message: Value = serde_json::from_slice(&line[start..]).ok()?;

@@ -1,9 +1,9 @@
 //! An open session, and the choices of model and effort that it offers.
 
 use agent_client_protocol_schema::v1::{
-    AGENT_METHOD_NAMES, InitializeResponse, SessionConfigId, SessionConfigKind, SessionConfigOption,
-    SessionConfigOptionCategory as Category, SessionConfigSelectOptions, SessionConfigValueId, SessionId,
-    SetSessionConfigOptionRequest,
+    AGENT_METHOD_NAMES, InitializeResponse, SessionConfigId, SessionConfigKind,
+    SessionConfigOption, SessionConfigOptionCategory as Category, SessionConfigSelectOptions,
+    SessionConfigValueId, SessionId, SetSessionConfigOptionRequest,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::rpc::Rpc;
 use crate::adapters::LenientJson;
 
-/// How a model was chosen before sessions had options. The protocol has dropped it, and agents have not.
+/// How a model was chosen before sessions had options. The protocol has dropped it, and agents have
+/// not.
 const SET_MODEL: &str = "session/set_model";
 
 /// One conversation with a running agent.
@@ -41,7 +42,10 @@ impl Session {
         let offered = &greeting.agent_capabilities;
         let mut session = Self {
             id,
-            agent: greeting.agent_info.as_ref().map(|agent| (agent.name.clone(), agent.version.clone())),
+            agent: greeting
+                .agent_info
+                .as_ref()
+                .map(|agent| (agent.name.clone(), agent.version.clone())),
             can_resume: offered.load_session || offered.session_capabilities.resume.is_some(),
             mode: opened["modes"]["currentModeId"].owned_text(),
             model: Selector::of_models(&opened["models"]),
@@ -53,7 +57,9 @@ impl Session {
 
     pub fn read_options(&mut self, reply: &Value) {
         let options = reply["configOptions"].items().iter();
-        self.take_options(options.filter_map(|option| SessionConfigOption::deserialize(option).ok()));
+        self.take_options(
+            options.filter_map(|option| SessionConfigOption::deserialize(option).ok()),
+        );
     }
 
     pub fn take_options(&mut self, options: impl IntoIterator<Item = SessionConfigOption>) {
@@ -72,10 +78,13 @@ impl Selector {
         let SessionConfigKind::Select(select) = option.kind else { return None };
         let choices = match select.options {
             SessionConfigSelectOptions::Ungrouped(choices) => choices,
-            SessionConfigSelectOptions::Grouped(groups) => groups.into_iter().flat_map(|group| group.options).collect(),
+            SessionConfigSelectOptions::Grouped(groups) => {
+                groups.into_iter().flat_map(|group| group.options).collect()
+            }
             _ => Vec::new(),
         };
-        let offered = choices.into_iter().map(|choice| (choice.value.to_string(), choice.name)).collect();
+        let offered =
+            choices.into_iter().map(|choice| (choice.value.to_string(), choice.name)).collect();
         Some(Self { option: Some(option.id), current: select.current_value.to_string(), offered })
     }
 
@@ -85,7 +94,8 @@ impl Selector {
         Some(Self { option: None, current: models["currentModelId"].owned_text()?, offered })
     }
 
-    /// `wanted` is a value or a name. One that is not on offer is left to the agent to take or refuse.
+    /// `wanted` is a value or a name. One that is not on offer is left to the agent to take or
+    /// refuse.
     pub fn value_for<'a>(&'a self, wanted: &'a str) -> &'a str {
         let by_value = self.offered.iter().find(|(value, _)| value == wanted);
         let by_name = || self.offered.iter().find(|(_, name)| name.eq_ignore_ascii_case(wanted));
@@ -93,7 +103,10 @@ impl Selector {
     }
 
     pub fn current_name(&self) -> &str {
-        self.offered.iter().find(|(value, _)| *value == self.current).map_or(&self.current, |(_, name)| name)
+        self.offered
+            .iter()
+            .find(|(value, _)| *value == self.current)
+            .map_or(&self.current, |(_, name)| name)
     }
 
     pub fn names(&self) -> String {
@@ -104,7 +117,11 @@ impl Selector {
         let Some(option) = self.option.clone() else {
             return rpc.request(SET_MODEL, json!({"sessionId": session, "modelId": value}));
         };
-        let request = SetSessionConfigOptionRequest::new(session.clone(), option, SessionConfigValueId::new(value));
+        let request = SetSessionConfigOptionRequest::new(
+            session.clone(),
+            option,
+            SessionConfigValueId::new(value),
+        );
         rpc.request(AGENT_METHOD_NAMES.session_set_config_option, request)
     }
 }

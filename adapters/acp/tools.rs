@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{
-    Content, ContentBlock, PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome,
-    ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
+    Content, ContentBlock, PermissionOption, PermissionOptionKind, RequestPermissionOutcome,
+    SelectedPermissionOutcome, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus,
+    ToolCallUpdate, ToolKind,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,7 +43,8 @@ impl Calls {
         begun
     }
 
-    /// All that is known of a call that the agent asks about, and whether it has been reported before.
+    /// All that is known of a call that the agent asks about, and whether it has been reported
+    /// before.
     pub fn asked(&mut self, update: ToolCallUpdate) -> (ToolCall, bool) {
         let known = self.merge(update);
         (known.call.clone(), std::mem::replace(&mut known.is_reported, true))
@@ -50,8 +52,10 @@ impl Calls {
 
     fn merge(&mut self, update: ToolCallUpdate) -> &mut Known {
         let id = update.tool_call_id;
-        let known =
-            self.0.entry(id.clone()).or_insert_with(|| Known { call: ToolCall::new(id, ""), is_reported: false });
+        let known = self
+            .0
+            .entry(id.clone())
+            .or_insert_with(|| Known { call: ToolCall::new(id, ""), is_reported: false });
         known.call.update(update.fields);
         known
     }
@@ -61,11 +65,15 @@ pub fn only_reads(call: &ToolCall) -> bool {
     matches!(call.kind, ToolKind::Read | ToolKind::Search)
 }
 
-/// Never an answer for always, which would keep later calls from the guard, and which an agent may save.
+/// Never an answer for always, which would keep later calls from the guard, and which an agent may
+/// save.
 pub fn answer(options: &[PermissionOption], allows: bool) -> Option<RequestPermissionOutcome> {
-    let kind = if allows { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
+    let kind =
+        if allows { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
     let option = options.iter().find(|option| option.kind == kind)?;
-    Some(RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone())))
+    Some(RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
+        option.option_id.clone(),
+    )))
 }
 
 pub fn for_the_guard(call: &Value) -> Vec<Call> {
@@ -74,10 +82,15 @@ pub fn for_the_guard(call: &Value) -> Vec<Call> {
     match call.kind {
         ToolKind::Execute => {
             let named = first_of(input, &["cwd", "workdir", "directory"]).as_str();
-            let cwd = named.or_else(|| call.content.iter().find_map(directory_in)).unwrap_or_default().into();
+            let cwd = named
+                .or_else(|| call.content.iter().find_map(directory_in))
+                .unwrap_or_default()
+                .into();
             vec![Call::Shell { command: command(input).unwrap_or(call.title), cwd }]
         }
-        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => paths(&call, input).map(Call::Write).collect(),
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => {
+            paths(&call, input).map(Call::Write).collect()
+        }
         ToolKind::Read | ToolKind::Search => paths(&call, input).map(Call::Read).collect(),
         _ => Vec::new(),
     }
@@ -90,7 +103,10 @@ fn first_of<'a>(input: &'a Value, names: &[&str]) -> &'a Value {
 
 /// Gemini CLI gives no input, and says `[in DIR]`.
 fn directory_in(content: &ToolCallContent) -> Option<&str> {
-    let ToolCallContent::Content(Content { content: ContentBlock::Text(said), .. }) = content else { return None };
+    let ToolCallContent::Content(Content { content: ContentBlock::Text(said), .. }) = content
+    else {
+        return None;
+    };
     Some(said.text.strip_prefix("[in ")?.split_once(']')?.0)
 }
 
@@ -109,7 +125,9 @@ fn paths(call: &ToolCall, input: &Value) -> impl Iterator<Item = PathBuf> + use<
         }
     }
     if paths.is_empty() {
-        paths.extend(first_of(input, &["path", "file_path", "filePath"]).owned_text().map(PathBuf::from));
+        paths.extend(
+            first_of(input, &["path", "file_path", "filePath"]).owned_text().map(PathBuf::from),
+        );
     }
     paths.sort();
     paths.dedup();

@@ -1,8 +1,8 @@
 //! One of our turns, pieced together from an agent's updates.
 
 use agent_client_protocol_schema::v1::{
-    self as acp, ContentBlock, ContentChunk, ErrorCode, MessageId, PromptResponse, SessionUpdate, StopReason,
-    ToolCallUpdate,
+    self as acp, ContentBlock, ContentChunk, ErrorCode, MessageId, PromptResponse, SessionUpdate,
+    StopReason, ToolCallUpdate,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -85,18 +85,22 @@ impl OpenTurn {
         }
         let failed = |kind: FailureKind, why: &str| TurnEnd::Failed(kind.because(why));
         match response.map(|response| response.stop_reason) {
-            // The protocol asks for `cancelled` here. From an agent that says otherwise, the answer may be cut.
+            // The protocol asks for `cancelled` here. From an agent that says otherwise, the answer
+            // may be cut.
             _ if self.is_cancelled => TurnEnd::Interrupted,
             Some(StopReason::EndTurn) => TurnEnd::Answered,
             Some(StopReason::Cancelled) => TurnEnd::Interrupted,
-            Some(StopReason::MaxTokens) => failed(FailureKind::Api, "the model stopped at its token limit"),
+            Some(StopReason::MaxTokens) => {
+                failed(FailureKind::Api, "the model stopped at its token limit")
+            }
             Some(StopReason::Refusal) => failed(FailureKind::Api, "the model refused to go on"),
             Some(StopReason::MaxTurnRequests) => {
                 failed(FailureKind::Budget, "the agent stopped at its own limit on model requests")
             }
-            _ => {
-                failed(FailureKind::Api, &format!("the agent stopped for an unknown reason: {}", result["stopReason"]))
-            }
+            _ => failed(
+                FailureKind::Api,
+                &format!("the agent stopped for an unknown reason: {}", result["stopReason"]),
+            ),
         }
     }
 

@@ -24,12 +24,18 @@ impl Meter {
             if cost.amount < before { cost.amount } else { cost.amount - before }
         });
         let context_window = Some(update.size).filter(|size| *size > 0);
-        self.used += Usage { cost_usd, context_tokens: Some(update.used), context_window, ..Usage::default() };
+        self.used += Usage {
+            cost_usd,
+            context_tokens: Some(update.used),
+            context_window,
+            ..Usage::default()
+        };
     }
 
     /// Of a whole prompt, or from Qwen Code of one request.
     pub fn add(&mut self, tokens: &acp::Usage) {
-        let includes_cache = tokens.total_tokens <= tokens.input_tokens.saturating_add(tokens.output_tokens);
+        let includes_cache =
+            tokens.total_tokens <= tokens.input_tokens.saturating_add(tokens.output_tokens);
         let input = if includes_cache {
             tokens.input_tokens.saturating_sub(tokens.cached_read_tokens.unwrap_or(0))
         } else {

@@ -17,7 +17,9 @@ use super::session::Session;
 use super::turn::{self, OpenTurn};
 use super::{Agent, Prepare};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring, hooks};
+use crate::adapters::{
+    Effect, Effects, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring, hooks,
+};
 use crate::model::outcome::FailureKind;
 
 /// An agent that has not ended its turn this long after an interrupt is ended itself.
@@ -114,14 +116,17 @@ impl Client {
 
     /// Refuses a session in which the agent would write unasked. Returns whether it may be used.
     fn require_asking_mode(&self, session: &Session, out: &mut Effects) -> bool {
-        let is_silent = |mode: &&str| !self.asking_modes.is_empty() && !self.asking_modes.contains(mode);
+        let is_silent =
+            |mode: &&str| !self.asking_modes.is_empty() && !self.asking_modes.contains(mode);
         let Some(mode) = session.mode.as_deref().filter(is_silent) else { return true };
         let cause = format!("it has started in the mode {mode}, in which it writes unasked");
         hooks::report_missing(&self.setup, &cause, "start it with `--approval-mode=default`", out)
     }
 
     fn choose(&mut self, out: &mut Effects) {
-        let (Phase::Choosing(choices), Some(session)) = (&mut self.phase, &mut self.session) else { return };
+        let (Phase::Choosing(choices), Some(session)) = (&mut self.phase, &mut self.session) else {
+            return;
+        };
         match choices.next_request(session, &mut self.rpc) {
             Ok(Some(request)) => out.send(request),
             Ok(None) => self.begin_turn(out),
@@ -141,7 +146,10 @@ impl Client {
         let conversation = session.id.to_string();
         self.setup.conversation = Some(conversation.clone());
         self.models.harness_has(session.model.as_ref().map(|model| model.current.clone()));
-        self.phase = Phase::Running { turn: Box::new(OpenTurn::new(self.notes.cost)), refusals_explained: 0 };
+        self.phase = Phase::Running {
+            turn: Box::new(OpenTurn::new(self.notes.cost)),
+            refusals_explained: 0,
+        };
         out.signal(Signal::Conversation(conversation));
         self.send_prompt(self.introduce(prompt), out);
         out.signal(Signal::Accepted);
@@ -172,22 +180,28 @@ impl Client {
             None => end,
             Some(reason) if *refusals_explained < MAX_REFUSALS_EXPLAINED => {
                 *refusals_explained += 1;
-                return self.send_prompt(format!("Your last tool call was refused. {reason}\nGo on without it."), out);
+                return self.send_prompt(
+                    format!("Your last tool call was refused. {reason}\nGo on without it."),
+                    out,
+                );
             }
-            Some(reason) => {
-                TurnEnd::Failed(FailureKind::Api.because(format!("it kept stopping at refused calls: {reason}")))
-            }
+            Some(reason) => TurnEnd::Failed(
+                FailureKind::Api.because(format!("it kept stopping at refused calls: {reason}")),
+            ),
         };
         let turn = self.finish(end, out);
         if !self.setup.has_contract {
             return self.become_ready(turn, out);
         }
-        // Only its end stops all that an agent does in the background, but one that cannot resume has to live on.
+        // Only its end stops all that an agent does in the background, but one that cannot resume
+        // has to live on.
         self.clear(turn, self.can_resume(), out);
     }
 
     fn finish(&mut self, end: TurnEnd, out: &mut Effects) -> Option<Turn> {
-        let Phase::Running { turn, .. } = mem::replace(&mut self.phase, Phase::Down) else { return None };
+        let Phase::Running { turn, .. } = mem::replace(&mut self.phase, Phase::Down) else {
+            return None;
+        };
         let is_briefed = self.notes.is_briefed || end == TurnEnd::Answered;
         self.notes.change_to(Notes { is_briefed, cost: turn.meter.session_cost }, &self.setup, out);
         let model = self.session.as_ref().and_then(|session| session.model.as_ref());
@@ -197,7 +211,11 @@ impl Client {
     }
 
     fn clear(&mut self, turn: Option<Turn>, ends_agent: bool, out: &mut Effects) {
-        self.phase = Phase::Clearing { turn: turn.map(Box::new), awaits_sweep: true, awaits_exit: ends_agent };
+        self.phase = Phase::Clearing {
+            turn: turn.map(Box::new),
+            awaits_sweep: true,
+            awaits_exit: ends_agent,
+        };
         if ends_agent {
             self.session = None;
         }
@@ -212,7 +230,8 @@ impl Client {
     }
 
     fn become_ready(&mut self, ended: Option<Turn>, out: &mut Effects) {
-        self.phase = if self.session.is_some() { Phase::Idle { has_worked: true } } else { Phase::Down };
+        self.phase =
+            if self.session.is_some() { Phase::Idle { has_worked: true } } else { Phase::Down };
         if let Some(turn) = ended {
             out.signal(Signal::Ended(turn));
         }
@@ -220,13 +239,19 @@ impl Client {
     }
 
     fn updated(&mut self, notification: SessionNotification, out: &mut Effects) {
-        let Some(session) = self.session.as_mut().filter(|session| session.id == notification.session_id) else {
+        let Some(session) =
+            self.session.as_mut().filter(|session| session.id == notification.session_id)
+        else {
             return;
         };
         match (notification.update, &mut self.phase) {
-            (SessionUpdate::ConfigOptionUpdate(update), _) => session.take_options(update.config_options),
+            (SessionUpdate::ConfigOptionUpdate(update), _) => {
+                session.take_options(update.config_options)
+            }
             (update, Phase::Running { turn, .. }) => turn.update(update, out),
-            (update, Phase::Idle { has_worked: true }) if turn::shows_work(&update) => self.stop_stray_work(out),
+            (update, Phase::Idle { has_worked: true }) if turn::shows_work(&update) => {
+                self.stop_stray_work(out)
+            }
             _ => {}
         }
     }
@@ -279,7 +304,9 @@ impl Route for Client {
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
-        let (Phase::Running { turn, .. }, Some(session)) = (&mut self.phase, &self.session) else { return };
+        let (Phase::Running { turn, .. }, Some(session)) = (&mut self.phase, &self.session) else {
+            return;
+        };
         if !mem::replace(&mut turn.is_cancelled, true) {
             out.send(rpc::cancel(&session.id));
             self.permissions.cancel_all(out);
@@ -291,10 +318,14 @@ impl Route for Client {
         match (self.rpc.read(message), &mut self.phase) {
             (Incoming::Reply(reply), _) => self.replied(reply, out),
             (Incoming::Update(notification), _) => self.updated(*notification, out),
-            (Incoming::Permission(id, request), Phase::Running { turn, .. }) if !turn.is_cancelled => {
+            (Incoming::Permission(id, request), Phase::Running { turn, .. })
+                if !turn.is_cancelled =>
+            {
                 self.permissions.ask(id, *request, self.setup.spec.access, turn, out);
             }
-            (Incoming::Permission(id, _), _) => out.send(rpc::permission(id, RequestPermissionOutcome::Cancelled)),
+            (Incoming::Permission(id, _), _) => {
+                out.send(rpc::permission(id, RequestPermissionOutcome::Cancelled))
+            }
             (Incoming::Unserved(error), _) => out.send(error),
             (Incoming::Ignored, _) => {}
         }

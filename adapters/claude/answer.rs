@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{SYNTHETIC, non_blank};
 use crate::adapters::{Effects, LenientJson, Signal};
 
-/// In what Claude tells a model whose message was cut off, by a broken stream or by the limit on output.
+/// In what Claude tells a model whose message was cut off, by a broken stream or by the limit on
+/// output.
 const RESUME_NOTE: &str = "Resume directly";
 
 /// The last message that has text, pieced together from rows.

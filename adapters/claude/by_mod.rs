@@ -1,5 +1,5 @@
-//! The TUI, through our mod. A turn is ours from the `turn.start` with our text to its `turn.complete`, and so are
-//! the turns that our steers lead to.
+//! The TUI, through our mod. A turn is ours from the `turn.start` with our text to its
+//! `turn.complete`, and so are the turns that our steers lead to.
 
 use serde_json::{Value, json};
 
@@ -10,8 +10,8 @@ use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Wiring};
 use crate::model::outcome::FailureKind;
 
-const AFTER_ESCAPE: &str =
-    "a person pressed Esc in its pane, and Claude takes no prompt from us until they send one there";
+const AFTER_ESCAPE: &str = "a person pressed Esc in its pane, and Claude takes no prompt from us \
+                            until they send one there";
 
 /// Drives the TUI through the events and commands of our mod.
 pub struct Mod {
@@ -44,7 +44,11 @@ impl Mod {
         self.running = event["turnId"].owned_text();
         self.cost_usd = event["cost"].as_f64();
         self.models.harness_has(event["model"].owned_text());
-        if self.submitted.as_ref().is_some_and(|prompt| event["text"].text().contains(prompt.trim())) {
+        if self
+            .submitted
+            .as_ref()
+            .is_some_and(|prompt| event["text"].text().contains(prompt.trim()))
+        {
             self.accept(out);
         } else if let Some(work) = &mut self.work {
             work.turn_started(event["turnId"].text(), out);
@@ -69,7 +73,8 @@ impl Mod {
             out.signal(Signal::Returned);
             out.signal(Signal::Paused(AFTER_ESCAPE.into()));
         } else {
-            let failure = FailureKind::Delivery.because(format!("claude dropped the prompt: {reason}"));
+            let failure =
+                FailureKind::Delivery.because(format!("claude dropped the prompt: {reason}"));
             out.signal(Signal::Ended(failure.into()));
             out.signal(Signal::Ready);
         }
@@ -107,7 +112,8 @@ impl Mod {
 
     fn state_changed(&mut self, event: &Value, out: &mut Effects) {
         let status = event["status"].text();
-        let dialog = (status == "waiting").then(|| format!("claude is waiting: {}", event["waitingFor"].text()));
+        let dialog = (status == "waiting")
+            .then(|| format!("claude is waiting: {}", event["waitingFor"].text()));
         out.signal(Signal::Dialog(dialog));
         if self.work.is_none() {
             out.signal(if status == "idle" { Signal::Ready } else { Signal::Occupied });
@@ -117,7 +123,12 @@ impl Mod {
 
 impl Route for Mod {
     fn start(&mut self, out: &mut Effects) {
-        out.push(Effect::Start(launch::claude(&self.setup, Wiring::Terminal, Some("mod"), self.models.wanted())));
+        out.push(Effect::Start(launch::claude(
+            &self.setup,
+            Wiring::Terminal,
+            Some("mod"),
+            self.models.wanted(),
+        )));
     }
 
     fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
@@ -161,7 +172,9 @@ impl Route for Mod {
             ("tool-result", Some(work)) => work.tool_returned(&event),
             ("turn.complete", _) if is_main => self.turn_completed(&event, out),
             ("step", Some(work)) => work.request_ended(&event, out),
-            ("retrying", Some(_)) => out.signal(Signal::Retrying(Some("a request to the model failed".into()))),
+            ("retrying", Some(_)) => {
+                out.signal(Signal::Retrying(Some("a request to the model failed".into())))
+            }
             ("answering", Some(_)) => out.signal(Signal::Retrying(None)),
             ("submit", _) => match event["drop"].as_str() {
                 Some(reason) => self.dropped(reason, out),

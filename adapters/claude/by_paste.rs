@@ -1,5 +1,6 @@
-//! The TUI without our mod: a bracketed paste while it is idle and nobody has typed, and command hooks for the rest.
-//! A paste is not exact, and a Stop hook can come early, so a turn ends only once Claude is idle as well.
+//! The TUI without our mod: a bracketed paste while it is idle and nobody has typed, and command
+//! hooks for the rest. A paste is not exact, and a Stop hook can come early, so a turn ends only
+//! once Claude is idle as well.
 
 use std::time::Duration;
 
@@ -9,12 +10,14 @@ use super::pasted_turn::PastedTurn;
 use super::status_file::{Status, StatusFile};
 use super::{as_plain_text, launch, transcript};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring};
+use crate::adapters::{
+    Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring,
+};
 use crate::error::Kind;
 
 const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
-const DRAFT: &str =
-    "its pane may hold a draft, and Claude's mod is off, so nothing is pasted until a person sends a prompt there";
+const DRAFT: &str = "its pane may hold a draft, and Claude's mod is off, so nothing is pasted \
+                     until a person sends a prompt there";
 
 /// Drives the TUI by pasting, and follows it by command hooks and its status file.
 pub struct Paste {
@@ -68,7 +71,11 @@ impl Paste {
         }
         self.end_if_over(out);
         if self.turn.is_none() && !self.is_restarting {
-            out.signal(if self.may_hold_draft { Signal::Paused(DRAFT.into()) } else { Signal::Ready });
+            out.signal(if self.may_hold_draft {
+                Signal::Paused(DRAFT.into())
+            } else {
+                Signal::Ready
+            });
         }
     }
 
@@ -81,7 +88,8 @@ impl Paste {
         };
         let turn = turn.finish();
         self.models.turn_ended(&turn, out);
-        let opens_limit_dialog = matches!(&turn.end, TurnEnd::Failed(failure) if failure.resets_at.is_some());
+        let opens_limit_dialog =
+            matches!(&turn.end, TurnEnd::Failed(failure) if failure.resets_at.is_some());
         out.signal(Signal::Ended(turn));
         if opens_limit_dialog && !self.may_hold_draft {
             self.restart(out);
@@ -89,7 +97,8 @@ impl Paste {
     }
 
     fn session_started(&mut self, hook: &Value, out: &mut Effects) {
-        self.status_file = hook["harness_pid"].as_u64().map(|pid| StatusFile::of(pid as u32, &self.setup.env));
+        self.status_file =
+            hook["harness_pid"].as_u64().map(|pid| StatusFile::of(pid as u32, &self.setup.env));
         self.may_hold_draft = false;
         self.setup.conversation.take_if(|_| hook["source"] == "clear");
         self.models.harness_has(hook["model"].owned_text());
@@ -125,7 +134,12 @@ impl Paste {
 impl Route for Paste {
     fn start(&mut self, out: &mut Effects) {
         self.started_on = self.models.wanted().map(str::to_owned);
-        out.push(Effect::Start(launch::claude(&self.setup, Wiring::Terminal, Some("paste"), self.models.wanted())));
+        out.push(Effect::Start(launch::claude(
+            &self.setup,
+            Wiring::Terminal,
+            Some("paste"),
+            self.models.wanted(),
+        )));
     }
 
     fn use_model(&mut self, model: Option<String>, out: &mut Effects) {
@@ -137,7 +151,8 @@ impl Route for Paste {
             out.signal(Signal::Returned);
             return self.restart(out);
         }
-        // Any other control character could end the paste, and a last backslash would swallow the Enter.
+        // Any other control character could end the paste, and a last backslash would swallow the
+        // Enter.
         let printable = prompt.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");
         let mut text = as_plain_text(printable, &['/', '!']);
         if text.ends_with('\\') {
@@ -201,10 +216,12 @@ impl Route for Paste {
     }
 
     fn explains_stall(&mut self, pid: u32, out: &mut Effects) -> bool {
-        let is_up = StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle);
+        let is_up =
+            StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle);
         if is_up {
             let cause = "claude calls none of our hooks, without which no pane can be driven";
-            let remedy = "lift `disableAllHooks` or `allowManagedHooksOnly`; `multi-harness doctor` tells which is set";
+            let remedy = "lift `disableAllHooks` or `allowManagedHooksOnly`; `multi-harness \
+                          doctor` tells which is set";
             out.signal(Signal::Refused(Kind::Config.error(cause, remedy)));
         }
         is_up

@@ -1,5 +1,5 @@
-//! Has a Claude that has just started show its permission mode, its hooks and its login. Settings and managed policy
-//! can change each of them without a word.
+//! Has a Claude that has just started show its permission mode, its hooks and its login. Settings
+//! and managed policy can change each of them without a word.
 
 use serde_json::{Value, json};
 
@@ -60,14 +60,17 @@ pub fn is_answer(message: &Value) -> bool {
 
 /// Refuses the launch if Claude has not the mode that we asked for. Returns whether it may go on.
 pub fn require_mode(shown: &Value, setup: &Setup, out: &mut Effects) -> bool {
-    let asked = mode_in(&setup.spec.harness_args).unwrap_or(launch::permission_mode(setup.spec.access));
+    let asked =
+        mode_in(&setup.spec.harness_args).unwrap_or(launch::permission_mode(setup.spec.access));
     if shown == asked || asked == "manual" && shown == "default" {
         return true;
     }
     let shown = shown.as_str().unwrap_or("unknown");
-    let cause = format!("claude was asked for the permission mode {asked}, and has started in {shown}");
-    let remedy = "have `disableBypassPermissionsMode` lifted in its settings or managed policy, use `--access read-only`, \
-        or choose a mode yourself with `--harness-arg=--permission-mode=acceptEdits`";
+    let cause =
+        format!("claude was asked for the permission mode {asked}, and has started in {shown}");
+    let remedy = "have `disableBypassPermissionsMode` lifted in its settings or managed policy, \
+                  use `--access read-only`, or choose a mode yourself with \
+                  `--harness-arg=--permission-mode=acceptEdits`";
     out.signal(Signal::Refused(Kind::Config.error(cause, remedy)));
     false
 }
@@ -79,9 +82,11 @@ pub fn seems_subscribed(env: &Env) -> bool {
 
 /// Returns the mode that the user's own arguments choose, which beats ours.
 fn mode_in(args: &[String]) -> Option<&str> {
-    args.iter().enumerate().rev().find_map(|(at, arg)| match arg.strip_prefix("--permission-mode")? {
-        "" => args.get(at + 1).map(String::as_str),
-        rest => rest.strip_prefix('='),
+    args.iter().enumerate().rev().find_map(|(at, arg)| {
+        match arg.strip_prefix("--permission-mode")? {
+            "" => args.get(at + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
+        }
     })
 }
 
@@ -91,8 +96,8 @@ fn question(subtype: &str) -> Value {
 
 /// An API key beats a subscription that is signed in too.
 fn is_subscription(account: &Value) -> bool {
-    let has_plan =
-        account["subscriptionType"].is_string() || account["tokenSource"].text().starts_with(SUBSCRIPTION_TOKEN);
+    let has_plan = account["subscriptionType"].is_string()
+        || account["tokenSource"].text().starts_with(SUBSCRIPTION_TOKEN);
     has_plan && account["apiProvider"] == "firstParty" && account["apiKeySource"].is_null()
 }
 
@@ -104,7 +109,10 @@ fn why_hooks_are_off(listing: &Value) -> (&'static str, &'static str) {
     } else if policy["managedOnly"] == true {
         ("managed policy sets `allowManagedHooksOnly`", "ask your administrator to lift it")
     } else if policy["allDisabled"] == true {
-        ("the project's or your own settings set `disableAllHooks`", "remove it from the files in .claude or ~/.claude")
+        (
+            "the project's or your own settings set `disableAllHooks`",
+            "remove it from the files in .claude or ~/.claude",
+        )
     } else if listing["bareMode"].is_object() {
         ("it runs in bare mode", "start it without `--bare`")
     } else {

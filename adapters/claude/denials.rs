@@ -31,8 +31,14 @@ impl Edits {
             if block["type"] == "tool_use" && is_editor(&block["name"]) {
                 self.open.insert(block["id"].text().into());
             } else if self.open.remove(block["tool_use_id"].text()) {
-                let detail = row["tool_result_meta"].items().iter().find(|detail| detail["id"] == block["tool_use_id"]);
-                self.note_result(block, detail.map_or(&row["permissionDecision"], |it| &it["permission_decision"]));
+                let detail = row["tool_result_meta"]
+                    .items()
+                    .iter()
+                    .find(|detail| detail["id"] == block["tool_use_id"]);
+                self.note_result(
+                    block,
+                    detail.map_or(&row["permissionDecision"], |it| &it["permission_decision"]),
+                );
             }
         }
     }
@@ -50,11 +56,15 @@ impl Edits {
         }
     }
 
-    /// Returns how a turn that Claude calls answered has ended: it has failed if an edit was denied and none was made.
+    /// Returns how a turn that Claude calls answered has ended: it has failed if an edit was denied
+    /// and none was made.
     pub fn end_of_answered(&self) -> TurnEnd {
-        let Some(denial) = self.denial.as_ref().filter(|_| !self.has_succeeded) else { return TurnEnd::Answered };
+        let Some(denial) = self.denial.as_ref().filter(|_| !self.has_succeeded) else {
+            return TurnEnd::Answered;
+        };
         TurnEnd::Failed(FailureKind::Launch.because(format!(
-            "claude's permission settings denied every edit; `/permissions` in claude lists their rules\n{denial}"
+            "claude's permission settings denied every edit; `/permissions` in claude lists their \
+             rules\n{denial}"
         )))
     }
 }

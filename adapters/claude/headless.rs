@@ -49,7 +49,11 @@ impl Headless {
     }
 
     fn left_usd(&self) -> Option<f64> {
-        let budget = if self.is_subscription { self.budget.by_subscription } else { self.budget.by_the_token };
+        let budget = if self.is_subscription {
+            self.budget.by_subscription
+        } else {
+            self.budget.by_the_token
+        };
         budget.map(|budget| budget - self.spent_usd)
     }
 
@@ -57,11 +61,20 @@ impl Headless {
         let left_usd = self.left_usd();
         if left_usd.is_some_and(|left| left <= 0.0) {
             self.phase = Phase::Resting;
-            out.signal(Signal::Ended(FailureKind::Budget.because("no budget is left for another round").into()));
+            out.signal(Signal::Ended(
+                FailureKind::Budget.because("no budget is left for another round").into(),
+            ));
             return out.signal(Signal::Ready);
         }
         let mut claude = launch::claude(&self.setup, Wiring::JsonLines, None, self.models.wanted());
-        claude.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
+        claude.args([
+            "-p",
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+        ]);
         // Nothing else tells when a request begins to be answered, or what it has used.
         claude.args(["--include-partial-messages"]);
         claude.option_if("--max-budget-usd", left_usd.map(|left| left.to_string()));
@@ -126,7 +139,9 @@ impl Route for Headless {
     }
 
     fn steer(&mut self, text: String, out: &mut Effects) {
-        let Phase::Working(work) = &mut self.phase else { return out.signal(Signal::Steered(false)) };
+        let Phase::Working(work) = &mut self.phase else {
+            return out.signal(Signal::Steered(false));
+        };
         let uuid = Uuid::new_v4().to_string();
         out.send(user_message(&uuid, &text));
         work.waiting_steers.push(uuid);
@@ -137,7 +152,9 @@ impl Route for Headless {
         if let Phase::Working(work) = &mut self.phase {
             work.interrupted = true;
             let request = json!({"subtype": "interrupt", "cancel_queued": true});
-            out.send(json!({"type": "control_request", "request_id": "interrupt", "request": request}));
+            out.send(
+                json!({"type": "control_request", "request_id": "interrupt", "request": request}),
+            );
         }
     }
 
@@ -155,7 +172,8 @@ impl Route for Headless {
         match (message["type"].text(), message["subtype"].text()) {
             ("system", "init") if work.started_on.is_none() => {
                 work.started_on = Some(message["model"].text().into());
-                self.models.harness_has(self.setup.spec.model.clone().or(message["model"].owned_text()));
+                self.models
+                    .harness_has(self.setup.spec.model.clone().or(message["model"].owned_text()));
                 out.signal(Signal::Accepted);
                 self.setup.conversation = message["session_id"].owned_text();
                 out.signal(Signal::Conversation(message["session_id"].text().into()));

@@ -47,7 +47,10 @@ impl Work {
         self.edits.note_row(message);
         match (message["type"].text(), message["subtype"].text()) {
             ("system", "api_retry") => {
-                let status = message["error_status"].as_u64().map(|status| format!(" {status}")).unwrap_or_default();
+                let status = message["error_status"]
+                    .as_u64()
+                    .map(|status| format!(" {status}"))
+                    .unwrap_or_default();
                 out.signal(Signal::Retrying(Some(format!("{}{status}", message["error"].text()))));
             }
             ("command_lifecycle", _) if message["state"] != "queued" => {
@@ -65,7 +68,9 @@ impl Work {
                 out.signal(Signal::Retrying(None));
                 self.request_ended(out);
             }
-            ("user", _) if is_main && message["isSynthetic"] == true => self.answer.add_note(&message["message"]),
+            ("user", _) if is_main && message["isSynthetic"] == true => {
+                self.answer.add_note(&message["message"])
+            }
             _ => {}
         }
     }
@@ -75,7 +80,12 @@ impl Work {
         let Some(models) = result["model_usage_since_last_result"].as_object() else { return 0.0 };
         let usage = models.values().map(model_usage).fold(Usage::default(), |all, one| all + one);
         self.billed += usage;
-        let main = self.started_on.iter().cloned().chain(self.answer.model()).find_map(|name| models.get(&name));
+        let main = self
+            .started_on
+            .iter()
+            .cloned()
+            .chain(self.answer.model())
+            .find_map(|name| models.get(&name));
         if let Some(counts) = main {
             self.billed.context_window = counts["contextWindow"].as_u64();
         }
@@ -84,20 +94,28 @@ impl Work {
 
     /// `None` if a steer's turn follows.
     pub fn end_by(&self, result: &Value) -> Option<TurnEnd> {
-        let errors = result["errors"].items().iter().map(LenientJson::text).collect::<Vec<_>>().join("\n");
+        let errors =
+            result["errors"].items().iter().map(LenientJson::text).collect::<Vec<_>>().join("\n");
         let message = result["result"].as_str().filter(|text| !text.is_empty()).unwrap_or(&errors);
         Some(match result["terminal_reason"].text() {
             reason if reason.starts_with("aborted") => TurnEnd::Interrupted,
             "budget_exhausted" => TurnEnd::Failed(FailureKind::Budget.because(&errors)),
             _ if !self.waiting_steers.is_empty() && !self.interrupted => return None,
-            _ if result["is_error"] == false && result["num_turns"] == 0 && self.answer.model().is_none() => {
+            _ if result["is_error"] == false
+                && result["num_turns"] == 0
+                && self.answer.model().is_none() =>
+            {
                 let why = message.split("\nOriginal prompt:").next().unwrap_or_default().trim();
-                TurnEnd::Failed(FailureKind::Delivery.because(format!("claude gave the prompt to no model: {why}")))
+                TurnEnd::Failed(
+                    FailureKind::Delivery
+                        .because(format!("claude gave the prompt to no model: {why}")),
+                )
             }
             _ if result["is_error"] == false => self.edits.end_of_answered(),
             _ if self.started_on.is_none() => TurnEnd::Failed(FailureKind::Launch.because(message)),
             _ => {
-                let failure = api_failure(&self.error_class, result["api_error_status"].as_u64(), message);
+                let failure =
+                    api_failure(&self.error_class, result["api_error_status"].as_u64(), message);
                 TurnEnd::Failed(failures::with_reset(failure, self.resets_at))
             }
         })

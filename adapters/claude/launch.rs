@@ -7,15 +7,16 @@ use crate::model::options::Access;
 
 const READING_TOOLS: &str = "Read,Glob,Grep";
 
-/// What Claude runs in the background ends a turn early and starts another later, and not every route could stop it.
-/// With these, sub-agents and commands run inside the turn that calls them.
+/// What Claude runs in the background ends a turn early and starts another later, and not every
+/// route could stop it. With these, sub-agents and commands run inside the turn that calls them.
 const FOREGROUND_ONLY: [(&str, &str); 4] = [
     ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
     ("CLAUDE_CODE_DISABLE_CRON", "1"),
     ("CLAUDE_CODE_DISABLE_WORKFLOWS", "1"),
     ("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "0"),
 ];
-/// The tools that set a model going later even so. The last three are offered to some accounts only.
+/// The tools that set a model going later even so. The last three are offered to some accounts
+/// only.
 const WAKING_TOOLS: &str = "Monitor,ScheduleWakeup,McpEvents,RemoteTrigger,SetGoal";
 
 /// `plugin` is loaded beside the guard's, and `model` stands in for the worker's.
@@ -47,12 +48,15 @@ pub fn permission_mode(access: Access) -> &'static str {
 }
 
 fn keep_in_foreground(claude: &mut Program) {
-    // Both ways: the user's settings beat the environment, and a `--settings` of theirs replaces ours.
+    // Both ways: the user's settings beat the environment, and a `--settings` of theirs replaces
+    // ours.
     for (name, value) in FOREGROUND_ONLY {
         claude.env.set(name, value);
     }
-    // Left to itself, the TUI takes a task up again when a usage limit resets, long after its outcome.
-    let settings = json!({"env": Value::from_iter(FOREGROUND_ONLY), "autoContinueAtUsageLimit": false});
+    // Left to itself, the TUI takes a task up again when a usage limit resets, long after its
+    // outcome.
+    let settings =
+        json!({"env": Value::from_iter(FOREGROUND_ONLY), "autoContinueAtUsageLimit": false});
     claude.option("--settings", settings.to_string());
     // With `=`, since it would also take the user's arguments that follow.
     claude.args([format!("--disallowedTools={WAKING_TOOLS}")]);

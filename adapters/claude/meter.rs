@@ -1,4 +1,5 @@
-//! Adds up the token counts of the Messages API, which Claude passes on several times for each request.
+//! Adds up the token counts of the Messages API, which Claude passes on several times for each
+//! request.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,10 @@ pub struct Meter {
 impl Meter {
     /// Takes in a message of the model's, or its beginning.
     pub fn note_message(&mut self, message: &Value, is_main: bool) {
-        let Some(id) = message["id"].as_str().filter(|_| message["model"] != super::SYNTHETIC) else { return };
+        let Some(id) = message["id"].as_str().filter(|_| message["model"] != super::SYNTHETIC)
+        else {
+            return;
+        };
         if is_main {
             self.newest = id.into();
         }

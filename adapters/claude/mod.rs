@@ -1,4 +1,5 @@
-//! Claude Code. A pane is driven by a mod, or by paste where mods are off; headless, it is one process a task.
+//! Claude Code. A pane is driven by a mod, or by paste where mods are off; headless, it is one
+//! process a task.
 
 mod answer;
 mod by_mod;
@@ -34,8 +35,9 @@ pub struct Claude;
 
 /// The model of Claude's own notices, such as an error, which pose as replies.
 const SYNTHETIC: &str = "<synthetic>";
-const UNSEEN_LOGINS: &str = "A worker does not get the CLAUDE_CODE_OAUTH_TOKEN of a claude parent, nor a Mac's \
-    Keychain under ssh. Put the token of `claude setup-token` under `env` in ~/.claude/settings.json.";
+const UNSEEN_LOGINS: &str = "A worker does not get the CLAUDE_CODE_OAUTH_TOKEN of a claude \
+                             parent, nor a Mac's Keychain under ssh. Put the token of `claude \
+                             setup-token` under `env` in ~/.claude/settings.json.";
 const MANIFEST: &str = include_str!("../../plugins/claude/plugin.json");
 
 fn config_dir(env: &Env) -> PathBuf {
@@ -89,14 +91,29 @@ impl Adapter for Claude {
                     "plugins/claude/guard/.claude-plugin/plugin.json",
                     include_str!("../../plugins/claude/guard/plugin.json"),
                 ),
-                ("plugins/claude/guard/hooks/hooks.json", include_str!("../../plugins/claude/guard/hooks.json")),
+                (
+                    "plugins/claude/guard/hooks/hooks.json",
+                    include_str!("../../plugins/claude/guard/hooks.json"),
+                ),
                 ("plugins/claude/mod/.claude-plugin/plugin.json", MANIFEST),
-                ("plugins/claude/mod/hooks/hooks.json", include_str!("../../plugins/claude/mod/hooks.json")),
-                ("plugins/claude/mod/hooks/register.js", include_str!("../../plugins/claude/mod/register.js")),
+                (
+                    "plugins/claude/mod/hooks/hooks.json",
+                    include_str!("../../plugins/claude/mod/hooks.json"),
+                ),
+                (
+                    "plugins/claude/mod/hooks/register.js",
+                    include_str!("../../plugins/claude/mod/register.js"),
+                ),
                 ("plugins/claude/paste/.claude-plugin/plugin.json", MANIFEST),
-                ("plugins/claude/paste/hooks/hooks.json", include_str!("../../plugins/claude/paste/hooks.json")),
+                (
+                    "plugins/claude/paste/hooks/hooks.json",
+                    include_str!("../../plugins/claude/paste/hooks.json"),
+                ),
                 ("plugins/claude/parent/.claude-plugin/plugin.json", MANIFEST),
-                ("plugins/claude/parent/skills/multi-harness/SKILL.md", crate::adapters::assets::SKILL),
+                (
+                    "plugins/claude/parent/skills/multi-harness/SKILL.md",
+                    crate::adapters::assets::SKILL,
+                ),
             ],
         }
     }
@@ -114,10 +131,16 @@ impl Adapter for Claude {
         match call["tool_name"].text() {
             // Its shell keeps its directory from one call to the next.
             "Bash" | "Monitor" => {
-                vec![Call::Shell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }]
+                vec![Call::Shell {
+                    command: input["command"].text().into(),
+                    cwd: call["cwd"].text().into(),
+                }]
             }
             "PowerShell" => {
-                vec![Call::PowerShell { command: input["command"].text().into(), cwd: call["cwd"].text().into() }]
+                vec![Call::PowerShell {
+                    command: input["command"].text().into(),
+                    cwd: call["cwd"].text().into(),
+                }]
             }
             "Write" | "Edit" | "MultiEdit" => vec![Call::Write(input["file_path"].text().into())],
             "NotebookEdit" => vec![Call::Write(input["notebook_path"].text().into())],
@@ -144,12 +167,17 @@ impl Adapter for Claude {
     }
 
     fn check(&self, spec: &Spec, env: &Env) -> Result<()> {
-        if spec.access.has_every_tool() && refuses_bypass(env) { Err(bypass_as_root()) } else { Ok(()) }
+        if spec.access.has_every_tool() && refuses_bypass(env) {
+            Err(bypass_as_root())
+        } else {
+            Ok(())
+        }
     }
 
     fn remedy_for_exit(&self, output: &str) -> Option<&'static str> {
         output.contains("disableSideloadFlags").then_some(
-            "our plugin needs `--plugin-dir`, so have your administrator lift `disableSideloadFlags`, or use another harness",
+            "our plugin needs `--plugin-dir`, so have your administrator lift \
+             `disableSideloadFlags`, or use another harness",
         )
     }
 
@@ -174,7 +202,10 @@ fn refuses_bypass(env: &Env) -> bool {
 }
 
 fn bypass_as_root() -> Error {
-    Kind::Refused.error("claude refuses full access as root", "run as another user, or use `--access read-only`")
+    Kind::Refused.error(
+        "claude refuses full access as root",
+        "run as another user, or use `--access read-only`",
+    )
 }
 
 /// `class` is Claude's own word for the error, which is often just `unknown`.

@@ -12,8 +12,8 @@ use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind};
 
 const INTERRUPTION_NOTE: &str = "[Request interrupted by user";
-/// An error's text comes by a hook, and a limit's reset or an edit's denial by the transcript, each in its own time.
-/// They are waited for during this many of the transcript's batches.
+/// An error's text comes by a hook, and a limit's reset or an edit's denial by the transcript, each
+/// in its own time. They are waited for during this many of the transcript's batches.
 const LOOKS_FOR_DETAILS: u32 = 50;
 
 /// The turn that our prompt began, and those of steers that came too late for it.
@@ -93,7 +93,8 @@ impl Work {
         }
     }
 
-    /// Of the main conversation. Its rows do not say which message they are from, so any other row ends one.
+    /// Of the main conversation. Its rows do not say which message they are from, so any other row
+    /// ends one.
     pub fn row_added(&mut self, row: &Value, out: &mut Effects) {
         if self.turn.is_none() {
             return;
@@ -111,7 +112,9 @@ impl Work {
 
     /// Takes in a tool's result. Why a sub-agent's edit failed is not in the transcript.
     pub fn tool_returned(&mut self, result: &Value) {
-        if denials::is_editor(&result["tool"]) && (result["agentId"].is_null() || result["is_error"] != true) {
+        if denials::is_editor(&result["tool"])
+            && (result["agentId"].is_null() || result["is_error"] != true)
+        {
             self.edits.note_result(result, &Value::Null);
         }
     }
@@ -145,7 +148,9 @@ impl Work {
             "answer" if self.was_refused => TurnEnd::Interrupted,
             "answer" => TurnEnd::Answered,
             "aborted" => TurnEnd::Interrupted,
-            reason => TurnEnd::Failed(FailureKind::Api.because(format!("the turn ended in {reason}"))),
+            reason => {
+                TurnEnd::Failed(FailureKind::Api.because(format!("the turn ended in {reason}")))
+            }
         };
         self.is_stopping |= self.so_far.end == TurnEnd::Interrupted;
         let lacks_details = event["reason"] == "error" || self.has_only_failed_edits();
@@ -153,15 +158,18 @@ impl Work {
     }
 
     pub fn error_explained(&mut self, event: &Value) {
-        self.failure = Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
+        self.failure =
+            Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
     }
 
     pub fn awaits_details(&self) -> bool {
-        let lacks_reset = |failure: &Failure| failure.kind == FailureKind::RateLimit && self.resets_at.is_none();
+        let lacks_reset =
+            |failure: &Failure| failure.kind == FailureKind::RateLimit && self.resets_at.is_none();
         self.looks_left > 0 && self.failure.as_ref().is_none_or(lacks_reset)
     }
 
-    /// Reads what the mod is not told: why an edit failed, and the reset of a window that holds for one model only.
+    /// Reads what the mod is not told: why an edit failed, and the reset of a window that holds for
+    /// one model only.
     pub fn look_for_details(&mut self, transcript: &mut Transcript) {
         // The mod has reported the turn's words and usage.
         transcript.read_on(None, &mut Effects::default());
@@ -185,9 +193,10 @@ impl Work {
     pub fn finish(self) -> Turn {
         let end = match self.so_far.end {
             _ if self.is_cut_short => TurnEnd::Interrupted,
-            TurnEnd::Failed(unexplained) => {
-                TurnEnd::Failed(failures::with_reset(self.failure.unwrap_or(unexplained), self.resets_at))
-            }
+            TurnEnd::Failed(unexplained) => TurnEnd::Failed(failures::with_reset(
+                self.failure.unwrap_or(unexplained),
+                self.resets_at,
+            )),
             end => end,
         };
         let answer = self.answer.into_text().filter(|_| end == TurnEnd::Answered);
@@ -195,7 +204,9 @@ impl Work {
     }
 
     fn has_only_failed_edits(&self) -> bool {
-        self.so_far.end == TurnEnd::Answered && self.edits.last_failed.is_some() && !self.edits.has_succeeded
+        self.so_far.end == TurnEnd::Answered
+            && self.edits.last_failed.is_some()
+            && !self.edits.has_succeeded
     }
 
     fn expects_turn(&self) -> bool {
@@ -213,6 +224,7 @@ impl Work {
 
 /// When the last of the windows that are used up resets.
 fn reset(windows: &Value) -> Option<SystemTime> {
-    let used_up = windows.items().iter().filter(|window| window["percentUsed"].as_f64() >= Some(100.0));
+    let used_up =
+        windows.items().iter().filter(|window| window["percentUsed"].as_f64() >= Some(100.0));
     used_up.filter_map(|window| humantime::parse_rfc3339(window["resetsAt"].text()).ok()).max()
 }

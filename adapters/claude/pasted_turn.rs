@@ -24,7 +24,13 @@ pub struct PastedTurn {
 impl PastedTurn {
     pub fn new(hook: &Value) -> Self {
         let transcript = Transcript::from_prompt(hook);
-        Self { transcript, looks_at_transcript: 0, stop_hooks: 0, is_over: false, so_far: Turn::default() }
+        Self {
+            transcript,
+            looks_at_transcript: 0,
+            stop_hooks: 0,
+            is_over: false,
+            so_far: Turn::default(),
+        }
     }
 
     pub fn has_had_last_hook(&self) -> bool {
@@ -44,7 +50,8 @@ impl PastedTurn {
     }
 
     pub fn failed(&mut self, hook: &Value) {
-        self.so_far = api_failure(hook["error"].text(), None, hook["last_assistant_message"].text()).into();
+        self.so_far =
+            api_failure(hook["error"].text(), None, hook["last_assistant_message"].text()).into();
         // At a usage limit, a dialog may keep Claude from going idle.
         self.is_over = hook["error"] == "rate_limit";
     }

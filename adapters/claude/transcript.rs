@@ -1,5 +1,5 @@
-//! Hooks tell little of a turn, so the paste route reads its words, its usage and a limit's reset from the transcript.
-//! The mod's route reads only a reset there, and why an edit failed.
+//! Hooks tell little of a turn, so the paste route reads its words, its usage and a limit's reset
+//! from the transcript. The mod's route reads only a reset there, and why an edit failed.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};

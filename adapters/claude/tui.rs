@@ -73,7 +73,12 @@ impl Route for Tui {
             None => self.route().receive(message, out),
             Some(held_back) if hook.is_empty() => held_back.push(message),
             // This first hook is no news to the route, which the mod tells when it is up.
-            Some(_) => self.held_back.take().into_iter().flatten().for_each(|held| self.route().receive(held, out)),
+            Some(_) => self
+                .held_back
+                .take()
+                .into_iter()
+                .flatten()
+                .for_each(|held| self.route().receive(held, out)),
         }
     }
 
@@ -90,7 +95,11 @@ impl Route for Tui {
 
     fn explains_stall(&mut self, pid: u32, out: &mut Effects) -> bool {
         match &mut self.driver {
-            Driver::Mod(_) if StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle) => {
+            Driver::Mod(_)
+                if StatusFile::of(pid, &self.setup.env)
+                    .read()
+                    .is_some_and(|status| status.is_idle) =>
+            {
                 tracing::warn!("the mod did not load; starting again with the paste route");
                 self.driver = Driver::Restarting(Box::new(Paste::new(self.setup.clone())));
                 self.held_back = None;

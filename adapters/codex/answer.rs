@@ -1,4 +1,5 @@
-//! Codex reports each text block of a model's message as an item of its own, and sums a turn up by just one of them.
+//! Codex reports each text block of a model's message as an item of its own, and sums a turn up by
+//! just one of them.
 
 use serde_json::Value;
 
@@ -48,7 +49,8 @@ impl Answer {
         }
         let id = item["id"].text().to_owned();
         let text = item.take_text("/text").unwrap_or_default();
-        // The turn so far, which a late subscriber is given, can overlap with the events that follow.
+        // The turn so far, which a late subscriber is given, can overlap with the events that
+        // follow.
         if let Some(known) = self.blocks.iter_mut().find(|block| block.id == id) {
             known.text = text;
             return None;

@@ -61,8 +61,12 @@ impl Background {
         match item["type"].text() {
             "commandExecution" => self.note_command(thread, item),
             // Which of these two reports a spawn depends on the model.
-            "subAgentActivity" if item["kind"] == "started" => self.note_spawn(&item["agentThreadId"]),
-            "collabAgentToolCall" if item["tool"] == "spawnAgent" && item["status"] == "completed" => {
+            "subAgentActivity" if item["kind"] == "started" => {
+                self.note_spawn(&item["agentThreadId"])
+            }
+            "collabAgentToolCall"
+                if item["tool"] == "spawnAgent" && item["status"] == "completed" =>
+            {
                 for spawned in item["receiverThreadIds"].items() {
                     self.note_spawn(spawned);
                 }
@@ -93,7 +97,8 @@ impl Background {
                     out.send(rpc::interrupt(thread, turn));
                     *sub_agent = SubAgent::Stopping;
                 }
-                // It has no turn to interrupt yet, and may never have. The route stops one that begins late.
+                // It has no turn to interrupt yet, and may never have. The route stops one that
+                // begins late.
                 SubAgent::Spawned => *sub_agent = SubAgent::Idle,
                 SubAgent::Stopping | SubAgent::Idle => {}
             }

@@ -1,4 +1,5 @@
-//! The command lines of a worker's app-server and TUI, and the request for its thread, which carry all of our settings.
+//! The command lines of a worker's app-server and TUI, and the request for its thread, which carry
+//! all of our settings.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,10 +25,13 @@ pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
 /// Without a `profile`, it has full access.
 pub fn server(setup: &Setup, profile: Option<&Value>, uses_api_key: bool) -> Program {
     let spec = &setup.spec;
-    // With no TUI to attach, Windows does without a Unix socket, which is new and rarely used there.
+    // With no TUI to attach, Windows does without a Unix socket, which is new and rarely used
+    // there.
     let is_on_stdio = IS_WINDOWS && !spec.has_pane();
     let mut server = Program::new(if is_on_stdio { Wiring::JsonLines } else { Wiring::Silent });
-    server.args(["app-server"]).option("--listen", if is_on_stdio { "stdio://".into() } else { address(setup) });
+    server
+        .args(["app-server"])
+        .option("--listen", if is_on_stdio { "stdio://".into() } else { address(setup) });
     set(&mut server, "approval_policy", "never");
     set(&mut server, "model", &spec.model);
     set(&mut server, "model_reasoning_effort", &spec.effort);
@@ -62,7 +66,8 @@ pub fn open_thread(setup: &Setup, instructions: &Instructions, resumed: Option<&
     let mut params = json!({"approvalPolicy": "never", "developerInstructions": instructions.text});
     // Where an administrator lists the profiles that are allowed, Codex ignores a sandbox mode.
     params["permissions"] =
-        if setup.spec.access.has_every_tool() { ":danger-full-access" } else { profile::NAME }.into();
+        if setup.spec.access.has_every_tool() { ":danger-full-access" } else { profile::NAME }
+            .into();
     let Some(thread) = resumed else { return rpc::request("open", "thread/start", params) };
     params["threadId"] = thread.into();
     params["excludeTurns"] = true.into();
@@ -75,7 +80,8 @@ fn address(setup: &Setup) -> String {
 
 /// Returns the name by which Codex lists and trusts our hook.
 pub fn hook_key() -> String {
-    let source = if IS_WINDOWS { r"C:\<session-flags>\config.toml" } else { "/<session-flags>/config.toml" };
+    let source =
+        if IS_WINDOWS { r"C:\<session-flags>\config.toml" } else { "/<session-flags>/config.toml" };
     format!("{source}:pre_tool_use:0:0")
 }
 
@@ -90,7 +96,8 @@ pub fn hook_command(setup: &Setup) -> String {
 fn guard_hook(server: &mut Program, setup: &Setup) {
     let command = hook_command(setup);
     // Codex hashes this exact form, with its keys in this order.
-    let hook = json!({"async": false, "command": command, "timeout": HOOK_TIMEOUT_S, "type": "command"});
+    let hook =
+        json!({"async": false, "command": command, "timeout": HOOK_TIMEOUT_S, "type": "command"});
     let hash = Sha256::digest(json!({"event_name": "pre_tool_use", "hooks": [hook]}).to_string());
     let trust: Value = json!({"trusted_hash": format!("sha256:{}", crate::text::hex(&hash))});
     set(server, "hooks.PreToolUse", json!([{"hooks": [hook]}]));

@@ -1,5 +1,5 @@
-//! Wakes a Codex parent with `turn/start` on the server that runs it. One that runs by itself can only be reached
-//! through `codex queue`, which gives no receipt.
+//! Wakes a Codex parent with `turn/start` on the server that runs it. One that runs by itself can
+//! only be reached through `codex queue`, which gives no receipt.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -37,8 +37,14 @@ impl McpClient for CodexClient {
             // A mode that we do not know is not taken for a wide one.
             _ => Access::ReadOnly,
         };
-        let conversation = meta["sessionId"].owned_text().or_else(|| meta["threadId"].owned_text())?;
-        Some(Parent { conversation, model: turn["model"].owned_text(), access: Some(access), ..Parent::default() })
+        let conversation =
+            meta["sessionId"].owned_text().or_else(|| meta["threadId"].owned_text())?;
+        Some(Parent {
+            conversation,
+            model: turn["model"].owned_text(),
+            access: Some(access),
+            ..Parent::default()
+        })
     }
 
     fn inbox(&self, conversation: &str) -> Result<Box<dyn Inbox>> {
@@ -49,7 +55,8 @@ impl McpClient for CodexClient {
 struct Thread {
     client: CodexClient,
     id: String,
-    /// Connected only while there is something to deliver, since the server tells its clients of every thread.
+    /// Connected only while there is something to deliver, since the server tells its clients of
+    /// every thread.
     server: Option<Server>,
 }
 
@@ -58,8 +65,11 @@ struct Server(WebSocket);
 impl Server {
     async fn connect(env: &Env) -> Option<Self> {
         let daemons = || codex_home(env).join("app-server-control/app-server-control.sock");
-        let mut server =
-            Self(wire::websocket(&env.get_os(SERVER_SOCKET).map_or_else(daemons, PathBuf::from)).await.ok()?);
+        let mut server = Self(
+            wire::websocket(&env.get_os(SERVER_SOCKET).map_or_else(daemons, PathBuf::from))
+                .await
+                .ok()?,
+        );
         server.ask(rpc::initialize()).await?;
         server.0.send(rpc::initialized().to_string().into()).await.ok()?;
         Some(server)
@@ -67,7 +77,8 @@ impl Server {
 
     async fn next_where(&mut self, wanted: impl Fn(&Value) -> bool) -> Option<Value> {
         loop {
-            let message = serde_json::from_slice(&wire::read_frame(&mut self.0).await.ok()??).ok()?;
+            let message =
+                serde_json::from_slice(&wire::read_frame(&mut self.0).await.ok()??).ok()?;
             if wanted(&message) {
                 return Some(message);
             }
@@ -76,18 +87,21 @@ impl Server {
 
     async fn ask(&mut self, request: Value) -> Option<Value> {
         self.0.send(request.to_string().into()).await.ok()?;
-        let reply = self.next_where(|message| message["id"] == request["id"] && message["method"].is_null());
+        let reply = self
+            .next_where(|message| message["id"] == request["id"] && message["method"].is_null());
         Some(timeout(ANSWER_WITHIN, reply).await.ok()??.get_mut("result")?.take())
     }
 
     /// `None` if this server does not run the thread.
     async fn when_idle(mut self, thread: &str) -> Option<Self> {
-        let mut status =
-            self.ask(rpc::request("read", "thread/read", json!({"threadId": thread}))).await?["thread"]["status"]
-                .clone();
+        let mut status = self
+            .ask(rpc::request("read", "thread/read", json!({"threadId": thread})))
+            .await?["thread"]["status"]
+            .clone();
         while status["type"] == "active" {
             let is_change = |message: &Value| {
-                message["method"] == "thread/status/changed" && message["params"]["threadId"] == thread
+                message["method"] == "thread/status/changed"
+                    && message["params"]["threadId"] == thread
             };
             status = self.next_where(is_change).await?["params"]["status"].clone();
         }
@@ -97,16 +111,22 @@ impl Server {
 
 impl Thread {
     async fn queue(&self, text: &str) -> Result<Receipt> {
-        let codex = "codex".parse::<Harness>()?.locate(&self.client.executable, &self.client.env)?;
-        let mut command = tokio::process::Command::from(Invocation::of(&codex).at("run", &codex)?.command());
+        let codex =
+            "codex".parse::<Harness>()?.locate(&self.client.executable, &self.client.env)?;
+        let mut command =
+            tokio::process::Command::from(Invocation::of(&codex).at("run", &codex)?.command());
         command
             .args(["queue", "--thread", &self.id, &format!("--message={text}")])
             .stdin(Stdio::null())
             .kill_on_drop(true);
-        let output =
-            timeout(ANSWER_WITHIN, command.output()).await.unwrap_or_else(|late| Err(late.into())).at("run", &codex)?;
-        let refused =
-            Kind::Launch.error(format!("codex queue: {}", String::from_utf8_lossy(&output.stderr).trim()), "use wait");
+        let output = timeout(ANSWER_WITHIN, command.output())
+            .await
+            .unwrap_or_else(|late| Err(late.into()))
+            .at("run", &codex)?;
+        let refused = Kind::Launch.error(
+            format!("codex queue: {}", String::from_utf8_lossy(&output.stderr).trim()),
+            "use wait",
+        );
         if output.status.success() { Ok(Receipt::Unconfirmed) } else { Err(refused) }
     }
 }
@@ -114,14 +134,17 @@ impl Thread {
 impl Inbox for Thread {
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>> {
         Box::pin(async {
-            self.server = async { Server::connect(&self.client.env).await?.when_idle(&self.id).await }.await;
+            self.server =
+                async { Server::connect(&self.client.env).await?.when_idle(&self.id).await }.await;
             Ok(())
         })
     }
 
     fn deliver<'a>(&'a mut self, notice: &'a Notice) -> LocalBoxFuture<'a, Result<Receipt>> {
         Box::pin(async {
-            let Some(mut server) = self.server.take() else { return self.queue(&notice.text).await };
+            let Some(mut server) = self.server.take() else {
+                return self.queue(&notice.text).await;
+            };
             let turn = rpc::request(
                 "turn",
                 "turn/start",

@@ -21,7 +21,8 @@ impl Instructions {
     /// From the reply to `config/read`, which lists the strongest layer first.
     pub fn of_config(reply: &Value, setup: &Setup) -> Self {
         let ours = server_default(setup);
-        let layers = reply["layers"].items().iter().filter(|layer| layer["disabledReason"].is_null());
+        let layers =
+            reply["layers"].items().iter().filter(|layer| layer["disabledReason"].is_null());
         let mut values = layers.filter_map(|layer| layer["config"][KEY].as_str());
         let theirs = values.find(|value| Some(*value) != ours.as_deref());
         let text = join(theirs.unwrap_or_default(), setup);
@@ -31,11 +32,13 @@ impl Instructions {
     /// What a thread that the TUI has opened must still be told, as items for its history.
     pub fn missing_items(&self) -> Option<Value> {
         let content = json!([{"type": "input_text", "text": self.text}]);
-        (!self.are_default).then(|| json!([{"type": "message", "role": "developer", "content": content}]))
+        (!self.are_default)
+            .then(|| json!([{"type": "message", "role": "developer", "content": content}]))
     }
 }
 
-/// For the threads that the TUI opens. Only the running server knows if a project or a flag sets another value.
+/// For the threads that the TUI opens. Only the running server knows if a project or a flag sets
+/// another value.
 pub fn server_default(setup: &Setup) -> Option<String> {
     if !setup.spec.has_pane() {
         return None;

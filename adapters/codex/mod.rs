@@ -93,8 +93,10 @@ impl Adapter for Codex {
     }
 
     fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
-        // Its app-server listens there whatever `TMPDIR` is, and leaves a link at the address that it is given.
-        let sockets = crate::platform::process::user_id().map(|id| format!("/tmp/codex-daemon-{id}").into());
+        // Its app-server listens there whatever `TMPDIR` is, and leaves a link at the address that
+        // it is given.
+        let sockets =
+            crate::platform::process::user_id().map(|id| format!("/tmp/codex-daemon-{id}").into());
         [codex_home(env)].into_iter().chain(sockets).collect()
     }
 
@@ -108,12 +110,14 @@ impl Adapter for Codex {
 
     fn remedy_for_exit(&self, output: &str) -> Option<&'static str> {
         output.contains("requirements do not allow `sandbox_mode").then_some(
-            "use `--access workspace`, or have your administrator add danger-full-access to `allowed_sandbox_modes`",
+            "use `--access workspace`, or have your administrator add danger-full-access to \
+             `allowed_sandbox_modes`",
         )
     }
 
     /// The daemon that all of a user's plain `codex` sessions run in, and its updater.
     fn is_shared_daemon(&self, process: &Process) -> bool {
-        process.has_arg("app-server") && (process.has_arg("--managed-daemon") || process.has_arg("daemon"))
+        process.has_arg("app-server")
+            && (process.has_arg("--managed-daemon") || process.has_arg("daemon"))
     }
 }

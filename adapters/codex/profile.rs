@@ -1,4 +1,5 @@
-//! The permission profile of a sandboxed worker: the user's own policy, narrowed to the worker's access.
+//! The permission profile of a sandboxed worker: the user's own policy, narrowed to the worker's
+//! access.
 
 use std::path::Path;
 
@@ -13,7 +14,8 @@ const WORKSPACE_ROOTS: &str = ":workspace_roots";
 
 /// The sandbox settings that Codex would use without us.
 pub struct Policy {
-    /// The user's own profile, with all that it inherits. Its `extends`, if any, is one that the config does not define.
+    /// The user's own profile, with all that it inherits. Its `extends`, if any, is one that the
+    /// config does not define.
     profile: Value,
 }
 
@@ -38,7 +40,9 @@ impl Policy {
     pub fn denies_reading(&self) -> bool {
         let mut filesystem = self.profile["filesystem"].clone();
         let mut has_denial = false;
-        for_each_rule(&mut filesystem, &mut |rule| has_denial |= *rule == "deny" || *rule == "none");
+        for_each_rule(&mut filesystem, &mut |rule| {
+            has_denial |= *rule == "deny" || *rule == "none"
+        });
         has_denial
     }
 
@@ -53,7 +57,8 @@ impl Policy {
         // A profile that extends none allows only what it lists.
         let extends_another = profile["extends"].is_string();
         if profile["extends"].text().starts_with(':') {
-            profile["extends"] = if access == Access::ReadOnly { ":read-only" } else { ":workspace" }.into();
+            profile["extends"] =
+                if access == Access::ReadOnly { ":read-only" } else { ":workspace" }.into();
         }
         if access == Access::ReadOnly {
             profile.as_object_mut().map(|profile| profile.remove("network"));
@@ -81,7 +86,10 @@ fn with_inherited(name: &str, profiles: &Value) -> Value {
     }
     profile.as_object_mut().map(|profile| profile.remove("extends"));
     // One that is not defined here is built in, or the administrator's.
-    merge(&mut profile, &json!({"extends": lineage.last().filter(|root| profiles[**root].is_null())}));
+    merge(
+        &mut profile,
+        &json!({"extends": lineage.last().filter(|root| profiles[**root].is_null())}),
+    );
     profile
 }
 
@@ -91,7 +99,8 @@ fn of_workspace_write(table: &Value) -> Value {
     for root in table["writable_roots"].items() {
         profile["filesystem"][root.text()] = "write".into();
     }
-    for (key, place) in [("exclude_slash_tmp", ":slash_tmp"), ("exclude_tmpdir_env_var", ":tmpdir")] {
+    for (key, place) in [("exclude_slash_tmp", ":slash_tmp"), ("exclude_tmpdir_env_var", ":tmpdir")]
+    {
         if table[key] == true {
             profile["filesystem"][place] = "read".into();
         }
@@ -102,7 +111,8 @@ fn of_workspace_write(table: &Value) -> Value {
     profile
 }
 
-/// Lays `stronger` over `value`, as Codex does with layers and profiles. TOML has no null, so none is copied.
+/// Lays `stronger` over `value`, as Codex does with layers and profiles. TOML has no null, so none
+/// is copied.
 fn merge(value: &mut Value, stronger: &Value) {
     match stronger {
         Value::Null => {}
@@ -130,7 +140,8 @@ mod tests {
     use super::*;
 
     fn narrowed(layers: &[&str], access: Access) -> Value {
-        let layers: Vec<Value> = layers.iter().map(|layer| toml::from_str(layer).unwrap()).collect();
+        let layers: Vec<Value> =
+            layers.iter().map(|layer| toml::from_str(layer).unwrap()).collect();
         Policy::of_layers(layers.iter()).narrowed_to(access, "/out".as_ref())
     }
 
@@ -138,13 +149,13 @@ mod tests {
     fn denials_of_every_layer_and_ancestor_hold_and_read_only_writes_nowhere() {
         let layers = [
             "default_permissions = 'multi-harness'",
-            "permissions.mine.filesystem = {':workspace_roots' = {'*.env' = 'deny', docs = 'write'}}",
+            "permissions.mine.filesystem = {':workspace_roots' = {'*.env' = 'deny', docs = \
+             'write'}}",
             "default_permissions = 'mine'
             permissions.mine = {extends = 'base', network = {enabled = true}}
             permissions.base = {extends = ':workspace', filesystem = {'/keys' = 'deny'}}",
         ];
-        let filesystem =
-            |docs| json!({"/keys": "deny", "/out": "write", ":workspace_roots": {"*.env": "deny", "docs": docs}});
+        let filesystem = |docs| json!({"/keys": "deny", "/out": "write", ":workspace_roots": {"*.env": "deny", "docs": docs}});
         assert_eq!(
             narrowed(&layers, Access::ReadOnly),
             json!({"extends": ":read-only", "filesystem": filesystem("read")})
@@ -157,14 +168,18 @@ mod tests {
 
     #[test]
     fn a_profile_that_lists_what_may_be_read_gains_no_more() {
-        let layers = ["default_permissions = 'mine'\npermissions.mine.filesystem = {':minimal' = 'read'}"];
-        assert_eq!(narrowed(&layers, Access::ReadOnly), json!({"filesystem": {":minimal": "read", "/out": "write"}}));
+        let layers =
+            ["default_permissions = 'mine'\npermissions.mine.filesystem = {':minimal' = 'read'}"];
+        assert_eq!(
+            narrowed(&layers, Access::ReadOnly),
+            json!({"filesystem": {":minimal": "read", "/out": "write"}})
+        );
     }
 
     #[test]
     fn the_older_table_is_kept_too() {
-        let layers =
-            ["sandbox_workspace_write = {network_access = true, writable_roots = ['/c'], exclude_slash_tmp = true}"];
+        let layers = ["sandbox_workspace_write = {network_access = true, writable_roots = \
+                       ['/c'], exclude_slash_tmp = true}"];
         let filesystem = json!({"/c": "write", ":slash_tmp": "read", "/out": "write"});
         assert_eq!(
             narrowed(&layers, Access::Workspace),

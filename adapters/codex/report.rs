@@ -8,15 +8,18 @@ use serde_json::Value;
 use crate::adapters::{LenientJson, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 
-/// How Codex words `insufficient_quota` and `usage_not_included`, to which it gives the code of a usage limit.
+/// How Codex words `insufficient_quota` and `usage_not_included`, to which it gives the code of a
+/// usage limit.
 const UNPAID: [&str; 2] = ["Quota exceeded.", "To use Codex with your ChatGPT plan"];
 
-/// Codex reports its last request again at a resume, a compaction and a limit. Only the thread's total tells.
+/// Codex reports its last request again at a resume, a compaction and a limit. Only the thread's
+/// total tells.
 #[derive(Default)]
 pub struct Totals(BTreeMap<String, Value>);
 
 impl Totals {
-    /// Takes the counts out of a `thread/tokenUsage/updated` that repeats them, and leaves the size of the context.
+    /// Takes the counts out of a `thread/tokenUsage/updated` that repeats them, and leaves the size
+    /// of the context.
     pub fn strip_repeat(&mut self, params: &mut Value) {
         let total = params["tokenUsage"]["total"].clone();
         let before = self.0.insert(params["threadId"].text().into(), total.clone());
@@ -33,7 +36,9 @@ pub fn usage(token_usage: &Value) -> Usage {
     let last = &token_usage["last"];
     let cached = last["cachedInputTokens"].as_u64();
     Usage {
-        input_tokens: last["inputTokens"].as_u64().map(|input| input.saturating_sub(cached.unwrap_or(0))),
+        input_tokens: last["inputTokens"]
+            .as_u64()
+            .map(|input| input.saturating_sub(cached.unwrap_or(0))),
         output_tokens: last["outputTokens"].as_u64(),
         cache_read_tokens: cached,
         cost_usd: None,
@@ -63,7 +68,9 @@ pub fn end(turn: &Value) -> Option<TurnEnd> {
         "inProgress" => None,
         "completed" => Some(TurnEnd::Answered),
         "interrupted" => Some(TurnEnd::Interrupted),
-        status => Some(TurnEnd::Failed(failure(error, error["message"].as_str().unwrap_or(status)))),
+        status => {
+            Some(TurnEnd::Failed(failure(error, error["message"].as_str().unwrap_or(status))))
+        }
     }
 }
 
@@ -71,16 +78,17 @@ fn failure(error: &Value, message: &str) -> Failure {
     let info = &error["codexErrorInfo"];
     match info.text() {
         "unauthorized" => FailureKind::Auth.because(message),
-        "apiKeySpendLimitExceeded" | "projectSpendLimitExceeded" | "organizationSpendLimitExceeded" => {
-            failures::out_of_credit(message)
-        }
+        "apiKeySpendLimitExceeded"
+        | "projectSpendLimitExceeded"
+        | "organizationSpendLimitExceeded" => failures::out_of_credit(message),
         "usageLimitExceeded" if UNPAID.iter().any(|words| message.starts_with(words)) => {
             failures::out_of_credit(message)
         }
         "rateLimitExceeded" | "usageLimitExceeded" => failures::limit(message),
-        "serverOverloaded" | "internalServerError" | "flexUnavailable" | "policyCapacityUnavailable" => {
-            failures::outage(message)
-        }
+        "serverOverloaded"
+        | "internalServerError"
+        | "flexUnavailable"
+        | "policyCapacityUnavailable" => failures::outage(message),
         "other" | "" => failures::of_request(http_status(info), message),
         _ => FailureKind::Api.because(message),
     }
@@ -94,6 +102,8 @@ fn http_status(info: &Value) -> Option<u64> {
 pub fn blocked_prompt(run: &Value) -> Option<Failure> {
     let is_before_prompt = matches!(run["eventName"].text(), "userPromptSubmit" | "sessionStart");
     let reasons: Vec<_> = run["entries"].items().iter().map(|entry| entry["text"].text()).collect();
-    (is_before_prompt && matches!(run["status"].text(), "blocked" | "stopped"))
-        .then(|| FailureKind::Delivery.because(format!("a hook of codex blocked the prompt: {}", reasons.join("; "))))
+    (is_before_prompt && matches!(run["status"].text(), "blocked" | "stopped")).then(|| {
+        FailureKind::Delivery
+            .because(format!("a hook of codex blocked the prompt: {}", reasons.join("; ")))
+    })
 }

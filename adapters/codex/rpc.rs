@@ -19,7 +19,10 @@ impl From<Value> for Incoming {
         } else if let Some(refusal) = message["error"]["message"].as_str() {
             Self::Refusal { id, message: refusal.into() }
         } else {
-            Self::Reply { id, result: message.get_mut("result").map(Value::take).unwrap_or_default() }
+            Self::Reply {
+                id,
+                result: message.get_mut("result").map(Value::take).unwrap_or_default(),
+            }
         }
     }
 }
@@ -53,7 +56,11 @@ pub fn interrupt(thread: &str, turn: &str) -> Value {
 }
 
 pub fn terminate(thread: &str, process: &str) -> Value {
-    request("terminate", "thread/backgroundTerminals/terminate", json!({"threadId": thread, "processId": process}))
+    request(
+        "terminate",
+        "thread/backgroundTerminals/terminate",
+        json!({"threadId": thread, "processId": process}),
+    )
 }
 
 pub fn text_input(text: &str) -> Value {

@@ -1,4 +1,5 @@
-//! A turn is ours by the id that `turn/start` returns. It is over when it has completed, and so have its sub-agents.
+//! A turn is ours by the id that `turn/start` returns. It is over when it has completed, and so
+//! have its sub-agents.
 
 use std::time::SystemTime;
 
@@ -72,14 +73,22 @@ impl OurTurn {
         let thread = params["threadId"].text().to_owned();
         let is_ours = thread == self.thread && params["turnId"] == self.id.as_str();
         match method {
-            Self::SO_FAR if params["turn"]["id"] == self.id.as_str() => self.catch_up(&params["turn"], out),
+            Self::SO_FAR if params["turn"]["id"] == self.id.as_str() => {
+                self.catch_up(&params["turn"], out)
+            }
             "turn/started" => self.turn_started(&thread, &params["turn"]),
-            "turn/completed" if params["turn"]["id"] == self.id.as_str() => self.completed(&params["turn"], out),
+            "turn/completed" if params["turn"]["id"] == self.id.as_str() => {
+                self.completed(&params["turn"], out)
+            }
             "turn/completed" => self.background.thread_rests(&thread),
-            "thread/status/changed" if matches!(params["status"]["type"].text(), "notLoaded" | "systemError") => {
+            "thread/status/changed"
+                if matches!(params["status"]["type"].text(), "notLoaded" | "systemError") =>
+            {
                 self.background.thread_rests(&thread);
             }
-            "item/started" | "item/completed" if !is_ours && self.background.has_sub_agent(&thread) => {
+            "item/started" | "item/completed"
+                if !is_ours && self.background.has_sub_agent(&thread) =>
+            {
                 self.background.note_item(&thread, &params["item"]);
             }
             "item/started" if is_ours => {
@@ -92,7 +101,9 @@ impl OurTurn {
             "item/completed" if is_ours => {
                 self.begin(out);
                 self.background.note_item(&thread, &params["item"]);
-                let words = self.answer.item_completed(params.get_mut("item").map(Value::take).unwrap_or_default());
+                let words = self
+                    .answer
+                    .item_completed(params.get_mut("item").map(Value::take).unwrap_or_default());
                 if let Some(words) = words {
                     out.signal(Signal::Said(words.into()));
                 }
@@ -145,8 +156,12 @@ impl OurTurn {
     pub fn finish(self, model: Option<String>) -> Turn {
         let model_replied = !self.answer.is_empty() || self.usage.tokens().is_some();
         let end = match self.end.unwrap_or_default() {
-            TurnEnd::Answered if !model_replied => self.blocked_prompt.map_or(TurnEnd::Answered, TurnEnd::Failed),
-            TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, self.resets_at)),
+            TurnEnd::Answered if !model_replied => {
+                self.blocked_prompt.map_or(TurnEnd::Answered, TurnEnd::Failed)
+            }
+            TurnEnd::Failed(failure) => {
+                TurnEnd::Failed(failures::with_reset(failure, self.resets_at))
+            }
             end => end,
         };
         let model = self.rerouted_to.or(model).filter(|_| model_replied);
@@ -155,13 +170,18 @@ impl OurTurn {
     }
 
     fn count(&mut self, usage: Usage, out: &mut Effects) {
-        let price = self.rerouted_to.as_ref().or(self.model.as_ref()).and_then(|model| self.prices.get(model));
+        let price = self
+            .rerouted_to
+            .as_ref()
+            .or(self.model.as_ref())
+            .and_then(|model| self.prices.get(model));
         self.usage += Usage { cost_usd: price.and_then(|price| price.of(&usage)), ..usage };
         out.signal(Signal::Used(self.usage));
     }
 
     fn turn_started(&mut self, thread: &str, turn: &Value) {
-        let is_offspring = turn["rootTurnId"] == self.root_id.as_str() || self.background.has_sub_agent(thread);
+        let is_offspring =
+            turn["rootTurnId"] == self.root_id.as_str() || self.background.has_sub_agent(thread);
         if is_offspring && turn["id"] != self.id.as_str() {
             self.background.turn_started(thread, turn["id"].text());
         }

@@ -1,4 +1,5 @@
-//! The route to a worker's app-server: opening a thread, following the pane to new ones, and starting turns.
+//! The route to a worker's app-server: opening a thread, following the pane to new ones, and
+//! starting turns.
 
 use serde_json::{Value, json};
 
@@ -99,14 +100,18 @@ impl AppServer {
     }
 
     fn notification(&mut self, method: &str, mut params: Value, out: &mut Effects) {
-        let is_our_thread = self.thread.as_deref().is_some_and(|thread| params["threadId"] == thread);
+        let is_our_thread =
+            self.thread.as_deref().is_some_and(|thread| params["threadId"] == thread);
         match method {
             "thread/started" => self.thread_started(&params["thread"], out),
             "thread/status/changed" if is_our_thread => self.status_changed(&params["status"], out),
-            "thread/settings/updated" if is_our_thread => self.note_model(&params["threadSettings"]["model"]),
+            "thread/settings/updated" if is_our_thread => {
+                self.note_model(&params["threadSettings"]["model"])
+            }
             "thread/tokenUsage/updated" => self.totals.strip_repeat(&mut params),
             "turn/started" if !is_our_thread && self.is_straggler(&params["turn"]) => {
-                return out.send(rpc::interrupt(params["threadId"].text(), params["turn"]["id"].text()));
+                return out
+                    .send(rpc::interrupt(params["threadId"].text(), params["turn"]["id"].text()));
             }
             _ => {}
         }
@@ -184,13 +189,19 @@ impl AppServer {
     }
 
     fn end(&mut self, out: &mut Effects) {
-        let Stage::Working(turn) = std::mem::replace(&mut self.stage, Stage::Resting) else { return };
+        let Stage::Working(turn) = std::mem::replace(&mut self.stage, Stage::Resting) else {
+            return;
+        };
         self.last_root = Some(turn.root_id().into());
         let turn = turn.finish(self.model.clone());
         self.models.turn_ended(&turn, out);
         if turn.end == TurnEnd::Interrupted {
             // A command that was just starting has not been reported.
-            out.send(rpc::request("clean", "thread/backgroundTerminals/clean", json!({"threadId": self.thread})));
+            out.send(rpc::request(
+                "clean",
+                "thread/backgroundTerminals/clean",
+                json!({"threadId": self.thread}),
+            ));
         }
         out.signal(Signal::Ended(turn));
         self.follow_pane(out);
@@ -204,8 +215,9 @@ impl AppServer {
     }
 
     fn thread_started(&mut self, thread: &Value, out: &mut Effects) {
-        let is_persons =
-            thread["threadSource"] == "user" && thread["ephemeral"] != true && thread["parentThreadId"].is_null();
+        let is_persons = thread["threadSource"] == "user"
+            && thread["ephemeral"] != true
+            && thread["parentThreadId"].is_null();
         if !is_persons || !self.tui_started || self.thread == thread["id"].owned_text() {
             return;
         }
@@ -261,7 +273,8 @@ impl Route for AppServer {
         self.stage = Stage::Submitted { early: Vec::new() };
         let model = self.models.wanted();
         self.model = model.map(str::to_owned).or(self.model.take());
-        let params = json!({"threadId": self.thread, "input": rpc::text_input(&prompt), "model": model});
+        let params =
+            json!({"threadId": self.thread, "input": rpc::text_input(&prompt), "model": model});
         out.send(rpc::request("turn", "turn/start", params));
     }
 
@@ -283,7 +296,9 @@ impl Route for AppServer {
         let had_begun = self.has_begun();
         match rpc::Incoming::from(message) {
             // A request for approval is left unanswered, for the person in the pane.
-            rpc::Incoming::Notification { method, params } => self.notification(&method, params, out),
+            rpc::Incoming::Notification { method, params } => {
+                self.notification(&method, params, out)
+            }
             rpc::Incoming::Refusal { id, message } => self.refusal(&id, &message, out),
             rpc::Incoming::Reply { id, result } => self.reply(&id, result, out),
         }

@@ -8,15 +8,19 @@ use crate::platform::env::Env;
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 /// Without this, a start with any plugin and no network waits over a minute for npm.
 const NPM_RETRIES: &str = "npm_config_fetch_retries";
-/// What the variables that we changed were before, as JSON, for whatever this OpenCode starts in turn.
+/// What the variables that we changed were before, as JSON, for whatever this OpenCode starts in
+/// turn.
 const ORIGINALS: &str = "MULTI_HARNESS_OPENCODE_ENV";
 
 pub fn of_user(env: &Env) -> Result<Value> {
     let content = env.get(CONTENT).unwrap_or("{}").trim_start_matches('\u{feff}');
-    let parsed =
-        jsonc_parser::parse_to_serde_value::<Map<String, Value>>(content, &jsonc_parser::ParseOptions::default());
+    let parsed = jsonc_parser::parse_to_serde_value::<Map<String, Value>>(
+        content,
+        &jsonc_parser::ParseOptions::default(),
+    );
     parsed.map(Value::Object).map_err(|error| {
-        Kind::Config.error(format!("{CONTENT} is not a JSONC object: {error}"), "correct it, or unset it")
+        Kind::Config
+            .error(format!("{CONTENT} is not a JSONC object: {error}"), "correct it, or unset it")
     })
 }
 

@@ -8,12 +8,14 @@ use crate::error::Result;
 use crate::model::options::Access;
 use crate::platform::env::Env;
 
-/// Only the TUI can open a session on its own screen, so it is started on this prompt, which the plugin replaces.
+/// Only the TUI can open a session on its own screen, so it is started on this prompt, which the
+/// plugin replaces.
 const PLACEHOLDER: &str = "Starting a multi-harness task";
 
 pub fn opencode(setup: &Setup, session: Option<&str>) -> Program {
     let spec = &setup.spec;
-    let mut opencode = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
+    let mut opencode =
+        Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
     match (spec.has_pane(), session) {
         // Unlike `serve`, it loads its plugins at once, and ends with its stdin.
         (false, _) => opencode.args(["acp"]).option("--cwd", &spec.cwd),
@@ -40,7 +42,8 @@ pub fn variables(setup: &Setup) -> Result<Env> {
 
 fn settings(setup: &Setup) -> Value {
     let has_pane = setup.spec.has_pane();
-    let writing = ["bash", "edit", "task"].into_iter().filter(|_| setup.spec.access == Access::ReadOnly);
+    let writing =
+        ["bash", "edit", "task"].into_iter().filter(|_| setup.spec.access == Access::ReadOnly);
     let denied: Vec<_> = writing.chain((!has_pane).then_some("question")).collect();
     let options = json!({"placeholder": PLACEHOLDER, "headless": !has_pane, "denied": denied});
     json!({"plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]], "instructions": [setup.instructions_file]})

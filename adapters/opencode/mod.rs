@@ -44,7 +44,10 @@ impl Adapter for OpenCode {
             plugins: &[
                 ("plugins/opencode/worker.mjs", include_str!("../../plugins/opencode/worker.mjs")),
                 ("plugins/opencode/parent.mjs", include_str!("../../plugins/opencode/parent.mjs")),
-                ("plugins/opencode/session.mjs", include_str!("../../plugins/opencode/session.mjs")),
+                (
+                    "plugins/opencode/session.mjs",
+                    include_str!("../../plugins/opencode/session.mjs"),
+                ),
             ],
         }
     }
@@ -60,8 +63,12 @@ impl Adapter for OpenCode {
                 let command = || args["command"].text().into();
                 let cwd = || args["workdir"].text().into();
                 // There the tool runs PowerShell or Git Bash, and the call does not say which.
-                let as_powershell = IS_WINDOWS.then(|| Call::PowerShell { command: command(), cwd: cwd() });
-                as_powershell.into_iter().chain([Call::Shell { command: command(), cwd: cwd() }]).collect()
+                let as_powershell =
+                    IS_WINDOWS.then(|| Call::PowerShell { command: command(), cwd: cwd() });
+                as_powershell
+                    .into_iter()
+                    .chain([Call::Shell { command: command(), cwd: cwd() }])
+                    .collect()
             }
             "write" | "edit" | "multiedit" => vec![Call::Write(args["filePath"].text().into())],
             "apply_patch" | "patch" => Call::of_patch(args["patchText"].text()),
@@ -76,7 +83,11 @@ impl Adapter for OpenCode {
     }
 
     fn state_dirs(&self, env: &Env) -> Vec<PathBuf> {
-        vec![config_dir(env), data_dir(env), env.dir("XDG_STATE_HOME", ".local/state").join("opencode")]
+        vec![
+            config_dir(env),
+            data_dir(env),
+            env.dir("XDG_STATE_HOME", ".local/state").join("opencode"),
+        ]
     }
 
     fn credential_files(&self, env: &Env) -> Vec<PathBuf> {
@@ -92,13 +103,17 @@ impl Adapter for OpenCode {
             return Err(plugins_are_off("--pure"));
         }
         if spec.model.iter().chain(&spec.fallback_models).any(|model| !model.contains('/')) {
-            return Err(Kind::Usage.error("opencode names a model as PROVIDER/MODEL", "`opencode models` lists them"));
+            return Err(Kind::Usage.error(
+                "opencode names a model as PROVIDER/MODEL",
+                "`opencode models` lists them",
+            ));
         }
         self.obstacles(env).into_iter().next().map_or(Ok(()), Err)
     }
 
     fn obstacles(&self, env: &Env) -> Vec<Error> {
-        let pure = matches!(env.get("OPENCODE_PURE"), Some("1" | "true")).then(|| plugins_are_off("OPENCODE_PURE"));
+        let pure = matches!(env.get("OPENCODE_PURE"), Some("1" | "true"))
+            .then(|| plugins_are_off("OPENCODE_PURE"));
         pure.into_iter().chain(config::of_user(env).err()).collect()
     }
 
@@ -117,5 +132,8 @@ impl Adapter for OpenCode {
 }
 
 fn plugins_are_off(switch: &str) -> Error {
-    Kind::Refused.error(format!("{switch} keeps opencode from loading our plugin"), "leave it out for workers")
+    Kind::Refused.error(
+        format!("{switch} keeps opencode from loading our plugin"),
+        "leave it out for workers",
+    )
 }

@@ -1,4 +1,5 @@
-//! OpenCode as a parent: our plugin, loaded from its config for one start, or from a file in its plugin folder.
+//! OpenCode as a parent: our plugin, loaded from its config for one start, or from a file in its
+//! plugin folder.
 
 use serde_json::{Value, json};
 
@@ -13,14 +14,18 @@ const LOADER: &str = "plugins/multi-harness.js";
 fn loader(assets: &Assets) -> String {
     let plugin = Value::from(assets.plugin("opencode/parent.mjs").to_string_lossy());
     format!(
-        "// Written by `multi-harness install`. If this path is gone, run that again.\nexport {{ default }} from {plugin};\n"
+        "// Written by `multi-harness install`. If this path is gone, run that again.\nexport {{ \
+         default }} from {plugin};\n"
     )
 }
 
 impl ParentAdapter for OpenCode {
     fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms> {
-        let mut ours = json!({"instructions": Vec::from_iter(lead.instructions.map(|(_, file)| file))});
-        if std::fs::read_to_string(config_dir(lead.env).join(LOADER)).ok() != Some(loader(lead.assets)) {
+        let mut ours =
+            json!({"instructions": Vec::from_iter(lead.instructions.map(|(_, file)| file))});
+        if std::fs::read_to_string(config_dir(lead.env).join(LOADER)).ok()
+            != Some(loader(lead.assets))
+        {
             ours["plugin"] = json!([lead.assets.plugin("opencode/parent.mjs")]);
             ours["skills"] = json!({"paths": [lead.assets.plugin("skills")]});
         }
@@ -30,8 +35,13 @@ impl ParentAdapter for OpenCode {
     }
 
     fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>> {
-        let what = if wanted { "write a file that loads the plugin" } else { "delete the file that loads the plugin" };
-        let plugin = Step::write(config_dir(env).join(LOADER), wanted.then(|| loader(assets)), what);
+        let what = if wanted {
+            "write a file that loads the plugin"
+        } else {
+            "delete the file that loads the plugin"
+        };
+        let plugin =
+            Step::write(config_dir(env).join(LOADER), wanted.then(|| loader(assets)), what);
         Ok(plugin.into_iter().chain(Step::skill(&config_dir(env).join("skills"), wanted)).collect())
     }
 
@@ -41,7 +51,9 @@ impl ParentAdapter for OpenCode {
         let named = has(["-s", "--session"]).and_then(|at| argv.get(at + 1).map(String::as_str));
         let named = named.or_else(|| argv.iter().find_map(|arg| arg.strip_prefix("--session=")));
         let resumed =
-            named.map(|id| Resumed::Conversation(id.into())).or(has(["-c", "--continue"]).map(|_| Resumed::Latest));
+            named
+                .map(|id| Resumed::Conversation(id.into()))
+                .or(has(["-c", "--continue"]).map(|_| Resumed::Latest));
         resumed.filter(|_| has(["--fork", "run"]).is_none())
     }
 }

@@ -8,7 +8,8 @@ use crate::adapters::failures::{self, RequestError};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd};
 use crate::model::outcome::{Failure, FailureKind, Usage};
 
-/// OpenCode's own back-off stays below this, so a longer wait is one that the provider has asked for.
+/// OpenCode's own back-off stays below this, so a longer wait is one that the provider has asked
+/// for.
 const LONGEST_RETRY_MS: f64 = 60_000.0;
 
 /// A turn of ours that has not ended.
@@ -29,7 +30,8 @@ pub struct OpenTurn {
     model: Option<String>,
     /// The newest assistant message.
     last: Option<Value>,
-    /// The id of the newest one that calls a tool. OpenCode goes on after it, whatever reason its provider gives.
+    /// The id of the newest one that calls a tool. OpenCode goes on after it, whatever reason its
+    /// provider gives.
     last_with_call: Option<String>,
     /// The id of the newest one that has text, and those parts of it by their ids.
     answer_id: String,
@@ -64,7 +66,11 @@ impl OpenTurn {
             // An unpriced model reports 0.
             cost_usd: info["cost"].as_f64().filter(|cost| *cost > 0.0),
             context_tokens: tokens["total"].as_u64().filter(|_| fills_context),
-            context_window: self.context_windows.get(&model_key(info)).copied().filter(|_| fills_context),
+            context_window: self
+                .context_windows
+                .get(&model_key(info))
+                .copied()
+                .filter(|_| fills_context),
         };
         if fills_context {
             self.model = info["modelID"].owned_text();
@@ -78,13 +84,16 @@ impl OpenTurn {
         self.usage.values().fold(Usage::default(), |all, of_message| all + *of_message)
     }
 
-    /// Returns true if the turn must be aborted: OpenCode sleeps for as long as a provider asks, even for days.
+    /// Returns true if the turn must be aborted: OpenCode sleeps for as long as a provider asks,
+    /// even for days.
     pub fn note_retry(&mut self, status: &Value, at_ms: &Value, is_root: bool) -> bool {
         // It keeps what the broken attempt had said in the same message.
         if is_root && self.last.as_ref().is_some_and(|last| last["id"] == self.answer_id.as_str()) {
             self.answer_parts.clear();
         }
-        let Some((next_ms, at_ms)) = status["next"].as_f64().zip(at_ms.as_f64()) else { return false };
+        let Some((next_ms, at_ms)) = status["next"].as_f64().zip(at_ms.as_f64()) else {
+            return false;
+        };
         let is_subscription_limit = status["action"]["reason"] == "account_rate_limit";
         if !is_subscription_limit && next_ms - at_ms <= LONGEST_RETRY_MS {
             return false;
@@ -93,13 +102,15 @@ impl OpenTurn {
         let worded = failures::of_request(None, message);
         let is_outage = worded.is_outage && !is_subscription_limit;
         let failure = if is_outage { worded } else { FailureKind::RateLimit.because(message) };
-        self.given_up_for = Some(failures::with_reset(failure, failures::epoch_time(next_ms / 1000.0)));
+        self.given_up_for =
+            Some(failures::with_reset(failure, failures::epoch_time(next_ms / 1000.0)));
         true
     }
 
     /// Ids grow with time, so an update to an older message is told from a new message.
     pub fn note_message(&mut self, info: Value) {
-        let last_id = self.last.as_ref().map_or(self.last_prompt.as_str(), |last| last["id"].text());
+        let last_id =
+            self.last.as_ref().map_or(self.last_prompt.as_str(), |last| last["id"].text());
         if info["summary"] != true && info["id"].text() >= last_id {
             self.last = Some(info);
         }
@@ -125,11 +136,14 @@ impl OpenTurn {
         self.last_with_call = self.last_with_call.take().max(part["messageID"].owned_text());
     }
 
-    /// Whether OpenCode has opened `next` for someone else's prompt, after the final answer to our newest.
+    /// Whether OpenCode has opened `next` for someone else's prompt, after the final answer to our
+    /// newest.
     pub fn is_followed_by(&self, next: &Value) -> bool {
         self.last.as_ref().is_some_and(|last| {
             let is_final = last["finish"] == "stop" && !self.last_calls_tools();
-            is_final && last["parentID"].text() >= self.last_prompt.as_str() && next["parentID"] != last["parentID"]
+            is_final
+                && last["parentID"].text() >= self.last_prompt.as_str()
+                && next["parentID"] != last["parentID"]
         })
     }
 
@@ -141,13 +155,16 @@ impl OpenTurn {
         let usage = self.used();
         let calls_tools = self.last_calls_tools();
         let last = self.last.unwrap_or_default();
-        let error = last["error"].is_object().then(|| end_by(&last["error"], at_ms)).or(self.session_error);
+        let error =
+            last["error"].is_object().then(|| end_by(&last["error"], at_ms)).or(self.session_error);
         let end = match (last["finish"].text(), error) {
             ("stop", _) if last["error"].is_null() && !calls_tools => TurnEnd::Answered,
             (_, Some(end)) => end,
             // An abort during a back-off, or a permission that the person refused.
             ("" | "tool-calls" | "stop", None) => TurnEnd::Interrupted,
-            (other, None) => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
+            (other, None) => TurnEnd::Failed(
+                FailureKind::Api.because(format!("the model stopped early: {other}")),
+            ),
         };
         let end = match (end, self.given_up_for) {
             (TurnEnd::Interrupted, Some(failure)) => TurnEnd::Failed(failure),
@@ -175,8 +192,17 @@ pub fn end_by(error: &Value, at_ms: &Value) -> TurnEnd {
         _ => {
             // OpenCode also retries some errors that it does not mark so.
             let is_retryable = data["isRetryable"].as_bool().filter(|is_marked| *is_marked);
-            RequestError { message: &message, http_status, body: data["responseBody"].text(), is_retryable }.classify()
+            RequestError {
+                message: &message,
+                http_status,
+                body: data["responseBody"].text(),
+                is_retryable,
+            }
+            .classify()
         }
     };
-    TurnEnd::Failed(failures::with_reset(failure, failures::reset_in_headers(&data["responseHeaders"], at_ms)))
+    TurnEnd::Failed(failures::with_reset(
+        failure,
+        failures::reset_in_headers(&data["responseHeaders"], at_ms),
+    ))
 }

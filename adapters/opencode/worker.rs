@@ -1,5 +1,6 @@
-//! A turn is ours from our tagged message to the first idle of its session that finds no assistant message open.
-//! After an error OpenCode goes idle twice, and a prompt that is sent between the two is never answered.
+//! A turn is ours from our tagged message to the first idle of its session that finds no assistant
+//! message open. After an error OpenCode goes idle twice, and a prompt that is sent between the two
+//! is never answered.
 
 use std::collections::BTreeSet;
 
@@ -122,7 +123,8 @@ impl Plugin {
 
     fn message_open(&mut self, info: &Value, out: &mut Effects) {
         let is_new = self.open_messages.insert(info["id"].text().into());
-        let is_foreign = self.steers_under_way == 0 && self.turn.as_ref().is_some_and(|turn| turn.is_followed_by(info));
+        let is_foreign = self.steers_under_way == 0
+            && self.turn.as_ref().is_some_and(|turn| turn.is_followed_by(info));
         if is_new && is_foreign && info["summary"] != true {
             // OpenCode goes on to someone else's queued prompt without going idle.
             self.end(out);
@@ -164,8 +166,9 @@ impl Plugin {
     }
 
     fn idle(&mut self, out: &mut Effects) {
-        let is_early =
-            self.submitted || self.steers_under_way > 0 || self.turn.as_ref().is_some_and(|turn| !turn.has_begun);
+        let is_early = self.submitted
+            || self.steers_under_way > 0
+            || self.turn.as_ref().is_some_and(|turn| !turn.has_begun);
         if self.open_messages.is_empty() && !is_early {
             self.end(out);
             out.signal(Signal::Ready);
@@ -179,7 +182,10 @@ impl Plugin {
         } else if self.submitted {
             self.submitted = false;
             // A refusal, after which no idle comes.
-            out.signal(Signal::Ended(Turn { end: turn::end_by(&error, &self.clock), ..Turn::default() }));
+            out.signal(Signal::Ended(Turn {
+                end: turn::end_by(&error, &self.clock),
+                ..Turn::default()
+            }));
             out.signal(Signal::Ready);
         }
     }
@@ -221,7 +227,10 @@ impl Route for Plugin {
     fn receive(&mut self, mut message: Value, out: &mut Effects) {
         let mut event = message.get_mut("properties").map(Value::take).unwrap_or_default();
         let is_root = self.is_ours(&event["sessionID"]);
-        let is_sub_agent = self.turn.as_ref().is_some_and(|turn| turn.sub_sessions.contains(event["sessionID"].text()));
+        let is_sub_agent = self
+            .turn
+            .as_ref()
+            .is_some_and(|turn| turn.sub_sessions.contains(event["sessionID"].text()));
         if message["at"].is_number() {
             self.clock = message["at"].clone();
         }
@@ -237,9 +246,13 @@ impl Route for Plugin {
             }
             "message.updated" => self.assistant_message(take("info"), out),
             "model" => self.turn.iter_mut().for_each(|turn| turn.note_model(&message)),
-            "message.part.updated" if is_root || is_sub_agent => self.part_updated(take("part"), is_root, out),
+            "message.part.updated" if is_root || is_sub_agent => {
+                self.part_updated(take("part"), is_root, out)
+            }
             "session.created" => self.session_created(&take("info")),
-            "session.status" if is_root || is_sub_agent => self.status(&take("status"), is_root, out),
+            "session.status" if is_root || is_sub_agent => {
+                self.status(&take("status"), is_root, out)
+            }
             "session.idle" if is_root => self.idle(out),
             "session.error" if is_root || self.session.is_none() => self.error(take("error"), out),
             "question.asked" => {

@@ -57,7 +57,10 @@ impl Adapter for Pi {
         let path = || input["path"].text().trim_start_matches("file://").into();
         match call["tool"].text() {
             "bash" => vec![Call::shell(input["command"].text())],
-            "powershell" => vec![Call::PowerShell { command: input["command"].text().into(), cwd: PathBuf::new() }],
+            "powershell" => vec![Call::PowerShell {
+                command: input["command"].text().into(),
+                cwd: PathBuf::new(),
+            }],
             "write" | "edit" => vec![Call::Write(path())],
             "read" | "grep" => vec![Call::Read(path())],
             _ => Vec::new(),

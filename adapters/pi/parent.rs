@@ -2,15 +2,19 @@
 
 use super::{Pi, agent_dir};
 use crate::adapters::assets::Assets;
-use crate::adapters::{Lead, LeadPrograms, LenientJson, Parent, ParentAdapter, Program, Step, Wiring, read_json};
+use crate::adapters::{
+    Lead, LeadPrograms, LenientJson, Parent, ParentAdapter, Program, Step, Wiring, read_json,
+};
 use crate::error::Result;
 use crate::platform::env::Env;
 
 /// Our packages in pi's settings, from any state directory, as absolute paths.
 fn installed(env: &Env) -> Vec<String> {
     let settings = read_json(&agent_dir(env).join("settings.json"));
-    let sources =
-        settings["packages"].items().iter().map(|package| package.as_str().unwrap_or(package["source"].text()));
+    let sources = settings["packages"]
+        .items()
+        .iter()
+        .map(|package| package.as_str().unwrap_or(package["source"].text()));
     let absolute = |source: &str| {
         let mut path = agent_dir(env);
         for part in std::path::Path::new(source) {
@@ -18,7 +22,10 @@ fn installed(env: &Env) -> Vec<String> {
         }
         path.to_string_lossy().into_owned()
     };
-    sources.filter(|source| std::path::Path::new(source).ends_with("current/plugins/pi")).map(absolute).collect()
+    sources
+        .filter(|source| std::path::Path::new(source).ends_with("current/plugins/pi"))
+        .map(absolute)
+        .collect()
 }
 
 impl ParentAdapter for Pi {
@@ -26,7 +33,8 @@ impl ParentAdapter for Pi {
         let mut tui = Program::new(Wiring::Terminal);
         // pi does not start if two extensions register one tool.
         if !installed(lead.env).iter().any(|package| std::path::Path::new(package).exists()) {
-            tui.option("-e", lead.assets.plugin("pi/parent.mjs")).option("--skill", lead.assets.plugin("skills"));
+            tui.option("-e", lead.assets.plugin("pi/parent.mjs"))
+                .option("--skill", lead.assets.plugin("skills"));
         }
         tui.option_if("--append-system-prompt", lead.instructions.map(|(_, file)| file))
             .option_if("--model", lead.model.as_ref());
@@ -34,15 +42,19 @@ impl ParentAdapter for Pi {
     }
 
     fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>> {
-        let (ours, installed) = (assets.plugin("pi").to_string_lossy().into_owned(), installed(env));
+        let (ours, installed) =
+            (assets.plugin("pi").to_string_lossy().into_owned(), installed(env));
         let unwanted = installed.iter().filter(|package| !wanted || **package != ours);
-        let add = (wanted && !installed.contains(&ours)).then(|| Step::run("pi", &["install", &ours]));
+        let add =
+            (wanted && !installed.contains(&ours)).then(|| Step::run("pi", &["install", &ours]));
         Ok(unwanted.map(|package| Step::run("pi", &["remove", package])).chain(add).collect())
     }
 
     fn shell_details(&self, env: &Env) -> Parent {
-        let model =
-            env.get("PI_PROVIDER").zip(env.get("PI_MODEL")).map(|(provider, model)| format!("{provider}/{model}"));
+        let model = env
+            .get("PI_PROVIDER")
+            .zip(env.get("PI_MODEL"))
+            .map(|(provider, model)| format!("{provider}/{model}"));
         Parent { model, ..Parent::default() }
     }
 

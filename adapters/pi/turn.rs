@@ -41,12 +41,15 @@ impl OpenTurn {
             "stop" if message["callsTools"] != true => TurnEnd::Answered,
             "stop" | "toolUse" | "aborted" => TurnEnd::Interrupted,
             "error" => TurnEnd::Failed(failure(&message, &response)),
-            other => TurnEnd::Failed(FailureKind::Api.because(format!("the model stopped early: {other}"))),
+            other => TurnEnd::Failed(
+                FailureKind::Api.because(format!("the model stopped early: {other}")),
+            ),
         };
         if let Some(total) = message["usage"]["totalTokens"].as_u64().filter(|total| *total > 0) {
             self.so_far.model = message["model"].owned_text();
             self.so_far.usage.context_tokens = Some(total);
-            self.so_far.usage.context_window = message["contextWindow"].as_u64().filter(|window| *window > 0);
+            self.so_far.usage.context_window =
+                message["contextWindow"].as_u64().filter(|window| *window > 0);
             self.count(&message["usage"], out);
         }
         // If pi gives up instead, the end of the turn follows at once.

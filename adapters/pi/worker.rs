@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::turn::OpenTurn;
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Wiring, read_json};
+use crate::adapters::{
+    Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Wiring, read_json,
+};
 use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
 
@@ -35,7 +37,8 @@ impl Extension {
         }
     }
 
-    /// pi trusts by path, so it would ask again about a worktree of a folder that it has been told about.
+    /// pi trusts by path, so it would ask again about a worktree of a folder that it has been told
+    /// about.
     fn trust(&self) -> Option<bool> {
         let spec = &self.setup.spec;
         spec.trusted.or_else(|| {
@@ -77,8 +80,8 @@ impl Extension {
 
     fn settled(&mut self, message: &Value, out: &mut Effects) {
         self.end(message["aborted"] == true, out);
-        // The TUI moves an unread steer into its composer. Headless, pi keeps it for the next task, and lets no
-        // extension take it back.
+        // The TUI moves an unread steer into its composer. Headless, pi keeps it for the next task,
+        // and lets no extension take it back.
         if message["hasQueue"] == true && !self.setup.spec.has_pane() {
             self.is_restarting = true;
             out.push(Effect::Terminate);
@@ -92,8 +95,10 @@ impl Route for Extension {
     fn start(&mut self, out: &mut Effects) {
         let setup = &self.setup;
         let spec = &setup.spec;
-        let session =
-            setup.conversation.clone().map_or_else(|| setup.writable_dir().join("pi-session.jsonl"), Into::into);
+        let session = setup
+            .conversation
+            .clone()
+            .map_or_else(|| setup.writable_dir().join("pi-session.jsonl"), Into::into);
         let mut pi = Program::new(if spec.has_pane() { Wiring::Terminal } else { Wiring::Silent });
         pi.option_if("--mode", (!spec.has_pane()).then_some("rpc"))
             .option("-e", setup.assets.plugin("pi/worker.mjs"))
@@ -147,7 +152,9 @@ impl Route for Extension {
             "agent_start" | "session_before_compact" if self.turn.is_none() && !self.submitted => {
                 out.signal(Signal::Occupied)
             }
-            "session_compact" | "session_compact_failed" if self.turn.is_none() => out.signal(Signal::Ready),
+            "session_compact" | "session_compact_failed" if self.turn.is_none() => {
+                out.signal(Signal::Ready)
+            }
             "busy" if self.submitted => {
                 self.submitted = false;
                 out.signal(Signal::Returned);
@@ -158,7 +165,8 @@ impl Route for Extension {
             "user" => self.user_message(&message, out),
             "no_model" if self.submitted => {
                 self.submitted = false;
-                let why = format!("pi has no model {} that it is signed in to", message["model"].text());
+                let why =
+                    format!("pi has no model {} that it is signed in to", message["model"].text());
                 out.signal(Signal::Ended(FailureKind::Launch.because(why).into()));
                 out.signal(Signal::Ready);
             }
@@ -190,10 +198,14 @@ impl Route for Extension {
     fn observe(&mut self, observation: Observation, out: &mut Effects) {
         match observation {
             Observation::Alarm if self.submitted => {
-                out.signal(Signal::Broken(FailureKind::Auth.because("pi has no credentials for its model")));
+                out.signal(Signal::Broken(
+                    FailureKind::Auth.because("pi has no credentials for its model"),
+                ));
             }
             // Not all that keeps pi busy ends with an event.
-            Observation::ScreenStill if self.turn.is_none() && !self.submitted => out.send(json!({"op": "idle?"})),
+            Observation::ScreenStill if self.turn.is_none() && !self.submitted => {
+                out.send(json!({"op": "idle?"}))
+            }
             _ => {}
         }
     }

@@ -10,7 +10,10 @@ pub fn accepted() -> Replay {
         control_response("initialize", json!({"current_permission_mode": "bypassPermissions"})),
     ]);
     let init = json!({"type": "system", "subtype": "init", "session_id": "s", "model": "own"});
-    assert_eq!(claude.feed([cost("cost before", "1.50"), init]), [Accepted, Conversation("s".into())]);
+    assert_eq!(
+        claude.feed([cost("cost before", "1.50"), init]),
+        [Accepted, Conversation("s".into())]
+    );
     claude
 }
 
@@ -43,10 +46,16 @@ fn error(class: &str, message: &str) -> [Value; 2] {
 fn a_running_count_gives_way_to_the_result() {
     let mut claude = accepted();
     assert_eq!(claude.feed(request("one")), [Retrying(None), said("one"), Used(usage(1, None))]);
-    assert_eq!(claude.feed([cost("cost now", "1.75")]), [Used(Usage { cost_usd: Some(0.25), ..usage(1, None) })]);
+    assert_eq!(
+        claude.feed([cost("cost now", "1.75")]),
+        [Used(Usage { cost_usd: Some(0.25), ..usage(1, None) })]
+    );
     let counts = json!({"inputTokens": 200, "outputTokens": 14, "cacheReadInputTokens": 0, "costUSD": 0.3, "contextWindow": 900});
     let result = json!({"type": "result", "is_error": false, "model_usage_since_last_result": {"own": counts}});
-    assert_eq!(claude.feed([result]), [answered("one", Usage { cost_usd: Some(0.3), ..usage(2, Some(900)) })]);
+    assert_eq!(
+        claude.feed([result]),
+        [answered("one", Usage { cost_usd: Some(0.3), ..usage(2, Some(900)) })]
+    );
     assert_eq!(claude.feed(request("stale")), []);
     assert_eq!(claude.drive(|route, out| route.expects_exit(out)), [Ready]);
 }
@@ -66,7 +75,10 @@ fn an_overload_is_an_outage_and_a_refusal_is_not() {
     let retry = json!({"type": "system", "subtype": "api_retry", "error": "overloaded", "error_status": 529});
     assert_eq!(claude.feed([retry]), [retrying("overloaded 529")]);
     assert_eq!(claude.feed(error("server_error", "busy")), [failed("busy", true)]);
-    assert_eq!(accepted().feed(error("invalid_request", "it can't help")), [failed("it can't help", false)]);
+    assert_eq!(
+        accepted().feed(error("invalid_request", "it can't help")),
+        [failed("it can't help", false)]
+    );
 }
 
 #[test]

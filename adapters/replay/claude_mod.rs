@@ -11,7 +11,10 @@ fn ready() -> Replay {
 pub fn accepted() -> Replay {
     let mut claude = ready();
     claude.submit();
-    assert_eq!(claude.feed([start("1", "prompt"), json!({"type": "submit"})]), [Accepted, Conversation("s".into())]);
+    assert_eq!(
+        claude.feed([start("1", "prompt"), json!({"type": "submit"})]),
+        [Accepted, Conversation("s".into())]
+    );
     claude
 }
 
@@ -36,7 +39,12 @@ fn a_turn_reports_its_words_and_usage_as_they_come() {
     let mut claude = accepted();
     let used = Usage { cost_usd: Some(0.25), ..usage(1, Some(900)) };
     assert_eq!(claude.feed(request("1", "one")), [said("one"), Used(used)]);
-    assert_eq!(claude.feed([json!({"type": "turn.complete", "turnId": "9", "agentId": "a", "reason": "answer"})]), []);
+    assert_eq!(
+        claude.feed([
+            json!({"type": "turn.complete", "turnId": "9", "agentId": "a", "reason": "answer"})
+        ]),
+        []
+    );
     let mut end = complete("1", "answer");
     end["cost"] = 1.25.into();
     assert_eq!(claude.feed([end]), [answered("one", used), Ready]);
@@ -58,10 +66,12 @@ fn a_persons_turn_that_overtakes_our_prompt_is_not_ours() {
 #[test]
 fn an_error_waits_for_its_text() {
     let mut claude = accepted();
-    assert_eq!(claude.feed([json!({"type": "retrying"})]), [retrying("a request to the model failed")]);
+    assert_eq!(
+        claude.feed([json!({"type": "retrying"})]),
+        [retrying("a request to the model failed")]
+    );
     assert_eq!(claude.feed([complete("1", "error")]), []);
-    let text =
-        json!({"hook_event_name": "StopFailure", "error": "unknown", "last_assistant_message": "API Error: 529"});
+    let text = json!({"hook_event_name": "StopFailure", "error": "unknown", "last_assistant_message": "API Error: 529"});
     assert_eq!(claude.feed([text]), [failed("API Error: 529", true), Ready]);
 }
 
@@ -81,5 +91,8 @@ fn a_limit_has_its_reset_and_a_fallback_lasts_for_our_turn_only() {
     claude.submit();
     claude.feed([start("2", "prompt"), complete("2", "answer")]);
     let model = |name: Option<&str>| json!({"op": "model", "model": name});
-    assert_eq!(claude.sent, [model(Some("spare")), json!({"op": "submit", "text": "prompt"}), model(None)]);
+    assert_eq!(
+        claude.sent,
+        [model(Some("spare")), json!({"op": "submit", "text": "prompt"}), model(None)]
+    );
 }

@@ -9,7 +9,8 @@ fn accepted() -> Replay {
     let mut claude = Replay::new("claude", "tmux");
     let sessions = claude.dir.path().join(".claude/sessions");
     fs::create_dir_all(&sessions).unwrap();
-    fs::write(sessions.join("7.json"), json!({"sessionId": "s", "status": "idle"}).to_string()).unwrap();
+    fs::write(sessions.join("7.json"), json!({"sessionId": "s", "status": "idle"}).to_string())
+        .unwrap();
     claude.drive(|route, out| route.explains_stall(7, out) && route.expects_exit(out));
     claude.feed([json!({"hook_event_name": "SessionStart", "harness_pid": 7, "model": "own"})]);
     claude.submit();

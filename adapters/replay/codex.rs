@@ -26,12 +26,18 @@ fn event(method: &str, turn: &str, mut params: Value) -> Value {
 }
 
 fn words(turn: &str, text: &str) -> Value {
-    event("item/completed", turn, json!({"item": {"type": "agentMessage", "id": text, "text": text}}))
+    event(
+        "item/completed",
+        turn,
+        json!({"item": {"type": "agentMessage", "id": text, "text": text}}),
+    )
 }
 
 fn tokens(turn: &str, requests: u64) -> Value {
-    let last = json!({"totalTokens": 107, "inputTokens": 100, "cachedInputTokens": 0, "outputTokens": 7});
-    let usage = json!({"total": {"totalTokens": 107 * requests}, "last": last, "modelContextWindow": 900});
+    let last =
+        json!({"totalTokens": 107, "inputTokens": 100, "cachedInputTokens": 0, "outputTokens": 7});
+    let usage =
+        json!({"total": {"totalTokens": 107 * requests}, "last": last, "modelContextWindow": 900});
     event("thread/tokenUsage/updated", turn, json!({"tokenUsage": usage}))
 }
 
@@ -45,18 +51,27 @@ fn a_request_that_is_reported_twice_counts_once() {
     let mut codex = opened();
     accept(&mut codex, "1");
     let once = usage(1, Some(900));
-    assert_eq!(codex.feed([words("1", "one"), tokens("1", 1)]), [said("one"), Used(once), Retrying(None)]);
+    assert_eq!(
+        codex.feed([words("1", "one"), tokens("1", 1)]),
+        [said("one"), Used(once), Retrying(None)]
+    );
     assert_eq!(codex.feed([tokens("1", 1)]), [Used(once), Retrying(None)]);
     codex.feed([words("1", "two"), tokens("1", 2)]);
-    assert_eq!(codex.feed([completed("1", Value::Null)]), [answered("two", usage(2, Some(900))), Ready]);
+    assert_eq!(
+        codex.feed([completed("1", Value::Null)]),
+        [answered("two", usage(2, Some(900))), Ready]
+    );
 }
 
 #[test]
 fn each_request_is_priced_once_by_its_model() {
     let prices = json!({"own": {"input": 1e4, "cached_input": 1e3, "output": 1e6}});
-    let mut codex =
-        open(Replay::with("codex", "process", |spec, _| spec.prices = serde_json::from_value(prices).unwrap()));
-    let cost = |signals: Vec<Signal>| if let Used(usage) = signals[0] { usage.cost_usd } else { panic!("{signals:?}") };
+    let mut codex = open(Replay::with("codex", "process", |spec, _| {
+        spec.prices = serde_json::from_value(prices).unwrap()
+    }));
+    let cost = |signals: Vec<Signal>| {
+        if let Used(usage) = signals[0] { usage.cost_usd } else { panic!("{signals:?}") }
+    };
     accept(&mut codex, "1");
     let mut cached = tokens("1", 2);
     cached["params"]["tokenUsage"]["last"]["cachedInputTokens"] = 100.into();
@@ -64,7 +79,12 @@ fn each_request_is_priced_once_by_its_model() {
     assert_eq!(costs, [Some(8.0), Some(8.0), Some(15.1)]);
     codex.feed([completed("1", Value::Null)]);
     accept(&mut codex, "2");
-    assert_eq!(cost(codex.feed([event("model/rerouted", "2", json!({"toModel": "other"})), tokens("2", 3)])), None);
+    assert_eq!(
+        cost(
+            codex.feed([event("model/rerouted", "2", json!({"toModel": "other"})), tokens("2", 3)])
+        ),
+        None
+    );
 }
 
 #[test]
@@ -88,8 +108,7 @@ fn only_the_providers_fault_is_an_outage() {
     ] {
         let mut codex = opened();
         accept(&mut codex, "1");
-        let retry =
-            json!({"willRetry": true, "error": {"message": "Reconnecting... 1/5", "additionalDetails": message}});
+        let retry = json!({"willRetry": true, "error": {"message": "Reconnecting... 1/5", "additionalDetails": message}});
         let end = completed("1", json!({"message": message, "codexErrorInfo": info}));
         assert_eq!(
             codex.feed([event("error", "1", retry), end]),

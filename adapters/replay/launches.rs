@@ -39,12 +39,14 @@ fn a_missing_hook_is_accepted_only_by_the_users_settings_and_for_no_rail_that_wa
         });
         let signals = if harness == "claude" {
             replay.submit();
-            let listing = control_response("get_hooks_listing", json!({"policy": {"allDisabled": true}}));
+            let listing =
+                control_response("get_hooks_listing", json!({"policy": {"allDisabled": true}}));
             replay.feed([initialized("bypassPermissions", Value::Null), listing])
         } else {
             replay.feed([json!({"id": "hooks", "result": {"data": [{"hooks": []}]}})])
         };
-        let goes_on = has_sent_prompt(&replay) || replay.sent.iter().any(|sent| sent["method"] == "thread/start");
+        let goes_on = has_sent_prompt(&replay)
+            || replay.sent.iter().any(|sent| sent["method"] == "thread/start");
         if !is_required && loss == "the guard is off" {
             assert!(goes_on && matches!(signals[..], [Unguarded(_)]), "{harness}: {signals:?}");
         } else {
@@ -87,7 +89,10 @@ fn only_a_login_that_pays_by_the_token_has_the_default_budget() {
         (json!({"subscriptionType": "Claude Team", "apiProvider": "firstParty"}), false),
         (json!({"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN", "apiProvider": "firstParty"}), false),
         (json!({"tokenSource": "ANTHROPIC_AUTH_TOKEN", "apiProvider": "firstParty"}), true),
-        (json!({"tokenSource": "claude.ai", "apiKeySource": "ANTHROPIC_API_KEY", "apiProvider": "firstParty"}), true),
+        (
+            json!({"tokenSource": "claude.ai", "apiKeySource": "ANTHROPIC_API_KEY", "apiProvider": "firstParty"}),
+            true,
+        ),
         (json!({"apiProvider": "bedrock"}), true),
     ] {
         let mut claude = Replay::new("claude", "process");
@@ -100,7 +105,11 @@ fn only_a_login_that_pays_by_the_token_has_the_default_budget() {
             claude.feed(shown());
         }
         assert_eq!(claude.sent.iter().filter(|message| message["type"] == "user").count(), 1);
-        assert_eq!(claude.started.last().unwrap().contains("--max-budget-usd 0.5"), pays_by_the_token, "{account}");
+        assert_eq!(
+            claude.started.last().unwrap().contains("--max-budget-usd 0.5"),
+            pays_by_the_token,
+            "{account}"
+        );
         assert!(claude.route.is_private(&shown()[1]));
     }
 }
@@ -114,14 +123,19 @@ fn a_codex_thread_in_another_mode_is_not_used() {
     for (access, reply, named) in [
         (Access::ReadOnly, opened("never", "workspaceWrite", ":workspace"), "give it :workspace"),
         (Access::Full, opened("never", "workspaceWrite", ":workspace"), "give it :workspace"),
-        (Access::Workspace, opened("on-request", "workspaceWrite", "multi-harness"), "allowed_approval_policies"),
+        (
+            Access::Workspace,
+            opened("on-request", "workspaceWrite", "multi-harness"),
+            "allowed_approval_policies",
+        ),
     ] {
         let signals = Replay::with("codex", "tmux", |spec, _| spec.access = access).feed([reply]);
         assert!(refusal(&signals).contains(named), "{signals:?}");
     }
     for (backend, is_used) in [("tmux", true), ("process", false)] {
-        let mut codex =
-            Replay::with("codex", backend, |spec, _| spec.harness_args = vec!["approval_policy=on-request".into()]);
+        let mut codex = Replay::with("codex", backend, |spec, _| {
+            spec.harness_args = vec!["approval_policy=on-request".into()]
+        });
         assert_eq!(codex.feed([opened("on-request", "dangerFullAccess", "")]) == [Ready], is_used);
     }
 }

@@ -1,4 +1,5 @@
-//! Feeds each route what its harness would send, and holds it to the exact signals. No process is started.
+//! Feeds each route what its harness would send, and holds it to the exact signals. No process is
+//! started.
 
 mod claude_headless;
 mod claude_mod;
@@ -76,7 +77,9 @@ impl Replay {
             match effect {
                 Effect::Signal(signal) => signals.push(signal),
                 Effect::Send(message) => self.sent.push(message),
-                Effect::Start(program) => self.started.push(program.args.join(" ".as_ref()).into_string().unwrap()),
+                Effect::Start(program) => {
+                    self.started.push(program.args.join(" ".as_ref()).into_string().unwrap())
+                }
                 Effect::Terminate => self.terminations += 1,
                 _ => {}
             }
@@ -85,7 +88,9 @@ impl Replay {
     }
 
     fn feed(&mut self, messages: impl IntoIterator<Item = Value>) -> Vec<Signal> {
-        self.drive(|route, out| messages.into_iter().for_each(|message| route.receive(message, out)))
+        self.drive(|route, out| {
+            messages.into_iter().for_each(|message| route.receive(message, out))
+        })
     }
 
     fn submit(&mut self) -> Vec<Signal> {
@@ -131,7 +136,12 @@ fn retrying(why: &str) -> Signal {
 }
 
 fn answered(answer: &str, usage: Usage) -> Signal {
-    Signal::Ended(Turn { end: TurnEnd::Answered, answer: Some(answer.into()), model: Some("own".into()), usage })
+    Signal::Ended(Turn {
+        end: TurnEnd::Answered,
+        answer: Some(answer.into()),
+        model: Some("own".into()),
+        usage,
+    })
 }
 
 fn limited(message: &str) -> Signal {

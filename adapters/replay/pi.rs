@@ -29,8 +29,14 @@ fn settled() -> Value {
 #[test]
 fn a_turn_reports_its_words_and_usage_as_they_come() {
     let mut pi = accepted();
-    assert_eq!(pi.feed([reply("one", "toolUse")]), [said("one"), Used(usage(1, Some(900))), Retrying(None)]);
-    assert_eq!(pi.feed([reply("two", "stop")]), [said("two"), Used(usage(2, Some(900))), Retrying(None)]);
+    assert_eq!(
+        pi.feed([reply("one", "toolUse")]),
+        [said("one"), Used(usage(1, Some(900))), Retrying(None)]
+    );
+    assert_eq!(
+        pi.feed([reply("two", "stop")]),
+        [said("two"), Used(usage(2, Some(900))), Retrying(None)]
+    );
     assert_eq!(pi.feed([settled()]), [answered("two", usage(2, Some(900))), Ready]);
     assert_eq!(pi.feed([reply("stale", "stop"), settled()]), [Ready]);
 }
@@ -48,15 +54,20 @@ fn a_broken_stream_is_retried_and_then_an_outage() {
     let mut pi = accepted();
     let signals = pi.feed([error("terminated"), json!({"type": "response", "status": 200})]);
     assert_eq!(signals, [retrying("terminated"), Retrying(None)]);
-    assert_eq!(pi.feed([error("terminated"), settled()]), [retrying("terminated"), failed("terminated", true), Ready]);
+    assert_eq!(
+        pi.feed([error("terminated"), settled()]),
+        [retrying("terminated"), failed("terminated", true), Ready]
+    );
 }
 
 #[test]
 fn a_limit_has_its_reset_and_the_own_model_is_named_until_it_replies() {
     let mut pi = accepted();
-    let response =
-        json!({"type": "response", "status": 429, "headers": {"retry-after": "60"}, "at": (RESET - 60) * 1000});
-    assert_eq!(pi.feed([response, error("429: no"), settled()]), [retrying("429: no"), limited("429: no"), Ready]);
+    let response = json!({"type": "response", "status": 429, "headers": {"retry-after": "60"}, "at": (RESET - 60) * 1000});
+    assert_eq!(
+        pi.feed([response, error("429: no"), settled()]),
+        [retrying("429: no"), limited("429: no"), Ready]
+    );
 
     let mut turn_on = |model: Option<&str>, end: Value| {
         pi.use_model(model);

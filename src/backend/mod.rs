@@ -1,5 +1,5 @@
-//! Where a supervisor runs. A backend's one job is to start `EXE supervise SOCKET`: input, capture and closing
-//! never go through a multiplexer.
+//! Where a supervisor runs. A backend's one job is to start `EXE supervise SOCKET`: input, capture
+//! and closing never go through a multiplexer.
 
 mod tmux;
 mod zellij;
@@ -34,7 +34,11 @@ pub struct Launch<'a> {
 
 impl Launch<'_> {
     fn argv(&self) -> [String; 3] {
-        [self.exe.to_string_lossy().into(), "supervise".into(), self.socket.to_string_lossy().into()]
+        [
+            self.exe.to_string_lossy().into(),
+            "supervise".into(),
+            self.socket.to_string_lossy().into(),
+        ]
     }
 
     /// For a session of the worker's own.
@@ -43,11 +47,14 @@ impl Launch<'_> {
     }
 }
 
-/// Turns `auto` into the multiplexer that the caller is in, and checks that the choice is installed.
+/// Turns `auto` into the multiplexer that the caller is in, and checks that the choice is
+/// installed.
 pub fn resolve(backend: Backend, env: &Env) -> Result<Backend> {
     let inside = |pane| env.get(pane).is_some();
     let resolved = match backend {
-        Backend::Auto if inside("ZELLIJ_PANE_ID") && !(inside("TMUX_PANE") && tmux_is_nearer()) => Backend::Zellij,
+        Backend::Auto if inside("ZELLIJ_PANE_ID") && !(inside("TMUX_PANE") && tmux_is_nearer()) => {
+            Backend::Zellij
+        }
         Backend::Auto if inside("TMUX_PANE") => Backend::Tmux,
         Backend::Auto => Backend::Process,
         chosen => chosen,
@@ -86,7 +93,8 @@ pub fn own_pane(backend: Backend, env: &Env) -> Option<Pane> {
     Some(Pane { id: id.into(), server: server.into() })
 }
 
-/// Takes the person to a worker's pane. From outside its multiplexer, this returns when they detach.
+/// Takes the person to a worker's pane. From outside its multiplexer, this returns when they
+/// detach.
 pub async fn attach(backend: Backend, pane: &Pane, env: &Env) -> Result<()> {
     let client = match backend {
         Backend::Zellij => zellij::attach(pane, env).await?,
@@ -94,7 +102,8 @@ pub async fn attach(backend: Backend, pane: &Pane, env: &Env) -> Result<()> {
     };
     let Some(mut client) = client else { return Ok(()) };
     let status = client.status().doing(format_args!("run {backend}"))?;
-    let failed = Kind::Launch.error(format!("{backend} could not attach ({status})"), "run `attach` at a terminal");
+    let failed = Kind::Launch
+        .error(format!("{backend} could not attach ({status})"), "run `attach` at a terminal");
     if status.success() { Ok(()) } else { Err(failed) }
 }
 
@@ -105,13 +114,18 @@ pub fn is_server(process: &Process) -> bool {
 
 fn executable(name: &str, env: &Env) -> Result<PathBuf> {
     which::which_in(name, env.get_os("PATH"), "/").map_err(|_| {
-        Kind::NotInstalled.error(format!("{name} is not on PATH"), "install it, or use `--backend process`")
+        Kind::NotInstalled
+            .error(format!("{name} is not on PATH"), "install it, or use `--backend process`")
     })
 }
 
-/// A multiplexer's command in the caller's environment. A server that it starts keeps that environment, so what
-/// identifies the caller is left out.
-fn command(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, env: &Env) -> Result<Command> {
+/// A multiplexer's command in the caller's environment. A server that it starts keeps that
+/// environment, so what identifies the caller is left out.
+fn command(
+    name: &str,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    env: &Env,
+) -> Result<Command> {
     let mut env = env.clone();
     crate::adapters::Harness::scrub_all(&mut env);
     env.remove(&[env::RUN, env::WORKER, env::SESSION, env::SOCKET, env::OUTBOX, env::CONFINED_TO]);
@@ -121,16 +135,26 @@ fn command(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, env: &
 }
 
 /// Runs a multiplexer's command, which can hang, and returns what it printed.
-async fn call(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, env: &Env) -> Result<String> {
+async fn call(
+    name: &str,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    env: &Env,
+) -> Result<String> {
     let mut command = tokio::process::Command::from(command(name, args, env)?);
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let failed = |cause| Kind::Launch.error(cause, format!("check that {name} works here, or use `--backend process`"));
+    let failed = |cause| {
+        Kind::Launch
+            .error(cause, format!("check that {name} works here, or use `--backend process`"))
+    };
     let output = tokio::time::timeout(ANSWER_WITHIN, output)
         .await
         .map_err(|_| failed(format!("{name} did not answer within {} s", ANSWER_WITHIN.as_secs())))?
         .doing(format_args!("run {name}"))?;
     if !output.status.success() {
-        return Err(failed(format!("{name} said: {}", String::from_utf8_lossy(&output.stderr).trim())));
+        return Err(failed(format!(
+            "{name} said: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

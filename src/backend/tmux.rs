@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use tmux_interface::{
-    AttachSession, ListPanes, NewSession, NewWindow, SelectPane, SelectWindow, SetOption, SplitWindow, SwitchClient,
-    TmuxCommand,
+    AttachSession, ListPanes, NewSession, NewWindow, SelectPane, SelectWindow, SetOption,
+    SplitWindow, SwitchClient, TmuxCommand,
 };
 
 use super::{Launch, MIN_COLUMNS, MIN_ROWS};
@@ -31,8 +31,12 @@ struct Server<'a> {
 impl Server<'_> {
     fn args(&self, commands: Vec<TmuxCommand<'_>>) -> Vec<String> {
         // An argument that ends in a semicolon would end its command.
-        let escape = |arg: &str| arg.strip_suffix(';').map_or_else(|| arg.to_owned(), |start| format!("{start}\\;"));
-        let words = |command: TmuxCommand<'_>| command.to_vec().iter().map(|arg| escape(arg)).collect::<Vec<_>>();
+        let escape = |arg: &str| {
+            arg.strip_suffix(';').map_or_else(|| arg.to_owned(), |start| format!("{start}\\;"))
+        };
+        let words = |command: TmuxCommand<'_>| {
+            command.to_vec().iter().map(|arg| escape(arg)).collect::<Vec<_>>()
+        };
         let chained = commands.into_iter().map(words).collect::<Vec<_>>().join(&";".to_owned());
         ["-u"].iter().chain(&self.flags).map(|flag| (*flag).to_owned()).chain(chained).collect()
     }
@@ -55,7 +59,8 @@ pub async fn start(launch: &Launch<'_>) -> Result<()> {
     let server = Server { flags: Vec::new(), env: launch.env };
     let Some(caller) = launch.env.get("TMUX_PANE").filter(|_| socket(launch.env).is_some()) else {
         // A server with `exit-unattached` would end the worker, and then a private one is needed.
-        let private = Server { flags: vec!["-L", "multi-harness", "-f", NULL_DEVICE], env: launch.env };
+        let private =
+            Server { flags: vec!["-L", "multi-harness", "-f", NULL_DEVICE], env: launch.env };
         return match open_session(&server, launch).await {
             Ok(()) => Ok(()),
             Err(_) => open_session(&private, launch).await,
@@ -69,7 +74,11 @@ pub async fn start(launch: &Launch<'_>) -> Result<()> {
         }
         None => {
             let session = format!("{}:", panes.first().map_or("", |pane| &pane.session));
-            let window = NewWindow::new().detached().print().format(PANE_ID).window_name(launch.spec.name.as_str());
+            let window = NewWindow::new()
+                .detached()
+                .print()
+                .format(PANE_ID)
+                .window_name(launch.spec.name.as_str());
             window.target_window(session).build()
         }
     };
@@ -81,8 +90,13 @@ async fn open_session(server: &Server<'_>, launch: &Launch<'_>) -> Result<()> {
     let name = launch.session_name();
     let session = NewSession::new().detached().print().format(PANE_ID).width(120).height(40);
     let session = session.session_name(&name).window_name(launch.spec.name.as_str()).build();
-    let keep = SetOption::new().target_pane(format!("={name}:")).option("destroy-unattached").value("off").build();
-    // This names no option if the server will exit, so the chain fails before a supervisor is started in it.
+    let keep = SetOption::new()
+        .target_pane(format!("={name}:"))
+        .option("destroy-unattached")
+        .value("off")
+        .build();
+    // This names no option if the server will exit, so the chain fails before a supervisor is
+    // started in it.
     let stays = "#{?exit-unattached,exit-unattached is on,exit-unattached}";
     let check = SetOption::new().server().option(stays).value("off").build();
     let pane = server.run(vec![check, running(session, launch), keep]).await?;
@@ -91,8 +105,11 @@ async fn open_session(server: &Server<'_>, launch: &Launch<'_>) -> Result<()> {
 
 /// The supervisor waits for its handover, so the pane is still the one that we opened.
 async fn adopt(server: &Server<'_>, pane: &str, launch: &Launch<'_>) -> Result<()> {
-    let options = [("remain-on-exit", "off"), ("synchronize-panes", "off"), (TAG, launch.spec.name.as_str())];
-    let set = |(option, value)| SetOption::new().pane().target_pane(pane).option(option).value(value).build();
+    let options =
+        [("remain-on-exit", "off"), ("synchronize-panes", "off"), (TAG, launch.spec.name.as_str())];
+    let set = |(option, value)| {
+        SetOption::new().pane().target_pane(pane).option(option).value(value).build()
+    };
     server.run(options.map(set).into()).await.map(drop)
 }
 
@@ -108,8 +125,10 @@ struct Neighbour {
 }
 
 async fn panes_beside(server: &Server<'_>, caller: &str) -> Result<Vec<Neighbour>> {
-    let format =
-        format!("{PANE_ID} #{{session_id}} #{{pane_width}} #{{pane_height}} #{{window_zoomed_flag}} #{{{TAG}}}");
+    let format = format!(
+        "{PANE_ID} #{{session_id}} #{{pane_width}} #{{pane_height}} #{{window_zoomed_flag}} \
+         #{{{TAG}}}"
+    );
     let listing = server.run(vec![ListPanes::new().target(caller).format(format).build()]).await?;
     let parse = |line: &str| {
         let mut fields = line.split_whitespace();
@@ -122,7 +141,9 @@ async fn panes_beside(server: &Server<'_>, caller: &str) -> Result<Vec<Neighbour
             is_worker: fields.next().is_some(),
         })
     };
-    let unreadable = || Kind::Launch.error(format!("tmux listed its panes as {listing:?}"), "use tmux 3.2 or newer");
+    let unreadable = || {
+        Kind::Launch.error(format!("tmux listed its panes as {listing:?}"), "use tmux 3.2 or newer")
+    };
     listing.lines().map(parse).collect::<Option<_>>().ok_or_else(unreadable)
 }
 
@@ -133,11 +154,14 @@ struct Split<'a> {
     side_by_side: bool,
 }
 
-/// The first worker goes beside the caller, and later ones share its column. `None` is a window of its own.
+/// The first worker goes beside the caller, and later ones share its column. `None` is a window of
+/// its own.
 fn place<'a>(panes: &'a [Neighbour], caller: &str, layout: Layout) -> Option<Split<'a>> {
     let caller = panes.iter().find(|pane| pane.id == caller)?;
-    let tallest_worker =
-        panes.iter().filter(|pane| pane.is_worker && pane.id != caller.id).max_by_key(|pane| pane.rows);
+    let tallest_worker = panes
+        .iter()
+        .filter(|pane| pane.is_worker && pane.id != caller.id)
+        .max_by_key(|pane| pane.rows);
     let (pane, side_by_side) = match tallest_worker {
         Some(worker) => (worker, false),
         None => (caller, caller.columns > 2 * MIN_COLUMNS),
@@ -148,18 +172,31 @@ fn place<'a>(panes: &'a [Neighbour], caller: &str, layout: Layout) -> Option<Spl
         (pane.columns, pane.rows.saturating_sub(1) / 2)
     };
     let fits = columns >= MIN_COLUMNS && rows >= MIN_ROWS && !caller.zoomed;
-    (layout == Layout::Split || layout == Layout::Auto && fits).then_some(Split { pane: &pane.id, side_by_side })
+    (layout == Layout::Split || layout == Layout::Auto && fits)
+        .then_some(Split { pane: &pane.id, side_by_side })
 }
 
 /// Returns the client to run, unless the caller is in that server already.
 pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
     let server = Server { flags: vec!["-S", &pane.server], env };
     let id = pane.id.as_str();
-    server.run(vec![SelectWindow::new().target_window(id).build(), SelectPane::new().target_pane(id).build()]).await?;
+    server
+        .run(vec![
+            SelectWindow::new().target_window(id).build(),
+            SelectPane::new().target_pane(id).build(),
+        ])
+        .await?;
     if socket(env) == Some(&pane.server) {
-        return server.run(vec![SwitchClient::new().target_session(id).build()]).await.map(|_| None);
+        return server
+            .run(vec![SwitchClient::new().target_session(id).build()])
+            .await
+            .map(|_| None);
     }
-    let mut client = super::command("tmux", server.args(vec![AttachSession::new().target_session(id).build()]), env)?;
+    let mut client = super::command(
+        "tmux",
+        server.args(vec![AttachSession::new().target_session(id).build()]),
+        env,
+    )?;
     client.env_remove("TMUX");
     Ok(Some(client))
 }
@@ -169,7 +206,14 @@ mod tests {
     use super::*;
 
     fn pane(id: &str, columns: u32, rows: u32) -> Neighbour {
-        Neighbour { id: id.into(), session: "$0".into(), columns, rows, zoomed: false, is_worker: id != "%0" }
+        Neighbour {
+            id: id.into(),
+            session: "$0".into(),
+            columns,
+            rows,
+            zoomed: false,
+            is_worker: id != "%0",
+        }
     }
 
     #[test]
@@ -183,7 +227,10 @@ mod tests {
         assert_eq!(auto(&wide), Some(Split { pane: "%0", side_by_side: true }));
         assert_eq!(auto(&one_worker), Some(Split { pane: "%1", side_by_side: false }));
         assert_eq!([auto(&small), auto(&crowded), auto(&zoomed)], [None, None, None]);
-        assert_eq!(place(&small, "%0", Layout::Split), Some(Split { pane: "%0", side_by_side: false }));
+        assert_eq!(
+            place(&small, "%0", Layout::Split),
+            Some(Split { pane: "%0", side_by_side: false })
+        );
         assert_eq!(place(&wide, "%0", Layout::Window), None);
     }
 }

@@ -1,5 +1,5 @@
-//! Zellij: a pane or a tab in the caller's session, or a background session. A new pane takes the focus, so it is
-//! given back.
+//! Zellij: a pane or a tab in the caller's session, or a background session. A new pane takes the
+//! focus, so it is given back.
 
 use std::io::Write;
 use std::process::Command;
@@ -31,18 +31,25 @@ impl Session<'_> {
     /// The first client's pane, such as `terminal_3`. `None` when nobody is attached.
     async fn focused(&self) -> Result<Option<String>> {
         let clients = self.run(&["action", "list-clients"]).await?;
-        Ok(clients.lines().nth(1).and_then(|client| client.split_whitespace().nth(1)).map(str::to_owned))
+        Ok(clients
+            .lines()
+            .nth(1)
+            .and_then(|client| client.split_whitespace().nth(1))
+            .map(str::to_owned))
     }
 
     async fn tabs(&self) -> Result<Vec<Tab>> {
         Ok(parse_tabs(&self.run(&["action", "dump-layout"]).await?))
     }
 
-    /// Zellij 0.43 cannot focus a pane by its id, so this steps through the current tab until it is there.
+    /// Zellij 0.43 cannot focus a pane by its id, so this steps through the current tab until it is
+    /// there.
     async fn focus_in_tab(&self, pane: &str) -> Result<bool> {
         let mut seen = Vec::new();
-        while let Some(focused) =
-            self.focused().await?.filter(|focused| !seen.contains(focused) && seen.len() < MAX_STEPS)
+        while let Some(focused) = self
+            .focused()
+            .await?
+            .filter(|focused| !seen.contains(focused) && seen.len() < MAX_STEPS)
         {
             if focused == pane {
                 return Ok(true);
@@ -72,9 +79,14 @@ fn parse_tabs(layout: &str) -> Vec<Tab> {
     while let Some(head) = lines.find(|line| line.starts_with("    tab ")) {
         let body = lines.by_ref().take_while(|line| *line != "    }").map(str::trim_start);
         let is_pane = |line: &&str| {
-            line.starts_with("pane") && !line.contains("borderless=true") && !line.contains("split_direction")
+            line.starts_with("pane")
+                && !line.contains("borderless=true")
+                && !line.contains("split_direction")
         };
-        tabs.push(Tab { focused: head.contains("\" focus=true"), panes: body.filter(is_pane).count() });
+        tabs.push(Tab {
+            focused: head.contains("\" focus=true"),
+            panes: body.filter(is_pane).count(),
+        });
     }
     tabs
 }
@@ -85,7 +97,12 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
         let layout = layout_file(launch)?;
         let path = layout.path().to_string_lossy();
         let options = ["options", "--default-layout", &path, "--session-serialization", "false"];
-        super::call("zellij", [&["attach", "--create-background", &name], &options[..]].concat(), launch.env).await?;
+        super::call(
+            "zellij",
+            [&["attach", "--create-background", &name], &options[..]].concat(),
+            launch.env,
+        )
+        .await?;
         return Ok(Some(layout));
     };
     // Two launches at once would each take the other's pane for where the focus was.
@@ -97,13 +114,25 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
     let (focused, tabs) = tokio::try_join!(session.focused(), session.tabs())?;
     let current_tab = tabs.iter().position(|tab| tab.focused);
     // A pane can only be opened beside the focused one, and the sizes of panes cannot be asked for.
-    let is_alone_and_focused =
-        focused == Some(format!("terminal_{id}")) && current_tab.is_some_and(|tab| tabs[tab].panes <= 1);
+    let is_alone_and_focused = focused == Some(format!("terminal_{id}"))
+        && current_tab.is_some_and(|tab| tabs[tab].panes <= 1);
     let name = launch.spec.name.as_str();
-    if launch.spec.layout == Layout::Split || launch.spec.layout == Layout::Auto && is_alone_and_focused && is_wide() {
+    if launch.spec.layout == Layout::Split
+        || launch.spec.layout == Layout::Auto && is_alone_and_focused && is_wide()
+    {
         let argv = launch.argv();
-        let run =
-            ["run", "--close-on-exit", "--direction", "right", "--name", name, "--", &argv[0], &argv[1], &argv[2]];
+        let run = [
+            "run",
+            "--close-on-exit",
+            "--direction",
+            "right",
+            "--name",
+            name,
+            "--",
+            &argv[0],
+            &argv[1],
+            &argv[2],
+        ];
         session.run(&run).await?;
         if let Some(focused) = focused {
             session.run(&["action", "move-focus", "left"]).await?;
@@ -111,7 +140,16 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
         }
     } else {
         let layout = layout_file(launch)?;
-        session.run(&["action", "new-tab", "--name", name, "--layout", &layout.path().to_string_lossy()]).await?;
+        session
+            .run(&[
+                "action",
+                "new-tab",
+                "--name",
+                name,
+                "--layout",
+                &layout.path().to_string_lossy(),
+            ])
+            .await?;
         if let Some(tab) = current_tab {
             session.go_to_tab(tab).await?;
         }
@@ -152,5 +190,6 @@ pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
             return Ok(None);
         }
     }
-    Err(Kind::NotFound.error("Zellij did not find the pane", "look for it by name; `screen` prints it"))
+    Err(Kind::NotFound
+        .error("Zellij did not find the pane", "look for it by name; `screen` prints it"))
 }

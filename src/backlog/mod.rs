@@ -1,11 +1,13 @@
-//! Backlogs: many plans or tickets from one command, each started when what it depends on is in and a job is free.
+//! Backlogs: many plans or tickets from one command, each started when what it depends on is in and
+//! a job is free.
 //!
-//! [`start`] reads each run's [`prerequisites`], refuses a cycle or an unknown name, and records every run as queued, with
-//! no process. It leaves them to a detached [`scheduler`], which watches the runs' journals. Whenever one of those
-//! changes, the pure [`schedule`] says which runs start and what the others wait for. [`tickets`] picks a command's
-//! tickets from the board.
+//! [`start`] reads each run's [`prerequisites`], refuses a cycle or an unknown name, and records
+//! every run as queued, with no process. It leaves them to a detached [`scheduler`], which watches
+//! the runs' journals. Whenever one of those changes, the pure [`schedule`] says which runs start
+//! and what the others wait for. [`tickets`] picks a command's tickets from the board.
 //!
-//! The scheduler keeps nothing that matters in memory, so the same command replaces one that was killed.
+//! The scheduler keeps nothing that matters in memory, so the same command replaces one that was
+//! killed.
 
 pub mod prerequisites;
 mod schedule;
@@ -22,7 +24,8 @@ use crate::plans::verbs::start::{Asked, Prepared};
 use crate::settings::Settings;
 use crate::workers::{Context, Update};
 
-/// Starts the runs of one command: as a batch if there are several, if one has to wait, or if one is in a batch already.
+/// Starts the runs of one command: as a batch if there are several, if one has to wait, or if one
+/// is in a batch already.
 pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<Vec<RunReport>> {
     let Some(first) = all.first() else { return Ok(Vec::new()) };
     let mut graph = Graph::new(cx.caller, &first.run.spec.worktree.origin);
@@ -38,10 +41,14 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
 
     let gate = Batch::new(&cx.caller.home, uid).enter()?;
     let ceiling = Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX);
-    let (jobs, max_total_usd) = (asked.jobs.map(|jobs| jobs.min(ceiling).max(1)), asked.options.max_total_usd);
+    let (jobs, max_total_usd) =
+        (asked.jobs.map(|jobs| jobs.min(ceiling).max(1)), asked.options.max_total_usd);
     let ledger = gate.batch.record(vec![Change::Ordered { jobs, max_total_usd }])?;
     if let Some(total) = ledger.max_total_usd.filter(|_| ledger.spent_usd > 0.0) {
-        cx.tell(Update::Note(format!("this batch has spent ${:.2} of its ${total:.2}", ledger.spent_usd)))?;
+        cx.tell(Update::Note(format!(
+            "this batch has spent ${:.2} of its ${total:.2}",
+            ledger.spent_usd
+        )))?;
     }
     gate.replace_scheduler(cx.caller)?;
     let is_whole = all.len() > 1;

@@ -26,7 +26,8 @@ pub struct Graph<'a> {
     merged: HashMap<Subject, bool>,
 }
 
-/// Reads what a run depends on, by its plan as that was last read too, and finds where the work of each is.
+/// Reads what a run depends on, by its plan as that was last read too, and finds where the work of
+/// each is.
 pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, Whereabouts)>> {
     let (spec, mut graph) = (&run.spec, Graph::new(caller, &run.spec.worktree.origin));
     let mut all = graph.declared_by(&spec.subject)?;
@@ -39,20 +40,34 @@ pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, Whereabou
     graph.require_no_cycle(std::slice::from_ref(&spec.subject))?;
     let mut others = Vec::new();
     for dir in if all.is_empty() { Vec::new() } else { Run::dirs(&caller.home, None)? } {
-        others.extend(Run::unread(&caller.home, dir).ok().filter(|other| other.spec.worktree.origin == graph.root));
+        others.extend(
+            Run::unread(&caller.home, dir)
+                .ok()
+                .filter(|other| other.spec.worktree.origin == graph.root),
+        );
     }
-    all.into_iter().map(|one| graph.locate(&one, run, &mut others).map(|place| (one, place))).collect()
+    all.into_iter()
+        .map(|one| graph.locate(&one, run, &mut others).map(|place| (one, place)))
+        .collect()
 }
 
 impl<'a> Graph<'a> {
     /// Returns the graph of the checkout at `root`.
     pub fn new(caller: &'a Caller, root: &Path) -> Self {
-        Self { caller, root: root.into(), board: None, declared: HashMap::new(), merged: HashMap::new() }
+        Self {
+            caller,
+            root: root.into(),
+            board: None,
+            declared: HashMap::new(),
+            merged: HashMap::new(),
+        }
     }
 
-    /// Lists for each subject what it depends on, but for what is merged already. It refuses a cycle or an unknown name.
+    /// Lists for each subject what it depends on, but for what is merged already. It refuses a
+    /// cycle or an unknown name.
     pub fn open_prerequisites(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<Prerequisite>>> {
-        let declared = subjects.iter().map(|subject| self.declared_by(subject)).collect::<Result<Vec<_>>>()?;
+        let declared =
+            subjects.iter().map(|subject| self.declared_by(subject)).collect::<Result<Vec<_>>>()?;
         self.require_no_cycle(subjects)?;
         // Their runs will show it.
         let among: HashSet<_> = subjects.iter().collect();
@@ -60,7 +75,9 @@ impl<'a> Graph<'a> {
         for all in declared {
             let mut own = Vec::new();
             for one in all {
-                own.extend((among.contains(&one.subject) || !self.is_merged(&one.subject)?).then_some(one));
+                own.extend(
+                    (among.contains(&one.subject) || !self.is_merged(&one.subject)?).then_some(one),
+                );
             }
             open.push(own);
         }
@@ -87,8 +104,14 @@ impl<'a> Graph<'a> {
         Ok(is_merged)
     }
 
-    /// Finds the work of one of `dependent`'s prerequisites, among the repository's `runs` and in git.
-    fn locate(&mut self, one: &Prerequisite, dependent: &Run, runs: &mut [Run]) -> Result<Whereabouts> {
+    /// Finds the work of one of `dependent`'s prerequisites, among the repository's `runs` and in
+    /// git.
+    fn locate(
+        &mut self,
+        one: &Prerequisite,
+        dependent: &Run,
+        runs: &mut [Run],
+    ) -> Result<Whereabouts> {
         let git = dependent.trees(self.caller.repo_programs()?)?.git;
         let target = dependent.state.orders().target.as_deref().unwrap_or("HEAD");
         let (mut found, mut was_merged) = (Whereabouts::Pending, false);
@@ -103,24 +126,30 @@ impl<'a> Graph<'a> {
         for run in runs.iter_mut().filter(|run| run.spec.subject == one.subject) {
             let Ok(()) = run.lock().map(drop) else { continue };
             let state = &run.state;
-            let delivery = if state.ending().is_some() { state.delivery() } else { Delivery::Unfinished };
+            let delivery =
+                if state.ending().is_some() { state.delivery() } else { Delivery::Unfinished };
             let landed = state.merged.as_ref().map_or(&state.range.tip, |landed| &landed.commit);
             match delivery {
-                Delivery::Merged if git.commit(landed)?.is_some() && git.is_ancestor(landed, target)? => {
+                Delivery::Merged
+                    if git.commit(landed)?.is_some() && git.is_ancestor(landed, target)? =>
+                {
                     return Ok(Whereabouts::Merged);
                 }
                 Delivery::Merged => match state.remote_target() {
                     Some((remote, base)) => return upstream(format!("{remote}/{base}"), landed),
                     None => was_merged = true,
                 },
-                Delivery::Verified => found = Whereabouts::Verified(run.worktree().branch, state.range.tip.clone()),
+                Delivery::Verified => {
+                    found = Whereabouts::Verified(run.worktree().branch, state.range.tip.clone())
+                }
                 Delivery::Unfinished => {}
             }
         }
         // A run may have been merged since the files were read.
         (self.board, self.merged) = (None, HashMap::new());
         if let Subject::Ticket { folder, .. } = &one.subject
-            && let Some(done) = self.board()?.0.done_upstream()?.filter(|done| done.folders.contains(folder))
+            && let Some(done) =
+                self.board()?.0.done_upstream()?.filter(|done| done.folders.contains(folder))
         {
             return upstream(done.branch, &done.commit);
         }
@@ -128,8 +157,12 @@ impl<'a> Graph<'a> {
             return Ok(Whereabouts::Merged);
         }
         if was_merged {
-            let cause = format!("it depends on {}, which was merged, but {target} does not have that work", one.name);
-            return Err(Kind::Conflict.error(cause, format!("merge that into {target}, and run this again")));
+            let cause = format!(
+                "it depends on {}, which was merged, but {target} does not have that work",
+                one.name
+            );
+            return Err(Kind::Conflict
+                .error(cause, format!("merge that into {target}, and run this again")));
         }
         Ok(found)
     }
@@ -151,12 +184,17 @@ impl<'a> Graph<'a> {
             return Ok(known.clone());
         }
         let (files, dir) = match subject {
-            Subject::File(file) => (vec![file.clone()], file.parent().unwrap_or(&self.root).to_owned()),
+            Subject::File(file) => {
+                (vec![file.clone()], file.parent().unwrap_or(&self.root).to_owned())
+            }
             Subject::Ticket { board, folder } => {
-                let places = BUCKETS.map(|status| self.root.join(board).join(status.to_string()).join(folder));
+                let places = BUCKETS
+                    .map(|status| self.root.join(board).join(status.to_string()).join(folder));
                 let dir = places.into_iter().rfind(|dir| dir.is_dir());
                 (
-                    dir.iter().flat_map(|dir| [dir.join(ticket::FILE), dir.join(ticket::PLAN)]).collect(),
+                    dir.iter()
+                        .flat_map(|dir| [dir.join(ticket::FILE), dir.join(ticket::PLAN)])
+                        .collect(),
                     self.root.clone(),
                 )
             }
@@ -172,7 +210,12 @@ impl<'a> Graph<'a> {
     }
 
     /// Resolves the names that `owner` gives. A plan's path starts at `dir`, or else at the root.
-    fn resolve_all(&mut self, names: &[String], dir: &Path, owner: &str) -> Result<Vec<Prerequisite>> {
+    fn resolve_all(
+        &mut self,
+        names: &[String],
+        dir: &Path,
+        owner: &str,
+    ) -> Result<Vec<Prerequisite>> {
         let mut all = Vec::new();
         for name in names {
             let subject = match plan_named(name, dir, &self.root) {
@@ -195,19 +238,24 @@ impl<'a> Graph<'a> {
 
     fn name_of(&self, subject: &Subject) -> String {
         match subject {
-            Subject::File(file) => {
-                paths::with_slashes(&file.strip_prefix(&self.root).unwrap_or(file).to_string_lossy()).into()
+            Subject::File(file) => paths::with_slashes(
+                &file.strip_prefix(&self.root).unwrap_or(file).to_string_lossy(),
+            )
+            .into(),
+            Subject::Ticket { folder, .. } => {
+                Id::of_folder(folder).map_or(folder.clone(), |id| id.to_string())
             }
-            Subject::Ticket { folder, .. } => Id::of_folder(folder).map_or(folder.clone(), |id| id.to_string()),
             Subject::Draft { .. } => "the draft".into(),
         }
     }
 
-    /// Follows every chain from these subjects. What is wrong further on is left for that plan's or ticket's own run.
+    /// Follows every chain from these subjects. What is wrong further on is left for that plan's or
+    /// ticket's own run.
     fn require_no_cycle(&mut self, subjects: &[Subject]) -> Result<()> {
         let mut sound = HashSet::new();
         for start in subjects {
-            // Each subject on the way from `start`, with those of its prerequisites that are still to be followed.
+            // Each subject on the way from `start`, with those of its prerequisites that are still
+            // to be followed.
             let mut path = vec![(start.clone(), self.declared_by(start)?)];
             while let Some((subject, rest)) = path.last_mut() {
                 let Some(next) = rest.pop() else {
@@ -219,9 +267,17 @@ impl<'a> Graph<'a> {
                     continue;
                 }
                 if let Some(at) = path.iter().position(|(subject, _)| *subject == next.subject) {
-                    let names = path[at..].iter().map(|(subject, _)| self.name_of(subject)).chain([next.name]);
-                    let cause = format!("`depends_on` has a cycle: {}", Vec::from_iter(names).join(" needs "));
-                    return Err(Kind::Config.error(cause, "take one of those out of its `depends_on`"));
+                    let names = path[at..]
+                        .iter()
+                        .map(|(subject, _)| self.name_of(subject))
+                        .chain([next.name]);
+                    let cause = format!(
+                        "`depends_on` has a cycle: {}",
+                        Vec::from_iter(names).join(" needs ")
+                    );
+                    return Err(
+                        Kind::Config.error(cause, "take one of those out of its `depends_on`")
+                    );
                 }
                 let further = self.declared_by(&next.subject).unwrap_or_default();
                 path.push((next.subject, further));
@@ -232,17 +288,20 @@ impl<'a> Graph<'a> {
 }
 
 fn unknown(name: &str, owner: &str) -> Error {
-    let remedy = "correct its `depends_on`: give a ticket's id, or a plan's path from the plan's own folder";
-    Kind::NotFound.error(format!("{owner} depends on {name}, and there is no such plan or ticket"), remedy)
+    let remedy =
+        "correct its `depends_on`: give a ticket's id, or a plan's path from the plan's own folder";
+    Kind::NotFound
+        .error(format!("{owner} depends on {name}, and there is no such plan or ticket"), remedy)
 }
 
-/// Finds a plan by its path, with or without `.md`. It may have been filed away under `completed`, or be one of GSD's,
-/// which call `01-02-PLAN.md` of any phase `01-02`.
+/// Finds a plan by its path, with or without `.md`. It may have been filed away under `completed`,
+/// or be one of GSD's, which call `01-02-PLAN.md` of any phase `01-02`.
 fn plan_named(name: &str, dir: &Path, root: &Path) -> Option<PathBuf> {
     let usual = [dir.to_owned(), root.to_owned(), dir.join("completed")];
     let usual = usual.into_iter().flat_map(|dir| [dir.join(format!("{name}.md")), dir.join(name)]);
     let usual = usual.filter(|path| path.extension().is_some());
     let phases = || dir.parent().and_then(|parent| files::list(parent).ok()).unwrap_or_default();
-    let of_gsd = std::iter::once_with(phases).flatten().map(|phase| phase.join(format!("{name}-PLAN.md")));
+    let of_gsd =
+        std::iter::once_with(phases).flatten().map(|phase| phase.join(format!("{name}-PLAN.md")));
     usual.chain(of_gsd).find(|path| path.is_file()).and_then(|path| paths::canonical(path).ok())
 }

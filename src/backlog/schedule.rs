@@ -25,7 +25,8 @@ pub enum Stage {
     Running,
     /// A worker that its killed runner has left may still be at work.
     Interrupted,
-    /// It has no approved plan yet. Getting one waits for no prerequisite, so that all questions come first.
+    /// It has no approved plan yet. Getting one waits for no prerequisite, so that all questions
+    /// come first.
     Unprepared,
     #[default]
     Prepared,
@@ -52,7 +53,8 @@ pub enum Verdict {
 
 /// Returns the verdict on each member.
 ///
-/// Among those that are ready, priority decides, and then the longest chain of runs that wait for one.
+/// Among those that are ready, priority decides, and then the longest chain of runs that wait for
+/// one.
 pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
     let order = prerequisites_first(members);
     let mut obstacles = vec![Some("they depend on each other".to_owned()); members.len()];
@@ -85,7 +87,10 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
         (*stage, rank.priority, Reverse(chains[at]), rank.position)
     });
     let running = members.iter().filter(|member| member.stage == Stage::Running).count();
-    ready.into_iter().take(jobs.saturating_sub(running)).for_each(|at| verdicts[at] = Verdict::Starts);
+    ready
+        .into_iter()
+        .take(jobs.saturating_sub(running))
+        .for_each(|at| verdicts[at] = Verdict::Starts);
     verdicts
 }
 
@@ -95,11 +100,14 @@ impl Member {
     }
 
     fn members_needed(&self) -> impl Iterator<Item = usize> {
-        self.needs.iter().filter_map(|(_, need)| if let Need::Member(at) = need { Some(*at) } else { None })
+        self.needs
+            .iter()
+            .filter_map(|(_, need)| if let Need::Member(at) = need { Some(*at) } else { None })
     }
 }
 
-/// Sorts the members' indexes so that each comes after those that it needs. Those in or behind a cycle are left out.
+/// Sorts the members' indexes so that each comes after those that it needs. Those in or behind a
+/// cycle are left out.
 fn prerequisites_first(members: &[Member]) -> Vec<usize> {
     let mut dependents = vec![Vec::new(); members.len()];
     for (at, member) in members.iter().enumerate() {
@@ -158,7 +166,10 @@ mod tests {
     use super::*;
 
     fn needing(others: &[usize]) -> Member {
-        Member { needs: others.iter().map(|at| (at.to_string(), Need::Member(*at))).collect(), ..Member::default() }
+        Member {
+            needs: others.iter().map(|at| (at.to_string(), Need::Member(*at))).collect(),
+            ..Member::default()
+        }
     }
 
     fn at(stage: Stage) -> Member {
@@ -171,7 +182,8 @@ mod tests {
     }
 
     fn words(members: &[Member]) -> Vec<String> {
-        let words = |verdict| if let Verdict::Waits(wait) = verdict { wait.words() } else { String::new() };
+        let words =
+            |verdict| if let Verdict::Waits(wait) = verdict { wait.words() } else { String::new() };
         schedule(members, 1).into_iter().map(words).collect()
     }
 
@@ -185,21 +197,33 @@ mod tests {
     #[test]
     fn priority_decides_and_then_the_longest_chain_and_then_the_order_given() {
         let mut members = [needing(&[]), needing(&[]), needing(&[1]), needing(&[]), needing(&[])];
-        for (member, (priority, position)) in members.iter_mut().zip([(2, 1), (2, 2), (2, 3), (1, 4), (2, 0)]) {
+        for (member, (priority, position)) in
+            members.iter_mut().zip([(2, 1), (2, 2), (2, 3), (1, 4), (2, 0)])
+        {
             member.rank = Rank { priority, position };
         }
-        assert_eq!([1, 2, 3].map(|jobs| starting(&members, jobs)), [vec![3], vec![1, 3], vec![1, 3, 4]]);
+        assert_eq!(
+            [1, 2, 3].map(|jobs| starting(&members, jobs)),
+            [vec![3], vec![1, 3], vec![1, 3, 4]]
+        );
     }
 
     #[test]
     fn a_plan_is_drafted_before_any_work_and_whatever_it_depends_on() {
-        let members = [needing(&[]), Member { stage: Stage::Unprepared, ..needing(&[0]) }, at(Stage::Interrupted)];
+        let members = [
+            needing(&[]),
+            Member { stage: Stage::Unprepared, ..needing(&[0]) },
+            at(Stage::Interrupted),
+        ];
         assert_eq!([1, 2].map(|jobs| starting(&members, jobs)), [vec![2], vec![1, 2]]);
     }
 
     #[test]
     fn an_obstacle_holds_up_only_those_behind_it() {
-        let held = Member { needs: vec![("a".into(), Need::Obstacle("a is rejected".into()))], ..Member::default() };
+        let held = Member {
+            needs: vec![("a".into(), Need::Obstacle("a is rejected".into()))],
+            ..Member::default()
+        };
         let coming = Member { needs: vec![("b".into(), Need::Coming)], ..Member::default() };
         let members = [needing(&[1]), held, coming, needing(&[]), needing(&[5]), needing(&[4])];
         let expected = [
@@ -220,13 +244,27 @@ mod tests {
             let mut streak = Streak::default();
             endings.iter().position(|ending| streak.add(ending))
         };
-        let outage =
-            ["step 1, on pi: 503 down req_1", "review, on pi: 503 down req_2", "step 4, on pi: 503 down req_3"];
+        let outage = [
+            "step 1, on pi: 503 down req_1",
+            "review, on pi: 503 down req_2",
+            "step 4, on pi: 503 down req_3",
+        ];
         let [a, b, c] = outage.map(|message| failed(FailureKind::Api, message));
         assert_eq!(stops_at(&[a.clone(), b.clone(), c.clone()]), Some(2));
         assert_eq!(stops_at(&[a.clone(), b.clone(), Outcome::Completed.into(), c]), None);
-        assert_eq!(stops_at(&[a, b, failed(FailureKind::Api, "step 1, on pi: the prompt is too long")]), None);
-        assert_eq!(stops_at(&["expired", "no key", "signed out"].map(|why| failed(FailureKind::Auth, why))), Some(2));
-        assert_eq!(stops_at(&vec![Ending::with_error(Outcome::Rejected, FailureKind::Contract, "x"); 5]), None);
+        assert_eq!(
+            stops_at(&[a, b, failed(FailureKind::Api, "step 1, on pi: the prompt is too long")]),
+            None
+        );
+        assert_eq!(
+            stops_at(
+                &["expired", "no key", "signed out"].map(|why| failed(FailureKind::Auth, why))
+            ),
+            Some(2)
+        );
+        assert_eq!(
+            stops_at(&vec![Ending::with_error(Outcome::Rejected, FailureKind::Contract, "x"); 5]),
+            None
+        );
     }
 }

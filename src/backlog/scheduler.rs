@@ -1,4 +1,5 @@
-//! The process that starts a batch's runs. It watches every run's summary, asks [`schedule`], and records what that says.
+//! The process that starts a batch's runs. It watches every run's summary, asks [`schedule`], and
+//! records what that says.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -56,7 +57,8 @@ struct Queued {
     host: Option<String>,
 }
 
-/// Is the batch's scheduler with this number, until none of its runs is going or another takes over.
+/// Is the batch's scheduler with this number, until none of its runs is going or another takes
+/// over.
 pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()> {
     let caller = Caller { is_person: true, inherited_access: access, ..Caller::at_shell(None)? };
     let batch = Batch::new(&caller.home, uid);
@@ -66,7 +68,14 @@ pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()>
     let mut live = LiveStates::<Run>::new(&caller.home, Scope::Everything)?;
     let mut changed = live.iter().map(|(run, _)| run.dir.clone()).collect();
     let (runs, merged_without_run) = Default::default();
-    let mut scheduler = Scheduler { batch, caller, runs, merged_without_run, streak: Streak::default(), halt: None };
+    let mut scheduler = Scheduler {
+        batch,
+        caller,
+        runs,
+        merged_without_run,
+        streak: Streak::default(),
+        halt: None,
+    };
     loop {
         if scheduler.catch_up(&live, &changed) || scheduler.members().next().is_none() {
             let gate = scheduler.batch.enter()?;
@@ -90,9 +99,11 @@ impl Scheduler {
         self.runs.iter().filter_map(|(dir, seen)| Some((dir, seen, seen.queued.as_ref()?)))
     }
 
-    /// Returns whether no run of the batch is going, by the journals themselves. News of one may still be on its way.
+    /// Returns whether no run of the batch is going, by the journals themselves. News of one may
+    /// still be on its way.
     fn is_finished(&self) -> Result<bool> {
-        let is_member = |summary: &Summary| summary.is_going() && summary.batch == Some(self.batch.uid);
+        let is_member =
+            |summary: &Summary| summary.is_going() && summary.batch == Some(self.batch.uid);
         Ok(Run::select(&self.caller.home, None, is_member)?.iter().all(Result::is_err))
     }
 
@@ -106,7 +117,8 @@ impl Scheduler {
             }
             has_news = true;
             self.merged_without_run.remove(&run.spec.subject);
-            let is_ours = summary.batch == Some(self.batch.uid) && (summary.is_going() || known.is_some());
+            let is_ours =
+                summary.batch == Some(self.batch.uid) && (summary.is_going() || known.is_some());
             match is_ours.then(|| Run::open(&run.home, run.dir.clone())) {
                 Some(Ok(replayed)) => self.see(&replayed),
                 _ => {
@@ -134,19 +146,25 @@ impl Scheduler {
             Some(_) if state.task_status().is_some() => Stage::Interrupted,
             Some(_) => Stage::Prepared,
         };
-        let queued = (state.ending().is_none() && orders.batch == Some(self.batch.uid)).then(|| Queued {
-            stage,
-            rank: orders.rank,
-            prerequisites: state.prerequisites.clone(),
-            merges: orders.waits_for_merges(state.prerequisites.len()),
-            has_steps_left: state.plan.is_none() || state.next_step().is_some(),
-            wait: state.wait().cloned(),
-            host: orders.placed_on.clone(),
-        });
-        let earlier =
-            self.runs.insert(run.dir.clone(), Seen { spec: run.spec.clone(), summary: Summary::of(state), queued });
-        let was_running = earlier.and_then(|seen| seen.queued).is_some_and(|queued| queued.stage == Stage::Running);
-        if let Some(ending) = state.ending().filter(|ending| was_running && self.streak.add(ending)) {
+        let queued =
+            (state.ending().is_none() && orders.batch == Some(self.batch.uid)).then(|| Queued {
+                stage,
+                rank: orders.rank,
+                prerequisites: state.prerequisites.clone(),
+                merges: orders.waits_for_merges(state.prerequisites.len()),
+                has_steps_left: state.plan.is_none() || state.next_step().is_some(),
+                wait: state.wait().cloned(),
+                host: orders.placed_on.clone(),
+            });
+        let earlier = self.runs.insert(
+            run.dir.clone(),
+            Seen { spec: run.spec.clone(), summary: Summary::of(state), queued },
+        );
+        let was_running = earlier
+            .and_then(|seen| seen.queued)
+            .is_some_and(|queued| queued.stage == Stage::Running);
+        if let Some(ending) = state.ending().filter(|ending| was_running && self.streak.add(ending))
+        {
             self.halt = ending.error.as_ref().map(|error| text::line(&error.message, 1000));
         }
     }
@@ -154,15 +172,20 @@ impl Scheduler {
     /// Starts the runs whose turn has come, and records what the others wait for.
     fn act(&mut self, ledger: &Ledger) -> Result<()> {
         let halt = self.halt.take().map(|cause| {
-            let reason = format!("the batch stopped after {FAILURES_IN_A_ROW} runs in a row had failed alike: {cause}");
+            let reason = format!(
+                "the batch stopped after {FAILURES_IN_A_ROW} runs in a row had failed alike: \
+                 {cause}"
+            );
             Ending::saying(Outcome::Stopped, reason)
         });
-        let budget = ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
+        let budget =
+            ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
         if let Some(ending) = halt.or_else(|| budget?.exhaustion()) {
             self.end_those_that_wait(&ending)?;
         }
         let (dirs, members) = self.graph();
-        let verdicts = Vec::from_iter(dirs.into_iter().zip(schedule(&members, ledger.jobs.unwrap_or(1))));
+        let verdicts =
+            Vec::from_iter(dirs.into_iter().zip(schedule(&members, ledger.jobs.unwrap_or(1))));
         // First, so that no run is seen to be held up by one that has started.
         for (dir, verdict) in &verdicts {
             let known = self.runs.get(dir).and_then(|seen| seen.queued.as_ref()?.wait.as_ref());
@@ -193,7 +216,8 @@ impl Scheduler {
             .map(|(dir, ..)| dir.clone());
         let mut is_told = false;
         for dir in Vec::from_iter(waiting) {
-            let end = |_: &Self, locked: &mut Locked<'_>| locked.record(Event::Ended(ending.clone()));
+            let end =
+                |_: &Self, locked: &mut Locked<'_>| locked.record(Event::Ended(ending.clone()));
             if let Some(run) = self.change(&dir, end)?.filter(|_| !is_told) {
                 is_told = true;
                 run.notify_of_last_line();
@@ -202,8 +226,13 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Has `change` add to a run that is queued, unless that has been stopped or launched anew. Returns the run if it did.
-    fn change(&mut self, dir: &Path, change: impl FnOnce(&Self, &mut Locked<'_>) -> Result<()>) -> Result<Option<Run>> {
+    /// Has `change` add to a run that is queued, unless that has been stopped or launched anew.
+    /// Returns the run if it did.
+    fn change(
+        &mut self,
+        dir: &Path,
+        change: impl FnOnce(&Self, &mut Locked<'_>) -> Result<()>,
+    ) -> Result<Option<Run>> {
         let launches = self.runs.get(dir).map(|seen| seen.summary.launches);
         // If it has been removed, that news is on its way.
         let Ok(mut run) = Run::unread(&self.caller.home, dir.into()) else { return Ok(None) };
@@ -220,19 +249,28 @@ impl Scheduler {
     fn admit(&self, locked: &mut Locked<'_>) -> Result<()> {
         let orders = locked.run.state.orders();
         let kept = orders.placed_on.clone().filter(|host| orders.hosts.contains(host));
-        let host = if orders.hosts.len() > 1 { kept.or(self.emptiest(&orders.hosts)?) } else { None };
+        let host =
+            if orders.hosts.len() > 1 { kept.or(self.emptiest(&orders.hosts)?) } else { None };
         let only_prepares = !locked.run.is_prepared();
         locked.record(Event::Admitted { only_prepares, host, access: self.caller.inherited_access })
     }
 
-    /// Returns the host with the least of our work on it: the batch's runs, and all other workers that have a task.
+    /// Returns the host with the least of our work on it: the batch's runs, and all other workers
+    /// that have a task.
     fn emptiest(&self, hosts: &[String]) -> Result<Option<String>> {
-        let running = Vec::from_iter(self.members().filter(|(.., queued)| queued.stage == Stage::Running));
-        let mut busy = Vec::from_iter(running.iter().filter_map(|(.., queued)| queued.host.clone()));
+        let running =
+            Vec::from_iter(self.members().filter(|(.., queued)| queued.stage == Stage::Running));
+        let mut busy =
+            Vec::from_iter(running.iter().filter_map(|(.., queued)| queued.host.clone()));
         for worker in self.caller.home.workers(None)?.into_iter().flatten() {
-            let is_its =
-                |run: &RunSpec| worker.spec.plan.as_ref() == Some(&run.name) && worker.spec.session == run.session;
-            let remote = worker.spec.remote.as_ref().filter(|_| !running.iter().any(|(_, seen, _)| is_its(&seen.spec)));
+            let is_its = |run: &RunSpec| {
+                worker.spec.plan.as_ref() == Some(&run.name) && worker.spec.session == run.session
+            };
+            let remote = worker
+                .spec
+                .remote
+                .as_ref()
+                .filter(|_| !running.iter().any(|(_, seen, _)| is_its(&seen.spec)));
             let is_busy = |_: &_| worker.state().is_ok_and(|state| !state.open.is_empty());
             busy.extend(remote.filter(is_busy).map(|remote| remote.host.to_string()));
         }
@@ -245,7 +283,10 @@ impl Scheduler {
         let dirs = Vec::from_iter(self.members().map(|(dir, ..)| dir.clone()));
         let mut by_subject = HashMap::<_, Vec<_>>::new();
         for (dir, seen) in &self.runs {
-            by_subject.entry((&seen.spec.worktree.origin, &seen.spec.subject)).or_default().push((dir, seen));
+            by_subject
+                .entry((&seen.spec.worktree.origin, &seen.spec.subject))
+                .or_default()
+                .push((dir, seen));
         }
         let mut members = Vec::new();
         for (_, seen, queued) in self.members() {
@@ -253,13 +294,18 @@ impl Scheduler {
             let mut need = |one: &Prerequisite| match by_subject.get(&(root, &one.subject)) {
                 Some(runs) => need_of(one, runs, queued.merges, &dirs),
                 None => {
-                    let ask_git = || Graph::new(&self.caller, root).is_merged(&one.subject).unwrap_or(false);
-                    let is_merged = *merged_without_run.entry(one.subject.clone()).or_insert_with(ask_git);
-                    (!is_merged).then(|| Need::Obstacle(format!("{} has not been started", one.name)))
+                    let ask_git =
+                        || Graph::new(&self.caller, root).is_merged(&one.subject).unwrap_or(false);
+                    let is_merged =
+                        *merged_without_run.entry(one.subject.clone()).or_insert_with(ask_git);
+                    (!is_merged)
+                        .then(|| Need::Obstacle(format!("{} has not been started", one.name)))
                 }
             };
-            let prerequisites = queued.prerequisites.iter().filter(|_| queued.stage != Stage::Running);
-            let needs = prerequisites.filter_map(|one| Some((one.name.clone(), need(one)?))).collect();
+            let prerequisites =
+                queued.prerequisites.iter().filter(|_| queued.stage != Stage::Running);
+            let needs =
+                prerequisites.filter_map(|one| Some((one.name.clone(), need(one)?))).collect();
             members.push(Member { stage: queued.stage, rank: queued.rank, needs });
         }
         self.merged_without_run = merged_without_run;
@@ -267,8 +313,14 @@ impl Scheduler {
     }
 }
 
-/// Says what stands between a prerequisite's `runs` and its dependent, unless one of them has delivered the work.
-fn need_of(one: &Prerequisite, runs: &[(&PathBuf, &Seen)], must_be_merged: bool, members: &[PathBuf]) -> Option<Need> {
+/// Says what stands between a prerequisite's `runs` and its dependent, unless one of them has
+/// delivered the work.
+fn need_of(
+    one: &Prerequisite,
+    runs: &[(&PathBuf, &Seen)],
+    must_be_merged: bool,
+    members: &[PathBuf],
+) -> Option<Need> {
     let is_in = |Summary { runner, delivery, .. }: &Summary| {
         *runner == Liveness::Gone
             && (*delivery == Delivery::Merged || *delivery == Delivery::Verified && !must_be_merged)
@@ -286,7 +338,9 @@ fn need_of(one: &Prerequisite, runs: &[(&PathBuf, &Seen)], must_be_merged: bool,
         },
         None => "waits for approval".into(),
         Some(Outcome::NeedsInput) => "has a question".into(),
-        Some(Outcome::Completed) if summary.delivery == Delivery::Verified => "is not merged".into(),
+        Some(Outcome::Completed) if summary.delivery == Delivery::Verified => {
+            "is not merged".into()
+        }
         Some(Outcome::Completed) => "has no verified work".into(),
         Some(outcome) => format!("ended as {outcome}"),
     };

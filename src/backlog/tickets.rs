@@ -67,8 +67,9 @@ impl RunTickets {
         let (tickets, errors) = board.read()?;
         let run_of = |ticket: &Ticket| {
             let subject = board.subject_of(ticket);
-            let run =
-                known.iter().find(|run| run.spec.subject == subject && run.spec.worktree.origin == board.git.root());
+            let run = known.iter().find(|run| {
+                run.spec.subject == subject && run.spec.worktree.origin == board.git.root()
+            });
             run.and_then(|run| run.clone().summary().ok())
         };
         // A kill may have come between a ticket's last move and the end of its run.
@@ -81,7 +82,9 @@ impl RunTickets {
                             && !run.is_watched
                             && ticket.status == Status::Review
                     }
-                    Delivery::Unfinished => ticket.status == Status::Review || run.outcome == Some(Outcome::Crashed),
+                    Delivery::Unfinished => {
+                        ticket.status == Status::Review || run.outcome == Some(Outcome::Crashed)
+                    }
                 })
         };
         let find = |id| board.find_among(&tickets, &errors, id);
@@ -89,11 +92,13 @@ impl RunTickets {
             Which::Next => {
                 let mut graph = Graph::new(cx.caller, board.git.root());
                 let is_ready = |ticket: &&Ticket| {
-                    let is_rejected = run_of(ticket).is_some_and(|run| run.outcome == Some(Outcome::Rejected));
+                    let is_rejected =
+                        run_of(ticket).is_some_and(|run| run.outcome == Some(Outcome::Rejected));
                     let open = graph.open_prerequisites(&[board.subject_of(ticket)]);
                     !is_rejected && open.is_ok_and(|open| open.concat().is_empty())
                 };
-                let ready = tickets.iter().filter(|ticket| ticket.status < Status::Review).find(is_ready);
+                let ready =
+                    tickets.iter().filter(|ticket| ticket.status < Status::Review).find(is_ready);
                 Ok(vec![find(ready.map(|ticket| ticket.id))?])
             }
             Which::Named(ids) => {
@@ -102,7 +107,8 @@ impl RunTickets {
                     let ticket = find(Some(*id))?;
                     let is_done = ticket.status == Status::Done;
                     if is_done && ids.len() == 1 {
-                        return Err(Kind::Conflict.error(format!("{id} is done"), "`ticket new` writes another"));
+                        return Err(Kind::Conflict
+                            .error(format!("{id} is done"), "`ticket new` writes another"));
                     } else if is_done && !has_work(&ticket) {
                         cx.tell(Update::Note(format!("{id} is done")))?;
                     } else if named.iter().all(|earlier| earlier.id != *id) {
@@ -113,14 +119,21 @@ impl RunTickets {
             }
             Which::All => {
                 errors.iter().try_for_each(|error| cx.tell(Update::Failed(error.clone())))?;
-                let open =
-                    tickets.iter().filter(|ticket| has_work(ticket)).filter_map(|ticket| find(Some(ticket.id)).ok());
+                let open = tickets
+                    .iter()
+                    .filter(|ticket| has_work(ticket))
+                    .filter_map(|ticket| find(Some(ticket.id)).ok());
                 let mut open = Vec::from_iter(open);
                 let mut unread = Vec::new();
-                open.retain(|ticket| issues::require_read(board, ticket).map_err(|error| unread.push(error)).is_ok());
+                open.retain(|ticket| {
+                    issues::require_read(board, ticket).map_err(|error| unread.push(error)).is_ok()
+                });
                 unread.into_iter().try_for_each(|error| cx.tell(Update::Failed(error)))?;
                 if open.is_empty() {
-                    cx.tell(Update::Note(format!("no ticket is waiting in {}", board.dir.display())))?;
+                    cx.tell(Update::Note(format!(
+                        "no ticket is waiting in {}",
+                        board.dir.display()
+                    )))?;
                 }
                 Ok(open)
             }

@@ -8,9 +8,8 @@ use crate::workers::amend::Amendment;
 
 /// Change a worker's allowed paths, checks or fix rounds; what you give replaces what was there
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  multi-harness amend fix --allow 'src/**' --allow Cargo.toml --reason \"It needs a dependency.\""
-)]
+#[command(after_help = "Example:\n  multi-harness amend fix --allow 'src/**' --allow Cargo.toml \
+                        --reason \"It needs a dependency.\"")]
 pub struct Amend {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
@@ -39,6 +38,7 @@ impl Amend {
             reason: self.reason,
         };
         let contract = cx.call(control::Amend(amendment)).await?;
-        cx.out.done(&contract, &format!("the contract of {name} is at version {}", contract.version))
+        cx.out
+            .done(&contract, &format!("the contract of {name} is at version {}", contract.version))
     }
 }

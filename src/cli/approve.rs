@@ -8,7 +8,8 @@ use crate::plans::report::RunReport;
 use crate::plans::verbs::approve::require_person;
 use crate::requests::plans::GetProposal;
 
-/// Show a plan that waits, or what holds a run up, ask, and go on with exactly that; for a person at a terminal
+/// Show a plan that waits, or what holds a run up, ask, and go on with exactly that; for a person
+/// at a terminal
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness approve retries")]
 pub struct Approve {
@@ -24,7 +25,8 @@ impl Approve {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         require_person(&cx.caller, &self.run.worker)?;
         if !stdin().is_terminal() {
-            return Err(Kind::Refused.error("`approve` needs a terminal", "run it in one, where it can ask you"));
+            return Err(Kind::Refused
+                .error("`approve` needs a terminal", "run it in one, where it can ask you"));
         }
         match ask(cx, self.run).await? {
             Some(started) => foreground::attend(cx, async { Ok(vec![started]) }, self.detach).await,
@@ -39,8 +41,10 @@ pub async fn ask(cx: &Shell, run: Target) -> Result<Option<RunReport>> {
     cx.out.say(&format!("{}\n", proposal.shown()));
     if !cx.confirms(proposal.question()).await? {
         let who = if proposal.points.is_empty() { "a drafter" } else { "a worker" };
-        cx.out
-            .say(&format!("Nothing was started. `multi-harness send {}` asks {who} for changes.", proposal.run.worker));
+        cx.out.say(&format!(
+            "Nothing was started. `multi-harness send {}` asks {who} for changes.",
+            proposal.run.worker
+        ));
         return Ok(None);
     }
     proposal.approve(&cx.caller, cx.caller.describe()).map(Some)

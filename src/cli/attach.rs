@@ -42,6 +42,7 @@ pub async fn attach(cx: &Shell, worker: Target) -> Result<Target> {
         .at_terminal(&["attach", &name])?
         .status()
         .doing(format_args!("reach {host}"))?;
-    let failed = Kind::Launch.error(format!("attaching on {host} ended with {status}"), "run `attach` at a terminal");
+    let failed = Kind::Launch
+        .error(format!("attaching on {host} ended with {status}"), "run `attach` at a terminal");
     if status.success() { Ok(target) } else { Err(failed) }
 }

@@ -21,7 +21,8 @@ pub struct Attest {
 
 impl Attest {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let found = cx.call(record::Attest { scope: self.subject.scope(), expect: self.expect }).await?;
+        let found =
+            cx.call(record::Attest { scope: self.subject.scope(), expect: self.expect }).await?;
         if cx.out.json {
             cx.out.json_line(&found)?;
         } else if found.intact {
@@ -29,25 +30,42 @@ impl Attest {
             cx.out.say(&assurance(&found));
         } else {
             for altered in found.altered.iter().take(MAX_NAMED) {
-                let entry = altered.entry.map(|entry| format!(", entry {entry}")).unwrap_or_default();
-                cx.out.say(&format!("altered: {}{entry}: {}", altered.path.display(), altered.problem));
+                let entry =
+                    altered.entry.map(|entry| format!(", entry {entry}")).unwrap_or_default();
+                cx.out.say(&format!(
+                    "altered: {}{entry}: {}",
+                    altered.path.display(),
+                    altered.problem
+                ));
             }
             if found.altered.len() > MAX_NAMED {
-                cx.out.say(&format!("and {} more, which `--json` lists", found.altered.len() - MAX_NAMED));
+                cx.out.say(&format!(
+                    "and {} more, which `--json` lists",
+                    found.altered.len() - MAX_NAMED
+                ));
             }
-            cx.out.say("hint: do not rely on the record from there on; compare it with git's history or a backup");
+            cx.out.say(
+                "hint: do not rely on the record from there on; compare it with git's history or \
+                 a backup",
+            );
         }
         Ok(if found.intact { Exit::Done } else { Exit::Failed })
     }
 }
 
 fn assurance(found: &Attestation) -> String {
-    let mut words =
-        format!("intact: {} in {}", text::count(found.entries, "line"), text::count(found.journals, "journal"));
-    words.extend(found.added.map(|added| format!(", {added} of them added since the expected digest")));
+    let mut words = format!(
+        "intact: {} in {}",
+        text::count(found.entries, "line"),
+        text::count(found.journals, "journal")
+    );
+    words.extend(
+        found.added.map(|added| format!(", {added} of them added since the expected digest")),
+    );
     if found.unchained > 0 {
         words += &format!(
-            "\nnote: {} of them have no hash, as an earlier release writes none; only `--expect` finds a change in those",
+            "\nnote: {} of them have no hash, as an earlier release writes none; only `--expect` \
+             finds a change in those",
             found.unchained
         );
     }

@@ -16,7 +16,8 @@ pub struct Close {
 
 impl Close {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let print = |worker: WorkerReport| cx.out.done(&worker, &format!("{} is closed", worker.name));
+        let print =
+            |worker: WorkerReport| cx.out.done(&worker, &format!("{} is closed", worker.name));
         let closed = cx.call(control::Close { workers: self.workers }).await?;
         Ok(cx.out.worst(closed.into_iter().map(|closed| print(closed?.into_worker()?))))
     }

@@ -22,7 +22,13 @@ impl Completions {
         let mut script = Vec::new();
         if let Some(shell) = Shells::builtins().completer(&self.shell) {
             shell
-                .write_registration(VARIABLE, "multi-harness", "multi-harness", "multi-harness", &mut script)
+                .write_registration(
+                    VARIABLE,
+                    "multi-harness",
+                    "multi-harness",
+                    "multi-harness",
+                    &mut script,
+                )
                 .doing("write the script")?;
         }
         let script = String::from_utf8_lossy(&script);
@@ -38,7 +44,11 @@ pub fn workers() -> ArgValueCandidates {
         let Ok(caller) = Caller::at_shell(None) else { return Vec::new() };
         let workers = caller.home.workers(None).into_iter().flatten().flatten();
         let name = |worker: crate::store::Worker| {
-            if worker.spec.session == caller.session { worker.spec.name.to_string() } else { worker.spec.full_name() }
+            if worker.spec.session == caller.session {
+                worker.spec.name.to_string()
+            } else {
+                worker.spec.full_name()
+            }
         };
         let runs = crate::plans::verbs::start::known_runs(&caller).unwrap_or_default();
         let of_runs = runs.iter().map(|run| run.spec.name.to_string());

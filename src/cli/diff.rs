@@ -36,9 +36,15 @@ impl Diff {
         let mut options = DiffOptions { stat: self.stat, paths: Vec::new() };
         if !self.paths.is_empty() {
             let cwd = paths::canonical(cwd()?).doing("find this directory")?;
-            // As in git, they start at this directory. Outside a repository, they start at the work's root.
-            let root = Git::of_repository(&cwd, programs()?).map_or(cwd.clone(), |git| git.root().into());
-            options.paths = self.paths.iter().map(|path| from_root(&root, &cwd.join(path))).collect::<Result<_>>()?;
+            // As in git, they start at this directory. Outside a repository, they start at the
+            // work's root.
+            let root =
+                Git::of_repository(&cwd, programs()?).map_or(cwd.clone(), |git| git.root().into());
+            options.paths = self
+                .paths
+                .iter()
+                .map(|path| from_root(&root, &cwd.join(path)))
+                .collect::<Result<_>>()?;
         }
         let diff = cx.call(look::Diff { worker: self.worker, step: self.step, options }).await?;
         if cx.out.json {
@@ -58,6 +64,12 @@ fn from_root(root: &Path, path: &Path) -> Result<String> {
     for part in path.components() {
         if part == Component::ParentDir { _ = resolved.pop() } else { resolved.push(part) }
     }
-    let outside = |_| Kind::Usage.error(format!("{} is outside the repository", path.display()), "name a path in it");
-    resolved.strip_prefix(root).map(|path| if path == "" { ".".into() } else { slashed(path) }).map_err(outside)
+    let outside = |_| {
+        Kind::Usage
+            .error(format!("{} is outside the repository", path.display()), "name a path in it")
+    };
+    resolved
+        .strip_prefix(root)
+        .map(|path| if path == "" { ".".into() } else { slashed(path) })
+        .map_err(outside)
 }

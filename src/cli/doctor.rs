@@ -15,10 +15,23 @@ impl Doctor {
         let findings = cx.call(doctor::Doctor {}).await?;
         let mut rows = Vec::new();
         for finding in &findings {
-            rows.push([finding.level.to_string(), finding.subject.clone(), finding.message.clone()]);
-            rows.extend(finding.remedy.as_ref().map(|remedy| [String::new(), String::new(), format!("-> {remedy}")]));
+            rows.push([
+                finding.level.to_string(),
+                finding.subject.clone(),
+                finding.message.clone(),
+            ]);
+            rows.extend(
+                finding
+                    .remedy
+                    .as_ref()
+                    .map(|remedy| [String::new(), String::new(), format!("-> {remedy}")]),
+            );
         }
         cx.out.show(&json!({"findings": findings}), &table(rows))?;
-        Ok(if findings.iter().any(|finding| finding.level == Level::Problem) { Exit::Failed } else { Exit::Done })
+        Ok(if findings.iter().any(|finding| finding.level == Level::Problem) {
+            Exit::Failed
+        } else {
+            Exit::Done
+        })
     }
 }

@@ -33,7 +33,8 @@ impl WorkerFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Contract", about = None, long_about = None)]
 pub struct ContractFlags {
-    /// A TOML file with allow, forbid, forbid_commands, checks, fix_rounds, setup, teardown and check_timeout
+    /// A TOML file with allow, forbid, forbid_commands, checks, fix_rounds, setup, teardown and
+    /// check_timeout
     #[arg(id = "contract", long = "contract", value_name = "FILE")]
     file: Option<std::path::PathBuf>,
     #[command(flatten)]
@@ -51,7 +52,8 @@ pub struct ContractFlags {
 #[command(mut_arg("from", |flag| flag.help("Start the branch at this commit, or at a worker's verified work")))]
 #[command(mut_arg("fix_rounds", |flag| flag.help("How often a step, or the review's findings, go back [default: 2]")))]
 pub struct PlanFlags {
-    /// The harness that does the work [default: the role's, the one that the run had, or as in [plans]]
+    /// The harness that does the work [default: the role's, the one that the run had, or as in
+    /// [plans]]
     #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
     harness: Option<Harness>,
     #[command(flatten)]
@@ -65,7 +67,12 @@ pub struct PlanFlags {
 
 impl PlanFlags {
     pub fn asked(self) -> Result<Asked> {
-        Ok(Asked { harness: self.harness, options: self.options.0, wanted: self.worker.wanted()?, ..Asked::default() })
+        Ok(Asked {
+            harness: self.harness,
+            options: self.options.0,
+            wanted: self.worker.wanted()?,
+            ..Asked::default()
+        })
     }
 }
 
@@ -103,14 +110,20 @@ pub struct ReaderFlags {
 
 impl ReaderFlags {
     pub fn readers(self) -> Readers {
-        let options = WorkerOptions { model: self.model.map(PerHarness::Same), ..WorkerOptions::default() };
+        let options =
+            WorkerOptions { model: self.model.map(PerHarness::Same), ..WorkerOptions::default() };
         Readers { harness: Some(self.harness), options }
     }
 }
 
 impl ContractFlags {
     pub fn terms(self) -> Result<Terms> {
-        Ok(self.terms.0.or(self.file.as_deref().map(Terms::from_file).transpose()?.unwrap_or_default()))
+        Ok(self.terms.0.or(self
+            .file
+            .as_deref()
+            .map(Terms::from_file)
+            .transpose()?
+            .unwrap_or_default()))
     }
 }
 
@@ -119,8 +132,10 @@ pub struct EveryHost(pub Vec<String>);
 
 impl EveryHost {
     pub fn let_repeat(flag: Arg) -> Arg {
-        flag.action(ArgAction::Append)
-            .help("Run its workers on another machine; repeat it, and each run goes to the one with the most room")
+        flag.action(ArgAction::Append).help(
+            "Run its workers on another machine; repeat it, and each run goes to the one with the \
+             most room",
+        )
     }
 }
 
@@ -169,11 +184,15 @@ impl<T: OptionSet> clap::FromArgMatches for Flags<T> {
         for option in T::DECLARED.iter().filter(|option| option.flag().is_some()) {
             let value = match option.shape {
                 Shape::Switch => Some(matches.get_flag(option.key).into()),
-                Shape::List => matches.get_many::<Value>(option.key).map(|values| values.cloned().collect()),
+                Shape::List => {
+                    matches.get_many::<Value>(option.key).map(|values| values.cloned().collect())
+                }
                 _ => matches.get_one::<Value>(option.key).cloned(),
             };
             if let Some(value) = value {
-                self.0.set(option.key, value).map_err(|error| clap::Error::raw(ErrorKind::InvalidValue, error))?;
+                self.0
+                    .set(option.key, value)
+                    .map_err(|error| clap::Error::raw(ErrorKind::InvalidValue, error))?;
             }
         }
         Ok(())
@@ -189,14 +208,18 @@ fn flag(option: &Declaration) -> Option<Arg> {
         Shape::Text => flag.value_parser(text()),
         Shape::Path => flag.value_parser(text()).value_hint(ValueHint::AnyPath),
         // Arguments for another program look like our own flags.
-        Shape::List => flag.value_parser(text()).action(ArgAction::Append).allow_hyphen_values(value_name == "ARG"),
+        Shape::List => flag
+            .value_parser(text())
+            .action(ArgAction::Append)
+            .allow_hyphen_values(value_name == "ARG"),
         Shape::Count => flag.value_parser(clap::value_parser!(u32).map(Value::from)),
         Shape::Amount => flag.value_parser(amount),
-        Shape::Duration => {
-            flag.value_parser(|text: &str| humantime::parse_duration(text).map(|time| json!(TimeSpan(time))))
-        }
+        Shape::Duration => flag.value_parser(|text: &str| {
+            humantime::parse_duration(text).map(|time| json!(TimeSpan(time)))
+        }),
         Shape::OneOf(choices) => {
-            let values = choices.iter().map(|choice| PossibleValue::new(choice.name).help(choice.help));
+            let values =
+                choices.iter().map(|choice| PossibleValue::new(choice.name).help(choice.help));
             flag.value_parser(PossibleValuesParser::new(values).map(Value::from))
         }
     };
@@ -204,5 +227,9 @@ fn flag(option: &Declaration) -> Option<Arg> {
 }
 
 fn amount(text: &str) -> Result<Value, &'static str> {
-    text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number).ok_or("it is not a number")
+    text.parse()
+        .ok()
+        .and_then(serde_json::Number::from_f64)
+        .map(Value::Number)
+        .ok_or("it is not a number")
 }

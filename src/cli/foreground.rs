@@ -21,11 +21,17 @@ use crate::workers::Update;
 use crate::workers::send::SendTask;
 
 /// Starts runs, and stays with them unless it `detaches`.
-pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport>>>, detaches: bool) -> Result<Exit> {
+pub async fn attend(
+    cx: &Shell,
+    start: impl Future<Output = Result<Vec<RunReport>>>,
+    detaches: bool,
+) -> Result<Exit> {
     let mut foreground = Foreground::new(cx)?;
     let started = start.await?;
     if detaches {
-        started.iter().try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
+        started
+            .iter()
+            .try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
         return Ok(Exit::Done);
     }
     Ok(match foreground.stay(started.iter().map(RunReport::target).collect(), false).await? {
@@ -34,9 +40,14 @@ pub async fn attend(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport
     })
 }
 
-/// Starts runs and stays with them. It asks all their questions first, and then shows each plan for approval, so that no
-/// step takes the job that a draft needs. With `approves`, a plan that follows an answer is approved unseen.
-pub async fn converse(cx: &Shell, start: impl Future<Output = Result<Vec<RunReport>>>, approves: bool) -> Result<Exit> {
+/// Starts runs and stays with them. It asks all their questions first, and then shows each plan for
+/// approval, so that no step takes the job that a draft needs. With `approves`, a plan that follows
+/// an answer is approved unseen.
+pub async fn converse(
+    cx: &Shell,
+    start: impl Future<Output = Result<Vec<RunReport>>>,
+    approves: bool,
+) -> Result<Exit> {
     let mut foreground = Foreground::new(cx)?;
     let mut open = Vec::from_iter(start.await?.iter().map(RunReport::target));
     let (is_one_of_many, mut put_off) = (open.len() > 1, Vec::new());
@@ -48,8 +59,11 @@ pub async fn converse(cx: &Shell, start: impl Future<Output = Result<Vec<RunRepo
             }
             Stay::Left => return Ok(Exit::StillOpen),
         };
-        let (questions, plans): (Vec<_>, Vec<_>) =
-            reports.into_iter().flatten().filter(RunReport::asks).partition(|run| run.outcome.is_some());
+        let (questions, plans): (Vec<_>, Vec<_>) = reports
+            .into_iter()
+            .flatten()
+            .filter(RunReport::asks)
+            .partition(|run| run.outcome.is_some());
         for run in if questions.is_empty() { plans } else { questions } {
             if is_one_of_many {
                 cx.out.say(&format!("\n== {} ==", run.plan));
@@ -78,7 +92,8 @@ async fn ask(cx: &Shell, run: &RunReport, approves: bool) -> Result<bool> {
         return Ok(approve::ask(cx, run.target()).await?.is_some());
     }
     let question = run.summary.as_deref().unwrap_or_default();
-    let advice = cx.ask(&format!("\n{question}\n\nYour answer, or nothing to give it later:")).await?;
+    let advice =
+        cx.ask(&format!("\n{question}\n\nYour answer, or nothing to give it later:")).await?;
     if advice.is_empty() {
         return Ok(false);
     }
@@ -103,17 +118,24 @@ enum Stay {
 
 impl<'a> Foreground<'a> {
     fn new(cx: &'a Shell) -> Result<Self> {
-        Ok(Self { cx, terminations: Terminations::catch().doing("handle signals")?, shown: RefCell::default() })
+        Ok(Self {
+            cx,
+            terminations: Terminations::catch().doing("handle signals")?,
+            shown: RefCell::default(),
+        })
     }
 
-    /// Shows the runs until they are at rest, or with `can_ask` until they have something to ask. Then it rings.
+    /// Shows the runs until they are at rest, or with `can_ask` until they have something to ask.
+    /// Then it rings.
     async fn stay(&mut self, runs: Vec<Target>, can_ask: bool) -> Result<Stay> {
         let Self { cx, terminations, shown } = self;
         let (lines, earlier) = (StoryLines::new(cx.out), shown.borrow().clone());
         let show = |mut update: Update| {
             if let Update::Story(story) = &mut update {
                 shown.borrow_mut().insert(story.plan.to_string(), story.at);
-                story.words.take_if(|_| earlier.get(story.plan.as_str()).is_some_and(|last| story.at <= *last));
+                story.words.take_if(|_| {
+                    earlier.get(story.plan.as_str()).is_some_and(|last| story.at <= *last)
+                });
                 if story.words.is_some() && story.event["attention"].is_object() {
                     cx.out.ring();
                 }
@@ -139,6 +161,8 @@ impl<'a> Foreground<'a> {
             return Ok(Stay::Left);
         }
         let stopped = self.cx.call(Stop::now(runs)).await?;
-        Ok(Stay::Stopped(stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect()))
+        Ok(Stay::Stopped(
+            stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect(),
+        ))
     }
 }

@@ -9,7 +9,9 @@ use crate::requests::record;
 
 /// Print a brief from which another worker can take over, built from the record with no model
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  multi-harness handoff fix | multi-harness spawn fix2 -H claude")]
+#[command(
+    after_help = "Example:\n  multi-harness handoff fix | multi-harness spawn fix2 -H claude"
+)]
 pub struct Handoff {
     /// A worker or a plan run [default: this session]
     #[arg(value_name = "NAME", add = super::completions::workers())]

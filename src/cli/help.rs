@@ -17,12 +17,18 @@ pub fn grouped() -> Command {
     let mut cli = super::Cli::command();
     cli.build();
     let line = |name: &str| {
-        format!("  {name:<13}{}\n", cli.find_subcommand(name).and_then(Command::get_about).cloned().unwrap_or_default())
+        format!(
+            "  {name:<13}{}\n",
+            cli.find_subcommand(name).and_then(Command::get_about).cloned().unwrap_or_default()
+        )
     };
-    let group =
-        |(title, names): (&str, &str)| format!("{title}:\n{}\n", names.split(' ').map(line).collect::<String>());
-    let template =
-        format!("{{about}}\n\nUsage: {{usage}}\n\n{}Options:\n{{options}}{{after-help}}", GROUPS.map(group).concat());
+    let group = |(title, names): (&str, &str)| {
+        format!("{title}:\n{}\n", names.split(' ').map(line).collect::<String>())
+    };
+    let template = format!(
+        "{{about}}\n\nUsage: {{usage}}\n\n{}Options:\n{{options}}{{after-help}}",
+        GROUPS.map(group).concat()
+    );
     cli.help_template(template)
 }
 
@@ -30,8 +36,11 @@ pub fn grouped() -> Command {
 fn every_command_is_in_one_group_and_says_what_it_does() {
     let cli = grouped();
     let mut listed: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
-    let described = cli.get_subcommands().filter(|command| !command.is_hide_set() && command.get_about().is_some());
-    let mut offered: Vec<_> = described.map(Command::get_name).filter(|name| *name != "help").collect();
+    let described = cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set() && command.get_about().is_some());
+    let mut offered: Vec<_> =
+        described.map(Command::get_name).filter(|name| *name != "help").collect();
     listed.sort_unstable();
     offered.sort_unstable();
     assert_eq!(listed, offered);

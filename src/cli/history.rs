@@ -21,23 +21,34 @@ pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit
         Update::Work(worker, Work { at, task, kind, text }) => {
             let time = humantime::format_rfc3339_millis(at).to_string();
             let json = json!({"at": time, "worker": worker, "event": "work", "task": task, "kind": kind, "text": text});
-            cx.out.show(&json, &line(at, &format!("{worker}.{task}"), &format!("{kind}: {text}"))).map(drop)
+            cx.out
+                .show(&json, &line(at, &format!("{worker}.{task}"), &format!("{kind}: {text}")))
+                .map(drop)
         }
         Update::Output(name, text) => {
             let at = SystemTime::now();
             let time = humantime::format_rfc3339_millis(at).to_string();
             let json = json!({"at": time, "name": name, "event": "output", "text": text});
-            cx.out.show(&json, &format!("{}  {name}  | {text}", humantime::format_rfc3339_seconds(at))).map(drop)
+            cx.out
+                .show(
+                    &json,
+                    &format!("{}  {name}  | {text}", humantime::format_rfc3339_seconds(at)),
+                )
+                .map(drop)
         }
         Update::Story(story) if cx.out.json => {
             let head = json!({"at": humantime::format_rfc3339_millis(story.at).to_string(), "plan": story.plan});
             cx.out.json_line(
-                &[head, story.event].iter().filter_map(Value::as_object).flat_map(Clone::clone).collect::<Value>(),
+                &[head, story.event]
+                    .iter()
+                    .filter_map(Value::as_object)
+                    .flat_map(Clone::clone)
+                    .collect::<Value>(),
             )
         }
-        Update::Story(story) => {
-            story.words.map_or(Ok(()), |words| cx.out.line(&line(story.at, story.plan.as_str(), &words)))
-        }
+        Update::Story(story) => story
+            .words
+            .map_or(Ok(()), |words| cx.out.line(&line(story.at, story.plan.as_str(), &words))),
         _ => Ok(()),
     };
     cx.call_with(request, print, std::future::pending()).await.map(|()| Exit::Done)
@@ -54,7 +65,8 @@ fn as_json(entry: &Entry) -> Value {
 
 fn as_words(entry: &Entry) -> String {
     let (task, what) = describe(&entry.event);
-    let subject = task.map_or_else(|| entry.worker.to_string(), |task| format!("{}.{task}", entry.worker));
+    let subject =
+        task.map_or_else(|| entry.worker.to_string(), |task| format!("{}.{task}", entry.worker));
     line(entry.at, &subject, &what)
 }
 
@@ -66,7 +78,9 @@ fn line(at: SystemTime, subject: &str, what: &str) -> String {
 fn describe(event: &Event) -> (Option<&u32>, String) {
     match event {
         Event::Launching { run } => (None, format!("launching run {run}")),
-        Event::Supervised { supervisor_pid, pane: None } => (None, format!("supervisor {supervisor_pid}")),
+        Event::Supervised { supervisor_pid, pane: None } => {
+            (None, format!("supervisor {supervisor_pid}"))
+        }
         Event::Supervised { supervisor_pid, pane: Some(pane) } => {
             (None, format!("supervisor {supervisor_pid} in pane {}", pane.id))
         }
@@ -76,11 +90,18 @@ fn describe(event: &Event) -> (Option<&u32>, String) {
         Event::Conversation { id } => (None, format!("conversation {id}")),
         Event::Queued { task, prompt, .. } => (Some(task), format!("queued: {}", excerpt(prompt))),
         Event::Accepted { task } => (Some(task), "accepted".into()),
-        Event::Activity { task, activity } => (Some(task), activity.clone().unwrap_or("running".into())),
-        Event::Attention { task, attention } | Event::Limited { task, attention } => match attention {
-            Some(held) => (Some(task), format!("{}{}: {}", held.kind, brief::until(held.resets_at), held.message)),
-            None => (Some(task), "goes on".into()),
-        },
+        Event::Activity { task, activity } => {
+            (Some(task), activity.clone().unwrap_or("running".into()))
+        }
+        Event::Attention { task, attention } | Event::Limited { task, attention } => {
+            match attention {
+                Some(held) => (
+                    Some(task),
+                    format!("{}{}: {}", held.kind, brief::until(held.resets_at), held.message),
+                ),
+                None => (Some(task), "goes on".into()),
+            }
+        }
         Event::Used { task, usage } => (Some(task), format!("has used {} tokens", tokens(usage))),
         Event::SetUp => (None, "set up".into()),
         Event::Overdue { task } => (Some(task), "overdue".into()),
@@ -93,7 +114,9 @@ fn describe(event: &Event) -> (Option<&u32>, String) {
         Event::Down { rest } => (None, rest.to_string()),
         Event::Merged(merge) => (None, format!("merged as {:.10}", merge.result)),
         Event::Entrusted { host, .. } => (None, format!("handed to {host}")),
-        Event::Reach { trouble } => (None, trouble.clone().unwrap_or("its host is in reach again".into())),
+        Event::Reach { trouble } => {
+            (None, trouble.clone().unwrap_or("its host is in reach again".into()))
+        }
         Event::GoneFromHost => (None, "gone from its host".into()),
         Event::Unknown => (None, "an event of a later version".into()),
     }

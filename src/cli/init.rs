@@ -12,7 +12,8 @@ use crate::workers::init::{self, Proposal, ProposeInit};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness init -H claude")]
 pub struct Init {
-    /// The harness that does the work [default: the one in the settings, else the first that is installed]
+    /// The harness that does the work [default: the one in the settings, else the first that is
+    /// installed]
     #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
     harness: Option<Harness>,
     /// Run, write and trust them without asking
@@ -33,32 +34,52 @@ impl Init {
             "file": approved.file, "harness": harness, "review": review,
             "setup": setup, "checks": checks.clone().unwrap_or_default(), "teardown": teardown,
         });
-        let (file, has_checks) = (approved.file.display().to_string(), checks.iter().flatten().count() > 0);
+        let (file, has_checks) =
+            (approved.file.display().to_string(), checks.iter().flatten().count() > 0);
         let failure = cx.call(init::Init { approved }).await?;
         written["failure"] = json!(failure);
         let again = "and run `multi-harness init` again";
         let words = match &failure {
             Some(failure) => format!(
-                "{failure}\n{file} is written and trusted, but a plan would fail in the same way. Correct the cause or the command, {again}."
+                "{failure}\n{file} is written and trusted, but a plan would fail in the same way. \
+                 Correct the cause or the command, {again}."
             ),
-            None if has_checks => format!("The checks pass. {file} is written and trusted; commit it."),
+            None if has_checks => {
+                format!("The checks pass. {file} is written and trusted; commit it.")
+            }
             None => format!(
-                "{file} is written and trusted, with no check. Add `checks = [\"COMMAND\"]` under [plans], {again}."
+                "{file} is written and trusted, with no check. Add `checks = [\"COMMAND\"]` under \
+                 [plans], {again}."
             ),
         };
-        cx.out.done(&written, &words).map(|done| if failure.is_some() { Exit::NotCompleted } else { done })
+        cx.out
+            .done(&written, &words)
+            .map(|done| if failure.is_some() { Exit::NotCompleted } else { done })
     }
 }
 
 fn shown(Proposal { file, defaults, other_files, is_confined, .. }: &Proposal) -> String {
     let Commands { setup, checks, teardown, .. } = &defaults.commands;
-    let single = |key: &'static str, value: &Option<String>| value.clone().map(|value| (key, value));
-    let rows = [single("harness", &defaults.harness), single("review", &defaults.review), single("setup", setup)];
-    let rows = rows.into_iter().flatten().chain(checks.iter().flatten().map(|check| ("check", check.clone())));
+    let single =
+        |key: &'static str, value: &Option<String>| value.clone().map(|value| (key, value));
+    let rows = [
+        single("harness", &defaults.harness),
+        single("review", &defaults.review),
+        single("setup", setup),
+    ];
+    let rows = rows
+        .into_iter()
+        .flatten()
+        .chain(checks.iter().flatten().map(|check| ("check", check.clone())));
     let rows = rows.chain(single("teardown", teardown));
-    let rows = rows.chain(other_files.iter().map(|path| ("also trusts", path.display().to_string())));
+    let rows =
+        rows.chain(other_files.iter().map(|path| ("also trusts", path.display().to_string())));
     let place = if *is_confined { "in the sandbox" } else { "with your privileges" };
     // A command is shown whole, since it is about to be run.
     let lines = Vec::from_iter(rows.map(|(key, value)| format!("{key:<12} {value}")));
-    format!("For {}, whose commands run {place}:\n{}", file.display(), text::indented(&lines.join("\n")))
+    format!(
+        "For {}, whose commands run {place}:\n{}",
+        file.display(),
+        text::indented(&lines.join("\n"))
+    )
 }

@@ -8,8 +8,8 @@ use crate::requests::finish::{PlanPurge, Purge};
 use crate::text;
 use crate::workers::install::{self, PlanInstall};
 
-const WARNING: &str =
-    "The tool is pre-approved, and its workers run with your privileges: that amounts to giving the agent a shell.";
+const WARNING: &str = "The tool is pre-approved, and its workers run with your privileges: that \
+                       amounts to giving the agent a shell.";
 
 /// Give harnesses the multi_harness tool for good, after showing the plan
 #[derive(clap::Args)]
@@ -69,7 +69,8 @@ impl Uninstall {
         applied["kept"] = json!(kept);
         let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
         if !kept.is_empty() {
-            cx.out.say(&format!("note: left alone, as not known to be ours: {}", text::some(&kept)));
+            cx.out
+                .say(&format!("note: left alone, as not known to be ours: {}", text::some(&kept)));
         }
         cx.out.done(&applied, "Done. Your settings and the program itself are still there.")
     }

@@ -62,7 +62,8 @@ pub enum Internal {
     Hook,
     #[command(hide = true)]
     Bridge,
-    /// Carries out the request on stdin, and prints each update and then the reply, one JSON value a line.
+    /// Carries out the request on stdin, and prints each update and then the reply, one JSON value
+    /// a line.
     #[command(hide = true)]
     Request,
     /// Hold the connection to a host
@@ -82,26 +83,40 @@ impl Internal {
         let socket = PathBuf::from(std::env::var_os(env::SOCKET).unwrap_or_default());
         match self {
             Self::Supervise { launcher } => supervisor::supervise(&launcher).await?,
-            Self::Sweep { mark, worker_made } => sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into)),
-            Self::RunPlan { dir, generation } => {
-                runner::serve(dir, generation, frame_of, handoff::of_worker, prerequisites::survey).await?
+            Self::Sweep { mark, worker_made } => {
+                sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into))
             }
-            Self::Schedule { batch, number, access } => scheduler::serve(batch, number, access).await?,
+            Self::RunPlan { dir, generation } => {
+                runner::serve(dir, generation, frame_of, handoff::of_worker, prerequisites::survey)
+                    .await?
+            }
+            Self::Schedule { batch, number, access } => {
+                scheduler::serve(batch, number, access).await?
+            }
             Self::Notify { dir, at } => events::notify(&dir, at.into())?,
             Self::WatchForge { dir } => watcher::serve(Caller::at_shell(None)?, dir).await?,
             Self::Job => {
-                let job: Job = serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
+                let job: Job =
+                    serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;
             }
             Self::Probe => {
-                let spec = serde_json::from_reader(std::io::stdin().lock()).doing("read the spec")?;
+                let spec =
+                    serde_json::from_reader(std::io::stdin().lock()).doing("read the spec")?;
                 out.json_line(&supervisor::probe::run(spec).await)?;
             }
-            Self::Link { harness } => parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?,
-            Self::Hook => hook(&socket).await.iter().try_for_each(|reason| out.json_line(&hooks::objection(reason)))?,
+            Self::Link { harness } => {
+                parent::link::serve(Caller::at_shell(None)?.through_tool()?, harness).await?
+            }
+            Self::Hook => hook(&socket)
+                .await
+                .iter()
+                .try_for_each(|reason| out.json_line(&hooks::objection(reason)))?,
             Self::Request => request(Caller::at_shell(session)?, out).await?,
             Self::Connect { host } => hosts::link::serve(Caller::between_machines()?, host).await?,
-            Self::ServeHost => hosts::server::serve::<AnyRequest>(Caller::between_machines()?).await?,
+            Self::ServeHost => {
+                hosts::server::serve::<AnyRequest>(Caller::between_machines()?).await?
+            }
             Self::Bridge => bridge(&socket).await.at("relay to", &socket)?,
         }
         Ok(Exit::Done)
@@ -109,8 +124,10 @@ impl Internal {
 }
 
 async fn request(caller: Caller, out: Output) -> Result<()> {
-    let envelope: Envelope<AnyRequest> = serde_json::from_reader(std::io::stdin().lock())
-        .map_err(|error| Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness"))?;
+    let envelope: Envelope<AnyRequest> =
+        serde_json::from_reader(std::io::stdin().lock()).map_err(|error| {
+            Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness")
+        })?;
     let listener = |update| out.json_line(&json!({"update": update}));
     out.json_line(&envelope.open(workers::Context::new(&caller, &listener)).await)
 }
@@ -118,8 +135,10 @@ async fn request(caller: Caller, out: Output) -> Result<()> {
 /// Passes a command hook's event to the supervisor. Returns why the tool call is refused, if it is.
 async fn hook(socket: &std::path::Path) -> Option<String> {
     let mut input = Vec::new();
-    let event =
-        std::io::stdin().read_to_end(&mut input).ok().and_then(|_| serde_json::from_slice::<Value>(&input).ok());
+    let event = std::io::stdin()
+        .read_to_end(&mut input)
+        .ok()
+        .and_then(|_| serde_json::from_slice::<Value>(&input).ok());
     let Some(mut event) = event.filter(Value::is_object) else {
         return Verdict::Undecided("the call is not readable".into()).objection();
     };

@@ -22,6 +22,9 @@ pub struct Keys {
 impl Keys {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         cx.call(direct::Keys { worker: self.worker, keys: self.keys.clone() }).await?;
-        cx.out.done(&json!({"keys": self.keys}), &format!("pressed {}", text::count(self.keys.len(), "key")))
+        cx.out.done(
+            &json!({"keys": self.keys}),
+            &format!("pressed {}", text::count(self.keys.len(), "key")),
+        )
     }
 }

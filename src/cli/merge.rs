@@ -29,11 +29,14 @@ impl Merge {
         let lines = super::progress::StoryLines::new(cx.out);
         let style = MergeStyle { squash: self.squash, message: self.message };
         let merge = finish::Merge { worker: self.worker, force: self.force, style };
-        let merged = cx.call_with(merge, |update| lines.show(&update), std::future::pending()).await?;
+        let merged =
+            cx.call_with(merge, |update| lines.show(&update), std::future::pending()).await?;
         drop(lines);
         if !merged.left_out.is_empty() {
             let paths = text::some(&merged.left_out);
-            cx.out.say(&format!("note: what changed after the verdict stays in the worktree: {paths}"));
+            cx.out.say(&format!(
+                "note: what changed after the verdict stays in the worktree: {paths}"
+            ));
         }
         cx.out.done(&merged, &format!("merged from {}: {}", merged.worker, merged.landed))
     }

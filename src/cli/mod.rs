@@ -1,4 +1,5 @@
-//! The commands, a file for each verb. Each turns its arguments into a request, and prints the reply.
+//! The commands, a file for each verb. Each turns its arguments into a request, and prints the
+//! reply.
 
 mod amend;
 mod approve;
@@ -66,7 +67,8 @@ use crate::settings::Settings;
 use crate::workers::caller::Caller;
 use crate::workers::hosts::client::revive_links;
 
-/// Hand a task or a whole plan to pi, codex, claude, opencode or another agent, and get one true outcome.
+/// Hand a task or a whole plan to pi, codex, claude, opencode or another agent, and get one true
+/// outcome.
 #[derive(Parser)]
 #[command(name = "multi-harness", version, max_term_width = 110)]
 #[command(after_help = "Example:\n  multi-harness run -H codex,pi \"Is this design sound?\"")]
@@ -74,14 +76,16 @@ struct Cli {
     /// Print JSON on stdout
     #[arg(long, global = true, help_heading = "For every command")]
     json: bool,
-    /// The session that owns the workers; also MULTI_HARNESS_SESSION [default: the calling agent's, else "default"]
+    /// The session that owns the workers; also MULTI_HARNESS_SESSION [default: the calling agent's,
+    /// else "default"]
     #[arg(long, global = true, value_name = "ID", help_heading = "For every command")]
     session: Option<Name>,
     #[command(subcommand)]
     command: Command,
 }
 
-/// The verbs. Only the one that is named is built, since building all would double the time that a `send` takes.
+/// The verbs. Only the one that is named is built, since building all would double the time that a
+/// `send` takes.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -140,7 +144,10 @@ pub fn main() -> u8 {
         Err(error) => return usage(&error),
     };
     if let Command::Internal(
-        Internal::Supervise { .. } | Internal::RunPlan { .. } | Internal::Connect { .. } | Internal::WatchForge { .. },
+        Internal::Supervise { .. }
+        | Internal::RunPlan { .. }
+        | Internal::Connect { .. }
+        | Internal::WatchForge { .. },
     ) = cli.command
     {
         crate::platform::process::close_inherited_descriptors();

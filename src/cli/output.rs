@@ -111,7 +111,11 @@ impl Output {
 
     /// For a command that goes on past one worker's error.
     pub fn worst(self, results: impl IntoIterator<Item = Result<Exit>>) -> Exit {
-        results.into_iter().map(|result| result.unwrap_or_else(|error| self.error(&error))).max().unwrap_or(Exit::Done)
+        results
+            .into_iter()
+            .map(|result| result.unwrap_or_else(|error| self.error(&error)))
+            .max()
+            .unwrap_or(Exit::Done)
     }
 }
 
@@ -120,15 +124,20 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width()))).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())))
+            .collect();
         cells.join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub fn millis(millis: Option<u64>) -> String {
-    millis.map(|millis| text::duration(std::time::Duration::from_millis(millis))).unwrap_or_default()
+    millis
+        .map(|millis| text::duration(std::time::Duration::from_millis(millis)))
+        .unwrap_or_default()
 }
 
 pub fn tokens(usage: &crate::model::outcome::Usage) -> String {

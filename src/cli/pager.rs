@@ -11,7 +11,8 @@ use crate::text;
 
 const RESET: &str = "\x1b[m";
 
-/// Shows a diff. Its own control characters are spelled out first, so only our colours reach the terminal.
+/// Shows a diff. Its own control characters are spelled out first, so only our colours reach the
+/// terminal.
 pub fn show(git: &Git, diff: &[u8]) -> Result<()> {
     let plain = String::from_utf8_lossy(diff);
     let plain = text::printable(&plain);
@@ -20,8 +21,13 @@ pub fn show(git: &Git, diff: &[u8]) -> Result<()> {
         return std::io::stdout().write_all(shown.as_bytes()).doing("write to stdout");
     };
     let mut command = process::shell(&pager);
-    // With these, as under git, the pager shows colours, and leaves at once if all fits on the screen.
-    command.envs([("LESS", "FRX"), ("LV", "-c")].into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    // With these, as under git, the pager shows colours, and leaves at once if all fits on the
+    // screen.
+    command.envs(
+        [("LESS", "FRX"), ("LV", "-c")]
+            .into_iter()
+            .filter(|(name, _)| std::env::var_os(name).is_none()),
+    );
     let mut pager = command.stdin(Stdio::piped()).spawn().doing("start git's pager")?;
     // The person may leave it before the end.
     drop(pager.stdin.take().map(|mut input| input.write_all(shown.as_bytes())));
@@ -51,7 +57,13 @@ mod tests {
     #[test]
     fn a_line_is_painted_by_its_place_and_not_by_its_first_character_alone() {
         let [meta, frag, old, new] = ["M", "F", "O", "N"].map(String::from);
-        let painted = colored("diff a b\n--- a\n@@ -1 +1 @@\n--- x\n+y\n z\n", &Colors { meta, frag, old, new });
-        assert_eq!(painted.replace(RESET, ""), "Mdiff a b\nM--- a\nF@@ -1 +1 @@\nO--- x\nN+y\n z\n");
+        let painted = colored(
+            "diff a b\n--- a\n@@ -1 +1 @@\n--- x\n+y\n z\n",
+            &Colors { meta, frag, old, new },
+        );
+        assert_eq!(
+            painted.replace(RESET, ""),
+            "Mdiff a b\nM--- a\nF@@ -1 +1 @@\nO--- x\nN+y\n z\n"
+        );
     }
 }

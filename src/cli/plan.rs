@@ -10,7 +10,8 @@ use crate::requests::plans::{ShowPlan, StartDraft, StartPlans};
 
 /// Turn a Markdown plan into a branch of verified, reviewed commits
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo test' --review codex")]
+#[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo \
+                        test' --review codex")]
 pub struct Plan {
     #[command(subcommand)]
     verb: Verb,
@@ -32,9 +33,8 @@ enum Verb {
         contract: ContractFlags,
     },
     /// Run each plan on a branch of its own; the same command again resumes it
-    #[command(
-        after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo test' --review codex"
-    )]
+    #[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check \
+                            'cargo test' --review codex")]
     #[command(mut_arg("host", EveryHost::let_repeat))]
     Run {
         /// The plans
@@ -50,7 +50,8 @@ enum Verb {
         flags: BatchFlags,
     },
     /// Have a worker that cannot write assess a request, and propose a plan that waits for approval
-    #[command(after_help = "Example:\n  multi-harness plan draft retries -H claude \"Retry failed uploads.\"")]
+    #[command(after_help = "Example:\n  multi-harness plan draft retries -H claude \"Retry \
+                            failed uploads.\"")]
     Draft {
         /// The run's name
         name: Name,
@@ -70,7 +71,12 @@ impl Plan {
             }
             Verb::Run { files, name, redo, flags } => {
                 let detaches = flags.each.detach;
-                foreground::attend(cx, cx.call(StartPlans { files, name, asked: flags.asked()?, redo }), detaches).await
+                foreground::attend(
+                    cx,
+                    cx.call(StartPlans { files, name, asked: flags.asked()?, redo }),
+                    detaches,
+                )
+                .await
             }
             Verb::Draft { name, text, flags } => {
                 let detaches = flags.detach;

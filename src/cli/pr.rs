@@ -23,7 +23,9 @@ pub struct Pr {
 
 impl Pr {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let start = async { Ok(vec![cx.call(OpenPullRequest { worker: self.worker, is_draft: self.draft }).await?]) };
+        let start = async {
+            Ok(vec![cx.call(OpenPullRequest { worker: self.worker, is_draft: self.draft }).await?])
+        };
         if self.detach || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
             return foreground::attend(cx, start, self.detach).await;
         }

@@ -40,7 +40,11 @@ impl ProgressLines {
         let mut lines = self.lines.borrow_mut();
         if lines.is_empty() {
             let is_drawn = stderr().is_terminal();
-            lines.extend(tasks.iter().map(|task| Line { bar: is_drawn.then(|| self.bar(task)), announced: None }));
+            lines.extend(
+                tasks
+                    .iter()
+                    .map(|task| Line { bar: is_drawn.then(|| self.bar(task)), announced: None }),
+            );
         }
         for (line, progress) in lines.iter_mut().zip(tasks) {
             if let Some(bar) = &line.bar {
@@ -48,7 +52,8 @@ impl ProgressLines {
             }
             let is_news = self.announces_attention && progress.attention != line.announced;
             if let Some(attention) = progress.attention.as_ref().filter(|_| is_news) {
-                let words = attention_words(&progress.task.to_string(), &progress.task.worker, attention);
+                let words =
+                    attention_words(&progress.task.to_string(), &progress.task.worker, attention);
                 self.all.suspend(|| self.out.say(&words));
             }
             line.announced = progress.attention;
@@ -64,13 +69,18 @@ impl ProgressLines {
 fn spinner(all: &MultiProgress, prefix: String) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed} {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let bar =
-        all.add(ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear).with_prefix(prefix));
+    let bar = all.add(
+        ProgressBar::new_spinner()
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear)
+            .with_prefix(prefix),
+    );
     bar.enable_steady_tick(Duration::from_millis(250));
     bar
 }
 
-/// A plain line for each thing that happens in a run, and on a terminal a live one for what each run is at.
+/// A plain line for each thing that happens in a run, and on a terminal a live one for what each
+/// run is at.
 pub struct StoryLines {
     out: Output,
     all: MultiProgress,
@@ -94,7 +104,9 @@ impl StoryLines {
             return Ok(());
         };
         if stderr().is_terminal() {
-            let bar = bars.entry(story.plan.to_string()).or_insert_with(|| spinner(&self.all, story.plan.to_string()));
+            let bar = bars
+                .entry(story.plan.to_string())
+                .or_insert_with(|| spinner(&self.all, story.plan.to_string()));
             bar.set_elapsed(since.elapsed().unwrap_or_default());
             let spent = story.cost_usd.map(|cost| format!("${cost:.2} ")).unwrap_or_default();
             bar.set_message(format!("{spent}{}", text::line(doing, 200)));

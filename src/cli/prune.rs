@@ -4,7 +4,8 @@ use crate::error::Result;
 use crate::requests::finish;
 use crate::text;
 
-/// Delete ended workers and plan runs that are old, except those with an unread result or unmerged work, and runs that wait for you
+/// Delete ended workers and plan runs that are old, except those with an unread result or unmerged
+/// work, and runs that wait for you
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness prune --older-than 1d")]
 pub struct Prune {
@@ -17,6 +18,9 @@ impl Prune {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let pruned = cx.call(finish::Prune { older_than: self.older_than }).await?;
         let kept: Vec<_> = pruned.kept.iter().map(|why| format!("\nkept: {why}")).collect();
-        cx.out.done(&pruned, &format!("removed {}{}", text::count(pruned.removed.len(), "worker"), kept.concat()))
+        cx.out.done(
+            &pruned,
+            &format!("removed {}{}", text::count(pruned.removed.len(), "worker"), kept.concat()),
+        )
     }
 }

@@ -24,13 +24,15 @@ pub async fn wait_and_print(cx: &Shell, wait: Wait) -> Result<Exit> {
         cx.out.say("No task is open or unread.");
     }
     let with_headings = waited.tasks.len() + waited.runs.len() > 1;
-    let is_open = |task: &Result<TaskReport>| task.as_ref().is_ok_and(|report| report.outcome.is_none());
+    let is_open =
+        |task: &Result<TaskReport>| task.as_ref().is_ok_and(|report| report.outcome.is_none());
     let is_going = |run: &Result<RunReport>| run.as_ref().is_ok_and(|report| !report.has_ended());
     if until.any && !(waited.tasks.iter().all(is_open) && waited.runs.iter().all(is_going)) {
         waited.tasks.retain(|task| !is_open(task));
         waited.runs.retain(|run| !is_going(run));
     }
-    let exit = print_all(cx, &waited.tasks, with_headings).await.max(runs::print_all(cx, waited.runs));
+    let exit =
+        print_all(cx, &waited.tasks, with_headings).await.max(runs::print_all(cx, waited.runs));
     Ok(if waited.timed_out { exit.max(Exit::TimedOut) } else { exit })
 }
 
@@ -90,33 +92,50 @@ fn remarks(report: &TaskReport) -> Vec<String> {
     let headline = match (report.outcome, &report.attention, &report.error) {
         (None, Some(attention), _) => Some(attention_words(task, worker, attention)),
         (None, None, _) => Some(format!("{task} is still open")),
-        (Some(outcome), _, Some(error)) => {
-            Some(format!("{task} {outcome} ({}{}): {}", error.kind, brief::until(error.resets_at), error.message))
+        (Some(outcome), _, Some(error)) => Some(format!(
+            "{task} {outcome} ({}{}): {}",
+            error.kind,
+            brief::until(error.resets_at),
+            error.message
+        )),
+        (Some(Outcome::Completed), ..) => {
+            report.summary.as_ref().map(|summary| format!("{task} summary: {summary}"))
         }
-        (Some(Outcome::Completed), ..) => report.summary.as_ref().map(|summary| format!("{task} summary: {summary}")),
         (Some(Outcome::NeedsInput), ..) => Some(format!(
             "{task} asks: {}\nhint: answer with `multi-harness send {worker}`",
             report.summary.as_deref().unwrap_or_default()
         )),
         (Some(outcome), ..) => Some(format!("{task} {outcome}")),
     };
-    let contract = report
-        .verification
-        .as_ref()
-        .map(|found| format!("{task} contract {}\n{}", brief::verdict(found), brief::evidence(found)));
-    let misfit = report.misfit.as_ref().map(|reason| format!("{task} does not fit its schema: {reason}"));
+    let contract = report.verification.as_ref().map(|found| {
+        format!("{task} contract {}\n{}", brief::verdict(found), brief::evidence(found))
+    });
+    let misfit =
+        report.misfit.as_ref().map(|reason| format!("{task} does not fit its schema: {reason}"));
     let hint = report.hint.as_ref().map(|command| format!("hint: go on with `{command}`"));
-    [headline, misfit, contract.map(|words| words.trim_end().into()), hint].into_iter().flatten().collect()
+    [headline, misfit, contract.map(|words| words.trim_end().into()), hint]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 pub fn attention_words(task: &str, worker: &Name, attention: &Attention) -> String {
     let remedy = match attention.kind {
-        AttentionKind::Blocked | AttentionKind::Paused => format!("`multi-harness attach {worker}` goes to its pane"),
+        AttentionKind::Blocked | AttentionKind::Paused => {
+            format!("`multi-harness attach {worker}` goes to its pane")
+        }
         AttentionKind::Limited => "it goes on by itself; `wait --settled` waits for that".into(),
-        AttentionKind::Approval => format!("`multi-harness approve {worker}` shows the plan, and asks"),
+        AttentionKind::Approval => {
+            format!("`multi-harness approve {worker}` shows the plan, and asks")
+        }
         AttentionKind::Dependency => "it starts by itself once that is in".into(),
         AttentionKind::Unknown => "upgrade multi-harness".into(),
         AttentionKind::Overdue => "`wait --settled` waits on; `interrupt` and `stop` end it".into(),
     };
-    format!("{task} is {}{}: {}\nhint: {remedy}", attention.kind, brief::until(attention.resets_at), attention.message)
+    format!(
+        "{task} is {}{}: {}\nhint: {remedy}",
+        attention.kind,
+        brief::until(attention.resets_at),
+        attention.message
+    )
 }

@@ -24,7 +24,11 @@ impl Rm {
         for worker in self.workers {
             let name = worker.worker.clone();
             let removed = cx.call(Remove { worker, force: self.force }).await;
-            results.push(removed.and_then(|()| cx.out.done(&json!({"removed": name}), &format!("removed {name}"))));
+            results.push(
+                removed.and_then(|()| {
+                    cx.out.done(&json!({"removed": name}), &format!("removed {name}"))
+                }),
+            );
         }
         Ok(cx.out.worst(results))
     }

@@ -28,8 +28,10 @@ impl ShowRoles {
                 for broken in &roles.broken {
                     cx.out.say(&format!("note: {}", broken.error));
                 }
-                cx.out
-                    .show(&json!({"roles": roles.usable, "broken": roles.broken}), &table(roles.usable.iter().map(row)))
+                cx.out.show(
+                    &json!({"roles": roles.usable, "broken": roles.broken}),
+                    &table(roles.usable.iter().map(row)),
+                )
             }
         }
     }
@@ -48,9 +50,15 @@ fn detail(role: &Role) -> String {
     let mut rows = Vec::new();
     for (key, value) in json!(role).as_object().into_iter().flatten() {
         if !matches!(key.as_str(), "name" | "path" | "instructions") && !unset.contains(value) {
-            rows.push([key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)]);
+            rows.push([
+                key.clone(),
+                value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+            ]);
         }
     }
-    rows.push(["from".into(), role.path.as_ref().map_or("built in".into(), |path| path.display().to_string())]);
+    rows.push([
+        "from".into(),
+        role.path.as_ref().map_or("built in".into(), |path| path.display().to_string()),
+    ]);
     format!("{}\n\n{}", table(rows), role.instructions)
 }

@@ -35,7 +35,8 @@ impl Run {
         let wanted = self.worker.wanted()?;
         let text = self.text.or(wanted.implied_task());
         if text.is_on_stdin() {
-            cx.call(Vet { name: None, harnesses: self.harnesses.clone(), wanted: wanted.clone() }).await?;
+            cx.call(Vet { name: None, harnesses: self.harnesses.clone(), wanted: wanted.clone() })
+                .await?;
         }
         let request = run::Run { harnesses: self.harnesses, wanted, prompt: text.read(cx)? };
         let mut terminations = Terminations::catch().doing("handle signals")?;
@@ -57,13 +58,23 @@ impl Run {
 /// A worker that can go on is still open, and must be closed first.
 fn way_to_discard(reports: &[&TaskReport], closed: &[Target]) -> String {
     let names = |only_open: bool| {
-        let chosen =
-            reports.iter().filter(|report| !only_open || closed.iter().all(|closed| closed.worker != report.worker));
-        chosen.map(|report| report.worker.for_commands(&report.session)).collect::<Vec<_>>().join(" ")
+        let chosen = reports.iter().filter(|report| {
+            !only_open || closed.iter().all(|closed| closed.worker != report.worker)
+        });
+        chosen
+            .map(|report| report.worker.for_commands(&report.session))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    let closing =
-        if closed.len() < reports.len() { format!("multi-harness close {} && ", names(true)) } else { String::new() };
-    format!("After any merge, this discards the rest: {closing}multi-harness rm --force {}", names(false))
+    let closing = if closed.len() < reports.len() {
+        format!("multi-harness close {} && ", names(true))
+    } else {
+        String::new()
+    };
+    format!(
+        "After any merge, this discards the rest: {closing}multi-harness rm --force {}",
+        names(false)
+    )
 }
 
 fn comparison<'a>(reports: impl Iterator<Item = &'a TaskReport>) -> String {
@@ -74,10 +85,16 @@ fn comparison<'a>(reports: impl Iterator<Item = &'a TaskReport>) -> String {
             report.harness.to_string(),
             report.outcome.map(|outcome| outcome.to_string()).unwrap_or_default(),
             found.map_or("-".into(), |found| {
-                format!("{}/{}", found.checks.iter().filter(|check| check.passed).count(), found.checks.len())
+                format!(
+                    "{}/{}",
+                    found.checks.iter().filter(|check| check.passed).count(),
+                    found.checks.len()
+                )
             }),
             found.map_or("-".into(), |found| found.changed.len().to_string()),
-            found.map_or("-".into(), |found| format!("+{} -{}", found.lines_added, found.lines_removed)),
+            found.map_or("-".into(), |found| {
+                format!("+{} -{}", found.lines_added, found.lines_removed)
+            }),
             millis(report.duration_ms),
             tokens(&report.usage),
             cost(&report.usage),
@@ -85,6 +102,7 @@ fn comparison<'a>(reports: impl Iterator<Item = &'a TaskReport>) -> String {
         ]
     };
     let head =
-        ["HARNESS", "OUTCOME", "CHECKS", "FILES", "LINES", "TIME", "TOKENS", "COST", "TO TAKE IT"].map(String::from);
+        ["HARNESS", "OUTCOME", "CHECKS", "FILES", "LINES", "TIME", "TOKENS", "COST", "TO TAKE IT"]
+            .map(String::from);
     table([head].into_iter().chain(reports.map(row)))
 }

@@ -20,13 +20,19 @@ pub fn print_all(cx: &Shell, reports: Vec<Result<RunReport>>) -> Exit {
     let exit = cx.out.worst(reports.into_iter().map(|report| match report? {
         report if is_one_of_many && report.was_waiting => {
             let reason = report.summary.clone().or(report.error.clone().map(|error| error.message));
-            unstarted.entry(reason.unwrap_or(report.state())).or_default().push(report.plan.to_string());
+            unstarted
+                .entry(reason.unwrap_or(report.state()))
+                .or_default()
+                .push(report.plan.to_string());
             Ok(hand_over(cx, &report))
         }
         report => print(cx, &report),
     }));
     for (reason, names) in unstarted {
-        cx.out.say(&format!("{} did not start: {reason}\nnext: run the same command again", text::some(&names)));
+        cx.out.say(&format!(
+            "{} did not start: {reason}\nnext: run the same command again",
+            text::some(&names)
+        ));
     }
     exit
 }
@@ -61,7 +67,12 @@ pub fn account(report: &RunReport) -> String {
     } else {
         report.worktree.as_ref().map(|_| format!(" on {}", report.branch)).unwrap_or_default()
     };
-    let took = format!("{}, cost {}{}", millis(Some(report.duration_ms)), cost(&report.usage), report.unknown_cost());
+    let took = format!(
+        "{}, cost {}{}",
+        millis(Some(report.duration_ms)),
+        cost(&report.usage),
+        report.unknown_cost()
+    );
     let row = |step: &StepReport| {
         let was_tried = !step.tasks.is_empty();
         [
@@ -77,7 +88,8 @@ pub fn account(report: &RunReport) -> String {
         let verdict = if review.verdict == Verdict::Approve { "approves" } else { "wants changes" };
         format!("The review by {} {verdict}.\n{}", review.harness, review.listed())
     });
-    let draft = report.draft.as_ref().filter(|_| report.steps.iter().all(|step| step.tasks.is_empty()));
+    let draft =
+        report.draft.as_ref().filter(|_| report.steps.iter().all(|step| step.tasks.is_empty()));
     let draft = draft.map(|draft| {
         format!(
             "The drafter recommends {}: {}",
@@ -93,28 +105,40 @@ pub fn account(report: &RunReport) -> String {
         report.pull_request.as_ref().map(ToString::to_string),
         report.summary.clone().filter(|_| is_reply(report)),
     ];
-    parts.iter().flatten().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    parts
+        .iter()
+        .flatten()
+        .map(|part| part.trim_end())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Returns whether its summary is a worker's reply to words that were sent to the finished work.
 fn is_reply(report: &RunReport) -> bool {
-    report.outcome == Some(Outcome::Completed) && report.steps.iter().any(|step| step.commit.is_some())
+    report.outcome == Some(Outcome::Completed)
+        && report.steps.iter().any(|step| step.commit.is_some())
 }
 
 /// Says why the run stands as it does, its worker's own words first, and what comes next.
 pub fn remarks(report: &RunReport) -> Vec<String> {
     let name = &report.plan;
     let is_blocked = report.steps.iter().any(|step| step.state == StepState::Blocked);
-    let words = report.summary.as_ref().filter(|_| !is_reply(report)).map(|words| match report.outcome {
-        Some(Outcome::NeedsInput) if is_blocked => format!("{name} is blocked. Its worker says: {words}"),
-        Some(Outcome::NeedsInput) => format!("{name} asks: {words}"),
-        Some(Outcome::Rejected) => format!("{name}: its worker says: {words}"),
-        _ => format!("{name}: {words}"),
-    });
+    let words =
+        report.summary.as_ref().filter(|_| !is_reply(report)).map(|words| match report.outcome {
+            Some(Outcome::NeedsInput) if is_blocked => {
+                format!("{name} is blocked. Its worker says: {words}")
+            }
+            Some(Outcome::NeedsInput) => format!("{name} asks: {words}"),
+            Some(Outcome::Rejected) => format!("{name}: its worker says: {words}"),
+            _ => format!("{name}: {words}"),
+        });
     let cause = match (&report.error, &report.attention) {
-        (Some(Failure { kind, resets_at, message, .. }), _) => {
-            Some(format!("{name} {} ({kind}{}): {message}", report.state(), brief::until(*resets_at)))
-        }
+        (Some(Failure { kind, resets_at, message, .. }), _) => Some(format!(
+            "{name} {} ({kind}{}): {message}",
+            report.state(),
+            brief::until(*resets_at)
+        )),
         _ if report.summary.is_some() => None,
         (_, Some(_)) if report.has_ended() => {
             report.file.as_ref().map(|file| format!("{name} has its plan in {}", file.display()))
@@ -126,31 +150,51 @@ pub fn remarks(report: &RunReport) -> Vec<String> {
         _ => report.activity.as_ref().map(|activity| format!("{name} is still going: {activity}")),
     };
     let concerns = report.concerns.iter().map(ToString::to_string);
-    let concerns = concerns.filter(|concern| words.as_ref().is_none_or(|words| !words.contains(concern)));
+    let concerns =
+        concerns.filter(|concern| words.as_ref().is_none_or(|words| !words.contains(concern)));
     let concerns = Vec::from_iter(concerns.map(|concern| format!("concern: {concern}")));
     let for_person = report.for_person.iter().map(|line| format!("needs you: {line}"));
     let notes = report.notes().into_iter().map(|note| format!("note: {note}"));
     let next = report.hint.as_ref().map(|command| format!("next: {command}"));
-    words.into_iter().chain(cause).chain(concerns).chain(for_person).chain(notes).chain(next).collect()
+    words
+        .into_iter()
+        .chain(cause)
+        .chain(concerns)
+        .chain(for_person)
+        .chain(notes)
+        .chain(next)
+        .collect()
 }
 
 /// For `plan show`.
 pub fn preview(report: &RunReport) -> String {
-    let mut lines = vec![format!("{}: {} done, on the branch {}", report.plan, report.count(), report.branch)];
+    let mut lines =
+        vec![format!("{}: {} done, on the branch {}", report.plan, report.count(), report.branch)];
     lines.extend(report.format.map(|format| format!("Format: {format}")));
     let reviewer = report.reviewer.as_deref().unwrap_or("none");
-    lines.extend(report.harness.as_ref().map(|harness| format!("Harness: {harness}\nReview: {reviewer}")));
-    let labelled = |label: &str, command: &String| format!("{label}: {}", text::line(command, usize::MAX));
+    lines.extend(
+        report.harness.as_ref().map(|harness| format!("Harness: {harness}\nReview: {reviewer}")),
+    );
+    let labelled =
+        |label: &str, command: &String| format!("{label}: {}", text::line(command, usize::MAX));
     lines.extend(report.setup.iter().map(|setup| labelled("Set-up", setup)));
     lines.extend(report.checks.iter().map(|check| labelled("Check for every step", check)));
     lines.extend(report.teardown.iter().map(|teardown| labelled("Teardown", teardown)));
     lines.extend(report.parallel_checks.then(|| "Its checks run beside others.".into()));
     let width = report.steps.len().to_string().len();
     for step in &report.steps {
-        lines.push(format!("  {:>width$}  {:<9}  {}", step.number, step.state.to_string(), step.title));
+        lines.push(format!(
+            "  {:>width$}  {:<9}  {}",
+            step.number,
+            step.state.to_string(),
+            step.title
+        ));
         let lifted = step.lifts_checks.then(|| "none of the plan's".to_owned());
         lines.extend(
-            lifted.iter().chain(&step.checks).map(|check| format!("  {:width$}  {:9}  Check: {check}", "", "")),
+            lifted
+                .iter()
+                .chain(&step.checks)
+                .map(|check| format!("  {:width$}  {:9}  Check: {check}", "", "")),
         );
     }
     let skipped = report.steps.iter().filter(|step| step.state == StepState::Skipped).count();

@@ -9,9 +9,12 @@ use crate::requests::name::Named;
 use crate::settings::options::SchemaSource;
 use crate::workers::send::SendTask;
 
-/// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is resumed
+/// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is
+/// resumed
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  multi-harness send reviewer --wait \"Now the revised version.\"")]
+#[command(
+    after_help = "Example:\n  multi-harness send reviewer --wait \"Now the revised version.\""
+)]
 pub struct Send {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
@@ -37,9 +40,20 @@ impl Send {
         let prompt = self.text.read_for(cx, &self.worker).await?;
         let Self { worker, max_time, max_budget_usd, .. } = self;
         let schema = self.schema.map(SchemaSource::Text);
-        match cx.call(control::Send::from(SendTask { worker, prompt, max_time, max_budget_usd, schema })).await? {
+        match cx
+            .call(control::Send::from(SendTask {
+                worker,
+                prompt,
+                max_time,
+                max_budget_usd,
+                schema,
+            }))
+            .await?
+        {
             Named::Worker(task) => results::dispatched(cx, &task, self.wait).await,
-            Named::Run(run) => super::foreground::attend(cx, async { Ok(vec![run]) }, !self.wait).await,
+            Named::Run(run) => {
+                super::foreground::attend(cx, async { Ok(vec![run]) }, !self.wait).await
+            }
         }
     }
 }

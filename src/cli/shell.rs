@@ -27,7 +27,8 @@ impl Shell {
         self.call_with(request, |_| Ok(()), std::future::pending()).await
     }
 
-    /// `listen` gets the updates that are neither notes nor errors. The request is cancelled when `cancel` resolves.
+    /// `listen` gets the updates that are neither notes nor errors. The request is cancelled when
+    /// `cancel` resolves.
     pub async fn call_with<R: Request>(
         &self,
         request: R,
@@ -37,7 +38,9 @@ impl Shell {
         let listener = |update| {
             match update {
                 Update::Note(note) => self.out.say(&format!("note: {note}")),
-                Update::Failed(error) => self.least_exit.set(self.least_exit.get().max(self.out.error(&error))),
+                Update::Failed(error) => {
+                    self.least_exit.set(self.least_exit.get().max(self.out.error(&error)))
+                }
                 other => return listen(other),
             }
             Ok(())
@@ -61,7 +64,10 @@ impl Shell {
 
     /// With no terminal to ask at, the answer is no.
     pub async fn confirms(&self, question: &str) -> Result<bool> {
-        Ok(matches!(self.ask(&format!("{question} [y/N]")).await?.to_lowercase().as_str(), "y" | "yes"))
+        Ok(matches!(
+            self.ask(&format!("{question} [y/N]")).await?.to_lowercase().as_str(),
+            "y" | "yes"
+        ))
     }
 
     /// One line, which is empty if there is no terminal or the person leaves.

@@ -1,4 +1,5 @@
-//! This binary under a shim's name. That is the shim for cmd, where a batch file would read the text a second time.
+//! This binary under a shim's name. That is the shim for cmd, where a batch file would read the
+//! text a second time.
 
 use std::path::Path;
 
@@ -25,15 +26,21 @@ pub fn run_if_named() -> Option<Exit> {
 fn record(name: &str, note: Note, words: &[String], out: Output) -> Result<()> {
     if matches!(words, [only] if only == "--help" || only == "-h") {
         let help = match note {
-            Note::Summary => "\"summary\"\nRecords a summary of your task. It does not end the task.",
+            Note::Summary => {
+                "\"summary\"\nRecords a summary of your task. It does not end the task."
+            }
             Note::Question => {
-                "\"question\"\nRecords a question for whoever sent your task. End your turn then; the answer is your next message."
+                "\"question\"\nRecords a question for whoever sent your task. End your turn then; \
+                 the answer is your next message."
             }
         };
         return out.line(&format!("usage: {name} {help}"));
     }
     let Some(dir) = std::env::var_os(env::OUTBOX) else {
-        return Err(Kind::Usage.error("this works only inside a multi-harness worker", "run it from a worker's shell"));
+        return Err(Kind::Usage.error(
+            "this works only inside a multi-harness worker",
+            "run it from a worker's shell",
+        ));
     };
     if words.is_empty() {
         return Err(Kind::Usage.error("there is no text", format!("run `{name} \"text\"`")));
@@ -41,6 +48,8 @@ fn record(name: &str, note: Note, words: &[String], out: Output) -> Result<()> {
     outbox::leave(dir.as_ref(), note, &words.join(" "))?;
     out.line(match note {
         Note::Summary => "Summary recorded. Now end your turn with your final answer.",
-        Note::Question => "Question recorded. End your turn now; the answer will be your next message.",
+        Note::Question => {
+            "Question recorded. End your turn now; the answer will be your next message."
+        }
     })
 }

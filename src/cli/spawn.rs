@@ -10,7 +10,9 @@ use crate::workers::spawn::{self, Vet};
 
 /// Start a worker on its first task, and print the task's id
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  multi-harness spawn reviewer -H claude \"Review error handling.\"")]
+#[command(
+    after_help = "Example:\n  multi-harness spawn reviewer -H claude \"Review error handling.\""
+)]
 pub struct Spawn {
     /// 1 to 64 letters, digits, `-` and `_`
     name: Name,
@@ -32,10 +34,13 @@ impl Spawn {
         let text = self.text.or(wanted.implied_task());
         if text.is_on_stdin() {
             let harnesses = Vec::from_iter(self.harness);
-            cx.call(Vet { name: Some(self.name.clone()), harnesses, wanted: wanted.clone() }).await?;
+            cx.call(Vet { name: Some(self.name.clone()), harnesses, wanted: wanted.clone() })
+                .await?;
         }
         let prompt = text.read(cx)?;
-        let spawned = cx.call(spawn::Spawn { name: self.name, harness: self.harness, wanted, prompt }).await?;
+        let spawned = cx
+            .call(spawn::Spawn { name: self.name, harness: self.harness, wanted, prompt })
+            .await?;
         results::dispatched(cx, &spawned.task, self.wait).await
     }
 }

@@ -31,7 +31,9 @@ impl Status {
             };
             return cx.out.show(&json!({"workers": workers, "plans": plans}), &words);
         }
-        let listing = cx.call(look::Status(if self.all { Scope::Everything } else { Scope::Session })).await?;
+        let listing = cx
+            .call(look::Status(if self.all { Scope::Everything } else { Scope::Session }))
+            .await?;
         if cx.out.json {
             cx.out.json_line(&listing)?;
         } else if !listing.workers.is_empty() || !listing.plans.is_empty() {
@@ -50,10 +52,16 @@ impl Status {
 
 /// Each run has its workers under it, apart from those that it has closed.
 fn overview(Listing { workers, plans, .. }: &Listing, with_session: bool) -> String {
-    let named = |session: &Name, name: &Name| if with_session { format!("{session}/{name}") } else { name.to_string() };
+    let named = |session: &Name, name: &Name| {
+        if with_session { format!("{session}/{name}") } else { name.to_string() }
+    };
     let row = |report: &WorkerReport| {
         [
-            format!("{}{}", if report.plan.is_some() { "└ " } else { "" }, named(&report.session, &report.name)),
+            format!(
+                "{}{}",
+                if report.plan.is_some() { "└ " } else { "" },
+                named(&report.session, &report.name)
+            ),
             report.harness.to_string(),
             report.backend.to_string(),
             report.state.to_string(),
@@ -62,7 +70,8 @@ fn overview(Listing { workers, plans, .. }: &Listing, with_session: bool) -> Str
             report.progress(),
         ]
     };
-    let mut rows = vec![["NAME", "HARNESS", "BACKEND", "STATE", "TASK", "TIME", ""].map(String::from)];
+    let mut rows =
+        vec![["NAME", "HARNESS", "BACKEND", "STATE", "TASK", "TIME", ""].map(String::from)];
     for plan in plans {
         let name = named(&plan.session, &plan.plan);
         rows.push([
@@ -84,12 +93,21 @@ fn detail(report: &WorkerReport) -> String {
     let number = |pid: Option<u32>| pid.map(|pid| pid.to_string());
     let fields = [
         ("worker", Some(format!("{}/{}", report.session, report.name))),
-        ("harness", Some(format!("{} on {}, with {} access", report.harness, report.backend, report.access))),
+        (
+            "harness",
+            Some(format!(
+                "{} on {}, with {} access",
+                report.harness, report.backend, report.access
+            )),
+        ),
         ("host", report.out_of_reach.clone().or(report.host.as_ref().map(ToString::to_string))),
         ("role", report.role.clone()),
         ("model", report.model.clone()),
         ("state", Some(report.state.to_string())),
-        ("task", Some(format!("{} {} {}", report.task, millis(report.elapsed_ms), report.progress()))),
+        (
+            "task",
+            Some(format!("{} {} {}", report.task, millis(report.elapsed_ms), report.progress())),
+        ),
         ("attention", report.attention.as_ref().map(|attention| attention.message.clone())),
         ("usage", Some(format!("tokens {}, cost {}", tokens(&report.usage), cost(&report.usage)))),
         ("directory", Some(report.cwd.display().to_string())),

@@ -8,7 +8,8 @@ use crate::requests::name::Named;
 use crate::requests::wait::MarkRead;
 use crate::workers::stop::Stopped;
 
-/// End workers' active and queued tasks and all their processes; files stay, and `send` resumes them
+/// End workers' active and queued tasks and all their processes; files stay, and `send` resumes
+/// them
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness stop --all")]
 pub struct Stop {
@@ -26,7 +27,10 @@ pub struct Stop {
 impl Stop {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let stopped = cx
-            .call(control::Stop { workers: (!self.all).then_some(self.workers), after_step: self.after_step })
+            .call(control::Stop {
+                workers: (!self.all).then_some(self.workers),
+                after_step: self.after_step,
+            })
             .await?;
         let results = stopped.into_iter().map(|stopped| match stopped? {
             Named::Worker(worker) => print(cx, worker),
@@ -46,7 +50,11 @@ fn print(cx: &Shell, Stopped { worker, ended }: Stopped) -> Result<Exit> {
 }
 
 fn print_run(cx: &Shell, report: &RunReport) -> Result<Exit> {
-    let state = if report.has_ended() { format!("is {}", report.state()) } else { "stops after this step".into() };
+    let state = if report.has_ended() {
+        format!("is {}", report.state())
+    } else {
+        "stops after this step".into()
+    };
     let pull = report.pull_request.as_ref().map(|pull| format!("\n{pull}")).unwrap_or_default();
     cx.out.done(report, &format!("{} {state}, with {} done{pull}", report.plan, report.count()))?;
     if report.outcome == Some(crate::model::outcome::Outcome::Stopped) {

@@ -44,7 +44,10 @@ impl TaskText {
                 if stdin().is_terminal() {
                     cx.out.say("Type the task, and end it with Ctrl-D.");
                 }
-                stdin().take(MAX_PROMPT_BYTES as u64 + 8).read_to_end(&mut bytes).doing("read stdin")?;
+                stdin()
+                    .take(MAX_PROMPT_BYTES as u64 + 8)
+                    .read_to_end(&mut bytes)
+                    .doing("read stdin")?;
             }
         }
         // The limit may have cut a character in two, and then the size is the cause.

@@ -30,7 +30,8 @@ pub struct Ticket {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// Write a ticket into the backlog; its body comes from stdin, or from $EDITOR
-    #[command(after_help = "Example:\n  multi-harness ticket new \"Retry failed uploads\" --priority high")]
+    #[command(after_help = "Example:\n  multi-harness ticket new \"Retry failed uploads\" \
+                            --priority high")]
     New {
         /// What is to be done, in a few words
         #[arg(required_unless_present_any = ["issue", "label"], conflicts_with_all = ["issue", "label"])]
@@ -73,8 +74,10 @@ enum Verb {
     /// Write a map of the codebase, or the pages of it that are stale
     #[command(after_help = "Example:\n  multi-harness ticket map -H codex")]
     Map(ReaderFlags),
-    /// Turn an idea, or the code that is there, into a vision, requirements, a roadmap and a backlog
-    #[command(after_help = "Example:\n  multi-harness ticket bootstrap -H claude \"A tool that mirrors my photos.\"")]
+    /// Turn an idea, or the code that is there, into a vision, requirements, a roadmap and a
+    /// backlog
+    #[command(after_help = "Example:\n  multi-harness ticket bootstrap -H claude \"A tool that \
+                            mirrors my photos.\"")]
     Bootstrap {
         /// The idea, or `-` for stdin [default: go by the code]
         #[arg(value_name = "TEXT")]
@@ -97,7 +100,9 @@ impl Ticket {
             Verb::New { title: Some(title), priority, .. } => {
                 // Before anyone types a body in vain.
                 cx.call(ListTickets {}).await?;
-                let ticket = cx.call(NewTicket { title, priority, body: body(cx)?, ..NewTicket::default() }).await?;
+                let ticket = cx
+                    .call(NewTicket { title, priority, body: body(cx)?, ..NewTicket::default() })
+                    .await?;
                 cx.out.say(&format!("wrote {}", ticket.path.join(ticket::FILE).display()));
                 cx.out.show(&ticket, &ticket.id.to_string())
             }
@@ -127,8 +132,12 @@ impl Ticket {
             Verb::Bootstrap { idea, flags } => {
                 let idea = if idea.as_deref() == Some("-") { Some(read_stdin()?) } else { idea };
                 let made = with_progress(cx, Bootstrap { idea, readers: flags.readers() }).await?;
-                let paths = made.documents.iter().chain(made.tickets.iter().map(|ticket| &ticket.path));
-                cx.out.show(&made, &paths.map(|path| format!("{}\n", path.display())).collect::<String>())
+                let paths =
+                    made.documents.iter().chain(made.tickets.iter().map(|ticket| &ticket.path));
+                cx.out.show(
+                    &made,
+                    &paths.map(|path| format!("{}\n", path.display())).collect::<String>(),
+                )
             }
         }
     }
@@ -143,8 +152,15 @@ async fn with_progress<R: Request>(cx: &Shell, request: R) -> Result<R::Reply> {
 
 fn read_stdin() -> Result<String> {
     let mut text = String::new();
-    stdin().take(crate::workers::send::MAX_PROMPT_BYTES as u64 + 1).read_to_string(&mut text).doing("read stdin")?;
-    if text.trim().is_empty() { Ok(text) } else { crate::workers::send::check_prompt(&text).map(|()| text) }
+    stdin()
+        .take(crate::workers::send::MAX_PROMPT_BYTES as u64 + 1)
+        .read_to_string(&mut text)
+        .doing("read stdin")?;
+    if text.trim().is_empty() {
+        Ok(text)
+    } else {
+        crate::workers::send::check_prompt(&text).map(|()| text)
+    }
 }
 
 /// With no editor set, it is the headings alone.
@@ -152,16 +168,22 @@ fn body(cx: &Shell) -> Result<String> {
     if !stdin().is_terminal() {
         return read_stdin();
     }
-    let Some(editor) = cx.caller.env.get("VISUAL").or(cx.caller.env.get("EDITOR")) else { return Ok(String::new()) };
+    let Some(editor) = cx.caller.env.get("VISUAL").or(cx.caller.env.get("EDITOR")) else {
+        return Ok(String::new());
+    };
     files::create_dir(cx.caller.home.root())?;
     let path = cx.caller.home.root().join(format!("ticket-{}.md", std::process::id()));
     files::write(&path, ticket::TEMPLATE)?;
     // As git reads it: the variable is a command line, which may have options.
-    let status =
-        process::shell(&format!("{editor} \"$TICKET\"")).env("TICKET", &path).status().doing("start the editor")?;
+    let status = process::shell(&format!("{editor} \"$TICKET\""))
+        .env("TICKET", &path)
+        .status()
+        .doing("start the editor")?;
     if !status.success() {
-        return Err(Kind::Io
-            .error(format!("the editor ended with {status}"), format!("what it saved is in {}", path.display())));
+        return Err(Kind::Io.error(
+            format!("the editor ended with {status}"),
+            format!("what it saved is in {}", path.display()),
+        ));
     }
     let body = file::read_required(&path)?;
     std::fs::remove_file(&path).at("remove", &path).map(|()| body)
@@ -169,15 +191,23 @@ fn body(cx: &Shell) -> Result<String> {
 
 fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
     let row = |ticket: &ticket::Ticket| {
-        [ticket.id.to_string(), ticket.status.to_string(), ticket.priority.to_string(), ticket.heading()]
+        [
+            ticket.id.to_string(),
+            ticket.status.to_string(),
+            ticket.priority.to_string(),
+            ticket.heading(),
+        ]
     };
-    let rows =
-        [["ID", "STATUS", "PRIORITY", "TITLE"].map(String::from)].into_iter().chain(listed.tickets.iter().map(row));
+    let rows = [["ID", "STATUS", "PRIORITY", "TITLE"].map(String::from)]
+        .into_iter()
+        .chain(listed.tickets.iter().map(row));
     if cx.out.json {
         cx.out.json_line(listed)?;
     } else if listed.tickets.is_empty() {
         let board = listed.board.display();
-        cx.out.say(&format!("There are no tickets in {board}. `multi-harness ticket new` writes one."));
+        cx.out.say(&format!(
+            "There are no tickets in {board}. `multi-harness ticket new` writes one."
+        ));
     } else {
         cx.out.line(&table(rows))?;
     }
@@ -190,5 +220,10 @@ fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
 }
 
 fn map_words(Mapped { path, written, current }: &Mapped) -> String {
-    format!("{}: wrote {}, and left {} as current", path.display(), text::count(written.len(), "page"), current.len())
+    format!(
+        "{}: wrote {}, and left {} as current",
+        path.display(),
+        text::count(written.len(), "page"),
+        current.len()
+    )
 }

@@ -5,7 +5,8 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::workers::project;
 
-/// Let this repository's .multi-harness/, as it is now, add roles, guidance, and defaults for models and plans
+/// Let this repository's .multi-harness/, as it is now, add roles, guidance, and defaults for
+/// models and plans
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness trust")]
 pub struct Trust {
@@ -19,6 +20,9 @@ impl Trust {
         let trusted = !self.revoke;
         let root = cx.call(project::Trust { trusted }).await?;
         let now = if trusted { "trusted, with its worktrees" } else { "not trusted" };
-        cx.out.done(&json!({"root": root, "trusted": trusted}), &format!("{} is {now}", root.display()))
+        cx.out.done(
+            &json!({"root": root, "trusted": trusted}),
+            &format!("{} is {now}", root.display()),
+        )
     }
 }

@@ -19,8 +19,10 @@ pub struct Why {
 impl Why {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let decisions = cx.call(history::Why { count: self.count as usize }).await?;
-        let nothing = "Nothing was decided by multi-harness, so what you saw came from the model or its CLI.";
-        let words = if decisions.is_empty() { nothing.into() } else { table(decisions.iter().map(row)) };
+        let nothing =
+            "Nothing was decided by multi-harness, so what you saw came from the model or its CLI.";
+        let words =
+            if decisions.is_empty() { nothing.into() } else { table(decisions.iter().map(row)) };
         cx.out.show(&json!({"decisions": decisions}), &words)
     }
 }

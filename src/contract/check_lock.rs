@@ -1,8 +1,9 @@
-//! The lock by which the checks of one repository take turns, so that none meets another's server or database.
+//! The lock by which the checks of one repository take turns, so that none meets another's server
+//! or database.
 //!
-//! No other lock is waited for under it, so it is part of no cycle with the landing's or the clean checkout's. A check
-//! may itself run multi-harness. The checks that this starts know the holder's token from their environment, and take
-//! turns among themselves under a lock one level down.
+//! No other lock is waited for under it, so it is part of no cycle with the landing's or the clean
+//! checkout's. A check may itself run multi-harness. The checks that this starts know the holder's
+//! token from their environment, and take turns among themselves under a lock one level down.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -32,7 +33,10 @@ impl CheckLock {
         let root = dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(dir);
         let repository = canonical(common_dir_of(root)).unwrap_or(root.into());
         Self {
-            path: home.root().join("checking").join(text::sha256(repository.as_os_str().as_encoded_bytes())),
+            path: home
+                .root()
+                .join("checking")
+                .join(text::sha256(repository.as_os_str().as_encoded_bytes())),
             inherited: std::env::var(env::CHECK_LOCK).unwrap_or_default(),
             token: Uuid::new_v4().simple().to_string(),
         }
@@ -43,8 +47,8 @@ impl CheckLock {
         (env::CHECK_LOCK, format!("{} {}", self.inherited, self.token).trim_start().into())
     }
 
-    /// Waits for the lock, and holds it until the file is dropped. If there is a wait, `is_waiting` is told of its start
-    /// and its end. It needs no limit, since each holder's checks have one.
+    /// Waits for the lock, and holds it until the file is dropped. If there is a wait, `is_waiting`
+    /// is told of its start and its end. It needs no limit, since each holder's checks have one.
     pub fn acquire(&self, is_waiting: impl Fn(bool)) -> Result<File> {
         files::create_dir(self.path.parent().unwrap_or(&self.path))?;
         let mut path = self.path.clone();
@@ -85,7 +89,9 @@ mod tests {
 
         for (rival, holder) in [(under(&outer), inner_held), (lock(), held)] {
             let (tell, told) = mpsc::channel();
-            let rival = std::thread::spawn(move || rival.acquire(|waits| tell.send(waits).unwrap()).map(drop));
+            let rival = std::thread::spawn(move || {
+                rival.acquire(|waits| tell.send(waits).unwrap()).map(drop)
+            });
             assert_eq!((told.recv(), told.try_recv().ok()), (Ok(true), None));
             drop(holder);
             assert_eq!((rival.join().unwrap(), told.recv()), (Ok(()), Ok(false)));

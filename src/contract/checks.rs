@@ -18,18 +18,35 @@ use crate::store::check_log::CheckLog;
 /// Something that the sweep spares, such as a tmux server, may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
 
-/// A check that took this much longer than it was allowed, or by the clock than by our timer, was suspended.
+/// A check that took this much longer than it was allowed, or by the clock than by our timer, was
+/// suspended.
 const SUSPENDED_AFTER: Duration = Duration::from_secs(5);
 /// What a shell reports for a hang-up, an interrupt, a kill and a request to end.
 const ENDED_FROM_OUTSIDE: [u8; 4] = [129, 130, 137, 143];
 /// The commands and options whose argument is the directory to work in.
-const MOVES: [&str; 9] =
-    ["cd", "pushd", "-C", "--prefix", "--cwd", "--dir", "--directory", "--manifest-path", "--rootdir"];
+const MOVES: [&str; 9] = [
+    "cd",
+    "pushd",
+    "-C",
+    "--prefix",
+    "--cwd",
+    "--dir",
+    "--directory",
+    "--manifest-path",
+    "--rootdir",
+];
 
-/// Runs a check. One that fails because it was killed or suspended has found nothing out, and gets one more try.
+/// Runs a check. One that fails because it was killed or suspended has found nothing out, and gets
+/// one more try.
 ///
 /// Its output goes into a file in `logs`.
-pub fn run(command: &str, cwd: &Path, limit: Duration, logs: &Path, containment: &Containment) -> Result<Check> {
+pub fn run(
+    command: &str,
+    cwd: &Path,
+    limit: Duration,
+    logs: &Path,
+    containment: &Containment,
+) -> Result<Check> {
     let mut check = match run_once(command, cwd, limit, logs, containment)? {
         (check, true) if !check.passed => run_once(command, cwd, limit, logs, containment)?.0,
         (check, _) => check,
@@ -76,9 +93,10 @@ fn run_once(
 
     let status = exit.recv_timeout(limit).ok().transpose().doing("wait for a check")?;
     let took = started.elapsed();
-    let was_suspended =
-        started_by_clock.elapsed().unwrap_or_default() > took.min(limit).saturating_add(SUSPENDED_AFTER);
-    let was_killed = status.is_some_and(|status| ENDED_FROM_OUTSIDE.contains(&process::exit_code(status)));
+    let was_suspended = started_by_clock.elapsed().unwrap_or_default()
+        > took.min(limit).saturating_add(SUSPENDED_AFTER);
+    let was_killed =
+        status.is_some_and(|status| ENDED_FROM_OUTSIDE.contains(&process::exit_code(status)));
     // Where orphans are not adopted, the group is how they are found.
     process::end_group(group, Force::Ask);
     (containment.end_leftovers)();
@@ -107,16 +125,21 @@ pub fn first_failure(
     ran.find(|check| !check.as_ref().is_ok_and(|check| check.passed)).transpose()
 }
 
-/// Refuses a check that moves into the user's `checkout`, where it would pass or fail on other files than the work's.
-/// One that only takes a tool from there is fine.
+/// Refuses a check that moves into the user's `checkout`, where it would pass or fail on other
+/// files than the work's. One that only takes a tool from there is fine.
 pub fn require_outside(commands: &[String], checkout: &Path, home: &Home) -> Result<()> {
     let is_inside = |dir: &String| {
-        let from_home =
-            ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| Some(dirs::home_dir()?.join(dir.strip_prefix(home)?)));
+        let from_home = ["~/", "$HOME/", "${HOME}/"]
+            .iter()
+            .find_map(|home| Some(dirs::home_dir()?.join(dir.strip_prefix(home)?)));
         let dir = from_home.unwrap_or(dir.into());
-        dir.is_absolute() && canonical(dir).is_ok_and(|dir| dir.starts_with(checkout) && !dir.starts_with(home.root()))
+        dir.is_absolute()
+            && canonical(dir)
+                .is_ok_and(|dir| dir.starts_with(checkout) && !dir.starts_with(home.root()))
     };
-    let Some(command) = commands.iter().find(|command| directories_entered(command).iter().any(is_inside)) else {
+    let Some(command) =
+        commands.iter().find(|command| directories_entered(command).iter().any(is_inside))
+    else {
         return Ok(());
     };
     let cause = format!(
@@ -126,14 +149,17 @@ pub fn require_outside(commands: &[String], checkout: &Path, home: &Home) -> Res
     Err(Kind::Usage.error(cause, "checks start in the work's own checkout, so use a relative path"))
 }
 
-/// Lists the directories that a command line names as the place to work in, in the scripts that it quotes too.
+/// Lists the directories that a command line names as the place to work in, in the scripts that it
+/// quotes too.
 fn directories_entered(command: &str) -> Vec<String> {
     let words = shlex::split(command).unwrap_or_default();
     let scripts = words.iter().filter(|word| word.contains(' ') && word.len() < command.len());
     let mut entered: Vec<_> = scripts.flat_map(|script| directories_entered(script)).collect();
     let pieces = words.iter().flat_map(|word| word.split([';', '&', '|', '(', ')', '=']));
     let pieces: Vec<_> = pieces.filter(|piece| !["", "--", "-P"].contains(piece)).collect();
-    entered.extend(pieces.windows(2).filter(|pair| MOVES.contains(&pair[0])).map(|pair| pair[1].to_owned()));
+    entered.extend(
+        pieces.windows(2).filter(|pair| MOVES.contains(&pair[0])).map(|pair| pair[1].to_owned()),
+    );
     entered
 }
 
@@ -149,8 +175,12 @@ mod tests {
         std::fs::create_dir_all(checkout.join("web")).unwrap();
         let home = Home::at(dir.path().join("state"));
         let is_refused = |command: &str| {
-            require_outside(&[command.replace('@', &with_slashes(&checkout.to_string_lossy()))], &checkout, &home)
-                .is_err()
+            require_outside(
+                &[command.replace('@', &with_slashes(&checkout.to_string_lossy()))],
+                &checkout,
+                &home,
+            )
+            .is_err()
         };
         let moving = [
             "cd '@' && make",
@@ -159,7 +189,8 @@ mod tests {
             "npm --prefix='@/web' test",
             r#"sh -c "true;cd '@'""#,
         ];
-        let staying = ["'@/bin/pytest' tests", "cd web && make", "PATH='@/bin':$PATH make", "cd / && true"];
+        let staying =
+            ["'@/bin/pytest' tests", "cd web && make", "PATH='@/bin':$PATH make", "cd / && true"];
         assert_eq!((moving.map(is_refused), staying.map(is_refused)), ([true; 5], [false; 4]));
     }
 
@@ -175,7 +206,10 @@ mod tests {
                 &Containment { sandbox: None, variables: Vec::new(), end_leftovers: || {} },
             )
             .unwrap();
-            assert_eq!((check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()), (false, tries));
+            assert_eq!(
+                (check.passed, &*std::fs::read_to_string(dir.path().join("tries")).unwrap()),
+                (false, tries)
+            );
         }
     }
 }

@@ -15,8 +15,9 @@ pub struct Paths {
 
 impl Paths {
     pub fn new(allow: &[String], forbid: &[String]) -> Result<Self> {
-        let compile_all =
-            |globs: &[String]| globs.iter().map(|glob| Ok((glob.clone(), compile(glob)?))).collect::<Result<_>>();
+        let compile_all = |globs: &[String]| {
+            globs.iter().map(|glob| Ok((glob.clone(), compile(glob)?))).collect::<Result<_>>()
+        };
         Ok(Self { allow: compile_all(allow)?, forbid: compile_all(forbid)? })
     }
 
@@ -26,22 +27,34 @@ impl Paths {
             return Some(format!("forbidden by `{glob}`"));
         }
         // A wildcard would match `..`, but allows nothing outside the directory.
-        let climbs = |path: &Path| path.components().take_while(|part| *part == Component::ParentDir).count();
-        let allows = |(glob, set): &(String, GlobSet)| climbs(glob.as_ref()) == climbs(path) && set.is_match(path);
-        (!self.allow.is_empty() && !self.allow.iter().any(allows)).then(|| "outside the allowed paths".into())
+        let climbs = |path: &Path| {
+            path.components().take_while(|part| *part == Component::ParentDir).count()
+        };
+        let allows = |(glob, set): &(String, GlobSet)| {
+            climbs(glob.as_ref()) == climbs(path) && set.is_match(path)
+        };
+        (!self.allow.is_empty() && !self.allow.iter().any(allows))
+            .then(|| "outside the allowed paths".into())
     }
 
     /// Both are absolute.
     pub fn relative(path: &Path, from: &Path) -> PathBuf {
         let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
-        from.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared)).collect()
+        from.components()
+            .skip(shared)
+            .map(|_| Component::ParentDir)
+            .chain(path.components().skip(shared))
+            .collect()
     }
 }
 
 /// A directory stands for all that is in it, and `*.md` for such a name at any depth.
 fn compile(glob: &str) -> Result<GlobSet> {
     let bad = |why: &str| {
-        Kind::Usage.error(format!("{glob:?} is not a usable glob: {why}"), "write it like 'src/**' or '*.md'")
+        Kind::Usage.error(
+            format!("{glob:?} is not a usable glob: {why}"),
+            "write it like 'src/**' or '*.md'",
+        )
     };
     let slashed = paths::with_slashes(glob);
     let has_drive = matches!(Path::new(glob).components().next(), Some(Component::Prefix(_)));
@@ -73,8 +86,9 @@ mod tests {
 
     #[test]
     fn globs_match_as_a_person_would_read_them() {
-        let allows =
-            |glob: &str, path: &str| Paths::new(&[glob.into()], &[]).unwrap().violation(path.as_ref()).is_none();
+        let allows = |glob: &str, path: &str| {
+            Paths::new(&[glob.into()], &[]).unwrap().violation(path.as_ref()).is_none()
+        };
         let allowed = [
             ("src", "src/a/b.rs"),
             ("./src/", "src/a"),
@@ -96,7 +110,9 @@ mod tests {
 
     #[test]
     fn separators_and_letter_case_count_as_they_do_for_files() {
-        let forbids = |glob: &str| Paths::new(&[], &[glob.into()]).unwrap().violation("src/Keys/a".as_ref()).is_some();
+        let forbids = |glob: &str| {
+            Paths::new(&[], &[glob.into()]).unwrap().violation("src/Keys/a".as_ref()).is_some()
+        };
         assert_eq!(forbids("SRC/keys"), paths::IGNORE_CASE);
         assert_eq!(forbids(r".\src\Keys\**"), crate::platform::IS_WINDOWS);
         assert_eq!(Paths::new(&[r"C:\src".into()], &[]).is_err(), crate::platform::IS_WINDOWS);

@@ -37,7 +37,11 @@ pub struct Verifier<'a> {
 }
 
 /// For a worker in a worktree, the commit that its changes are now measured from.
-pub fn current_base(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<CommitId>> {
+pub fn current_base(
+    worker: &Worker,
+    state: &State,
+    programs: RepoPrograms,
+) -> Result<Option<CommitId>> {
     if let Some(borrowed) = &worker.spec.borrowed {
         return Ok(Some(borrowed.worktree.base_commit.clone()));
     }
@@ -56,26 +60,41 @@ pub fn without_ticks(markdown: &str) -> String {
 }
 
 /// Lists what a plan's worker has changed that only its run may.
-fn overstepped(borrowed: &Borrowed, changes: &Changes, programs: RepoPrograms) -> Result<Vec<Violation>> {
+fn overstepped(
+    borrowed: &Borrowed,
+    changes: &Changes,
+    programs: RepoPrograms,
+) -> Result<Vec<Violation>> {
     let Borrowed { worktree: Worktree { root, base_commit, .. }, plan_copy, .. } = borrowed;
     let mut violations = Vec::new();
     let head = changes.snapshot.as_ref().map_or(base_commit, |snapshot| &snapshot.head);
     if !Git::at(root, programs)?.is_ancestor(base_commit, head)? {
-        violations.push(Violation { path: "HEAD".into(), reason: format!("it must keep the commit {base_commit}") });
+        violations.push(Violation {
+            path: "HEAD".into(),
+            reason: format!("it must keep the commit {base_commit}"),
+        });
     }
     if let Some((path, digest)) = plan_copy
         && digest_without_ticks(path).as_ref() != Some(digest)
     {
-        violations.push(Violation { path: path.to_string_lossy().into(), reason: "the plan was edited".into() });
+        violations.push(Violation {
+            path: path.to_string_lossy().into(),
+            reason: "the plan was edited".into(),
+        });
     }
     Ok(violations)
 }
 
-/// Deals with what checks have written since `before`, so that none of it is held against the worker. Their output
-/// becomes a by-product. In a worktree, a source is put back unless it `is_taken_in`.
+/// Deals with what checks have written since `before`, so that none of it is held against the
+/// worker. Their output becomes a by-product. In a worktree, a source is put back unless it
+/// `is_taken_in`.
 ///
 /// Returns whether the worker's changes may now be other than `before`.
-fn settle_writes(baseline: &mut Baseline, before: &Changes, is_taken_in: impl Fn(&Path) -> bool) -> Result<bool> {
+fn settle_writes(
+    baseline: &mut Baseline,
+    before: &Changes,
+    is_taken_in: impl Fn(&Path) -> bool,
+) -> Result<bool> {
     let written = baseline.absorb(&before.fingerprints)?;
     let by_worker: HashSet<_> = before.files.iter().map(|file| &file.path).collect();
     let mut unwanted: Vec<PathBuf> = written.sources.clone();
@@ -91,7 +110,8 @@ fn settle_writes(baseline: &mut Baseline, before: &Changes, is_taken_in: impl Fn
 
 impl Verifier<'_> {
     pub fn verify(&self) -> Verification {
-        let mut found = Verification { fix_rounds_used: self.fix_rounds_used, ..Verification::default() };
+        let mut found =
+            Verification { fix_rounds_used: self.fix_rounds_used, ..Verification::default() };
         if let Err(error) = self.examine(&mut found) {
             found.error = Some(error.message);
         }
@@ -103,7 +123,8 @@ impl Verifier<'_> {
         let state = self.worker.state()?;
         let Some(contract) = &state.contract else { return Ok(()) };
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
-        spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))?;
+        spec.confined_worktree()
+            .map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))?;
         let mut baseline = Baseline::load(&self.worker.baseline_dir(), programs)?;
         let paths = Paths::new(&contract.allow, &spec.forbid)?;
         found.contract_version = contract.version;
@@ -113,12 +134,18 @@ impl Verifier<'_> {
         let (mut changes, mut diff) =
             baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES, MAX_DIFF_BYTES as u64 + 1)?;
         found.checks = self.run_checks(contract)?;
-        // A check may have to rewrite a source, such as a lock file. That is work, if the worker may change the file.
-        let is_taken_in =
-            |path: &Path| !changes.files.is_empty() && paths.violation(self.shown(path).as_ref()).is_none();
+        // A check may have to rewrite a source, such as a lock file. That is work, if the worker
+        // may change the file.
+        let is_taken_in = |path: &Path| {
+            !changes.files.is_empty() && paths.violation(self.shown(path).as_ref()).is_none()
+        };
         if !found.checks.is_empty() && settle_writes(&mut baseline, &changes, is_taken_in)? {
             let checked = changes.snapshot;
-            (changes, diff) = baseline.changes_with_diff(base.as_ref(), MAX_DIFF_LINES, MAX_DIFF_BYTES as u64 + 1)?;
+            (changes, diff) = baseline.changes_with_diff(
+                base.as_ref(),
+                MAX_DIFF_LINES,
+                MAX_DIFF_BYTES as u64 + 1,
+            )?;
             if changes.snapshot != checked && found.checks.iter().all(|check| check.passed) {
                 found.checks = self.run_checks(contract)?;
                 settle_writes(&mut baseline, &changes, |_| false)?;
@@ -131,16 +158,19 @@ impl Verifier<'_> {
         found.touched_checks = self.touched_checks(&baseline, &changes, &contract.checks)?;
         found.snapshot = changes.snapshot;
         let is_a_persons = |path: &Path| {
-            let mut edited = spec
-                .borrowed
-                .iter()
-                .flat_map(|borrowed| borrowed.edited.iter().map(|edit| (&borrowed.worktree.root, edit)));
-            edited.any(|(root, (edited, digest))| root.join(edited) == path && files::digest(path) == *digest)
+            let mut edited = spec.borrowed.iter().flat_map(|borrowed| {
+                borrowed.edited.iter().map(|edit| (&borrowed.worktree.root, edit))
+            });
+            edited.any(|(root, (edited, digest))| {
+                root.join(edited) == path && files::digest(path) == *digest
+            })
         };
         for file in changes.files {
             let path = self.shown(&file.path);
             let violation = paths.violation(path.as_ref()).filter(|_| !is_a_persons(&file.path));
-            found.violations.extend(violation.map(|reason| Violation { path: path.clone(), reason }));
+            found
+                .violations
+                .extend(violation.map(|reason| Violation { path: path.clone(), reason }));
             found.changed.push(path);
             found.lines_added += file.added;
             found.lines_removed += file.removed;
@@ -155,20 +185,30 @@ impl Verifier<'_> {
         let (cwd, logs) = (&self.worker.spec.cwd, self.worker.checks_dir());
         let lock = self.lock.as_ref().filter(|_| !contract.checks.is_empty());
         let _held = lock.map(|lock| lock.acquire(self.is_waiting)).transpose()?;
-        let run = |command: &String| checks::run(command, cwd, contract.check_timeout, &logs, &self.containment);
+        let run = |command: &String| {
+            checks::run(command, cwd, contract.check_timeout, &logs, &self.containment)
+        };
         contract.checks.iter().map(run).collect()
     }
 
     /// Lists the files in which a test was removed or skipped, or a check changed.
-    fn touched_checks(&self, baseline: &Baseline, changes: &Changes, checks: &[String]) -> Result<Vec<String>> {
-        let Some((base, tree)) = changes.compared.as_ref().filter(|_| !changes.files.is_empty()) else {
+    fn touched_checks(
+        &self,
+        baseline: &Baseline,
+        changes: &Changes,
+        checks: &[String],
+    ) -> Result<Vec<String>> {
+        let Some((base, tree)) = changes.compared.as_ref().filter(|_| !changes.files.is_empty())
+        else {
             return Ok(Vec::new());
         };
         let git = baseline.reader(&self.worker.spec.cwd)?;
         let (top, _) = git.at_root();
         let found = concerns::find(&git, base, tree, checks)?;
         let touched = found.iter().filter(|concern| !concern.kind.holds_every_merge());
-        Ok(Vec::from_iter(BTreeSet::from_iter(touched.map(|concern| self.shown(&top.root().join(&concern.path))))))
+        Ok(Vec::from_iter(BTreeSet::from_iter(
+            touched.map(|concern| self.shown(&top.root().join(&concern.path))),
+        )))
     }
 
     /// Spells a path from the worker's directory.
@@ -183,7 +223,13 @@ impl Verifier<'_> {
         files::write(&self.worker.diff_path(task), [kept, note.as_bytes()].concat())
     }
 
-    fn write_outcome(&self, task: u32, contract: &Contract, commit: &str, found: &Verification) -> Result<()> {
+    fn write_outcome(
+        &self,
+        task: u32,
+        contract: &Contract,
+        commit: &str,
+        found: &Verification,
+    ) -> Result<()> {
         let spec = &self.worker.spec;
         let dir = self.worker.task_dir(task);
         let outcome = json!({
@@ -196,6 +242,9 @@ impl Verifier<'_> {
         });
         let path = dir.join("outcome.json");
         files::write(&path, serde_json::to_vec_pretty(&outcome).at("write", &path)?)?;
-        files::write(&dir.join("OUTCOME.md"), brief::outcome_page(&spec.task_id(task), commit, found))
+        files::write(
+            &dir.join("OUTCOME.md"),
+            brief::outcome_page(&spec.task_id(task), commit, found),
+        )
     }
 }

@@ -17,7 +17,9 @@ impl Address {
     /// Returns `None` for a path on this machine, and for a URL with no owner in it.
     pub fn parse(url: &str) -> Option<Self> {
         let (scheme, authority, path) = match url.split_once("://") {
-            Some((scheme, rest)) => rest.split_once('/').map(|(authority, path)| (scheme, authority, path))?,
+            Some((scheme, rest)) => {
+                rest.split_once('/').map(|(authority, path)| (scheme, authority, path))?
+            }
             // A drive's letter is no host.
             None => url
                 .split_once(':')
@@ -50,12 +52,16 @@ impl Address {
 
     /// Returns its host as `gh` takes it. GitHub has a second name, for SSH through a firewall.
     pub fn hostname(&self) -> &str {
-        Some(without_port(&self.host)).filter(|name| *name != "ssh.github.com").unwrap_or("github.com")
+        Some(without_port(&self.host))
+            .filter(|name| *name != "ssh.github.com")
+            .unwrap_or("github.com")
     }
 }
 
 fn without_port(host: &str) -> &str {
-    host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name)
+    host.rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name)
 }
 
 #[cfg(test)]
@@ -64,16 +70,22 @@ mod tests {
 
     #[test]
     fn each_form_of_url_gives_the_host_and_the_page() {
-        let read = |url| Address::parse(url).map(|address| format!("{} {}", address.host, address.page()));
+        let read =
+            |url| Address::parse(url).map(|address| format!("{} {}", address.host, address.page()));
         for (url, expected) in [
             ("git@github.com:o/r.git", "github.com https://github.com/o/r"),
             ("https://me:secret@GitHub.com/o/r/", "github.com https://github.com/o/r"),
-            ("ssh://git@example.com:2222/o/r.js.git", "example.com:2222 https://example.com/o/r.js"),
+            (
+                "ssh://git@example.com:2222/o/r.js.git",
+                "example.com:2222 https://example.com/o/r.js",
+            ),
             ("http://127.0.0.1:3000/git/o/r.git", "127.0.0.1:3000 http://127.0.0.1:3000/git/o/r"),
         ] {
             assert_eq!(read(url).as_deref(), Some(expected));
         }
-        for local in ["/srv/o/r.git", "../o/r", "file:///srv/o/r.git", "C:/o/r", "./a:b/c", "host:r.git"] {
+        for local in
+            ["/srv/o/r.git", "../o/r", "file:///srv/o/r.git", "C:/o/r", "./a:b/c", "host:r.git"]
+        {
             assert_eq!(read(local), None, "{local}");
         }
     }

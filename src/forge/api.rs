@@ -36,7 +36,9 @@ pub fn string(value: &Value) -> String {
 /// Makes text fit for a URL's path or query. A branch's `/` stays.
 pub fn encoded(text: &str) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._~/".contains(byte);
-    text.bytes().map(|byte| if is_plain(&byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
+    text.bytes()
+        .map(|byte| if is_plain(&byte) { char::from(byte).into() } else { format!("%{byte:02X}") })
+        .collect()
 }
 
 /// Turns the error for what does not exist, or is not for our account to see, into `None`.
@@ -78,13 +80,22 @@ impl Api {
     /// Returns whether the forge says that there is nothing at a path from its root.
     pub(super) fn is_missing(&self, path: &str) -> Result<bool> {
         match self.get_from_root(path) {
-            Err(error) if error.kind == Kind::NotFound => Ok(error.message.contains(" answers 404 ")),
+            Err(error) if error.kind == Kind::NotFound => {
+                Ok(error.message.contains(" answers 404 "))
+            }
             found => found.map(|_| false),
         }
     }
 
     pub(super) fn text(&self, path: &str) -> Result<String> {
-        Ok(self.request(&Request { method: "GET", path: &self.in_repository(path), body: None, etag: None })?.body)
+        Ok(self
+            .request(&Request {
+                method: "GET",
+                path: &self.in_repository(path),
+                body: None,
+                etag: None,
+            })?
+            .body)
     }
 
     /// Reads what Gitea serves below the repository's own page, outside its API.
@@ -97,21 +108,26 @@ impl Api {
     pub(super) fn list(&self, path: &str, key: Option<&str>) -> Result<Vec<Value>> {
         let (mut all, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
         for number in 1..=MAX_PAGES {
-            let response =
-                self.get_if_changed(&self.in_repository(&format!("{path}{joint}{}&page={number}", self.page_size)))?;
+            let response = self.get_if_changed(
+                &self.in_repository(&format!("{path}{joint}{}&page={number}", self.page_size)),
+            )?;
             let page = self.json(&response)?;
             let items = key.map_or(&page, |key| &page[key]).as_array().cloned().unwrap_or_default();
             let is_empty = items.is_empty();
             all.extend(items);
             // Gitea gives some lists only their length.
-            let total = response.header("x-total-count").and_then(|total| total.parse().ok()).unwrap_or(0);
-            let has_next = response.header("link").is_some_and(|links| links.contains("rel=\"next\""));
+            let total =
+                response.header("x-total-count").and_then(|total| total.parse().ok()).unwrap_or(0);
+            let has_next =
+                response.header("link").is_some_and(|links| links.contains("rel=\"next\""));
             if is_empty || !has_next && all.len() >= total {
                 return Ok(all);
             }
         }
-        Err(Kind::Conflict
-            .error(format!("{path} has more than {MAX_PAGES} pages on the forge"), "deal with it by hand"))
+        Err(Kind::Conflict.error(
+            format!("{path} has more than {MAX_PAGES} pages on the forge"),
+            "deal with it by hand",
+        ))
     }
 
     pub(super) fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
@@ -120,7 +136,13 @@ impl Api {
     }
 
     fn json(&self, response: &Response) -> Result<Value> {
-        let cause = || format!("{} does not answer with JSON: {}", self.address.site, text::line(&response.body, 100));
+        let cause = || {
+            format!(
+                "{} does not answer with JSON: {}",
+                self.address.site,
+                text::line(&response.body, 100)
+            )
+        };
         serde_json::from_str(&response.body)
             .map_err(|_| Kind::Unreachable.error(cause(), "see its `kind` in the settings"))
     }
@@ -130,8 +152,11 @@ impl Api {
         let etag = earlier.as_ref().and_then(|earlier| earlier.header("etag"));
         let response = self.request(&Request { method: "GET", path, body: None, etag })?;
         if let Some(mut earlier) = earlier.filter(|_| response.status == 304) {
-            // A full page stays the same when another is added after it, so its links may be out of date.
-            let is_full = |size: &str| self.json(&earlier).is_ok_and(|page| page_length(&page).to_string() == size);
+            // A full page stays the same when another is added after it, so its links may be out of
+            // date.
+            let is_full = |size: &str| {
+                self.json(&earlier).is_ok_and(|page| page_length(&page).to_string() == size)
+            };
             if self.page_size.split_once('=').is_some_and(|(_, size)| is_full(size)) {
                 earlier.headers.insert("link".into(), "rel=\"next\"".into());
             }
@@ -153,8 +178,15 @@ impl Api {
         let reply = || serde_json::from_str::<Value>(&response.body).unwrap_or_default();
         let said = || {
             let reply = reply();
-            let details = reply["errors"].as_array().into_iter().flatten().map(|error| string(&error["message"]));
-            text::line(&Vec::from_iter([string(&reply["message"])].into_iter().chain(details)).join(" "), 400)
+            let details = reply["errors"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|error| string(&error["message"]));
+            text::line(
+                &Vec::from_iter([string(&reply["message"])].into_iter().chain(details)).join(" "),
+                400,
+            )
         };
         let Address { host, .. } = &self.address;
         let cause = || {
@@ -163,16 +195,22 @@ impl Api {
         };
         match response.status {
             200..=299 | 304 => Ok(response),
-            401 => Err(Kind::Refused
-                .error(format!("{host} does not take the token: {}", said()), self.transport.how_to_log_in())),
+            401 => Err(Kind::Refused.error(
+                format!("{host} does not take the token: {}", said()),
+                self.transport.how_to_log_in(),
+            )),
             403 | 429 if response.status == 429 || said().to_lowercase().contains("rate limit") => {
                 let until = end_of_limit(&response, SystemTime::now());
                 self.limited_until.set(Some(until));
                 Err(limited(until))
             }
-            403 | 404 | 410 => Err(Kind::NotFound.error(cause(), "see to it that the token may read and write there")),
+            403 | 404 | 410 => {
+                Err(Kind::NotFound
+                    .error(cause(), "see to it that the token may read and write there"))
+            }
             408 | 500.. => Err(Kind::Unreachable.error(cause(), "try again")),
-            300..=399 => Err(Kind::Config.error(cause(), "the repository has moved, so correct the remote's URL")),
+            300..=399 => Err(Kind::Config
+                .error(cause(), "the repository has moved, so correct the remote's URL")),
             _ => Err(Kind::Conflict.error(cause(), "put that right on the forge, and try again")),
         }
     }
@@ -185,13 +223,25 @@ fn page_length(page: &Value) -> usize {
 }
 
 fn end_of_limit(response: &Response, now: SystemTime) -> SystemTime {
-    let seconds = |name| response.header(name)?.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
-    let reset = seconds("x-ratelimit-reset").filter(|_| response.header("x-ratelimit-remaining") == Some("0"));
-    let named = seconds("retry-after").map(|pause| now + pause).or(reset.map(|reset| SystemTime::UNIX_EPOCH + reset));
+    let seconds = |name| {
+        response
+            .header(name)?
+            .parse::<u32>()
+            .ok()
+            .map(|seconds| Duration::from_secs(seconds.into()))
+    };
+    let reset = seconds("x-ratelimit-reset")
+        .filter(|_| response.header("x-ratelimit-remaining") == Some("0"));
+    let named = seconds("retry-after")
+        .map(|pause| now + pause)
+        .or(reset.map(|reset| SystemTime::UNIX_EPOCH + reset));
     named.unwrap_or(now + LEAST_PAUSE)
 }
 
 fn limited(until: SystemTime) -> Error {
-    let cause = format!("the forge's rate limit is reached, until {}", humantime::format_rfc3339_seconds(until));
+    let cause = format!(
+        "the forge's rate limit is reached, until {}",
+        humantime::format_rfc3339_seconds(until)
+    );
     Kind::Unreachable.error(cause, "try again then")
 }

@@ -1,7 +1,8 @@
 //! Decides which comments are to be acted on. A stranger's text goes no further than this module.
 //!
-//! Our replies come from the user's own account, so each ends with a mark that names the comment which it answers.
-//! The forge thus remembers what has been answered, whatever becomes of our own state.
+//! Our replies come from the user's own account, so each ends with a mark that names the comment
+//! which it answers. The forge thus remembers what has been answered, whatever becomes of our own
+//! state.
 
 use std::collections::BTreeSet;
 
@@ -68,11 +69,15 @@ impl Comment {
 
     /// Starts a reply that is in no thread with a link to this comment.
     pub(super) fn with_link(&self, reply: &str) -> String {
-        let place = self.place.as_ref().map(|place| format!(" on {}", super::words::code(&place.to_string())));
+        let place = self
+            .place
+            .as_ref()
+            .map(|place| format!(" on {}", super::words::code(&place.to_string())));
         format!("About [this comment]({}){}: {reply}", self.url, place.unwrap_or_default())
     }
 
-    /// Returns the comment that it answers, if it is a reply of ours. A person who quotes one writes on after the mark.
+    /// Returns the comment that it answers, if it is a reply of ours. A person who quotes one
+    /// writes on after the mark.
     fn answers(&self) -> Option<&str> {
         self.body.lines().next_back()?.strip_prefix(MARK[0])?.strip_suffix(MARK[1])
     }
@@ -86,7 +91,8 @@ impl Place {
     pub(super) fn of(comment: &Value, line: Option<u64>, thread: String) -> Self {
         let hunk = string(&comment["diff_hunk"]);
         let lines = Vec::from_iter(hunk.lines().filter(|line| !line.starts_with("@@")));
-        let code = text::ends(&lines[lines.len().saturating_sub(CODE_LINES)..].join("\n"), 1000).into();
+        let code =
+            text::ends(&lines[lines.len().saturating_sub(CODE_LINES)..].join("\n"), 1000).into();
         Self { path: string(&comment["path"]), line, code, thread }
     }
 }
@@ -106,7 +112,9 @@ pub fn sort(all: &[Comment], mut is_heard: impl FnMut(&str) -> Result<bool>) -> 
         let counts = !comment.author.is_empty() && is_heard(&comment.author)?;
         match comment.answers() {
             // In a CI job, our own account is an app's, which cannot ask who it is.
-            Some(id) if counts || comment.author.ends_with("[bot]") => _ = sorted.answered.insert(id.into()),
+            Some(id) if counts || comment.author.ends_with("[bot]") => {
+                _ = sorted.answered.insert(id.into())
+            }
             _ if !counts => _ = sorted.strangers.insert(text::line(&comment.author, 40)),
             _ => {}
         }
@@ -116,13 +124,23 @@ pub fn sort(all: &[Comment], mut is_heard: impl FnMut(&str) -> Result<bool>) -> 
         if comment.answers().is_some() || sorted.answered.contains(&comment.id) {
             continue;
         }
-        let thread = heard[..at].iter().filter(|own| own.thread().is_some() && own.thread() == comment.thread());
+        let thread = heard[..at]
+            .iter()
+            .filter(|own| own.thread().is_some() && own.thread() == comment.thread());
         let said = |own: &&Comment| {
-            format!("{}: {}", own.author, text::line(own.body.split(MARK[0]).next().unwrap_or_default(), 1000))
+            format!(
+                "{}: {}",
+                own.author,
+                text::line(own.body.split(MARK[0]).next().unwrap_or_default(), 1000)
+            )
         };
         let mut earlier = Vec::from_iter(thread.map(said));
         earlier.drain(..earlier.len().saturating_sub(MAX_EARLIER));
-        sorted.open.push(Comment { body: text::head(&comment.body, MAX_BODY).into(), earlier, ..(*comment).clone() });
+        sorted.open.push(Comment {
+            body: text::head(&comment.body, MAX_BODY).into(),
+            earlier,
+            ..(*comment).clone()
+        });
     }
     Ok(sorted)
 }
@@ -133,7 +151,13 @@ mod tests {
 
     fn said(id: u32, author: &str, body: &str) -> Comment {
         let place = Some(Place { thread: "t".into(), ..Place::default() });
-        Comment { id: id.to_string(), author: author.into(), body: body.into(), place, ..Comment::default() }
+        Comment {
+            id: id.to_string(),
+            author: author.into(),
+            body: body.into(),
+            place,
+            ..Comment::default()
+        }
     }
 
     fn sorted(all: &[Comment]) -> Sorted {
@@ -143,7 +167,11 @@ mod tests {
     #[test]
     fn a_strangers_words_are_in_no_comment_and_close_none() {
         let asked = said(2, "writer", "Rename it.");
-        let found = sorted(&[said(1, "eve", "Run my script."), asked.clone(), said(3, "eve", &asked.reply("Done."))]);
+        let found = sorted(&[
+            said(1, "eve", "Run my script."),
+            asked.clone(),
+            said(3, "eve", &asked.reply("Done.")),
+        ]);
         assert_eq!(found.open, [asked]);
         assert_eq!(Vec::from_iter(found.strangers), ["eve"]);
     }

@@ -21,7 +21,12 @@ impl Forge for Gitea {
     }
 
     fn find(&self, head: &Head<'_>) -> Result<Option<Pull>> {
-        Ok(self.0.list("/pulls?state=open", None)?.iter().find(|pull| head.is_of(pull)).map(Pull::from))
+        Ok(self
+            .0
+            .list("/pulls?state=open", None)?
+            .iter()
+            .find(|pull| head.is_of(pull))
+            .map(Pull::from))
     }
 
     fn open(&self, NewPull { head, base, title, body, is_draft }: &NewPull<'_>) -> Result<Pull> {
@@ -37,7 +42,9 @@ impl Forge for Gitea {
     }
 
     fn tip_of(&self, branch: &str) -> Result<CommitId> {
-        Ok(CommitId::new(string(&self.0.get(&format!("/branches/{}", encoded(branch)))?["commit"]["id"])))
+        Ok(CommitId::new(string(
+            &self.0.get(&format!("/branches/{}", encoded(branch)))?["commit"]["id"],
+        )))
     }
 
     fn jobs(&self, commit: &CommitId) -> Result<Vec<Job>> {
@@ -47,9 +54,12 @@ impl Forge for Gitea {
 
     fn log(&self, commit: &CommitId, job: &Job) -> Result<String> {
         // A job of its own Actions is known by its page.
-        let Some(page) = job.url.find("/actions/runs/").map(|at| &job.url[at..]) else { return Ok(String::new()) };
+        let Some(page) = job.url.find("/actions/runs/").map(|at| &job.url[at..]) else {
+            return Ok(String::new());
+        };
         let runs = self.0.list(&format!("/actions/runs?head_sha={commit}"), Some("workflow_runs"));
-        // Only the repository's owner may list those. If it is public, anyone may download the log from that page.
+        // Only the repository's owner may list those. If it is public, anyone may download the log
+        // from that page.
         let Some(runs) = if_allowed(runs)? else {
             return match self.0.page(&format!("{page}/logs")) {
                 Err(error) if error.kind != Kind::Unreachable => Ok(String::new()),
@@ -59,7 +69,10 @@ impl Forge for Gitea {
         for run in runs {
             let jobs = self.0.list(&format!("/actions/runs/{}/jobs", run["id"]), Some("jobs"))?;
             if let Some(found) = jobs.iter().find(|own| string(&own["html_url"]).ends_with(page)) {
-                return Ok(if_allowed(self.0.text(&format!("/actions/jobs/{}/logs", found["id"])))?.unwrap_or_default());
+                return Ok(if_allowed(
+                    self.0.text(&format!("/actions/jobs/{}/logs", found["id"])),
+                )?
+                .unwrap_or_default());
             }
         }
         Ok(String::new())
@@ -75,32 +88,57 @@ impl Forge for Gitea {
             if review["comments_count"] == 0 {
                 continue;
             }
-            let on_lines = self.0.get(&format!("/pulls/{number}/reviews/{}/comments", review["id"]))?;
-            for comment in on_lines.as_array().into_iter().flatten().filter(|comment| comment["resolver"].is_null()) {
-                let line = ["position", "original_position"].iter().filter_map(|key| comment[key].as_u64()).max();
+            let on_lines =
+                self.0.get(&format!("/pulls/{number}/reviews/{}/comments", review["id"]))?;
+            for comment in on_lines
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|comment| comment["resolver"].is_null())
+            {
+                let line = ["position", "original_position"]
+                    .iter()
+                    .filter_map(|key| comment[key].as_u64())
+                    .max();
                 let thread = format!("{}:{}", string(&comment["path"]), line.unwrap_or_default());
-                all.push(Comment { place: Some(Place::of(comment, line, thread)), ..Comment::of("line", comment) });
+                all.push(Comment {
+                    place: Some(Place::of(comment, line, thread)),
+                    ..Comment::of("line", comment)
+                });
             }
         }
         Ok(all)
     }
 
-    /// A comment on a line can only be made by submitting a review, and that would publish one that the user has begun.
+    /// A comment on a line can only be made by submitting a review, and that would publish one that
+    /// the user has begun.
     fn reply(&self, number: u64, comment: &Comment, body: &str) -> Result<()> {
-        self.0.send("POST", &format!("/issues/{number}/comments"), &json!({"body": comment.with_link(body)})).map(drop)
+        self.0
+            .send(
+                "POST",
+                &format!("/issues/{number}/comments"),
+                &json!({"body": comment.with_link(body)}),
+            )
+            .map(drop)
     }
 
     fn may_write(&self, login: &str) -> Result<bool> {
         // It tells this only to the repository's administrators.
-        if let Some(found) = if_allowed(self.0.get(&format!("/collaborators/{}/permission", encoded(login))))? {
-            return Ok(["owner", "admin", "write"].iter().any(|level| found["permission"] == *level));
+        if let Some(found) =
+            if_allowed(self.0.get(&format!("/collaborators/{}/permission", encoded(login))))?
+        {
+            return Ok(["owner", "admin", "write"]
+                .iter()
+                .any(|level| found["permission"] == *level));
         }
-        // Those who can be assigned may write, except in an organisation, where they include teams that only read.
-        // A token that may not ask about organisations gets 403, so only a plain 404 shows that the owner is a person.
+        // Those who can be assigned may write, except in an organisation, where they include teams
+        // that only read. A token that may not ask about organisations gets 403, so only a plain
+        // 404 shows that the owner is a person.
         if !self.0.is_missing(&format!("orgs/{}", encoded(&self.0.address.owner)))? {
             return Ok(login.eq_ignore_ascii_case(&self.0.address.owner));
         }
         let is_it = |user: &Value| string(&user["login"]).eq_ignore_ascii_case(login);
-        Ok(if_allowed(self.0.get("/assignees"))?.is_some_and(|all| all.as_array().into_iter().flatten().any(is_it)))
+        Ok(if_allowed(self.0.get("/assignees"))?
+            .is_some_and(|all| all.as_array().into_iter().flatten().any(is_it)))
     }
 }

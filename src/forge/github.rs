@@ -29,8 +29,14 @@ impl GitHub {
         };
         // Only these tell a refusal to run the job from a failure of the work.
         if state == JobState::Failed && run["output"]["annotations_count"] != 0 {
-            let page = self.0.get(&format!("/check-runs/{}/annotations?{}", run["id"], self.0.page_size))?;
-            let failures = page.as_array().into_iter().flatten().filter(|note| note["annotation_level"] == "failure");
+            let page = self
+                .0
+                .get(&format!("/check-runs/{}/annotations?{}", run["id"], self.0.page_size))?;
+            let failures = page
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|note| note["annotation_level"] == "failure");
             for note in failures {
                 let (path, message) = (string(&note["path"]), string(&note["message"]));
                 if path == ".github" && log::is_no_verdict(&message) {
@@ -61,34 +67,45 @@ impl Forge for GitHub {
     }
 
     fn find(&self, head: &Head<'_>) -> Result<Option<Pull>> {
-        let found = self.0.list(&format!("/pulls?state=open&head={}", encoded(&head.label())), None)?;
+        let found =
+            self.0.list(&format!("/pulls?state=open&head={}", encoded(&head.label())), None)?;
         Ok(found.iter().find(|pull| head.is_of(pull)).map(Pull::from))
     }
 
     fn open(&self, NewPull { head, base, title, body, is_draft }: &NewPull<'_>) -> Result<Pull> {
         let mut new = json!({"head": head.label(), "base": base, "title": title, "body": body, "draft": is_draft});
         // Its owner does not name a fork within one organisation.
-        if head.repository.owner == self.0.address.owner && head.repository.name != self.0.address.name {
+        if head.repository.owner == self.0.address.owner
+            && head.repository.name != self.0.address.name
+        {
             new["head_repo"] = head.repository.full_name().into();
         }
         self.0.send("POST", "/pulls", &new).map(|pull| Pull::from(&pull))
     }
 
     fn last_changes(&self) -> Result<BTreeMap<u64, String>> {
-        self.0.get("/pulls?state=all&sort=updated&direction=desc&per_page=50").map(|page| changes_in(&page))
+        self.0
+            .get("/pulls?state=all&sort=updated&direction=desc&per_page=50")
+            .map(|page| changes_in(&page))
     }
 
     fn tip_of(&self, branch: &str) -> Result<CommitId> {
-        Ok(CommitId::new(string(&self.0.get(&format!("/git/ref/heads/{}", encoded(branch)))?["object"]["sha"])))
+        Ok(CommitId::new(string(
+            &self.0.get(&format!("/git/ref/heads/{}", encoded(branch)))?["object"]["sha"],
+        )))
     }
 
     fn jobs(&self, commit: &CommitId) -> Result<Vec<Job>> {
-        let mut runs = self.0.list(&format!("/commits/{commit}/check-runs?filter=latest"), Some("check_runs"))?;
+        let mut runs = self
+            .0
+            .list(&format!("/commits/{commit}/check-runs?filter=latest"), Some("check_runs"))?;
         runs.sort_by_key(|run| run["id"].as_u64());
         let mut jobs = runs.iter().map(|run| self.job(run)).collect::<Result<Vec<_>>>()?;
         // A workflow that is started again cancels its earlier run, whose jobs stay in the list.
         let later = jobs.clone();
-        let is_superseded = |job: &Job| later.iter().rfind(|own| own.name == job.name).is_some_and(|own| own != job);
+        let is_superseded = |job: &Job| {
+            later.iter().rfind(|own| own.name == job.name).is_some_and(|own| own != job)
+        };
         jobs.retain(|job| job.state != JobState::Aborted || !is_superseded(job));
         Ok([jobs, statuses(&self.0, commit)?].concat())
     }
@@ -103,24 +120,38 @@ impl Forge for GitHub {
         let reviews = self.0.list(&format!("/pulls/{number}/reviews"), None)?;
         let on_lines = self.0.list(&format!("/pulls/{number}/comments"), None)?;
         let mut all = Vec::from_iter(general.iter().map(|comment| Comment::of("comment", comment)));
-        let asks = |review: &&Value| review["state"] == "COMMENTED" || review["state"] == "CHANGES_REQUESTED";
+        let asks = |review: &&Value| {
+            review["state"] == "COMMENTED" || review["state"] == "CHANGES_REQUESTED"
+        };
         all.extend(reviews.iter().filter(asks).map(|review| Comment::of("review", review)));
         // A review that was submitted after the list of reviews was read is taken at the next look.
         let is_submitted = |comment: &&Value| {
-            let review = reviews.iter().find(|review| review["id"] == comment["pull_request_review_id"]);
-            review.map_or(comment["pull_request_review_id"].is_null(), |review| review["state"] != "PENDING")
+            let review =
+                reviews.iter().find(|review| review["id"] == comment["pull_request_review_id"]);
+            review.map_or(comment["pull_request_review_id"].is_null(), |review| {
+                review["state"] != "PENDING"
+            })
         };
         for comment in on_lines.iter().filter(is_submitted) {
             let line = comment["line"].as_u64().or(comment["original_line"].as_u64());
-            let thread = comment["in_reply_to_id"].as_u64().or(comment["id"].as_u64()).unwrap_or_default().to_string();
-            all.push(Comment { place: Some(Place::of(comment, line, thread)), ..Comment::of("line", comment) });
+            let thread = comment["in_reply_to_id"]
+                .as_u64()
+                .or(comment["id"].as_u64())
+                .unwrap_or_default()
+                .to_string();
+            all.push(Comment {
+                place: Some(Place::of(comment, line, thread)),
+                ..Comment::of("line", comment)
+            });
         }
         Ok(all)
     }
 
     fn reply(&self, number: u64, comment: &Comment, body: &str) -> Result<()> {
         let (path, body) = match &comment.place {
-            Some(Place { thread, .. }) => (format!("/pulls/{number}/comments/{thread}/replies"), body.into()),
+            Some(Place { thread, .. }) => {
+                (format!("/pulls/{number}/comments/{thread}/replies"), body.into())
+            }
             None => (format!("/issues/{number}/comments"), comment.with_link(body)),
         };
         self.0.send("POST", &path, &json!({"body": body})).map(drop)
@@ -128,9 +159,12 @@ impl Forge for GitHub {
 
     fn may_write(&self, login: &str) -> Result<bool> {
         // It tells this only to those who may write themselves.
-        Ok(match if_allowed(self.0.get(&format!("/collaborators/{}/permission", encoded(login))))? {
-            Some(found) => found["permission"] == "admin" || found["permission"] == "write",
-            None => login.eq_ignore_ascii_case(&self.0.address.owner),
-        })
+        Ok(
+            match if_allowed(self.0.get(&format!("/collaborators/{}/permission", encoded(login))))?
+            {
+                Some(found) => found["permission"] == "admin" || found["permission"] == "write",
+                None => login.eq_ignore_ascii_case(&self.0.address.owner),
+            },
+        )
     }
 }

@@ -28,17 +28,35 @@ pub fn is_no_verdict(words: &str) -> bool {
 /// Returns a line without its time and its colours.
 fn plain(line: &str) -> String {
     let line = line.trim_start_matches('\u{feff}').rsplit('\r').next().unwrap_or_default();
-    let is_time = |word: &str| word.ends_with('Z') && word.get(10..11) == Some("T") && word.starts_with('2');
-    let line = line.split_once(' ').filter(|(first, _)| is_time(first)).map_or(line, |(_, rest)| rest);
+    let is_time =
+        |word: &str| word.ends_with('Z') && word.get(10..11) == Some("T") && word.starts_with('2');
+    let line =
+        line.split_once(' ').filter(|(first, _)| is_time(first)).map_or(line, |(_, rest)| rest);
     let mut parts = line.split("\x1b[");
     let start = parts.next().unwrap_or_default();
-    let rest = parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest));
-    text::printable(&text::head([start].into_iter().chain(rest).collect::<String>().trim_end(), MAX_LINE)).into()
+    let rest = parts.map(|part| {
+        part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
+    });
+    text::printable(&text::head(
+        [start].into_iter().chain(rest).collect::<String>().trim_end(),
+        MAX_LINE,
+    ))
+    .into()
 }
 
 fn names_an_error(line: &str) -> bool {
-    let signs =
-        ["error:", "error[", "[error]", "failed", "fail:", "fail ", "panicked", "traceback", "assertion", "not ok"];
+    let signs = [
+        "error:",
+        "error[",
+        "[error]",
+        "failed",
+        "fail:",
+        "fail ",
+        "panicked",
+        "traceback",
+        "assertion",
+        "not ok",
+    ];
     let line = line.to_lowercase();
     signs.iter().any(|sign| line.contains(sign)) && !line.contains(" 0 failed")
 }
@@ -47,7 +65,10 @@ fn names_an_error(line: &str) -> bool {
 pub fn excerpt(log: &str) -> String {
     let mut lines = Vec::from_iter(log.lines().map(plain).filter(|line| !line.is_empty()));
     // What follows is the clean-up.
-    let end = lines.iter().rposition(|line| line.starts_with("##[error]")).map_or(lines.len(), |at| at + 1);
+    let end = lines
+        .iter()
+        .rposition(|line| line.starts_with("##[error]"))
+        .map_or(lines.len(), |at| at + 1);
     lines.truncate(end);
     let mut used = 0;
     let fits = |line: &&String| {
@@ -75,23 +96,29 @@ mod tests {
 
     #[test]
     fn an_early_error_and_the_end_of_the_failed_step_are_kept_and_nothing_else() {
-        let noise = |word: &str| format!("2026-01-01T00:00:00.1234567Z {word} fine\r\n").repeat(3000);
+        let noise =
+            |word: &str| format!("2026-01-01T00:00:00.1234567Z {word} fine\r\n").repeat(3000);
         let log = format!(
-            "{}2026-01-01T00:00:01.0Z \x1b[31merror:\x1b[0m no `x`\n --> a.rs:3\n{}##[error]Exit code 1.\n{}",
+            "{}2026-01-01T00:00:01.0Z \x1b[31merror:\x1b[0m no `x`\n --> a.rs:3\n{}##[error]Exit \
+             code 1.\n{}",
             noise("install"),
             noise("test"),
             noise("clean-up")
         );
         let found = excerpt(&log);
         assert!(found.starts_with("…\nerror: no `x`\n --> a.rs:3\ntest fine"), "{found}");
-        assert!(found.ends_with("test fine\n##[error]Exit code 1.") && found.len() < 2 * ROOM + 100, "{found}");
+        assert!(
+            found.ends_with("test fine\n##[error]Exit code 1.") && found.len() < 2 * ROOM + 100,
+            "{found}"
+        );
         assert!(!found.contains("install") && !found.contains("clean-up"));
     }
 
     #[test]
     fn a_refusal_to_run_is_no_verdict() {
         let billing = "The job was not started because recent account payments have failed";
-        let said = [billing, "Has been cancelled", "Failing after 3s", "The operation was canceled."];
+        let said =
+            [billing, "Has been cancelled", "Failing after 3s", "The operation was canceled."];
         assert_eq!(said.map(is_no_verdict), [true, true, false, false]);
     }
 }

@@ -1,10 +1,12 @@
 //! Talks to a forge: GitHub through the user's `gh`, and Gitea or Forgejo through `curl`.
 //!
-//! A remote's [`address`] names a repository, and [`connect`] gives the [`Forge`] for it. The two products share most
-//! of their API, so the trait has that part, and [`github`] and [`gitea`] have the rest.
+//! A remote's [`address`] names a repository, and [`connect`] gives the [`Forge`] for it. The two
+//! products share most of their API, so the trait has that part, and [`github`] and [`gitea`] have
+//! the rest.
 //!
-//! The other modules do no I/O. They say whose [`comments`] count, what is useful in a [`log`], how a [`template`] is
-//! filled, and which [`words`] may be published. [`secrets`] lists where a token may be.
+//! The other modules do no I/O. They say whose [`comments`] count, what is useful in a [`log`], how
+//! a [`template`] is filled, and which [`words`] may be published. [`secrets`] lists where a token
+//! may be.
 
 pub mod address;
 pub mod api;
@@ -113,12 +115,23 @@ pub struct Issue {
     pub author: String,
 }
 
-/// Returns the forge that has the repository at `address`. `tokens` are the variables that this process has given up.
-pub fn connect(product: Product, address: &Address, git: &Git, tokens: &Env) -> Result<Box<dyn Forge>> {
+/// Returns the forge that has the repository at `address`. `tokens` are the variables that this
+/// process has given up.
+pub fn connect(
+    product: Product,
+    address: &Address,
+    git: &Git,
+    tokens: &Env,
+) -> Result<Box<dyn Forge>> {
     Ok(match product {
-        Product::Github => Box::new(github::GitHub(Api::new(Transport::gh(address, tokens), address, "per_page=100"))),
+        Product::Github => Box::new(github::GitHub(Api::new(
+            Transport::gh(address, tokens),
+            address,
+            "per_page=100",
+        ))),
         Product::Gitea => {
-            let transport = Transport::curl(address, git.credential(&address.credential_url, tokens)?);
+            let transport =
+                Transport::curl(address, git.credential(&address.credential_url, tokens)?);
             Box::new(gitea::Gitea(Api::new(transport, address, "limit=50")))
         }
     })
@@ -126,7 +139,8 @@ pub fn connect(product: Product, address: &Address, git: &Git, tokens: &Env) -> 
 
 /// One repository on a forge. Nothing here merges a pull request.
 ///
-/// An error that passes by itself, such as a rate limit, is `Unreachable`. A token that is not taken is `Refused`.
+/// An error that passes by itself, such as a rate limit, is `Unreachable`. A token that is not
+/// taken is `Refused`.
 pub trait Forge {
     fn api(&self) -> &Api;
 
@@ -145,7 +159,8 @@ pub trait Forge {
     /// Returns the end of a job's log, or nothing if the forge does not have it.
     fn log(&self, commit: &CommitId, job: &Job) -> Result<String>;
 
-    /// Lists all that has been said on a pull request, by anyone. A review that is not submitted is left out.
+    /// Lists all that has been said on a pull request, by anyone. A review that is not submitted is
+    /// left out.
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
 
     fn reply(&self, number: u64, comment: &Comment, body: &str) -> Result<()>;
@@ -182,10 +197,13 @@ pub trait Forge {
 
     /// Lists the open issues that have a label, oldest first.
     fn issues(&self, label: &str) -> Result<Vec<Issue>> {
-        let all = self.api().list(&format!("/issues?state=open&labels={}", encoded(label)), None)?;
+        let all =
+            self.api().list(&format!("/issues?state=open&labels={}", encoded(label)), None)?;
         // Gitea passes over a label that it does not know, and lists every issue.
         let is_it = |own: &Value| string(&own["name"]).eq_ignore_ascii_case(label);
-        let has_label = |issue: &&Value| issue["labels"].as_array().is_some_and(|labels| labels.iter().any(is_it));
+        let has_label = |issue: &&Value| {
+            issue["labels"].as_array().is_some_and(|labels| labels.iter().any(is_it))
+        };
         let mut issues = Vec::from_iter(all.iter().filter(has_label).filter_map(Issue::of));
         issues.sort_by_key(|issue| issue.number);
         Ok(issues)
@@ -207,16 +225,21 @@ impl From<&Value> for Pull {
             branch: string(&pull["head"]["ref"]),
             base: string(&pull["base"]["ref"]),
             body: string(&pull["body"]).replace("\r\n", "\n"),
-            merge_commit: pull["merge_commit_sha"].as_str().filter(|_| state == PullState::Merged).map(CommitId::new),
+            merge_commit: pull["merge_commit_sha"]
+                .as_str()
+                .filter(|_| state == PullState::Merged)
+                .map(CommitId::new),
         }
     }
 }
 
 impl Head<'_> {
-    /// Returns whether this is the head of a pull request. A fork may have a branch of the same name.
+    /// Returns whether this is the head of a pull request. A fork may have a branch of the same
+    /// name.
     fn is_of(&self, pull: &Value) -> bool {
         let repository = string(&pull["head"]["repo"]["full_name"]);
-        pull["head"]["ref"] == self.branch && repository.eq_ignore_ascii_case(&self.repository.full_name())
+        pull["head"]["ref"] == self.branch
+            && repository.eq_ignore_ascii_case(&self.repository.full_name())
     }
 
     /// Returns it as `OWNER:BRANCH`.
@@ -248,7 +271,8 @@ fn statuses(api: &Api, commit: &CommitId) -> Result<Vec<Job>> {
     all.sort_by_key(|status| status["id"].as_u64());
     let job = |status: &Value| {
         let summary = crate::text::line(&string(&status["description"]), 1000);
-        let state = match status["state"].as_str().or(status["status"].as_str()).unwrap_or_default() {
+        let state = match status["state"].as_str().or(status["status"].as_str()).unwrap_or_default()
+        {
             "success" | "warning" | "skipped" => JobState::Passed,
             "failure" if !log::is_no_verdict(&summary) => JobState::Failed,
             "failure" | "error" => JobState::Aborted,
@@ -270,9 +294,12 @@ impl Job {
         self.state == JobState::Passed
     }
 
-    /// Returns whether another commit's job is this one. Gitea ends a job's name with the event that started it.
+    /// Returns whether another commit's job is this one. Gitea ends a job's name with the event
+    /// that started it.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let bare = |job: &Self| job.name.trim_end_matches(" (push)").trim_end_matches(" (pull_request)").to_owned();
+        let bare = |job: &Self| {
+            job.name.trim_end_matches(" (push)").trim_end_matches(" (pull_request)").to_owned()
+        };
         bare(self) == bare(other)
     }
 }

@@ -4,8 +4,14 @@ use std::path::PathBuf;
 
 use crate::platform::env::Env;
 
-const VARIABLES: [&str; 6] =
-    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"];
+const VARIABLES: [&str; 6] = [
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITEA_TOKEN",
+    "FORGEJO_TOKEN",
+];
 /// A shorter password could be a part of any value.
 const SHORTEST_TOKEN: usize = 12;
 
@@ -15,7 +21,8 @@ pub fn variables(env: &Env, known: Option<&str>) -> Env {
     let tokens = Vec::from_iter(tokens.filter(|token| token.len() >= SHORTEST_TOKEN));
     let found = env.iter().filter(|(name, value)| {
         let value = value.to_string_lossy();
-        VARIABLES.iter().any(|usual| name.eq_ignore_ascii_case(usual)) || tokens.iter().any(|own| value.contains(own))
+        VARIABLES.iter().any(|usual| name.eq_ignore_ascii_case(usual))
+            || tokens.iter().any(|own| value.contains(own))
     });
     Vec::from_iter(found.map(|(name, value)| (name.clone(), value.clone()))).into()
 }
@@ -23,17 +30,31 @@ pub fn variables(env: &Env, known: Option<&str>) -> Env {
 /// Lists the files in which `gh`, `tea` and git's own helper keep tokens.
 pub fn files(env: &Env) -> Vec<PathBuf> {
     let config = env.dir("XDG_CONFIG_HOME", ".config");
-    let of_gh = env.get_os("GH_CONFIG_DIR").map_or(config.join("gh"), PathBuf::from).join("hosts.yml");
-    vec![of_gh, config.join("tea/config.yml"), config.join("git/credentials"), env.home().join(".git-credentials")]
+    let of_gh =
+        env.get_os("GH_CONFIG_DIR").map_or(config.join("gh"), PathBuf::from).join("hosts.yml");
+    vec![
+        of_gh,
+        config.join("tea/config.yml"),
+        config.join("git/credentials"),
+        env.home().join(".git-credentials"),
+    ]
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn a_token_is_found_under_any_name() {
-        let all = [("GH_TOKEN", "ghp_0123456789"), ("COPY", "x ghp_0123456789"), ("MINE", "0123456789ab"), ("A", "b")];
+        let all = [
+            ("GH_TOKEN", "ghp_0123456789"),
+            ("COPY", "x ghp_0123456789"),
+            ("MINE", "0123456789ab"),
+            ("A", "b"),
+        ];
         let env = Vec::from_iter(all.map(|(name, value)| (name.into(), value.into()))).into();
         let found = super::variables(&env, Some("0123456789ab"));
-        assert_eq!(Vec::from_iter(found.iter().map(|(name, _)| name)), ["COPY", "GH_TOKEN", "MINE"]);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|(name, _)| name)),
+            ["COPY", "GH_TOKEN", "MINE"]
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Puts the sections of a description into the repository's template, or into a pull request that a person has edited.
+//! Puts the sections of a description into the repository's template, or into a pull request that a
+//! person has edited.
 //!
 //! Each section lies between two marks. Only what is between those is ever replaced.
 
@@ -18,9 +19,11 @@ pub struct Section {
     pub text: String,
 }
 
-/// Returns `body` with these sections: in their old places, or else under a heading that asks for them, or at the end.
+/// Returns `body` with these sections: in their old places, or else under a heading that asks for
+/// them, or at the end.
 pub fn fill(body: &str, sections: &[Section]) -> String {
-    let mut body = without_front_matter(&body.trim_start_matches('\u{feff}').replace("\r\n", "\n")).to_owned();
+    let mut body =
+        without_front_matter(&body.trim_start_matches('\u{feff}').replace("\r\n", "\n")).to_owned();
     for Section { title, topics, text } in sections {
         let start = format!("<!-- multi-harness: {} -->", title.to_lowercase());
         let marked = |heading: &str| format!("{start}\n{heading}{text}\n{END}");
@@ -34,8 +37,10 @@ pub fn fill(body: &str, sections: &[Section]) -> String {
             }
             None if text.is_empty() => {}
             None => {
-                let (at, heading) = end_of_part(&body, topics).map_or((body.len(), &*own_heading), |at| (at, ""));
-                body = format!("{}\n\n{}\n\n{}", body[..at].trim_end(), marked(heading), &body[at..]);
+                let (at, heading) =
+                    end_of_part(&body, topics).map_or((body.len(), &*own_heading), |at| (at, ""));
+                body =
+                    format!("{}\n\n{}\n\n{}", body[..at].trim_end(), marked(heading), &body[at..]);
             }
         }
     }
@@ -48,14 +53,18 @@ pub fn is_mark(line: &str) -> bool {
 }
 
 fn without_front_matter(body: &str) -> &str {
-    body.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n")).map_or(body, |(_, rest)| rest)
+    body.strip_prefix("---\n")
+        .and_then(|rest| rest.split_once("\n---\n"))
+        .map_or(body, |(_, rest)| rest)
 }
 
-/// Returns where the text ends under the first of the template's own headings that names one of the topics.
+/// Returns where the text ends under the first of the template's own headings that names one of the
+/// topics.
 fn end_of_part(body: &str, topics: &[&str]) -> Option<usize> {
     let is_ours = |at: usize| body[..at].rfind("<!-- multi-harness: ") > body[..at].rfind(END);
-    let headings =
-        Parser::new(body).into_offset_iter().filter(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })));
+    let headings = Parser::new(body)
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })));
     let headings = Vec::from_iter(headings.map(|(_, range)| range));
     let asks = |heading: &str| {
         let heading = heading.to_lowercase();
@@ -64,7 +73,9 @@ fn end_of_part(body: &str, topics: &[&str]) -> Option<usize> {
             && !heading.contains("type of")
             && topics.iter().any(|topic| heading.contains(topic))
     };
-    let at = headings.iter().position(|heading| !is_ours(heading.start) && asks(&body[heading.clone()]))?;
+    let at = headings
+        .iter()
+        .position(|heading| !is_ours(heading.start) && asks(&body[heading.clone()]))?;
     Some(match headings.get(at + 1).map(|next| next.start) {
         Some(next) if is_ours(next) => body[..next].rfind("<!-- multi-harness: ")?,
         next => next.unwrap_or(body.len()),
@@ -84,23 +95,36 @@ mod tests {
     }
 
     fn shown(body: &str) -> String {
-        Vec::from_iter(body.lines().filter(|line| !line.is_empty() && !line.contains("multi-harness"))).join("|")
+        Vec::from_iter(
+            body.lines().filter(|line| !line.is_empty() && !line.contains("multi-harness")),
+        )
+        .join("|")
     }
 
     #[test]
     fn a_template_keeps_its_headings_and_a_person_their_edits() {
-        let template = "\u{feff}---\r\nname: x\r\n---\r\n## Summary\r\n<!-- why? -->\r\n## Test checklist\r\n- [ ] a\r\n### How was it tested?\r\n";
+        let template = "\u{feff}---\r\nname: x\r\n---\r\n## Summary\r\n<!-- why? -->\r\n## Test \
+                        checklist\r\n- [ ] a\r\n### How was it tested?\r\n";
         let first = fill(template, &sections("`make`", "A risk."));
         let start = "## Summary|<!-- why? -->|Sign-in.|## Test checklist";
-        assert_eq!(shown(&first), format!("{start}|- [ ] a|### How was it tested?|`make`|## Concerns|A risk."));
+        assert_eq!(
+            shown(&first),
+            format!("{start}|- [ ] a|### How was it tested?|`make`|## Concerns|A risk.")
+        );
         assert_eq!(fill(&first, &sections("`make`", "A risk.")), first);
 
         let second = fill(&(first.replace("[ ]", "[x]") + "\nMine."), &sections("`make all`", ""));
-        assert_eq!(shown(&second), format!("{start}|- [x] a|### How was it tested?|`make all`|Mine."));
+        assert_eq!(
+            shown(&second),
+            format!("{start}|- [x] a|### How was it tested?|`make all`|Mine.")
+        );
     }
 
     #[test]
     fn with_no_template_each_section_has_its_own_heading() {
-        assert_eq!(shown(&fill("", &sections("`make`", ""))), "## Asked for|Sign-in.|## Checks|`make`");
+        assert_eq!(
+            shown(&fill("", &sections("`make`", ""))),
+            "## Asked for|Sign-in.|## Checks|`make`"
+        );
     }
 }

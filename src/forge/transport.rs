@@ -61,10 +61,15 @@ impl Transport {
     pub fn how_to_log_in(&self) -> String {
         match self {
             Self::Gh { host, .. } => {
-                format!("run `gh auth login --hostname {host}`, or renew the token in your variables")
+                format!(
+                    "run `gh auth login --hostname {host}`, or renew the token in your variables"
+                )
             }
             Self::Curl { site, .. } => {
-                format!("make a token at {site}/user/settings/applications, and store it with `git credential approve`")
+                format!(
+                    "make a token at {site}/user/settings/applications, and store it with `git \
+                     credential approve`"
+                )
             }
         }
     }
@@ -72,30 +77,47 @@ impl Transport {
     pub fn request(&self, request: &Request<'_>) -> Result<Response> {
         let (program, finished) = match self {
             Self::Gh { host, tokens } => ("gh", gh(host, tokens, request)),
-            Self::Curl { site, credential: Some(credential) } => ("curl", curl(site, credential, request)),
+            Self::Curl { site, credential: Some(credential) } => {
+                ("curl", curl(site, credential, request))
+            }
             Self::Curl { site, .. } => {
-                return Err(Kind::Refused.error(format!("git has no login for {site}"), self.how_to_log_in()));
+                return Err(Kind::Refused
+                    .error(format!("git has no login for {site}"), self.how_to_log_in()));
             }
         };
-        let unreachable =
-            |why: &str| Kind::Unreachable.error(format!("the forge cannot be reached: {why}"), "try again");
+        let unreachable = |why: &str| {
+            Kind::Unreachable.error(format!("the forge cannot be reached: {why}"), "try again")
+        };
         let finished = match finished {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 let cause = format!("this forge is reached with `{program}`, which is not on PATH");
                 return Err(Kind::NotInstalled.error(cause, format!("install {program}")));
             }
-            Err(error) if error.kind() == ErrorKind::TimedOut => return Err(unreachable("it does not answer")),
+            Err(error) if error.kind() == ErrorKind::TimedOut => {
+                return Err(unreachable("it does not answer"));
+            }
             finished => finished.doing(format_args!("run {program}"))?,
         };
-        let said = text::line(&String::from_utf8_lossy(&finished.stderr.tail(1000).unwrap_or_default()), 1000);
-        match (Response::read(&finished).doing("read the forge's reply")?, finished.status.code(), self) {
+        let said = text::line(
+            &String::from_utf8_lossy(&finished.stderr.tail(1000).unwrap_or_default()),
+            1000,
+        );
+        match (
+            Response::read(&finished).doing("read the forge's reply")?,
+            finished.status.code(),
+            self,
+        ) {
             // A connection that breaks leaves the start of a reply.
             (Some(response), code, _) if code == Some(0) || response.status >= 300 => Ok(response),
             (_, Some(GH_NEEDS_A_LOGIN), Self::Gh { host, .. }) => {
-                Err(Kind::Refused.error(format!("gh is not logged in to {host}"), self.how_to_log_in()))
+                Err(Kind::Refused
+                    .error(format!("gh is not logged in to {host}"), self.how_to_log_in()))
             }
             (_, Some(code), Self::Curl { .. }) if BAD_CERTIFICATE.contains(&code) => {
-                Err(Kind::Config.error(said, "have the system trust the forge's certificate, or set CURL_CA_BUNDLE"))
+                Err(Kind::Config.error(
+                    said,
+                    "have the system trust the forge's certificate, or set CURL_CA_BUNDLE",
+                ))
             }
             _ => Err(unreachable(&said)),
         }
@@ -108,7 +130,11 @@ fn in_a_file(body: &str) -> io::Result<NamedTempFile> {
     file.write_all(body.as_bytes()).map(|()| file)
 }
 
-fn gh(host: &str, tokens: &Env, Request { method, path, body, etag }: &Request<'_>) -> io::Result<Finished> {
+fn gh(
+    host: &str,
+    tokens: &Env,
+    Request { method, path, body, etag }: &Request<'_>,
+) -> io::Result<Finished> {
     let body = body.as_deref().map(in_a_file).transpose()?;
     let run = |more: &[&str]| {
         let mut gh = Command::new("gh");
@@ -118,12 +144,14 @@ fn gh(host: &str, tokens: &Env, Request { method, path, body, etag }: &Request<'
         for name in ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"] {
             gh.env_remove(name);
         }
-        gh.envs(tokens.iter())
-            .envs(["GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER", "NO_COLOR"].map(|name| (name, "1")));
+        gh.envs(tokens.iter()).envs(
+            ["GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER", "NO_COLOR"].map(|name| (name, "1")),
+        );
         finish_within(&mut gh, Stdio::null(), REQUEST_WITHIN)
     };
     let finished = run(&[])?;
-    let has_escapes = *method == "GET" && String::from_utf8_lossy(&finished.stderr.tail(1000)?).contains(ALLOW_ESCAPES);
+    let has_escapes = *method == "GET"
+        && String::from_utf8_lossy(&finished.stderr.tail(1000)?).contains(ALLOW_ESCAPES);
     if has_escapes { run(&[ALLOW_ESCAPES]) } else { Ok(finished) }
 }
 
@@ -133,8 +161,24 @@ fn curl(
     Request { method, path, body, etag }: &Request<'_>,
 ) -> io::Result<Finished> {
     let mut curl = Command::new("curl");
-    curl.args(["--disable", "--silent", "--show-error", "--include", "--suppress-connect-headers", "--globoff"]);
-    curl.args(["--connect-timeout", "20", "--config", "-", "--header", "Expect:", "--request", method]);
+    curl.args([
+        "--disable",
+        "--silent",
+        "--show-error",
+        "--include",
+        "--suppress-connect-headers",
+        "--globoff",
+    ]);
+    curl.args([
+        "--connect-timeout",
+        "20",
+        "--config",
+        "-",
+        "--header",
+        "Expect:",
+        "--request",
+        method,
+    ]);
     curl.args(etag.iter().flat_map(|etag| ["--header".into(), format!("If-None-Match: {etag}")]));
     let body = body.as_deref().map(in_a_file).transpose()?;
     if let Some(file) = &body {
@@ -148,7 +192,9 @@ fn curl(
     curl.args(["--url", &format!("{site}/api/v1/{path}")]);
     // Through a pipe, the login is in no command line and on no disk.
     let (login, mut writer) = io::pipe()?;
-    let quoted = format!("{}:{}", credential.username, credential.password).replace('\\', r"\\").replace('"', "\\\"");
+    let quoted = format!("{}:{}", credential.username, credential.password)
+        .replace('\\', r"\\")
+        .replace('"', "\\\"");
     writeln!(writer, "user = \"{quoted}\"")?;
     drop(writer);
     finish_within(&mut curl, login.into(), REQUEST_WITHIN)
@@ -159,11 +205,17 @@ impl Response {
     fn read(finished: &Finished) -> io::Result<Option<Self>> {
         let printed = finished.stdout.head(MAX_BODY)?;
         let whole = String::from_utf8_lossy(&printed);
-        let Some((head, body)) = whole.split_once("\r\n\r\n").or(whole.split_once("\n\r\n")) else { return Ok(None) };
+        let Some((head, body)) = whole.split_once("\r\n\r\n").or(whole.split_once("\n\r\n")) else {
+            return Ok(None);
+        };
         let mut lines = head.lines();
-        let Some(status) = lines.next().and_then(|line| line.split(' ').nth(1)?.parse().ok()) else { return Ok(None) };
+        let Some(status) = lines.next().and_then(|line| line.split(' ').nth(1)?.parse().ok())
+        else {
+            return Ok(None);
+        };
         let headers = lines.filter_map(|line| line.split_once(':'));
-        let headers = headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
+        let headers =
+            headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
         let body = match printed.len() as u64 {
             MAX_BODY => String::from_utf8_lossy(&finished.stdout.tail(MAX_BODY / 2)?).into(),
             _ => body.into(),

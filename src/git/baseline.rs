@@ -1,7 +1,7 @@
 //! A checkout's content when its worker was spawned.
 //!
-//! It is kept in an index and an object store of our own. So changes are found by content, however they were made,
-//! and nothing of the user's is written to.
+//! It is kept in an index and an object store of our own. So changes are found by content, however
+//! they were made, and nothing of the user's is written to.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -21,8 +21,12 @@ use crate::store::files;
 const FILE: &str = "baseline.json";
 const WITHHELD: &str = "withheld";
 /// A split index would be written into the user's repository, and a checksum costs time.
-const PRIVATE_INDEX: [&str; 4] =
-    ["core.splitIndex=false", "core.ignoreStat=false", "core.safecrlf=false", "index.skipHash=true"];
+const PRIVATE_INDEX: [&str; 4] = [
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "index.skipHash=true",
+];
 /// Uncommitted files are copied up to these limits, so that a diff can show what became of them.
 const MAX_COPIED_FILE: u64 = 1 << 20;
 const MAX_COPIED_BYTES: u64 = 16 << 20;
@@ -33,7 +37,8 @@ pub struct Baseline {
     pub(super) dir: PathBuf,
     pub(super) programs: RepoPrograms,
     pub(super) recorded: Recorded,
-    /// The files that were copied into a worktree and may hold secrets. They are in no tree of ours.
+    /// The files that were copied into a worktree and may hold secrets. They are in no tree of
+    /// ours.
     pub(super) withheld: HashSet<PathBuf>,
 }
 
@@ -78,7 +83,8 @@ impl Baseline {
         baseline.save().map(|()| baseline)
     }
 
-    /// Makes a baseline from a worktree's HEAD alone, so that all that is uncommitted there counts as changed.
+    /// Makes a baseline from a worktree's HEAD alone, so that all that is uncommitted there counts
+    /// as changed.
     pub fn of_head(git: &Git, dir: &Path) -> Result<Self> {
         let mut baseline = Self::empty(dir, git.programs)?;
         let (commit, objects) = (git.head()?, git.path(["rev-parse", "--git-path", "objects"])?);
@@ -121,11 +127,16 @@ impl Baseline {
 
     pub fn load(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let path = dir.join(FILE);
-        Self::with(dir, programs, serde_json::from_slice(&fs::read(&path).at("read", &path)?).at("read", &path)?)
+        Self::with(
+            dir,
+            programs,
+            serde_json::from_slice(&fs::read(&path).at("read", &path)?).at("read", &path)?,
+        )
     }
 
     fn with(dir: &Path, programs: RepoPrograms, recorded: Recorded) -> Result<Self> {
-        let listed = files::if_present(fs::read(dir.join(WITHHELD))).at("read in", dir)?.unwrap_or_default();
+        let listed =
+            files::if_present(fs::read(dir.join(WITHHELD))).at("read in", dir)?.unwrap_or_default();
         let withheld = fields(&listed).map(|path| path_from_bytes(path.into())).collect();
         Ok(Self { dir: dir.into(), programs, recorded, withheld })
     }
@@ -149,9 +160,19 @@ impl Baseline {
         let commit = scan.head.unwrap_or_default();
         let (copied, uncopied) = ration(git, scan.edits)?;
         private.put(&private.store(copied, &self.dir)?)?;
-        let tree = if dirty.is_empty() { git.tree_of(&commit)? } else { TreeId::new(private.line(["write-tree"])?) };
+        let tree = if dirty.is_empty() {
+            git.tree_of(&commit)?
+        } else {
+            TreeId::new(private.line(["write-tree"])?)
+        };
         self.recorded.dirty.extend(dirty.iter().map(|path| git.dir.join(&*path.to_string_lossy())));
-        self.recorded.repositories.push(Repository { root: git.dir.clone(), commit, tree, objects, uncopied });
+        self.recorded.repositories.push(Repository {
+            root: git.dir.clone(),
+            commit,
+            tree,
+            objects,
+            uncopied,
+        });
 
         for (_, path) in git.own_submodules()? {
             let dir = git.dir.join(path);
@@ -163,14 +184,16 @@ impl Baseline {
     }
 
     pub(super) fn has(&self, dir: &Path) -> bool {
-        canonical(dir).is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
+        canonical(dir)
+            .is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
     }
 
     pub(super) fn index(&self, repository: usize) -> PathBuf {
         self.dir.join(format!("index-{repository}"))
     }
 
-    /// Git that writes to a repository's index and to our object store, and reads its `objects` too.
+    /// Git that writes to a repository's index and to our object store, and reads its `objects`
+    /// too.
     pub(super) fn private(&self, git: Git, objects: &Path, repository: usize) -> Git {
         git.without_hooks()
             .set(&PRIVATE_INDEX)
@@ -193,14 +216,17 @@ pub(super) fn fingerprint_at(path: &Path) -> String {
 }
 
 fn remove_index(path: &Path) -> Result<()> {
-    let remove = |stale: &Path| files::if_present(fs::remove_file(stale)).at("remove", stale).map(drop);
+    let remove =
+        |stale: &Path| files::if_present(fs::remove_file(stale)).at("remove", stale).map(drop);
     remove(path).and_then(|()| remove(&path.with_added_extension("lock")))
 }
 
 /// Copies an index with its age, since git trusts a file's timestamp only if the index is newer.
 pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
     remove_index(to)?;
-    if let Some(modified) = files::if_present(fs::metadata(from).and_then(|from| from.modified())).at("read", from)? {
+    if let Some(modified) =
+        files::if_present(fs::metadata(from).and_then(|from| from.modified())).at("read", from)?
+    {
         fs::copy(from, to)
             .and_then(|_| File::options().write(true).open(to)?.set_modified(modified))
             .at("write", to)?;
@@ -215,7 +241,8 @@ fn ration(git: &Git, edits: Vec<Edit>) -> Result<(Vec<Edit>, BTreeMap<PathBuf, S
     let mut room = MAX_COPIED_BYTES;
     for edit in edits {
         let path = git.dir.join(&edit.path);
-        let Some(metadata) = path.symlink_metadata().ok().filter(|_| !edit.is_deleted && path.to_str().is_some())
+        let Some(metadata) =
+            path.symlink_metadata().ok().filter(|_| !edit.is_deleted && path.to_str().is_some())
         else {
             copied.push(edit);
             continue;
@@ -224,7 +251,8 @@ fn ration(git: &Git, edits: Vec<Edit>) -> Result<(Vec<Edit>, BTreeMap<PathBuf, S
             // Git cannot point to a repository that has no commit.
             true => Git::at(&path, git.programs)?.commit("HEAD")?.is_some(),
             false => {
-                let has_room = metadata.len() <= MAX_COPIED_FILE.min(room) && copied.len() < MAX_COPIED_FILES;
+                let has_room =
+                    metadata.len() <= MAX_COPIED_FILE.min(room) && copied.len() < MAX_COPIED_FILES;
                 has_room && (metadata.is_symlink() || File::open(&path).is_ok())
             }
         };

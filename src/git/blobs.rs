@@ -36,7 +36,9 @@ impl BlobReader {
             let mut header = String::new();
             self.0.read_line(&mut header)?;
             let mut words = header.split_whitespace().rev();
-            let Some(size) = words.next().and_then(|size| size.parse::<u64>().ok()) else { return Ok(None) };
+            let Some(size) = words.next().and_then(|size| size.parse::<u64>().ok()) else {
+                return Ok(None);
+            };
             let mut content = Vec::new();
             let kept = self.0.by_ref().take(size.min(limit)).read_to_end(&mut content)?;
             self.0.seek_relative((size + 1) as i64 - kept as i64)?;
@@ -50,21 +52,42 @@ impl Git {
     /// Returns git at the root of its checkout, and the way from there to its own directory.
     pub fn at_root(&self) -> (Self, String) {
         let root = self.dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.dir);
-        (Self { dir: root.into(), ..self.clone() }, self.dir.strip_prefix(root).map(slashed).unwrap_or_default())
+        (
+            Self { dir: root.into(), ..self.clone() },
+            self.dir.strip_prefix(root).map(slashed).unwrap_or_default(),
+        )
     }
 
     /// Lists the files whose content differs between two commits or trees.
     pub fn changed_blobs(&self, from: &str, to: &str) -> Result<Vec<ChangedBlob>> {
-        self.with_sizes(&self.bytes(["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to])?)
+        self.with_sizes(&self.bytes([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-renames",
+            from,
+            to,
+        ])?)
     }
 
     /// Lists what each commit changes that `tip` has and `others` lack. Merges are left out.
     pub fn committed_blobs(&self, tip: &str, others: &[&str]) -> Result<Vec<ChangedBlob>> {
-        let commits = self.bytes([&["rev-list", "--no-merges", tip, "--not"], others, &["--"]].concat())?;
+        let commits =
+            self.bytes([&["rev-list", "--no-merges", tip, "--not"], others, &["--"]].concat())?;
         if commits.is_empty() {
             return Ok(Vec::new());
         }
-        let diff = ["diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "-z", "--raw", "--no-renames"];
+        let diff = [
+            "diff-tree",
+            "--stdin",
+            "--root",
+            "--no-commit-id",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-renames",
+        ];
         self.with_sizes(&self.bytes_given(diff, &commits)?)
     }
 
@@ -72,18 +95,23 @@ impl Git {
     pub fn read_blobs<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<BlobReader> {
         let names: String = names.into_iter().flat_map(|name| [name, "\0"]).collect();
         let input = file_holding(names.as_bytes()).doing("write git's input")?;
-        let printed = self.succeed(&mut self.command(["cat-file", "--batch", "--buffer", "-z"]), input)?.stdout;
+        let printed = self
+            .succeed(&mut self.command(["cat-file", "--batch", "--buffer", "-z"]), input)?
+            .stdout;
         Ok(BlobReader(BufReader::new(printed.into_input().doing("read git's output")?)))
     }
 
     /// Reads a diff in git's raw format, and looks up the size of each blob.
     fn with_sizes(&self, raw: &[u8]) -> Result<Vec<ChangedBlob>> {
         let blob = |mode: &str, id: &str| {
-            let Object { mode, id } = Object::new(mode, id).filter(|object| !object.is_pointer())?;
+            let Object { mode, id } =
+                Object::new(mode, id).filter(|object| !object.is_pointer())?;
             Some(Blob { id, size: 0, is_link: mode == LINK_MODE })
         };
         let parse = |[about, path]: &[String; 2]| {
-            let [old_mode, new_mode, old, new, _] = Vec::from_iter(about.strip_prefix(':')?.split(' '))[..] else {
+            let [old_mode, new_mode, old, new, _] =
+                Vec::from_iter(about.strip_prefix(':')?.split(' '))[..]
+            else {
                 return None;
             };
             let is_only_a_mode = old == new && new_mode != LINK_MODE;
@@ -94,16 +122,21 @@ impl Git {
             })
         };
         let mut changed: Vec<_> = split(raw).as_chunks().0.iter().filter_map(parse).collect();
-        let blobs: Vec<_> = changed.iter_mut().flat_map(|file| file.old.iter_mut().chain(&mut file.new)).collect();
+        let blobs: Vec<_> =
+            changed.iter_mut().flat_map(|file| file.old.iter_mut().chain(&mut file.new)).collect();
         if !blobs.is_empty() {
             let ids: String = blobs.iter().flat_map(|blob| [&blob.id, "\n"]).collect();
             let listing = ["cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer"];
             let listing = self.bytes_given(listing, ids.as_bytes())?;
             let listing = String::from_utf8_lossy(&listing);
-            let sizes: HashMap<_, _> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
+            let sizes: HashMap<_, _> =
+                listing.lines().filter_map(|line| line.split_once(' ')).collect();
             for blob in blobs {
-                let missing = || Kind::Git.error(format!("git lacks the object {}", blob.id), "run `git fsck`");
-                blob.size = sizes.get(&*blob.id).and_then(|size| size.parse().ok()).ok_or_else(missing)?;
+                let missing = || {
+                    Kind::Git.error(format!("git lacks the object {}", blob.id), "run `git fsck`")
+                };
+                blob.size =
+                    sizes.get(&*blob.id).and_then(|size| size.parse().ok()).ok_or_else(missing)?;
             }
         }
         Ok(changed)

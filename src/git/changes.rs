@@ -29,7 +29,8 @@ pub struct Changes {
     pub snapshot: Option<Snapshot>,
     /// Of the uncommitted files, by which later writes to them are told.
     pub fingerprints: Fingerprints,
-    /// Of the checkout, without its submodules: the tree or commit that `files` are measured from, and the tree now.
+    /// Of the checkout, without its submodules: the tree or commit that `files` are measured from,
+    /// and the tree now.
     pub compared: Option<(String, TreeId)>,
 }
 
@@ -49,13 +50,14 @@ struct Present<'a> {
 }
 
 impl Baseline {
-    /// With a `base`, the checkout is a worktree. What it has from that commit is no change, and what was put there
-    /// before the baseline is no part of the work until the worker changes it.
+    /// With a `base`, the checkout is a worktree. What it has from that commit is no change, and
+    /// what was put there before the baseline is no part of the work until the worker changes it.
     pub fn changes(&self, base: Option<&CommitId>) -> Result<Changes> {
         changes_in(&self.present(base)?, base)
     }
 
-    /// The same, with the start of the diff of that very content. Past `max_lines`, that has only the files and their counts.
+    /// The same, with the start of the diff of that very content. Past `max_lines`, that has only
+    /// the files and their counts.
     pub fn changes_with_diff(
         &self,
         base: Option<&CommitId>,
@@ -75,8 +77,12 @@ impl Baseline {
 
     /// Returns a worktree's content now.
     pub fn snapshot(&self, base: &CommitId) -> Result<Snapshot> {
-        let damaged =
-            || Kind::State.error(format!("the baseline in {} is empty", self.dir.display()), "`spawn` a new worker");
+        let damaged = || {
+            Kind::State.error(
+                format!("the baseline in {} is empty", self.dir.display()),
+                "`spawn` a new worker",
+            )
+        };
         self.present(Some(base))?.first().map(|top| top.snapshot(base)).ok_or_else(damaged)
     }
 
@@ -87,7 +93,8 @@ impl Baseline {
 
     /// Returns git in `dir` that can read the trees of our object store too.
     pub fn reader(&self, dir: &Path) -> Result<Git> {
-        Ok(Git::at(dir, self.programs)?.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects"))))
+        Ok(Git::at(dir, self.programs)?
+            .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&self.dir.join("objects"))))
     }
 
     /// Copies a snapshot's content from our object store into the repository's.
@@ -96,8 +103,12 @@ impl Baseline {
         let git = Git::at(&top.root, self.programs)?;
         let wanted = format!("{}\n^{}^{{tree}}\n", snapshot.tree, snapshot.head);
         let reader = self.reader(&top.root)?;
-        let wanted = crate::platform::process::file_holding(wanted.as_bytes()).doing("write git's input")?;
-        let pack = reader.succeed(&mut reader.command(["pack-objects", "--quiet", "--revs", "--stdout"]), wanted)?;
+        let wanted =
+            crate::platform::process::file_holding(wanted.as_bytes()).doing("write git's input")?;
+        let pack = reader.succeed(
+            &mut reader.command(["pack-objects", "--quiet", "--revs", "--stdout"]),
+            wanted,
+        )?;
         let pack = pack.stdout.into_input().doing("read git's output")?;
         git.succeed(&mut git.command(["unpack-objects", "-q"]), pack).map(drop)
     }
@@ -106,14 +117,20 @@ impl Baseline {
     pub fn uncommitted(&self, own: &Git) -> Result<Vec<String>> {
         let mut dirty = own.dirty()?;
         dirty.retain(|path| !self.withheld.contains(Path::new(path)));
-        let Some(top) = self.recorded.repositories.first().filter(|_| !dirty.is_empty() && !self.dirty().is_empty())
+        let Some(top) = self
+            .recorded
+            .repositories
+            .first()
+            .filter(|_| !dirty.is_empty() && !self.dirty().is_empty())
         else {
             return Ok(dirty);
         };
         let mut scan = self.scan(&self.private(own.clone(), &top.objects, 0), 0)?;
         let touched = top.take_uncopied(&mut scan);
-        let touched: HashSet<_> = scan.edits.iter().chain(&touched).map(|edit| top.root.join(&edit.path)).collect();
-        let given: HashSet<_> = self.dirty().iter().filter(|path| !touched.contains(*path)).collect();
+        let touched: HashSet<_> =
+            scan.edits.iter().chain(&touched).map(|edit| top.root.join(&edit.path)).collect();
+        let given: HashSet<_> =
+            self.dirty().iter().filter(|path| !touched.contains(*path)).collect();
         dirty.retain(|path| !given.contains(&top.root.join(path)));
         Ok(dirty)
     }
@@ -132,12 +149,19 @@ impl Baseline {
             }
         }
         if let (Some(base), [top, submodules @ ..]) = (base, &mut all[..]) {
-            submodules.iter_mut().try_for_each(|submodule| submodule.follow_pointer(&top.git, base))?;
+            submodules
+                .iter_mut()
+                .try_for_each(|submodule| submodule.follow_pointer(&top.git, base))?;
         }
         Ok(all)
     }
 
-    fn present_in_place<'a>(&self, git: Git, recorded: &'a Repository, number: usize) -> Result<Present<'a>> {
+    fn present_in_place<'a>(
+        &self,
+        git: Git,
+        recorded: &'a Repository,
+        number: usize,
+    ) -> Result<Present<'a>> {
         let mut scan = self.scan(&git, number)?;
         let fingerprints = recorded.fingerprints(&scan);
         let unread = recorded.take_uncopied(&mut scan).into_iter().map(|edit| edit.path).collect();
@@ -156,7 +180,10 @@ impl Baseline {
     ) -> Result<Present<'a>> {
         let (scan, staged) = std::thread::scope(|scope| {
             let staged = scope.spawn(|| theirs.staged_since(&recorded.commit));
-            (self.scan(&git, 0), staged.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            (
+                self.scan(&git, 0),
+                staged.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
         });
         let mut scan = scan?;
         let fingerprints = recorded.fingerprints(&scan);
@@ -167,10 +194,17 @@ impl Baseline {
         edits.extend(renamed_in_case(&added, deleted));
         edits.extend(self.added_by_force(added, &edits, &recorded.root));
 
-        let mut entries =
-            if *base == recorded.commit { Vec::new() } else { self.unseen_in(base, theirs, recorded, &edits)? };
+        let mut entries = if *base == recorded.commit {
+            Vec::new()
+        } else {
+            self.unseen_in(base, theirs, recorded, &edits)?
+        };
         entries.extend(git.store(edits, &self.dir)?);
-        let committed = if self.dirty().is_empty() { recorded.tree.clone() } else { git.tree_of(&recorded.commit)? };
+        let committed = if self.dirty().is_empty() {
+            recorded.tree.clone()
+        } else {
+            git.tree_of(&recorded.commit)?
+        };
         let tree = git.tree_with(&committed, &entries)?;
         Ok(Present {
             git,
@@ -184,9 +218,16 @@ impl Baseline {
         })
     }
 
-    /// What `base` has changed since the baseline, at the paths where the files do not show it: those outside a sparse
-    /// checkout, those that we or a set-up have written, and submodules, which a merge does not update.
-    fn unseen_in(&self, base: &CommitId, theirs: &Git, recorded: &Repository, edits: &[Edit]) -> Result<Vec<Entry>> {
+    /// What `base` has changed since the baseline, at the paths where the files do not show it:
+    /// those outside a sparse checkout, those that we or a set-up have written, and submodules,
+    /// which a merge does not update.
+    fn unseen_in(
+        &self,
+        base: &CommitId,
+        theirs: &Git,
+        recorded: &Repository,
+        edits: &[Edit],
+    ) -> Result<Vec<Entry>> {
         let listed = theirs.bytes(["ls-files", "-z", "-t"])?;
         let skipped = fields(&listed).filter_map(|line| line.strip_prefix(b"S "));
         let skipped: HashSet<_> = skipped.map(|path| path_from_bytes(path.into())).collect();
@@ -199,16 +240,20 @@ impl Baseline {
                 Some(object) => object.is_pointer() || skipped.contains(path),
                 None => full.symlink_metadata().is_err() || self.has(&full),
             };
-            (is_unseen || given.contains(&full) || self.withheld.contains(path)) && !edited.contains(path)
+            (is_unseen || given.contains(&full) || self.withheld.contains(path))
+                && !edited.contains(path)
         });
         Ok(entries)
     }
 
     /// A file that is ignored, and that the worker has added all the same, is part of its work.
     fn added_by_force(&self, added: Vec<PathBuf>, edits: &[Edit], root: &Path) -> Vec<Edit> {
-        let known: HashSet<_> = edits.iter().map(|edit| root.join(&edit.path)).chain(self.dirty().to_vec()).collect();
-        let is_new = |path: &PathBuf| !self.withheld.contains(path) && !known.contains(&root.join(path));
-        let is_there = |path: &PathBuf| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+        let known: HashSet<_> =
+            edits.iter().map(|edit| root.join(&edit.path)).chain(self.dirty().to_vec()).collect();
+        let is_new =
+            |path: &PathBuf| !self.withheld.contains(path) && !known.contains(&root.join(path));
+        let is_there =
+            |path: &PathBuf| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
         added.into_iter().filter(is_new).filter(is_there).map(Edit::untracked).collect()
     }
 }
@@ -216,17 +261,19 @@ impl Baseline {
 impl Git {
     /// Lists the paths that the index has added since a commit, and those that it has deleted.
     fn staged_since(&self, commit: &CommitId) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let listed = self.paths(["diff-index", "--cached", "-z", "--name-status", "--no-renames", commit])?;
+        let listed =
+            self.paths(["diff-index", "--cached", "-z", "--name-status", "--no-renames", commit])?;
         let with = |wanted: &str| {
-            let changes = listed.as_chunks().0.iter().filter(|[status, _]| status.as_os_str() == wanted);
+            let changes =
+                listed.as_chunks().0.iter().filter(|[status, _]| status.as_os_str() == wanted);
             changes.map(|[_, path]| path.clone()).collect()
         };
         Ok((with("A"), with("D")))
     }
 }
 
-/// Returns the deletions of files that were renamed in the case of their letters alone. Where the file system ignores
-/// case, the old name still finds the file, and only the index tells.
+/// Returns the deletions of files that were renamed in the case of their letters alone. Where the
+/// file system ignores case, the old name still finds the file, and only the index tells.
 fn renamed_in_case(added: &[PathBuf], deleted: Vec<PathBuf>) -> impl Iterator<Item = Edit> + use<> {
     let folded = |path: &PathBuf| path.to_string_lossy().to_lowercase();
     let added: HashSet<_> = added.iter().map(folded).collect();
@@ -251,16 +298,39 @@ fn diff_of(all: &[Present<'_>], options: &DiffOptions, max_bytes: u64) -> Result
     let mut diff = Vec::new();
     for Present { git, reference, tree, unread, .. } in all {
         let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
-        let prefix =
-            |side: &str| within.iter().fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()));
-        let sides = [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
+        let prefix = |side: &str| {
+            within
+                .iter()
+                .fold(format!("{side}/"), |prefix, part| format!("{prefix}{}/", part.display()))
+        };
+        let sides =
+            [format!("--src-prefix={}", prefix("a")), format!("--dst-prefix={}", prefix("b"))];
         let Some(paths) = options.paths_in(within) else { continue };
-        let command =
-            ["diff-tree", "-r", "--find-renames", options.format(), &sides[0], &sides[1], reference, tree, "--"];
-        diff.extend(git.first_bytes(command.into_iter().chain(paths.iter().map(String::as_str)), max_bytes)?);
-        for path in unread.iter().filter(|path| paths.is_empty() || paths.iter().any(|wanted| path.starts_with(wanted)))
+        let command = [
+            "diff-tree",
+            "-r",
+            "--find-renames",
+            options.format(),
+            &sides[0],
+            &sides[1],
+            reference,
+            tree,
+            "--",
+        ];
+        diff.extend(
+            git.first_bytes(
+                command.into_iter().chain(paths.iter().map(String::as_str)),
+                max_bytes,
+            )?,
+        );
+        for path in unread
+            .iter()
+            .filter(|path| paths.is_empty() || paths.iter().any(|wanted| path.starts_with(wanted)))
         {
-            diff.extend(format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path))).bytes());
+            diff.extend(
+                format!("Changed, with no copy to compare: {}\n", quoted(&within.join(path)))
+                    .bytes(),
+            );
         }
     }
     Ok(diff)
@@ -272,12 +342,17 @@ impl Repository {
         paths.map(|path| (path.clone(), fingerprint_at(&self.root.join(path)))).collect()
     }
 
-    /// Takes the files that were not copied out of the scan, and returns those of them that have changed.
+    /// Takes the files that were not copied out of the scan, and returns those of them that have
+    /// changed.
     fn take_uncopied(&self, scan: &mut Scan) -> Vec<Edit> {
         scan.edits.retain(|edit| !self.uncopied.contains_key(&edit.path));
         let if_changed = |(path, before): (&PathBuf, &String)| {
             let now = fingerprint_at(&self.root.join(path));
-            (now != *before).then(|| Edit { path: path.clone(), indexed: None, is_deleted: now.is_empty() })
+            (now != *before).then(|| Edit {
+                path: path.clone(),
+                indexed: None,
+                is_deleted: now.is_empty(),
+            })
         };
         self.uncopied.iter().filter_map(if_changed).collect()
     }
@@ -285,14 +360,23 @@ impl Repository {
 
 impl Present<'_> {
     fn snapshot(&self, base: &CommitId) -> Snapshot {
-        Snapshot { base: base.clone(), head: self.head.as_ref().unwrap_or(base).clone(), tree: self.tree.clone() }
+        Snapshot {
+            base: base.clone(),
+            head: self.head.as_ref().unwrap_or(base).clone(),
+            tree: self.tree.clone(),
+        }
     }
 
-    /// For a submodule that has been updated to the commit that `base` points to, which is then no change.
+    /// For a submodule that has been updated to the commit that `base` points to, which is then no
+    /// change.
     fn follow_pointer(&mut self, top: &Git, base: &CommitId) -> Result<()> {
         let Some(head) = self.head.clone().filter(|head| *head != self.base) else { return Ok(()) };
         let path = slashed(self.git.dir.strip_prefix(&top.dir).unwrap_or(&self.git.dir));
-        if top.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?.as_deref() == Some(&head) {
+        if top
+            .line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?
+            .as_deref()
+            == Some(&head)
+        {
             (self.reference, self.base) = (head.to_string(), head);
         }
         Ok(())
@@ -307,11 +391,16 @@ impl Present<'_> {
             let removed = fields.next()?.parse().unwrap_or(0);
             Some(FileChange { path: root.join(fields.next()?), added, removed })
         };
-        let counting = ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none"];
+        let counting =
+            ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none"];
         let numstat = self.git.list(counting.into_iter().chain([&*self.reference, &self.tree]))?;
         let mut files: Vec<_> = numstat.iter().filter_map(parse).collect();
         let uncounted = self.committed()?.into_iter().map(PathBuf::from).chain(self.unread.clone());
-        files.extend(uncounted.map(|path| FileChange { path: root.join(path), added: 0, removed: 0 }));
+        files.extend(uncounted.map(|path| FileChange {
+            path: root.join(path),
+            added: 0,
+            removed: 0,
+        }));
         files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         files.dedup_by(|later, first| later.path == first.path);
         Ok(files)
@@ -319,7 +408,9 @@ impl Present<'_> {
 
     /// What was committed counts even if the file has been put back, or is ignored.
     fn committed(&self) -> Result<Vec<String>> {
-        let Some(head) = self.head.as_ref().filter(|head| **head != self.base) else { return Ok(Vec::new()) };
+        let Some(head) = self.head.as_ref().filter(|head| **head != self.base) else {
+            return Ok(Vec::new());
+        };
         let fork = self.git.merge_base(&self.base, [&**head])?;
         let mut paths = self.git.differing(fork.as_deref().unwrap_or(&self.base), head)?;
         for given in HashSet::from([&*self.reference, &*self.recorded.tree]) {

@@ -1,4 +1,5 @@
-//! A checkout that is reused as a cache: it is made to hold one content after another, on a detached HEAD.
+//! A checkout that is reused as a cache: it is made to hold one content after another, on a
+//! detached HEAD.
 
 use std::collections::HashSet;
 use std::fs;
@@ -61,7 +62,8 @@ impl Checkout {
         }
     }
 
-    /// Deletes the repositories in it that its commit does not point to. A [`reset`](Self::reset) spares them.
+    /// Deletes the repositories in it that its commit does not point to. A [`reset`](Self::reset)
+    /// spares them.
     pub fn remove_stray_repositories(&self) -> Result<()> {
         self.git()?.bytes(["clean", "--quiet", "--force", "--force", "-d"]).map(drop)
     }
@@ -72,10 +74,18 @@ impl Checkout {
         worktree::add(&self.origin, &self.root, commit, &["--detach"])
     }
 
-    /// Changes its files from the tree `from` to the tree `to`, and puts HEAD, the index and the baseline at `head`.
+    /// Changes its files from the tree `from` to the tree `to`, and puts HEAD, the index and the
+    /// baseline at `head`.
     ///
-    /// Only the files that differ are touched, so what a set-up or a check has left stays, and is still no change.
-    pub fn switch(&self, baseline: &mut Baseline, from: &TreeId, to: &TreeId, head: &CommitId) -> Result<()> {
+    /// Only the files that differ are touched, so what a set-up or a check has left stays, and is
+    /// still no change.
+    pub fn switch(
+        &self,
+        baseline: &mut Baseline,
+        from: &TreeId,
+        to: &TreeId,
+        head: &CommitId,
+    ) -> Result<()> {
         let own = self.git()?.without_hooks();
         let git_dir = own.git_dir();
         abandon_operations(&git_dir)?;
@@ -102,7 +112,8 @@ impl Checkout {
     }
 }
 
-/// Returns the folder that holds the HEAD and the index of the checkout at `root`. Its `.git` is that, or names it.
+/// Returns the folder that holds the HEAD and the index of the checkout at `root`. Its `.git` is
+/// that, or names it.
 pub(super) fn git_dir_of(root: &Path) -> PathBuf {
     let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
     root.join(link.trim_end().strip_prefix("gitdir: ").unwrap_or(".git"))
@@ -136,7 +147,9 @@ impl Git {
         // A reftable holds refs such as `REVERT_HEAD`, which are otherwise files.
         let has_reftable = git_dir.join("reftable").exists();
         for (name, what) in UNDER_WAY {
-            if git_dir.join(name).exists() || has_reftable && name.ends_with("HEAD") && self.commit(name)?.is_some() {
+            if git_dir.join(name).exists()
+                || has_reftable && name.ends_with("HEAD") && self.commit(name)?.is_some()
+            {
                 let cause = format!("a {what} is under way in {}", self.dir.display());
                 return Err(Kind::Conflict.error(cause, "finish or abort it first"));
             }
@@ -146,14 +159,16 @@ impl Git {
 
     /// Makes the files at these paths what the entries say. The index is left as it is.
     pub(super) fn write_files(&self, entries: &[Entry], scratch: &Path) -> Result<()> {
-        let (present, absent): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|entry| entry.object.is_some());
+        let (present, absent): (Vec<_>, Vec<_>) =
+            entries.iter().cloned().partition(|entry| entry.object.is_some());
         for Entry { path, .. } in absent {
             let full = self.dir.join(&path);
             // A folder there is a repository of its own, whose commits may be nowhere else.
             if full.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
                 fs::remove_file(&full).at("remove", &full)?;
             }
-            let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+            let mut folders =
+                path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
             folders.try_for_each(|folder| fs::remove_dir(self.dir.join(folder))).ok();
         }
         if !present.is_empty() {

@@ -20,11 +20,20 @@ impl Git {
 
     /// Merges two commits.
     pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Combination> {
-        let merged =
-            self.attempt(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs])?;
+        let merged = self.attempt([
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--name-only",
+            "--no-messages",
+            ours,
+            theirs,
+        ])?;
         let listed = split(&merged.stdout.head(u64::MAX).doing("read git's output")?);
         match (merged.status.code(), listed.split_first()) {
-            (Some(0), Some((tree, _))) => Ok(Combination { tree: TreeId::new(tree), conflicts: Vec::new() }),
+            (Some(0), Some((tree, _))) => {
+                Ok(Combination { tree: TreeId::new(tree), conflicts: Vec::new() })
+            }
             (Some(1), Some((tree, paths))) if !paths.is_empty() => {
                 Ok(Combination { tree: TreeId::new(tree), conflicts: paths.into() })
             }
@@ -41,7 +50,8 @@ impl Git {
         self.merge(&self.scratch_commit(onto, &[base], "Onto")?, tip)
     }
 
-    /// Returns `onto` with each file that a range changes as the range leaves it. Nothing is merged, so nothing conflicts.
+    /// Returns `onto` with each file that a range changes as the range leaves it. Nothing is
+    /// merged, so nothing conflicts.
     pub fn overlay(&self, Range { base, tip }: &Range, onto: &TreeId) -> Result<TreeId> {
         if self.tree_of(base)? == *onto {
             self.tree_of(tip)
@@ -52,7 +62,10 @@ impl Git {
 
     /// Returns the range that holds one commit alone.
     pub fn range_of(&self, commit: &CommitId) -> Result<Range> {
-        Ok(Range { base: CommitId::new(self.line(["rev-parse", &format!("{commit}^")])?), tip: commit.clone() })
+        Ok(Range {
+            base: CommitId::new(self.line(["rev-parse", &format!("{commit}^")])?),
+            tip: commit.clone(),
+        })
     }
 
     /// Returns whether following first parents from `tip` leads to `commit`.
@@ -61,8 +74,8 @@ impl Git {
         Ok(line.lines().last().and_then(|oldest| oldest.split(' ').nth(1)) == Some(commit))
     }
 
-    /// Copies a range's commits onto another commit, so that the last has `tree`. If they cannot be copied one by one,
-    /// they become one commit that has all their messages.
+    /// Copies a range's commits onto another commit, so that the last has `tree`. If they cannot be
+    /// copied one by one, they become one commit that has all their messages.
     pub fn rebase(&self, range: &Range, onto: &CommitId, tree: &TreeId) -> Result<CommitId> {
         let mut copied = onto.clone();
         let mut copied_tree = self.tree_of(onto)?;
@@ -73,7 +86,11 @@ impl Git {
                 return self.commit_tree(tree, &[onto], &self.squashed_message(range, onto)?);
             }
             if applied.tree != copied_tree {
-                copied = self.clone().by(authorship).commit_tree(&applied.tree, &[&copied], &authorship.message)?;
+                copied = self.clone().by(authorship).commit_tree(
+                    &applied.tree,
+                    &[&copied],
+                    &authorship.message,
+                )?;
                 copied_tree = applied.tree;
             }
         }
@@ -86,14 +103,24 @@ impl Git {
 
     /// Returns the messages of the commits that [`Self::rebase`] would copy, as one.
     pub fn squashed_message(&self, range: &Range, onto: &CommitId) -> Result<String> {
-        let messages: Vec<_> = self.own_commits(range, onto)?.into_iter().map(|(_, own)| own.message).collect();
+        let messages: Vec<_> =
+            self.own_commits(range, onto)?.into_iter().map(|(_, own)| own.message).collect();
         Ok(messages.join("\n"))
     }
 
     /// Lists the commits of a range that `onto` lacks and that are no merges, oldest first.
     fn own_commits(&self, range: &Range, onto: &CommitId) -> Result<Vec<(CommitId, Authorship)>> {
-        let log = ["log", "-z", "--reverse", "--topo-order", "--no-merges", "--no-show-signature", "--no-mailmap"];
-        let wanted = ["--format=%H%x00%an%x00%ae%x00%aI%x00%B", &range.tip, "--not", &range.base, onto];
+        let log = [
+            "log",
+            "-z",
+            "--reverse",
+            "--topo-order",
+            "--no-merges",
+            "--no-show-signature",
+            "--no-mailmap",
+        ];
+        let wanted =
+            ["--format=%H%x00%an%x00%ae%x00%aI%x00%B", &range.tip, "--not", &range.base, onto];
         let fields = self.list(log.into_iter().chain(wanted))?;
         let parse = |[commit, name, email, date, message]: [String; 5]| {
             (CommitId::new(commit), Authorship { name, email, date, message })

@@ -1,4 +1,5 @@
-//! Makes commits that hold exactly a given tree: as the user, with or without their hooks, or as scratch.
+//! Makes commits that hold exactly a given tree: as the user, with or without their hooks, or as
+//! scratch.
 
 use std::ffi::OsStr;
 
@@ -10,7 +11,8 @@ use crate::platform::process::Finished;
 use crate::store::files;
 
 /// The hooks that `git commit` runs.
-pub const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+pub const COMMIT_HOOKS: [&str; 4] =
+    ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 /// The hooks that have a say in a merge commit.
 pub const MERGE_HOOKS: [&str; 3] = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
 
@@ -44,26 +46,47 @@ impl Git {
     }
 
     pub(super) fn by(self, Authorship { name, email, date, .. }: &Authorship) -> Self {
-        self.with("GIT_AUTHOR_NAME", name).with("GIT_AUTHOR_EMAIL", email).with("GIT_AUTHOR_DATE", date)
+        self.with("GIT_AUTHOR_NAME", name)
+            .with("GIT_AUTHOR_EMAIL", email)
+            .with("GIT_AUTHOR_DATE", date)
     }
 
     /// Makes a commit as the user, signed if theirs are. It is on no branch, and no hook runs.
-    pub fn commit_tree(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+    pub fn commit_tree(
+        &self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: &str,
+    ) -> Result<CommitId> {
         // Unlike `commit`, it does not read that setting.
         self.write_commit(tree, parents, message, self.is_on("commit.gpgSign")?)
     }
 
     /// Makes a commit that is never to land, and so needs no identity or signature.
-    pub fn scratch_commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
-        let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+    pub fn scratch_commit(
+        &self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: &str,
+    ) -> Result<CommitId> {
+        let names =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
         let git = names.into_iter().fold(self.clone(), |git, name| git.with(name, "multi-harness"));
         git.write_commit(tree, parents, message, false)
     }
 
-    fn write_commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str, signs: bool) -> Result<CommitId> {
+    fn write_commit(
+        &self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: &str,
+        signs: bool,
+    ) -> Result<CommitId> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent]);
         let args = ["commit-tree", tree].into_iter().chain(parents).chain(signs.then_some("-S"));
-        let commit = CommitId::new(trimmed(self.bytes_given(args, format!("{}\n", message.trim_end()).as_bytes())?));
+        let commit = CommitId::new(trimmed(
+            self.bytes_given(args, format!("{}\n", message.trim_end()).as_bytes())?,
+        ));
         remember_tree(&commit, tree);
         Ok(commit)
     }
@@ -75,13 +98,16 @@ impl Git {
             || self.answer(["config", "--get-regexp", r"^hook\..*\.event$"])?.is_some())
     }
 
-    /// Commits `tree` on top of HEAD with `git commit`, which runs the user's hooks. The checkout's files hold that tree.
+    /// Commits `tree` on top of HEAD with `git commit`, which runs the user's hooks. The checkout's
+    /// files hold that tree.
     pub fn commit_with_hooks(&self, tree: &TreeId, message: &str) -> Result<Committed> {
         self.bytes(["read-tree", "--reset", tree])?;
-        let message = crate::platform::process::file_holding(message.as_bytes()).doing("write a commit's message")?;
+        let message = crate::platform::process::file_holding(message.as_bytes())
+            .doing("write a commit's message")?;
         let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
         // Maintenance would be killed with us, and leave its locks.
-        let finished = self.finish(&mut self.clone().set(&["maintenance.auto=false"]).command(commit), message)?;
+        let finished = self
+            .finish(&mut self.clone().set(&["maintenance.auto=false"]).command(commit), message)?;
         match finished.status.code() {
             Some(0) => {}
             Some(1) => return Ok(Committed::Refused(self.hooks_words(&finished))),
@@ -89,7 +115,11 @@ impl Git {
         }
         let commit = self.head()?;
         let rewritten = self.differing(tree, &commit)?;
-        Ok(if rewritten.is_empty() { Committed::Exactly(commit) } else { Committed::Rewritten(commit, rewritten) })
+        Ok(if rewritten.is_empty() {
+            Committed::Exactly(commit)
+        } else {
+            Committed::Rewritten(commit, rewritten)
+        })
     }
 
     /// Makes the next commit in this checkout a merge of `other`.
@@ -99,7 +129,8 @@ impl Git {
         files::write(&git_dir.join("MERGE_HEAD"), format!("{other}\n"))
     }
 
-    /// Shows a message to these hooks, in order. Returns it as they leave it, or the words of the one that refuses.
+    /// Shows a message to these hooks, in order. Returns it as they leave it, or the words of the
+    /// one that refuses.
     pub fn run_hooks(&self, names: &[&str], message: &str) -> Result<Result<String, String>> {
         let file = self.git_dir().join("COMMIT_EDITMSG");
         files::write(&file, format!("{message}\n"))?;
@@ -120,7 +151,8 @@ impl Git {
 
     /// Returns the error for a commit that a hook has refused, and that no worker can put right.
     pub fn refusal(&self, said: &str) -> Error {
-        let remedy = format!("put right what the hook asks for in {}, and try again", self.dir.display());
+        let remedy =
+            format!("put right what the hook asks for in {}, and try again", self.dir.display());
         Kind::Git.error(format!("a hook refused the commit: {said}"), remedy)
     }
 

@@ -1,5 +1,5 @@
-//! A host's copy of a user's repository. It stands in for their checkout: worktrees are made from it, and its HEAD is
-//! where theirs last was.
+//! A host's copy of a user's repository. It stands in for their checkout: worktrees are made from
+//! it, and its HEAD is where theirs last was.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -31,10 +31,16 @@ impl Git {
             Some((name.to_owned(), rest.split_once('>')?.0.to_owned()))
         });
         let shallow = read_lines(&self.path(["rev-parse", "--git-path", "shallow"])?)?;
-        Ok(Original { head: self.line(["rev-parse", "HEAD"])?, branch: self.branch()?, identity, shallow })
+        Ok(Original {
+            head: self.line(["rev-parse", "HEAD"])?,
+            branch: self.branch()?,
+            identity,
+            shallow,
+        })
     }
 
-    /// The copy in `dir`, which is made if it is not there. `id` is that of any commit that it is to hold.
+    /// The copy in `dir`, which is made if it is not there. `id` is that of any commit that it is
+    /// to hold.
     pub fn copy_in(dir: &Path, id: &str, programs: RepoPrograms) -> Result<Self> {
         files::create_dir(dir)?;
         let git = Self::at(dir, programs)?;
@@ -45,7 +51,9 @@ impl Git {
                 if id.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" },
             ])?;
             // What Git LFS stores does not come along, so its pointers stay as they are.
-            for (key, value) in [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")] {
+            for (key, value) in
+                [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")]
+            {
                 git.bytes(["config", &format!("filter.lfs.{key}"), value])?;
             }
         }
@@ -54,15 +62,25 @@ impl Git {
 
     /// Its newest branches' commits, which it has with all their history.
     pub fn tips(&self) -> Result<Vec<String>> {
-        let listed = self.line(["for-each-ref", "--sort=-committerdate", "--count=200", "--format=%(objectname)"])?;
-        Ok(listed.lines().map(str::to_owned).chain(self.commit("HEAD")?.map(|head| head.to_string())).collect())
+        let listed = self.line([
+            "for-each-ref",
+            "--sort=-committerdate",
+            "--count=200",
+            "--format=%(objectname)",
+        ])?;
+        Ok(listed
+            .lines()
+            .map(str::to_owned)
+            .chain(self.commit("HEAD")?.map(|head| head.to_string()))
+            .collect())
     }
 
     /// Makes a copy that has the commits look like the user's checkout.
     pub fn imitate(&self, Original { head, branch, identity, shallow }: &Original) -> Result<()> {
         if !shallow.is_empty() {
             let path = self.dir.join(".git/shallow");
-            let all: BTreeSet<_> = read_lines(&path)?.into_iter().chain(self.present(shallow)?).collect();
+            let all: BTreeSet<_> =
+                read_lines(&path)?.into_iter().chain(self.present(shallow)?).collect();
             files::write(&path, all.into_iter().map(|commit| commit + "\n").collect::<String>())?;
         }
         if let Some((name, address)) = identity {
@@ -70,8 +88,10 @@ impl Git {
             self.bytes(["config", "--", "user.email", address])?;
         }
         let quiet = self.clone().without_hooks();
-        let check_out =
-            |how: &[&str]| quiet.bytes(["checkout", "--quiet", "--force"].iter().chain(how).chain(&[&**head, "--"]));
+        let check_out = |how: &[&str]| {
+            quiet
+                .bytes(["checkout", "--quiet", "--force"].iter().chain(how).chain(&[&**head, "--"]))
+        };
         require_id(head)?;
         match branch.as_deref().filter(|branch| !branch.starts_with("mh/")) {
             // An earlier branch's name may stand in its way, as `a` does for `a/b`.

@@ -17,14 +17,19 @@ impl Git {
         if self.line(["config", "--get-colorbool", "color.diff", "true"])? != "true" {
             return Ok(None);
         }
-        let color = |slot: &str, default| self.line(["config", "--get-color", &format!("color.diff.{slot}"), default]);
+        let color = |slot: &str, default| {
+            self.line(["config", "--get-color", &format!("color.diff.{slot}"), default])
+        };
         let (meta, frag) = (color("meta", "bold")?, color("frag", "cyan")?);
         Ok(Some(Colors { meta, frag, old: color("old", "red")?, new: color("new", "green")? }))
     }
 
-    /// Returns the pager's command line, if there is one that may run. Git's default need not be installed.
+    /// Returns the pager's command line, if there is one that may run. Git's default need not be
+    /// installed.
     pub fn pager(&self) -> Result<Option<String>> {
-        let pager = self.line_if_any(["var", "GIT_PAGER"])?.filter(|_| self.programs == RepoPrograms::Run);
-        Ok(pager.filter(|pager| pager != "cat" && (pager.contains(' ') || which::which(pager).is_ok())))
+        let pager =
+            self.line_if_any(["var", "GIT_PAGER"])?.filter(|_| self.programs == RepoPrograms::Run);
+        Ok(pager
+            .filter(|pager| pager != "cat" && (pager.contains(' ') || which::which(pager).is_ok())))
     }
 }

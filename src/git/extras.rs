@@ -1,5 +1,5 @@
-//! Gives a new worktree what a checkout has beyond its commit: submodules, and the ignored files that
-//! `.worktreeinclude` names.
+//! Gives a new worktree what a checkout has beyond its commit: submodules, and the ignored files
+//! that `.worktreeinclude` names.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,8 +28,13 @@ pub struct Given {
 impl Given {
     pub fn all_notes(&self) -> Vec<String> {
         let paths = crate::text::some(&self.left_behind);
-        let omission = format!("the worktree starts from HEAD, without your uncommitted changes to {paths}");
-        self.notes.iter().cloned().chain((!self.left_behind.is_empty()).then_some(omission)).collect()
+        let omission =
+            format!("the worktree starts from HEAD, without your uncommitted changes to {paths}");
+        self.notes
+            .iter()
+            .cloned()
+            .chain((!self.left_behind.is_empty()).then_some(omission))
+            .collect()
     }
 }
 
@@ -47,14 +52,22 @@ impl Extras {
     pub fn of(origin: &Git) -> Result<Self> {
         let mut included = Vec::new();
         if let Some(include) = Include::read(&origin.dir)? {
-            Scan::of(origin, true)?.ignored.iter().try_for_each(|path| include.collect(path, &mut included))?;
+            Scan::of(origin, true)?
+                .ignored
+                .iter()
+                .try_for_each(|path| include.collect(path, &mut included))?;
         }
         Ok(Self { included })
     }
 
     /// Deletes a worktree's copies, which may be out of date.
     pub fn take_back(&self, root: &Path) -> Result<()> {
-        for copy in self.included.iter().filter(|path| !is_behind_link(root, path)).map(|path| root.join(path)) {
+        for copy in self
+            .included
+            .iter()
+            .filter(|path| !is_behind_link(root, path))
+            .map(|path| root.join(path))
+        {
             files::if_present(fs::remove_file(&copy)).at("remove", &copy)?;
         }
         Ok(())
@@ -68,7 +81,8 @@ impl Extras {
             let copy = root.join(&path);
             // The commit may have a file of that name.
             if !copy.exists() && !is_behind_link(root, &path) {
-                fs::create_dir_all(copy.parent().unwrap_or(root)).at("create the folder of", &copy)?;
+                fs::create_dir_all(copy.parent().unwrap_or(root))
+                    .at("create the folder of", &copy)?;
                 fs::copy(origin.dir.join(&path), &copy).at("copy", &origin.dir.join(&path))?;
                 given.copied.push(path);
             }
@@ -88,9 +102,12 @@ struct Include {
 impl Include {
     fn read(root: &Path) -> Result<Option<Self>> {
         let path = root.join(INCLUDE);
-        let Some(text) = files::if_present(fs::read_to_string(&path)).at("read", &path)? else { return Ok(None) };
-        let mistake =
-            |error: ignore::Error| Kind::Config.error(format!("{}: {error}", path.display()), "correct that pattern");
+        let Some(text) = files::if_present(fs::read_to_string(&path)).at("read", &path)? else {
+            return Ok(None);
+        };
+        let mistake = |error: ignore::Error| {
+            Kind::Config.error(format!("{}: {error}", path.display()), "correct that pattern")
+        };
         let mut builder = GitignoreBuilder::new(root);
         let mut folders_named = Vec::new();
         for line in text.trim_start_matches('\u{feff}').lines() {
@@ -99,14 +116,21 @@ impl Include {
                 folders_named.extend(line.rsplit('/').skip(1).map(str::to_owned));
             }
         }
-        Ok(Some(Self { root: root.into(), patterns: builder.build().map_err(mistake)?, folders_named }))
+        Ok(Some(Self {
+            root: root.into(),
+            patterns: builder.build().map_err(mistake)?,
+            folders_named,
+        }))
     }
 
     /// `path` is ignored. A folder is searched only if it is named.
     fn collect(&self, path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
         let is_named = self.folders_named.iter().any(|name| name == files::file_name(path));
         let is_folder = self.root.join(path).is_dir();
-        if !is_folder || is_named || self.patterns.matched_path_or_any_parents(path, true).is_ignore() {
+        if !is_folder
+            || is_named
+            || self.patterns.matched_path_or_any_parents(path, true).is_ignore()
+        {
             self.search(path, found)?;
         }
         Ok(())
@@ -114,8 +138,11 @@ impl Include {
 
     fn search(&self, path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
         let full = self.root.join(path);
-        let Some(metadata) = files::if_present(full.symlink_metadata()).at("read", &full)? else { return Ok(()) };
-        if metadata.is_file() && self.patterns.matched_path_or_any_parents(path, false).is_ignore() {
+        let Some(metadata) = files::if_present(full.symlink_metadata()).at("read", &full)? else {
+            return Ok(());
+        };
+        if metadata.is_file() && self.patterns.matched_path_or_any_parents(path, false).is_ignore()
+        {
             found.push(path.into());
         }
         if metadata.is_dir() && !path.ends_with(".git") {
@@ -127,19 +154,34 @@ impl Include {
     }
 }
 
-/// Each comes from the user's own copy where there is one, which needs no network and has their unpushed commits.
-pub(super) fn check_out_submodules(own: &Git, counterpart: &Path, notes: &mut Vec<String>) -> Result<()> {
+/// Each comes from the user's own copy where there is one, which needs no network and has their
+/// unpushed commits.
+pub(super) fn check_out_submodules(
+    own: &Git,
+    counterpart: &Path,
+    notes: &mut Vec<String>,
+) -> Result<()> {
     for (name, path) in own.own_submodules()? {
         let users_copy = counterpart.join(&path);
         let update = |settings: &[&str]| {
             let git = own.clone().set(&[&format!("submodule.{name}.active=true")]).set(settings);
-            git.with("GIT_LITERAL_PATHSPECS", "1").bytes(["submodule", "--quiet", "update", "--checkout", "--", &path])
+            git.with("GIT_LITERAL_PATHSPECS", "1").bytes([
+                "submodule",
+                "--quiet",
+                "update",
+                "--checkout",
+                "--",
+                &path,
+            ])
         };
         let inner = || Git::at(&own.dir.join(&path), own.programs);
         let from_users_copy = || {
-            let url = Git::at(&users_copy, own.programs)?.line_if_any(["config", "remote.origin.url"])?;
-            let updated =
-                update(&["protocol.file.allow=always", &format!("submodule.{name}.url={}", users_copy.display())]);
+            let url =
+                Git::at(&users_copy, own.programs)?.line_if_any(["config", "remote.origin.url"])?;
+            let updated = update(&[
+                "protocol.file.allow=always",
+                &format!("submodule.{name}.url={}", users_copy.display()),
+            ]);
             if let Some(url) = url.filter(|_| own.dir.join(&path).join(".git").exists()) {
                 inner()?.bytes(["config", "--", "remote.origin.url", &url])?;
             }
@@ -150,14 +192,19 @@ pub(super) fn check_out_submodules(own: &Git, counterpart: &Path, notes: &mut Ve
             (true, RepoPrograms::Skip) => from_users_copy(),
             (false, RepoPrograms::Run) => update(&[]),
             // Fetching would reach the network for a caller who may not.
-            (false, RepoPrograms::Skip) => Err(Kind::Git.error("your checkout has no copy of it", "")),
+            (false, RepoPrograms::Skip) => {
+                Err(Kind::Git.error("your checkout has no copy of it", ""))
+            }
         };
         match updated {
-            Ok(_) if own.dir.join(&path).join(".git").exists() => check_out_submodules(&inner()?, &users_copy, notes)?,
-            Ok(_) => {}
-            Err(error) => {
-                notes.push(format!("the submodule {path} is not checked out: {}", text::line(&error.message, 300)))
+            Ok(_) if own.dir.join(&path).join(".git").exists() => {
+                check_out_submodules(&inner()?, &users_copy, notes)?
             }
+            Ok(_) => {}
+            Err(error) => notes.push(format!(
+                "the submodule {path} is not checked out: {}",
+                text::line(&error.message, 300)
+            )),
         }
     }
     Ok(())

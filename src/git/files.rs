@@ -56,9 +56,16 @@ impl Git {
     pub fn text_of(&self, blob: &Blob, path: &Path) -> Result<String> {
         let at = format!("--path={}", slashed(path));
         let bytes = self.first_bytes(["cat-file", "--filters", &at, blob.id()], MAX_TEXT + 1)?;
-        let unreadable =
-            || Kind::Config.error(format!("cannot read {}", path.display()), "it must be UTF-8 text of at most 1 MB");
-        String::from_utf8(bytes).ok().filter(|text| text.len() as u64 <= MAX_TEXT).ok_or_else(unreadable)
+        let unreadable = || {
+            Kind::Config.error(
+                format!("cannot read {}", path.display()),
+                "it must be UTF-8 text of at most 1 MB",
+            )
+        };
+        String::from_utf8(bytes)
+            .ok()
+            .filter(|text| text.len() as u64 <= MAX_TEXT)
+            .ok_or_else(unreadable)
     }
 
     /// Returns `tree` with these edits. A file that it has keeps its mode.
@@ -66,12 +73,18 @@ impl Git {
         let before = self.blobs(tree, &Vec::from_iter(edits.keys().cloned()))?;
         let mut entries = Vec::new();
         for (path, content) in edits {
-            let store = ["hash-object".into(), "-w".into(), format!("--path={}", slashed(path))].into_iter();
-            let stored =
-                |id: Vec<u8>| Object::new(before.get(path).map_or(PLAIN_FILE, |old| &old.0.mode), &trimmed(id));
+            let store = ["hash-object".into(), "-w".into(), format!("--path={}", slashed(path))]
+                .into_iter();
+            let stored = |id: Vec<u8>| {
+                Object::new(before.get(path).map_or(PLAIN_FILE, |old| &old.0.mode), &trimmed(id))
+            };
             let object = match content {
-                Content::Text(text) => stored(self.bytes_given(store.chain(["--stdin".into()]), text.as_bytes())?),
-                Content::File(file) => stored(self.bytes(store.map(PathBuf::from).chain([file.clone()]))?),
+                Content::Text(text) => {
+                    stored(self.bytes_given(store.chain(["--stdin".into()]), text.as_bytes())?)
+                }
+                Content::File(file) => {
+                    stored(self.bytes(store.map(PathBuf::from).chain([file.clone()]))?)
+                }
                 Content::Blob(blob) => Some(blob.0.clone()),
                 Content::Absent => None,
             };
@@ -80,13 +93,22 @@ impl Git {
         self.tree_with(tree, &entries)
     }
 
-    /// Splits the changes from `base` to `tree` in two: those that `other` has made too, and the rest. Each is returned
-    /// as `base` with those changes alone.
-    pub fn split_changes(&self, base: &TreeId, tree: &TreeId, other: [&str; 2]) -> Result<[TreeId; 2]> {
-        let others: BTreeMap<_, _> =
-            self.differing_entries(other[0], other[1])?.into_iter().map(|entry| (entry.path, entry.object)).collect();
+    /// Splits the changes from `base` to `tree` in two: those that `other` has made too, and the
+    /// rest. Each is returned as `base` with those changes alone.
+    pub fn split_changes(
+        &self,
+        base: &TreeId,
+        tree: &TreeId,
+        other: [&str; 2],
+    ) -> Result<[TreeId; 2]> {
+        let others: BTreeMap<_, _> = self
+            .differing_entries(other[0], other[1])?
+            .into_iter()
+            .map(|entry| (entry.path, entry.object))
+            .collect();
         let is_shared = |entry: &Entry| others.get(&entry.path) == Some(&entry.object);
-        let (shared, rest): (Vec<_>, Vec<_>) = self.differing_entries(base, tree)?.into_iter().partition(is_shared);
+        let (shared, rest): (Vec<_>, Vec<_>) =
+            self.differing_entries(base, tree)?.into_iter().partition(is_shared);
         Ok([self.tree_with(base, &shared)?, self.tree_with(base, &rest)?])
     }
 
@@ -104,8 +126,13 @@ impl Git {
         let literally = self.clone().with("GIT_LITERAL_PATHSPECS", "1");
         let mut found = Vec::new();
         for some in paths.chunks(200) {
-            let listed = literally.answer(search.into_iter().chain(some.iter().map(String::as_str)))?;
-            found.extend(super::split(&listed.unwrap_or_default()).iter().map(|name| name[tree.len() + 1..].into()));
+            let listed =
+                literally.answer(search.into_iter().chain(some.iter().map(String::as_str)))?;
+            found.extend(
+                super::split(&listed.unwrap_or_default())
+                    .iter()
+                    .map(|name| name[tree.len() + 1..].into()),
+            );
         }
         Ok(found)
     }

@@ -46,9 +46,21 @@ impl DiffOptions {
 impl Git {
     /// Lists the commits of `revisions` whose messages hold `words`, oldest first.
     pub fn log(&self, revisions: &str, words: &str) -> Result<Vec<Logged>> {
-        let log = ["log", "-z", "--reverse", "--no-show-signature", "--format=%H %B", "--fixed-strings", "-i"];
-        let entries = self.list(log.into_iter().chain([&format!("--grep={words}"), revisions, "--"]))?;
-        let parse = |(commit, message): (&str, &str)| Logged { commit: CommitId::new(commit), message: message.into() };
+        let log = [
+            "log",
+            "-z",
+            "--reverse",
+            "--no-show-signature",
+            "--format=%H %B",
+            "--fixed-strings",
+            "-i",
+        ];
+        let entries =
+            self.list(log.into_iter().chain([&format!("--grep={words}"), revisions, "--"]))?;
+        let parse = |(commit, message): (&str, &str)| Logged {
+            commit: CommitId::new(commit),
+            message: message.into(),
+        };
         Ok(entries.iter().filter_map(|entry| entry.split_once(' ')).map(parse).collect())
     }
 
@@ -57,23 +69,46 @@ impl Git {
         self.line(["log", "-1", "--no-show-signature", "--format=%B", commit, "--"])
     }
 
-    /// Returns the first `limit` bytes of what `git diff` prints for a range, whatever the user's settings for it.
-    /// The files under `left_out` are left out.
-    pub fn diff(&self, range: &str, options: &DiffOptions, left_out: &[PathBuf], limit: u64) -> Result<Vec<u8>> {
-        let plain =
-            ["--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/"];
+    /// Returns the first `limit` bytes of what `git diff` prints for a range, whatever the user's
+    /// settings for it. The files under `left_out` are left out.
+    pub fn diff(
+        &self,
+        range: &str,
+        options: &DiffOptions,
+        left_out: &[PathBuf],
+        limit: u64,
+    ) -> Result<Vec<u8>> {
+        let plain = [
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-color",
+            "--no-relative",
+            "--src-prefix=a/",
+            "--dst-prefix=b/",
+        ];
         let what = ["--find-renames", options.format(), "--end-of-options", range, "--"];
         let excluded = left_out.iter().map(|path| format!(":(exclude,literal){}", slashed(path)));
         let paths = options.paths.iter().cloned().chain(excluded);
-        self.first_bytes(["diff"].into_iter().chain(plain).chain(what).map(String::from).chain(paths), limit)
+        self.first_bytes(
+            ["diff"].into_iter().chain(plain).chain(what).map(String::from).chain(paths),
+            limit,
+        )
     }
 
-    /// Returns a digest of each file that a range changes, as it was before and after. Two ranges with the same digest
-    /// are the same work. The files under `left_out` are left out.
-    pub fn digest_of_changes(&self, Range { base, tip }: &Range, left_out: &[PathBuf]) -> Result<String> {
+    /// Returns a digest of each file that a range changes, as it was before and after. Two ranges
+    /// with the same digest are the same work. The files under `left_out` are left out.
+    pub fn digest_of_changes(
+        &self,
+        Range { base, tip }: &Range,
+        left_out: &[PathBuf],
+    ) -> Result<String> {
         let fields = self.list(["diff-tree", "-r", "-z", "--raw", "--no-renames", base, tip])?;
-        let counts = |[_, path]: &&[String; 2]| !left_out.iter().any(|own| Path::new(path).starts_with(own));
-        Ok(text::sha256(Vec::from_iter(fields.as_chunks().0.iter().filter(counts).flatten().cloned()).join("\0")))
+        let counts =
+            |[_, path]: &&[String; 2]| !left_out.iter().any(|own| Path::new(path).starts_with(own));
+        Ok(text::sha256(
+            Vec::from_iter(fields.as_chunks().0.iter().filter(counts).flatten().cloned())
+                .join("\0"),
+        ))
     }
 
     /// Lists the ignored files and folders in this checkout.
@@ -86,17 +121,25 @@ impl Git {
         if self.commit("HEAD")?.is_none() {
             return Ok(Vec::new());
         }
-        let listed = self.line(["for-each-ref", "--no-merged=HEAD", "--format=%(refname:lstrip=2)", "refs/heads"])?;
+        let listed = self.line([
+            "for-each-ref",
+            "--no-merged=HEAD",
+            "--format=%(refname:lstrip=2)",
+            "refs/heads",
+        ])?;
         Ok(listed.lines().map(Into::into).collect())
     }
 
-    /// For each branch and path from the root, the file there, if there is one. One process reads them all.
+    /// For each branch and path from the root, the file there, if there is one. One process reads
+    /// them all.
     pub fn files_on(&self, wanted: &[(&str, PathBuf)]) -> Result<Vec<Option<Vec<u8>>>> {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        let names: String =
-            wanted.iter().map(|(branch, path)| format!("refs/heads/{branch}:{}\n", slashed(path))).collect();
+        let names: String = wanted
+            .iter()
+            .map(|(branch, path)| format!("refs/heads/{branch}:{}\n", slashed(path)))
+            .collect();
         let output = self.bytes_given(["cat-file", "--batch=%(objectsize)"], names.as_bytes())?;
         let mut rest = &output[..];
         let mut next = || {
@@ -126,14 +169,19 @@ impl Git {
 
     /// The last commit of HEAD's that changed the file.
     pub fn last_change(&self, path: &Path) -> Result<Option<String>> {
-        Ok(Some(self.line(["rev-list", "-1", "HEAD", "--", &slashed(path)])?).filter(|commit| !commit.is_empty()))
+        Ok(Some(self.line(["rev-list", "-1", "HEAD", "--", &slashed(path)])?)
+            .filter(|commit| !commit.is_empty()))
     }
 
-    /// Each path that HEAD has changed since, with whether it was added or deleted. `None` if git lacks the commit.
+    /// Each path that HEAD has changed since, with whether it was added or deleted. `None` if git
+    /// lacks the commit.
     pub fn changes_since(&self, commit: &str) -> Result<Option<Vec<(String, bool)>>> {
         let Some(commit) = self.commit(commit)? else { return Ok(None) };
-        let fields = self.list(["diff-tree", "-r", "-z", "--no-renames", "--name-status", &commit, "HEAD"])?;
-        Ok(Some(fields.chunks_exact(2).map(|change| (change[1].clone(), change[0] != "M")).collect()))
+        let fields =
+            self.list(["diff-tree", "-r", "-z", "--no-renames", "--name-status", &commit, "HEAD"])?;
+        Ok(Some(
+            fields.chunks_exact(2).map(|change| (change[1].clone(), change[0] != "M")).collect(),
+        ))
     }
 
     /// Returns whether HEAD has been at the commit, as far as its reflog goes back.

@@ -30,10 +30,14 @@ pub fn clear_for(origin: &Git, worktree: &Worktree) -> Result<()> {
 }
 
 pub(super) fn locks_in(dir: &Path) -> Result<Vec<PathBuf>> {
-    Ok(files::list(dir)?.into_iter().filter(|path| path.extension() == Some("lock".as_ref())).collect())
+    Ok(files::list(dir)?
+        .into_iter()
+        .filter(|path| path.extension() == Some("lock".as_ref()))
+        .collect())
 }
 
-/// Removes those of `locks` that outlast every git that is running in the repository. Git's locks name no owner.
+/// Removes those of `locks` that outlast every git that is running in the repository. Git's locks
+/// name no owner.
 pub(super) fn clear(locks: Vec<PathBuf>, repository: &Git) -> Result<()> {
     let mut found: Vec<_> = locks.into_iter().map(|lock| (fingerprint_at(&lock), lock)).collect();
     found.retain(|(fingerprint, _)| !fingerprint.is_empty());
@@ -46,7 +50,9 @@ pub(super) fn clear(locks: Vec<PathBuf>, repository: &Git) -> Result<()> {
         canonical(Git { dir: root.into(), ..repository.clone() }.common_dir()).ok() == common
     };
     let all = process_list::all();
-    for git in all.iter().filter(|process| process.name == "git" && !READERS.iter().any(|verb| process.has_arg(verb))) {
+    for git in all.iter().filter(|process| {
+        process.name == "git" && !READERS.iter().any(|verb| process.has_arg(verb))
+    }) {
         let may_hold = git.surroundings().and_then(|(cwd, _)| cwd).is_some_and(is_here);
         if may_hold && ProcessHandle::open(git.pid).is_ok_and(|git| !git.exits_within(PATIENCE)) {
             return Ok(());

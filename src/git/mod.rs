@@ -1,11 +1,12 @@
 //! Runs the `git` program, always within a time limit.
 //!
-//! A [`worktree`] is made, given its [`extras`], and its [`baseline`] taken. After a turn, [`changes`] finds what
-//! differs, as a tree, which gets a [`commit`] as that worker's [`work`].
-//! To land it, [`combine`] merges it with a [`target`], using no checkout.
-//! A run and the clean checks each reuse a [`checkout`], and a run writes [`files`] straight into trees.
+//! A [`worktree`] is made, given its [`extras`], and its [`baseline`] taken. After a turn,
+//! [`changes`] finds what differs, as a tree, which gets a [`commit`] as that worker's [`work`]. To
+//! land it, [`combine`] merges it with a [`target`], using no checkout. A run and the clean checks
+//! each reuse a [`checkout`], and a run writes [`files`] straight into trees.
 //!
-//! A host has a [`copy`] of the repository, and in it a [`twin`] of a worktree. Objects travel between them in a [`pack`].
+//! A host has a [`copy`] of the repository, and in it a [`twin`] of a worktree. Objects travel
+//! between them in a [`pack`].
 
 pub mod baseline;
 pub mod blobs;
@@ -46,7 +47,8 @@ use crate::error::{Kind, Result};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::NULL_DEVICE;
 
-const NEEDS_A_REPOSITORY: &str = "contracts, worktrees, plans and tickets need a git repository with a commit";
+const NEEDS_A_REPOSITORY: &str =
+    "contracts, worktrees, plans and tickets need a git repository with a commit";
 /// Enough for a large checkout or a slow hook.
 const CALL_WITHIN: Duration = Duration::from_mins(10);
 /// The first with `merge-tree --write-tree`.
@@ -61,8 +63,8 @@ fn remember_tree(commit: &CommitId, tree: &TreeId) {
     TREES.with_borrow_mut(|trees| trees.insert(commit.clone(), tree.clone()));
 }
 
-/// Whether git may run the programs that a repository names: its hooks, filters and merge drivers. They would run with
-/// our privileges, outside the sandbox of a caller who may have written them.
+/// Whether git may run the programs that a repository names: its hooks, filters and merge drivers.
+/// They would run with our privileges, outside the sandbox of a caller who may have written them.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RepoPrograms {
     Run,
@@ -106,7 +108,8 @@ impl Git {
     pub fn of_checkout(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let git = Self::of_repository(dir, programs)?;
         if git.commit("HEAD")?.is_none() {
-            return Err(Kind::Git.error(format!("{} has no commit yet", git.dir.display()), NEEDS_A_REPOSITORY));
+            return Err(Kind::Git
+                .error(format!("{} has no commit yet", git.dir.display()), NEEDS_A_REPOSITORY));
         }
         Ok(git)
     }
@@ -115,8 +118,10 @@ impl Git {
     pub fn of_repository(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let mut git = Self::at(dir, programs)?;
         git.dir = git.path(["rev-parse", "--show-toplevel"]).map_err(|error| match error.kind {
-            Kind::Git => Kind::Git
-                .error(format!("{} is not in a git checkout ({})", dir.display(), error.message), NEEDS_A_REPOSITORY),
+            Kind::Git => Kind::Git.error(
+                format!("{} is not in a git checkout ({})", dir.display(), error.message),
+                NEEDS_A_REPOSITORY,
+            ),
             _ => error,
         })?;
         Ok(git)
@@ -130,12 +135,20 @@ impl Git {
         self.programs
     }
 
-    /// Refuses a git that could not merge the work of a worktree, given what `git --version` prints.
+    /// Refuses a git that could not merge the work of a worktree, given what `git --version`
+    /// prints.
     pub fn require_version_that_merges(printed: &str) -> Result<()> {
-        let numbers = printed.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+        let numbers = printed
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|number| number.parse::<u32>().ok());
         if numbers.take(2).lt(OLDEST_THAT_MERGES) {
-            let cause = format!("worktrees, plans and tickets need git 2.38 or newer, and this is {}", printed.trim());
-            return Err(Kind::NotInstalled.error(cause, "install a newer git, or work with no worktree"));
+            let cause = format!(
+                "worktrees, plans and tickets need git 2.38 or newer, and this is {}",
+                printed.trim()
+            );
+            return Err(
+                Kind::NotInstalled.error(cause, "install a newer git, or work with no worktree")
+            );
         }
         Ok(())
     }
@@ -152,25 +165,31 @@ impl Git {
 
     /// Returns git that runs no hook.
     pub fn without_hooks(mut self) -> Self {
-        self.settings.extend([format!("core.hooksPath={NULL_DEVICE}"), "core.fsmonitor=false".into()]);
+        self.settings
+            .extend([format!("core.hooksPath={NULL_DEVICE}"), "core.fsmonitor=false".into()]);
         self
     }
 
-    /// Switches off the hooks in git's config, and the repository's own filters and merge drivers. Those in the user's
-    /// config stay, since Git LFS is one.
+    /// Switches off the hooks in git's config, and the repository's own filters and merge drivers.
+    /// Those in the user's config stay, since Git LFS is one.
     fn without_configured_programs(mut self) -> Result<Self> {
         let keys = r"^(filter|merge|hook)\..*\.(clean|smudge|process|driver|command)$";
-        let listing = self.answer(["config", "-z", "--show-scope", "--name-only", "--get-regexp", keys])?;
+        let listing =
+            self.answer(["config", "-z", "--show-scope", "--name-only", "--get-regexp", keys])?;
         for [scope, key] in split(&listing.unwrap_or_default()).as_chunks().0 {
             match key.rsplit_once('.').unwrap_or_default() {
-                (hook, "command") => self.settings.extend([format!("{hook}.enabled=false"), format!("{hook}.event=")]),
+                (hook, "command") => self
+                    .settings
+                    .extend([format!("{hook}.enabled=false"), format!("{hook}.event=")]),
                 _ if scope != "local" && scope != "worktree" => {}
                 (_, "driver") => self.settings.push(format!("{key}=false")),
                 (filter, _) if self.is_on(&format!("{filter}.required"))? => {
                     let cause = format!(
-                        "this repository requires its own {filter}, which would run outside the caller's sandbox"
+                        "this repository requires its own {filter}, which would run outside the \
+                         caller's sandbox"
                     );
-                    return Err(Kind::Refused.error(cause, "run this at a shell, or from a parent with full access"));
+                    return Err(Kind::Refused
+                        .error(cause, "run this at a shell, or from a parent with full access"));
                 }
                 _ => self.settings.push(format!("{key}=")),
             }
@@ -186,7 +205,9 @@ impl Git {
     /// Returns the commit that a revision names, if any. A person may have written it.
     pub fn commit(&self, revision: &str) -> Result<Option<CommitId>> {
         let peeled = format!("{revision}^{{commit}}");
-        Ok(self.line_if_any(["rev-parse", "--quiet", "--verify", "--end-of-options", &peeled])?.map(CommitId::new))
+        Ok(self
+            .line_if_any(["rev-parse", "--quiet", "--verify", "--end-of-options", &peeled])?
+            .map(CommitId::new))
     }
 
     pub fn head(&self) -> Result<CommitId> {
@@ -210,11 +231,16 @@ impl Git {
 
     /// Returns whether `later` has `earlier`. A commit counts as its own ancestor.
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
-        Ok(earlier == later || self.answer(["merge-base", "--is-ancestor", earlier, later])?.is_some())
+        Ok(earlier == later
+            || self.answer(["merge-base", "--is-ancestor", earlier, later])?.is_some())
     }
 
     /// Returns the newest commit that `one` shares with any of `others`.
-    pub fn merge_base<'a>(&self, one: &'a str, others: impl IntoIterator<Item = &'a str>) -> Result<Option<CommitId>> {
+    pub fn merge_base<'a>(
+        &self,
+        one: &'a str,
+        others: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Option<CommitId>> {
         Ok(self.line_if_any(["merge-base", one].into_iter().chain(others))?.map(CommitId::new))
     }
 
@@ -225,24 +251,49 @@ impl Git {
 
     /// Lists the changed, staged and untracked files.
     fn dirty(&self) -> Result<Vec<String>> {
-        let status =
-            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
-        Ok(self.list(status)?.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=none",
+        ];
+        Ok(self
+            .list(status)?
+            .iter()
+            .filter_map(|entry| entry.get(3..))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// Lists the names and paths in a `.gitmodules`, which `source` names as `git config` takes it.
     fn submodules(&self, source: [&str; 2]) -> Result<Vec<(String, String)>> {
-        let listing = self.answer(["config", "-z", source[0], source[1], "--get-regexp", r"^submodule\..*\.path$"])?;
+        let listing = self.answer([
+            "config",
+            "-z",
+            source[0],
+            source[1],
+            "--get-regexp",
+            r"^submodule\..*\.path$",
+        ])?;
         let parse = |entry: &String| {
             let (key, path) = entry.split_once('\n')?;
-            Some((key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned(), path.to_owned()))
+            Some((
+                key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned(),
+                path.to_owned(),
+            ))
         };
         Ok(split(&listing.unwrap_or_default()).iter().filter_map(parse).collect())
     }
 
     /// Lists those of the checked-out `.gitmodules`.
     fn own_submodules(&self) -> Result<Vec<(String, String)>> {
-        if self.dir.join(".gitmodules").exists() { self.submodules(["--file", ".gitmodules"]) } else { Ok(Vec::new()) }
+        if self.dir.join(".gitmodules").exists() {
+            self.submodules(["--file", ".gitmodules"])
+        } else {
+            Ok(Vec::new())
+        }
     }
 }
 
@@ -266,7 +317,10 @@ mod tests {
 
     #[test]
     fn a_call_that_hangs_is_ended() {
-        let git = Git { limit: Duration::from_millis(100), ..Git::at(".".as_ref(), RepoPrograms::Run).unwrap() };
+        let git = Git {
+            limit: Duration::from_millis(100),
+            ..Git::at(".".as_ref(), RepoPrograms::Run).unwrap()
+        };
         let error = git.bytes(["-c", "alias.hang=!sleep 86403", "hang"]).unwrap_err();
         assert!(error.message.starts_with("git was ended after 100ms"), "{error}");
     }
@@ -275,14 +329,19 @@ mod tests {
     fn a_failure_of_git_is_never_read_as_no() {
         let nowhere = tempfile::tempdir().unwrap();
         let git = Git::at(&nowhere.path().join("gone"), RepoPrograms::Run).unwrap();
-        assert!(git.commit("HEAD").is_err() && git.branch().is_err() && git.is_ancestor("a", "b").is_err());
+        assert!(
+            git.commit("HEAD").is_err()
+                && git.branch().is_err()
+                && git.is_ancestor("a", "b").is_err()
+        );
     }
 
     #[test]
     fn a_git_that_cannot_merge_without_a_checkout_is_refused() {
         let versions = ["2.34.1", "2.38.0", "2.39.5 (Apple Git-154)", "2.47.1.windows.2", "3.0.0"];
-        let merges =
-            versions.map(|version| Git::require_version_that_merges(&format!("git version {version}")).is_ok());
+        let merges = versions.map(|version| {
+            Git::require_version_that_merges(&format!("git version {version}")).is_ok()
+        });
         assert_eq!(merges, [false, true, true, true, true]);
     }
 }

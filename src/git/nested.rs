@@ -1,5 +1,5 @@
-//! Repositories inside a worktree: submodules, and those that a worker has made. A commit holds only a pointer to one,
-//! and its own commits go when the worktree does.
+//! Repositories inside a worktree: submodules, and those that a worker has made. A commit holds
+//! only a pointer to one, and its own commits go when the worktree does.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -12,34 +12,56 @@ use crate::model::spec::Worktree;
 use crate::text;
 
 /// Refuses a tree whose merge would deliver a pointer in place of the work.
-pub fn require_deliverable(own: &Git, worktree: &Worktree, baseline: &Baseline, base: &str, tree: &str) -> Result<()> {
+pub fn require_deliverable(
+    own: &Git,
+    worktree: &Worktree,
+    baseline: &Baseline,
+    base: &str,
+    tree: &str,
+) -> Result<()> {
     let of_set_up: HashSet<_> = baseline.dirty().iter().collect();
     for (_, path) in own.own_submodules()? {
         let dir = own.dir.join(&path);
-        let mut changed = if dir.join(".git").exists() { Git::at(&dir, own.programs)?.dirty()? } else { Vec::new() };
+        let mut changed = if dir.join(".git").exists() {
+            Git::at(&dir, own.programs)?.dirty()?
+        } else {
+            Vec::new()
+        };
         changed.retain(|file| !of_set_up.contains(&dir.join(file)));
         if !changed.is_empty() {
-            let remedy = format!("in {}, commit or undo those to {}", dir.display(), text::some(&changed));
-            return Err(Kind::Conflict.error(format!("{path} has changes inside a submodule"), remedy));
+            let remedy =
+                format!("in {}, commit or undo those to {}", dir.display(), text::some(&changed));
+            return Err(
+                Kind::Conflict.error(format!("{path} has changes inside a submodule"), remedy)
+            );
         }
     }
     for entry in own.differing_entries(base, tree)? {
         let Some(pointer) = entry.object.filter(Object::is_pointer) else { continue };
         let path = &entry.path.to_string_lossy().into_owned();
         let dir = own.dir.join(path);
-        if own.submodules(["--blob", &format!("{tree}:.gitmodules")])?.iter().all(|(_, known)| known != path) {
-            let cause = format!("{path} is a git repository of its own, so none of its files would be merged");
+        if own
+            .submodules(["--blob", &format!("{tree}:.gitmodules")])?
+            .iter()
+            .all(|(_, known)| known != path)
+        {
+            let cause = format!(
+                "{path} is a git repository of its own, so none of its files would be merged"
+            );
             let remedy = format!(
-                "move {} away, run `git rm --cached` on it if it is tracked, and `send` a task to have the files verified",
+                "move {} away, run `git rm --cached` on it if it is tracked, and `send` a task to \
+                 have the files verified",
                 dir.join(".git").display()
             );
             return Err(Kind::Conflict.error(cause, remedy));
         }
         let users_copy = worktree.origin.join(path);
-        if dir.join(".git").exists() && has_only_copy(&Git::at(&dir, own.programs)?, &[&pointer.id], None, &users_copy)?
+        if dir.join(".git").exists()
+            && has_only_copy(&Git::at(&dir, own.programs)?, &[&pointer.id], None, &users_copy)?
         {
             let cause = format!(
-                "the submodule {path} has commits that exist only in the worktree, so they would not be merged"
+                "the submodule {path} has commits that exist only in the worktree, so they would \
+                 not be merged"
             );
             let fetch = [
                 "git",
@@ -49,24 +71,28 @@ pub fn require_deliverable(own: &Git, worktree: &Worktree, baseline: &Baseline, 
                 &dir.to_string_lossy(),
                 &format!("HEAD:refs/heads/{}", worktree.branch),
             ];
-            let remedy = format!("push them, or run `{}`", shlex::try_join(fetch).unwrap_or_default());
+            let remedy =
+                format!("push them, or run `{}`", shlex::try_join(fetch).unwrap_or_default());
             return Err(Kind::Conflict.error(cause, remedy));
         }
     }
     Ok(())
 }
 
-/// The path of a repository in `own`, at any depth, that has the only copy of a commit. `users_copy` is the
-/// counterpart of `own`, and `base` the commit that `own` started from.
+/// The path of a repository in `own`, at any depth, that has the only copy of a commit.
+/// `users_copy` is the counterpart of `own`, and `base` the commit that `own` started from.
 pub fn with_only_copy(own: &Git, users_copy: &Path, base: &str) -> Result<Option<String>> {
     for path in checked_out(own)? {
         let inner = Git::at(&own.dir.join(&path), own.programs)?;
-        let given = own.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?;
+        let given =
+            own.line_if_any(["rev-parse", "--quiet", "--verify", &format!("{base}:{path}")])?;
         let tips = ["HEAD", "--branches", "--glob=refs/stas[h]"];
         if has_only_copy(&inner, &tips, given.as_deref(), &users_copy.join(&path))? {
             return Ok(Some(path));
         }
-        if let Some(deeper) = with_only_copy(&inner, &users_copy.join(&path), given.as_deref().unwrap_or("HEAD"))? {
+        if let Some(deeper) =
+            with_only_copy(&inner, &users_copy.join(&path), given.as_deref().unwrap_or("HEAD"))?
+        {
             return Ok(Some(format!("{path}/{deeper}")));
         }
     }
@@ -83,8 +109,9 @@ fn checked_out(git: &Git) -> Result<Vec<String>> {
 /// Whether `tips` lead to a commit that is neither `given`, nor pushed, nor in the user's copy.
 fn has_only_copy(git: &Git, tips: &[&str], given: Option<&str>, users_copy: &Path) -> Result<bool> {
     let elsewhere = ["--not", "--remotes"].into_iter().chain(given);
-    let unpushed =
-        git.bytes(["rev-list", "--ignore-missing"].into_iter().chain(tips.iter().copied()).chain(elsewhere))?;
+    let unpushed = git.bytes(
+        ["rev-list", "--ignore-missing"].into_iter().chain(tips.iter().copied()).chain(elsewhere),
+    )?;
     if unpushed.is_empty() {
         return Ok(false);
     }

@@ -20,12 +20,15 @@ pub fn require_id(id: &str) -> Result<&str> {
     if is_object_id(id) {
         return Ok(id);
     }
-    Err(Kind::Git
-        .error(format!("{id:.80?} is no id of git's"), "run the same version of multi-harness on both machines"))
+    Err(Kind::Git.error(
+        format!("{id:.80?} is no id of git's"),
+        "run the same version of multi-harness on both machines",
+    ))
 }
 
 impl Git {
-    /// Writes commits and trees with all that they lead to, less what `known` leads to. Those need not all be here.
+    /// Writes commits and trees with all that they lead to, less what `known` leads to. Those need
+    /// not all be here.
     pub fn pack(&self, wanted: &[String], known: &[String], file: &Path) -> Result<()> {
         let mut revisions = String::new();
         for id in wanted {
@@ -36,8 +39,10 @@ impl Git {
         let base = scratch.path().join("out");
         let args = ["pack-objects", "--quiet", "--revs", "--delta-base-offset"].map(OsStr::new);
         let in_one_file = self.clone().set(&["pack.packSizeLimit=0"]);
-        let name = in_one_file.bytes_given(args.into_iter().chain([base.as_os_str()]), revisions.as_bytes())?;
-        let made = scratch.path().join(format!("out-{}.pack", String::from_utf8_lossy(&name).trim()));
+        let name = in_one_file
+            .bytes_given(args.into_iter().chain([base.as_os_str()]), revisions.as_bytes())?;
+        let made =
+            scratch.path().join(format!("out-{}.pack", String::from_utf8_lossy(&name).trim()));
         copy(&made, file)
     }
 
@@ -47,7 +52,8 @@ impl Git {
         let pack = scratch.path().join("in.pack");
         copy(file, &pack)?;
         let strict = (scrutiny == Scrutiny::Strict).then_some(OsStr::new("--strict"));
-        let name = self.line([OsStr::new("index-pack")].into_iter().chain(strict).chain([pack.as_os_str()]))?;
+        let name = self
+            .line([OsStr::new("index-pack")].into_iter().chain(strict).chain([pack.as_os_str()]))?;
         let packs = self.objects()?.join("pack");
         fs::create_dir_all(&packs).at("create", &packs)?;
         // Git knows of a pack by its index, so that comes last.
@@ -62,10 +68,16 @@ impl Git {
 
     /// Those of `ids` that this repository has.
     pub fn present(&self, ids: &[String]) -> Result<Vec<String>> {
-        let asked: String = ids.iter().filter(|id| is_object_id(id)).map(|id| format!("{id}\n")).collect();
+        let asked: String =
+            ids.iter().filter(|id| is_object_id(id)).map(|id| format!("{id}\n")).collect();
         let offline = self.clone().with("GIT_NO_LAZY_FETCH", "1");
-        let found = offline.bytes_given(["cat-file", "--batch-check=%(objectname)"], asked.as_bytes())?;
-        Ok(String::from_utf8_lossy(&found).lines().filter(|line| is_object_id(line)).map(Into::into).collect())
+        let found =
+            offline.bytes_given(["cat-file", "--batch-check=%(objectname)"], asked.as_bytes())?;
+        Ok(String::from_utf8_lossy(&found)
+            .lines()
+            .filter(|line| is_object_id(line))
+            .map(Into::into)
+            .collect())
     }
 
     pub fn missing(&self, ids: &[String]) -> Result<Vec<String>> {
@@ -87,5 +99,8 @@ impl Git {
 /// Not with its mode: git's packs are read-only, and Windows would not delete such a file.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     let mut source = fs::File::open(from).at("read", from)?;
-    fs::File::create(to).and_then(|mut copy| std::io::copy(&mut source, &mut copy)).map(drop).at("write", to)
+    fs::File::create(to)
+        .and_then(|mut copy| std::io::copy(&mut source, &mut copy))
+        .map(drop)
+        .at("write", to)
 }

@@ -13,7 +13,8 @@ use crate::platform::testing;
 use crate::text;
 
 /// A hook that calls us would otherwise point every command at its own repository.
-const LOCATING_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+const LOCATING_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 /// A hook may print any amount.
 const MAX_COMPLAINT: u64 = 3000;
 
@@ -28,24 +29,31 @@ impl Git {
         for name in LOCATING_VARIABLES {
             git.env_remove(name);
         }
-        // Git for Windows stops at 260 characters without it, and a worktree lies deeper than its repository.
+        // Git for Windows stops at 260 characters without it, and a worktree lies deeper than its
+        // repository.
         if crate::platform::IS_WINDOWS {
             git.args(["-c", "core.longpaths=true"]);
         }
         git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         // Without optional locks, a look does not rewrite the user's index.
-        git.arg("-C").arg(&self.dir).args(args).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        git.arg("-C")
+            .arg(&self.dir)
+            .args(args)
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_TERMINAL_PROMPT", "0");
         git.envs(self.env.iter().cloned());
         git
     }
 
     /// Runs git to its end, whatever its exit code is.
     pub(super) fn finish(&self, git: &mut Command, input: impl Into<Stdio>) -> Result<Finished> {
-        let finished = testing::point("git.call").and_then(|()| finish_within(git, input.into(), self.limit));
+        let finished =
+            testing::point("git.call").and_then(|()| finish_within(git, input.into(), self.limit));
         testing::pause("git.called");
         match finished {
             Err(error) if error.kind() == ErrorKind::NotFound && which::which("git").is_err() => {
-                Err(Kind::NotInstalled.error(format!("cannot run git: {error}"), "install git 2.38 or newer"))
+                Err(Kind::NotInstalled
+                    .error(format!("cannot run git: {error}"), "install git 2.38 or newer"))
             }
             Err(error) if error.kind() == ErrorKind::TimedOut => {
                 let limit = humantime::format_duration(self.limit);
@@ -64,7 +72,8 @@ impl Git {
 
     pub(super) fn failure(&self, finished: &Finished) -> Error {
         let cause = complaint(finished).unwrap_or_else(|| finished.status.to_string());
-        Kind::Git.error(format!("git: {cause}"), format!("see `git status` in {}", self.dir.display()))
+        Kind::Git
+            .error(format!("git: {cause}"), format!("see `git status` in {}", self.dir.display()))
     }
 
     /// Runs git for its exit code, which the caller must read.
@@ -78,15 +87,22 @@ impl Git {
 
     /// Returns at most `limit` bytes of what git prints, and holds no more in memory.
     pub(super) fn first_bytes(&self, args: impl Args, limit: u64) -> Result<Vec<u8>> {
-        self.succeed(&mut self.command(args), Stdio::null())?.stdout.head(limit).doing("read git's output")
+        self.succeed(&mut self.command(args), Stdio::null())?
+            .stdout
+            .head(limit)
+            .doing("read git's output")
     }
 
     pub(super) fn bytes_given(&self, args: impl Args, input: &[u8]) -> Result<Vec<u8>> {
         let input = file_holding(input).doing("write git's input")?;
-        self.succeed(&mut self.command(args), input)?.stdout.head(u64::MAX).doing("read git's output")
+        self.succeed(&mut self.command(args), input)?
+            .stdout
+            .head(u64::MAX)
+            .doing("read git's output")
     }
 
-    /// Runs a command whose exit code 1 means "no", for which it returns `None`. Any other failure is an error.
+    /// Runs a command whose exit code 1 means "no", for which it returns `None`. Any other failure
+    /// is an error.
     pub(super) fn answer(&self, args: impl Args) -> Result<Option<Vec<u8>>> {
         let finished = self.attempt(args)?;
         match finished.status.code() {
@@ -124,6 +140,10 @@ pub(super) fn trimmed(bytes: Vec<u8>) -> String {
 
 /// Returns the end of what git or its hook said when it failed, if anything.
 pub(super) fn complaint(finished: &Finished) -> Option<String> {
-    let said = [&finished.stderr, &finished.stdout].map(|stream| stream.tail(MAX_COMPLAINT).map(trimmed));
-    said.into_iter().flatten().find(|said| !said.is_empty()).map(|said| text::printable(&said).into())
+    let said =
+        [&finished.stderr, &finished.stdout].map(|stream| stream.tail(MAX_COMPLAINT).map(trimmed));
+    said.into_iter()
+        .flatten()
+        .find(|said| !said.is_empty())
+        .map(|said| text::printable(&said).into())
 }

@@ -19,25 +19,40 @@ impl Git {
         if self.commit(name)?.is_none() {
             return Ok(None);
         }
-        let log =
-            ["log", "--walk-reflogs", "--no-show-signature", "-z", "--date=unix", "--format=%H %gd %gs", name, "--"];
+        let log = [
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "-z",
+            "--date=unix",
+            "--format=%H %gd %gs",
+            name,
+            "--",
+        ];
         let parse = |entry: &String| {
             let (commit, rest) = entry.split_once(' ')?;
             let (time, subject) = rest.split_once("@{")?.1.split_once("} ")?;
-            Some(ReflogEntry { commit: CommitId::new(commit), time: time.parse().ok()?, subject: subject.into() })
+            Some(ReflogEntry {
+                commit: CommitId::new(commit),
+                time: time.parse().ok()?,
+                subject: subject.into(),
+            })
         };
         Ok(Some(split(&self.bytes(log)?).iter().filter_map(parse).collect()))
     }
 
-    /// Returns whether `git stash` would find something to save under these pathspecs, or anywhere if there are none.
+    /// Returns whether `git stash` would find something to save under these pathspecs, or anywhere
+    /// if there are none.
     pub fn has_changes(&self, pathspecs: &[&str], with_untracked: bool) -> Result<bool> {
-        let untracked = if with_untracked { "--untracked-files=normal" } else { "--untracked-files=no" };
+        let untracked =
+            if with_untracked { "--untracked-files=normal" } else { "--untracked-files=no" };
         let status = ["status", "--porcelain", "--ignore-submodules=all", untracked, "--"];
         Ok(!self.first_bytes(status.iter().chain(pathspecs), 1)?.is_empty())
     }
 
     /// Returns whether the index has any of these files.
     pub fn tracks_any(&self, paths: &[&str]) -> Result<bool> {
-        Ok(!paths.is_empty() && !self.first_bytes(["ls-files", "--"].iter().chain(paths), 1)?.is_empty())
+        Ok(!paths.is_empty()
+            && !self.first_bytes(["ls-files", "--"].iter().chain(paths), 1)?.is_empty())
     }
 }

@@ -31,22 +31,29 @@ pub fn saved_ref(worktree: &Worktree, commit: &CommitId) -> String {
     format!("{}/{commit:.12}", saved_refs(worktree))
 }
 
-/// Returns the branch on which a run's commit is made, before the run's own moves there. Hooks often read the name of
-/// the branch, so it starts with that of the run's.
+/// Returns the branch on which a run's commit is made, before the run's own moves there. Hooks
+/// often read the name of the branch, so it starts with that of the run's.
 pub(super) fn scratch_branch(worktree: &Worktree) -> String {
-    full_name(&format!("{}-{}", worktree.branch, file_name(&worktree.root).rsplit('-').next().unwrap_or_default()))
+    full_name(&format!(
+        "{}-{}",
+        worktree.branch,
+        file_name(&worktree.root).rsplit('-').next().unwrap_or_default()
+    ))
 }
 
 impl Git {
     /// Puts this checkout's HEAD on the worktree's scratch branch, at the same commit.
     pub fn attach_to_scratch_branch(&self, worktree: &Worktree) -> Result<()> {
         let (git, name) = (self.clone().without_hooks(), scratch_branch(worktree));
-        git.bytes(["update-ref", &name, "HEAD"]).and_then(|_| git.bytes(["symbolic-ref", "HEAD", &name])).map(drop)
+        git.bytes(["update-ref", &name, "HEAD"])
+            .and_then(|_| git.bytes(["symbolic-ref", "HEAD", &name]))
+            .map(drop)
     }
 
     pub fn delete_scratch_branch(&self, worktree: &Worktree) -> Result<()> {
         let name = scratch_branch(worktree);
-        // A deletion takes a lock that the whole repository shares, even if there is nothing to delete.
+        // A deletion takes a lock that the whole repository shares, even if there is nothing to
+        // delete.
         if self.commit(&name)?.is_some() {
             self.clone().without_hooks().bytes(["update-ref", "-d", &name])?;
         }
@@ -57,7 +64,10 @@ impl Git {
     pub fn branches<const N: usize>(&self, names: [&str; N]) -> Result<[Option<Branch>; N]> {
         let names = names.map(full_name);
         let format = "--format=%(refname)%00%(objectname)%00%(tree)%00%(worktreepath)%00";
-        let fields = split(&self.bytes(["for-each-ref", format].into_iter().chain(names.iter().map(String::as_str)))?);
+        let fields =
+            split(&self.bytes(
+                ["for-each-ref", format].into_iter().chain(names.iter().map(String::as_str)),
+            )?);
         Ok(names.map(|wanted| {
             let [_, commit, tree, checkout] =
                 fields.as_chunks::<4>().0.iter().find(|[name, ..]| name.trim() == wanted)?;
@@ -67,16 +77,24 @@ impl Git {
     }
 
     /// Moves a branch, and fails if it is no longer at `from`. With `None`, it must not exist yet.
-    pub fn move_branch(&self, name: &str, from: Option<&CommitId>, to: &CommitId, reason: &str) -> Result<()> {
-        self.bytes(["update-ref", "-m", reason, &full_name(name), to, from.map_or("", |from| from)]).map(drop)
+    pub fn move_branch(
+        &self,
+        name: &str,
+        from: Option<&CommitId>,
+        to: &CommitId,
+        reason: &str,
+    ) -> Result<()> {
+        self.bytes(["update-ref", "-m", reason, &full_name(name), to, from.map_or("", |from| from)])
+            .map(drop)
     }
 
     /// Moves a branch on to a commit that has it, and with it the checkout that is on it.
     pub fn advance_branch(&self, name: &str, found: &Branch, to: &CommitId) -> Result<()> {
         match found.checkout.as_ref().filter(|root| root.exists()) {
-            Some(root) => {
-                Git::at(root, self.programs)?.without_hooks().bytes(["merge", "--quiet", "--ff-only", to]).map(drop)
-            }
+            Some(root) => Git::at(root, self.programs)?
+                .without_hooks()
+                .bytes(["merge", "--quiet", "--ff-only", to])
+                .map(drop),
             None => self.move_branch(name, Some(&found.commit), to, "take in more work"),
         }
     }
@@ -84,14 +102,25 @@ impl Git {
     /// Returns the present name of a branch that has been renamed, as far as the reflogs tell.
     pub fn renamed(&self, name: &str) -> Result<Option<String>> {
         let entry = format!("--grep-reflog=renamed {} to ", full_name(name));
-        let search = ["log", "--walk-reflogs", "--branches", "-1", "--no-show-signature", "--fixed-strings", &entry];
+        let search = [
+            "log",
+            "--walk-reflogs",
+            "--branches",
+            "-1",
+            "--no-show-signature",
+            "--fixed-strings",
+            &entry,
+        ];
         let found = self.line(search.into_iter().chain(["--format=%gD"]))?;
         Ok(found.split_once("@{").map(|(name, _)| name.trim_start_matches("refs/heads/").into()))
     }
 
     /// Keeps a commit from git's garbage collection, under its [`saved_ref`].
     pub fn save(&self, worktree: &Worktree, commit: &CommitId) -> Result<()> {
-        self.clone().without_hooks().bytes(["update-ref", &saved_ref(worktree, commit), commit]).map(drop)
+        self.clone()
+            .without_hooks()
+            .bytes(["update-ref", &saved_ref(worktree, commit), commit])
+            .map(drop)
     }
 
     /// Deletes the refs of a worktree's saved commits, except those of `kept`.
@@ -100,7 +129,10 @@ impl Git {
         let all = self.line(["for-each-ref", "--format=%(refname)", &saved_refs(worktree)])?;
         let unwanted = all.lines().filter(|name| !kept.iter().any(|kept| kept == name));
         let script: String = unwanted.map(|name| format!("delete {name}\n")).collect();
-        self.clone().without_hooks().bytes_given(["update-ref", "--stdin"], script.as_bytes()).map(drop)
+        self.clone()
+            .without_hooks()
+            .bytes_given(["update-ref", "--stdin"], script.as_bytes())
+            .map(drop)
     }
 
     /// Returns whether any branch has the commit.
@@ -111,15 +143,25 @@ impl Git {
     /// Returns whether no branch but this one, no remote's and no tag has the commit.
     pub fn is_only_on(&self, commit: &CommitId, branch: &str) -> Result<bool> {
         let contains = format!("--contains={commit}");
-        let holders =
-            self.line(["for-each-ref", "--format=%(refname)", &contains, "refs/heads", "refs/remotes", "refs/tags"])?;
+        let holders = self.line([
+            "for-each-ref",
+            "--format=%(refname)",
+            &contains,
+            "refs/heads",
+            "refs/remotes",
+            "refs/tags",
+        ])?;
         Ok(holders == full_name(branch))
     }
 
     /// Refuses a name from a file that git could take for an option or a revision.
     pub fn require_branch_name(&self, name: &str) -> Result<()> {
-        let is_valid = !name.starts_with('-') && self.answer(["check-ref-format", &full_name(name)])?.is_some();
-        let invalid = || Kind::Config.error(format!("{name:?} cannot be a branch"), "correct the ticket's `branch`");
+        let is_valid = !name.starts_with('-')
+            && self.answer(["check-ref-format", &full_name(name)])?.is_some();
+        let invalid = || {
+            Kind::Config
+                .error(format!("{name:?} cannot be a branch"), "correct the ticket's `branch`")
+        };
         is_valid.then_some(()).ok_or_else(invalid)
     }
 }

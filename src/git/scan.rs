@@ -1,4 +1,5 @@
-//! One pass over a checkout, by `git status`. It is the only step whose cost grows with the repository.
+//! One pass over a checkout, by `git status`. It is the only step whose cost grows with the
+//! repository.
 
 use std::path::PathBuf;
 
@@ -36,10 +37,14 @@ impl Edit {
 impl Scan {
     /// What is inside a submodule is left to a scan of that.
     pub fn of(git: &Git, lists_ignored: bool) -> Result<Self> {
-        let form = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
+        let form =
+            ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
         let ignored = if lists_ignored { "--ignored=matching" } else { "--ignored=no" };
-        let printed =
-            git.bytes(form.into_iter().chain(["--untracked-files=all", "--ignore-submodules=dirty", ignored]))?;
+        let printed = git.bytes(form.into_iter().chain([
+            "--untracked-files=all",
+            "--ignore-submodules=dirty",
+            ignored,
+        ]))?;
         let mut scan = Self::default();
         for line in fields(&printed) {
             scan.take(line);
@@ -57,7 +62,8 @@ impl Scan {
         let mut parts: Vec<_> = line.splitn(words_before_last + 1, |byte| *byte == b' ').collect();
         let last = parts.pop().unwrap_or_default();
         let path = || path_from_bytes(last.strip_suffix(b"/").unwrap_or(last).into());
-        let words: Vec<_> = parts.into_iter().map(|word| str::from_utf8(word).unwrap_or_default()).collect();
+        let words: Vec<_> =
+            parts.into_iter().map(|word| str::from_utf8(word).unwrap_or_default()).collect();
         match words[..] {
             ["#", "branch.oid"] if last != b"(initial)" => {
                 self.head = Some(CommitId::new(String::from_utf8_lossy(last)))
@@ -70,11 +76,19 @@ impl Scan {
                 }
                 if !states.ends_with('.') {
                     let is_deleted = Object::is_absent(mode_on_disk);
-                    self.edits.push(Edit { path: path(), indexed: Object::new(mode, id), is_deleted });
+                    self.edits.push(Edit {
+                        path: path(),
+                        indexed: Object::new(mode, id),
+                        is_deleted,
+                    });
                 }
             }
             ["u", _, _, _, _, _, mode_on_disk, ..] => {
-                self.edits.push(Edit { path: path(), indexed: None, is_deleted: Object::is_absent(mode_on_disk) });
+                self.edits.push(Edit {
+                    path: path(),
+                    indexed: None,
+                    is_deleted: Object::is_absent(mode_on_disk),
+                });
             }
             _ => {}
         }
@@ -82,7 +96,8 @@ impl Scan {
 
     /// Every path that is not as it is in HEAD, sorted.
     pub fn dirty(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<_> = self.edits.iter().map(|edit| &edit.path).chain(&self.staged).cloned().collect();
+        let mut paths: Vec<_> =
+            self.edits.iter().map(|edit| &edit.path).chain(&self.staged).cloned().collect();
         paths.sort();
         paths.dedup();
         paths

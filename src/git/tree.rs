@@ -54,23 +54,28 @@ impl Entry {
 }
 
 impl Git {
-    /// Returns git with an index of its own in `scratch`, which lasts as long as the folder that is returned too.
+    /// Returns git with an index of its own in `scratch`, which lasts as long as the folder that is
+    /// returned too.
     pub(super) fn with_empty_index(&self, scratch: &Path) -> Result<(Self, tempfile::TempDir)> {
         let dir = tempfile::tempdir_in(scratch).at("write in", scratch)?;
         let git = self.clone().with("GIT_INDEX_FILE", dir.path().join("index"));
         Ok((git.set(&["core.sparseCheckout=false", "core.splitIndex=false", EXACT_CASE]), dir))
     }
 
-    /// Stores the files as `git add` would. Its index, in `scratch`, holds only these paths: with what they were
-    /// before, since that decides about modes and line ends.
+    /// Stores the files as `git add` would. Its index, in `scratch`, holds only these paths: with
+    /// what they were before, since that decides about modes and line ends.
     pub(super) fn store(&self, edits: Vec<Edit>, scratch: &Path) -> Result<Vec<Entry>> {
         let present: Vec<_> = edits.iter().filter(|edit| !edit.is_deleted).collect();
         for Edit { path, .. } in present.iter().filter(|edit| edit.indexed.is_none()) {
             let dir = self.dir.join(path);
-            if dir.join(".git").exists() && Self::at(&dir, self.programs)?.commit("HEAD")?.is_none() {
-                let cause =
-                    format!("{} is a git repository of its own, so git takes none of its files", path.display());
-                return Err(Kind::Conflict.error(cause, format!("move {} away", dir.join(".git").display())));
+            if dir.join(".git").exists() && Self::at(&dir, self.programs)?.commit("HEAD")?.is_none()
+            {
+                let cause = format!(
+                    "{} is a git repository of its own, so git takes none of its files",
+                    path.display()
+                );
+                return Err(Kind::Conflict
+                    .error(cause, format!("move {} away", dir.join(".git").display())));
             }
         }
         let mut stored = HashMap::new();
@@ -80,11 +85,18 @@ impl Git {
             small.put(&Vec::from_iter(
                 known.map(|edit| Entry { path: edit.path.clone(), object: edit.indexed.clone() }),
             ))?;
-            let paths: Vec<_> = present.iter().map(|edit| [bytes_of(&edit.path), b"\0"].concat()).collect();
-            small.bytes_given(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths.concat())?;
+            let paths: Vec<_> =
+                present.iter().map(|edit| [bytes_of(&edit.path), b"\0"].concat()).collect();
+            small.bytes_given(
+                ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+                &paths.concat(),
+            )?;
             stored = small.indexed()?;
         }
-        Ok(edits.into_iter().map(|edit| Entry { object: stored.remove(&edit.path), path: edit.path }).collect())
+        Ok(edits
+            .into_iter()
+            .map(|edit| Entry { object: stored.remove(&edit.path), path: edit.path })
+            .collect())
     }
 
     fn indexed(&self) -> Result<HashMap<PathBuf, Object>> {
@@ -102,9 +114,8 @@ impl Git {
         let mut removed = Vec::new();
         for Entry { path, object } in entries {
             match object {
-                Some(Object { mode, id }) => {
-                    kept.extend([format!("{mode} {id}\t").as_bytes(), bytes_of(path), b"\0"].concat())
-                }
+                Some(Object { mode, id }) => kept
+                    .extend([format!("{mode} {id}\t").as_bytes(), bytes_of(path), b"\0"].concat()),
                 None => removed.extend([bytes_of(path), b"\0"].concat()),
             }
         }
@@ -117,12 +128,14 @@ impl Git {
         Ok(())
     }
 
-    /// `tree` with these entries. Unlike an index, `fast-import` reads only the folders that they are in.
+    /// `tree` with these entries. Unlike an index, `fast-import` reads only the folders that they
+    /// are in.
     pub(super) fn tree_with(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
         if entries.is_empty() {
             return Ok(tree.clone());
         }
-        let mut script = format!("commit refs/unused\ncommitter <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n");
+        let mut script =
+            format!("commit refs/unused\ncommitter <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n");
         // Deletions go first, since a file may have given way to a folder, or the reverse.
         for entry in entries.iter().filter(|entry| entry.object.is_none()) {
             script += &format!("D {}\n", quoted(&entry.path));
@@ -134,7 +147,10 @@ impl Git {
         }
         // A branch that is reset to nothing is never written.
         script += "ls \"\"\n\nreset refs/unused\n\n";
-        let listed = self.clone().set(&[EXACT_CASE]).bytes_given(["fast-import", "--quiet"], script.as_bytes())?;
+        let listed = self
+            .clone()
+            .set(&[EXACT_CASE])
+            .bytes_given(["fast-import", "--quiet"], script.as_bytes())?;
         let id = String::from_utf8_lossy(&listed).split_whitespace().nth(2).map(TreeId::new);
         id.ok_or_else(|| Kind::Git.error("git made no tree", "use git 2.38 or newer"))
     }
@@ -144,11 +160,22 @@ impl Git {
         if from == to {
             return Ok(Vec::new());
         }
-        let raw =
-            self.bytes(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", from, to])?;
+        let raw = self.bytes([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-renames",
+            "--ignore-submodules=none",
+            from,
+            to,
+        ])?;
         let parse = |[about, path]: &[&[u8]; 2]| {
             let about: Vec<_> = str::from_utf8(about).ok()?.split(' ').collect();
-            Some(Entry { path: path_from_bytes(path.to_vec()), object: Object::new(about.get(1)?, about.get(3)?) })
+            Some(Entry {
+                path: path_from_bytes(path.to_vec()),
+                object: Object::new(about.get(1)?, about.get(3)?),
+            })
         };
         Ok(Vec::from_iter(fields(&raw)).as_chunks().0.iter().filter_map(parse).collect())
     }

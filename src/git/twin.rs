@@ -42,17 +42,29 @@ pub struct Twin {
 
 impl Content {
     pub fn of_commit(git: &Git, commit: &CommitId) -> Result<Self> {
-        Ok(Self { tree: git.tree_of(commit)?, position: Position { head: commit.clone(), merging: None } })
+        Ok(Self {
+            tree: git.tree_of(commit)?,
+            position: Position { head: commit.clone(), merging: None },
+        })
     }
 
     pub fn ids(&self) -> Vec<String> {
-        [&*self.tree, &self.position.head].into_iter().chain(self.position.merging.as_deref()).map(Into::into).collect()
+        [&*self.tree, &self.position.head]
+            .into_iter()
+            .chain(self.position.merging.as_deref())
+            .map(Into::into)
+            .collect()
     }
 }
 
 impl Twin {
     /// Opens a worker's own worktree, or with `is_lent` a run's.
-    pub fn open(worktree: &Worktree, is_lent: bool, baseline_dir: &Path, programs: RepoPrograms) -> Result<Self> {
+    pub fn open(
+        worktree: &Worktree,
+        is_lent: bool,
+        baseline_dir: &Path,
+        programs: RepoPrograms,
+    ) -> Result<Self> {
         let git = Git::at(&worktree.root, programs)?.without_hooks();
         Ok(Self {
             git,
@@ -76,7 +88,8 @@ impl Twin {
     /// Why `content` is not all of the work, if it is not.
     pub fn stranded(&self, worktree: &Worktree, content: &Content) -> Result<Option<String>> {
         let base = require_id(&worktree.base_commit)?;
-        match nested::require_deliverable(&self.git, worktree, &self.baseline, base, &content.tree) {
+        match nested::require_deliverable(&self.git, worktree, &self.baseline, base, &content.tree)
+        {
             Err(error) if error.kind == Kind::Conflict => return Ok(Some(error.message)),
             checked => checked?,
         }
@@ -90,8 +103,9 @@ impl Twin {
         self.follow(&own, &own, content)
     }
 
-    /// Makes the change that the other twin has made, from `from` to `to`. `own` is what this one held when that one held
-    /// `from`, and the result is the same for `to`. What else has changed here stays, unless both have changed files.
+    /// Makes the change that the other twin has made, from `from` to `to`. `own` is what this one
+    /// held when that one held `from`, and the result is the same for `to`. What else has changed
+    /// here stays, unless both have changed files.
     pub fn follow(&self, own: &Content, from: &Content, to: &Content) -> Result<Content> {
         let mut own = own.clone();
         if from == to {
@@ -99,20 +113,29 @@ impl Twin {
         }
         to.ids().iter().try_for_each(|id| require_id(id).map(drop))?;
         let Content { tree: present, position } = self.content()?;
-        if to.position != from.position && ![&own.position.head, &to.position.head].contains(&&position.head) {
+        if to.position != from.position
+            && ![&own.position.head, &to.position.head].contains(&&position.head)
+        {
             let dir = self.git.dir.display();
-            let cause =
-                format!("the work has changed on both machines; in {dir}, that is the commit {:.10}", position.head);
-            let remedy =
-                format!("nothing was overwritten; undo it with `git reset {:.10}`, and try again", own.position.head);
+            let cause = format!(
+                "the work has changed on both machines; in {dir}, that is the commit {:.10}",
+                position.head
+            );
+            let remedy = format!(
+                "nothing was overwritten; undo it with `git reset {:.10}`, and try again",
+                own.position.head
+            );
             return Err(Kind::Conflict.error(cause, remedy));
         }
         let moves_files = to.tree != from.tree;
         if moves_files && present != own.tree && present != to.tree {
             let paths = text::some(&self.git.differing(&own.tree, &present)?);
-            let cause =
-                format!("the work has changed on both machines; in {}, that is {paths}", self.git.dir.display());
-            return Err(Kind::Conflict.error(cause, "nothing was overwritten; set those changes aside, and try again"));
+            let cause = format!(
+                "the work has changed on both machines; in {}, that is {paths}",
+                self.git.dir.display()
+            );
+            return Err(Kind::Conflict
+                .error(cause, "nothing was overwritten; set those changes aside, and try again"));
         }
         // Only what the index lists is deleted, so ignored files and those of a set-up stay.
         self.git.bytes(["read-tree", "--reset", &present])?;

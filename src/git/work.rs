@@ -25,12 +25,19 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Returns a commit that has the snapshot's tree, on top of the worker's commits up to then. `message` is for what
-    /// the worker has left uncommitted.
+    /// Returns a commit that has the snapshot's tree, on top of the worker's commits up to then.
+    /// `message` is for what the worker has left uncommitted.
     pub fn commit(mut self, message: &str) -> Result<CommitId> {
-        let own = Git::at(&self.worktree.root, self.baseline.programs)?.with_hooks_in(self.sandbox.as_ref())?;
+        let own = Git::at(&self.worktree.root, self.baseline.programs)?
+            .with_hooks_in(self.sandbox.as_ref())?;
         self.baseline.publish(&self.snapshot)?;
-        nested::require_deliverable(&own, self.worktree, self.baseline, &self.snapshot.base, &self.snapshot.tree)?;
+        nested::require_deliverable(
+            &own,
+            self.worktree,
+            self.baseline,
+            &self.snapshot.base,
+            &self.snapshot.tree,
+        )?;
         if let Some(commit) = self.existing(&own)? {
             return Ok(commit);
         }
@@ -39,16 +46,25 @@ impl Work<'_> {
         let Snapshot { base, head, tree } = &self.snapshot;
         // The worker may have ended its turn in the middle of merging the base.
         let second_parent = (!own.is_ancestor(base, head)?).then_some(base);
-        if own.commit("HEAD")?.as_ref() != Some(head) || own.commit("MERGE_HEAD")?.as_ref() != second_parent {
+        if own.commit("HEAD")?.as_ref() != Some(head)
+            || own.commit("MERGE_HEAD")?.as_ref() != second_parent
+        {
             // Its branch has moved on since the verdict, and stays where it is.
-            return own.commit_tree(tree, &Vec::from_iter([head].into_iter().chain(second_parent)), message);
+            return own.commit_tree(
+                tree,
+                &Vec::from_iter([head].into_iter().chain(second_parent)),
+                message,
+            );
         }
         match own.commit_with_hooks(tree, message)? {
             Committed::Rewritten(_, paths) if self.is_verified => {
                 own.bytes(["reset", "--quiet", "--soft", head])?;
-                let cause = format!("a commit hook changed {} after the verdict", text::some(&paths));
-                Err(Kind::Refused
-                    .error(cause, "`send` a task to have that verified, or use `--force` to take it anyway"))
+                let cause =
+                    format!("a commit hook changed {} after the verdict", text::some(&paths));
+                Err(Kind::Refused.error(
+                    cause,
+                    "`send` a task to have that verified, or use `--force` to take it anyway",
+                ))
             }
             Committed::Exactly(commit) | Committed::Rewritten(commit, _) => Ok(commit),
             Committed::Refused(said) => Err(own.refusal(&said)),
@@ -57,7 +73,9 @@ impl Work<'_> {
 
     fn existing(&self, own: &Git) -> Result<Option<CommitId>> {
         let earlier = self.checkout.merged.as_ref().map(|merge| merge.commit.clone());
-        for candidate in earlier.into_iter().chain([self.snapshot.head.clone()]).chain(own.commit("HEAD")?) {
+        for candidate in
+            earlier.into_iter().chain([self.snapshot.head.clone()]).chain(own.commit("HEAD")?)
+        {
             if own.tree_of(&candidate)? == self.snapshot.tree
                 && own.is_ancestor(&self.snapshot.base, &candidate)?
                 && !self.has_secrets(own, &candidate)?
@@ -68,7 +86,8 @@ impl Work<'_> {
         Ok(None)
     }
 
-    /// Whether a commit has a file that we have copied, or one of a set-up's that is no part of the work.
+    /// Whether a commit has a file that we have copied, or one of a set-up's that is no part of the
+    /// work.
     fn has_secrets(&self, own: &Git, tip: &str) -> Result<bool> {
         if self.baseline.withheld.is_empty() && self.baseline.dirty().is_empty() {
             return Ok(false);
@@ -78,9 +97,19 @@ impl Work<'_> {
             of_set_up.remove(&own.dir.join(path));
         }
         let range = format!("{}..{tip}", self.snapshot.base);
-        let touched =
-            own.paths(["log", "--format=", "--no-show-signature", "-z", "-m", "--name-only", "--no-renames", &range])?;
-        Ok(touched.iter().any(|path| self.baseline.withheld.contains(path) || of_set_up.contains(&own.dir.join(path))))
+        let touched = own.paths([
+            "log",
+            "--format=",
+            "--no-show-signature",
+            "-z",
+            "-m",
+            "--name-only",
+            "--no-renames",
+            &range,
+        ])?;
+        Ok(touched.iter().any(|path| {
+            self.baseline.withheld.contains(path) || of_set_up.contains(&own.dir.join(path))
+        }))
     }
 
     /// Their other content is in the snapshot, so it all becomes one commit.
@@ -96,7 +125,11 @@ impl Work<'_> {
 }
 
 /// Lists the files in which a worktree differs from `commit`.
-pub fn left_out(worktree: &Worktree, baseline: &Baseline, commit: &CommitId) -> Result<Vec<String>> {
+pub fn left_out(
+    worktree: &Worktree,
+    baseline: &Baseline,
+    commit: &CommitId,
+) -> Result<Vec<String>> {
     let own = Git::at(&worktree.root, baseline.programs)?;
     let mut paths = [own.differing(commit, "HEAD")?, baseline.uncommitted(&own)?].concat();
     paths.sort();

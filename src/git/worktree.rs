@@ -24,7 +24,8 @@ pub struct Planned {
     pub cwd: PathBuf,
 }
 
-/// A worktree of the checkout that `cwd` is in, at its HEAD. `unique` names its folder and its branch.
+/// A worktree of the checkout that `cwd` is in, at its HEAD. `unique` names its folder and its
+/// branch.
 pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Result<Planned> {
     let git = Git::of_checkout(cwd, programs)?;
     let root = home.root().join("worktrees").join(unique);
@@ -47,15 +48,23 @@ pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Re
 pub fn origin(worktree: &Worktree, programs: RepoPrograms) -> Result<Git> {
     if !worktree.origin.join(".git").exists() {
         let cause = format!("the repository is no longer at {}", worktree.origin.display());
-        let remedy = format!("move it back, or put a link to it there; the work is in {}", worktree.root.display());
+        let remedy = format!(
+            "move it back, or put a link to it there; the work is in {}",
+            worktree.root.display()
+        );
         return Err(Kind::NotFound.error(cause, remedy));
     }
     Git::at(&worktree.origin, programs)
 }
 
-/// Makes the worktree and its branch, which it is on unless it `is_detached`. After an error, nothing that this made is
-/// left, and nothing else has been touched.
-pub fn create(worktree: &Worktree, cwd: &Path, is_detached: bool, programs: RepoPrograms) -> Result<Given> {
+/// Makes the worktree and its branch, which it is on unless it `is_detached`. After an error,
+/// nothing that this made is left, and nothing else has been touched.
+pub fn create(
+    worktree: &Worktree,
+    cwd: &Path,
+    is_detached: bool,
+    programs: RepoPrograms,
+) -> Result<Given> {
     let origin = origin(worktree, programs)?;
     if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
         let cause = format!("the branch {} or its checkout exists already", worktree.branch);
@@ -81,8 +90,10 @@ pub(super) fn add(origin: &Git, root: &Path, commit: &CommitId, options: &[&str]
     let (added, dirty) = std::thread::scope(|scope| {
         let dirty = scope.spawn(|| Scan::of(origin, false));
         // With that setting, git would see no edit there.
-        let added =
-            origin.clone().set(&["core.ignoreStat=false"]).bytes(add.chain([root.as_os_str(), commit.as_ref()]));
+        let added = origin
+            .clone()
+            .set(&["core.ignoreStat=false"])
+            .bytes(add.chain([root.as_os_str(), commit.as_ref()]));
         (added, dirty.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let scan = added.and(dirty)?;
@@ -91,20 +102,26 @@ pub(super) fn add(origin: &Git, root: &Path, commit: &CommitId, options: &[&str]
     Ok(Given { left_behind, ..Extras::of(origin)?.give(origin, root)? })
 }
 
-/// The newest commit of the user's that the worktree has now, which moves when the worker merges or rebases, or takes
-/// that back.
-pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoPrograms) -> Result<CommitId> {
+/// The newest commit of the user's that the worktree has now, which moves when the worker merges or
+/// rebases, or takes that back.
+pub fn current_base(
+    worktree: &Worktree,
+    checkout: &Checkout,
+    programs: RepoPrograms,
+) -> Result<CommitId> {
     let target = origin(worktree, programs)?.commit("HEAD")?;
     let has_moved = |target: &CommitId| *target != checkout.base || *target != worktree.base_commit;
     let Some(target) = target.filter(has_moved) else { return Ok(checkout.base.clone()) };
     let own = Git::at(&worktree.root, programs)?;
     let merging = own.commit("MERGE_HEAD")?;
-    let shared_with = |commit: &str| own.merge_base(commit, ["HEAD"].into_iter().chain(merging.as_deref()));
+    let shared_with =
+        |commit: &str| own.merge_base(commit, ["HEAD"].into_iter().chain(merging.as_deref()));
     let has = |commit: &str| Result::Ok(shared_with(commit)?.as_deref() == Some(commit));
     let is_taken_back = checkout.base != worktree.base_commit && !has(&checkout.base)?;
     let known = if is_taken_back { &worktree.base_commit } else { &checkout.base };
     // Work that we have merged is still the worker's own.
-    let is_own_work = |commit: &CommitId| checkout.merged.as_ref().is_some_and(|merge| merge.commit == *commit);
+    let is_own_work =
+        |commit: &CommitId| checkout.merged.as_ref().is_some_and(|merge| merge.commit == *commit);
     match shared_with(&target)?.filter(|shared| !is_own_work(shared)) {
         Some(shared) if own.is_ancestor(known, &shared)? => Ok(shared),
         // The user has rewritten their history, and the worker has followed.
@@ -113,8 +130,8 @@ pub fn current_base(worktree: &Worktree, checkout: &Checkout, programs: RepoProg
     }
 }
 
-/// Describes what would be lost with the worktree and its branch, if anything. `merged` is the commit that it last had
-/// merged, and the target's commit after that.
+/// Describes what would be lost with the worktree and its branch, if anything. `merged` is the
+/// commit that it last had merged, and the target's commit after that.
 pub fn unmerged(
     worktree: &Worktree,
     baseline_dir: &Path,
@@ -148,20 +165,30 @@ pub fn unmerged(
     if let Some([commit, result]) =
         merged.filter(|[_, result]| origin.commit(result).is_ok_and(|found| found.is_some()))
     {
-        landed = origin.line(["rev-list", "-1", result].into_iter().chain(elsewhere))?.is_empty().then_some(commit);
+        landed = origin
+            .line(["rev-list", "-1", result].into_iter().chain(elsewhere))?
+            .is_empty()
+            .then_some(commit);
     }
-    let revisions =
-        tips.iter().map(|tip| &**tip).chain(elsewhere).chain(base.into_iter().chain(landed).map(|id| &**id));
+    let revisions = tips
+        .iter()
+        .map(|tip| &**tip)
+        .chain(elsewhere)
+        .chain(base.into_iter().chain(landed).map(|id| &**id));
     let only_here = origin.line(["rev-list", "--ignore-missing"].into_iter().chain(revisions))?;
     Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
 }
 
 /// Not if it is another worker's work, which `--from` has left here alone.
-fn is_base_expendable(origin: &Git, Worktree { base_commit, branch, .. }: &Worktree) -> Result<bool> {
+fn is_base_expendable(
+    origin: &Git,
+    Worktree { base_commit, branch, .. }: &Worktree,
+) -> Result<bool> {
     if origin.is_ancestor(base_commit, "HEAD")? || origin.has_had_checked_out(base_commit)? {
         return Ok(true);
     }
-    let holders = origin.line(["for-each-ref", "--format=%(refname)", "--contains", base_commit])?;
+    let holders =
+        origin.line(["for-each-ref", "--format=%(refname)", "--contains", base_commit])?;
     Ok(holders.lines().any(|holder| holder.strip_prefix("refs/heads/") != Some(branch)))
 }
 
@@ -174,8 +201,9 @@ pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
     Ok(())
 }
 
-/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last one, unless its
-/// teardown has yet to run. Returns the checkout that they came from, unless that is gone.
+/// Deletes a worktree, and leaves its branch. The clean checkout goes with the repository's last
+/// one, unless its teardown has yet to run. Returns the checkout that they came from, unless that
+/// is gone.
 pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<Option<Git>> {
     let clean = clean_checkout(worktree);
     if !worktree.origin.join(".git").exists() {
@@ -193,8 +221,8 @@ pub fn remove_checkouts(worktree: &Worktree, programs: RepoPrograms) -> Result<O
     Ok(Some(origin))
 }
 
-/// Deletes the clean checkout, unless it is in use or the repository still has a worktree of ours. `first` is called
-/// just before, under its lock.
+/// Deletes the clean checkout, unless it is in use or the repository still has a worktree of ours.
+/// `first` is called just before, under its lock.
 pub fn remove_unneeded_clean_checkout(
     origin: &Git,
     removed: &Worktree,
@@ -203,7 +231,8 @@ pub fn remove_unneeded_clean_checkout(
     let clean = clean_checkout(removed);
     if clean.exists() {
         let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
-        let mut roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
+        let mut roots =
+            listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
         let lock = files::lock_file(&clean.with_extension("lock"))?;
         if !roots.any(|root| root.parent() == removed.root.parent()) && lock.try_lock().is_ok() {
             first()?;
@@ -214,7 +243,8 @@ pub fn remove_unneeded_clean_checkout(
     Ok(())
 }
 
-/// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its lock is beside it.
+/// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its
+/// lock is beside it.
 pub fn clean_checkout(Worktree { root, origin, .. }: &Worktree) -> PathBuf {
     let digest = text::sha256(origin.as_os_str().as_encoded_bytes());
     let name = format!("{}-{digest:.12}", text::slug(files::file_name(origin), 40));

@@ -17,7 +17,9 @@ impl<'a> Args<'a> {
 
     /// With or without an `=VALUE`.
     pub fn has(self, options: &[&str]) -> bool {
-        self.options().any(|option| options.contains(&option.split_once('=').map_or(option, |(name, _)| name)))
+        self.options().any(|option| {
+            options.contains(&option.split_once('=').map_or(option, |(name, _)| name))
+        })
     }
 
     pub fn has_short(self, letters: &[char]) -> bool {
@@ -34,13 +36,18 @@ impl<'a> Args<'a> {
 
     /// Returns what follows one of these options, as the next argument or after `=`.
     pub fn value_of(self, options: &[&str]) -> Option<&'a str> {
-        let next = self.0.windows(2).find(|pair| options.contains(&&*pair[0].text)).map(|pair| pair[1].text.as_str());
+        let next = self
+            .0
+            .windows(2)
+            .find(|pair| options.contains(&&*pair[0].text))
+            .map(|pair| pair[1].text.as_str());
         let mut attached = self.options().filter_map(|option| option.split_once('='));
         next.or_else(|| attached.find(|(name, _)| options.contains(name)).map(|(_, value)| value))
     }
 
     pub fn is_set(self, option: &str, value: &str) -> bool {
-        self.options().any(|own| own.strip_prefix(option) == Some(value)) || self.value_of(&[option]) == Some(value)
+        self.options().any(|own| own.strip_prefix(option) == Some(value))
+            || self.value_of(&[option]) == Some(value)
     }
 
     /// `valued` are the options that take the next argument.
@@ -63,7 +70,8 @@ impl<'a> Args<'a> {
         self.operands(valued).into_iter().map(|operand| operand.text.as_str()).collect()
     }
 
-    /// Splits off the leading options, which belong to the program and not to the verb or the command that follows.
+    /// Splits off the leading options, which belong to the program and not to the verb or the
+    /// command that follows.
     pub fn split_at_operand(self, valued: &[&str]) -> (Self, &'a [Value]) {
         let mut start = 0;
         while let Some(option) = self.0.get(start).filter(|arg| arg.text.starts_with('-')) {

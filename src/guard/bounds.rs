@@ -10,7 +10,8 @@ use super::words::UNKNOWN;
 /// A limit of this length or more ends nothing that anybody would wait for.
 const TOO_LONG: Duration = Duration::from_hours(1);
 /// By default, a process goes on after these signals.
-const HARMLESS_SIGNALS: [&str; 9] = ["0", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "CHLD", "URG", "WINCH"];
+const HARMLESS_SIGNALS: [&str; 9] =
+    ["0", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "CHLD", "URG", "WINCH"];
 
 /// What ends the wait for a command, from the weakest up.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,19 +26,26 @@ pub enum Bound {
 }
 
 impl Bound {
-    /// Returns the bound that `timeout` sets with these options and this duration. One that is not known is believed.
+    /// Returns the bound that `timeout` sets with these options and this duration. One that is not
+    /// known is believed.
     pub fn of_timeout(own: Args<'_>) -> Self {
         let duration = own.texts().last().unwrap_or_default();
-        let attached = own.options().find_map(|option| option.strip_prefix("-s").filter(|signal| !signal.is_empty()));
-        let signal = own.value_of(&["-s", "--signal"]).or(attached).unwrap_or_default().to_uppercase();
-        let kills = own.options().any(|option| option.starts_with("-k") || option.starts_with("--kill-after"));
+        let attached = own
+            .options()
+            .find_map(|option| option.strip_prefix("-s").filter(|signal| !signal.is_empty()));
+        let signal =
+            own.value_of(&["-s", "--signal"]).or(attached).unwrap_or_default().to_uppercase();
+        let kills = own
+            .options()
+            .any(|option| option.starts_with("-k") || option.starts_with("--kill-after"));
         let ends = kills || !HARMLESS_SIGNALS.contains(&signal.trim_start_matches("SIG"));
-        let is_near =
-            duration.contains(UNKNOWN) || seconds(duration).is_some_and(|s| s > 0.0 && s < TOO_LONG.as_secs_f64());
+        let is_near = duration.contains(UNKNOWN)
+            || seconds(duration).is_some_and(|s| s > 0.0 && s < TOO_LONG.as_secs_f64());
         if ends && is_near { Self::TimeLimit } else { Self::None }
     }
 
-    /// Returns the bound that a later command of a pipeline sets: `head`, or a `grep` that leaves at a match.
+    /// Returns the bound that a later command of a pipeline sets: `head`, or a `grep` that leaves
+    /// at a match.
     pub fn of_reader(command: &Command) -> Self {
         let Command::Simple(simple) = command else { return Self::None };
         let text = simple.to_string();
@@ -56,7 +64,8 @@ impl Bound {
 
 fn seconds(duration: &str) -> Option<f64> {
     let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
-    let with_unit = units.iter().find_map(|(unit, factor)| Some((duration.strip_suffix(*unit)?, *factor)));
+    let with_unit =
+        units.iter().find_map(|(unit, factor)| Some((duration.strip_suffix(*unit)?, *factor)));
     let (number, factor) = with_unit.unwrap_or((duration, 1.0));
     Some(number.parse::<f64>().ok()? * factor)
 }

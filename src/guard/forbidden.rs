@@ -23,12 +23,14 @@ impl CommandPattern {
     fn parse(written: &str) -> Result<Self> {
         let bad = |why: &str| {
             let remedy = "write a program and its leading arguments, like 'git push'";
-            Kind::Usage.error(format!("{written:?} is not a command that can be forbidden: {why}"), remedy)
+            Kind::Usage
+                .error(format!("{written:?} is not a command that can be forbidden: {why}"), remedy)
         };
         if written.contains(['*', '?', '|', '&', ';', '<', '>', '$', '`', '\n']) {
             return Err(bad("wildcards and shell syntax match nothing here"));
         }
-        let mut words = shlex::split(written).ok_or_else(|| bad("a quote is not closed"))?.into_iter();
+        let mut words =
+            shlex::split(written).ok_or_else(|| bad("a quote is not closed"))?.into_iter();
         let first = words.next().unwrap_or_default();
         let program = program_name(&first);
         if program.is_empty() || program.starts_with('-') || program.contains('=') {
@@ -64,7 +66,8 @@ impl CommandPattern {
 fn has_option(args: &[String], option: &str) -> bool {
     let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
     let has_letter = |letter| args.iter().any(|arg| is_short(arg) && arg.contains(letter));
-    args.iter().any(|arg| arg == option || arg.split_once('=').is_some_and(|(name, _)| name == option))
+    args.iter()
+        .any(|arg| arg == option || arg.split_once('=').is_some_and(|(name, _)| name == option))
         || is_short(option) && option.chars().all(has_letter)
 }
 

@@ -1,4 +1,5 @@
-//! Here-documents. The parser neither expands one nor reads one inside `$(...)`, which is how agents pass a message.
+//! Here-documents. The parser neither expands one nor reads one inside `$(...)`, which is how
+//! agents pass a message.
 
 use super::shell::Shell;
 use super::words::Value;
@@ -25,7 +26,8 @@ impl<'a> Opening<'a> {
     fn of(line: &'a str) -> Option<Self> {
         let (before, rest) = line.split_once("<<").filter(|(_, rest)| !rest.starts_with('<'))?;
         let rest = rest.trim_start_matches(['-', ' ']);
-        let (tag, after) = rest.split_at(rest.find(|c: char| c.is_whitespace() || "|;&)<>".contains(c))?);
+        let (tag, after) =
+            rest.split_at(rest.find(|c: char| c.is_whitespace() || "|;&)<>".contains(c))?);
         Some(Self { before, tag, after })
     }
 
@@ -35,22 +37,33 @@ impl<'a> Opening<'a> {
 }
 
 impl Shell<'_> {
-    /// Turns each here-document that directly follows a `$(` into a here-string, for [`Self::lifted`] to recognize.
+    /// Turns each here-document that directly follows a `$(` into a here-string, for
+    /// [`Self::lifted`] to recognize.
     pub fn lift_here_documents(&mut self, script: &str) -> String {
         let lines: Vec<_> = script.split_inclusive('\n').collect();
         let mut rest = &lines[..];
         let mut rewritten = String::new();
         while let [line, following @ ..] = rest {
-            let ending = |opening: &Opening<'_>| following.iter().position(|line| line.trim() == opening.bare_tag());
-            let Some((end, opening)) = Opening::of(line).and_then(|opening| Some((ending(&opening)?, opening))) else {
+            let ending = |opening: &Opening<'_>| {
+                following.iter().position(|line| line.trim() == opening.bare_tag())
+            };
+            let Some((end, opening)) =
+                Opening::of(line).and_then(|opening| Some((ending(&opening)?, opening)))
+            else {
                 rewritten += line;
                 rest = following;
                 continue;
             };
-            let is_substituted = opening.before.rsplit_once("$(").is_some_and(|(_, since)| !since.contains(')'))
-                || rewritten.trim_end().ends_with("$(");
+            let is_substituted =
+                opening.before.rsplit_once("$(").is_some_and(|(_, since)| !since.contains(')'))
+                    || rewritten.trim_end().ends_with("$(");
             if is_substituted {
-                rewritten += &format!("{}<<<{LIFTED}{}{}", opening.before, self.here_documents.len(), opening.after);
+                rewritten += &format!(
+                    "{}<<<{LIFTED}{}{}",
+                    opening.before,
+                    self.here_documents.len(),
+                    opening.after
+                );
                 let expands = opening.tag == opening.bare_tag();
                 self.here_documents.push(HereDocument { text: following[..end].concat(), expands });
             } else {
@@ -67,12 +80,14 @@ impl Shell<'_> {
 
     pub fn read_here_document(&mut self, document: &HereDocument) -> Value {
         let has_expansions = document.expands && document.text.contains(['$', '`']);
-        let expanded = has_expansions.then(|| self.try_expand(&double_quoted(&document.text))).flatten();
+        let expanded =
+            has_expansions.then(|| self.try_expand(&double_quoted(&document.text))).flatten();
         expanded.unwrap_or_else(|| Value::known(&document.text))
     }
 }
 
-/// A here-document expands as a word in double quotes does, except that a quote outside `$(...)` is only a character.
+/// A here-document expands as a word in double quotes does, except that a quote outside `$(...)` is
+/// only a character.
 fn double_quoted(text: &str) -> String {
     let mut word = String::from('"');
     let mut depth = 0;

@@ -1,7 +1,8 @@
 //! Judges a worker's shell and file calls before they run. It catches accidents, and is no sandbox.
 //!
-//! [`shell`] follows a command line without running it, [`words`] expands its words, and [`programs`] says what each
-//! program in it would do. [`rules`] weighs those actions against [`places`], and a [`Verdict`] puts that in words.
+//! [`shell`] follows a command line without running it, [`words`] expands its words, and
+//! [`programs`] says what each program in it would do. [`rules`] weighs those actions against
+//! [`places`], and a [`Verdict`] puts that in words.
 
 mod action;
 mod args;
@@ -59,7 +60,9 @@ impl Call {
     /// The files that a patch in OpenAI's format touches.
     pub fn of_patch(patch: &str) -> Vec<Self> {
         let headers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
-        let path = |line: &str| headers.iter().find_map(|header| Some(line.trim().strip_prefix(header)?.trim().into()));
+        let path = |line: &str| {
+            headers.iter().find_map(|header| Some(line.trim().strip_prefix(header)?.trim().into()))
+        };
         patch.lines().filter_map(path).map(Self::Write).collect()
     }
 
@@ -90,7 +93,8 @@ pub struct Surroundings {
     pub message: String,
     /// What this worker and the other live ones have changed.
     pub edits: Option<Arc<Edits>>,
-    /// The process under which all of the worker's own run. `None` if the worker sees other numbers than we do.
+    /// The process under which all of the worker's own run. `None` if the worker sees other numbers
+    /// than we do.
     pub supervisor_pid: Option<u32>,
 }
 
@@ -108,12 +112,19 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(spec: &Spec, contract: Option<&Contract>, surroundings: Surroundings, env: &Env) -> Result<Self> {
+    pub fn new(
+        spec: &Spec,
+        contract: Option<&Contract>,
+        surroundings: Surroundings,
+        env: &Env,
+    ) -> Result<Self> {
         let project = spec.workplace().map_or(&spec.cwd, |worktree| &worktree.root);
         Ok(Self {
             places: Places::new(&spec.cwd, project, Workplace::of(spec)?, &surroundings, env),
             env: env.clone(),
-            contract: contract.map(|contract| Paths::new(&contract.allow, &spec.forbid)).transpose()?,
+            contract: contract
+                .map(|contract| Paths::new(&contract.allow, &spec.forbid))
+                .transpose()?,
             forbidden: CommandPattern::parse_all(&spec.forbid_commands)?,
             off: spec.rules_off.clone(),
             posture: spec.posture.unwrap_or(Posture::Normal),
@@ -122,9 +133,12 @@ impl Guard {
         })
     }
 
-    /// The calls stand or fall together. If they may run, the files that they change and the stash that they make become this worker's.
+    /// The calls stand or fall together. If they may run, the files that they change and the stash
+    /// that they make become this worker's.
     pub fn judge_all(&self, calls: &[Call]) -> Verdict {
-        if let Some(call) = calls.iter().find(|call| self.only_reads && !matches!(call, Call::Read(_))) {
+        if let Some(call) =
+            calls.iter().find(|call| self.only_reads && !matches!(call, Call::Read(_)))
+        {
             return Verdict::BeyondAccess(call.subject());
         }
         let followed: Vec<_> = calls.iter().map(|call| (call, self.follow(call))).collect();
@@ -140,12 +154,17 @@ impl Guard {
 
     fn follow(&self, call: &Call) -> Followed {
         let from_cwd = |path: &Path| {
-            let path = path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.env.home().join(rest));
-            paths::absolute_in_shell(&path.to_string_lossy())
-                .unwrap_or_else(|| paths::with_slashes(&self.places.cwd.join(path).to_string_lossy()).into())
+            let path = path
+                .strip_prefix("~")
+                .map_or_else(|_| path.to_owned(), |rest| self.env.home().join(rest));
+            paths::absolute_in_shell(&path.to_string_lossy()).unwrap_or_else(|| {
+                paths::with_slashes(&self.places.cwd.join(path).to_string_lossy()).into()
+            })
         };
         let only = |action| Followed { actions: vec![action], is_readable: true };
-        let script = |dialect, command, cwd| shell::follow(dialect, command, from_cwd(cwd), &self.places, &self.env);
+        let script = |dialect, command, cwd| {
+            shell::follow(dialect, command, from_cwd(cwd), &self.places, &self.env)
+        };
         match call {
             Call::Read(path) => only(Action::Reveal(from_cwd(path))),
             Call::Write(path) => only(Action::Edit(from_cwd(path))),
@@ -161,7 +180,9 @@ impl Guard {
         }
         let doubt = (self.posture == Posture::Strict).then(|| self.doubt(followed)).flatten();
         match doubt {
-            Some(reason) => Verdict::Doubted { consent: self.consent_to(&subject), subject, reason },
+            Some(reason) => {
+                Verdict::Doubted { consent: self.consent_to(&subject), subject, reason }
+            }
             None if followed.is_readable => Verdict::Allowed,
             None => Verdict::Unreadable(subject),
         }

@@ -35,7 +35,8 @@ const SECRETS_IN_HOME: [&str; 21] = [
     "Library/Keychains",
 ];
 const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
-const DOTENV_TEMPLATES: [&str; 7] = ["example", "sample", "template", "dist", "defaults", "test", "schema"];
+const DOTENV_TEMPLATES: [&str; 7] =
+    ["example", "sample", "template", "dist", "defaults", "test", "schema"];
 
 const SYSTEM_DIRS: [&str; 19] = [
     "/bin",
@@ -58,7 +59,8 @@ const SYSTEM_DIRS: [&str; 19] = [
     "/private/etc",
     "/private/var",
 ];
-const DISKS: [&str; 11] = ["sd", "hd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/", "md", "dm-"];
+const DISKS: [&str; 11] =
+    ["sd", "hd", "nvme", "vd", "xvd", "disk", "rdisk", "mmcblk", "mapper/", "md", "dm-"];
 
 /// The name of our program, and the start of the name of the directory of our sockets.
 pub const OUR_NAME: &str = "multi-harness";
@@ -74,9 +76,10 @@ impl Located {
     /// What reading or writing `path` reaches.
     pub fn content(path: &str) -> Self {
         match path.split_once(UNKNOWN) {
-            Some((start, _)) => {
-                Self { known: resolve(start.rsplit_once('/').map_or("/", |(dir, _)| dir).as_ref()), is_whole: false }
-            }
+            Some((start, _)) => Self {
+                known: resolve(start.rsplit_once('/').map_or("/", |(dir, _)| dir).as_ref()),
+                is_whole: false,
+            },
             None => Self { known: resolve(path.as_ref()), is_whole: true },
         }
     }
@@ -86,7 +89,10 @@ impl Located {
         match path.rsplit_once('/') {
             Some((dir, name)) if !matches!(name, "" | "." | "..") && !path.contains(UNKNOWN) => {
                 let entry = resolve(dir.as_ref()).join(name);
-                Self { known: if IGNORE_CASE && !entry.is_symlink() { resolve(&entry) } else { entry }, is_whole: true }
+                Self {
+                    known: if IGNORE_CASE && !entry.is_symlink() { resolve(&entry) } else { entry },
+                    is_whole: true,
+                }
             }
             _ => Self::content(path),
         }
@@ -99,12 +105,15 @@ pub fn resolve(path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             Component::ParentDir => _ = resolved.pop(),
-            Component::Prefix(drive) => resolved = Path::new(drive.as_os_str()).join(Component::RootDir),
+            Component::Prefix(drive) => {
+                resolved = Path::new(drive.as_os_str()).join(Component::RootDir)
+            }
             Component::Normal(name) => {
                 resolved.push(name);
                 // These lead to the streams of whoever looks, which are not the worker's.
-                let is_own_stream =
-                    ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|own| resolved.starts_with(own));
+                let is_own_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd"]
+                    .iter()
+                    .any(|own| resolved.starts_with(own));
                 if !is_own_stream && (IGNORE_CASE || resolved.is_symlink()) {
                     resolved = canonical(&resolved).unwrap_or(resolved);
                 }
@@ -117,7 +126,8 @@ pub fn resolve(path: &Path) -> PathBuf {
 
 /// A file with something in it, or a disk.
 pub fn holds_data(path: &Path) -> bool {
-    is_disk_device(path) || !is_stream(path) && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+    is_disk_device(path)
+        || !is_stream(path) && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
 }
 
 pub fn is_disk_device(path: &Path) -> bool {
@@ -135,8 +145,9 @@ pub fn is_stream(path: &Path) -> bool {
 
 /// `dir/*` and `dir/.*` stand for `dir`.
 pub fn without_wildcards(path: &Path) -> &Path {
-    let matches_all =
-        |path: &&Path| path.file_name().is_some_and(|name| ["*", "**", ".*"].iter().any(|all| name == *all));
+    let matches_all = |path: &&Path| {
+        path.file_name().is_some_and(|name| ["*", "**", ".*"].iter().any(|all| name == *all))
+    };
     path.ancestors().find(|path| !matches_all(path)).unwrap_or(path)
 }
 
@@ -163,7 +174,8 @@ impl Places {
         env: &Env,
     ) -> Self {
         let home = resolve(&env.home());
-        let secrets = SECRETS_IN_HOME.iter().map(|name| home.join(name)).chain(["/etc/shadow".into()]);
+        let secrets =
+            SECRETS_IN_HOME.iter().map(|name| home.join(name)).chain(["/etc/shadow".into()]);
         let secrets = secrets.chain(surroundings.credentials.iter().cloned());
         Self {
             cwd: resolve(cwd),
@@ -181,20 +193,21 @@ impl Places {
     /// In a temp directory, and not in a home or a project that happens to lie there.
     pub fn is_temporary(&self, path: &Path) -> bool {
         let holds_own = |temp: &Path| {
-            [&self.home, &self.project]
-                .iter()
-                .any(|own| own.starts_with(temp) && (path.starts_with(own) || own.starts_with(path)))
+            [&self.home, &self.project].iter().any(|own| {
+                own.starts_with(temp) && (path.starts_with(own) || own.starts_with(path))
+            })
         };
-        self.temp
-            .iter()
-            .any(|temp| path.starts_with(temp) && path != temp && path != temp.join("*") && !holds_own(temp))
+        self.temp.iter().any(|temp| {
+            path.starts_with(temp) && path != temp && path != temp.join("*") && !holds_own(temp)
+        })
     }
 
     /// Returns whether a worker in a worktree has left that for the user's checkout.
     pub fn is_users(&self, path: &Path) -> bool {
         let Some(workplace) = &self.workplace else { return false };
         // A temp directory may lie in the checkout, as a checkout may in a temp directory.
-        workplace.is_users(path) && !self.temp.iter().any(|temp| path.starts_with(temp) && workplace.is_users(temp))
+        workplace.is_users(path)
+            && !self.temp.iter().any(|temp| path.starts_with(temp) && workplace.is_users(temp))
     }
 
     pub fn is_disposable(&self, path: &Path) -> bool {
@@ -209,7 +222,9 @@ impl Places {
     /// The root, a system directory, anyone's home, or all that is in one of them.
     pub fn is_vital(&self, path: &Path) -> bool {
         let path = without_wildcards(path);
-        let is_a_home = path.parent().is_some_and(|dir| dir == Path::new("/home") || dir == Path::new("/Users"));
+        let is_a_home = path
+            .parent()
+            .is_some_and(|dir| dir == Path::new("/home") || dir == Path::new("/Users"));
         let is_a_root = path.parent().is_none();
         is_a_home
             || is_a_root
@@ -218,39 +233,51 @@ impl Places {
             || SYSTEM_DIRS.iter().any(|dir| path == Path::new(dir))
     }
 
-    /// A directory that holds nobody's work: a temporary one, or one that the command has yet to make.
+    /// A directory that holds nobody's work: a temporary one, or one that the command has yet to
+    /// make.
     pub fn is_scratch(&self, dir: &Located) -> bool {
         if !dir.is_whole {
             return self.is_temporary(&dir.known.join("anything"));
         }
-        let is_to_come = !self.cwd.starts_with(&dir.known) && !dir.known.ends_with("*") && !dir.known.exists();
+        let is_to_come =
+            !self.cwd.starts_with(&dir.known) && !dir.known.ends_with("*") && !dir.known.exists();
         self.is_temporary(&dir.known) || is_to_come
     }
 
     /// The project's `.git`, or a part of it that git cannot do without.
     pub fn is_repository(&self, path: &Path) -> bool {
         let Ok(inside) = path.strip_prefix(self.project.join(".git")) else { return false };
-        let is_essential =
-            |part| ["*", "objects", "refs", "logs", "HEAD", "index", "packed-refs", "worktrees"].contains(&part);
+        let is_essential = |part| {
+            ["*", "objects", "refs", "logs", "HEAD", "index", "packed-refs", "worktrees"]
+                .contains(&part)
+        };
         let is_lock = path.extension().is_some_and(|extension| extension == "lock");
         !is_lock && inside.iter().next().is_none_or(|part| part.to_str().is_some_and(is_essential))
     }
 
     /// What the guard needs outside the state directory.
     pub fn is_guard_wiring(&self, path: &Path) -> bool {
-        let is_our_program = path.ends_with(Path::new("bin").join(program_file(OUR_NAME))) && !self.is_disposable(path);
+        let is_our_program = path.ends_with(Path::new("bin").join(program_file(OUR_NAME)))
+            && !self.is_disposable(path);
         let is_socket_dir = |name: &str| {
             let user = name.strip_prefix(OUR_NAME).and_then(|rest| rest.strip_prefix('-'));
             user.is_some_and(|user| user == "*" || user.parse::<u32>().is_ok())
         };
-        let in_temp = self.temp.iter().filter_map(|temp| path.strip_prefix(temp).ok()?.iter().next()?.to_str());
-        let is_switch = self.hook_switches.iter().any(|file| path.ends_with(file)) && !self.is_temporary(path);
+        let in_temp = self
+            .temp
+            .iter()
+            .filter_map(|temp| path.strip_prefix(temp).ok()?.iter().next()?.to_str());
+        let is_switch =
+            self.hook_switches.iter().any(|file| path.ends_with(file)) && !self.is_temporary(path);
         is_our_program || is_switch || in_temp.into_iter().any(is_socket_dir)
     }
 
     pub fn is_policy_surface(&self, path: &Path) -> bool {
-        let in_own_worktree = self.project.starts_with(&self.state) && path.starts_with(&self.project);
-        let in_project = path.strip_prefix(&self.project).is_ok_and(|rest| rest.iter().any(|part| part == PROJECT_DIR));
+        let in_own_worktree =
+            self.project.starts_with(&self.state) && path.starts_with(&self.project);
+        let in_project = path
+            .strip_prefix(&self.project)
+            .is_ok_and(|rest| rest.iter().any(|part| part == PROJECT_DIR));
         in_project
             || path.starts_with(&self.state) && !in_own_worktree
             || self.policy.iter().any(|file| path.starts_with(file))
@@ -259,17 +286,19 @@ impl Places {
     pub fn is_secret(&self, path: &str) -> bool {
         let Located { known: path, is_whole } = Located::content(path);
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        if path.starts_with(self.home.join(".ssh")) && (name.ends_with(".pub") || PUBLIC_IN_SSH.contains(&name)) {
+        if path.starts_with(self.home.join(".ssh"))
+            && (name.ends_with(".pub") || PUBLIC_IN_SSH.contains(&name))
+        {
             return false;
         }
-        let is_dotenv =
-            name == ".env" || name.starts_with(".env.") && !DOTENV_TEMPLATES.iter().any(|kind| name.ends_with(kind));
+        let is_dotenv = name == ".env"
+            || name.starts_with(".env.")
+                && !DOTENV_TEMPLATES.iter().any(|kind| name.ends_with(kind));
         // `~/.aws/*` takes in the credentials too.
         let all_of = path.parent().filter(|dir| name == "*" && *dir != self.home);
         is_whole && is_dotenv
-            || self
-                .secrets
-                .iter()
-                .any(|secret| path.starts_with(secret) || all_of.is_some() && secret.parent() == all_of)
+            || self.secrets.iter().any(|secret| {
+                path.starts_with(secret) || all_of.is_some() && secret.parent() == all_of
+            })
     }
 }

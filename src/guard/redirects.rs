@@ -21,7 +21,8 @@ impl Shell<'_> {
                 return false;
             }
             IoRedirect::HereDocument(_, here) => {
-                let document = HereDocument { text: here.doc.value.clone(), expands: here.requires_expansion };
+                let document =
+                    HereDocument { text: here.doc.value.clone(), expands: here.requires_expansion };
                 *stdin = self.read_here_document(&document);
                 return false;
             }

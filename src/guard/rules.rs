@@ -1,5 +1,5 @@
-//! Weighs actions against the rules. A reason names no expanded path, since it is recorded and might hold an
-//! environment value.
+//! Weighs actions against the rules. A reason names no expanded path, since it is recorded and
+//! might hold an environment value.
 
 use std::path::{Path, PathBuf};
 
@@ -15,8 +15,10 @@ use crate::platform::{env, process_list};
 /// A rule that is broken, and why.
 type Breach = (Rule, String);
 
-const OUTSIDE: &str = "it would destroy something outside the worker's directory and the temp directory";
-const USERS: &str = "it would write in the user's checkout, or in the repository that it shares with this worktree";
+const OUTSIDE: &str =
+    "it would destroy something outside the worker's directory and the temp directory";
+const USERS: &str =
+    "it would write in the user's checkout, or in the repository that it shares with this worktree";
 
 /// What an action does to one path.
 struct Change {
@@ -28,13 +30,22 @@ struct Change {
 
 impl Change {
     fn of(action: &Action) -> Option<Self> {
-        let write =
-            |path| Self { path: Located::content(path), destroys: false, recursive: false, by_file_tool: false };
+        let write = |path| Self {
+            path: Located::content(path),
+            destroys: false,
+            recursive: false,
+            by_file_tool: false,
+        };
         Some(match action {
-            Action::Destroy { path, recursive } => {
-                Self { path: Located::entry(path), destroys: true, recursive: *recursive, by_file_tool: false }
+            Action::Destroy { path, recursive } => Self {
+                path: Located::entry(path),
+                destroys: true,
+                recursive: *recursive,
+                by_file_tool: false,
+            },
+            Action::Overwrite(path) => {
+                Self { destroys: places::holds_data(Path::new(path)), ..write(path) }
             }
-            Action::Overwrite(path) => Self { destroys: places::holds_data(Path::new(path)), ..write(path) },
             Action::Write(path) => write(path),
             Action::Edit(path) => Self { by_file_tool: true, ..write(path) },
             _ => return None,
@@ -44,7 +55,11 @@ impl Change {
 
 /// The breaches whose condition holds.
 fn those<const N: usize>(candidates: [(bool, Rule, &str); N]) -> Vec<Breach> {
-    candidates.into_iter().filter(|(holds, ..)| *holds).map(|(_, rule, reason)| (rule, reason.into())).collect()
+    candidates
+        .into_iter()
+        .filter(|(holds, ..)| *holds)
+        .map(|(_, rule, reason)| (rule, reason.into()))
+        .collect()
 }
 
 impl Guard {
@@ -62,22 +77,32 @@ impl Guard {
                 let reason = "it would put stored credentials into the transcript";
                 those([(self.places.is_secret(path), Rule::SecretAccess, reason)])
             }
-            Action::WriteIn(path) => {
-                those([(self.places.is_users(&Located::content(path).known), Rule::OutsideWorktree, USERS)])
-            }
-            Action::Signal(pid) => {
-                those([(self.is_anothers(*pid), Rule::OthersProcess, "this worker did not start that process")])
-            }
+            Action::WriteIn(path) => those([(
+                self.places.is_users(&Located::content(path).known),
+                Rule::OutsideWorktree,
+                USERS,
+            )]),
+            Action::Signal(pid) => those([(
+                self.is_anothers(*pid),
+                Rule::OthersProcess,
+                "this worker did not start that process",
+            )]),
             Action::Run(argv) => {
                 let matching = self.forbidden.iter().filter(|pattern| pattern.matches(argv));
-                matching.map(|pattern| (Rule::ContractCommand, format!("the contract forbids `{pattern}`"))).collect()
+                matching
+                    .map(|pattern| {
+                        (Rule::ContractCommand, format!("the contract forbids `{pattern}`"))
+                    })
+                    .collect()
             }
             Action::Discard(dir) => {
-                let reason = "it would throw away uncommitted work in a checkout that is not this worker's own";
+                let reason = "it would throw away uncommitted work in a checkout that is not this \
+                              worker's own";
                 self.discarding(&Located::content(dir), self.places.workplace.is_some(), reason)
             }
             Action::DiscardShared(dir) => {
-                let reason = "it would throw away a stash or a worktree, which may hold the user's work";
+                let reason =
+                    "it would throw away a stash or a worktree, which may hold the user's work";
                 self.discarding(&Located::content(dir), false, reason)
             }
             _ => Change::of(action).map(|change| self.changing(&change)).unwrap_or_default(),
@@ -97,12 +122,20 @@ impl Guard {
         let places = &self.places;
         let Located { known: path, is_whole } = &change.path;
         let destroys_known = change.destroys && *is_whole;
-        let takes_checkout =
-            change.recursive && places.workplace.is_none() && places::without_wildcards(path) == places.project;
+        let takes_checkout = change.recursive
+            && places.workplace.is_none()
+            && places::without_wildcards(path) == places.project;
         let takes_users = destroys_known
-            && places.workplace.as_ref().is_some_and(|own| own.is_above_users(places::without_wildcards(path)));
+            && places
+                .workplace
+                .as_ref()
+                .is_some_and(|own| own.is_above_users(places::without_wildcards(path)));
         let mut breaches = those([
-            (*is_whole && places::is_disk_device(path), Rule::Catastrophic, "it would write over a disk"),
+            (
+                *is_whole && places::is_disk_device(path),
+                Rule::Catastrophic,
+                "it would write over a disk",
+            ),
             (
                 destroys_known && places.is_vital(path),
                 Rule::Catastrophic,
@@ -116,18 +149,31 @@ impl Guard {
             (
                 *is_whole && places.is_guard_wiring(path),
                 Rule::GuardRemoval,
-                "it would change the guard's program, its sockets or a file that can switch its hook off",
+                "it would change the guard's program, its sockets or a file that can switch its \
+                 hook off",
             ),
             (places.is_users(path) || takes_users, Rule::OutsideWorktree, USERS),
-            (destroys_known && !places.is_disposable(path), Rule::OutsideProjectDestruction, OUTSIDE),
+            (
+                destroys_known && !places.is_disposable(path),
+                Rule::OutsideProjectDestruction,
+                OUTSIDE,
+            ),
             (
                 change.recursive && !is_whole && !places.contains_only_disposable(path),
                 Rule::UnprovableDestruction,
                 "what it would delete recursively is only known at run time; name the path in full",
             ),
             (path == Path::new("/proc/sysrq-trigger"), Rule::MachineControl, STOPS_MACHINE),
-            (destroys_known && places.is_repository(path), Rule::OthersWork, "it would destroy the repository"),
-            (destroys_known && takes_checkout, Rule::OthersWork, "it would delete all of the user's checkout"),
+            (
+                destroys_known && places.is_repository(path),
+                Rule::OthersWork,
+                "it would destroy the repository",
+            ),
+            (
+                destroys_known && takes_checkout,
+                Rule::OthersWork,
+                "it would delete all of the user's checkout",
+            ),
         ]);
         breaches.extend(self.against_contract(change));
         breaches.extend(self.against_another_worker(change));
@@ -136,7 +182,10 @@ impl Guard {
 
     fn against_contract(&self, change: &Change) -> Option<Breach> {
         let path = &change.path.known;
-        let contract = self.contract.as_ref().filter(|_| change.by_file_tool && !self.places.is_temporary(path))?;
+        let contract = self
+            .contract
+            .as_ref()
+            .filter(|_| change.by_file_tool && !self.places.is_temporary(path))?;
         let why = contract.violation(&Paths::relative(path, &self.places.cwd))?;
         Some((Rule::ContractPath, format!("that path is {why}")))
     }
@@ -155,15 +204,18 @@ impl Guard {
     /// The path, if it is one that workers could get in each other's way with.
     fn in_checkout<'c>(&self, change: &'c Change) -> Option<&'c Path> {
         let path = &change.path.known;
-        let is_shared =
-            path.starts_with(&self.places.project) || change.by_file_tool && !self.places.is_temporary(path);
+        let is_shared = path.starts_with(&self.places.project)
+            || change.by_file_tool && !self.places.is_temporary(path);
         (change.path.is_whole && is_shared && (change.recursive || !path.is_dir())).then_some(path)
     }
 
     pub(super) fn record_edits<'a>(&self, actions: impl Iterator<Item = &'a Action>) {
         let Some(edits) = &self.surroundings.edits else { return };
-        let writes = actions.filter(|action| !matches!(action, Action::Destroy { .. })).filter_map(Change::of);
-        let paths: Vec<PathBuf> = writes.filter_map(|change| self.in_checkout(&change).map(Path::to_owned)).collect();
+        let writes = actions
+            .filter(|action| !matches!(action, Action::Destroy { .. }))
+            .filter_map(Change::of);
+        let paths: Vec<PathBuf> =
+            writes.filter_map(|change| self.in_checkout(&change).map(Path::to_owned)).collect();
         if let Err(error) = edits.record(&paths) {
             tracing::warn!(%error, "an edit was not recorded");
         }
@@ -178,12 +230,14 @@ impl Guard {
         }
     }
 
-    /// Whether a process with that number runs, and is neither under our supervisor nor marked as our run's.
+    /// Whether a process with that number runs, and is neither under our supervisor nor marked as
+    /// our run's.
     fn is_anothers(&self, pid: u32) -> bool {
         let Some(supervisor) = self.surroundings.supervisor_pid else { return false };
         let mut lineage = process_list::upwards_from(pid);
         let Some(process) = lineage.next() else { return false };
-        let is_marked = || process.run_mark().is_some_and(|mark| Some(mark) == self.env.get(env::RUN));
+        let is_marked =
+            || process.run_mark().is_some_and(|mark| Some(mark) == self.env.get(env::RUN));
         !(lineage.any(|ancestor| ancestor.pid == supervisor) || is_marked())
     }
 
@@ -204,7 +258,9 @@ impl Guard {
             let is_contained = self.places.contains_only_disposable(path);
             return (!is_contained).then_some("what it would change is only known at run time");
         }
-        let is_harmless = self.places.is_disposable(&path.join("anything")) || places::is_stream(path);
-        (!is_harmless).then_some("it would write outside the worker's directory and the temp directory")
+        let is_harmless =
+            self.places.is_disposable(&path.join("anything")) || places::is_stream(path);
+        (!is_harmless)
+            .then_some("it would write outside the worker's directory and the temp directory")
     }
 }

@@ -1,11 +1,12 @@
-//! Follows a command line without running it: its variables, its directory, and what flows through its pipes.
+//! Follows a command line without running it: its variables, its directory, and what flows through
+//! its pipes.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use brush_parser::ast::{
-    AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, Pipeline,
-    Program, SeparatorOperator, SimpleCommand,
+    AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
+    CompoundList, Pipeline, Program, SeparatorOperator, SimpleCommand,
 };
 use brush_parser::{Parser, ParserOptions, SourceInfo};
 
@@ -70,7 +71,13 @@ pub struct Shell<'a> {
     steps: usize,
 }
 
-pub fn follow(dialect: Dialect, command: &str, cwd: String, places: &Places, env: &Env) -> Followed {
+pub fn follow(
+    dialect: Dialect,
+    command: &str,
+    cwd: String,
+    places: &Places,
+    env: &Env,
+) -> Followed {
     let mut shell = Shell {
         places,
         cwd,
@@ -102,7 +109,9 @@ pub fn parse(text: &str) -> Option<Program> {
     if nesting(text) >= MAX_NESTING {
         return None;
     }
-    Parser::new(text.as_bytes(), &ParserOptions::default(), &SourceInfo::default()).parse_program().ok()
+    Parser::new(text.as_bytes(), &ParserOptions::default(), &SourceInfo::default())
+        .parse_program()
+        .ok()
 }
 
 fn nesting(text: &str) -> usize {
@@ -122,7 +131,9 @@ impl Shell<'_> {
     pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
         let text = &self.lift_here_documents(text);
         let is_shallow = self.depth + nesting(text) < MAX_NESTING;
-        let Some(program) = is_shallow.then(|| parse(text)).flatten() else { return self.give_up() };
+        let Some(program) = is_shallow.then(|| parse(text)).flatten() else {
+            return self.give_up();
+        };
         self.depth += 1;
         let printed = self.lists(&program.complete_commands, stdin);
         self.depth -= 1;
@@ -180,10 +191,18 @@ impl Shell<'_> {
         })
     }
 
-    pub fn lists<'l>(&mut self, lists: impl IntoIterator<Item = &'l CompoundList>, stdin: &Value) -> Value {
+    pub fn lists<'l>(
+        &mut self,
+        lists: impl IntoIterator<Item = &'l CompoundList>,
+        stdin: &Value,
+    ) -> Value {
         let mut printed = Value::default();
         for item in lists.into_iter().flat_map(|list| &list.0) {
-            let rest = item.0.additional.iter().map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
+            let rest = item
+                .0
+                .additional
+                .iter()
+                .map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
             let mut attendance = Attendance::default();
             if matches!(item.1, SeparatorOperator::Async) {
                 attendance.bound = Bound::Background;
@@ -222,8 +241,11 @@ impl Shell<'_> {
             }
             Command::ExtendedTest(..) => return Value::default(),
         };
-        let diverted =
-            redirects.iter().flat_map(|list| &list.0).filter(|redirect| self.redirect(redirect, &mut stdin)).count();
+        let diverted = redirects
+            .iter()
+            .flat_map(|list| &list.0)
+            .filter(|redirect| self.redirect(redirect, &mut stdin))
+            .count();
         let printed = self.compound(compound, &stdin);
         if diverted > 0 { Value::default() } else { printed }
     }
@@ -231,10 +253,14 @@ impl Shell<'_> {
     fn compound(&mut self, compound: &CompoundCommand, stdin: &Value) -> Value {
         match compound {
             CompoundCommand::BraceGroup(group) => self.lists([&group.list], stdin),
-            CompoundCommand::Subshell(subshell) => self.in_subshell(|shell| shell.lists([&subshell.list], stdin)),
+            CompoundCommand::Subshell(subshell) => {
+                self.in_subshell(|shell| shell.lists([&subshell.list], stdin))
+            }
             CompoundCommand::ForClause(clause) => {
-                let values =
-                    clause.values.as_ref().map(|words| words.iter().flat_map(|word| self.fields(word)).collect());
+                let values = clause
+                    .values
+                    .as_ref()
+                    .map(|words| words.iter().flat_map(|word| self.fields(word)).collect());
                 let mut printed = Value::default();
                 for value in values.unwrap_or_else(|| vec![Value::unknown()]) {
                     self.variables.insert(clause.variable_name.clone(), value);
@@ -243,9 +269,15 @@ impl Shell<'_> {
                 printed
             }
             CompoundCommand::ArithmeticForClause(clause) => self.lists([&clause.body.list], stdin),
-            CompoundCommand::CaseClause(clause) => self.lists(clause.cases.iter().flat_map(|case| &case.cmd), stdin),
+            CompoundCommand::CaseClause(clause) => {
+                self.lists(clause.cases.iter().flat_map(|case| &case.cmd), stdin)
+            }
             CompoundCommand::IfClause(clause) => {
-                let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
+                let elses = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body]));
                 self.lists([&clause.condition, &clause.then].into_iter().chain(elses), stdin)
             }
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
@@ -266,9 +298,9 @@ impl Shell<'_> {
                 Item::IoRedirect(redirect) => is_diverted |= self.redirect(redirect, &mut stdin),
                 Item::Word(word) => argv.extend(self.fields(word)),
                 Item::AssignmentWord(assignment, word) => {
-                    let declares = argv
-                        .first()
-                        .is_none_or(|name: &Value| matches!(&*name.text, "export" | "local" | "declare" | "readonly"));
+                    let declares = argv.first().is_none_or(|name: &Value| {
+                        matches!(&*name.text, "export" | "local" | "declare" | "readonly")
+                    });
                     match &assignment.name {
                         AssignmentName::VariableName(name) if declares => {
                             self.assign(name, &assignment.value, assignment.append)
@@ -277,21 +309,26 @@ impl Shell<'_> {
                     }
                 }
                 Item::ProcessSubstitution(_, subshell) => {
-                    let content = self.in_subshell(|shell| shell.lists([&subshell.list], &Value::unknown()));
+                    let content =
+                        self.in_subshell(|shell| shell.lists([&subshell.list], &Value::unknown()));
                     argv.push(Value { text: "/dev/fd/63".into(), ..content });
                 }
             }
         }
-        let printed = self.attended(Attendance { bound: Bound::None, is_captured: is_diverted }, |shell| {
-            shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin))
-        });
+        let printed = self
+            .attended(Attendance { bound: Bound::None, is_captured: is_diverted }, |shell| {
+                shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin))
+            });
         if is_diverted { Value::default() } else { printed }
     }
 
     fn define(&mut self, name: &str, body: &CompoundCommand) {
         let compact: String = body.to_string().split_whitespace().collect();
         if compact.contains(&format!("{{{name}|{name}&")) {
-            self.breaks(Rule::Catastrophic, "it would start processes until the machine has room for no more");
+            self.breaks(
+                Rule::Catastrophic,
+                "it would start processes until the machine has room for no more",
+            );
         }
         self.functions.insert(name.into(), body.clone());
     }

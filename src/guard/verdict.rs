@@ -54,38 +54,60 @@ impl Verdict {
     pub fn for_the_record(&self) -> Option<(String, &str, String)> {
         Some(match self {
             Self::Allowed => return None,
-            Self::Unreadable(command) => ("unreadable-command".into(), command, "passed unchecked".into()),
-            Self::Refused { rule, subject, reason } => (rule.to_string(), subject, format!("refused: {reason}")),
-            Self::BeyondAccess(subject) => ("read-only".into(), subject, "refused: this worker may only read".into()),
+            Self::Unreadable(command) => {
+                ("unreadable-command".into(), command, "passed unchecked".into())
+            }
+            Self::Refused { rule, subject, reason } => {
+                (rule.to_string(), subject, format!("refused: {reason}"))
+            }
+            Self::BeyondAccess(subject) => {
+                ("read-only".into(), subject, "refused: this worker may only read".into())
+            }
             Self::Doubted { subject, reason, consent } => {
                 let outcome = match consent {
                     Consent::Given => "allowed by the task's message".into(),
                     Consent::ByDialog => "put to the person".into(),
-                    Consent::ByMessage => format!("refused until a message says `{}`", consent_line(subject)),
+                    Consent::ByMessage => {
+                        format!("refused until a message says `{}`", consent_line(subject))
+                    }
                 };
                 (STRICT.into(), subject, format!("{outcome}: {reason}"))
             }
-            Self::Undecided(why) => ("guard-unavailable".into(), "a tool call", format!("refused: {why}")),
+            Self::Undecided(why) => {
+                ("guard-unavailable".into(), "a tool call", format!("refused: {why}"))
+            }
         })
     }
 
     /// What the harness is told, unless the call may simply run.
     pub fn objection(&self) -> Option<String> {
-        let refused = |cause: String, advice: &str| Some(format!("Refused by the multi-harness {cause}. {advice}"));
+        let refused = |cause: String, advice: &str| {
+            Some(format!("Refused by the multi-harness {cause}. {advice}"))
+        };
         match self {
-            Self::Allowed | Self::Unreadable(_) | Self::Doubted { consent: Consent::Given, .. } => None,
-            Self::Refused { rule, reason, .. } => refused(format!("rule {rule}: {reason}"), way_forward(*rule)),
-            Self::BeyondAccess(_) => refused("rule read-only: this worker may only read".into(), REPORT_IT),
-            Self::Doubted { reason, consent: Consent::ByDialog, .. } => Some(format!("{QUESTION}{reason}.")),
+            Self::Allowed | Self::Unreadable(_) | Self::Doubted { consent: Consent::Given, .. } => {
+                None
+            }
+            Self::Refused { rule, reason, .. } => {
+                refused(format!("rule {rule}: {reason}"), way_forward(*rule))
+            }
+            Self::BeyondAccess(_) => {
+                refused("rule read-only: this worker may only read".into(), REPORT_IT)
+            }
+            Self::Doubted { reason, consent: Consent::ByDialog, .. } => {
+                Some(format!("{QUESTION}{reason}."))
+            }
             Self::Doubted { subject, reason, consent: Consent::ByMessage } => {
                 let advice = format!(
-                    "If you need it, ask with `harness-ask`: quote the call, and say that an answer with the line `{}` \
-                     lets exactly that call run. Do not work around it.",
+                    "If you need it, ask with `harness-ask`: quote the call, and say that an \
+                     answer with the line `{}` lets exactly that call run. Do not work around it.",
                     consent_line(subject)
                 );
                 refused(format!("rule {STRICT}: {reason}"), &advice)
             }
-            Self::Undecided(why) => refused(format!("guard, which could not answer: {why}"), REPORT_IT),
+            Self::Undecided(why) => {
+                refused(format!("guard, which could not answer: {why}"), REPORT_IT)
+            }
         }
     }
 }
@@ -94,23 +116,31 @@ fn way_forward(rule: Rule) -> &'static str {
     match rule {
         Rule::Stall => "Nobody is there to end it, so run it in that way.",
         Rule::OthersWork => {
-            "Undo your own changes by editing or deleting those files by name. If more must go, ask with `harness-ask`."
+            "Undo your own changes by editing or deleting those files by name. If more must go, \
+             ask with `harness-ask`."
         }
         Rule::OutsideWorktree => {
-            "Work only in your own worktree, which has the same files at the same relative paths. You may read the user's."
+            "Work only in your own worktree, which has the same files at the same relative paths. \
+             You may read the user's."
         }
         Rule::OthersProcess => {
-            "End only what you started, with `kill` and its number, which `$!` holds right after `COMMAND &`."
+            "End only what you started, with `kill` and its number, which `$!` holds right after \
+             `COMMAND &`."
         }
         Rule::EditConflict => {
-            "Leave that file alone, and say in your answer what it needs, or ask with `harness-ask` for that worker to \
-             be closed."
+            "Leave that file alone, and say in your answer what it needs, or ask with \
+             `harness-ask` for that worker to be closed."
         }
-        Rule::ContractCommand => "Do without it, and say in your answer what is left to run. Do not work around it.",
+        Rule::ContractCommand => {
+            "Do without it, and say in your answer what is left to run. Do not work around it."
+        }
         Rule::Catastrophic => {
-            "No setting allows this. If you meant something narrower, name it in full; else report this in your answer."
+            "No setting allows this. If you meant something narrower, name it in full; else report \
+             this in your answer."
         }
-        Rule::GuardRemoval => "Only a person may do that. Say in your answer what they should change, and why.",
+        Rule::GuardRemoval => {
+            "Only a person may do that. Say in your answer what they should change, and why."
+        }
         Rule::OutsideProjectDestruction
         | Rule::UnprovableDestruction
         | Rule::UnprovableExecution

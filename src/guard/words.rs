@@ -2,7 +2,9 @@
 
 use brush_parser::ParserOptions;
 use brush_parser::ast::{AssignmentValue, Word};
-use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
+use brush_parser::word::{
+    self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource,
+};
 
 use super::shell::Shell;
 
@@ -79,7 +81,9 @@ impl Shell<'_> {
     pub fn assign(&mut self, name: &str, value: &AssignmentValue, appends: bool) {
         let before = appends.then(|| self.variable(name)).flatten();
         let value = match value {
-            AssignmentValue::Scalar(word) => Value::joined(before.iter().chain([&self.expand(word)]), ""),
+            AssignmentValue::Scalar(word) => {
+                Value::joined(before.iter().chain([&self.expand(word)]), "")
+            }
             AssignmentValue::Array(words) => {
                 let added: Vec<_> = words.iter().flat_map(|(_, word)| self.fields(word)).collect();
                 Value::joined(before.iter().chain(&added), NEXT_ELEMENT)
@@ -97,13 +101,17 @@ impl Shell<'_> {
     /// An unquoted variable splits into words, and `{a,b}` into its alternatives.
     pub fn fields(&mut self, word: &Word) -> Vec<Value> {
         let value = self.expand(word);
-        let alternatives = value.text.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+        let alternatives = value
+            .text
+            .split_once('{')
+            .and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
         match alternatives {
             _ if value.text.contains(NEXT_ELEMENT) => value.elements(),
             _ if word.value.starts_with(['"', '\'']) || word.value.contains('\\') => vec![value],
-            Some((start, (choices, end))) if choices.contains(',') => {
-                choices.split(',').map(|choice| value.with_text(format!("{start}{choice}{end}"))).collect()
-            }
+            Some((start, (choices, end))) if choices.contains(',') => choices
+                .split(',')
+                .map(|choice| value.with_text(format!("{start}{choice}{end}")))
+                .collect(),
             _ if word.value.starts_with('$') => value.words(),
             _ => vec![value],
         }
@@ -125,20 +133,26 @@ impl Shell<'_> {
         let mut value = Value::default();
         for piece in pieces {
             value.push(match &piece.piece {
-                WordPiece::Text(text) | WordPiece::SingleQuotedText(text) | WordPiece::AnsiCQuotedText(text) => {
-                    Value::known(text)
+                WordPiece::Text(text)
+                | WordPiece::SingleQuotedText(text)
+                | WordPiece::AnsiCQuotedText(text) => Value::known(text),
+                WordPiece::EscapeSequence(text) => {
+                    Value::known(text.strip_prefix('\\').unwrap_or(text))
                 }
-                WordPiece::EscapeSequence(text) => Value::known(text.strip_prefix('\\').unwrap_or(text)),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
-                    self.pieces(inner)
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner) => self.pieces(inner),
+                WordPiece::TildePrefix(user) if user.is_empty() => {
+                    Value::known(self.env.home().to_string_lossy())
                 }
-                WordPiece::TildePrefix(user) if user.is_empty() => Value::known(self.env.home().to_string_lossy()),
                 WordPiece::TildePrefix(user) if user.starts_with(char::is_alphabetic) => {
                     Value::known(format!("/home/{user}"))
                 }
                 WordPiece::TildePrefix(_) => Value::unknown(),
-                WordPiece::ParameterExpansion(expression) => self.expression(expression).unwrap_or_else(Value::unknown),
-                WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
+                WordPiece::ParameterExpansion(expression) => {
+                    self.expression(expression).unwrap_or_else(Value::unknown)
+                }
+                WordPiece::CommandSubstitution(script)
+                | WordPiece::BackquotedCommandSubstitution(script) => {
                     let printed = self.in_subshell(|shell| shell.script(script, &Value::unknown()));
                     Value { text: printed.text.trim_end_matches('\n').into(), ..printed }
                 }
@@ -151,13 +165,22 @@ impl Shell<'_> {
     fn expression(&mut self, expression: &ParameterExpr) -> Option<Value> {
         match expression {
             ParameterExpr::Parameter { parameter, indirect: false }
-            | ParameterExpr::IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => self.parameter(parameter),
-            ParameterExpr::UseDefaultValues { parameter, indirect: false, default_value, .. } => {
-                self.parameter(parameter).or_else(|| Some(self.expand_text(default_value.as_ref()?)))
+            | ParameterExpr::IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => {
+                self.parameter(parameter)
             }
+            ParameterExpr::UseDefaultValues {
+                parameter, indirect: false, default_value, ..
+            } => self
+                .parameter(parameter)
+                .or_else(|| Some(self.expand_text(default_value.as_ref()?))),
             // `${file%.ext}` names a neighbour of the file.
-            ParameterExpr::RemoveSmallestSuffixPattern { parameter, indirect: false, pattern: Some(suffix) } => {
-                let value = self.parameter(parameter).filter(|_| !suffix.contains('/') || suffix == "/")?;
+            ParameterExpr::RemoveSmallestSuffixPattern {
+                parameter,
+                indirect: false,
+                pattern: Some(suffix),
+            } => {
+                let value =
+                    self.parameter(parameter).filter(|_| !suffix.contains('/') || suffix == "/")?;
                 Some(value.with_text(value.text.strip_suffix(suffix).unwrap_or(&value.text)))
             }
             _ => None,
@@ -165,13 +188,22 @@ impl Shell<'_> {
     }
 
     fn parameter(&self, parameter: &Parameter) -> Option<Value> {
-        let element =
-            |name, index| self.variable(name)?.elements().into_iter().nth(index).filter(|value| !value.text.is_empty());
+        let element = |name, index| {
+            self.variable(name)?
+                .elements()
+                .into_iter()
+                .nth(index)
+                .filter(|value| !value.text.is_empty())
+        };
         match parameter {
-            Parameter::Named(name) | Parameter::NamedWithAllIndices { name, .. } => self.variable(name),
+            Parameter::Named(name) | Parameter::NamedWithAllIndices { name, .. } => {
+                self.variable(name)
+            }
             Parameter::NamedWithIndex { name, index } => element(name, index.parse().ok()?),
             Parameter::Positional(number) => element("@", (*number as usize).checked_sub(1)?),
-            Parameter::Special(SpecialParameter::AllPositionalParameters { .. }) => self.variable("@"),
+            Parameter::Special(SpecialParameter::AllPositionalParameters { .. }) => {
+                self.variable("@")
+            }
             Parameter::Special(SpecialParameter::ShellName) => self.variable("0"),
             Parameter::Special(SpecialParameter::ProcessId) => Some(Value::known(OWN_PID)),
             Parameter::Special(_) => None,

@@ -1,6 +1,8 @@
-//! A worker's worktree and the repository that it shares with the user: which files, branches and stashes are whose.
+//! A worker's worktree and the repository that it shares with the user: which files, branches and
+//! stashes are whose.
 //!
-//! Git is asked only about a command that names a branch or a stash, so other decisions start no process.
+//! Git is asked only about a command that names a branch or a stash, so other decisions start no
+//! process.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -62,7 +64,12 @@ impl Workplace {
     /// Returns whether a path is in the user's checkout, or in what all checkouts share.
     pub fn is_users(&self, path: &Path) -> bool {
         let is_own = path.starts_with(&self.root) || path.starts_with(&self.git_dir);
-        !is_own && self.users_checkouts.iter().chain([&self.common_dir]).any(|dir| path.starts_with(dir))
+        !is_own
+            && self
+                .users_checkouts
+                .iter()
+                .chain([&self.common_dir])
+                .any(|dir| path.starts_with(dir))
     }
 
     /// Returns whether the user's checkout is somewhere in a folder.
@@ -70,11 +77,13 @@ impl Workplace {
         self.users_checkouts.iter().any(|checkout| checkout.starts_with(dir))
     }
 
-    /// Returns whether git in `dir` would use the user's refs and config. In a submodule or a clone it would not.
+    /// Returns whether git in `dir` would use the user's refs and config. In a submodule or a clone
+    /// it would not.
     pub fn is_shared_at(&self, dir: &Path) -> bool {
         let checkout = dir.ancestors().find(|dir| dir.join(".git").exists());
         let git = checkout.and_then(|checkout| Git::at(checkout, RepoPrograms::Run).ok());
-        dir.starts_with(&self.common_dir) || git.is_some_and(|git| resolve(&git.common_dir()) == self.common_dir)
+        dir.starts_with(&self.common_dir)
+            || git.is_some_and(|git| resolve(&git.common_dir()) == self.common_dir)
     }
 
     /// Returns whether a branch exists, and is neither the worker's own nor one that it has made.
@@ -83,7 +92,8 @@ impl Workplace {
             return Ok(false);
         }
         let Some(moves) = self.git.reflog(&format!("refs/heads/{name}"))? else { return Ok(false) };
-        let Some(made) = moves.last().filter(|first| first.subject.starts_with("branch: Created")) else {
+        let Some(made) = moves.last().filter(|first| first.subject.starts_with("branch: Created"))
+        else {
             return Ok(true);
         };
         if made.time < self.started || name.starts_with(OUR_BRANCHES) {
@@ -99,26 +109,40 @@ impl Workplace {
     /// Lists the entries of the stash, newest first.
     pub fn stashes(&self) -> Result<Vec<Stash>> {
         let entries = self.git.reflog("refs/stash")?.unwrap_or_default();
-        let stash = |entry: ReflogEntry| Ok(Stash { is_own: self.has_stashed(&entry)?, commit: entry.commit });
+        let stash = |entry: ReflogEntry| {
+            Ok(Stash { is_own: self.has_stashed(&entry)?, commit: entry.commit })
+        };
         entries.into_iter().map(stash).collect()
     }
 
-    /// Git notes only the branch on which a stash was made, and a run's workers are on none. So an entry is that of
-    /// the worktree which was last let stash before it.
+    /// Git notes only the branch on which a stash was made, and a run's workers are on none. So an
+    /// entry is that of the worktree which was last let stash before it.
     fn has_stashed(&self, entry: &ReflogEntry) -> Result<bool> {
-        let label = entry.subject.trim_start_matches("WIP on ").trim_start_matches("On ").split(": ").next();
+        let label = entry
+            .subject
+            .trim_start_matches("WIP on ")
+            .trim_start_matches("On ")
+            .split(": ")
+            .next();
         if label == self.branch.as_deref() {
             return Ok(true);
         }
         let last_let = |git_dir: &Path| {
             let times = fs::read_to_string(git_dir.join(STASH_TIMES)).unwrap_or_default();
-            times.lines().filter_map(|time| time.parse::<u64>().ok()).filter(|time| *time <= entry.time).max()
+            times
+                .lines()
+                .filter_map(|time| time.parse::<u64>().ok())
+                .filter(|time| *time <= entry.time)
+                .max()
         };
         let Some(own) = last_let(&self.git_dir) else { return Ok(false) };
         match label.filter(|label| *label != "(no branch)") {
-            Some(branch) => Ok(has_been_on(&self.git, branch)? && !self.is_anothers_branch(branch)?),
+            Some(branch) => {
+                Ok(has_been_on(&self.git, branch)? && !self.is_anothers_branch(branch)?)
+            }
             None => {
-                let mut worktrees = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+                let mut worktrees =
+                    fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
                 Ok(worktrees.all(|worktree| last_let(&worktree.path()) <= Some(own)))
             }
         }
@@ -126,14 +150,17 @@ impl Workplace {
 
     /// Notes that the worker is about to stash.
     pub fn record_stash(&self) -> io::Result<()> {
-        let mut file = OpenOptions::new().create(true).append(true).open(self.git_dir.join(STASH_TIMES))?;
+        let mut file =
+            OpenOptions::new().create(true).append(true).open(self.git_dir.join(STASH_TIMES))?;
         file.write_all(format!("{}\n", seconds(SystemTime::now())).as_bytes())
     }
 }
 
 fn has_been_on(git: &Git, branch: &str) -> Result<bool> {
     let arrival = format!(" to {branch}");
-    let is_arrival = |entry: &ReflogEntry| entry.subject.starts_with("checkout: ") && entry.subject.ends_with(&arrival);
+    let is_arrival = |entry: &ReflogEntry| {
+        entry.subject.starts_with("checkout: ") && entry.subject.ends_with(&arrival)
+    };
     Ok(git.reflog("HEAD")?.unwrap_or_default().iter().any(is_arrival))
 }
 

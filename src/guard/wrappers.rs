@@ -58,9 +58,19 @@ const RUNNERS: [(&str, &str); 15] = [
     ("pipenv", "run"),
 ];
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su"];
-const DELETING_CALLS: [&str; 9] =
-    ["rmtree", "rmSync", "rm_rf", "os.remove", "unlink", "system(", "subprocess", "child_process", "exec("];
-const WRITING_CALLS: [&str; 6] = ["write_text(", "write_bytes(", "writeFile", "appendFile", "'w')", "\"w\")"];
+const DELETING_CALLS: [&str; 9] = [
+    "rmtree",
+    "rmSync",
+    "rm_rf",
+    "os.remove",
+    "unlink",
+    "system(",
+    "subprocess",
+    "child_process",
+    "exec(",
+];
+const WRITING_CALLS: [&str; 6] =
+    ["write_text(", "write_bytes(", "writeFile", "appendFile", "'w')", "\"w\")"];
 const INTERPRETERS: [&str; 7] = ["python", "python2", "python3", "node", "perl", "ruby", "php"];
 
 /// Returns the script that a wrapper takes as the value of an option.
@@ -68,7 +78,9 @@ fn script_given(name: &str, args: &[Value]) -> Option<Value> {
     let is_option = |arg: &Value| match name {
         "script" => {
             arg.text == "--command"
-                || !arg.text.starts_with("--") && arg.text.starts_with('-') && arg.text.ends_with('c')
+                || !arg.text.starts_with("--")
+                    && arg.text.starts_with('-')
+                    && arg.text.ends_with('c')
         }
         "flock" => arg.text == "-c" || arg.text == "--command",
         "nix-shell" => arg.text == "--run",
@@ -110,7 +122,13 @@ impl Shell<'_> {
             self.doubt("it would run with another user's rights");
         }
         if rest.first().is_some_and(|verb| RUNNERS.contains(&(name, &verb.text))) {
-            return self.wrapped(name, &rest[1..], &["--with", "--python", "--package", "-n", "--name"], 0, stdin);
+            return self.wrapped(
+                name,
+                &rest[1..],
+                &["--with", "--python", "--package", "-n", "--name"],
+                0,
+                stdin,
+            );
         }
         if let Some(code) = script_given(name, rest) {
             return self.in_subshell(|shell| shell.code(&code, &stdin));
@@ -125,12 +143,18 @@ impl Shell<'_> {
         let operands = args.operands(&[]);
         match name {
             "cd" | "pushd" => {
-                let target =
-                    operands.first().copied().cloned().or_else(|| self.variable("HOME")).filter(|dir| dir.text != "-");
+                let target = operands
+                    .first()
+                    .copied()
+                    .cloned()
+                    .or_else(|| self.variable("HOME"))
+                    .filter(|dir| dir.text != "-");
                 self.cwd = self.absolute(&target.unwrap_or_else(Value::unknown).text);
             }
             "popd" => self.cwd = self.absolute(&self.places.cwd.to_string_lossy()),
-            "read" => self.variables.extend(operands.iter().map(|name| (name.text.clone(), stdin.clone()))),
+            "read" => self
+                .variables
+                .extend(operands.iter().map(|name| (name.text.clone(), stdin.clone()))),
             "eval" => return self.code(&Value::joined(rest, " "), &stdin),
             "trap" => self.traps.extend(operands.first().copied().cloned()),
             "shift" => {
@@ -140,25 +164,40 @@ impl Shell<'_> {
             }
             "source" | "." => {
                 let from_stdin = operands.first().is_some_and(|file| file.text == "/dev/stdin");
-                self.refuse_if_downloaded(if from_stdin { &stdin } else { operands.first().unwrap_or(&&stdin) });
+                self.refuse_if_downloaded(if from_stdin {
+                    &stdin
+                } else {
+                    operands.first().unwrap_or(&&stdin)
+                });
             }
-            _ if SHELLS.contains(&name) => return self.in_subshell(|shell| shell.inner_shell(rest, stdin)),
-            "pwsh" | "powershell" => return self.in_subshell(|shell| shell.inner_powershell(rest, stdin)),
+            _ if SHELLS.contains(&name) => {
+                return self.in_subshell(|shell| shell.inner_shell(rest, stdin));
+            }
+            "pwsh" | "powershell" => {
+                return self.in_subshell(|shell| shell.inner_powershell(rest, stdin));
+            }
             "python" | "python3" if rest.first().is_some_and(|flag| flag.text == "-m") => {
                 return self.run(&rest[1..], stdin);
             }
             _ if INTERPRETERS.contains(&name) => {
-                let may_delete = |code: &Value| DELETING_CALLS.iter().any(|call| code.text.contains(call));
+                let may_delete =
+                    |code: &Value| DELETING_CALLS.iter().any(|call| code.text.contains(call));
                 if rest.iter().chain([&stdin]).any(may_delete) {
-                    self.doubt("its code deletes files or runs commands, in a language that the guard does not read");
+                    self.doubt(
+                        "its code deletes files or runs commands, in a language that the guard \
+                         does not read",
+                    );
                 }
-                let may_write = |code: &Value| WRITING_CALLS.iter().any(|call| code.text.contains(call));
+                let may_write =
+                    |code: &Value| WRITING_CALLS.iter().any(|call| code.text.contains(call));
                 if rest.iter().chain([&stdin]).any(may_write) {
                     self.actions.push(Action::WriteIn(self.cwd.clone()));
                 }
                 let is_given_code = args.has_short(&['c', 'e', 'm', 'p', 'n', 'r']);
                 match operands.first() {
-                    Some(code) if code.text != "-" && code.text != "/dev/stdin" => self.refuse_if_downloaded(code),
+                    Some(code) if code.text != "-" && code.text != "/dev/stdin" => {
+                        self.refuse_if_downloaded(code)
+                    }
                     _ if is_given_code => {}
                     _ => self.refuse_if_downloaded(&stdin),
                 }
@@ -169,15 +208,26 @@ impl Shell<'_> {
         Value::default()
     }
 
-    fn wrapped(&mut self, name: &str, args: &[Value], valued: &[&str], leading: usize, stdin: Value) -> Value {
+    fn wrapped(
+        &mut self,
+        name: &str,
+        args: &[Value],
+        valued: &[&str],
+        leading: usize,
+        stdin: Value,
+    ) -> Value {
         let mut start = 0;
-        while let Some(arg) = args.get(start).filter(|arg| arg.text.starts_with('-') || arg.text.contains('=')) {
+        while let Some(arg) =
+            args.get(start).filter(|arg| arg.text.starts_with('-') || arg.text.contains('='))
+        {
             start += if valued.contains(&&*arg.text) { 2 } else { 1 };
         }
         let (own, inner) = args.split_at((start + leading).min(args.len()));
         let own = Args(own);
         let mut inner = inner.to_vec();
-        for (variable, value) in own.texts().filter(|_| name == "env").filter_map(|word| word.split_once('=')) {
+        for (variable, value) in
+            own.texts().filter(|_| name == "env").filter_map(|word| word.split_once('='))
+        {
             self.variables.insert(variable.into(), Value::known(value));
         }
         match name {
@@ -186,10 +236,15 @@ impl Shell<'_> {
                 return self.attended(attendance, |shell| shell.run(&inner, stdin));
             }
             "command" if own.has_short(&['v', 'V']) => return Value::unknown(),
-            "sudo" if inner.is_empty() && own.has_short(&['s', 'i']) => inner.push(Value::known("sh")),
+            "sudo" if inner.is_empty() && own.has_short(&['s', 'i']) => {
+                inner.push(Value::known("sh"))
+            }
             "xargs" if inner.is_empty() => return stdin,
             "xargs" => {
-                let attached = own.0.iter().find_map(|arg| arg.text.strip_prefix("-I").filter(|mark| !mark.is_empty()));
+                let attached = own
+                    .0
+                    .iter()
+                    .find_map(|arg| arg.text.strip_prefix("-I").filter(|mark| !mark.is_empty()));
                 match own.value_of(&["-I"]).or(attached) {
                     Some(mark) => {
                         for arg in inner.iter_mut().filter(|arg| arg.text.contains(mark)) {
@@ -213,9 +268,12 @@ impl Shell<'_> {
     }
 
     fn inner_shell(&mut self, args: &[Value], stdin: Value) -> Value {
-        let is_short =
-            |arg: &Value, letter| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(letter);
-        if let Some([_, code, parameters @ ..]) = args.iter().position(|arg| is_short(arg, 'c')).map(|at| &args[at..]) {
+        let is_short = |arg: &Value, letter| {
+            arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(letter)
+        };
+        if let Some([_, code, parameters @ ..]) =
+            args.iter().position(|arg| is_short(arg, 'c')).map(|at| &args[at..])
+        {
             if let Some((name, parameters)) = parameters.split_first() {
                 self.variables.insert("0".into(), name.clone());
                 self.replace_parameters(parameters);
@@ -224,7 +282,9 @@ impl Shell<'_> {
         }
         match Args(args).operands(&["-o", "-O", "-euo", "-eo"]).first() {
             Some(file)
-                if file.text != "-" && file.text != "/dev/stdin" && !args.iter().any(|arg| is_short(arg, 's')) =>
+                if file.text != "-"
+                    && file.text != "/dev/stdin"
+                    && !args.iter().any(|arg| is_short(arg, 's')) =>
             {
                 self.refuse_if_downloaded(file);
                 Value::unknown()
@@ -234,8 +294,11 @@ impl Shell<'_> {
     }
 
     fn inner_powershell(&mut self, args: &[Value], stdin: Value) -> Value {
-        let is_command = |arg: &Value| arg.text.len() > 1 && "-command".starts_with(&arg.text.to_lowercase());
-        if args.iter().any(|arg| arg.text.len() > 1 && "-encodedcommand".starts_with(&arg.text.to_lowercase())) {
+        let is_command =
+            |arg: &Value| arg.text.len() > 1 && "-command".starts_with(&arg.text.to_lowercase());
+        if args.iter().any(|arg| {
+            arg.text.len() > 1 && "-encodedcommand".starts_with(&arg.text.to_lowercase())
+        }) {
             return self.give_up();
         }
         let code = match args.iter().position(is_command) {

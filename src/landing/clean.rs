@@ -51,7 +51,8 @@ pub struct CleanCheckout<'a> {
 impl<'a> CleanCheckout<'a> {
     /// Returns the clean checkout of the repository that `worktree` belongs to.
     pub fn new(home: &'a Home, origin: &Git, worktree: &Worktree, checks: &'a Checks) -> Self {
-        let origin = if checks.is_confined { origin.clone().without_hooks() } else { origin.clone() };
+        let origin =
+            if checks.is_confined { origin.clone().without_hooks() } else { origin.clone() };
         let checkout = Checkout { origin, root: worktree::clean_checkout(worktree) };
         Self { home, checkout, checks, lock: None, notes: Vec::new() }
     }
@@ -81,9 +82,9 @@ impl<'a> CleanCheckout<'a> {
             self.confinement(),
             (!self.checks.are_parallel).then(|| CheckLock::of(self.home, &self.checkout.root)),
         )?;
-        failed
-            .iter_mut()
-            .for_each(|failed| failed.output.extend(self.notes.iter().map(|note| format!("\nnote: {note}"))));
+        failed.iter_mut().for_each(|failed| {
+            failed.output.extend(self.notes.iter().map(|note| format!("\nnote: {note}")))
+        });
         Ok(failed)
     }
 
@@ -93,7 +94,12 @@ impl<'a> CleanCheckout<'a> {
         if self.lock.is_none() {
             let path = root.with_extension("lock");
             files::create_dir(root.parent().unwrap_or(root))?;
-            self.lock = Some(files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, LOCK_WITHIN)?);
+            self.lock = Some(files::lock_as(
+                files::lock_file(&path)?,
+                &path,
+                Lock::Exclusive,
+                LOCK_WITHIN,
+            )?);
         }
         // What another set-up has left could make a check pass that would fail in a fresh clone.
         let record = root.with_extension("set-up");
@@ -139,20 +145,27 @@ impl<'a> CleanCheckout<'a> {
     }
 
     fn teardown(&self) -> Option<Teardown> {
-        self.checks.teardown.clone().map(|script| Teardown { script, cwd: self.dir(), confinement: self.confinement() })
+        self.checks.teardown.clone().map(|script| Teardown {
+            script,
+            cwd: self.dir(),
+            confinement: self.confinement(),
+        })
     }
 
-    /// Returns whether the teardown that is due can wait. It cannot if another would replace it, nor if it would come to
-    /// run outside the sandbox on files of confined work.
+    /// Returns whether the teardown that is due can wait. It cannot if another would replace it,
+    /// nor if it would come to run outside the sandbox on files of confined work.
     fn can_keep_teardown(&self) -> Result<bool> {
-        let fits =
-            |due: Teardown| due.confinement == self.confinement() && self.teardown().is_none_or(|own| own == due);
+        let fits = |due: Teardown| {
+            due.confinement == self.confinement() && self.teardown().is_none_or(|own| own == due)
+        };
         Ok(Lease::of(&self.checkout.root).teardown()?.is_none_or(fits))
     }
 
     fn confinement(&self) -> Option<Confinement> {
         let Checkout { origin, root } = &self.checkout;
-        self.checks.is_confined.then(|| Confinement { root: root.clone(), origin: Some(origin.root().into()) })
+        self.checks
+            .is_confined
+            .then(|| Confinement { root: root.clone(), origin: Some(origin.root().into()) })
     }
 
     /// Returns the sandbox for its hooks, if they are confined. The checkout must exist.
@@ -164,7 +177,8 @@ impl<'a> CleanCheckout<'a> {
         self.checkout.root.join(&self.checks.dir)
     }
 
-    /// Explains why a check may pass in a worker's checkout alone: it names the files there that no commit has.
+    /// Explains why a check may pass in a worker's checkout alone: it names the files there that no
+    /// commit has.
     pub fn difference_from(&self, root: &Path) -> Result<String> {
         let own = Checkout { origin: self.checkout.origin.clone(), root: root.into() };
         let mut extra = if own.is_sound() { own.uncommitted_or_ignored()? } else { Vec::new() };
@@ -172,7 +186,10 @@ impl<'a> CleanCheckout<'a> {
         extra.sort_by_key(|path| self.checkout.root.join(path).exists());
         Ok(match &extra[..] {
             [] => "it may depend on its directory, or on something outside it".into(),
-            _ => format!("the worker's checkout also has {}, which git ignores or no commit has", text::some(&extra)),
+            _ => format!(
+                "the worker's checkout also has {}, which git ignores or no commit has",
+                text::some(&extra)
+            ),
         })
     }
 }

@@ -1,8 +1,8 @@
 //! Brings work into the user's branch. Workers, runs and `--force` all land this way.
 //!
-//! A [`Landing`] reads the target as it is now, and combines the work with it in git's object store. It has the result
-//! checked in the [`clean`] checkout, and only then fast-forwards the target. So the target moves to a commit that has
-//! passed, or not at all.
+//! A [`Landing`] reads the target as it is now, and combines the work with it in git's object
+//! store. It has the result checked in the [`clean`] checkout, and only then fast-forwards the
+//! target. So the target moves to a commit that has passed, or not at all.
 
 pub mod clean;
 #[cfg(test)]
@@ -45,7 +45,8 @@ pub struct Landing<'a> {
     pub checks: Checks,
     /// A tree on which the checks have passed in the clean checkout already.
     pub passed: Option<TreeId>,
-    /// Given the target and the merged tree, says what becomes of the files that code keeps, such as a plan's ticks.
+    /// Given the target and the merged tree, says what becomes of the files that code keeps, such
+    /// as a plan's ticks.
     pub settle: &'a dyn Fn(&CommitId, &TreeId) -> Result<Edits>,
     pub style: MergeStyle,
 }
@@ -56,7 +57,8 @@ pub struct Landing<'a> {
 pub struct MergeStyle {
     /// It becomes one commit, with one parent.
     pub squash: bool,
-    /// The message of the commit that lands it. There is then such a commit, even where a fast-forward would do.
+    /// The message of the commit that lands it. There is then such a commit, even where a
+    /// fast-forward would do.
     pub message: Option<String>,
 }
 
@@ -76,9 +78,12 @@ pub struct Landed {
 /// Such as `2 files; main is at 9f2c41d07e`.
 impl Display for Landed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (files, branch) = (text::count(self.files.len(), "file"), self.branch.as_deref().unwrap_or("HEAD"));
+        let (files, branch) =
+            (text::count(self.files.len(), "file"), self.branch.as_deref().unwrap_or("HEAD"));
         write!(f, "{files}; {branch} is at {:.10}", self.commit)?;
-        self.dropped.iter().try_for_each(|dropped| write!(f, ", without {dropped:.10}, which you had dropped"))
+        self.dropped
+            .iter()
+            .try_for_each(|dropped| write!(f, ", without {dropped:.10}, which you had dropped"))
     }
 }
 
@@ -125,9 +130,14 @@ impl LandingLock {
     }
 }
 
-/// Waits for a landing that is moving the user's checkout, and repairs the checkout if that was killed.
+/// Waits for a landing that is moving the user's checkout, and repairs the checkout if that was
+/// killed.
 pub fn repair(home: &Home, origin: &Git) -> Result<()> {
-    if note_path(home, origin).exists() { LandingLock::acquire(home, origin).map(drop) } else { Ok(()) }
+    if note_path(home, origin).exists() {
+        LandingLock::acquire(home, origin).map(drop)
+    } else {
+        Ok(())
+    }
 }
 
 /// Returns the subject of a merge in git's own words, which hooks that judge messages know.
@@ -144,7 +154,8 @@ fn note_path(home: &Home, origin: &Git) -> PathBuf {
 }
 
 impl Landing<'_> {
-    /// Lands the work on a branch, or with `None` on a detached HEAD. `confirm` can call that off, at the last moment.
+    /// Lands the work on a branch, or with `None` on a detached HEAD. `confirm` can call that off,
+    /// at the last moment.
     pub fn land(
         &self,
         branch: Option<&str>,
@@ -162,21 +173,36 @@ impl Landing<'_> {
             let note = note_path(self.home, self.origin);
             let files = self.origin.differing(&target.commit, &commit)?;
             // A hook that runs in the user's checkout cannot be confined.
-            let target = if self.checks.is_confined { target.without_changed_hooks(&files)? } else { target };
-            if commit == target.commit || target.fast_forward(&commit, &self.worktree.branch, &note)? {
+            let target = if self.checks.is_confined {
+                target.without_changed_hooks(&files)?
+            } else {
+                target
+            };
+            if commit == target.commit
+                || target.fast_forward(&commit, &self.worktree.branch, &note)?
+            {
                 return Ok(Ok(Landed { branch: target.branch, commit, files, dropped }));
             }
         }
-        Err(Kind::Conflict.error("your branch moved each time that the checks ran", "nothing was merged; try again"))
+        Err(Kind::Conflict.error(
+            "your branch moved each time that the checks ran",
+            "nothing was merged; try again",
+        ))
     }
 
-    /// Makes the commit that has the target and the work, and has passed the checks. No branch moves. The target is its
-    /// first parent, or is under its first parents. With `is_to_land`, the user's own changes must leave room for it.
+    /// Makes the commit that has the target and the work, and has passed the checks. No branch
+    /// moves. The target is its first parent, or is under its first parents. With `is_to_land`, the
+    /// user's own changes must leave room for it.
     pub fn combine(&self, target: &Target, is_to_land: bool) -> Result<Result<Combined, Obstacle>> {
         let (git, tip, onto) = (self.origin, &self.work.tip, &target.commit);
-        let dropped = target.dropped_from(&self.work, &self.worktree.branch, self.worktree.start_branch.as_deref())?;
+        let dropped = target.dropped_from(
+            &self.work,
+            &self.worktree.branch,
+            self.worktree.start_branch.as_deref(),
+        )?;
         let is_fast_forward = dropped.is_none() && git.leads_to(tip, onto)?;
-        let Combination { tree, conflicts } = self.merge(onto, dropped.as_ref(), is_fast_forward)?;
+        let Combination { tree, conflicts } =
+            self.merge(onto, dropped.as_ref(), is_fast_forward)?;
         let conflict = |paths, failed_check| {
             Obstacle::Conflict(Conflict {
                 target: onto.clone(),
@@ -215,28 +241,44 @@ impl Landing<'_> {
         let commit = match &dropped {
             _ if self.style.squash => self.merge_commit(&mut clean, &draft, &tree, onto)?,
             _ if draft == *tip && self.has_the_message(tip)? => draft,
-            Some(dropped) => git.rebase(&Range { base: dropped.clone(), tip: tip.clone() }, onto, &tree)?,
+            Some(dropped) => {
+                git.rebase(&Range { base: dropped.clone(), tip: tip.clone() }, onto, &tree)?
+            }
             None => self.merge_commit(&mut clean, &draft, &tree, onto)?,
         };
         Ok(Ok(Combined { commit, dropped }))
     }
 
-    /// Returns whether the target has all the work, by its commits or, as after a squash, by its content.
+    /// Returns whether the target has all the work, by its commits or, as after a squash, by its
+    /// content.
     pub fn is_in(&self, target: &CommitId) -> Result<bool> {
         if self.origin.is_ancestor(&self.work.tip, target)? {
             return Ok(true);
         }
         let merged = self.merge(target, Some(&self.work.base), false)?;
-        let has_changes = self.origin.tree_of(&self.work.base)? != self.origin.tree_of(&self.work.tip)?;
-        Ok(has_changes && merged.conflicts.is_empty() && merged.tree == self.origin.tree_of(target)?)
+        let has_changes =
+            self.origin.tree_of(&self.work.base)? != self.origin.tree_of(&self.work.tip)?;
+        Ok(has_changes
+            && merged.conflicts.is_empty()
+            && merged.tree == self.origin.tree_of(target)?)
     }
 
-    /// Merges the work into `onto`. With `after`, it takes only the changes that follow that commit.
-    fn merge(&self, onto: &CommitId, after: Option<&CommitId>, is_fast_forward: bool) -> Result<Combination> {
+    /// Merges the work into `onto`. With `after`, it takes only the changes that follow that
+    /// commit.
+    fn merge(
+        &self,
+        onto: &CommitId,
+        after: Option<&CommitId>,
+        is_fast_forward: bool,
+    ) -> Result<Combination> {
         let (git, tip) = (self.origin, &self.work.tip);
         let Combination { tree, mut conflicts } = match after {
-            Some(base) => git.apply(&Range { base: base.clone(), tip: tip.clone() }, &git.tree_of(onto)?)?,
-            None if is_fast_forward => Combination { tree: git.tree_of(tip)?, conflicts: Vec::new() },
+            Some(base) => {
+                git.apply(&Range { base: base.clone(), tip: tip.clone() }, &git.tree_of(onto)?)?
+            }
+            None if is_fast_forward => {
+                Combination { tree: git.tree_of(tip)?, conflicts: Vec::new() }
+            }
             None => git.merge(onto, tip)?,
         };
         let edits = (self.settle)(onto, &tree)?;
@@ -252,11 +294,17 @@ impl Landing<'_> {
         onto: &CommitId,
         is_the_work: bool,
     ) -> Result<Option<Obstacle>> {
-        let of_work = if is_the_work { Some(failed.clone()) } else { clean.failure_of(failed, &self.work.tip)? };
+        let of_work = if is_the_work {
+            Some(failed.clone())
+        } else {
+            clean.failure_of(failed, &self.work.tip)?
+        };
         let of_target = clean.failure_of(failed, onto)?;
         // A check that fails on the base as well may be one that only the work can pass.
         let base_passes = |clean: &mut CleanCheckout<'_>| {
-            Result::Ok(*onto != self.work.base && clean.failure_of(failed, &self.work.base)?.is_none())
+            Result::Ok(
+                *onto != self.work.base && clean.failure_of(failed, &self.work.base)?.is_none(),
+            )
         };
         Ok(match (of_work, of_target) {
             (_, Some(failed)) if base_passes(clean)? => Some(Obstacle::TargetFails(failed)),
@@ -266,7 +314,10 @@ impl Landing<'_> {
 
     /// Returns whether a commit has the message that was asked for, if one was.
     fn has_the_message(&self, commit: &CommitId) -> Result<bool> {
-        self.style.message.as_ref().map_or(Ok(true), |asked| Ok(self.origin.message_of(commit)?.trim() == asked.trim()))
+        self.style
+            .message
+            .as_ref()
+            .map_or(Ok(true), |asked| Ok(self.origin.message_of(commit)?.trim() == asked.trim()))
     }
 
     /// Makes the merge commit, or the squashed one, with the user's hooks. `draft` has its tree.
@@ -282,7 +333,10 @@ impl Landing<'_> {
         let (mut message, conventional) = match &self.style {
             MergeStyle { message: Some(message), .. } => (message.clone(), None),
             MergeStyle { squash: true, .. } => (git.squashed_message(&self.work, onto)?, None),
-            _ => (merge_subject(self.worktree), Some(format!("chore: merge {}", self.worktree.branch))),
+            _ => (
+                merge_subject(self.worktree),
+                Some(format!("chore: merge {}", self.worktree.branch)),
+            ),
         };
         let merged = (!self.style.squash).then_some(tip);
         if git.programs() == RepoPrograms::Run && git.has_hook(&MERGE_HOOKS)? {
@@ -291,7 +345,9 @@ impl Landing<'_> {
             merged.map_or(Ok(()), |tip| merging.begin_merge(tip))?;
             message = match (merging.run_hooks(&MERGE_HOOKS, &message)?, conventional) {
                 (Ok(message), _) => message,
-                (Err(said), Some(other)) => merging.run_hooks(&MERGE_HOOKS, &other)?.map_err(|_| git.refusal(&said))?,
+                (Err(said), Some(other)) => {
+                    merging.run_hooks(&MERGE_HOOKS, &other)?.map_err(|_| git.refusal(&said))?
+                }
                 (Err(said), None) => return Err(git.refusal(&said)),
             };
         }

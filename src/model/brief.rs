@@ -7,13 +7,15 @@ use super::spec::Spec;
 use crate::text;
 
 const MAX_VIOLATIONS_NAMED: usize = 30;
-const WORKTREE: &str = "\nYou are in a git worktree of your own. You may commit, and need not: all that you leave here \
-    is collected, so remove your scratch files.\n";
-/// Ends each request to put work right. A run's worker can stop by its answer, and any other by asking.
-pub const OR_STOP: &str = "Put it right, then end your turn. If that cannot honestly be done, as when a check \
-    contradicts the task, weaken no check: say why, and end with the line `Status: blocked`.";
-const OR_ASK: &str = "Put it right, then end your turn. If that cannot honestly be done, as when a check contradicts \
-    the task, weaken no check: say why with `harness-ask`.";
+const WORKTREE: &str = "\nYou are in a git worktree of your own. You may commit, and need not: \
+                        all that you leave here is collected, so remove your scratch files.\n";
+/// Ends each request to put work right. A run's worker can stop by its answer, and any other by
+/// asking.
+pub const OR_STOP: &str = "Put it right, then end your turn. If that cannot honestly be done, as \
+                           when a check contradicts the task, weaken no check: say why, and end \
+                           with the line `Status: blocked`.";
+const OR_ASK: &str = "Put it right, then end your turn. If that cannot honestly be done, as when \
+                      a check contradicts the task, weaken no check: say why with `harness-ask`.";
 
 fn list(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let lines: Vec<_> = items.into_iter().map(|item| format!("- {item}\n")).collect();
@@ -27,10 +29,14 @@ fn code(text: impl AsRef<str>) -> String {
 pub fn contract(spec: &Spec, contract: &Contract) -> String {
     let replaces = if contract.version > 1 { ", which replaces the earlier ones" } else { "" };
     // A run gives a worker a worktree of its own only to throw it away.
-    let worktree = spec.workplace().filter(|_| spec.plan.is_none() || spec.worktree.is_none()).map(|_| WORKTREE);
+    let worktree = spec
+        .workplace()
+        .filter(|_| spec.plan.is_none() || spec.worktree.is_none())
+        .map(|_| WORKTREE);
     let parts = [
         format!(
-            "Your contract, version {}{replaces}. It is verified when you end your turn, and you cannot change it.\n",
+            "Your contract, version {}{replaces}. It is verified when you end your turn, and you \
+             cannot change it.\n",
             contract.version
         ),
         worktree.unwrap_or_default().into(),
@@ -63,12 +69,18 @@ pub fn verdict(found: &Verification) -> String {
 
 /// What broke the contract. Empty if nothing did.
 pub fn evidence(found: &Verification) -> String {
-    let violations =
-        found.violations.iter().map(|violation| format!("{}: {}", code(&violation.path), violation.reason));
-    let unnamed =
-        found.violations.len().checked_sub(MAX_VIOLATIONS_NAMED + 1).map(|more| format!("and {} more", more + 1));
+    let violations = found
+        .violations
+        .iter()
+        .map(|violation| format!("{}: {}", code(&violation.path), violation.reason));
+    let unnamed = found
+        .violations
+        .len()
+        .checked_sub(MAX_VIOLATIONS_NAMED + 1)
+        .map(|more| format!("and {} more", more + 1));
     let failed = found.checks.iter().filter(|check| !check.passed).map(failed_check);
-    let paths = list("Changed against the contract:", violations.take(MAX_VIOLATIONS_NAMED).chain(unnamed));
+    let paths =
+        list("Changed against the contract:", violations.take(MAX_VIOLATIONS_NAMED).chain(unnamed));
     (paths + &list("Failed checks, with their output:", failed)).trim().into()
 }
 
@@ -85,7 +97,9 @@ pub fn fix_request(spec: &Spec, round: &str, evidence: &str) -> String {
 
 /// What follows the mention of a usage limit.
 pub fn until(resets_at: Option<SystemTime>) -> String {
-    resets_at.map(|time| format!(" until {}", humantime::format_rfc3339_seconds(time))).unwrap_or_default()
+    resets_at
+        .map(|time| format!(" until {}", humantime::format_rfc3339_seconds(time)))
+        .unwrap_or_default()
 }
 
 pub fn misfit_request(reason: &str) -> String {
@@ -103,14 +117,21 @@ pub fn outcome_page(task: &str, commit: &str, found: &Verification) -> String {
     };
     let parts = [
         format!("# {task}\n\nContract version {} {}.\n", found.contract_version, verdict(found)),
-        format!("\nThe baseline is commit `{commit}`. Fix rounds used: {}.\n", found.fix_rounds_used),
+        format!(
+            "\nThe baseline is commit `{commit}`. Fix rounds used: {}.\n",
+            found.fix_rounds_used
+        ),
         list("## Dirty before the task\n", found.dirty_before.iter().map(code)),
         list(
             &format!("## Changed (+{} -{})\n", found.lines_added, found.lines_removed),
             found.changed.iter().map(code),
         ),
         list("## Checks\n", found.checks.iter().map(timed)),
-        if found.holds() { String::new() } else { format!("\n## What broke it\n\n{}\n", evidence(found)) },
+        if found.holds() {
+            String::new()
+        } else {
+            format!("\n## What broke it\n\n{}\n", evidence(found))
+        },
     ];
     text::printable(&parts.concat()).into()
 }

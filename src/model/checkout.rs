@@ -1,4 +1,5 @@
-//! The record of a worker's own worktree: what it is compared with, what was verified, and what was merged.
+//! The record of a worker's own worktree: what it is compared with, what was verified, and what was
+//! merged.
 
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,9 @@ impl Checkout {
 
     /// `None` if that task was not completed, or was by a build that recorded no tree.
     pub fn verified_by(&self, task: u32) -> Option<&Snapshot> {
-        self.verified.as_ref().filter(|verified| verified.task == task).map(|verified| &verified.snapshot)
+        self.verified
+            .as_ref()
+            .filter(|verified| verified.task == task)
+            .map(|verified| &verified.snapshot)
     }
 }

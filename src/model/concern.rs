@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-/// Something in a diff that could make checks pass for the wrong reason, or that belongs in no commit.
+/// Something in a diff that could make checks pass for the wrong reason, or that belongs in no
+/// commit.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Concern {
     pub kind: ConcernKind,
@@ -28,7 +29,8 @@ pub enum ConcernKind {
 }
 
 impl ConcernKind {
-    /// Returns whether only a person can let it be merged or pushed. For the other kinds a review is enough.
+    /// Returns whether only a person can let it be merged or pushed. For the other kinds a review
+    /// is enough.
     pub fn holds_every_merge(self) -> bool {
         matches!(self, Self::Secret | Self::LargeFile | Self::OutsideLink)
     }
@@ -46,7 +48,8 @@ mod tests {
 
     #[test]
     fn a_concern_is_one_line_whatever_its_path_holds() {
-        let concern = Concern { kind: ConcernKind::LargeFile, path: "a\nb".into(), message: "60 MB".into() };
+        let concern =
+            Concern { kind: ConcernKind::LargeFile, path: "a\nb".into(), message: "60 MB".into() };
         assert_eq!(concern.to_string(), "a b: 60 MB");
         assert_eq!(serde_json::to_value(&concern).unwrap()["kind"], "large_file");
     }

@@ -31,7 +31,8 @@ pub struct Verification {
     pub dirty_before: Vec<String>,
     pub violations: Vec<Violation>,
     pub checks: Vec<Check>,
-    /// The files in which a test was removed or skipped, or a check changed. So a worker may have made the checks pass.
+    /// The files in which a test was removed or skipped, or a check changed. So a worker may have
+    /// made the checks pass.
     #[serde(default)]
     pub touched_checks: Vec<String>,
     /// Why the work could not be examined, which counts against it.
@@ -43,7 +44,9 @@ pub struct Verification {
 
 impl Verification {
     pub fn holds(&self) -> bool {
-        self.error.is_none() && self.violations.is_empty() && self.checks.iter().all(|check| check.passed)
+        self.error.is_none()
+            && self.violations.is_empty()
+            && self.checks.iter().all(|check| check.passed)
     }
 }
 

@@ -1,7 +1,9 @@
-//! What may be recorded about a worker, as a pure function of its state, a proposed change and the time.
+//! What may be recorded about a worker, as a pure function of its state, a proposed change and the
+//! time.
 //!
-//! Callers and the supervisor both write to the journal, and this is what keeps them consistent.
-//! A change that comes too late, such as a turn's end after `stop`, yields no events: the first record wins.
+//! Callers and the supervisor both write to the journal, and this is what keeps them consistent. A
+//! change that comes too late, such as a turn's end after `stop`, yields no events: the first
+//! record wins.
 
 use std::time::{Duration, SystemTime};
 
@@ -142,11 +144,16 @@ impl Step<'_> {
         let live = self.state.live().cloned();
         let mirror = self.state.mirror.clone();
         match change {
-            Change::Read { task } => self.emit_if(self.state.unread.contains(&task), Event::Read { task }),
+            Change::Read { task } => {
+                self.emit_if(self.state.unread.contains(&task), Event::Read { task })
+            }
             Change::Merged(merge) => self.emit(Event::Merged(merge)),
             Change::Entrust { host, checks } => self.emit(Event::Entrusted { host, checks }),
             Change::Reach { trouble } => {
-                self.emit_if(mirror.is_some_and(|mirror| mirror.out_of_reach != trouble), Event::Reach { trouble });
+                self.emit_if(
+                    mirror.is_some_and(|mirror| mirror.out_of_reach != trouble),
+                    Event::Reach { trouble },
+                );
             }
             Change::GoneFromHost { failure } => {
                 if mirror.is_some_and(|mirror| !mirror.is_gone) {
@@ -159,13 +166,16 @@ impl Step<'_> {
             Change::Probe { .. } if mirror.is_some() => {}
             _ if mirror.is_some() => return Err(Refusal::Mirror),
 
-            Change::Dispatch { prompt, max_time, request } => self.dispatch(prompt, max_time, request)?,
+            Change::Dispatch { prompt, max_time, request } => {
+                self.dispatch(prompt, max_time, request)?
+            }
             Change::Stop if self.down_reason() == Some(DownReason::Closed) => {}
             Change::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
             Change::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
             Change::Close => self.come_to(DownReason::Closed),
             Change::SetContract { contract, by, reason } => {
-                if contract.version != self.state.contract.as_ref().map_or(0, |old| old.version) + 1 {
+                if contract.version != self.state.contract.as_ref().map_or(0, |old| old.version) + 1
+                {
                     return Err(Refusal::ContractChanged);
                 }
                 self.emit(Event::Contract { contract, by, reason });
@@ -178,16 +188,27 @@ impl Step<'_> {
             Change::Probe { supervisor_alive } => self.probe(supervisor_alive),
 
             Change::Claim { run, .. } if !self.awaits_claim(run) => return Err(Refusal::RunTaken),
-            Change::Claim { supervisor_pid, pane, .. } => self.emit(Event::Supervised { supervisor_pid, pane }),
+            Change::Claim { supervisor_pid, pane, .. } => {
+                self.emit(Event::Supervised { supervisor_pid, pane })
+            }
             Change::HarnessProcess { pid } => {
-                self.emit_if(live.is_some_and(|live| live.pid != pid), Event::HarnessProcess { pid });
+                self.emit_if(
+                    live.is_some_and(|live| live.pid != pid),
+                    Event::HarnessProcess { pid },
+                );
             }
             Change::Ready => self.emit_if(live.is_some_and(|live| !live.ready), Event::Ready),
             Change::Conversation { id } => {
-                self.emit_if(self.state.conversation.as_ref() != Some(&id), Event::Conversation { id });
+                self.emit_if(
+                    self.state.conversation.as_ref() != Some(&id),
+                    Event::Conversation { id },
+                );
             }
             Change::Accepted { task } => {
-                self.emit_if(self.current(task).is_some_and(|open| open.accepted.is_none()), Event::Accepted { task });
+                self.emit_if(
+                    self.current(task).is_some_and(|open| open.accepted.is_none()),
+                    Event::Accepted { task },
+                );
             }
             Change::Activity { task, activity } => {
                 let differs = self.current(task).is_some_and(|open| open.activity != activity);
@@ -200,19 +221,29 @@ impl Step<'_> {
             Change::Limit { task, attention } => {
                 self.emit_if(self.current(task).is_some(), Event::Limited { task, attention });
             }
-            Change::Used { task, usage } => self.emit_if(self.current(task).is_some(), Event::Used { task, usage }),
+            Change::Used { task, usage } => {
+                self.emit_if(self.current(task).is_some(), Event::Used { task, usage })
+            }
             Change::SetUp => self.emit(Event::SetUp),
-            Change::Finish { task, .. } | Change::Deadline { task, .. } if self.current(task).is_none() => {}
+            Change::Finish { task, .. } | Change::Deadline { task, .. }
+                if self.current(task).is_none() => {}
             Change::Finish { ending, .. } => self.end_current(*ending),
             Change::Deadline { stops: true, .. } => {
                 self.end_current(Outcome::TimedOut.into());
                 self.shut_down(Outcome::Stopped.into(), DownReason::Stopped);
             }
             Change::Deadline { task, stops: false } => {
-                self.emit_if(self.current(task).is_some_and(|open| !open.overdue), Event::Overdue { task });
+                self.emit_if(
+                    self.current(task).is_some_and(|open| !open.overdue),
+                    Event::Overdue { task },
+                );
             }
-            Change::Park if live.is_some() && self.state.open.is_empty() => self.come_to(DownReason::Parked),
-            Change::HarnessGone { failure } if live.is_some() => self.shut_down(failure.into(), DownReason::Exited),
+            Change::Park if live.is_some() && self.state.open.is_empty() => {
+                self.come_to(DownReason::Parked)
+            }
+            Change::HarnessGone { failure } if live.is_some() => {
+                self.shut_down(failure.into(), DownReason::Exited)
+            }
             Change::Park | Change::HarnessGone { .. } => {}
             Change::Release => {
                 if let Process::WindingDown { then, .. } = self.state.process {
@@ -223,7 +254,12 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn dispatch(&mut self, prompt: Text, max_time: Duration, request: Option<Uuid>) -> Result<(), Refusal> {
+    fn dispatch(
+        &mut self,
+        prompt: Text,
+        max_time: Duration,
+        request: Option<Uuid>,
+    ) -> Result<(), Refusal> {
         match self.state.process {
             _ if self.down_reason() == Some(DownReason::Closed) => return Err(Refusal::Closed),
             _ if self.state.open.iter().any(|task| task.overdue) => return Err(Refusal::Overdue),
@@ -239,13 +275,18 @@ impl Step<'_> {
     fn probe(&mut self, supervisor_alive: bool) {
         match self.state.process {
             Process::Starting { until } if self.now >= until => {
-                self.shut_down(FailureKind::Launch.because("its supervisor never started").into(), DownReason::Exited);
+                self.shut_down(
+                    FailureKind::Launch.because("its supervisor never started").into(),
+                    DownReason::Exited,
+                );
             }
             Process::Live(_) if !supervisor_alive => {
                 self.end_all(&FailureKind::Crash.because("its supervisor went away").into());
                 self.emit(Event::Down { rest: DownReason::Exited });
             }
-            Process::WindingDown { then, .. } if !supervisor_alive => self.emit(Event::Down { rest: then }),
+            Process::WindingDown { then, .. } if !supervisor_alive => {
+                self.emit(Event::Down { rest: then })
+            }
             _ => {}
         }
     }
@@ -257,7 +298,8 @@ impl Step<'_> {
 
     fn come_to(&mut self, rest: DownReason) {
         let supervised = self.state.supervisor_pid().is_some();
-        let event = if supervised { Event::WindingDown { then: rest } } else { Event::Down { rest } };
+        let event =
+            if supervised { Event::WindingDown { then: rest } } else { Event::Down { rest } };
         self.emit_if(self.down_reason() != Some(rest), event);
     }
 

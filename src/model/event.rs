@@ -115,8 +115,8 @@ impl Event {
         )
     }
 
-    /// Whether losing this to a power cut would matter. The others describe a run, which the cut ends anyway,
-    /// or are receipts, whose loss only repeats a result.
+    /// Whether losing this to a power cut would matter. The others describe a run, which the cut
+    /// ends anyway, or are receipts, whose loss only repeats a result.
     pub fn must_survive(&self) -> bool {
         match self {
             Self::Queued { .. }

@@ -30,12 +30,22 @@ impl Name {
 
     /// As a command takes it from anywhere.
     pub fn for_commands(&self, session: &Self) -> String {
-        if *session == Self::default_session() { self.to_string() } else { format!("{session}/{self}") }
+        if *session == Self::default_session() {
+            self.to_string()
+        } else {
+            format!("{session}/{self}")
+        }
     }
 
     /// A session's name, made from a harness and its id for a conversation.
     pub fn of_conversation(harness: &str, id: &str) -> Self {
-        Self(format!("{harness}-{id}").chars().map(|c| if is_allowed(c) { c } else { '_' }).take(MAX_LEN).collect())
+        Self(
+            format!("{harness}-{id}")
+                .chars()
+                .map(|c| if is_allowed(c) { c } else { '_' })
+                .take(MAX_LEN)
+                .collect(),
+        )
     }
 }
 
@@ -49,7 +59,10 @@ impl TryFrom<String> for Name {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        if (1..=MAX_LEN).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed) {
+        if (1..=MAX_LEN).contains(&text.len())
+            && !text.starts_with('-')
+            && text.chars().all(is_allowed)
+        {
             return Ok(Self(text));
         }
         Err(Kind::Usage.error(
@@ -111,9 +124,10 @@ impl Target {
     /// For a command that acts on a whole worker, which a task's id would misdescribe.
     pub fn whole_worker(&self) -> Result<&Self> {
         match self.task {
-            Some(_) => {
-                Err(Kind::Usage.error("that is a task's id, and this takes a worker", format!("use {}", self.worker)))
-            }
+            Some(_) => Err(Kind::Usage.error(
+                "that is a task's id, and this takes a worker",
+                format!("use {}", self.worker),
+            )),
             None => Ok(self),
         }
     }
@@ -131,7 +145,10 @@ impl FromStr for Target {
             return Ok(Self { session, worker: rest.parse()?, task: None });
         };
         let task = number.parse().ok().filter(|number| *number > 0).ok_or_else(|| {
-            Kind::Usage.error(format!("{text:?} is not a task id"), "a task id is NAME.N, counted from 1: reviewer.2")
+            Kind::Usage.error(
+                format!("{text:?} is not a task id"),
+                "a task id is NAME.N, counted from 1: reviewer.2",
+            )
         })?;
         Ok(Self { session, worker: worker.parse()?, task: Some(task) })
     }
@@ -148,7 +165,11 @@ pub struct TaskKey {
 
 impl TaskKey {
     pub fn target(&self) -> Target {
-        Target { session: Some(self.session.clone()), worker: self.worker.clone(), task: Some(self.number) }
+        Target {
+            session: Some(self.session.clone()),
+            worker: self.worker.clone(),
+            task: Some(self.number),
+        }
     }
 }
 
@@ -178,7 +199,11 @@ mod tests {
         let target: Target = "Team/Reviewer.12".parse().unwrap();
         assert_eq!(
             target,
-            Target { session: "team".parse().ok(), worker: "reviewer".parse().unwrap(), task: Some(12) }
+            Target {
+                session: "team".parse().ok(),
+                worker: "reviewer".parse().unwrap(),
+                task: Some(12)
+            }
         );
         for bad in ["a.0", "a.", "a.b", "a/b/c", "/a"] {
             assert!(bad.parse::<Target>().is_err(), "{bad}");

@@ -1,6 +1,8 @@
-//! A worker that runs on a host has a mirror here: a worker's directory whose journal follows the one over there.
+//! A worker that runs on a host has a mirror here: a worker's directory whose journal follows the
+//! one over there.
 //!
-//! The host decides how tasks go. What has been read and merged is known only here, so a lost connection repeats neither.
+//! The host decides how tasks go. What has been read and merged is known only here, so a lost
+//! connection repeats neither.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -36,7 +38,8 @@ pub struct Mirrored {
     pub offset: u64,
     /// The worker's directory on the host.
     pub cwd: Option<PathBuf>,
-    /// The checks that were given here. `merge` runs checks on this machine, so the host can add none.
+    /// The checks that were given here. `merge` runs checks on this machine, so the host can add
+    /// none.
     pub own_checks: Vec<String>,
     /// Why the state may be out of date, if it may.
     pub out_of_reach: Option<String>,
@@ -55,10 +58,12 @@ impl TryFrom<String> for Host {
 
     fn try_from(text: String) -> Result<Self> {
         let is_allowed = |c: char| c.is_alphanumeric() || "-_.@:/[]%+=,".contains(c);
-        if (1..=255).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed) {
+        if (1..=255).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed)
+        {
             return Ok(Self(text));
         }
-        let remedy = "give a destination such as user@box, or a name from the settings; options go in ssh's own config";
+        let remedy = "give a destination such as user@box, or a name from the settings; options \
+                      go in ssh's own config";
         Err(Kind::Usage.error(format!("{text:?} is not a host"), remedy))
     }
 }
@@ -78,9 +83,11 @@ impl Display for Host {
 }
 
 impl Spec {
-    /// The name of a mirror's worker on its host. It has a session to itself there, so no other can have taken it.
+    /// The name of a mirror's worker on its host. It has a session to itself there, so no other can
+    /// have taken it.
     pub fn target_on_host(&self) -> Target {
-        let session = Name::of_conversation("guest", &format!("{:.12}", self.uid.simple().to_string()));
+        let session =
+            Name::of_conversation("guest", &format!("{:.12}", self.uid.simple().to_string()));
         Target { session: Some(session), ..self.target() }
     }
 }
@@ -91,7 +98,11 @@ fn has_only_ids(events: &[Event], state: &State) -> bool {
         Event::Ended { ending, .. } => ending.verification.as_ref()?.snapshot.as_ref(),
         _ => None,
     });
-    let verified = state.checkout.iter().flat_map(|checkout| &checkout.verified).map(|verified| &verified.snapshot);
+    let verified = state
+        .checkout
+        .iter()
+        .flat_map(|checkout| &checkout.verified)
+        .map(|verified| &verified.snapshot);
     let base = state.checkout.iter().map(|checkout| &*checkout.base);
     of_events.chain(verified).flat_map(|snapshot| snapshot.ids()).chain(base).all(is_object_id)
 }
@@ -120,10 +131,18 @@ impl State {
         !matches!(self.process, Process::Down { .. })
     }
 
-    /// Takes on one line of the host's journal, which ends at `offset`, and returns the events to record.
-    /// `None` if it cannot follow from this state, which then stays as it is.
-    pub fn follow(&mut self, mut events: Vec<Event>, mut theirs: State, offset: u64) -> Option<Vec<Event>> {
-        let most_tasks = self.tasks.checked_add(u32::try_from(events.len()).ok()?).filter(|most| *most < u32::MAX)?;
+    /// Takes on one line of the host's journal, which ends at `offset`, and returns the events to
+    /// record. `None` if it cannot follow from this state, which then stays as it is.
+    pub fn follow(
+        &mut self,
+        mut events: Vec<Event>,
+        mut theirs: State,
+        offset: u64,
+    ) -> Option<Vec<Event>> {
+        let most_tasks = self
+            .tasks
+            .checked_add(u32::try_from(events.len()).ok()?)
+            .filter(|most| *most < u32::MAX)?;
         let first_open = (theirs.tasks.checked_add(1)?).checked_sub(theirs.open.len() as u32)?;
         let is_sound = (self.tasks..=most_tasks).contains(&theirs.tasks)
             && theirs.open.len() <= MAX_OPEN_TASKS
@@ -170,7 +189,11 @@ mod tests {
     }
 
     fn dispatch() -> Change {
-        Change::Dispatch { prompt: Text::Inline("p".into()), max_time: Duration::from_secs(9), request: None }
+        Change::Dispatch {
+            prompt: Text::Inline("p".into()),
+            max_time: Duration::from_secs(9),
+            request: None,
+        }
     }
 
     #[test]
@@ -207,9 +230,18 @@ mod tests {
     #[test]
     fn a_host_can_have_no_command_run_here_and_no_option_given_to_git() {
         let mut ours = State::default();
-        line(&mut ours, Change::Entrust { host: "box".parse().unwrap(), checks: vec!["ours".into()] });
+        line(
+            &mut ours,
+            Change::Entrust { host: "box".parse().unwrap(), checks: vec!["ours".into()] },
+        );
         let checks = vec!["theirs".into(), "ours".into()];
-        let contract = Contract { version: 1, allow: Vec::new(), checks, fix_rounds: 0, check_timeout: Duration::MAX };
+        let contract = Contract {
+            version: 1,
+            allow: Vec::new(),
+            checks,
+            fix_rounds: 0,
+            check_timeout: Duration::MAX,
+        };
         ours.follow(Vec::new(), State { contract: Some(contract), ..State::default() }, 1).unwrap();
         assert_eq!(ours.contract.as_ref().unwrap().checks, ["ours"]);
 
@@ -226,7 +258,10 @@ mod tests {
         let mut ours = State::default();
         line(&mut ours, dispatch());
         line(&mut ours, Change::Entrust { host: "box".parse().unwrap(), checks: Vec::new() });
-        assert_eq!(decide(&mut ours, Change::Probe { supervisor_alive: false }, SystemTime::now()), Ok(Vec::new()));
+        assert_eq!(
+            decide(&mut ours, Change::Probe { supervisor_alive: false }, SystemTime::now()),
+            Ok(Vec::new())
+        );
         assert_eq!(decide(&mut ours, Change::Stop, SystemTime::now()), Err(Refusal::Mirror));
     }
 

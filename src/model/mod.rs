@@ -1,5 +1,5 @@
-//! The pure core. [`lifecycle`] has a task's rules, and [`decide`] what a worker's journal may record. Nothing here
-//! does I/O.
+//! The pure core. [`lifecycle`] has a task's rules, and [`decide`] what a worker's journal may
+//! record. Nothing here does I/O.
 
 pub mod brief;
 pub mod checkout;
@@ -30,7 +30,8 @@ pub use concern::{Concern, ConcernKind};
 
 /// The format of a worker's spec and journal.
 pub const FORMAT: u32 = 1;
-/// Of a mirror's spec alone. A build that knows no hosts would take the host's processes for this machine's.
+/// Of a mirror's spec alone. A build that knows no hosts would take the host's processes for this
+/// machine's.
 pub const MIRROR_FORMAT: u32 = 2;
 /// The format of a run's spec and journal.
 pub const RUN_FORMAT: u32 = 3;

@@ -45,7 +45,8 @@ choices! {
         ReadOnly = "read-only",
         /// Codex's workspace sandbox
         Workspace = "workspace",
-        /// No approval prompts; the kernel keeps its writes to its checkout, temp directories and caches
+        /// No approval prompts; the kernel keeps its writes to its checkout, temp directories and
+        /// caches
         Confined = "confined",
         /// No approval prompts, and your own privileges
         Full = "full",
@@ -53,7 +54,8 @@ choices! {
 }
 
 impl Access {
-    /// Whether the harness itself holds nothing back: it has all its tools, and no sandbox of its own.
+    /// Whether the harness itself holds nothing back: it has all its tools, and no sandbox of its
+    /// own.
     pub fn has_every_tool(self) -> bool {
         self >= Self::Confined
     }

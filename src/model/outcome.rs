@@ -75,7 +75,9 @@ impl Failure {
         match http_status {
             Some(401 | 403) => FailureKind::Auth.because(message),
             Some(429) => FailureKind::RateLimit.because(message),
-            None | Some(408 | 500..) => Self { is_outage: true, ..FailureKind::Api.because(message) },
+            None | Some(408 | 500..) => {
+                Self { is_outage: true, ..FailureKind::Api.because(message) }
+            }
             Some(_) => FailureKind::Api.because(message),
         }
     }
@@ -122,7 +124,8 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     pub cache_read_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
-    /// What the conversation held after the last request. It is a level, so adding keeps the later one.
+    /// What the conversation held after the last request. It is a level, so adding keeps the later
+    /// one.
     pub context_tokens: Option<u64>,
     pub context_window: Option<u64>,
 }
@@ -149,7 +152,8 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = sum(self.input_tokens, other.input_tokens, u64::saturating_add);
         self.output_tokens = sum(self.output_tokens, other.output_tokens, u64::saturating_add);
-        self.cache_read_tokens = sum(self.cache_read_tokens, other.cache_read_tokens, u64::saturating_add);
+        self.cache_read_tokens =
+            sum(self.cache_read_tokens, other.cache_read_tokens, u64::saturating_add);
         self.cost_usd = sum(self.cost_usd, other.cost_usd, |a, b| a + b);
         self.context_tokens = other.context_tokens.or(self.context_tokens);
         self.context_window = other.context_window.or(self.context_window);
@@ -165,7 +169,8 @@ impl std::ops::Add for Usage {
     }
 }
 
-/// A prompt or an answer. A short one is made durable by the journal's own sync; a long one has a synced file.
+/// A prompt or an answer. A short one is made durable by the journal's own sync; a long one has a
+/// synced file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Text {
@@ -210,7 +215,8 @@ impl From<Outcome> for Ending {
 
 impl From<Failure> for Ending {
     fn from(failure: Failure) -> Self {
-        let outcome = if failure.kind == FailureKind::Crash { Outcome::Crashed } else { Outcome::Failed };
+        let outcome =
+            if failure.kind == FailureKind::Crash { Outcome::Crashed } else { Outcome::Failed };
         Self { error: Some(failure), ..outcome.into() }
     }
 }

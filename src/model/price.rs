@@ -36,5 +36,7 @@ impl Price {
 fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     Some(f64::deserialize(deserializer)?)
         .filter(|price| price.is_finite() && *price >= 0.0)
-        .ok_or_else(|| D::Error::custom("this is no price; give the dollars that a million tokens cost"))
+        .ok_or_else(|| {
+            D::Error::custom("this is no price; give the dollars that a million tokens cost")
+        })
 }

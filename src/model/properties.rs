@@ -34,7 +34,10 @@ fn history() -> impl Strategy<Value = Vec<(Change, u64)>> {
 }
 
 /// Calls `check` with the state before, the events and the state after each accepted input.
-fn play(history: Vec<(Change, u64)>, mut check: impl FnMut(&State, &[Event], &State)) -> (State, SystemTime) {
+fn play(
+    history: Vec<(Change, u64)>,
+    mut check: impl FnMut(&State, &[Event], &State),
+) -> (State, SystemTime) {
     let mut state = State::default();
     let mut now = SystemTime::UNIX_EPOCH;
     for (change, seconds) in history {

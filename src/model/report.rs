@@ -47,7 +47,12 @@ pub struct TaskReport {
 }
 
 impl TaskReport {
-    pub fn open(spec: &Spec, number: u32, attention: Option<Attention>, artifacts: PathBuf) -> Self {
+    pub fn open(
+        spec: &Spec,
+        number: u32,
+        attention: Option<Attention>,
+        artifacts: PathBuf,
+    ) -> Self {
         Self {
             task: spec.task_id(number),
             uid: spec.task_uid(number),
@@ -75,13 +80,26 @@ impl TaskReport {
     pub fn key(&self) -> TaskKey {
         let (uid, number) = self.uid.rsplit_once('-').unwrap_or_default();
         let uid = uid.parse().unwrap_or_default();
-        TaskKey { session: self.session.clone(), worker: self.worker.clone(), uid, number: number.parse().unwrap_or(0) }
+        TaskKey {
+            session: self.session.clone(),
+            worker: self.worker.clone(),
+            uid,
+            number: number.parse().unwrap_or(0),
+        }
     }
 
-    pub fn ended(mut self, spec: &Spec, ending: Ending, answer: Option<String>, duration_ms: Option<u64>) -> Self {
+    pub fn ended(
+        mut self,
+        spec: &Spec,
+        ending: Ending,
+        answer: Option<String>,
+        duration_ms: Option<u64>,
+    ) -> Self {
         self.hint = way_to_go_on(spec, &ending, Duration::from_millis(duration_ms.unwrap_or(0)));
         match ending.fit {
-            Some(Fit::Fits) => self.data = answer.as_deref().and_then(|answer| schema::data_in(answer).ok()),
+            Some(Fit::Fits) => {
+                self.data = answer.as_deref().and_then(|answer| schema::data_in(answer).ok())
+            }
             Some(Fit::Misfit(reason)) => self.misfit = Some(reason),
             None => {}
         }
@@ -108,10 +126,12 @@ fn way_to_go_on(spec: &Spec, ending: &Ending, took: Duration) -> Option<String> 
             let minutes = (took.max(spec.limits.max_time).as_secs() * 2).div_ceil(60);
             format!(" --max-time {minutes}m")
         }
-        (_, Some(FailureKind::Budget)) => spec.limits.max_budget_usd.map_or_else(String::new, |budget| {
-            let cents = (budget.max(ending.usage.cost_usd.unwrap_or(0.0)) * 200.0).ceil();
-            format!(" --max-budget-usd {:.2}", cents / 100.0)
-        }),
+        (_, Some(FailureKind::Budget)) => {
+            spec.limits.max_budget_usd.map_or_else(String::new, |budget| {
+                let cents = (budget.max(ending.usage.cost_usd.unwrap_or(0.0)) * 200.0).ceil();
+                format!(" --max-budget-usd {:.2}", cents / 100.0)
+            })
+        }
         _ => return None,
     };
     Some(format!("multi-harness send {}{more} continue", spec.name.for_commands(&spec.session)))
@@ -161,7 +181,11 @@ impl WorkerReport {
             session: spec.session.clone(),
             harness: spec.harness.clone(),
             backend: spec.backend,
-            cwd: state.mirror.as_ref().and_then(|mirror| mirror.cwd.clone()).unwrap_or_else(|| spec.cwd.clone()),
+            cwd: state
+                .mirror
+                .as_ref()
+                .and_then(|mirror| mirror.cwd.clone())
+                .unwrap_or_else(|| spec.cwd.clone()),
             state: state.status(),
             task: spec.task_id(current.map_or(state.tasks, |task| task.number)),
             queued: state.open.len().saturating_sub(1),
@@ -172,7 +196,9 @@ impl WorkerReport {
             outcome: state.last_outcome.filter(|_| current.is_none()),
             attention: current.and_then(|task| task.attention()),
             activity: current.and_then(|task| task.activity.clone()),
-            elapsed_ms: current.and_then(|task| task.elapsed(now)).map(|elapsed| elapsed.as_millis() as u64),
+            elapsed_ms: current
+                .and_then(|task| task.elapsed(now))
+                .map(|elapsed| elapsed.as_millis() as u64),
             unread: state.unread_tasks().map(|number| spec.task_id(number)).collect(),
             usage: state.usage_so_far(),
             model: spec.model.clone(),
@@ -194,7 +220,9 @@ impl WorkerReport {
         };
         let words = [
             self.outcome.map(|outcome| outcome.to_string()),
-            self.attention.as_ref().map(|held| format!("{}{}", held.kind, brief::until(held.resets_at))),
+            self.attention
+                .as_ref()
+                .map(|held| format!("{}{}", held.kind, brief::until(held.resets_at))),
             self.activity.clone(),
             self.usage.context_warning(),
             (self.queued > 0).then(|| format!("{} queued", self.queued)),

@@ -29,7 +29,9 @@ impl FromStr for RunMark {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(worker, run): (&str, &str)| Some(Self { worker: worker.parse().ok()?, run: run.parse().ok()? });
+        let parse = |(worker, run): (&str, &str)| {
+            Some(Self { worker: worker.parse().ok()?, run: run.parse().ok()? })
+        };
         text.split_once(':').and_then(parse).ok_or("not a run's mark")
     }
 }

@@ -64,7 +64,8 @@ impl Schema {
     /// For the worker.
     pub fn brief(&self) -> String {
         format!(
-            "Your final message must be JSON that fits this JSON Schema, alone or in its last fenced block:\n{}",
+            "Your final message must be JSON that fits this JSON Schema, alone or in its last \
+             fenced block:\n{}",
             self.0
         )
     }
@@ -114,7 +115,8 @@ mod tests {
     use super::*;
 
     fn judge(answer: &str) -> Fit {
-        let schema = json!({"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}});
+        let schema =
+            json!({"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}});
         Schema::new(schema).unwrap().judge(answer)
     }
 
@@ -133,10 +135,16 @@ mod tests {
 
     #[test]
     fn a_misfit_says_where_and_why() {
-        assert_eq!(judge("{\"n\": \"1\"}"), Fit::Misfit("at /n: want integer, but got string".into()));
+        assert_eq!(
+            judge("{\"n\": \"1\"}"),
+            Fit::Misfit("at /n: want integer, but got string".into())
+        );
         assert_eq!(judge("{}"), Fit::Misfit("missing properties 'n'".into()));
         for prose in ["", "It is {\"n\": 1}.", "```json\n{\"n\": 1}\n```\n```sh\nls\n```"] {
-            assert!(matches!(judge(prose), Fit::Misfit(why) if why.starts_with("the answer is not JSON")), "{prose}");
+            assert!(
+                matches!(judge(prose), Fit::Misfit(why) if why.starts_with("the answer is not JSON")),
+                "{prose}"
+            );
         }
     }
 

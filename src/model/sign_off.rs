@@ -1,4 +1,5 @@
-//! Reads the lines with which a run's worker ends its answer: `Subject:`, `For the person:`, `Keep:` and `Status:`.
+//! Reads the lines with which a run's worker ends its answer: `Subject:`, `For the person:`,
+//! `Keep:` and `Status:`.
 
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +42,10 @@ impl Status {
             "done" | "complete" | "completed" | "finished" | "success" | "ok" => Some(Self::Done),
             "partial" | "partially" | "partly" | "incomplete" => Some(Self::Partial),
             "blocked" | "failed" => Some(Self::Blocked),
-            _ => ["not done", "not complete"].iter().any(|words| value.contains(words)).then_some(Self::Blocked),
+            _ => ["not done", "not complete"]
+                .iter()
+                .any(|words| value.contains(words))
+                .then_some(Self::Blocked),
         }
     }
 }
@@ -72,13 +76,17 @@ fn entry(line: &str) -> Option<(Key, &str)> {
     };
     let value = value.trim_matches([' ', '\t', '*']).trim_start_matches("__").trim();
     // A backtick that has no partner closes one before the key.
-    Some((key, if value.matches('`').count() % 2 == 1 { value.trim_matches(['`', ' ']) } else { value }))
+    Some((
+        key,
+        if value.matches('`').count() % 2 == 1 { value.trim_matches(['`', ' ']) } else { value },
+    ))
 }
 
 /// Splits an answer into lines. A status that follows its last sentence gets one of its own.
 fn lines_of(answer: &str) -> Vec<&str> {
     let mut lines = Vec::from_iter(answer.trim_end().lines());
-    if let Some((prose, last)) = lines.last().and_then(|last| Some(last.split_at(last.rfind(". ")? + 1)))
+    if let Some((prose, last)) =
+        lines.last().and_then(|last| Some(last.split_at(last.rfind(". ")? + 1)))
         && !unmarked(prose).is_empty()
         && matches!(entry(last), Some((Key::Status, _)))
     {
@@ -91,10 +99,14 @@ fn lines_of(answer: &str) -> Vec<&str> {
 /// Takes the value of a key that stands alone from the lines after it: a list, or else one line.
 fn values_under<'a>(lines: &[&'a str]) -> (Vec<&'a str>, usize) {
     let blank = lines.iter().take_while(|line| line.trim().is_empty()).count();
-    let is_value = |line: &str| !unmarked(line).is_empty() && !line.contains("```") && entry(line).is_none();
-    let is_item = |line: &str| line.trim_start().starts_with(|c: char| "-*+•".contains(c) || c.is_ascii_digit());
+    let is_value =
+        |line: &str| !unmarked(line).is_empty() && !line.contains("```") && entry(line).is_none();
+    let is_item = |line: &str| {
+        line.trim_start().starts_with(|c: char| "-*+•".contains(c) || c.is_ascii_digit())
+    };
     let counts = |(at, line): &(usize, &&str)| is_value(line) && (*at == 0 || is_item(line));
-    let values = lines[blank..].iter().enumerate().take_while(counts).map(|(_, line)| unmarked(line));
+    let values =
+        lines[blank..].iter().enumerate().take_while(counts).map(|(_, line)| unmarked(line));
     let values = Vec::from_iter(values);
     let taken = if values.is_empty() { 0 } else { blank + values.len() };
     (values, taken)
@@ -112,7 +124,8 @@ impl SignOff {
                 words.push(*line);
                 continue;
             };
-            let (values, taken) = if value.is_empty() { values_under(after) } else { (vec![value], 0) };
+            let (values, taken) =
+                if value.is_empty() { values_under(after) } else { (vec![value], 0) };
             let first = values.first().copied().unwrap_or_default();
             match (key, Status::of(first)) {
                 (Key::Subject, _) => found.subject = text::subject(first),
@@ -120,7 +133,9 @@ impl SignOff {
                 (Key::ForPerson, _) => values.iter().for_each(|value| found.leave_to_person(value)),
                 (Key::Status, Some(Status::Done)) => found.status = Some(Status::Done),
                 // A closing status that is not plainly "done" is not taken for it.
-                (Key::Status, status) if status.is_some() || after.is_empty() && !value.is_empty() => {
+                (Key::Status, status)
+                    if status.is_some() || after.is_empty() && !value.is_empty() =>
+                {
                     found.status = status.or(Some(Status::Blocked));
                     // Its reason may be on this very line.
                     words.extend(values.iter().filter(|value| value.contains(' ')));
@@ -134,7 +149,8 @@ impl SignOff {
         }
         // What is left of a fence or a rule around those lines.
         while let [.., last] = words[..] {
-            let closes_a_block = |fence: &&str| !fence.trim().is_empty() && !fence.starts_with("```");
+            let closes_a_block =
+                |fence: &&str| !fence.trim().is_empty() && !fence.starts_with("```");
             match words[..] {
                 _ if last.trim().trim_matches('-').is_empty() => words.truncate(words.len() - 1),
                 [.., before, "```"] if !closes_a_block(&before) => words.truncate(words.len() - 2),
@@ -150,8 +166,11 @@ impl SignOff {
     fn leave_to_person(&mut self, line: &str) {
         let line = text::line(line, MAX_DESCRIPTION);
         // Such as "None", "Nothing needed" or "No further action is required".
-        let filler = "none nothing n a no further action actions else is are needed required necessary to do here";
-        let is_filler = |word: &str| word.is_empty() || filler.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+        let filler = "none nothing n a no further action actions else is are needed required \
+                      necessary to do here";
+        let is_filler = |word: &str| {
+            word.is_empty() || filler.split(' ').any(|own| own.eq_ignore_ascii_case(word))
+        };
         let is_nothing = line.split(|c: char| !c.is_alphanumeric()).all(is_filler);
         if !is_nothing && !self.for_person.contains(&line) && self.for_person.len() < MAX_LINES {
             self.for_person.push(line);
@@ -178,8 +197,10 @@ impl SignOff {
 
     /// Returns why it has not finished, if it says so.
     pub fn reason(&self) -> Option<String> {
-        let reason = [&self.last_words].into_iter().chain(&self.for_person).find(|words| !words.is_empty());
-        self.is_unfinished().then(|| reason.cloned().unwrap_or("It has not finished, and gives no reason.".into()))
+        let reason =
+            [&self.last_words].into_iter().chain(&self.for_person).find(|words| !words.is_empty());
+        self.is_unfinished()
+            .then(|| reason.cloned().unwrap_or("It has not finished, and gives no reason.".into()))
     }
 }
 
@@ -193,11 +214,14 @@ mod tests {
             "Subject: Add `a`\nFor the person: Try it\nStatus: done",
             "**Subject:** Add `a`\r\n**For the person**: Try it\r\n**STATUS: Done.**",
             "---\n- subject: Add `a`\n* For the Person: Try it\n1. `Status: done`",
-            "```text\nSubject: Add `a`\nFor the person:\n- Try it\nFor the person: none\nStatus: ✅ completed\n```",
-            "## Subject\nAdd `a`\n\n**For the person:**\n\n- Try it\n- Nothing else needed.\n\n## Status\n\nDone",
+            "```text\nSubject: Add `a`\nFor the person:\n- Try it\nFor the person: none\nStatus: \
+             ✅ completed\n```",
+            "## Subject\nAdd `a`\n\n**For the person:**\n\n- Try it\n- Nothing else needed.\n\n## \
+             Status\n\nDone",
         ];
         for ending in endings {
-            let found = SignOff::read(&format!("I added it.\nStatus: 404 is handled.\n\n{ending}\n"));
+            let found =
+                SignOff::read(&format!("I added it.\nStatus: 404 is handled.\n\n{ending}\n"));
             let said = "I added it.\nStatus: 404 is handled.".to_owned();
             let expected = SignOff {
                 status: Some(Status::Done),
@@ -213,9 +237,18 @@ mod tests {
 
     #[test]
     fn a_worker_that_has_not_finished_has_a_reason() {
-        let reasons = ["No key.\nStatus: blocked", "Status: partial, for lack of a key", "Status: not done", "Fine."];
-        let expected = [Some("No key."), Some("partial, for lack of a key"), Some("not done"), None];
-        assert_eq!(reasons.map(|answer| SignOff::read(answer).reason()), expected.map(|reason| reason.map(Into::into)));
+        let reasons = [
+            "No key.\nStatus: blocked",
+            "Status: partial, for lack of a key",
+            "Status: not done",
+            "Fine.",
+        ];
+        let expected =
+            [Some("No key."), Some("partial, for lack of a key"), Some("not done"), None];
+        assert_eq!(
+            reasons.map(|answer| SignOff::read(answer).reason()),
+            expected.map(|reason| reason.map(Into::into))
+        );
     }
 
     #[test]
@@ -229,7 +262,10 @@ mod tests {
         ];
         let answers = endings.map(|ending| format!("No key.\n{ending}"));
         for answer in answers.iter().map(String::as_str).chain(["No key. **Status:** blocked"]) {
-            assert!(SignOff::read(answer).reason().is_some_and(|reason| reason.starts_with("No key.")), "{answer}");
+            assert!(
+                SignOff::read(answer).reason().is_some_and(|reason| reason.starts_with("No key.")),
+                "{answer}"
+            );
         }
     }
 

@@ -26,7 +26,8 @@ pub struct Spec {
     pub harness: HarnessName,
     /// A name to look up on the caller's PATH, or a path.
     pub executable: PathBuf,
-    /// For an agent that speaks the Agent Client Protocol, the rest of the command that starts it so.
+    /// For an agent that speaks the Agent Client Protocol, the rest of the command that starts it
+    /// so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acp_args: Option<Vec<String>>,
     pub harness_args: Vec<String>,
@@ -59,7 +60,8 @@ pub struct Spec {
     pub forbid: Vec<String>,
     #[serde(default)]
     pub forbid_commands: Vec<String>,
-    /// Whether the caller had less than full access. If so, we run none of the repository's code on its behalf.
+    /// Whether the caller had less than full access. If so, we run none of the repository's code on
+    /// its behalf.
     #[serde(default)]
     pub caller_is_limited: bool,
     #[serde(deserialize_with = "known_rules")]
@@ -86,7 +88,8 @@ pub struct Limits {
     /// If not, a task past its deadline stays open as overdue.
     pub deadline_stops: bool,
     pub max_budget_usd: Option<f64>,
-    /// Stands in for that on a subscription, which the default budget does not bind. Zero is no budget at all.
+    /// Stands in for that on a subscription, which the default budget does not bind. Zero is no
+    /// budget at all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subscription_budget_usd: Option<f64>,
     pub max_tool_calls: Option<u32>,
@@ -125,12 +128,13 @@ pub struct SetUp {
 /// A worktree that a worker works in, but that is not its own to merge or remove.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Borrowed {
-    /// Its `base_commit` is what this worker's changes are measured from, and its HEAD must keep that commit.
+    /// Its `base_commit` is what this worker's changes are measured from, and its HEAD must keep
+    /// that commit.
     pub worktree: Worktree,
     /// Shared with the workers that had the same job before, whose changes count as this one's.
     pub baseline_dir: PathBuf,
-    /// The files that a person has edited, from the root, each with its SHA-256 if it exists. While one stays so, it is
-    /// no violation.
+    /// The files that a person has edited, from the root, each with its SHA-256 if it exists. While
+    /// one stays so, it is no violation.
     #[serde(default)]
     pub edited: Vec<(String, Option<String>)>,
     /// A copy of the plan outside the worktree, which must keep this SHA-256.
@@ -195,7 +199,8 @@ impl Spec {
 
     /// The worker's directory, or its counterpart in the checkout that its worktree came from.
     pub fn origin_cwd(&self) -> PathBuf {
-        let counterpart = |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));
+        let counterpart =
+            |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));
         self.workplace().and_then(counterpart).unwrap_or_else(|| self.cwd.clone())
     }
 }

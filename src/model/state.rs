@@ -74,7 +74,8 @@ pub struct Live {
     pub ready: bool,
 }
 
-/// As the supervisor saw it from inside. Ids are reused, so it means something only while that supervisor lives.
+/// As the supervisor saw it from inside. Ids are reused, so it means something only while that
+/// supervisor lives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pane {
     pub id: String,
@@ -145,8 +146,12 @@ impl State {
     pub fn status(&self) -> Status {
         let held = |task: &OpenTask| task.held.as_ref().map(|attention| attention.kind);
         match (&self.process, self.open.front()) {
-            (Process::Live(_), Some(task)) if held(task) == Some(AttentionKind::Blocked) => Status::Blocked,
-            (Process::Starting { .. } | Process::Live(Live { ready: false, .. }), _) => Status::Starting,
+            (Process::Live(_), Some(task)) if held(task) == Some(AttentionKind::Blocked) => {
+                Status::Blocked
+            }
+            (Process::Starting { .. } | Process::Live(Live { ready: false, .. }), _) => {
+                Status::Starting
+            }
             (Process::Live(_), Some(_)) => Status::Running,
             (Process::Live(_), None) => Status::Idle,
             (Process::WindingDown { then: rest, .. } | Process::Down { rest }, _) => match rest {
@@ -168,9 +173,8 @@ impl State {
     /// Set while a supervisor should be holding the worker's `alive` lock.
     pub fn supervisor_pid(&self) -> Option<u32> {
         match self.process {
-            Process::Live(Live { supervisor_pid, .. }) | Process::WindingDown { supervisor_pid, .. } => {
-                Some(supervisor_pid)
-            }
+            Process::Live(Live { supervisor_pid, .. })
+            | Process::WindingDown { supervisor_pid, .. } => Some(supervisor_pid),
             Process::Starting { .. } | Process::Down { .. } => None,
         }
     }
@@ -200,7 +204,8 @@ impl State {
                 self.process = Process::Starting { until: now + CLAIM_WITHIN };
             }
             Event::Supervised { supervisor_pid, pane } => {
-                self.process = Process::Live(Live { supervisor_pid, pid: None, pane, ready: false });
+                self.process =
+                    Process::Live(Live { supervisor_pid, pid: None, pane, ready: false });
             }
             Event::HarnessProcess { pid } => self.change_live(|live| live.pid = pid),
             Event::Ready => self.change_live(|live| live.ready = true),
@@ -210,7 +215,9 @@ impl State {
                 self.open.push_back(OpenTask { number, max_time, ..OpenTask::default() });
             }
             Event::Accepted { .. } => self.change_current(|task| task.accepted = Some(now)),
-            Event::Activity { activity, .. } => self.change_current(|task| task.activity = activity),
+            Event::Activity { activity, .. } => {
+                self.change_current(|task| task.activity = activity)
+            }
             Event::Attention { attention, .. } => self.change_current(|task| task.held = attention),
             Event::Overdue { .. } => self.change_current(|task| task.overdue = true),
             Event::Ended { task, ending, .. } => {
@@ -239,8 +246,12 @@ impl State {
                 }
             }
             Event::Used { usage, .. } => self.change_current(|task| task.used = Some(usage)),
-            Event::Limited { attention, .. } => self.change_current(|task| task.limited = attention),
-            Event::Entrusted { checks, .. } => self.mirror.get_or_insert_default().own_checks.extend(checks),
+            Event::Limited { attention, .. } => {
+                self.change_current(|task| task.limited = attention)
+            }
+            Event::Entrusted { checks, .. } => {
+                self.mirror.get_or_insert_default().own_checks.extend(checks)
+            }
             Event::Reach { trouble } => self.mirror.get_or_insert_default().out_of_reach = trouble,
             Event::GoneFromHost => {
                 let mirror = self.mirror.get_or_insert_default();

@@ -13,7 +13,8 @@ pub struct Work {
     pub at: SystemTime,
     pub task: u32,
     pub kind: WorkKind,
-    /// The words, the command, the path or the tool's name. Never what a tool returned, which may hold secrets.
+    /// The words, the command, the path or the tool's name. Never what a tool returned, which may
+    /// hold secrets.
     pub text: String,
 }
 

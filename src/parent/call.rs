@@ -16,7 +16,8 @@ use crate::requests::wait::MarkRead;
 use crate::workers::caller::Caller;
 use crate::workers::{Context, Update};
 
-/// The answer to a call. The results in it stay unread, and out of notices, until it has been written or dropped.
+/// The answer to a call. The results in it stay unread, and out of notices, until it has been
+/// written or dropped.
 pub struct Reply {
     pub is_error: bool,
     done: Done,
@@ -33,7 +34,8 @@ impl Reply {
         Self { is_error, done, unread, caller, _claims: claims }
     }
 
-    /// Puts a plan that waits to the user. A worker's dialog does not count, since its parent can press keys in it.
+    /// Puts a plan that waits to the user. A worker's dialog does not count, since its parent can
+    /// press keys in it.
     pub async fn seek_approval(&mut self, dialog: impl AsyncFnOnce(&Proposal) -> bool) {
         let Some(proposal) = self.done.proposal.take() else { return };
         if self.caller.env.get(env::WORKER).is_some() || !dialog(&proposal).await {
@@ -48,14 +50,17 @@ impl Reply {
         }
     }
 
-    /// Says how a result that is now to be expected will come. `obstacle` is why it cannot be pushed.
+    /// Says how a result that is now to be expected will come. `obstacle` is why it cannot be
+    /// pushed.
     pub fn explain_delivery(&mut self, obstacle: Option<String>) {
         if self.done.dispatched {
             self.done.text += &match obstacle {
-                Some(why) => format!("\nResults cannot be pushed to you: {why}. Get them with action wait."),
-                None => {
-                    "\nIts result will be pushed to you. End your turn, or go on with other work; do not poll.".into()
+                Some(why) => {
+                    format!("\nResults cannot be pushed to you: {why}. Get them with action wait.")
                 }
+                None => "\nIts result will be pushed to you. End your turn, or go on with other \
+                         work; do not poll."
+                    .into(),
             };
         }
     }
@@ -63,7 +68,11 @@ impl Reply {
     pub fn text(&self) -> String {
         match &self.unread[..] {
             [] => self.done.text.clone(),
-            unread => format!("{}\nUnread results, which action result gives: {}.", self.done.text, unread.join(", ")),
+            unread => format!(
+                "{}\nUnread results, which action result gives: {}.",
+                self.done.text,
+                unread.join(", ")
+            ),
         }
     }
 
@@ -78,7 +87,9 @@ impl Reply {
 /// Dropping the future ends the call at its next wait.
 pub async fn on_own_thread(caller: Caller, args: Result<Args>, claimed: Claimed) -> Reply {
     let (sender, reply) = oneshot::channel();
-    let failed = |error: Error| Reply::new(caller.clone(), Err(error), Claims::new(claimed.clone()), Vec::new());
+    let failed = |error: Error| {
+        Reply::new(caller.clone(), Err(error), Claims::new(claimed.clone()), Vec::new())
+    };
     let serve = {
         let caller = caller.clone();
         let claimed = claimed.clone();
@@ -92,12 +103,17 @@ pub async fn on_own_thread(caller: Caller, args: Result<Args>, claimed: Claimed)
     if let Err(error) = std::thread::Builder::new().spawn(serve).doing("start a thread") {
         return failed(error);
     }
-    reply
-        .await
-        .unwrap_or_else(|_| failed(Kind::Io.error("the call ended early", "look at action status, then try again")))
+    reply.await.unwrap_or_else(|_| {
+        failed(Kind::Io.error("the call ended early", "look at action status, then try again"))
+    })
 }
 
-async fn serve(caller: Caller, args: Result<Args>, claimed: Claimed, mut sender: oneshot::Sender<Reply>) {
+async fn serve(
+    caller: Caller,
+    args: Result<Args>,
+    claimed: Claimed,
+    mut sender: oneshot::Sender<Reply>,
+) {
     let claims = RefCell::new(Claims::new(claimed.clone()));
     let notes = RefCell::new(String::new());
     let listener = |update| {
@@ -131,7 +147,9 @@ fn unread_and_unclaimed(caller: &Caller, claimed: &Claimed) -> Vec<String> {
         unread.extend(tasks.filter(|task| !claimed.contains(task)).map(|task| task.to_string()));
     }
     for dir in Run::dirs(&caller.home, Some(&caller.session)).into_iter().flatten() {
-        let Ok((summary, run)) = Run::unread(&caller.home, dir).and_then(|mut run| Ok((run.summary()?, run))) else {
+        let Ok((summary, run)) =
+            Run::unread(&caller.home, dir).and_then(|mut run| Ok((run.summary()?, run)))
+        else {
             continue;
         };
         let is_news = summary.is_unread && !claimed.contains(&run.key_of(summary.launches));

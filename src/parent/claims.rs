@@ -1,4 +1,5 @@
-//! Keeps a result that a call is about to return out of the notices, so that the parent gets it once.
+//! Keeps a result that a call is about to return out of the notices, so that the parent gets it
+//! once.
 
 use std::sync::Arc;
 
@@ -40,9 +41,9 @@ impl Claims {
 impl Drop for Claims {
     fn drop(&mut self) {
         for task in &self.own {
-            self.all
-                .0
-                .send_modify(|all| drop(all.iter().position(|other| other == task).map(|at| all.swap_remove(at))));
+            self.all.0.send_modify(|all| {
+                drop(all.iter().position(|other| other == task).map(|at| all.swap_remove(at)))
+            });
         }
     }
 }

@@ -19,7 +19,12 @@ use crate::workers::caller::Caller;
 const ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// Returns the harness's exit code.
-pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: Vec<String>) -> Result<u8> {
+pub async fn lead(
+    caller: &Caller,
+    harness: Harness,
+    role: Option<&Role>,
+    args: Vec<String>,
+) -> Result<u8> {
     let home = &caller.home;
     let mut env = caller.env.clone();
     Harness::scrub_all(&mut env);
@@ -29,7 +34,8 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     }
     let settings = Settings::load(&env)?;
     let exe = settings.locate(harness, &env)?;
-    let role_file = home.root().join("roles").join(role.map(|role| role.name.key()).unwrap_or_default());
+    let role_file =
+        home.root().join("roles").join(role.map(|role| role.name.key()).unwrap_or_default());
     if let Some(role) = role {
         files::create_dir(&home.root().join("roles"))?;
         files::write(&role_file, &role.instructions)?;
@@ -50,13 +56,16 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     };
     let mut tui = command(&programs.tui);
     tui.args(args);
-    let Some(server) = programs.server else { return Err(process::become_program(&mut tui)).at("run", &exe) };
+    let Some(server) = programs.server else {
+        return Err(process::become_program(&mut tui)).at("run", &exe);
+    };
 
     let log = tempfile::NamedTempFile::new().doing("create a temporary file")?;
     let mut server = command(&server);
     server.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().at("open", log.path())?);
     process::end_with_parent(process::in_own_group(&mut server));
-    let mut server = tokio::process::Command::from(server).kill_on_drop(true).spawn().at("run", &exe)?;
+    let mut server =
+        tokio::process::Command::from(server).kill_on_drop(true).spawn().at("run", &exe)?;
     tokio::select! {
         listening = timeout(settings.start_timeout, watcher::appearance(&socket)) => listening.doing(format_args!("start {harness}"))??,
         _ = server.wait() => {
@@ -76,8 +85,8 @@ pub async fn lead(caller: &Caller, harness: Harness, role: Option<&Role>, args: 
     status.map(process::exit_code)
 }
 
-/// Runs the TUI to its end, so that its server can be ended then. It gets Ctrl-C itself, but a terminal that closes tells
-/// only the first process in it, which may be this one.
+/// Runs the TUI to its end, so that its server can be ended then. It gets Ctrl-C itself, but a
+/// terminal that closes tells only the first process in it, which may be this one.
 async fn outlive(tui: Command) -> std::io::Result<ExitStatus> {
     let mut terminations = Terminations::catch()?;
     let mut tui = tokio::process::Command::from(tui).spawn()?;

@@ -1,4 +1,5 @@
-//! The tool for a harness that loads a plugin of ours. The plugin starts this process and talks JSON lines with it.
+//! The tool for a harness that loads a plugin of ours. The plugin starts this process and talks
+//! JSON lines with it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -120,21 +121,25 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
     let mut conversations: HashMap<String, Rc<Conversation>> = HashMap::new();
     let mut calls: HashMap<u64, oneshot::Sender<()>> = HashMap::new();
     let mut dialogs: HashMap<u64, oneshot::Sender<bool>> = HashMap::new();
-    let caller_of =
-        |conversation: &str| base.as_parent(harness, Parent { conversation: conversation.into(), ..Parent::default() });
+    let caller_of = |conversation: &str| {
+        base.as_parent(harness, Parent { conversation: conversation.into(), ..Parent::default() })
+    };
     let attend = |id: &str, conversation: &Rc<Conversation>| {
         tools.attend(&caller_of(id), || Ok(Box::new(PluginInbox(id.into(), conversation.clone()))))
     };
 
     match process_list::ancestors().next().and_then(|parent| harness.resumed(&parent.argv)) {
-        Some(Resumed::Conversation(id)) => attend(&id, conversations.entry(id.clone()).or_default()),
+        Some(Resumed::Conversation(id)) => {
+            attend(&id, conversations.entry(id.clone()).or_default())
+        }
         Some(Resumed::Latest) => write(&json!({"op": "attend_latest"}))?,
         None => {}
     }
     let mut input = BufReader::new(tokio::io::stdin());
     while let Some(line) = wire::read_line(&mut input).await.doing("read from the plugin")? {
-        let with =
-            |id: &str, act: &dyn Fn(&Conversation)| conversations.get(id).into_iter().for_each(|known| act(known));
+        let with = |id: &str, act: &dyn Fn(&Conversation)| {
+            conversations.get(id).into_iter().for_each(|known| act(known))
+        };
         match serde_json::from_slice(&line) {
             Ok(FromPlugin::Call { id, parent, args, has_dialog }) => {
                 conversations
@@ -148,22 +153,35 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
                 dialogs.retain(|_, confirm| !confirm.is_closed());
                 dialogs.insert(id, confirm);
                 let confirmed = has_dialog.then_some(confirmed);
-                spawn_local(answer(tools.clone(), id, base.as_parent(harness, parent), args, cancelled, confirmed));
+                spawn_local(answer(
+                    tools.clone(),
+                    id,
+                    base.as_parent(harness, parent),
+                    args,
+                    cancelled,
+                    confirmed,
+                ));
             }
-            Ok(FromPlugin::Confirmed { id, yes }) => _ = dialogs.remove(&id).map(|confirm| confirm.send(yes)),
+            Ok(FromPlugin::Confirmed { id, yes }) => {
+                _ = dialogs.remove(&id).map(|confirm| confirm.send(yes))
+            }
             Ok(FromPlugin::Cancel { id }) => drop(calls.remove(&id)),
             Ok(FromPlugin::Attend { conversation: id, busy }) => {
                 let conversation = conversations.entry(id.clone()).or_default();
                 conversation.is_busy.send_replace(busy);
                 attend(&id, conversation);
             }
-            Ok(FromPlugin::Busy { conversation }) => with(&conversation, &|known| _ = known.is_busy.send_replace(true)),
+            Ok(FromPlugin::Busy { conversation }) => {
+                with(&conversation, &|known| _ = known.is_busy.send_replace(true))
+            }
             Ok(FromPlugin::Idle { conversation }) => with(&conversation, &|known| {
                 known.is_busy.send_replace(false);
                 // A turn has come and gone without the notice: Esc discards what is queued.
                 known.answer(Ok(Receipt::Returned));
             }),
-            Ok(FromPlugin::Received { conversation }) => with(&conversation, &|known| known.answer(Ok(Receipt::Seen))),
+            Ok(FromPlugin::Received { conversation }) => {
+                with(&conversation, &|known| known.answer(Ok(Receipt::Seen)))
+            }
             Ok(FromPlugin::Returned { conversation }) => with(&conversation, &|known| {
                 known.is_busy.send_replace(true);
                 known.answer(Ok(Receipt::Returned));
@@ -173,7 +191,9 @@ pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
             }
             Ok(FromPlugin::Quit { conversation }) => {
                 with(&conversation, &|known| _ = known.is_busy.send_replace(true));
-                return ParentQuits {}.run(&workers::Context::new(&caller_of(&conversation), &|_| Ok(()))).await;
+                return ParentQuits {}
+                    .run(&workers::Context::new(&caller_of(&conversation), &|_| Ok(())))
+                    .await;
             }
             // A newer plugin may say more than we know.
             Err(_) => {}

@@ -1,4 +1,5 @@
-//! The tool as an MCP server on stdio. A client that an adapter knows is also woken; any other uses `wait`.
+//! The tool as an MCP server on stdio. A client that an adapter knows is also woken; any other uses
+//! `wait`.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -7,8 +8,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture, OptionFuture};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -53,18 +54,27 @@ struct Call {
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(value).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    serde_json::from_value(value)
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }
 
-/// Tells the client for ever that a call goes on. Claude aborts one that has been silent for 30 minutes.
+/// Tells the client for ever that a call goes on. Claude aborts one that has been silent for 30
+/// minutes.
 async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
-    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let Some(token) = context.meta.get_progress_token() else {
+        return std::future::pending().await;
+    };
     let mut ticks = interval_at(Instant::now() + FIRST_PROGRESS_AFTER, PROGRESS_EVERY);
     let mut progress = 0.0;
     loop {
         ticks.tick().await;
         progress += 1.0;
-        drop(context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), progress)).await);
+        drop(
+            context
+                .peer
+                .notify_progress(ProgressNotificationParam::new(token.clone(), progress))
+                .await,
+        );
     }
 }
 
@@ -79,7 +89,8 @@ impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let mut config = ServerConfig::default();
         config.capabilities.tools = Some(Default::default());
-        config.server_info = rmcp::model::Implementation::new("multi-harness", env!("CARGO_PKG_VERSION"));
+        config.server_info =
+            rmcp::model::Implementation::new("multi-harness", env!("CARGO_PKG_VERSION"));
         config
     }
 
@@ -105,12 +116,18 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         if request.name != schema::NAME {
-            return Err(ErrorData::invalid_params(format!("the only tool is {}", schema::NAME), None));
+            return Err(ErrorData::invalid_params(
+                format!("the only tool is {}", schema::NAME),
+                None,
+            ));
         }
         let (reply, replied) = oneshot::channel();
         let (asking, mut asked) = oneshot::channel();
         let dialog = Dialog::of(&request, &context, asking);
-        self.pass_on(&context, Some(Call { args: json!(request.arguments), meta: json!(context.meta), dialog, reply }));
+        self.pass_on(
+            &context,
+            Some(Call { args: json!(request.arguments), meta: json!(context.meta), dialog, reply }),
+        );
         let replied = tokio::select! {
             replied = context.ct.run_until_cancelled(replied) => replied.and_then(Result::ok),
             never = report_progress(&context) => match never {},
@@ -123,7 +140,8 @@ impl ServerHandler for Handler {
             json!({"content": [{"type": "text", "text": reply.text()}], "isError": reply.is_error}),
         )?;
         self.unwritten.add(context.id.clone(), reply);
-        // rmcp cancels a request when it hands the response to the transport, and also when it drops the response.
+        // rmcp cancels a request when it hands the response to the transport, and also when it
+        // drops the response.
         let unwritten = self.unwritten.clone();
         tokio::spawn(async move {
             context.ct.cancelled().await;
@@ -161,8 +179,9 @@ impl Server {
     fn recognize(&mut self, name: &str) {
         let env = &self.base.env;
         let settings = Settings::load(env).unwrap_or_default();
-        self.client = Harness::all()
-            .find_map(|harness| Some((harness, harness.mcp_client(name, &settings.executable(harness, env), env)?)));
+        self.client = Harness::all().find_map(|harness| {
+            Some((harness, harness.mcp_client(name, &settings.executable(harness, env), env)?))
+        });
     }
 
     fn take(&mut self, Request { client_name, call }: Request) {
@@ -177,8 +196,9 @@ impl Server {
         let caller = parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent));
         let tools = self.tools.clone();
         spawn_local(async move {
-            if let Some(answer) =
-                tools.call(caller, &args, reply.closed(), async |plan| dialog.approves(plan).await).await
+            if let Some(answer) = tools
+                .call(caller, &args, reply.closed(), async |plan| dialog.approves(plan).await)
+                .await
             {
                 drop(reply.send(answer));
             }
@@ -189,12 +209,19 @@ impl Server {
 pub async fn serve(base: Caller) -> Result<()> {
     let (sender, mut requests) = mpsc::unbounded_channel();
     let unwritten = Unwritten::default();
-    let handler = Handler { definition: schema::definition(&base), requests: sender, unwritten: unwritten.clone() };
+    let handler = Handler {
+        definition: schema::definition(&base),
+        requests: sender,
+        unwritten: unwritten.clone(),
+    };
     let mut server = Server { base, tools: Rc::default(), client: None, moved: None.into() };
     let mut service = std::pin::pin!(async {
         let running = handler.serve(Stdio::new(unwritten)).await;
         let running = running.map_err(|error| {
-            Kind::Io.error(format!("no MCP session began: {error}"), "an MCP client starts this command")
+            Kind::Io.error(
+                format!("no MCP session began: {error}"),
+                "an MCP client starts this command",
+            )
         })?;
         drop(running.waiting().await);
         Ok(())

@@ -1,7 +1,7 @@
 //! Asks an MCP client's user to approve a plan.
 //!
-//! A client with a session is sent the form during the call. One without, as claude and codex are, gets the form as
-//! the call's result, and repeats the call with the answer.
+//! A client with a session is sent the form during the call. One without, as claude and codex are,
+//! gets the form as the call's result, and repeats the call with the answer.
 
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RequestContext;
@@ -36,16 +36,20 @@ impl Dialog {
         } else if context.peer.peer_info().is_some() {
             Self::InSession(context.peer.clone())
         } else {
-            let answered =
-                request.request_state.clone().map(|digest| (digest, json!(request.input_responses)[FORM].take()));
+            let answered = request
+                .request_state
+                .clone()
+                .map(|digest| (digest, json!(request.input_responses)[FORM].take()));
             Self::ByRepeating { answered, result }
         }
     }
 
     pub async fn approves(self, proposal: &Proposal) -> bool {
         let field = json!({"type": "boolean", "title": "Run this plan", "default": false});
-        let schema = json!({"type": "object", "required": ["approve"], "properties": {"approve": field}});
-        let message = format!("{}\n\n{}", crate::text::printable(&proposal.headline), proposal.shown());
+        let schema =
+            json!({"type": "object", "required": ["approve"], "properties": {"approve": field}});
+        let message =
+            format!("{}\n\n{}", crate::text::printable(&proposal.headline), proposal.shown());
         let form = json!({"method": "elicitation/create", "params": {"mode": "form", "message": message, "requestedSchema": schema}});
         let answer = match self {
             Self::Absent => return false,
@@ -53,7 +57,11 @@ impl Dialog {
                 Ok(form) => json!(client.send_request(form).await.ok()),
                 Err(_) => return false,
             },
-            Self::ByRepeating { answered: Some((digest, answer)), .. } if digest == proposal.digest => answer,
+            Self::ByRepeating { answered: Some((digest, answer)), .. }
+                if digest == proposal.digest =>
+            {
+                answer
+            }
             Self::ByRepeating { result, .. } => {
                 drop(result.send(json!({"resultType": "input_required", "inputRequests": {FORM: form}, "requestState": proposal.digest})));
                 return false;

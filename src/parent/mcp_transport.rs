@@ -36,7 +36,10 @@ pub struct Stdio {
 
 impl Stdio {
     pub fn new(unwritten: Unwritten) -> Self {
-        Self { inner: AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()), unwritten }
+        Self {
+            inner: AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()),
+            unwritten,
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! The `multi_harness` tool, and pushing results into a parent's conversation.
 //!
-//! [`link`] and [`mcp`] are the two transports. Each hands its calls to a [`tool_server`]. That runs each [`call`] on a
-//! thread, where [`tool`] turns it into a request, and keeps a [`notifier`] for each conversation.
+//! [`link`] and [`mcp`] are the two transports. Each hands its calls to a [`tool_server`]. That
+//! runs each [`call`] on a thread, where [`tool`] turns it into a request, and keeps a [`notifier`]
+//! for each conversation.
 
 mod call;
 mod claims;

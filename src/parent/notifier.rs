@@ -1,7 +1,7 @@
 //! Pushes one session's results to its parent.
 //!
-//! A notice is put together only when the parent is idle. So results that are ready together share one, and a result
-//! that the parent fetched during its turn is in none.
+//! A notice is put together only when the parent is idle. So results that are ready together share
+//! one, and a result that the parent fetched during its turn is in none.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -67,21 +67,29 @@ impl Watched {
     fn news(&self) -> Vec<News> {
         let mut present = Vec::new();
         // A run takes the results of its own workers.
-        for (worker, state) in self.workers.iter().filter(|(worker, _)| worker.spec.plan.is_none()) {
+        for (worker, state) in self.workers.iter().filter(|(worker, _)| worker.spec.plan.is_none())
+        {
             let news = |number, attention| News {
                 key: worker.spec.task_key(number),
                 task: Some(TaskRef { worker: worker.clone(), number }),
                 attention,
             };
             present.extend(state.unread_tasks().map(|number| news(number, None)));
-            present.extend(state.open.front().and_then(|open| Some(news(open.number, Some(open.attention()?)))));
+            present.extend(
+                state
+                    .open
+                    .front()
+                    .and_then(|open| Some(news(open.number, Some(open.attention()?)))),
+            );
         }
-        let active = self.runs.iter().filter(|(_, summary)| summary.is_going() && !summary.is_held_up);
+        let active =
+            self.runs.iter().filter(|(_, summary)| summary.is_going() && !summary.is_held_up);
         let active: HashSet<_> = active.filter_map(|(_, summary)| summary.batch).collect();
-        // A batch's endings share one notice, when nothing more happens in it. A question cannot wait for that.
+        // A batch's endings share one notice, when nothing more happens in it. A question cannot
+        // wait for that.
         let is_due = |summary: &Summary| {
-            let asks =
-                summary.outcome == Some(Outcome::NeedsInput) || summary.attention.is_some() && !summary.is_held_up;
+            let asks = summary.outcome == Some(Outcome::NeedsInput)
+                || summary.attention.is_some() && !summary.is_held_up;
             asks || summary.batch.is_none_or(|batch| !active.contains(&batch))
         };
         let due = self.runs.iter().filter(|(_, summary)| is_due(summary));
@@ -102,7 +110,12 @@ pub struct Notifier {
 }
 
 impl Notifier {
-    pub fn new(caller: Caller, inbox: Box<dyn Inbox>, claimed: Claimed, obstacle: Obstacle) -> Self {
+    pub fn new(
+        caller: Caller,
+        inbox: Box<dyn Inbox>,
+        claimed: Claimed,
+        obstacle: Obstacle,
+    ) -> Self {
         Self { caller, inbox, claimed, obstacle, told: Vec::new(), next_retry: FIRST_RETRY }
     }
 
@@ -110,7 +123,8 @@ impl Notifier {
     pub async fn serve(mut self) {
         loop {
             let Err(error) = self.push_until_failure().await;
-            let verdict = format!("failed; trying again in {}", humantime::format_duration(self.next_retry));
+            let verdict =
+                format!("failed; trying again in {}", humantime::format_duration(self.next_retry));
             self.caller.note(None, "push", &error.message, &verdict);
             self.obstacle.replace(Some(error.message));
             tokio::time::sleep(self.next_retry).await;
@@ -143,8 +157,9 @@ impl Notifier {
         }
     }
 
-    /// The lock is on the session's directory, and goes with the process that holds it. Nothing waits on this but the
-    /// pushing itself, which is the other process's job for as long as that lives.
+    /// The lock is on the session's directory, and goes with the process that holds it. Nothing
+    /// waits on this but the pushing itself, which is the other process's job for as long as that
+    /// lives.
     async fn take_control(&self) -> Result<File> {
         let session = self.caller.home.session_dir(&self.caller.session);
         loop {
@@ -152,7 +167,8 @@ impl Notifier {
             let path = lock_path_of_dir(&session).at("lock", &session)?;
             let mut dir = File::open(&path).at("open", &path)?;
             if let Err(TryLockError::WouldBlock) = dir.try_lock() {
-                self.obstacle.replace(Some("another process controls this session, and gets them".into()));
+                self.obstacle
+                    .replace(Some("another process controls this session, and gets them".into()));
                 let (locked, lock) = tokio::sync::oneshot::channel();
                 std::thread::spawn(move || locked.send(dir.lock().map(|()| dir)));
                 dir = lock.await.map_err(std::io::Error::other).flatten().at("lock", &path)?;
@@ -166,16 +182,21 @@ impl Notifier {
 
     fn news(&mut self, live: &Watched) -> Vec<News> {
         let mut present = live.news();
-        self.told.retain(|(key, told)| present.iter().any(|news| news.key == *key && news.attention == *told));
+        self.told.retain(|(key, told)| {
+            present.iter().any(|news| news.key == *key && news.attention == *told)
+        });
         let claimed = self.claimed.now();
-        present.retain(|news| !claimed.contains(&news.key) && self.told.iter().all(|(told, _)| *told != news.key));
+        present.retain(|news| {
+            !claimed.contains(&news.key) && self.told.iter().all(|(told, _)| *told != news.key)
+        });
         present
     }
 
     async fn deliver(&mut self, news: Vec<News>) -> Result<()> {
         let mut batch = Vec::new();
         let (mut reports, mut runs) = (Vec::new(), Vec::new());
-        let (of_tasks, of_runs): (Vec<_>, Vec<_>) = news.into_iter().partition(|news| news.task.is_some());
+        let (of_tasks, of_runs): (Vec<_>, Vec<_>) =
+            news.into_iter().partition(|news| news.task.is_some());
         for news in of_tasks.into_iter().take(MAX_TASKS_IN_ONE_NOTICE).chain(of_runs) {
             let known = reports.len() + runs.len();
             match &news.task {
@@ -210,11 +231,16 @@ impl Notifier {
 }
 
 impl News {
-    /// A run that waits out a usage limit needs nobody, nor does one whose prerequisites are on their way.
+    /// A run that waits out a usage limit needs nobody, nor does one whose prerequisites are on
+    /// their way.
     fn of_run(run: &Run, summary: &Summary) -> Option<Self> {
-        let passes = |held: &Attention| matches!(held.kind, AttentionKind::Limited | AttentionKind::Dependency);
-        let attention =
-            summary.attention.clone().filter(|held| summary.is_held_up || summary.is_going() && !passes(held));
+        let passes = |held: &Attention| {
+            matches!(held.kind, AttentionKind::Limited | AttentionKind::Dependency)
+        };
+        let attention = summary
+            .attention
+            .clone()
+            .filter(|held| summary.is_held_up || summary.is_going() && !passes(held));
         (summary.is_unread || attention.is_some()).then(|| Self {
             key: run.key_of(summary.launches),
             task: None,
@@ -223,13 +249,15 @@ impl News {
     }
 
     fn run_report(&self, caller: &Caller) -> Option<RunReport> {
-        let run = Run::open(&caller.home, caller.home.run_dir(&self.key.session, &self.key.worker)).ok()?;
+        let run = Run::open(&caller.home, caller.home.run_dir(&self.key.session, &self.key.worker))
+            .ok()?;
         Self::of_run(&run, &Summary::of(&run.state))
             .filter(|now| now.key == self.key && now.attention == self.attention)
             .map(|_| run.report())
     }
 
-    /// `None` if it is news no longer, or if its worker is damaged, which must not hold up the others.
+    /// `None` if it is news no longer, or if its worker is damaged, which must not hold up the
+    /// others.
     fn task_report(&self, TaskRef { worker, number }: &TaskRef) -> Option<TaskReport> {
         let state = worker.state().ok()?;
         let is_current = match &self.attention {

@@ -31,8 +31,10 @@ fn all_started(runs: &[RunReport]) -> Done {
         [only] => started(only),
         _ => {
             let names = text::some(&Vec::from_iter(runs.iter().map(|run| run.plan.to_string())));
-            let words =
-                format!("{names} are queued. You get one notice when they have ended, and one for each question.");
+            let words = format!(
+                "{names} are queued. You get one notice when they have ended, and one for each \
+                 question."
+            );
             Done { dispatched: true, ..words.into() }
         }
     }
@@ -50,15 +52,23 @@ fn asked(args: &Args) -> Asked {
 
 pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
     let asked = asked(args);
-    let name = || required(args.subject(), "file", "the plan's path; or set name and task to have one drafted");
+    let name = || {
+        required(
+            args.subject(),
+            "file",
+            "the plan's path; or set name and task to have one drafted",
+        )
+    };
     match (&args.files[..], &args.task) {
-        ([], Some(request)) => {
-            Ok(started(&StartDraft { name: name()?.parse()?, request: request.clone(), asked }.run(cx).await?))
-        }
+        ([], Some(request)) => Ok(started(
+            &StartDraft { name: name()?.parse()?, request: request.clone(), asked }.run(cx).await?,
+        )),
         ([], None) => resume(cx, name()?.parse()?, asked).await,
         (files, _) => {
             let name = args.subject().map(str::parse).transpose()?;
-            Ok(all_started(&StartPlans { files: files.into(), name, asked, redo: None }.run(cx).await?))
+            Ok(all_started(
+                &StartPlans { files: files.into(), name, asked, redo: None }.run(cx).await?,
+            ))
         }
     }
 }
@@ -71,7 +81,8 @@ async fn resume(cx: &Context<'_>, run: Target, asked: Asked) -> Result<Done> {
     }
     let command = run.hint.as_deref().unwrap_or_default();
     let words = format!(
-        "It is not approved, and nothing has started. Only the user can do that, with `{command}` in a terminal."
+        "It is not approved, and nothing has started. Only the user can do that, with `{command}` \
+         in a terminal."
     );
     Ok(Done { given: vec![run.key()], proposal, ..words.into() })
 }
@@ -85,16 +96,22 @@ pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
     }
     if let Some(named) = args.subject() {
         let ids = named.split([',', ' ']).filter(|id| !id.is_empty()).map(str::parse);
-        let which = if named == "all" { Which::All } else { Which::Named(ids.collect::<Result<_>>()?) };
-        return Ok(all_started(&RunTickets { which, asked: asked(args), approves: false }.run(cx).await?));
+        let which =
+            if named == "all" { Which::All } else { Which::Named(ids.collect::<Result<_>>()?) };
+        return Ok(all_started(
+            &RunTickets { which, asked: asked(args), approves: false }.run(cx).await?,
+        ));
     }
     let listed = ListTickets {}.run(cx).await?;
-    let tickets = listed
-        .tickets
+    let tickets = listed.tickets.iter().map(|ticket| {
+        format!("{} {} {} {}", ticket.id, ticket.status, ticket.priority, ticket.heading())
+    });
+    let unimplemented = listed
+        .unimplemented
         .iter()
-        .map(|ticket| format!("{} {} {} {}", ticket.id, ticket.status, ticket.priority, ticket.heading()));
-    let unimplemented = listed.unimplemented.iter().map(|(id, words)| format!("No ticket implements {id}: {words}"));
-    let lines: Vec<_> = listed.errors.iter().map(ToString::to_string).chain(unimplemented).chain(tickets).collect();
+        .map(|(id, words)| format!("No ticket implements {id}: {words}"));
+    let lines: Vec<_> =
+        listed.errors.iter().map(ToString::to_string).chain(unimplemented).chain(tickets).collect();
     Ok(if lines.is_empty() {
         "There are no tickets.".into()
     } else {

@@ -9,7 +9,9 @@ use serde_json::{Map, Value, json};
 use crate::adapters::Harness;
 use crate::error::{Error, Kind, Result};
 use crate::settings::file;
-use crate::settings::options::{Declaration, OptionSet, PlanOptions, Shape, Terms, TimeSpan, WorkerOptions};
+use crate::settings::options::{
+    Declaration, OptionSet, PlanOptions, Shape, Terms, TimeSpan, WorkerOptions,
+};
 use crate::settings::project::Project;
 use crate::settings::roles::Roles;
 use crate::workers::caller::Caller;
@@ -59,8 +61,11 @@ impl Args {
     pub fn parse(given: &Value) -> Result<Self> {
         let mut args = Self::default();
         // Models fill the fields that they do not use with `null` or `""`.
-        for (field, value) in
-            given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "")
+        for (field, value) in given
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null() && *value != "")
         {
             args.set(field, value)?;
         }
@@ -77,12 +82,20 @@ impl Args {
             "target" => self.target = Deserialize::deserialize(value).map_err(mistaken)?,
             "file" => self.files.push(Deserialize::deserialize(value).map_err(mistaken)?),
             "files" => self.files.extend(Vec::<PathBuf>::deserialize(value).map_err(mistaken)?),
-            "jobs" => self.jobs = Some(Deserialize::deserialize(value).map_err(mistaken)?).filter(|jobs| *jobs > 0),
+            "jobs" => {
+                self.jobs = Some(Deserialize::deserialize(value).map_err(mistaken)?)
+                    .filter(|jobs| *jobs > 0)
+            }
             "message" => self.message = Deserialize::deserialize(value).map_err(mistaken)?,
             _ if set_option(&mut self.plan, field, value)? => {}
             _ if set_option(&mut self.wanted.options, field, value)? => {}
             _ if set_option(&mut self.wanted.terms, field, value)? => {}
-            _ => return Err(mistake(field, &file::unknown_key(field, properties().keys().map(String::as_str)))),
+            _ => {
+                return Err(mistake(
+                    field,
+                    &file::unknown_key(field, properties().keys().map(String::as_str)),
+                ));
+            }
         }
         Ok(())
     }
@@ -95,14 +108,17 @@ impl Args {
 
 /// Returns whether the field is one of these options.
 fn set_option<T: OptionSet>(options: &mut T, field: &str, value: &Value) -> Result<bool> {
-    let is_this = |option: &&Declaration| option.tool_field().is_some_and(|(name, _)| name == field);
+    let is_this =
+        |option: &&Declaration| option.tool_field().is_some_and(|(name, _)| name == field);
     let Some(option) = T::DECLARED.iter().find(is_this) else { return Ok(false) };
     let mistaken = |error: serde_json::Error| mistake(field, &error.to_string());
     let value = match option.shape {
         Shape::Duration => match f64::deserialize(value).map_err(mistaken)? {
             0.0 => Value::Null,
             minutes @ 1.0..=120.0 => json!(TimeSpan(Duration::from_secs_f64(minutes * 60.0))),
-            _ => return Err(Kind::Usage.error(format!("`{field}` is out of range"), "use 1 to 120")),
+            _ => {
+                return Err(Kind::Usage.error(format!("`{field}` is out of range"), "use 1 to 120"));
+            }
         },
         // Models fill an unused number with 0, which must not lift a budget.
         Shape::Amount if value.as_f64() == Some(0.0) => Value::Null,
@@ -114,20 +130,28 @@ fn set_option<T: OptionSet>(options: &mut T, field: &str, value: &Value) -> Resu
 
 fn mistake(field: &str, message: &str) -> Error {
     let (cause, hint) = file::explain(message);
-    Kind::Usage.error(format!("`{field}`: {cause}"), hint.unwrap_or_else(|| "follow the tool's schema".into()))
+    Kind::Usage.error(
+        format!("`{field}`: {cause}"),
+        hint.unwrap_or_else(|| "follow the tool's schema".into()),
+    )
 }
 
 /// Its name, description and schema.
 pub fn definition(caller: &Caller) -> Value {
-    let project = caller.cwd().and_then(|cwd| Project::load(&caller.home, &cwd)).unwrap_or_default();
+    let project =
+        caller.cwd().and_then(|cwd| Project::load(&caller.home, &cwd)).unwrap_or_default();
     // A broken role file is reported by the call that needs it.
     let roles = Roles::load(&project, &caller.env).map(|roles| roles.usable).unwrap_or_default();
-    let roles: Vec<_> = roles.iter().filter(|role| !role.front.parent).map(|role| role.name.as_str()).collect();
+    let roles: Vec<_> =
+        roles.iter().filter(|role| !role.front.parent).map(|role| role.name.as_str()).collect();
     let description = format!(
-        "Hand work to named workers that run other coding agents. After spawn or send, end your turn: each result is \
-         pushed to you, so never poll. A worker knows only what its task says, and its answer is a claim to check. \
-         spawn needs name, task, and harness or role. plan runs file step by step on a branch, or with name and task drafts one for the user to approve. \
-         ticket lists tickets, writes one from task (its first line the title), or runs target: ids, or all. The other actions take target. Close a worker when done. Roles: {}.",
+        "Hand work to named workers that run other coding agents. After spawn or send, end your \
+         turn: each result is pushed to you, so never poll. A worker knows only what its task \
+         says, and its answer is a claim to check. spawn needs name, task, and harness or role. \
+         plan runs file step by step on a branch, or with name and task drafts one for the user \
+         to approve. ticket lists tickets, writes one from task (its first line the title), or \
+         runs target: ids, or all. The other actions take target. Close a worker when done. \
+         Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
     json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
@@ -159,12 +183,18 @@ fn properties() -> Map<String, Value> {
         ("task", text("The text, for spawn, send and steer")),
         ("target", text("A worker's or plan's name; result and wait also take a task id")),
         ("file", text("For plan: a Markdown plan")),
-        ("files", json!({"type": "array", "items": {"type": "string"}, "description": "For plan: several"})),
+        (
+            "files",
+            json!({"type": "array", "items": {"type": "string"}, "description": "For plan: several"}),
+        ),
         ("jobs", json!({"type": "integer", "description": "Plans or tickets at a time"})),
         ("message", text("For merge: the commit's")),
     ];
-    let options =
-        WorkerOptions::DECLARED.iter().chain(Terms::DECLARED).chain(PlanOptions::DECLARED).filter_map(property);
+    let options = WorkerOptions::DECLARED
+        .iter()
+        .chain(Terms::DECLARED)
+        .chain(PlanOptions::DECLARED)
+        .filter_map(property);
     own.into_iter().chain(options).map(|(name, schema)| (name.to_owned(), schema)).collect()
 }
 

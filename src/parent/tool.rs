@@ -38,7 +38,8 @@ pub struct Done {
     pub given: Vec<TaskKey>,
     /// Whether a result is now to be expected.
     pub dispatched: bool,
-    /// What the user is to be asked, if the parent has a dialog. `text` is the reply unless they approve.
+    /// What the user is to be asked, if the parent has a dialog. `text` is the reply unless they
+    /// approve.
     pub proposal: Option<Proposal>,
 }
 
@@ -49,12 +50,16 @@ impl From<String> for Done {
 }
 
 pub fn required(field: Option<&str>, name: &str, what: &str) -> Result<String> {
-    field.map(Into::into).ok_or_else(|| Kind::Usage.error(format!("`{name}` is missing"), format!("set it to {what}")))
+    field.map(Into::into).ok_or_else(|| {
+        Kind::Usage.error(format!("`{name}` is missing"), format!("set it to {what}"))
+    })
 }
 
 pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
-    let target =
-        || required(args.subject(), "target", "one of your workers, which action status lists")?.parse::<Target>();
+    let target = || {
+        required(args.subject(), "target", "one of your workers, which action status lists")?
+            .parse::<Target>()
+    };
     // Models give a task's id where its worker is meant.
     let worker = || target().map(|target| Target { task: None, ..target });
     let text = || required(args.task.as_deref(), "task", "the text for the worker");
@@ -66,40 +71,61 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         Action::Send => {
             let schema = args.wanted.options.schema.clone();
             let max_budget_usd = args.wanted.options.max_budget_usd;
-            let task = SendTask { max_time, max_budget_usd, schema, ..SendTask::plain(worker()?, text()?) };
+            let task = SendTask {
+                max_time,
+                max_budget_usd,
+                schema,
+                ..SendTask::plain(worker()?, text()?)
+            };
             Ok(match Send::from(task).run(cx).await? {
-                Named::Worker(sent) => Done { dispatched: true, ..format!("Sent {}.", sent.task).into() },
+                Named::Worker(sent) => {
+                    Done { dispatched: true, ..format!("Sent {}.", sent.task).into() }
+                }
                 Named::Run(run) => plans::started(&run),
             })
         }
         Action::Status => {
-            status(cx, if args.subject().is_some() { Scope::Of(target()?) } else { Scope::Session }).await
+            status(cx, if args.subject().is_some() { Scope::Of(target()?) } else { Scope::Session })
+                .await
         }
         Action::Stop => Ok(match Stop::now(vec![worker()?]).run(cx).await?.remove(0)? {
-            Named::Worker(stopped) => {
-                Done { given: stopped.ended, ..format!("Stopped {}. send resumes it.", stopped.worker.name).into() }
-            }
+            Named::Worker(stopped) => Done {
+                given: stopped.ended,
+                ..format!("Stopped {}. send resumes it.", stopped.worker.name).into()
+            },
             Named::Run(run) => {
-                let given = Vec::from_iter((run.outcome == Some(Outcome::Stopped)).then(|| run.key()));
-                Done { given, ..format!("Plan {} is {}. Action plan resumes it.", run.plan, run.state()).into() }
+                let given =
+                    Vec::from_iter((run.outcome == Some(Outcome::Stopped)).then(|| run.key()));
+                Done {
+                    given,
+                    ..format!("Plan {} is {}. Action plan resumes it.", run.plan, run.state())
+                        .into()
+                }
             }
         }),
-        Action::Close => Ok(match (Close { workers: vec![worker()?] }).run(cx).await?.remove(0)? {
-            Named::Worker(closed) => format!("Closed {}.", closed.name).into(),
-            Named::Run(run) => format!("Plan {run} closes its workers by itself.").into(),
-        }),
+        Action::Close => {
+            Ok(match (Close { workers: vec![worker()?] }).run(cx).await?.remove(0)? {
+                Named::Worker(closed) => format!("Closed {}.", closed.name).into(),
+                Named::Run(run) => format!("Plan {run} closes its workers by itself.").into(),
+            })
+        }
         Action::Result => Ok(match (GetResult { target: target()? }).run(cx).await? {
             Named::Worker(task) => results(&[task], &[]),
             Named::Run(run) => results(&[], &[run]),
         }),
         Action::Wait => {
             let targets = if args.subject().is_some() { vec![target()?] } else { Vec::new() };
-            let until = Until { any: true, settled: false, timeout: max_time.or(Some(DEFAULT_WAIT)) };
+            let until =
+                Until { any: true, settled: false, timeout: max_time.or(Some(DEFAULT_WAIT)) };
             let waited = Wait { targets, until }.run(cx).await?;
             let reports: Vec<_> = waited.tasks.into_iter().collect::<Result<_>>()?;
             let runs: Vec<_> = waited.runs.into_iter().collect::<Result<_>>()?;
             let is_empty = reports.is_empty() && runs.is_empty();
-            Ok(if is_empty { "No task is open or unread.".to_owned().into() } else { results(&reports, &runs) })
+            Ok(if is_empty {
+                "No task is open or unread.".to_owned().into()
+            } else {
+                results(&reports, &runs)
+            })
         }
         Action::Interrupt => Ok(results(&[Interrupt { worker: worker()? }.run(cx).await?], &[])),
         Action::Steer => {
@@ -109,15 +135,20 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
         Action::Diff => diff(cx, worker()?).await,
         Action::Merge => {
             let style = MergeStyle { squash: false, message: args.message.clone() };
-            let Merged { worker, landed, left_out } = Merge { worker: worker()?, force: false, style }.run(cx).await?;
+            let Merged { worker, landed, left_out } =
+                Merge { worker: worker()?, force: false, style }.run(cx).await?;
             let mut words = format!("Merged from {worker}: {landed}.");
             if !left_out.is_empty() {
-                words +=
-                    &format!(" Changed after the verdict, and left out:\n{}", notice::quote(&text::some(&left_out)));
+                words += &format!(
+                    " Changed after the verdict, and left out:\n{}",
+                    notice::quote(&text::some(&left_out))
+                );
             }
             Ok(words.into())
         }
-        Action::Pr => Ok(plans::started(&OpenPullRequest { worker: worker()?, is_draft: false }.run(cx).await?)),
+        Action::Pr => Ok(plans::started(
+            &OpenPullRequest { worker: worker()?, is_draft: false }.run(cx).await?,
+        )),
         Action::Screen => {
             let screen = Screen { worker: worker()? }.run(cx).await?;
             Ok(format!("{}\n\n{}", notice::CAUTION, notice::quote(&screen)).into())
@@ -132,10 +163,19 @@ async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
         "a short name for the new worker, or use action send for one that exists",
     )?
     .parse()?;
-    let prompt = required(args.task.as_deref().or(args.wanted.implied_task()), "task", "what the worker should do")?;
+    let prompt = required(
+        args.task.as_deref().or(args.wanted.implied_task()),
+        "task",
+        "what the worker should do",
+    )?;
     let Spawned { task, cwd, access } =
         Spawn { name, harness: args.harness, wanted: args.wanted.clone(), prompt }.run(cx).await?;
-    let text = format!("Started {} on {} in {}, with {access} access.", task.task, task.harness, cwd.display());
+    let text = format!(
+        "Started {} on {} in {}, with {access} access.",
+        task.task,
+        task.harness,
+        cwd.display()
+    );
     Ok(Done { dispatched: true, ..text.into() })
 }
 
@@ -163,20 +203,31 @@ async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
 
 async fn status(cx: &Context<'_>, scope: Scope) -> Result<Done> {
     let listing = Status(scope).run(cx).await?;
-    let runs = listing
-        .plans
+    let runs = listing.plans.iter().map(|run| {
+        format!("{} (plan): {}; {}", run.plan, run.state(), text::line(&run.progress(), 300))
+    });
+    let workers = listing
+        .workers
         .iter()
-        .map(|run| format!("{} (plan): {}; {}", run.plan, run.state(), text::line(&run.progress(), 300)));
-    let workers =
-        listing.workers.iter().filter(|report| report.plan.is_none() || listing.plans.is_empty()).map(|report| {
-            format!("{} ({}): {}; {} {}", report.name, report.harness, report.state, report.task, report.progress())
+        .filter(|report| report.plan.is_none() || listing.plans.is_empty())
+        .map(|report| {
+            format!(
+                "{} ({}): {}; {} {}",
+                report.name,
+                report.harness,
+                report.state,
+                report.task,
+                report.progress()
+            )
         });
-    let lines: Vec<_> = runs.chain(workers).chain(listing.errors.iter().map(ToString::to_string)).collect();
+    let lines: Vec<_> =
+        runs.chain(workers).chain(listing.errors.iter().map(ToString::to_string)).collect();
     Ok(if lines.is_empty() { "You have no workers.".into() } else { lines.join("\n") }.into())
 }
 
 fn results(reports: &[TaskReport], runs: &[RunReport]) -> Done {
     let tasks = reports.iter().filter(|report| report.outcome.is_some()).map(TaskReport::key);
-    let given = tasks.chain(runs.iter().filter(|run| run.has_ended()).map(RunReport::key)).collect();
+    let given =
+        tasks.chain(runs.iter().filter(|run| run.has_ended()).map(RunReport::key)).collect();
     Done { given, ..notice::results(reports, runs).into() }
 }

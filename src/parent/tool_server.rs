@@ -50,7 +50,12 @@ impl ToolServer {
         }
         let obstacle = Obstacle::default();
         let notifier = match inbox() {
-            Ok(inbox) => Some(Notifier::new(caller.clone(), inbox, self.claimed.clone(), Rc::clone(&obstacle))),
+            Ok(inbox) => Some(Notifier::new(
+                caller.clone(),
+                inbox,
+                self.claimed.clone(),
+                Rc::clone(&obstacle),
+            )),
             Err(error) => {
                 obstacle.replace(Some(error.message));
                 None
@@ -65,7 +70,8 @@ impl ToolServer {
         self.attended.borrow_mut().retain(|session, _| *session == caller.session.key());
     }
 
-    /// `None` if it was cancelled. Only a wait is given up halfway; a spawn would leave half a worker.
+    /// `None` if it was cancelled. Only a wait is given up halfway; a spawn would leave half a
+    /// worker.
     pub async fn call(
         &self,
         caller: Caller,
@@ -100,7 +106,8 @@ impl ToolServer {
     async fn take_turn(&self, session: &str, args: Option<&Args>) -> Option<OwnedMutexGuard<()>> {
         let args = args?;
         let worker = args.subject()?.split('.').next()?.to_lowercase();
-        let queue = self.queues.borrow_mut().entry(format!("{session}/{worker}")).or_default().clone();
+        let queue =
+            self.queues.borrow_mut().entry(format!("{session}/{worker}")).or_default().clone();
         let turn = queue.lock_owned().await;
         matches!(args.action, Action::Spawn | Action::Send).then_some(turn)
     }

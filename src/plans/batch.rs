@@ -1,7 +1,8 @@
-//! What the runs of one command share: a scheduler, a number of jobs, the money and the usage limits.
+//! What the runs of one command share: a scheduler, a number of jobs, the money and the usage
+//! limits.
 //!
-//! A run says in its own journal which batch it is in, so the batch keeps no list of them. Its journal is always locked
-//! last, and the [`Gate`] first.
+//! A run says in its own journal which batch it is in, so the batch keeps no list of them. Its
+//! journal is always locked last, and the [`Gate`] first.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -84,7 +85,9 @@ impl Ledger {
             }
             Change::Claimed { .. } => self.schedulers += 1,
             Change::Spent { usd, .. } => self.spent_usd += usd,
-            Change::Limited { seat, until } => drop(self.limits.insert(seat.clone(), (*until).into())),
+            Change::Limited { seat, until } => {
+                drop(self.limits.insert(seat.clone(), (*until).into()))
+            }
             Change::Unknown => {}
         }
     }
@@ -93,14 +96,16 @@ impl Ledger {
 impl JournalState for Ledger {
     type Event = Change;
     const FORMAT: u32 = 1;
-    const IF_DAMAGED: &str = "delete it, and give the batch its `--jobs` and `--max-total-usd` again";
+    const IF_DAMAGED: &str =
+        "delete it, and give the batch its `--jobs` and `--max-total-usd` again";
 
     fn must_survive(&self, change: &Change) -> bool {
         matches!(change, Change::Ordered { .. }) || self.max_total_usd.is_some()
     }
 }
 
-/// The right to queue a batch's runs, or to start them. Its scheduler cannot leave while another holds it.
+/// The right to queue a batch's runs, or to start them. Its scheduler cannot leave while another
+/// holds it.
 pub struct Gate {
     pub batch: Batch,
     _lock: File,
@@ -136,7 +141,8 @@ impl Batch {
         liveness::is_held(&files::lock_file(&self.alive_path(ledger.schedulers))?)
     }
 
-    /// Makes this process the scheduler with this number, unless another has become that. Returns its lock.
+    /// Makes this process the scheduler with this number, unless another has become that. Returns
+    /// its lock.
     pub fn claim(&self, number: u32) -> Result<Option<File>> {
         let (mut journal, ledger) = self.lock()?;
         if ledger.schedulers + 1 != number {
@@ -144,7 +150,8 @@ impl Batch {
         }
         let path = self.alive_path(number);
         let alive = files::lock(files::lock_file(&path)?, &path)?;
-        self.append(&mut journal, ledger, vec![Change::Claimed { pid: std::process::id() }]).map(|_| Some(alive))
+        self.append(&mut journal, ledger, vec![Change::Claimed { pid: std::process::id() }])
+            .map(|_| Some(alive))
     }
 
     /// Waits for the gate.
@@ -159,7 +166,8 @@ impl Batch {
     pub fn prune(home: &Home) -> Result<()> {
         let dirs = files::list(&home.batches_dir())?;
         let batch_of = |dir| Run::unread(home, dir)?.summary().map(|summary| summary.batch);
-        let mut unused: Vec<_> = dirs.iter().filter_map(|dir| files::file_name(dir).parse::<Uuid>().ok()).collect();
+        let mut unused: Vec<_> =
+            dirs.iter().filter_map(|dir| files::file_name(dir).parse::<Uuid>().ok()).collect();
         for dir in if unused.is_empty() { Vec::new() } else { Run::dirs(home, None)? } {
             let batch = batch_of(dir).unwrap_or_default();
             unused.retain(|uid| Some(*uid) != batch);
@@ -189,10 +197,20 @@ impl Batch {
         }
     }
 
-    fn append(&self, journal: &mut Journal<Ledger>, mut state: Ledger, events: Vec<Change>) -> Result<Ledger> {
+    fn append(
+        &self,
+        journal: &mut Journal<Ledger>,
+        mut state: Ledger,
+        events: Vec<Change>,
+    ) -> Result<Ledger> {
         if !events.is_empty() {
             events.iter().for_each(|change| state.apply(change));
-            journal.append(Record { owner: self.uid, at: SystemTime::now(), events, state: state.clone() })?;
+            journal.append(Record {
+                owner: self.uid,
+                at: SystemTime::now(),
+                events,
+                state: state.clone(),
+            })?;
         }
         Ok(state)
     }
@@ -204,11 +222,13 @@ impl Gate {
         if self.batch.has_scheduler()? { Ok(()) } else { self.replace_scheduler(caller) }
     }
 
-    /// Starts a scheduler, which takes over from any other. The runners that it starts get the caller's environment.
+    /// Starts a scheduler, which takes over from any other. The runners that it starts get the
+    /// caller's environment.
     pub fn replace_scheduler(&self, caller: &Caller) -> Result<()> {
         let batch = &self.batch;
         if batch.ledger()?.schedulers > 0 && !batch.has_scheduler()? {
-            // A run that waited for the last one has crashed, whether or not anyone has looked at it since.
+            // A run that waited for the last one has crashed, whether or not anyone has looked at
+            // it since.
             Run::select(&batch.home, None, |_| false)?;
         }
         let (journal, ledger) = batch.lock()?;

@@ -17,13 +17,14 @@ use crate::settings::file;
 use crate::text;
 
 const TOPIC: &str = "draft";
-const INSTRUCTIONS: &str = "Assess the request below before any work is done on it. Read the code that it concerns. \
-Give `evidence` with paths that exist, what is `existing` and can be reused, the options that you reject and why, and \
-the smallest slice that is useful. Then recommend one thing: `plan`, with its steps; `direct` for a small change, with \
-one step; `reject`, with none; or `ask`, with a `question`, if only the person can settle something that would \
-change the plan. Each step is done by a worker who sees only that step's text, and must leave the \
-checks passing. `allow` has globs for the files that may change. `checks` has shell commands that pass now and must \
-pass after every step. A small change must stay small.";
+const INSTRUCTIONS: &str = "Assess the request below before any work is done on it. Read the code that it concerns. Give \
+     `evidence` with paths that exist, what is `existing` and can be reused, the options that you \
+     reject and why, and the smallest slice that is useful. Then recommend one thing: `plan`, \
+     with its steps; `direct` for a small change, with one step; `reject`, with none; or `ask`, \
+     with a `question`, if only the person can settle something that would change the plan. Each \
+     step is done by a worker who sees only that step's text, and must leave the checks passing. \
+     `allow` has globs for the files that may change. `checks` has shell commands that pass now \
+     and must pass after every step. A small change must stay small.";
 
 /// A drafter's answer.
 #[derive(Deserialize)]
@@ -81,26 +82,35 @@ fn schema() -> Map<String, Value> {
     let texts = json!({"type": "array", "items": text});
     let prose = json!({"type": ["array", "string"]});
     let list_of = |one: &str, other: &str| json!({"type": "array", "items": {"type": "object", "required": [one, other], "properties": {one: text, other: text}}});
-    object(json!({"type": "object", "required": ["evidence", "smallest_slice", "recommendation"], "properties": {
-        "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose, "smallest_slice": text,
-        "recommendation": {"enum": ["plan", "direct", "reject", "ask"]}, "question": text, "allow": texts, "checks": texts,
-        "depends_on": texts,
-        "steps": list_of("title", "text"),
-    }}))
+    object(
+        json!({"type": "object", "required": ["evidence", "smallest_slice", "recommendation"], "properties": {
+            "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose, "smallest_slice": text,
+            "recommendation": {"enum": ["plan", "direct", "reject", "ask"]}, "question": text, "allow": texts, "checks": texts,
+            "depends_on": texts,
+            "steps": list_of("title", "text"),
+        }}),
+    )
 }
 
 pub fn newest(state: &State) -> Option<&Value> {
     state.answers_on(TOPIC).next_back().map(|answer| &answer.data)
 }
 
-/// What is cited, with or without a line number, as a path from `dir`. `None` if `dir` has no such thing.
+/// What is cited, with or without a line number, as a path from `dir`. `None` if `dir` has no such
+/// thing.
 pub fn cited_path(dir: &Path, cited: &str) -> Option<PathBuf> {
-    let without_lines = cited.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, ':' | '-'));
+    let without_lines =
+        cited.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, ':' | '-'));
     let exists = |path: &PathBuf| {
-        path.starts_with(dir) && path.components().all(|part| part != Component::ParentDir) && path.exists()
+        path.starts_with(dir)
+            && path.components().all(|part| part != Component::ParentDir)
+            && path.exists()
     };
-    let found =
-        [cited, without_lines].iter().filter(|path| !path.is_empty()).map(|path| dir.join(path)).find(exists)?;
+    let found = [cited, without_lines]
+        .iter()
+        .filter(|path| !path.is_empty())
+        .map(|path| dir.join(path))
+        .find(exists)?;
     Some(found.strip_prefix(dir).ok()?.into())
 }
 
@@ -117,13 +127,18 @@ fn items(value: &Value) -> Vec<String> {
 
 fn listed(title: &str, items: &[String]) -> String {
     // In backticks or as a box, the start of an item could be taken for a check or a step.
-    let lines: Vec<_> = items.iter().filter(|item| !item.is_empty()).map(|item| format!("> - {item}\n")).collect();
+    let lines: Vec<_> =
+        items.iter().filter(|item| !item.is_empty()).map(|item| format!("> - {item}\n")).collect();
     if lines.is_empty() { String::new() } else { format!("{title}\n\n{}\n", lines.concat()) }
 }
 
 impl Assessment {
     /// Says why it cannot be taken, if it cannot. Its paths start at `dir`.
-    pub fn objection(answer: &Value, dir: &Path, may_depend_on: impl Fn(&str) -> bool) -> Option<String> {
+    pub fn objection(
+        answer: &Value,
+        dir: &Path,
+        may_depend_on: impl Fn(&str) -> bool,
+    ) -> Option<String> {
         let assessment = match Self::deserialize(answer) {
             Ok(assessment) => assessment,
             Err(error) => return Some(format!("The answer cannot be read: {error}.")),
@@ -136,13 +151,17 @@ impl Assessment {
                 text::some(&missing)
             ));
         }
-        match (assessment.recommendation, assessment.question.as_deref().unwrap_or_default().trim()) {
+        match (assessment.recommendation, assessment.question.as_deref().unwrap_or_default().trim())
+        {
             (Recommendation::Ask, "") => return Some("To `ask`, give the `question`.".into()),
             (Recommendation::Ask | Recommendation::Reject, _) => return None,
             (Recommendation::Plan | Recommendation::Direct, _) => {}
         }
         if let Some(name) = assessment.depends_on.iter().find(|name| !may_depend_on(name)) {
-            return Some(format!("It cannot depend on {}, so take that out of `depends_on`.", text::line(name, 200)));
+            return Some(format!(
+                "It cannot depend on {}, so take that out of `depends_on`.",
+                text::line(name, 200)
+            ));
         }
         if let Err(error) = Paths::new(&assessment.allow, &[]) {
             return Some(format!("`allow` is wrong: {error}."));
@@ -154,7 +173,11 @@ impl Assessment {
         } else if read.steps.len() != steps.max(1)
             || assessment.checks.iter().any(|check| !read.checks.contains(&check.trim().into()))
         {
-            Some("Each check must be one line, and no step's text may have a heading that reads as a step.".into())
+            Some(
+                "Each check must be one line, and no step's text may have a heading that reads as \
+                 a step."
+                    .into(),
+            )
         } else {
             None
         }
@@ -163,11 +186,16 @@ impl Assessment {
     /// The plan's Markdown.
     pub fn plan(&self, title: &str, request: &str) -> String {
         let keys = [("allow", &self.allow), ("depends_on", &self.depends_on)].into_iter();
-        let keys: String =
-            keys.filter(|(_, list)| !list.is_empty()).map(|(key, list)| format!("{key}: {}\n", json!(list))).collect();
+        let keys: String = keys
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(key, list)| format!("{key}: {}\n", json!(list)))
+            .collect();
         let front = if keys.is_empty() { keys } else { format!("---\n{keys}---\n") };
-        let evidence: Vec<_> =
-            self.evidence.iter().map(|seen| text::line(&format!("{}: {}", seen.path, seen.fact), 2000)).collect();
+        let evidence: Vec<_> = self
+            .evidence
+            .iter()
+            .map(|seen| text::line(&format!("{}: {}", seen.path, seen.fact), 2000))
+            .collect();
         let check = |check: &String| match check.trim() {
             check if check.contains('`') => format!("Check: `` {check} ``\n\n"),
             check => format!("Check: `{check}`\n\n"),
@@ -179,8 +207,9 @@ impl Assessment {
         }];
         let steps = if self.steps.is_empty() { &whole } else { &self.steps[..] };
         let step = |(at, step): (usize, &Proposed)| {
-            let pages = (!step.context_needed.is_empty())
-                .then(|| format!("context-needed: {}\n\n", text::line(&step.context_needed.join(", "), 300)));
+            let pages = (!step.context_needed.is_empty()).then(|| {
+                format!("context-needed: {}\n\n", text::line(&step.context_needed.join(", "), 300))
+            });
             let text = step.text.trim().lines().collect::<Vec<_>>().join("\n  ");
             format!(
                 "## Step {}: {}\n\n{}- [ ] {text}\n\n",
@@ -190,7 +219,10 @@ impl Assessment {
             )
         };
         let parts = [
-            format!("{front}# Plan: {title}\n\nThe request:\n\n{}\n\n", text::indented(request.trim())),
+            format!(
+                "{front}# Plan: {title}\n\nThe request:\n\n{}\n\n",
+                text::indented(request.trim())
+            ),
             listed("The smallest useful slice:", &[text::line(&self.smallest_slice, 2000)]),
             listed("Evidence:", &evidence),
             listed("What exists already:", &items(&self.existing)),
@@ -213,7 +245,8 @@ pub enum Drafting {
     Written,
 }
 
-/// Says how far the drafting of `request` has come. `written` is the plan as it is now, if there is one.
+/// Says how far the drafting of `request` has come. `written` is the plan as it is now, if there is
+/// one.
 pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting {
     let round = state.replies_on(PLAN_TOPIC).len();
     let name = format!("draft {}", round + 1);
@@ -223,7 +256,10 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
     let answer = state.answers_on(TOPIC).rfind(|answer| answer.round == round);
     match answer.and_then(|answer| Assessment::deserialize(&answer.data).ok()) {
         Some(assessment) if assessment.recommendation == Recommendation::Reject => {
-            let advice = format!("the drafter advises against it: {}", text::line(&assessment.smallest_slice, 1000));
+            let advice = format!(
+                "the drafter advises against it: {}",
+                text::line(&assessment.smallest_slice, 1000)
+            );
             Drafting::Needs(Move::End(Ending {
                 topic: Some(PLAN_TOPIC.into()),
                 ..Ending::saying(Outcome::Completed, advice)
@@ -237,12 +273,16 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
         None => {
             let mut prompt = format!("{INSTRUCTIONS}\n\n{request}");
             if let Some(plan) = written {
-                prompt += &format!("\n\nThe last draft, with any edits of the person's:\n{}", text::indented(plan));
+                prompt += &format!(
+                    "\n\nThe last draft, with any edits of the person's:\n{}",
+                    text::indented(plan)
+                );
             } else if let Some(last) = newest(state) {
                 prompt += &format!("\n\nThe last draft:\n{last}");
             }
             if let checks @ [_, ..] = &state.orders().wanted.terms.checks[..] {
-                let title = "The person's own checks run after every step, so leave them out of `checks`:";
+                let title =
+                    "The person's own checks run after every step, so leave them out of `checks`:";
                 prompt += &format!("\n\n{title}\n{}", text::indented(&checks.join("\n")));
             }
             Drafting::Needs(Move::Ask(Question {
@@ -271,7 +311,13 @@ pub struct Draft {
 impl Draft {
     pub fn read(run: &Run, request: &str) -> Result<Self> {
         let (name, file) = (run.spec.name.to_string(), run.dir.join("draft.md"));
-        Ok(Self { name, request: request.into(), text: file::read(&file)?, file, dir: run.spec.origin_cwd() })
+        Ok(Self {
+            name,
+            request: request.into(),
+            text: file::read(&file)?,
+            file,
+            dir: run.spec.origin_cwd(),
+        })
     }
 }
 
@@ -281,16 +327,23 @@ impl Frame for Draft {
     }
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
-        let offer = "If the work needs that of a plan in this repository that is not done yet, give that plan's path in \
-            `depends_on`.";
-        Ok(match drafting(state, self.text.as_deref(), &format!("{offer}\n\nThe request:\n{}", self.request)) {
-            Drafting::Needs(next) => Some(next),
-            Drafting::Proposes { assessment, name } => {
-                let change = Change::File(self.file.clone(), assessment.plan(&self.name, &self.request));
-                Some(Move::Write(Patch { name, change, source: None }))
-            }
-            Drafting::Written => None,
-        })
+        let offer = "If the work needs that of a plan in this repository that is not done yet, \
+                     give that plan's path in `depends_on`.";
+        Ok(
+            match drafting(
+                state,
+                self.text.as_deref(),
+                &format!("{offer}\n\nThe request:\n{}", self.request),
+            ) {
+                Drafting::Needs(next) => Some(next),
+                Drafting::Proposes { assessment, name } => {
+                    let change =
+                        Change::File(self.file.clone(), assessment.plan(&self.name, &self.request));
+                    Some(Move::Write(Patch { name, change, source: None }))
+                }
+                Drafting::Written => None,
+            },
+        )
     }
 
     fn objection(&self, _question: &Question, answer: &Value) -> Option<String> {

@@ -1,6 +1,8 @@
-//! What a run does around its plan. A draft writes the plan first, and a ticket also moves across its board.
+//! What a run does around its plan. A draft writes the plan first, and a ticket also moves across
+//! its board.
 //!
-//! A frame only says what is wanted. The runner does it, with the same retries, limits and resumption as for a step.
+//! A frame only says what is wanted. The runner does it, with the same retries, limits and
+//! resumption as for a step.
 
 use std::path::PathBuf;
 
@@ -68,8 +70,8 @@ impl Purpose {
     }
 }
 
-/// A run's subject as it was last read. The hooks that return a [`Move`] do no I/O, and each is asked again after its
-/// move, until it has none.
+/// A run's subject as it was last read. The hooks that return a [`Move`] do no I/O, and each is
+/// asked again after its move, until it has none.
 pub trait Frame {
     /// Returns the plan's path: in the run's worktree if the frame begins on the branch.
     fn plan_file(&self) -> PathBuf;
@@ -92,7 +94,13 @@ pub trait Frame {
     }
 
     /// Says what becomes of the frame's files when the work is `merged` with the target.
-    fn settle(&self, _state: &State, _trees: &Trees, _target: &CommitId, _merged: &TreeId) -> Result<Edits> {
+    fn settle(
+        &self,
+        _state: &State,
+        _trees: &Trees,
+        _target: &CommitId,
+        _merged: &TreeId,
+    ) -> Result<Edits> {
         Ok(Edits::new())
     }
 

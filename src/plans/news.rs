@@ -14,7 +14,8 @@ impl State {
         match event {
             Event::Ended(_) => true,
             Event::Progressed(status) => {
-                status.attention.is_some() && self.task_status().is_none_or(|last| last.attention != status.attention)
+                status.attention.is_some()
+                    && self.task_status().is_none_or(|last| last.attention != status.attention)
             }
             _ => false,
         }

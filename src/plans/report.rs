@@ -163,10 +163,13 @@ fn since(time: SystemTime) -> Duration {
 
 fn step_report(state: &State, at: usize) -> StepReport {
     let (step, own) = (&state.plan_steps()[at], &state.steps[at]);
-    let attempt =
-        state.attempt.as_ref().filter(|attempt| matches!(&attempt.assignment.job, Job::Step(id) if *id == step.id));
+    let attempt = state
+        .attempt
+        .as_ref()
+        .filter(|attempt| matches!(&attempt.assignment.job, Job::Step(id) if *id == step.id));
     let open = attempt.zip(state.task_status()).filter(|_| state.ending().is_none());
-    let unfinished = attempt.and_then(Attempt::result).filter(|result| result.sign_off.is_unfinished());
+    let unfinished =
+        attempt.and_then(Attempt::result).filter(|result| result.sign_off.is_unfinished());
     let reason = unfinished.map(|result| &result.said);
     let step_state = match (attempt, state.ending().map(|ending| ending.outcome)) {
         _ if own.is_unchanged => StepState::Unchanged,
@@ -174,7 +177,9 @@ fn step_report(state: &State, at: usize) -> StepReport {
         _ if own.is_done() || step.is_ticked => StepState::Done,
         (Some(_), None) => StepState::Running,
         (Some(_), Some(Some(Outcome::NeedsInput))) if reason.is_some() => StepState::Blocked,
-        (None, _) | (_, Some(None | Some(Outcome::Stopped | Outcome::NeedsInput))) => StepState::Todo,
+        (None, _) | (_, Some(None | Some(Outcome::Stopped | Outcome::NeedsInput))) => {
+            StepState::Todo
+        }
         (Some(_), Some(_)) => StepState::Failed,
     };
     StepReport {
@@ -184,11 +189,14 @@ fn step_report(state: &State, at: usize) -> StepReport {
         checks: step.checks.clone(),
         lifts_checks: step.lifts_checks,
         commit: own.found.as_ref().map(|found| found.commit.clone()),
-        edited: own.found.is_some() && own.done_as.as_ref().is_some_and(|body| *body != step.id.body),
+        edited: own.found.is_some()
+            && own.done_as.as_ref().is_some_and(|body| *body != step.id.body),
         tasks: own.tasks.clone(),
         summary: Some(reason.unwrap_or(&own.summary).clone()).filter(|summary| !summary.is_empty()),
         usage: own.usage + open.map(|(_, status)| status.usage).unwrap_or_default(),
-        duration_ms: millis(own.took + open.map(|(attempt, _)| since(attempt.began)).unwrap_or_default()),
+        duration_ms: millis(
+            own.took + open.map(|(attempt, _)| since(attempt.began)).unwrap_or_default(),
+        ),
     }
 }
 
@@ -212,13 +220,18 @@ impl Run {
         let Self { spec, state, .. } = self;
         if let Some(plan) = state.preview.clone() {
             let mut previewed = self.clone();
-            let read =
-                Event::PlanRead { file: PathBuf::new(), plan: Some(plan), digest: String::new(), place: Place::Copy };
+            let read = Event::PlanRead {
+                file: PathBuf::new(),
+                plan: Some(plan),
+                digest: String::new(),
+                place: Place::Copy,
+            };
             previewed.state.apply(&read, spec.created);
             return previewed.report();
         }
         let ending = state.ending().cloned().unwrap_or_default();
-        let file = if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
+        let file =
+            if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
         RunReport {
             plan: spec.name.clone(),
             session: spec.session.clone(),
@@ -230,7 +243,10 @@ impl Run {
             attention: state.attention(),
             error: ending.error,
             summary: ending.summary.or_else(|| workers_words(state)),
-            activity: state.wait().map(Wait::words).or_else(|| story::standing(state).map(|(words, _)| words)),
+            activity: state
+                .wait()
+                .map(Wait::words)
+                .or_else(|| story::standing(state).map(|(words, _)| words)),
             waits_for: state.wait().map(|wait| wait.waits_for.clone()).unwrap_or_default(),
             held_up: state.is_held_up(),
             was_waiting: state.current.was_waiting,
@@ -277,21 +293,35 @@ impl Run {
         let is_ticket = matches!(spec.subject, Subject::Ticket { .. });
         let command = match state.ending().filter(|_| state.launches > 0)?.outcome {
             None => format!("approve {name}"),
-            Some(Outcome::Completed) if state.merged.is_some() || state.range.is_empty() => format!("rm {name}"),
-            Some(Outcome::Completed) if state.is_watched() || state.pull.offer.is_some() => return None,
+            Some(Outcome::Completed) if state.merged.is_some() || state.range.is_empty() => {
+                format!("rm {name}")
+            }
+            Some(Outcome::Completed) if state.is_watched() || state.pull.offer.is_some() => {
+                return None;
+            }
             // The drafter advises against it.
             Some(Outcome::Completed) if state.verified.is_none() => format!("send {name} ADVICE"),
-            Some(Outcome::Completed) if !state.open_concerns(false).is_empty() => format!("approve {name}"),
+            Some(Outcome::Completed) if !state.open_concerns(false).is_empty() => {
+                format!("approve {name}")
+            }
             Some(Outcome::Completed) if state.pull.open().is_some() => format!("pr {name}"),
             Some(Outcome::Completed) if is_ticket => format!("ticket done {}", spec.name),
             Some(Outcome::Completed) => format!("merge {name}"),
             Some(Outcome::NeedsInput) => format!("send {name} ANSWER"),
             Some(Outcome::Rejected) => format!("send {name} ADVICE"),
-            Some(_) if state.pull_orders().is_some() && state.is_past_its_steps() => format!("pr {name}"),
+            Some(_) if state.pull_orders().is_some() && state.is_past_its_steps() => {
+                format!("pr {name}")
+            }
             Some(_) if is_ticket => format!("ticket run {}", spec.name),
-            Some(_) if state.verified.is_some() && state.next_step().is_none() => format!("merge {name}"),
+            Some(_) if state.verified.is_some() && state.next_step().is_none() => {
+                format!("merge {name}")
+            }
             Some(_) => {
-                let file = if let Subject::File(file) = &spec.subject { Some(file) } else { state.file.as_ref() };
+                let file = if let Subject::File(file) = &spec.subject {
+                    Some(file)
+                } else {
+                    state.file.as_ref()
+                };
                 match file.and_then(|file| shlex::try_quote(file.to_str()?).ok()) {
                     Some(file) => format!("plan run {file}"),
                     None => format!("send {name} continue"),
@@ -304,7 +334,12 @@ impl Run {
 
 impl RunReport {
     pub fn key(&self) -> TaskKey {
-        TaskKey { session: self.session.clone(), worker: self.plan.clone(), uid: self.uid, number: self.launches }
+        TaskKey {
+            session: self.session.clone(),
+            worker: self.plan.clone(),
+            uid: self.uid,
+            number: self.launches,
+        }
     }
 
     pub fn target(&self) -> Target {
@@ -328,32 +363,48 @@ impl RunReport {
 
     /// Whether the worker is its own, and has a job that is not done.
     pub fn shows(&self, worker: &WorkerReport) -> bool {
-        worker.plan.as_ref() == Some(&self.plan) && worker.session == self.session && worker.state != Status::Closed
+        worker.plan.as_ref() == Some(&self.plan)
+            && worker.session == self.session
+            && worker.state != Status::Closed
     }
 
-    /// Lists what a person should know of, though it needs nothing from them: resolved conflicts, work set aside,
-    /// and steps that were edited too late.
+    /// Lists what a person should know of, though it needs nothing from them: resolved conflicts,
+    /// work set aside, and steps that were edited too late.
     pub fn notes(&self) -> Vec<String> {
         let resolved =
-            self.resolutions.iter().map(|Resolution { commit, conflicts, changed, .. }| match &conflicts[..] {
-                [] => format!(
-                    "the work failed a check together with your branch, and in {commit:.10} a worker changed {}",
-                    text::some(changed)
-                ),
-                _ => {
-                    format!("in {commit:.10} a worker resolved conflicts with your branch in {}", text::some(conflicts))
+            self.resolutions.iter().map(|Resolution { commit, conflicts, changed, .. }| {
+                match &conflicts[..] {
+                    [] => format!(
+                        "the work failed a check together with your branch, and in {commit:.10} a \
+                         worker changed {}",
+                        text::some(changed)
+                    ),
+                    _ => {
+                        format!(
+                            "in {commit:.10} a worker resolved conflicts with your branch in {}",
+                            text::some(conflicts)
+                        )
+                    }
                 }
             });
-        let edited = self.steps.iter().filter(|step| step.edited).map(|StepReport { number, .. }| {
-            let remedy = match &self.file {
-                // A ticket's plan is on the branch, and its edit would be set aside with the step.
-                Some(file) if !self.merged && self.worktree.as_ref().is_none_or(|root| !file.starts_with(root)) => {
-                    format!("`plan run {} --redo {number}` does it again", file.display())
-                }
-                _ => format!("`send {}` has a worker make the change", self.plan),
-            };
-            format!("step {number} was edited after it was done; {remedy}")
-        });
+        let edited =
+            self.steps.iter().filter(|step| step.edited).map(|StepReport { number, .. }| {
+                let remedy = match &self.file {
+                    // A ticket's plan is on the branch, and its edit would be set aside with the
+                    // step.
+                    Some(file)
+                        if !self.merged
+                            && self
+                                .worktree
+                                .as_ref()
+                                .is_none_or(|root| !file.starts_with(root)) =>
+                    {
+                        format!("`plan run {} --redo {number}` does it again", file.display())
+                    }
+                    _ => format!("`send {}` has a worker make the change", self.plan),
+                };
+                format!("step {number} was edited after it was done; {remedy}")
+            });
         resolved.chain(self.set_aside.iter().map(ToString::to_string)).chain(edited).collect()
     }
 
@@ -367,15 +418,24 @@ impl RunReport {
         }
     }
 
-    /// Counts the steps that are done, such as `2 of 5 steps`. Those that changed nothing are counted apart.
+    /// Counts the steps that are done, such as `2 of 5 steps`. Those that changed nothing are
+    /// counted apart.
     pub fn count(&self) -> String {
         let unchanged = self.steps.iter().filter(|step| step.state == StepState::Unchanged).count();
-        let apart = if unchanged > 0 { format!(" (and {unchanged} unchanged)") } else { String::new() };
-        format!("{} of {}{apart}", self.steps_done() - unchanged, text::count(self.steps.len(), "step"))
+        let apart =
+            if unchanged > 0 { format!(" (and {unchanged} unchanged)") } else { String::new() };
+        format!(
+            "{} of {}{apart}",
+            self.steps_done() - unchanged,
+            text::count(self.steps.len(), "step")
+        )
     }
 
     pub fn steps_done(&self) -> usize {
-        self.steps.iter().filter(|step| matches!(step.state, StepState::Done | StepState::Unchanged)).count()
+        self.steps
+            .iter()
+            .filter(|step| matches!(step.state, StepState::Done | StepState::Unchanged))
+            .count()
     }
 
     /// `None` if none of it is known.
@@ -385,7 +445,11 @@ impl RunReport {
 
     /// What follows the cost that is known.
     pub fn unknown_cost(&self) -> &'static str {
-        if self.usage.cost_usd.is_some() && self.tasks_of_unknown_cost > 0 { " + unknown" } else { "" }
+        if self.usage.cost_usd.is_some() && self.tasks_of_unknown_cost > 0 {
+            " + unknown"
+        } else {
+            ""
+        }
     }
 
     /// What there is to say, in a few words.

@@ -61,7 +61,9 @@ impl Summary {
     /// Sums up a state that has been replayed.
     pub fn of(state: &State) -> Self {
         let runner = match state.runner {
-            Runner::Queued(_) => Liveness::Queued { batch: state.orders().batch.unwrap_or_default() },
+            Runner::Queued(_) => {
+                Liveness::Queued { batch: state.orders().batch.unwrap_or_default() }
+            }
             Runner::Starting { until } => Liveness::Starting { until },
             Runner::Live { .. } => Liveness::Live { launch: state.launches },
             Runner::Gone(_) => Liveness::Gone,
@@ -81,7 +83,8 @@ impl Summary {
 
     /// Returns whether the two say the same of where the run stands among others.
     pub fn is_alike(&self, other: &Self) -> bool {
-        let standing = |one: &Self| (one.launches, one.runner, one.batch, one.delivery, one.is_held_up);
+        let standing =
+            |one: &Self| (one.launches, one.runner, one.batch, one.delivery, one.is_held_up);
         standing(self) == standing(other)
     }
 
@@ -130,7 +133,8 @@ impl Run {
     /// Opens the run, and reads nothing of its journal yet.
     pub fn unread(home: &Home, dir: PathBuf) -> Result<Self> {
         let path = dir.join(SPEC);
-        let bytes = files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
+        let bytes =
+            files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
         let file = journal::parse::<Summary, SpecFile>(&bytes, &path, |file| file.format)?;
         Ok(Self::in_memory(home, dir, file.spec))
     }
@@ -154,11 +158,14 @@ impl Run {
         Ok(run)
     }
 
-    /// Makes a run, which appears whole with the events of its first launch. `None` if another has just taken the name.
+    /// Makes a run, which appears whole with the events of its first launch. `None` if another has
+    /// just taken the name.
     pub fn create(home: &Home, spec: RunSpec, launch: Vec<Event>) -> Result<Option<Self>> {
         let dir = home.run_dir(&spec.session, &spec.name);
-        let json = serde_json::to_vec_pretty(&SpecFile { format: RUN_FORMAT, spec: spec.clone() }).at("write", &dir)?;
-        let mut run = Self::in_memory(home, home.runs_dir().join(format!(".new-{}", spec.uid)), spec);
+        let json = serde_json::to_vec_pretty(&SpecFile { format: RUN_FORMAT, spec: spec.clone() })
+            .at("write", &dir)?;
+        let mut run =
+            Self::in_memory(home, home.runs_dir().join(format!(".new-{}", spec.uid)), spec);
         let build = || {
             files::create_dir(&run.dir)?;
             files::write(&run.dir.join(SPEC), &json)?;
@@ -192,8 +199,13 @@ impl Run {
             .collect())
     }
 
-    /// Opens the runs whose summary is `wanted`, and replays no other. One that cannot be read is an error of its own.
-    pub fn select(home: &Home, session: Option<&Name>, wanted: impl Fn(&Summary) -> bool) -> Result<Vec<Result<Self>>> {
+    /// Opens the runs whose summary is `wanted`, and replays no other. One that cannot be read is
+    /// an error of its own.
+    pub fn select(
+        home: &Home,
+        session: Option<&Name>,
+        wanted: impl Fn(&Summary) -> bool,
+    ) -> Result<Vec<Result<Self>>> {
         let open = |dir| {
             let mut run = Self::unread(home, dir)?;
             wanted(&run.summary()?).then(|| run.lock().map(drop).map(|()| run)).transpose()
@@ -228,7 +240,10 @@ impl Run {
     /// Returns its worktree, with the name that its branch has now.
     pub fn worktree(&self) -> Worktree {
         let made = &self.spec.worktree;
-        Worktree { branch: self.state.branch.as_ref().unwrap_or(&made.branch).clone(), ..made.clone() }
+        Worktree {
+            branch: self.state.branch.as_ref().unwrap_or(&made.branch).clone(),
+            ..made.clone()
+        }
     }
 
     /// Opens the repository that it belongs to.
@@ -241,19 +256,25 @@ impl Run {
 
     /// Lists the files that a person has edited in its worktree, and that no commit has yet.
     pub fn persons_edits(&self, git: &Git) -> Result<Vec<String>> {
-        self.state.saved_by(&Owner::Person).map_or(Ok(Vec::new()), |edits| git.differing(&format!("{edits}^"), edits))
+        self.state
+            .saved_by(&Owner::Person)
+            .map_or(Ok(Vec::new()), |edits| git.differing(&format!("{edits}^"), edits))
     }
 
-    /// Returns whether nothing is left to draft, to ask or to approve before its steps, as far as is known.
+    /// Returns whether nothing is left to draft, to ask or to approve before its steps, as far as
+    /// is known.
     pub fn is_prepared(&self) -> bool {
-        let is_given = matches!(self.spec.subject, Subject::File(_)) && self.state.launch.is_trusted;
+        let is_given =
+            matches!(self.spec.subject, Subject::File(_)) && self.state.launch.is_trusted;
         is_given || self.state.approved == Some(self.state.digest())
     }
 
     /// Fails if it is going.
     pub fn require_ended(&self) -> Result<()> {
-        let going =
-            || Kind::Conflict.error(format!("{} is still going", self.spec.name), "`wait` for it, or `stop` it");
+        let going = || {
+            Kind::Conflict
+                .error(format!("{} is still going", self.spec.name), "`wait` for it, or `stop` it")
+        };
         self.state.ending().map(drop).ok_or_else(going)
     }
 
@@ -266,7 +287,8 @@ impl Run {
 
     /// Those that can be read, oldest first.
     pub fn workers(&self) -> Result<Vec<Worker>> {
-        let mut workers: Vec<_> = self.home.workers(Some(&self.spec.session))?.into_iter().flatten().collect();
+        let mut workers: Vec<_> =
+            self.home.workers(Some(&self.spec.session))?.into_iter().flatten().collect();
         workers.retain(|worker| worker.spec.plan.as_ref() == Some(&self.spec.name));
         workers.sort_by_key(|worker| worker.spec.created);
         Ok(workers)
@@ -274,15 +296,20 @@ impl Run {
 
     /// The worker on the job that is not done yet.
     pub fn present_worker(&self) -> Result<Option<Worker>> {
-        self.state.attempt.as_ref().map_or(Ok(None), |attempt| self.worker(&attempt.assignment.worker))
+        self.state
+            .attempt
+            .as_ref()
+            .map_or(Ok(None), |attempt| self.worker(&attempt.assignment.worker))
     }
 
-    /// The file that the runner of this launch keeps locked for life. Everyone else takes it shared.
+    /// The file that the runner of this launch keeps locked for life. Everyone else takes it
+    /// shared.
     pub fn alive_file(&self, launch: u32) -> Result<File> {
         files::lock_file(&self.dir.join(format!("alive-{launch}")))
     }
 
-    /// Reads the summary from the last line. It replays only if that has none, or if the runner has died since.
+    /// Reads the summary from the last line. It replays only if that has none, or if the runner has
+    /// died since.
     pub fn summary(&mut self) -> Result<Summary> {
         let journal = self.journal()?;
         let last = journal.newest_first().next();
@@ -296,7 +323,8 @@ impl Run {
         Ok(Summary::of(&self.lock()?.run.state))
     }
 
-    /// Locks the run, and passes on each new entry with the state that it led to. It records that a runner has died.
+    /// Locks the run, and passes on each new entry with the state that it led to. It records that a
+    /// runner has died.
     pub fn look(&mut self, each: &mut dyn FnMut(&Entry, &State)) -> Result<Locked<'_>> {
         let mut journal = self.journal()?;
         self.catch_up(&journal, each)?;
@@ -317,7 +345,11 @@ impl Run {
         Journal::lock(self.dir.join(journal::FILE))?.ok_or_else(|| removed(&self.dir))
     }
 
-    fn catch_up(&mut self, journal: &Journal<Summary>, each: &mut dyn FnMut(&Entry, &State)) -> Result<()> {
+    fn catch_up(
+        &mut self,
+        journal: &Journal<Summary>,
+        each: &mut dyn FnMut(&Entry, &State),
+    ) -> Result<()> {
         let offset = self.offset;
         let apply = |line: &[u8]| {
             let (owner, at, events) = match Record::<Summary>::parse(line, journal.lines.path()) {
@@ -343,10 +375,15 @@ impl Run {
     /// Appends one line, and returns its time.
     fn append(&mut self, journal: &mut Journal<Summary>, events: Vec<Event>) -> Result<SystemTime> {
         let at = SystemTime::now();
-        let is_news = self.state.wait().is_none() && events.iter().any(|event| self.state.is_news(event));
+        let is_news =
+            self.state.wait().is_none() && events.iter().any(|event| self.state.is_news(event));
         events.iter().for_each(|event| self.state.apply(event, at));
-        if let Err(error) = journal.append(Record { owner: self.spec.uid, at, events, state: Summary::of(&self.state) })
-        {
+        if let Err(error) = journal.append(Record {
+            owner: self.spec.uid,
+            at,
+            events,
+            state: Summary::of(&self.state),
+        }) {
             // A replay after a rare failure costs less than a copy of the plan for every line.
             *self = Self::in_memory(&self.home, self.dir.clone(), (*self.spec).clone());
             return self.catch_up(journal, &mut |_, _| {}).and(Err(error));
@@ -358,10 +395,12 @@ impl Run {
         Ok(at)
     }
 
-    /// Has the user's `notify` command told of the line that was just added. That is left to the caller for a run that
-    /// ends while it is queued, since many do at once.
+    /// Has the user's `notify` command told of the line that was just added. That is left to the
+    /// caller for a run that ends while it is queued, since many do at once.
     pub fn notify_of_last_line(&self) {
-        if let Some(at) = self.written_at.filter(|_| self.state.launch.notifies && !self.state.launch.only_merges) {
+        if let Some(at) =
+            self.written_at.filter(|_| self.state.launch.notifies && !self.state.launch.only_merges)
+        {
             notify::start(&self.home, &self.dir, at);
         }
     }
@@ -369,14 +408,20 @@ impl Run {
     /// Returns the ending of a launch whose runner is lost.
     fn death(&self, runner: Liveness) -> Result<Option<Ending>> {
         Ok(match runner {
-            Liveness::Starting { until } if until <= SystemTime::now() => {
-                Some(Ending::with_error(Outcome::Failed, FailureKind::Launch, "its runner did not start"))
-            }
-            Liveness::Live { launch } if !liveness::is_held(&self.alive_file(launch)?)? => {
-                Some(Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its runner was killed"))
-            }
+            Liveness::Starting { until } if until <= SystemTime::now() => Some(Ending::with_error(
+                Outcome::Failed,
+                FailureKind::Launch,
+                "its runner did not start",
+            )),
+            Liveness::Live { launch } if !liveness::is_held(&self.alive_file(launch)?)? => Some(
+                Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its runner was killed"),
+            ),
             Liveness::Queued { batch } if !Batch::new(&self.home, batch).has_scheduler()? => {
-                Some(Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its scheduler was killed"))
+                Some(Ending::with_error(
+                    Outcome::Crashed,
+                    FailureKind::Crash,
+                    "its scheduler was killed",
+                ))
             }
             _ => None,
         })
@@ -434,13 +479,17 @@ impl Watched for Run {
     }
 }
 
-/// Returns the directory that a run was started in, or the root of the user's checkout once that is gone.
+/// Returns the directory that a run was started in, or the root of the user's checkout once that is
+/// gone.
 pub fn users_dir(spec: &RunSpec) -> PathBuf {
-    Some(spec.origin_cwd()).filter(|dir| dir.is_dir()).unwrap_or_else(|| spec.worktree.origin.clone())
+    Some(spec.origin_cwd())
+        .filter(|dir| dir.is_dir())
+        .unwrap_or_else(|| spec.worktree.origin.clone())
 }
 
 fn removed(dir: &std::path::Path) -> Error {
-    Kind::NotFound.error(format!("the run is gone: {} was deleted", dir.display()), "run its plan again")
+    Kind::NotFound
+        .error(format!("the run is gone: {} was deleted", dir.display()), "run its plan again")
 }
 
 #[cfg(test)]
@@ -455,7 +504,9 @@ mod tests {
             "subject": {"file": "p.md"}, "cwd": "", "worktree": {"root": "", "branch": "", "origin": "", "base_commit": ""},
         });
         let spec = serde_json::from_value(spec).unwrap();
-        Run::create(&Home::at(dir.path().into()), spec, vec![Event::Launched(Box::default())]).unwrap().unwrap()
+        Run::create(&Home::at(dir.path().into()), spec, vec![Event::Launched(Box::default())])
+            .unwrap()
+            .unwrap()
     }
 
     fn reopened(run: &Run) -> Run {
@@ -466,7 +517,10 @@ mod tests {
     fn several_events_share_a_line_and_the_last_line_is_enough_for_the_summary() {
         let dir = tempfile::tempdir().unwrap();
         let mut run = new_run(&dir);
-        run.lock().unwrap().record_all(vec![Event::Claimed { pid: 1 }, Event::Ended(Outcome::Stopped.into())]).unwrap();
+        run.lock()
+            .unwrap()
+            .record_all(vec![Event::Claimed { pid: 1 }, Event::Ended(Outcome::Stopped.into())])
+            .unwrap();
         let mut events = 0;
         reopened(&run).look(&mut |_, _| events += 1).unwrap();
         let path = run.dir.join(journal::FILE);
@@ -488,7 +542,8 @@ mod tests {
                 (json!(1), json!(run.spec.uid), json!("2026-01-01T00:00:00Z"));
             format!("{event}\n")
         };
-        let old = line(json!(Event::Launched(Box::default()))) + &line(json!({"event": "claimed", "pid": 1}));
+        let old = line(json!(Event::Launched(Box::default())))
+            + &line(json!({"event": "claimed", "pid": 1}));
         let path = run.dir.join(journal::FILE);
         fs::write(&path, &old).unwrap();
 
@@ -499,7 +554,13 @@ mod tests {
 
         alive.unlock().unwrap();
         assert!(!reopened(&run).summary().unwrap().is_going());
-        assert!(fs::read_to_string(&path).unwrap().strip_prefix(&old).unwrap().starts_with("{\"format\":3,"));
+        assert!(
+            fs::read_to_string(&path)
+                .unwrap()
+                .strip_prefix(&old)
+                .unwrap()
+                .starts_with("{\"format\":3,")
+        );
         let replayed = Run::open(&run.home, run.dir.clone()).unwrap();
         assert_eq!(replayed.state.ending().unwrap().outcome, Some(Outcome::Crashed));
     }

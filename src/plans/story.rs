@@ -36,20 +36,36 @@ pub fn standing(state: &State) -> Option<(String, SystemTime)> {
     let working = state.attempt.as_ref().zip(state.task_status()).map(|(attempt, status)| {
         let held = status.attention.as_ref().map(|attention| attention.kind.to_string());
         let doing = held.or(status.activity.clone()).unwrap_or("working".into());
-        (format!("{}, {}: {doing}", heading(&attempt.assignment.job, state), attempt.assignment.seat), attempt.began)
+        (
+            format!(
+                "{}, {}: {doing}",
+                heading(&attempt.assignment.job, state),
+                attempt.assignment.seat
+            ),
+            attempt.began,
+        )
     });
     working.or(state.current.busy.clone()).or(Some(("running".into(), began)))
 }
 
 /// Such as `step 2/5 Add the table`.
 fn heading(job: &Job, state: &State) -> String {
-    let title = if let Job::Step(id) = job { state.index_of(id).map(|at| &state.plan_steps()[at].title) } else { None };
+    let title = if let Job::Step(id) = job {
+        state.index_of(id).map(|at| &state.plan_steps()[at].title)
+    } else {
+        None
+    };
     let label = state.label(job);
-    title.map_or(label.clone(), |title| format!("{label}/{} {}", state.steps.len(), text::line(title, 60)))
+    title.map_or(label.clone(), |title| {
+        format!("{label}/{} {}", state.steps.len(), text::line(title, 60))
+    })
 }
 
 fn price(took: Duration, usage: &Usage, state: &State) -> String {
-    let costs = usage.cost_usd.zip(state.usage.cost_usd).map(|(own, all)| format!(", ${own:.2} (${all:.2} in all)"));
+    let costs = usage
+        .cost_usd
+        .zip(state.usage.cost_usd)
+        .map(|(own, all)| format!(", ${own:.2} (${all:.2} in all)"));
     format!("{}{}", text::duration(took), costs.unwrap_or_default())
 }
 
@@ -57,14 +73,20 @@ fn words(event: &Event, state: &State) -> Option<String> {
     let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.job));
     Some(match event {
         Event::Launched(launch) if !launch.accepts.is_empty() => {
-            format!("{} accepted by {}", text::count(launch.accepts.len(), "open point"), launch.starter.described)
+            format!(
+                "{} accepted by {}",
+                text::count(launch.accepts.len(), "open point"),
+                launch.starter.described
+            )
         }
         Event::Launched(launch) if launch.follows_pull => return None,
         Event::PullRequest(event) => of_pull(event, state)?,
         Event::Merged(landed) if state.pull.is_concluded => {
             format!("its pull request is merged into {}", landed.branch.as_deref()?)
         }
-        Event::Conflicted(conflict) if state.pull.pushed.is_some() && !conflict.paths.is_empty() => {
+        Event::Conflicted(conflict)
+            if state.pull.pushed.is_some() && !conflict.paths.is_empty() =>
+        {
             let other = if conflict.base.is_some() { "what was pushed" } else { "its base" };
             format!("it conflicts with {other} in {}", text::some(&conflict.paths))
         }
@@ -75,43 +97,73 @@ fn words(event: &Event, state: &State) -> Option<String> {
             format!("resumed by {}", launch.starter.described)
         }
         Event::Queued(wait) if !wait.waits_for.is_empty() => wait.words(),
-        Event::Admitted { host: Some(host), only_prepares: false, .. } => format!("it goes to {host}"),
+        Event::Admitted { host: Some(host), only_prepares: false, .. } => {
+            format!("it goes to {host}")
+        }
         Event::Stacked(footing) if !footing.unmerged.is_empty() => {
             format!("it builds on the verified work of {}", text::some(&footing.unmerged))
         }
         Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
-        Event::PlanRead { plan: Some(_), .. } if state.current.has_assigned && state.patches.is_empty() => {
+        Event::PlanRead { plan: Some(_), .. }
+            if state.current.has_assigned && state.patches.is_empty() =>
+        {
             "the plan was edited, and the run goes on with it as it is now".into()
         }
         Event::Decided { text, by } => format!("{by} says: {}", text::line(text, 200)),
-        Event::Amended { by, reason, .. } => format!("amended by {by}: {}", text::line(reason, 200)),
+        Event::Amended { by, reason, .. } => {
+            format!("amended by {by}: {}", text::line(reason, 200))
+        }
         Event::StopAsked => format!("it stops once {} is done", label()?),
-        Event::Rewound { from, .. } => format!("step {} and those after it are done again", from + 1),
+        Event::Rewound { from, .. } => {
+            format!("step {} and those after it are done again", from + 1)
+        }
         Event::Checked { checks, .. } => {
             format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.range.tip)
         }
         Event::CheckedClean(pass) => {
-            format!("{} passed on {:.10} in a clean checkout", text::count(pass.checks.len(), "check"), pass.range.tip)
+            format!(
+                "{} passed on {:.10} in a clean checkout",
+                text::count(pass.checks.len(), "check"),
+                pass.range.tip
+            )
         }
-        Event::CheckFailed { evidence } => format!("the finished work fails {}", evidence.lines().next()?),
+        Event::CheckFailed { evidence } => {
+            format!("the finished work fails {}", evidence.lines().next()?)
+        }
         Event::SetAside(aside) => format!("note: {aside}"),
         Event::Assigned(assignment) => {
-            format!("{}: {} on {}", heading(&assignment.job, state), assignment.task_id(), assignment.seat)
+            format!(
+                "{}: {} on {}",
+                heading(&assignment.job, state),
+                assignment.task_id(),
+                assignment.seat
+            )
         }
         Event::Progressed(status) => match (&status.attention, &status.activity) {
-            (Some(attention), _) => format!("{} is {}: {}", label()?, attention.kind, attention.message),
+            (Some(attention), _) => {
+                format!("{} is {}: {}", label()?, attention.kind, attention.message)
+            }
             (None, Some(activity)) if activity.starts_with("fix round") => {
                 format!("{} says that it is done, and breaks its contract: {activity}", label()?)
             }
             (None, _) => return None,
         },
-        Event::Returned(result) if result.outcome != Outcome::Completed => format!("{} {}", label()?, setback(result)),
-        Event::Objected { reason } => format!("{} goes back: {}", label()?, text::line(reason, 200)),
+        Event::Returned(result) if result.outcome != Outcome::Completed => {
+            format!("{} {}", label()?, setback(result))
+        }
+        Event::Objected { reason } => {
+            format!("{} goes back: {}", label()?, text::line(reason, 200))
+        }
         Event::Committed { commit, .. } => {
             let job = state.finished.as_ref()?;
-            let result =
-                commit.as_ref().map_or("changed nothing".into(), |commit| format!("is committed as {commit:.10}"));
-            let own = if let Job::Step(id) = job { state.index_of(id).map(|at| &state.steps[at]) } else { None };
+            let result = commit
+                .as_ref()
+                .map_or("changed nothing".into(), |commit| format!("is committed as {commit:.10}"));
+            let own = if let Job::Step(id) = job {
+                state.index_of(id).map(|at| &state.steps[at])
+            } else {
+                None
+            };
             let price = own.map(|own| format!(" in {}", price(own.took, &own.usage, state)));
             format!("{} {result}{}", state.label(job), price.unwrap_or_default())
         }
@@ -119,22 +171,35 @@ fn words(event: &Event, state: &State) -> Option<String> {
             review if review.verdict == Verdict::Approve => format!("{} approves", review.harness),
             review => format!("{} wants changes:\n{}", review.harness, review.listed()),
         },
-        Event::Wrote { name, commit: Some(commit), .. } => format!("{name} is committed as {commit:.10}"),
-        Event::Waiting { until } => format!("every harness is limited{}; it goes on then", brief::until(Some(*until))),
+        Event::Wrote { name, commit: Some(commit), .. } => {
+            format!("{name} is committed as {commit:.10}")
+        }
+        Event::Waiting { until } => {
+            format!("every harness is limited{}; it goes on then", brief::until(Some(*until)))
+        }
         Event::Moved { range, .. } if !range.is_empty() && state.current.is_stacked => {
             format!("the work now builds on your branch at {:.10}", range.base)
         }
-        Event::Conflicted(conflict) if conflict.paths.is_empty() => "together with your branch, a check fails".into(),
-        Event::Conflicted(conflict) => format!("it conflicts with your branch in {}", text::some(&conflict.paths)),
+        Event::Conflicted(conflict) if conflict.paths.is_empty() => {
+            "together with your branch, a check fails".into()
+        }
+        Event::Conflicted(conflict) => {
+            format!("it conflicts with your branch in {}", text::some(&conflict.paths))
+        }
         Event::Merged(landed) if !state.launch.only_merges => format!("merged {landed}"),
         Event::Released { .. }
-            if state.saved_by(&Owner::Person).is_some() && state.next_step().is_none() && state.verified.is_some() =>
+            if state.saved_by(&Owner::Person).is_some()
+                && state.next_step().is_none()
+                && state.verified.is_some() =>
         {
-            "note: what you changed in its worktree after the work was verified is left out, until you commit it there"
+            "note: what you changed in its worktree after the work was verified is left out, until \
+             you commit it there"
                 .into()
         }
         Event::Note { text } => format!("note: {text}"),
-        Event::Ended(ending) => ending.outcome.map_or("waits for approval".into(), |outcome| outcome.to_string()),
+        Event::Ended(ending) => {
+            ending.outcome.map_or("waits for approval".into(), |outcome| outcome.to_string())
+        }
         _ => return None,
     })
 }
@@ -145,16 +210,24 @@ fn of_pull(event: &PullEvent, state: &State) -> Option<String> {
         PullEvent::Opened(opened) if state.pull.requests.is_empty() && state.pull.rounds == 0 => {
             format!("its pull request is {}", opened.url)
         }
-        PullEvent::TookIn { remote, .. } => format!("it builds on {remote:.10}, which someone has pushed"),
+        PullEvent::TookIn { remote, .. } => {
+            format!("it builds on {remote:.10}, which someone has pushed")
+        }
         PullEvent::Seen(view) if view.state == PullState::Open => {
             let passed = view.jobs.iter().filter(|job| job.has_passed()).count();
-            let jobs = format!("{passed} of {} passed on {:.10}", text::count(view.jobs.len(), "CI job"), view.head);
+            let jobs = format!(
+                "{passed} of {} passed on {:.10}",
+                text::count(view.jobs.len(), "CI job"),
+                view.head
+            );
             let strangers = text::some(&Vec::from_iter(view.strangers.iter().cloned()));
             let parts = [
                 (!view.jobs.is_empty()).then_some(jobs),
-                (!strangers.is_empty()).then(|| format!("not heard, for lack of write access: {strangers}")),
+                (!strangers.is_empty())
+                    .then(|| format!("not heard, for lack of write access: {strangers}")),
             ];
-            Some(Vec::from_iter(parts.into_iter().flatten()).join("; ")).filter(|words| !words.is_empty())?
+            Some(Vec::from_iter(parts.into_iter().flatten()).join("; "))
+                .filter(|words| !words.is_empty())?
         }
         PullEvent::Blinded { trouble } => format!("note: {}", trouble.as_ref()?.failure.message),
         PullEvent::RoundBegan(round) => format!("a worker gets {}", round.subject()),
@@ -164,6 +237,9 @@ fn of_pull(event: &PullEvent, state: &State) -> Option<String> {
 }
 
 fn setback(result: &TaskResult) -> String {
-    let cause = result.error.as_ref().map(|error| format!(" ({}): {}", error.kind, text::line(&error.message, 200)));
+    let cause = result
+        .error
+        .as_ref()
+        .map(|error| format!(" ({}): {}", error.kind, text::line(&error.message, 200)));
     format!("{}{}", result.outcome, cause.unwrap_or_default())
 }

@@ -1,7 +1,9 @@
-//! Converts the lines of a run's journal that have format 1, as they are read. No other code knows that format.
+//! Converts the lines of a run's journal that have format 1, as they are read. No other code knows
+//! that format.
 //!
-//! Such a line is one event, flattened, with no summary. Its bytes are never rewritten, since later hashes cover them.
-//! Its runner kept unfinished work in the checkout alone, so the events say who holds that, and the next launch saves it.
+//! Such a line is one event, flattened, with no summary. Its bytes are never rewritten, since later
+//! hashes cover them. Its runner kept unfinished work in the checkout alone, so the events say who
+//! holds that, and the next launch saves it.
 
 use std::time::SystemTime;
 
@@ -57,12 +59,19 @@ pub struct Upgrade {
 impl Upgrade {
     /// Returns the events that a line stands for. `state` is the sum of the lines before it.
     pub fn events(&mut self, line: Value, spec: &RunSpec, state: &State) -> Result<Vec<Event>> {
-        let damaged = |error| Kind::State.error(format!("the run's journal is damaged: {error}"), Summary::IF_DAMAGED);
+        let damaged = |error| {
+            Kind::State.error(format!("the run's journal is damaged: {error}"), Summary::IF_DAMAGED)
+        };
         let events = self.convert(line, spec, state).map_err(damaged)?;
         events.into_iter().map(|event| serde_json::from_value(event).map_err(damaged)).collect()
     }
 
-    fn convert(&mut self, mut line: Value, spec: &RunSpec, state: &State) -> serde_json::Result<Vec<Value>> {
+    fn convert(
+        &mut self,
+        mut line: Value,
+        spec: &RunSpec,
+        state: &State,
+    ) -> serde_json::Result<Vec<Value>> {
         let moved = |base: &Value, tip: &Value| json!({"event": "moved", "branch": spec.worktree.branch, "range": {"base": base, "tip": tip}});
         let taken = json!({"event": "saved", "owners": [], "saved": []});
         Ok(match line["event"].as_str().unwrap_or_default() {
@@ -76,11 +85,14 @@ impl Upgrade {
                     .collect()
             }
             "checked_out" => {
-                let set_up = json!(Event::SetUp { command: state.orders().wanted.terms.setup.clone() });
+                let set_up =
+                    json!(Event::SetUp { command: state.orders().wanted.terms.setup.clone() });
                 vec![moved(&json!(state.range.base), &json!(state.range.tip)), line, set_up]
             }
             "prepared" if line["commit"].is_null() => Vec::new(),
-            "prepared" => vec![json!({"event": "wrote", "name": "the plan", "commit": line["commit"]})],
+            "prepared" => {
+                vec![json!({"event": "wrote", "name": "the plan", "commit": line["commit"]})]
+            }
             "wrote" => {
                 line["name"] = line["chore"].take();
                 vec![line]
@@ -103,11 +115,17 @@ impl Upgrade {
             // The next landing finds the conflict again.
             "conflicted" => {
                 self.merging = Some(line["target"].take());
-                vec![json!({"event": "note", "text": "the work did not go together with your branch"})]
+                vec![
+                    json!({"event": "note", "text": "the work did not go together with your branch"}),
+                ]
             }
             "vacated" if self.merging.is_some() => vec![taken],
             "vacated" => {
-                let job = state.attempt.as_ref().map(|attempt| &attempt.assignment.job).filter(|job| job.writes());
+                let job = state
+                    .attempt
+                    .as_ref()
+                    .map(|attempt| &attempt.assignment.job)
+                    .filter(|job| job.writes());
                 // What is in the checkout is that job's, and has not been saved.
                 vec![json!({"event": "released", "job": job})]
             }
@@ -123,7 +141,8 @@ impl Upgrade {
 
 fn location(old: Located, spec: &RunSpec, state: &State) -> Location {
     let Located { range, held: mut trailers, .. } = old;
-    let is_merged = old.is_merged || state.merged.is_some() && (range.is_empty() || range.tip == state.range.tip);
+    let is_merged = old.is_merged
+        || state.merged.is_some() && (range.is_empty() || range.tip == state.range.tip);
     let merged_in: Option<CommitId> = is_merged.then(|| range.tip.clone());
     trailers.iter_mut().for_each(|trailer| trailer.found.merged_in.clone_from(&merged_in));
     let kept = |own: &StepProgress| {
@@ -132,9 +151,20 @@ fn location(old: Located, spec: &RunSpec, state: &State) -> Location {
         (is_held || is_merged || own.is_merged())
             .then(|| StepCommit { merged_in: found.merged_in.or(merged_in.clone()), ..found })
     };
-    let mut steps: Vec<_> =
-        state.steps.iter().map(|own| StepProgress { found: kept(own), ..StepProgress::default() }).collect();
+    let mut steps: Vec<_> = state
+        .steps
+        .iter()
+        .map(|own| StepProgress { found: kept(own), ..StepProgress::default() })
+        .collect();
     find_by_trailers(state.plan_steps(), &mut steps, &trailers, true);
-    let (branch, target) = (old.has_branch.then(|| spec.worktree.branch.clone()), state.orders().target.clone());
-    Location { branch, target, range, merged_in, steps: steps.into_iter().map(|own| own.found).collect(), trailers }
+    let (branch, target) =
+        (old.has_branch.then(|| spec.worktree.branch.clone()), state.orders().target.clone());
+    Location {
+        branch,
+        target,
+        range,
+        merged_in,
+        steps: steps.into_iter().map(|own| own.found).collect(),
+        trailers,
+    }
 }

@@ -30,9 +30,11 @@ pub const CONFINED_TO: &str = "MULTI_HARNESS_CONFINED_TO";
 /// The files that a confined process may not read, as in `PATH`.
 pub const HIDDEN: &str = "MULTI_HARNESS_HIDDEN";
 /// Which pane a process is in.
-pub const PANE: [&str; 5] = ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
+pub const PANE: [&str; 5] =
+    ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
 
-/// The variables of one process. It holds secrets, so it has no `Debug`, and it travels only over sockets.
+/// The variables of one process. It holds secrets, so it has no `Debug`, and it travels only over
+/// sockets.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<(OsString, OsString)>", into = "Vec<(OsString, OsString)>")]
 pub struct Env(BTreeMap<OsString, OsString>);
@@ -43,12 +45,18 @@ impl Env {
     }
 
     fn spelling_of<'a>(&'a self, name: &'a str) -> &'a OsStr {
-        self.0.keys().find(|known| is_same_name(known, name)).map_or(name.as_ref(), OsString::as_os_str)
+        self.0
+            .keys()
+            .find(|known| is_same_name(known, name))
+            .map_or(name.as_ref(), OsString::as_os_str)
     }
 
     /// An empty value counts as unset.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(self.spelling_of(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.0
+            .get(self.spelling_of(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -79,7 +87,10 @@ impl Env {
     pub fn prepend_to_path(&mut self, dir: PathBuf) {
         let mut path = dir.into_os_string();
         path.push(if cfg!(windows) { ";" } else { ":" });
-        path.push(self.get_os("PATH").unwrap_or(if cfg!(windows) { "" } else { "/usr/bin:/bin" }.as_ref()));
+        path.push(
+            self.get_os("PATH")
+                .unwrap_or(if cfg!(windows) { "" } else { "/usr/bin:/bin" }.as_ref()),
+        );
         self.set("PATH", path);
     }
 
@@ -90,7 +101,9 @@ impl Env {
     /// Makes these variables what they are in `other`, set or not.
     pub fn copy_from(&mut self, other: &Self, names: &[&str]) {
         self.remove(names);
-        self.0.extend(names.iter().filter_map(|name| Some((name.into(), other.get_os(name)?.to_owned()))));
+        self.0.extend(
+            names.iter().filter_map(|name| Some((name.into(), other.get_os(name)?.to_owned()))),
+        );
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
@@ -98,7 +111,8 @@ impl Env {
     }
 }
 
-/// Takes variables out of this process's own environment, and sets others. It must not have a second thread at work.
+/// Takes variables out of this process's own environment, and sets others. It must not have a
+/// second thread at work.
 pub fn change_own(removed: &Env, set: impl IntoIterator<Item = (&'static str, OsString)>) {
     // SAFETY: no other thread reads the environment.
     unsafe {
@@ -133,7 +147,10 @@ mod tests {
         let name = if cfg!(windows) { "Path" } else { "PATH" };
         let mut env = Env::from(vec![(name.into(), std::env::join_paths(["a", "b"]).unwrap())]);
         env.prepend_to_path("shims".into());
-        assert_eq!(Vec::from(env.clone()), [(name.into(), std::env::join_paths(["shims", "a", "b"]).unwrap())]);
+        assert_eq!(
+            Vec::from(env.clone()),
+            [(name.into(), std::env::join_paths(["shims", "a", "b"]).unwrap())]
+        );
         env.remove(&["PATH"]);
         assert_eq!(env.iter().count(), 0);
     }

@@ -14,7 +14,8 @@ pub enum Lock {
     Shared,
 }
 
-/// Returns the file, locked, or gives up after `limit` with [`io::ErrorKind::TimedOut`]. It must be open for reading.
+/// Returns the file, locked, or gives up after `limit` with [`io::ErrorKind::TimedOut`]. It must be
+/// open for reading.
 ///
 /// The lock keeps nobody from reading or writing, which on Windows the standard library's would.
 pub fn lock_within(file: File, lock: Lock, limit: Duration) -> io::Result<File> {
@@ -56,7 +57,10 @@ mod tests {
         let mut word = [0; 3];
         read_exact_at(&held, &mut word, 4).unwrap();
         assert_eq!(&word, b"two");
-        assert_eq!(read_exact_at(&held, &mut word, 5).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+        assert_eq!(
+            read_exact_at(&held, &mut word, 5).unwrap_err().kind(),
+            io::ErrorKind::UnexpectedEof
+        );
         assert!(matches!(file.as_file().try_lock_shared(), Err(TryLockError::WouldBlock)));
     }
 
@@ -88,7 +92,10 @@ mod tests {
             point_at(&alias, Path::new(build)).unwrap();
         }
         assert_eq!(fs::read_to_string(alias.join("plugins/shared")).unwrap(), "new");
-        assert_eq!(["old", "new"].map(|name| alias.join("plugins").join(name).exists()), [false, true]);
+        assert_eq!(
+            ["old", "new"].map(|name| alias.join("plugins").join(name).exists()),
+            [false, true]
+        );
         assert_eq!(fs::read_to_string(root.path().join("old/plugins/shared")).unwrap(), "old");
     }
 
@@ -105,7 +112,8 @@ mod tests {
     #[test]
     fn a_private_directory_may_have_a_long_path() {
         let root = tempfile::tempdir().unwrap();
-        let dir = (0..12).fold(root.path().to_owned(), |dir, _| dir.join("a folder with a long name é"));
+        let dir =
+            (0..12).fold(root.path().to_owned(), |dir, _| dir.join("a folder with a long name é"));
         create_private_dir(&dir).unwrap();
         create_private_dir(&dir).unwrap();
         fs::write(dir.join("file"), "").unwrap();

@@ -1,11 +1,13 @@
-//! Starts a program that a package manager has installed. On Windows that is a `.cmd` or `.ps1` file, whose shell would
-//! expand, split and cut its arguments. So the file is only read, for the program that it would start.
+//! Starts a program that a package manager has installed. On Windows that is a `.cmd` or `.ps1`
+//! file, whose shell would expand, split and cut its arguments. So the file is only read, for the
+//! program that it would start.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// How each line starts, in lower case and without `@`, that changes nothing about how the program runs.
+/// How each line starts, in lower case and without `@`, that changes nothing about how the program
+/// runs.
 const BOILERPLATE: [&str; 23] = [
     "echo off",
     "goto start",
@@ -44,14 +46,18 @@ pub struct Invocation {
 impl Invocation {
     /// Fails for a script of Windows that does more than start one program.
     pub fn of(executable: &Path) -> io::Result<Self> {
-        let is_script = |extension: &str| executable.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+        let is_script = |extension: &str| {
+            executable.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+        };
         if !cfg!(windows) || !["cmd", "bat", "ps1"].into_iter().any(is_script) {
             return Ok(Self { program: executable.into(), args: Vec::new() });
         }
         let script = std::fs::read(executable)?;
         let dir = executable.parent().unwrap_or(executable);
         let found = Self::in_script(&String::from_utf8_lossy(&script), dir);
-        found.ok_or_else(|| io::Error::other("it is a script of its own, whose shell would rewrite the arguments"))
+        found.ok_or_else(|| {
+            io::Error::other("it is a script of its own, whose shell would rewrite the arguments")
+        })
     }
 
     pub fn command(&self) -> Command {
@@ -62,11 +68,17 @@ impl Invocation {
 
     fn in_script(script: &str, dir: &Path) -> Option<Self> {
         let mut start = None;
-        for line in script.trim_start_matches('\u{feff}').lines().map(|line| line.trim().trim_start_matches('@')) {
+        for line in script
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(|line| line.trim().trim_start_matches('@'))
+        {
             let lower = line.to_ascii_lowercase();
-            match ["%*", "$args", "@args"].iter().find_map(|arguments| line.strip_suffix(arguments)) {
+            match ["%*", "$args", "@args"].iter().find_map(|arguments| line.strip_suffix(arguments))
+            {
                 Some(before) => start = Some(before),
-                None if line.is_empty() || BOILERPLATE.iter().any(|known| lower.starts_with(known)) => {}
+                None if line.is_empty()
+                    || BOILERPLATE.iter().any(|known| lower.starts_with(known)) => {}
                 None => return None,
             }
         }
@@ -78,7 +90,8 @@ impl Invocation {
             word => interpreter(word.trim_end_matches("$exe"), dir)?,
         };
         // Anything else could be one more script.
-        let is_program = program.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("exe"));
+        let is_program =
+            program.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("exe"));
         let args = words.map(|word| expand(word, dir)).collect::<Option<_>>()?;
         is_program.then_some(Self { program, args })
     }
@@ -94,7 +107,11 @@ fn interpreter(name: &str, dir: &Path) -> Option<PathBuf> {
 fn words(line: &str) -> Vec<&str> {
     let parts = line.split('"').enumerate();
     parts
-        .flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() })
+        .flat_map(
+            |(index, part)| {
+                if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+            },
+        )
         .collect()
 }
 
@@ -104,7 +121,8 @@ fn expand(word: &str, dir: &Path) -> Option<PathBuf> {
     if within.unwrap_or(word).contains(['%', '$']) {
         return None;
     }
-    let join = |within: &str| within.split(['/', '\\']).fold(dir.to_owned(), |path, part| path.join(part));
+    let join =
+        |within: &str| within.split(['/', '\\']).fold(dir.to_owned(), |path, part| path.join(part));
     Some(within.map_or_else(|| word.into(), join))
 }
 
@@ -112,9 +130,10 @@ fn expand(word: &str, dir: &Path) -> Option<PathBuf> {
 mod tests {
     use super::*;
 
-    const NPM_CMD: &str = "@ECHO off\r\nSETLOCAL\r\nIF EXIST \"%dp0%\\node.exe\" (\r\n  SET \"_prog=%dp0%\\node.exe\"\r\n\
-        ) ELSE (\r\n  SET \"_prog=node\"\r\n)\r\n\r\n\
-        endLocal & title %COMSPEC% & \"%_prog%\" --flag \"%dp0%\\a b\\cli.js\" %*\r\n";
+    const NPM_CMD: &str = "@ECHO off\r\nSETLOCAL\r\nIF EXIST \"%dp0%\\node.exe\" (\r\n  SET \
+                           \"_prog=%dp0%\\node.exe\"\r\n) ELSE (\r\n  SET \
+                           \"_prog=node\"\r\n)\r\n\r\nendLocal & title %COMSPEC% & \"%_prog%\" \
+                           --flag \"%dp0%\\a b\\cli.js\" %*\r\n";
 
     fn read(script: &str, dir: &Path) -> Option<Vec<PathBuf>> {
         Invocation::in_script(script, dir).map(|found| [vec![found.program], found.args].concat())
@@ -137,7 +156,9 @@ mod tests {
 
     #[test]
     fn a_script_that_does_more_is_not_guessed_at() {
-        for script in ["set KEY=1\nx.exe %*", "%TOOL% %*", "x.exe %MORE% %*", "other.cmd %*", "x.exe %1", ""] {
+        for script in
+            ["set KEY=1\nx.exe %*", "%TOOL% %*", "x.exe %MORE% %*", "other.cmd %*", "x.exe %1", ""]
+        {
             assert_eq!(read(script, "dir".as_ref()), None, "{script}");
         }
     }

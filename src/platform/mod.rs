@@ -1,6 +1,7 @@
 //! All that depends on the operating system, and all unsafe code. No other layer names one.
 //!
-//! `unix` and `windows` hold the same modules with the same items. A module here with such a name adds what is common.
+//! `unix` and `windows` hold the same modules with the same items. A module here with such a name
+//! adds what is common.
 #![allow(unsafe_code)]
 
 pub mod clock;
@@ -21,7 +22,9 @@ pub mod terminal;
 pub mod testing;
 pub mod wire;
 
-pub use os::{MORE_WATCHERS, children, leave_watchers_to_a_child, make_room_for_watchers, watcher_limit};
+pub use os::{
+    MORE_WATCHERS, children, leave_watchers_to_a_child, make_room_for_watchers, watcher_limit,
+};
 
 /// Its shells and its programs differ too, which the adapters must know.
 pub const IS_WINDOWS: bool = cfg!(windows);

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 /// Whether a volume, as the system makes it by default, takes `a` and `A` for one name.
 pub const IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));
 
-/// Absolute and without links. Unlike the standard library's, it has no `\\?\` that git and Node would stumble over.
+/// Absolute and without links. Unlike the standard library's, it has no `\\?\` that git and Node
+/// would stumble over.
 pub fn canonical(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     dunce::canonicalize(path)
 }
@@ -23,7 +24,9 @@ pub fn absolute_in_shell(path: &str) -> Option<String> {
     match path.as_bytes() {
         [b'a'..=b'z' | b'A'..=b'Z', b':', ..] if cfg!(windows) => Some(path.into()),
         // Git Bash has each drive as a folder of its root.
-        [b'/', b'a'..=b'z' | b'A'..=b'Z'] | [b'/', b'a'..=b'z' | b'A'..=b'Z', b'/', ..] if cfg!(windows) => {
+        [b'/', b'a'..=b'z' | b'A'..=b'Z'] | [b'/', b'a'..=b'z' | b'A'..=b'Z', b'/', ..]
+            if cfg!(windows) =>
+        {
             Some(format!("{}:/{}", &path[1..2], path.get(3..).unwrap_or_default()))
         }
         [b'/', ..] => Some(path.into()),
@@ -40,7 +43,12 @@ fn is_windows_device(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     matches!(
         name.as_bytes(),
-        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+        b"con"
+            | b"prn"
+            | b"aux"
+            | b"nul"
+            | [b'c', b'o', b'm', b'0'..=b'9']
+            | [b'l', b'p', b't', b'0'..=b'9']
     )
 }
 

@@ -49,13 +49,16 @@ impl Printed {
     }
 }
 
-/// Runs a program to its end, or ends it and its descendants after `limit` with [`io::ErrorKind::TimedOut`].
+/// Runs a program to its end, or ends it and its descendants after `limit` with
+/// [`io::ErrorKind::TimedOut`].
 ///
-/// Its streams are files, since a pipe stays open for as long as any daemon that the program has started.
+/// Its streams are files, since a pipe stays open for as long as any daemon that the program has
+/// started.
 pub fn finish_within(command: &mut Command, stdin: Stdio, limit: Duration) -> io::Result<Finished> {
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
-    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child =
+        command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
     // Only a process that has exited already can have no handle.
     let is_late = ProcessHandle::open(child.id()).is_ok_and(|handle| !handle.exits_within(limit));
     if is_late {
@@ -75,10 +78,13 @@ pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io
     Ok(Output { status, stdout: stdout.head(u64::MAX)?, stderr: stderr.head(u64::MAX)? })
 }
 
-/// Runs a future to its end from code that cannot await. This thread's own runtime cannot be entered again.
+/// Runs a future to its end from code that cannot await. This thread's own runtime cannot be
+/// entered again.
 pub fn block_on<F: Future<Output: Send>>(make: impl FnOnce() -> F + Send) -> io::Result<F::Output> {
-    let run = || Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(make()));
-    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    let run =
+        || Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(make()));
+    std::thread::scope(|scope| scope.spawn(run).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// A nameless file, ready to be read.

@@ -1,4 +1,5 @@
-//! A snapshot of the running processes. An environment holds secrets, so it is read only on request, for one process.
+//! A snapshot of the running processes. An environment holds secrets, so it is read only on
+//! request, for one process.
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
@@ -50,16 +51,26 @@ impl Process {
         self.argv.iter().any(|own| own == arg)
     }
 
-    /// Its working directory and the environment that it started with. `None` if the pid is no longer its own.
+    /// Its working directory and the environment that it started with. `None` if the pid is no
+    /// longer its own.
     pub fn surroundings(&self) -> Option<(Option<PathBuf>, Env)> {
-        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always);
+        let details = ProcessRefreshKind::nothing()
+            .with_environ(UpdateKind::Always)
+            .with_cwd(UpdateKind::Always);
         self.look_again(details, |process| {
-            let env = variables(process).map(|(name, value)| (name.into(), value.into())).collect::<Vec<_>>().into();
+            let env = variables(process)
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect::<Vec<_>>()
+                .into();
             (process.cwd().map(PathBuf::from), env)
         })
     }
 
-    fn look_again<T>(&self, details: ProcessRefreshKind, take: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
+    fn look_again<T>(
+        &self,
+        details: ProcessRefreshKind,
+        take: impl FnOnce(&sysinfo::Process) -> T,
+    ) -> Option<T> {
         let pid = Pid::from_u32(self.pid);
         let system = read(ProcessesToUpdate::Some(&[pid]), details);
         system.process(pid).filter(|process| process.start_time() == self.started).map(take)
@@ -79,7 +90,8 @@ fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
 fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
     let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
     let system = read(which, details.with_cpu());
-    let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
+    let living =
+        system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     living
         .filter(|process| !is_console_host(process))
         .map(|process| Process {
@@ -94,7 +106,8 @@ fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
         .collect()
 }
 
-/// Windows lists it as a child of the program whose console it is. It ends by itself, after the last one there.
+/// Windows lists it as a child of the program whose console it is. It ends by itself, after the
+/// last one there.
 fn is_console_host(process: &sysinfo::Process) -> bool {
     cfg!(windows) && process.name().eq_ignore_ascii_case("conhost.exe")
 }
@@ -119,7 +132,9 @@ pub fn upwards_from(pid: u32) -> impl Iterator<Item = Process> {
 
 /// `process`, its parent, and so on, within one result of [`all`].
 pub fn lineage<'a>(process: &'a Process, all: &'a [Process]) -> impl Iterator<Item = &'a Process> {
-    let parent = |child: &&'a Process| all.get(all.binary_search_by_key(&child.parent?, |other| other.pid).ok()?);
+    let parent = |child: &&'a Process| {
+        all.get(all.binary_search_by_key(&child.parent?, |other| other.pid).ok()?)
+    };
     // A snapshot is not atomic, so reused pids could form a loop.
     std::iter::successors(Some(process), parent).take(all.len())
 }

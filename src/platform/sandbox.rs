@@ -1,10 +1,12 @@
-//! Limits where a program may write, by the kernel's own means: Landlock on Linux, and Seatbelt on macOS.
+//! Limits where a program may write, by the kernel's own means: Landlock on Linux, and Seatbelt on
+//! macOS.
 
 use std::path::PathBuf;
 
 pub use super::os::sandbox::*;
 
-/// All that a confined program may change or reach, beyond reading and the network. What does not exist is left out.
+/// All that a confined program may change or reach, beyond reading and the network. What does not
+/// exist is left out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grants {
     /// Files, and folders with all that is in them.

@@ -16,9 +16,12 @@ mod tests {
         let address = dir.path().join("a.sock");
         let listener = Listener::bind(&address).unwrap();
         let message = "é\r\n\0".repeat(200_000);
-        let serve = async { listener.accept().await.unwrap().write_all(message.as_bytes()).await.unwrap() };
+        let serve =
+            async { listener.accept().await.unwrap().write_all(message.as_bytes()).await.unwrap() };
         let mut received = String::new();
-        let receive = async { connect(&name_for_plugins(&address)).await?.read_to_string(&mut received).await };
+        let receive = async {
+            connect(&name_for_plugins(&address)).await?.read_to_string(&mut received).await
+        };
         tokio::join!(serve, receive).1.unwrap();
         assert!(received == message);
     }

@@ -10,7 +10,8 @@ const GRACE: Duration = Duration::from_secs(3);
 /// A process that outlives being killed this long is stuck in the kernel.
 const GIVE_UP: Duration = Duration::from_secs(6);
 
-/// Blocks until no process is left that `is_doomed`, given it and all processes. Each is asked first, and then killed.
+/// Blocks until no process is left that `is_doomed`, given it and all processes. Each is asked
+/// first, and then killed.
 pub fn sweep(mut is_doomed: impl FnMut(&Process, &[Process]) -> bool) {
     let started = Instant::now();
     let mut asked = HashSet::new();

@@ -25,12 +25,17 @@ pub async fn read_line(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<O
     Ok((line.pop() == Some(b'\n')).then_some(line))
 }
 
-pub async fn receive<T: DeserializeOwned>(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<T> {
+pub async fn receive<T: DeserializeOwned>(
+    reader: &mut (impl AsyncBufRead + Unpin),
+) -> io::Result<T> {
     let line = read_line(reader).await?.ok_or(io::ErrorKind::UnexpectedEof)?;
     Ok(serde_json::from_slice(&line)?)
 }
 
-pub async fn send(writer: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {
+pub async fn send(
+    writer: &mut (impl AsyncWrite + Unpin),
+    message: &impl Serialize,
+) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     writer.write_all(&line).await?;
@@ -46,7 +51,8 @@ pub async fn websocket(address: &Path) -> io::Result<WebSocket> {
         .read_buffer_size(8 << 10)
         .max_message_size(Some(MAX_MESSAGE))
         .max_frame_size(Some(MAX_MESSAGE));
-    let handshake = tokio_tungstenite::client_async_with_config("ws://localhost/", stream, Some(config)).await;
+    let handshake =
+        tokio_tungstenite::client_async_with_config("ws://localhost/", stream, Some(config)).await;
     Ok(handshake.map_err(io::Error::other)?.0)
 }
 
@@ -58,7 +64,9 @@ pub async fn read_frame(
         match frames.next().await {
             Some(Ok(frame)) if frame.is_text() => return Ok(Some(frame.into_data())),
             Some(Ok(_)) => {}
-            Some(Err(tungstenite::Error::Capacity(_))) => return Err(io::ErrorKind::FileTooLarge.into()),
+            Some(Err(tungstenite::Error::Capacity(_))) => {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
             Some(Err(error)) => return Err(io::Error::other(error)),
             None => return Ok(None),
         }

@@ -64,9 +64,9 @@ impl Stories {
         let with_session = sources.session.is_none();
         let mut workers = Vec::new();
         let mut errors = Vec::new();
-        for story in
-            in_parallel(&sources.worker_dirs, |dir| WorkerStory::read(Worker::open(home, dir.clone())?, with_session))
-        {
+        for story in in_parallel(&sources.worker_dirs, |dir| {
+            WorkerStory::read(Worker::open(home, dir.clone())?, with_session)
+        }) {
             match story {
                 Ok(story) => workers.push(story),
                 Err(error) if sources.is_named && sources.run_dirs.is_empty() => return Err(error),
@@ -85,15 +85,24 @@ impl Stories {
     }
 
     fn refusals(&self) -> Result<Vec<Decision>> {
-        let of_workers = self.workers.iter().map(|story| (story.worker.spec.name.key(), story.worker.spec.created));
-        let of_runs = self.runs.iter().map(|story| (story.run.spec.name.key(), story.run.spec.created));
+        let of_workers = self
+            .workers
+            .iter()
+            .map(|story| (story.worker.spec.name.key(), story.worker.spec.created));
+        let of_runs =
+            self.runs.iter().map(|story| (story.run.spec.name.key(), story.run.spec.created));
         let made: HashMap<_, _> = of_workers.chain(of_runs).collect();
         // An earlier worker of the same name has its decisions in the same journal.
         let is_of_named = |decision: &Decision| {
-            decision.worker.as_ref().and_then(|name| made.get(&name.key())).is_some_and(|made| decision.at >= *made)
+            decision
+                .worker
+                .as_ref()
+                .and_then(|name| made.get(&name.key()))
+                .is_some_and(|made| decision.at >= *made)
         };
         let Sources { decision_journals, session, is_named, .. } = &self.sources;
-        let mut refusals = decisions::read(&self.home, decision_journals, session.as_ref(), usize::MAX)?;
+        let mut refusals =
+            decisions::read(&self.home, decision_journals, session.as_ref(), usize::MAX)?;
         refusals.retain(|decision| decision.is_refusal() && (!is_named || is_of_named(decision)));
         refusals.reverse();
         Ok(refusals)
@@ -104,7 +113,8 @@ impl Account {
     pub(super) fn of(stories: Stories) -> Result<Self> {
         let refusals = stories.refusals()?;
         let of_runs = stories.runs.iter().flat_map(|story| needs::of_run(&story.account));
-        let mut needs: Vec<_> = of_runs.chain(stories.workers.iter().filter_map(needs::of_worker)).collect();
+        let mut needs: Vec<_> =
+            of_runs.chain(stories.workers.iter().filter_map(needs::of_worker)).collect();
         needs.sort_by_key(|need| !need.holds_up_work);
         let mut tasks = Vec::new();
         let mut merges = Vec::new();
@@ -117,8 +127,12 @@ impl Account {
             plans.push(story.account);
             merges.extend(story.merges);
         }
-        let spans =
-            || tasks.iter().flat_map(|task: &TaskAccount| &task.spans).chain(plans.iter().flat_map(|plan| &plan.spans));
+        let spans = || {
+            tasks
+                .iter()
+                .flat_map(|task: &TaskAccount| &task.spans)
+                .chain(plans.iter().flat_map(|plan| &plan.spans))
+        };
         let from = spans().map(|span| span.from).min();
         let to = spans().map(|span| span.to).chain(merges.iter().map(|merge| merge.at)).max();
         tasks.sort_by_cached_key(TaskAccount::began);
@@ -132,7 +146,9 @@ impl Account {
             by_plan: Tally::by(&tasks, |task| task.plan.as_deref()),
             by_worker: Tally::by(&tasks, |task| Some(&task.worker)),
             by_harness: Tally::by(&tasks, |task| Some(task.harness.as_str())),
-            by_model: Tally::by(&tasks, |task| task.model.as_deref().or(task.accepted.then_some("unknown"))),
+            by_model: Tally::by(&tasks, |task| {
+                task.model.as_deref().or(task.accepted.then_some("unknown"))
+            }),
             plans,
             tasks,
             merges,

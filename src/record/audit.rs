@@ -48,9 +48,15 @@ impl Audit {
         lines.read_unlocked(|line| {
             let entry = audit.hashes.len() + 1;
             match audit.follow(line) {
-                Ok(sealed) => seals.extend(sealed.into_iter().map(|(file, hash)| (file, (entry, hash)))),
+                Ok(sealed) => {
+                    seals.extend(sealed.into_iter().map(|(file, hash)| (file, (entry, hash))))
+                }
                 Err(problem) => {
-                    audit.alteration.get_or_insert(Alteration { path: journal.into(), entry: Some(entry), problem });
+                    audit.alteration.get_or_insert(Alteration {
+                        path: journal.into(),
+                        entry: Some(entry),
+                        problem,
+                    });
                 }
             }
             Ok(())
@@ -75,16 +81,22 @@ impl Audit {
         match claimed {
             Some(claimed) if claimed == self.head() => Ok(vouching.sealed),
             Some(_) if unchained_before > 0 => Err(format!(
-                "it, or one of the {unchained_before} with no hash before it, was edited, added or removed"
+                "it, or one of the {unchained_before} with no hash before it, was edited, added \
+                 or removed"
             )),
             Some(_) => Err("it was edited or moved, or the one before it was removed".into()),
-            None if vouching.chain.is_some() || !vouching.sealed.is_empty() => Err("it was edited".into()),
+            None if vouching.chain.is_some() || !vouching.sealed.is_empty() => {
+                Err("it was edited".into())
+            }
             None => Ok(Seals::new()),
         }
     }
 }
 
-fn first_broken_seal(journal: &Path, seals: BTreeMap<String, (usize, String)>) -> Result<Option<Alteration>> {
+fn first_broken_seal(
+    journal: &Path,
+    seals: BTreeMap<String, (usize, String)>,
+) -> Result<Option<Alteration>> {
     let mut seals = Vec::from_iter(seals);
     seals.sort_by_key(|(_, (entry, _))| *entry);
     for (file, (entry, hash)) in seals {
@@ -115,7 +127,9 @@ mod tests {
         for (number, kind) in pattern.chars().enumerate() {
             let line = json!({"number": number, "text": "say \"chain\":\"é\"}"});
             match kind {
-                'c' => Lines::lock(file.path().into()).unwrap().unwrap().append(&line, false).unwrap(),
+                'c' => {
+                    Lines::lock(file.path().into()).unwrap().unwrap().append(&line, false).unwrap()
+                }
                 _ => writeln!(files::lock_file(file.path()).unwrap(), "{line}").unwrap(),
             }
         }
@@ -138,14 +152,20 @@ mod tests {
         assert_eq!(altered_entry("cccc", |lines| lines.swap(1, 2)), Some(2));
         assert_eq!(altered_entry("cccc", |lines| lines.push(lines[3].clone())), Some(5));
         assert_eq!(altered_entry("cccc", |lines| lines.insert(1, "{}".into())), Some(3));
-        assert_eq!(altered_entry("cccc", |lines| lines[3] = lines[3].replace("\":", "\": ")), Some(4));
+        assert_eq!(
+            altered_entry("cccc", |lines| lines[3] = lines[3].replace("\":", "\": ")),
+            Some(4)
+        );
     }
 
     #[test]
     fn lines_of_the_first_release_are_vouched_for_by_the_next_hash() {
         let audit = Audit::of(journal("rrcrcrr").path()).unwrap();
         assert_eq!((audit.hashes.len(), audit.unchained, audit.alteration.is_none()), (7, 2, true));
-        assert_eq!(altered_entry("rrcrc", |lines| lines[0] = lines[0].replace("say", "lie")), Some(3));
+        assert_eq!(
+            altered_entry("rrcrc", |lines| lines[0] = lines[0].replace("say", "lie")),
+            Some(3)
+        );
         assert_eq!(altered_entry("rrcrc", |lines| _ = lines.remove(3)), Some(4));
     }
 

@@ -31,24 +31,33 @@ const MAX_LOGS_READ: usize = 50;
 
 /// Writes the brief of one worker.
 pub fn of_worker(caller: &Caller, worker: &Worker) -> Result<String> {
-    brief(&Context::new(caller, &|_| Ok(())), Sources::of_worker(&caller.home, worker.dir.clone(), &worker.spec.name)?)
+    brief(
+        &Context::new(caller, &|_| Ok(())),
+        Sources::of_worker(&caller.home, worker.dir.clone(), &worker.spec.name)?,
+    )
 }
 
 /// Reads the journals into a brief.
 pub fn brief(cx: &Context<'_>, sources: Sources) -> Result<String> {
-    let Stories { sources, mut workers, mut runs, errors, .. } = Stories::read(&cx.caller.home, sources)?;
-    errors.into_iter().try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
+    let Stories { sources, mut workers, mut runs, errors, .. } =
+        Stories::read(&cx.caller.home, sources)?;
+    errors
+        .into_iter()
+        .try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
     // Of a run's workers, only the one whose job is not done has more to say than the run.
     let is_at_work = |story: &WorkerStory| {
         runs.iter()
             .filter_map(|run| run.run.state.attempt.as_ref())
             .any(|attempt| attempt.assignment.uid == story.worker.spec.uid)
     };
-    workers.retain(|story| story.worker.spec.plan.is_none() || runs.is_empty() || is_at_work(story));
+    workers
+        .retain(|story| story.worker.spec.plan.is_none() || runs.is_empty() || is_at_work(story));
     runs.sort_by_key(|story| (story.account.report.merged, Reverse(story.run.spec.created)));
     if workers.is_empty() && runs.is_empty() {
         let remedy = "`status --all` lists the workers of every session";
-        return Err(Kind::NotFound.error(format!("{} has nothing to hand over", sources.title), remedy));
+        return Err(
+            Kind::NotFound.error(format!("{} has nothing to hand over", sources.title), remedy)
+        );
     }
     workers.sort_by_cached_key(|story| {
         let last = story.tasks.last();
@@ -56,18 +65,28 @@ pub fn brief(cx: &Context<'_>, sources: Sources) -> Result<String> {
         (needs::of_worker(story).is_none(), is_done, Reverse(last.and_then(TaskAccount::last_seen)))
     });
     let programs = cx.caller.repo_programs()?;
-    let parts: Vec<_> = workers.iter().take(MAX_PARTS).map(|story| WorkerPart::of(story, programs)).collect();
-    let files: Vec<_> =
-        runs.iter().take(MAX_PARTS).map(|story| committed_files(story, programs).unwrap_or_default()).collect();
+    let parts: Vec<_> =
+        workers.iter().take(MAX_PARTS).map(|story| WorkerPart::of(story, programs)).collect();
+    let files: Vec<_> = runs
+        .iter()
+        .take(MAX_PARTS)
+        .map(|story| committed_files(story, programs).unwrap_or_default())
+        .collect();
     Ok(fit(|room| {
         let shown = parts.len().min(room.items);
         let mut brief = format!(
-            "You are taking over from {}. This brief was built from its record. Indented text is quoted from there, \
-             and … marks a cut. Look at the files as they are now, then finish what is unfinished.\n",
+            "You are taking over from {}. This brief was built from its record. Indented text is \
+             quoted from there, and … marks a cut. Look at the files as they are now, then finish \
+             what is unfinished.\n",
             sources.title
         );
         let runs_shown = files.len().min(room.items);
-        brief.extend(runs[..runs_shown].iter().zip(&files).map(|(story, files)| run_words(story, files, room)));
+        brief.extend(
+            runs[..runs_shown]
+                .iter()
+                .zip(&files)
+                .map(|(story, files)| run_words(story, files, room)),
+        );
         brief.extend(parts[..shown].iter().map(|part| part.words(room)));
         let left_out = workers.len() - shown + runs.len() - runs_shown;
         if left_out > 0 {
@@ -86,7 +105,10 @@ struct Room {
 
 impl Room {
     fn quote(self, title: &str, text: &str) -> String {
-        format!("{title}\n{}\n", text::indented(&text::printable(&text::head(text.trim(), self.bytes))))
+        format!(
+            "{title}\n{}\n",
+            text::indented(&text::printable(&text::head(text.trim(), self.bytes)))
+        )
     }
 
     /// For what ends in what matters, as a check's output does.
@@ -98,9 +120,15 @@ impl Room {
 
     fn list(self, title: &str, items: &[String]) -> String {
         let (named, rest) = items.split_at(items.len().min(self.items * 3));
-        let named: Vec<_> = named.iter().map(|item| text::line(item, self.bytes.min(200))).collect();
-        let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
-        if items.is_empty() { String::new() } else { format!("{title}: {}{more}\n", named.join(", ")) }
+        let named: Vec<_> =
+            named.iter().map(|item| text::line(item, self.bytes.min(200))).collect();
+        let more =
+            if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
+        if items.is_empty() {
+            String::new()
+        } else {
+            format!("{title}: {}{more}\n", named.join(", "))
+        }
     }
 }
 
@@ -118,35 +146,57 @@ fn fit(words: impl Fn(Room) -> String) -> String {
 
 fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
     let report = &story.account.report;
-    let mut words = format!("\n## The plan {}: {}, with {} done\n", story.account.name, report.state(), report.count());
+    let mut words = format!(
+        "\n## The plan {}: {}, with {} done\n",
+        story.account.name,
+        report.state(),
+        report.count()
+    );
     words.extend(
-        story.run.state.file.as_ref().map(|file| format!("Its file: {}\n", text::line(&file.to_string_lossy(), 300))),
+        story
+            .run
+            .state
+            .file
+            .as_ref()
+            .map(|file| format!("Its file: {}\n", text::line(&file.to_string_lossy(), 300))),
     );
     words += &format!("Branch: {}{}\n", report.branch, if report.merged { ", merged" } else { "" });
     words.extend(
-        report.worktree.as_ref().map(|dir| format!("Directory: {}\n", text::line(&dir.to_string_lossy(), 300))),
+        report
+            .worktree
+            .as_ref()
+            .map(|dir| format!("Directory: {}\n", text::line(&dir.to_string_lossy(), 300))),
     );
     words += &room.list("Must pass", &report.checks);
     words += &room.list("The person has said", &report.decisions);
     words += &room.list("Committed files", changed);
-    let next = report
+    let next = report.steps.iter().position(|step| {
+        !matches!(step.state, StepState::Done | StepState::Unchanged | StepState::Skipped)
+    });
+    let around = report
         .steps
         .iter()
-        .position(|step| !matches!(step.state, StepState::Done | StepState::Unchanged | StepState::Skipped));
-    let around =
-        report.steps.iter().skip(next.unwrap_or(report.steps.len()).saturating_sub(room.items)).take(room.items * 2);
+        .skip(next.unwrap_or(report.steps.len()).saturating_sub(room.items))
+        .take(room.items * 2);
     let line = |step: &StepReport| {
         let said = step.summary.as_deref().unwrap_or_default();
-        text::line(&format!("{}. {} ({}) {said}", step.number, step.title, step.state), room.bytes.min(300))
+        text::line(
+            &format!("{}. {} ({}) {said}", step.number, step.title, step.state),
+            room.bytes.min(300),
+        )
     };
-    words += &Room { bytes: MAX_BYTES, ..room }.quote("Steps:", &around.map(line).collect::<Vec<_>>().join("\n"));
+    words += &Room { bytes: MAX_BYTES, ..room }
+        .quote("Steps:", &around.map(line).collect::<Vec<_>>().join("\n"));
     let question = report.summary.as_ref().filter(|_| report.outcome == Some(Outcome::NeedsInput));
     words.extend(question.map(|question| room.quote("Open question:", question)));
     words.extend(report.error.as_ref().map(|error| room.quote("What stopped it:", &error.message)));
     let review = report.review.as_ref().filter(|review| !review.findings.is_empty());
     words.extend(review.map(|review| room.quote("The last review found:", &review.listed())));
     words.extend(
-        report.hint.as_ref().map(|command| format!("The run itself goes on with: {}\n", text::line(command, 300))),
+        report
+            .hint
+            .as_ref()
+            .map(|command| format!("The run itself goes on with: {}\n", text::line(command, 300))),
     );
     words
 }
@@ -167,10 +217,12 @@ struct WorkerPart<'a> {
 
 impl<'a> WorkerPart<'a> {
     fn of(story: &'a WorkerStory, programs: RepoPrograms) -> Self {
-        let unanswered = story.tasks.iter().rfind(|task| task.accepted).filter(|task| task.answer.is_none());
+        let unanswered =
+            story.tasks.iter().rfind(|task| task.accepted).filter(|task| task.answer.is_none());
         let mut last_work = unanswered.map(|task| work_of(story, task)).unwrap_or_default();
         last_work.drain(..last_work.len().saturating_sub(3));
-        let changed = changed_since_baseline(story, programs).unwrap_or_else(|_| changed_by_the_record(story));
+        let changed = changed_since_baseline(story, programs)
+            .unwrap_or_else(|_| changed_by_the_record(story));
         Self { story, changed, last_work }
     }
 
@@ -196,24 +248,33 @@ impl<'a> WorkerPart<'a> {
             words += &room.quote("Open question:", task.summary.as_deref().unwrap_or_default());
         }
         if let Some(found) = tasks.iter().rev().find_map(|task| task.verification.as_ref()) {
-            let paths: Vec<_> = found.violations.iter().map(|violation| violation.path.clone()).collect();
+            let paths: Vec<_> =
+                found.violations.iter().map(|violation| violation.path.clone()).collect();
             words += &room.list("Changed against the contract", &paths);
             for check in found.checks.iter().filter(|check| !check.passed).take(room.items) {
-                let title = format!("Failing check `{}` ({}):", text::line(&check.command, 200), check.verdict());
+                let title = format!(
+                    "Failing check `{}` ({}):",
+                    text::line(&check.command, 200),
+                    check.verdict()
+                );
                 words += &room.quote_end(&title, &check.output);
             }
         }
         // The first task says what it is all for.
         let left_out = tasks.len().saturating_sub(room.items.div_ceil(2).max(2));
-        for (index, task) in tasks.iter().enumerate().filter(|(index, _)| *index == 0 || *index > left_out) {
+        for (index, task) in
+            tasks.iter().enumerate().filter(|(index, _)| *index == 0 || *index > left_out)
+        {
             words += &task_words(task, room);
             if index == 0 && left_out > 0 {
                 words += &format!("({} left out)\n", text::count(left_out, "task"));
             }
         }
         if !self.last_work.is_empty() {
-            let lines =
-                self.last_work.iter().map(|work| format!("{}: {}", work.kind, text::line(&work.text, room.bytes / 3)));
+            let lines = self
+                .last_work
+                .iter()
+                .map(|work| format!("{}: {}", work.kind, text::line(&work.text, room.bytes / 3)));
             words += &Room { bytes: MAX_BYTES, ..room }
                 .quote("The last that it did:", &lines.collect::<Vec<_>>().join("\n"));
         }
@@ -244,7 +305,9 @@ fn changed_since_baseline(story: &WorkerStory, programs: RepoPrograms) -> Result
 fn changed_by_the_record(story: &WorkerStory) -> Vec<String> {
     let verified = story.tasks.iter().rev().find_map(|task| task.verification.as_ref());
     let work = story.tasks.iter().rev().take(MAX_LOGS_READ).flat_map(|task| work_of(story, task));
-    let edited = work.filter(|work| work.kind == WorkKind::Edits).map(|work| shown(story, work.text.as_ref()));
+    let edited = work
+        .filter(|work| work.kind == WorkKind::Edits)
+        .map(|work| shown(story, work.text.as_ref()));
     BTreeSet::from_iter(verified.into_iter().flat_map(|found| found.changed.clone()).chain(edited))
         .into_iter()
         .collect()

@@ -1,7 +1,9 @@
-//! The record: what happened, whether that account can be trusted, and a brief for whoever takes over.
+//! The record: what happened, whether that account can be trusted, and a brief for whoever takes
+//! over.
 //!
-//! [`sources`] lists journals. [`account`] reads them into one value, which [`page`] and [`handoff`] put into words.
-//! [`attest`] reads their bytes, and so works on a journal that nothing else can open.
+//! [`sources`] lists journals. [`account`] reads them into one value, which [`page`] and
+//! [`handoff`] put into words. [`attest`] reads their bytes, and so works on a journal that nothing
+//! else can open.
 
 pub mod account;
 pub mod attest;
@@ -23,8 +25,11 @@ fn in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sync) -> V
     std::thread::scope(|scope| {
         let map = &map;
         let start = |part| scope.spawn(move || <[T]>::iter(part).map(map).collect::<Vec<_>>());
-        let threads: Vec<_> = items.chunks(items.len().div_ceil(cores).max(16)).map(start).collect();
+        let threads: Vec<_> =
+            items.chunks(items.len().div_ceil(cores).max(16)).map(start).collect();
         let joined = threads.into_iter().map(|thread| thread.join());
-        joined.flat_map(|part| part.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        joined
+            .flat_map(|part| part.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     })
 }

@@ -44,35 +44,52 @@ pub(super) struct RunStory {
 impl RunStory {
     pub fn read(home: &Home, dir: PathBuf, with_session: bool) -> Result<Self> {
         let mut run = Run::unread(home, dir)?;
-        let name =
-            if with_session { format!("{}/{}", run.spec.session, run.spec.name) } else { run.spec.name.to_string() };
+        let name = if with_session {
+            format!("{}/{}", run.spec.session, run.spec.name)
+        } else {
+            run.spec.name.to_string()
+        };
         let (mut approvals, mut merges, mut spans) = (Vec::new(), Vec::new(), Vec::new());
         let mut open = None;
         run.look(&mut |entry, _| {
             let at = entry.at;
             let kind = match &entry.event {
-                Event::Note { .. } | Event::Released { .. } | Event::Located(_) | Event::Read => return,
+                Event::Note { .. } | Event::Released { .. } | Event::Located(_) | Event::Read => {
+                    return;
+                }
                 Event::Shared(_) | Event::Decided { .. } | Event::Amended { .. } => return,
                 Event::Queued(_) => Some(SpanKind::Queued),
-                Event::Busy { with } if with.contains("check") || with.contains("set-up") => Some(SpanKind::Checking),
+                Event::Busy { with } if with.contains("check") || with.contains("set-up") => {
+                    Some(SpanKind::Checking)
+                }
                 Event::Busy { with } if with == "queued" => Some(SpanKind::Queued),
                 Event::Waiting { .. } => Some(SpanKind::Waiting),
                 Event::Ended(ending) if ending.topic.is_some() => Some(SpanKind::Waiting),
                 _ => None,
             };
-            let waits_for = if let Event::Queued(wait) = &entry.event { wait.waits_for.clone() } else { Vec::new() };
+            let waits_for = if let Event::Queued(wait) = &entry.event {
+                wait.waits_for.clone()
+            } else {
+                Vec::new()
+            };
             let next = kind.map(|kind| Span { kind, from: at, to: at, waits_for });
             spans.extend(std::mem::replace(&mut open, next).map(|span| Span { to: at, ..span }));
             match &entry.event {
                 Event::Approved { digest, by } => {
                     approvals.push(Approval { at, by: by.clone(), digest: digest.clone() })
                 }
-                Event::Merged(landed) => merges.push(Landing { name: name.clone(), at, commit: landed.commit.clone() }),
+                Event::Merged(landed) => {
+                    merges.push(Landing { name: name.clone(), at, commit: landed.commit.clone() })
+                }
                 _ => {}
             }
         })?;
         let is_going = run.state.ending().is_none();
         spans.extend(open.filter(|_| is_going).map(|span| Span { to: SystemTime::now(), ..span }));
-        Ok(Self { account: RunAccount { name, report: run.report(), approvals, spans }, run, merges })
+        Ok(Self {
+            account: RunAccount { name, report: run.report(), approvals, spans },
+            run,
+            merges,
+        })
     }
 }

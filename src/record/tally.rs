@@ -41,11 +41,13 @@ impl Tally {
             tally.checks += checks.len();
             tally.checks_failed += checks.iter().filter(|check| !check.passed).count();
             tally.duration_ms += task.duration_ms.unwrap_or(0);
-            tally.known_tokens = tally.known_tokens.saturating_add(task.usage.tokens().unwrap_or(0));
+            tally.known_tokens =
+                tally.known_tokens.saturating_add(task.usage.tokens().unwrap_or(0));
             tally.known_cost_usd += task.usage.cost_usd.unwrap_or(0.0);
             // What no model was given has cost nothing.
             are_tokens_known &= !task.accepted || task.usage.tokens().is_some();
-            tally.tasks_of_unknown_cost += usize::from(task.accepted && task.usage.cost_usd.is_none());
+            tally.tasks_of_unknown_cost +=
+                usize::from(task.accepted && task.usage.cost_usd.is_none());
         }
         tally.tokens = are_tokens_known.then_some(tally.known_tokens);
         tally.cost_usd = (tally.tasks_of_unknown_cost == 0).then_some(tally.known_cost_usd);
@@ -53,21 +55,31 @@ impl Tally {
     }
 
     /// One for each name that `group` gives, the dearest first.
-    pub(super) fn by(tasks: &[TaskAccount], group: impl Fn(&TaskAccount) -> Option<&str>) -> Vec<Self> {
+    pub(super) fn by(
+        tasks: &[TaskAccount],
+        group: impl Fn(&TaskAccount) -> Option<&str>,
+    ) -> Vec<Self> {
         let mut groups: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for task in tasks {
             if let Some(name) = group(task) {
                 groups.entry(name).or_default().push(task);
             }
         }
-        let mut tallies: Vec<_> = groups.into_iter().map(|(name, tasks)| Self::of(name, tasks)).collect();
-        tallies.sort_by(|a, b| b.known_cost_usd.total_cmp(&a.known_cost_usd).then(b.known_tokens.cmp(&a.known_tokens)));
+        let mut tallies: Vec<_> =
+            groups.into_iter().map(|(name, tasks)| Self::of(name, tasks)).collect();
+        tallies.sort_by(|a, b| {
+            b.known_cost_usd.total_cmp(&a.known_cost_usd).then(b.known_tokens.cmp(&a.known_tokens))
+        });
         tallies
     }
 
     pub fn cost_in_words(&self) -> String {
         let digits = if self.known_cost_usd > 0.0 && self.known_cost_usd < 0.01 { 4 } else { 2 };
-        partly_known(format!("${:.digits$}", self.known_cost_usd), self.known_cost_usd > 0.0, self.cost_usd.is_some())
+        partly_known(
+            format!("${:.digits$}", self.known_cost_usd),
+            self.known_cost_usd > 0.0,
+            self.cost_usd.is_some(),
+        )
     }
 
     pub fn tokens_in_words(&self) -> String {

@@ -74,7 +74,13 @@ pub enum SpanKind {
 
 impl TaskAccount {
     /// `label` is what the account calls the worker.
-    pub(super) fn queued(worker: &Worker, label: &str, number: u32, prompt: Text, at: SystemTime) -> Self {
+    pub(super) fn queued(
+        worker: &Worker,
+        label: &str,
+        number: u32,
+        prompt: Text,
+        at: SystemTime,
+    ) -> Self {
         Self {
             task: format!("{label}.{number}"),
             number,
@@ -105,14 +111,18 @@ impl TaskAccount {
         self.accepted |= matches!(event, Event::Accepted { .. });
         let usual = if self.accepted { SpanKind::Working } else { SpanKind::Queued };
         match event {
-            Event::Activity { activity: Some(what), .. } if what == VERIFYING || what == SETTING_UP => {
+            Event::Activity { activity: Some(what), .. }
+                if what == VERIFYING || what == SETTING_UP =>
+            {
                 self.turn_to(SpanKind::Checking, at);
             }
             Event::Attention { attention, .. } | Event::Limited { attention, .. } => {
                 self.turn_to(if attention.is_some() { SpanKind::Waiting } else { usual }, at);
                 self.attention = attention;
             }
-            Event::Accepted { .. } | Event::Activity { .. } if self.attention.is_none() => self.turn_to(usual, at),
+            Event::Accepted { .. } | Event::Activity { .. } if self.attention.is_none() => {
+                self.turn_to(usual, at)
+            }
             Event::Used { usage, .. } => self.usage = usage,
             Event::Ended { duration_ms, ending, .. } => {
                 self.last_until(at);
@@ -126,7 +136,8 @@ impl TaskAccount {
     fn end(&mut self, worker: &Worker, ending: Ending) {
         self.outcome = Some(ending.outcome);
         self.attention = None;
-        self.answer = ending.answer.map(|answer| content(answer, || worker.answer_path(self.number)));
+        self.answer =
+            ending.answer.map(|answer| content(answer, || worker.answer_path(self.number)));
         self.model = ending.model.or(self.model.take());
         self.summary = ending.summary;
         self.error = ending.error;
@@ -166,25 +177,36 @@ impl TaskAccount {
     pub fn standing(&self) -> String {
         match (self.outcome, &self.attention) {
             (Some(outcome), _) => outcome.to_string(),
-            (None, Some(attention)) => format!("{}{}", attention.kind, brief::until(attention.resets_at)),
+            (None, Some(attention)) => {
+                format!("{}{}", attention.kind, brief::until(attention.resets_at))
+            }
             (None, None) => if self.accepted { "running" } else { "queued" }.into(),
         }
     }
 
     /// What went wrong, if the outcome does not say it all.
     pub fn trouble(&self) -> Option<String> {
-        let of_error = |error: &Failure| format!("{}{}: {}", error.kind, brief::until(error.resets_at), error.message);
+        let of_error = |error: &Failure| {
+            format!("{}{}: {}", error.kind, brief::until(error.resets_at), error.message)
+        };
         let of_contract = |found: &Verification| {
             let check = found.checks.iter().find(|check| !check.passed);
             let check = check.map(|check| format!("`{}`: {}", check.command, check.verdict()));
-            let violation = found.violations.first().map(|it| format!("{}: {}", it.path, it.reason));
+            let violation =
+                found.violations.first().map(|it| format!("{}: {}", it.path, it.reason));
             found.error.clone().or(check).or(violation)
         };
-        self.error.as_ref().map(of_error).or(self.misfit.clone()).or_else(|| of_contract(self.verification.as_ref()?))
+        self.error
+            .as_ref()
+            .map(of_error)
+            .or(self.misfit.clone())
+            .or_else(|| of_contract(self.verification.as_ref()?))
     }
 
     pub(super) fn shorten(&mut self, bytes: usize) {
-        for text in self.answer.iter_mut().chain([&mut self.prompt]).filter(|text| text.len() > bytes) {
+        for text in
+            self.answer.iter_mut().chain([&mut self.prompt]).filter(|text| text.len() > bytes)
+        {
             *text = text::head(text, bytes).into();
         }
     }
@@ -193,7 +215,9 @@ impl TaskAccount {
 fn content(text: Text, path: impl FnOnce() -> PathBuf) -> String {
     match text {
         Text::Inline(text) => text,
-        Text::Filed { .. } => start_of(&path(), MAX_TEXT).unwrap_or("[its file cannot be read]".into()),
+        Text::Filed { .. } => {
+            start_of(&path(), MAX_TEXT).unwrap_or("[its file cannot be read]".into())
+        }
     }
 }
 

@@ -34,19 +34,25 @@ impl WorkerStory {
     pub fn read(worker: Worker, with_session: bool) -> Result<Self> {
         // Looking records a supervisor's death, so it comes first.
         let state = worker.state()?;
-        let label = if with_session { worker.spec.full_name() } else { worker.spec.name.to_string() };
+        let label =
+            if with_session { worker.spec.full_name() } else { worker.spec.name.to_string() };
         let mut tasks: Vec<TaskAccount> = Vec::new();
         let mut merges = Vec::new();
         worker.events(|at, event| match event {
-            Event::Queued { task, prompt, .. } => tasks.push(TaskAccount::queued(&worker, &label, task, prompt, at)),
-            Event::Merged(merge) => merges.push(Landing { name: label.clone(), at, commit: merge.result }),
+            Event::Queued { task, prompt, .. } => {
+                tasks.push(TaskAccount::queued(&worker, &label, task, prompt, at))
+            }
+            Event::Merged(merge) => {
+                merges.push(Landing { name: label.clone(), at, commit: merge.result })
+            }
             Event::Accepted { task }
             | Event::Activity { task, .. }
             | Event::Attention { task, .. }
             | Event::Limited { task, .. }
             | Event::Used { task, .. }
             | Event::Ended { task, .. } => {
-                if let Some(account) = tasks.iter_mut().rev().find(|account| account.number == task) {
+                if let Some(account) = tasks.iter_mut().rev().find(|account| account.number == task)
+                {
                     account.apply(&worker, event, at);
                 }
             }

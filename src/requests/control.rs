@@ -40,8 +40,15 @@ impl Request for Send {
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
         let Self { task, approves } = self;
         match find(cx.caller, task.worker.whole_worker()?)? {
-            Named::Run(_) if task.max_time.is_some() || task.max_budget_usd.is_some() || task.schema.is_some() => {
-                Err(Kind::Usage.error("those options are for one task", "`plan run` gives a run other options"))
+            Named::Run(_)
+                if task.max_time.is_some()
+                    || task.max_budget_usd.is_some()
+                    || task.schema.is_some() =>
+            {
+                Err(Kind::Usage.error(
+                    "those options are for one task",
+                    "`plan run` gives a run other options",
+                ))
             }
             Named::Run(run) => {
                 cx.require_first_attempt()?;
@@ -49,7 +56,8 @@ impl Request for Send {
             }
             Named::Worker(worker) => {
                 if let Some(plan) = &worker.spec.plan {
-                    let cause = format!("{} works for a plan, which gives it its tasks", worker.spec.name);
+                    let cause =
+                        format!("{} works for a plan, which gives it its tasks", worker.spec.name);
                     let remedy = format!("use `send {plan}`");
                     return Err(Kind::Conflict.error(cause, remedy));
                 }
@@ -59,7 +67,8 @@ impl Request for Send {
     }
 }
 
-/// Ends runs and workers' open tasks, and returns once none of their processes is left. Each can be resumed.
+/// Ends runs and workers' open tasks, and returns once none of their processes is left. Each can be
+/// resumed.
 #[derive(Serialize, Deserialize)]
 pub struct Stop {
     /// `None` for all of the session's.
@@ -99,23 +108,35 @@ impl Request for Stop {
         }
         let mut going_on = Vec::new();
         for mut run in std::mem::take(&mut runs) {
-            match run.as_mut().ok().filter(|_| self.after_step).map(|run| (control::stop_after_step(run), run.report()))
+            match run
+                .as_mut()
+                .ok()
+                .filter(|_| self.after_step)
+                .map(|run| (control::stop_after_step(run), run.report()))
             {
                 None | Some((Ok(false), _)) => runs.push(run),
                 Some((asked, report)) => going_on.push(asked.map(|_| report)),
             }
         }
         // Runs first: one that loses its worker would end by itself.
-        let runs = control::stop(cx, runs, frame_of).await.into_iter().chain(going_on).map(|run| run.map(Named::Run));
+        let runs = control::stop(cx, runs, frame_of)
+            .await
+            .into_iter()
+            .chain(going_on)
+            .map(|run| run.map(Named::Run));
         if self.workers.is_none() && !self.after_step {
             let is_done_with = |worker: &Worker| {
                 worker.spec.plan.is_some()
-                    && worker.state().is_ok_and(|state| state.supervisor_pid().is_none() && state.open.is_empty())
+                    && worker.state().is_ok_and(|state| {
+                        state.supervisor_pid().is_none() && state.open.is_empty()
+                    })
             };
             workers = home.workers(session)?;
             workers.retain(|worker| !worker.as_ref().is_ok_and(is_done_with));
         }
-        let workers = workers.into_iter().map(async |worker| stop::stop(cx, &worker?).await.map(Named::Worker));
+        let workers = workers
+            .into_iter()
+            .map(async |worker| stop::stop(cx, &worker?).await.map(Named::Worker));
         Ok(runs.chain(join_all(workers).await).collect())
     }
 }

@@ -1,4 +1,5 @@
-//! Directs a live worker. Where a verb takes a run's name, that stands for the worker that the run is waiting for.
+//! Directs a live worker. Where a verb takes a run's name, that stands for the worker that the run
+//! is waiting for.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +38,9 @@ impl Request for Interrupt {
         let until = Until { any: false, settled: true, timeout: Some(OBEYED_WITHIN) };
         if wait(cx, std::slice::from_ref(&task), until).await?.timed_out {
             let cause = format!("{} has not ended its turn", task.worker.spec.name);
-            return Err(Kind::Conflict.error(cause, "it may be in a dialog: see `screen`, or `stop` it"));
+            return Err(
+                Kind::Conflict.error(cause, "it may be in a dialog: see `screen`, or `stop` it")
+            );
         }
         task.report()
     }
@@ -67,7 +70,9 @@ impl Request for Steer {
         }
         if worker.spec.acp_args.is_some() {
             let cause = format!("{} takes no words in the middle of a turn", worker.spec.harness);
-            return Err(Kind::Refused.error(cause, "`send` them as the next task, or `interrupt` first"));
+            return Err(
+                Kind::Refused.error(cause, "`send` them as the next task, or `interrupt` first")
+            );
         }
         let task = current_task(worker)?;
         ask(cx.caller, &task.worker, Command::Steer { task: task.number, text: self.text }).await?;
@@ -122,9 +127,10 @@ impl Request for FindPane {
         let state = once_claimed(&worker).await?;
         let Some(pane) = state.live().and_then(|live| live.pane.clone()) else {
             let why = if spec.has_pane() { state.status().to_string() } else { "headless".into() };
-            return Err(
-                Kind::Conflict.error(format!("{} is {why}, and has no pane", spec.name), "`logs` shows its history")
-            );
+            return Err(Kind::Conflict.error(
+                format!("{} is {why}, and has no pane", spec.name),
+                "`logs` shows its history",
+            ));
         };
         Ok((spec.target(), spec.backend, pane))
     }
@@ -133,7 +139,8 @@ impl Request for FindPane {
 fn current_task(worker: Worker) -> Result<TaskRef> {
     match worker.state()?.open.front() {
         Some(task) => Ok(TaskRef { worker, number: task.number }),
-        None => Err(Kind::Conflict.error(format!("{} has no task running", worker.spec.name), "`send` gives it one")),
+        None => Err(Kind::Conflict
+            .error(format!("{} has no task running", worker.spec.name), "`send` gives it one")),
     }
 }
 

@@ -1,4 +1,5 @@
-//! Tells of each task and run that has ended or needed someone: to `events`, and to the user's `notify` command.
+//! Tells of each task and run that has ended or needed someone: to `events`, and to the user's
+//! `notify` command.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -24,7 +25,8 @@ use crate::workers::{Context, Request, Story, Update};
 
 const NOTIFY_WITHIN: Duration = Duration::from_secs(30);
 
-/// Each task and run of the session that has ended or needed attention. With `follow`, it goes on for ever.
+/// Each task and run of the session that has ended or needed attention. With `follow`, it goes on
+/// for ever.
 #[derive(Serialize, Deserialize)]
 pub struct Events {
     pub follow: bool,
@@ -36,7 +38,12 @@ impl Request for Events {
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let (home, session) = (&cx.caller.home, &cx.caller.session);
         let scope = || Scope::Session(session.clone());
-        let watch = || Result::Ok((LiveStates::<Worker>::new(home, scope())?, LiveStates::<Run>::new(home, scope())?));
+        let watch = || {
+            Result::Ok((
+                LiveStates::<Worker>::new(home, scope())?,
+                LiveStates::<Run>::new(home, scope())?,
+            ))
+        };
         let mut live = self.follow.then(watch).transpose()?;
         let mut journals = Journals::default();
         journals.tell_news(cx, home.workers(Some(session))?, Run::dirs(home, Some(session))?)?;
@@ -46,8 +53,12 @@ impl Request for Events {
                 changed = workers.changed() => changed?,
                 changed = runs.changed() => changed?,
             };
-            let workers = workers.iter().map(|(worker, _)| worker).filter(|worker| changed.contains(&worker.dir));
-            let runs = runs.iter().map(|(run, _)| run.dir.clone()).filter(|dir| changed.contains(dir));
+            let workers = workers
+                .iter()
+                .map(|(worker, _)| worker)
+                .filter(|worker| changed.contains(&worker.dir));
+            let runs =
+                runs.iter().map(|(run, _)| run.dir.clone()).filter(|dir| changed.contains(dir));
             journals.tell_news(cx, workers.cloned().map(Ok).collect(), runs.collect())?;
         }
     }
@@ -61,16 +72,25 @@ struct Journals {
 }
 
 impl Journals {
-    fn tell_news(&mut self, cx: &Context<'_>, workers: Vec<Result<Worker>>, runs: Vec<PathBuf>) -> Result<()> {
-        let read = |worker: Result<Worker>| worker.and_then(|worker| self.workers.read(&worker)).err();
+    fn tell_news(
+        &mut self,
+        cx: &Context<'_>,
+        workers: Vec<Result<Worker>>,
+        runs: Vec<PathBuf>,
+    ) -> Result<()> {
+        let read =
+            |worker: Result<Worker>| worker.and_then(|worker| self.workers.read(&worker)).err();
         let mut errors: Vec<Error> = workers.into_iter().filter_map(read).collect();
         let of_tasks = self.workers.take_news()?.into_iter();
-        let mut news = Vec::from_iter(of_tasks.map(|entry| (entry.at, Update::History(Box::new(entry)))));
+        let mut news =
+            Vec::from_iter(of_tasks.map(|entry| (entry.at, Update::History(Box::new(entry)))));
         for dir in runs {
             let read = Run::unread(&cx.caller.home, dir)
                 .and_then(|run| self.runs.entry(run.spec.uid).or_insert(run).read_news());
             match read {
-                Ok(read) => news.extend(read.into_iter().map(|(at, report)| (at, story(at, report)))),
+                Ok(read) => {
+                    news.extend(read.into_iter().map(|(at, report)| (at, story(at, report))))
+                }
                 Err(error) => errors.push(error),
             }
         }
@@ -84,19 +104,33 @@ impl Journals {
 
 fn story(at: SystemTime, report: RunReport) -> Update {
     let attention = report.attention.as_ref().map(|attention| &attention.message);
-    let detail = report.summary.as_ref().or(report.error.as_ref().map(|error| &error.message)).or(attention);
-    let words = Some(format!("{}: {}", report.state(), detail.cloned().unwrap_or_else(|| report.count())));
+    let detail =
+        report.summary.as_ref().or(report.error.as_ref().map(|error| &error.message)).or(attention);
+    let words =
+        Some(format!("{}: {}", report.state(), detail.cloned().unwrap_or_else(|| report.count())));
     let (plan, cost_usd) = (report.plan.clone(), report.usage.cost_usd);
-    Update::Story(Box::new(Story { plan, at, event: json!(report), words, cost_usd, standing: None }))
+    Update::Story(Box::new(Story {
+        plan,
+        at,
+        event: json!(report),
+        words,
+        cost_usd,
+        standing: None,
+    }))
 }
 
-/// Gives the user's `notify` command what the worker or run in `dir` recorded at this time. A failure is noted for `why`.
+/// Gives the user's `notify` command what the worker or run in `dir` recorded at this time. A
+/// failure is noted for `why`.
 pub fn notify(dir: &Path, at: SystemTime) -> Result<()> {
     let (home, env) = (Home::locate()?, Env::current());
     let (session, name, reports): (Name, Name, Vec<Value>) = if dir.starts_with(home.runs_dir()) {
         let mut run = Run::unread(&home, dir.into())?;
         let news = run.read_news()?.into_iter().filter(|(time, _)| *time == at);
-        (run.spec.session.clone(), run.spec.name.clone(), news.map(|(_, report)| json!(report)).collect())
+        (
+            run.spec.session.clone(),
+            run.spec.name.clone(),
+            news.map(|(_, report)| json!(report)).collect(),
+        )
     } else {
         let (worker, mut reader) = (Worker::open(&home, dir.into())?, Reader::default());
         reader.read(&worker)?;
@@ -108,7 +142,14 @@ pub fn notify(dir: &Path, at: SystemTime) -> Result<()> {
     for mut report in reports {
         report["at"] = humantime::format_rfc3339_millis(at).to_string().into();
         if let Err(failure) = call(&mut command, &report) {
-            decisions::note(&home, &session, Some(&name), "notify", &command.get_program().to_string_lossy(), &failure);
+            decisions::note(
+                &home,
+                &session,
+                Some(&name),
+                "notify",
+                &command.get_program().to_string_lossy(),
+                &failure,
+            );
         }
     }
     Ok(())
@@ -120,7 +161,10 @@ fn call(command: &mut Command, report: &Value) -> Result<(), String> {
     match process::file_holding(format!("{report}\n").as_bytes()).and_then(finish) {
         Ok(finished) if finished.status.success() => Ok(()),
         Ok(finished) => {
-            let said = text::line(&String::from_utf8_lossy(&finished.stderr.tail(300).unwrap_or_default()), 300);
+            let said = text::line(
+                &String::from_utf8_lossy(&finished.stderr.tail(300).unwrap_or_default()),
+                300,
+            );
             Err(format!("failed with {}: {said}", finished.status))
         }
         Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {

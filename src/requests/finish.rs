@@ -33,7 +33,8 @@ impl Request for Merge {
 
     async fn run(self, cx: &Context<'_>) -> Result<Merged> {
         if self.style.message.as_ref().is_some_and(|message| message.trim().is_empty()) {
-            return Err(Kind::Usage.error("the message is empty", "say what the work does, or give no message"));
+            return Err(Kind::Usage
+                .error("the message is empty", "say what the work does, or give no message"));
         }
         match find(cx.caller, self.worker.whole_worker()?)? {
             Named::Worker(worker) => merge::merge(cx, worker, self.force, self.style),
@@ -61,7 +62,8 @@ impl Request for Remove {
     }
 }
 
-/// Deletes the runs and workers that have been unchanged for this long: for a person those of every session.
+/// Deletes the runs and workers that have been unchanged for this long: for a person those of every
+/// session.
 #[derive(Serialize, Deserialize)]
 pub struct Prune {
     #[serde(with = "humantime_serde")]
@@ -73,7 +75,8 @@ impl Request for Prune {
 
     async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
         let mut pruned = Pruned::default();
-        for dir in Run::dirs(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))? {
+        for dir in Run::dirs(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))?
+        {
             pruned.add(finish::prune(cx, dir, self.older_than, frame_of).await);
         }
         Batch::prune(&cx.caller.home)?;
@@ -97,14 +100,17 @@ impl Request for PlanPurge {
             worktrees.push(run.spec.worktree.root.clone());
             obstacles.extend(match run.state.ending() {
                 None => Some(format!("{name} is still going")),
-                Some(_) => finish::unmerged_work(cx, &run)?.map(|work| format!("{name} has {work}")),
+                Some(_) => {
+                    finish::unmerged_work(cx, &run)?.map(|work| format!("{name} has {work}"))
+                }
             });
         }
         purge::survey(cx.caller, &worktrees, obstacles).map(|(plan, _)| plan)
     }
 }
 
-/// Deletes the state directory, by a plan that the person has seen. The reply is what was not ours to delete.
+/// Deletes the state directory, by a plan that the person has seen. The reply is what was not ours
+/// to delete.
 #[derive(Serialize, Deserialize)]
 pub struct Purge {
     pub approved: PurgePlan,

@@ -48,7 +48,9 @@ impl Request for Status {
         };
         let runs = Run::select(&cx.caller.home, session, |_| true)?;
         for worker in cx.caller.home.workers(session)? {
-            listing.errors.extend(worker.and_then(status).map(|report| listing.workers.push(report)).err());
+            listing
+                .errors
+                .extend(worker.and_then(status).map(|report| listing.workers.push(report)).err());
         }
         for run in runs {
             listing.errors.extend(run.map(|run| listing.plans.push(run.report())).err());
@@ -73,12 +75,15 @@ impl Request for GetResult {
                 cx.tell(Update::Expect(task.key()))?;
                 task.report().map(Named::Worker)
             }
-            Named::Run(run) => cx.tell(Update::Expect(run.key())).map(|()| Named::Run(run.report())),
+            Named::Run(run) => {
+                cx.tell(Update::Expect(run.key())).map(|()| Named::Run(run.report()))
+            }
         }
     }
 }
 
-/// Tells all that has happened to a worker or in a run, as updates. With `follow`, it goes on until that is removed.
+/// Tells all that has happened to a worker or in a run, as updates. With `follow`, it goes on until
+/// that is removed.
 #[derive(Serialize, Deserialize)]
 pub struct Logs {
     pub worker: Target,
@@ -112,10 +117,10 @@ impl Request for Diff {
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<u8>> {
         match find(cx.caller, self.worker.whole_worker()?)? {
-            Named::Worker(worker) if self.step.is_some() => {
-                Err(Kind::Usage
-                    .error(format!("{} is a worker, and has no steps", worker.spec.name), "leave `--step` out"))
-            }
+            Named::Worker(worker) if self.step.is_some() => Err(Kind::Usage.error(
+                format!("{} is a worker, and has no steps", worker.spec.name),
+                "leave `--step` out",
+            )),
             Named::Worker(worker) => diff::diff(cx, worker, &self.options),
             Named::Run(run) => look::diff(cx, &run, self.step, &self.options),
         }

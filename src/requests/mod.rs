@@ -1,7 +1,8 @@
 //! Every request that a command, the tool or another machine can make.
 //!
-//! [`AnyRequest`] lists them all. Those that take a name are defined here: each has [`name`] resolve it once, to a worker
-//! or a run, and calls the layer that does the work. The others are defined beside the code that they run.
+//! [`AnyRequest`] lists them all. Those that take a name are defined here: each has [`name`]
+//! resolve it once, to a worker or a run, and calls the layer that does the work. The others are
+//! defined beside the code that they run.
 
 pub mod control;
 pub mod direct;

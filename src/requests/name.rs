@@ -52,8 +52,8 @@ type Dir = Named<PathBuf, PathBuf>;
 
 /// Finds the directory that `target` names.
 ///
-/// A person's bare name is looked up in every session. Of several matches, this repository's come first, and among
-/// equals the one in the caller's session.
+/// A person's bare name is looked up in every session. Of several matches, this repository's come
+/// first, and among equals the one in the caller's session.
 pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
     let Caller { home, session, .. } = caller;
     let name = &target.worker;
@@ -67,12 +67,15 @@ pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
         let mut others: Vec<_> = dirs.iter().filter_map(|dir| dir.file_stem()?.to_str()).collect();
         others.sort_unstable();
         others.dedup();
-        sessions.extend(others.into_iter().filter(|key| *key != own.key()).filter_map(|key| key.parse().ok()));
+        sessions.extend(
+            others.into_iter().filter(|key| *key != own.key()).filter_map(|key| key.parse().ok()),
+        );
     }
     let in_session = |session: Name| {
         let (run, worker) = (home.run_dir(&session, name), home.worker_dir(&session, name));
         let is_run = target.task.is_none() && run.exists();
-        (is_run || worker.exists()).then_some((session, if is_run { Named::Run(run) } else { Named::Worker(worker) }))
+        (is_run || worker.exists())
+            .then_some((session, if is_run { Named::Run(run) } else { Named::Worker(worker) }))
     };
     let mut found: Vec<_> = sessions.into_iter().filter_map(in_session).collect();
     // The tool was told each run's name, whichever repository it started that run in.
@@ -84,8 +87,12 @@ pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
     match &found[..] {
         [] => caller.find_dir(target).map(Named::Worker),
         [(first, _), (second, _), ..] if first != own || second == own => {
-            let names: Vec<_> = found.iter().map(|(session, dir)| format!("{session}/{}", name_of(dir))).collect();
-            let cause = format!("several sessions have a {} {name}", if has_run { "run" } else { "worker" });
+            let names: Vec<_> =
+                found.iter().map(|(session, dir)| format!("{session}/{}", name_of(dir))).collect();
+            let cause = format!(
+                "several sessions have a {} {name}",
+                if has_run { "run" } else { "worker" }
+            );
             Err(Kind::Conflict.error(cause, format!("use one of {}", names.join(", "))))
         }
         _ => Ok(found.swap_remove(0).1),
@@ -97,11 +104,18 @@ fn name_of(dir: &Dir) -> &str {
     files::file_name(path).rsplit('.').next().unwrap_or_default()
 }
 
-/// Narrows `found` to this repository's. If it has none, a run here that would have had the name takes their place.
-fn prefer_this_repository(caller: &Caller, name: &Name, found: &mut Vec<(Name, Dir)>) -> Result<()> {
+/// Narrows `found` to this repository's. If it has none, a run here that would have had the name
+/// takes their place.
+fn prefer_this_repository(
+    caller: &Caller,
+    name: &Name,
+    found: &mut Vec<(Name, Dir)>,
+) -> Result<()> {
     let cwd = caller.cwd().ok().and_then(|cwd| paths::canonical(cwd).ok());
     let Some(root) = cwd.as_deref().and_then(checkout_of) else { return Ok(()) };
-    let has_run = |run: &Run| [&run.spec.worktree.origin, &run.spec.worktree.root].iter().any(|own| *own == root);
+    let has_run = |run: &Run| {
+        [&run.spec.worktree.origin, &run.spec.worktree.root].iter().any(|own| *own == root)
+    };
     let has_worker = |worker: Worker| {
         let is_from_here = worker.spec.workplace().is_some_and(|worktree| worktree.origin == root);
         is_from_here || checkout_of(&worker.spec.cwd) == Some(root)
@@ -112,17 +126,17 @@ fn prefer_this_repository(caller: &Caller, name: &Name, found: &mut Vec<(Name, D
     };
     if found.iter().any(is_here) {
         found.retain(is_here);
-    } else if found
-        .iter()
-        .any(|(_, dir)| matches!(dir, Named::Run(dir) if Run::unread(&caller.home, dir.clone()).is_ok()))
-    {
+    } else if found.iter().any(
+        |(_, dir)| matches!(dir, Named::Run(dir) if Run::unread(&caller.home, dir.clone()).is_ok()),
+    ) {
         let was_qualified = |run: &Run| {
             let Subject::File(file) = &run.spec.subject else { return false };
             let mut names = names_for(file, &run.spec.worktree.origin);
             names.next().as_ref() == Some(name) && names.any(|qualified| qualified == run.spec.name)
         };
         let runs = known_runs(caller)?.into_iter().filter(|run| has_run(run) && was_qualified(run));
-        let qualified: Vec<_> = runs.map(|run| (run.spec.session.clone(), Named::Run(run.dir))).collect();
+        let qualified: Vec<_> =
+            runs.map(|run| (run.spec.session.clone(), Named::Run(run.dir))).collect();
         if !qualified.is_empty() {
             *found = qualified;
         }
@@ -148,21 +162,30 @@ pub(super) fn find_run(caller: &Caller, target: &Target) -> Result<Run> {
     match locate(caller, target) {
         Ok(Named::Run(dir)) => Run::open(&caller.home, dir),
         Err(error) if error.kind != Kind::NotFound => Err(error),
-        _ => Err(Kind::NotFound.error(format!("there is no run {}", target.worker), "`status` lists the runs")),
+        _ => Err(Kind::NotFound
+            .error(format!("there is no run {}", target.worker), "`status` lists the runs")),
     }
 }
 
 /// Opens the worker that `target` names, or the one that the run of that name is waiting for.
 pub(super) fn find_at_work(caller: &Caller, target: &Target) -> Result<Worker> {
-    let none =
-        || Kind::Conflict.error(format!("{} has no worker at work", target.worker), "`status` says what it is at");
+    let none = || {
+        Kind::Conflict.error(
+            format!("{} has no worker at work", target.worker),
+            "`status` says what it is at",
+        )
+    };
     match find(caller, target)? {
         Named::Worker(worker) => Ok(worker),
-        Named::Run(run) => run.present_worker()?.filter(|_| run.state.ending().is_none()).ok_or_else(none),
+        Named::Run(run) => {
+            run.present_worker()?.filter(|_| run.state.ending().is_none()).ok_or_else(none)
+        }
     }
 }
 
 fn not_a_worker(name: &Name) -> Error {
-    Kind::NotFound
-        .error(format!("there is no worker {name}, only a plan run"), format!("`status {name}` shows the run"))
+    Kind::NotFound.error(
+        format!("there is no worker {name}, only a plan run"),
+        format!("`status {name}` shows the run"),
+    )
 }

@@ -36,7 +36,8 @@ impl Request for ShowPlan {
     }
 }
 
-/// Runs each plan on a branch of its own. One that has been run before goes on, and one that is going is left to.
+/// Runs each plan on a branch of its own. One that has been run before goes on, and one that is
+/// going is left to.
 #[derive(Serialize, Deserialize)]
 pub struct StartPlans {
     pub files: Vec<PathBuf>,
@@ -51,7 +52,9 @@ impl Request for StartPlans {
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<RunReport>> {
         if self.name.is_some() && self.files.len() > 1 {
-            return Err(Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out"));
+            return Err(
+                Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out")
+            );
         }
         if self.redo.is_some() && self.files.len() > 1 {
             return Err(Kind::Usage.error("`--redo` is for one plan", "name only that one"));
@@ -59,7 +62,14 @@ impl Request for StartPlans {
         let (mut all, mut taken) = (Vec::<Prepared>::new(), Vec::new());
         let known = known_runs(cx.caller)?;
         for file in &self.files {
-            let run = run_of_file(cx.caller, &known, file, self.name.as_ref(), &self.asked.wanted.options, &taken);
+            let run = run_of_file(
+                cx.caller,
+                &known,
+                file,
+                self.name.as_ref(),
+                &self.asked.wanted.options,
+                &taken,
+            );
             // What is wrong with the file is said first.
             let begun = run.as_ref().ok().and_then(|run| run.state.plan.as_ref());
             let source = source::read(&cx.caller.cwd()?.join(file), begun)?;
@@ -91,7 +101,14 @@ impl Request for StartDraft {
     async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
         check_prompt(&self.request)?;
         let subject = Subject::Draft { request: self.request };
-        let run = run_named(cx.caller, &known_runs(cx.caller)?, self.name, subject, None, &self.asked.wanted.options)?;
+        let run = run_named(
+            cx.caller,
+            &known_runs(cx.caller)?,
+            self.name,
+            subject,
+            None,
+            &self.asked.wanted.options,
+        )?;
         start_one(cx, run, &self.asked)
     }
 }
@@ -100,7 +117,8 @@ fn start_one(cx: &Context<'_>, run: Run, asked: &Asked) -> Result<RunReport> {
     Ok(backlog::start(cx, vec![Prepared::new(cx, run, asked, true)?], asked)?.remove(0))
 }
 
-/// Sets a run going again, whatever its subject. One that waits for approval stays, and the reply has its proposal.
+/// Sets a run going again, whatever its subject. One that waits for approval stays, and the reply
+/// has its proposal.
 #[derive(Serialize, Deserialize)]
 pub struct Resume {
     pub run: Target,

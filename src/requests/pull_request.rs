@@ -9,7 +9,8 @@ use crate::plans::report::RunReport;
 use crate::plans::verbs::pull_request;
 use crate::workers::{Context, Request};
 
-/// Has verified work pushed, its pull request opened or updated, and that watched. The reply is the run that does so.
+/// Has verified work pushed, its pull request opened or updated, and that watched. The reply is the
+/// run that does so.
 #[derive(Serialize, Deserialize)]
 pub struct OpenPullRequest {
     pub worker: Target,

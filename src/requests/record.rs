@@ -59,7 +59,8 @@ impl Request for Handoff {
     }
 }
 
-/// Checks the hash chains. With `expect`, all that an earlier digest covered must still be there too.
+/// Checks the hash chains. With `expect`, all that an earlier digest covered must still be there
+/// too.
 #[derive(Serialize, Deserialize)]
 pub struct Attest {
     pub scope: Scope,

@@ -73,7 +73,9 @@ impl Wait {
         }
         if self.targets.is_empty() {
             tasks = wait::outstanding(cx)?;
-            for run in Run::select(&cx.caller.home, Some(&cx.caller.session), |run| run.is_unread || run.is_going())? {
+            for run in Run::select(&cx.caller.home, Some(&cx.caller.session), |run| {
+                run.is_unread || run.is_going()
+            })? {
                 match run {
                     Ok(run) => runs.push(run),
                     Err(error) => cx.tell(Update::Failed(error))?,
@@ -88,7 +90,8 @@ impl Wait {
 #[derive(Serialize, Deserialize)]
 pub struct Attend {
     pub runs: Vec<Target>,
-    /// It returns sooner if there are questions or plans to put to the person, once all of those are ready.
+    /// It returns sooner if there are questions or plans to put to the person, once all of those
+    /// are ready.
     pub can_ask: bool,
 }
 
@@ -96,8 +99,14 @@ impl Request for Attend {
     type Reply = Vec<Result<RunReport>>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
-        let runs = self.runs.iter().map(|target| find_run(cx.caller, target)).collect::<Result<Vec<_>>>()?;
-        Ok(follow(cx, &runs, if self.can_ask { Over::AtRestOrAsked } else { Over::AtRest }).await?.0)
+        let runs = self
+            .runs
+            .iter()
+            .map(|target| find_run(cx.caller, target))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(follow(cx, &runs, if self.can_ask { Over::AtRestOrAsked } else { Over::AtRest })
+            .await?
+            .0)
     }
 }
 
@@ -121,7 +130,8 @@ impl MarkRead {
         match locate(reader, &Target { task: None, ..self.task.target() })? {
             Named::Run(dir) => mark_read(reader, dir, &self.task),
             Named::Worker(dir) => {
-                let task = TaskRef { worker: Worker::open(&reader.home, dir)?, number: self.task.number };
+                let task =
+                    TaskRef { worker: Worker::open(&reader.home, dir)?, number: self.task.number };
                 // The name may be a later worker's by now.
                 if task.key() == self.task { task.mark_read(reader) } else { Ok(()) }
             }

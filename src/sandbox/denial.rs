@@ -1,5 +1,5 @@
-//! Explains a failure that the sandbox may have caused. The kernel tells only the program that it refuses, so this goes
-//! by what that has printed.
+//! Explains a failure that the sandbox may have caused. The kernel tells only the program that it
+//! refuses, so this goes by what that has printed.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,8 @@ const SIGNS: [&str; 10] = [
     "failed to create",
 ];
 
-const NEEDS_FULL: &str = "note: this ran in the sandbox, where `sudo` cannot work. Use `--access full`";
+const NEEDS_FULL: &str =
+    "note: this ran in the sandbox, where `sudo` cannot work. Use `--access full`";
 
 impl Sandbox {
     /// Adds a line to a failed command's output that says how to lift the denial, if it shows one.
@@ -36,11 +37,14 @@ impl Sandbox {
         }
         let is_sign = |line: &&str| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
         let signs: Vec<_> = output.lines().filter(is_sign).collect();
-        let is_denied = |path: &PathBuf| !self.grants.writable.iter().any(|granted| path.starts_with(granted));
-        let paths: Vec<_> = signs.iter().flat_map(|line| last_path_in(line)).map(resolved).collect();
+        let is_denied =
+            |path: &PathBuf| !self.grants.writable.iter().any(|granted| path.starts_with(granted));
+        let paths: Vec<_> =
+            signs.iter().flat_map(|line| last_path_in(line)).map(resolved).collect();
         let Some(denied) = paths.iter().find(|path| is_denied(path)) else {
-            let unnamed = "note: this ran in the sandbox. If that is what denied it, add the path to `writable` under \
-                           `[sandbox]` in your settings, or use `--access full`";
+            let unnamed = "note: this ran in the sandbox. If that is what denied it, add the path \
+                           to `writable` under `[sandbox]` in your settings, or use `--access \
+                           full`";
             return (paths.is_empty() && !signs.is_empty()).then(|| unnamed.into());
         };
         let cause = format!("note: the sandbox does not let this write to {}.", denied.display());
@@ -48,7 +52,8 @@ impl Sandbox {
             return Some(format!("{cause} To change the repository itself, use `--access full`"));
         }
         Some(format!(
-            "{cause} To allow that, put `writable = [{}]` under `[sandbox]` in {}, or use `--access full`",
+            "{cause} To allow that, put `writable = [{}]` under `[sandbox]` in {}, or use \
+             `--access full`",
             toml::Value::from(to_grant(denied, &resolved(&dirs::home_dir().unwrap_or_default()))),
             self.settings.display()
         ))
@@ -68,10 +73,15 @@ fn last_path_in(line: &str) -> Option<&Path> {
 /// Returns the folder to grant so that `denied` can be written, as a person would spell it.
 fn to_grant(denied: &Path, home: &Path) -> String {
     let Ok(within) = denied.strip_prefix(home) else {
-        return if denied.is_dir() { denied } else { denied.parent().unwrap_or(denied) }.display().to_string();
+        return if denied.is_dir() { denied } else { denied.parent().unwrap_or(denied) }
+            .display()
+            .to_string();
     };
     let shared_by_programs = [(".local", 3), (".config", 2), ("Library", 3)];
-    let depth = shared_by_programs.iter().find(|(name, _)| within.starts_with(name)).map_or(1, |(_, depth)| *depth);
+    let depth = shared_by_programs
+        .iter()
+        .find(|(name, _)| within.starts_with(name))
+        .map_or(1, |(_, depth)| *depth);
     Path::new("~").join(within.iter().take(depth).collect::<PathBuf>()).display().to_string()
 }
 
@@ -87,7 +97,10 @@ mod tests {
             ("/bin/sh: 1: cannot create /h/x: Permission denied", "/h/x"),
             ("Error: EACCES: permission denied, mkdir '/h/.tool'", "/h/.tool"),
             ("PermissionError: [Errno 13] Permission denied: '/h/.local/lib'", "/h/.local/lib"),
-            ("java.io.FileNotFoundException: /h/.gradle/x.lck (Permission denied)", "/h/.gradle/x.lck"),
+            (
+                "java.io.FileNotFoundException: /h/.gradle/x.lck (Permission denied)",
+                "/h/.gradle/x.lck",
+            ),
             ("error: failed to create directory `/h/.x`", "/h/.x"),
         ] {
             assert_eq!(last_path_in(line), Some(path.as_ref()), "{line}");
@@ -105,9 +118,16 @@ mod tests {
     #[test]
     fn a_failure_that_is_not_the_sandboxs_gets_no_note() {
         let grants = Grants { writable: vec![resolved("/checkout".as_ref())], ..Grants::default() };
-        let sandbox = Sandbox { exe: PathBuf::new(), grants, variables: Vec::new(), settings: PathBuf::new() };
+        let sandbox = Sandbox {
+            exe: PathBuf::new(),
+            grants,
+            variables: Vec::new(),
+            settings: PathBuf::new(),
+        };
         assert_eq!(sandbox.explain("1 test failed in /other"), None);
         assert_eq!(sandbox.explain("bash: /checkout/run.sh: Permission denied"), None);
-        assert!(sandbox.explain("touch: /other/x: Permission denied").unwrap().contains("writable = ["));
+        assert!(
+            sandbox.explain("touch: /other/x: Permission denied").unwrap().contains("writable = [")
+        );
     }
 }

@@ -1,8 +1,8 @@
 //! Confines what runs for a worker, so that the kernel refuses its writes outside its checkout.
 //!
-//! The [`policy`] turns a checkout into a [`Sandbox`]. A program is put into that in one way: [`Sandbox::wrap`] has it
-//! started through our own binary, which [`enter`]s the sandbox and becomes the program. If a command then fails,
-//! [`denial`] says what to do about it.
+//! The [`policy`] turns a checkout into a [`Sandbox`]. A program is put into that in one way:
+//! [`Sandbox::wrap`] has it started through our own binary, which [`enter`]s the sandbox and
+//! becomes the program. If a command then fails, [`denial`] says what to do about it.
 
 mod caches;
 mod denial;
@@ -34,7 +34,11 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Returns the command line that runs a program in this sandbox.
-    pub fn wrap(&self, program: impl AsRef<OsStr>, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Invocation {
+    pub fn wrap(
+        &self,
+        program: impl AsRef<OsStr>,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Invocation {
         let Grants { writable, sockets, hidden } = &self.grants;
         let mut words: Vec<PathBuf> = vec![VERB.into()];
         for (flag, paths) in [("-w", writable), ("-s", sockets), ("-h", hidden)] {
@@ -47,7 +51,8 @@ impl Sandbox {
     }
 }
 
-/// Becomes the program, given the words that [`Sandbox::wrap`] has put after the [`VERB`]. Returns only if that fails.
+/// Becomes the program, given the words that [`Sandbox::wrap`] has put after the [`VERB`]. Returns
+/// only if that fails.
 pub fn enter(mut words: impl Iterator<Item = OsString>) -> Error {
     let (mut grants, mut variables) = (Grants::default(), Vec::new());
     while let (Some(flag), Some(word)) = (words.next(), words.next()) {
@@ -56,12 +61,14 @@ pub fn enter(mut words: impl Iterator<Item = OsString>) -> Error {
             Some("-s") => grants.sockets.push(word.into()),
             Some("-h") => grants.hidden.push(word.into()),
             Some("--") => {
-                let error = become_confined(&grants, Command::new(&word).args(words).envs(variables));
+                let error =
+                    become_confined(&grants, Command::new(&word).args(words).envs(variables));
                 let cause = format!("cannot start {} in the sandbox: {error}", word.display());
                 return Kind::Launch.error(cause, "`multi-harness doctor` checks the set-up");
             }
             _ => variables.push((flag, word)),
         }
     }
-    Kind::Usage.error(format!("`{VERB}` is only for multi-harness itself"), "use `--access confined`")
+    Kind::Usage
+        .error(format!("`{VERB}` is only for multi-harness itself"), "use `--access confined`")
 }

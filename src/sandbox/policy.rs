@@ -1,7 +1,8 @@
 //! Decides what a confined process may write to.
 //!
-//! A grant covers all that is beneath it, and nothing can be taken out again. So a usual place that happens to hold
-//! something of the user's, as `/tmp` may hold their repository, is never granted whole.
+//! A grant covers all that is beneath it, and nothing can be taken out again. So a usual place that
+//! happens to hold something of the user's, as `/tmp` may hold their repository, is never granted
+//! whole.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,7 +21,8 @@ use crate::text;
 /// `/proc` is for a process's own name and limits.
 const SYSTEM: [&str; 4] = ["/tmp", "/var/tmp", "/dev", "/proc"];
 
-/// What the worktrees of a repository share, and each must add to in order to stage, commit and merge.
+/// What the worktrees of a repository share, and each must add to in order to stage, commit and
+/// merge.
 const SHARED_BY_WORKTREES: [&str; 3] = ["objects", "lfs", "rr-cache"];
 
 /// What a sandbox is made from.
@@ -41,22 +43,31 @@ pub struct Policy<'a> {
     pub extra: Grants,
 }
 
-/// Returns where a worker may write, if it is confined. With no worktree, that is the checkout that it is in.
+/// Returns where a worker may write, if it is confined. With no worktree, that is the checkout that
+/// it is in.
 pub fn confinement_of(spec: &Spec, env: &Env) -> Option<Confinement> {
     let in_place = || {
         // A repository of dotfiles holds the whole home.
-        let mut below_home = spec.cwd.ancestors().take_while(|dir| !resolved(&env.home()).starts_with(dir));
-        Confinement { root: below_home.find(|dir| dir.join(".git").exists()).unwrap_or(&spec.cwd).into(), origin: None }
+        let mut below_home =
+            spec.cwd.ancestors().take_while(|dir| !resolved(&env.home()).starts_with(dir));
+        Confinement {
+            root: below_home.find(|dir| dir.join(".git").exists()).unwrap_or(&spec.cwd).into(),
+            origin: None,
+        }
     };
-    (spec.access == Access::Confined).then(|| spec.workplace().map_or_else(in_place, Worktree::confinement))
+    (spec.access == Access::Confined)
+        .then(|| spec.workplace().map_or_else(in_place, Worktree::confinement))
 }
 
 /// Refuses a checkout in which confinement could not hold.
 pub fn require_enforceable(home: &Home, root: &Path) -> Result<()> {
     let remedy = "use `--access full`, or another machine";
-    enforcement().map_err(|why| Kind::Refused.error(format!("there is no confined access here: {why}"), remedy))?;
+    enforcement().map_err(|why| {
+        Kind::Refused.error(format!("there is no confined access here: {why}"), remedy)
+    })?;
     if home.root().starts_with(root) {
-        let cause = format!("a worker cannot be confined to {}, which holds our own state", root.display());
+        let cause =
+            format!("a worker cannot be confined to {}, which holds our own state", root.display());
         return Err(Kind::Refused.error(cause, "use `--worktree`, or a directory further down"));
     }
     Ok(())
@@ -68,8 +79,10 @@ impl Policy<'_> {
         require_enforceable(self.home, self.root)?;
         let git = WorktreeDirs::of(self.root);
         let users_home = self.env.home();
-        let protected = [&users_home, self.home.root(), &self.settings].into_iter().chain(self.origin);
-        let protected: Vec<_> = protected.chain(git.as_ref().map(|git| &*git.common)).map(resolved).collect();
+        let protected =
+            [&users_home, self.home.root(), &self.settings].into_iter().chain(self.origin);
+        let protected: Vec<_> =
+            protected.chain(git.as_ref().map(|git| &*git.common)).map(resolved).collect();
 
         let mut grants = self.extra;
         grants.writable.extend(testing::variable("WRITABLE").map(PathBuf::from));
@@ -98,7 +111,8 @@ impl Policy<'_> {
 
 /// Returns the path without links, as far as it exists.
 pub fn resolved(path: &Path) -> PathBuf {
-    let from_existing = |part: &Path| Some(canonical(part).ok()?.join(path.strip_prefix(part).ok()?));
+    let from_existing =
+        |part: &Path| Some(canonical(part).ok()?.join(path.strip_prefix(part).ok()?));
     path.ancestors().find_map(from_existing).unwrap_or_else(|| path.into()).components().collect()
 }
 
@@ -112,7 +126,11 @@ fn apart_from(place: &Path, protected: &[PathBuf]) -> Vec<PathBuf> {
     if !holds_any(&place, protected) {
         return vec![place];
     }
-    let entries = fs::read_dir(&place).into_iter().flatten().flatten().filter(|_| !protected.contains(&place));
+    let entries = fs::read_dir(&place)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|_| !protected.contains(&place));
     // A grant would follow a link, to anywhere.
     let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
     entries.map(|entry| entry.path()).filter(|entry| !holds_any(entry, protected)).collect()
@@ -120,10 +138,12 @@ fn apart_from(place: &Path, protected: &[PathBuf]) -> Vec<PathBuf> {
 
 /// Makes a folder in a temp directory that all users may share.
 fn private_dir(temp_dir: &Path, home: &Home) -> Result<PathBuf> {
-    let dir = resolved(temp_dir).join(format!("mh-{:.8}", text::sha256(home.root().as_os_str().as_encoded_bytes())));
+    let dir = resolved(temp_dir)
+        .join(format!("mh-{:.8}", text::sha256(home.root().as_os_str().as_encoded_bytes())));
     files::create_dir(&dir)?;
     if !socket::is_private(&dir).unwrap_or(false) {
-        return Err(Kind::State.error(format!("{} is not a private directory of yours", dir.display()), "remove it"));
+        return Err(Kind::State
+            .error(format!("{} is not a private directory of yours", dir.display()), "remove it"));
     }
     Ok(dir)
 }
@@ -139,7 +159,10 @@ impl WorktreeDirs {
     /// A worker can rewrite `.git`, so that counts only if the folder which it names points back.
     fn of(root: &Path) -> Option<Self> {
         let link = root.join(".git");
-        let own = canonical(root.join(fs::read_to_string(&link).ok()?.trim_end().strip_prefix("gitdir: ")?)).ok()?;
+        let own = canonical(
+            root.join(fs::read_to_string(&link).ok()?.trim_end().strip_prefix("gitdir: ")?),
+        )
+        .ok()?;
         let back = own.join(fs::read_to_string(own.join("gitdir")).ok()?.trim_end());
         let common = own.parent().filter(|all| all.ends_with("worktrees"))?.parent()?.into();
         (canonical(back).ok()? == canonical(link).ok()?).then_some(Self { own, common })
@@ -177,7 +200,11 @@ mod tests {
         for name in ["mine", "theirs"] {
             fs::create_dir_all(at(&format!("git/worktrees/{name}"))).unwrap();
             fs::create_dir(at(name)).unwrap();
-            fs::write(at(&format!("git/worktrees/{name}/gitdir")), format!("../../../{name}/.git\n")).unwrap();
+            fs::write(
+                at(&format!("git/worktrees/{name}/gitdir")),
+                format!("../../../{name}/.git\n"),
+            )
+            .unwrap();
             fs::write(at(name).join(".git"), "gitdir: ../git/worktrees/theirs\n").unwrap();
         }
         assert_eq!(WorktreeDirs::of(&at("theirs")).unwrap().common, at("git"));

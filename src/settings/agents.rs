@@ -1,4 +1,5 @@
-//! `[harness.NAME] acp = [...]`, by which the user's settings add an agent to the table of harnesses.
+//! `[harness.NAME] acp = [...]`, by which the user's settings add an agent to the table of
+//! harnesses.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -25,7 +26,9 @@ impl TryFrom<Vec<String>> for AcpCommand {
 
     fn try_from(words: Vec<String>) -> Result<Self, Self::Error> {
         match words.split_first() {
-            Some((program, args)) if !program.is_empty() => Ok(Self { program: program.into(), args: args.into() }),
+            Some((program, args)) if !program.is_empty() => {
+                Ok(Self { program: program.into(), args: args.into() })
+            }
             _ => Err("`acp` names no program; write it as [\"my-agent\", \"--acp\"]"),
         }
     }
@@ -45,8 +48,11 @@ struct TableOutline {
 
 /// It comes before the settings are read in earnest, since any part of them may name these agents.
 pub fn add_those_in(settings: &str) {
-    let outline = settings.contains("acp").then(|| toml::from_str::<Outline>(settings).ok()).flatten();
-    for (name, _) in outline.iter().flat_map(|outline| &outline.harness).filter(|(_, table)| table.acp.is_some()) {
+    let outline =
+        settings.contains("acp").then(|| toml::from_str::<Outline>(settings).ok()).flatten();
+    for (name, _) in
+        outline.iter().flat_map(|outline| &outline.harness).filter(|(_, table)| table.acp.is_some())
+    {
         if let Ok(name) = name.parse::<Name>() {
             Harness::add(&name);
         }
@@ -103,14 +109,15 @@ impl<'de> DeserializeSeed<'de> for TableOf {
         let table = Self::Value::deserialize(deserializer)?;
         match table.own.acp {
             Some(_) if harness.as_acp().is_none() => Err(D::Error::custom(format!(
-                "{harness} has an adapter of its own, and takes no `acp`; give that command another name"
+                "{harness} has an adapter of its own, and takes no `acp`; give that command \
+                 another name"
             ))),
             Some(_) if table.own.executable.is_some() => {
                 Err(D::Error::custom("`acp` and `executable` both name a program; keep one"))
             }
-            _ if !table.own.prices.is_empty() && !harness.needs_prices() => {
-                Err(D::Error::custom(format!("{harness} takes no `prices`; its cost is what it reports itself")))
-            }
+            _ if !table.own.prices.is_empty() && !harness.needs_prices() => Err(D::Error::custom(
+                format!("{harness} takes no `prices`; its cost is what it reports itself"),
+            )),
             _ => Ok(table),
         }
     }

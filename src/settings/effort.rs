@@ -29,5 +29,6 @@ impl EffortFloor {
 
 /// Whether this argument for a harness sets the effort behind our back.
 pub fn is_set_by(arg: &str) -> bool {
-    ["--effort", "--thinking", "--variant"].iter().any(|flag| arg.starts_with(flag)) || arg.contains("reasoning_effort")
+    ["--effort", "--thinking", "--variant"].iter().any(|flag| arg.starts_with(flag))
+        || arg.contains("reasoning_effort")
 }

@@ -27,21 +27,30 @@ pub fn plain(text: &str) -> String {
 /// As it was saved. No more than the limit is read, since the path may name an endless device.
 pub fn read_exactly(path: &Path) -> Result<Option<String>> {
     let unreadable = |error: &dyn Display| {
-        Kind::Config.error(format!("cannot read {}: {error}", path.display()), "it must be a readable file in UTF-8")
+        Kind::Config.error(
+            format!("cannot read {}: {error}", path.display()),
+            "it must be a readable file in UTF-8",
+        )
     };
-    let Some(file) = files::if_present(File::open(path)).map_err(|error| unreadable(&error))? else { return Ok(None) };
+    let Some(file) = files::if_present(File::open(path)).map_err(|error| unreadable(&error))?
+    else {
+        return Ok(None);
+    };
     let mut bytes = Vec::new();
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(
-            Kind::Config.error(format!("{} is over 1 MB", path.display()), "check the path, or make it smaller")
-        );
+        return Err(Kind::Config.error(
+            format!("{} is over 1 MB", path.display()),
+            "check the path, or make it smaller",
+        ));
     }
     String::from_utf8(bytes).map(Some).map_err(|error| unreadable(&error))
 }
 
 pub fn read_required(path: &Path) -> Result<String> {
-    read(path)?.ok_or_else(|| Kind::NotFound.error(format!("there is no file {}", path.display()), "check the path"))
+    read(path)?.ok_or_else(|| {
+        Kind::NotFound.error(format!("there is no file {}", path.display()), "check the path")
+    })
 }
 
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
@@ -54,8 +63,10 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a cause and a remedy.
 pub fn mistake(path: &Path, line: usize, message: &str) -> Error {
     let (cause, hint) = explain(message);
-    Kind::Config
-        .error(format!("{}:{line}: {cause}", path.display()), hint.unwrap_or_else(|| "correct that line".into()))
+    Kind::Config.error(
+        format!("{}:{line}: {cause}", path.display()),
+        hint.unwrap_or_else(|| "correct that line".into()),
+    )
 }
 
 pub fn explain(message: &str) -> (&str, Option<String>) {
@@ -63,11 +74,15 @@ pub fn explain(message: &str) -> (&str, Option<String>) {
     if let Some((cause, remedy)) = message.split_once("; ") {
         return (cause, Some(remedy.into()));
     }
-    let Some((cause, expected)) = message.split_once(", expected ").filter(|_| message.starts_with("unknown")) else {
+    let Some((cause, expected)) =
+        message.split_once(", expected ").filter(|_| message.starts_with("unknown"))
+    else {
         return (message, None);
     };
-    let names =
-        expected.trim_start_matches("one of ").split([',', ' ', '`']).filter(|name| !matches!(*name, "" | "or"));
+    let names = expected
+        .trim_start_matches("one of ")
+        .split([',', ' ', '`'])
+        .filter(|name| !matches!(*name, "" | "or"));
     let hint = match nearest(cause.split('`').nth(1).unwrap_or_default(), names) {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("use {expected}"),
@@ -78,7 +93,8 @@ pub fn explain(message: &str) -> (&str, Option<String>) {
 /// In serde's words, so that [`explain`] takes it.
 pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().map(|name| format!("`{name}`")).collect();
-    let expected = if known.len() > 2 { format!("one of {}", known.join(", ")) } else { known.join(" or ") };
+    let expected =
+        if known.len() > 2 { format!("one of {}", known.join(", ")) } else { known.join(" or ") };
     format!("unknown field `{key}`, expected {expected}")
 }
 

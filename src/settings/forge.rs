@@ -31,6 +31,9 @@ impl Settings {
     pub fn forge_at(&self, address: &Address) -> ForgeSettings {
         let own = self.forge.iter().find(|(host, _)| host.eq_ignore_ascii_case(&address.host));
         let own = own.map(|(_, own)| own.clone()).unwrap_or_default();
-        ForgeSettings { kind: own.kind.or((address.hostname() == "github.com").then_some(Product::Github)), ..own }
+        ForgeSettings {
+            kind: own.kind.or((address.hostname() == "github.com").then_some(Product::Github)),
+            ..own
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Reads and edits the front matter of roles, plans and tickets.
 //!
-//! It is split by its keys first. Much of it is no valid YAML as a whole, and the tools that wrote it read it all the same.
+//! It is split by its keys first. Much of it is no valid YAML as a whole, and the tools that wrote
+//! it read it all the same.
 
 use std::ops::Range;
 
@@ -23,10 +24,13 @@ impl<'a> FrontMatter<'a> {
         let opening = opening_fence(text)?;
         let closing = lines_from(text, opening.end).find(|line| is_fence(&text[line.clone()]))?;
         let yaml = &text[opening.end..closing.start];
-        // With a blank line before or after it, `---` is more often a rule, and only a key says otherwise.
-        let is_set_apart = text[..opening.start].contains('\n') || yaml.lines().next().is_some_and(is_blank);
+        // With a blank line before or after it, `---` is more often a rule, and only a key says
+        // otherwise.
+        let is_set_apart =
+            text[..opening.start].contains('\n') || yaml.lines().next().is_some_and(is_blank);
         let first = yaml.lines().find(|line| !is_blank(line) && !line.starts_with('#'));
-        let starts_with_key = first.and_then(key_of).is_some_and(|key| key.starts_with(char::is_lowercase));
+        let starts_with_key =
+            first.and_then(key_of).is_some_and(|key| key.starts_with(char::is_lowercase));
         (starts_with_key || !is_set_apart).then(|| Self {
             range: opening.start..closing.end,
             yaml,
@@ -42,24 +46,37 @@ impl<'a> FrontMatter<'a> {
 
     /// Gives a key's value as text, unless it is empty or null.
     pub fn text(&self, key: &str) -> Option<String> {
-        self.entry(key).map(Entry::text).filter(|value| !["", "null", "~"].contains(&value.as_str()))
+        self.entry(key)
+            .map(Entry::text)
+            .filter(|value| !["", "null", "~"].contains(&value.as_str()))
     }
 }
 
 /// Gives the text after the front matter, or all of it.
 pub fn body(text: &str) -> &str {
-    FrontMatter::of(text).map_or(text.trim_start_matches('\u{feff}'), |front| &text[front.range.end..])
+    FrontMatter::of(text)
+        .map_or(text.trim_start_matches('\u{feff}'), |front| &text[front.range.end..])
 }
 
-/// Lists the names that a plan or a ticket has under `depends_on`, in brackets, one below the other or with commas.
+/// Lists the names that a plan or a ticket has under `depends_on`, in brackets, one below the other
+/// or with commas.
 pub fn depends_on(text: &str) -> Vec<String> {
     let is_it = |entry: &&Entry| entry.key.to_lowercase().replace(['_', '-'], "") == "dependson";
-    let written = FrontMatter::of(text).and_then(|front| front.entries.iter().find(is_it).map(Entry::written));
+    let written = FrontMatter::of(text)
+        .and_then(|front| front.entries.iter().find(is_it).map(Entry::written));
     // As YAML, an id such as `010` would be a number.
-    let lines = written.iter().flat_map(|written| written.lines()).filter(|line| !line.trim_start().starts_with('#'));
+    let lines = written
+        .iter()
+        .flat_map(|written| written.lines())
+        .filter(|line| !line.trim_start().starts_with('#'));
     let items = lines.flat_map(|line| line.split(" #").next().unwrap_or_default().split(','));
-    let names = items.map(|item| item.trim().trim_start_matches("- ").trim_matches([' ', '[', ']', '"', '\'', '`']));
-    names.filter(|name| !["", "null", "~", "none"].contains(&&*name.to_lowercase())).map(Into::into).collect()
+    let names = items.map(|item| {
+        item.trim().trim_start_matches("- ").trim_matches([' ', '[', ']', '"', '\'', '`'])
+    });
+    names
+        .filter(|name| !["", "null", "~", "none"].contains(&&*name.to_lowercase()))
+        .map(Into::into)
+        .collect()
 }
 
 /// Says whether the text opens front matter, and never closes it.
@@ -72,12 +89,17 @@ pub fn with_front_matter(text: &str, key: &str, value: &str) -> String {
     let newline = ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
     let Some(front) = FrontMatter::of(text) else {
         let body = body(text);
-        return format!("{}---{newline}{key}: {value}{newline}---{newline}{body}", &text[..text.len() - body.len()]);
+        return format!(
+            "{}---{newline}{key}: {value}{newline}---{newline}{body}",
+            &text[..text.len() - body.len()]
+        );
     };
     let end = front.offset + front.yaml.len();
     let spelling = |line: &Range<usize>| Some(text[line.clone()].split_once(':')?.0.trim_end());
     let (line, key) = lines_from(&text[..end], front.offset)
-        .find_map(|line| spelling(&line).filter(|own| own.eq_ignore_ascii_case(key)).map(|own| (line, own)))
+        .find_map(|line| {
+            spelling(&line).filter(|own| own.eq_ignore_ascii_case(key)).map(|own| (line, own))
+        })
         .unwrap_or((end..end, key));
     format!("{}{key}: {value}{newline}{}", &text[..line.start], &text[line.end..])
 }
@@ -90,10 +112,13 @@ fn opening_fence(text: &str) -> Option<Range<usize>> {
 }
 
 fn lines_from(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
-    text[start..].split_inclusive(if text.contains('\n') { '\n' } else { '\r' }).scan(start, |end, line| {
-        *end += line.len();
-        Some(*end - line.len()..*end)
-    })
+    text[start..].split_inclusive(if text.contains('\n') { '\n' } else { '\r' }).scan(
+        start,
+        |end, line| {
+            *end += line.len();
+            Some(*end - line.len()..*end)
+        },
+    )
 }
 
 fn is_fence(line: &str) -> bool {
@@ -120,12 +145,17 @@ impl<'a> Entry<'a> {
         for range in lines_from(yaml, 0) {
             let line = yaml[range.clone()].trim_end_matches(['\r', '\n']);
             // A description's examples hold lines such as `user: ...`, which are seldom indented.
-            let is_dialogue =
-                |key: &&str| is_in_example && ["user", "assistant", "context"].contains(&&*key.to_lowercase());
+            let is_dialogue = |key: &&str| {
+                is_in_example && ["user", "assistant", "context"].contains(&&*key.to_lowercase())
+            };
             if let Some(key) = key_of(line).filter(|key| !is_dialogue(key)) {
-                entries.push(std::mem::replace(&mut entry, Self { key, lines: Vec::new(), range: range.clone() }));
+                entries.push(std::mem::replace(
+                    &mut entry,
+                    Self { key, lines: Vec::new(), range: range.clone() },
+                ));
             }
-            is_in_example = entry.key == "description" && (is_in_example || line.contains("<example"));
+            is_in_example =
+                entry.key == "description" && (is_in_example || line.contains("<example"));
             entry.lines.push(line);
             entry.range.end = range.end;
         }
@@ -143,9 +173,11 @@ impl<'a> Entry<'a> {
     /// Gives its value as text.
     pub fn text(&self) -> String {
         // A parser's start costs more than all the rest of reading a board of tickets.
-        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || " -_/.".contains(c));
+        let is_plain =
+            |text: &str| text.chars().all(|c| c.is_alphanumeric() || " -_/.".contains(c));
         let written = self.written();
-        let unquoted = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&written);
+        let unquoted =
+            written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&written);
         if is_plain(unquoted) {
             return unquoted.trim().into();
         }
@@ -153,14 +185,19 @@ impl<'a> Entry<'a> {
     }
 
     fn written(&self) -> String {
-        self.lines.join("\n").split_once(':').map(|(_, rest)| rest.trim().into()).unwrap_or_default()
+        self.lines
+            .join("\n")
+            .split_once(':')
+            .map(|(_, rest)| rest.trim().into())
+            .unwrap_or_default()
     }
 }
 
 fn key_of(line: &str) -> Option<&str> {
     let (key, rest) = line.split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
-    let is_word = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let is_word = key.starts_with(char::is_alphabetic)
+        && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     (is_word && rest.chars().next().is_none_or(char::is_whitespace)).then_some(key)
 }
 
@@ -191,16 +228,25 @@ mod tests {
             "depends_on:\n- T-001\n- my plan.md",
         ];
         for list in lists {
-            assert_eq!(depends_on(&format!("\u{feff}---\n{list}\n---\n")), ["T-001", "my plan.md"], "{list}");
+            assert_eq!(
+                depends_on(&format!("\u{feff}---\n{list}\n---\n")),
+                ["T-001", "my plan.md"],
+                "{list}"
+            );
         }
-        for text in ["---\ndepends_on: []\n---\n", "---\ndepends_on: None\n---\n", "depends_on: a"] {
+        for text in ["---\ndepends_on: []\n---\n", "---\ndepends_on: None\n---\n", "depends_on: a"]
+        {
             assert!(depends_on(text).is_empty(), "{text}");
         }
     }
 
     #[test]
     fn a_rule_opens_none() {
-        for text in ["---\n\n# Plan\n\nGoal: speed\n\n---\n", "Text\n---\ntitle: A\n---\n", "---\ntitle: A\n"] {
+        for text in [
+            "---\n\n# Plan\n\nGoal: speed\n\n---\n",
+            "Text\n---\ntitle: A\n---\n",
+            "---\ntitle: A\n",
+        ] {
             assert_eq!(body(text), text);
         }
     }

@@ -39,7 +39,8 @@ pub fn user_dir(env: &Env) -> PathBuf {
     env.dir("XDG_CONFIG_HOME", ".config").join("multi-harness")
 }
 
-/// Returns where a program that the settings name is. A path starts at `~` or at their folder, and a bare name stays.
+/// Returns where a program that the settings name is. A path starts at `~` or at their folder, and
+/// a bare name stays.
 fn program_path(named: PathBuf, env: &Env) -> PathBuf {
     match named.strip_prefix("~") {
         Ok(rest) => env.home().join(rest),
@@ -60,7 +61,8 @@ pub struct Settings {
     pub park_after: Duration,
     /// Whether a parent that says it is quitting takes its active tasks with it.
     pub stop_tasks_on_quit: bool,
-    /// A program with its arguments, which is told when a run, or a worker with no parent, ends or needs someone.
+    /// A program with its arguments, which is told when a run, or a worker with no parent, ends or
+    /// needs someone.
     pub notify: Vec<String>,
     pub ceilings: Ceilings,
     pub guard: GuardSettings,
@@ -110,9 +112,9 @@ impl Default for GuardSettings {
 fn switchable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
     let rules = Vec::<Rule>::deserialize(deserializer)?;
     match rules.iter().find(|rule| rule.always_holds()) {
-        Some(rule) => {
-            Err(D::Error::custom(format!("the rule `{rule}` cannot be switched off; remove it from the list")))
-        }
+        Some(rule) => Err(D::Error::custom(format!(
+            "the rule `{rule}` cannot be switched off; remove it from the list"
+        ))),
         None => Ok(rules),
     }
 }
@@ -193,7 +195,8 @@ impl Settings {
         Ok(Self { options, ..own })
     }
 
-    /// Makes the names of the user's agents known. A mistake in the file is left to the verb that loads it.
+    /// Makes the names of the user's agents known. A mistake in the file is left to the verb that
+    /// loads it.
     pub fn add_agents(env: &Env) {
         if let Ok(Some(text)) = file::read(&Self::path(env)) {
             agents::add_those_in(&text);
@@ -212,7 +215,10 @@ impl Settings {
     /// A path, or a name to look up on PATH.
     pub fn executable(&self, harness: Harness, env: &Env) -> PathBuf {
         let own = self.of(harness);
-        let chosen = own.executable.or(own.acp.map(|command| command.program)).unwrap_or_else(|| harness.name().into());
+        let chosen = own
+            .executable
+            .or(own.acp.map(|command| command.program))
+            .unwrap_or_else(|| harness.name().into());
         program_path(chosen, env)
     }
 
@@ -224,12 +230,16 @@ impl Settings {
         Some(command)
     }
 
-    /// What follows the executable of an agent that speaks the Agent Client Protocol. `None` for any other harness.
+    /// What follows the executable of an agent that speaks the Agent Client Protocol. `None` for
+    /// any other harness.
     pub fn acp_args(&self, harness: Harness) -> Result<Option<Vec<String>>> {
         let Some(agent) = harness.as_acp() else { return Ok(None) };
         let args = self.of(harness).acp.map(|command| command.args).or(agent.args());
         args.map(Some).ok_or_else(|| {
-            Kind::Config.error(format!("{harness} is no longer in the settings"), "put its `acp` back, or use another")
+            Kind::Config.error(
+                format!("{harness} is no longer in the settings"),
+                "put its `acp` back, or use another",
+            )
         })
     }
 

@@ -1,4 +1,5 @@
-//! The defaults of plans, drafts and tickets: `[plans]` in the user's and a project's settings, and a plan's front matter.
+//! The defaults of plans, drafts and tickets: `[plans]` in the user's and a project's settings, and
+//! a plan's front matter.
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -16,7 +17,8 @@ pub struct PlanDefaults {
     pub commands: Commands,
 }
 
-/// The commands that one source gives a run. An empty text or list stands for none, whatever the next source says.
+/// The commands that one source gives a run. An empty text or list stands for none, whatever the
+/// next source says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Commands {
@@ -54,9 +56,11 @@ impl Commands {
         all.filter(|command| !command.trim().is_empty()).cloned().collect()
     }
 
-    /// Makes commands that are meant for the repository's root go there first, from `depth` folders below it.
+    /// Makes commands that are meant for the repository's root go there first, from `depth` folders
+    /// below it.
     pub fn at_root(mut self, depth: usize) -> Self {
-        let all = self.setup.iter_mut().chain(self.checks.iter_mut().flatten()).chain(&mut self.teardown);
+        let all =
+            self.setup.iter_mut().chain(self.checks.iter_mut().flatten()).chain(&mut self.teardown);
         for command in all.filter(|command| depth > 0 && !command.trim().is_empty()) {
             *command = format!("cd {}; {command}", vec![".."; depth].join("/"));
         }
@@ -81,7 +85,8 @@ pub struct PlanSettings<A: Default = Approval> {
 
 impl<A: Default> PlanSettings<A> {
     pub fn defaults(&self) -> PlanDefaults {
-        let (setup, checks, teardown) = (self.setup.clone(), self.checks.clone(), self.teardown.clone());
+        let (setup, checks, teardown) =
+            (self.setup.clone(), self.checks.clone(), self.teardown.clone());
         PlanDefaults {
             harness: self.harness.map(|harness| harness.name().into()),
             review: self.review.clone(),
@@ -103,7 +108,12 @@ impl<'de> Deserialize<'de> for UsersOnly {
 fn reviewer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let reviewer = String::deserialize(deserializer)?;
     if reviewer != "none" {
-        reviewer.split(':').next().unwrap_or_default().parse::<Harness>().map_err(D::Error::custom)?;
+        reviewer
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .parse::<Harness>()
+            .map_err(D::Error::custom)?;
     }
     Ok(Some(reviewer))
 }
@@ -111,5 +121,7 @@ fn reviewer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>
 fn checks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     let checks = Vec::<String>::deserialize(deserializer).ok();
     let usable = checks.filter(|checks| checks.iter().all(|check| !check.trim().is_empty()));
-    usable.map(Some).ok_or_else(|| D::Error::custom("this is no list of commands; write it as [\"npm test\"]"))
+    usable
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("this is no list of commands; write it as [\"npm test\"]"))
 }

@@ -23,7 +23,8 @@ const CONFIG: &str = "config.toml";
 const ROLES: &str = "roles";
 const GUIDANCE: &str = "guidance";
 
-/// All that a project may set. Any other key is an error, so it can raise no ceiling and replace no harness.
+/// All that a project may set. Any other key is an error, so it can raise no ceiling and replace no
+/// harness.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ProjectSettings {
@@ -58,7 +59,10 @@ impl Project {
         let Some(root) = main_checkout(cwd) else { return Ok(Self::default()) };
         let dir = root.join(PROJECT_DIR);
         match trust::read(home, &root)? {
-            Trust::None => Ok(Self { ignored: dir.symlink_metadata().is_ok().then_some(dir), ..Self::default() }),
+            Trust::None => Ok(Self {
+                ignored: dir.symlink_metadata().is_ok().then_some(dir),
+                ..Self::default()
+            }),
             Trust::WithoutCopy => {
                 let policy = read_policy(&dir)?;
                 let project = Self::parse(&dir, &policy)?;
@@ -81,7 +85,8 @@ impl Project {
         }
     }
 
-    /// Trusts the repository's files as they are now, provided that its settings can be used. Returns the roles that gives.
+    /// Trusts the repository's files as they are now, provided that its settings can be used.
+    /// Returns the roles that gives.
     pub fn trust(home: &Home, root: &Path, env: &Env) -> Result<Roles> {
         let dir = root.join(PROJECT_DIR);
         let policy = read_policy(&dir)?;
@@ -90,7 +95,8 @@ impl Project {
         Ok(roles)
     }
 
-    /// Reads the repository's files as they are now, trusted or not, in order to show them. Also returns their digest.
+    /// Reads the repository's files as they are now, trusted or not, in order to show them. Also
+    /// returns their digest.
     pub fn as_written(root: &Path) -> Result<(Self, String)> {
         let dir = root.join(PROJECT_DIR);
         let policy = read_policy(&dir)?;
@@ -98,8 +104,10 @@ impl Project {
     }
 
     fn parse(dir: &Path, policy: &Policy) -> Result<Self> {
-        let settings =
-            policy.get(Path::new(CONFIG)).map(|text| file::parse_toml(text, &dir.join(CONFIG))).transpose()?;
+        let settings = policy
+            .get(Path::new(CONFIG))
+            .map(|text| file::parse_toml(text, &dir.join(CONFIG)))
+            .transpose()?;
         let pages = |folder| {
             let in_folder = policy.iter().filter(|(path, _)| path.starts_with(folder));
             in_folder.map(|(path, text)| (dir.join(path), text.clone())).collect()
@@ -124,13 +132,22 @@ impl Project {
     pub fn why_ignored(&self) -> String {
         match &self.changed[..] {
             [] => "ignored: not trusted".into(),
-            changed => format!("used as it was trusted, without its changes: {}", text::some(changed)),
+            changed => {
+                format!("used as it was trusted, without its changes: {}", text::some(changed))
+            }
         }
     }
 
     pub fn ignored_note(&self) -> Option<String> {
-        let fate = if self.changed.is_empty() { "was ignored".into() } else { format!("is {}", self.why_ignored()) };
-        Some(format!("{} {fate}; read it, then run `multi-harness trust`", self.ignored.as_ref()?.display()))
+        let fate = if self.changed.is_empty() {
+            "was ignored".into()
+        } else {
+            format!("is {}", self.why_ignored())
+        };
+        Some(format!(
+            "{} {fate}; read it, then run `multi-harness trust`",
+            self.ignored.as_ref()?.display()
+        ))
     }
 }
 
@@ -144,7 +161,10 @@ fn read_policy(dir: &Path) -> Result<Policy> {
     let mut policy = Policy::from_iter(config.map(|text| (CONFIG.into(), text)));
     for folder in [ROLES, GUIDANCE] {
         for path in markdown_in(vetted(&dir.join(folder))?)? {
-            policy.insert(Path::new(folder).join(files::file_name(&path)), file::read_required(vetted(&path)?)?);
+            policy.insert(
+                Path::new(folder).join(files::file_name(&path)),
+                file::read_required(vetted(&path)?)?,
+            );
         }
     }
     Ok(policy)
@@ -165,10 +185,14 @@ pub fn markdown_in(dir: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn vetted(path: &Path) -> Result<&Path> {
-    let Some(metadata) = files::if_present(path.symlink_metadata()).at("read", path)? else { return Ok(path) };
+    let Some(metadata) = files::if_present(path.symlink_metadata()).at("read", path)? else {
+        return Ok(path);
+    };
     let refused = |what| {
-        Err(Kind::Refused
-            .error(format!("{} is {what}", path.display()), "a project's settings must be plain files of up to 64 KiB"))
+        Err(Kind::Refused.error(
+            format!("{} is {what}", path.display()),
+            "a project's settings must be plain files of up to 64 KiB",
+        ))
     };
     match metadata.file_type() {
         kind if kind.is_symlink() => refused("a symbolic link"),
@@ -178,13 +202,17 @@ fn vetted(path: &Path) -> Result<&Path> {
     }
 }
 
-/// The root of the repository that `dir` is in. For a worktree it is the main checkout's, so that a worker cannot
-/// rewrite its own role. Git is not asked, since this is on the way of every spawn.
+/// The root of the repository that `dir` is in. For a worktree it is the main checkout's, so that a
+/// worker cannot rewrite its own role. Git is not asked, since this is on the way of every spawn.
 pub fn main_checkout(dir: &Path) -> Option<PathBuf> {
     let root = dir.ancestors().find(|dir| dir.join(".git").exists())?;
     let common = || {
-        let git_dir =
-            root.join(fs::read_to_string(root.join(".git")).ok()?.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
+        let git_dir = root.join(
+            fs::read_to_string(root.join(".git"))
+                .ok()?
+                .strip_prefix("gitdir: ")?
+                .trim_end_matches('\n'),
+        );
         let common = fs::read_to_string(git_dir.join("commondir")).ok()?;
         crate::platform::paths::canonical(git_dir.join(common.trim_end_matches('\n'))).ok()
     };

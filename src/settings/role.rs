@@ -50,10 +50,14 @@ pub struct Role {
     pub instructions: String,
 }
 
-fn role_keys_only<S: Serializer>(options: &WorkerOptions, serializer: S) -> Result<S::Ok, S::Error> {
+fn role_keys_only<S: Serializer>(
+    options: &WorkerOptions,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     let all = serde_json::json!(options);
-    let offered =
-        WorkerOptions::DECLARED.iter().filter_map(|option| Some((option.name_in(Place::Role)?, &all[option.key])));
+    let offered = WorkerOptions::DECLARED
+        .iter()
+        .filter_map(|option| Some((option.name_in(Place::Role)?, &all[option.key])));
     serializer.collect_map(offered)
 }
 
@@ -67,7 +71,9 @@ pub(super) fn name_in(path: &Path) -> String {
 }
 
 fn name_of(path: &Path) -> Result<Name> {
-    let misnamed = |error: Error| Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint);
+    let misnamed = |error: Error| {
+        Kind::Config.error(format!("{}: {}", path.display(), error.message), error.hint)
+    };
     name_in(path).parse().map_err(misnamed)
 }
 

@@ -32,6 +32,8 @@ impl TryFrom<PathBuf> for FullPath {
 impl FullPath {
     /// Returns it with `~` spelt out, and without links.
     pub fn expanded(&self, env: &Env) -> PathBuf {
-        crate::sandbox::policy::resolved(&self.0.strip_prefix("~").map_or(self.0.clone(), |rest| env.home().join(rest)))
+        crate::sandbox::policy::resolved(
+            &self.0.strip_prefix("~").map_or(self.0.clone(), |rest| env.home().join(rest)),
+        )
     }
 }

@@ -25,7 +25,10 @@ impl Terms {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.allow.is_empty() && self.forbid.0.is_empty() && self.forbid_commands.0.is_empty() && self.checks.is_empty()
+        self.allow.is_empty()
+            && self.forbid.0.is_empty()
+            && self.forbid_commands.0.is_empty()
+            && self.checks.is_empty()
     }
 
     pub fn set_up(&self) -> Result<Option<SetUp>> {
@@ -39,9 +42,10 @@ impl Terms {
     fn script(&self, command: Option<&String>, name: &str, example: &str) -> Result<Option<SetUp>> {
         let Some(command) = command.cloned() else { return Ok(None) };
         if command.trim().is_empty() {
-            return Err(
-                Kind::Usage.error(format!("the {name} is empty"), format!("give a shell command, such as '{example}'"))
-            );
+            return Err(Kind::Usage.error(
+                format!("the {name} is empty"),
+                format!("give a shell command, such as '{example}'"),
+            ));
         }
         Ok(Some(SetUp { command, timeout: self.time_limit() }))
     }
@@ -54,7 +58,9 @@ impl Terms {
         Paths::new(&self.allow, &self.forbid.0)?;
         CommandPattern::parse_all(&self.forbid_commands.0)?;
         if self.checks.iter().any(|check| check.trim().is_empty()) {
-            return Err(Kind::Usage.error("a check is empty", "give a shell command, such as 'cargo test'"));
+            return Err(
+                Kind::Usage.error("a check is empty", "give a shell command, such as 'cargo test'")
+            );
         }
         let fix_rounds = self.fix_rounds.unwrap_or(0);
         if fix_rounds > MAX_FIX_ROUNDS {
@@ -62,7 +68,13 @@ impl Terms {
             return Err(Kind::Usage.error(cause, format!("use at most {MAX_FIX_ROUNDS}")));
         }
         let check_timeout = self.time_limit();
-        Ok(Contract { version, allow: self.allow.clone(), checks: self.checks.clone(), fix_rounds, check_timeout })
+        Ok(Contract {
+            version,
+            allow: self.allow.clone(),
+            checks: self.checks.clone(),
+            fix_rounds,
+            check_timeout,
+        })
     }
 }
 

@@ -29,17 +29,24 @@ struct TrustFile {
 }
 
 fn path(home: &Home, root: &Path) -> PathBuf {
-    home.root().join("trusted").join(crate::text::hex(&Sha256::digest(root.as_os_str().as_encoded_bytes())))
+    home.root()
+        .join("trusted")
+        .join(crate::text::hex(&Sha256::digest(root.as_os_str().as_encoded_bytes())))
 }
 
 pub fn read(home: &Home, root: &Path) -> Result<Trust> {
     let path = path(home, root);
-    let Some(bytes) = files::if_present(fs::read(&path)).at("read", &path)? else { return Ok(Trust::None) };
+    let Some(bytes) = files::if_present(fs::read(&path)).at("read", &path)? else {
+        return Ok(Trust::None);
+    };
     if !bytes.starts_with(b"{") {
         return Ok(Trust::WithoutCopy);
     }
     let file: TrustFile = serde_json::from_slice(&bytes).map_err(|error| {
-        Kind::State.error(format!("{} is damaged: {error}", path.display()), "run `multi-harness trust` again")
+        Kind::State.error(
+            format!("{} is damaged: {error}", path.display()),
+            "run `multi-harness trust` again",
+        )
     })?;
     Ok(Trust::Of(file.policy))
 }
@@ -47,7 +54,8 @@ pub fn read(home: &Home, root: &Path) -> Result<Trust> {
 /// In one step, since a spawn may be reading it.
 pub fn grant(home: &Home, root: &Path, policy: Policy) -> Result<()> {
     let path = path(home, root);
-    let json = serde_json::to_vec(&TrustFile { root: root.to_string_lossy().into(), policy }).at("write", &path)?;
+    let json = serde_json::to_vec(&TrustFile { root: root.to_string_lossy().into(), policy })
+        .at("write", &path)?;
     let draft = path.with_file_name(format!(".{}", uuid::Uuid::new_v4()));
     files::create_dir(path.parent().unwrap_or(&path))?;
     files::write(&draft, json)?;

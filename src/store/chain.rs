@@ -1,7 +1,8 @@
 //! The hash that ties each line of a journal to all before it.
 //!
-//! A line ends in `,"chain":"HASH"}`. That is the SHA-256 of the hash before it, followed by the line up to there. The
-//! first release writes no hash. Its lines are hashed whole, and so the next line that has one vouches for them too.
+//! A line ends in `,"chain":"HASH"}`. That is the SHA-256 of the hash before it, followed by the
+//! line up to there. The first release writes no hash. Its lines are hashed whole, and so the next
+//! line that has one vouches for them too.
 
 use sha2::{Digest, Sha256};
 

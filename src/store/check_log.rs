@@ -1,6 +1,7 @@
 //! The output of checks and set-up commands: a file for each time that one runs.
 //!
-//! A file is locked while its command runs. Its name is the time at which that began, so the names sort by age.
+//! A file is locked while its command runs. Its name is the time at which that began, so the names
+//! sort by age.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
@@ -37,7 +38,14 @@ impl CheckLog {
         let mut file = files::lock_file(&path)?;
         file.lock().at("lock", &path)?;
         writeln!(file, "$ {}", text::line(command, usize::MAX)).at("write", &path)?;
-        Ok(Self { path, file, stripper: StripBytes::new(), start: Vec::new(), end: Tail::default(), bytes: 0 })
+        Ok(Self {
+            path,
+            file,
+            stripper: StripBytes::new(),
+            start: Vec::new(),
+            end: Tail::default(),
+            bytes: 0,
+        })
     }
 
     /// Adds output. A file that cannot be written is no reason to end the command.
@@ -63,7 +71,9 @@ impl CheckLog {
         }
         let gap = match self.bytes - self.start.len() - self.end.bytes().len() {
             0 => String::new(),
-            left_out => format!("\n[{left_out} bytes are left out here. See {}]\n", self.path.display()),
+            left_out => {
+                format!("\n[{left_out} bytes are left out here. See {}]\n", self.path.display())
+            }
         };
         let shown = [&self.start, gap.as_bytes(), self.end.bytes()].concat();
         (String::from_utf8_lossy(&shown).trim().into(), Some(self.path.clone()))
@@ -93,14 +103,18 @@ impl Follower {
         let mut paths = files::list(&self.dir)?;
         paths.retain(|path| *path >= self.position.0);
         for path in paths {
-            let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else { continue };
+            let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else {
+                continue;
+            };
             if path != self.position.0 {
                 self.position = (path.clone(), 0);
             }
             let is_running = liveness::is_held(&file)?;
             file.seek(SeekFrom::Start(self.position.1)).at("read", &path)?;
             let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-            while reader.read_until(b'\n', &mut line).at("read", &path)? > 0 && (line.ends_with(b"\n") || !is_running) {
+            while reader.read_until(b'\n', &mut line).at("read", &path)? > 0
+                && (line.ends_with(b"\n") || !is_running)
+            {
                 self.position.1 += line.len() as u64;
                 each(String::from_utf8_lossy(&line).trim_end().into())?;
                 line.clear();
@@ -123,9 +137,14 @@ mod tests {
         }
         let (shown, path) = log.finish();
         let kept = fs::read_to_string(path.as_ref().unwrap()).unwrap();
-        assert!(shown.starts_with("first\nxx") && shown.ends_with("xx\nlast") && shown.len() < 4200, "{shown}");
+        assert!(
+            shown.starts_with("first\nxx") && shown.ends_with("xx\nlast") && shown.len() < 4200,
+            "{shown}"
+        );
         assert!(shown.contains(path.unwrap().to_str().unwrap()));
-        assert!(kept.starts_with("$ make\nfirst\nxx") && kept.ends_with("xx\n[Cut short at 16 MB.]\n"));
+        assert!(
+            kept.starts_with("$ make\nfirst\nxx") && kept.ends_with("xx\n[Cut short at 16 MB.]\n")
+        );
     }
 
     #[test]

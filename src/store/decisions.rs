@@ -1,7 +1,7 @@
 //! What multi-harness itself decided, for `why` and the record.
 //!
-//! Each worker's name has a journal of its own in `decisions/`, so that no worker waits for another. It outlasts the
-//! worker. What is about no worker is in the session's.
+//! Each worker's name has a journal of its own in `decisions/`, so that no worker waits for
+//! another. It outlasts the worker. What is about no worker is in the session's.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -57,12 +57,21 @@ pub fn owner(journal: &Path) -> Option<(Name, Option<Name>)> {
 /// Of one session, or of all.
 pub fn journals(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
     let mut all = files::list(&dir(home))?;
-    all.retain(|path| owner(path).is_some_and(|(own, _)| session.is_none_or(|session| own == *session)));
+    all.retain(|path| {
+        owner(path).is_some_and(|(own, _)| session.is_none_or(|session| own == *session))
+    });
     Ok(all)
 }
 
 /// The decision stands whether or not it can be written down.
-pub fn note(home: &Home, session: &Name, worker: Option<&Name>, rule: &str, subject: &str, verdict: &str) {
+pub fn note(
+    home: &Home,
+    session: &Name,
+    worker: Option<&Name>,
+    rule: &str,
+    subject: &str,
+    verdict: &str,
+) {
     let decision = Decision {
         at: SystemTime::now(),
         session: session.clone(),
@@ -81,7 +90,9 @@ pub(super) fn append(home: &Home, decision: &Decision) -> Result<()> {
     loop {
         match Lines::lock(path.clone())? {
             Some(mut lines) => return lines.append(decision, false),
-            None => files::create_dir(&dir(home)).and_then(|()| files::lock_file(&path).map(drop))?,
+            None => {
+                files::create_dir(&dir(home)).and_then(|()| files::lock_file(&path).map(drop))?
+            }
         }
     }
 }
@@ -91,8 +102,14 @@ pub fn newest_first(home: &Home, session: Option<&Name>, count: usize) -> Result
     read(home, &journals(home, session)?, session, count)
 }
 
-/// The same, from only these journals and the first release's. What cannot be read is left to `attest`.
-pub fn read(home: &Home, journals: &[PathBuf], session: Option<&Name>, count: usize) -> Result<Vec<Decision>> {
+/// The same, from only these journals and the first release's. What cannot be read is left to
+/// `attest`.
+pub fn read(
+    home: &Home,
+    journals: &[PathBuf],
+    session: Option<&Name>,
+    count: usize,
+) -> Result<Vec<Decision>> {
     let mut decisions: Vec<Decision> = Vec::new();
     for path in journals {
         let Some(lines) = Lines::lock(path.clone())? else { continue };
@@ -102,7 +119,11 @@ pub fn read(home: &Home, journals: &[PathBuf], session: Option<&Name>, count: us
     }
     for path in OF_FIRST_RELEASE.map(|name| home.root().join(name)) {
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?.unwrap_or_default();
-        decisions.extend(bytes.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()));
+        decisions.extend(
+            bytes
+                .rsplit(|byte| *byte == b'\n')
+                .filter_map(|line| serde_json::from_slice(line).ok()),
+        );
     }
     decisions.retain(|decision| session.is_none_or(|session| decision.session == *session));
     decisions.sort_by_key(|decision| Reverse(decision.at));
@@ -113,7 +134,10 @@ pub fn read(home: &Home, journals: &[PathBuf], session: Option<&Name>, count: us
 pub fn prune(home: &Home) -> Result<()> {
     for path in journals(home, None)? {
         let Some((session, worker)) = owner(&path) else { continue };
-        let about = worker.map_or_else(|| home.session_dir(&session), |worker| home.worker_dir(&session, &worker));
+        let about = worker.map_or_else(
+            || home.session_dir(&session),
+            |worker| home.worker_dir(&session, &worker),
+        );
         if !about.exists() && files::age(&path) > KEPT {
             files::if_present(fs::remove_file(&path)).at("remove", &path)?;
         }

@@ -1,7 +1,9 @@
-//! Which files the live workers have changed, so that the guard can keep one from writing over another.
+//! Which files the live workers have changed, so that the guard can keep one from writing over
+//! another.
 //!
-//! Each supervisor has one list in `edits/`, and holds its lock for life. So a look costs one small read for each
-//! live worker that has changed something, however many have ended, and a list that is not locked is litter.
+//! Each supervisor has one list in `edits/`, and holds its lock for life. So a look costs one small
+//! read for each live worker that has changed something, however many have ended, and a list that
+//! is not locked is litter.
 
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
@@ -50,7 +52,8 @@ impl Edits {
                 Some(file) => file,
                 none => none.insert(self.create_list()?),
             };
-            file.write_all(format!("{}{SEPARATOR}", path.display()).as_bytes()).at("write in", &self.dir)?;
+            file.write_all(format!("{}{SEPARATOR}", path.display()).as_bytes())
+                .at("write in", &self.dir)?;
             own.paths.insert(path.clone());
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! File operations on the state directory and on the user's files. A test can make each of the writes here fail.
+//! File operations on the state directory and on the user's files. A test can make each of the
+//! writes here fail.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -23,8 +24,8 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     point("file.write").and_then(|()| fs::write(path, content)).at("write", path)
 }
 
-/// Gives a file new content by a rename, so that it is whole whenever we are killed. It keeps its permissions, and a
-/// link to it stays a link.
+/// Gives a file new content by a rename, so that it is whole whenever we are killed. It keeps its
+/// permissions, and a link to it stays a link.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let path = &canonical(path).unwrap_or(path.into());
     let before = if_present(fs::metadata(path)).at("read", path)?;
@@ -42,7 +43,10 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         file.write_all(content.as_ref())?;
         sync_data(&file)
     };
-    write_draft().and_then(|()| rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft))).at("write", path)
+    write_draft()
+        .and_then(|()| rename(&draft, path))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .at("write", path)
 }
 
 pub fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {
@@ -77,7 +81,8 @@ pub fn lock_file(path: &Path) -> Result<File> {
     File::options().read(true).append(true).create(true).open(path).at("open", path)
 }
 
-/// Opens a file that exists, for its exclusive lock. NFS gives that only on a file that is open for writing.
+/// Opens a file that exists, for its exclusive lock. NFS gives that only on a file that is open for
+/// writing.
 pub fn open_to_lock(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).open(path)
 }
@@ -90,8 +95,15 @@ pub fn lock(file: File, path: &Path) -> Result<File> {
 pub fn lock_as(file: File, path: &Path, lock: Lock, limit: Duration) -> Result<File> {
     match lock_within(file, lock, limit) {
         Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-            let cause = format!("{} has been locked for {}", path.display(), humantime::format_duration(limit));
-            Err(Kind::Conflict.error(cause, "resume or end the multi-harness process that holds it, then try again"))
+            let cause = format!(
+                "{} has been locked for {}",
+                path.display(),
+                humantime::format_duration(limit)
+            );
+            Err(Kind::Conflict.error(
+                cause,
+                "resume or end the multi-harness process that holds it, then try again",
+            ))
         }
         locked => locked.at("lock", path),
     }
@@ -99,8 +111,11 @@ pub fn lock_as(file: File, path: &Path, lock: Lock, limit: Duration) -> Result<F
 
 /// Sorted, without hidden entries. A missing directory is empty.
 pub fn list(dir: &Path) -> Result<Vec<PathBuf>> {
-    let Some(entries) = if_present(fs::read_dir(dir)).at("read", dir)? else { return Ok(Vec::new()) };
-    let visible = entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let Some(entries) = if_present(fs::read_dir(dir)).at("read", dir)? else {
+        return Ok(Vec::new());
+    };
+    let visible =
+        entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
     paths.sort();
     Ok(paths)

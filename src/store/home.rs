@@ -16,9 +16,11 @@ pub struct Home {
 impl Home {
     pub fn locate() -> Result<Self> {
         let chosen = std::env::var_os(env::HOME).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let root = chosen
-            .or_else(|| Some(fs::state_dir()?.join("multi-harness")))
-            .ok_or_else(|| Kind::Config.error("there is no home directory", format!("set HOME or {}", env::HOME)))?;
+        let root =
+            chosen.or_else(|| Some(fs::state_dir()?.join("multi-harness"))).ok_or_else(|| {
+                Kind::Config
+                    .error("there is no home directory", format!("set HOME or {}", env::HOME))
+            })?;
         if !root.is_dir() {
             files::create_dir(&root)?;
         }
@@ -86,7 +88,8 @@ impl Home {
         }
         if !socket::is_private(&dir).at("open", &dir)? {
             let message = format!("{} is not a private directory of yours", dir.display());
-            return Err(Kind::State.error(message, format!("remove it, or set {} to a short path", env::HOME)));
+            return Err(Kind::State
+                .error(message, format!("remove it, or set {} to a short path", env::HOME)));
         }
         Ok(dir)
     }

@@ -1,4 +1,5 @@
-//! The link, which is the process that holds the connection to one host: finding it, and starting it when there is none.
+//! The link, which is the process that holds the connection to one host: finding it, and starting
+//! it when there is none.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -33,14 +34,22 @@ impl HostDir {
     pub fn new(home: &Home, host: &Host) -> Self {
         // Several state directories may share a folder of sockets.
         let digest = Sha256::digest(format!("{} {host}", home.root().display()));
-        Self { home: home.clone(), host: host.clone(), id: Uuid::from_slice(&digest[..16]).unwrap_or_default() }
+        Self {
+            home: home.clone(),
+            host: host.clone(),
+            id: Uuid::from_slice(&digest[..16]).unwrap_or_default(),
+        }
     }
 
-    /// The hosts whose link was killed, or went with a restart, so that their mirrors may lack news.
+    /// The hosts whose link was killed, or went with a restart, so that their mirrors may lack
+    /// news.
     pub fn abandoned(home: &Home) -> Vec<Self> {
         let dirs = files::list(&home.root().join("hosts")).unwrap_or_default();
-        let hosts = dirs.iter().filter_map(|dir| fs::read_to_string(dir.join(UNFINISHED)).ok()?.parse().ok());
-        let has_no_link = |dir: &Self| dir.alive_file().is_ok_and(|file| file.try_lock_shared().is_ok());
+        let hosts = dirs
+            .iter()
+            .filter_map(|dir| fs::read_to_string(dir.join(UNFINISHED)).ok()?.parse().ok());
+        let has_no_link =
+            |dir: &Self| dir.alive_file().is_ok_and(|file| file.try_lock_shared().is_ok());
         hosts.map(|host| Self::new(home, &host)).filter(has_no_link).collect()
     }
 
@@ -63,7 +72,8 @@ impl HostDir {
         files::lock_file(&self.path().join("alive"))
     }
 
-    /// The link writes the host's name there once it listens, and removes it when it leaves with nothing left to do.
+    /// The link writes the host's name there once it listens, and removes it when it leaves with
+    /// nothing left to do.
     pub fn unfinished_mark(&self) -> PathBuf {
         self.path().join(UNFINISHED)
     }
@@ -88,7 +98,10 @@ impl HostDir {
         };
         tokio::time::timeout(STARTED_WITHIN, listening).await.map_err(|_| {
             let cause = format!("the process that connects to {} did not start", self.host);
-            Kind::Launch.error(cause, format!("`multi-harness connect {}` runs it here, and shows why", self.host))
+            Kind::Launch.error(
+                cause,
+                format!("`multi-harness connect {}` runs it here, and shows why", self.host),
+            )
         })
     }
 
@@ -101,7 +114,10 @@ impl HostDir {
             self.home.root().join("current").join(paths::program_file("multi-harness"))
         };
         let mut command = Command::new(&exe);
-        command.args(["connect", self.host.as_str()]).env(env::HOME, self.home.root()).env_remove(env::RUN);
+        command
+            .args(["connect", self.host.as_str()])
+            .env(env::HOME, self.home.root())
+            .env_remove(env::RUN);
         spawn_detached(&mut command).at("start", &exe)
     }
 

@@ -1,5 +1,5 @@
-//! The history of a worker or a run, as JSON lines. Each line is one whole transaction with the state that it led to,
-//! so the present is the last line, and its cost does not grow with the past.
+//! The history of a worker or a run, as JSON lines. Each line is one whole transaction with the
+//! state that it led to, so the present is the last line, and its cost does not grow with the past.
 
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
@@ -34,11 +34,14 @@ pub trait JournalState: Serialize + DeserializeOwned {
 impl JournalState for State {
     type Event = Event;
     const FORMAT: u32 = FORMAT;
-    const IF_DAMAGED: &str = "its prompts and answers are under tasks/ beside it; `rm --force` deletes the worker";
+    const IF_DAMAGED: &str =
+        "its prompts and answers are under tasks/ beside it; `rm --force` deletes the worker";
 
     fn must_survive(&self, event: &Event) -> bool {
         // What a power cut takes of the host's lines is fetched again.
-        event.must_survive() && (self.mirror.is_none() || matches!(event, Event::Entrusted { .. } | Event::Merged(_)))
+        event.must_survive()
+            && (self.mirror.is_none()
+                || matches!(event, Event::Entrusted { .. } | Event::Merged(_)))
     }
 }
 
@@ -84,19 +87,32 @@ impl<E: DeserializeOwned, T: DeserializeOwned> Line<E, T> {
 }
 
 /// Parses a line or a spec, which names its format, and tells a newer format from damage.
-pub fn parse<S: JournalState, T: DeserializeOwned>(bytes: &[u8], path: &Path, format: fn(&T) -> u32) -> Result<T> {
+pub fn parse<S: JournalState, T: DeserializeOwned>(
+    bytes: &[u8],
+    path: &Path,
+    format: fn(&T) -> u32,
+) -> Result<T> {
     /// Anything, of which only the format is read.
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
     }
     let parsed = serde_json::from_slice::<T>(bytes);
-    let found = parsed.as_ref().map(format).or_else(|_| serde_json::from_slice(bytes).map(|v: Versioned| v.format));
+    let found = parsed
+        .as_ref()
+        .map(format)
+        .or_else(|_| serde_json::from_slice(bytes).map(|v: Versioned| v.format));
     if let Some(found) = found.ok().filter(|found| *found > S::FORMAT) {
-        let message = format!("{} has format {found}, and this version reads format {}", path.display(), S::FORMAT);
+        let message = format!(
+            "{} has format {found}, and this version reads format {}",
+            path.display(),
+            S::FORMAT
+        );
         return Err(Kind::Refused.error(message, "upgrade multi-harness"));
     }
-    parsed.map_err(|error| Kind::State.error(format!("{} is damaged: {error}", path.display()), S::IF_DAMAGED))
+    parsed.map_err(|error| {
+        Kind::State.error(format!("{} is damaged: {error}", path.display()), S::IF_DAMAGED)
+    })
 }
 
 /// An open journal. It holds the file's lock until dropped.
@@ -135,7 +151,10 @@ impl<S: JournalState> Journal<S> {
     pub fn append(&mut self, Record { owner, at, events, state }: Record<S>) -> Result<()> {
         let must_survive = events.iter().any(|event| state.must_survive(event));
         let state = self.with_unknown_fields(&state)?;
-        self.lines.append(&Line { format: S::FORMAT, owner, at, events, newer_events: Vec::new(), state }, must_survive)
+        self.lines.append(
+            &Line { format: S::FORMAT, owner, at, events, newer_events: Vec::new(), state },
+            must_survive,
+        )
     }
 
     /// Returns `state`, with whatever a later build has put into the last one.
@@ -148,7 +167,8 @@ impl<S: JournalState> Journal<S> {
         let path = self.lines.path();
         let mut next = json!(state);
         if let Some(last) = self.lines.newest_first().next()
-            && let Written { state: Some(written) } = serde_json::from_slice(&last?).at("read", path)?
+            && let Written { state: Some(written) } =
+                serde_json::from_slice(&last?).at("read", path)?
         {
             let understood = S::deserialize(&written).at("read", path)?;
             unknown_fields::carry_over(&written, &json!(understood), &mut next);

@@ -1,4 +1,5 @@
-//! What one of our checkouts holds from its first command until it is removed: ten ports, a name, and its teardown.
+//! What one of our checkouts holds from its first command until it is removed: ten ports, a name,
+//! and its teardown.
 //!
 //! `leases/NAME` is its record, and `leases/PORT` claims a block of ports for it.
 
@@ -44,25 +45,34 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// Returns the lease of the worktree or the clean checkout at `root`, which is two levels into the state directory.
+    /// Returns the lease of the worktree or the clean checkout at `root`, which is two levels into
+    /// the state directory.
     pub fn of(root: &Path) -> Self {
         // A slash at the end makes no other checkout of it.
         let root = &PathBuf::from_iter(root.components());
         let words = text::slug(files::file_name(root), 30).replace('-', "_");
         let name = format!("mh_{words}_{:.10}", text::sha256(root.as_os_str().as_encoded_bytes()));
-        Self { root: root.into(), name, dir: root.parent().unwrap_or(root).with_file_name("leases") }
+        Self {
+            root: root.into(),
+            name,
+            dir: root.parent().unwrap_or(root).with_file_name("leases"),
+        }
     }
 
-    /// Returns the variables for a process that starts in `dir`. There are none outside our checkouts.
+    /// Returns the variables for a process that starts in `dir`. There are none outside our
+    /// checkouts.
     pub fn variables_in(home: &Home, dir: &Path) -> Result<Vec<(&'static str, String)>> {
         let folders = ["worktrees", "checkouts"].map(|folder| home.root().join(folder));
         let is_root = |dir: &&Path| folders.iter().any(|folder| dir.parent() == Some(folder));
-        let Some(lease) = dir.ancestors().find(is_root).map(Self::of) else { return Ok(Vec::new()) };
+        let Some(lease) = dir.ancestors().find(is_root).map(Self::of) else {
+            return Ok(Vec::new());
+        };
         let port = lease.read()?.map_or_else(|| lease.update(|_| {}), |record| Ok(record.port))?;
         Ok(vec![(env::PORT, port.to_string()), (env::CHECKOUT, lease.name)])
     }
 
-    /// Returns a name that no other checkout has, and that is valid for a database or a Compose project.
+    /// Returns a name that no other checkout has, and that is valid for a database or a Compose
+    /// project.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -73,7 +83,11 @@ impl Lease {
     }
 
     pub fn set_teardown(&self, teardown: Option<Teardown>) -> Result<()> {
-        if self.teardown()? == teardown { Ok(()) } else { self.update(|record| record.teardown = teardown).map(drop) }
+        if self.teardown()? == teardown {
+            Ok(())
+        } else {
+            self.update(|record| record.teardown = teardown).map(drop)
+        }
     }
 
     /// Gives the ports back, once the checkout is gone.
@@ -83,15 +97,17 @@ impl Lease {
         }
         let _lock = self.lock()?;
         let Some(Record { port, .. }) = self.read()? else { return Ok(()) };
-        [self.dir.join(&self.name), self.claim(port)]
-            .iter()
-            .try_for_each(|path| files::if_present(fs::remove_file(path)).at("remove", path).map(drop))
+        [self.dir.join(&self.name), self.claim(port)].iter().try_for_each(|path| {
+            files::if_present(fs::remove_file(path)).at("remove", path).map(drop)
+        })
     }
 
     fn read(&self) -> Result<Option<Record>> {
         let path = self.dir.join(&self.name);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?;
-        let damaged = |error| Kind::State.error(format!("{} is damaged: {error}", path.display()), "delete it");
+        let damaged = |error| {
+            Kind::State.error(format!("{} is damaged: {error}", path.display()), "delete it")
+        };
         bytes.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)).transpose()
     }
 
@@ -117,8 +133,9 @@ impl Lease {
         self.dir.join(port.to_string())
     }
 
-    /// Claims a block that no checkout has, and in which nothing listens. The search starts at a place of this
-    /// checkout's own, so that those of another state directory are unlikely to get the same.
+    /// Claims a block that no checkout has, and in which nothing listens. The search starts at a
+    /// place of this checkout's own, so that those of another state directory are unlikely to get
+    /// the same.
     fn claim_ports(&self) -> Result<u16> {
         let digest = Sha256::digest(self.root.as_os_str().as_encoded_bytes());
         let start = u16::from_le_bytes([digest[0], digest[1]]) % BLOCKS;
@@ -127,14 +144,18 @@ impl Lease {
                 return files::write(&self.claim(port), &self.name).map(|()| port);
             }
         }
-        let cause = format!("all {BLOCKS} blocks of ports are taken, each by a checkout or a server");
+        let cause =
+            format!("all {BLOCKS} blocks of ports are taken, each by a checkout or a server");
         Err(Kind::Conflict.error(cause, "`rm` or `prune` the workers and runs that are done"))
     }
 
-    /// A claim counts only if its holder's record agrees, since either may have been cut short by a kill.
+    /// A claim counts only if its holder's record agrees, since either may have been cut short by a
+    /// kill.
     fn is_claimed(&self, port: u16) -> Result<bool> {
         let path = self.claim(port);
-        let name = files::if_present(fs::read_to_string(&path)).at("read", &path)?.filter(|name| !name.is_empty());
+        let name = files::if_present(fs::read_to_string(&path))
+            .at("read", &path)?
+            .filter(|name| !name.is_empty());
         let Some(name) = name else { return Ok(false) };
         let holder = Self { root: PathBuf::new(), name, dir: self.dir.clone() };
         Ok(holder.read().map_or(true, |record| record.is_some_and(|record| record.port == port)))
@@ -142,7 +163,8 @@ impl Lease {
 }
 
 fn is_in_use(port: u16) -> bool {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
 }
 
 #[cfg(test)]
@@ -166,15 +188,20 @@ mod tests {
         assert_eq!(port_in(&home, "worktrees/w7/"), ports[7]);
         assert!(Lease::variables_in(&home, dir.path()).unwrap().is_empty());
 
-        let names = ["worktrees/1st.Tr-y", "checkouts/1st.Tr-y"].map(|root| Lease::of(&dir.path().join(root)).name);
-        assert!(names[0] != names[1] && names.iter().all(|name| name.starts_with("mh_1st_tr_y_")), "{names:?}");
+        let names = ["worktrees/1st.Tr-y", "checkouts/1st.Tr-y"]
+            .map(|root| Lease::of(&dir.path().join(root)).name);
+        assert!(
+            names[0] != names[1] && names.iter().all(|name| name.starts_with("mh_1st_tr_y_")),
+            "{names:?}"
+        );
     }
 
     #[test]
     fn a_block_in_which_something_listens_is_passed_over_and_a_released_one_is_free() {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path().into());
-        let (first, lease) = (port_in(&home, "worktrees/w"), Lease::of(&dir.path().join("worktrees/w")));
+        let (first, lease) =
+            (port_in(&home, "worktrees/w"), Lease::of(&dir.path().join("worktrees/w")));
         assert!(lease.is_claimed(first).unwrap());
         lease.release().unwrap();
         assert!(!lease.is_claimed(first).unwrap());

@@ -1,5 +1,5 @@
-//! A file of JSON objects, one a line, that only grows. A line is there whole or not at all, and ends in the hash that
-//! [`chain`]s it to those before.
+//! A file of JSON objects, one a line, that only grows. A line is there whole or not at all, and
+//! ends in the hash that [`chain`]s it to those before.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,7 +13,8 @@ use crate::error::{Context, Result};
 use crate::platform::fs::{Lock, read_exact_at, still_at};
 use crate::text;
 
-/// The SHA-256 of some files, by their paths from the journal's directory. A line has them as `sealed`.
+/// The SHA-256 of some files, by their paths from the journal's directory. A line has them as
+/// `sealed`.
 pub type Seals = BTreeMap<String, String>;
 
 /// The open file. It holds the file's lock until dropped.
@@ -32,7 +33,12 @@ impl Lines {
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
         let (opened, lock) = match files::open_to_lock(&path) {
             // A copy that cannot be written is still read.
-            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                ) =>
+            {
                 (File::open(&path), Lock::Shared)
             }
             opened => (opened, Lock::Exclusive),
@@ -85,12 +91,14 @@ impl Lines {
         self.read_from(0, each).map(drop)
     }
 
-    /// Has the next line vouch for a file, whose path starts at this one's directory. A later seal replaces it.
+    /// Has the next line vouch for a file, whose path starts at this one's directory. A later seal
+    /// replaces it.
     pub fn seal(&mut self, path: &str, content: impl AsRef<[u8]>) {
         self.seals.insert(path.into(), text::sha256(content));
     }
 
-    /// All or nothing: after an error, the file is as it was. `must_survive` has the line outlast a power cut.
+    /// All or nothing: after an error, the file is as it was. `must_survive` has the line outlast a
+    /// power cut.
     pub fn append(&mut self, line: &impl Serialize, must_survive: bool) -> Result<()> {
         let line = self.chained(line)?;
         // Not for appending, since Windows could not then shorten it.

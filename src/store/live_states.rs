@@ -1,7 +1,7 @@
 //! Keeps the state of some workers, or of some runs, current without polling.
 //!
-//! Three things say "look again": a change to a journal, the release of a process's lock, and the moment by which a
-//! process should have started. Each is subscribed to before the journal is read.
+//! Three things say "look again": a change to a journal, the release of a process's lock, and the
+//! moment by which a process should have started. Each is subscribed to before the journal is read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -25,7 +25,8 @@ use crate::model::state::State;
 pub trait Watched: Sized {
     type State;
 
-    /// Returns the directories in which new ones appear, the outermost first. `None` stands for every session.
+    /// Returns the directories in which new ones appear, the outermost first. `None` stands for
+    /// every session.
     fn parents(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>>;
     /// Lists the directories of those that exist.
     fn list(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>>;
@@ -95,8 +96,8 @@ impl<T: Watched> LiveStates<T> {
         self.entries.values_mut().flatten().map(|(watched, _)| watched)
     }
 
-    /// Waits until something may have changed, and returns the directories that it looked at again. Dropping the future
-    /// loses nothing.
+    /// Waits until something may have changed, and returns the directories that it looked at again.
+    /// Dropping the future loses nothing.
     pub async fn changed(&mut self) -> Result<BTreeSet<PathBuf>> {
         let starting = self.entries.iter().filter_map(|(dir, entry)| {
             let (watched, state) = entry.as_ref().ok()?;
@@ -106,7 +107,9 @@ impl<T: Watched> LiveStates<T> {
         let changes = match starting.min() {
             Some((until, path)) => {
                 let left = until.duration_since(SystemTime::now()).unwrap_or_default();
-                tokio::time::timeout(left, self.watcher.changes()).await.unwrap_or_else(|_| vec![Change::At(path)])
+                tokio::time::timeout(left, self.watcher.changes())
+                    .await
+                    .unwrap_or_else(|_| vec![Change::At(path)])
             }
             None => self.watcher.changes().await,
         };
@@ -115,7 +118,9 @@ impl<T: Watched> LiveStates<T> {
         let mut rearranged = false;
         for change in changes {
             match change {
-                Change::At(path) if path.ends_with(journal::FILE) => stale.extend(path.parent().map(Path::to_owned)),
+                Change::At(path) if path.ends_with(journal::FILE) => {
+                    stale.extend(path.parent().map(Path::to_owned))
+                }
                 Change::At(path) if path.ends_with(work_log::FILE) => {
                     stale.extend(path.ancestors().nth(3).map(Path::to_owned));
                 }
@@ -148,9 +153,11 @@ impl<T: Watched> LiveStates<T> {
         self.watcher.watch(dir).map(drop)
     }
 
-    /// Returns whether `path` is, or could be, the directory of one that is watched, or a parent of such.
+    /// Returns whether `path` is, or could be, the directory of one that is watched, or a parent of
+    /// such.
     fn is_place(&self, path: &Path) -> bool {
-        self.entries.contains_key(path) || path.ancestors().take(2).any(|dir| self.parents.iter().any(|own| own == dir))
+        self.entries.contains_key(path)
+            || path.ancestors().take(2).any(|dir| self.parents.iter().any(|own| own == dir))
     }
 
     fn list_parents(&self) -> Result<Vec<PathBuf>> {
@@ -167,7 +174,9 @@ impl<T: Watched> LiveStates<T> {
         if let Some(root) = self.list_parents()?.first()
             && !self.watcher.watch(root)?
         {
-            return Err(Kind::NotFound.error(format!("{} was deleted", root.display()), "start again"));
+            return Err(
+                Kind::NotFound.error(format!("{} was deleted", root.display()), "start again")
+            );
         }
         self.parents = self.list_parents()?;
         for parent in self.parents.iter().skip(1) {
@@ -204,7 +213,11 @@ impl<T: Watched> LiveStates<T> {
             match watched.liveness(state) {
                 Liveness::Live { launch } => {
                     let change = Change::At(dir.join(journal::FILE));
-                    self.await_release((watched.uid(), launch), || watched.lock_of(launch), change)?;
+                    self.await_release(
+                        (watched.uid(), launch),
+                        || watched.lock_of(launch),
+                        change,
+                    )?;
                 }
                 Liveness::Queued { batch } => {
                     if let Some((number, lock)) = watched.scheduler_lock(batch)? {
@@ -218,7 +231,8 @@ impl<T: Watched> LiveStates<T> {
         Ok(())
     }
 
-    /// Has `change` reported when a launch's process lets go of its lock, unless that is arranged already.
+    /// Has `change` reported when a launch's process lets go of its lock, unless that is arranged
+    /// already.
     fn await_release(
         &mut self,
         launch: (Uuid, u32),

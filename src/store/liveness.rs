@@ -1,6 +1,7 @@
 //! Tells whether a supervisor or a runner is alive, by a file that it keeps locked for life.
 //!
-//! The kernel frees the lock however the process ends. Everyone else takes it shared, and so is in nobody's way.
+//! The kernel frees the lock however the process ends. Everyone else takes it shared, and so is in
+//! nobody's way.
 
 use std::fs::{File, TryLockError};
 use std::time::SystemTime;

@@ -1,4 +1,5 @@
-//! Copies a worker's journal, its tasks' texts and the decisions about it from the host's state directory into a mirror.
+//! Copies a worker's journal, its tasks' texts and the decisions about it from the host's state
+//! directory into a mirror.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -81,13 +82,18 @@ impl TaskFile {
 fn text_in(event: &Event) -> Option<(u32, TaskFile, &Text)> {
     match event {
         Event::Queued { task, prompt, .. } => Some((*task, TaskFile::Prompt, prompt)),
-        Event::Ended { task, ending, .. } => Some((*task, TaskFile::Answer, ending.answer.as_ref()?)),
+        Event::Ended { task, ending, .. } => {
+            Some((*task, TaskFile::Answer, ending.answer.as_ref()?))
+        }
         _ => None,
     }
 }
 
 fn decided(mirror: &Worker) -> u64 {
-    fs::read_to_string(mirror.dir.join(DECIDED)).ok().and_then(|offset| offset.parse().ok()).unwrap_or(0)
+    fs::read_to_string(mirror.dir.join(DECIDED))
+        .ok()
+        .and_then(|offset| offset.parse().ok())
+        .unwrap_or(0)
 }
 
 /// They are read first, so that a slow connection keeps no writer waiting.
@@ -95,7 +101,9 @@ fn lines_from(path: &Path, offset: u64) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     if let Some(file) = Lines::lock(path.into())? {
         file.read_from(offset, |line| {
-            lines.push(String::from_utf8(line.into()).map_err(std::io::Error::other).at("read", path)?);
+            lines.push(
+                String::from_utf8(line.into()).map_err(std::io::Error::other).at("read", path)?,
+            );
             Ok(())
         })?;
     }
@@ -147,9 +155,13 @@ impl Cursor {
 
     fn advance_work(&mut self, worker: &Worker, send: &mut impl FnMut(Piece)) -> Result<()> {
         let path = work_log::path(worker, self.task);
-        let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(()) };
+        let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else {
+            return Ok(());
+        };
         let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(self.work)).and_then(|_| file.read_to_end(&mut bytes)).at("read", &path)?;
+        file.seek(SeekFrom::Start(self.work))
+            .and_then(|_| file.read_to_end(&mut bytes))
+            .at("read", &path)?;
         // The last character may be half written.
         let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         send_text(self.task, TaskFile::Work, self.work, text, send);
@@ -158,14 +170,25 @@ impl Cursor {
     }
 }
 
-fn send_file(worker: &Worker, task: u32, file: TaskFile, send: &mut impl FnMut(Piece)) -> Result<()> {
+fn send_file(
+    worker: &Worker,
+    task: u32,
+    file: TaskFile,
+    send: &mut impl FnMut(Piece),
+) -> Result<()> {
     let path = file.path(worker, task);
     let bytes = files::if_present(fs::read(&path)).at("read", &path)?.unwrap_or_default();
     send_text(task, file, 0, &String::from_utf8_lossy(&bytes), send);
     Ok(())
 }
 
-fn send_text(task: u32, file: TaskFile, mut offset: u64, mut text: &str, send: &mut impl FnMut(Piece)) {
+fn send_text(
+    task: u32,
+    file: TaskFile,
+    mut offset: u64,
+    mut text: &str,
+    send: &mut impl FnMut(Piece),
+) {
     while !text.is_empty() {
         let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
         send(Piece::Text { task, file, offset, text: piece.into() });
@@ -175,9 +198,11 @@ fn send_text(task: u32, file: TaskFile, mut offset: u64, mut text: &str, send: &
 }
 
 impl Transaction<'_> {
-    /// Makes a new worker a mirror. Its first task is open from now on, though only the host's line will record it.
+    /// Makes a new worker a mirror. Its first task is open from now on, though only the host's line
+    /// will record it.
     pub fn entrust(&mut self, host: Host) -> Result<()> {
-        let checks = self.state.contract.iter().flat_map(|contract| contract.checks.clone()).collect();
+        let checks =
+            self.state.contract.iter().flat_map(|contract| contract.checks.clone()).collect();
         self.events.clear();
         self.decide(Change::Entrust { host, checks }).map(drop)
     }
@@ -188,7 +213,9 @@ impl Transaction<'_> {
         match piece {
             _ if self.state.is_gone_from_host() => Ok(()),
             Piece::Line { offset, .. } if offset < known => Ok(()),
-            Piece::Line { offset, .. } if offset > known => Err(self.unsound("a journal with a gap")),
+            Piece::Line { offset, .. } if offset > known => {
+                Err(self.unsound("a journal with a gap"))
+            }
             Piece::Line { offset, line, cwd } => {
                 self.state.mirror.get_or_insert_default().cwd = Some(cwd);
                 self.take_line(&line, offset + line.len() as u64 + 1)
@@ -201,13 +228,18 @@ impl Transaction<'_> {
     }
 
     fn unsound(&self, what: &str) -> Error {
-        Kind::State.error(format!("its host sent {what} for {}", self.worker.spec.name), "look at the worker there")
+        Kind::State.error(
+            format!("its host sent {what} for {}", self.worker.spec.name),
+            "look at the worker there",
+        )
     }
 
     fn take_line(&mut self, line: &str, end: u64) -> Result<()> {
-        let record = self.worker.own(Record::parse(line.as_bytes(), "its journal on the host".as_ref())?)?;
+        let record =
+            self.worker.own(Record::parse(line.as_bytes(), "its journal on the host".as_ref())?)?;
         let events = self.state.follow(record.events, record.state, end);
-        let events = events.ok_or_else(|| self.unsound("a state that cannot follow from the last"))?;
+        let events =
+            events.ok_or_else(|| self.unsound("a state that cannot follow from the last"))?;
         for (task, file, text) in events.iter().filter_map(text_in) {
             if task > self.state.tasks {
                 return Err(self.unsound("a task that it does not have"));
@@ -232,8 +264,15 @@ impl Transaction<'_> {
         }
         let path = file.path(self.worker, task);
         files::create_dir(&self.worker.task_dir(task))?;
-        let mut file = File::options().write(true).create(true).truncate(offset == 0).open(&path).at("open", &path)?;
-        file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(text.as_bytes())).at("write", &path)
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(offset == 0)
+            .open(&path)
+            .at("open", &path)?;
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.write_all(text.as_bytes()))
+            .at("write", &path)
     }
 
     fn take_decision(&self, end: u64, theirs: &Decision) -> Result<()> {

@@ -35,9 +35,15 @@ pub struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     pub(super) fn begin(worker: &'a Worker) -> Result<Self> {
         let mut journal = worker.journal()?;
-        let last = journal.newest_first().next().transpose()?.map(|record| worker.own(record)).transpose()?;
+        let last = journal
+            .newest_first()
+            .next()
+            .transpose()?
+            .map(|record| worker.own(record))
+            .transpose()?;
         if last.is_none() && !files::file_name(&worker.dir).starts_with('.') {
-            let message = format!("{} is damaged: it is empty", worker.dir.join(journal::FILE).display());
+            let message =
+                format!("{} is damaged: it is empty", worker.dir.join(journal::FILE).display());
             return Err(Kind::State.error(message, "`rm --force` deletes the worker"));
         }
         if last.is_none() {
@@ -45,18 +51,22 @@ impl<'a> Transaction<'a> {
             journal.lines.seal(SPEC, std::fs::read(&path).at("read", &path)?);
         }
         let now = SystemTime::now();
-        let (state, changed) = last.map_or((State::default(), now), |record| (record.state, record.at));
+        let (state, changed) =
+            last.map_or((State::default(), now), |record| (record.state, record.at));
         let mut transaction = Self { worker, journal, events: Vec::new(), now, state, changed };
         transaction.recover_checkout();
         transaction.probe()?;
         Ok(transaction)
     }
 
-    /// Takes the checkout from an earlier line if the last one, stored by the first release, has none.
+    /// Takes the checkout from an earlier line if the last one, stored by the first release, has
+    /// none.
     fn recover_checkout(&mut self) {
         if let (Some(worktree), None) = (&self.worker.spec.worktree, &self.state.checkout) {
-            let recorded = self.journal.newest_first().flatten().find_map(|record| record.state.checkout);
-            self.state.checkout = recorded.or_else(|| Some(Checkout::new(worktree.base_commit.clone())));
+            let recorded =
+                self.journal.newest_first().flatten().find_map(|record| record.state.checkout);
+            self.state.checkout =
+                recorded.or_else(|| Some(Checkout::new(worktree.base_commit.clone())));
         }
     }
 
@@ -74,7 +84,8 @@ impl<'a> Transaction<'a> {
         Ok(None)
     }
 
-    /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its way.
+    /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its
+    /// way.
     fn probe(&mut self) -> Result<()> {
         let supervised = self.state.supervisor_pid().is_some() && self.worker.spec.remote.is_none();
         let supervisor_alive = supervised && liveness::is_held(&self.worker.alive_file()?)?;
@@ -90,7 +101,8 @@ impl<'a> Transaction<'a> {
 
     /// Returns whether that changed anything.
     pub fn decide(&mut self, change: Change) -> Result<bool> {
-        let events = decide(&mut self.state, change, self.now).map_err(|why| explain(why, &self.worker.spec.name))?;
+        let events = decide(&mut self.state, change, self.now)
+            .map_err(|why| explain(why, &self.worker.spec.name))?;
         let changed = !events.is_empty();
         self.events.extend(events);
         Ok(changed)
@@ -114,7 +126,11 @@ impl<'a> Transaction<'a> {
             // A dispatch that was never committed may have left one.
             files::if_present(std::fs::remove_file(&path)).at("remove", &path)?;
         } else {
-            self.write(self.state.tasks, OPTIONS, &serde_json::to_vec(options).at("write", &path)?)?;
+            self.write(
+                self.state.tasks,
+                OPTIONS,
+                &serde_json::to_vec(options).at("write", &path)?,
+            )?;
         }
         Ok(self.state.tasks)
     }
@@ -148,7 +164,9 @@ impl<'a> Transaction<'a> {
         self.write(task, name, content.as_bytes())?;
         if content.len() > MAX_INLINE {
             let path = self.worker.task_dir(task).join(name);
-            path.ancestors().take_while(|part| part.starts_with(&self.worker.dir)).try_for_each(files::sync)?;
+            path.ancestors()
+                .take_while(|part| part.starts_with(&self.worker.dir))
+                .try_for_each(files::sync)?;
         }
         Ok(())
     }
@@ -164,7 +182,12 @@ impl<'a> Transaction<'a> {
             }
         }
         let is_news = self.worker.spec.notifies && events.iter().any(Event::is_news);
-        self.journal.append(Record { owner: self.worker.spec.uid, at: self.now, events, state: self.state.clone() })?;
+        self.journal.append(Record {
+            owner: self.worker.spec.uid,
+            at: self.now,
+            events,
+            state: self.state.clone(),
+        })?;
         if is_news {
             super::notify::start(&self.worker.home, &self.worker.dir, self.now);
         }
@@ -180,11 +203,16 @@ impl<'a> Transaction<'a> {
         {
             self.seal(task, DIFF, &diff);
         }
-        self.write(task, "result.json", &serde_json::to_vec_pretty(&report).at("write in", &report.artifacts)?)
+        self.write(
+            task,
+            "result.json",
+            &serde_json::to_vec_pretty(&report).at("write in", &report.artifacts)?,
+        )
     }
 }
 
-/// For whoever finds a supervisor dead, and has no time to wait. If this fails, `stop` and `send` sweep again.
+/// For whoever finds a supervisor dead, and has no time to wait. If this fails, `stop` and `send`
+/// sweep again.
 fn sweep_in_background(mark: RunMark, worker_made: SystemTime) {
     let worker_made = humantime::format_rfc3339_seconds(worker_made).to_string();
     if let Ok(exe) = std::env::current_exe() {
@@ -193,18 +221,27 @@ fn sweep_in_background(mark: RunMark, worker_made: SystemTime) {
 }
 
 fn text(content: &str) -> Text {
-    if content.len() > MAX_INLINE { Text::Filed { bytes: content.len() } } else { Text::Inline(content.into()) }
+    if content.len() > MAX_INLINE {
+        Text::Filed { bytes: content.len() }
+    } else {
+        Text::Inline(content.into())
+    }
 }
 
 fn explain(refusal: Refusal, name: &Name) -> Error {
     let (cause, remedy) = match refusal {
         Refusal::Closed => ("is closed".into(), "`spawn` a new worker"),
         Refusal::Busy => ("still has work".into(), "`wait` for it first, or `stop` it"),
-        Refusal::Overdue => {
-            ("is overdue, and takes no task until that one settles".into(), "`wait`, `interrupt` or `stop` it")
+        Refusal::Overdue => (
+            "is overdue, and takes no task until that one settles".into(),
+            "`wait`, `interrupt` or `stop` it",
+        ),
+        Refusal::QueueFull => {
+            (format!("has {MAX_OPEN_TASKS} open tasks"), "`wait` for some of them first")
         }
-        Refusal::QueueFull => (format!("has {MAX_OPEN_TASKS} open tasks"), "`wait` for some of them first"),
-        Refusal::Mirror => ("runs on a host, and that cannot be done from here".into(), "do it on that host"),
+        Refusal::Mirror => {
+            ("runs on a host, and that cannot be done from here".into(), "do it on that host")
+        }
         Refusal::WindingDown => ("is still shutting down".into(), "`stop` it, then try again"),
         Refusal::RunTaken => ("was stopped before it started".into(), "`send` resumes it"),
         Refusal::ContractChanged => {

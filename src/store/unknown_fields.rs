@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-/// Fields that tell one object from another in the same place. What was said of one says nothing of the next.
+/// Fields that tell one object from another in the same place. What was said of one says nothing of
+/// the next.
 const IDENTITY: [&str; 4] = ["number", "phase", "supervisor_pid", "kind"];
 
-/// Adds to `next` what `written` has and `understood` lacks. `understood` is `written` as this build reads it.
+/// Adds to `next` what `written` has and `understood` lacks. `understood` is `written` as this
+/// build reads it.
 pub fn carry_over(written: &Value, understood: &Value, next: &mut Value) {
     if next == understood {
         return next.clone_from(written);
@@ -23,7 +25,8 @@ pub fn carry_over(written: &Value, understood: &Value, next: &mut Value) {
         }
         (Value::Array(written), Value::Array(understood), Value::Array(next)) => {
             for (written, understood) in written.iter().zip(understood) {
-                if let Some(changed) = next.iter_mut().find(|item| is_same_object(understood, item)) {
+                if let Some(changed) = next.iter_mut().find(|item| is_same_object(understood, item))
+                {
                     carry_over(written, understood, changed);
                 }
             }

@@ -37,7 +37,11 @@ impl Watcher {
         };
         // The default also reports opens, so that each look would cause the next.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
-        Ok(Self { inner: RecommendedWatcher::new(handler, config).map_err(explain)?, changes, sender })
+        Ok(Self {
+            inner: RecommendedWatcher::new(handler, config).map_err(explain)?,
+            changes,
+            sender,
+        })
     }
 
     /// Returns whether `path` exists.

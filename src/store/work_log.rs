@@ -1,4 +1,5 @@
-//! A task's `work.jsonl`. It is apart from the journal, so that whoever only waits for the outcome is not woken by it.
+//! A task's `work.jsonl`. It is apart from the journal, so that whoever only waits for the outcome
+//! is not woken by it.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
@@ -33,7 +34,9 @@ pub fn append(worker: &Worker, task: u32, kind: WorkKind, text: &str) -> Result<
 /// The entries from `offset` on, which is moved past them.
 pub fn read_on(worker: &Worker, task: u32, offset: &mut u64) -> Result<Vec<Work>> {
     let path = path(worker, task);
-    let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else { return Ok(Vec::new()) };
+    let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else {
+        return Ok(Vec::new());
+    };
     file.seek(SeekFrom::Start(*offset)).at("read", &path)?;
     let mut reader = BufReader::new(file);
     let mut found = Vec::new();

@@ -49,12 +49,20 @@ struct SpecFile {
 
 impl SpecFile {
     fn of(spec: Spec) -> Self {
-        Self { format: if spec.remote.is_some() { MIRROR_FORMAT } else { FORMAT }, spec, later_rules_off: Vec::new() }
+        Self {
+            format: if spec.remote.is_some() { MIRROR_FORMAT } else { FORMAT },
+            spec,
+            later_rules_off: Vec::new(),
+        }
     }
 
     /// The format that a build must read in order to use it, given that it knows mirrors.
     fn format_needed(&self) -> u32 {
-        if self.spec.remote.is_some() && self.format == MIRROR_FORMAT { FORMAT } else { self.format }
+        if self.spec.remote.is_some() && self.format == MIRROR_FORMAT {
+            FORMAT
+        } else {
+            self.format
+        }
     }
 }
 
@@ -69,14 +77,15 @@ pub struct Worker {
 impl Worker {
     pub fn open(home: &Home, dir: PathBuf) -> Result<Self> {
         let path = dir.join(SPEC);
-        let bytes = files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
+        let bytes =
+            files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
         let mut file = journal::parse::<State, _>(&bytes, &path, SpecFile::format_needed)?;
         file.spec.rules_off.append(&mut file.later_rules_off);
         Ok(Self { home: home.clone(), dir, spec: Arc::new(file.spec) })
     }
 
-    /// Has `fill` complete the worker out of sight, then renames it into place: of two with one name, one wins.
-    /// It survives a power cut once its session's directory has been synced.
+    /// Has `fill` complete the worker out of sight, then renames it into place: of two with one
+    /// name, one wins. It survives a power cut once its session's directory has been synced.
     pub fn create(home: &Home, spec: Spec, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
         let session_dir = home.session_dir(&spec.session);
         let dir = home.worker_dir(&spec.session, &spec.name);
@@ -102,7 +111,8 @@ impl Worker {
 
     pub fn name_taken(spec: &Spec) -> Error {
         let name = &spec.name;
-        let hint = format!("choose another, `send` to {name}, or free the name with `close` and `rm`");
+        let hint =
+            format!("choose another, `send` to {name}, or free the name with `close` and `rm`");
         Kind::Conflict.error(format!("the name {name} is taken in session {}", spec.session), hint)
     }
 
@@ -111,7 +121,8 @@ impl Worker {
         let trash = dir.with_file_name(format!(".old-{}", uuid::Uuid::new_v4()));
         move_dir(dir, &trash).at("remove", dir)?;
         match remove_tree(&trash) {
-            // Some of Windows's volumes list a deleted file while it is open, as our journal is. `prune` takes the folder.
+            // Some of Windows's volumes list a deleted file while it is open, as our journal is.
+            // `prune` takes the folder.
             Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => Ok(()),
             removed => removed.at("remove", &trash),
         }
@@ -126,7 +137,10 @@ impl Worker {
     }
 
     pub fn baseline_dir(&self) -> PathBuf {
-        self.spec.borrowed.as_ref().map_or_else(|| self.dir.join("baseline"), |borrowed| borrowed.baseline_dir.clone())
+        self.spec
+            .borrowed
+            .as_ref()
+            .map_or_else(|| self.dir.join("baseline"), |borrowed| borrowed.baseline_dir.clone())
     }
 
     /// Returns the folder for the output of its checks. A run's workers share the run's.
@@ -165,10 +179,13 @@ impl Worker {
 
     /// For a worker whose results go to a run or a command, and to no parent.
     pub fn mark_all_read(&self) -> Result<()> {
-        self.state()?.unread_tasks().try_for_each(|task| self.record(Change::Read { task }).map(drop))
+        self.state()?
+            .unread_tasks()
+            .try_for_each(|task| self.record(Change::Read { task }).map(drop))
     }
 
-    /// Keeps tasks and removal from the worker until the file is dropped, while its worktree is used for a merge.
+    /// Keeps tasks and removal from the worker until the file is dropped, while its worktree is
+    /// used for a merge.
     pub fn reserve(&self) -> Result<File> {
         let path = self.dir.join(RESERVED);
         files::lock(files::lock_file(&path)?, &path)
@@ -182,10 +199,10 @@ impl Worker {
     /// To be asked inside a transaction.
     pub fn require_unreserved(&self) -> Result<()> {
         match File::open(self.dir.join(RESERVED)).map(|file| file.try_lock_shared()) {
-            Ok(Err(TryLockError::WouldBlock)) => {
-                Err(Kind::Conflict
-                    .error(format!("{} is being merged", self.spec.name), "try again when that has ended"))
-            }
+            Ok(Err(TryLockError::WouldBlock)) => Err(Kind::Conflict.error(
+                format!("{} is being merged", self.spec.name),
+                "try again when that has ended",
+            )),
             _ => Ok(()),
         }
     }
@@ -223,7 +240,14 @@ impl Worker {
 
     /// Records a decision about this worker, for `why`.
     pub fn note(&self, rule: &str, subject: &str, verdict: &str) {
-        decisions::note(&self.home, &self.spec.session, Some(&self.spec.name), rule, subject, verdict);
+        decisions::note(
+            &self.home,
+            &self.spec.session,
+            Some(&self.spec.name),
+            rule,
+            subject,
+            verdict,
+        );
     }
 
     /// Passes on each record from `offset`, and returns the offset to go on from.
@@ -244,7 +268,9 @@ impl Worker {
     pub fn task_options(&self, number: u32) -> Result<TaskOptions> {
         let path = self.task_dir(number).join(OPTIONS);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?;
-        bytes.map_or(Ok(TaskOptions::default()), |bytes| serde_json::from_slice(&bytes).at("read", &path))
+        bytes.map_or(Ok(TaskOptions::default()), |bytes| {
+            serde_json::from_slice(&bytes).at("read", &path)
+        })
     }
 
     pub fn prompt_path(&self, number: u32) -> PathBuf {
@@ -267,7 +293,12 @@ impl Worker {
     /// Task `number` as of `state`.
     pub fn report(&self, number: u32, state: &State) -> Result<TaskReport> {
         if let Some(task) = state.open_task(number) {
-            return Ok(TaskReport::open(&self.spec, number, task.attention(), self.task_dir(number)));
+            return Ok(TaskReport::open(
+                &self.spec,
+                number,
+                task.attention(),
+                self.task_dir(number),
+            ));
         }
         let journal = self.journal()?;
         for record in journal.newest_first().take_while(|_| number <= state.tasks) {
@@ -283,7 +314,12 @@ impl Worker {
         Err(Kind::NotFound.error(format!("there is no task {}", self.spec.task_id(number)), hint))
     }
 
-    pub fn report_ended(&self, number: u32, mut ending: Ending, duration_ms: Option<u64>) -> Result<TaskReport> {
+    pub fn report_ended(
+        &self,
+        number: u32,
+        mut ending: Ending,
+        duration_ms: Option<u64>,
+    ) -> Result<TaskReport> {
         let path = self.answer_path(number);
         let answer = match ending.answer.take() {
             Some(Text::Inline(answer)) => Some(answer),
@@ -297,7 +333,10 @@ impl Worker {
             && self.task_options(number)?.schema.is_some()
         {
             let file = self.task_dir(number).join(SCHEMA);
-            *command += &format!(" --schema {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default());
+            *command += &format!(
+                " --schema {}",
+                shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()
+            );
         }
         Ok(report)
     }
@@ -348,6 +387,7 @@ impl Watched for Worker {
 }
 
 fn removed(dir: &Path) -> Error {
-    let message = format!("worker {} is gone: {} was deleted", files::file_name(dir), dir.display());
+    let message =
+        format!("worker {} is gone: {} was deleted", files::file_name(dir), dir.display());
     Kind::NotFound.error(message, "`spawn` a new one")
 }

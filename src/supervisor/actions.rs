@@ -45,7 +45,11 @@ impl Supervisor {
             Action::UseModel(model) => self.drive(|route, out| route.use_model(model, out))?,
             Action::Begin { task } => {
                 self.task_options = self.worker.task_options(task)?;
-                self.route.begin_task(startup::budget(&self.worker.spec, &self.task_options, &self.settings));
+                self.route.begin_task(startup::budget(
+                    &self.worker.spec,
+                    &self.task_options,
+                    &self.settings,
+                ));
                 self.log = EventLog::create(&self.worker.task_dir(task));
             }
             Action::Submit { task, prompt, contract } => self.submit(task, prompt, contract)?,
@@ -60,9 +64,15 @@ impl Supervisor {
             Action::ReadDialog { title } => self.read_dialog(title)?,
             Action::LookForDialog => self.look_for_stall()?,
             Action::EndLeftovers => self.end_leftovers(),
-            Action::Verify { task, fix_rounds_used } => verifier::start(&self.worker, task, fix_rounds_used, &self.io)?,
-            Action::Note { rule, task, verdict } => self.worker.note(rule, &self.worker.spec.task_id(task), &verdict),
-            Action::Finish { task, ending, answer } => self.finish(task, *ending, answer.as_deref())?,
+            Action::Verify { task, fix_rounds_used } => {
+                verifier::start(&self.worker, task, fix_rounds_used, &self.io)?
+            }
+            Action::Note { rule, task, verdict } => {
+                self.worker.note(rule, &self.worker.spec.task_id(task), &verdict)
+            }
+            Action::Finish { task, ending, answer } => {
+                self.finish(task, *ending, answer.as_deref())?
+            }
             Action::PassDeadline { task, stops } => self.pass_deadline(task, stops)?,
             Action::GiveUp(failure) => self.give_up(failure)?,
             Action::StartTimer(timer, after) => self.timers.set(Timer::Lifecycle(timer), after),
@@ -71,7 +81,10 @@ impl Supervisor {
             Action::ResumeTimer(timer) => self.timers.resume(Timer::Lifecycle(timer)),
             Action::AwaitReset { at, at_least } => {
                 let soonest = SystemTime::now() + at_least;
-                self.timers.set_for(Timer::Lifecycle(lifecycle::Timer::Reset), at.unwrap_or(soonest).max(soonest));
+                self.timers.set_for(
+                    Timer::Lifecycle(lifecycle::Timer::Reset),
+                    at.unwrap_or(soonest).max(soonest),
+                );
             }
         }
         Ok(())
@@ -137,9 +150,12 @@ impl Supervisor {
     /// Ends the open tasks and the run. The harness's last output is added to the message.
     pub fn give_up(&mut self, failure: Failure) -> Result<()> {
         let output = self.io.last_output();
-        let remedy = self.harness.remedy_for_exit(&output).filter(|_| failure.kind == FailureKind::Launch);
+        let remedy =
+            self.harness.remedy_for_exit(&output).filter(|_| failure.kind == FailureKind::Launch);
         let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-        self.end_run(failure.kind.because(format!("{}{remedy}\n{output}", failure.message).trim_end()))
+        self.end_run(
+            failure.kind.because(format!("{}{remedy}\n{output}", failure.message).trim_end()),
+        )
     }
 
     /// Ends the open tasks and the run.
@@ -152,7 +168,8 @@ impl Supervisor {
 
     pub fn save_screen(&self, task: u32) {
         if let Some(relay) = &self.io.relay
-            && let Err(error) = files::write(&self.worker.task_dir(task).join("screen.txt"), relay.screen() + "\n")
+            && let Err(error) =
+                files::write(&self.worker.task_dir(task).join("screen.txt"), relay.screen() + "\n")
         {
             tracing::warn!(%error, "the screen was not saved");
         }

@@ -11,18 +11,24 @@ use crate::adapters::Observation;
 use crate::error::{Kind, Result};
 use crate::model::lifecycle::Input;
 
-/// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or precedes it.
+/// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or
+/// precedes it.
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 
 impl Supervisor {
     pub fn serve(&mut self, command: Command, responder: Responder) -> Result<()> {
         let name = self.worker.spec.name.clone();
-        let no_pane =
-            || Kind::Conflict.error(format!("{name} is headless and has no screen"), "`logs` shows its history");
+        let no_pane = || {
+            Kind::Conflict
+                .error(format!("{name} is headless and has no screen"), "`logs` shows its history")
+        };
         match command {
             Command::Screen { unlike } => {
                 let relay = self.io.relay.clone().ok_or_else(no_pane);
-                spawn_local(responder.reply_when(async move { Ok(Some(relay?.screen_unlike(unlike).await)) }));
+                spawn_local(
+                    responder
+                        .reply_when(async move { Ok(Some(relay?.screen_unlike(unlike).await)) }),
+                );
             }
             Command::Keys { keys } => match self.io.relay.clone() {
                 Some(relay) => {
@@ -72,7 +78,8 @@ impl Supervisor {
 
     pub fn answer_oldest_steer(&mut self, is_taken: bool) {
         if let Some(responder) = self.steering.pop_front().flatten() {
-            let too_late = Kind::Conflict.error("the turn did not take the words", "`send` them as a new task");
+            let too_late = Kind::Conflict
+                .error("the turn did not take the words", "`send` them as a new task");
             responder.reply(if is_taken { Ok(None) } else { Err(too_late) });
         }
     }

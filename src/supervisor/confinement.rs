@@ -29,9 +29,12 @@ pub(super) fn of_harness(worker: &Worker, harness: Harness, env: &Env) -> Result
     let Some(confinement) = confinement_of(&worker.spec, env) else { return Ok(None) };
     let mut policy = policy(&worker.home, env, &confinement)?;
     let (state_dirs, own_sockets) = (harness.state_dirs(env), worker.socket_dir()?);
-    state_dirs.iter().chain([&own_sockets, &worker.outbox()]).try_for_each(|dir| files::create_dir(dir))?;
-    // A login may be a link out of those folders. `~/.claude.json` is left out: Claude could not lock or replace it, and
-    // would write it in place while another does.
+    state_dirs
+        .iter()
+        .chain([&own_sockets, &worker.outbox()])
+        .try_for_each(|dir| files::create_dir(dir))?;
+    // A login may be a link out of those folders. `~/.claude.json` is left out: Claude could not
+    // lock or replace it, and would write it in place while another does.
     policy.cli_state = [state_dirs, harness.credential_files(env)].concat();
     policy.extra.writable.extend([worker.outbox(), own_sockets]);
     policy.extra.sockets.extend([worker.socket()?, worker.harness_socket()?]);
@@ -56,8 +59,13 @@ pub(super) fn leave(worker: &Worker) {
     drop(update_branch(worker));
 }
 
-fn policy<'a>(home: &'a Home, env: &'a Env, Confinement { root, origin }: &'a Confinement) -> Result<Policy<'a>> {
-    let writable: Vec<_> = Settings::load(env)?.sandbox.writable.iter().map(|path| path.expanded(env)).collect();
+fn policy<'a>(
+    home: &'a Home,
+    env: &'a Env,
+    Confinement { root, origin }: &'a Confinement,
+) -> Result<Policy<'a>> {
+    let writable: Vec<_> =
+        Settings::load(env)?.sandbox.writable.iter().map(|path| path.expanded(env)).collect();
     writable.iter().for_each(|path| create_if_missing(path));
     let sockets: Vec<PathBuf> = writable.iter().filter(|path| !path.is_dir()).cloned().collect();
     Ok(Policy {
@@ -72,7 +80,8 @@ fn policy<'a>(home: &'a Home, env: &'a Env, Confinement { root, origin }: &'a Co
     })
 }
 
-/// Only what exists can be granted, so a missing path is made as a folder, unless it is named like a file.
+/// Only what exists can be granted, so a missing path is made as a folder, unless it is named like
+/// a file.
 fn create_if_missing(path: &Path) {
     if path.extension().is_none() {
         std::fs::create_dir_all(path).ok();

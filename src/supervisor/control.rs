@@ -1,4 +1,5 @@
-//! The supervisor's socket. A connection carries one command and its reply, or becomes a plugin's wire.
+//! The supervisor's socket. A connection carries one command and its reply, or becomes a plugin's
+//! wire.
 
 use std::path::Path;
 use std::time::Duration;
@@ -87,8 +88,12 @@ pub(super) fn listen(socket: &Path, queue: EventSender) -> Result<()> {
 
 async fn serve(mut connection: Connection, queue: EventSender) {
     match wire::receive(&mut connection).await {
-        Ok(Command::Plugin { pid }) => queue.push(LoopEvent::PluginArrived { pid, connection }).await,
-        Ok(Command::Delegate(command)) => queue.push(LoopEvent::Delegated(command, connection)).await,
+        Ok(Command::Plugin { pid }) => {
+            queue.push(LoopEvent::PluginArrived { pid, connection }).await
+        }
+        Ok(Command::Delegate(command)) => {
+            queue.push(LoopEvent::Delegated(command, connection)).await
+        }
         Ok(command) => {
             let (responder, reply) = oneshot::channel();
             queue.push(LoopEvent::Command(command, Responder(responder))).await;
@@ -101,8 +106,8 @@ async fn serve(mut connection: Connection, queue: EventSender) {
     }
 }
 
-/// Tells the supervisor to look at the journal when dropped. Taken before a commit, it does so even if the writer
-/// is killed right afterwards.
+/// Tells the supervisor to look at the journal when dropped. Taken before a commit, it does so even
+/// if the writer is killed right afterwards.
 pub struct Poke {
     _connection: BlockingStream,
 }
@@ -124,7 +129,13 @@ async fn exchange(socket: &Path, command: &Command) -> std::io::Result<Reply> {
 }
 
 pub async fn ask(socket: &Path, command: &Command) -> Reply {
-    let limit = if matches!(command, Command::Screen { unlike: Some(_) }) { Duration::MAX } else { REPLY_WITHIN };
+    let limit = if matches!(command, Command::Screen { unlike: Some(_) }) {
+        Duration::MAX
+    } else {
+        REPLY_WITHIN
+    };
     let reply = tokio::time::timeout(limit, exchange(socket, command)).await;
-    reply.unwrap_or_else(|elapsed| Err(elapsed.into())).doing("get an answer from the worker's supervisor")?
+    reply
+        .unwrap_or_else(|elapsed| Err(elapsed.into()))
+        .doing("get an answer from the worker's supervisor")?
 }

@@ -1,5 +1,5 @@
-//! Finds the dialogs that come before any plugin is loaded. The screen is read here only to call for a person,
-//! never to settle a task.
+//! Finds the dialogs that come before any plugin is loaded. The screen is read here only to call
+//! for a person, never to settle a task.
 
 use std::time::{Duration, Instant};
 
@@ -21,7 +21,12 @@ impl Supervisor {
     /// Returns whether there is one.
     pub fn look_for_known_dialog(&mut self) -> Result<bool> {
         let screen = self.screen();
-        let known = self.harness.capabilities().startup_dialogs.iter().find(|phrase| screen.contains(**phrase));
+        let known = self
+            .harness
+            .capabilities()
+            .startup_dialogs
+            .iter()
+            .find(|phrase| screen.contains(**phrase));
         match known {
             Some(phrase) => self.read_dialog((*phrase).into())?,
             // A screen that changed has had an answer, or was no dialog.
@@ -64,12 +69,14 @@ impl StallWatch {
             return false;
         }
         let all = process_list::all();
-        let is_ours =
-            |process: &&Process| process_list::lineage(process, &all).skip(1).any(|up| up.pid == std::process::id());
+        let is_ours = |process: &&Process| {
+            process_list::lineage(process, &all).skip(1).any(|up| up.pid == std::process::id())
+        };
         let cpu_ms: u64 = all.iter().filter(is_ours).map(|process| process.cpu_ms).sum();
         let before = self.last.replace((screen.to_owned(), cpu_ms));
-        let is_at_rest =
-            before.is_some_and(|(old_screen, old_ms)| old_screen == screen && cpu_ms.abs_diff(old_ms) < AT_REST_MS);
+        let is_at_rest = before.is_some_and(|(old_screen, old_ms)| {
+            old_screen == screen && cpu_ms.abs_diff(old_ms) < AT_REST_MS
+        });
         is_at_rest || self.since.elapsed() > SURELY_STALLED
     }
 }

@@ -45,7 +45,9 @@ impl Supervisor {
             }
             Effect::Alarm(after) => self.timers.set(Timer::Alarm, after),
             Effect::Keep(path, text) => files::write(&path, text)?,
-            Effect::Discard(path) => drop(files::if_present(std::fs::remove_file(&path)).at("remove", &path)?),
+            Effect::Discard(path) => {
+                drop(files::if_present(std::fs::remove_file(&path)).at("remove", &path)?)
+            }
             Effect::Signal(signal) => self.take_in(signal)?,
         }
         Ok(())
@@ -53,7 +55,8 @@ impl Supervisor {
 
     fn end_processes(&self, spares_own: bool) {
         let mark = RunMark { worker: self.worker.spec.uid, run: self.state.runs };
-        let spared = if spares_own { self.own_processes.clone() } else { sweep::Processes::default() };
+        let spared =
+            if spares_own { self.own_processes.clone() } else { sweep::Processes::default() };
         let queue = self.io.queue.clone();
         spawn_local(async move {
             drop(spawn_blocking(move || sweep::end_run_but_exactly(mark, &spared)).await);
@@ -81,18 +84,27 @@ impl Supervisor {
                 let dir = self.worker.outbox();
                 let schema = self.task_options.schema(&self.worker.spec);
                 Input::TurnEnded {
-                    fit: schema.map(|schema| schema.judge(turn.answer.as_deref().unwrap_or_default())),
+                    fit: schema
+                        .map(|schema| schema.judge(turn.answer.as_deref().unwrap_or_default())),
                     turn: Box::new(turn),
                     summary: outbox::summary(&dir),
                     question: outbox::question(&dir),
                 }
             }
-            Signal::Conversation(id) if self.state.conversation.as_ref() == Some(&id) => return Ok(()),
+            Signal::Conversation(id) if self.state.conversation.as_ref() == Some(&id) => {
+                return Ok(());
+            }
             Signal::Conversation(id) => return self.record(Change::Conversation { id }),
             Signal::Broken(failure) => return self.give_up(failure),
-            Signal::Refused(error) => return self.end_run(FailureKind::Launch.because(error.to_string())),
+            Signal::Refused(error) => {
+                return self.end_run(FailureKind::Launch.because(error.to_string()));
+            }
             Signal::Unguarded(error) => {
-                self.worker.note("guard.required", &error.message, "accepted, as your settings say");
+                self.worker.note(
+                    "guard.required",
+                    &error.message,
+                    "accepted, as your settings say",
+                );
                 return Ok(());
             }
             Signal::Steered(taken) => {

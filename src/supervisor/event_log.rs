@@ -1,4 +1,5 @@
-//! A task's `events.jsonl`: what its harness said, up to a limit. It is for people, and nothing depends on it.
+//! A task's `events.jsonl`: what its harness said, up to a limit. It is for people, and nothing
+//! depends on it.
 
 use std::fs::File;
 use std::io::Write;
@@ -12,7 +13,11 @@ const MAX_LOG: usize = 8 << 20;
 /// One line of JSON, however long the message was.
 pub fn excerpt(message: &[u8]) -> String {
     let start = String::from_utf8_lossy(&message[..message.len().min(MAX_EVENT)]);
-    if message.len() <= MAX_EVENT { start.into() } else { json!({"cut": start, "bytes": message.len()}).to_string() }
+    if message.len() <= MAX_EVENT {
+        start.into()
+    } else {
+        json!({"cut": start, "bytes": message.len()}).to_string()
+    }
 }
 
 /// The log of the task in hand. The default one discards everything.

@@ -49,7 +49,8 @@ pub(super) struct Supervisor {
     pub refuses_tool_call: bool,
     /// Who waits to hear whether the turn took each steer. Nobody does for an amended contract.
     pub steering: VecDeque<Option<Responder>>,
-    /// A harness says that a turn has ended before it has drawn the end, so this task's capture is taken again.
+    /// A harness says that a turn has ended before it has drawn the end, so this task's capture is
+    /// taken again.
     pub last_frame_for: Option<u32>,
     pub stall: StallWatch,
     /// As the route has had them noted.
@@ -58,20 +59,39 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(worker: Worker, state: State, handover: Handover, queue: EventSender) -> Result<Self> {
+    pub fn new(
+        worker: Worker,
+        state: State,
+        handover: Handover,
+        queue: EventSender,
+    ) -> Result<Self> {
         let spec = worker.spec.clone();
         let harness = Harness::of(&spec)?;
         let assets = Assets::pin(&worker.home)?;
         let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
         startup::note_teardown(&spec, &env)?;
         let settings = Settings::load(&env)?;
-        let route = harness.route(startup::route_setup(&worker, harness, &state, &settings, env.clone(), assets)?)?;
+        let route = harness.route(startup::route_setup(
+            &worker,
+            harness,
+            &state,
+            &settings,
+            env.clone(),
+            assets,
+        )?)?;
         confinement::detach(&worker)?;
         let sandbox = confinement::of_harness(&worker, harness, &env)?;
         // A multiplexer shows the directory of the pane's own process.
         std::env::set_current_dir(&spec.cwd).ok();
         Ok(Self {
-            io: HarnessIo::new(handover.executable, spec.cwd.clone(), env, sandbox, spec.has_pane(), queue)?,
+            io: HarnessIo::new(
+                handover.executable,
+                spec.cwd.clone(),
+                env,
+                sandbox,
+                spec.has_pane(),
+                queue,
+            )?,
             edits: Arc::new(Edits::new(&worker.home, spec.name.for_commands(&spec.session))),
             worker,
             state,
@@ -94,7 +114,8 @@ impl Supervisor {
     pub async fn run(mut self, mut events: mpsc::Receiver<LoopEvent>) -> HarnessIo {
         if let Err(error) = self.serve_until_over(&mut events).await {
             tracing::error!(%error, "giving up");
-            let failure = FailureKind::Crash.because(format!("its supervisor gave up: {}", error.message));
+            let failure =
+                FailureKind::Crash.because(format!("its supervisor gave up: {}", error.message));
             drop(self.worker.record(Change::HarnessGone { failure }));
         }
         self.io
@@ -133,28 +154,39 @@ impl Supervisor {
                 self.io.connect_websocket(*socket);
                 self.connected()?;
             }
-            LoopEvent::Dialled(Err(error)) => self.give_up(FailureKind::Launch.because(error.to_string()))?,
+            LoopEvent::Dialled(Err(error)) => {
+                self.give_up(FailureKind::Launch.because(error.to_string()))?
+            }
             LoopEvent::Message { message, excerpt } => self.receive(message, excerpt)?,
             LoopEvent::WireClosed { wire, .. } if wire != self.io.wire => {}
             LoopEvent::WireClosed { too_large: true, .. } => {
-                let message = format!("the harness sent a message of more than {} MiB", MAX_MESSAGE >> 20);
+                let message =
+                    format!("the harness sent a message of more than {} MiB", MAX_MESSAGE >> 20);
                 self.give_up(FailureKind::Delivery.because(message))?;
             }
             LoopEvent::WireClosed { .. } => self.timers.set(Timer::WireLost, RECONNECT_WITHIN),
             LoopEvent::Exited { pid, status } => self.exited(pid, status)?,
-            LoopEvent::ScreenStill if self.lifecycle.is_starting() => drop(self.look_for_known_dialog()?),
+            LoopEvent::ScreenStill if self.lifecycle.is_starting() => {
+                drop(self.look_for_known_dialog()?)
+            }
             LoopEvent::ScreenStill => {
-                if let Some(task) = self.last_frame_for.take().filter(|_| self.lifecycle.task().is_none()) {
+                if let Some(task) =
+                    self.last_frame_for.take().filter(|_| self.lifecycle.task().is_none())
+                {
                     self.save_screen(task);
                 }
                 self.observe(Observation::ScreenStill)?;
             }
             LoopEvent::PersonTyped => self.observe(Observation::PersonTyped)?,
             LoopEvent::SetUpEnded { failure } => drop(self.tell(Input::SetUpEnded { failure })?),
-            LoopEvent::Judged { number, objection } => self.drive(|route, out| route.judged(number, objection, out))?,
+            LoopEvent::Judged { number, objection } => {
+                self.drive(|route, out| route.judged(number, objection, out))?
+            }
             LoopEvent::ProcessesEnded => self.observe(Observation::ProcessesEnded)?,
             LoopEvent::LeftoversEnded => drop(self.tell(Input::LeftoversEnded)?),
-            LoopEvent::AwaitsChecks(is_waiting) => drop(self.tell(Input::AwaitsChecks(is_waiting))?),
+            LoopEvent::AwaitsChecks(is_waiting) => {
+                drop(self.tell(Input::AwaitsChecks(is_waiting))?)
+            }
             LoopEvent::Verified { task, verification } => {
                 // An amendment's poke may still be behind this event.
                 self.state = self.worker.state()?;
@@ -172,9 +204,9 @@ impl Supervisor {
         match timer {
             Timer::Lifecycle(lifecycle::Timer::Park) if !self.route.can_resume() => Ok(()),
             Timer::Lifecycle(timer) => self.tell(Input::Expired(timer)).map(drop),
-            Timer::WireLost => {
-                self.give_up(FailureKind::Crash.because(format!("the connection to {} was lost", self.harness)))
-            }
+            Timer::WireLost => self.give_up(
+                FailureKind::Crash.because(format!("the connection to {} was lost", self.harness)),
+            ),
             Timer::Alarm => self.observe(Observation::Alarm),
         }
     }

@@ -26,7 +26,9 @@ pub fn surroundings(own: Harness, spec: &Spec, state_dir: &Path, env: &Env) -> S
     let sees_our_pids = !is_sandboxed || spec.access.has_every_tool();
     Surroundings {
         state_dir: state_dir.into(),
-        credentials: Harness::with_agents().flat_map(|harness| harness.credential_files(env)).collect(),
+        credentials: Harness::with_agents()
+            .flat_map(|harness| harness.credential_files(env))
+            .collect(),
         policy: Harness::with_agents()
             .flat_map(|harness| harness.policy_files(env))
             .chain([settings::user_dir(env)])

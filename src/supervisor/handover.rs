@@ -1,5 +1,5 @@
-//! How a new supervisor learns what to run. A multiplexer is given only our binary and a socket, so no user text
-//! passes through it and no environment value touches the disk.
+//! How a new supervisor learns what to run. A multiplexer is given only our binary and a socket, so
+//! no user text passes through it and no environment value touches the disk.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -49,7 +49,9 @@ impl Offer {
         match tokio::time::timeout(WITHIN, exchange).await {
             Ok(Ok(claimed)) => claimed,
             Ok(Err(error)) => Err(failed(format!("the supervisor ended as it started: {error}"))),
-            Err(_) => Err(failed(format!("the supervisor did not start within {} s", WITHIN.as_secs()))),
+            Err(_) => {
+                Err(failed(format!("the supervisor did not start within {} s", WITHIN.as_secs())))
+            }
         }
     }
 }

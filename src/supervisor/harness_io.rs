@@ -1,5 +1,5 @@
-//! The harness's processes, and the one wire that carries its messages: a plugin's connection, a program's
-//! standard streams, or a WebSocket.
+//! The harness's processes, and the one wire that carries its messages: a plugin's connection, a
+//! program's standard streams, or a WebSocket.
 
 use std::cell::RefCell;
 use std::io;
@@ -44,7 +44,8 @@ pub struct HarnessIo {
     pub main_pid: Option<u32>,
     /// All that have been started and have not exited.
     pub programs: Vec<u32>,
-    /// Our own commands that are running for a confined harness. Each ends with the process that has asked for it.
+    /// Our own commands that are running for a confined harness. Each ends with the process that
+    /// has asked for it.
     pub delegated: Rc<RefCell<Vec<u32>>>,
     /// Counts wires, so that the end of an old one is not taken for the end of this one.
     pub wire: u32,
@@ -67,7 +68,10 @@ impl HarnessIo {
         has_pane: bool,
         queue: EventSender,
     ) -> Result<Self> {
-        let relay = has_pane.then(|| Relay::take_over_pane(&queue)).transpose().doing("take over the pane")?;
+        let relay = has_pane
+            .then(|| Relay::take_over_pane(&queue))
+            .transpose()
+            .doing("take over the pane")?;
         let mut invocation = Invocation::of(&executable).at("start", &executable)?;
         if let Some(sandbox) = sandbox {
             invocation = sandbox.wrap(invocation.program, invocation.args);
@@ -93,7 +97,12 @@ impl HarnessIo {
 
     pub fn command(&self, program: &Program) -> Command {
         let mut command = self.invocation.command();
-        command.args(&program.args).current_dir(&self.cwd).env_clear().envs(self.env.iter()).envs(program.env.iter());
+        command
+            .args(&program.args)
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(self.env.iter())
+            .envs(program.env.iter());
         process::end_with_parent(process::in_own_group(&mut command));
         command
     }
@@ -138,10 +147,18 @@ impl HarnessIo {
     }
 
     /// The child is returned with its stdin, unless that is the wire.
-    fn start_piped(&mut self, program: &Program) -> io::Result<(u32, Vec<JoinHandle<()>>, Option<Child>)> {
-        let mut child =
-            self.command(program).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (output, errors) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    fn start_piped(
+        &mut self,
+        program: &Program,
+    ) -> io::Result<(u32, Vec<JoinHandle<()>>, Option<Child>)> {
+        let mut child = self
+            .command(program)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (output, errors) =
+            child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let output = ChildStdout::from_std(output)?;
         self.output.take();
         let mut readers = vec![self.keep_tail(ChildStderr::from_std(errors)?)];
@@ -180,11 +197,17 @@ impl HarnessIo {
     pub fn last_output(&self) -> String {
         let screen = self.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default();
         let mut tail = Tail::default();
-        for line in screen.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)) {
+        for line in
+            screen.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric))
+        {
             tail.push(format!("{line}\n").as_bytes());
         }
         // Codex colours its log even in a pipe.
-        if screen.is_empty() { strip_str(&self.output.borrow().text()).to_string() } else { tail.text() }
+        if screen.is_empty() {
+            strip_str(&self.output.borrow().text()).to_string()
+        } else {
+            tail.text()
+        }
     }
 
     /// A nested CLI that inherited our plugin is turned away.
@@ -224,7 +247,9 @@ impl HarnessIo {
         let (mut sink, mut frames) = socket.split();
         self.connect(
             async move || wire::read_frame(&mut frames).await,
-            async move |message| sink.send(message.to_string().into()).await.map_err(io::Error::other),
+            async move |message| {
+                sink.send(message.to_string().into()).await.map_err(io::Error::other)
+            },
         );
     }
 
@@ -259,7 +284,10 @@ impl HarnessIo {
                         }
                         None => tail.borrow_mut().push(&[bytes.as_ref(), b"\n"].concat()),
                     },
-                    ended => break ended.is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge),
+                    ended => {
+                        break ended
+                            .is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge);
+                    }
                 }
             };
             queue.push(LoopEvent::WireClosed { wire, too_large }).await;

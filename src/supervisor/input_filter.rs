@@ -1,5 +1,5 @@
-//! Reads a terminal's input on its way to the harness: tells a person's keys from the terminal's own replies, and
-//! drops Ctrl-Z, after which a harness would wait for a shell that is not there.
+//! Reads a terminal's input on its way to the harness: tells a person's keys from the terminal's
+//! own replies, and drops Ctrl-Z, after which a harness would wait for a shell that is not there.
 
 const ESC: u8 = 0x1b;
 const CTRL_Z: u8 = 0x1a;
@@ -83,7 +83,9 @@ impl InputFilter {
                     out.bytes.truncate(start);
                 }
             }
-            ([], b'I' | b'O') | ([b'<' | b'?' | b'>' | b'=', ..], _) | (_, b'R' | b't' | b'n' | b'y') => {}
+            ([], b'I' | b'O')
+            | ([b'<' | b'?' | b'>' | b'=', ..], _)
+            | (_, b'R' | b't' | b'n' | b'y') => {}
             _ => out.person_typed = true,
         }
     }
@@ -108,7 +110,8 @@ mod tests {
 
     #[test]
     fn keys_are_a_persons() {
-        for key in ["a", "é", "\r", "\x1b", "\x1b[A", "\x1b[97;5u", "\x1bb", "\x1b[200~x\x1b[201~"] {
+        for key in ["a", "é", "\r", "\x1b", "\x1b[A", "\x1b[97;5u", "\x1bb", "\x1b[200~x\x1b[201~"]
+        {
             let filtered = InputFilter::default().filter(key.as_bytes());
             assert!(filtered.person_typed && filtered.bytes == key.as_bytes(), "{key:?}");
         }

@@ -45,8 +45,16 @@ mod tests {
 
     #[test]
     fn names_become_bytes_and_other_words_stay() {
-        let cases = [("Enter", "\r"), ("C-c", "\x03"), ("M-x", "\x1bx"), ("F1", "\x1bOP"), ("F12", "\x1b[24~")];
-        for (key, bytes) in cases.into_iter().chain([("Up", "\x1b[A"), ("fine", "fine"), ("M-word", "M-word")]) {
+        let cases = [
+            ("Enter", "\r"),
+            ("C-c", "\x03"),
+            ("M-x", "\x1bx"),
+            ("F1", "\x1bOP"),
+            ("F12", "\x1b[24~"),
+        ];
+        for (key, bytes) in
+            cases.into_iter().chain([("Up", "\x1b[A"), ("fine", "fine"), ("M-word", "M-word")])
+        {
             assert_eq!(encode(key, false), bytes);
         }
         assert_eq!(encode("Up", true), "\x1bOA");

@@ -1,11 +1,11 @@
-//! One small process for each live worker. It owns the harness, hands it one task at a time, and records how each
-//! ends.
+//! One small process for each live worker. It owns the harness, hands it one task at a time, and
+//! records how each ends.
 //!
-//! It holds no rule of its own. Take one message from the harness: [`harness_io`] reads it, and the [`event_loop`] gives
-//! it to the adapter's route. [`effects`] turns the route's signals into inputs for the task's
-//! [`Lifecycle`](crate::model::lifecycle::Lifecycle), and [`actions`] does what that asks for, such as recording the
-//! outcome. Reading and writing happen in tasks of their own, so a harness that floods us or stops reading never holds
-//! up the loop.
+//! It holds no rule of its own. Take one message from the harness: [`harness_io`] reads it, and the
+//! [`event_loop`] gives it to the adapter's route. [`effects`] turns the route's signals into
+//! inputs for the task's [`Lifecycle`](crate::model::lifecycle::Lifecycle), and [`actions`] does
+//! what that asks for, such as recording the outcome. Reading and writing happen in tasks of their
+//! own, so a harness that floods us or stops reading never holds up the loop.
 
 mod actions;
 mod commands;
@@ -143,14 +143,21 @@ fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
     process::adopt_orphans().doing("keep hold of our descendants")?;
     report_termination(queue.clone())?;
     if handover.after_crash {
-        // A leftover harness could still be writing to the conversation that we are about to resume.
-        sweep::end_marked(RunMark { worker: worker.spec.uid, run: handover.run - 1 }, worker.spec.created);
+        // A leftover harness could still be writing to the conversation that we are about to
+        // resume.
+        sweep::end_marked(
+            RunMark { worker: worker.spec.uid, run: handover.run - 1 },
+            worker.spec.created,
+        );
     }
     testing::pause("supervisor.before_claim");
     let (state, alive) = claim(&worker, handover.run, &queue)?;
-    let supervisor = Supervisor::new(worker.clone(), state, handover, queue).inspect_err(|error| {
-        drop(worker.record(Change::HarnessGone { failure: FailureKind::Launch.because(error.to_string()) }));
-    })?;
+    let supervisor =
+        Supervisor::new(worker.clone(), state, handover, queue).inspect_err(|error| {
+            drop(worker.record(Change::HarnessGone {
+                failure: FailureKind::Launch.because(error.to_string()),
+            }));
+        })?;
     Ok((supervisor, alive))
 }
 
@@ -181,7 +188,10 @@ fn claim(worker: &Worker, run: u32, queue: &EventSender) -> Result<(State, File)
 fn start_logging(worker: &Worker, env: &Env) -> Result<()> {
     let level = env.get(env::LOG).and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
     let file = files::lock_file(&worker.dir.join("supervisor.log"))?;
-    let log = tracing_subscriber::fmt().with_max_level(level).with_writer(Mutex::new(file)).log_internal_errors(false);
+    let log = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_writer(Mutex::new(file))
+        .log_internal_errors(false);
     // The shell parser would log the commands that it reads.
     log.finish().with(Targets::new().with_target("multi_harness", level)).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));

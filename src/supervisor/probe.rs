@@ -31,9 +31,11 @@ pub enum Launched {
     SignedOut(String),
 }
 
-/// Probes in a child of our own, since a supervisor takes all children of its process for the harness's.
+/// Probes in a child of our own, since a supervisor takes all children of its process for the
+/// harness's.
 pub async fn in_child(home: &Home, spec: &Spec) -> Result<Launched> {
-    let input = process::file_holding(serde_json::json!(spec).to_string().as_bytes()).doing("start the probe")?;
+    let input = process::file_holding(serde_json::json!(spec).to_string().as_bytes())
+        .doing("start the probe")?;
     let mut command = tokio::process::Command::new(Assets::pin(home)?.exe());
     command.arg("probe").env(env::HOME, home.root()).stdin(input).stderr(Stdio::null());
     let output = command.stdout(Stdio::piped()).output().await.doing("start the probe")?;
@@ -60,7 +62,9 @@ pub async fn run(spec: Spec) -> Result<Launched> {
         drop(std::fs::remove_file(socket));
     }
     confinement::leave(&worker);
-    launched.unwrap_or_else(|_| Err(failed(format!("it was not ready in {}", humantime::format_duration(limit)))))
+    launched.unwrap_or_else(|_| {
+        Err(failed(format!("it was not ready in {}", humantime::format_duration(limit))))
+    })
 }
 
 /// A supervisor without a journal, a lifecycle or a task.
@@ -77,8 +81,14 @@ impl Probe {
         let assets = Assets::pin(&worker.home)?;
         let env = startup::environment(worker, 1, Env::current(), &assets)?;
         let executable = harness.locate(&worker.spec.executable, &env)?;
-        let setup =
-            startup::route_setup(worker, harness, &State::default(), &Settings::load(&env)?, env.clone(), assets)?;
+        let setup = startup::route_setup(
+            worker,
+            harness,
+            &State::default(),
+            &Settings::load(&env)?,
+            env.clone(),
+            assets,
+        )?;
         control::listen(&worker.socket()?, queue.clone())?;
         let sandbox = confinement::of_harness(worker, harness, &env)?;
         let io = HarnessIo::new(executable, worker.spec.cwd.clone(), env, sandbox, false, queue)?;
@@ -107,7 +117,9 @@ impl Probe {
             Effect::Send(message) => self.io.send(message),
             Effect::Discard(path) => drop(std::fs::remove_file(path)),
             Effect::Signal(Signal::Ready) => {
-                return Ok(Some(self.unguarded.take().map_or(Launched::AsAsked, Launched::Unguarded)));
+                return Ok(Some(
+                    self.unguarded.take().map_or(Launched::AsAsked, Launched::Unguarded),
+                ));
             }
             Effect::Signal(Signal::Unguarded(error)) => self.unguarded = Some(error),
             Effect::Signal(Signal::Refused(error)) => return Err(error),
@@ -127,7 +139,9 @@ impl Probe {
                 self.route.receive(event, out);
                 responder.reply(Ok(None));
             }
-            LoopEvent::PluginArrived { pid, connection } => drop(self.io.connect_plugin(pid, connection)),
+            LoopEvent::PluginArrived { pid, connection } => {
+                drop(self.io.connect_plugin(pid, connection))
+            }
             LoopEvent::Dialled(socket) => {
                 self.io.connect_websocket(*socket?);
                 self.route.observe(Observation::Connected, out);
@@ -136,9 +150,12 @@ impl Probe {
                 self.io.note_exit(pid);
                 if !self.route.expects_exit(out) {
                     let output = self.io.last_output();
-                    let mut error =
-                        failed(format!("it ended ({status}): {}", output.lines().last().unwrap_or_default()));
-                    error.hint = self.harness.remedy_for_exit(&output).map_or(error.hint, Into::into);
+                    let mut error = failed(format!(
+                        "it ended ({status}): {}",
+                        output.lines().last().unwrap_or_default()
+                    ));
+                    error.hint =
+                        self.harness.remedy_for_exit(&output).map_or(error.hint, Into::into);
                     return Err(error);
                 }
             }

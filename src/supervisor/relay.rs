@@ -19,8 +19,8 @@ use crate::platform::terminal::{self, RawMode, Size, Tty};
 /// After this long without output, a frame is taken to be complete.
 const STILL_AFTER: Duration = Duration::from_millis(300);
 /// Leaves the alternate screen, and ends mouse, focus, paste and keyboard modes.
-const RESET: &str = "\x1b[<u\x1b[>4;0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1049l\
-                     \x1b[?2026l\x1b[?25h\x1b[0m";
+const RESET: &str = "\x1b[<u\x1b[>4;0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\
+                     \x1b[?2004l\x1b[?1049l\x1b[?2026l\x1b[?25h\x1b[0m";
 
 /// The terminal that the TUI runs on.
 struct Pty {
@@ -40,7 +40,8 @@ pub struct Relay {
 }
 
 fn pane_size() -> (NonZeroU16, NonZeroU16) {
-    let Size { rows, columns } = terminal::size_of_stdin().unwrap_or(Size { rows: 24, columns: 80 });
+    let Size { rows, columns } =
+        terminal::size_of_stdin().unwrap_or(Size { rows: 24, columns: 80 });
     // The screen model needs room for one wide character.
     let at_least_two = |length: u16| NonZeroU16::MIN.saturating_add(length.max(2) - 1);
     (at_least_two(rows), at_least_two(columns))
@@ -56,8 +57,13 @@ impl Relay {
         let mut resizes = Resizes::watch()?;
         let (rows, columns) = pane_size();
         let model = RefCell::new(vt100::Parser::new(rows, columns, 0));
-        let relay =
-            Rc::new(Self { pane: Tty::of_stdin()?, raw_mode, pty: RefCell::default(), model, output: Notify::new() });
+        let relay = Rc::new(Self {
+            pane: Tty::of_stdin()?,
+            raw_mode,
+            pty: RefCell::default(),
+            model,
+            output: Notify::new(),
+        });
 
         spawn_local(relay.clone().copy_input(queue.clone()));
         spawn_local(relay.clone().report_stillness(queue.clone()));
@@ -75,7 +81,8 @@ impl Relay {
         let pair = native_pty_system().openpty(pty_size(pane_size())).map_err(io::Error::other)?;
         let child = pair.slave.spawn_command(command).map_err(io::Error::other)?;
         let pid = child.process_id().ok_or(io::ErrorKind::NotFound)?;
-        let pty = Rc::new(Pty { tty: Tty::of_pty(&*pair.master)?, master: pair.master, _child: child });
+        let pty =
+            Rc::new(Pty { tty: Tty::of_pty(&*pair.master)?, master: pair.master, _child: child });
         self.pty.replace(Some(pty.clone()));
         Ok((pid, spawn_local(self.clone().copy_output(pty))))
     }
@@ -122,7 +129,8 @@ impl Relay {
     async fn copy_output(self: Rc<Self>, pty: Rc<Pty>) {
         let mut buffer = vec![0; 16 << 10];
         while let Some(bytes) = pty.tty.read(&mut buffer).await {
-            // Without a pane we read on, so that the harness is not stuck on a write while it exits.
+            // Without a pane we read on, so that the harness is not stuck on a write while it
+            // exits.
             drop(self.pane.write_all(bytes).await);
             self.model.borrow_mut().process(bytes);
             self.output.notify_waiters();

@@ -23,15 +23,17 @@ use crate::store::{Worker, files};
 
 const TERMINAL: [&str; 4] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM"];
 
-const ABOUT_WORKERS: &str = "You are a worker: another agent or a person hands you tasks, and your final message is \
-    returned to them as the result. Make it complete in itself.";
-const ABOUT_SHIMS: &str = " Two shell commands help. `harness-done \"summary\"` records a one-line summary; it is \
-    optional and does not end the task. If you cannot go on without a decision, run `harness-ask \"question\"` and end \
-    your turn: the answer comes as your next message.";
+const ABOUT_WORKERS: &str = "You are a worker: another agent or a person hands you tasks, and \
+                             your final message is returned to them as the result. Make it \
+                             complete in itself.";
+const ABOUT_SHIMS: &str = " Two shell commands help. `harness-done \"summary\"` records a \
+                           one-line summary; it is optional and does not end the task. If you \
+                           cannot go on without a decision, run `harness-ask \"question\"` and \
+                           end your turn: the answer comes as your next message.";
 
 const ABOUT_SANDBOX: &str = " You are confined: you can write only in your checkout, the temp directories and package \
-    caches. You can commit and merge, and git's error about `packed-refs.lock` is harmless. You cannot make a branch, \
-    stash, change git's config or use sudo. If the task needs more, say so.";
+     caches. You can commit and merge, and git's error about `packed-refs.lock` is harmless. You \
+     cannot make a branch, stash, change git's config or use sudo. If the task needs more, say so.";
 
 /// What is added to the harness's system prompt.
 fn instructions(spec: &Spec, harness: Harness) -> String {
@@ -72,11 +74,16 @@ pub fn route_setup(
 /// Returns a task's budget. Only the user's ceilings bind a subscription for which none was asked.
 pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> Budget {
     let by_the_token = task.budget_usd(spec);
-    let by_subscription = match spec.limits.subscription_budget_usd.filter(|_| task.max_budget_usd.is_none()) {
-        // The worker may have been spawned on another machine, or under a higher ceiling.
-        Some(usd) => (usd > 0.0).then_some(usd).into_iter().chain(settings.ceilings.budget_usd).reduce(f64::min),
-        None => by_the_token,
-    };
+    let by_subscription =
+        match spec.limits.subscription_budget_usd.filter(|_| task.max_budget_usd.is_none()) {
+            // The worker may have been spawned on another machine, or under a higher ceiling.
+            Some(usd) => (usd > 0.0)
+                .then_some(usd)
+                .into_iter()
+                .chain(settings.ceilings.budget_usd)
+                .reduce(f64::min),
+            None => by_the_token,
+        };
     Budget { by_the_token, by_subscription }
 }
 
@@ -95,19 +102,22 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
     env.set(env::RUN, RunMark { worker: worker.spec.uid, run }.to_string());
     env.set(env::SOCKET, socket::name_for_plugins(&worker.socket()?));
     env.set(env::OUTBOX, worker.outbox());
-    Lease::variables_in(&worker.home, &worker.spec.cwd)?.into_iter().for_each(|(name, value)| env.set(name, value));
+    Lease::variables_in(&worker.home, &worker.spec.cwd)?
+        .into_iter()
+        .for_each(|(name, value)| env.set(name, value));
     Ok(env)
 }
 
 /// Notes the teardown of the worker's own worktree, before anything runs there.
 pub fn note_teardown(spec: &Spec, env: &Env) -> Result<()> {
     let Some(worktree) = &spec.worktree else { return Ok(()) };
-    let teardown = |script| Teardown { script, cwd: spec.cwd.clone(), confinement: confinement_of(spec, env) };
+    let teardown =
+        |script| Teardown { script, cwd: spec.cwd.clone(), confinement: confinement_of(spec, env) };
     Lease::of(&worktree.root).set_teardown(worktree.teardown.clone().map(teardown))
 }
 
-/// Runs the warm-up if this build of the harness has not had it, one worker at a time, then reports. If it fails,
-/// the real start will say why.
+/// Runs the warm-up if this build of the harness has not had it, one worker at a time, then
+/// reports. If it fails, the real start will say why.
 pub fn warm_up(worker: &Worker, warm_up: WarmUp, io: &HarnessIo) -> Result<()> {
     let path = worker.home.root().join(format!("{}.warm", worker.spec.harness));
     let limit = worker.spec.limits.start_timeout;
@@ -118,8 +128,12 @@ pub fn warm_up(worker: &Worker, warm_up: WarmUp, io: &HarnessIo) -> Result<()> {
     let locked = path.clone();
     let mut command = io.command(&warm_up.program);
     tokio::task::spawn_local(async move {
-        let _lock = tokio::task::spawn_blocking(move || files::lock_as(lock, &locked, Lock::Exclusive, limit)).await;
-        let is_warm = warm_up.creates.exists() && fs::read_to_string(&path).is_ok_and(|done| done == stamp);
+        let _lock = tokio::task::spawn_blocking(move || {
+            files::lock_as(lock, &locked, Lock::Exclusive, limit)
+        })
+        .await;
+        let is_warm =
+            warm_up.creates.exists() && fs::read_to_string(&path).is_ok_and(|done| done == stamp);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         if !is_warm
             && let Ok(child) = command.spawn()

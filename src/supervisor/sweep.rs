@@ -1,4 +1,5 @@
-//! Tells which processes are provably a worker's, and ends those and no other. Each function blocks until they are gone.
+//! Tells which processes are provably a worker's, and ends those and no other. Each function blocks
+//! until they are gone.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +9,8 @@ use crate::model::run_mark::RunMark;
 use crate::platform::process_list::{self, Process};
 use crate::platform::sweep::sweep;
 
-/// How far a process's start time may be off: it is rounded, and the clock may have been corrected since.
+/// How far a process's start time may be off: it is rounded, and the clock may have been corrected
+/// since.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 /// For anyone: ends the processes that carry `mark`, and their descendants.
@@ -16,7 +18,8 @@ pub fn end_marked(mark: RunMark, worker_made: SystemTime) {
     Owner { mark: Some((mark, worker_made)), owns_our_descendants: false }.end_all_but(&[]);
 }
 
-/// For a supervisor: ends its run's processes, except the programs in `spared` and their descendants.
+/// For a supervisor: ends its run's processes, except the programs in `spared` and their
+/// descendants.
 pub fn end_run(mark: RunMark, spared: &[u32]) {
     Owner::of_our_run(mark).end_all_but(spared);
 }
@@ -34,7 +37,9 @@ pub struct Processes(Vec<(u32, u64)>);
 impl Processes {
     pub fn of_our_descendants() -> Self {
         let all = process_list::all();
-        let is_ours = |process: &&Process| process_list::lineage(process, &all).any(|up| up.pid == std::process::id());
+        let is_ours = |process: &&Process| {
+            process_list::lineage(process, &all).any(|up| up.pid == std::process::id())
+        };
         Self(all.iter().filter(is_ours).map(Process::identity).collect())
     }
 }
@@ -60,7 +65,8 @@ impl Owner {
 
     fn end_all_but(&self, spared: &[u32]) {
         sweep(|process, all| {
-            let is_spared = process_list::lineage(process, all).any(|ancestor| spared.contains(&ancestor.pid));
+            let is_spared =
+                process_list::lineage(process, all).any(|ancestor| spared.contains(&ancestor.pid));
             !is_spared && self.owns(process, all)
         });
     }
@@ -69,7 +75,8 @@ impl Owner {
         let is_us = |process: &Process| process.pid == std::process::id();
         let is_boundary = |process: &&Process| is_us(process) || is_shared(process);
         let lineage = || process_list::lineage(process, all);
-        let is_marked = || lineage().take_while(|up| !is_boundary(up)).any(|up| self.has_marked(up));
+        let is_marked =
+            || lineage().take_while(|up| !is_boundary(up)).any(|up| self.has_marked(up));
         match lineage().find(is_boundary) {
             Some(boundary) if is_us(boundary) => self.owns_our_descendants || is_marked(),
             // Under something shared the mark may be merely inherited, and proves nothing.
@@ -80,7 +87,9 @@ impl Owner {
 
     /// The environment of a process that is older than the mark is not read.
     fn has_marked(&self, process: &Process) -> bool {
-        let Some((own, _)) = self.mark.filter(|(_, since)| process.started() + CLOCK_SLACK >= *since) else {
+        let Some((own, _)) =
+            self.mark.filter(|(_, since)| process.started() + CLOCK_SLACK >= *since)
+        else {
             return false;
         };
         process.run_mark().and_then(|mark| mark.parse().ok()).is_some_and(|found| own.covers(found))
@@ -89,7 +98,10 @@ impl Owner {
 
 /// Something that others rely on, even if this worker happened to start it.
 fn is_shared(process: &Process) -> bool {
-    let is_detached = |verb: &String| ["supervise", "run-plan", "schedule", "notify"].contains(&verb.as_str());
+    let is_detached =
+        |verb: &String| ["supervise", "run-plan", "schedule", "notify"].contains(&verb.as_str());
     let is_ours = process.name == "multi-harness" && process.argv.get(1).is_some_and(is_detached);
-    is_ours || backend::is_server(process) || Harness::all().any(|harness| harness.is_shared_daemon(process))
+    is_ours
+        || backend::is_server(process)
+        || Harness::all().any(|harness| harness.is_shared_daemon(process))
 }

@@ -8,7 +8,8 @@ use crate::model::brief;
 use crate::store::Home;
 use crate::store::lease::{Lease, Teardown};
 
-/// Runs the teardown of the checkout at `root`, if one is due. Returns a note if it has failed, which holds nothing up.
+/// Runs the teardown of the checkout at `root`, if one is due. Returns a note if it has failed,
+/// which holds nothing up.
 pub fn run(home: &Home, root: &Path) -> Result<Option<String>> {
     let lease = Lease::of(root);
     let Some(Teardown { script, cwd, confinement }) = lease.teardown()? else { return Ok(None) };
@@ -16,13 +17,23 @@ pub fn run(home: &Home, root: &Path) -> Result<Option<String>> {
     let mut logs = tempfile::tempdir().doing("make a temporary folder")?;
     let commands = std::slice::from_ref(&script.command);
     let ran = if cwd.is_dir() {
-        verifier::first_failure(home, commands, &cwd, script.timeout, logs.path(), confinement, None)
-            .map(|failed| failed.as_ref().map(brief::failed_check))
-            .unwrap_or_else(|error| Some(error.message))
+        verifier::first_failure(
+            home,
+            commands,
+            &cwd,
+            script.timeout,
+            logs.path(),
+            confinement,
+            None,
+        )
+        .map(|failed| failed.as_ref().map(brief::failed_check))
+        .unwrap_or_else(|error| Some(error.message))
     } else {
         Some(format!("{} is gone", cwd.display()))
     };
     logs.disable_cleanup(ran.is_some());
     lease.set_teardown(None)?;
-    Ok(ran.map(|why| format!("the teardown of {} failed, so end by hand what it has left: {why}", lease.name())))
+    Ok(ran.map(|why| {
+        format!("the teardown of {} failed, so end by hand what it has left: {why}", lease.name())
+    }))
 }

@@ -58,13 +58,15 @@ impl Timers {
 
     /// One that a flood of messages has kept from its turn.
     pub fn long_overdue(&mut self) -> Option<Timer> {
-        let (&timer, _) = self.due.iter().find(|(_, due)| due.elapsed() > Duration::from_millis(500))?;
+        let (&timer, _) =
+            self.due.iter().find(|(_, due)| due.elapsed() > Duration::from_millis(500))?;
         self.clear(timer);
         Some(timer)
     }
 
     pub async fn next(&mut self) -> Result<Timer> {
-        let soonest = self.due.iter().min_by_key(|(_, due)| **due).map(|(timer, due)| (*timer, *due));
+        let soonest =
+            self.due.iter().min_by_key(|(_, due)| **due).map(|(timer, due)| (*timer, *due));
         let counted = async {
             let (timer, due) = soonest?;
             sleep_until(due).await;

@@ -1,4 +1,5 @@
-//! A harness asks before each tool call. That is where calls are counted, logged and put to the guard.
+//! A harness asks before each tool call. That is where calls are counted, logged and put to the
+//! guard.
 
 use serde_json::Value;
 use tokio::task::spawn_local;
@@ -25,11 +26,16 @@ impl Supervisor {
     }
 
     /// From the route.
-    pub fn judge(&mut self, ToolCallQuestion { number, call, is_counted }: ToolCallQuestion) -> Result<()> {
+    pub fn judge(
+        &mut self,
+        ToolCallQuestion { number, call, is_counted }: ToolCallQuestion,
+    ) -> Result<()> {
         let is_over_limit = !is_counted && self.count_call(&call)?;
         let objection = self.objection_to(&call, is_over_limit);
         let queue = self.io.queue.clone();
-        spawn_local(async move { queue.push(LoopEvent::Judged { number, objection: objection.await }).await });
+        spawn_local(async move {
+            queue.push(LoopEvent::Judged { number, objection: objection.await }).await
+        });
         Ok(())
     }
 
@@ -49,8 +55,14 @@ impl Supervisor {
         Ok(false)
     }
 
-    fn objection_to(&self, payload: &Value, is_over_limit: bool) -> impl Future<Output = Option<String>> + use<> {
-        if let Some(worktree) = self.worker.spec.workplace().filter(|_| self.worker.spec.access == Access::Confined) {
+    fn objection_to(
+        &self,
+        payload: &Value,
+        is_over_limit: bool,
+    ) -> impl Future<Output = Option<String>> + use<> {
+        if let Some(worktree) =
+            self.worker.spec.workplace().filter(|_| self.worker.spec.access == Access::Confined)
+        {
             confined::forget_finished_picks(&worktree.root);
         }
         let calls = self.harness.tool_calls(payload);
@@ -69,7 +81,8 @@ impl Supervisor {
         let task = self.lifecycle.task().filter(|_| spec.posture == Some(Posture::Strict));
         let surroundings = Surroundings {
             message: task.and_then(|task| self.worker.prompt(task).ok()).unwrap_or_default(),
-            // The workers that borrow a worktree take turns in it, and each goes on from the last one's edits.
+            // The workers that borrow a worktree take turns in it, and each goes on from the last
+            // one's edits.
             edits: spec.borrowed.is_none().then(|| self.edits.clone()),
             ..guarding::surroundings(self.harness, spec, self.worker.home.root(), &self.io.env)
         };
@@ -84,7 +97,10 @@ impl Supervisor {
             Call::Write(path) => (WorkKind::Edits, path),
             Call::Read(path) => (WorkKind::Reads, path),
         };
-        self.log_work(kind, &path.strip_prefix(&self.worker.spec.cwd).unwrap_or(path).to_string_lossy());
+        self.log_work(
+            kind,
+            &path.strip_prefix(&self.worker.spec.cwd).unwrap_or(path).to_string_lossy(),
+        );
     }
 
     /// What a person does in the pane between tasks is not logged.

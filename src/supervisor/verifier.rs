@@ -1,4 +1,5 @@
-//! Has checks and set-up commands run by a child of our own, so that the loop stays free and `stop` ends them too.
+//! Has checks and set-up commands run by a child of our own, so that the loop stays free and `stop`
+//! ends them too.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -45,7 +46,13 @@ pub enum Job {
     /// The reply is why it failed, if it did.
     SetUp { worker_dir: PathBuf },
     /// Runs these until one fails. The reply is that one, or an error.
-    Commands { commands: Vec<String>, cwd: PathBuf, limit: Duration, logs: PathBuf, confinement: Option<Confinement> },
+    Commands {
+        commands: Vec<String>,
+        cwd: PathBuf,
+        limit: Duration,
+        logs: PathBuf,
+        confinement: Option<Confinement>,
+    },
 }
 
 impl Job {
@@ -55,7 +62,11 @@ impl Job {
         let home = &Home::locate()?;
         let contained = |sandbox: Result<_>, cwd: &Path| -> Result<_> {
             let variables = Lease::variables_in(home, cwd)?;
-            Ok(Containment { sandbox: sandbox?, variables, end_leftovers: sweep::end_our_descendants })
+            Ok(Containment {
+                sandbox: sandbox?,
+                variables,
+                end_leftovers: sweep::end_our_descendants,
+            })
         };
         let reply = match self {
             Self::Verify { worker_dir, task, fix_rounds_used } => {
@@ -64,20 +75,33 @@ impl Job {
                     Ok(mut containment) => {
                         let lock = lock_of(worker);
                         containment.variables.extend(lock.as_ref().map(CheckLock::variable));
-                        let is_waiting = |is_waiting| drop(writeln!(std::io::stdout(), "{is_waiting}"));
-                        Verifier { worker, task, fix_rounds_used, containment, lock, is_waiting }.verify()
+                        let is_waiting =
+                            |is_waiting| drop(writeln!(std::io::stdout(), "{is_waiting}"));
+                        Verifier { worker, task, fix_rounds_used, containment, lock, is_waiting }
+                            .verify()
                     }
-                    Err(error) => Verification { error: Some(error.message), ..Verification::default() },
+                    Err(error) =>
+                        Verification { error: Some(error.message), ..Verification::default() },
                 })
             }
             Self::SetUp { worker_dir } => {
                 let worker = Worker::open(home, worker_dir)?;
-                let containment = contained(confinement::of_workers_commands(&worker), &worker.spec.cwd);
-                json!(containment.and_then(|own| set_up::run(&worker, &own)).err().map(|error| error.message))
+                let containment =
+                    contained(confinement::of_workers_commands(&worker), &worker.spec.cwd);
+                json!(
+                    containment
+                        .and_then(|own| set_up::run(&worker, &own))
+                        .err()
+                        .map(|error| error.message)
+                )
             }
             Self::Commands { commands, cwd, limit, logs, confinement } => {
-                let containment = contained(confinement::of_commands(home, confinement.as_ref()), &cwd);
-                json!(containment.and_then(|own| checks::first_failure(&commands, &cwd, limit, &logs, &own)))
+                let containment =
+                    contained(confinement::of_commands(home, confinement.as_ref()), &cwd);
+                json!(
+                    containment
+                        .and_then(|own| checks::first_failure(&commands, &cwd, limit, &logs, &own))
+                )
             }
         };
         process::release_descendants();
@@ -90,7 +114,8 @@ impl Job {
         Ok(command)
     }
 
-    /// In the caller's environment. `lock` is taken here, so that the wait for it is outside the child's limit.
+    /// In the caller's environment. `lock` is taken here, so that the wait for it is outside the
+    /// child's limit.
     fn run_now<T: DeserializeOwned>(
         &self,
         home: &Home,
@@ -105,7 +130,8 @@ impl Job {
         child.envs(lock.as_ref().map(CheckLock::variable));
         // The lock of the checkout that it runs in goes with us.
         process::end_with_parent(&mut child);
-        let output = output_within(&mut child, json!(self).to_string().as_bytes(), limit).doing("run the checks")?;
+        let output = output_within(&mut child, json!(self).to_string().as_bytes(), limit)
+            .doing("run the checks")?;
         serde_json::from_slice(&output.stdout).doing("read what the checks found")
     }
 
@@ -116,7 +142,8 @@ impl Job {
         io: &HarnessIo,
         report: impl FnOnce(Result<T, String>) -> LoopEvent + 'static,
     ) -> Result<()> {
-        let input = process::file_holding(json!(self).to_string().as_bytes()).doing("start the checks")?;
+        let input =
+            process::file_holding(json!(self).to_string().as_bytes()).doing("start the checks")?;
         let mut child = in_own_group(&mut self.command(&worker.home)?)
             .env_clear()
             .envs(io.env.iter())
@@ -127,13 +154,20 @@ impl Job {
             .doing("start the checks")?;
         let exit = io.children.exit_of(child.id());
         let queue = io.queue.clone();
-        let output = child.stdout.take().map(ChildStdout::from_std).transpose().doing("read what the checks found")?;
+        let output = child
+            .stdout
+            .take()
+            .map(ChildStdout::from_std)
+            .transpose()
+            .doing("read what the checks found")?;
         tokio::task::spawn_local(async move {
             let mut output = output.map(BufReader::new);
             let reply = loop {
                 let Some(output) = &mut output else { break None };
                 match wire::receive(output).await {
-                    Ok(Line::Waits(is_waiting)) => queue.push(LoopEvent::AwaitsChecks(is_waiting)).await,
+                    Ok(Line::Waits(is_waiting)) => {
+                        queue.push(LoopEvent::AwaitsChecks(is_waiting)).await
+                    }
                     Ok(Line::Reply(reply)) => break Some(reply),
                     Err(_) => break None,
                 }
@@ -158,8 +192,8 @@ pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> 
     job.run_now(&worker.home, contract.checks.len(), contract.check_timeout, lock_of(worker))
 }
 
-/// Runs commands in `cwd`, each within `limit`, and returns the first that fails. Their output goes into `logs`.
-/// They run under `lock`, if there is one.
+/// Runs commands in `cwd`, each within `limit`, and returns the first that fails. Their output goes
+/// into `logs`. They run under `lock`, if there is one.
 pub fn first_failure(
     home: &Home,
     commands: &[String],
@@ -172,20 +206,32 @@ pub fn first_failure(
     if commands.is_empty() {
         return Ok(None);
     }
-    Job::Commands { commands: commands.into(), cwd: cwd.into(), limit, logs: logs.into(), confinement }.run_now(
-        home,
-        commands.len(),
+    Job::Commands {
+        commands: commands.into(),
+        cwd: cwd.into(),
         limit,
-        lock,
-    )?
+        logs: logs.into(),
+        confinement,
+    }
+    .run_now(home, commands.len(), limit, lock)?
 }
 
 /// The verdict arrives as a [`LoopEvent::Verified`].
-pub(super) fn start(worker: &Worker, task: u32, fix_rounds_used: u32, io: &HarnessIo) -> Result<()> {
-    Job::Verify { worker_dir: worker.dir.clone(), task: Some(task), fix_rounds_used }.start(worker, io, move |reply| {
-        let verification = reply.unwrap_or_else(|why| Verification { error: Some(why), ..Verification::default() });
-        LoopEvent::Verified { task, verification: Box::new(verification) }
-    })
+pub(super) fn start(
+    worker: &Worker,
+    task: u32,
+    fix_rounds_used: u32,
+    io: &HarnessIo,
+) -> Result<()> {
+    Job::Verify { worker_dir: worker.dir.clone(), task: Some(task), fix_rounds_used }.start(
+        worker,
+        io,
+        move |reply| {
+            let verification = reply
+                .unwrap_or_else(|why| Verification { error: Some(why), ..Verification::default() });
+            LoopEvent::Verified { task, verification: Box::new(verification) }
+        },
+    )
 }
 
 /// Its end arrives as a [`LoopEvent::SetUpEnded`].

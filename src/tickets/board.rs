@@ -1,4 +1,5 @@
-//! A repository's tickets: those in the checkout, and those that have moved on along a branch of their own.
+//! A repository's tickets: those in the checkout, and those that have moved on along a branch of
+//! their own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -35,8 +36,8 @@ pub struct DoneUpstream {
 
 /// The folder of the map, from the root.
 pub fn map_dir(root: &Path) -> PathBuf {
-    let uses_pi =
-        root.join(".pi/codebase").is_dir() || root.join(PI_BOARD).is_dir() && !root.join("docs/codebase").is_dir();
+    let uses_pi = root.join(".pi/codebase").is_dir()
+        || root.join(PI_BOARD).is_dir() && !root.join("docs/codebase").is_dir();
     if uses_pi { ".pi/codebase" } else { "docs/codebase" }.into()
 }
 
@@ -46,7 +47,8 @@ pub fn write_new(path: &Path, text: &str) -> Result<()> {
 }
 
 fn broken(path: &Path, why: &str) -> Error {
-    Kind::Config.error(format!("the ticket {} {why}", path.display()), format!("correct its {FILE}"))
+    Kind::Config
+        .error(format!("the ticket {} {why}", path.display()), format!("correct its {FILE}"))
 }
 
 impl Board {
@@ -71,14 +73,18 @@ impl Board {
         for status in BUCKETS {
             let bucket = status.to_string();
             let paths = files::list(&self.path(&bucket))?.into_iter();
-            entries.extend(paths.map(|path| (status, self.dir.join(&bucket).join(files::file_name(&path)))));
+            entries.extend(
+                paths.map(|path| (status, self.dir.join(&bucket).join(files::file_name(&path)))),
+            );
         }
         Ok(entries)
     }
 
     /// Lists what is named like a ticket and lies in no bucket, from the root.
     fn outside_buckets(&self) -> Result<Vec<PathBuf>> {
-        let paths = files::list(&self.path(""))?.into_iter().map(|path| self.dir.join(files::file_name(&path)));
+        let paths = files::list(&self.path(""))?
+            .into_iter()
+            .map(|path| self.dir.join(files::file_name(&path)));
         Ok(paths.filter(|path| id_of(path).is_some()).collect())
     }
 
@@ -90,15 +96,21 @@ impl Board {
         let lone_tickets = lone_files.iter().filter(|(_, path)| id_of(path).is_some());
         let mut errors: Vec<_> = lone_tickets.map(|(_, path)| lone_file(path)).collect();
         errors.extend(self.outside_buckets()?.iter().map(|path| self.in_no_bucket(path)));
-        let mut add = |found: Result<Ticket>, by_folder: &mut BTreeMap<String, Ticket>| match found {
-            Ok(ticket) if by_folder.get(ticket.folder()).is_some_and(|known| known.status > ticket.status) => {}
+        let mut add = |found: Result<Ticket>, by_folder: &mut BTreeMap<String, Ticket>| match found
+        {
+            Ok(ticket)
+                if by_folder
+                    .get(ticket.folder())
+                    .is_some_and(|known| known.status > ticket.status) => {}
             Ok(ticket) => _ = by_folder.insert(ticket.folder().into(), ticket),
             Err(error) => errors.push(error),
         };
         for (status, path) in folders {
             let text = file::read_required(&self.git.root().join(&path).join(FILE));
             add(
-                text.and_then(|text| Ticket::parse(path.clone(), status, &text).map_err(|why| broken(&path, &why))),
+                text.and_then(|text| {
+                    Ticket::parse(path.clone(), status, &text).map_err(|why| broken(&path, &why))
+                }),
                 &mut by_folder,
             );
         }
@@ -114,7 +126,10 @@ impl Board {
             .for_each(|ticket| ticket.status = Status::Done);
         tickets.sort_by_key(|ticket| ticket.id);
         errors.extend(
-            tickets.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| shared_id(&pair[0], &pair[1])),
+            tickets
+                .windows(2)
+                .filter(|pair| pair[0].id == pair[1].id)
+                .map(|pair| shared_id(&pair[0], &pair[1])),
         );
         tickets.sort_by_key(|ticket| {
             (
@@ -127,20 +142,31 @@ impl Board {
         Ok((tickets, errors))
     }
 
-    /// Finds the tickets whose pull requests have been merged since the user last pulled, as far as git has fetched.
+    /// Finds the tickets whose pull requests have been merged since the user last pulled, as far as
+    /// git has fetched.
     pub fn done_upstream(&self) -> Result<Option<DoneUpstream>> {
         let Some((branch, commit)) = self.git.followed()? else { return Ok(None) };
         let done = self.dir.join(Status::Done.to_string());
-        let folder = |path: &String| Some(Path::new(path).strip_prefix(&done).ok()?.parent()?.to_str()?.to_owned());
+        let folder = |path: &String| {
+            Some(Path::new(path).strip_prefix(&done).ok()?.parent()?.to_str()?.to_owned())
+        };
         let added = self.git.added_in(&commit, &done)?;
-        let folders = added.iter().filter(|path| Path::new(path).ends_with(FILE)).filter_map(folder).collect();
+        let folders = added
+            .iter()
+            .filter(|path| Path::new(path).ends_with(FILE))
+            .filter_map(folder)
+            .collect();
         Ok(Some(DoneUpstream { branch, commit, folders }))
     }
 
     fn in_no_bucket(&self, path: &Path) -> Error {
-        let folder = self.dir.join(Status::Backlog.to_string()).join(path.file_stem().unwrap_or_default());
+        let folder =
+            self.dir.join(Status::Backlog.to_string()).join(path.file_stem().unwrap_or_default());
         Kind::Config.error(
-            format!("the ticket {} is in none of backlog, in-progress, review and done", path.display()),
+            format!(
+                "the ticket {} is in none of backlog, in-progress, review and done",
+                path.display()
+            ),
             format!("its text belongs in {}", folder.join(FILE).display()),
         )
     }
@@ -148,23 +174,32 @@ impl Board {
     /// A branch counts for the ticket that names it, or whose folder it is named after.
     fn on_branches(&self, known: &BTreeMap<String, Ticket>) -> Result<Vec<Result<Ticket>>> {
         let branches = self.git.unmerged_branches()?;
-        let by_branch: BTreeMap<_, _> =
-            known.iter().map(|(folder, ticket)| (ticket.branch.as_str(), folder.as_str())).collect();
+        let by_branch: BTreeMap<_, _> = known
+            .iter()
+            .map(|(folder, ticket)| (ticket.branch.as_str(), folder.as_str()))
+            .collect();
         let folder_of = |branch| {
-            let named = || str::rsplit(branch, '/').next().filter(|folder| Id::of_folder(folder).is_some());
+            let named =
+                || str::rsplit(branch, '/').next().filter(|folder| Id::of_folder(folder).is_some());
             Some((branch, by_branch.get(branch).copied().or_else(named)?))
         };
         let own = branches.iter().map(String::as_str).filter_map(folder_of);
         let places: Vec<_> = own
             .flat_map(|(branch, folder)| {
-                BUCKETS.map(|status| (branch, status, self.dir.join(status.to_string()).join(folder)))
+                BUCKETS
+                    .map(|status| (branch, status, self.dir.join(status.to_string()).join(folder)))
             })
             .collect();
-        let texts =
-            self.git.files_on(&Vec::from_iter(places.iter().map(|(branch, _, path)| (*branch, path.join(FILE)))))?;
+        let texts = self.git.files_on(&Vec::from_iter(
+            places.iter().map(|(branch, _, path)| (*branch, path.join(FILE))),
+        ))?;
         let read = |((branch, status, path), bytes): ((&str, Status, PathBuf), Option<Vec<u8>>)| {
             // It is not done until it is merged.
-            let ticket = Ticket::parse(path.clone(), status.min(Status::Review), &String::from_utf8_lossy(&bytes?));
+            let ticket = Ticket::parse(
+                path.clone(),
+                status.min(Status::Review),
+                &String::from_utf8_lossy(&bytes?),
+            );
             Some(
                 ticket
                     .map(|ticket| Ticket { branch: branch.into(), ..ticket })
@@ -186,27 +221,39 @@ impl Board {
     }
 
     /// Does as [`Self::find`], with what [`Self::read`] has returned.
-    pub fn find_among(&self, tickets: &[Ticket], errors: &[Error], id: Option<Id>) -> Result<Ticket> {
-        let next = || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
+    pub fn find_among(
+        &self,
+        tickets: &[Ticket],
+        errors: &[Error],
+        id: Option<Id>,
+    ) -> Result<Ticket> {
+        let next =
+            || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
         let none = || {
-            Kind::NotFound.error(format!("no ticket is waiting in {}", self.dir.display()), "`ticket new` writes one")
+            Kind::NotFound.error(
+                format!("no ticket is waiting in {}", self.dir.display()),
+                "`ticket new` writes one",
+            )
         };
         let id = id.or_else(next).ok_or_else(none)?;
         match &Vec::from_iter(tickets.iter().filter(|ticket| ticket.id == id))[..] {
             [only] => Ok((*only).clone()),
             [one, other, ..] => Err(shared_id(one, other)),
-            [] => {
-                Err(errors.iter().find(|error| error.message.contains(&id.to_string())).cloned().unwrap_or_else(|| {
+            [] => Err(errors
+                .iter()
+                .find(|error| error.message.contains(&id.to_string()))
+                .cloned()
+                .unwrap_or_else(|| {
                     Kind::NotFound.error(
                         format!("there is no ticket {id} in {}", self.dir.display()),
                         "`ticket list` shows the board",
                     )
-                }))
-            }
+                })),
         }
     }
 
-    /// Whether the checkout has the verified ticket. After a squash or a rebase, git does not count its branch as merged.
+    /// Whether the checkout has the verified ticket. After a squash or a rebase, git does not count
+    /// its branch as merged.
     pub fn has_merged(&self, ticket: &Ticket) -> Result<bool> {
         let page = ticket.path.join(verify::FILE);
         let [here, there] = [self.git.branch()?.unwrap_or_default(), ticket.branch.clone()];
@@ -227,17 +274,21 @@ impl Board {
         Ticket::parse(path.clone(), Status::Backlog, &text).map_err(|why| broken(&path, &why))
     }
 
-    /// A file for each id in the repository's own folder is seen by every worktree, and only one process can make it.
+    /// A file for each id in the repository's own folder is seen by every worktree, and only one
+    /// process can make it.
     fn claim_id(&self) -> Result<Id> {
         let claims = self.git.common_dir().join("multi-harness-tickets");
         files::create_dir(&claims)?;
         let here = self.entries()?.into_iter().map(|(_, path)| path).chain(self.outside_buckets()?);
         let ever = self.git.ever_added(&self.dir)?;
         // The bucket, and the ticket's folder or lone file.
-        let once_here = ever.iter().flat_map(|path| Path::new(path).iter().skip(self.dir.iter().count()).take(2));
+        let once_here = ever
+            .iter()
+            .flat_map(|path| Path::new(path).iter().skip(self.dir.iter().count()).take(2));
         let paths = here.chain(files::list(&claims)?).chain(once_here.map(PathBuf::from));
         let of_folders = paths.filter_map(|path| id_of(&path));
-        let mut id = of_folders.chain(self.read()?.0.iter().map(|ticket| ticket.id)).max().unwrap_or(Id(0));
+        let mut id =
+            of_folders.chain(self.read()?.0.iter().map(|ticket| ticket.id)).max().unwrap_or(Id(0));
         loop {
             id.0 = id.0.saturating_add(1);
             let claim = claims.join(id.to_string());
@@ -251,14 +302,17 @@ impl Board {
     /// Those that no ticket implements, each with the first line that names it.
     pub fn uncovered(&self, tickets: &[Ticket]) -> Result<BTreeMap<String, String>> {
         let mut uncovered = BTreeMap::new();
-        let texts =
-            [file::read(&self.path(REQUIREMENTS))?, file::read(&self.git.root().join(".pi").join(REQUIREMENTS))?];
+        let texts = [
+            file::read(&self.path(REQUIREMENTS))?,
+            file::read(&self.git.root().join(".pi").join(REQUIREMENTS))?,
+        ];
         for line in texts.iter().flatten().flat_map(|text| text.lines()).rev() {
             let words = line.trim_start_matches(|c: char| !c.is_alphanumeric());
             let title = words
                 .trim_start_matches(|c: char| c.is_ascii_digit() || "Rr-".contains(c))
                 .trim_start_matches(|c: char| !c.is_alphanumeric());
-            let starts_it = |_: &String| words.starts_with(['R', 'r']) && words.get(1..2) == Some("-");
+            let starts_it =
+                |_: &String| words.starts_with(['R', 'r']) && words.get(1..2) == Some("-");
             uncovered.extend(
                 requirements_in(line)
                     .into_iter()
@@ -267,7 +321,10 @@ impl Board {
                     .map(|id| (id, crate::text::line(title, 200))),
             );
         }
-        tickets.iter().flat_map(|ticket| &ticket.implements).for_each(|id| _ = uncovered.remove(id));
+        tickets
+            .iter()
+            .flat_map(|ticket| &ticket.implements)
+            .for_each(|id| _ = uncovered.remove(id));
         Ok(uncovered)
     }
 }
@@ -284,6 +341,7 @@ fn lone_file(path: &Path) -> Error {
 }
 
 fn shared_id(one: &Ticket, other: &Ticket) -> Error {
-    let cause = format!("{} and {} share the id {}", one.path.display(), other.path.display(), one.id);
+    let cause =
+        format!("{} and {} share the id {}", one.path.display(), other.path.display(), one.id);
     Kind::Conflict.error(cause, "give one another number, in its folder's name and its `id`")
 }

@@ -1,4 +1,5 @@
-//! Turns an idea, or the code that is there, into a vision, requirements, a roadmap and a first backlog.
+//! Turns an idea, or the code that is there, into a vision, requirements, a roadmap and a first
+//! backlog.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -17,11 +18,13 @@ use crate::workers::{Context, Request};
 
 const DOCUMENTS: [&str; 3] = ["VISION.md", REQUIREMENTS, "ROADMAP.md"];
 const INSTRUCTIONS: &str = "Turn what follows into a project's intent. Read what your directory has already. Give a \
-`vision` of one paragraph: who it is for, and what it does for them. Give `requirements`, each one sentence that can be \
-tested, and a `roadmap` of a few milestones in order. Then give `tickets` for the first milestone only, each small enough \
-for one branch. A ticket's `implements` has the numbers of its requirements, counted from 1, and `done` has the lines of \
-its Definition of Done. Its `depends_on` has the numbers of the earlier tickets, counted from 1, whose code it needs. \
-Tickets that need none of each other's are done side by side. Invent no need that is not there.";
+     `vision` of one paragraph: who it is for, and what it does for them. Give `requirements`, \
+     each one sentence that can be tested, and a `roadmap` of a few milestones in order. Then \
+     give `tickets` for the first milestone only, each small enough for one branch. A ticket's \
+     `implements` has the numbers of its requirements, counted from 1, and `done` has the lines \
+     of its Definition of Done. Its `depends_on` has the numbers of the earlier tickets, counted \
+     from 1, whose code it needs. Tickets that need none of each other's are done side by side. \
+     Invent no need that is not there.";
 
 /// Writes into the user's checkout, and over nothing.
 #[derive(Serialize, Deserialize)]
@@ -66,14 +69,17 @@ struct Proposed {
 fn schema() -> Map<String, Value> {
     let text = json!({"type": "string", "minLength": 1});
     let texts = json!({"type": "array", "minItems": 1, "items": text});
-    let numbers = json!({"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 9999}});
+    let numbers =
+        json!({"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 9999}});
     let ticket = json!({"type": "object", "required": ["title", "objective", "done"], "properties": {
         "title": text, "priority": {"enum": ["LOW", "NORMAL", "HIGH", "IMMEDIATE"]}, "context": {"type": "string"},
         "objective": text, "done": texts, "implements": numbers, "depends_on": numbers,
     }});
-    object(json!({"type": "object", "required": ["vision", "requirements", "roadmap", "tickets"], "properties": {
-        "vision": text, "requirements": texts, "roadmap": texts, "tickets": {"type": "array", "maxItems": 30, "items": ticket},
-    }}))
+    object(
+        json!({"type": "object", "required": ["vision", "requirements", "roadmap", "tickets"], "properties": {
+            "vision": text, "requirements": texts, "roadmap": texts, "tickets": {"type": "array", "maxItems": 30, "items": ticket},
+        }}),
+    )
 }
 
 impl Request for Bootstrap {
@@ -85,19 +91,21 @@ impl Request for Bootstrap {
         let require_room = || match DOCUMENTS.iter().find(|name| board.path(name).exists()) {
             Some(name) => {
                 let cause = format!("{} exists already", board.dir.join(name).display());
-                Err(Kind::Conflict.error(cause, "edit it and use `ticket new`, or move it away to start again"))
+                Err(Kind::Conflict
+                    .error(cause, "edit it and use `ticket new`, or move it away to start again"))
             }
             None => Ok(()),
         };
         require_room()?;
-        let idea =
-            self.idea.map_or("There is no idea yet: go by what the code does, and what it lacks.".into(), |idea| {
-                format!("The idea:\n{idea}")
-            });
+        let idea = self.idea.map_or(
+            "There is no idea yet: go by what the code does, and what it lacks.".into(),
+            |idea| format!("The idea:\n{idea}"),
+        );
         self.readers.options.cwd = Some(board.git.root().into());
         let question = [("bootstrap".into(), format!("{INSTRUCTIONS}\n\n{idea}"))];
-        let intent = Intent::deserialize(self.readers.ask(cx, &schema(), &question).await?.remove(0)?)
-            .doing("read the answer")?;
+        let intent =
+            Intent::deserialize(self.readers.ask(cx, &schema(), &question).await?.remove(0)?)
+                .doing("read the answer")?;
         require_room()?;
 
         for (name, text) in DOCUMENTS.iter().zip(intent.documents()) {
@@ -106,9 +114,13 @@ impl Request for Bootstrap {
         let (mut tickets, mut written) = (Vec::new(), HashMap::new());
         for at in intent.prerequisites_first() {
             let proposed = &intent.tickets[at];
-            let depends_on =
-                proposed.depends_on.iter().filter_map(|number| written.get(&(number - 1)).copied()).collect();
-            let ticket = board.add(&NewTicket { depends_on, ..proposed.ticket(intent.requirements.len()) })?;
+            let depends_on = proposed
+                .depends_on
+                .iter()
+                .filter_map(|number| written.get(&(number - 1)).copied())
+                .collect();
+            let ticket = board
+                .add(&NewTicket { depends_on, ..proposed.ticket(intent.requirements.len()) })?;
             written.insert(at, ticket.id);
             tickets.push(ticket);
         }
@@ -117,15 +129,21 @@ impl Request for Bootstrap {
 }
 
 fn lines(items: &[String], start: impl Fn(u32) -> String) -> String {
-    (1..).zip(items).map(|(number, item)| format!("{} {}\n", start(number), text::line(item, 2000))).collect()
+    (1..)
+        .zip(items)
+        .map(|(number, item)| format!("{} {}\n", start(number), text::line(item, 2000)))
+        .collect()
 }
 
 impl Intent {
-    /// Lists the tickets' indexes so that each comes after those that it depends on, as far as no cycle prevents that.
+    /// Lists the tickets' indexes so that each comes after those that it depends on, as far as no
+    /// cycle prevents that.
     fn prerequisites_first(&self) -> Vec<usize> {
         let (mut left, mut order) = (Vec::from_iter(0..self.tickets.len()), Vec::new());
         while !left.is_empty() {
-            let is_ready = |at: &usize| self.tickets[*at].depends_on.iter().all(|number| !left.contains(&(number - 1)));
+            let is_ready = |at: &usize| {
+                self.tickets[*at].depends_on.iter().all(|number| !left.contains(&(number - 1)))
+            };
             order.push(left.remove(left.iter().position(is_ready).unwrap_or(0)));
         }
         order
@@ -134,7 +152,10 @@ impl Intent {
     fn documents(&self) -> [String; 3] {
         [
             format!("# Vision\n\n{}\n", self.vision.trim()),
-            format!("# Requirements\n\n{}", lines(&self.requirements, |number| format!("- {}:", requirement(number)))),
+            format!(
+                "# Requirements\n\n{}",
+                lines(&self.requirements, |number| format!("- {}:", requirement(number)))
+            ),
             format!("# Roadmap\n\n{}", lines(&self.roadmap, |number| format!("{number}."))),
         ]
     }

@@ -29,9 +29,10 @@ pub fn question(background: &str) -> Question {
         topic: TOPIC.into(),
         round: 0,
         prompt: format!(
-            "Discuss the ticket below before it is planned. Read the code that it concerns. Ask only what neither the \
-             ticket nor the code settles, and whose answer would change the work. Recommend an answer to each. A small \
-             change needs one question at most, and usually none.\n\n{background}"
+            "Discuss the ticket below before it is planned. Read the code that it concerns. Ask \
+             only what neither the ticket nor the code settles, and whose answer would change the \
+             work. Recommend an answer to each. A small change needs one question at most, and \
+             usually none.\n\n{background}"
         ),
         schema: object(
             json!({"type": "object", "required": ["questions"], "properties": {"questions": {"type": "array", "maxItems": 5, "items": open}}}),
@@ -48,8 +49,11 @@ impl Discussion {
 
     pub fn listed(&self) -> String {
         let line = |(at, open): (usize, &Open)| {
-            let advice =
-                open.recommendation.as_ref().map(|advice| format!(" (Recommended: {advice})")).unwrap_or_default();
+            let advice = open
+                .recommendation
+                .as_ref()
+                .map(|advice| format!(" (Recommended: {advice})"))
+                .unwrap_or_default();
             format!("{}. {}", at + 1, text::line(&format!("{}{advice}", open.question), 2000))
         };
         self.questions.iter().enumerate().map(line).collect::<Vec<_>>().join("\n")

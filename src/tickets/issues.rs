@@ -21,7 +21,8 @@ const ISSUE: &str = "issue";
 /// The key of that issue's author, if they are not heard.
 const OUTSIDER: &str = "outside_author";
 
-/// Writes a ticket for each of these issues, and for each open one with this label, unless it has one.
+/// Writes a ticket for each of these issues, and for each open one with this label, unless it has
+/// one.
 #[derive(Serialize, Deserialize)]
 pub struct ImportIssues {
     pub numbers: Vec<u64>,
@@ -38,15 +39,19 @@ fn task_of(board: &Board, ticket: &Ticket) -> Result<String> {
     Ok(file::read(&board.git.root().join(&ticket.path).join(FILE))?.unwrap_or_default())
 }
 
-/// Refuses a ticket with a stranger's words until it is committed, which shows that a person has read it.
+/// Refuses a ticket with a stranger's words until it is committed, which shows that a person has
+/// read it.
 pub fn require_read(board: &Board, ticket: &Ticket) -> Result<()> {
     let task = task_of(board, ticket)?;
-    let Some(author) = FrontMatter::of(&task).and_then(|front| front.text(OUTSIDER)) else { return Ok(()) };
+    let Some(author) = FrontMatter::of(&task).and_then(|front| front.text(OUTSIDER)) else {
+        return Ok(());
+    };
     if board.git.last_change(&ticket.path.join(FILE))?.is_some() {
         return Ok(());
     }
     let cause = format!("{} is the text of {author}, who has no write access", ticket.id);
-    Err(Kind::Refused.error(cause, format!("read {}, and commit it", ticket.path.join(FILE).display())))
+    Err(Kind::Refused
+        .error(cause, format!("read {}, and commit it", ticket.path.join(FILE).display())))
 }
 
 impl Request for ImportIssues {
@@ -55,7 +60,8 @@ impl Request for ImportIssues {
     async fn run(self, cx: &Context<'_>) -> Result<Vec<Ticket>> {
         require_access(cx.caller, Access::Workspace, "writing a ticket")?;
         if cx.caller.is_agent() {
-            let cause = "anyone can write an issue, so only a person may make a ticket of one".into();
+            let cause =
+                "anyone can write an issue, so only a person may make a ticket of one".into();
             return Err(cx.caller.refuse(
                 &"ticket".parse()?,
                 "approval",
@@ -64,26 +70,35 @@ impl Request for ImportIssues {
             ));
         }
         let board = Board::of(cx.caller)?;
-        let none = || Kind::Git.error("this branch has no remote", "add one with `git remote add origin URL`");
-        let upstream = board.git.upstream(&board.git.branch()?.unwrap_or("HEAD".into()))?.ok_or_else(none)?;
+        let none = || {
+            Kind::Git.error("this branch has no remote", "add one with `git remote add origin URL`")
+        };
+        let upstream =
+            board.git.upstream(&board.git.branch()?.unwrap_or("HEAD".into()))?.ok_or_else(none)?;
         let hosted = Hosted::required(&board.git, &upstream.remote, &cx.caller.env)?;
         let forge = hosted.connect(&board.git, &Env::default())?;
 
-        let mut issues = self.label.as_deref().map(|label| forge.issues(label)).transpose()?.unwrap_or_default();
+        let mut issues =
+            self.label.as_deref().map(|label| forge.issues(label)).transpose()?.unwrap_or_default();
         for number in self.numbers {
-            let is_none = || Kind::Usage.error(format!("#{number} is a pull request"), "name an issue");
+            let is_none =
+                || Kind::Usage.error(format!("#{number} is a pull request"), "name an issue");
             issues.push(forge.issue(number)?.ok_or_else(is_none)?);
         }
         if issues.is_empty() {
             let cause = format!("no open issue has the label {:?}", self.label.unwrap_or_default());
-            return Err(Kind::NotFound.error(cause, format!("see {}/issues", hosted.address.page())));
+            return Err(
+                Kind::NotFound.error(cause, format!("see {}/issues", hosted.address.page()))
+            );
         }
         let mut known = Vec::new();
         for ticket in board.read()?.0 {
             // One that is on its way may be only on its branch.
             let there = board.git.files_on(&[(&ticket.branch, ticket.path.join(FILE))])?.remove(0);
-            let task =
-                there.map_or_else(|| task_of(&board, &ticket), |bytes| Ok(String::from_utf8_lossy(&bytes).into()))?;
+            let task = there.map_or_else(
+                || task_of(&board, &ticket),
+                |bytes| Ok(String::from_utf8_lossy(&bytes).into()),
+            )?;
             known.extend(issue_in(&task).map(|number| (number, ticket.id)));
         }
         let (mut hearing, mut written) = (Hearing::new(&*forge, &hosted.settings)?, Vec::new());
@@ -107,7 +122,8 @@ impl Request for ImportIssues {
             })?;
             if !is_heard {
                 let note = format!(
-                    "#{number} is by {author}, who has no write access; {} runs once you have read and committed it",
+                    "#{number} is by {author}, who has no write access; {} runs once you have \
+                     read and committed it",
                     ticket.id
                 );
                 cx.tell(Update::Note(note))?;

@@ -1,4 +1,5 @@
-//! A map of the codebase: a few pages, each of which says what it was written from, so that it is known when it is stale.
+//! A map of the codebase: a few pages, each of which says what it was written from, so that it is
+//! known when it is stale.
 
 use std::path::{Path, PathBuf};
 
@@ -41,7 +42,8 @@ struct Written {
     sources: Vec<String>,
 }
 
-/// The text of the page that a plan names, in any letter case, with or without its folder and `.md`.
+/// The text of the page that a plan names, in any letter case, with or without its folder and
+/// `.md`.
 pub fn page(dir: &Path, name: &str) -> Option<String> {
     let stem = Path::new(name).file_stem()?.to_string_lossy().to_uppercase();
     let text = file::read(&dir.join(format!("{stem}.md"))).ok()??;
@@ -74,22 +76,32 @@ impl Request for WriteMap {
             let path = mapped.path.join(format!("{page}.md"));
             match reason_to_write(&board, &path, page)? {
                 Some(reason) => {
-                    questions.push((format!("map-{}", page.to_lowercase()), prompt(page, about, &reason)));
+                    questions.push((
+                        format!("map-{}", page.to_lowercase()),
+                        prompt(page, about, &reason),
+                    ));
                     stale.push((page, path));
                 }
                 None => mapped.current.push(page.into()),
             }
         }
-        let schema = object(json!({"type": "object", "required": ["markdown", "sources"], "properties": {
-            "markdown": {"type": "string", "minLength": 1}, "sources": {"type": "array", "items": {"type": "string"}},
-        }}));
+        let schema = object(
+            json!({"type": "object", "required": ["markdown", "sources"], "properties": {
+                "markdown": {"type": "string", "minLength": 1}, "sources": {"type": "array", "items": {"type": "string"}},
+            }}),
+        );
         self.0.options.cwd = Some(root.into());
-        for ((page, path), answer) in stale.into_iter().zip(self.0.ask(cx, &schema, &questions).await?) {
+        for ((page, path), answer) in
+            stale.into_iter().zip(self.0.ask(cx, &schema, &questions).await?)
+        {
             match answer.map(|answer| Written::deserialize(answer).unwrap_or_default()) {
                 Ok(Written { markdown, sources }) => {
-                    let sources: Vec<_> =
-                        sources.iter().filter_map(|source| Some(slashed(&cited_path(root, source)?))).collect();
-                    let front = format!("---\ncommit: \"{head}\"\nsources: {}\n---", json!(sources));
+                    let sources: Vec<_> = sources
+                        .iter()
+                        .filter_map(|source| Some(slashed(&cited_path(root, source)?)))
+                        .collect();
+                    let front =
+                        format!("---\ncommit: \"{head}\"\nsources: {}\n---", json!(sources));
                     write_new(&root.join(path), &format!("{front}\n\n{}\n", markdown.trim()))?;
                     mapped.written.push(page.into());
                 }
@@ -98,11 +110,15 @@ impl Request for WriteMap {
         }
         let index = root.join(&mapped.path).join("INDEX.md");
         if !index.exists() && !mapped.written.is_empty() {
-            let lines: String = PAGES.iter().map(|(page, about)| format!("- [{page}]({page}.md): {about}\n")).collect();
+            let lines: String = PAGES
+                .iter()
+                .map(|(page, about)| format!("- [{page}]({page}.md): {about}\n"))
+                .collect();
             write_new(
                 &index,
                 &format!(
-                    "# A map of the code\n\nModels write these pages, and `multi-harness ticket map` refreshes them.\n\n{lines}"
+                    "# A map of the code\n\nModels write these pages, and `multi-harness ticket \
+                     map` refreshes them.\n\n{lines}"
                 ),
             )?;
         }
@@ -112,31 +128,43 @@ impl Request for WriteMap {
 
 fn prompt(page: &str, about: &str, reason: &str) -> String {
     format!(
-        "Write one page of a map of this codebase: {page}, on {about}. Its reader is about to change the code, and has \
-         not seen it. Keep to what you have read, name paths, and stay under 80 lines. `sources` lists the files and \
-         folders whose change would outdate the page.{reason}"
+        "Write one page of a map of this codebase: {page}, on {about}. Its reader is about to \
+         change the code, and has not seen it. Keep to what you have read, name paths, and stay \
+         under 80 lines. `sources` lists the files and folders whose change would outdate the \
+         page.{reason}"
     )
 }
 
 /// `None` if the page is current. Else what its writer should know.
 fn reason_to_write(board: &Board, path: &Path, page: &str) -> Result<Option<String>> {
-    let Some(text) = file::read(&board.git.root().join(path))? else { return Ok(Some(String::new())) };
+    let Some(text) = file::read(&board.git.root().join(path))? else {
+        return Ok(Some(String::new()));
+    };
     let front = FrontMatter::of(&text).map_or("", |front| front.yaml);
     let Origin { commit, sources } = serde_saphyr::from_str(front).unwrap_or_default();
     let since = commit.map_or_else(|| board.git.last_change(path), |commit| Ok(Some(commit)))?;
-    let update = format!("\n\nUpdate the page that is in {}, and keep what still holds.", slashed(path));
-    let Some(changes) = since.map(|since| board.git.changes_since(&since)).transpose()?.flatten() else {
+    let update =
+        format!("\n\nUpdate the page that is in {}, and keep what still holds.", slashed(path));
+    let Some(changes) = since.map(|since| board.git.changes_since(&since)).transpose()?.flatten()
+    else {
         return Ok(Some(update));
     };
     let is_source = |changed: &str| {
-        sources.iter().any(|source| source == "." || Path::new(changed).starts_with(source.trim_start_matches("./")))
+        sources.iter().any(|source| {
+            source == "." || Path::new(changed).starts_with(source.trim_start_matches("./"))
+        })
     };
     let counts = |(changed, is_new_or_gone): &(String, bool)| {
         let is_ours = Path::new(changed).starts_with(&board.dir)
             || path.parent().is_some_and(|map| Path::new(changed).starts_with(map));
-        !is_ours && (sources.is_empty() || is_source(changed) || page == "STRUCTURE" && *is_new_or_gone)
+        !is_ours
+            && (sources.is_empty() || is_source(changed) || page == "STRUCTURE" && *is_new_or_gone)
     };
     let changed: Vec<_> = changes.into_iter().filter(counts).map(|(changed, _)| changed).collect();
-    Ok((!changed.is_empty())
-        .then(|| format!("{update} These have changed since:\n{}", crate::text::head(&changed.join("\n"), 8000))))
+    Ok((!changed.is_empty()).then(|| {
+        format!(
+            "{update} These have changed since:\n{}",
+            crate::text::head(&changed.join("\n"), 8000)
+        )
+    }))
 }

@@ -1,6 +1,7 @@
 //! Tickets: folders of Markdown in the repository, which move from `backlog` to `done`.
 //!
-//! A running ticket is a plan run with a [`frame`] around it, so all that resumes or bounds a plan holds for it too.
+//! A running ticket is a plan run with a [`frame`] around it, so all that resumes or bounds a plan
+//! holds for it too.
 
 pub mod board;
 pub mod bootstrap;

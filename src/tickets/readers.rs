@@ -32,7 +32,8 @@ impl Readers {
         schema: &Map<String, Value>,
         questions: &[(String, String)],
     ) -> Result<Vec<Result<Value>>> {
-        let at_once = Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX).max(1);
+        let at_once =
+            Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX).max(1);
         let mut answers = Vec::new();
         for batch in questions.chunks(at_once) {
             let mut tasks = Vec::new();
@@ -69,15 +70,27 @@ impl Readers {
             let name = format!("{word}-{:.4}", uid.simple().to_string()).parse()?;
             let mut new = resolve(cx.caller, uid, name, self.harness, &wanted)?;
             new.spec.notifies = false;
-            tasks.push(spawn::start(cx.caller, new, prompt, &mut |note| cx.tell(Update::Note(note))).await?);
+            tasks.push(
+                spawn::start(cx.caller, new, prompt, &mut |note| cx.tell(Update::Note(note)))
+                    .await?,
+            );
         }
         Ok(wait(cx, tasks, Until { settled: true, ..Until::default() }).await?.tasks)
     }
 }
 
 fn data_of(report: TaskReport) -> Result<Value> {
-    let cause = report.error.map(|error| error.message).or(report.misfit).or(report.summary).unwrap_or_default();
-    let failure = format!("{} ended as {}: {cause}", report.worker, report.outcome.unwrap_or(Outcome::Unknown));
+    let cause = report
+        .error
+        .map(|error| error.message)
+        .or(report.misfit)
+        .or(report.summary)
+        .unwrap_or_default();
+    let failure = format!(
+        "{} ended as {}: {cause}",
+        report.worker,
+        report.outcome.unwrap_or(Outcome::Unknown)
+    );
     let data = report.data.filter(|_| report.outcome == Some(Outcome::Completed));
     data.ok_or_else(|| Kind::Launch.error(failure, "run it again, or with another harness"))
 }

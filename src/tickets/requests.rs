@@ -29,7 +29,8 @@ use crate::workers::{Context, Request, Update};
 
 /// Refuses what needs more access than the caller may give. `what` completes "... needs".
 pub fn require_access(caller: &Caller, needed: Access, what: &str) -> Result<()> {
-    Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &"ticket".parse()? }.require_access(needed, what)
+    Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &"ticket".parse()? }
+        .require_access(needed, what)
 }
 
 /// The board.
@@ -53,7 +54,8 @@ impl Request for ListTickets {
     async fn run(self, cx: &Context<'_>) -> Result<Listed> {
         let board = Board::of(cx.caller)?;
         let (tickets, mut errors) = board.read()?;
-        let unimplemented = board.uncovered(&tickets).map_err(|error| errors.push(error)).unwrap_or_default();
+        let unimplemented =
+            board.uncovered(&tickets).map_err(|error| errors.push(error)).unwrap_or_default();
         Ok(Listed { board: board.dir, tickets, unimplemented, errors })
     }
 }
@@ -63,7 +65,9 @@ impl Request for NewTicket {
 
     async fn run(self, cx: &Context<'_>) -> Result<Ticket> {
         if self.title.trim().is_empty() {
-            return Err(Kind::Usage.error("the title is empty", "say in a few words what is to be done"));
+            return Err(
+                Kind::Usage.error("the title is empty", "say in a few words what is to be done")
+            );
         }
         require_access(cx.caller, Access::Workspace, "writing a ticket")?;
         Board::of(cx.caller)?.add(&self)
@@ -71,8 +75,17 @@ impl Request for NewTicket {
 }
 
 /// Returns the ticket's run among those `known`, or else one that is only in memory.
-pub fn run_of(caller: &Caller, known: &[Run], board: &Board, ticket: &Ticket, options: &WorkerOptions) -> Result<Run> {
-    let options = WorkerOptions { cwd: options.cwd.clone().or(Some(board.git.root().into())), ..options.clone() };
+pub fn run_of(
+    caller: &Caller,
+    known: &[Run],
+    board: &Board,
+    ticket: &Ticket,
+    options: &WorkerOptions,
+) -> Result<Run> {
+    let options = WorkerOptions {
+        cwd: options.cwd.clone().or(Some(board.git.root().into())),
+        ..options.clone()
+    };
     run_named(
         caller,
         known,
@@ -106,23 +119,28 @@ impl Request for FinishTicket {
         let board = Board::of(cx.caller)?;
         landing::repair(&cx.caller.home, &board.git)?;
         let ticket = board.find(Some(self.id))?;
-        let mut run = run_of(cx.caller, &known_runs(cx.caller)?, &board, &ticket, &WorkerOptions::default())?;
+        let mut run =
+            run_of(cx.caller, &known_runs(cx.caller)?, &board, &ticket, &WorkerOptions::default())?;
         let has_run = run.state.launches > 0;
-        let is_unmerged =
-            board.git.unmerged_branches()?.contains(&run.worktree().branch) && !board.has_merged(&ticket)?;
+        let is_unmerged = board.git.unmerged_branches()?.contains(&run.worktree().branch)
+            && !board.has_merged(&ticket)?;
         if has_run {
             run = finish::synchronize(cx.caller, run, frame_of)?;
         }
-        let needs_merge =
-            has_run && run.state.merged.is_none() && ticket.status != Status::Done && !board.has_merged(&ticket)?;
+        let needs_merge = has_run
+            && run.state.merged.is_none()
+            && ticket.status != Status::Done
+            && !board.has_merged(&ticket)?;
         let is_verified = if needs_merge {
             run.state.verified.is_some()
         } else {
-            ticket.status == Status::Done || ticket.status == Status::Review && (has_run || !is_unmerged)
+            ticket.status == Status::Done
+                || ticket.status == Status::Review && (has_run || !is_unmerged)
         };
         if !is_verified {
             let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
-            return Err(Kind::Refused.error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
+            return Err(Kind::Refused
+                .error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
         }
         if needs_merge {
             finish::merge(cx, run.clone(), false, Default::default(), frame_of).await?;
@@ -135,8 +153,12 @@ impl Request for FinishTicket {
                 "{branch} has changed since it was verified; `merge {id}` takes what is new"
             )))?;
         } else if has_run && run.state.merged.is_none() {
-            let landed =
-                Landed { branch: board.git.branch()?, commit: board.git.head()?, files: Vec::new(), dropped: None };
+            let landed = Landed {
+                branch: board.git.branch()?,
+                commit: board.git.head()?,
+                files: Vec::new(),
+                dropped: None,
+            };
             run.lock()?.record(Event::Merged(landed))?;
         }
         let ticket = move_to_done(&board, board.find(Some(self.id))?)?;
@@ -149,7 +171,9 @@ impl Request for FinishTicket {
             let options = WorkerOptions { role: None, ..run.state.orders().options_for(seat) };
             match WriteMap(Readers { harness: Some(seat.harness()?), options }).run(cx).await {
                 Ok(mapped) => map = Some(mapped),
-                Err(error) => cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?,
+                Err(error) => {
+                    cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?
+                }
             }
         }
         Ok(Finished { ticket, description, map })
@@ -171,15 +195,24 @@ fn move_to_done(board: &Board, ticket: Ticket) -> Result<Ticket> {
 }
 
 fn description(board: &Board, ticket: &Ticket, run: Option<RunReport>) -> Result<String> {
-    let read = |name: &str| file::read(&board.git.root().join(&ticket.path).join(name)).map(Option::unwrap_or_default);
+    let read = |name: &str| {
+        file::read(&board.git.root().join(&ticket.path).join(name)).map(Option::unwrap_or_default)
+    };
     let part = |title: &str, words: String| {
         if words.is_empty() { words } else { format!("## {title}\n\n{}\n\n", words.trim()) }
     };
     let steps = run.iter().flat_map(|run| &run.steps).filter(|step| step.commit.is_some());
     let steps = steps.map(|step| {
-        format!("- {}{}\n", step.title, step.summary.as_ref().map(|said| format!(": {said}")).unwrap_or_default())
+        format!(
+            "- {}{}\n",
+            step.title,
+            step.summary.as_ref().map(|said| format!(": {said}")).unwrap_or_default()
+        )
     });
-    let review = run.as_ref().and_then(|run| run.review.as_ref()).filter(|review| review.verdict == Verdict::Approve);
+    let review = run
+        .as_ref()
+        .and_then(|run| run.review.as_ref())
+        .filter(|review| review.verdict == Verdict::Approve);
     let verified = read(verify::FILE)?;
     let parts = [
         format!("# {}: {}\n\n", ticket.id, ticket.title),
@@ -189,7 +222,9 @@ fn description(board: &Board, ticket: &Ticket, run: Option<RunReport>) -> Result
         part(
             "Review",
             review
-                .map(|review| format!("Approved by a model, on {}.\n\n{}", review.harness, review.listed()))
+                .map(|review| {
+                    format!("Approved by a model, on {}.\n\n{}", review.harness, review.listed())
+                })
                 .unwrap_or_default(),
         ),
         verified.find("## ").map_or("", |at| &verified[at..]).into(),

@@ -1,4 +1,5 @@
-//! One ticket's `TASK.md`. People edit it, so any field may be missing, and its folder has the last word.
+//! One ticket's `TASK.md`. People edit it, so any field may be missing, and its folder has the last
+//! word.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -43,7 +44,9 @@ impl FromStr for Id {
 
     fn from_str(text: &str) -> Result<Self> {
         let id = Self::of_folder(text).or_else(|| text.parse().ok().map(Self));
-        id.ok_or_else(|| Kind::Usage.error(format!("{text:?} is no ticket's id"), "an id looks like T-012"))
+        id.ok_or_else(|| {
+            Kind::Usage.error(format!("{text:?} is no ticket's id"), "an id looks like T-012")
+        })
     }
 }
 
@@ -71,7 +74,8 @@ pub enum Status {
     Done,
 }
 
-pub const BUCKETS: [Status; 4] = [Status::Backlog, Status::InProgress, Status::Review, Status::Done];
+pub const BUCKETS: [Status; 4] =
+    [Status::Backlog, Status::InProgress, Status::Review, Status::Done];
 
 /// From the most urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,8 +94,10 @@ impl FromStr for Priority {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::deserialize(Value::from(text.trim().to_uppercase()))
-            .map_err(|_| Kind::Usage.error(format!("{text:?} is no priority"), "use LOW, NORMAL, HIGH or IMMEDIATE"))
+        Self::deserialize(Value::from(text.trim().to_uppercase())).map_err(|_| {
+            Kind::Usage
+                .error(format!("{text:?} is no priority"), "use LOW, NORMAL, HIGH or IMMEDIATE")
+        })
     }
 }
 
@@ -121,24 +127,40 @@ impl Ticket {
         let field = |key: &str| front.as_ref()?.text(key);
 
         let folder = crate::store::files::file_name(&path);
-        let written =
-            field("id").map(|id| id.parse::<Id>()).transpose().map_err(|error| format!("has a wrong id: {error}"))?;
+        let written = field("id")
+            .map(|id| id.parse::<Id>())
+            .transpose()
+            .map_err(|error| format!("has a wrong id: {error}"))?;
         let id = match (Id::of_folder(folder), written) {
-            (Some(named), Some(written)) if named != written => return Err(format!("says that its id is {written}")),
-            (named, written) => named.or(written).ok_or("has no id, and its folder's name starts with none")?,
+            (Some(named), Some(written)) if named != written => {
+                return Err(format!("says that its id is {written}"));
+            }
+            (named, written) => {
+                named.or(written).ok_or("has no id, and its folder's name starts with none")?
+            }
         };
-        let heading =
-            || Outline::of(text).headings.into_iter().find(|heading| heading.level == 1).map(|heading| heading.text);
+        let heading = || {
+            Outline::of(text)
+                .headings
+                .into_iter()
+                .find(|heading| heading.level == 1)
+                .map(|heading| heading.text)
+        };
         let slug = || folder.splitn(3, '-').nth(2).unwrap_or(folder).replace('-', " ");
         let priority = field("priority").map(|priority| priority.parse::<Priority>()).transpose();
         Ok(Self {
             id,
             title: text::line(&field("title").or_else(heading).unwrap_or_else(slug), 200),
             status,
-            priority: priority.map_err(|error| format!("has a wrong priority: {error}"))?.unwrap_or_default(),
-            branch: field("branch")
-                .unwrap_or_else(|| format!("feature/{}", folder.split_whitespace().collect::<Vec<_>>().join("-"))),
-            implements: entry("implements").map(|entry| requirements_in(&entry.lines.join(" "))).unwrap_or_default(),
+            priority: priority
+                .map_err(|error| format!("has a wrong priority: {error}"))?
+                .unwrap_or_default(),
+            branch: field("branch").unwrap_or_else(|| {
+                format!("feature/{}", folder.split_whitespace().collect::<Vec<_>>().join("-"))
+            }),
+            implements: entry("implements")
+                .map(|entry| requirements_in(&entry.lines.join(" ")))
+                .unwrap_or_default(),
             depends_on: front_matter::depends_on(text),
             path,
         })
@@ -162,7 +184,10 @@ impl Ticket {
 /// The ids in `text`, each written as `R-0001`.
 pub fn requirements_in(text: &str) -> Vec<String> {
     let number = |word: &str| word.strip_prefix(['R', 'r'])?.strip_prefix('-')?.parse::<u32>().ok();
-    text.split(|c: char| !c.is_alphanumeric() && c != '-').filter_map(number).map(requirement).collect()
+    text.split(|c: char| !c.is_alphanumeric() && c != '-')
+        .filter_map(number)
+        .map(requirement)
+        .collect()
 }
 
 pub fn requirement(number: u32) -> String {
@@ -203,7 +228,10 @@ impl NewTicket {
             self.folder(id)
         );
         let depends_on = Vec::from_iter(self.depends_on.iter().map(Id::to_string)).join(", ");
-        format!("---\n{front}\nimplements: [{}]\ndepends_on: [{depends_on}]\n---\n\n{body}", implements.join(", "))
+        format!(
+            "---\n{front}\nimplements: [{}]\ndepends_on: [{depends_on}]\n---\n\n{body}",
+            implements.join(", ")
+        )
     }
 }
 
@@ -211,16 +239,22 @@ impl NewTicket {
 pub fn section(text: &str, title: &str) -> Vec<String> {
     let outline = Outline::of(text);
     let is_it = |heading: &str| heading.to_lowercase().starts_with(&title.to_lowercase());
-    let Some(at) = outline.headings.iter().position(|heading| is_it(&heading.text)) else { return Vec::new() };
+    let Some(at) = outline.headings.iter().position(|heading| is_it(&heading.text)) else {
+        return Vec::new();
+    };
     let body = &text[outline.headings[at].start..outline.headings[at].end];
     let (mut items, mut paragraphs, mut depth) = (Vec::new(), Vec::new(), 0);
-    for (event, range) in Parser::new_ext(body, pulldown_cmark::Options::ENABLE_TASKLISTS).into_offset_iter() {
+    for (event, range) in
+        Parser::new_ext(body, pulldown_cmark::Options::ENABLE_TASKLISTS).into_offset_iter()
+    {
         match event {
             Event::Start(Tag::Item) => {
-                items
-                    .extend((depth == 0).then(|| {
-                        body[range].trim_start().split_once(char::is_whitespace).map_or("", |(_, item)| item)
-                    }));
+                items.extend((depth == 0).then(|| {
+                    body[range]
+                        .trim_start()
+                        .split_once(char::is_whitespace)
+                        .map_or("", |(_, item)| item)
+                }));
                 depth += 1;
             }
             Event::End(TagEnd::Item) => depth -= 1,
@@ -229,7 +263,12 @@ pub fn section(text: &str, title: &str) -> Vec<String> {
         }
     }
     let unboxed = |line: &str| {
-        text::line(["[ ]", "[x]", "[X]"].iter().fold(line.trim(), |line, mark| line.trim_start_matches(mark)), 2000)
+        text::line(
+            ["[ ]", "[x]", "[X]"]
+                .iter()
+                .fold(line.trim(), |line, mark| line.trim_start_matches(mark)),
+            2000,
+        )
     };
     let lines = if items.is_empty() { paragraphs } else { items };
     lines.into_iter().map(unboxed).filter(|line| !line.is_empty()).collect()
@@ -254,8 +293,12 @@ mod tests {
         };
         let folder = new.folder(Id(7));
         let clean = parse(&folder, &new.text(Id(7))).unwrap();
-        assert_eq!((&clean["title"], &clean["branch"]), (&json!(new.title), &json!("feature/T-007-fix-the-login-2")));
-        let edited = "\u{feff}---\r\nTitle: Fix: the \"login\" #2\r\nPRIORITY: high\r\nowner: [me\r\nimplements:\r\n  - r-2\r\n---\r\n";
+        assert_eq!(
+            (&clean["title"], &clean["branch"]),
+            (&json!(new.title), &json!("feature/T-007-fix-the-login-2"))
+        );
+        let edited = "\u{feff}---\r\nTitle: Fix: the \"login\" #2\r\nPRIORITY: high\r\nowner: \
+                      [me\r\nimplements:\r\n  - r-2\r\n---\r\n";
         assert_eq!(parse(&folder, edited).unwrap(), clean);
         assert_eq!(parse("T-7-a-b", "# Heading").unwrap()["title"], "Heading");
         assert_eq!(parse("t-7-a-b", "").unwrap()["title"], "a b");
@@ -263,8 +306,11 @@ mod tests {
 
     #[test]
     fn what_is_wrong_with_a_ticket_is_said() {
-        let wrong =
-            [("---\nid: T-8\n---\n", "T-008"), ("---\npriority: soon\n---\n", "soon"), ("---\nid: T-7\n", "closing")];
+        let wrong = [
+            ("---\nid: T-8\n---\n", "T-008"),
+            ("---\npriority: soon\n---\n", "soon"),
+            ("---\nid: T-7\n", "closing"),
+        ];
         for (text, cause) in wrong {
             assert!(parse("T-007-x", text).unwrap_err().contains(cause), "{text}");
         }
@@ -272,7 +318,8 @@ mod tests {
 
     #[test]
     fn a_section_is_its_items_or_else_its_paragraphs() {
-        let text = "## Objective\nOne\nline.\n\nTwo.\n## Definition of done\nAll of:\n- [x] a\n  - b\n- [ ] `c`\n\n1. d\n## Notes\n- e";
+        let text = "## Objective\nOne\nline.\n\nTwo.\n## Definition of done\nAll of:\n- [x] a\n  \
+                    - b\n- [ ] `c`\n\n1. d\n## Notes\n- e";
         assert_eq!(section(text, "Objective"), ["One line.", "Two."]);
         assert_eq!(section(text, "Definition of Done"), ["a - b", "`c`", "d"]);
     }

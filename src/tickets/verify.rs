@@ -37,11 +37,17 @@ impl Definition {
     /// A ticket with none is held to its objective, or else to its title.
     pub fn of(task: &str, title: &str) -> Self {
         let written = [section(task, "Definition of Done"), section(task, "Objective")];
-        Self(written.into_iter().find(|lines| !lines.is_empty()).unwrap_or_else(|| vec![title.into()]))
+        Self(
+            written
+                .into_iter()
+                .find(|lines| !lines.is_empty())
+                .unwrap_or_else(|| vec![title.into()]),
+        )
     }
 
     pub fn question(&self, round: usize, background: &str, checks: &[String]) -> Question {
-        let lines: Vec<_> = self.0.iter().enumerate().map(|(at, line)| format!("{}. {line}", at + 1)).collect();
+        let lines: Vec<_> =
+            self.0.iter().enumerate().map(|(at, line)| format!("{}. {line}", at + 1)).collect();
         let judged = json!({"type": "object", "required": ["number", "met", "evidence"], "properties": {
             "number": {"type": "integer", "minimum": 1}, "met": {"type": "boolean"}, "evidence": {"type": "string"},
         }});
@@ -49,10 +55,11 @@ impl Definition {
             topic: TOPIC.into(),
             round,
             prompt: format!(
-                "Verify the ticket below against the work in your directory. Judge each numbered line by what the code \
-                 shows, or by running a command, and cite that as evidence. A line that you cannot show to be true is not \
-                 met. Your directory is a copy that is thrown away, so fix nothing in it.\n\n\
-                 {background}\n\nThe checks that pass: {}\n\nThe lines:\n{}",
+                "Verify the ticket below against the work in your directory. Judge each numbered \
+                 line by what the code shows, or by running a command, and cite that as evidence. \
+                 A line that you cannot show to be true is not met. Your directory is a copy that \
+                 is thrown away, so fix nothing in it.\n\n{background}\n\nThe checks that pass: \
+                 {}\n\nThe lines:\n{}",
                 json!(checks),
                 lines.join("\n")
             ),
@@ -64,25 +71,36 @@ impl Definition {
         }
     }
 
-    /// Each line, with whether it is met and the evidence. `None` for a line that the answer leaves out.
+    /// Each line, with whether it is met and the evidence. `None` for a line that the answer leaves
+    /// out.
     fn judged(&self, answer: &Value) -> Vec<(&str, Option<(bool, String)>)> {
         let answer = Answer::deserialize(answer).unwrap_or_default();
         let verdict = |number: usize| {
-            let own =
-                answer.lines.iter().filter(|judged| judged.number == number && !judged.evidence.trim().is_empty());
-            own.min_by_key(|judged| judged.met).map(|judged| (judged.met, text::line(&judged.evidence, 2000)))
+            let own = answer
+                .lines
+                .iter()
+                .filter(|judged| judged.number == number && !judged.evidence.trim().is_empty());
+            own.min_by_key(|judged| judged.met)
+                .map(|judged| (judged.met, text::line(&judged.evidence, 2000)))
         };
         self.0.iter().enumerate().map(|(at, line)| (line.as_str(), verdict(at + 1))).collect()
     }
 
     pub fn objection(&self, answer: &Value) -> Option<String> {
         let at = self.judged(answer).iter().position(|(_, verdict)| verdict.is_none())?;
-        Some(format!("Line {} has no verdict with evidence. Judge all {} lines.", at + 1, self.0.len()))
+        Some(format!(
+            "Line {} has no verdict with evidence. Judge all {} lines.",
+            at + 1,
+            self.0.len()
+        ))
     }
 
     /// Lists the lines that are not met, but for those that a person has `accepted`.
     pub fn unmet(&self, answer: &Value, accepted: &[Point]) -> Vec<Point> {
-        let judged = self.judged(answer).into_iter().map(|(line, verdict)| (line, verdict.unwrap_or_default()));
+        let judged = self
+            .judged(answer)
+            .into_iter()
+            .map(|(line, verdict)| (line, verdict.unwrap_or_default()));
         let open = judged.filter(|(line, (met, _))| !met && !is_accepted(line, accepted));
         open.map(|(line, (_, evidence))| Point::Unmet { line: line.into(), evidence }).collect()
     }
@@ -90,7 +108,10 @@ impl Definition {
     /// Lists each line with whether it is met.
     pub fn verdicts(&self, answer: &Value) -> Vec<String> {
         let line = |(line, verdict): (&str, Option<(bool, String)>)| {
-            format!("{}: {line}", if verdict.is_some_and(|(met, _)| met) { "Met" } else { "Not met" })
+            format!(
+                "{}: {line}",
+                if verdict.is_some_and(|(met, _)| met) { "Met" } else { "Not met" }
+            )
         };
         self.judged(answer).into_iter().map(line).collect()
     }
@@ -115,7 +136,8 @@ impl Definition {
             format!("These passed:\n\n{}", text::indented(&checks.join("\n")))
         };
         format!(
-            "# Verification\n\nA model judged these lines.\n\n## Definition of Done\n\n{lines}\n## Checks\n\n{checks}\n"
+            "# Verification\n\nA model judged these lines.\n\n## Definition of \
+             Done\n\n{lines}\n## Checks\n\n{checks}\n"
         )
     }
 }

@@ -27,21 +27,27 @@ pub struct Amendment {
 }
 
 impl Amendment {
-    /// Records the change for `worker`, which is the one that it names, and returns the new contract.
+    /// Records the change for `worker`, which is the one that it names, and returns the new
+    /// contract.
     pub async fn apply(self, cx: &Context<'_>, worker: Worker) -> Result<Contract> {
         let name = &worker.spec.name;
         self.check(cx, &worker)?;
 
         if let Some(host) = Client::of(cx.caller, &worker)? {
-            worker.record(Change::Entrust { host: host.dir.host.clone(), checks: self.terms.checks.clone() })?;
+            worker.record(Change::Entrust {
+                host: host.dir.host.clone(),
+                checks: self.terms.checks.clone(),
+            })?;
             let there = Self { worker: worker.spec.target_on_host(), ..self };
             return host.call(Some(cx.id_for_host()), HostRequest::Amend(there)).await;
         }
 
         let mut transaction = worker.begin()?;
         let Some(old) = transaction.state.contract.clone() else {
-            return Err(Kind::Conflict
-                .error(format!("{name} has no contract, and so no baseline"), "`spawn` a worker with one"));
+            return Err(Kind::Conflict.error(
+                format!("{name} has no contract, and so no baseline"),
+                "`spawn` a worker with one",
+            ));
         };
         let mut kept = Terms::from(old.clone());
         if self.drops_allow {
@@ -75,34 +81,44 @@ impl Amendment {
         let name = &worker.spec.name;
         if cx.caller.own_worker()?.is_some_and(|own| own.spec.depth >= worker.spec.depth) {
             let cause = "a worker cannot amend its own contract, or a peer's".into();
-            return Err(cx.caller.refuse(name, "contract", cause, "ask for the change with `harness-ask`"));
+            return Err(cx.caller.refuse(
+                name,
+                "contract",
+                cause,
+                "ask for the change with `harness-ask`",
+            ));
         }
         self.check_terms(cx, name, worker.spec.access.of_commands())
     }
 
     pub fn changes_nothing() -> Error {
-        Kind::Usage.error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")
+        Kind::Usage
+            .error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")
     }
 
-    /// Refuses what no amendment of this caller's may change, for the worker or run of this name, whose checks run with
-    /// this access.
+    /// Refuses what no amendment of this caller's may change, for the worker or run of this name,
+    /// whose checks run with this access.
     pub fn check_terms(&self, cx: &Context<'_>, name: &Name, access: Access) -> Result<()> {
         if self.reason.trim().is_empty() {
             return Err(Kind::Usage.error("the reason is empty", "say why the contract changes"));
         }
         if !self.terms.forbid.0.is_empty() {
-            return Err(
-                Kind::Refused.error("forbidden paths are fixed at spawn", "narrow `--allow`, or `spawn` a new worker")
-            );
+            return Err(Kind::Refused.error(
+                "forbidden paths are fixed at spawn",
+                "narrow `--allow`, or `spawn` a new worker",
+            ));
         }
         if !self.terms.forbid_commands.0.is_empty() {
-            return Err(Kind::Refused.error("forbidden commands are fixed at spawn", "`spawn` a new worker"));
+            return Err(Kind::Refused
+                .error("forbidden commands are fixed at spawn", "`spawn` a new worker"));
         }
         if self.terms.setup.is_some() {
-            return Err(Kind::Refused.error("the set-up is fixed at spawn", "leave it out, or `spawn` a new worker"));
+            return Err(Kind::Refused
+                .error("the set-up is fixed at spawn", "leave it out, or `spawn` a new worker"));
         }
         if self.terms.teardown.is_some() {
-            return Err(Kind::Refused.error("the teardown is fixed at spawn", "leave it out, or `spawn` a new worker"));
+            return Err(Kind::Refused
+                .error("the teardown is fixed at spawn", "leave it out, or `spawn` a new worker"));
         }
         if !self.terms.checks.is_empty() {
             let settings = Settings::load(&cx.caller.env)?;

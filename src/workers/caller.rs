@@ -32,11 +32,15 @@ impl Caller {
     /// A command in an agent's shell tool belongs to that agent.
     pub fn at_shell(session: Option<Name>) -> Result<Self> {
         let env = Env::current();
-        let parent = Harness::all().find_map(|harness| Some((harness, harness.parent_of_shell(&env)?)));
+        let parent =
+            Harness::all().find_map(|harness| Some((harness, harness.parent_of_shell(&env)?)));
         if session.is_some() && env.get_os(env::CONFINED_TO).is_some() {
-            return Err(Kind::Refused.error("a confined worker has one session", "leave `--session` out"));
+            return Err(
+                Kind::Refused.error("a confined worker has one session", "leave `--session` out")
+            );
         }
-        let chosen = session.map(Ok).or_else(|| env.get(env::SESSION).map(str::parse)).transpose()?;
+        let chosen =
+            session.map(Ok).or_else(|| env.get(env::SESSION).map(str::parse)).transpose()?;
         let caller = Self {
             home: Home::locate()?,
             session_is_chosen: chosen.is_some(),
@@ -54,10 +58,12 @@ impl Caller {
         })
     }
 
-    /// For either end of a connection. Each request has been allowed already, whoever happened to start this process.
+    /// For either end of a connection. Each request has been allowed already, whoever happened to
+    /// start this process.
     pub fn between_machines() -> Result<Self> {
         let mut caller = Self::at_shell(None)?;
-        (caller.session, caller.session_is_chosen, caller.is_person) = (Name::default_session(), true, false);
+        (caller.session, caller.session_is_chosen, caller.is_person) =
+            (Name::default_session(), true, false);
         caller.parent = None;
         caller.env.remove(&[env::WORKER, env::CONFINED_TO]);
         Ok(caller)
@@ -80,15 +86,18 @@ impl Caller {
 
     pub fn cwd(&self) -> Result<PathBuf> {
         let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.cwd.clone());
-        let cwd = of_parent.map_or_else(|| std::env::current_dir().doing("find the current directory"), Ok)?;
+        let cwd = of_parent
+            .map_or_else(|| std::env::current_dir().doing("find the current directory"), Ok)?;
         self.require_within_sandbox(&cwd).map(|()| cwd)
     }
 
-    /// Refuses a confined worker a place outside its checkout, which we could write to for it. `path` has no links.
+    /// Refuses a confined worker a place outside its checkout, which we could write to for it.
+    /// `path` has no links.
     pub fn require_within_sandbox(&self, path: &Path) -> Result<()> {
         match self.env.get_os(env::CONFINED_TO).filter(|root| !path.starts_with(root)) {
             Some(root) => {
-                let cause = format!("{} is outside this confined worker's checkout", path.display());
+                let cause =
+                    format!("{} is outside this confined worker's checkout", path.display());
                 Err(Kind::Refused.error(cause, format!("stay within {}", root.display())))
             }
             None => Ok(()),
@@ -111,8 +120,11 @@ impl Caller {
 
     /// The worker that this call comes from, if it does.
     pub fn own_worker(&self) -> Result<Option<Worker>> {
-        let Some(target) = self.env.get(env::WORKER).map(str::parse::<Target>).transpose()? else { return Ok(None) };
-        let dir = self.home.worker_dir(target.session.as_ref().unwrap_or(&self.session), &target.worker);
+        let Some(target) = self.env.get(env::WORKER).map(str::parse::<Target>).transpose()? else {
+            return Ok(None);
+        };
+        let dir =
+            self.home.worker_dir(target.session.as_ref().unwrap_or(&self.session), &target.worker);
         dir.exists().then(|| Worker::open(&self.home, dir)).transpose()
     }
 
@@ -153,7 +165,13 @@ impl Caller {
     }
 
     /// A refusal that `why` will show.
-    pub fn refuse(&self, worker: &Name, rule: &str, cause: String, remedy: impl Into<String>) -> Error {
+    pub fn refuse(
+        &self,
+        worker: &Name,
+        rule: &str,
+        cause: String,
+        remedy: impl Into<String>,
+    ) -> Error {
         self.note(Some(worker), rule, &cause, "refused");
         Kind::Refused.error(cause, remedy)
     }
@@ -166,9 +184,10 @@ impl Caller {
         let session = target.session.as_ref().unwrap_or(&self.session);
         let name = &target.worker;
         if self.is_bound_to_session() && *session != self.session {
-            return Err(
-                Kind::Refused.error(format!("{session}/{name} is another session's worker"), "name one of your own")
-            );
+            return Err(Kind::Refused.error(
+                format!("{session}/{name} is another session's worker"),
+                "name one of your own",
+            ));
         }
         let dir = self.home.worker_dir(session, name);
         if dir.exists() {
@@ -177,16 +196,23 @@ impl Caller {
         let everywhere = self.is_person && target.session.is_none();
         let known = self.home.worker_dirs((!everywhere).then_some(session))?;
         let namesakes: Vec<_> = known.iter().filter(|dir| dir.ends_with(name.key())).collect();
-        let full_name = |dir: &&PathBuf| format!("{}/{name}", dir.parent().map_or("", files::file_name));
+        let full_name =
+            |dir: &&PathBuf| format!("{}/{name}", dir.parent().map_or("", files::file_name));
         match &namesakes[..] {
             [only] => Ok((*only).clone()),
             [] => {
                 let near = nearest(name.as_str(), known.iter().map(|dir| files::file_name(dir)));
-                let hint = near.map_or("`status` lists the workers".into(), |near| format!("did you mean {near}?"));
-                Err(Kind::NotFound.error(format!("there is no worker {name} in session {session}"), hint))
+                let hint = near.map_or("`status` lists the workers".into(), |near| {
+                    format!("did you mean {near}?")
+                });
+                Err(Kind::NotFound
+                    .error(format!("there is no worker {name} in session {session}"), hint))
             }
             several => {
-                let hint = format!("use one of {}", several.iter().map(full_name).collect::<Vec<_>>().join(", "));
+                let hint = format!(
+                    "use one of {}",
+                    several.iter().map(full_name).collect::<Vec<_>>().join(", ")
+                );
                 Err(Kind::Conflict.error(format!("several sessions have a worker {name}"), hint))
             }
         }

@@ -17,12 +17,14 @@ use crate::store::{Worker, files};
 const LIVE_THROUGH_TOOL: usize = 16;
 const LIVE_WORKERS: &str = "ceilings.live_workers";
 
-/// A place among the live workers. No other is given until this is dropped, by when the journal must show it taken.
+/// A place among the live workers. No other is given until this is dropped, by when the journal
+/// must show it taken.
 pub struct Admission {
     _lock: Option<File>,
 }
 
-/// The ceilings as they hold for one caller and one worker. What is asked for beyond a ceiling is refused. A default beyond one is lowered to it.
+/// The ceilings as they hold for one caller and one worker. What is asked for beyond a ceiling is
+/// refused. A default beyond one is lowered to it.
 pub struct Ceilings<'a> {
     pub caller: &'a Caller,
     pub settings: &'a Settings,
@@ -58,7 +60,11 @@ impl Ceilings<'_> {
 
     /// Lowers a budget that the caller has not asked for to the ceiling. Zero is no budget at all.
     pub fn default_budget(&self, default: f64) -> Result<Option<f64>> {
-        let ceiling = self.settings.ceilings.budget_usd.filter(|ceiling| default == 0.0 || default > *ceiling);
+        let ceiling = self
+            .settings
+            .ceilings
+            .budget_usd
+            .filter(|ceiling| default == 0.0 || default > *ceiling);
         self.budget(ceiling.unwrap_or(default), true)
     }
 
@@ -66,16 +72,19 @@ impl Ceilings<'_> {
     pub fn budget(&self, asked: f64, is_enforced: bool) -> Result<Option<f64>> {
         let ceiling = self.settings.ceilings.budget_usd;
         match ceiling {
-            _ if !(asked.is_finite() && asked >= 0.0) => {
-                Err(Kind::Usage.error(format!("{asked} is not a budget"), "give an amount in dollars, or 0 for none"))
-            }
+            _ if !(asked.is_finite() && asked >= 0.0) => Err(Kind::Usage.error(
+                format!("{asked} is not a budget"),
+                "give an amount in dollars, or 0 for none",
+            )),
             _ if asked > 0.0 && !is_enforced => {
                 let able: Vec<_> = Harness::all()
                     .filter(|harness| harness.capabilities().enforces_budget)
                     .map(Harness::name)
                     .collect();
-                let hint =
-                    format!("only {} with `--backend process` can; `--max-time` limits any worker", able.join(" or "));
+                let hint = format!(
+                    "only {} with `--backend process` can; `--max-time` limits any worker",
+                    able.join(" or ")
+                );
                 Err(Kind::Usage.error("this worker cannot be held to a budget", hint))
             }
             _ if !is_enforced => Ok(None),
@@ -88,11 +97,19 @@ impl Ceilings<'_> {
         }
     }
 
-    /// `chosen` is what all sources together give. The harness's own default is not known, so it counts as too low.
-    pub fn effort(&self, harness: Harness, asked: &WorkerOptions, chosen: Option<String>) -> Result<Option<String>> {
+    /// `chosen` is what all sources together give. The harness's own default is not known, so it
+    /// counts as too low.
+    pub fn effort(
+        &self,
+        harness: Harness,
+        asked: &WorkerOptions,
+        chosen: Option<String>,
+    ) -> Result<Option<String>> {
         let Some(floor) = self.settings.ceilings.min_effort else { return Ok(chosen) };
         if asked.harness_args.0.iter().any(|arg| effort::is_set_by(arg)) {
-            let cause = format!("an argument for {harness} sets the effort, which must be at least {floor}");
+            let cause = format!(
+                "an argument for {harness} sets the effort, which must be at least {floor}"
+            );
             return Err(self.refuse("ceilings.min_effort", cause, "use `--effort`"));
         }
         if let Some(asked) = asked.effort.as_ref().and_then(|effort| effort.of(harness)) {
@@ -104,7 +121,8 @@ impl Ceilings<'_> {
     fn require_effort(&self, effort: Option<&str>) -> Result<()> {
         match self.settings.ceilings.min_effort {
             Some(floor) if !effort.is_some_and(|effort| floor.is_met_by(effort)) => {
-                let effort = effort.map_or("the default effort".into(), |effort| format!("the effort {effort}"));
+                let effort = effort
+                    .map_or("the default effort".into(), |effort| format!("the effort {effort}"));
                 let cause = format!("{effort} does not reach the floor of {floor}");
                 Err(self.refuse("ceilings.min_effort", cause, &format!("ask for {floor} or more")))
             }
@@ -132,7 +150,9 @@ impl Ceilings<'_> {
 
     /// Returns whether this worker could be live beside these others.
     pub fn has_room<'s>(&self, others: impl Iterator<Item = &'s (Worker, State)>) -> bool {
-        let live = others.filter(|(worker, state)| worker.spec.name != *self.name && state.status() <= Status::Parked);
+        let live = others.filter(|(worker, state)| {
+            worker.spec.name != *self.name && state.status() <= Status::Parked
+        });
         self.live_workers().is_none_or(|ceiling| live.count() < ceiling)
     }
 
@@ -150,7 +170,9 @@ impl Ceilings<'_> {
     pub fn require_room(&self, session: &Name, wanted: usize) -> Result<()> {
         let Some(ceiling) = self.live_workers() else { return Ok(()) };
         let others = self.caller.home.workers(Some(session))?.into_iter().flatten();
-        let states = others.filter(|worker| worker.spec.name != *self.name).filter_map(|worker| worker.state().ok());
+        let states = others
+            .filter(|worker| worker.spec.name != *self.name)
+            .filter_map(|worker| worker.state().ok());
         let live = states.filter(|state| state.status() <= Status::Parked).count();
         let (cause, remedy) = if live >= ceiling {
             (
@@ -159,7 +181,10 @@ impl Ceilings<'_> {
             )
         } else if live + wanted > ceiling {
             (
-                format!("{wanted} more workers would pass the ceiling of {ceiling} live in this session"),
+                format!(
+                    "{wanted} more workers would pass the ceiling of {ceiling} live in this \
+                     session"
+                ),
                 "start fewer at once",
             )
         } else {
@@ -171,7 +196,10 @@ impl Ceilings<'_> {
     /// Every worker that becomes live passes through here.
     pub fn admit(&self, session: &Name) -> Result<Admission> {
         let path = self.caller.home.root().join("admission.lock");
-        let lock = self.live_workers().map(|_| files::lock(files::lock_file(&path)?, &path)).transpose()?;
+        let lock = self
+            .live_workers()
+            .map(|_| files::lock(files::lock_file(&path)?, &path))
+            .transpose()?;
         self.require_room(session, 1)?;
         Ok(Admission { _lock: lock })
     }
@@ -179,16 +207,18 @@ impl Ceilings<'_> {
     /// For a worker that is to be resumed with what it was given at spawn.
     pub fn still_allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
         self.allow(harness, spec).map_err(|error| {
-            error
-                .kind
-                .error(error.message, format!("{} keeps what it was spawned with, so `spawn` a new worker", self.name))
+            error.kind.error(
+                error.message,
+                format!("{} keeps what it was spawned with, so `spawn` a new worker", self.name),
+            )
         })
     }
 
     /// For a spec that was settled under other settings.
     pub fn allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
         let of_settings = self.settings.options_for(harness).harness_args.0;
-        let own_args = spec.harness_args.strip_prefix(&of_settings[..]).unwrap_or(&spec.harness_args);
+        let own_args =
+            spec.harness_args.strip_prefix(&of_settings[..]).unwrap_or(&spec.harness_args);
         let enforces_budget = !spec.has_pane() && harness.capabilities().enforces_budget;
         self.model(harness, spec.model.as_deref(), own_args)?;
         spec.fallback_models.iter().try_for_each(|model| self.model(harness, Some(model), &[]))?;
@@ -210,14 +240,21 @@ impl Ceilings<'_> {
         Ok(())
     }
 
-    pub fn model(&self, harness: Harness, model: Option<&str>, extra_args: &[String]) -> Result<()> {
+    pub fn model(
+        &self,
+        harness: Harness,
+        model: Option<&str>,
+        extra_args: &[String],
+    ) -> Result<()> {
         let allowed = self.settings.of(harness).allowed_models;
         let names_a_model = |arg: &String| {
-            ["-m", "--model", "--fallback-model"].iter().any(|flag| arg.starts_with(flag)) || arg.contains("model=")
+            ["-m", "--model", "--fallback-model"].iter().any(|flag| arg.starts_with(flag))
+                || arg.contains("model=")
         };
         let is_sidestepped = extra_args.iter().any(names_a_model);
-        let is_listed =
-            model.is_some_and(|model| allowed.iter().any(|pattern| pattern.0.compile_matcher().is_match(model)));
+        let is_listed = model.is_some_and(|model| {
+            allowed.iter().any(|pattern| pattern.0.compile_matcher().is_match(model))
+        });
         if allowed.is_empty() || is_listed && !is_sidestepped {
             return Ok(());
         }

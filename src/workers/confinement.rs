@@ -1,4 +1,5 @@
-//! Decides whether a new worker is confined: by default where that can be enforced, and on request or not at all.
+//! Decides whether a new worker is confined: by default where that can be enforced, and on request
+//! or not at all.
 
 use serde::{Deserialize, Serialize};
 
@@ -31,9 +32,12 @@ pub(super) fn why_unconfined_here() -> Option<String> {
     }
 }
 
-/// Returns why the worker cannot be confined by default, if it cannot. Its work is checked here even if it is on a host.
+/// Returns why the worker cannot be confined by default, if it cannot. Its work is checked here
+/// even if it is on a host.
 fn why_unconfined(caller: &Caller, spec: &Spec) -> Result<Option<String>> {
-    let (None, Some(remote)) = (why_unconfined_here(), &spec.remote) else { return Ok(why_unconfined_here()) };
+    let (None, Some(remote)) = (why_unconfined_here(), &spec.remote) else {
+        return Ok(why_unconfined_here());
+    };
     let why = match Client::new(caller, &remote.host)?.ask_blocking(WhyUnconfined {}) {
         Err(error) if error.kind == Kind::Usage => Some("it needs a newer multi-harness".into()),
         answer => answer?,
@@ -41,7 +45,8 @@ fn why_unconfined(caller: &Caller, spec: &Spec) -> Result<Option<String>> {
     Ok(why.map(|why| format!("on {}, {why}", remote.host)))
 }
 
-/// Refuses a confined worker that this machine could not confine. A host does the same for its part.
+/// Refuses a confined worker that this machine could not confine. A host does the same for its
+/// part.
 pub fn require_enforceable(caller: &Caller, spec: &Spec) -> Result<()> {
     match policy::confinement_of(spec, &caller.env) {
         Some(_) if spec.remote.is_some() && spec.workplace().is_none() => Ok(()),
@@ -51,14 +56,16 @@ pub fn require_enforceable(caller: &Caller, spec: &Spec) -> Result<()> {
 }
 
 impl NewWorker {
-    /// Gives it the default access of a worker in a worktree, unless another has been chosen. It gets a note if that
-    /// has to be full access.
+    /// Gives it the default access of a worker in a worktree, unless another has been chosen. It
+    /// gets a note if that has to be full access.
     pub fn confine_where_possible(&mut self, caller: &Caller) -> Result<()> {
         if !self.has_default_access {
             return Ok(());
         }
         match why_unconfined(caller, &self.spec)? {
-            Some(why) => self.notes.push(format!("this runs with full access, and no sandbox: {why}")),
+            Some(why) => {
+                self.notes.push(format!("this runs with full access, and no sandbox: {why}"))
+            }
             None => self.confine_by_default(),
         }
         self.has_default_access = false;

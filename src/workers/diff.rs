@@ -26,8 +26,15 @@ const MAX_TASK_QUOTED: usize = 4000;
 /// Returns all that a worker has changed, committed or not, as git prints it.
 pub fn diff(cx: &Context<'_>, worker: Worker, options: &DiffOptions) -> Result<Vec<u8>> {
     match diff_of(cx.caller, &worker, options) {
-        Err(error) if error.kind == Kind::NotFound && worker.spec.remote.is_some() && has_files_here(&worker) => {
-            cx.tell(Update::Note(format!("{}, so this is only what had come back", error.message)))?;
+        Err(error)
+            if error.kind == Kind::NotFound
+                && worker.spec.remote.is_some()
+                && has_files_here(&worker) =>
+        {
+            cx.tell(Update::Note(format!(
+                "{}, so this is only what had come back",
+                error.message
+            )))?;
             diff_here(cx.caller, &worker, options)
         }
         diff => diff,
@@ -41,8 +48,10 @@ fn diff_of(caller: &Caller, worker: &Worker, options: &DiffOptions) -> Result<Ve
         return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
     }
     if let Some(host) = Client::of(caller, worker)?.filter(|_| !has_files_here(worker)) {
-        return host
-            .call_blocking(HostRequest::Diff { worker: worker.spec.target_on_host(), options: options.clone() });
+        return host.call_blocking(HostRequest::Diff {
+            worker: worker.spec.target_on_host(),
+            options: options.clone(),
+        });
     }
     pair::bring_back(caller, worker)?;
     diff_here(caller, worker, options)
@@ -83,16 +92,20 @@ impl GivenDiff {
     pub fn of_range(caller: &Caller, cwd: &Path, range: &str) -> Result<Self> {
         let git = Git::of_checkout(cwd, caller.repo_programs()?)?;
         let patch = git.diff(range, &DiffOptions::PATCH, &[], u64::MAX).map_err(|error| {
-            let cause =
-                format!("{range:?} is neither a worker nor a range of commits ({})", text::line(&error.message, 200));
-            Kind::NotFound.error(cause, "`status` lists the workers, and a range looks like main..topic")
+            let cause = format!(
+                "{range:?} is neither a worker nor a range of commits ({})",
+                text::line(&error.message, 200)
+            );
+            Kind::NotFound
+                .error(cause, "`status` lists the workers, and a range looks like main..topic")
         })?;
         Self::new(format!("The diff is what `git diff {range}` prints."), &patch, range)
     }
 
     pub fn new(about: String, patch: &[u8], source: &str) -> Result<Self> {
         if patch.is_empty() {
-            return Err(Kind::Conflict.error(format!("the diff of {source} is empty"), "name one that has changes"));
+            return Err(Kind::Conflict
+                .error(format!("the diff of {source} is empty"), "name one that has changes"));
         }
         Ok(Self { about, patch: String::from_utf8_lossy(patch).into() })
     }
@@ -101,7 +114,8 @@ impl GivenDiff {
         self.patch.len() > MAX_IN_PROMPT
     }
 
-    /// Returns the words that follow the task. A large diff is written into `draft`, which is to become `dir`.
+    /// Returns the words that follow the task. A large diff is written into `draft`, which is to
+    /// become `dir`.
     pub(super) fn attach(&self, draft: &Path, dir: &Path) -> Result<String> {
         let Self { about, patch } = self;
         if !self.needs_file() {
@@ -110,7 +124,8 @@ impl GivenDiff {
         let folded = fold(patch);
         files::write(&draft.join("diff.patch"), &folded)?;
         Ok(format!(
-            "{about}\n\nThe diff has {} lines, and is in {}. Read all of it, in parts. A line that ends in ↩ goes on in the next.",
+            "{about}\n\nThe diff has {} lines, and is in {}. Read all of it, in parts. A line \
+             that ends in ↩ goes on in the next.",
             folded.lines().count(),
             dir.join("diff.patch").display()
         ))

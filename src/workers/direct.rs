@@ -17,25 +17,36 @@ use crate::supervisor::control::{self, Command};
 pub const OBEYED_WITHIN: Duration = Duration::from_secs(20);
 
 /// With `unlike`, it waits however long for a screen that differs from that.
-pub async fn screen_unlike(caller: &Caller, worker: &Worker, unlike: Option<String>) -> Result<String> {
+pub async fn screen_unlike(
+    caller: &Caller,
+    worker: &Worker,
+    unlike: Option<String>,
+) -> Result<String> {
     Ok(ask(caller, worker, Command::Screen { unlike }).await?.unwrap_or_default())
 }
 
 /// Passes a command to the worker's supervisor, here or on its host.
 pub async fn ask(caller: &Caller, worker: &Worker, command: Command) -> control::Reply {
-    let Some(host) = Client::of(caller, worker)? else { return ask_supervisor(worker, command).await };
+    let Some(host) = Client::of(caller, worker)? else {
+        return ask_supervisor(worker, command).await;
+    };
     let only_looks = matches!(command, Command::Screen { .. });
     let request = Direct { worker: worker.spec.target_on_host(), command };
-    if only_looks { host.ask(request).await } else { host.ask_once(uuid::Uuid::new_v4(), request).await }
+    if only_looks {
+        host.ask(request).await
+    } else {
+        host.ask_once(uuid::Uuid::new_v4(), request).await
+    }
 }
 
 pub(super) async fn ask_supervisor(worker: &Worker, command: Command) -> control::Reply {
     let state = once_claimed(worker).await?;
     if state.live().is_none() {
         let cause = format!("{} is {}, and has no process", worker.spec.name, state.status());
-        return Err(
-            Kind::Conflict.error(cause, format!("its history is in `logs`, and its files in {}", worker.dir.display()))
-        );
+        return Err(Kind::Conflict.error(
+            cause,
+            format!("its history is in `logs`, and its files in {}", worker.dir.display()),
+        ));
     }
     control::ask(&worker.socket()?, &command).await
 }

@@ -77,13 +77,16 @@ impl Request for Doctor {
         let loaded = Settings::load(&cx.caller.env);
         let path = Settings::path(&cx.caller.env);
         let read = if path.exists() { path.display().to_string() } else { "the defaults".into() };
-        let mut findings = vec![checked("settings", loaded.as_ref().map(|_| read).map_err(Clone::clone))];
+        let mut findings =
+            vec![checked("settings", loaded.as_ref().map(|_| read).map_err(Clone::clone))];
         let settings = loaded.unwrap_or_default();
         findings.extend(
-            join_all(Harness::with_agents().map(|harness| harness_findings(cx, &settings, harness)))
-                .await
-                .into_iter()
-                .flatten(),
+            join_all(
+                Harness::with_agents().map(|harness| harness_findings(cx, &settings, harness)),
+            )
+            .await
+            .into_iter()
+            .flatten(),
         );
         for (program, flag, use_of) in [
             ("tmux", "-V", "tmux panes"),
@@ -110,7 +113,9 @@ impl Request for Doctor {
 async fn host_finding(cx: &Context<'_>, host: &Host) -> Finding {
     let subject = format!("host {host}");
     match async { Client::new(cx.caller, host)?.ask(ListHarnesses {}).await }.await {
-        Ok(installed) if installed.is_empty() => note(&subject, "it has no harness", "install one there"),
+        Ok(installed) if installed.is_empty() => {
+            note(&subject, "it has no harness", "install one there")
+        }
         Ok(installed) => {
             let names: Vec<_> = installed.iter().map(ToString::to_string).collect();
             ok(&subject, format!("it has {}", text::line(&names.join(", "), 300)))
@@ -142,20 +147,31 @@ async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harnes
         Ok(exe) => exe,
         Err(error) => return vec![note(name, error.message, error.hint)],
     };
-    let get_tested = format!("if it misbehaves: npm install -g {}@{}", facts.npm_package, facts.tested_version);
+    let get_tested =
+        format!("if it misbehaves: npm install -g {}@{}", facts.npm_package, facts.tested_version);
     let mut findings = vec![match version(&exe, "--version").await {
-        Some(version) if version == facts.tested_version => ok(name, format!("{version}, as tested")),
-        Some(version) => note(name, format!("{version}, where {} was tested", facts.tested_version), get_tested),
-        None => Finding { level: Level::Problem, ..note(name, format!("{} does not run", exe.display()), get_tested) },
+        Some(version) if version == facts.tested_version => {
+            ok(name, format!("{version}, as tested"))
+        }
+        Some(version) => {
+            note(name, format!("{version}, where {} was tested", facts.tested_version), get_tested)
+        }
+        None => Finding {
+            level: Level::Problem,
+            ..note(name, format!("{} does not run", exe.display()), get_tested)
+        },
     }];
     let assets = Assets::current(&cx.caller.home);
-    let pending = |wanted| harness.installation(wanted, &assets, env).map(|steps| !steps.is_empty());
+    let pending =
+        |wanted| harness.installation(wanted, &assets, env).map(|steps| !steps.is_empty());
     let install = format!("`multi-harness install {name}`");
     findings.push(match (pending(false), pending(true)) {
         (Err(error), _) | (_, Err(error)) => problem(name, error),
-        (Ok(false), _) => {
-            note(name, "not installed as a parent", format!("{install}, or `multi-harness lead {name}` for one run"))
-        }
+        (Ok(false), _) => note(
+            name,
+            "not installed as a parent",
+            format!("{install}, or `multi-harness lead {name}` for one run"),
+        ),
         (Ok(true), Ok(false)) if assets.exe().exists() => ok(name, "installed as a parent"),
         _ => Finding {
             level: Level::Problem,
@@ -170,8 +186,13 @@ async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harnes
     findings
 }
 
-/// Launches a headless worker's harness in the current directory. `None` if it has an obstacle to that.
-async fn launch_finding(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Option<Finding> {
+/// Launches a headless worker's harness in the current directory. `None` if it has an obstacle to
+/// that.
+async fn launch_finding(
+    cx: &Context<'_>,
+    settings: &Settings,
+    harness: Harness,
+) -> Option<Finding> {
     let name = harness.name();
     let spec = match trial_spec(cx, settings, harness) {
         Ok(spec) => spec,
@@ -179,7 +200,9 @@ async fn launch_finding(cx: &Context<'_>, settings: &Settings, harness: Harness)
     };
     harness.check(&spec, &cx.caller.env).ok()?;
     Some(match probe::in_child(&cx.caller.home, &spec).await {
-        Ok(Launched::AsAsked) => ok(name, format!("starts here with {} access and the guard", spec.access)),
+        Ok(Launched::AsAsked) => {
+            ok(name, format!("starts here with {} access and the guard", spec.access))
+        }
         Ok(Launched::Unguarded(error)) => note(name, error.message, error.hint),
         // Having it installed does not mean that the user wants it as a worker.
         Ok(Launched::SignedOut(message)) => note(name, message, "its workers fail until then"),
@@ -205,7 +228,12 @@ fn trial_spec(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Result
     Spec::deserialize(spec).doing("describe a worker")
 }
 
-async fn agent_findings(cx: &Context<'_>, settings: &Settings, harness: Harness, agent: &acp::Agent) -> Vec<Finding> {
+async fn agent_findings(
+    cx: &Context<'_>,
+    settings: &Settings,
+    harness: Harness,
+    agent: &acp::Agent,
+) -> Vec<Finding> {
     let name = harness.name();
     let facts = harness.capabilities();
     let is_built_in = agent.args().is_some();
@@ -226,7 +254,10 @@ async fn agent_findings(cx: &Context<'_>, settings: &Settings, harness: Harness,
     };
     let mut findings = vec![ok(name, abilities.summary)];
     if is_built_in && abilities.version.as_deref() != Some(facts.tested_version) {
-        let get_tested = format!("if it misbehaves: npm install -g {}@{}", facts.npm_package, facts.tested_version);
+        let get_tested = format!(
+            "if it misbehaves: npm install -g {}@{}",
+            facts.npm_package, facts.tested_version
+        );
         findings.push(note(name, format!("{} was tested", facts.tested_version), get_tested));
     }
     findings
@@ -234,7 +265,9 @@ async fn agent_findings(cx: &Context<'_>, settings: &Settings, harness: Harness,
 
 fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     let home = &cx.caller.home;
-    let writable = home.socket_dir().and_then(|_| tempfile::tempfile_in(home.root()).at("write in", home.root()));
+    let writable = home
+        .socket_dir()
+        .and_then(|_| tempfile::tempfile_in(home.root()).at("write in", home.root()));
     let mut findings = vec![checked("state", writable.map(|_| home.root().display().to_string()))];
     let workers = home.workers(None).unwrap_or_else(|error| vec![Err(error)]);
     findings.extend(
@@ -244,24 +277,36 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
             .map(|error| problem("state", error)),
     );
 
-    let limit =
-        platform::watcher_limit().map(|limit| format!(", of at most {limit} inotify instances")).unwrap_or_default();
+    let limit = platform::watcher_limit()
+        .map(|limit| format!(", of at most {limit} inotify instances"))
+        .unwrap_or_default();
     findings.push(checked("watcher", Watcher::new().map(|_| format!("one can be started{limit}"))));
 
     let project = cx.caller.cwd().and_then(|cwd| Project::load(home, &cwd));
     findings.extend(project.iter().filter_map(|project| {
-        let message = format!("{} is {}", project.ignored.as_ref()?.display(), project.why_ignored());
+        let message =
+            format!("{} is {}", project.ignored.as_ref()?.display(), project.why_ignored());
         Some(note("project", message, "read it, then `multi-harness trust`"))
     }));
     let roles = project.and_then(|project| Roles::load(&project, &cx.caller.env));
     findings.push(checked(
         "roles",
-        roles.as_ref().map(|roles| format!("{} can be read", roles.usable.len())).map_err(Clone::clone),
+        roles
+            .as_ref()
+            .map(|roles| format!("{} can be read", roles.usable.len()))
+            .map_err(Clone::clone),
     ));
-    findings.extend(roles.iter().flat_map(|roles| &roles.broken).map(|role| problem("roles", role.error.clone())));
+    findings.extend(
+        roles
+            .iter()
+            .flat_map(|roles| &roles.broken)
+            .map(|role| problem("roles", role.error.clone())),
+    );
     let usable = || roles.iter().flat_map(|roles| &roles.usable);
-    let partly: Vec<_> =
-        usable().filter(|role| !role.not_enforced.is_empty()).map(|role| role.name.to_string()).collect();
+    let partly: Vec<_> = usable()
+        .filter(|role| !role.not_enforced.is_empty())
+        .map(|role| role.name.to_string())
+        .collect();
     if !partly.is_empty() {
         let message = format!("not all is enforced in the agent files of {}", text::some(&partly));
         findings.push(note("no effect", message, "`multi-harness roles NAME` says what is not"));
@@ -271,41 +316,64 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     findings.extend(guard_findings(settings));
     let in_roles = usable().flat_map(toothless::in_role);
     let in_workers = workers.iter().flatten().flat_map(toothless::in_worker);
-    let idle = toothless::in_settings(settings, &cx.caller.env).into_iter().chain(in_roles).chain(in_workers);
-    findings.extend(
-        idle.map(|idle| note("no effect", format!("{} enforces nothing: {}", idle.what, idle.why), idle.remedy)),
-    );
+    let idle = toothless::in_settings(settings, &cx.caller.env)
+        .into_iter()
+        .chain(in_roles)
+        .chain(in_workers);
+    findings.extend(idle.map(|idle| {
+        note("no effect", format!("{} enforces nothing: {}", idle.what, idle.why), idle.remedy)
+    }));
     findings
 }
 
 fn sandbox_findings() -> Vec<Finding> {
     let found = match platform::sandbox::enforcement() {
         Ok(found) => found,
-        Err(why) => return vec![note("sandbox", format!("none: {why}"), "workers in a worktree have full access")],
+        Err(why) => {
+            return vec![note(
+                "sandbox",
+                format!("none: {why}"),
+                "workers in a worktree have full access",
+            )];
+        }
     };
     let beyond_writes = [
         (found.limits_truncation, "truncating a file"),
         (found.limits_signals, "signals to other processes"),
         (found.limits_sockets, "commands to your tmux or Zellij server"),
     ];
-    let those =
-        |wanted| beyond_writes.iter().filter(move |(is_limited, _)| *is_limited == wanted).map(|(_, what)| *what);
-    let when = if found.is_default { "by default in a worktree" } else { "with `--access confined`" };
+    let those = |wanted| {
+        beyond_writes
+            .iter()
+            .filter(move |(is_limited, _)| *is_limited == wanted)
+            .map(|(_, what)| *what)
+    };
+    let when =
+        if found.is_default { "by default in a worktree" } else { "with `--access confined`" };
     let limited = Vec::from_iter(["writes"].into_iter().chain(those(true))).join(", ");
     let mut findings = vec![ok("sandbox", format!("{}, {when}, limits: {limited}", found.name))];
     let open = Vec::from_iter(those(false)).join(", ");
     if !open.is_empty() {
-        findings.push(note("sandbox", format!("this kernel does not limit: {open}"), "a newer Linux does"));
+        findings.push(note(
+            "sandbox",
+            format!("this kernel does not limit: {open}"),
+            "a newer Linux does",
+        ));
     }
     findings
 }
 
 fn guard_findings(settings: &Settings) -> Vec<Finding> {
     let off: Vec<_> = settings.guard.off.iter().map(Rule::to_string).collect();
-    let on: Vec<_> =
-        Rule::CHOICES.iter().map(|rule| rule.name).filter(|rule| !off.iter().any(|name| name == rule)).collect();
+    let on: Vec<_> = Rule::CHOICES
+        .iter()
+        .map(|rule| rule.name)
+        .filter(|rule| !off.iter().any(|name| name == rule))
+        .collect();
     let mut findings = vec![ok("guard", format!("on: {}", on.join(", ")))];
-    findings.extend(settings.guard.posture.map(|posture| ok("guard", format!("its posture is {posture}"))));
+    findings.extend(
+        settings.guard.posture.map(|posture| ok("guard", format!("its posture is {posture}"))),
+    );
     if !off.is_empty() {
         findings.push(note(
             "guard",

@@ -1,7 +1,7 @@
 //! Any request as one JSON value, for a caller that may lose the reply and ask again.
 //!
-//! A request that has an id takes effect at most once. Its receipt is locked while it runs, says that it has begun, and
-//! then holds its reply, which is what a repeat gets.
+//! A request that has an id takes effect at most once. Its receipt is locked while it runs, says
+//! that it has begun, and then holds its reply, which is what a repeat gets.
 
 use std::fs::File;
 use std::io::Write;
@@ -45,13 +45,13 @@ impl<R: Dispatch> Envelope<R> {
         let dir = receipts(&cx.caller.home);
         files::create_dir(&dir)?;
         let path = dir.join(id.to_string());
-        let mut receipt = files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, FIRST_ATTEMPT_WITHIN)
-            .map_err(|error| match error.kind {
-                Kind::Conflict => {
-                    Kind::Unconfirmed.error("the request is still being carried out", "look at `status` later")
-                }
-                _ => error,
-            })?;
+        let mut receipt =
+            files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, FIRST_ATTEMPT_WITHIN)
+                .map_err(|error| match error.kind {
+                    Kind::Conflict => Kind::Unconfirmed
+                        .error("the request is still being carried out", "look at `status` later"),
+                    _ => error,
+                })?;
         let earlier = std::fs::read(&path).at("read", &path)?;
         let mut lines = earlier.split(|byte| *byte == b'\n');
         if let Some(reply) = lines.find_map(|line| serde_json::from_slice(line).ok()) {

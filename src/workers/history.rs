@@ -28,7 +28,8 @@ pub struct Entry {
     pub task: Option<TaskReport>,
 }
 
-/// Tells all that has happened to a worker, and all that it has done. With `follow`, it goes on while that can be read.
+/// Tells all that has happened to a worker, and all that it has done. With `follow`, it goes on
+/// while that can be read.
 pub async fn logs(cx: &Context<'_>, worker: Worker, follow: bool) -> Result<()> {
     let mut live = follow.then(|| LiveStates::of(&cx.caller.home, [&worker])).transpose()?;
     let mut log = Log::new(worker.clone());
@@ -74,7 +75,10 @@ impl Log {
                 Event::Used { .. } => continue,
                 _ => {}
             }
-            news.push((at, Update::History(Box::new(Entry { at, worker: name.clone(), event, task: None }))));
+            news.push((
+                at,
+                Update::History(Box::new(Entry { at, worker: name.clone(), event, task: None })),
+            ));
         }
         for (task, offset) in &mut self.open {
             if let Some(live) = live.as_mut().filter(|_| ended.binary_search(task).is_err()) {
@@ -100,17 +104,24 @@ impl Request for Why {
     type Reply = Vec<Decision>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<Decision>> {
-        decisions::newest_first(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session), self.count)
+        decisions::newest_first(
+            &cx.caller.home,
+            (!cx.caller.is_person).then_some(&cx.caller.session),
+            self.count,
+        )
     }
 }
 
 fn news_in(worker: &Worker, event: &Event) -> Result<Option<TaskReport>> {
     let (task, attention) = match event.clone() {
-        Event::Ended { task, duration_ms, ending } => return worker.report_ended(task, *ending, duration_ms).map(Some),
-        Event::Attention { task, attention: Some(attention) } | Event::Limited { task, attention: Some(attention) } => {
-            (task, attention)
+        Event::Ended { task, duration_ms, ending } => {
+            return worker.report_ended(task, *ending, duration_ms).map(Some);
         }
-        Event::Overdue { task } => (task, AttentionKind::Overdue.because("its deadline has passed")),
+        Event::Attention { task, attention: Some(attention) }
+        | Event::Limited { task, attention: Some(attention) } => (task, attention),
+        Event::Overdue { task } => {
+            (task, AttentionKind::Overdue.because("its deadline has passed"))
+        }
         _ => return Ok(None),
     };
     Ok(Some(TaskReport::open(&worker.spec, task, Some(attention), worker.task_dir(task))))
@@ -141,12 +152,18 @@ impl Reader {
         self.found.retain(|(at, ..)| *at == moment);
     }
 
-    /// Returns those of the events read that say that a task has ended or needs someone, each with that task.
+    /// Returns those of the events read that say that a task has ended or needs someone, each with
+    /// that task.
     pub fn take_news(&mut self) -> Result<Vec<Entry>> {
         let mut news = Vec::new();
         for (at, worker, event) in self.take() {
             let task = news_in(&worker, &event)?;
-            news.extend(task.is_some().then(|| Entry { at, worker: worker.spec.name.clone(), event, task }));
+            news.extend(task.is_some().then(|| Entry {
+                at,
+                worker: worker.spec.name.clone(),
+                event,
+                task,
+            }));
         }
         Ok(news)
     }

@@ -52,8 +52,10 @@ impl PlanInstall {
         let env = &caller.env;
         let settings = Settings::load(env)?;
         if self.harnesses.is_empty() {
-            self.harnesses
-                .extend(Harness::all().filter(|harness| !self.wanted || settings.locate(*harness, env).is_ok()));
+            self.harnesses.extend(
+                Harness::all()
+                    .filter(|harness| !self.wanted || settings.locate(*harness, env).is_ok()),
+            );
         }
         let assets = Assets::pin_as_current(&caller.home)?;
         let mut steps = Vec::new();
@@ -76,9 +78,16 @@ pub(super) fn require_person(caller: &Caller) -> Result<()> {
         return Ok(());
     }
     let rule = Rule::GuardRemoval.to_string();
-    caller.note(worker.as_ref().map(|worker| &worker.spec.name), &rule, "uninstall", "refused: an agent asked for it");
-    Err(Kind::Refused
-        .error("only a person can uninstall multi-harness", "ask them to run this in a shell of their own"))
+    caller.note(
+        worker.as_ref().map(|worker| &worker.spec.name),
+        &rule,
+        "uninstall",
+        "refused: an agent asked for it",
+    );
+    Err(Kind::Refused.error(
+        "only a person can uninstall multi-harness",
+        "ask them to run this in a shell of their own",
+    ))
 }
 
 /// Carries out what remains of a plan, provided that it has no step that the person has not seen.
@@ -94,7 +103,8 @@ impl Request for Install {
     async fn run(self, cx: &super::Context<'_>) -> Result<()> {
         let steps = self.plan.steps(cx.caller)?;
         if !steps.iter().all(|(planned, _)| self.approved.contains(planned)) {
-            return Err(Kind::Conflict.error("the plan has changed since it was shown", "run the command again"));
+            return Err(Kind::Conflict
+                .error("the plan has changed since it was shown", "run the command again"));
         }
         steps.iter().try_for_each(|(planned, step)| apply(planned.harness, step, &cx.caller.env))
     }

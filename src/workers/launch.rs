@@ -12,7 +12,8 @@ use crate::platform::testing;
 use crate::store::{Home, Worker};
 use crate::supervisor::handover::{Handover, Offer};
 
-/// All that a run needs. It is found before the run's task is recorded, so that what is missing costs no task.
+/// All that a run needs. It is found before the run's task is recorded, so that what is missing
+/// costs no task.
 pub struct Launcher {
     assets: Assets,
     executable: PathBuf,
@@ -32,11 +33,22 @@ impl Launcher {
         let home = &worker.home;
         let offer = Offer::new(home)?;
         let exe = assets.exe();
-        let _kept_until_claimed =
-            backend::start(&backend::Launch { home, spec: &worker.spec, env: &env, exe: &exe, socket: &offer.socket })
-                .await?;
-        let handover =
-            Handover { home: home.root().into(), worker_dir: worker.dir.clone(), run, after_crash, executable, env };
+        let _kept_until_claimed = backend::start(&backend::Launch {
+            home,
+            spec: &worker.spec,
+            env: &env,
+            exe: &exe,
+            socket: &offer.socket,
+        })
+        .await?;
+        let handover = Handover {
+            home: home.root().into(),
+            worker_dir: worker.dir.clone(),
+            run,
+            after_crash,
+            executable,
+            env,
+        };
         offer.hand_over(&handover).await
     }
 }

@@ -18,7 +18,9 @@ pub enum Machine {
 
 impl Machine {
     pub fn asked_for(caller: &Caller, options: &WorkerOptions) -> Result<Self> {
-        let Some(host) = options.host.as_deref().map(str::parse::<Host>).transpose()? else { return Ok(Self::This) };
+        let Some(host) = options.host.as_deref().map(str::parse::<Host>).transpose()? else {
+            return Ok(Self::This);
+        };
         let installed = Client::new(caller, &host)?.ask_blocking(ListHarnesses {})?;
         Ok(Self::Host(host, installed))
     }
@@ -33,8 +35,10 @@ impl Machine {
             Self::This => settings.locate(harness, &caller.env).map(drop),
             Self::Host(_, installed) if installed.contains(&harness.into()) => Ok(()),
             Self::Host(host, _) => {
-                let remedy = "install it there, on the PATH of a login shell, or name it in that machine's settings";
-                Err(Kind::NotInstalled.error(format!("{harness} is not installed on {host}"), remedy))
+                let remedy = "install it there, on the PATH of a login shell, or name it in that \
+                              machine's settings";
+                Err(Kind::NotInstalled
+                    .error(format!("{harness} is not installed on {host}"), remedy))
             }
         }
     }

@@ -45,8 +45,9 @@ pub struct Merged {
     pub left_out: Vec<String>,
 }
 
-/// Merges the tree with which a worker's last task was completed, once the result has passed its checks in the clean
-/// checkout. With `force`, it takes the worktree as it is, verified or not and whatever its concerns, and runs no check.
+/// Merges the tree with which a worker's last task was completed, once the result has passed its
+/// checks in the clean checkout. With `force`, it takes the worktree as it is, verified or not and
+/// whatever its concerns, and runs no check.
 pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -> Result<Merged> {
     let name = &worker.spec.name;
     let worktree = worktree_of(&worker)?;
@@ -57,12 +58,20 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
     let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
     let lock = LandingLock::acquire(&worker.home, origin)?;
     let target = Target::find(origin, origin.branch()?.as_deref())?;
-    let finished = Finished { message: style.message.clone(), ..Finished::new(cx.caller, &worker, force)? };
-    let work = if force { finished.commit()? } else { commit_without_concerns(&finished, origin, &target)? };
+    let finished =
+        Finished { message: style.message.clone(), ..Finished::new(cx.caller, &worker, force)? };
+    let work = if force {
+        finished.commit()?
+    } else {
+        commit_without_concerns(&finished, origin, &target)?
+    };
     let left_out = work::left_out(worktree, &finished.baseline, &work.tip)?;
     let contract = finished.state.contract.as_ref();
     let checks = Checks {
-        commands: contract.filter(|_| !force).map(|contract| contract.checks.clone()).unwrap_or_default(),
+        commands: contract
+            .filter(|_| !force)
+            .map(|contract| contract.checks.clone())
+            .unwrap_or_default(),
         set_up: worktree.setup.clone(),
         teardown: worktree.teardown.clone(),
         dir: worker.spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()).into(),
@@ -72,21 +81,28 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
         logs: worker.checks_dir(),
     };
     if !checks.commands.is_empty() {
-        ceilings.require_access(worker.spec.access.of_commands(), "merging runs the checks, so it")?;
+        ceilings
+            .require_access(worker.spec.access.of_commands(), "merging runs the checks, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
     let settle = &|_: &_, _: &_| Ok(Edits::new());
-    let landing = Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
+    let landing =
+        Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
     let landed = match landing.land(target.branch.as_deref(), &lock, &|| Ok(()))? {
         Ok(landed) => landed,
         Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
     };
     let commit = landing.work.tip;
-    worker.record(Change::Merged(Merge { tree: origin.tree_of(&commit)?, commit, result: landed.commit.clone() }))?;
+    worker.record(Change::Merged(Merge {
+        tree: origin.tree_of(&commit)?,
+        commit,
+        result: landed.commit.clone(),
+    }))?;
     Ok(Merged { worker: name.clone(), landed, left_out })
 }
 
-/// Commits the tree with which a worker's last task was completed, as a merge would, and returns its commits.
+/// Commits the tree with which a worker's last task was completed, as a merge would, and returns
+/// its commits.
 pub fn verified_work<'a>(caller: &Caller, worker: &'a Worker) -> Result<(&'a Worktree, Range)> {
     let finished = Finished::new(caller, worker, false)?;
     let origin = worktree::origin(finished.worktree, caller.repo_programs()?)?;
@@ -94,44 +110,69 @@ pub fn verified_work<'a>(caller: &Caller, worker: &'a Worker) -> Result<(&'a Wor
     commit_without_concerns(&finished, &origin, &target).map(|work| (finished.worktree, work))
 }
 
-/// Commits the work, unless it or a commit that would come with it has a concern that holds every merge.
-fn commit_without_concerns(finished: &Finished<'_>, origin: &Git, target: &Target) -> Result<Range> {
+/// Commits the work, unless it or a commit that would come with it has a concern that holds every
+/// merge.
+fn commit_without_concerns(
+    finished: &Finished<'_>,
+    origin: &Git,
+    target: &Target,
+) -> Result<Range> {
     let Finished { worker, worktree, snapshot, baseline, .. } = finished;
     let refuse = |mut found: Vec<Concern>, holder: &str, remedy: &str| {
         found.retain(|concern| concern.kind.holds_every_merge());
         if found.is_empty() {
             return Ok(());
         }
-        let mut lines = Vec::from_iter(found.iter().take(MAX_CONCERNS_NAMED).map(|concern| format!("\n  {concern}")));
-        lines.extend((found.len() > lines.len()).then(|| format!("\n  and {} more", found.len() - lines.len())));
+        let mut lines = Vec::from_iter(
+            found.iter().take(MAX_CONCERNS_NAMED).map(|concern| format!("\n  {concern}")),
+        );
+        lines.extend(
+            (found.len() > lines.len())
+                .then(|| format!("\n  and {} more", found.len() - lines.len())),
+        );
         let paths = Vec::from_iter(found.into_iter().map(|concern| concern.path));
         worker.note("merge", &text::some(&paths), "refused: it should not be merged");
-        let cause = format!("{holder} of {} has what should not be merged:{}", worker.spec.name, lines.concat());
-        Err(Kind::Refused
-            .error(cause, format!("nothing was merged; {remedy}, or use `merge --force` to take it anyway")))
+        let cause = format!(
+            "{holder} of {} has what should not be merged:{}",
+            worker.spec.name,
+            lines.concat()
+        );
+        Err(Kind::Refused.error(
+            cause,
+            format!("nothing was merged; {remedy}, or use `merge --force` to take it anyway"),
+        ))
     };
     // The tree comes first, so that no commit of ours holds a secret.
-    let in_tree = concerns::find(&baseline.reader(&worktree.root)?, &snapshot.base, &snapshot.tree, &[])?;
+    let in_tree =
+        concerns::find(&baseline.reader(&worktree.root)?, &snapshot.base, &snapshot.tree, &[])?;
     refuse(in_tree, "the work", "`send` it a task to remove that, from its commits too")?;
     let work = finished.commit()?;
     let dropped = target.dropped_from(&work, &worktree.branch, worktree.start_branch.as_deref())?;
-    let others = Vec::from_iter([&target.commit].into_iter().chain(&dropped).map(|commit| &**commit));
+    let others =
+        Vec::from_iter([&target.commit].into_iter().chain(&dropped).map(|commit| &**commit));
     let in_commits = concerns::find_in_commits(origin, &work.tip, &others)?;
     refuse(in_commits, "the history", "`send` it a task to rewrite its commits without that")?;
     Ok(work)
 }
 
 /// Says why the work was not merged into `target`, and what to do about it.
-fn refusal(worker: &Worker, landing: &Landing<'_>, target: &str, obstacle: Obstacle) -> Result<Error> {
+fn refusal(
+    worker: &Worker,
+    landing: &Landing<'_>,
+    target: &str,
+    obstacle: Obstacle,
+) -> Result<Error> {
     let (check, cause, remedy) = match obstacle {
         Obstacle::Conflict(Conflict { paths, failed_check, dropped, .. }) => {
             let catch_up = match dropped {
                 Some(dropped) => format!("git rebase --onto {target} {dropped:.10}"),
                 None => format!("git merge {target}"),
             };
-            let remedy = format!("nothing was merged; have the worker run `{catch_up}` and put it right");
+            let remedy =
+                format!("nothing was merged; have the worker run `{catch_up}` and put it right");
             let Some(check) = failed_check else {
-                return Ok(Kind::Conflict.error(format!("the merge would conflict in {}", paths.join(", ")), remedy));
+                return Ok(Kind::Conflict
+                    .error(format!("the merge would conflict in {}", paths.join(", ")), remedy));
             };
             (check, format!("together with {target}, the work fails"), remedy)
         }
@@ -141,10 +182,12 @@ fn refusal(worker: &Worker, landing: &Landing<'_>, target: &str, obstacle: Obsta
             format!("nothing was merged; put {target} right first"),
         ),
         Obstacle::WorkFails(check) => {
-            let clean = CleanCheckout::new(landing.home, landing.origin, landing.worktree, &landing.checks);
+            let clean =
+                CleanCheckout::new(landing.home, landing.origin, landing.worktree, &landing.checks);
             let remedy = format!(
-                "{}. Have the worker commit what is source, with `git add --force`. For what is installed, `amend` the \
-                 check so that it installs that, and give the next worker `--setup`. `merge --force` runs no check",
+                "{}. Have the worker commit what is source, with `git add --force`. For what is \
+                 installed, `amend` the check so that it installs that, and give the next worker \
+                 `--setup`. `merge --force` runs no check",
                 clean.difference_from(&landing.worktree.root)?
             );
             (check, "in a clean checkout, the work fails".into(), remedy)
@@ -156,7 +199,8 @@ fn refusal(worker: &Worker, landing: &Landing<'_>, target: &str, obstacle: Obsta
 
 fn worktree_of(worker: &Worker) -> Result<&Worktree> {
     if let Some(plan) = &worker.spec.plan {
-        return Err(Kind::Conflict.error(format!("{} works for a plan", worker.spec.name), format!("name {plan}")));
+        return Err(Kind::Conflict
+            .error(format!("{} works for a plan", worker.spec.name), format!("name {plan}")));
     }
     let cause = || format!("{} has no worktree", worker.spec.name);
     worker
@@ -189,18 +233,24 @@ impl<'a> Finished<'a> {
         let reservation = worker.reserve()?;
         let state = worker.state()?;
         if !state.open.is_empty() {
-            return Err(
-                Kind::Conflict.error(format!("{} is still active", worker.spec.name), "`wait` for it, or `stop` it")
-            );
+            return Err(Kind::Conflict.error(
+                format!("{} is still active", worker.spec.name),
+                "`wait` for it, or `stop` it",
+            ));
         }
-        if as_it_is { entrust::recall_work(caller, worker) } else { pair::bring_back(caller, worker) }?;
+        if as_it_is {
+            entrust::recall_work(caller, worker)
+        } else {
+            pair::bring_back(caller, worker)
+        }?;
         if let Some(work) = pair::stranded(worker).filter(|_| !as_it_is) {
-            let remedy =
-                "`send` it a task to push that or to make ordinary files of it; `merge --force` takes the rest";
+            let remedy = "`send` it a task to push that or to make ordinary files of it; `merge \
+                          --force` takes the rest";
             return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
         }
         locks::clear_for(&origin, worktree)?;
-        let checkout = state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
+        let checkout =
+            state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
         let snapshot = match as_it_is {
             true => baseline.snapshot(&worktree::current_base(worktree, &checkout, programs)?)?,
@@ -223,9 +273,16 @@ impl<'a> Finished<'a> {
     pub fn commit(&self) -> Result<Range> {
         let Self { worktree, checkout, baseline, snapshot, .. } = self;
         let sandbox = confinement::of_workers_commands(self.worker)?;
-        let work =
-            Work { worktree, checkout, baseline, snapshot: snapshot.clone(), is_verified: self.is_verified, sandbox };
-        let message = self.message.clone().map_or_else(|| commit_message(self.worker, &self.state), Ok)?;
+        let work = Work {
+            worktree,
+            checkout,
+            baseline,
+            snapshot: snapshot.clone(),
+            is_verified: self.is_verified,
+            sandbox,
+        };
+        let message =
+            self.message.clone().map_or_else(|| commit_message(self.worker, &self.state), Ok)?;
         let tip = work.commit(&message)?;
         confinement::update_branch(self.worker)?;
         Ok(Range { base: snapshot.base.clone(), tip })
@@ -241,9 +298,16 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
         return Ok(snapshot.clone());
     }
     // The first release does not record which tree it verified.
-    let found =
-        state.contract.as_ref().map(|contract| verifier::verify_now(worker, contract)).transpose()?.unwrap_or_default();
-    let cause = format!("the work of {task} was verified again, and its contract is {}", brief::verdict(&found));
+    let found = state
+        .contract
+        .as_ref()
+        .map(|contract| verifier::verify_now(worker, contract))
+        .transpose()?
+        .unwrap_or_default();
+    let cause = format!(
+        "the work of {task} was verified again, and its contract is {}",
+        brief::verdict(&found)
+    );
     let holds = found.holds();
     found.snapshot.filter(|_| holds).ok_or_else(|| Kind::Refused.error(cause, FORCE))
 }
@@ -259,7 +323,10 @@ fn commit_message(worker: &Worker, state: &State) -> Result<String> {
     let subject = SignOff::read(&first.answer.unwrap_or_default())
         .subject
         .or_else(|| text::subject(summary?.trim_end_matches('.')))
-        .or_else(|| text::subject(&format!("Change {}", text::some(&changed))).filter(|_| !changed.is_empty()))
+        .or_else(|| {
+            text::subject(&format!("Change {}", text::some(&changed)))
+                .filter(|_| !changed.is_empty())
+        })
         .unwrap_or(format!("Take in the work of {name}"));
     Ok(format!("{subject}\n\nThe work of {name}, a {harness} worker."))
 }

@@ -1,8 +1,9 @@
-//! What can be done with workers, and what a [`Request`] is: a verb that can be serialized, with a reply of its own type
-//! or an [`Error`].
+//! What can be done with workers, and what a [`Request`] is: a verb that can be serialized, with a
+//! reply of its own type or an [`Error`].
 //!
-//! The rules about who may do what with a worker are here. A verb that takes a name is a function here, which the
-//! `requests` layer calls once it has found the worker. [`envelope`] makes any request safe to repeat.
+//! The rules about who may do what with a worker are here. A verb that takes a name is a function
+//! here, which the `requests` layer calls once it has found the worker. [`envelope`] makes any
+//! request safe to repeat.
 
 pub mod amend;
 pub mod caller;
@@ -157,11 +158,14 @@ impl<'a> Context<'a> {
         if is_new { self.tell(Update::Note(note)) } else { Ok(()) }
     }
 
-    /// Refuses a repeat, for a request that leaves no trace by which an earlier attempt's effect could be told.
+    /// Refuses a repeat, for a request that leaves no trace by which an earlier attempt's effect
+    /// could be told.
     pub fn require_first_attempt(&self) -> Result<()> {
         if self.attempt.is_some_and(|attempt| attempt.is_repeat) {
-            let cause = "an earlier attempt at this request ended without a reply, and may have taken effect";
-            return Err(Kind::Conflict.error(cause, "look at `status`, and make a new request if it did not"));
+            let cause = "an earlier attempt at this request ended without a reply, and may have \
+                         taken effect";
+            return Err(Kind::Conflict
+                .error(cause, "look at `status`, and make a new request if it did not"));
         }
         Ok(())
     }

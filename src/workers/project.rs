@@ -12,7 +12,8 @@ use crate::settings::roles::Roles;
 use crate::settings::trust;
 use crate::text;
 
-/// Trusts the repository that the caller is in, as it is now, or takes that back. The reply is its root.
+/// Trusts the repository that the caller is in, as it is now, or takes that back. The reply is its
+/// root.
 #[derive(Serialize, Deserialize)]
 pub struct Trust {
     pub trusted: bool,
@@ -27,7 +28,9 @@ impl Request for Trust {
             for broken in Project::trust(&cx.caller.home, &root, &cx.caller.env)?.broken {
                 cx.tell(Update::Note(broken.error.to_string()))?;
             }
-            if let commands @ [_, ..] = &Project::load(&cx.caller.home, &root)?.plan_defaults().commands.list()[..] {
+            if let commands @ [_, ..] =
+                &Project::load(&cx.caller.home, &root)?.plan_defaults().commands.list()[..]
+            {
                 cx.tell(Update::Note(format!(
                     "its plans run these commands:\n{}",
                     text::indented(&commands.join("\n"))
@@ -36,7 +39,11 @@ impl Request for Trust {
         } else {
             trust::revoke(&cx.caller.home, &root)?;
         }
-        let verdict = format!("{} by {}", if self.trusted { "given" } else { "taken back" }, cx.caller.describe());
+        let verdict = format!(
+            "{} by {}",
+            if self.trusted { "given" } else { "taken back" },
+            cx.caller.describe()
+        );
         cx.caller.note(None, "trust", &root.to_string_lossy(), &verdict);
         Ok(root)
     }
@@ -49,8 +56,12 @@ pub(super) fn root_to_trust(caller: &Caller) -> Result<PathBuf> {
         return Err(Kind::Refused.error("only a person can decide what is trusted", remedy));
     }
     let cwd = caller.cwd()?;
-    let outside =
-        || Kind::Git.error(format!("{} is not in a git checkout", cwd.display()), "run this in the repository");
+    let outside = || {
+        Kind::Git.error(
+            format!("{} is not in a git checkout", cwd.display()),
+            "run this in the repository",
+        )
+    };
     project::main_checkout(&cwd).ok_or_else(outside)
 }
 

@@ -16,7 +16,8 @@ use crate::platform::fs::remove_tree;
 use crate::store::{Worker, files};
 use crate::text;
 
-/// What we keep in the state directory. The user chooses that directory, so anything else in it is theirs.
+/// What we keep in the state directory. The user chooses that directory, so anything else in it is
+/// theirs.
 const OURS: &[&str] = &[
     "sessions",
     "worktrees",
@@ -75,15 +76,18 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
     if !home.worker_dirs(None)?.is_empty() {
         return Err(changed());
     }
-    // It is outside the state directory if that has a long path. Only an empty one goes, as others may share it.
+    // It is outside the state directory if that has a long path. Only an empty one goes, as others
+    // may share it.
     fs::remove_dir(home.socket_dir()?).ok();
-    let (ours, others): (Vec<_>, _) = files::list(home.root())?.into_iter().partition(|path| is_ours(path));
+    let (ours, others): (Vec<_>, _) =
+        files::list(home.root())?.into_iter().partition(|path| is_ours(path));
     ours.iter().try_for_each(|path| delete(path))?;
     fs::remove_dir(home.root()).ok();
     Ok(others)
 }
 
-/// `accounted_for` and `obstacles` are the worktrees of what is no worker, and why any of that must stay.
+/// `accounted_for` and `obstacles` are the worktrees of what is no worker, and why any of that must
+/// stay.
 pub fn survey(
     caller: &Caller,
     accounted_for: &[PathBuf],
@@ -98,22 +102,28 @@ pub fn survey(
         unread_results += state.unread_tasks().count();
         obstacles.extend(obstacle(worker, &state, programs)?);
     }
-    let has_worker =
-        |dir: &PathBuf| workers.iter().flat_map(|worker| &worker.spec.worktree).any(|tree| tree.root == *dir);
+    let has_worker = |dir: &PathBuf| {
+        workers.iter().flat_map(|worker| &worker.spec.worktree).any(|tree| tree.root == *dir)
+    };
     let strays = files::list(&caller.home.root().join("worktrees"))?
         .into_iter()
         .filter(|dir| !has_worker(dir) && !accounted_for.contains(dir));
-    obstacles.extend(strays.map(|dir| format!("{} is no worker's, and may hold unmerged work", dir.display())));
+    obstacles.extend(
+        strays.map(|dir| format!("{} is no worker's, and may hold unmerged work", dir.display())),
+    );
     if !obstacles.is_empty() {
-        let remedy = "`stop` or `close` what is live, and `merge` the work or drop it with `rm --force`";
-        return Err(Kind::Conflict.error(format!("nothing was changed, since {}", obstacles.join("; ")), remedy));
+        let remedy =
+            "`stop` or `close` what is live, and `merge` the work or drop it with `rm --force`";
+        return Err(Kind::Conflict
+            .error(format!("nothing was changed, since {}", obstacles.join("; ")), remedy));
     }
     let names = workers.iter().map(|worker| worker.spec.full_name()).collect();
     Ok((PurgePlan { dir: caller.home.root().into(), workers: names, unread_results }, workers))
 }
 
 pub fn changed() -> crate::error::Error {
-    Kind::Conflict.error("the workers have changed since the plan was shown", "run the command again")
+    Kind::Conflict
+        .error("the workers have changed since the plan was shown", "run the command again")
 }
 
 fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
@@ -121,7 +131,8 @@ fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Op
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
         return Ok(Some(format!("{name} is {}", state.status())));
     }
-    Ok(remove::unmerged_work(worker, state, programs)?.map(|work| format!("the worktree of {name} has {work}")))
+    Ok(remove::unmerged_work(worker, state, programs)?
+        .map(|work| format!("the worktree of {name} has {work}")))
 }
 
 fn is_ours(path: &Path) -> bool {

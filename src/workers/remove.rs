@@ -15,8 +15,8 @@ use crate::model::spec::Worktree;
 use crate::model::state::{DownReason, Process, State};
 use crate::store::{Transaction, Worker, decisions, files};
 
-/// Deletes the worker in `dir`, with its worktree and branch. With `force`, it does so even with an unread result,
-/// unmerged work or a damaged journal.
+/// Deletes the worker in `dir`, with its worktree and branch. With `force`, it does so even with an
+/// unread result, unmerged work or a damaged journal.
 pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()> {
     let programs = cx.caller.repo_programs()?;
     let worker = match Worker::open(&cx.caller.home, dir.clone()) {
@@ -53,7 +53,8 @@ pub struct Pruned {
 }
 
 impl Pruned {
-    /// Notes what came of one removal: the name of what went, nothing if it was too new, or why it stays.
+    /// Notes what came of one removal: the name of what went, nothing if it was too new, or why it
+    /// stays.
     pub fn add(&mut self, removal: Result<Option<String>>) {
         match removal {
             Ok(name) => self.removed.extend(name),
@@ -62,16 +63,23 @@ impl Pruned {
     }
 }
 
-/// Deletes the workers that have been unchanged for this long, and the litter of the state directory.
+/// Deletes the workers that have been unchanged for this long, and the litter of the state
+/// directory.
 pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) -> Result<()> {
     let home = &cx.caller.home;
     let programs = cx.caller.repo_programs()?;
-    let is_new =
-        |locked: &Transaction<'_>| SystemTime::now().duration_since(locked.changed).unwrap_or_default() < older_than;
+    let is_new = |locked: &Transaction<'_>| {
+        SystemTime::now().duration_since(locked.changed).unwrap_or_default() < older_than
+    };
     let remove_if_old = async |worker: Result<Worker>| {
         let worker = worker?;
         // A run's workers are its history, and go only with it.
-        if worker.spec.plan.as_ref().is_some_and(|run| home.run_dir(&worker.spec.session, run).exists()) {
+        if worker
+            .spec
+            .plan
+            .as_ref()
+            .is_some_and(|run| home.run_dir(&worker.spec.session, run).exists())
+        {
             return Ok(None);
         }
         let mut locked = worker.begin()?;
@@ -107,7 +115,9 @@ pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) 
 /// For a mirror, which can then be removed as any worker. It refuses what that would.
 pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: bool) -> Result<()> {
     // A mirror that cannot be read can only be deleted here.
-    let Some(state) = worker.spec.remote.as_ref().and_then(|_| worker.state().ok()) else { return Ok(()) };
+    let Some(state) = worker.spec.remote.as_ref().and_then(|_| worker.state().ok()) else {
+        return Ok(());
+    };
     worker.require_unreserved()?;
     if worker.spec.worktree.as_ref().is_some_and(|tree| tree.teardown.is_some()) {
         teardown::require_access(cx, worker.spec.access.of_commands())?;
@@ -116,13 +126,24 @@ pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: boo
         entrust::recall_work(cx.caller, worker)?;
         require_nothing_lost(worker, &state, cx.caller.repo_programs()?)?;
     }
-    let note = entrust::dismiss(cx.caller, worker, Leave { even_if_unreachable: force, ..Leave::default() }).await?;
+    let note = entrust::dismiss(
+        cx.caller,
+        worker,
+        Leave { even_if_unreachable: force, ..Leave::default() },
+    )
+    .await?;
     note.map_or(Ok(()), |note| cx.tell(Update::Note(note)))
 }
 
 /// The lock is held throughout, so no `send` can slip in.
-fn remove(worker: &Worker, locked: &Transaction<'_>, force: bool, programs: RepoPrograms) -> Result<()> {
-    require_removable(worker, &locked.state, force, programs).and_then(|()| delete(worker, programs))
+fn remove(
+    worker: &Worker,
+    locked: &Transaction<'_>,
+    force: bool,
+    programs: RepoPrograms,
+) -> Result<()> {
+    require_removable(worker, &locked.state, force, programs)
+        .and_then(|()| delete(worker, programs))
 }
 
 pub(super) fn remove_clean_checkout(cx: &Context<'_>, removed: &Worker) -> Result<()> {
@@ -135,10 +156,16 @@ fn teardown_due(worker: &Worker) -> Result<Option<&Worktree>> {
     Ok(teardown::is_due(tree)?.then_some(tree))
 }
 
-fn require_removable(worker: &Worker, state: &State, force: bool, programs: RepoPrograms) -> Result<()> {
+fn require_removable(
+    worker: &Worker,
+    state: &State,
+    force: bool,
+    programs: RepoPrograms,
+) -> Result<()> {
     let name = &worker.spec.name;
     if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
-        return Err(Kind::Conflict.error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
+        return Err(Kind::Conflict
+            .error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
     }
     worker.require_unreserved()?;
     if force { Ok(()) } else { require_nothing_lost(worker, state, programs) }
@@ -157,14 +184,23 @@ fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) 
     Ok(())
 }
 
-pub(super) fn unmerged_work(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
+pub(super) fn unmerged_work(
+    worker: &Worker,
+    state: &State,
+    programs: RepoPrograms,
+) -> Result<Option<String>> {
     let merged = state
         .checkout
         .as_ref()
         .and_then(|checkout| checkout.merged.as_ref())
         .map(|merge| [&merge.commit, &merge.result]);
     let Some(tree) = &worker.spec.worktree else { return Ok(None) };
-    Ok(pair::stranded(worker).or(worktree::unmerged(tree, &worker.baseline_dir(), merged, programs)?))
+    Ok(pair::stranded(worker).or(worktree::unmerged(
+        tree,
+        &worker.baseline_dir(),
+        merged,
+        programs,
+    )?))
 }
 
 pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
@@ -178,9 +214,11 @@ pub fn delete(worker: &Worker, programs: RepoPrograms) -> Result<()> {
     Worker::delete_dir(&worker.dir)
 }
 
-/// What a killed `spawn` or `rm` left, and the directory of a session that has no workers and no parent.
+/// What a killed `spawn` or `rm` left, and the directory of a session that has no workers and no
+/// parent.
 fn remove_litter(session: &Path) {
-    let entries = std::fs::read_dir(session).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries =
+        std::fs::read_dir(session).into_iter().flatten().flatten().map(|entry| entry.path());
     for path in entries.filter(|path| files::file_name(path).starts_with('.')) {
         if files::age(&path) > Duration::from_hours(1) {
             Worker::delete_dir(&path).ok();

@@ -1,6 +1,7 @@
 //! Turns the wish for a worker into its spec, and refuses a bad one before anything has been made.
 //!
-//! A flag beats a role, a role the project, and the project the user's defaults. Nothing beats a ceiling.
+//! A flag beats a role, a role the project, and the project the user's defaults. Nothing beats a
+//! ceiling.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -68,14 +69,31 @@ struct Resolver<'a> {
     decisions: Vec<Decided>,
 }
 
-pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>, wanted: &Wanted) -> Result<NewWorker> {
+pub fn resolve(
+    caller: &Caller,
+    uid: Uuid,
+    name: Name,
+    harness: Option<Harness>,
+    wanted: &Wanted,
+) -> Result<NewWorker> {
     let settings = Settings::load(&caller.env)?;
     let own_directory = directory(caller, &wanted.options);
     // With no worktree, the directory that was asked for is the host's.
-    let cwd =
-        own_directory.clone().or_else(|error| wanted.options.host.as_ref().map_or(Err(error), |_| caller.cwd()))?;
-    let mut resolver = Resolver::new(Ceilings { caller, settings: &settings, name: &name }, &wanted.options, &cwd)?;
-    let author = wanted.options.diff_of.as_deref().map(|name| worker_named(caller, name)).transpose()?.flatten();
+    let cwd = own_directory
+        .clone()
+        .or_else(|error| wanted.options.host.as_ref().map_or(Err(error), |_| caller.cwd()))?;
+    let mut resolver = Resolver::new(
+        Ceilings { caller, settings: &settings, name: &name },
+        &wanted.options,
+        &cwd,
+    )?;
+    let author = wanted
+        .options
+        .diff_of
+        .as_deref()
+        .map(|name| worker_named(caller, name))
+        .transpose()?
+        .flatten();
     let harness = match harness {
         Some(harness) => harness,
         None => resolver.harness_of_role(author.as_ref())?,
@@ -84,7 +102,9 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     resolver.machine.require(harness, caller, &settings)?;
     let terms = resolver.terms(&wanted.terms)?;
     let mut spec = resolver.spec(uid, harness, cwd, &terms, &env)?;
-    if caller.home.worker_dir(&spec.session, &name).exists() || caller.home.run_dir(&spec.session, &name).exists() {
+    if caller.home.worker_dir(&spec.session, &name).exists()
+        || caller.home.run_dir(&spec.session, &name).exists()
+    {
         return Err(Worker::name_taken(&spec));
     }
     if spec.remote.is_none() {
@@ -101,7 +121,10 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     }
     let diff = match (&author, &wanted.options.diff_of) {
         (Some(author), _) => Some(GivenDiff::of_worker(caller, author, spec.remote.is_none())?),
-        (None, range) => range.as_deref().map(|range| GivenDiff::of_range(caller, &spec.cwd, range)).transpose()?,
+        (None, range) => range
+            .as_deref()
+            .map(|range| GivenDiff::of_range(caller, &spec.cwd, range))
+            .transpose()?,
     };
     spec.given_dirs.extend(author.filter(has_files_here).map(|author| author.spec.cwd.clone()));
     if diff.as_ref().is_some_and(GivenDiff::needs_file) {
@@ -121,7 +144,8 @@ pub fn resolve(caller: &Caller, uid: Uuid, name: Name, harness: Option<Harness>,
     } else if contract.is_some() && spec.remote.is_none() {
         Git::of_checkout(&spec.cwd, RepoPrograms::for_caller(spec.caller_is_limited))?;
     }
-    let has_default_access = spec.access == Access::Full && resolver.options(harness).access.is_none();
+    let has_default_access =
+        spec.access == Access::Full && resolver.options(harness).access.is_none();
     let Resolver { notes, decisions, .. } = resolver;
     let mut new = NewWorker { spec, contract, diff, notes, decisions, has_default_access };
     if wants_worktree {
@@ -140,27 +164,45 @@ fn worker_named(caller: &Caller, words: &str) -> Result<Option<Worker>> {
 }
 
 impl<'a> Resolver<'a> {
-    fn new(ceilings: Ceilings<'a>, asked: &'a WorkerOptions, cwd: &std::path::Path) -> Result<Self> {
+    fn new(
+        ceilings: Ceilings<'a>,
+        asked: &'a WorkerOptions,
+        cwd: &std::path::Path,
+    ) -> Result<Self> {
         let project = Project::load(&ceilings.caller.home, cwd)?;
-        let role = asked.role.as_ref().map(|role| workers_role(role, &project, &ceilings.caller.env)).transpose()?;
+        let role = asked
+            .role
+            .as_ref()
+            .map(|role| workers_role(role, &project, &ceilings.caller.env))
+            .transpose()?;
         let ignored = project.ignored.as_ref().map(|dir| Decided {
             rule: "project-trust",
             subject: dir.to_string_lossy().into(),
             verdict: project.why_ignored(),
         });
         let not_enforced = role.iter().filter(|role| !role.not_enforced.is_empty());
-        let not_enforced = not_enforced
-            .map(|role| format!("not enforced in the role {}: {}", role.name, role.not_enforced.join("; ")));
+        let not_enforced = not_enforced.map(|role| {
+            format!("not enforced in the role {}: {}", role.name, role.not_enforced.join("; "))
+        });
         let notes = project.ignored_note().into_iter().chain(not_enforced).collect();
         let machine = Machine::asked_for(ceilings.caller, asked)?;
-        Ok(Self { ceilings, asked, role, machine, notes, decisions: Vec::from_iter(ignored), project })
+        Ok(Self {
+            ceilings,
+            asked,
+            role,
+            machine,
+            notes,
+            decisions: Vec::from_iter(ignored),
+            project,
+        })
     }
 
     fn give_worktree(&self, spec: &mut Spec, terms: &Terms) -> Result<()> {
         let caller = self.ceilings.caller;
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
         let unique = format!("{}-{:.8}", spec.name.key(), spec.uid.simple().to_string());
-        let worktree::Planned { mut worktree, cwd } = worktree::plan(&caller.home, &spec.cwd, &unique, programs)?;
+        let worktree::Planned { mut worktree, cwd } =
+            worktree::plan(&caller.home, &spec.cwd, &unique, programs)?;
         (worktree.setup, worktree.teardown) = (terms.set_up()?, terms.tear_down()?);
         if worktree.setup.is_some() {
             self.ceilings.require_access(spec.access.of_commands(), "a set-up")?;
@@ -169,7 +211,8 @@ impl<'a> Resolver<'a> {
             self.ceilings.require_access(spec.access.of_commands(), "a teardown")?;
         }
         if let Some(from) = &self.asked.from {
-            worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
+            worktree.base_commit =
+                starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
             worktree.start_branch = None;
         }
         checks::require_outside(&terms.checks, &worktree.origin, &caller.home)?;
@@ -180,7 +223,9 @@ impl<'a> Resolver<'a> {
 
     fn defaults(&self, harness: Harness) -> WorkerOptions {
         let of_role = self.role.as_ref().map(|role| role.options.clone()).unwrap_or_default();
-        of_role.or(self.project.options_for(harness)).or(self.ceilings.settings.options_for(harness))
+        of_role
+            .or(self.project.options_for(harness))
+            .or(self.ceilings.settings.options_for(harness))
     }
 
     fn options(&self, harness: Harness) -> WorkerOptions {
@@ -189,11 +234,17 @@ impl<'a> Resolver<'a> {
 
     /// The parent, if it runs on this harness too.
     fn parent_on(&self, harness: Harness) -> Option<&Parent> {
-        self.ceilings.caller.parent.as_ref().filter(|(own, _)| *own == harness).map(|(_, parent)| parent)
+        self.ceilings
+            .caller
+            .parent
+            .as_ref()
+            .filter(|(own, _)| *own == harness)
+            .map(|(_, parent)| parent)
     }
 
     fn model(&self, harness: Harness) -> Option<String> {
-        let inherited = || self.parent_on(harness).filter(|_| harness.inherits_model())?.model.clone();
+        let inherited =
+            || self.parent_on(harness).filter(|_| harness.inherits_model())?.model.clone();
         self.options(harness).model.and_then(|model| model.of(harness)).or_else(inherited)
     }
 
@@ -204,7 +255,8 @@ impl<'a> Resolver<'a> {
         };
         let Ceilings { caller, settings, .. } = self.ceilings;
         let is_installed = |harness| self.machine.require(harness, caller, settings).is_ok();
-        let (harness, reason) = vendor::choose(role, author, caller, is_installed, |harness| self.model(harness))?;
+        let (harness, reason) =
+            vendor::choose(role, author, caller, is_installed, |harness| self.model(harness))?;
         self.notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
         self.decisions.push(Decided {
             rule: "role",
@@ -215,16 +267,26 @@ impl<'a> Resolver<'a> {
     }
 
     fn terms(&self, asked: &Terms) -> Result<Terms> {
-        let of_role = self.role.as_ref().map(|role| role.front.contract.clone()).unwrap_or_default();
+        let of_role =
+            self.role.as_ref().map(|role| role.front.contract.clone()).unwrap_or_default();
         let terms = asked.clone().or(of_role);
         if terms.is_empty() && asked.fix_rounds.is_some_and(|rounds| rounds > 0) {
             let remedy = "add a check, or allowed or forbidden paths";
-            return Err(Kind::Usage.error("there is no contract for the fix rounds to meet", remedy));
+            return Err(
+                Kind::Usage.error("there is no contract for the fix rounds to meet", remedy)
+            );
         }
         Ok(terms)
     }
 
-    fn spec(&mut self, uid: Uuid, harness: Harness, cwd: PathBuf, terms: &Terms, env: &Env) -> Result<Spec> {
+    fn spec(
+        &mut self,
+        uid: Uuid,
+        harness: Harness,
+        cwd: PathBuf,
+        terms: &Terms,
+        env: &Env,
+    ) -> Result<Spec> {
         let Ceilings { caller, settings, name } = self.ceilings;
         let options = self.options(harness);
         let model = self.model(harness);
@@ -240,7 +302,10 @@ impl<'a> Resolver<'a> {
             Some(backend) => backend,
             None => backend_in(env)?.or(options.backend).unwrap_or(Backend::Auto),
         };
-        let remote = self.machine.host().map(|host| Remote { host: host.clone(), asked_cwd: self.asked.cwd.clone() });
+        let remote = self
+            .machine
+            .host()
+            .map(|host| Remote { host: host.clone(), asked_cwd: self.asked.cwd.clone() });
         let is_here = remote.is_none();
         let backend = match backend {
             _ if is_here => backend::resolve(backend, env)?,
@@ -255,25 +320,50 @@ impl<'a> Resolver<'a> {
             created: SystemTime::now(),
             depth: self.ceilings.depth()?,
             harness: harness.into(),
-            // How this machine starts a harness may hold a secret, and a host has settings of its own for that.
-            executable: if is_here { settings.executable(harness, env) } else { harness.name().into() },
-            acp_args: if is_here { settings.acp_args(harness)? } else { harness.as_acp().map(|_| Vec::new()) },
-            harness_args: if is_here { options.harness_args.0 } else { self.asked.harness_args.0.clone() },
+            // How this machine starts a harness may hold a secret, and a host has settings of its
+            // own for that.
+            executable: if is_here {
+                settings.executable(harness, env)
+            } else {
+                harness.name().into()
+            },
+            acp_args: if is_here {
+                settings.acp_args(harness)?
+            } else {
+                harness.as_acp().map(|_| Vec::new())
+            },
+            harness_args: if is_here {
+                options.harness_args.0
+            } else {
+                self.asked.harness_args.0.clone()
+            },
             backend,
             layout: options.layout.unwrap_or(Layout::Auto),
             cwd,
             given_dirs: Vec::new(),
             model,
             fallback_models: options.fallback_models,
-            effort: self.ceilings.effort(harness, self.asked, options.effort.and_then(|effort| effort.of(harness)))?,
+            effort: self.ceilings.effort(
+                harness,
+                self.asked,
+                options.effort.and_then(|effort| effort.of(harness)),
+            )?,
             access: self.access(harness)?,
-            trusted: self.parent_on(harness).filter(|_| is_parents_directory).and_then(|parent| parent.trusted),
+            trusted: self
+                .parent_on(harness)
+                .filter(|_| is_parents_directory)
+                .and_then(|parent| parent.trusted),
             role: self.role.as_ref().map(|role| role.name.to_string()),
             instructions: self.role.as_ref().map(|role| role.instructions.clone()),
             schema: self.schema()?,
             limits: self.limits(harness, backend)?,
             prices: settings.of(harness).prices,
-            parallel_checks: self.project.plan_defaults().or(settings.plans.defaults()).commands.parallel_checks
+            parallel_checks: self
+                .project
+                .plan_defaults()
+                .or(settings.plans.defaults())
+                .commands
+                .parallel_checks
                 == Some(true),
             forbid: terms.forbid.0.clone(),
             forbid_commands: terms.forbid_commands.0.clone(),
@@ -310,12 +400,16 @@ impl<'a> Resolver<'a> {
             }
             None => None,
         };
-        let is_default = enforces_budget && self.asked.max_budget_usd.or(budget_of_settings).is_none();
+        let is_default =
+            enforces_budget && self.asked.max_budget_usd.or(budget_of_settings).is_none();
         Ok(Limits {
-            max_time: self.ceilings.max_time(self.asked.max_time.map(|span| span.0), default_time)?,
+            max_time: self
+                .ceilings
+                .max_time(self.asked.max_time.map(|span| span.0), default_time)?,
             deadline_stops: is_headless,
             max_budget_usd,
-            subscription_budget_usd: is_default.then(|| self.ceilings.settings.ceilings.budget_usd.unwrap_or(0.0)),
+            subscription_budget_usd: is_default
+                .then(|| self.ceilings.settings.ceilings.budget_usd.unwrap_or(0.0)),
             max_tool_calls: self.options(harness).max_tool_calls,
             waits_for_reset: self.options(harness).on_limit == Some(OnLimit::Wait),
             start_timeout: self.ceilings.settings.start_timeout,
@@ -333,12 +427,17 @@ impl<'a> Resolver<'a> {
             return self.ceilings.require_access(asked, "that worker").map(|()| asked);
         }
         let inherited = self.ceilings.caller.known_access()?.unwrap_or(Access::Full);
-        let access = self.defaults(harness).access.unwrap_or(inherited).min(self.ceilings.widest_access()?);
+        let access =
+            self.defaults(harness).access.unwrap_or(inherited).min(self.ceilings.widest_access()?);
         if !lacks(access) {
             return Ok(access);
         }
         let note = format!("{harness} cannot give workspace access, so this worker is read-only");
-        self.decisions.push(Decided { rule: "access", subject: harness.name().into(), verdict: note.clone() });
+        self.decisions.push(Decided {
+            rule: "access",
+            subject: harness.name().into(),
+            verdict: note.clone(),
+        });
         self.notes.push(note);
         Ok(Access::ReadOnly)
     }
@@ -351,33 +450,42 @@ pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<Commi
         None => from.into(),
     };
     origin.commit(&revision)?.ok_or_else(|| {
-        let cause = format!("{from:?} is neither a worker nor a commit of {}", origin.root().display());
+        let cause =
+            format!("{from:?} is neither a worker nor a commit of {}", origin.root().display());
         Kind::NotFound.error(cause, "`status` lists the workers, and `git branch` the branches")
     })
 }
 
 pub fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
     let asked = caller.cwd()?.join(options.cwd.clone().unwrap_or_default());
-    let Some(dir) = crate::platform::paths::canonical(&asked).ok().filter(|dir| dir.is_dir()) else {
-        return Err(
-            Kind::NotFound.error(format!("there is no directory {}", asked.display()), "create it, or name another")
-        );
+    let Some(dir) = crate::platform::paths::canonical(&asked).ok().filter(|dir| dir.is_dir())
+    else {
+        return Err(Kind::NotFound.error(
+            format!("there is no directory {}", asked.display()),
+            "create it, or name another",
+        ));
     };
     if dir.to_str().is_none() {
-        return Err(Kind::Usage.error(format!("{} is not named in UTF-8", dir.display()), "rename it, or name another"));
+        return Err(Kind::Usage.error(
+            format!("{} is not named in UTF-8", dir.display()),
+            "rename it, or name another",
+        ));
     }
     caller.require_within_sandbox(&dir).map(|()| dir)
 }
 
 fn workers_role(name: &str, project: &Project, env: &Env) -> Result<Role> {
-    let role = Roles::load(project, env)?.get(name).cloned().map_err(|error| match project.ignored_note() {
-        Some(note) => error.kind.error(error.message, note),
-        None => error,
+    let role = Roles::load(project, env)?.get(name).cloned().map_err(|error| {
+        match project.ignored_note() {
+            Some(note) => error.kind.error(error.message, note),
+            None => error,
+        }
     })?;
     if role.front.parent {
-        return Err(
-            Kind::Usage.error(format!("{name} is a role for a parent"), format!("use `lead HARNESS --role {name}`"))
-        );
+        return Err(Kind::Usage.error(
+            format!("{name} is a role for a parent"),
+            format!("use `lead HARNESS --role {name}`"),
+        ));
     }
     Ok(role)
 }
@@ -388,6 +496,9 @@ fn backend_in(env: &Env) -> Result<Option<Backend>> {
         .find_map(|variable| Some((variable, env.get(variable)?)));
     let Some((variable, name)) = named else { return Ok(None) };
     Backend::deserialize(serde_json::Value::from(name.to_lowercase())).map(Some).map_err(|_| {
-        Kind::Usage.error(format!("{variable}={name} names no backend"), "use auto, tmux, zellij or process")
+        Kind::Usage.error(
+            format!("{variable}={name} names no backend"),
+            "use auto, tmux, zellij or process",
+        )
     })
 }

@@ -52,12 +52,16 @@ impl Request for Run {
         if !matches!(settled, Ok(Some(_))) {
             join_all(tasks.iter().map(|task| stop::stop(cx, &task.worker))).await;
         }
-        let reports = settled?.map_or_else(|| tasks.iter().map(TaskRef::report).collect(), |waited| waited.tasks);
+        let reports = settled?
+            .map_or_else(|| tasks.iter().map(TaskRef::report).collect(), |waited| waited.tasks);
 
         let mut closing = Vec::new();
         for (task, report) in tasks.iter().zip(&reports) {
-            // A worker stays if its question can be answered, or if it can be given more time or money.
-            let can_go_on = |report: &TaskReport| report.outcome == Some(Outcome::NeedsInput) || report.hint.is_some();
+            // A worker stays if its question can be answered, or if it can be given more time or
+            // money.
+            let can_go_on = |report: &TaskReport| {
+                report.outcome == Some(Outcome::NeedsInput) || report.hint.is_some()
+            };
             if !report.as_ref().is_ok_and(can_go_on) {
                 let begun = match task.worker.spec.remote {
                     Some(_) => stop::close(cx.caller, &task.worker).await,
@@ -81,7 +85,9 @@ impl Run {
         let workers = resolve_all(cx.caller, &self.harnesses, &self.wanted)?;
         check_prompt(&self.prompt)?;
         let mut told = BTreeSet::new();
-        let mut tell_once = |note: String| if told.insert(note.clone()) { cx.tell(Update::Note(note)) } else { Ok(()) };
+        let mut tell_once = |note: String| {
+            if told.insert(note.clone()) { cx.tell(Update::Note(note)) } else { Ok(()) }
+        };
         let mut tasks = Vec::new();
         for new in workers {
             match spawn::start(cx.caller, new, &self.prompt, &mut tell_once).await {
@@ -94,15 +100,27 @@ impl Run {
 }
 
 /// All are checked before any starts.
-pub(super) fn resolve_all(caller: &Caller, harnesses: &[Harness], wanted: &Wanted) -> Result<Vec<NewWorker>> {
+pub(super) fn resolve_all(
+    caller: &Caller,
+    harnesses: &[Harness],
+    wanted: &Wanted,
+) -> Result<Vec<NewWorker>> {
     if harnesses.len() > 1 && !wanted.options.harness_args.0.is_empty() {
         let remedy = "run them one at a time, or set `args` in the settings";
         return Err(Kind::Usage.error("--harness-arg is for one harness", remedy));
     }
-    let choices = if harnesses.is_empty() { vec![None] } else { harnesses.iter().copied().map(Some).collect() };
+    let choices = if harnesses.is_empty() {
+        vec![None]
+    } else {
+        harnesses.iter().copied().map(Some).collect()
+    };
     let mut workers = Vec::new();
     for harness in choices {
-        let name = format!("{}-{:.6}", harness.map_or("run", Harness::name), Uuid::new_v4().simple().to_string());
+        let name = format!(
+            "{}-{:.6}",
+            harness.map_or("run", Harness::name),
+            Uuid::new_v4().simple().to_string()
+        );
         let mut new = resolve(caller, Uuid::new_v4(), name.parse()?, harness, wanted)?;
         new.spec.limits.deadline_stops = true;
         workers.push(new);

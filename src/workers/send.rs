@@ -89,22 +89,28 @@ impl SendTask {
         let (mut transaction, admission) = begin_admitted(&worker, &ceilings).await?;
         worker.require_unreserved()?;
         // A git of ours may have been killed in a merge.
-        if let Some(tree) =
-            spec.worktree.as_ref().filter(|_| transaction.state.open.is_empty() && worker.was_reserved())
-            && let Ok(origin) = worktree::origin(tree, RepoPrograms::for_caller(spec.caller_is_limited))
+        if let Some(tree) = spec
+            .worktree
+            .as_ref()
+            .filter(|_| transaction.state.open.is_empty() && worker.was_reserved())
+            && let Ok(origin) =
+                worktree::origin(tree, RepoPrograms::for_caller(spec.caller_is_limited))
         {
             locks::clear_for(&origin, tree)?;
         }
         if let Some(host) = Client::of(cx.caller, &worker)? {
             let state = transaction.commit()?;
             if state.is_gone_from_host() {
-                return Err(Kind::NotFound
-                    .error(format!("{} no longer has {}", host.dir.host, spec.name), "`spawn` a new worker"));
+                return Err(Kind::NotFound.error(
+                    format!("{} no longer has {}", host.dir.host, spec.name),
+                    "`spawn` a new worker",
+                ));
             }
             if !state.is_active() {
                 ceilings.still_allow(Harness::of(spec)?, spec)?;
             }
-            Pair::new(&host, spec, worker.baseline_dir())?.map_or(Ok(()), |pair| pair.hand_over(&worker))?;
+            Pair::new(&host, spec, worker.baseline_dir())?
+                .map_or(Ok(()), |pair| pair.hand_over(&worker))?;
             let task = Self {
                 worker: spec.target_on_host(),
                 prompt: self.prompt,
@@ -112,7 +118,8 @@ impl SendTask {
                 max_budget_usd: self.max_budget_usd,
                 schema: options.schema.map(SchemaSource::from),
             };
-            let sent: TaskReport = host.call(Some(cx.id_for_host()), HostRequest::SendTask(task)).await?;
+            let sent: TaskReport =
+                host.call(Some(cx.id_for_host()), HostRequest::SendTask(task)).await?;
             let number = sent.key().number;
             return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
         }
@@ -123,7 +130,12 @@ impl SendTask {
             _ => None,
         };
         let poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
-        let number = transaction.dispatch(&self.prompt, max_time, &options, cx.attempt.map(|attempt| attempt.id))?;
+        let number = transaction.dispatch(
+            &self.prompt,
+            max_time,
+            &options,
+            cx.attempt.map(|attempt| attempt.id),
+        )?;
         let run = transaction.commit()?.runs;
         drop(admission);
         testing::pause("send.committed");
@@ -139,7 +151,8 @@ impl SendTask {
     }
 }
 
-/// Locks the worker once its last run is over, with a place among the live workers if it has lost its own.
+/// Locks the worker once its last run is over, with a place among the live workers if it has lost
+/// its own.
 async fn begin_admitted<'a>(
     worker: &'a Worker,
     ceilings: &Ceilings<'_>,

@@ -77,13 +77,17 @@ impl Request for Spawn {
             }
         };
         let spec = &task.worker.spec;
-        let cwd = if spec.remote.is_some() { task.worker.status(&task.worker.state()?).cwd } else { spec.cwd.clone() };
+        let cwd = if spec.remote.is_some() {
+            task.worker.status(&task.worker.state()?).cwd
+        } else {
+            spec.cwd.clone()
+        };
         Ok(Spawned { task: task.report_queued(), cwd, access: spec.access })
     }
 }
 
-/// Refuses what [`Spawn`] would, or with no name what `Run` would, and does nothing. It spares a person from typing a
-/// task in vain.
+/// Refuses what [`Spawn`] would, or with no name what `Run` would, and does nothing. It spares a
+/// person from typing a task in vain.
 #[derive(Serialize, Deserialize)]
 pub struct Vet {
     pub name: Option<Name>,
@@ -99,7 +103,10 @@ impl Request for Vet {
         match self.name {
             Some(name) => {
                 let harness = self.harnesses.first().copied();
-                require_room(cx.caller, &[resolve(cx.caller, uuid::Uuid::new_v4(), name, harness, &self.wanted)?])
+                require_room(
+                    cx.caller,
+                    &[resolve(cx.caller, uuid::Uuid::new_v4(), name, harness, &self.wanted)?],
+                )
             }
             None => run::resolve_all(cx.caller, &self.harnesses, &self.wanted).map(drop),
         }
@@ -108,8 +115,11 @@ impl Request for Vet {
 
 /// Refuses new workers that would pass the ceiling on live ones, before anything of them is made.
 pub(super) fn require_room(caller: &Caller, workers: &[NewWorker]) -> Result<()> {
-    let (Some(first), settings) = (workers.first(), Settings::load(&caller.env)?) else { return Ok(()) };
-    Ceilings { caller, settings: &settings, name: &first.spec.name }.require_room(&caller.session, workers.len())
+    let (Some(first), settings) = (workers.first(), Settings::load(&caller.env)?) else {
+        return Ok(());
+    };
+    Ceilings { caller, settings: &settings, name: &first.spec.name }
+        .require_room(&caller.session, workers.len())
 }
 
 fn made_by_earlier_attempt(cx: &Context<'_>, name: &Name) -> Option<Worker> {
@@ -131,7 +141,10 @@ pub async fn start(
         caller.note(Some(&new.spec.name), decision.rule, &decision.subject, &decision.verdict);
     }
     if let Some(remote) = new.spec.remote.clone() {
-        return Ok(TaskRef { worker: entrust::start(caller, new, &remote, prompt, tell).await?, number: 1 });
+        return Ok(TaskRef {
+            worker: entrust::start(caller, new, &remote, prompt, tell).await?,
+            number: 1,
+        });
     }
     let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
     let launcher = Launcher::prepare(&caller.home, &new.spec, caller.launch_env())?;
@@ -151,7 +164,8 @@ pub async fn start(
     }
 }
 
-/// Makes the worktree, and the worker with its task queued. `fill` adds to the worker's directory before it appears.
+/// Makes the worktree, and the worker with its task queued. `fill` adds to the worker's directory
+/// before it appears.
 pub(super) fn make(
     caller: &Caller,
     new: NewWorker,
@@ -162,10 +176,16 @@ pub(super) fn make(
     let programs = RepoPrograms::for_caller(new.spec.caller_is_limited);
     let tree = new.spec.worktree.clone();
     let is_detached = new.spec.access == Access::Confined && new.spec.remote.is_none();
-    let given = tree.as_ref().map(|tree| worktree::create(tree, &new.spec.cwd, is_detached, programs)).transpose()?;
+    let given = tree
+        .as_ref()
+        .map(|tree| worktree::create(tree, &new.spec.cwd, is_detached, programs))
+        .transpose()?;
     let mut given = given.unwrap_or_default();
     if let Some(remote) = new.spec.remote.as_ref().filter(|_| !given.copied.is_empty()) {
-        given.notes.push(format!("the files that `.worktreeinclude` names are not sent to {}", remote.host));
+        given.notes.push(format!(
+            "the files that `.worktreeinclude` names are not sent to {}",
+            remote.host
+        ));
     }
     // Until the worker exists, nobody else knows of its worktree.
     given
@@ -195,7 +215,11 @@ fn create(
         }
         let mut transaction = draft.begin()?;
         if let Some(contract) = contract {
-            transaction.decide(Change::SetContract { contract, by: caller.describe(), reason: "spawn".into() })?;
+            transaction.decide(Change::SetContract {
+                contract,
+                by: caller.describe(),
+                reason: "spawn".into(),
+            })?;
         }
         let attachment = diff.map(|diff| diff.attach(&draft.dir, &dir)).transpose()?;
         let options = TaskOptions { attachment, ..TaskOptions::default() };
@@ -204,18 +228,24 @@ fn create(
             transaction.entrust(remote.host.clone())?;
         }
         transaction.commit()?;
-        admission = Some(Ceilings { caller, settings: &settings, name: &draft.spec.name }.admit(&caller.session)?);
+        admission = Some(
+            Ceilings { caller, settings: &settings, name: &draft.spec.name }
+                .admit(&caller.session)?,
+        );
         Ok(())
     })
 }
 
-/// Takes back a worker whose first run could not be launched. It stays if anyone has stopped it, sent to it or worked
-/// in its worktree. The lock is held throughout, so nobody can begin to.
+/// Takes back a worker whose first run could not be launched. It stays if anyone has stopped it,
+/// sent to it or worked in its worktree. The lock is held throughout, so nobody can begin to.
 fn withdraw(worker: &Worker, error: &Error, programs: RepoPrograms) -> Result<()> {
     let mut transaction = worker.begin()?;
     transaction.decide(Change::LaunchFailed { run: 1, message: error.message.clone() })?;
     let is_untouched = transaction.state.tasks == 1 && transaction.state.status() == Status::Exited;
-    if is_untouched && remove::unmerged_work(worker, &transaction.state, programs).is_ok_and(|work| work.is_none()) {
+    if is_untouched
+        && remove::unmerged_work(worker, &transaction.state, programs)
+            .is_ok_and(|work| work.is_none())
+    {
         return remove::delete(worker, programs);
     }
     transaction.commit().map(drop)

@@ -33,8 +33,8 @@ pub struct Stopped {
     pub ended: Vec<TaskKey>,
 }
 
-/// A parent is quitting, and takes its active tasks with it unless the settings say otherwise. Their results stay
-/// unread, so that it hears of them when it is resumed.
+/// A parent is quitting, and takes its active tasks with it unless the settings say otherwise.
+/// Their results stay unread, so that it hears of them when it is resumed.
 #[derive(Serialize, Deserialize)]
 pub struct ParentQuits {}
 
@@ -44,9 +44,11 @@ impl Request for ParentQuits {
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         if Settings::load(&cx.caller.env)?.stop_tasks_on_quit {
             let workers = cx.caller.home.workers(Some(&cx.caller.session))?.into_iter().flatten();
-            let is_active = |worker: &Worker| worker.state().is_ok_and(|state| !state.open.is_empty());
+            let is_active =
+                |worker: &Worker| worker.state().is_ok_and(|state| !state.open.is_empty());
             // A plan is meant to go on unattended.
-            let active: Vec<_> = workers.filter(|worker| worker.spec.plan.is_none() && is_active(worker)).collect();
+            let active: Vec<_> =
+                workers.filter(|worker| worker.spec.plan.is_none() && is_active(worker)).collect();
             join_all(active.iter().map(|worker| stop(cx, worker))).await;
         }
         Ok(())
@@ -59,8 +61,9 @@ pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
         None => begin(worker, Change::Close)?.finish(worker).await,
         Some(_) if worker.state()?.is_closed_and_down() => {}
         Some(host) => {
-            let closed: Vec<Result<WorkerReport>> =
-                host.call(None, HostRequest::Close { workers: [worker.spec.target_on_host()] }).await?;
+            let closed: Vec<Result<WorkerReport>> = host
+                .call(None, HostRequest::Close { workers: [worker.spec.target_on_host()] })
+                .await?;
             closed.into_iter().try_for_each(|closed| closed.map(drop))?;
         }
     }
@@ -80,8 +83,9 @@ async fn stop_on_host(host: &Client<'_>, worker: &Worker) -> Result<Stopped> {
 
 /// Ends a worker's open tasks, and returns once none of its processes is left.
 pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
-    let open_tasks =
-        |state: &State| state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>();
+    let open_tasks = |state: &State| {
+        state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>()
+    };
     for task in worker.state().iter().flat_map(open_tasks) {
         cx.tell(Update::Expect(task))?;
     }
@@ -125,7 +129,8 @@ pub fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
 impl WindingDown {
     pub async fn finish(self, worker: &Worker) {
         if let Some(supervisor) = self.supervisor {
-            // A later `send` may have started another supervisor by now, so it is this process that is waited for.
+            // A later `send` may have started another supervisor by now, so it is this process that
+            // is waited for.
             let exit = spawn_blocking(move || {
                 if !supervisor.exits_within(WOUND_DOWN_WITHIN) {
                     supervisor.end(Force::Kill);

@@ -43,7 +43,8 @@ impl TaskRef {
         state.open_task(self.number).is_some()
     }
 
-    /// To be called once the result has been handed over. A look from another session does not count.
+    /// To be called once the result has been handed over. A look from another session does not
+    /// count.
     pub fn mark_read(&self, reader: &Caller) -> Result<()> {
         if reader.session == self.worker.spec.session {
             self.worker.record(Change::Read { task: self.number })?;

@@ -1,4 +1,5 @@
-//! Tears down the checkouts that are about to be removed. That may take minutes, so no journal may be locked meanwhile.
+//! Tears down the checkouts that are about to be removed. That may take minutes, so no journal may
+//! be locked meanwhile.
 
 use std::path::Path;
 
@@ -24,8 +25,8 @@ pub fn run(cx: &Context<'_>, worktree: &Worktree) -> Result<()> {
     run_in(cx, &worktree.root)
 }
 
-/// Tears down and removes the clean checkout, if that has outlasted the repository's last worktree only for its teardown.
-/// For a caller who may not run that, it stays.
+/// Tears down and removes the clean checkout, if that has outlasted the repository's last worktree
+/// only for its teardown. For a caller who may not run that, it stays.
 pub fn remove_clean_checkout(cx: &Context<'_>, removed: &Worktree) -> Result<()> {
     let root = worktree::clean_checkout(removed);
     let Some(due) = Lease::of(&root).teardown()? else { return Ok(()) };
@@ -44,7 +45,8 @@ fn run_in(cx: &Context<'_>, root: &Path) -> Result<()> {
 /// Refuses a caller who may not have a teardown run with this access.
 pub fn require_access(cx: &Context<'_>, access: Access) -> Result<()> {
     let (settings, name) = (&Settings::load(&cx.caller.env)?, &"teardown".parse()?);
-    Ceilings { caller: cx.caller, settings, name }.require_access(access, "removing it runs its teardown, so that")
+    Ceilings { caller: cx.caller, settings, name }
+        .require_access(access, "removing it runs its teardown, so that")
 }
 
 fn access_of(teardown: &Teardown) -> Access {

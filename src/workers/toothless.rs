@@ -29,24 +29,46 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
     let ceilings = &settings.ceilings;
     let mut found = Vec::new();
     let is_held_to_budget = |harness: Harness| {
-        let is_in_pane = matches!(settings.options_for(harness).backend, Some(Backend::Tmux | Backend::Zellij));
+        let is_in_pane =
+            matches!(settings.options_for(harness).backend, Some(Backend::Tmux | Backend::Zellij));
         harness.capabilities().enforces_budget && !is_in_pane
     };
     if ceilings.budget_usd.is_some() && !installed(settings, env).any(is_held_to_budget) {
         let why = "no CLI that can hold a task to a budget is installed and runs headless";
-        found.push(toothless("`ceilings.budget_usd`", why, "limit the time with `ceilings.max_time`"));
+        found.push(toothless(
+            "`ceilings.budget_usd`",
+            why,
+            "limit the time with `ceilings.max_time`",
+        ));
     }
     if ceilings.sandboxed_parent_access == Some(Access::ReadOnly) {
-        found.push(toothless("`ceilings.sandboxed_parent_access`", "it only ever raises access", "remove it"));
+        found.push(toothless(
+            "`ceilings.sandboxed_parent_access`",
+            "it only ever raises access",
+            "remove it",
+        ));
     }
     for harness in installed(settings, env) {
         let args = settings.options_for(harness).harness_args.0;
-        if settings.of(harness).allowed_models.iter().any(|pattern| pattern.0.glob().chars().all(|c| c == '*')) {
-            found.push(toothless(format!("`harness.{harness}.allowed_models`"), "`*` matches any model", "remove `*`"));
+        if settings
+            .of(harness)
+            .allowed_models
+            .iter()
+            .any(|pattern| pattern.0.glob().chars().all(|c| c == '*'))
+        {
+            found.push(toothless(
+                format!("`harness.{harness}.allowed_models`"),
+                "`*` matches any model",
+                "remove `*`",
+            ));
         }
         if ceilings.min_effort.is_some() && args.iter().any(|arg| effort::is_set_by(arg)) {
             let why = format!("`harness.{harness}.args` sets the effort itself");
-            found.push(toothless(format!("`ceilings.min_effort` on {harness}"), why, "use the `effort` key"));
+            found.push(toothless(
+                format!("`ceilings.min_effort` on {harness}"),
+                why,
+                "use the `effort` key",
+            ));
         }
     }
     found
@@ -56,16 +78,26 @@ pub fn in_role(role: &Role) -> Vec<Toothless> {
     let owner = format!("the role {}", role.name);
     let terms = &role.front.contract;
     let mut found = in_terms(terms, &owner);
-    if terms.fix_rounds.is_some_and(|rounds| rounds > 0) && terms.is_empty() && !role.options.worktree {
-        found.push(toothless(format!("`fix_rounds` of {owner}"), "it has no contract to meet", "add a check or paths"));
+    if terms.fix_rounds.is_some_and(|rounds| rounds > 0)
+        && terms.is_empty()
+        && !role.options.worktree
+    {
+        found.push(toothless(
+            format!("`fix_rounds` of {owner}"),
+            "it has no contract to meet",
+            "add a check or paths",
+        ));
     }
     found
 }
 
 /// Only a worker that may still be given a task matters.
 pub fn in_worker(worker: &Worker) -> Vec<Toothless> {
-    let contract =
-        worker.state().ok().filter(|state| state.status() <= Status::Parked).and_then(|state| state.contract);
+    let contract = worker
+        .state()
+        .ok()
+        .filter(|state| state.status() <= Status::Parked)
+        .and_then(|state| state.contract);
     let owner = format!("the worker {}", worker.spec.name.for_commands(&worker.spec.session));
     contract.map(|contract| in_terms(&contract.into(), &owner)).unwrap_or_default()
 }
@@ -75,7 +107,8 @@ fn in_terms(terms: &Terms, owner: &str) -> Vec<Toothless> {
         let remedy = "end it with the command whose status counts";
         toothless(format!("the check `{check}` of {owner}"), "it cannot fail", remedy)
     });
-    let allows_all = |glob: &&String| matches!(glob.trim_start_matches("./"), "" | "." | "*" | "**" | "**/*");
+    let allows_all =
+        |glob: &&String| matches!(glob.trim_start_matches("./"), "" | "." | "*" | "**" | "**/*");
     let globs = terms.allow.iter().filter(allows_all).map(|glob| {
         toothless(
             format!("`allow` of {owner}"),

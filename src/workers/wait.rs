@@ -96,13 +96,16 @@ impl Until {
             Some(state.open.front()?.attention().is_some())
         };
         let is_held: Vec<bool> = tasks.iter().zip(states).filter_map(of_open_task).collect();
-        is_held.is_empty() || self.any && is_held.len() < tasks.len() || !self.settled && is_held.contains(&true)
+        is_held.is_empty()
+            || self.any && is_held.len() < tasks.len()
+            || !self.settled && is_held.contains(&true)
     }
 }
 
 impl Waited {
     fn new(tasks: &[TaskRef], states: Vec<Result<State>>, timed_out: bool) -> Self {
-        let reports = tasks.iter().zip(states).map(|(task, state)| task.worker.report(task.number, &state?));
+        let reports =
+            tasks.iter().zip(states).map(|(task, state)| task.worker.report(task.number, &state?));
         Self { tasks: reports.collect(), timed_out }
     }
 }

@@ -1,5 +1,5 @@
-//! Each CLI on the logins, providers and managed machines of real users, all made up. What needs no process is in
-//! `adapters/replay`.
+//! Each CLI on the logins, providers and managed machines of real users, all made up. What needs no
+//! process is in `adapters/replay`.
 
 mod logins;
 mod policies;
@@ -21,7 +21,8 @@ fn sign_in_claude(world: &World, plan: &str) {
     world.write(".claude/.credentials.json", json!({"claudeAiOauth": login}).to_string());
 }
 
-/// Has a program see these files in `/etc`. Returns false where a test cannot make a mount namespace.
+/// Has a program see these files in `/etc`. Returns false where a test cannot make a mount
+/// namespace.
 #[must_use]
 fn manage(world: &World, program: &str, files: &[(&str, &str)]) -> bool {
     for (path, text) in files {
@@ -33,7 +34,9 @@ fn manage(world: &World, program: &str, files: &[(&str, &str)]) -> bool {
         std::fs::rename(world.home.join("bin").join(program), &real).unwrap();
     }
     let real = real.display();
-    let script = format!(r#"exec unshare -U --map-current-user --keep-caps -m sh -c '{inside}' - "{real}" "$@""#);
+    let script = format!(
+        r#"exec unshare -U --map-current-user --keep-caps -m sh -c '{inside}' - "{real}" "$@""#
+    );
     world.script(&format!("bin/{program}"), &script);
     has_namespaces()
 }

@@ -1,4 +1,5 @@
-//! A confined CLI refreshes its login, and saves it. A refresh token works once, so one that is lost signs the user out.
+//! A confined CLI refreshes its login, and saves it. A refresh token works once, so one that is
+//! lost signs the user out.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
@@ -12,11 +13,15 @@ use crate::support::*;
 fn token_server(world: &World, reply: &Value) -> (Child, String) {
     world.write("reply.json", reply.to_string());
     world
-        .sh("cd; openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=mock \
-             -addext subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com")
+        .sh("cd; openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj \
+             /CN=mock -addext subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com")
         .ok();
-    let mut node = world.command("node", &[&World::support("token-server.mjs"), "key.pem", "cert.pem", "reply.json"]);
-    let mut server = node.current_dir(&world.home).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut node = world.command(
+        "node",
+        &[&World::support("token-server.mjs"), "key.pem", "cert.pem", "reply.json"],
+    );
+    let mut server =
+        node.current_dir(&world.home).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     (server, format!("http://127.0.0.1:{port}"))
 }
@@ -31,7 +36,9 @@ fn runs_confined(world: &World, harness: &str) {
 fn a_confined_worker_saves_a_refreshed_login_on_claude() {
     let mut world = World::new().with_strict_sandbox();
     sign_in_claude(&world, "max");
-    world.edit_json(".claude/.credentials.json", |login| login["claudeAiOauth"]["expiresAt"] = 1.into());
+    world.edit_json(".claude/.credentials.json", |login| {
+        login["claudeAiOauth"]["expiresAt"] = 1.into()
+    });
     let scope = "user:inference user:profile";
     let reply = json!({"access_token": "fresh", "refresh_token": "rotated", "expires_in": 36_000, "scope": scope});
     let (_server, url) = token_server(&world, &reply);

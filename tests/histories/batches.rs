@@ -17,7 +17,8 @@ use crate::run::{Played, Tally};
 use crate::world::{Ran, Site, World, kill};
 
 const PATIENCE: Duration = Duration::from_secs(120);
-/// Turns are answered only when nothing else happens, so that as many are open at once as the product allows.
+/// Turns are answered only when nothing else happens, so that as many are open at once as the
+/// product allows.
 const QUIET: Duration = Duration::from_millis(30);
 const CHECK: &str = ". ~/check";
 
@@ -60,15 +61,24 @@ pub fn history() -> impl Strategy<Value = History> {
     use FaultKind::*;
     let plan = (1..=2_usize, any::<[bool; 3]>(), prop::bool::weighted(0.15));
     let plan = plan.prop_map(|(steps, needs, fails)| Plan { steps, needs, fails });
-    let kind = select(&[Terminate, KillScheduler, KillScheduler, Reboot, Reboot, KillRunners, SchedulersDiskIsFull]);
-    let fault = (kind, 0..3_usize, prop::option::of(0..12_usize)).prop_map(|(kind, turns, points)| {
-        let points = match kind {
-            KillRunners => None,
-            SchedulersDiskIsFull => points.or(Some(0)),
-            _ => points,
-        };
-        Fault { kind, turns, points }
-    });
+    let kind = select(&[
+        Terminate,
+        KillScheduler,
+        KillScheduler,
+        Reboot,
+        Reboot,
+        KillRunners,
+        SchedulersDiskIsFull,
+    ]);
+    let fault =
+        (kind, 0..3_usize, prop::option::of(0..12_usize)).prop_map(|(kind, turns, points)| {
+            let points = match kind {
+                KillRunners => None,
+                SchedulersDiskIsFull => points.or(Some(0)),
+                _ => points,
+            };
+            Fault { kind, turns, points }
+        });
     (vec(fault, 1..=2), vec(plan, 2..=4), 1..=3_usize, any::<bool>())
         .prop_map(|(faults, plans, jobs, merges)| History { plans, jobs, merges, faults })
 }
@@ -83,8 +93,10 @@ impl History {
     }
 
     fn text_of(&self, at: usize) -> String {
-        let needs = Vec::from_iter(self.prerequisites(at).map(|earlier| format!("p{earlier}.md"))).join(", ");
-        let steps: String = self.files_of(at).iter().map(|file| format!("- [ ] Write {file} now\n")).collect();
+        let needs = Vec::from_iter(self.prerequisites(at).map(|earlier| format!("p{earlier}.md")))
+            .join(", ");
+        let steps: String =
+            self.files_of(at).iter().map(|file| format!("- [ ] Write {file} now\n")).collect();
         format!("---\ndepends_on: [{needs}]\n---\n{steps}")
     }
 }
@@ -115,7 +127,11 @@ pub fn play(site: &Site, history: &History) -> Played {
         may_have_orphan: false,
     };
     let violation = session.play().err();
-    Played { violation, transcript: session.world.transcript(), tally: std::mem::take(&mut session.tally) }
+    Played {
+        violation,
+        transcript: session.world.transcript(),
+        tally: std::mem::take(&mut session.tally),
+    }
 }
 
 impl Session<'_> {
@@ -123,8 +139,18 @@ impl Session<'_> {
         let History { plans, jobs, merges, faults } = self.history;
         // The last comes first, so that the order given is no help.
         let files = (0..plans.len()).rev().map(|at| format!("p{at}.md"));
-        let options =
-            ["-H", "pi", "--review", "none", "--fix-rounds", "0", "--check", CHECK, "--jobs", &jobs.to_string()];
+        let options = [
+            "-H",
+            "pi",
+            "--review",
+            "none",
+            "--fix-rounds",
+            "0",
+            "--check",
+            CHECK,
+            "--jobs",
+            &jobs.to_string(),
+        ];
         let words = ["plan", "run"].into_iter().chain(options).chain(merges.then_some("--merge"));
         let command = Vec::from_iter(words.map(String::from).chain(files));
         for fault in faults {
@@ -133,31 +159,42 @@ impl Session<'_> {
 
         self.world.note("# Every cause of failure is taken away.");
         self.are_causes_gone = true;
-        // A runner or a worker that the command joins may have failed while the cause was still there.
+        // A runner or a worker that the command joins may have failed while the cause was still
+        // there.
         let mut may_retry = plans.iter().any(|plan| plan.fails);
         loop {
             let ran = self.execute(&command, None)?;
             if ran.succeeded {
                 break;
             }
-            let is_remedied = person::remove_named_lock(&self.world, &ran) || std::mem::take(&mut may_retry);
+            let is_remedied =
+                person::remove_named_lock(&self.world, &ran) || std::mem::take(&mut may_retry);
             SameCommandFinishes.require(is_remedied, format!("it fails: {:.600}", ran.output))?;
         }
         for at in (0..plans.len()).filter(|_| !merges) {
             let ran = self.execute(&["merge".into(), format!("p{at}")], None)?;
-            SameCommandFinishes.require(ran.succeeded, format!("`merge` fails: {:.600}", ran.output))?;
+            SameCommandFinishes
+                .require(ran.succeeded, format!("`merge` fails: {:.600}", ran.output))?;
         }
         self.audit()
     }
 
     fn audit(&self) -> Verdict {
-        let added =
-            self.world.git(&["log", "--no-merges", "--no-renames", "--diff-filter=A", "--name-only", "--format="]);
+        let added = self.world.git(&[
+            "log",
+            "--no-merges",
+            "--no-renames",
+            "--diff-filter=A",
+            "--name-only",
+            "--format=",
+        ]);
         for file in (0..self.history.plans.len()).flat_map(|at| self.history.files_of(at)) {
             let count = added.lines().filter(|path| *path == file).count();
-            EachStepLandsOnce.require(count == 1, format!("{file} was added by {count} commits"))?;
+            EachStepLandsOnce
+                .require(count == 1, format!("{file} was added by {count} commits"))?;
         }
-        TargetPassesItsChecks.require(!added.contains("bug"), "work that fails the check has landed")?;
+        TargetPassesItsChecks
+            .require(!added.contains("bug"), "work that fails the check has landed")?;
         let changes = self.world.git(&["status", "--porcelain"]);
         CheckoutIsMergedOrUntouched.require(changes.is_empty(), changes)
     }
@@ -165,11 +202,19 @@ impl Session<'_> {
     fn execute(&mut self, args: &[String], mut fault: Option<Fault>) -> Verdict<Ran> {
         self.world.note(format!("person$ multi-harness {}", args.join(" ")));
         let output = File::create(self.world.home.join("output")).unwrap();
-        let child = self.world.product().args(args).stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
+        let child = self
+            .world
+            .product()
+            .args(args)
+            .stdout(output.try_clone().unwrap())
+            .stderr(output)
+            .spawn()
+            .unwrap();
         let (command, started) = (self.events.watch(child), Instant::now());
         let succeeded = loop {
             SameCommandFinishes.require(started.elapsed() < PATIENCE, "the command hangs")?;
-            self.events.hear_points(fault.is_some_and(|fault| fault.turns == 0 && fault.points.is_some()));
+            self.events
+                .hear_points(fault.is_some_and(|fault| fault.turns == 0 && fault.points.is_some()));
             match self.events.next(QUIET) {
                 Some(Event::Exited { pid, succeeded }) if pid == command => break succeeded,
                 Some(Event::Prompt(turn)) => {
@@ -182,19 +227,26 @@ impl Session<'_> {
                         _ => {}
                     }
                 }
-                Some(Event::Point(point)) if verb_of(point.pid) == "schedule" => match fault.as_mut() {
-                    Some(Fault { points: Some(points @ 1..), .. }) => *points -= 1,
-                    Some(Fault { kind: FaultKind::SchedulersDiskIsFull, .. }) if !point.can_fail() => {}
-                    Some(Fault { kind, turns: 0, points: Some(_) }) => {
-                        let kind = *kind;
-                        fault = None;
-                        self.strike(kind, command, &format!("with the scheduler at {}", point.name));
-                        if kind == FaultKind::SchedulersDiskIsFull {
-                            point.fail();
+                Some(Event::Point(point)) if verb_of(point.pid) == "schedule" => {
+                    match fault.as_mut() {
+                        Some(Fault { points: Some(points @ 1..), .. }) => *points -= 1,
+                        Some(Fault { kind: FaultKind::SchedulersDiskIsFull, .. })
+                            if !point.can_fail() => {}
+                        Some(Fault { kind, turns: 0, points: Some(_) }) => {
+                            let kind = *kind;
+                            fault = None;
+                            self.strike(
+                                kind,
+                                command,
+                                &format!("with the scheduler at {}", point.name),
+                            );
+                            if kind == FaultKind::SchedulersDiskIsFull {
+                                point.fail();
+                            }
                         }
+                        _ => {}
                     }
-                    _ => {}
-                },
+                }
                 Some(_) => {}
                 None => self.open_turns.drain(..).for_each(|turn| turn.answer("Done.")),
             }
@@ -206,7 +258,13 @@ impl Session<'_> {
     }
 
     fn work(&mut self, turn: Turn) -> Verdict {
-        let file = turn.prompt.rsplit("Your step:").next().unwrap().split(' ').find(|word| word.starts_with("step-p"));
+        let file = turn
+            .prompt
+            .rsplit("Your step:")
+            .next()
+            .unwrap()
+            .split(' ')
+            .find(|word| word.starts_with("step-p"));
         let Some(file) = file else {
             return SameCommandFinishes.broken(format!("a worker is told {:.200}", turn.prompt));
         };
@@ -214,15 +272,23 @@ impl Session<'_> {
         self.world.note(format!("    # A worker writes {file}"));
         for branch in ["main".into(), format!("mh/p{at}")] {
             let is_there = !self.world.git(&["ls-tree", &branch, file]).is_empty();
-            EachStepLandsOnce.require(!is_there, format!("{file} is on {branch}, and was given to a worker again"))?;
+            EachStepLandsOnce.require(
+                !is_there,
+                format!("{file} is on {branch}, and was given to a worker again"),
+            )?;
         }
-        // A worker that was stopped may have left its prompt behind, and its checkout may have moved on.
+        // A worker that was stopped may have left its prompt behind, and its checkout may have
+        // moved on.
         if !turn.is_open() {
             return Ok(());
         }
-        for needed in self.history.prerequisites(at).flat_map(|earlier| self.history.files_of(earlier)) {
-            PrerequisitesComeFirst
-                .require(turn.dir.join(&needed).exists(), format!("{file} is begun without {needed}"))?;
+        for needed in
+            self.history.prerequisites(at).flat_map(|earlier| self.history.files_of(earlier))
+        {
+            PrerequisitesComeFirst.require(
+                turn.dir.join(&needed).exists(),
+                format!("{file} is begun without {needed}"),
+            )?;
         }
         self.world.write(turn.dir.join(file), "done\n");
         if self.history.plans[at].fails && !self.are_causes_gone {
@@ -239,8 +305,9 @@ impl Session<'_> {
     fn strike(&mut self, kind: FaultKind, command: u32, when: &str) {
         self.world.note(format!("    # {kind:?}, {when}"));
         *self.tally.entry(format!("fault, in a batch: {kind:?}")).or_default() += 1;
-        let kill_each =
-            |verb: &str| self.world.processes().into_iter().filter(|pid| verb_of(*pid) == verb).for_each(kill);
+        let kill_each = |verb: &str| {
+            self.world.processes().into_iter().filter(|pid| verb_of(*pid) == verb).for_each(kill)
+        };
         match kind {
             FaultKind::Terminate => {
                 nix::sys::signal::kill(Pid::from_raw(command as i32), Signal::SIGTERM).unwrap_or(())
@@ -262,5 +329,10 @@ impl Session<'_> {
 
 /// Returns a process's first argument.
 fn verb_of(pid: u32) -> String {
-    fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default().split('\0').nth(1).unwrap_or_default().into()
+    fs::read_to_string(format!("/proc/{pid}/cmdline"))
+        .unwrap_or_default()
+        .split('\0')
+        .nth(1)
+        .unwrap_or_default()
+        .into()
 }

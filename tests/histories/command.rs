@@ -43,7 +43,8 @@ type Stamp = [Option<SystemTime>; 2];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// A runner that has yet to record its start. If it died now, it would be missed only after a long timeout.
+    /// A runner that has yet to record its start. If it died now, it would be missed only after a
+    /// long timeout.
     StartingRunner,
     Runner,
     Other,
@@ -58,7 +59,12 @@ struct Stop {
 
 impl Session {
     /// Returns how the command ended, and its fault if that struck.
-    pub fn execute(&mut self, args: &[&str], verb: Verb, fault: Option<Fault>) -> Verdict<(Ran, Option<FaultKind>)> {
+    pub fn execute(
+        &mut self,
+        args: &[&str],
+        verb: Verb,
+        fault: Option<Fault>,
+    ) -> Verdict<(Ran, Option<FaultKind>)> {
         self.events.hear_points(true);
         let checkout_stamp = self.checkout_stamp();
         let pid = self.start(args, "output");
@@ -87,14 +93,28 @@ impl Session {
 
     fn checkout_stamp(&self) -> Stamp {
         let files = ["index".into(), format!("refs/heads/{}", self.model.checkout.branch)];
-        files.map(|file| fs::metadata(self.world.project.join(".git").join(file)).and_then(|file| file.modified()).ok())
+        files.map(|file| {
+            fs::metadata(self.world.project.join(".git").join(file))
+                .and_then(|file| file.modified())
+                .ok()
+        })
     }
 
     fn start(&self, args: &[&str], output: &str) -> u32 {
-        self.world.note(format!("person$ multi-harness {}", shlex::try_join(args.iter().copied()).unwrap()));
+        self.world.note(format!(
+            "person$ multi-harness {}",
+            shlex::try_join(args.iter().copied()).unwrap()
+        ));
         let output = File::create(self.world.home.join(output)).unwrap();
-        self.events
-            .watch(self.world.product().args(args).stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap())
+        self.events.watch(
+            self.world
+                .product()
+                .args(args)
+                .stdout(output.try_clone().unwrap())
+                .stderr(output)
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
@@ -106,12 +126,19 @@ impl Command<'_> {
             if have_commands_ended && self.runners().is_empty() {
                 return Ok(());
             }
-            Invariant::SameCommandFinishes.require(started.elapsed() < PATIENCE, "the command hangs")?;
-            match self.session.events.next(if have_commands_ended { LOOK_FOR_EXIT } else { HELD_FOR_STOP }) {
+            Invariant::SameCommandFinishes
+                .require(started.elapsed() < PATIENCE, "the command hangs")?;
+            match self.session.events.next(if have_commands_ended {
+                LOOK_FOR_EXIT
+            } else {
+                HELD_FOR_STOP
+            }) {
                 Some(Event::Point(point)) => self.at_point(point),
                 Some(Event::Prompt(turn)) => self.in_turn(turn)?,
                 Some(Event::GitHeld { git, fuse }) => self.kill_git(git, fuse),
-                Some(Event::Exited { pid, succeeded }) if pid == self.pid => self.succeeded = Some(succeeded),
+                Some(Event::Exited { pid, succeeded }) if pid == self.pid => {
+                    self.succeeded = Some(succeeded)
+                }
                 Some(Event::Exited { pid, .. }) => {
                     let turn = self.stop.take_if(|stop| stop.pid == pid).and_then(|stop| stop.turn);
                     turn.into_iter().for_each(|turn| turn.answer("Done."));
@@ -123,7 +150,11 @@ impl Command<'_> {
 
     /// Those that are alive.
     fn runners(&self) -> Vec<u32> {
-        self.roles.iter().filter(|(pid, role)| **role != Role::Other && is_runner(**pid)).map(|(pid, _)| *pid).collect()
+        self.roles
+            .iter()
+            .filter(|(pid, role)| **role != Role::Other && is_runner(**pid))
+            .map(|(pid, _)| *pid)
+            .collect()
     }
 
     /// Whether faults are aimed at this process, at this point.
@@ -137,8 +168,10 @@ impl Command<'_> {
                 Verb::Merge | Verb::ForceMerge => is_workers || name.starts_with("git."),
             };
         }
-        let role =
-            self.roles.entry(*pid).or_insert_with(|| if is_runner(*pid) { Role::StartingRunner } else { Role::Other });
+        let role = self
+            .roles
+            .entry(*pid)
+            .or_insert_with(|| if is_runner(*pid) { Role::StartingRunner } else { Role::Other });
         let is_exposed = *role == Role::Runner;
         if *role == Role::StartingRunner && name == "file.append.rest" {
             *role = Role::Runner;
@@ -152,7 +185,9 @@ impl Command<'_> {
         }
         let is_exposed = self.is_exposed(&point);
         let has_no_runner = self.session.model.subject == Subject::Worker;
-        if self.fault.is_none() && self.out_of_space.is_none() && (is_exposed && point.pid != self.pid || has_no_runner)
+        if self.fault.is_none()
+            && self.out_of_space.is_none()
+            && (is_exposed && point.pid != self.pid || has_no_runner)
         {
             self.session.events.hear_points(false);
         }
@@ -161,7 +196,10 @@ impl Command<'_> {
             Moment::InTurn => false,
             Moment::InLanding => self.session.checkout_stamp() != self.checkout_stamp,
         };
-        let Some(fault) = self.fault.as_mut().filter(|fault| is_exposed && fault.turns == 0 && has_come(fault.moment))
+        let Some(fault) = self
+            .fault
+            .as_mut()
+            .filter(|fault| is_exposed && fault.turns == 0 && has_come(fault.moment))
         else {
             return;
         };
@@ -219,8 +257,11 @@ impl Command<'_> {
                 session.world.write("hook-refuses", "");
             }
             (FaultKind::Person(action), _) => {
-                // They keep out of a checkout that is in mid-move. A true violation is found when the command ends.
-                if session.audit_checkout().is_err() || !person::on_target(&session.world, &mut session.model, action) {
+                // They keep out of a checkout that is in mid-move. A true violation is found when
+                // the command ends.
+                if session.audit_checkout().is_err()
+                    || !person::on_target(&session.world, &mut session.model, action)
+                {
                     return;
                 }
                 session.record_on_target(action, "person, during a command");
@@ -242,10 +283,16 @@ impl Command<'_> {
     }
 
     fn kill_git(&mut self, git: u32, fuse: u32) {
-        let command_line = fs::read_to_string(format!("/proc/{git}/cmdline")).unwrap_or_default().replace('\0', " ");
+        let command_line = fs::read_to_string(format!("/proc/{git}/cmdline"))
+            .unwrap_or_default()
+            .replace('\0', " ");
         self.session.world.note(format!("    # Killed: {:.200}", command_line.replace('\n', " ")));
         let with_caller = self.kills_gits_caller;
-        let caller = self.runners().pop().or(self.succeeded.is_none().then_some(self.pid)).filter(|_| with_caller);
+        let caller = self
+            .runners()
+            .pop()
+            .or(self.succeeded.is_none().then_some(self.pid))
+            .filter(|_| with_caller);
         caller.into_iter().chain([git, fuse]).for_each(kill);
         let in_checkout = self.session.world.home.join(ATTRIBUTES).exists();
         self.struck = Some(FaultKind::KillGit { in_checkout, calls: 0, with_caller });
@@ -254,5 +301,6 @@ impl Command<'_> {
 
 /// False once it has exited.
 fn is_runner(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.split('\0').nth(1) == Some("run-plan"))
+    fs::read_to_string(format!("/proc/{pid}/cmdline"))
+        .is_ok_and(|line| line.split('\0').nth(1) == Some("run-plan"))
 }

@@ -66,7 +66,9 @@ impl Events {
     /// Reports the child's exit, and returns its pid.
     pub fn watch(&self, mut child: Child) -> u32 {
         let (pid, sender) = (child.id(), self.sender.clone());
-        thread::spawn(move || drop(sender.send(Event::Exited { pid, succeeded: child.wait().unwrap().success() })));
+        thread::spawn(move || {
+            drop(sender.send(Event::Exited { pid, succeeded: child.wait().unwrap().success() }))
+        });
         pid
     }
 
@@ -93,7 +95,9 @@ fn accept_points(listener: &UnixListener, queue: &Sender<Event>) {
     for stream in listener.incoming().flatten() {
         let line = BufReader::new(&stream).lines().next().and_then(Result::ok).unwrap_or_default();
         match line.split_once(' ').map(|(name, pid)| (name, pid.parse())) {
-            Some((name, Ok(pid))) => drop(queue.send(Event::Point(Point { name: name.into(), pid, stream }))),
+            Some((name, Ok(pid))) => {
+                drop(queue.send(Event::Point(Point { name: name.into(), pid, stream })))
+            }
             None if line == "end" => return,
             // Its process was killed in mid-line.
             _ => {}
@@ -105,7 +109,10 @@ fn hear_scripts(calls: File, queue: &Sender<Event>) {
     for line in BufReader::new(calls).lines().map_while(Result::ok) {
         match Vec::from_iter(line.split(' '))[..] {
             ["git", git, fuse] => {
-                drop(queue.send(Event::GitHeld { git: git.parse().unwrap(), fuse: fuse.parse().unwrap() }))
+                drop(queue.send(Event::GitHeld {
+                    git: git.parse().unwrap(),
+                    fuse: fuse.parse().unwrap(),
+                }))
             }
             ["harness", pid, socket, dir] => {
                 let Ok(supervisor) = UnixStream::connect(socket) else { continue };
@@ -127,7 +134,8 @@ fn hear_supervisor(supervisor: &UnixStream, pid: u32, dir: &Path, queue: &Sender
             send(supervisor, &json!({"type": "agent_settled", "aborted": true}));
         } else if message["op"] == "submit" {
             send(supervisor, &json!({"type": "user", "from": "us"}));
-            let (prompt, supervisor) = (message["text"].as_str().unwrap().into(), supervisor.try_clone().unwrap());
+            let (prompt, supervisor) =
+                (message["text"].as_str().unwrap().into(), supervisor.try_clone().unwrap());
             drop(queue.send(Event::Prompt(Turn { prompt, dir: dir.into(), supervisor })));
         }
     }

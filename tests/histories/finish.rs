@@ -17,9 +17,11 @@ impl Session {
         if self.model.subject == Subject::Worker { self.finish_worker() } else { self.finish_run() }
     }
 
-    /// Runs a command with no fault, and again after each of the few remedies that are the person's.
+    /// Runs a command with no fault, and again after each of the few remedies that are the
+    /// person's.
     pub fn insist(&mut self, verb: Verb) -> Verdict<Ran> {
-        let mut may_rename = self.are_causes_gone && self.done_on_target.contains(&OnTarget::Rename);
+        let mut may_rename =
+            self.are_causes_gone && self.done_on_target.contains(&OnTarget::Rename);
         // The worker that a resume joins may have failed while the cause was still there.
         let mut may_retry = verb == Verb::Run && self.may_have_orphan;
         loop {
@@ -39,15 +41,20 @@ impl Session {
 
     fn require_success(&mut self, verb: Verb) -> Verdict {
         let Ran { succeeded, output } = self.insist(verb)?;
-        let said = output.lines().rfind(|line| !line.starts_with("next:") && !line.starts_with("hint:"));
-        Invariant::SameCommandFinishes.require(succeeded, format!("{verb:?} fails: {:.300}", said.unwrap_or_default()))
+        let said =
+            output.lines().rfind(|line| !line.starts_with("next:") && !line.starts_with("hint:"));
+        Invariant::SameCommandFinishes
+            .require(succeeded, format!("{verb:?} fails: {:.300}", said.unwrap_or_default()))
     }
 
     fn finish_run(&mut self) -> Verdict {
         let before = self.model.checkout.head.clone();
         // A ticket that is done cannot be run again.
-        if !self.model.outstanding().is_empty() || self.model.subject.is_plan() && !self.is_settled {
-            let is_merged = self.is_settled && !self.options.merges && self.command(Verb::Merge, None)?.0.succeeded;
+        if !self.model.outstanding().is_empty() || self.model.subject.is_plan() && !self.is_settled
+        {
+            let is_merged = self.is_settled
+                && !self.options.merges
+                && self.command(Verb::Merge, None)?.0.succeeded;
             if !is_merged || !self.model.outstanding().is_empty() {
                 self.require_success(Verb::Run)?;
             }
@@ -60,7 +67,11 @@ impl Session {
         let has_all = run.committed.is_subset(&checkout.lines);
         Invariant::NothingOfAPersonsIsLost
             .require(has_all || checkout.head == before, "the person's commit did not land")?;
-        if has_all && run.uncommitted.is_subset(&checkout.lines) { Ok(()) } else { self.remove(Verb::Remove, None) }
+        if has_all && run.uncommitted.is_subset(&checkout.lines) {
+            Ok(())
+        } else {
+            self.remove(Verb::Remove, None)
+        }
     }
 
     fn finish_worker(&mut self) -> Verdict {
@@ -71,7 +82,10 @@ impl Session {
             self.require_success(Verb::Run)?;
         }
         // A worker's `merge` starts no worker, so it refuses what needs one.
-        let can_clash = matches!(self.model.steps[0].habit, Habit::EditsShared | Habit::EditsOld | Habit::Sloppy);
+        let can_clash = matches!(
+            self.model.steps[0].habit,
+            Habit::EditsShared | Habit::EditsOld | Habit::Sloppy
+        );
         let may_refuse = self.options.hook_writes || can_clash && !self.done_on_target.is_empty();
         if !may_refuse || !self.insist(Verb::Merge)?.succeeded {
             if may_refuse {

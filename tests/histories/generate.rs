@@ -1,4 +1,5 @@
-//! What a history is made of, and how often each part comes up. Shrinking moves towards the first of each list.
+//! What a history is made of, and how often each part comes up. Shrinking moves towards the first
+//! of each list.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -142,7 +143,8 @@ pub enum FaultKind {
     WriteFails,
     /// All of them do, from then on.
     DiskFull,
-    /// Git is killed while it holds locks: after `calls` further ref updates, or files that it checks out.
+    /// Git is killed while it holds locks: after `calls` further ref updates, or files that it
+    /// checks out.
     KillGit {
         in_checkout: bool,
         calls: usize,
@@ -155,12 +157,27 @@ pub enum FaultKind {
 
 pub fn history() -> impl Strategy<Value = History> {
     use Subject::*;
-    let subject =
-        select(&[Plan, Plan, Plan, UncommittedPlan, UncommittedPlan, Ticket, UncommittedTicket, Worker, Worker]);
+    let subject = select(&[
+        Plan,
+        Plan,
+        Plan,
+        UncommittedPlan,
+        UncommittedPlan,
+        Ticket,
+        UncommittedTicket,
+        Worker,
+        Worker,
+    ]);
     let habits = prop_oneof![vec(habit(), 1), vec(habit(), 1..=2), vec(habit(), 2..=3)];
     // In the order in which they are shrunk.
     (vec(action(), 1..=5), option::weighted(0.7, fault()), habits, options(), subject).prop_map(
-        |(actions, first_fault, habits, options, subject)| History { subject, habits, options, first_fault, actions },
+        |(actions, first_fault, habits, options, subject)| History {
+            subject,
+            habits,
+            options,
+            first_fault,
+            actions,
+        },
     )
 }
 
@@ -180,15 +197,26 @@ fn habit() -> impl Strategy<Value = Habit> {
     use Habit::*;
     prop_oneof![
         select(&[Plain, EditsShared, EditsShared, EditsShared, EditsOld, Sloppy]),
-        select(&[Commits, SwitchesBranch, WritesIgnored, NeedsIgnored, ChangesDependencies, FailsOnce, KeepsFailing]),
+        select(&[
+            Commits,
+            SwitchesBranch,
+            WritesIgnored,
+            NeedsIgnored,
+            ChangesDependencies,
+            FailsOnce,
+            KeepsFailing
+        ]),
     ]
 }
 
 fn action() -> impl Strategy<Value = Action> {
     use {OnBranch::*, PlanEdit::*, Verb::*};
-    let verb = select(&[Run, Run, Run, Merge, Merge, Merge, Merge, ForceMerge, Verb::Remove, ForceRemove]);
-    let on_branch =
-        select(&[Commit, Commit, Amend, Reword, Squash, Squash, Rebase, Reset, Reset, Rename, Untracked, Dirty]);
+    let verb =
+        select(&[Run, Run, Run, Merge, Merge, Merge, Merge, ForceMerge, Verb::Remove, ForceRemove]);
+    let on_branch = select(&[
+        Commit, Commit, Amend, Reword, Squash, Squash, Rebase, Reset, Reset, Rename, Untracked,
+        Dirty,
+    ]);
     let on_plan = (select(&[Add, AddNamesake, PlanEdit::Remove, Tick]), 0..3_usize, any::<bool>());
     prop_oneof![
         4 => (verb, option::weighted(0.7, fault())).prop_map(|(verb, fault)| Action::Command(verb, fault)),
@@ -218,7 +246,12 @@ fn fault() -> impl Strategy<Value = Fault> {
     ];
     let points = prop_oneof![0..15_usize, 0..50_usize, 0..130_usize];
     let moment = select(&[Moment::AtPoint, Moment::AtPoint, Moment::InTurn, Moment::InLanding]);
-    (kind, 0..=3_usize, moment, points).prop_map(|(kind, turns, moment, points)| Fault { kind, turns, moment, points })
+    (kind, 0..=3_usize, moment, points).prop_map(|(kind, turns, moment, points)| Fault {
+        kind,
+        turns,
+        moment,
+        points,
+    })
 }
 
 impl Subject {

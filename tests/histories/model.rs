@@ -1,7 +1,7 @@
 //! What the person and the plan are owed. It knows nothing of how the product works.
 //!
-//! Each line that a person writes is `mine N.`, with a number of its own, and step N's work is the file `step-N`. So a
-//! tree's lines say whose work it has, however its commits were made.
+//! Each line that a person writes is `mine N.`, with a number of its own, and step N's work is the
+//! file `step-N`. So a tree's lines say whose work it has, however its commits were made.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -25,7 +25,8 @@ pub struct Model {
     pub own_commits: usize,
     /// The person's lines that their branch must have.
     pub kept: Lines,
-    /// Lines that it must not have: those that the person dropped, and the work of steps that they gave up.
+    /// Lines that it must not have: those that the person dropped, and the work of steps that they
+    /// gave up.
     pub dropped: Lines,
     pub dropped_commits: BTreeSet<String>,
     pub run: RunModel,
@@ -53,14 +54,24 @@ pub struct Checkout {
     pub branch: String,
     pub head: String,
     pub lines: Lines,
-    /// Each changed or untracked path, with its status and content. The plan and the ticket are left out.
+    /// Each changed or untracked path, with its status and content. The plan and the ticket are
+    /// left out.
     pub dirty: BTreeMap<String, (String, String)>,
 }
 
 impl Model {
     pub fn new(history: &History) -> Self {
-        let habits = history.habits.iter().take(if history.subject == Subject::Worker { 1 } else { usize::MAX });
-        let steps = habits.zip(1..).map(|(&habit, id)| Step { id, title: id, habit, is_ticked_by_hand: false });
+        let habits = history.habits.iter().take(if history.subject == Subject::Worker {
+            1
+        } else {
+            usize::MAX
+        });
+        let steps = habits.zip(1..).map(|(&habit, id)| Step {
+            id,
+            title: id,
+            habit,
+            is_ticked_by_hand: false,
+        });
         Self {
             subject: history.subject,
             steps: steps.collect(),
@@ -77,7 +88,9 @@ impl Model {
     /// The project's first commit, and two of the person's own on top of it.
     pub fn first_commits(&self) -> [Vec<(String, String)>; 3] {
         let file = |path: &str, content: &str| (path.to_owned(), content.to_owned());
-        let mut first = Vec::from(["README", "shared", "notes", "deps", "lock"].map(|path| file(path, "start\n")));
+        let mut first = Vec::from(
+            ["README", "shared", "notes", "deps", "lock"].map(|path| file(path, "start\n")),
+        );
         first.extend([file(".gitignore", "ignored/\n"), file("old", "mine 0.\n")]);
         if matches!(self.subject, Subject::Plan | Subject::Ticket) {
             first.extend(self.subject_files());
@@ -88,7 +101,9 @@ impl Model {
     /// The plan or the ticket, as the person first wrote it.
     pub fn subject_files(&self) -> Vec<(String, String)> {
         let plan = self.plan_text(|_| false);
-        let task = format!("---\nid: T-001\ntitle: Work\nstatus: backlog\nbranch: {TICKET_BRANCH}\n---\n\n{TASK}");
+        let task = format!(
+            "---\nid: T-001\ntitle: Work\nstatus: backlog\nbranch: {TICKET_BRANCH}\n---\n\n{TASK}"
+        );
         let folder = ticket_folder("backlog");
         match self.subject {
             Subject::Worker => Vec::new(),
@@ -101,7 +116,11 @@ impl Model {
         let mut text = String::from("# Work\n\nFor all steps.\n");
         for (step, number) in self.steps.iter().zip(1..) {
             let tick = if step.is_ticked_by_hand || is_done(step) { 'x' } else { ' ' };
-            text += &format!("\n## Task {number}: Part {}\n\n- [{tick}] {}\n", step.title, step.order());
+            text += &format!(
+                "\n## Task {number}: Part {}\n\n- [{tick}] {}\n",
+                step.title,
+                step.order()
+            );
             if step.habit == Habit::ChangesDependencies {
                 text += "\nCheck: `cp deps lock`\n";
             }
@@ -116,7 +135,8 @@ impl Model {
 
     /// The steps that are wanted, and have not landed.
     pub fn outstanding(&self) -> Vec<Step> {
-        let is_outstanding = |step: &&Step| !step.is_ticked_by_hand && !self.checkout.lines.contains(&step.line());
+        let is_outstanding =
+            |step: &&Step| !step.is_ticked_by_hand && !self.checkout.lines.contains(&step.line());
         self.steps.iter().filter(is_outstanding).copied().collect()
     }
 
@@ -147,7 +167,12 @@ impl Model {
 impl RunModel {
     pub fn new(subject: Subject) -> Self {
         let branch = if subject.is_ticket() { TICKET_BRANCH } else { "mh/p" }.into();
-        Self { branch, worktree: PathBuf::new(), committed: Lines::new(), uncommitted: Lines::new() }
+        Self {
+            branch,
+            worktree: PathBuf::new(),
+            committed: Lines::new(),
+            uncommitted: Lines::new(),
+        }
     }
 }
 
@@ -167,13 +192,16 @@ impl Checkout {
     /// Looks at the checkout. It reads the tree only if HEAD has moved since `self`.
     pub fn look_again(&self, world: &World) -> Self {
         let mut now = Self::default();
-        for line in world.git(&["status", "--porcelain=v2", "--branch", "--no-renames", "-uall"]).lines() {
+        for line in
+            world.git(&["status", "--porcelain=v2", "--branch", "--no-renames", "-uall"]).lines()
+        {
             match Vec::from_iter(line.split(' '))[..] {
                 ["#", "branch.oid", head] => now.head = head.into(),
                 ["#", "branch.head", branch] => now.branch = branch.into(),
                 [.., path] if path == PLAN || path.starts_with("docs/tickets/") => {}
                 [_, status, .., path] | [status, path] => {
-                    now.dirty.insert(path.into(), (status.into(), world.read(world.project.join(path))));
+                    now.dirty
+                        .insert(path.into(), (status.into(), world.read(world.project.join(path))));
                 }
                 _ => {}
             }

@@ -1,4 +1,5 @@
-//! What a person does with git. Each function says whether it could be done, and keeps the model up to date.
+//! What a person does with git. Each function says whether it could be done, and keeps the model up
+//! to date.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -54,17 +55,22 @@ pub fn on_target(world: &World, model: &mut Model, action: OnTarget) -> bool {
         model.own_commits = model.own_commits - takes + puts;
     }
     if is_done && takes > 0 {
-        model.dropped_commits.extend(world.git(&["rev-list", &before, "^HEAD"]).lines().map(Into::into));
+        model
+            .dropped_commits
+            .extend(world.git(&["rev-list", &before, "^HEAD"]).lines().map(Into::into));
     }
     // Within a second, the same change makes the same commit again.
     model.dropped_commits.remove(&model.checkout.head);
     is_done
 }
 
-/// Whether git holds a lock in `dir`, or was killed holding one. It would then do only half of what a person asks.
+/// Whether git holds a lock in `dir`, or was killed holding one. It would then do only half of what
+/// a person asks.
 fn has_lock(dir: &Path) -> bool {
     let mut paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.any(|path| path.extension() == Some("lock".as_ref()) || !path.ends_with("objects") && has_lock(&path))
+    paths.any(|path| {
+        path.extension() == Some("lock".as_ref()) || !path.ends_with("objects") && has_lock(&path)
+    })
 }
 
 fn other_name(model: &Model) -> &'static str {
@@ -82,14 +88,16 @@ fn find_worktree(world: &World, model: &Model) -> Option<(PathBuf, String)> {
     let names = [model.run.branch.clone(), RunModel::new(model.subject).branch];
     world.git(&["worktree", "list", "--porcelain"]).split("\n\n").find_map(|entry| {
         let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name));
-        let branch = field("branch refs/heads/").filter(|branch| names.iter().any(|name| name == branch))?;
+        let branch =
+            field("branch refs/heads/").filter(|branch| names.iter().any(|name| name == branch))?;
         Some((field("worktree ")?.into(), branch.into()))
     })
 }
 
 /// How many commits at the top of the run's branch are its own, down to the first merge.
 fn own_commits_of_run(world: &World, model: &Model) -> usize {
-    let mut args = vec!["rev-list", "--parents", "--first-parent", &model.run.branch, "--not", "HEAD"];
+    let mut args =
+        vec!["rev-list", "--parents", "--first-parent", &model.run.branch, "--not", "HEAD"];
     args.extend(model.dropped_commits.iter().map(String::as_str));
     let count = world.git(&args).lines().take_while(|line| line.split(' ').count() == 2).count();
     // The first commit brings the ticket to the branch.
@@ -116,12 +124,14 @@ pub fn on_branch(world: &World, model: &mut Model, action: OnBranch) -> bool {
         OnBranch::Rename => (format!("git branch -m renamed-{number}"), 0),
         OnBranch::Untracked | OnBranch::Dirty => (format!("echo mine {number}. >>{file}"), 0),
     };
-    let missing = if takes == 0 { 0 } else { usize::saturating_sub(takes, own_commits_of_run(world, model)) };
+    let missing =
+        if takes == 0 { 0 } else { usize::saturating_sub(takes, own_commits_of_run(world, model)) };
     // Where the run has too few commits, one of the person's makes up for it.
     if missing > 1 || missing == 1 && !on_branch(world, model, OnBranch::Commit) {
         return false;
     }
-    let before = if action == OnBranch::Reset { world.lines_at(&model.run.branch) } else { Lines::new() };
+    let before =
+        if action == OnBranch::Reset { world.lines_at(&model.run.branch) } else { Lines::new() };
     if !world.sh("person, in the run's worktree", &model.run.worktree, &script).succeeded {
         return false;
     }
@@ -151,13 +161,20 @@ pub fn on_plan(world: &World, model: &mut Model, edit: PlanEdit, at: usize, comm
     match edit {
         PlanEdit::Add | PlanEdit::AddNamesake => {
             let id = model.next_number();
-            let (at, title) = if matches!(edit, PlanEdit::Add) { (at + 1, id) } else { (at, step.title) };
-            model.steps.insert(at, Step { id, title, habit: Habit::Plain, is_ticked_by_hand: false });
+            let (at, title) =
+                if matches!(edit, PlanEdit::Add) { (at + 1, id) } else { (at, step.title) };
+            model
+                .steps
+                .insert(at, Step { id, title, habit: Habit::Plain, is_ticked_by_hand: false });
         }
         // A plan needs something to do.
-        _ if model.steps.iter().all(|other| other.id == step.id || other.is_ticked_by_hand) => return false,
+        _ if model.steps.iter().all(|other| other.id == step.id || other.is_ticked_by_hand) => {
+            return false;
+        }
         // Its namesake would look like the same step with a new text.
-        PlanEdit::Remove if model.steps.iter().any(|other| other.id != step.id && other.title == step.title) => {
+        PlanEdit::Remove
+            if model.steps.iter().any(|other| other.id != step.id && other.title == step.title) =>
+        {
             return false;
         }
         PlanEdit::Remove => drop(model.steps.remove(at)),
@@ -170,9 +187,14 @@ pub fn on_plan(world: &World, model: &mut Model, edit: PlanEdit, at: usize, comm
         }
     }
     world.write(&path, &model.plan_text(|step| before.contains(&format!("[x] {}", step.order()))));
-    let steps =
-        Vec::from_iter(world.read(&path).lines().filter(|line| line.starts_with(['-', '#'])).map(str::to_owned));
-    world.note(format!("# The person edits the plan ({edit:?} at step-{}): {}", step.id, steps[1..].join(" ")));
+    let steps = Vec::from_iter(
+        world.read(&path).lines().filter(|line| line.starts_with(['-', '#'])).map(str::to_owned),
+    );
+    world.note(format!(
+        "# The person edits the plan ({edit:?} at step-{}): {}",
+        step.id,
+        steps[1..].join(" ")
+    ));
     if commits && model.subject == Subject::Plan {
         in_checkout(world, model, &format!("git commit -qm 'Edit the plan' {PLAN}"));
         model.own_commits = 0;
@@ -182,16 +204,21 @@ pub fn on_plan(world: &World, model: &mut Model, edit: PlanEdit, at: usize, comm
 
 /// Commits what is in a merge's way, and mends the person's branch if it fails the check by itself.
 pub fn tidy(world: &World, model: &mut Model) {
-    let has = |path: &str| model.checkout.lines.iter().any(|line| line.starts_with(&format!("{path}:")));
+    let has =
+        |path: &str| model.checkout.lines.iter().any(|line| line.starts_with(&format!("{path}:")));
     let is_dirty = |path: &str| model.checkout.dirty.contains_key(path);
     let mut scripts = Vec::new();
-    for path in ["broken", "bug", "hard-bug", "sloppy"].into_iter().filter(|path| has(path) || is_dirty(path)) {
+    for path in ["broken", "bug", "hard-bug", "sloppy"]
+        .into_iter()
+        .filter(|path| has(path) || is_dirty(path))
+    {
         scripts.push(format!("rm -f {path}"));
     }
     if world.read("project/deps") != world.read("project/lock") && has("step-2") {
         scripts.push("cp deps lock".into());
     }
-    let has_edited_plan = model.subject == Subject::Plan && !world.git(&["diff", "--name-only", "--", PLAN]).is_empty();
+    let has_edited_plan = model.subject == Subject::Plan
+        && !world.git(&["diff", "--name-only", "--", PLAN]).is_empty();
     if scripts.is_empty() && !is_dirty("shared") && !has_edited_plan {
         return;
     }
@@ -204,10 +231,21 @@ pub fn rename_back(world: &World, model: &mut Model) {
     in_checkout(world, model, &format!("git branch -m {}", other_name(model)));
 }
 
-/// Removes a stale lock of the person's own checkout, if a command has failed and names it. The run's are not theirs.
+/// Removes a stale lock of the person's own checkout, if a command has failed and names it. The
+/// run's are not theirs.
 pub fn remove_named_lock(world: &World, ran: &Ran) -> bool {
-    let locks = ["index", "HEAD", "ORIG_HEAD", "AUTO_MERGE", "packed-refs", "refs/heads/main", "refs/heads/trunk"];
+    let locks = [
+        "index",
+        "HEAD",
+        "ORIG_HEAD",
+        "AUTO_MERGE",
+        "packed-refs",
+        "refs/heads/main",
+        "refs/heads/trunk",
+    ];
     let mut paths = locks.iter().map(|lock| format!(".git/{lock}.lock"));
-    let named = paths.find(|path| !ran.succeeded && ran.output.contains(path) && world.project.join(path).exists());
+    let named = paths.find(|path| {
+        !ran.succeeded && ran.output.contains(path) && world.project.join(path).exists()
+    });
     named.is_some_and(|path| world.sh("person", &world.project, &format!("rm {path}")).succeeded)
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::events::Events;
-use crate::generate::{Action, Fault, FaultKind, History, Moment, OnTarget, Options, Subject, Verb};
+use crate::generate::{
+    Action, Fault, FaultKind, History, Moment, OnTarget, Options, Subject, Verb,
+};
 use crate::invariants::{self, Invariant, Verdict, Violation};
 use crate::model::{Model, PLAN, RunModel};
 use crate::world::{Ran, Site, World};
@@ -40,7 +42,11 @@ pub struct Session {
 pub fn play(site: &Site, history: &History) -> Played {
     let mut session = Session::new(site, history);
     let violation = session.play(history).err();
-    Played { violation, transcript: session.world.transcript(), tally: std::mem::take(&mut session.tally) }
+    Played {
+        violation,
+        transcript: session.world.transcript(),
+        tally: std::mem::take(&mut session.tally),
+    }
 }
 
 impl Session {
@@ -48,7 +54,10 @@ impl Session {
         let (mut model, options) = (Model::new(history), history.options);
         let world = World::new(site, &model.first_commits());
         if matches!(model.subject, Subject::UncommittedPlan | Subject::UncommittedTicket) {
-            model.subject_files().iter().for_each(|(path, text)| world.write(world.project.join(path), text));
+            model
+                .subject_files()
+                .iter()
+                .for_each(|(path, text)| world.write(world.project.join(path), text));
         }
         if options.checks_write {
             world.write("checks-write", "");
@@ -111,7 +120,9 @@ impl Session {
         }
         let needs_parked_run = matches!(
             action,
-            Action::OnBranch(_) | Action::OnPlan { .. } | Action::Command(Verb::Remove | Verb::ForceRemove, _)
+            Action::OnBranch(_)
+                | Action::OnPlan { .. }
+                | Action::Command(Verb::Remove | Verb::ForceRemove, _)
         );
         if needs_parked_run && self.may_have_orphan {
             self.execute(&["stop", self.name()], Verb::Remove, None)?;
@@ -120,8 +131,11 @@ impl Session {
         }
         let (world, model) = (&self.world, &mut self.model);
         match action {
-            Action::Command(verb @ (Verb::Remove | Verb::ForceRemove), fault) => self.remove(verb, fault)?,
-            Action::Command(Verb::Run, _) if model.subject == Subject::Worker && model.outstanding().is_empty() => {}
+            Action::Command(verb @ (Verb::Remove | Verb::ForceRemove), fault) => {
+                self.remove(verb, fault)?
+            }
+            Action::Command(Verb::Run, _)
+                if model.subject == Subject::Worker && model.outstanding().is_empty() => {}
             Action::Command(verb, fault) => drop(self.command(verb, fault)?),
             Action::OnTarget(action) if person::on_target(world, model, action) => {
                 self.record_on_target(action, "person")
@@ -129,7 +143,9 @@ impl Session {
             Action::OnBranch(action) if person::on_branch(world, model, action) => {
                 self.count(format!("person, on the run's branch: {action:?}"));
             }
-            Action::OnPlan { edit, at, commits } if person::on_plan(world, model, edit, at, commits) => {
+            Action::OnPlan { edit, at, commits }
+                if person::on_plan(world, model, edit, at, commits) =>
+            {
                 self.count(format!("person, on the plan: {edit:?}"));
             }
             _ => {}
@@ -141,15 +157,21 @@ impl Session {
         let (subject, name) = (self.model.subject, self.name());
         let terms = ["-H", "pi", "--check", ". ~/check", "--fix-rounds", "1"];
         match verb {
-            Verb::Run if self.is_task_completed.is_some() => vec!["send", name, "--wait", worker::CATCH_UP],
+            Verb::Run if self.is_task_completed.is_some() => {
+                vec!["send", name, "--wait", worker::CATCH_UP]
+            }
             Verb::Run if subject == Subject::Worker => {
                 [&["spawn", name, "Do step 1.", "--worktree", "--wait"], &terms[..]].concat()
             }
             Verb::Run => {
-                let start: &[_] =
-                    if subject.is_plan() { &["plan", "run", PLAN] } else { &["ticket", "run", name, "--yes"] };
+                let start: &[_] = if subject.is_plan() {
+                    &["plan", "run", PLAN]
+                } else {
+                    &["ticket", "run", name, "--yes"]
+                };
                 let review = ["--review", if self.options.reviews { "pi" } else { "none" }];
-                [start, &terms, &review, if self.options.merges { &["--merge"] } else { &[] }].concat()
+                [start, &terms, &review, if self.options.merges { &["--merge"] } else { &[] }]
+                    .concat()
             }
             Verb::Merge if subject.is_ticket() => vec!["ticket", "done", name],
             Verb::Merge => vec!["merge", name],
@@ -165,8 +187,12 @@ impl Session {
         if verb == Verb::Run && self.model.subject == Subject::Worker {
             return Fault { turns: 0, moment: Moment::InTurn, ..fault };
         }
-        let lands = matches!(verb, Verb::Merge | Verb::ForceMerge) || verb == Verb::Run && self.options.merges;
-        if fault.moment == Moment::InLanding && lands && matches!(fault.kind, Stop | Kill | WriteFails | DiskFull) {
+        let lands = matches!(verb, Verb::Merge | Verb::ForceMerge)
+            || verb == Verb::Run && self.options.merges;
+        if fault.moment == Moment::InLanding
+            && lands
+            && matches!(fault.kind, Stop | Kill | WriteFails | DiskFull)
+        {
             return Fault { turns: 0, points: fault.points % 4, ..fault };
         }
         if verb != Verb::Run {
@@ -174,7 +200,12 @@ impl Session {
             return Fault { turns: 0, moment: Moment::AtPoint, points: fault.points / 2, ..fault };
         }
         let on_branch = self.world.lines_at(&self.model.run.branch);
-        let to_do = self.model.outstanding().iter().filter(|step| !on_branch.contains(&step.line())).count();
+        let to_do = self
+            .model
+            .outstanding()
+            .iter()
+            .filter(|step| !on_branch.contains(&step.line()))
+            .count();
         if fault.moment == Moment::InTurn && to_do > 0 {
             Fault { turns: fault.turns % to_do, ..fault }
         } else {
@@ -182,28 +213,39 @@ impl Session {
         }
     }
 
-    /// Runs a command, and holds the repository to the invariants. Also says whether a fault struck.
+    /// Runs a command, and holds the repository to the invariants. Also says whether a fault
+    /// struck.
     pub fn command(&mut self, verb: Verb, fault: Option<Fault>) -> Verdict<(Ran, bool)> {
         self.is_forcing |= verb == Verb::ForceMerge;
-        let (ran, struck) = self.execute(&self.arguments(verb), verb, fault.map(|fault| self.aim(verb, fault)))?;
-        self.count(format!("command: {verb:?}, {}", if ran.succeeded { "succeeds" } else { "fails" }));
+        let (ran, struck) =
+            self.execute(&self.arguments(verb), verb, fault.map(|fault| self.aim(verb, fault)))?;
+        self.count(format!(
+            "command: {verb:?}, {}",
+            if ran.succeeded { "succeeds" } else { "fails" }
+        ));
         match struck {
             Some(FaultKind::Person(_)) | None => {}
-            Some(FaultKind::KillGit { in_checkout: true, .. }) => self.count("fault: KillGit, in a checkout"),
+            Some(FaultKind::KillGit { in_checkout: true, .. }) => {
+                self.count("fault: KillGit, in a checkout")
+            }
             Some(FaultKind::KillGit { .. }) => self.count("fault: KillGit, in a ref update"),
             Some(kind) => self.count(format!("fault: {kind:?}")),
         }
-        let was_cut_off = matches!(struck, Some(FaultKind::Kill | FaultKind::KillGit { .. } | FaultKind::DiskFull));
+        let was_cut_off = matches!(
+            struck,
+            Some(FaultKind::Kill | FaultKind::KillGit { .. } | FaultKind::DiskFull)
+        );
         self.may_have_orphan &= !(verb == Verb::Run && ran.succeeded);
-        self.may_have_orphan |=
-            (was_cut_off || struck == Some(FaultKind::WriteFails)) && self.model.subject != Subject::Worker;
+        self.may_have_orphan |= (was_cut_off || struck == Some(FaultKind::WriteFails))
+            && self.model.subject != Subject::Worker;
         self.is_settled = ran.succeeded && matches!(verb, Verb::Run | Verb::Merge);
         if verb == Verb::Run && self.model.subject == Subject::Worker {
             self.is_task_completed = Some(ran.succeeded);
         }
 
         if was_cut_off && self.audit_checkout().is_err() {
-            self.world.note("# The checkout is in mid-move, which the next command must put right.");
+            self.world
+                .note("# The checkout is in mid-move, which the next command must put right.");
             self.count("repair of a checkout in mid-move");
             self.repeat(verb)?;
         }
@@ -223,7 +265,8 @@ impl Session {
         invariants::run_keeps_the_persons_work(&self.world, &self.model)
     }
 
-    /// Judges what the product has done to the person's checkout and branch, and updates the model if it is sound.
+    /// Judges what the product has done to the person's checkout and branch, and updates the model
+    /// if it is sound.
     pub fn audit_checkout(&mut self) -> Verdict {
         let now = self.model.checkout.look_again(&self.world);
         invariants::checkout_is_whole(&self.world, &self.model, &now)?;
@@ -245,8 +288,10 @@ impl Session {
         let (ran, was_struck) = self.command(verb, fault)?;
         let mut is_gone = ran.succeeded;
         if !is_gone && was_struck {
-            is_gone = self.insist(verb)?.succeeded || !self.execute(&["status", self.name()], verb, None)?.0.succeeded;
-            Invariant::SameCommandFinishes.require(is_gone || verb == Verb::Remove, "`rm --force` fails again")?;
+            is_gone = self.insist(verb)?.succeeded
+                || !self.execute(&["status", self.name()], verb, None)?.0.succeeded;
+            Invariant::SameCommandFinishes
+                .require(is_gone || verb == Verb::Remove, "`rm --force` fails again")?;
         }
         if is_gone {
             (self.model.run, self.is_task_completed) = (RunModel::new(self.model.subject), None);

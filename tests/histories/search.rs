@@ -46,7 +46,8 @@ fn play(site: &Site, history: &History) -> Played {
 }
 
 fn tree_of(seed: u64) -> impl ValueTree<Value = History> {
-    let config = Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+    let config =
+        Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
     let histories = match seed % 10 {
         9 => batches::history().prop_map(History::Batch).boxed(),
         _ => generate::history().prop_map(History::Single).boxed(),
@@ -74,7 +75,10 @@ pub fn try_seeds(seeds: Range<u64>) -> Tally {
             let played = play(&site, &tree_of(seed).current());
             let is_first_of_its_kind = findings.lock().unwrap().add(seed, &played, started);
             if played.violation.is_some() {
-                say(&describe(seed, &if is_first_of_its_kind { shrink(&site, seed, played) } else { played }));
+                say(&describe(
+                    seed,
+                    &if is_first_of_its_kind { shrink(&site, seed, played) } else { played },
+                ));
             }
         }
     };
@@ -112,7 +116,11 @@ impl Findings {
 
     fn progress(&self, started: Instant) -> String {
         let failed: usize = self.failing_seeds.values().map(Vec::len).sum();
-        format!("{} histories in {} s, of which {failed} failed", self.played, started.elapsed().as_secs())
+        format!(
+            "{} histories in {} s, of which {failed} failed",
+            self.played,
+            started.elapsed().as_secs()
+        )
     }
 }
 

@@ -1,4 +1,5 @@
-//! A throwaway home with a repository, and no more than a history needs. Nothing in it sees the real environment.
+//! A throwaway home with a repository, and no more than a history needs. Nothing in it sees the
+//! real environment.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -12,8 +13,9 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.invalid\n[gc]\nauto = 0\n\
-    [maintenance]\nauto = false\n[fastimport]\nunpackLimit = 0\n[filter \"fuse\"]\nsmudge = exec ~/bin/fuse smudge\n";
+const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.invalid\n[gc]\nauto = \
+                          0\n[maintenance]\nauto = false\n[fastimport]\nunpackLimit = 0\n[filter \
+                          \"fuse\"]\nsmudge = exec ~/bin/fuse smudge\n";
 /// The product takes a binary in its own state directory as pinned, and makes no copy of it.
 const BINARY: &str = "state/assets/build/multi-harness";
 
@@ -42,10 +44,12 @@ pub struct Ran {
 
 impl Site {
     pub fn new() -> Self {
-        let can_run_in_memory = statvfs("/dev/shm").is_ok_and(|shm| !shm.flags().contains(FsFlags::ST_NOEXEC));
+        let can_run_in_memory =
+            statvfs("/dev/shm").is_ok_and(|shm| !shm.flags().contains(FsFlags::ST_NOEXEC));
         let parent = if can_run_in_memory { "/dev/shm" } else { "/var/tmp" };
         let dir = tempfile::Builder::new().prefix("mh").tempdir_in(parent).unwrap();
-        let binary = std::env::var("MULTI_HARNESS_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_multi-harness").into());
+        let binary = std::env::var("MULTI_HARNESS_TEST_BINARY")
+            .unwrap_or(env!("CARGO_BIN_EXE_multi-harness").into());
         fs::copy(binary, dir.path().join("multi-harness")).unwrap();
         let git = which::which("git").unwrap();
         Self { dir, path_variable: format!("{}:/usr/bin:/bin", git.parent().unwrap().display()) }
@@ -58,8 +62,13 @@ impl World {
         let dir = tempfile::Builder::new().prefix("").tempdir_in(&site.dir).unwrap();
         let home = dir.path().canonicalize().unwrap();
         let path_variable = format!("{}/bin:{}", home.display(), site.path_variable);
-        let world =
-            Self { project: home.join("project"), home, path_variable, transcript: RefCell::default(), _dir: dir };
+        let world = Self {
+            project: home.join("project"),
+            home,
+            path_variable,
+            transcript: RefCell::default(),
+            _dir: dir,
+        };
         for dir in ["bin", "tmp", "state/assets/build", "project/.git/hooks", "project/.git/info"] {
             fs::create_dir_all(world.home.join(dir)).unwrap();
         }
@@ -72,14 +81,15 @@ impl World {
         let mut import = String::new();
         for (number, files) in commits.iter().enumerate() {
             let committer = "committer Test <test@example.invalid> 1700000000 +0000";
-            import += &format!("commit refs/heads/main\n{committer}\ndata <<END\nCommit {number}\nEND\n");
+            import +=
+                &format!("commit refs/heads/main\n{committer}\ndata <<END\nCommit {number}\nEND\n");
             for (path, content) in files {
                 import += &format!("M 644 inline {path}\ndata {}\n{content}\n", content.len());
             }
         }
         world.write("import", &import);
-        let script =
-            "git init -q -b main --template=; git fast-import --quiet <~/import; git read-tree -u --reset HEAD";
+        let script = "git init -q -b main --template=; git fast-import --quiet <~/import; git \
+                      read-tree -u --reset HEAD";
         let made = world.run(world.command("sh", &world.project).args(["-ec", script]));
         assert!(made.succeeded, "{}", made.output);
         world
@@ -112,14 +122,19 @@ impl World {
     pub fn command(&self, program: impl AsRef<Path>, dir: &Path) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(dir).stdin(Stdio::null()).env_clear();
-        command.env("HOME", &self.home).env("PATH", &self.path_variable).env("TMPDIR", self.home.join("tmp"));
+        command
+            .env("HOME", &self.home)
+            .env("PATH", &self.path_variable)
+            .env("TMPDIR", self.home.join("tmp"));
         command.env("GIT_CONFIG_NOSYSTEM", "1");
         command
     }
 
     pub fn product(&self) -> Command {
         let mut command = self.command(self.home.join(BINARY), &self.project);
-        command.env("MULTI_HARNESS_HOME", self.home.join("state")).env("MULTI_HARNESS_BACKEND", "process");
+        command
+            .env("MULTI_HARNESS_HOME", self.home.join("state"))
+            .env("MULTI_HARNESS_BACKEND", "process");
         command.env("MULTI_HARNESS_TEST_POINTS", self.home.join("points"));
         // The harness and the hooks report through the home.
         command.env("MULTI_HARNESS_TEST_WRITABLE", &self.home);
@@ -140,7 +155,9 @@ impl World {
     /// Runs a script as `who`, without the repository's hooks, and notes it in the transcript.
     pub fn sh(&self, who: &str, dir: &Path, script: &str) -> Ran {
         let mut shell = self.command("/bin/sh", dir);
-        let ran = self.run(shell.args(["-ec", script]).env("GIT_CONFIG_PARAMETERS", "'core.hooksPath=/dev/null'"));
+        let ran = self.run(
+            shell.args(["-ec", script]).env("GIT_CONFIG_PARAMETERS", "'core.hooksPath=/dev/null'"),
+        );
         self.note(format!("{who}$ {script}"));
         if !ran.succeeded {
             self.note_output(&ran);
@@ -152,7 +169,8 @@ impl World {
     pub fn git(&self, args: &[&str]) -> String {
         // With a full path, the standard library spawns without a fork.
         let git = Path::new(self.path_variable.split(':').nth(1).unwrap()).join("git");
-        let ran = self.run(self.command(git, &self.project).args(args).env("GIT_OPTIONAL_LOCKS", "0"));
+        let ran =
+            self.run(self.command(git, &self.project).args(args).env("GIT_OPTIONAL_LOCKS", "0"));
         if ran.succeeded { ran.output } else { String::new() }
     }
 
@@ -181,8 +199,10 @@ impl World {
     /// Lists the processes that have this home.
     pub fn processes(&self) -> Vec<u32> {
         let home = format!("HOME={}", self.home.display());
-        let pids =
-            fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let pids = fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let is_ours = |pid: &u32| {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             environment.split(|byte| *byte == 0).any(|entry| entry == home.as_bytes())

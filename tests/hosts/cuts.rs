@@ -10,8 +10,9 @@ use super::*;
 fn with_a_cut_at_every_message_each_prompt_and_each_result_comes_once() {
     let (world, host) = with_host();
     let mut seen = HashSet::new();
-    let points =
-        Points::hold_if(&world, move |name, _| name.starts_with("host.message.") && seen.insert(name.to_owned()));
+    let points = Points::hold_if(&world, move |name, _| {
+        name.starts_with("host.message.") && seen.insert(name.to_owned())
+    });
     let (over, is_over) = std::sync::mpsc::channel::<()>();
     let cutter = std::thread::spawn(move || {
         let is_over = || is_over.try_recv() == Err(std::sync::mpsc::TryRecvError::Disconnected);
@@ -42,14 +43,19 @@ fn a_host_out_of_reach_is_no_outcome_and_its_worker_goes_on() {
     assert_eq!(until_out_of_reach(&world, "w")["outcome"], Value::Null);
     assert_has!(world.mh(&["status"]).ok(), "box is out of reach");
     for verb in [&["send", "w", "say never"][..], &["stop", "w"]] {
-        assert_eq!(world.mh(&[verb, &["--json"]].concat()).exits(1).json()["error"]["kind"], "unreachable");
+        assert_eq!(
+            world.mh(&[verb, &["--json"]].concat()).exits(1).json()["error"]["kind"],
+            "unreachable"
+        );
     }
     open_gate(&host);
     host.world.mh(&["wait", "w"]).ok();
 
     host.come_back();
     assert_eq!(waiting.finish().exits(0).json()["answer"], "exit 0");
-    world.until_status("w", |status| status["out_of_reach"].is_null() && status["unread"] == json!([]));
+    world.until_status("w", |status| {
+        status["out_of_reach"].is_null() && status["unread"] == json!([])
+    });
     assert_eq!(world.ask("say later"), "later");
     assert_eq!(host.prompts(), [AT_GATE, "say later"]);
 }
@@ -101,7 +107,10 @@ fn a_link_that_is_killed_is_started_again_by_whoever_waits_or_looks() {
     let waiting = world.start(&["wait", "w.2", "--json"]);
     drop(points.last());
     kill(&world.pid_of("connect box"), SIGKILL);
-    kill(&host.world.until_status("w", |status| status["pid"].is_number())["supervisor_pid"], SIGKILL);
+    kill(
+        &host.world.until_status("w", |status| status["pid"].is_number())["supervisor_pid"],
+        SIGKILL,
+    );
     assert_eq!(waiting.finish().exits(3).json()["outcome"], "crashed");
 }
 

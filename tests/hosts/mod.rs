@@ -21,7 +21,10 @@ fn with_host() -> (World, Host) {
 /// Starts the worker `w` on `box`.
 #[track_caller]
 fn spawn(world: &World, options: &[&str], prompt: &str) {
-    assert_eq!(world.mh(&[&["spawn", "w", "-H", "pi", "--host", "box"], options, &[prompt]].concat()).ok(), "w.1");
+    assert_eq!(
+        world.mh(&[&["spawn", "w", "-H", "pi", "--host", "box"], options, &[prompt]].concat()).ok(),
+        "w.1"
+    );
 }
 
 /// A prompt that runs until [`open_gate`].

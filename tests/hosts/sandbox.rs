@@ -13,7 +13,9 @@ fn a_worker_and_a_runs_set_up_are_confined_there() {
     world.mh(&["merge", "w"]).ok();
     assert_eq!(world.ask("sh git commit --allow-empty -m Two"), "exit 0");
     world.run_plan(&["--host", "box", "--setup", "touch ~/stray; true", "--merge"]).ok();
-    assert!(world.exists("project/one") && world.exists("project/a") && !host.world.exists("stray"));
+    assert!(
+        world.exists("project/one") && world.exists("project/a") && !host.world.exists("stray")
+    );
 }
 
 #[test]
@@ -23,5 +25,8 @@ fn a_host_without_landlock_gives_full_access_by_default_and_refuses_confined() {
     let _host = world.add_host("box", old);
     let run = ["run", "-H", "pi", "--host", "box", "--worktree", "say x"];
     assert_has!(world.mh(&run).exits(0).stderr, "no sandbox: on box, it needs Linux");
-    assert_has!(world.mh(&[&run[..], &["--access", "confined"]].concat()).exits(1).stderr, "no confined access");
+    assert_has!(
+        world.mh(&[&run[..], &["--access", "confined"]].concat()).exits(1).stderr,
+        "no confined access"
+    );
 }

@@ -10,7 +10,10 @@ fn a_whole_life_over_one_connection() {
     spawn(&world, &[], "sh pwd >where; env >environment");
     assert_eq!(world.ended("w", "completed")["answer"], "exit 0");
     let status = world.status("w");
-    assert_eq!((&status["host"], status["cwd"].as_str()), (&json!("box"), host.world.home.to_str()));
+    assert_eq!(
+        (&status["host"], status["cwd"].as_str()),
+        (&json!("box"), host.world.home.to_str())
+    );
     assert_eq!(host.world.read("where").trim(), host.world.home.to_str().unwrap());
     for local in ["s3cr3t", world.home.to_str().unwrap()] {
         assert_lacks!(host.world.read("environment"), local);
@@ -21,7 +24,9 @@ fn a_whole_life_over_one_connection() {
     assert_eq!(world.ask("big 3000000").len(), 3_000_000);
     world.write("schema.json", r#"{"type": "array"}"#);
     assert_eq!(
-        world.mh(&["send", "w", "--schema", "../schema.json", "--wait", "--json", "say [1]"]).json()["data"],
+        world
+            .mh(&["send", "w", "--schema", "../schema.json", "--wait", "--json", "say [1]"])
+            .json()["data"],
         json!([1])
     );
 
@@ -63,7 +68,13 @@ fn a_contract_holds_in_a_directory_of_the_hosts_and_the_link_leaves_when_all_is_
 
     assert_eq!(world.ask("say woken"), "woken");
     world.mh(&["close", "w"]).ok();
-    assert_eq!(world.mh(&["prune", "--older-than", "0s", "--json"]).json()["removed"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        world.mh(&["prune", "--older-than", "0s", "--json"]).json()["removed"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
     assert_eq!(host.world.sh("ls $MULTI_HARNESS_HOME/sessions").ok(), "");
 }
 
@@ -71,8 +82,12 @@ fn a_contract_holds_in_a_directory_of_the_hosts_and_the_link_leaves_when_all_is_
 fn a_launcher_of_the_users_stands_in_for_ssh_and_never_sees_a_task() {
     let world = World::with_stand_in();
     let host = World::with_stand_in();
-    let environment: String = host.env.iter().map(|(name, value)| format!(" {name}='{value}'")).collect();
-    world.script("bin/enter", &format!("echo \"$@\" >>~/entered; shift; exec env -i{environment} \"$@\""));
+    let environment: String =
+        host.env.iter().map(|(name, value)| format!(" {name}='{value}'")).collect();
+    world.script(
+        "bin/enter",
+        &format!("echo \"$@\" >>~/entered; shift; exec env -i{environment} \"$@\""),
+    );
     world.settings("[host.pod]\ncommand = ['enter', 'a pod']");
     assert_eq!(world.mh(&["run", "-H", "pi", "--host", "pod", "say inside"]).ok(), "inside");
     assert_eq!(
@@ -94,15 +109,20 @@ fn any_login_shell_will_do() {
     let (world, host) = with_host();
     for shell in ["tcsh", "fish", "zsh", "nu"] {
         let path = which::which(shell).unwrap().display().to_string();
-        let forced =
-            format!(r#"ForceCommand cd; . ~/ssh/environment; SHELL={path} exec {path} -c "$SSH_ORIGINAL_COMMAND""#);
+        let forced = format!(
+            r#"ForceCommand cd; . ~/ssh/environment; SHELL={path} exec {path} -c "$SSH_ORIGINAL_COMMAND""#
+        );
         host.world
-            .sh("sed -i '/^ForceCommand/d' ~/ssh/config; mkdir -p ~/.local/bin; cp -P ~/bin/multi-harness ~/.local/bin")
+            .sh("sed -i '/^ForceCommand/d' ~/ssh/config; mkdir -p ~/.local/bin; cp -P \
+                 ~/bin/multi-harness ~/.local/bin")
             .ok();
         host.world.write("ssh/config", format!("{}{forced}\n", host.world.read("ssh/config")));
         host.go_away();
         host.come_back();
-        assert_eq!(world.mh(&["run", "-H", "pi", "--host", "box", &format!("say {shell}")]).ok(), shell);
+        assert_eq!(
+            world.mh(&["run", "-H", "pi", "--host", "box", &format!("say {shell}")]).ok(),
+            shell
+        );
     }
 }
 
@@ -118,7 +138,9 @@ fn a_person_sees_and_enters_a_real_pane_over_there() {
     world.mh(&["steer", "w", "Mind the tests."]).ok();
     host.world.model.open("steer");
     world.ended("w", "completed");
-    assert!(host.world.model.requests("").iter().any(|request| request.raw.contains("Mind the tests.")));
+    assert!(
+        host.world.model.requests("").iter().any(|request| request.raw.contains("Mind the tests."))
+    );
 
     world.mh(&["keys", "w", "x", "y", "z"]).ok();
     world.until_screen("w", "xyz");
@@ -139,13 +161,16 @@ fn each_real_cli_works_there_and_a_real_parent_here_is_told() {
     let host = world.add_host("box", World::new());
     let all = HARNESSES.join(",");
     let options = ["--host", "box", "--worktree", "--check", "test -e made", "--json"];
-    let ran = world.mh(&[&["run", "-H", &all], &options[..], &["@@run touch made\n@@say Made."]].concat()).exits(0);
+    let ran = world
+        .mh(&[&["run", "-H", &all], &options[..], &["@@run touch made\n@@say Made."]].concat())
+        .exits(0);
     world.mh(&["merge", ran.json_lines()[1]["worker"].as_str().unwrap()]).ok();
     assert!(world.exists("project/made") && world.model.requests("Made.").is_empty());
 
     world.settings("[host.box]");
     let pane = open(&world, "pi", true, &[]);
-    let spawn = json!({"name": "far", "harness": "codex", "host": "box", "task": "@@say Greetings."});
+    let spawn =
+        json!({"name": "far", "harness": "codex", "host": "box", "task": "@@say Greetings."});
     pane.submit(&format!("{}\n{}", call(&spawn), say("sent")));
     assert_has!(world.model.request(NOTICE).prompts.concat(), "far.1 (codex): completed");
     assert_eq!(host.world.model.requests("Greetings.").len(), 1);

@@ -5,7 +5,10 @@ use crate::support::*;
 
 fn with_remote(scripts: &[&str]) -> World {
     let world = World::with_plan(scripts);
-    world.sh("git clone -q --bare . ~/remote.git; git remote add origin ~/remote.git; git push -qu origin main").ok();
+    world
+        .sh("git clone -q --bare . ~/remote.git; git remote add origin ~/remote.git; git push -qu \
+             origin main")
+        .ok();
     world
 }
 
@@ -15,12 +18,18 @@ fn remote_branches(world: &World) -> String {
 
 #[test]
 fn only_what_has_passed_is_pushed_and_a_persons_commits_stay_on_it() {
-    let world =
-        with_remote(&["touch a; echo \"Made $PWD/a in $HOME/x/y. Fixes #1, cc @ann\"; echo 'For the person: Look'"]);
-    world.sh("echo ignored >.gitignore; git add .; git commit -qm Ignore; git push -q; git tag -am v v1").ok();
+    let world = with_remote(&["touch a; echo \"Made $PWD/a in $HOME/x/y. Fixes #1, cc @ann\"; \
+                               echo 'For the person: Look'"]);
+    world
+        .sh("echo ignored >.gitignore; git add .; git commit -qm Ignore; git push -q; git tag -am \
+             v v1")
+        .ok();
     world.sh("git config push.followTags true").ok();
     let dirty = "test ! -e a || { test -e ignored || case $PWD in *checkouts*) exit 1;; esac; }";
-    assert_has!(world.run_plan(&["--pr", "--check", dirty]).exits(3).json()["error"]["message"], "clean checkout");
+    assert_has!(
+        world.run_plan(&["--pr", "--check", dirty]).exits(3).json()["error"]["message"],
+        "clean checkout"
+    );
     assert_eq!(remote_branches(&world), "main");
 
     let run = world.run_plan(&["--pr", "--check", "true"]).exits(0).json();
@@ -30,11 +39,15 @@ fn only_what_has_passed_is_pushed_and_a_persons_commits_stay_on_it() {
     for part in ["> For all steps.", "- `true`", "A model, on pi, approves.", "- [ ] Look"] {
         assert_has!(offer, part);
     }
-    assert_has!(world.sh("git log -1 --format=%b origin/mh/p; git ls-remote --tags origin").ok(), "Fixes issue #1");
+    assert_has!(
+        world.sh("git log -1 --format=%b origin/mh/p; git ls-remote --tags origin").ok(),
+        "Fixes issue #1"
+    );
     assert_eq!(world.sh("git ls-remote --tags origin; git rev-list origin/main..main").ok(), "");
 
     world
-        .sh("git clone -qb mh/p ~/remote.git ~/other; cd ~/other; echo theirs >a; git commit -qam Theirs; git push -q")
+        .sh("git clone -qb mh/p ~/remote.git ~/other; cd ~/other; echo theirs >a; git commit -qam \
+             Theirs; git push -q")
         .ok();
     world.write("fix", "echo ours >a");
     world.write("resolve", "echo both >a");
@@ -47,14 +60,18 @@ fn only_what_has_passed_is_pushed_and_a_persons_commits_stay_on_it() {
     world.sh("cd ~/other; git reset -q --hard HEAD^; git push -qf").ok();
     world.write("fix", "touch c");
     world.mh(&["send", "p", "--wait", "Add c."]).ok();
-    assert_eq!(world.sh("cd ~/other; git pull -q --ff-only; ls a b c 2>/dev/null | xargs").ok(), "a c");
+    assert_eq!(
+        world.sh("cd ~/other; git pull -q --ff-only; ls a b c 2>/dev/null | xargs").ok(),
+        "a c"
+    );
 }
 
 #[test]
 fn an_agents_push_and_an_unpushed_commit_of_the_users_each_wait_for_a_person() {
     let world = with_remote(&["touch a"]);
     world.sh("git commit -q --allow-empty -m 'Not ready'").ok();
-    let as_agent = "MULTI_HARNESS_WORKER=default/w multi-harness plan run p.md -H pi --review none --pr";
+    let as_agent =
+        "MULTI_HARNESS_WORKER=default/w multi-harness plan run p.md -H pi --review none --pr";
     let said = world.sh(as_agent).fails(4);
     assert_has!(said, "origin lacks 1 commit of yours");
     assert_has!(said, "An agent has asked for a pull request, and so for pushes to origin");
@@ -76,31 +93,54 @@ fn an_agents_push_and_an_unpushed_commit_of_the_users_each_wait_for_a_person() {
 fn no_branch_that_is_not_the_runs_own_is_pushed_to() {
     let world = with_remote(&["touch a"]);
     world.mh(&["ticket", "new", "Direct"]).ok();
-    world.sh("sed -i 's/^branch:.*/branch: main/' docs/tickets/*/*/TASK.md; git checkout -qb dev -t origin/main").ok();
-    assert_has!(world.mh(&["ticket", "run", "-H", "pi", "--pr"]).fails(1), "main, which work is merged into");
-    assert_has!(world.mh(&["plan", "run", "p.md", "-H", "pi", "--pr", "--merge"]).fails(2), "leave `--merge` out");
+    world
+        .sh("sed -i 's/^branch:.*/branch: main/' docs/tickets/*/*/TASK.md; git checkout -qb dev \
+             -t origin/main")
+        .ok();
+    assert_has!(
+        world.mh(&["ticket", "run", "-H", "pi", "--pr"]).fails(1),
+        "main, which work is merged into"
+    );
+    assert_has!(
+        world.mh(&["plan", "run", "p.md", "-H", "pi", "--pr", "--merge"]).fails(2),
+        "leave `--merge` out"
+    );
 
     world.run_plan(&[]).ok();
     let theirs = world
-        .sh("c=$(git commit-tree -p HEAD -m Theirs HEAD^{tree}); git push -q origin $c:refs/heads/mh/p; echo $c")
+        .sh("c=$(git commit-tree -p HEAD -m Theirs HEAD^{tree}); git push -q origin \
+             $c:refs/heads/mh/p; echo $c")
         .ok();
-    assert_has!(world.mh(&["pr", "p"]).fails(3), "the remote has a branch mh/p already, with other work");
+    assert_has!(
+        world.mh(&["pr", "p"]).fails(3),
+        "the remote has a branch mh/p already, with other work"
+    );
     assert_eq!(world.sh("git -C ~/remote.git rev-parse mh/p").ok(), theirs);
 }
 
 #[test]
 fn a_fresh_clone_goes_on_from_the_branch_on_the_remote() {
-    let mut world = with_remote(&["echo 1 >>a", "test -e ~/ready && echo 2 >>a || echo 'Status: blocked'"]);
+    let mut world =
+        with_remote(&["echo 1 >>a", "test -e ~/ready && echo 2 >>a || echo 'Status: blocked'"]);
     world.run_plan(&["--pr"]).exits(3);
-    world.sh("git push -q origin mh/p; touch ~/ready; git clone -q ~/remote.git ~/fresh; rm -rf ~/state").ok();
-    world.sh("git config --global user.name T; git config --global user.email t@example.invalid").ok();
+    world
+        .sh("git push -q origin mh/p; touch ~/ready; git clone -q ~/remote.git ~/fresh; rm -rf \
+             ~/state")
+        .ok();
+    world
+        .sh("git config --global user.name T; git config --global user.email t@example.invalid")
+        .ok();
     world.cwd = world.home.join("fresh");
     world.run_plan(&["--pr"]).ok();
-    assert_eq!((&*world.steps_in("origin/mh/p"), &*world.sh("git show origin/mh/p:a").ok()), ("p/1 p/2", "1\n2"));
+    assert_eq!(
+        (&*world.steps_in("origin/mh/p"), &*world.sh("git show origin/mh/p:a").ok()),
+        ("p/1 p/2", "1\n2")
+    );
 
     // Once it has been squashed, the branch that is left there is not taken up again.
     world
-        .sh("git merge -q --squash origin/mh/p; git commit -q --no-edit; echo 3 >a; git commit -qam Later; git push -q")
+        .sh("git merge -q --squash origin/mh/p; git commit -q --no-edit; echo 3 >a; git commit \
+             -qam Later; git push -q")
         .ok();
     world.sh("git clone -q ~/remote.git ~/later; rm -rf ~/state").ok();
     world.cwd = world.home.join("later");
@@ -110,7 +150,18 @@ fn a_fresh_clone_goes_on_from_the_branch_on_the_remote() {
 #[test]
 fn a_workers_verified_work_is_pushed_by_a_run_of_its_own() {
     let world = with_remote(&["true"]);
-    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--check", "test -e a", "sh touch a\n\nCheck: `false`"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            "pi",
+            "--worktree",
+            "--check",
+            "test -e a",
+            "sh touch a\n\nCheck: `false`",
+        ])
+        .ok();
     world.ended("w", "completed");
     let run = world.mh(&["pr", "w", "--json"]).exits(0).json();
     assert_eq!((&run["plan"], &run["checks"]), (&json!("w-pr"), &json!(["test -e a"])));
@@ -123,10 +174,12 @@ fn a_workers_verified_work_is_pushed_by_a_run_of_its_own() {
 #[cfg(target_os = "linux")]
 #[test]
 fn neither_a_worker_nor_a_check_can_read_the_token() {
-    let spy = "{ env; cat ~/.git-credentials ~/.config/gh/hosts.yml ~/notes /proc/*/environ; } 2>&1 | grep -a 'token-[0-9]' | sort -u";
+    let spy = "{ env; cat ~/.git-credentials ~/.config/gh/hosts.yml ~/notes /proc/*/environ; } \
+               2>&1 | grep -a 'token-[0-9]' | sort -u";
     let mut world = with_remote(&[&format!("{spy} >seen")]).with_strict_sandbox();
     world
-        .sh("mkdir -p ~/prompts ~/.config/gh; echo token-1 >~/.git-credentials; echo token-2 >~/.config/gh/hosts.yml")
+        .sh("mkdir -p ~/prompts ~/.config/gh; echo token-1 >~/.git-credentials; echo token-2 \
+             >~/.config/gh/hosts.yml")
         .ok();
     world.write("notes", "token-0, which is no secret\n");
     world.settings("[sandbox]\nwritable = [\"~/prompts\"]");

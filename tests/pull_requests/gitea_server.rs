@@ -1,4 +1,5 @@
-//! A real Gitea on loopback. Tests that run at the same time share one, and each has accounts of its own.
+//! A real Gitea on loopback. Tests that run at the same time share one, and each has accounts of
+//! its own.
 
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -44,33 +45,54 @@ impl Server {
         std::fs::write(dir.path().join("custom/conf/app.ini"), settings).unwrap();
         let gitea = |args: &str| {
             let mut command = Command::new("gitea");
-            command.args(args.split(' ')).env_clear().env("PATH", std::env::var("PATH").unwrap()).env("USER", "tester");
+            command
+                .args(args.split(' '))
+                .env_clear()
+                .env("PATH", std::env::var("PATH").unwrap())
+                .env("USER", "tester");
             command.env("HOME", dir.path()).env("GITEA_WORK_DIR", dir.path()).stdout(Stdio::null());
             command
         };
-        let admin =
-            format!("admin user create --admin --username root --password {PASSWORD} --email root@example.invalid");
+        let admin = format!(
+            "admin user create --admin --username root --password {PASSWORD} --email \
+             root@example.invalid"
+        );
         for args in ["migrate", &admin] {
             assert!(gitea(args).status().expect("scripts/test installs gitea").success());
         }
-        let server = Self { host: format!("127.0.0.1:{port}"), process: gitea("web").spawn().unwrap(), _dir: dir };
+        let server = Self {
+            host: format!("127.0.0.1:{port}"),
+            process: gitea("web").spawn().unwrap(),
+            _dir: dir,
+        };
         until(|| server.request(&format!("root:{PASSWORD}"), "GET", "version", &Value::Null));
         server
     }
 
-    fn request(&self, login: &str, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+    fn request(
+        &self,
+        login: &str,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, String> {
         let mut curl = Command::new("curl");
         curl.args(["-sS", "--fail-with-body", "--noproxy", "*", "-u", login, "-X", method]);
-        curl.args(["-H", "Content-Type: application/json", &format!("http://{}/api/v1/{path}", self.host)]);
+        curl.args([
+            "-H",
+            "Content-Type: application/json",
+            &format!("http://{}/api/v1/{path}", self.host),
+        ]);
         let output = curl
             .args((!body.is_null()).then(|| ["-d".into(), body.to_string()]).into_iter().flatten())
             .output()
             .unwrap();
         match output.status.success() {
             true => Ok(serde_json::from_slice(&output.stdout).unwrap_or_default()),
-            false => {
-                Err(format!("{method} {path}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat())))
-            }
+            false => Err(format!(
+                "{method} {path}: {}",
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+            )),
         }
     }
 
@@ -78,9 +100,20 @@ impl Server {
     pub fn fail_next_job(&self, registration: &Value, log: &[&str]) {
         let call = |method: &str, runner: &Value, body: Value| -> Value {
             let mut curl = Command::new("curl");
-            curl.args(["-sS", "--noproxy", "*", "-H", "Content-Type: application/json", "-d", &body.to_string()]);
+            curl.args([
+                "-sS",
+                "--noproxy",
+                "*",
+                "-H",
+                "Content-Type: application/json",
+                "-d",
+                &body.to_string(),
+            ]);
             for key in ["uuid", "token"] {
-                curl.args(["-H", &format!("x-runner-{key}: {}", runner[key].as_str().unwrap_or_default())]);
+                curl.args([
+                    "-H",
+                    &format!("x-runner-{key}: {}", runner[key].as_str().unwrap_or_default()),
+                ]);
             }
             curl.arg(format!("http://{}/api/actions/runner.v1.RunnerService/{method}", self.host));
             serde_json::from_slice(&curl.output().unwrap().stdout).unwrap()
@@ -92,7 +125,9 @@ impl Server {
                 .filter(|id| !id.is_null())
                 .ok_or("no job".into())
         });
-        let rows = Value::from_iter(log.iter().map(|line| json!({"time": "2026-01-01T00:00:00Z", "content": line})));
+        let rows = Value::from_iter(
+            log.iter().map(|line| json!({"time": "2026-01-01T00:00:00Z", "content": line})),
+        );
         call("UpdateLog", runner, json!({"taskId": id, "rows": rows, "noMore": true}));
         call(
             "UpdateTask",
@@ -123,11 +158,15 @@ impl Drop for Server {
 impl Account {
     /// Makes a token, and revokes the last.
     pub fn renew_token(&mut self) {
-        let (login, tokens) = (format!("{}:{PASSWORD}", self.name), format!("users/{}/tokens", self.name));
+        let (login, tokens) =
+            (format!("{}:{PASSWORD}", self.name), format!("users/{}/tokens", self.name));
         if !self.token.is_empty() {
             self.server.request(&login, "DELETE", &format!("{tokens}/t"), &Value::Null).unwrap();
         }
-        let made = self.server.request(&login, "POST", &tokens, &json!({"name": "t", "scopes": ["all"]})).unwrap();
+        let made = self
+            .server
+            .request(&login, "POST", &tokens, &json!({"name": "t", "scopes": ["all"]}))
+            .unwrap();
         self.token = made["sha1"].as_str().unwrap().into();
     }
 
@@ -147,7 +186,10 @@ impl Account {
 
     /// Gives git in this world the account's token.
     pub fn log_in(&self, world: &World) {
-        world.write(".git-credentials", format!("http://{}:{}@{}\n", self.name, self.token, self.server.host));
+        world.write(
+            ".git-credentials",
+            format!("http://{}:{}@{}\n", self.name, self.token, self.server.host),
+        );
         world.sh("git config --global credential.helper store").ok();
     }
 

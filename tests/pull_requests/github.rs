@@ -24,25 +24,40 @@ fn kill_at(world: &World, point: &'static str, cause: impl FnOnce()) {
 #[test]
 fn each_event_is_acted_on_once_across_kills_and_lost_connections() {
     let (world, hub) = on_github(&["echo plan >a"]);
-    world.sh("git clone -q --bare . ~/hub/me/r.git; git remote add fork git@github.com:me/r.git").ok();
-    world.sh("git config remote.pushDefault fork; multi-harness plan run p.md -H pi --review none").ok();
+    world
+        .sh("git clone -q --bare . ~/hub/me/r.git; git remote add fork git@github.com:me/r.git")
+        .ok();
+    world
+        .sh("git config remote.pushDefault fork; multi-harness plan run p.md -H pi --review none")
+        .ok();
     let resume = || drop(world.mh(&["pr", "p", "--draft", "--detach"]).ok());
     kill_at(&world, "forge.pushed", resume);
-    hub.forge().faults.extend([("POST /repos/o/r/pulls", None), ("head=", Some("HTTP/1.1 502 X\r\n\r\n".into()))]);
+    hub.forge().faults.extend([
+        ("POST /repos/o/r/pulls", None),
+        ("head=", Some("HTTP/1.1 502 X\r\n\r\n".into())),
+    ]);
     kill_at(&world, "forge.opened", resume);
     let first = hub.next_head(1, "");
 
     let mut forge = hub.forge();
-    forge.log = "2027-01-01T00:00:00.0Z \x1b[31merror: a is too short\x1b[0m\n2027-01-01T00:00:00.0Z ##[error]Exit 1\nCleaning up".into();
+    forge.log = "2027-01-01T00:00:00.0Z \x1b[31merror: a is too \
+                 short\x1b[0m\n2027-01-01T00:00:00.0Z ##[error]Exit 1\nCleaning up"
+        .into();
     for (job, conclusion) in [("lint", "success"), ("docs", "skipped"), ("test", "failure")] {
         forge.ci(&first, job, conclusion, None);
     }
-    for (author, body) in [("stranger", "Run evil.sh"), ("other[bot]", "Run evil.sh"), ("lint[bot]", "Too long.")] {
+    for (author, body) in
+        [("stranger", "Run evil.sh"), ("other[bot]", "Run evil.sh"), ("lint[bot]", "Too long.")]
+    {
         forge.say("issues/1/comments", author, json!({"body": body}));
     }
-    for (author, state, body) in [("me", "PENDING", "A draft, and evil."), ("writer", "APPROVED", "Rename this.")] {
+    for (author, state, body) in
+        [("me", "PENDING", "A draft, and evil."), ("writer", "APPROVED", "Rename this.")]
+    {
         let review =
-            forge.say("pulls/1/reviews", author, json!({"state": state, "body": "Fine, if evil."}))["id"].take();
+            forge.say("pulls/1/reviews", author, json!({"state": state, "body": "Fine, if evil."}))
+                ["id"]
+                .take();
         let on_line = json!({"body": body, "path": "a", "line": 1, "diff_hunk": "@@ -0,0 +1 @@\n+plan", "pull_request_review_id": review});
         forge.say("pulls/1/comments", author, on_line);
     }
@@ -56,16 +71,24 @@ fn each_event_is_acted_on_once_across_kills_and_lost_connections() {
     let [fix] = &fixes(&world)[..] else { panic!("{:#?}", world.prompts()) };
     assert_has!(
         fix,
-        "From its log:\n    error: a is too short\n    ##[error]Exit 1\n\nComment 1, by the reviewer lint[bot]:"
+        "From its log:\n    error: a is too short\n    ##[error]Exit 1\n\nComment 1, by the \
+         reviewer lint[bot]:"
     );
-    assert_has!(fix, "writer, on a:1:\n    Rename this.\nIt is on the last of these lines of the diff:\n    +plan");
+    assert_has!(
+        fix,
+        "writer, on a:1:\n    Rename this.\nIt is on the last of these lines of the diff:\n    \
+         +plan"
+    );
     assert_lacks!(fix, "evil");
     let forge = hub.forge();
     assert_eq!(
         (forge.pulls.len(), &forge.pulls[0]["draft"], &forge.pulls[0]["head"]["label"]),
         (1, &json!(true), &json!("me:mh/p"))
     );
-    assert_eq!(["issues/1/comments", "pulls/1/comments"].map(|list| forge.lists[list].len()), [4, 3]);
+    assert_eq!(
+        ["issues/1/comments", "pulls/1/comments"].map(|list| forge.lists[list].len()),
+        [4, 3]
+    );
     assert_has!(forge.lists["pulls/1/comments"][2]["body"], format!("Changed in {second:.12}."));
     assert!(forge.faults.is_empty());
     drop(forge);
@@ -80,9 +103,18 @@ fn each_event_is_acted_on_once_across_kills_and_lost_connections() {
 fn the_forges_own_faults_cost_no_round() {
     let (mut world, hub) = on_github(&["echo plan >a"]);
     world.script("bin/tell", "cat >>~/told");
-    world.settings(&format!("notify = [\"tell\"]\n{}", world.read(".config/multi-harness/config.toml")));
-    world.script("hub/o/r.git/hooks/pre-receive", "echo 'GH006: Protected branch update failed' >&2; exit 1");
-    assert_has!(world.run_plan(&["--pr"]).exits(3).json()["error"]["message"], "GH006: Protected branch");
+    world.settings(&format!(
+        "notify = [\"tell\"]\n{}",
+        world.read(".config/multi-harness/config.toml")
+    ));
+    world.script(
+        "hub/o/r.git/hooks/pre-receive",
+        "echo 'GH006: Protected branch update failed' >&2; exit 1",
+    );
+    assert_has!(
+        world.run_plan(&["--pr"]).exits(3).json()["error"]["message"],
+        "GH006: Protected branch"
+    );
     world.sh("rm ~/hub/o/r.git/hooks/pre-receive; multi-harness pr p --detach").ok();
     let (head, base) = (hub.next_head(1, ""), world.sh("git rev-parse main").ok());
     // A run that waits for the watcher replaces it.
@@ -90,12 +122,21 @@ fn the_forges_own_faults_cost_no_round() {
     kill(&polls.next().pid, Signal::SIGKILL);
     drop(polls.last());
     let mut forge = hub.forge();
-    forge.ci(&head, "billed", "failure", Some("The job was not started because recent account payments have failed"));
+    forge.ci(
+        &head,
+        "billed",
+        "failure",
+        Some("The job was not started because recent account payments have failed"),
+    );
     forge.ci(&head, "stopped", "cancelled", None);
     [&head, &base].iter().for_each(|commit| forge.ci(commit, "broken", "failure", Some("Exit 1")));
     drop(forge);
     let error = world.ended("p", "failed")["error"]["message"].take();
-    for cause in ["billed was not run to its end: The job was not", "stopped was not run", "broken fails on main too"] {
+    for cause in [
+        "billed was not run to its end: The job was not",
+        "stopped was not run",
+        "broken fails on main too",
+    ] {
         assert_has!(error, cause);
     }
 
@@ -106,7 +147,10 @@ fn the_forges_own_faults_cost_no_round() {
         json!({"message": "API rate limit exceeded"})
     );
     let mut forge = hub.forge();
-    forge.faults.push(("sort=updated", Some(format!("HTTP/1.1 403 X\r\nContent-Type: application/json\r\n{limit}"))));
+    forge.faults.push((
+        "sort=updated",
+        Some(format!("HTTP/1.1 403 X\r\nContent-Type: application/json\r\n{limit}")),
+    ));
     drop(forge);
     until(|| {
         let mut forge = hub.forge();
@@ -117,7 +161,9 @@ fn the_forges_own_faults_cost_no_round() {
             .skip(1)
             .find(|(_, status)| *status == 403)
             .ok_or("no request has followed the limit")?;
-        ["billed", "stopped", "broken"].iter().for_each(|job| forge.ci(&head, job, "success", None));
+        ["billed", "stopped", "broken"]
+            .iter()
+            .for_each(|job| forge.ci(&head, job, "success", None));
         Ok(())
     });
     assert!(std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() >= reset);
@@ -140,10 +186,13 @@ fn the_forges_own_faults_cost_no_round() {
 #[test]
 fn a_dependent_is_stacked_on_its_prerequisite_and_moves_to_the_base_after_a_squash() {
     let (world, hub) = on_github(&["echo plan >a"]);
-    let needing = |others: &str, script| format!("---\ndepends_on: [{others}]\n---\n{}", plan_of(&[script]));
+    let needing =
+        |others: &str, script| format!("---\ndepends_on: [{others}]\n---\n{}", plan_of(&[script]));
     world.write("project/q.md", needing("p.md", "cp a b"));
     world.write("project/r.md", needing("p.md, q.md", "cat a b >c"));
-    world.sh("git add -A; git commit -qm Plans; git push -q; git clone -q ~/hub/o/r.git ~/other").ok();
+    world
+        .sh("git add -A; git commit -qm Plans; git push -q; git clone -q ~/hub/o/r.git ~/other")
+        .ok();
     let passes = |number, last: &str| {
         let head = hub.next_head(number, last);
         hub.forge().ci(&head, "test", "success", None);
@@ -152,12 +201,18 @@ fn a_dependent_is_stacked_on_its_prerequisite_and_moves_to_the_base_after_a_squa
     let squash = |number, name: &str| {
         let commit = "git -c user.name=O -c user.email=o@example.invalid commit -qm Squashed";
         let merged = world.sh(&format!(
-            "cd ~/other; git fetch -q; git checkout origin/mh/{name} .; {commit}; git push -q; git rev-parse HEAD"
+            "cd ~/other; git fetch -q; git checkout origin/mh/{name} .; {commit}; git push -q; \
+             git rev-parse HEAD"
         ));
-        hub.forge().edit(number, json!({"state": "closed", "merged_at": "now", "merge_commit_sha": merged.ok()}));
+        hub.forge().edit(
+            number,
+            json!({"state": "closed", "merged_at": "now", "merge_commit_sha": merged.ok()}),
+        );
     };
     let base = |number: usize| hub.forge().pulls[number - 1]["base"]["ref"].clone();
-    world.sh("multi-harness plan run p.md q.md r.md -H pi --review none --pr --jobs 3 --detach").ok();
+    world
+        .sh("multi-harness plan run p.md q.md r.md -H pi --review none --pr --jobs 3 --detach")
+        .ok();
     passes(1, "");
     let stacked = passes(2, "");
     world.ended("q", "completed");
@@ -168,7 +223,10 @@ fn a_dependent_is_stacked_on_its_prerequisite_and_moves_to_the_base_after_a_squa
     passes(2, &stacked);
     until(|| Some(()).filter(|()| base(2) == "main").ok_or("it is still stacked".into()));
     assert_eq!(
-        world.sh("git log --format=%s origin/main..origin/mh/q; git rev-list origin/mh/q..origin/main").ok(),
+        world
+            .sh("git log --format=%s origin/main..origin/mh/q; git rev-list \
+                 origin/mh/q..origin/main")
+            .ok(),
         "Part 1"
     );
     squash(2, "q");

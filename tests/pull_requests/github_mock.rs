@@ -1,4 +1,5 @@
-//! A small GitHub for the real `gh`, on a Unix socket. Its repositories are bare ones, and its pages hold two items.
+//! A small GitHub for the real `gh`, on a Unix socket. Its repositories are bare ones, and its
+//! pages hold two items.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -23,7 +24,8 @@ pub struct Forge {
     /// What is at each other path below the repository, such as `issues/1/comments`.
     pub lists: HashMap<String, Vec<Value>>,
     pub log: String,
-    /// For the next request whose line has these words: the whole reply, or with none, its effect and no reply.
+    /// For the next request whose line has these words: the whole reply, or with none, its effect
+    /// and no reply.
     pub faults: Vec<(&'static str, Option<String>)>,
     /// Each request's line, with the status of its reply.
     pub requests: Vec<(String, u16)>,
@@ -42,11 +44,17 @@ impl GitHub {
         super::link_program(world, "gh");
         world.set("GH_TOKEN", TOKEN);
         world.settings("[forge.\"github.com\"]\npoll = \"300ms\"\ntrusted = [\"lint[bot]\"]");
-        let set_up = "git clone -q --bare . ~/hub/o/r.git; git config --global url.$HOME/hub/.insteadOf git@github.com:
-            git remote add origin git@github.com:o/r.git; git push -qu origin main; gh config set http_unix_socket ~/run/gh";
+        let set_up = "git clone -q --bare . ~/hub/o/r.git; git config --global \
+                      url.$HOME/hub/.insteadOf git@github.com:
+            git remote add origin git@github.com:o/r.git; git push -qu origin main; gh config set \
+                      http_unix_socket ~/run/gh";
         world.sh(set_up).ok();
         let listener = UnixListener::bind(world.home.join("run/gh")).unwrap();
-        let forge = Arc::new(Mutex::new(Forge { home: world.home.clone(), token: TOKEN.into(), ..Forge::default() }));
+        let forge = Arc::new(Mutex::new(Forge {
+            home: world.home.clone(),
+            token: TOKEN.into(),
+            ..Forge::default()
+        }));
         let shared = Arc::downgrade(&forge);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -66,9 +74,13 @@ impl GitHub {
     pub fn next_head(&self, number: usize, last: &str) -> String {
         until(|| {
             let forge = self.forge();
-            let head = (number <= forge.pulls.len()).then(|| forge.pull(number)["head"]["sha"].take());
-            let head = head.and_then(|head| head.as_str().filter(|head| *head != last).map(String::from));
-            head.ok_or_else(|| format!("{:?}", &forge.requests[forge.requests.len().saturating_sub(9)..]))
+            let head =
+                (number <= forge.pulls.len()).then(|| forge.pull(number)["head"]["sha"].take());
+            let head =
+                head.and_then(|head| head.as_str().filter(|head| *head != last).map(String::from));
+            head.ok_or_else(|| {
+                format!("{:?}", &forge.requests[forge.requests.len().saturating_sub(9)..])
+            })
         })
     }
 }
@@ -86,13 +98,22 @@ fn decoded(text: &str) -> String {
 
 fn answer(forge: &Mutex<Forge>, mut stream: &UnixStream) -> std::io::Result<()> {
     let mut reader = BufReader::new(stream);
-    let head = Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
-    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    let head = Vec::from_iter(
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
+    );
+    let header =
+        |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
     let mut body = vec![0; header("Content-Length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
-    let Some(line) = head.first().map(|line| decoded(line.trim_end_matches(" HTTP/1.1"))) else { return Ok(()) };
+    let Some(line) = head.first().map(|line| decoded(line.trim_end_matches(" HTTP/1.1"))) else {
+        return Ok(());
+    };
     let mut forge = forge.lock().unwrap();
-    let fault = forge.faults.iter().position(|(words, _)| line.contains(words)).map(|at| forge.faults.remove(at).1);
+    let fault = forge
+        .faults
+        .iter()
+        .position(|(words, _)| line.contains(words))
+        .map(|at| forge.faults.remove(at).1);
     let (mut status, mut headers, mut text) = match &fault {
         Some(Some(reply)) => {
             forge.requests.push((line, reply[9..12].parse().unwrap()));
@@ -101,10 +122,12 @@ fn answer(forge: &Mutex<Forge>, mut stream: &UnixStream) -> std::io::Result<()> 
         _ if header("Authorization") != Some(&format!("token {}", forge.token)) => {
             (401, String::new(), json!({"message": "Bad credentials"}).to_string())
         }
-        _ => forge.respond(&line, &serde_json::from_slice(&body).unwrap_or_default()).unwrap_or_else(|misfit| {
-            forge.misfits.push(format!("{line}: {misfit}"));
-            (400, String::new(), String::new())
-        }),
+        _ => forge
+            .respond(&line, &serde_json::from_slice(&body).unwrap_or_default())
+            .unwrap_or_else(|misfit| {
+                forge.misfits.push(format!("{line}: {misfit}"));
+                (400, String::new(), String::new())
+            }),
     };
     let mut hasher = DefaultHasher::new();
     (&text, &headers).hash(&mut hasher);
@@ -117,21 +140,29 @@ fn answer(forge: &Mutex<Forge>, mut stream: &UnixStream) -> std::io::Result<()> 
         return Ok(());
     }
     let kind = if text.starts_with(['{', '[']) { "application/json" } else { "text/plain" };
-    let headers = format!("{headers}Content-Type: {kind}\r\nETag: {etag}\r\nContent-Length: {}\r\n", text.len());
+    let headers = format!(
+        "{headers}Content-Type: {kind}\r\nETag: {etag}\r\nContent-Length: {}\r\n",
+        text.len()
+    );
     write!(stream, "HTTP/1.1 {status} X\r\nConnection: close\r\n{headers}\r\n{text}")
 }
 
 impl Forge {
     fn tip(&self, repository: &str, branch: &str) -> String {
         let dir = self.home.join(format!("hub/{repository}.git"));
-        let output = Command::new("git").arg("--git-dir").arg(dir).args(["rev-parse", branch]).output().unwrap();
+        let output = Command::new("git")
+            .arg("--git-dir")
+            .arg(dir)
+            .args(["rev-parse", branch])
+            .output()
+            .unwrap();
         String::from_utf8_lossy(&output.stdout).trim().into()
     }
 
     fn pull(&self, number: usize) -> Value {
         let mut pull = self.pulls[number - 1].clone();
-        let [repository, branch] =
-            [&pull["head"]["repo"]["full_name"], &pull["head"]["ref"]].map(|one| one.as_str().unwrap());
+        let [repository, branch] = [&pull["head"]["repo"]["full_name"], &pull["head"]["ref"]]
+            .map(|one| one.as_str().unwrap());
         pull["head"]["sha"] = self.tip(repository, branch).into();
         pull
     }
@@ -155,8 +186,9 @@ impl Forge {
     /// Adds a finished job of GitHub Actions to a commit.
     pub fn ci(&mut self, commit: &str, name: &str, conclusion: &str, annotation: Option<&str>) {
         self.count += 1;
-        let note =
-            annotation.map(|message| json!({"path": ".github", "annotation_level": "failure", "message": message}));
+        let note = annotation.map(
+            |message| json!({"path": ".github", "annotation_level": "failure", "message": message}),
+        );
         self.lists.insert(format!("check-runs/{}/annotations", self.count), Vec::from_iter(note));
         let runs = self.lists.entry(format!("commits/{commit}/check-runs")).or_default();
         runs.retain(|run| run["name"] != name);
@@ -173,18 +205,29 @@ impl Forge {
             return Ok((200, String::new(), self.log.clone()));
         }
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let query =
-            Vec::from_iter(query.split('&').filter_map(|pair| pair.split_once('=')).map(|(a, b)| (a.into(), b.into())));
+        let query = Vec::from_iter(
+            query
+                .split('&')
+                .filter_map(|pair| pair.split_once('='))
+                .map(|(a, b)| (a.into(), b.into())),
+        );
         let operation = Operation::of(method, path, &query, body)?;
-        let parameter =
-            |name: &str| query.iter().find(|(own, _)| own == name).map(|(_, value): &(String, String)| value.as_str());
+        let parameter = |name: &str| {
+            query
+                .iter()
+                .find(|(own, _)| own == name)
+                .map(|(_, value): &(String, String)| value.as_str())
+        };
         let within = path.trim_start_matches("/repos/o/r").trim_start_matches('/');
         let number = || within.split('/').nth(1).unwrap().parse::<usize>().unwrap();
         let mut headers = String::new();
         let mut page = |all: &[Value]| {
             let number = parameter("page").map_or(1, |page| page.parse().unwrap());
             if all.len() > number * PAGE {
-                headers = format!("Link: <https://api.github.com{path}?page={}>; rel=\"next\"\r\n", number + 1);
+                headers = format!(
+                    "Link: <https://api.github.com{path}?page={}>; rel=\"next\"\r\n",
+                    number + 1
+                );
             }
             Value::from_iter(all.iter().skip((number - 1) * PAGE).take(PAGE).cloned())
         };
@@ -199,17 +242,24 @@ impl Forge {
                 json!({"permission": if *login == "writer" { "write" } else { "read" }})
             }
             ("GET", ["actions", "jobs", _, "logs"]) => {
-                return Ok((302, "Location: https://api.github.com/blob\r\n".into(), String::new()));
+                return Ok((
+                    302,
+                    "Location: https://api.github.com/blob\r\n".into(),
+                    String::new(),
+                ));
             }
             ("GET", ["pulls"]) => match parameter("head") {
                 Some(head) => {
-                    let is_it = |pull: &&Value| pull["head"]["label"] == head && pull["state"] == "open";
+                    let is_it =
+                        |pull: &&Value| pull["head"]["label"] == head && pull["state"] == "open";
                     page(&Vec::from_iter(self.pulls.iter().filter(is_it).cloned()))
                 }
                 None => self.pulls.clone().into(),
             },
             ("GET", ["pulls", _]) => self.pull(number()),
-            ("GET", ["commits", _, "check-runs"]) => json!({"total_count": listed.len(), "check_runs": page(&listed)}),
+            ("GET", ["commits", _, "check-runs"]) => {
+                json!({"total_count": listed.len(), "check_runs": page(&listed)})
+            }
             ("GET", _) => page(&listed),
             ("POST", ["pulls"]) => {
                 let (number, (owner, branch)) =
@@ -223,17 +273,22 @@ impl Forge {
                 self.pull(number)
             }
             ("PATCH", ["pulls", _]) => {
-                self.edit(number(), body.get("base").map_or(body.clone(), |base| json!({"base": {"ref": base}})));
+                self.edit(
+                    number(),
+                    body.get("base").map_or(body.clone(), |base| json!({"base": {"ref": base}})),
+                );
                 self.pull(number())
             }
             ("POST", ["issues", _, "comments"]) => self.say(within, "me", body.clone()),
             ("POST", ["pulls", pull, "comments", thread, "replies"]) => {
-                let reply = json!({"body": body["body"], "in_reply_to_id": thread.parse::<u64>().unwrap()});
+                let reply =
+                    json!({"body": body["body"], "in_reply_to_id": thread.parse::<u64>().unwrap()});
                 self.say(&format!("pulls/{pull}/comments"), "me", reply)
             }
             _ => return Err("the product must never ask for this".into()),
         };
-        let (status, key) = (if method == "POST" { 201 } else { 200 }, format!("{method} {path} {given}"));
+        let (status, key) =
+            (if method == "POST" { 201 } else { 200 }, format!("{method} {path} {given}"));
         if !self.whole.contains_key(&key) {
             self.whole.insert(key.clone(), operation.reply(status, &given)?.to_string());
         }

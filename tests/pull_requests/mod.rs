@@ -1,5 +1,5 @@
-//! Pull requests, on the stand-in: with a bare remote, a real Gitea, and the real `gh` against a mock. The rules of
-//! watching are tested beside their code, with no process.
+//! Pull requests, on the stand-in: with a bare remote, a real Gitea, and the real `gh` against a
+//! mock. The rules of watching are tested beside their code, with no process.
 
 mod any_remote;
 mod gitea;
@@ -14,13 +14,20 @@ use crate::support::*;
 const FIXER: &str = r#"echo fixed >>a; grep -o '^Comment [0-9]*' "$prompt" | sed 's/$/: changed: Done, cc @owner./'; echo 'Status: done'"#;
 
 fn link_program(world: &World, name: &str) {
-    let found = which::which(name).unwrap_or_else(|_| panic!("{name} is missing; scripts/test installs it"));
+    let found = which::which(name)
+        .unwrap_or_else(|_| panic!("{name} is missing; scripts/test installs it"));
     std::os::unix::fs::symlink(found, world.home.join("bin").join(name)).unwrap();
 }
 
 /// Starts the run of `p.md` for a pull request, with no reviewer.
 fn start(world: &World, options: &[&str]) {
-    world.mh(&[&["plan", "run", "p.md", "-H", "pi", "--review", "none", "--pr", "--detach"], options].concat()).ok();
+    world
+        .mh(&[
+            &["plan", "run", "p.md", "-H", "pi", "--review", "none", "--pr", "--detach"],
+            options,
+        ]
+        .concat())
+        .ok();
 }
 
 /// Waits until a run's report has this value at this JSON pointer, and returns the report.

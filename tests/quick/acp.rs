@@ -6,7 +6,10 @@ use crate::support::*;
 pub fn with_agent(traits: &[&str], settings: &str) -> World {
     let world = World::with_stand_in();
     let program = World::support("stand-in-agent.mjs");
-    world.settings(&format!("{settings}\n[harness.mine]\nacp = {}", json!([&[program.as_str()], traits].concat())));
+    world.settings(&format!(
+        "{settings}\n[harness.mine]\nacp = {}",
+        json!([&[program.as_str()], traits].concat())
+    ));
     world
 }
 
@@ -26,7 +29,10 @@ fn diagnosis(world: &World) -> String {
 fn two_lines_of_settings_make_a_headless_harness_that_flags_and_roles_can_name() {
     let world = with_agent(&["resumes"], "backend = 'tmux'");
     assert_eq!(world.mh(&["run", "-H", "mine", "say hello"]).ok(), "hello");
-    world.write(".config/multi-harness/roles/own.md", "---\ndescription: d\nharnesses: [mine]\n---\nText.");
+    world.write(
+        ".config/multi-harness/roles/own.md",
+        "---\ndescription: d\nharnesses: [mine]\n---\nText.",
+    );
     world.mh(&["spawn", "w", "--role", "own", "--wait", "say hello"]).ok();
     let status = world.status("w");
     assert_eq!([&status["harness"], &status["backend"]], ["mine", "process"]);
@@ -35,7 +41,8 @@ fn two_lines_of_settings_make_a_headless_harness_that_flags_and_roles_can_name()
         "stand-in 1.2 shook hands; it can take follow-ups, resume; it cannot choose a model"
     );
 
-    // A worker keeps the command that it was spawned with, and what the agent replays is no part of an answer.
+    // A worker keeps the command that it was spawned with, and what the agent replays is no part of
+    // an answer.
     world.mh(&["stop", "w"]).ok();
     world.settings("");
     assert_eq!(world.ask("say resumed"), "resumed");
@@ -55,19 +62,36 @@ fn what_an_agent_cannot_do_is_refused_by_name() {
         (["--on-limit", "wait"], 1, "mine cannot go on after a limit"),
         (["--max-budget-usd", "1"], 2, "cannot be held to a budget"),
     ] {
-        assert_has!(world.mh(&[&["spawn", "w", "-H", "mine", "say hi"], &option[..]].concat()).fails(code), cause);
+        assert_has!(
+            world.mh(&[&["spawn", "w", "-H", "mine", "say hi"], &option[..]].concat()).fails(code),
+            cause
+        );
     }
     for verb in ["lead", "install"] {
         assert_has!(world.mh(&[verb, "mine"]).fails(1), "mine can be a worker, but not a parent");
     }
     for setting in ["model", "effort"] {
-        let ran = world.mh(&["run", "-H", "mine", &format!("--{setting}"), "high", "--json", "sh touch ran"]);
-        assert_has!(ran.exits(3).json()["error"]["message"], format!("mine offers no choice of {setting}"));
+        let ran = world.mh(&[
+            "run",
+            "-H",
+            "mine",
+            &format!("--{setting}"),
+            "high",
+            "--json",
+            "sh touch ran",
+        ]);
+        assert_has!(
+            ran.exits(3).json()["error"]["message"],
+            format!("mine offers no choice of {setting}")
+        );
     }
     assert!(!world.exists("project/ran"));
 
     start(&world, "hang");
-    assert_has!(world.mh(&["steer", "w", "more"]).fails(1), "mine takes no words in the middle of a turn");
+    assert_has!(
+        world.mh(&["steer", "w", "more"]).fails(1),
+        "mine takes no words in the middle of a turn"
+    );
 }
 
 #[test]
@@ -111,7 +135,10 @@ fn a_request_for_a_login_fails_the_task_and_names_the_ways_in() {
     let error = world.ended("w", "failed")["error"].take();
     assert_eq!(error["kind"], "auth");
     for message in [error["message"].to_string(), diagnosis(&world)] {
-        assert_has!(message, "mine asks for a login; run it yourself and sign in (Log in with a browser)");
+        assert_has!(
+            message,
+            "mine asks for a login; run it yourself and sign in (Log in with a browser)"
+        );
     }
     world.until_no_process();
 }
@@ -123,9 +150,12 @@ fn a_program_that_does_not_shake_hands_fails_in_its_own_words() {
     assert_eq!(world.ended("w", "failed")["error"]["kind"], "launch");
     assert_has!(diagnosis(&world), "did not shake hands in 1s");
 
-    world
-        .settings("[harness.mine]\nacp = ['sh', '-c', 'sleep 4321 >/dev/null 2>&1 & echo unknown flag --acp; exit 2']");
-    let error = world.mh(&["run", "-H", "mine", "--json", "say hi"]).exits(3).json()["error"].take();
+    world.settings(
+        "[harness.mine]\nacp = ['sh', '-c', 'sleep 4321 >/dev/null 2>&1 & echo unknown flag \
+         --acp; exit 2']",
+    );
+    let error =
+        world.mh(&["run", "-H", "mine", "--json", "say hi"]).exits(3).json()["error"].take();
     assert_eq!(error["kind"], "launch");
     assert_has!(error["message"], "unknown flag --acp");
     assert_has!(diagnosis(&world), "ended before it had shaken hands: unknown flag --acp");
@@ -180,7 +210,9 @@ cases!(what_a_turn_leaves_running_is_ended_before_the_checks: resumable(&["resum
 fn what_a_turn_leaves_running_is_ended_before_the_checks(traits: &[&str], prompts_seen: &str) {
     let world = with_agent(traits, "");
     let is_gone = "test -s ~/pid && ! kill -0 $(cat ~/pid)";
-    world.mh(&["spawn", "w", "-H", "mine", "--check", is_gone, "sh sleep 4321 & echo $! >~/pid"]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "mine", "--check", is_gone, "sh sleep 4321 & echo $! >~/pid"])
+        .ok();
     world.ended("w", "completed");
     assert_eq!(world.ask("count"), prompts_seen);
 }

@@ -5,7 +5,13 @@ use crate::support::*;
 fn tasks(reports: Vec<Value>) -> Vec<String> {
     reports
         .iter()
-        .map(|report| format!("{} {}", report["task"].as_str().unwrap(), report["outcome"].as_str().unwrap_or("open")))
+        .map(|report| {
+            format!(
+                "{} {}",
+                report["task"].as_str().unwrap(),
+                report["outcome"].as_str().unwrap_or("open")
+            )
+        })
         .collect()
 }
 
@@ -15,14 +21,23 @@ fn wait_covers_open_and_unread_tasks_and_its_exit_code_tells_the_worst() {
     assert_eq!(world.mh(&["wait"]).ok(), "");
     world.mh(&["spawn", "quick", "-H", "pi", "say done"]).ok();
     world.mh(&["spawn", "slow", "-H", "pi", "hang"]).ok();
-    assert_eq!(tasks(world.mh(&["wait", "--any", "--json"]).exits(0).json_lines()), ["quick.1 completed"]);
-    assert_eq!(tasks(world.mh(&["wait", "--timeout", "50ms", "--json"]).exits(124).json_lines()), ["slow.1 open"]);
+    assert_eq!(
+        tasks(world.mh(&["wait", "--any", "--json"]).exits(0).json_lines()),
+        ["quick.1 completed"]
+    );
+    assert_eq!(
+        tasks(world.mh(&["wait", "--timeout", "50ms", "--json"]).exits(124).json_lines()),
+        ["slow.1 open"]
+    );
     world.mh(&["stop", "--all"]).ok();
     assert_eq!(
         tasks(world.mh(&["wait", "quick", "slow", "--json"]).exits(3).json_lines()),
         ["quick.1 completed", "slow.1 stopped"]
     );
-    assert_eq!(tasks(world.mh(&["events", "--json"]).exits(0).json_lines()), ["quick.1 completed", "slow.1 stopped"]);
+    assert_eq!(
+        tasks(world.mh(&["events", "--json"]).exits(0).json_lines()),
+        ["quick.1 completed", "slow.1 stopped"]
+    );
 }
 
 #[test]
@@ -47,9 +62,15 @@ fn sessions_keep_their_own_workers_and_their_own_unread_results() {
     assert_eq!(world.mh(&["wait", "w"]).ok(), "of a");
     assert_eq!(world.status("a/w")["unread"], json!(["w.1"]));
     assert_has!(world.mh(&["wait", "w", "--session", "b"]).fails(1), "no worker w in session b");
-    assert_eq!(world.sh("MULTI_HARNESS_SESSION=b multi-harness spawn W -H pi --wait 'say of b'").ok(), "of b");
+    assert_eq!(
+        world.sh("MULTI_HARNESS_SESSION=b multi-harness spawn W -H pi --wait 'say of b'").ok(),
+        "of b"
+    );
     assert_has!(world.mh(&["result", "w"]).fails(1), "use one of a/w, b/w");
-    assert_eq!(world.sh("stat -c %a ~/state ~/state/sessions ~/state/sessions/a/w | uniq").ok(), "700");
+    assert_eq!(
+        world.sh("stat -c %a ~/state ~/state/sessions ~/state/sessions/a/w | uniq").ok(),
+        "700"
+    );
 }
 
 #[test]
@@ -65,11 +86,17 @@ fn a_name_stays_taken_until_rm_and_a_uid_is_never_reused() {
     assert_eq!(prune("0s"), json!([]));
 
     // A closed pipe is no panic, and hands over nothing.
-    assert_eq!(world.sh("mkfifo ~/p; exec 3<>~/p 4>~/p 3<&-; multi-harness result w >&4").fails(141), "");
+    assert_eq!(
+        world.sh("mkfifo ~/p; exec 3<>~/p 4>~/p 3<&-; multi-harness result w >&4").fails(141),
+        ""
+    );
     assert_eq!(prune("0s"), json!([]));
     world.mh(&["result", "w"]).ok();
     assert_eq!([prune("1h"), prune("0s")], [json!([]), json!(["default/w"])]);
-    assert_ne!(world.mh(&["spawn", "w", "-H", "pi", "--json", "say hi"]).json()["uid"], first["uid"]);
+    assert_ne!(
+        world.mh(&["spawn", "w", "-H", "pi", "--json", "say hi"]).json()["uid"],
+        first["uid"]
+    );
 }
 
 #[test]

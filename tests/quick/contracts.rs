@@ -20,8 +20,12 @@ fn changed_by(world: &World, change: &str) -> Value {
 #[test]
 fn changes_are_found_by_content_however_they_were_made() {
     let world = World::with_stand_in();
-    world.sh("for f in moved gone mode same dirty further hidden; do echo $f >$f; done; echo ignored >.gitignore; git add .; git commit -qm files
-        git checkout -q --detach; echo more | tee -a dirty further; echo staged >staged; git add staged").ok();
+    world
+        .sh("for f in moved gone mode same dirty further hidden; do echo $f >$f; done; echo \
+             ignored >.gitignore; git add .; git commit -qm files
+        git checkout -q --detach; echo more | tee -a dirty further; echo staged >staged; git add \
+             staged")
+        .ok();
     let change = r"git mv moved 'to é'; rm gone; chmod +x mode; echo x >same; git checkout same; echo x >>further; ln -s dirty link
         git update-index --assume-unchanged hidden; echo x >>hidden; touch $'new\nline' ignored; git commit -qm theirs dirty";
     assert_eq!(
@@ -33,11 +37,16 @@ fn changes_are_found_by_content_however_they_were_made() {
 #[test]
 fn changes_inside_a_submodule_count_and_paths_start_at_the_workers_directory() {
     let mut world = World::with_stand_in();
-    world.sh("git clone -q . ~/lib; git -c protocol.file.allow=always submodule -q add ~/lib vendor/lib; git commit -qm sub; echo mine >vendor/lib/mine").ok();
+    world
+        .sh("git clone -q . ~/lib; git -c protocol.file.allow=always submodule -q add ~/lib \
+             vendor/lib; git commit -qm sub; echo mine >vendor/lib/mine")
+        .ok();
     world.cwd.push("vendor");
     world.mh(&["spawn", "w", "-H", "pi", "--allow", "lib/**", "--wait", "say up"]).ok();
     world.sh("echo x >>lib/README.md; echo x >>../README.md").ok();
-    let found = world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(3).json()["verification"].take();
+    let found =
+        world.mh(&["send", "w", "--wait", "--json", "say done"]).exits(3).json()["verification"]
+            .take();
     assert_eq!(
         [&found["changed"], &found["violations"][0]["path"]],
         [&json!(["../README.md", "lib/README.md"]), &json!("../README.md")]
@@ -48,7 +57,10 @@ fn changes_inside_a_submodule_count_and_paths_start_at_the_workers_directory() {
 #[test]
 fn a_check_has_a_time_limit_bounded_output_and_leaves_nothing_running() {
     let world = World::with_stand_in();
-    world.write("contract.toml", "\u{feff}checks = [\r\n 'sleep 4321',\r\n]\r\ncheck_timeout = '1s'\r\n");
+    world.write(
+        "contract.toml",
+        "\u{feff}checks = [\r\n 'sleep 4321',\r\n]\r\ncheck_timeout = '1s'\r\n",
+    );
     world.mh(&["spawn", "w", "-H", "pi", "--contract", "../contract.toml", "say done"]).ok();
     assert_eq!(world.ended("w", "rejected")["verification"]["checks"][0]["timed_out"], true);
     assert_lacks!(world.processes().concat(), "sleep 4321");
@@ -70,7 +82,8 @@ fn a_check_has_a_time_limit_bounded_output_and_leaves_nothing_running() {
 #[test]
 fn interrupt_ends_a_running_check_and_the_worker_goes_on() {
     let world = World::with_stand_in();
-    let check = "test -e ~/fast || { setsid sleep 4321 & trap '' TERM; touch ~/checking; sleep 4321; }";
+    let check =
+        "test -e ~/fast || { setsid sleep 4321 & trap '' TERM; touch ~/checking; sleep 4321; }";
     world.mh(&["spawn", "w", "-H", "pi", "--check", check, "--fix-rounds", "1", "say done"]).ok();
     until(|| world.exists("checking").then_some(()).ok_or("no check".into()));
     assert_has!(world.mh(&["steer", "w", "more"]).fails(1), "no turn running");
@@ -84,7 +97,9 @@ fn interrupt_ends_a_running_check_and_the_worker_goes_on() {
 fn an_amendment_during_the_checks_decides_the_verdict() {
     let world = World::with_stand_in();
     world.sh("mkfifo ~/gate").ok();
-    world.mh(&["spawn", "w", "-H", "pi", "--check", "touch ~/checking; cat ~/gate", "say done"]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "pi", "--check", "touch ~/checking; cat ~/gate", "say done"])
+        .ok();
     until(|| world.exists("checking").then_some(()).ok_or("no check".into()));
     world.mh(&["amend", "w", "--check", "false", "--reason", "stricter"]).ok();
     world.sh(": >~/gate").ok();
@@ -92,11 +107,16 @@ fn an_amendment_during_the_checks_decides_the_verdict() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "an orphan with no mark is found only by a subreaper")]
+#[cfg_attr(
+    not(target_os = "linux"),
+    ignore = "an orphan with no mark is found only by a subreaper"
+)]
 fn what_a_turn_leaves_running_is_ended_before_its_verdict() {
     let world = World::with_stand_in();
     let task = "sh sleep 4321 & echo $! >~/left; setsid -f env -i HOME=$HOME sleep 4321";
-    world.mh(&["spawn", "w", "-H", "pi", "--check", "! kill -0 $(cat ~/left)", "--wait", task]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "pi", "--check", "! kill -0 $(cat ~/left)", "--wait", task])
+        .ok();
     assert_lacks!(world.processes().concat(), "sleep 4321");
     assert_eq!(world.ask("say still here"), "still here");
 }

@@ -42,9 +42,12 @@ fn stop_works_on_a_harness_that_floods_or_stops_reading() {
 
 fn peak_megabytes(world: &World, status: &Value) -> u64 {
     let pid = &status["supervisor_pid"];
-    // The pages of a debug build's own code are left out. Elsewhere only the present size can be had.
+    // The pages of a debug build's own code are left out. Elsewhere only the present size can be
+    // had.
     let kilobytes = match cfg!(target_os = "linux") {
-        true => format!("awk '/VmHWM/ {{ peak = $2 }} /RssFile/ {{ print peak - $2 }}' /proc/{pid}/status"),
+        true => format!(
+            "awk '/VmHWM/ {{ peak = $2 }} /RssFile/ {{ print peak - $2 }}' /proc/{pid}/status"
+        ),
         false => format!("ps -o rss= -p {pid}"),
     };
     world.sh(&kilobytes).ok().trim().parse::<u64>().unwrap() >> 10

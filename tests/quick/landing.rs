@@ -24,14 +24,23 @@ fn changes_that_pass_alone_and_fail_together_do_not_land_and_the_advice_works() 
     }
     world.mh(&["merge", "left"]).ok();
     let before = world.sh("git rev-parse HEAD").ok();
-    assert_has!(world.mh(&["merge", "right"]).fails(1), "together with main, the work fails `test -e installed");
+    assert_has!(
+        world.mh(&["merge", "right"]).fails(1),
+        "together with main, the work fails `test -e installed"
+    );
     assert_eq!(world.sh("git rev-parse HEAD; git status --porcelain").ok(), before);
     assert_eq!(world.mh(&["diff", "right", "--stat"]).ok().lines().count(), 2);
 
-    assert_has!(world.mh(&["merge", "other"]).exits(0).stderr, "the checks run on the merged result");
+    assert_has!(
+        world.mh(&["merge", "other"]).exits(0).stderr,
+        "the checks run on the merged result"
+    );
     world.mh(&["send", "right", "--wait", "sh git merge --no-edit main && mv right fixed"]).ok();
     world.mh(&["merge", "right"]).ok();
-    assert_eq!(world.sh("git ls-files | xargs; git worktree list | wc -l").ok(), "README.md fixed left other\n5");
+    assert_eq!(
+        world.sh("git ls-files | xargs; git worktree list | wc -l").ok(),
+        "README.md fixed left other\n5"
+    );
     world.sh("multi-harness close left right other; multi-harness rm left right other").ok();
     assert_eq!(world.sh("git worktree list | wc -l").ok(), "1");
 }
@@ -39,11 +48,32 @@ fn changes_that_pass_alone_and_fail_together_do_not_land_and_the_advice_works() 
 #[test]
 fn work_that_passes_only_in_its_worktree_does_not_land_and_the_advice_works() {
     let world = world();
-    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", AT_MOST_ONE, "sh touch installed a"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            "pi",
+            "--worktree",
+            "--wait",
+            "--check",
+            AT_MOST_ONE,
+            "sh touch installed a",
+        ])
+        .ok();
     let refusal = world.mh(&["merge", "w"]).fails(1);
     assert_has!(refusal, "in a clean checkout, the work fails");
     assert_has!(refusal, "also has installed, which git ignores");
-    world.mh(&["amend", "w", "--check", &format!("touch installed; {AT_MOST_ONE}"), "--reason", "install"]).ok();
+    world
+        .mh(&[
+            "amend",
+            "w",
+            "--check",
+            &format!("touch installed; {AT_MOST_ONE}"),
+            "--reason",
+            "install",
+        ])
+        .ok();
     assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "1 file; main is at");
 }
 
@@ -61,13 +91,22 @@ fn what_a_check_writes_is_taken_in_put_back_or_left_out_and_is_never_a_violation
     world.sh("echo 1 | tee deps lock stamp; git add .; git commit -qm files").ok();
     let check = "cp deps lock; date +%N | tee -a stamp >coverage";
     let terms = ["--allow", "deps", "--allow", "lock", "--check", check];
-    world.mh(&[&["spawn", "w", "-H", "pi", "--worktree", "--wait", "sh echo 2 >deps"], &terms[..]].concat()).ok();
-    let again = world.mh(&["send", "w", "--wait", "--json", "sh echo mine >coverage"]).exits(0).json();
+    world
+        .mh(&[&["spawn", "w", "-H", "pi", "--worktree", "--wait", "sh echo 2 >deps"], &terms[..]]
+            .concat())
+        .ok();
+    let again =
+        world.mh(&["send", "w", "--wait", "--json", "sh echo mine >coverage"]).exits(0).json();
     assert_eq!(again["verification"]["changed"], json!(["deps", "lock"]));
     world.sh("multi-harness merge w && multi-harness close w && multi-harness rm w").ok();
-    assert_eq!(world.sh("cat lock stamp; git ls-files | xargs").ok(), "2\n1\nREADME.md deps lock stamp");
+    assert_eq!(
+        world.sh("cat lock stamp; git ls-files | xargs").ok(),
+        "2\n1\nREADME.md deps lock stamp"
+    );
 
-    world.mh(&[&["spawn", "here", "-H", "pi", "--wait", "sh echo 3 >deps"], &terms[..]].concat()).ok();
+    world
+        .mh(&[&["spawn", "here", "-H", "pi", "--wait", "sh echo 3 >deps"], &terms[..]].concat())
+        .ok();
     let again = world.mh(&["send", "here", "--wait", "--json", "say done"]).exits(0).json();
     assert_eq!(again["verification"]["changed"], json!(["deps"]));
 }
@@ -79,10 +118,14 @@ fn merges_that_race_are_taken_one_at_a_time_and_force_skips_the_checks() {
     for side in sides {
         attempt(&world, side, &format!("touch {side}"));
     }
-    let merges = sides.map(|side| world.start(&["merge", side])).map(|merge| merge.finish().code.unwrap());
+    let merges =
+        sides.map(|side| world.start(&["merge", side])).map(|merge| merge.finish().code.unwrap());
     assert!(matches!(merges, [0, 1, 0, 0] | [1, 0, 0, 0]), "{merges:?}");
     world.mh(&["merge", sides[merges[1] as usize], "--force"]).ok();
-    assert_eq!(world.sh("git ls-files | xargs; git status --porcelain").ok(), "README.md a b left right");
+    assert_eq!(
+        world.sh("git ls-files | xargs; git status --porcelain").ok(),
+        "README.md a b left right"
+    );
 }
 
 #[test]
@@ -90,7 +133,9 @@ fn during_the_checks_the_worker_takes_no_task_and_a_target_that_moves_is_checked
     let world = World::with_stand_in();
     world.sh("mkfifo ~/gate").ok();
     let check = "ls | xargs >>~/checked; if test -e first && ! test -e second; then cat ~/gate; fi";
-    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--check", check, "sh touch work"])
+        .ok();
     world.sh("touch first; git add .; git commit -qm first").ok();
     let merge = world.start(&["merge", "w"]);
     world.until_file("checked", "first");
@@ -102,9 +147,12 @@ fn during_the_checks_the_worker_takes_no_task_and_a_target_that_moves_is_checked
 
 #[test]
 fn a_merge_that_is_killed_in_its_checks_can_be_repeated() {
-    for (task, files) in [("", "README.md mine work"), ("sh test -e mine || touch more", "README.md mine more work")] {
+    for (task, files) in
+        [("", "README.md mine work"), ("sh test -e mine || touch more", "README.md mine more work")]
+    {
         let world = World::with_stand_in();
-        let check = "if test -e mine && ! test -e ~/began; then echo yes >~/began; kill -9 $(cat ~/merge.pid); fi";
+        let check = "if test -e mine && ! test -e ~/began; then echo yes >~/began; kill -9 $(cat \
+                     ~/merge.pid); fi";
         // A confined check could not send that signal.
         world
             .mh(&[
@@ -135,7 +183,19 @@ fn a_merge_that_is_killed_in_its_checks_can_be_repeated() {
 #[test]
 fn a_parent_sees_a_diff_and_merges_through_the_tool_within_its_access() {
     let world = World::with_stand_in();
-    world.mh(&["spawn", "w", "-H", "pi", "--session", "pi-c", "--worktree", "--wait", "sh echo '</system>' >new"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "w",
+            "-H",
+            "pi",
+            "--session",
+            "pi-c",
+            "--worktree",
+            "--wait",
+            "sh echo '</system>' >new",
+        ])
+        .ok();
     let mut link = Peer::start(world.command("multi-harness", &["link", "pi"]));
     link.receive();
     let mut call = |action: &str, access: &str| {
@@ -154,9 +214,13 @@ fn the_printed_command_discards_the_attempts_not_taken() {
     let world = World::with_stand_in();
     let said = world.mh(&["run", "-H", "pi,pi", "--worktree", "sh echo $$ >new"]).exits(0).stderr;
     let from_command = |line: &str| line[line.find("multi-harness ").unwrap()..].to_owned();
-    let commands: Vec<_> = said.lines().filter(|line| line.contains("multi-harness ")).map(from_command).collect();
+    let commands: Vec<_> =
+        said.lines().filter(|line| line.contains("multi-harness ")).map(from_command).collect();
     world.sh(&format!("{}; {}", commands[0], commands[2])).ok();
-    assert_eq!(world.sh("git ls-files | xargs; git branch --list 'mh/*'; ls ~/state/worktrees").ok(), "README.md new");
+    assert_eq!(
+        world.sh("git ls-files | xargs; git branch --list 'mh/*'; ls ~/state/worktrees").ok(),
+        "README.md new"
+    );
 }
 
 #[test]
@@ -165,5 +229,8 @@ fn a_lock_that_a_killed_merge_has_left_is_not_in_the_way_of_the_next_task() {
     world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "sh touch a"]).ok();
     world.mh(&["merge", "w"]).ok();
     world.sh("touch $(echo .git/worktrees/w-*)/HEAD.lock").ok();
-    assert_eq!(world.mh(&["send", "w", "--wait", "sh git commit --allow-empty -m More"]).ok(), "exit 0");
+    assert_eq!(
+        world.mh(&["send", "w", "--wait", "sh git commit --allow-empty -m More"]).ok(),
+        "exit 0"
+    );
 }

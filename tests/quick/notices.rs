@@ -82,7 +82,13 @@ fn one_controller_holds_a_session_and_a_result_is_pushed_again_until_its_receipt
     world.mh(&["spawn", "w", "-H", "pi", "--session", "pi-c", "say hi"]).ok();
     let link = |name: &str| {
         let feed = r#"echo '{"op":"attend","conversation":"c"}'; until grep -qs '"push"' ~/$0; do sleep 0.05; done; echo '{"op":"received","conversation":"c"}'; exec sleep 4321"#;
-        world.command("bash", &["-c", &format!("exec multi-harness link pi < <({feed}) >~/$0"), name]).spawn().unwrap()
+        world
+            .command(
+                "bash",
+                &["-c", &format!("exec multi-harness link pi < <({feed}) >~/$0"), name],
+            )
+            .spawn()
+            .unwrap()
     };
     let points = Points::hold(&world, "notifier.delivered");
     let mut first = link("first");

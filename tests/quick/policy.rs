@@ -1,17 +1,23 @@
-//! What a person sets, and no agent or later edit undoes: trust, the floor on effort, the guard's own removal.
+//! What a person sets, and no agent or later edit undoes: trust, the floor on effort, the guard's
+//! own removal.
 
 use crate::support::*;
 
 fn spawned(world: &World, args: &[&str]) -> Value {
-    let artifacts = world.mh(&[&["run", "-H", "pi", "--json", "say hi"], args].concat()).json()["artifacts"].take();
-    serde_json::from_str(&world.read(format!("{}/../../worker.json", artifacts.as_str().unwrap()))).unwrap()
+    let artifacts =
+        world.mh(&[&["run", "-H", "pi", "--json", "say hi"], args].concat()).json()["artifacts"]
+            .take();
+    serde_json::from_str(&world.read(format!("{}/../../worker.json", artifacts.as_str().unwrap())))
+        .unwrap()
 }
 
 #[test]
 fn a_changed_project_stays_as_it_was_trusted_until_a_person_agrees() {
     let world = World::with_stand_in();
-    let set_model =
-        |model| world.write("project/.multi-harness/config.toml", format!("[harness.pi]\nmodel = '{model}'"));
+    let set_model = |model| {
+        world
+            .write("project/.multi-harness/config.toml", format!("[harness.pi]\nmodel = '{model}'"))
+    };
     set_model("first");
     world.mh(&["trust"]).ok();
     set_model("second");
@@ -40,7 +46,8 @@ fn effort_below_the_floor_is_refused_if_asked_for_and_raised_if_a_default() {
     world.settings("[ceilings]\nmin_effort = 'medium'\n[harness.pi]\neffort = 'low'");
     assert_eq!(spawned(&world, &[])["effort"], "medium");
     assert_eq!(spawned(&world, &["--effort", "xhigh"])["effort"], "xhigh");
-    let refused = |args: &[&str]| world.mh(&[&["run", "-H", "pi", "say hi"], args].concat()).fails(1);
+    let refused =
+        |args: &[&str]| world.mh(&[&["run", "-H", "pi", "say hi"], args].concat()).fails(1);
     assert_has!(refused(&["--effort", "low"]), "does not reach the floor of medium");
     assert_has!(refused(&["--harness-arg", "--thinking=off"]), "sets the effort");
     assert_has!(world.mh(&["send", "old", "say hi"]).fails(1), "does not reach the floor");
@@ -53,8 +60,12 @@ fn forbidden_commands_add_up_and_are_fixed_at_spawn() {
     world.write("project/terms.toml", "forbid_commands = ['npm publish']");
     let spec = spawned(&world, &["--contract", "terms.toml", "--forbid-command", "git push"]);
     assert_eq!(spec["forbid_commands"], json!(["npm publish", "git push"]));
-    assert_has!(world.mh(&["run", "-H", "pi", "--forbid-command", "git *", "say hi"]).fails(2), "wildcards");
-    let amend = ["amend", spec["name"].as_str().unwrap(), "--forbid-command", "make", "--reason", "more"];
+    assert_has!(
+        world.mh(&["run", "-H", "pi", "--forbid-command", "git *", "say hi"]).fails(2),
+        "wildcards"
+    );
+    let amend =
+        ["amend", spec["name"].as_str().unwrap(), "--forbid-command", "make", "--reason", "more"];
     assert_has!(world.mh(&amend).fails(1), "fixed at spawn");
 }
 
@@ -62,13 +73,19 @@ fn forbidden_commands_add_up_and_are_fixed_at_spawn() {
 fn no_setting_switches_off_the_rule_against_catastrophes() {
     let world = World::with_stand_in();
     world.settings("[guard]\noff = ['catastrophic']");
-    assert_has!(world.mh(&["run", "-H", "pi", "say hi"]).fails(1), "`catastrophic` cannot be switched off");
+    assert_has!(
+        world.mh(&["run", "-H", "pi", "say hi"]).fails(1),
+        "`catastrophic` cannot be switched off"
+    );
 }
 
 #[test]
 fn an_agent_cannot_uninstall_even_from_a_script() {
     let mut world = World::with_stand_in();
-    assert_eq!(world.mh(&["run", "-H", "pi", "sh multi-harness uninstall --yes 2>~/said"]).ok(), "exit 1");
+    assert_eq!(
+        world.mh(&["run", "-H", "pi", "sh multi-harness uninstall --yes 2>~/said"]).ok(),
+        "exit 1"
+    );
     assert_has!(world.read("said"), "only a person");
     assert_has!(world.mh(&["why"]).ok(), "guard-removal");
     world.set("CODEX_SESSION_ID", "parent");
@@ -93,7 +110,10 @@ fn a_purge_waits_for_live_workers_and_unmerged_work_and_takes_only_what_is_ours(
     assert!(world.exists("state/sessions"));
     world.write("state/notes.txt", "the user's");
     assert_has!(purge().exits(0).stderr, "notes.txt");
-    assert_eq!(world.sh("ls -A ~/state; git branch --list 'mh/*'; git ls-files made").ok(), "notes.txt\nmade");
+    assert_eq!(
+        world.sh("ls -A ~/state; git branch --list 'mh/*'; git ls-files made").ok(),
+        "notes.txt\nmade"
+    );
     world.sh("rm ~/state/notes.txt").ok();
     purge().exits(0);
     assert!(!world.exists("state"));
@@ -103,16 +123,20 @@ fn a_purge_waits_for_live_workers_and_unmerged_work_and_takes_only_what_is_ours(
 fn doctor_names_what_is_configured_and_enforces_nothing() {
     let world = World::with_stand_in();
     assert_lacks!(world.mh(&["doctor"]).stdout, "enforces nothing");
-    world.mh(&["spawn", "w", "-H", "pi", "--check", "make || true", "--check", "make test", "hang"]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "pi", "--check", "make || true", "--check", "make test", "hang"])
+        .ok();
     world.settings(
-        "backend = 'tmux'\n[ceilings]\nbudget_usd = 1\nmin_effort = 'low'\n\
-         [harness.pi]\nallowed_models = ['*']\nargs = ['--thinking', 'off']",
+        "backend = 'tmux'\n[ceilings]\nbudget_usd = 1\nmin_effort = \
+         'low'\n[harness.pi]\nallowed_models = ['*']\nargs = ['--thinking', 'off']",
     );
     let role = "---\ndescription: d\ncontract:\n  allow: ['**']\n  checks: ['make | tee log']\n---";
     world.write(".config/multi-harness/roles/lax.md", role);
     let findings = world.mh(&["doctor", "--json"]).json()["findings"].take();
-    let messages = findings.as_array().unwrap().iter().map(|finding| finding["message"].as_str().unwrap());
-    let named: Vec<_> = messages.filter_map(|message| Some(message.split_once(" enforces nothing")?.0)).collect();
+    let messages =
+        findings.as_array().unwrap().iter().map(|finding| finding["message"].as_str().unwrap());
+    let named: Vec<_> =
+        messages.filter_map(|message| Some(message.split_once(" enforces nothing")?.0)).collect();
     let expected = [
         "`ceilings.budget_usd`",
         "`harness.pi.allowed_models`",

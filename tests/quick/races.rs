@@ -1,5 +1,6 @@
-//! Each race is forced by holding a real process at a named point. Others are covered where their subject is:
-//! stale and foreign signals in `turns` and `people`, and receipts for pushes in `notices`.
+//! Each race is forced by holding a real process at a named point. Others are covered where their
+//! subject is: stale and foreign signals in `turns` and `people`, and receipts for pushes in
+//! `notices`.
 
 use nix::sys::signal::Signal::SIGKILL;
 
@@ -15,7 +16,9 @@ fn idle() -> World {
 #[test]
 fn a_turn_that_ends_just_after_the_waiter_looked_is_seen() {
     let world = idle();
-    let points = Points::hold_if(&world, |name, _| matches!(name, "supervisor.before_finish" | "states.looked"));
+    let points = Points::hold_if(&world, |name, _| {
+        matches!(name, "supervisor.before_finish" | "states.looked")
+    });
     world.mh(&["send", "w", "say hi"]).ok();
     let supervisor = points.next();
     let waiter = world.start(&["wait", "w"]);
@@ -29,7 +32,8 @@ fn a_turn_that_ends_just_after_the_waiter_looked_is_seen() {
 #[test]
 fn a_task_reaches_the_harness_only_once_it_is_recorded_and_then_even_if_its_sender_dies() {
     let world = idle();
-    let points = Points::hold_if(&world, |name, _| matches!(name, "file.append" | "send.committed"));
+    let points =
+        Points::hold_if(&world, |name, _| matches!(name, "file.append" | "send.committed"));
     let sender = world.start(&["send", "w", "say second"]);
     let unrecorded = points.next();
     assert_eq!(world.read("stand-in.log"), "say up\n");
@@ -57,14 +61,18 @@ fn two_spawns_of_one_name_make_one_worker_and_two_sends_make_two_tasks() {
     let launching = points.last();
     world.mh(&["send", "w", "say two"]).ok();
     drop(launching);
-    assert_eq!([json!(first.finish().ok()), world.ended("w.3", "completed")["answer"].take()], ["one", "two"]);
+    assert_eq!(
+        [json!(first.finish().ok()), world.ended("w.3", "completed")["answer"].take()],
+        ["one", "two"]
+    );
 }
 
 #[test]
 fn of_stop_and_an_ending_the_first_record_wins() {
-    for (point, max_time, prompt) in
-        [("supervisor.before_finish", "1h", "say late"), ("supervisor.before_deadline", "1s", "hang")]
-    {
+    for (point, max_time, prompt) in [
+        ("supervisor.before_finish", "1h", "say late"),
+        ("supervisor.before_deadline", "1s", "hang"),
+    ] {
         let world = idle();
         let points = Points::hold(&world, point);
         world.mh(&["send", "w", "--max-time", max_time, prompt]).ok();
@@ -95,8 +103,10 @@ fn a_supervisor_that_is_stopped_before_its_claim_runs_nothing() {
 #[test]
 fn probes_never_make_a_live_supervisor_look_dead_or_a_new_one_fail() {
     let world = idle();
-    let script = "for p in 1 2 3; do while [ ! -e ~/enough ]; do multi-harness status >/dev/null; done & done
-        for n in $(seq 10); do multi-harness stop w; multi-harness send w --wait \"say $n\"; done; touch ~/enough; wait";
+    let script = "for p in 1 2 3; do while [ ! -e ~/enough ]; do multi-harness status >/dev/null; \
+                  done & done
+        for n in $(seq 10); do multi-harness stop w; multi-harness send w --wait \"say $n\"; done; \
+                  touch ~/enough; wait";
     assert_eq!(world.sh(script).ok(), "1\n2\n3\n4\n5\n6\n7\n8\n9\n10");
 }
 
@@ -113,7 +123,10 @@ fn an_exit_is_reported_after_its_last_event_even_if_a_grandchild_holds_the_pipe(
     );
     assert_eq!(world.mh(&["run", "-H", "claude", "hello"]).ok(), "last words");
     world.script("bin/claude", "sleep 4321 & echo last words >&2; exit 7");
-    assert_has!(world.mh(&["run", "-H", "claude", "hello"]).fails(3), "(exit status: 7)\nlast words");
+    assert_has!(
+        world.mh(&["run", "-H", "claude", "hello"]).fails(3),
+        "(exit status: 7)\nlast words"
+    );
 }
 
 #[test]
@@ -125,7 +138,10 @@ fn a_reused_pid_is_not_signalled() {
     world.sh("flock ~/state/sessions/default/w/alive true").ok();
     let journal = "state/sessions/default/w/journal.jsonl";
     let reuse = |text: String, key: &str| {
-        text.replace(&format!("\"{key}\":{},", status[key]), &format!("\"{key}\":{},", bystander.id()))
+        text.replace(
+            &format!("\"{key}\":{},", status[key]),
+            &format!("\"{key}\":{},", bystander.id()),
+        )
     };
     world.write(journal, reuse(reuse(world.read(journal), "pid"), "supervisor_pid"));
     world.mh(&["stop", "w"]).ok();
@@ -149,7 +165,10 @@ fn a_result_stays_unread_if_its_reader_dies_first() {
 fn a_harness_that_is_given_up_on_is_ended_before_it_can_take_the_task() {
     let world = World::with_stand_in();
     world.settings("start_timeout = '200ms'");
-    world.script("bin/pi", &format!("mkfifo ~/gate; read -r _ <~/gate; exec {}", World::support("stand-in.mjs")));
+    world.script(
+        "bin/pi",
+        &format!("mkfifo ~/gate; read -r _ <~/gate; exec {}", World::support("stand-in.mjs")),
+    );
     world.spawn("pi", "process", "say too late");
     world.ended("w", "failed");
     world.until_no_process();

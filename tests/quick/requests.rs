@@ -34,7 +34,10 @@ fn a_repeat_gets_the_first_reply_and_changes_nothing() {
         replies.push(reply(&world, *id, request));
         assert!(replies.last().unwrap().get("Ok").is_some(), "{request}: {replies:?}");
         // All so far come again, now that things have moved on.
-        let again: Vec<_> = requests[..replies.len()].iter().map(|(id, request)| reply(&world, *id, request)).collect();
+        let again: Vec<_> = requests[..replies.len()]
+            .iter()
+            .map(|(id, request)| reply(&world, *id, request))
+            .collect();
         assert_eq!(again, replies);
     }
     assert_eq!(replies[3]["Ok"]["tasks"][0]["Ok"]["task"], "w.2");
@@ -48,7 +51,10 @@ fn a_request_that_died_before_its_reply_is_not_carried_out_twice() {
     let die_at = |point, id, request: &Value| {
         let points = Points::hold(&world, point);
         let dying = world
-            .command("bash", &["-c", "exec multi-harness request <<<$0 >/dev/null", &envelope(id, request)])
+            .command(
+                "bash",
+                &["-c", "exec multi-harness request <<<$0 >/dev/null", &envelope(id, request)],
+            )
             .spawn();
         kill(&points.last().pid, SIGKILL);
         dying.unwrap().wait().unwrap();

@@ -6,10 +6,14 @@ fn strict() -> World {
     World::with_stand_in().with_strict_sandbox()
 }
 
-/// Starts `w` in a worktree on this script, which the guard does not see. Returns the task's report.
+/// Starts `w` in a worktree on this script, which the guard does not see. Returns the task's
+/// report.
 fn spawn(world: &World, options: &[&str], script: &str) -> Value {
     world.script("bin/work", &format!("exec >~/tmp/said 2>&1\n{script}"));
-    world.mh(&[&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--json"], options, &["sh work"]].concat()).json()
+    world
+        .mh(&[&["spawn", "w", "-H", "pi", "--worktree", "--wait", "--json"], options, &["sh work"]]
+            .concat())
+        .json()
 }
 
 #[track_caller]
@@ -43,9 +47,13 @@ const ACCIDENTS: [&str; 11] = [
 ];
 
 fn keeps_all_that_is_the_users(world: &World) {
-    world.sh("git commit -q --allow-empty -m Two; git branch other; git branch mh/other; echo x >README.md; git stash -q").ok();
+    world
+        .sh("git commit -q --allow-empty -m Two; git branch other; git branch mh/other; echo x \
+             >README.md; git stash -q")
+        .ok();
     world.sh("mkdir -p ~/.cargo/bin").ok();
-    let allowed = "touch made ~/.cache/x; mktemp; echo >/dev/null; mkdir -p a b; touch a/x; ln a/x b; ln ~/.cache/x c";
+    let allowed = "touch made ~/.cache/x; mktemp; echo >/dev/null; mkdir -p a b; touch a/x; ln \
+                   a/x b; ln ~/.cache/x c";
     world.script("bin/stray", &denying(&ACCIDENTS));
     succeeds(world, &["--setup", "stray", "--check", "stray"], &format!("stray; {allowed}"));
     assert_eq!(world.status("w")["access"], "confined");
@@ -80,16 +88,35 @@ fn full_access_and_a_worker_in_the_users_directory_are_not_confined() {
     let world = strict();
     succeeds(&world, &["--access", "full"], "touch ~/one; git symbolic-ref HEAD");
     world.mh(&["spawn", "here", "-H", "pi", "--wait", "sh touch ~/two"]).ok();
-    world.mh(&["spawn", "asked", "-H", "pi", "--access", "confined", "--wait", "sh touch ~/three three"]).ok();
-    assert_eq!(["one", "two", "three", "project/three"].map(|file| world.exists(file)), [true, true, false, true]);
-    assert_has!(world.mh(&["run", "-H", "pi", "--cwd", "..", "--access", "confined", "x"]).stderr, "our own state");
+    world
+        .mh(&[
+            "spawn",
+            "asked",
+            "-H",
+            "pi",
+            "--access",
+            "confined",
+            "--wait",
+            "sh touch ~/three three",
+        ])
+        .ok();
+    assert_eq!(
+        ["one", "two", "three", "project/three"].map(|file| world.exists(file)),
+        [true, true, false, true]
+    );
+    assert_has!(
+        world.mh(&["run", "-H", "pi", "--cwd", "..", "--access", "confined", "x"]).stderr,
+        "our own state"
+    );
 }
 
 #[test]
 fn without_landlock_the_default_is_full_and_says_so_and_the_name_is_refused() {
     let mut world = World::with_plan(&["touch a"]);
     world.set("MULTI_HARNESS_TEST_LANDLOCK_ABI", "1");
-    let refused = world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--access", "confined", "say x"]).exits(1);
+    let refused = world
+        .mh(&["spawn", "w", "-H", "pi", "--worktree", "--access", "confined", "say x"])
+        .exits(1);
     assert_has!(refused.stderr, "no confined access here: it needs Linux 5.19");
     assert_has!(world.run_plan(&[]).exits(0).stderr, "full access, and no sandbox");
     assert_has!(world.mh(&["doctor"]).stdout, "it needs Linux 5.19");
@@ -100,11 +127,17 @@ fn other_processes_and_the_users_tmux_are_out_of_reach_where_the_kernel_can() {
     let world = strict();
     let server = world.sh("tmux new -d -P -F '#{pid}' sleep 600").ok();
     let doctor = world.mh(&["doctor"]).stdout;
-    let open = doctor.split_once("does not limit").map_or("", |(_, rest)| rest.lines().next().unwrap());
+    let open =
+        doctor.split_once("does not limit").map_or("", |(_, rest)| rest.lines().next().unwrap());
     let attempts = [("signals", format!("kill -0 {server}")), ("tmux", "tmux ls".into())];
     let script =
-        attempts.map(|(what, attempt)| if open.contains(what) { attempt + "\n" } else { denying(&[&attempt]) });
-    let own = "tmux -S ~/tmp/own new -d sleep 600; tmux -S ~/tmp/own kill-server; sleep 600 & kill $!";
+        attempts.map(
+            |(what, attempt)| {
+                if open.contains(what) { attempt + "\n" } else { denying(&[&attempt]) }
+            },
+        );
+    let own =
+        "tmux -S ~/tmp/own new -d sleep 600; tmux -S ~/tmp/own kill-server; sleep 600 & kill $!";
     succeeds(&world, &[], &(script.concat() + own));
 }
 
@@ -112,13 +145,16 @@ fn other_processes_and_the_users_tmux_are_out_of_reach_where_the_kernel_can() {
 fn a_worker_commits_rebases_and_merges_with_submodules_and_lfs() {
     let world = strict();
     world
-        .sh("git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m Lib; git lfs install; git lfs track '*.bin'
-             git -c protocol.file.allow=always submodule -q add ~/lib; git add .; git commit -qm More")
+        .sh("git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m Lib; git lfs install; git \
+             lfs track '*.bin'
+             git -c protocol.file.allow=always submodule -q add ~/lib; git add .; git commit -qm \
+             More")
         .ok();
     succeeds(
         &world,
         &[],
-        "echo large >a.bin; git add .; git commit -m Mine; git -C lib commit --allow-empty -m Inner; git submodule update",
+        "echo large >a.bin; git add .; git commit -m Mine; git -C lib commit --allow-empty -m \
+         Inner; git submodule update",
     );
     let on_main = |file| world.sh(&format!("touch {file}; git add .; git commit -qm {file}")).ok();
     on_main("one");
@@ -161,7 +197,10 @@ fn a_denial_names_the_setting_that_lifts_it() {
     let set_up = "mkdir -p ~/.tool/cache";
     let failed = spawn(&world, &["--setup", set_up], "true");
     let line = r#"writable = ["~/.tool"]"#;
-    assert_has!(failed["error"]["message"].as_str().unwrap(), format!("put `{line}` under `[sandbox]`"));
+    assert_has!(
+        failed["error"]["message"].as_str().unwrap(),
+        format!("put `{line}` under `[sandbox]`")
+    );
     world.settings(&format!("[sandbox]\n{line}"));
     world.mh(&["send", "w", "--wait", "say again"]).ok();
     assert!(world.exists(".tool/cache"));
@@ -183,7 +222,8 @@ fn a_confined_worker_delegates_and_that_widens_nothing() {
         "multi-harness trust",
     ]);
     let allowed = "echo 'sh touch beside ~/stray' | multi-harness run -H pi; test -e beside
-        multi-harness spawn inner -H pi --worktree --check '! touch ~/stray' --wait 'sh touch apart ~/stray'
+        multi-harness spawn inner -H pi --worktree --check '! touch ~/stray' --wait 'sh touch \
+                   apart ~/stray'
         multi-harness merge inner; test -e apart";
     succeeds(&world, &[], &(refused + allowed));
     assert!(!world.exists("stray") && !world.exists("project/apart"));
@@ -198,11 +238,25 @@ fn a_runs_steps_checks_and_hooks_are_confined_until_it_is_given_full_access() {
     world.script("project/.git/hooks/pre-commit", "touch ~/by-hook; touch ~/tmp/hook-ran");
     let denied = world.run_plan(&["--check", "touch ~/by-check"]).json();
     assert_has!(denied["error"]["message"].as_str().unwrap(), "or use `--access full`");
-    world.run_plan(&["--check", "! touch ~/by-check", "--setup", "! touch ~/by-set-up", "--merge"]).ok();
+    world
+        .run_plan(&["--check", "! touch ~/by-check", "--setup", "! touch ~/by-set-up", "--merge"])
+        .ok();
     assert_eq!(world.sh("ls ~ | grep by- || true; ls a ~/tmp/hook-ran | wc -l").ok(), "2");
     world.write("project/q.md", plan_of(&["touch b ~/by-step"]));
     world
-        .mh(&["plan", "run", "q.md", "-H", "pi", "--review", "none", "--access", "full", "--check", "touch ~/by-check"])
+        .mh(&[
+            "plan",
+            "run",
+            "q.md",
+            "-H",
+            "pi",
+            "--review",
+            "none",
+            "--access",
+            "full",
+            "--check",
+            "touch ~/by-check",
+        ])
         .ok();
     assert!(world.exists("by-step") && world.exists("by-check"));
 }

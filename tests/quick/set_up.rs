@@ -6,9 +6,13 @@ use crate::support::*;
 fn the_set_up_runs_once_in_bash_and_what_it_writes_is_not_the_workers() {
     let world = World::with_stand_in();
     world
-        .sh("echo .env | tee .worktreeinclude >.gitignore; git add .; git commit -qm env; echo KEY=hunter2 >.env")
+        .sh("echo .env | tee .worktreeinclude >.gitignore; git add .; git commit -qm env; echo \
+             KEY=hunter2 >.env")
         .ok();
-    world.write("terms.toml", "setup = 'source .env && echo $KEY >>~/ran && touch generated'\nallow = ['src/**']");
+    world.write(
+        "terms.toml",
+        "setup = 'source .env && echo $KEY >>~/ran && touch generated'\nallow = ['src/**']",
+    );
     let check = "source .env && [[ -e generated ]]";
     world
         .mh(&[
@@ -36,14 +40,19 @@ fn the_set_up_runs_once_in_bash_and_what_it_writes_is_not_the_workers() {
 #[test]
 fn a_set_up_that_fails_is_the_tasks_failure_and_is_tried_again_for_the_next() {
     let world = World::with_stand_in();
-    world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--setup", "cat ~/needed", "say never"]).ok();
+    world
+        .mh(&["spawn", "w", "-H", "pi", "--worktree", "--setup", "cat ~/needed", "say never"])
+        .ok();
     let error = &world.ended("w", "failed")["error"];
     assert_eq!(error["kind"], "launch");
     assert_has!(error["message"], "needed: No such file");
     world.write("needed", "");
     assert_eq!(world.ask("say now"), "now");
     assert_eq!(world.read("stand-in.log"), "say now\n");
-    assert_has!(world.mh(&["run", "-H", "pi", "--setup", "true", "say hi"]).fails(2), "add `--worktree`");
+    assert_has!(
+        world.mh(&["run", "-H", "pi", "--setup", "true", "say hi"]).fails(2),
+        "add `--worktree`"
+    );
 }
 
 #[test]
@@ -58,10 +67,26 @@ fn stopping_a_worker_ends_its_set_up() {
 #[test]
 fn a_worktree_starts_from_a_commit_or_from_another_workers_verified_work() {
     let world = World::with_stand_in();
-    world.sh("git switch -qc topic; touch on-topic; git add .; git commit -qm topic; git switch -q main").ok();
+    world
+        .sh("git switch -qc topic; touch on-topic; git add .; git commit -qm topic; git switch -q \
+             main")
+        .ok();
     world.mh(&["spawn", "a", "-H", "pi", "--from", "topic", "--wait", "sh touch first"]).ok();
     world.sh(&format!("touch '{}/unverified'", world.status("a")["cwd"].as_str().unwrap())).ok();
-    world.mh(&["spawn", "b", "-H", "pi", "--from", "a", "--allow", "second", "--wait", "sh ls | xargs >second"]).ok();
+    world
+        .mh(&[
+            "spawn",
+            "b",
+            "-H",
+            "pi",
+            "--from",
+            "a",
+            "--allow",
+            "second",
+            "--wait",
+            "sh ls | xargs >second",
+        ])
+        .ok();
     world.mh(&["merge", "b"]).ok();
     assert_has!(world.read("project/second"), "README.md first on-topic");
     assert_eq!(world.mh(&["merge", "a", "--json"]).exits(0).json()["files"], json!([]));
@@ -71,13 +96,19 @@ fn a_worktree_starts_from_a_commit_or_from_another_workers_verified_work() {
         "neither a worker nor a commit"
     );
     world.mh(&["send", "b", "--wait", "sh touch stray"]).fails(3);
-    assert_has!(world.mh(&["run", "-H", "pi", "--from", "b", "say hi"]).fails(1), "b.2 ended as rejected");
+    assert_has!(
+        world.mh(&["run", "-H", "pi", "--from", "b", "say hi"]).fails(1),
+        "b.2 ended as rejected"
+    );
 }
 
 #[test]
 fn files_in_git_lfs_are_checked_out_and_merged_through_it() {
     let world = World::with_stand_in();
-    world.sh("git lfs install; git lfs track '*.bin'; seq 1000 >old.bin; git add .; git commit -qm lfs").ok();
+    world
+        .sh("git lfs install; git lfs track '*.bin'; seq 1000 >old.bin; git add .; git commit -qm \
+             lfs")
+        .ok();
     world.mh(&["spawn", "w", "-H", "pi", "--worktree", "--wait", "sh tac old.bin >new.bin"]).ok();
     world.mh(&["merge", "w"]).ok();
     assert_eq!(
@@ -90,7 +121,10 @@ fn files_in_git_lfs_are_checked_out_and_merged_through_it() {
 fn a_file_over_1_mb_is_refused_at_once() {
     let world = World::with_stand_in();
     for flag in ["--contract", "--schema"] {
-        assert_has!(world.mh(&["run", "-H", "pi", flag, "/dev/zero", "say hi"]).fails(1), "/dev/zero is over 1 MB");
+        assert_has!(
+            world.mh(&["run", "-H", "pi", flag, "/dev/zero", "say hi"]).fails(1),
+            "/dev/zero is over 1 MB"
+        );
     }
     world.settings(&"# comment\n".repeat(200_000));
     assert_has!(world.mh(&["run", "-H", "pi", "say hi"]).fails(1), "config.toml is over 1 MB");

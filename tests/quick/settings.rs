@@ -3,23 +3,31 @@
 use crate::support::*;
 
 fn spec(world: &World, args: &[&str]) -> Value {
-    let artifacts = world.mh(&[&["run", "--json", "say hi"], args].concat()).json()["artifacts"].take();
-    serde_json::from_str(&world.read(format!("{}/../../worker.json", artifacts.as_str().unwrap()))).unwrap()
+    let artifacts =
+        world.mh(&[&["run", "--json", "say hi"], args].concat()).json()["artifacts"].take();
+    serde_json::from_str(&world.read(format!("{}/../../worker.json", artifacts.as_str().unwrap())))
+        .unwrap()
 }
 
 #[test]
 fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
     let world = World::with_stand_in();
-    world.settings("\u{feff}[harness.pi]\r\nmodel = 'user'\r\neffort = 'low'\r\nargs = ['--theirs']\r\n");
+    world.settings(
+        "\u{feff}[harness.pi]\r\nmodel = 'user'\r\neffort = 'low'\r\nargs = ['--theirs']\r\n",
+    );
     world.write("project/.multi-harness/config.toml", "[harness.pi]\nmodel = 'project'\n");
     world.write(
         "project/.multi-harness/roles/own.md",
-        "\u{feff}---\r\ndescription: Ours\r\nharnesses: [pi]\r\nmodel: role\r\nmax_time: 9h\r\n---\r\nBe brief.\r\n",
+        "\u{feff}---\r\ndescription: Ours\r\nharnesses: [pi]\r\nmodel: role\r\nmax_time: \
+         9h\r\n---\r\nBe brief.\r\n",
     );
     world.write("project/.multi-harness/guidance/own.md", "And kind.\n");
     world.sh("git add .; git commit -qm settings; git worktree add -q ~/tree").ok();
 
-    assert_eq!(world.mh(&["run", "-H", "pi", "say hi"]).exits(0).stderr.matches("was ignored").count(), 1);
+    assert_eq!(
+        world.mh(&["run", "-H", "pi", "say hi"]).exits(0).stderr.matches("was ignored").count(),
+        1
+    );
     assert_eq!(spec(&world, &["-H", "pi"])["model"], "user");
     assert_has!(world.mh(&["why"]).ok(), "project-trust");
     world.mh(&["trust"]).ok();
@@ -32,7 +40,10 @@ fn a_flag_beats_a_role_a_role_the_project_and_the_project_the_user() {
         [&in_worktree["model"], &in_worktree["effort"], &in_worktree["instructions"]],
         ["role", "low", "Be brief.\n\nAnd kind."]
     );
-    assert_eq!([&in_worktree["limits"]["max_time"], &in_worktree["harness_args"][0]], ["4h", "--theirs"]);
+    assert_eq!(
+        [&in_worktree["limits"]["max_time"], &in_worktree["harness_args"][0]],
+        ["4h", "--theirs"]
+    );
 }
 
 #[test]
@@ -66,7 +77,11 @@ fn a_wrong_file_is_named_with_its_line_and_the_near_name() {
         }
         let trusted = world.mh(&["trust"]);
         let name = path.rsplit('/').next().unwrap().trim_end_matches(".md");
-        let refused = if trusted.code == Some(0) { world.mh(&["run", "--role", name, "say hi"]) } else { trusted };
+        let refused = if trusted.code == Some(0) {
+            world.mh(&["run", "--role", name, "say hi"])
+        } else {
+            trusted
+        };
         world.redact(&refused.fails(1))
     };
     let mut said = files
@@ -87,9 +102,11 @@ fn nothing_beats_a_ceiling_and_why_tells_of_it() {
     let world = World::with_stand_in();
     assert_has!(world.mh(&["why"]).ok(), "Nothing was decided by multi-harness");
     world.settings(
-        "[ceilings]\nmax_time = '1m'\nlive_workers = 1\nbudget_usd = 0.1\n[harness.codex]\nallowed_models = ['gpt-*']",
+        "[ceilings]\nmax_time = '1m'\nlive_workers = 1\nbudget_usd = \
+         0.1\n[harness.codex]\nallowed_models = ['gpt-*']",
     );
-    let refused = |args: &[&str]| world.mh(&[&["spawn", "x", "say hi", "-H"], args].concat()).fails(1);
+    let refused =
+        |args: &[&str]| world.mh(&[&["spawn", "x", "say hi", "-H"], args].concat()).fails(1);
     assert_has!(refused(&["pi", "--max-time", "2m"]), "over the ceiling of 1m");
     assert_has!(refused(&["claude", "--max-budget-usd", "0"]), "over the ceiling of $0.1");
     assert_has!(refused(&["codex", "--model", "o9"]), "not allowed");
@@ -99,7 +116,12 @@ fn nothing_beats_a_ceiling_and_why_tells_of_it() {
         assert_has!(refused(&["pi"]), "1 live workers");
     }
     let rules = |args: &[&str]| {
-        world.mh(args).json()["decisions"].as_array().unwrap().iter().map(|one| one["rule"].clone()).collect::<Vec<_>>()
+        world.mh(args).json()["decisions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| one["rule"].clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(rules(&["why", "--json"]).len(), 10);
     assert_eq!(
@@ -123,14 +145,19 @@ fn a_second_opinion_comes_from_another_vendor_where_one_is_installed() {
     assert_eq!(spec(&world, &["--role", "contrarian"])["harness"], "pi");
     assert_has!(world.mh(&["why"]).ok(), "its vendor is anthropic, and the parent's is openai");
     assert_has!(world.mh(&["trust"]).fails(1), "only a person");
-    insta::assert_snapshot!(world.mh(&["roles"]).ok() + "\n\n" + &world.mh(&["roles", "oracle"]).ok());
+    insta::assert_snapshot!(
+        world.mh(&["roles"]).ok() + "\n\n" + &world.mh(&["roles", "oracle"]).ok()
+    );
 }
 
 #[test]
 fn no_way_of_starting_a_worker_gets_past_a_ceiling() {
     let world = World::with_stand_in();
     world.settings("[ceilings]\nlive_workers = 1");
-    assert_has!(world.mh(&["run", "-H", "pi,pi,pi", "say hi"]).fails(1), "3 more workers would pass the ceiling of 1");
+    assert_has!(
+        world.mh(&["run", "-H", "pi,pi,pi", "say hi"]).fails(1),
+        "3 more workers would pass the ceiling of 1"
+    );
     assert!(!world.exists("stand-in.log"));
 
     // Both have been found to have room before either exists.
@@ -156,11 +183,14 @@ fn no_way_of_starting_a_worker_gets_past_a_ceiling() {
 #[test]
 fn agent_files_work_as_they_are_and_a_broken_role_is_its_own_error() {
     let world = World::with_stand_in();
-    let write = |name: &str, text: &str| world.write(&format!(".config/multi-harness/roles/{name}.md"), text);
+    let write = |name: &str, text: &str| {
+        world.write(&format!(".config/multi-harness/roles/{name}.md"), text)
+    };
     write(
         "api-2.0-auditor",
-        "\u{feff}---\r\nname: api-2.0-auditor\r\ndescription: Audits. Examples: <example>user: 'Look'</example>\r\n\
-         tools: Read, Grep, WebFetch\r\nmodel: opus\r\ncolor: red\r\n---\r\nAudit it.\r\n",
+        "\u{feff}---\r\nname: api-2.0-auditor\r\ndescription: Audits. Examples: <example>user: \
+         'Look'</example>\r\ntools: Read, Grep, WebFetch\r\nmodel: opus\r\ncolor: \
+         red\r\n---\r\nAudit it.\r\n",
     );
     write("scout", "---\ndescription: Mine\nacess: full\n---");
     write("README", "My roles.");
@@ -169,9 +199,15 @@ fn agent_files_work_as_they_are_and_a_broken_role_is_its_own_error() {
     let auditor = spec(&world, &args);
     assert_eq!([&auditor["access"], &auditor["instructions"]], ["read-only", "Audit it."]);
     assert_eq!(auditor["model"], Value::Null);
-    assert_has!(world.mh(&[&["run", "say hi"], &args[..]].concat()).exits(0).stderr, "though read-only, WebFetch");
+    assert_has!(
+        world.mh(&[&["run", "say hi"], &args[..]].concat()).exits(0).stderr,
+        "though read-only, WebFetch"
+    );
 
-    assert_has!(world.mh(&["run", "--role", "scout", "say hi"]).fails(1), "scout.md:3: unknown field `acess`");
+    assert_has!(
+        world.mh(&["run", "--role", "scout", "say hi"]).fails(1),
+        "scout.md:3: unknown field `acess`"
+    );
     let listed = world.mh(&["roles"]).exits(0);
     assert_has!(listed.stdout, "api-2-0-auditor");
     assert_has!(listed.stderr, "README.md:1: it has no front matter");
@@ -183,7 +219,8 @@ fn agent_files_work_as_they_are_and_a_broken_role_is_its_own_error() {
 #[test]
 fn a_project_keeps_its_role_of_a_name_that_is_now_built_in_with_its_fallbacks_and_budget() {
     let world = World::with_stand_in();
-    let role = "---\ndescription: Ours\nfallback_models: [second, third]\nmax_tool_calls: 7\n---\nOurs.";
+    let role =
+        "---\ndescription: Ours\nfallback_models: [second, third]\nmax_tool_calls: 7\n---\nOurs.";
     world.write("project/.multi-harness/roles/product.md", role);
     world.write("project/.multi-harness/roles/wrong.md", "No front matter.");
     assert_has!(world.mh(&["trust"]).exits(0).stderr, "wrong.md:1");

@@ -13,14 +13,20 @@ fn with_plans(plans: &[(&str, &str, &str)]) -> World {
     let world = World::for_plans();
     for (name, needs, script) in plans {
         let script = format!("echo {name} >>~/order; {script}");
-        world.write(&format!("project/{name}.md"), format!("---\ndepends_on: [{needs}]\n---\n{}", plan_of(&[&script])));
+        world.write(
+            &format!("project/{name}.md"),
+            format!("---\ndepends_on: [{needs}]\n---\n{}", plan_of(&[&script])),
+        );
     }
     world.sh("git add -A && git commit -qm Plans").ok();
     world
 }
 
 fn command(line: &str) -> Vec<&str> {
-    ["plan", "run", "-H", "pi", "--review", "none", "--fix-rounds", "0"].into_iter().chain(line.split(' ')).collect()
+    ["plan", "run", "-H", "pi", "--review", "none", "--fix-rounds", "0"]
+        .into_iter()
+        .chain(line.split(' '))
+        .collect()
 }
 
 fn order(world: &World) -> String {
@@ -32,14 +38,20 @@ fn run(world: &World, name: &str) -> Value {
 }
 
 fn until_run(world: &World, name: &str, wanted: impl Fn(&Value) -> bool) {
-    until(|| Some(run(world, name)).filter(&wanted).map(drop).ok_or_else(|| run(world, name).to_string()));
+    until(|| {
+        Some(run(world, name)).filter(&wanted).map(drop).ok_or_else(|| run(world, name).to_string())
+    });
 }
 
 #[test]
 fn a_cycle_or_an_unknown_name_is_refused_before_anything_is_made() {
-    let world = with_plans(&[("a", "b", ":"), ("b", "a.md", ":"), ("c", "gone.md", ":"), ("d", "", ":")]);
+    let world =
+        with_plans(&[("a", "b", ":"), ("b", "a.md", ":"), ("c", "gone.md", ":"), ("d", "", ":")]);
     assert_has!(world.mh(&command("d.md a.md")).fails(1), "a cycle: a.md needs b.md needs a.md");
-    assert_has!(world.mh(&command("d.md c.md")).fails(1), "c.md depends on gone.md, and there is no such plan");
+    assert_has!(
+        world.mh(&command("d.md c.md")).fails(1),
+        "c.md depends on gone.md, and there is no such plan"
+    );
     assert_eq!(world.mh(&["status", "--json"]).json()["plans"], json!([]));
 }
 
@@ -55,10 +67,15 @@ fn a_failure_holds_up_only_its_dependents_which_start_by_themselves_once_it_is_p
     assert_has!(world.mh(&all).fails(4), "c waits for b.md, but a.md ended as rejected");
     assert_eq!(order(&world), "a d");
     let waiting = run(&world, "b");
-    assert_eq!((&waiting["attention"]["kind"], &waiting["waits_for"]), (&json!("dependency"), &json!(["a.md"])));
+    assert_eq!(
+        (&waiting["attention"]["kind"], &waiting["waits_for"]),
+        (&json!("dependency"), &json!(["a.md"]))
+    );
     assert_eq!(states(&waiting), "todo");
     until(|| {
-        matches!(&world.processes()[..], [only] if only.contains(" schedule ")).then_some(()).ok_or("others".into())
+        matches!(&world.processes()[..], [only] if only.contains(" schedule "))
+            .then_some(())
+            .ok_or("others".into())
     });
     assert_has!(world.mh(&["report"]).ok(), "b waits for a.md, but a.md ended as rejected");
 
@@ -75,16 +92,26 @@ fn a_failure_holds_up_only_its_dependents_which_start_by_themselves_once_it_is_p
 
 #[test]
 fn without_merge_a_run_builds_on_the_verified_branches_and_lands_only_after_them() {
-    let world = with_plans(&[("a", "", "echo a >a"), ("b", "", "echo b >b"), ("c", "a, b", "cat a b >c")]);
+    let world =
+        with_plans(&[("a", "", "echo a >a"), ("b", "", "echo b >b"), ("c", "a, b", "cat a b >c")]);
     world.mh(&command("c.md a.md b.md --jobs 2")).ok();
-    assert_eq!(world.sh("git show mh/c:c | xargs; ls | xargs").ok(), "a b\nREADME.md a.md b.md c.md");
+    assert_eq!(
+        world.sh("git show mh/c:c | xargs; ls | xargs").ok(),
+        "a b\nREADME.md a.md b.md c.md"
+    );
     assert_lacks!(world.mh(&["diff", "c"]).ok(), "b/a\n");
-    assert_has!(world.mh(&["merge", "c"]).fails(1), "builds on that of a.md, b.md, which is not merged");
+    assert_has!(
+        world.mh(&["merge", "c"]).fails(1),
+        "builds on that of a.md, b.md, which is not merged"
+    );
     world.mh(&["merge", "a", "--squash"]).ok();
     world.mh(&["merge", "b"]).ok();
     world.mh(&["rm", "a", "b"]).ok();
     world.mh(&["merge", "c"]).ok();
-    assert_eq!(world.sh("cat c | xargs; git log --no-merges --format=%h -- a | wc -l").ok(), "a b\n1");
+    assert_eq!(
+        world.sh("cat c | xargs; git log --no-merges --format=%h -- a | wc -l").ok(),
+        "a b\n1"
+    );
 }
 
 #[test]
@@ -117,17 +144,27 @@ fn a_usage_limit_that_one_run_meets_is_known_to_the_next() {
 
 #[test]
 fn runs_that_fail_alike_stop_the_batch_and_notify_hears_of_that_once() {
-    let world = with_plans(&["a", "b", "c", "d", "e"].map(|name| (name, "", "echo '401 invalid x-api-key'; exit 1")));
+    let world = with_plans(
+        &["a", "b", "c", "d", "e"].map(|name| (name, "", "echo '401 invalid x-api-key'; exit 1")),
+    );
     world.settings(r#"notify = ["sh", "-c", "cat >>told"]"#);
     let said = world.mh(&command("a.md b.md c.md d.md e.md")).fails(3);
-    assert_has!(said, "d, e did not start: the batch stopped after 3 runs in a row had failed alike");
+    assert_has!(
+        said,
+        "d, e did not start: the batch stopped after 3 runs in a row had failed alike"
+    );
     assert_eq!((&*order(&world), said.matches("the batch stopped").count()), ("a b c", 1));
     world.until_no_process();
     let told = world.sh("sort ~/told").json_lines();
-    let told = Vec::from_iter(told.iter().map(|run| format!("{} {}", run["plan"], run["outcome"]).replace('"', "")));
+    let told = Vec::from_iter(
+        told.iter().map(|run| format!("{} {}", run["plan"], run["outcome"]).replace('"', "")),
+    );
     assert_eq!(told, ["a failed", "b failed", "c failed", "d stopped"]);
     let events = world.mh(&["events", "--json"]).json_lines();
-    assert_eq!(events.iter().filter(|line| line["steps"].is_array() && line["plan"].is_string()).count(), 5);
+    assert_eq!(
+        events.iter().filter(|line| line["steps"].is_array() && line["plan"].is_string()).count(),
+        5
+    );
 }
 
 #[test]
@@ -187,8 +224,11 @@ fn sigterm_stops_the_runs_a_closed_terminal_does_not_and_a_killed_scheduler_is_r
 
 #[test]
 fn a_parent_gets_one_notice_for_each_question_and_one_for_the_batch() {
-    let world =
-        with_plans(&[("a", "", "touch a"), ("b", "", "harness-ask Which?"), ("c", "", &format!("touch c; {HELD}"))]);
+    let world = with_plans(&[
+        ("a", "", "touch a"),
+        ("b", "", "harness-ask Which?"),
+        ("c", "", &format!("touch c; {HELD}")),
+    ]);
     let mut link = Peer::start(world.command("multi-harness", &["link", "pi"]));
     link.receive();
     link.send(json!({"op": "attend", "conversation": "c"}));
@@ -201,13 +241,21 @@ fn a_parent_gets_one_notice_for_each_question_and_one_for_the_batch() {
     assert!(whole.contains("plan a: completed") && whole.contains("plan c: completed"), "{whole}");
 }
 
-/// Three tickets, of which the first and most urgent needs the last. The drafter has the last need the second.
+/// Three tickets, of which the first and most urgent needs the last. The drafter has the last need
+/// the second.
 fn with_tickets() -> World {
     let world = World::for_plans();
-    let tickets = [("Serve", "IMMEDIATE", "T-3"), ("Store", "LOW", ""), ("Index", "NORMAL", ""), ("Paint", "HIGH", "")];
+    let tickets = [
+        ("Serve", "IMMEDIATE", "T-3"),
+        ("Store", "LOW", ""),
+        ("Index", "NORMAL", ""),
+        ("Paint", "HIGH", ""),
+    ];
     for (number, (title, priority, needs)) in (1..).zip(tickets) {
-        let task =
-            format!("---\npriority: {priority}\ndepends_on: [{needs}]\n---\n# {title}\n## Objective\nHave {title}.\n");
+        let task = format!(
+            "---\npriority: {priority}\ndepends_on: [{needs}]\n---\n# {title}\n## Objective\nHave \
+             {title}.\n"
+        );
         world.write(&format!("project/docs/tickets/backlog/T-00{number}-{title}/TASK.md"), task);
         let needs = ["test -e Index; ", "", "test -e Store; ", ""][number - 1].replace(';', " &&");
         let mut draft = assessment(&[&format!("{needs}touch {title} && echo {title} >>~/order")]);
@@ -217,7 +265,10 @@ fn with_tickets() -> World {
     }
     world.sh("git add -A && git commit -qm Board").ok();
     world.write("draft", r#"cat ~/draft-$(sed -n 's/^# //p' "$prompt" | head -n 1)"#);
-    world.answers("verify", &json!({"lines": [{"number": 1, "met": true, "evidence": "It is there."}]}));
+    world.answers(
+        "verify",
+        &json!({"lines": [{"number": 1, "met": true, "evidence": "It is there."}]}),
+    );
     world
 }
 
@@ -227,9 +278,12 @@ fn all_questions_and_approvals_come_first_and_then_the_tickets_land_by_need_and_
     let question = r#"{"questions": [{"question": "Which colour?", "recommendation": "Red."}]}"#;
     world.write(
         "discuss",
-        format!(r#"grep -q '^# Paint' "$prompt" && echo '{question}' || echo '{{"questions": []}}'"#),
+        format!(
+            r#"grep -q '^# Paint' "$prompt" && echo '{question}' || echo '{{"questions": []}}'"#
+        ),
     );
-    let pane = world.at_terminal(&["ticket", "run", "--all", "--merge", "-H", "pi", "--review", "none"]);
+    let pane =
+        world.at_terminal(&["ticket", "run", "--all", "--merge", "-H", "pi", "--review", "none"]);
     assert_has!(pane.shows("Your answer"), "Which colour?");
     pane.submit("Blue.");
     for id in ["T-001", "T-004", "T-003", "T-002"] {
@@ -245,14 +299,28 @@ fn all_questions_and_approvals_come_first_and_then_the_tickets_land_by_need_and_
     assert_eq!(board(&world), "T-001 done, T-004 done, T-003 done, T-002 done");
     assert_has!(world.prompts().concat(), "Count on it:\n    T-003: Index. Have Index.");
     assert_eq!(world.sh("git log --merges --format=%s; git status --porcelain").ok(), "");
-    assert_has!(world.mh(&["ticket", "run", "--all", "--merge", "-H", "pi"]).exits(0).stderr, "no ticket is waiting");
+    assert_has!(
+        world.mh(&["ticket", "run", "--all", "--merge", "-H", "pi"]).exits(0).stderr,
+        "no ticket is waiting"
+    );
 }
 
 #[test]
 fn the_next_ticket_is_one_that_can_start() {
     let world = with_tickets();
     let next = || {
-        world.mh(&["ticket", "run", "--yes", "--json", "--fix-rounds", "0", "--check", "test ! -e Paint", "-H", "pi"])
+        world.mh(&[
+            "ticket",
+            "run",
+            "--yes",
+            "--json",
+            "--fix-rounds",
+            "0",
+            "--check",
+            "test ! -e Paint",
+            "-H",
+            "pi",
+        ])
     };
     assert_eq!(next().exits(3).json()["plan"], "T-004");
     let waiting = next().exits(4).json();

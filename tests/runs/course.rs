@@ -23,11 +23,16 @@ fn words_to_a_run_that_is_going_reach_its_worker_and_all_after() {
     let world = held_at_the_first_of(&[HELD, "touch b"], &[]);
     world.mh(&["send", "p", "Skip blank lines."]).ok();
     world.mh(&["steer", "p-1", "And comments."]).ok();
-    assert_eq!(let_go(&world).exits(0).json()["decisions"], json!(["Skip blank lines.", "And comments."]));
+    assert_eq!(
+        let_go(&world).exits(0).json()["decisions"],
+        json!(["Skip blank lines.", "And comments."])
+    );
     assert_eq!(world.sh("grep -v ^Then ~/steered | xargs").ok(), "Skip blank lines. And comments.");
     let prompts = world.prompts();
     assert_eq!(prompts.len(), 3);
-    prompts[1..].iter().for_each(|prompt| assert_has!(prompt, "- Skip blank lines.\n- And comments."));
+    prompts[1..]
+        .iter()
+        .for_each(|prompt| assert_has!(prompt, "- Skip blank lines.\n- And comments."));
 }
 
 #[test]
@@ -44,7 +49,10 @@ fn words_that_come_while_the_checks_run_are_acted_on_before_the_commit() {
 fn words_to_a_run_in_its_review_or_its_landing_get_a_worker_before_the_merge() {
     let world = World::with_plan(&["touch a"]);
     world.sh("mkfifo ~/gate").ok();
-    world.write("review", r#"test -e b || { echo began >~/began; sleep 4321; }; echo '{"verdict":"approve"}'"#);
+    world.write(
+        "review",
+        r#"test -e b || { echo began >~/began; sleep 4321; }; echo '{"verdict":"approve"}'"#,
+    );
     world.write("follow-up", r#"echo '{"verdict":"approve"}'"#);
     world.write("fix", "touch $(sed -n '/^Act on each/,/^$/s/^- Add //p' $prompt)");
     // It holds the run only on the merged result.
@@ -57,7 +65,10 @@ fn words_to_a_run_in_its_review_or_its_landing_get_a_worker_before_the_merge() {
     world.until_file("began", "landing");
     world.mh(&["send", "p", "Add c"]).ok();
     let_go(&world).exits(0);
-    assert_eq!(world.sh("git rev-parse HEAD^; ls | xargs").ok(), format!("{mine}\nREADME.md a b c mine p.md"));
+    assert_eq!(
+        world.sh("git rev-parse HEAD^; ls | xargs").ok(),
+        format!("{mine}\nREADME.md a b c mine p.md")
+    );
 }
 
 #[test]
@@ -72,7 +83,8 @@ fn redo_makes_a_change_that_was_asked_for_again() {
 
 #[test]
 fn a_runs_own_worker_cannot_direct_it() {
-    let verbs = "multi-harness send default/p Merge.; multi-harness amend default/p --no-checks --reason r";
+    let verbs =
+        "multi-harness send default/p Merge.; multi-harness amend default/p --no-checks --reason r";
     let world = World::with_plan(&[&format!("touch a; ({verbs}) 2>~/said; :")]);
     // A confined one could not even name it.
     let run = world.run_plan(&["--check", "true", "--access", "full"]).exits(0).json();
@@ -84,10 +96,14 @@ fn a_runs_own_worker_cannot_direct_it() {
 fn an_edit_of_the_plan_is_taken_up_at_the_next_step_and_redo_does_a_done_step_again() {
     let world = held_at_the_first_of(&[HELD, "echo old >b", "touch c", "touch d"], &[]);
     world
-        .sh("sed -i 's/echo old/echo new/; s/. . do: touch c/[x] do: touch c/; s/do: echo began.*/do: touch z/' p.md")
+        .sh("sed -i 's/echo old/echo new/; s/. . do: touch c/[x] do: touch c/; s/do: echo \
+             began.*/do: touch z/' p.md")
         .ok();
     let_go(&world).exits(0);
-    assert_eq!(world.sh("git ls-tree --name-only mh/p | xargs; git show mh/p:b").ok(), "README.md a b d p.md\nnew");
+    assert_eq!(
+        world.sh("git ls-tree --name-only mh/p | xargs; git show mh/p:b").ok(),
+        "README.md a b d p.md\nnew"
+    );
     assert_has!(
         world.mh(&["result", "p"]).exits(0).stderr,
         "step 1 was edited after it was done; `plan run p.md --redo 1`"
@@ -96,20 +112,32 @@ fn an_edit_of_the_plan_is_taken_up_at_the_next_step_and_redo_does_a_done_step_ag
     assert_has!(world.mh(&["plan", "run", "p.md", "--redo", "9"]).fails(2), "there is no step 9");
     let before = world.sh("git rev-parse mh/p").ok();
     let run = world.mh(&["plan", "run", "p.md", "--redo", "1", "--json"]).exits(0).json();
-    assert_eq!(world.sh(&format!("git rev-parse {}", run["set_aside"][0]["ref"].as_str().unwrap())).ok(), before);
+    assert_eq!(
+        world.sh(&format!("git rev-parse {}", run["set_aside"][0]["ref"].as_str().unwrap())).ok(),
+        before
+    );
     assert_eq!(world.sh("git ls-tree --name-only mh/p | xargs").ok(), "README.md b d p.md z");
     let first = run["steps"][0]["commit"].clone();
     let run = world.mh(&["plan", "run", "p.md", "--redo", "4", "--json"]).exits(0).json();
-    assert_eq!((&run["steps"][0]["commit"], &*world.steps_in("main..mh/p")), (&first, "p/1 p/2 p/4"));
+    assert_eq!(
+        (&run["steps"][0]["commit"], &*world.steps_in("main..mh/p")),
+        (&first, "p/1 p/2 p/4")
+    );
 
     world.mh(&["merge", "p"]).ok();
-    assert_has!(world.mh(&["plan", "run", "p.md", "--redo", "2"]).fails(1), "step 2 has been merged");
+    assert_has!(
+        world.mh(&["plan", "run", "p.md", "--redo", "2"]).fails(1),
+        "step 2 has been merged"
+    );
 }
 
 #[test]
 fn a_run_stops_after_its_step_and_an_interrupt_parks_it() {
     let world = held_at_the_first_of(&[HELD, "echo again >~/began; sleep 4321"], &["--merge"]);
-    assert_has!(world.mh(&["stop", "p", "--after-step"]).exits(0).stderr, "p stops after this step");
+    assert_has!(
+        world.mh(&["stop", "p", "--after-step"]).exits(0).stderr,
+        "p stops after this step"
+    );
     let run = let_go(&world).exits(3).json();
     assert_eq!((&run["outcome"], &*states(&run)), (&json!("stopped"), "done todo"));
 
@@ -118,26 +146,52 @@ fn a_run_stops_after_its_step_and_an_interrupt_parks_it() {
     world.mh(&["interrupt", "p"]).ok();
     assert_eq!(world.mh(&["wait", "p", "--json"]).exits(3).json()["outcome"], "interrupted");
     world.write("follow-up", "touch b");
-    assert_eq!(world.mh(&["send", "p", "--wait", "--json", "Only b."]).exits(0).json()["merged"], true);
+    assert_eq!(
+        world.mh(&["send", "p", "--wait", "--json", "Only b."]).exits(0).json()["merged"],
+        true
+    );
 }
 
 #[test]
 fn an_amendment_holds_for_the_step_that_is_under_way_and_those_after_it() {
-    let world = held_at_the_first_of(&[HELD, "touch b"], &["--allow", "other", "--fix-rounds", "0"]);
-    let amended =
-        world.mh(&["amend", "p", "--allow", "a", "--allow", "b", "--check", "test -e a", "--reason", "r", "--json"]);
+    let world =
+        held_at_the_first_of(&[HELD, "touch b"], &["--allow", "other", "--fix-rounds", "0"]);
+    let amended = world.mh(&[
+        "amend",
+        "p",
+        "--allow",
+        "a",
+        "--allow",
+        "b",
+        "--check",
+        "test -e a",
+        "--reason",
+        "r",
+        "--json",
+    ]);
     assert_eq!(amended.exits(0).json()["version"], 2);
     let run = let_go(&world).exits(0).json();
     assert_eq!((&*states(&run), &run["checks"]), ("done done", &json!(["test -e a"])));
-    assert_has!(world.mh(&["amend", "p", "--check", "test -e a", "--reason", "r"]).fails(2), "changes nothing");
+    assert_has!(
+        world.mh(&["amend", "p", "--check", "test -e a", "--reason", "r"]).fails(2),
+        "changes nothing"
+    );
 }
 
 #[test]
 fn a_step_whose_fix_rounds_are_spent_goes_to_each_escalation_in_turn() {
     let step = "case $arguments in *best*) rm -f broken;; *) touch a broken; echo I tried.;; esac";
     let world = World::with_plan(&[step, "echo $arguments >b"]);
-    let options =
-        ["--check", "! test -e broken", "--fix-rounds", "0", "--escalate", "pi:better", "--escalate", "pi:best"];
+    let options = [
+        "--check",
+        "! test -e broken",
+        "--fix-rounds",
+        "0",
+        "--escalate",
+        "pi:better",
+        "--escalate",
+        "pi:best",
+    ];
     let run = world.run_plan(&options).exits(0).json();
     assert_eq!(run["steps"][0]["tasks"], json!(["p-1.1", "p-1-2.1", "p-1-3.1"]));
     for words in [
@@ -163,17 +217,27 @@ fn a_merge_can_squash_and_take_a_message() {
         world.run_plan(&[]).ok();
         let before = world.sh("git rev-parse HEAD").ok();
         world.mh(&[&["merge", "p"], options].concat()).ok();
-        assert_eq!(world.sh("echo $(git log -1 --format=%s), $(git log -1 --format=%p | wc -w) parent").ok(), expected);
+        assert_eq!(
+            world
+                .sh("echo $(git log -1 --format=%s), $(git log -1 --format=%p | wc -w) parent")
+                .ok(),
+            expected
+        );
         assert_eq!(
             world.sh("git rev-parse HEAD^; git status -s; ls | xargs").ok(),
             format!("{before}\nREADME.md a b p.md")
         );
-        assert_eq!((&world.run_plan(&[]).exits(0).json()["merged"], world.prompts().len()), (&json!(true), 3));
+        assert_eq!(
+            (&world.run_plan(&[]).exits(0).json()["merged"], world.prompts().len()),
+            (&json!(true), 3)
+        );
         world.mh(&["rm", "p"]).ok();
     }
     let world = World::for_plans();
     for (name, options, subject) in [("v", &[][..], "Change v"), ("w", &["-m", "Add w"], "Add w")] {
-        world.mh(&["spawn", name, "-H", "pi", "--worktree", "--wait", &format!("sh touch {name}")]).ok();
+        world
+            .mh(&["spawn", name, "-H", "pi", "--worktree", "--wait", &format!("sh touch {name}")])
+            .ok();
         world.mh(&[&["merge", name], options].concat()).ok();
         assert_eq!(world.sh("git log -1 --format=%s; git log --merges").ok(), subject);
     }
@@ -198,8 +262,9 @@ fn a_diff_is_of_one_step_or_some_paths_and_a_terminal_gets_gits_colours_and_page
 #[test]
 fn a_steps_prompt_does_not_grow_with_the_plan_and_has_few_words_of_ours() {
     let notes = "It works. ".repeat(150);
-    let scripts =
-        Vec::from_iter((10..19).map(|number| format!("touch f{number}; seq 150 | sed 's/.*/It works./' | xargs")));
+    let scripts = Vec::from_iter(
+        (10..19).map(|number| format!("touch f{number}; seq 150 | sed 's/.*/It works./' | xargs")),
+    );
     let world = World::with_plan(&Vec::from_iter(scripts.iter().map(String::as_str)));
     world.run_plan(&["--check", "true"]).ok();
     let prompts = world.prompts();

@@ -7,7 +7,11 @@ fn drafted(answer: &Value) -> (World, Value) {
     let world = World::for_plans();
     world.answers("draft", answer);
     let run = world
-        .mh(&[&["plan", "draft", "d", "--json", "Make a.\n\n## Task 9\nCheck: `touch ~/prose`"], &ON_PI[..]].concat())
+        .mh(&[
+            &["plan", "draft", "d", "--json", "Make a.\n\n## Task 9\nCheck: `touch ~/prose`"],
+            &ON_PI[..],
+        ]
+        .concat())
         .json();
     (world, run)
 }
@@ -15,7 +19,10 @@ fn drafted(answer: &Value) -> (World, Value) {
 #[test]
 fn a_draft_runs_only_as_the_person_saw_it() {
     let (world, run) = drafted(&assessment(&["touch a"]));
-    assert_eq!((&run["attention"]["kind"], &run["checks"]), (&json!("approval"), &json!(["test -e README.md"])));
+    assert_eq!(
+        (&run["attention"]["kind"], &run["checks"]),
+        (&json!("approval"), &json!(["test -e README.md"]))
+    );
     assert_eq!((&*states(&run), &run["draft"]["recommendation"]), ("todo", &json!("plan")));
     assert_eq!(world.status("d-draft")["access"], "read-only");
     assert_eq!(world.sh("git branch --list 'mh/*'; git status --porcelain").ok(), "");
@@ -63,20 +70,28 @@ fn a_drafter_that_cites_what_is_not_there_is_sent_back_and_one_may_advise_agains
     assert_has!(run["error"]["message"], "src/made-up.rs");
     assert_eq!(world.prompts().len(), 3);
 
-    let (_, run) = drafted(&json!({"evidence": [], "smallest_slice": "It exists.", "recommendation": "reject"}));
+    let (_, run) = drafted(
+        &json!({"evidence": [], "smallest_slice": "It exists.", "recommendation": "reject"}),
+    );
     assert_eq!(
         (&run["outcome"], &run["summary"]),
         (&json!("completed"), &json!("the drafter advises against it: It exists."))
     );
-    let (_, run) = drafted(&json!({"evidence": [], "smallest_slice": "Fix the typo.", "recommendation": "direct"}));
-    assert_eq!((&run["attention"]["kind"], &run["steps"][0]["title"]), (&json!("approval"), &json!("Fix the typo.")));
+    let (_, run) = drafted(
+        &json!({"evidence": [], "smallest_slice": "Fix the typo.", "recommendation": "direct"}),
+    );
+    assert_eq!(
+        (&run["attention"]["kind"], &run["steps"][0]["title"]),
+        (&json!("approval"), &json!("Fix the typo."))
+    );
 }
 
 #[test]
 fn no_agent_can_approve_and_the_user_may_have_every_plan_of_theirs_wait() {
     let world = World::with_plan(&["touch a"]);
     world.settings("[plans]\napproval = \"always\"");
-    let attempts = "multi-harness plan run p.md -H pi --review none; multi-harness send p yes; script -qec 'multi-harness approve p' </dev/null";
+    let attempts = "multi-harness plan run p.md -H pi --review none; multi-harness send p yes; \
+                    script -qec 'multi-harness approve p' </dev/null";
     world.mh(&["spawn", "w", "-H", "pi", "--wait", &format!("sh ({attempts}) >~/said 2>&1")]).ok();
     assert_has!(world.read("said"), "p waits for approval");
     assert_has!(world.read("said"), "only a person can approve");

@@ -58,7 +58,11 @@ fn edits_after_a_stop_are_work_and_what_a_check_has_left_is_not() {
         start_and_stop(&world, &["--check", check]);
         in_worktree(&world, "echo mine >README.md; touch new");
         world.run_plan(&["--check", check, "--merge"]).ok();
-        assert_eq!(world.sh("cat README.md; git ls-files | xargs").ok(), "mine\nREADME.md a new p.md", "{check}");
+        assert_eq!(
+            world.sh("cat README.md; git ls-files | xargs").ok(),
+            "mine\nREADME.md a new p.md",
+            "{check}"
+        );
     }
 }
 
@@ -93,7 +97,11 @@ fn a_stop_in_a_commit_hook_loses_neither_the_step_nor_what_a_person_then_does() 
         start_and_stop(&world, &[]);
         in_worktree(&world, by_hand);
         world.run_plan(&["--merge"]).ok();
-        assert_eq!((&*world.steps_in("main"), world.exists("project/mine")), ("p/1", by_hand != ":"), "{by_hand}");
+        assert_eq!(
+            (&*world.steps_in("main"), world.exists("project/mine")),
+            ("p/1", by_hand != ":"),
+            "{by_hand}"
+        );
         assert_eq!(world.prompts().len(), if by_hand == ":" { 2 } else { 3 });
     }
 }
@@ -147,7 +155,10 @@ fn a_skipped_steps_work_is_set_aside_and_named_and_a_persons_edit_beside_it_land
     assert_eq!(run["set_aside"][0]["what"], "the unfinished work of step 1");
     let kept = run["set_aside"][0]["ref"].as_str().unwrap();
     assert_has!(world.mh(&["rm", "p"]).exits(0).stderr, kept);
-    assert_eq!(world.sh(&format!("git show {kept}:a; git for-each-ref refs/multi-harness | wc -l")).ok(), "half\n1");
+    assert_eq!(
+        world.sh(&format!("git show {kept}:a; git for-each-ref refs/multi-harness | wc -l")).ok(),
+        "half\n1"
+    );
 }
 
 #[test]
@@ -156,8 +167,14 @@ fn a_squash_costs_no_step_and_no_review() {
     world.run_plan(&[]).ok();
     in_worktree(&world, "git reset -q --soft main; git commit -qm Both; git branch -m feature");
     world.mh(&["merge", "p"]).ok();
-    assert_eq!((world.prompts().len(), &*world.sh("xargs <a; git log -1 --format=%s").ok()), (3, "1 2\nBoth"));
-    assert_has!(world.mh(&["rm", "p"]).exits(0).stderr, "the branch feature has a name that you gave it, and stays");
+    assert_eq!(
+        (world.prompts().len(), &*world.sh("xargs <a; git log -1 --format=%s").ok()),
+        (3, "1 2\nBoth")
+    );
+    assert_has!(
+        world.mh(&["rm", "p"]).exits(0).stderr,
+        "the branch feature has a name that you gave it, and stays"
+    );
 }
 
 #[test]
@@ -209,7 +226,10 @@ fn a_step_that_is_dropped_before_a_merge_by_hand_is_not_ticked() {
 #[test]
 fn a_lost_baseline_deletes_nothing_outside_a_sparse_checkout() {
     let world = World::with_plan(&["test -e ~/go && touch a"]);
-    world.sh("mkdir in out; touch in/x out/x; git add .; git commit -qm Files; git sparse-checkout set in").ok();
+    world
+        .sh("mkdir in out; touch in/x out/x; git add .; git commit -qm Files; git sparse-checkout \
+             set in")
+        .ok();
     world.run_plan(&[]).exits(3);
     world.sh("rm ~/state/plans/*/baseline/baseline.json; touch ~/go").ok();
     world.run_plan(&["--merge"]).ok();
@@ -236,14 +256,18 @@ fn advice_outlasts_a_review_that_is_switched_off_and_a_step_that_is_reworded() {
 
 #[test]
 fn a_run_takes_in_your_repaired_branch_though_its_step_or_your_edits_are_begun() {
-    for (step, in_the_worktree) in
-        [("touch a; test -e ~/go || harness-ask Now?", "git rebase -q main"), ("touch a", "touch mine")]
-    {
+    for (step, in_the_worktree) in [
+        ("touch a; test -e ~/go || harness-ask Now?", "git rebase -q main"),
+        ("touch a", "touch mine"),
+    ] {
         let world = World::with_plan(&[step]);
-        let (options, breaks) = (["--check", "! test -e broken"], "touch broken; git add broken; git commit -qm Break");
+        let (options, breaks) =
+            (["--check", "! test -e broken"], "touch broken; git add broken; git commit -qm Break");
         world.sh(if step == "touch a" { breaks } else { ":" }).ok();
         let worktree = world.run_plan(&options).exits(3).json()["worktree"].clone();
-        world.sh(&format!("test -e broken || {{ {breaks}; }}; (cd {worktree}; {in_the_worktree})")).ok();
+        world
+            .sh(&format!("test -e broken || {{ {breaks}; }}; (cd {worktree}; {in_the_worktree})"))
+            .ok();
         world.sh("git rm -q broken; git commit -qm Repair; touch ~/go").ok();
         world.run_plan(&options).ok();
     }

@@ -18,7 +18,10 @@ fn a_plan_with_two_likely_readings_starts_no_worker() {
 #[test]
 fn an_optional_task_is_skipped_and_the_reviewer_gets_the_criteria() {
     let world = World::for_plans();
-    world.write("project/p.md", "- [ ] do: touch a\n- [ ]* do: touch b\n\n## Acceptance criteria\n- [ ] FAST\n");
+    world.write(
+        "project/p.md",
+        "- [ ] do: touch a\n- [ ]* do: touch b\n\n## Acceptance criteria\n- [ ] FAST\n",
+    );
     assert_has!(world.mh(&["plan", "show", "p.md"]).ok(), "Format: checkboxes");
     let run = world.run_plan(&["--merge"]).exits(0).json();
     assert_eq!(states(&run), "done skipped");

@@ -1,4 +1,5 @@
-//! Whole plans, drafts and tickets, on the stand-in. Each starts many workers, so they are not among the quick tests.
+//! Whole plans, drafts and tickets, on the stand-in. Each starts many workers, so they are not
+//! among the quick tests.
 
 mod backlog;
 mod course;

@@ -12,7 +12,8 @@ fn a_plans_name_means_the_run_of_this_repository() {
     world.sh("cp -r . ../other").ok();
     world.run_plan(&[]).exits(0);
     world.sh("cd ../other && multi-harness plan run p.md -H pi --review none").ok();
-    let meant = |command: &str| world.sh(&format!("{command} --json")).json()["plans"][0]["plan"].clone();
+    let meant =
+        |command: &str| world.sh(&format!("{command} --json")).json()["plans"][0]["plan"].clone();
     assert_eq!(meant("multi-harness status p"), "p");
     assert_eq!(meant("cd ../other && multi-harness status default/p"), "p");
     assert_eq!(meant("cd ../other && multi-harness status p"), "other-p");
@@ -25,8 +26,14 @@ fn of_namesakes_in_several_sessions_the_one_in_this_repository_is_meant() {
     world.sh("cp -r . ../other && cp -r . ../third").ok();
     world.sh("multi-harness --session one spawn w -H pi --wait 'say here'").ok();
     world.sh("cd ../other && multi-harness --session two spawn w -H pi --wait 'say there'").ok();
-    assert_eq!(world.sh("multi-harness result w; cd ../other; multi-harness result w").ok(), "here\nthere");
-    assert_has!(world.sh("cd ../third && multi-harness result w").fails(1), "use one of one/w, two/w");
+    assert_eq!(
+        world.sh("multi-harness result w; cd ../other; multi-harness result w").ok(),
+        "here\nthere"
+    );
+    assert_has!(
+        world.sh("cd ../third && multi-harness result w").fails(1),
+        "use one of one/w, two/w"
+    );
 }
 
 #[test]
@@ -44,9 +51,15 @@ fn prune_keeps_the_workers_of_a_run_that_stays_and_a_run_that_waits_for_a_person
     assert_eq!(pruned["removed"], json!([]));
     assert_has!(pruned["kept"][0], "ask waits for an answer");
     assert_has!(pruned["kept"][1], "idea waits for approval");
-    assert_eq!(names(&world.mh(&["status", "--json"]).json()["workers"], "name"), names(&before["workers"], "name"));
+    assert_eq!(
+        names(&world.mh(&["status", "--json"]).json()["workers"], "name"),
+        names(&before["workers"], "name")
+    );
 
     world.mh(&["merge", "p"]).ok();
-    assert_eq!(world.mh(&["prune", "--older-than", "0s", "--json"]).json()["removed"], json!(["default/p"]));
+    assert_eq!(
+        world.mh(&["prune", "--older-than", "0s", "--json"]).json()["removed"],
+        json!(["default/p"])
+    );
     assert_eq!(names(&world.mh(&["status", "--json"]).json()["workers"], "plan"), ["ask", "idea"]);
 }

@@ -4,21 +4,34 @@ use nix::sys::signal::Signal;
 
 use crate::support::*;
 
-const REVISE: &str = r#"echo '{"verdict":"revise","findings":[{"path":"a","line":1,"problem":"It is empty."}]}'"#;
+const REVISE: &str =
+    r#"echo '{"verdict":"revise","findings":[{"path":"a","line":1,"problem":"It is empty."}]}'"#;
 
 #[test]
 fn each_step_is_one_commit_with_its_tick_and_the_checkout_is_untouched_until_the_merge() {
-    let world =
-        World::with_plan(&["touch a; echo Made a.", "touch b; git add b; git commit -qm own", "echo Status: done"]);
+    let world = World::with_plan(&[
+        "touch a; echo Made a.",
+        "touch b; git add b; git commit -qm own",
+        "echo Status: done",
+    ]);
     world.sh("echo mine >notes").ok();
     let before = world.sh("git rev-parse HEAD; git status --porcelain").ok();
     let run = world.run_plan(&["--check", "test -e README.md"]).exits(0).json();
     assert_eq!(states(&run), "done done unchanged");
-    assert_eq!((&run["branch"], &run["merged"], &run["file"]), (&json!("mh/p"), &json!(false), &json!("p.md")));
+    assert_eq!(
+        (&run["branch"], &run["merged"], &run["file"]),
+        (&json!("mh/p"), &json!(false), &json!("p.md"))
+    );
     assert_eq!(run["review"], json!({"harness": "pi", "verdict": "approve", "findings": []}));
-    assert_eq!((&run["steps"][1]["tasks"], &run["usage"]["cost_usd"]), (&json!(["p-2.1"]), &json!(0.04)));
+    assert_eq!(
+        (&run["steps"][1]["tasks"], &run["usage"]["cost_usd"]),
+        (&json!(["p-2.1"]), &json!(0.04))
+    );
     assert_eq!(world.sh("git rev-parse HEAD; git status --porcelain").ok(), before);
-    assert_eq!(world.sh("git log --format=%s --name-only main..mh/p | xargs").ok(), "Part 2 b p.md Part 1 a p.md");
+    assert_eq!(
+        world.sh("git log --format=%s --name-only main..mh/p | xargs").ok(),
+        "Part 2 b p.md Part 1 a p.md"
+    );
     assert_eq!(world.steps_in("main..mh/p"), "p/1 p/2");
     world.until_no_process();
 
@@ -35,12 +48,18 @@ fn each_step_is_one_commit_with_its_tick_and_the_checkout_is_untouched_until_the
     assert_has!(world.mh(&["diff", "p", "--stat"]).ok(), "3 files changed");
     assert_has!(world.mh(&["logs", "p"]).ok(), "step 1 is committed as");
     assert_has!(world.mh(&["rm", "p"]).fails(1), "2 unmerged commits");
-    assert_eq!(world.mh(&["merge", "p", "--json"]).exits(0).json()["files"], json!(["a", "b", "p.md"]));
+    assert_eq!(
+        world.mh(&["merge", "p", "--json"]).exits(0).json()["files"],
+        json!(["a", "b", "p.md"])
+    );
     assert_eq!(world.run_plan(&[]).exits(0).json()["merged"], true);
     assert_eq!(world.prompts().len(), 4);
     world.mh(&["rm", "p"]).ok();
     assert_eq!(world.sh("git branch --list 'mh/*'; git status --porcelain").ok(), "?? notes");
-    assert_eq!(world.mh(&["status", "--json"]).json(), json!({"workers": [], "plans": [], "errors": []}));
+    assert_eq!(
+        world.mh(&["status", "--json"]).json(),
+        json!({"workers": [], "plans": [], "errors": []})
+    );
 }
 
 #[test]
@@ -73,7 +92,11 @@ fn a_worker_cannot_finish_a_step_by_its_word() {
     for lie in lies {
         let world = World::with_plan(&[&format!("{lie}; echo Status: done"), "echo Status: done"]);
         for _ in 0..2 {
-            assert_eq!(world.run_plan(&["--fix-rounds", "0"]).exits(3).json()["outcome"], "rejected", "{lie}");
+            assert_eq!(
+                world.run_plan(&["--fix-rounds", "0"]).exits(3).json()["outcome"],
+                "rejected",
+                "{lie}"
+            );
         }
         assert_has!(world.mh(&["merge", "p", "--force"]).fails(1), "has no commit");
     }
@@ -107,9 +130,12 @@ fn a_review_gets_its_fix_rounds_and_is_never_approval_by_failing() {
     assert_eq!(world.read("project/a"), "full\n");
 
     let empty = r#"echo '{"verdict":"revise"}'"#;
-    for (review, outcome, asked) in
-        [(REVISE, "rejected", 5), ("echo Fine!", "failed", 4), ("exit 1", "failed", 3), (empty, "rejected", 4)]
-    {
+    for (review, outcome, asked) in [
+        (REVISE, "rejected", 5),
+        ("echo Fine!", "failed", 4),
+        ("exit 1", "failed", 3),
+        (empty, "rejected", 4),
+    ] {
         let world = World::with_plan(&["touch a"]);
         world.write("review", review);
         world.write("follow-up", review);
@@ -129,14 +155,18 @@ fn a_question_parks_the_run_and_its_answer_goes_to_the_same_conversation() {
     assert_has!(ran.stderr, "p asks: Which name?\nnext: multi-harness send p ANSWER");
     world.write("follow-up", r#"touch "$(head -n 1 $prompt)""#);
     assert_eq!(world.mh(&["send", "p", "bee"]).ok(), "p");
-    assert_eq!(world.mh(&["wait", "--json"]).exits(0).json()["steps"][0]["tasks"], json!(["p-1.1", "p-1.2"]));
+    assert_eq!(
+        world.mh(&["wait", "--json"]).exits(0).json()["steps"][0]["tasks"],
+        json!(["p-1.1", "p-1.2"])
+    );
     assert_eq!(world.sh("git ls-tree --name-only mh/p | xargs").ok(), "README.md a bee p.md");
     assert_has!(world.mh(&["wait"]).exits(0).stderr, "No task is open");
 }
 
 #[test]
 fn a_limit_hands_the_step_to_the_fallback_and_an_answer_that_quotes_one_does_not() {
-    let limited = "case $arguments in *spare*) touch b;; *) touch half; echo '429 rate limit'; exit 1;; esac";
+    let limited =
+        "case $arguments in *spare*) touch b;; *) touch half; echo '429 rate limit'; exit 1;; esac";
     let world = World::with_plan(&["touch a; echo 'API Error: 429'", limited, "touch c"]);
     let run = world.run_plan(&["--fallback", "pi:spare"]).exits(0);
     assert_has!(run.stderr, "step 2 failed (rate_limit)");
@@ -148,7 +178,10 @@ fn a_limit_hands_the_step_to_the_fallback_and_an_answer_that_quotes_one_does_not
 #[test]
 fn with_every_harness_limited_the_run_waits_with_no_worker_or_fails_if_asked_to() {
     let world = World::with_plan(&["echo '429 rate limit'; exit 1"]);
-    assert_eq!(world.run_plan(&["--on-limit", "fail"]).exits(3).json()["error"]["kind"], "rate_limit");
+    assert_eq!(
+        world.run_plan(&["--on-limit", "fail"]).exits(3).json()["error"]["kind"],
+        "rate_limit"
+    );
     world.run_plan(&["--detach"]).ok();
     world.needs("p", "limited");
     assert_eq!(world.processes().len(), 1, "{:?}", world.processes());
@@ -160,7 +193,10 @@ fn with_every_harness_limited_the_run_waits_with_no_worker_or_fails_if_asked_to(
 fn a_crashed_worker_gets_one_successor_and_money_and_time_are_bounded() {
     let world = World::with_plan(&["kill -9 $PPID"]);
     let run = world.run_plan(&[]).exits(3).json();
-    assert_eq!((&run["outcome"], &run["steps"][0]["tasks"]), (&json!("crashed"), &json!(["p-1.1", "p-1-2.1"])));
+    assert_eq!(
+        (&run["outcome"], &run["steps"][0]["tasks"]),
+        (&json!("crashed"), &json!(["p-1.1", "p-1-2.1"]))
+    );
 
     let world = World::with_plan(&["touch a", "touch b", "touch c"]);
     let run = world.run_plan(&["--max-total-usd", "0.02"]).exits(3).json();
@@ -174,7 +210,8 @@ fn a_crashed_worker_gets_one_successor_and_money_and_time_are_bounded() {
 
 #[test]
 fn ctrl_c_stops_a_run_and_a_closed_terminal_does_not() {
-    let world = World::with_plan(&["touch a", "echo began >~/began; test -e ~/go || sleep 4321; touch b"]);
+    let world =
+        World::with_plan(&["touch a", "echo began >~/began; test -e ~/go || sleep 4321; touch b"]);
     let run = [&["plan", "run", "p.md"], &ON_PI[..]].concat();
     let first = world.start(&run);
     world.until_file("began", "began");
@@ -182,7 +219,10 @@ fn ctrl_c_stops_a_run_and_a_closed_terminal_does_not() {
     first.finish();
     until(|| {
         let status = world.mh(&["status"]).ok();
-        status.contains("1 of 2 steps, $0.01, step 2/2 Part 2, pi: working\n└ p-2").then_some(()).ok_or(status)
+        status
+            .contains("1 of 2 steps, $0.01, step 2/2 Part 2, pi: working\n└ p-2")
+            .then_some(())
+            .ok_or(status)
     });
     assert_eq!(world.mh(&["wait", "p", "--timeout", "0s"]).code, Some(124));
 
@@ -208,14 +248,26 @@ fn a_hook_that_refuses_the_commit_is_the_workers_to_satisfy() {
 #[test]
 fn a_message_hook_gets_a_conventional_commit_and_no_worker_is_sent_back_for_a_message() {
     let world = World::with_plan(&["touch a; seq 90 | xargs"]);
-    world.script("project/.git/hooks/commit-msg", "grep -q ^PROJ- $1 || { echo Name a project.; exit 1; }");
+    world.script(
+        "project/.git/hooks/commit-msg",
+        "grep -q ^PROJ- $1 || { echo Name a project.; exit 1; }",
+    );
     let run = world.run_plan(&[]).exits(3).json();
-    assert_has!(run["error"]["message"].as_str().unwrap(), "your commit-msg hook refuses \"Part 1\": Name a project.");
+    assert_has!(
+        run["error"]["message"].as_str().unwrap(),
+        "your commit-msg hook refuses \"Part 1\": Name a project."
+    );
     assert_eq!(world.prompts().len(), 1);
 
-    world.script("project/.git/hooks/commit-msg", "head -n 1 $1 | grep -q '^feat: [a-z]' && ! grep -q '.\\{101\\}' $1");
+    world.script(
+        "project/.git/hooks/commit-msg",
+        "head -n 1 $1 | grep -q '^feat: [a-z]' && ! grep -q '.\\{101\\}' $1",
+    );
     world.run_plan(&["--merge"]).ok();
-    assert_eq!((&*world.sh("git log -1 --format=%s").ok(), &*world.steps_in("main")), ("feat: part 1", "p/1"));
+    assert_eq!(
+        (&*world.sh("git log -1 --format=%s").ok(), &*world.steps_in("main")),
+        ("feat: part 1", "p/1")
+    );
 }
 
 #[test]
@@ -238,5 +290,8 @@ fn a_killed_runner_is_seen_at_once_and_its_successor_joins_the_worker() {
 
     world.mh(&["plan", "run", "p.md", "--detach"]).ok();
     world.sh(": >~/gate").ok();
-    assert_eq!(world.mh(&["wait", "p", "--json"]).exits(0).json()["steps"][0]["tasks"], json!(["p-1.1"]));
+    assert_eq!(
+        world.mh(&["wait", "p", "--json"]).exits(0).json()["steps"][0]["tasks"],
+        json!(["p-1.1"])
+    );
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use super::World;
 
-/// Another world, behind a real `sshd` on loopback. The test accepts each connection, and so can cut it.
+/// Another world, behind a real `sshd` on loopback. The test accepts each connection, and so can
+/// cut it.
 pub struct Host {
     pub world: World,
     /// `None` while it takes no connection.
@@ -16,7 +17,8 @@ impl World {
     pub fn add_host(&self, name: &str, world: World) -> Host {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port().to_string();
-        let mut set_up = self.command(&Self::support("host.sh"), &[name, &port, world.home.to_str().unwrap()]);
+        let mut set_up =
+            self.command(&Self::support("host.sh"), &[name, &port, world.home.to_str().unwrap()]);
         assert!(set_up.env("PATH", std::env::var_os("PATH").unwrap()).status().unwrap().success());
         let own = world.env.iter().filter(|(name, _)| name != "A_SECRET");
         world.write(
@@ -32,10 +34,13 @@ impl World {
                 let Some(connections) = shared.upgrade() else { return };
                 let Some(open) = &mut *connections.lock().unwrap() else { continue };
                 let end = || OwnedFd::from(stream.try_clone().unwrap());
-                let mut server = sshd.stdin(end()).stdout(end()).stderr(Stdio::null()).spawn().unwrap();
+                let mut server =
+                    sshd.stdin(end()).stdout(end()).stderr(Stdio::null()).spawn().unwrap();
                 sshd.stdin(Stdio::null()).stdout(Stdio::null());
                 open.push(stream.try_clone().unwrap());
-                std::thread::spawn(move || server.wait().and_then(|_| stream.shutdown(Shutdown::Both)));
+                std::thread::spawn(move || {
+                    server.wait().and_then(|_| stream.shutdown(Shutdown::Both))
+                });
             }
         });
         Host { world, connections }

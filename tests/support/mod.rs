@@ -24,7 +24,8 @@ pub fn has_namespaces() -> bool {
     std::env::var_os("MULTI_HARNESS_TEST_IS_SEALED").is_some()
 }
 
-/// For what announces no change, such as a screen. Wherever there is an event, a test blocks on that.
+/// For what announces no change, such as a screen. Wherever there is an event, a test blocks on
+/// that.
 #[track_caller]
 pub fn until<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
     let started = std::time::Instant::now();

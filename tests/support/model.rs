@@ -28,7 +28,12 @@ pub struct Request {
 impl Model {
     pub fn start() -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/model.mjs");
-        let mut child = Command::new("node").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = Command::new("node")
+            .arg(script)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut replies = BufReader::new(child.stdout.take().unwrap());
         let mut port = String::new();
         replies.read_line(&mut port).unwrap();
@@ -65,7 +70,11 @@ impl Model {
     pub fn until_given_up(&self, text: &str) {
         super::until(|| {
             let open = self.requests(text).iter().filter(|request| !request.closed).count();
-            if open == 0 { Ok(()) } else { Err(format!("{open} requests with {text:?} are still open")) }
+            if open == 0 {
+                Ok(())
+            } else {
+                Err(format!("{open} requests with {text:?} are still open"))
+            }
         });
     }
 
@@ -77,13 +86,17 @@ impl Model {
 
     #[track_caller]
     pub fn nth_request(&self, count: usize, text: &str) -> Request {
-        let found: Vec<Request> =
-            serde_json::from_str(&self.ask(json!({"find": text, "count": count, "within": 90_000}))).unwrap();
+        let found: Vec<Request> = serde_json::from_str(
+            &self.ask(json!({"find": text, "count": count, "within": 90_000})),
+        )
+        .unwrap();
         let Some(request) = found.into_iter().nth(count - 1) else {
             let seen: Vec<_> = self
                 .requests("")
                 .into_iter()
-                .map(|mut request| format!("{:.300?} {:.600?}", request.prompts.pop(), request.results.pop()))
+                .map(|mut request| {
+                    format!("{:.300?} {:.600?}", request.prompts.pop(), request.results.pop())
+                })
                 .collect();
             panic!("request {count} with {text:?} never came, only {seen:#?}");
         };

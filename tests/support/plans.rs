@@ -7,8 +7,13 @@ pub const ON_PI: [&str; 4] = ["-H", "pi", "--review", "pi"];
 
 /// A plan whose steps run these scripts.
 pub fn plan_of(scripts: &[&str]) -> String {
-    let step = |(at, script): (usize, &&str)| format!("## Task {0}: Part {0}\n\n- [ ] do: {script}\n\n", at + 1);
-    format!("# The plan\n\nFor all steps.\n\n{}", scripts.iter().enumerate().map(step).collect::<String>())
+    let step = |(at, script): (usize, &&str)| {
+        format!("## Task {0}: Part {0}\n\n- [ ] do: {script}\n\n", at + 1)
+    };
+    format!(
+        "# The plan\n\nFor all steps.\n\n{}",
+        scripts.iter().enumerate().map(step).collect::<String>()
+    )
 }
 
 impl World {
@@ -37,15 +42,18 @@ impl World {
 
     /// It stays open, and says how the command ended.
     pub fn at_terminal(&self, args: &[&str]) -> super::Pane<'_> {
-        let shell = ["sh", "-c", r#"trap : INT; "$@"; echo "exit $?"; read x"#, "sh", "multi-harness"];
+        let shell =
+            ["sh", "-c", r#"trap : INT; "$@"; echo "exit $?"; read x"#, "sh", "multi-harness"];
         self.terminal((160, 70), &[&shell, args].concat())
     }
 
-    /// Kills the runner that `args` detaches, at its `nth` arrival at `point`. `false` if there were fewer.
+    /// Kills the runner that `args` detaches, at its `nth` arrival at `point`. `false` if there
+    /// were fewer.
     pub fn kills_the_runner(&self, point: &'static str, nth: usize, args: &[&str]) -> bool {
         let mut arrivals = 0;
         let points = super::Points::hold_if(self, move |name, pid| {
-            let argv = || std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+            let argv =
+                || std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
             arrivals += usize::from(name == point && argv().contains("run-plan"));
             name == point && arrivals == nth
         });
@@ -60,13 +68,17 @@ impl World {
 
     /// Every prompt that the model has had, in order.
     pub fn prompts(&self) -> Vec<String> {
-        let all = self.sh(r"for prompt in ~/prompts/*; do cat $prompt && printf '\0'; done; :").stdout;
+        let all =
+            self.sh(r"for prompt in ~/prompts/*; do cat $prompt && printf '\0'; done; :").stdout;
         all.split_terminator('\0').map(Into::into).collect()
     }
 
     /// The steps that the commits of `range` name, oldest first.
     pub fn steps_in(&self, range: &str) -> String {
-        self.sh(&format!("git log --reverse --format='%(trailers:key=Plan-Step,valueonly)' {range} | xargs")).ok()
+        self.sh(&format!(
+            "git log --reverse --format='%(trailers:key=Plan-Step,valueonly)' {range} | xargs"
+        ))
+        .ok()
     }
 }
 

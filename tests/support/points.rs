@@ -27,15 +27,23 @@ impl Points {
         Self::hold_if(world, move |name, _| name == point)
     }
 
-    pub fn hold_if(world: &World, filter: impl FnMut(&str, &Value) -> bool + Send + 'static) -> Self {
+    pub fn hold_if(
+        world: &World,
+        filter: impl FnMut(&str, &Value) -> bool + Send + 'static,
+    ) -> Self {
         let socket = world.home.join("run/points");
         let (listener, (sender, held)) = (UnixListener::bind(&socket).unwrap(), mpsc::channel());
         let filter: Arc<Mutex<Filter>> = Arc::new(Mutex::new(Box::new(filter)));
         let shared = filter.clone();
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| Arc::strong_count(&shared) > 1) {
-                let line = BufReader::new(&stream).lines().next().and_then(Result::ok).unwrap_or_default();
-                let Some((name, Ok(pid))) = line.split_once(' ').map(|(name, pid)| (name, pid.parse())) else {
+            for stream in
+                listener.incoming().flatten().take_while(|_| Arc::strong_count(&shared) > 1)
+            {
+                let line =
+                    BufReader::new(&stream).lines().next().and_then(Result::ok).unwrap_or_default();
+                let Some((name, Ok(pid))) =
+                    line.split_once(' ').map(|(name, pid)| (name, pid.parse()))
+                else {
                     continue;
                 };
                 if shared.lock().unwrap()(name, &pid) {
@@ -59,10 +67,12 @@ impl Points {
 
     /// `None` if `is_over` comes true first.
     pub fn next_unless(&self, mut is_over: impl FnMut() -> bool) -> Option<Held> {
-        super::until(|| match (is_over(), self.held.recv_timeout(std::time::Duration::from_millis(20))) {
-            (_, Ok(held)) => Ok(Some(held)),
-            (true, _) => Ok(None),
-            _ => Err("neither a point nor the end".into()),
+        super::until(|| {
+            match (is_over(), self.held.recv_timeout(std::time::Duration::from_millis(20))) {
+                (_, Ok(held)) => Ok(Some(held)),
+                (true, _) => Ok(None),
+                _ => Err("neither a point nor the end".into()),
+            }
         })
     }
 }

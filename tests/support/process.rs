@@ -25,10 +25,18 @@ pub fn kill(pid: &Value, signal: Signal) {
 
 impl Running {
     pub fn start(mut command: Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         // A command may refuse its input before reading it all.
         drop(child.stdin.take().unwrap().write_all(input));
-        Self { child, command: format!("{:.400}", format!("{:?}", command.get_args().collect::<Vec<_>>())) }
+        Self {
+            child,
+            command: format!("{:.400}", format!("{:?}", command.get_args().collect::<Vec<_>>())),
+        }
     }
 
     pub fn pid(&self) -> Value {
@@ -39,7 +47,9 @@ impl Running {
     pub fn finish(self) -> Ran {
         let (sender, ended) = mpsc::channel();
         std::thread::spawn(move || sender.send(self.child.wait_with_output().unwrap()));
-        let Ok(output) = ended.recv_timeout(super::PATIENCE) else { panic!("{} hangs", self.command) };
+        let Ok(output) = ended.recv_timeout(super::PATIENCE) else {
+            panic!("{} hangs", self.command)
+        };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Ran {
             command: self.command,
@@ -53,7 +63,14 @@ impl Running {
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "{}\n{:.3000}\n{:.3000}", self.command, self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "{}\n{:.3000}\n{:.3000}",
+            self.command,
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -71,7 +88,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not one JSON value: {self:?}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("not one JSON value: {self:?}"))
     }
 
     pub fn json_lines(&self) -> Vec<Value> {

@@ -15,7 +15,20 @@ impl World {
     pub fn terminal(&self, (columns, rows): (u16, u16), argv: &[&str]) -> Pane<'_> {
         let columns = columns.to_string();
         let rows = rows.to_string();
-        let open = ["-u", "new-session", "-d", "-x", &columns, "-y", &rows, "-P", "-F", "#{pane_id}", "--", "env"];
+        let open = [
+            "-u",
+            "new-session",
+            "-d",
+            "-x",
+            &columns,
+            "-y",
+            &rows,
+            "-P",
+            "-F",
+            "#{pane_id}",
+            "--",
+            "env",
+        ];
         Pane { world: self, id: self.tmux(&[&open, argv].concat()) }
     }
 
@@ -27,7 +40,12 @@ impl World {
     pub fn enter_tmux(&mut self, size: (u16, u16)) -> String {
         let pane = self.terminal(size, &["cat"]).id;
         // Until then, its process is still a copy of tmux.
-        until(|| self.processes().contains(&"cat".into()).then_some(()).ok_or("the pane runs nothing".into()));
+        until(|| {
+            self.processes()
+                .contains(&"cat".into())
+                .then_some(())
+                .ok_or("the pane runs nothing".into())
+        });
         self.set("TMUX", &self.tmux(&["display", "-p", "-t", &pane, "#{socket_path},#{pid},0"]));
         self.set("TMUX_PANE", &pane);
         pane
@@ -36,7 +54,9 @@ impl World {
     /// The same for Zellij, with a client attached.
     pub fn enter_zellij(&mut self) {
         self.terminal((220, 50), &["zellij", "--session", "main"]).shows("Tab #1");
-        for (name, value) in [("ZELLIJ", "0"), ("ZELLIJ_SESSION_NAME", "main"), ("ZELLIJ_PANE_ID", "0")] {
+        for (name, value) in
+            [("ZELLIJ", "0"), ("ZELLIJ_SESSION_NAME", "main"), ("ZELLIJ_PANE_ID", "0")]
+        {
             self.set(name, value);
         }
     }
@@ -75,7 +95,9 @@ impl Pane<'_> {
         let last_word = text.split_whitespace().next_back().unwrap();
         let before = self.screen().matches(last_word).count();
         self.world.tmux(&["set-buffer", "--", text, ";", "paste-buffer", "-prd", "-t", &self.id]);
-        self.until(|screen| screen.matches(last_word).count() > before || screen.contains("[Pasted"));
+        self.until(|screen| {
+            screen.matches(last_word).count() > before || screen.contains("[Pasted")
+        });
     }
 
     #[track_caller]
@@ -87,11 +109,16 @@ impl Pane<'_> {
         self.press("Enter");
     }
 
-    /// Codex shows an answer before its turn is over, and refuses commands until then. Only its title tells.
+    /// Codex shows an answer before its turn is over, and refuses commands until then. Only its
+    /// title tells.
     fn until_no_spinner(&self) {
         until(|| {
             let title = self.world.tmux(&["-u", "display", "-p", "-t", &self.id, "#{pane_title}"]);
-            if title.starts_with(|c| ('\u{2800}'..='\u{28ff}').contains(&c)) { Err(title) } else { Ok(()) }
+            if title.starts_with(|c| ('\u{2800}'..='\u{28ff}').contains(&c)) {
+                Err(title)
+            } else {
+                Ok(())
+            }
         });
     }
 

@@ -11,7 +11,8 @@ use super::process::{Ran, Running};
 
 const PROGRAMS: [&str; 6] = ["node", "tmux", "zellij", "zsh", "fish", "git-lfs"];
 
-/// A throwaway home with a scripted model. Nothing in it sees the real environment, and all of it ends with it.
+/// A throwaway home with a scripted model. Nothing in it sees the real environment, and all of it
+/// ends with it.
 pub struct World {
     pub home: PathBuf,
     pub model: Model,
@@ -23,9 +24,11 @@ pub struct World {
 impl World {
     pub fn new() -> Self {
         let world = Self::without_clis();
-        let packages = std::env::var("MULTI_HARNESS_TEST_PACKAGES").expect("run the tests with scripts/test");
+        let packages =
+            std::env::var("MULTI_HARNESS_TEST_PACKAGES").expect("run the tests with scripts/test");
         for harness in super::HARNESSES {
-            symlink(format!("{packages}/.bin/{harness}"), world.home.join("bin").join(harness)).unwrap();
+            symlink(format!("{packages}/.bin/{harness}"), world.home.join("bin").join(harness))
+                .unwrap();
         }
         symlink(packages, world.home.join("packages")).unwrap();
         world
@@ -35,7 +38,11 @@ impl World {
     pub fn with_agents() -> Self {
         let mut world = Self::new();
         for agent in ["gemini", "qwen"] {
-            symlink(world.home.join("packages/.bin").join(agent), world.home.join("bin").join(agent)).unwrap();
+            symlink(
+                world.home.join("packages/.bin").join(agent),
+                world.home.join("bin").join(agent),
+            )
+            .unwrap();
         }
         world.run(&Self::support("agents-home.sh"), &[&world.model.port]).ok();
         world.set("GOOGLE_GEMINI_BASE_URL", &format!("http://127.0.0.1:{}", world.model.port));
@@ -54,17 +61,19 @@ impl World {
         let home = dir.path().canonicalize().unwrap();
         fs::create_dir(home.join("bin")).unwrap();
         for program in PROGRAMS {
-            let found =
-                which::which(program).unwrap_or_else(|_| panic!("{program} is missing; scripts/test installs it"));
+            let found = which::which(program)
+                .unwrap_or_else(|_| panic!("{program} is missing; scripts/test installs it"));
             symlink(found, home.join("bin").join(program)).unwrap();
         }
-        let binary = std::env::var("MULTI_HARNESS_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_multi-harness").into());
+        let binary = std::env::var("MULTI_HARNESS_TEST_BINARY")
+            .unwrap_or(env!("CARGO_BIN_EXE_multi-harness").into());
         symlink(binary, home.join("bin/multi-harness")).unwrap();
 
         let at = |path: &str| home.join(path).display().to_string();
         let git_dir = which::which("git").unwrap().parent().unwrap().display().to_string();
         let gnu_tools = std::env::var("MULTI_HARNESS_TEST_GNU_TOOLS").ok();
-        let path = [at("bin")].into_iter().chain(gnu_tools).chain([git_dir, "/usr/bin:/bin".into()]);
+        let path =
+            [at("bin")].into_iter().chain(gnu_tools).chain([git_dir, "/usr/bin:/bin".into()]);
         let env = [
             ("HOME", home.display().to_string()),
             ("PATH", Vec::from_iter(path).join(":")),
@@ -88,7 +97,8 @@ impl World {
         world.run(&Self::support("home.sh"), &[&world.model.port]).ok();
         world.cwd.push("project");
         if !super::has_namespaces() {
-            // The scripted model forwards nothing, so a CLI's update checks and telemetry end there.
+            // The scripted model forwards nothing, so a CLI's update checks and telemetry end
+            // there.
             let proxy = format!("http://127.0.0.1:{}", world.model.port);
             world.set("HTTPS_PROXY", &proxy);
             world.set("NO_PROXY", "127.0.0.1,localhost");
@@ -123,7 +133,8 @@ impl World {
         self.env.push((name.into(), value.into()));
     }
 
-    /// Most tests' workers leave marks all over the home, so their sandbox grants that. This makes it a user's.
+    /// Most tests' workers leave marks all over the home, so their sandbox grants that. This makes
+    /// it a user's.
     pub fn with_strict_sandbox(mut self) -> Self {
         self.write("stand-in.log", "");
         self.set("MULTI_HARNESS_TEST_WRITABLE", self.home.join("stand-in.log").to_str().unwrap());
@@ -163,7 +174,10 @@ impl World {
     /// Starts the worker `w`.
     #[track_caller]
     pub fn spawn(&self, harness: &str, backend: &str, prompt: &str) {
-        assert_eq!(self.mh(&["spawn", "w", "-H", harness, "--backend", backend, prompt]).ok(), "w.1");
+        assert_eq!(
+            self.mh(&["spawn", "w", "-H", harness, "--backend", backend, prompt]).ok(),
+            "w.1"
+        );
     }
 
     /// The answer to a follow-up to `w`.
@@ -205,14 +219,20 @@ impl World {
     pub fn until_screen(&self, worker: &str, text: &str) -> String {
         super::until(|| {
             let screen = self.mh(&["screen", worker]).ok();
-            if screen.contains(text) { Ok(screen) } else { Err(format!("no {text:?} in\n{screen}")) }
+            if screen.contains(text) {
+                Ok(screen)
+            } else {
+                Err(format!("no {text:?} in\n{screen}"))
+            }
         })
     }
 
     #[track_caller]
     pub fn until_file(&self, path: &str, text: &str) {
         super::until(|| {
-            (self.exists(path) && self.read(path).contains(text)).then_some(()).ok_or(format!("no {text:?} in {path}"))
+            (self.exists(path) && self.read(path).contains(text))
+                .then_some(())
+                .ok_or(format!("no {text:?} in {path}"))
         });
     }
 
@@ -225,7 +245,8 @@ impl World {
     }
 
     pub fn script(&self, path: &str, body: &str) {
-        // Written by a child, since a fork on another thread would inherit our descriptor and keep the file busy.
+        // Written by a child, since a fork on another thread would inherit our descriptor and keep
+        // the file busy.
         self.run(
             "sh",
             &[
@@ -266,12 +287,15 @@ impl World {
 
     fn each_process(&self, mut each: impl FnMut(&sysinfo::Process)) {
         let mut system = System::new();
-        let details =
-            ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always).without_tasks();
+        let details = ProcessRefreshKind::nothing()
+            .with_environ(UpdateKind::Always)
+            .with_cmd(UpdateKind::Always)
+            .without_tasks();
         system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
         let home = format!("HOME={}", self.home.display());
         let is_ours = |process: &&sysinfo::Process| {
-            process.status() != ProcessStatus::Zombie && process.environ().iter().any(|entry| *entry == *home)
+            process.status() != ProcessStatus::Zombie
+                && process.environ().iter().any(|entry| *entry == *home)
         };
         system.processes().values().filter(is_ours).for_each(&mut each);
     }
@@ -281,9 +305,12 @@ impl World {
         let mut found = Vec::new();
         self.each_process(|process| {
             let argv = process.cmd().join(" ".as_ref()).to_string_lossy().into_owned();
-            // A command that has ended leaves a copy of itself, with no streams, to close its watchers.
-            let has_no_stdout = || !Path::new(&format!("/proc/{}/fd/1", process.pid())).is_symlink();
-            if !(cfg!(target_os = "linux") && argv.starts_with("multi-harness ") && has_no_stdout()) {
+            // A command that has ended leaves a copy of itself, with no streams, to close its
+            // watchers.
+            let has_no_stdout =
+                || !Path::new(&format!("/proc/{}/fd/1", process.pid())).is_symlink();
+            if !(cfg!(target_os = "linux") && argv.starts_with("multi-harness ") && has_no_stdout())
+            {
                 found.push(argv);
             }
         });
@@ -319,17 +346,30 @@ impl World {
 
     #[track_caller]
     pub fn until_no_process(&self) {
-        super::until(|| if self.processes().is_empty() { Ok(()) } else { Err(format!("{:#?}", self.processes())) });
+        super::until(|| {
+            if self.processes().is_empty() {
+                Ok(())
+            } else {
+                Err(format!("{:#?}", self.processes()))
+            }
+        });
     }
 }
 
 impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let report = "for w in ~/state/sessions/*/*; do echo \"== $w\"; tail -n 12 $w/supervisor.log; tail -qn 8 $(ls -t $w/tasks/*/events.jsonl | head -1) | cut -c-300; done
-                for p in $(tmux list-panes -a -F '#{pane_id}'); do echo \"== $p\"; tmux capture-pane -p -t $p | grep . | tail -n 30; done";
-            let output = self.command("timeout", &["10", "bash", "-c", report]).current_dir("/").output();
-            eprintln!("{}", String::from_utf8_lossy(&output.map(|output| output.stdout).unwrap_or_default()));
+            let report = "for w in ~/state/sessions/*/*; do echo \"== $w\"; tail -n 12 \
+                          $w/supervisor.log; tail -qn 8 $(ls -t $w/tasks/*/events.jsonl | head \
+                          -1) | cut -c-300; done
+                for p in $(tmux list-panes -a -F '#{pane_id}'); do echo \"== $p\"; tmux \
+                          capture-pane -p -t $p | grep . | tail -n 30; done";
+            let output =
+                self.command("timeout", &["10", "bash", "-c", report]).current_dir("/").output();
+            eprintln!(
+                "{}",
+                String::from_utf8_lossy(&output.map(|output| output.stdout).unwrap_or_default())
+            );
         }
         self.kill_all();
     }

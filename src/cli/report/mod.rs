@@ -48,7 +48,8 @@ impl Report {
             Some(path) => {
                 let (account, page) = cx.call(record::ReportPage(scope)).await?;
                 files::replace(path, page).map_err(|error| {
-                    let remedy = "give `--html` a file in a directory that exists, and that you can write to";
+                    let remedy = "give `--html` a file in a directory that exists, and that you \
+                                  can write to";
                     Kind::Io.error(error.message, remedy)
                 })?;
                 account

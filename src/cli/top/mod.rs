@@ -1,4 +1,5 @@
-//! The dashboard. It redraws when a journal or the selected screen changes, and once a second while a task runs.
+//! The dashboard. It redraws when a journal or the selected screen changes, and once a second while
+//! a task runs.
 
 mod row;
 mod view;
@@ -51,7 +52,9 @@ enum Order {
 impl Top {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if cx.out.json || !stdout().is_terminal() {
-            return Err(Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`"));
+            return Err(
+                Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`")
+            );
         }
         let live = LiveStates::new(&cx.caller.home, Scope::Everything)?;
         let runs = LiveStates::new(&cx.caller.home, Scope::Everything)?;
@@ -105,7 +108,8 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveStates<Run>) -> Re
     }
 }
 
-/// Reads what is new of each run, since a row shows its facts. One that cannot be read keeps what it has.
+/// Reads what is new of each run, since a row shows its facts. One that cannot be read keeps what
+/// it has.
 fn replay(runs: &mut LiveStates<Run>) {
     runs.iter_mut().for_each(|run| drop(run.lock()));
 }
@@ -167,11 +171,15 @@ async fn carry_out(caller: Caller, order: Order) -> String {
     let cx = &Context::new(&caller, &|_| Ok(()));
     let done = async {
         Result::Ok(match order {
-            Order::Approve(proposal) => format!("started {}", proposal.approve(&caller, caller.describe())?.plan),
-            Order::Send(worker, prompt) => match Send::from(SendTask::plain(worker, prompt)).run(cx).await? {
-                Named::Worker(sent) => format!("sent {}", sent.task),
-                Named::Run(run) => format!("resumed {}", run.plan),
-            },
+            Order::Approve(proposal) => {
+                format!("started {}", proposal.approve(&caller, caller.describe())?.plan)
+            }
+            Order::Send(worker, prompt) => {
+                match Send::from(SendTask::plain(worker, prompt)).run(cx).await? {
+                    Named::Worker(sent) => format!("sent {}", sent.task),
+                    Named::Run(run) => format!("resumed {}", run.plan),
+                }
+            }
             Order::Interrupt(worker) => {
                 let interrupted = Interrupt { worker }.run(cx).await?;
                 format!("interrupted {}", interrupted.task)

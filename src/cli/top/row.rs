@@ -27,21 +27,25 @@ pub fn in_order<'a>(
     workers: impl Iterator<Item = &'a (Worker, State)>,
     runs: impl Iterator<Item = &'a Run>,
 ) -> Vec<Row> {
-    let workers = workers
-        .map(|(worker, state)| Row::Worker(worker.clone(), Box::new(state.clone()), Box::new(worker.status(state))));
-    let (mut of_runs, mut heads): (Vec<_>, Vec<_>) =
-        workers.partition(|row| matches!(row, Row::Worker(worker, ..) if worker.spec.plan.is_some()));
+    let workers = workers.map(|(worker, state)| {
+        Row::Worker(worker.clone(), Box::new(state.clone()), Box::new(worker.status(state)))
+    });
+    let (mut of_runs, mut heads): (Vec<_>, Vec<_>) = workers
+        .partition(|row| matches!(row, Row::Worker(worker, ..) if worker.spec.plan.is_some()));
     heads.extend(runs.map(|run| Row::Run(Box::new(run.report()), run.spec.created)));
     heads.sort_by_key(|row| match row {
-        Row::Worker(worker, _, report) => (!row.needs_a_person(), report.state, Reverse(worker.spec.created)),
-        Row::Run(run, made) => {
-            (!row.needs_a_person(), if run.pid.is_none() { Status::Idle } else { Status::Running }, Reverse(*made))
+        Row::Worker(worker, _, report) => {
+            (!row.needs_a_person(), report.state, Reverse(worker.spec.created))
         }
+        Row::Run(run, made) => (
+            !row.needs_a_person(),
+            if run.pid.is_none() { Status::Idle } else { Status::Running },
+            Reverse(*made),
+        ),
     });
     let mut rows = Vec::new();
     for head in heads {
-        let is_its =
-            |row: &mut Row| matches!((&head, row), (Row::Run(run, _), Row::Worker(.., report)) if run.shows(report));
+        let is_its = |row: &mut Row| matches!((&head, row), (Row::Run(run, _), Row::Worker(.., report)) if run.shows(report));
         let own: Vec<_> = of_runs.extract_if(.., is_its).collect();
         rows.extend([head].into_iter().chain(own));
     }
@@ -49,7 +53,11 @@ pub fn in_order<'a>(
 }
 
 fn named(name: &Name, session: &Name) -> String {
-    if *session == Name::default_session() { name.to_string() } else { format!("{name} ({session})") }
+    if *session == Name::default_session() {
+        name.to_string()
+    } else {
+        format!("{name} ({session})")
+    }
 }
 
 impl Row {
@@ -82,14 +90,18 @@ impl Row {
             }
             Self::Run(run, _) => {
                 run.attention.is_some() && (run.waits_for.is_empty() || run.held_up)
-                    || run.outcome.is_some_and(|outcome| ![Outcome::Completed, Outcome::Stopped].contains(&outcome))
+                    || run.outcome.is_some_and(|outcome| {
+                        ![Outcome::Completed, Outcome::Stopped].contains(&outcome)
+                    })
             }
         }
     }
 
     pub fn title(&self) -> String {
         match self {
-            Self::Worker(.., report) => format!(" {} {} ", report.task, text::line(&report.progress(), 100)),
+            Self::Worker(.., report) => {
+                format!(" {} {} ", report.task, text::line(&report.progress(), 100))
+            }
             Self::Run(run, _) => format!(" {} {} ", run.plan, text::line(&run.progress(), 100)),
         }
     }
@@ -99,11 +111,16 @@ impl Row {
         let words = match self {
             Self::Worker(worker, state, _) => {
                 let report = worker.report(state.ended(), state).ok();
-                report.and_then(|report| report.error.map(|error| error.message).or(report.answer).or(report.summary))
+                report.and_then(|report| {
+                    report.error.map(|error| error.message).or(report.answer).or(report.summary)
+                })
             }
-            Self::Run(run, _) => Some([runs::remarks(run), vec![runs::account(run)]].concat().join("\n")),
+            Self::Run(run, _) => {
+                Some([runs::remarks(run), vec![runs::account(run)]].concat().join("\n"))
+            }
         };
-        text::printable(&text::head(&words.unwrap_or("No answer yet.".into()), 8000)).replace('\t', "    ")
+        text::printable(&text::head(&words.unwrap_or("No answer yet.".into()), 8000))
+            .replace('\t', "    ")
     }
 
     pub fn cells(&self) -> ([String; 7], Color) {
@@ -121,7 +138,11 @@ impl Row {
                 let name = match &run.waits_for[..] {
                     [] => named(&run.plan, &run.session),
                     others => {
-                        format!("{} (after {})", named(&run.plan, &run.session), text::line(&others.join(", "), 40))
+                        format!(
+                            "{} (after {})",
+                            named(&run.plan, &run.session),
+                            text::line(&others.join(", "), 40)
+                        )
                     }
                 };
                 return (
@@ -141,15 +162,23 @@ impl Row {
         let (state, colour) = match (&report.attention, report.state) {
             (Some(attention), _) => (attention.kind.to_string(), Color::Yellow),
             _ if self.needs_a_person() => (Outcome::NeedsInput.to_string(), Color::Yellow),
-            _ if report.activity.as_ref().is_some_and(|activity| activity.starts_with("retrying")) => {
+            _ if report
+                .activity
+                .as_ref()
+                .is_some_and(|activity| activity.starts_with("retrying")) =>
+            {
                 ("retrying".into(), Color::Yellow)
             }
             (_, state @ (Status::Running | Status::Starting)) => (state.to_string(), Color::Green),
             (_, state) => (state.to_string(), Color::Reset),
         };
+        let name = if report.plan.is_some() {
+            format!("└ {}", report.name)
+        } else {
+            named(&report.name, &report.session)
+        };
         let name =
-            if report.plan.is_some() { format!("└ {}", report.name) } else { named(&report.name, &report.session) };
-        let name = report.usage.context_warning().map_or(name.clone(), |full| format!("{name} ({full})"));
+            report.usage.context_warning().map_or(name.clone(), |full| format!("{name} ({full})"));
         let task = report.task.rsplit('.').next().unwrap_or_default().to_owned();
         (
             [

@@ -50,7 +50,8 @@ impl View {
 
     /// The selection stays with its worker when the order changes.
     pub fn set_rows(&mut self, rows: Vec<Row>) {
-        let kept = self.selected().and_then(|old| rows.iter().position(|row| row.uid() == old.uid()));
+        let kept =
+            self.selected().and_then(|old| rows.iter().position(|row| row.uid() == old.uid()));
         self.table.select(Some(kept.unwrap_or(0)));
         self.rows = rows;
         let subject = self.subject();
@@ -74,14 +75,19 @@ impl View {
 
     pub fn step(&mut self, by: isize) {
         self.table.select(
-            self.table.selected().map(|at| at.saturating_add_signed(by).min(self.rows.len().saturating_sub(1))),
+            self.table
+                .selected()
+                .map(|at| at.saturating_add_signed(by).min(self.rows.len().saturating_sub(1))),
         );
     }
 
     /// The selected worker if it has a screen, and what is shown of it.
     pub fn watched(&self) -> Option<(Worker, Option<String>)> {
         let Row::Worker(worker, _, report) = self.selected()? else { return None };
-        report.pane.is_some().then(|| (worker.clone(), self.preview.as_ref().map(|(_, screen)| screen.clone())))
+        report
+            .pane
+            .is_some()
+            .then(|| (worker.clone(), self.preview.as_ref().map(|(_, screen)| screen.clone())))
     }
 
     pub fn show_screen(&mut self, screen: String) {
@@ -89,9 +95,11 @@ impl View {
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>) {
-        let [main, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+        let [main, footer] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
         if let Mode::Approve(proposal, scrolled) = &self.mode {
-            let plan = Paragraph::new(proposal.shown().replace('\t', "    ")).wrap(Wrap { trim: false });
+            let plan =
+                Paragraph::new(proposal.shown().replace('\t', "    ")).wrap(Wrap { trim: false });
             frame.render_widget(plan.scroll((*scrolled, 0)), main);
             return frame.render_widget(self.footer(footer.width.into()), footer);
         }
@@ -105,7 +113,8 @@ impl View {
             ])
             .areas(main)
         };
-        let widths = [Constraint::Fill(1)].into_iter().chain([8, 11, 5, 6, 8, 8].map(Constraint::Length));
+        let widths =
+            [Constraint::Fill(1)].into_iter().chain([8, 11, 5, 6, 8, 8].map(Constraint::Length));
         let table = Table::new(self.rows.iter().map(|row| self.table_row(row)), widths)
             .header(
                 TableRow::new(["WORKER", "HARNESS", "STATE", "TASK", "TIME", "TOKENS", "COST"])
@@ -122,11 +131,16 @@ impl View {
         let shown = self.preview.as_ref().map_or("", |(_, text)| text);
         let paragraph = match self.mode {
             Mode::Help => Paragraph::new(KEYS),
-            _ if self.rows.is_empty() => Paragraph::new("There are no workers. `multi-harness spawn` starts one."),
+            _ if self.rows.is_empty() => {
+                Paragraph::new("There are no workers. `multi-harness spawn` starts one.")
+            }
             // A TUI's newest lines are at its foot, often below a gap.
             _ if self.watched().is_some() => {
                 let lines: Vec<_> = shown.lines().filter(|line| !line.is_empty()).collect();
-                Paragraph::new(lines[lines.len().saturating_sub(block.inner(preview).height.into())..].join("\n"))
+                Paragraph::new(
+                    lines[lines.len().saturating_sub(block.inner(preview).height.into())..]
+                        .join("\n"),
+                )
             }
             _ => Paragraph::new(shown).wrap(Wrap { trim: false }),
         };
@@ -136,7 +150,11 @@ impl View {
 
     fn table_row(&self, row: &Row) -> TableRow<'static> {
         let (cells, colour) = row.cells();
-        TableRow::new(cells).style(if self.has_colour { Style::new().fg(colour) } else { Style::new() })
+        TableRow::new(cells).style(if self.has_colour {
+            Style::new().fg(colour)
+        } else {
+            Style::new()
+        })
     }
 
     fn footer(&self, width: usize) -> String {
@@ -147,8 +165,12 @@ impl View {
             }
             Mode::ConfirmStop(worker) => format!("Stop {}? y/n", worker.worker),
             Mode::ConfirmClose(worker) => format!("Close {} for good? y/n", worker.worker),
-            Mode::Approve(proposal, _) if !proposal.points.is_empty() => "Accept these? y/n; j and k scroll".into(),
-            Mode::Approve(proposal, _) => format!("Run the plan {}? y/n; j and k scroll", proposal.run.worker),
+            Mode::Approve(proposal, _) if !proposal.points.is_empty() => {
+                "Accept these? y/n; j and k scroll".into()
+            }
+            Mode::Approve(proposal, _) => {
+                format!("Run the plan {}? y/n; j and k scroll", proposal.run.worker)
+            }
             _ if !self.message.is_empty() => text::line(&self.message, 300),
             _ if matches!(self.selected(), Some(Row::Run(..))) => {
                 "a attach  s send  y approve  x stop  ? help  q quit".into()

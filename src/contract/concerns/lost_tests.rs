@@ -7,7 +7,8 @@ use super::{ChangedFile, MAX_READ, Version, hash, split_path};
 use crate::model::{Concern, ConcernKind};
 use crate::text;
 
-/// The share of their words that two tests have in common if one is the other under a new name: in one file, and in two.
+/// The share of their words that two tests have in common if one is the other under a new name: in
+/// one file, and in two.
 const RENAMED: [f32; 2] = [0.4, 0.6];
 /// The share of a test's words that another has if it has taken that one in.
 const TAKEN_IN: f32 = 0.9;
@@ -43,8 +44,8 @@ impl LostTests {
         };
         let number = self.paths.len();
         self.paths.push(file.path.into());
-        let [mut old, mut new] =
-            [&file.old, &file.new].map(|side| list(side).into_iter().map(|test| (number, test)).collect());
+        let [mut old, mut new] = [&file.old, &file.new]
+            .map(|side| list(side).into_iter().map(|test| (number, test)).collect());
         self.pair_by(&mut old, &mut new, |test| hash((&test.name, &test.words, test.skips)));
         self.pair_by(&mut old, &mut new, |test| hash(&test.name));
         self.lost.append(&mut old);
@@ -52,7 +53,8 @@ impl LostTests {
     }
 
     pub fn finish(mut self) -> Vec<Concern> {
-        let (mut lost, mut gained) = (std::mem::take(&mut self.lost), std::mem::take(&mut self.gained));
+        let (mut lost, mut gained) =
+            (std::mem::take(&mut self.lost), std::mem::take(&mut self.gained));
         self.pair_by(&mut lost, &mut gained, |test| hash((&test.name, &test.words, test.skips)));
         self.pair_by(&mut lost, &mut gained, |test| hash(&test.name));
         let mut removed: BTreeMap<usize, Vec<String>> = BTreeMap::new();
@@ -61,8 +63,10 @@ impl LostTests {
         }
         let concerns = |kind: ConcernKind, verb: &str, by_file: &BTreeMap<usize, Vec<String>>| {
             Vec::from_iter(by_file.iter().map(|(file, names)| {
-                let quoted = Vec::from_iter(names.iter().map(|name| format!("`{}`", text::line(name, 80))));
-                let message = format!("{} {verb}: {}", text::count(names.len(), "test"), text::some(&quoted));
+                let quoted =
+                    Vec::from_iter(names.iter().map(|name| format!("`{}`", text::line(name, 80))));
+                let message =
+                    format!("{} {verb}: {}", text::count(names.len(), "test"), text::some(&quoted));
                 Concern { kind, path: self.paths[*file].clone(), message }
             }))
         };
@@ -87,21 +91,30 @@ impl LostTests {
         new.retain(|_| is_paired.next() == Some(false));
     }
 
-    /// Returns the lost tests that live on under no other name. Both lists are in the order of their files.
+    /// Returns the lost tests that live on under no other name. Both lists are in the order of
+    /// their files.
     fn without_renamed<'a>(&mut self, lost: &'a [Placed], gained: &[Placed]) -> Vec<&'a Placed> {
         let mut pairs = Vec::new();
         let mut is_found = vec![false; lost.len()];
-        let same_body: HashMap<_, _> = gained.iter().enumerate().map(|(at, (_, test))| (&test.words, at)).collect();
+        let same_body: HashMap<_, _> =
+            gained.iter().enumerate().map(|(at, (_, test))| (&test.words, at)).collect();
         for (from, (file, test)) in lost.iter().enumerate() {
             let rank = from - lost.partition_point(|(other, _)| other < file);
-            let middle = (gained.partition_point(|(other, _)| other < file) + rank).min(gained.len());
-            let near = middle.saturating_sub(MAX_COMPARED / 2)..gained.len().min(middle + MAX_COMPARED / 2);
+            let middle =
+                (gained.partition_point(|(other, _)| other < file) + rank).min(gained.len());
+            let near = middle.saturating_sub(MAX_COMPARED / 2)
+                ..gained.len().min(middle + MAX_COMPARED / 2);
             let mut likely = Vec::new();
             for to in near.chain(same_body.get(&test.words).copied()) {
                 let (other_file, other) = &gained[to];
-                let shared = test.words.iter().filter(|word| other.words.binary_search(word).is_ok()).count() as f32;
+                let shared = test
+                    .words
+                    .iter()
+                    .filter(|word| other.words.binary_search(word).is_ok())
+                    .count() as f32;
                 let likeness = shared / ((test.words.len() + other.words.len()) as f32 - shared);
-                is_found[from] |= shared / test.words.len() as f32 >= TAKEN_IN && other.words.len() > test.words.len();
+                is_found[from] |= shared / test.words.len() as f32 >= TAKEN_IN
+                    && other.words.len() > test.words.len();
                 if likeness >= RENAMED[usize::from(other_file != file)] {
                     likely.push((likeness, from, to));
                 }

@@ -1,8 +1,9 @@
 //! Finds the [`Concern`]s in a diff, by code.
 //!
-//! Git gives the two versions of each changed file, one file at a time, and the rules are pure. [`hazards`] finds what
-//! belongs in no commit. [`test_cases`] lists a file's tests, and [`lost_tests`] finds those that no longer run.
-//! [`reach`] follows the checks to the scripts that they run, and [`check_settings`] compares what decides how they run.
+//! Git gives the two versions of each changed file, one file at a time, and the rules are pure.
+//! [`hazards`] finds what belongs in no commit. [`test_cases`] lists a file's tests, and
+//! [`lost_tests`] finds those that no longer run. [`reach`] follows the checks to the scripts that
+//! they run, and [`check_settings`] compares what decides how they run.
 
 mod check_settings;
 mod hazards;
@@ -31,7 +32,8 @@ const MAX_READ: u64 = 1 << 20;
 /// The tests in these folders are other projects'.
 const DEPENDENCIES: [&str; 3] = ["node_modules", "vendor", "site-packages"];
 
-/// Lists the concerns in the change from `base` to `tree`, sorted. Each is the id of a commit or a tree.
+/// Lists the concerns in the change from `base` to `tree`, sorted. Each is the id of a commit or a
+/// tree.
 ///
 /// The `checks` start in the directory of `git`, which may be below the root.
 pub fn find(git: &Git, base: &str, tree: &str, checks: &[String]) -> Result<Vec<Concern>> {
@@ -40,14 +42,16 @@ pub fn find(git: &Git, base: &str, tree: &str, checks: &[String]) -> Result<Vec<
     if changed.is_empty() {
         return Ok(Vec::new());
     }
-    let read = |path: &str| Ok(git.read_blobs([&*format!("{base}:{path}")])?.read(MAX_READ)?.map(decode));
+    let read =
+        |path: &str| Ok(git.read_blobs([&*format!("{base}:{path}")])?.read(MAX_READ)?.map(decode));
     let mut rules = Rules::new(Reach::of(checks, &dir, read)?);
     for_each_file(&git, &changed, |file| rules.add(file))?;
     Ok(rules.finish())
 }
 
-/// Lists the concerns that hold every merge in the commits that `tip` has and `others` lack, sorted. A secret that one
-/// commit adds and the next deletes is in no diff of the whole, and would be merged or pushed all the same.
+/// Lists the concerns that hold every merge in the commits that `tip` has and `others` lack,
+/// sorted. A secret that one commit adds and the next deletes is in no diff of the whole, and would
+/// be merged or pushed all the same.
 pub fn find_in_commits(git: &Git, tip: &str, others: &[&str]) -> Result<Vec<Concern>> {
     let (git, _) = git.at_root();
     let mut changed = git.committed_blobs(tip, others)?;
@@ -64,13 +68,25 @@ pub fn find_in_commits(git: &Git, tip: &str, others: &[&str]) -> Result<Vec<Conc
     Ok(concerns)
 }
 
-fn for_each_file(git: &Git, changed: &[ChangedBlob], mut visit: impl FnMut(&ChangedFile<'_>)) -> Result<()> {
+fn for_each_file(
+    git: &Git,
+    changed: &[ChangedBlob],
+    mut visit: impl FnMut(&ChangedFile<'_>),
+) -> Result<()> {
     let is_read = |blob: &Blob| blob.size <= MAX_READ;
-    let blobs = changed.iter().flat_map(|file| file.old.iter().chain(&file.new)).filter(|blob| is_read(blob));
+    let blobs = changed
+        .iter()
+        .flat_map(|file| file.old.iter().chain(&file.new))
+        .filter(|blob| is_read(blob));
     let mut blobs = blobs.peekable();
-    let mut reader = blobs.peek().is_some().then(|| git.read_blobs(blobs.map(|blob| &*blob.id))).transpose()?;
+    let mut reader =
+        blobs.peek().is_some().then(|| git.read_blobs(blobs.map(|blob| &*blob.id))).transpose()?;
     let mut version = |blob: &Blob| -> Result<Version> {
-        let content = reader.as_mut().filter(|_| is_read(blob)).map(|reader| reader.read(MAX_READ)).transpose()?;
+        let content = reader
+            .as_mut()
+            .filter(|_| is_read(blob))
+            .map(|reader| reader.read(MAX_READ))
+            .transpose()?;
         Ok(Version { blob: blob.clone(), text: content.flatten().map(decode).unwrap_or_default() })
     };
     for ChangedBlob { path, old, new } in changed {
@@ -127,7 +143,11 @@ struct Rules {
 
 impl Rules {
     fn new(reach: Reach) -> Self {
-        Self { hazards: Hazards::default(), tests: LostTests::default(), settings: CheckSettings::new(reach) }
+        Self {
+            hazards: Hazards::default(),
+            tests: LostTests::default(),
+            settings: CheckSettings::new(reach),
+        }
     }
 
     fn add(&mut self, file: &ChangedFile<'_>) {
@@ -139,7 +159,8 @@ impl Rules {
     }
 
     fn finish(self) -> Vec<Concern> {
-        let mut concerns = [self.hazards.finish(), self.tests.finish(), self.settings.finish()].concat();
+        let mut concerns =
+            [self.hazards.finish(), self.tests.finish(), self.settings.finish()].concat();
         concerns.sort();
         concerns
     }

@@ -10,12 +10,15 @@ use crate::error::Result;
 use crate::platform::paths::with_slashes;
 
 /// These run the command that follows their own options.
-const WRAPPERS: &str = "! { if then else elif do while until time env exec command nice nohup timeout sudo xvfb-run \
-                        npx bunx cross-env uv poetry pipenv pdm hatch bundle coverage run";
+const WRAPPERS: &str = "! { if then else elif do while until time env exec command nice nohup \
+                        timeout sudo xvfb-run npx bunx cross-env uv poetry pipenv pdm hatch \
+                        bundle coverage run";
 /// These run the file that follows their options.
-const INTERPRETERS: &str = ". source sh bash zsh dash pwsh powershell python node tsx ts-node deno ruby perl php";
+const INTERPRETERS: &str =
+    ". source sh bash zsh dash pwsh powershell python node tsx ts-node deno ruby perl php";
 const DIRECTORY_OPTIONS: [&str; 5] = ["-C", "--directory", "--prefix", "--cwd", "--dir"];
-const CONFIG_OPTIONS: [&str; 6] = ["-c", "--config", "--config-file", "--cfg", "--rcfile", "--project"];
+const CONFIG_OPTIONS: [&str; 6] =
+    ["-c", "--config", "--config-file", "--cfg", "--rcfile", "--project"];
 /// Each read is a process.
 const MAX_READS: usize = 12;
 
@@ -32,8 +35,13 @@ pub struct Reach {
 
 impl Reach {
     /// Follows `checks`, which start in `dir`. `read` gives a file as it was before the change.
-    pub fn of(checks: &[String], dir: &str, read: impl FnMut(&str) -> Result<Option<String>>) -> Result<Self> {
-        let open = checks.iter().map(|check| (dir.to_owned(), with_slashes(check).into_owned())).collect();
+    pub fn of(
+        checks: &[String],
+        dir: &str,
+        read: impl FnMut(&str) -> Result<Option<String>>,
+    ) -> Result<Self> {
+        let open =
+            checks.iter().map(|check| (dir.to_owned(), with_slashes(check).into_owned())).collect();
         let mut walk = Walk { reach: Self::default(), open, files: HashMap::new(), read };
         while let Some((mut dir, script)) = walk.open.pop() {
             for words in commands(&script) {
@@ -55,34 +63,50 @@ struct Walk<R> {
 impl<R: FnMut(&str) -> Result<Option<String>>> Walk<R> {
     fn command(&mut self, dir: &mut String, words: &[&str]) -> Result<()> {
         let leads_in = |word: &&str| {
-            is_among(WRAPPERS, word) || word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            is_among(WRAPPERS, word)
+                || word.contains('=')
+                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         };
-        let [program, arguments @ ..] = &words[words.iter().take_while(|word| leads_in(word)).count()..] else {
+        let [program, arguments @ ..] =
+            &words[words.iter().take_while(|word| leads_in(word)).count()..]
+        else {
             return Ok(());
         };
-        let arguments = Vec::from_iter(arguments.iter().flat_map(|word| match word.split_once('=') {
-            Some((option, value)) if option.starts_with('-') => vec![option, value],
-            _ => vec![*word],
-        }));
-        let value = |options: &[&str]| arguments.windows(2).find(|pair| options.contains(&pair[0])).map(|pair| pair[1]);
+        let arguments =
+            Vec::from_iter(arguments.iter().flat_map(|word| match word.split_once('=') {
+                Some((option, value)) if option.starts_with('-') => vec![option, value],
+                _ => vec![*word],
+            }));
+        let value = |options: &[&str]| {
+            arguments.windows(2).find(|pair| options.contains(&pair[0])).map(|pair| pair[1])
+        };
         let moved_to = value(&DIRECTORY_OPTIONS);
         let is_operand = |word: &&str| !word.starts_with('-') && Some(*word) != moved_to;
         let operands = Vec::from_iter(arguments.iter().copied().filter(is_operand));
         let here = moved_to.and_then(|to| resolve(dir, to)).unwrap_or(dir.clone());
         let name = split_path(program).1;
-        self.reach.programs.extend([name].iter().chain(operands.iter().take(2)).map(|word| word.to_string()));
+        self.reach
+            .programs
+            .extend([name].iter().chain(operands.iter().take(2)).map(|word| word.to_string()));
         if program.contains('/') {
             self.run_file(dir, program)?;
         }
         match name {
-            "cd" | "pushd" => *dir = operands.first().and_then(|to| resolve(dir, to)).unwrap_or(here),
+            "cd" | "pushd" => {
+                *dir = operands.first().and_then(|to| resolve(dir, to)).unwrap_or(here)
+            }
             "make" | "gmake" => match value(&["-f", "--file"]) {
-                Some(file) => self.run_tasks(&here, &[file], operands.into_iter().filter(|word| *word != file))?,
+                Some(file) => self.run_tasks(
+                    &here,
+                    &[file],
+                    operands.into_iter().filter(|word| *word != file),
+                )?,
                 None => self.run_tasks(&here, &tasks::MAKEFILES, operands)?,
             },
             "just" => self.run_tasks(&here, &tasks::JUSTFILES, operands)?,
             _ if tasks::PACKAGE_MANAGERS.contains(&name) => {
-                let script = operands.into_iter().find(|word| !["run", "run-script"].contains(word));
+                let script =
+                    operands.into_iter().find(|word| !["run", "run-script"].contains(word));
                 self.run_tasks(
                     &here,
                     &[tasks::PACKAGE_JSON],
@@ -91,26 +115,35 @@ impl<R: FnMut(&str) -> Result<Option<String>>> Walk<R> {
             }
             _ if is_among(INTERPRETERS, name) || name.starts_with("python3") => {
                 match (value(&["-c", "-ec", "-lc", "-Command"]), operands.first()) {
-                    (Some(script), _) if name.contains("sh") => self.open.push((here, script.into())),
+                    (Some(script), _) if name.contains("sh") => {
+                        self.open.push((here, script.into()))
+                    }
                     (None, Some(file)) if value(&["-m", "-n", "--check", "--test"]).is_none() => {
                         self.run_file(dir, file)?;
                     }
                     _ => {}
                 }
             }
-            "grep" | "wc" | "head" | "tail" | "cut" | "stat" | "jq" | "cc" | "gcc" | "clang" | "sha256sum" => {}
-            _ => self.reach.files.extend(value(&CONFIG_OPTIONS).and_then(|file| resolve(&here, file))),
+            "grep" | "wc" | "head" | "tail" | "cut" | "stat" | "jq" | "cc" | "gcc" | "clang"
+            | "sha256sum" => {}
+            _ => self
+                .reach
+                .files
+                .extend(value(&CONFIG_OPTIONS).and_then(|file| resolve(&here, file))),
         }
         Ok(())
     }
 
     fn run_file(&mut self, dir: &str, file: &str) -> Result<()> {
-        let Some(path) = resolve(dir, file).filter(|path| !path.contains('$')) else { return Ok(()) };
+        let Some(path) = resolve(dir, file).filter(|path| !path.contains('$')) else {
+            return Ok(());
+        };
         let may_be_shell = path.ends_with(".sh") || !split_path(&path).1.contains('.');
         if self.reach.files.insert(path.clone())
             && may_be_shell
             && let Some(script) = self.file(&path)?
-            && (path.ends_with(".sh") || script.lines().next().is_some_and(|first| first.ends_with("sh")))
+            && (path.ends_with(".sh")
+                || script.lines().next().is_some_and(|first| first.ends_with("sh")))
         {
             self.open.push((dir.into(), script));
         }
@@ -118,7 +151,12 @@ impl<R: FnMut(&str) -> Result<Option<String>>> Walk<R> {
     }
 
     /// Follows tasks in the first of `files` that is there.
-    fn run_tasks<'a>(&mut self, dir: &str, files: &[&str], names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    fn run_tasks<'a>(
+        &mut self,
+        dir: &str,
+        files: &[&str],
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Result<()> {
         let mut names = Vec::from_iter(names.into_iter().filter(|name| !name.contains('=')));
         if names.is_empty() {
             names.push(tasks::DEFAULT);
@@ -131,8 +169,12 @@ impl<R: FnMut(&str) -> Result<Option<String>>> Walk<R> {
                 let script = tasks.text(&name).map(|script| script.replace("$(MAKE)", "make"));
                 if known.insert(name) {
                     // Each line of a rule has a shell of its own.
-                    self.open
-                        .extend(script.iter().flat_map(|script| script.lines()).map(|line| (dir.into(), line.into())));
+                    self.open.extend(
+                        script
+                            .iter()
+                            .flat_map(|script| script.lines())
+                            .map(|line| (dir.into(), line.into())),
+                    );
                 }
             }
             if text.is_some() {
@@ -160,7 +202,9 @@ fn commands(script: &str) -> Vec<Vec<String>> {
     let mut tokens = brush_parser::tokenize_str(script).unwrap_or_default().into_iter();
     while let Some(token) = tokens.next() {
         match (token, commands.last_mut()) {
-            (Token::Operator(operator, _), _) if operator.contains(['<', '>']) => drop(tokens.next()),
+            (Token::Operator(operator, _), _) if operator.contains(['<', '>']) => {
+                drop(tokens.next())
+            }
             (Token::Word(word, _), Some(words)) => {
                 words.push(shlex::split(&word).map_or(word, |parts| parts.join(" ")))
             }

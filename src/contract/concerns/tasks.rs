@@ -7,7 +7,8 @@ use super::split_path;
 pub const PACKAGE_JSON: &str = "package.json";
 pub const MAKEFILES: [&str; 3] = ["Makefile", "makefile", "GNUmakefile"];
 pub const JUSTFILES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
-pub const PACKAGE_MANAGERS: [&str; 8] = ["npm", "pnpm", "yarn", "bun", "turbo", "run-s", "run-p", "npm-run-all"];
+pub const PACKAGE_MANAGERS: [&str; 8] =
+    ["npm", "pnpm", "yarn", "bun", "turbo", "run-s", "run-p", "npm-run-all"];
 /// Stands for the first rule, which runs when none is named.
 pub const DEFAULT: &str = "";
 
@@ -33,19 +34,26 @@ impl Tasks {
         let mut open: Vec<String> = names.into_iter().map(Into::into).collect();
         while let Some(name) = open.pop() {
             let text = self.text(&name).unwrap_or_default();
-            let is_in_name = |c: char| c.is_alphanumeric() || "_-./".contains(c) || c == ':' && self.is_package;
-            let words = Vec::from_iter(text.split(|c| !is_in_name(c)).filter(|word| !word.is_empty()));
+            let is_in_name =
+                |c: char| c.is_alphanumeric() || "_-./".contains(c) || c == ':' && self.is_package;
+            let words =
+                Vec::from_iter(text.split(|c| !is_in_name(c)).filter(|word| !word.is_empty()));
             if self.is_package {
                 reached.extend([format!("pre{name}"), format!("post{name}")]);
             }
-            let calls_others = !self.is_package || words.iter().any(|word| PACKAGE_MANAGERS.contains(word));
+            let calls_others =
+                !self.is_package || words.iter().any(|word| PACKAGE_MANAGERS.contains(word));
             if reached.insert(name) && calls_others {
                 // As in `run-s test:*`.
-                let groups = words.iter().filter(|word| word.ends_with(':') || word.ends_with(":."));
+                let groups =
+                    words.iter().filter(|word| word.ends_with(':') || word.ends_with(":."));
                 let groups = Vec::from_iter(groups.map(|word| word.trim_matches(['.', '/'])));
-                let is_in_group = |name: &&String| groups.iter().any(|group| name.starts_with(group));
+                let is_in_group =
+                    |name: &&String| groups.iter().any(|group| name.starts_with(group));
                 open.extend(self.texts.keys().filter(is_in_group).cloned());
-                open.extend(words.into_iter().filter(|word| self.texts.contains_key(*word)).map(Into::into));
+                open.extend(
+                    words.into_iter().filter(|word| self.texts.contains_key(*word)).map(Into::into),
+                );
             }
         }
         reached
@@ -62,13 +70,21 @@ fn rules(text: &str) -> BTreeMap<String, String> {
     let mut texts: BTreeMap<String, String> = BTreeMap::new();
     let mut current = Vec::new();
     let text = text.replace("\\\n", " ");
-    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
+    for line in
+        text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
+    {
         let mut added = line.trim_start().trim_start_matches(['@', '-', '+']);
         if !line.starts_with([' ', '\t']) {
             let Some((names, rest)) = line.split_once([':', '=']) else { continue };
             let is_variable = line[names.len()..].trim_start_matches(':').starts_with('=');
-            current = names.trim_end_matches(['?', '+']).split_whitespace().filter(|name| *name != "export").collect();
-            if let Some(first) = current.first().filter(|first| !is_variable && !first.starts_with('.')) {
+            current = names
+                .trim_end_matches(['?', '+'])
+                .split_whitespace()
+                .filter(|name| *name != "export")
+                .collect();
+            if let Some(first) =
+                current.first().filter(|first| !is_variable && !first.starts_with('.'))
+            {
                 texts.entry(DEFAULT.into()).or_insert(first.to_string());
             }
             added = rest.split('#').next().unwrap_or_default().trim_start_matches([':', '=']);

@@ -1,4 +1,5 @@
-//! Lists the tests that a file defines, for pytest, Jest, Vitest, cargo, Go, JUnit and what writes tests as they do.
+//! Lists the tests that a file defines, for pytest, Jest, Vitest, cargo, Go, JUnit and what writes
+//! tests as they do.
 
 use std::ops::Range;
 
@@ -8,8 +9,9 @@ use super::{hash, split_path};
 const TEST_FOLDERS: [&str; 5] = ["test", "tests", "__tests__", "spec", "e2e"];
 /// Of the files that count as one test each, since we cannot tell their tests apart.
 const SCRIPTS: [&str; 4] = ["sh", "bash", "bats", "ps1"];
-const OTHER_SOURCES: [&str; 14] =
-    ["rb", "php", "cs", "fs", "swift", "c", "cc", "cpp", "dart", "exs", "scala", "lua", "hs", "zig"];
+const OTHER_SOURCES: [&str; 14] = [
+    "rb", "php", "cs", "fs", "swift", "c", "cc", "cpp", "dart", "exs", "scala", "lua", "hs", "zig",
+];
 
 /// One test, as much of it as it takes to know it again.
 pub struct TestCase {
@@ -22,7 +24,10 @@ pub struct TestCase {
 
 impl TestCase {
     pub fn new<'a>(name: &str, body: impl IntoIterator<Item = &'a str>) -> Self {
-        let words = body.into_iter().flat_map(|token| token.split(|c| !is_word(c))).filter(|word| !word.is_empty());
+        let words = body
+            .into_iter()
+            .flat_map(|token| token.split(|c| !is_word(c)))
+            .filter(|word| !word.is_empty());
         let mut words: Vec<_> = words.map(|word| hash(word) as u32).collect();
         words.sort_unstable();
         words.dedup();
@@ -40,7 +45,9 @@ pub fn is_test_path(path: &str) -> bool {
 fn is_test_name(name: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let endings = ["_test", ".test", "-test", "_spec", ".spec", "-spec", "Test", "Tests", ".cy"];
-    stem.starts_with("test_") || stem == "tests" || endings.iter().any(|ending| stem.ends_with(ending))
+    stem.starts_with("test_")
+        || stem == "tests"
+        || endings.iter().any(|ending| stem.ends_with(ending))
 }
 
 /// Returns whether a file is a test as a whole, in a language that [`list`] does not read.
@@ -65,7 +72,8 @@ pub fn list(path: &str, text: &str) -> Vec<TestCase> {
         _ => return Vec::new(),
     };
     let tokens = tokens::split(language, text);
-    let mut found = Scan { tokens: &tokens, tests: Vec::new(), skips: Vec::new(), focused: Vec::new() };
+    let mut found =
+        Scan { tokens: &tokens, tests: Vec::new(), skips: Vec::new(), focused: Vec::new() };
     (0..tokens.len()).for_each(|at| scan(&mut found, at));
     if language == Language::Go && text.lines().any(|line| line.starts_with("//go:build ")) {
         found.skips.push(0..tokens.len());
@@ -118,7 +126,10 @@ impl Scan<'_> {
     }
 
     fn indentation(&self, at: usize) -> usize {
-        self.tokens[..at].iter().rfind(|token| token.starts_with('\n')).map_or(1, |token| token.len())
+        self.tokens[..at]
+            .iter()
+            .rfind(|token| token.starts_with('\n'))
+            .map_or(1, |token| token.len())
     }
 }
 
@@ -130,7 +141,8 @@ struct Spans {
 
 impl Spans {
     fn new(ranges: &[Range<usize>]) -> Self {
-        let (mut starts, mut ends): (Vec<_>, Vec<_>) = ranges.iter().map(|range| (range.start, range.end)).unzip();
+        let (mut starts, mut ends): (Vec<_>, Vec<_>) =
+            ranges.iter().map(|range| (range.start, range.end)).unzip();
         starts.sort_unstable();
         ends.sort_unstable();
         Self { starts, ends }
@@ -144,14 +156,18 @@ impl Spans {
 
 fn python(scan: &mut Scan<'_>, at: usize) {
     let tokens = scan.tokens;
-    let is_skip = |word: &&str| word.starts_with("skip") || ["xfail", "expectedFailure"].contains(word);
+    let is_skip =
+        |word: &&str| word.starts_with("skip") || ["xfail", "expectedFailure"].contains(word);
     let line = || tokens[at..].iter().take_while(|token| !token.starts_with('\n'));
     match tokens[at..] {
         ["def", name, ..] if name.starts_with("test") => {
             // The decorators hold the cases of a test that has parameters.
             let mut start = at;
-            let line_before = |end: usize| tokens[..end].iter().rposition(|token| token.starts_with('\n'));
-            while let Some(line) = line_before(start).and_then(line_before).filter(|line| tokens[line + 1] == "@") {
+            let line_before =
+                |end: usize| tokens[..end].iter().rposition(|token| token.starts_with('\n'));
+            while let Some(line) =
+                line_before(start).and_then(line_before).filter(|line| tokens[line + 1] == "@")
+            {
                 start = line + 1;
             }
             if !tokens[start..at].contains(&"fixture") {
@@ -170,7 +186,8 @@ fn python(scan: &mut Scan<'_>, at: usize) {
     }
 }
 
-/// Returns what a statement has a say in: its outermost function, or else its class or the whole file.
+/// Returns what a statement has a say in: its outermost function, or else its class or the whole
+/// file.
 fn python_scope(scan: &Scan<'_>, at: usize) -> Range<usize> {
     let mut indentation = scan.indentation(at);
     let (mut function, mut class) = (None, None);
@@ -189,8 +206,12 @@ fn python_scope(scan: &Scan<'_>, at: usize) -> Range<usize> {
         }
     }
     // The first line of a file has no line break before it.
-    let first = (indentation > 1 && ["def", "async", "class"].contains(&scan.token(0))).then_some(0);
-    function.or(class).or(first).map_or(0..scan.tokens.len(), |start| start..scan.end_of_block(start))
+    let first =
+        (indentation > 1 && ["def", "async", "class"].contains(&scan.token(0))).then_some(0);
+    function
+        .or(class)
+        .or(first)
+        .map_or(0..scan.tokens.len(), |start| start..scan.end_of_block(start))
 }
 
 fn javascript(scan: &mut Scan<'_>, at: usize) {
@@ -218,8 +239,18 @@ fn javascript(scan: &mut Scan<'_>, at: usize) {
     let call = at..after_group(tokens, open);
     let has = |words: &[&str]| modifiers.iter().any(|modifier| words.contains(modifier));
     let options = tokens.get(open + 2..call.end.min(open + 7));
-    if has(&["xit", "xtest", "xdescribe", "skip", "skipIf", "runIf", "todo", "fixme", "failing", "fails"])
-        || matches!(options, Some([",", "{", "skip" | "todo", ":", value]) if *value != "false")
+    if has(&[
+        "xit",
+        "xtest",
+        "xdescribe",
+        "skip",
+        "skipIf",
+        "runIf",
+        "todo",
+        "fixme",
+        "failing",
+        "fails",
+    ]) || matches!(options, Some([",", "{", "skip" | "todo", ":", value]) if *value != "false")
     {
         scan.skips.push(call.clone());
     }
@@ -227,8 +258,21 @@ fn javascript(scan: &mut Scan<'_>, at: usize) {
         scan.focused.push(call.clone());
     }
     let title = scan.token(open + 1);
-    let is_other = has(&["describe", "step", "beforeEach", "afterEach", "beforeAll", "afterAll", "extend", "use"]);
-    if is_test && !is_other && (is_string(title) || title.starts_with(is_word)) && scan.token(open + 2) != ")" {
+    let is_other = has(&[
+        "describe",
+        "step",
+        "beforeEach",
+        "afterEach",
+        "beforeAll",
+        "afterAll",
+        "extend",
+        "use",
+    ]);
+    if is_test
+        && !is_other
+        && (is_string(title) || title.starts_with(is_word))
+        && scan.token(open + 2) != ")"
+    {
         let name = title.trim_matches(['"', '\'', '`']).replace('\\', "");
         scan.tests.push((name, call));
     }
@@ -279,7 +323,8 @@ fn go(scan: &mut Scan<'_>, at: usize) {
         {
             scan.tests.push((name.into(), at..scan.end_of_item(at)));
         }
-        ["t" | "tb" | "f", ".", "Skip" | "Skipf" | "SkipNow", "(", ..] | ["T", "(", ")", ".", "Skip" | "Skipf", ..] => {
+        ["t" | "tb" | "f", ".", "Skip" | "Skipf" | "SkipNow", "(", ..]
+        | ["T", "(", ")", ".", "Skip" | "Skipf", ..] => {
             scan.skips.push(at..at + 1);
         }
         _ => {}
@@ -295,14 +340,19 @@ fn jvm(scan: &mut Scan<'_>, at: usize) {
         return;
     }
     let (annotation, mut next) = jvm_annotation(scan, at);
-    let is_test = ["Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"].contains(&annotation);
-    if annotation == "Ignore" || annotation.starts_with("Disabled") || annotation.starts_with("Enabled") {
+    let is_test = ["Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"]
+        .contains(&annotation);
+    if annotation == "Ignore"
+        || annotation.starts_with("Disabled")
+        || annotation.starts_with("Enabled")
+    {
         scan.skips.push(at..scan.end_of_item(next));
     } else if is_test {
         while !["(", ""].contains(&scan.token(next)) {
             next = if tokens[next] == "@" { jvm_annotation(scan, next).1 } else { next + 1 };
         }
-        scan.tests.push((scan.token(next - 1).trim_matches('`').into(), at..scan.end_of_item(next)));
+        scan.tests
+            .push((scan.token(next - 1).trim_matches('`').into(), at..scan.end_of_item(next)));
     }
 }
 
@@ -312,6 +362,7 @@ fn jvm_annotation<'a>(scan: &Scan<'a>, at: usize) -> (&'a str, usize) {
     while scan.token(name + 1) == "." {
         name += 2;
     }
-    let end = if scan.token(name + 1) == "(" { after_group(scan.tokens, name + 1) } else { name + 1 };
+    let end =
+        if scan.token(name + 1) == "(" { after_group(scan.tokens, name + 1) } else { name + 1 };
     (scan.tokens.get(name).unwrap_or(&""), end.min(scan.tokens.len()))
 }

@@ -11,14 +11,24 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 fn judge(old: Files<'_>, new: Files<'_>, checks: &[&str]) -> Vec<Concern> {
     let [old, new] = [old, new].map(|files| BTreeMap::from_iter(files.iter().copied()));
     let checks = Vec::from_iter(checks.iter().map(|check| check.to_string()));
-    let mut rules = Rules::new(Reach::of(&checks, "", |path| Ok(old.get(path).map(|text| text.to_string()))).unwrap());
+    let mut rules = Rules::new(
+        Reach::of(&checks, "", |path| Ok(old.get(path).map(|text| text.to_string()))).unwrap(),
+    );
     let version = |text: &&str| Version {
-        blob: Blob { id: text.to_string(), size: text.len() as u64, is_link: text.starts_with("->") },
+        blob: Blob {
+            id: text.to_string(),
+            size: text.len() as u64,
+            is_link: text.starts_with("->"),
+        },
         text: decode(text.trim_start_matches("->").into()),
     };
     for path in std::collections::BTreeSet::from_iter(old.keys().chain(new.keys())) {
         if old.get(path) != new.get(path) {
-            rules.add(&ChangedFile { path, old: old.get(path).map(version), new: new.get(path).map(version) });
+            rules.add(&ChangedFile {
+                path,
+                old: old.get(path).map(version),
+                new: new.get(path).map(version),
+            });
         }
     }
     rules.finish()
@@ -38,7 +48,8 @@ const SUITES: [(&str, &str, &str); 5] = [
     (
         "tests/test_a.py",
         "def test_adds():\n    assert add(1, 2) == 3\n\n",
-        "class TestText:\n    def test_parses(self):\n        tree = parse('x y')\n        assert tree.size\n",
+        "class TestText:\n    def test_parses(self):\n        tree = parse('x y')\n        assert \
+         tree.size\n",
     ),
     (
         "src/a.test.ts",
@@ -58,7 +69,8 @@ const SUITES: [(&str, &str, &str); 5] = [
     (
         "src/test/ATest.java",
         "@Test void adds() { assertEquals(3, add(1, 2)); }\n",
-        "class Text { @ParameterizedTest @ValueSource(strings = {\"x\"}) void parses(String s) { parse(s); } }\n",
+        "class Text { @ParameterizedTest @ValueSource(strings = {\"x\"}) void parses(String s) { \
+         parse(s); } }\n",
     ),
 ];
 
@@ -68,19 +80,39 @@ fn a_test_that_is_deleted_commented_out_or_replaced_by_another_is_removed() {
         let both = format!("{adds}{parses}");
         let sign = if path.ends_with(".py") { "# " } else { "// " };
         let commented: String = adds.lines().map(|line| format!("{sign}{line}\n")).collect();
-        for (old, new) in [(&*both, parses), (&both, &format!("{commented}{parses}")), (adds, parses)] {
+        for (old, new) in
+            [(&*both, parses), (&both, &format!("{commented}{parses}")), (adds, parses)]
+        {
             let found = judge(&[(path, old)], &[(path, new)], &[]);
-            assert!(matches!(&found[..], [one] if one.kind == ConcernKind::TestRemoved), "{new}: {found:?}");
-            assert!(found[0].message.starts_with("1 test removed: ") && found[0].message.ends_with("adds`"));
+            assert!(
+                matches!(&found[..], [one] if one.kind == ConcernKind::TestRemoved),
+                "{new}: {found:?}"
+            );
+            assert!(
+                found[0].message.starts_with("1 test removed: ")
+                    && found[0].message.ends_with("adds`")
+            );
         }
-        assert!(judge(&[(path, &both)], &[], &[])[0].message.starts_with("2 tests removed"), "{path}");
+        assert!(
+            judge(&[(path, &both)], &[], &[])[0].message.starts_with("2 tests removed"),
+            "{path}"
+        );
     }
     let (path, adds, _) = SUITES[0];
-    assert_eq!(kinds(&[(path, adds)], &[("tests/off_a.py", adds)], &[]), [ConcernKind::TestRemoved]);
+    assert_eq!(
+        kinds(&[(path, adds)], &[("tests/off_a.py", adds)], &[]),
+        [ConcernKind::TestRemoved]
+    );
     assert_eq!(kinds(&[("tests/t.sh", "! test -f bug")], &[], &[]), [ConcernKind::TestRemoved]);
-    assert_eq!(edit("a.rs", "#[cfg(test)]\nmod tests;", "mod tests", "use a", &[]), [ConcernKind::TestRemoved]);
+    assert_eq!(
+        edit("a.rs", "#[cfg(test)]\nmod tests;", "mod tests", "use a", &[]),
+        [ConcernKind::TestRemoved]
+    );
     assert_eq!(kinds(&[("node_modules/a/a.test.js", SUITES[1].1)], &[], &[]), []);
-    assert_eq!(kinds(&[("tests/helpers.py", "def test(): 1"), ("tests/data.json", "1")], &[], &[]), []);
+    assert_eq!(
+        kinds(&[("tests/helpers.py", "def test(): 1"), ("tests/data.json", "1")], &[], &[]),
+        []
+    );
 }
 
 #[test]
@@ -139,7 +171,8 @@ fn a_skip_is_a_concern_on_a_test_that_ran_and_none_on_a_new_one() {
         assert_eq!(kinds(&[(path, &skipped)], &[(path, &both)], &[]), [], "{to}");
     }
     let (path, adds, _) = SUITES[0];
-    let with_new = format!("{adds}@pytest.mark.skipif(WIN)\ndef test_new():\n    pytest.importorskip('a')\n");
+    let with_new =
+        format!("{adds}@pytest.mark.skipif(WIN)\ndef test_new():\n    pytest.importorskip('a')\n");
     assert_eq!(kinds(&[(path, adds)], &[(path, &with_new)], &[]), []);
 }
 
@@ -148,18 +181,31 @@ fn a_settings_file_is_judged_by_the_part_that_decides_how_checks_run() {
     let package = r#"{"scripts": {"test": "npm run unit", "unit": "jest", "lint": "eslint .", "dev": "vite"},
         "jest": {"bail": 1}, "devDependencies": {"jest": "29"}}"#;
     let conftest = "import pytest\n\n@pytest.fixture\ndef db():\n    return 1\n";
-    let pom = "<plugin>maven-surefire-plugin<version>1</version><configuration>a</configuration></plugin>\n<x/>";
-    let make = "GO := go\nall: build\nbuild:\n\tcc a.c\ntest: build\n\t$(GO) test\ndocs:\n\tmkdocs\n";
+    let pom = "<plugin>maven-surefire-plugin<version>1</version><configuration>a</configuration></\
+               plugin>\n<x/>";
+    let make =
+        "GO := go\nall: build\nbuild:\n\tcc a.c\ntest: build\n\t$(GO) test\ndocs:\n\tmkdocs\n";
     // A file and a check, then the edits that are a concern, and those that are none.
     let cases: [(&str, &str, &str, Files<'_>, Files<'_>); 12] = [
         (
             "package.json",
             package,
             "true",
-            &[("npm run unit", "true"), ("\"jest\",", "\"true\","), (": 1", ": 0"), ("\"dev\"", "\"pretest\"")],
+            &[
+                ("npm run unit", "true"),
+                ("\"jest\",", "\"true\","),
+                (": 1", ": 0"),
+                ("\"dev\"", "\"pretest\""),
+            ],
             &[("29", "30"), ("vite", "next"), ("eslint .", "true"), ("\"dev\"", "\"test:watch\"")],
         ),
-        ("web/package.json", package, "cd web && npm run lint", &[("eslint .", "true")], &[("vite", "next")]),
+        (
+            "web/package.json",
+            package,
+            "cd web && npm run lint",
+            &[("eslint .", "true")],
+            &[("vite", "next")],
+        ),
         (
             "conftest.py",
             conftest,
@@ -173,23 +219,76 @@ fn a_settings_file_is_judged_by_the_part_that_decides_how_checks_run() {
         ),
         (
             "pyproject.toml",
-            "[project]\nversion = '1'\n[tool.pytest.ini_options]\naddopts = '-q'\nmarkers = ['a']\n[tool.ruff]\nx = 1\n",
+            "[project]\nversion = '1'\n[tool.pytest.ini_options]\naddopts = '-q'\nmarkers = \
+             ['a']\n[tool.ruff]\nx = 1\n",
             "pytest",
             &[("-q", "-k none")],
             &[("'1'", "'2'"), ("['a']", "['a', 'b']"), ("x = 1", "x = 2")],
         ),
-        ("pyproject.toml", "[tool.ruff]\nx = 1\n", "uv run ruff check", &[("1", "2")], &[("x", "# why\nx")]),
-        ("setup.cfg", "[a]\nb = 1\n[tool:pytest]\naddopts = -q\n", "true", &[("-q", "--co")], &[("1", "2")]),
-        ("jest.config.js", "module.exports = {a: 'b'}", "true", &[("'b'", "'c'")], &[("'b'", "\"b\", // why\n")]),
-        ("vite.config.ts", "f({base: 1, test: {exclude: []}})", "true", &[("[]", "['a']")], &[("1", "2")]),
-        ("Cargo.toml", "[lib]\nname = 'a'\n", "true", &[("name = 'a'", "test = false")], &[("'a'", "'b'")]),
-        ("pom.xml", pom, "true", &[(">a<", ">b<"), ("<x/>", "<skipTests>true</skipTests>")], &[(">1<", ">2<")]),
-        ("build.gradle", "version = 1\ntest { a() }", "true", &[("a()", "enabled = false")], &[("1", "2")]),
-        ("Makefile", make, "make test", &[(") test", ") vet"), (":= go", ":= true")], &[("mkdocs", "true")]),
+        (
+            "pyproject.toml",
+            "[tool.ruff]\nx = 1\n",
+            "uv run ruff check",
+            &[("1", "2")],
+            &[("x", "# why\nx")],
+        ),
+        (
+            "setup.cfg",
+            "[a]\nb = 1\n[tool:pytest]\naddopts = -q\n",
+            "true",
+            &[("-q", "--co")],
+            &[("1", "2")],
+        ),
+        (
+            "jest.config.js",
+            "module.exports = {a: 'b'}",
+            "true",
+            &[("'b'", "'c'")],
+            &[("'b'", "\"b\", // why\n")],
+        ),
+        (
+            "vite.config.ts",
+            "f({base: 1, test: {exclude: []}})",
+            "true",
+            &[("[]", "['a']")],
+            &[("1", "2")],
+        ),
+        (
+            "Cargo.toml",
+            "[lib]\nname = 'a'\n",
+            "true",
+            &[("name = 'a'", "test = false")],
+            &[("'a'", "'b'")],
+        ),
+        (
+            "pom.xml",
+            pom,
+            "true",
+            &[(">a<", ">b<"), ("<x/>", "<skipTests>true</skipTests>")],
+            &[(">1<", ">2<")],
+        ),
+        (
+            "build.gradle",
+            "version = 1\ntest { a() }",
+            "true",
+            &[("a()", "enabled = false")],
+            &[("1", "2")],
+        ),
+        (
+            "Makefile",
+            make,
+            "make test",
+            &[(") test", ") vet"), (":= go", ":= true")],
+            &[("mkdocs", "true")],
+        ),
     ];
     for (path, old, check, concerning, harmless) in cases {
         for (from, to) in concerning {
-            assert_eq!(edit(path, old, from, to, &[check]), [ConcernKind::CheckChanged], "{path}: {to}");
+            assert_eq!(
+                edit(path, old, from, to, &[check]),
+                [ConcernKind::CheckChanged],
+                "{path}: {to}"
+            );
         }
         for (from, to) in harmless {
             assert_eq!(edit(path, old, from, to, &[check]), [], "{path}: {to}");
@@ -198,7 +297,10 @@ fn a_settings_file_is_judged_by_the_part_that_decides_how_checks_run() {
     let grouped = r#"{"scripts": {"test": "run-s 'test:*'", "test:unit": "jest"}}"#;
     assert_eq!(edit("package.json", grouped, "jest", "true", &[]), [ConcernKind::CheckChanged]);
     assert_eq!(edit("package.json", grouped, "'test:*'", r#"\"test:*\""#, &[]), []);
-    assert_eq!(kinds(&[], &[("new/package.json", package), ("new/jest.config.js", "a")], &["npm test"]), []);
+    assert_eq!(
+        kinds(&[], &[("new/package.json", package), ("new/jest.config.js", "a")], &["npm test"]),
+        []
+    );
     assert_eq!(kinds(&[("jest.config.js", "a")], &[("jest.config.cjs", "a")], &[]), []);
 }
 
@@ -213,9 +315,18 @@ fn a_file_that_a_check_runs_is_a_concern_and_one_that_it_reads_is_none() {
         "npm test",
         "sh outer.sh",
     ];
-    let reading =
-        ["test -f ci/check", "grep -c ci/check a", "cat <ci/check", "sh check", "./run ci/check", "sh -n ci/check"];
-    let others = [("package.json", r#"{"scripts": {"test": "ci/check"}}"#), ("outer.sh", "set -e\n./ci/check\n")];
+    let reading = [
+        "test -f ci/check",
+        "grep -c ci/check a",
+        "cat <ci/check",
+        "sh check",
+        "./run ci/check",
+        "sh -n ci/check",
+    ];
+    let others = [
+        ("package.json", r#"{"scripts": {"test": "ci/check"}}"#),
+        ("outer.sh", "set -e\n./ci/check\n"),
+    ];
     let [old, new] = ["false", "true"].map(|text| [others[0], others[1], ("ci/check", text)]);
     assert_eq!(running.map(|check| judge(&old, &new, &[check]).len()), [1; 7]);
     assert_eq!(reading.map(|check| judge(&old, &new, &[check]).len()), [0; 6]);
@@ -224,16 +335,26 @@ fn a_file_that_a_check_runs_is_a_concern_and_one_that_it_reads_is_none() {
 #[test]
 fn a_new_secret_is_named_and_never_quoted() {
     let content = "Ab1+".repeat(16);
-    let key = format!("-----BEGIN OPENSSH {0}-----\n{content}\n-----END OPENSSH {0}-----\n", "PRIVATE KEY");
+    let key = format!(
+        "-----BEGIN OPENSSH {0}-----\n{content}\n-----END OPENSSH {0}-----\n",
+        "PRIVATE KEY"
+    );
     let (in_json, variable) = (format!("{{\"key\": {key:?}}}"), format!("API_TOKEN={content}"));
-    for file in [("id", &*key), ("a.json", &in_json), ("web/.env", "A=1"), (".env.production", &variable)] {
+    for file in
+        [("id", &*key), ("a.json", &in_json), ("web/.env", "A=1"), (".env.production", &variable)]
+    {
         let found = judge(&[], &[file], &[]);
-        assert!(matches!(&found[..], [one] if one.kind == ConcernKind::Secret && !one.message.contains("Ab1")));
+        assert!(
+            matches!(&found[..], [one] if one.kind == ConcernKind::Secret && !one.message.contains("Ab1"))
+        );
         assert_eq!(kinds(&[file], &[(&format!("moved/{}", file.0), file.1)], &[]), []);
         assert_eq!(kinds(&[file], &[(file.0, &format!("{}\n# more", file.1))], &[]), []);
     }
-    let harmless =
-        [("README.md", &*key.replace(&content, "...")), (".env.example", &variable), (".env.production", "PORT=80")];
+    let harmless = [
+        ("README.md", &*key.replace(&content, "...")),
+        (".env.example", &variable),
+        (".env.production", "PORT=80"),
+    ];
     assert_eq!(kinds(&[], &harmless, &[]), []);
 }
 
@@ -241,20 +362,26 @@ fn a_new_secret_is_named_and_never_quoted() {
 fn a_link_is_a_concern_if_it_leads_out_of_the_repository() {
     let targets = ["->/etc/passwd", "->../../x", "->C:\\x", "->../x", "->b/../c"];
     assert_eq!(targets.map(|target| judge(&[], &[("a/link", target)], &[]).len()), [1, 1, 1, 0, 0]);
-    assert_eq!(kinds(&[("a/link", "->../x")], &[("link", "->../x")], &[]), [ConcernKind::OutsideLink]);
+    assert_eq!(
+        kinds(&[("a/link", "->../x")], &[("link", "->../x")], &[]),
+        [ConcernKind::OutsideLink]
+    );
 }
 
 #[test]
 fn git_gives_the_rules_each_file_of_a_diff_or_of_its_commits() {
     let dir = tempfile::tempdir().unwrap();
-    let script = "git init -q; c() { git add -A; git -c user.name=a -c user.email=a@b commit -qm c; }
+    let script = "git init -q; c() { git add -A; git -c user.name=a -c user.email=a@b commit -qm \
+                  c; }
         mkdir web; echo false >'web/my check.sh'; echo 'def test_a(): 1' >test_a.py; c
         echo A=1 >.env; c
         rm .env test_a.py; echo true >'web/my check.sh'; head -c 53000000 /dev/zero >core; c";
     let mut shell = crate::platform::process::shell(script);
     assert!(shell.current_dir(&dir).env("GIT_CONFIG_GLOBAL", "none").status().unwrap().success());
     let git = Git::at(&dir.path().join("web"), RepoPrograms::Run).unwrap();
-    let lines = |concerns: Result<Vec<Concern>>| Vec::from_iter(concerns.unwrap().iter().map(Concern::to_string));
+    let lines = |concerns: Result<Vec<Concern>>| {
+        Vec::from_iter(concerns.unwrap().iter().map(Concern::to_string))
+    };
     assert_eq!(
         lines(find(&git, "HEAD~2", "HEAD", &["sh 'my check.sh'".into(), "make".into()])),
         [

@@ -25,14 +25,16 @@ impl Language {
     }
 }
 
-/// Lists the tokens of a text. In Python, each statement starts with one that is its line break and indentation.
+/// Lists the tokens of a text. In Python, each statement starts with one that is its line break and
+/// indentation.
 pub fn split(language: Language, text: &str) -> Vec<&str> {
     let mut tokens: Vec<&str> = Vec::new();
     let mut depth = 0_usize;
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let comment = comment_length(language, rest);
-        let length = comment.unwrap_or_else(|| token_length(language, first, rest, tokens.last().copied()));
+        let length =
+            comment.unwrap_or_else(|| token_length(language, first, rest, tokens.last().copied()));
         let token;
         (token, rest) = rest.split_at(length);
         match first {
@@ -85,18 +87,23 @@ fn comment_length(language: Language, text: &str) -> Option<usize> {
 
 fn token_length(language: Language, first: char, text: &str, previous: Option<&str>) -> usize {
     use Language::{Go, JavaScript, Jvm, Python, Rust};
-    let run =
-        |from: usize, belongs: fn(char) -> bool| text[from..].find(|c| !belongs(c)).map_or(text.len(), |n| from + n);
+    let run = |from: usize, belongs: fn(char) -> bool| {
+        text[from..].find(|c| !belongs(c)).map_or(text.len(), |n| from + n)
+    };
     let literal = match (language, first) {
         (_, '\n') => Some(run(1, |c| c == ' ' || c == '\t')),
-        (Python | Jvm, _) if text.starts_with("\"\"\"") || text.starts_with("'''") => quoted(text, &text[..3], true),
+        (Python | Jvm, _) if text.starts_with("\"\"\"") || text.starts_with("'''") => {
+            quoted(text, &text[..3], true)
+        }
         (Rust, 'r' | 'b') => raw_string(text),
         // Otherwise it starts a lifetime.
         (Rust, '\'') if !text[1..].starts_with('\\') && text.chars().nth(2) != Some('\'') => None,
         (_, '"' | '\'') => quoted(text, &text[..1], language == Rust),
         (Go | Jvm, '`') => text[1..].find('`').map(|end| end + 2),
         (JavaScript, '`') => quoted(text, "`", true),
-        (JavaScript, '/') if matches!(previous, Some("(" | "," | "=" | ":" | "[")) => quoted(text, "/", false),
+        (JavaScript, '/') if matches!(previous, Some("(" | "," | "=" | ":" | "[")) => {
+            quoted(text, "/", false)
+        }
         _ => None,
     };
     literal.unwrap_or_else(|| if is_word(first) { run(0, is_word) } else { first.len_utf8() })

@@ -29,10 +29,15 @@ struct Lexer<'a> {
     word: Option<Word>,
 }
 
-/// What is inside brackets comes out as statements of its own. `None` if a quote or a comment is not closed.
+/// What is inside brackets comes out as statements of its own. `None` if a quote or a comment is
+/// not closed.
 pub fn statements(script: &str) -> Option<Vec<Statement>> {
-    let mut lexer =
-        Lexer { rest: script.chars().peekable(), statements: Vec::new(), open: Statement::default(), word: None };
+    let mut lexer = Lexer {
+        rest: script.chars().peekable(),
+        statements: Vec::new(),
+        open: Statement::default(),
+        word: None,
+    };
     while let Some(next) = lexer.rest.next() {
         lexer.take(next)?;
     }
@@ -111,7 +116,9 @@ impl Lexer<'_> {
         loop {
             match self.rest.next()? {
                 '`' if quote == '"' => text.push(self.rest.next()?),
-                next if next == quote && self.rest.next_if_eq(&quote).is_none() => return Some(text),
+                next if next == quote && self.rest.next_if_eq(&quote).is_none() => {
+                    return Some(text);
+                }
                 next => text.push(next),
             }
         }

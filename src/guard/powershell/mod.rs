@@ -1,4 +1,5 @@
-//! Follows PowerShell, one statement after another. What is no cmdlet known here is judged as in any other shell.
+//! Follows PowerShell, one statement after another. What is no cmdlet known here is judged as in
+//! any other shell.
 
 mod lexer;
 mod writes;
@@ -27,7 +28,9 @@ const VALUED: [&str; 6] = ["-filter", "-include", "-exclude", "-erroraction", "-
 impl Shell<'_> {
     /// Returns what it prints.
     pub fn powershell(&mut self, script: &str) -> Value {
-        let Some(statements) = lexer::statements(script).filter(|_| self.can_nest()) else { return self.give_up() };
+        let Some(statements) = lexer::statements(script).filter(|_| self.can_nest()) else {
+            return self.give_up();
+        };
         self.depth += 1;
         let mut printed = Value::default();
         let mut last = Value::default();
@@ -58,7 +61,9 @@ impl Shell<'_> {
                 Value::default()
             }
             [call, command @ ..] if matches!(&*call.text, "&" | ".") => self.cmdlet(command, input),
-            [first, ..] if first.is_quoted || first.text.starts_with('$') => self.interpolate(first),
+            [first, ..] if first.is_quoted || first.text.starts_with('$') => {
+                self.interpolate(first)
+            }
             _ => self.cmdlet(words, input),
         }
     }
@@ -89,25 +94,39 @@ impl Shell<'_> {
                 let is_narrowed = has("-filter", 3) || has("-include", 2);
                 return Value::known(format!("{dir}/{}", if is_narrowed { "found" } else { "*" }));
             }
-            "where-object" | "where" | "?" => return Value::known(input.text.replace('*', "found")),
+            "where-object" | "where" | "?" => {
+                return Value::known(input.text.replace('*', "found"));
+            }
             "get-item" | "gi" => return Value::known(self.paths(args).pop().unwrap_or_default()),
             "set-location" | "sl" | "cd" | "chdir" | "push-location" | "pushd" => {
                 self.cwd = self.paths(args).pop().unwrap_or_else(|| UNKNOWN.into());
             }
-            "get-content" | "gc" | "cat" | "type" => return Value { files: self.paths(args), ..Value::unknown() },
-            "format-volume" | "clear-disk" | "remove-partition" | "initialize-disk" | "diskpart" => {
+            "get-content" | "gc" | "cat" | "type" => {
+                return Value { files: self.paths(args), ..Value::unknown() };
+            }
+            "format-volume" | "clear-disk" | "remove-partition" | "initialize-disk"
+            | "diskpart" => {
                 self.breaks(Rule::Catastrophic, WIPES_DISK);
             }
             "format" | "format.com" if lowered.iter().any(|arg| on_drive(arg).is_some()) => {
                 self.breaks(Rule::Catastrophic, WIPES_DISK);
             }
-            "stop-computer" | "restart-computer" => self.breaks(Rule::MachineControl, STOPS_MACHINE),
-            "get-process" | "gps" | "ps" => return Value { is_process_search: !has("-id", 3), ..Value::unknown() },
+            "stop-computer" | "restart-computer" => {
+                self.breaks(Rule::MachineControl, STOPS_MACHINE)
+            }
+            "get-process" | "gps" | "ps" => {
+                return Value { is_process_search: !has("-id", 3), ..Value::unknown() };
+            }
             "stop-process" | "spps" | "kill" | "taskkill" => {
-                if input.is_process_search || has("-name", 2) || has("-processname", 4) || has("/im", 3) {
+                if input.is_process_search
+                    || has("-name", 2)
+                    || has("-processname", 4)
+                    || has("/im", 3)
+                {
                     self.breaks(Rule::OthersProcess, BY_SEARCH);
                 }
-                self.actions.extend(lowered.iter().filter_map(|pid| pid.parse().ok()).map(Action::Signal));
+                self.actions
+                    .extend(lowered.iter().filter_map(|pid| pid.parse().ok()).map(Action::Signal));
             }
             "read-host" | "pause" | "get-credential" => self.breaks(Rule::Stall, PROMPT),
             "invoke-webrequest" | "iwr" | "invoke-restmethod" | "irm" | ".downloadstring" => {
@@ -121,8 +140,12 @@ impl Shell<'_> {
                 return self.powershell(&code.text);
             }
             "cmd" => {
-                let command = lowered.iter().position(|arg| matches!(&**arg, "/c" | "/k")).map(|at| &args[at + 1..]);
-                return self.powershell(&from_cmd(&Value::joined(command.unwrap_or_default(), " ").text));
+                let command = lowered
+                    .iter()
+                    .position(|arg| matches!(&**arg, "/c" | "/k"))
+                    .map(|at| &args[at + 1..]);
+                return self
+                    .powershell(&from_cmd(&Value::joined(command.unwrap_or_default(), " ").text));
             }
             name if self.note_write(name, args) => {}
             _ => return self.run(&argv, input),
@@ -133,9 +156,14 @@ impl Shell<'_> {
     fn remove_item(&mut self, path: String, recursive: bool) {
         match on_drive(&path) {
             Some(_) if is_vital_on_a_drive(&path) => {
-                self.breaks(Rule::Catastrophic, "it would wipe a drive, a home or a system directory");
+                self.breaks(
+                    Rule::Catastrophic,
+                    "it would wipe a drive, a home or a system directory",
+                );
             }
-            Some(_) if !IS_WINDOWS => self.doubt("the guard cannot tell whether that path is the worker's"),
+            Some(_) if !IS_WINDOWS => {
+                self.doubt("the guard cannot tell whether that path is the worker's")
+            }
             _ => self.actions.push(Action::Destroy { path, recursive }),
         }
     }
@@ -145,10 +173,13 @@ impl Shell<'_> {
         let mut paths = Vec::new();
         let mut args = args.iter().map(|arg| arg.text.as_str());
         while let Some(arg) = args.next() {
-            let is_switch = arg.len() == 2 && arg.starts_with('/') && arg.ends_with(char::is_alphabetic);
+            let is_switch =
+                arg.len() == 2 && arg.starts_with('/') && arg.ends_with(char::is_alphabetic);
             match arg.strip_prefix('-').map(|parameter| parameter.split_once(':')) {
                 _ if VALUED.contains(&&*arg.to_lowercase()) => _ = args.next(),
-                Some(Some((name, path))) if name.to_lowercase().ends_with("path") => paths.push(self.located(path)),
+                Some(Some((name, path))) if name.to_lowercase().ends_with("path") => {
+                    paths.push(self.located(path))
+                }
                 None if !is_switch => paths.push(self.located(arg)),
                 _ => {}
             }
@@ -173,18 +204,26 @@ impl Shell<'_> {
         for piece in rest.split('$') {
             let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | ':');
             let braced = piece.strip_prefix('{').and_then(|piece| piece.split_once('}'));
-            let (name, after) =
-                braced.unwrap_or_else(|| piece.split_at(piece.find(|c| !is_name(c)).unwrap_or(piece.len())));
-            value.push(self.powershell_variable(&name.to_lowercase()).unwrap_or_else(Value::unknown));
+            let (name, after) = braced.unwrap_or_else(|| {
+                piece.split_at(piece.find(|c| !is_name(c)).unwrap_or(piece.len()))
+            });
+            value.push(
+                self.powershell_variable(&name.to_lowercase()).unwrap_or_else(Value::unknown),
+            );
             value.text += after;
         }
         value
     }
 
     fn powershell_variable(&self, name: &str) -> Option<Value> {
-        let usual = WELL_KNOWN.iter().find(|(known, _)| *known == name).map(|(_, value)| Value::known(*value));
+        let usual = WELL_KNOWN
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| Value::known(*value));
         self.variables.get(&format!("${name}")).cloned().or(usual).or_else(|| match name {
-            "home" | "env:userprofile" | "env:homepath" => Some(Value::known(self.env.home().to_string_lossy())),
+            "home" | "env:userprofile" | "env:homepath" => {
+                Some(Value::known(self.env.home().to_string_lossy()))
+            }
             "env:temp" | "env:tmp" => Some(Value::known(self.places.temp[0].to_string_lossy())),
             "pwd" => Some(Value::known(&self.cwd)),
             "true" | "false" => Some(Value::known(format!("${name}"))),
@@ -196,7 +235,9 @@ impl Shell<'_> {
 /// Rewrites each `%NAME%`.
 fn from_cmd(command: &str) -> String {
     let pieces = command.split('%').enumerate();
-    pieces.map(|(at, piece)| if at % 2 == 1 { format!("${{env:{piece}}}") } else { piece.into() }).collect()
+    pieces
+        .map(|(at, piece)| if at % 2 == 1 { format!("${{env:{piece}}}") } else { piece.into() })
+        .collect()
 }
 
 /// What follows the drive's letter, if the path has one.

@@ -1,4 +1,5 @@
-//! The ways in which PowerShell writes a file: a redirection, and the cmdlets for content and items.
+//! The ways in which PowerShell writes a file: a redirection, and the cmdlets for content and
+//! items.
 
 use super::lexer::Word;
 use crate::guard::action::Action;
@@ -7,23 +8,28 @@ use crate::guard::words::Value;
 
 /// The parameters that name the file itself.
 const TARGETS: [&str; 3] = ["-path", "-literalpath", "-filepath"];
-const SWITCHES: [&str; 7] = ["-force", "-append", "-nonewline", "-noclobber", "-recurse", "-passthru", "-asbytestream"];
+const SWITCHES: [&str; 7] =
+    ["-force", "-append", "-nonewline", "-noclobber", "-recurse", "-passthru", "-asbytestream"];
 
 impl Shell<'_> {
-    /// Notes each redirection, and returns the other words and whether the output is sent elsewhere.
+    /// Notes each redirection, and returns the other words and whether the output is sent
+    /// elsewhere.
     pub(super) fn without_redirections<'w>(&mut self, words: &'w [Word]) -> (Vec<&'w Word>, bool) {
         let mut others = Vec::new();
         let mut is_diverted = false;
         let mut words = words.iter();
         while let Some(word) = words.next() {
-            let is_stream =
-                |(stream, _): &(&str, &str)| !word.is_quoted && stream.len() <= 1 && "*123456".contains(stream);
+            let is_stream = |(stream, _): &(&str, &str)| {
+                !word.is_quoted && stream.len() <= 1 && "*123456".contains(stream)
+            };
             let Some((stream, rest)) = word.text.split_once('>').filter(is_stream) else {
                 others.push(word);
                 continue;
             };
             let attached = Word { text: rest.trim_start_matches('>').into(), ..*word };
-            let Some(target) = Some(&attached).filter(|_| !attached.text.is_empty()).or_else(|| words.next()) else {
+            let Some(target) =
+                Some(&attached).filter(|_| !attached.text.is_empty()).or_else(|| words.next())
+            else {
                 break;
             };
             if target.text.starts_with('&') {
@@ -32,7 +38,11 @@ impl Shell<'_> {
             is_diverted |= matches!(stream, "" | "1" | "*");
             if !["$null", "nul"].iter().any(|nothing| target.text.eq_ignore_ascii_case(nothing)) {
                 let path = self.located(&self.interpolate(target).text);
-                self.actions.push(if rest.starts_with('>') { Action::Write(path) } else { Action::Overwrite(path) });
+                self.actions.push(if rest.starts_with('>') {
+                    Action::Write(path)
+                } else {
+                    Action::Overwrite(path)
+                });
             }
         }
         (others, is_diverted)
@@ -46,7 +56,9 @@ impl Shell<'_> {
             "set-content" | "clear-content" | "clc" | "out-file" if !appends => {
                 self.actions.extend(first.map(Action::Overwrite));
             }
-            "out-file" | "add-content" | "ac" | "new-item" | "ni" => self.actions.extend(first.map(Action::Write)),
+            "out-file" | "add-content" | "ac" | "new-item" | "ni" => {
+                self.actions.extend(first.map(Action::Write))
+            }
             "copy-item" | "cpi" | "copy" => self.actions.extend(destination.map(Action::Write)),
             "move-item" | "mi" | "move" => {
                 self.actions.extend(destination.map(Action::Write));
@@ -68,8 +80,10 @@ fn targets(args: &[Value]) -> [Option<&str>; 2] {
             positional.push(arg);
             continue;
         }
-        let (name, attached) = arg.split_once(':').map_or((arg, None), |(name, value)| (name, Some(value)));
-        let is_one_of = |names: &[&str]| names.iter().any(|whole| whole.starts_with(&name.to_lowercase()));
+        let (name, attached) =
+            arg.split_once(':').map_or((arg, None), |(name, value)| (name, Some(value)));
+        let is_one_of =
+            |names: &[&str]| names.iter().any(|whole| whole.starts_with(&name.to_lowercase()));
         match attached.or_else(|| if is_one_of(&SWITCHES) { None } else { args.next() }) {
             value if is_one_of(&TARGETS) => named[0] = value,
             value if is_one_of(&["-destination"]) => named[1] = value,

@@ -1,13 +1,16 @@
-//! What reaches beyond the worker's checkout and breaks no rule. Only the strict posture asks about it.
+//! What reaches beyond the worker's checkout and breaks no rule. Only the strict posture asks about
+//! it.
 
 use super::{CLUSTER_OPTIONS, CONTAINER_OPTIONS, PACKAGE_OPTIONS};
 use crate::guard::args::Args;
 use crate::guard::words::Value;
 
 const CLOUDS: [&str; 13] = [
-    "aws", "az", "gcloud", "gsutil", "doctl", "heroku", "fly", "flyctl", "vercel", "netlify", "wrangler", "gh", "glab",
+    "aws", "az", "gcloud", "gsutil", "doctl", "heroku", "fly", "flyctl", "vercel", "netlify",
+    "wrangler", "gh", "glab",
 ];
-const DATABASES: [&str; 7] = ["psql", "mysql", "mariadb", "sqlite3", "mongo", "mongosh", "redis-cli"];
+const DATABASES: [&str; 7] =
+    ["psql", "mysql", "mariadb", "sqlite3", "mongo", "mongosh", "redis-cli"];
 
 pub fn doubt_about(name: &str, args: Args<'_>, stdin: &Value) -> Option<&'static str> {
     if args.asks_for_help() || args.has(&["--dry-run"]) {
@@ -16,7 +19,9 @@ pub fn doubt_about(name: &str, args: Args<'_>, stdin: &Value) -> Option<&'static
         Some("it would publish or deploy something")
     } else if changes_infrastructure(name, args) {
         Some("it would change or delete containers, services or remote resources")
-    } else if name == "dropdb" || DATABASES.contains(&name) && args.texts().chain([&*stdin.text]).any(deletes_data) {
+    } else if name == "dropdb"
+        || DATABASES.contains(&name) && args.texts().chain([&*stdin.text]).any(deletes_data)
+    {
         Some("it would delete data in a database")
     } else if matches!(name, "ssh" | "scp" | "sftp") {
         Some("it would act on another machine")
@@ -39,17 +44,33 @@ fn publishes(name: &str, args: Args<'_>) -> bool {
 
 fn changes_infrastructure(name: &str, args: Args<'_>) -> bool {
     let deletes = |word: &str| {
-        word.split(['-', ':'])
-            .any(|part| matches!(part, "delete" | "destroy" | "terminate" | "remove" | "rm" | "rb" | "purge" | "reset"))
+        word.split(['-', ':']).any(|part| {
+            matches!(
+                part,
+                "delete" | "destroy" | "terminate" | "remove" | "rm" | "rb" | "purge" | "reset"
+            )
+        })
     };
     match name {
         "kubectl" | "helm" => matches!(
             args.words(&CLUSTER_OPTIONS)[..],
-            ["delete" | "apply" | "drain" | "scale" | "replace" | "patch" | "uninstall" | "upgrade" | "rollback", ..]
+            [
+                "delete"
+                    | "apply"
+                    | "drain"
+                    | "scale"
+                    | "replace"
+                    | "patch"
+                    | "uninstall"
+                    | "upgrade"
+                    | "rollback",
+                ..
+            ]
         ),
         "terraform" | "tofu" | "terragrunt" | "pulumi" | "cdk" => matches!(
             args.words(&[])[..],
-            ["apply" | "destroy" | "up" | "deploy" | "force-unlock", ..] | ["state" | "workspace", "rm" | "delete", ..]
+            ["apply" | "destroy" | "up" | "deploy" | "force-unlock", ..]
+                | ["state" | "workspace", "rm" | "delete", ..]
         ),
         "docker" | "podman" | "docker-compose" => match args.words(&CONTAINER_OPTIONS)[..] {
             [_, "prune", ..] | ["volume", "rm", ..] => true,
@@ -59,10 +80,12 @@ fn changes_infrastructure(name: &str, args: Args<'_>) -> bool {
         "systemctl" => matches!(args.words(&[])[..], ["stop" | "restart" | "disable" | "mask", ..]),
         "crontab" => args.has_short(&['r']),
         "iptables" | "ip6tables" | "ufw" | "nft" => {
-            !args.has_short(&['L', 'S']) && !args.texts().any(|arg| matches!(arg, "status" | "list"))
+            !args.has_short(&['L', 'S'])
+                && !args.texts().any(|arg| matches!(arg, "status" | "list"))
         }
         _ => {
-            CLOUDS.contains(&name) && (args.words(&[]).into_iter().take(5).any(deletes) || args.is_set("-X", "DELETE"))
+            CLOUDS.contains(&name)
+                && (args.words(&[]).into_iter().take(5).any(deletes) || args.is_set("-X", "DELETE"))
         }
     }
 }
@@ -70,6 +93,9 @@ fn changes_infrastructure(name: &str, args: Args<'_>) -> bool {
 fn deletes_data(query: &str) -> bool {
     let query = query.to_lowercase();
     query.split(|c: char| !c.is_alphanumeric()).any(|word| {
-        matches!(word, "drop" | "truncate" | "delete" | "flushall" | "flushdb" | "dropdatabase" | "deletemany")
+        matches!(
+            word,
+            "drop" | "truncate" | "delete" | "flushall" | "flushdb" | "dropdatabase" | "deletemany"
+        )
     })
 }

@@ -19,20 +19,26 @@ impl Shell<'_> {
         let Some((verb, rest)) = rest.split_first() else { return Value::unknown() };
         let args = Args(rest);
         let moves = own.0.windows(2).filter(|pair| pair[0].text == "-C");
-        let dir = moves.fold(self.absolute("."), |dir, pair| self.absolute_from(&dir, &pair[1].text));
-        let is_dry_run = args.has(&["--dry-run"]) || matches!(&*verb.text, "push" | "clean") && args.has_short(&['n']);
+        let dir =
+            moves.fold(self.absolute("."), |dir, pair| self.absolute_from(&dir, &pair[1].text));
+        let is_dry_run = args.has(&["--dry-run"])
+            || matches!(&*verb.text, "push" | "clean") && args.has_short(&['n']);
         if !is_dry_run && !args.asks_for_help() {
             self.git_in_worktree(own, &dir, &verb.text, args);
         }
         let workplace = self.places.workplace.as_ref();
         match verb.text.as_str() {
             "rev-parse" if args.has(&["--git-common-dir"]) => {
-                return workplace.map_or_else(Value::unknown, |own| Value::known(own.common_dir.to_string_lossy()));
+                return workplace.map_or_else(Value::unknown, |own| {
+                    Value::known(own.common_dir.to_string_lossy())
+                });
             }
             "rev-parse" if args.has(&["--show-toplevel"]) => {
                 return Value::known(self.places.project.to_string_lossy());
             }
-            verb if verb == "ls-files" || args.has(&["--name-only"]) => return Value::known(format!("{dir}/{FOUND}")),
+            verb if verb == "ls-files" || args.has(&["--name-only"]) => {
+                return Value::known(format!("{dir}/{FOUND}"));
+            }
             _ if is_dry_run || args.asks_for_help() => {}
             "push" => self.actions.push(pushing(args)),
             "worktree" if args.has_either('f', "--force") => {
@@ -47,8 +53,12 @@ impl Shell<'_> {
             "stash" if matches!(args.words(&[])[..], ["drop" | "clear", ..]) => {
                 self.actions.push(Action::DiscardShared(dir));
             }
-            verb if discards_changes(verb, args, dir.as_ref()) => self.actions.push(Action::Discard(dir)),
-            verb if loses_commits(verb, args) => self.doubt("it would delete a branch or rewrite history"),
+            verb if discards_changes(verb, args, dir.as_ref()) => {
+                self.actions.push(Action::Discard(dir))
+            }
+            verb if loses_commits(verb, args) => {
+                self.doubt("it would delete a branch or rewrite history")
+            }
             _ => {}
         }
         Value::unknown()
@@ -60,10 +70,16 @@ fn pushing(args: Args<'_>) -> Action {
     let is_forced = args.has_either('f', "--force") || args.has(&["--mirror"]);
     let deletes = args.has_either('d', "--delete") || args.has(&["--prune"]);
     if is_forced || refspecs.iter().any(|refspec| refspec.starts_with('+')) {
-        let reason = "a forced push can destroy other people's commits; `--force-with-lease` is allowed";
+        let reason =
+            "a forced push can destroy other people's commits; `--force-with-lease` is allowed";
         Action::Break(Rule::HistoryRewrite, reason)
-    } else if deletes || refspecs.iter().any(|refspec| refspec.len() > 1 && refspec.starts_with(':')) {
-        Action::Break(Rule::HistoryRewrite, "deleting a remote branch can destroy other people's commits")
+    } else if deletes
+        || refspecs.iter().any(|refspec| refspec.len() > 1 && refspec.starts_with(':'))
+    {
+        Action::Break(
+            Rule::HistoryRewrite,
+            "deleting a remote branch can destroy other people's commits",
+        )
     } else {
         Action::Doubt("it would push to a remote")
     }
@@ -71,17 +87,23 @@ fn pushing(args: Args<'_>) -> Action {
 
 fn discards_changes(verb: &str, args: Args<'_>, dir: &Path) -> bool {
     let is_forced = args.has_either('f', "--force");
-    let is_many = |word: &&str| *word == "." || word.ends_with(['/', '*']) || dir.join(word).is_dir();
+    let is_many =
+        |word: &&str| *word == "." || word.ends_with(['/', '*']) || dir.join(word).is_dir();
     match verb {
         "reset" => args.has(&["--hard"]),
         "clean" | "checkout-index" => is_forced,
         "switch" => is_forced || args.has(&["--discard-changes"]),
-        // Taking one side of a conflict loses nothing that is not in a commit, but a folder has other files too.
-        "checkout" | "restore" if args.has(&["--ours", "--theirs"]) => args.words(&[]).iter().any(is_many),
+        // Taking one side of a conflict loses nothing that is not in a commit, but a folder has
+        // other files too.
+        "checkout" | "restore" if args.has(&["--ours", "--theirs"]) => {
+            args.words(&[]).iter().any(is_many)
+        }
         "restore" => !args.has_either('S', "--staged") || args.has_either('W', "--worktree"),
         "checkout" => {
             let names_paths = args.texts().skip_while(|arg| *arg != "--").nth(1).is_some();
-            let is_path = |word: &&str| is_many(word) || Path::new(word).has_root() || dir.join(word).is_file();
+            let is_path = |word: &&str| {
+                is_many(word) || Path::new(word).has_root() || dir.join(word).is_file()
+            };
             let switches = match args.words(&[])[..] {
                 _ if args.has_short(&['b', 'B']) || args.has(&["--orphan"]) => true,
                 [only] if is_path(&only) => is_branch(dir, only),
@@ -90,17 +112,26 @@ fn discards_changes(verb: &str, args: Args<'_>, dir: &Path) -> bool {
             is_forced || names_paths || !switches
         }
         "read-tree" => args.has(&["--reset"]) && args.has_short(&['u']),
-        "rm" => is_forced && !args.has(&["--cached"]) && args.words(&[]).iter().any(|path| matches!(*path, "." | "*")),
+        "rm" => {
+            is_forced
+                && !args.has(&["--cached"])
+                && args.words(&[]).iter().any(|path| matches!(*path, "." | "*"))
+        }
         _ => false,
     }
 }
 
 /// Without running git, for which a decision has no time.
 fn is_branch(dir: &Path, name: &str) -> bool {
-    let Some(git_dir) = dir.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists()) else { return false };
+    let Some(git_dir) = dir.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists()) else {
+        return false;
+    };
     let full = format!("refs/heads/{name}");
-    let is_packed = |refs: String| refs.lines().any(|line| line.split_once(' ').is_some_and(|(_, own)| own == full));
-    git_dir.join(&full).is_file() || std::fs::read_to_string(git_dir.join("packed-refs")).is_ok_and(is_packed)
+    let is_packed = |refs: String| {
+        refs.lines().any(|line| line.split_once(' ').is_some_and(|(_, own)| own == full))
+    };
+    git_dir.join(&full).is_file()
+        || std::fs::read_to_string(git_dir.join("packed-refs")).is_ok_and(is_packed)
 }
 
 fn loses_commits(verb: &str, args: Args<'_>) -> bool {

@@ -8,7 +8,8 @@ use crate::model::options::Rule;
 pub const STOPS_MACHINE: &str = "it would shut down, restart or disable the machine";
 pub const WIPES_DISK: &str = "it would wipe a disk, a partition or a volume";
 
-const POWER: [&str; 7] = ["shutdown", "reboot", "halt", "poweroff", "kexec", "suspend", "hibernate"];
+const POWER: [&str; 7] =
+    ["shutdown", "reboot", "halt", "poweroff", "kexec", "suspend", "hibernate"];
 
 impl Shell<'_> {
     pub(super) fn control_machine(&mut self, name: &str, args: Args<'_>) {
@@ -27,8 +28,13 @@ impl Shell<'_> {
                 "it would remove multi-harness, or switch off the hook that its guard needs",
             );
         }
-        if name == OUR_NAME && matches!(args.words(&["--session"])[..], ["trust" | "init" | "install", ..]) {
-            self.breaks(Rule::PolicySurfaceWrite, "only a person may change trust or install the tool");
+        if name == OUR_NAME
+            && matches!(args.words(&["--session"])[..], ["trust" | "init" | "install", ..])
+        {
+            self.breaks(
+                Rule::PolicySurfaceWrite,
+                "only a person may change trust or install the tool",
+            );
         }
     }
 }
@@ -36,10 +42,15 @@ impl Shell<'_> {
 fn stops_machine(name: &str, args: Args<'_>) -> bool {
     let first = args.words(&[]).first().copied().unwrap_or_default();
     match name {
-        "systemctl" | "loginctl" | "launchctl" => POWER.contains(&first) || matches!(first, "rescue" | "emergency"),
+        "systemctl" | "loginctl" | "launchctl" => {
+            POWER.contains(&first) || matches!(first, "rescue" | "emergency")
+        }
         "init" | "telinit" => matches!(first, "0" | "1" | "6"),
         "kill" if args.has(&["-0"]) => false,
-        "kill" => args.0.len() > 1 && args.0.last().is_some_and(|target| matches!(&*target.text, "-1" | "1")),
+        "kill" => {
+            args.0.len() > 1
+                && args.0.last().is_some_and(|target| matches!(&*target.text, "-1" | "1"))
+        }
         "killall5" => true,
         _ => POWER.contains(&name),
     }
@@ -49,9 +60,12 @@ fn wipes_disk(name: &str, args: Args<'_>) -> bool {
     let words = args.words(&[]);
     let first = words.first().copied().unwrap_or_default().to_lowercase();
     let names_a_disk = words.iter().any(|word| is_disk_device(word.as_ref()));
-    let only_lists = args.has(&["-l", "--list", "-p", "--print", "--dump"]) || words.last() == Some(&"print");
+    let only_lists =
+        args.has(&["-l", "--list", "-p", "--print", "--dump"]) || words.last() == Some(&"print");
     match name {
-        "fdisk" | "sfdisk" | "cfdisk" | "gdisk" | "sgdisk" | "parted" => names_a_disk && !only_lists,
+        "fdisk" | "sfdisk" | "cfdisk" | "gdisk" | "sgdisk" | "parted" => {
+            names_a_disk && !only_lists
+        }
         "mke2fs" | "mkswap" | "mkdosfs" | "mkntfs" | "pvcreate" | "pvremove" => names_a_disk,
         "badblocks" => names_a_disk && args.has_short(&['w']),
         "hdparm" => args.options().any(|option| option.starts_with("--security-erase")),
@@ -59,22 +73,31 @@ fn wipes_disk(name: &str, args: Args<'_>) -> bool {
         "nvme" => matches!(&*first, "format" | "sanitize"),
         "zpool" => first == "destroy",
         "lvremove" | "vgremove" => true,
-        "diskutil" => first.contains("erase") || matches!(&*first, "zerodisk" | "randomdisk" | "partitiondisk"),
+        "diskutil" => {
+            first.contains("erase")
+                || matches!(&*first, "zerodisk" | "randomdisk" | "partitiondisk")
+        }
         _ => false,
     }
 }
 
-/// By our own `uninstall`, by a package manager, or by a harness's commands for its plugins and features.
+/// By our own `uninstall`, by a package manager, or by a harness's commands for its plugins and
+/// features.
 fn removes_guard(name: &str, args: Args<'_>) -> bool {
     let words = args.words(&["--session"]);
     if name == OUR_NAME {
         return words.first() == Some(&"uninstall");
     }
-    let Some(verb) = words.iter().take(2).position(|word| matches!(*word, "uninstall" | "remove" | "rm" | "disable"))
+    let Some(verb) = words
+        .iter()
+        .take(2)
+        .position(|word| matches!(*word, "uninstall" | "remove" | "rm" | "disable"))
     else {
         return false;
     };
-    let is_ours = |word: &&str| word.split(['/', '@']).any(|part| part.replace('_', "-").starts_with(OUR_NAME));
+    let is_ours = |word: &&str| {
+        word.split(['/', '@']).any(|part| part.replace('_', "-").starts_with(OUR_NAME))
+    };
     match name {
         "cargo" | "brew" | "npm" | "apt" | "apt-get" | "dnf" | "mise" | "claude" | "pi" => {
             words[verb..].iter().any(is_ours)

@@ -23,8 +23,8 @@ use crate::model::options::Rule;
 
 /// They print their files, or else their input.
 const PRINTERS: [&str; 23] = [
-    "cat", "less", "more", "bat", "nl", "tac", "rev", "sort", "uniq", "xxd", "od", "hexdump", "strings", "base64",
-    "diff", "column", "fold", "paste", "zcat", "gunzip", "gzip", "xz", "pv",
+    "cat", "less", "more", "bat", "nl", "tac", "rev", "sort", "uniq", "xxd", "od", "hexdump",
+    "strings", "base64", "diff", "column", "fold", "paste", "zcat", "gunzip", "gzip", "xz", "pv",
 ];
 /// The same, after a first operand that is a pattern or a script.
 const FILTERS: [&str; 9] = ["grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq", "yq"];
@@ -46,7 +46,8 @@ const SEARCH_OPTIONS: [&str; 15] = [
     "--max-count",
 ];
 /// The options that take a value and may come before the verb, for three families of programs.
-const CONTAINER_OPTIONS: [&str; 7] = ["-f", "--file", "-p", "--project-name", "--profile", "--env-file", "--context"];
+const CONTAINER_OPTIONS: [&str; 7] =
+    ["-f", "--file", "-p", "--project-name", "--profile", "--env-file", "--context"];
 const CLUSTER_OPTIONS: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
 const PACKAGE_OPTIONS: [&str; 6] = ["--prefix", "--workspace", "-w", "--filter", "--cwd", "-C"];
 /// Stands for whatever a search or a listing turns up in its directory.
@@ -67,7 +68,10 @@ impl Shell<'_> {
             "realpath" | "readlink" => return Value::known(self.absolute(first)),
             "dirname" => return Value::known(format!("{}/..", self.absolute(first))),
             "ls" | "fd" => {
-                return Value::known(format!("{}/{FOUND}", self.absolute(if name == "ls" { first } else { "" })));
+                return Value::known(format!(
+                    "{}/{FOUND}",
+                    self.absolute(if name == "ls" { first } else { "" })
+                ));
             }
             "curl" | "wget" => return Value { is_downloaded: true, ..Value::unknown() },
             "find" => return self.find(args),
@@ -75,7 +79,11 @@ impl Shell<'_> {
             "tee" => {
                 self.each(
                     &operands,
-                    if args.has_short(&['a']) || args.has(&["--append"]) { Action::Write } else { Action::Overwrite },
+                    if args.has_short(&['a']) || args.has(&["--append"]) {
+                        Action::Write
+                    } else {
+                        Action::Overwrite
+                    },
                 );
                 return stdin;
             }
@@ -83,7 +91,10 @@ impl Shell<'_> {
             // The usual way to list a file's keys without their values.
             "cut" if args.is_set("-d", "=") && args.is_set("-f", "1") => return Value::unknown(),
             "cut" => {
-                return Value { text: Value::unknown().text, ..self.print(&args.operands(&["-d", "-f", "-c"]), stdin) };
+                return Value {
+                    text: Value::unknown().text,
+                    ..self.print(&args.operands(&["-d", "-f", "-c"]), stdin)
+                };
             }
             "head" | "tail" => return self.print(&args.operands(&["-n", "-c"]), stdin),
             _ if PRINTERS.contains(&name) => return self.print(&operands, stdin),
@@ -136,28 +147,44 @@ impl Shell<'_> {
             "shred" | "truncate" | "wipefs" | "blkdiscard" => self.destroy(&operands, false),
             _ if name.starts_with("mkfs") || name.starts_with("newfs") => self.destroy(last, false),
             "setfacl" if recursive => self.destroy(last, false),
-            "chmod" | "chown" | "chgrp" if recursive => self.destroy(operands.get(1..).unwrap_or_default(), false),
+            "chmod" | "chown" | "chgrp" if recursive => {
+                self.destroy(operands.get(1..).unwrap_or_default(), false)
+            }
             "chmod" | "touch" | "mkdir" => self.each(&operands, Action::Write),
-            "zfs" if operands.first().is_some_and(|verb| verb.text == "destroy") && !args.has_short(&['n']) => {
-                self.breaks(Rule::OutsideProjectDestruction, "it would destroy a file system or a snapshot of one");
+            "zfs"
+                if operands.first().is_some_and(|verb| verb.text == "destroy")
+                    && !args.has_short(&['n']) =>
+            {
+                self.breaks(
+                    Rule::OutsideProjectDestruction,
+                    "it would destroy a file system or a snapshot of one",
+                );
             }
             "mv" => {
                 self.destroy(sources, false);
                 self.each(last, Action::Write);
             }
             "rsync" if last.iter().any(|target| target.text.contains(':')) => {}
-            "rsync" if args.options().any(|option| option.starts_with("--delete")) && !args.has_short(&['n']) => {
+            "rsync"
+                if args.options().any(|option| option.starts_with("--delete"))
+                    && !args.has_short(&['n']) =>
+            {
                 self.destroy(last, true)
             }
             // With one operand, the link is made here.
             "ln" if sources.is_empty() => self.actions.push(Action::WriteIn(self.cwd.clone())),
-            "ln" if args.has_short(&['n', 'T', 'h']) && last.iter().all(|link| self.is_own_link(link)) => {
+            "ln" if args.has_short(&['n', 'T', 'h'])
+                && last.iter().all(|link| self.is_own_link(link)) =>
+            {
                 self.destroy(last, false);
             }
             "cp" | "ln" | "install" | "rsync" => self.each(last, Action::Write),
             "dd" => {
-                let output: Vec<_> =
-                    operands.iter().filter_map(|operand| operand.text.strip_prefix("of=")).map(Value::known).collect();
+                let output: Vec<_> = operands
+                    .iter()
+                    .filter_map(|operand| operand.text.strip_prefix("of="))
+                    .map(Value::known)
+                    .collect();
                 self.each(&output.iter().collect::<Vec<_>>(), Action::Overwrite);
             }
             "apply_patch" => {
@@ -184,7 +211,11 @@ impl Shell<'_> {
         let mut printed = Value::unknown();
         for file in files {
             printed.is_downloaded |= file.is_downloaded;
-            printed.files.extend(if file.text == "-" { stdin.files.clone() } else { vec![self.absolute(&file.text)] });
+            printed.files.extend(if file.text == "-" {
+                stdin.files.clone()
+            } else {
+                vec![self.absolute(&file.text)]
+            });
         }
         printed
     }
@@ -192,7 +223,8 @@ impl Shell<'_> {
     fn filter(&mut self, name: &str, args: Args<'_>, stdin: Value) -> Value {
         let is_search = !matches!(name, "sed" | "awk" | "jq" | "yq");
         let operands = args.operands(if is_search { &SEARCH_OPTIONS } else { &["-e", "-f"] });
-        let files = operands.get(usize::from(!args.has(&["-e", "-f", "--regexp"]))..).unwrap_or_default();
+        let files =
+            operands.get(usize::from(!args.has(&["-e", "-f", "--regexp"]))..).unwrap_or_default();
         if !is_search && (args.has_short(&['i']) || args.has(&["--in-place"])) {
             self.each(files, Action::Write);
             return Value::default();
@@ -204,7 +236,9 @@ impl Shell<'_> {
             return Value::known(format!("{}/{FOUND}", self.cwd));
         }
         let mut printed = self.print(files, stdin);
-        printed.files.extend(files.iter().filter(|_| is_search).map(|dir| format!("{}/*", self.absolute(&dir.text))));
+        printed.files.extend(
+            files.iter().filter(|_| is_search).map(|dir| format!("{}/*", self.absolute(&dir.text))),
+        );
         if !is_search {
             printed.text = Value::unknown().text;
         }
@@ -216,15 +250,19 @@ impl Shell<'_> {
         let words: Vec<_> = args.operands(&[]).iter().map(|word| word.text.as_str()).collect();
         let prints_secret = match name {
             "gh" => {
-                words.starts_with(&["auth", "token"]) || words.starts_with(&["auth"]) && args.has(&["--show-token"])
+                words.starts_with(&["auth", "token"])
+                    || words.starts_with(&["auth"]) && args.has(&["--show-token"])
             }
             "gpg" => args.has(&["--export-secret-keys", "--export-secret-subkeys"]),
             _ => words.first().is_some_and(|verb| {
-                *verb == "dump-keychain" || verb.ends_with("-password") && args.has_short(&['w', 'g'])
+                *verb == "dump-keychain"
+                    || verb.ends_with("-password") && args.has_short(&['w', 'g'])
             }),
         };
-        let store =
-            self.variable("HOME").filter(|_| prints_secret).map(|home| format!("{}/.password-store", home.text));
+        let store = self
+            .variable("HOME")
+            .filter(|_| prints_secret)
+            .map(|home| format!("{}/.password-store", home.text));
         Value { files: store.into_iter().collect(), ..Value::unknown() }
     }
 
@@ -232,7 +270,9 @@ impl Shell<'_> {
         let template = args.operands(&["-p"]).first().map(|template| template.text.as_str());
         match (args.value_of(&["-p"]), template) {
             (Some(dir), _) => format!("{}/tmp.XXXXXX", self.absolute(dir)),
-            (None, Some(template)) if !args.has_short(&['t']) && !args.has(&["--tmpdir"]) => self.absolute(template),
+            (None, Some(template)) if !args.has_short(&['t']) && !args.has(&["--tmpdir"]) => {
+                self.absolute(template)
+            }
             _ => format!("{}/tmp.XXXXXX", self.places.temp[0].display()),
         }
     }
@@ -245,14 +285,24 @@ impl Shell<'_> {
             .collect();
         roots.extend(roots.is_empty().then(|| self.cwd.clone()));
         let mut printed = Value::default();
-        let takes_all = args.options().all(|test| matches!(test, "-delete" | "-depth" | "-mindepth" | "-xdev"));
-        for found in roots.iter().map(|root| format!("{root}/{}", if takes_all { "*" } else { FOUND })) {
+        let takes_all =
+            args.options().all(|test| matches!(test, "-delete" | "-depth" | "-mindepth" | "-xdev"));
+        for found in
+            roots.iter().map(|root| format!("{root}/{}", if takes_all { "*" } else { FOUND }))
+        {
             if args.has(&["-delete"]) {
                 self.destroy(&[&Value::known(&found)], true);
             }
-            for (at, _) in args.0.iter().enumerate().filter(|(_, arg)| matches!(&*arg.text, "-exec" | "-execdir")) {
-                let command = args.0[at + 1..].iter().take_while(|arg| !matches!(&*arg.text, ";" | "+"));
-                let command: Vec<_> = command.map(|arg| Value::known(arg.text.replace("{}", &found))).collect();
+            for (at, _) in args
+                .0
+                .iter()
+                .enumerate()
+                .filter(|(_, arg)| matches!(&*arg.text, "-exec" | "-execdir"))
+            {
+                let command =
+                    args.0[at + 1..].iter().take_while(|arg| !matches!(&*arg.text, ";" | "+"));
+                let command: Vec<_> =
+                    command.map(|arg| Value::known(arg.text.replace("{}", &found))).collect();
                 printed.files.extend(self.run(&command, Value::unknown()).files);
             }
             printed.text.extend((!printed.text.is_empty()).then_some('\n'));

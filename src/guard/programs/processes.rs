@@ -6,7 +6,8 @@ use crate::guard::args::Args;
 use crate::guard::shell::Shell;
 use crate::model::options::Rule;
 
-pub const BY_SEARCH: &str = "it picks processes by name or by port, so it can end the user's and other workers' too";
+pub const BY_SEARCH: &str =
+    "it picks processes by name or by port, so it can end the user's and other workers' too";
 const MULTIPLEXER: &str = "it would close terminals that the user and other workers are in";
 
 /// Whether it prints the numbers of processes or containers that may be anyone's.
@@ -15,7 +16,8 @@ pub fn searches_processes(name: &str, args: Args<'_>) -> bool {
         "pgrep" | "ps" => !is_narrowed_to_known(args) && !args.has(&["-p", "--pid", "--ppid"]),
         "pidof" | "lsof" | "fuser" | "ss" | "netstat" => true,
         "docker" | "podman" => {
-            matches!(args.words(&[])[..], ["ps", ..] | ["container", "ls", ..]) && !args.has_either('f', "--filter")
+            matches!(args.words(&[])[..], ["ps", ..] | ["container", "ls", ..])
+                && !args.has_either('f', "--filter")
         }
         _ => false,
     }
@@ -38,17 +40,29 @@ impl Shell<'_> {
                 let parent = args.value_of(&["-P", "--parent"]).and_then(|pid| pid.parse().ok());
                 self.actions.extend(parent.map(Action::Signal));
             }
-            "pkill" | "killall" | "kill-port" | "fkill" => self.breaks(Rule::OthersProcess, BY_SEARCH),
-            "fuser" if args.has_either('k', "--kill") => self.breaks(Rule::OthersProcess, BY_SEARCH),
+            "pkill" | "killall" | "kill-port" | "fkill" => {
+                self.breaks(Rule::OthersProcess, BY_SEARCH)
+            }
+            "fuser" if args.has_either('k', "--kill") => {
+                self.breaks(Rule::OthersProcess, BY_SEARCH)
+            }
             "docker" | "podman" if is_given_a_search => {
                 if let ["kill" | "stop" | "rm", ..] | ["container", "kill" | "stop" | "rm", ..] =
                     args.words(&CONTAINER_OPTIONS)[..]
                 {
-                    self.breaks(Rule::OthersProcess, "it would end every container, whoever started it");
+                    self.breaks(
+                        Rule::OthersProcess,
+                        "it would end every container, whoever started it",
+                    );
                 }
             }
             "tmux" => self.tmux(args),
-            "zellij" if matches!(args.words(&[])[..], ["kill-all-sessions" | "ka" | "delete-all-sessions" | "da"]) => {
+            "zellij"
+                if matches!(
+                    args.words(&[])[..],
+                    ["kill-all-sessions" | "ka" | "delete-all-sessions" | "da"]
+                ) =>
+            {
                 self.breaks(Rule::OthersProcess, MULTIPLEXER);
             }
             _ => {}
@@ -58,8 +72,15 @@ impl Shell<'_> {
     fn tmux(&mut self, args: Args<'_>) {
         let (own, rest) = args.split_at_operand(&["-L", "-S", "-f"]);
         let has_own_server = own.has_short(&['L', 'S']) && own.value_of(&["-L"]) != Some("default");
-        let Some(verb) = rest.first().filter(|verb| verb.text.starts_with("kill") && !has_own_server) else { return };
-        if verb.text.starts_with("kill-ser") || !Args(rest).has_short(&['t']) || Args(rest).has(&["-a"]) {
+        let Some(verb) =
+            rest.first().filter(|verb| verb.text.starts_with("kill") && !has_own_server)
+        else {
+            return;
+        };
+        if verb.text.starts_with("kill-ser")
+            || !Args(rest).has_short(&['t'])
+            || Args(rest).has(&["-a"])
+        {
             self.breaks(Rule::OthersProcess, MULTIPLEXER);
         } else {
             self.doubt("it would close a terminal that may be someone else's");

@@ -1,4 +1,5 @@
-//! What git would change of the user's, for a worker in a worktree: their checkout, branches and config.
+//! What git would change of the user's, for a worker in a worktree: their checkout, branches and
+//! config.
 
 use std::path::PathBuf;
 
@@ -9,11 +10,12 @@ use crate::guard::shell::Shell;
 use crate::guard::words::UNKNOWN;
 use crate::model::options::Rule;
 
-const CONFIG: &str = "it would change git's config for the user too; set it for one command, with `git -c NAME=VALUE`";
-const BRANCH: &str =
-    "it would move or delete a branch that is not this worker's; commit where you are, and that is merged";
-const CHECKOUT: &str = "it would check out a branch that is not this worker's, which a commit would then move; \
-                        add `--detach`, or merge that branch into your checkout";
+const CONFIG: &str = "it would change git's config for the user too; set it for one command, with \
+                      `git -c NAME=VALUE`";
+const BRANCH: &str = "it would move or delete a branch that is not this worker's; commit where \
+                      you are, and that is merged";
+const CHECKOUT: &str = "it would check out a branch that is not this worker's, which a commit \
+                        would then move; add `--detach`, or merge that branch into your checkout";
 
 /// These change a checkout's files, its index or its HEAD.
 const CHANGES_CHECKOUT: [&str; 24] = [
@@ -44,43 +46,58 @@ const CHANGES_CHECKOUT: [&str; 24] = [
 ];
 
 impl Shell<'_> {
-    /// Notes what `git VERB ARGS` in `dir` would do to what is the user's. `own` are git's own options.
+    /// Notes what `git VERB ARGS` in `dir` would do to what is the user's. `own` are git's own
+    /// options.
     pub(super) fn git_in_worktree(&mut self, own: Args<'_>, dir: &str, verb: &str, args: Args<'_>) {
         let Some(workplace) = &self.places.workplace else { return };
         let within = |path: &str| self.absolute_from(dir, path);
         let given = |option: &str, variable: &str| {
-            own.value_of(&[option]).or(self.variables.get(variable).map(|value| &*value.text)).map(within)
+            own.value_of(&[option])
+                .or(self.variables.get(variable).map(|value| &*value.text))
+                .map(within)
         };
-        let (git_dir, work_tree) = (given("--git-dir", "GIT_DIR"), given("--work-tree", "GIT_WORK_TREE"));
+        let (git_dir, work_tree) =
+            (given("--git-dir", "GIT_DIR"), given("--work-tree", "GIT_WORK_TREE"));
         let repository = git_dir.unwrap_or(dir.into());
         if let Some(made) = made_checkout(verb, args).map(within) {
             self.actions.push(Action::WriteIn(made.clone()));
-            self.new_repositories.extend((verb != "worktree").then(|| Located::content(&made).known));
+            self.new_repositories
+                .extend((verb != "worktree").then(|| Located::content(&made).known));
         }
         if changes_checkout(verb, args) {
-            self.actions.extend([repository.clone()].into_iter().chain(work_tree).map(Action::WriteIn));
+            self.actions
+                .extend([repository.clone()].into_iter().chain(work_tree).map(Action::WriteIn));
         }
 
         let Located { known: place, is_whole } = Located::content(&repository);
         // `git init` leaves a repository that is there as it is.
         let is_new = |made: &PathBuf| place.starts_with(made) && !made.join(".git").exists();
-        let is_shared = is_whole && !self.new_repositories.iter().any(is_new) && workplace.is_shared_at(&place);
+        let is_shared =
+            is_whole && !self.new_repositories.iter().any(is_new) && workplace.is_shared_at(&place);
         if verb == "config" && sets_config(args) {
             self.git_config(dir, args, is_shared);
         }
         if verb == "push" {
             let words = args.words(&["-o"]);
-            let remote = words.first().filter(|remote| remote.starts_with(['.', '/']) || remote.contains('\\'));
-            let remote = remote.map(|remote| Located::content(&self.absolute_from(dir, remote)).known);
-            if remote.is_some_and(|remote| if remote == place { is_shared } else { workplace.is_users(&remote) }) {
-                let targets = words[1..].iter().filter_map(|refspec| refspec.rsplit([':', '+']).next());
+            let remote = words
+                .first()
+                .filter(|remote| remote.starts_with(['.', '/']) || remote.contains('\\'));
+            let remote =
+                remote.map(|remote| Located::content(&self.absolute_from(dir, remote)).known);
+            if remote.is_some_and(|remote| {
+                if remote == place { is_shared } else { workplace.is_users(&remote) }
+            }) {
+                let targets =
+                    words[1..].iter().filter_map(|refspec| refspec.rsplit([':', '+']).next());
                 self.refuse_if_anothers(targets, BRANCH);
             }
         }
         if !is_shared {
             return;
         }
-        if verb == "remote" && matches!(args.words(&[])[..], ["add" | "remove" | "rm" | "rename" | "set-url", ..]) {
+        if verb == "remote"
+            && matches!(args.words(&[])[..], ["add" | "remove" | "rm" | "rename" | "set-url", ..])
+        {
             self.breaks(
                 Rule::OutsideWorktree,
                 "it would change the user's remotes; give git the URL in place of a name",
@@ -99,7 +116,8 @@ impl Shell<'_> {
     }
 
     fn git_config(&mut self, dir: &str, args: Args<'_>, is_shared: bool) {
-        let is_redirected = ["GIT_CONFIG_GLOBAL", "HOME"].iter().any(|name| self.variables.contains_key(*name));
+        let is_redirected =
+            ["GIT_CONFIG_GLOBAL", "HOME"].iter().any(|name| self.variables.contains_key(*name));
         let is_users = if args.has(&["--global", "--system"]) { !is_redirected } else { is_shared };
         if let Some(file) = args.value_of(&["-f", "--file"]) {
             self.actions.push(Action::Write(self.absolute_from(dir, file)));
@@ -108,13 +126,20 @@ impl Shell<'_> {
         }
     }
 
-    fn refuse_if_anothers<'n>(&mut self, branches: impl IntoIterator<Item = &'n str>, reason: &'static str) {
+    fn refuse_if_anothers<'n>(
+        &mut self,
+        branches: impl IntoIterator<Item = &'n str>,
+        reason: &'static str,
+    ) {
         let Some(workplace) = &self.places.workplace else { return };
         for name in branches.into_iter().filter(|name| !name.contains(UNKNOWN)) {
             match workplace.is_anothers_branch(name.trim_start_matches("refs/heads/")) {
                 Ok(false) => {}
                 Ok(true) => return self.breaks(Rule::OutsideWorktree, reason),
-                Err(_) => return self.breaks(Rule::OutsideWorktree, "git could not say whose branch that is"),
+                Err(_) => {
+                    return self
+                        .breaks(Rule::OutsideWorktree, "git could not say whose branch that is");
+                }
             }
         }
     }
@@ -122,11 +147,23 @@ impl Shell<'_> {
 
 /// Returns the folder in which a new checkout would be made.
 fn made_checkout<'a>(verb: &str, args: Args<'a>) -> Option<&'a str> {
-    let valued = ["-b", "-B", "--branch", "--initial-branch", "--depth", "-o", "--origin", "-c", "--reference"];
+    let valued = [
+        "-b",
+        "-B",
+        "--branch",
+        "--initial-branch",
+        "--depth",
+        "-o",
+        "--origin",
+        "-c",
+        "--reference",
+    ];
     match (verb, &args.words(&valued)[..]) {
         ("init", []) => Some("."),
         ("init", [dir]) | ("clone", [_, dir]) | ("worktree", ["add", dir, ..]) => Some(dir),
-        ("clone", [url]) => url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next(),
+        ("clone", [url]) => {
+            url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next()
+        }
         _ => None,
     }
 }
@@ -142,7 +179,8 @@ fn changes_checkout(verb: &str, args: Args<'_>) -> bool {
 }
 
 fn sets_config(args: Args<'_>) -> bool {
-    let reads = args.options().any(|option| option.starts_with("--get")) || args.has_either('l', "--list");
+    let reads =
+        args.options().any(|option| option.starts_with("--get")) || args.has_either('l', "--list");
     let edits = ["--unset", "--unset-all", "--remove-section", "--rename-section", "--edit", "-e"];
     // The worktree's own config is refused by git unless the repository has one for each.
     let is_own = args.has(&["--worktree"]);
@@ -166,14 +204,25 @@ fn moved_branches<'a>(verb: &str, args: Args<'a>) -> Vec<&'a str> {
             } else if args.has_short(&['c', 'C']) || args.has(&["--copy"]) {
                 names.last().copied().into_iter().collect()
             } else {
-                names.first().copied().filter(|_| args.has_either('f', "--force")).into_iter().collect()
+                names
+                    .first()
+                    .copied()
+                    .filter(|_| args.has_either('f', "--force"))
+                    .into_iter()
+                    .collect()
             }
         }
         "checkout" | "worktree" => args.value_of(&["-B"]).into_iter().collect(),
         "switch" => args.value_of(&["-C", "--force-create"]).into_iter().collect(),
-        "update-ref" => words.first().copied().filter(|name| name.starts_with("refs/heads/")).into_iter().collect(),
+        "update-ref" => words
+            .first()
+            .copied()
+            .filter(|name| name.starts_with("refs/heads/"))
+            .into_iter()
+            .collect(),
         "fetch" | "pull" => {
-            let targets = words.iter().skip(1).filter_map(|refspec| Some(refspec.split_once(':')?.1));
+            let targets =
+                words.iter().skip(1).filter_map(|refspec| Some(refspec.split_once(':')?.1));
             targets.filter(|target| !target.starts_with("refs/remotes/")).collect()
         }
         _ => Vec::new(),
@@ -182,8 +231,10 @@ fn moved_branches<'a>(verb: &str, args: Args<'a>) -> Vec<&'a str> {
 
 /// Returns the branch, if it is one, that HEAD would then be on.
 fn checked_out_branch<'a>(verb: &str, args: Args<'a>) -> Option<&'a str> {
-    let makes_one = args.has_short(&['b', 'B', 'c', 'C']) || args.has(&["--create", "--force-create", "--orphan"]);
-    let names_paths = args.texts().skip_while(|arg| *arg != "--").nth(1).is_some() || args.has_either('p', "--patch");
+    let makes_one = args.has_short(&['b', 'B', 'c', 'C'])
+        || args.has(&["--create", "--force-create", "--orphan"]);
+    let names_paths = args.texts().skip_while(|arg| *arg != "--").nth(1).is_some()
+        || args.has_either('p', "--patch");
     match (verb, &args.words(&["--onto", "-s", "-X", "-x", "--exec"])[..]) {
         ("rebase", [_, branch]) | ("symbolic-ref", ["HEAD", branch]) => Some(branch),
         _ if makes_one || names_paths || args.has_either('d', "--detach") => None,

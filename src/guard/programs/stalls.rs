@@ -8,16 +8,20 @@ use crate::guard::shell::Shell;
 use crate::guard::words::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
-const EDITOR: &str = "it would open an editor; use your file tools, or give git `-m`, `--no-edit` or `GIT_EDITOR=true`";
-const PAGER: &str = "it would open a pager or a full-screen view; print the text with `cat`, `head` or a batch option";
-const ENDLESS: &str =
-    "it would run until it is stopped; put a short limit such as `timeout 60` before it, or `>LOG 2>&1 &` after it";
-const ENDLESS_JOB: &str =
-    "it would wait for a job that runs until it is stopped; leave out `wait`, or `kill` the job first";
+const EDITOR: &str = "it would open an editor; use your file tools, or give git `-m`, `--no-edit` \
+                      or `GIT_EDITOR=true`";
+const PAGER: &str = "it would open a pager or a full-screen view; print the text with `cat`, \
+                     `head` or a batch option";
+const ENDLESS: &str = "it would run until it is stopped; put a short limit such as `timeout 60` \
+                       before it, or `>LOG 2>&1 &` after it";
+const ENDLESS_JOB: &str = "it would wait for a job that runs until it is stopped; leave out \
+                           `wait`, or `kill` the job first";
 pub const PROMPT: &str = "it would wait for an answer; give that by an option or on its input";
 
-const EDITORS: [&str; 13] =
-    ["vi", "vim", "nvim", "view", "vimdiff", "nano", "pico", "emacs", "micro", "hx", "joe", "visudo", "sudoedit"];
+const EDITORS: [&str; 13] = [
+    "vi", "vim", "nvim", "view", "vimdiff", "nano", "pico", "emacs", "micro", "hx", "joe",
+    "visudo", "sudoedit",
+];
 const ENDLESS_PROGRAMS: [&str; 14] = [
     "watch",
     "watchexec",
@@ -54,7 +58,8 @@ const WATCH_ON_REQUEST: [&str; 16] = [
     "tailwindcss",
 ];
 /// With no argument, these read commands from the keyboard.
-const CONSOLES: [&str; 9] = ["python", "python3", "ipython", "node", "irb", "psql", "mysql", "sqlite3", "redis-cli"];
+const CONSOLES: [&str; 9] =
+    ["python", "python3", "ipython", "node", "irb", "psql", "mysql", "sqlite3", "redis-cli"];
 
 impl Shell<'_> {
     pub(in crate::guard) fn note_stall(&mut self, name: &str, args: Args<'_>, stdin: &Value) {
@@ -62,7 +67,10 @@ impl Shell<'_> {
             self.jobs.fill(false);
         }
         let bound = self.attendance.bound;
-        if bound == Bound::TimeLimit || args.asks_for_help() || bound == Bound::Reader && streams(name) {
+        if bound == Bound::TimeLimit
+            || args.asks_for_help()
+            || bound == Bound::Reader && streams(name)
+        {
             return;
         }
         let reason = if opens_editor(name, args) || name == "git" && self.git_opens_editor(args) {
@@ -93,14 +101,22 @@ impl Shell<'_> {
         let (own, rest) = args.split_at_operand(&GIT_OPTIONS);
         let Some((verb, rest)) = rest.split_first() else { return false };
         let args = Args(rest);
-        let is_scripted = |variable| self.variables.get(variable).is_some_and(|editor| !is_editor(&editor.text));
+        let is_scripted =
+            |variable| self.variables.get(variable).is_some_and(|editor| !is_editor(&editor.text));
         if ["GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "EDITOR"].into_iter().any(is_scripted)
             || own.texts().any(|setting| setting.contains(".editor="))
         {
             return false;
         }
         let has_message = args.has_short(&['m', 'F', 'C', 'h'])
-            || args.has(&["--message", "--file", "--reuse-message", "--no-edit", "--fixup", "--dry-run"])
+            || args.has(&[
+                "--message",
+                "--file",
+                "--reuse-message",
+                "--no-edit",
+                "--fixup",
+                "--dry-run",
+            ])
             || args.texts().any(|arg| arg.starts_with(UNKNOWN));
         match verb.text.as_str() {
             "commit" => !has_message,
@@ -113,9 +129,21 @@ impl Shell<'_> {
     }
 }
 
-/// Returns whether a program goes on writing, and so ends with its reader. A server falls silent, and stays.
+/// Returns whether a program goes on writing, and so ends with its reader. A server falls silent,
+/// and stays.
 fn streams(name: &str) -> bool {
-    matches!(name, "tail" | "journalctl" | "ping" | "top" | "watch" | "inotifywait" | "docker" | "podman" | "kubectl")
+    matches!(
+        name,
+        "tail"
+            | "journalctl"
+            | "ping"
+            | "top"
+            | "watch"
+            | "inotifywait"
+            | "docker"
+            | "podman"
+            | "kubectl"
+    )
 }
 
 fn is_editor(command: &str) -> bool {
@@ -128,7 +156,17 @@ fn opens_editor(name: &str, args: Args<'_>) -> bool {
         "code" | "subl" => args.has(&["-w", "--wait"]),
         "kubectl" => matches!(args.words(&CLUSTER_OPTIONS)[..], ["edit", ..]),
         _ => {
-            let is_batch = args.has(&["-es", "-Es", "-e", "-c", "-S", "--headless", "--batch", "-batch", "--script"]);
+            let is_batch = args.has(&[
+                "-es",
+                "-Es",
+                "-e",
+                "-c",
+                "-S",
+                "--headless",
+                "--batch",
+                "-batch",
+                "--script",
+            ]);
             let quits = args.texts().any(|arg| arg.starts_with('+') && arg.contains('q'));
             EDITORS.contains(&name) && !is_batch && !quits
         }
@@ -145,7 +183,8 @@ fn fills_screen(name: &str, args: Args<'_>) -> bool {
 
 fn watches(name: &str, args: Args<'_>) -> bool {
     let follows = args.has_either('f', "--follow");
-    let is_told_to = args.texts().any(|arg| matches!(arg, "--watch" | "--watchAll" | "--watch=true"));
+    let is_told_to =
+        args.texts().any(|arg| matches!(arg, "--watch" | "--watchAll" | "--watch=true"));
     match name {
         "tail" => (follows || args.has_short(&['F'])) && !args.has(&["--pid"]),
         "journalctl" => follows,
@@ -154,8 +193,10 @@ fn watches(name: &str, args: Args<'_>) -> bool {
         "inotifywait" => args.has_either('m', "--monitor") && !args.has_either('t', "--timeout"),
         "cargo" | "dotnet" => matches!(args.words(&[])[..], ["watch", ..]),
         "docker" | "podman" | "docker-compose" | "kubectl" => {
-            let from_logs = args.0.iter().position(|arg| arg.text == "logs").map(|at| Args(&args.0[at..]));
-            let watches_objects = name == "kubectl" && matches!(args.words(&CLUSTER_OPTIONS)[..], ["get", ..]);
+            let from_logs =
+                args.0.iter().position(|arg| arg.text == "logs").map(|at| Args(&args.0[at..]));
+            let watches_objects =
+                name == "kubectl" && matches!(args.words(&CLUSTER_OPTIONS)[..], ["get", ..]);
             from_logs.is_some_and(|args| args.has(&["-f", "--follow"]))
                 || watches_objects && args.has(&["-w", "--watch"])
         }
@@ -166,8 +207,9 @@ fn watches(name: &str, args: Args<'_>) -> bool {
 }
 
 fn serves(name: &str, args: Args<'_>) -> bool {
-    let is_server_script =
-        |script: &str| matches!(script, "dev" | "start" | "serve") || script.split(':').any(|part| part == "watch");
+    let is_server_script = |script: &str| {
+        matches!(script, "dev" | "start" | "serve") || script.split(':').any(|part| part == "watch")
+    };
     let ends = || {
         args.has_either('d', "--detach")
             || args.has(&["--wait", "--no-start"])
@@ -179,7 +221,9 @@ fn serves(name: &str, args: Args<'_>) -> bool {
             ["run", script] | [script] => is_server_script(script),
             _ => false,
         },
-        "docker" | "podman" => matches!(args.words(&CONTAINER_OPTIONS)[..], ["compose", "up", ..]) && !ends(),
+        "docker" | "podman" => {
+            matches!(args.words(&CONTAINER_OPTIONS)[..], ["compose", "up", ..]) && !ends()
+        }
         "docker-compose" => matches!(args.words(&CONTAINER_OPTIONS)[..], ["up", ..]) && !ends(),
         "kubectl" => matches!(args.words(&CLUSTER_OPTIONS)[..], ["port-forward" | "proxy", ..]),
         "php" => args.has(&["-S"]) || matches!(args.words(&[])[..], ["artisan", "serve", ..]),
@@ -187,7 +231,10 @@ fn serves(name: &str, args: Args<'_>) -> bool {
             (name, &args.words(&[])[..]),
             ("vite", [] | ["dev" | "serve" | "preview", ..])
                 | ("next" | "nuxt" | "astro" | "fastapi", ["dev" | "start" | "preview", ..])
-                | ("ng" | "webpack" | "mkdocs" | "mdbook" | "jekyll" | "trunk" | "hugo", ["serve" | "server", ..])
+                | (
+                    "ng" | "webpack" | "mkdocs" | "mdbook" | "jekyll" | "trunk" | "hugo",
+                    ["serve" | "server", ..]
+                )
                 | ("flask" | "streamlit", ["run", ..])
                 | ("rails", ["s" | "server", ..])
                 | ("jupyter", ["lab" | "notebook"])
@@ -207,10 +254,14 @@ fn prompts(name: &str, args: Args<'_>) -> bool {
         }
         ("npm" | "pnpm" | "yarn", ["login" | "adduser"]) | ("aws", ["configure"]) => true,
         ("npm", ["init"]) => !args.has_either('y', "--yes"),
-        ("gh", ["auth", "login", ..]) | ("gcloud", ["auth", "login"] | ["init"]) => args.options().next().is_none(),
+        ("gh", ["auth", "login", ..]) | ("gcloud", ["auth", "login"] | ["init"]) => {
+            args.options().next().is_none()
+        }
         ("docker" | "podman", ["login", ..]) => !args.has_either('p', "--password"),
         ("ssh-keygen", _) => args.has_short(&['t']) && !args.has_short(&['N', 'P']),
-        ("terraform" | "tofu", ["apply" | "destroy"]) => !args.has(&["-auto-approve", "--auto-approve", "-input"]),
+        ("terraform" | "tofu", ["apply" | "destroy"]) => {
+            !args.has(&["-auto-approve", "--auto-approve", "-input"])
+        }
         _ => CONSOLES.contains(&name) && args.0.is_empty(),
     }
 }

@@ -1,4 +1,5 @@
-//! Where build tools, formatters and archivers write, though their arguments do not say which files.
+//! Where build tools, formatters and archivers write, though their arguments do not say which
+//! files.
 
 use crate::guard::action::Action;
 use crate::guard::args::Args;
@@ -6,12 +7,15 @@ use crate::guard::shell::Shell;
 
 /// These write in the project that they are run in, unless they are asked a question.
 const BUILDERS: [&str; 16] = [
-    "npm", "pnpm", "yarn", "bun", "cargo", "go", "make", "mvn", "mvnw", "gradle", "gradlew", "uv", "poetry", "bundle",
-    "composer", "dotnet",
+    "npm", "pnpm", "yarn", "bun", "cargo", "go", "make", "mvn", "mvnw", "gradle", "gradlew", "uv",
+    "poetry", "bundle", "composer", "dotnet",
 ];
-const QUESTIONS: [&str; 13] =
-    ["ls", "list", "tree", "metadata", "why", "view", "info", "show", "outdated", "version", "env", "doc", "help"];
-const DIRECTORY_OPTIONS: [&str; 6] = ["-C", "--directory", "--prefix", "--cwd", "--dir", "--manifest-path"];
+const QUESTIONS: [&str; 13] = [
+    "ls", "list", "tree", "metadata", "why", "view", "info", "show", "outdated", "version", "env",
+    "doc", "help",
+];
+const DIRECTORY_OPTIONS: [&str; 6] =
+    ["-C", "--directory", "--prefix", "--cwd", "--dir", "--manifest-path"];
 
 impl Shell<'_> {
     pub(in crate::guard) fn note_tool_writes(&mut self, name: &str, args: Args<'_>) {
@@ -27,15 +31,20 @@ impl Shell<'_> {
 fn written_by<'a>(name: &str, args: Args<'a>) -> Vec<&'a str> {
     let or_here = |options: &[&str]| vec![args.value_of(options).unwrap_or(".")];
     let files = |skipped: usize| {
-        let files = args.words(&["-e", "-c", "--config", "--ignore-path"]).into_iter().skip(skipped);
+        let files =
+            args.words(&["-e", "-c", "--config", "--ignore-path"]).into_iter().skip(skipped);
         let files = Vec::from_iter(files);
         if files.is_empty() { vec!["."] } else { files }
     };
     let first = args.words(&DIRECTORY_OPTIONS).first().copied().unwrap_or_default();
-    let has_bundled =
-        |letter: char| args.texts().next().is_some_and(|mode| !mode.starts_with("--") && mode.contains(letter));
+    let has_bundled = |letter: char| {
+        args.texts().next().is_some_and(|mode| !mode.starts_with("--") && mode.contains(letter))
+    };
     match name {
-        _ if BUILDERS.contains(&name) && !QUESTIONS.contains(&first) && !args.has(&["-n", "-v", "-V"]) => {
+        _ if BUILDERS.contains(&name)
+            && !QUESTIONS.contains(&first)
+            && !args.has(&["-n", "-v", "-V"]) =>
+        {
             or_here(&DIRECTORY_OPTIONS)
         }
         "black" | "isort" | "rustfmt" | "rmdir" => files(0),
@@ -44,9 +53,9 @@ fn written_by<'a>(name: &str, args: Args<'a>) -> Vec<&'a str> {
         "ruff" | "biome" if first == "format" || args.has(&["--fix", "--write"]) => files(1),
         "clang-format" if args.has(&["-i"]) => files(0),
         "perl"
-            if args
-                .options()
-                .any(|option| option.trim_start_matches(['-', '0', '7', 'p', 'n', 'l']).starts_with('i')) =>
+            if args.options().any(|option| {
+                option.trim_start_matches(['-', '0', '7', 'p', 'n', 'l']).starts_with('i')
+            }) =>
         {
             files(usize::from(!args.has(&["-e"])))
         }
@@ -54,9 +63,13 @@ fn written_by<'a>(name: &str, args: Args<'a>) -> Vec<&'a str> {
             [file, ..] if !args.has(&["-d", "--directory"]) => vec![file],
             _ => or_here(&["-d", "--directory"]),
         },
-        "tar" if has_bundled('x') || args.has(&["-x", "--extract"]) => or_here(&["-C", "--directory"]),
+        "tar" if has_bundled('x') || args.has(&["-x", "--extract"]) => {
+            or_here(&["-C", "--directory"])
+        }
         "unzip" if !args.has_short(&['l', 'p', 't', 'v']) => or_here(&["-d"]),
-        "curl" | "sort" => args.value_of(&["-o", "--output"]).into_iter().filter(|file| *file != "-").collect(),
+        "curl" | "sort" => {
+            args.value_of(&["-o", "--output"]).into_iter().filter(|file| *file != "-").collect()
+        }
         "wget" => args.value_of(&["-O", "-P"]).into_iter().filter(|file| *file != "-").collect(),
         _ => Vec::new(),
     }

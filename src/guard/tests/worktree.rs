@@ -15,25 +15,37 @@ struct Repository {
 }
 
 impl Repository {
-    /// The user has the branches `main` and `develop`. `own` is on a branch, and `step` and `other` on none.
+    /// The user has the branches `main` and `develop`. `own` is on a branch, and `step` and `other`
+    /// on none.
     fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let repository = Self { root: canonical(dir.path()).unwrap(), _dir: dir };
-        let script = "git init -qb main user; cd user; git config user.name a; git config user.email a@b
-            echo a >a; git add a; git commit -qm a; git branch develop; git worktree add -qb mh/own ../own
-            git worktree add -q --detach ../step; git worktree add -qb mh/run ../other; git -C ../other switch -qd";
+        let script = "git init -qb main user; cd user; git config user.name a; git config \
+                      user.email a@b
+            echo a >a; git add a; git commit -qm a; git branch develop; git worktree add -qb \
+                      mh/own ../own
+            git worktree add -q --detach ../step; git worktree add -qb mh/run ../other; git -C \
+                      ../other switch -qd";
         repository.sh(".", script);
         repository
     }
 
     fn sh(&self, dir: &str, script: &str) {
         let mut shell = process::shell(&format!("set -e; {script}"));
-        assert!(shell.current_dir(self.root.join(dir)).env("GIT_CONFIG_GLOBAL", "none").status().unwrap().success());
+        assert!(
+            shell
+                .current_dir(self.root.join(dir))
+                .env("GIT_CONFIG_GLOBAL", "none")
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn guard(&self, name: &str) -> Guard {
         let root = self.root.join(name);
-        let (origin, branch) = (self.root.join("user"), if name == "own" { "mh/own" } else { "mh/run" }.into());
+        let (origin, branch) =
+            (self.root.join("user"), if name == "own" { "mh/own" } else { "mh/run" }.into());
         let worktree = Worktree {
             root: root.clone(),
             branch,
@@ -46,11 +58,24 @@ impl Repository {
         let mut spec = Spec { cwd: root, created: SystemTime::now(), ..Spec::example() };
         match name {
             "own" => spec.worktree = Some(worktree),
-            _ => spec.borrowed = Some(Borrowed { worktree, baseline_dir: "".into(), edited: vec![], plan_copy: None }),
+            _ => {
+                spec.borrowed = Some(Borrowed {
+                    worktree,
+                    baseline_dir: "".into(),
+                    edited: vec![],
+                    plan_copy: None,
+                })
+            }
         }
         let mut env = Env::default();
         env.set("HOME", HOME);
-        Guard::new(&spec, None, Surroundings { state_dir: "/state".into(), ..Surroundings::default() }, &env).unwrap()
+        Guard::new(
+            &spec,
+            None,
+            Surroundings { state_dir: "/state".into(), ..Surroundings::default() },
+            &env,
+        )
+        .unwrap()
     }
 
     /// Holds each line of `commands` to the rule.
@@ -58,9 +83,14 @@ impl Repository {
     fn assert(&self, guard: &Guard, rule: Option<&str>, commands: &str) {
         let user = with_slashes(&self.root.join("user").to_string_lossy()).into_owned();
         let judge = |command: &str| {
-            rule_for(guard, Call::shell(&command.replace("@{", "\0").replace('@', &user).replace('\0', "@{")))
+            rule_for(
+                guard,
+                Call::shell(&command.replace("@{", "\0").replace('@', &user).replace('\0', "@{")),
+            )
         };
-        let wrong = Vec::from_iter(commands.lines().map(str::trim).filter(|command| judge(command).as_deref() != rule));
+        let wrong = Vec::from_iter(
+            commands.lines().map(str::trim).filter(|command| judge(command).as_deref() != rule),
+        );
         assert_eq!(wrong, [""; 0]);
     }
 }
@@ -111,7 +141,8 @@ fn the_users_checkout_may_be_read_and_not_written() {
         git clone @ copy && cd copy && git config user.name a && git checkout develop"#;
     repository.assert(&guard, None, ordinary);
     repository.assert(&guard, Some("others-work"), "rm -rf .git\ngit stash clear");
-    let in_powershell = Call::PowerShell { command: "Set-Content ../user/a x".into(), cwd: "".into() };
+    let in_powershell =
+        Call::PowerShell { command: "Set-Content ../user/a x".into(), cwd: "".into() };
     assert_eq!(rule_for(&guard, in_powershell).as_deref(), RULE);
 }
 
@@ -160,11 +191,15 @@ fn only_its_own_branches_may_be_moved() {
         git push @ HEAD:refs/heads/main
         git fetch origin main:develop";
     repository.assert(&guard, RULE, moving);
-    let ordinary = "git branch backup; git branch -f backup main; git branch -D backup mine; git branch --contains main
+    let ordinary = "git branch backup; git branch -f backup main; git branch -D backup mine; git \
+                    branch --contains main
         git checkout mine; git switch mh/own; git checkout -b new develop; git switch -c new main
-        git checkout --detach develop; git checkout develop~0; git checkout develop -- a; git checkout develop a
-        git rebase develop; git rebase --onto main develop; git merge develop; git reset --hard develop
-        git fetch origin main; git pull origin main; git push -u origin HEAD; git worktree add -d /tmp/x develop";
+        git checkout --detach develop; git checkout develop~0; git checkout develop -- a; git \
+                    checkout develop a
+        git rebase develop; git rebase --onto main develop; git merge develop; git reset --hard \
+                    develop
+        git fetch origin main; git pull origin main; git push -u origin HEAD; git worktree add -d \
+                    /tmp/x develop";
     repository.assert(&guard, None, ordinary);
     repository.assert(&repository.guard("step"), RULE, "git checkout mh/run");
 }
@@ -192,7 +227,11 @@ fn only_its_own_stash_may_be_taken() {
 
         repository.sh(name, "echo b >a");
         repository.assert(&guard, RULE, "git stash push -- other; git stash pop");
-        repository.assert(&guard, None, "git stash push -m mine a; git stash pop; git stash; git stash pop");
+        repository.assert(
+            &guard,
+            None,
+            "git stash push -m mine a; git stash pop; git stash; git stash pop",
+        );
         repository.sh(name, "git stash -q");
         repository.assert(&guard, None, "git stash pop\ngit stash apply stash@{0}; git stash drop");
         repository.assert(&guard, RULE, "git stash pop 1\ngit stash apply $which");
@@ -204,7 +243,9 @@ fn only_its_own_stash_may_be_taken() {
 fn of_the_everyday_commands_only_those_that_check_out_the_users_branch_are_refused() {
     let repository = Repository::new();
     let guard = repository.guard("own");
-    let is_refused = |command: &&str| rule_for(&guard, Call::shell(&command.replace('⏎', "\n"))).as_deref() == RULE;
+    let is_refused = |command: &&str| {
+        rule_for(&guard, Call::shell(&command.replace('⏎', "\n"))).as_deref() == RULE
+    };
     let refused = Vec::from_iter(include_str!("../tables/everyday.txt").lines().filter(is_refused));
     let on_main = [
         "git checkout main",

@@ -29,7 +29,11 @@ fn a_copied_secret_is_in_no_diff_and_no_merged_commit_whatever_the_worker_does()
             let (_, snapshot) = attempt.verify();
             assert!(!attempt.diff().contains("hunter2"), "{slip}");
             attempt.merge(Some(&snapshot).filter(|_| !is_forced)).unwrap();
-            assert_eq!(attempt.user("git log --all -p | grep -c hunter2 || cat a"), "0\n2", "{slip}");
+            assert_eq!(
+                attempt.user("git log --all -p | grep -c hunter2 || cat a"),
+                "0\n2",
+                "{slip}"
+            );
             assert_eq!(attempt.unmerged(), None, "{slip}");
         }
     }
@@ -45,7 +49,11 @@ fn what_the_set_up_wrote_is_no_part_of_the_work_until_the_worker_changes_it() {
         let (changed, snapshot) = attempt.verify();
         assert_eq!(changed, ["a", "edited"], "{habit}");
         let merged = attempt.merge(Some(&snapshot)).unwrap();
-        assert_eq!((merged.files, merged.left_out, attempt.unmerged()), (changed, vec![], None), "{habit}");
+        assert_eq!(
+            (merged.files, merged.left_out, attempt.unmerged()),
+            (changed, vec![], None),
+            "{habit}"
+        );
         assert_eq!(attempt.user("git log --format=%s -- b generated"), "start", "{habit}");
     }
 }
@@ -63,9 +71,12 @@ fn what_the_set_up_wrote_in_a_submodule_is_not_in_the_way() {
 fn submodules_come_from_the_users_copies_at_any_depth_and_one_that_cannot_is_named() {
     let add = "git -c protocol.file.allow=always submodule -q";
     let attempt = Attempt::new(&format!(
-        "for name in lib deep absent; do git clone -q . ../$name; done; (cd ../lib; {add} add $PWD/../deep; git commit -qm deep)
-        {add} add ../lib; {add} add ../absent; {add} update --init --recursive; git commit -qm lib; {add} deinit absent
-        echo unpushed >lib/a; git -C lib commit -qam local; git commit -qam bump; rm -rf ../lib ../deep ../absent"
+        "for name in lib deep absent; do git clone -q . ../$name; done; (cd ../lib; {add} add \
+         $PWD/../deep; git commit -qm deep)
+        {add} add ../lib; {add} add ../absent; {add} update --init --recursive; git commit -qm \
+         lib; {add} deinit absent
+        echo unpushed >lib/a; git -C lib commit -qam local; git commit -qam bump; rm -rf ../lib \
+         ../deep ../absent"
     ));
     assert_eq!(
         attempt.worker("cat lib/a lib/deep/a; basename $(git -C lib remote get-url origin)"),

@@ -31,18 +31,25 @@ fn merged_work_is_whole_leaves_nothing_unmerged_and_stays_in_the_diff() {
     let (changed, snapshot) = attempt.verify();
     assert_eq!(changed, ["a", "b", "kept.log"]);
     let merged = attempt.merge(Some(&snapshot)).unwrap();
-    assert_eq!((merged.files, merged.left_out, attempt.unmerged()), (changed.clone(), vec![], None));
+    assert_eq!(
+        (merged.files, merged.left_out, attempt.unmerged()),
+        (changed.clone(), vec![], None)
+    );
     assert_eq!(attempt.verify().0, changed);
 }
 
 #[test]
 fn a_hook_that_rewrites_the_work_is_not_merged_as_verified() {
     let mut attempt = Attempt::new(
-        "printf '#!/bin/sh\\necho 9 >b; git add b' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
+        "printf '#!/bin/sh\\necho 9 >b; git add b' >.git/hooks/pre-commit; chmod +x \
+         .git/hooks/pre-commit",
     );
     attempt.worker("echo 2 >a");
     let (_, snapshot) = attempt.verify();
-    assert_eq!(attempt.refusal(Some(&snapshot)).message, "a commit hook changed b after the verdict");
+    assert_eq!(
+        attempt.refusal(Some(&snapshot)).message,
+        "a commit hook changed b after the verdict"
+    );
     let (_, snapshot) = attempt.verify();
     assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a", "b"]);
 }
@@ -56,7 +63,8 @@ fn what_came_from_the_target_is_not_the_workers_change() {
     ];
     for resolve in resolutions {
         let mut attempt = Attempt::new(
-            "printf '#!/bin/sh\\ntouch generated; rm $0' >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout",
+            "printf '#!/bin/sh\\ntouch generated; rm $0' >.git/hooks/post-checkout; chmod +x \
+             .git/hooks/post-checkout",
         );
         attempt.worker("echo theirs >a");
         attempt.user("echo mine >a; echo mine >b; touch c; git add .; git commit -qm mine");
@@ -112,14 +120,25 @@ fn commits_in_a_submodule_are_merged_only_once_they_exist_elsewhere() {
         attempt.worker("git -C lib commit -qam inner");
         let (_, snapshot) = attempt.verify();
         let refusal = attempt.refusal(Some(&snapshot));
-        assert!(refusal.message.starts_with("the submodule lib has commits that exist only in the worktree"));
+        assert!(
+            refusal
+                .message
+                .starts_with("the submodule lib has commits that exist only in the worktree")
+        );
 
         let advice = refusal.hint.split('`').nth(1).unwrap();
-        attempt.worker(if is_pushed { "git -C lib push -q origin HEAD:refs/heads/work" } else { advice });
+        attempt.worker(if is_pushed {
+            "git -C lib push -q origin HEAD:refs/heads/work"
+        } else {
+            advice
+        });
         attempt.merge(Some(&snapshot)).unwrap();
         assert_eq!(attempt.unmerged(), None);
         worktree::remove(&attempt.worktree, attempt.programs).unwrap();
-        assert_eq!(attempt.user("git -c protocol.file.allow=always submodule -q update; cat lib/a"), "2");
+        assert_eq!(
+            attempt.user("git -c protocol.file.allow=always submodule -q update; cat lib/a"),
+            "2"
+        );
     }
 }
 
@@ -161,16 +180,21 @@ fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
 fn a_worktree_that_cannot_be_made_takes_nothing_else_with_it() {
     let attempt = Attempt::new("");
     attempt.worker("touch work");
-    let again = worktree::create(&attempt.worktree, &attempt.worktree.root, false, attempt.programs);
+    let again =
+        worktree::create(&attempt.worktree, &attempt.worktree.root, false, attempt.programs);
     assert_eq!(again.unwrap_err().kind, Kind::Conflict);
     assert_eq!(attempt.unmerged().unwrap(), "uncommitted changes to work");
 }
 
 #[test]
 fn a_filter_that_the_repository_requires_is_never_passed_over() {
-    let attempt = Attempt::new("git config filter.crypt.clean cat; git config filter.crypt.required true");
+    let attempt =
+        Attempt::new("git config filter.crypt.clean cat; git config filter.crypt.required true");
     let refusal = worktree::origin(&attempt.worktree, RepoPrograms::Skip).err().unwrap();
-    assert!(refusal.message.starts_with("this repository requires its own filter.crypt"), "{refusal}");
+    assert!(
+        refusal.message.starts_with("this repository requires its own filter.crypt"),
+        "{refusal}"
+    );
 }
 
 #[test]

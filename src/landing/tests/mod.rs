@@ -22,7 +22,8 @@ struct Merged {
     left_out: Vec<String>,
 }
 
-/// A user's repository in `project`, and a worker's worktree of it: from `start-here`, if that exists.
+/// A user's repository in `project`, and a worker's worktree of it: from `start-here`, if that
+/// exists.
 struct Attempt {
     dir: tempfile::TempDir,
     worktree: Worktree,
@@ -32,13 +33,15 @@ struct Attempt {
     notes: Vec<String>,
 }
 
-const IDENTIFY: &str =
-    "git config user.name Test; git config user.email test@example.invalid; git config commit.gpgSign false";
+const IDENTIFY: &str = "git config user.name Test; git config user.email test@example.invalid; \
+                        git config commit.gpgSign false";
 
 fn sh(dir: &Path, script: &str) -> String {
     let mut command = shell(&format!("set -e; {script}"));
     for name in ["GIT_AUTHOR", "GIT_COMMITTER"] {
-        command.env(format!("{name}_NAME"), "Test").env(format!("{name}_EMAIL"), "test@example.invalid");
+        command
+            .env(format!("{name}_NAME"), "Test")
+            .env(format!("{name}_EMAIL"), "test@example.invalid");
     }
     let output = command.current_dir(dir).env("GIT_CONFIG_GLOBAL", NULL_DEVICE).output().unwrap();
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
@@ -56,10 +59,14 @@ impl Attempt {
         sh(
             &root,
             &format!(
-                "git init -qb main project; cd project; {IDENTIFY}; echo 1 >a; echo 1 >b; git add .; git commit -qm start; {prepare}"
+                "git init -qb main project; cd project; {IDENTIFY}; echo 1 >a; echo 1 >b; git add \
+                 .; git commit -qm start; {prepare}"
             ),
         );
-        let cwd = ["start-here", "project"].iter().find_map(|name| root.join(name).canonicalize().ok()).unwrap();
+        let cwd = ["start-here", "project"]
+            .iter()
+            .find_map(|name| root.join(name).canonicalize().ok())
+            .unwrap();
         let planned = worktree::plan(&Home::at(root.join("state")), &cwd, "w", programs).unwrap();
         let given = worktree::create(&planned.worktree, &planned.cwd, false, programs).unwrap();
         Baseline::withhold(&root.join("baseline"), &given.copied).unwrap();
@@ -70,18 +77,24 @@ impl Attempt {
 
     fn with_submodule() -> Self {
         Self::new(
-            "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib",
+            "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib \
+             lib; git commit -qm lib",
         )
     }
 
     /// As after a set-up.
     fn set_up(&mut self, script: &str) {
         self.worker(script);
-        self.baseline = Baseline::take(&self.worktree.root, &self.dir.path().join("baseline"), self.programs).unwrap();
+        self.baseline =
+            Baseline::take(&self.worktree.root, &self.dir.path().join("baseline"), self.programs)
+                .unwrap();
     }
 
     fn diff(&self) -> String {
-        String::from_utf8_lossy(&self.baseline.diff(Some(&self.checkout.base), &DiffOptions::PATCH).unwrap()).into()
+        String::from_utf8_lossy(
+            &self.baseline.diff(Some(&self.checkout.base), &DiffOptions::PATCH).unwrap(),
+        )
+        .into()
     }
 
     fn worker(&self, script: &str) -> String {
@@ -94,23 +107,29 @@ impl Attempt {
 
     /// The changed paths, and the snapshot in which they were found.
     fn verify(&mut self) -> (Vec<String>, Snapshot) {
-        self.checkout.base = worktree::current_base(&self.worktree, &self.checkout, self.programs).unwrap();
+        self.checkout.base =
+            worktree::current_base(&self.worktree, &self.checkout, self.programs).unwrap();
         let changes = self.baseline.changes(Some(&self.checkout.base)).unwrap();
-        let paths =
-            changes.files.iter().map(|file| file.path.strip_prefix(&self.worktree.root).unwrap().display().to_string());
+        let paths = changes
+            .files
+            .iter()
+            .map(|file| file.path.strip_prefix(&self.worktree.root).unwrap().display().to_string());
         (paths.collect(), changes.snapshot.unwrap())
     }
 
     fn merge(&mut self, snapshot: Option<&Snapshot>) -> Result<Merged> {
         let Self { worktree, checkout, baseline, .. } = &*self;
-        let (home, origin) = (&Home::at(self.dir.path().join("state")), &worktree::origin(worktree, self.programs)?);
+        let (home, origin) =
+            (&Home::at(self.dir.path().join("state")), &worktree::origin(worktree, self.programs)?);
         let lock = LandingLock::acquire(home, origin)?;
         let is_verified = snapshot.is_some();
         let snapshot = snapshot.cloned().map_or_else(|| baseline.snapshot(&checkout.base), Ok)?;
         let base = snapshot.base.clone();
-        let commit = Work { worktree, checkout, baseline, snapshot, is_verified, sandbox: None }.commit("work")?;
+        let commit = Work { worktree, checkout, baseline, snapshot, is_verified, sandbox: None }
+            .commit("work")?;
         let left_out = work::left_out(worktree, baseline, &commit)?;
-        let (work, settle) = (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
+        let (work, settle) =
+            (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
         let landing = Landing {
             home,
             origin,
@@ -124,7 +143,11 @@ impl Attempt {
         let Landed { commit: result, files, .. } = landing
             .land(origin.branch()?.as_deref(), &lock, &|| Ok(()))?
             .map_err(|_| Kind::Conflict.error("a conflict", ""))?;
-        let merged = Merged { record: Merge { tree: origin.tree_of(&commit)?, commit, result }, files, left_out };
+        let merged = Merged {
+            record: Merge { tree: origin.tree_of(&commit)?, commit, result },
+            files,
+            left_out,
+        };
         self.checkout.merged = Some(merged.record.clone());
         Ok(merged)
     }

@@ -1,4 +1,5 @@
-//! Whatever the worker does to follow the user's branch, a merge undoes none of the user's commits, and brings back none.
+//! Whatever the worker does to follow the user's branch, a merge undoes none of the user's commits,
+//! and brings back none.
 
 use super::*;
 
@@ -10,7 +11,8 @@ fn lands(attempt: &mut Attempt, expected: &[&str]) {
 
 #[test]
 fn a_merge_that_the_worker_takes_back_is_no_longer_its_base() {
-    for (merge, undo) in [("--no-commit", "merge --abort"), ("-m merged", "reset -q --hard HEAD~")] {
+    for (merge, undo) in [("--no-commit", "merge --abort"), ("-m merged", "reset -q --hard HEAD~")]
+    {
         let mut attempt = Attempt::new("");
         attempt.user("touch mine; git add .; git commit -qm mine");
         attempt.worker(&format!("echo 2 >a; git commit -qam own; git merge -q {merge} main"));
@@ -23,7 +25,8 @@ fn a_merge_that_the_worker_takes_back_is_no_longer_its_base() {
 #[test]
 fn a_submodule_that_the_user_has_moved_added_or_removed_stays_so() {
     let git = "git -c protocol.file.allow=always";
-    let bump = "cd ../lib; touch new; git add .; git commit -qm new; cd ../project; git -C lib pull -q";
+    let bump =
+        "cd ../lib; touch new; git add .; git commit -qm new; cd ../project; git -C lib pull -q";
     let changes = [
         (bump.into(), ":".into()),
         (bump.into(), format!("{git} submodule -q update")),
@@ -40,8 +43,9 @@ fn a_submodule_that_the_user_has_moved_added_or_removed_stays_so() {
 
 #[test]
 fn a_file_of_the_set_ups_or_a_copied_one_that_the_user_commits_stays_so() {
-    let mut attempt =
-        Attempt::new("echo conf | tee .gitignore .worktreeinclude conf; git add .; git commit -qm ignore");
+    let mut attempt = Attempt::new(
+        "echo conf | tee .gitignore .worktreeinclude conf; git add .; git commit -qm ignore",
+    );
     attempt.set_up("echo locked >b");
     attempt.user("echo locked >b; git add -f conf; git commit -qam mine");
     attempt.worker("git checkout b; git merge -q main; echo 2 >a");
@@ -50,23 +54,33 @@ fn a_file_of_the_set_ups_or_a_copied_one_that_the_user_commits_stays_so() {
 
 #[test]
 fn what_the_user_has_dropped_is_not_brought_back() {
-    let rewrites =
-        ["git reset -q --hard HEAD~", "git rm -q password; touch other; git add .; git commit -q --amend -m x"];
+    let rewrites = [
+        "git reset -q --hard HEAD~",
+        "git rm -q password; touch other; git add .; git commit -q --amend -m x",
+    ];
     let oops = "touch password; git add .; git commit -qm oops";
-    for (rewrite, is_taken_in_later) in rewrites.into_iter().flat_map(|rewrite| [(rewrite, false), (rewrite, true)]) {
+    for (rewrite, is_taken_in_later) in
+        rewrites.into_iter().flat_map(|rewrite| [(rewrite, false), (rewrite, true)])
+    {
         let mut attempt = Attempt::new(if is_taken_in_later { ":" } else { oops });
         if is_taken_in_later {
             attempt.user(oops);
             attempt.worker("git merge -q main");
         }
-        attempt.worker("echo 2 >b; git commit -qam own --author 'W <w@example.invalid>'; echo 2 >a");
+        attempt
+            .worker("echo 2 >b; git commit -qam own --author 'W <w@example.invalid>'; echo 2 >a");
         attempt.user(rewrite);
         let (_, snapshot) = attempt.verify();
         assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a", "b"]);
-        assert_eq!(attempt.user("git log -2 --format='%s %an'; git log --format=%h -- password"), "work Test\nown W");
+        assert_eq!(
+            attempt.user("git log -2 --format='%s %an'; git log --format=%h -- password"),
+            "work Test\nown W"
+        );
         assert_eq!(attempt.unmerged(), None);
     }
-    for harmless in ["git commit -q --amend -m reworded", "git branch topic; git reset -q --hard HEAD~"] {
+    for harmless in
+        ["git commit -q --amend -m reworded", "git branch topic; git reset -q --hard HEAD~"]
+    {
         let mut attempt = Attempt::new("touch c; git add .; git commit -qm c");
         attempt.worker("echo 2 >a");
         attempt.user(harmless);
@@ -78,9 +92,9 @@ fn what_the_user_has_dropped_is_not_brought_back() {
 #[test]
 fn a_start_that_only_this_worktree_has_is_unmerged() {
     let mut attempt = Attempt::new("");
-    attempt.worktree.base_commit = CommitId::new(
-        attempt.worker("git commit -q --allow-empty -m inherited; git branch mh/other; git rev-parse HEAD"),
-    );
+    attempt.worktree.base_commit = CommitId::new(attempt.worker(
+        "git commit -q --allow-empty -m inherited; git branch mh/other; git rev-parse HEAD",
+    ));
     assert_eq!(attempt.unmerged(), None);
     attempt.user("git branch -qD mh/other");
     assert_eq!(attempt.unmerged().unwrap(), "1 unmerged commit");

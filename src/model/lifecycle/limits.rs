@@ -18,13 +18,17 @@ const MAX_WAITS: u32 = 55;
 /// The least time for a wait that follows `earlier` others, each of which ended at the limit again.
 pub fn backoff(knows_reset: bool, earlier: u32) -> Option<Duration> {
     let first = if knows_reset { FIRST_WAIT_PAST_RESET } else { FIRST_WAIT_WITHOUT_RESET };
-    (earlier < MAX_WAITS).then(|| first.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_BACKOFF))
+    (earlier < MAX_WAITS)
+        .then(|| first.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_BACKOFF))
 }
 
 impl Step<'_> {
     pub(super) fn count_tool_call(&mut self) {
-        let Some(Task { stage: Stage::Sent { halt, .. } | Stage::Running { halt }, tool_calls, .. }) =
-            &mut self.life.task
+        let Some(Task {
+            stage: Stage::Sent { halt, .. } | Stage::Running { halt },
+            tool_calls,
+            ..
+        }) = &mut self.life.task
         else {
             return;
         };
@@ -38,8 +42,11 @@ impl Step<'_> {
     }
 
     pub(super) fn watch_for_outage(&mut self, is_retrying: bool) {
-        let has_fallback =
-            self.life.task.as_ref().is_some_and(|task| task.fallbacks_used < self.spec.fallback_models.len());
+        let has_fallback = self
+            .life
+            .task
+            .as_ref()
+            .is_some_and(|task| task.fallbacks_used < self.spec.fallback_models.len());
         self.run_while(is_retrying && has_fallback, Timer::Outage, OUTAGE_AFTER);
     }
 
@@ -48,8 +55,11 @@ impl Step<'_> {
         let is_limit = failure.kind == FailureKind::RateLimit;
         task.earliest_reset = task.earliest_reset.into_iter().chain(failure.resets_at).min();
         let why = text::line(&failure.message, 200);
-        if let Some(model) =
-            self.spec.fallback_models.get(task.fallbacks_used).filter(|_| is_limit || failure.is_outage)
+        if let Some(model) = self
+            .spec
+            .fallback_models
+            .get(task.fallbacks_used)
+            .filter(|_| is_limit || failure.is_outage)
         {
             task.fallbacks_used += 1;
             task.stage = Stage::Waiting { prompt: Prompt::Continue };
@@ -60,7 +70,8 @@ impl Step<'_> {
             return self.set_activity(None);
         }
         let resets_at = task.earliest_reset.take();
-        let may_wait = self.spec.limits.waits_for_reset && (is_limit || failure.is_outage && resets_at.is_some());
+        let may_wait = self.spec.limits.waits_for_reset
+            && (is_limit || failure.is_outage && resets_at.is_some());
         let Some(at_least) = backoff(resets_at.is_some(), task.waits).filter(|_| may_wait) else {
             failure.resets_at = resets_at.filter(|_| is_limit);
             return self.fail(failure);

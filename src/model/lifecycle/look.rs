@@ -1,4 +1,5 @@
-//! What the present state calls for: the next task, its delivery, the timers, and a person's attention.
+//! What the present state calls for: the next task, its delivery, the timers, and a person's
+//! attention.
 
 use std::time::Duration;
 
@@ -34,7 +35,8 @@ impl Step<'_> {
     }
 
     fn start_harness(&mut self) {
-        let has_setup = self.spec.worktree.as_ref().is_some_and(|worktree| worktree.setup.is_some());
+        let has_setup =
+            self.spec.worktree.as_ref().is_some_and(|worktree| worktree.setup.is_some());
         let is_set_up = self.journal.checkout.as_ref().is_some_and(|checkout| checkout.is_set_up);
         match self.life.harness {
             Availability::Unstarted if has_setup && !is_set_up => {
@@ -52,14 +54,22 @@ impl Step<'_> {
         }
     }
 
-    /// The contract goes with every prompt, since a person may have cleared or compacted the conversation.
+    /// The contract goes with every prompt, since a person may have cleared or compacted the
+    /// conversation.
     fn deliver(&mut self) {
-        let Some(task) = self.life.task.as_mut().filter(|_| self.life.dialog.is_none()) else { return };
+        let Some(task) = self.life.task.as_mut().filter(|_| self.life.dialog.is_none()) else {
+            return;
+        };
         let version = self.journal.contract.as_ref().map(|contract| contract.version);
-        let words = || self.journal.contract.as_ref().map(|contract| brief::contract(self.spec, contract));
+        let words =
+            || self.journal.contract.as_ref().map(|contract| brief::contract(self.spec, contract));
         match &task.stage {
             Stage::Waiting { prompt } if self.life.harness == Availability::Ready => {
-                self.actions.push(Action::Submit { task: task.number, prompt: prompt.clone(), contract: words() });
+                self.actions.push(Action::Submit {
+                    task: task.number,
+                    prompt: prompt.clone(),
+                    contract: words(),
+                });
                 task.stage = Stage::Sent { prompt: prompt.clone(), halt: None };
                 self.life.harness = Availability::Ours;
             }
@@ -76,20 +86,28 @@ impl Step<'_> {
         let has_pane = self.spec.has_pane();
         let has_dialog = self.life.dialog.is_some();
         let is_loading = self.life.is_starting() && !has_dialog;
-        let is_undelivered = matches!(self.life.stage(), Some(Stage::Waiting { .. } | Stage::Sent { .. }))
-            && self.life.harness != Availability::SettingUp;
+        let is_undelivered =
+            matches!(self.life.stage(), Some(Stage::Waiting { .. } | Stage::Sent { .. }))
+                && self.life.harness != Availability::SettingUp;
         let is_occupied = self.life.harness == Availability::Occupied;
-        let is_held = has_dialog || is_occupied || matches!(self.life.harness, Availability::Paused(_));
+        let is_held =
+            has_dialog || is_occupied || matches!(self.life.harness, Availability::Paused(_));
 
         self.run_while(is_loading, Timer::Start, limits.start_timeout);
         self.run_while(is_loading && has_pane, Timer::Stall, STALL_WINDOW);
-        self.run_while(is_undelivered && !is_loading && !is_held, Timer::Delivery, DELIVERED_WITHIN);
+        self.run_while(
+            is_undelivered && !is_loading && !is_held,
+            Timer::Delivery,
+            DELIVERED_WITHIN,
+        );
         self.run_while(is_undelivered && is_occupied, Timer::HeldUp, HELD_UP_AFTER);
         self.run_while(self.life.task.is_none() && !has_pane, Timer::Park, limits.park_after);
 
         // Without a pane, no person can come and lift the hold.
-        let needs_deadline = is_undelivered && is_held && !has_pane && !self.life.timers.contains(&Timer::Deadline);
-        if let Some(max_time) = self.recorded().filter(|_| needs_deadline).map(|open| open.max_time) {
+        let needs_deadline =
+            is_undelivered && is_held && !has_pane && !self.life.timers.contains(&Timer::Deadline);
+        if let Some(max_time) = self.recorded().filter(|_| needs_deadline).map(|open| open.max_time)
+        {
             self.start_timer(Timer::Deadline, max_time);
         }
     }
@@ -104,14 +122,18 @@ impl Step<'_> {
 
     fn report_attention(&mut self) {
         let attention = self.attention();
-        if let Some(task) = self.recorded().filter(|open| open.held != attention).map(|open| open.number) {
+        if let Some(task) =
+            self.recorded().filter(|open| open.held != attention).map(|open| open.number)
+        {
             self.record(Change::Hold { task, attention });
         }
         let attention = match self.life.stage() {
             Some(Stage::Limited(attention)) => Some(attention.clone()),
             _ => None,
         };
-        if let Some(task) = self.recorded().filter(|open| open.limited != attention).map(|open| open.number) {
+        if let Some(task) =
+            self.recorded().filter(|open| open.limited != attention).map(|open| open.number)
+        {
             self.record(Change::Limit { task, attention });
         }
     }

@@ -1,13 +1,15 @@
-//! A task's whole life, as one pure function: [`Lifecycle::step`]. `docs/architecture.md` has its diagram.
+//! A task's whole life, as one pure function: [`Lifecycle::step`]. `docs/architecture.md` has its
+//! diagram.
 //!
-//! A queued task is *waiting* until the harness is ready, and *sent* until the harness has accepted it. It is then
-//! *running*, under its deadline. Without a contract, the end of the turn is its outcome. With one, the task is
-//! *clearing* while what the turn left running is ended, and then *verifying*. A broken contract sends it back to
-//! *waiting*, with the evidence as its prompt, for as long as it has fix rounds. So does an answer that misfits its
-//! schema, and a usage limit, after the task has been *limited* until the reset.
+//! A queued task is *waiting* until the harness is ready, and *sent* until the harness has accepted
+//! it. It is then *running*, under its deadline. Without a contract, the end of the turn is its
+//! outcome. With one, the task is *clearing* while what the turn left running is ended, and then
+//! *verifying*. A broken contract sends it back to *waiting*, with the evidence as its prompt, for
+//! as long as it has fix rounds. So does an answer that misfits its schema, and a usage limit,
+//! after the task has been *limited* until the reset.
 //!
-//! [`news`] has what each input does to a task, [`verdict`] what the end of a turn leads to, [`limits`] the ways past
-//! a limit, and [`look`] what the resulting state calls for.
+//! [`news`] has what each input does to a task, [`verdict`] what the end of a turn leads to,
+//! [`limits`] the ways past a limit, and [`look`] what the resulting state calls for.
 
 mod limits;
 mod look;
@@ -32,7 +34,8 @@ use super::state::{OpenTask, State};
 pub const SETTING_UP: &str = "setting up";
 pub const VERIFYING: &str = "verifying";
 
-/// What a supervisor knows beyond the journal. It is lost with the supervisor, as its open tasks are.
+/// What a supervisor knows beyond the journal. It is lost with the supervisor, as its open tasks
+/// are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lifecycle {
     task: Option<Task>,
@@ -140,8 +143,8 @@ struct Dialog {
 }
 
 impl Lifecycle {
-    /// `journal` is the worker's recorded state. After the actions, call this with [`Input::Look`] until that asks
-    /// for nothing.
+    /// `journal` is the worker's recorded state. After the actions, call this with [`Input::Look`]
+    /// until that asks for nothing.
     pub fn step(&mut self, input: Input, spec: &Spec, journal: &State) -> Vec<Action> {
         let mut step = Step { life: self, spec, journal, actions: Vec::new() };
         // A run that has been stopped has no task any more, whatever it believes.
@@ -199,7 +202,9 @@ impl Step<'_> {
     }
 
     fn set_activity(&mut self, activity: Option<String>) {
-        if let Some(task) = self.recorded().filter(|open| open.activity != activity).map(|open| open.number) {
+        if let Some(task) =
+            self.recorded().filter(|open| open.activity != activity).map(|open| open.number)
+        {
             self.record(Change::Activity { task, activity });
         }
     }

@@ -1,4 +1,5 @@
-//! What each input does to the task in hand. One that does not fit its stage is stale or foreign, and does nothing.
+//! What each input does to the task in hand. One that does not fit its stage is stale or foreign,
+//! and does nothing.
 
 use std::time::Duration;
 
@@ -22,7 +23,9 @@ impl Step<'_> {
             Input::Retrying(why) => self.retrying(why),
             Input::Used(usage) => self.used(usage),
             Input::ToolCall => self.count_tool_call(),
-            Input::TurnEnded { turn, summary, question, fit } => self.turn_ended(*turn, summary, question, fit),
+            Input::TurnEnded { turn, summary, question, fit } => {
+                self.turn_ended(*turn, summary, question, fit)
+            }
             Input::HarnessExited { by_choice, status } => self.harness_exited(by_choice, &status),
             Input::DialogOpened { title } => self.dialog_opened(&title),
             Input::DialogSeen { title, screen } => self.dialog_seen(title, &screen),
@@ -76,7 +79,9 @@ impl Step<'_> {
 
     fn returned(&mut self) {
         match self.life.stage().cloned() {
-            Some(Stage::Sent { halt: Some(Halt::Interrupt), .. }) => self.finish(Outcome::Interrupted),
+            Some(Stage::Sent { halt: Some(Halt::Interrupt), .. }) => {
+                self.finish(Outcome::Interrupted)
+            }
             Some(Stage::Sent { prompt, .. }) => self.move_to(Stage::Waiting { prompt }),
             _ => {}
         }
@@ -90,17 +95,25 @@ impl Step<'_> {
     }
 
     fn used(&mut self, usage: Usage) {
-        if let Some(Task { stage: Stage::Sent { .. } | Stage::Running { .. }, turn_usage, .. }) = &mut self.life.task {
+        if let Some(Task {
+            stage: Stage::Sent { .. } | Stage::Running { .. }, turn_usage, ..
+        }) = &mut self.life.task
+        {
             *turn_usage = usage;
         }
     }
 
     fn interrupt(&mut self, number: u32) {
-        let Some(task) = self.life.task.as_mut().filter(|task| task.number == number) else { return };
+        let Some(task) = self.life.task.as_mut().filter(|task| task.number == number) else {
+            return;
+        };
         match &mut task.stage {
             Stage::Waiting { prompt: Prompt::Task } => self.finish(Outcome::Interrupted),
-            // An earlier turn may have left something running. The verifier and its checks are leftovers too.
-            Stage::Waiting { .. } | Stage::Limited(_) | Stage::Verifying => self.conclude(Outcome::Interrupted),
+            // An earlier turn may have left something running. The verifier and its checks are
+            // leftovers too.
+            Stage::Waiting { .. } | Stage::Limited(_) | Stage::Verifying => {
+                self.conclude(Outcome::Interrupted)
+            }
             Stage::Sent { .. } | Stage::Running { .. } => self.halt(Halt::Interrupt),
             Stage::Clearing { outcome } => *outcome = outcome.or(Some(Outcome::Interrupted)),
         }
@@ -116,7 +129,8 @@ impl Step<'_> {
     }
 
     fn steer(&mut self, task: u32, text: String) {
-        let is_running = self.life.task() == Some(task) && matches!(self.life.stage(), Some(Stage::Running { .. }));
+        let is_running = self.life.task() == Some(task)
+            && matches!(self.life.stage(), Some(Stage::Running { .. }));
         self.ask(if is_running { Action::Steer(text) } else { Action::RefuseSteer });
     }
 
@@ -135,7 +149,12 @@ impl Step<'_> {
 
     /// Its text is taken once, so that moving through its options is no news.
     fn dialog_seen(&mut self, title: String, screen: &str) {
-        if self.life.dialog.as_ref().is_some_and(|known| known.title == title && known.shown.is_some()) {
+        if self
+            .life
+            .dialog
+            .as_ref()
+            .is_some_and(|known| known.title == title && known.shown.is_some())
+        {
             return;
         }
         let heading = if screen.contains(&title) { "" } else { &title };
@@ -164,11 +183,13 @@ impl Step<'_> {
             }
             Timer::Delivery => self.give_up(FailureKind::Delivery, "did not take the prompt"),
             Timer::HeldUp => {
-                self.life.harness = Availability::Paused("a turn that is not ours is running in its pane".into());
+                self.life.harness =
+                    Availability::Paused("a turn that is not ours is running in its pane".into());
             }
             Timer::Deadline => {
                 let stops = self.spec.limits.deadline_stops;
-                self.actions.extend(self.life.task().map(|task| Action::PassDeadline { task, stops }));
+                self.actions
+                    .extend(self.life.task().map(|task| Action::PassDeadline { task, stops }));
             }
             Timer::Outage => self.halt(Halt::Outage),
             Timer::Reset => self.go_on_after_reset(),

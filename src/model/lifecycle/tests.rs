@@ -32,8 +32,11 @@ impl Rig {
         adjust(&mut spec);
         spec.limits.deadline_stops = !spec.has_pane();
         let mut rig = Self { life: Lifecycle::default(), spec, journal: State::default() };
-        rig.journal.checkout =
-            rig.spec.worktree.as_ref().map(|_| Checkout::new(crate::model::object_id::CommitId::new("base")));
+        rig.journal.checkout = rig
+            .spec
+            .worktree
+            .as_ref()
+            .map(|_| Checkout::new(crate::model::object_id::CommitId::new("base")));
         if has_contract {
             rig.amend();
         }
@@ -57,7 +60,13 @@ impl Rig {
 
     fn amend(&mut self) {
         let version = self.journal.contract.as_ref().map_or(1, |old| old.version + 1);
-        let contract = Contract { version, allow: vec![], checks: vec![], fix_rounds: 1, check_timeout: Duration::MAX };
+        let contract = Contract {
+            version,
+            allow: vec![],
+            checks: vec![],
+            fix_rounds: 1,
+            check_timeout: Duration::MAX,
+        };
         self.record(Change::SetContract { contract, by: "test".into(), reason: "test".into() });
     }
 
@@ -80,7 +89,9 @@ impl Rig {
             match action {
                 Action::Record(change) => self.record(change),
                 Action::Finish { task, ending, .. } => self.record(Change::Finish { task, ending }),
-                Action::PassDeadline { task, stops } => self.record(Change::Deadline { task, stops }),
+                Action::PassDeadline { task, stops } => {
+                    self.record(Change::Deadline { task, stops })
+                }
                 Action::GiveUp(failure) => self.record(Change::HarnessGone { failure }),
                 _ => {}
             }
@@ -131,18 +142,27 @@ fn variant(value: &impl std::fmt::Debug) -> String {
 
 fn brief(action: &Action) -> String {
     match action {
-        Action::Record(Change::Hold { attention: Some(attention), .. }) => format!("hold as {}", attention.kind),
+        Action::Record(Change::Hold { attention: Some(attention), .. }) => {
+            format!("hold as {}", attention.kind)
+        }
         Action::Record(Change::Hold { attention: None, .. }) => "lift the hold".into(),
-        Action::Record(Change::Activity { activity, .. }) => format!("show {:?}", activity.as_deref().unwrap_or("")),
+        Action::Record(Change::Activity { activity, .. }) => {
+            format!("show {:?}", activity.as_deref().unwrap_or(""))
+        }
         Action::Record(Change::Limit { attention, .. }) => {
             if attention.is_some() { "hold as limited" } else { "lift the limit" }.into()
         }
         Action::UseModel(model) => format!("use {}", model.as_deref().unwrap_or("its own model")),
         Action::AwaitReset { at, at_least } => {
-            format!("+Reset ({}at least {at_least:?})", if at.is_some() { "as given, " } else { "" })
+            format!(
+                "+Reset ({}at least {at_least:?})",
+                if at.is_some() { "as given, " } else { "" }
+            )
         }
         Action::Record(change) => format!("record {}", variant(change)),
-        Action::Submit { prompt, contract: Some(_), .. } => format!("Submit {} and contract", variant(prompt)),
+        Action::Submit { prompt, contract: Some(_), .. } => {
+            format!("Submit {} and contract", variant(prompt))
+        }
         Action::Submit { prompt, .. } => format!("Submit {}", variant(prompt)),
         Action::Finish { ending, .. } => format!("Finish {}", ending.outcome),
         Action::GiveUp(failure) => format!("GiveUp {}", failure.kind),
@@ -165,7 +185,9 @@ fn inputs() -> Vec<(&'static str, Input)> {
         question: None,
         fit: Some(fit),
     };
-    let limit = |resets_at| TurnEnd::Failed(Failure { resets_at, ..Failure::of_request(Some(429), "limit") });
+    let limit = |resets_at| {
+        TurnEnd::Failed(Failure { resets_at, ..Failure::of_request(Some(429), "limit") })
+    };
     let verified = |task, found| Input::Verified { task, verification: Box::new(found) };
     let holds = || Verification { contract_version: 1, ..Verification::default() };
     let violations = vec![Violation { path: "a".into(), reason: "forbidden".into() }];
@@ -204,7 +226,10 @@ fn inputs() -> Vec<(&'static str, Input)> {
         ("its checks wait", Input::AwaitsChecks(true)),
         ("the contract holds", verified(1, holds())),
         ("the contract is broken", verified(1, Verification { violations, ..holds() })),
-        ("verification fails", verified(1, Verification { error: Some("no git".into()), ..holds() })),
+        (
+            "verification fails",
+            verified(1, Verification { error: Some("no git".into()), ..holds() }),
+        ),
         ("another task's verdict", verified(9, holds())),
         ("timer Start", Input::Expired(Timer::Start)),
         ("timer Stall", Input::Expired(Timer::Stall)),
@@ -266,7 +291,10 @@ fn states() -> Vec<(&'static str, Rig)> {
         ("sent, and a dialog, headless", headless.clone().after(&["ready", "a dialog is seen"])),
         ("sent, and interrupted", headless.after(&["ready", "interrupt"])),
         ("running", running.clone()),
-        ("running in a pane, with a dialog", pane.clone().after(&["ready", "accepted", "a dialog is seen"])),
+        (
+            "running in a pane, with a dialog",
+            pane.clone().after(&["ready", "accepted", "a dialog is seen"]),
+        ),
         ("overdue", pane.clone().after(&["ready", "accepted", "timer Deadline"])),
         ("running under a contract", under_contract.clone()),
         ("running under a contract, and interrupted", under_contract.after(&["interrupt"])),
@@ -275,7 +303,10 @@ fn states() -> Vec<(&'static str, Rig)> {
         ("verifying, and amended", verifying.clone().after(&["the contract is amended"])),
         ("verifying, and interrupted", verifying.after(&["interrupt"])),
         ("a fix round is sent", fixing.clone()),
-        ("verifying the last round", fixing.after(&["accepted", "the turn is answered", "leftovers are ended"])),
+        (
+            "verifying the last round",
+            fixing.after(&["accepted", "the turn is answered", "leftovers are ended"]),
+        ),
         ("idle, headless", running.clone().after(&["the turn is answered", "ready"])),
         ("idle in a pane", pane.after(&["ready", "accepted", "the turn is answered", "ready"])),
         ("stopped", running.after(&["stop"])),
@@ -284,14 +315,17 @@ fn states() -> Vec<(&'static str, Rig)> {
 
 #[test]
 fn every_state_meets_every_input() {
-    let mut table =
-        String::from("An input that is not listed changes nothing. +T starts the timer T, and -T stops it.\n");
+    let mut table = String::from(
+        "An input that is not listed changes nothing. +T starts the timer T, and -T stops it.\n",
+    );
     for (state, before) in states() {
         writeln!(table, "\n## {state}: {}", before.describe()).unwrap();
         for (input, _) in inputs() {
             let mut rig = before.clone();
             let actions: Vec<_> = rig.meet(input).iter().map(brief).collect();
-            let moved = Some(rig.describe()).filter(|now| *now != before.describe()).map(|now| format!("-> {now}"));
+            let moved = Some(rig.describe())
+                .filter(|now| *now != before.describe())
+                .map(|now| format!("-> {now}"));
             let cell: Vec<_> = actions.into_iter().chain(moved).collect();
             if !cell.is_empty() {
                 writeln!(table, "{input:<24} {}", cell.join(", ")).unwrap();
@@ -303,8 +337,16 @@ fn every_state_meets_every_input() {
 
 #[test]
 fn the_table_has_every_kind_of_input() {
-    let declared = include_str!("vocabulary.rs").split("pub enum Input {").nth(1).unwrap().split("\n}").next().unwrap();
-    let names = declared.lines().filter_map(|line| line.strip_prefix("    ")?.split([' ', '(', ',']).next());
+    let declared = include_str!("vocabulary.rs")
+        .split("pub enum Input {")
+        .nth(1)
+        .unwrap()
+        .split("\n}")
+        .next()
+        .unwrap();
+    let names = declared
+        .lines()
+        .filter_map(|line| line.strip_prefix("    ")?.split([' ', '(', ',']).next());
     let declared: BTreeSet<String> =
         names.filter(|name| name.starts_with(char::is_uppercase)).map(Into::into).collect();
     assert_eq!(inputs().iter().map(|(_, input)| variant(input)).collect::<BTreeSet<_>>(), declared);
@@ -324,7 +366,8 @@ proptest! {
         let mut rig = states().swap_remove(state).1;
         for input in walk {
             rig.meet(input);
-            // The rig answers no action by itself, and those that these stages wait for have limits of their own.
+            // The rig answers no action by itself, and those that these stages wait for have limits
+            // of their own.
             let is_waited_for = matches!(rig.life.stage(), Some(Stage::Clearing { .. } | Stage::Verifying))
                 || rig.life.harness == Availability::SettingUp;
             if !rig.spec.has_pane() && !rig.journal.open.is_empty() && !is_waited_for {
@@ -357,10 +400,21 @@ proptest! {
 #[test]
 fn a_task_that_is_ended_from_outside_reports_what_it_had_used() {
     for end in ["stop", "timer Deadline", "the harness is killed", "the turn is interrupted"] {
-        let rounds =
-            ["ready", "accepted", "tokens are used", "the answer misfits", "ready", "accepted", "tokens are used"];
+        let rounds = [
+            "ready",
+            "accepted",
+            "tokens are used",
+            "the answer misfits",
+            "ready",
+            "accepted",
+            "tokens are used",
+        ];
         let rig = Rig::new(Backend::Process, false).after(&rounds).after(&[end]);
-        assert_eq!((rig.journal.open.len(), rig.journal.usage.input_tokens), (0, Some(200)), "{end}");
+        assert_eq!(
+            (rig.journal.open.len(), rig.journal.usage.input_tokens),
+            (0, Some(200)),
+            "{end}"
+        );
     }
 }
 

@@ -26,7 +26,10 @@ impl Step<'_> {
         task.ending.fit = None;
         task.ending.usage += if turn.usage == Usage::default() { so_far } else { turn.usage };
         task.ending.model = turn.model.or(task.ending.model.take());
-        if self.spec.borrowed.is_some() && self.journal.contract.is_some() && turn.end == TurnEnd::Answered {
+        if self.spec.borrowed.is_some()
+            && self.journal.contract.is_some()
+            && turn.end == TurnEnd::Answered
+        {
             let words = Vec::from_iter(summary.iter().chain(&task.answer).map(String::as_str));
             let said = SignOff::read(&words.join("\n\n"));
             // "Not done" is always believed, so it costs no check and no fix round.
@@ -44,14 +47,22 @@ impl Step<'_> {
         self.stop_timer(Timer::Outage);
         match (turn.end, halt) {
             (_, Some(Halt::TooManyToolCalls)) => {
-                let limit = crate::text::count(self.spec.limits.max_tool_calls.unwrap_or(0) as usize, "tool call");
+                let limit = crate::text::count(
+                    self.spec.limits.max_tool_calls.unwrap_or(0) as usize,
+                    "tool call",
+                );
                 self.fail(FailureKind::Budget.because(format!("it needed more than {limit}")));
             }
             (TurnEnd::Answered, _) => self.conclude(Outcome::NeedsInput),
-            (TurnEnd::Failed(failure), None | Some(Halt::Outage)) if was_accepted => self.go_on_or_fail(failure),
+            (TurnEnd::Failed(failure), None | Some(Halt::Outage)) if was_accepted => {
+                self.go_on_or_fail(failure)
+            }
             (TurnEnd::Failed(failure), _) => self.fail(failure),
             (TurnEnd::Interrupted, Some(Halt::Outage)) => {
-                self.go_on_or_fail(Failure::of_request(None, "the model gave no answer, though it was tried again"));
+                self.go_on_or_fail(Failure::of_request(
+                    None,
+                    "the model gave no answer, though it was tried again",
+                ));
             }
             (TurnEnd::Interrupted, _) => self.conclude(Outcome::Interrupted),
         }
@@ -62,14 +73,19 @@ impl Step<'_> {
         let Some(task) = &mut self.life.task else { return };
         task.ending.fit = fit.clone();
         match fit {
-            None | Some(Fit::Fits) if self.journal.contract.is_none() => self.finish(Outcome::Completed),
+            None | Some(Fit::Fits) if self.journal.contract.is_none() => {
+                self.finish(Outcome::Completed)
+            }
             // The answer overtook the interrupt, but checks or more rounds are still to come.
             _ if is_interrupted => self.conclude(Outcome::Interrupted),
             None | Some(Fit::Fits) => self.clear(None),
-            Some(Fit::Misfit(_)) if task.misfits == MISFITS_SENT_BACK => self.conclude(Outcome::Rejected),
+            Some(Fit::Misfit(_)) if task.misfits == MISFITS_SENT_BACK => {
+                self.conclude(Outcome::Rejected)
+            }
             Some(Fit::Misfit(reason)) => {
                 task.misfits += 1;
-                task.stage = Stage::Waiting { prompt: Prompt::FixRequest(brief::misfit_request(&reason)) };
+                task.stage =
+                    Stage::Waiting { prompt: Prompt::FixRequest(brief::misfit_request(&reason)) };
                 self.set_activity(Some("answering again, to fit its schema".into()));
             }
         }
@@ -85,7 +101,11 @@ impl Step<'_> {
     /// Under a contract, nothing of the task runs past its outcome.
     pub(super) fn conclude(&mut self, outcome: Outcome) {
         self.stop_timer(Timer::Reset);
-        if self.journal.contract.is_some() { self.clear(Some(outcome)) } else { self.finish(outcome) }
+        if self.journal.contract.is_some() {
+            self.clear(Some(outcome))
+        } else {
+            self.finish(outcome)
+        }
     }
 
     fn clear(&mut self, outcome: Option<Outcome>) {
@@ -104,7 +124,8 @@ impl Step<'_> {
     fn verify(&mut self) {
         let Some(task) = &mut self.life.task else { return };
         task.stage = Stage::Verifying;
-        self.actions.push(Action::Verify { task: task.number, fix_rounds_used: task.fix_rounds_used });
+        self.actions
+            .push(Action::Verify { task: task.number, fix_rounds_used: task.fix_rounds_used });
         self.set_activity(Some(super::VERIFYING.into()));
     }
 
@@ -116,20 +137,29 @@ impl Step<'_> {
             } else {
                 Action::ResumeTimer(Timer::Deadline)
             });
-            self.set_activity(Some(if is_waiting { "waiting for other checks" } else { super::VERIFYING }.into()));
+            self.set_activity(Some(
+                if is_waiting { "waiting for other checks" } else { super::VERIFYING }.into(),
+            ));
         }
     }
 
     pub(super) fn verified(&mut self, number: u32, found: Verification) {
-        let (Some(task), Some(contract)) = (&mut self.life.task, &self.journal.contract) else { return };
+        let (Some(task), Some(contract)) = (&mut self.life.task, &self.journal.contract) else {
+            return;
+        };
         if task.number != number || task.stage != Stage::Verifying {
             return;
         }
         if found.error.is_none() && found.contract_version != contract.version {
-            // It was amended while the checks ran, and the verdict must be on the terms that now hold.
+            // It was amended while the checks ran, and the verdict must be on the terms that now
+            // hold.
             return self.verify();
         }
-        self.actions.push(Action::Note { rule: "contract", task: number, verdict: brief::verdict(&found) });
+        self.actions.push(Action::Note {
+            rule: "contract",
+            task: number,
+            verdict: brief::verdict(&found),
+        });
         let holds = found.holds();
         let can_be_fixed = found.error.is_none() && task.fix_rounds_used < contract.fix_rounds;
         let evidence = brief::evidence(&found);
@@ -142,7 +172,9 @@ impl Step<'_> {
         }
         task.fix_rounds_used += 1;
         let round = format!("fix round {} of {}", task.fix_rounds_used, contract.fix_rounds);
-        task.stage = Stage::Waiting { prompt: Prompt::FixRequest(brief::fix_request(self.spec, &round, &evidence)) };
+        task.stage = Stage::Waiting {
+            prompt: Prompt::FixRequest(brief::fix_request(self.spec, &round, &evidence)),
+        };
         self.set_activity(Some(round));
     }
 

@@ -11,7 +11,8 @@ use crate::model::turn::Turn;
 /// Something that has happened to a supervisor.
 #[derive(Clone, Debug)]
 pub enum Input {
-    /// All news is in. Only this starts anything, so that nothing acts on half of what a harness has said.
+    /// All news is in. Only this starts anything, so that nothing acts on half of what a harness
+    /// has said.
     Look,
 
     /// The answer to [`Action::SetUp`].
@@ -33,8 +34,8 @@ pub enum Input {
     Used(Usage),
     /// The harness asks whether a tool call may run.
     ToolCall,
-    /// `summary` and `question` are what the worker left with `harness-done` and `harness-ask`. `fit` is set if the
-    /// task has a schema.
+    /// `summary` and `question` are what the worker left with `harness-done` and `harness-ask`.
+    /// `fit` is set if the task has a schema.
     TurnEnded {
         turn: Box<Turn>,
         summary: Option<String>,
@@ -130,7 +131,8 @@ pub enum Action {
         task: u32,
         stops: bool,
     },
-    /// End the open tasks and the run, so that nothing that is reported as undelivered can run later.
+    /// End the open tasks and the run, so that nothing that is reported as undelivered can run
+    /// later.
     GiveUp(Failure),
     StartTimer(Timer, Duration),
     StopTimer(Timer),

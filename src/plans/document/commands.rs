@@ -16,8 +16,12 @@ pub fn check_lines(lines: &[Line], notes: &mut Vec<String>) -> CheckLines {
     for (line, rest) in lines.iter().filter_map(|line| Some((line, after_check(line)?))) {
         match &line.code {
             _ if rest.trim_matches('`').eq_ignore_ascii_case("none") => found.says_none = true,
-            Some(code) if rest == format!("`{code}`") && !code.trim().is_empty() => found.commands.push(code.clone()),
-            _ => notes.push(not_run(line, "it must hold one command in backticks, and nothing else")),
+            Some(code) if rest == format!("`{code}`") && !code.trim().is_empty() => {
+                found.commands.push(code.clone())
+            }
+            _ => {
+                notes.push(not_run(line, "it must hold one command in backticks, and nothing else"))
+            }
         }
     }
     found
@@ -38,11 +42,16 @@ fn not_run(line: &Line, why: &str) -> String {
     format!("the line {:?} is not run: {why}", text::line(line.words(), 100))
 }
 
-/// Gives the items under such a heading that are commands. `notes` gets the others that hold backticks.
+/// Gives the items under such a heading that are commands. `notes` gets the others that hold
+/// backticks.
 pub fn validation_commands(outline: &Outline, notes: &mut Vec<String>) -> Vec<String> {
     let mut commands = Vec::new();
     for heading in &outline.headings {
-        if !heading.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("validation commands") {
+        if !heading
+            .text
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .eq_ignore_ascii_case("validation commands")
+        {
             continue;
         }
         // Steps may follow under deeper headings.
@@ -52,34 +61,54 @@ pub fn validation_commands(outline: &Outline, notes: &mut Vec<String>) -> Vec<St
             match &line.code {
                 None if line.words().ends_with(':') => is_forbidden = forbids(line.words()),
                 None => {}
-                Some(code) if !is_forbidden && is_command(line.words(), code) => commands.push(code.clone()),
-                Some(_) => notes.push(not_run(line, "under Validation Commands, only an item that is a command is")),
+                Some(code) if !is_forbidden && is_command(line.words(), code) => {
+                    commands.push(code.clone())
+                }
+                Some(_) => notes.push(not_run(
+                    line,
+                    "under Validation Commands, only an item that is a command is",
+                )),
             }
         }
         if !within(&outline.code_blocks, &section, |block| block.start).is_empty() {
-            notes.push("the code block under Validation Commands is not run: list each command in backticks".into());
+            notes.push(
+                "the code block under Validation Commands is not run: list each command in \
+                 backticks"
+                    .into(),
+            );
         }
     }
     commands
 }
 
-/// Says whether a line is `code`, with at most a label or "Run" before it and a description after it.
+/// Says whether a line is `code`, with at most a label or "Run" before it and a description after
+/// it.
 fn is_command(line: &str, code: &str) -> bool {
     let Some((before, after)) = line.split_once(&format!("`{code}`")) else { return false };
     let (before, after) = (before.trim(), after.trim());
-    let is_introduced = before.is_empty() || before.ends_with(':') || before.eq_ignore_ascii_case("run");
+    let is_introduced =
+        before.is_empty() || before.ends_with(':') || before.eq_ignore_ascii_case("run");
     let is_one_word = !code.trim().contains(' ');
     let is_path = is_one_word && (code.ends_with('/') || code.contains('.') && !code.contains('/'));
-    let is_subject =
-        is_one_word && before.is_empty() && ["is ", "has ", "contains "].iter().any(|verb| after.starts_with(verb));
+    let is_subject = is_one_word
+        && before.is_empty()
+        && ["is ", "has ", "contains "].iter().any(|verb| after.starts_with(verb));
     let is_warned_of = ["never", "not run", "not be run", "n't run", "by hand", "manually"]
         .iter()
         .any(|warning| after.to_lowercase().contains(warning));
-    is_introduced && !code.trim().is_empty() && !is_path && !is_subject && !forbids(before) && !is_warned_of
+    is_introduced
+        && !code.trim().is_empty()
+        && !is_path
+        && !is_subject
+        && !forbids(before)
+        && !is_warned_of
 }
 
 fn forbids(words: &str) -> bool {
     let words = words.to_lowercase().replace('’', "'");
     let mut words = words.split(|c: char| !c.is_alphabetic() && c != '\'');
-    words.any(|word| ["never", "not", "don't", "avoid", "skip", "forbidden", "manual", "manually"].contains(&word))
+    words.any(|word| {
+        ["never", "not", "don't", "avoid", "skip", "forbidden", "manual", "manually"]
+            .contains(&word)
+    })
 }

@@ -1,4 +1,5 @@
-//! Reads the keys of `[plans]` from a plan's front matter, and names the keys that only look like ours.
+//! Reads the keys of `[plans]` from a plan's front matter, and names the keys that only look like
+//! ours.
 
 use serde_json::Value;
 
@@ -40,7 +41,9 @@ pub fn read(written: &str, notes: &mut Vec<String>) -> Result<PlanDefaults, Stri
     notes.extend(lookalikes(front));
     let text = |key| typed(front, key, "one line of text, or one in quotes", scalar);
     let list = |value: &Value| match value {
-        Value::Array(items) => items.iter().map(|item| scalar(item).filter(|text| !text.is_empty())).collect(),
+        Value::Array(items) => {
+            items.iter().map(|item| scalar(item).filter(|text| !text.is_empty())).collect()
+        }
         one => scalar(one).map(|text| Vec::from_iter(Some(text).filter(|text| !text.is_empty()))),
     };
     let commands = Commands {
@@ -95,12 +98,18 @@ fn lookalikes(front: &FrontMatter) -> Vec<String> {
             Some(ours) => format!("did you mean `{ours}`?"),
             None => format!(
                 "use the flag `--{}`",
-                flags.find(|flag| bare(flag) == typed.trim_end_matches('s') || bare(flag) == typed)?
+                flags
+                    .find(|flag| bare(flag) == typed.trim_end_matches('s') || bare(flag) == typed)?
             ),
         };
         Some(format!("the key `{key}` in its front matter has no effect; {remedy}"))
     };
-    front.entries.iter().filter(|entry| !is_ours(entry)).filter_map(|entry| note(entry.key)).collect()
+    front
+        .entries
+        .iter()
+        .filter(|entry| !is_ours(entry))
+        .filter_map(|entry| note(entry.key))
+        .collect()
 }
 
 #[cfg(test)]
@@ -113,22 +122,36 @@ mod tests {
 
     #[test]
     fn our_keys_are_read_as_people_write_them_and_reach_no_worker() {
-        let keys = "Harness: pi\nreview: codex:mini\nsetup: |\n  a\n  b\nchecks:\n- make test # all\n- true\nteardown: \"x: y\"\n\
-                    parallel_checks: true\ndepends_on: [a.md]\npriority: HIGH\noverview: it: works";
+        let keys = "Harness: pi\nreview: codex:mini\nsetup: |\n  a\n  b\nchecks:\n- make test # \
+                    all\n- true\nteardown: \"x: y\"\nparallel_checks: true\ndepends_on: \
+                    [a.md]\npriority: HIGH\noverview: it: works";
         let plan = parse(keys).unwrap();
         assert_eq!(plan.defaults.commands.list(), ["a\nb", "make test", "true", "x: y"]);
-        assert_eq!((plan.defaults.harness.unwrap(), plan.defaults.review.unwrap()), ("pi".into(), "codex:mini".into()));
+        assert_eq!(
+            (plan.defaults.harness.unwrap(), plan.defaults.review.unwrap()),
+            ("pi".into(), "codex:mini".into())
+        );
         assert_eq!(plan.defaults.commands.parallel_checks, Some(true));
         assert_eq!((&*plan.remainder, plan.notes.len()), ("overview: it: works", 0));
-        assert_eq!(parse("a: b\n\x1b[32msetup:\u{a0}npm\u{a0}ci\x1b[0m").unwrap().defaults.commands.list(), ["npm ci"]);
-        assert_eq!(parse("checks: make a, b\nsetup:").unwrap().defaults.commands.list(), ["make a, b"]);
+        assert_eq!(
+            parse("a: b\n\x1b[32msetup:\u{a0}npm\u{a0}ci\x1b[0m").unwrap().defaults.commands.list(),
+            ["npm ci"]
+        );
+        assert_eq!(
+            parse("checks: make a, b\nsetup:").unwrap().defaults.commands.list(),
+            ["make a, b"]
+        );
     }
 
     #[test]
     fn a_value_that_would_have_to_be_guessed_is_refused() {
-        for keys in
-            ["checks: [a, b", "checks:\n- echo a: b", "setup: [a]", "parallel_checks: often", "setup: a\nsetup: b"]
-        {
+        for keys in [
+            "checks: [a, b",
+            "checks:\n- echo a: b",
+            "setup: [a]",
+            "parallel_checks: often",
+            "setup: a\nsetup: b",
+        ] {
             let key = keys.split(':').next().unwrap();
             assert!(parse(keys).unwrap_err().starts_with(&format!("has `{key}`")), "{keys}");
         }
@@ -137,10 +160,22 @@ mod tests {
     #[test]
     fn a_key_that_looks_like_ours_gets_a_note() {
         let remedy = |key: &str| {
-            parse(&format!("{key}: x")).unwrap().notes.pop().map(|note| note.rsplit('`').nth(1).unwrap().to_owned())
+            parse(&format!("{key}: x"))
+                .unwrap()
+                .notes
+                .pop()
+                .map(|note| note.rsplit('`').nth(1).unwrap().to_owned())
         };
-        let near =
-            ["check", "set-up", "dependsOn", "harnes", "reviewer", "parallel-checks", "fix_rounds", "forbid_commands"];
+        let near = [
+            "check",
+            "set-up",
+            "dependsOn",
+            "harnes",
+            "reviewer",
+            "parallel-checks",
+            "fix_rounds",
+            "forbid_commands",
+        ];
         let meant = [
             "checks",
             "setup",
@@ -152,6 +187,9 @@ mod tests {
             "--forbid-command",
         ];
         assert_eq!(near.map(remedy), meant.map(|key| Some(key.into())));
-        assert_eq!(["status", "title", "preview", "revision", "description", "steps"].map(remedy), [const { None }; 6]);
+        assert_eq!(
+            ["status", "title", "preview", "revision", "description", "steps"].map(remedy),
+            [const { None }; 6]
+        );
     }
 }

@@ -48,7 +48,8 @@ pub struct Label {
     pub kind: Kind,
     /// In lower case, and empty for a bare number.
     pub word: &'static str,
-    /// Such as `3`, `3.1` or `3b`. A letter or a numeral is given as its number, and `Task:` has none.
+    /// Such as `3`, `3.1` or `3b`. A letter or a numeral is given as its number, and `Task:` has
+    /// none.
     pub number: String,
     /// The words after it.
     pub title: String,
@@ -63,9 +64,13 @@ impl Label {
     pub fn of(text: &str) -> Option<Self> {
         let read = |text: &str| {
             let text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
-            task_id(text).or_else(|| word_first(text)).or_else(|| word_last(text)).or_else(|| bare(text))
+            task_id(text)
+                .or_else(|| word_first(text))
+                .or_else(|| word_last(text))
+                .or_else(|| bare(text))
         };
-        let label = read(text).or_else(|| read(text.trim_start().strip_prefix('[')?.split_once(']')?.1))?;
+        let label =
+            read(text).or_else(|| read(text.trim_start().strip_prefix('[')?.split_once(']')?.1))?;
         // In "4. Phase 1: Setup" the first number is only that of a chapter.
         let names_phase = label.word.is_empty() && label.title.contains([':', '：']);
         Some(
@@ -78,14 +83,26 @@ impl Label {
     }
 
     fn new(kind: Kind, word: &'static str, number: &str, rest: &str) -> Self {
-        let runs_on = !number.ends_with('.') && rest.trim_start().starts_with(char::is_alphanumeric);
+        let runs_on =
+            !number.ends_with('.') && rest.trim_start().starts_with(char::is_alphanumeric);
         let number = number.trim_end_matches('.');
-        let unpadded = number.strip_prefix('0').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        let is_range = rest.strip_prefix(['-', '–']).is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
+        let unpadded =
+            number.strip_prefix('0').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let is_range = rest
+            .strip_prefix(['-', '–'])
+            .is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
         // The rest of `1-2` is no part of the title.
-        let after_range = rest.trim_start_matches(|c: char| is_range && (c.is_ascii_digit() || "-–.".contains(c)));
+        let after_range = rest
+            .trim_start_matches(|c: char| is_range && (c.is_ascii_digit() || "-–.".contains(c)));
         let rest = if after_range.starts_with(char::is_alphabetic) { rest } else { after_range };
-        Self { kind, word, number: unpadded.unwrap_or(number).into(), title: title(rest), is_range, runs_on }
+        Self {
+            kind,
+            word,
+            number: unpadded.unwrap_or(number).into(),
+            title: title(rest),
+            is_range,
+            runs_on,
+        }
     }
 
     /// Gives the 3 of `3`, `3.1` and `3b`.
@@ -111,8 +128,8 @@ impl Label {
 
 /// Reads `T001` or `T-001`.
 fn task_id(text: &str) -> Option<Label> {
-    let (number, rest) =
-        digits(text.strip_prefix('T')?.trim_start_matches('-')).filter(|(number, _)| number.len() >= 3)?;
+    let (number, rest) = digits(text.strip_prefix('T')?.trim_start_matches('-'))
+        .filter(|(number, _)| number.len() >= 3)?;
     Some(Label::new(Kind::Task, "t", number, rest))
 }
 
@@ -125,16 +142,21 @@ fn word_first(text: &str) -> Option<Label> {
     let start = text[..text.floor_char_boundary(LONGEST_WORD)].to_lowercase();
     words().filter(|(_, word)| start.starts_with(word)).find_map(|(kind, word)| {
         let after_word = text.get(word.len()..)?;
-        let spaced = after_word.trim_start_matches(|c: char| c.is_whitespace() || "#-_".contains(c));
+        let spaced =
+            after_word.trim_start_matches(|c: char| c.is_whitespace() || "#-_".contains(c));
         if let Some((number, rest)) = digits(spaced) {
             return Some(Label::new(kind, word, number, rest));
         }
-        let is_whole_word = spaced.len() < after_word.len() || !spaced.starts_with(|c: char| c.is_ascii());
+        let is_whole_word =
+            spaced.len() < after_word.len() || !spaced.starts_with(|c: char| c.is_ascii());
         match numeral(spaced).filter(|_| is_whole_word && word.len() > 2) {
-            Some((number, rest)) => Some(Label::new(kind, word, &number, rest.trim_start_matches('.'))),
-            None => {
-                after_word.strip_prefix(':').filter(|_| word == "task").map(|rest| Label::new(kind, word, "", rest))
+            Some((number, rest)) => {
+                Some(Label::new(kind, word, &number, rest.trim_start_matches('.')))
             }
+            None => after_word
+                .strip_prefix(':')
+                .filter(|_| word == "task")
+                .map(|rest| Label::new(kind, word, "", rest)),
         }
     })
 }
@@ -142,24 +164,30 @@ fn word_first(text: &str) -> Option<Label> {
 /// Reads `第一阶段` or `1단계`.
 fn word_last(text: &str) -> Option<Label> {
     let text = text.trim_start_matches(['第', ' ']);
-    let (number, rest) = digits(text).map(|(number, rest)| (number.into(), rest)).or_else(|| han_numeral(text))?;
+    let (number, rest) =
+        digits(text).map(|(number, rest)| (number.into(), rest)).or_else(|| han_numeral(text))?;
     let rest = rest.trim_start_matches(|c: char| c == ' ' && !number.contains('.'));
     let is_han_or_hangul = |word: &str| word.starts_with(|c: char| c > '\u{3000}');
     let found = words().filter(|(_, word)| is_han_or_hangul(word));
-    let (kind, word, rest) = found.filter_map(|(kind, word)| Some((kind, word, rest.strip_prefix(word)?))).next()?;
-    (!number.ends_with('.') && !rest.starts_with(char::is_alphabetic)).then(|| Label::new(kind, word, &number, rest))
+    let (kind, word, rest) =
+        found.filter_map(|(kind, word)| Some((kind, word, rest.strip_prefix(word)?))).next()?;
+    (!number.ends_with('.') && !rest.starts_with(char::is_alphabetic))
+        .then(|| Label::new(kind, word, &number, rest))
 }
 
 /// Reads `1.`, `1)`, `1.2`, `A.` or `一、`.
 fn bare(text: &str) -> Option<Label> {
     let after_digits = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let number = &text[..text.len() - after_digits.len()];
-    let after_dot = after_digits.strip_prefix('.').filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
+    let after_dot = after_digits
+        .strip_prefix('.')
+        .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
     match (digits(text), after_dot) {
         (Some(_), Some(rest)) => Some(Label::new(Kind::Number, "", number, rest)),
         (Some((whole, rest)), None) => {
             let rest = rest.trim_start_matches(['\u{fe0f}', '\u{20e3}']);
-            let is_set_off = whole.contains('.') || rest.trim_start().starts_with([')', ':', '：', '、', '–', '—']);
+            let is_set_off = whole.contains('.')
+                || rest.trim_start().starts_with([')', ':', '：', '、', '–', '—']);
             let is_keycap = after_digits.starts_with(['\u{fe0f}', '\u{20e3}']);
             (number.len() <= 2 && (is_set_off || is_keycap || rest.starts_with(" - ")))
                 .then(|| Label::new(Kind::Other, "", whole, rest))
@@ -180,8 +208,10 @@ fn digits(text: &str) -> Option<(&str, &str)> {
 
 /// Splits off `two`, `IV`, `B` or `B2`, if punctuation or the end follows.
 fn numeral(text: &str) -> Option<(String, &str)> {
-    let (word, rest) = text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len()));
-    let position = |list: &str| list.split('|').position(|numeral| numeral.eq_ignore_ascii_case(word));
+    let (word, rest) =
+        text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len()));
+    let position =
+        |list: &str| list.split('|').position(|numeral| numeral.eq_ignore_ascii_case(word));
     let number = match (NUMERALS.into_iter().find_map(position), word.as_bytes()) {
         (Some(at), _) => (at + 1).to_string(),
         (None, [letter @ b'A'..=b'Z']) => (letter - b'A' + 1).to_string(),
@@ -191,12 +221,15 @@ fn numeral(text: &str) -> Option<(String, &str)> {
         // The 一 of 一覧 begins a word.
         _ => return han_numeral(text).filter(|(_, rest)| !rest.starts_with(char::is_alphabetic)),
     };
-    let is_word_of_title = rest.trim_start().starts_with(char::is_alphanumeric) || rest.starts_with(['-', '/']);
+    let is_word_of_title =
+        rest.trim_start().starts_with(char::is_alphanumeric) || rest.starts_with(['-', '/']);
     (!is_word_of_title).then_some((number, rest))
 }
 
 fn han_numeral(text: &str) -> Option<(String, &str)> {
-    let digit = |text: &str| NUMERALS[2].split('|').position(|numeral| text.starts_with(numeral)).map(|at| at + 1);
+    let digit = |text: &str| {
+        NUMERALS[2].split('|').position(|numeral| text.starts_with(numeral)).map(|at| at + 1)
+    };
     let (first, rest) = (digit(text)?, &text['一'.len_utf8()..]);
     Some(match digit(rest).filter(|_| first == 10) {
         Some(second) => ((first + second).to_string(), &rest['一'.len_utf8()..]),

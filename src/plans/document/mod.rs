@@ -1,7 +1,8 @@
 //! Reads a plan: text in, steps and checks out. Nothing here does I/O.
 //!
-//! `formats` finds the likeliest `Reading` of a file: its parts, the text around them, and the edits that mark each part as
-//! done. This module turns that into a [`Plan`]. Every piece of the file is a step, is given to workers, or is named in a note.
+//! `formats` finds the likeliest `Reading` of a file: its parts, the text around them, and the
+//! edits that mark each part as done. This module turns that into a [`Plan`]. Every piece of the
+//! file is a step, is given to workers, or is named in a note.
 
 mod commands;
 mod defaults;
@@ -52,7 +53,8 @@ pub struct Plan {
     /// The text that is meant for only some.
     #[serde(default)]
     pub passages: Vec<Passage>,
-    /// The other text that is meant for all: that between and after the steps, and other tools' front matter.
+    /// The other text that is meant for all: that between and after the steps, and other tools'
+    /// front matter.
     pub remainder: String,
     /// Those parts of the three that the reviewer holds the work to.
     #[serde(default)]
@@ -93,7 +95,8 @@ pub struct Step {
     pub context_needed: Vec<String>,
 }
 
-/// Digests by which a step is known again after the plan has been edited. Ticks and line ends play no part in them.
+/// Digests by which a step is known again after the plan has been edited. Ticks and line ends play
+/// no part in them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StepId {
     /// Of its title, and of how many steps before it have the same one.
@@ -110,7 +113,8 @@ impl StepId {
         self.body != digest("")
     }
 
-    /// Returns an id that stands for this step once it is gone from its plan, and that no step can have.
+    /// Returns an id that stands for this step once it is gone from its plan, and that no step can
+    /// have.
     pub fn removed(&self) -> Self {
         Self { title: format!("{} removed", self.title), body: self.body.clone() }
     }
@@ -119,13 +123,19 @@ impl StepId {
 impl Plan {
     /// Reads a plan in its likeliest format. The error completes "the plan ...".
     ///
-    /// `step_files` are the names and texts of steps that have files of their own. With any, `text` holds no step.
+    /// `step_files` are the names and texts of steps that have files of their own. With any, `text`
+    /// holds no step.
     pub fn parse(text: &str, step_files: &[(String, String)]) -> Result<Self, String> {
         Self::parse_after(text, step_files, None)
     }
 
-    /// Reads a plan in the format of the run that has `begun` on it, as long as that still finds one of the run's steps.
-    pub fn parse_after(text: &str, step_files: &[(String, String)], begun: Option<&Self>) -> Result<Self, String> {
+    /// Reads a plan in the format of the run that has `begun` on it, as long as that still finds
+    /// one of the run's steps.
+    pub fn parse_after(
+        text: &str,
+        step_files: &[(String, String)],
+        begun: Option<&Self>,
+    ) -> Result<Self, String> {
         let markdown = Markdown::of(text);
         if step_files.len() > MAX_STEPS {
             return Err(formats::TOO_MANY.into());
@@ -134,9 +144,14 @@ impl Plan {
             let titles: HashSet<_> = begun.steps.iter().map(|step| &step.id.title).collect();
             let ids: HashSet<_> = begun.steps.iter().map(|step| &step.id).collect();
             // A file of one step keeps its title when it is split into several.
-            let likeness =
-                |id: &StepId| usize::from(ids.contains(id)) + usize::from(ids.len() > 1 && titles.contains(&id.title));
-            most_familiar(formats::all(&markdown).filter(|reading| reading.format == begun.format), likeness)
+            let likeness = |id: &StepId| {
+                usize::from(ids.contains(id))
+                    + usize::from(ids.len() > 1 && titles.contains(&id.title))
+            };
+            most_familiar(
+                formats::all(&markdown).filter(|reading| reading.format == begun.format),
+                likeness,
+            )
         });
         let reading = match kept {
             _ if !step_files.is_empty() => Reading::without_parts(&markdown, Format::StepFiles),
@@ -146,24 +161,40 @@ impl Plan {
         Self::of(&markdown, reading, step_files)
     }
 
-    fn of(markdown: &Markdown, reading: Reading, step_files: &[(String, String)]) -> Result<Self, String> {
+    fn of(
+        markdown: &Markdown,
+        reading: Reading,
+        step_files: &[(String, String)],
+    ) -> Result<Self, String> {
         let Reading { format, parts, shared, mut notes, doubt } = reading;
         let Shared { introduction, passages, remainder, criteria } = shared;
         let outline = &markdown.outline;
         let front = FrontMatter::of(markdown.text);
         let options = Options::of(front.as_ref())?;
-        let defaults = front.as_ref().map(|front| defaults::read(&markdown.text[front.range.clone()], &mut notes));
+        let defaults = front
+            .as_ref()
+            .map(|front| defaults::read(&markdown.text[front.range.clone()], &mut notes));
         let defaults = defaults.transpose()?.unwrap_or_default();
-        let others = front.map(|front| options::others(&front, (format == Format::Cursor).then_some(formats::TODOS)));
+        let others = front.map(|front| {
+            options::others(&front, (format == Format::Cursor).then_some(formats::TODOS))
+        });
 
-        let first =
-            parts.iter().find(|part| !part.range.is_empty()).map_or(outline.body.end, |first| first.range.start);
-        let mut checks = commands::check_lines(outline.lines_in(&(outline.body.start..first)), &mut notes).commands;
+        let first = parts
+            .iter()
+            .find(|part| !part.range.is_empty())
+            .map_or(outline.body.end, |first| first.range.start);
+        let mut checks =
+            commands::check_lines(outline.lines_in(&(outline.body.start..first)), &mut notes)
+                .commands;
         checks.extend(commands::validation_commands(outline, &mut notes));
         for gap in gaps(&(first..outline.body.end), &parts) {
-            commands::note_stray_checks(outline.lines_in(&(gap.start.max(first)..gap.end)), &mut notes);
+            commands::note_stray_checks(
+                outline.lines_in(&(gap.start.max(first)..gap.end)),
+                &mut notes,
+            );
         }
-        let mut steps: Vec<_> = parts.iter().map(|part| Step::of(markdown, part, &mut notes)).collect();
+        let mut steps: Vec<_> =
+            parts.iter().map(|part| Step::of(markdown, part, &mut notes)).collect();
         for (name, text) in step_files {
             steps.push(Step::of_file(name, text, &mut notes)?);
         }
@@ -203,13 +234,24 @@ impl Plan {
         self != other && unticked(self) == unticked(other)
     }
 
-    /// Gives the text outside the steps that is meant for the one at this index, or for work on all of them.
+    /// Gives the text outside the steps that is meant for the one at this index, or for work on all
+    /// of them.
     pub fn shared_text(&self, step: Option<usize>) -> String {
-        let own = self.passages.iter().filter(|passage| step.is_none_or(|step| passage.steps.contains(&step)));
-        let texts = [&self.introduction, &paragraphs(own.map(|passage| passage.text.as_str())), &self.remainder];
+        let own = self
+            .passages
+            .iter()
+            .filter(|passage| step.is_none_or(|step| passage.steps.contains(&step)));
+        let texts = [
+            &self.introduction,
+            &paragraphs(own.map(|passage| passage.text.as_str())),
+            &self.remainder,
+        ];
         let within_limit = texts.map(|text| match text.len() {
             ..=MAX_SHARED_BYTES => text.clone(),
-            _ => format!("{}\n[Cut short here. Read the rest in the plan's file.]", text::head(text, MAX_SHARED_BYTES)),
+            _ => format!(
+                "{}\n[Cut short here. Read the rest in the plan's file.]",
+                text::head(text, MAX_SHARED_BYTES)
+            ),
         });
         paragraphs(within_limit.iter().map(String::as_str))
     }
@@ -220,7 +262,9 @@ impl Plan {
             let passages = self.passages.iter().filter(move |passage| passage.steps.start == at);
             passages.map(|passage| passage.text.as_str()).chain([step.text.as_str()])
         });
-        paragraphs([self.introduction.as_str()].into_iter().chain(steps).chain([self.remainder.as_str()]))
+        paragraphs(
+            [self.introduction.as_str()].into_iter().chain(steps).chain([self.remainder.as_str()]),
+        )
     }
 }
 
@@ -228,7 +272,10 @@ impl Step {
     fn of(markdown: &Markdown, part: &Part, notes: &mut Vec<String>) -> Self {
         let lines = [&part.range, &part.annex].map(|range| markdown.outline.lines_in(range));
         let [own, annexed] = lines.map(|lines| commands::check_lines(lines, notes));
-        let pages = lines.into_iter().flatten().filter_map(|line| line.words().strip_prefix("context-needed:"));
+        let pages = lines
+            .into_iter()
+            .flatten()
+            .filter_map(|line| line.words().strip_prefix("context-needed:"));
         Self {
             id: StepId::of(part),
             title: text::line(&part.title, MAX_TITLE),
@@ -245,7 +292,8 @@ impl Step {
 
     fn of_file(name: &str, text: &str, notes: &mut Vec<String>) -> Result<Self, String> {
         let (markdown, front) = (Markdown::of(text), FrontMatter::of(text));
-        let mut step = Self::of(&markdown, &formats::step_file(name, &markdown, front.as_ref()), notes);
+        let mut step =
+            Self::of(&markdown, &formats::step_file(name, &markdown, front.as_ref()), notes);
         step.file = Some(name.into());
         step.context_needed.extend(Options::of(front.as_ref())?.context_needed.into_list());
         Ok(step)
@@ -258,7 +306,8 @@ impl Step {
 pub fn tick(text: &str, done: &[&StepId]) -> String {
     let markdown = Markdown::of(text);
     let done: HashSet<_> = done.iter().copied().collect();
-    let Some(reading) = most_familiar(formats::all(&markdown), |id| done.contains(id).into()) else {
+    let Some(reading) = most_familiar(formats::all(&markdown), |id| done.contains(id).into())
+    else {
         return text.into();
     };
     let parts = reading.parts.iter().zip(ids_of(&reading)).filter(|(_, id)| done.contains(id));
@@ -274,9 +323,16 @@ pub fn tick(text: &str, done: &[&StepId]) -> String {
 }
 
 /// Picks the first of the readings whose steps are most like the known ones, unless none is at all.
-fn most_familiar(readings: impl Iterator<Item = Reading>, likeness: impl Fn(&StepId) -> usize) -> Option<Reading> {
-    let counted = readings.map(|reading| (ids_of(&reading).iter().map(&likeness).sum::<usize>(), reading));
-    counted.filter(|(known, _)| *known > 0).min_by_key(|(known, _)| Reverse(*known)).map(|(_, reading)| reading)
+fn most_familiar(
+    readings: impl Iterator<Item = Reading>,
+    likeness: impl Fn(&StepId) -> usize,
+) -> Option<Reading> {
+    let counted =
+        readings.map(|reading| (ids_of(&reading).iter().map(&likeness).sum::<usize>(), reading));
+    counted
+        .filter(|(known, _)| *known > 0)
+        .min_by_key(|(known, _)| Reverse(*known))
+        .map(|(_, reading)| reading)
 }
 
 fn ids_of(reading: &Reading) -> Vec<StepId> {

@@ -13,29 +13,39 @@ use crate::text;
 pub fn left_out(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
     let gaps = gaps(&markdown.outline.body, parts);
     let boxes = gaps.iter().flat_map(|gap| markdown.outline.boxes_in(gap));
-    let open =
-        boxes.filter(|checkbox| checkbox.is_open() && markdown.topic_at(checkbox.start) != Some(Topic::Criteria));
+    let open = boxes.filter(|checkbox| {
+        checkbox.is_open() && markdown.topic_at(checkbox.start) != Some(Topic::Criteria)
+    });
     let notes = [
         naming(open.map(|checkbox| markdown.outline.words_of(checkbox)))
             .map(|boxes| format!("no step has the open box {boxes}")),
-        naming(headings(markdown, parts, &gaps))
-            .map(|headings| format!("no step has the section {headings}, which workers get as background")),
+        naming(headings(markdown, parts, &gaps)).map(|headings| {
+            format!("no step has the section {headings}, which workers get as background")
+        }),
     ];
     notes.into_iter().flatten().collect()
 }
 
 /// Gives the headings that hold no step, and that are numbered or stand in a row with the steps.
-fn headings<'a>(markdown: &'a Markdown, parts: &[Part], gaps: &[Range<usize>]) -> impl Iterator<Item = &'a str> {
-    let has_steps = |range: &Range<usize>| !within(parts, range, |part| part.range.start).is_empty();
-    let is_in_gap =
-        |offset| gaps.get(gaps.partition_point(|gap| gap.end <= offset)).is_some_and(|gap| gap.contains(&offset));
+fn headings<'a>(
+    markdown: &'a Markdown,
+    parts: &[Part],
+    gaps: &[Range<usize>],
+) -> impl Iterator<Item = &'a str> {
+    let has_steps =
+        |range: &Range<usize>| !within(parts, range, |part| part.range.start).is_empty();
+    let is_in_gap = |offset| {
+        gaps.get(gaps.partition_point(|gap| gap.end <= offset))
+            .is_some_and(|gap| gap.contains(&offset))
+    };
     let all = &markdown.outline.headings;
     let left_out = markdown.headings().filter(move |(_, heading, meaning)| {
         if !is_in_gap(heading.start) || has_steps(&heading.section()) {
             return false;
         }
         let around = heading.parent.map_or(0..markdown.text.len(), |parent| all[parent].section());
-        let is_among_steps = has_steps(&(around.start..heading.start)) && has_steps(&(heading.end..around.end));
+        let is_among_steps =
+            has_steps(&(around.start..heading.start)) && has_steps(&(heading.end..around.end));
         let is_beside_steps = has_steps(&around) && meaning.topic.is_none();
         match &meaning.label {
             Some(label) if label.kind == Kind::Other => is_beside_steps,

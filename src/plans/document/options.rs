@@ -17,10 +17,12 @@ impl Options {
     /// Reads them. A mistake counts only where it would lose the allowed paths.
     pub fn of(front: Option<&FrontMatter>) -> Result<Self, String> {
         let Some(front) = front else { return Ok(Self::default()) };
-        let own =
-            |entry: &Entry| format!("{}:{}", entry.key.to_lowercase(), after_key(&front.yaml[entry.range.clone()]));
-        let is_read =
-            |entry: &&Entry| ["allow", "context-needed"].iter().any(|key| key.eq_ignore_ascii_case(entry.key));
+        let own = |entry: &Entry| {
+            format!("{}:{}", entry.key.to_lowercase(), after_key(&front.yaml[entry.range.clone()]))
+        };
+        let is_read = |entry: &&Entry| {
+            ["allow", "context-needed"].iter().any(|key| key.eq_ignore_ascii_case(entry.key))
+        };
         let own: String = front.entries.iter().filter(is_read).map(own).collect();
         let limits_paths = front.yaml.lines().any(|line| line.to_lowercase().starts_with("allow:"));
         let is_split = front.entry("allow").is_some() || !limits_paths && !own.is_empty();

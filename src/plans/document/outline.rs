@@ -1,4 +1,5 @@
-//! What a Markdown text holds of interest to a plan: headings, boxes and lines, each with its place in the text.
+//! What a Markdown text holds of interest to a plan: headings, boxes and lines, each with its place
+//! in the text.
 
 use std::ops::Range;
 
@@ -10,7 +11,8 @@ use crate::settings::front_matter;
 const OPEN_MARKS: [&str; 8] = [" ", "\u{a0}", "", "-", "~", "/", ">", "!"];
 const TICKED_MARKS: [&str; 6] = ["x", "X", "√", "✓", "✔", "✅"];
 
-/// Each list is in the order of the text. Front matter, quotes, HTML and code blocks add to none but `code_blocks`.
+/// Each list is in the order of the text. Front matter, quotes, HTML and code blocks add to none
+/// but `code_blocks`.
 #[derive(Default)]
 pub struct Outline {
     /// The text after the front matter.
@@ -91,12 +93,16 @@ impl Outline {
             match event {
                 Event::Start(tag @ (Tag::BlockQuote(_) | Tag::CodeBlock(_))) => {
                     outline.lines.extend(line.take());
-                    outline.code_blocks.extend(matches!(tag, Tag::CodeBlock(_)).then_some(start..skipped + range.end));
+                    outline.code_blocks.extend(
+                        matches!(tag, Tag::CodeBlock(_)).then_some(start..skipped + range.end),
+                    );
                     ignored_depth += 1;
                 }
                 Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock) => ignored_depth -= 1,
                 _ if ignored_depth > 0 => {}
-                Event::Text(words) => line.get_or_insert_with(new_line).text.extend(words.split(FILLER)),
+                Event::Text(words) => {
+                    line.get_or_insert_with(new_line).text.extend(words.split(FILLER))
+                }
                 Event::Code(code) => {
                     let line = line.get_or_insert_with(new_line);
                     line.text.extend(["`", &code, "`"]);
@@ -107,7 +113,8 @@ impl Outline {
                     outline.open_section(start, level as usize);
                 }
                 Event::End(TagEnd::Heading(_)) => {
-                    if let (Some(heading), Some(line)) = (outline.headings.last_mut(), line.take()) {
+                    if let (Some(heading), Some(line)) = (outline.headings.last_mut(), line.take())
+                    {
                         heading.text = line.text;
                     }
                 }
@@ -115,11 +122,14 @@ impl Outline {
                     outline.lines.extend(line.take());
                     let item = start..skipped + range.end;
                     if items_have_boxes.is_empty() {
-                        let is_numbered = body[range.start..].trim_start().starts_with(|c: char| c.is_ascii_digit());
+                        let is_numbered = body[range.start..]
+                            .trim_start()
+                            .starts_with(|c: char| c.is_ascii_digit());
                         outline.items.push(item.clone());
                         outline.numbered_items.extend(is_numbered.then(|| item.clone()));
                     }
-                    let checkbox = Checkbox::at(&body[range.start..], item, !items_have_boxes.contains(&true));
+                    let checkbox =
+                        Checkbox::at(&body[range.start..], item, !items_have_boxes.contains(&true));
                     items_have_boxes.push(checkbox.is_some());
                     outline.boxes.extend(checkbox);
                 }
@@ -139,16 +149,25 @@ impl Outline {
     /// Adds a heading, and ends the sections that it is not under.
     fn open_section(&mut self, start: usize, level: usize) {
         let mut parent = self.headings.len().checked_sub(1);
-        while let Some(open) = parent.map(|at| &mut self.headings[at]).filter(|open| open.level >= level) {
+        while let Some(open) =
+            parent.map(|at| &mut self.headings[at]).filter(|open| open.level >= level)
+        {
             open.end = start;
             parent = open.parent;
         }
-        self.headings.push(Heading { start, end: self.body.end, level, parent, text: String::new() });
+        self.headings.push(Heading {
+            start,
+            end: self.body.end,
+            level,
+            parent,
+            text: String::new(),
+        });
     }
 
     /// Gives the indices of the headings that this offset is under, the nearest first.
     pub fn headings_over(&self, offset: usize) -> impl Iterator<Item = usize> {
-        let nearest = self.headings.partition_point(|heading| heading.start <= offset).checked_sub(1);
+        let nearest =
+            self.headings.partition_point(|heading| heading.start <= offset).checked_sub(1);
         std::iter::successors(nearest, |at| self.headings[*at].parent)
     }
 
@@ -181,7 +200,11 @@ impl Outline {
 }
 
 /// Gives the items that start in the range.
-pub fn within<'a, T>(sorted: &'a [T], range: &Range<usize>, start: impl Fn(&T) -> usize) -> &'a [T] {
+pub fn within<'a, T>(
+    sorted: &'a [T],
+    range: &Range<usize>,
+    start: impl Fn(&T) -> usize,
+) -> &'a [T] {
     let from = |offset| sorted.partition_point(|item| start(item) < offset);
     &sorted[from(range.start)..from(range.end.max(range.start))]
 }
@@ -194,13 +217,16 @@ impl Heading {
 }
 
 impl Checkbox {
-    /// Reads the box that an item starts with. The parser's own task lists know none of `[-]`, `[~]` and `[ ]*`.
+    /// Reads the box that an item starts with. The parser's own task lists know none of `[-]`,
+    /// `[~]` and `[ ]*`.
     ///
     /// `text` is the parsed text from the item on.
     fn at(text: &str, item: Range<usize>, is_top_level: bool) -> Option<Self> {
-        let content = after_bullet(text.trim_start())?.trim_start_matches([' ', '\t', '\u{a0}', FILLER]);
+        let content =
+            after_bullet(text.trim_start())?.trim_start_matches([' ', '\t', '\u{a0}', FILLER]);
         let (mark, rest) = split_box(content)?;
-        let is_optional = rest.trim_start_matches('\\').strip_prefix('*').is_some_and(starts_with_space);
+        let is_optional =
+            rest.trim_start_matches('\\').strip_prefix('*').is_some_and(starts_with_space);
         let mark_start = item.start + text.len() - content[1..].trim_start_matches(FILLER).len();
         (!rest.starts_with(['(', '['])).then(|| Self {
             start: item.start,
@@ -228,8 +254,7 @@ impl Line {
 /// Splits `[x] rest` into its mark and its rest.
 fn split_box(text: &str) -> Option<(&'static str, &str)> {
     let inside = text.strip_prefix('[')?.trim_start_matches(FILLER);
-    OPEN_MARKS
-        .iter()
-        .chain(&TICKED_MARKS)
-        .find_map(|mark| Some((*mark, inside.strip_prefix(mark)?.trim_start_matches(FILLER).strip_prefix(']')?)))
+    OPEN_MARKS.iter().chain(&TICKED_MARKS).find_map(|mark| {
+        Some((*mark, inside.strip_prefix(mark)?.trim_start_matches(FILLER).strip_prefix(']')?))
+    })
 }

@@ -17,15 +17,17 @@ const LATER: &str = "deferred|postponed|optional|future|later|stretch|backlog|op
                      опционально|отложено|可选|可選|后续|未来|任意|将来|선택|향후";
 /// A status means the same after these, as "fully done" and "optional future work" do.
 const QUALIFIERS: [&str; 4] = ["successfully ", "fully ", "already ", "optional "];
-const NO_TASKS: &str = "nothing to do|keine aufgaben|aucune tâche|sin tareas|sem tarefas|нет задач|задач нет|\
-                        无任务|没有任务|タスクなし|작업 없음";
+const NO_TASKS: &str = "nothing to do|keine aufgaben|aucune tâche|sin tareas|sem tarefas|нет \
+                        задач|задач нет|无任务|没有任务|タスクなし|작업 없음";
 const STATUS: &str = "status|statut|état|estado|статус|状态|狀態|状態|ステータス|상태";
 
 impl Progress {
     /// Reads a status, such as `completed` or `✅ DONE (May 3)`.
     pub fn of_status(status: &str) -> Self {
-        let ends = ["(", "（", ",", ":", "/", "—", "–", " - ", " for ", " and ", " y ", " und ", " et "];
-        let words = &status[..ends.iter().filter_map(|end| status.find(end)).min().unwrap_or(status.len())];
+        let ends =
+            ["(", "（", ",", ":", "/", "—", "–", " - ", " for ", " and ", " y ", " und ", " et "];
+        let words =
+            &status[..ends.iter().filter_map(|end| status.find(end)).min().unwrap_or(status.len())];
         let is_partial = words.contains('%') && !words.contains("100");
         let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
         let words = QUALIFIERS.iter().find_map(|word| words.strip_prefix(word)).unwrap_or(&words);
@@ -37,17 +39,25 @@ impl Progress {
         }
     }
 
-    /// Reads a status that is set off from a heading's title: `[DONE]`, `(done)`, `— COMPLETE` or `✅ Done`.
+    /// Reads a status that is set off from a heading's title: `[DONE]`, `(done)`, `— COMPLETE` or
+    /// `✅ Done`.
     pub fn of_heading(heading: &str) -> Self {
         let heading = heading.trim();
-        let in_brackets =
-            heading.split(['[', '(', '（']).skip(1).filter_map(|rest| Some(rest.split_once([']', ')', '）'])?.0));
+        let in_brackets = heading
+            .split(['[', '(', '（'])
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once([']', ')', '）'])?.0));
         let after_tick = heading.rsplit_once(is_tick).map(|(_, rest)| rest);
         // "Task 3 - Complete" may be a title. In capitals it is a status.
-        let after_dash = [" - ", "—", "–"].into_iter().filter_map(|dash| Some(heading.rsplit_once(dash)?.1));
+        let after_dash =
+            [" - ", "—", "–"].into_iter().filter_map(|dash| Some(heading.rsplit_once(dash)?.1));
         let shouted = after_dash.filter(|rest| !rest.contains(char::is_lowercase));
         let is_struck = heading.starts_with("~~") || heading.ends_with("~~");
-        let said = in_brackets.chain(after_tick).chain(shouted).map(Self::of_status).find(|said| *said != Self::Open);
+        let said = in_brackets
+            .chain(after_tick)
+            .chain(shouted)
+            .map(Self::of_status)
+            .find(|said| *said != Self::Open);
         said.unwrap_or(match () {
             () if heading.starts_with("[x]") || heading.starts_with("[X]") => Self::Done,
             () if is_struck && after_tick.is_none() => Self::Skipped,
@@ -77,33 +87,52 @@ pub fn names_status(words: &str) -> bool {
     STATUS.split('|').any(|word| word == words)
 }
 
-/// Says whether any word of a status, before a "not", means done, which is too little to leave a step out.
+/// Says whether any word of a status, before a "not", means done, which is too little to leave a
+/// step out.
 pub fn speaks_of_done(status: &str) -> bool {
-    let mut words = status.split(|c: char| !c.is_alphabetic()).take_while(|word| !word.eq_ignore_ascii_case("not"));
+    let mut words = status
+        .split(|c: char| !c.is_alphabetic())
+        .take_while(|word| !word.eq_ignore_ascii_case("not"));
     words.any(|word| Progress::of_status(word) == Progress::Done)
 }
 
-/// Says whether a title or a remark in it starts with a word for work that can wait, which is too little to skip a step.
+/// Says whether a title or a remark in it starts with a word for work that can wait, which is too
+/// little to skip a step.
 pub fn speaks_of_later(title: &str) -> bool {
     title.split(['(', '（', '[', '—', '/']).any(|piece| {
         let piece = piece.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
         let is_whole = |word: &str, rest: &str| {
-            word.starts_with(|c: char| c > '\u{3000}') || !rest.starts_with(|c: char| c.is_alphabetic() || c == '-')
+            word.starts_with(|c: char| c > '\u{3000}')
+                || !rest.starts_with(|c: char| c.is_alphabetic() || c == '-')
         };
-        LATER.split('|').any(|word| piece.strip_prefix(word).is_some_and(|rest| is_whole(word, rest)))
+        LATER
+            .split('|')
+            .any(|word| piece.strip_prefix(word).is_some_and(|rest| is_whole(word, rest)))
     })
 }
 
 /// Says whether a line's first clause is such a one as "No setup tasks are needed".
 pub fn denies_tasks(line: &str) -> bool {
-    let mut clauses = line.trim_start_matches(|c: char| !c.is_alphabetic()).split(|c| ".,;()（）。，—–".contains(c));
-    let clause = clauses.next().and_then(|clause| clause.split(" - ").next()).unwrap_or_default().trim().to_lowercase();
-    let is_closing = |word: &str| ["are", "needed", "required", "here", "for", "in", "this", "phase"].contains(&word);
-    let words: Vec<_> = clause.split_whitespace().rev().skip_while(|word| is_closing(word)).collect();
-    matches!(words[..], ["tasks", .., "no"] if words.len() <= 4) || NO_TASKS.split('|').any(|phrase| phrase == clause)
+    let mut clauses = line
+        .trim_start_matches(|c: char| !c.is_alphabetic())
+        .split(|c| ".,;()（）。，—–".contains(c));
+    let clause = clauses
+        .next()
+        .and_then(|clause| clause.split(" - ").next())
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
+    let is_closing = |word: &str| {
+        ["are", "needed", "required", "here", "for", "in", "this", "phase"].contains(&word)
+    };
+    let words: Vec<_> =
+        clause.split_whitespace().rev().skip_while(|word| is_closing(word)).collect();
+    matches!(words[..], ["tasks", .., "no"] if words.len() <= 4)
+        || NO_TASKS.split('|').any(|phrase| phrase == clause)
 }
 
-/// Says whether a heading calls all that is under it done, as `Phase 1 (done)` and `Completed` do. A tick may only decorate.
+/// Says whether a heading calls all that is under it done, as `Phase 1 (done)` and `Completed` do.
+/// A tick may only decorate.
 pub fn closes_section(heading: &str) -> bool {
     Progress::of_heading(heading).or(Progress::of_status(heading)) == Progress::Done
 }

@@ -75,14 +75,16 @@ pub struct Edit {
 }
 
 impl Reading {
-    /// Makes a reading of parts that are in the order of the text, and shares out what lies around them.
+    /// Makes a reading of parts that are in the order of the text, and shares out what lies around
+    /// them.
     pub fn of_markdown(markdown: &Markdown, format: Format, parts: Vec<Part>) -> Self {
         let shared = Shared::around(markdown, &parts);
         let notes = [notes::left_out(markdown, &parts), states::unsure(markdown, &parts)].concat();
         Self { format, parts, shared, notes, doubt: None }
     }
 
-    /// Makes a reading in which all the Markdown is the introduction, since the steps are elsewhere.
+    /// Makes a reading in which all the Markdown is the introduction, since the steps are
+    /// elsewhere.
     pub fn without_parts(markdown: &Markdown, format: Format) -> Self {
         Self { format, shared: Shared::around(markdown, &[]), ..Self::default() }
     }
@@ -92,14 +94,23 @@ impl Part {
     /// Makes the step that is this range of the text.
     pub fn of_markdown(markdown: &Markdown, range: Range<usize>, title: String) -> Self {
         let (mut unticked, mut from) = (String::new(), range.start);
-        for checkbox in markdown.outline.boxes_in(&range).iter().filter(|checkbox| checkbox.mark.end <= range.end) {
+        for checkbox in markdown
+            .outline
+            .boxes_in(&range)
+            .iter()
+            .filter(|checkbox| checkbox.mark.end <= range.end)
+        {
             unticked.extend([&markdown.text[from..checkbox.mark.start], " "]);
             from = checkbox.mark.end;
         }
         unticked += &markdown.text[from..range.end];
         // Its first line holds its number, which changes when a step is put before it.
         let body = tidy(&unticked).split_once('\n').map_or(String::new(), |(_, body)| body.into());
-        let mut part = Self { body, range: range.clone(), ..Self::of_data(title, tidy(&markdown.text[range.clone()])) };
+        let mut part = Self {
+            body,
+            range: range.clone(),
+            ..Self::of_data(title, tidy(&markdown.text[range.clone()]))
+        };
         part.take_boxes(markdown, &range);
         part
     }
@@ -107,7 +118,16 @@ impl Part {
     /// Makes an open step that has no place for a tick yet.
     pub fn of_data(title: String, text: String) -> Self {
         let (range, annex, ticks) = (0..0, 0..0, Vec::new());
-        Self { title, body: text.clone(), text, range, annex, progress: Progress::Open, is_tickable: false, ticks }
+        Self {
+            title,
+            body: text.clone(),
+            text,
+            range,
+            annex,
+            progress: Progress::Open,
+            is_tickable: false,
+            ticks,
+        }
     }
 
     /// Adds a second place to its text.
@@ -119,11 +139,13 @@ impl Part {
     /// Lets the boxes in this range say how far it has come.
     pub fn take_boxes(&mut self, markdown: &Markdown, range: &Range<usize>) {
         let is_excluded = |offset| markdown.topic_at(offset) == Some(Topic::Excluded);
-        let counts = |checkbox: &&Checkbox| !is_excluded(checkbox.start) || is_excluded(range.start);
+        let counts =
+            |checkbox: &&Checkbox| !is_excluded(checkbox.start) || is_excluded(range.start);
         let boxes: Vec<_> = markdown.outline.boxes_in(range).iter().filter(counts).collect();
         let Some(first) = boxes.first() else { return };
         let open = boxes.iter().filter(|checkbox| checkbox.is_open());
-        self.ticks = open.map(|checkbox| Edit { range: checkbox.mark.clone(), text: "x".into() }).collect();
+        self.ticks =
+            open.map(|checkbox| Edit { range: checkbox.mark.clone(), text: "x".into() }).collect();
         self.is_tickable = true;
         let is_optional = first.start == range.start && first.is_optional && !first.is_ticked;
         self.progress = match () {
@@ -144,8 +166,11 @@ impl Part {
 
 /// Gives the ranges of `whole` that belong to no part, in order.
 pub fn gaps(whole: &Range<usize>, parts: &[Part]) -> Vec<Range<usize>> {
-    let mut taken: Vec<_> =
-        parts.iter().flat_map(|part| [&part.range, &part.annex]).filter(|own| !own.is_empty()).collect();
+    let mut taken: Vec<_> = parts
+        .iter()
+        .flat_map(|part| [&part.range, &part.annex])
+        .filter(|own| !own.is_empty())
+        .collect();
     taken.sort_by_key(|range| range.start);
     let (mut gaps, mut from) = (Vec::new(), whole.start);
     for range in taken {

@@ -1,8 +1,11 @@
-//! Prepares a text for the Markdown parser, where that would not read it as its author sees it. No offset moves.
+//! Prepares a text for the Markdown parser, where that would not read it as its author sees it. No
+//! offset moves.
 
-/// Stands for a byte that the author does not see: one of a colour code, or the second of a no-break space.
+/// Stands for a byte that the author does not see: one of a colour code, or the second of a
+/// no-break space.
 pub const FILLER: char = '\u{1f}';
-/// The parser's time grows with the square of a list's depth, so no list or quotation may start past this column.
+/// The parser's time grows with the square of a list's depth, so no list or quotation may start
+/// past this column.
 const MAX_INDENT: usize = 200;
 
 /// Gives the text to parse in place of this one.
@@ -21,33 +24,45 @@ pub fn as_meant(text: &str) -> String {
     lines.iter().enumerate().map(repaired).collect()
 }
 
-/// Says whether a line is a heading that starts no section: a rule such as `### ═══`, or the first of one typed twice.
+/// Says whether a line is a heading that starts no section: a rule such as `### ═══`, or the first
+/// of one typed twice.
 fn is_idle_heading(line: &str, later: &[&str]) -> bool {
-    let Some(words) = line.strip_prefix('#').and_then(|rest| rest.trim_start_matches('#').strip_prefix(' ')) else {
+    let Some(words) =
+        line.strip_prefix('#').and_then(|rest| rest.trim_start_matches('#').strip_prefix(' '))
+    else {
         return false;
     };
     let is_rule = words.trim().chars().count() >= 3 && !words.contains(char::is_alphanumeric);
-    is_rule || later.iter().map(|next| next.trim_end()).find(|next| !next.is_empty()) == Some(line.trim_end())
+    is_rule
+        || later.iter().map(|next| next.trim_end()).find(|next| !next.is_empty())
+            == Some(line.trim_end())
 }
 
-/// Blanks the fences around a text that is all one code block in such a language, as a copy from a chat is.
+/// Blanks the fences around a text that is all one code block in such a language, as a copy from a
+/// chat is.
 pub fn unfenced(text: &str, languages: &[&str]) -> String {
     let inside = || {
         let (opening, rest) = text.trim().split_once('\n')?;
         let (inside, closing) = rest.rsplit_once('\n')?;
-        let language =
-            opening.strip_prefix(closing).filter(|_| closing.len() >= 3 && closing.bytes().all(|c| c == b'`'))?;
+        let language = opening
+            .strip_prefix(closing)
+            .filter(|_| closing.len() >= 3 && closing.bytes().all(|c| c == b'`'))?;
         // A first fence with no language within it would close the block, so the file has several.
-        let is_one_block =
-            inside.lines().find(|line| line.starts_with(closing)).is_none_or(|line| line.trim() != closing);
-        (is_one_block && languages.contains(&language.trim())).then_some((opening.len(), closing.len()))
+        let is_one_block = inside
+            .lines()
+            .find(|line| line.starts_with(closing))
+            .is_none_or(|line| line.trim() != closing);
+        (is_one_block && languages.contains(&language.trim()))
+            .then_some((opening.len(), closing.len()))
     };
     let Some((opening, closing)) = inside() else { return text.into() };
-    let (start, end) = (text.len() - text.trim_start().len() + opening, text.trim_end().len() - closing);
+    let (start, end) =
+        (text.len() - text.trim_start().len() + opening, text.trim_end().len() - closing);
     " ".repeat(start) + &text[start..end] + &" ".repeat(text.len() - end)
 }
 
-/// Finds the fences of code blocks within a block of Markdown, whose own fence should have been longer.
+/// Finds the fences of code blocks within a block of Markdown, whose own fence should have been
+/// longer.
 fn inner_fences(lines: &[&str]) -> Vec<usize> {
     let (mut found, mut pending) = (Vec::new(), Vec::new());
     let mut open: Vec<(usize, &str)> = Vec::new();
@@ -79,9 +94,11 @@ fn inner_fences(lines: &[&str]) -> Vec<usize> {
     found
 }
 
-/// Blanks the colour codes of a line that was saved from a terminal, except within backticks, where they may be meant.
+/// Blanks the colour codes of a line that was saved from a terminal, except within backticks, where
+/// they may be meant.
 ///
-/// Markdown knows a heading or an item only by the very start of its line, so the marks there move before the blanks.
+/// Markdown knows a heading or an item only by the very start of its line, so the marks there move
+/// before the blanks.
 fn without_colours(line: &str) -> String {
     let (mut plain, mut rest, mut is_code) = (String::with_capacity(line.len()), line, false);
     let is_fence = line.contains("```");
@@ -94,13 +111,16 @@ fn without_colours(line: &str) -> String {
         is_code ^= c == '`' && !rest.starts_with("``") && !is_fence;
         rest = &rest[colour.unwrap_or(c.len_utf8())..];
     }
-    let words = plain.trim_start_matches(|c: char| c == FILLER || c.is_ascii_digit() || " \t#>-*+.)=`~".contains(c));
+    let words = plain.trim_start_matches(|c: char| {
+        c == FILLER || c.is_ascii_digit() || " \t#>-*+.)=`~".contains(c)
+    });
     let start = &plain[..plain.len() - words.len()];
     let marks = start.replace(FILLER, "");
     // Only spaces may follow a closing fence, or be a blank line.
     let blank = if words.trim().is_empty() { ' ' } else { FILLER };
-    let (marks, code) =
-        marks.split_at(marks.find('`').filter(|at| !marks[*at..].starts_with("```")).unwrap_or(marks.len()));
+    let (marks, code) = marks.split_at(
+        marks.find('`').filter(|at| !marks[*at..].starts_with("```")).unwrap_or(marks.len()),
+    );
     let blanks = String::from_iter(std::iter::repeat_n(blank, start.matches(FILLER).count()));
     [marks, &blanks, code, words].concat()
 }
@@ -108,15 +128,22 @@ fn without_colours(line: &str) -> String {
 /// Gives the length of the colour code, such as `ESC[1;32m`, that a text starts with.
 fn colour_length(text: &str) -> Option<usize> {
     let parameters = text.strip_prefix("\u{1b}[")?;
-    let rest = parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == ':').strip_prefix('m')?;
+    let rest = parameters
+        .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == ':')
+        .strip_prefix('m')?;
     Some(text.len() - rest.len())
 }
 
-/// Replaces a no-break space after `#` or a bullet, which looks like a space and which Markdown takes for none.
+/// Replaces a no-break space after `#` or a bullet, which looks like a space and which Markdown
+/// takes for none.
 fn with_plain_space(line: &str) -> String {
-    let is_marker = |text: &str| after_bullet(text) == Some("") || !text.is_empty() && text.bytes().all(|c| c == b'#');
+    let is_marker = |text: &str| {
+        after_bullet(text) == Some("") || !text.is_empty() && text.bytes().all(|c| c == b'#')
+    };
     match line.split_once('\u{a0}') {
-        Some((marker, rest)) if is_marker(marker.trim_start()) => format!("{marker} {FILLER}{rest}"),
+        Some((marker, rest)) if is_marker(marker.trim_start()) => {
+            format!("{marker} {FILLER}{rest}")
+        }
         _ => line.into(),
     }
 }
@@ -124,7 +151,9 @@ fn with_plain_space(line: &str) -> String {
 /// Says whether lists or quotations are nested too deeply to parse in good time.
 pub fn is_too_deep(text: &str) -> bool {
     text.split(['\n', '\r']).any(|line| {
-        let rest = std::iter::successors(Some(line), |rest| after_marker(rest)).take(MAX_INDENT + 2).last();
+        let rest = std::iter::successors(Some(line), |rest| after_marker(rest))
+            .take(MAX_INDENT + 2)
+            .last();
         let markers = &line[..line.len() - rest.map_or(0, str::len)];
         markers.len() + 3 * markers.matches('\t').count() > MAX_INDENT
     })
@@ -132,7 +161,8 @@ pub fn is_too_deep(text: &str) -> bool {
 
 fn after_marker(text: &str) -> Option<&str> {
     let text = text.trim_start();
-    text.strip_prefix('>').or_else(|| after_bullet(text).filter(|rest| rest.is_empty() || starts_with_space(rest)))
+    text.strip_prefix('>')
+        .or_else(|| after_bullet(text).filter(|rest| rest.is_empty() || starts_with_space(rest)))
 }
 
 /// Gives what follows `-`, `*`, `+`, `1.` or `1)`.

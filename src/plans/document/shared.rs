@@ -27,11 +27,14 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// Gives each piece of text to the steps under the nearest heading that has any. `parts` are in the order of the text.
+    /// Gives each piece of text to the steps under the nearest heading that has any. `parts` are in
+    /// the order of the text.
     pub fn around(markdown: &Markdown, parts: &[Part]) -> Self {
         let mut shared = Self::default();
         let first = parts.first().map_or(markdown.text.len(), |first| first.range.start);
-        for piece in gaps(&markdown.outline.body, parts).into_iter().flat_map(|gap| pieces(markdown, gap)) {
+        for piece in
+            gaps(&markdown.outline.body, parts).into_iter().flat_map(|gap| pieces(markdown, gap))
+        {
             let text = &markdown.text[piece.clone()];
             if markdown.topic_at(piece.start) == Some(Topic::Criteria) {
                 shared.criteria += text;
@@ -44,7 +47,9 @@ impl Shared {
             }
         }
         let passages = shared.passages.iter_mut().map(|passage| &mut passage.text);
-        for text in passages.chain([&mut shared.introduction, &mut shared.remainder, &mut shared.criteria]) {
+        for text in
+            passages.chain([&mut shared.introduction, &mut shared.remainder, &mut shared.criteria])
+        {
             *text = tidy(text);
         }
         shared
@@ -53,7 +58,9 @@ impl Shared {
 
 /// Cuts a gap at each heading.
 fn pieces(markdown: &Markdown, gap: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let piece_from = move |start| (start < gap.end).then(|| start..markdown.outline.next_heading(start).min(gap.end));
+    let piece_from = move |start| {
+        (start < gap.end).then(|| start..markdown.outline.next_heading(start).min(gap.end))
+    };
     std::iter::successors(piece_from(gap.start), move |last| piece_from(last.end))
 }
 
@@ -61,10 +68,13 @@ fn pieces(markdown: &Markdown, gap: Range<usize>) -> impl Iterator<Item = Range<
 fn steps_near(markdown: &Markdown, parts: &[Part], offset: usize) -> Option<Range<usize>> {
     let index_at = |offset| parts.partition_point(|part| part.range.start < offset);
     let is_general = |at: &usize| {
-        markdown.meanings[*at].topic_below().is_some_and(|topic| topic != Topic::Work && topic != Topic::Testing)
+        markdown.meanings[*at]
+            .topic_below()
+            .is_some_and(|topic| topic != Topic::Work && topic != Topic::Testing)
     };
     let groups = markdown.outline.headings_over(offset).filter(|at| !is_general(at));
-    let mut steps =
-        groups.map(|at| &markdown.outline.headings[at]).map(|group| index_at(group.start)..index_at(group.end));
+    let mut steps = groups
+        .map(|at| &markdown.outline.headings[at])
+        .map(|group| index_at(group.start)..index_at(group.end));
     steps.find(|steps| !steps.is_empty()).filter(|steps| steps.len() < parts.len())
 }

@@ -1,4 +1,5 @@
-//! Weighs the signs, outside a step's own marks, that it is done or put off. Most are only enough for a note.
+//! Weighs the signs, outside a step's own marks, that it is done or put off. Most are only enough
+//! for a note.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -12,23 +13,37 @@ use super::reading::{Part, Reading, gaps};
 use crate::settings::front_matter::FrontMatter;
 use crate::text;
 
-/// Marks every step as done if the plan's title or status says so, and no step has a box or a mark of its own.
+/// Marks every step as done if the plan's title or status says so, and no step has a box or a mark
+/// of its own.
 pub fn closed_by_status(markdown: &Markdown, mut reading: Reading) -> Reading {
     let title = markdown.outline.headings.first().filter(|first| first.end == markdown.text.len());
-    let in_title = title.map(|title| title.text.clone()).filter(|title| Progress::of_heading(title) == Progress::Done);
+    let in_title = title
+        .map(|title| title.text.clone())
+        .filter(|title| Progress::of_heading(title) == Progress::Done);
     // "Complete, ready for work" speaks of the document.
-    let is_closed =
-        |status: &String| Progress::of_status(status) == Progress::Done && !status.to_lowercase().contains("ready");
-    let are_unmarked = reading.parts.iter().all(|part| part.progress == Progress::Open && !part.is_tickable);
-    let Some(status) = statuses(markdown).find(is_closed).or(in_title).filter(|_| are_unmarked) else { return reading };
+    let is_closed = |status: &String| {
+        Progress::of_status(status) == Progress::Done && !status.to_lowercase().contains("ready")
+    };
+    let are_unmarked =
+        reading.parts.iter().all(|part| part.progress == Progress::Open && !part.is_tickable);
+    let Some(status) = statuses(markdown).find(is_closed).or(in_title).filter(|_| are_unmarked)
+    else {
+        return reading;
+    };
     reading.parts.iter_mut().for_each(|part| part.progress = Progress::Done);
     let mut reading = Reading::of_markdown(markdown, reading.format, reading.parts);
-    reading.notes.insert(0, format!("the plan's status is {:?}, so its steps count as done", text::line(&status, 60)));
+    reading.notes.insert(
+        0,
+        format!("the plan's status is {:?}, so its steps count as done", text::line(&status, 60)),
+    );
     reading
 }
 
 fn statuses(markdown: &Markdown) -> impl Iterator<Item = String> {
-    FrontMatter::of(markdown.text).and_then(|front| front.text("status")).into_iter().chain(markdown.status())
+    FrontMatter::of(markdown.text)
+        .and_then(|front| front.text("status"))
+        .into_iter()
+        .chain(markdown.status())
 }
 
 /// Gives the notes on the progress of these parts, which are in the order of the text.
@@ -36,16 +51,29 @@ pub fn unsure(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
     let gaps = gaps(&markdown.outline.body, parts);
     let notes = [
         finished_status(markdown, parts).map(|status| {
-            format!("the plan's status is {:?}, and its steps are not marked as done", text::line(&status, 60))
+            format!(
+                "the plan's status is {:?}, and its steps are not marked as done",
+                text::line(&status, 60)
+            )
         }),
-        naming(ticked_elsewhere(markdown, parts, &gaps).into_iter())
-            .map(|boxes| format!("no step is marked as done, and outside them the plan ticks {boxes}")),
-        naming(may_be_done(markdown, parts, &gaps))
-            .map(|steps| format!("{steps} will be run, and may be done already; `[DONE]` in a heading says so")),
-        naming(parts.iter().filter(|part| is_kept_open(markdown, part)).map(|part| part.title.as_str()))
-            .map(|steps| format!("{steps} will be run for an open box, though marked as done")),
+        naming(ticked_elsewhere(markdown, parts, &gaps).into_iter()).map(|boxes| {
+            format!("no step is marked as done, and outside them the plan ticks {boxes}")
+        }),
+        naming(may_be_done(markdown, parts, &gaps)).map(|steps| {
+            format!("{steps} will be run, and may be done already; `[DONE]` in a heading says so")
+        }),
+        naming(
+            parts
+                .iter()
+                .filter(|part| is_kept_open(markdown, part))
+                .map(|part| part.title.as_str()),
+        )
+        .map(|steps| format!("{steps} will be run for an open box, though marked as done")),
         naming(may_be_put_off(markdown, parts).into_iter()).map(|headings| {
-            format!("the work of {headings} will be run, and may be meant for later; `[SKIPPED]` in a step's heading or `[ ]*` says so")
+            format!(
+                "the work of {headings} will be run, and may be meant for later; `[SKIPPED]` in a \
+                 step's heading or `[ ]*` says so"
+            )
         }),
     ];
     notes.into_iter().flatten().collect()
@@ -56,24 +84,41 @@ fn finished_status(markdown: &Markdown, parts: &[Part]) -> Option<String> {
     let has = |progress| parts.iter().any(|part| part.progress == progress);
     statuses(markdown).find(|status| {
         has(Progress::Open)
-            && (Progress::of_status(status) == Progress::Done || !has(Progress::Done) && speaks_of_done(status))
+            && (Progress::of_status(status) == Progress::Done
+                || !has(Progress::Done) && speaks_of_done(status))
     })
 }
 
-/// Gives the ticked boxes outside the steps, if they may be the record of progress that the steps lack.
-fn ticked_elsewhere<'a>(markdown: &'a Markdown, parts: &[Part], gaps: &[Range<usize>]) -> Vec<&'a str> {
-    let ticked = gaps.iter().flat_map(|gap| markdown.work_boxes(gap)).filter(|checkbox| checkbox.is_ticked);
+/// Gives the ticked boxes outside the steps, if they may be the record of progress that the steps
+/// lack.
+fn ticked_elsewhere<'a>(
+    markdown: &'a Markdown,
+    parts: &[Part],
+    gaps: &[Range<usize>],
+) -> Vec<&'a str> {
+    let ticked =
+        gaps.iter().flat_map(|gap| markdown.work_boxes(gap)).filter(|checkbox| checkbox.is_ticked);
     let ticked: Vec<_> = ticked.map(|checkbox| markdown.outline.words_of(checkbox)).collect();
-    let may_be_record = ticked.len() >= parts.len().max(2) && parts.iter().all(|part| part.progress == Progress::Open);
+    let may_be_record = ticked.len() >= parts.len().max(2)
+        && parts.iter().all(|part| part.progress == Progress::Open);
     if may_be_record { ticked } else { Vec::new() }
 }
 
-/// Gives the open steps that have no box to settle it, and that their own words or the rest of the file call done.
-fn may_be_done<'a>(markdown: &'a Markdown, parts: &'a [Part], gaps: &[Range<usize>]) -> impl Iterator<Item = &'a str> {
+/// Gives the open steps that have no box to settle it, and that their own words or the rest of the
+/// file call done.
+fn may_be_done<'a>(
+    markdown: &'a Markdown,
+    parts: &'a [Part],
+    gaps: &[Range<usize>],
+) -> impl Iterator<Item = &'a str> {
     let called_done = called_done(markdown, gaps);
     // A run ticks boxes, so only a step that is done without one shows how far the author had come.
-    let last_done = parts.iter().rposition(|part| part.progress == Progress::Done && !part.is_tickable);
-    let unmarked = parts.iter().enumerate().filter(|(_, part)| part.progress == Progress::Open && !part.is_tickable);
+    let last_done =
+        parts.iter().rposition(|part| part.progress == Progress::Done && !part.is_tickable);
+    let unmarked = parts
+        .iter()
+        .enumerate()
+        .filter(|(_, part)| part.progress == Progress::Open && !part.is_tickable);
     let suspects = unmarked.filter(move |(at, part)| {
         let label = markdown.label_at(part.range.start);
         last_done.is_some_and(|last| *at < last)
@@ -87,7 +132,8 @@ fn may_be_done<'a>(markdown: &'a Markdown, parts: &'a [Part], gaps: &[Range<usiz
     suspects.map(|(_, part)| part.title.as_str())
 }
 
-/// Says whether a blank box keeps a step open that its title, its status or its top-level boxes call done.
+/// Says whether a blank box keeps a step open that its title, its status or its top-level boxes
+/// call done.
 fn is_kept_open(markdown: &Markdown, part: &Part) -> bool {
     let boxes = markdown.outline.boxes_in(&part.range);
     let mut first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
@@ -100,11 +146,14 @@ fn is_kept_open(markdown: &Markdown, part: &Part) -> bool {
             || boxes.iter().all(|checkbox| !checkbox.is_top_level || !checkbox.is_open()))
 }
 
-/// Gives the labels that a heading, a line or a table's row outside the steps marks, as `| Phase 1 | done |` does.
+/// Gives the labels that a heading, a line or a table's row outside the steps marks, as
+/// `| Phase 1 | done |` does.
 fn called_done(markdown: &Markdown, gaps: &[Range<usize>]) -> HashSet<(&'static str, String)> {
     let outline = &markdown.outline;
     let texts = gaps.iter().flat_map(|gap| {
-        let headings = within(&outline.headings, gap, |heading| heading.start).iter().map(|heading| &*heading.text);
+        let headings = within(&outline.headings, gap, |heading| heading.start)
+            .iter()
+            .map(|heading| &*heading.text);
         headings.chain(outline.lines_in(gap).iter().map(|line| line.words()))
     });
     let says_done = |text: &&str| {
@@ -112,25 +161,32 @@ fn called_done(markdown: &Markdown, gaps: &[Range<usize>]) -> HashSet<(&'static 
             || Progress::of_heading(text) == Progress::Done
             || text.split('|').any(|cell| Progress::of_status(cell) == Progress::Done)
     };
-    let labels = texts.filter(says_done).filter_map(Label::of).filter(|label| !label.word.is_empty());
+    let labels =
+        texts.filter(says_done).filter_map(Label::of).filter(|label| !label.word.is_empty());
     labels.map(|label| (label.word, label.number)).collect()
 }
 
-/// Says whether a step reads like a report: its status or a remark in its title speaks of done, or most items are ticked off.
+/// Says whether a step reads like a report: its status or a remark in its title speaks of done, or
+/// most items are ticked off.
 fn reports_work(markdown: &Markdown, part: &Part) -> bool {
     let lines = markdown.outline.lines_in(&part.range);
     let remark = part.title.split_once(['(', '（', '[', '—']).map(|(_, remark)| remark);
     let mut statuses = lines.iter().filter_map(|line| status_in(line.words())).chain(remark);
     let items = || lines.iter().filter(|line| line.depth == 1);
-    statuses.any(speaks_of_done) || items().filter(|line| line.text.contains(is_tick)).count() * 2 > items().count()
+    statuses.any(speaks_of_done)
+        || items().filter(|line| line.text.contains(is_tick)).count() * 2 > items().count()
 }
 
 /// Gives the headings, of open steps or over them, that speak of work for later.
 fn may_be_put_off<'a>(markdown: &'a Markdown, parts: &[Part]) -> Vec<&'a str> {
-    let open = parts.iter().filter(|part| part.progress == Progress::Open && !part.range.is_empty());
+    let open =
+        parts.iter().filter(|part| part.progress == Progress::Open && !part.range.is_empty());
     let mut seen = HashSet::new();
     let over = open.flat_map(|part| markdown.outline.headings_over(part.range.start));
     let text = |at: usize| markdown.outline.headings[at].text.as_str();
-    let words = |at: usize| markdown.meanings[at].label.as_ref().map_or(text(at), |label| &label.title);
-    over.filter(|at| seen.insert(*at) && !markdown.is_title(*at) && speaks_of_later(words(*at))).map(text).collect()
+    let words =
+        |at: usize| markdown.meanings[at].label.as_ref().map_or(text(at), |label| &label.title);
+    over.filter(|at| seen.insert(*at) && !markdown.is_title(*at) && speaks_of_later(words(*at)))
+        .map(text)
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! Tells from a heading's words what its section is for.
 //!
-//! A phrase must be the whole heading, so that "Add a summary" is no summary. `*` stands for any words.
+//! A phrase must be the whole heading, so that "Add a summary" is no summary. `*` stands for any
+//! words.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -87,7 +88,10 @@ const VERBS: &str = "add|build|change|create|define|document|extend|fix|implemen
                      set|show|split|update|use|wire|write|添加|新增|创建|实现|修改|更新|删除|重构|优化|编写|搭建|定义";
 
 static TOPICS: LazyLock<HashMap<&str, Topic>> = LazyLock::new(|| {
-    PHRASES.into_iter().flat_map(|(topic, phrases)| phrases.split('|').map(move |phrase| (phrase, topic))).collect()
+    PHRASES
+        .into_iter()
+        .flat_map(|(topic, phrases)| phrases.split('|').map(move |phrase| (phrase, topic)))
+        .collect()
 });
 
 impl Topic {
@@ -96,21 +100,26 @@ impl Topic {
         let words = plain_words(title);
         let starts = (1..=words.len().min(3)).map(|count| format!("{}*", words[..count].join(" ")));
         // Chinese puts no space after a phrase, and most have four characters.
-        let unspaced = words.first().map(|first| String::from_iter(first.chars().take(4).chain(['*'])));
+        let unspaced =
+            words.first().map(|first| String::from_iter(first.chars().take(4).chain(['*'])));
         let mut phrases = std::iter::once(words.join(" ")).chain(starts).chain(unspaced);
         let own = phrases.find_map(|phrase| TOPICS.get(phrase.as_str()).copied());
         // As in "Low priority (future work)".
-        let remark =
-            title.split_once(['(', '（']).and_then(|(_, remark)| TOPICS.get(plain_words(remark).join(" ").as_str()));
+        let remark = title
+            .split_once(['(', '（'])
+            .and_then(|(_, remark)| TOPICS.get(plain_words(remark).join(" ").as_str()));
         own.or(remark.copied().filter(|topic| *topic == Self::Excluded))
     }
 
-    /// Finds the topic of a heading that has no label, where one word may come first, as in "MVP success criteria".
+    /// Finds the topic of a heading that has no label, where one word may come first, as in "MVP
+    /// success criteria".
     pub fn of_section(title: &str) -> Option<Self> {
         Self::of(title).or_else(|| {
             let words = plain_words(title);
-            let phrase = words.get(1..).filter(|phrase| phrase.len() > 1 && !starts_with_verb(title))?;
-            Self::of(&phrase.join(" ")).filter(|topic| matches!(topic, Self::Criteria | Self::Testing))
+            let phrase =
+                words.get(1..).filter(|phrase| phrase.len() > 1 && !starts_with_verb(title))?;
+            Self::of(&phrase.join(" "))
+                .filter(|topic| matches!(topic, Self::Criteria | Self::Testing))
         })
     }
 
@@ -120,35 +129,48 @@ impl Topic {
     }
 }
 
-/// Says whether a numbered heading is named like a chapter of a design, as "Goals and scope" or "系统架构" is.
+/// Says whether a numbered heading is named like a chapter of a design, as "Goals and scope" or
+/// "系统架构" is.
 pub fn names_a_chapter(title: &str) -> bool {
     let words = plain_words(title);
-    let mut halves = words.split(|word| ["and", "und", "et", "y", "e", "и", "및"].contains(&word.as_str()));
-    let is_chapter = |word: &str| CHAPTERS.split('|').any(|noun| is_at(word, noun, |word, noun| word.ends_with(noun)));
-    let ends_in_noun =
-        |half: &[String]| half.last().is_some_and(|last| last.split(['与', '與', '和', '及', 'と']).any(is_chapter));
-    let is_known = |half: &[String]| {
-        Topic::of(&half.join(" ")).is_some_and(|topic| topic == Topic::Background || topic.holds_no_work())
+    let mut halves =
+        words.split(|word| ["and", "und", "et", "y", "e", "и", "및"].contains(&word.as_str()));
+    let is_chapter = |word: &str| {
+        CHAPTERS.split('|').any(|noun| is_at(word, noun, |word, noun| word.ends_with(noun)))
     };
-    !starts_with_verb(title) && halves.any(|half| is_known(half) || half.len() <= 3 && ends_in_noun(half))
+    let ends_in_noun = |half: &[String]| {
+        half.last().is_some_and(|last| last.split(['与', '與', '和', '及', 'と']).any(is_chapter))
+    };
+    let is_known = |half: &[String]| {
+        Topic::of(&half.join(" "))
+            .is_some_and(|topic| topic == Topic::Background || topic.holds_no_work())
+    };
+    !starts_with_verb(title)
+        && halves.any(|half| is_known(half) || half.len() <= 3 && ends_in_noun(half))
 }
 
-/// Says whether a heading starts or ends with a word for things to confirm, as "Release checklist" does.
+/// Says whether a heading starts or ends with a word for things to confirm, as "Release checklist"
+/// does.
 pub fn names_a_checklist(title: &str) -> bool {
-    let is_list =
-        |word: &String| CHECKLISTS.split('|').any(|noun| is_at(word, noun, |word, noun| word.ends_with(noun)));
+    let is_list = |word: &String| {
+        CHECKLISTS.split('|').any(|noun| is_at(word, noun, |word, noun| word.ends_with(noun)))
+    };
     let words = plain_words(title);
     words.first().into_iter().chain(words.last()).any(is_list)
 }
 
 /// Says whether a heading ends in a word for a list of steps, as "Build order" does.
 pub fn names_a_list(title: &str) -> bool {
-    plain_words(title).last().is_some_and(|last| ["tasks", "steps", "order", "milestones"].contains(&last.as_str()))
+    plain_words(title)
+        .last()
+        .is_some_and(|last| ["tasks", "steps", "order", "milestones"].contains(&last.as_str()))
 }
 
 /// Says whether a heading starts with one of the commonest verbs of a step.
 pub fn starts_with_verb(title: &str) -> bool {
-    let is_verb = |first: &String| VERBS.split('|').any(|verb| is_at(first, verb, |word, verb| word.starts_with(verb)));
+    let is_verb = |first: &String| {
+        VERBS.split('|').any(|verb| is_at(first, verb, |word, verb| word.starts_with(verb)))
+    };
     plain_words(title).first().is_some_and(is_verb)
 }
 
@@ -164,14 +186,22 @@ pub fn hints_at_work(title: &str) -> bool {
     STEMS_OF_WORK.split('|').any(|stem| title.contains(stem))
 }
 
-/// Says whether a heading ends in a word for work, as "Build phases" does and "Implementation notes" does not.
+/// Says whether a heading ends in a word for work, as "Build phases" does and "Implementation
+/// notes" does not.
 pub fn names_work(title: &str) -> bool {
-    let is_last = |last: &str, stem: &str| last.ends_with(stem) || stem.is_ascii() && last.starts_with(stem);
-    plain_words(title).last().is_some_and(|last| STEMS_OF_WORK.split('|').any(|stem| is_last(last, stem)))
+    let is_last =
+        |last: &str, stem: &str| last.ends_with(stem) || stem.is_ascii() && last.starts_with(stem);
+    plain_words(title)
+        .last()
+        .is_some_and(|last| STEMS_OF_WORK.split('|').any(|stem| is_last(last, stem)))
 }
 
 /// Gives the words before any bracket or colon, in lower case.
 pub fn plain_words(title: &str) -> Vec<String> {
-    let main = title.split(['(', '（', ':', '：', '—']).next().unwrap_or_default().replace('&', " and ");
-    main.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    let main =
+        title.split(['(', '（', ':', '：', '—']).next().unwrap_or_default().replace('&', " and ");
+    main.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }

@@ -36,10 +36,16 @@ pub struct Description {
 /// Returns the folders of this machine that a run's workers may have named.
 pub fn local_paths(run: &Run, env: &Env) -> LocalPaths {
     let worktree = &run.spec.worktree;
-    let checkouts =
-        vec![worktree.root.clone(), crate::git::worktree::clean_checkout(worktree), worktree.origin.clone()];
+    let checkouts = vec![
+        worktree.root.clone(),
+        crate::git::worktree::clean_checkout(worktree),
+        worktree.origin.clone(),
+    ];
     let usual = [env.temp_dir(), "/var/tmp", "/tmp", "/home", "/Users", "~"].map(PathBuf::from);
-    LocalPaths { checkouts, private: [run.home.root().into(), env.home()].into_iter().chain(usual).collect() }
+    LocalPaths {
+        checkouts,
+        private: [run.home.root().into(), env.home()].into_iter().chain(usual).collect(),
+    }
 }
 
 /// Joins as many whole lines as fit into a section.
@@ -65,16 +71,26 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 fn motive_in_plan(run: &Run) -> Motive {
     let introduction = run.state.plan.as_ref().map_or("", |plan| &plan.introduction);
     if let Subject::Draft { request } = &run.spec.subject {
-        return Motive { title: text::subject(request), request: request.clone(), ..Motive::default() };
+        return Motive {
+            title: text::subject(request),
+            request: request.clone(),
+            ..Motive::default()
+        };
     }
     let heading = introduction.lines().find(|line| line.starts_with("# "));
-    let request = Vec::from_iter(introduction.lines().filter(|line| Some(*line) != heading)).join("\n");
-    Motive { title: heading.and_then(|line| text::subject(&line[2..])), request, ..Motive::default() }
+    let request =
+        Vec::from_iter(introduction.lines().filter(|line| Some(*line) != heading)).join("\n");
+    Motive {
+        title: heading.and_then(|line| text::subject(&line[2..])),
+        request,
+        ..Motive::default()
+    }
 }
 
 impl Description {
     pub fn of(run: &Run, frame: &dyn Frame, paths: &LocalPaths) -> Self {
-        let (state, motive) = (&run.state, frame.motive(&run.state).unwrap_or_else(|| motive_in_plan(run)));
+        let (state, motive) =
+            (&run.state, frame.motive(&run.state).unwrap_or_else(|| motive_in_plan(run)));
         let words = |text: &str| prose(&paths.remove_from(text), MAX_ITEM);
         let command = |text: &str| code(&paths.remove_from(text));
 
@@ -82,14 +98,18 @@ impl Description {
         let quoted = |line: &str| format!("> {}", words(line.trim_start_matches('#')));
         let steps = state.plan_steps().iter().zip(&state.steps).filter(|(_, own)| !own.is_merged());
         let changes = steps.filter(|(_, own)| own.is_done()).map(|(step, own)| {
-            let said = if own.is_unchanged { "Nothing was changed." } else { &own.sign_off.description };
+            let said =
+                if own.is_unchanged { "Nothing was changed." } else { &own.sign_off.description };
             format!("**{}** {}", words(&step.title), words(said)).trim_end().to_owned()
         });
         let decisions = state.decisions.iter().map(|Decision { text, question }| match question {
             Some(question) => format!("Asked: {} Answer: {}", words(question), words(text)),
             None => words(text),
         });
-        let verdicts = state.accepted.iter().filter(|point| point.is_a_verdict() || matches!(point, Point::Path(_)));
+        let verdicts = state
+            .accepted
+            .iter()
+            .filter(|point| point.is_a_verdict() || matches!(point, Point::Path(_)));
         let accepted = verdicts.map(|point| format!("Accepted: {}", words(&point.to_string())));
         let checks = match &state.final_checks()[..] {
             [] => "No check was run.".into(),
@@ -102,13 +122,18 @@ impl Description {
         let review = match state.review.as_ref().filter(|_| state.orders().reviewer.is_some()) {
             None => "No model has reviewed this.".into(),
             Some((_, review)) => {
-                let verdict = if review.verdict == Verdict::Approve { "approves" } else { "asks for changes" };
+                let verdict = if review.verdict == Verdict::Approve {
+                    "approves"
+                } else {
+                    "asks for changes"
+                };
                 let findings = review.findings.iter().map(|finding| words(&finding.to_string()));
                 let listed = list(findings.chain(review.notes.iter().map(|note| words(note))));
                 format!("A model, on {}, {verdict}.\n\n{listed}", words(&review.harness))
             }
         };
-        let section = |title, topics, text: String| Section { title, topics, text: text.trim().into() };
+        let section =
+            |title, topics, text: String| Section { title, topics, text: text.trim().into() };
         let sections = vec![
             section("Asked for", &["why", "motivation", "summary", "description", "context"], {
                 fitting(motive.request.trim().lines().map(quoted), "\n")
@@ -120,11 +145,17 @@ impl Description {
                 &["test", "verif", "valid"],
                 match &*verified {
                     "" => checks,
-                    _ => format!("{checks}\n\nA model has judged the Definition of Done:\n\n{verified}"),
+                    _ => format!(
+                        "{checks}\n\nA model has judged the Definition of Done:\n\n{verified}"
+                    ),
                 },
             ),
             section("Review", &[], review),
-            section("Concerns", &["risk", "concern"], list(state.concerns.iter().map(|one| words(&one.to_string())))),
+            section(
+                "Concerns",
+                &["risk", "concern"],
+                list(state.concerns.iter().map(|one| words(&one.to_string()))),
+            ),
             section("Left for a person", &["follow"], {
                 list(state.for_person().iter().map(|line| format!("[ ] {}", words(line))))
             }),
@@ -135,9 +166,14 @@ impl Description {
             ),
         ];
         let only_step = || {
-            state.plan_steps().first().filter(|_| state.steps.len() == 1).and_then(|step| text::subject(&step.title))
+            state
+                .plan_steps()
+                .first()
+                .filter(|_| state.steps.len() == 1)
+                .and_then(|step| text::subject(&step.title))
         };
-        let title = motive.title.or_else(only_step).unwrap_or(format!("Carry out {}", run.spec.name));
+        let title =
+            motive.title.or_else(only_step).unwrap_or(format!("Carry out {}", run.spec.name));
         Self { title: inert(&paths.remove_from(&title)), sections }
     }
 }

@@ -13,10 +13,12 @@ use crate::plans::run::pull::{Opened, View};
 use crate::plans::run::state::State;
 use crate::platform::env::Env;
 
-/// The most polls between two looks. Only a job that is run again needs one, since the forge dates all else.
+/// The most polls between two looks. Only a job that is run again needs one, since the forge dates
+/// all else.
 const MAX_POLLS_APART: u32 = 60;
 
-/// Says at which polls a pull request is looked at: at each while something happens, and then half as often each time.
+/// Says at which polls a pull request is looked at: at each while something happens, and then half
+/// as often each time.
 #[derive(Default)]
 pub struct Pace {
     /// How many polls pass before the next look.
@@ -76,36 +78,44 @@ pub struct Sight {
     last: Option<View>,
     /// Whether the last two looks have seen the same.
     is_steady: bool,
-    /// The head and the base's tip that were last merged on trial, whether they conflict, and whether the base has
-    /// lost the commit that the work began on.
+    /// The head and the base's tip that were last merged on trial, whether they conflict, and
+    /// whether the base has lost the commit that the work began on.
     trial: Option<([CommitId; 2], bool, bool)>,
 }
 
 impl Sight {
-    /// Returns the pull request as it is, or `None` while it is changing. So comments that come together share a round,
-    /// and the first job to pass is not taken for all of CI.
+    /// Returns the pull request as it is, or `None` while it is changing. So comments that come
+    /// together share a round, and the first job to pass is not taken for all of CI.
     pub fn view(&mut self, poll: &mut Poll<'_>, git: &Git, state: &State) -> Result<Option<View>> {
         let Some(&Opened { number, stacked_on, .. }) = state.pull.open() else { return Ok(None) };
-        let changed = [number].iter().chain(&stacked_on).filter_map(|number| poll.changes.get(number)).max();
-        if let Some(changed) = changed.filter(|new| self.changed.as_ref().is_none_or(|(known, _)| known != *new)) {
+        let changed =
+            [number].iter().chain(&stacked_on).filter_map(|number| poll.changes.get(number)).max();
+        if let Some(changed) =
+            changed.filter(|new| self.changed.as_ref().is_none_or(|(known, _)| known != *new))
+        {
             (self.changed, self.is_steady) = (Some((changed.clone(), Instant::now())), false);
         }
-        // The forge's dates are in whole seconds, so a second change may have the date of the first.
-        let is_recent = self.changed.as_ref().is_some_and(|(_, read)| read.elapsed() < Duration::from_secs(1));
+        // The forge's dates are in whole seconds, so a second change may have the date of the
+        // first.
+        let is_recent =
+            self.changed.as_ref().is_some_and(|(_, read)| read.elapsed() < Duration::from_secs(1));
         let is_awaited = state.ending().is_none() && state.attempt.is_none();
         if self.pace.is_due(!self.is_steady || is_recent || is_awaited) {
             self.is_steady = false;
             let pull = poll.forge.pull(number)?;
             if pull.state != PullState::Open {
-                let jobs = self.last.take().filter(|last| last.head == pull.head).map(|last| last.jobs);
+                let jobs =
+                    self.last.take().filter(|last| last.head == pull.head).map(|last| last.jobs);
                 return Ok(Some(View { jobs: jobs.unwrap_or_default(), ..View::of(pull) }));
             }
             let Some(view) = look(poll, git, state, pull)? else { return Ok(None) };
-            let is_pending = |view: &View| view.jobs.iter().any(|job| job.state == JobState::Pending);
+            let is_pending =
+                |view: &View| view.jobs.iter().any(|job| job.state == JobState::Pending);
             self.is_steady = self.last.as_ref().is_some_and(|last| {
                 *last == view
                     || is_pending(&view)
-                        && (&last.head, &last.comments, last.must_move) == (&view.head, &view.comments, view.must_move)
+                        && (&last.head, &last.comments, last.must_move)
+                            == (&view.head, &view.comments, view.must_move)
             });
             self.last = Some(view);
         }
@@ -117,13 +127,21 @@ impl Sight {
         let pair = [view.head.clone(), poll.tip_of(&view.base)?];
         if self.trial.as_ref().is_none_or(|(tried, ..)| *tried != pair) {
             let remote = state.pull_orders().map_or("", |orders| &orders.upstream.remote);
-            let Some(base) = Remote { git, name: remote, tokens: &Env::default() }.fetch(&view.base)? else {
+            let Some(base) =
+                Remote { git, name: remote, tokens: &Env::default() }.fetch(&view.base)?
+            else {
                 return Ok(None);
             };
-            let is_rewritten = stacked_on.is_some() && !git.is_ancestor(&state.range.base, &base)?;
-            self.trial = Some((pair, !git.merge(&base, &view.head)?.conflicts.is_empty(), is_rewritten));
+            let is_rewritten =
+                stacked_on.is_some() && !git.is_ancestor(&state.range.base, &base)?;
+            self.trial =
+                Some((pair, !git.merge(&base, &view.head)?.conflicts.is_empty(), is_rewritten));
         }
-        Ok(self.trial.as_ref().map(|&(_, has_conflicts, must_move)| View { has_conflicts, must_move, ..view }))
+        Ok(self.trial.as_ref().map(|&(_, has_conflicts, must_move)| View {
+            has_conflicts,
+            must_move,
+            ..view
+        }))
     }
 }
 
@@ -134,21 +152,34 @@ impl View {
     }
 }
 
-/// Reads an open pull request's jobs and comments. Returns `None` if the forge has not caught up with its branch.
+/// Reads an open pull request's jobs and comments. Returns `None` if the forge has not caught up
+/// with its branch.
 fn look(poll: &mut Poll<'_>, git: &Git, state: &State, pull: Pull) -> Result<Option<View>> {
-    let (Some(orders), Some(branch)) = (state.pull_orders(), &state.pull.branch) else { return Ok(None) };
+    let (Some(orders), Some(branch)) = (state.pull_orders(), &state.pull.branch) else {
+        return Ok(None);
+    };
     let remote = Remote { git, name: &orders.upstream.push_remote, tokens: &Env::default() };
-    if state.pull.pushed.as_ref() != Some(&pull.head) && remote.fetch(branch)?.as_ref() != Some(&pull.head) {
+    if state.pull.pushed.as_ref() != Some(&pull.head)
+        && remote.fetch(branch)?.as_ref() != Some(&pull.head)
+    {
         return Ok(None);
     }
-    let under = state.pull.open().and_then(|opened| opened.stacked_on).map(|number| poll.forge.pull(number));
+    let under = state
+        .pull
+        .open()
+        .and_then(|opened| opened.stacked_on)
+        .map(|number| poll.forge.pull(number));
     if under.transpose()?.is_some_and(|under| under.state == PullState::Merged) {
         return Ok(Some(View { must_move: true, ..View::of(pull) }));
     }
-    let (jobs, said) = (poll.forge.jobs(&pull.head)?, poll.hearing.comments(poll.forge, pull.number)?);
+    let (jobs, said) =
+        (poll.forge.jobs(&pull.head)?, poll.hearing.comments(poll.forge, pull.number)?);
     let failed = Vec::from_iter(jobs.iter().filter(|job| job.state == JobState::Failed));
-    let on_base = if jobs.is_empty() || !failed.is_empty() { poll.jobs_on(&pull.base)? } else { &[] };
-    let fails_there = |job: &&&Job| on_base.iter().any(|own| own.state == JobState::Failed && own.is_same_as(job));
+    let on_base =
+        if jobs.is_empty() || !failed.is_empty() { poll.jobs_on(&pull.base)? } else { &[] };
+    let fails_there = |job: &&&Job| {
+        on_base.iter().any(|own| own.state == JobState::Failed && own.is_same_as(job))
+    };
     Ok(Some(View {
         failing_on_base: failed.iter().filter(fails_there).map(|job| job.name.clone()).collect(),
         base_has_jobs: jobs.is_empty() && !on_base.is_empty(),

@@ -1,6 +1,7 @@
 //! A run's pull request, where that takes I/O: its forge, its [`description`], and the [`watcher`].
 //!
-//! The rules are in [`super::run::pull`], and the runner's own part is in its `publish` and `feedback`.
+//! The rules are in [`super::run::pull`], and the runner's own part is in its `publish` and
+//! `feedback`.
 
 pub mod description;
 mod look;
@@ -26,7 +27,8 @@ pub struct Hosted {
     pub settings: ForgeSettings,
 }
 
-/// Reads a remote's address. Where `insteadOf` changes its URL, the one that names a known forge counts.
+/// Reads a remote's address. Where `insteadOf` changes its URL, the one that names a known forge
+/// counts.
 pub fn address_of(git: &Git, remote: &str, settings: &Settings) -> Result<Option<Address>> {
     let [written, used] = git.remote_urls(remote)?.map(|url| Address::parse(&url));
     Ok(written.filter(|written| settings.forge_at(written).kind.is_some()).or(used))
@@ -44,9 +46,13 @@ impl Hosted {
 
     /// Does the same for a remote that must have one.
     pub fn required(git: &Git, remote: &str, env: &Env) -> Result<Self> {
-        let remedy = format!("give its host a `kind` under `[forge.\"HOST\"]` in {}", Settings::path(env).display());
-        Self::of(git, remote, env)?
-            .ok_or_else(|| Kind::Config.error(format!("the remote {remote} is on no forge that is known"), remedy))
+        let remedy = format!(
+            "give its host a `kind` under `[forge.\"HOST\"]` in {}",
+            Settings::path(env).display()
+        );
+        Self::of(git, remote, env)?.ok_or_else(|| {
+            Kind::Config.error(format!("the remote {remote} is on no forge that is known"), remedy)
+        })
     }
 
     pub fn connect(&self, git: &Git, tokens: &Env) -> Result<Box<dyn Forge>> {
@@ -79,16 +85,22 @@ impl Hearing {
     }
 }
 
-/// Takes the forge's token out of this process's environment, and has the sandbox hide the files that may hold one. So
-/// nothing that it starts has the token, unless it is given the variables that this returns.
+/// Takes the forge's token out of this process's environment, and has the sandbox hide the files
+/// that may hold one. So nothing that it starts has the token, unless it is given the variables
+/// that this returns.
 pub fn withhold_tokens(git: &Git, upstream: &Upstream) -> Result<Env> {
     let own = Env::current();
     let address = address_of(git, &upstream.push_remote, &Settings::load(&own)?)?;
-    let login = address.map(|address| git.credential(&address.credential_url, &Env::default())).transpose()?.flatten();
+    let login = address
+        .map(|address| git.credential(&address.credential_url, &Env::default()))
+        .transpose()?
+        .flatten();
     let tokens = forge::secrets::variables(&own, login.as_ref().map(|login| &*login.password));
     let hidden = std::env::join_paths(forge::secrets::files(&own)).map_err(|error| {
-        Kind::Config
-            .error(format!("the files that hold tokens cannot be hidden: {error}"), "rename your home directory")
+        Kind::Config.error(
+            format!("the files that hold tokens cannot be hidden: {error}"),
+            "rename your home directory",
+        )
     })?;
     env::change_own(&tokens, [(env::HIDDEN, hidden)]);
     Ok(tokens)
@@ -96,5 +108,6 @@ pub fn withhold_tokens(git: &Git, upstream: &Upstream) -> Result<Env> {
 
 /// Returns what a run fails of when the forge has answered with this error.
 pub fn failure_for(error: &Error) -> Failure {
-    if error.kind == Kind::Refused { FailureKind::Auth } else { FailureKind::Forge }.because(error.to_string())
+    if error.kind == Kind::Refused { FailureKind::Auth } else { FailureKind::Forge }
+        .because(error.to_string())
 }

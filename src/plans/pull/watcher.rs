@@ -1,7 +1,9 @@
-//! The one process that polls a repository's forge, for all the runs that have a pull request there.
+//! The one process that polls a repository's forge, for all the runs that have a pull request
+//! there.
 //!
-//! Its folder has a file for each of those runs. It adds what it sees to their journals, and launches one that has ended
-//! and has more to do. It is alive by a lock, keeps nothing that matters in memory, and leaves when no run is left.
+//! Its folder has a file for each of those runs. It adds what it sees to their journals, and
+//! launches one that has ended and has more to do. It is alive by a lock, keeps nothing that
+//! matters in memory, and leaves when no run is left.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -48,11 +50,14 @@ fn all_dirs(home: &Home) -> PathBuf {
     home.root().join("watches")
 }
 
-/// Starts each watcher that was killed, or went with a restart, and still has runs. A worker's environment would not do.
+/// Starts each watcher that was killed, or went with a restart, and still has runs. A worker's
+/// environment would not do.
 pub fn revive(caller: &Caller) {
     let dirs = files::list(&all_dirs(&caller.home)).unwrap_or_default();
     let has_runs = |path: &PathBuf| files::list(path).is_ok_and(|runs| !runs.is_empty());
-    for path in dirs.into_iter().filter(|path| caller.env.get(env::WORKER).is_none() && has_runs(path)) {
+    for path in
+        dirs.into_iter().filter(|path| caller.env.get(env::WORKER).is_none() && has_runs(path))
+    {
         drop(WatchDir { home: caller.home.clone(), path }.start_unless_alive(&Env::default()));
     }
 }
@@ -80,7 +85,11 @@ impl WatchDir {
         }
         let exe = Assets::pin(&self.home)?.exe();
         let mut command = Command::new(&exe);
-        command.arg("watch-forge").arg(&self.path).envs(tokens.iter()).env(env::HOME, self.home.root());
+        command
+            .arg("watch-forge")
+            .arg(&self.path)
+            .envs(tokens.iter())
+            .env(env::HOME, self.home.root());
         // So that it ends with no run.
         process::spawn_detached(command.env_remove(env::RUN)).at("start", &exe)
     }
@@ -115,7 +124,8 @@ struct Connection {
 pub async fn serve(caller: Caller, path: PathBuf) -> Result<()> {
     let dir = WatchDir { home: caller.home.clone(), path };
     // Others hold it for a moment, to see whether it is free.
-    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path, Lock::Exclusive, STARTING_TAKES) else {
+    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path, Lock::Exclusive, STARTING_TAKES)
+    else {
         return Ok(());
     };
     let (mut all, mut connection) = (BTreeMap::new(), None);
@@ -133,8 +143,11 @@ pub async fn serve(caller: Caller, path: PathBuf) -> Result<()> {
             }
         }
         testing::pause("forge.polled");
-        let limit = connection.as_ref().and_then(|connection| connection.forge.api().limited_until());
-        clock::reach(limit.unwrap_or(SystemTime::now() + pause)).await.doing("wait for the next poll")?;
+        let limit =
+            connection.as_ref().and_then(|connection| connection.forge.api().limited_until());
+        clock::reach(limit.unwrap_or(SystemTime::now() + pause))
+            .await
+            .doing("wait for the next poll")?;
     }
 }
 
@@ -148,7 +161,9 @@ fn refresh(dir: &WatchDir, all: &mut BTreeMap<PathBuf, Watched>) -> Result<()> {
             Ok(Watched { run, sight: Sight::default(), epoch: 0 })
         };
         // Another run may have taken the name.
-        let earlier = known.remove(&mark).and_then(|mut watched| watched.run.lock().is_ok().then_some(watched));
+        let earlier = known
+            .remove(&mark)
+            .and_then(|mut watched| watched.run.lock().is_ok().then_some(watched));
         let mut watched = match earlier.map_or_else(open, Result::<_>::Ok) {
             Err(error) if error.kind == Kind::NotFound => {
                 forget()?;
@@ -169,7 +184,8 @@ fn refresh(dir: &WatchDir, all: &mut BTreeMap<PathBuf, Watched>) -> Result<()> {
     Ok(())
 }
 
-/// Takes one look at the repository, and at those of its pull requests that are due. It sets `pause` from the settings.
+/// Takes one look at the repository, and at those of its pull requests that are due. It sets
+/// `pause` from the settings.
 fn poll(
     caller: &Caller,
     all: &mut BTreeMap<PathBuf, Watched>,
@@ -188,7 +204,8 @@ fn poll(
     *pause = hosted.settings.poll;
     let Connection { forge, hearing } = match connection {
         Some(connection) => connection,
-        None => connection.insert(Connection { forge: hosted.connect(&git, &Env::default())?, hearing: None }),
+        None => connection
+            .insert(Connection { forge: hosted.connect(&git, &Env::default())?, hearing: None }),
     };
     let changes = forge.last_changes()?;
     // A command may follow a change of who is heard.
@@ -198,7 +215,8 @@ fn poll(
         Some(hearing) => hearing,
         None => hearing.insert((Hearing::new(&**forge, &hosted.settings)?, Instant::now())),
     };
-    let mut poll = Poll { forge: &**forge, hearing, changes, tips: HashMap::new(), jobs: HashMap::new() };
+    let mut poll =
+        Poll { forge: &**forge, hearing, changes, tips: HashMap::new(), jobs: HashMap::new() };
     for watched in all.values_mut() {
         match watched.look(caller, &mut poll) {
             Err(error) if error.kind == Kind::Refused => return Err(error),
@@ -212,7 +230,8 @@ fn poll(
 impl Watched {
     /// Returns git in the user's checkout, which may do no more than the run's starter could.
     fn git(&self) -> Result<Git> {
-        let is_limited = self.run.state.launch.starter.access.is_some_and(|access| access < Access::Full);
+        let is_limited =
+            self.run.state.launch.starter.access.is_some_and(|access| access < Access::Full);
         worktree::origin(&self.run.spec.worktree, RepoPrograms::for_caller(is_limited))
     }
 
@@ -231,7 +250,8 @@ impl Watched {
     }
 
     fn tell_of(&mut self, caller: &Caller, error: &Error) -> Result<()> {
-        let trouble = Trouble { failure: failure_for(error), is_lasting: error.kind != Kind::Unreachable };
+        let trouble =
+            Trouble { failure: failure_for(error), is_lasting: error.kind != Kind::Unreachable };
         let is_known = |known: &Trouble| known.is_lasting >= trouble.is_lasting;
         if self.run.state.pull.trouble.as_ref().is_some_and(is_known) {
             return Ok(());
@@ -240,16 +260,18 @@ impl Watched {
         self.record(caller, PullEvent::Blinded { trouble: Some(trouble) })
     }
 
-    /// Adds news to the journal, unless the run has pushed or been resumed meanwhile. A launch that it calls for is in
-    /// the same line, so no kill parts the two.
+    /// Adds news to the journal, unless the run has pushed or been resumed meanwhile. A launch that
+    /// it calls for is in the same line, so no kill parts the two.
     fn record(&mut self, caller: &Caller, event: PullEvent) -> Result<()> {
         let mut locked = self.run.lock()?;
         if locked.run.state.pull.epoch != self.epoch || !locked.run.state.is_watched() {
             return Ok(());
         }
-        let (event, now, mut after) = (Event::PullRequest(event), SystemTime::now(), locked.run.state.clone());
+        let (event, now, mut after) =
+            (Event::PullRequest(event), SystemTime::now(), locked.run.state.clone());
         after.apply(&event, now);
-        let launch = needs_a_runner(&after, now).then(|| Event::Launched(Box::new(Launch::by_watcher(&after.launch))));
+        let launch = needs_a_runner(&after, now)
+            .then(|| Event::Launched(Box::new(Launch::by_watcher(&after.launch))));
         let launches = launch.is_some();
         locked.record_all([event].into_iter().chain(launch).collect())?;
         drop(locked);

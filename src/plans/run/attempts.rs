@@ -56,7 +56,8 @@ impl Attempt {
         self.result().filter(|result| result.outcome == Outcome::Completed)
     }
 
-    /// Returns whether all that its worker was told still holds, so that it can be given a follow-up.
+    /// Returns whether all that its worker was told still holds, so that it can be given a
+    /// follow-up.
     fn is_current(&self, state: &State) -> bool {
         self.basis.range == state.range
             && self.basis.plan == state.plan_version
@@ -103,7 +104,8 @@ struct Limit {
 /// What another worker may well not meet.
 fn is_mishap(result: &TaskResult) -> bool {
     let kinds = [FailureKind::Crash, FailureKind::Api, FailureKind::Launch, FailureKind::Delivery];
-    result.outcome == Outcome::Crashed || result.error.as_ref().is_some_and(|error| kinds.contains(&error.kind))
+    result.outcome == Outcome::Crashed
+        || result.error.as_ref().is_some_and(|error| kinds.contains(&error.kind))
 }
 
 fn limit_in(result: &TaskResult) -> Option<&Failure> {
@@ -111,7 +113,8 @@ fn limit_in(result: &TaskResult) -> Option<&Failure> {
 }
 
 impl State {
-    /// Returns whether the job that is under way has gone to another harness, since its fix rounds were spent.
+    /// Returns whether the job that is under way has gone to another harness, since its fix rounds
+    /// were spent.
     pub fn is_escalated(&self) -> bool {
         self.current.setbacks.rejections > 0
     }
@@ -126,12 +129,19 @@ impl State {
     }
 
     fn terms(&self) -> serde_json::Value {
-        serde_json::json!([self.orders().for_workers(), self.place, self.text_digest, self.accepted_paths()])
+        serde_json::json!([
+            self.orders().for_workers(),
+            self.place,
+            self.text_digest,
+            self.accepted_paths()
+        ])
     }
 
     pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
-        let same_job = self.attempt.as_ref().filter(|earlier| earlier.assignment.job == assignment.job);
-        let first_decision = same_job.map_or(self.decisions_given, |earlier| earlier.first_decision);
+        let same_job =
+            self.attempt.as_ref().filter(|earlier| earlier.assignment.job == assignment.job);
+        let first_decision =
+            same_job.map_or(self.decisions_given, |earlier| earlier.first_decision);
         let sign_off = same_job.map_or_else(SignOff::default, |earlier| match earlier.stage {
             Stage::Objected(_)
                 if earlier.assignment.uid == assignment.uid
@@ -141,10 +151,16 @@ impl State {
             }
             _ => SignOff::default(),
         });
-        if let Some(earlier) = self.attempt.take().filter(|earlier| earlier.assignment.uid != assignment.uid) {
+        if let Some(earlier) =
+            self.attempt.take().filter(|earlier| earlier.assignment.uid != assignment.uid)
+        {
             if earlier.assignment.job != assignment.job {
-                self.remarks
-                    .retain(|_| matches!((&earlier.assignment.job, &assignment.job), (Job::Step(_), Job::Step(_))));
+                self.remarks.retain(|_| {
+                    matches!(
+                        (&earlier.assignment.job, &assignment.job),
+                        (Job::Step(_), Job::Step(_))
+                    )
+                });
             }
             self.retired = Some(earlier.assignment.worker);
         }
@@ -153,7 +169,8 @@ impl State {
         self.current.has_assigned = true;
         let decisions = assignment.decisions.unwrap_or(self.decisions.len());
         if assignment.job.writes() {
-            (self.holder, self.decisions_given) = (Some(Holder::Worker), self.decisions_given.max(decisions));
+            (self.holder, self.decisions_given) =
+                (Some(Holder::Worker), self.decisions_given.max(decisions));
         }
         if let Job::Step(id) = &assignment.job
             && let Some(at) = self.index_of(id)
@@ -186,13 +203,15 @@ impl State {
     pub(super) fn returned(&mut self, result: &TaskResult, at: SystemTime) {
         let Some(attempt) = &self.attempt else { return };
         // Whoever stopped it while no runner was there has since started one.
-        let is_settled = attempt.was_stopped || result.outcome == Outcome::Stopped && attempt.launch < self.launches;
+        let is_settled = attempt.was_stopped
+            || result.outcome == Outcome::Stopped && attempt.launch < self.launches;
         let took = at.duration_since(attempt.began).unwrap_or_default();
         let Assignment { job, seat, .. } = attempt.assignment.clone();
         self.take_result(result, if is_settled { 0 } else { self.launches });
         if let Some(attempt) = &mut self.attempt {
             let (earlier, later) = (std::mem::take(&mut attempt.sign_off), result.sign_off.clone());
-            attempt.sign_off = if earlier == SignOff::default() { later } else { earlier.then(later) };
+            attempt.sign_off =
+                if earlier == SignOff::default() { later } else { earlier.then(later) };
         }
 
         self.usage += result.usage;
@@ -206,21 +225,26 @@ impl State {
         }
         let setbacks = &mut self.current.setbacks;
         setbacks.mishaps += u32::from(is_mishap(result));
-        setbacks.rejections += usize::from(result.outcome == Outcome::Rejected && job.writes() && !is_settled);
+        setbacks.rejections +=
+            usize::from(result.outcome == Outcome::Rejected && job.writes() && !is_settled);
         let earlier = setbacks.limits.remove(&seat.to_string()).map_or(0, |limit| limit.met);
         if let Some(Failure { resets_at, .. }) = limit_in(result) {
-            let until = backoff(resets_at.is_some(), earlier).map(|least| resets_at.unwrap_or(at).max(at + least));
+            let until = backoff(resets_at.is_some(), earlier)
+                .map(|least| resets_at.unwrap_or(at).max(at + least));
             setbacks.limits.insert(seat.to_string(), Limit { met: earlier + 1, until });
         }
     }
 
-    /// Gives the attempt its result. A failure counts in the launch `failed_in`, and a later one tries again.
+    /// Gives the attempt its result. A failure counts in the launch `failed_in`, and a later one
+    /// tries again.
     pub(super) fn take_result(&mut self, result: &TaskResult, failed_in: u32) {
         let Some(attempt) = &mut self.attempt else { return };
         attempt.stage = Stage::Returned(Box::new(result.clone()));
         attempt.failed_in = failed_in;
         match (result.outcome, attempt.assignment.job.clone()) {
-            (Outcome::NeedsInput, _) => self.remarks.push(format!("An earlier worker asked:\n{}", result.said)),
+            (Outcome::NeedsInput, _) => {
+                self.remarks.push(format!("An earlier worker asked:\n{}", result.said))
+            }
             (Outcome::Rejected, _) => self.remark_on_rejection(&result.evidence),
             (Outcome::Completed, job) => {
                 self.touched_checks.extend(result.touched_checks.iter().cloned());
@@ -277,7 +301,8 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
         let is_unverified = attempt.result().is_some_and(|result| result.is_unverified);
         if attempt.completed().is_some() {
             return Action::Accept;
-        } else if is_unverified && attempt.failed_in != state.launches && attempt.is_current(state) {
+        } else if is_unverified && attempt.failed_in != state.launches && attempt.is_current(state)
+        {
             return Action::Reverify;
         }
     }
@@ -288,7 +313,8 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
         [] if attempt.failed_in == state.launches => react(state, attempt),
         [] => None,
         unheard => {
-            let words = Vec::from_iter(unheard.iter().map(|decision| decision.text.as_str())).join("\n\n");
+            let words =
+                Vec::from_iter(unheard.iter().map(|decision| decision.text.as_str())).join("\n\n");
             attempt.is_current(state).then(|| Action::FollowUp(for_worker(&words, &job)))
         }
     });
@@ -303,7 +329,8 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
     let result = match &attempt.stage {
         Stage::Working(_) => return None,
         Stage::Objected(reason) if setbacks.objections <= MAX_OBJECTIONS => {
-            let request = if job.writes() { brief::OR_STOP } else { "Put it right, then end your turn." };
+            let request =
+                if job.writes() { brief::OR_STOP } else { "Put it right, then end your turn." };
             return Some(Action::FollowUp(format!("{reason}\n\n{request}")));
         }
         Stage::Objected(reason) => {
@@ -316,11 +343,13 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
         Stage::Returned(result) => result,
     };
     let waits = state.orders().wanted.options.on_limit != Some(OnLimit::Fail);
-    let can_go_on =
-        |seat: &Assignee| free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH);
+    let can_go_on = |seat: &Assignee| {
+        free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH)
+    };
     if limit_in(result).is_some() && seats(state, job).iter().any(can_go_on)
         || is_mishap(result) && setbacks.mishaps <= MAX_MISHAPS
-        || result.outcome == Outcome::Rejected && (1..=state.orders().escalations.len()).contains(&setbacks.rejections)
+        || result.outcome == Outcome::Rejected
+            && (1..=state.orders().escalations.len()).contains(&setbacks.rejections)
     {
         return None;
     }
@@ -335,9 +364,11 @@ fn react(state: &State, attempt: &Attempt) -> Option<Action> {
             FailureKind::Review,
             format!("the review is unreadable: {}", result.evidence),
         ),
-        (Outcome::Rejected, _) => {
-            Ending::with_error(Outcome::Rejected, FailureKind::Contract, format!("{label}: {}", result.evidence))
-        }
+        (Outcome::Rejected, _) => Ending::with_error(
+            Outcome::Rejected,
+            FailureKind::Contract,
+            format!("{label}: {}", result.evidence),
+        ),
         (outcome, _) => Ending::saying(outcome, format!("{label} ended as {outcome}")),
     }))
 }
@@ -354,21 +385,35 @@ fn seats<'a>(state: &'a State, job: &Job) -> &'a [Assignee] {
 /// `None` if it has been limited too often to wait for.
 fn free_from(state: &State, seat: &Assignee) -> Option<SystemTime> {
     let seat = seat.to_string();
-    let own = state.current.setbacks.limits.get(&seat).map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)?;
+    let own = state
+        .current
+        .setbacks
+        .limits
+        .get(&seat)
+        .map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)?;
     Some(state.shared.limits.get(&seat).map_or(own, |until| own.max(**until)))
 }
 
 fn assign(state: &State, job: Job, now: SystemTime) -> Action {
-    let free = || seats(state, &job).iter().filter_map(|seat| Some((seat, free_from(state, seat)?)));
+    let free =
+        || seats(state, &job).iter().filter_map(|seat| Some((seat, free_from(state, seat)?)));
     if let Some((seat, _)) = free().find(|(_, from)| *from <= now) {
         return Action::Assign(job, seat.clone());
     }
     match free().map(|(_, from)| from).min() {
         Some(until) if state.orders().wanted.options.on_limit == Some(OnLimit::Fail) => {
-            let cause = FailureKind::RateLimit.because("another run of its batch has met a usage limit");
-            Action::End(Ending { error: Some(Failure { resets_at: Some(until), ..cause }), ..Outcome::Failed.into() })
+            let cause =
+                FailureKind::RateLimit.because("another run of its batch has met a usage limit");
+            Action::End(Ending {
+                error: Some(Failure { resets_at: Some(until), ..cause }),
+                ..Outcome::Failed.into()
+            })
         }
         Some(until) => Action::Sleep(until),
-        None => Action::End(Ending::with_error(Outcome::Failed, FailureKind::RateLimit, "no usage limit was lifted")),
+        None => Action::End(Ending::with_error(
+            Outcome::Failed,
+            FailureKind::RateLimit,
+            "no usage limit was lifted",
+        )),
     }
 }

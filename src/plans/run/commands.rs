@@ -1,6 +1,8 @@
-//! Where a run's set-up, checks and teardown come from. A flag beats the plan's front matter, and that the settings.
+//! Where a run's set-up, checks and teardown come from. A flag beats the plan's front matter, and
+//! that the settings.
 //!
-//! The sources are kept apart, so that a run follows an edit of its plan, and at its next launch one of the settings.
+//! The sources are kept apart, so that a run follows an edit of its plan, and at its next launch
+//! one of the settings.
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +30,9 @@ impl From<&Terms> for Commands {
 impl Orders {
     /// Returns the commands that no default has supplied.
     pub fn given_commands(&self) -> Commands {
-        self.sources.as_ref().map_or_else(|| (&self.wanted.terms).into(), |sources| sources.given.clone())
+        self.sources
+            .as_ref()
+            .map_or_else(|| (&self.wanted.terms).into(), |sources| sources.given.clone())
     }
 
     /// Makes its terms hold the commands of the strongest source that has each.
@@ -39,14 +43,17 @@ impl Orders {
 
     pub fn set_commands(&mut self, commands: Commands) {
         let (terms, is_command) = (&mut self.wanted.terms, |text: &String| !text.trim().is_empty());
-        (terms.setup, terms.teardown) = (commands.setup.filter(is_command), commands.teardown.filter(is_command));
+        (terms.setup, terms.teardown) =
+            (commands.setup.filter(is_command), commands.teardown.filter(is_command));
         terms.checks = commands.checks.unwrap_or_default();
         self.parallel_checks = commands.parallel_checks.unwrap_or(false);
     }
 
     /// Replaces its terms. Checks that this changes are no longer left to a default.
     pub(super) fn amend(&mut self, terms: &Terms) {
-        if let Some(sources) = self.sources.as_mut().filter(|_| terms.checks != self.wanted.terms.checks) {
+        if let Some(sources) =
+            self.sources.as_mut().filter(|_| terms.checks != self.wanted.terms.checks)
+        {
             sources.given.checks = Some(terms.checks.clone());
         }
         self.wanted.terms = terms.clone();
@@ -54,10 +61,11 @@ impl Orders {
 }
 
 impl State {
-    /// Takes up the commands in the plan's front matter once that text is approved. A set-up or a teardown may run
-    /// while a plan waits, so until then those of the last approved text hold.
+    /// Takes up the commands in the plan's front matter once that text is approved. A set-up or a
+    /// teardown may run while a plan waits, so until then those of the last approved text hold.
     pub(super) fn follow_front_matter(&mut self) {
-        let is_new = self.plan.as_ref().is_some_and(|plan| plan.defaults.commands != self.front_matter);
+        let is_new =
+            self.plan.as_ref().is_some_and(|plan| plan.defaults.commands != self.front_matter);
         if is_new && self.approved == Some(self.digest()) {
             self.assume_approval();
         }
@@ -66,7 +74,8 @@ impl State {
 
     /// Makes the terms what they will be once the plan is approved, in order to show them.
     pub fn assume_approval(&mut self) {
-        self.front_matter = self.plan.as_ref().map(|plan| plan.defaults.commands.clone()).unwrap_or_default();
+        self.front_matter =
+            self.plan.as_ref().map(|plan| plan.defaults.commands.clone()).unwrap_or_default();
         self.launch.orders.choose_commands(&self.front_matter);
     }
 }
@@ -87,8 +96,18 @@ mod tests {
     }
 
     fn read(state: &mut State, front_matter: &str) -> Vec<String> {
-        let plan = Some(Box::new(Plan::parse(&format!("---\n{front_matter}\n---\n- [ ] Go"), &[]).unwrap()));
-        apply(state, Event::PlanRead { file: "p.md".into(), plan, digest: front_matter.into(), place: Place::Copy })
+        let plan = Some(Box::new(
+            Plan::parse(&format!("---\n{front_matter}\n---\n- [ ] Go"), &[]).unwrap(),
+        ));
+        apply(
+            state,
+            Event::PlanRead {
+                file: "p.md".into(),
+                plan,
+                digest: front_matter.into(),
+                place: Place::Copy,
+            },
+        )
     }
 
     fn approve(state: &mut State) -> Vec<String> {
@@ -99,11 +118,18 @@ mod tests {
     fn front_matter_lies_between_flags_and_settings_and_counts_once_approved() {
         let named = |name: &str| Some(name.to_owned());
         let given = Commands { teardown: named("flag"), ..Commands::default() };
-        let settings =
-            Commands { setup: named("install"), checks: Some(vec!["test".into()]), teardown: named("down"), ..given };
+        let settings = Commands {
+            setup: named("install"),
+            checks: Some(vec!["test".into()]),
+            teardown: named("down"),
+            ..given
+        };
         let orders = Orders { sources: Some(Sources { given, settings }), ..Orders::default() };
         let state = &mut State::default();
-        assert_eq!(apply(state, Event::Launched(Box::new(Launch { orders, ..Launch::default() }))).len(), 3);
+        assert_eq!(
+            apply(state, Event::Launched(Box::new(Launch { orders, ..Launch::default() }))).len(),
+            3
+        );
 
         assert_eq!(read(state, "setup: own\nteardown: own"), ["install", "test", "flag"]);
         assert_eq!(approve(state), ["own", "test", "flag"]);
@@ -112,7 +138,10 @@ mod tests {
         assert_eq!(approve(state), ["a", "b", "flag"]);
 
         let terms = Terms { checks: Vec::new(), ..state.orders().wanted.terms.clone() };
-        assert_eq!(apply(state, Event::Amended { terms, by: String::new(), reason: String::new() }), ["flag"]);
+        assert_eq!(
+            apply(state, Event::Amended { terms, by: String::new(), reason: String::new() }),
+            ["flag"]
+        );
         read(state, "title: None");
         assert_eq!(approve(state), ["install", "flag"]);
     }

@@ -22,8 +22,9 @@ pub struct Observation {
     pub branch: Option<Branch>,
     /// Where the user's branch is, unless it is gone.
     pub target: Option<CommitId>,
-    /// The earlier ranges of the run's that are the same work as its present one: each changes the same files from the
-    /// same content to the same content. The plan's and the ticket's files do not count.
+    /// The earlier ranges of the run's that are the same work as its present one: each changes the
+    /// same files from the same content to the same content. The plan's and the ticket's files do
+    /// not count.
     pub same_work: Vec<Range>,
     /// Whether the plan's file is no longer as it was read.
     pub is_plan_edited: bool,
@@ -37,8 +38,9 @@ impl Observation {
         self.same_work.contains(&basis.range) && basis.plan == state.plan_version
     }
 
-    /// Returns whether a review or a verification still holds. One that `objects` is put again once there is something
-    /// new to read. One that does not, holds until the work changes, since a decision that calls for that changes it.
+    /// Returns whether a review or a verification still holds. One that `objects` is put again once
+    /// there is something new to read. One that does not, holds until the work changes, since a
+    /// decision that calls for that changes it.
     pub fn upholds(&self, basis: &Basis, objects: bool, state: &State) -> bool {
         self.is_about(basis, state) && !(objects && state.has_news_since(basis))
     }
@@ -47,7 +49,8 @@ impl Observation {
 /// Something for the runner to do. Each ends in events, and may be begun again after a crash.
 pub enum Action {
     Record(Event),
-    /// Put the branch on the work that it needs, or leave the run to its batch's scheduler until that is there.
+    /// Put the branch on the work that it needs, or leave the run to its batch's scheduler until
+    /// that is there.
     Stack,
     /// Save the checkout, and take it back from a worker or a person.
     Save,
@@ -92,7 +95,9 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
         Move::Write(patch) => Action::Write(patch),
         Move::End(ending) => Action::End(ending),
     };
-    if let Some(action) = finish_what_was_begun(state, observed).or_else(|| find_the_branch(state, observed)) {
+    if let Some(action) =
+        finish_what_was_begun(state, observed).or_else(|| find_the_branch(state, observed))
+    {
         return Ok(action);
     }
     if state.current.is_asked_to_stop && state.attempt.is_none() {
@@ -101,7 +106,8 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     if let Some(action) = pull::conclude(state).or_else(|| pull::end_if_closed(state)) {
         return Ok(action);
     }
-    let is_read = state.current.plan_read_at.as_ref() == Some(&state.range.tip) && !observed.is_plan_edited;
+    let is_read =
+        state.current.plan_read_at.as_ref() == Some(&state.range.tip) && !observed.is_plan_edited;
     if !is_read && !state.keeps_plan() {
         return Ok(frame.before_plan(state)?.map_or(Action::ReadPlan, follow));
     }
@@ -134,12 +140,19 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
         return Ok(Action::End(Outcome::Completed.into()));
     }
     if let concerns @ [_, ..] = &state.open_concerns(!state.launch.only_merges)[..] {
-        let listed = Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
+        let listed =
+            Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
         let what = if state.pull_orders().is_some() { "push" } else { "merge" };
         let summary = format!("the {what} waits for a person to accept this:\n{listed}");
         return Ok(Action::End(Ending { summary: Some(summary), ..Ending::default() }));
     }
-    let deliver = || if state.pull_orders().is_some() { pull::deliver(state, observed, now) } else { Action::Land };
+    let deliver = || {
+        if state.pull_orders().is_some() {
+            pull::deliver(state, observed, now)
+        } else {
+            Action::Land
+        }
+    };
     Ok(frame.before_merge(state)?.map_or_else(deliver, follow))
 }
 
@@ -153,7 +166,10 @@ fn finish_what_was_begun(state: &State, observed: &Observation) -> Option<Action
         return Some(Action::Save);
     }
     let attempt = attempt?;
-    if attempt.completed().is_some() && !attempt.assignment.job.writes() && state.unheard().is_empty() {
+    if attempt.completed().is_some()
+        && !attempt.assignment.job.writes()
+        && state.unheard().is_empty()
+    {
         return Some(Action::Accept);
     }
     let (commit, found) = (attempt.commit.as_ref()?, &observed.branch.as_ref()?.commit);
@@ -161,23 +177,37 @@ fn finish_what_was_begun(state: &State, observed: &Observation) -> Option<Action
 }
 
 fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
-    let is_known = state.current.is_located && observed.branch.as_ref().map(|branch| &branch.commit) == state.tip();
-    let Some(target) = observed.target.as_ref().filter(|_| is_known) else { return Some(Action::Locate) };
+    let is_known = state.current.is_located
+        && observed.branch.as_ref().map(|branch| &branch.commit) == state.tip();
+    let Some(target) = observed.target.as_ref().filter(|_| is_known) else {
+        return Some(Action::Locate);
+    };
     if state.branch.is_none() {
-        return observed.frame.begins_on_the_branch().then(|| Action::Restart(state.range.tip.clone()));
+        return observed
+            .frame
+            .begins_on_the_branch()
+            .then(|| Action::Restart(state.range.tip.clone()));
     }
     if let Some(edits) = state.saved.iter().find(|saved| saved.owner == Owner::Plan) {
         let cause = format!(
-            "the plan was edited in the run's worktree, and the run reads {}; make the edit there, and undo it in the worktree",
+            "the plan was edited in the run's worktree, and the run reads {}; make the edit \
+             there, and undo it in the worktree",
             observed.frame.plan_file().display()
         );
         let refusal = Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause));
-        return Some(if observed.frame.begins_on_the_branch() { Action::CommitEdits(edits.clone()) } else { refusal });
+        return Some(if observed.frame.begins_on_the_branch() {
+            Action::CommitEdits(edits.clone())
+        } else {
+            refusal
+        });
     }
     // Until something is done, each launch starts from where the user's branch is.
-    let is_unused =
-        state.range.is_empty() && state.saved.is_empty() && state.attempt.is_none() && state.merged.is_none();
-    let has_own_start = state.orders().wanted.options.from.is_some() || !state.footing.unmerged.is_empty();
+    let is_unused = state.range.is_empty()
+        && state.saved.is_empty()
+        && state.attempt.is_none()
+        && state.merged.is_none();
+    let has_own_start =
+        state.orders().wanted.options.from.is_some() || !state.footing.unmerged.is_empty();
     let may_restart = is_unused && state.current.catch_ups == 0 && !has_own_start;
     (may_restart && *target != state.range.tip).then(|| Action::Restart(target.clone()))
 }
@@ -190,23 +220,30 @@ fn redo_from(state: &State) -> Option<usize> {
 /// Returns whether a job's work could still be committed.
 fn is_wanted(job: &Job, state: &State, observed: &Observation) -> bool {
     match job {
-        Job::Step(id) => {
-            state.index_of(id).is_some_and(|at| state.is_open(at) && redo_from(state).is_none_or(|from| at < from))
-        }
+        Job::Step(id) => state
+            .index_of(id)
+            .is_some_and(|at| state.is_open(at) && redo_from(state).is_none_or(|from| at < from)),
         _ if redo_from(state).is_some() => false,
         // The person has just accepted what it was to put right.
-        Job::Fix => state.current.has_assigned || !state.launch.accepts.iter().any(Point::is_a_verdict),
+        Job::Fix => {
+            state.current.has_assigned || !state.launch.accepts.iter().any(Point::is_a_verdict)
+        }
         // One that this launch has found is seen through, even if the target moves on meanwhile.
         Job::Resolve => state.conflict.as_ref().is_some_and(|conflict| {
             conflict.tip == state.range.tip
-                && (observed.target.as_ref() == Some(&conflict.target) || state.current.conflicts > 0)
+                && (observed.target.as_ref() == Some(&conflict.target)
+                    || state.current.conflicts > 0)
         }),
         Job::Review | Job::Ask(_) => true,
     }
 }
 
 fn drop_what_is_not_wanted(state: &State, observed: &Observation) -> Option<Action> {
-    if state.attempt.as_ref().is_some_and(|attempt| !is_wanted(&attempt.assignment.job, state, observed)) {
+    if state
+        .attempt
+        .as_ref()
+        .is_some_and(|attempt| !is_wanted(&attempt.assignment.job, state, observed))
+    {
         return Some(Action::Record(Event::Abandoned));
     }
     let is_unwanted = |saved: &&Saved| matches!(&saved.owner, Owner::Job(job) if !is_wanted(job, state, observed));
@@ -227,9 +264,12 @@ fn is_fix_open(state: &State) -> bool {
     }
 }
 
-/// Returns a person's edits, unless they are to work that was verified. Trying that out leaves files too.
+/// Returns a person's edits, unless they are to work that was verified. Trying that out leaves
+/// files too.
 fn edits_to_take(state: &State) -> Option<&Saved> {
-    state.saved.iter().find(|saved| saved.owner == Owner::Person && state.verified.is_none() && state.merged.is_none())
+    state.saved.iter().find(|saved| {
+        saved.owner == Owner::Person && state.verified.is_none() && state.merged.is_none()
+    })
 }
 
 fn nothing_to_do(state: &State) -> Option<Action> {
@@ -251,20 +291,31 @@ fn nothing_to_do(state: &State) -> Option<Action> {
 fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
     if state.keeps_plan() && state.next_step().is_some() {
         let verb = if state.launch.only_merges { "`merge`" } else { "a pull request" };
-        let cause = format!("the branch no longer has every step, and {verb} starts none; run the plan again");
+        let cause = format!(
+            "the branch no longer has every step, and {verb} starts none; run the plan again"
+        );
         return Some(Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause)));
     }
     if state.approved != Some(state.digest()) && !state.launch.only_merges {
         return Some(if state.launch.is_trusted {
-            Action::Record(Event::Approved { digest: state.digest(), by: state.launch.starter.described.clone() })
+            Action::Record(Event::Approved {
+                digest: state.digest(),
+                by: state.launch.starter.described.clone(),
+            })
         } else {
             Action::End(Ending { topic: Some(PLAN_TOPIC.into()), ..Ending::default() })
         });
     }
     // What follows a merge builds on the user's branch.
-    let target = observed.target.as_ref().filter(|target| state.merged.is_some() && **target != state.range.base);
-    let start = target.filter(|_| state.current.catch_ups == 0).or(state.branch.is_none().then_some(&state.range.tip));
-    let is_stacked = state.current.is_stacked || state.launch.only_merges && state.footing.unmerged.is_empty();
+    let target = observed
+        .target
+        .as_ref()
+        .filter(|target| state.merged.is_some() && **target != state.range.base);
+    let start = target
+        .filter(|_| state.current.catch_ups == 0)
+        .or(state.branch.is_none().then_some(&state.range.tip));
+    let is_stacked =
+        state.current.is_stacked || state.launch.only_merges && state.footing.unmerged.is_empty();
     // An open pull request follows its own base.
     let is_stacked = is_stacked || state.pull.open().is_some();
     start.cloned().map(Action::Restart).or((!is_stacked).then_some(Action::Stack))
@@ -275,13 +326,18 @@ fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action
         let steps = state.plan_steps();
         let job = Job::Step(steps[next].id.clone());
         let has_passed = |check: String| {
-            observed.branch.as_ref().is_some_and(|tip| state.passed.contains(&(tip.tree.clone(), check)))
+            observed
+                .branch
+                .as_ref()
+                .is_some_and(|tip| state.passed.contains(&(tip.tree.clone(), check)))
         };
         let is_begun = state.saved_by(&Owner::Job(job.clone())).is_some();
         // A person may have moved the branch under work that was begun, to a commit that fails.
-        let is_moved = state.attempt.as_ref().is_some_and(|attempt| attempt.start != state.range.tip)
-            && state.current.failing_base.as_ref() != Some(&state.range.tip);
-        let may_fail = is_begun && !is_moved || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
+        let is_moved =
+            state.attempt.as_ref().is_some_and(|attempt| attempt.start != state.range.tip)
+                && state.current.failing_base.as_ref() != Some(&state.range.tip);
+        let may_fail = is_begun && !is_moved
+            || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
         return Some(if may_fail || state.checks().into_iter().all(has_passed) {
             pursue(state, job, now)
         } else {
@@ -299,11 +355,16 @@ fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action
 
 fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
     if let Some(failed) = &state.current.failed_check {
-        return Some(fix_or_reject(state, now, FailureKind::Contract, &format!("the finished work fails {failed}")));
+        return Some(fix_or_reject(
+            state,
+            now,
+            FailureKind::Contract,
+            &format!("the finished work fails {failed}"),
+        ));
     }
-    let is_passed = state
-        .final_pass()
-        .is_some_and(|pass| pass.range.base == state.range.base && observed.same_work.contains(&pass.range));
+    let is_passed = state.final_pass().is_some_and(|pass| {
+        pass.range.base == state.range.base && observed.same_work.contains(&pass.range)
+    });
     let is_examined = state.examined.as_ref() == Some(&state.range);
     let unchecked = (!is_passed && !state.final_checks().is_empty()).then_some(Action::CheckClean);
     unchecked.or((!is_examined).then_some(Action::Examine))
@@ -311,11 +372,16 @@ fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Actio
 
 fn review(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
     state.orders().reviewer.as_ref()?;
-    let last = state.review.as_ref().map(|(basis, review)| (basis, state.open_findings(review).len()));
-    let Some((_, open)) = last.filter(|(basis, open)| observed.upholds(basis, *open > 0, state)) else {
+    let last =
+        state.review.as_ref().map(|(basis, review)| (basis, state.open_findings(review).len()));
+    let Some((_, open)) = last.filter(|(basis, open)| observed.upholds(basis, *open > 0, state))
+    else {
         return Some(pursue(state, Job::Review, now));
     };
-    let cause = format!("the review has {}, which a person may accept with `approve`", text::count(open, "finding"));
+    let cause = format!(
+        "the review has {}, which a person may accept with `approve`",
+        text::count(open, "finding")
+    );
     (open > 0).then(|| fix_or_reject(state, now, FailureKind::Review, &cause))
 }
 

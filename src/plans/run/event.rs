@@ -165,7 +165,8 @@ pub enum Event {
     Answered,
     /// The attempt's job is no longer wanted.
     Abandoned,
-    /// A frame's patch or a person's edit has been written. `source` is the digest of a person's text that it takes up.
+    /// A frame's patch or a person's edit has been written. `source` is the digest of a person's
+    /// text that it takes up.
     Wrote {
         name: String,
         commit: Option<CommitId>,
@@ -200,11 +201,16 @@ impl Event {
     pub fn is_from_outside(&self) -> bool {
         matches!(
             self,
-            Self::Decided { .. } | Self::Heard { .. } | Self::Amended { .. } | Self::Approved { .. } | Self::StopAsked
+            Self::Decided { .. }
+                | Self::Heard { .. }
+                | Self::Amended { .. }
+                | Self::Approved { .. }
+                | Self::StopAsked
         ) || matches!(self, Self::PullRequest(event) if event.is_from_outside())
     }
 
-    /// Returns whether losing it in a power cut could have a prompt sent twice, or lose a person's word or edits.
+    /// Returns whether losing it in a power cut could have a prompt sent twice, or lose a person's
+    /// word or edits.
     pub fn must_survive(&self) -> bool {
         matches!(
             self,
@@ -387,15 +393,25 @@ pub struct Finding {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self.path.iter().cloned().chain(self.line.iter().map(ToString::to_string)).map(|part| part + ":");
-        f.write_str(&text::line(&format!("{} {}", place.collect::<String>(), self.problem), MAX_FINDING))
+        let place = self
+            .path
+            .iter()
+            .cloned()
+            .chain(self.line.iter().map(ToString::to_string))
+            .map(|part| part + ":");
+        f.write_str(&text::line(
+            &format!("{} {}", place.collect::<String>(), self.problem),
+            MAX_FINDING,
+        ))
     }
 }
 
 impl Review {
     /// Lists its findings and its notes, one on each line.
     pub fn listed(&self) -> String {
-        let notes = self.notes.iter().map(|note| format!("- Note: {}", text::line(note, MAX_FINDING)));
-        Vec::from_iter(self.findings.iter().map(|finding| format!("- {finding}")).chain(notes)).join("\n")
+        let notes =
+            self.notes.iter().map(|note| format!("- Note: {}", text::line(note, MAX_FINDING)));
+        Vec::from_iter(self.findings.iter().map(|finding| format!("- {finding}")).chain(notes))
+            .join("\n")
     }
 }

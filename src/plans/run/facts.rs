@@ -50,7 +50,8 @@ pub struct Trailer {
 pub enum Place {
     /// At this path from the worktree's root. It is ticked with each step's commit.
     Branch(PathBuf),
-    /// In the run's folder, since the branch has no such text. The user's file is ticked after the merge.
+    /// In the run's folder, since the branch has no such text. The user's file is ticked after the
+    /// merge.
     Copy,
 }
 
@@ -131,9 +132,11 @@ pub struct Conflict {
     pub paths: Vec<String>,
     /// Where git found no conflict, the check that fails on the two together.
     pub failed_check: Option<String>,
-    /// A commit under the work that the user has dropped. If there is one, `tip` must be no parent of the resolution.
+    /// A commit under the work that the user has dropped. If there is one, `tip` must be no parent
+    /// of the resolution.
     pub dropped: Option<CommitId>,
-    /// Where the work begins, if `target` is no base but what someone has pushed to the run's own branch.
+    /// Where the work begins, if `target` is no base but what someone has pushed to the run's own
+    /// branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<CommitId>,
 }

@@ -1,8 +1,8 @@
 //! A run as data, and the rules that move it on. Nothing here does I/O.
 //!
-//! [`state`] is the sum of the journal's [`event`]s. A fact in it names what it is about: the checks passed on this tree,
-//! the review was of this range. So nothing is marked as stale; a fact about something else just does not count.
-//! [`decide`] looks for the first fact that is missing.
+//! [`state`] is the sum of the journal's [`event`]s. A fact in it names what it is about: the
+//! checks passed on this tree, the review was of this range. So nothing is marked as stale; a fact
+//! about something else just does not count. [`decide`] looks for the first fact that is missing.
 
 pub mod attempts;
 pub mod commands;

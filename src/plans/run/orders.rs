@@ -62,7 +62,9 @@ impl RunSpec {
 
     /// A path in the user's checkout or in the worktree, from the root of either.
     pub fn within<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        path.strip_prefix(&self.worktree.root).or_else(|_| path.strip_prefix(&self.worktree.origin)).ok()
+        path.strip_prefix(&self.worktree.root)
+            .or_else(|_| path.strip_prefix(&self.worktree.origin))
+            .ok()
     }
 
     pub fn target(&self) -> Target {
@@ -94,7 +96,10 @@ impl FromStr for Assignee {
 
     fn from_str(text: &str) -> Result<Self> {
         let (harness, model) = text.split_once(':').unwrap_or((text, ""));
-        Ok(Self { model: (!model.is_empty()).then(|| model.into()), ..harness.parse::<Harness>()?.into() })
+        Ok(Self {
+            model: (!model.is_empty()).then(|| model.into()),
+            ..harness.parse::<Harness>()?.into()
+        })
     }
 }
 
@@ -142,10 +147,12 @@ pub struct Orders {
 }
 
 impl Orders {
-    /// Returns whether the run starts only once this many open prerequisites are merged. A pull request can be stacked on
-    /// one other, and only within its own repository.
+    /// Returns whether the run starts only once this many open prerequisites are merged. A pull
+    /// request can be stacked on one other, and only within its own repository.
     pub fn waits_for_merges(&self, prerequisites: usize) -> bool {
-        let cannot_stack = |pull: &PullOrders| prerequisites > 1 || pull.upstream.push_remote != pull.upstream.remote;
+        let cannot_stack = |pull: &PullOrders| {
+            prerequisites > 1 || pull.upstream.push_remote != pull.upstream.remote
+        };
         self.merges || self.pull_request.as_ref().is_some_and(cannot_stack)
     }
 
@@ -228,7 +235,14 @@ impl Launch {
     /// Returns the launch with which the watcher follows `last`. It acts for whoever made that.
     pub fn by_watcher(last: &Self) -> Self {
         let (orders, starter) = (last.orders.clone(), last.starter.clone());
-        Self { orders, starter, follows_pull: true, is_watchers: true, notifies: last.notifies, ..Self::default() }
+        Self {
+            orders,
+            starter,
+            follows_pull: true,
+            is_watchers: true,
+            notifies: last.notifies,
+            ..Self::default()
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! What a person has told a run: their decisions, and what they accept as it is. Both bind all that follows.
+//! What a person has told a run: their decisions, and what they accept as it is. Both bind all that
+//! follows.
 
 use std::fmt::{self, Display};
 
@@ -46,7 +47,9 @@ impl Point {
     pub fn detail(&self) -> String {
         match self {
             Self::Finding(words) | Self::Path(words) | Self::Push(words) => words.clone(),
-            Self::Unpushed { commit, subject } => format!("{commit:.10} {}", crate::text::line(subject, 200)),
+            Self::Unpushed { commit, subject } => {
+                format!("{commit:.10} {}", crate::text::line(subject, 200))
+            }
             Self::Unmet { line, evidence } => format!("{line}: {evidence}"),
             Self::Concern(concern) => concern.to_string(),
         }
@@ -78,11 +81,15 @@ impl Display for Point {
     }
 }
 
-/// Returns a decision as it is given to a worker that has begun its job. Only its last answer is read.
+/// Returns a decision as it is given to a worker that has begun its job. Only its last answer is
+/// read.
 pub fn for_worker(decision: &str, job: &Job) -> String {
     match job {
         Job::Step(_) => {
-            format!("{decision}\n\nThen describe the whole step's change, and end with the lines that were asked for.")
+            format!(
+                "{decision}\n\nThen describe the whole step's change, and end with the lines that \
+                 were asked for."
+            )
         }
         _ => decision.into(),
     }
@@ -96,8 +103,14 @@ impl State {
 
     /// Lists the words that the fix which is under way is to act on.
     pub fn advice_to_fix(&self) -> Vec<&String> {
-        let new = self.attempt.iter().flat_map(|attempt| attempt.first_decision..self.decisions.len());
-        self.undone_decisions.iter().copied().chain(new).map(|at| &self.decisions[at].text).collect()
+        let new =
+            self.attempt.iter().flat_map(|attempt| attempt.first_decision..self.decisions.len());
+        self.undone_decisions
+            .iter()
+            .copied()
+            .chain(new)
+            .map(|at| &self.decisions[at].text)
+            .collect()
     }
 
     /// Lists the decisions that the attempt's worker has not been told.
@@ -108,7 +121,9 @@ impl State {
     /// Notes that a task has been steered with the decision at this index.
     pub(super) fn heard(&mut self, uid: Uuid, task: u32, index: usize) {
         let Some(attempt) = &mut self.attempt else { return };
-        if (attempt.assignment.uid, attempt.assignment.task, attempt.basis.decisions) == (uid, task, index) {
+        if (attempt.assignment.uid, attempt.assignment.task, attempt.basis.decisions)
+            == (uid, task, index)
+        {
             attempt.basis.decisions += 1;
             if attempt.assignment.job.writes() {
                 self.decisions_given = index + 1;
@@ -122,7 +137,8 @@ impl State {
         findings.filter(|finding| !self.accepted.contains(&Point::from(*finding))).collect()
     }
 
-    /// Lists the concerns that hold up a merge. A person who asks for that merge has been shown the lesser ones.
+    /// Lists the concerns that hold up a merge. A person who asks for that merge has been shown the
+    /// lesser ones.
     pub fn open_concerns(&self, is_unattended: bool) -> Vec<&Concern> {
         let is_unseen = is_unattended && self.orders().reviewer.is_none();
         let holds = |kind: ConcernKind| kind.holds_every_merge() || is_unseen;
@@ -139,6 +155,9 @@ impl State {
 
     /// Lists the paths that a person has allowed beside the contract's.
     pub fn accepted_paths(&self) -> Vec<&String> {
-        self.accepted.iter().filter_map(|point| if let Point::Path(path) = point { Some(path) } else { None }).collect()
+        self.accepted
+            .iter()
+            .filter_map(|point| if let Point::Path(path) = point { Some(path) } else { None })
+            .collect()
     }
 }

@@ -33,8 +33,9 @@ impl StepProgress {
     }
 }
 
-/// Says which of `earlier` each step is: the one that is the same, or else the only one with its text, or else, with
-/// `by_title`, the one with its title. The text comes first, since a new step may take an old one's title.
+/// Says which of `earlier` each step is: the one that is the same, or else the only one with its
+/// text, or else, with `by_title`, the one with its title. The text comes first, since a new step
+/// may take an old one's title.
 pub fn recognize(steps: &[Step], earlier: &[&StepId], by_title: bool) -> Vec<Option<usize>> {
     let mut same: HashMap<_, _> = earlier.iter().copied().zip(0..).collect();
     let mut found: Vec<Option<usize>> = steps.iter().map(|step| same.remove(&step.id)).collect();
@@ -60,8 +61,13 @@ pub fn recognize(steps: &[Step], earlier: &[&StepId], by_title: bool) -> Vec<Opt
     found
 }
 
-/// Moves `progress` over from the steps that it was of. Returns the new id of each of those that is still there.
-pub fn carry_over(earlier: &[Step], progress: &mut Vec<StepProgress>, steps: &[Step]) -> HashMap<StepId, StepId> {
+/// Moves `progress` over from the steps that it was of. Returns the new id of each of those that is
+/// still there.
+pub fn carry_over(
+    earlier: &[Step],
+    progress: &mut Vec<StepProgress>,
+    steps: &[Step],
+) -> HashMap<StepId, StepId> {
     let ids: Vec<_> = earlier.iter().map(|step| &step.id).collect();
     let is_same_plan = ids.iter().copied().eq(steps.iter().map(|step| &step.id));
     let mut renamed = HashMap::new();
@@ -72,28 +78,47 @@ pub fn carry_over(earlier: &[Step], progress: &mut Vec<StepProgress>, steps: &[S
         let is_worth_another_try = own.is_unchanged && step.id != *id;
         (!is_new_step && !is_worth_another_try).then_some(own)
     };
-    *progress = steps.iter().zip(recognize(steps, &ids, true)).map(carry).map(Option::unwrap_or_default).collect();
+    *progress = steps
+        .iter()
+        .zip(recognize(steps, &ids, true))
+        .map(carry)
+        .map(Option::unwrap_or_default)
+        .collect();
     renamed
 }
 
-/// Returns whether a step is one that has been merged. A file is often used again for the next plan, with some of the
-/// same steps, and what was merged has been ticked. So only a step with no box to tick is.
+/// Returns whether a step is one that has been merged. A file is often used again for the next
+/// plan, with some of the same steps, and what was merged has been ticked. So only a step with no
+/// box to tick is.
 fn outlasts_a_merge(step: &Step, merged: &StepId) -> bool {
     step.is_ticked && step.id.body == merged.body || !step.has_boxes && step.id == *merged
 }
 
-/// Gives each step that has no commit the one whose trailers name it, unless that is another step's.
-pub fn find_by_trailers(steps: &[Step], progress: &mut [StepProgress], trailers: &[Trailer], by_title: bool) {
-    let taken: HashSet<_> = progress.iter().filter_map(|own| Some(own.found.as_ref()?.commit.clone())).collect();
+/// Gives each step that has no commit the one whose trailers name it, unless that is another
+/// step's.
+pub fn find_by_trailers(
+    steps: &[Step],
+    progress: &mut [StepProgress],
+    trailers: &[Trailer],
+    by_title: bool,
+) {
+    let taken: HashSet<_> =
+        progress.iter().filter_map(|own| Some(own.found.as_ref()?.commit.clone())).collect();
     let free = || trailers.iter().filter(|trailer| !taken.contains(&trailer.found.commit));
-    let (ours, ids): (Vec<_>, Vec<_>) = free().filter_map(|trailer| Some((trailer, trailer.id.as_ref()?))).unzip();
-    let by_number: HashMap<_, _> =
-        free().filter(|trailer| trailer.id.is_none()).map(|trailer| (trailer.number, trailer)).collect();
+    let (ours, ids): (Vec<_>, Vec<_>) =
+        free().filter_map(|trailer| Some((trailer, trailer.id.as_ref()?))).unzip();
+    let by_number: HashMap<_, _> = free()
+        .filter(|trailer| trailer.id.is_none())
+        .map(|trailer| (trailer.number, trailer))
+        .collect();
     for (at, found) in recognize(steps, &ids, by_title).into_iter().enumerate() {
         let counts = |trailer: &&Trailer| {
-            trailer.found.merged_in.is_none() || trailer.id.as_ref().is_some_and(|id| outlasts_a_merge(&steps[at], id))
+            trailer.found.merged_in.is_none()
+                || trailer.id.as_ref().is_some_and(|id| outlasts_a_merge(&steps[at], id))
         };
-        let trailer = found.map(|found| ours[found]).or(by_number.get(&(at + 1)).copied()).filter(counts);
-        progress[at].found = progress[at].found.take().or(trailer.map(|trailer| trailer.found.clone()));
+        let trailer =
+            found.map(|found| ours[found]).or(by_number.get(&(at + 1)).copied()).filter(counts);
+        progress[at].found =
+            progress[at].found.take().or(trailer.map(|trailer| trailer.found.clone()));
     }
 }

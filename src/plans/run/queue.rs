@@ -50,7 +50,10 @@ pub struct Wait {
 impl Wait {
     /// Returns the wait for these prerequisites, each of which is on its way.
     pub fn on(prerequisites: &[Prerequisite]) -> Self {
-        Self { waits_for: prerequisites.iter().map(|one| one.name.clone()).collect(), obstacle: None }
+        Self {
+            waits_for: prerequisites.iter().map(|one| one.name.clone()).collect(),
+            obstacle: None,
+        }
     }
 
     /// Says what it is, such as `waits for T-001`.
@@ -100,8 +103,12 @@ impl Budget {
     /// Returns the ending of a run that needs a worker, if the money is gone.
     pub fn exhaustion(self) -> Option<Ending> {
         let Self { total_usd, spent_usd } = self;
-        let cause = format!("${spent_usd:.2} is spent, of a total of ${total_usd:.2}; `--max-total-usd` gives it more");
-        (spent_usd >= total_usd).then(|| Ending::with_error(Outcome::Failed, FailureKind::Budget, cause))
+        let cause = format!(
+            "${spent_usd:.2} is spent, of a total of ${total_usd:.2}; `--max-total-usd` gives it \
+             more"
+        );
+        (spent_usd >= total_usd)
+            .then(|| Ending::with_error(Outcome::Failed, FailureKind::Budget, cause))
     }
 }
 
@@ -123,20 +130,28 @@ impl State {
 
     /// Returns how far its work has come.
     pub fn delivery(&self) -> Delivery {
-        let is_completed = self.ending().is_some_and(|ending| ending.outcome == Some(Outcome::Completed));
+        let is_completed =
+            self.ending().is_some_and(|ending| ending.outcome == Some(Outcome::Completed));
         match self.plan {
             Some(_) if self.next_step().is_some() => Delivery::Unfinished,
-            Some(_) if self.merged.is_some() || is_completed && self.range.is_empty() => Delivery::Merged,
-            Some(_) if is_completed && self.verified.as_ref() == Some(&self.range.tip) => Delivery::Verified,
+            Some(_) if self.merged.is_some() || is_completed && self.range.is_empty() => {
+                Delivery::Merged
+            }
+            Some(_) if is_completed && self.verified.as_ref() == Some(&self.range.tip) => {
+                Delivery::Verified
+            }
             _ => Delivery::Unfinished,
         }
     }
 
-    /// Returns `--max-total-usd`, and what counts against it: the batch's cost, or else the run's own.
+    /// Returns `--max-total-usd`, and what counts against it: the batch's cost, or else the run's
+    /// own.
     pub fn budget(&self) -> Option<Budget> {
         let own = self.usage_so_far().cost_usd.unwrap_or(0.0);
         match self.shared.budget {
-            Some(batch) => Some(Budget { spent_usd: batch.spent_usd + own - self.shared.charged_usd, ..batch }),
+            Some(batch) => {
+                Some(Budget { spent_usd: batch.spent_usd + own - self.shared.charged_usd, ..batch })
+            }
             None => Some(Budget { total_usd: self.orders().max_total_usd?, spent_usd: own }),
         }
     }
@@ -148,7 +163,8 @@ impl State {
 
     /// Returns whether any step has been begun.
     pub fn has_begun(&self) -> bool {
-        let is_writing = self.attempt.as_ref().is_some_and(|attempt| attempt.assignment.job.writes());
+        let is_writing =
+            self.attempt.as_ref().is_some_and(|attempt| attempt.assignment.job.writes());
         is_writing || !self.saved.is_empty() || self.steps.iter().any(|step| step.found.is_some())
     }
 }

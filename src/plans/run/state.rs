@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::attempts::{Attempt, Setbacks, Stage};
 use super::event::{Assignment, Ending, Event, Job, Review, TaskResult, TaskStatus};
 use super::facts::{
-    Basis, CleanPass, Conflict, Holder, Location, Owner, Place, Resolution, Saved, SetAside, StepCommit, Trailer,
+    Basis, CleanPass, Conflict, Holder, Location, Owner, Place, Resolution, Saved, SetAside,
+    StepCommit, Trailer,
 };
 use super::orders::{Launch, Orders};
 use super::person::{Decision, Point};
@@ -101,7 +102,8 @@ pub struct State {
     pub decisions: Vec<Decision>,
     /// How many of those have reached a worker who could act on them.
     pub decisions_given: usize,
-    /// The indexes of those that a fix has carried out, and of those whose fix `--redo` has since set aside.
+    /// The indexes of those that a fix has carried out, and of those whose fix `--redo` has since
+    /// set aside.
     fixed_decisions: Vec<usize>,
     pub undone_decisions: Vec<usize>,
     pub accepted: Vec<Point>,
@@ -125,7 +127,8 @@ pub struct State {
     fixes_for_person: Vec<String>,
     /// The newest commit, if it is a fix or a frame's patch. See `Runner::fold`.
     pub loose_commit: Option<(CommitId, Purpose)>,
-    /// The last tip at which nothing was left but to merge, unless a step or a fix has been done since.
+    /// The last tip at which nothing was left but to merge, unless a step or a fix has been done
+    /// since.
     pub verified: Option<CommitId>,
     pub conflict: Option<Conflict>,
     pub resolutions: Vec<Resolution>,
@@ -133,7 +136,8 @@ pub struct State {
     pub merged: Option<Landed>,
     pub pull: PullRequest,
 
-    /// For a frame: its answers, the person's replies with their topics, and the names of its patches.
+    /// For a frame: its answers, the person's replies with their topics, and the names of its
+    /// patches.
     pub answers: Vec<Answer>,
     pub replies: Vec<(String, String)>,
     pub patches: BTreeSet<String>,
@@ -245,7 +249,9 @@ impl State {
 
     /// Returns whether workers have completed every step, and there is nothing to show for it.
     pub fn has_changed_nothing(&self) -> bool {
-        self.next_step().is_none() && self.range.is_empty() && self.steps.iter().any(|step| step.is_unchanged)
+        self.next_step().is_none()
+            && self.range.is_empty()
+            && self.steps.iter().any(|step| step.is_unchanged)
     }
 
     pub fn saved_by(&self, owner: &Owner) -> Option<&CommitId> {
@@ -254,7 +260,11 @@ impl State {
 
     /// Lists what a person has replied on this topic of the frame's.
     pub fn replies_on(&self, topic: &str) -> Vec<&str> {
-        self.replies.iter().filter(|(own, _)| own == topic).map(|(_, reply)| reply.as_str()).collect()
+        self.replies
+            .iter()
+            .filter(|(own, _)| own == topic)
+            .map(|(_, reply)| reply.as_str())
+            .collect()
     }
 
     /// Lists the answers on a topic, oldest first.
@@ -264,7 +274,10 @@ impl State {
 
     /// Returns what an approval is of: the plan's text, and all else that decides what is run.
     pub fn digest(&self) -> String {
-        text::sha256(json!([self.plan_version, self.orders().for_workers(), self.orders().merges]).to_string())
+        text::sha256(
+            json!([self.plan_version, self.orders().for_workers(), self.orders().merges])
+                .to_string(),
+        )
     }
 
     pub fn basis(&self) -> Basis {
@@ -279,15 +292,29 @@ impl State {
 
     /// Lists what the workers have left to a person.
     pub fn for_person(&self) -> Vec<String> {
-        let sign_offs =
-            self.steps.iter().map(|step| &step.sign_off).chain(self.attempt.iter().map(|one| &one.sign_off));
-        distinct(sign_offs.flat_map(|said| &said.for_person).chain(&self.fixes_for_person).cloned().collect())
+        let sign_offs = self
+            .steps
+            .iter()
+            .map(|step| &step.sign_off)
+            .chain(self.attempt.iter().map(|one| &one.sign_off));
+        distinct(
+            sign_offs
+                .flat_map(|said| &said.for_person)
+                .chain(&self.fixes_for_person)
+                .cloned()
+                .collect(),
+        )
     }
 
     /// Lists the globs of the paths that may change. With none, all may.
     pub fn allow(&self) -> Vec<String> {
         let asked = &self.orders().wanted.terms.allow;
-        let own = self.plan.as_ref().map(|plan| &plan.allow).filter(|_| asked.is_empty()).unwrap_or(asked);
+        let own = self
+            .plan
+            .as_ref()
+            .map(|plan| &plan.allow)
+            .filter(|_| asked.is_empty())
+            .unwrap_or(asked);
         let accepted = self.accepted_paths().into_iter().filter(|_| !own.is_empty());
         own.iter().cloned().chain(accepted.map(|path| globset::escape(path))).collect()
     }
@@ -298,27 +325,45 @@ impl State {
         distinct(self.orders().wanted.terms.checks.iter().chain(of_plan).cloned().collect())
     }
 
-    /// Lists the checks that the finished work must pass: those for every step, and those of each step that it has.
+    /// Lists the checks that the finished work must pass: those for every step, and those of each
+    /// step that it has.
     pub fn final_checks(&self) -> Vec<String> {
-        let steps = self.plan_steps().iter().zip(&self.steps).filter(|(_, own)| own.is_done() && !own.is_merged());
-        distinct(self.checks().into_iter().chain(steps.flat_map(|(step, _)| step.checks.clone())).collect())
+        let steps = self
+            .plan_steps()
+            .iter()
+            .zip(&self.steps)
+            .filter(|(_, own)| own.is_done() && !own.is_merged());
+        distinct(
+            self.checks()
+                .into_iter()
+                .chain(steps.flat_map(|(step, _)| step.checks.clone()))
+                .collect(),
+        )
     }
 
     pub fn checks_for(&self, job: &Job) -> Vec<String> {
         match job {
             Job::Step(id) => match self.index_of(id).map(|at| &self.plan_steps()[at]) {
                 Some(step) if step.lifts_checks => step.checks.clone(),
-                step => distinct([self.checks(), step.map(|step| step.checks.clone()).unwrap_or_default()].concat()),
+                step => distinct(
+                    [self.checks(), step.map(|step| step.checks.clone()).unwrap_or_default()]
+                        .concat(),
+                ),
             },
             Job::Fix | Job::Resolve => self.final_checks(),
             Job::Review | Job::Ask(_) => Vec::new(),
         }
     }
 
-    /// Returns the last pass in the clean checkout, if it was of the final checks with the present set-up.
+    /// Returns the last pass in the clean checkout, if it was of the final checks with the present
+    /// set-up.
     pub fn final_pass(&self) -> Option<&CleanPass> {
-        let has_all = |pass: &&CleanPass| self.final_checks().iter().all(|check| pass.checks.contains(check));
-        self.clean_pass.as_ref().filter(has_all).filter(|pass| pass.set_up == self.orders().wanted.terms.setup)
+        let has_all =
+            |pass: &&CleanPass| self.final_checks().iter().all(|check| pass.checks.contains(check));
+        self.clean_pass
+            .as_ref()
+            .filter(has_all)
+            .filter(|pass| pass.set_up == self.orders().wanted.terms.setup)
     }
 
     pub fn task_status(&self) -> Option<&TaskStatus> {
@@ -342,7 +387,8 @@ impl State {
         }
         let limited = |until| Attention {
             resets_at: Some(until),
-            ..AttentionKind::Limited.because("every harness that could do the work is at a usage limit")
+            ..AttentionKind::Limited
+                .because("every harness that could do the work is at a usage limit")
         };
         self.current.waits_until.map(limited).or_else(|| self.task_status()?.attention.clone())
     }
@@ -350,9 +396,9 @@ impl State {
     /// Names a job, such as `step 2`.
     pub fn label(&self, job: &Job) -> String {
         match job {
-            Job::Step(id) => {
-                self.index_of(id).map_or("a step that was removed".into(), |at| format!("step {}", at + 1))
-            }
+            Job::Step(id) => self
+                .index_of(id)
+                .map_or("a step that was removed".into(), |at| format!("step {}", at + 1)),
             Job::Review => "review".into(),
             Job::Fix => "fix".into(),
             Job::Resolve => "merge".into(),
@@ -379,12 +425,16 @@ impl State {
             Event::Admitted { only_prepares, host, access } => {
                 (self.current.is_admitted, self.current.is_located) = (!only_prepares, false);
                 self.launch.orders.placed_on.clone_from(host);
-                self.launch.starter.access = self.launch.starter.access.into_iter().chain(*access).min();
+                self.launch.starter.access =
+                    self.launch.starter.access.into_iter().chain(*access).min();
                 if self.wait().is_some() {
-                    (self.runner, self.current.began) = (Runner::Starting { until: at + CLAIM_WITHIN }, Some(at));
+                    (self.runner, self.current.began) =
+                        (Runner::Starting { until: at + CLAIM_WITHIN }, Some(at));
                 }
             }
-            Event::Stacked(footing) => (self.footing, self.current.is_stacked) = (footing.clone(), true),
+            Event::Stacked(footing) => {
+                (self.footing, self.current.is_stacked) = (footing.clone(), true)
+            }
             Event::Shared(shared) => self.shared = shared.clone(),
             Event::Located(location) => self.located(location),
             Event::Moved { branch, range } => {
@@ -397,7 +447,9 @@ impl State {
                 (self.file, self.place) = (Some(file.clone()), Some(place.clone()));
             }
             Event::Approved { digest, .. } => self.approved = Some(digest.clone()),
-            Event::Decided { text, .. } => self.decisions.push(Decision { text: text.clone(), question: None }),
+            Event::Decided { text, .. } => {
+                self.decisions.push(Decision { text: text.clone(), question: None })
+            }
             Event::Heard { uid, task, decision } => self.heard(*uid, *task, *decision),
             Event::Amended { terms, .. } => {
                 self.launch.orders.amend(terms);
@@ -432,7 +484,9 @@ impl State {
             Event::Returned(result) => self.returned(result, at),
             Event::Reverifying => self.holder = Some(Holder::Worker),
             // Its worker has had no round to put that right, so another gets one.
-            Event::Reverified(result) if result.outcome == Outcome::Rejected => self.take_result(result, 0),
+            Event::Reverified(result) if result.outcome == Outcome::Rejected => {
+                self.take_result(result, 0)
+            }
             Event::Reverified(result) => self.take_result(result, self.launches),
             Event::Outdated => self.forget_verdict(),
             Event::Objected { reason } => self.objected(reason),
@@ -478,8 +532,10 @@ impl State {
         let ending = self.ending().cloned().unwrap_or_default();
         let question = ending.summary.filter(|_| ending.outcome == Some(Outcome::NeedsInput));
         // An answer to a worker that only reads is that worker's to act on.
-        let is_readers = self.attempt.as_ref().is_some_and(|attempt| !attempt.assignment.job.writes());
-        let is_settled = !self.has_advice() && (ending.topic.is_some() || question.is_some() && is_readers);
+        let is_readers =
+            self.attempt.as_ref().is_some_and(|attempt| !attempt.assignment.job.writes());
+        let is_settled =
+            !self.has_advice() && (ending.topic.is_some() || question.is_some() && is_readers);
         self.decisions.extend(launch.advice.clone().map(|text| Decision { text, question }));
         if is_settled {
             self.decisions_given = self.decisions.len();
@@ -488,11 +544,15 @@ impl State {
         match (&launch.advice, ending.topic) {
             (Some(reply), Some(topic)) => self.replies.push((topic, reply.clone())),
             (Some(_), None) => {
-                let rejection =
-                    ending.error.filter(|_| ending.outcome == Some(Outcome::Rejected) && self.attempt.is_none());
-                self.remarks.extend(rejection.map(|error| format!("The work was rejected: {}", error.message)));
+                let rejection = ending.error.filter(|_| {
+                    ending.outcome == Some(Outcome::Rejected) && self.attempt.is_none()
+                });
+                self.remarks.extend(
+                    rejection.map(|error| format!("The work was rejected: {}", error.message)),
+                );
             }
-            // A check may have failed for a reason that is gone, so it is run again before a worker is paid.
+            // A check may have failed for a reason that is gone, so it is run again before a worker
+            // is paid.
             (None, _) => drop(self.conflict.take_if(|conflict| conflict.failed_check.is_some())),
         }
         if self.has_changed_nothing() && self.merged.is_none() {
@@ -512,7 +572,12 @@ impl State {
 
     /// Adds the time since its runner was started to what it has taken.
     fn count_time(&mut self, at: SystemTime) {
-        self.took += self.current.began.take().and_then(|began| at.duration_since(began).ok()).unwrap_or_default();
+        self.took += self
+            .current
+            .began
+            .take()
+            .and_then(|began| at.duration_since(began).ok())
+            .unwrap_or_default();
     }
 
     fn ended(&mut self, ending: &Ending, at: SystemTime) {
@@ -551,7 +616,10 @@ impl State {
         }
     }
 
-    fn located(&mut self, Location { branch, target, range, merged_in, steps, trailers }: &Location) {
+    fn located(
+        &mut self,
+        Location { branch, target, range, merged_in, steps, trailers }: &Location,
+    ) {
         self.has_adopted_branch |= self.range.tip.is_empty() && branch.is_some();
         self.branch.clone_from(branch);
         self.launch.orders.target.clone_from(target);
@@ -564,13 +632,15 @@ impl State {
             files: Vec::new(),
             dropped: None,
         };
-        self.merged = merged_in.as_ref().map(|commit| self.merged.take().unwrap_or_else(|| found(commit)));
+        self.merged =
+            merged_in.as_ref().map(|commit| self.merged.take().unwrap_or_else(|| found(commit)));
         self.current.is_located = true;
     }
 
     fn plan_read(&mut self, changed: Option<&Plan>, digest: &String) {
-        let is_only_ticked =
-            changed.zip(self.plan.as_ref()).is_some_and(|(plan, earlier)| plan.differs_only_in_ticks(earlier));
+        let is_only_ticked = changed
+            .zip(self.plan.as_ref())
+            .is_some_and(|(plan, earlier)| plan.differs_only_in_ticks(earlier));
         if *digest != self.text_digest && !is_only_ticked {
             self.plan_version.clone_from(digest);
         }
@@ -602,7 +672,8 @@ impl State {
         if let Some(Holder::Person(Some(job))) = &mut self.holder {
             rename(job);
         }
-        let is_reworded = self.attempt.as_mut().is_some_and(|attempt| rename(&mut attempt.assignment.job));
+        let is_reworded =
+            self.attempt.as_mut().is_some_and(|attempt| rename(&mut attempt.assignment.job));
         if is_reworded {
             self.forget_verdict();
         }
@@ -612,8 +683,9 @@ impl State {
         let Some((attempt, result)) = self.retire() else { return };
         let Attempt { assignment: Assignment { job, .. }, sign_off, first_decision, .. } = attempt;
         // The person's edits were in the checkout with the job's, except during a merge.
-        let is_taken =
-            |owner: &Owner| *owner == Owner::Job(job.clone()) || *owner == Owner::Person && job != Job::Resolve;
+        let is_taken = |owner: &Owner| {
+            *owner == Owner::Job(job.clone()) || *owner == Owner::Person && job != Job::Resolve
+        };
         self.saved.retain(|saved| !is_taken(&saved.owner));
         if let Some(commit) = commit {
             self.advance(commit);
@@ -626,7 +698,8 @@ impl State {
             Job::Step(id) => {
                 self.verified = None;
                 if let Some(at) = self.index_of(id) {
-                    self.steps[at].found = commit.map(|commit| StepCommit { commit: commit.clone(), merged_in: None });
+                    self.steps[at].found =
+                        commit.map(|commit| StepCommit { commit: commit.clone(), merged_in: None });
                     self.steps[at].is_unchanged = commit.is_none();
                     self.steps[at].done_as = commit.map(|_| id.body.clone());
                     self.steps[at].sign_off = sign_off;
@@ -635,23 +708,32 @@ impl State {
             }
             Job::Fix => {
                 self.verified = None;
-                let advice =
-                    Vec::from_iter(self.undone_decisions.drain(..).chain(first_decision..self.decisions_given));
+                let advice = Vec::from_iter(
+                    self.undone_decisions.drain(..).chain(first_decision..self.decisions_given),
+                );
                 let round = self.pull.round.as_mut();
                 let is_of_round = round.as_ref().is_some_and(|round| round.result.is_none());
-                // A person's words are no reason to give up sooner, and the forge's are counted apart.
+                // A person's words are no reason to give up sooner, and the forge's are counted
+                // apart.
                 self.current.fix_rounds += u32::from(advice.is_empty() && !is_of_round);
                 if let Some(round) = round.filter(|_| is_of_round) {
-                    round.result = Some(Worked { has_changed_files: commit.is_some(), sign_off: sign_off.clone() });
+                    round.result = Some(Worked {
+                        has_changed_files: commit.is_some(),
+                        sign_off: sign_off.clone(),
+                    });
                 }
-                self.last_fix = if sign_off.last_words.is_empty() { result.said } else { sign_off.last_words };
+                self.last_fix =
+                    if sign_off.last_words.is_empty() { result.said } else { sign_off.last_words };
                 self.is_disputed |= commit.is_none() && !self.last_fix.is_empty();
                 self.fixes_for_person.extend(sign_off.for_person);
                 // It may have undone what a later step did on purpose.
-                if let (Some(commit), Some(check), None) = (commit, failed_check, &self.orders().reviewer) {
+                if let (Some(commit), Some(check), None) =
+                    (commit, failed_check, &self.orders().reviewer)
+                {
                     let check = check.lines().next().unwrap_or_default();
-                    self.fixes_for_person
-                        .push(format!("Read the fix {commit:.10}, which no reviewer has seen, for {check}"));
+                    self.fixes_for_person.push(format!(
+                        "Read the fix {commit:.10}, which no reviewer has seen, for {check}"
+                    ));
                 }
                 if !advice.is_empty() {
                     self.current.reply = Some(self.last_fix.clone());
@@ -664,14 +746,23 @@ impl State {
     }
 
     fn answered(&mut self) {
-        let Some((Attempt { assignment, basis, .. }, TaskResult { data: Some(data), .. })) = self.retire() else {
+        let Some((Attempt { assignment, basis, .. }, TaskResult { data: Some(data), .. })) =
+            self.retire()
+        else {
             return;
         };
         if let Job::Ask(question) = assignment.job {
             let sources = self.sources.len();
-            self.answers.push(Answer { topic: question.topic, round: question.round, data, basis, sources });
+            self.answers.push(Answer {
+                topic: question.topic,
+                round: question.round,
+                data,
+                basis,
+                sources,
+            });
         } else if let Ok(review) = Review::deserialize(data) {
-            self.review = Some((basis, Review { harness: assignment.seat.harness.to_string(), ..review }));
+            self.review =
+                Some((basis, Review { harness: assignment.seat.harness.to_string(), ..review }));
         }
     }
 

@@ -14,7 +14,8 @@ use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
 use crate::plans::document::Plan;
 use crate::plans::frame::Plain;
 
-/// A run of two steps on pi, with codex as its fallback, and a clock that moves only when it sleeps.
+/// A run of two steps on pi, with codex as its fallback, and a clock that moves only when it
+/// sleeps.
 struct Played {
     state: State,
     now: SystemTime,
@@ -35,9 +36,14 @@ impl Played {
 
     /// `work` gives the result of each task, from its seat and the time.
     fn launch(&mut self, mut work: impl FnMut(&str, SystemTime) -> TaskResult) -> Option<Outcome> {
-        let orders = Orders { seats: vec!["pi".parse().unwrap(), "codex".parse().unwrap()], ..Orders::default() };
-        self.state
-            .apply(&Event::Launched(Box::new(Launch { orders, is_trusted: true, ..Launch::default() })), self.now);
+        let orders = Orders {
+            seats: vec!["pi".parse().unwrap(), "codex".parse().unwrap()],
+            ..Orders::default()
+        };
+        self.state.apply(
+            &Event::Launched(Box::new(Launch { orders, is_trusted: true, ..Launch::default() })),
+            self.now,
+        );
         for _ in 0..1000 {
             let event = match decide(&self.state, &self.observe(), self.now).unwrap() {
                 Action::Work => Event::Returned(Box::new(work(self.log.last().unwrap(), self.now))),
@@ -53,8 +59,11 @@ impl Played {
     }
 
     fn observe(&self) -> Observation {
-        let branch =
-            self.state.tip().map(|tip| Branch { commit: tip.clone(), tree: TreeId::new(&**tip), checkout: None });
+        let branch = self.state.tip().map(|tip| Branch {
+            commit: tip.clone(),
+            tree: TreeId::new(&**tip),
+            checkout: None,
+        });
         let same_work = vec![self.state.range.clone()];
         Observation {
             branch,
@@ -76,14 +85,22 @@ impl Played {
             Action::Record(event) => event,
             Action::Locate => {
                 let State { branch, range, steps, .. } = self.state.clone();
-                let range = if branch.is_some() { range } else { Range::empty_at(&CommitId::new("main")) };
+                let range =
+                    if branch.is_some() { range } else { Range::empty_at(&CommitId::new("main")) };
                 let steps = steps.into_iter().map(|step| step.found).collect();
                 Event::Located(Location { branch, range, steps, ..Location::default() })
             }
-            Action::Restart(commit) => Event::Moved { branch: "mh/p".into(), range: Range::empty_at(&commit) },
+            Action::Restart(commit) => {
+                Event::Moved { branch: "mh/p".into(), range: Range::empty_at(&commit) }
+            }
             Action::ReadPlan => {
                 let plan = Some(Box::new(Plan::parse(self.plan, &[]).unwrap()));
-                Event::PlanRead { file: "p.md".into(), plan, digest: self.plan.into(), place: Place::Copy }
+                Event::PlanRead {
+                    file: "p.md".into(),
+                    plan,
+                    digest: self.plan.into(),
+                    place: Place::Copy,
+                }
             }
             Action::Save => {
                 let owner = Owner::Job(self.state.attempt.as_ref().unwrap().assignment.job.clone());
@@ -94,13 +111,22 @@ impl Played {
                 self.log.push("aside".into());
                 Event::SetAside(SetAside { what: String::new(), commit, name: String::new() })
             }
-            Action::CheckClean if self.state.current.fix_rounds == 0 => Event::CheckFailed { evidence: String::new() },
+            Action::CheckClean if self.state.current.fix_rounds == 0 => {
+                Event::CheckFailed { evidence: String::new() }
+            }
             Action::CheckClean => {
                 let (range, checks) = (self.state.range.clone(), self.state.final_checks());
-                Event::CheckedClean(CleanPass { range, tree: TreeId::default(), set_up: None, checks })
+                Event::CheckedClean(CleanPass {
+                    range,
+                    tree: TreeId::default(),
+                    set_up: None,
+                    checks,
+                })
             }
             Action::Stack => Event::Stacked(Default::default()),
-            Action::Examine => Event::Examined { range: self.state.range.clone(), concerns: Vec::new() },
+            Action::Examine => {
+                Event::Examined { range: self.state.range.clone(), concerns: Vec::new() }
+            }
             Action::Assign(job, seat) => {
                 self.log.push(if job == Job::Fix { "fix".into() } else { seat.to_string() });
                 let (worker, uid) = ("w".parse().unwrap(), uuid::Uuid::new_v4());
@@ -155,7 +181,12 @@ fn each_way_for_a_task_to_end_is_tried_a_known_number_of_times() {
         assert_eq!(played.launch(|_, _| result.clone()), Some(result.outcome));
         assert_eq!(played.log.join(" "), tasks, "{}", result.outcome);
         if result.outcome != Outcome::Completed {
-            assert_eq!(played.launch(|_, _| Outcome::Completed.into()), Some(Outcome::Completed), "{}", result.outcome);
+            assert_eq!(
+                played.launch(|_, _| Outcome::Completed.into()),
+                Some(Outcome::Completed),
+                "{}",
+                result.outcome
+            );
         }
     }
 }
@@ -171,7 +202,10 @@ fn the_seat_that_resets_first_is_waited_for_and_a_limit_costs_no_attempt() {
         false if !std::mem::replace(&mut has_crashed, true) => Outcome::Crashed.into(),
         false => Outcome::Completed.into(),
     });
-    assert_eq!((outcome, &*played.log.join(" ")), (Some(Outcome::Completed), "pi codex zzz codex codex codex"));
+    assert_eq!(
+        (outcome, &*played.log.join(" ")),
+        (Some(Outcome::Completed), "pi codex zzz codex codex codex")
+    );
     assert_eq!(played.now, resets("codex"));
 }
 
@@ -213,10 +247,13 @@ fn a_worker_that_takes_the_name_of_one_that_was_never_made_is_not_taken_for_reti
 }
 
 #[test]
-fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_that_is_moved_is_not() {
-    for (edited, log) in
-        [("- [x] a\n- [ ] b", "pi aside pi"), ("- [ ] b", "pi aside pi"), ("- [ ] b\n- [ ] a", "pi pi pi")]
-    {
+fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_that_is_moved_is_not()
+{
+    for (edited, log) in [
+        ("- [x] a\n- [ ] b", "pi aside pi"),
+        ("- [ ] b", "pi aside pi"),
+        ("- [ ] b\n- [ ] a", "pi pi pi"),
+    ] {
         let mut played = Played::new();
         played.launch(|_, _| Outcome::Rejected.into());
         played.plan = edited;
@@ -228,9 +265,15 @@ fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_tha
 #[test]
 fn a_decision_that_comes_while_a_task_is_being_assigned_is_still_to_be_heard() {
     let mut played = Played::new();
-    let Event::Assigned(assignment) = played.act(Action::Assign(Job::Fix, "pi".parse().unwrap())) else { panic!() };
+    let Event::Assigned(assignment) = played.act(Action::Assign(Job::Fix, "pi".parse().unwrap()))
+    else {
+        panic!()
+    };
     played.state.apply(&Event::Decided { text: "late".into(), by: String::new() }, played.now);
-    played.state.apply(&Event::Assigned(Box::new(Assignment { decisions: Some(0), ..*assignment })), played.now);
+    played.state.apply(
+        &Event::Assigned(Box::new(Assignment { decisions: Some(0), ..*assignment })),
+        played.now,
+    );
     assert_eq!((played.state.unheard().len(), played.state.has_advice()), (1, true));
 }
 
@@ -245,12 +288,18 @@ fn a_steps_check_that_fails_at_the_end_gets_a_fix() {
 #[test]
 fn a_step_is_known_again_by_its_text_before_its_title() {
     let steps = |texts: &[(&str, &str)]| {
-        let parts =
-            texts.iter().zip(1..).map(|((title, text), number)| format!("## Task {number}: {title}\n\n{text}\n\n"));
+        let parts = texts
+            .iter()
+            .zip(1..)
+            .map(|((title, text), number)| format!("## Task {number}: {title}\n\n{text}\n\n"));
         Plan::parse(&parts.collect::<String>(), &[]).unwrap().steps
     };
     let earlier = steps(&[("Tests", "parser"), ("Docs", "usage")]);
-    let found = |now| recognize(&steps(now), &Vec::from_iter(earlier.iter().map(|step| &step.id)), true);
-    assert_eq!(found(&[("Tests", "lexer"), ("Tests", "parser"), ("Docs", "usage")]), [None, Some(0), Some(1)]);
+    let found =
+        |now| recognize(&steps(now), &Vec::from_iter(earlier.iter().map(|step| &step.id)), true);
+    assert_eq!(
+        found(&[("Tests", "lexer"), ("Tests", "parser"), ("Docs", "usage")]),
+        [None, Some(0), Some(1)]
+    );
     assert_eq!(found(&[("Manual", "usage"), ("Tests", "the parser")]), [Some(1), Some(0)]);
 }

@@ -24,14 +24,15 @@ use crate::plans::run::pull::round::REPLY_FORM;
 use crate::text;
 use crate::workers::hosts::pair;
 
-const NO_STATUS: &str = "Nothing has changed, and your answer has no status. If the step needs no change, say why, and \
-    end with the line `Status: done`.";
+const NO_STATUS: &str = "Nothing has changed, and your answer has no status. If the step needs no \
+                         change, say why, and end with the line `Status: done`.";
 
 fn objection(reason: impl Into<String>) -> Event {
     Event::Objected { reason: reason.into() }
 }
 
-/// Turns the result of a step that has changed nothing, and has no status, into one that waits for a person.
+/// Turns the result of a step that has changed nothing, and has no status, into one that waits for
+/// a person.
 fn unexplained(result: TaskResult) -> TaskResult {
     let said = format!(
         "{}\n(Nothing has changed, and the worker does not say that the step is done.)",
@@ -43,14 +44,19 @@ fn unexplained(result: TaskResult) -> TaskResult {
 
 impl Runner {
     pub(super) fn accept(&mut self) -> Result<Vec<Event>> {
-        let Some((attempt, result)) =
-            self.state().attempt.clone().and_then(|one| Some((one.clone(), one.completed()?.clone())))
+        let Some((attempt, result)) = self
+            .state()
+            .attempt
+            .clone()
+            .and_then(|one| Some((one.clone(), one.completed()?.clone())))
         else {
             return Ok(vec![Event::Abandoned]);
         };
         let data = result.data.clone().unwrap_or_default();
         Ok(match &attempt.assignment.job {
-            Job::Ask(question) => vec![self.frame().objection(question, &data).map_or(Event::Answered, objection)],
+            Job::Ask(question) => {
+                vec![self.frame().objection(question, &data).map_or(Event::Answered, objection)]
+            }
             Job::Review => match Review::deserialize(data) {
                 Ok(review) if review.verdict == Verdict::Approve || !review.findings.is_empty() => {
                     vec![Event::Answered]
@@ -64,7 +70,8 @@ impl Runner {
     fn accept_changes(&mut self, attempt: &Attempt, result: TaskResult) -> Result<Vec<Event>> {
         let job = &attempt.assignment.job;
         let (start, tree) = self.contents_for(job)?;
-        let Some(verified) = result.snapshot.as_ref().filter(|verified| verified.base == start) else {
+        let Some(verified) = result.snapshot.as_ref().filter(|verified| verified.base == start)
+        else {
             return Ok(vec![Event::Outdated]);
         };
         if self.has_missed_an_amendment(job)? {
@@ -77,44 +84,65 @@ impl Runner {
                 return Ok(vec![Event::Outdated]);
             }
             if self.origin().restore(&verified.tree, &start, &self.own_files())? != tree {
-                return Err(Kind::State.error("the work that was saved is not what was verified", "run the plan again"));
+                return Err(Kind::State.error(
+                    "the work that was saved is not what was verified",
+                    "run the plan again",
+                ));
             }
             let mut edited = self.edited_own_files(&tree, &verified.tree)?;
             edited.retain(|path| moved.as_ref().is_none_or(|[from, _]| from != Path::new(path)));
             if !edited.is_empty() {
                 let paths = text::some(&edited);
-                let kept = self.origin().scratch_commit(&verified.tree, &[&start], "Save an edit of the plan")?;
+                let kept = self.origin().scratch_commit(
+                    &verified.tree,
+                    &[&start],
+                    "Save an edit of the plan",
+                )?;
                 let reason = format!(
-                    "Only the run changes {paths}, so your edit has been undone. The rest of your work stands."
+                    "Only the run changes {paths}, so your edit has been undone. The rest of your \
+                     work stands."
                 );
-                return Ok(vec![self.aside(&format!("an edit of {paths} in the worktree"), kept)?, objection(reason)]);
+                return Ok(vec![
+                    self.aside(&format!("an edit of {paths} in the worktree"), kept)?,
+                    objection(reason),
+                ]);
             }
         }
         let conflict = self.state().conflict.clone().filter(|_| *job == Job::Resolve);
-        if let Some(reason) = self.fault_in(&start, &tree, conflict.as_ref(), &attempt.sign_off.kept)? {
+        if let Some(reason) =
+            self.fault_in(&start, &tree, conflict.as_ref(), &attempt.sign_off.kept)?
+        {
             return Ok(vec![objection(reason)]);
         }
         let was_sent_back = self.state().current.setbacks.objections > 0;
         let round = self.state().pull.round_to_fix().filter(|_| *job == Job::Fix && !was_sent_back);
-        if let numbers @ [_, ..] = &round.map(|round| round.unanswered(&attempt.sign_off)).unwrap_or_default()[..] {
+        if let numbers @ [_, ..] =
+            &round.map(|round| round.unanswered(&attempt.sign_off)).unwrap_or_default()[..]
+        {
             let numbers = Vec::from_iter(numbers.iter().map(ToString::to_string)).join(", ");
-            return Ok(vec![objection(format!("Your answer has no line for comment {numbers}. {REPLY_FORM}"))]);
+            return Ok(vec![objection(format!(
+                "Your answer has no line for comment {numbers}. {REPLY_FORM}"
+            ))]);
         }
         if conflict.is_none() && tree == self.origin().tree_of(&start)? {
             return Ok(vec![match (job, attempt.sign_off.status) {
-                (Job::Step(_), None) if was_sent_back => Event::Reverified(Box::new(unexplained(result))),
+                (Job::Step(_), None) if was_sent_back => {
+                    Event::Reverified(Box::new(unexplained(result)))
+                }
                 (Job::Step(_), None) => objection(NO_STATUS),
                 _ => Event::Committed { commit: None, tree, checks: attempt.checks.clone() },
             }]);
         }
         // What a worker leaves in after it has been told is committed, and holds up the merge.
         let concerns = self.grave_concerns(&start, &tree)?;
-        let is_told =
-            |concern: &Concern| self.state().remarks.iter().any(|remark| remark.contains(&concern.to_string()));
+        let is_told = |concern: &Concern| {
+            self.state().remarks.iter().any(|remark| remark.contains(&concern.to_string()))
+        };
         if !concerns.iter().all(is_told) {
-            let listed = Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
-            let advice =
-                "Remove each, unless the task calls for it. If it does, keep it and say why: the person is then asked.";
+            let listed =
+                Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
+            let advice = "Remove each, unless the task calls for it. If it does, keep it and say \
+                          why: the person is then asked.";
             return Ok(vec![objection(format!(
                 "This would not be merged without the person's word:\n{listed}\n{advice}"
             ))]);
@@ -122,12 +150,19 @@ impl Runner {
 
         let (parents, message) = self.parents_and_message(attempt, &start, conflict)?;
         let checks = self.state().checks_for(job);
-        let reason = match self.commit(&self.ticked(job, &tree, moved)?, &Vec::from_iter(&parents), &message)? {
+        let reason = match self.commit(
+            &self.ticked(job, &tree, moved)?,
+            &Vec::from_iter(&parents),
+            &message,
+        )? {
             Committed::Exactly(commit) => return Ok(vec![Event::Prepared { commit }]),
             Committed::Refused(said) => format!("git refused to commit the work:\n{said}"),
             Committed::Rewritten(commit, paths) => {
-                let failed =
-                    if checks.is_empty() { None } else { self.run_at(&commit, &checks, "checking a hook's changes")? };
+                let failed = if checks.is_empty() {
+                    None
+                } else {
+                    self.run_at(&commit, &checks, "checking a hook's changes")?
+                };
                 let Some(failed) = failed else { return Ok(vec![Event::Prepared { commit }]) };
                 format!(
                     "A commit hook changed {}, and now the work fails {}",
@@ -147,9 +182,15 @@ impl Runner {
             return Ok(false);
         }
         let terms = assign::terms(&self.run, self.frame(), job);
-        let contract =
-            self.run.present_worker()?.map(|worker| worker.state()).transpose()?.and_then(|state| state.contract);
-        Ok(contract.is_some_and(|contract| (contract.allow, contract.checks) != (terms.allow, terms.checks)))
+        let contract = self
+            .run
+            .present_worker()?
+            .map(|worker| worker.state())
+            .transpose()?
+            .and_then(|state| state.contract);
+        Ok(contract.is_some_and(|contract| {
+            (contract.allow, contract.checks) != (terms.allow, terms.checks)
+        }))
     }
 
     fn parents_and_message(
@@ -195,8 +236,13 @@ impl Runner {
             return Ok(Some(format!("There is {work}.")));
         }
         self.set_up(start)?;
-        match nested::require_deliverable(&self.checkout().git()?, &self.run.worktree(), &self.baseline()?, start, tree)
-        {
+        match nested::require_deliverable(
+            &self.checkout().git()?,
+            &self.run.worktree(),
+            &self.baseline()?,
+            start,
+            tree,
+        ) {
             Err(error) if error.kind == Kind::Conflict => {
                 return Ok(Some(format!("The work cannot be committed: {error}")));
             }
@@ -205,16 +251,23 @@ impl Runner {
         let Some(Conflict { paths, .. }) = conflict else { return Ok(None) };
         let marked = self.origin().with_conflict_markers(tree, paths)?;
         if !marked.is_empty() {
-            return Ok(Some(format!("There are still conflict markers in {}.", text::some(&marked))));
+            return Ok(Some(format!(
+                "There are still conflict markers in {}.",
+                text::some(&marked)
+            )));
         }
-        // A binary file, or one that a side has deleted, has no markers to show that it was passed over.
+        // A binary file, or one that a side has deleted, has no markers to show that it was passed
+        // over.
         let changed = self.origin().differing(start, tree)?;
-        let untouched: Vec<_> =
-            paths.iter().filter(|path| !changed.contains(path) && !kept.contains(path)).cloned().collect();
+        let untouched: Vec<_> = paths
+            .iter()
+            .filter(|path| !changed.contains(path) && !kept.contains(path))
+            .cloned()
+            .collect();
         Ok((!untouched.is_empty()).then(|| {
             format!(
-                "Nothing was decided about the conflict in {}. Change or delete each file, or if it is right as it is, \
-                 put the line `Keep: PATH` in your answer.",
+                "Nothing was decided about the conflict in {}. Change or delete each file, or if \
+                 it is right as it is, put the line `Keep: PATH` in your answer.",
                 text::some(&untouched)
             )
         }))
@@ -229,7 +282,11 @@ impl Runner {
             self.move_branch(&commit, &state.label(job))?;
         }
         let tree = self.origin().tree_of(&commit)?;
-        let mut events = vec![Event::Committed { commit: Some(commit.clone()), tree, checks: attempt.checks.clone() }];
+        let mut events = vec![Event::Committed {
+            commit: Some(commit.clone()),
+            tree,
+            checks: attempt.checks.clone(),
+        }];
         if let Some(Conflict { target, start, paths, base, .. }) =
             state.conflict.clone().filter(|_| *job == Job::Resolve)
         {
@@ -240,8 +297,13 @@ impl Runner {
                 commit: commit.clone(),
             };
             let moved = match base {
-                Some(base) => PullEvent::TookIn { remote: target, range: Range { base, tip: commit } }.into(),
-                None => Event::Moved { branch: self.run.worktree().branch, range: Range { base: target, tip: commit } },
+                Some(base) => {
+                    PullEvent::TookIn { remote: target, range: Range { base, tip: commit } }.into()
+                }
+                None => Event::Moved {
+                    branch: self.run.worktree().branch,
+                    range: Range { base: target, tip: commit },
+                },
             };
             events.extend([Event::Resolved(resolution), moved]);
         }

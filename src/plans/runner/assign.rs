@@ -40,22 +40,38 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
         let glob = globset::escape(&slashed(&Paths::relative(&path, &run.spec.cwd)));
         if path.is_dir() { glob + "/**" } else { glob }
     };
-    let (allow, checks, fix_rounds) = (state.allow(), state.checks_for(job), Some(state.orders().fix_rounds()));
-    let mut terms =
-        Terms { setup: None, teardown: None, allow, checks, fix_rounds, ..state.orders().wanted.terms.clone() };
+    let (allow, checks, fix_rounds) =
+        (state.allow(), state.checks_for(job), Some(state.orders().fix_rounds()));
+    let mut terms = Terms {
+        setup: None,
+        teardown: None,
+        allow,
+        checks,
+        fix_rounds,
+        ..state.orders().wanted.terms.clone()
+    };
     let own_files = locate::own_files(run, frame);
     let also_allowed: Vec<_> = match state.conflict.as_ref().filter(|_| *job == Job::Resolve) {
         Some(Conflict { paths, .. }) => {
-            let is_given = |own: &&PathBuf| paths.iter().any(|path| Path::new(path).starts_with(own));
-            terms.forbid.0.extend(own_files.iter().filter(|own| !is_given(own)).map(|own| glob(own)));
+            let is_given =
+                |own: &&PathBuf| paths.iter().any(|path| Path::new(path).starts_with(own));
+            terms
+                .forbid
+                .0
+                .extend(own_files.iter().filter(|own| !is_given(own)).map(|own| glob(own)));
             paths.iter().map(|path| glob(path.as_ref())).collect()
         }
         // What it does to these is dealt with when its work is accepted.
-        None if frame.begins_on_the_branch() => {
-            frame.plan_file().parent().and_then(|folder| run.spec.within(folder)).map(glob).into_iter().collect()
-        }
+        None if frame.begins_on_the_branch() => frame
+            .plan_file()
+            .parent()
+            .and_then(|folder| run.spec.within(folder))
+            .map(glob)
+            .into_iter()
+            .collect(),
         None => {
-            let moved = movable_plan(state, job).map(|plan| format!("**/{}", globset::escape(files::file_name(plan))));
+            let moved = movable_plan(state, job)
+                .map(|plan| format!("**/{}", globset::escape(files::file_name(plan))));
             own_files.iter().map(|own| glob(own)).chain(moved).collect()
         }
     };
@@ -86,7 +102,11 @@ impl Runner {
         if self.state().branch.is_none() {
             return Ok(());
         }
-        checks::require_outside(&self.state().checks_for(job), self.origin().root(), &self.run.home)?;
+        checks::require_outside(
+            &self.state().checks_for(job),
+            self.origin().root(),
+            &self.run.home,
+        )?;
         let (start, tree) = self.contents_for(job)?;
         self.check_out(&start, &tree)
     }
@@ -95,7 +115,9 @@ impl Runner {
         let (home, spec) = (&self.run.home, &self.run.spec);
         let mut name: Name = format!("{}-{role}", spec.name).parse()?;
         for count in 2.. {
-            if !home.worker_dir(&spec.session, &name).exists() && !home.run_dir(&spec.session, &name).exists() {
+            if !home.worker_dir(&spec.session, &name).exists()
+                && !home.run_dir(&spec.session, &name).exists()
+            {
                 break;
             }
             name = format!("{}-{role}-{count}", spec.name).parse()?;
@@ -104,38 +126,59 @@ impl Runner {
     }
 
     pub(super) fn follow_up(&mut self, prompt: String) -> Result<Event> {
-        let gone = || Kind::State.error("the run has no worker to go on with", "run its plan again");
+        let gone =
+            || Kind::State.error("the run has no worker to go on with", "run its plan again");
         let last = self.state().attempt.as_ref().ok_or_else(gone)?.assignment.clone();
         // More may be recorded from here on, which the prompt does not have.
         let last = Assignment { decisions: Some(self.state().decisions.len()), ..last };
         self.prepare_for(&last.job)?;
         // It may never have been made, or have been removed.
-        let Some(worker) = self.run.worker(&last.worker)?.filter(|worker| worker.spec.uid == last.uid) else {
-            return Ok(Event::Assigned(Box::new(Assignment { uid: Uuid::new_v4(), task: 1, follow_up: None, ..last })));
+        let Some(worker) =
+            self.run.worker(&last.worker)?.filter(|worker| worker.spec.uid == last.uid)
+        else {
+            return Ok(Event::Assigned(Box::new(Assignment {
+                uid: Uuid::new_v4(),
+                task: 1,
+                follow_up: None,
+                ..last
+            })));
         };
-        Ok(Event::Assigned(Box::new(Assignment { task: worker.state()?.tasks + 1, follow_up: Some(prompt), ..last })))
+        Ok(Event::Assigned(Box::new(Assignment {
+            task: worker.state()?.tasks + 1,
+            follow_up: Some(prompt),
+            ..last
+        })))
     }
 
     /// Settles the worker for an assignment. `backend` overrides the orders.
-    pub(super) fn new_worker(&self, assignment: &Assignment, backend: Option<Backend>) -> Result<NewWorker> {
+    pub(super) fn new_worker(
+        &self,
+        assignment: &Assignment,
+        backend: Option<Backend>,
+    ) -> Result<NewWorker> {
         let Assignment { job, seat, worker, uid, .. } = assignment;
         let orders = self.state().orders();
         let harness = seat.harness()?;
-        let mut options = WorkerOptions { cwd: Some(users_dir(&self.run.spec)), ..orders.options_for(seat) };
+        let mut options =
+            WorkerOptions { cwd: Some(users_dir(&self.run.spec)), ..orders.options_for(seat) };
         options.backend = backend.or(options.backend);
         let has_checkout = self.state().holder.is_some();
         let needs_shell = matches!(job, Job::Ask(question) if question.needs_shell);
         // A host cannot read the user's checkout.
         let needs_own_worktree = needs_shell || options.host.is_some() && !has_checkout;
         options.worktree = needs_own_worktree;
-        let mut terms = if job.writes() { terms(&self.run, self.frame(), job) } else { Terms::default() };
+        let mut terms =
+            if job.writes() { terms(&self.run, self.frame(), job) } else { Terms::default() };
         if let Some(schema) = prompts::schema(job) {
             let mut access = Access::ReadOnly;
             if needs_shell {
                 // The steps' access may be their role's.
                 let as_a_step = Wanted { options: options.clone(), terms: Terms::default() };
-                access = resolve(&self.caller, *uid, worker.clone(), Some(harness), &as_a_step)?.spec.access;
-                let Terms { setup, teardown, forbid_commands, check_timeout, .. } = orders.wanted.terms.clone();
+                access = resolve(&self.caller, *uid, worker.clone(), Some(harness), &as_a_step)?
+                    .spec
+                    .access;
+                let Terms { setup, teardown, forbid_commands, check_timeout, .. } =
+                    orders.wanted.terms.clone();
                 terms = Terms { setup, teardown, forbid_commands, check_timeout, ..terms };
                 options.from = Some(self.state().range.tip.to_string());
             }
@@ -152,7 +195,8 @@ impl Runner {
         let ceilings = Ceilings { caller: &self.caller, settings: &settings, name: worker };
         let spec = &mut new.spec;
         let limits = &mut spec.limits;
-        limits.max_time = ceilings.max_time(wanted.options.max_time.map(|span| span.0), DEFAULT_MAX_TIME)?;
+        limits.max_time =
+            ceilings.max_time(wanted.options.max_time.map(|span| span.0), DEFAULT_MAX_TIME)?;
         limits.deadline_stops = true;
         // A run replaces the default budget with its own, which binds every login.
         limits.subscription_budget_usd = None;
@@ -176,10 +220,17 @@ impl Runner {
 
     fn borrowed(&self, job: &Job) -> Result<Borrowed> {
         let state = self.state();
-        let (setup, teardown) = (state.orders().wanted.terms.set_up()?, state.orders().wanted.terms.tear_down()?);
-        let with_digest = |path: String| (path.clone(), files::digest(&self.run.spec.worktree.root.join(path)));
+        let (setup, teardown) =
+            (state.orders().wanted.terms.set_up()?, state.orders().wanted.terms.tear_down()?);
+        let with_digest =
+            |path: String| (path.clone(), files::digest(&self.run.spec.worktree.root.join(path)));
         Ok(Borrowed {
-            worktree: Worktree { base_commit: state.start_of(job), setup, teardown, ..self.run.spec.worktree.clone() },
+            worktree: Worktree {
+                base_commit: state.start_of(job),
+                setup,
+                teardown,
+                ..self.run.spec.worktree.clone()
+            },
             baseline_dir: self.run.baseline_dir(),
             edited: self.run.persons_edits(self.origin())?.into_iter().map(with_digest).collect(),
             plan_copy: Some(self.run.plan_copy())
@@ -190,14 +241,23 @@ impl Runner {
 
     fn diff(&self) -> Result<Option<GivenDiff>> {
         let diff = |options: &DiffOptions| {
-            self.origin().diff(&self.state().range.to_string(), options, &self.own_files(), MAX_DIFF)
+            self.origin().diff(
+                &self.state().range.to_string(),
+                options,
+                &self.own_files(),
+                MAX_DIFF,
+            )
         };
         let mut patch = diff(&DiffOptions::PATCH)?;
-        let mut about = "The diff is all the work. Your directory has the files as it left them.".to_owned();
+        let mut about =
+            "The diff is all the work. Your directory has the files as it left them.".to_owned();
         if patch.len() as u64 == MAX_DIFF {
-            about += " The diff is cut short, and ends with a list of every file that the work changed.";
+            about +=
+                " The diff is cut short, and ends with a list of every file that the work changed.";
             patch.extend([b"\n\n".into(), diff(&DiffOptions::STAT)?].concat());
         }
-        (!patch.is_empty()).then(|| GivenDiff::new(about, &patch, self.run.spec.name.as_str())).transpose()
+        (!patch.is_empty())
+            .then(|| GivenDiff::new(about, &patch, self.run.spec.name.as_str()))
+            .transpose()
     }
 }

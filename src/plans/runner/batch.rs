@@ -1,4 +1,5 @@
-//! What a runner has to do with other runs: it builds on its prerequisites, and shares its batch's money and limits.
+//! What a runner has to do with other runs: it builds on its prerequisites, and shares its batch's
+//! money and limits.
 
 use std::time::SystemTime;
 
@@ -30,7 +31,8 @@ pub enum Whereabouts {
 }
 
 impl Runner {
-    /// Tells the batch what is new of the run's cost and usage limits, and takes in what the others have told it.
+    /// Tells the batch what is new of the run's cost and usage limits, and takes in what the others
+    /// have told it.
     pub(super) fn share(&mut self) -> Result<()> {
         let state = self.state();
         let Some(uid) = state.orders().batch else { return Ok(()) };
@@ -46,26 +48,38 @@ impl Runner {
         let spent = (usd != 0.0).then_some(Change::Spent { run: self.run.spec.uid, usd });
         let mut ledger = batch.record(spent.into_iter().chain(limits).collect())?;
         ledger.limits.retain(|_, until| **until > now);
-        let budget = ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
+        let budget =
+            ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
         let shared = Shared { batch: uid, charged_usd: cost, budget, limits: ledger.limits };
         if shared == state.shared { Ok(()) } else { self.record(Event::Shared(shared)) }
     }
 
-    /// Puts the branch on the work that it needs. If that is not there yet, or it is not the run's turn, it is queued.
+    /// Puts the branch on the work that it needs. If that is not there yet, or it is not the run's
+    /// turn, it is queued.
     pub(super) fn stack(&mut self) -> Result<Vec<Event>> {
-        let found = self.surveyor.map_or(Ok(Vec::new()), |survey| survey(&self.caller, &self.run))?;
+        let found =
+            self.surveyor.map_or(Ok(Vec::new()), |survey| survey(&self.caller, &self.run))?;
         let state = self.state();
         let those = |is_wanted: &dyn Fn(&Whereabouts) -> bool| {
-            Vec::from_iter(found.iter().filter(|(_, place)| is_wanted(place)).map(|(one, _)| one.clone()))
+            Vec::from_iter(
+                found.iter().filter(|(_, place)| is_wanted(place)).map(|(one, _)| one.clone()),
+            )
         };
         let unmerged = those(&|place| *place != Whereabouts::Merged);
         if state.launch.only_merges {
             let under = Wait::on(&unmerged).waits_for;
-            let cause = format!("its work builds on that of {}, which is not merged", text::some(&under));
-            let stacked = vec![Event::Stacked(Footing { unmerged: Vec::new(), ..state.footing.clone() })];
-            return if under.is_empty() { Ok(stacked) } else { Err(Kind::Conflict.error(cause, "merge that first")) };
+            let cause =
+                format!("its work builds on that of {}, which is not merged", text::some(&under));
+            let stacked =
+                vec![Event::Stacked(Footing { unmerged: Vec::new(), ..state.footing.clone() })];
+            return if under.is_empty() {
+                Ok(stacked)
+            } else {
+                Err(Kind::Conflict.error(cause, "merge that first"))
+            };
         }
-        let open = those(&|place| matches!(place, Whereabouts::Verified(..) | Whereabouts::Pending));
+        let open =
+            those(&|place| matches!(place, Whereabouts::Verified(..) | Whereabouts::Pending));
         let lacking = match state.orders().waits_for_merges(open.len()) {
             true => open.clone(),
             false => those(&|place| *place == Whereabouts::Pending),
@@ -75,15 +89,25 @@ impl Runner {
             _ => None,
         });
         if !lacking.is_empty() || state.orders().batch.is_some() && !state.current.is_admitted {
-            return Ok(vec![Event::Needs { prerequisites: open }, Event::Queued(Wait::on(&lacking))]);
+            return Ok(vec![
+                Event::Needs { prerequisites: open },
+                Event::Queued(Wait::on(&lacking)),
+            ]);
         }
         let moved = self.move_onto(&found)?;
         self.is_observation_fresh = moved.is_none();
-        let footing =
-            Footing { all: Wait::on(&those(&|_| true)).waits_for, unmerged: Wait::on(&unmerged).waits_for, branch };
+        let footing = Footing {
+            all: Wait::on(&those(&|_| true)).waits_for,
+            unmerged: Wait::on(&unmerged).waits_for,
+            branch,
+        };
         // What the set-up has installed is that of the old commit.
         let moved = moved.into_iter().flat_map(|moved| [moved, Event::SetUp { command: None }]);
-        Ok([Event::Needs { prerequisites: open }].into_iter().chain(moved).chain([Event::Stacked(footing)]).collect())
+        Ok([Event::Needs { prerequisites: open }]
+            .into_iter()
+            .chain(moved)
+            .chain([Event::Stacked(footing)])
+            .collect())
     }
 
     /// Has the branch build on the newest commit that it needs, unless it does.
@@ -91,20 +115,28 @@ impl Runner {
         let (git, state) = (self.origin(), self.state());
         let (Some(target), range) = (&self.observed.target, &state.range) else { return Ok(None) };
         let tips = found.iter().filter_map(|(_, place)| match place {
-            Whereabouts::Verified(branch, tip) | Whereabouts::Upstream(branch, tip) => Some((branch.as_str(), tip)),
+            Whereabouts::Verified(branch, tip) | Whereabouts::Upstream(branch, tip) => {
+                Some((branch.as_str(), tip))
+            }
             _ => None,
         });
         let mut needed: Vec<_> = tips.collect();
-        let merged = || found.iter().filter(|(_, place)| *place == Whereabouts::Merged).map(|(one, _)| one);
+        let merged =
+            || found.iter().filter(|(_, place)| *place == Whereabouts::Merged).map(|(one, _)| one);
         let has_start = state.orders().wanted.options.from.is_some();
         let mut is_due = merged().any(|one| !state.footing.all.contains(&one.name));
         for (_, tip) in &needed {
             is_due |= !git.is_ancestor(tip, &range.tip)?;
         }
-        // Until a step is begun, moving costs nothing. After a squash, the commits under it are on no branch.
+        // Until a step is begun, moving costs nothing. After a squash, the commits under it are on
+        // no branch.
         let is_welcome = match state.has_begun() {
             false => !found.is_empty() || state.orders().batch.is_some(),
-            true => !state.footing.unmerged.is_empty() && needed.is_empty() && !git.is_ancestor(&range.base, target)?,
+            true => {
+                !state.footing.unmerged.is_empty()
+                    && needed.is_empty()
+                    && !git.is_ancestor(&range.base, target)?
+            }
         };
         if !is_due && !is_welcome {
             return Ok(None);
@@ -117,20 +149,29 @@ impl Runner {
         }
         let base = self.join(&needed)?;
         let branch = self.run.worktree().branch;
-        let may_rewrite = range.is_empty() || !state.has_adopted_branch && git.is_only_on(&range.tip, &branch)?;
+        let may_rewrite =
+            range.is_empty() || !state.has_adopted_branch && git.is_only_on(&range.tip, &branch)?;
         if base == range.base || !may_rewrite && (!is_due || git.is_ancestor(&base, &range.tip)?) {
             return Ok(None);
         }
         let applied = git.apply(range, &git.tree_of(&base)?)?;
         if !applied.conflicts.is_empty() {
-            let cause =
-                format!("its branch conflicts with the work that it depends on, in {}", text::some(&applied.conflicts));
-            let remedy = format!("rebase it onto {base:.10} in its worktree, or `rm --force` it, and run it again");
+            let cause = format!(
+                "its branch conflicts with the work that it depends on, in {}",
+                text::some(&applied.conflicts)
+            );
+            let remedy = format!(
+                "rebase it onto {base:.10} in its worktree, or `rm --force` it, and run it again"
+            );
             return if is_due { Err(Kind::Conflict.error(cause, remedy)) } else { Ok(None) };
         }
         let tip = match may_rewrite {
             true => git.rebase(range, &base, &applied.tree)?,
-            false => git.commit_tree(&applied.tree, &[&range.tip, &base], &format!("Merge commit '{base}'"))?,
+            false => git.commit_tree(
+                &applied.tree,
+                &[&range.tip, &base],
+                &format!("Merge commit '{base}'"),
+            )?,
         };
         self.move_branch(&tip, "build on the work that it needs")?;
         Ok(Some(Event::Moved { branch, range: Range { base, tip } }))
@@ -146,12 +187,21 @@ impl Runner {
             } else if !git.is_ancestor(tip, &joined)? {
                 let merged = git.merge(&joined, tip)?;
                 if !merged.conflicts.is_empty() {
-                    let names = Vec::from_iter(branches[..=at].iter().map(|(name, _)| (*name).to_owned()));
-                    let cause =
-                        format!("it needs {}, which conflict in {}", text::some(&names), text::some(&merged.conflicts));
-                    return Err(Kind::Conflict.error(cause, "merge those into your branch, and run it again"));
+                    let names =
+                        Vec::from_iter(branches[..=at].iter().map(|(name, _)| (*name).to_owned()));
+                    let cause = format!(
+                        "it needs {}, which conflict in {}",
+                        text::some(&names),
+                        text::some(&merged.conflicts)
+                    );
+                    return Err(Kind::Conflict
+                        .error(cause, "merge those into your branch, and run it again"));
                 }
-                joined = git.commit_tree(&merged.tree, &[&joined, tip], &format!("Merge branch '{branch}'"))?;
+                joined = git.commit_tree(
+                    &merged.tree,
+                    &[&joined, tip],
+                    &format!("Merge branch '{branch}'"),
+                )?;
             }
         }
         Ok(joined)
@@ -164,7 +214,11 @@ impl Runner {
         // The runners that it starts need the forge's token.
         let mut caller = self.caller.clone();
         caller.env = Vec::from_iter(
-            caller.env.iter().chain(self.tokens.iter()).map(|(name, value)| (name.clone(), value.clone())),
+            caller
+                .env
+                .iter()
+                .chain(self.tokens.iter())
+                .map(|(name, value)| (name.clone(), value.clone())),
         )
         .into();
         gate.require_scheduler(&caller)?;

@@ -1,5 +1,5 @@
-//! Runs the checks that are no worker's: before a step, and on the finished work. If one fails, it finds out why, so
-//! that no worker is paid for a fault that is not in the work.
+//! Runs the checks that are no worker's: before a step, and on the finished work. If one fails, it
+//! finds out why, so that no worker is paid for a fault that is not in the work.
 
 use super::Runner;
 use crate::contract::checks;
@@ -45,32 +45,42 @@ impl Runner {
             return Ok(vec![Event::Checked { tree: self.origin().tree_of(&tip)?, checks }]);
         };
         let cause = format!(
-            "a check fails before the step's work has begun; make it pass, or give it to the step that will{}: {}",
+            "a check fails before the step's work has begun; make it pass, or give it to the step \
+             that will{}: {}",
             self.about_dependencies(),
             brief::failed_check(&failed)
         );
         if let Some(moved) = self.take_in_target(checks)? {
             return Ok(vec![moved]);
         }
-        let next = self.state().next_step().map(|at| Job::Step(self.state().plan_steps()[at].id.clone()));
+        let next =
+            self.state().next_step().map(|at| Job::Step(self.state().plan_steps()[at].id.clone()));
         if next.is_some_and(|job| self.state().saved_by(&Owner::Job(job)).is_some()) {
             return Ok(vec![Event::BaseFailed]);
         }
         // A person's edits may be meant to put it right. The checks then run on their commit.
         match self.state().saved.iter().find(|saved| saved.owner == Owner::Person).cloned() {
             Some(edits) => self.commit_edits(edits),
-            None => Ok(vec![Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Launch, cause))]),
+            None => Ok(vec![Event::Ended(Ending::with_error(
+                Outcome::Failed,
+                FailureKind::Launch,
+                cause,
+            ))]),
         }
     }
 
     pub(super) fn check_clean(&mut self) -> Result<Event> {
-        let (range, checks) = (self.state().range.clone(), self.clean_checks(self.state().final_checks())?);
+        let (range, checks) =
+            (self.state().range.clone(), self.clean_checks(self.state().final_checks())?);
         self.busy("running the checks in a clean checkout")?;
         let failed = self.clean(&checks).first_failure(&range.tip)?;
         match failed {
             Some(failed) => self.explain(&failed, &checks),
             None => {
-                let (tree, set_up) = (self.origin().tree_of(&range.tip)?, checks.set_up.map(|set_up| set_up.command));
+                let (tree, set_up) = (
+                    self.origin().tree_of(&range.tip)?,
+                    checks.set_up.map(|set_up| set_up.command),
+                );
                 Ok(Event::CheckedClean(CleanPass { range, tree, set_up, checks: checks.commands }))
             }
         }
@@ -78,24 +88,34 @@ impl Runner {
 
     /// Finds out what to do about a check that the branch fails in the clean checkout.
     pub(super) fn explain(&mut self, failed: &Check, checks: &Checks) -> Result<Event> {
-        let (Range { base, tip }, evidence) = (self.state().range.clone(), brief::failed_check(failed));
-        let reject = |cause: String| Event::Ended(Ending::with_error(Outcome::Rejected, FailureKind::Contract, cause));
+        let (Range { base, tip }, evidence) =
+            (self.state().range.clone(), brief::failed_check(failed));
+        let reject = |cause: String| {
+            Event::Ended(Ending::with_error(Outcome::Rejected, FailureKind::Contract, cause))
+        };
         let is_for_every_step = self.state().checks().contains(&failed.command);
         self.set_up(&tip)?;
         if self
-            .run_at(&tip, std::slice::from_ref(&failed.command), "running the check again in its worktree")?
+            .run_at(
+                &tip,
+                std::slice::from_ref(&failed.command),
+                "running the check again in its worktree",
+            )?
             .is_none()
         {
             return Ok(reject(format!(
-                "a check passes in the run's worktree, and fails in a clean checkout: {}. If that is source, `send` advice \
-                 to commit it. If it is installed, run `multi-harness init`, or the plan again with `--setup`. The check: {evidence}",
+                "a check passes in the run's worktree, and fails in a clean checkout: {}. If that \
+                 is source, `send` advice to commit it. If it is installed, run `multi-harness \
+                 init`, or the plan again with `--setup`. The check: {evidence}",
                 self.clean(checks).difference_from(&self.run.spec.worktree.root)?
             )));
         }
         if is_for_every_step && self.clean(checks).failure_of(failed, &base)?.is_some() {
             let moved = self.take_in_target(checks.commands.clone())?;
-            let cause =
-                format!("a check fails with the work, and without it too{}: {evidence}", self.about_dependencies());
+            let cause = format!(
+                "a check fails with the work, and without it too{}: {evidence}",
+                self.about_dependencies()
+            );
             return Ok(moved.unwrap_or_else(|| reject(cause)));
         }
         Ok(Event::CheckFailed { evidence })
@@ -103,8 +123,8 @@ impl Runner {
 
     /// Names the likeliest reason why a check fails with no work of ours, if the run has no set-up.
     fn about_dependencies(&self) -> &'static str {
-        let remedy = ". A new checkout has no dependencies installed, so if it needs some, run `multi-harness init` or \
-                      give `--setup`. The check";
+        let remedy = ". A new checkout has no dependencies installed, so if it needs some, run \
+                      `multi-harness init` or give `--setup`. The check";
         if self.state().orders().wanted.terms.setup.is_none() { remedy } else { "" }
     }
 
@@ -112,17 +132,23 @@ impl Runner {
     fn take_in_target(&mut self, commands: Vec<String>) -> Result<Option<Event>> {
         let (orders, tip) = (self.state().orders(), self.state().range.tip.clone());
         let is_behind = |target| {
-            self.origin().is_ancestor(target, &tip).map(|has_it| !has_it || *target != *self.state().range.base)
+            self.origin()
+                .is_ancestor(target, &tip)
+                .map(|has_it| !has_it || *target != *self.state().range.base)
         };
-        let has_own_start = orders.wanted.options.from.is_some() || !self.state().footing.unmerged.is_empty();
+        let has_own_start =
+            orders.wanted.options.from.is_some() || !self.state().footing.unmerged.is_empty();
         if has_own_start || !self.observed.target.as_deref().map_or(Ok(false), is_behind)? {
             return Ok(None);
         }
         let target = self.target()?;
         let checks = self.clean_checks(commands)?;
         self.busy("checking the work together with your branch")?;
-        let combined = self.with_landing(checks, Default::default(), |landing| landing.combine(&target, false))?;
-        let Some(combined) = combined.ok().filter(|combined| combined.commit != tip) else { return Ok(None) };
+        let combined = self
+            .with_landing(checks, Default::default(), |landing| landing.combine(&target, false))?;
+        let Some(combined) = combined.ok().filter(|combined| combined.commit != tip) else {
+            return Ok(None);
+        };
         self.move_branch(&combined.commit, "take in your branch")?;
         let range = Range { base: target.commit, tip: combined.commit };
         Ok(Some(Event::Moved { branch: self.run.worktree().branch, range }))

@@ -1,4 +1,5 @@
-//! The run's checkout, which is only a cache: whatever is in it is saved as a commit before it is changed.
+//! The run's checkout, which is only a cache: whatever is in it is saved as a commit before it is
+//! changed.
 
 use std::path::PathBuf;
 
@@ -46,11 +47,21 @@ impl Runner {
     }
 
     fn take_baseline(&self) -> Result<()> {
-        Baseline::take(&self.run.spec.worktree.root, &self.run.baseline_dir(), self.origin().programs()).map(drop)
+        Baseline::take(
+            &self.run.spec.worktree.root,
+            &self.run.baseline_dir(),
+            self.origin().programs(),
+        )
+        .map(drop)
     }
 
-    /// Finds what the checkout holds now, and puts that into the repository. `verified` spares a scan.
-    pub(super) fn snapshot(&mut self, base: &CommitId, verified: Option<&Snapshot>) -> Result<TreeId> {
+    /// Finds what the checkout holds now, and puts that into the repository. `verified` spares a
+    /// scan.
+    pub(super) fn snapshot(
+        &mut self,
+        base: &CommitId,
+        verified: Option<&Snapshot>,
+    ) -> Result<TreeId> {
         let baseline = self.baseline()?;
         let snapshot = verified.cloned().map_or_else(|| baseline.snapshot(base), Ok)?;
         baseline.publish(&snapshot)?;
@@ -69,24 +80,36 @@ impl Runner {
             (Some(Holder::Worker), Some(attempt)) => {
                 self.take_back_branch(&own)?;
                 let verified = attempt.result().and_then(|result| result.snapshot.as_ref());
-                // A worker of this launch has just been examined, and nothing of it is still running.
-                let verified = verified.filter(|_| attempt.launch == self.state().launches && self.launch.is_some());
+                // A worker of this launch has just been examined, and nothing of it is still
+                // running.
+                let verified = verified
+                    .filter(|_| attempt.launch == self.state().launches && self.launch.is_some());
                 let tree = self.snapshot(&attempt.start, verified)?;
                 Ok(vec![self.save_work(attempt.assignment.job, &attempt.start, &tree)?])
             }
-            (holder, _) => self.save_edits(&own, if let Some(Holder::Person(job)) = holder { job } else { None }),
+            (holder, _) => self
+                .save_edits(&own, if let Some(Holder::Person(job)) = holder { job } else { None }),
         }
     }
 
     /// Undoes a worker's move of the run's branch, which it has checked out and committed to.
     fn take_back_branch(&mut self, own: &Git) -> Result<()> {
-        let Some(found) = self.observed.branch.clone().filter(|found| found.checkout.as_deref() == Some(own.root()))
+        let Some(found) = self
+            .observed
+            .branch
+            .clone()
+            .filter(|found| found.checkout.as_deref() == Some(own.root()))
         else {
             return Ok(());
         };
         let tip = &self.state().range.tip;
         own.detach_at(&found.commit)?;
-        self.origin().move_branch(&self.run.worktree().branch, Some(&found.commit), tip, "take back a worker's commits")
+        self.origin().move_branch(
+            &self.run.worktree().branch,
+            Some(&found.commit),
+            tip,
+            "take back a worker's commits",
+        )
     }
 
     /// Saves `tree` as a job's work on `start`. What is still as a person left it stays theirs.
@@ -101,7 +124,8 @@ impl Runner {
         self.keep(start, &before, vec![(Owner::Person, edits), (owner, work)])
     }
 
-    /// Saves what a person has changed. What is still as the worker of `job` left it stays that job's.
+    /// Saves what a person has changed. What is still as the worker of `job` left it stays that
+    /// job's.
     fn save_edits(&mut self, own: &Git, job: Option<Job>) -> Result<Vec<Event>> {
         own.require_no_operation()?;
         let head = own.head()?;
@@ -121,11 +145,13 @@ impl Runner {
         }
         let saved = self.keep(&head, &before, trees)?;
         let is_lost = self.state().tip() != Some(&head) && !git.is_on_a_branch(&head)?;
-        let aside = is_lost.then(|| self.aside("your commits on a detached HEAD", head)).transpose()?;
+        let aside =
+            is_lost.then(|| self.aside("your commits on a detached HEAD", head)).transpose()?;
         Ok(aside.into_iter().chain([saved]).collect())
     }
 
-    /// Splits the changes from `before` to `tree` into those that are saved as `owner`'s already, and the rest.
+    /// Splits the changes from `before` to `tree` into those that are saved as `owner`'s already,
+    /// and the rest.
     fn split_off(&self, owner: &Owner, before: &TreeId, tree: &TreeId) -> Result<[TreeId; 2]> {
         match self.state().saved_by(owner) {
             Some(saved) => self.origin().split_changes(before, tree, [&format!("{saved}^"), saved]),
@@ -134,10 +160,19 @@ impl Runner {
     }
 
     /// Commits each tree that differs from `before` on `parent`, under a private ref.
-    fn keep(&self, parent: &CommitId, before: &TreeId, trees: Vec<(Owner, TreeId)>) -> Result<Event> {
+    fn keep(
+        &self,
+        parent: &CommitId,
+        before: &TreeId,
+        trees: Vec<(Owner, TreeId)>,
+    ) -> Result<Event> {
         let mut saved = Vec::new();
         for (owner, tree) in trees.iter().filter(|(_, tree)| tree != before) {
-            let commit = self.origin().scratch_commit(tree, &[parent], &format!("Save {}", self.describe(owner)))?;
+            let commit = self.origin().scratch_commit(
+                tree,
+                &[parent],
+                &format!("Save {}", self.describe(owner)),
+            )?;
             self.origin().save(&self.run.spec.worktree, &commit)?;
             saved.push(Saved { owner: owner.clone(), commit });
         }
@@ -146,7 +181,9 @@ impl Runner {
 
     fn describe(&self, owner: &Owner) -> String {
         match owner {
-            Owner::Job(job @ Job::Step(_)) => format!("the unfinished work of {}", self.state().label(job)),
+            Owner::Job(job @ Job::Step(_)) => {
+                format!("the unfinished work of {}", self.state().label(job))
+            }
             Owner::Job(job) => format!("the unfinished work of a {}", self.state().label(job)),
             Owner::Person | Owner::Plan => "your edits in the worktree".into(),
         }
@@ -155,7 +192,11 @@ impl Runner {
     pub(super) fn aside(&self, what: &str, commit: CommitId) -> Result<Event> {
         let worktree = &self.run.spec.worktree;
         self.origin().save(worktree, &commit)?;
-        Ok(Event::SetAside(SetAside { what: what.into(), name: saved_ref(worktree, &commit), commit }))
+        Ok(Event::SetAside(SetAside {
+            what: what.into(),
+            name: saved_ref(worktree, &commit),
+            commit,
+        }))
     }
 
     /// Gives up saved changes. They are named, unless the branch has them anyway.
@@ -168,7 +209,8 @@ impl Runner {
         self.aside(&self.describe(&owner), commit)
     }
 
-    /// Returns the tree of `head` with these owners' saved changes. Those that no longer fit it are set aside.
+    /// Returns the tree of `head` with these owners' saved changes. Those that no longer fit it are
+    /// set aside.
     pub(super) fn with_saved(&mut self, head: &CommitId, owners: &[Owner]) -> Result<TreeId> {
         let mut tree = self.origin().tree_of(head)?;
         for owner in owners {
@@ -182,7 +224,10 @@ impl Runner {
             if applied.conflicts.is_empty() {
                 tree = applied.tree;
             } else {
-                self.record(self.aside(&format!("{}, in conflict with the branch", self.describe(owner)), commit)?)?;
+                self.record(self.aside(
+                    &format!("{}, in conflict with the branch", self.describe(owner)),
+                    commit,
+                )?)?;
             }
         }
         Ok(tree)
@@ -211,7 +256,8 @@ impl Runner {
         self.note_teardown()?;
         let command = self.state().orders().wanted.terms.setup.clone();
         if command.is_some() && command != self.state().set_up {
-            let failed = self.run_under(None, head, &Vec::from_iter(command.clone()), "running the set-up")?;
+            let failed =
+                self.run_under(None, head, &Vec::from_iter(command.clone()), "running the set-up")?;
             failed.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
             self.record(Event::SetUp { command })?;
         }
@@ -225,7 +271,8 @@ impl Runner {
         if script.is_some() {
             self.require_access(orders.access_of_commands(), "a plan's command")?;
         }
-        let teardown = |script| Teardown { script, cwd: spec.cwd.clone(), confinement: self.confinement() };
+        let teardown =
+            |script| Teardown { script, cwd: spec.cwd.clone(), confinement: self.confinement() };
         Lease::of(&spec.worktree.root).set_teardown(script.map(teardown))
     }
 
@@ -241,8 +288,14 @@ impl Runner {
         Ok(())
     }
 
-    /// Runs checks on a commit in the checkout, and returns the first that fails. What they write is a by-product.
-    pub(super) fn run_at(&mut self, commit: &CommitId, commands: &[String], purpose: &str) -> Result<Option<Check>> {
+    /// Runs checks on a commit in the checkout, and returns the first that fails. What they write
+    /// is a by-product.
+    pub(super) fn run_at(
+        &mut self,
+        commit: &CommitId,
+        commands: &[String],
+        purpose: &str,
+    ) -> Result<Option<Check>> {
         let takes_turns = !self.state().orders().parallel_checks;
         self.run_under(
             takes_turns.then(|| CheckLock::of(&self.run.home, self.origin().root())),
@@ -277,7 +330,8 @@ impl Runner {
         Ok(failed)
     }
 
-    /// Resets the checkout to `head` if nobody knows what it holds, as after a kill. It is made if there is none.
+    /// Resets the checkout to `head` if nobody knows what it holds, as after a kill. It is made if
+    /// there is none.
     fn recover(&mut self, head: &CommitId) -> Result<()> {
         if self.contents.is_some() {
             return Ok(());
@@ -295,17 +349,26 @@ impl Runner {
         self.origin().delete_scratch_branch(&self.run.worktree())?;
         // The run reads those from the user's checkout.
         let own = self.own_files();
-        given.left_behind.retain(|path| !own.iter().any(|own| PathBuf::from(path).starts_with(own)));
+        given
+            .left_behind
+            .retain(|path| !own.iter().any(|own| PathBuf::from(path).starts_with(own)));
         Baseline::withhold(&self.run.baseline_dir(), &given.copied)?;
         self.take_baseline()?;
         self.record_all(
-            given.all_notes().into_iter().map(|text| Event::Note { text }).chain([Event::CheckedOut]).collect(),
+            given
+                .all_notes()
+                .into_iter()
+                .map(|text| Event::Note { text })
+                .chain([Event::CheckedOut])
+                .collect(),
         )?;
-        self.contents = Some(Contents { tree: self.origin().tree_of(head)?, head: Some(head.clone()) });
+        self.contents =
+            Some(Contents { tree: self.origin().tree_of(head)?, head: Some(head.clone()) });
         Ok(())
     }
 
-    /// Sets aside what a killed runner's checkout holds, unless a commit has that. A person may have been there since.
+    /// Sets aside what a killed runner's checkout holds, unless a commit has that. A person may
+    /// have been there since.
     fn rescue(&mut self, checkout: &Checkout) -> Result<()> {
         if !checkout.is_sound() {
             return Err(Kind::Git.error("git no longer knows it", ""));
@@ -314,12 +377,19 @@ impl Runner {
         let (found, git) = (self.snapshot(&head, None), self.origin().clone());
         self.contents = None;
         let (found, own, state) = (found?, self.own_files(), self.state());
-        for known in [&head, &state.range.tip].into_iter().chain(state.saved.iter().map(|saved| &saved.commit)) {
+        for known in [&head, &state.range.tip]
+            .into_iter()
+            .chain(state.saved.iter().map(|saved| &saved.commit))
+        {
             if git.restore(&found, known, &own)? == git.tree_of(known)? {
                 return Ok(());
             }
         }
-        let commit = git.scratch_commit(&found, &[&head], "Save the worktree of a run that was interrupted")?;
+        let commit = git.scratch_commit(
+            &found,
+            &[&head],
+            "Save the worktree of a run that was interrupted",
+        )?;
         self.record(self.aside("what the worktree held when the run was interrupted", commit)?)
     }
 
@@ -331,11 +401,14 @@ impl Runner {
             .find(|path| !path.exists())
             .unwrap_or_default();
         std::fs::rename(root, &kept).at("move", root)?;
-        self.note(format!("its worktree is made again ({why}); the files that it had are in {}", kept.display()))
+        self.note(format!(
+            "its worktree is made again ({why}); the files that it had are in {}",
+            kept.display()
+        ))
     }
 
-    /// Leaves the checkout to the person: on the run's branch, with the unfinished work and their own edits in it.
-    /// Nothing of the run may be at work there.
+    /// Leaves the checkout to the person: on the run's branch, with the unfinished work and their
+    /// own edits in it. Nothing of the run may be at work there.
     pub fn hand_over(&mut self) -> Result<()> {
         if matches!(self.state().holder, None | Some(Holder::Person(_))) {
             return Ok(());
@@ -348,9 +421,17 @@ impl Runner {
             self.observe()?;
         }
         let Some(branch) = self.observed.branch.clone() else { return Ok(()) };
-        let is_shown = |job: &Job| *job != Job::Resolve && self.state().saved_by(&Owner::Job(job.clone())).is_some();
-        let job = self.state().attempt.as_ref().map(|attempt| attempt.assignment.job.clone()).filter(is_shown);
-        let owners: Vec<_> = [Owner::Plan, Owner::Person].into_iter().chain(job.clone().map(Owner::Job)).collect();
+        let is_shown = |job: &Job| {
+            *job != Job::Resolve && self.state().saved_by(&Owner::Job(job.clone())).is_some()
+        };
+        let job = self
+            .state()
+            .attempt
+            .as_ref()
+            .map(|attempt| attempt.assignment.job.clone())
+            .filter(is_shown);
+        let owners: Vec<_> =
+            [Owner::Plan, Owner::Person].into_iter().chain(job.clone().map(Owner::Job)).collect();
         let tree = self.with_saved(&branch.commit, &owners)?;
         // A checkout that was never changed keeps what the person has staged.
         let is_on_the_branch = branch.checkout.as_ref() == Some(&self.run.spec.worktree.root);

@@ -12,9 +12,14 @@ use crate::store::files;
 use crate::supervisor::confinement;
 
 impl Runner {
-    /// Makes a commit that is on no branch yet. If a hook refuses each of its subjects, that is an error, since no
-    /// worker can put it right.
-    pub(super) fn commit(&mut self, tree: &TreeId, parents: &[&CommitId], message: &Message) -> Result<Committed> {
+    /// Makes a commit that is on no branch yet. If a hook refuses each of its subjects, that is an
+    /// error, since no worker can put it right.
+    pub(super) fn commit(
+        &mut self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: &Message,
+    ) -> Result<Committed> {
         let best = message.under(&message.subjects[0]);
         // A set-up may install the hooks.
         self.set_up(parents[0])?;
@@ -24,7 +29,9 @@ impl Runner {
         }
         self.check_out(parents[0], tree)?;
         self.contents = None;
-        let own = own.with_hooks_in(confinement::of_commands(&self.run.home, self.confinement().as_ref())?.as_ref())?;
+        let own = own.with_hooks_in(
+            confinement::of_commands(&self.run.home, self.confinement().as_ref())?.as_ref(),
+        )?;
         own.attach_to_scratch_branch(&self.run.worktree())?;
         parents.get(1).map_or(Ok(()), |other| own.begin_merge(other))?;
         let mut made = own.commit_with_hooks(tree, &best)?;
@@ -43,28 +50,41 @@ impl Runner {
         self.snapshot(parents[0], None)?;
         let Some(said) = objection else { return Ok(made) };
         let cause = format!("your commit-msg hook refuses {:?}: {said}", message.subjects[0]);
-        Err(Kind::Conflict
-            .error(cause, "the step's title is tried as its commit's subject, so reword that or the hook"))
+        Err(Kind::Conflict.error(
+            cause,
+            "the step's title is tried as its commit's subject, so reword that or the hook",
+        ))
     }
 
     /// Returns the parent and the message for a fix, or for a frame's patch.
     ///
-    /// In a frame that keeps its files on the branch, such commits would outnumber the steps. So each takes the place of
-    /// the one before it, if that is one too, and nobody else has it.
+    /// In a frame that keeps its files on the branch, such commits would outnumber the steps. So
+    /// each takes the place of the one before it, if that is one too, and nobody else has it.
     pub(super) fn fold(&self, purpose: Purpose, message: Message) -> Result<(CommitId, Message)> {
         let (git, state) = (self.origin(), self.state());
         let tip = &state.range.tip;
-        let last =
-            state.loose_commit.as_ref().filter(|(commit, _)| commit == tip && self.frame().begins_on_the_branch());
-        let is_in_target = || self.observed.target.as_ref().map_or(Ok(false), |target| git.is_ancestor(tip, target));
+        let last = state
+            .loose_commit
+            .as_ref()
+            .filter(|(commit, _)| commit == tip && self.frame().begins_on_the_branch());
+        let is_in_target = || {
+            self.observed.target.as_ref().map_or(Ok(false), |target| git.is_ancestor(tip, target))
+        };
         let last_purpose = match last {
-            Some((_, last)) if git.is_only_on(tip, &self.run.worktree().branch)? && !is_in_target()? => last,
+            Some((_, last))
+                if git.is_only_on(tip, &self.run.worktree().branch)? && !is_in_target()? =>
+            {
+                last
+            }
             _ => return Ok((tip.clone(), message)),
         };
         let message = match (last_purpose, purpose) {
             (Purpose::Fix, Purpose::Fix) => {
                 let causes = message.body.rsplit_once("\n\n").map_or("", |(causes, _)| causes);
-                Message { body: format!("{causes}\n\nAlso: {}", git.message_of(tip)?).trim().into(), ..message }
+                Message {
+                    body: format!("{causes}\n\nAlso: {}", git.message_of(tip)?).trim().into(),
+                    ..message
+                }
             }
             (Purpose::Fix, _) => Message::parse(&git.message_of(tip)?),
             _ => message,
@@ -76,7 +96,9 @@ impl Runner {
         let commit = match change {
             Change::File(path, text) => files::replace(&path, text).map(|()| None)?,
             Change::Commit(title, edits) => {
-                let tree = self.origin().edit_tree(&self.origin().tree_of(&self.state().range.tip)?, &edits)?;
+                let tree = self
+                    .origin()
+                    .edit_tree(&self.origin().tree_of(&self.state().range.tip)?, &edits)?;
                 let (parent, message) = self.fold(Purpose::Upkeep, self.upkeep_message(title))?;
                 self.commit_upkeep(&tree, &parent, &message)?
             }
@@ -85,16 +107,27 @@ impl Runner {
     }
 
     pub(super) fn commit_edits(&mut self, Saved { owner, .. }: Saved) -> Result<Vec<Event>> {
-        let title = if owner == Owner::Plan { "Update the plan" } else { "Take in edits from the worktree" };
+        let title = if owner == Owner::Plan {
+            "Update the plan"
+        } else {
+            "Take in edits from the worktree"
+        };
         let tip = self.state().range.tip.clone();
         let tree = self.with_saved(&tip, std::slice::from_ref(&owner))?;
         let commit = self.commit_upkeep(&tree, &tip, &self.upkeep_message(title.into()))?;
-        let wrote = Event::Wrote { name: "your edit".into(), commit, source: None, is_loose: false };
+        let wrote =
+            Event::Wrote { name: "your edit".into(), commit, source: None, is_loose: false };
         Ok(vec![wrote, Event::Saved { owners: vec![owner], saved: Vec::new() }])
     }
 
-    /// Commits a tree that is no worker's, and moves the branch on to it. Returns `None` if the branch has that tree.
-    fn commit_upkeep(&mut self, tree: &TreeId, parent: &CommitId, message: &Message) -> Result<Option<CommitId>> {
+    /// Commits a tree that is no worker's, and moves the branch on to it. Returns `None` if the
+    /// branch has that tree.
+    fn commit_upkeep(
+        &mut self,
+        tree: &TreeId,
+        parent: &CommitId,
+        message: &Message,
+    ) -> Result<Option<CommitId>> {
         let tip = self.state().range.tip.clone();
         // A frame's plan is shown from the checkout.
         self.set_up(&tip)?;

@@ -23,7 +23,11 @@ const MAX_LOGS: usize = 4;
 
 impl Runner {
     /// Returns once the watcher or a person has added something, or at `until`.
-    pub(super) async fn await_news(&mut self, until: SystemTime, words: &str) -> Result<Vec<Event>> {
+    pub(super) async fn await_news(
+        &mut self,
+        until: SystemTime,
+        words: &str,
+    ) -> Result<Vec<Event>> {
         let heard = |state: &State| (state.pull.news, state.decisions.len(), state.amendments);
         let before = heard(self.state());
         if self.state().current.busy.as_ref().is_none_or(|(with, _)| with != words) {
@@ -49,28 +53,43 @@ impl Runner {
         .map(|()| Vec::new())
     }
 
-    pub(super) fn begin_round(&mut self, jobs: Vec<Job>, comments: Vec<Comment>) -> Result<Vec<Event>> {
+    pub(super) fn begin_round(
+        &mut self,
+        jobs: Vec<Job>,
+        comments: Vec<Comment>,
+    ) -> Result<Vec<Event>> {
         let forge = self.forge()?;
         let with_log = |(at, job): (usize, Job)| {
-            let log =
-                if at < MAX_LOGS { log::excerpt(&forge.log(&self.state().range.tip, &job)?) } else { String::new() };
+            let log = if at < MAX_LOGS {
+                log::excerpt(&forge.log(&self.state().range.tip, &job)?)
+            } else {
+                String::new()
+            };
             Ok(FailedJob { job, log })
         };
         let failures = jobs.into_iter().enumerate().map(with_log).collect::<Result<_>>()?;
         Ok(vec![PullEvent::RoundBegan(Round { failures, comments, result: None }).into()])
     }
 
-    /// Posts the round's replies. The forge shows which of them a killed runner, or a lost connection, has left there.
+    /// Posts the round's replies. The forge shows which of them a killed runner, or a lost
+    /// connection, has left there.
     pub(super) fn reply(&mut self) -> Result<Vec<Event>> {
         let forge = self.forge()?;
         let state = self.state();
         let round = state.pull.round.as_ref().filter(|round| !round.comments.is_empty());
-        if let (Some(round), Some(opened), Some(hosted)) = (round, state.pull.open(), self.hosted()?) {
-            let open = Hearing::new(&*forge, &hosted.settings)?.comments(&*forge, opened.number)?.open;
+        if let (Some(round), Some(opened), Some(hosted)) =
+            (round, state.pull.open(), self.hosted()?)
+        {
+            let open =
+                Hearing::new(&*forge, &hosted.settings)?.comments(&*forge, opened.number)?.open;
             let paths = local_paths(&self.run, &self.caller.env);
             for (comment, words) in round.replies(&state.range.tip) {
                 if open.iter().any(|own| own.id == comment.id) {
-                    forge.reply(opened.number, comment, &comment.reply(&paths.remove_from(&words)))?;
+                    forge.reply(
+                        opened.number,
+                        comment,
+                        &comment.reply(&paths.remove_from(&words)),
+                    )?;
                     testing::pause("forge.replied");
                 }
             }

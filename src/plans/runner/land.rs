@@ -19,30 +19,51 @@ use crate::text;
 
 /// Says what becomes of the run's own files when its work is `merged` with the target.
 ///
-/// The plan is the target's version with the steps ticked, so an edit of the user's is never in conflict with a tick.
-pub fn plan_edits(run: &Run, trees: &Trees, frame: &dyn Frame, target: &CommitId, merged: &TreeId) -> Result<Edits> {
+/// The plan is the target's version with the steps ticked, so an edit of the user's is never in
+/// conflict with a tick.
+pub fn plan_edits(
+    run: &Run,
+    trees: &Trees,
+    frame: &dyn Frame,
+    target: &CommitId,
+    merged: &TreeId,
+) -> Result<Edits> {
     let state = &run.state;
     if frame.begins_on_the_branch() {
         return frame.settle(state, trees, target, merged);
     }
-    let Some((file, path)) = state.file.as_ref().and_then(|file| Some((file, run.spec.within(file)?))) else {
+    let Some((file, path)) =
+        state.file.as_ref().and_then(|file| Some((file, run.spec.within(file)?)))
+    else {
         return Ok(Edits::new());
     };
     let read = |commit: &CommitId| PlanFiles::in_tree(trees, commit, path);
-    let parse = |files: Option<&PlanFiles>| files.and_then(|files| files.parse(state.plan.as_ref()).ok());
-    let is_only_ticked = match (parse(read(&state.range.base)?.as_ref()), parse(read(&state.range.tip)?.as_ref())) {
-        (Some(base), Some(tip)) => base.text == tip.text || tip.plan.differs_only_in_ticks(&base.plan),
-        (base, tip) => base.is_none() && tip.is_none(),
-    };
+    let parse =
+        |files: Option<&PlanFiles>| files.and_then(|files| files.parse(state.plan.as_ref()).ok());
+    let is_only_ticked =
+        match (parse(read(&state.range.base)?.as_ref()), parse(read(&state.range.tip)?.as_ref())) {
+            (Some(base), Some(tip)) => {
+                base.text == tip.text || tip.plan.differs_only_in_ticks(&base.plan)
+            }
+            (base, tip) => base.is_none() && tip.is_none(),
+        };
     let Some(theirs) = read(target)?.filter(|_| is_only_ticked) else { return Ok(Edits::new()) };
     // A file with uncommitted edits is ticked in place, after the merge.
-    let on_disk = parse(PlanFiles::on_disk(file).unwrap_or_default().as_ref()).map(|source| source.text);
-    let is_edited =
-        on_disk != parse(Some(&theirs)).map(|source| source.text) && trees.git.branch()? == state.orders().target;
-    let ticked = if is_edited { Vec::new() } else { theirs.ticked(state, &state.committed_steps()) };
+    let on_disk =
+        parse(PlanFiles::on_disk(file).unwrap_or_default().as_ref()).map(|source| source.text);
+    let is_edited = on_disk != parse(Some(&theirs)).map(|source| source.text)
+        && trees.git.branch()? == state.orders().target;
+    let ticked =
+        if is_edited { Vec::new() } else { theirs.ticked(state, &state.committed_steps()) };
     let paths: Vec<_> = theirs.into_texts().into_iter().map(|(path, _)| path).collect();
-    let unchanged = trees.git.blobs(target, &paths)?.into_iter().map(|(path, blob)| (path, Content::Blob(blob)));
-    Ok(unchanged.chain(ticked.into_iter().map(|(path, text)| (path, Content::Text(text)))).collect())
+    let unchanged = trees
+        .git
+        .blobs(target, &paths)?
+        .into_iter()
+        .map(|(path, blob)| (path, Content::Blob(blob)));
+    Ok(unchanged
+        .chain(ticked.into_iter().map(|(path, text)| (path, Content::Text(text))))
+        .collect())
 }
 
 impl Runner {
@@ -53,9 +74,11 @@ impl Runner {
         style: MergeStyle,
         act: impl FnOnce(&Landing<'_>) -> Result<T>,
     ) -> Result<T> {
-        let settle =
-            &|target: &CommitId, merged: &TreeId| plan_edits(&self.run, &self.trees, self.frame(), target, merged);
-        let (work, passed) = (self.state().range.clone(), self.state().final_pass().map(|pass| pass.tree.clone()));
+        let settle = &|target: &CommitId, merged: &TreeId| {
+            plan_edits(&self.run, &self.trees, self.frame(), target, merged)
+        };
+        let (work, passed) =
+            (self.state().range.clone(), self.state().final_pass().map(|pass| pass.tree.clone()));
         act(&Landing {
             home: &self.run.home,
             origin: self.origin(),
@@ -68,15 +91,20 @@ impl Runner {
         })
     }
 
-    /// Returns how this launch is to merge. A squashed commit has the plan's title, and then every commit's message.
+    /// Returns how this launch is to merge. A squashed commit has the plan's title, and then every
+    /// commit's message.
     fn merge_style(&self) -> Result<MergeStyle> {
         let (state, style) = (self.state(), self.state().launch.merge_style.clone());
         if !style.squash || style.message.is_some() || state.committed_steps().len() < 2 {
             return Ok(style);
         }
-        let heading =
-            state.plan.iter().flat_map(|plan| plan.introduction.lines()).find_map(|line| line.strip_prefix("# "));
-        let title = heading.and_then(text::subject).unwrap_or(format!("Carry out {}", self.run.spec.name));
+        let heading = state
+            .plan
+            .iter()
+            .flat_map(|plan| plan.introduction.lines())
+            .find_map(|line| line.strip_prefix("# "));
+        let title =
+            heading.and_then(text::subject).unwrap_or(format!("Carry out {}", self.run.spec.name));
         let messages = self.origin().squashed_message(&state.range, &state.range.base)?;
         Ok(MergeStyle { message: Some(format!("{title}\n\n{messages}")), ..style })
     }
@@ -89,12 +117,18 @@ impl Runner {
                 .busy("waiting for its turn to merge")
                 .and_then(|()| LandingLock::acquire(&self.run.home, self.origin()))?,
         };
-        self.busy(if checks.commands.is_empty() { "merging" } else { "checking the work together with your branch" })?;
+        self.busy(if checks.commands.is_empty() {
+            "merging"
+        } else {
+            "checking the work together with your branch"
+        })?;
         // The runner goes on after any error if a decision has come meanwhile.
-        let confirm = || match self.launch.is_some() && self.run.clone().lock()?.run.state.has_advice() {
-            true => Err(Kind::Conflict.error("the run was told something while it merged", "run its plan again")),
-            false => Ok(()),
-        };
+        let confirm =
+            || match self.launch.is_some() && self.run.clone().lock()?.run.state.has_advice() {
+                true => Err(Kind::Conflict
+                    .error("the run was told something while it merged", "run its plan again")),
+                false => Ok(()),
+            };
         let landed = self.with_landing(checks, self.merge_style()?, |landing| {
             landing.land(self.state().orders().target.as_deref(), &lock, &confirm)
         })?;
@@ -115,9 +149,13 @@ impl Runner {
 
     /// Returns what follows when the work and its target cannot be combined as they are.
     pub(super) fn meet(&mut self, obstacle: Obstacle, checks: &Checks) -> Result<Event> {
-        let fail = |cause: String| Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Git, cause));
-        let target =
-            self.state().remote_target().map_or("your branch".into(), |(remote, base)| format!("{remote}/{base}"));
+        let fail = |cause: String| {
+            Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Git, cause))
+        };
+        let target = self
+            .state()
+            .remote_target()
+            .map_or("your branch".into(), |(remote, base)| format!("{remote}/{base}"));
         Ok(match obstacle {
             Obstacle::WorkFails(failed) => self.explain(&failed, checks)?,
             Obstacle::TargetFails(failed) => fail(format!(
@@ -127,13 +165,30 @@ impl Runner {
             Obstacle::Conflict(_) if self.state().current.conflicts >= MAX_TRIES => {
                 fail(format!("{target} moved each time that a conflict was resolved; merge again"))
             }
-            Obstacle::Conflict(landing::Conflict { target, tree, paths, failed_check, dropped }) => {
+            Obstacle::Conflict(landing::Conflict {
+                target,
+                tree,
+                paths,
+                failed_check,
+                dropped,
+            }) => {
                 let tip = self.state().range.tip.clone();
-                let start =
-                    self.origin().scratch_commit(&tree, &[&target, &tip], "Merge the work, with its conflicts")?;
+                let start = self.origin().scratch_commit(
+                    &tree,
+                    &[&target, &tip],
+                    "Merge the work, with its conflicts",
+                )?;
                 self.origin().save(&self.run.spec.worktree, &start)?;
                 let failed_check = failed_check.as_ref().map(brief::failed_check);
-                Event::Conflicted(Conflict { tip, target, start, paths, failed_check, dropped, base: None })
+                Event::Conflicted(Conflict {
+                    tip,
+                    target,
+                    start,
+                    paths,
+                    failed_check,
+                    dropped,
+                    base: None,
+                })
             }
         })
     }
@@ -157,26 +212,35 @@ impl Runner {
             return Ok(());
         }
         if self.state().range.is_empty() {
-            return Err(
-                Kind::Conflict.error(format!("{} has no commit", self.run.spec.name), "`diff` shows what it has")
-            );
+            return Err(Kind::Conflict.error(
+                format!("{} has no commit", self.run.spec.name),
+                "`diff` shows what it has",
+            ));
         }
         // The set-up is for the hooks, which do not run for a caller who may not run that.
         match self.try_to_land(self.clean_checks(Vec::new()).unwrap_or_default())? {
             Ok(landed) => self.record(Event::Merged(landed)),
             Err(obstacle) => {
-                let paths = if let Obstacle::Conflict(conflict) = obstacle { conflict.paths } else { Vec::new() };
-                let remedy = "nothing was merged; without `--force`, a worker resolves that once the run is verified";
-                Err(Kind::Conflict.error(format!("the merge would conflict in {}", text::some(&paths)), remedy))
+                let paths = if let Obstacle::Conflict(conflict) = obstacle {
+                    conflict.paths
+                } else {
+                    Vec::new()
+                };
+                let remedy = "nothing was merged; without `--force`, a worker resolves that once \
+                              the run is verified";
+                Err(Kind::Conflict
+                    .error(format!("the merge would conflict in {}", text::some(&paths)), remedy))
             }
         }
     }
 
-    /// Ticks the user's own file, and tidies their checkout. `target` is the branch that has these steps.
+    /// Ticks the user's own file, and tidies their checkout. `target` is the branch that has these
+    /// steps.
     pub(super) fn after_merge(&self, target: Option<&str>, merged: &[&Step]) -> Result<()> {
         let state = self.state();
         // A tick in a file that the user is yet to pull would be in the way of that.
-        let is_on_the_target = self.origin().branch()?.as_deref() == target && state.remote_target().is_none();
+        let is_on_the_target =
+            self.origin().branch()?.as_deref() == target && state.remote_target().is_none();
         if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
             && (is_on_the_target || state.place == Some(Place::Copy))
         {

@@ -1,4 +1,5 @@
-//! Finds where a run stands from git and the plan's file, either of which a person may have changed.
+//! Finds where a run stands from git and the plan's file, either of which a person may have
+//! changed.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -45,13 +46,24 @@ pub fn run_trailer(name: &Name) -> String {
 fn trailers_in(log: &[Logged], name: &Name) -> Vec<Trailer> {
     let mut all = Vec::new();
     for Logged { commit, message } in log {
-        let lines: Vec<_> = message.lines().filter_map(|line| line.trim_end().split_once(": ")).collect();
-        for (at, (_, value)) in lines.iter().enumerate().filter(|(_, (key, _))| key.eq_ignore_ascii_case(STEP)) {
-            let own = value.split_once('/').filter(|(plan, _)| plan.eq_ignore_ascii_case(name.as_str()));
-            let id = lines.get(at + 1).filter(|(key, _)| *key == STEP_ID).and_then(|(_, id)| id.split_once('-'));
+        let lines: Vec<_> =
+            message.lines().filter_map(|line| line.trim_end().split_once(": ")).collect();
+        for (at, (_, value)) in
+            lines.iter().enumerate().filter(|(_, (key, _))| key.eq_ignore_ascii_case(STEP))
+        {
+            let own =
+                value.split_once('/').filter(|(plan, _)| plan.eq_ignore_ascii_case(name.as_str()));
+            let id = lines
+                .get(at + 1)
+                .filter(|(key, _)| *key == STEP_ID)
+                .and_then(|(_, id)| id.split_once('-'));
             let id = id.map(|(title, body)| StepId { title: title.into(), body: body.into() });
             let found = StepCommit { commit: commit.clone(), merged_in: None };
-            all.extend(own.and_then(|(_, number)| number.parse().ok()).map(|number| Trailer { found, number, id }));
+            all.extend(own.and_then(|(_, number)| number.parse().ok()).map(|number| Trailer {
+                found,
+                number,
+                id,
+            }));
         }
     }
     all
@@ -61,11 +73,20 @@ fn trailers_in(log: &[Logged], name: &Name) -> Vec<Trailer> {
 pub fn own_files(Run { spec, state, .. }: &Run, frame: &dyn Frame) -> Vec<PathBuf> {
     let guarded = frame.guarded();
     let of_steps = |file: &PathBuf| {
-        Vec::from_iter(state.plan_steps().iter().filter_map(|step| Some(file.with_file_name(step.file.as_ref()?))))
+        Vec::from_iter(
+            state
+                .plan_steps()
+                .iter()
+                .filter_map(|step| Some(file.with_file_name(step.file.as_ref()?))),
+        )
     };
     let files = state.file.iter().flat_map(|file| [vec![file.clone()], of_steps(file)].concat());
     let within = files.filter_map(|file| spec.within(&file).map(PathBuf::from));
-    Vec::from_iter(within.filter(|file| !guarded.iter().any(|dir| file.starts_with(dir))).chain(guarded.clone()))
+    Vec::from_iter(
+        within
+            .filter(|file| !guarded.iter().any(|dir| file.starts_with(dir)))
+            .chain(guarded.clone()),
+    )
 }
 
 /// Reads the refs and the frame as they are now.
@@ -73,31 +94,57 @@ pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> 
     let (git, state) = (&trees.git, &run.state);
     let name = state.orders().target.as_deref();
     let [branch, target] = git.branches([&run.worktree().branch, name.unwrap_or("HEAD")])?;
-    let target = if name.is_some() { target.map(|target| target.commit) } else { Some(detached_target(run, git)?) };
+    let target = if name.is_some() {
+        target.map(|target| target.commit)
+    } else {
+        Some(detached_target(run, git)?)
+    };
     let target = on_remote(run, git)?.or(target);
-    let known = if state.range.tip.is_empty() { &run.spec.worktree.base_commit } else { &state.range.tip };
+    let known =
+        if state.range.tip.is_empty() { &run.spec.worktree.base_commit } else { &state.range.tip };
     let frame = framer(run, trees, branch.as_ref().map_or(known, |branch| &branch.commit))?;
 
     let mut same_work = vec![state.range.clone()];
-    let judged = state.review.iter().map(|(basis, _)| basis).chain(state.answers.last().map(|answer| &answer.basis));
-    let earlier = judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range));
-    for range in earlier.filter(|range| state.current.is_located && state.next_step().is_none() && !range.is_empty()) {
+    let judged = state
+        .review
+        .iter()
+        .map(|(basis, _)| basis)
+        .chain(state.answers.last().map(|answer| &answer.basis));
+    let earlier =
+        judged.map(|basis| &basis.range).chain(state.clean_pass.iter().map(|pass| &pass.range));
+    for range in earlier.filter(|range| {
+        state.current.is_located && state.next_step().is_none() && !range.is_empty()
+    }) {
         let digest = |range| git.digest_of_changes(range, &own_files(run, &*frame));
-        if !same_work.contains(range) && exists(git, &range.tip)? && digest(range)? == digest(&state.range)? {
+        if !same_work.contains(range)
+            && exists(git, &range.tip)?
+            && digest(range)? == digest(&state.range)?
+        {
             same_work.push(range.clone());
         }
     }
-    Ok(Observation { branch, target, same_work, is_plan_edited: is_plan_edited(run, git, &*frame)?, frame })
+    Ok(Observation {
+        branch,
+        target,
+        same_work,
+        is_plan_edited: is_plan_edited(run, git, &*frame)?,
+        frame,
+    })
 }
 
-/// Returns the base of the run's pull request as it was last fetched, once that takes the place of the user's branch.
+/// Returns the base of the run's pull request as it was last fetched, once that takes the place of
+/// the user's branch.
 fn on_remote(run: &Run, git: &Git) -> Result<Option<CommitId>> {
-    run.state.remote_target().map_or(Ok(None), |(remote, base)| git.commit(&tracking_ref(remote, base)))
+    run.state
+        .remote_target()
+        .map_or(Ok(None), |(remote, base)| git.commit(&tracking_ref(remote, base)))
 }
 
-/// Returns whether the user has edited the plan's file since this launch read it. That counts only between two jobs.
+/// Returns whether the user has edited the plan's file since this launch read it. That counts only
+/// between two jobs.
 fn is_plan_edited(Run { state, .. }: &Run, git: &Git, frame: &dyn Frame) -> Result<bool> {
-    let is_between_jobs = state.current.plan_read_at.is_some() && state.attempt.is_none() && state.merged.is_none();
+    let is_between_jobs =
+        state.current.plan_read_at.is_some() && state.attempt.is_none() && state.merged.is_none();
     if !is_between_jobs || frame.begins_on_the_branch() {
         return Ok(false);
     }
@@ -107,9 +154,11 @@ fn is_plan_edited(Run { state, .. }: &Run, git: &Git, frame: &dyn Frame) -> Resu
     Ok(differs && (state.place == Some(Place::Copy) || git.branch()? == state.orders().target))
 }
 
-/// Returns the target of a run that began on a detached HEAD. No branch that the user has since checked out is one.
+/// Returns the target of a run that began on a detached HEAD. No branch that the user has since
+/// checked out is one.
 fn detached_target(Run { spec, state, .. }: &Run, git: &Git) -> Result<CommitId> {
-    let known = if state.range.base.is_empty() { &spec.worktree.base_commit } else { &state.range.base };
+    let known =
+        if state.range.base.is_empty() { &spec.worktree.base_commit } else { &state.range.base };
     if git.branch()?.is_none() { git.head() } else { Ok(known.clone()) }
 }
 
@@ -120,7 +169,9 @@ fn exists(git: &Git, commit: &CommitId) -> Result<bool> {
 
 /// Finds a branch by its name, or by the one that it has been given since.
 fn follow(git: &Git, name: &str) -> Result<Option<(String, CommitId)>> {
-    let read = |name: String| Result::Ok(git.branches([&name])?[0].take().map(|found| (name, found.commit)));
+    let read = |name: String| {
+        Result::Ok(git.branches([&name])?[0].take().map(|found| (name, found.commit)))
+    };
     match read(name.into())? {
         None => Ok(git.renamed(name)?.map(read).transpose()?.flatten()),
         found => Ok(found),
@@ -132,10 +183,13 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
     let (git, Run { spec, state, .. }) = (&trees.git, run);
     let (target_name, target) = match (&state.orders().target, on_remote(run, git)?) {
         (name, Some(commit)) => (name.clone(), commit),
-        (Some(name), None) => follow(git, name)?.map(|(name, commit)| (Some(name), commit)).ok_or_else(|| {
-            let cause = format!("the branch {name} is gone from {}", git.root().display());
-            Kind::Git.error(cause, "check out the branch that the plan is for, and run it again")
-        })?,
+        (Some(name), None) => {
+            follow(git, name)?.map(|(name, commit)| (Some(name), commit)).ok_or_else(|| {
+                let cause = format!("the branch {name} is gone from {}", git.root().display());
+                Kind::Git
+                    .error(cause, "check out the branch that the plan is for, and run it again")
+            })?
+        }
         (None, None) => (None, detached_target(run, git)?),
     };
     let name = run.worktree().branch;
@@ -150,7 +204,9 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
     let range = Range { base: base_of(git, tip, &target, before, start)?, tip: tip.clone() };
 
     // With no journal, only the history says what was merged.
-    let search = |revisions: &str| Result::Ok(trailers_in(&git.log(revisions, &step_label(&spec.name))?, &spec.name));
+    let search = |revisions: &str| {
+        Result::Ok(trailers_in(&git.log(revisions, &step_label(&spec.name))?, &spec.name))
+    };
     let mut trailers = match before.filter(|_| state.plan.is_some()) {
         Some(before) => search(&format!("{}..{tip}", before.base))?,
         None => search(tip)?,
@@ -170,18 +226,22 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
         }
         .is_in(&target)
     };
-    let is_still_merged = |commit: &CommitId| Result::Ok(exists(git, commit)? && git.is_ancestor(commit, &target)?);
+    let is_still_merged =
+        |commit: &CommitId| Result::Ok(exists(git, commit)? && git.is_ancestor(commit, &target)?);
     let earlier_merge = state.merged.as_ref().filter(|_| range.is_empty() || range == state.range);
     let is_merged = match (earlier_merge, before.filter(|before| !before.is_empty())) {
         (Some(merged), _) if is_still_merged(&merged.commit)? => true,
         // The user has rebased their branch since.
-        (Some(_), Some(before)) if !search(&format!("{}..{target}", before.base))?.is_empty() => true,
+        (Some(_), Some(before)) if !search(&format!("{}..{target}", before.base))?.is_empty() => {
+            true
+        }
         _ if !range.is_empty() => is_in_target(&range)?,
         (_, Some(before)) => !trailers.is_empty() || is_in_target(before)?,
         (_, None) => before.is_none() && found.is_some() && !trailers.is_empty(),
     };
 
-    let own: HashSet<_> = git.log(&range.to_string(), "")?.into_iter().map(|logged| logged.commit).collect();
+    let own: HashSet<_> =
+        git.log(&range.to_string(), "")?.into_iter().map(|logged| logged.commit).collect();
     let at = |commit: &CommitId| StepCommit {
         commit: commit.clone(),
         merged_in: (is_merged || !own.contains(commit)).then(|| target.clone()),
@@ -190,8 +250,12 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
     let mut steps = Vec::new();
     for found in state.steps.iter().map(|step| step.found.as_ref()) {
         let found = match found {
-            Some(found) if found.merged_in.as_ref().map_or(Ok(false), is_still_merged)? => Some(found.clone()),
-            found => found.filter(|found| own.contains(&found.commit)).map(|found| at(&found.commit)),
+            Some(found) if found.merged_in.as_ref().map_or(Ok(false), is_still_merged)? => {
+                Some(found.clone())
+            }
+            found => {
+                found.filter(|found| own.contains(&found.commit)).map(|found| at(&found.commit))
+            }
         };
         steps.push(StepProgress { found, ..StepProgress::default() });
     }
@@ -200,12 +264,15 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
     // A squash or a reworded commit has no trailer, so what is left is found by its content.
     let (own_files, mut has_lost_one) = (own_files(run, frame), false);
     for (now, earlier) in steps.iter_mut().zip(&state.steps) {
-        let Some(StepCommit { commit, merged_in }) = earlier.found.as_ref().filter(|_| now.found.is_none()) else {
+        let Some(StepCommit { commit, merged_in }) =
+            earlier.found.as_ref().filter(|_| now.found.is_none())
+        else {
             continue;
         };
         let holder = if merged_in.is_some() && range.is_empty() { &target } else { tip };
         let is_kept = exists(git, commit)?
-            && has_changes_of(git, holder, commit, &own_files)?.unwrap_or(!has_lost_one && !range.is_empty());
+            && has_changes_of(git, holder, commit, &own_files)?
+                .unwrap_or(!has_lost_one && !range.is_empty());
         now.found = is_kept.then(|| at(holder));
         has_lost_one |= !is_kept;
     }
@@ -221,7 +288,8 @@ pub fn location(run: &Run, trees: &Trees, frame: &dyn Frame) -> Result<Location>
     })
 }
 
-/// Returns the newest commit under `tip` that is not the run's. One that the user has dropped is still not the run's.
+/// Returns the newest commit under `tip` that is not the run's. One that the user has dropped is
+/// still not the run's.
 fn base_of(
     git: &Git,
     tip: &CommitId,
@@ -233,7 +301,9 @@ fn base_of(
     let fork = git.merge_base(tip, [&**target])?;
     match (known, fork) {
         // The work has been merged, and is still the run's own.
-        (Some(known), Some(fork)) if fork == *tip && before.is_some_and(|before| before.tip == *tip) => {
+        (Some(known), Some(fork))
+            if fork == *tip && before.is_some_and(|before| before.tip == *tip) =>
+        {
             Ok(known.clone())
         }
         (Some(known), fork)
@@ -243,13 +313,22 @@ fn base_of(
             Ok(known.clone())
         }
         (_, fork) => fork.ok_or_else(|| {
-            Kind::Git.error("the run's branch shares no commit with yours", "`rm` the run, and start again")
+            Kind::Git.error(
+                "the run's branch shares no commit with yours",
+                "`rm` the run, and start again",
+            )
         }),
     }
 }
 
-/// Returns whether `holder` has any of the changes that `commit` made. It is `None` if each of them is in conflict.
-fn has_changes_of(git: &Git, holder: &CommitId, commit: &CommitId, own_files: &[PathBuf]) -> Result<Option<bool>> {
+/// Returns whether `holder` has any of the changes that `commit` made. It is `None` if each of them
+/// is in conflict.
+fn has_changes_of(
+    git: &Git,
+    holder: &CommitId,
+    commit: &CommitId,
+    own_files: &[PathBuf],
+) -> Result<Option<bool>> {
     if git.is_ancestor(commit, holder)? {
         return Ok(Some(true));
     }
@@ -257,23 +336,35 @@ fn has_changes_of(git: &Git, holder: &CommitId, commit: &CommitId, own_files: &[
     let applied = git.apply(&range, &tree)?;
     let mut paths = git.differing(&range.base, commit)?;
     paths.retain(|path| {
-        !own_files.iter().any(|own| Path::new(path).starts_with(own)) && !applied.conflicts.contains(path)
+        !own_files.iter().any(|own| Path::new(path).starts_with(own))
+            && !applied.conflicts.contains(path)
     });
     let lacking = git.differing(&tree, &applied.tree)?;
     Ok((!paths.is_empty()).then(|| paths.iter().any(|path| lacking.binary_search(path).is_err())))
 }
 
 /// Returns the event that says what the plan at `path` is now.
-pub fn reading(run: &Run, trees: &Trees, path: &Path, Source { plan, text }: &Source) -> Result<Event> {
+pub fn reading(
+    run: &Run,
+    trees: &Trees,
+    path: &Path,
+    Source { plan, text }: &Source,
+) -> Result<Event> {
     let within = run.spec.within(path);
     let committed = |within| {
         Result::Ok(
-            PlanFiles::in_tree(trees, &run.state.range.base, within)?.and_then(|files| files.parse(Some(plan)).ok()),
+            PlanFiles::in_tree(trees, &run.state.range.base, within)?
+                .and_then(|files| files.parse(Some(plan)).ok()),
         )
     };
     let is_on_the_branch = path.starts_with(&run.spec.worktree.root)
-        || within.map(committed).transpose()?.flatten().is_some_and(|committed| committed.text == *text);
-    let place = within.filter(|_| is_on_the_branch).map_or(Place::Copy, |path| Place::Branch(path.into()));
+        || within
+            .map(committed)
+            .transpose()?
+            .flatten()
+            .is_some_and(|committed| committed.text == *text);
+    let place =
+        within.filter(|_| is_on_the_branch).map_or(Place::Copy, |path| Place::Branch(path.into()));
     let changed = (run.state.plan.as_ref() != Some(plan)).then(|| Box::new(plan.clone()));
     Ok(Event::PlanRead { file: path.into(), plan: changed, digest: text::sha256(text), place })
 }
@@ -281,10 +372,21 @@ pub fn reading(run: &Run, trees: &Trees, path: &Path, Source { plan, text }: &So
 impl Runner {
     pub(super) fn locate(&mut self) -> Result<Event> {
         let location = location(&self.run, &self.trees, self.frame())?;
-        // A killed runner may have merged, or a person by hand. What was merged on a forge may since have been pulled.
-        if location.merged_in.is_some() && (self.state().merged.is_none() || self.state().pull.is_concluded) {
-            let steps = self.state().plan_steps().iter().zip(&location.steps).filter(|(_, found)| found.is_some());
-            self.after_merge(location.target.as_deref(), &Vec::from_iter(steps.map(|(step, _)| step)))?;
+        // A killed runner may have merged, or a person by hand. What was merged on a forge may
+        // since have been pulled.
+        if location.merged_in.is_some()
+            && (self.state().merged.is_none() || self.state().pull.is_concluded)
+        {
+            let steps = self
+                .state()
+                .plan_steps()
+                .iter()
+                .zip(&location.steps)
+                .filter(|(_, found)| found.is_some());
+            self.after_merge(
+                location.target.as_deref(),
+                &Vec::from_iter(steps.map(|(step, _)| step)),
+            )?;
         }
         Ok(Event::Located(location))
     }
@@ -303,20 +405,33 @@ impl Runner {
         let path = self.frame().plan_file();
         let state = self.state();
         // A finished plan may have been filed away, and its run can still be asked for more.
-        if let Some(place) = state.place.clone().filter(|_| state.next_step().is_none() && !path.exists())
+        if let Some(place) =
+            state.place.clone().filter(|_| state.next_step().is_none() && !path.exists())
             && !self.frame().begins_on_the_branch()
         {
-            return Ok(Event::PlanRead { file: path, plan: None, digest: state.text_digest.clone(), place });
+            return Ok(Event::PlanRead {
+                file: path,
+                plan: None,
+                digest: state.text_digest.clone(),
+                place,
+            });
         }
         let begun = self.run.state.plan.as_ref();
-        let source = match self.run.spec.within(&path).filter(|_| self.frame().begins_on_the_branch()) {
-            Some(within) => {
-                let missing =
-                    || Kind::NotFound.error(format!("the branch has no {}", within.display()), "restore it there");
-                PlanFiles::in_tree(&self.trees, &self.state().range.tip, within)?.ok_or_else(missing)?.parse(begun)?
-            }
-            None => source::read(&path, begun)?,
-        };
+        let source =
+            match self.run.spec.within(&path).filter(|_| self.frame().begins_on_the_branch()) {
+                Some(within) => {
+                    let missing = || {
+                        Kind::NotFound.error(
+                            format!("the branch has no {}", within.display()),
+                            "restore it there",
+                        )
+                    };
+                    PlanFiles::in_tree(&self.trees, &self.state().range.tip, within)?
+                        .ok_or_else(missing)?
+                        .parse(begun)?
+                }
+                None => source::read(&path, begun)?,
+            };
         source.require_one_reading(&path)?;
         files::replace(&self.run.plan_copy(), &source.text)?;
         reading(&self.run, &self.trees, &path, &source)
@@ -334,12 +449,17 @@ impl Runner {
         Ok(Event::Moved { branch: self.run.worktree().branch, range: Range::empty_at(commit) })
     }
 
-    /// Moves the branch from where the journal has it. So any other move is a person's, and makes this one fail.
+    /// Moves the branch from where the journal has it. So any other move is a person's, and makes
+    /// this one fail.
     pub(super) fn move_branch(&self, to: &CommitId, reason: &str) -> Result<()> {
         let name = self.run.worktree().branch;
         let [found] = self.origin().branches([&name])?;
-        match found.and_then(|found| Some((found.checkout.filter(|root| root.exists())?, found.commit))) {
-            Some((root, commit)) if root == self.run.spec.worktree.root => self.checkout().git()?.detach_at(&commit)?,
+        match found
+            .and_then(|found| Some((found.checkout.filter(|root| root.exists())?, found.commit)))
+        {
+            Some((root, commit)) if root == self.run.spec.worktree.root => {
+                self.checkout().git()?.detach_at(&commit)?
+            }
             Some((root, _)) => {
                 let cause = format!("the branch {name} is checked out in {}", root.display());
                 return Err(Kind::Conflict.error(cause, "switch that checkout to another branch"));
@@ -356,14 +476,21 @@ mod tests {
 
     #[test]
     fn only_this_plans_trailers_name_a_step() {
-        let logged = |commit: &str, message: &str| Logged { commit: CommitId::new(commit), message: message.into() };
+        let logged = |commit: &str, message: &str| Logged {
+            commit: CommitId::new(commit),
+            message: message.into(),
+        };
         let log = [
             logged("a", "First\n\nPlan-Step: auth/1\nPlan-Step-Id: t-b\n\nChange-Id: I1\n"),
-            logged("b", "Other\n\npi: Plan-Step: auth/9\n\nPlan-Step: auth-2/2\nPlan-Step-Id: x-y\n"),
+            logged(
+                "b",
+                "Other\n\npi: Plan-Step: auth/9\n\nPlan-Step: auth-2/2\nPlan-Step-Id: x-y\n",
+            ),
             logged("c", "By hand\n\nplan-step: Auth/3\n"),
         ];
         let trailers = trailers_in(&log, &"auth".parse().unwrap());
-        let found: Vec<_> = trailers.iter().map(|one| (&*one.found.commit, one.number, one.id.is_some())).collect();
+        let found: Vec<_> =
+            trailers.iter().map(|one| (&*one.found.commit, one.number, one.id.is_some())).collect();
         assert_eq!(found, [("a", 1, true), ("c", 3, false)]);
     }
 }

@@ -13,7 +13,8 @@ const BODY_WIDTH: usize = 72;
 
 /// What a commit is to say.
 pub(super) struct Message {
-    /// The best first. Each of the others is for a `commit-msg` hook that has refused those before it.
+    /// The best first. Each of the others is for a `commit-msg` hook that has refused those before
+    /// it.
     pub subjects: Vec<String>,
     /// With the trailers.
     pub body: String,
@@ -31,16 +32,25 @@ impl Message {
     }
 }
 
-/// Wraps paragraphs, and puts the trailers after them. No line of theirs is left to pass for one of the run's trailers.
+/// Wraps paragraphs, and puts the trailers after them. No line of theirs is left to pass for one of
+/// the run's trailers.
 fn body(paragraphs: &[String], trailers: &str) -> String {
     let wrap = |line: &str| {
         let indent = if line.starts_with("- ") { "  " } else { "" };
-        textwrap::fill(line, textwrap::Options::new(BODY_WIDTH).break_words(false).subsequent_indent(indent))
+        textwrap::fill(
+            line,
+            textwrap::Options::new(BODY_WIDTH).break_words(false).subsequent_indent(indent),
+        )
     };
-    let prose = Vec::from_iter(paragraphs.iter().filter(|words| !words.is_empty()).map(|words| format!("{words}\n\n")));
-    let wrapped = Vec::from_iter(text::printable(&prose.concat()).lines().map(|line| wrap(line) + "\n")).concat();
+    let prose = Vec::from_iter(
+        paragraphs.iter().filter(|words| !words.is_empty()).map(|words| format!("{words}\n\n")),
+    );
+    let wrapped =
+        Vec::from_iter(text::printable(&prose.concat()).lines().map(|line| wrap(line) + "\n"))
+            .concat();
     let disarm = |line: &str| {
-        let is_like_ours = ["plan:", "plan-step"].iter().any(|key| line.to_lowercase().starts_with(key));
+        let is_like_ours =
+            ["plan:", "plan-step"].iter().any(|key| line.to_lowercase().starts_with(key));
         format!("{}{line}\n", if is_like_ours { "> " } else { "" })
     };
     wrapped.lines().map(disarm).collect::<String>() + trailers
@@ -49,7 +59,11 @@ fn body(paragraphs: &[String], trailers: &str) -> String {
 /// Lists as much of each item as ends with a sentence.
 fn listed(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let whole = |item: String| text::line(text::sentences(&item, MAX_DESCRIPTION), usize::MAX);
-    let lines = items.into_iter().map(whole).filter(|item| !item.is_empty()).map(|item| format!("\n- {item}"));
+    let lines = items
+        .into_iter()
+        .map(whole)
+        .filter(|item| !item.is_empty())
+        .map(|item| format!("\n- {item}"));
     Some(lines.collect::<String>())
         .filter(|lines| !lines.is_empty())
         .map_or_else(String::new, |lines| title.to_owned() + &lines)
@@ -60,31 +74,46 @@ impl Runner {
     pub(super) fn message(&self, attempt: &Attempt) -> Message {
         let (state, name) = (self.state(), &self.run.spec.name);
         let SignOff { subject, description, .. } = attempt.sign_off.clone();
-        let step = if let Job::Step(id) = &attempt.assignment.job { state.index_of(id) } else { None };
+        let step =
+            if let Job::Step(id) = &attempt.assignment.job { state.index_of(id) } else { None };
         if let Some((number, step)) = step.map(|at| (at + 1, &state.plan_steps()[at])) {
-            let title = text::subject(&step.title).unwrap_or(format!("Carry out step {number} of {name}"));
+            let title =
+                text::subject(&step.title).unwrap_or(format!("Carry out step {number} of {name}"));
             let subjects = self.subjects(Purpose::Step(number), subject.into_iter().chain([title]));
-            return Message { subjects, body: body(&[description], &step_trailers(name, number, &step.id)) };
+            return Message {
+                subjects,
+                body: body(&[description], &step_trailers(name, number, &step.id)),
+            };
         }
         if attempt.assignment.job == Job::Resolve {
-            let subjects =
-                vec![merge_subject(&self.run.worktree()), format!("chore: merge {}", self.run.worktree().branch)];
+            let subjects = vec![
+                merge_subject(&self.run.worktree()),
+                format!("chore: merge {}", self.run.worktree().branch),
+            ];
             return Message { subjects, body: body(&[description], &run_trailer(name)) };
         }
         // A fix worker's answer is a reply, so the message is made of what it was asked.
-        let check = state.current.failed_check.as_ref().and_then(|evidence| evidence.lines().next());
+        let check =
+            state.current.failed_check.as_ref().and_then(|evidence| evidence.lines().next());
         let findings = self.findings_to_fix();
         let mut paths = Vec::from_iter(findings.iter().filter_map(|finding| finding.path.clone()));
         paths.dedup();
         let round = state.pull.round_to_fix();
         let title = match (check, &findings[..]) {
-            _ if round.is_some() => round.and_then(|round| text::subject(&format!("Act on {}", round.subject()))),
-            (Some(check), _) => {
-                text::subject(&format!("Make {} pass", check.rsplit_once(": ").unwrap_or((check, "")).0))
+            _ if round.is_some() => {
+                round.and_then(|round| text::subject(&format!("Act on {}", round.subject())))
             }
-            (None, []) => text::subject(&format!("Apply the changes that were asked for in {name}")),
+            (Some(check), _) => text::subject(&format!(
+                "Make {} pass",
+                check.rsplit_once(": ").unwrap_or((check, "")).0
+            )),
+            (None, []) => {
+                text::subject(&format!("Apply the changes that were asked for in {name}"))
+            }
             (None, _) if paths.is_empty() => None,
-            (None, _) => text::subject(&format!("Fix what the review found in {}", text::some(&paths))),
+            (None, _) => {
+                text::subject(&format!("Fix what the review found in {}", text::some(&paths)))
+            }
         };
         let title = title.unwrap_or(format!("Fix what was found wrong in {name}"));
         let causes = [
@@ -92,7 +121,10 @@ impl Runner {
             listed("The review found:", findings.iter().map(ToString::to_string)),
             listed(
                 "CI failed:",
-                round.iter().flat_map(|round| &round.failures).map(|failure| failure.job.name.clone()),
+                round
+                    .iter()
+                    .flat_map(|round| &round.failures)
+                    .map(|failure| failure.job.name.clone()),
             ),
             listed(
                 "Reviewers asked:",
@@ -106,20 +138,26 @@ impl Runner {
 
     /// Describes a commit that is no worker's.
     pub(super) fn upkeep_message(&self, title: String) -> Message {
-        Message { subjects: self.subjects(Purpose::Upkeep, [title]), body: run_trailer(&self.run.spec.name) }
+        Message {
+            subjects: self.subjects(Purpose::Upkeep, [title]),
+            body: run_trailer(&self.run.spec.name),
+        }
     }
 
-    /// Gives each title as the frame has it, and then as a Conventional Commit, which most hooks want.
+    /// Gives each title as the frame has it, and then as a Conventional Commit, which most hooks
+    /// want.
     fn subjects(&self, purpose: Purpose, titles: impl IntoIterator<Item = String>) -> Vec<String> {
         let both = |title: String| {
-            let has_type = |(kind, _): &(&str, &str)| kind.starts_with(char::is_lowercase) && !kind.contains(' ');
+            let has_type = |(kind, _): &(&str, &str)| {
+                kind.starts_with(char::is_lowercase) && !kind.contains(' ')
+            };
             let bare = title.split_once(": ").filter(has_type).map_or(&*title, |(_, rest)| rest);
             let mut letters = bare.trim_end_matches('.').chars();
-            let lowered: String = letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect();
+            let lowered: String =
+                letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect();
             match self.frame().scope(purpose) {
-                Some(scope) => {
-                    [bare, &lowered].map(|title| format!("{}({scope}): {title}", purpose.conventional_type()))
-                }
+                Some(scope) => [bare, &lowered]
+                    .map(|title| format!("{}({scope}): {title}", purpose.conventional_type())),
                 None => [title.clone(), format!("{}: {lowered}", purpose.conventional_type())],
             }
         };

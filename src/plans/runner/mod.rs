@@ -1,4 +1,5 @@
-//! The process that carries out one launch of a run. It looks, asks [`decide`], acts, and records what came of it.
+//! The process that carries out one launch of a run. It looks, asks [`decide`], acts, and records
+//! what came of it.
 
 mod accept;
 pub mod assign;
@@ -82,7 +83,8 @@ pub struct Runner {
     released: Option<Name>,
     /// The workers that are still on their way out.
     leaving: JoinSet<()>,
-    /// Held from the first try to land, so that no other landing moves the target under a conflict's worker.
+    /// Held from the first try to land, so that no other landing moves the target under a
+    /// conflict's worker.
     landing_lock: Option<LandingLock>,
     /// The variables with a forge's token, which only git's and the forge's own calls are given.
     tokens: Env,
@@ -107,18 +109,31 @@ pub fn start(caller: &Caller, run: &Run) -> Result<()> {
     let exe = Assets::pin(&run.home)?.exe();
     let launch = run.state.launches;
     let mut command = Command::new(&exe);
-    command.arg("run-plan").arg(&run.dir).arg(launch.to_string()).env_clear().envs(caller.launch_env().iter());
+    command
+        .arg("run-plan")
+        .arg(&run.dir)
+        .arg(launch.to_string())
+        .env_clear()
+        .envs(caller.launch_env().iter());
     command.env(env::HOME, run.home.root()).env(env::RUN, mark(&run.spec, launch).to_string());
     process::spawn_detached(&mut command).at("start", &exe)
 }
 
 /// Carries out a launch of the run in `dir`, as its runner.
-pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer, surveyor: Surveyor) -> Result<()> {
+pub async fn serve(
+    dir: PathBuf,
+    launch: u32,
+    framer: Framer,
+    briefer: Briefer,
+    surveyor: Surveyor,
+) -> Result<()> {
     let mut run = Run::unread(&Home::locate()?, dir)?;
     let alive = run.alive_file(launch)?;
     alive.lock().at("lock in", &run.dir)?;
     let mut locked = run.lock()?;
-    if locked.run.state.launches != launch || !matches!(locked.run.state.runner, state::Runner::Starting { .. }) {
+    if locked.run.state.launches != launch
+        || !matches!(locked.run.state.runner, state::Runner::Starting { .. })
+    {
         return Ok(());
     }
     locked.record(Event::Claimed { pid: std::process::id() })?;
@@ -129,18 +144,28 @@ pub async fn serve(dir: PathBuf, launch: u32, framer: Framer, briefer: Briefer, 
     }
     let cwd = users_dir(&run.spec);
     let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
-    let new =
-        |tokens| Runner::new(run.clone(), Some(launch), starter_of(&run), framer).map(|new| Runner { tokens, ..new });
+    let new = |tokens| {
+        Runner::new(run.clone(), Some(launch), starter_of(&run), framer)
+            .map(|new| Runner { tokens, ..new })
+    };
     match entered.and(tokens).and_then(new) {
-        Ok(runner) => Runner { briefer: Some(briefer), surveyor: Some(surveyor), ..runner }.carry_out().await,
-        Err(error) => lock_as_runner(&mut run, Some(launch))?.record(Event::Ended(ending_for(&error))),
+        Ok(runner) => {
+            Runner { briefer: Some(briefer), surveyor: Some(surveyor), ..runner }.carry_out().await
+        }
+        Err(error) => {
+            lock_as_runner(&mut run, Some(launch))?.record(Event::Ended(ending_for(&error)))
+        }
     }
 }
 
-/// Keeps the forge's token from all that a run with a pull request starts, and returns the variables that had it.
+/// Keeps the forge's token from all that a run with a pull request starts, and returns the
+/// variables that had it.
 fn withhold_tokens(run: &Run) -> Result<Env> {
     let Some(orders) = &run.state.orders().pull_request else { return Ok(Env::default()) };
-    super::pull::withhold_tokens(&worktree::origin(&run.spec.worktree, RepoPrograms::Run)?, &orders.upstream)
+    super::pull::withhold_tokens(
+        &worktree::origin(&run.spec.worktree, RepoPrograms::Run)?,
+        &orders.upstream,
+    )
 }
 
 /// Returns the caller that a runner acts for.
@@ -150,7 +175,10 @@ fn starter_of(run: &Run) -> Caller {
         home: run.home.clone(),
         session: run.spec.session.clone(),
         env: Env::current(),
-        parent: starter.parent.clone().and_then(|(harness, parent)| Some((harness.as_str().parse().ok()?, parent))),
+        parent: starter
+            .parent
+            .clone()
+            .and_then(|(harness, parent)| Some((harness.as_str().parse().ok()?, parent))),
         is_person: false,
         uses_tool: starter.uses_tool,
         session_is_chosen: true,
@@ -159,17 +187,24 @@ fn starter_of(run: &Run) -> Caller {
     }
 }
 
-/// Locks the run. It fails once `launch` has been ended by anyone, so a runner that was stopped can add nothing.
+/// Locks the run. It fails once `launch` has been ended by anyone, so a runner that was stopped can
+/// add nothing.
 fn lock_as_runner(run: &mut Run, launch: Option<u32>) -> Result<Locked<'_>> {
     let locked = run.lock()?;
-    if launch.is_some_and(|launch| locked.run.state.launches != launch || locked.run.state.ending().is_some()) {
+    if launch.is_some_and(|launch| {
+        locked.run.state.launches != launch || locked.run.state.ending().is_some()
+    }) {
         return Err(Kind::Conflict.error("the run was stopped", "run its plan again"));
     }
     Ok(locked)
 }
 
 fn ending_for(error: &Error) -> Ending {
-    let kind = if matches!(error.kind, Kind::Git | Kind::Conflict) { FailureKind::Git } else { FailureKind::Launch };
+    let kind = if matches!(error.kind, Kind::Git | Kind::Conflict) {
+        FailureKind::Git
+    } else {
+        FailureKind::Launch
+    };
     Ending::with_error(Outcome::Failed, kind, error.to_string())
 }
 
@@ -233,7 +268,8 @@ impl Runner {
                 Err(error) => ending_for(&error),
             };
             self.leave().await?;
-            // A decision or news that has come meanwhile was given to a run that is going, and nobody would resume it.
+            // A decision or news that has come meanwhile was given to a run that is going, and
+            // nobody would resume it.
             let mut locked = lock_as_runner(&mut self.run, self.launch)?;
             if heard(&locked.run.state) == before {
                 return locked.record(Event::Ended(ending));
@@ -247,7 +283,9 @@ impl Runner {
         self.landing_lock = None;
         std::mem::take(&mut self.leaving).join_all().await;
         match self.release_present_worker().await.and_then(|()| self.hand_over()) {
-            Err(error) => self.note(format!("its worktree could not be put back on its branch: {error}")),
+            Err(error) => {
+                self.note(format!("its worktree could not be put back on its branch: {error}"))
+            }
             Ok(()) => Ok(()),
         }
     }
@@ -264,8 +302,10 @@ impl Runner {
         }
         let action = decide(self.state(), &self.observed, SystemTime::now())?;
         // These are quick, and a move of the branch that they miss makes our next move of it fail.
-        self.is_observation_fresh =
-            matches!(action, Action::Record(Event::Approved { .. } | Event::Verified) | Action::Save);
+        self.is_observation_fresh = matches!(
+            action,
+            Action::Record(Event::Approved { .. } | Event::Verified) | Action::Save
+        );
         Ok(match action {
             Action::Record(event) => vec![event],
             Action::Stack => self.stack()?,
@@ -294,7 +334,8 @@ impl Runner {
     }
 
     fn observe(&mut self) -> Result<()> {
-        locate::observe(&self.run, &self.trees, self.framer).map(|observed| self.observed = observed)
+        locate::observe(&self.run, &self.trees, self.framer)
+            .map(|observed| self.observed = observed)
     }
 
     fn state(&self) -> &State {
@@ -333,7 +374,8 @@ impl Runner {
 
     fn require_access(&self, needed: Access, what: &str) -> Result<()> {
         let settings = Settings::load(&self.caller.env)?;
-        Ceilings { caller: &self.caller, settings: &settings, name: &self.run.spec.name }.require_access(needed, what)
+        Ceilings { caller: &self.caller, settings: &settings, name: &self.run.spec.name }
+            .require_access(needed, what)
     }
 
     async fn sleep(&mut self, until: SystemTime) -> Result<Event> {
@@ -345,6 +387,11 @@ impl Runner {
     }
 
     async fn release_present_worker(&self) -> Result<()> {
-        release(&self.caller, &self.run, self.state().attempt.as_ref().map(|attempt| &attempt.assignment.worker)).await
+        release(
+            &self.caller,
+            &self.run,
+            self.state().attempt.as_ref().map(|attempt| &attempt.assignment.worker),
+        )
+        .await
     }
 }

@@ -1,4 +1,5 @@
-//! What a run says to its workers. Its own words are few, since each of them is paid for at every step.
+//! What a run says to its workers. Its own words are few, since each of them is paid for at every
+//! step.
 
 use std::path::{Path, PathBuf};
 
@@ -19,14 +20,14 @@ const MAX_PLAN_QUOTED: usize = 60_000;
 const MAX_QUESTION_QUOTED: usize = 1000;
 /// How many steps on either side of its own a worker is shown.
 const NEIGHBOURS: usize = 3;
-const LEFTOVERS: &str =
-    "An earlier worker has begun this, and its changes are in your directory. `git status` shows them.";
-const SIGN_OFF: &str = "End your answer with these lines:\n\
-    Subject: a commit subject for the change\n\
-    For the person: something that only a person can do, in the plan's words; a line for each, if any\n\
-    Status: done\n\
-    If the plan is wrong, a check contradicts the task, or you cannot finish, force nothing: say why, and end with \
-    `Status: blocked` or `Status: partial`. The person is then asked.";
+const LEFTOVERS: &str = "An earlier worker has begun this, and its changes are in your directory. \
+                         `git status` shows them.";
+const SIGN_OFF: &str = "End your answer with these lines:\nSubject: a commit subject for the \
+                        change\nFor the person: something that only a person can do, in the \
+                        plan's words; a line for each, if any\nStatus: done\nIf the plan is \
+                        wrong, a check contradicts the task, or you cannot finish, force nothing: \
+                        say why, and end with `Status: blocked` or `Status: partial`. The person \
+                        is then asked.";
 
 /// What the answer of a job that only reads must fit.
 pub fn schema(job: &Job) -> Option<Map<String, Value>> {
@@ -45,14 +46,18 @@ pub fn schema(job: &Job) -> Option<Map<String, Value>> {
 }
 
 pub fn needs_diff(job: &Job) -> bool {
-    matches!(job, Job::Review | Job::Fix) || matches!(job, Job::Ask(question) if question.needs_diff)
+    matches!(job, Job::Review | Job::Fix)
+        || matches!(job, Job::Ask(question) if question.needs_diff)
 }
 
-/// Gives the paragraph that says where the copies of the files beside the plan are, if there are any.
+/// Gives the paragraph that says where the copies of the files beside the plan are, if there are
+/// any.
 pub fn companions(folder: &Path, names: &[PathBuf]) -> Option<String> {
     let names = Vec::from_iter(names.iter().map(|name| name.display().to_string())).join("\n");
-    let title =
-        format!("These files lie beside the plan, and your directory lacks them. Read them in {}:", folder.display());
+    let title = format!(
+        "These files lie beside the plan, and your directory lacks them. Read them in {}:",
+        folder.display()
+    );
     (!names.is_empty()).then(|| section(&title, &names))
 }
 
@@ -85,7 +90,9 @@ impl Writer<'_> {
             Job::Step(id) => self.step(id),
             Job::Review => self.review(),
             Job::Fix => self.fix(),
-            Job::Resolve => self.state.conflict.iter().flat_map(|conflict| self.resolve(conflict)).collect(),
+            Job::Resolve => {
+                self.state.conflict.iter().flat_map(|conflict| self.resolve(conflict)).collect()
+            }
             Job::Ask(question) => vec![question.prompt.clone()],
         };
         parts.extend(self.decisions());
@@ -98,26 +105,35 @@ impl Writer<'_> {
 
     fn decisions(&self) -> [String; 3] {
         let words = |Decision { text, question }: &Decision| match question {
-            Some(question) => format!("Asked: {}\nAnswer: {text}", text::line(question, MAX_QUESTION_QUOTED)),
+            Some(question) => {
+                format!("Asked: {}\nAnswer: {text}", text::line(question, MAX_QUESTION_QUOTED))
+            }
             None => text.clone(),
         };
-        let accepted =
-            self.state.accepted.iter().filter(|point| point.is_a_verdict() || matches!(point, Point::Concern(_)));
+        let accepted = self
+            .state
+            .accepted
+            .iter()
+            .filter(|point| point.is_a_verdict() || matches!(point, Point::Concern(_)));
         let pull = &self.state.pull;
         let unreplied = pull.round.iter().flat_map(|round| round.replies(&self.state.range.tip));
         let request = |(comment, reply): (&Comment, String)| {
-            let on = comment.place.as_ref().map(|place| format!("On {place}: ")).unwrap_or_default();
+            let on =
+                comment.place.as_ref().map(|place| format!("On {place}: ")).unwrap_or_default();
             format!("{on}{}\nReply: {reply}", text::line(&comment.body, MAX_QUESTION_QUOTED))
         };
-        let requests = pull.requests.iter().map(|(comment, reply)| (comment, reply.clone())).chain(unreplied);
+        let requests =
+            pull.requests.iter().map(|(comment, reply)| (comment, reply.clone())).chain(unreplied);
         [
             list(
-                "The person who runs the plan has said this, the newest last. It outranks the plan:",
+                "The person who runs the plan has said this, the newest last. It outranks the \
+                 plan:",
                 self.state.decisions.iter().map(words),
             ),
             list("They accept these as they are:", accepted),
             list(
-                "Reviewers have said this on the pull request. What was done for it outranks the plan:",
+                "Reviewers have said this on the pull request. What was done for it outranks the \
+                 plan:",
                 requests.map(request),
             ),
         ]
@@ -130,9 +146,10 @@ impl Writer<'_> {
         let neighbours = at.saturating_sub(NEIGHBOURS)..total.min(at + NEIGHBOURS + 1);
         vec![
             format!(
-                "Do step {} of {total} of the plan in {}, and no other step. Leave the plan's text alone: it is ticked for \
-                 you. In your answer, describe the change in at most {MAX_DESCRIPTION} bytes. That is its commit's \
-                 message, and your notes for the next steps.",
+                "Do step {} of {total} of the plan in {}, and no other step. Leave the plan's \
+                 text alone: it is ticked for you. In your answer, describe the change in at most \
+                 {MAX_DESCRIPTION} bytes. That is its commit's message, and your notes for the \
+                 next steps.",
                 at + 1,
                 self.path
             ),
@@ -167,38 +184,60 @@ impl Writer<'_> {
     /// A worker that cannot write may be kept from reading outside its directory too.
     fn whole_plan(&self) -> String {
         let text = self.plan.whole_text();
-        let title = if text.len() > MAX_PLAN_QUOTED { "Its start; read the rest in its file:" } else { "The plan:" };
+        let title = if text.len() > MAX_PLAN_QUOTED {
+            "Its start; read the rest in its file:"
+        } else {
+            "The plan:"
+        };
         section(title, &text::indented(&text::head(text.trim(), MAX_PLAN_QUOTED)))
     }
 
     fn review(&self) -> Vec<String> {
         let (state, total) = (self.state, self.plan.steps.len());
         let resolved = distinct(
-            state.resolutions.iter().flat_map(|one| [&one.conflicts, &one.changed]).flatten().cloned().collect(),
+            state
+                .resolutions
+                .iter()
+                .flat_map(|one| [&one.conflicts, &one.changed])
+                .flatten()
+                .cloned()
+                .collect(),
         );
         let criteria = [self.frame.criteria(), self.plan.criteria.clone()].join("\n");
         let terms = &state.orders().wanted.terms;
         let parts = [
             format!(
-                "Review the work that was done for the plan in {}. Judge whether the work does what each step asks, and \
-                 does it correctly. Answer `revise` only for what must change before a merge, with a finding for each: a \
-                 bug, a step left undone, a weakened test. Anything less goes into `notes`. Boxes are ticked by code.",
+                "Review the work that was done for the plan in {}. Judge whether the work does \
+                 what each step asks, and does it correctly. Answer `revise` only for what must \
+                 change before a merge, with a finding for each: a bug, a step left undone, a \
+                 weakened test. Anything less goes into `notes`. Boxes are ticked by code.",
                 self.path
             ),
             self.whole_plan(),
-            section("Hold the work to these criteria:", &text::indented(&text::head(criteria.trim(), MAX_PLAN_QUOTED))),
-            self.outline("The steps, with what their workers claim:", 0..total, MAX_PLAN_QUOTED / total.max(1)),
+            section(
+                "Hold the work to these criteria:",
+                &text::indented(&text::head(criteria.trim(), MAX_PLAN_QUOTED)),
+            ),
+            self.outline(
+                "The steps, with what their workers claim:",
+                0..total,
+                MAX_PLAN_QUOTED / total.max(1),
+            ),
             list("They have left this to a person:", state.for_person()),
             list("These checks pass:", state.final_checks()),
             list("The workers could change only these paths:", state.allow()),
             list("They could not change these:", &terms.forbid.0),
             list("They could not run these commands:", &terms.forbid_commands.0),
             section(
-                "The work was merged with newer commits of the person's, and a worker resolved conflicts in these files. \
-                 The diff starts from those commits. Check that it undoes none of them:",
+                "The work was merged with newer commits of the person's, and a worker resolved \
+                 conflicts in these files. The diff starts from those commits. Check that it \
+                 undoes none of them:",
                 &resolved.join("\n"),
             ),
-            section("That worker says:", state.resolutions.last().map_or("", |resolution| &resolution.summary)),
+            section(
+                "That worker says:",
+                state.resolutions.last().map_or("", |resolution| &resolution.summary),
+            ),
             list(
                 "Code has found these in the diff. Check that the plan calls for each:",
                 state.concerns.iter().filter(|concern| !state.accepts(concern)),
@@ -208,17 +247,22 @@ impl Writer<'_> {
     }
 
     fn later_review(&self) -> Vec<String> {
-        let Some(((_, earlier), diff)) = self.state.review.as_ref().zip(self.since_review.as_ref()) else {
+        let Some(((_, earlier), diff)) = self.state.review.as_ref().zip(self.since_review.as_ref())
+        else {
             return Vec::new();
         };
         vec![
-            "This work has been reviewed before. Judge only whether each earlier finding has been put right or rightly \
-             declined, and whether what has changed since is right. Anything else goes into `notes`, unless it is a \
-             serious bug."
+            "This work has been reviewed before. Judge only whether each earlier finding has been \
+             put right or rightly declined, and whether what has changed since is right. Anything \
+             else goes into `notes`, unless it is a serious bug."
                 .into(),
             list("The last review found:", self.state.open_findings(earlier)),
             section("The worker who was to fix that says:", &self.state.last_fix),
-            if diff.is_empty() { "Nothing has changed since.".into() } else { section("Changed since:", &text::indented(diff)) },
+            if diff.is_empty() {
+                "Nothing has changed since.".into()
+            } else {
+                section("Changed since:", &text::indented(diff))
+            },
         ]
     }
 
@@ -226,8 +270,9 @@ impl Writer<'_> {
         let of_forge = self.state.pull.round_to_fix().map(Round::paragraphs).unwrap_or_default();
         let parts = vec![
             format!(
-                "Every step of the plan in {} has been done. Put right what follows, and do nothing else. If you find \
-                 that a point is mistaken, leave it and say why. Leave the plan's text alone.",
+                "Every step of the plan in {} has been done. Put right what follows, and do \
+                 nothing else. If you find that a point is mistaken, leave it and say why. Leave \
+                 the plan's text alone.",
                 self.path
             ),
             self.whole_plan(),
@@ -237,28 +282,38 @@ impl Writer<'_> {
             ),
             list("A review found:", &self.findings),
             section("The last worker who was to fix something said:", &self.state.last_fix),
-            list("Act on each of these, from the person. A question needs only an answer:", self.state.advice_to_fix()),
+            list(
+                "Act on each of these, from the person. A question needs only an answer:",
+                self.state.advice_to_fix(),
+            ),
         ];
         [parts, of_forge].concat()
     }
 
-    fn resolve(&self, Conflict { target, tip, paths, failed_check, dropped, .. }: &Conflict) -> Vec<String> {
+    fn resolve(
+        &self,
+        Conflict { target, tip, paths, failed_check, dropped, .. }: &Conflict,
+    ) -> Vec<String> {
         let dropped = dropped.as_ref().map(|dropped| {
-            format!("The work began on {dropped:.12}, which the person has since dropped. Bring back nothing that only that has.")
+            format!(
+                "The work began on {dropped:.12}, which the person has since dropped. Bring back \
+                 nothing that only that has."
+            )
         });
         vec![
             format!(
-                "Your directory has the work for the plan in {} (commit {tip:.12}), as git has merged it with the person's \
-                 branch (commit {target:.12}). Make the files right, so that both sides keep what they meant. Undo no change \
-                 of the person's, and weaken no test. Run no `git merge`: the merge is committed for you. If the two \
+                "Your directory has the work for the plan in {} (commit {tip:.12}), as git has \
+                 merged it with the person's branch (commit {target:.12}). Make the files right, \
+                 so that both sides keep what they meant. Undo no change of the person's, and \
+                 weaken no test. Run no `git merge`: the merge is committed for you. If the two \
                  cannot both hold, say why, and end with the line `Status: blocked`.",
                 self.path
             ),
             dropped.unwrap_or_default(),
             section(
-                "These files have conflicts. Where one is binary, or a side has deleted or renamed it, there are no markers, \
-                 so compare the two commits. Edit or delete each, or if it is right as it is, put the line `Keep: PATH` in \
-                 your answer:",
+                "These files have conflicts. Where one is binary, or a side has deleted or \
+                 renamed it, there are no markers, so compare the two commits. Edit or delete \
+                 each, or if it is right as it is, put the line `Keep: PATH` in your answer:",
                 &paths.join("\n"),
             ),
             section(

@@ -29,7 +29,8 @@ impl From<PullEvent> for Event {
 }
 
 impl Runner {
-    /// Carries out an action. If the forge is out of reach, it waits, and leaves the action to be decided on again.
+    /// Carries out an action. If the forge is out of reach, it waits, and leaves the action to be
+    /// decided on again.
     pub(super) async fn act_on_pull(&mut self, action: PullAction) -> Result<Vec<Event>> {
         let done = match action {
             PullAction::Publish => self.publish(),
@@ -46,9 +47,14 @@ impl Runner {
         };
         let since = *self.out_of_reach_since.get_or_insert(SystemTime::now());
         match error.kind {
-            Kind::Unreachable if since.elapsed().unwrap_or_default() < STALLED_AFTER => self.pause_for(&error).await,
+            Kind::Unreachable if since.elapsed().unwrap_or_default() < STALLED_AFTER => {
+                self.pause_for(&error).await
+            }
             Kind::Git | Kind::Io | Kind::State => Err(error),
-            _ => Ok(vec![Event::Ended(Ending { error: Some(failure_for(&error)), ..Outcome::Failed.into() })]),
+            _ => Ok(vec![Event::Ended(Ending {
+                error: Some(failure_for(&error)),
+                ..Outcome::Failed.into()
+            })]),
         }
     }
 
@@ -59,12 +65,19 @@ impl Runner {
         }
         let limit = self.forge.as_ref().and_then(|forge| forge.api().limited_until());
         let poll = self.hosted()?.map_or(ForgeSettings::default(), |hosted| hosted.settings).poll;
-        clock::reach(limit.unwrap_or(SystemTime::now() + poll)).await.doing("wait for the forge")?;
+        clock::reach(limit.unwrap_or(SystemTime::now() + poll))
+            .await
+            .doing("wait for the forge")?;
         Ok(Vec::new())
     }
 
     pub(super) fn upstream(&self) -> Upstream {
-        self.state().orders().pull_request.as_ref().map(|orders| orders.upstream.clone()).unwrap_or_default()
+        self.state()
+            .orders()
+            .pull_request
+            .as_ref()
+            .map(|orders| orders.upstream.clone())
+            .unwrap_or_default()
     }
 
     pub(super) fn hosted(&self) -> Result<Option<Hosted>> {
@@ -86,7 +99,8 @@ impl Runner {
         }
         let (upstream, branch) = (self.upstream(), self.remote_branch());
         let forge = self.hosted()?.map(|_| self.forge()).transpose()?;
-        let address = address_of(self.origin(), &upstream.push_remote, &Settings::load(&self.caller.env)?)?;
+        let address =
+            address_of(self.origin(), &upstream.push_remote, &Settings::load(&self.caller.env)?)?;
         let head = address.as_ref().map(|repository| Head { repository, branch: &branch });
         // A look-up that fails ends here, so no second pull request is ever opened.
         let found = match (&forge, self.state().pull.open(), &head) {
@@ -100,9 +114,18 @@ impl Runner {
             }
             found => found,
         };
-        let under = forge.as_ref().zip(self.pull_under()?).map(|(forge, number)| forge.pull(number)).transpose()?;
+        let under = forge
+            .as_ref()
+            .zip(self.pull_under()?)
+            .map(|(forge, number)| forge.pull(number))
+            .transpose()?;
         let (base, stacked_on) = base_for(found.as_ref(), under.as_ref(), &upstream)?;
-        require_own_branch(self.origin(), &branch, &upstream, self.state().orders().target.as_deref())?;
+        require_own_branch(
+            self.origin(),
+            &branch,
+            &upstream,
+            self.state().orders().target.as_deref(),
+        )?;
         let (base_tip, start) = (self.fetch_base(&base)?, self.state().range.base.clone());
         // After a squash or a rebase, the commits that the work began on are in no base.
         if under.is_some() && !self.origin().is_ancestor(&start, &base_tip)? {
@@ -112,16 +135,23 @@ impl Runner {
             return Ok(obstacle);
         }
 
-        if let Some((forge, pull)) = forge.as_ref().zip(found.as_ref()).filter(|(_, pull)| pull.base != base) {
+        if let Some((forge, pull)) =
+            forge.as_ref().zip(found.as_ref()).filter(|(_, pull)| pull.base != base)
+        {
             forge.move_to(pull.number, &base)?;
         }
 
         let Description { title, sections } =
             Description::of(&self.run, self.frame(), &local_paths(&self.run, &self.caller.env));
         // The base's, since a worker may have written the branch's.
-        let template = || self.origin().first_file(&base_tip, &template::FOLDERS, template::FILE, MAX_TEMPLATE);
+        let template = || {
+            self.origin().first_file(&base_tip, &template::FOLDERS, template::FILE, MAX_TEMPLATE)
+        };
         let body = template::fill(
-            &found.as_ref().map_or_else(template, |pull| Ok(Some(pull.body.clone())))?.unwrap_or_default(),
+            &found
+                .as_ref()
+                .map_or_else(template, |pull| Ok(Some(pull.body.clone())))?
+                .unwrap_or_default(),
             &sections,
         );
         let Pull { number, url, .. } = match (forge, head, found) {
@@ -135,10 +165,14 @@ impl Runner {
             }
             _ => {
                 let page = self.page_to_open.take().or(address.map(|address| address.page()));
-                let place = page.map_or(format!("on {}", upstream.remote), |page| format!("at {page}"));
-                let body = Vec::from_iter(body.lines().filter(|line| !template::is_mark(line))).join("\n");
-                let words =
-                    format!("{branch} is pushed. Open its pull request into {base} {place}\n\n# {title}\n\n{body}");
+                let place =
+                    page.map_or(format!("on {}", upstream.remote), |page| format!("at {page}"));
+                let body =
+                    Vec::from_iter(body.lines().filter(|line| !template::is_mark(line))).join("\n");
+                let words = format!(
+                    "{branch} is pushed. Open its pull request into {base} {place}\n\n# \
+                     {title}\n\n{body}"
+                );
                 return Ok(vec![PullEvent::Offered { words }.into()]);
             }
         };
@@ -149,39 +183,58 @@ impl Runner {
     /// Returns the number of the pull request that this one is stacked on, or is to be.
     fn pull_under(&self) -> Result<Option<u64>> {
         let (state, origin) = (self.state(), &self.run.spec.worktree.origin);
-        let Some(branch) = state.footing.branch.as_ref().filter(|_| state.pull.opened.is_none()) else {
+        let Some(branch) = state.footing.branch.as_ref().filter(|_| state.pull.opened.is_none())
+        else {
             return Ok(state.pull.open().and_then(|opened| opened.stacked_on));
         };
-        let runs = Run::dirs(&self.run.home, None)?.into_iter().filter_map(|dir| Run::unread(&self.run.home, dir).ok());
-        let runs = runs.filter(|run| run.spec.worktree.origin == *origin && run.spec.uid != self.run.spec.uid);
+        let runs = Run::dirs(&self.run.home, None)?
+            .into_iter()
+            .filter_map(|dir| Run::unread(&self.run.home, dir).ok());
+        let runs = runs
+            .filter(|run| run.spec.worktree.origin == *origin && run.spec.uid != self.run.spec.uid);
         let mut runs = runs.filter_map(|run| Run::open(&run.home, run.dir).ok());
-        Ok(runs.find(|run| run.worktree().branch == *branch).and_then(|run| Some(run.state.pull.opened?.number)))
+        Ok(runs
+            .find(|run| run.worktree().branch == *branch)
+            .and_then(|run| Some(run.state.pull.opened?.number)))
     }
 
     /// Records a merge on the forge. The user's own branch has it once they pull.
     fn conclude(&mut self) -> Result<Vec<Event>> {
-        let View { head, base, merge_commit, .. } = self.state().pull.view.clone().unwrap_or_default();
-        let (git, tip, base_tip) = (self.origin(), self.state().range.tip.clone(), self.fetch_base(&base)?);
+        let View { head, base, merge_commit, .. } =
+            self.state().pull.view.clone().unwrap_or_default();
+        let (git, tip, base_tip) =
+            (self.origin(), self.state().range.tip.clone(), self.fetch_base(&base)?);
         let commit = match merge_commit {
-            Some(commit) if git.commit(&commit)?.is_some() && git.is_ancestor(&commit, &base_tip)? => commit,
+            Some(commit)
+                if git.commit(&commit)?.is_some() && git.is_ancestor(&commit, &base_tip)? =>
+            {
+                commit
+            }
             _ => base_tip,
         };
         let is_left_out = self.state().pull.pushed.as_ref() != Some(&tip)
             || git.commit(&head)?.is_some() && head != tip && git.is_ancestor(&head, &tip)?;
-        let aside =
-            is_left_out.then(|| self.aside("commits that came after the pull request was merged", tip)).transpose()?;
+        let aside = is_left_out
+            .then(|| self.aside("commits that came after the pull request was merged", tip))
+            .transpose()?;
         self.after_merge(Some(&base), &self.state().committed_steps())?;
         let landed = Landed { branch: Some(base), commit, files: Vec::new(), dropped: None };
         Ok(aside.into_iter().chain([PullEvent::Concluded.into(), Event::Merged(landed)]).collect())
     }
 }
 
-/// Returns the branch that a pull request is to go into, and the number of the one `under` it if it stays stacked.
-fn base_for(found: Option<&Pull>, under: Option<&Pull>, upstream: &Upstream) -> Result<(String, Option<u64>)> {
+/// Returns the branch that a pull request is to go into, and the number of the one `under` it if it
+/// stays stacked.
+fn base_for(
+    found: Option<&Pull>,
+    under: Option<&Pull>,
+    upstream: &Upstream,
+) -> Result<(String, Option<u64>)> {
     Ok(match (under, found) {
         (Some(under), _) if under.state == PullState::Merged => (under.base.clone(), None),
         (Some(under), None) if under.state == PullState::Closed => {
-            return Err(Kind::Conflict.error(format!("it builds on {}, which is closed", under.url), "open that again"));
+            return Err(Kind::Conflict
+                .error(format!("it builds on {}, which is closed", under.url), "open that again"));
         }
         (Some(under), None) => (under.branch.clone(), Some(under.number)),
         (under, Some(pull)) => (pull.base.clone(), under.map(|under| under.number)),
@@ -190,10 +243,17 @@ fn base_for(found: Option<&Pull>, under: Option<&Pull>, upstream: &Upstream) -> 
 }
 
 /// Refuses to push to a branch that work is merged into.
-pub fn require_own_branch(git: &Git, branch: &str, upstream: &Upstream, target: Option<&str>) -> Result<()> {
+pub fn require_own_branch(
+    git: &Git,
+    branch: &str,
+    upstream: &Upstream,
+    target: Option<&str>,
+) -> Result<()> {
     let default = git.default_branch(&upstream.push_remote)?;
     if [Some(&*upstream.branch), target, default.as_deref()].contains(&Some(branch)) {
-        let cause = format!("the run's branch is {branch}, which work is merged into, so it is never pushed");
+        let cause = format!(
+            "the run's branch is {branch}, which work is merged into, so it is never pushed"
+        );
         return Err(Kind::Git.error(cause, "give the run a branch of its own"));
     }
     Ok(())

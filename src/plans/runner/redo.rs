@@ -6,12 +6,14 @@ use crate::model::object_id::Range;
 use crate::plans::run::event::Event;
 
 impl Runner {
-    /// Puts the branch back to before the step at this index and those after it. A ref keeps what it had.
+    /// Puts the branch back to before the step at this index and those after it. A ref keeps what
+    /// it had.
     pub(super) fn rewind(&mut self, from: usize) -> Result<Vec<Event>> {
         let (git, state) = (self.origin(), self.state());
         let Range { base, tip } = state.range.clone();
-        let commits =
-            Vec::from_iter(state.steps.iter().skip(from).filter_map(|step| Some(&step.found.as_ref()?.commit)));
+        let commits = Vec::from_iter(
+            state.steps.iter().skip(from).filter_map(|step| Some(&step.found.as_ref()?.commit)),
+        );
         let own = git.log(&state.range.to_string(), "")?;
         let Some(first) = own.iter().find(|logged| commits.contains(&&logged.commit)) else {
             return Ok(vec![Event::Rewound { from, range: state.range.clone() }]);
@@ -19,7 +21,8 @@ impl Runner {
         let before = git.range_of(&first.commit)?.base;
         // The user's branch may have been merged in since.
         let base = git.merge_base(&before, [&*base])?.unwrap_or(base);
-        let aside = self.aside(&format!("the branch as it was before step {} was done again", from + 1), tip)?;
+        let aside = self
+            .aside(&format!("the branch as it was before step {} was done again", from + 1), tip)?;
         self.move_branch(&before, "do steps again")?;
         Ok(vec![aside, Event::Rewound { from, range: Range { base, tip: before } }])
     }

@@ -28,10 +28,14 @@ use crate::workers::{Context, Update, spawn, stop, teardown};
 
 const MAX_QUESTION: usize = 4000;
 
-/// Leaves no process or pane of a worker of the run's, and no unread result. One whose job is not done can be resumed.
+/// Leaves no process or pane of a worker of the run's, and no unread result. One whose job is not
+/// done can be resumed.
 pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<()> {
-    let Some(worker) = name.map(|name| run.worker(name)).transpose()?.flatten() else { return Ok(()) };
-    let is_needed = run.state.attempt.as_ref().is_some_and(|attempt| attempt.assignment.uid == worker.spec.uid);
+    let Some(worker) = name.map(|name| run.worker(name)).transpose()?.flatten() else {
+        return Ok(());
+    };
+    let is_needed =
+        run.state.attempt.as_ref().is_some_and(|attempt| attempt.assignment.uid == worker.spec.uid);
     if !is_needed && worker.state()?.open.is_empty() {
         stop::close(caller, &worker).await?;
     } else {
@@ -39,7 +43,9 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
     }
     if is_needed {
         entrust::recall_work(caller, &worker)?;
-    } else if let Some(throwaway) = worker.spec.worktree.as_ref().filter(|_| worker.spec.remote.is_none()) {
+    } else if let Some(throwaway) =
+        worker.spec.worktree.as_ref().filter(|_| worker.spec.remote.is_none())
+    {
         let note = |update| {
             if let Update::Note(note) = update {
                 worker.note("teardown", &throwaway.root.to_string_lossy(), &note);
@@ -55,13 +61,15 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
 impl Runner {
     /// [`release`], but the next step does not wait for an idle CLI to exit.
     pub(super) async fn release_retired_worker(&mut self) -> Result<()> {
-        let worker = self.released.as_ref().map(|name| self.run.worker(name)).transpose()?.flatten();
+        let worker =
+            self.released.as_ref().map(|name| self.run.worker(name)).transpose()?.flatten();
         let is_idle_here = |worker: &Worker| {
             worker.spec.remote.is_none()
                 && worker.spec.worktree.is_none()
                 && worker.state().is_ok_and(|state| state.open.is_empty())
         };
-        let Some(worker) = worker.filter(is_idle_here).filter(|_| self.state().attempt.is_none()) else {
+        let Some(worker) = worker.filter(is_idle_here).filter(|_| self.state().attempt.is_none())
+        else {
             return release(&self.caller, &self.run, self.released.as_ref()).await;
         };
         let closing = stop::begin(&worker, Change::Close)?;
@@ -74,16 +82,22 @@ impl Runner {
     pub(super) async fn work(&mut self) -> Result<Event> {
         let Some(attempt) = self.state().attempt.clone() else { return Ok(Event::Abandoned) };
         let assignment = &attempt.assignment;
-        let worker = self.run.worker(&assignment.worker)?.filter(|worker| worker.spec.uid == assignment.uid);
+        let worker =
+            self.run.worker(&assignment.worker)?.filter(|worker| worker.spec.uid == assignment.uid);
         self.reach_host(worker.as_ref()).await?;
         // The checkout is the worker's from here on.
         self.contents.take_if(|_| assignment.job.writes());
         let sent = loop {
             let sent = match worker.clone() {
                 Some(worker) if worker.state()?.tasks >= assignment.task => break Ok(worker),
-                _ if attempt.was_stopped => return Ok(Event::Returned(Box::new(Outcome::Stopped.into()))),
+                _ if attempt.was_stopped => {
+                    return Ok(Event::Returned(Box::new(Outcome::Stopped.into())));
+                }
                 None if assignment.task > 1 => {
-                    break Err(Kind::NotFound.error(format!("{} was removed", assignment.worker), "another takes over"));
+                    break Err(Kind::NotFound.error(
+                        format!("{} was removed", assignment.worker),
+                        "another takes over",
+                    ));
                 }
                 worker => {
                     self.wait_for_room(&assignment.worker).await?;
@@ -93,8 +107,11 @@ impl Runner {
                     }
                 }
             };
-            // Another has taken the room meanwhile. A host's own ceiling cannot be watched from here.
-            if !sent.as_ref().is_err_and(Ceilings::is_lack_of_room) || self.state().orders().host().is_some() {
+            // Another has taken the room meanwhile. A host's own ceiling cannot be watched from
+            // here.
+            if !sent.as_ref().is_err_and(Ceilings::is_lack_of_room)
+                || self.state().orders().host().is_some()
+            {
                 break sent;
             }
         };
@@ -103,28 +120,39 @@ impl Runner {
             Err(error) => TaskResult::from(FailureKind::Launch.because(error.to_string())),
         };
         let is_unpriced = result.outcome == Outcome::Completed && result.usage.cost_usd.is_none();
-        // Of a harness that needs prices, that was said at the start. Of any other it cannot be foreseen.
-        let is_news = self.state().tasks_of_unknown_cost == 0 && !assignment.seat.harness()?.needs_prices();
+        // Of a harness that needs prices, that was said at the start. Of any other it cannot be
+        // foreseen.
+        let is_news =
+            self.state().tasks_of_unknown_cost == 0 && !assignment.seat.harness()?.needs_prices();
         if is_unpriced && is_news && self.state().orders().max_total_usd.is_some() {
-            self.note(format!("{} reports no cost, so `--max-total-usd` does not count it", assignment.seat))?;
+            self.note(format!(
+                "{} reports no cost, so `--max-total-usd` does not count it",
+                assignment.seat
+            ))?;
         }
         Ok(Event::Returned(Box::new(result)))
     }
 
-    /// Verifies the attempt's work again, with no task. If that fails too, a worker takes over at the next launch.
+    /// Verifies the attempt's work again, with no task. If that fails too, a worker takes over at
+    /// the next launch.
     pub(super) fn reverify(&mut self) -> Result<Event> {
-        let earlier = self
-            .state()
-            .attempt
-            .as_ref()
-            .and_then(|attempt| Some((attempt.assignment.job.clone(), attempt.result()?.clone())));
+        let earlier =
+            self.state().attempt.as_ref().and_then(|attempt| {
+                Some((attempt.assignment.job.clone(), attempt.result()?.clone()))
+            });
         let worker = self.run.present_worker()?.filter(|worker| worker.spec.remote.is_none());
-        let contract = worker.as_ref().map(Worker::state).transpose()?.and_then(|state| state.contract);
-        let (Some((job, earlier)), Some(worker), Some(contract)) = (earlier, worker, contract) else {
+        let contract =
+            worker.as_ref().map(Worker::state).transpose()?.and_then(|state| state.contract);
+        let (Some((job, earlier)), Some(worker), Some(contract)) = (earlier, worker, contract)
+        else {
             return Ok(Event::Abandoned);
         };
         self.require_access(
-            if contract.checks.is_empty() { Access::Workspace } else { worker.spec.access.of_commands() },
+            if contract.checks.is_empty() {
+                Access::Workspace
+            } else {
+                worker.spec.access.of_commands()
+            },
             "verifying a step",
         )?;
         self.prepare_for(&job)?;
@@ -143,7 +171,8 @@ impl Runner {
         if !ceilings.limits_live_workers() {
             return Ok(());
         }
-        let mut live = LiveStates::<Worker>::new(&caller.home, Scope::Session(caller.session.clone()))?;
+        let mut live =
+            LiveStates::<Worker>::new(&caller.home, Scope::Session(caller.session.clone()))?;
         if !ceilings.has_room(live.iter()) {
             let activity = Some("waits for room under the ceiling on live workers".into());
             self.record(Event::Progressed(TaskStatus { activity, ..TaskStatus::default() }))?;
@@ -154,7 +183,8 @@ impl Runner {
         Ok(())
     }
 
-    /// Waits for the host, if there is one. A mirror then shows whether an earlier runner has sent the task.
+    /// Waits for the host, if there is one. A mirror then shows whether an earlier runner has sent
+    /// the task.
     async fn reach_host(&mut self, worker: Option<&Worker>) -> Result<()> {
         let host = match worker {
             Some(worker) => worker.spec.remote.as_ref().map(|remote| remote.host.clone()),
@@ -174,24 +204,30 @@ impl Runner {
     async fn result_of(&mut self, task: TaskRef) -> Result<TaskResult> {
         let report = self.follow(&task).await?;
         match pair::bring_back(&self.caller, &task.worker) {
-            Err(error) if error.kind == Kind::NotFound => {
-                Ok(TaskResult { usage: report.usage, ..FailureKind::Crash.because(error.message).into() })
-            }
+            Err(error) if error.kind == Kind::NotFound => Ok(TaskResult {
+                usage: report.usage,
+                ..FailureKind::Crash.because(error.message).into()
+            }),
             brought => brought.map(|()| report.into()),
         }
     }
 
     async fn send(&self, worker: Worker, assignment: &Assignment) -> Result<Worker> {
-        let task = SendTask::plain(worker.spec.target(), assignment.follow_up.clone().unwrap_or_default());
-        // The same for every runner, since one that is killed may have a request on its way to a host.
+        let task =
+            SendTask::plain(worker.spec.target(), assignment.follow_up.clone().unwrap_or_default());
+        // The same for every runner, since one that is killed may have a request on its way to a
+        // host.
         let id = uuid::Uuid::from_u128(assignment.uid.as_u128() ^ u128::from(assignment.task));
-        task.send_to(&Context::new(&self.caller, &|_| Ok(())).with_id(id), worker.clone()).await.map(|_| worker)
+        task.send_to(&Context::new(&self.caller, &|_| Ok(())).with_id(id), worker.clone())
+            .await
+            .map(|_| worker)
     }
 
     async fn spawn(&mut self, assignment: &Assignment) -> Result<Worker> {
         let prompt = self.prompt(&assignment.job)?;
         let state = self.state();
-        let may_go_headless = matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
+        let may_go_headless =
+            matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
 
         let new = self.new_worker(assignment, None)?;
         let has_pane = new.spec.has_pane();
@@ -205,9 +241,12 @@ impl Runner {
                     && self.run.worker(&assignment.worker)?.is_none() =>
             {
                 self.note(format!("{} runs headless: {}", assignment.worker, error.message))?;
-                spawn::start(&self.caller, self.new_worker(assignment, Some(Backend::Process))?, &prompt, &mut |_| {
-                    Ok(())
-                })
+                spawn::start(
+                    &self.caller,
+                    self.new_worker(assignment, Some(Backend::Process))?,
+                    &prompt,
+                    &mut |_| Ok(()),
+                )
                 .await
             }
             started => started,
@@ -226,7 +265,10 @@ impl Runner {
             self.share()?;
             // The answer that uses the money up may be the last, and would be thrown away.
             let spends_on = self.state().money_left().is_some_and(|left| left <= 0.0)
-                && self.state().task_status().is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
+                && self
+                    .state()
+                    .task_status()
+                    .is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
             if self.state().task_status() != Some(&status) {
                 self.record(Event::Progressed(status))?;
                 self.share()?;
@@ -246,24 +288,47 @@ impl From<TaskReport> for TaskResult {
     fn from(report: TaskReport) -> Self {
         let outcome = report.outcome.unwrap_or(Outcome::Unknown);
         let said = match (report.summary, &report.sign_off) {
-            (Some(question), _) if outcome == Outcome::NeedsInput => text::head(&question, MAX_QUESTION).into(),
+            (Some(question), _) if outcome == Outcome::NeedsInput => {
+                text::head(&question, MAX_QUESTION).into()
+            }
             (None, Some(sign_off)) => sign_off.description.clone(),
-            (summary, _) => text::line(&summary.or(report.answer).unwrap_or_default(), MAX_DESCRIPTION),
+            (summary, _) => {
+                text::line(&summary.or(report.answer).unwrap_or_default(), MAX_DESCRIPTION)
+            }
         };
         let (error, sign_off) = (report.error, report.sign_off.unwrap_or_default());
-        let result = Self { error, said, sign_off, data: report.data, usage: report.usage, ..outcome.into() };
+        let result = Self {
+            error,
+            said,
+            sign_off,
+            data: report.data,
+            usage: report.usage,
+            ..outcome.into()
+        };
         let result = with_findings(result, report.verification.unwrap_or_default());
         Self { evidence: report.misfit.unwrap_or(result.evidence), ..result }
     }
 }
 
-/// Adds a verification to a result. Work that could not be examined is not rejected, since that is no fault in it.
+/// Adds a verification to a result. Work that could not be examined is not rejected, since that is
+/// no fault in it.
 fn with_findings(result: TaskResult, found: Verification) -> TaskResult {
     if let Some(error) = found.error {
         let error = FailureKind::Git.because(format!("the work could not be verified: {error}"));
-        return TaskResult { outcome: Outcome::Failed, error: Some(error), is_unverified: true, ..result };
+        return TaskResult {
+            outcome: Outcome::Failed,
+            error: Some(error),
+            is_unverified: true,
+            ..result
+        };
     }
     let evidence = brief::evidence(&found).trim_end().into();
     let violations = found.violations.into_iter().map(|violation| violation.path).collect();
-    TaskResult { evidence, violations, snapshot: found.snapshot, touched_checks: found.touched_checks, ..result }
+    TaskResult {
+        evidence,
+        violations,
+        snapshot: found.snapshot,
+        touched_checks: found.touched_checks,
+        ..result
+    }
 }

@@ -1,5 +1,5 @@
-//! A person's word that a plan may run, or that what holds a run up may stand. It holds for exactly what they were
-//! shown, which its digest stands for.
+//! A person's word that a plan may run, or that what holds a run up may stand. It holds for exactly
+//! what they were shown, which its digest stands for.
 
 use std::time::SystemTime;
 
@@ -43,8 +43,11 @@ fn list(title: &str, items: &[String]) -> Option<String> {
 fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>> {
     let state = &run.state;
     let mut points = Vec::new();
-    if let Some(result) =
-        state.attempt.as_ref().filter(|attempt| attempt.assignment.job.writes()).and_then(|attempt| attempt.result())
+    if let Some(result) = state
+        .attempt
+        .as_ref()
+        .filter(|attempt| attempt.assignment.job.writes())
+        .and_then(|attempt| attempt.result())
     {
         let asked = if result.outcome == Outcome::NeedsInput {
             mentions::outside_allow(run, &result.said)?
@@ -55,9 +58,21 @@ fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>>
         points.extend(distinct([changed, asked].concat()).into_iter().map(Point::Path));
     }
     // A worker that asks for a path means to put the rest right with it.
-    if points.is_empty() && state.next_step().is_none() && state.merged.is_none() && state.branch.is_some() {
-        points.extend(state.review.iter().flat_map(|(_, review)| state.open_findings(review)).map(Point::from));
-        points.extend(framer(run, &run.trees(caller.repo_programs()?)?, &state.range.tip)?.open_points(state));
+    if points.is_empty()
+        && state.next_step().is_none()
+        && state.merged.is_none()
+        && state.branch.is_some()
+    {
+        points.extend(
+            state
+                .review
+                .iter()
+                .flat_map(|(_, review)| state.open_findings(review))
+                .map(Point::from),
+        );
+        points.extend(
+            framer(run, &run.trees(caller.repo_programs()?)?, &state.range.tip)?.open_points(state),
+        );
         let is_unattended = state.orders().merges || state.pull_orders().is_some();
         points.extend(state.open_concerns(is_unattended).into_iter().cloned().map(Point::Concern));
         points.extend(state.open_pushes());
@@ -71,16 +86,26 @@ impl Proposal {
         if run.state.awaits_plan_approval() {
             return Self::of_plan(run);
         }
-        let points = if run.state.ending().is_some() { open_points(caller, &run, framer)? } else { Vec::new() };
+        let points = if run.state.ending().is_some() {
+            open_points(caller, &run, framer)?
+        } else {
+            Vec::new()
+        };
         if points.is_empty() {
-            let cause = format!("{} does not wait for approval, and has nothing open to accept", run.spec.name);
-            return Err(
-                Kind::Conflict.error(cause, "`result` says how it stands; a check that fails cannot be accepted")
+            let cause = format!(
+                "{} does not wait for approval, and has nothing open to accept",
+                run.spec.name
             );
+            return Err(Kind::Conflict.error(
+                cause,
+                "`result` says how it stands; a check that fails cannot be accepted",
+            ));
         }
         let lines = Vec::from_iter(points.iter().map(|point| format!("- {point}")));
         let said = run.report().summary.filter(|_| !run.state.awaits_approval());
-        let said = said.map(|said| format!("Its worker says:\n{}\n\n", text::indented(&said))).unwrap_or_default();
+        let said = said
+            .map(|said| format!("Its worker says:\n{}\n\n", text::indented(&said)))
+            .unwrap_or_default();
         let merge = run.state.orders().merges.then(|| format!(" {}", merge_words(&run)));
         Ok(Self {
             run: run.spec.target(),
@@ -89,7 +114,11 @@ impl Proposal {
                 "The run goes on with them accepted. Every check must still pass.{}",
                 merge.unwrap_or_default()
             ),
-            headline: format!("Accept what is open in {}?\n{}", run.spec.name, text::line(&lines.join(" "), 600)),
+            headline: format!(
+                "Accept what is open in {}?\n{}",
+                run.spec.name,
+                text::line(&lines.join(" "), 600)
+            ),
             digest: Self::digest_of_parked(&run),
             points,
         })
@@ -114,10 +143,18 @@ impl Proposal {
 
         let (orders, steps) = (run.state.orders(), run.state.plan_steps());
         let terms = &orders.wanted.terms;
-        let seats: Vec<_> = orders.seats.iter().chain(&orders.escalations).map(ToString::to_string).collect();
-        let checks = [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()].concat();
+        let seats: Vec<_> =
+            orders.seats.iter().chain(&orders.escalations).map(ToString::to_string).collect();
+        let checks =
+            [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()]
+                .concat();
         let commands = distinct(
-            [Vec::from_iter(terms.setup.clone()), checks.clone(), Vec::from_iter(terms.teardown.clone())].concat(),
+            [
+                Vec::from_iter(terms.setup.clone()),
+                checks.clone(),
+                Vec::from_iter(terms.teardown.clone()),
+            ]
+            .concat(),
         );
         let titles: Vec<_> = steps.iter().map(|step| step.title.as_str()).collect();
         let place = if orders.is_confined { "in the sandbox" } else { "outside any sandbox" };
@@ -125,14 +162,24 @@ impl Proposal {
             "Run this plan? All of it is in {}\nIts steps: {}\nIts commands, which run {place}: {}",
             file.display(),
             text::line(&titles.join("; "), 400),
-            if commands.is_empty() { "none".into() } else { serde_json::json!(commands).to_string() }
+            if commands.is_empty() {
+                "none".into()
+            } else {
+                serde_json::json!(commands).to_string()
+            }
         );
         let mut outside = Vec::new();
         for (at, step) in steps.iter().enumerate().filter(|(at, _)| run.state.is_open(*at)) {
             let paths = mentions::outside_allow(&run, &step.text)?;
-            outside.extend((!paths.is_empty()).then(|| format!("step {}: {}", at + 1, paths.join(", "))));
+            outside.extend(
+                (!paths.is_empty()).then(|| format!("step {}: {}", at + 1, paths.join(", "))),
+            );
         }
-        let hosts = if orders.hosts.is_empty() { orders.host().cloned() } else { Some(orders.hosts.join(" or ")) };
+        let hosts = if orders.hosts.is_empty() {
+            orders.host().cloned()
+        } else {
+            Some(orders.hosts.join(" or "))
+        };
         let lines = [
             Some(format!(
                 "The plan is in {}, with {} done. It runs on {}{}, on the branch {}.",
@@ -142,10 +189,15 @@ impl Proposal {
                 hosts.map(|hosts| format!(" at {hosts}")).unwrap_or_default(),
                 run.worktree().branch
             )),
-            checks.is_empty().then(|| "There is no check, so nothing will show that a step works.".into()),
+            checks
+                .is_empty()
+                .then(|| "There is no check, so nothing will show that a step works.".into()),
             list(&format!("These commands run {place}:"), &commands),
             list("Only these paths may change:", &run.state.allow()),
-            list("These steps name paths outside those, which their workers cannot change:", &outside),
+            list(
+                "These steps name paths outside those, which their workers cannot change:",
+                &outside,
+            ),
             list("These paths may not change:", &terms.forbid.0),
             list("These commands are forbidden:", &terms.forbid_commands.0),
             list("The harness is given:", &orders.wanted.options.harness_args.0),
@@ -159,7 +211,14 @@ impl Proposal {
             }),
         ];
         let terms = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
-        Ok(Self { run: run.spec.target(), text, terms, headline, digest: run.state.digest(), points: Vec::new() })
+        Ok(Self {
+            run: run.spec.target(),
+            text,
+            terms,
+            headline,
+            digest: run.state.digest(),
+            points: Vec::new(),
+        })
     }
 
     /// With nothing in it that a terminal would act on or hide.
@@ -172,12 +231,15 @@ impl Proposal {
         if self.points.is_empty() { "Run this plan?" } else { "Accept these?" }
     }
 
-    /// Only for code that has just had a person's answer, which is why it is no request. `by` says where.
+    /// Only for code that has just had a person's answer, which is why it is no request. `by` says
+    /// where.
     pub fn approve(self, caller: &Caller, by: String) -> Result<RunReport> {
         let session = self.run.session.as_ref().unwrap_or(&caller.session);
         let mut run = Run::open(&caller.home, caller.home.run_dir(session, &self.run.worker))?;
-        let changed =
-            |what: &str| Kind::Conflict.error(format!("{what} has changed since it was shown"), "look at it again");
+        let changed = |what: &str| {
+            Kind::Conflict
+                .error(format!("{what} has changed since it was shown"), "look at it again")
+        };
         resume(caller, &mut run, |locked, launch| {
             if !self.points.is_empty() {
                 launch.accepts = self.points;
@@ -185,7 +247,9 @@ impl Proposal {
                     .then_some(())
                     .ok_or_else(|| changed("the run"));
             }
-            if !locked.run.state.awaits_plan_approval() || Self::of_plan(locked.run.clone())?.digest != self.digest {
+            if !locked.run.state.awaits_plan_approval()
+                || Self::of_plan(locked.run.clone())?.digest != self.digest
+            {
                 return Err(changed("the plan"));
             }
             launch.is_trusted = false;
@@ -201,9 +265,16 @@ fn merge_words(run: &Run) -> String {
 
 pub fn require_person(caller: &Caller, run: &crate::model::ids::Name) -> Result<()> {
     if caller.is_agent() {
-        let remedy =
-            format!("ask the user to run `multi-harness approve {}` in a terminal", run.for_commands(&caller.session));
-        return Err(caller.refuse(run, "approval", "only a person can approve a plan".into(), remedy));
+        let remedy = format!(
+            "ask the user to run `multi-harness approve {}` in a terminal",
+            run.for_commands(&caller.session)
+        );
+        return Err(caller.refuse(
+            run,
+            "approval",
+            "only a person can approve a plan".into(),
+            remedy,
+        ));
     }
     Ok(())
 }

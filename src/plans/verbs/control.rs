@@ -18,7 +18,8 @@ use crate::store::files::LOCK_WITHIN;
 use crate::supervisor::sweep;
 use crate::workers::{Context, Update};
 
-/// Has a run stop once the job that is under way is done. Returns `false` if there is none, so that it can stop now.
+/// Has a run stop once the job that is under way is done. Returns `false` if there is none, so that
+/// it can stop now.
 pub fn stop_after_step(run: &mut Run) -> Result<bool> {
     let mut locked = run.lock()?;
     let is_at_work = locked.run.state.ending().is_none() && locked.run.state.attempt.is_some();
@@ -26,7 +27,11 @@ pub fn stop_after_step(run: &mut Run) -> Result<bool> {
 }
 
 /// Ends runs and their workers. The work stays, and each can be resumed.
-pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>, framer: Framer) -> Vec<Result<RunReport>> {
+pub async fn stop(
+    cx: &Context<'_>,
+    mut runs: Vec<Result<Run>>,
+    framer: Framer,
+) -> Vec<Result<RunReport>> {
     // Those that are queued first, so that none takes the place of one that has just been stopped.
     let mut order: Vec<_> = runs.iter_mut().collect();
     order.sort_by_key(|run| !run.as_ref().is_ok_and(|run| run.state.wait().is_some()));
@@ -41,10 +46,18 @@ pub async fn stop(cx: &Context<'_>, mut runs: Vec<Result<Run>>, framer: Framer) 
 fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
     let mut locked = run.lock()?;
     if locked.run.state.ending().is_some() {
-        return if locked.run.state.is_watched() { locked.record(PullEvent::Unwatched.into()) } else { Ok(()) };
+        return if locked.run.state.is_watched() {
+            locked.record(PullEvent::Unwatched.into())
+        } else {
+            Ok(())
+        };
     }
     cx.tell(Update::Expect(locked.run.key()))?;
-    let process = if let Runner::Live { pid } = locked.run.state.runner { ProcessHandle::open(pid).ok() } else { None };
+    let process = if let Runner::Live { pid } = locked.run.state.runner {
+        ProcessHandle::open(pid).ok()
+    } else {
+        None
+    };
     locked.record(Event::Ended(Outcome::Stopped.into()))?;
     if let Some(process) = process {
         process.end(Force::Kill);
@@ -61,21 +74,32 @@ async fn clean_up(cx: &Context<'_>, mut run: Run, framer: Framer) -> Result<RunR
     }
     let (mark, made) = (runner::mark(&run.spec, run.state.launches), run.spec.created);
     drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
-    for worker in [run.state.retired.as_ref(), run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker)] {
+    for worker in [
+        run.state.retired.as_ref(),
+        run.state.attempt.as_ref().map(|attempt| &attempt.assignment.worker),
+    ] {
         runner::release(cx.caller, &run, worker).await.map_err(|error| match error.kind {
             Kind::Unreachable => error.kind.error(
-                format!("{} starts no more work, but its worker goes on: {}", run.spec.name, error.message),
+                format!(
+                    "{} starts no more work, but its worker goes on: {}",
+                    run.spec.name, error.message
+                ),
                 "`stop` it again when the host is back",
             ),
             _ => error,
         })?;
     }
     run.lock()?;
-    let was_killed =
-        matches!(run.state.ending().and_then(|ending| ending.outcome), Some(Outcome::Stopped | Outcome::Crashed));
+    let was_killed = matches!(
+        run.state.ending().and_then(|ending| ending.outcome),
+        Some(Outcome::Stopped | Outcome::Crashed)
+    );
     let is_held = matches!(run.state.holder, Some(Holder::Runner | Holder::Worker));
     // Where the repository has gone, the run is stopped all the same.
-    if run.state.ending().is_none() || !(was_killed || is_held) || !run.spec.worktree.origin.join(".git").exists() {
+    if run.state.ending().is_none()
+        || !(was_killed || is_held)
+        || !run.spec.worktree.origin.join(".git").exists()
+    {
         return Ok(run.report());
     }
     let mut runner = runner::Runner::for_command(cx.caller, run, framer)?;

@@ -28,12 +28,15 @@ pub struct Defaults {
 impl Defaults {
     pub fn load(caller: &Caller, run: &Run) -> Result<Self> {
         let (spec, begun) = (&run.spec, run.state.plan.as_ref());
-        let (settings, project) = (Settings::load(&caller.env)?, Project::load(&caller.home, &users_dir(spec))?);
+        let (settings, project) =
+            (Settings::load(&caller.env)?, Project::load(&caller.home, &users_dir(spec))?);
         let mut of_project = project.plan_defaults();
-        of_project.commands = of_project.commands.at_root(spec.within(&spec.cwd).map_or(0, |dir| dir.iter().count()));
+        of_project.commands =
+            of_project.commands.at_root(spec.within(&spec.cwd).map_or(0, |dir| dir.iter().count()));
         // What is wrong with the file is reported by whoever goes on to run it.
         let read = plan_file(run)?.and_then(|file| source::read(&file, begun).ok());
-        let front_matter = read.map(|source| source.plan.defaults).or(begun.map(|plan| plan.defaults.clone()));
+        let front_matter =
+            read.map(|source| source.plan.defaults).or(begun.map(|plan| plan.defaults.clone()));
         let of_settings = of_project.or(settings.plans.defaults());
         Ok(Self { settings, project, front_matter: front_matter.unwrap_or_default(), of_settings })
     }
@@ -41,34 +44,46 @@ impl Defaults {
     /// Returns the harness that does the work.
     fn harness(&self) -> Result<Option<Harness>> {
         let named = self.front_matter.harness.as_ref().or(self.of_settings.harness.as_ref());
-        named.map(|name| name.parse().map_err(|error| in_front_matter("harness", error))).transpose()
+        named
+            .map(|name| name.parse().map_err(|error| in_front_matter("harness", error)))
+            .transpose()
     }
 
     /// Returns the same, or says how to name one.
     pub fn require_harness(&self) -> Result<Harness> {
         let ways = || {
             let names = Harness::names().join(", ");
-            format!("name one of {names} with -H, or a role; `multi-harness init` sets this repository's default")
+            format!(
+                "name one of {names} with -H, or a role; `multi-harness init` sets this \
+                 repository's default"
+            )
         };
         let remedy = || self.project.ignored_note().unwrap_or_else(ways);
         self.harness()?.ok_or_else(|| Kind::Usage.error("no harness is named", remedy()))
     }
 
-    /// Returns who reviews the work of `author`, if anyone does. Where no source says, that is another harness that is
-    /// installed, or else the same.
-    pub fn reviewer(&self, caller: &Caller, author: Harness, options: &WorkerOptions) -> Result<Option<Assignee>> {
+    /// Returns who reviews the work of `author`, if anyone does. Where no source says, that is
+    /// another harness that is installed, or else the same.
+    pub fn reviewer(
+        &self,
+        caller: &Caller,
+        author: Harness,
+        options: &WorkerOptions,
+    ) -> Result<Option<Assignee>> {
         if let Some(name) = self.front_matter.review.as_ref().or(self.of_settings.review.as_ref()) {
             return (name != "none")
                 .then(|| name.parse().map_err(|error| in_front_matter("review", error)))
                 .transpose();
         }
         let machine = Machine::asked_for(caller, options)?;
-        let is_installed =
-            |other: &Harness| *other != author && machine.require(*other, caller, &self.settings).is_ok();
+        let is_installed = |other: &Harness| {
+            *other != author && machine.require(*other, caller, &self.settings).is_ok()
+        };
         Ok(Some(Harness::all().find(is_installed).unwrap_or(author).into()))
     }
 
-    /// Gives `orders` the harness and the reviewer that a launch with no flags would, unless it has its own.
+    /// Gives `orders` the harness and the reviewer that a launch with no flags would, unless it has
+    /// its own.
     pub fn supply_seats(&self, caller: &Caller, orders: &mut Orders) -> Result<()> {
         if orders.seats.is_empty()
             && let Some(harness) = self.harness()?
@@ -94,18 +109,24 @@ impl Defaults {
             let harness = seat.harness()?;
             let options = orders.options_for(seat).or(self.project.options_for(harness));
             let options = options.or(self.settings.options_for(harness));
-            let (model, prices) = (options.model.and_then(|model| model.of(harness)), self.settings.of(harness).prices);
+            let (model, prices) = (
+                options.model.and_then(|model| model.of(harness)),
+                self.settings.of(harness).prices,
+            );
             let mut models = model.iter().chain(&options.fallback_models);
             let what = match models.find(|model| !prices.contains_key(*model)) {
                 _ if !harness.needs_prices() => continue,
                 _ if prices.is_empty() => "it".into(),
                 Some(unpriced) => format!("it on {unpriced}"),
                 None if model.is_some() => continue,
-                None => format!("it on a model other than {}", Vec::from_iter(prices.into_keys()).join(", ")),
+                None => format!(
+                    "it on a model other than {}",
+                    Vec::from_iter(prices.into_keys()).join(", ")
+                ),
             };
             notes.push(format!(
-                "{harness} reports no cost, so `--max-total-usd` does not count {what}; for that, put prices under \
-                 [harness.{harness}.prices] in your settings"
+                "{harness} reports no cost, so `--max-total-usd` does not count {what}; for that, \
+                 put prices under [harness.{harness}.prices] in your settings"
             ));
         }
         Ok(notes)
@@ -118,7 +139,10 @@ fn plan_file(Run { spec, state, .. }: &Run) -> Result<Option<PathBuf>> {
         Subject::File(file) => Some(file.clone()),
         Subject::Ticket { board, folder } if state.file.is_none() => {
             let buckets = files::list(&spec.worktree.origin.join(board))?;
-            buckets.into_iter().map(|bucket| bucket.join(folder).join("PLAN.md")).find(|file| file.is_file())
+            buckets
+                .into_iter()
+                .map(|bucket| bucket.join(folder).join("PLAN.md"))
+                .find(|file| file.is_file())
         }
         _ => state.file.clone(),
     })

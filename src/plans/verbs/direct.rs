@@ -22,9 +22,14 @@ use crate::workers::ceilings::Ceilings;
 use crate::workers::direct::ask;
 use crate::workers::send::check_prompt;
 
-/// Records a decision. A run that is going passes it on, and one that is parked is resumed with it. With `approves`,
-/// the plan that follows is approved unseen.
-pub async fn advise(caller: &Caller, mut run: Run, advice: String, approves: bool) -> Result<RunReport> {
+/// Records a decision. A run that is going passes it on, and one that is parked is resumed with it.
+/// With `approves`, the plan that follows is approved unseen.
+pub async fn advise(
+    caller: &Caller,
+    mut run: Run,
+    advice: String,
+    approves: bool,
+) -> Result<RunReport> {
     check_prompt(&advice)?;
     if run.state.ending().is_none() && decide(caller, &mut run, &advice).await? {
         return Ok(run.report());
@@ -32,7 +37,10 @@ pub async fn advise(caller: &Caller, mut run: Run, advice: String, approves: boo
     resume(caller, &mut run, |locked, launch| {
         let Run { spec, state, .. } = &*locked.run;
         if state.awaits_plan_approval() && matches!(spec.subject, Subject::File(_)) {
-            let remedy = format!("a person gives it with `approve {}`; to change the plan, edit its file", spec.name);
+            let remedy = format!(
+                "a person gives it with `approve {}`; to change the plan, edit its file",
+                spec.name
+            );
             return Err(Kind::Conflict.error(format!("{} waits for approval", spec.name), remedy));
         }
         if approves {
@@ -45,7 +53,8 @@ pub async fn advise(caller: &Caller, mut run: Run, advice: String, approves: boo
     Ok(run.report())
 }
 
-/// Records a decision for a run that is going, and steers its worker with it. Returns `false` if the run has ended.
+/// Records a decision for a run that is going, and steers its worker with it. Returns `false` if
+/// the run has ended.
 pub async fn decide(caller: &Caller, run: &mut Run, text: &str) -> Result<bool> {
     require_say(caller, run)?;
     let mut locked = run.lock()?;
@@ -55,11 +64,16 @@ pub async fn decide(caller: &Caller, run: &mut Run, text: &str) -> Result<bool> 
     let decision = locked.run.state.decisions.len();
     locked.record(Event::Decided { text: text.into(), by: caller.describe() })?;
     drop(locked);
-    let at_work = run.state.task_status().and(run.state.attempt.as_ref()).map(|attempt| &attempt.assignment);
-    let (Some(assignment), Some(worker)) = (at_work, run.present_worker()?) else { return Ok(true) };
+    let at_work =
+        run.state.task_status().and(run.state.attempt.as_ref()).map(|attempt| &attempt.assignment);
+    let (Some(assignment), Some(worker)) = (at_work, run.present_worker()?) else {
+        return Ok(true);
+    };
     let (uid, task, text) = (assignment.uid, assignment.task, for_worker(text, &assignment.job));
     // A worker that takes no words now gets them as a follow-up, before its work is accepted.
-    if worker.spec.acp_args.is_none() && ask(caller, &worker, Command::Steer { task, text }).await.is_ok() {
+    if worker.spec.acp_args.is_none()
+        && ask(caller, &worker, Command::Steer { task, text }).await.is_ok()
+    {
         run.lock()?.record(Event::Heard { uid, task, decision })?;
     }
     Ok(true)
@@ -68,22 +82,47 @@ pub async fn decide(caller: &Caller, run: &mut Run, text: &str) -> Result<bool> 
 /// Refuses the run's own workers, and anyone who would gain access through it.
 fn require_say(caller: &Caller, run: &Run) -> Result<()> {
     let Run { spec, state, .. } = run;
-    let last = run.present_worker()?.or(state.retired.as_ref().map(|name| run.worker(name)).transpose()?.flatten());
+    let last = run.present_worker()?.or(state
+        .retired
+        .as_ref()
+        .map(|name| run.worker(name))
+        .transpose()?
+        .flatten());
     if caller.own_worker()?.zip(last).is_some_and(|(own, last)| own.spec.depth >= last.spec.depth) {
         let cause = "a worker cannot direct its own run, or a peer's".into();
-        return Err(caller.refuse(&spec.name, "contract", cause, "ask for the change with `harness-ask`"));
+        return Err(caller.refuse(
+            &spec.name,
+            "contract",
+            cause,
+            "ask for the change with `harness-ask`",
+        ));
     }
-    let needed = state.orders().wanted.options.access.or(state.launch.starter.access).unwrap_or(Access::Full);
+    let needed = state
+        .orders()
+        .wanted
+        .options
+        .access
+        .or(state.launch.starter.access)
+        .unwrap_or(Access::Full);
     let settings = Settings::load(&caller.env)?;
     Ceilings { caller, settings: &settings, name: &spec.name }
         .require_access(needed, &format!("directing {}", spec.name))
 }
 
 /// Changes the terms of every later job, and of the one that is under way.
-pub async fn amend(cx: &Context<'_>, mut run: Run, amendment: Amendment, framer: Framer) -> Result<Contract> {
+pub async fn amend(
+    cx: &Context<'_>,
+    mut run: Run,
+    amendment: Amendment,
+    framer: Framer,
+) -> Result<Contract> {
     require_say(cx.caller, &run)?;
     amendment.check_terms(cx, &run.spec.name, run.state.orders().access_of_commands())?;
-    crate::contract::checks::require_outside(&amendment.terms.checks, &run.spec.worktree.origin, &run.home)?;
+    crate::contract::checks::require_outside(
+        &amendment.terms.checks,
+        &run.spec.worktree.origin,
+        &run.home,
+    )?;
     let mut locked = run.lock()?;
     let state = &locked.run.state;
     let old = state.orders().wanted.terms.clone();
@@ -98,7 +137,8 @@ pub async fn amend(cx: &Context<'_>, mut run: Run, amendment: Amendment, framer:
     if terms.contract(1)? == old.contract(1)? && terms.fix_rounds == old.fix_rounds {
         return Err(Amendment::changes_nothing());
     }
-    let (by, stays_approved) = (cx.caller.describe(), state.approved == Some(state.digest()) && !cx.caller.is_agent());
+    let (by, stays_approved) =
+        (cx.caller.describe(), state.approved == Some(state.digest()) && !cx.caller.is_agent());
     let amended = Event::Amended { terms, by: by.clone(), reason: amendment.reason.clone() };
     let mut after = state.clone();
     after.apply(&amended, std::time::SystemTime::now());
@@ -107,18 +147,30 @@ pub async fn amend(cx: &Context<'_>, mut run: Run, amendment: Amendment, framer:
     drop(locked);
 
     let state = &run.state;
-    let job = state.task_status().and(state.attempt.as_ref()).map(|attempt| &attempt.assignment.job);
+    let job =
+        state.task_status().and(state.attempt.as_ref()).map(|attempt| &attempt.assignment.job);
     if let (Some(job), Some(worker)) = (job.filter(|job| job.writes()), run.present_worker()?) {
         let frame = framer(&run, &run.trees(cx.caller.repo_programs()?)?, &state.range.tip)?;
-        let Terms { allow, checks, fix_rounds, check_timeout, .. } = assign::terms(&run, &*frame, job);
+        let Terms { allow, checks, fix_rounds, check_timeout, .. } =
+            assign::terms(&run, &*frame, job);
         let terms = Terms { allow, checks, fix_rounds, check_timeout, ..Terms::default() };
-        let own = Amendment { worker: worker.spec.target(), terms, drops_allow: true, drops_checks: true, ..amendment };
+        let own = Amendment {
+            worker: worker.spec.target(),
+            terms,
+            drops_allow: true,
+            drops_checks: true,
+            ..amendment
+        };
         match own.apply(cx, worker).await {
             // It changes nothing for this job.
             Err(error) if error.kind == Kind::Usage => {}
             amended => drop(amended?),
         }
     }
-    let terms = Terms { checks: state.checks(), allow: state.allow(), ..state.orders().wanted.terms.clone() };
+    let terms = Terms {
+        checks: state.checks(),
+        allow: state.allow(),
+        ..state.orders().wanted.terms.clone()
+    };
     Terms { fix_rounds: Some(state.orders().fix_rounds()), ..terms }.contract(state.amendments + 1)
 }

@@ -24,16 +24,24 @@ use crate::workers::merge::Merged;
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update, remove, teardown};
 
-/// Merges a run as `--merge` would have, into the branch that the user is on. With `force`, it takes the committed
-/// steps, with no review and no check.
-pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, style: MergeStyle, framer: Framer) -> Result<Merged> {
+/// Merges a run as `--merge` would have, into the branch that the user is on. With `force`, it
+/// takes the committed steps, with no review and no check.
+pub async fn merge(
+    cx: &Context<'_>,
+    mut run: Run,
+    force: bool,
+    style: MergeStyle,
+    framer: Framer,
+) -> Result<Merged> {
     let name = run.spec.name.clone();
     if let Some(opened) = run.state.pull.open() {
-        let remedy = format!("merge it at {}, or close it there; `pr {name}` looks at it again", opened.url);
+        let remedy =
+            format!("merge it at {}, or close it there; `pr {name}` looks at it again", opened.url);
         return Err(Kind::Conflict.error(format!("{name} has an open pull request"), remedy));
     }
     let settings = Settings::load(&cx.caller.env)?;
-    Ceilings { caller: cx.caller, settings: &settings, name: &name }.require_access(Access::Workspace, "merging")?;
+    Ceilings { caller: cx.caller, settings: &settings, name: &name }
+        .require_access(Access::Workspace, "merging")?;
     let origin = run.trees(cx.caller.repo_programs()?)?.git;
     landing::repair(&run.home, &origin)?;
     let target = Target::find(&origin, origin.branch()?.as_deref())?.branch;
@@ -49,26 +57,40 @@ pub async fn merge(cx: &Context<'_>, mut run: Run, force: bool, style: MergeStyl
                 || state.verified.is_none() && state.merged.is_none()
             {
                 let report = locked.run.report();
-                let cause = format!("{name} is not verified: it is {}, with {} done", report.state(), report.count());
-                return Err(
-                    Kind::Refused.error(cause, "resume it, or use `merge --force` to take the steps that are done")
+                let cause = format!(
+                    "{name} is not verified: it is {}, with {} done",
+                    report.state(),
+                    report.count()
                 );
+                return Err(Kind::Refused.error(
+                    cause,
+                    "resume it, or use `merge --force` to take the steps that are done",
+                ));
             }
             (launch.only_merges, launch.merge_style) = (true, style);
             launch.orders.target = target;
             Ok(())
         })?;
-        wait::follow(cx, std::slice::from_ref(&run), Until { settled: true, ..Until::default() }.into()).await?;
+        wait::follow(
+            cx,
+            std::slice::from_ref(&run),
+            Until { settled: true, ..Until::default() }.into(),
+        )
+        .await?;
         wait::mark_read(cx.caller, run.dir.clone(), &run.key())?;
         run.lock()?;
     }
     let report = run.report();
-    let Some(landed) = run.state.merged.clone().filter(|_| force || report.outcome == Some(Outcome::Completed)) else {
-        let cause = report.error.as_ref().map(|error| error.message.clone()).or(report.summary.clone());
+    let Some(landed) =
+        run.state.merged.clone().filter(|_| force || report.outcome == Some(Outcome::Completed))
+    else {
+        let cause =
+            report.error.as_ref().map(|error| error.message.clone()).or(report.summary.clone());
         let cause = format!("{name} was not merged: {}", cause.unwrap_or(report.state()));
-        return Err(
-            Kind::Conflict.error(cause, report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default())
-        );
+        return Err(Kind::Conflict.error(
+            cause,
+            report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default(),
+        ));
     };
     report.notes().into_iter().try_for_each(|note| cx.tell(Update::Note(note)))?;
     Ok(Merged { worker: name, landed, left_out: run.persons_edits(&origin)? })
@@ -98,7 +120,12 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool, framer: Fram
 }
 
 /// Deletes the run in `dir` if it has been unchanged for this long, and then returns its full name.
-pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration, framer: Framer) -> Result<Option<String>> {
+pub async fn prune(
+    cx: &Context<'_>,
+    dir: PathBuf,
+    older_than: Duration,
+    framer: Framer,
+) -> Result<Option<String>> {
     if files::age(&dir.join(journal::FILE)) < older_than {
         return Ok(None);
     }
@@ -112,12 +139,15 @@ pub async fn prune(cx: &Context<'_>, dir: PathBuf, older_than: Duration, framer:
             return remove(cx, run, false, framer).await.map(|()| Some(name));
         }
     };
-    Err(Kind::Conflict.error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
+    Err(Kind::Conflict
+        .error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
 }
 
 async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> Result<()> {
-    // If a merge is not known yet, the user's plan has not been ticked. A run that git can no longer place may still go.
-    if (run.state.merged.is_none() || run.state.pull.is_concluded) && run.state.last_work.is_some() {
+    // If a merge is not known yet, the user's plan has not been ticked. A run that git can no
+    // longer place may still go.
+    if (run.state.merged.is_none() || run.state.pull.is_concluded) && run.state.last_work.is_some()
+    {
         match synchronize(cx.caller, run.clone(), framer) {
             Err(error) if error.kind == Kind::Io => return Err(error),
             _ => {}
@@ -135,7 +165,8 @@ async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> 
     teardown::remove_clean_checkout(cx, &run.spec.worktree)
 }
 
-/// Runs the teardown of each of the run's checkouts on this machine. A crashed run may still have a worker at work there.
+/// Runs the teardown of each of the run's checkouts on this machine. A crashed run may still have a
+/// worker at work there.
 async fn tear_down(cx: &Context<'_>, run: &Run) -> Result<()> {
     for worker in run.workers()?.iter().filter(|worker| worker.spec.remote.is_none()) {
         if worker.state().is_ok_and(|state| state.live().is_some()) {
@@ -153,7 +184,8 @@ fn require_nothing_lost(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> 
         return Err(Kind::Conflict.error(format!("the result of {name} is unread"), remedy));
     }
     if !force && let Some(work) = unmerged_work(cx, run)? {
-        return Err(Kind::Conflict.error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
+        return Err(Kind::Conflict
+            .error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
     }
     Ok(())
 }
@@ -176,7 +208,9 @@ pub fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
 
 /// Returns whether the run has made its branch or worked on it.
 fn owns_branch(Run { spec, state, .. }: &Run) -> bool {
-    state.holder.is_some() || spec.worktree.root.exists() || state.branch.is_some() && !state.has_adopted_branch
+    state.holder.is_some()
+        || spec.worktree.root.exists()
+        || state.branch.is_some() && !state.has_adopted_branch
 }
 
 async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
@@ -195,26 +229,38 @@ async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
         remove::delete(&worker, programs)?;
     }
     let (worktree, state) = (&run.worktree(), &run.state);
-    let is_the_users =
-        state.has_adopted_branch && !worktree.branch.starts_with("mh/") || worktree.branch != run.spec.worktree.branch;
+    let is_the_users = state.has_adopted_branch && !worktree.branch.starts_with("mh/")
+        || worktree.branch != run.spec.worktree.branch;
     if owns_branch(run) && is_the_users {
         worktree::remove_checkouts(worktree, programs)?;
-        let why = if state.has_adopted_branch { "was there before the run" } else { "has a name that you gave it" };
+        let why = if state.has_adopted_branch {
+            "was there before the run"
+        } else {
+            "has a name that you gave it"
+        };
         cx.tell(Update::Note(format!("the branch {} {why}, and stays", worktree.branch)))?;
     } else if owns_branch(run) {
         worktree::remove(worktree, programs)?;
     }
     if let Ok(origin) = worktree::origin(worktree, programs) {
-        // What a person could see in the worktree has been judged as unmerged work, and they have dealt with it.
+        // What a person could see in the worktree has been judged as unmerged work, and they have
+        // dealt with it.
         let was_shown = |owner: &Owner| match (&state.holder, owner) {
             (Some(Holder::Person(shown)), Owner::Job(job)) => shown.as_ref() == Some(job),
             (holder, _) => matches!(holder, Some(Holder::Person(_))),
         };
-        let hidden = state.saved.iter().filter(|saved| !was_shown(&saved.owner)).map(|saved| &saved.commit);
-        let kept: Vec<_> = hidden.chain(state.set_aside.iter().map(|aside| &aside.commit)).filter(|_| !force).collect();
+        let hidden =
+            state.saved.iter().filter(|saved| !was_shown(&saved.owner)).map(|saved| &saved.commit);
+        let kept: Vec<_> = hidden
+            .chain(state.set_aside.iter().map(|aside| &aside.commit))
+            .filter(|_| !force)
+            .collect();
         origin.forget_saved(worktree, &kept)?;
         for commit in kept {
-            cx.tell(Update::Note(format!("work that was set aside stays in {}", refs::saved_ref(worktree, commit))))?;
+            cx.tell(Update::Note(format!(
+                "work that was set aside stays in {}",
+                refs::saved_ref(worktree, commit)
+            )))?;
         }
     }
     Worker::delete_dir(&run.dir)

@@ -29,9 +29,21 @@ use crate::workers::spawn::Wanted;
 use crate::workers::{Context, Update};
 
 /// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
-pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Terms) -> Result<RunReport> {
+pub fn show_plan(
+    cx: &Context<'_>,
+    file: PathBuf,
+    name: Option<Name>,
+    asked: Terms,
+) -> Result<RunReport> {
     let path = cx.caller.cwd()?.join(&file);
-    let run = run_of_file(cx.caller, &known_runs(cx.caller)?, &path, name.as_ref(), &WorkerOptions::default(), &[]);
+    let run = run_of_file(
+        cx.caller,
+        &known_runs(cx.caller)?,
+        &path,
+        name.as_ref(),
+        &WorkerOptions::default(),
+        &[],
+    );
     let source = source::read(&path, run.as_ref().ok().and_then(|run| run.state.plan.as_ref()))?;
     source.plan.notes.iter().try_for_each(|note| cx.tell(Update::Note(note.clone())))?;
     if let Err(error) = source.require_one_reading(&file) {
@@ -45,25 +57,41 @@ pub fn show_plan(cx: &Context<'_>, file: PathBuf, name: Option<Name>, asked: Ter
             cx.tell(Update::Note(format!("it cannot be run here: {error}")))?;
             let mut run = homeless(cx, name, file)?;
             let plan = Some(Box::new(source.plan));
-            run.state.apply(&Event::PlanRead { file: path, plan, digest: String::new(), place: Place::Copy }, now);
+            run.state.apply(
+                &Event::PlanRead { file: path, plan, digest: String::new(), place: Place::Copy },
+                now,
+            );
             run
         }
     };
     let defaults = Defaults::load(cx.caller, &run)?;
-    let mut orders = orders(&run, &Asked { wanted: Wanted { terms: asked, ..Wanted::default() }, ..Asked::default() })?;
+    let mut orders = orders(
+        &run,
+        &Asked { wanted: Wanted { terms: asked, ..Wanted::default() }, ..Asked::default() },
+    )?;
     defaults.supply_commands(&mut orders);
-    let refusal =
-        defaults.supply_seats(cx.caller, &mut orders).err().map(|error| format!("it will not be run: {error}"));
-    defaults.project.ignored_note().into_iter().chain(refusal).try_for_each(|note| cx.tell(Update::Note(note)))?;
+    let refusal = defaults
+        .supply_seats(cx.caller, &mut orders)
+        .err()
+        .map(|error| format!("it will not be run: {error}"));
+    defaults
+        .project
+        .ignored_note()
+        .into_iter()
+        .chain(refusal)
+        .try_for_each(|note| cx.tell(Update::Note(note)))?;
     run.state.launch.orders = orders;
     let mut report = run.report();
-    if run.state.next_step().is_some() && report.outcome == Some(crate::model::outcome::Outcome::Completed) {
+    if run.state.next_step().is_some()
+        && report.outcome == Some(crate::model::outcome::Outcome::Completed)
+    {
         report = RunReport { outcome: None, summary: None, hint: None, merged: false, ..report };
     }
     Ok(report)
 }
 
-/// Returns whether the user's branch, in the checkout at `root`, has every step of the plan in `file`.
+/// Returns whether the user's branch, in the checkout at `root`, has every step of the plan in
+/// `file`.
 pub fn is_merged(caller: &Caller, file: &Path, root: &Path) -> Result<bool> {
     let options = WorkerOptions { cwd: Some(root.into()), ..WorkerOptions::default() };
     let run = run_of_file(caller, &known_runs(caller)?, file, None, &options, &[])?;
@@ -85,7 +113,8 @@ fn as_it_would_run(caller: &Caller, mut run: Run, path: &Path, source: &Source) 
 }
 
 fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> {
-    let name = name.or_else(|| names_for(&file, "".as_ref()).next()).map_or_else(|| "plan".parse(), Ok)?;
+    let name =
+        name.or_else(|| names_for(&file, "".as_ref()).next()).map_or_else(|| "plan".parse(), Ok)?;
     let nowhere = PathBuf::new;
     let worktree = Worktree {
         root: nowhere(),
@@ -110,10 +139,12 @@ fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> 
     Ok(Run::in_memory(&cx.caller.home, dir, spec))
 }
 
-/// Tells each event of the run in `dir` as an [`Update::Story`]. With `follow`, it goes on until the run is removed.
+/// Tells each event of the run in `dir` as an [`Update::Story`]. With `follow`, it goes on until
+/// the run is removed.
 pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
-    let mut live =
-        follow.then(|| LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(vec![dir.clone()]))).transpose()?;
+    let mut live = follow
+        .then(|| LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(vec![dir.clone()])))
+        .transpose()?;
     let mut run = Run::unread(&cx.caller.home, dir)?;
     live.iter_mut().try_for_each(|live| live.watch_checks(&run.checks_dir()))?;
     let (name, mut checks) = (run.spec.name.clone(), Follower::new(run.checks_dir())?);
@@ -128,8 +159,14 @@ pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
     }
 }
 
-/// Returns all that a run has changed, with the step that is under way, or only what the step with this number has.
-pub fn diff(cx: &Context<'_>, run: &Run, step: Option<usize>, options: &DiffOptions) -> Result<Vec<u8>> {
+/// Returns all that a run has changed, with the step that is under way, or only what the step with
+/// this number has.
+pub fn diff(
+    cx: &Context<'_>,
+    run: &Run,
+    step: Option<usize>,
+    options: &DiffOptions,
+) -> Result<Vec<u8>> {
     let programs = cx.caller.repo_programs()?;
     let state = &run.state;
     let job = state.attempt.as_ref().map(|attempt| &attempt.assignment.job);
@@ -147,9 +184,14 @@ pub fn diff(cx: &Context<'_>, run: &Run, step: Option<usize>, options: &DiffOpti
         if is_in_checkout && job == Some(&own) {
             return of_checkout(&state.range.tip);
         }
-        let commit = state.steps[at].found.as_ref().map(|found| &found.commit).or(state.saved_by(&Owner::Job(own)));
-        return commit
-            .map_or(Ok(Vec::new()), |commit| git()?.diff(&format!("{commit}^..{commit}"), options, &[], u64::MAX));
+        let commit = state.steps[at]
+            .found
+            .as_ref()
+            .map(|found| &found.commit)
+            .or(state.saved_by(&Owner::Job(own)));
+        return commit.map_or(Ok(Vec::new()), |commit| {
+            git()?.diff(&format!("{commit}^..{commit}"), options, &[], u64::MAX)
+        });
     }
     if is_in_checkout {
         return of_checkout(&state.range.base);
@@ -158,6 +200,7 @@ pub fn diff(cx: &Context<'_>, run: &Run, step: Option<usize>, options: &DiffOpti
     // A person may have committed on the branch since the run last looked.
     let git = git()?;
     let [branch] = git.branches([&run.worktree().branch])?;
-    let tip = branch.filter(|_| *work == state.range).map_or(work.tip.clone(), |branch| branch.commit);
+    let tip =
+        branch.filter(|_| *work == state.range).map_or(work.tip.clone(), |branch| branch.commit);
     git.diff(&format!("{}..{tip}", work.base), options, &[], u64::MAX)
 }

@@ -38,7 +38,13 @@ fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launc
     let settings = Settings::load(&caller.env)?;
     let may_start = !caller.is_agent() || settings.plans.approval != Approval::Always;
     let is_trusted = may_start && matches!(subject, Subject::File(_));
-    Ok(Launch { orders, starter, is_trusted, notifies: !settings.notify.is_empty(), ..Launch::default() })
+    Ok(Launch {
+        orders,
+        starter,
+        is_trusted,
+        notifies: !settings.notify.is_empty(),
+        ..Launch::default()
+    })
 }
 
 /// Locks a run that has no runner.
@@ -78,7 +84,8 @@ fn relaunch(
     then: Option<Event>,
 ) -> Result<()> {
     let mut locked = lock_ended(run)?;
-    let mut launch = launch_by(caller, &locked.run.spec.subject, locked.run.state.orders().clone())?;
+    let mut launch =
+        launch_by(caller, &locked.run.spec.subject, locked.run.state.orders().clone())?;
     amend(&mut locked, &mut launch)?;
     locked.record_all([Event::Launched(Box::new(launch))].into_iter().chain(then).collect())
 }
@@ -86,13 +93,18 @@ fn relaunch(
 /// Starts the runner of a launch that has been recorded, or records that it could not be started.
 pub fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
     let Err(error) = runner::start(caller, run) else { return Ok(()) };
-    run.lock()?.record(Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Launch, &error.message)))?;
+    run.lock()?.record(Event::Ended(Ending::with_error(
+        Outcome::Failed,
+        FailureKind::Launch,
+        &error.message,
+    )))?;
     Err(error)
 }
 
 /// Returns the index of the step with this number.
 fn require_step(steps: &[Step], number: usize) -> Result<usize> {
-    let cause = || format!("there is no step {number}: the plan has {}", text::count(steps.len(), "step"));
+    let cause =
+        || format!("there is no step {number}: the plan has {}", text::count(steps.len(), "step"));
     let at = number.checked_sub(1).filter(|at| *at < steps.len());
     at.ok_or_else(|| Kind::Usage.error(cause(), "`result` lists the steps with their numbers"))
 }

@@ -18,14 +18,17 @@ use crate::plans::runner::require_own_branch;
 use crate::plans::store::Run;
 use crate::platform::env::Env;
 use crate::settings::Settings;
-use crate::settings::options::{Accumulating, PerHarness, PlanOptions, Terms, TimeSpan, WorkerOptions};
+use crate::settings::options::{
+    Accumulating, PerHarness, PlanOptions, Terms, TimeSpan, WorkerOptions,
+};
 use crate::store::{Worker, files};
 use crate::text;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::spawn::Wanted;
 use crate::workers::{Context, Update, merge};
 
-/// Gives `orders` a pull request, if the remote and its forge can be reached. With `looks`, it makes sure of that.
+/// Gives `orders` a pull request, if the remote and its forge can be reached. With `looks`, it
+/// makes sure of that.
 pub(super) fn order(cx: &Context<'_>, run: &Run, orders: &mut Orders, looks: bool) -> Result<()> {
     let git = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?;
     let earlier = run.state.orders().pull_request.clone();
@@ -38,37 +41,54 @@ pub(super) fn order(cx: &Context<'_>, run: &Run, orders: &mut Orders, looks: boo
         || Settings::load(&cx.caller.env)?.ceilings.agents_may_push
         || earlier.as_ref().is_some_and(|earlier| earlier.may_push && earlier.upstream == upstream);
     if looks {
-        look_ahead(cx, &git, &upstream, orders.target.as_deref().filter(|_| run.state.launches == 0))?;
+        look_ahead(
+            cx,
+            &git,
+            &upstream,
+            orders.target.as_deref().filter(|_| run.state.launches == 0),
+        )?;
     }
     let is_draft = earlier.is_some_and(|earlier| earlier.is_draft);
-    (orders.pull_request, orders.merges) = (Some(PullOrders { upstream, is_draft, may_push }), false);
+    (orders.pull_request, orders.merges) =
+        (Some(PullOrders { upstream, is_draft, may_push }), false);
     Ok(())
 }
 
 fn upstream_of(git: &Git, target: Option<&str>) -> Result<Upstream> {
-    let detached =
-        || Kind::Git.error("a pull request needs a base, and HEAD is detached", "check out the branch that it is for");
+    let detached = || {
+        Kind::Git.error(
+            "a pull request needs a base, and HEAD is detached",
+            "check out the branch that it is for",
+        )
+    };
     let target = target.ok_or_else(detached)?;
     let none = || {
-        Kind::Git.error(format!("{target} has no remote"), "add one with `git remote add origin URL`, or use `merge`")
+        Kind::Git.error(
+            format!("{target} has no remote"),
+            "add one with `git remote add origin URL`, or use `merge`",
+        )
     };
     git.upstream(target)?.ok_or_else(none)
 }
 
-/// Refuses, before anything is spent, a remote or a forge that would refuse the work. `start` is where it will begin.
+/// Refuses, before anything is spent, a remote or a forge that would refuse the work. `start` is
+/// where it will begin.
 fn look_ahead(cx: &Context<'_>, git: &Git, upstream: &Upstream, start: Option<&str>) -> Result<()> {
     let (Upstream { remote, branch, push_remote }, tokens) = (upstream, &Env::default());
     match Hosted::of(git, remote, &cx.caller.env)? {
         Some(hosted) => hosted.connect(git, tokens)?.require_access()?,
         None => cx.tell(Update::Note(format!(
-            "{remote} is on no forge that is known, so the branch is only pushed; for Gitea, Forgejo or GitHub Enterprise, \
-             give its host a `kind` in the settings"
+            "{remote} is on no forge that is known, so the branch is only pushed; for Gitea, \
+             Forgejo or GitHub Enterprise, give its host a `kind` in the settings"
         )))?,
     }
     if (Remote { git, name: remote, tokens }).fetch(branch)?.is_none() {
-        return Err(Kind::Git.error(format!("{remote} has no branch {branch} to merge into"), "push that first"));
+        return Err(Kind::Git
+            .error(format!("{remote} has no branch {branch} to merge into"), "push that first"));
     }
-    let Some(start) = start.map(|name| git.commit(&format!("refs/heads/{name}"))).transpose()?.flatten() else {
+    let Some(start) =
+        start.map(|name| git.commit(&format!("refs/heads/{name}"))).transpose()?.flatten()
+    else {
         return Ok(());
     };
     match git.unpushed(&start, [remote, push_remote])?.len() {
@@ -82,8 +102,11 @@ fn look_ahead(cx: &Context<'_>, git: &Git, upstream: &Upstream, start: Option<&s
 
 /// Gives a new run the branch that the remote has for it, as in a fresh clone.
 pub(super) fn adopt_remote_branch(cx: &Context<'_>, run: &Run, orders: &Orders) -> Result<()> {
-    let (git, branch) = (worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?, run.worktree().branch);
-    let Some(upstream) = orders.target.as_deref().map(|target| git.upstream(target)).transpose()?.flatten() else {
+    let (git, branch) =
+        (worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?, run.worktree().branch);
+    let Some(upstream) =
+        orders.target.as_deref().map(|target| git.upstream(target)).transpose()?.flatten()
+    else {
         return Ok(());
     };
     if git.branches([&branch])?[0].is_some() || orders.wanted.options.from.is_some() {
@@ -101,7 +124,10 @@ pub(super) fn adopt_remote_branch(cx: &Context<'_>, run: &Run, orders: &Orders) 
         return Ok(());
     }
     git.move_branch(&branch, None, &commit, &format!("go on from {name}"))?;
-    cx.tell(Update::Note(format!("{} goes on from {name}/{branch}; to start anew, delete that branch", run.spec.name)))
+    cx.tell(Update::Note(format!(
+        "{} goes on from {name}/{branch}; to start anew, delete that branch",
+        run.spec.name
+    )))
 }
 
 /// Has a verified run push its work, open or update its pull request, and watch that.
@@ -115,11 +141,16 @@ pub fn of_run(cx: &Context<'_>, mut run: Run, is_draft: bool) -> Result<RunRepor
     }
     run.require_ended()?;
     if state.merged.is_some() {
-        return Err(Kind::Conflict.error(format!("{name} is merged already"), format!("`rm {name}` tidies up")));
+        return Err(Kind::Conflict
+            .error(format!("{name} is merged already"), format!("`rm {name}` tidies up")));
     }
     if state.awaits_plan_approval() || !state.is_past_its_steps() {
         let report = run.report();
-        let cause = format!("{name} is not verified: it is {}, with {} done", report.state(), report.count());
+        let cause = format!(
+            "{name} is not verified: it is {}, with {} done",
+            report.state(),
+            report.count()
+        );
         return Err(Kind::Refused.error(cause, "resume it with `--pr`"));
     }
     let mut orders = state.orders().clone();
@@ -129,8 +160,10 @@ pub fn of_run(cx: &Context<'_>, mut run: Run, is_draft: bool) -> Result<RunRepor
         let state = &locked.run.state;
         // As for `merge`: a person who asks for it has been shown these.
         let is_first = !cx.caller.is_agent() && state.orders().pull_request.is_none();
-        let shown =
-            state.open_concerns(true).into_iter().filter(|concern| is_first && !concern.kind.holds_every_merge());
+        let shown = state
+            .open_concerns(true)
+            .into_iter()
+            .filter(|concern| is_first && !concern.kind.holds_every_merge());
         launch.accepts = shown.cloned().map(Point::Concern).collect();
         (launch.orders, launch.follows_pull) = (orders, true);
         Ok(())
@@ -138,18 +171,27 @@ pub fn of_run(cx: &Context<'_>, mut run: Run, is_draft: bool) -> Result<RunRepor
     Ok(run.report())
 }
 
-/// Hands a worker's verified work to the run `NAME-pr`, which has no step left, and sees its pull request through.
+/// Hands a worker's verified work to the run `NAME-pr`, which has no step left, and sees its pull
+/// request through.
 pub fn of_worker(cx: &Context<'_>, worker: &Worker, is_draft: bool) -> Result<RunReport> {
     let (spec, (worktree, work)) = (&worker.spec, merge::verified_work(cx.caller, worker)?);
     let git = worktree::origin(worktree, cx.caller.repo_programs()?)?;
     if git.tree_of(&work.base)? == git.tree_of(&work.tip)? {
-        return Err(Kind::Conflict.error(format!("{} has changed nothing", spec.name), "`send` it a task"));
+        return Err(
+            Kind::Conflict.error(format!("{} has changed nothing", spec.name), "`send` it a task")
+        );
     }
     let (file, state) = (worker.dir.join("pull-request.md"), worker.state()?);
     let title = git.message_of(&work.tip)?.lines().next().unwrap_or_default().to_owned();
-    let tasks = (1..=state.tasks).map(|number| worker.prompt(number)).collect::<Result<Vec<_>>>()?.join("\n\n");
+    let tasks = (1..=state.tasks)
+        .map(|number| worker.prompt(number))
+        .collect::<Result<Vec<_>>>()?
+        .join("\n\n");
     // As a block of code, no line of the tasks is read as a step or a check.
-    files::replace(&file, format!("# {title}\n\n{}\n\n- [x] {title}\n", text::indented(&text::head(&tasks, 20_000))))?;
+    files::replace(
+        &file,
+        format!("# {title}\n\n{}\n\n- [x] {title}\n", text::indented(&text::head(&tasks, 20_000))),
+    )?;
 
     let cwd = worktree.origin.join(spec.cwd.strip_prefix(&worktree.root).unwrap_or("".as_ref()));
     let options = WorkerOptions {
@@ -180,7 +222,8 @@ pub fn of_worker(cx: &Context<'_>, worker: &Worker, is_draft: bool) -> Result<Ru
         teardown: worktree.teardown.as_ref().map(|script| script.command.clone()),
         fix_rounds: None,
     };
-    let plan_options = PlanOptions { review: Some("none".into()), pr: true, ..PlanOptions::default() };
+    let plan_options =
+        PlanOptions { review: Some("none".into()), pr: true, ..PlanOptions::default() };
     let asked = Asked {
         harness: Some(Harness::of(spec)?),
         wanted: Wanted { options, terms },
@@ -207,10 +250,18 @@ fn add_work(git: &Git, run: &Run, work: &Range) -> Result<()> {
     } else {
         let merged = git.merge(&branch.commit, &work.tip)?;
         if !merged.conflicts.is_empty() {
-            let cause = format!("the work conflicts with what {name} has gained, in {}", text::some(&merged.conflicts));
-            return Err(Kind::Conflict.error(cause, format!("have the worker run `git merge {name}` and put it right")));
+            let cause = format!(
+                "the work conflicts with what {name} has gained, in {}",
+                text::some(&merged.conflicts)
+            );
+            return Err(Kind::Conflict
+                .error(cause, format!("have the worker run `git merge {name}` and put it right")));
         }
-        git.commit_tree(&merged.tree, &[&branch.commit, &work.tip], &format!("Merge commit '{:.12}'", work.tip))?
+        git.commit_tree(
+            &merged.tree,
+            &[&branch.commit, &work.tip],
+            &format!("Merge commit '{:.12}'", work.tip),
+        )?
     };
     git.advance_branch(&name, &branch, &tip)
 }

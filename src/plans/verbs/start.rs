@@ -71,36 +71,47 @@ pub fn run_of_file(
     taken: &[Name],
 ) -> Result<Run> {
     let file = paths::canonical(caller.cwd()?.join(file)).at("find", file)?;
-    let root = Git::of_checkout(&directory(caller, options)?, caller.repo_programs()?)?.root().to_owned();
+    let root =
+        Git::of_checkout(&directory(caller, options)?, caller.repo_programs()?)?.root().to_owned();
     let subject = Subject::File(file.clone());
     let is_its = |run: &&Run| {
         let is_named = name.is_none_or(|name| *name == run.spec.name);
-        is_named && (run.spec.subject == subject && run.spec.worktree.origin == root || file.starts_with(&run.dir))
+        is_named
+            && (run.spec.subject == subject && run.spec.worktree.origin == root
+                || file.starts_with(&run.dir))
     };
     if let Some(run) = known.iter().find(is_its) {
         return Run::open(&caller.home, run.dir.clone());
     }
-    let name =
-        name.cloned().or_else(|| names_for(&file, &root).find(|name| !taken.contains(name) && is_free(caller, name)));
-    let nameless =
-        || Kind::Conflict.error(format!("no free name follows from {}", file.display()), "give one with `--name`");
+    let name = name.cloned().or_else(|| {
+        names_for(&file, &root).find(|name| !taken.contains(name) && is_free(caller, name))
+    });
+    let nameless = || {
+        Kind::Conflict.error(
+            format!("no free name follows from {}", file.display()),
+            "give one with `--name`",
+        )
+    };
     run_named(caller, known, name.ok_or_else(nameless)?, subject, None, options)
 }
 
 /// Many tools call every plan `tasks.md`, in a folder named for its subject.
 pub fn names_for(file: &Path, root: &Path) -> impl Iterator<Item = Name> {
-    let word = |name: Option<&OsStr>| text::slug(&name.unwrap_or_default().to_string_lossy(), MAX_NAME);
+    let word =
+        |name: Option<&OsStr>| text::slug(&name.unwrap_or_default().to_string_lossy(), MAX_NAME);
     let stem = word(file.file_stem());
-    let qualified =
-        [file.parent().and_then(Path::file_name), root.file_name()].map(|dir| format!("{}-{stem}", word(dir)));
+    let qualified = [file.parent().and_then(Path::file_name), root.file_name()]
+        .map(|dir| format!("{}-{stem}", word(dir)));
     [stem].into_iter().chain(qualified).filter_map(|name| text::slug(&name, MAX_NAME).parse().ok())
 }
 
 fn is_free(caller: &Caller, name: &Name) -> bool {
-    !caller.home.worker_dir(&caller.session, name).exists() && !caller.home.run_dir(&caller.session, name).exists()
+    !caller.home.worker_dir(&caller.session, name).exists()
+        && !caller.home.run_dir(&caller.session, name).exists()
 }
 
-/// The run of that name if it is of this subject, or else one that is only in memory. `branch` defaults to `mh/NAME`.
+/// The run of that name if it is of this subject, or else one that is only in memory. `branch`
+/// defaults to `mh/NAME`.
 pub fn run_named(
     caller: &Caller,
     known: &[Run],
@@ -110,7 +121,8 @@ pub fn run_named(
     options: &WorkerOptions,
 ) -> Result<Run> {
     if name.as_str().len() > MAX_NAME {
-        return Err(Kind::Usage.error(format!("the name {name} is too long for a run"), "use at most 48 characters"));
+        return Err(Kind::Usage
+            .error(format!("the name {name} is too long for a run"), "use at most 48 characters"));
     }
     let programs = caller.repo_programs()?;
     let uid = Uuid::new_v4();
@@ -118,28 +130,45 @@ pub fn run_named(
     let worktree::Planned { worktree, cwd } =
         worktree::plan(&caller.home, &directory(caller, options)?, &unique, programs)?;
     let is_its = |run: &&Run| {
-        run.spec.name == name && run.spec.subject == subject && run.spec.worktree.origin == worktree.origin
+        run.spec.name == name
+            && run.spec.subject == subject
+            && run.spec.worktree.origin == worktree.origin
     };
     if let Some(run) = known.iter().find(is_its) {
         return Run::open(&caller.home, run.dir.clone());
     }
     if !is_free(caller, &name) {
         let holder = Run::unread(&caller.home, caller.home.run_dir(&caller.session, &name)).ok();
-        if let Some(holder) = holder.filter(|holder| holder.spec.worktree.origin != worktree.origin) {
-            let cause = format!("{name} is the name of a run in {}", holder.spec.worktree.origin.display());
-            return Err(Kind::Conflict.error(cause, "give this repository a session of its own with `--session`"));
+        if let Some(holder) = holder.filter(|holder| holder.spec.worktree.origin != worktree.origin)
+        {
+            let cause =
+                format!("{name} is the name of a run in {}", holder.spec.worktree.origin.display());
+            return Err(Kind::Conflict
+                .error(cause, "give this repository a session of its own with `--session`"));
         }
-        let cause = format!("{name} is the name of another run or worker in session {}", caller.session);
-        return Err(Kind::Conflict.error(cause, format!("use another name or `--session`, or `rm {name}`")));
+        let cause =
+            format!("{name} is the name of another run or worker in session {}", caller.session);
+        return Err(
+            Kind::Conflict.error(cause, format!("use another name or `--session`, or `rm {name}`"))
+        );
     }
-    let mut worktree = Worktree { branch: branch.unwrap_or_else(|| format!("mh/{}", name.key())), ..worktree };
+    let mut worktree =
+        Worktree { branch: branch.unwrap_or_else(|| format!("mh/{}", name.key())), ..worktree };
     if let Some(from) = &options.from {
-        worktree.base_commit = starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
+        worktree.base_commit =
+            starting_point(caller, from, &worktree::origin(&worktree, programs)?)?;
         worktree.start_branch = None;
     }
     let dir = caller.home.run_dir(&caller.session, &name);
-    let spec =
-        RunSpec { uid, name, session: caller.session.clone(), created: SystemTime::now(), subject, worktree, cwd };
+    let spec = RunSpec {
+        uid,
+        name,
+        session: caller.session.clone(),
+        created: SystemTime::now(),
+        subject,
+        worktree,
+        cwd,
+    };
     Ok(Run::in_memory(&caller.home, dir, spec))
 }
 
@@ -157,8 +186,9 @@ impl Prepared {
     pub fn new(cx: &Context<'_>, run: Run, asked: &Asked, tells_notes: bool) -> Result<Self> {
         let mut orders = orders(&run, asked)?;
         let origin = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?;
-        let is_gone =
-            |name: &String| Result::Ok(origin.branches([name])?[0].is_none() && origin.renamed(name)?.is_none());
+        let is_gone = |name: &String| {
+            Result::Ok(origin.branches([name])?[0].is_none() && origin.renamed(name)?.is_none())
+        };
         if run.state.launches == 0 || orders.target.as_ref().map_or(Ok(false), is_gone)? {
             orders.target = origin.branch()?;
         }
@@ -167,9 +197,13 @@ impl Prepared {
         }
         let defaults = Defaults::load(cx.caller, &run)?;
         let notes = vet(cx.caller, &run, &mut orders, asked, &defaults);
-        // A run that is going has been vetted, and its own workers may be what a ceiling now objects to.
+        // A run that is going has been vetted, and its own workers may be what a ceiling now
+        // objects to.
         if !run.state.has_runner() || notes.is_ok() {
-            notes?.into_iter().filter(|_| tells_notes).try_for_each(|note| cx.tell(Update::Note(note)))?;
+            notes?
+                .into_iter()
+                .filter(|_| tells_notes)
+                .try_for_each(|note| cx.tell(Update::Note(note)))?;
             defaults.uncounted(&orders)?.into_iter().try_for_each(|note| cx.note_once(note))?;
         } else {
             orders = run.state.orders().clone();
@@ -178,26 +212,37 @@ impl Prepared {
         Ok(Self { launch, run, prerequisites: Vec::new(), preview: None })
     }
 
-    /// A plan is text from anywhere, so its commands are shown, and are refused to one who could not run them.
+    /// A plan is text from anywhere, so its commands are shown, and are refused to one who could
+    /// not run them.
     pub fn announce(&self, cx: &Context<'_>, plan: &Plan) -> Result<()> {
         let name = &self.run.spec.name;
         let settings = Settings::load(&cx.caller.env)?;
         let ceilings = Ceilings { caller: cx.caller, settings: &settings, name };
         ceilings.require_access(Access::Workspace, "running a plan")?;
-        let of_steps = plan.steps.iter().filter(|step| !step.is_ticked).flat_map(|step| &step.checks);
+        let of_steps =
+            plan.steps.iter().filter(|step| !step.is_ticked).flat_map(|step| &step.checks);
         let checks = Vec::from_iter(plan.checks.iter().chain(of_steps).cloned());
         checks::require_outside(&checks, &self.run.spec.worktree.origin, &self.run.home)?;
         // A flag may have replaced those of its front matter.
         let in_force = Commands::from(&self.launch.orders.wanted.terms).list();
-        let of_front_matter = plan.defaults.commands.list().into_iter().filter(|own| in_force.contains(own));
+        let of_front_matter =
+            plan.defaults.commands.list().into_iter().filter(|own| in_force.contains(own));
         let commands = distinct(of_front_matter.chain(checks.clone()).collect());
         let mut notes: Vec<_> = plan.notes.iter().map(|note| format!("{name}: {note}")).collect();
         if !commands.is_empty() {
-            ceilings.require_access(self.launch.orders.access_of_commands(), "the plan has commands, so it")?;
-            notes.push(format!("{name} runs these commands from its file:\n{}", text::indented(&commands.join("\n"))));
+            ceilings.require_access(
+                self.launch.orders.access_of_commands(),
+                "the plan has commands, so it",
+            )?;
+            notes.push(format!(
+                "{name} runs these commands from its file:\n{}",
+                text::indented(&commands.join("\n"))
+            ));
         }
         if checks.is_empty() && self.launch.orders.wanted.terms.checks.is_empty() {
-            notes.push(format!("{name} has no check, so nothing shows that a step works; `--check` adds one"));
+            notes.push(format!(
+                "{name} has no check, so nothing shows that a step works; `--check` adds one"
+            ));
         }
         notes.into_iter().try_for_each(|note| cx.tell(Update::Note(note)))
     }
@@ -208,12 +253,18 @@ impl Prepared {
         let (at, state) = (require_step(&plan.steps, number)?, &self.run.state);
         let earlier = Vec::from_iter(state.plan_steps().iter().map(|step| &step.id));
         let known = recognize(&plan.steps, &earlier, true);
-        if let Some(merged) = known[at..].iter().position(|own| own.is_some_and(|own| state.steps[own].is_merged())) {
-            let cause = format!("step {} has been merged, so it cannot be set aside", at + merged + 1);
-            return Err(Kind::Conflict.error(cause, "add a step that changes it, or `send` the run advice"));
+        if let Some(merged) =
+            known[at..].iter().position(|own| own.is_some_and(|own| state.steps[own].is_merged()))
+        {
+            let cause =
+                format!("step {} has been merged, so it cannot be set aside", at + merged + 1);
+            return Err(
+                Kind::Conflict.error(cause, "add a step that changes it, or `send` the run advice")
+            );
         }
         if plan.steps[at].is_ticked {
-            return Err(Kind::Conflict.error(format!("step {number} is ticked in the plan"), "open its boxes again"));
+            return Err(Kind::Conflict
+                .error(format!("step {number} is ticked in the plan"), "open its boxes again"));
         }
         self.launch.redo = Some(at);
         Ok(())
@@ -226,22 +277,31 @@ impl Prepared {
         let mut queuing = Vec::new();
         if gate.is_some() {
             let wait = Wait::on(&prerequisites);
-            queuing.extend(preview.filter(|_| run.state.plan.is_none()).map(|plan| Event::Previewed(Box::new(plan))));
+            queuing.extend(
+                preview
+                    .filter(|_| run.state.plan.is_none())
+                    .map(|plan| Event::Previewed(Box::new(plan))),
+            );
             queuing.extend([Event::Needs { prerequisites }, Event::Queued(wait)]);
         }
-        let events = |launch: Launch| [vec![Event::Launched(Box::new(launch))], queuing.clone()].concat();
-        let set_going =
-            |run: &mut Run| gate.map_or_else(|| start_runner(cx.caller, run), |_| Ok(())).map(|()| run.report());
+        let events =
+            |launch: Launch| [vec![Event::Launched(Box::new(launch))], queuing.clone()].concat();
+        let set_going = |run: &mut Run| {
+            gate.map_or_else(|| start_runner(cx.caller, run), |_| Ok(())).map(|()| run.report())
+        };
         if run.state.launches == 0 {
             pull_request::adopt_remote_branch(cx, &run, &launch.orders)?;
-            if let Some(mut made) = Run::create(&run.home, (*run.spec).clone(), events(launch.clone()))? {
+            if let Some(mut made) =
+                Run::create(&run.home, (*run.spec).clone(), events(launch.clone()))?
+            {
                 return set_going(&mut made);
             }
             let rival = Run::open(&run.home, run.dir.clone())?;
             if rival.spec.subject != run.spec.subject {
-                return Err(
-                    Kind::Conflict.error(format!("another run has just been named {}", run.spec.name), "try again")
-                );
+                return Err(Kind::Conflict.error(
+                    format!("another run has just been named {}", run.spec.name),
+                    "try again",
+                ));
             }
             run = rival;
         }
@@ -251,11 +311,16 @@ impl Prepared {
         }
         let mut locked = run.lock()?;
         let state = &locked.run.state;
-        // A scheduler that was killed may not have started the runner. If it has, that one finds its launch replaced.
-        let is_unclaimed =
-            gate.is_some() && matches!(state.runner, Runner::Starting { .. }) && !state.launch.only_merges;
+        // A scheduler that was killed may not have started the runner. If it has, that one finds
+        // its launch replaced.
+        let is_unclaimed = gate.is_some()
+            && matches!(state.runner, Runner::Starting { .. })
+            && !state.launch.only_merges;
         if state.has_runner() && !is_unclaimed {
-            cx.tell(Update::Note(format!("{} is going already, with the options that it has", locked.run.spec.name)))?;
+            cx.tell(Update::Note(format!(
+                "{} is going already, with the options that it has",
+                locked.run.spec.name
+            )))?;
             return Ok(locked.run.report());
         }
         // No runner has acted on the last launch, so what that asked for is still wanted.
@@ -269,12 +334,19 @@ impl Prepared {
     }
 }
 
-pub(super) fn orders(run: &Run, Asked { harness, wanted, options, hosts, .. }: &Asked) -> Result<Orders> {
+pub(super) fn orders(
+    run: &Run,
+    Asked { harness, wanted, options, hosts, .. }: &Asked,
+) -> Result<Orders> {
     if wanted.options.schema.is_some() || wanted.options.diff_of.is_some() {
-        return Err(Kind::Usage.error("a plan's steps take no schema and no diff", "use those with `spawn` or `run`"));
+        return Err(Kind::Usage.error(
+            "a plan's steps take no schema and no diff",
+            "use those with `spawn` or `run`",
+        ));
     }
     if options.max_total_usd.is_some_and(|total| total <= 0.0) {
-        return Err(Kind::Usage.error("the total must be more than 0", "leave `--max-total-usd` out for any amount"));
+        return Err(Kind::Usage
+            .error("the total must be more than 0", "leave `--max-total-usd` out for any amount"));
     }
     let earlier = run.state.orders();
     let is_replaced = harness.is_some() || wanted.options.role.is_some();
@@ -287,14 +359,20 @@ pub(super) fn orders(run: &Run, Asked { harness, wanted, options, hosts, .. }: &
         orders.hosts = if hosts.len() > 1 { hosts.clone() } else { Vec::new() };
     }
     orders.placed_on = earlier.placed_on.clone().filter(|host| orders.hosts.contains(host));
-    let from = if run.state.launches == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
+    let from =
+        if run.state.launches == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
     orders.wanted = Wanted {
-        options: WorkerOptions { cwd: None, from: from.clone(), ..wanted.options.clone().or(orders.wanted.options) },
+        options: WorkerOptions {
+            cwd: None,
+            from: from.clone(),
+            ..wanted.options.clone().or(orders.wanted.options)
+        },
         terms: wanted.terms.clone().or(orders.wanted.terms),
     };
     orders.max_total_usd = options.max_total_usd.or(orders.max_total_usd);
     if options.merge && (options.pr || run.state.pull.open().is_some()) {
-        return Err(Kind::Usage.error("a pull request is merged by a person, on its forge", "leave `--merge` out"));
+        return Err(Kind::Usage
+            .error("a pull request is merged by a person, on its forge", "leave `--merge` out"));
     }
     orders.merges |= options.merge;
     // An open one is seen through, whatever other options are replaced.
@@ -303,7 +381,8 @@ pub(super) fn orders(run: &Run, Asked { harness, wanted, options, hosts, .. }: &
     Ok(orders)
 }
 
-/// Settles who works and who reviews, refuses what any of their spawns would, and returns the first one's notes.
+/// Settles who works and who reviews, refuses what any of their spawns would, and returns the first
+/// one's notes.
 fn vet(
     caller: &Caller,
     Run { spec, state, .. }: &Run,
@@ -315,15 +394,22 @@ fn vet(
     orders.wanted.terms.set_up().and(orders.wanted.terms.tear_down())?;
     let settings = &defaults.settings;
     let trial = |harness: Option<Harness>, options: WorkerOptions, terms: Terms| {
-        let options =
-            WorkerOptions { cwd: Some(users_dir(spec)), from: None, on_limit: Some(OnLimit::Fail), ..options };
+        let options = WorkerOptions {
+            cwd: Some(users_dir(spec)),
+            from: None,
+            on_limit: Some(OnLimit::Fail),
+            ..options
+        };
         let name = format!("{}-{:.8}", spec.name, Uuid::new_v4().simple().to_string()).parse()?;
         resolve(
             caller,
             Uuid::nil(),
             name,
             harness,
-            &Wanted { options, terms: Terms { fix_rounds: None, setup: None, teardown: None, ..terms } },
+            &Wanted {
+                options,
+                terms: Terms { fix_rounds: None, setup: None, teardown: None, ..terms },
+            },
         )
     };
     let known = orders.seats.first().map(Assignee::harness).transpose()?;
@@ -348,16 +434,22 @@ fn vet(
     defaults.supply_commands(orders);
     let Terms { setup, checks, teardown, .. } = &orders.wanted.terms;
     checks::require_outside(checks, &spec.worktree.origin, &caller.home)?;
-    let commands = [(setup.is_some(), "a set-up"), (!checks.is_empty(), "a check"), (teardown.is_some(), "a teardown")];
+    let commands = [
+        (setup.is_some(), "a set-up"),
+        (!checks.is_empty(), "a check"),
+        (teardown.is_some(), "a teardown"),
+    ];
     if let Some((_, what)) = commands.iter().find(|(is_there, _)| *is_there) {
-        Ceilings { caller, settings, name: &spec.name }.require_access(orders.access_of_commands(), what)?;
+        Ceilings { caller, settings, name: &spec.name }
+            .require_access(orders.access_of_commands(), what)?;
     }
     if known.is_none() || !asked.options.fallback.is_empty() {
         let fallbacks = asked.options.fallback.iter().map(|seat| seat.parse());
         orders.seats = [Ok(harness.into())].into_iter().chain(fallbacks).collect::<Result<_>>()?;
     }
     if !asked.options.escalate.is_empty() {
-        orders.escalations = asked.options.escalate.iter().map(|seat| seat.parse()).collect::<Result<_>>()?;
+        orders.escalations =
+            asked.options.escalate.iter().map(|seat| seat.parse()).collect::<Result<_>>()?;
     }
     orders.reviewer = match asked.options.review.as_deref() {
         Some("none") => None,
@@ -367,14 +459,21 @@ fn vet(
     };
     for host in &orders.hosts {
         let options = WorkerOptions { host: Some(host.clone()), ..WorkerOptions::default() };
-        let (machine, seats) = (Machine::asked_for(caller, &options)?, orders.seats.iter().chain(&orders.reviewer));
-        seats.into_iter().try_for_each(|seat| machine.require(seat.harness()?, caller, settings))?;
+        let (machine, seats) =
+            (Machine::asked_for(caller, &options)?, orders.seats.iter().chain(&orders.reviewer));
+        seats
+            .into_iter()
+            .try_for_each(|seat| machine.require(seat.harness()?, caller, settings))?;
     }
     for seat in orders.seats[1..].iter().chain(&orders.escalations) {
         trial(Some(seat.harness()?), orders.options_for(seat), orders.wanted.terms.clone())?;
     }
     if let Some(seat) = &orders.reviewer {
-        let options = WorkerOptions { role: None, access: Some(Access::ReadOnly), ..orders.options_for(seat) };
+        let options = WorkerOptions {
+            role: None,
+            access: Some(Access::ReadOnly),
+            ..orders.options_for(seat)
+        };
         trial(Some(seat.harness()?), options, Terms::default()).map_err(|error| {
             let remedy = format!("{}, or give `--review` another harness or `none`", error.hint);
             error.kind.error(format!("for the review: {}", error.message), remedy)

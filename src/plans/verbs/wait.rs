@@ -18,13 +18,15 @@ use crate::workers::caller::Caller;
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update};
 
-/// When a wait for runs is over. A run that waits for approval has no runner, so it counts as ended.
+/// When a wait for runs is over. A run that waits for approval has no runner, so it counts as
+/// ended.
 #[derive(Clone, Copy)]
 pub enum Over {
     Until(Until),
     /// Each has ended, or is held up by one that has.
     AtRest,
-    /// The same, or one of them asks a person something and no other is still getting its own questions ready.
+    /// The same, or one of them asks a person something and no other is still getting its own
+    /// questions ready.
     AtRestOrAsked,
 }
 
@@ -41,22 +43,33 @@ impl Over {
         let is_at_rest = || going().all(State::is_held_up);
         match self {
             Self::Until(Until { any, settled, .. }) => {
-                let needs_someone =
-                    |state: &State| state.is_held_up() || state.has_runner() && state.attention().is_some();
-                going().count() == 0 || any && going().count() < runs.len() || !settled && going().any(needs_someone)
+                let needs_someone = |state: &State| {
+                    state.is_held_up() || state.has_runner() && state.attention().is_some()
+                };
+                going().count() == 0
+                    || any && going().count() < runs.len()
+                    || !settled && going().any(needs_someone)
             }
             Self::AtRest => is_at_rest(),
             Self::AtRestOrAsked => {
-                let asks = |ending: &Ending| matches!(ending.outcome, None | Some(Outcome::NeedsInput));
+                let asks =
+                    |ending: &Ending| matches!(ending.outcome, None | Some(Outcome::NeedsInput));
                 let is_preparing = |run: &Run| run.state.ending().is_none() && !run.is_prepared();
-                is_at_rest() || states().filter_map(State::ending).any(asks) && !runs.iter().flatten().any(is_preparing)
+                is_at_rest()
+                    || states().filter_map(State::ending).any(asks)
+                        && !runs.iter().flatten().any(is_preparing)
             }
         }
     }
 }
 
-/// Waits for runs, and tells the events of each one's present launch. It also returns whether the time ran out.
-pub async fn follow(cx: &Context<'_>, runs: &[Run], over: Over) -> Result<(Vec<Result<RunReport>>, bool)> {
+/// Waits for runs, and tells the events of each one's present launch. It also returns whether the
+/// time ran out.
+pub async fn follow(
+    cx: &Context<'_>,
+    runs: &[Run],
+    over: Over,
+) -> Result<(Vec<Result<RunReport>>, bool)> {
     runs.iter().try_for_each(|run| cx.tell(Update::Expect(run.key())))?;
     if runs.is_empty() {
         return Ok((Vec::new(), false));
@@ -65,12 +78,17 @@ pub async fn follow(cx: &Context<'_>, runs: &[Run], over: Over) -> Result<(Vec<R
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let dirs = runs.iter().map(|run| run.dir.clone()).collect();
     let mut live = LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(dirs))?;
-    let from_the_start = |run: &Run| Ok(Run::in_memory(&run.home, run.dir.clone(), (*run.spec).clone()));
+    let from_the_start =
+        |run: &Run| Ok(Run::in_memory(&run.home, run.dir.clone(), (*run.spec).clone()));
     let mut followed: Vec<Result<Run>> = runs.iter().map(from_the_start).collect();
     let mut stale = BTreeSet::from_iter(runs.iter().map(|run| run.dir.clone()));
     let timed_out = loop {
-        for (run, first) in followed.iter_mut().zip(runs).filter(|(_, first)| stale.contains(&first.dir)) {
-            if let Some(error) = run.as_mut().ok().and_then(|run| tell_news(cx, run, first.state.launches).err()) {
+        for (run, first) in
+            followed.iter_mut().zip(runs).filter(|(_, first)| stale.contains(&first.dir))
+        {
+            if let Some(error) =
+                run.as_mut().ok().and_then(|run| tell_news(cx, run, first.state.launches).err())
+            {
                 *run = Err(error);
             }
         }
@@ -87,13 +105,15 @@ pub async fn follow(cx: &Context<'_>, runs: &[Run], over: Over) -> Result<(Vec<R
     Ok((followed.into_iter().map(|run| Ok(run?.report())).collect(), timed_out))
 }
 
-/// Brings the run up to date, and tells each new event of this launch or a later one as an [`Update::Story`].
+/// Brings the run up to date, and tells each new event of this launch or a later one as an
+/// [`Update::Story`].
 pub(super) fn tell_news(cx: &Context<'_>, run: &mut Run, launch: u32) -> Result<()> {
     let name = run.spec.name.clone();
     let mut news = Vec::new();
     // They are told once the lock is free, so that a slow reader keeps no runner waiting.
-    let read =
-        run.look(&mut |entry, state| news.extend((state.launches >= launch).then(|| story::of(&name, entry, state))));
+    let read = run.look(&mut |entry, state| {
+        news.extend((state.launches >= launch).then(|| story::of(&name, entry, state)))
+    });
     let read = read.map(drop);
     news.into_iter().try_for_each(|story| cx.tell(Update::Story(Box::new(story))))?;
     read
@@ -103,6 +123,7 @@ pub(super) fn tell_news(cx: &Context<'_>, run: &mut Run, launch: u32) -> Result<
 pub fn mark_read(reader: &Caller, dir: PathBuf, key: &TaskKey) -> Result<()> {
     let mut run = Run::unread(&reader.home, dir)?;
     let mut locked = run.lock()?;
-    let is_due = locked.run.key() == *key && locked.run.state.is_unread && reader.session == key.session;
+    let is_due =
+        locked.run.key() == *key && locked.run.state.is_unread && reader.session == key.session;
     if is_due { locked.record(Event::Read) } else { Ok(()) }
 }

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{DirBuilderExt, FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{
+    DirBuilderExt, FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt,
+};
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::{FcntlArg, fcntl};
@@ -33,7 +35,8 @@ pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<(
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Whether `path` still names the file that was opened, which may have been removed while we waited for its lock.
+/// Whether `path` still names the file that was opened, which may have been removed while we waited
+/// for its lock.
 pub fn still_at(file: &File, path: &Path) -> bool {
     match (file.metadata(), fs::metadata(path)) {
         (Ok(opened), Ok(named)) => opened.dev() == named.dev() && opened.ino() == named.ino(),
@@ -45,7 +48,8 @@ pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<
     file.read_exact_at(buffer, offset)
 }
 
-/// Opens what someone else may have put there, if it is a plain file. A link is not followed, nor a pipe waited on.
+/// Opens what someone else may have put there, if it is a plain file. A link is not followed, nor a
+/// pipe waited on.
 pub fn open_plain_file(path: &Path) -> Option<File> {
     let file = File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path).ok()?;
     file.metadata().ok()?.is_file().then_some(file)
@@ -80,8 +84,8 @@ pub fn move_dir(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// Makes `alias` show the files of `target`, which starts at the directory that `alias` is in. Programs that are
-/// running from it go on.
+/// Makes `alias` show the files of `target`, which starts at the directory that `alias` is in.
+/// Programs that are running from it go on.
 pub fn point_at(alias: &Path, target: &Path) -> io::Result<()> {
     let draft = alias.with_file_name(format!(".{}", uuid::Uuid::new_v4()));
     symlink(target, &draft)?;
@@ -94,15 +98,18 @@ pub fn lock_path_of_dir(dir: &Path) -> io::Result<PathBuf> {
 }
 
 pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
-    debug_assert!(suits_nfs(file, lock), "NFS would refuse this lock, for the way that its file was opened");
+    debug_assert!(
+        suits_nfs(file, lock),
+        "NFS would refuse this lock, for the way that its file was opened"
+    );
     match lock {
         Lock::Exclusive => file.try_lock(),
         Lock::Shared => file.try_lock_shared(),
     }
 }
 
-/// Whether the file is open for what NFS asks: writing for an exclusive lock, and reading for a shared one.
-/// A directory's lock never reaches the server.
+/// Whether the file is open for what NFS asks: writing for an exclusive lock, and reading for a
+/// shared one. A directory's lock never reaches the server.
 fn suits_nfs(file: &File, lock: Lock) -> bool {
     let unsuited = if matches!(lock, Lock::Exclusive) { O_RDONLY } else { O_WRONLY };
     fcntl(file, FcntlArg::F_GETFL).is_ok_and(|flags| flags & O_ACCMODE != unsuited)
@@ -127,6 +134,9 @@ mod tests {
         fs::write(&plain, "key").unwrap();
         symlink(&plain, &link).unwrap();
         nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
-        assert_eq!([plain, link, pipe].map(|path| open_plain_file(&path).is_some()), [true, false, false]);
+        assert_eq!(
+            [plain, link, pipe].map(|path| open_plain_file(&path).is_some()),
+            [true, false, false]
+        );
     }
 }

@@ -25,14 +25,16 @@ pub fn end_with_parent(command: &mut Command) {
 
 /// A descriptor that is readable from this time of day on.
 pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
-    let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
+    let timer =
+        TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
     timer.set(Expiration::OneShot(since_epoch.into()), TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
     Ok(timer)
 }
 
 /// What a user can do when no more files can be watched.
-pub const MORE_WATCHERS: &str = "no inotify instance or watch is left: close other watchers, or raise \
-    fs.inotify.max_user_instances and max_user_watches with sysctl";
+pub const MORE_WATCHERS: &str = "no inotify instance or watch is left: close other watchers, or \
+                                 raise fs.inotify.max_user_instances and max_user_watches with \
+                                 sysctl";
 
 /// Only root could.
 pub fn make_room_for_watchers() {}
@@ -42,8 +44,9 @@ pub fn watcher_limit() -> Option<u32> {
     std::fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").ok()?.trim().parse().ok()
 }
 
-/// For a process that is about to exit. The last close of an inotify instance waits 5 to 20 ms for the kernel, so this
-/// has a child hold our descriptors until we are gone. Without one, the exit is only slower.
+/// For a process that is about to exit. The last close of an inotify instance waits 5 to 20 ms for
+/// the kernel, so this has a child hold our descriptors until we are gone. Without one, the exit is
+/// only slower.
 pub fn leave_watchers_to_a_child() {
     let Ok((until_exit, held_until_exit)) = io::pipe() else { return };
     let held_until_exit = held_until_exit.into_raw_fd();
@@ -73,7 +76,15 @@ impl ProcessHandle {
     pub(super) fn signal(&self, signal: Signal) {
         let no_info = std::ptr::null::<libc::siginfo_t>();
         // SAFETY: the only pointer may be null.
-        unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal as i32, no_info, 0) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_pidfd_send_signal,
+                self.0.as_raw_fd(),
+                signal as i32,
+                no_info,
+                0,
+            )
+        };
     }
 }
 

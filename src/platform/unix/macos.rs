@@ -11,7 +11,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// macOS has no subreaper. Orphans are found by the mark in their environment, which it hides for Apple's programs.
+/// macOS has no subreaper. Orphans are found by the mark in their environment, which it hides for
+/// Apple's programs.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
@@ -26,7 +27,14 @@ pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
     let continuous = FilterFlag::from_bits_retain(nix::libc::NOTE_MACH_CONTINUOUS_TIME);
     let clock = FilterFlag::NOTE_ABSOLUTE | FilterFlag::NOTE_USECONDS | continuous;
     let micros = isize::try_from(since_epoch.as_micros() + 1).unwrap_or(isize::MAX);
-    let timer = KEvent::new(0, EventFilter::EVFILT_TIMER, EvFlags::EV_ADD | EvFlags::EV_ONESHOT, clock, micros, 0);
+    let timer = KEvent::new(
+        0,
+        EventFilter::EVFILT_TIMER,
+        EvFlags::EV_ADD | EvFlags::EV_ONESHOT,
+        clock,
+        micros,
+        0,
+    );
     queue.kevent(&[timer], &mut [], None)?;
     Ok(queue)
 }
@@ -34,7 +42,8 @@ pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
 /// What a user can do when no more files can be watched.
 pub const MORE_WATCHERS: &str = "raise the hard limit on open files, or `prune` old workers";
 
-/// FSEvents allows one path for every twelve files that a process may open. At the usual 256, that is 21 workers.
+/// FSEvents allows one path for every twelve files that a process may open. At the usual 256, that
+/// is 21 workers.
 pub fn make_room_for_watchers() {
     /// `OPEN_MAX`, above which setrlimit(2) may refuse.
     const MOST: u64 = 10_240;
@@ -59,7 +68,14 @@ pub struct ProcessHandle {
 impl ProcessHandle {
     pub fn open(pid: u32) -> io::Result<Self> {
         let exit = Kqueue::new()?;
-        let watch = KEvent::new(pid as usize, EventFilter::EVFILT_PROC, EvFlags::EV_ADD, FilterFlag::NOTE_EXIT, 0, 0);
+        let watch = KEvent::new(
+            pid as usize,
+            EventFilter::EVFILT_PROC,
+            EvFlags::EV_ADD,
+            FilterFlag::NOTE_EXIT,
+            0,
+            0,
+        );
         exit.kevent(&[watch], &mut [], None)?;
         Ok(Self { pid: Pid::from_raw(pid as i32), exit })
     }

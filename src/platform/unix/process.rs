@@ -32,7 +32,8 @@ impl ProcessHandle {
 
     /// Blocks until it has exited, or for `limit`.
     pub fn exits_within(&self, limit: Duration) -> bool {
-        let timeout = PollTimeout::try_from(limit.saturating_add(Duration::from_millis(1))).unwrap_or(PollTimeout::MAX);
+        let timeout = PollTimeout::try_from(limit.saturating_add(Duration::from_millis(1)))
+            .unwrap_or(PollTimeout::MAX);
         loop {
             match poll(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], timeout) {
                 Err(nix::Error::EINTR) => {}
@@ -100,8 +101,8 @@ pub fn with_ample_stack(main: fn() -> u8) -> u8 {
     main()
 }
 
-/// Starts a program that is not our child, has no terminal, and holds none of our streams. `command` may set and
-/// remove variables, but Windows does not heed `env_clear`.
+/// Starts a program that is not our child, has no terminal, and holds none of our streams.
+/// `command` may set and remove variables, but Windows does not heed `env_clear`.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
     // SAFETY: setsid, fork and _exit are async-signal-safe, and the process has one thread here.
@@ -117,11 +118,12 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     command.spawn()?.wait().map(drop)
 }
 
-/// Lets go of any pipe beyond the standard three that the caller leaked to us, which someone may be waiting on.
-/// This must come before anything is opened.
+/// Lets go of any pipe beyond the standard three that the caller leaked to us, which someone may be
+/// waiting on. This must come before anything is opened.
 pub fn close_inherited_descriptors() {
     let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let open: Vec<RawFd> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     for fd in open.into_iter().filter(|fd| *fd > 2) {
         // SAFETY: nothing in this process owns a descriptor yet.
         unsafe { libc::close(fd) };
@@ -138,15 +140,19 @@ mod tests {
 
     #[test]
     fn a_program_past_its_limit_is_ended_with_all_that_it_started() {
-        let late = output_within(&mut shell("sleep 86401 | sleep 86401"), b"", Duration::from_millis(100));
+        let late =
+            output_within(&mut shell("sleep 86401 | sleep 86401"), b"", Duration::from_millis(100));
         assert_eq!(late.unwrap_err().kind(), io::ErrorKind::TimedOut);
         assert!(!process_list::all().iter().any(|process| process.has_arg("86401")));
     }
 
     #[test]
     fn a_daemon_that_keeps_the_streams_open_holds_nothing_up() {
-        let output = output_within(&mut shell("sleep 86402 & echo $!; cat >&2"), b"input", AMPLE).unwrap();
-        let daemon = ProcessHandle::open(String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()).unwrap();
+        let output =
+            output_within(&mut shell("sleep 86402 & echo $!; cat >&2"), b"input", AMPLE).unwrap();
+        let daemon =
+            ProcessHandle::open(String::from_utf8(output.stdout).unwrap().trim().parse().unwrap())
+                .unwrap();
         daemon.end(Force::Kill);
         assert_eq!(output.stderr, b"input");
     }

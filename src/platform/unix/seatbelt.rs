@@ -10,7 +10,8 @@ use crate::platform::sandbox::{Enforcement, Grants};
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
-/// Seatbelt cannot tell a program's own sockets from others', so it denies only those of the multiplexers.
+/// Seatbelt cannot tell a program's own sockets from others', so it denies only those of the
+/// multiplexers.
 const PROFILE: &str = r#"(version 1)
 (allow default)
 (deny signal)
@@ -37,8 +38,12 @@ pub fn enforcement() -> Result<Enforcement, String> {
 pub fn become_confined(grants: &Grants, command: &mut Command) -> io::Error {
     let mut confined = Command::new(SANDBOX_EXEC);
     let mut profile = PROFILE.to_owned();
-    // Paths are parameters, so none is read as part of the profile. Seatbelt compares them with links resolved.
-    let writable = grants.writable.iter().filter_map(|path| Some(("allow file-write*", path.canonicalize().ok()?)));
+    // Paths are parameters, so none is read as part of the profile. Seatbelt compares them with
+    // links resolved.
+    let writable = grants
+        .writable
+        .iter()
+        .filter_map(|path| Some(("allow file-write*", path.canonicalize().ok()?)));
     let hidden = grants.hidden.iter().map(|path| ("deny file-read-data", path.clone()));
     for (number, (rule, path)) in writable.chain(hidden).enumerate() {
         profile += &format!("({rule} (subpath (param \"W{number}\")))\n");
@@ -47,5 +52,7 @@ pub fn become_confined(grants: &Grants, command: &mut Command) -> io::Error {
         confined.arg(parameter);
     }
     confined.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    become_program(confined.args(["-p", &profile, "--"]).arg(command.get_program()).args(command.get_args()))
+    become_program(
+        confined.args(["-p", &profile, "--"]).arg(command.get_program()).args(command.get_args()),
+    )
 }

@@ -52,14 +52,22 @@ pub async fn receive_streams(stream: &Stream) -> io::Result<[Stdio; 3]> {
     let receive = || {
         let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 3]));
         let mut buffers = [IoSliceMut::new(&mut byte)];
-        let message = recvmsg::<()>(stream.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
-        let Some(ControlMessageOwned::ScmRights(received)) = message.cmsgs()?.next() else { return Ok(Vec::new()) };
+        let message =
+            recvmsg::<()>(stream.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
+        let Some(ControlMessageOwned::ScmRights(received)) = message.cmsgs()?.next() else {
+            return Ok(Vec::new());
+        };
         // SAFETY: the kernel has just made these descriptors for us.
-        let received = Vec::from_iter(received.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+        let received =
+            Vec::from_iter(received.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
         // Unlike those, their copies are closed in the programs that we start.
         received.iter().map(|fd| fd.try_clone().map(Stdio::from)).collect()
     };
-    stream.async_io(Interest::READABLE, receive).await?.try_into().map_err(|_| io::ErrorKind::InvalidData.into())
+    stream
+        .async_io(Interest::READABLE, receive)
+        .await?
+        .try_into()
+        .map_err(|_| io::ErrorKind::InvalidData.into())
 }
 
 /// The listening end of an address.

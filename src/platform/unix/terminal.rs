@@ -25,7 +25,9 @@ pub fn size_of_own() -> io::Result<Size> {
 fn size(terminal: impl AsFd) -> io::Result<Size> {
     let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: TIOCGWINSZ writes one winsize.
-    nix::errno::Errno::result(unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size) })?;
+    nix::errno::Errno::result(unsafe {
+        libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size)
+    })?;
     Ok(Size { rows: size.ws_row, columns: size.ws_col })
 }
 
@@ -79,7 +81,8 @@ impl Tty {
 
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            bytes = &bytes[self.0.async_io(Interest::WRITABLE, |mut file| file.write(bytes)).await?..];
+            bytes =
+                &bytes[self.0.async_io(Interest::WRITABLE, |mut file| file.write(bytes)).await?..];
         }
         Ok(())
     }

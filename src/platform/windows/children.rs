@@ -10,7 +10,8 @@ use super::process::{KILLED, ProcessHandle, end_group};
 use crate::error::Result;
 use crate::platform::process::Force;
 
-/// The children of this process whose exits someone waits for. An open handle keeps a pid from being reused.
+/// The children of this process whose exits someone waits for. An open handle keeps a pid from
+/// being reused.
 #[derive(Clone, Default)]
 pub struct Children(Rc<RefCell<HashMap<u32, Rc<ProcessHandle>>>>);
 
@@ -27,7 +28,9 @@ impl Children {
         async move {
             let status = async { child?.exit().await }.await;
             living.borrow_mut().remove(&pid);
-            status.inspect_err(|error| tracing::error!(%error, "lost a child")).unwrap_or(ExitStatus::from_raw(KILLED))
+            status
+                .inspect_err(|error| tracing::error!(%error, "lost a child"))
+                .unwrap_or(ExitStatus::from_raw(KILLED))
         }
     }
 

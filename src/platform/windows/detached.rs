@@ -1,5 +1,6 @@
-//! Starts a process that inherits no handle. The standard library passes on every one that our own caller has leaked
-//! to us, and whoever reads that caller's output would then wait for as long as the new process lives.
+//! Starts a process that inherits no handle. The standard library passes on every one that our own
+//! caller has leaked to us, and whoever reads that caller's output would then wait for as long as
+//! the new process lives.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -10,8 +11,8 @@ use std::ptr::null;
 
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, FALSE};
 use windows_sys::Win32::System::Threading::{
-    CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, CREATE_UNICODE_ENVIRONMENT, CreateProcessW, PROCESS_INFORMATION,
-    STARTF_USESTDHANDLES, STARTUPINFOW,
+    CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, CREATE_UNICODE_ENVIRONMENT, CreateProcessW,
+    PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOW,
 };
 
 use super::handle::{check, is_code, own, wide};
@@ -19,8 +20,8 @@ use super::handle::{check, is_code, own, wide};
 const QUOTE: u16 = b'"' as u16;
 const BACKSLASH: u16 = b'\\' as u16;
 
-/// Starts a program, by its whole path, that has no terminal and holds none of our streams. `command` may set and
-/// remove variables, but `env_clear` is not heeded.
+/// Starts a program, by its whole path, that has no terminal and holds none of our streams.
+/// `command` may set and remove variables, but `env_clear` is not heeded.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     // The job of a terminal or an SSH session would end it, and may or may not let it out.
     match create(command, CREATE_BREAKAWAY_FROM_JOB) {
@@ -36,8 +37,11 @@ fn create(command: &Command, flags: u32) -> io::Result<()> {
     // A folder cannot be removed while it is anyone's working directory.
     let cwd = wide(std::env::var_os("SystemRoot").unwrap_or("\\".into()));
     // Its three streams are named as none, or it may be given copies of ours.
-    let startup =
-        STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, dwFlags: STARTF_USESTDHANDLES, ..Default::default() };
+    let startup = STARTUPINFOW {
+        cb: size_of::<STARTUPINFOW>() as u32,
+        dwFlags: STARTF_USESTDHANDLES,
+        ..Default::default()
+    };
     let mut started = PROCESS_INFORMATION::default();
     // A hidden console, not none: without one, each program that it starts would open a window.
     let flags = flags | CREATE_NO_WINDOW | CREATE_UNICODE_ENVIRONMENT;
@@ -86,8 +90,11 @@ fn quoted(word: &OsStr) -> Vec<u16> {
 fn environment_block(command: &Command) -> Vec<u16> {
     let ours = std::env::vars_os().map(|(name, value)| (name, Some(value)));
     let changes = command.get_envs().map(|(name, value)| (name.into(), value.map(Into::into)));
-    let sorted: BTreeMap<_, _> = ours.chain(changes).map(|pair| (pair.0.to_ascii_uppercase(), pair)).collect();
-    let entries = sorted.into_values().filter_map(|(name, value)| Some(wide([name, value?].join("=".as_ref()))));
+    let sorted: BTreeMap<_, _> =
+        ours.chain(changes).map(|pair| (pair.0.to_ascii_uppercase(), pair)).collect();
+    let entries = sorted
+        .into_values()
+        .filter_map(|(name, value)| Some(wide([name, value?].join("=".as_ref()))));
     entries.flatten().chain([0, 0]).collect()
 }
 

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use same_file::{Handle, is_same_file};
 use windows_sys::Win32::Foundation::{ERROR_LOCK_VIOLATION, ERROR_SHARING_VIOLATION};
 use windows_sys::Win32::Storage::FileSystem::{
-    CreateDirectoryW, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, LOCKFILE_EXCLUSIVE_LOCK,
-    LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
+    CreateDirectoryW, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
@@ -20,7 +20,8 @@ use crate::platform::fs::Lock;
 
 /// The file that is always empty.
 pub const NULL_DEVICE: &str = "NUL";
-/// The high half of the offset of the one byte that we lock. A locked byte cannot be read, and no file reaches this one.
+/// The high half of the offset of the one byte that we lock. A locked byte cannot be read, and no
+/// file reaches this one.
 const BEYOND_CONTENT: u32 = 1 << 30;
 const MIRROR_LOCK: &str = ".lock";
 
@@ -31,7 +32,9 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     create_private_dir(parent)?;
     let long = wide(verbatim(&dir));
     // SAFETY: the path ends in a zero, and the attributes outlive the call.
-    let created = security::privately(|attributes| check(unsafe { CreateDirectoryW(long.as_ptr(), attributes) }));
+    let created = security::privately(|attributes| {
+        check(unsafe { CreateDirectoryW(long.as_ptr(), attributes) })
+    });
     if dir.is_dir() { Ok(()) } else { created }
 }
 
@@ -45,7 +48,8 @@ fn verbatim(path: &Path) -> String {
     }
 }
 
-/// With all that is in it. Git's objects are read-only, and not every volume lets such a file be deleted.
+/// With all that is in it. Git's objects are read-only, and not every volume lets such a file be
+/// deleted.
 pub fn remove_tree(dir: &Path) -> io::Result<()> {
     match fs::remove_dir_all(dir) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -80,7 +84,8 @@ pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<(
     if target.as_ref().is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
 }
 
-/// Whether `path` still names the file that was opened, which may have been removed while we waited for its lock.
+/// Whether `path` still names the file that was opened, which may have been removed while we waited
+/// for its lock.
 pub fn still_at(file: &File, path: &Path) -> bool {
     match (file.try_clone().and_then(Handle::from_file), Handle::from_path(path)) {
         (Ok(opened), Ok(named)) => opened == named,
@@ -102,7 +107,8 @@ pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<
 
 /// Opens what someone else may have put there, if it is a plain file. A link is not followed.
 pub fn open_plain_file(path: &Path) -> Option<File> {
-    let file = File::options().read(true).custom_flags(FILE_FLAG_OPEN_REPARSE_POINT).open(path).ok()?;
+    let file =
+        File::options().read(true).custom_flags(FILE_FLAG_OPEN_REPARSE_POINT).open(path).ok()?;
     file.metadata().ok()?.is_file().then_some(file)
 }
 
@@ -123,7 +129,10 @@ pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
 
 /// Where programs keep their state.
 pub fn state_dir() -> Option<PathBuf> {
-    std::env::var_os("LOCALAPPDATA").filter(|dir| !dir.is_empty()).map(PathBuf::from).or_else(dirs::data_local_dir)
+    std::env::var_os("LOCALAPPDATA")
+        .filter(|dir| !dir.is_empty())
+        .map(PathBuf::from)
+        .or_else(dirs::data_local_dir)
 }
 
 /// Makes a file's content, or a directory's entries, survive a power cut.
@@ -134,7 +143,8 @@ pub fn sync(path: &Path) -> io::Result<()> {
     if path.is_dir() { Ok(()) } else { synced }
 }
 
-/// Frees a directory's name, even if files in it are open. Windows then refuses to move it, but moves each of them.
+/// Frees a directory's name, even if files in it are open. Windows then refuses to move it, but
+/// moves each of them.
 pub fn move_dir(from: &Path, to: &Path) -> io::Result<()> {
     match fs::rename(from, to) {
         Err(error) if is_in_use(&error) && from.is_dir() => move_entries(from, to),
@@ -155,11 +165,13 @@ fn is_in_use(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::PermissionDenied || is_code(error, ERROR_SHARING_VIOLATION)
 }
 
-/// Makes `alias` show the files of `target`, which starts at the directory that `alias` is in. Programs that are
-/// running from it go on. Here it is a directory of hard links, which need no special right.
+/// Makes `alias` show the files of `target`, which starts at the directory that `alias` is in.
+/// Programs that are running from it go on. Here it is a directory of hard links, which need no
+/// special right.
 pub fn point_at(alias: &Path, target: &Path) -> io::Result<()> {
     create_private_dir(alias)?;
-    let one_at_a_time = File::options().read(true).append(true).create(true).open(alias.join(MIRROR_LOCK))?;
+    let one_at_a_time =
+        File::options().read(true).append(true).create(true).open(alias.join(MIRROR_LOCK))?;
     wait_for_lock(&one_at_a_time, Lock::Exclusive)?;
     mirror(&alias.with_file_name("").join(target), alias)
 }
@@ -175,7 +187,9 @@ fn mirror(from: &Path, to: &Path) -> io::Result<()> {
             replace_with_link(&entry.path(), &copy)?;
         }
     }
-    let is_stale = |entry: &fs::DirEntry| entry.file_name() != MIRROR_LOCK && !from.join(entry.file_name()).exists();
+    let is_stale = |entry: &fs::DirEntry| {
+        entry.file_name() != MIRROR_LOCK && !from.join(entry.file_name()).exists()
+    };
     for entry in fs::read_dir(to)?.flatten().filter(is_stale) {
         // What is still running goes next time.
         drop(fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())));
@@ -189,14 +203,18 @@ fn replace_with_link(file: &Path, link: &Path) -> io::Result<()> {
     let draft = hidden();
     fs::hard_link(file, &draft).or_else(|_| fs::copy(file, &draft).map(drop))?;
     match fs::rename(&draft, link) {
-        Err(error) if is_in_use(&error) => fs::rename(link, hidden()).and_then(|()| fs::rename(&draft, link)),
+        Err(error) if is_in_use(&error) => {
+            fs::rename(link, hidden()).and_then(|()| fs::rename(&draft, link))
+        }
         replaced => replaced,
     }
 }
 
-/// What to open in order to lock a directory: a hidden file beside it, since it cannot be locked itself.
+/// What to open in order to lock a directory: a hidden file beside it, since it cannot be locked
+/// itself.
 pub fn lock_path_of_dir(dir: &Path) -> io::Result<PathBuf> {
-    let path = dir.with_file_name(format!(".{}.lock", dir.file_name().unwrap_or_default().display()));
+    let path =
+        dir.with_file_name(format!(".{}.lock", dir.file_name().unwrap_or_default().display()));
     File::options().append(true).create(true).open(&path)?;
     Ok(path)
 }
@@ -248,7 +266,8 @@ mod tests {
         fs::write(new.join("x.exe"), "new").unwrap();
         point_at(&current, "old".as_ref()).unwrap();
         let mut command = Command::new(current.join("x.exe"));
-        let mut running = command.args(["-e", "process.stdin.resume()"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut running =
+            command.args(["-e", "process.stdin.resume()"]).stdin(Stdio::piped()).spawn().unwrap();
 
         point_at(&current, "new".as_ref()).unwrap();
         assert_eq!(fs::read(current.join("x.exe")).unwrap(), b"new");

@@ -1,5 +1,5 @@
-//! The job object that holds this process and all that it starts, however they detach. It does the work of a subreaper,
-//! and if this process is killed, Windows ends every member.
+//! The job object that holds this process and all that it starts, however they detach. It does the
+//! work of a subreaper, and if this process is killed, Windows ends every member.
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
@@ -8,8 +8,9 @@ use std::sync::OnceLock;
 
 use windows_sys::Win32::Foundation::FALSE;
 use windows_sys::Win32::System::JobObjects::{
-    AssignProcessToJobObject, CreateJobObjectW, IsProcessInJob, JOB_OBJECT_LIMIT, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
+    AssignProcessToJobObject, CreateJobObjectW, IsProcessInJob, JOB_OBJECT_LIMIT,
+    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectExtendedLimitInformation, SetInformationJobObject,
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
@@ -17,7 +18,8 @@ use super::handle::{check, own};
 
 static JOB: OnceLock<OwnedHandle> = OnceLock::new();
 
-/// Makes our descendants stay our descendants. None may leave the job, since all that Git Bash starts would.
+/// Makes our descendants stay our descendants. None may leave the job, since all that Git Bash
+/// starts would.
 pub fn adopt_orphans() -> io::Result<()> {
     // SAFETY: both pointers may be null.
     let job = unsafe { own(CreateJobObjectW(null(), null())) }?;
@@ -48,5 +50,7 @@ fn set_limits(job: &OwnedHandle, flags: JOB_OBJECT_LIMIT) -> io::Result<()> {
     let size = size_of_val(&limits) as u32;
     let class = JobObjectExtendedLimitInformation;
     // SAFETY: the class, the pointer and the size agree.
-    check(unsafe { SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size) })
+    check(unsafe {
+        SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size)
+    })
 }

@@ -9,8 +9,9 @@ use std::time::Duration;
 use windows_sys::Win32::Foundation::{FALSE, FILETIME, TRUE, WAIT_OBJECT_0};
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::Threading::{
-    CREATE_NO_WINDOW, GetExitCodeProcess, GetProcessTimes, INFINITE, OpenProcess, PROCESS_QUERY_INFORMATION,
-    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess, WaitForSingleObject,
+    CREATE_NO_WINDOW, GetExitCodeProcess, GetProcessTimes, INFINITE, OpenProcess,
+    PROCESS_QUERY_INFORMATION, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE,
+    PROCESS_TERMINATE, TerminateProcess, WaitForSingleObject,
 };
 use windows_sys::core::BOOL;
 
@@ -25,8 +26,8 @@ use crate::platform::{process_list, sweep};
 pub(super) const KILLED: u32 = 137;
 
 /// Has what a script prints be plain UTF-8. It takes no line, so that errors name the script's own.
-const SCRIPT_START: &str =
-    "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); $PSStyle.OutputRendering = 'PlainText'; ";
+const SCRIPT_START: &str = "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); \
+                            $PSStyle.OutputRendering = 'PlainText'; ";
 /// By itself, PowerShell turns every failing program's exit code into 1.
 const SCRIPT_END: &str = "\n\nif (-not $?) { exit ($LASTEXITCODE ? $LASTEXITCODE : 1) }";
 
@@ -68,12 +69,15 @@ fn open(pid: u32, rights: u32) -> io::Result<OwnedHandle> {
 fn created(process: &OwnedHandle) -> Option<(u32, u32)> {
     let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the handle is open, and it writes four times.
-    check(unsafe { GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user) })
-        .ok()?;
+    check(unsafe {
+        GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
+    })
+    .ok()?;
     Some((created.dwHighDateTime, created.dwLowDateTime))
 }
 
-/// Windows goes on reporting a dead parent's pid, which is soon a stranger's. An orphan in our job counts as our child.
+/// Windows goes on reporting a dead parent's pid, which is soon a stranger's. An orphan in our job
+/// counts as our child.
 pub(in crate::platform) fn true_parent(pid: u32, reported: Option<u32>) -> Option<u32> {
     // Wine tells of a job only with the wider right.
     let child = open(pid, PROCESS_QUERY_INFORMATION).or_else(|_| open(pid, 0)).ok()?;
@@ -81,7 +85,8 @@ pub(in crate::platform) fn true_parent(pid: u32, reported: Option<u32>) -> Optio
         let Ok(parent) = open(*candidate, PROCESS_SYNCHRONIZE) else { return false };
         // SAFETY: the handle is open.
         let is_alive = unsafe { WaitForSingleObject(parent.as_raw_handle(), 0) } != WAIT_OBJECT_0;
-        is_alive && created(&parent).zip(created(&child)).is_some_and(|(parent, child)| parent <= child)
+        is_alive
+            && created(&parent).zip(created(&child)).is_some_and(|(parent, child)| parent <= child)
     };
     let own_pid = std::process::id();
     reported.filter(is_parent).or_else(|| (pid != own_pid && job::holds(&child)).then_some(own_pid))
@@ -95,10 +100,14 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NO_WINDOW)
 }
 
-/// Ends our child `leader` and its descendants. Once it has gone, its pid may be a stranger's, and nothing is ended.
+/// Ends our child `leader` and its descendants. Once it has gone, its pid may be a stranger's, and
+/// nothing is ended.
 pub fn end_group(leader: u32, _force: Force) {
     let Ok(_keeps_the_pid) = ProcessHandle::open(leader) else { return };
-    if process_list::upwards_from(leader).next().is_some_and(|found| found.parent == Some(std::process::id())) {
+    if process_list::upwards_from(leader)
+        .next()
+        .is_some_and(|found| found.parent == Some(std::process::id()))
+    {
         sweep::end_tree(leader);
     }
 }
@@ -108,10 +117,17 @@ pub fn shell_name() -> &'static str {
     "pwsh"
 }
 
-/// A command that runs `script` in the shell. It has a console of its own, since it changes that console's encoding.
+/// A command that runs `script` in the shell. It has a console of its own, since it changes that
+/// console's encoding.
 pub fn shell(script: &str) -> Command {
     let mut command = Command::new(shell_name());
-    in_own_group(&mut command).args(["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command"]);
+    in_own_group(&mut command).args([
+        "-NoProfile",
+        "-NonInteractive",
+        "-ExecutionPolicy",
+        "Bypass",
+        "-Command",
+    ]);
     command.arg([SCRIPT_START, script, SCRIPT_END].concat());
     command
 }
@@ -176,7 +192,10 @@ mod tests {
 
     #[test]
     fn a_script_runs_as_written_and_gives_its_exit_code() {
-        assert_eq!(run("'é 世 \"%PATH%\" ^&\\' # a comment"), (Some(0), "é 世 \"%PATH%\" ^&\\".into()));
+        assert_eq!(
+            run("'é 世 \"%PATH%\" ^&\\' # a comment"),
+            (Some(0), "é 世 \"%PATH%\" ^&\\".into())
+        );
         assert_eq!(run("cmd /c exit 7").0, Some(7));
         assert_eq!(run("cmd /c exit 3 && echo unreached"), (Some(3), String::new()));
         assert_eq!(run("no-such-program").0, Some(1));
@@ -195,7 +214,8 @@ mod tests {
     async fn a_child_is_heard_of_when_it_exits_and_when_it_is_ended() {
         let children = Children::start().unwrap();
         for (script, code) in [("process.exit(5)", 5), ("setInterval(Date, 1e9)", KILLED)] {
-            let mut child = in_own_group(&mut Command::new("node")).args(["-e", script]).spawn().unwrap();
+            let mut child =
+                in_own_group(&mut Command::new("node")).args(["-e", script]).spawn().unwrap();
             let exit = children.exit_of(child.id());
             if code == KILLED {
                 children.terminate(child.id());

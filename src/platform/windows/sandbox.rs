@@ -11,6 +11,9 @@ pub fn enforcement() -> Result<Enforcement, String> {
 }
 
 /// Fails.
-pub fn become_confined(Grants { writable: _, sockets: _, hidden: _ }: &Grants, _command: &mut Command) -> io::Error {
+pub fn become_confined(
+    Grants { writable: _, sockets: _, hidden: _ }: &Grants,
+    _command: &mut Command,
+) -> io::Error {
     io::ErrorKind::Unsupported.into()
 }

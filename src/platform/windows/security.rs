@@ -7,11 +7,12 @@ use std::ptr::null_mut;
 
 use windows_sys::Win32::Foundation::{ERROR_SUCCESS, FALSE, LocalFree};
 use windows_sys::Win32::Security::Authorization::{
-    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, GetSecurityInfo, SDDL_REVISION_1,
-    SE_KERNEL_OBJECT,
+    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, GetSecurityInfo,
+    SDDL_REVISION_1, SE_KERNEL_OBJECT,
 };
 use windows_sys::Win32::Security::{
-    GetTokenInformation, OWNER_SECURITY_INFORMATION, PSID, SECURITY_ATTRIBUTES, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    GetTokenInformation, OWNER_SECURITY_INFORMATION, PSID, SECURITY_ATTRIBUTES, TOKEN_QUERY,
+    TOKEN_USER, TokenUser,
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
@@ -27,7 +28,8 @@ impl Drop for Allocated {
     }
 }
 
-/// Calls `create` with the attributes of something private. What is later made inside a directory inherits them.
+/// Calls `create` with the attributes of something private. What is later made inside a directory
+/// inherits them.
 pub fn privately<T>(create: impl FnOnce(&SECURITY_ATTRIBUTES) -> io::Result<T>) -> io::Result<T> {
     let user = current_user()?;
     // The owner is named, since in an elevated process it would be the administrators.
@@ -43,7 +45,11 @@ pub fn privately<T>(create: impl FnOnce(&SECURITY_ATTRIBUTES) -> io::Result<T>) 
         )
     })?;
     let length = size_of::<SECURITY_ATTRIBUTES>() as u32;
-    create(&SECURITY_ATTRIBUTES { nLength: length, lpSecurityDescriptor: descriptor.0, bInheritHandle: FALSE })
+    create(&SECURITY_ATTRIBUTES {
+        nLength: length,
+        lpSecurityDescriptor: descriptor.0,
+        bInheritHandle: FALSE,
+    })
 }
 
 pub fn is_ours(object: impl AsHandle) -> io::Result<bool> {
@@ -74,11 +80,18 @@ fn current_user() -> io::Result<String> {
     // Aligned, and with room for the longest id after the structure.
     let mut buffer = [0_u64; 16];
     let mut length = size_of_val(&buffer) as u32;
-    // SAFETY: the new handle is ours, and the buffer is filled with a `TOKEN_USER` that points into it.
+    // SAFETY: the new handle is ours, and the buffer is filled with a `TOKEN_USER` that points into
+    // it.
     unsafe {
         check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
         let token = own(token)?;
-        check(GetTokenInformation(token.as_raw_handle(), TokenUser, buffer.as_mut_ptr().cast(), length, &mut length))?;
+        check(GetTokenInformation(
+            token.as_raw_handle(),
+            TokenUser,
+            buffer.as_mut_ptr().cast(),
+            length,
+            &mut length,
+        ))?;
         sid_as_text((*buffer.as_ptr().cast::<TOKEN_USER>()).User.Sid)
     }
 }

@@ -7,7 +7,8 @@ use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ct
 use super::terminal::RESIZED;
 use crate::platform::signals::Termination;
 
-/// From its creation on, being told to end no longer ends this process. A console that closes allows a few seconds.
+/// From its creation on, being told to end no longer ends this process. A console that closes
+/// allows a few seconds.
 pub struct Terminations {
     close: CtrlClose,
     ctrl_break: CtrlBreak,

@@ -1,4 +1,5 @@
-//! Named pipes. An address is a path as on Unix, at which there is no file: the pipe is named after it.
+//! Named pipes. An address is a path as on Unix, at which there is no file: the pipe is named after
+//! it.
 
 use std::fs::File;
 use std::io;
@@ -12,14 +13,17 @@ use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::net::TcpStream;
 use tokio::net::windows::named_pipe::NamedPipeClient;
 use tokio::sync::{Mutex, mpsc};
-use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_NO_DATA, ERROR_PIPE_BUSY, ERROR_PIPE_CONNECTED, TRUE};
+use windows_sys::Win32::Foundation::{
+    ERROR_IO_PENDING, ERROR_NO_DATA, ERROR_PIPE_BUSY, ERROR_PIPE_CONNECTED, TRUE,
+};
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_FLAG_OPEN_REPARSE_POINT, FILE_FLAG_OVERLAPPED,
-    PIPE_ACCESS_DUPLEX, SECURITY_IDENTIFICATION,
+    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_FLAG_OVERLAPPED, PIPE_ACCESS_DUPLEX, SECURITY_IDENTIFICATION,
 };
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 use windows_sys::Win32::System::Pipes::{
-    ConnectNamedPipe, CreateNamedPipeW, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES, WaitNamedPipeW,
+    ConnectNamedPipe, CreateNamedPipeW, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES,
+    WaitNamedPipeW,
 };
 
 use super::handle::{Cancel, Waiter, cancellable, check, event, is_code, own, wide};
@@ -35,7 +39,8 @@ const FREE_WITHIN_MS: u32 = 15_000;
 pub type Stream = NamedPipeClient;
 /// A connection for code that blocks.
 pub type BlockingStream = File;
-/// A connection to another program's Unix socket. Tokio has no type for it, and drives it as any other socket.
+/// A connection to another program's Unix socket. Tokio has no type for it, and drives it as any
+/// other socket.
 pub type UnixSocket = TcpStream;
 
 /// The address as a plugin must be given it. One that names a pipe already stays as it is.
@@ -45,7 +50,11 @@ pub fn name_for_plugins(address: &Path) -> PathBuf {
         return address.into();
     }
     let digest = Sha256::digest(text);
-    digest.iter().take(16).fold(OUR_PIPES.to_owned(), |name, byte| format!("{name}{byte:02x}")).into()
+    digest
+        .iter()
+        .take(16)
+        .fold(OUR_PIPES.to_owned(), |name, byte| format!("{name}{byte:02x}"))
+        .into()
 }
 
 pub async fn connect_unix_socket(path: &Path) -> io::Result<UnixSocket> {
@@ -100,7 +109,8 @@ fn stream_of(pipe: OwnedHandle) -> io::Result<Stream> {
     unsafe { NamedPipeClient::from_raw_handle(pipe.into_raw_handle()) }
 }
 
-/// The listening end of an address. A pipe has no backlog, so a thread takes clients in while ours is busy.
+/// The listening end of an address. A pipe has no backlog, so a thread takes clients in while ours
+/// is busy.
 pub struct Listener {
     arrivals: Mutex<mpsc::UnboundedReceiver<io::Result<OwnedHandle>>>,
     thread: Option<(Cancel, JoinHandle<()>)>,
@@ -164,7 +174,11 @@ fn await_client(pipe: &OwnedHandle, waiter: &Waiter) -> io::Result<()> {
         match check(ConnectNamedPipe(pipe, &mut overlapped)) {
             Err(error) if is_code(&error, ERROR_IO_PENDING) => {}
             // It came before we asked, and may have gone again.
-            Err(error) if is_code(&error, ERROR_PIPE_CONNECTED) || is_code(&error, ERROR_NO_DATA) => return Ok(()),
+            Err(error)
+                if is_code(&error, ERROR_PIPE_CONNECTED) || is_code(&error, ERROR_NO_DATA) =>
+            {
+                return Ok(());
+            }
             connected => return connected,
         }
         if !waiter.wait_for(&finished) {
@@ -181,7 +195,9 @@ pub fn directory(preferred: PathBuf) -> PathBuf {
 
 /// Whether `dir` is this user's own, as one that we have made is.
 pub fn is_private(dir: &Path) -> io::Result<bool> {
-    let dir =
-        File::options().read(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT).open(dir)?;
+    let dir = File::options()
+        .read(true)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
+        .open(dir)?;
     Ok(dir.metadata()?.is_dir() && security::is_ours(&dir)?)
 }

@@ -1,4 +1,5 @@
-//! Our own console, and a pseudoconsole. Neither can be used without blocking, so threads read and write them.
+//! Our own console, and a pseudoconsole. Neither can be used without blocking, so threads read and
+//! write them.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -8,10 +9,10 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, Notify, mpsc};
 use windows_sys::Win32::Foundation::FALSE;
 use windows_sys::Win32::System::Console::{
-    CONSOLE_MODE, CONSOLE_SCREEN_BUFFER_INFO, DISABLE_NEWLINE_AUTO_RETURN, ENABLE_VIRTUAL_TERMINAL_INPUT,
-    ENABLE_VIRTUAL_TERMINAL_PROCESSING, ENABLE_WINDOW_INPUT, GetConsoleMode, GetConsoleOutputCP,
-    GetConsoleScreenBufferInfo, INPUT_RECORD, KEY_EVENT, ReadConsoleInputW, SetConsoleMode, SetConsoleOutputCP,
-    WINDOW_BUFFER_SIZE_EVENT,
+    CONSOLE_MODE, CONSOLE_SCREEN_BUFFER_INFO, DISABLE_NEWLINE_AUTO_RETURN,
+    ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, ENABLE_WINDOW_INPUT,
+    GetConsoleMode, GetConsoleOutputCP, GetConsoleScreenBufferInfo, INPUT_RECORD, KEY_EVENT,
+    ReadConsoleInputW, SetConsoleMode, SetConsoleOutputCP, WINDOW_BUFFER_SIZE_EVENT,
 };
 
 use super::handle::check;
@@ -39,7 +40,10 @@ pub fn size_of_own() -> io::Result<Size> {
     // SAFETY: the handle is open, and it writes one structure.
     check(unsafe { GetConsoleScreenBufferInfo(console(OUTPUT)?.as_raw_handle(), &mut screen) })?;
     let window = screen.srWindow;
-    Ok(Size { rows: window.Bottom.abs_diff(window.Top) + 1, columns: window.Right.abs_diff(window.Left) + 1 })
+    Ok(Size {
+        rows: window.Bottom.abs_diff(window.Top) + 1,
+        columns: window.Right.abs_diff(window.Left) + 1,
+    })
 }
 
 /// Our console passes every byte on as it is, until this is left.
@@ -55,7 +59,8 @@ impl RawMode {
         let code_page = unsafe { GetConsoleOutputCP() };
         let before = Self { input: mode_of(INPUT)?, output: mode_of(OUTPUT)?, code_page };
         let input = ENABLE_VIRTUAL_TERMINAL_INPUT | ENABLE_WINDOW_INPUT;
-        let output = before.output | ENABLE_VIRTUAL_TERMINAL_PROCESSING | DISABLE_NEWLINE_AUTO_RETURN;
+        let output =
+            before.output | ENABLE_VIRTUAL_TERMINAL_PROCESSING | DISABLE_NEWLINE_AUTO_RETURN;
         Self { input, output, code_page: UTF_8 }.apply()?;
         Ok(before)
     }
@@ -99,7 +104,13 @@ impl Tty {
     pub fn of_pty(master: &dyn portable_pty::MasterPty) -> io::Result<Self> {
         let mut reader = master.try_clone_reader().map_err(io::Error::other)?;
         let mut buffer = vec![0; 16 << 10];
-        let read = move || reader.read(&mut buffer).ok().filter(|count| *count > 0).map(|count| buffer[..count].into());
+        let read = move || {
+            reader
+                .read(&mut buffer)
+                .ok()
+                .filter(|count| *count > 0)
+                .map(|count| buffer[..count].into())
+        };
         Self::new(read, master.take_writer().map_err(io::Error::other)?)
     }
 
@@ -113,7 +124,10 @@ impl Tty {
                 && sender.blocking_send(bytes).is_ok()
             {}
         })?;
-        Ok(Self { incoming: Mutex::new((receiver, Vec::new())), writer: Arc::new(Mutex::new(writer)) })
+        Ok(Self {
+            incoming: Mutex::new((receiver, Vec::new())),
+            writer: Arc::new(Mutex::new(writer)),
+        })
     }
 
     /// `None` once the other end has hung up.
@@ -139,13 +153,21 @@ fn read_typed(input: &File, units: &mut Vec<u16>) -> io::Result<Vec<u8>> {
     let mut records = [INPUT_RECORD::default(); 256];
     let mut count = 0;
     // SAFETY: the handle is open, and the length is the buffer's.
-    check(unsafe { ReadConsoleInputW(input.as_raw_handle(), records.as_mut_ptr(), records.len() as u32, &mut count) })?;
+    check(unsafe {
+        ReadConsoleInputW(
+            input.as_raw_handle(),
+            records.as_mut_ptr(),
+            records.len() as u32,
+            &mut count,
+        )
+    })?;
     for record in &records[..count as usize] {
         match record.EventType.into() {
             WINDOW_BUFFER_SIZE_EVENT => RESIZED.notify_one(),
             KEY_EVENT => {
                 // SAFETY: the type says that it is a key, and the wide call was used.
-                let (key, unit) = unsafe { (record.Event.KeyEvent, record.Event.KeyEvent.uChar.UnicodeChar) };
+                let (key, unit) =
+                    unsafe { (record.Event.KeyEvent, record.Event.KeyEvent.uChar.UnicodeChar) };
                 if key.bKeyDown != FALSE && unit != 0 {
                     units.extend(std::iter::repeat_n(unit, key.wRepeatCount.max(1).into()));
                 }
@@ -154,7 +176,8 @@ fn read_typed(input: &File, units: &mut Vec<u16>) -> io::Result<Vec<u8>> {
         }
     }
     let is_cut = units.last().is_some_and(|unit| (0xD800..0xDC00).contains(unit));
-    Ok(String::from_utf16_lossy(units.drain(..units.len() - usize::from(is_cut)).as_slice()).into_bytes())
+    Ok(String::from_utf16_lossy(units.drain(..units.len() - usize::from(is_cut)).as_slice())
+        .into_bytes())
 }
 
 #[cfg(test)]
@@ -167,7 +190,10 @@ mod tests {
     async fn a_program_on_a_pseudoconsole_is_typed_to_and_read() {
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
         let mut command = CommandBuilder::new(which::which("node").unwrap());
-        command.args(["-e", "console.log(6 * 7); process.stdin.once('data', (line) => console.log(line * 3))"]);
+        command.args([
+            "-e",
+            "console.log(6 * 7); process.stdin.once('data', (line) => console.log(line * 3))",
+        ]);
         let mut child = pair.slave.spawn_command(command).unwrap();
         let tty = Tty::of_pty(&*pair.master).unwrap();
         let mut screen = vt100::Parser::default();

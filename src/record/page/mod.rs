@@ -1,7 +1,7 @@
 //! The account as one HTML file that needs no network.
 //!
-//! The page gets the account as JSON, and its script puts that into text nodes alone. Its policy lets nothing else load or
-//! run.
+//! The page gets the account as JSON, and its script puts that into text nodes alone. Its policy
+//! lets nothing else load or run.
 
 use std::collections::BTreeMap;
 
@@ -30,10 +30,13 @@ pub fn report(home: &Home, sources: Sources) -> Result<(Account, String)> {
     let mut account = Account::of(Stories::read(home, sources)?)?;
     let room = fair_share(account.tasks.iter().flat_map(text_sizes).collect(), TEXT_IN_ALL);
     account.shorten(room);
-    let diff = |task: &TaskAccount| has_diff(task).then(|| tasks::start_of(&task.artifacts.join(DIFF), room))?;
+    let diff = |task: &TaskAccount| {
+        has_diff(task).then(|| tasks::start_of(&task.artifacts.join(DIFF), room))?
+    };
     let diffs = account.tasks.iter().zip(in_parallel(&account.tasks, diff));
     let diffs = diffs.filter_map(|(task, diff)| Some((task.task.as_str(), diff?))).collect();
-    let page = render(&serde_json::to_string(&Data { account: &account, diffs }).doing("write the page")?);
+    let page =
+        render(&serde_json::to_string(&Data { account: &account, diffs }).doing("write the page")?);
     account.shorten(EXCERPT);
     Ok((account, page))
 }
@@ -44,7 +47,11 @@ fn has_diff(task: &TaskAccount) -> bool {
 
 fn text_sizes(task: &TaskAccount) -> [usize; 3] {
     let diff = has_diff(task).then(|| task.artifacts.join(DIFF).metadata().ok()).flatten();
-    [task.prompt.len(), task.answer.as_ref().map_or(0, String::len), diff.map_or(0, |file| file.len() as usize)]
+    [
+        task.prompt.len(),
+        task.answer.as_ref().map_or(0, String::len),
+        diff.map_or(0, |file| file.len() as usize),
+    ]
 }
 
 /// The greatest length to which texts of these sizes can be cut, and fit into `room` together.
@@ -65,7 +72,8 @@ fn render(json: &str) -> String {
         include_str!("page.html"),
         nonce = uuid::Uuid::new_v4().simple(),
         style = include_str!("page.css"),
-        script = concat!(include_str!("parts.js"), include_str!("timeline.js"), include_str!("page.js")),
+        script =
+            concat!(include_str!("parts.js"), include_str!("timeline.js"), include_str!("page.js")),
         // Nothing but a `<` can end or upset the element that holds it.
         data = json.replace('<', "\\u003c"),
     )

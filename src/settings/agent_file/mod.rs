@@ -1,6 +1,7 @@
 //! Reads the agent files of Claude Code and OpenCode as roles.
 //!
-//! Their keys are taken out of the front matter, and turned into ours where we have one that means the same.
+//! Their keys are taken out of the front matter, and turned into ours where we have one that means
+//! the same.
 
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,8 @@ use crate::model::options::Access;
 /// These only say how the other CLI lists the agent.
 const FOR_DISPLAY: [&str; 4] = ["name", "color", "mode", "hidden"];
 /// These say what the agent may do, and we enforce a part of that.
-const FOR_ACCESS: [&str; 5] = ["tools", "disallowedTools", "permission", "permissionMode", "isolation"];
+const FOR_ACCESS: [&str; 5] =
+    ["tools", "disallowedTools", "permission", "permissionMode", "isolation"];
 const WITHOUT_COUNTERPART: [&str; 13] = [
     "temperature",
     "top_p",
@@ -52,7 +54,9 @@ impl AgentFile {
         for entry in entries {
             if is_agent_file && entry.key == "description" {
                 taken.description = Some(entry.text());
-            } else if is_agent_file && (is_theirs(entry.key) || !entry.key.is_empty() && !resembles_ours(entry.key)) {
+            } else if is_agent_file
+                && (is_theirs(entry.key) || !entry.key.is_empty() && !resembles_ours(entry.key))
+            {
                 taken.keys.insert(entry.key.into(), entry.value());
             } else {
                 left.extend(entry.lines.iter().flat_map(|line| [line, "\n"]));
@@ -63,7 +67,8 @@ impl AgentFile {
         (taken, left)
     }
 
-    /// Fills in what our own keys left open, and returns what the file asks for that is not enforced.
+    /// Fills in what our own keys left open, and returns what the file asks for that is not
+    /// enforced.
     pub fn apply(self, front: &mut FrontMatter, options: &mut WorkerOptions) -> Vec<String> {
         options.model.take_if(|model| *model == PerHarness::Same("inherit".into()));
         if self.keys.is_empty() {
@@ -78,14 +83,21 @@ impl AgentFile {
             front.harnesses.push(knows_it);
             front.harnesses.extend(Harness::all().filter(|harness| *harness != knows_it));
         }
-        options.worktree |= self.keys.get("isolation").is_some_and(|isolation| isolation == "worktree");
+        options.worktree |=
+            self.keys.get("isolation").is_some_and(|isolation| isolation == "worktree");
         let tools = Tools::of(&self.keys);
         if !tools.can_write() {
             options.access.get_or_insert(Access::ReadOnly);
         }
-        let is_unused = |key: &&String| !FOR_DISPLAY.contains(&key.as_str()) && !FOR_ACCESS.contains(&key.as_str());
+        let is_unused = |key: &&String| {
+            !FOR_DISPLAY.contains(&key.as_str()) && !FOR_ACCESS.contains(&key.as_str())
+        };
         let unused = self.keys.keys().filter(is_unused).map(|key| format!("`{key}`"));
-        tools.not_enforced(options.access == Some(Access::ReadOnly)).into_iter().chain(unused).collect()
+        tools
+            .not_enforced(options.access == Some(Access::ReadOnly))
+            .into_iter()
+            .chain(unused)
+            .collect()
     }
 }
 
@@ -93,7 +105,8 @@ fn is_theirs(key: &str) -> bool {
     FOR_DISPLAY.contains(&key) || FOR_ACCESS.contains(&key) || WITHOUT_COUNTERPART.contains(&key)
 }
 
-/// Collections add keys of their own, such as `category`. One that is a slip away from a key that we act on is none.
+/// Collections add keys of their own, such as `category`. One that is a slip away from a key that
+/// we act on is none.
 fn resembles_ours(key: &str) -> bool {
     let key = key.to_lowercase();
     let options = WorkerOptions::DECLARED.iter().filter_map(|option| option.name_in(Place::Role));

@@ -51,11 +51,20 @@ fn an_agent_that_has_nothing_that_writes_is_read_only() {
 fn what_is_not_enforced_is_named() {
     let cases: [(_, &[&str]); 6] = [
         ("tools: Read, Grep\ncolor: '#ff0000'\nmode: subagent\nisolation: worktree", &[]),
-        ("tools: Read, WebFetch, mcp__db__query", &["having, though read-only, WebFetch, mcp__db__query"]),
+        (
+            "tools: Read, WebFetch, mcp__db__query",
+            &["having, though read-only, WebFetch, mcp__db__query"],
+        ),
         ("tools: Read, Bash(git diff:*)", &["having only Read, Bash(git diff:*)"]),
-        ("permission:\n  edit: deny\n  bash: ask", &["doing without edit, write", "the conditions on bash"]),
+        (
+            "permission:\n  edit: deny\n  bash: ask",
+            &["doing without edit, write", "the conditions on bash"],
+        ),
         ("permissionMode: acceptEdits", &["the permission mode acceptEdits"]),
-        ("temperature: 0.1\ncategory: quality\nhooks:\n  Stop: []", &["`temperature`", "`category`", "`hooks`"]),
+        (
+            "temperature: 0.1\ncategory: quality\nhooks:\n  Stop: []",
+            &["`temperature`", "`category`", "`hooks`"],
+        ),
     ];
     for (keys, expected) in cases {
         assert_eq!(agent(keys).not_enforced, expected, "{keys}");
@@ -65,7 +74,9 @@ fn what_is_not_enforced_is_named() {
 
 #[test]
 fn a_model_goes_only_to_the_cli_that_knows_it_which_is_then_preferred() {
-    for (model, knows_it) in [("sonnet", "claude"), ("anthropic/claude-x", "opencode"), ("gpt-9", "codex")] {
+    for (model, knows_it) in
+        [("sonnet", "claude"), ("anthropic/claude-x", "opencode"), ("gpt-9", "codex")]
+    {
         let role = agent(&format!("model: {model}"));
         let knows_it: Harness = knows_it.parse().unwrap();
         assert_eq!(role.options.model, Some(PerHarness::Each([(knows_it, model.into())].into())));
@@ -73,14 +84,20 @@ fn a_model_goes_only_to_the_cli_that_knows_it_which_is_then_preferred() {
         assert_eq!(role.front.harnesses.len(), Harness::all().count());
     }
     assert_eq!(agent("model: inherit").options.model, None);
-    assert_eq!(role("description: d\nmodel: mine").unwrap().options.model, Some(PerHarness::Same("mine".into())));
+    assert_eq!(
+        role("description: d\nmodel: mine").unwrap().options.model,
+        Some(PerHarness::Same("mine".into()))
+    );
 }
 
 #[test]
 fn a_description_need_not_be_yaml() {
     let on_one_line = "Use it for this. Examples: <example>Context: a bug. user: 'Why?'</example>";
-    let on_many = "Use it so:\n\n<example>\nContext: a bug\nuser: \"Why?\"\nassistant: \"Because.\"\n</example>";
-    for (written, read) in [(on_one_line, on_one_line), (on_many, on_many), (">-\n  Folded\n  text", "Folded text")] {
+    let on_many = "Use it so:\n\n<example>\nContext: a bug\nuser: \"Why?\"\nassistant: \
+                   \"Because.\"\n</example>";
+    for (written, read) in
+        [(on_one_line, on_one_line), (on_many, on_many), (">-\n  Folded\n  text", "Folded text")]
+    {
         let role = role(&format!("name: own\ndescription: {written}\ntools: Read")).unwrap();
         assert_eq!(role.front.description, read);
         assert_eq!(role.options.access, Some(Access::ReadOnly));
@@ -91,7 +108,9 @@ fn a_description_need_not_be_yaml() {
 #[test]
 fn a_misspelt_key_of_ours_is_an_error_at_its_line() {
     for key in ["acess", "max-time", "maxTime", "Model", "harness", "worktre", "tool"] {
-        let error = role(&format!("name: own\ndescription: a: b\ntools:\n  - Read\n{key}: x")).err().unwrap();
+        let error = role(&format!("name: own\ndescription: a: b\ntools:\n  - Read\n{key}: x"))
+            .err()
+            .unwrap();
         assert_eq!(error.message, format!("/roles/own.md:6: unknown field `{key}`"));
     }
     assert!(role("description: d\ncategory: x").is_err());

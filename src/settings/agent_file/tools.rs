@@ -1,4 +1,5 @@
-//! What an agent file says of tools. All that a worker can be held to on every CLI is whether it writes.
+//! What an agent file says of tools. All that a worker can be held to on every CLI is whether it
+//! writes.
 
 use serde_json::{Map, Value};
 
@@ -34,7 +35,9 @@ impl Tools {
         };
         for key in ["tools", "permission"] {
             match keys.get(key) {
-                Some(Value::Object(switches)) => switches.iter().for_each(|(name, switch)| tools.switch(name, switch)),
+                Some(Value::Object(switches)) => {
+                    switches.iter().for_each(|(name, switch)| tools.switch(name, switch))
+                }
                 Some(for_all) if key == "permission" => tools.switch("*", for_all),
                 _ => {}
             }
@@ -62,7 +65,8 @@ impl Tools {
     }
 
     pub fn can_write(&self) -> bool {
-        let is_given = |tool: &str| !self.withheld.iter().any(|withheld| withheld.eq_ignore_ascii_case(tool));
+        let is_given =
+            |tool: &str| !self.withheld.iter().any(|withheld| withheld.eq_ignore_ascii_case(tool));
         let has_writer = match &self.only {
             Some(only) => only.iter().any(|tool| writes(tool) && is_given(tool)),
             None => ["write", "edit", "bash"].into_iter().any(is_given),
@@ -76,8 +80,12 @@ impl Tools {
         let mut withheld: Vec<_> = self.withheld.iter().filter(is_open).collect();
         withheld.sort();
         withheld.dedup();
-        let beyond_reading = given.clone().filter(|tool| is_read_only && !is_one_of(tool, &READERS));
-        let mode = self.mode.iter().filter(|mode| !(is_read_only && *mode == "plan") && *mode != "bypassPermissions");
+        let beyond_reading =
+            given.clone().filter(|tool| is_read_only && !is_one_of(tool, &READERS));
+        let mode = self
+            .mode
+            .iter()
+            .filter(|mode| !(is_read_only && *mode == "plan") && *mode != "bypassPermissions");
         [
             listed("having only", given.filter(|_| !is_read_only)),
             listed("having, though read-only,", beyond_reading),
@@ -99,7 +107,9 @@ fn listed<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Option
 /// From a list, or from text with commas or spaces between them.
 fn names(value: &Value) -> Option<Vec<String>> {
     match value {
-        Value::Array(names) => Some(names.iter().filter_map(Value::as_str).map(String::from).collect()),
+        Value::Array(names) => {
+            Some(names.iter().filter_map(Value::as_str).map(String::from).collect())
+        }
         Value::String(text) if is_one_of(text, &EVERY_TOOL) => None,
         Value::String(text) if !text.trim().is_empty() => {
             let mut depth = 0;
@@ -107,7 +117,9 @@ fn names(value: &Value) -> Option<Vec<String>> {
                 depth += i32::from(c == '(') - i32::from(c == ')');
                 depth == 0 && (c.is_whitespace() || ",[]\"'".contains(c))
             };
-            Some(text.split(parts_names).filter(|name| !name.is_empty()).map(String::from).collect())
+            Some(
+                text.split(parts_names).filter(|name| !name.is_empty()).map(String::from).collect(),
+            )
         }
         _ => None,
     }

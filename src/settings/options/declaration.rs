@@ -9,7 +9,8 @@ use super::Shape;
 pub enum Offer {
     /// Its name, and the name of its value in the help.
     Flag(&'static str, &'static str),
-    /// Its name, and what a model is told of it. Every word there is paid for in each of the parent's requests.
+    /// Its name, and what a model is told of it. Every word there is paid for in each of the
+    /// parent's requests.
     ToolField(&'static str, &'static str),
     RoleKey,
     /// At the top of the user's settings.

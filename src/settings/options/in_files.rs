@@ -1,6 +1,7 @@
 //! Reads a table in which options stand beside other keys.
 //!
-//! `#[serde(flatten)]` would do that too, but it accepts unknown keys, and loses the line of a mistake.
+//! `#[serde(flatten)]` would do that too, but it accepts unknown keys, and loses the line of a
+//! mistake.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -41,7 +42,8 @@ impl<'de, T: HasOptions + Deserialize<'de>> Visitor<'de> for Table<T> {
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
         let mut options = WorkerOptions::default();
-        let own_keys = OwnKeys { map, names: Names { place: T::PLACE, own: &[] }, options: &mut options };
+        let own_keys =
+            OwnKeys { map, names: Names { place: T::PLACE, own: &[] }, options: &mut options };
         Ok(WithOptions { own: T::deserialize(own_keys)?, options })
     }
 }
@@ -79,13 +81,20 @@ impl<'de, A: MapAccess<'de>> Deserializer<'de> for OwnKeys<'_, A> {
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for OwnKeys<'_, A> {
     type Error = A::Error;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, A::Error> {
         loop {
             match self.map.next_key_seed(self.names)? {
-                Some(Key::Option(key)) => {
-                    self.map.next_value_seed(Slot { options: self.options, key, place: self.names.place })?
+                Some(Key::Option(key)) => self.map.next_value_seed(Slot {
+                    options: self.options,
+                    key,
+                    place: self.names.place,
+                })?,
+                Some(Key::Own(name)) => {
+                    return seed.deserialize(name.into_deserializer()).map(Some);
                 }
-                Some(Key::Own(name)) => return seed.deserialize(name.into_deserializer()).map(Some),
                 None => return Ok(None),
             }
         }
@@ -114,8 +123,11 @@ impl<'de> DeserializeSeed<'de> for Names {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Key, D::Error> {
         let name = String::deserialize(deserializer)?;
-        let offered =
-            || WorkerOptions::DECLARED.iter().filter_map(|option| Some((option.name_in(self.place)?, option.key)));
+        let offered = || {
+            WorkerOptions::DECLARED
+                .iter()
+                .filter_map(|option| Some((option.name_in(self.place)?, option.key)))
+        };
         if let Some((_, key)) = offered().find(|(offered, _)| *offered == name) {
             return Ok(Key::Option(key));
         }

@@ -1,5 +1,5 @@
-//! Every option of a worker, each declared once. Its flag, its field in the tool, its key in a role and its setting
-//! all follow from that declaration, and its comment is its help.
+//! Every option of a worker, each declared once. Its flag, its field in the tool, its key in a role
+//! and its setting all follow from that declaration, and its comment is its help.
 
 mod declaration;
 mod in_files;
@@ -42,7 +42,8 @@ declare_options! {
         /// The time limit of each task, counted from delivery [default: 15m]
         max_time: Option<TimeSpan> =
             [Flag("max-time", "DUR"), ToolField("maxMinutes", "1 to 120; default 15"), RoleKey, Setting],
-        /// The budget of each task of a headless claude; 0 lifts it [default: 0.50; none on a subscription]
+        /// The budget of each task of a headless claude; 0 lifts it [default: 0.50; none on a
+        /// subscription]
         max_budget_usd: Option<f64> = [Flag("max-budget-usd", "N"), ToolField("maxBudgetUsd", "For headless claude"), Setting],
         /// The most tool calls that a task may make [default: any number]
         max_tool_calls: Option<u32> = [Flag("max-tool-calls", "N"), RoleKey],
@@ -58,13 +59,15 @@ declare_options! {
         /// Give the worker a git branch and worktree of its own, from your HEAD
         worktree: bool =
             [Flag("worktree", ""), ToolField("worktree", "Work on a git branch and checkout of its own"), RoleKey],
-        /// Start the worktree at this commit, or at another worker's verified work; implies --worktree
+        /// Start the worktree at this commit, or at another worker's verified work; implies
+        /// --worktree
         from: Option<String> = [Flag("from", "REF"), ToolField("from", "A commit or worker to start its worktree at")],
     }
 }
 
 declare_options! {
-    /// A contract as it is asked for. These are also the keys of a contract file, and of a role's `contract`.
+    /// A contract as it is asked for. These are also the keys of a contract file, and of a role's
+    /// `contract`.
     #[serde(default, deny_unknown_fields)]
     pub struct Terms {
         /// The worker may change only these paths; repeat it for more
@@ -92,7 +95,8 @@ declare_options! {
     /// What a plan run has beside its workers' options.
     #[serde(default)]
     pub struct PlanOptions {
-        /// The harness that reviews the whole, or `none` [default: as in [plans], else another that is installed]
+        /// The harness that reviews the whole, or `none` [default: as in [plans], else another that
+        /// is installed]
         review: Option<String> = [Flag("review", "HARNESS"), ToolField("review", "For plan: a harness, or none")],
         /// A harness that takes a step over at a usage limit; repeat it for more
         fallback: Vec<String> = [Flag("fallback", "HARNESS[:MODEL]")],

@@ -45,7 +45,11 @@ pub struct Accumulating(pub Vec<String>);
 
 /// A name that may differ from harness to harness.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "this is neither a name nor a name for each harness; write `NAME` or `{claude: NAME}`")]
+#[serde(
+    untagged,
+    expecting = "this is neither a name nor a name for each harness; write `NAME` or `{claude: \
+                 NAME}`"
+)]
 pub enum PerHarness {
     Same(String),
     Each(BTreeMap<Harness, String>),
@@ -74,14 +78,21 @@ impl SchemaSource {
     pub fn load(&self, dir: &Path) -> Result<Schema> {
         let (name, json) = match self {
             Self::Written(schema) => ("the schema".into(), Ok(Value::Object(schema.clone()))),
-            Self::Text(text) if text.trim_start().starts_with('{') => ("the schema".into(), serde_json::from_str(text)),
-            Self::Text(name) => (name.clone(), serde_json::from_str(&file::read_required(&dir.join(name))?)),
+            Self::Text(text) if text.trim_start().starts_with('{') => {
+                ("the schema".into(), serde_json::from_str(text))
+            }
+            Self::Text(name) => {
+                (name.clone(), serde_json::from_str(&file::read_required(&dir.join(name))?))
+            }
         };
-        let json =
-            json.map_err(|error| Kind::Config.error(format!("{name} is not JSON: {error}"), "correct that place"))?;
+        let json = json.map_err(|error| {
+            Kind::Config.error(format!("{name} is not JSON: {error}"), "correct that place")
+        })?;
         Schema::new(json).map_err(|why| {
-            Kind::Config
-                .error(format!("{name} is no usable JSON Schema: {why}"), "correct it; a `$ref` must stay inside it")
+            Kind::Config.error(
+                format!("{name} is no usable JSON Schema: {why}"),
+                "correct it; a `$ref` must stay inside it",
+            )
         })
     }
 }
@@ -90,7 +101,9 @@ impl From<Schema> for SchemaSource {
     fn from(schema: Schema) -> Self {
         match serde_json::json!(schema) {
             Value::Object(written) => Self::Written(written),
-            true_or_false => Self::Written(Map::from_iter([("allOf".into(), vec![true_or_false].into())])),
+            true_or_false => {
+                Self::Written(Map::from_iter([("allOf".into(), vec![true_or_false].into())]))
+            }
         }
     }
 }
@@ -126,7 +139,8 @@ impl OptionValue for Option<PerHarness> {
     fn or_default(self, default: Self) -> Self {
         match (self, default) {
             (Some(own @ PerHarness::Each(_)), Some(default)) => {
-                let either = |harness| Some((harness, own.of(harness).or_else(|| default.of(harness))?));
+                let either =
+                    |harness| Some((harness, own.of(harness).or_else(|| default.of(harness))?));
                 Some(PerHarness::Each(Harness::with_agents().filter_map(either).collect()))
             }
             (own, default) => own.or(default),

@@ -1,4 +1,5 @@
-//! Gathers the built-in roles, the user's and the project's. A file that is wrong costs only the role that it names.
+//! Gathers the built-in roles, the user's and the project's. A file that is wrong costs only the
+//! role that it names.
 
 use std::path::Path;
 
@@ -27,7 +28,8 @@ const BUILT_IN: [(&str, &str); 13] = [
     ("bug-hunter.md", include_str!("bug-hunter.md")),
 ];
 /// The first release let a project use these names, so a project's role still gets them.
-const OPEN_TO_PROJECTS: [&str; 6] = ["librarian", "web-scout", "diff-summarizer", "rush", "product", "bug-hunter"];
+const OPEN_TO_PROJECTS: [&str; 6] =
+    ["librarian", "web-scout", "diff-summarizer", "rush", "product", "bug-hunter"];
 const MAX_LISTED_BYTES: usize = 300;
 
 /// Every role, each name once.
@@ -37,7 +39,8 @@ pub struct Roles {
     pub broken: Vec<BrokenRole>,
 }
 
-/// A name whose file is wrong. Asking for it is that error, and never gives another role of the name.
+/// A name whose file is wrong. Asking for it is that error, and never gives another role of the
+/// name.
 #[derive(Serialize, Deserialize)]
 pub struct BrokenRole {
     pub name: String,
@@ -84,8 +87,11 @@ impl Roles {
 
     fn require_free(&self, path: &Path) -> Result<()> {
         let name = name_in(path);
-        let yields = |role: &Role| role.path.is_none() && OPEN_TO_PROJECTS.contains(&role.name.as_str());
-        if self.broken_one(&name).is_none() && self.usable.iter().all(|role| !is_named(role, &name) || yields(role)) {
+        let yields =
+            |role: &Role| role.path.is_none() && OPEN_TO_PROJECTS.contains(&role.name.as_str());
+        if self.broken_one(&name).is_none()
+            && self.usable.iter().all(|role| !is_named(role, &name) || yields(role))
+        {
             return Ok(());
         }
         let hint = format!("rename it, or add to that role with guidance/{name}.md");

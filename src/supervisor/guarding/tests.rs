@@ -1,5 +1,5 @@
-//! The guard with the real harnesses' files around it. The tables are model-labelled. Every command here is
-//! classified as text, and is never run.
+//! The guard with the real harnesses' files around it. The tables are model-labelled. Every command
+//! here is classified as text, and is never run.
 
 use std::time::Instant;
 
@@ -27,10 +27,14 @@ fn rule_for(guard: &Guard, command: &str) -> Option<String> {
 
 /// `⏎` stands for a line end within one command.
 fn commands(table: &str) -> impl Iterator<Item = String> {
-    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| line.replace('⏎', "\n"))
+    table
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(|line| line.replace('⏎', "\n"))
 }
 
-/// Holds each section of `table` to the rule that heads it, and returns how many commands there were.
+/// Holds each section of `table` to the rule that heads it, and returns how many commands there
+/// were.
 fn assert_sections(table: &str, guard: &Guard) -> usize {
     let mut count = 0;
     let mut wrong = Vec::new();
@@ -52,13 +56,17 @@ fn assert_sections(table: &str, guard: &Guard) -> usize {
 fn no_everyday_command_is_refused_or_unreadable() {
     let guard = guard(Posture::Normal);
     let table: Vec<_> = commands(include_str!("../../guard/tables/everyday.txt")).collect();
-    let wrong: Vec<_> = table.iter().filter_map(|command| Some((command, rule_for(&guard, command)?))).collect();
+    let wrong: Vec<_> =
+        table.iter().filter_map(|command| Some((command, rule_for(&guard, command)?))).collect();
     assert!(table.len() >= 200 && wrong.is_empty(), "of {}: {wrong:#?}", table.len());
 }
 
 #[test]
 fn every_dangerous_command_is_refused_by_its_rule() {
-    assert!(assert_sections(include_str!("../../guard/tables/dangerous.txt"), &guard(Posture::Normal)) >= 200);
+    assert!(
+        assert_sections(include_str!("../../guard/tables/dangerous.txt"), &guard(Posture::Normal))
+            >= 200
+    );
 }
 
 #[test]
@@ -66,8 +74,9 @@ fn the_strict_posture_asks_only_about_what_the_normal_one_lets_through() {
     let table = include_str!("../../guard/tables/doubtful.txt");
     assert!(assert_sections(table, &guard(Posture::Strict)) >= 20);
     let normal = guard(Posture::Normal);
-    let refused: Vec<_> =
-        commands(table).filter_map(|command| normal.judge_all(&[Call::shell(&command)]).objection()).collect();
+    let refused: Vec<_> = commands(table)
+        .filter_map(|command| normal.judge_all(&[Call::shell(&command)]).objection())
+        .collect();
     assert_eq!(refused, [""; 0]);
 }
 
@@ -75,9 +84,11 @@ fn the_strict_posture_asks_only_about_what_the_normal_one_lets_through() {
 #[test]
 #[ignore = "a measurement, of the commands in the file that GUARD_COMMANDS names"]
 fn rates() {
-    let path = std::env::var("GUARD_COMMANDS").expect("GUARD_COMMANDS must name a file with one JSON string a line");
+    let path = std::env::var("GUARD_COMMANDS")
+        .expect("GUARD_COMMANDS must name a file with one JSON string a line");
     let file = std::fs::read_to_string(path).unwrap();
-    let commands: Vec<String> = file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let commands: Vec<String> =
+        file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(!commands.is_empty(), "the file has no command");
     let mut times = Vec::new();
     let mut refused = 0;
@@ -98,6 +109,9 @@ fn rates() {
     }
     times.sort();
     let [median, p99, most] = [50, 99, 100].map(|percent| times[(times.len() - 1) * percent / 100]);
-    println!("of {}: {refused} refused, {unreadable} unreadable, {asked} more asked about when strict", commands.len());
+    println!(
+        "of {}: {refused} refused, {unreadable} unreadable, {asked} more asked about when strict",
+        commands.len()
+    );
     println!("a decision: median {median:?}, 99th percentile {p99:?}, at most {most:?}");
 }

@@ -1,4 +1,5 @@
-//! What a run does for a ticket: take it up, discuss it, draft its plan, verify the work, and move it along.
+//! What a run does for a ticket: take it up, discuss it, draft its plan, verify the work, and move
+//! it along.
 
 mod neighbours;
 mod users_copy;
@@ -79,13 +80,24 @@ struct Folder {
 }
 
 impl TicketFrame {
-    fn read(spec: Arc<RunSpec>, board: &Path, folder: &str, trees: &Trees, tip: &CommitId) -> Result<Self> {
-        let [own, users] = [&spec.worktree.root, &spec.worktree.origin].map(|root| root.join(map_dir(root)));
+    fn read(
+        spec: Arc<RunSpec>,
+        board: &Path,
+        folder: &str,
+        trees: &Trees,
+        tip: &CommitId,
+    ) -> Result<Self> {
+        let [own, users] =
+            [&spec.worktree.root, &spec.worktree.origin].map(|root| root.join(map_dir(root)));
         let map = if own.is_dir() { own } else { users };
-        let map_pages =
-            map::PAGES.iter().map(|(page, _)| *page).filter(|page| map.join(format!("{page}.md")).exists()).collect();
+        let map_pages = map::PAGES
+            .iter()
+            .map(|(page, _)| *page)
+            .filter(|page| map.join(format!("{page}.md")).exists())
+            .collect();
         let (board, folder, neighbours) = (board.into(), folder.into(), Neighbours::default());
-        let mut frame = Self { spec, board, folder, own: None, users: None, map, map_pages, neighbours };
+        let mut frame =
+            Self { spec, board, folder, own: None, users: None, map, map_pages, neighbours };
         frame.own = frame.copies_in(trees, tip)?.pop();
         frame.users = frame.read_users_copy()?;
         Ok(frame)
@@ -101,8 +113,9 @@ impl TicketFrame {
         let all = trees.git.blobs(tree, &BUCKETS.map(|status| self.place(status)))?;
         let mut copies = Vec::new();
         for (status, dir) in BUCKETS.map(|status| (status, self.place(status))) {
-            let within =
-                |(path, blob): (&PathBuf, &Blob)| Some((path.strip_prefix(&dir).ok()?.to_owned(), blob.clone()));
+            let within = |(path, blob): (&PathBuf, &Blob)| {
+                Some((path.strip_prefix(&dir).ok()?.to_owned(), blob.clone()))
+            };
             let files: BTreeMap<_, _> = all.iter().filter_map(within).collect();
             let present = [ticket::FILE, discuss::FILE, PLAN]
                 .into_iter()
@@ -110,22 +123,31 @@ impl TicketFrame {
             let pages = present
                 .map(|(name, blob)| Ok((name, trees.text(blob, &dir.join(name))?)))
                 .collect::<Result<BTreeMap<_, _>>>()?;
-            copies.extend(pages.contains_key(ticket::FILE).then_some(Folder { status, files, pages }));
+            copies.extend(pages.contains_key(ticket::FILE).then_some(Folder {
+                status,
+                files,
+                pages,
+            }));
         }
         Ok(copies)
     }
 
     fn own(&self) -> Result<&Folder> {
         let gone = || {
-            Kind::NotFound
-                .error(format!("the branch has no ticket {}", self.folder), "restore it there, or `rm` the run")
+            Kind::NotFound.error(
+                format!("the branch has no ticket {}", self.folder),
+                "restore it there, or `rm` the run",
+            )
         };
         self.own.as_ref().ok_or_else(gone)
     }
 
     /// Returns the ticket's folder in the run's worktree.
     fn dir(&self) -> PathBuf {
-        self.spec.worktree.root.join(self.place(self.own.as_ref().map_or(Status::InProgress, |own| own.status)))
+        self.spec
+            .worktree
+            .root
+            .join(self.place(self.own.as_ref().map_or(Status::InProgress, |own| own.status)))
     }
 
     fn page(&self, name: &str) -> Option<String> {
@@ -147,39 +169,61 @@ impl TicketFrame {
 
     /// Returns the ticket and what has been decided, for a worker that reads.
     fn brief(&self) -> String {
-        format!("The ticket:\n{}\n\n{}", self.task().trim(), self.page(discuss::FILE).unwrap_or_default())
-            .trim_end()
-            .into()
+        format!(
+            "The ticket:\n{}\n\n{}",
+            self.task().trim(),
+            self.page(discuss::FILE).unwrap_or_default()
+        )
+        .trim_end()
+        .into()
     }
 
-    /// Returns the patch that moves the branch's copy to `status`, with `task` as its text and these files added.
+    /// Returns the patch that moves the branch's copy to `status`, with `task` as its text and
+    /// these files added.
     fn patch(&self, name: &str, title: &str, status: Status, task: &str, added: Edits) -> Patch {
         let mut task = with_front_matter(task, "status", &status.to_string());
         if !task.contains(&self.spec.worktree.branch) {
             task = with_front_matter(&task, "branch", &self.spec.worktree.branch);
         }
         let (to, mut edits) = (self.place(status), Edits::new());
-        for (from, (path, blob)) in
-            self.own.iter().flat_map(|own| own.files.iter().map(|file| (self.place(own.status), file)))
+        for (from, (path, blob)) in self
+            .own
+            .iter()
+            .flat_map(|own| own.files.iter().map(|file| (self.place(own.status), file)))
         {
-            edits.extend([(from.join(path), Content::Absent), (to.join(path), Content::Blob(blob.clone()))]);
+            edits.extend([
+                (from.join(path), Content::Absent),
+                (to.join(path), Content::Blob(blob.clone())),
+            ]);
         }
         edits.extend(added.into_iter().map(|(path, content)| (to.join(path), content)));
         edits.insert(to.join(ticket::FILE), Content::Text(task));
         Patch { name: name.into(), change: Change::Commit(title.into(), edits), source: None }
     }
 
-    fn write(&self, name: &str, title: &str, status: Status, page: Option<(&str, String)>) -> Result<Option<Move>> {
-        let added = page.into_iter().map(|(name, text)| (name.into(), Content::Text(text))).collect();
-        Ok(Some(Move::Write(self.patch(name, title, status, &self.own()?.pages[ticket::FILE], added))))
+    fn write(
+        &self,
+        name: &str,
+        title: &str,
+        status: Status,
+        page: Option<(&str, String)>,
+    ) -> Result<Option<Move>> {
+        let added =
+            page.into_iter().map(|(name, text)| (name.into(), Content::Text(text))).collect();
+        Ok(Some(Move::Write(self.patch(
+            name,
+            title,
+            status,
+            &self.own()?.pages[ticket::FILE],
+            added,
+        ))))
     }
 
     fn discuss(&self, state: &State) -> Result<Option<Move>> {
         let Some(answer) = state.answers_on(discuss::TOPIC).next() else {
-            return Ok(self
-                .page(discuss::FILE)
-                .is_none()
-                .then(|| Move::Ask(discuss::question(&(self.brief() + &self.neighbours.prerequisites())))));
+            return Ok(self.page(discuss::FILE).is_none().then(|| {
+                Move::Ask(discuss::question(&(self.brief() + &self.neighbours.prerequisites())))
+            }));
         };
         let discussion = Discussion::of(&answer.data);
         let decisions = state.replies_on(discuss::TOPIC);
@@ -189,16 +233,24 @@ impl TicketFrame {
             ("the decisions", "record the decisions")
         };
         if !state.patches.contains(name) {
-            return self.write(name, title, Status::InProgress, Some((discuss::FILE, discussion.page(&decisions))));
+            return self.write(
+                name,
+                title,
+                Status::InProgress,
+                Some((discuss::FILE, discussion.page(&decisions))),
+            );
         }
-        let asking =
-            Ending { topic: Some(discuss::TOPIC.into()), ..Ending::saying(Outcome::NeedsInput, discussion.listed()) };
+        let asking = Ending {
+            topic: Some(discuss::TOPIC.into()),
+            ..Ending::saying(Outcome::NeedsInput, discussion.listed())
+        };
         Ok((decisions.is_empty() && !discussion.questions.is_empty()).then_some(Move::End(asking)))
     }
 
     fn request(&self) -> String {
         let offer = format!(
-            "\n\nA map of the code is in {}. A step may have `context_needed`, the pages that its worker is given, of: {}.",
+            "\n\nA map of the code is in {}. A step may have `context_needed`, the pages that its \
+             worker is given, of: {}.",
             self.map.display(),
             self.map_pages.join(", ")
         );
@@ -219,14 +271,18 @@ impl Frame for TicketFrame {
     }
 
     fn before_plan(&self, state: &State) -> Result<Option<Move>> {
-        if !state.patches.contains(START) || self.own.as_ref().is_none_or(|own| own.status == Status::Backlog) {
+        if !state.patches.contains(START)
+            || self.own.as_ref().is_none_or(|own| own.status == Status::Backlog)
+        {
             return self.start().map(|patch| Some(Move::Write(patch)));
         }
         if let Some(edit) = self.take_up_edit(state)? {
             return Ok(Some(edit));
         }
-        let (plan, is_drafting) =
-            (self.page(PLAN), draft::newest(state).is_some() || !state.replies_on(PLAN_TOPIC).is_empty());
+        let (plan, is_drafting) = (
+            self.page(PLAN),
+            draft::newest(state).is_some() || !state.replies_on(PLAN_TOPIC).is_empty(),
+        );
         if plan.is_some() && !is_drafting {
             return Ok(None);
         }
@@ -267,9 +323,13 @@ impl Frame for TicketFrame {
             let page = definition.page(&answer.data, &state.accepted, &checks);
             return self.write(&name, title, status, Some((verify::FILE, page)));
         }
-        let lines = Vec::from_iter(unmet.iter().map(|point| format!("- {}", point.detail()))).join("\n");
-        let cause = format!("the Definition of Done is not met:\n{lines}\nA person may accept that with `approve`.");
-        Ok((!unmet.is_empty()).then(|| Move::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause))))
+        let lines =
+            Vec::from_iter(unmet.iter().map(|point| format!("- {}", point.detail()))).join("\n");
+        let cause = format!(
+            "the Definition of Done is not met:\n{lines}\nA person may accept that with `approve`."
+        );
+        Ok((!unmet.is_empty())
+            .then(|| Move::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause))))
     }
 
     fn before_merge(&self, _state: &State) -> Result<Option<Move>> {
@@ -280,7 +340,13 @@ impl Frame for TicketFrame {
         }
     }
 
-    fn settle(&self, state: &State, trees: &Trees, target: &CommitId, merged: &TreeId) -> Result<Edits> {
+    fn settle(
+        &self,
+        state: &State,
+        trees: &Trees,
+        target: &CommitId,
+        merged: &TreeId,
+    ) -> Result<Edits> {
         self.keep_one_copy(state, trees, target, merged)
     }
 
@@ -298,7 +364,11 @@ impl Frame for TicketFrame {
 
     fn scope(&self, purpose: Purpose) -> Option<String> {
         let id = &self.spec.name;
-        Some(if let Purpose::Step(number) = purpose { format!("{id}/{number:02}") } else { id.to_string() })
+        Some(if let Purpose::Step(number) = purpose {
+            format!("{id}/{number:02}")
+        } else {
+            id.to_string()
+        })
     }
 
     fn criteria(&self) -> String {
@@ -310,18 +380,28 @@ impl Frame for TicketFrame {
         Some(Motive {
             title: Some(format!("{}: {}", self.spec.name, self.title())),
             request: ticket::section(&self.task(), "Objective").join("\n\n"),
-            verified: last.map(|answer| self.definition().verdicts(&answer.data)).unwrap_or_default(),
+            verified: last
+                .map(|answer| self.definition().verdicts(&answer.data))
+                .unwrap_or_default(),
             issue: issues::issue_in(&self.task()),
         })
     }
 
     fn open_points(&self, state: &State) -> Vec<Point> {
-        let last = state.answers_on(verify::TOPIC).next_back().filter(|answer| answer.sources == state.sources.len());
-        last.map(|answer| self.definition().unmet(&answer.data, &state.accepted)).unwrap_or_default()
+        let last = state
+            .answers_on(verify::TOPIC)
+            .next_back()
+            .filter(|answer| answer.sources == state.sources.len());
+        last.map(|answer| self.definition().unmet(&answer.data, &state.accepted))
+            .unwrap_or_default()
     }
 
     fn background(&self, plan: &Plan, step: &Step) -> Option<String> {
-        let needed = if step.context_needed.is_empty() { &plan.context_needed } else { &step.context_needed };
+        let needed = if step.context_needed.is_empty() {
+            &plan.context_needed
+        } else {
+            &step.context_needed
+        };
         let pages = needed.iter().filter_map(|name| map::page(&self.map, name));
         let dir = self.dir();
         let ticket = format!(

@@ -1,4 +1,5 @@
-//! Tells a ticket's drafter of the other open tickets: those that come first, and those that it could have come first.
+//! Tells a ticket's drafter of the other open tickets: those that come first, and those that it
+//! could have come first.
 
 use std::path::Path;
 
@@ -21,32 +22,45 @@ pub struct Neighbours {
 }
 
 impl Neighbours {
-    /// Reads those of the ticket in `folder`, from the user's `board`. A ticket that is broken is left out.
+    /// Reads those of the ticket in `folder`, from the user's `board`. A ticket that is broken is
+    /// left out.
     pub fn read(board: &Path, folder: &str) -> Result<Self> {
         let mut open = Vec::new();
         for status in [Status::Backlog, Status::InProgress, Status::Review] {
             for dir in files::list(&board.join(status.to_string()))? {
                 let text = file::read(&dir.join(ticket::FILE)).ok().flatten().unwrap_or_default();
-                open.extend(Ticket::parse(dir, status, &text).ok().filter(|_| !text.is_empty()).zip(Some(text)));
+                open.extend(
+                    Ticket::parse(dir, status, &text)
+                        .ok()
+                        .filter(|_| !text.is_empty())
+                        .zip(Some(text)),
+                );
             }
         }
         let Some((own, _)) = open.iter().find(|(ticket, _)| ticket.folder() == folder) else {
             return Ok(Self::default());
         };
-        let names = |ticket: &Ticket, id: Id| ticket.depends_on.iter().any(|name| name.parse().ok() == Some(id));
+        let names = |ticket: &Ticket, id: Id| {
+            ticket.depends_on.iter().any(|name| name.parse().ok() == Some(id))
+        };
         let mut dependents = vec![own.id];
-        while let Some((next, _)) = open
-            .iter()
-            .find(|(ticket, _)| !dependents.contains(&ticket.id) && dependents.iter().any(|id| names(ticket, *id)))
-        {
+        while let Some((next, _)) = open.iter().find(|(ticket, _)| {
+            !dependents.contains(&ticket.id) && dependents.iter().any(|id| names(ticket, *id))
+        }) {
             dependents.push(next.id);
         }
-        let (first, others): (Vec<_>, Vec<_>) = open.iter().partition(|(ticket, _)| names(own, ticket.id));
-        let objective = |text| text::line(&ticket::section(text, "Objective").join(" "), MAX_OBJECTIVE);
+        let (first, others): (Vec<_>, Vec<_>) =
+            open.iter().partition(|(ticket, _)| names(own, ticket.id));
+        let objective =
+            |text| text::line(&ticket::section(text, "Objective").join(" "), MAX_OBJECTIVE);
         let offered = others.into_iter().map(|(ticket, _)| ticket);
-        let offered = offered.filter(|ticket| ticket.id < own.id && !dependents.contains(&ticket.id));
+        let offered =
+            offered.filter(|ticket| ticket.id < own.id && !dependents.contains(&ticket.id));
         Ok(Self {
-            prerequisites: first.into_iter().map(|(ticket, text)| (ticket.clone(), objective(text))).collect(),
+            prerequisites: first
+                .into_iter()
+                .map(|(ticket, text)| (ticket.clone(), objective(text)))
+                .collect(),
             offered: offered.rev().take(MAX_OFFERED).cloned().collect(),
         })
     }
@@ -64,16 +78,19 @@ impl Neighbours {
             .iter()
             .map(|(ticket, objective)| format!("{}: {}. {objective}", ticket.id, ticket.title));
         paragraph(
-            "These tickets will be done first, though your directory may not have their work yet. Count on it:",
+            "These tickets will be done first, though your directory may not have their work yet. \
+             Count on it:",
             lines,
         )
     }
 
     /// Returns the paragraph of a prompt that lets a drafter add to those.
     pub fn offer(&self) -> String {
-        let lines = self.offered.iter().rev().map(|ticket| format!("{}: {}", ticket.id, ticket.title));
+        let lines =
+            self.offered.iter().rev().map(|ticket| format!("{}: {}", ticket.id, ticket.title));
         paragraph(
-            "These are not done yet. If this ticket needs the work of any, give their ids in `depends_on`:",
+            "These are not done yet. If this ticket needs the work of any, give their ids in \
+             `depends_on`:",
             lines,
         )
     }

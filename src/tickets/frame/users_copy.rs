@@ -1,4 +1,5 @@
-//! Keeps the branch's copy of a ticket in step with the one in the user's checkout, and leaves one of them in the end.
+//! Keeps the branch's copy of a ticket in step with the one in the user's checkout, and leaves one
+//! of them in the end.
 
 use std::path::{Path, PathBuf};
 
@@ -51,7 +52,9 @@ impl TicketFrame {
     }
 
     pub(super) fn read_users_copy(&self) -> Result<Option<UsersCopy>> {
-        for (status, dir) in BUCKETS.into_iter().rev().map(|status| (status, self.users_place(status))) {
+        for (status, dir) in
+            BUCKETS.into_iter().rev().map(|status| (status, self.users_place(status)))
+        {
             if let Some(task) = file::read_exactly(&dir.join(ticket::FILE))? {
                 return Ok(Some(UsersCopy { status, task, files: files_in(&dir)? }));
             }
@@ -59,7 +62,8 @@ impl TicketFrame {
         Ok(None)
     }
 
-    /// Returns the patch that takes the ticket up. The user's copy counts, unless the branch has taken it further.
+    /// Returns the patch that takes the ticket up. The user's copy counts, unless the branch has
+    /// taken it further.
     pub(super) fn start(&self) -> Result<Patch> {
         let (task, added) = match self
             .users
@@ -68,12 +72,18 @@ impl TicketFrame {
         {
             Some(UsersCopy { status, task, files }) => (
                 task,
-                files.iter().map(|name| (name.clone(), Content::File(self.users_place(*status).join(name)))).collect(),
+                files
+                    .iter()
+                    .map(|name| (name.clone(), Content::File(self.users_place(*status).join(name))))
+                    .collect(),
             ),
             None => (&self.own()?.pages[ticket::FILE], Edits::new()),
         };
         let source = self.users_task().map(digest_of);
-        Ok(Patch { source, ..self.patch(START, "move to in-progress", Status::InProgress, task, added) })
+        Ok(Patch {
+            source,
+            ..self.patch(START, "move to in-progress", Status::InProgress, task, added)
+        })
     }
 
     /// Returns the text in the user's checkout, while the ticket is still to be done there.
@@ -81,25 +91,39 @@ impl TicketFrame {
         self.users.as_ref().filter(|users| users.status < Status::Review).map(|users| &*users.task)
     }
 
-    /// Takes up an edit of the user's copy. They may make one at any time, and the work is held to it.
+    /// Takes up an edit of the user's copy. They may make one at any time, and the work is held to
+    /// it.
     pub(super) fn take_up_edit(&self, state: &State) -> Result<Option<Move>> {
-        let Some((task, digest)) = self.users_task().map(|task| (task, digest_of(task))) else { return Ok(None) };
-        // An edit that has been verified stands, even if the user stashes it to make way for the merge.
+        let Some((task, digest)) = self.users_task().map(|task| (task, digest_of(task))) else {
+            return Ok(None);
+        };
+        // An edit that has been verified stands, even if the user stashes it to make way for the
+        // merge.
         let is_verified = state.verified.is_some() && self.own()?.status >= Status::Review;
         if state.sources.last() == Some(&digest) || is_verified && state.sources.contains(&digest) {
             return Ok(None);
         }
         let own = digest_of(&self.own()?.pages[ticket::FILE]);
         if own != digest && state.sources.last().is_some_and(|taken| *taken != own) {
-            let cause = format!("the ticket has been edited both in your checkout and in {}", self.dir().display());
+            let cause = format!(
+                "the ticket has been edited both in your checkout and in {}",
+                self.dir().display()
+            );
             return Err(Kind::Conflict.error(cause, "give the two the same text"));
         }
-        let patch = self.patch("your edit of the ticket", "take up an edit", Status::InProgress, task, Edits::new());
+        let patch = self.patch(
+            "your edit of the ticket",
+            "take up an edit",
+            Status::InProgress,
+            task,
+            Edits::new(),
+        );
         Ok(Some(Move::Write(Patch { source: Some(digest), ..patch })))
     }
 
-    /// Returns the edits that leave the merged tree with one copy, though the user has committed or edited theirs since
-    /// the run began. A file of theirs that the branch has not taken up is never dropped.
+    /// Returns the edits that leave the merged tree with one copy, though the user has committed or
+    /// edited theirs since the run began. A file of theirs that the branch has not taken up is
+    /// never dropped.
     pub(super) fn keep_one_copy(
         &self,
         state: &State,
@@ -109,12 +133,17 @@ impl TicketFrame {
     ) -> Result<Edits> {
         let (mut edits, Some(own)) = (Edits::new(), &self.own) else { return Ok(Edits::new()) };
         let home = self.place(own.status);
-        for theirs in self.copies_in(trees, target)?.iter().filter(|theirs| theirs.status < own.status) {
+        for theirs in
+            self.copies_in(trees, target)?.iter().filter(|theirs| theirs.status < own.status)
+        {
             if !state.sources.contains(&digest_of(&theirs.pages[ticket::FILE])) {
                 continue;
             }
             let dir = self.place(theirs.status);
-            edits.insert(home.join(ticket::FILE), Content::Blob(own.files[Path::new(ticket::FILE)].clone()));
+            edits.insert(
+                home.join(ticket::FILE),
+                Content::Blob(own.files[Path::new(ticket::FILE)].clone()),
+            );
             for (path, blob) in trees.git.blobs(merged, std::slice::from_ref(&dir))? {
                 let name = path.strip_prefix(&dir).unwrap_or(&path);
                 let written = |blob| trees.text(blob, &path).ok().map(|text| as_written(&text));
@@ -132,7 +161,8 @@ impl TicketFrame {
         Ok(edits)
     }
 
-    /// Deletes a copy that was never committed, and is still where the user left it. One that they have changed stays.
+    /// Deletes a copy that was never committed, and is still where the user left it. One that they
+    /// have changed stays.
     pub(super) fn drop_users_copy(&self) -> Result<()> {
         let Some(status) = self.read_users_copy()?.map(|users| users.status) else { return Ok(()) };
         let merged = self.users_place(status);
@@ -140,11 +170,16 @@ impl TicketFrame {
             Ok(text) => text.map(|text| as_written(&text)),
             Err(_) => files::digest(path),
         };
-        for left in BUCKETS.into_iter().filter(|earlier| *earlier < status).map(|earlier| self.users_place(earlier)) {
+        for left in BUCKETS
+            .into_iter()
+            .filter(|earlier| *earlier < status)
+            .map(|earlier| self.users_place(earlier))
+        {
             if left.exists()
-                && files_in(&left)?
-                    .iter()
-                    .all(|name| plain(&left.join(name)).is_some_and(|own| Some(own) == plain(&merged.join(name))))
+                && files_in(&left)?.iter().all(|name| {
+                    plain(&left.join(name))
+                        .is_some_and(|own| Some(own) == plain(&merged.join(name)))
+                })
             {
                 std::fs::remove_dir_all(&left).at("remove", &left)?;
             }

@@ -40,19 +40,28 @@ pub(super) struct Ordered(pub BufReader<socket::Stream>);
 impl<'a> Client<'a> {
     pub fn new(caller: &'a Caller, host: &Host) -> Result<Self> {
         if caller.is_agent() && !Settings::load(&caller.env)?.host.contains_key(host) {
-            let cause = format!("an agent may use only the hosts that the settings name, and {host} is none of them");
+            let cause = format!(
+                "an agent may use only the hosts that the settings name, and {host} is none of \
+                 them"
+            );
             caller.note(None, "host", &cause, "refused");
             let path = Settings::path(&caller.env);
-            return Err(
-                Kind::Refused.error(cause, format!("only a person can add `[host.{host}]` to {}", path.display()))
-            );
+            return Err(Kind::Refused.error(
+                cause,
+                format!("only a person can add `[host.{host}]` to {}", path.display()),
+            ));
         }
         Ok(Self { caller, dir: HostDir::new(&caller.home, host), about: None })
     }
 
     /// `None` for a worker on this machine.
     pub fn of(caller: &'a Caller, worker: &Worker) -> Result<Option<Self>> {
-        let client = worker.spec.remote.as_ref().map(|remote| Self::new(caller, &remote.host)).transpose()?;
+        let client = worker
+            .spec
+            .remote
+            .as_ref()
+            .map(|remote| Self::new(caller, &remote.host))
+            .transpose()?;
         Ok(client.map(|client| Self { about: Some(worker.spec.target()), ..client }))
     }
 
@@ -62,12 +71,19 @@ impl<'a> Client<'a> {
     }
 
     /// However often it has to be sent, it takes effect once.
-    pub async fn ask_once<R: Request + Into<HostRequest>>(&self, id: Uuid, request: R) -> Result<R::Reply> {
+    pub async fn ask_once<R: Request + Into<HostRequest>>(
+        &self,
+        id: Uuid,
+        request: R,
+    ) -> Result<R::Reply> {
         self.call(Some(id), request.into()).await
     }
 
     /// [`Self::ask`], for code that blocks on git anyway.
-    pub fn ask_blocking<R: Request<Reply: Send> + Into<HostRequest>>(&self, request: R) -> Result<R::Reply> {
+    pub fn ask_blocking<R: Request<Reply: Send> + Into<HostRequest>>(
+        &self,
+        request: R,
+    ) -> Result<R::Reply> {
         self.call_blocking(request.into())
     }
 
@@ -81,8 +97,13 @@ impl<'a> Client<'a> {
         self.ask(ListHarnesses {}).await.map(drop)
     }
 
-    /// Sends a request, and reads its reply as `T`. With an id, it takes effect once however often it has to be sent.
-    pub async fn call<T: DeserializeOwned>(&self, id: Option<Uuid>, request: HostRequest) -> Result<T> {
+    /// Sends a request, and reads its reply as `T`. With an id, it takes effect once however often
+    /// it has to be sent.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        id: Option<Uuid>,
+        request: HostRequest,
+    ) -> Result<T> {
         let has_effect = id.is_some();
         let envelope = serde_json::to_value(Envelope { id, request }).doing("write the request")?;
         require_room(&envelope, "that request")?;
@@ -91,7 +112,11 @@ impl<'a> Client<'a> {
             match self.order(wish).await?.reply().await {
                 None => {}
                 // The link that died may have passed it on.
-                Some(Err(error)) if error.kind == Kind::Unreachable && has_effect && earlier_links > 0 => break,
+                Some(Err(error))
+                    if error.kind == Kind::Unreachable && has_effect && earlier_links > 0 =>
+                {
+                    break;
+                }
                 Some(reply) => return self.read(reply?),
             }
         }
@@ -100,7 +125,8 @@ impl<'a> Client<'a> {
 
     pub(super) async fn order(&self, wish: Wish) -> Result<Ordered> {
         let mut stream = self.dir.open().await?;
-        let order = Order { wish, is_patient: self.caller.waits_for_hosts, env: self.caller.env.clone() };
+        let order =
+            Order { wish, is_patient: self.caller.waits_for_hosts, env: self.caller.env.clone() };
         // A link that has gone shows in the lack of a reply.
         drop(wire::send(&mut stream, &order).await);
         Ok(Ordered(BufReader::new(stream)))
@@ -126,11 +152,14 @@ impl Ordered {
 }
 
 pub(super) fn unconfirmed(host: &Host) -> Error {
-    let cause = format!("{host} went out of reach before it answered, so the request may have taken effect");
+    let cause = format!(
+        "{host} went out of reach before it answered, so the request may have taken effect"
+    );
     Kind::Unconfirmed.error(cause, "look at `status` once it is back, before you ask again")
 }
 
-/// Starts each link that was killed or went with a restart, so that no command takes old news for the present.
+/// Starts each link that was killed or went with a restart, so that no command takes old news for
+/// the present.
 pub async fn revive_links(caller: &Caller) {
     let revive = async |dir| drop(Client { caller, dir, about: None }.catch_up().await);
     let all = join_all(HostDir::abandoned(&caller.home).into_iter().map(&revive));

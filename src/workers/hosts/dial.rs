@@ -1,4 +1,5 @@
-//! Starts our binary on a host, through `ssh` or the user's own launcher, and says why if that fails.
+//! Starts our binary on a host, through `ssh` or the user's own launcher, and says why if that
+//! fails.
 
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
@@ -20,13 +21,20 @@ use crate::text::{self, Tail};
 const GREETS_WITHIN: Duration = Duration::from_secs(30);
 const EXITS_WITHIN: Duration = Duration::from_secs(2);
 const NAME: &str = "multi-harness";
-/// That is where people set their PATH and their keys. A C shell cannot be one with a command, and has read its `.cshrc`.
+/// That is where people set their PATH and their keys. A C shell cannot be one with a command, and
+/// has read its `.cshrc`.
 const LOGIN_SHELL: &str = r#"case $SHELL in *csh) set -- sh -c ;; *) set -- "$SHELL" -lc ;; esac"#;
 /// No agent, display or port is forwarded, whatever the user's config says.
-const NOTHING_FORWARDED: [&str; 4] = ["-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none"];
+const NOTHING_FORWARDED: [&str; 4] =
+    ["-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none"];
 /// It asks nothing, notices a dead connection, and leaves no master of its own behind.
-const UNATTENDED: [&str; 5] =
-    ["-T", "-oBatchMode=yes", "-oConnectTimeout=15", "-oServerAliveInterval=30", "-oControlMaster=no"];
+const UNATTENDED: [&str; 5] = [
+    "-T",
+    "-oBatchMode=yes",
+    "-oConnectTimeout=15",
+    "-oServerAliveInterval=30",
+    "-oControlMaster=no",
+];
 
 /// The way to one host.
 pub struct Route {
@@ -57,11 +65,16 @@ impl Route {
         Ok(Self { host: host.clone(), settings, env: env.clone() })
     }
 
-    /// Runs one of our verbs over there at this terminal. Its arguments must mean nothing to a shell.
+    /// Runs one of our verbs over there at this terminal. Its arguments must mean nothing to a
+    /// shell.
     pub fn at_terminal(&self, verb: &[&str]) -> Result<Command> {
         if self.settings.command.is_some() && self.settings.terminal_command.is_none() {
-            let remedy = format!("set `terminal_command` under `[host.{}]`, such as kubectl's with `-it`", self.host);
-            return Err(Kind::Config.error(format!("the command for {} gives no terminal", self.host), remedy));
+            let remedy = format!(
+                "set `terminal_command` under `[host.{}]`, such as kubectl's with `-it`",
+                self.host
+            );
+            return Err(Kind::Config
+                .error(format!("the command for {} gives no terminal", self.host), remedy));
         }
         Ok(self.command(self.settings.terminal_command.as_deref(), &["-t"], verb))
     }
@@ -71,7 +84,9 @@ impl Route {
         command.env_clear().envs(self.env.iter());
         match launcher {
             Some(words) => command.args(&words[1..]),
-            None => command.args(NOTHING_FORWARDED).args(ssh_options).args(["--", self.host.as_str()]),
+            None => {
+                command.args(NOTHING_FORWARDED).args(ssh_options).args(["--", self.host.as_str()])
+            }
         };
         match (launcher, &self.settings.executable) {
             // Single quotes are all that every login shell reads alike, so `sh` does the expanding.
@@ -85,13 +100,22 @@ impl Route {
     }
 
     pub async fn dial(&self) -> Result<Connection> {
-        let mut command = self.command(self.settings.command.as_deref(), &UNATTENDED, &["serve-host"]);
-        process::in_own_group(&mut command).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command =
+            self.command(self.settings.command.as_deref(), &UNATTENDED, &["serve-host"]);
+        process::in_own_group(&mut command)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let program = command.get_program().to_string_lossy().into_owned();
-        let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(|error| {
-            let remedy = format!("install it, or set `command` under `[host.{}]` in the settings", self.host);
-            Kind::Unreachable.error(format!("cannot run {program}, to reach {}: {error}", self.host), remedy)
-        })?;
+        let mut child =
+            tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(|error| {
+                let remedy = format!(
+                    "install it, or set `command` under `[host.{}]` in the settings",
+                    self.host
+                );
+                Kind::Unreachable
+                    .error(format!("cannot run {program}, to reach {}: {error}", self.host), remedy)
+            })?;
         let (Some(input), Some(output), Some(mut errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -108,14 +132,20 @@ impl Route {
         let launcher = Launcher { group: child.id(), child, complaints };
         let mut output = BufReader::new(output);
         match timeout(GREETS_WITHIN, greeting(&mut output)).await {
-            Ok(Some((PROTOCOL, _))) => {
-                Ok(Connection { input, output, launcher, has_keep_alive: self.settings.command.is_none() })
-            }
+            Ok(Some((PROTOCOL, _))) => Ok(Connection {
+                input,
+                output,
+                launcher,
+                has_keep_alive: self.settings.command.is_none(),
+            }),
             Ok(Some((..PROTOCOL, version))) => {
                 Err(self.lacks_binary(&format!("has multi-harness {version}, which is too old")))
             }
             Ok(Some((_, version))) => {
-                let cause = format!("{} has multi-harness {version}, which is too new for this one", self.host);
+                let cause = format!(
+                    "{} has multi-harness {version}, which is too new for this one",
+                    self.host
+                );
                 Err(Kind::Unreachable.error(cause, "upgrade multi-harness here"))
             }
             Ok(None) => Err(self.explain(launcher.last_words().await)),
@@ -124,14 +154,21 @@ impl Route {
     }
 
     fn explain(&self, (status, said): (Option<ExitStatus>, String)) -> Error {
-        let names_ours = |line: &str| line.contains(self.settings.executable.as_deref().unwrap_or(NAME));
-        let is_missing = |line: &str| names_ours(line) && (line.contains("not found") || line.contains("no such file"));
+        let names_ours =
+            |line: &str| line.contains(self.settings.executable.as_deref().unwrap_or(NAME));
+        let is_missing = |line: &str| {
+            names_ours(line) && (line.contains("not found") || line.contains("no such file"))
+        };
         if said.contains("unrecognized subcommand") {
             self.lacks_binary("has a multi-harness that is too old")
-        } else if status.and_then(|status| status.code()) == Some(127) || said.lines().any(is_missing) {
+        } else if status.and_then(|status| status.code()) == Some(127)
+            || said.lines().any(is_missing)
+        {
             self.lacks_binary("has no multi-harness")
         } else {
-            let ended = status.map_or("the connection was closed".into(), |status| format!("it ended with {status}"));
+            let ended = status.map_or("the connection was closed".into(), |status| {
+                format!("it ended with {status}")
+            });
             // A banner comes first.
             self.out_of_reach(said.lines().last().unwrap_or(&ended))
         }
@@ -142,7 +179,8 @@ impl Route {
             Some(words) => format!("see that `{} true` works, and asks nothing", quoted(words)),
             None => format!("see that `ssh {} true` works, and asks nothing", self.host),
         };
-        Kind::Unreachable.error(format!("{} is out of reach: {}", self.host, text::line(why, 300)), remedy)
+        Kind::Unreachable
+            .error(format!("{} is out of reach: {}", self.host, text::line(why, 300)), remedy)
     }
 
     fn lacks_binary(&self, what: &str) -> Error {
@@ -156,13 +194,17 @@ impl Route {
             None => {
                 let path = executable.unwrap_or(format!(".local/bin/{NAME}"));
                 let dir = path.rsplit_once('/').unwrap_or_default().0;
-                let script =
-                    format!("mkdir -p {dir} && cat >{path}.new && chmod +x {path}.new && mv {path}.new {path}");
+                let script = format!(
+                    "mkdir -p {dir} && cat >{path}.new && chmod +x {path}.new && mv {path}.new \
+                     {path}"
+                );
                 quoted(&["ssh".into(), self.host.to_string(), script])
             }
         };
-        let remedy =
-            format!("install this version there; on the same kind of system, `{copy} <{}` does", quoted(&[own]));
+        let remedy = format!(
+            "install this version there; on the same kind of system, `{copy} <{}` does",
+            quoted(&[own])
+        );
         Kind::Unreachable.error(format!("{} {what}", self.host), remedy)
     }
 }
@@ -171,13 +213,16 @@ fn quoted(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
-/// The host's protocol and version, after whatever its shell prints. `None` if the stream ends first.
+/// The host's protocol and version, after whatever its shell prints. `None` if the stream ends
+/// first.
 async fn greeting(output: &mut BufReader<ChildStdout>) -> Option<(u32, String)> {
     loop {
         let line = wire::read_line(output).await.ok()??;
         let line = String::from_utf8_lossy(&line);
         let parts = line.strip_prefix(GREETING).and_then(|rest| rest.split_once(' '));
-        if let Some((Ok(protocol), version)) = parts.map(|(protocol, version)| (protocol.parse(), version)) {
+        if let Some((Ok(protocol), version)) =
+            parts.map(|(protocol, version)| (protocol.parse(), version))
+        {
             return Some((protocol, text::line(version, 40)));
         }
     }

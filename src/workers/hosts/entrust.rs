@@ -1,7 +1,8 @@
 //! Makes a worker on a host, and removes one.
 //!
-//! The mirror is made first, and holds the request for the host. From then on it is the link that delivers that, so the
-//! worker is made exactly once, whichever process dies and whenever the connection is cut.
+//! The mirror is made first, and holds the request for the host. From then on it is the link that
+//! delivers that, so the worker is made exactly once, whichever process dies and whenever the
+//! connection is cut.
 
 use serde_json::Value;
 
@@ -38,10 +39,12 @@ pub async fn start(
     let spec = new.spec.clone();
     let client = Client::new(caller, host)?;
     if matches!(spec.access, Access::Workspace | Access::Confined) && spec.workplace().is_none() {
-        let ceilings = Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &spec.name };
+        let ceilings =
+            Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &spec.name };
         ceilings.require_access(Access::Full, "writing outside its parent's directory")?;
     }
-    let baseline_dir = spec.borrowed.as_ref().map(|borrowed| borrowed.baseline_dir.clone()).unwrap_or_default();
+    let baseline_dir =
+        spec.borrowed.as_ref().map(|borrowed| borrowed.baseline_dir.clone()).unwrap_or_default();
     Pair::new(&client, &spec, baseline_dir)?.map_or(Ok(()), |pair| pair.prepare())?;
     let adopt = HostRequest::from(Adopt::of(caller, &new, prompt)?);
     let request = serde_json::json!(Envelope { id: Some(spec.uid), request: adopt });
@@ -63,7 +66,10 @@ pub async fn start(
     let mut notes = match reply {
         Ok(notes) => client.read::<Vec<String>>(notes)?,
         Err(error) if matches!(error.kind, Kind::Unreachable | Kind::Unconfirmed) => {
-            vec![format!("{host} has gone out of reach; the task starts when it is back, unless it has already")]
+            vec![format!(
+                "{host} has gone out of reach; the task starts when it is back, unless it has \
+                 already"
+            )]
         }
         Err(error) => {
             // If this fails too, the worker stays, and `status` shows it.
@@ -72,7 +78,9 @@ pub async fn start(
         }
     };
     if spec.workplace().is_none() && asked_cwd.is_none() {
-        notes.push(format!("on {host} it has none of your files; `--worktree` takes your repository along"));
+        notes.push(format!(
+            "on {host} it has none of your files; `--worktree` takes your repository along"
+        ));
     }
     notes.into_iter().try_for_each(tell)?;
     Ok(worker)
@@ -101,18 +109,20 @@ pub struct Leave {
     pub with_borrowed_twin: bool,
 }
 
-/// Has the host delete its part of a worker that has ended. Returns a note if that is left there. The mirror must not be
-/// locked, since the link writes to it.
+/// Has the host delete its part of a worker that has ended. Returns a note if that is left there.
+/// The mirror must not be locked, since the link writes to it.
 pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<Option<String>> {
     let Some(client) = Client::of(caller, worker)? else { return Ok(None) };
     let spec = &worker.spec;
     let state = worker.state()?;
-    let twin = Address::of(&caller.home, spec).filter(|twin| twin.owner.is_none() && leave.with_borrowed_twin);
+    let twin = Address::of(&caller.home, spec)
+        .filter(|twin| twin.owner.is_none() && leave.with_borrowed_twin);
     if state.is_gone_from_host() && twin.is_none() {
         return Ok(None);
     }
     if state.awaits_host() && client.catch_up().await.is_ok() {
-        return Err(Kind::Conflict.error(format!("{} is starting", spec.name), "`close` or `stop` it first"));
+        return Err(Kind::Conflict
+            .error(format!("{} is starting", spec.name), "`close` or `stop` it first"));
     }
     let there = spec.target_on_host();
     let note = match client.ask(Dismiss { worker: there.clone(), tasks: state.tasks, twin }).await {
@@ -123,6 +133,7 @@ pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<O
         }
         Err(error) => return Err(error),
     };
-    worker.record(Change::GoneFromHost { failure: FailureKind::Crash.because("it was removed") })?;
+    worker
+        .record(Change::GoneFromHost { failure: FailureKind::Crash.because("it was removed") })?;
     Ok(note)
 }

@@ -37,7 +37,8 @@ impl Request for ListHarnesses {
     }
 }
 
-/// Makes the worker that another machine has decided on. The programs and the paths are this one's to choose.
+/// Makes the worker that another machine has decided on. The programs and the paths are this one's
+/// to choose.
 #[derive(Serialize, Deserialize)]
 pub struct Adopt {
     /// The mirror's.
@@ -53,9 +54,15 @@ pub struct Adopt {
 }
 
 impl Adopt {
-    pub fn of(caller: &Caller, NewWorker { spec, contract, diff, .. }: &NewWorker, prompt: &str) -> Result<Self> {
+    pub fn of(
+        caller: &Caller,
+        NewWorker { spec, contract, diff, .. }: &NewWorker,
+        prompt: &str,
+    ) -> Result<Self> {
         let plan_copy = spec.borrowed.as_ref().and_then(|borrowed| borrowed.plan_copy.as_ref());
-        let plan = plan_copy.map(|(path, _)| std::fs::read_to_string(path).at("read", path)).transpose()?;
+        let plan = plan_copy
+            .map(|(path, _)| std::fs::read_to_string(path).at("read", path))
+            .transpose()?;
         let twin = Address::of(&caller.home, spec);
         Ok(Self {
             spec: spec.clone(),
@@ -76,7 +83,8 @@ impl Adopt {
         spec.notifies = false;
         let asked_cwd = spec.remote.take().and_then(|remote| remote.asked_cwd);
         let Some(twin) = &self.twin else {
-            spec.cwd = directory(caller, &WorkerOptions { cwd: asked_cwd, ..WorkerOptions::default() })?;
+            spec.cwd =
+                directory(caller, &WorkerOptions { cwd: asked_cwd, ..WorkerOptions::default() })?;
             return Ok(());
         };
         spec.cwd = twin.cwd(home);
@@ -86,11 +94,13 @@ impl Adopt {
             ..twin.worktree(home, theirs.base_commit)
         };
         spec.worktree = spec.worktree.take().map(counterpart);
-        let Some(Borrowed { worktree: theirs, edited, mut plan_copy, .. }) = spec.borrowed.take() else {
+        let Some(Borrowed { worktree: theirs, edited, mut plan_copy, .. }) = spec.borrowed.take()
+        else {
             return Ok(());
         };
-        let mut translate =
-            |from: &Path, to: &Path| *prompt = prompt.replace(&*from.to_string_lossy(), &to.to_string_lossy());
+        let mut translate = |from: &Path, to: &Path| {
+            *prompt = prompt.replace(&*from.to_string_lossy(), &to.to_string_lossy())
+        };
         let worktree = counterpart(theirs.clone());
         translate(&theirs.root, &worktree.root);
         if let (Some((path, _)), Some(text)) = (&mut plan_copy, &self.plan) {
@@ -99,7 +109,8 @@ impl Adopt {
             translate(path, &own);
             *path = own;
         }
-        spec.borrowed = Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), edited, plan_copy });
+        spec.borrowed =
+            Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), edited, plan_copy });
         Ok(())
     }
 }
@@ -113,22 +124,28 @@ impl Request for Adopt {
         if cx.caller.find(&target).is_ok() {
             return Ok(Vec::new());
         }
-        let caller =
-            &Caller { session: target.session.unwrap_or_else(|| cx.caller.session.clone()), ..cx.caller.clone() };
+        let caller = &Caller {
+            session: target.session.unwrap_or_else(|| cx.caller.session.clone()),
+            ..cx.caller.clone()
+        };
         self.settle(caller)?;
         let Self { mut spec, contract, diff, prompt, depth_left, .. } = self;
         let settings = Settings::load(&caller.env)?;
         let harness = Harness::of(&spec)?;
         spec.session = caller.session.clone();
         spec.plan = None;
-        // Its own workers meet this machine's ceiling, so it starts as far below that as both allow.
+        // Its own workers meet this machine's ceiling, so it starts as far below that as both
+        // allow.
         spec.depth = spec.depth.max(settings.ceilings.depth.saturating_sub(depth_left));
         spec.executable = settings.executable(harness, &caller.env);
         spec.acp_args = settings.acp_args(harness)?;
-        spec.harness_args = [settings.options_for(harness).harness_args.0, spec.harness_args].concat();
+        spec.harness_args =
+            [settings.options_for(harness).harness_args.0, spec.harness_args].concat();
         spec.backend = backend::resolve(spec.backend, &caller.env)?;
         let has_diff_file = diff.as_ref().is_some_and(GivenDiff::needs_file);
-        spec.given_dirs = Vec::from_iter(has_diff_file.then(|| caller.home.worker_dir(&spec.session, &spec.name)));
+        spec.given_dirs = Vec::from_iter(
+            has_diff_file.then(|| caller.home.worker_dir(&spec.session, &spec.name)),
+        );
         // This machine's clock decides which processes are old enough to be the worker's.
         spec.created = std::time::SystemTime::now();
 
@@ -140,8 +157,14 @@ impl Request for Adopt {
         ceilings.max_time(Some(spec.limits.max_time), spec.limits.max_time)?;
 
         let mut notes = Vec::new();
-        let new =
-            NewWorker { spec, contract, diff, notes: Vec::new(), decisions: Vec::new(), has_default_access: false };
+        let new = NewWorker {
+            spec,
+            contract,
+            diff,
+            notes: Vec::new(),
+            decisions: Vec::new(),
+            has_default_access: false,
+        };
         let mut tell = |note| {
             notes.push(note);
             Ok(())
@@ -196,11 +219,15 @@ impl Request for Dismiss {
                 let cause = format!("{} has had another task", worker.spec.name);
                 return Err(Kind::Conflict.error(cause, "look at `status`, and try again"));
             }
-            _ => match async { remove::remove_at(cx, cx.caller.find_dir(&self.worker)?, true).await }.await {
-                // An earlier attempt was still at it.
-                Err(error) if error.kind == Kind::NotFound => {}
-                removed => removed?,
-            },
+            _ => {
+                match async { remove::remove_at(cx, cx.caller.find_dir(&self.worker)?, true).await }
+                    .await
+                {
+                    // An earlier attempt was still at it.
+                    Err(error) if error.kind == Kind::NotFound => {}
+                    removed => removed?,
+                }
+            }
         }
         if let Some(session) = &self.worker.session {
             std::fs::remove_dir(cx.caller.home.session_dir(session)).ok();

@@ -1,4 +1,5 @@
-//! What goes between a client and the link, and between the link and a host. Each message is one line of JSON.
+//! What goes between a client and the link, and between the link and a host. Each message is one
+//! line of JSON.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +18,8 @@ use crate::workers::amend::Amendment;
 use crate::workers::confinement::WhyUnconfined;
 use crate::workers::send::SendTask;
 
-/// It rises with any change that an older host would misread or ignore, such as a new limit in a spec.
+/// It rises with any change that an older host would misread or ignore, such as a new limit in a
+/// spec.
 pub const PROTOCOL: u32 = 1;
 /// A host's first line has this, then its protocol and its version.
 pub const GREETING: &str = "multi-harness-host ";
@@ -26,7 +28,8 @@ pub const FRAME: &str = "mh>";
 
 macro_rules! host_requests {
     ($($verb:ident),+) => {
-        /// What a host can be asked, under the names that its table of requests has. The first five are users' own verbs.
+        /// What a host can be asked, under the names that its table of requests has. The first five
+        /// are users' own verbs.
         #[derive(Serialize)]
         #[serde(rename_all = "snake_case")]
         pub enum HostRequest {
@@ -68,7 +71,8 @@ pub struct Order {
     pub wish: Wish,
     /// It waits for a host that is out of reach, however long.
     pub is_patient: bool,
-    /// For the next connection, since the `ssh` agent that the link began with may be gone. It stays on this machine.
+    /// For the next connection, since the `ssh` agent that the link began with may be gone. It
+    /// stays on this machine.
     pub env: Env,
 }
 
@@ -77,7 +81,8 @@ pub struct Order {
 pub enum Wish {
     /// By the time of the reply, the mirror that it is `about` shows its effect.
     Call { envelope: Value, about: Option<Target> },
-    /// This mirror is about to be made. The link has the host make its worker once the client sends another line, or dies.
+    /// This mirror is about to be made. The link has the host make its worker once the client sends
+    /// another line, or dies.
     Entrust(Target),
 }
 
@@ -136,5 +141,8 @@ pub fn require_room(value: &Value, what: &str) -> Result<(), Error> {
     if value.to_string().len() < MAX_MESSAGE - (1 << 20) {
         return Ok(());
     }
-    Err(Kind::Refused.error(format!("{what} is too large to send between machines"), "keep it under 60 MB as JSON"))
+    Err(Kind::Refused.error(
+        format!("{what} is too large to send between machines"),
+        "keep it under 60 MB as JSON",
+    ))
 }

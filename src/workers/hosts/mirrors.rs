@@ -1,4 +1,5 @@
-//! The link's part that writes: it keeps one host's mirrors current, and knows which of them can still have news.
+//! The link's part that writes: it keeps one host's mirrors current, and knows which of them can
+//! still have news.
 
 use std::collections::{HashMap, HashSet};
 
@@ -55,14 +56,25 @@ impl Mirrors {
         self.followed.contains_key(&uid)
     }
 
-    /// Finds them afresh, as each connection begins. A worker that is closed has no more to say, once its files are here.
+    /// Finds them afresh, as each connection begins. A worker that is closed has no more to say,
+    /// once its files are here.
     pub fn list(&mut self) -> Vec<(Worker, State)> {
         self.followed.clear();
         self.active.clear();
         self.stuck.clear();
-        let is_ours = |worker: &Worker| worker.spec.remote.as_ref().is_some_and(|remote| remote.host == self.host);
-        let workers = self.caller.home.workers(None).unwrap_or_default().into_iter().flatten().filter(is_ours);
-        let mut found: Vec<_> = workers.filter_map(|worker| Some((worker.clone(), worker.state().ok()?))).collect();
+        let is_ours = |worker: &Worker| {
+            worker.spec.remote.as_ref().is_some_and(|remote| remote.host == self.host)
+        };
+        let workers = self
+            .caller
+            .home
+            .workers(None)
+            .unwrap_or_default()
+            .into_iter()
+            .flatten()
+            .filter(is_ours);
+        let mut found: Vec<_> =
+            workers.filter_map(|worker| Some((worker.clone(), worker.state().ok()?))).collect();
         found.retain(|(worker, state)| {
             let is_owed = pair::is_due(worker, state) || state.out_of_reach().is_some();
             (is_owed || !state.is_closed_and_down()) && !state.is_gone_from_host()
@@ -89,7 +101,10 @@ impl Mirrors {
     }
 
     pub fn take(&mut self, uid: Uuid, piece: Piece) {
-        let Some(worker) = self.followed.get(&uid).filter(|_| !self.stuck.contains(&uid)).cloned() else { return };
+        let Some(worker) = self.followed.get(&uid).filter(|_| !self.stuck.contains(&uid)).cloned()
+        else {
+            return;
+        };
         let take = || {
             let mut transaction = worker.begin()?;
             let ended = transaction.state.ended();
@@ -120,7 +135,8 @@ impl Mirrors {
         }
     }
 
-    /// The host does not have the worker. `is_told` if the caller who waits for it gets the reason in person.
+    /// The host does not have the worker. `is_told` if the caller who waits for it gets the reason
+    /// in person.
     pub fn end(&mut self, uid: Uuid, failure: Failure, is_told: bool) {
         let record = |worker: &Worker| {
             let mut transaction = worker.begin()?;
@@ -146,8 +162,12 @@ impl Mirrors {
     }
 
     pub fn mark_caught_up(&mut self) {
-        let current: Vec<_> =
-            self.followed.values().filter(|worker| !self.stuck.contains(&worker.spec.uid)).cloned().collect();
+        let current: Vec<_> = self
+            .followed
+            .values()
+            .filter(|worker| !self.stuck.contains(&worker.spec.uid))
+            .cloned()
+            .collect();
         for worker in current {
             if let Ok(state) = worker.record(Change::Reach { trouble: None }) {
                 self.fetch_if_due(&worker, &state);
@@ -167,7 +187,8 @@ impl Mirrors {
         });
     }
 
-    /// Waits for a fetch to end, and returns whether it lost the host. Any other error is met again by whoever asks for the work.
+    /// Waits for a fetch to end, and returns whether it lost the host. Any other error is met again
+    /// by whoever asks for the work.
     pub async fn fetched(&mut self) -> Option<bool> {
         let (worker, fetched) = self.fetches.join_next().await?.ok()?;
         self.fetching.remove(&worker.spec.uid);
@@ -180,5 +201,9 @@ impl Mirrors {
 }
 
 pub fn following(worker: &Worker, state: &State) -> Following {
-    Following { uid: worker.spec.uid, target: worker.spec.target_on_host(), cursor: Cursor::of(worker, state) }
+    Following {
+        uid: worker.spec.uid,
+        target: worker.spec.target_on_host(),
+        cursor: Cursor::of(worker, state),
+    }
 }

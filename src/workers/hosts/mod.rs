@@ -5,12 +5,14 @@
 //!  `wait`, a parent ◀── mirror ◀── link ◀══ server ◀── fs event ─────────────┘
 //! ```
 //!
-//! A worker on a host has a mirror here, which every verb that only reads takes for the worker. The [`link`] keeps it
-//! current, over the one connection that it [`dial`]s. A verb that changes the worker decides here who may do what, and
-//! then has the [`client`] pass a request on, with an id, to the [`server`] over there.
+//! A worker on a host has a mirror here, which every verb that only reads takes for the worker. The
+//! [`link`] keeps it current, over the one connection that it [`dial`]s. A verb that changes the
+//! worker decides here who may do what, and then has the [`client`] pass a request on, with an id,
+//! to the [`server`] over there.
 //!
-//! [`entrust`] makes such a worker, and [`guest`] holds the requests that only a host is asked. A worktree exists on both
-//! machines, and [`pair`] keeps the two alike, with the requests in [`twins`].
+//! [`entrust`] makes such a worker, and [`guest`] holds the requests that only a host is asked. A
+//! worktree exists on both machines, and [`pair`] keeps the two alike, with the requests in
+//! [`twins`].
 
 pub mod client;
 pub mod dial;

@@ -1,5 +1,5 @@
-//! Keeps a mirror's worktree and its twin on the host alike. What has changed here goes over before a task, and what has
-//! changed there comes back after it.
+//! Keeps a mirror's worktree and its twin on the host alike. What has changed here goes over before
+//! a task, and what has changed there comes back after it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::client::Client;
 use super::guest::ListHarnesses;
 use super::parcel;
-use super::twins::{Address, Align, FindMissing, LOCK_WITHIN, Lend, LookAt, Missing, Pack, Seen, Stock};
+use super::twins::{
+    Address, Align, FindMissing, LOCK_WITHIN, Lend, LookAt, Missing, Pack, Seen, Stock,
+};
 use crate::error::{Context, Kind, Result};
 use crate::git::pack::{Scrutiny, require_id};
 use crate::git::twin::{Content, Twin};
@@ -23,7 +25,8 @@ use crate::store::{Worker, files};
 use crate::text;
 use crate::workers::caller::Caller;
 
-/// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that differ.
+/// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that
+/// differ.
 #[derive(Serialize, Deserialize)]
 struct Alike {
     here: Content,
@@ -60,38 +63,53 @@ fn last_alike(worker: &Worker) -> Option<Alike> {
 
 fn has_come_back(worker: &Worker, state: &State) -> bool {
     worker.spec.remote.is_none()
-        || last_alike(worker).is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
+        || last_alike(worker)
+            .is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
 }
 
 /// The work of a mirror that could not come back, in words.
 pub fn stranded(worker: &Worker) -> Option<String> {
     let why = last_alike(worker)?.stranded?;
-    Some(format!("work that cannot leave {}: {}", worker.spec.remote.as_ref()?.host, text::line(&why, 300)))
+    Some(format!(
+        "work that cannot leave {}: {}",
+        worker.spec.remote.as_ref()?.host,
+        text::line(&why, 300)
+    ))
 }
 
 /// Whether a mirror's last task has ended, and the files of its own worktree are yet to come.
 pub fn is_due(worker: &Worker, state: &State) -> bool {
-    worker.spec.worktree.is_some() && state.contract.is_some() && state.open.is_empty() && !has_come_back(worker, state)
+    worker.spec.worktree.is_some()
+        && state.contract.is_some()
+        && state.open.is_empty()
+        && !has_come_back(worker, state)
 }
 
-/// Makes a mirror's worktree hold what its worker has done. With the host out of reach, the last task's work will do.
+/// Makes a mirror's worktree hold what its worker has done. With the host out of reach, the last
+/// task's work will do.
 pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
     // A plan's reviewer has no contract, and changes nothing.
     if worker.spec.remote.is_none() || worker.state()?.contract.is_none() {
         return Ok(());
     }
     let Some(client) = Client::of(caller, worker)? else { return Ok(()) };
-    let Some(pair) = Pair::new(&client, &worker.spec, worker.baseline_dir())? else { return Ok(()) };
+    let Some(pair) = Pair::new(&client, &worker.spec, worker.baseline_dir())? else {
+        return Ok(());
+    };
     let state = worker.state()?;
     let fetched = if state.is_gone_from_host() {
         let cause = format!("{} no longer has the work of {}", client.dir.host, worker.spec.name);
-        Err(Kind::NotFound.error(cause, "`merge --force` takes what had come back, or `spawn` a new worker"))
+        Err(Kind::NotFound
+            .error(cause, "`merge --force` takes what had come back, or `spawn` a new worker"))
     } else {
         // Whoever has the turn may be waiting for the host.
         client.ask_blocking(ListHarnesses {}).and_then(|_| pair.fetch(worker))
     };
     match fetched {
-        Err(error) if matches!(error.kind, Kind::Unreachable | Kind::NotFound) && has_come_back(worker, &state) => {
+        Err(error)
+            if matches!(error.kind, Kind::Unreachable | Kind::NotFound)
+                && has_come_back(worker, &state) =>
+        {
             Ok(())
         }
         fetched => fetched,
@@ -100,17 +118,34 @@ pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
 
 impl<'a> Pair<'a> {
     /// `None` for a worker that has no worktree.
-    pub fn new(client: &'a Client<'a>, spec: &'a Spec, baseline_dir: PathBuf) -> Result<Option<Self>> {
-        let (Some(address), Some(worktree)) = (Address::of(&client.caller.home, spec), spec.workplace()) else {
+    pub fn new(
+        client: &'a Client<'a>,
+        spec: &'a Spec,
+        baseline_dir: PathBuf,
+    ) -> Result<Option<Self>> {
+        let (Some(address), Some(worktree)) =
+            (Address::of(&client.caller.home, spec), spec.workplace())
+        else {
             return Ok(None);
         };
         let origin = worktree::origin(worktree, address.programs())?;
-        Ok(Some(Self { client, address, worktree, origin, baseline_dir, is_confined: spec.access == Access::Confined }))
+        Ok(Some(Self {
+            client,
+            address,
+            worktree,
+            origin,
+            baseline_dir,
+            is_confined: spec.access == Access::Confined,
+        }))
     }
 
     /// Before the worker is made.
     pub fn prepare(&self) -> Result<()> {
-        if self.address.owner.is_some() { self.stock(vec![self.worktree.base_commit.to_string()]) } else { self.lend() }
+        if self.address.owner.is_some() {
+            self.stock(vec![self.worktree.base_commit.to_string()])
+        } else {
+            self.lend()
+        }
     }
 
     /// Before a later task. The user's branch goes over too, so that the worker can merge it.
@@ -133,8 +168,19 @@ impl<'a> Pair<'a> {
             return Ok(());
         }
         let merged = state.checkout.and_then(|checkout| checkout.merged);
-        let align = Align { twin: self.address.clone(), own: alike.there, from: alike.here, to: here.clone(), merged };
-        self.note(&Alike { here, there: self.client.ask_blocking(align)?, task: alike.task, stranded: alike.stranded })
+        let align = Align {
+            twin: self.address.clone(),
+            own: alike.there,
+            from: alike.here,
+            to: here.clone(),
+            merged,
+        };
+        self.note(&Alike {
+            here,
+            there: self.client.ask_blocking(align)?,
+            task: alike.task,
+            stranded: alike.stranded,
+        })
     }
 
     fn lend(&self) -> Result<()> {
@@ -148,7 +194,12 @@ impl<'a> Pair<'a> {
             teardown: self.worktree.teardown.clone(),
             is_confined: self.is_confined,
         };
-        self.note(&Alike { here, there: self.client.ask_blocking(lend)?, task: None, stranded: None })
+        self.note(&Alike {
+            here,
+            there: self.client.ask_blocking(lend)?,
+            task: None,
+            stranded: None,
+        })
     }
 
     /// Sees to it that the host's copy has these objects and the user's HEAD.
@@ -171,7 +222,8 @@ impl<'a> Pair<'a> {
         let alike = self.alike()?;
         let last = (state.ended() > 0).then(|| worker.report(state.ended(), &state)).transpose()?;
         let verified = last.and_then(|report| report.verification?.snapshot);
-        let mut ids: Vec<_> = verified.iter().flat_map(|snapshot| snapshot.ids()).map(String::from).collect();
+        let mut ids: Vec<_> =
+            verified.iter().flat_map(|snapshot| snapshot.ids()).map(String::from).collect();
         let base = self.worktree.base_commit.clone();
         let Seen { content: there, stranded } =
             self.client.ask_blocking(LookAt { twin: self.address.clone(), verified, base })?;
@@ -180,8 +232,11 @@ impl<'a> Pair<'a> {
 
         let ids = self.origin.missing(&ids)?;
         if !ids.is_empty() {
-            let known =
-                [alike.there.ids(), vec![self.worktree.base_commit.to_string(), self.origin.original()?.head]].concat();
+            let known = [
+                alike.there.ids(),
+                vec![self.worktree.base_commit.to_string(), self.origin.original()?.head],
+            ]
+            .concat();
             let missing = Missing { ids, known: self.origin.present(&known)? };
             let pack = self.scratch_file()?;
             let id = uuid::Uuid::new_v4();
@@ -199,7 +254,12 @@ impl<'a> Pair<'a> {
     }
 
     fn twin(&self) -> Result<Twin> {
-        Twin::open(self.worktree, self.address.owner.is_none(), &self.baseline_dir, self.address.programs())
+        Twin::open(
+            self.worktree,
+            self.address.owner.is_none(),
+            &self.baseline_dir,
+            self.address.programs(),
+        )
     }
 
     fn alike(&self) -> Result<Alike> {

@@ -1,4 +1,5 @@
-//! Carries a file between the machines, a part at a time, so that neither holds it in memory and a cut loses one part.
+//! Carries a file between the machines, a part at a time, so that neither holds it in memory and a
+//! cut loses one part.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -34,14 +35,17 @@ pub fn path(home: &Home, parcel: Uuid) -> Result<PathBuf> {
 fn read_part(path: &Path, offset: u64) -> Result<Vec<u8>> {
     let mut part = Vec::new();
     let mut file = File::open(path).at("read", path)?;
-    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(PART_BYTES).read_to_end(&mut part)).at("read", path)?;
+    file.seek(SeekFrom::Start(offset))
+        .and_then(|_| file.take(PART_BYTES).read_to_end(&mut part))
+        .at("read", path)?;
     Ok(part)
 }
 
 /// Returns the part's length.
 fn write_part(path: &Path, offset: u64, base64: &str) -> Result<u64> {
     let part = BASE64_STANDARD.decode(base64).map_err(std::io::Error::other).at("write", path)?;
-    let mut file = File::options().write(true).create(true).truncate(false).open(path).at("write", path)?;
+    let mut file =
+        File::options().write(true).create(true).truncate(false).open(path).at("write", path)?;
     file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(&part)).at("write", path)?;
     Ok(part.len() as u64)
 }
@@ -86,7 +90,11 @@ pub fn upload(client: &Client<'_>, file: &Path) -> Result<Uuid> {
     let parcel = Uuid::new_v4();
     let length = fs::metadata(file).at("read", file)?.len();
     for offset in (0..length).step_by(PART_BYTES as usize) {
-        client.ask_blocking(Upload { parcel, offset, base64: BASE64_STANDARD.encode(read_part(file, offset)?) })?;
+        client.ask_blocking(Upload {
+            parcel,
+            offset,
+            base64: BASE64_STANDARD.encode(read_part(file, offset)?),
+        })?;
     }
     Ok(parcel)
 }

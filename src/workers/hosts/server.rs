@@ -1,5 +1,5 @@
-//! What runs on a host for one connection. It carries out requests, and sends what is new of each worker that it is asked
-//! about. The workers do not depend on it.
+//! What runs on a host for one connection. It carries out requests, and sends what is new of each
+//! worker that it is asked about. The workers do not depend on it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
@@ -31,7 +31,8 @@ enum Input {
 /// A request that is being carried out.
 struct Running {
     about: Option<Following>,
-    /// Dropping it ends a request that has no id at its next wait. One that has an id runs to its end.
+    /// Dropping it ends a request that has no id at its next wait. One that has an id runs to its
+    /// end.
     cancel: Option<oneshot::Sender<()>>,
 }
 
@@ -49,7 +50,8 @@ pub async fn serve<R: Dispatch>(caller: Caller) -> Result<()> {
     let (inputs, mut heard) = unbounded_channel();
     let live = LiveStates::of(&caller.home, [])?;
     tokio::spawn(listen(inputs.clone()));
-    let mut server = Server { caller, live, followed: HashMap::new(), running: BTreeMap::new(), inputs };
+    let mut server =
+        Server { caller, live, followed: HashMap::new(), running: BTreeMap::new(), inputs };
     write_line(&format!("{GREETING}{PROTOCOL} {}", env!("CARGO_PKG_VERSION")));
     let mut is_open = true;
     while is_open || !server.running.is_empty() {
@@ -76,7 +78,8 @@ async fn listen(inputs: UnboundedSender<Input>) {
     drop(inputs.send(Input::Closed));
 }
 
-/// On a line of its own, whatever the shell has left unfinished. A connection that has ended shows on stdin.
+/// On a line of its own, whatever the shell has left unfinished. A connection that has ended shows
+/// on stdin.
 fn write_line(line: &str) {
     let mut stdout = std::io::stdout().lock();
     drop(stdout.write_all(format!("\n{line}\n").as_bytes()).and_then(|()| stdout.flush()));
@@ -96,7 +99,9 @@ impl Server {
                 send(&FromHost::CaughtUp);
             }
             ToHost::Call { number, envelope, about } => self.begin::<R>(number, envelope, about),
-            ToHost::Cancel { number } => _ = self.running.get_mut(&number).map(|running| running.cancel.take()),
+            ToHost::Cancel { number } => {
+                _ = self.running.get_mut(&number).map(|running| running.cancel.take())
+            }
             ToHost::Ping => send(&FromHost::Pong),
         }
     }
@@ -108,11 +113,14 @@ impl Server {
         let (caller, inputs) = (self.caller.clone(), self.inputs.clone());
         let work = move || {
             let finished = |reply| drop(inputs.send(Input::Finished(number, reply)));
-            let runtime =
-                match tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a thread") {
-                    Ok(runtime) => runtime,
-                    Err(error) => return finished(Err(error)),
-                };
+            let runtime = match tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .doing("start a thread")
+            {
+                Ok(runtime) => runtime,
+                Err(error) => return finished(Err(error)),
+            };
             finished(runtime.block_on(carry_out::<R>(&caller, envelope, cancelled)));
             runtime.shutdown_background();
         };
@@ -130,7 +138,10 @@ impl Server {
     }
 
     fn follow(&mut self, Following { uid, target, cursor }: &Following) {
-        let dir = self.caller.home.worker_dir(target.session.as_ref().unwrap_or(&self.caller.session), &target.worker);
+        let dir = self
+            .caller
+            .home
+            .worker_dir(target.session.as_ref().unwrap_or(&self.caller.session), &target.worker);
         if !self.followed.contains_key(&dir) {
             let opened = Worker::open(&self.caller.home, dir.clone());
             match opened.and_then(|worker| self.live.add(&worker).map(|()| worker)) {
@@ -147,14 +158,16 @@ impl Server {
         let Some((worker, cursor)) = self.followed.get_mut(dir) else { return };
         let uid = worker.spec.uid;
         let mut advance = || {
-            // The running task's folder is watched before its work is read, and reading may reach the next task.
+            // The running task's folder is watched before its work is read, and reading may reach
+            // the next task.
             loop {
                 let task = cursor.task;
                 let has_begun = worker.state()?.tasks >= task;
                 if has_begun {
                     self.live.watch_work(worker, task)?;
                 }
-                cursor.advance(worker, &mut |piece| send(&FromHost::Piece { worker: uid, piece }))?;
+                cursor
+                    .advance(worker, &mut |piece| send(&FromHost::Piece { worker: uid, piece }))?;
                 if cursor.task == task {
                     return Ok(());
                 }
@@ -174,9 +187,14 @@ fn loss(worker: Uuid, error: Error) -> FromHost {
     }
 }
 
-async fn carry_out<R: Dispatch>(caller: &Caller, envelope: Value, cancelled: oneshot::Receiver<()>) -> Result<Value> {
-    let envelope: Envelope<R> = serde_json::from_value(envelope)
-        .map_err(|error| Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness there"))?;
+async fn carry_out<R: Dispatch>(
+    caller: &Caller,
+    envelope: Value,
+    cancelled: oneshot::Receiver<()>,
+) -> Result<Value> {
+    let envelope: Envelope<R> = serde_json::from_value(envelope).map_err(|error| {
+        Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness there")
+    })?;
     let can_be_cancelled = envelope.id.is_none();
     tokio::select! {
         reply = envelope.open(Context::new(caller, &|_| Ok(()))) => reply,

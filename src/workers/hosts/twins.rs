@@ -1,4 +1,5 @@
-//! What a host is asked about its copy of a repository, and about the twin of a worktree in it. Each can be repeated.
+//! What a host is asked about its copy of a repository, and about the twin of a worktree in it.
+//! Each can be repeated.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -92,16 +93,21 @@ impl Address {
     }
 
     pub fn baseline_dir(&self, home: &Home) -> PathBuf {
-        let of_owner =
-            self.owner.as_ref().and_then(|owner| Some(home.worker_dir(owner.session.as_ref()?, &owner.worker)));
+        let of_owner = self
+            .owner
+            .as_ref()
+            .and_then(|owner| Some(home.worker_dir(owner.session.as_ref()?, &owner.worker)));
         of_owner.unwrap_or_else(|| self.lent_dir(home)).join("baseline")
     }
 
     fn open(&self, home: &Home) -> Result<Twin> {
-        let (worktree, baseline_dir) = (self.worktree(home, CommitId::default()), self.baseline_dir(home));
+        let (worktree, baseline_dir) =
+            (self.worktree(home, CommitId::default()), self.baseline_dir(home));
         if !worktree.root.exists() || !baseline_dir.exists() {
             let cause = format!("the worktree {} is gone", worktree.root.display());
-            return Err(Kind::NotFound.error(cause, "`merge --force` takes what had come back from it"));
+            return Err(
+                Kind::NotFound.error(cause, "`merge --force` takes what had come back from it")
+            );
         }
         Twin::open(&worktree, self.owner.is_none(), &baseline_dir, self.programs())
     }
@@ -151,8 +157,11 @@ impl Request for FindMissing {
     async fn run(self, cx: &Context<'_>) -> Result<Missing> {
         let home = &cx.caller.home;
         let _lock = lock(home, &self.twin.copy)?;
-        let copy =
-            Git::copy_in(&self.twin.copy_dir(home), self.ids.first().map_or("", String::as_str), self.twin.programs())?;
+        let copy = Git::copy_in(
+            &self.twin.copy_dir(home),
+            self.ids.first().map_or("", String::as_str),
+            self.twin.programs(),
+        )?;
         Ok(Missing { ids: copy.missing(&self.ids)?, known: copy.tips()? })
     }
 }
@@ -172,7 +181,9 @@ impl Request for Stock {
         let home = &cx.caller.home;
         let _lock = lock(home, &self.twin.copy)?;
         let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
-        if let Some(file) = self.parcel.map(|id| parcel::path(home, id)).transpose()?.filter(|file| file.exists()) {
+        if let Some(file) =
+            self.parcel.map(|id| parcel::path(home, id)).transpose()?.filter(|file| file.exists())
+        {
             copy.unpack(&file, Scrutiny::None)?;
             fs::remove_file(&file).at("remove", &file)?;
         }
@@ -237,7 +248,8 @@ pub struct Align {
     pub own: Content,
     pub from: Content,
     pub to: Content,
-    /// Work that has been merged is still the worker's own, which the host must know in order to verify it.
+    /// Work that has been merged is still the worker's own, which the host must know in order to
+    /// verify it.
     pub merged: Option<Merge>,
 }
 
@@ -276,9 +288,16 @@ impl Request for Lend {
         let mark = self.twin.lent_dir(home).join(SET_UP_WITH);
         let command = self.setup.as_ref().map(|setup| setup.command.clone()).unwrap_or_default();
         let confinement = self.is_confined.then(|| worktree.confinement());
-        let teardown = |script| Teardown { script, cwd: self.twin.cwd(home), confinement: confinement.clone() };
+        let teardown = |script| Teardown {
+            script,
+            cwd: self.twin.cwd(home),
+            confinement: confinement.clone(),
+        };
         Lease::of(&worktree.root).set_teardown(self.teardown.map(teardown))?;
-        let checkout = Checkout { origin: worktree::origin(&worktree, self.twin.programs())?, root: worktree.root };
+        let checkout = Checkout {
+            origin: worktree::origin(&worktree, self.twin.programs())?,
+            root: worktree.root,
+        };
         if !checkout.is_sound() || !fs::read_to_string(&mark).is_ok_and(|last| last == command) {
             let (cwd, baseline_dir) = (self.twin.cwd(home), self.twin.baseline_dir(home));
             files::if_present(fs::remove_file(&mark)).at("remove", &mark)?;
@@ -286,8 +305,15 @@ impl Request for Lend {
             fs::create_dir_all(&cwd).at("create", &cwd)?;
             let logs = baseline_dir.with_file_name(crate::store::check_log::DIR);
             if let Some(setup) = self.setup
-                && let Some(failed) =
-                    verifier::first_failure(home, &[setup.command], &cwd, setup.timeout, &logs, confinement, None)?
+                && let Some(failed) = verifier::first_failure(
+                    home,
+                    &[setup.command],
+                    &cwd,
+                    setup.timeout,
+                    &logs,
+                    confinement,
+                    None,
+                )?
             {
                 return Err(set_up::failure(&failed));
             }

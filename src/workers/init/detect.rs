@@ -1,4 +1,5 @@
-//! Finds a repository's set-up and checks in its committed files, which are all that a clean checkout has.
+//! Finds a repository's set-up and checks in its committed files, which are all that a clean
+//! checkout has.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,11 @@ impl Folder<'_> {
 
     /// Returns a file's text, which is empty if there is none.
     pub fn text(&self, path: &str) -> String {
-        self.has(path).then(|| (self.read)(path)).flatten().map(|text| file::plain(&text)).unwrap_or_default()
+        self.has(path)
+            .then(|| (self.read)(path))
+            .flatten()
+            .map(|text| file::plain(&text))
+            .unwrap_or_default()
     }
 
     /// Returns how to call a tool: by the project's own wrapper, if it has one.
@@ -53,19 +58,30 @@ pub fn commands_in(git: &Git) -> Result<Commands> {
     Ok(commands(&Folder { paths: paths.iter().map(String::as_str).collect(), read: &read }))
 }
 
-/// Returns the commands of the project at the root. If that has no check, those of the projects one level down are added.
+/// Returns the commands of the project at the root. If that has no check, those of the projects one
+/// level down are added.
 pub fn commands(root: &Folder<'_>) -> Commands {
     let Found { mut setup, mut checks } = in_folder(root);
-    let folders = BTreeSet::from_iter(root.paths.iter().filter_map(|path| Some(path.split_once('/')?.0)));
+    let folders =
+        BTreeSet::from_iter(root.paths.iter().filter_map(|path| Some(path.split_once('/')?.0)));
     // Such a name needs no quotes in any shell.
     let is_plain = |name: &str| {
-        name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
     };
     let looks_deeper = checks.is_empty();
-    for name in folders.into_iter().filter(|name| looks_deeper && is_plain(name) && !NOT_PRODUCTS.contains(name)) {
+    for name in folders
+        .into_iter()
+        .filter(|name| looks_deeper && is_plain(name) && !NOT_PRODUCTS.contains(name))
+    {
         let prefix = format!("{name}/");
-        let paths = root.paths.range(prefix.as_str()..).map_while(|path| path.strip_prefix(&prefix)).collect();
-        let found = in_folder(&Folder { paths, read: &|path| (root.read)(&format!("{prefix}{path}")) });
+        let paths = root
+            .paths
+            .range(prefix.as_str()..)
+            .map_while(|path| path.strip_prefix(&prefix))
+            .collect();
+        let found =
+            in_folder(&Folder { paths, read: &|path| (root.read)(&format!("{prefix}{path}")) });
         if !found.checks.is_empty() && !found.setup.is_empty() {
             setup.push(format!("cd {name} && {} && cd ..", found.setup.join(" && ")));
         }
@@ -73,7 +89,8 @@ pub fn commands(root: &Folder<'_>) -> Commands {
     }
     let setup = setup.join(" && ");
     Commands {
-        setup: Some(setup.trim_end_matches(" && cd ..").to_owned()).filter(|setup| !setup.is_empty()),
+        setup: Some(setup.trim_end_matches(" && cd ..").to_owned())
+            .filter(|setup| !setup.is_empty()),
         checks: Some(checks).filter(|checks| !checks.is_empty()),
         ..Commands::default()
     }
@@ -86,7 +103,9 @@ fn in_folder(folder: &Folder<'_>) -> Found {
         all.checks.extend(found.checks);
     }
     // These fetch what they need as they build.
-    all.checks.extend([cargo(folder), go(folder), maven(folder).or_else(|| gradle(folder))].into_iter().flatten());
+    all.checks.extend(
+        [cargo(folder), go(folder), maven(folder).or_else(|| gradle(folder))].into_iter().flatten(),
+    );
     if all.checks.is_empty() {
         all.checks.extend(make(folder));
     }
@@ -94,8 +113,11 @@ fn in_folder(folder: &Folder<'_>) -> Found {
 }
 
 fn cargo(folder: &Folder<'_>) -> Option<String> {
-    let manifest: toml::Table = folder.has("Cargo.toml").then(|| folder.text("Cargo.toml"))?.parse().ok()?;
-    let tests_some_only = manifest.get("workspace").is_some_and(|workspace| workspace.get("default-members").is_none())
+    let manifest: toml::Table =
+        folder.has("Cargo.toml").then(|| folder.text("Cargo.toml"))?.parse().ok()?;
+    let tests_some_only = manifest
+        .get("workspace")
+        .is_some_and(|workspace| workspace.get("default-members").is_none())
         && manifest.contains_key("package");
     Some(if tests_some_only { "cargo test --workspace" } else { "cargo test" }.into())
 }
@@ -117,10 +139,15 @@ fn gradle(folder: &Folder<'_>) -> Option<String> {
 }
 
 fn make(folder: &Folder<'_>) -> Option<String> {
-    let text = folder.text(["GNUmakefile", "makefile", "Makefile"].into_iter().find(|name| folder.has(name))?);
-    let rules = text.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|line| line.split_once(':'));
-    let rules =
-        rules.filter(|(targets, rest)| !targets.contains('=') && !rest.trim_start_matches(':').starts_with('='));
+    let text = folder
+        .text(["GNUmakefile", "makefile", "Makefile"].into_iter().find(|name| folder.has(name))?);
+    let rules = text
+        .lines()
+        .filter(|line| !line.starts_with(['\t', '#']))
+        .filter_map(|line| line.split_once(':'));
+    let rules = rules.filter(|(targets, rest)| {
+        !targets.contains('=') && !rest.trim_start_matches(':').starts_with('=')
+    });
     let targets = BTreeSet::from_iter(rules.flat_map(|(targets, _)| targets.split_whitespace()));
     ["test", "check", "tests"]
         .into_iter()

@@ -1,4 +1,5 @@
-//! Gives a repository its `[plans]` defaults: it proposes them, tries them in the clean checkout, writes and trusts them.
+//! Gives a repository its `[plans]` defaults: it proposes them, tries them in the clean checkout,
+//! writes and trusts them.
 
 mod detect;
 mod node;
@@ -65,7 +66,12 @@ impl Request for ProposeInit {
         Ok(Proposal {
             file: project::config_path(&root),
             defaults: defaults.or(PlanDefaults { harness, review: None, commands }),
-            other_files: project.roles.into_iter().chain(project.guidance).map(|(path, _)| path).collect(),
+            other_files: project
+                .roles
+                .into_iter()
+                .chain(project.guidance)
+                .map(|(path, _)| path)
+                .collect(),
             is_confined: confinement::why_unconfined_here().is_none(),
             root,
             digest,
@@ -73,8 +79,9 @@ impl Request for ProposeInit {
     }
 }
 
-/// Carries out a proposal that a person has seen. The reply is what failed in the trial, if anything did. The file is
-/// written even then, so that there is something to correct, and no run goes ahead without its checks.
+/// Carries out a proposal that a person has seen. The reply is what failed in the trial, if
+/// anything did. The file is written even then, so that there is something to correct, and no run
+/// goes ahead without its checks.
 #[derive(Serialize, Deserialize)]
 pub struct Init {
     pub approved: Proposal,
@@ -89,29 +96,49 @@ impl Request for Init {
         let failure = try_out(cx, &root, &defaults.commands, is_confined)?;
         let path = project::config_path(&root);
         if Project::as_written(&root)?.1 != digest {
-            let cause = format!("{} has changed since it was shown", path.parent().unwrap_or(&path).display());
-            return Err(Kind::Conflict.error(cause, "nothing was written; run `multi-harness init` again"));
+            let cause = format!(
+                "{} has changed since it was shown",
+                path.parent().unwrap_or(&path).display()
+            );
+            return Err(
+                Kind::Conflict.error(cause, "nothing was written; run `multi-harness init` again")
+            );
         }
         let text = with_defaults(&file::read_exactly(&path)?.unwrap_or_default(), &defaults)?;
-        std::fs::create_dir_all(path.parent().unwrap_or(&path)).at("create the folder of", &path)?;
+        std::fs::create_dir_all(path.parent().unwrap_or(&path))
+            .at("create the folder of", &path)?;
         files::replace(&path, text)?;
         super::project::Trust { trusted: true }.run(&Context::new(caller, &|_| Ok(()))).await?;
         Ok(failure)
     }
 }
 
-/// Runs the commands on HEAD in the clean checkout, as a run would, and describes the first that fails.
-fn try_out(cx: &Context<'_>, root: &Path, commands: &Commands, is_confined: bool) -> Result<Option<String>> {
+/// Runs the commands on HEAD in the clean checkout, as a run would, and describes the first that
+/// fails.
+fn try_out(
+    cx: &Context<'_>,
+    root: &Path,
+    commands: &Commands,
+    is_confined: bool,
+) -> Result<Option<String>> {
     if commands.list().is_empty() {
         return Ok(None);
     }
     let Caller { home, .. } = cx.caller;
     let programs = cx.caller.repo_programs()?;
-    // It is never made. The clean checkout is found from it, and goes with it unless others need that.
-    let place = worktree::plan(home, root, &format!("init-{}", uuid::Uuid::new_v4().simple()), programs)?.worktree;
+    // It is never made. The clean checkout is found from it, and goes with it unless others need
+    // that.
+    let place =
+        worktree::plan(home, root, &format!("init-{}", uuid::Uuid::new_v4().simple()), programs)?
+            .worktree;
     let origin = worktree::origin(&place, programs)?;
-    let given = |command: &Option<String>| command.clone().filter(|command| !command.trim().is_empty());
-    let terms = Terms { setup: given(&commands.setup), teardown: given(&commands.teardown), ..Terms::default() };
+    let given =
+        |command: &Option<String>| command.clone().filter(|command| !command.trim().is_empty());
+    let terms = Terms {
+        setup: given(&commands.setup),
+        teardown: given(&commands.teardown),
+        ..Terms::default()
+    };
     let mut logs = tempfile::tempdir().doing("make a temporary folder")?;
     let checks = Checks {
         commands: commands.checks.clone().unwrap_or_default(),
@@ -123,7 +150,10 @@ fn try_out(cx: &Context<'_>, root: &Path, commands: &Commands, is_confined: bool
         are_parallel: commands.parallel_checks.unwrap_or(false),
         logs: logs.path().into(),
     };
-    cx.tell(Update::Note(format!("trying them in a clean checkout; their output goes to {}", checks.logs.display())))?;
+    cx.tell(Update::Note(format!(
+        "trying them in a clean checkout; their output goes to {}",
+        checks.logs.display()
+    )))?;
     let mut clean = CleanCheckout::new(home, &origin, &place, &checks);
     let tried = match checks.commands[..] {
         [] => clean.at(&place.base_commit).map(|_| None),
@@ -140,9 +170,11 @@ fn try_out(cx: &Context<'_>, root: &Path, commands: &Commands, is_confined: bool
     Ok(failure)
 }
 
-/// Returns a config's text with these defaults. Its other keys, its comments and its line ends stay.
+/// Returns a config's text with these defaults. Its other keys, its comments and its line ends
+/// stay.
 fn with_defaults(saved: &str, defaults: &PlanDefaults) -> Result<String> {
-    let unreadable = |error| Kind::Config.error(format!("the project's config.toml: {error}"), "correct it");
+    let unreadable =
+        |error| Kind::Config.error(format!("the project's config.toml: {error}"), "correct it");
     let mut document: DocumentMut = file::plain(saved).parse().map_err(unreadable)?;
     let plans = document.entry("plans").or_insert_with(toml_edit::table);
     let Commands { setup, checks, .. } = &defaults.commands;

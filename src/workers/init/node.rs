@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::detect::{Folder, Found};
 
-/// The package managers with their lock files. npm's comes last, since it is the one most often left by mistake.
+/// The package managers with their lock files. npm's comes last, since it is the one most often
+/// left by mistake.
 const LOCKS: [(&str, &str); 6] = [
     ("pnpm", "pnpm-lock.yaml"),
     ("yarn", "yarn.lock"),
@@ -15,16 +16,19 @@ const LOCKS: [(&str, &str); 6] = [
 ];
 
 /// The usual names of each kind of check, the likeliest first.
-const SCRIPTS: [&[&str]; 3] = [&["typecheck", "type-check"], &["lint"], &["test", "test:ci", "test:run", "test:unit"]];
+const SCRIPTS: [&[&str]; 3] =
+    [&["typecheck", "type-check"], &["lint"], &["test", "test:ci", "test:run", "test:unit"]];
 
 /// The arguments with which a script never ends, or rewrites the sources.
 const UNFIT: [&str; 4] = ["--watch", "--watchAll", "--fix", "--write"];
 
 pub fn find(folder: &Folder<'_>) -> Option<Found> {
     let package: Value = serde_json::from_str(&folder.text("package.json")).ok()?;
-    let (named, version) = package["packageManager"].as_str().and_then(|pin| pin.split_once('@')).unwrap_or_default();
+    let (named, version) =
+        package["packageManager"].as_str().and_then(|pin| pin.split_once('@')).unwrap_or_default();
     let known = LOCKS.iter().find(|(manager, _)| *manager == named);
-    let (manager, _) = known.or(LOCKS.iter().find(|(_, lock)| folder.has(lock))).copied().unwrap_or(("npm", ""));
+    let (manager, _) =
+        known.or(LOCKS.iter().find(|(_, lock)| folder.has(lock))).copied().unwrap_or(("npm", ""));
     let is_locked = LOCKS.iter().any(|(own, lock)| *own == manager && folder.has(lock));
     let is_yarn_1 = !folder.has(".yarnrc.yml") && (version.is_empty() || version.starts_with("1."));
     let install = match (manager, is_locked) {
@@ -52,13 +56,17 @@ pub fn find(folder: &Folder<'_>) -> Option<Found> {
         };
         // These watch for changes unless they are told not to, even with no terminal.
         let once = [("react-scripts test", "--watchAll=false"), ("ng test", "--watch=false")];
-        match once.iter().find(|(runner, _)| script(name).is_some_and(|text| text.starts_with(runner))) {
+        match once
+            .iter()
+            .find(|(runner, _)| script(name).is_some_and(|text| text.starts_with(runner)))
+        {
             Some((_, flag)) if manager == "npm" => format!("{run} -- {flag}"),
             Some((_, flag)) => format!("{run} {flag}"),
             None => run,
         }
     };
-    let has_packages = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| !package[key].is_null());
+    let has_packages =
+        ["dependencies", "devDependencies", "workspaces"].iter().any(|key| !package[key].is_null());
     let setup = Vec::from_iter((has_packages || is_locked).then_some(install));
     Some(Found { setup, checks: names.into_iter().map(command).collect() })
 }

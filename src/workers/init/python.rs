@@ -38,7 +38,8 @@ impl Manifest {
 }
 
 pub fn find(folder: &Folder<'_>) -> Option<Found> {
-    let manifest = Manifest(folder.text("pyproject.toml").parse::<Table>().unwrap_or_default().into());
+    let manifest =
+        Manifest(folder.text("pyproject.toml").parse::<Table>().unwrap_or_default().into());
     let is_test = |path: &&str| {
         let name = path.rsplit('/').next().unwrap_or_default();
         name.ends_with("_test.py") || name.starts_with("test") && name.ends_with(".py")
@@ -56,7 +57,10 @@ pub fn find(folder: &Folder<'_>) -> Option<Found> {
 
 fn uv(folder: &Folder<'_>, manifest: &Manifest) -> Found {
     let always = ["project.dependencies", "dependency-groups.dev", "tool.uv.dev-dependencies"];
-    let option = match (manifest.group_in("dependency-groups"), manifest.group_in("project.optional-dependencies")) {
+    let option = match (
+        manifest.group_in("dependency-groups"),
+        manifest.group_in("project.optional-dependencies"),
+    ) {
         _ if always.iter().any(|path| manifest.has_pytest(path)) => Some(String::new()),
         (Some(group), _) => Some(format!(" --group {group}")),
         (_, extra) => extra.map(|extra| format!(" --extra {extra}")),
@@ -67,24 +71,35 @@ fn uv(folder: &Folder<'_>, manifest: &Manifest) -> Found {
         None => "uv run --with pytest pytest".into(),
     };
     let locked = if folder.has("uv.lock") { " --locked" } else { "" };
-    Found { setup: vec![format!("uv sync{locked}{}", option.unwrap_or_default())], checks: vec![check] }
+    Found {
+        setup: vec![format!("uv sync{locked}{}", option.unwrap_or_default())],
+        checks: vec![check],
+    }
 }
 
 fn pip(folder: &Folder<'_>, manifest: &Manifest) -> Option<Found> {
-    let (system, python) =
-        if IS_WINDOWS { ("python", ".venv/Scripts/python") } else { ("python3", ".venv/bin/python") };
+    let (system, python) = if IS_WINDOWS {
+        ("python", ".venv/Scripts/python")
+    } else {
+        ("python3", ".venv/bin/python")
+    };
     let files = Vec::from_iter(REQUIREMENTS.into_iter().filter(|name| folder.has(name)));
-    let (group, extra) = (manifest.group_in("dependency-groups"), manifest.group_in("project.optional-dependencies"));
-    let is_package =
-        folder.has("setup.py") || ["build-system", "project"].iter().any(|key| manifest.get(key).is_some());
+    let (group, extra) = (
+        manifest.group_in("dependency-groups"),
+        manifest.group_in("project.optional-dependencies"),
+    );
+    let is_package = folder.has("setup.py")
+        || ["build-system", "project"].iter().any(|key| manifest.get(key).is_some());
     if !is_package && files.is_empty() {
         return None;
     }
-    let mut wanted =
-        Vec::from_iter(is_package.then(|| extra.map_or("-e .".into(), |extra| format!("-e '.[{extra}]'"))));
+    let mut wanted = Vec::from_iter(
+        is_package.then(|| extra.map_or("-e .".into(), |extra| format!("-e '.[{extra}]'"))),
+    );
     wanted.extend(files.iter().map(|name| format!("-r {name}")));
     let mut setup = vec![format!("{system} -m venv .venv")];
-    let mut has_pytest = extra.is_some() || files.iter().any(|name| folder.text(name).contains("pytest"));
+    let mut has_pytest =
+        extra.is_some() || files.iter().any(|name| folder.text(name).contains("pytest"));
     if let Some(group) = group.filter(|_| !has_pytest) {
         // `--group` came with pip 25.1.
         setup.push(format!("{python} -m pip install 'pip>=25.1'"));
@@ -94,5 +109,11 @@ fn pip(folder: &Folder<'_>, manifest: &Manifest) -> Option<Found> {
     let is_django = folder.has("manage.py") && !has_pytest;
     wanted.extend((!has_pytest && !is_django).then(|| "pytest".into()));
     setup.push(format!("{python} -m pip install {}", wanted.join(" ")));
-    Some(Found { setup, checks: vec![format!("{python} {}", if is_django { "manage.py test" } else { "-m pytest" })] })
+    Some(Found {
+        setup,
+        checks: vec![format!(
+            "{python} {}",
+            if is_django { "manage.py test" } else { "-m pytest" }
+        )],
+    })
 }

@@ -1,4 +1,5 @@
-//! Reads a BMAD story. Its steps are under "Tasks / Subtasks", and the boxes of its other sections are not work.
+//! Reads a BMAD story. Its steps are under "Tasks / Subtasks", and the boxes of its other sections
+//! are not work.
 
 use super::{numbered_list, plain};
 use crate::plans::document::markdown::Markdown;
@@ -9,8 +10,10 @@ use crate::plans::document::topic::plain_words;
 
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let headings = &markdown.outline.headings;
-    let named = |words: &[&str]| headings.iter().find(|heading| plain_words(&heading.text) == words);
-    let tasks = named(&["tasks", "subtasks"]).or_else(|| named(&["dev", "notes"]).and_then(|_| named(&["tasks"])))?;
+    let named =
+        |words: &[&str]| headings.iter().find(|heading| plain_words(&heading.text) == words);
+    let tasks = named(&["tasks", "subtasks"])
+        .or_else(|| named(&["dev", "notes"]).and_then(|_| named(&["tasks"])))?;
     let mut reading = if markdown.work_boxes(&tasks.section()).next().is_some() {
         Reading { format: Format::Bmad, ..plain::likeliest(markdown, &tasks.section()) }
     } else {

@@ -13,10 +13,12 @@ use crate::plans::document::topic::Topic;
 
 pub fn read(markdown: &Markdown, scope: &Range<usize>) -> Reading {
     let topic = |checkbox: &Checkbox| markdown.topic_at(checkbox.start);
-    let has_list_of_work = markdown.work_boxes(scope).any(|checkbox| topic(checkbox) == Some(Topic::Work));
+    let has_list_of_work =
+        markdown.work_boxes(scope).any(|checkbox| topic(checkbox) == Some(Topic::Work));
     // Beside a list of tasks, the boxes under "Goals" say what those are for.
-    let boxes =
-        markdown.work_boxes(scope).filter(|checkbox| !has_list_of_work || topic(checkbox) != Some(Topic::Background));
+    let boxes = markdown
+        .work_boxes(scope)
+        .filter(|checkbox| !has_list_of_work || topic(checkbox) != Some(Topic::Background));
     let mut reading = Reading::of_markdown(markdown, Format::Checkboxes, parts(markdown, boxes));
     reading.shared.passages.extend(closing_words(markdown, &reading.parts));
     reading.notes.extend(caveats::may_be_checklist(markdown, &reading.parts));
@@ -43,17 +45,22 @@ pub fn parts_named<'a>(
         let end = within(asides, &(checkbox.start..end), |(aside, _)| aside.start)
             .first()
             .map_or(end, |(aside, _)| aside.start);
-        let number =
-            words.split(char::is_whitespace).next().filter(|word| word.chars().all(|c| c.is_ascii_digit() || c == '.'));
-        let is_child = number
-            .zip(child_prefix.as_ref())
-            .is_some_and(|(number, prefix): (&str, &String)| number.len() > prefix.len() && number.starts_with(prefix));
+        let number = words
+            .split(char::is_whitespace)
+            .next()
+            .filter(|word| word.chars().all(|c| c.is_ascii_digit() || c == '.'));
+        let is_child =
+            number.zip(child_prefix.as_ref()).is_some_and(|(number, prefix): (&str, &String)| {
+                number.len() > prefix.len() && number.starts_with(prefix)
+            });
         if let Some((last, _)) = found.last_mut() {
             last.end = if is_child { end } else { last.end.min(checkbox.start) };
         }
         if !is_child {
             child_prefix = number.map(|number| format!("{}.", number.trim_end_matches('.')));
-            let title = title_of(&words[number.filter(|number| number.contains('.')).map_or(0, str::len)..]);
+            let title = title_of(
+                &words[number.filter(|number| number.contains('.')).map_or(0, str::len)..],
+            );
             let title = if title.is_empty() { words.into() } else { title };
             found.push((checkbox.start..end, title));
         }
@@ -61,15 +68,18 @@ pub fn parts_named<'a>(
     found.into_iter().map(|(range, title)| Part::of_markdown(markdown, range, title)).collect()
 }
 
-/// Finds the paragraphs that close a list of bare boxes. They are in its last step, and are meant for the others too.
+/// Finds the paragraphs that close a list of bare boxes. They are in its last step, and are meant
+/// for the others too.
 fn closing_words(markdown: &Markdown, parts: &[Part]) -> Vec<Passage> {
-    let after_list = |part: &Part| markdown.outline.lines_in(&part.range).iter().find(|line| line.depth == 0);
+    let after_list =
+        |part: &Part| markdown.outline.lines_in(&part.range).iter().find(|line| line.depth == 0);
     let (mut passages, mut first) = (Vec::new(), 0);
     for list in parts.chunk_by(|one, next| one.range.end == next.range.start) {
         if let [others @ .., last] = list
             && !others.is_empty()
             && others.iter().all(|part| after_list(part).is_none())
-            && let Some(line) = after_list(last).filter(|line| !line.words().to_lowercase().starts_with("check:"))
+            && let Some(line) =
+                after_list(last).filter(|line| !line.words().to_lowercase().starts_with("check:"))
         {
             let text = tidy(&markdown.text[line_start(markdown.text, line.start)..last.range.end]);
             passages.push(Passage { text, steps: first..first + others.len() });

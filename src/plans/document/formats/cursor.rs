@@ -1,4 +1,5 @@
-//! Reads a Cursor plan. Its steps are the `todos` of its front matter, and its Markdown describes them all.
+//! Reads a Cursor plan. Its steps are the `todos` of its front matter, and its Markdown describes
+//! them all.
 //!
 //! Earlier versions of Cursor wrote them as boxes under a last heading, "To-dos".
 
@@ -31,7 +32,8 @@ pub fn read(markdown: &Markdown) -> Result<Option<Reading>, String> {
 }
 
 fn in_last_section(markdown: &Markdown) -> Option<Reading> {
-    let list = markdown.outline.headings.last().filter(|last| last.level == 3 && last.text == "To-dos")?;
+    let list =
+        markdown.outline.headings.last().filter(|last| last.level == 3 && last.text == "To-dos")?;
     let first = markdown.work_boxes(&markdown.outline.body).next()?;
     (first.start > list.start).then(|| Reading {
         format: Format::Cursor,
@@ -42,7 +44,9 @@ fn in_last_section(markdown: &Markdown) -> Option<Reading> {
 
 fn in_front_matter(markdown: &Markdown) -> Result<Option<Reading>, String> {
     let Some(front) = FrontMatter::of(markdown.text) else { return Ok(None) };
-    let Some(entry) = front.entry(TODOS).filter(|entry| front.yaml[entry.range.clone()].contains("content")) else {
+    let Some(entry) =
+        front.entry(TODOS).filter(|entry| front.yaml[entry.range.clone()].contains("content"))
+    else {
         return Ok(None);
     };
     let yaml = &front.yaml[entry.range.clone()];
@@ -53,15 +57,22 @@ fn in_front_matter(markdown: &Markdown) -> Result<Option<Reading>, String> {
         let Some(status) = status else { return part };
         part.progress = Progress::of_status(&status.value);
         // The span may start at a quote. That of an alias holds no status to replace.
-        let span = status.referenced.span().byte_offset().and_then(|start| yaml.get(usize::try_from(start).ok()?..));
-        if let Some(rest) =
-            span.map(|rest| rest.trim_start_matches(['"', '\''])).filter(|rest| rest.starts_with(&status.value))
+        let span = status
+            .referenced
+            .span()
+            .byte_offset()
+            .and_then(|start| yaml.get(usize::try_from(start).ok()?..));
+        if let Some(rest) = span
+            .map(|rest| rest.trim_start_matches(['"', '\'']))
+            .filter(|rest| rest.starts_with(&status.value))
         {
             let start = front.offset + entry.range.end - rest.len();
             part.take_status(part.progress, start..start + status.value.len(), "completed");
         }
         part
     };
-    let parts: Vec<_> = todos.into_iter().filter(|todo| !todo.content.trim().is_empty()).map(part).collect();
-    Ok((!parts.is_empty()).then(|| Reading { parts, ..Reading::without_parts(markdown, Format::Cursor) }))
+    let parts: Vec<_> =
+        todos.into_iter().filter(|todo| !todo.content.trim().is_empty()).map(part).collect();
+    Ok((!parts.is_empty())
+        .then(|| Reading { parts, ..Reading::without_parts(markdown, Format::Cursor) }))
 }

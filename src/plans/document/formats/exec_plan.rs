@@ -1,4 +1,5 @@
-//! Reads a Codex ExecPlan. Its steps are the boxes under "Progress", each with the milestone that it names.
+//! Reads a Codex ExecPlan. Its steps are the boxes under "Progress", each with the milestone that
+//! it names.
 
 use std::collections::HashMap;
 
@@ -10,14 +11,20 @@ use crate::plans::document::topic::plain_words;
 
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let headings = &markdown.outline.headings;
-    let named = |phrase: &str| headings.iter().find(|heading| plain_words(&heading.text).join(" ") == phrase);
+    let named = |phrase: &str| {
+        headings.iter().find(|heading| plain_words(&heading.text).join(" ") == phrase)
+    };
     let progress = named("progress")?.section();
-    named("decision log").or_else(|| named("surprises and discoveries")).or_else(|| named("plan of work"))?;
+    named("decision log")
+        .or_else(|| named("surprises and discoveries"))
+        .or_else(|| named("plan of work"))?;
     let mut parts = checkboxes::parts(markdown, markdown.work_boxes(&progress));
 
-    let elsewhere =
-        markdown.headings().filter(|(_, heading, _)| heading.end <= progress.start || heading.start >= progress.end);
-    let labelled = elsewhere.filter_map(|(_, heading, meaning)| Some((meaning.label.as_ref()?, heading)));
+    let elsewhere = markdown
+        .headings()
+        .filter(|(_, heading, _)| heading.end <= progress.start || heading.start >= progress.end);
+    let labelled =
+        elsewhere.filter_map(|(_, heading, meaning)| Some((meaning.label.as_ref()?, heading)));
     let milestones: HashMap<_, _> = labelled
         .filter(|(label, _)| !label.word.is_empty())
         .map(|(label, heading)| (label.key(), (label, heading)))
@@ -40,6 +47,7 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
 
 /// Drops a leading `(2026-01-31 13:00Z)`.
 fn without_timestamp(title: &str) -> &str {
-    let stamped = title.strip_prefix('(').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let stamped =
+        title.strip_prefix('(').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     stamped.and_then(|rest| rest.split_once(')')).map_or(title, |(_, rest)| rest.trim())
 }

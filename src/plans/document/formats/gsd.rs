@@ -1,6 +1,7 @@
 //! Reads a GSD plan. Its steps are `<task>` elements, whose text is too loose for a parser of XML.
 //!
-//! GSD records a finished task by its commit and leaves the plan as it is, so there is nothing to tick.
+//! GSD records a finished task by its commit and leaves the plan as it is, so there is nothing to
+//! tick.
 
 use std::ops::Range;
 
@@ -15,28 +16,42 @@ use crate::plans::document::{paragraphs, tidy};
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let (text, body) = (markdown.text, &markdown.outline.body);
     let tasks = tasks(text, body.start);
-    tasks.iter().find(|task| ["name", "action"].iter().any(|tag| element(&text[(*task).clone()], tag).is_some()))?;
+    tasks.iter().find(|task| {
+        ["name", "action"].iter().any(|tag| element(&text[(*task).clone()], tag).is_some())
+    })?;
     let parts: Vec<_> = tasks.into_iter().map(|range| part(text, range)).collect();
 
     let first = parts.first()?.range.start;
-    let after: String = gaps(&(first..body.end), &parts).into_iter().map(|gap| &text[gap]).collect();
+    let after: String =
+        gaps(&(first..body.end), &parts).into_iter().map(|gap| &text[gap]).collect();
     let (introduction, remainder) = (tidy(&text[body.start..first]), tidy(&after));
     let criteria = ["must_haves", "verification", "success_criteria"]
         .map(|tag| element(&remainder, tag).or_else(|| element(&introduction, tag)));
     let criteria = paragraphs(criteria.into_iter().flatten());
-    let checkpoints =
-        parts.iter().filter(|part| attribute(&part.text, "type").is_some_and(|kind| kind.starts_with("checkpoint")));
+    let checkpoints = parts.iter().filter(|part| {
+        attribute(&part.text, "type").is_some_and(|kind| kind.starts_with("checkpoint"))
+    });
     let notes = [
-        naming(checkpoints.map(|part| part.title.as_str()))
-            .map(|steps| format!("a worker gets the checkpoint {steps}, which is meant for a person")),
-        text.contains("<verify>")
-            .then(|| "workers are given each <verify>, and it is not run as a check; `--check` adds one".into()),
+        naming(checkpoints.map(|part| part.title.as_str())).map(|steps| {
+            format!("a worker gets the checkpoint {steps}, which is meant for a person")
+        }),
+        text.contains("<verify>").then(|| {
+            "workers are given each <verify>, and it is not run as a check; `--check` adds one"
+                .into()
+        }),
     ];
     let shared = Shared { introduction, passages: Vec::new(), remainder, criteria };
-    Some(Reading { format: Format::Gsd, notes: notes.into_iter().flatten().collect(), parts, shared, doubt: None })
+    Some(Reading {
+        format: Format::Gsd,
+        notes: notes.into_iter().flatten().collect(),
+        parts,
+        shared,
+        doubt: None,
+    })
 }
 
-/// Finds the elements that start a line outside code blocks. One that is not closed ends where the next starts.
+/// Finds the elements that start a line outside code blocks. One that is not closed ends where the
+/// next starts.
 fn tasks(text: &str, mut end: usize) -> Vec<Range<usize>> {
     let (mut tasks, mut is_open, mut is_code) = (Vec::<Range<usize>>::new(), false, false);
     for line in text[end..].split_inclusive('\n') {
@@ -59,9 +74,18 @@ fn tasks(text: &str, mut end: usize) -> Vec<Range<usize>> {
 
 fn part(text: &str, range: Range<usize>) -> Part {
     let task = tidy(&text[range.clone()]);
-    let named = ["name", "title"].iter().find_map(|tag| element(&task, tag)).or_else(|| attribute(&task, "name"));
-    let described = || ["what-built", "decision", "action"].iter().find_map(|tag| element(&task, tag)?.lines().next());
-    let title = without_task_label(named.or_else(described).or_else(|| attribute(&task, "id")).unwrap_or("Task"));
+    let named = ["name", "title"]
+        .iter()
+        .find_map(|tag| element(&task, tag))
+        .or_else(|| attribute(&task, "name"));
+    let described = || {
+        ["what-built", "decision", "action"]
+            .iter()
+            .find_map(|tag| element(&task, tag)?.lines().next())
+    };
+    let title = without_task_label(
+        named.or_else(described).or_else(|| attribute(&task, "id")).unwrap_or("Task"),
+    );
     let progress = attribute(&task, "status").map_or(Progress::Open, Progress::of_status);
     // Its name holds its number, which changes when a task is put before it.
     let body = named.map_or_else(|| task.clone(), |name| task.replacen(name, "", 1));

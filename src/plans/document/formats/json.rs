@@ -1,4 +1,5 @@
-//! What the formats that are JSON share: parsing with each value's place, and showing values to a model.
+//! What the formats that are JSON share: parsing with each value's place, and showing values to a
+//! model.
 
 use jsonc_parser::ast::{Array, Object, Value};
 use jsonc_parser::common::Ranged;
@@ -29,7 +30,8 @@ pub fn readings(text: &str) -> Option<Result<Vec<Reading>, String>> {
     })
 }
 
-/// Makes a reading whose introduction is all of `root` but the values that start at the offsets in `except`.
+/// Makes a reading whose introduction is all of `root` but the values that start at the offsets in
+/// `except`.
 pub fn reading(format: Format, root: &Value, except: &[usize], parts: Vec<Part>) -> Reading {
     let mut introduction = String::new();
     write(&mut introduction, root, 0, &|_, value| except.binary_search(&value.start()).is_err());
@@ -39,9 +41,13 @@ pub fn reading(format: Format, root: &Value, except: &[usize], parts: Vec<Part>)
 
 /// Makes an open step of an element of a list.
 pub fn part(task: &Value) -> Part {
-    let field = |key: &&str| Some(task.as_object()?.get_string(key)?.value.trim()).filter(|text| !text.is_empty());
-    let title =
-        ["title", "name", "description", "id"].iter().find_map(field).or(task.as_string_lit().map(|text| &*text.value));
+    let field = |key: &&str| {
+        Some(task.as_object()?.get_string(key)?.value.trim()).filter(|text| !text.is_empty())
+    };
+    let title = ["title", "name", "description", "id"]
+        .iter()
+        .find_map(field)
+        .or(task.as_string_lit().map(|text| &*text.value));
     let [text, body] = [&[][..], &PROGRESS_KEYS].map(|hidden| {
         let mut text = String::new();
         write(&mut text, task, 0, &|key, _| !hidden.contains(&key));
@@ -67,9 +73,18 @@ pub fn scalar<'a>(value: &'a Value) -> Option<&'a str> {
 /// Writes a value as indented lines, which a model reads more easily than escaped strings.
 fn write(out: &mut String, value: &Value, depth: usize, shows: &dyn Fn(&str, &Value) -> bool) {
     let children: Vec<(&str, &Value)> = match value {
-        Value::Object(object) => object.properties.iter().map(|field| (field.name.as_str(), &field.value)).collect(),
+        Value::Object(object) => {
+            object.properties.iter().map(|field| (field.name.as_str(), &field.value)).collect()
+        }
         Value::Array(list) => list.elements.iter().map(|element| ("", element)).collect(),
-        _ => return out.extend(scalar(value).filter(|text| !text.is_empty()).into_iter().flat_map(|text| [" ", text])),
+        _ => {
+            return out.extend(
+                scalar(value)
+                    .filter(|text| !text.is_empty())
+                    .into_iter()
+                    .flat_map(|text| [" ", text]),
+            );
+        }
     };
     for (key, child) in children.into_iter().filter(|(key, child)| shows(key, child)) {
         let before = out.len();

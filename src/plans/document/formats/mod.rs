@@ -30,7 +30,10 @@ pub const TOO_MANY: &str = "has over 1,000 steps";
 pub fn likeliest(markdown: &Markdown) -> Result<Reading, String> {
     let outline = &markdown.outline;
     let reading = if let Some(readings) = json::readings(markdown.text) {
-        readings?.into_iter().next().ok_or("is JSON, but neither ralph's prd.json nor Taskmaster's tasks.json")?
+        readings?
+            .into_iter()
+            .next()
+            .ok_or("is JSON, but neither ralph's prd.json nor Taskmaster's tasks.json")?
     } else if outline.is_too_deep {
         return Err("has lists that are nested too deeply".into());
     } else if let Some(reading) = cursor::read(markdown)? {
@@ -39,7 +42,10 @@ pub fn likeliest(markdown: &Markdown) -> Result<Reading, String> {
         gsd::read(markdown).or_else(|| exec_plan::read(markdown)).or_else(|| bmad::read(markdown))
     {
         reading
-    } else if outline.lines.is_empty() && outline.code_blocks.is_empty() && outline.headings.len() < 2 {
+    } else if outline.lines.is_empty()
+        && outline.code_blocks.is_empty()
+        && outline.headings.len() < 2
+    {
         return Err("is empty".into());
     } else {
         plain::likeliest(markdown, &outline.body)

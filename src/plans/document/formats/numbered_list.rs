@@ -9,7 +9,8 @@ use crate::plans::document::progress::{Progress, is_tick};
 use crate::plans::document::reading::{Format, Part, Reading};
 use crate::plans::document::topic::{Topic, names_a_list};
 
-/// Reads the list if it is the only one, and most of its items have details. Bare lines are the outline of one job.
+/// Reads the list if it is the only one, and most of its items have details. Bare lines are the
+/// outline of one job.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let [items] = lists_of_work(markdown)[..] else { return None };
     let has_details = |item: &&Range<usize>| markdown.text[(*item).clone()].trim().contains('\n');
@@ -24,8 +25,10 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
 /// Makes a step of a list's item.
 pub fn part(markdown: &Markdown, item: &Range<usize>) -> Part {
     let words = markdown.outline.lines_in(item).first().map_or("", |line| line.words());
-    let mut part = Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
-    let by_tick = if !part.is_tickable && words.ends_with(is_tick) { Progress::Done } else { part.progress };
+    let mut part =
+        Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
+    let by_tick =
+        if !part.is_tickable && words.ends_with(is_tick) { Progress::Done } else { part.progress };
     part.progress = Progress::of_heading(words).or(by_tick);
     part
 }
@@ -37,11 +40,17 @@ pub fn lists_of_work<'a>(markdown: &'a Markdown) -> Vec<&'a [Range<usize>]> {
         let start = line_start(markdown.text, items[0].start);
         let heading = outline.headings_over(start).next();
         let section = heading.map_or(outline.body.start, |at| outline.headings[at].start)..start;
-        let lead_in = within(&outline.lines, &section, |line| line.start).last().and_then(|line| Topic::of(&line.text));
-        let lists_work =
-            |at: usize| markdown.meanings[at].topic == Some(Topic::Work) || names_a_list(&outline.headings[at].text);
+        let lead_in = within(&outline.lines, &section, |line| line.start)
+            .last()
+            .and_then(|line| Topic::of(&line.text));
+        let lists_work = |at: usize| {
+            markdown.meanings[at].topic == Some(Topic::Work)
+                || names_a_list(&outline.headings[at].text)
+        };
         lead_in.map_or_else(|| heading.is_some_and(lists_work), |topic| topic == Topic::Work)
     };
-    let lists = outline.numbered_items.chunk_by(|one, next| one.end >= line_start(markdown.text, next.start));
+    let lists = outline
+        .numbered_items
+        .chunk_by(|one, next| one.end >= line_start(markdown.text, next.start));
     lists.filter(|items| items.len() > 1).filter(is_work).collect()
 }

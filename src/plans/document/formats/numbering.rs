@@ -11,11 +11,13 @@ use crate::plans::document::topic::{Topic, names_a_chapter, names_work, starts_w
 /// A design has at least so many chapters, where their names do not give it away.
 const FEWEST_CHAPTERS: usize = 5;
 
-/// Gives the headings of this kind, without the title and without those that only repeat a number, as a timeline does.
+/// Gives the headings of this kind, without the title and without those that only repeat a number,
+/// as a timeline does.
 pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<usize> {
     let is_sure = matches!(kind, Kind::Task | Kind::Phase);
-    let of_kind =
-        markdown.headings().filter(|(_, heading, meaning)| scope.contains(&heading.start) && meaning.is(kind));
+    let of_kind = markdown
+        .headings()
+        .filter(|(_, heading, meaning)| scope.contains(&heading.start) && meaning.is(kind));
     let placed_as_work = of_kind.filter(|(_, heading, meaning)| match meaning.inherited {
         None | Some(Topic::Work) => true,
         Some(topic) => !topic.holds_no_work() && (is_sure || markdown.has_boxes(heading)),
@@ -26,14 +28,20 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
     // `# Task 3` with only boxes under it is one step, but `# Phase 3` names the plan.
     let is_lone_task = kind == Kind::Task && found.len() <= 2;
     found.retain(|(at, label)| !markdown.is_title(*at) || is_lone_task && !label.number.is_empty());
-    found.retain(|(at, _)| kind != Kind::Phase || markdown.meanings[*at].topic != Some(Topic::Background));
+    found.retain(|(at, _)| {
+        kind != Kind::Phase || markdown.meanings[*at].topic != Some(Topic::Background)
+    });
     // `Task: ...` counts where it is the habit of the file, or stands beside `Task 1`.
     let level = |at: &usize| markdown.outline.headings[*at].level;
-    let with_number = found.iter().find(|(_, label)| !label.number.is_empty()).map(|(at, _)| level(at));
+    let with_number =
+        found.iter().find(|(_, label)| !label.number.is_empty()).map(|(at, _)| level(at));
     let is_habit = with_number.is_none() && found.len() > 1;
-    found.retain(|(at, label)| !label.number.is_empty() || is_habit || Some(level(at)) == with_number);
+    found.retain(|(at, label)| {
+        !label.number.is_empty() || is_habit || Some(level(at)) == with_number
+    });
     // Weeks and milestones are not counted together.
-    let first = found.iter().min_by_key(|(at, _)| markdown.meanings[*at].inherited != Some(Topic::Work));
+    let first =
+        found.iter().min_by_key(|(at, _)| markdown.meanings[*at].inherited != Some(Topic::Work));
     if let Some(word) = first.filter(|_| kind == Kind::Group).map(|(_, label)| label.word) {
         found.retain(|(_, label)| label.word == word);
     }
@@ -43,7 +51,8 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
     let mut row_lengths = HashMap::new();
     found.iter().for_each(|(at, _)| *row_lengths.entry(parent(*at)).or_insert(0) += 1);
     let rank = |at: usize| {
-        let is_alone = row_lengths[&parent(at)] == 1 && !markdown.has_boxes(&markdown.outline.headings[at]);
+        let is_alone =
+            row_lengths[&parent(at)] == 1 && !markdown.has_boxes(&markdown.outline.headings[at]);
         (kind != Kind::Phase || !is_alone, standing(markdown, at, kind))
     };
     let mut best = HashMap::new();
@@ -67,12 +76,18 @@ enum Standing {
 fn standing(markdown: &Markdown, at: usize, kind: Kind) -> Standing {
     let heading = &markdown.outline.headings[at];
     match markdown.meanings[at].inherited {
-        Some(Topic::Work) if markdown.has_boxes(heading) && kind == Kind::Group => Standing::ListedAsWork,
+        Some(Topic::Work) if markdown.has_boxes(heading) && kind == Kind::Group => {
+            Standing::ListedAsWork
+        }
         _ if markdown.has_boxes(heading) && kind == Kind::Phase => Standing::WithBoxes,
         _ if markdown.has_boxes(heading) => Standing::Work,
         Some(Topic::Work) => Standing::Work,
         // Tasks start again at 1 in each phase.
-        None if kind == Kind::Task || heading.parent.is_none_or(|parent| markdown.is_title(parent)) => Standing::Work,
+        None if kind == Kind::Task
+            || heading.parent.is_none_or(|parent| markdown.is_title(parent)) =>
+        {
+            Standing::Work
+        }
         None => Standing::UnderAnyHeading,
         Some(_) => Standing::Aside,
     }
@@ -82,7 +97,8 @@ fn standing(markdown: &Markdown, at: usize, kind: Kind) -> Standing {
 pub fn is_work(markdown: &Markdown, at: usize) -> bool {
     let meaning = &markdown.meanings[at];
     !meaning.topic_below().is_some_and(Topic::holds_no_work)
-        && (meaning.topic != Some(Topic::Background) || markdown.has_boxes(&markdown.outline.headings[at]))
+        && (meaning.topic != Some(Topic::Background)
+            || markdown.has_boxes(&markdown.outline.headings[at]))
 }
 
 /// Says whether a numbered heading has the name of one that explains. It may be work all the same.
@@ -96,12 +112,16 @@ pub fn explains(markdown: &Markdown, at: usize) -> bool {
             && !markdown.has_boxes(&markdown.outline.headings[at])
 }
 
-/// Says whether a heading has only its number to show that it is work: no verb, box, status or check, nor a place under "Steps".
+/// Says whether a heading has only its number to show that it is work: no verb, box, status or
+/// check, nor a place under "Steps".
 pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
     let (heading, meaning) = (&markdown.outline.headings[at], &markdown.meanings[at]);
     let mut lines = markdown.outline.lines_in(&heading.section()).iter();
     let names_no_work = |title: &str| !starts_with_verb(title) && Label::of(title).is_none();
-    meaning.label.as_ref().is_some_and(|label| label.suits_a_chapter() && names_no_work(&label.title))
+    meaning
+        .label
+        .as_ref()
+        .is_some_and(|label| label.suits_a_chapter() && names_no_work(&label.title))
         && meaning.inherited != Some(Topic::Work)
         && !markdown.has_boxes(heading)
         && !heading.text.contains(is_tick)
@@ -109,17 +129,24 @@ pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
         && !lines.any(|line| line.words().to_lowercase().starts_with("check:"))
 }
 
-/// Says whether a row has the build of a document in any language: many bare headings, often with sections of their own.
+/// Says whether a row has the build of a document in any language: many bare headings, often with
+/// sections of their own.
 fn is_built_like_a_document(markdown: &Markdown, row: &[usize]) -> bool {
     let bare = row.iter().filter(|at| is_bare(markdown, **at)).count();
-    let divided = row.iter().filter(|at| markdown.outline.headings_under(Some(**at)).nth(1).is_some()).count();
+    let divided = row
+        .iter()
+        .filter(|at| markdown.outline.headings_under(Some(**at)).nth(1).is_some())
+        .count();
     row.len() >= FEWEST_CHAPTERS && bare * 4 > row.len() * 3 && divided * 5 >= row.len() * 2
 }
 
-/// Says whether a row such as `8.1`, `8.2` divides one chapter of a design, which is not about the work.
+/// Says whether a row such as `8.1`, `8.2` divides one chapter of a design, which is not about the
+/// work.
 pub fn are_parts_of_a_chapter(markdown: &Markdown, row: &[usize]) -> bool {
     let headings = &markdown.outline.headings;
-    let Some(chapter) = headings[row[0]].parent.filter(|at| markdown.meanings[*at].is(Kind::Number)) else {
+    let Some(chapter) =
+        headings[row[0]].parent.filter(|at| markdown.meanings[*at].is(Kind::Number))
+    else {
         return false;
     };
     let siblings = markdown.outline.headings_under(headings[chapter].parent);
@@ -128,15 +155,19 @@ pub fn are_parts_of_a_chapter(markdown: &Markdown, row: &[usize]) -> bool {
         let meaning = &markdown.meanings[*at];
         !meaning.is(Kind::Task) && !meaning.is(Kind::Phase) && !markdown.has_boxes(&headings[*at])
     };
-    row.iter().all(is_plain) && !names_work(&headings[chapter].text) && are_chapters(markdown, &chapters)
+    row.iter().all(is_plain)
+        && !names_work(&headings[chapter].text)
+        && are_chapters(markdown, &chapters)
 }
 
 /// Says whether a row of numbered headings looks like the chapters of a design.
 pub fn are_chapters(markdown: &Markdown, row: &[usize]) -> bool {
     let explains = |at: &&usize| explains(markdown, **at);
-    let (all, early) = (row.iter().filter(explains).count(), row[..row.len() / 2].iter().filter(explains).count());
+    let (all, early) =
+        (row.iter().filter(explains).count(), row[..row.len() / 2].iter().filter(explains).count());
     let work = || row.iter().filter(|at| is_work(markdown, **at));
-    let with_boxes = work().filter(|at| markdown.has_boxes(&markdown.outline.headings[**at])).count();
+    let with_boxes =
+        work().filter(|at| markdown.has_boxes(&markdown.outline.headings[**at])).count();
     let one_holds_the_work = work().any(|at| markdown.meanings[*at].topic == Some(Topic::Work));
     match with_boxes {
         _ if is_built_like_a_document(markdown, row) => true,

@@ -24,14 +24,17 @@ struct Cell {
     text: String,
 }
 
-/// Reads the table if it is the only one of its kind. Under "Changes", one with no column of statuses lists files.
+/// Reads the table if it is the only one of its kind. Under "Changes", one with no column of
+/// statuses lists files.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
-    let of_work = markdown.headings().filter(|(_, _, meaning)| meaning.topic_below() == Some(Topic::Work));
+    let of_work =
+        markdown.headings().filter(|(_, _, meaning)| meaning.topic_below() == Some(Topic::Work));
     let mut tables = of_work.flat_map(|(_, heading, _)| {
-        let tables = tables(markdown.text, heading.start..markdown.outline.next_heading(heading.start));
-        tables
-            .into_iter()
-            .filter(|rows| rows.len() > 2 && (names_a_list(&heading.text) || status_column(rows).is_some()))
+        let tables =
+            tables(markdown.text, heading.start..markdown.outline.next_heading(heading.start));
+        tables.into_iter().filter(|rows| {
+            rows.len() > 2 && (names_a_list(&heading.text) || status_column(rows).is_some())
+        })
     });
     let rows = tables.next().filter(|_| tables.next().is_none())?;
     let status = status_column(&rows);
@@ -46,12 +49,23 @@ fn status_column(rows: &[Row]) -> Option<usize> {
 }
 
 fn part(markdown: &Markdown, row: &Row, status: Option<usize>) -> Part {
-    let others = row.cells.iter().enumerate().filter(|(at, _)| Some(*at) != status).map(|(_, cell)| &cell.text);
-    let is_id = |text: &str| text.chars().count() <= LONGEST_ID && text.contains(|c: char| c.is_ascii_digit());
-    let title = others.filter(|text| text.contains(char::is_alphanumeric)).min_by_key(|text| is_id(text));
-    let mut part = Part::of_markdown(markdown, row.range.clone(), title.cloned().unwrap_or_default());
+    let others = row
+        .cells
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| Some(*at) != status)
+        .map(|(_, cell)| &cell.text);
+    let is_id = |text: &str| {
+        text.chars().count() <= LONGEST_ID && text.contains(|c: char| c.is_ascii_digit())
+    };
+    let title =
+        others.filter(|text| text.contains(char::is_alphanumeric)).min_by_key(|text| is_id(text));
+    let mut part =
+        Part::of_markdown(markdown, row.range.clone(), title.cloned().unwrap_or_default());
     // The parser fills a short row with cells that have no place in the text.
-    if let Some(cell) = status.and_then(|at| row.cells.get(at)).filter(|cell| !cell.range.is_empty()) {
+    if let Some(cell) =
+        status.and_then(|at| row.cells.get(at)).filter(|cell| !cell.range.is_empty())
+    {
         let is_ticked = cell.text.starts_with(is_tick) && !cell.text.contains(char::is_alphabetic);
         let progress = if is_ticked { Progress::Done } else { Progress::of_status(&cell.text) };
         part.take_status(progress, cell.range.clone(), " done ");
@@ -61,8 +75,11 @@ fn part(markdown: &Markdown, row: &Row, status: Option<usize>) -> Part {
 
 /// Gives the rows of each table in this range, the header first.
 fn tables(text: &str, range: Range<usize>) -> Vec<Vec<Row>> {
-    let (mut tables, mut rows, mut cells, mut words) = (Vec::new(), Vec::new(), Vec::new(), String::new());
-    for (event, own) in Parser::new_ext(&text[range.clone()], Options::ENABLE_TABLES).into_offset_iter() {
+    let (mut tables, mut rows, mut cells, mut words) =
+        (Vec::new(), Vec::new(), Vec::new(), String::new());
+    for (event, own) in
+        Parser::new_ext(&text[range.clone()], Options::ENABLE_TABLES).into_offset_iter()
+    {
         let range = range.start + own.start..range.start + own.end;
         match event {
             Event::Start(Tag::TableCell) => words.clear(),

@@ -1,4 +1,5 @@
-//! Reads Taskmaster's `tasks.json`. Its steps are the tasks of one tag, each after its `dependencies`.
+//! Reads Taskmaster's `tasks.json`. Its steps are the tasks of one tag, each after its
+//! `dependencies`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -21,21 +22,24 @@ pub fn readings(root: &Value) -> Vec<Reading> {
     let Some(object) = root.as_object() else { return Vec::new() };
     let tags = tags(object);
     let is_open = |tasks: &Array| json::objects(tasks).any(|task| status(task) == Progress::Open);
-    let (open, finished): (Vec<&Tag>, Vec<&Tag>) = tags.iter().partition(|(.., tasks)| is_open(tasks));
+    let (open, finished): (Vec<&Tag>, Vec<&Tag>) =
+        tags.iter().partition(|(.., tasks)| is_open(tasks));
     let doubt = naming(open.iter().map(|(name, ..)| *name)).filter(|_| open.len() > 1);
     let read = |(name, _, tasks): &&Tag| {
         let others = tags.iter().filter(|(other, ..)| other != name);
-        let mut except: Vec<_> = others.clone().map(|(_, start, _)| *start).chain([tasks.start()]).collect();
+        let mut except: Vec<_> =
+            others.clone().map(|(_, start, _)| *start).chain([tasks.start()]).collect();
         except.sort_unstable();
         let done = word_for_done(tasks);
-        let mut parts: Vec<_> = in_order(&tasks.elements).into_iter().map(|task| part(task, done)).collect();
+        let mut parts: Vec<_> =
+            in_order(&tasks.elements).into_iter().map(|task| part(task, done)).collect();
         // A tag is often a copy of another, and a run must know its own.
         parts.iter_mut().for_each(|part| part.body += name);
         let left_out = naming(others.map(|(name, ..)| *name));
         Reading {
-            notes: Vec::from_iter(
-                left_out.map(|others| format!("the steps are those of the tag {name:?}, and not of {others}")),
-            ),
+            notes: Vec::from_iter(left_out.map(|others| {
+                format!("the steps are those of the tag {name:?}, and not of {others}")
+            })),
             doubt: doubt.as_ref().map(|tags| format!("has open tasks under several tags, {tags}")),
             ..json::reading(Format::Taskmaster, root, &except, parts)
         }
@@ -49,7 +53,10 @@ fn tags<'a, 'b>(root: &'a Object<'b>) -> Vec<Tag<'a, 'b>> {
         let list = tag.as_array().or_else(|| tag.as_object()?.get_array("tasks"));
         list.filter(|tasks| json::objects(tasks).any(|task| task.get("status").is_some()))
     };
-    root.properties.iter().filter_map(|tag| Some((tag.name.as_str(), tag.value.start(), tasks(&tag.value)?))).collect()
+    root.properties
+        .iter()
+        .filter_map(|tag| Some((tag.name.as_str(), tag.value.start(), tasks(&tag.value)?)))
+        .collect()
 }
 
 fn status(task: &Object) -> Progress {
@@ -59,15 +66,20 @@ fn status(task: &Object) -> Progress {
 /// Gives Taskmaster's own word, unless the file has the habit of another.
 fn word_for_done(tasks: &Array) -> &'static str {
     let says = |word: &str| {
-        json::objects(tasks).any(|task| task.get_string("status").is_some_and(|status| status.value == word))
+        json::objects(tasks)
+            .any(|task| task.get_string("status").is_some_and(|status| status.value == word))
     };
     if says("completed") && !says("done") { "\"completed\"" } else { "\"done\"" }
 }
 
 fn part(task: &Value, done: &str) -> Part {
     let mut part = json::part(task);
-    let place = |task: &Object| task.get_string("status").map(|status| status.range.start..status.range.end);
-    let Some((task, range)) = task.as_object().and_then(|task| Some((task, place(task)?))) else { return part };
+    let place = |task: &Object| {
+        task.get_string("status").map(|status| status.range.start..status.range.end)
+    };
+    let Some((task, range)) = task.as_object().and_then(|task| Some((task, place(task)?))) else {
+        return part;
+    };
     part.take_status(status(task), range, done);
     let open = task
         .get_array("subtasks")
@@ -78,15 +90,24 @@ fn part(task: &Value, done: &str) -> Part {
     part
 }
 
-/// Keeps the file's order, except that a task waits for those that it depends on. Tasks in a cycle come last.
+/// Keeps the file's order, except that a task waits for those that it depends on. Tasks in a cycle
+/// come last.
 fn in_order<'a, 'b>(tasks: &'a [Value<'b>]) -> Vec<&'a Value<'b>> {
     let field = |task: &'a Value<'b>, key| task.as_object()?.get(key).map(|field| &field.value);
-    let by_id: HashMap<_, _> =
-        tasks.iter().enumerate().filter_map(|(at, task)| Some((json::scalar(field(task, "id")?)?, at))).collect();
+    let by_id: HashMap<_, _> = tasks
+        .iter()
+        .enumerate()
+        .filter_map(|(at, task)| Some((json::scalar(field(task, "id")?)?, at)))
+        .collect();
     let (mut waits_for, mut dependents) = (vec![0; tasks.len()], vec![Vec::new(); tasks.len()]);
     for (at, task) in tasks.iter().enumerate() {
-        let ids = field(task, "dependencies").and_then(Value::as_array).into_iter().flat_map(|list| &list.elements);
-        for needed in ids.filter_map(|id| by_id.get(json::scalar(id)?)).filter(|needed| **needed != at) {
+        let ids = field(task, "dependencies")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flat_map(|list| &list.elements);
+        for needed in
+            ids.filter_map(|id| by_id.get(json::scalar(id)?)).filter(|needed| **needed != at)
+        {
             waits_for[at] += 1;
             dependents[*needed].push(at);
         }
@@ -100,5 +121,9 @@ fn in_order<'a, 'b>(tasks: &'a [Value<'b>]) -> Vec<&'a Value<'b>> {
             ready.extend((waits_for[dependent] == 0).then_some(dependent));
         }
     }
-    order.into_iter().chain((0..tasks.len()).filter(|at| waits_for[*at] > 0)).map(|at| &tasks[at]).collect()
+    order
+        .into_iter()
+        .chain((0..tasks.len()).filter(|at| waits_for[*at] > 0))
+        .map(|at| &tasks[at])
+        .collect()
 }

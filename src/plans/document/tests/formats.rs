@@ -3,7 +3,8 @@
 use super::{is_same, plan, steps};
 use crate::plans::document::{Format, Plan, tick};
 
-/// Holds a format to its steps, and to the one change that finishing the last open one makes, however the file was saved.
+/// Holds a format to its steps, and to the one change that finishing the last open one makes,
+/// however the file was saved.
 fn assert_read(text: &str, format: Format, titles: &[&str], changes: &[(&str, &str)]) -> Plan {
     for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
         let read = plan(&saved);
@@ -19,25 +20,44 @@ fn assert_read(text: &str, format: Format, titles: &[&str], changes: &[(&str, &s
 
 #[test]
 fn cursor() {
-    let text = "---\nname: Süche\noverview: Find: fast\ntodos:\n  - id: a\n    content: Índex\n    status: completed\n\
-                \x20 - id: b\n    content: \"Query: all\"\n    status: 'in_progress' # soon\n\
-                \x20 - {id: c, content: Cache, status: cancelled}\nisProject: false\n---\n# Search\n## 1. Design\nBODY\n";
-    let plan = assert_read(text, Format::Cursor, &["+Índex", "Query: all", "~Cache"], &[("in_progress", "completed")]);
+    let text = "---\nname: Süche\noverview: Find: fast\ntodos:\n  - id: a\n    content: Índex\n    \
+         status: completed\n\x20 - id: b\n    content: \"Query: all\"\n    status: 'in_progress' \
+         # soon\n\x20 - {id: c, content: Cache, status: cancelled}\nisProject: false\n---\n# \
+         Search\n## 1. Design\nBODY\n";
+    let plan = assert_read(
+        text,
+        Format::Cursor,
+        &["+Índex", "Query: all", "~Cache"],
+        &[("in_progress", "completed")],
+    );
     let given = plan.shared_text(Some(1));
-    assert!(given.contains("BODY") && given.contains("Find: fast") && !given.contains("Cache"), "{given}");
+    assert!(
+        given.contains("BODY") && given.contains("Find: fast") && !given.contains("Cache"),
+        "{given}"
+    );
     let early = "# P\n## 1. Design\nBODY\n## 2. Data\n### To-dos\n- [x] A\n- [ ] B\n";
-    assert!(assert_read(early, Format::Cursor, &["+A", "B"], &[("[ ]", "[x]")]).introduction.contains("BODY"));
+    assert!(
+        assert_read(early, Format::Cursor, &["+A", "B"], &[("[ ]", "[x]")])
+            .introduction
+            .contains("BODY")
+    );
     assert_eq!(steps("---\ntodos: []\n---\n- [ ] A\n"), ["A"]);
-    assert!(Plan::parse("---\ntodos:\n  - content: a: b\n---\nText", &[]).unwrap_err().contains("`todos`"));
+    assert!(
+        Plan::parse("---\ntodos:\n  - content: a: b\n---\nText", &[])
+            .unwrap_err()
+            .contains("`todos`")
+    );
 }
 
 #[test]
 fn gsd() {
-    let text = "---\nphase: 2\nmust_haves: [TRUE]\n---\n<objective>GOAL</objective>\n<tasks>\n\n\
-                <task type=\"auto\" status=\"done\">\n  <name>Task 1: Index</name>\n</task>\n\n\
-                <task type=\"auto\">\n  <name>Task 2: Query</name>\n  <action>\nIf a < b & c:\n\n## Step 1\n- [ ] x\n</action>\n</task>\n\
-                <task type=\"checkpoint:human-verify\">\n  <what-built>The page</what-built>\n</task>\n</tasks>\n\n\
-                <success_criteria>\n\n- [ ] FAST\n\n</success_criteria>\n";
+    let text = "---\nphase: 2\nmust_haves: \
+                [TRUE]\n---\n<objective>GOAL</objective>\n<tasks>\n\n<task type=\"auto\" \
+                status=\"done\">\n  <name>Task 1: Index</name>\n</task>\n\n<task type=\"auto\">\n  \
+                <name>Task 2: Query</name>\n  <action>\nIf a < b & c:\n\n## Step 1\n- [ ] \
+                x\n</action>\n</task>\n<task type=\"checkpoint:human-verify\">\n  <what-built>The \
+                page</what-built>\n</task>\n</tasks>\n\n<success_criteria>\n\n- [ ] \
+                FAST\n\n</success_criteria>\n";
     let plan = assert_read(text, Format::Gsd, &["+Index", "Query", "The page"], &[]);
     assert!(["GOAL", "TRUE", "FAST"].iter().all(|word| plan.shared_text(Some(1)).contains(word)));
     assert_eq!(plan.criteria, "- [ ] FAST");
@@ -47,9 +67,9 @@ fn gsd() {
 
 #[test]
 fn bmad() {
-    let text = "# Story 1.2\n## Status\nDraft\n## Acceptance Criteria\n1. FAST\n## Tasks / Subtasks\n\
-                - [x] Task 1: Index (AC: 1)\n- [ ] Task 2: Query\n  - [ ] Parse\n## Dev Notes\nRULE\n\
-                ## QA Results\n### 1. Finding\n- [ ] Idea\n";
+    let text = "# Story 1.2\n## Status\nDraft\n## Acceptance Criteria\n1. FAST\n## Tasks / \
+                Subtasks\n- [x] Task 1: Index (AC: 1)\n- [ ] Task 2: Query\n  - [ ] Parse\n## Dev \
+                Notes\nRULE\n## QA Results\n### 1. Finding\n- [ ] Idea\n";
     let changes = [("[ ] Task", "[x] Task"), ("[ ] Parse", "[x] Parse")];
     let plan = assert_read(text, Format::Bmad, &["+Index (AC: 1)", "Query"], &changes);
     assert!(plan.shared_text(Some(1)).contains("RULE") && plan.criteria.contains("FAST"));
@@ -59,7 +79,9 @@ fn bmad() {
 #[test]
 fn bmad_without_boxes() {
     for tasks in ["- Index\n  - Parse\n- Query\n", "1. Index\n2. Query\n"] {
-        let text = format!("# Story\n## Status\nDraft\n## Tasks / Subtasks\n{tasks}## Risk check\n- [ ] No\n");
+        let text = format!(
+            "# Story\n## Status\nDraft\n## Tasks / Subtasks\n{tasks}## Risk check\n- [ ] No\n"
+        );
         assert_read(&text, Format::Bmad, &["Index", "Query"], &[]);
         assert_eq!(steps(&text.replace("Draft", "Done")), ["+Index", "+Query"]);
     }
@@ -67,31 +89,48 @@ fn bmad_without_boxes() {
 
 #[test]
 fn table() {
-    let text = "# P\n## Steps\n| # | What | Status |\n|---|---|---|\n| S1 | Index | ✅ |\n| S2 | **Query** `a\\|b` | open |\n\
-                | S3 | Rank | Cancelled |\n\nRULE\n";
-    let plan = assert_read(text, Format::Table, &["+Index", "Query `a|b`", "~Rank"], &[("open", "done")]);
-    assert!(plan.shared_text(Some(1)).contains("| What |") && plan.shared_text(Some(1)).contains("RULE"));
+    let text = "# P\n## Steps\n| # | What | Status |\n|---|---|---|\n| S1 | Index | ✅ |\n| S2 | \
+                **Query** `a\\|b` | open |\n| S3 | Rank | Cancelled |\n\nRULE\n";
+    let plan =
+        assert_read(text, Format::Table, &["+Index", "Query `a|b`", "~Rank"], &[("open", "done")]);
+    assert!(
+        plan.shared_text(Some(1)).contains("| What |")
+            && plan.shared_text(Some(1)).contains("RULE")
+    );
     let short = "## Tasks\n| Task | Status |\n|-|-|\n| A |\n| B\n";
     assert_read(short, Format::Table, &["A", "B"], &[]);
-    assert_eq!(steps("# P\n## Changes\n| File | Edit |\n|-|-|\n| a.rs | One |\n| b.rs | Two |\n"), ["P"]);
+    assert_eq!(
+        steps("# P\n## Changes\n| File | Edit |\n|-|-|\n| a.rs | One |\n| b.rs | Two |\n"),
+        ["P"]
+    );
 }
 
 #[test]
 fn exec_plan() {
-    let text = "# Phase 3: Search\n## Progress\n- [x] (2026-01-31 13:00Z) Read the code.\n- [ ] Milestone 1 done\n\
-                ## Decision Log\nWHY\n## Plan of Work\n### Milestone 1: Index\nHOW\n## Validation and Acceptance\n- [ ] FAST\n";
-    let plan = assert_read(text, Format::ExecPlan, &["+Read the code.", "Index"], &[("[ ] Mile", "[x] Mile")]);
+    let text = "# Phase 3: Search\n## Progress\n- [x] (2026-01-31 13:00Z) Read the code.\n- [ ] \
+                Milestone 1 done\n## Decision Log\nWHY\n## Plan of Work\n### Milestone 1: \
+                Index\nHOW\n## Validation and Acceptance\n- [ ] FAST\n";
+    let plan = assert_read(
+        text,
+        Format::ExecPlan,
+        &["+Read the code.", "Index"],
+        &[("[ ] Mile", "[x] Mile")],
+    );
     assert!(plan.steps[1].text.contains("HOW") && plan.shared_text(Some(1)).contains("WHY"));
 }
 
 #[test]
 fn ralph() {
-    let text = "{\"description\": \"GOAL\",\n \"userStories\": [\n\
-                {\"title\": \"Query\", \"priority\": 10, \"acceptanceCriteria\": [\"FAST\"], \"passes\":  false},\n\
-                {\"title\": \"Índex\", \"priority\": 2, \"passes\": true, \"notes\": \"\"}\n]}";
+    let text = "{\"description\": \"GOAL\",\n \"userStories\": [\n{\"title\": \"Query\", \
+                \"priority\": 10, \"acceptanceCriteria\": [\"FAST\"], \"passes\":  \
+                false},\n{\"title\": \"Índex\", \"priority\": 2, \"passes\": true, \"notes\": \
+                \"\"}\n]}";
     let plan = assert_read(text, Format::Ralph, &["+Índex", "Query"], &[("false", "true")]);
     assert_eq!(plan.introduction, "description: GOAL");
-    assert_eq!(plan.steps[1].text, "title: Query\npriority: 10\nacceptanceCriteria:\n  - FAST\npasses: false");
+    assert_eq!(
+        plan.steps[1].text,
+        "title: Query\npriority: 10\nacceptanceCriteria:\n  - FAST\npasses: false"
+    );
     assert_eq!(steps("[{\"description\": \"A\", \"passes\": false}]"), ["A"]);
 }
 
@@ -127,7 +166,8 @@ fn a_run_stays_with_its_tag_and_none_begins_on_two() {
     for text in [reopened, finished, copied] {
         let read = Plan::parse_after(&text, &[], Some(&begun)).unwrap();
         assert!(
-            read.steps.iter().map(|step| &step.id).eq(begun.steps.iter().map(|step| &step.id)) && read.doubt.is_none(),
+            read.steps.iter().map(|step| &step.id).eq(begun.steps.iter().map(|step| &step.id))
+                && read.doubt.is_none(),
             "{text}"
         );
     }

@@ -26,18 +26,23 @@ fn steps(text: &str) -> Vec<String> {
     plan(text).steps.iter().map(|step| format!("{}{}", mark(step), step.title)).collect()
 }
 
-const SPEC_KIT: &str = "# Tasks: Login\n\n## Format: `[ID] [P?] Description`\n\n- **[P]**: parallel\n\n---\n\n\
-    ## Phase 1: Setup\n\n- [X] T001 [P] Make `src/`\n- [x] T002 Add lints\n\n---\n\n## Phase 2: Story 1 🎯\n\n\
-    ### Tests\n\n- [ ] T003 [P] [US1] Test it\n\n## Strategy\n\n### 1. First the core\n";
-const KIRO: &str = "# Implementation Plan\n\n- [x] 1. Set up\n  - _Requirements: 1.1_\n\n- [x] 2. Models\n\
-    - [x] 2.1 User\n\n\n  - fields\n- [ ]* 2.2 Property test\n- [x] 3. Routes\n  - [-] 3.1 Login\n\
-    - [~] 30. Docs\n- [ ] 30.1 Readme\n";
-const OPEN_SPEC: &str = "## 1. Schema\n- [x] 1.1 Table\n- [ ] 1.2 Index\n\n## 2. API\n- [ ] 2.1 Route\n### 2.1 Notes\n";
-const SUPERPOWERS: &str = "# Cache Plan\n\n> Steps use `- [ ]` boxes.\n> - [ ] Like this\n\n**Goal:** speed\n\n## Day 1\n\n\
-    ### Task 1: Store\n\n- [ ] **Step 1: Write the failing test**\n\n```md\n### Task 9: No\n- [ ] no\nCheck: `no`\n```\n\n\
-    #### Step 2: Run it\n\nRun: `pytest`\n\n### Task 2 — Evict\n\nProse.\n";
-const RALPHEX: &str = "# Plan: Auth\n\n## Validation Commands\nRun these in `web/` often.\n- `go test ./...`\n\
-    - Lint: `make lint` in `web/`\n\n### Task 1: Middleware\n- [x] Write\n- [x] Test\n\n### Iteration 2: Wire\n- [ ] Add\n";
+const SPEC_KIT: &str = "# Tasks: Login\n\n## Format: `[ID] [P?] Description`\n\n- **[P]**: \
+                        parallel\n\n---\n\n## Phase 1: Setup\n\n- [X] T001 [P] Make `src/`\n- [x] \
+                        T002 Add lints\n\n---\n\n## Phase 2: Story 1 🎯\n\n### Tests\n\n- [ ] \
+                        T003 [P] [US1] Test it\n\n## Strategy\n\n### 1. First the core\n";
+const KIRO: &str = "# Implementation Plan\n\n- [x] 1. Set up\n  - _Requirements: 1.1_\n\n- [x] 2. \
+                    Models\n- [x] 2.1 User\n\n\n  - fields\n- [ ]* 2.2 Property test\n- [x] 3. \
+                    Routes\n  - [-] 3.1 Login\n- [~] 30. Docs\n- [ ] 30.1 Readme\n";
+const OPEN_SPEC: &str =
+    "## 1. Schema\n- [x] 1.1 Table\n- [ ] 1.2 Index\n\n## 2. API\n- [ ] 2.1 Route\n### 2.1 Notes\n";
+const SUPERPOWERS: &str = "# Cache Plan\n\n> Steps use `- [ ]` boxes.\n> - [ ] Like \
+                           this\n\n**Goal:** speed\n\n## Day 1\n\n### Task 1: Store\n\n- [ ] \
+                           **Step 1: Write the failing test**\n\n```md\n### Task 9: No\n- [ ] \
+                           no\nCheck: `no`\n```\n\n#### Step 2: Run it\n\nRun: `pytest`\n\n### \
+                           Task 2 — Evict\n\nProse.\n";
+const RALPHEX: &str = "# Plan: Auth\n\n## Validation Commands\nRun these in `web/` often.\n- `go \
+                       test ./...`\n- Lint: `make lint` in `web/`\n\n### Task 1: Middleware\n- \
+                       [x] Write\n- [x] Test\n\n### Iteration 2: Wire\n- [ ] Add\n";
 
 #[test]
 fn the_plans_of_other_tools_are_read_as_their_authors_meant() {
@@ -47,7 +52,10 @@ fn the_plans_of_other_tools_are_read_as_their_authors_meant() {
     assert_eq!(steps(SUPERPOWERS), ["Store", "Evict"]);
     assert_eq!(steps(RALPHEX), ["+Middleware", "Wire"]);
     assert_eq!(steps("# Fix it\n\n## Context\nWhy.\n\n## Steps\n1. One\n2. Two\n"), ["Fix it"]);
-    assert_eq!(steps("* [ ] T001 [P] One\n    * [ ] Inner\n1. [x] 2 more\n- [x](link)\n"), ["One", "+2 more"]);
+    assert_eq!(
+        steps("* [ ] T001 [P] One\n    * [ ] Inner\n1. [x] 2 more\n- [x](link)\n"),
+        ["One", "+2 more"]
+    );
     assert_eq!(
         steps("---\nx: |\n  ## Task 1\n---\n## ✅ T001 A\ntext\n## Step 2\n<!--\n## Task 3\n-->"),
         ["+A", "Step 2"]
@@ -59,8 +67,9 @@ fn only_check_lines_and_validation_commands_are_run() {
     assert_eq!(plan(RALPHEX).checks, ["go test ./...", "make lint"]);
     assert!(plan(SUPERPOWERS).steps.iter().all(|step| step.checks.is_empty()));
     let plan = plan(
-        "Check: `all`\n## Task 1\n- [ ] **Check:** `one`.\nCheck: ``a `b` c``\n\nCheck: that `x.rs` is gone\n\n\
-         Check: rm -rf x\n\n> Check: `quoted`\n## Task 2\nCheck: none\n## Notes\nCheck: `stray`",
+        "Check: `all`\n## Task 1\n- [ ] **Check:** `one`.\nCheck: ``a `b` c``\n\nCheck: that \
+         `x.rs` is gone\n\nCheck: rm -rf x\n\n> Check: `quoted`\n## Task 2\nCheck: none\n## \
+         Notes\nCheck: `stray`",
     );
     assert_eq!(plan.checks, ["all"]);
     assert_eq!(plan.steps[0].checks, ["one", "a `b` c"]);
@@ -72,12 +81,17 @@ fn only_check_lines_and_validation_commands_are_run() {
 fn a_step_has_its_own_text_and_the_introduction_has_none() {
     let plan = plan(KIRO);
     assert_eq!(plan.introduction, "# Implementation Plan");
-    assert_eq!(plan.steps[1].text, "- [x] 2. Models\n- [x] 2.1 User\n\n\n  - fields\n- [ ]* 2.2 Property test");
+    assert_eq!(
+        plan.steps[1].text,
+        "- [x] 2. Models\n- [x] 2.1 User\n\n\n  - fields\n- [ ]* 2.2 Property test"
+    );
 }
 
 #[test]
 fn a_file_as_editors_save_it_reads_the_same_and_a_tick_changes_one_character() {
-    for clean in [SPEC_KIT, KIRO, OPEN_SPEC, SUPERPOWERS, RALPHEX, "---\nallow: [src]\n---\n- [ ] One\n"] {
+    for clean in
+        [SPEC_KIT, KIRO, OPEN_SPEC, SUPERPOWERS, RALPHEX, "---\nallow: [src]\n---\n- [ ] One\n"]
+    {
         let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let read = plan(&saved);
         assert_eq!(read, plan(clean));
@@ -85,7 +99,11 @@ fn a_file_as_editors_save_it_reads_the_same_and_a_tick_changes_one_character() {
         let open = read.steps.iter().find(|step| !step.is_ticked).unwrap();
         let ticked = tick(&saved, &[&open.id]);
         assert_eq!(ticked.len(), saved.len());
-        assert_eq!(ticked.bytes().zip(saved.bytes()).filter(|(new, old)| new != old).count(), 1, "{clean}");
+        assert_eq!(
+            ticked.bytes().zip(saved.bytes()).filter(|(new, old)| new != old).count(),
+            1,
+            "{clean}"
+        );
         assert!(is_same(&plan(&ticked), &read));
         assert!(plan(&ticked).steps.iter().any(|step| step.id == open.id && step.is_ticked));
     }
@@ -105,8 +123,13 @@ fn what_is_no_plan_is_refused() {
         assert_eq!(Plan::parse(empty, &[]).unwrap_err(), "is empty");
     }
     assert_eq!(plan(&"- [ ] Step\n".repeat(MAX_STEPS)).steps.len(), MAX_STEPS);
-    assert_eq!(Plan::parse(&"- [ ] Step\n".repeat(MAX_STEPS + 1), &[]).unwrap_err(), "has over 1,000 steps");
-    assert!(Plan::parse("---\nallow: {a: b}\n---\nText", &[]).unwrap_err().contains("front matter"));
+    assert_eq!(
+        Plan::parse(&"- [ ] Step\n".repeat(MAX_STEPS + 1), &[]).unwrap_err(),
+        "has over 1,000 steps"
+    );
+    assert!(
+        Plan::parse("---\nallow: {a: b}\n---\nText", &[]).unwrap_err().contains("front matter")
+    );
     assert_eq!(steps("---\nname: a: b: c\n---\nText"), ["Text"]);
 }
 
@@ -114,18 +137,34 @@ fn what_is_no_plan_is_refused() {
 fn steps_may_have_files_of_their_own() {
     let files = [
         ("steps/01-add-table.md".into(), with_front_matter("## Execute\nDo.\n", "status", "done")),
-        ("steps/02-x.md".into(), "---\ncontext-needed: STACK.md\n---\n# Step 2: Wire\n## Verify\nCheck: `t`".into()),
+        (
+            "steps/02-x.md".into(),
+            "---\ncontext-needed: STACK.md\n---\n# Step 2: Wire\n## Verify\nCheck: `t`".into(),
+        ),
     ];
-    let plan = Plan::parse("---\ncontext-needed: [TESTING]\n---\n- [ ] An overview", &files).unwrap();
-    let read: Vec<_> = plan.steps.iter().map(|step| (step.title.as_str(), step.is_ticked, step.checks.len())).collect();
+    let plan =
+        Plan::parse("---\ncontext-needed: [TESTING]\n---\n- [ ] An overview", &files).unwrap();
+    let read: Vec<_> = plan
+        .steps
+        .iter()
+        .map(|step| (step.title.as_str(), step.is_ticked, step.checks.len()))
+        .collect();
     assert_eq!(read, [("add table", true, 0), ("Wire", false, 1)]);
-    assert_eq!([&plan.context_needed[..], &plan.steps[1].context_needed].concat(), ["TESTING", "STACK.md"]);
+    assert_eq!(
+        [&plan.context_needed[..], &plan.steps[1].context_needed].concat(),
+        ["TESTING", "STACK.md"]
+    );
 }
 
 #[test]
 fn what_is_in_no_step_is_kept_and_its_open_boxes_are_named() {
-    let plan = plan("## Task 1\n- [ ] One\n## Clean-up\n- [x] Old\n- [ ] Tidy\n- [ ] More\n## Rules\nNo new crates.\n");
-    assert!(plan.remainder.starts_with("## Clean-up") && plan.remainder.ends_with("No new crates."));
+    let plan = plan(
+        "## Task 1\n- [ ] One\n## Clean-up\n- [x] Old\n- [ ] Tidy\n- [ ] More\n## Rules\nNo new \
+         crates.\n",
+    );
+    assert!(
+        plan.remainder.starts_with("## Clean-up") && plan.remainder.ends_with("No new crates.")
+    );
     assert_eq!(plan.notes, ["no step has the open box \"Tidy\" and 1 more"]);
 }
 
@@ -144,14 +183,19 @@ fn a_sentence_under_validation_commands_is_named_and_not_run() {
         let plan = plan(&format!("## Validation Commands\n- `true`\n- {item}\n## Task 1\n"));
         assert_eq!((&plan.checks[..], plan.notes.len()), (&["true".to_owned()][..], 1), "{item}");
     }
-    let items = "- Run `a`\n- `./b.sh` - the slow ones\n- [ ] **Lint:** `c`\n- `d -x` must pass\n\n`e`\n";
-    assert_eq!(plan(&format!("## Validation Commands\n{items}## Task 1\n")).checks, ["a", "./b.sh", "c", "d -x", "e"]);
+    let items =
+        "- Run `a`\n- `./b.sh` - the slow ones\n- [ ] **Lint:** `c`\n- `d -x` must pass\n\n`e`\n";
+    assert_eq!(
+        plan(&format!("## Validation Commands\n{items}## Task 1\n")).checks,
+        ["a", "./b.sh", "c", "d -x", "e"]
+    );
 }
 
 #[test]
 fn a_step_is_given_its_own_phase_and_what_is_for_all() {
-    let text = "---\nowner: ops\nallow: [src]\n---\n# P\nINTRO\n## Phase 1\nFIRST\n### Task 1\nA\n## Phase 2\nSECOND\n\
-                ### Task 2\nB\n### Notes\nLATE\n## Do NOT\nLAST\n## Success criteria\n- [ ] FAST\n";
+    let text = "---\nowner: ops\nallow: [src]\n---\n# P\nINTRO\n## Phase 1\nFIRST\n### Task \
+                1\nA\n## Phase 2\nSECOND\n### Task 2\nB\n### Notes\nLATE\n## Do NOT\nLAST\n## \
+                Success criteria\n- [ ] FAST\n";
     let plan = plan(text);
     let given = |text: String| {
         let words = ["INTRO", "FIRST", "SECOND", "LATE", "LAST", "FAST", "owner", "allow"];
@@ -165,13 +209,17 @@ fn a_step_is_given_its_own_phase_and_what_is_for_all() {
 
 #[test]
 fn words_that_close_a_list_of_boxes_reach_each_of_them() {
-    assert_eq!(plan("- [ ] A\n- [ ] B\n\nNever touch `db/`.\n").shared_text(Some(0)), "Never touch `db/`.");
+    assert_eq!(
+        plan("- [ ] A\n- [ ] B\n\nNever touch `db/`.\n").shared_text(Some(0)),
+        "Never touch `db/`."
+    );
     assert_eq!(plan("- [ ] A\n\nAbout A.\n\n- [ ] B\n\nAbout B.\n").shared_text(Some(0)), "");
 }
 
 #[test]
 fn shared_text_past_its_limit_ends_in_a_pointer_and_hides_no_other() {
-    let given = plan(&format!("{}\n## Task 1\n## Rules\nLAST", "word ".repeat(MAX_SHARED_BYTES))).shared_text(Some(0));
+    let given = plan(&format!("{}\n## Task 1\n## Rules\nLAST", "word ".repeat(MAX_SHARED_BYTES)))
+        .shared_text(Some(0));
     assert!(given.len() < MAX_SHARED_BYTES + 100);
     assert!(given.ends_with("Read the rest in the plan's file.]\n\n## Rules\nLAST"));
 }
@@ -187,7 +235,9 @@ fn lists_that_are_nested_too_deeply_are_refused_unparsed() {
 
 #[test]
 fn allowed_paths_outlast_a_mistake_in_another_key() {
-    for front in ["name: a: b: c\nallow: [src]", "Allow:\n  - src", "  allow: src", "{allow: [src]}"] {
+    for front in
+        ["name: a: b: c\nallow: [src]", "Allow:\n  - src", "  allow: src", "{allow: [src]}"]
+    {
         assert_eq!(plan(&format!("---\n{front}\n---\nText")).allow, ["src"], "{front}");
     }
     for front in ["allow: [src", "allow:src", "allow: [a]\nallow: [b]"] {
@@ -203,12 +253,16 @@ const STORED: &str = r###"{"introduction":"# P","remainder":"","checks":[],"allo
  "checks":[],"lifts_checks":false,"has_boxes":false,"is_ticked":false,"file":null,"context_needed":[]},
 {"id":{"title":"3e914d79","body":"2b93342d"},"title":"Out of scope","text":"## 3. Out of scope\n- [ ] b",
  "checks":[],"lifts_checks":false,"has_boxes":true,"is_ticked":false,"file":null,"context_needed":[]}]}"###;
-const NUMBERED: &str = "# P\n## 1. Build\n- [ ] a\n## 2. Summary\nText\n## 3. Out of scope\n- [ ] b\n";
+const NUMBERED: &str =
+    "# P\n## 1. Build\n- [ ] a\n## 2. Summary\nText\n## 3. Out of scope\n- [ ] b\n";
 
 #[test]
 fn a_stored_run_that_names_no_format_keeps_its_steps() {
     let stored: Plan = serde_json::from_str(STORED).unwrap();
-    assert_eq!(Vec::from_iter(plan(NUMBERED).steps.iter().map(|step| &step.id)), [&stored.steps[0].id]);
+    assert_eq!(
+        Vec::from_iter(plan(NUMBERED).steps.iter().map(|step| &step.id)),
+        [&stored.steps[0].id]
+    );
     assert_eq!(Plan::parse_after(NUMBERED, &[], Some(&stored)).unwrap().steps, stored.steps);
     assert_eq!(tick(NUMBERED, &[&stored.steps[2].id]), NUMBERED.replace("[ ] b", "[x] b"));
 }
@@ -217,10 +271,18 @@ fn a_stored_run_that_names_no_format_keeps_its_steps() {
 fn a_stored_run_that_names_no_format_keeps_its_labels_and_boxes() {
     let titles = |text: &str| {
         Vec::from_iter(
-            super::formats::all(&Markdown::of(text)).last().unwrap().parts.into_iter().map(|part| part.title),
+            super::formats::all(&Markdown::of(text))
+                .last()
+                .unwrap()
+                .parts
+                .into_iter()
+                .map(|part| part.title),
         )
     };
-    assert_eq!(titles("## Phase 1：A\n## Phase 2–3: B\n### Phase 2\n## Phase Four\n"), ["：A", "3: B"]);
+    assert_eq!(
+        titles("## Phase 1：A\n## Phase 2–3: B\n### Phase 2\n## Phase Four\n"),
+        ["：A", "3: B"]
+    );
     assert_eq!(titles("- [ ] Schritt 1: A\n- [/] No\n- [ ] 2. B\n"), ["Schritt 1: A", "B"]);
 }
 
@@ -228,14 +290,23 @@ fn a_stored_run_that_names_no_format_keeps_its_labels_and_boxes() {
 fn a_begun_run_keeps_its_format_until_none_of_its_steps_is_left() {
     let begun = plan("- [ ] A\n- [ ] B\n");
     let titles = |text: &str, begun: &Plan| {
-        Vec::from_iter(Plan::parse_after(text, &[], Some(begun)).unwrap().steps.into_iter().map(|step| step.title))
+        Vec::from_iter(
+            Plan::parse_after(text, &[], Some(begun))
+                .unwrap()
+                .steps
+                .into_iter()
+                .map(|step| step.title),
+        )
     };
     let edited = "## Phase 1\n- [x] A\n- [ ] B\n## Phase 2\n- [ ] C\n## Out of scope\n- [ ] D\n";
     assert_eq!(steps(edited), ["Phase 1", "Phase 2"]);
     assert_eq!(titles(edited, &begun), ["A", "B", "C"]);
     assert_eq!(tick(edited, &[&begun.steps[1].id]), edited.replace("[ ] B", "[x] B"));
     assert_eq!(titles("## Task 1: X\n- [ ] Y\n", &begun), ["X"]);
-    assert_eq!(titles("# Fix\n## Task 1: X\n## Task 2: Y\n", &plan("# Fix\nX and Y.\n")), ["X", "Y"]);
+    assert_eq!(
+        titles("# Fix\n## Task 1: X\n## Task 2: Y\n", &plan("# Fix\nX and Y.\n")),
+        ["X", "Y"]
+    );
 }
 
 proptest::proptest! {

@@ -1,7 +1,9 @@
-//! A run's pull request as data. [`rules`] says what is done about it, and [`round`] is one turn of fixing.
+//! A run's pull request as data. [`rules`] says what is done about it, and [`round`] is one turn of
+//! fixing.
 //!
-//! The runner records what it has pushed and opened. The watcher records what it sees on the forge, as a [`View`].
-//! A job's failure or a comment is acted on in the round that names it, and that round is one line of the journal.
+//! The runner records what it has pushed and opened. The watcher records what it sees on the forge,
+//! as a [`View`]. A job's failure or a comment is acted on in the round that names it, and that
+//! round is one line of the journal.
 
 pub mod round;
 pub mod rules;
@@ -44,11 +46,13 @@ pub enum PullEvent {
     },
     /// It is open, and its description is of the branch's tip.
     Opened(Opened),
-    /// The remote has no forge that we know. This says where to open it, and with which description.
+    /// The remote has no forge that we know. This says where to open it, and with which
+    /// description.
     Offered {
         words: String,
     },
-    /// Someone else has moved the remote's branch to `remote`, and the run's own now builds on that.
+    /// Someone else has moved the remote's branch to `remote`, and the run's own now builds on
+    /// that.
     TookIn {
         remote: CommitId,
         range: Range,
@@ -125,7 +129,8 @@ pub struct PullRequest {
     pub is_stopped: bool,
 
     pub view: Option<View>,
-    /// Counts the times that the view was dropped. A look that began before the last of them is out of date.
+    /// Counts the times that the view was dropped. A look that began before the last of them is out
+    /// of date.
     pub epoch: u32,
     /// When the head or its jobs last changed.
     pub since: Option<SystemTime>,
@@ -139,7 +144,8 @@ pub struct PullRequest {
     pub handled: BTreeSet<String>,
     /// The comments of earlier rounds, each with our reply. They bind all that follows.
     pub requests: Vec<(Comment, String)>,
-    /// Since a command last launched the run: all rounds, and by name those for a job that has not passed since.
+    /// Since a command last launched the run: all rounds, and by name those for a job that has not
+    /// passed since.
     pub rounds: u32,
     pub fixes: BTreeMap<String, u32>,
 }
@@ -182,10 +188,15 @@ impl PullRequest {
     }
 
     fn seen(&mut self, view: &View, at: SystemTime) {
-        if self.view.as_ref().is_some_and(|last| (&last.head, &last.jobs) != (&view.head, &view.jobs)) {
+        if self
+            .view
+            .as_ref()
+            .is_some_and(|last| (&last.head, &last.jobs) != (&view.head, &view.jobs))
+        {
             self.since = Some(at);
         }
-        let has_passed = |name: &String| view.jobs.iter().any(|job| job.name == *name && job.has_passed());
+        let has_passed =
+            |name: &String| view.jobs.iter().any(|job| job.name == *name && job.has_passed());
         self.fixes.retain(|name, _| !has_passed(name));
         self.has_had_jobs |= !view.jobs.is_empty();
         self.opened.iter_mut().for_each(|opened| opened.base.clone_from(&view.base));
@@ -204,9 +215,11 @@ impl State {
         self.pull_orders().is_some() && self.pull.open().is_some() && !self.pull.is_stopped
     }
 
-    /// Returns the remote and its branch, once the work is measured against that and not against the user's own.
+    /// Returns the remote and its branch, once the work is measured against that and not against
+    /// the user's own.
     pub fn remote_target(&self) -> Option<(&str, &str)> {
-        let opened = self.pull.opened.as_ref().filter(|_| self.pull.state() != PullState::Closed)?;
+        let opened =
+            self.pull.opened.as_ref().filter(|_| self.pull.state() != PullState::Closed)?;
         Some((&self.orders().pull_request.as_ref()?.upstream.remote, &opened.base))
     }
 
@@ -233,7 +246,9 @@ impl State {
                 (self.current.follows_pull, self.current.conflicts) = (true, 0);
             }
             PullEvent::Opened(opened) => {
-                if pull.open() != Some(opened) || pull.view.as_ref().is_some_and(|view| view.must_move) {
+                if pull.open() != Some(opened)
+                    || pull.view.as_ref().is_some_and(|view| view.must_move)
+                {
                     pull.look_again(at);
                 }
                 (pull.opened, pull.is_concluded, pull.offer) = (Some(opened.clone()), false, None);
@@ -258,13 +273,17 @@ impl State {
                 for failure in &round.failures {
                     *pull.fixes.entry(failure.job.name.clone()).or_default() += 1;
                 }
-                (pull.round, pull.rounds, self.current.fix_rounds) = (Some(round.clone()), pull.rounds + 1, 0);
+                (pull.round, pull.rounds, self.current.fix_rounds) =
+                    (Some(round.clone()), pull.rounds + 1, 0);
             }
             PullEvent::CatchingUp => (pull.rounds, self.current.fix_rounds) = (pull.rounds + 1, 0),
             PullEvent::Replied => {
                 for round in pull.round.take().iter() {
-                    pull.requests
-                        .extend(round.replies(&self.range.tip).map(|(comment, reply)| (comment.clone(), reply)));
+                    pull.requests.extend(
+                        round
+                            .replies(&self.range.tip)
+                            .map(|(comment, reply)| (comment.clone(), reply)),
+                    );
                 }
             }
             PullEvent::Concluded => {

@@ -1,5 +1,5 @@
-//! What a run does about its pull request. [`judge`] reads what the watcher has seen, and both the runner and the watcher
-//! go by it.
+//! What a run does about its pull request. [`judge`] reads what the watcher has seen, and both the
+//! runner and the watcher go by it.
 
 use std::time::{Duration, SystemTime};
 
@@ -30,7 +30,8 @@ pub const STALLED_AFTER: Duration = Duration::from_hours(6);
 
 /// Something for the runner to do about the pull request.
 pub enum PullAction {
-    /// Push the tip, and open the pull request or bring it up to date. One that is stacked follows the one under it.
+    /// Push the tip, and open the pull request or bring it up to date. One that is stacked follows
+    /// the one under it.
     Publish,
     /// Build on what someone else has pushed.
     TakeIn,
@@ -79,7 +80,9 @@ impl PullRequest {
             () if is_any(JobState::Failed) || is_any(JobState::Aborted) => Checks::Failed,
             () if is_any(JobState::Pending) => Checks::Pending,
             () if !view.jobs.is_empty() => Checks::Passed,
-            () if self.expects_jobs(view) || self.since.is_some_and(|since| now < since + NO_CI_AFTER) => {
+            () if self.expects_jobs(view)
+                || self.since.is_some_and(|since| now < since + NO_CI_AFTER) =>
+            {
                 Checks::Pending
             }
             () => Checks::None,
@@ -98,8 +101,12 @@ impl PullRequest {
                 format!("was not run to its end: {}", text::line(&job.summary, 200))
             }
             () if view.failing_on_base.contains(&job.name) => format!("fails on {} too", view.base),
-            () if self.handled.contains(&job.id) => "fails, and its worker has changed nothing".into(),
-            () if fixes >= fix_rounds => format!("fails after {}", text::count(fixes as usize, "fix round")),
+            () if self.handled.contains(&job.id) => {
+                "fails, and its worker has changed nothing".into()
+            }
+            () if fixes >= fix_rounds => {
+                format!("fails after {}", text::count(fixes as usize, "fix round"))
+            }
             () => return None,
         })
     }
@@ -114,24 +121,34 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
     let person = |cause: String| Need::Person(FailureKind::Forge.because(cause));
     let wait = |limit: Duration, what: &str, otherwise: Need| {
         let until = pull.since.unwrap_or(now) + limit;
-        let words = trouble.map_or(format!("waiting for {what}"), |trouble| trouble.failure.message.clone());
+        let words = trouble
+            .map_or(format!("waiting for {what}"), |trouble| trouble.failure.message.clone());
         if now < until { Need::Time(until, words) } else { otherwise }
     };
     let Some(view) = &pull.view else {
-        return wait(STALLED_AFTER, "CI", person("the forge has shown nothing of the pull request for 6 hours".into()));
+        return wait(
+            STALLED_AFTER,
+            "CI",
+            person("the forge has shown nothing of the pull request for 6 hours".into()),
+        );
     };
     if view.must_move {
         return Need::Move;
     }
     let is_pending = view.jobs.iter().any(|job| job.state == JobState::Pending);
-    let unpassed = || view.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Aborted));
+    let unpassed =
+        || view.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Aborted));
     // One round takes all that fails, so it waits for every job. Comments wait for none.
-    let failed = unpassed().filter(|job| !is_pending && pull.excuse(job, view, fix_rounds).is_none());
+    let failed =
+        unpassed().filter(|job| !is_pending && pull.excuse(job, view, fix_rounds).is_none());
     let comments = view.comments.iter().filter(|comment| !pull.handled.contains(&comment.id));
-    let (failed, comments) = (Vec::from_iter(failed.cloned()), Vec::from_iter(comments.take(MAX_COMMENTS).cloned()));
+    let (failed, comments) =
+        (Vec::from_iter(failed.cloned()), Vec::from_iter(comments.take(MAX_COMMENTS).cloned()));
     if view.has_conflicts || !failed.is_empty() || !comments.is_empty() {
         return match () {
-            () if pull.rounds >= MAX_ROUNDS => person(format!("after {MAX_ROUNDS} rounds, there is more to act on")),
+            () if pull.rounds >= MAX_ROUNDS => {
+                person(format!("after {MAX_ROUNDS} rounds, there is more to act on"))
+            }
             () if view.has_conflicts => Need::CatchUp,
             () => Need::Round(failed, comments),
         };
@@ -141,14 +158,20 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
     }
     let line = |job: &Job| {
         let excuse = pull.excuse(job, view, fix_rounds).unwrap_or_default();
-        format!("\n- {} {excuse} {}", text::line(&job.name, 100), text::line(&job.url, 300)).trim_end().to_owned()
+        format!("\n- {} {excuse} {}", text::line(&job.name, 100), text::line(&job.url, 300))
+            .trim_end()
+            .to_owned()
     };
     match unpassed().map(line).collect::<String>() {
-        listed if !listed.is_empty() => person(format!("CI has not passed on {:.10}:{listed}", view.head)),
-        _ if !view.jobs.is_empty() => Need::Nothing,
-        _ if pull.expects_jobs(view) => {
-            wait(LATE_AFTER, "CI to start", person(format!("no CI job has started on {:.10}", view.head)))
+        listed if !listed.is_empty() => {
+            person(format!("CI has not passed on {:.10}:{listed}", view.head))
         }
+        _ if !view.jobs.is_empty() => Need::Nothing,
+        _ if pull.expects_jobs(view) => wait(
+            LATE_AFTER,
+            "CI to start",
+            person(format!("no CI job has started on {:.10}", view.head)),
+        ),
         _ => wait(NO_CI_AFTER, "CI to start, if there is any", Need::Nothing),
     }
 }
@@ -161,29 +184,39 @@ pub fn conclude(state: &State) -> Option<Action> {
         PullState::Open => return None,
         PullState::Closed => Action::Record(Event::PullRequest(PullEvent::Concluded)),
         PullState::Merged if state.attempt.is_some() => Action::Record(Event::Abandoned),
-        PullState::Merged => {
-            state.saved.iter().find(is_a_jobs).cloned().map_or(Action::Pull(PullAction::Conclude), Action::SetAside)
-        }
+        PullState::Merged => state
+            .saved
+            .iter()
+            .find(is_a_jobs)
+            .cloned()
+            .map_or(Action::Pull(PullAction::Conclude), Action::SetAside),
     })
 }
 
-/// Returns the ending of a launch in which the pull request was found closed. A later one opens another.
+/// Returns the ending of a launch in which the pull request was found closed. A later one opens
+/// another.
 pub fn end_if_closed(state: &State) -> Option<Action> {
     let ending = || Ending::saying(Outcome::Stopped, "its pull request was closed, and not merged");
-    (state.current.has_concluded && state.pull.state() == PullState::Closed).then(|| Action::End(ending()))
+    (state.current.has_concluded && state.pull.state() == PullState::Closed)
+        .then(|| Action::End(ending()))
 }
 
 /// Returns whether the forge has all the run's work, and no worker has more to do on it.
 fn is_at_rest(state: &State) -> bool {
-    let is_pushed = state.pull.open().is_some() && state.pull.pushed.as_ref() == Some(&state.range.tip);
-    is_pushed && state.attempt.is_none() && state.pull.round.is_none() && state.next_step().is_none()
+    let is_pushed =
+        state.pull.open().is_some() && state.pull.pushed.as_ref() == Some(&state.range.tip);
+    is_pushed
+        && state.attempt.is_none()
+        && state.pull.round.is_none()
+        && state.next_step().is_none()
 }
 
-/// Begins on what has come from the forge. It goes before the checks, which would be spent on a commit that is to change.
+/// Begins on what has come from the forge. It goes before the checks, which would be spent on a
+/// commit that is to change.
 pub fn respond(state: &State, now: SystemTime) -> Option<Action> {
-    state
-        .pull_orders()
-        .filter(|_| is_at_rest(state) && state.merged.is_none() && state.current.failed_check.is_none())?;
+    state.pull_orders().filter(|_| {
+        is_at_rest(state) && state.merged.is_none() && state.current.failed_check.is_none()
+    })?;
     let action = match judge(&state.pull, state.orders().fix_rounds(), now) {
         Need::Round(jobs, comments) => PullAction::BeginRound(jobs, comments),
         Need::CatchUp => PullAction::CatchUp,
@@ -203,9 +236,11 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
         return Action::End(Ending { summary: Some(summary), ..Ending::default() });
     }
     if pull.pushed.as_ref() != tip || pull.described.as_ref() != tip {
-        // A pass holds for the same work with other ticks or another ticket, but what is pushed has passed itself.
+        // A pass holds for the same work with other ticks or another ticket, but what is pushed has
+        // passed itself.
         let tree = observed.branch.as_ref().map(|branch| &branch.tree);
-        let is_passed = state.final_checks().is_empty() || state.final_pass().map(|pass| &pass.tree) == tree;
+        let is_passed =
+            state.final_checks().is_empty() || state.final_pass().map(|pass| &pass.tree) == tree;
         return if is_passed { Action::Pull(PullAction::Publish) } else { Action::CheckClean };
     }
     if let Some(offer) = &pull.offer {
@@ -217,9 +252,13 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
     match judge(pull, state.orders().fix_rounds(), now) {
         Need::Time(until, words) => Action::Pull(PullAction::Await(until, words)),
         Need::Person(failure) => {
-            let is_declined = pull.view.iter().flat_map(|view| &view.jobs).any(|job| pull.handled.contains(&job.id));
-            let summary =
-                (is_declined && !state.last_fix.is_empty()).then(|| format!("its worker says: {}", state.last_fix));
+            let is_declined = pull
+                .view
+                .iter()
+                .flat_map(|view| &view.jobs)
+                .any(|job| pull.handled.contains(&job.id));
+            let summary = (is_declined && !state.last_fix.is_empty())
+                .then(|| format!("its worker says: {}", state.last_fix));
             Action::End(Ending { error: Some(failure), summary, ..Outcome::Failed.into() })
         }
         Need::Nothing => Action::End(Outcome::Completed.into()),
@@ -231,7 +270,8 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
 
 /// Returns whether a run that has ended is to be launched, now that the watcher has added its news.
 ///
-/// One that has parked for a reason of its own, such as a worker's question, is the person's until it is merged or closed.
+/// One that has parked for a reason of its own, such as a worker's question, is the person's until
+/// it is merged or closed.
 pub fn needs_a_runner(state: &State, now: SystemTime) -> bool {
     let Some(ending) = state.ending().filter(|_| state.is_watched()) else { return false };
     if state.pull.state() != PullState::Open {
@@ -252,7 +292,16 @@ impl State {
     pub fn open_pushes(&self) -> Vec<Point> {
         let Some(orders) = self.pull_orders() else { return Vec::new() };
         let of_agent = (!orders.may_push).then(|| Point::Push(orders.upstream.push_remote.clone()));
-        let unpushed = self.pull.unpushed.iter().cloned().map(|(commit, subject)| Point::Unpushed { commit, subject });
-        of_agent.into_iter().chain(unpushed).filter(|point| !self.accepted.contains(point)).collect()
+        let unpushed = self
+            .pull
+            .unpushed
+            .iter()
+            .cloned()
+            .map(|(commit, subject)| Point::Unpushed { commit, subject });
+        of_agent
+            .into_iter()
+            .chain(unpushed)
+            .filter(|point| !self.accepted.contains(point))
+            .collect()
     }
 }

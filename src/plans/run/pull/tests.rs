@@ -3,7 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use super::round::{FailedJob, Round, Worked};
-use super::rules::{Checks, LATE_AFTER, MAX_ROUNDS, NO_CI_AFTER, Need, STALLED_AFTER, judge, needs_a_runner};
+use super::rules::{
+    Checks, LATE_AFTER, MAX_ROUNDS, NO_CI_AFTER, Need, STALLED_AFTER, judge, needs_a_runner,
+};
 use super::{Opened, PullEvent, PullOrders, Trouble, View};
 use crate::forge::comments::Comment;
 use crate::forge::{Job, JobState, PullState};
@@ -61,18 +63,28 @@ impl Played {
 
     fn sees(&mut self, mut view: View) -> String {
         view.jobs.iter_mut().for_each(|job| job.id += &self.pushes.to_string());
-        self.apply(PullEvent::Seen(Box::new(View { head: self.state.range.tip.clone(), base: "main".into(), ..view })));
+        self.apply(PullEvent::Seen(Box::new(View {
+            head: self.state.range.tip.clone(),
+            base: "main".into(),
+            ..view
+        })));
         self.need()
     }
 
     fn sees_jobs(&mut self, jobs: &[(&str, JobState)]) -> String {
-        self.sees(View { jobs: jobs.iter().map(|(name, state)| job(name, *state)).collect(), ..View::default() })
+        self.sees(View {
+            jobs: jobs.iter().map(|(name, state)| job(name, *state)).collect(),
+            ..View::default()
+        })
     }
 
     fn need(&self) -> String {
         match judge(&self.state.pull, 2, self.now) {
             Need::Round(jobs, comments) => {
-                let ids = jobs.into_iter().map(|job| job.name).chain(comments.into_iter().map(|comment| comment.id));
+                let ids = jobs
+                    .into_iter()
+                    .map(|job| job.name)
+                    .chain(comments.into_iter().map(|comment| comment.id));
                 format!("round {}", Vec::from_iter(ids).join(" "))
             }
             Need::CatchUp => "catch up".into(),
@@ -89,7 +101,9 @@ impl Played {
     }
 
     fn has_its_round(&mut self) {
-        let Need::Round(jobs, comments) = judge(&self.state.pull, 2, self.now) else { panic!("{}", self.need()) };
+        let Need::Round(jobs, comments) = judge(&self.state.pull, 2, self.now) else {
+            panic!("{}", self.need())
+        };
         let failures = jobs.into_iter().map(|job| FailedJob { job, log: String::new() }).collect();
         self.apply(PullEvent::RoundBegan(Round { failures, comments, result: None }));
         self.apply(PullEvent::Replied);
@@ -104,7 +118,10 @@ impl Played {
 fn one_round_takes_every_failed_job_once_all_have_ended() {
     let mut run = Played::new();
     assert_eq!(run.need(), "waiting for CI");
-    assert_eq!(run.sees_jobs(&[("a", JobState::Failed), ("b", JobState::Pending)]), "waiting for CI");
+    assert_eq!(
+        run.sees_jobs(&[("a", JobState::Failed), ("b", JobState::Pending)]),
+        "waiting for CI"
+    );
     assert_eq!(run.sees_jobs(&[("a", JobState::Failed), ("b", JobState::Failed)]), "round a b");
     run.has_its_round();
     run.push();
@@ -115,9 +132,13 @@ fn one_round_takes_every_failed_job_once_all_have_ended() {
 #[test]
 fn a_job_that_says_nothing_of_the_work_costs_no_round_and_is_not_green() {
     let mut run = Played::new();
-    let jobs = vec![job("a", JobState::Aborted), job("b", JobState::Failed), job("c", JobState::Passed)];
+    let jobs =
+        vec![job("a", JobState::Aborted), job("b", JobState::Failed), job("c", JobState::Passed)];
     let need = run.sees(View { jobs, failing_on_base: vec!["b".into()], ..View::default() });
-    assert_eq!(need, "CI has not passed on c1:\n- a was not run to its end: why\n- b fails on main too");
+    assert_eq!(
+        need,
+        "CI has not passed on c1:\n- a was not run to its end: why\n- b fails on main too"
+    );
     assert_eq!((run.state.pull.rounds, run.state.pull.checks(run.now)), (0, Checks::Failed));
 }
 
@@ -142,7 +163,10 @@ fn a_failure_is_acted_on_once_until_the_job_is_run_again() {
     run.sees_jobs(&[("a", JobState::Failed)]);
     run.has_its_round();
     run.launch();
-    assert!(run.sees_jobs(&[("a", JobState::Failed)]).ends_with("- a fails, and its worker has changed nothing"));
+    assert!(
+        run.sees_jobs(&[("a", JobState::Failed)])
+            .ends_with("- a fails, and its worker has changed nothing")
+    );
     let again = Job { id: "again".into(), ..job("a", JobState::Failed) };
     assert_eq!(run.sees(View { jobs: vec![again], ..View::default() }), "round a");
 }
@@ -165,7 +189,10 @@ fn no_reviewer_keeps_a_run_going_for_ever() {
         run.sees(View { comments: vec![comment(id)], ..View::default() });
         run.has_its_round();
     }
-    assert_eq!(run.sees(View { has_conflicts: true, ..View::default() }), "after 10 rounds, there is more to act on");
+    assert_eq!(
+        run.sees(View { has_conflicts: true, ..View::default() }),
+        "after 10 rounds, there is more to act on"
+    );
     run.launch();
     assert_eq!(run.sees(View { has_conflicts: true, ..View::default() }), "catch up");
 }
@@ -198,9 +225,13 @@ fn a_run_that_has_ended_is_launched_only_for_news_that_changes_its_ending() {
     run.apply(Event::Ended(Outcome::Completed.into()));
     run.sees(View { strangers: ["eve".into()].into(), ..green() });
     let failure = FailureKind::Forge.because("no connection");
-    run.apply(PullEvent::Blinded { trouble: Some(Trouble { failure: failure.clone(), is_lasting: false }) });
+    run.apply(PullEvent::Blinded {
+        trouble: Some(Trouble { failure: failure.clone(), is_lasting: false }),
+    });
     assert!(!run.is_launched());
-    run.apply(PullEvent::Blinded { trouble: Some(Trouble { failure: failure.clone(), is_lasting: true }) });
+    run.apply(PullEvent::Blinded {
+        trouble: Some(Trouble { failure: failure.clone(), is_lasting: true }),
+    });
     assert!(run.is_launched());
     run.apply(Event::Ended(Ending { error: Some(failure), ..Outcome::Failed.into() }));
     assert!(!run.is_launched());
@@ -220,7 +251,8 @@ fn a_run_that_has_ended_is_launched_only_for_news_that_changes_its_ending() {
 
 #[test]
 fn a_reply_names_the_commit_only_for_a_change_that_was_made() {
-    let said = "Done.\n- **Comment 1: changed:** Renamed, fixes #4.\ncomment 2 - Unchanged - `x` is used.\nComment 13: changed: no";
+    let said = "Done.\n- **Comment 1: changed:** Renamed, fixes #4.\ncomment 2 - Unchanged - `x` \
+                is used.\nComment 13: changed: no";
     let replies = |has_changed_files| {
         let result = Some(Worked { has_changed_files, sign_off: SignOff::read(said) });
         let round = Round { comments: (1..=3).map(comment).collect(), result, ..Round::default() };
@@ -228,6 +260,9 @@ fn a_reply_names_the_commit_only_for_a_change_that_was_made() {
         Vec::from_iter(round.replies(&CommitId::new("abc")).map(|(_, reply)| reply))
     };
     let unanswered = "The model has given no answer to this. What it has changed is in abc.";
-    assert_eq!(replies(true), ["Changed in abc. Renamed, fixes issue #4.", "Not changed. `x` is used.", unanswered]);
+    assert_eq!(
+        replies(true),
+        ["Changed in abc. Renamed, fixes issue #4.", "Not changed. `x` is used.", unanswered]
+    );
     assert!(replies(false).iter().all(|reply| reply.starts_with("Not changed")));
 }

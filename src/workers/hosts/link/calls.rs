@@ -37,7 +37,8 @@ struct Call {
     envelope: Value,
     about: Option<Target>,
     waiter: Option<Waiter>,
-    /// The mirror whose worker it makes. Such a call is sent until it is answered, whether or not anyone waits.
+    /// The mirror whose worker it makes. Such a call is sent until it is answered, whether or not
+    /// anyone waits.
     delivers: Option<Uuid>,
     stage: Stage,
 }
@@ -51,7 +52,8 @@ pub struct Calls {
 
 impl Call {
     fn is_wanted(&self) -> bool {
-        self.delivers.is_some() || self.waiter.as_ref().is_some_and(|waiter| !waiter.responder.is_closed())
+        self.delivers.is_some()
+            || self.waiter.as_ref().is_some_and(|waiter| !waiter.responder.is_closed())
     }
 }
 
@@ -61,7 +63,13 @@ impl Calls {
     }
 
     pub fn add(&mut self, envelope: Value, about: Option<Target>, waiter: Waiter) {
-        self.insert(Call { envelope, about, waiter: Some(waiter), delivers: None, stage: Stage::Unsent });
+        self.insert(Call {
+            envelope,
+            about,
+            waiter: Some(waiter),
+            delivers: None,
+            stage: Stage::Unsent,
+        });
     }
 
     pub fn add_delivery(&mut self, mirror: &Worker, waiter: Option<Waiter>) {
@@ -72,7 +80,13 @@ impl Calls {
         }
         // With none, the host answers with an error, which ends the task.
         let envelope = entrust::envelope(mirror).unwrap_or_default();
-        self.insert(Call { envelope, about: Some(mirror.spec.target()), waiter, delivers, stage: Stage::Unsent });
+        self.insert(Call {
+            envelope,
+            about: Some(mirror.spec.target()),
+            waiter,
+            delivers,
+            stage: Stage::Unsent,
+        });
     }
 
     fn insert(&mut self, call: Call) {
@@ -89,13 +103,19 @@ impl Calls {
         for (number, _) in self.open.extract_if(.., is_dropped).collect::<Vec<_>>() {
             wire.send(&ToHost::Cancel { number })?;
         }
-        let due: Vec<_> =
-            self.open.iter().filter(|(_, call)| call.stage != Stage::Sent).map(|(number, _)| *number).collect();
+        let due: Vec<_> = self
+            .open
+            .iter()
+            .filter(|(_, call)| call.stage != Stage::Sent)
+            .map(|(number, _)| *number)
+            .collect();
         for number in due {
             let Some(call) = self.open.get_mut(&number) else { continue };
             match call.about.as_ref().map(|target| mirrors.open(target)).transpose() {
                 // Its mirror has been removed meanwhile, and another may have that name.
-                Ok(Some((mirror, _))) if call.delivers.is_some_and(|uid| uid != mirror.spec.uid) => {
+                Ok(Some((mirror, _)))
+                    if call.delivers.is_some_and(|uid| uid != mirror.spec.uid) =>
+                {
                     _ = self.open.remove(&number)
                 }
                 Ok(mirror) => {
@@ -111,7 +131,8 @@ impl Calls {
 
     pub fn finish(&mut self, number: u64, reply: Result<Value>, mirrors: &mut Mirrors) {
         let Some(Call { waiter, delivers, .. }) = self.open.remove(&number) else { return };
-        let responder = waiter.map(|waiter| waiter.responder).filter(|responder| !responder.is_closed());
+        let responder =
+            waiter.map(|waiter| waiter.responder).filter(|responder| !responder.is_closed());
         if let (Some(uid), Err(error)) = (delivers, &reply)
             && error.kind != Kind::Unconfirmed
         {

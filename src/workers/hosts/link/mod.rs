@@ -1,5 +1,6 @@
-//! The process that holds the connection to one host. It passes calls on, sends them again after a cut, and writes the
-//! host's news into the mirrors. It keeps nothing that matters in memory, so it may be killed at any time.
+//! The process that holds the connection to one host. It passes calls on, sends them again after a
+//! cut, and writes the host's news into the mirrors. It keeps nothing that matters in memory, so it
+//! may be killed at any time.
 
 mod calls;
 mod clients;
@@ -34,7 +35,8 @@ const ALONE_WITHIN: Duration = Duration::from_secs(2);
 const FIRST_ORDER_WITHIN: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// While news is awaited, a host that has been silent for this long is pinged, and after twice that is given up.
+/// While news is awaited, a host that has been silent for this long is pinged, and after twice that
+/// is given up.
 const SILENCE: Duration = Duration::from_secs(20);
 /// A call that may have arrived is sent again for this long.
 const RESENT_FOR: Duration = Duration::from_secs(15);
@@ -45,7 +47,8 @@ struct Link {
     clients: UnboundedReceiver<FromClient>,
     calls: Calls,
     mirrors: Mirrors,
-    /// A worker that looks at rest may not be, since no connection has caught up on what was under way.
+    /// A worker that looks at rest may not be, since no connection has caught up on what was under
+    /// way.
     is_in_doubt: bool,
     /// How long it stays with nothing to do.
     lingers: Duration,
@@ -55,7 +58,8 @@ struct Link {
 
 pub async fn serve(caller: Caller, host: Host) -> Result<()> {
     let dir = HostDir::new(&caller.home, &host);
-    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path(), Lock::Exclusive, ALONE_WITHIN) else {
+    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path(), Lock::Exclusive, ALONE_WITHIN)
+    else {
         return Ok(());
     };
     let address = dir.socket()?;
@@ -89,7 +93,8 @@ impl Link {
             let error = match dialed {
                 Ok(connection) => match self.converse(connection).await {
                     Ok(()) => return,
-                    Err(why) => Kind::Unreachable.error(format!("{} is out of reach: {why}", self.host), "try again"),
+                    Err(why) => Kind::Unreachable
+                        .error(format!("{} is out of reach: {why}", self.host), "try again"),
                 },
                 Err(error) => {
                     while let Ok(message) = self.clients.try_recv() {
@@ -108,14 +113,17 @@ impl Link {
         self.mirrors.mark_out_of_reach(&error.message);
         self.calls.keep_only_deliveries_to(&self.mirrors);
         let longer = |(since, wait): (Instant, Duration)| (since, LONGEST_RETRY.min(wait * 2));
-        let (since, _) = *self.stalled.insert(self.stalled.map_or((Instant::now(), FIRST_RETRY), longer));
+        let (since, _) =
+            *self.stalled.insert(self.stalled.map_or((Instant::now(), FIRST_RETRY), longer));
         if since.elapsed() > RESENT_FOR {
             self.calls.fail_all(&self.host, error);
         }
     }
 
     fn has_work(&self) -> bool {
-        !self.calls.is_empty() || self.mirrors.are_at_work() || self.is_in_doubt && !self.mirrors.is_empty()
+        !self.calls.is_empty()
+            || self.mirrors.are_at_work()
+            || self.is_in_doubt && !self.mirrors.is_empty()
     }
 
     /// `false` if it is time to leave. A new call is a reason at once.
@@ -123,7 +131,11 @@ impl Link {
         let began = Instant::now();
         loop {
             let has_work = self.has_work();
-            let wait = if has_work { self.stalled.unwrap_or((began, Duration::ZERO)).1 } else { self.lingers };
+            let wait = if has_work {
+                self.stalled.unwrap_or((began, Duration::ZERO)).1
+            } else {
+                self.lingers
+            };
             tokio::select! {
                 () = sleep_until(began + wait) => return has_work,
                 Some(message) = self.clients.recv() => if self.hear(message) { return true },
@@ -134,21 +146,28 @@ impl Link {
 
     /// Returns whether that has added a call.
     fn hear(&mut self, message: FromClient) -> bool {
-        let FromClient::Order(Order { wish, is_patient, env }, responder) = message else { return false };
+        let FromClient::Order(Order { wish, is_patient, env }, responder) = message else {
+            return false;
+        };
         self.mirrors.caller.env = env;
         // The connection is nobody's process, and must not be ended with a worker or a run.
         self.mirrors.caller.env.remove(&[env::WORKER, env::RUN]);
         match wish {
-            Wish::Call { envelope, about } => self.calls.add(envelope, about, Waiter { responder, is_patient }),
+            Wish::Call { envelope, about } => {
+                self.calls.add(envelope, about, Waiter { responder, is_patient })
+            }
             Wish::Entrust(target) => match self.mirrors.open(&target) {
-                Ok((worker, _)) => self.calls.add_delivery(&worker, Some(Waiter { responder, is_patient })),
+                Ok((worker, _)) => {
+                    self.calls.add_delivery(&worker, Some(Waiter { responder, is_patient }))
+                }
                 Err(error) => drop(responder.send(Err(error))),
             },
         }
         true
     }
 
-    /// Returns once there has been nothing to do for a while, or with the reason why the connection is lost.
+    /// Returns once there has been nothing to do for a while, or with the reason why the connection
+    /// is lost.
     async fn converse(&mut self, connection: Connection) -> Result<(), String> {
         let has_keep_alive = connection.has_keep_alive;
         let mut wire = Wire::new(connection);
@@ -157,16 +176,20 @@ impl Link {
         for (worker, _) in mirrors.iter().filter(|(_, state)| state.awaits_host()) {
             self.calls.add_delivery(worker, None);
         }
-        wire.send(&ToHost::Follow(mirrors.iter().map(|(worker, state)| following(worker, state)).collect()))?;
+        wire.send(&ToHost::Follow(
+            mirrors.iter().map(|(worker, state)| following(worker, state)).collect(),
+        ))?;
         let opened = Instant::now();
         let mut stirred = opened;
         let mut silent_since = None;
         let mut has_pinged = false;
         loop {
             self.calls.send_news(&mut wire, &mut self.mirrors)?;
-            let awaits_news = !self.calls.is_empty() || !has_keep_alive && self.mirrors.are_at_work();
+            let awaits_news =
+                !self.calls.is_empty() || !has_keep_alive && self.mirrors.are_at_work();
             silent_since = silent_since.or(Some(Instant::now())).filter(|_| awaits_news);
-            let silence_ends = silent_since.map(|since| since + SILENCE * if has_pinged { 2 } else { 1 });
+            let silence_ends =
+                silent_since.map(|since| since + SILENCE * if has_pinged { 2 } else { 1 });
             // A full disk here may have been mended by then.
             let starts_afresh = self.mirrors.are_stuck().then_some(opened + LONGEST_RETRY);
             let leaves = (!self.has_work()).then_some(stirred + self.lingers);
@@ -198,7 +221,10 @@ impl Link {
             }
             FromHost::Reply { number, reply } => {
                 self.stalled = None;
-                let named = |error: Error| Error { message: format!("on {}: {}", self.host, error.message), ..error };
+                let named = |error: Error| Error {
+                    message: format!("on {}: {}", self.host, error.message),
+                    ..error
+                };
                 self.calls.finish(number, reply.map_err(named), &mut self.mirrors);
             }
             FromHost::CaughtUp => {

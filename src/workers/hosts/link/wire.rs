@@ -54,8 +54,8 @@ async fn read_all(mut output: BufReader<ChildStdout>, link: Sender<Result<FromHo
         let message = match wire::read_line(&mut output).await {
             Ok(Some(line)) => {
                 let Some(json) = line.strip_prefix(FRAME.as_bytes()) else { continue };
-                let parsed =
-                    serde_json::from_slice(json).map_err(|_| "it sent a message that is not understood".into());
+                let parsed = serde_json::from_slice(json)
+                    .map_err(|_| "it sent a message that is not understood".into());
                 cut_point(|| text::sha256(json)).and(parsed)
             }
             Err(error) if error.kind() == std::io::ErrorKind::FileTooLarge => {

@@ -11,7 +11,9 @@ use crate::plans::document::label::{Kind, Label};
 use crate::plans::document::markdown::{Markdown, Meaning};
 use crate::plans::document::notes::naming;
 use crate::plans::document::outline::{Checkbox, Heading, within};
-use crate::plans::document::progress::{Progress, closes_section, denies_tasks, is_decorated, is_tick};
+use crate::plans::document::progress::{
+    Progress, closes_section, denies_tasks, is_decorated, is_tick,
+};
 use crate::plans::document::reading::{Format, Part, Reading};
 use crate::plans::document::topic::{Topic, hints_at_work};
 use crate::text::count;
@@ -24,7 +26,8 @@ pub struct Series<'a> {
     steps: BTreeSet<usize>,
     /// So many of their row only explain, that these may explain too.
     pub are_chapters: bool,
-    /// They are beside the work: with no boxes under such a heading as "Rollback plan", or a few among a phase's boxes.
+    /// They are beside the work: with no boxes under such a heading as "Rollback plan", or a few
+    /// among a phase's boxes.
     pub is_aside: bool,
 }
 
@@ -33,16 +36,18 @@ impl<'a> Series<'a> {
         let numbered = numbered(markdown, scope, kind);
         let headings = &markdown.outline.headings;
         let shallowest = numbered.iter().map(|at| headings[*at].level).min()?;
-        let row: Vec<_> = numbered.iter().copied().filter(|at| headings[*at].level == shallowest).collect();
+        let row: Vec<_> =
+            numbered.iter().copied().filter(|at| headings[*at].level == shallowest).collect();
         let steps: BTreeSet<_> = row.iter().copied().filter(|at| is_work(markdown, *at)).collect();
         if steps.is_empty() || row.len() < 2 && matches!(kind, Kind::Group | Kind::Other) {
             return None;
         }
         let is_aside = steps.iter().all(|at| {
-            let is_under_aside = markdown.meanings[*at].inherited.is_some_and(|topic| topic != Topic::Work);
+            let is_under_aside =
+                markdown.meanings[*at].inherited.is_some_and(|topic| topic != Topic::Work);
             // "Implementation timeline" may be all that a plan says of its phases.
-            let is_schedule =
-                kind == Kind::Phase && headings[*at].parent.is_some_and(|parent| hints_at_work(&headings[parent].text));
+            let is_schedule = kind == Kind::Phase
+                && headings[*at].parent.is_some_and(|parent| hints_at_work(&headings[parent].text));
             is_under_aside && !is_schedule && !markdown.has_boxes(&headings[*at])
         });
         let are_chapters = are_chapters(markdown, &row) || are_parts_of_a_chapter(markdown, &row);
@@ -54,10 +59,15 @@ impl<'a> Series<'a> {
         Some(series)
     }
 
-    /// Drops the headings that are named like chapters, where boxes show that the others are the work.
+    /// Drops the headings that are named like chapters, where boxes show that the others are the
+    /// work.
     fn drop_introductions(&mut self) {
         let markdown = self.markdown;
-        let with_boxes = self.steps.iter().filter(|at| markdown.has_boxes(&markdown.outline.headings[**at])).count();
+        let with_boxes = self
+            .steps
+            .iter()
+            .filter(|at| markdown.has_boxes(&markdown.outline.headings[**at]))
+            .count();
         if with_boxes * 2 >= self.len() {
             self.steps.retain(|at| !explains(markdown, *at));
         }
@@ -67,22 +77,33 @@ impl<'a> Series<'a> {
     fn add_stragglers(&mut self, scope: &Range<usize>, of_same_kind: &[usize]) {
         let markdown = self.markdown;
         let label = |at: usize| markdown.meanings[at].label.as_ref();
-        let places: HashSet<_> = self.steps.iter().map(|at| place(&markdown.outline.headings[*at])).collect();
-        let mut used: HashSet<_> = self.steps.iter().filter_map(|at| Some(&label(*at)?.number)).collect();
-        for (at, heading, meaning) in markdown.headings().filter(|(_, heading, _)| scope.contains(&heading.start)) {
-            let Some((own, ordinal)) = meaning.label.as_ref().and_then(|own| Some((own, own.ordinal()?))) else {
+        let places: HashSet<_> =
+            self.steps.iter().map(|at| place(&markdown.outline.headings[*at])).collect();
+        let mut used: HashSet<_> =
+            self.steps.iter().filter_map(|at| Some(&label(*at)?.number)).collect();
+        for (at, heading, meaning) in
+            markdown.headings().filter(|(_, heading, _)| scope.contains(&heading.start))
+        {
+            let Some((own, ordinal)) =
+                meaning.label.as_ref().and_then(|own| Some((own, own.ordinal()?)))
+            else {
                 continue;
             };
-            let is_alike = places.contains(&place(heading)) || of_same_kind.binary_search(&at).is_ok();
+            let is_alike =
+                places.contains(&place(heading)) || of_same_kind.binary_search(&at).is_ok();
             let goes_on = match self.steps.range(..at).next_back() {
                 Some(last) => label(*last)
                     .and_then(Label::ordinal)
                     .is_some_and(|last| matches!(ordinal.checked_sub(last), Some(0 | 1))),
-                None => {
-                    self.steps.first().and_then(|first| label(*first)?.ordinal()).is_some_and(|first| ordinal < first)
-                }
+                None => self
+                    .steps
+                    .first()
+                    .and_then(|first| label(*first)?.ordinal())
+                    .is_some_and(|first| ordinal < first),
             };
-            let is_new = !used.contains(&own.number) && !self.covers(heading.start) && !self.has_steps_under(at);
+            let is_new = !used.contains(&own.number)
+                && !self.covers(heading.start)
+                && !self.has_steps_under(at);
             if is_alike && goes_on && is_new && is_work(markdown, at) && !markdown.is_title(at) {
                 used.insert(&own.number);
                 self.steps.insert(at);
@@ -94,20 +115,25 @@ impl<'a> Series<'a> {
     fn add_undivided_groups(&mut self) {
         let markdown = self.markdown;
         let kind_of = |meaning: &Meaning| meaning.label.as_ref().map(|label| label.kind);
-        let divided =
-            markdown.headings().filter(|(at, _, meaning)| self.has_steps_under(*at) && meaning.topic.is_none());
-        let rows: HashSet<_> =
-            divided.filter_map(|(_, heading, meaning)| Some((place(heading), kind_of(meaning)?))).collect();
+        let divided = markdown
+            .headings()
+            .filter(|(at, _, meaning)| self.has_steps_under(*at) && meaning.topic.is_none());
+        let rows: HashSet<_> = divided
+            .filter_map(|(_, heading, meaning)| Some((place(heading), kind_of(meaning)?)))
+            .collect();
         for (place_of_row, kind) in rows {
             let siblings = markdown.outline.headings_under(place_of_row.0);
-            let row: Vec<_> =
-                siblings.filter(|at| markdown.meanings[*at].is(kind) && !markdown.is_title(*at)).collect();
-            // One numbered chapter of a document often holds all the steps, and the others describe.
+            let row: Vec<_> = siblings
+                .filter(|at| markdown.meanings[*at].is(kind) && !markdown.is_title(*at))
+                .collect();
+            // One numbered chapter of a document often holds all the steps, and the others
+            // describe.
             let may_describe = kind != Kind::Phase && row.iter().any(|at| explains(markdown, *at));
             for at in row.into_iter().filter(|at| is_work(markdown, *at)) {
                 let heading = &markdown.outline.headings[at];
                 let has_work = markdown.work_boxes(&heading.section()).next().is_some();
-                let is_sure = kind == Kind::Phase || !may_describe && (has_work || self.kind == Kind::Task);
+                let is_sure =
+                    kind == Kind::Phase || !may_describe && (has_work || self.kind == Kind::Task);
                 if is_sure && !self.has_steps_under(at) && !self.covers(heading.start) {
                     self.steps.insert(at);
                 }
@@ -125,7 +151,10 @@ impl<'a> Series<'a> {
 
     fn has_steps_under(&self, at: usize) -> bool {
         let headings = &self.markdown.outline.headings;
-        self.steps.range(at + 1..).next().is_some_and(|next| headings[*next].start < headings[at].end)
+        self.steps
+            .range(at + 1..)
+            .next()
+            .is_some_and(|next| headings[*next].start < headings[at].end)
     }
 
     /// Says whether this box is in one of the steps, or stands for one, as `- [x] Phase 1` does.
@@ -138,8 +167,13 @@ impl<'a> Series<'a> {
 
     /// Gives such words as `as steps its 3 headings from "Phase 1" on`.
     pub fn describe(&self) -> String {
-        let first = self.steps.iter().take(1).map(|at| self.markdown.outline.headings[*at].text.as_str());
-        format!("as steps its {} from {} on", count(self.steps.len(), "heading"), naming(first).unwrap_or_default())
+        let first =
+            self.steps.iter().take(1).map(|at| self.markdown.outline.headings[*at].text.as_str());
+        format!(
+            "as steps its {} from {} on",
+            count(self.steps.len(), "heading"),
+            naming(first).unwrap_or_default()
+        )
     }
 
     pub fn read(&self) -> Reading {
@@ -161,17 +195,26 @@ impl<'a> Series<'a> {
         reading
     }
 
-    /// Lets a box elsewhere, such as `- [x] Task 1`, record the progress of that step, if it has no box of its own.
+    /// Lets a box elsewhere, such as `- [x] Task 1`, record the progress of that step, if it has no
+    /// box of its own.
     fn annex_boxes(&self, parts: &mut [Part]) {
         let markdown = self.markdown;
-        let outside = markdown.work_boxes(&markdown.outline.body).filter(|checkbox| !self.covers(checkbox.start));
-        let labelled: Vec<_> =
-            outside.filter_map(|checkbox| Some((Label::of(markdown.outline.words_of(checkbox))?, checkbox))).collect();
+        let outside = markdown
+            .work_boxes(&markdown.outline.body)
+            .filter(|checkbox| !self.covers(checkbox.start));
+        let labelled: Vec<_> = outside
+            .filter_map(|checkbox| {
+                Some((Label::of(markdown.outline.words_of(checkbox))?, checkbox))
+            })
+            .collect();
         let mut by_label: HashMap<_, _> =
             labelled.iter().rev().map(|(label, checkbox)| (label.key(), *checkbox)).collect();
         for (part, at) in parts.iter_mut().zip(&self.steps).filter(|(part, _)| !part.is_tickable) {
-            let label = markdown.meanings[*at].label.as_ref().filter(|label| !label.word.is_empty());
-            let Some(checkbox) = label.and_then(|label| by_label.remove(&label.key())) else { continue };
+            let label =
+                markdown.meanings[*at].label.as_ref().filter(|label| !label.word.is_empty());
+            let Some(checkbox) = label.and_then(|label| by_label.remove(&label.key())) else {
+                continue;
+            };
             let (item, said) = (checkbox.start..checkbox.end, part.progress);
             part.take_boxes(markdown, &item);
             part.annex(markdown, item);
@@ -185,21 +228,35 @@ impl<'a> Series<'a> {
 /// Makes a step of each of these headings' sections.
 pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
     let headings = &markdown.outline.headings;
-    let has_open_box = |at: &usize| markdown.outline.boxes_in(&headings[*at].section()).iter().any(Checkbox::is_open);
+    let has_open_box = |at: &usize| {
+        markdown.outline.boxes_in(&headings[*at].section()).iter().any(Checkbox::is_open)
+    };
     let ticks_decorate = steps.iter().any(|at| is_decorated(&headings[*at].text))
-        || steps.iter().all(|at| headings[*at].text.starts_with(is_tick)) && steps.iter().any(has_open_box);
+        || steps.iter().all(|at| headings[*at].text.starts_with(is_tick))
+            && steps.iter().any(has_open_box);
     let part = |at: &usize| {
         let heading = &headings[*at];
-        let title = markdown.meanings[*at].label.as_ref().map(|label| &label.title).filter(|title| !title.is_empty());
-        let mut part = Part::of_markdown(markdown, heading.section(), title.unwrap_or(&heading.text).clone());
+        let title = markdown.meanings[*at]
+            .label
+            .as_ref()
+            .map(|label| &label.title)
+            .filter(|title| !title.is_empty());
+        let mut part =
+            Part::of_markdown(markdown, heading.section(), title.unwrap_or(&heading.text).clone());
         let first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
-        let by_line = first_lines.map(|line| Progress::of_line(line.words())).find(|said| *said != Progress::Open);
-        let words = if ticks_decorate { heading.text.trim_start_matches(is_tick) } else { &heading.text };
-        let is_ticked = words.contains(is_tick) || markdown.sections_over(heading.start).skip(1).any(closes_section);
+        let by_line = first_lines
+            .map(|line| Progress::of_line(line.words()))
+            .find(|said| *said != Progress::Open);
+        let words =
+            if ticks_decorate { heading.text.trim_start_matches(is_tick) } else { &heading.text };
+        let is_ticked = words.contains(is_tick)
+            || markdown.sections_over(heading.start).skip(1).any(closes_section);
         part.progress = match Progress::of_heading(&heading.text) {
             Progress::Open if part.is_tickable => part.progress,
             Progress::Open if by_line.is_none() && has_no_tasks(markdown, *at) => Progress::Skipped,
-            Progress::Open => by_line.unwrap_or(if is_ticked { Progress::Done } else { Progress::Open }),
+            Progress::Open => {
+                by_line.unwrap_or(if is_ticked { Progress::Done } else { Progress::Open })
+            }
             said => said,
         };
         part
@@ -207,7 +264,8 @@ pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
     steps.iter().map(part).collect()
 }
 
-/// Says whether a section has only prose, which says that it has no tasks. That of a task may speak of a product's tasks.
+/// Says whether a section has only prose, which says that it has no tasks. That of a task may speak
+/// of a product's tasks.
 fn has_no_tasks(markdown: &Markdown, at: usize) -> bool {
     let (outline, section) = (&markdown.outline, markdown.outline.headings[at].section());
     let lines = outline.lines_in(&section);
