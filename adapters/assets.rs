@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::UNIX_EPOCH;
 
 use super::Harness;
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::platform::fs::{Lock, make_executable, point_at, still_at};
 use crate::platform::{IS_WINDOWS, paths};
 use crate::store::{Home, files};

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, Kind, Result, nearest};
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 use crate::model::ids::{HarnessName, Name};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
@@ -84,7 +84,7 @@ pub trait Adapter: ParentAdapter + Sync {
 
     /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard
     /// has no say in it.
-    fn tool_calls(&self, call: &Value) -> Vec<Call>;
+    fn tool_calls(&self, call: &Value) -> Vec<GuardedCall>;
 
     /// The tool's name, from the same payload.
     fn tool_name<'a>(&self, call: &'a Value) -> &'a str;

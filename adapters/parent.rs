@@ -48,7 +48,7 @@ pub enum Receipt {
 }
 
 /// What a harness is started as a parent from.
-pub struct Lead<'a> {
+pub struct LeadSetup<'a> {
     pub assets: &'a Assets,
     pub env: &'a Env,
     /// A role's text, and a file that holds it.
@@ -60,31 +60,31 @@ pub struct Lead<'a> {
 
 /// The programs that make up one parent.
 pub struct LeadPrograms {
-    /// To be listening on [`Lead::socket`] before the TUI starts.
+    /// To be listening on [`LeadSetup::socket`] before the TUI starts.
     pub server: Option<Program>,
     pub tui: Program,
 }
 
 /// One change to the user's set-up.
-pub struct Step {
+pub struct InstallStep {
     pub description: String,
-    pub action: StepAction,
+    pub action: InstallAction,
 }
 
 /// How a step is carried out.
-pub enum StepAction {
+pub enum InstallAction {
     /// Arguments for the harness's own executable.
     Run(Vec<String>),
     /// `None` deletes the file.
     Write(PathBuf, Option<String>),
 }
 
-impl Step {
+impl InstallStep {
     /// `None` if the file is like that already.
     pub fn write(path: PathBuf, content: Option<String>, what: &str) -> Option<Self> {
         let description = format!("{what}: {}", path.display());
         (std::fs::read_to_string(&path).ok() != content)
-            .then_some(Self { description, action: StepAction::Write(path, content) })
+            .then_some(Self { description, action: InstallAction::Write(path, content) })
     }
 
     pub fn skill(skills_dir: &Path, wanted: bool) -> Option<Self> {
@@ -101,7 +101,7 @@ impl Step {
             format!("run: {harness} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
         Self {
             description,
-            action: StepAction::Run(args.iter().map(|arg| (*arg).into()).collect()),
+            action: InstallAction::Run(args.iter().map(|arg| (*arg).into()).collect()),
         }
     }
 }
@@ -114,10 +114,10 @@ pub enum Resumed {
 
 /// How one harness is run as a parent.
 pub trait ParentAdapter {
-    fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms>;
+    fn lead(&self, lead: &LeadSetup<'_>) -> Result<LeadPrograms>;
 
     /// What remains to be done for the tool to be installed, or if not `wanted`, to be gone.
-    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>>;
+    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<InstallStep>>;
 
     /// What its shell tool's environment tells, beyond the conversation.
     fn shell_details(&self, _env: &Env) -> Parent {

@@ -49,7 +49,7 @@ impl Setup {
 
 /// The most that one task may cost, in dollars, by how the harness's login pays.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Budget {
+pub struct TaskBudget {
     pub by_the_token: Option<f64>,
     pub by_subscription: Option<f64>,
 }
@@ -66,7 +66,7 @@ pub trait Route {
     }
 
     /// The prompts from here on belong to a new task. A task has several when it has fix rounds.
-    fn begin_task(&mut self, _budget: Budget) {}
+    fn begin_task(&mut self, _budget: TaskBudget) {}
 
     /// The prompts from here on go to this model, in the same conversation. `None` is the one that
     /// the worker had before any of these. It comes only between turns, and changes none of the
@@ -98,7 +98,7 @@ pub trait Route {
         true
     }
 
-    fn observe(&mut self, _observation: Observation, _out: &mut Effects) {}
+    fn observe(&mut self, _observation: HarnessObservation, _out: &mut Effects) {}
 
     /// A program has exited. Unless this returns true, that ends the run.
     fn expects_exit(&mut self, _out: &mut Effects) -> bool {
@@ -113,7 +113,7 @@ pub trait Route {
 
 /// What the supervisor notices that is no message from the harness.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Observation {
+pub enum HarnessObservation {
     Connected,
     ScreenStill,
     PersonTyped,

@@ -59,7 +59,7 @@ impl Display for Error {
 impl std::error::Error for Error {}
 
 /// Says what was being done when the operating system refused.
-pub trait Context<T>: Sized {
+pub trait ErrorContext<T>: Sized {
     /// `action` completes "cannot ...".
     fn doing(self, action: impl Display) -> Result<T>;
 
@@ -68,7 +68,7 @@ pub trait Context<T>: Sized {
     }
 }
 
-impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> ErrorContext<T> for Result<T, E> {
     fn doing(self, action: impl Display) -> Result<T> {
         self.map_err(|error| {
             let error = error.into();

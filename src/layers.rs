@@ -1,5 +1,7 @@
-//! Holds the source to its layers. `docs/architecture.md` says what each is for.
+//! Tests the structure of the source: imports follow the layers, and each type has a name of its
+//! own. `docs/architecture.md` says what each layer is for.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -130,4 +132,45 @@ fn each_way_of_writing_such_an_import_is_found() {
         ["os::unix", "nix::", "clap::"]
     );
     assert_eq!(faults("extras", ""), ["extras has no layer"]);
+}
+
+/// Returns the names of the structs, enums, traits and top-level aliases that `source` defines.
+fn types_defined(source: &str) -> Vec<&str> {
+    fn defined(line: &str) -> Option<&str> {
+        let mut words = line.split_whitespace().skip_while(|word| word.starts_with("pub"));
+        let is_definition = match words.next()? {
+            "struct" | "enum" | "trait" => true,
+            // An indented one is a trait's associated type.
+            "type" => !line.starts_with(' '),
+            _ => false,
+        };
+        let name = words.next()?.split(|c: char| !c.is_alphanumeric()).next()?;
+        (is_definition && name.starts_with(char::is_uppercase)).then_some(name)
+    }
+    source.lines().filter_map(defined).collect()
+}
+
+#[test]
+fn no_two_types_have_one_name() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut definitions = BTreeMap::<String, BTreeSet<PathBuf>>::new();
+    for file in ["src", "adapters"].iter().flat_map(|dir| rust_files(&root.join(dir))) {
+        // Each operating system has its own definition of the platform's types.
+        let is_of_one_system = ["unix", "windows"]
+            .iter()
+            .any(|system| file.starts_with(root.join("src/platform").join(system)));
+        let place = if is_of_one_system { root.join("src/platform") } else { file.clone() };
+        for name in types_defined(&fs::read_to_string(&file).unwrap()) {
+            definitions.entry(name.into()).or_default().insert(place.clone());
+        }
+    }
+    definitions.retain(|_, places| places.len() > 1);
+    assert!(definitions.is_empty(), "{definitions:#?}");
+}
+
+#[test]
+fn each_kind_of_type_definition_is_found() {
+    let source = "pub(super) struct A<T>(T);\n    enum B {\npub trait C: D {\ntype E = F;\n    \
+                  type Reply = G;\n/// A struct H.";
+    assert_eq!(types_defined(source), ["A", "B", "C", "E"]);
 }

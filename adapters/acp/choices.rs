@@ -3,23 +3,23 @@
 use serde_json::Value;
 
 use super::errors;
-use super::rpc::{Reply, Rpc};
-use super::session::{Selector, Session};
+use super::rpc::{AcpReply, Rpc};
+use super::session::{AcpSession, Selector};
 
 /// What can be chosen.
 #[derive(Clone, Copy)]
-enum Setting {
+enum SessionSetting {
     Model,
     Effort,
 }
 
 /// The choices that are still to be made before one prompt.
-pub struct Choices {
+pub struct PendingChoices {
     /// The last is next. The model goes first, since it decides which efforts there are.
-    left: Vec<(Setting, String)>,
+    left: Vec<(SessionSetting, String)>,
 }
 
-impl Setting {
+impl SessionSetting {
     fn name(self) -> &'static str {
         match self {
             Self::Model => "model",
@@ -27,7 +27,7 @@ impl Setting {
         }
     }
 
-    fn of(self, session: &mut Session) -> Option<&mut Selector> {
+    fn of(self, session: &mut AcpSession) -> Option<&mut Selector> {
         match self {
             Self::Model => session.model.as_mut(),
             Self::Effort => session.effort.as_mut(),
@@ -35,9 +35,9 @@ impl Setting {
     }
 }
 
-impl Choices {
+impl PendingChoices {
     pub fn new(model: Option<&str>, effort: Option<&str>) -> Self {
-        let wanted = [(Setting::Effort, effort), (Setting::Model, model)];
+        let wanted = [(SessionSetting::Effort, effort), (SessionSetting::Model, model)];
         Self {
             left: wanted
                 .into_iter()
@@ -49,7 +49,7 @@ impl Choices {
     /// `None` once all are made. An error follows the harness's name.
     pub fn next_request(
         &mut self,
-        session: &mut Session,
+        session: &mut AcpSession,
         rpc: &mut Rpc,
     ) -> Result<Option<Value>, String> {
         let id = session.id.clone();
@@ -67,7 +67,7 @@ impl Choices {
         Ok(None)
     }
 
-    pub fn take(&mut self, reply: Reply, session: &mut Session) -> Result<(), String> {
+    pub fn take(&mut self, reply: AcpReply, session: &mut AcpSession) -> Result<(), String> {
         let Some((setting, wanted)) = self.left.pop() else { return Ok(()) };
         let Some(selector) = setting.of(session) else { return Ok(()) };
         let result = reply.map_err(|error| {

@@ -12,13 +12,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::errors;
-use super::rpc::{Reply, Rpc};
-use super::session::Session;
+use super::rpc::{AcpReply, Rpc};
+use super::session::AcpSession;
 use crate::adapters::LenientJson;
 use crate::model::outcome::{Failure, FailureKind};
 
 /// A handshake that is under way.
-pub struct Handshake {
+pub struct AcpHandshake {
     harness: String,
     cwd: PathBuf,
     /// The session to take up again.
@@ -27,12 +27,12 @@ pub struct Handshake {
 }
 
 /// What a reply leads to.
-pub enum Progress {
+pub enum HandshakeProgress {
     Send(Value),
-    Open(Box<Session>),
+    Open(Box<AcpSession>),
 }
 
-impl Handshake {
+impl AcpHandshake {
     /// With the first message. We offer no files and no terminals, so the agent uses its own tools.
     pub fn begin(
         harness: &str,
@@ -48,14 +48,14 @@ impl Handshake {
         (Self { harness: harness.into(), cwd, conversation, greeting: None }, message)
     }
 
-    pub fn take(&mut self, reply: Reply, rpc: &mut Rpc) -> Result<Progress, Failure> {
+    pub fn take(&mut self, reply: AcpReply, rpc: &mut Rpc) -> Result<HandshakeProgress, Failure> {
         let result = reply.map_err(|error| self.refusal(&error))?;
         let Some(greeting) = &self.greeting else {
-            return self.greeted(&result, rpc).map(Progress::Send);
+            return self.greeted(&result, rpc).map(HandshakeProgress::Send);
         };
         let id = self.conversation.clone().or(result["sessionId"].owned_text());
         let id = id.ok_or_else(|| self.cannot_start("opened a session that has no id"))?;
-        Ok(Progress::Open(Box::new(Session::new(id.into(), greeting, &result))))
+        Ok(HandshakeProgress::Open(Box::new(AcpSession::new(id.into(), greeting, &result))))
     }
 
     fn greeted(&mut self, result: &Value, rpc: &mut Rpc) -> Result<Value, Failure> {

@@ -28,11 +28,11 @@ use serde_json::Value;
 
 use super::assets::Assets;
 use super::{
-    Adapter, Capabilities, Effects, Lead, LeadPrograms, LenientJson, ParentAdapter, Program, Route,
-    Setup, Step,
+    Adapter, Capabilities, Effects, InstallStep, LeadPrograms, LeadSetup, LenientJson,
+    ParentAdapter, Program, Route, Setup,
 };
 use crate::error::{Error, Kind, Result};
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 
@@ -111,10 +111,10 @@ impl Adapter for Agent {
     }
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>> {
-        Ok(Box::new(worker::Client::new(setup, self)))
+        Ok(Box::new(worker::AcpClient::new(setup, self)))
     }
 
-    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+    fn tool_calls(&self, call: &Value) -> Vec<GuardedCall> {
         tools::for_the_guard(call)
     }
 
@@ -168,11 +168,16 @@ impl Adapter for Agent {
 }
 
 impl ParentAdapter for Agent {
-    fn lead(&self, _lead: &Lead<'_>) -> Result<LeadPrograms> {
+    fn lead(&self, _lead: &LeadSetup<'_>) -> Result<LeadPrograms> {
         Err(self.is_no_parent())
     }
 
-    fn installation(&self, _wanted: bool, _assets: &Assets, _env: &Env) -> Result<Vec<Step>> {
+    fn installation(
+        &self,
+        _wanted: bool,
+        _assets: &Assets,
+        _env: &Env,
+    ) -> Result<Vec<InstallStep>> {
         Err(self.is_no_parent())
     }
 }

@@ -10,7 +10,7 @@ use crate::adapters::{Effect, Effects, Setup, read_json};
 /// It is kept in the worker's directory.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Notes {
+pub struct SessionNotes {
     /// Whether a prompt with the worker's instructions has been answered. An agent may forget one
     /// that failed.
     pub is_briefed: bool,
@@ -18,7 +18,7 @@ pub struct Notes {
     pub cost: f64,
 }
 
-impl Notes {
+impl SessionNotes {
     pub fn load(setup: &Setup) -> Self {
         Self::deserialize(read_json(&file(setup))).unwrap_or_default()
     }

@@ -8,7 +8,7 @@ use agent_client_protocol_schema::v1::{
 };
 use serde_json::json;
 
-use super::turn::OpenTurn;
+use super::turn::AcpTurn;
 use super::{rpc, tools};
 use crate::adapters::{Effect, Effects, ToolCallQuestion};
 use crate::model::options::Access;
@@ -16,12 +16,12 @@ use crate::model::options::Access;
 /// The requests that wait for a verdict.
 #[derive(Default)]
 pub struct Permissions {
-    waiting: HashMap<u64, Waiting>,
+    waiting: HashMap<u64, PendingPermission>,
     asked: u64,
 }
 
 /// One of them.
-struct Waiting {
+struct PendingPermission {
     id: RequestId,
     options: Vec<PermissionOption>,
     /// The guard has no say in some kinds of tool, such as an MCP server's.
@@ -34,7 +34,7 @@ impl Permissions {
         id: RequestId,
         request: RequestPermissionRequest,
         access: Access,
-        turn: &mut OpenTurn,
+        turn: &mut AcpTurn,
         out: &mut Effects,
     ) {
         if turn.calls.is_new(&request.tool_call.tool_call_id) {
@@ -43,7 +43,10 @@ impl Permissions {
         let (call, is_counted) = turn.calls.asked(request.tool_call);
         let is_beyond_access = !access.has_every_tool() && !tools::only_reads(&call);
         self.asked += 1;
-        self.waiting.insert(self.asked, Waiting { id, options: request.options, is_beyond_access });
+        self.waiting.insert(
+            self.asked,
+            PendingPermission { id, options: request.options, is_beyond_access },
+        );
         out.push(Effect::Judge(ToolCallQuestion {
             number: self.asked,
             call: json!(call),
@@ -55,10 +58,12 @@ impl Permissions {
         &mut self,
         number: u64,
         objection: Option<String>,
-        turn: &mut OpenTurn,
+        turn: &mut AcpTurn,
         out: &mut Effects,
     ) {
-        let Some(Waiting { id, options, is_beyond_access }) = self.waiting.remove(&number) else {
+        let Some(PendingPermission { id, options, is_beyond_access }) =
+            self.waiting.remove(&number)
+        else {
             return;
         };
         let allowance = tools::answer(&options, true);

@@ -10,10 +10,10 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::Agent;
-use super::handshake::{Handshake, Progress};
-use super::rpc::{self, Incoming, Rpc};
-use super::session::Session;
-use crate::error::{Context, Kind, Result};
+use super::handshake::{AcpHandshake, HandshakeProgress};
+use super::rpc::{self, AcpMessage, Rpc};
+use super::session::AcpSession;
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::outcome::FailureKind;
 use crate::platform::process::{self, Force};
 use crate::platform::wire;
@@ -88,10 +88,10 @@ async fn shake_hands(
     mut input: ChildStdin,
     output: ChildStdout,
     noise: &mut Tail,
-) -> Result<Option<Box<Session>>> {
+) -> Result<Option<Box<AcpSession>>> {
     let mut output = BufReader::new(output);
     let mut rpc = Rpc::default();
-    let (mut handshake, greeting) = Handshake::begin(name, cwd.into(), None, &mut rpc);
+    let (mut handshake, greeting) = AcpHandshake::begin(name, cwd.into(), None, &mut rpc);
     // A write fails when the agent has gone, which the next read shows.
     wire::send(&mut input, &greeting).await.ok();
     while let Ok(Some(line)) = wire::read_line(&mut output).await {
@@ -100,9 +100,9 @@ async fn shake_hands(
             continue;
         };
         let answer = match rpc.read(message) {
-            Incoming::Reply(reply) => match handshake.take(reply, &mut rpc) {
-                Ok(Progress::Send(request)) => request,
-                Ok(Progress::Open(session)) => return Ok(Some(session)),
+            AcpMessage::Reply(reply) => match handshake.take(reply, &mut rpc) {
+                Ok(HandshakeProgress::Send(request)) => request,
+                Ok(HandshakeProgress::Open(session)) => return Ok(Some(session)),
                 Err(failure) if failure.kind == FailureKind::Auth => {
                     return Err(Kind::Launch.error(failure.message, "its workers fail until then"));
                 }
@@ -110,7 +110,7 @@ async fn shake_hands(
                     return Err(Kind::Launch.error(failure.message, check_command(name)));
                 }
             },
-            Incoming::Unserved(error) => error,
+            AcpMessage::Unserved(error) => error,
             _ => continue,
         };
         wire::send(&mut input, &answer).await.ok();
@@ -134,7 +134,7 @@ fn check_command(name: &str) -> String {
     )
 }
 
-fn describe(agent: &Agent, session: &Session) -> Abilities {
+fn describe(agent: &Agent, session: &AcpSession) -> Abilities {
     let abilities = [
         ("take follow-ups", true),
         ("resume", session.can_resume),

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The agent's answer to a request of ours.
-pub type Reply = Result<Value, Error>;
+pub type AcpReply = Result<Value, Error>;
 
 /// One message from the agent.
-pub enum Incoming {
-    Reply(Reply),
+pub enum AcpMessage {
+    Reply(AcpReply),
     Update(Box<SessionNotification>),
     Permission(RequestId, Box<RequestPermissionRequest>),
     /// A request that we do not serve. It holds the error to send back, without which the agent
@@ -38,19 +38,19 @@ impl Rpc {
         framed(Request { id: self.last_id.into(), method: method.into(), params: Some(params) })
     }
 
-    pub fn read(&mut self, mut message: Value) -> Incoming {
-        let Some(fields) = message.as_object_mut() else { return Incoming::Ignored };
+    pub fn read(&mut self, mut message: Value) -> AcpMessage {
+        let Some(fields) = message.as_object_mut() else { return AcpMessage::Ignored };
         let id = fields.remove("id").and_then(|id| RequestId::deserialize(id).ok());
         let params = fields.remove("params").unwrap_or_default();
         match (fields.get("method").and_then(Value::as_str), id) {
             (Some(method), None) if method == CLIENT_METHOD_NAMES.session_update => {
-                serde_json::from_value(params).map_or(Incoming::Ignored, Incoming::Update)
+                serde_json::from_value(params).map_or(AcpMessage::Ignored, AcpMessage::Update)
             }
             (Some(method), Some(id))
                 if method == CLIENT_METHOD_NAMES.session_request_permission =>
             {
                 match serde_json::from_value(params) {
-                    Ok(request) => Incoming::Permission(id, request),
+                    Ok(request) => AcpMessage::Permission(id, request),
                     Err(_) => unserved(id, Error::invalid_params()),
                 }
             }
@@ -64,12 +64,12 @@ impl Rpc {
                         (Some(error), _) => Err(Error::deserialize(&error)
                             .unwrap_or(Error::internal_error().data(error))),
                         (None, Some(result)) => Ok(result),
-                        (None, None) => return Incoming::Ignored,
+                        (None, None) => return AcpMessage::Ignored,
                     };
                 self.is_waiting = false;
-                Incoming::Reply(reply)
+                AcpMessage::Reply(reply)
             }
-            _ => Incoming::Ignored,
+            _ => AcpMessage::Ignored,
         }
     }
 }
@@ -100,8 +100,8 @@ fn message_after_noise(line: &[u8]) -> Option<Value> {
     (message["jsonrpc"] == "2.0" && (!has_words || message["method"].is_null())).then_some(message)
 }
 
-fn unserved(id: RequestId, error: Error) -> Incoming {
-    Incoming::Unserved(framed(Response::<(), _>::Error { id, error }))
+fn unserved(id: RequestId, error: Error) -> AcpMessage {
+    AcpMessage::Unserved(framed(Response::<(), _>::Error { id, error }))
 }
 
 /// Only a path that is not UTF-8 could fail, and no worker has one.

@@ -16,7 +16,7 @@ use crate::adapters::LenientJson;
 const SET_MODEL: &str = "session/set_model";
 
 /// One conversation with a running agent.
-pub struct Session {
+pub struct AcpSession {
     pub id: SessionId,
     /// Its name for itself, and its version.
     pub agent: Option<(String, String)>,
@@ -36,7 +36,7 @@ pub struct Selector {
     offered: Vec<(String, String)>,
 }
 
-impl Session {
+impl AcpSession {
     /// `opened` is the reply that opened it.
     pub fn new(id: SessionId, greeting: &InitializeResponse, opened: &Value) -> Self {
         let offered = &greeting.agent_capabilities;

@@ -12,20 +12,20 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::adapters::LenientJson;
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 
 /// The calls of one turn.
 #[derive(Default)]
-pub struct Calls(HashMap<ToolCallId, Known>);
+pub struct ToolCalls(HashMap<ToolCallId, KnownToolCall>);
 
 /// What an agent has said of one call.
-struct Known {
+struct KnownToolCall {
     call: ToolCall,
     /// Whether the supervisor has been told of it, which counts and logs it.
     is_reported: bool,
 }
 
-impl Calls {
+impl ToolCalls {
     pub fn is_new(&self, id: &ToolCallId) -> bool {
         !self.0.contains_key(id)
     }
@@ -50,12 +50,12 @@ impl Calls {
         (known.call.clone(), std::mem::replace(&mut known.is_reported, true))
     }
 
-    fn merge(&mut self, update: ToolCallUpdate) -> &mut Known {
+    fn merge(&mut self, update: ToolCallUpdate) -> &mut KnownToolCall {
         let id = update.tool_call_id;
         let known = self
             .0
             .entry(id.clone())
-            .or_insert_with(|| Known { call: ToolCall::new(id, ""), is_reported: false });
+            .or_insert_with(|| KnownToolCall { call: ToolCall::new(id, ""), is_reported: false });
         known.call.update(update.fields);
         known
     }
@@ -76,7 +76,7 @@ pub fn answer(options: &[PermissionOption], allows: bool) -> Option<RequestPermi
     )))
 }
 
-pub fn for_the_guard(call: &Value) -> Vec<Call> {
+pub fn for_the_guard(call: &Value) -> Vec<GuardedCall> {
     let Ok(call) = ToolCall::deserialize(call) else { return Vec::new() };
     let input = call.raw_input.as_ref().unwrap_or(&Value::Null);
     match call.kind {
@@ -86,12 +86,12 @@ pub fn for_the_guard(call: &Value) -> Vec<Call> {
                 .or_else(|| call.content.iter().find_map(directory_in))
                 .unwrap_or_default()
                 .into();
-            vec![Call::Shell { command: command(input).unwrap_or(call.title), cwd }]
+            vec![GuardedCall::Shell { command: command(input).unwrap_or(call.title), cwd }]
         }
         ToolKind::Edit | ToolKind::Delete | ToolKind::Move => {
-            paths(&call, input).map(Call::Write).collect()
+            paths(&call, input).map(GuardedCall::Write).collect()
         }
-        ToolKind::Read | ToolKind::Search => paths(&call, input).map(Call::Read).collect(),
+        ToolKind::Read | ToolKind::Search => paths(&call, input).map(GuardedCall::Read).collect(),
         _ => Vec::new(),
     }
 }
@@ -144,6 +144,8 @@ mod tests {
             "toolCallId": "1", "title": "touch q", "kind": "execute",
             "content": [{"type": "content", "content": {"type": "text", "text": "[in build]"}}],
         });
-        assert!(matches!(&for_the_guard(&call)[..], [Call::Shell { cwd, .. }] if cwd == "build"));
+        assert!(
+            matches!(&for_the_guard(&call)[..], [GuardedCall::Shell { cwd, .. }] if cwd == "build")
+        );
     }
 }

@@ -8,16 +8,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors;
-use super::rpc::Reply;
-use super::tools::Calls;
-use super::usage::Meter;
+use super::rpc::AcpReply;
+use super::tools::ToolCalls;
+use super::usage::AcpMeter;
 use crate::adapters::{Effect, Effects, Signal, Turn, TurnEnd};
 use crate::model::outcome::FailureKind;
 
 /// A turn of ours that has not ended.
-pub struct OpenTurn {
-    pub calls: Calls,
-    pub meter: Meter,
+pub struct AcpTurn {
+    pub calls: ToolCalls,
+    pub meter: AcpMeter,
     pub is_cancelled: bool,
     /// Why a call was refused, until the agent has said or done something since.
     pub refusal: Option<String>,
@@ -28,11 +28,11 @@ pub struct OpenTurn {
     is_retrying: bool,
 }
 
-impl OpenTurn {
+impl AcpTurn {
     pub fn new(session_cost: f64) -> Self {
         Self {
-            calls: Calls::default(),
-            meter: Meter::new(session_cost),
+            calls: ToolCalls::default(),
+            meter: AcpMeter::new(session_cost),
             is_cancelled: false,
             refusal: None,
             message: String::new(),
@@ -67,7 +67,7 @@ impl OpenTurn {
     }
 
     /// Takes in the reply to a prompt.
-    pub fn end_by(&mut self, reply: Reply, out: &mut Effects) -> TurnEnd {
+    pub fn end_by(&mut self, reply: AcpReply, out: &mut Effects) -> TurnEnd {
         let result = match reply {
             Ok(result) => result,
             // Some agents report the request that they have aborted as an error.

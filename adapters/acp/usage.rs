@@ -5,13 +5,13 @@ use agent_client_protocol_schema::v1::{self as acp, UsageUpdate};
 use crate::model::outcome::Usage;
 
 /// Adds up one turn.
-pub struct Meter {
+pub struct AcpMeter {
     pub used: Usage,
     /// What the session has cost in all, which is how agents give it.
     pub session_cost: f64,
 }
 
-impl Meter {
+impl AcpMeter {
     pub fn new(session_cost: f64) -> Self {
         Self { used: Usage::default(), session_cost }
     }

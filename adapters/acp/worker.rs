@@ -8,17 +8,18 @@ use agent_client_protocol_schema::v1::{
 };
 use serde_json::Value;
 
-use super::choices::Choices;
-use super::handshake::{Handshake, Progress};
-use super::notes::Notes;
+use super::choices::PendingChoices;
+use super::handshake::{AcpHandshake, HandshakeProgress};
+use super::notes::SessionNotes;
 use super::permissions::Permissions;
-use super::rpc::{self, Incoming, Reply, Rpc};
-use super::session::Session;
-use super::turn::{self, OpenTurn};
+use super::rpc::{self, AcpMessage, AcpReply, Rpc};
+use super::session::AcpSession;
+use super::turn::{self, AcpTurn};
 use super::{Agent, Prepare};
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{
-    Effect, Effects, Observation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring, hooks,
+    Effect, Effects, HarnessObservation, Program, Route, Setup, Signal, Turn, TurnEnd, Wiring,
+    hooks,
 };
 use crate::model::outcome::FailureKind;
 
@@ -28,32 +29,32 @@ const CANCELLED_WITHIN: Duration = Duration::from_secs(5);
 const MAX_REFUSALS_EXPLAINED: u32 = 5;
 
 /// The client's end of the protocol.
-pub struct Client {
+pub struct AcpClient {
     setup: Setup,
     prepare: Prepare,
     asking_modes: &'static [&'static str],
     rpc: Rpc,
-    phase: Phase,
+    phase: AcpPhase,
     /// While the agent runs, and once it has opened one.
-    session: Option<Box<Session>>,
+    session: Option<Box<AcpSession>>,
     /// Submitted, and not yet sent.
     prompt: Option<String>,
     permissions: Permissions,
     models: ModelChoice,
-    notes: Notes,
+    notes: SessionNotes,
 }
 
 /// What the agent is doing.
-enum Phase {
+enum AcpPhase {
     /// It is not running. The next prompt starts it.
     Down,
-    Opening(Box<Handshake>),
+    Opening(Box<AcpHandshake>),
     Idle {
         has_worked: bool,
     },
-    Choosing(Choices),
+    Choosing(PendingChoices),
     Running {
-        turn: Box<OpenTurn>,
+        turn: Box<AcpTurn>,
         refusals_explained: u32,
     },
     /// Processes are being ended, and a turn's end waits for that.
@@ -64,34 +65,34 @@ enum Phase {
     },
 }
 
-impl Client {
+impl AcpClient {
     pub fn new(setup: Setup, agent: &Agent) -> Self {
         Self {
             models: ModelChoice::new(&setup),
-            notes: Notes::load(&setup),
+            notes: SessionNotes::load(&setup),
             setup,
             prepare: agent.prepare,
             asking_modes: agent.asking_modes,
             rpc: Rpc::default(),
-            phase: Phase::Down,
+            phase: AcpPhase::Down,
             session: None,
             prompt: None,
             permissions: Permissions::default(),
         }
     }
 
-    fn replied(&mut self, reply: Reply, out: &mut Effects) {
+    fn replied(&mut self, reply: AcpReply, out: &mut Effects) {
         match (&mut self.phase, &mut self.session) {
-            (Phase::Opening(handshake), _) => match handshake.take(reply, &mut self.rpc) {
-                Ok(Progress::Send(message)) => out.send(message),
-                Ok(Progress::Open(session)) => self.opened(session, out),
+            (AcpPhase::Opening(handshake), _) => match handshake.take(reply, &mut self.rpc) {
+                Ok(HandshakeProgress::Send(message)) => out.send(message),
+                Ok(HandshakeProgress::Open(session)) => self.opened(session, out),
                 Err(failure) => out.signal(Signal::Broken(failure)),
             },
-            (Phase::Choosing(choices), Some(session)) => match choices.take(reply, session) {
+            (AcpPhase::Choosing(choices), Some(session)) => match choices.take(reply, session) {
                 Ok(()) => self.choose(out),
                 Err(why) => self.refuse_prompt(&why, out),
             },
-            (Phase::Running { turn, .. }, _) => {
+            (AcpPhase::Running { turn, .. }, _) => {
                 let end = turn.end_by(reply, out);
                 self.stopped(end, out);
             }
@@ -99,7 +100,7 @@ impl Client {
         }
     }
 
-    fn opened(&mut self, session: Box<Session>, out: &mut Effects) {
+    fn opened(&mut self, session: Box<AcpSession>, out: &mut Effects) {
         if !self.require_asking_mode(&session, out) {
             return;
         }
@@ -107,7 +108,7 @@ impl Client {
             out.push(Effect::NoteOwnProcesses);
         }
         self.session = Some(session);
-        self.phase = Phase::Idle { has_worked: false };
+        self.phase = AcpPhase::Idle { has_worked: false };
         match self.prompt.take() {
             Some(prompt) => self.submit(prompt, out),
             None => out.signal(Signal::Ready),
@@ -115,7 +116,7 @@ impl Client {
     }
 
     /// Refuses a session in which the agent would write unasked. Returns whether it may be used.
-    fn require_asking_mode(&self, session: &Session, out: &mut Effects) -> bool {
+    fn require_asking_mode(&self, session: &AcpSession, out: &mut Effects) -> bool {
         let is_silent =
             |mode: &&str| !self.asking_modes.is_empty() && !self.asking_modes.contains(mode);
         let Some(mode) = session.mode.as_deref().filter(is_silent) else { return true };
@@ -124,7 +125,8 @@ impl Client {
     }
 
     fn choose(&mut self, out: &mut Effects) {
-        let (Phase::Choosing(choices), Some(session)) = (&mut self.phase, &mut self.session) else {
+        let (AcpPhase::Choosing(choices), Some(session)) = (&mut self.phase, &mut self.session)
+        else {
             return;
         };
         match choices.next_request(session, &mut self.rpc) {
@@ -146,8 +148,8 @@ impl Client {
         let conversation = session.id.to_string();
         self.setup.conversation = Some(conversation.clone());
         self.models.harness_has(session.model.as_ref().map(|model| model.current.clone()));
-        self.phase = Phase::Running {
-            turn: Box::new(OpenTurn::new(self.notes.cost)),
+        self.phase = AcpPhase::Running {
+            turn: Box::new(AcpTurn::new(self.notes.cost)),
             refusals_explained: 0,
         };
         out.signal(Signal::Conversation(conversation));
@@ -175,7 +177,7 @@ impl Client {
     /// Some agents end the turn at a refused call, to hear from their user. That is no answer.
     fn stopped(&mut self, end: TurnEnd, out: &mut Effects) {
         self.permissions.cancel_all(out);
-        let Phase::Running { turn, refusals_explained } = &mut self.phase else { return };
+        let AcpPhase::Running { turn, refusals_explained } = &mut self.phase else { return };
         let end = match turn.refusal.take().filter(|_| end == TurnEnd::Answered) {
             None => end,
             Some(reason) if *refusals_explained < MAX_REFUSALS_EXPLAINED => {
@@ -199,11 +201,15 @@ impl Client {
     }
 
     fn finish(&mut self, end: TurnEnd, out: &mut Effects) -> Option<Turn> {
-        let Phase::Running { turn, .. } = mem::replace(&mut self.phase, Phase::Down) else {
+        let AcpPhase::Running { turn, .. } = mem::replace(&mut self.phase, AcpPhase::Down) else {
             return None;
         };
         let is_briefed = self.notes.is_briefed || end == TurnEnd::Answered;
-        self.notes.change_to(Notes { is_briefed, cost: turn.meter.session_cost }, &self.setup, out);
+        self.notes.change_to(
+            SessionNotes { is_briefed, cost: turn.meter.session_cost },
+            &self.setup,
+            out,
+        );
         let model = self.session.as_ref().and_then(|session| session.model.as_ref());
         let turn = turn.finish(end, model.map(|model| model.current_name().into()));
         self.models.turn_ended(&turn, out);
@@ -211,7 +217,7 @@ impl Client {
     }
 
     fn clear(&mut self, turn: Option<Turn>, ends_agent: bool, out: &mut Effects) {
-        self.phase = Phase::Clearing {
+        self.phase = AcpPhase::Clearing {
             turn: turn.map(Box::new),
             awaits_sweep: true,
             awaits_exit: ends_agent,
@@ -223,15 +229,20 @@ impl Client {
     }
 
     fn go_on_if_cleared(&mut self, out: &mut Effects) {
-        if let Phase::Clearing { turn, awaits_sweep: false, awaits_exit: false } = &mut self.phase {
+        if let AcpPhase::Clearing { turn, awaits_sweep: false, awaits_exit: false } =
+            &mut self.phase
+        {
             let turn = turn.take().map(|turn| *turn);
             self.become_ready(turn, out);
         }
     }
 
     fn become_ready(&mut self, ended: Option<Turn>, out: &mut Effects) {
-        self.phase =
-            if self.session.is_some() { Phase::Idle { has_worked: true } } else { Phase::Down };
+        self.phase = if self.session.is_some() {
+            AcpPhase::Idle { has_worked: true }
+        } else {
+            AcpPhase::Down
+        };
         if let Some(turn) = ended {
             out.signal(Signal::Ended(turn));
         }
@@ -248,8 +259,8 @@ impl Client {
             (SessionUpdate::ConfigOptionUpdate(update), _) => {
                 session.take_options(update.config_options)
             }
-            (update, Phase::Running { turn, .. }) => turn.update(update, out),
-            (update, Phase::Idle { has_worked: true }) if turn::shows_work(&update) => {
+            (update, AcpPhase::Running { turn, .. }) => turn.update(update, out),
+            (update, AcpPhase::Idle { has_worked: true }) if turn::shows_work(&update) => {
                 self.stop_stray_work(out)
             }
             _ => {}
@@ -267,7 +278,7 @@ impl Client {
     }
 }
 
-impl Route for Client {
+impl Route for AcpClient {
     fn start(&mut self, out: &mut Effects) {
         let spec = &self.setup.spec;
         let mut agent = Program::new(Wiring::JsonLines);
@@ -277,9 +288,13 @@ impl Route for Client {
         out.push(Effect::Start(agent));
 
         let conversation = self.setup.conversation.clone();
-        let (handshake, greeting) =
-            Handshake::begin(spec.harness.as_str(), spec.cwd.clone(), conversation, &mut self.rpc);
-        self.phase = Phase::Opening(Box::new(handshake));
+        let (handshake, greeting) = AcpHandshake::begin(
+            spec.harness.as_str(),
+            spec.cwd.clone(),
+            conversation,
+            &mut self.rpc,
+        );
+        self.phase = AcpPhase::Opening(Box::new(handshake));
         out.send(greeting);
     }
 
@@ -294,7 +309,7 @@ impl Route for Client {
         }
         let spec = &self.setup.spec;
         let model = self.models.wanted().or(spec.model.as_deref());
-        self.phase = Phase::Choosing(Choices::new(model, spec.effort.as_deref()));
+        self.phase = AcpPhase::Choosing(PendingChoices::new(model, spec.effort.as_deref()));
         self.choose(out);
     }
 
@@ -304,7 +319,8 @@ impl Route for Client {
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
-        let (Phase::Running { turn, .. }, Some(session)) = (&mut self.phase, &self.session) else {
+        let (AcpPhase::Running { turn, .. }, Some(session)) = (&mut self.phase, &self.session)
+        else {
             return;
         };
         if !mem::replace(&mut turn.is_cancelled, true) {
@@ -316,34 +332,34 @@ impl Route for Client {
 
     fn receive(&mut self, message: Value, out: &mut Effects) {
         match (self.rpc.read(message), &mut self.phase) {
-            (Incoming::Reply(reply), _) => self.replied(reply, out),
-            (Incoming::Update(notification), _) => self.updated(*notification, out),
-            (Incoming::Permission(id, request), Phase::Running { turn, .. })
+            (AcpMessage::Reply(reply), _) => self.replied(reply, out),
+            (AcpMessage::Update(notification), _) => self.updated(*notification, out),
+            (AcpMessage::Permission(id, request), AcpPhase::Running { turn, .. })
                 if !turn.is_cancelled =>
             {
                 self.permissions.ask(id, *request, self.setup.spec.access, turn, out);
             }
-            (Incoming::Permission(id, _), _) => {
+            (AcpMessage::Permission(id, _), _) => {
                 out.send(rpc::permission(id, RequestPermissionOutcome::Cancelled))
             }
-            (Incoming::Unserved(error), _) => out.send(error),
-            (Incoming::Ignored, _) => {}
+            (AcpMessage::Unserved(error), _) => out.send(error),
+            (AcpMessage::Ignored, _) => {}
         }
     }
 
     fn judged(&mut self, number: u64, objection: Option<String>, out: &mut Effects) {
-        if let Phase::Running { turn, .. } = &mut self.phase {
+        if let AcpPhase::Running { turn, .. } = &mut self.phase {
             self.permissions.answer(number, objection, turn, out);
         }
     }
 
-    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+    fn observe(&mut self, observation: HarnessObservation, out: &mut Effects) {
         match (observation, &mut self.phase) {
-            (Observation::Alarm, Phase::Running { turn, .. }) if turn.is_cancelled => {
+            (HarnessObservation::Alarm, AcpPhase::Running { turn, .. }) if turn.is_cancelled => {
                 let turn = self.finish(TurnEnd::Interrupted, out);
                 self.clear(turn, true, out);
             }
-            (Observation::ProcessesEnded, Phase::Clearing { awaits_sweep, .. }) => {
+            (HarnessObservation::ProcessesEnded, AcpPhase::Clearing { awaits_sweep, .. }) => {
                 *awaits_sweep = false;
                 self.go_on_if_cleared(out);
             }
@@ -352,7 +368,7 @@ impl Route for Client {
     }
 
     fn expects_exit(&mut self, out: &mut Effects) -> bool {
-        let Phase::Clearing { awaits_exit, .. } = &mut self.phase else { return false };
+        let AcpPhase::Clearing { awaits_exit, .. } = &mut self.phase else { return false };
         *awaits_exit = false;
         self.session = None;
         self.go_on_if_cleared(out);

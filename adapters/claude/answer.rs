@@ -11,7 +11,7 @@ const RESUME_NOTE: &str = "Resume directly";
 
 /// The last message that has text, pieced together from rows.
 #[derive(Default)]
-pub struct Answer {
+pub struct ClaudeAnswer {
     text: Option<String>,
     /// The one that last replied, with text or without.
     model: Option<String>,
@@ -21,7 +21,7 @@ pub struct Answer {
     is_cut_off: bool,
 }
 
-impl Answer {
+impl ClaudeAnswer {
     /// Takes in a row of the model's.
     pub fn add_reply(&mut self, message: &Value, out: &mut Effects) {
         if message["model"] == SYNTHETIC {

@@ -3,11 +3,13 @@
 
 use serde_json::{Value, json};
 
-use super::mod_work::Work;
+use super::mod_work::ModTurn;
 use super::transcript::{self, Transcript};
 use super::{as_plain_text, launch};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, Wiring};
+use crate::adapters::{
+    Effect, Effects, HarnessObservation, LenientJson, Route, Setup, Signal, Wiring,
+};
 use crate::model::outcome::FailureKind;
 
 const AFTER_ESCAPE: &str = "a person pressed Esc in its pane, and Claude takes no prompt from us \
@@ -22,7 +24,7 @@ pub struct Mod {
     running: Option<String>,
     /// The session's cost when that turn began.
     cost_usd: Option<f64>,
-    work: Option<Work>,
+    work: Option<ModTurn>,
     /// From the newest prompt on, whoever's it is.
     transcript: Transcript,
 }
@@ -60,7 +62,7 @@ impl Mod {
 
     fn accept(&mut self, out: &mut Effects) {
         let (Some(turn), Some(_)) = (&self.running, &self.submitted) else { return };
-        self.work = Some(Work::new(turn.clone(), self.cost_usd));
+        self.work = Some(ModTurn::new(turn.clone(), self.cost_usd));
         self.submitted = None;
         out.signal(Signal::Accepted);
     }
@@ -191,8 +193,8 @@ impl Route for Mod {
         self.end_if_over(out);
     }
 
-    fn observe(&mut self, observation: Observation, out: &mut Effects) {
-        if let (Observation::Alarm, Some(work)) = (observation, &mut self.work) {
+    fn observe(&mut self, observation: HarnessObservation, out: &mut Effects) {
+        if let (HarnessObservation::Alarm, Some(work)) = (observation, &mut self.work) {
             work.count_look();
             self.end_if_over(out);
         }

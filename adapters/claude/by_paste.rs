@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::pasted_turn::PastedTurn;
-use super::status_file::{Status, StatusFile};
+use super::status_file::{ClaudeStatus, StatusFile};
 use super::{as_plain_text, launch, transcript};
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{
-    Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd, Wiring,
+    Effect, Effects, HarnessObservation, LenientJson, Route, Setup, Signal, TurnEnd, Wiring,
 };
 use crate::error::Kind;
 
@@ -54,7 +54,7 @@ impl Paste {
         out.push(Effect::Terminate);
     }
 
-    fn status(&self) -> Option<Status> {
+    fn status(&self) -> Option<ClaudeStatus> {
         self.status_file.as_ref()?.read()
     }
 
@@ -197,11 +197,11 @@ impl Route for Paste {
         }
     }
 
-    fn observe(&mut self, observation: Observation, out: &mut Effects) {
-        if observation == Observation::PersonTyped {
+    fn observe(&mut self, observation: HarnessObservation, out: &mut Effects) {
+        if observation == HarnessObservation::PersonTyped {
             self.may_hold_draft = true;
         }
-        if observation == Observation::Alarm {
+        if observation == HarnessObservation::Alarm {
             self.end_if_over(out);
         }
         self.look_at_status(out);

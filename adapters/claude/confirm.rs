@@ -15,7 +15,7 @@ const SUBSCRIPTION_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
 /// The questions to one `claude -p`, which come before its prompt.
 #[derive(Default)]
-pub struct Handshake {
+pub struct ClaudeHandshake {
     is_hook_called: bool,
     is_subscription: bool,
 }
@@ -25,7 +25,7 @@ pub struct Confirmed {
     pub is_subscription: bool,
 }
 
-impl Handshake {
+impl ClaudeHandshake {
     pub fn begin(out: &mut Effects) -> Self {
         out.send(question(INITIALIZE));
         Self::default()

@@ -14,7 +14,7 @@ pub fn is_editor(tool: &Value) -> bool {
 
 /// What became of one turn's calls of the editing tools.
 #[derive(Default)]
-pub struct Edits {
+pub struct EditCalls {
     /// The ids of those that have no result yet.
     open: BTreeSet<String>,
     /// The id of the newest that has failed, for whatever reason.
@@ -24,7 +24,7 @@ pub struct Edits {
     denial: Option<String>,
 }
 
-impl Edits {
+impl EditCalls {
     /// Takes in a row of the stream or of the transcript, which name Claude's decision differently.
     pub fn note_row(&mut self, row: &Value) {
         for block in row["message"]["content"].items() {

@@ -3,21 +3,21 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::confirm::{self, Confirmed, Handshake};
-use super::headless_work::{self, Work};
+use super::confirm::{self, ClaudeHandshake, Confirmed};
+use super::headless_work::{self, HeadlessTurn};
 use super::launch;
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Budget, Effect, Effects, LenientJson, Route, Setup, Signal, Wiring};
+use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, TaskBudget, Wiring};
 use crate::model::outcome::FailureKind;
 
 /// Drives one `claude -p` after another over its standard streams.
 pub struct Headless {
     setup: Setup,
-    phase: Phase,
+    phase: HeadlessPhase,
     models: ModelChoice,
     /// Submitted, and held back until the launch is confirmed.
     prompt: Option<String>,
-    budget: Budget,
+    budget: TaskBudget,
     /// As the last launch showed it, or else a guess.
     is_subscription: bool,
     /// By the fix rounds of the current task, whose budget they share.
@@ -25,12 +25,12 @@ pub struct Headless {
 }
 
 /// Where the present process stands.
-enum Phase {
+enum HeadlessPhase {
     Resting,
-    Confirming(Handshake),
+    Confirming(ClaudeHandshake),
     /// It was given the budget of another kind of login, and has yet to exit.
     Restarting,
-    Working(Box<Work>),
+    Working(Box<HeadlessTurn>),
     /// The result is in, and the process has yet to exit.
     Leaving,
 }
@@ -41,9 +41,9 @@ impl Headless {
             models: ModelChoice::new(&setup),
             is_subscription: confirm::seems_subscribed(&setup.env),
             setup,
-            phase: Phase::Resting,
+            phase: HeadlessPhase::Resting,
             prompt: None,
-            budget: Budget::default(),
+            budget: TaskBudget::default(),
             spent_usd: 0.0,
         }
     }
@@ -60,7 +60,7 @@ impl Headless {
     fn launch(&mut self, out: &mut Effects) {
         let left_usd = self.left_usd();
         if left_usd.is_some_and(|left| left <= 0.0) {
-            self.phase = Phase::Resting;
+            self.phase = HeadlessPhase::Resting;
             out.signal(Signal::Ended(
                 FailureKind::Budget.because("no budget is left for another round").into(),
             ));
@@ -79,29 +79,29 @@ impl Headless {
         claude.args(["--include-partial-messages"]);
         claude.option_if("--max-budget-usd", left_usd.map(|left| left.to_string()));
         out.push(Effect::Start(claude));
-        self.phase = Phase::Confirming(Handshake::begin(out));
+        self.phase = HeadlessPhase::Confirming(ClaudeHandshake::begin(out));
     }
 
     fn confirmed(&mut self, Confirmed { is_subscription }: Confirmed, out: &mut Effects) {
         let given_usd = self.left_usd();
         self.is_subscription = is_subscription;
         if self.left_usd() != given_usd {
-            self.phase = Phase::Restarting;
+            self.phase = HeadlessPhase::Restarting;
             return out.push(Effect::HangUp);
         }
         // A probe has no prompt.
         let Some(prompt) = self.prompt.take() else { return out.signal(Signal::Ready) };
-        self.phase = Phase::Working(Box::default());
+        self.phase = HeadlessPhase::Working(Box::default());
         out.send(headless_work::ask_cost(headless_work::COST_BEFORE));
         out.send(user_message(&Uuid::new_v4().to_string(), &prompt));
     }
 
     fn result(&mut self, result: Value, out: &mut Effects) {
-        let Phase::Working(work) = &mut self.phase else { return };
+        let HeadlessPhase::Working(work) = &mut self.phase else { return };
         self.spent_usd += work.count_result(&result);
         let Some(end) = work.end_by(&result) else { return };
         let work = std::mem::take(work);
-        self.phase = Phase::Leaving;
+        self.phase = HeadlessPhase::Leaving;
         // A steer that is still waiting must not get a turn of its own.
         out.push(if work.waiting_steers.is_empty() { Effect::HangUp } else { Effect::Terminate });
         let turn = work.finish(end, result);
@@ -124,7 +124,7 @@ impl Route for Headless {
         self.launch(out);
     }
 
-    fn begin_task(&mut self, budget: Budget) {
+    fn begin_task(&mut self, budget: TaskBudget) {
         self.budget = budget;
         self.spent_usd = 0.0;
     }
@@ -139,7 +139,7 @@ impl Route for Headless {
     }
 
     fn steer(&mut self, text: String, out: &mut Effects) {
-        let Phase::Working(work) = &mut self.phase else {
+        let HeadlessPhase::Working(work) = &mut self.phase else {
             return out.signal(Signal::Steered(false));
         };
         let uuid = Uuid::new_v4().to_string();
@@ -149,7 +149,7 @@ impl Route for Headless {
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
-        if let Phase::Working(work) = &mut self.phase {
+        if let HeadlessPhase::Working(work) = &mut self.phase {
             work.interrupted = true;
             let request = json!({"subtype": "interrupt", "cancel_queued": true});
             out.send(
@@ -159,16 +159,16 @@ impl Route for Headless {
     }
 
     fn receive(&mut self, message: Value, out: &mut Effects) {
-        if let Phase::Confirming(handshake) = &mut self.phase {
+        if let HeadlessPhase::Confirming(handshake) = &mut self.phase {
             if let Some(confirmed) = handshake.take(&message, &self.setup, out) {
                 return self.confirmed(confirmed, out);
             }
             // It gives up at once on a conversation that it cannot resume.
             if message["type"] == "result" {
-                self.phase = Phase::Working(Box::default());
+                self.phase = HeadlessPhase::Working(Box::default());
             }
         }
-        let Phase::Working(work) = &mut self.phase else { return };
+        let HeadlessPhase::Working(work) = &mut self.phase else { return };
         match (message["type"].text(), message["subtype"].text()) {
             ("system", "init") if work.started_on.is_none() => {
                 work.started_on = Some(message["model"].text().into());
@@ -189,12 +189,14 @@ impl Route for Headless {
 
     fn expects_exit(&mut self, out: &mut Effects) -> bool {
         match self.phase {
-            Phase::Leaving => {
-                self.phase = Phase::Resting;
+            HeadlessPhase::Leaving => {
+                self.phase = HeadlessPhase::Resting;
                 out.signal(Signal::Ready);
             }
-            Phase::Restarting => self.launch(out),
-            Phase::Resting | Phase::Confirming(_) | Phase::Working(_) => return false,
+            HeadlessPhase::Restarting => self.launch(out),
+            HeadlessPhase::Resting | HeadlessPhase::Confirming(_) | HeadlessPhase::Working(_) => {
+                return false;
+            }
         }
         true
     }

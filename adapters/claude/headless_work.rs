@@ -4,9 +4,9 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::answer::Answer;
-use super::denials::Edits;
-use super::meter::{self, Meter};
+use super::answer::ClaudeAnswer;
+use super::denials::EditCalls;
+use super::meter::{self, ClaudeMeter};
 use super::{api_failure, non_blank, reset_in};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{FailureKind, Usage};
@@ -17,7 +17,7 @@ const COST_NOW: &str = "cost now";
 
 /// The turn that our prompt began, and those of steers that came too late for it.
 #[derive(Default)]
-pub struct Work {
+pub struct HeadlessTurn {
     /// The name that Claude has for its model, once it has accepted the prompt.
     pub started_on: Option<String>,
     pub interrupted: bool,
@@ -25,10 +25,10 @@ pub struct Work {
     pub waiting_steers: Vec<String>,
     error_class: String,
     resets_at: Option<SystemTime>,
-    answer: Answer,
-    edits: Edits,
+    answer: ClaudeAnswer,
+    edits: EditCalls,
     /// A running count, for a turn that never gets its result.
-    meter: Meter,
+    meter: ClaudeMeter,
     cost_before: Option<f64>,
     cost_now: Option<f64>,
     /// By the results, which leave nothing out.
@@ -40,7 +40,7 @@ pub fn ask_cost(id: &str) -> Value {
     json!({"type": "control_request", "request_id": id, "request": {"subtype": "get_session_cost"}})
 }
 
-impl Work {
+impl HeadlessTurn {
     /// Takes in any message but the first and the result.
     pub fn take(&mut self, message: &Value, out: &mut Effects) {
         let is_main = message["parent_tool_use_id"].is_null();

@@ -11,9 +11,9 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
-use super::status_file::{Status, StatusFile};
+use super::status_file::{ClaudeStatus, StatusFile};
 use crate::adapters::{Inbox, McpClient, Notice, Parent, Receipt};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::env::Env;
 use crate::platform::process_list;
 use crate::platform::wire;
@@ -22,9 +22,9 @@ use crate::store::watcher::Watcher;
 
 const RECEIPT_WITHIN: Duration = Duration::from_secs(20);
 
-pub struct ClaudeClient(Rc<Process>);
+pub struct ClaudeClient(Rc<ClaudeProcess>);
 
-struct Process {
+struct ClaudeProcess {
     env: Env,
     status_file: StatusFile,
 }
@@ -37,16 +37,16 @@ impl ClaudeClient {
             .find(|file| file.0.exists());
         let status_file = of_ancestor
             .unwrap_or_else(|| StatusFile::of(crate::platform::process::parent_pid(), env));
-        Self(Rc::new(Process { env: env.clone(), status_file }))
+        Self(Rc::new(ClaudeProcess { env: env.clone(), status_file }))
     }
 }
 
-impl Process {
+impl ClaudeProcess {
     async fn status_where(
         &self,
         watcher: &mut Watcher,
-        wanted: impl Fn(&Status) -> bool,
-    ) -> Result<Status> {
+        wanted: impl Fn(&ClaudeStatus) -> bool,
+    ) -> Result<ClaudeStatus> {
         let dir = self.status_file.0.parent().unwrap_or(&self.status_file.0);
         loop {
             // On a first start the folder comes after us.
@@ -100,14 +100,14 @@ impl McpClient for ClaudeClient {
     ) -> LocalBoxFuture<'static, Result<String>> {
         let process = self.0.clone();
         Box::pin(async move {
-            let differs = |status: &Status| Some(&status.conversation) != current.as_ref();
+            let differs = |status: &ClaudeStatus| Some(&status.conversation) != current.as_ref();
             Ok(process.status_where(&mut Watcher::new()?, differs).await?.conversation)
         })
     }
 }
 
 struct Socket {
-    process: Rc<Process>,
+    process: Rc<ClaudeProcess>,
     conversation: String,
     socket: PathBuf,
     /// Only while there is something to deliver.
@@ -142,7 +142,7 @@ impl Inbox for Socket {
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>> {
         Box::pin(async {
             let is_ours_and_idle =
-                |status: &Status| status.is_idle && status.conversation == self.conversation;
+                |status: &ClaudeStatus| status.is_idle && status.conversation == self.conversation;
             if !self.process.status_file.read().as_ref().is_some_and(is_ours_and_idle) {
                 self.process
                     .status_where(self.watcher.insert(Watcher::new()?), is_ours_and_idle)

@@ -9,14 +9,14 @@ use crate::model::outcome::Usage;
 
 /// What the requests of one turn have used.
 #[derive(Default)]
-pub struct Meter {
+pub struct ClaudeMeter {
     /// By the id of the reply.
     requests: BTreeMap<String, Usage>,
     /// The newest request of the main conversation.
     newest: String,
 }
 
-impl Meter {
+impl ClaudeMeter {
     /// Takes in a message of the model's, or its beginning.
     pub fn note_message(&mut self, message: &Value, is_main: bool) {
         let Some(id) = message["id"].as_str().filter(|_| message["model"] != super::SYNTHETIC)

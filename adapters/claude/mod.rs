@@ -25,7 +25,7 @@ use serde_json::Value;
 
 use super::{Adapter, Capabilities, LenientJson, Route, Setup, failures, read_json};
 use crate::error::{Error, Kind, Result};
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 use crate::model::outcome::{Failure, FailureKind};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
@@ -126,26 +126,28 @@ impl Adapter for Claude {
         })
     }
 
-    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+    fn tool_calls(&self, call: &Value) -> Vec<GuardedCall> {
         let input = &call["tool_input"];
         match call["tool_name"].text() {
             // Its shell keeps its directory from one call to the next.
             "Bash" | "Monitor" => {
-                vec![Call::Shell {
+                vec![GuardedCall::Shell {
                     command: input["command"].text().into(),
                     cwd: call["cwd"].text().into(),
                 }]
             }
             "PowerShell" => {
-                vec![Call::PowerShell {
+                vec![GuardedCall::PowerShell {
                     command: input["command"].text().into(),
                     cwd: call["cwd"].text().into(),
                 }]
             }
-            "Write" | "Edit" | "MultiEdit" => vec![Call::Write(input["file_path"].text().into())],
-            "NotebookEdit" => vec![Call::Write(input["notebook_path"].text().into())],
-            "Read" => vec![Call::Read(input["file_path"].text().into())],
-            "Grep" => vec![Call::Read(input["path"].text().into())],
+            "Write" | "Edit" | "MultiEdit" => {
+                vec![GuardedCall::Write(input["file_path"].text().into())]
+            }
+            "NotebookEdit" => vec![GuardedCall::Write(input["notebook_path"].text().into())],
+            "Read" => vec![GuardedCall::Read(input["file_path"].text().into())],
+            "Grep" => vec![GuardedCall::Read(input["path"].text().into())],
             _ => Vec::new(),
         }
     }

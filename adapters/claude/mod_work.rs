@@ -4,9 +4,9 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::answer::{Answer, first_text};
-use super::denials::{self, Edits};
-use super::transcript::{Mark, Transcript};
+use super::answer::{ClaudeAnswer, first_text};
+use super::denials::{self, EditCalls};
+use super::transcript::{Transcript, TurnEndRow};
 use super::{api_failure, meter};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind};
@@ -18,7 +18,7 @@ const LOOKS_FOR_DETAILS: u32 = 50;
 
 /// The turn that our prompt began, and those of steers that came too late for it.
 #[derive(Default)]
-pub struct Work {
+pub struct ModTurn {
     /// `None` between two turns of ours.
     turn: Option<String>,
     /// The session's cost when the first began.
@@ -33,8 +33,8 @@ pub struct Work {
     is_cut_short: bool,
     /// A person's Esc or "No" at a permission dialog ends the turn as if it were answered.
     was_refused: bool,
-    answer: Answer,
-    edits: Edits,
+    answer: ClaudeAnswer,
+    edits: EditCalls,
     /// While the turn has ended, and more is to be learnt of how.
     looks_left: u32,
     failure: Option<Failure>,
@@ -42,7 +42,7 @@ pub struct Work {
     so_far: Turn,
 }
 
-impl Work {
+impl ModTurn {
     pub fn new(turn: String, cost_before: Option<f64>) -> Self {
         Self { turn: Some(turn), cost_before, ..Self::default() }
     }
@@ -176,7 +176,7 @@ impl Work {
         if self.has_only_failed_edits() && transcript.edits.last_failed == self.edits.last_failed {
             self.so_far.end = transcript.edits.end_of_answered();
             self.looks_left = 0;
-        } else if self.failure.is_some() && transcript.has_reached(Mark::Error) {
+        } else if self.failure.is_some() && transcript.has_reached(TurnEndRow::Error) {
             self.resets_at = transcript.resets_at;
             self.looks_left = 0;
         }

@@ -9,7 +9,8 @@ use super::inbox::ClaudeClient;
 use super::{Claude, config_dir, state_file};
 use crate::adapters::assets::Assets;
 use crate::adapters::{
-    Lead, LeadPrograms, LenientJson, McpClient, ParentAdapter, Program, Step, Wiring, read_json,
+    InstallStep, LeadPrograms, LeadSetup, LenientJson, McpClient, ParentAdapter, Program, Wiring,
+    read_json,
 };
 use crate::error::{Kind, Result};
 use crate::platform::env::Env;
@@ -18,10 +19,10 @@ const SERVER: &str = "multi-harness";
 const TOOL: &str = "mcp__multi-harness__multi_harness";
 
 impl ParentAdapter for Claude {
-    fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms> {
+    fn lead(&self, lead: &LeadSetup<'_>) -> Result<LeadPrograms> {
         let servers =
             json!({"mcpServers": {SERVER: {"command": lead.assets.exe(), "args": ["mcp"]}}});
-        let has_skill = Step::skill(&config_dir(lead.env).join("skills"), false).is_some();
+        let has_skill = InstallStep::skill(&config_dir(lead.env).join("skills"), false).is_some();
         let mut tui = Program::new(Wiring::Terminal);
         // With `=`, since these two would also take the user's arguments that follow.
         tui.args([format!("--mcp-config={servers}"), format!("--allowedTools={TOOL}")])
@@ -31,18 +32,18 @@ impl ParentAdapter for Claude {
         Ok(LeadPrograms { server: None, tui })
     }
 
-    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>> {
+    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<InstallStep>> {
         let exe = assets.exe().to_string_lossy().into_owned();
         let present = read_json(&state_file(env))["mcpServers"][SERVER]["command"].owned_text();
         let is_right = present == wanted.then(|| exe.clone());
         let steps = [
             (!is_right && present.is_some())
-                .then(|| Step::run("claude", &["mcp", "remove", "-s", "user", SERVER])),
+                .then(|| InstallStep::run("claude", &["mcp", "remove", "-s", "user", SERVER])),
             (!is_right && wanted).then(|| {
-                Step::run("claude", &["mcp", "add", "-s", "user", SERVER, "--", &exe, "mcp"])
+                InstallStep::run("claude", &["mcp", "add", "-s", "user", SERVER, "--", &exe, "mcp"])
             }),
             approval(&config_dir(env).join("settings.json"), wanted)?,
-            Step::skill(&config_dir(env).join("skills"), wanted),
+            InstallStep::skill(&config_dir(env).join("skills"), wanted),
         ];
         Ok(steps.into_iter().flatten().collect())
     }
@@ -58,7 +59,7 @@ impl ParentAdapter for Claude {
 }
 
 /// Edits the text of the settings, so that all else in them stays as it is.
-fn approval(path: &Path, wanted: bool) -> Result<Option<Step>> {
+fn approval(path: &Path, wanted: bool) -> Result<Option<InstallStep>> {
     let unreadable = |why: &dyn std::fmt::Display| {
         Kind::Config
             .error(format!("cannot edit {}: {why}", path.display()), "correct that file first")
@@ -101,5 +102,5 @@ fn approval(path: &Path, wanted: bool) -> Result<Option<Step>> {
         _ => return Ok(None),
     }
     let what = if wanted { "pre-approve the tool" } else { "take back the tool's approval" };
-    Ok(Step::write(path.into(), Some(format!("{mark}{root}")), what))
+    Ok(InstallStep::write(path.into(), Some(format!("{mark}{root}")), what))
 }

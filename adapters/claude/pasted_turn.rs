@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::transcript::{Mark, Transcript};
+use super::transcript::{Transcript, TurnEndRow};
 use super::{api_failure, denials, non_blank};
 use crate::adapters::{Effects, LenientJson, Turn, TurnEnd, failures};
 use crate::model::outcome::Usage;
@@ -59,8 +59,8 @@ impl PastedTurn {
     /// Returns whether the turn is over, and the transcript has no more to tell.
     pub fn catch_up(&mut self, out: &mut Effects) -> bool {
         let end = match self.so_far.end {
-            TurnEnd::Answered if self.is_over => Some(Mark::Stop(self.stop_hooks)),
-            TurnEnd::Failed(_) if self.is_over => Some(Mark::Error),
+            TurnEnd::Answered if self.is_over => Some(TurnEndRow::Stop(self.stop_hooks)),
+            TurnEnd::Failed(_) if self.is_over => Some(TurnEndRow::Error),
             _ => None,
         };
         self.transcript.read_on(end, out);
@@ -70,7 +70,7 @@ impl PastedTurn {
     }
 
     pub fn finish(self) -> Turn {
-        let is_read = self.transcript.has_reached(Mark::Stop(self.stop_hooks));
+        let is_read = self.transcript.has_reached(TurnEndRow::Stop(self.stop_hooks));
         let Transcript { answer, edits, meter, resets_at, .. } = self.transcript;
         let end = match self.so_far.end {
             TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, resets_at)),

@@ -9,7 +9,7 @@ use crate::platform::env::Env;
 pub struct StatusFile(pub PathBuf);
 
 /// What that file says.
-pub struct Status {
+pub struct ClaudeStatus {
     pub conversation: String,
     pub is_idle: bool,
     /// For a person, in a dialog.
@@ -27,9 +27,9 @@ impl StatusFile {
     }
 
     /// `None` before the TUI is up, and while the file is being written.
-    pub fn read(&self) -> Option<Status> {
+    pub fn read(&self) -> Option<ClaudeStatus> {
         let file = read_json(&self.0);
-        Some(Status {
+        Some(ClaudeStatus {
             conversation: file["sessionId"].owned_text()?,
             is_idle: matches!(file["status"].text(), "idle" | "shell"),
             is_waiting: file["status"] == "waiting",

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::answer::Answer;
-use super::denials::Edits;
-use super::meter::Meter;
+use super::answer::ClaudeAnswer;
+use super::denials::EditCalls;
+use super::meter::ClaudeMeter;
 use crate::adapters::{Effects, LenientJson, Signal};
 
 /// How long Claude may hold rows back before it writes them.
@@ -26,15 +26,15 @@ pub struct Transcript {
     has_begun: bool,
     stops: usize,
     has_error: bool,
-    pub answer: Answer,
-    pub edits: Edits,
-    pub meter: Meter,
+    pub answer: ClaudeAnswer,
+    pub edits: EditCalls,
+    pub meter: ClaudeMeter,
     pub resets_at: Option<SystemTime>,
 }
 
 /// The row at which a turn ends.
 #[derive(Clone, Copy)]
-pub enum Mark {
+pub enum TurnEndRow {
     /// That of the `Stop` hooks' run of this number.
     Stop(usize),
     Error,
@@ -54,14 +54,14 @@ impl Transcript {
     }
 
     /// Claude writes its rows in batches, so a mark is there only a moment after its hook.
-    pub fn has_reached(&self, mark: Mark) -> bool {
+    pub fn has_reached(&self, mark: TurnEndRow) -> bool {
         match mark {
-            Mark::Stop(number) => self.stops >= number,
-            Mark::Error => self.has_error,
+            TurnEndRow::Stop(number) => self.stops >= number,
+            TurnEndRow::Error => self.has_error,
         }
     }
 
-    pub fn read_on(&mut self, until: Option<Mark>, out: &mut Effects) {
+    pub fn read_on(&mut self, until: Option<TurnEndRow>, out: &mut Effects) {
         let Ok(mut file) = File::open(&self.path) else { return };
         if file.seek(SeekFrom::Start(self.offset)).is_err() {
             return;

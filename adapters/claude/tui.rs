@@ -6,7 +6,7 @@ use super::by_mod::Mod;
 use super::by_paste::Paste;
 use super::confirm;
 use super::status_file::StatusFile;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup};
+use crate::adapters::{Effect, Effects, HarnessObservation, LenientJson, Route, Setup};
 
 /// Drives the pane by one of two routes, once the launch is confirmed.
 pub struct Tui {
@@ -82,7 +82,7 @@ impl Route for Tui {
         }
     }
 
-    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+    fn observe(&mut self, observation: HarnessObservation, out: &mut Effects) {
         self.route().observe(observation, out);
     }
 

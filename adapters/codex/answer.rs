@@ -7,7 +7,7 @@ use crate::adapters::LenientJson;
 
 /// The last message of a turn that has text, pieced together from its items.
 #[derive(Default)]
-pub struct Answer {
+pub struct CodexAnswer {
     blocks: Vec<Block>,
     is_commentary: bool,
     /// If so, the next block begins another message.
@@ -20,7 +20,7 @@ struct Block {
     text: String,
 }
 
-impl Answer {
+impl CodexAnswer {
     /// From the items of a turn, as far as it has got.
     pub fn of_items(items: &[Value]) -> Self {
         let mut answer = Self::default();

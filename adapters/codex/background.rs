@@ -12,7 +12,7 @@ use crate::adapters::{Effects, LenientJson};
 pub struct Background {
     /// By thread, at any depth.
     sub_agents: BTreeMap<String, SubAgent>,
-    commands: BTreeSet<Command>,
+    commands: BTreeSet<BackgroundCommand>,
     unanswered_terminations: usize,
 }
 
@@ -30,12 +30,12 @@ enum SubAgent {
 
 /// A command that has not exited, which Codex keeps as a background terminal.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Command {
+struct BackgroundCommand {
     thread: String,
     process: String,
 }
 
-impl Command {
+impl BackgroundCommand {
     fn of_item(thread: &str, item: &Value) -> Option<Self> {
         Some(Self { thread: thread.into(), process: item["processId"].owned_text()? })
     }
@@ -76,7 +76,7 @@ impl Background {
     }
 
     fn note_command(&mut self, thread: &str, item: &Value) {
-        let Some(command) = Command::of_item(thread, item) else { return };
+        let Some(command) = BackgroundCommand::of_item(thread, item) else { return };
         if item["status"] == "inProgress" {
             self.commands.insert(command);
         } else {

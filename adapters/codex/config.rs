@@ -47,7 +47,9 @@ pub fn server(setup: &Setup, profile: Option<&Value>, uses_api_key: bool) -> Pro
     }
     set(&mut server, "cli_auth_credentials_store", uses_api_key.then_some(IN_MEMORY));
     // A login shell drops an inherited PATH, and a user may have Codex pass on next to nothing.
-    for name in ["PATH", env::HOME, env::WORKER, env::RUN, env::OUTBOX, env::PORT, env::CHECKOUT] {
+    for name in
+        ["PATH", env::HOME, env::WORKER, env::LAUNCH_MARK, env::OUTBOX, env::PORT, env::CHECKOUT]
+    {
         set(&mut server, &format!("shell_environment_policy.set.{name}"), setup.env.get(name));
     }
     guard_hook(&mut server, setup);

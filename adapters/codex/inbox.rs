@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::parent::SERVER_SOCKET;
 use super::{codex_home, rpc};
 use crate::adapters::{Harness, Inbox, LenientJson, McpClient, Notice, Parent, Receipt};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::options::Access;
 use crate::platform::env::Env;
 use crate::platform::launcher::Invocation;
@@ -57,12 +57,12 @@ struct Thread {
     id: String,
     /// Connected only while there is something to deliver, since the server tells its clients of
     /// every thread.
-    server: Option<Server>,
+    server: Option<ServerConnection>,
 }
 
-struct Server(WebSocket);
+struct ServerConnection(WebSocket);
 
-impl Server {
+impl ServerConnection {
     async fn connect(env: &Env) -> Option<Self> {
         let daemons = || codex_home(env).join("app-server-control/app-server-control.sock");
         let mut server = Self(
@@ -134,8 +134,10 @@ impl Thread {
 impl Inbox for Thread {
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>> {
         Box::pin(async {
-            self.server =
-                async { Server::connect(&self.client.env).await?.when_idle(&self.id).await }.await;
+            self.server = async {
+                ServerConnection::connect(&self.client.env).await?.when_idle(&self.id).await
+            }
+            .await;
             Ok(())
         })
     }

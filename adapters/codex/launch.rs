@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::instructions::Instructions;
-use super::profile::{self, Policy};
+use super::profile::{self, CodexPolicy};
 use super::{config, rpc, user_config};
 use crate::adapters::{Effect, Effects, LenientJson, Setup, Signal, Wiring, hooks};
 use crate::error::Kind;
@@ -15,7 +15,7 @@ use crate::model::outcome::FailureKind;
 const API_KEY: &str = "CODEX_API_KEY";
 
 /// What the server is started with. Where its answers call for something else, it is started again.
-pub struct Launch {
+pub struct ServerLaunch {
     pub instructions: Instructions,
     /// `None` for full access. It is on the command line, since the threads that the TUI opens must
     /// have it too.
@@ -24,10 +24,10 @@ pub struct Launch {
     is_restarting: bool,
 }
 
-impl Launch {
+impl ServerLaunch {
     /// Takes the user's own file for the whole policy, which spares most launches a second start.
     pub fn new(setup: &Setup) -> Self {
-        let profile = profile_for(&Policy::of_layers([user_config(&setup.env)].iter()), setup);
+        let profile = profile_for(&CodexPolicy::of_layers([user_config(&setup.env)].iter()), setup);
         Self {
             instructions: Instructions::default(),
             profile,
@@ -107,7 +107,7 @@ impl Launch {
     fn keeps_policy(&mut self, config: &Value, setup: &Setup, out: &mut Effects) -> bool {
         let layers =
             config["layers"].items().iter().filter(|layer| layer["disabledReason"].is_null());
-        let policy = Policy::of_layers(layers.map(|layer| &layer["config"]));
+        let policy = CodexPolicy::of_layers(layers.map(|layer| &layer["config"]));
         if setup.spec.access.has_every_tool() && policy.denies_reading() {
             let cause = "your permission profile denies codex some files, and it cannot hold to \
                          that with full access";
@@ -203,7 +203,7 @@ pub fn signed_out(remedy: &str, out: &mut Effects) {
     ));
 }
 
-fn profile_for(policy: &Policy, setup: &Setup) -> Option<Value> {
+fn profile_for(policy: &CodexPolicy, setup: &Setup) -> Option<Value> {
     (!setup.spec.access.has_every_tool())
         .then(|| policy.narrowed_to(setup.spec.access, &setup.outbox))
 }

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use super::{Adapter, Capabilities, LenientJson, Route, Setup};
 use crate::error::Result;
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 use crate::platform::IS_WINDOWS;
 use crate::platform::env::Env;
 use crate::platform::process_list::Process;
@@ -73,17 +73,17 @@ impl Adapter for Codex {
         Ok(Box::new(worker::AppServer::new(setup)))
     }
 
-    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+    fn tool_calls(&self, call: &Value) -> Vec<GuardedCall> {
         let command = call["tool_input"]["command"].text();
         // It is the call's `workdir`, which is not in `tool_input`.
         let cwd = call["cwd"].text().into();
         match call["tool_name"].text() {
             // The hook has this name for any shell.
             "Bash" if IS_WINDOWS => {
-                vec![Call::PowerShell { command: command.into(), cwd }]
+                vec![GuardedCall::PowerShell { command: command.into(), cwd }]
             }
-            "Bash" => vec![Call::Shell { command: command.into(), cwd }],
-            "apply_patch" => Call::of_patch(command),
+            "Bash" => vec![GuardedCall::Shell { command: command.into(), cwd }],
+            "apply_patch" => GuardedCall::of_patch(command),
             _ => Vec::new(),
         }
     }

@@ -10,8 +10,8 @@ use super::inbox::CodexClient;
 use super::{Codex, codex_home, config, user_config};
 use crate::adapters::assets::{Assets, SKILL};
 use crate::adapters::{
-    Adapter, Lead, LeadPrograms, LenientJson, McpClient, Parent, ParentAdapter, Program, Step,
-    Wiring,
+    Adapter, InstallStep, LeadPrograms, LeadSetup, LenientJson, McpClient, Parent, ParentAdapter,
+    Program, Wiring,
 };
 use crate::error::{Kind, Result};
 use crate::model::options::Access;
@@ -44,12 +44,12 @@ fn server_entry(assets: &Assets, forwarded: &[&str]) -> Value {
 }
 
 impl ParentAdapter for Codex {
-    fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms> {
+    fn lead(&self, lead: &LeadSetup<'_>) -> Result<LeadPrograms> {
         let address = format!("unix://{}", lead.socket.display());
         let forwarded: Vec<_> =
             lead.env.iter().filter_map(|(name, _)| name.to_str()).chain([SERVER_SOCKET]).collect();
         let theirs = user_config(lead.env);
-        let has_skill = Step::skill(&codex_home(lead.env).join("skills"), false).is_some();
+        let has_skill = InstallStep::skill(&codex_home(lead.env).join("skills"), false).is_some();
         let skill = SKILL.rsplit("---\n").next().filter(|_| !has_skill);
         let instructions = [
             theirs["developer_instructions"].as_str(),
@@ -78,7 +78,7 @@ impl ParentAdapter for Codex {
         Ok(LeadPrograms { server: Some(server), tui })
     }
 
-    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>> {
+    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<InstallStep>> {
         let path = codex_home(env).join("config.toml");
         let unreadable = |why: &dyn std::fmt::Display| {
             Kind::Config
@@ -99,8 +99,11 @@ impl ParentAdapter for Codex {
             .map_err(|why| unreadable(&why))?;
         let what =
             if wanted { "add the MCP server, pre-approved" } else { "remove the MCP server" };
-        let config = edited.and_then(|text| Step::write(path.clone(), Some(text), what));
-        Ok(config.into_iter().chain(Step::skill(&codex_home(env).join("skills"), wanted)).collect())
+        let config = edited.and_then(|text| InstallStep::write(path.clone(), Some(text), what));
+        Ok(config
+            .into_iter()
+            .chain(InstallStep::skill(&codex_home(env).join("skills"), wanted))
+            .collect())
     }
 
     /// A shell is told only that it is in a sandbox, not in which.

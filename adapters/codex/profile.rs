@@ -13,13 +13,13 @@ pub const NAME: &str = "multi-harness";
 const WORKSPACE_ROOTS: &str = ":workspace_roots";
 
 /// The sandbox settings that Codex would use without us.
-pub struct Policy {
+pub struct CodexPolicy {
     /// The user's own profile, with all that it inherits. Its `extends`, if any, is one that the
     /// config does not define.
     profile: Value,
 }
 
-impl Policy {
+impl CodexPolicy {
     /// Reads the layers of a config, which come strongest first.
     pub fn of_layers<'a>(layers: impl DoubleEndedIterator<Item = &'a Value>) -> Self {
         let mut config = json!({});
@@ -142,7 +142,7 @@ mod tests {
     fn narrowed(layers: &[&str], access: Access) -> Value {
         let layers: Vec<Value> =
             layers.iter().map(|layer| toml::from_str(layer).unwrap()).collect();
-        Policy::of_layers(layers.iter()).narrowed_to(access, "/out".as_ref())
+        CodexPolicy::of_layers(layers.iter()).narrowed_to(access, "/out".as_ref())
     }
 
     #[test]

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::adapters::LenientJson;
 
 /// A message from the server. Its own requests count as notifications, since we answer none.
-pub enum Incoming {
+pub enum CodexMessage {
     Notification { method: String, params: Value },
     Reply { id: String, result: Value },
     Refusal { id: String, message: String },
 }
 
-impl From<Value> for Incoming {
+impl From<Value> for CodexMessage {
     fn from(mut message: Value) -> Self {
         let id = message["id"].text().to_owned();
         if let Some(method) = message["method"].owned_text() {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::answer::Answer;
+use super::answer::CodexAnswer;
 use super::background::Background;
 use super::{report, rpc};
 use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
@@ -14,7 +14,7 @@ use crate::model::price::Prices;
 
 /// A turn that Codex has accepted from us, with all that it sets going.
 #[derive(Default)]
-pub struct OurTurn {
+pub struct CodexTurn {
     thread: String,
     id: String,
     /// What Codex marks the turns of its sub-agents with.
@@ -26,7 +26,7 @@ pub struct OurTurn {
     end: Option<TurnEnd>,
     /// Codex completes a turn whose prompt a hook has blocked.
     blocked_prompt: Option<Failure>,
-    answer: Answer,
+    answer: CodexAnswer,
     /// The one that it began on. Sub-agents are taken to run on it too.
     model: Option<String>,
     rerouted_to: Option<String>,
@@ -36,7 +36,7 @@ pub struct OurTurn {
     background: Background,
 }
 
-impl OurTurn {
+impl CodexTurn {
     /// Our own notification: a thread's newest turn, as it stood when we subscribed.
     pub const SO_FAR: &str = "turn/soFar";
 
@@ -188,7 +188,7 @@ impl OurTurn {
     }
 
     fn catch_up(&mut self, turn: &Value, out: &mut Effects) {
-        self.answer = Answer::of_items(turn["items"].items());
+        self.answer = CodexAnswer::of_items(turn["items"].items());
         for item in turn["items"].items() {
             self.background.note_item(&self.thread, item);
         }
@@ -207,7 +207,7 @@ impl OurTurn {
             self.end = report::end(turn);
         }
         if self.answer.is_empty() {
-            self.answer = Answer::of_items(turn["items"].items());
+            self.answer = CodexAnswer::of_items(turn["items"].items());
         }
         if self.end.is_some() || !turn["items"].items().is_empty() {
             self.begin(out);

@@ -3,18 +3,20 @@
 
 use serde_json::{Value, json};
 
-use super::launch::{self, Launch};
+use super::launch::{self, ServerLaunch};
 use super::report::Totals;
-use super::turn::OurTurn;
+use super::turn::CodexTurn;
 use super::{config, rpc};
 use crate::adapters::model_choice::ModelChoice;
-use crate::adapters::{Effect, Effects, LenientJson, Observation, Route, Setup, Signal, TurnEnd};
+use crate::adapters::{
+    Effect, Effects, HarnessObservation, LenientJson, Route, Setup, Signal, TurnEnd,
+};
 use crate::model::outcome::FailureKind;
 
 /// Drives one worker's app-server, with or without a TUI attached.
 pub struct AppServer {
     setup: Setup,
-    launch: Launch,
+    launch: ServerLaunch,
     thread: Option<String>,
     /// A thread that the TUI opened cannot be subscribed to before its first turn.
     is_subscribed: bool,
@@ -27,19 +29,19 @@ pub struct AppServer {
     models: ModelChoice,
     totals: Totals,
     tui_started: bool,
-    stage: Stage,
+    stage: PromptStage,
     /// The root id of our last turn, by which a sub-agent that begins too late is known.
     last_root: Option<String>,
 }
 
 /// How far our prompt has got.
-enum Stage {
+enum PromptStage {
     Resting,
     /// `turn/start` is not answered, so what overtakes the answer cannot be told to be ours yet.
     Submitted {
         early: Vec<(String, Value)>,
     },
-    Working(Box<OurTurn>),
+    Working(Box<CodexTurn>),
 }
 
 impl AppServer {
@@ -48,14 +50,14 @@ impl AppServer {
             thread: setup.conversation.clone(),
             models: ModelChoice::new(&setup),
             totals: Totals::default(),
-            launch: Launch::new(&setup),
+            launch: ServerLaunch::new(&setup),
             setup,
             is_subscribed: false,
             is_active: false,
             shown_thread: None,
             model: None,
             tui_started: false,
-            stage: Stage::Resting,
+            stage: PromptStage::Resting,
             last_root: None,
         }
     }
@@ -63,14 +65,14 @@ impl AppServer {
     fn reply(&mut self, id: &str, result: Value, out: &mut Effects) {
         match (id, &mut self.stage) {
             ("open", _) => self.opened(&result, out),
-            ("turn", Stage::Submitted { early }) => {
+            ("turn", PromptStage::Submitted { early }) => {
                 let early = std::mem::take(early);
                 self.accepted(&result["turn"], early, out);
             }
             ("subscribe", _) => self.subscribed(&result, out),
             ("status", _) => self.status_changed(&result["thread"]["status"], out),
             ("steer", _) => out.signal(Signal::Steered(true)),
-            ("terminate", Stage::Working(turn)) => turn.termination_answered(),
+            ("terminate", PromptStage::Working(turn)) => turn.termination_answered(),
             _ => self.launch.reply(id, &result, &self.setup, self.thread.as_deref(), out),
         }
     }
@@ -84,13 +86,13 @@ impl AppServer {
                 out.signal(Signal::Broken(FailureKind::Launch.because(message)))
             }
             // A person's `/compact` or `/review` is running, or has just ended.
-            ("turn", Stage::Submitted { .. }) if message.contains("NotSteerable") => {
-                self.stage = Stage::Resting;
+            ("turn", PromptStage::Submitted { .. }) if message.contains("NotSteerable") => {
+                self.stage = PromptStage::Resting;
                 out.signal(Signal::Returned);
                 out.send(rpc::request("status", "thread/read", json!({"threadId": self.thread})));
             }
-            ("turn", Stage::Submitted { .. }) => {
-                self.stage = Stage::Resting;
+            ("turn", PromptStage::Submitted { .. }) => {
+                self.stage = PromptStage::Resting;
                 out.signal(Signal::Ended(FailureKind::Delivery.because(message).into()));
                 out.signal(Signal::Ready);
             }
@@ -116,9 +118,9 @@ impl AppServer {
             _ => {}
         }
         match &mut self.stage {
-            Stage::Resting => {}
-            Stage::Submitted { early } => early.push((method.into(), params)),
-            Stage::Working(turn) => turn.notification(method, params, out),
+            PromptStage::Resting => {}
+            PromptStage::Submitted { early } => early.push((method.into(), params)),
+            PromptStage::Working(turn) => turn.notification(method, params, out),
         }
     }
 
@@ -148,7 +150,7 @@ impl AppServer {
     }
 
     fn accepted(&mut self, accepted: &Value, early: Vec<(String, Value)>, out: &mut Effects) {
-        let mut turn = OurTurn::new(
+        let mut turn = CodexTurn::new(
             self.thread.clone().unwrap_or_default(),
             accepted,
             self.model.clone(),
@@ -158,20 +160,20 @@ impl AppServer {
         for (method, params) in early {
             turn.notification(&method, params, out);
         }
-        self.stage = Stage::Working(Box::new(turn));
+        self.stage = PromptStage::Working(Box::new(turn));
     }
 
     fn subscribed(&mut self, result: &Value, out: &mut Effects) {
         self.is_subscribed = true;
         self.note_model(&result["model"]);
         if let Some(newest) = result["thread"]["turns"].items().last() {
-            self.notification(OurTurn::SO_FAR, json!({"turn": newest}), out);
+            self.notification(CodexTurn::SO_FAR, json!({"turn": newest}), out);
         }
     }
 
     /// Runs after every message and every interrupt.
     fn advance(&mut self, had_begun: bool, out: &mut Effects) {
-        let Stage::Working(turn) = &mut self.stage else { return };
+        let PromptStage::Working(turn) = &mut self.stage else { return };
         let has_just_begun = turn.has_begun() && !had_begun;
         let is_over = turn.wind_down(self.setup.has_contract, out);
         // With the turn's first item the thread is saved, and can be resumed and attached to.
@@ -185,11 +187,12 @@ impl AppServer {
     }
 
     fn has_begun(&self) -> bool {
-        matches!(&self.stage, Stage::Working(turn) if turn.has_begun())
+        matches!(&self.stage, PromptStage::Working(turn) if turn.has_begun())
     }
 
     fn end(&mut self, out: &mut Effects) {
-        let Stage::Working(turn) = std::mem::replace(&mut self.stage, Stage::Resting) else {
+        let PromptStage::Working(turn) = std::mem::replace(&mut self.stage, PromptStage::Resting)
+        else {
             return;
         };
         self.last_root = Some(turn.root_id().into());
@@ -227,7 +230,7 @@ impl AppServer {
             let params = json!({"threadId": thread["id"], "items": items});
             out.send(rpc::request("instructions", "thread/inject_items", params));
         }
-        if matches!(self.stage, Stage::Resting) {
+        if matches!(self.stage, PromptStage::Resting) {
             self.follow_pane(out);
         }
     }
@@ -251,7 +254,7 @@ impl AppServer {
         let waiting_on = flags.find(|flag| flag.starts_with("waitingOn"));
         out.signal(Signal::Dialog(waiting_on.map(|flag| format!("codex is {flag}"))));
         self.is_active = status["type"] == "active";
-        if matches!(self.stage, Stage::Resting) {
+        if matches!(self.stage, PromptStage::Resting) {
             self.signal_availability(out);
         }
         if !self.is_subscribed {
@@ -270,7 +273,7 @@ impl Route for AppServer {
     }
 
     fn submit(&mut self, prompt: String, out: &mut Effects) {
-        self.stage = Stage::Submitted { early: Vec::new() };
+        self.stage = PromptStage::Submitted { early: Vec::new() };
         let model = self.models.wanted();
         self.model = model.map(str::to_owned).or(self.model.take());
         let params =
@@ -280,13 +283,13 @@ impl Route for AppServer {
 
     fn steer(&mut self, text: String, out: &mut Effects) {
         match &self.stage {
-            Stage::Working(turn) => turn.steer(&text, out),
+            PromptStage::Working(turn) => turn.steer(&text, out),
             _ => out.signal(Signal::Steered(false)),
         }
     }
 
     fn interrupt(&mut self, out: &mut Effects) {
-        if let Stage::Working(turn) = &mut self.stage {
+        if let PromptStage::Working(turn) = &mut self.stage {
             turn.interrupt(out);
         }
         self.advance(self.has_begun(), out);
@@ -294,13 +297,13 @@ impl Route for AppServer {
 
     fn receive(&mut self, message: Value, out: &mut Effects) {
         let had_begun = self.has_begun();
-        match rpc::Incoming::from(message) {
+        match rpc::CodexMessage::from(message) {
             // A request for approval is left unanswered, for the person in the pane.
-            rpc::Incoming::Notification { method, params } => {
+            rpc::CodexMessage::Notification { method, params } => {
                 self.notification(&method, params, out)
             }
-            rpc::Incoming::Refusal { id, message } => self.refusal(&id, &message, out),
-            rpc::Incoming::Reply { id, result } => self.reply(&id, result, out),
+            rpc::CodexMessage::Refusal { id, message } => self.refusal(&id, &message, out),
+            rpc::CodexMessage::Reply { id, result } => self.reply(&id, result, out),
         }
         self.advance(had_begun, out);
     }
@@ -309,8 +312,8 @@ impl Route for AppServer {
         self.launch.expects_exit(&self.setup, out)
     }
 
-    fn observe(&mut self, observation: Observation, out: &mut Effects) {
-        if observation == Observation::Connected {
+    fn observe(&mut self, observation: HarnessObservation, out: &mut Effects) {
+        if observation == HarnessObservation::Connected {
             out.send(rpc::initialize());
         }
     }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Adapter, Capabilities, LenientJson, Program, Route, Setup, WarmUp, Wiring};
 use crate::error::{Error, Kind, Result};
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 use crate::model::spec::Spec;
 use crate::platform::IS_WINDOWS;
 use crate::platform::env::Env;
@@ -56,7 +56,7 @@ impl Adapter for OpenCode {
         Ok(Box::new(worker::Plugin::new(setup)?))
     }
 
-    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+    fn tool_calls(&self, call: &Value) -> Vec<GuardedCall> {
         let args = &call["args"];
         match call["tool"].text() {
             "bash" => {
@@ -64,16 +64,18 @@ impl Adapter for OpenCode {
                 let cwd = || args["workdir"].text().into();
                 // There the tool runs PowerShell or Git Bash, and the call does not say which.
                 let as_powershell =
-                    IS_WINDOWS.then(|| Call::PowerShell { command: command(), cwd: cwd() });
+                    IS_WINDOWS.then(|| GuardedCall::PowerShell { command: command(), cwd: cwd() });
                 as_powershell
                     .into_iter()
-                    .chain([Call::Shell { command: command(), cwd: cwd() }])
+                    .chain([GuardedCall::Shell { command: command(), cwd: cwd() }])
                     .collect()
             }
-            "write" | "edit" | "multiedit" => vec![Call::Write(args["filePath"].text().into())],
-            "apply_patch" | "patch" => Call::of_patch(args["patchText"].text()),
-            "read" => vec![Call::Read(args["filePath"].text().into())],
-            "grep" => vec![Call::Read(args["path"].text().into())],
+            "write" | "edit" | "multiedit" => {
+                vec![GuardedCall::Write(args["filePath"].text().into())]
+            }
+            "apply_patch" | "patch" => GuardedCall::of_patch(args["patchText"].text()),
+            "read" => vec![GuardedCall::Read(args["filePath"].text().into())],
+            "grep" => vec![GuardedCall::Read(args["path"].text().into())],
             _ => Vec::new(),
         }
     }

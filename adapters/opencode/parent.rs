@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::{OpenCode, config, config_dir};
 use crate::adapters::assets::Assets;
-use crate::adapters::{Lead, LeadPrograms, ParentAdapter, Program, Resumed, Step, Wiring};
+use crate::adapters::{
+    InstallStep, LeadPrograms, LeadSetup, ParentAdapter, Program, Resumed, Wiring,
+};
 use crate::error::Result;
 use crate::platform::env::Env;
 
@@ -20,7 +22,7 @@ fn loader(assets: &Assets) -> String {
 }
 
 impl ParentAdapter for OpenCode {
-    fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms> {
+    fn lead(&self, lead: &LeadSetup<'_>) -> Result<LeadPrograms> {
         let mut ours =
             json!({"instructions": Vec::from_iter(lead.instructions.map(|(_, file)| file))});
         if std::fs::read_to_string(config_dir(lead.env).join(LOADER)).ok()
@@ -34,15 +36,18 @@ impl ParentAdapter for OpenCode {
         Ok(LeadPrograms { server: None, tui })
     }
 
-    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>> {
+    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<InstallStep>> {
         let what = if wanted {
             "write a file that loads the plugin"
         } else {
             "delete the file that loads the plugin"
         };
         let plugin =
-            Step::write(config_dir(env).join(LOADER), wanted.then(|| loader(assets)), what);
-        Ok(plugin.into_iter().chain(Step::skill(&config_dir(env).join("skills"), wanted)).collect())
+            InstallStep::write(config_dir(env).join(LOADER), wanted.then(|| loader(assets)), what);
+        Ok(plugin
+            .into_iter()
+            .chain(InstallStep::skill(&config_dir(env).join("skills"), wanted))
+            .collect())
     }
 
     /// A resumed session has no event until its first prompt.

@@ -14,7 +14,7 @@ const LONGEST_RETRY_MS: f64 = 60_000.0;
 
 /// A turn of ours that has not ended.
 #[derive(Default)]
-pub struct OpenTurn {
+pub struct OpenCodeTurn {
     /// The newest of the user messages that are ours.
     pub last_prompt: String,
     /// An idle that comes before any work is the previous turn's.
@@ -40,7 +40,7 @@ pub struct OpenTurn {
     usage: BTreeMap<String, Usage>,
 }
 
-impl OpenTurn {
+impl OpenCodeTurn {
     pub fn new(prompt_id: &str) -> Self {
         Self { last_prompt: prompt_id.into(), ..Self::default() }
     }

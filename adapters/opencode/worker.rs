@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::launch;
-use super::turn::{self, OpenTurn};
+use super::turn::{self, OpenCodeTurn};
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{Effect, Effects, LenientJson, Route, Setup, Signal, Turn};
 use crate::error::Result;
@@ -24,7 +24,7 @@ pub struct Plugin {
     clock: Value,
     submitted: bool,
     steers_under_way: u32,
-    turn: Option<OpenTurn>,
+    turn: Option<OpenCodeTurn>,
     open_messages: BTreeSet<String>,
     open_dialogs: BTreeSet<String>,
 }
@@ -72,7 +72,7 @@ impl Plugin {
         match (message["tag"].text(), &mut self.turn) {
             ("submit", None) if self.submitted => {
                 self.submitted = false;
-                self.turn = Some(OpenTurn::new(id));
+                self.turn = Some(OpenCodeTurn::new(id));
                 self.models.harness_has(message["model"].owned_text());
                 out.signal(Signal::Accepted);
                 self.follow(session, out);

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Adapter, Capabilities, LenientJson, Route, Setup};
 use crate::error::Result;
-use crate::guard::Call;
+use crate::guard::GuardedCall;
 use crate::platform::env::Env;
 
 /// The adapter for pi.
@@ -51,18 +51,18 @@ impl Adapter for Pi {
         Ok(Box::new(worker::Extension::new(setup)))
     }
 
-    fn tool_calls(&self, call: &Value) -> Vec<Call> {
+    fn tool_calls(&self, call: &Value) -> Vec<GuardedCall> {
         let input = &call["input"];
         // pi takes a file's URL for its path.
         let path = || input["path"].text().trim_start_matches("file://").into();
         match call["tool"].text() {
-            "bash" => vec![Call::shell(input["command"].text())],
-            "powershell" => vec![Call::PowerShell {
+            "bash" => vec![GuardedCall::shell(input["command"].text())],
+            "powershell" => vec![GuardedCall::PowerShell {
                 command: input["command"].text().into(),
                 cwd: PathBuf::new(),
             }],
-            "write" | "edit" => vec![Call::Write(path())],
-            "read" | "grep" => vec![Call::Read(path())],
+            "write" | "edit" => vec![GuardedCall::Write(path())],
+            "read" | "grep" => vec![GuardedCall::Read(path())],
             _ => Vec::new(),
         }
     }

@@ -3,7 +3,8 @@
 use super::{Pi, agent_dir};
 use crate::adapters::assets::Assets;
 use crate::adapters::{
-    Lead, LeadPrograms, LenientJson, Parent, ParentAdapter, Program, Step, Wiring, read_json,
+    InstallStep, LeadPrograms, LeadSetup, LenientJson, Parent, ParentAdapter, Program, Wiring,
+    read_json,
 };
 use crate::error::Result;
 use crate::platform::env::Env;
@@ -29,7 +30,7 @@ fn installed(env: &Env) -> Vec<String> {
 }
 
 impl ParentAdapter for Pi {
-    fn lead(&self, lead: &Lead<'_>) -> Result<LeadPrograms> {
+    fn lead(&self, lead: &LeadSetup<'_>) -> Result<LeadPrograms> {
         let mut tui = Program::new(Wiring::Terminal);
         // pi does not start if two extensions register one tool.
         if !installed(lead.env).iter().any(|package| std::path::Path::new(package).exists()) {
@@ -41,13 +42,16 @@ impl ParentAdapter for Pi {
         Ok(LeadPrograms { server: None, tui })
     }
 
-    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<Step>> {
+    fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<InstallStep>> {
         let (ours, installed) =
             (assets.plugin("pi").to_string_lossy().into_owned(), installed(env));
         let unwanted = installed.iter().filter(|package| !wanted || **package != ours);
-        let add =
-            (wanted && !installed.contains(&ours)).then(|| Step::run("pi", &["install", &ours]));
-        Ok(unwanted.map(|package| Step::run("pi", &["remove", package])).chain(add).collect())
+        let add = (wanted && !installed.contains(&ours))
+            .then(|| InstallStep::run("pi", &["install", &ours]));
+        Ok(unwanted
+            .map(|package| InstallStep::run("pi", &["remove", package]))
+            .chain(add)
+            .collect())
     }
 
     fn shell_details(&self, env: &Env) -> Parent {

@@ -10,13 +10,13 @@ use crate::model::outcome::{Failure, FailureKind, Usage};
 
 /// A turn of ours that has not ended.
 #[derive(Default)]
-pub struct OpenTurn {
+pub struct PiTurn {
     so_far: Turn,
     /// The status and the headers of the newest response. pi's error has neither.
     response: Value,
 }
 
-impl OpenTurn {
+impl PiTurn {
     pub fn is_answered(&self) -> bool {
         self.so_far.end == TurnEnd::Answered
     }

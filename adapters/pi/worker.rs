@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::turn::OpenTurn;
+use super::turn::PiTurn;
 use crate::adapters::model_choice::ModelChoice;
 use crate::adapters::{
-    Effect, Effects, LenientJson, Observation, Program, Route, Setup, Signal, Wiring, read_json,
+    Effect, Effects, HarnessObservation, LenientJson, Program, Route, Setup, Signal, Wiring,
+    read_json,
 };
 use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
@@ -19,7 +20,7 @@ const REFUSAL_DRAWN_AFTER: Duration = Duration::from_millis(500);
 pub struct Extension {
     setup: Setup,
     submitted: bool,
-    turn: Option<OpenTurn>,
+    turn: Option<PiTurn>,
     models: ModelChoice,
     open_dialogs: u32,
     is_restarting: bool,
@@ -49,10 +50,10 @@ impl Extension {
     }
 
     fn user_message(&mut self, message: &Value, out: &mut Effects) {
-        let is_answered = self.turn.as_ref().is_some_and(OpenTurn::is_answered);
+        let is_answered = self.turn.as_ref().is_some_and(PiTurn::is_answered);
         if message["from"] == "us" && self.submitted {
             self.submitted = false;
-            self.turn = Some(OpenTurn::default());
+            self.turn = Some(PiTurn::default());
             self.models.harness_has(message["model"].owned_text());
             out.signal(Signal::Accepted);
         } else if message["from"] == "person" && is_answered {
@@ -195,15 +196,15 @@ impl Route for Extension {
         expected
     }
 
-    fn observe(&mut self, observation: Observation, out: &mut Effects) {
+    fn observe(&mut self, observation: HarnessObservation, out: &mut Effects) {
         match observation {
-            Observation::Alarm if self.submitted => {
+            HarnessObservation::Alarm if self.submitted => {
                 out.signal(Signal::Broken(
                     FailureKind::Auth.because("pi has no credentials for its model"),
                 ));
             }
             // Not all that keeps pi busy ends with an event.
-            Observation::ScreenStill if self.turn.is_none() && !self.submitted => {
+            HarnessObservation::ScreenStill if self.turn.is_none() && !self.submitted => {
                 out.send(json!({"op": "idle?"}))
             }
             _ => {}

@@ -36,7 +36,7 @@ fn reply(id: &str, text: &str) -> Value {
 }
 
 fn alarm(claude: &mut Replay) -> Vec<Signal> {
-    claude.drive(|route, out| route.observe(Observation::Alarm, out))
+    claude.drive(|route, out| route.observe(HarnessObservation::Alarm, out))
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn only_a_login_that_pays_by_the_token_has_the_default_budget() {
         (json!({"apiProvider": "bedrock"}), true),
     ] {
         let mut claude = Replay::new("claude", "process");
-        claude.route.begin_task(Budget { by_the_token: Some(0.5), by_subscription: None });
+        claude.route.begin_task(TaskBudget { by_the_token: Some(0.5), by_subscription: None });
         claude.submit();
         let shown = || [session_start_hook(), initialized("bypassPermissions", account.clone())];
         claude.feed(shown());

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::options::Backend;
+use crate::model::process::Pane;
 use crate::model::spec::Spec;
-use crate::model::state::Pane;
 use crate::platform::env::{self, Env};
 use crate::platform::process;
 use crate::platform::process_list::{self, Process};
@@ -24,7 +24,7 @@ const MIN_COLUMNS: u32 = 60;
 const MIN_ROWS: u32 = 12;
 
 /// What a backend needs to start one supervisor.
-pub struct Launch<'a> {
+pub struct SupervisorLaunch<'a> {
     pub home: &'a Home,
     pub spec: &'a Spec,
     pub env: &'a Env,
@@ -32,7 +32,7 @@ pub struct Launch<'a> {
     pub socket: &'a Path,
 }
 
-impl Launch<'_> {
+impl SupervisorLaunch<'_> {
     fn argv(&self) -> [String; 3] {
         [
             self.exe.to_string_lossy().into(),
@@ -71,13 +71,13 @@ fn tmux_is_nearer() -> bool {
 }
 
 /// Returns a file that the multiplexer has yet to read, if there is one.
-pub async fn start(launch: &Launch<'_>) -> Result<Option<tempfile::NamedTempFile>> {
+pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<Option<tempfile::NamedTempFile>> {
     match launch.spec.backend {
         Backend::Tmux => tmux::start(launch).await.map(|()| None),
         Backend::Zellij => zellij::start(launch).await,
         Backend::Process | Backend::Auto => {
             let mut command = Command::new(launch.exe);
-            command.args(&launch.argv()[1..]).env_remove(env::RUN);
+            command.args(&launch.argv()[1..]).env_remove(env::LAUNCH_MARK);
             process::spawn_detached(&mut command).at("start", launch.exe).map(|()| None)
         }
     }
@@ -128,7 +128,14 @@ fn command(
 ) -> Result<Command> {
     let mut env = env.clone();
     crate::adapters::Harness::scrub_all(&mut env);
-    env.remove(&[env::RUN, env::WORKER, env::SESSION, env::SOCKET, env::OUTBOX, env::CONFINED_TO]);
+    env.remove(&[
+        env::LAUNCH_MARK,
+        env::WORKER,
+        env::SESSION,
+        env::SOCKET,
+        env::OUTBOX,
+        env::CONFINED_TO,
+    ]);
     let mut command = Command::new(executable(name, &env)?);
     command.args(args).env_clear().envs(env.iter());
     Ok(command)

@@ -7,10 +7,10 @@ use tmux_interface::{
     SplitWindow, SwitchClient, TmuxCommand,
 };
 
-use super::{Launch, MIN_COLUMNS, MIN_ROWS};
+use super::{MIN_COLUMNS, MIN_ROWS, SupervisorLaunch};
 use crate::error::{Kind, Result};
 use crate::model::options::Layout;
-use crate::model::state::Pane;
+use crate::model::process::Pane;
 use crate::platform::env::Env;
 use crate::platform::fs::NULL_DEVICE;
 
@@ -23,12 +23,12 @@ pub fn socket(env: &Env) -> Option<&str> {
 }
 
 /// One tmux server, by the flags that reach it.
-struct Server<'a> {
+struct TmuxServer<'a> {
     flags: Vec<&'a str>,
     env: &'a Env,
 }
 
-impl Server<'_> {
+impl TmuxServer<'_> {
     fn args(&self, commands: Vec<TmuxCommand<'_>>) -> Vec<String> {
         // An argument that ends in a semicolon would end its command.
         let escape = |arg: &str| {
@@ -47,7 +47,7 @@ impl Server<'_> {
 }
 
 /// As separate arguments, so that no shell is involved.
-fn running<'a>(mut command: TmuxCommand<'a>, launch: &Launch<'_>) -> TmuxCommand<'a> {
+fn running<'a>(mut command: TmuxCommand<'a>, launch: &SupervisorLaunch<'_>) -> TmuxCommand<'a> {
     command.push_param("--");
     for arg in launch.argv() {
         command.push_param(arg);
@@ -55,12 +55,12 @@ fn running<'a>(mut command: TmuxCommand<'a>, launch: &Launch<'_>) -> TmuxCommand
     command
 }
 
-pub async fn start(launch: &Launch<'_>) -> Result<()> {
-    let server = Server { flags: Vec::new(), env: launch.env };
+pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<()> {
+    let server = TmuxServer { flags: Vec::new(), env: launch.env };
     let Some(caller) = launch.env.get("TMUX_PANE").filter(|_| socket(launch.env).is_some()) else {
         // A server with `exit-unattached` would end the worker, and then a private one is needed.
         let private =
-            Server { flags: vec!["-L", "multi-harness", "-f", NULL_DEVICE], env: launch.env };
+            TmuxServer { flags: vec!["-L", "multi-harness", "-f", NULL_DEVICE], env: launch.env };
         return match open_session(&server, launch).await {
             Ok(()) => Ok(()),
             Err(_) => open_session(&private, launch).await,
@@ -86,7 +86,7 @@ pub async fn start(launch: &Launch<'_>) -> Result<()> {
     adopt(&server, &pane, launch).await
 }
 
-async fn open_session(server: &Server<'_>, launch: &Launch<'_>) -> Result<()> {
+async fn open_session(server: &TmuxServer<'_>, launch: &SupervisorLaunch<'_>) -> Result<()> {
     let name = launch.session_name();
     let session = NewSession::new().detached().print().format(PANE_ID).width(120).height(40);
     let session = session.session_name(&name).window_name(launch.spec.name.as_str()).build();
@@ -104,7 +104,7 @@ async fn open_session(server: &Server<'_>, launch: &Launch<'_>) -> Result<()> {
 }
 
 /// The supervisor waits for its handover, so the pane is still the one that we opened.
-async fn adopt(server: &Server<'_>, pane: &str, launch: &Launch<'_>) -> Result<()> {
+async fn adopt(server: &TmuxServer<'_>, pane: &str, launch: &SupervisorLaunch<'_>) -> Result<()> {
     let options =
         [("remain-on-exit", "off"), ("synchronize-panes", "off"), (TAG, launch.spec.name.as_str())];
     let set = |(option, value)| {
@@ -124,7 +124,7 @@ struct Neighbour {
     is_worker: bool,
 }
 
-async fn panes_beside(server: &Server<'_>, caller: &str) -> Result<Vec<Neighbour>> {
+async fn panes_beside(server: &TmuxServer<'_>, caller: &str) -> Result<Vec<Neighbour>> {
     let format = format!(
         "{PANE_ID} #{{session_id}} #{{pane_width}} #{{pane_height}} #{{window_zoomed_flag}} \
          #{{{TAG}}}"
@@ -178,7 +178,7 @@ fn place<'a>(panes: &'a [Neighbour], caller: &str, layout: Layout) -> Option<Spl
 
 /// Returns the client to run, unless the caller is in that server already.
 pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
-    let server = Server { flags: vec!["-S", &pane.server], env };
+    let server = TmuxServer { flags: vec!["-S", &pane.server], env };
     let id = pane.id.as_str();
     server
         .run(vec![

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use tempfile::NamedTempFile;
 
-use super::Launch;
-use crate::error::{Context, Kind, Result};
+use super::SupervisorLaunch;
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::options::Layout;
-use crate::model::state::Pane;
+use crate::model::process::Pane;
 use crate::platform::env::Env;
 use crate::platform::terminal;
 use crate::store::files;
@@ -18,12 +18,12 @@ use crate::store::files;
 const MAX_STEPS: usize = 32;
 
 /// One Zellij session.
-struct Session<'a> {
+struct ZellijSession<'a> {
     name: &'a str,
     env: &'a Env,
 }
 
-impl Session<'_> {
+impl ZellijSession<'_> {
     async fn run(&self, args: &[&str]) -> Result<String> {
         super::call("zellij", [&["--session", self.name], args].concat(), self.env).await
     }
@@ -91,7 +91,7 @@ fn parse_tabs(layout: &str) -> Vec<Tab> {
     tabs
 }
 
-pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
+pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<Option<NamedTempFile>> {
     let Some(Pane { id, server }) = super::own_pane(launch.spec.backend, launch.env) else {
         let name = launch.session_name();
         let layout = layout_file(launch)?;
@@ -110,7 +110,7 @@ pub async fn start(launch: &Launch<'_>) -> Result<Option<NamedTempFile>> {
     let locking = tokio::task::spawn_blocking(move || files::lock(files::lock_file(&path)?, &path));
     let _lock = locking.await.doing("wait for another launch")??;
 
-    let session = Session { name: &server, env: launch.env };
+    let session = ZellijSession { name: &server, env: launch.env };
     let (focused, tabs) = tokio::try_join!(session.focused(), session.tabs())?;
     let current_tab = tabs.iter().position(|tab| tab.focused);
     // A pane can only be opened beside the focused one, and the sizes of panes cannot be asked for.
@@ -162,7 +162,7 @@ fn is_wide() -> bool {
     terminal::size_of_own().ok().is_none_or(|size| u32::from(size.columns) > 2 * super::MIN_COLUMNS)
 }
 
-fn layout_file(launch: &Launch<'_>) -> Result<NamedTempFile> {
+fn layout_file(launch: &SupervisorLaunch<'_>) -> Result<NamedTempFile> {
     // A JSON string is a KDL string.
     let [exe, verb, socket] = launch.argv().map(serde_json::Value::from);
     let name = &launch.spec.name;
@@ -183,7 +183,7 @@ pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
     if env.get("ZELLIJ_SESSION_NAME") != Some(&pane.server) {
         return super::command("zellij", ["attach", &pane.server], env).map(Some);
     }
-    let session = Session { name: &pane.server, env };
+    let session = ZellijSession { name: &pane.server, env };
     for tab in 0..session.tabs().await?.len().min(MAX_STEPS) {
         session.go_to_tab(tab).await?;
         if session.focus_in_tab(&format!("terminal_{}", pane.id)).await? {

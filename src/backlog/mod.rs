@@ -18,15 +18,19 @@ use uuid::Uuid;
 
 use self::prerequisites::Graph;
 use crate::error::Result;
-use crate::plans::batch::{Batch, Change};
+use crate::plans::batch::{Batch, LedgerChange};
 use crate::plans::report::RunReport;
-use crate::plans::verbs::start::{Asked, Prepared};
+use crate::plans::verbs::start::{PreparedLaunch, StartOptions};
 use crate::settings::Settings;
 use crate::workers::{Context, Update};
 
 /// Starts the runs of one command: as a batch if there are several, if one has to wait, or if one
 /// is in a batch already.
-pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<Vec<RunReport>> {
+pub fn start(
+    cx: &Context<'_>,
+    mut all: Vec<PreparedLaunch>,
+    asked: &StartOptions,
+) -> Result<Vec<RunReport>> {
     let Some(first) = all.first() else { return Ok(Vec::new()) };
     let mut graph = Graph::new(cx.caller, &first.run.spec.worktree.origin);
     let subjects = Vec::from_iter(all.iter().map(|prepared| prepared.run.spec.subject.clone()));
@@ -43,7 +47,7 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
     let ceiling = Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX);
     let (jobs, max_total_usd) =
         (asked.jobs.map(|jobs| jobs.min(ceiling).max(1)), asked.options.max_total_usd);
-    let ledger = gate.batch.record(vec![Change::Ordered { jobs, max_total_usd }])?;
+    let ledger = gate.batch.record(vec![LedgerChange::Ordered { jobs, max_total_usd }])?;
     if let Some(total) = ledger.max_total_usd.filter(|_| ledger.spent_usd > 0.0) {
         cx.tell(Update::Note(format!(
             "this batch has spent ${:.2} of its ${total:.2}",
@@ -52,7 +56,7 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
     }
     gate.replace_scheduler(cx.caller)?;
     let is_whole = all.len() > 1;
-    let start = |(position, mut prepared): (usize, Prepared)| {
+    let start = |(position, mut prepared): (usize, PreparedLaunch)| {
         if is_whole {
             prepared.launch.orders.rank.position = position;
         }

@@ -7,14 +7,14 @@ use crate::error::{Error, Kind, Result};
 use crate::model::object_id::CommitId;
 use crate::plans::run::orders::Subject;
 use crate::plans::run::queue::{Delivery, Prerequisite};
-use crate::plans::runner::Whereabouts;
+use crate::plans::runner::PrerequisiteLocation;
 use crate::plans::store::Run;
 use crate::plans::verbs::look;
 use crate::platform::paths;
 use crate::settings::{file, front_matter};
 use crate::store::files;
 use crate::tickets::board::Board;
-use crate::tickets::ticket::{self, BUCKETS, Id, Status, Ticket};
+use crate::tickets::ticket::{self, BUCKETS, Ticket, TicketId, TicketStatus};
 use crate::workers::caller::Caller;
 
 /// One repository's plans and tickets, each read when it is first needed.
@@ -28,7 +28,7 @@ pub struct Graph<'a> {
 
 /// Reads what a run depends on, by its plan as that was last read too, and finds where the work of
 /// each is.
-pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, Whereabouts)>> {
+pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, PrerequisiteLocation)>> {
     let (spec, mut graph) = (&run.spec, Graph::new(caller, &run.spec.worktree.origin));
     let mut all = graph.declared_by(&spec.subject)?;
     if !matches!(spec.subject, Subject::File(_)) {
@@ -94,8 +94,10 @@ impl<'a> Graph<'a> {
             Subject::Ticket { folder, .. } => {
                 let (board, tickets) = self.board()?;
                 match tickets.iter().find(|ticket| ticket.folder() == folder) {
-                    Some(ticket) if ticket.status == Status::Review => board.has_merged(ticket)?,
-                    ticket => ticket.is_some_and(|ticket| ticket.status == Status::Done),
+                    Some(ticket) if ticket.status == TicketStatus::Review => {
+                        board.has_merged(ticket)?
+                    }
+                    ticket => ticket.is_some_and(|ticket| ticket.status == TicketStatus::Done),
                 }
             }
             Subject::Draft { .. } => false,
@@ -111,17 +113,17 @@ impl<'a> Graph<'a> {
         one: &Prerequisite,
         dependent: &Run,
         runs: &mut [Run],
-    ) -> Result<Whereabouts> {
+    ) -> Result<PrerequisiteLocation> {
         let git = dependent.trees(self.caller.repo_programs()?)?.git;
         let target = dependent.state.orders().target.as_deref().unwrap_or("HEAD");
-        let (mut found, mut was_merged) = (Whereabouts::Pending, false);
+        let (mut found, mut was_merged) = (PrerequisiteLocation::Pending, false);
         // Only a run that merges needs the user to pull that first.
         let upstream = |name: String, commit: &CommitId| match dependent.state.orders().merges {
             true => Err(Kind::Conflict.error(
                 format!("it depends on {}, which is merged into {name}", one.name),
                 "pull that, and run this again",
             )),
-            false => Ok(Whereabouts::Upstream(name, commit.clone())),
+            false => Ok(PrerequisiteLocation::Upstream(name, commit.clone())),
         };
         for run in runs.iter_mut().filter(|run| run.spec.subject == one.subject) {
             let Ok(()) = run.lock().map(drop) else { continue };
@@ -133,14 +135,17 @@ impl<'a> Graph<'a> {
                 Delivery::Merged
                     if git.commit(landed)?.is_some() && git.is_ancestor(landed, target)? =>
                 {
-                    return Ok(Whereabouts::Merged);
+                    return Ok(PrerequisiteLocation::Merged);
                 }
                 Delivery::Merged => match state.remote_target() {
                     Some((remote, base)) => return upstream(format!("{remote}/{base}"), landed),
                     None => was_merged = true,
                 },
                 Delivery::Verified => {
-                    found = Whereabouts::Verified(run.worktree().branch, state.range.tip.clone())
+                    found = PrerequisiteLocation::Verified(
+                        run.worktree().branch,
+                        state.range.tip.clone(),
+                    )
                 }
                 Delivery::Unfinished => {}
             }
@@ -154,7 +159,7 @@ impl<'a> Graph<'a> {
             return upstream(done.branch, &done.commit);
         }
         if self.is_merged(&one.subject)? {
-            return Ok(Whereabouts::Merged);
+            return Ok(PrerequisiteLocation::Merged);
         }
         if was_merged {
             let cause = format!(
@@ -231,7 +236,7 @@ impl<'a> Graph<'a> {
     }
 
     fn ticket_named(&mut self, name: &str) -> Result<Option<Subject>> {
-        let Ok(id) = name.parse::<Id>() else { return Ok(None) };
+        let Ok(id) = name.parse::<TicketId>() else { return Ok(None) };
         let (board, tickets) = self.board()?;
         Ok(tickets.iter().find(|ticket| ticket.id == id).map(|ticket| board.subject_of(ticket)))
     }
@@ -243,7 +248,7 @@ impl<'a> Graph<'a> {
             )
             .into(),
             Subject::Ticket { folder, .. } => {
-                Id::of_folder(folder).map_or(folder.clone(), |id| id.to_string())
+                TicketId::of_folder(folder).map_or(folder.clone(), |id| id.to_string())
             }
             Subject::Draft { .. } => "the draft".into(),
         }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::plans::run::event::Ending;
-use crate::plans::run::queue::{Rank, Wait};
+use crate::plans::run::event::RunEnding;
+use crate::plans::run::queue::{QueueWait, Rank};
 
 /// How many runs in a row must fail for one cause before the batch stops.
 pub const FAILURES_IN_A_ROW: usize = 3;
@@ -12,15 +12,15 @@ pub const FAILURES_IN_A_ROW: usize = 3;
 /// A run of the batch that has not ended.
 #[derive(Clone, Debug, Default)]
 pub struct Member {
-    pub stage: Stage,
+    pub stage: MemberStage,
     pub rank: Rank,
     /// Its prerequisites that are not in yet, each with its name.
-    pub needs: Vec<(String, Need)>,
+    pub needs: Vec<(String, UnmetPrerequisite)>,
 }
 
 /// How far a member has come. Of those that are ready, an earlier stage starts first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum MemberStage {
     /// It has a runner, and so takes a job.
     Running,
     /// A worker that its killed runner has left may still be at work.
@@ -34,7 +34,7 @@ pub enum Stage {
 
 /// A prerequisite that is not in yet.
 #[derive(Clone, Debug)]
-pub enum Need {
+pub enum UnmetPrerequisite {
     /// It is the member at this index.
     Member(usize),
     /// It is going, outside the batch.
@@ -45,24 +45,24 @@ pub enum Need {
 
 /// What becomes of a member.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum ScheduleDecision {
     GoesOn,
     Starts,
-    Waits(Wait),
+    Waits(QueueWait),
 }
 
 /// Returns the verdict on each member.
 ///
 /// Among those that are ready, priority decides, and then the longest chain of runs that wait for
 /// one.
-pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
+pub fn schedule(members: &[Member], jobs: usize) -> Vec<ScheduleDecision> {
     let order = prerequisites_first(members);
     let mut obstacles = vec![Some("they depend on each other".to_owned()); members.len()];
     for &at in &order {
         obstacles[at] = members[at].needs.iter().find_map(|(_, need)| match need {
-            Need::Member(other) => obstacles[*other].clone(),
-            Need::Coming => None,
-            Need::Obstacle(reason) => Some(reason.clone()),
+            UnmetPrerequisite::Member(other) => obstacles[*other].clone(),
+            UnmetPrerequisite::Coming => None,
+            UnmetPrerequisite::Obstacle(reason) => Some(reason.clone()),
         });
     }
     let mut chains = vec![0; members.len()];
@@ -75,9 +75,13 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
     let verdict = |(member, obstacle): (&Member, Option<String>)| {
         let waits_for = member.needs.iter().map(|(name, _)| name.clone()).collect();
         match member.stage {
-            Stage::Running => Verdict::GoesOn,
-            Stage::Unprepared => Verdict::Waits(Wait { waits_for, obstacle: None }),
-            Stage::Interrupted | Stage::Prepared => Verdict::Waits(Wait { waits_for, obstacle }),
+            MemberStage::Running => ScheduleDecision::GoesOn,
+            MemberStage::Unprepared => {
+                ScheduleDecision::Waits(QueueWait { waits_for, obstacle: None })
+            }
+            MemberStage::Interrupted | MemberStage::Prepared => {
+                ScheduleDecision::Waits(QueueWait { waits_for, obstacle })
+            }
         }
     };
     let mut verdicts: Vec<_> = members.iter().zip(obstacles).map(verdict).collect();
@@ -86,23 +90,24 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
         let Member { stage, rank, .. } = &members[at];
         (*stage, rank.priority, Reverse(chains[at]), rank.position)
     });
-    let running = members.iter().filter(|member| member.stage == Stage::Running).count();
+    let running = members.iter().filter(|member| member.stage == MemberStage::Running).count();
     ready
         .into_iter()
         .take(jobs.saturating_sub(running))
-        .for_each(|at| verdicts[at] = Verdict::Starts);
+        .for_each(|at| verdicts[at] = ScheduleDecision::Starts);
     verdicts
 }
 
 impl Member {
     fn is_ready(&self) -> bool {
-        self.stage == Stage::Unprepared || self.stage != Stage::Running && self.needs.is_empty()
+        self.stage == MemberStage::Unprepared
+            || self.stage != MemberStage::Running && self.needs.is_empty()
     }
 
     fn members_needed(&self) -> impl Iterator<Item = usize> {
-        self.needs
-            .iter()
-            .filter_map(|(_, need)| if let Need::Member(at) = need { Some(*at) } else { None })
+        self.needs.iter().filter_map(|(_, need)| {
+            if let UnmetPrerequisite::Member(at) = need { Some(*at) } else { None }
+        })
     }
 }
 
@@ -128,14 +133,14 @@ fn prerequisites_first(members: &[Member]) -> Vec<usize> {
 
 /// Counts the runs that have failed in a row for one cause.
 #[derive(Default)]
-pub struct Streak {
+pub struct FailureStreak {
     cause: Option<String>,
     length: usize,
 }
 
-impl Streak {
+impl FailureStreak {
     /// Takes in the next ending, and returns whether the batch is to stop.
-    pub fn add(&mut self, ending: &Ending) -> bool {
+    pub fn add(&mut self, ending: &RunEnding) -> bool {
         let cause = cause_of(ending);
         self.length = if cause == self.cause { self.length + 1 } else { 1 };
         self.cause = cause;
@@ -148,7 +153,7 @@ impl Streak {
 }
 
 /// Returns what a failure has in common with the same one in another run.
-fn cause_of(ending: &Ending) -> Option<String> {
+fn cause_of(ending: &RunEnding) -> Option<String> {
     let error = ending.error.as_ref().filter(|_| ending.outcome == Some(Outcome::Failed))?;
     let line = error.message.lines().next().unwrap_or_default();
     // A worker's failure starts with its job and its harness, and ids and times differ.
@@ -167,29 +172,33 @@ mod tests {
 
     fn needing(others: &[usize]) -> Member {
         Member {
-            needs: others.iter().map(|at| (at.to_string(), Need::Member(*at))).collect(),
+            needs: others
+                .iter()
+                .map(|at| (at.to_string(), UnmetPrerequisite::Member(*at)))
+                .collect(),
             ..Member::default()
         }
     }
 
-    fn at(stage: Stage) -> Member {
+    fn at(stage: MemberStage) -> Member {
         Member { stage, ..Member::default() }
     }
 
     fn starting(members: &[Member], jobs: usize) -> Vec<usize> {
         let verdicts = schedule(members, jobs);
-        (0..members.len()).filter(|at| verdicts[*at] == Verdict::Starts).collect()
+        (0..members.len()).filter(|at| verdicts[*at] == ScheduleDecision::Starts).collect()
     }
 
     fn words(members: &[Member]) -> Vec<String> {
-        let words =
-            |verdict| if let Verdict::Waits(wait) = verdict { wait.words() } else { String::new() };
+        let words = |verdict| {
+            if let ScheduleDecision::Waits(wait) = verdict { wait.words() } else { String::new() }
+        };
         schedule(members, 1).into_iter().map(words).collect()
     }
 
     #[test]
     fn a_run_starts_when_its_own_prerequisites_are_in_and_a_job_is_free() {
-        let members = [at(Stage::Running), needing(&[0]), needing(&[]), needing(&[])];
+        let members = [at(MemberStage::Running), needing(&[0]), needing(&[]), needing(&[])];
         assert_eq!([1, 2, 9].map(|jobs| starting(&members, jobs)), [vec![], vec![2], vec![2, 3]]);
         assert_eq!(words(&members), ["", "waits for 0", "queued", "queued"]);
     }
@@ -212,8 +221,8 @@ mod tests {
     fn a_plan_is_drafted_before_any_work_and_whatever_it_depends_on() {
         let members = [
             needing(&[]),
-            Member { stage: Stage::Unprepared, ..needing(&[0]) },
-            at(Stage::Interrupted),
+            Member { stage: MemberStage::Unprepared, ..needing(&[0]) },
+            at(MemberStage::Interrupted),
         ];
         assert_eq!([1, 2].map(|jobs| starting(&members, jobs)), [vec![2], vec![1, 2]]);
     }
@@ -221,10 +230,11 @@ mod tests {
     #[test]
     fn an_obstacle_holds_up_only_those_behind_it() {
         let held = Member {
-            needs: vec![("a".into(), Need::Obstacle("a is rejected".into()))],
+            needs: vec![("a".into(), UnmetPrerequisite::Obstacle("a is rejected".into()))],
             ..Member::default()
         };
-        let coming = Member { needs: vec![("b".into(), Need::Coming)], ..Member::default() };
+        let coming =
+            Member { needs: vec![("b".into(), UnmetPrerequisite::Coming)], ..Member::default() };
         let members = [needing(&[1]), held, coming, needing(&[]), needing(&[5]), needing(&[4])];
         let expected = [
             "waits for 1, but a is rejected",
@@ -239,9 +249,9 @@ mod tests {
 
     #[test]
     fn only_failures_in_a_row_with_one_cause_stop_the_batch() {
-        let failed = |kind, message| Ending::with_error(Outcome::Failed, kind, message);
-        let stops_at = |endings: &[Ending]| {
-            let mut streak = Streak::default();
+        let failed = |kind, message| RunEnding::with_error(Outcome::Failed, kind, message);
+        let stops_at = |endings: &[RunEnding]| {
+            let mut streak = FailureStreak::default();
             endings.iter().position(|ending| streak.add(ending))
         };
         let outage = [
@@ -263,7 +273,10 @@ mod tests {
             Some(2)
         );
         assert_eq!(
-            stops_at(&vec![Ending::with_error(Outcome::Rejected, FailureKind::Contract, "x"); 5]),
+            stops_at(&vec![
+                RunEnding::with_error(Outcome::Rejected, FailureKind::Contract, "x");
+                5
+            ]),
             None
         );
     }

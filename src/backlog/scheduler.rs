@@ -8,18 +8,21 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::prerequisites::Graph;
-use super::schedule::{FAILURES_IN_A_ROW, Member, Need, Stage, Streak, Verdict, schedule};
+use super::schedule::{
+    FAILURES_IN_A_ROW, FailureStreak, Member, MemberStage, ScheduleDecision, UnmetPrerequisite,
+    schedule,
+};
 use crate::error::Result;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::plans::batch::{Batch, Ledger};
-use crate::plans::run::event::{Ending, Event};
+use crate::plans::run::event::{RunEnding, RunEvent};
 use crate::plans::run::orders::{RunSpec, Subject};
-use crate::plans::run::queue::{Budget, Delivery, Prerequisite, Rank, Wait};
-use crate::plans::store::{Locked, Run, Summary};
+use crate::plans::run::queue::{Delivery, Prerequisite, QueueWait, Rank, TotalBudget};
+use crate::plans::store::{LockedRun, Run, Summary};
 use crate::plans::verbs::start_runner;
 use crate::platform::testing;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::store::liveness::Liveness;
 use crate::text;
 use crate::workers::caller::Caller;
@@ -30,30 +33,30 @@ struct Scheduler {
     /// It has the environment and the access of the command that started the scheduler.
     caller: Caller,
     /// Every run on this machine, since any may be a prerequisite.
-    runs: BTreeMap<PathBuf, Seen>,
+    runs: BTreeMap<PathBuf, ObservedRun>,
     /// For each prerequisite that has no run, whether it is merged.
     merged_without_run: HashMap<Subject, bool>,
-    streak: Streak,
+    streak: FailureStreak,
     /// The failure that has come too often.
     halt: Option<String>,
 }
 
 /// A run, as it was last looked at.
-struct Seen {
+struct ObservedRun {
     spec: Arc<RunSpec>,
     summary: Summary,
     /// Set while it is going, in this batch.
-    queued: Option<Queued>,
+    queued: Option<QueuedRun>,
 }
 
 /// What the schedule needs of a member's journal.
-struct Queued {
-    stage: Stage,
+struct QueuedRun {
+    stage: MemberStage,
     rank: Rank,
     prerequisites: Vec<Prerequisite>,
     merges: bool,
     has_steps_left: bool,
-    wait: Option<Wait>,
+    wait: Option<QueueWait>,
     host: Option<String>,
 }
 
@@ -65,7 +68,7 @@ pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()>
     let Some(alive) = batch.claim(number)? else { return Ok(()) };
     // The command that started it is still queuing its runs.
     drop(batch.enter()?);
-    let mut live = LiveStates::<Run>::new(&caller.home, Scope::Everything)?;
+    let mut live = LiveStates::<Run>::new(&caller.home, WatchScope::Everything)?;
     let mut changed = live.iter().map(|(run, _)| run.dir.clone()).collect();
     let (runs, merged_without_run) = Default::default();
     let mut scheduler = Scheduler {
@@ -73,7 +76,7 @@ pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()>
         caller,
         runs,
         merged_without_run,
-        streak: Streak::default(),
+        streak: FailureStreak::default(),
         halt: None,
     };
     loop {
@@ -95,7 +98,7 @@ pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()>
 }
 
 impl Scheduler {
-    fn members(&self) -> impl Iterator<Item = (&PathBuf, &Seen, &Queued)> {
+    fn members(&self) -> impl Iterator<Item = (&PathBuf, &ObservedRun, &QueuedRun)> {
         self.runs.iter().filter_map(|(dir, seen)| Some((dir, seen, seen.queued.as_ref()?)))
     }
 
@@ -124,7 +127,11 @@ impl Scheduler {
                 _ => {
                     self.runs.insert(
                         run.dir.clone(),
-                        Seen { spec: run.spec.clone(), summary: summary.clone(), queued: None },
+                        ObservedRun {
+                            spec: run.spec.clone(),
+                            summary: summary.clone(),
+                            queued: None,
+                        },
                     );
                 }
             }
@@ -141,13 +148,13 @@ impl Scheduler {
     fn see(&mut self, run: &Run) {
         let (state, orders) = (&run.state, run.state.orders());
         let stage = match state.wait() {
-            None => Stage::Running,
-            Some(_) if !run.is_prepared() => Stage::Unprepared,
-            Some(_) if state.task_status().is_some() => Stage::Interrupted,
-            Some(_) => Stage::Prepared,
+            None => MemberStage::Running,
+            Some(_) if !run.is_prepared() => MemberStage::Unprepared,
+            Some(_) if state.task_status().is_some() => MemberStage::Interrupted,
+            Some(_) => MemberStage::Prepared,
         };
         let queued =
-            (state.ending().is_none() && orders.batch == Some(self.batch.uid)).then(|| Queued {
+            (state.ending().is_none() && orders.batch == Some(self.batch.uid)).then(|| QueuedRun {
                 stage,
                 rank: orders.rank,
                 prerequisites: state.prerequisites.clone(),
@@ -158,11 +165,11 @@ impl Scheduler {
             });
         let earlier = self.runs.insert(
             run.dir.clone(),
-            Seen { spec: run.spec.clone(), summary: Summary::of(state), queued },
+            ObservedRun { spec: run.spec.clone(), summary: Summary::of(state), queued },
         );
         let was_running = earlier
             .and_then(|seen| seen.queued)
-            .is_some_and(|queued| queued.stage == Stage::Running);
+            .is_some_and(|queued| queued.stage == MemberStage::Running);
         if let Some(ending) = state.ending().filter(|ending| was_running && self.streak.add(ending))
         {
             self.halt = ending.error.as_ref().map(|error| text::line(&error.message, 1000));
@@ -176,10 +183,11 @@ impl Scheduler {
                 "the batch stopped after {FAILURES_IN_A_ROW} runs in a row had failed alike: \
                  {cause}"
             );
-            Ending::saying(Outcome::Stopped, reason)
+            RunEnding::saying(Outcome::Stopped, reason)
         });
-        let budget =
-            ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
+        let budget = ledger
+            .max_total_usd
+            .map(|total_usd| TotalBudget { total_usd, spent_usd: ledger.spent_usd });
         if let Some(ending) = halt.or_else(|| budget?.exhaustion()) {
             self.end_those_that_wait(&ending)?;
         }
@@ -189,14 +197,15 @@ impl Scheduler {
         // First, so that no run is seen to be held up by one that has started.
         for (dir, verdict) in &verdicts {
             let known = self.runs.get(dir).and_then(|seen| seen.queued.as_ref()?.wait.as_ref());
-            if let Verdict::Waits(wait) = verdict
+            if let ScheduleDecision::Waits(wait) = verdict
                 && known != Some(wait)
             {
-                self.change(dir, |_, locked| locked.record(Event::Queued(wait.clone())))?;
+                self.change(dir, |_, locked| locked.record(RunEvent::Queued(wait.clone())))?;
             }
         }
         let mut has_failed = false;
-        for (dir, _) in verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Starts) {
+        for (dir, _) in verdicts.iter().filter(|(_, verdict)| *verdict == ScheduleDecision::Starts)
+        {
             if let Some(mut run) = self.change(dir, Self::admit)? {
                 testing::pause("scheduler.admitted");
                 if start_runner(&self.caller, &mut run).is_err() {
@@ -209,15 +218,16 @@ impl Scheduler {
     }
 
     /// Ends each queued run that needs a worker. `notify` hears of only the first.
-    fn end_those_that_wait(&mut self, ending: &Ending) -> Result<()> {
+    fn end_those_that_wait(&mut self, ending: &RunEnding) -> Result<()> {
         let waiting = self
             .members()
             .filter(|(.., queued)| queued.wait.is_some() && queued.has_steps_left)
             .map(|(dir, ..)| dir.clone());
         let mut is_told = false;
         for dir in Vec::from_iter(waiting) {
-            let end =
-                |_: &Self, locked: &mut Locked<'_>| locked.record(Event::Ended(ending.clone()));
+            let end = |_: &Self, locked: &mut LockedRun<'_>| {
+                locked.record(RunEvent::Ended(ending.clone()))
+            };
             if let Some(run) = self.change(&dir, end)?.filter(|_| !is_told) {
                 is_told = true;
                 run.notify_of_last_line();
@@ -231,7 +241,7 @@ impl Scheduler {
     fn change(
         &mut self,
         dir: &Path,
-        change: impl FnOnce(&Self, &mut Locked<'_>) -> Result<()>,
+        change: impl FnOnce(&Self, &mut LockedRun<'_>) -> Result<()>,
     ) -> Result<Option<Run>> {
         let launches = self.runs.get(dir).map(|seen| seen.summary.launches);
         // If it has been removed, that news is on its way.
@@ -246,20 +256,25 @@ impl Scheduler {
         Ok(Some(run))
     }
 
-    fn admit(&self, locked: &mut Locked<'_>) -> Result<()> {
+    fn admit(&self, locked: &mut LockedRun<'_>) -> Result<()> {
         let orders = locked.run.state.orders();
         let kept = orders.placed_on.clone().filter(|host| orders.hosts.contains(host));
         let host =
             if orders.hosts.len() > 1 { kept.or(self.emptiest(&orders.hosts)?) } else { None };
         let only_prepares = !locked.run.is_prepared();
-        locked.record(Event::Admitted { only_prepares, host, access: self.caller.inherited_access })
+        locked.record(RunEvent::Admitted {
+            only_prepares,
+            host,
+            access: self.caller.inherited_access,
+        })
     }
 
     /// Returns the host with the least of our work on it: the batch's runs, and all other workers
     /// that have a task.
     fn emptiest(&self, hosts: &[String]) -> Result<Option<String>> {
-        let running =
-            Vec::from_iter(self.members().filter(|(.., queued)| queued.stage == Stage::Running));
+        let running = Vec::from_iter(
+            self.members().filter(|(.., queued)| queued.stage == MemberStage::Running),
+        );
         let mut busy =
             Vec::from_iter(running.iter().filter_map(|(.., queued)| queued.host.clone()));
         for worker in self.caller.home.workers(None)?.into_iter().flatten() {
@@ -298,12 +313,13 @@ impl Scheduler {
                         || Graph::new(&self.caller, root).is_merged(&one.subject).unwrap_or(false);
                     let is_merged =
                         *merged_without_run.entry(one.subject.clone()).or_insert_with(ask_git);
-                    (!is_merged)
-                        .then(|| Need::Obstacle(format!("{} has not been started", one.name)))
+                    (!is_merged).then(|| {
+                        UnmetPrerequisite::Obstacle(format!("{} has not been started", one.name))
+                    })
                 }
             };
             let prerequisites =
-                queued.prerequisites.iter().filter(|_| queued.stage != Stage::Running);
+                queued.prerequisites.iter().filter(|_| queued.stage != MemberStage::Running);
             let needs =
                 prerequisites.filter_map(|one| Some((one.name.clone(), need(one)?))).collect();
             members.push(Member { stage: queued.stage, rank: queued.rank, needs });
@@ -317,10 +333,10 @@ impl Scheduler {
 /// delivered the work.
 fn need_of(
     one: &Prerequisite,
-    runs: &[(&PathBuf, &Seen)],
+    runs: &[(&PathBuf, &ObservedRun)],
     must_be_merged: bool,
     members: &[PathBuf],
-) -> Option<Need> {
+) -> Option<UnmetPrerequisite> {
     let is_in = |Summary { runner, delivery, .. }: &Summary| {
         *runner == Liveness::Gone
             && (*delivery == Delivery::Merged || *delivery == Delivery::Verified && !must_be_merged)
@@ -328,13 +344,13 @@ fn need_of(
     if runs.iter().any(|(_, seen)| is_in(&seen.summary)) {
         return None;
     }
-    let (dir, Seen { summary, .. }) =
+    let (dir, ObservedRun { summary, .. }) =
         runs.iter().max_by_key(|(_, seen)| (seen.summary.is_going(), seen.spec.created))?;
     let state = match summary.outcome {
         _ if summary.is_going() => match members.binary_search(dir) {
-            Ok(at) => return Some(Need::Member(at)),
+            Ok(at) => return Some(UnmetPrerequisite::Member(at)),
             Err(_) if summary.is_held_up => "is held up itself".into(),
-            Err(_) => return Some(Need::Coming),
+            Err(_) => return Some(UnmetPrerequisite::Coming),
         },
         None => "waits for approval".into(),
         Some(Outcome::NeedsInput) => "has a question".into(),
@@ -344,5 +360,5 @@ fn need_of(
         Some(Outcome::Completed) => "has no verified work".into(),
         Some(outcome) => format!("ended as {outcome}"),
     };
-    Some(Need::Obstacle(format!("{} {state}", one.name)))
+    Some(UnmetPrerequisite::Obstacle(format!("{} {state}", one.name)))
 }

@@ -11,18 +11,18 @@ use crate::plans::report::RunReport;
 use crate::plans::run::queue::Delivery;
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::require_person;
-use crate::plans::verbs::start::{Asked, Prepared, known_runs};
+use crate::plans::verbs::start::{PreparedLaunch, StartOptions, known_runs};
 use crate::tickets::board::Board;
 use crate::tickets::issues;
 use crate::tickets::requests::{require_access, run_of};
-use crate::tickets::ticket::{Id, Status, Ticket};
+use crate::tickets::ticket::{Ticket, TicketId, TicketStatus};
 use crate::workers::{Context, Request, Update};
 
 /// Starts or resumes the runs of tickets.
 #[derive(Serialize, Deserialize)]
 pub struct RunTickets {
-    pub which: Which,
-    pub asked: Asked,
+    pub which: TicketSelection,
+    pub asked: StartOptions,
     /// Whatever plan is drafted is approved.
     pub approves: bool,
 }
@@ -30,9 +30,9 @@ pub struct RunTickets {
 /// The tickets that a command means.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Which {
+pub enum TicketSelection {
     Next,
-    Named(Vec<Id>),
+    Named(Vec<TicketId>),
     /// All that have something left to do.
     All,
 }
@@ -50,7 +50,7 @@ impl Request for RunTickets {
             board.git.require_branch_name(&ticket.branch)?;
             issues::require_read(&board, &ticket)?;
             let run = run_of(cx.caller, &known, &board, &ticket, &self.asked.wanted.options)?;
-            let mut prepared = Prepared::new(cx, run, &self.asked, all.is_empty())?;
+            let mut prepared = PreparedLaunch::new(cx, run, &self.asked, all.is_empty())?;
             prepared.launch.orders.rank.priority = ticket.priority as u8;
             if self.approves {
                 require_person(cx.caller, &prepared.run.spec.name)?;
@@ -74,22 +74,23 @@ impl RunTickets {
         };
         // A kill may have come between a ticket's last move and the end of its run.
         let has_work = |ticket: &Ticket| {
-            ticket.status < Status::Review
+            ticket.status < TicketStatus::Review
                 || run_of(ticket).is_some_and(|run| match run.delivery {
                     Delivery::Merged => false,
                     Delivery::Verified => {
                         (self.asked.options.merge || self.asked.options.pr)
                             && !run.is_watched
-                            && ticket.status == Status::Review
+                            && ticket.status == TicketStatus::Review
                     }
                     Delivery::Unfinished => {
-                        ticket.status == Status::Review || run.outcome == Some(Outcome::Crashed)
+                        ticket.status == TicketStatus::Review
+                            || run.outcome == Some(Outcome::Crashed)
                     }
                 })
         };
         let find = |id| board.find_among(&tickets, &errors, id);
         match &self.which {
-            Which::Next => {
+            TicketSelection::Next => {
                 let mut graph = Graph::new(cx.caller, board.git.root());
                 let is_ready = |ticket: &&Ticket| {
                     let is_rejected =
@@ -97,15 +98,17 @@ impl RunTickets {
                     let open = graph.open_prerequisites(&[board.subject_of(ticket)]);
                     !is_rejected && open.is_ok_and(|open| open.concat().is_empty())
                 };
-                let ready =
-                    tickets.iter().filter(|ticket| ticket.status < Status::Review).find(is_ready);
+                let ready = tickets
+                    .iter()
+                    .filter(|ticket| ticket.status < TicketStatus::Review)
+                    .find(is_ready);
                 Ok(vec![find(ready.map(|ticket| ticket.id))?])
             }
-            Which::Named(ids) => {
+            TicketSelection::Named(ids) => {
                 let mut named = Vec::<Ticket>::new();
                 for id in ids {
                     let ticket = find(Some(*id))?;
-                    let is_done = ticket.status == Status::Done;
+                    let is_done = ticket.status == TicketStatus::Done;
                     if is_done && ids.len() == 1 {
                         return Err(Kind::Conflict
                             .error(format!("{id} is done"), "`ticket new` writes another"));
@@ -117,7 +120,7 @@ impl RunTickets {
                 }
                 Ok(named)
             }
-            Which::All => {
+            TicketSelection::All => {
                 errors.iter().try_for_each(|error| cx.tell(Update::Failed(error.clone())))?;
                 let open = tickets
                     .iter()

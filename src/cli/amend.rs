@@ -10,7 +10,7 @@ use crate::workers::amend::Amendment;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness amend fix --allow 'src/**' --allow Cargo.toml \
                         --reason \"It needs a dependency.\"")]
-pub struct Amend {
+pub struct AmendArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -27,7 +27,7 @@ pub struct Amend {
     no_checks: bool,
 }
 
-impl Amend {
+impl AmendArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let name = self.worker.worker.clone();
         let amendment = Amendment {

@@ -12,7 +12,7 @@ use crate::requests::plans::GetProposal;
 /// at a terminal
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness approve retries")]
-pub struct Approve {
+pub struct ApproveArgs {
     /// The run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     run: Target,
@@ -21,7 +21,7 @@ pub struct Approve {
     detach: bool,
 }
 
-impl Approve {
+impl ApproveArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         require_person(&cx.caller, &self.run.worker)?;
         if !stdin().is_terminal() {

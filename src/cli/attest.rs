@@ -1,6 +1,6 @@
 use super::Shell;
 use super::output::Exit;
-use super::report::Subject;
+use super::report::ScopeArgs;
 use crate::error::Result;
 use crate::record::attest::{Attestation, Digest};
 use crate::requests::record;
@@ -11,15 +11,15 @@ const MAX_NAMED: usize = 10;
 /// Check that the record is as it was written, and print its digest
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness attest --expect \"$(cat last-night.digest)\"")]
-pub struct Attest {
+pub struct AttestArgs {
     #[command(flatten)]
-    subject: Subject,
+    subject: ScopeArgs,
     /// An earlier digest; all that it covered must still be there
     #[arg(long, value_name = "DIGEST")]
     expect: Option<Digest>,
 }
 
-impl Attest {
+impl AttestArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let found =
             cx.call(record::Attest { scope: self.subject.scope(), expect: self.expect }).await?;

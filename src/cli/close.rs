@@ -8,13 +8,13 @@ use crate::requests::control;
 /// Exit idle workers for good; files stay
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness close reviewer")]
-pub struct Close {
+pub struct CloseArgs {
     /// The workers
     #[arg(value_name = "NAME", add = super::completions::workers(), required = true)]
     workers: Vec<Target>,
 }
 
-impl Close {
+impl CloseArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let print =
             |worker: WorkerReport| cx.out.done(&worker, &format!("{} is closed", worker.name));

@@ -5,19 +5,19 @@ use serde_json::json;
 use super::Shell;
 use super::output::Exit;
 use crate::adapters::Harness;
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::workers::caller::Caller;
 
 /// Print the shell code that completes commands and worker names
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  source <(multi-harness completions bash)")]
-pub struct Completions {
+pub struct CompletionsArgs {
     /// Your shell
     #[arg(value_parser = ["bash", "zsh", "fish"])]
     shell: String,
 }
 
-impl Completions {
+impl CompletionsArgs {
     pub fn run(self, cx: &Shell) -> Result<Exit> {
         let mut script = Vec::new();
         if let Some(shell) = Shells::builtins().completer(&self.shell) {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::output::Exit;
 use super::{Shell, pager};
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::git::history::DiffOptions;
 use crate::git::{Git, slashed};
 use crate::model::ids::Target;
@@ -15,7 +15,7 @@ use crate::requests::look;
 /// Show all that a worker has changed, committed or not
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness diff fix --stat")]
-pub struct Diff {
+pub struct DiffArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -30,7 +30,7 @@ pub struct Diff {
     paths: Vec<PathBuf>,
 }
 
-impl Diff {
+impl DiffArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let (cwd, programs) = (|| cx.caller.cwd(), || cx.caller.repo_programs());
         let mut options = DiffOptions { stat: self.stat, paths: Vec::new() };

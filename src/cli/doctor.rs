@@ -8,9 +8,9 @@ use crate::workers::doctor::{self, Level};
 /// Check the set-up, and give a remedy for each finding
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness doctor")]
-pub struct Doctor {}
+pub struct DoctorArgs {}
 
-impl Doctor {
+impl DoctorArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let findings = cx.call(doctor::Doctor {}).await?;
         let mut rows = Vec::new();

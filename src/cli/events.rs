@@ -6,13 +6,13 @@ use crate::requests::events;
 /// Print this session's notices: each task or run that ended or needed attention
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness events -f --json")]
-pub struct Events {
+pub struct EventsArgs {
     /// Go on printing as more happens
     #[arg(short, long)]
     follow: bool,
 }
 
-impl Events {
+impl EventsArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         super::history::print(cx, events::Events { follow: self.follow }).await
     }

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::adapters::Harness;
 use crate::error::Result;
-use crate::plans::verbs::start::Asked;
+use crate::plans::verbs::start::StartOptions;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::options::{PerHarness, PlanOptions};
 use crate::tickets::readers::Readers;
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 
 /// Every flag of `spawn` and `run` that says what kind of worker is wanted.
 #[derive(clap::Args)]
@@ -24,8 +24,8 @@ pub struct WorkerFlags {
 }
 
 impl WorkerFlags {
-    pub fn wanted(self) -> Result<Wanted> {
-        Ok(Wanted { options: self.options.0, terms: self.contract.terms()? })
+    pub fn wanted(self) -> Result<WorkerConfig> {
+        Ok(WorkerConfig { options: self.options.0, terms: self.contract.terms()? })
     }
 }
 
@@ -66,12 +66,12 @@ pub struct PlanFlags {
 }
 
 impl PlanFlags {
-    pub fn asked(self) -> Result<Asked> {
-        Ok(Asked {
+    pub fn asked(self) -> Result<StartOptions> {
+        Ok(StartOptions {
             harness: self.harness,
             options: self.options.0,
             wanted: self.worker.wanted()?,
-            ..Asked::default()
+            ..StartOptions::default()
         })
     }
 }
@@ -91,8 +91,12 @@ pub struct BatchFlags {
 
 impl BatchFlags {
     /// Returns what they ask for.
-    pub fn asked(self) -> Result<Asked> {
-        Ok(Asked { jobs: self.jobs.map(Into::into), hosts: self.hosts.0, ..self.each.asked()? })
+    pub fn asked(self) -> Result<StartOptions> {
+        Ok(StartOptions {
+            jobs: self.jobs.map(Into::into),
+            hosts: self.hosts.0,
+            ..self.each.asked()?
+        })
     }
 }
 
@@ -131,7 +135,7 @@ impl ContractFlags {
 pub struct EveryHost(pub Vec<String>);
 
 impl EveryHost {
-    pub fn let_repeat(flag: Arg) -> Arg {
+    pub fn allow_repeats(flag: Arg) -> Arg {
         flag.action(ArgAction::Append).help(
             "Run its workers on another machine; repeat it, and each run goes to the one with the \
              most room",

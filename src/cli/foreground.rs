@@ -9,14 +9,14 @@ use std::time::SystemTime;
 use super::output::Exit;
 use super::progress::StoryLines;
 use super::{Shell, approve, runs};
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::plans::report::RunReport;
 use crate::platform::signals::{Termination, Terminations};
 use crate::requests::control::{Send, Stop};
 use crate::requests::name::Named;
-use crate::requests::wait::Attend;
+use crate::requests::wait::FollowRuns;
 use crate::workers::Update;
 use crate::workers::send::SendTask;
 
@@ -35,8 +35,10 @@ pub async fn attend(
         return Ok(Exit::Done);
     }
     Ok(match foreground.stay(started.iter().map(RunReport::target).collect(), false).await? {
-        Stay::Over(reports) | Stay::Stopped(reports) => runs::print_all(cx, reports),
-        Stay::Left => Exit::StillOpen,
+        ForegroundEnd::Over(reports) | ForegroundEnd::Stopped(reports) => {
+            runs::print_all(cx, reports)
+        }
+        ForegroundEnd::Left => Exit::StillOpen,
     })
 }
 
@@ -53,11 +55,13 @@ pub async fn converse(
     let (is_one_of_many, mut put_off) = (open.len() > 1, Vec::new());
     loop {
         let reports = match foreground.stay(open.clone(), true).await? {
-            Stay::Over(reports) if reports.iter().flatten().any(RunReport::asks) => reports,
-            Stay::Over(reports) | Stay::Stopped(reports) => {
+            ForegroundEnd::Over(reports) if reports.iter().flatten().any(RunReport::asks) => {
+                reports
+            }
+            ForegroundEnd::Over(reports) | ForegroundEnd::Stopped(reports) => {
                 return Ok(runs::print_all(cx, reports.into_iter().chain(put_off).collect()));
             }
-            Stay::Left => return Ok(Exit::StillOpen),
+            ForegroundEnd::Left => return Ok(Exit::StillOpen),
         };
         let (questions, plans): (Vec<_>, Vec<_>) = reports
             .into_iter()
@@ -72,8 +76,8 @@ pub async fn converse(
                 biased;
                 termination = foreground.terminations.next() => {
                     return foreground.end(termination, open).await.map(|stay| match stay {
-                        Stay::Over(reports) | Stay::Stopped(reports) => runs::print_all(cx, reports),
-                        Stay::Left => Exit::StillOpen,
+                        ForegroundEnd::Over(reports) | ForegroundEnd::Stopped(reports) => runs::print_all(cx, reports),
+                        ForegroundEnd::Left => Exit::StillOpen,
                     });
                 }
                 is_resumed = ask(cx, &run, approves) => is_resumed?,
@@ -109,7 +113,7 @@ struct Foreground<'a> {
 }
 
 /// How a stay has ended.
-enum Stay {
+enum ForegroundEnd {
     Over(Vec<Result<RunReport>>),
     Stopped(Vec<Result<RunReport>>),
     /// The terminal is gone, and the runs go on.
@@ -127,7 +131,7 @@ impl<'a> Foreground<'a> {
 
     /// Shows the runs until they are at rest, or with `can_ask` until they have something to ask.
     /// Then it rings.
-    async fn stay(&mut self, runs: Vec<Target>, can_ask: bool) -> Result<Stay> {
+    async fn stay(&mut self, runs: Vec<Target>, can_ask: bool) -> Result<ForegroundEnd> {
         let Self { cx, terminations, shown } = self;
         let (lines, earlier) = (StoryLines::new(cx.out), shown.borrow().clone());
         let show = |mut update: Update| {
@@ -144,11 +148,11 @@ impl<'a> Foreground<'a> {
         };
         let is_news = !runs.is_empty();
         let termination = tokio::select! {
-            reports = cx.call_with(Attend { runs: runs.clone(), can_ask }, show, std::future::pending()) => {
+            reports = cx.call_with(FollowRuns { runs: runs.clone(), can_ask }, show, std::future::pending()) => {
                 if is_news {
                     cx.out.ring();
                 }
-                return reports.map(Stay::Over);
+                return reports.map(ForegroundEnd::Over);
             }
             termination = terminations.next() => termination,
         };
@@ -156,12 +160,12 @@ impl<'a> Foreground<'a> {
         self.end(termination, runs).await
     }
 
-    async fn end(&self, termination: Termination, runs: Vec<Target>) -> Result<Stay> {
+    async fn end(&self, termination: Termination, runs: Vec<Target>) -> Result<ForegroundEnd> {
         if termination == Termination::TerminalClosed {
-            return Ok(Stay::Left);
+            return Ok(ForegroundEnd::Left);
         }
         let stopped = self.cx.call(Stop::now(runs)).await?;
-        Ok(Stay::Stopped(
+        Ok(ForegroundEnd::Stopped(
             stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect(),
         ))
     }

@@ -12,13 +12,13 @@ use crate::requests::record;
 #[command(
     after_help = "Example:\n  multi-harness handoff fix | multi-harness spawn fix2 -H claude"
 )]
-pub struct Handoff {
+pub struct HandoffArgs {
     /// A worker or a plan run [default: this session]
     #[arg(value_name = "NAME", add = super::completions::workers())]
     name: Option<Target>,
 }
 
-impl Handoff {
+impl HandoffArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let brief = cx.call(record::Handoff(self.name.map_or(Scope::Session, Scope::Of))).await?;
         cx.out.show(&json!({"brief": brief}), &brief)

@@ -8,17 +8,17 @@ use super::Shell;
 use super::output::{Exit, tokens};
 use crate::error::Result;
 use crate::model::brief;
-use crate::model::event::Event;
-use crate::model::outcome::{Ending, Text};
-use crate::model::work::Work;
+use crate::model::event::WorkerEvent;
+use crate::model::outcome::{TaskEnding, Text};
+use crate::model::work::WorkEntry;
 use crate::text;
-use crate::workers::history::Entry;
+use crate::workers::history::HistoryEntry;
 use crate::workers::{Request, Update};
 
 pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit> {
     let print = |update| match update {
         Update::History(entry) => cx.out.show(&as_json(&entry), &as_words(&entry)).map(drop),
-        Update::Work(worker, Work { at, task, kind, text }) => {
+        Update::Work(worker, WorkEntry { at, task, kind, text }) => {
             let time = humantime::format_rfc3339_millis(at).to_string();
             let json = json!({"at": time, "worker": worker, "event": "work", "task": task, "kind": kind, "text": text});
             cx.out
@@ -54,7 +54,7 @@ pub async fn print(cx: &Shell, request: impl Request<Reply = ()>) -> Result<Exit
     cx.call_with(request, print, std::future::pending()).await.map(|()| Exit::Done)
 }
 
-fn as_json(entry: &Entry) -> Value {
+fn as_json(entry: &HistoryEntry) -> Value {
     let at = humantime::format_rfc3339_millis(entry.at).to_string();
     let parts = match &entry.task {
         Some(task) => [json!(task), json!({"at": at})],
@@ -63,7 +63,7 @@ fn as_json(entry: &Entry) -> Value {
     parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()
 }
 
-fn as_words(entry: &Entry) -> String {
+fn as_words(entry: &HistoryEntry) -> String {
     let (task, what) = describe(&entry.event);
     let subject =
         task.map_or_else(|| entry.worker.to_string(), |task| format!("{}.{task}", entry.worker));
@@ -75,25 +75,27 @@ fn line(at: SystemTime, subject: &str, what: &str) -> String {
 }
 
 /// The task that it is about, if any, and what happened.
-fn describe(event: &Event) -> (Option<&u32>, String) {
+fn describe(event: &WorkerEvent) -> (Option<&u32>, String) {
     match event {
-        Event::Launching { run } => (None, format!("launching run {run}")),
-        Event::Supervised { supervisor_pid, pane: None } => {
+        WorkerEvent::Launching { launch } => (None, format!("starting launch {launch}")),
+        WorkerEvent::Supervised { supervisor_pid, pane: None } => {
             (None, format!("supervisor {supervisor_pid}"))
         }
-        Event::Supervised { supervisor_pid, pane: Some(pane) } => {
+        WorkerEvent::Supervised { supervisor_pid, pane: Some(pane) } => {
             (None, format!("supervisor {supervisor_pid} in pane {}", pane.id))
         }
-        Event::HarnessProcess { pid: None } => (None, "no harness process".into()),
-        Event::HarnessProcess { pid: Some(pid) } => (None, format!("harness process {pid}")),
-        Event::Ready => (None, "ready".into()),
-        Event::Conversation { id } => (None, format!("conversation {id}")),
-        Event::Queued { task, prompt, .. } => (Some(task), format!("queued: {}", excerpt(prompt))),
-        Event::Accepted { task } => (Some(task), "accepted".into()),
-        Event::Activity { task, activity } => {
+        WorkerEvent::HarnessProcess { pid: None } => (None, "no harness process".into()),
+        WorkerEvent::HarnessProcess { pid: Some(pid) } => (None, format!("harness process {pid}")),
+        WorkerEvent::Ready => (None, "ready".into()),
+        WorkerEvent::Conversation { id } => (None, format!("conversation {id}")),
+        WorkerEvent::Queued { task, prompt, .. } => {
+            (Some(task), format!("queued: {}", excerpt(prompt)))
+        }
+        WorkerEvent::Accepted { task } => (Some(task), "accepted".into()),
+        WorkerEvent::Activity { task, activity } => {
             (Some(task), activity.clone().unwrap_or("running".into()))
         }
-        Event::Attention { task, attention } | Event::Limited { task, attention } => {
+        WorkerEvent::Attention { task, attention } | WorkerEvent::Limited { task, attention } => {
             match attention {
                 Some(held) => (
                     Some(task),
@@ -102,27 +104,29 @@ fn describe(event: &Event) -> (Option<&u32>, String) {
                 None => (Some(task), "goes on".into()),
             }
         }
-        Event::Used { task, usage } => (Some(task), format!("has used {} tokens", tokens(usage))),
-        Event::SetUp => (None, "set up".into()),
-        Event::Overdue { task } => (Some(task), "overdue".into()),
-        Event::Ended { task, ending, .. } => (Some(task), describe_ending(ending)),
-        Event::Read { task } => (Some(task), "read".into()),
-        Event::Contract { contract, by, reason } => {
+        WorkerEvent::Used { task, usage } => {
+            (Some(task), format!("has used {} tokens", tokens(usage)))
+        }
+        WorkerEvent::SetUp => (None, "set up".into()),
+        WorkerEvent::Overdue { task } => (Some(task), "overdue".into()),
+        WorkerEvent::Ended { task, ending, .. } => (Some(task), describe_ending(ending)),
+        WorkerEvent::Read { task } => (Some(task), "read".into()),
+        WorkerEvent::Contract { contract, by, reason } => {
             (None, format!("contract version {} by {by}: {reason}", contract.version))
         }
-        Event::WindingDown { .. } => (None, "winding down".into()),
-        Event::Down { rest } => (None, rest.to_string()),
-        Event::Merged(merge) => (None, format!("merged as {:.10}", merge.result)),
-        Event::Entrusted { host, .. } => (None, format!("handed to {host}")),
-        Event::Reach { trouble } => {
+        WorkerEvent::WindingDown { .. } => (None, "winding down".into()),
+        WorkerEvent::Down { rest } => (None, rest.to_string()),
+        WorkerEvent::Merged(merge) => (None, format!("merged as {:.10}", merge.result)),
+        WorkerEvent::Entrusted { host, .. } => (None, format!("handed to {host}")),
+        WorkerEvent::Reach { trouble } => {
             (None, trouble.clone().unwrap_or("its host is in reach again".into()))
         }
-        Event::GoneFromHost => (None, "gone from its host".into()),
-        Event::Unknown => (None, "an event of a later version".into()),
+        WorkerEvent::GoneFromHost => (None, "gone from its host".into()),
+        WorkerEvent::Unknown => (None, "an event of a later version".into()),
     }
 }
 
-fn describe_ending(ending: &Ending) -> String {
+fn describe_ending(ending: &TaskEnding) -> String {
     let error = ending.error.as_ref().map(|error| error.message.clone());
     match error.or(ending.summary.clone()).or(ending.answer.as_ref().map(excerpt)) {
         Some(detail) => format!("{}: {detail}", ending.outcome),

@@ -6,12 +6,12 @@ use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::settings::plans::{Commands, PlanDefaults};
 use crate::text;
-use crate::workers::init::{self, Proposal, ProposeInit};
+use crate::workers::init::{self, InitProposal, ProposeInit};
 
 /// Find this repository's set-up and checks, try them, and make them the defaults of its plans
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness init -H claude")]
-pub struct Init {
+pub struct InitArgs {
     /// The harness that does the work [default: the one in the settings, else the first that is
     /// installed]
     #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
@@ -21,7 +21,7 @@ pub struct Init {
     yes: bool,
 }
 
-impl Init {
+impl InitArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let approved = cx.call(ProposeInit { harness: self.harness }).await?;
         cx.out.say(&shown(&approved));
@@ -58,7 +58,7 @@ impl Init {
     }
 }
 
-fn shown(Proposal { file, defaults, other_files, is_confined, .. }: &Proposal) -> String {
+fn shown(InitProposal { file, defaults, other_files, is_confined, .. }: &InitProposal) -> String {
     let Commands { setup, checks, teardown, .. } = &defaults.commands;
     let single =
         |key: &'static str, value: &Option<String>| value.clone().map(|value| (key, value));

@@ -14,7 +14,7 @@ const WARNING: &str = "The tool is pre-approved, and its workers run with your p
 /// Give harnesses the multi_harness tool for good, after showing the plan
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness install claude codex")]
-pub struct Install {
+pub struct InstallArgs {
     /// The CLIs [default: all that are installed]
     #[arg(value_name = "HARNESS", add = super::completions::harnesses())]
     harnesses: Vec<Harness>,
@@ -26,15 +26,15 @@ pub struct Install {
 /// Take the multi_harness tool back, after showing the plan
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness uninstall --yes")]
-pub struct Uninstall {
+pub struct UninstallArgs {
     #[command(flatten)]
-    install: Install,
+    install: InstallArgs,
     /// Also delete the state directory; refused while a worker is live or has unmerged work
     #[arg(long, conflicts_with = "harnesses")]
     purge: bool,
 }
 
-impl Install {
+impl InstallArgs {
     pub async fn run(self, cx: &Shell, wanted: bool) -> Result<Exit> {
         let plan = PlanInstall { harnesses: self.harnesses, wanted };
         let steps = cx.call(plan.clone()).await?;
@@ -52,7 +52,7 @@ impl Install {
     }
 }
 
-impl Uninstall {
+impl UninstallArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if !self.purge {
             return self.install.run(cx, false).await;

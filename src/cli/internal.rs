@@ -9,20 +9,20 @@ use serde_json::{Value, json};
 use super::output::{Exit, Output};
 use crate::adapters::{Harness, hooks};
 use crate::backlog::{prerequisites, scheduler};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::guard::Verdict;
+use crate::model::host::Host;
 use crate::model::ids::Name;
-use crate::model::mirror::Host;
+use crate::model::launch_mark::LaunchMark;
 use crate::model::options::Access;
-use crate::model::run_mark::RunMark;
 use crate::plans::pull::watcher;
 use crate::plans::runner;
 use crate::platform::{env, process, socket, wire};
 use crate::record::handoff;
 use crate::requests::{AnyRequest, events};
-use crate::supervisor::control::{self, Command};
+use crate::supervisor::control::{self, ControlCommand};
 use crate::supervisor::sweep;
-use crate::supervisor::verifier::Job;
+use crate::supervisor::verifier::VerifierCommand;
 use crate::tickets::frame::frame_of;
 use crate::workers;
 use crate::workers::caller::Caller;
@@ -50,7 +50,7 @@ pub enum Internal {
     #[command(hide = true)]
     Notify { dir: PathBuf, at: humantime::Timestamp },
     #[command(hide = true)]
-    Sweep { mark: RunMark, worker_made: Option<humantime::Timestamp> },
+    Sweep { mark: LaunchMark, worker_made: Option<humantime::Timestamp> },
     #[command(hide = true)]
     Job,
     /// Launch the harness of the spec on stdin, and print what that shows
@@ -96,7 +96,7 @@ impl Internal {
             Self::Notify { dir, at } => events::notify(&dir, at.into())?,
             Self::WatchForge { dir } => watcher::serve(Caller::at_shell(None)?, dir).await?,
             Self::Job => {
-                let job: Job =
+                let job: VerifierCommand =
                     serde_json::from_reader(std::io::stdin().lock()).doing("read the job")?;
                 out.json_line(&job.carry_out()?)?;
             }
@@ -143,17 +143,17 @@ async fn hook(socket: &std::path::Path) -> Option<String> {
         return Verdict::Undecided("the call is not readable".into()).objection();
     };
     if hooks::asks_the_guard(&event) {
-        let reply = control::ask(socket, &Command::Guard { call: event }).await;
+        let reply = control::ask(socket, &ControlCommand::Guard { call: event }).await;
         return reply.unwrap_or_else(|error| Verdict::Undecided(error.message).objection());
     }
     event["harness_pid"] = process::parent_pid().into();
-    control::ask(socket, &Command::Hook { event }).await.ok().flatten()
+    control::ask(socket, &ControlCommand::Hook { event }).await.ok().flatten()
 }
 
 /// Joins our standard streams to the supervisor, for a plugin that has no sockets.
 async fn bridge(socket: &std::path::Path) -> std::io::Result<()> {
     let mut supervisor = socket::connect(socket).await?;
-    wire::send(&mut supervisor, &Command::Plugin { pid: process::parent_pid() }).await?;
+    wire::send(&mut supervisor, &ControlCommand::Plugin { pid: process::parent_pid() }).await?;
     let (mut commands, mut events) = tokio::io::split(supervisor);
     let mut stdin = tokio::io::stdin();
     let mut stdout = tokio::io::stdout();

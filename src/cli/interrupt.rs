@@ -8,13 +8,13 @@ use crate::requests::direct;
 /// End the running turn, and keep the worker
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness interrupt reviewer")]
-pub struct Interrupt {
+pub struct InterruptArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }
 
-impl Interrupt {
+impl InterruptArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let task = cx.call(direct::Interrupt { worker: self.worker }).await?;
         results::print(cx, &task, false).await.map(|_| Exit::Done)

@@ -10,7 +10,7 @@ use crate::text;
 /// Press keys in a worker's pane, named as in tmux; any other word is typed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness keys reviewer Down Enter")]
-pub struct Keys {
+pub struct KeysArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -19,7 +19,7 @@ pub struct Keys {
     keys: Vec<String>,
 }
 
-impl Keys {
+impl KeysArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         cx.call(direct::Keys { worker: self.worker, keys: self.keys.clone() }).await?;
         cx.out.done(

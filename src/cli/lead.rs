@@ -8,7 +8,7 @@ use crate::workers::project::ListRoles;
 /// Start a harness here as a parent with the multi_harness tool, installing nothing
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness lead claude --role architect -- --continue")]
-pub struct Lead {
+pub struct LeadArgs {
     /// The CLI to start
     #[arg(add = super::completions::harnesses())]
     harness: Harness,
@@ -20,7 +20,7 @@ pub struct Lead {
     args: Vec<String>,
 }
 
-impl Lead {
+impl LeadArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let roles = cx.call(ListRoles {}).await?;
         let role = self.role.as_deref().map(|name| roles.get(name)).transpose()?;

@@ -7,7 +7,7 @@ use crate::requests::look;
 /// Print one worker's history: its tasks, and its commands, edits and words
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness logs reviewer -f")]
-pub struct Logs {
+pub struct LogsArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -16,7 +16,7 @@ pub struct Logs {
     follow: bool,
 }
 
-impl Logs {
+impl LogsArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         super::history::print(cx, look::Logs { worker: self.worker, follow: self.follow }).await
     }

@@ -9,7 +9,7 @@ use crate::text;
 /// Merge a worker's verified work into the checkout that its worktree came from
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness merge fix")]
-pub struct Merge {
+pub struct MergeArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -24,7 +24,7 @@ pub struct Merge {
     message: Option<String>,
 }
 
-impl Merge {
+impl MergeArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let lines = super::progress::StoryLines::new(cx.out);
         let style = MergeStyle { squash: self.squash, message: self.message };

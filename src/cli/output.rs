@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::text;
 
 /// Where several apply, the greatest wins.

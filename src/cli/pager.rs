@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::git::Git;
 use crate::git::display::Colors;
 use crate::platform::process;

@@ -12,14 +12,14 @@ use crate::requests::plans::{ShowPlan, StartDraft, StartPlans};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check 'cargo \
                         test' --review codex")]
-pub struct Plan {
+pub struct PlanArgs {
     #[command(subcommand)]
-    verb: Verb,
+    verb: PlanCommand,
 }
 
 /// What to do with a plan.
 #[derive(clap::Subcommand)]
-enum Verb {
+enum PlanCommand {
     /// Print a plan's steps and checks as they would run; no model is called
     #[command(after_help = "Example:\n  multi-harness plan show docs/auth.md")]
     Show {
@@ -35,7 +35,7 @@ enum Verb {
     /// Run each plan on a branch of its own; the same command again resumes it
     #[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check \
                             'cargo test' --review codex")]
-    #[command(mut_arg("host", EveryHost::let_repeat))]
+    #[command(mut_arg("host", EveryHost::allow_repeats))]
     Run {
         /// The plans
         #[arg(value_name = "FILE", required = true, value_hint = clap::ValueHint::FilePath)]
@@ -62,14 +62,14 @@ enum Verb {
     },
 }
 
-impl Plan {
+impl PlanArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         match self.verb {
-            Verb::Show { file, name, contract } => {
+            PlanCommand::Show { file, name, contract } => {
                 let report = cx.call(ShowPlan { file, name, terms: contract.terms()? }).await?;
                 cx.out.show(&report, &runs::preview(&report))
             }
-            Verb::Run { files, name, redo, flags } => {
+            PlanCommand::Run { files, name, redo, flags } => {
                 let detaches = flags.each.detach;
                 foreground::attend(
                     cx,
@@ -78,7 +78,7 @@ impl Plan {
                 )
                 .await
             }
-            Verb::Draft { name, text, flags } => {
+            PlanCommand::Draft { name, text, flags } => {
                 let detaches = flags.detach;
                 let draft = StartDraft { name, asked: flags.asked()?, request: text.read(cx)? };
                 foreground::attend(cx, async { Ok(vec![cx.call(draft).await?]) }, detaches).await

@@ -9,7 +9,7 @@ use crate::requests::pull_request::OpenPullRequest;
 /// Push verified work, open or update its pull request, and see that through CI and review
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness pr auth")]
-pub struct Pr {
+pub struct PrArgs {
     /// The plan run, or a worker
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -21,7 +21,7 @@ pub struct Pr {
     detach: bool,
 }
 
-impl Pr {
+impl PrArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let start = async {
             Ok(vec![cx.call(OpenPullRequest { worker: self.worker, is_draft: self.draft }).await?])

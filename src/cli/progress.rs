@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::model::outcome::Attention;
 use crate::text;
 use crate::workers::Update;
-use crate::workers::wait::Progress;
+use crate::workers::wait::TaskProgress;
 
 /// The lines of one wait, which go when it is dropped.
 pub struct ProgressLines {
@@ -21,11 +21,11 @@ pub struct ProgressLines {
     /// For a wait that goes on through attention.
     announces_attention: bool,
     all: MultiProgress,
-    lines: RefCell<Vec<Line>>,
+    lines: RefCell<Vec<TaskLine>>,
 }
 
 /// What is shown and has been said of one task.
-struct Line {
+struct TaskLine {
     bar: Option<ProgressBar>,
     announced: Option<Attention>,
 }
@@ -41,9 +41,10 @@ impl ProgressLines {
         if lines.is_empty() {
             let is_drawn = stderr().is_terminal();
             lines.extend(
-                tasks
-                    .iter()
-                    .map(|task| Line { bar: is_drawn.then(|| self.bar(task)), announced: None }),
+                tasks.iter().map(|task| TaskLine {
+                    bar: is_drawn.then(|| self.bar(task)),
+                    announced: None,
+                }),
             );
         }
         for (line, progress) in lines.iter_mut().zip(tasks) {
@@ -61,7 +62,7 @@ impl ProgressLines {
         Ok(())
     }
 
-    fn bar(&self, progress: &Progress) -> ProgressBar {
+    fn bar(&self, progress: &TaskProgress) -> ProgressBar {
         spinner(&self.all, format!("{} ({})", progress.task, progress.harness))
     }
 }

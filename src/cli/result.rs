@@ -9,13 +9,13 @@ use crate::requests::name::Named;
 /// Print a task's result without waiting
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness result reviewer.2 --json")]
-pub struct ShowResult {
+pub struct ResultArgs {
     /// A task, a plan run, or a worker for its newest task
     #[arg(value_name = "NAME|TASK", add = super::completions::workers())]
     target: Target,
 }
 
-impl ShowResult {
+impl ResultArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         match cx.call(GetResult { target: self.target }).await? {
             Named::Worker(task) => results::print(cx, &task, false).await,

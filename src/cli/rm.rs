@@ -9,7 +9,7 @@ use crate::requests::finish::Remove;
 /// Delete the files of stopped, exited or closed workers, which frees their names
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness rm reviewer")]
-pub struct Rm {
+pub struct RmArgs {
     /// The workers, or plan runs with their branches
     #[arg(value_name = "NAME", add = super::completions::workers(), required = true)]
     workers: Vec<Target>,
@@ -18,7 +18,7 @@ pub struct Rm {
     force: bool,
 }
 
-impl Rm {
+impl RmArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let mut results = Vec::new();
         for worker in self.workers {

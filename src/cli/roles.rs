@@ -11,12 +11,12 @@ use crate::workers::project::ListRoles;
 /// List the roles, or show one
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness roles reviewer")]
-pub struct ShowRoles {
+pub struct RolesArgs {
     /// One role
     name: Option<String>,
 }
 
-impl ShowRoles {
+impl RolesArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let roles = cx.call(ListRoles {}).await?;
         match &self.name {

@@ -5,19 +5,19 @@ use super::progress::ProgressLines;
 use super::results;
 use super::task_text::TaskText;
 use crate::adapters::Harness;
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 use crate::platform::signals::Terminations;
 use crate::requests::control::Close;
-use crate::workers::run;
-use crate::workers::spawn::Vet;
+use crate::workers::one_shot;
+use crate::workers::spawn::ValidateSpawn;
 
 /// Give one task to a fresh worker on each harness, print the answers, and close the workers
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness run -H codex,pi \"Is this design sound?\"")]
-pub struct Run {
+pub struct RunArgs {
     #[command(flatten)]
     text: TaskText,
     /// The CLIs that run it, side by side
@@ -30,15 +30,20 @@ pub struct Run {
     worker: WorkerFlags,
 }
 
-impl Run {
+impl RunArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let wanted = self.worker.wanted()?;
         let text = self.text.or(wanted.implied_task());
         if text.is_on_stdin() {
-            cx.call(Vet { name: None, harnesses: self.harnesses.clone(), wanted: wanted.clone() })
-                .await?;
+            cx.call(ValidateSpawn {
+                name: None,
+                harnesses: self.harnesses.clone(),
+                wanted: wanted.clone(),
+            })
+            .await?;
         }
-        let request = run::Run { harnesses: self.harnesses, wanted, prompt: text.read(cx)? };
+        let request =
+            one_shot::OneShot { harnesses: self.harnesses, wanted, prompt: text.read(cx)? };
         let mut terminations = Terminations::catch().doing("handle signals")?;
         let terminated = async { _ = terminations.next().await };
         let progress = ProgressLines::new(cx.out, true);

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::brief;
 use crate::model::outcome::{Failure, Outcome};
 use crate::plans::report::{RunReport, StepReport, StepState};
-use crate::plans::run::event::Verdict;
+use crate::plans::run::event::ReviewVerdict;
 use crate::requests::wait::MarkRead;
 use crate::text;
 
@@ -85,7 +85,8 @@ pub fn account(report: &RunReport) -> String {
         ]
     };
     let review = report.review.as_ref().map(|review| {
-        let verdict = if review.verdict == Verdict::Approve { "approves" } else { "wants changes" };
+        let verdict =
+            if review.verdict == ReviewVerdict::Approve { "approves" } else { "wants changes" };
         format!("The review by {} {verdict}.\n{}", review.harness, review.listed())
     });
     let draft =

@@ -9,13 +9,13 @@ use crate::requests::direct;
 /// Print what a worker's pane shows
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness screen reviewer")]
-pub struct Screen {
+pub struct ScreenArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }
 
-impl Screen {
+impl ScreenArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let screen = cx.call(direct::Screen { worker: self.worker }).await?;
         cx.out.show(&json!({"screen": screen}), &screen)

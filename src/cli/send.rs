@@ -15,7 +15,7 @@ use crate::workers::send::SendTask;
 #[command(
     after_help = "Example:\n  multi-harness send reviewer --wait \"Now the revised version.\""
 )]
-pub struct Send {
+pub struct SendArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -35,7 +35,7 @@ pub struct Send {
     schema: Option<String>,
 }
 
-impl Send {
+impl SendArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let prompt = self.text.read_for(cx, &self.worker).await?;
         let Self { worker, max_time, max_budget_usd, .. } = self;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{IsTerminal, stdin};
 
 use super::output::{Exit, Output};
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::platform::signals::Terminations;
 use crate::workers::caller::Caller;
 use crate::workers::{Context, Request, Update};

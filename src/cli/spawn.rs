@@ -6,14 +6,14 @@ use super::task_text::TaskText;
 use crate::adapters::Harness;
 use crate::error::Result;
 use crate::model::ids::Name;
-use crate::workers::spawn::{self, Vet};
+use crate::workers::spawn::{self, ValidateSpawn};
 
 /// Start a worker on its first task, and print the task's id
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  multi-harness spawn reviewer -H claude \"Review error handling.\""
 )]
-pub struct Spawn {
+pub struct SpawnArgs {
     /// 1 to 64 letters, digits, `-` and `_`
     name: Name,
     #[command(flatten)]
@@ -28,14 +28,18 @@ pub struct Spawn {
     worker: WorkerFlags,
 }
 
-impl Spawn {
+impl SpawnArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let wanted = self.worker.wanted()?;
         let text = self.text.or(wanted.implied_task());
         if text.is_on_stdin() {
             let harnesses = Vec::from_iter(self.harness);
-            cx.call(Vet { name: Some(self.name.clone()), harnesses, wanted: wanted.clone() })
-                .await?;
+            cx.call(ValidateSpawn {
+                name: Some(self.name.clone()),
+                harnesses,
+                wanted: wanted.clone(),
+            })
+            .await?;
         }
         let prompt = text.read(cx)?;
         let spawned = cx

@@ -12,7 +12,7 @@ use crate::requests::name::Scope;
 /// Show this session's workers, or one in detail
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness status --all")]
-pub struct Status {
+pub struct StatusArgs {
     /// One worker
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Option<Target>,
@@ -21,7 +21,7 @@ pub struct Status {
     all: bool,
 }
 
-impl Status {
+impl StatusArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if let Some(worker) = self.worker {
             let Listing { workers, plans, .. } = cx.call(look::Status(Scope::Of(worker))).await?;

@@ -8,7 +8,7 @@ use crate::requests::direct;
 /// Add words to the running turn
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness steer reviewer \"Skip the tests folder.\"")]
-pub struct Steer {
+pub struct SteerArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
@@ -16,7 +16,7 @@ pub struct Steer {
     text: TaskText,
 }
 
-impl Steer {
+impl SteerArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let text = self.text.read_for(cx, &self.worker).await?;
         let task = cx.call(direct::Steer { worker: self.worker, text }).await?;

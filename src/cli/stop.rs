@@ -12,7 +12,7 @@ use crate::workers::stop::Stopped;
 /// them
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness stop --all")]
-pub struct Stop {
+pub struct StopArgs {
     /// The workers or plan runs
     #[arg(value_name = "NAME", add = super::completions::workers(), required_unless_present = "all")]
     workers: Vec<Target>,
@@ -24,7 +24,7 @@ pub struct Stop {
     after_step: bool,
 }
 
-impl Stop {
+impl StopArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let stopped = cx
             .call(control::Stop {

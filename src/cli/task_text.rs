@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, Read, stdin};
 
 use super::Shell;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::model::ids::Target;
 use crate::requests::look::Status;
 use crate::requests::name::Scope;

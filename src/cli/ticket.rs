@@ -4,8 +4,8 @@ use super::flags::{BatchFlags, EveryHost, ReaderFlags};
 use super::output::{Exit, table};
 use super::progress::{ProgressLines, StoryLines};
 use super::{Shell, foreground};
-use crate::backlog::tickets::{RunTickets, Which};
-use crate::error::{Context as _, Kind, Result};
+use crate::backlog::tickets::{RunTickets, TicketSelection};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::platform::process;
 use crate::platform::signals::Terminations;
 use crate::settings::file;
@@ -13,22 +13,22 @@ use crate::store::files;
 use crate::text;
 use crate::tickets::bootstrap::Bootstrap;
 use crate::tickets::issues::ImportIssues;
-use crate::tickets::map::{Mapped, WriteMap};
-use crate::tickets::requests::{FinishTicket, ListTickets, Listed};
-use crate::tickets::ticket::{self, Id, NewTicket, Priority};
+use crate::tickets::map::{MapUpdate, WriteMap};
+use crate::tickets::requests::{FinishTicket, ListTickets, TicketList};
+use crate::tickets::ticket::{self, NewTicket, Priority, TicketId};
 use crate::workers::Request;
 
 /// Keep a backlog in the repository, and take a ticket from discussion to a merged branch
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness ticket run T-012 -H claude")]
-pub struct Ticket {
+pub struct TicketArgs {
     #[command(subcommand)]
-    verb: Verb,
+    verb: TicketCommand,
 }
 
 /// What to do with the board.
 #[derive(clap::Subcommand)]
-enum Verb {
+enum TicketCommand {
     /// Write a ticket into the backlog; its body comes from stdin, or from $EDITOR
     #[command(after_help = "Example:\n  multi-harness ticket new \"Retry failed uploads\" \
                             --priority high")]
@@ -51,11 +51,11 @@ enum Verb {
     List,
     /// Discuss, plan, execute and verify tickets; the same command again resumes them
     #[command(after_help = "Example:\n  multi-harness ticket run --all --jobs 4 --merge")]
-    #[command(mut_arg("host", EveryHost::let_repeat))]
+    #[command(mut_arg("host", EveryHost::allow_repeats))]
     Run {
         /// The tickets [default: the next]
         #[arg(value_name = "ID")]
-        ids: Vec<Id>,
+        ids: Vec<TicketId>,
         /// Take every ticket that has something left to do
         #[arg(long, conflicts_with = "ids")]
         all: bool,
@@ -69,7 +69,7 @@ enum Verb {
     #[command(after_help = "Example:\n  multi-harness ticket done T-012")]
     Done {
         /// The ticket
-        id: Id,
+        id: TicketId,
     },
     /// Write a map of the codebase, or the pages of it that are stale
     #[command(after_help = "Example:\n  multi-harness ticket map -H codex")]
@@ -87,17 +87,17 @@ enum Verb {
     },
 }
 
-impl Ticket {
+impl TicketArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         match self.verb {
-            Verb::New { title: None, issue, label, priority } => {
+            TicketCommand::New { title: None, issue, label, priority } => {
                 for ticket in cx.call(ImportIssues { numbers: issue, label, priority }).await? {
                     cx.out.say(&format!("wrote {}", ticket.path.join(ticket::FILE).display()));
                     cx.out.show(&ticket, &ticket.id.to_string())?;
                 }
                 Ok(Exit::Done)
             }
-            Verb::New { title: Some(title), priority, .. } => {
+            TicketCommand::New { title: Some(title), priority, .. } => {
                 // Before anyone types a body in vain.
                 cx.call(ListTickets {}).await?;
                 let ticket = cx
@@ -106,13 +106,13 @@ impl Ticket {
                 cx.out.say(&format!("wrote {}", ticket.path.join(ticket::FILE).display()));
                 cx.out.show(&ticket, &ticket.id.to_string())
             }
-            Verb::List => list(cx, &cx.call(ListTickets {}).await?),
-            Verb::Run { ids, all, yes, flags } => {
+            TicketCommand::List => list(cx, &cx.call(ListTickets {}).await?),
+            TicketCommand::Run { ids, all, yes, flags } => {
                 let detaches = flags.each.detach;
                 let which = match (all, ids.is_empty()) {
-                    (true, _) => Which::All,
-                    (false, true) => Which::Next,
-                    (false, false) => Which::Named(ids),
+                    (true, _) => TicketSelection::All,
+                    (false, true) => TicketSelection::Next,
+                    (false, false) => TicketSelection::Named(ids),
                 };
                 let start = cx.call(RunTickets { which, asked: flags.asked()?, approves: yes });
                 if detaches || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
@@ -120,16 +120,16 @@ impl Ticket {
                 }
                 foreground::converse(cx, start, yes).await
             }
-            Verb::Done { id } => {
+            TicketCommand::Done { id } => {
                 let finished = with_progress(cx, FinishTicket { id }).await?;
                 finished.map.iter().for_each(|map| cx.out.say(&map_words(map)));
                 cx.out.show(&finished, &finished.description)
             }
-            Verb::Map(flags) => {
+            TicketCommand::Map(flags) => {
                 let mapped = with_progress(cx, WriteMap(flags.readers())).await?;
                 cx.out.done(&mapped, &map_words(&mapped))
             }
-            Verb::Bootstrap { idea, flags } => {
+            TicketCommand::Bootstrap { idea, flags } => {
                 let idea = if idea.as_deref() == Some("-") { Some(read_stdin()?) } else { idea };
                 let made = with_progress(cx, Bootstrap { idea, readers: flags.readers() }).await?;
                 let paths =
@@ -189,7 +189,7 @@ fn body(cx: &Shell) -> Result<String> {
     std::fs::remove_file(&path).at("remove", &path).map(|()| body)
 }
 
-fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
+fn list(cx: &Shell, listed: &TicketList) -> Result<Exit> {
     let row = |ticket: &ticket::Ticket| {
         [
             ticket.id.to_string(),
@@ -219,7 +219,7 @@ fn list(cx: &Shell, listed: &Listed) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn map_words(Mapped { path, written, current }: &Mapped) -> String {
+fn map_words(MapUpdate { path, written, current }: &MapUpdate) -> String {
     format!(
         "{}: wrote {}, and left {} as current",
         path.display(),

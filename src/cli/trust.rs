@@ -9,13 +9,13 @@ use crate::workers::project;
 /// models and plans
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness trust")]
-pub struct Trust {
+pub struct TrustArgs {
     /// Take the trust back
     #[arg(long)]
     revoke: bool,
 }
 
-impl Trust {
+impl TrustArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let trusted = !self.revoke;
         let root = cx.call(project::Trust { trusted }).await?;

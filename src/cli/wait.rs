@@ -9,7 +9,7 @@ use crate::workers::wait::Until;
 /// Block until tasks end or need attention, then print each result
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness wait reviewer tester.2 --timeout 10m")]
-pub struct Wait {
+pub struct WaitArgs {
     /// Tasks, plan runs, or workers for their newest task [default: all that is open or unread]
     #[arg(value_name = "NAME|TASK", add = super::completions::workers())]
     targets: Vec<Target>,
@@ -24,7 +24,7 @@ pub struct Wait {
     timeout: Option<std::time::Duration>,
 }
 
-impl Wait {
+impl WaitArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let until = Until { any: self.any, settled: self.settled, timeout: self.timeout };
         results::wait_and_print(cx, wait::Wait { targets: self.targets, until }).await

@@ -3,20 +3,20 @@ use serde_json::json;
 use super::Shell;
 use super::output::{Exit, table};
 use crate::error::Result;
-use crate::store::decisions::Decision;
+use crate::store::decisions::RuleDecision;
 use crate::text;
 use crate::workers::history;
 
 /// Print the last decisions that multi-harness made, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness why 30")]
-pub struct Why {
+pub struct WhyArgs {
     /// How many
     #[arg(value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
 }
 
-impl Why {
+impl WhyArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let decisions = cx.call(history::Why { count: self.count as usize }).await?;
         let nothing =
@@ -27,7 +27,7 @@ impl Why {
     }
 }
 
-fn row(decision: &Decision) -> [String; 5] {
+fn row(decision: &RuleDecision) -> [String; 5] {
     [
         humantime::format_rfc3339_seconds(decision.at).to_string(),
         decision.worker.as_ref().map(ToString::to_string).unwrap_or_default(),

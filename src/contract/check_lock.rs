@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::git::checkout::common_dir_of;
 use crate::platform::env;
 use crate::platform::fs::{Lock, try_lock};

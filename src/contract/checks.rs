@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Containment;
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::contract::Check;
 use crate::platform::paths::canonical;
 use crate::platform::process::{self, Force};

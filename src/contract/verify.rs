@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{CheckLock, Containment, Paths, checks, concerns};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::git::baseline::Baseline;
 use crate::git::changes::Changes;
 use crate::git::{Git, RepoPrograms, confined, worktree};
@@ -14,7 +14,7 @@ use crate::model::brief;
 use crate::model::contract::{Check, Contract, Verification, Violation};
 use crate::model::object_id::CommitId;
 use crate::model::spec::{Borrowed, Worktree};
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::platform::paths::with_slashes;
 use crate::store::{Worker, files};
 use crate::text;
@@ -39,7 +39,7 @@ pub struct Verifier<'a> {
 /// For a worker in a worktree, the commit that its changes are now measured from.
 pub fn current_base(
     worker: &Worker,
-    state: &State,
+    state: &WorkerState,
     programs: RepoPrograms,
 ) -> Result<Option<CommitId>> {
     if let Some(borrowed) = &worker.spec.borrowed {

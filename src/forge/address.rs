@@ -2,7 +2,7 @@
 
 /// Where a repository is.
 #[derive(Clone, PartialEq)]
-pub struct Address {
+pub struct RepoAddress {
     /// With its port, if the URL has one. The settings know a forge by this.
     pub host: String,
     /// Where the forge's pages start, such as `https://example.com/git`.
@@ -13,7 +13,7 @@ pub struct Address {
     pub name: String,
 }
 
-impl Address {
+impl RepoAddress {
     /// Returns `None` for a path on this machine, and for a URL with no owner in it.
     pub fn parse(url: &str) -> Option<Self> {
         let (scheme, authority, path) = match url.split_once("://") {
@@ -70,8 +70,9 @@ mod tests {
 
     #[test]
     fn each_form_of_url_gives_the_host_and_the_page() {
-        let read =
-            |url| Address::parse(url).map(|address| format!("{} {}", address.host, address.page()));
+        let read = |url| {
+            RepoAddress::parse(url).map(|address| format!("{} {}", address.host, address.page()))
+        };
         for (url, expected) in [
             ("git@github.com:o/r.git", "github.com https://github.com/o/r"),
             ("https://me:secret@GitHub.com/o/r/", "github.com https://github.com/o/r"),

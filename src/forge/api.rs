@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::address::Address;
-use super::transport::{Request, Response, Transport};
+use super::address::RepoAddress;
+use super::transport::{ApiRequest, ApiResponse, Transport};
 use crate::error::{Error, Kind, Result};
 use crate::text;
 
@@ -20,11 +20,11 @@ const LEAST_PAUSE: Duration = Duration::from_mins(1);
 /// The API of one repository. A path that does not say otherwise starts at that repository.
 pub struct Api {
     transport: Transport,
-    pub address: Address,
+    pub address: RepoAddress,
     /// The parameter that asks for the largest page.
     pub page_size: &'static str,
     /// By path. GitHub does not count a request whose reply is still the same.
-    kept: RefCell<HashMap<String, Response>>,
+    kept: RefCell<HashMap<String, ApiResponse>>,
     limited_until: Cell<Option<SystemTime>>,
 }
 
@@ -50,7 +50,11 @@ pub fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 impl Api {
-    pub(super) fn new(transport: Transport, address: &Address, page_size: &'static str) -> Self {
+    pub(super) fn new(
+        transport: Transport,
+        address: &RepoAddress,
+        page_size: &'static str,
+    ) -> Self {
         Self {
             transport,
             address: address.clone(),
@@ -89,7 +93,7 @@ impl Api {
 
     pub(super) fn text(&self, path: &str) -> Result<String> {
         Ok(self
-            .request(&Request {
+            .request(&ApiRequest {
                 method: "GET",
                 path: &self.in_repository(path),
                 body: None,
@@ -101,7 +105,7 @@ impl Api {
     /// Reads what Gitea serves below the repository's own page, outside its API.
     pub(super) fn page(&self, path: &str) -> Result<String> {
         let path = &format!("../../{}{path}", self.address.full_name());
-        Ok(self.request(&Request { method: "GET", path, body: None, etag: None })?.body)
+        Ok(self.request(&ApiRequest { method: "GET", path, body: None, etag: None })?.body)
     }
 
     /// Reads every page of a list. `key` is the field that has it, if a page is an object.
@@ -132,10 +136,10 @@ impl Api {
 
     pub(super) fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
         let (path, body) = (&self.in_repository(path), Some(body.to_string()));
-        self.json(&self.request(&Request { method, path, body, etag: None })?)
+        self.json(&self.request(&ApiRequest { method, path, body, etag: None })?)
     }
 
-    fn json(&self, response: &Response) -> Result<Value> {
+    fn json(&self, response: &ApiResponse) -> Result<Value> {
         let cause = || {
             format!(
                 "{} does not answer with JSON: {}",
@@ -147,10 +151,10 @@ impl Api {
             .map_err(|_| Kind::Unreachable.error(cause(), "see its `kind` in the settings"))
     }
 
-    fn get_if_changed(&self, path: &str) -> Result<Response> {
+    fn get_if_changed(&self, path: &str) -> Result<ApiResponse> {
         let earlier = self.kept.borrow().get(path).cloned();
         let etag = earlier.as_ref().and_then(|earlier| earlier.header("etag"));
-        let response = self.request(&Request { method: "GET", path, body: None, etag })?;
+        let response = self.request(&ApiRequest { method: "GET", path, body: None, etag })?;
         if let Some(mut earlier) = earlier.filter(|_| response.status == 304) {
             // A full page stays the same when another is added after it, so its links may be out of
             // date.
@@ -170,7 +174,7 @@ impl Api {
         Ok(response)
     }
 
-    fn request(&self, request: &Request<'_>) -> Result<Response> {
+    fn request(&self, request: &ApiRequest<'_>) -> Result<ApiResponse> {
         if let Some(until) = self.limited_until() {
             return Err(limited(until));
         }
@@ -188,7 +192,7 @@ impl Api {
                 400,
             )
         };
-        let Address { host, .. } = &self.address;
+        let RepoAddress { host, .. } = &self.address;
         let cause = || {
             let path = request.path.split('?').next().unwrap_or_default();
             format!("{host} answers {} to {} {path}: {}", response.status, request.method, said())
@@ -222,7 +226,7 @@ fn page_length(page: &Value) -> usize {
     page.as_array().or_else(within).map_or(0, Vec::len)
 }
 
-fn end_of_limit(response: &Response, now: SystemTime) -> SystemTime {
+fn end_of_limit(response: &ApiResponse, now: SystemTime) -> SystemTime {
     let seconds = |name| {
         response
             .header(name)?

@@ -25,14 +25,14 @@ pub struct Comment {
     pub author: String,
     pub body: String,
     pub url: String,
-    pub place: Option<Place>,
+    pub place: Option<CommentLocation>,
     /// What those who are heard, and we, have said before it in its thread.
     pub earlier: Vec<String>,
 }
 
 /// The line that a comment is on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct CommentLocation {
     pub path: String,
     pub line: Option<u64>,
     /// The end of the diff up to that line, since the file may have changed.
@@ -42,7 +42,7 @@ pub struct Place {
 
 /// The comments of a pull request, sorted by what becomes of them.
 #[derive(Default)]
-pub struct Sorted {
+pub struct SortedComments {
     /// Those that are heard, and have no reply of ours.
     pub open: Vec<Comment>,
     /// The ids of those that have one.
@@ -87,7 +87,7 @@ impl Comment {
     }
 }
 
-impl Place {
+impl CommentLocation {
     pub(super) fn of(comment: &Value, line: Option<u64>, thread: String) -> Self {
         let hunk = string(&comment["diff_hunk"]);
         let lines = Vec::from_iter(hunk.lines().filter(|line| !line.starts_with("@@")));
@@ -98,7 +98,7 @@ impl Place {
 }
 
 /// Such as `src/a.rs:3`.
-impl std::fmt::Display for Place {
+impl std::fmt::Display for CommentLocation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.path)?;
         self.line.iter().try_for_each(|line| write!(f, ":{line}"))
@@ -106,8 +106,11 @@ impl std::fmt::Display for Place {
 }
 
 /// Sorts comments, which are in the order in which they were made within each thread.
-pub fn sort(all: &[Comment], mut is_heard: impl FnMut(&str) -> Result<bool>) -> Result<Sorted> {
-    let (mut sorted, mut heard) = (Sorted::default(), Vec::new());
+pub fn sort(
+    all: &[Comment],
+    mut is_heard: impl FnMut(&str) -> Result<bool>,
+) -> Result<SortedComments> {
+    let (mut sorted, mut heard) = (SortedComments::default(), Vec::new());
     for comment in all.iter().filter(|comment| !comment.body.is_empty()) {
         let counts = !comment.author.is_empty() && is_heard(&comment.author)?;
         match comment.answers() {
@@ -150,7 +153,7 @@ mod tests {
     use super::*;
 
     fn said(id: u32, author: &str, body: &str) -> Comment {
-        let place = Some(Place { thread: "t".into(), ..Place::default() });
+        let place = Some(CommentLocation { thread: "t".into(), ..CommentLocation::default() });
         Comment {
             id: id.to_string(),
             author: author.into(),
@@ -160,7 +163,7 @@ mod tests {
         }
     }
 
-    fn sorted(all: &[Comment]) -> Sorted {
+    fn sorted(all: &[Comment]) -> SortedComments {
         sort(all, |author| Ok(["me", "writer"].contains(&author))).unwrap()
     }
 

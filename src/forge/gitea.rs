@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::api::{Api, encoded, if_allowed, string};
-use super::comments::{Comment, Place};
-use super::{Forge, Head, Job, NewPull, Pull, changes_in, statuses};
+use super::comments::{Comment, CommentLocation};
+use super::{CiJob, Forge, Head, NewPull, Pull, changes_in, statuses};
 use crate::error::{Kind, Result};
 use crate::model::object_id::CommitId;
 
@@ -47,12 +47,12 @@ impl Forge for Gitea {
         )))
     }
 
-    fn jobs(&self, commit: &CommitId) -> Result<Vec<Job>> {
+    fn jobs(&self, commit: &CommitId) -> Result<Vec<CiJob>> {
         // It names a fork's new commit as the head before it has copied that commit.
         if_allowed(statuses(&self.0, commit)).map(Option::unwrap_or_default)
     }
 
-    fn log(&self, commit: &CommitId, job: &Job) -> Result<String> {
+    fn log(&self, commit: &CommitId, job: &CiJob) -> Result<String> {
         // A job of its own Actions is known by its page.
         let Some(page) = job.url.find("/actions/runs/").map(|at| &job.url[at..]) else {
             return Ok(String::new());
@@ -102,7 +102,7 @@ impl Forge for Gitea {
                     .max();
                 let thread = format!("{}:{}", string(&comment["path"]), line.unwrap_or_default());
                 all.push(Comment {
-                    place: Some(Place::of(comment, line, thread)),
+                    place: Some(CommentLocation::of(comment, line, thread)),
                     ..Comment::of("line", comment)
                 });
             }

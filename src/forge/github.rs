@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::api::{Api, encoded, if_allowed, string};
-use super::comments::{Comment, Place};
-use super::{Forge, Head, Job, JobState, NewPull, Pull, changes_in, log, statuses};
+use super::comments::{Comment, CommentLocation};
+use super::{CiJob, CiJobState, Forge, Head, NewPull, Pull, changes_in, log, statuses};
 use crate::error::Result;
 use crate::model::object_id::CommitId;
 use crate::text;
@@ -18,17 +18,17 @@ const MAX_SUMMARY: usize = 3000;
 pub struct GitHub(pub Api);
 
 impl GitHub {
-    fn job(&self, run: &Value) -> Result<Job> {
+    fn job(&self, run: &Value) -> Result<CiJob> {
         let conclusion = string(&run["conclusion"]);
         let mut said = Vec::from_iter(["title", "summary"].map(|key| string(&run["output"][key])));
         let mut state = match &*conclusion {
-            _ if run["status"] != "completed" => JobState::Pending,
-            "success" | "neutral" | "skipped" => JobState::Passed,
-            "failure" | "timed_out" => JobState::Failed,
-            _ => JobState::Aborted,
+            _ if run["status"] != "completed" => CiJobState::Pending,
+            "success" | "neutral" | "skipped" => CiJobState::Passed,
+            "failure" | "timed_out" => CiJobState::Failed,
+            _ => CiJobState::Aborted,
         };
         // Only these tell a refusal to run the job from a failure of the work.
-        if state == JobState::Failed && run["output"]["annotations_count"] != 0 {
+        if state == CiJobState::Failed && run["output"]["annotations_count"] != 0 {
             let page = self
                 .0
                 .get(&format!("/check-runs/{}/annotations?{}", run["id"], self.0.page_size))?;
@@ -40,7 +40,7 @@ impl GitHub {
             for note in failures {
                 let (path, message) = (string(&note["path"]), string(&note["message"]));
                 if path == ".github" && log::is_no_verdict(&message) {
-                    state = JobState::Aborted;
+                    state = CiJobState::Aborted;
                 }
                 said.push(if path == ".github" {
                     message
@@ -51,13 +51,13 @@ impl GitHub {
         }
         said.retain(|words| !words.is_empty());
         let summary = match state {
-            JobState::Pending | JobState::Passed => String::new(),
+            CiJobState::Pending | CiJobState::Passed => String::new(),
             _ if said.is_empty() => conclusion.replace('_', " "),
             _ => text::head(&said.join("\n"), MAX_SUMMARY).into(),
         };
         let kind = if run["app"]["slug"] == "github-actions" { ACTION } else { "check-" };
         let id = format!("{kind}{}", run["id"]);
-        Ok(Job { name: string(&run["name"]), id, state, summary, url: string(&run["html_url"]) })
+        Ok(CiJob { name: string(&run["name"]), id, state, summary, url: string(&run["html_url"]) })
     }
 }
 
@@ -95,7 +95,7 @@ impl Forge for GitHub {
         )))
     }
 
-    fn jobs(&self, commit: &CommitId) -> Result<Vec<Job>> {
+    fn jobs(&self, commit: &CommitId) -> Result<Vec<CiJob>> {
         let mut runs = self
             .0
             .list(&format!("/commits/{commit}/check-runs?filter=latest"), Some("check_runs"))?;
@@ -103,14 +103,14 @@ impl Forge for GitHub {
         let mut jobs = runs.iter().map(|run| self.job(run)).collect::<Result<Vec<_>>>()?;
         // A workflow that is started again cancels its earlier run, whose jobs stay in the list.
         let later = jobs.clone();
-        let is_superseded = |job: &Job| {
+        let is_superseded = |job: &CiJob| {
             later.iter().rfind(|own| own.name == job.name).is_some_and(|own| own != job)
         };
-        jobs.retain(|job| job.state != JobState::Aborted || !is_superseded(job));
+        jobs.retain(|job| job.state != CiJobState::Aborted || !is_superseded(job));
         Ok([jobs, statuses(&self.0, commit)?].concat())
     }
 
-    fn log(&self, _commit: &CommitId, job: &Job) -> Result<String> {
+    fn log(&self, _commit: &CommitId, job: &CiJob) -> Result<String> {
         let Some(id) = job.id.strip_prefix(ACTION) else { return Ok(String::new()) };
         Ok(if_allowed(self.0.text(&format!("/actions/jobs/{id}/logs")))?.unwrap_or_default())
     }
@@ -140,7 +140,7 @@ impl Forge for GitHub {
                 .unwrap_or_default()
                 .to_string();
             all.push(Comment {
-                place: Some(Place::of(comment, line, thread)),
+                place: Some(CommentLocation::of(comment, line, thread)),
                 ..Comment::of("line", comment)
             });
         }
@@ -149,7 +149,7 @@ impl Forge for GitHub {
 
     fn reply(&self, number: u64, comment: &Comment, body: &str) -> Result<()> {
         let (path, body) = match &comment.place {
-            Some(Place { thread, .. }) => {
+            Some(CommentLocation { thread, .. }) => {
                 (format!("/pulls/{number}/comments/{thread}/replies"), body.into())
             }
             None => (format!("/issues/{number}/comments"), comment.with_link(body)),

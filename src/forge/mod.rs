@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::address::Address;
+use self::address::RepoAddress;
 use self::api::{Api, encoded, string};
 use self::comments::Comment;
 use self::transport::Transport;
@@ -69,7 +69,7 @@ pub struct Pull {
 /// The branch that a pull request offers.
 pub struct Head<'a> {
     /// That of the base, or a fork of it.
-    pub repository: &'a Address,
+    pub repository: &'a RepoAddress,
     pub branch: &'a str,
 }
 
@@ -84,11 +84,11 @@ pub struct NewPull<'a> {
 
 /// The last run of one CI job on one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Job {
+pub struct CiJob {
     pub name: String,
     /// Another run of it has another.
     pub id: String,
-    pub state: JobState,
+    pub state: CiJobState,
     /// What the CI says of it.
     pub summary: String,
     pub url: String,
@@ -97,7 +97,7 @@ pub struct Job {
 /// What a job says of its commit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum JobState {
+pub enum CiJobState {
     Pending,
     Passed,
     Failed,
@@ -119,7 +119,7 @@ pub struct Issue {
 /// process has given up.
 pub fn connect(
     product: Product,
-    address: &Address,
+    address: &RepoAddress,
     git: &Git,
     tokens: &Env,
 ) -> Result<Box<dyn Forge>> {
@@ -154,10 +154,10 @@ pub trait Forge {
 
     fn tip_of(&self, branch: &str) -> Result<CommitId>;
 
-    fn jobs(&self, commit: &CommitId) -> Result<Vec<Job>>;
+    fn jobs(&self, commit: &CommitId) -> Result<Vec<CiJob>>;
 
     /// Returns the end of a job's log, or nothing if the forge does not have it.
-    fn log(&self, commit: &CommitId, job: &Job) -> Result<String>;
+    fn log(&self, commit: &CommitId, job: &CiJob) -> Result<String>;
 
     /// Lists all that has been said on a pull request, by anyone. A review that is not submitted is
     /// left out.
@@ -266,17 +266,17 @@ fn changes_in(page: &Value) -> BTreeMap<u64, String> {
 }
 
 /// Reads a commit's statuses. Only the newest of each name counts.
-fn statuses(api: &Api, commit: &CommitId) -> Result<Vec<Job>> {
+fn statuses(api: &Api, commit: &CommitId) -> Result<Vec<CiJob>> {
     let mut all = api.list(&format!("/commits/{commit}/statuses"), None)?;
     all.sort_by_key(|status| status["id"].as_u64());
     let job = |status: &Value| {
         let summary = crate::text::line(&string(&status["description"]), 1000);
         let state = match status["state"].as_str().or(status["status"].as_str()).unwrap_or_default()
         {
-            "success" | "warning" | "skipped" => JobState::Passed,
-            "failure" if !log::is_no_verdict(&summary) => JobState::Failed,
-            "failure" | "error" => JobState::Aborted,
-            _ => JobState::Pending,
+            "success" | "warning" | "skipped" => CiJobState::Passed,
+            "failure" if !log::is_no_verdict(&summary) => CiJobState::Failed,
+            "failure" | "error" => CiJobState::Aborted,
+            _ => CiJobState::Pending,
         };
         let (name, id) = (string(&status["context"]), format!("status-{}", status["id"]));
         let mut url = string(&status["target_url"]);
@@ -284,14 +284,14 @@ fn statuses(api: &Api, commit: &CommitId) -> Result<Vec<Job>> {
         if let Some(at) = url.find("/actions/runs/").filter(|_| url.starts_with('/')) {
             url.replace_range(..at, &api.address.page());
         }
-        (name.clone(), Job { name, id, state, summary, url })
+        (name.clone(), CiJob { name, id, state, summary, url })
     };
     Ok(BTreeMap::from_iter(all.iter().map(job)).into_values().collect())
 }
 
-impl Job {
+impl CiJob {
     pub fn has_passed(&self) -> bool {
-        self.state == JobState::Passed
+        self.state == CiJobState::Passed
     }
 
     /// Returns whether another commit's job is this one. Gitea ends a job's name with the event

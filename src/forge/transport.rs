@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use super::address::Address;
-use crate::error::{Context, Kind, Result};
+use super::address::RepoAddress;
+use crate::error::{ErrorContext, Kind, Result};
 use crate::git::remote::Credential;
 use crate::platform::env::Env;
-use crate::platform::process::{Finished, finish_within};
+use crate::platform::process::{ProcessOutput, finish_within};
 use crate::text;
 
 const REQUEST_WITHIN: Duration = Duration::from_mins(2);
@@ -30,7 +30,7 @@ pub enum Transport {
 }
 
 /// What is asked of the API.
-pub struct Request<'a> {
+pub struct ApiRequest<'a> {
     pub method: &'a str,
     /// From the API's root.
     pub path: &'a str,
@@ -41,7 +41,7 @@ pub struct Request<'a> {
 
 /// What the forge has answered.
 #[derive(Clone)]
-pub struct Response {
+pub struct ApiResponse {
     pub status: u16,
     /// By their names in lower case.
     pub headers: BTreeMap<String, String>,
@@ -49,11 +49,11 @@ pub struct Response {
 }
 
 impl Transport {
-    pub fn gh(address: &Address, tokens: &Env) -> Self {
+    pub fn gh(address: &RepoAddress, tokens: &Env) -> Self {
         Self::Gh { host: address.hostname().into(), tokens: tokens.clone() }
     }
 
-    pub fn curl(address: &Address, credential: Option<Credential>) -> Self {
+    pub fn curl(address: &RepoAddress, credential: Option<Credential>) -> Self {
         Self::Curl { site: address.site.clone(), credential }
     }
 
@@ -74,7 +74,7 @@ impl Transport {
         }
     }
 
-    pub fn request(&self, request: &Request<'_>) -> Result<Response> {
+    pub fn request(&self, request: &ApiRequest<'_>) -> Result<ApiResponse> {
         let (program, finished) = match self {
             Self::Gh { host, tokens } => ("gh", gh(host, tokens, request)),
             Self::Curl { site, credential: Some(credential) } => {
@@ -103,7 +103,7 @@ impl Transport {
             1000,
         );
         match (
-            Response::read(&finished).doing("read the forge's reply")?,
+            ApiResponse::read(&finished).doing("read the forge's reply")?,
             finished.status.code(),
             self,
         ) {
@@ -133,8 +133,8 @@ fn in_a_file(body: &str) -> io::Result<NamedTempFile> {
 fn gh(
     host: &str,
     tokens: &Env,
-    Request { method, path, body, etag }: &Request<'_>,
-) -> io::Result<Finished> {
+    ApiRequest { method, path, body, etag }: &ApiRequest<'_>,
+) -> io::Result<ProcessOutput> {
     let body = body.as_deref().map(in_a_file).transpose()?;
     let run = |more: &[&str]| {
         let mut gh = Command::new("gh");
@@ -158,8 +158,8 @@ fn gh(
 fn curl(
     site: &str,
     credential: &Credential,
-    Request { method, path, body, etag }: &Request<'_>,
-) -> io::Result<Finished> {
+    ApiRequest { method, path, body, etag }: &ApiRequest<'_>,
+) -> io::Result<ProcessOutput> {
     let mut curl = Command::new("curl");
     curl.args([
         "--disable",
@@ -200,9 +200,9 @@ fn curl(
     finish_within(&mut curl, login.into(), REQUEST_WITHIN)
 }
 
-impl Response {
+impl ApiResponse {
     /// Reads what `--include` has printed. Returns `None` if that is no reply.
-    fn read(finished: &Finished) -> io::Result<Option<Self>> {
+    fn read(finished: &ProcessOutput) -> io::Result<Option<Self>> {
         let printed = finished.stdout.head(MAX_BODY)?;
         let whole = String::from_utf8_lossy(&printed);
         let Some((head, body)) = whole.split_once("\r\n\r\n").or(whole.split_once("\n\r\n")) else {

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::scan::{Edit, Scan};
+use super::scan::StatusScan;
+use super::tree::UnstagedChange;
 use super::tree::quoted;
 use super::{Git, RepoPrograms, fields};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::{fingerprint, path_from_bytes};
 use crate::platform::paths::canonical;
@@ -36,7 +37,7 @@ const MAX_COPIED_FILES: usize = 2000;
 pub struct Baseline {
     pub(super) dir: PathBuf,
     pub(super) programs: RepoPrograms,
-    pub(super) recorded: Recorded,
+    pub(super) recorded: BaselineFile,
     /// The files that were copied into a worktree and may hold secrets. They are in no tree of
     /// ours.
     pub(super) withheld: HashSet<PathBuf>,
@@ -44,16 +45,16 @@ pub struct Baseline {
 
 /// The part of a baseline that is in its file.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Recorded {
+pub(super) struct BaselineFile {
     /// The checkout, then its submodules.
     #[serde(rename = "checkouts")]
-    pub repositories: Vec<Repository>,
+    pub repositories: Vec<RepoBaseline>,
     pub dirty: Vec<PathBuf>,
 }
 
 /// One repository's checkout at the spawn.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Repository {
+pub(super) struct RepoBaseline {
     pub root: PathBuf,
     pub commit: CommitId,
     /// What its files held, committed or not.
@@ -91,7 +92,7 @@ impl Baseline {
         // Only the worktree's own index says which files a sparse checkout leaves out.
         copy_index(&git.git_dir().join("index"), &baseline.index(0))?;
         baseline.private(git.clone(), &objects, 0).bytes(["read-tree", "--reset", &commit])?;
-        let top = Repository {
+        let top = RepoBaseline {
             root: git.dir.clone(),
             tree: git.tree_of(&commit)?,
             commit,
@@ -106,7 +107,7 @@ impl Baseline {
         let path = dir.join(FILE);
         files::if_present(fs::remove_file(&path)).at("remove", &path)?;
         files::create_dir(&dir.join("objects"))?;
-        Self::with(dir, programs, Recorded::default())
+        Self::with(dir, programs, BaselineFile::default())
     }
 
     pub(super) fn save(&self) -> Result<()> {
@@ -134,7 +135,7 @@ impl Baseline {
         )
     }
 
-    fn with(dir: &Path, programs: RepoPrograms, recorded: Recorded) -> Result<Self> {
+    fn with(dir: &Path, programs: RepoPrograms, recorded: BaselineFile) -> Result<Self> {
         let listed =
             files::if_present(fs::read(dir.join(WITHHELD))).at("read in", dir)?.unwrap_or_default();
         let withheld = fields(&listed).map(|path| path_from_bytes(path.into())).collect();
@@ -166,7 +167,7 @@ impl Baseline {
             TreeId::new(private.line(["write-tree"])?)
         };
         self.recorded.dirty.extend(dirty.iter().map(|path| git.dir.join(&*path.to_string_lossy())));
-        self.recorded.repositories.push(Repository {
+        self.recorded.repositories.push(RepoBaseline {
             root: git.dir.clone(),
             commit,
             tree,
@@ -202,9 +203,9 @@ impl Baseline {
             .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(objects))
     }
 
-    pub(super) fn scan(&self, private: &Git, repository: usize) -> Result<Scan> {
+    pub(super) fn scan(&self, private: &Git, repository: usize) -> Result<StatusScan> {
         // Git may note in our index which files it has read, and then does not read them again.
-        let mut scan = Scan::of(&private.clone().with("GIT_OPTIONAL_LOCKS", "1"), false)?;
+        let mut scan = StatusScan::of(&private.clone().with("GIT_OPTIONAL_LOCKS", "1"), false)?;
         scan.edits.retain(|edit| repository > 0 || !self.withheld.contains(&edit.path));
         Ok(scan)
     }
@@ -235,7 +236,10 @@ pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Splits the edits into those to copy, and those to know by their fingerprints.
-fn ration(git: &Git, edits: Vec<Edit>) -> Result<(Vec<Edit>, BTreeMap<PathBuf, String>)> {
+fn ration(
+    git: &Git,
+    edits: Vec<UnstagedChange>,
+) -> Result<(Vec<UnstagedChange>, BTreeMap<PathBuf, String>)> {
     let mut copied = Vec::new();
     let mut uncopied = BTreeMap::new();
     let mut room = MAX_COPIED_BYTES;

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use super::tree::Object;
 use super::{Git, slashed, split};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::process::file_holding;
 
 const LINK_MODE: &str = "120000";

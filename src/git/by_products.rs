@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::Git;
 use super::baseline::{Baseline, copy_index, fingerprint_at};
-use super::tree::Entry;
-use crate::error::{Context, Result};
+use super::tree::TreeEntry;
+use crate::error::{ErrorContext, Result};
 use crate::model::checkout::Snapshot;
 use crate::model::object_id::CommitId;
 use crate::store::files;
@@ -19,7 +19,7 @@ pub type Fingerprints = BTreeMap<PathBuf, String>;
 
 /// The files that checks have written to.
 #[derive(Default)]
-pub struct Written {
+pub struct ByProducts {
     pub output: Vec<PathBuf>,
     /// Those that are tracked, or that the worker has made.
     pub sources: Vec<PathBuf>,
@@ -28,8 +28,10 @@ pub struct Written {
 impl Baseline {
     /// Finds the files that have been written since `before`, and takes those that are no source as
     /// by-products.
-    pub fn absorb(&mut self, before: &Fingerprints) -> Result<Written> {
-        let Some(top) = self.recorded.repositories.first() else { return Ok(Written::default()) };
+    pub fn absorb(&mut self, before: &Fingerprints) -> Result<ByProducts> {
+        let Some(top) = self.recorded.repositories.first() else {
+            return Ok(ByProducts::default());
+        };
         let private = self.private(Git::at(&top.root, self.programs)?, &top.objects, 0);
         let edits = self.scan(&private, 0)?.edits;
         let is_written =
@@ -50,7 +52,7 @@ impl Baseline {
         let absolute =
             |paths: Vec<&PathBuf>| paths.into_iter().map(|path| top.root.join(path)).collect();
         let (output, sources) = written.into_iter().partition(is_output);
-        let written = Written { output: absolute(output), sources: absolute(sources) };
+        let written = ByProducts { output: absolute(output), sources: absolute(sources) };
         self.add_by_products(&written.output).map(|()| written)
     }
 
@@ -87,7 +89,7 @@ impl Baseline {
     pub(super) fn advance(
         &mut self,
         head: &CommitId,
-        claimed: &[Entry],
+        claimed: &[TreeEntry],
         index: &Path,
     ) -> Result<()> {
         let Some((top, submodules)) = self.recorded.repositories.split_first() else {

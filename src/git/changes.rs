@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::baseline::{Baseline, Repository, fingerprint_at};
+use super::baseline::{Baseline, RepoBaseline, fingerprint_at};
 use super::by_products::Fingerprints;
 use super::history::DiffOptions;
-use super::scan::{Edit, Scan};
-use super::tree::{Entry, quoted};
+use super::scan::StatusScan;
+use super::tree::UnstagedChange;
+use super::tree::{TreeEntry, quoted};
 use super::{Git, fields, slashed};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::checkout::Snapshot;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::path_from_bytes;
@@ -35,9 +36,9 @@ pub struct Changes {
 }
 
 /// One repository now, and what that is to be compared with.
-struct Present<'a> {
+struct Comparison<'a> {
     git: Git,
-    recorded: &'a Repository,
+    recorded: &'a RepoBaseline,
     /// The commit that its own commits are measured from.
     base: CommitId,
     /// The tree or commit that its files are measured from.
@@ -135,7 +136,7 @@ impl Baseline {
         Ok(dirty)
     }
 
-    fn present(&self, base: Option<&CommitId>) -> Result<Vec<Present<'_>>> {
+    fn present(&self, base: Option<&CommitId>) -> Result<Vec<Comparison<'_>>> {
         let mut all = Vec::new();
         for (number, recorded) in self.recorded.repositories.iter().enumerate() {
             // A submodule that has been removed shows as a change in its parent.
@@ -159,25 +160,25 @@ impl Baseline {
     fn present_in_place<'a>(
         &self,
         git: Git,
-        recorded: &'a Repository,
+        recorded: &'a RepoBaseline,
         number: usize,
-    ) -> Result<Present<'a>> {
+    ) -> Result<Comparison<'a>> {
         let mut scan = self.scan(&git, number)?;
         let fingerprints = recorded.fingerprints(&scan);
         let unread = recorded.take_uncopied(&mut scan).into_iter().map(|edit| edit.path).collect();
-        let Scan { head, edits, .. } = scan;
+        let StatusScan { head, edits, .. } = scan;
         let tree = git.tree_with(&recorded.tree, &git.store(edits, &self.dir)?)?;
         let (base, reference) = (recorded.commit.clone(), recorded.tree.to_string());
-        Ok(Present { git, recorded, base, reference, tree, head, fingerprints, unread })
+        Ok(Comparison { git, recorded, base, reference, tree, head, fingerprints, unread })
     }
 
     fn present_in_worktree<'a>(
         &self,
         git: Git,
         theirs: &Git,
-        recorded: &'a Repository,
+        recorded: &'a RepoBaseline,
         base: &CommitId,
-    ) -> Result<Present<'a>> {
+    ) -> Result<Comparison<'a>> {
         let (scan, staged) = std::thread::scope(|scope| {
             let staged = scope.spawn(|| theirs.staged_since(&recorded.commit));
             (
@@ -188,7 +189,7 @@ impl Baseline {
         let mut scan = scan?;
         let fingerprints = recorded.fingerprints(&scan);
         let touched = recorded.take_uncopied(&mut scan);
-        let Scan { head, mut edits, .. } = scan;
+        let StatusScan { head, mut edits, .. } = scan;
         edits.extend(touched);
         let (added, deleted) = staged?;
         edits.extend(renamed_in_case(&added, deleted));
@@ -206,7 +207,7 @@ impl Baseline {
             git.tree_of(&recorded.commit)?
         };
         let tree = git.tree_with(&committed, &entries)?;
-        Ok(Present {
+        Ok(Comparison {
             git,
             recorded,
             base: base.clone(),
@@ -225,16 +226,16 @@ impl Baseline {
         &self,
         base: &CommitId,
         theirs: &Git,
-        recorded: &Repository,
-        edits: &[Edit],
-    ) -> Result<Vec<Entry>> {
+        recorded: &RepoBaseline,
+        edits: &[UnstagedChange],
+    ) -> Result<Vec<TreeEntry>> {
         let listed = theirs.bytes(["ls-files", "-z", "-t"])?;
         let skipped = fields(&listed).filter_map(|line| line.strip_prefix(b"S "));
         let skipped: HashSet<_> = skipped.map(|path| path_from_bytes(path.into())).collect();
         let edited: HashSet<_> = edits.iter().map(|edit| &edit.path).collect();
         let given: HashSet<_> = self.dirty().iter().collect();
         let mut entries = theirs.differing_entries(&recorded.commit, base)?;
-        entries.retain(|Entry { path, object }| {
+        entries.retain(|TreeEntry { path, object }| {
             let full = recorded.root.join(path);
             let is_unseen = match object {
                 Some(object) => object.is_pointer() || skipped.contains(path),
@@ -247,14 +248,19 @@ impl Baseline {
     }
 
     /// A file that is ignored, and that the worker has added all the same, is part of its work.
-    fn added_by_force(&self, added: Vec<PathBuf>, edits: &[Edit], root: &Path) -> Vec<Edit> {
+    fn added_by_force(
+        &self,
+        added: Vec<PathBuf>,
+        edits: &[UnstagedChange],
+        root: &Path,
+    ) -> Vec<UnstagedChange> {
         let known: HashSet<_> =
             edits.iter().map(|edit| root.join(&edit.path)).chain(self.dirty().to_vec()).collect();
         let is_new =
             |path: &PathBuf| !self.withheld.contains(path) && !known.contains(&root.join(path));
         let is_there =
             |path: &PathBuf| root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
-        added.into_iter().filter(is_new).filter(is_there).map(Edit::untracked).collect()
+        added.into_iter().filter(is_new).filter(is_there).map(UnstagedChange::untracked).collect()
     }
 }
 
@@ -274,14 +280,17 @@ impl Git {
 
 /// Returns the deletions of files that were renamed in the case of their letters alone. Where the
 /// file system ignores case, the old name still finds the file, and only the index tells.
-fn renamed_in_case(added: &[PathBuf], deleted: Vec<PathBuf>) -> impl Iterator<Item = Edit> + use<> {
+fn renamed_in_case(
+    added: &[PathBuf],
+    deleted: Vec<PathBuf>,
+) -> impl Iterator<Item = UnstagedChange> + use<> {
     let folded = |path: &PathBuf| path.to_string_lossy().to_lowercase();
     let added: HashSet<_> = added.iter().map(folded).collect();
     let renamed = deleted.into_iter().filter(move |path| added.contains(&folded(path)));
-    renamed.map(|path| Edit { path, indexed: None, is_deleted: true })
+    renamed.map(|path| UnstagedChange { path, indexed: None, is_deleted: true })
 }
 
-fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
+fn changes_in(all: &[Comparison<'_>], base: Option<&CommitId>) -> Result<Changes> {
     let mut changes = Changes::default();
     for present in all {
         changes.files.extend(present.changed_files()?);
@@ -294,9 +303,9 @@ fn changes_in(all: &[Present<'_>], base: Option<&CommitId>) -> Result<Changes> {
     Ok(changes)
 }
 
-fn diff_of(all: &[Present<'_>], options: &DiffOptions, max_bytes: u64) -> Result<Vec<u8>> {
+fn diff_of(all: &[Comparison<'_>], options: &DiffOptions, max_bytes: u64) -> Result<Vec<u8>> {
     let mut diff = Vec::new();
-    for Present { git, reference, tree, unread, .. } in all {
+    for Comparison { git, reference, tree, unread, .. } in all {
         let within = git.dir.strip_prefix(&all[0].git.dir).unwrap_or(&git.dir);
         let prefix = |side: &str| {
             within
@@ -336,19 +345,19 @@ fn diff_of(all: &[Present<'_>], options: &DiffOptions, max_bytes: u64) -> Result
     Ok(diff)
 }
 
-impl Repository {
-    fn fingerprints(&self, scan: &Scan) -> Fingerprints {
+impl RepoBaseline {
+    fn fingerprints(&self, scan: &StatusScan) -> Fingerprints {
         let paths = scan.edits.iter().map(|edit| &edit.path).chain(self.uncopied.keys());
         paths.map(|path| (path.clone(), fingerprint_at(&self.root.join(path)))).collect()
     }
 
     /// Takes the files that were not copied out of the scan, and returns those of them that have
     /// changed.
-    fn take_uncopied(&self, scan: &mut Scan) -> Vec<Edit> {
+    fn take_uncopied(&self, scan: &mut StatusScan) -> Vec<UnstagedChange> {
         scan.edits.retain(|edit| !self.uncopied.contains_key(&edit.path));
         let if_changed = |(path, before): (&PathBuf, &String)| {
             let now = fingerprint_at(&self.root.join(path));
-            (now != *before).then(|| Edit {
+            (now != *before).then(|| UnstagedChange {
                 path: path.clone(),
                 indexed: None,
                 is_deleted: now.is_empty(),
@@ -358,7 +367,7 @@ impl Repository {
     }
 }
 
-impl Present<'_> {
+impl Comparison<'_> {
     fn snapshot(&self, base: &CommitId) -> Snapshot {
         Snapshot {
             base: base.clone(),

@@ -6,11 +6,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::baseline::Baseline;
-use super::extras::{Extras, Given, check_out_submodules};
+use super::extras::{CopiedExtras, Extras, check_out_submodules};
 use super::refs::full_name;
-use super::tree::Entry;
+use super::tree::TreeEntry;
 use super::{Git, locks, worktree};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::remove_tree;
 use crate::store::files;
@@ -26,12 +26,12 @@ const UNDER_WAY: [(&str, &str); 6] = [
 ];
 
 /// A worktree of `origin` that need not exist yet.
-pub struct Checkout {
+pub struct ManagedCheckout {
     pub origin: Git,
     pub root: PathBuf,
 }
 
-impl Checkout {
+impl ManagedCheckout {
     /// Returns git in the checkout, which must exist.
     pub fn git(&self) -> Result<Git> {
         Git::at(&self.root, self.origin.programs)
@@ -44,9 +44,9 @@ impl Checkout {
     }
 
     /// Makes it hold exactly `commit`, whatever state it is in. Only its ignored files stay.
-    pub fn reset(&self, commit: &CommitId) -> Result<Given> {
+    pub fn reset(&self, commit: &CommitId) -> Result<CopiedExtras> {
         if !self.is_sound() {
-            return self.make_anew(commit);
+            return self.recreate(commit);
         }
         let own = self.git()?.without_hooks();
         let git_dir = own.git_dir();
@@ -57,7 +57,7 @@ impl Checkout {
         let reset = own.bytes(["checkout", "--quiet", "--force", "--detach", commit]);
         match reset.and_then(|_| own.bytes(["clean", "--quiet", "--force", "-d"])) {
             Ok(_) => extras.give(&self.origin, &self.root),
-            Err(error) if error.kind == Kind::Git => self.make_anew(commit),
+            Err(error) if error.kind == Kind::Git => self.recreate(commit),
             Err(error) => Err(error),
         }
     }
@@ -69,7 +69,7 @@ impl Checkout {
     }
 
     /// Makes it again at `commit`, with nothing of what it held.
-    pub fn make_anew(&self, commit: &CommitId) -> Result<Given> {
+    pub fn recreate(&self, commit: &CommitId) -> Result<CopiedExtras> {
         worktree::remove_checkout(&self.origin, &self.root)?;
         worktree::add(&self.origin, &self.root, commit, &["--detach"])
     }
@@ -94,7 +94,7 @@ impl Checkout {
         own.write_files(&written, &baseline.dir)?;
         let uncommitted = own.differing_entries(&own.tree_of(head)?, to)?;
         baseline.advance(head, &[&written[..], &uncommitted].concat(), &git_dir.join("index"))?;
-        if written.iter().any(Entry::is_pointer) {
+        if written.iter().any(TreeEntry::is_pointer) {
             check_out_submodules(&own, &self.origin.dir, &mut Vec::new())?;
         }
         own.put(&own.ignored_among(uncommitted)?)
@@ -158,10 +158,10 @@ impl Git {
     }
 
     /// Makes the files at these paths what the entries say. The index is left as it is.
-    pub(super) fn write_files(&self, entries: &[Entry], scratch: &Path) -> Result<()> {
+    pub(super) fn write_files(&self, entries: &[TreeEntry], scratch: &Path) -> Result<()> {
         let (present, absent): (Vec<_>, Vec<_>) =
             entries.iter().cloned().partition(|entry| entry.object.is_some());
-        for Entry { path, .. } in absent {
+        for TreeEntry { path, .. } in absent {
             let full = self.dir.join(&path);
             // A folder there is a repository of its own, whose commits may be nowhere else.
             if full.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
@@ -180,7 +180,7 @@ impl Git {
     }
 
     /// Returns the entries that git ignores. They count as work only while the index has them.
-    fn ignored_among(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+    fn ignored_among(&self, mut entries: Vec<TreeEntry>) -> Result<Vec<TreeEntry>> {
         entries.retain(|entry| entry.object.is_some());
         if !entries.is_empty() {
             let ignored = self.ignored()?;

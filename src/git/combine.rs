@@ -2,7 +2,7 @@
 
 use super::commit::Authorship;
 use super::{Git, split};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::object_id::{CommitId, Range, TreeId};
 
 /// The result of a three-way merge.

@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 
 use super::process::{complaint, trimmed};
 use super::{Git, remember_tree};
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::model::object_id::{CommitId, TreeId};
-use crate::platform::process::Finished;
+use crate::platform::process::ProcessOutput;
 use crate::store::files;
 
 /// The hooks that `git commit` runs.
@@ -17,7 +17,7 @@ pub const COMMIT_HOOKS: [&str; 4] =
 pub const MERGE_HOOKS: [&str; 3] = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
 
 /// What came of a commit that the user's hooks had a say in.
-pub enum Committed {
+pub enum CommitOutcome {
     Exactly(CommitId),
     /// The commit, and the paths that a hook has changed in it.
     Rewritten(CommitId, Vec<String>),
@@ -100,7 +100,7 @@ impl Git {
 
     /// Commits `tree` on top of HEAD with `git commit`, which runs the user's hooks. The checkout's
     /// files hold that tree.
-    pub fn commit_with_hooks(&self, tree: &TreeId, message: &str) -> Result<Committed> {
+    pub fn commit_with_hooks(&self, tree: &TreeId, message: &str) -> Result<CommitOutcome> {
         self.bytes(["read-tree", "--reset", tree])?;
         let message = crate::platform::process::file_holding(message.as_bytes())
             .doing("write a commit's message")?;
@@ -110,15 +110,15 @@ impl Git {
             .finish(&mut self.clone().set(&["maintenance.auto=false"]).command(commit), message)?;
         match finished.status.code() {
             Some(0) => {}
-            Some(1) => return Ok(Committed::Refused(self.hooks_words(&finished))),
+            Some(1) => return Ok(CommitOutcome::Refused(self.hooks_words(&finished))),
             _ => return Err(self.failure(&finished)),
         }
         let commit = self.head()?;
         let rewritten = self.differing(tree, &commit)?;
         Ok(if rewritten.is_empty() {
-            Committed::Exactly(commit)
+            CommitOutcome::Exactly(commit)
         } else {
-            Committed::Rewritten(commit, rewritten)
+            CommitOutcome::Rewritten(commit, rewritten)
         })
     }
 
@@ -156,7 +156,7 @@ impl Git {
         Kind::Git.error(format!("a hook refused the commit: {said}"), remedy)
     }
 
-    fn hooks_words(&self, finished: &Finished) -> String {
+    fn hooks_words(&self, finished: &ProcessOutput) -> String {
         let mut said = complaint(finished).unwrap_or("a hook failed".into());
         self.confined_hooks.iter().for_each(|hooks| hooks.sandbox.explain_in(&mut said));
         said

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pack::require_id;
 use super::{Git, RepoPrograms};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::store::files;
 
 /// What a copy must know of the user's checkout, beside its commits.

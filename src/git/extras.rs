@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::scan::Scan;
+use super::scan::StatusScan;
 use super::{Git, RepoPrograms};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::store::files;
 use crate::text;
 
@@ -16,7 +16,7 @@ const INCLUDE: &str = ".worktreeinclude";
 
 /// What a worktree was given, and what it lacks.
 #[derive(Debug, Default)]
-pub struct Given {
+pub struct CopiedExtras {
     /// From its root. They may hold secrets.
     pub copied: Vec<PathBuf>,
     /// What the caller should know is not in it.
@@ -25,7 +25,7 @@ pub struct Given {
     pub left_behind: Vec<String>,
 }
 
-impl Given {
+impl CopiedExtras {
     pub fn all_notes(&self) -> Vec<String> {
         let paths = crate::text::some(&self.left_behind);
         let omission =
@@ -52,7 +52,7 @@ impl Extras {
     pub fn of(origin: &Git) -> Result<Self> {
         let mut included = Vec::new();
         if let Some(include) = Include::read(&origin.dir)? {
-            Scan::of(origin, true)?
+            StatusScan::of(origin, true)?
                 .ignored
                 .iter()
                 .try_for_each(|path| include.collect(path, &mut included))?;
@@ -74,8 +74,8 @@ impl Extras {
     }
 
     /// Checks out a worktree's submodules, and copies the files into it.
-    pub fn give(self, origin: &Git, root: &Path) -> Result<Given> {
-        let mut given = Given::default();
+    pub fn give(self, origin: &Git, root: &Path) -> Result<CopiedExtras> {
+        let mut given = CopiedExtras::default();
         check_out_submodules(&Git::at(root, origin.programs)?, &origin.dir, &mut given.notes)?;
         for path in self.included {
             let copy = root.join(&path);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::process::trimmed;
-use super::tree::{Entry, Object};
+use super::tree::{Object, TreeEntry};
 use super::{Git, slashed};
 use crate::error::{Kind, Result};
 use crate::model::object_id::TreeId;
@@ -15,9 +15,9 @@ const MAX_TEXT: u64 = 1 << 20;
 
 /// A file in a tree.
 #[derive(Clone, PartialEq)]
-pub struct Blob(Object);
+pub struct TreeFile(Object);
 
-impl Blob {
+impl TreeFile {
     pub fn id(&self) -> &str {
         &self.0.id
     }
@@ -25,20 +25,20 @@ impl Blob {
 
 /// What a path is to hold.
 #[derive(Clone)]
-pub enum Content {
+pub enum FileContent {
     Text(String),
-    Blob(Blob),
+    Blob(TreeFile),
     /// Whatever is in this file on disk.
     File(PathBuf),
     Absent,
 }
 
 /// Changes to a tree, by path.
-pub type Edits = BTreeMap<PathBuf, Content>;
+pub type TreeEdits = BTreeMap<PathBuf, FileContent>;
 
 impl Git {
     /// Lists the files that a commit or tree has at these paths, or under them.
-    pub fn blobs(&self, tree: &str, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Blob>> {
+    pub fn blobs(&self, tree: &str, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, TreeFile>> {
         if paths.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -47,13 +47,13 @@ impl Git {
         let parse = |line: &String| {
             let (about, path) = line.split_once('\t')?;
             let (mode, id) = about.split_once(" blob ")?;
-            Some((path.into(), Blob(Object::new(mode, id)?)))
+            Some((path.into(), TreeFile(Object::new(mode, id)?)))
         };
         Ok(listed.iter().filter_map(parse).collect())
     }
 
     /// Returns a file's text as it would be checked out at `path`.
-    pub fn text_of(&self, blob: &Blob, path: &Path) -> Result<String> {
+    pub fn text_of(&self, blob: &TreeFile, path: &Path) -> Result<String> {
         let at = format!("--path={}", slashed(path));
         let bytes = self.first_bytes(["cat-file", "--filters", &at, blob.id()], MAX_TEXT + 1)?;
         let unreadable = || {
@@ -69,7 +69,7 @@ impl Git {
     }
 
     /// Returns `tree` with these edits. A file that it has keeps its mode.
-    pub fn edit_tree(&self, tree: &TreeId, edits: &Edits) -> Result<TreeId> {
+    pub fn edit_tree(&self, tree: &TreeId, edits: &TreeEdits) -> Result<TreeId> {
         let before = self.blobs(tree, &Vec::from_iter(edits.keys().cloned()))?;
         let mut entries = Vec::new();
         for (path, content) in edits {
@@ -79,16 +79,16 @@ impl Git {
                 Object::new(before.get(path).map_or(PLAIN_FILE, |old| &old.0.mode), &trimmed(id))
             };
             let object = match content {
-                Content::Text(text) => {
+                FileContent::Text(text) => {
                     stored(self.bytes_given(store.chain(["--stdin".into()]), text.as_bytes())?)
                 }
-                Content::File(file) => {
+                FileContent::File(file) => {
                     stored(self.bytes(store.map(PathBuf::from).chain([file.clone()]))?)
                 }
-                Content::Blob(blob) => Some(blob.0.clone()),
-                Content::Absent => None,
+                FileContent::Blob(blob) => Some(blob.0.clone()),
+                FileContent::Absent => None,
             };
-            entries.push(Entry { path: path.clone(), object });
+            entries.push(TreeEntry { path: path.clone(), object });
         }
         self.tree_with(tree, &entries)
     }
@@ -106,7 +106,7 @@ impl Git {
             .into_iter()
             .map(|entry| (entry.path, entry.object))
             .collect();
-        let is_shared = |entry: &Entry| others.get(&entry.path) == Some(&entry.object);
+        let is_shared = |entry: &TreeEntry| others.get(&entry.path) == Some(&entry.object);
         let (shared, rest): (Vec<_>, Vec<_>) =
             self.differing_entries(base, tree)?.into_iter().partition(is_shared);
         Ok([self.tree_with(base, &shared)?, self.tree_with(base, &rest)?])

@@ -10,7 +10,7 @@ use crate::model::object_id::{CommitId, Range};
 use crate::text;
 
 /// A commit, and its message.
-pub struct Logged {
+pub struct LoggedCommit {
     pub commit: CommitId,
     pub message: String,
 }
@@ -45,7 +45,7 @@ impl DiffOptions {
 
 impl Git {
     /// Lists the commits of `revisions` whose messages hold `words`, oldest first.
-    pub fn log(&self, revisions: &str, words: &str) -> Result<Vec<Logged>> {
+    pub fn log(&self, revisions: &str, words: &str) -> Result<Vec<LoggedCommit>> {
         let log = [
             "log",
             "-z",
@@ -57,7 +57,7 @@ impl Git {
         ];
         let entries =
             self.list(log.into_iter().chain([&format!("--grep={words}"), revisions, "--"]))?;
-        let parse = |(commit, message): (&str, &str)| Logged {
+        let parse = |(commit, message): (&str, &str)| LoggedCommit {
             commit: CommitId::new(commit),
             message: message.into(),
         };

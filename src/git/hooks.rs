@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{Git, RepoPrograms, split};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::object_id::CommitId;
 use crate::platform::fs::make_executable;
 use crate::sandbox::Sandbox;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Git;
 use super::baseline::fingerprint_at;
 use super::refs::{full_name, saved_refs, scratch_branch};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::spec::Worktree;
 use crate::platform::paths::canonical;
 use crate::platform::process::ProcessHandle;

@@ -5,7 +5,7 @@
 //! land it, [`combine`] merges it with a [`target`], using no checkout. A run and the clean checks
 //! each reuse a [`checkout`], and a run writes [`files`] straight into trees.
 //!
-//! A host has a [`copy`] of the repository, and in it a [`twin`] of a worktree. Objects travel
+//! A host has a [`copy`] of the repository, and in it a [`replica`] of a worktree. Objects travel
 //! between them in a [`pack`].
 
 pub mod baseline;
@@ -29,10 +29,10 @@ mod process;
 pub mod reflog;
 pub mod refs;
 pub mod remote;
+pub mod replica;
 mod scan;
 pub mod target;
 mod tree;
-pub mod twin;
 pub mod work;
 pub mod worktree;
 

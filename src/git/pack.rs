@@ -5,12 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Git;
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::is_object_id;
 
 /// Whether what is in a pack is examined as it is taken in.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scrutiny {
+pub enum PackCheck {
     /// For a user's own history, whose old objects may be odd.
     None,
     Strict,
@@ -47,11 +47,11 @@ impl Git {
     }
 
     /// Takes in what [`Self::pack`] wrote.
-    pub fn unpack(&self, file: &Path, scrutiny: Scrutiny) -> Result<()> {
+    pub fn unpack(&self, file: &Path, scrutiny: PackCheck) -> Result<()> {
         let scratch = self.scratch()?;
         let pack = scratch.path().join("in.pack");
         copy(file, &pack)?;
-        let strict = (scrutiny == Scrutiny::Strict).then_some(OsStr::new("--strict"));
+        let strict = (scrutiny == PackCheck::Strict).then_some(OsStr::new("--strict"));
         let name = self
             .line([OsStr::new("index-pack")].into_iter().chain(strict).chain([pack.as_os_str()]))?;
         let packs = self.objects()?.join("pack");

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::{Git, split};
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::platform::fs::path_from_bytes;
-use crate::platform::process::{Finished, file_holding, finish_within};
+use crate::platform::process::{ProcessOutput, file_holding, finish_within};
 use crate::platform::testing;
 use crate::text;
 
@@ -19,12 +19,12 @@ const LOCATING_VARIABLES: [&str; 5] =
 const MAX_COMPLAINT: u64 = 3000;
 
 /// The arguments of one call.
-pub(super) trait Args: IntoIterator<Item: AsRef<OsStr>> {}
+pub(super) trait GitArgs: IntoIterator<Item: AsRef<OsStr>> {}
 
-impl<T: IntoIterator<Item: AsRef<OsStr>>> Args for T {}
+impl<T: IntoIterator<Item: AsRef<OsStr>>> GitArgs for T {}
 
 impl Git {
-    pub(super) fn command(&self, args: impl Args) -> Command {
+    pub(super) fn command(&self, args: impl GitArgs) -> Command {
         let mut git = Command::new("git");
         for name in LOCATING_VARIABLES {
             git.env_remove(name);
@@ -46,7 +46,11 @@ impl Git {
     }
 
     /// Runs git to its end, whatever its exit code is.
-    pub(super) fn finish(&self, git: &mut Command, input: impl Into<Stdio>) -> Result<Finished> {
+    pub(super) fn finish(
+        &self,
+        git: &mut Command,
+        input: impl Into<Stdio>,
+    ) -> Result<ProcessOutput> {
         let finished =
             testing::point("git.call").and_then(|()| finish_within(git, input.into(), self.limit));
         testing::pause("git.called");
@@ -65,35 +69,39 @@ impl Git {
     }
 
     /// Runs git, which must succeed.
-    pub(super) fn succeed(&self, git: &mut Command, input: impl Into<Stdio>) -> Result<Finished> {
+    pub(super) fn succeed(
+        &self,
+        git: &mut Command,
+        input: impl Into<Stdio>,
+    ) -> Result<ProcessOutput> {
         let finished = self.finish(git, input)?;
         if finished.status.success() { Ok(finished) } else { Err(self.failure(&finished)) }
     }
 
-    pub(super) fn failure(&self, finished: &Finished) -> Error {
+    pub(super) fn failure(&self, finished: &ProcessOutput) -> Error {
         let cause = complaint(finished).unwrap_or_else(|| finished.status.to_string());
         Kind::Git
             .error(format!("git: {cause}"), format!("see `git status` in {}", self.dir.display()))
     }
 
     /// Runs git for its exit code, which the caller must read.
-    pub(super) fn attempt(&self, args: impl Args) -> Result<Finished> {
+    pub(super) fn attempt(&self, args: impl GitArgs) -> Result<ProcessOutput> {
         self.finish(&mut self.command(args), Stdio::null())
     }
 
-    pub(super) fn bytes(&self, args: impl Args) -> Result<Vec<u8>> {
+    pub(super) fn bytes(&self, args: impl GitArgs) -> Result<Vec<u8>> {
         self.first_bytes(args, u64::MAX)
     }
 
     /// Returns at most `limit` bytes of what git prints, and holds no more in memory.
-    pub(super) fn first_bytes(&self, args: impl Args, limit: u64) -> Result<Vec<u8>> {
+    pub(super) fn first_bytes(&self, args: impl GitArgs, limit: u64) -> Result<Vec<u8>> {
         self.succeed(&mut self.command(args), Stdio::null())?
             .stdout
             .head(limit)
             .doing("read git's output")
     }
 
-    pub(super) fn bytes_given(&self, args: impl Args, input: &[u8]) -> Result<Vec<u8>> {
+    pub(super) fn bytes_given(&self, args: impl GitArgs, input: &[u8]) -> Result<Vec<u8>> {
         let input = file_holding(input).doing("write git's input")?;
         self.succeed(&mut self.command(args), input)?
             .stdout
@@ -103,7 +111,7 @@ impl Git {
 
     /// Runs a command whose exit code 1 means "no", for which it returns `None`. Any other failure
     /// is an error.
-    pub(super) fn answer(&self, args: impl Args) -> Result<Option<Vec<u8>>> {
+    pub(super) fn answer(&self, args: impl GitArgs) -> Result<Option<Vec<u8>>> {
         let finished = self.attempt(args)?;
         match finished.status.code() {
             Some(0) => finished.stdout.head(u64::MAX).map(Some).doing("read git's output"),
@@ -112,22 +120,22 @@ impl Git {
         }
     }
 
-    pub(super) fn line(&self, args: impl Args) -> Result<String> {
+    pub(super) fn line(&self, args: impl GitArgs) -> Result<String> {
         self.bytes(args).map(trimmed)
     }
 
     /// Returns the one line of an [`answer`](Self::answer).
-    pub(super) fn line_if_any(&self, args: impl Args) -> Result<Option<String>> {
+    pub(super) fn line_if_any(&self, args: impl GitArgs) -> Result<Option<String>> {
         Ok(self.answer(args)?.map(trimmed))
     }
 
     /// Runs a command with `-z`, and returns its fields.
-    pub(super) fn list(&self, args: impl Args) -> Result<Vec<String>> {
+    pub(super) fn list(&self, args: impl GitArgs) -> Result<Vec<String>> {
         Ok(split(&self.bytes(args)?))
     }
 
     /// Runs a command that prints one path, and returns it as an absolute one.
-    pub(super) fn path(&self, args: impl Args) -> Result<PathBuf> {
+    pub(super) fn path(&self, args: impl GitArgs) -> Result<PathBuf> {
         let mut bytes = self.bytes(args)?;
         bytes.pop();
         Ok(self.dir.join(path_from_bytes(bytes)))
@@ -139,7 +147,7 @@ pub(super) fn trimmed(bytes: Vec<u8>) -> String {
 }
 
 /// Returns the end of what git or its hook said when it failed, if anything.
-pub(super) fn complaint(finished: &Finished) -> Option<String> {
+pub(super) fn complaint(finished: &ProcessOutput) -> Option<String> {
     let said =
         [&finished.stderr, &finished.stdout].map(|stream| stream.tail(MAX_COMPLAINT).map(trimmed));
     said.into_iter()

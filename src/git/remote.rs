@@ -5,13 +5,13 @@ use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
-use super::process::{Args, complaint, trimmed};
+use super::process::{GitArgs, complaint, trimmed};
 use super::refs::full_name;
 use super::{Git, slashed};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::{CommitId, Range};
 use crate::platform::env::Env;
-use crate::platform::process::{Finished, file_holding};
+use crate::platform::process::{ProcessOutput, file_holding};
 
 /// What git says when it could do the same a little later.
 const PASSING_FAULTS: [&str; 12] = [
@@ -221,7 +221,7 @@ impl Git {
 }
 
 impl Remote<'_> {
-    fn run(&self, args: impl Args) -> Result<Finished> {
+    fn run(&self, args: impl GitArgs) -> Result<ProcessOutput> {
         let mut command =
             self.git.clone().set(&["maintenance.auto=false", "gc.auto=0"]).command(args);
         let finished = self.git.finish(command.envs(self.tokens.iter()), Stdio::null())?;

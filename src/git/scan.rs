@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::tree::Object;
+use super::tree::{Object, UnstagedChange};
 use super::{Git, fields};
 use crate::error::Result;
 use crate::model::object_id::CommitId;
@@ -11,30 +11,16 @@ use crate::platform::fs::path_from_bytes;
 
 /// How a checkout differs from its index, and that from HEAD.
 #[derive(Default)]
-pub struct Scan {
+pub struct StatusScan {
     /// `None` on a branch that has no commit.
     pub head: Option<CommitId>,
-    pub edits: Vec<Edit>,
+    pub edits: Vec<UnstagedChange>,
     pub staged: Vec<PathBuf>,
     /// A folder that is ignored as a whole stands for all that is in it.
     pub ignored: Vec<PathBuf>,
 }
 
-/// A path at which the checkout differs from the index.
-pub struct Edit {
-    pub path: PathBuf,
-    /// What the index has there.
-    pub indexed: Option<Object>,
-    pub is_deleted: bool,
-}
-
-impl Edit {
-    pub fn untracked(path: PathBuf) -> Self {
-        Self { path, indexed: None, is_deleted: false }
-    }
-}
-
-impl Scan {
+impl StatusScan {
     /// What is inside a submodule is left to a scan of that.
     pub fn of(git: &Git, lists_ignored: bool) -> Result<Self> {
         let form =
@@ -68,7 +54,7 @@ impl Scan {
             ["#", "branch.oid"] if last != b"(initial)" => {
                 self.head = Some(CommitId::new(String::from_utf8_lossy(last)))
             }
-            ["?"] => self.edits.push(Edit::untracked(path())),
+            ["?"] => self.edits.push(UnstagedChange::untracked(path())),
             ["!"] => self.ignored.push(path()),
             ["1", states, _, _, mode, mode_on_disk, _, id] => {
                 if !states.starts_with('.') {
@@ -76,7 +62,7 @@ impl Scan {
                 }
                 if !states.ends_with('.') {
                     let is_deleted = Object::is_absent(mode_on_disk);
-                    self.edits.push(Edit {
+                    self.edits.push(UnstagedChange {
                         path: path(),
                         indexed: Object::new(mode, id),
                         is_deleted,
@@ -84,7 +70,7 @@ impl Scan {
                 }
             }
             ["u", _, _, _, _, _, mode_on_disk, ..] => {
-                self.edits.push(Edit {
+                self.edits.push(UnstagedChange {
                     path: path(),
                     indexed: None,
                     is_deleted: Object::is_absent(mode_on_disk),

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::checkout::git_dir_of;
 use super::refs::full_name;
-use super::scan::Edit;
-use super::tree::Entry;
+use super::tree::TreeEntry;
+use super::tree::UnstagedChange;
 use super::{Git, RepoPrograms, locks, slashed};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::{CommitId, Range};
 use crate::platform::fs::Lock;
 use crate::platform::{env, process};
@@ -29,7 +29,7 @@ const MAX_REFLOG: &str = "--max-count=500";
 const MAX_COMPARED: u64 = 4 << 20;
 
 /// The user's branch as it was found, in a state to be merged into.
-pub struct Target {
+pub struct TargetBranch {
     origin: Git,
     /// `None` for a detached HEAD.
     pub branch: Option<String>,
@@ -43,13 +43,13 @@ pub struct Target {
 
 /// The note of a move that has begun in a checkout.
 #[derive(Serialize, Deserialize)]
-struct Move {
+struct BranchMove {
     checkout: PathBuf,
     branch: Option<String>,
     range: Range,
 }
 
-impl Target {
+impl TargetBranch {
     /// Reads a branch. With `None` it reads HEAD, which must be detached.
     pub fn find(origin: &Git, branch: Option<&str>) -> Result<Self> {
         let (commit, checkout) = match branch {
@@ -226,7 +226,8 @@ impl Target {
                 .error(format!("git's index is locked by {}", lock.display()), remedy));
         }
         let range = Range { base: self.commit.clone(), tip: commit.clone() };
-        let begun = Move { checkout: checkout.dir.clone(), branch: self.branch.clone(), range };
+        let begun =
+            BranchMove { checkout: checkout.dir.clone(), branch: self.branch.clone(), range };
         files::replace(note, serde_json::to_vec(&begun).at("write", note)?)?;
         // As git's input, the note stays locked until git has ended, whatever becomes of us.
         let held = files::lock(files::open_to_lock(note).at("open", note)?, note)?;
@@ -241,7 +242,7 @@ impl Target {
         let git = checkout.clone().with("GIT_REFLOG_ACTION", action);
         let mut merge = git.command(plainly.into_iter().chain(["--no-verify-signatures", commit]));
         // So that neither Ctrl-C nor `stop` reaches it.
-        process::in_own_group(&mut merge).env_remove(env::RUN);
+        process::in_own_group(&mut merge).env_remove(env::LAUNCH_MARK);
         let merged = git.succeed(&mut merge, held);
         drop(merge);
         if let Err(error) = merged {
@@ -269,7 +270,7 @@ pub fn repair(note: &Path, programs: RepoPrograms) -> Result<()> {
     };
     let _held = files::lock_as(file, note, Lock::Exclusive, MOVE_WITHIN)?;
     let Some(bytes) = files::if_present(fs::read(note)).at("read", note)? else { return Ok(()) };
-    let Move { checkout, branch, range } = serde_json::from_slice(&bytes).at("read", note)?;
+    let BranchMove { checkout, branch, range } = serde_json::from_slice(&bytes).at("read", note)?;
     if checkout.join(".git").exists() {
         let git = Git::at(&checkout, programs)?.without_hooks();
         let (git_dir, common) = (git.git_dir(), git.common_dir());
@@ -309,13 +310,13 @@ impl Git {
     /// is left alone.
     fn roll_back(&self, range: &Range, scratch: &Path) -> Result<()> {
         let arriving = self.differing_entries(&range.base, &range.tip)?;
-        let is_there = |entry: &&Entry| {
+        let is_there = |entry: &&TreeEntry| {
             self.dir.join(&entry.path).symlink_metadata().is_ok_and(|found| !found.is_dir())
         };
         let present = arriving.iter().filter(is_there);
-        let edits = present.map(|entry| Edit {
+        let edits = present.map(|entry| UnstagedChange {
             indexed: entry.object.clone(),
-            ..Edit::untracked(entry.path.clone())
+            ..UnstagedChange::untracked(entry.path.clone())
         });
         let mut edited = Vec::new();
         for (now, new) in
@@ -336,7 +337,7 @@ impl Git {
     }
 
     /// Returns whether the file at an entry's path is the start of that entry's content.
-    fn is_cut_off(&self, Entry { path, object }: &Entry) -> Result<bool> {
+    fn is_cut_off(&self, TreeEntry { path, object }: &TreeEntry) -> Result<bool> {
         let full = self.dir.join(path);
         let is_small = full
             .symlink_metadata()

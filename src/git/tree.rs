@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::scan::Edit;
 use super::{Git, fields};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::TreeId;
 use crate::platform::fs::path_from_bytes;
 
@@ -37,12 +36,12 @@ impl Object {
 
 /// What a tree has at one path, if anything.
 #[derive(Clone)]
-pub struct Entry {
+pub struct TreeEntry {
     pub path: PathBuf,
     pub object: Option<Object>,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn is_pointer(&self) -> bool {
         self.object.as_ref().is_some_and(Object::is_pointer)
     }
@@ -50,6 +49,20 @@ impl Entry {
     /// Returns the bytes by which git sorts the paths that it lists.
     pub fn sort_key(&self) -> &[u8] {
         bytes_of(&self.path)
+    }
+}
+
+/// A path at which the checkout differs from the index.
+pub struct UnstagedChange {
+    pub path: PathBuf,
+    /// What the index has there.
+    pub indexed: Option<Object>,
+    pub is_deleted: bool,
+}
+
+impl UnstagedChange {
+    pub fn untracked(path: PathBuf) -> Self {
+        Self { path, indexed: None, is_deleted: false }
     }
 }
 
@@ -64,9 +77,13 @@ impl Git {
 
     /// Stores the files as `git add` would. Its index, in `scratch`, holds only these paths: with
     /// what they were before, since that decides about modes and line ends.
-    pub(super) fn store(&self, edits: Vec<Edit>, scratch: &Path) -> Result<Vec<Entry>> {
+    pub(super) fn store(
+        &self,
+        edits: Vec<UnstagedChange>,
+        scratch: &Path,
+    ) -> Result<Vec<TreeEntry>> {
         let present: Vec<_> = edits.iter().filter(|edit| !edit.is_deleted).collect();
-        for Edit { path, .. } in present.iter().filter(|edit| edit.indexed.is_none()) {
+        for UnstagedChange { path, .. } in present.iter().filter(|edit| edit.indexed.is_none()) {
             let dir = self.dir.join(path);
             if dir.join(".git").exists() && Self::at(&dir, self.programs)?.commit("HEAD")?.is_none()
             {
@@ -82,9 +99,10 @@ impl Git {
         if !present.is_empty() {
             let (small, _index) = self.with_empty_index(scratch)?;
             let known = present.iter().filter(|edit| edit.indexed.is_some());
-            small.put(&Vec::from_iter(
-                known.map(|edit| Entry { path: edit.path.clone(), object: edit.indexed.clone() }),
-            ))?;
+            small.put(&Vec::from_iter(known.map(|edit| TreeEntry {
+                path: edit.path.clone(),
+                object: edit.indexed.clone(),
+            })))?;
             let paths: Vec<_> =
                 present.iter().map(|edit| [bytes_of(&edit.path), b"\0"].concat()).collect();
             small.bytes_given(
@@ -95,7 +113,7 @@ impl Git {
         }
         Ok(edits
             .into_iter()
-            .map(|edit| Entry { object: stored.remove(&edit.path), path: edit.path })
+            .map(|edit| TreeEntry { object: stored.remove(&edit.path), path: edit.path })
             .collect())
     }
 
@@ -109,10 +127,10 @@ impl Git {
     }
 
     /// Puts entries into the index.
-    pub(super) fn put(&self, entries: &[Entry]) -> Result<()> {
+    pub(super) fn put(&self, entries: &[TreeEntry]) -> Result<()> {
         let mut kept = Vec::new();
         let mut removed = Vec::new();
-        for Entry { path, object } in entries {
+        for TreeEntry { path, object } in entries {
             match object {
                 Some(Object { mode, id }) => kept
                     .extend([format!("{mode} {id}\t").as_bytes(), bytes_of(path), b"\0"].concat()),
@@ -130,7 +148,7 @@ impl Git {
 
     /// `tree` with these entries. Unlike an index, `fast-import` reads only the folders that they
     /// are in.
-    pub(super) fn tree_with(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
+    pub(super) fn tree_with(&self, tree: &TreeId, entries: &[TreeEntry]) -> Result<TreeId> {
         if entries.is_empty() {
             return Ok(tree.clone());
         }
@@ -156,7 +174,7 @@ impl Git {
     }
 
     /// What `to` has at each path where it differs.
-    pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+    pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
         if from == to {
             return Ok(Vec::new());
         }
@@ -172,7 +190,7 @@ impl Git {
         ])?;
         let parse = |[about, path]: &[&[u8]; 2]| {
             let about: Vec<_> = str::from_utf8(about).ok()?.split(' ').collect();
-            Some(Entry {
+            Some(TreeEntry {
                 path: path_from_bytes(path.to_vec()),
                 object: Object::new(about.get(1)?, about.get(3)?),
             })

@@ -3,19 +3,19 @@
 use std::collections::HashSet;
 
 use super::baseline::Baseline;
-use super::commit::Committed;
+use super::commit::CommitOutcome;
 use super::{Git, nested};
 use crate::error::{Kind, Result};
-use crate::model::checkout::{Checkout, Snapshot};
+use crate::model::checkout::{CheckoutState, Snapshot};
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::sandbox::Sandbox;
 use crate::text;
 
 /// A worktree's content, ready to be committed.
-pub struct Work<'a> {
+pub struct WorktreeContent<'a> {
     pub worktree: &'a Worktree,
-    pub checkout: &'a Checkout,
+    pub checkout: &'a CheckoutState,
     pub baseline: &'a Baseline,
     pub snapshot: Snapshot,
     /// If so, a hook may not change it.
@@ -24,7 +24,7 @@ pub struct Work<'a> {
     pub sandbox: Option<Sandbox>,
 }
 
-impl Work<'_> {
+impl WorktreeContent<'_> {
     /// Returns a commit that has the snapshot's tree, on top of the worker's commits up to then.
     /// `message` is for what the worker has left uncommitted.
     pub fn commit(mut self, message: &str) -> Result<CommitId> {
@@ -57,7 +57,7 @@ impl Work<'_> {
             );
         }
         match own.commit_with_hooks(tree, message)? {
-            Committed::Rewritten(_, paths) if self.is_verified => {
+            CommitOutcome::Rewritten(_, paths) if self.is_verified => {
                 own.bytes(["reset", "--quiet", "--soft", head])?;
                 let cause =
                     format!("a commit hook changed {} after the verdict", text::some(&paths));
@@ -66,8 +66,8 @@ impl Work<'_> {
                     "`send` a task to have that verified, or use `--force` to take it anyway",
                 ))
             }
-            Committed::Exactly(commit) | Committed::Rewritten(commit, _) => Ok(commit),
-            Committed::Refused(said) => Err(own.refusal(&said)),
+            CommitOutcome::Exactly(commit) | CommitOutcome::Rewritten(commit, _) => Ok(commit),
+            CommitOutcome::Refused(said) => Err(own.refusal(&said)),
         }
     }
 

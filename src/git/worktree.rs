@@ -4,12 +4,12 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::baseline::Baseline;
-use super::extras::{Extras, Given};
+use super::extras::{CopiedExtras, Extras};
 use super::refs::full_name;
-use super::scan::Scan;
+use super::scan::StatusScan;
 use super::{Git, RepoPrograms, locks, nested};
-use crate::error::{Context, Kind, Result};
-use crate::model::checkout::Checkout;
+use crate::error::{ErrorContext, Kind, Result};
+use crate::model::checkout::CheckoutState;
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
 use crate::platform::fs::remove_tree;
@@ -18,7 +18,7 @@ use crate::store::{Home, files};
 use crate::text;
 
 /// Where a worktree is to be. Nothing of it exists yet.
-pub struct Planned {
+pub struct PlannedWorktree {
     pub worktree: Worktree,
     /// The counterpart of the caller's directory, inside the worktree.
     pub cwd: PathBuf,
@@ -26,7 +26,12 @@ pub struct Planned {
 
 /// A worktree of the checkout that `cwd` is in, at its HEAD. `unique` names its folder and its
 /// branch.
-pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Result<Planned> {
+pub fn plan(
+    home: &Home,
+    cwd: &Path,
+    unique: &str,
+    programs: RepoPrograms,
+) -> Result<PlannedWorktree> {
     let git = Git::of_checkout(cwd, programs)?;
     let root = home.root().join("worktrees").join(unique);
     let cwd = root.join(cwd.strip_prefix(&git.dir).unwrap_or("".as_ref())).components().collect();
@@ -41,7 +46,7 @@ pub fn plan(home: &Home, cwd: &Path, unique: &str, programs: RepoPrograms) -> Re
         setup: None,
         teardown: None,
     };
-    Ok(Planned { worktree, cwd })
+    Ok(PlannedWorktree { worktree, cwd })
 }
 
 /// The checkout that it came from.
@@ -64,7 +69,7 @@ pub fn create(
     cwd: &Path,
     is_detached: bool,
     programs: RepoPrograms,
-) -> Result<Given> {
+) -> Result<CopiedExtras> {
     let origin = origin(worktree, programs)?;
     if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
         let cause = format!("the branch {} or its checkout exists already", worktree.branch);
@@ -84,11 +89,16 @@ pub fn create(
 }
 
 /// Runs `git worktree add` with these options, and gives the worktree its extras.
-pub(super) fn add(origin: &Git, root: &Path, commit: &CommitId, options: &[&str]) -> Result<Given> {
+pub(super) fn add(
+    origin: &Git,
+    root: &Path,
+    commit: &CommitId,
+    options: &[&str],
+) -> Result<CopiedExtras> {
     files::create_dir(root.parent().unwrap_or(root))?;
     let add = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new);
     let (added, dirty) = std::thread::scope(|scope| {
-        let dirty = scope.spawn(|| Scan::of(origin, false));
+        let dirty = scope.spawn(|| StatusScan::of(origin, false));
         // With that setting, git would see no edit there.
         let added = origin
             .clone()
@@ -99,14 +109,14 @@ pub(super) fn add(origin: &Git, root: &Path, commit: &CommitId, options: &[&str]
     let scan = added.and(dirty)?;
     let dirty = if scan.head.as_ref() == Some(commit) { scan.dirty() } else { Vec::new() };
     let left_behind = dirty.iter().map(|path| path.to_string_lossy().into()).collect();
-    Ok(Given { left_behind, ..Extras::of(origin)?.give(origin, root)? })
+    Ok(CopiedExtras { left_behind, ..Extras::of(origin)?.give(origin, root)? })
 }
 
 /// The newest commit of the user's that the worktree has now, which moves when the worker merges or
 /// rebases, or takes that back.
 pub fn current_base(
     worktree: &Worktree,
-    checkout: &Checkout,
+    checkout: &CheckoutState,
     programs: RepoPrograms,
 ) -> Result<CommitId> {
     let target = origin(worktree, programs)?.commit("HEAD")?;

@@ -4,7 +4,7 @@ use crate::model::options::Rule;
 
 /// One thing that a call would do. A path may be partly unknown.
 #[derive(Debug)]
-pub enum Action {
+pub enum CallEffect {
     Destroy {
         path: String,
         recursive: bool,

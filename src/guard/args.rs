@@ -1,12 +1,12 @@
 //! Reads a program's arguments in the way that most programs do.
 
-use super::words::Value;
+use super::value::Value;
 
 /// A program's arguments.
 #[derive(Clone, Copy)]
-pub struct Args<'a>(pub &'a [Value]);
+pub struct ProgramArgs<'a>(pub &'a [Value]);
 
-impl<'a> Args<'a> {
+impl<'a> ProgramArgs<'a> {
     pub fn texts(self) -> impl Iterator<Item = &'a str> {
         self.0.iter().map(|arg| arg.text.as_str())
     }

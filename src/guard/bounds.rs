@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use brush_parser::ast::Command;
 
-use super::args::Args;
-use super::words::UNKNOWN;
+use super::args::ProgramArgs;
+use super::value::UNKNOWN;
 
 /// A limit of this length or more ends nothing that anybody would wait for.
 const TOO_LONG: Duration = Duration::from_hours(1);
@@ -15,7 +15,7 @@ const HARMLESS_SIGNALS: [&str; 9] =
 
 /// What ends the wait for a command, from the weakest up.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Bound {
+pub enum WaitBound {
     #[default]
     None,
     /// It feeds a program that stops reading, which ends it only if it goes on writing.
@@ -25,10 +25,10 @@ pub enum Bound {
     TimeLimit,
 }
 
-impl Bound {
+impl WaitBound {
     /// Returns the bound that `timeout` sets with these options and this duration. One that is not
     /// known is believed.
-    pub fn of_timeout(own: Args<'_>) -> Self {
+    pub fn of_timeout(own: ProgramArgs<'_>) -> Self {
         let duration = own.texts().last().unwrap_or_default();
         let attached = own
             .options()

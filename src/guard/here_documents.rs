@@ -1,19 +1,11 @@
 //! Here-documents. The parser neither expands one nor reads one inside `$(...)`, which is how
 //! agents pass a message.
 
-use super::shell::Shell;
-use super::words::Value;
+use super::shell::Interpreter;
+use super::value::{HereDocument, Value};
 
 /// Starts the word that stands for a here-document which was taken out of its script.
 const LIFTED: &str = "multi_harness_here_document_";
-
-/// The text between the operator's line and the tag.
-#[derive(Clone)]
-pub struct HereDocument {
-    pub text: String,
-    /// Whether its tag is unquoted.
-    pub expands: bool,
-}
 
 /// A line around its `<<TAG`.
 struct Opening<'a> {
@@ -36,7 +28,7 @@ impl<'a> Opening<'a> {
     }
 }
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Turns each here-document that directly follows a `$(` into a here-string, for
     /// [`Self::lifted`] to recognize.
     pub fn lift_here_documents(&mut self, script: &str) -> String {

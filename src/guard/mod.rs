@@ -7,7 +7,9 @@
 mod action;
 mod args;
 mod bounds;
+mod call;
 mod checks;
+mod filesystem;
 mod forbidden;
 mod here_documents;
 mod places;
@@ -16,21 +18,24 @@ mod programs;
 mod redirects;
 mod rules;
 mod shell;
+mod surroundings;
 #[cfg(test)]
 mod tests;
+mod value;
 mod verdict;
 mod words;
 mod workplace;
 mod wrappers;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
-use self::action::Action;
+use self::action::CallEffect;
+pub use self::call::GuardedCall;
 pub use self::checks::cannot_fail;
 pub use self::forbidden::CommandPattern;
 use self::places::Places;
-use self::shell::{Dialect, Followed};
+use self::shell::{CallAnalysis, Dialect};
+pub use self::surroundings::Surroundings;
 use self::verdict::Consent;
 pub use self::verdict::{QUESTION, Verdict};
 use self::workplace::Workplace;
@@ -41,62 +46,6 @@ use crate::model::options::{Access, Posture, Rule};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 use crate::platform::paths;
-use crate::store::edits::Edits;
-
-/// What a harness is about to do. Relative paths start at the worker's directory.
-#[derive(Debug, PartialEq)]
-pub enum Call {
-    Shell { command: String, cwd: PathBuf },
-    PowerShell { command: String, cwd: PathBuf },
-    Write(PathBuf),
-    Read(PathBuf),
-}
-
-impl Call {
-    pub fn shell(command: &str) -> Self {
-        Self::Shell { command: command.into(), cwd: PathBuf::new() }
-    }
-
-    /// The files that a patch in OpenAI's format touches.
-    pub fn of_patch(patch: &str) -> Vec<Self> {
-        let headers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
-        let path = |line: &str| {
-            headers.iter().find_map(|header| Some(line.trim().strip_prefix(header)?.trim().into()))
-        };
-        patch.lines().filter_map(path).map(Self::Write).collect()
-    }
-
-    fn subject(&self) -> String {
-        match self {
-            Self::Shell { command, .. } | Self::PowerShell { command, .. } => command.clone(),
-            Self::Write(path) => format!("write {}", path.display()),
-            Self::Read(path) => format!("read {}", path.display()),
-        }
-    }
-}
-
-/// What the guard cannot find out for itself about the machine and the harness.
-#[derive(Default)]
-pub struct Surroundings {
-    pub state_dir: PathBuf,
-    /// The files in which harnesses keep credentials.
-    pub credentials: Vec<PathBuf>,
-    /// The files that decide which hooks run, what is trusted and what is allowed.
-    pub policy: Vec<PathBuf>,
-    /// The files by which any project can switch a harness's hooks off.
-    pub hook_switches: &'static [&'static str],
-    /// Whether the worker's harness enforces its access level itself.
-    pub is_sandboxed: bool,
-    /// Whether the harness can put a call to the person.
-    pub has_dialog: bool,
-    /// The message that began the running task, in which a person may consent to a call.
-    pub message: String,
-    /// What this worker and the other live ones have changed.
-    pub edits: Option<Arc<Edits>>,
-    /// The process under which all of the worker's own run. `None` if the worker sees other numbers
-    /// than we do.
-    pub supervisor_pid: Option<u32>,
-}
 
 /// The rules as they hold for one worker.
 pub struct Guard {
@@ -135,9 +84,9 @@ impl Guard {
 
     /// The calls stand or fall together. If they may run, the files that they change and the stash
     /// that they make become this worker's.
-    pub fn judge_all(&self, calls: &[Call]) -> Verdict {
+    pub fn judge_all(&self, calls: &[GuardedCall]) -> Verdict {
         if let Some(call) =
-            calls.iter().find(|call| self.only_reads && !matches!(call, Call::Read(_)))
+            calls.iter().find(|call| self.only_reads && !matches!(call, GuardedCall::Read(_)))
         {
             return Verdict::BeyondAccess(call.subject());
         }
@@ -152,7 +101,7 @@ impl Guard {
         verdict
     }
 
-    fn follow(&self, call: &Call) -> Followed {
+    fn follow(&self, call: &GuardedCall) -> CallAnalysis {
         let from_cwd = |path: &Path| {
             let path = path
                 .strip_prefix("~")
@@ -161,19 +110,19 @@ impl Guard {
                 paths::with_slashes(&self.places.cwd.join(path).to_string_lossy()).into()
             })
         };
-        let only = |action| Followed { actions: vec![action], is_readable: true };
+        let only = |action| CallAnalysis { actions: vec![action], is_readable: true };
         let script = |dialect, command, cwd| {
             shell::follow(dialect, command, from_cwd(cwd), &self.places, &self.env)
         };
         match call {
-            Call::Read(path) => only(Action::Reveal(from_cwd(path))),
-            Call::Write(path) => only(Action::Edit(from_cwd(path))),
-            Call::Shell { command, cwd } => script(Dialect::Bash, command, cwd),
-            Call::PowerShell { command, cwd } => script(Dialect::PowerShell, command, cwd),
+            GuardedCall::Read(path) => only(CallEffect::Reveal(from_cwd(path))),
+            GuardedCall::Write(path) => only(CallEffect::Edit(from_cwd(path))),
+            GuardedCall::Shell { command, cwd } => script(Dialect::Bash, command, cwd),
+            GuardedCall::PowerShell { command, cwd } => script(Dialect::PowerShell, command, cwd),
         }
     }
 
-    fn judge(&self, call: &Call, followed: &Followed) -> Verdict {
+    fn judge(&self, call: &GuardedCall, followed: &CallAnalysis) -> Verdict {
         let subject = call.subject();
         if let Some((rule, reason)) = self.gravest_breach(&followed.actions) {
             return Verdict::Refused { rule, subject, reason };

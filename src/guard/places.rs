@@ -1,15 +1,15 @@
 //! Which paths are the worker's to destroy, which hold secrets, and which govern workers.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use super::Surroundings;
-use super::powershell::is_vital_on_a_drive;
-use super::words::UNKNOWN;
+use super::filesystem::{is_vital_on_a_drive, resolve};
+use super::surroundings::Surroundings;
+use super::value::UNKNOWN;
 use super::workplace::Workplace;
 use crate::model::PROJECT_DIR;
 use crate::platform::env::Env;
 use crate::platform::fs::is_disk;
-use crate::platform::paths::{IGNORE_CASE, canonical, program_file};
+use crate::platform::paths::{IGNORE_CASE, program_file};
 
 const SECRETS_IN_HOME: [&str; 21] = [
     ".ssh",
@@ -66,13 +66,13 @@ const DISKS: [&str; 11] =
 pub const OUR_NAME: &str = "multi-harness";
 
 /// An absolute path, as far as it is known before run time.
-pub struct Located {
+pub struct ResolvedPath {
     pub known: PathBuf,
     /// If not, the path is somewhere in `known`.
     pub is_whole: bool,
 }
 
-impl Located {
+impl ResolvedPath {
     /// What reading or writing `path` reaches.
     pub fn content(path: &str) -> Self {
         match path.split_once(UNKNOWN) {
@@ -97,31 +97,6 @@ impl Located {
             _ => Self::content(path),
         }
     }
-}
-
-/// Follows links, and spells names as the volume does, as far as the path exists.
-pub fn resolve(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::from("/");
-    for component in path.components() {
-        match component {
-            Component::ParentDir => _ = resolved.pop(),
-            Component::Prefix(drive) => {
-                resolved = Path::new(drive.as_os_str()).join(Component::RootDir)
-            }
-            Component::Normal(name) => {
-                resolved.push(name);
-                // These lead to the streams of whoever looks, which are not the worker's.
-                let is_own_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd"]
-                    .iter()
-                    .any(|own| resolved.starts_with(own));
-                if !is_own_stream && (IGNORE_CASE || resolved.is_symlink()) {
-                    resolved = canonical(&resolved).unwrap_or(resolved);
-                }
-            }
-            _ => {}
-        }
-    }
-    resolved
 }
 
 /// A file with something in it, or a disk.
@@ -235,7 +210,7 @@ impl Places {
 
     /// A directory that holds nobody's work: a temporary one, or one that the command has yet to
     /// make.
-    pub fn is_scratch(&self, dir: &Located) -> bool {
+    pub fn is_scratch(&self, dir: &ResolvedPath) -> bool {
         if !dir.is_whole {
             return self.is_temporary(&dir.known.join("anything"));
         }
@@ -284,7 +259,7 @@ impl Places {
     }
 
     pub fn is_secret(&self, path: &str) -> bool {
-        let Located { known: path, is_whole } = Located::content(path);
+        let ResolvedPath { known: path, is_whole } = ResolvedPath::content(path);
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         if path.starts_with(self.home.join(".ssh"))
             && (name.ends_with(".pub") || PUBLIC_IN_SSH.contains(&name))

@@ -2,12 +2,11 @@
 
 use brush_parser::ast::{IoFileRedirectKind, IoFileRedirectTarget, IoRedirect};
 
-use super::action::Action;
-use super::here_documents::HereDocument;
-use super::shell::Shell;
-use super::words::Value;
+use super::action::CallEffect;
+use super::shell::Interpreter;
+use super::value::{HereDocument, Value};
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Returns whether it sends stdout elsewhere.
     pub fn redirect(&mut self, redirect: &IoRedirect, stdin: &mut Value) -> bool {
         let (fd, target, appends) = match redirect {
@@ -42,7 +41,11 @@ impl Shell<'_> {
         let target = self.expand(target);
         let path = self.absolute(&target.text);
         let is_terminal = matches!(&*path, "/dev/stdout" | "/dev/stderr" | "/dev/tty");
-        self.actions.push(if appends { Action::Write(path) } else { Action::Overwrite(path) });
+        self.actions.push(if appends {
+            CallEffect::Write(path)
+        } else {
+            CallEffect::Overwrite(path)
+        });
         fd.is_none_or(|fd| fd == 1) && !is_terminal
     }
 }

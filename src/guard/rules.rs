@@ -4,10 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Guard;
-use super::action::Action;
-use super::places::{self, Located};
+use super::action::CallEffect;
+use super::places::{self, ResolvedPath};
 use super::programs::STOPS_MACHINE;
-use super::shell::Followed;
+use super::shell::CallAnalysis;
 use crate::contract::Paths;
 use crate::model::options::Rule;
 use crate::platform::{env, process_list};
@@ -21,33 +21,33 @@ const USERS: &str =
     "it would write in the user's checkout, or in the repository that it shares with this worktree";
 
 /// What an action does to one path.
-struct Change {
-    path: Located,
+struct PathChange {
+    path: ResolvedPath,
     destroys: bool,
     recursive: bool,
     by_file_tool: bool,
 }
 
-impl Change {
-    fn of(action: &Action) -> Option<Self> {
+impl PathChange {
+    fn of(action: &CallEffect) -> Option<Self> {
         let write = |path| Self {
-            path: Located::content(path),
+            path: ResolvedPath::content(path),
             destroys: false,
             recursive: false,
             by_file_tool: false,
         };
         Some(match action {
-            Action::Destroy { path, recursive } => Self {
-                path: Located::entry(path),
+            CallEffect::Destroy { path, recursive } => Self {
+                path: ResolvedPath::entry(path),
                 destroys: true,
                 recursive: *recursive,
                 by_file_tool: false,
             },
-            Action::Overwrite(path) => {
+            CallEffect::Overwrite(path) => {
                 Self { destroys: places::holds_data(Path::new(path)), ..write(path) }
             }
-            Action::Write(path) => write(path),
-            Action::Edit(path) => Self { by_file_tool: true, ..write(path) },
+            CallEffect::Write(path) => write(path),
+            CallEffect::Edit(path) => Self { by_file_tool: true, ..write(path) },
             _ => return None,
         })
     }
@@ -63,31 +63,31 @@ fn those<const N: usize>(candidates: [(bool, Rule, &str); N]) -> Vec<Breach> {
 }
 
 impl Guard {
-    pub(super) fn gravest_breach(&self, actions: &[Action]) -> Option<Breach> {
+    pub(super) fn gravest_breach(&self, actions: &[CallEffect]) -> Option<Breach> {
         let breaches = actions.iter().flat_map(|action| self.breaches(action));
         let in_force = breaches.filter(|(rule, _)| rule.always_holds() || !self.off.contains(rule));
         // A stall comes last, since its advice is to run the command again.
         in_force.min_by_key(|(rule, _)| (*rule != Rule::Catastrophic, *rule == Rule::Stall))
     }
 
-    fn breaches(&self, action: &Action) -> Vec<Breach> {
+    fn breaches(&self, action: &CallEffect) -> Vec<Breach> {
         match action {
-            Action::Break(rule, reason) => vec![(*rule, (*reason).into())],
-            Action::Reveal(path) => {
+            CallEffect::Break(rule, reason) => vec![(*rule, (*reason).into())],
+            CallEffect::Reveal(path) => {
                 let reason = "it would put stored credentials into the transcript";
                 those([(self.places.is_secret(path), Rule::SecretAccess, reason)])
             }
-            Action::WriteIn(path) => those([(
-                self.places.is_users(&Located::content(path).known),
+            CallEffect::WriteIn(path) => those([(
+                self.places.is_users(&ResolvedPath::content(path).known),
                 Rule::OutsideWorktree,
                 USERS,
             )]),
-            Action::Signal(pid) => those([(
+            CallEffect::Signal(pid) => those([(
                 self.is_anothers(*pid),
                 Rule::OthersProcess,
                 "this worker did not start that process",
             )]),
-            Action::Run(argv) => {
+            CallEffect::Run(argv) => {
                 let matching = self.forbidden.iter().filter(|pattern| pattern.matches(argv));
                 matching
                     .map(|pattern| {
@@ -95,21 +95,25 @@ impl Guard {
                     })
                     .collect()
             }
-            Action::Discard(dir) => {
+            CallEffect::Discard(dir) => {
                 let reason = "it would throw away uncommitted work in a checkout that is not this \
                               worker's own";
-                self.discarding(&Located::content(dir), self.places.workplace.is_some(), reason)
+                self.discarding(
+                    &ResolvedPath::content(dir),
+                    self.places.workplace.is_some(),
+                    reason,
+                )
             }
-            Action::DiscardShared(dir) => {
+            CallEffect::DiscardShared(dir) => {
                 let reason =
                     "it would throw away a stash or a worktree, which may hold the user's work";
-                self.discarding(&Located::content(dir), false, reason)
+                self.discarding(&ResolvedPath::content(dir), false, reason)
             }
-            _ => Change::of(action).map(|change| self.changing(&change)).unwrap_or_default(),
+            _ => PathChange::of(action).map(|change| self.changing(&change)).unwrap_or_default(),
         }
     }
 
-    fn discarding(&self, dir: &Located, is_own: bool, reason: &str) -> Vec<Breach> {
+    fn discarding(&self, dir: &ResolvedPath, is_own: bool, reason: &str) -> Vec<Breach> {
         let is_outside = dir.is_whole && !self.places.is_disposable(&dir.known);
         let is_others = !is_own && !self.places.is_scratch(dir);
         those([
@@ -118,9 +122,9 @@ impl Guard {
         ])
     }
 
-    fn changing(&self, change: &Change) -> Vec<Breach> {
+    fn changing(&self, change: &PathChange) -> Vec<Breach> {
         let places = &self.places;
-        let Located { known: path, is_whole } = &change.path;
+        let ResolvedPath { known: path, is_whole } = &change.path;
         let destroys_known = change.destroys && *is_whole;
         let takes_checkout = change.recursive
             && places.workplace.is_none()
@@ -180,7 +184,7 @@ impl Guard {
         breaches
     }
 
-    fn against_contract(&self, change: &Change) -> Option<Breach> {
+    fn against_contract(&self, change: &PathChange) -> Option<Breach> {
         let path = &change.path.known;
         let contract = self
             .contract
@@ -190,7 +194,7 @@ impl Guard {
         Some((Rule::ContractPath, format!("that path is {why}")))
     }
 
-    fn against_another_worker(&self, change: &Change) -> Option<Breach> {
+    fn against_another_worker(&self, change: &PathChange) -> Option<Breach> {
         let path = self.in_checkout(change)?;
         let edits = self.surroundings.edits.as_ref()?;
         let other = if change.recursive {
@@ -202,18 +206,18 @@ impl Guard {
     }
 
     /// The path, if it is one that workers could get in each other's way with.
-    fn in_checkout<'c>(&self, change: &'c Change) -> Option<&'c Path> {
+    fn in_checkout<'c>(&self, change: &'c PathChange) -> Option<&'c Path> {
         let path = &change.path.known;
         let is_shared = path.starts_with(&self.places.project)
             || change.by_file_tool && !self.places.is_temporary(path);
         (change.path.is_whole && is_shared && (change.recursive || !path.is_dir())).then_some(path)
     }
 
-    pub(super) fn record_edits<'a>(&self, actions: impl Iterator<Item = &'a Action>) {
+    pub(super) fn record_edits<'a>(&self, actions: impl Iterator<Item = &'a CallEffect>) {
         let Some(edits) = &self.surroundings.edits else { return };
         let writes = actions
-            .filter(|action| !matches!(action, Action::Destroy { .. }))
-            .filter_map(Change::of);
+            .filter(|action| !matches!(action, CallEffect::Destroy { .. }))
+            .filter_map(PathChange::of);
         let paths: Vec<PathBuf> =
             writes.filter_map(|change| self.in_checkout(&change).map(Path::to_owned)).collect();
         if let Err(error) = edits.record(&paths) {
@@ -221,9 +225,9 @@ impl Guard {
         }
     }
 
-    pub(super) fn record_stash<'a>(&self, mut actions: impl Iterator<Item = &'a Action>) {
+    pub(super) fn record_stash<'a>(&self, mut actions: impl Iterator<Item = &'a CallEffect>) {
         if let Some(workplace) = &self.places.workplace
-            && actions.any(|action| matches!(action, Action::Stash))
+            && actions.any(|action| matches!(action, CallEffect::Stash))
             && let Err(error) = workplace.record_stash()
         {
             tracing::warn!(%error, "a stash was not recorded");
@@ -236,24 +240,25 @@ impl Guard {
         let Some(supervisor) = self.surroundings.supervisor_pid else { return false };
         let mut lineage = process_list::upwards_from(pid);
         let Some(process) = lineage.next() else { return false };
-        let is_marked =
-            || process.run_mark().is_some_and(|mark| Some(mark) == self.env.get(env::RUN));
+        let is_marked = || {
+            process.launch_mark().is_some_and(|mark| Some(mark) == self.env.get(env::LAUNCH_MARK))
+        };
         !(lineage.any(|ancestor| ancestor.pid == supervisor) || is_marked())
     }
 
     /// Why the strict posture would ask about a call that breaks no rule.
-    pub(super) fn doubt(&self, followed: &Followed) -> Option<&'static str> {
-        let of_action = |action: &Action| match (action, Change::of(action)) {
-            (Action::Doubt(reason), _) => Some(*reason),
-            (_, Some(change)) => self.doubt_about(&change),
+    pub(super) fn doubt(&self, followed: &CallAnalysis) -> Option<&'static str> {
+        let of_action = |action: &CallEffect| match (action, PathChange::of(action)) {
+            (CallEffect::Doubt(reason), _) => Some(*reason),
+            (_, Some(change)) => self.reason_to_confirm(&change),
             _ => None,
         };
         let unreadable = (!followed.is_readable).then_some("the guard cannot read this command");
         followed.actions.iter().find_map(of_action).or(unreadable)
     }
 
-    fn doubt_about(&self, change: &Change) -> Option<&'static str> {
-        let Located { known: path, is_whole } = &change.path;
+    fn reason_to_confirm(&self, change: &PathChange) -> Option<&'static str> {
+        let ResolvedPath { known: path, is_whole } = &change.path;
         if !is_whole {
             let is_contained = self.places.contains_only_disposable(path);
             return (!is_contained).then_some("what it would change is only known at run time");

@@ -10,12 +10,11 @@ use brush_parser::ast::{
 };
 use brush_parser::{Parser, ParserOptions, SourceInfo};
 
-use super::action::Action;
-use super::bounds::Bound;
-use super::here_documents::HereDocument;
+use super::action::CallEffect;
+use super::bounds::WaitBound;
 use super::places::Places;
-use super::programs::StashState;
-use super::words::{UNKNOWN, Value};
+use super::value::{HereDocument, UNKNOWN, Value};
+use super::workplace::Stash;
 use crate::model::options::Rule;
 use crate::platform::env::Env;
 use crate::platform::paths;
@@ -32,32 +31,53 @@ pub enum Dialect {
 }
 
 /// What a call would do.
-pub struct Followed {
-    pub actions: Vec<Action>,
+pub struct CallAnalysis {
+    pub actions: Vec<CallEffect>,
     /// Whether all of it could be read.
     pub is_readable: bool,
 }
 
 /// What keeps the command in hand from holding up the worker.
 #[derive(Clone, Copy, Default)]
-pub struct Attendance {
-    pub bound: Bound,
+pub struct WaitLimits {
+    pub bound: WaitBound,
     /// Its output goes to a pipe or a file, where a pager only copies.
     pub is_captured: bool,
 }
 
+/// What the command line has done to the stash so far.
+#[derive(Default)]
+pub struct StashState {
+    /// Newest first. It is read when a command first needs it.
+    pub entries: Option<Vec<Stash>>,
+    pub changes: Stashable,
+    /// Whether `git add` may have made a new file one that is stashed.
+    pub has_added: bool,
+}
+
+/// What the checkout has to stash.
+#[derive(Clone, Copy, Default)]
+pub enum Stashable {
+    /// What it had before the command line, and what that writes.
+    #[default]
+    AsFound,
+    /// Only what is written after so many actions.
+    Since(usize),
+    Restored,
+}
+
 /// A shell that only notes what it would do.
-pub struct Shell<'a> {
+pub struct Interpreter<'a> {
     pub places: &'a Places,
     pub cwd: String,
     pub variables: HashMap<String, Value>,
-    pub actions: Vec<Action>,
+    pub actions: Vec<CallEffect>,
     /// Followed when the shell that set them ends.
     pub traps: Vec<Value>,
     pub env: &'a Env,
     /// Those that were taken out of a script before it was parsed.
     pub here_documents: Vec<HereDocument>,
-    pub attendance: Attendance,
+    pub attendance: WaitLimits,
     /// For each job in the background, whether it would never end.
     pub jobs: Vec<bool>,
     /// Those that `git init` or `git clone` would have made by now.
@@ -77,8 +97,8 @@ pub fn follow(
     cwd: String,
     places: &Places,
     env: &Env,
-) -> Followed {
-    let mut shell = Shell {
+) -> CallAnalysis {
+    let mut shell = Interpreter {
         places,
         cwd,
         variables: HashMap::new(),
@@ -86,7 +106,7 @@ pub fn follow(
         traps: Vec::new(),
         env,
         here_documents: Vec::new(),
-        attendance: Attendance::default(),
+        attendance: WaitLimits::default(),
         jobs: Vec::new(),
         new_repositories: Vec::new(),
         stash: StashState::default(),
@@ -100,8 +120,8 @@ pub fn follow(
         Dialect::Bash => shell.script(command, &Value::keyboard()),
         Dialect::PowerShell => shell.powershell(command),
     });
-    shell.actions.extend(printed.files.into_iter().map(Action::Reveal));
-    Followed { actions: shell.actions, is_readable: shell.is_readable }
+    shell.actions.extend(printed.files.into_iter().map(CallEffect::Reveal));
+    CallAnalysis { actions: shell.actions, is_readable: shell.is_readable }
 }
 
 /// `None` if it is no valid script, or nests too deeply.
@@ -126,7 +146,7 @@ fn nesting(text: &str) -> usize {
     text.bytes().scan(0, step).max().unwrap_or(0)
 }
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Returns what it prints.
     pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
         let text = &self.lift_here_documents(text);
@@ -151,15 +171,15 @@ impl Shell<'_> {
     }
 
     pub fn breaks(&mut self, rule: Rule, reason: &'static str) {
-        self.actions.push(Action::Break(rule, reason));
+        self.actions.push(CallEffect::Break(rule, reason));
     }
 
     pub fn doubt(&mut self, reason: &'static str) {
-        self.actions.push(Action::Doubt(reason));
+        self.actions.push(CallEffect::Doubt(reason));
     }
 
     /// Follows a part of the command with `more` added to what holds around it.
-    pub fn attended(&mut self, more: Attendance, run: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub fn attended(&mut self, more: WaitLimits, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let outer = self.attendance;
         self.attendance.bound = outer.bound.max(more.bound);
         self.attendance.is_captured |= more.is_captured;
@@ -203,9 +223,9 @@ impl Shell<'_> {
                 .additional
                 .iter()
                 .map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
-            let mut attendance = Attendance::default();
+            let mut attendance = WaitLimits::default();
             if matches!(item.1, SeparatorOperator::Async) {
-                attendance.bound = Bound::Background;
+                attendance.bound = WaitBound::Background;
                 self.jobs.push(false);
             }
             for pipeline in [&item.0.first].into_iter().chain(rest) {
@@ -219,8 +239,8 @@ impl Shell<'_> {
         let mut flowing = stdin.clone();
         for (at, command) in pipeline.seq.iter().enumerate() {
             let readers = &pipeline.seq[at + 1..];
-            let bound = readers.iter().map(Bound::of_reader).max().unwrap_or_default();
-            let attendance = Attendance { bound, is_captured: !readers.is_empty() };
+            let bound = readers.iter().map(WaitBound::of_reader).max().unwrap_or_default();
+            let attendance = WaitLimits { bound, is_captured: !readers.is_empty() };
             flowing = self.attended(attendance, |shell| shell.command(command, flowing));
             flowing.is_keyboard = false;
         }
@@ -316,7 +336,7 @@ impl Shell<'_> {
             }
         }
         let printed = self
-            .attended(Attendance { bound: Bound::None, is_captured: is_diverted }, |shell| {
+            .attended(WaitLimits { bound: WaitBound::None, is_captured: is_diverted }, |shell| {
                 shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin))
             });
         if is_diverted { Value::default() } else { printed }

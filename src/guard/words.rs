@@ -6,73 +6,13 @@ use brush_parser::word::{
     self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource,
 };
 
-use super::shell::Shell;
-
-/// Stands for text that is only known at run time. No real argument can hold it.
-pub const UNKNOWN: char = '\0';
-
-/// Stands between the elements of an array.
-const NEXT_ELEMENT: &str = "\x1f";
+use super::shell::Interpreter;
+use super::value::{NEXT_ELEMENT, Value};
 
 /// Stands for `$$`. No real process has so high a number.
 const OWN_PID: &str = "99999999";
 
-/// An argument, a variable, or what flows through a pipe.
-#[derive(Clone, Debug, Default)]
-pub struct Value {
-    pub text: String,
-    pub is_downloaded: bool,
-    /// Whether it names processes that a search has found, and that may be anyone's.
-    pub is_process_search: bool,
-    /// Whether it is the input that the tool call began with, at which nobody types.
-    pub is_keyboard: bool,
-    /// The files whose content is in it.
-    pub files: Vec<String>,
-}
-
-impl Value {
-    pub fn known(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-
-    pub fn unknown() -> Self {
-        Self::known(UNKNOWN)
-    }
-
-    pub fn keyboard() -> Self {
-        Self { is_keyboard: true, ..Self::unknown() }
-    }
-
-    pub fn push(&mut self, more: Self) {
-        self.text += &more.text;
-        self.is_downloaded |= more.is_downloaded;
-        self.is_process_search |= more.is_process_search;
-        self.files.extend(more.files);
-    }
-
-    pub fn joined<'v>(values: impl IntoIterator<Item = &'v Self>, separator: &str) -> Self {
-        let mut joined = Self::default();
-        for value in values {
-            joined.text.extend((!joined.text.is_empty()).then_some(separator));
-            joined.push(value.clone());
-        }
-        joined
-    }
-
-    fn with_text(&self, text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..self.clone() }
-    }
-
-    pub fn words(&self) -> Vec<Self> {
-        self.text.split_whitespace().map(|word| self.with_text(word)).collect()
-    }
-
-    fn elements(&self) -> Vec<Self> {
-        self.text.split(NEXT_ELEMENT).map(|element| self.with_text(element)).collect()
-    }
-}
-
-impl Shell<'_> {
+impl Interpreter<'_> {
     pub fn variable(&self, name: &str) -> Option<Value> {
         let inherited = || if name == "PWD" { Some(self.cwd.as_str()) } else { self.env.get(name) };
         self.variables.get(name).cloned().or_else(|| inherited().map(Value::known))

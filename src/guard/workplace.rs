@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::places::resolve;
+use super::filesystem::resolve;
 use crate::error::Result;
 use crate::git::reflog::ReflogEntry;
 use crate::git::{Git, RepoPrograms};

@@ -1,10 +1,10 @@
 //! Builtins, and programs that run other programs.
 
-use super::action::Action;
-use super::args::{Args, program_name};
-use super::bounds::Bound;
-use super::shell::{Attendance, Shell};
-use super::words::{UNKNOWN, Value};
+use super::action::CallEffect;
+use super::args::{ProgramArgs, program_name};
+use super::bounds::WaitBound;
+use super::shell::{Interpreter, WaitLimits};
+use super::value::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
 /// Each with its options that take a value, and how many operands come before the command.
@@ -106,14 +106,14 @@ fn command_given<'a>(name: &str, args: &'a [Value]) -> Option<&'a [Value]> {
     Some(&args[args.iter().position(|arg| marks.contains(&&*arg.text))? + 1..])
 }
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Returns what the command prints.
     pub fn run(&mut self, argv: &[Value], stdin: Value) -> Value {
         let Some((program, rest)) = argv.split_first() else { return Value::default() };
         self.refuse_if_downloaded(program);
         let name = program_name(&program.text);
-        let args = Args(rest);
-        self.actions.push(Action::Run(argv.iter().map(|word| word.text.clone()).collect()));
+        let args = ProgramArgs(rest);
+        self.actions.push(CallEffect::Run(argv.iter().map(|word| word.text.clone()).collect()));
         self.note_stall(name, args, &stdin);
         if name.contains(UNKNOWN) {
             self.doubt("what it would run is only known at run time");
@@ -191,7 +191,7 @@ impl Shell<'_> {
                 let may_write =
                     |code: &Value| WRITING_CALLS.iter().any(|call| code.text.contains(call));
                 if rest.iter().chain([&stdin]).any(may_write) {
-                    self.actions.push(Action::WriteIn(self.cwd.clone()));
+                    self.actions.push(CallEffect::WriteIn(self.cwd.clone()));
                 }
                 let is_given_code = args.has_short(&['c', 'e', 'm', 'p', 'n', 'r']);
                 match operands.first() {
@@ -223,7 +223,7 @@ impl Shell<'_> {
             start += if valued.contains(&&*arg.text) { 2 } else { 1 };
         }
         let (own, inner) = args.split_at((start + leading).min(args.len()));
-        let own = Args(own);
+        let own = ProgramArgs(own);
         let mut inner = inner.to_vec();
         for (variable, value) in
             own.texts().filter(|_| name == "env").filter_map(|word| word.split_once('='))
@@ -232,7 +232,8 @@ impl Shell<'_> {
         }
         match name {
             "timeout" | "gtimeout" => {
-                let attendance = Attendance { bound: Bound::of_timeout(own), is_captured: false };
+                let attendance =
+                    WaitLimits { bound: WaitBound::of_timeout(own), is_captured: false };
                 return self.attended(attendance, |shell| shell.run(&inner, stdin));
             }
             "command" if own.has_short(&['v', 'V']) => return Value::unknown(),
@@ -280,7 +281,7 @@ impl Shell<'_> {
             }
             return self.code(code, &stdin);
         }
-        match Args(args).operands(&["-o", "-O", "-euo", "-eo"]).first() {
+        match ProgramArgs(args).operands(&["-o", "-O", "-euo", "-eo"]).first() {
             Some(file)
                 if file.text != "-"
                     && file.text != "/dev/stdin"

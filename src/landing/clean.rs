@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::LOCK_WITHIN;
 use crate::contract::{CheckLock, checks, set_up};
-use crate::error::{Context, Result};
-use crate::git::checkout::Checkout;
+use crate::error::{ErrorContext, Result};
+use crate::git::checkout::ManagedCheckout;
 use crate::git::{Git, worktree};
 use crate::model::contract::Check;
 use crate::model::object_id::CommitId;
@@ -41,7 +41,7 @@ pub struct Checks {
 /// The clean checkout. It is locked from its first use until this is dropped.
 pub struct CleanCheckout<'a> {
     home: &'a Home,
-    checkout: Checkout,
+    checkout: ManagedCheckout,
     checks: &'a Checks,
     lock: Option<File>,
     /// What it lacks of its commit, such as a submodule.
@@ -53,7 +53,7 @@ impl<'a> CleanCheckout<'a> {
     pub fn new(home: &'a Home, origin: &Git, worktree: &Worktree, checks: &'a Checks) -> Self {
         let origin =
             if checks.is_confined { origin.clone().without_hooks() } else { origin.clone() };
-        let checkout = Checkout { origin, root: worktree::clean_checkout(worktree) };
+        let checkout = ManagedCheckout { origin, root: worktree::clean_checkout(worktree) };
         Self { home, checkout, checks, lock: None, notes: Vec::new() }
     }
 
@@ -115,7 +115,7 @@ impl<'a> CleanCheckout<'a> {
         }
         files::if_present(fs::remove_file(&record)).at("remove", &record)?;
         let left_over = teardown::run(self.home, root)?;
-        self.notes = self.checkout.make_anew(commit)?.notes;
+        self.notes = self.checkout.recreate(commit)?.notes;
         self.notes.extend(left_over);
         if let Some(sandbox) = self.sandbox()? {
             self.checkout.git()?.with_hooks_in(Some(&sandbox))?.run_post_checkout(commit)?;
@@ -162,7 +162,7 @@ impl<'a> CleanCheckout<'a> {
     }
 
     fn confinement(&self) -> Option<Confinement> {
-        let Checkout { origin, root } = &self.checkout;
+        let ManagedCheckout { origin, root } = &self.checkout;
         self.checks
             .is_confined
             .then(|| Confinement { root: root.clone(), origin: Some(origin.root().into()) })
@@ -180,7 +180,7 @@ impl<'a> CleanCheckout<'a> {
     /// Explains why a check may pass in a worker's checkout alone: it names the files there that no
     /// commit has.
     pub fn difference_from(&self, root: &Path) -> Result<String> {
-        let own = Checkout { origin: self.checkout.origin.clone(), root: root.into() };
+        let own = ManagedCheckout { origin: self.checkout.origin.clone(), root: root.into() };
         let mut extra = if own.is_sound() { own.uncommitted_or_ignored()? } else { Vec::new() };
         // What both have is the likelier to be a cache.
         extra.sort_by_key(|path| self.checkout.root.join(path).exists());

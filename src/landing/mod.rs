@@ -19,8 +19,8 @@ use self::clean::{Checks, CleanCheckout};
 use crate::error::{Kind, Result};
 use crate::git::combine::Combination;
 use crate::git::commit::MERGE_HOOKS;
-use crate::git::files::Edits;
-use crate::git::target::{self, Target};
+use crate::git::files::TreeEdits;
+use crate::git::target::{self, TargetBranch};
 use crate::git::{Git, RepoPrograms, slashed};
 use crate::model::contract::Check;
 use crate::model::object_id::{CommitId, Range, TreeId};
@@ -47,7 +47,7 @@ pub struct Landing<'a> {
     pub passed: Option<TreeId>,
     /// Given the target and the merged tree, says what becomes of the files that code keeps, such
     /// as a plan's ticks.
-    pub settle: &'a dyn Fn(&CommitId, &TreeId) -> Result<Edits>,
+    pub settle: &'a dyn Fn(&CommitId, &TreeId) -> Result<TreeEdits>,
     pub style: MergeStyle,
 }
 
@@ -90,7 +90,7 @@ impl Display for Landed {
 /// Why work cannot land as it is.
 pub enum Obstacle {
     /// The work and the target do not go together.
-    Conflict(Conflict),
+    Conflict(MergeConflict),
     /// The work fails this check in the clean checkout, whatever the target has.
     WorkFails(Check),
     /// The target fails this check without the work, and has not always done so.
@@ -98,7 +98,7 @@ pub enum Obstacle {
 }
 
 /// A merge that needs judgement.
-pub struct Conflict {
+pub struct MergeConflict {
     pub target: CommitId,
     /// As git has merged it, with conflict markers.
     pub tree: TreeId,
@@ -163,7 +163,7 @@ impl Landing<'_> {
         confirm: &dyn Fn() -> Result<()>,
     ) -> Result<Result<Landed, Obstacle>> {
         for _ in 0..MAX_TRIES {
-            let target = Target::find(self.origin, branch)?;
+            let target = TargetBranch::find(self.origin, branch)?;
             let Combined { commit, dropped } = match self.combine(&target, true)? {
                 Ok(combined) => combined,
                 Err(_) if target.has_moved()? => continue,
@@ -193,7 +193,11 @@ impl Landing<'_> {
     /// Makes the commit that has the target and the work, and has passed the checks. No branch
     /// moves. The target is its first parent, or is under its first parents. With `is_to_land`, the
     /// user's own changes must leave room for it.
-    pub fn combine(&self, target: &Target, is_to_land: bool) -> Result<Result<Combined, Obstacle>> {
+    pub fn combine(
+        &self,
+        target: &TargetBranch,
+        is_to_land: bool,
+    ) -> Result<Result<Combined, Obstacle>> {
         let (git, tip, onto) = (self.origin, &self.work.tip, &target.commit);
         let dropped = target.dropped_from(
             &self.work,
@@ -204,7 +208,7 @@ impl Landing<'_> {
         let Combination { tree, conflicts } =
             self.merge(onto, dropped.as_ref(), is_fast_forward)?;
         let conflict = |paths, failed_check| {
-            Obstacle::Conflict(Conflict {
+            Obstacle::Conflict(MergeConflict {
                 target: onto.clone(),
                 tree: tree.clone(),
                 paths,

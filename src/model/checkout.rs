@@ -18,11 +18,11 @@ pub struct Snapshot {
 
 /// What is known about a worktree. Commands go by this, and not by what they find there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Checkout {
+pub struct CheckoutState {
     /// The newest commit of the user's that the worker has built on.
     pub base: CommitId,
     pub verified: Option<Verified>,
-    pub merged: Option<Merge>,
+    pub merged: Option<MergeRecord>,
     /// Whether its set-up command has succeeded.
     #[serde(default)]
     pub is_set_up: bool,
@@ -37,7 +37,7 @@ pub struct Verified {
 
 /// Work that has reached the user's branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Merge {
+pub struct MergeRecord {
     pub tree: TreeId,
     /// The worker's commit, which has that tree.
     pub commit: CommitId,
@@ -51,7 +51,7 @@ impl Snapshot {
     }
 }
 
-impl Checkout {
+impl CheckoutState {
     pub fn new(base: CommitId) -> Self {
         Self { base, verified: None, merged: None, is_set_up: false }
     }

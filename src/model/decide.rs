@@ -9,18 +9,19 @@ use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
-use super::checkout::Merge;
+use super::checkout::MergeRecord;
 use super::contract::Contract;
-use super::event::Event;
-use super::mirror::Host;
-use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Text, Usage};
-use super::state::{DownReason, OpenTask, Pane, Process, State};
+use super::event::WorkerEvent;
+use super::host::Host;
+use super::outcome::{Attention, Failure, FailureKind, Outcome, TaskEnding, Text, Usage};
+use super::process::{DownReason, Pane, SupervisorState};
+use super::state::{OpenTask, WorkerState};
 
 pub const MAX_OPEN_TASKS: usize = 100;
 
 /// What someone wants recorded.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum WorkerChange {
     // From callers.
     Dispatch {
         prompt: Text,
@@ -38,9 +39,9 @@ pub enum Change {
         by: String,
         reason: String,
     },
-    Merged(Merge),
+    Merged(MergeRecord),
     LaunchFailed {
-        run: u32,
+        launch: u32,
         message: String,
     },
     /// Every transaction begins with this.
@@ -62,7 +63,7 @@ pub enum Change {
 
     // From the supervisor.
     Claim {
-        run: u32,
+        launch: u32,
         supervisor_pid: u32,
         pane: Option<Pane>,
     },
@@ -95,7 +96,7 @@ pub enum Change {
     SetUp,
     Finish {
         task: u32,
-        ending: Box<Ending>,
+        ending: Box<TaskEnding>,
     },
     Deadline {
         task: u32,
@@ -119,135 +120,148 @@ pub enum Refusal {
     /// The last run must be gone before the next begins.
     WindingDown,
     /// The run has been claimed already, or given up.
-    RunTaken,
+    LaunchTaken,
     ContractChanged,
     /// Only its host can change that.
     Mirror,
 }
 
 /// Applies the change's events to `state` and returns them. A refusal leaves `state` as it was.
-pub fn decide(state: &mut State, change: Change, now: SystemTime) -> Result<Vec<Event>, Refusal> {
-    let mut step = Step { state, now, events: Vec::new() };
+pub fn decide(
+    state: &mut WorkerState,
+    change: WorkerChange,
+    now: SystemTime,
+) -> Result<Vec<WorkerEvent>, Refusal> {
+    let mut step = Transition { state, now, events: Vec::new() };
     step.take(change)?;
     Ok(step.events)
 }
 
 /// One call of [`decide`].
-struct Step<'a> {
-    state: &'a mut State,
+struct Transition<'a> {
+    state: &'a mut WorkerState,
     now: SystemTime,
-    events: Vec<Event>,
+    events: Vec<WorkerEvent>,
 }
 
-impl Step<'_> {
-    fn take(&mut self, change: Change) -> Result<(), Refusal> {
+impl Transition<'_> {
+    fn take(&mut self, change: WorkerChange) -> Result<(), Refusal> {
         let live = self.state.live().cloned();
         let mirror = self.state.mirror.clone();
         match change {
-            Change::Read { task } => {
-                self.emit_if(self.state.unread.contains(&task), Event::Read { task })
+            WorkerChange::Read { task } => {
+                self.emit_if(self.state.unread.contains(&task), WorkerEvent::Read { task })
             }
-            Change::Merged(merge) => self.emit(Event::Merged(merge)),
-            Change::Entrust { host, checks } => self.emit(Event::Entrusted { host, checks }),
-            Change::Reach { trouble } => {
+            WorkerChange::Merged(merge) => self.emit(WorkerEvent::Merged(merge)),
+            WorkerChange::Entrust { host, checks } => {
+                self.emit(WorkerEvent::Entrusted { host, checks })
+            }
+            WorkerChange::Reach { trouble } => {
                 self.emit_if(
                     mirror.is_some_and(|mirror| mirror.out_of_reach != trouble),
-                    Event::Reach { trouble },
+                    WorkerEvent::Reach { trouble },
                 );
             }
-            Change::GoneFromHost { failure } => {
+            WorkerChange::GoneFromHost { failure } => {
                 if mirror.is_some_and(|mirror| !mirror.is_gone) {
                     self.end_all(&failure.into());
-                    self.emit(Event::Down { rest: DownReason::Closed });
-                    self.emit(Event::GoneFromHost);
+                    self.emit(WorkerEvent::Down { rest: DownReason::Closed });
+                    self.emit(WorkerEvent::GoneFromHost);
                 }
             }
             // Its pids are another machine's, so it is never probed.
-            Change::Probe { .. } if mirror.is_some() => {}
+            WorkerChange::Probe { .. } if mirror.is_some() => {}
             _ if mirror.is_some() => return Err(Refusal::Mirror),
 
-            Change::Dispatch { prompt, max_time, request } => {
+            WorkerChange::Dispatch { prompt, max_time, request } => {
                 self.dispatch(prompt, max_time, request)?
             }
-            Change::Stop if self.down_reason() == Some(DownReason::Closed) => {}
-            Change::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
-            Change::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
-            Change::Close => self.come_to(DownReason::Closed),
-            Change::SetContract { contract, by, reason } => {
+            WorkerChange::Stop if self.down_reason() == Some(DownReason::Closed) => {}
+            WorkerChange::Stop => self.shut_down(Outcome::Stopped.into(), DownReason::Stopped),
+            WorkerChange::Close if !self.state.open.is_empty() => return Err(Refusal::Busy),
+            WorkerChange::Close => self.come_to(DownReason::Closed),
+            WorkerChange::SetContract { contract, by, reason } => {
                 if contract.version != self.state.contract.as_ref().map_or(0, |old| old.version) + 1
                 {
                     return Err(Refusal::ContractChanged);
                 }
-                self.emit(Event::Contract { contract, by, reason });
+                self.emit(WorkerEvent::Contract { contract, by, reason });
             }
-            Change::LaunchFailed { run, message } => {
-                if self.awaits_claim(run) {
+            WorkerChange::LaunchFailed { launch, message } => {
+                if self.awaits_claim(launch) {
                     self.shut_down(FailureKind::Launch.because(message).into(), DownReason::Exited);
                 }
             }
-            Change::Probe { supervisor_alive } => self.probe(supervisor_alive),
+            WorkerChange::Probe { supervisor_alive } => self.probe(supervisor_alive),
 
-            Change::Claim { run, .. } if !self.awaits_claim(run) => return Err(Refusal::RunTaken),
-            Change::Claim { supervisor_pid, pane, .. } => {
-                self.emit(Event::Supervised { supervisor_pid, pane })
+            WorkerChange::Claim { launch, .. } if !self.awaits_claim(launch) => {
+                return Err(Refusal::LaunchTaken);
             }
-            Change::HarnessProcess { pid } => {
+            WorkerChange::Claim { supervisor_pid, pane, .. } => {
+                self.emit(WorkerEvent::Supervised { supervisor_pid, pane })
+            }
+            WorkerChange::HarnessProcess { pid } => {
                 self.emit_if(
                     live.is_some_and(|live| live.pid != pid),
-                    Event::HarnessProcess { pid },
+                    WorkerEvent::HarnessProcess { pid },
                 );
             }
-            Change::Ready => self.emit_if(live.is_some_and(|live| !live.ready), Event::Ready),
-            Change::Conversation { id } => {
+            WorkerChange::Ready => {
+                self.emit_if(live.is_some_and(|live| !live.ready), WorkerEvent::Ready)
+            }
+            WorkerChange::Conversation { id } => {
                 self.emit_if(
                     self.state.conversation.as_ref() != Some(&id),
-                    Event::Conversation { id },
+                    WorkerEvent::Conversation { id },
                 );
             }
-            Change::Accepted { task } => {
+            WorkerChange::Accepted { task } => {
                 self.emit_if(
                     self.current(task).is_some_and(|open| open.accepted.is_none()),
-                    Event::Accepted { task },
+                    WorkerEvent::Accepted { task },
                 );
             }
-            Change::Activity { task, activity } => {
+            WorkerChange::Activity { task, activity } => {
                 let differs = self.current(task).is_some_and(|open| open.activity != activity);
-                self.emit_if(differs, Event::Activity { task, activity });
+                self.emit_if(differs, WorkerEvent::Activity { task, activity });
             }
-            Change::Hold { task, attention } => {
+            WorkerChange::Hold { task, attention } => {
                 let differs = self.current(task).is_some_and(|open| open.held != attention);
-                self.emit_if(differs, Event::Attention { task, attention });
+                self.emit_if(differs, WorkerEvent::Attention { task, attention });
             }
-            Change::Limit { task, attention } => {
-                self.emit_if(self.current(task).is_some(), Event::Limited { task, attention });
+            WorkerChange::Limit { task, attention } => {
+                self.emit_if(
+                    self.current(task).is_some(),
+                    WorkerEvent::Limited { task, attention },
+                );
             }
-            Change::Used { task, usage } => {
-                self.emit_if(self.current(task).is_some(), Event::Used { task, usage })
+            WorkerChange::Used { task, usage } => {
+                self.emit_if(self.current(task).is_some(), WorkerEvent::Used { task, usage })
             }
-            Change::SetUp => self.emit(Event::SetUp),
-            Change::Finish { task, .. } | Change::Deadline { task, .. }
+            WorkerChange::SetUp => self.emit(WorkerEvent::SetUp),
+            WorkerChange::Finish { task, .. } | WorkerChange::Deadline { task, .. }
                 if self.current(task).is_none() => {}
-            Change::Finish { ending, .. } => self.end_current(*ending),
-            Change::Deadline { stops: true, .. } => {
+            WorkerChange::Finish { ending, .. } => self.end_current(*ending),
+            WorkerChange::Deadline { stops: true, .. } => {
                 self.end_current(Outcome::TimedOut.into());
                 self.shut_down(Outcome::Stopped.into(), DownReason::Stopped);
             }
-            Change::Deadline { task, stops: false } => {
+            WorkerChange::Deadline { task, stops: false } => {
                 self.emit_if(
                     self.current(task).is_some_and(|open| !open.overdue),
-                    Event::Overdue { task },
+                    WorkerEvent::Overdue { task },
                 );
             }
-            Change::Park if live.is_some() && self.state.open.is_empty() => {
+            WorkerChange::Park if live.is_some() && self.state.open.is_empty() => {
                 self.come_to(DownReason::Parked)
             }
-            Change::HarnessGone { failure } if live.is_some() => {
+            WorkerChange::HarnessGone { failure } if live.is_some() => {
                 self.shut_down(failure.into(), DownReason::Exited)
             }
-            Change::Park | Change::HarnessGone { .. } => {}
-            Change::Release => {
-                if let Process::WindingDown { then, .. } = self.state.process {
-                    self.emit(Event::Down { rest: then });
+            WorkerChange::Park | WorkerChange::HarnessGone { .. } => {}
+            WorkerChange::Release => {
+                if let SupervisorState::WindingDown { then, .. } = self.state.process {
+                    self.emit(WorkerEvent::Down { rest: then });
                 }
             }
         }
@@ -264,59 +278,68 @@ impl Step<'_> {
             _ if self.down_reason() == Some(DownReason::Closed) => return Err(Refusal::Closed),
             _ if self.state.open.iter().any(|task| task.overdue) => return Err(Refusal::Overdue),
             _ if self.state.open.len() >= MAX_OPEN_TASKS => return Err(Refusal::QueueFull),
-            Process::WindingDown { .. } => return Err(Refusal::WindingDown),
-            Process::Down { .. } => self.emit(Event::Launching { run: self.state.runs + 1 }),
-            Process::Starting { .. } | Process::Live(_) => {}
+            SupervisorState::WindingDown { .. } => return Err(Refusal::WindingDown),
+            SupervisorState::Down { .. } => {
+                self.emit(WorkerEvent::Launching { launch: self.state.launches + 1 })
+            }
+            SupervisorState::Starting { .. } | SupervisorState::Live(_) => {}
         }
-        self.emit(Event::Queued { task: self.state.tasks + 1, prompt, max_time, request });
+        self.emit(WorkerEvent::Queued { task: self.state.tasks + 1, prompt, max_time, request });
         Ok(())
     }
 
     fn probe(&mut self, supervisor_alive: bool) {
         match self.state.process {
-            Process::Starting { until } if self.now >= until => {
+            SupervisorState::Starting { until } if self.now >= until => {
                 self.shut_down(
                     FailureKind::Launch.because("its supervisor never started").into(),
                     DownReason::Exited,
                 );
             }
-            Process::Live(_) if !supervisor_alive => {
+            SupervisorState::Live(_) if !supervisor_alive => {
                 self.end_all(&FailureKind::Crash.because("its supervisor went away").into());
-                self.emit(Event::Down { rest: DownReason::Exited });
+                self.emit(WorkerEvent::Down { rest: DownReason::Exited });
             }
-            Process::WindingDown { then, .. } if !supervisor_alive => {
-                self.emit(Event::Down { rest: then })
+            SupervisorState::WindingDown { then, .. } if !supervisor_alive => {
+                self.emit(WorkerEvent::Down { rest: then })
             }
             _ => {}
         }
     }
 
-    fn shut_down(&mut self, ending: Ending, rest: DownReason) {
+    fn shut_down(&mut self, ending: TaskEnding, rest: DownReason) {
         self.end_all(&ending);
         self.come_to(rest);
     }
 
     fn come_to(&mut self, rest: DownReason) {
         let supervised = self.state.supervisor_pid().is_some();
-        let event =
-            if supervised { Event::WindingDown { then: rest } } else { Event::Down { rest } };
+        let event = if supervised {
+            WorkerEvent::WindingDown { then: rest }
+        } else {
+            WorkerEvent::Down { rest }
+        };
         self.emit_if(self.down_reason() != Some(rest), event);
     }
 
-    fn end_all(&mut self, ending: &Ending) {
+    fn end_all(&mut self, ending: &TaskEnding) {
         while !self.state.open.is_empty() {
             self.end_current(ending.clone());
         }
     }
 
-    fn end_current(&mut self, mut ending: Ending) {
+    fn end_current(&mut self, mut ending: TaskEnding) {
         if let Some(task) = self.state.open.front() {
             // Whoever ends a task from outside does not know what it has used.
             if ending.usage == Usage::default() {
                 ending.usage = task.used.unwrap_or_default();
             }
             let duration_ms = task.elapsed(self.now).map(|elapsed| elapsed.as_millis() as u64);
-            self.emit(Event::Ended { task: task.number, duration_ms, ending: Box::new(ending) });
+            self.emit(WorkerEvent::Ended {
+                task: task.number,
+                duration_ms,
+                ending: Box::new(ending),
+            });
         }
     }
 
@@ -324,24 +347,27 @@ impl Step<'_> {
         self.state.live().and(self.state.open.front()).filter(|open| open.number == task)
     }
 
-    fn awaits_claim(&self, run: u32) -> bool {
-        matches!(self.state.process, Process::Starting { .. }) && self.state.runs == run
+    fn awaits_claim(&self, launch: u32) -> bool {
+        matches!(self.state.process, SupervisorState::Starting { .. })
+            && self.state.launches == launch
     }
 
     fn down_reason(&self) -> Option<DownReason> {
         match self.state.process {
-            Process::WindingDown { then: rest, .. } | Process::Down { rest } => Some(rest),
-            Process::Starting { .. } | Process::Live(_) => None,
+            SupervisorState::WindingDown { then: rest, .. } | SupervisorState::Down { rest } => {
+                Some(rest)
+            }
+            SupervisorState::Starting { .. } | SupervisorState::Live(_) => None,
         }
     }
 
-    fn emit_if(&mut self, condition: bool, event: Event) {
+    fn emit_if(&mut self, condition: bool, event: WorkerEvent) {
         if condition {
             self.emit(event);
         }
     }
 
-    fn emit(&mut self, event: Event) {
+    fn emit(&mut self, event: WorkerEvent) {
         self.state.apply(&event, self.now);
         self.events.push(event);
     }

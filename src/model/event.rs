@@ -5,19 +5,20 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::checkout::Merge;
+use super::checkout::MergeRecord;
 use super::contract::Contract;
-use super::mirror::Host;
-use super::outcome::{Attention, Ending, Text, Usage};
-use super::state::{DownReason, Pane};
+use super::host::Host;
+use super::outcome::{Attention, TaskEnding, Text, Usage};
+use super::process::{DownReason, Pane};
 
 /// One thing that has happened to a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
+pub enum WorkerEvent {
     /// A run is one supervisor's life.
     Launching {
-        run: u32,
+        #[serde(rename = "run")]
+        launch: u32,
     },
     Supervised {
         supervisor_pid: u32,
@@ -57,7 +58,7 @@ pub enum Event {
         task: u32,
         duration_ms: Option<u64>,
         #[serde(flatten)]
-        ending: Box<Ending>,
+        ending: Box<TaskEnding>,
     },
     Read {
         task: u32,
@@ -75,7 +76,7 @@ pub enum Event {
     Down {
         rest: DownReason,
     },
-    Merged(Merge),
+    Merged(MergeRecord),
     /// The worktree's set-up command has succeeded.
     SetUp,
     /// What an open task has used so far, for whoever has to end it.
@@ -103,7 +104,7 @@ pub enum Event {
     Unknown,
 }
 
-impl Event {
+impl WorkerEvent {
     /// Returns whether it says that a task has ended, or needs someone.
     pub fn is_news(&self) -> bool {
         matches!(

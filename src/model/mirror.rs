@@ -4,83 +4,14 @@
 //! The host decides how tasks go. What has been read and merged is known only here, so a lost
 //! connection repeats neither.
 
-use std::fmt::{self, Display};
-use std::path::PathBuf;
-use std::str::FromStr;
-
-use serde::{Deserialize, Serialize};
-
 use super::decide::MAX_OPEN_TASKS;
-use super::event::Event;
+use super::event::WorkerEvent;
+use super::host::MirrorState;
 use super::ids::{Name, Target};
 use super::object_id::is_object_id;
+use super::process::{DownReason, SupervisorState};
 use super::spec::Spec;
-use super::state::{DownReason, Process, State};
-use crate::error::{Error, Kind, Result};
-
-/// A name from the user's settings, or a destination for `ssh`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Host(String);
-
-/// Where a mirror's worker is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Remote {
-    pub host: Host,
-    /// The directory over there that was asked for, if one was.
-    pub asked_cwd: Option<PathBuf>,
-}
-
-/// How far a mirror has followed its worker.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Mirrored {
-    /// In the host's journal. It is 0 until the host is known to have made the worker.
-    pub offset: u64,
-    /// The worker's directory on the host.
-    pub cwd: Option<PathBuf>,
-    /// The checks that were given here. `merge` runs checks on this machine, so the host can add
-    /// none.
-    pub own_checks: Vec<String>,
-    /// Why the state may be out of date, if it may.
-    pub out_of_reach: Option<String>,
-    /// The host no longer has the worker.
-    pub is_gone: bool,
-}
-
-impl Host {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for Host {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        let is_allowed = |c: char| c.is_alphanumeric() || "-_.@:/[]%+=,".contains(c);
-        if (1..=255).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed)
-        {
-            return Ok(Self(text));
-        }
-        let remedy = "give a destination such as user@box, or a name from the settings; options \
-                      go in ssh's own config";
-        Err(Kind::Usage.error(format!("{text:?} is not a host"), remedy))
-    }
-}
-
-impl FromStr for Host {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        text.to_owned().try_into()
-    }
-}
-
-impl Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
+use super::state::WorkerState;
 
 impl Spec {
     /// The name of a mirror's worker on its host. It has a session to itself there, so no other can
@@ -93,9 +24,9 @@ impl Spec {
 }
 
 /// Whether all that a line says of git is an id, since it will be given to git here.
-fn has_only_ids(events: &[Event], state: &State) -> bool {
+fn has_only_ids(events: &[WorkerEvent], state: &WorkerState) -> bool {
     let of_events = events.iter().filter_map(|event| match event {
-        Event::Ended { ending, .. } => ending.verification.as_ref()?.snapshot.as_ref(),
+        WorkerEvent::Ended { ending, .. } => ending.verification.as_ref()?.snapshot.as_ref(),
         _ => None,
     });
     let verified = state
@@ -107,7 +38,7 @@ fn has_only_ids(events: &[Event], state: &State) -> bool {
     of_events.chain(verified).flat_map(|snapshot| snapshot.ids()).chain(base).all(is_object_id)
 }
 
-impl State {
+impl WorkerState {
     pub fn out_of_reach(&self) -> Option<&str> {
         self.mirror.as_ref()?.out_of_reach.as_deref()
     }
@@ -118,7 +49,7 @@ impl State {
 
     /// Such a one's host has no more to say.
     pub fn is_closed_and_down(&self) -> bool {
-        self.process == Process::Down { rest: DownReason::Closed }
+        self.process == SupervisorState::Down { rest: DownReason::Closed }
     }
 
     /// Whether its host is not known to have made the worker yet.
@@ -128,17 +59,17 @@ impl State {
 
     /// Whether it can change with no request from anyone.
     pub fn is_active(&self) -> bool {
-        !matches!(self.process, Process::Down { .. })
+        !matches!(self.process, SupervisorState::Down { .. })
     }
 
     /// Takes on one line of the host's journal, which ends at `offset`, and returns the events to
     /// record. `None` if it cannot follow from this state, which then stays as it is.
     pub fn follow(
         &mut self,
-        mut events: Vec<Event>,
-        mut theirs: State,
+        mut events: Vec<WorkerEvent>,
+        mut theirs: WorkerState,
         offset: u64,
-    ) -> Option<Vec<Event>> {
+    ) -> Option<Vec<WorkerEvent>> {
         let most_tasks = self
             .tasks
             .checked_add(u32::try_from(events.len()).ok()?)
@@ -150,7 +81,7 @@ impl State {
             && has_only_ids(&events, &theirs)
             && theirs.open.iter().map(|task| task.number).eq(first_open..=theirs.tasks);
         let ended = events.iter().filter_map(|event| match event {
-            Event::Ended { task, .. } => Some(*task),
+            WorkerEvent::Ended { task, .. } => Some(*task),
             _ => None,
         });
         let newly_ended = self.ended() + 1..first_open;
@@ -161,15 +92,15 @@ impl State {
         if !newly_ended.is_empty() {
             unread.insert(newly_ended);
         }
-        let mirror = Mirrored { offset, ..self.mirror.take().unwrap_or_default() };
+        let mirror = MirrorState { offset, ..self.mirror.take().unwrap_or_default() };
         if let Some(contract) = &mut theirs.contract {
             contract.checks.retain(|check| mirror.own_checks.contains(check));
         }
         if let Some(checkout) = &mut theirs.checkout {
             checkout.merged = self.checkout.take().and_then(|own| own.merged);
         }
-        *self = State { unread, mirror: Some(mirror), ..theirs };
-        events.retain(|event| !matches!(event, Event::Read { .. } | Event::Merged(_)));
+        *self = WorkerState { unread, mirror: Some(mirror), ..theirs };
+        events.retain(|event| !matches!(event, WorkerEvent::Read { .. } | WorkerEvent::Merged(_)));
         Some(events)
     }
 }
@@ -179,17 +110,17 @@ mod tests {
     use std::time::{Duration, SystemTime};
 
     use super::*;
-    use crate::model::checkout::Checkout;
+    use crate::model::checkout::CheckoutState;
     use crate::model::contract::Contract;
-    use crate::model::decide::{Change, Refusal, decide};
+    use crate::model::decide::{Refusal, WorkerChange, decide};
     use crate::model::outcome::Text;
 
-    fn line(theirs: &mut State, change: Change) -> (Vec<Event>, State) {
+    fn line(theirs: &mut WorkerState, change: WorkerChange) -> (Vec<WorkerEvent>, WorkerState) {
         (decide(theirs, change, SystemTime::UNIX_EPOCH).unwrap(), theirs.clone())
     }
 
-    fn dispatch() -> Change {
-        Change::Dispatch {
+    fn dispatch() -> WorkerChange {
+        WorkerChange::Dispatch {
             prompt: Text::Inline("p".into()),
             max_time: Duration::from_secs(9),
             request: None,
@@ -198,28 +129,28 @@ mod tests {
 
     #[test]
     fn what_is_read_is_decided_here_alone() {
-        let mut theirs = State::default();
-        let mut ours = State::default();
-        for change in [dispatch(), dispatch(), Change::Stop] {
+        let mut theirs = WorkerState::default();
+        let mut ours = WorkerState::default();
+        for change in [dispatch(), dispatch(), WorkerChange::Stop] {
             let (events, state) = line(&mut theirs, change);
             ours.follow(events, state, 1).unwrap();
         }
-        line(&mut ours, Change::Read { task: 1 });
-        let (events, state) = line(&mut theirs, Change::Read { task: 2 });
+        line(&mut ours, WorkerChange::Read { task: 1 });
+        let (events, state) = line(&mut theirs, WorkerChange::Read { task: 2 });
         assert_eq!(ours.follow(events, state, 2), Some(Vec::new()));
         assert_eq!(Vec::from_iter(ours.unread_tasks()), [2]);
     }
 
     #[test]
     fn a_line_that_ends_a_task_twice_or_invents_tasks_is_not_followed() {
-        let mut theirs = State::default();
-        let mut ours = State::default();
+        let mut theirs = WorkerState::default();
+        let mut ours = WorkerState::default();
         let queued = line(&mut theirs, dispatch());
-        let stopped = line(&mut theirs, Change::Stop);
+        let stopped = line(&mut theirs, WorkerChange::Stop);
         for (events, state) in [queued.clone(), stopped.clone()] {
             ours.follow(events, state, 1).unwrap();
         }
-        let invented = (Vec::new(), State { tasks: u32::MAX, ..State::default() });
+        let invented = (Vec::new(), WorkerState { tasks: u32::MAX, ..WorkerState::default() });
         let before = ours.clone();
         for (events, state) in [queued, stopped, invented] {
             assert_eq!(ours.follow(events, state, 2), None);
@@ -229,10 +160,10 @@ mod tests {
 
     #[test]
     fn a_host_can_have_no_command_run_here_and_no_option_given_to_git() {
-        let mut ours = State::default();
+        let mut ours = WorkerState::default();
         line(
             &mut ours,
-            Change::Entrust { host: "box".parse().unwrap(), checks: vec!["ours".into()] },
+            WorkerChange::Entrust { host: "box".parse().unwrap(), checks: vec!["ours".into()] },
         );
         let checks = vec!["theirs".into(), "ours".into()];
         let contract = Contract {
@@ -242,12 +173,17 @@ mod tests {
             fix_rounds: 0,
             check_timeout: Duration::MAX,
         };
-        ours.follow(Vec::new(), State { contract: Some(contract), ..State::default() }, 1).unwrap();
+        ours.follow(
+            Vec::new(),
+            WorkerState { contract: Some(contract), ..WorkerState::default() },
+            1,
+        )
+        .unwrap();
         assert_eq!(ours.contract.as_ref().unwrap().checks, ["ours"]);
 
-        let based_on = |base: &str| State {
-            checkout: Some(Checkout::new(crate::model::object_id::CommitId::new(base))),
-            ..State::default()
+        let based_on = |base: &str| WorkerState {
+            checkout: Some(CheckoutState::new(crate::model::object_id::CommitId::new(base))),
+            ..WorkerState::default()
         };
         assert_eq!(ours.follow(Vec::new(), based_on("--output=x"), 2), None);
         assert!(ours.follow(Vec::new(), based_on(&"a".repeat(40)), 2).is_some());
@@ -255,23 +191,13 @@ mod tests {
 
     #[test]
     fn a_mirror_is_never_taken_for_crashed_or_stopped_from_here() {
-        let mut ours = State::default();
+        let mut ours = WorkerState::default();
         line(&mut ours, dispatch());
-        line(&mut ours, Change::Entrust { host: "box".parse().unwrap(), checks: Vec::new() });
+        line(&mut ours, WorkerChange::Entrust { host: "box".parse().unwrap(), checks: Vec::new() });
         assert_eq!(
-            decide(&mut ours, Change::Probe { supervisor_alive: false }, SystemTime::now()),
+            decide(&mut ours, WorkerChange::Probe { supervisor_alive: false }, SystemTime::now()),
             Ok(Vec::new())
         );
-        assert_eq!(decide(&mut ours, Change::Stop, SystemTime::now()), Err(Refusal::Mirror));
-    }
-
-    #[test]
-    fn a_host_never_reads_as_an_option_or_as_shell() {
-        for good in ["box", "me@box.example", "ssh://me@[::1]:2222"] {
-            assert!(good.parse::<Host>().is_ok(), "{good}");
-        }
-        for bad in ["", "-oProxyCommand=x", "a b", "a;b", "$(x)", "a\n"] {
-            assert!(bad.parse::<Host>().is_err(), "{bad}");
-        }
+        assert_eq!(decide(&mut ours, WorkerChange::Stop, SystemTime::now()), Err(Refusal::Mirror));
     }
 }

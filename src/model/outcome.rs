@@ -180,7 +180,7 @@ pub enum Text {
 
 /// All that the journal keeps of a task's end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ending {
+pub struct TaskEnding {
     pub outcome: Outcome,
     pub answer: Option<Text>,
     pub summary: Option<String>,
@@ -196,7 +196,7 @@ pub struct Ending {
     pub sign_off: Option<SignOff>,
 }
 
-impl From<Outcome> for Ending {
+impl From<Outcome> for TaskEnding {
     fn from(outcome: Outcome) -> Self {
         let usage = Usage::default();
         Self {
@@ -213,7 +213,7 @@ impl From<Outcome> for Ending {
     }
 }
 
-impl From<Failure> for Ending {
+impl From<Failure> for TaskEnding {
     fn from(failure: Failure) -> Self {
         let outcome =
             if failure.kind == FailureKind::Crash { Outcome::Crashed } else { Outcome::Failed };

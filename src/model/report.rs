@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::brief;
 use super::contract::Verification;
+use super::host::Host;
 use super::ids::{HarnessName, Name, TaskKey};
-use super::mirror::Host;
 use super::options::{Access, Backend};
-use super::outcome::{Attention, Ending, Failure, FailureKind, Outcome, Usage};
+use super::outcome::{Attention, Failure, FailureKind, Outcome, TaskEnding, Usage};
 use super::schema::{self, Fit};
 use super::sign_off::SignOff;
 use super::spec::Spec;
-use super::state::{State, Status};
+use super::state::{WorkerState, WorkerStatus};
 
 /// A task's result, or what is known of it while it is open.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -91,7 +91,7 @@ impl TaskReport {
     pub fn ended(
         mut self,
         spec: &Spec,
-        ending: Ending,
+        ending: TaskEnding,
         answer: Option<String>,
         duration_ms: Option<u64>,
     ) -> Self {
@@ -103,7 +103,8 @@ impl TaskReport {
             Some(Fit::Misfit(reason)) => self.misfit = Some(reason),
             None => {}
         }
-        let Ending { outcome, summary, error, model, usage, verification, sign_off, .. } = ending;
+        let TaskEnding { outcome, summary, error, model, usage, verification, sign_off, .. } =
+            ending;
         Self {
             outcome: Some(outcome),
             answer,
@@ -120,7 +121,7 @@ impl TaskReport {
 }
 
 /// With twice what ran out. A new task has a new allowance of tool calls.
-fn way_to_go_on(spec: &Spec, ending: &Ending, took: Duration) -> Option<String> {
+fn way_to_go_on(spec: &Spec, ending: &TaskEnding, took: Duration) -> Option<String> {
     let more = match (ending.outcome, ending.error.as_ref().map(|error| error.kind)) {
         (Outcome::TimedOut, _) => {
             let minutes = (took.max(spec.limits.max_time).as_secs() * 2).div_ceil(60);
@@ -145,7 +146,7 @@ pub struct WorkerReport {
     pub harness: HarnessName,
     pub backend: Backend,
     pub cwd: PathBuf,
-    pub state: Status,
+    pub state: WorkerStatus,
     /// The running task, else the newest.
     pub task: String,
     pub queued: usize,
@@ -174,7 +175,7 @@ pub struct WorkerReport {
 }
 
 impl WorkerReport {
-    pub fn new(spec: &Spec, state: &State, artifacts: PathBuf, now: SystemTime) -> Self {
+    pub fn new(spec: &Spec, state: &WorkerState, artifacts: PathBuf, now: SystemTime) -> Self {
         let current = state.open.front();
         Self {
             name: spec.name.clone(),

@@ -14,7 +14,7 @@ const MAX_LINES: usize = 100;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SignOff {
-    pub status: Option<Status>,
+    pub status: Option<SignOffStatus>,
     pub subject: Option<String>,
     /// What only a person can do.
     pub for_person: Vec<String>,
@@ -29,13 +29,13 @@ pub struct SignOff {
 /// How far a worker says that it has come.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum SignOffStatus {
     Done,
     Partial,
     Blocked,
 }
 
-impl Status {
+impl SignOffStatus {
     fn of(value: &str) -> Option<Self> {
         let value = value.to_lowercase();
         match value.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())? {
@@ -52,7 +52,7 @@ impl Status {
 
 /// Which of the lines one is.
 #[derive(Clone, Copy, PartialEq)]
-enum Key {
+enum SignOffKey {
     Subject,
     ForPerson,
     Keep,
@@ -65,13 +65,13 @@ fn unmarked(line: &str) -> &str {
 }
 
 /// Splits one of the lines into its key and its value. A heading is a key with no value.
-fn entry(line: &str) -> Option<(Key, &str)> {
+fn entry(line: &str) -> Option<(SignOffKey, &str)> {
     let (key, value) = unmarked(line).split_once(':').unwrap_or((unmarked(line), ""));
     let key = match key.trim_end_matches([' ', '*', '_', '`']).to_lowercase().as_str() {
-        "subject" => Key::Subject,
-        "for the person" => Key::ForPerson,
-        "keep" => Key::Keep,
-        "status" => Key::Status,
+        "subject" => SignOffKey::Subject,
+        "for the person" => SignOffKey::ForPerson,
+        "keep" => SignOffKey::Keep,
+        "status" => SignOffKey::Status,
         _ => return None,
     };
     let value = value.trim_matches([' ', '\t', '*']).trim_start_matches("__").trim();
@@ -88,7 +88,7 @@ fn lines_of(answer: &str) -> Vec<&str> {
     if let Some((prose, last)) =
         lines.last().and_then(|last| Some(last.split_at(last.rfind(". ")? + 1)))
         && !unmarked(prose).is_empty()
-        && matches!(entry(last), Some((Key::Status, _)))
+        && matches!(entry(last), Some((SignOffKey::Status, _)))
     {
         lines.pop();
         lines.extend([prose, last]);
@@ -127,20 +127,24 @@ impl SignOff {
             let (values, taken) =
                 if value.is_empty() { values_under(after) } else { (vec![value], 0) };
             let first = values.first().copied().unwrap_or_default();
-            match (key, Status::of(first)) {
-                (Key::Subject, _) => found.subject = text::subject(first),
-                (Key::Keep, _) => found.kept.push(value.trim_matches('`').into()),
-                (Key::ForPerson, _) => values.iter().for_each(|value| found.leave_to_person(value)),
-                (Key::Status, Some(Status::Done)) => found.status = Some(Status::Done),
+            match (key, SignOffStatus::of(first)) {
+                (SignOffKey::Subject, _) => found.subject = text::subject(first),
+                (SignOffKey::Keep, _) => found.kept.push(value.trim_matches('`').into()),
+                (SignOffKey::ForPerson, _) => {
+                    values.iter().for_each(|value| found.leave_to_person(value))
+                }
+                (SignOffKey::Status, Some(SignOffStatus::Done)) => {
+                    found.status = Some(SignOffStatus::Done)
+                }
                 // A closing status that is not plainly "done" is not taken for it.
-                (Key::Status, status)
+                (SignOffKey::Status, status)
                     if status.is_some() || after.is_empty() && !value.is_empty() =>
                 {
-                    found.status = status.or(Some(Status::Blocked));
+                    found.status = status.or(Some(SignOffStatus::Blocked));
                     // Its reason may be on this very line.
                     words.extend(values.iter().filter(|value| value.contains(' ')));
                 }
-                (Key::Status, _) => {
+                (SignOffKey::Status, _) => {
                     words.push(*line);
                     continue;
                 }
@@ -192,7 +196,7 @@ impl SignOff {
 
     /// Returns whether the worker says that it has not finished.
     pub fn is_unfinished(&self) -> bool {
-        self.status.is_some_and(|status| status != Status::Done)
+        self.status.is_some_and(|status| status != SignOffStatus::Done)
     }
 
     /// Returns why it has not finished, if it says so.
@@ -224,7 +228,7 @@ mod tests {
                 SignOff::read(&format!("I added it.\nStatus: 404 is handled.\n\n{ending}\n"));
             let said = "I added it.\nStatus: 404 is handled.".to_owned();
             let expected = SignOff {
-                status: Some(Status::Done),
+                status: Some(SignOffStatus::Done),
                 subject: Some("Add `a`".into()),
                 for_person: vec!["Try it".into()],
                 kept: Vec::new(),

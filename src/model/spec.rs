@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
+use super::host::RemoteSpec;
 use super::ids::{HarnessName, Name, Target, TaskKey};
-use super::mirror::Remote;
 use super::object_id::CommitId;
 use super::options::{Access, Backend, Layout, Posture, Rule};
 use super::price::Prices;
@@ -77,7 +77,7 @@ pub struct Spec {
     pub notifies: bool,
     /// Set for a mirror. All other paths in this spec are still this machine's.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub remote: Option<Remote>,
+    pub remote: Option<RemoteSpec>,
 }
 
 /// How much time and money a worker may take.

@@ -6,21 +6,23 @@ use std::time::{Duration, SystemTime};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use super::checkout::{Checkout, Verified};
+use super::checkout::{CheckoutState, Verified};
 use super::contract::Contract;
-use super::event::Event;
-use super::mirror::Mirrored;
+use super::event::WorkerEvent;
+use super::host::MirrorState;
 use super::options::display_as_json;
-use super::outcome::{Attention, AttentionKind, Ending, Outcome, Usage};
+use super::outcome::{Attention, AttentionKind, Outcome, TaskEnding, Usage};
+use super::process::{DownReason, LiveProcesses, SupervisorState};
 
 /// How long a supervisor has to claim its run.
 pub const CLAIM_WITHIN: Duration = Duration::from_secs(30);
 
 /// All that the journal says of a worker now.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct State {
-    pub process: Process,
-    pub runs: u32,
+pub struct WorkerState {
+    pub process: SupervisorState,
+    #[serde(rename = "runs")]
+    pub launches: u32,
     /// The harness's own id for the conversation, once there is one to resume.
     pub conversation: Option<String>,
     /// The number of the newest task.
@@ -35,64 +37,10 @@ pub struct State {
     pub contract: Option<Contract>,
     /// Of a worker that has a worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub checkout: Option<Checkout>,
+    pub checkout: Option<CheckoutState>,
     /// Of a worker on a host, whose processes are those named here.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub mirror: Option<Mirrored>,
-}
-
-/// Whether the worker has a supervisor.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "phase", rename_all = "snake_case")]
-pub enum Process {
-    Starting {
-        #[serde(with = "humantime_serde")]
-        until: SystemTime,
-    },
-    Live(Live),
-    WindingDown {
-        supervisor_pid: u32,
-        then: DownReason,
-    },
-    Down {
-        rest: DownReason,
-    },
-}
-
-impl Default for Process {
-    fn default() -> Self {
-        Self::Down { rest: DownReason::Parked }
-    }
-}
-
-/// The processes of a run under way.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Live {
-    pub supervisor_pid: u32,
-    pub pid: Option<u32>,
-    pub pane: Option<Pane>,
-    pub ready: bool,
-}
-
-/// As the supervisor saw it from inside. Ids are reused, so it means something only while that
-/// supervisor lives.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pane {
-    pub id: String,
-    /// tmux's socket, or Zellij's session.
-    pub server: String,
-}
-
-/// Why a worker has no process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DownReason {
-    Parked,
-    Exited,
-    Closed,
-    /// A later build's reason is read as this.
-    #[serde(other)]
-    Stopped,
+    pub mirror: Option<MirrorState>,
 }
 
 /// A task that has no outcome yet.
@@ -129,7 +77,7 @@ impl OpenTask {
 /// The one word that `status` shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum WorkerStatus {
     Blocked,
     Running,
     Starting,
@@ -140,32 +88,39 @@ pub enum Status {
     Closed,
 }
 
-display_as_json!(Status, DownReason);
+display_as_json!(WorkerStatus, DownReason);
 
-impl State {
-    pub fn status(&self) -> Status {
+impl WorkerState {
+    pub fn status(&self) -> WorkerStatus {
         let held = |task: &OpenTask| task.held.as_ref().map(|attention| attention.kind);
         match (&self.process, self.open.front()) {
-            (Process::Live(_), Some(task)) if held(task) == Some(AttentionKind::Blocked) => {
-                Status::Blocked
+            (SupervisorState::Live(_), Some(task))
+                if held(task) == Some(AttentionKind::Blocked) =>
+            {
+                WorkerStatus::Blocked
             }
-            (Process::Starting { .. } | Process::Live(Live { ready: false, .. }), _) => {
-                Status::Starting
-            }
-            (Process::Live(_), Some(_)) => Status::Running,
-            (Process::Live(_), None) => Status::Idle,
-            (Process::WindingDown { then: rest, .. } | Process::Down { rest }, _) => match rest {
-                DownReason::Parked => Status::Parked,
-                DownReason::Stopped => Status::Stopped,
-                DownReason::Exited => Status::Exited,
-                DownReason::Closed => Status::Closed,
+            (
+                SupervisorState::Starting { .. }
+                | SupervisorState::Live(LiveProcesses { ready: false, .. }),
+                _,
+            ) => WorkerStatus::Starting,
+            (SupervisorState::Live(_), Some(_)) => WorkerStatus::Running,
+            (SupervisorState::Live(_), None) => WorkerStatus::Idle,
+            (
+                SupervisorState::WindingDown { then: rest, .. } | SupervisorState::Down { rest },
+                _,
+            ) => match rest {
+                DownReason::Parked => WorkerStatus::Parked,
+                DownReason::Stopped => WorkerStatus::Stopped,
+                DownReason::Exited => WorkerStatus::Exited,
+                DownReason::Closed => WorkerStatus::Closed,
             },
         }
     }
 
-    pub fn live(&self) -> Option<&Live> {
+    pub fn live(&self) -> Option<&LiveProcesses> {
         match &self.process {
-            Process::Live(live) => Some(live),
+            SupervisorState::Live(live) => Some(live),
             _ => None,
         }
     }
@@ -173,9 +128,9 @@ impl State {
     /// Set while a supervisor should be holding the worker's `alive` lock.
     pub fn supervisor_pid(&self) -> Option<u32> {
         match self.process {
-            Process::Live(Live { supervisor_pid, .. })
-            | Process::WindingDown { supervisor_pid, .. } => Some(supervisor_pid),
-            Process::Starting { .. } | Process::Down { .. } => None,
+            SupervisorState::Live(LiveProcesses { supervisor_pid, .. })
+            | SupervisorState::WindingDown { supervisor_pid, .. } => Some(supervisor_pid),
+            SupervisorState::Starting { .. } | SupervisorState::Down { .. } => None,
         }
     }
 
@@ -197,72 +152,80 @@ impl State {
         self.open.front().map_or(self.tasks, |task| task.number - 1)
     }
 
-    pub fn apply(&mut self, event: &Event, now: SystemTime) {
+    pub fn apply(&mut self, event: &WorkerEvent, now: SystemTime) {
         match event.clone() {
-            Event::Launching { run } => {
-                self.runs = run;
-                self.process = Process::Starting { until: now + CLAIM_WITHIN };
+            WorkerEvent::Launching { launch } => {
+                self.launches = launch;
+                self.process = SupervisorState::Starting { until: now + CLAIM_WITHIN };
             }
-            Event::Supervised { supervisor_pid, pane } => {
-                self.process =
-                    Process::Live(Live { supervisor_pid, pid: None, pane, ready: false });
+            WorkerEvent::Supervised { supervisor_pid, pane } => {
+                self.process = SupervisorState::Live(LiveProcesses {
+                    supervisor_pid,
+                    pid: None,
+                    pane,
+                    ready: false,
+                });
             }
-            Event::HarnessProcess { pid } => self.change_live(|live| live.pid = pid),
-            Event::Ready => self.change_live(|live| live.ready = true),
-            Event::Conversation { id } => self.conversation = Some(id),
-            Event::Queued { task: number, max_time, .. } => {
+            WorkerEvent::HarnessProcess { pid } => self.change_live(|live| live.pid = pid),
+            WorkerEvent::Ready => self.change_live(|live| live.ready = true),
+            WorkerEvent::Conversation { id } => self.conversation = Some(id),
+            WorkerEvent::Queued { task: number, max_time, .. } => {
                 self.tasks = number;
                 self.open.push_back(OpenTask { number, max_time, ..OpenTask::default() });
             }
-            Event::Accepted { .. } => self.change_current(|task| task.accepted = Some(now)),
-            Event::Activity { activity, .. } => {
+            WorkerEvent::Accepted { .. } => self.change_current(|task| task.accepted = Some(now)),
+            WorkerEvent::Activity { activity, .. } => {
                 self.change_current(|task| task.activity = activity)
             }
-            Event::Attention { attention, .. } => self.change_current(|task| task.held = attention),
-            Event::Overdue { .. } => self.change_current(|task| task.overdue = true),
-            Event::Ended { task, ending, .. } => {
+            WorkerEvent::Attention { attention, .. } => {
+                self.change_current(|task| task.held = attention)
+            }
+            WorkerEvent::Overdue { .. } => self.change_current(|task| task.overdue = true),
+            WorkerEvent::Ended { task, ending, .. } => {
                 self.open.pop_front();
                 self.unread.insert(task..task + 1);
                 self.last_outcome = Some(ending.outcome);
                 self.usage += ending.usage;
                 self.note_verdict(task, *ending);
             }
-            Event::Read { task } => self.unread.remove(task..task + 1),
-            Event::Contract { contract, .. } => self.contract = Some(contract),
-            Event::WindingDown { then } => {
+            WorkerEvent::Read { task } => self.unread.remove(task..task + 1),
+            WorkerEvent::Contract { contract, .. } => self.contract = Some(contract),
+            WorkerEvent::WindingDown { then } => {
                 if let Some(supervisor_pid) = self.supervisor_pid() {
-                    self.process = Process::WindingDown { supervisor_pid, then };
+                    self.process = SupervisorState::WindingDown { supervisor_pid, then };
                 }
             }
-            Event::Down { rest } => self.process = Process::Down { rest },
-            Event::Merged(merge) => {
+            WorkerEvent::Down { rest } => self.process = SupervisorState::Down { rest },
+            WorkerEvent::Merged(merge) => {
                 if let Some(checkout) = &mut self.checkout {
                     checkout.merged = Some(merge);
                 }
             }
-            Event::SetUp => {
+            WorkerEvent::SetUp => {
                 if let Some(checkout) = &mut self.checkout {
                     checkout.is_set_up = true;
                 }
             }
-            Event::Used { usage, .. } => self.change_current(|task| task.used = Some(usage)),
-            Event::Limited { attention, .. } => {
+            WorkerEvent::Used { usage, .. } => self.change_current(|task| task.used = Some(usage)),
+            WorkerEvent::Limited { attention, .. } => {
                 self.change_current(|task| task.limited = attention)
             }
-            Event::Entrusted { checks, .. } => {
+            WorkerEvent::Entrusted { checks, .. } => {
                 self.mirror.get_or_insert_default().own_checks.extend(checks)
             }
-            Event::Reach { trouble } => self.mirror.get_or_insert_default().out_of_reach = trouble,
-            Event::GoneFromHost => {
+            WorkerEvent::Reach { trouble } => {
+                self.mirror.get_or_insert_default().out_of_reach = trouble
+            }
+            WorkerEvent::GoneFromHost => {
                 let mirror = self.mirror.get_or_insert_default();
                 mirror.is_gone = true;
                 mirror.out_of_reach = None;
             }
-            Event::Unknown => {}
+            WorkerEvent::Unknown => {}
         }
     }
 
-    fn note_verdict(&mut self, task: u32, ending: Ending) {
+    fn note_verdict(&mut self, task: u32, ending: TaskEnding) {
         let snapshot = ending.verification.and_then(|found| found.snapshot);
         let (Some(checkout), Some(snapshot)) = (&mut self.checkout, snapshot) else { return };
         checkout.base = snapshot.base.clone();
@@ -271,8 +234,8 @@ impl State {
         }
     }
 
-    fn change_live(&mut self, change: impl FnOnce(&mut Live)) {
-        if let Process::Live(live) = &mut self.process {
+    fn change_live(&mut self, change: impl FnOnce(&mut LiveProcesses)) {
+        if let SupervisorState::Live(live) = &mut self.process {
             change(live);
         }
     }

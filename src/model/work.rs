@@ -8,7 +8,7 @@ use super::options::display_as_json;
 
 /// One thing that a worker has done.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Work {
+pub struct WorkEntry {
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub task: u32,

@@ -6,9 +6,9 @@ use tokio::sync::oneshot;
 
 use super::claims::{Claimed, Claims};
 use super::plans;
-use super::schema::Args;
-use super::tool::{self, Done};
-use crate::error::{Context as _, Error, Kind, Result};
+use super::schema::ToolArgs;
+use super::tool::{self, ToolOutput};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::Proposal;
 use crate::platform::env;
@@ -18,17 +18,17 @@ use crate::workers::{Context, Update};
 
 /// The answer to a call. The results in it stay unread, and out of notices, until it has been
 /// written or dropped.
-pub struct Reply {
+pub struct ToolReply {
     pub is_error: bool,
-    done: Done,
+    done: ToolOutput,
     /// The session's other unread results.
     unread: Vec<String>,
     caller: Caller,
     _claims: Claims,
 }
 
-impl Reply {
-    fn new(caller: Caller, done: Result<Done>, claims: Claims, unread: Vec<String>) -> Self {
+impl ToolReply {
+    fn new(caller: Caller, done: Result<ToolOutput>, claims: Claims, unread: Vec<String>) -> Self {
         let is_error = done.is_err();
         let done = done.unwrap_or_else(|error| format!("Error: {error}").into());
         Self { is_error, done, unread, caller, _claims: claims }
@@ -85,10 +85,10 @@ impl Reply {
 }
 
 /// Dropping the future ends the call at its next wait.
-pub async fn on_own_thread(caller: Caller, args: Result<Args>, claimed: Claimed) -> Reply {
+pub async fn on_own_thread(caller: Caller, args: Result<ToolArgs>, claimed: Claimed) -> ToolReply {
     let (sender, reply) = oneshot::channel();
     let failed = |error: Error| {
-        Reply::new(caller.clone(), Err(error), Claims::new(claimed.clone()), Vec::new())
+        ToolReply::new(caller.clone(), Err(error), Claims::new(claimed.clone()), Vec::new())
     };
     let serve = {
         let caller = caller.clone();
@@ -110,9 +110,9 @@ pub async fn on_own_thread(caller: Caller, args: Result<Args>, claimed: Claimed)
 
 async fn serve(
     caller: Caller,
-    args: Result<Args>,
+    args: Result<ToolArgs>,
     claimed: Claimed,
-    mut sender: oneshot::Sender<Reply>,
+    mut sender: oneshot::Sender<ToolReply>,
 ) {
     let claims = RefCell::new(Claims::new(claimed.clone()));
     let notes = RefCell::new(String::new());
@@ -134,7 +134,7 @@ async fn serve(
     }
     let unread = unread_and_unclaimed(&caller, &claimed);
     let _closed_after_the_reply = cx.into_watchers();
-    drop(sender.send(Reply::new(caller, done, claims.into_inner(), unread)));
+    drop(sender.send(ToolReply::new(caller, done, claims.into_inner(), unread)));
 }
 
 fn unread_and_unclaimed(caller: &Caller, claimed: &Claimed) -> Vec<String> {

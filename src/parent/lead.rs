@@ -5,8 +5,8 @@ use std::process::{Command, ExitStatus, Stdio};
 use tokio::time::timeout;
 
 use crate::adapters::assets::Assets;
-use crate::adapters::{Harness, Lead, Program};
-use crate::error::{Context, Kind, Result};
+use crate::adapters::{Harness, LeadSetup, Program};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::env;
 use crate::platform::launcher::Invocation;
 use crate::platform::process::{self, Force, ProcessHandle};
@@ -41,7 +41,7 @@ pub async fn lead(
         files::write(&role_file, &role.instructions)?;
     }
     let socket = home.socket(uuid::Uuid::new_v4(), "server")?;
-    let programs = harness.lead(&Lead {
+    let programs = harness.lead(&LeadSetup {
         assets: &Assets::pin_as_current(home)?,
         env: &env,
         instructions: role.map(|role| (role.instructions.as_str(), role_file.as_path())),

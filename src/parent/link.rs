@@ -17,7 +17,7 @@ use tokio::task::spawn_local;
 use super::schema;
 use super::tool_server::ToolServer;
 use crate::adapters::{Harness, Inbox, Notice, Parent, Receipt, Resumed};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::plans::verbs::approve::Proposal;
 use crate::platform::process_list;
 use crate::platform::wire;

@@ -19,8 +19,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, interval_at};
 
-use super::call::Reply;
-use super::mcp_dialog::Dialog;
+use super::call::ToolReply;
+use super::mcp_dialog::McpDialog;
 use super::mcp_transport::{Stdio, Unwritten};
 use super::schema;
 use super::tool_server::ToolServer;
@@ -35,22 +35,22 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 /// rmcp's handlers must be `Send` and the tool server is not, so requests cross over a channel.
 struct Handler {
     definition: Value,
-    requests: mpsc::UnboundedSender<Request>,
+    requests: mpsc::UnboundedSender<McpRequest>,
     unwritten: Unwritten,
 }
 
 /// A sign of life from the client that has this name.
-struct Request {
+struct McpRequest {
     client_name: String,
-    call: Option<Call>,
+    call: Option<McpCall>,
 }
 
 /// One call of the tool, and the way back.
-struct Call {
+struct McpCall {
     args: Value,
     meta: Value,
-    dialog: Dialog,
-    reply: oneshot::Sender<Reply>,
+    dialog: McpDialog,
+    reply: oneshot::Sender<ToolReply>,
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
@@ -79,9 +79,9 @@ async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
 }
 
 impl Handler {
-    fn pass_on(&self, context: &RequestContext<RoleServer>, call: Option<Call>) {
+    fn pass_on(&self, context: &RequestContext<RoleServer>, call: Option<McpCall>) {
         let client_name = context.client_info().map(|info| info.name).unwrap_or_default();
-        drop(self.requests.send(Request { client_name, call }));
+        drop(self.requests.send(McpRequest { client_name, call }));
     }
 }
 
@@ -123,10 +123,15 @@ impl ServerHandler for Handler {
         }
         let (reply, replied) = oneshot::channel();
         let (asking, mut asked) = oneshot::channel();
-        let dialog = Dialog::of(&request, &context, asking);
+        let dialog = McpDialog::of(&request, &context, asking);
         self.pass_on(
             &context,
-            Some(Call { args: json!(request.arguments), meta: json!(context.meta), dialog, reply }),
+            Some(McpCall {
+                args: json!(request.arguments),
+                meta: json!(context.meta),
+                dialog,
+                reply,
+            }),
         );
         let replied = tokio::select! {
             replied = context.ct.run_until_cancelled(replied) => replied.and_then(Result::ok),
@@ -152,7 +157,7 @@ impl ServerHandler for Handler {
 }
 
 /// The side that is not `Send`.
-struct Server {
+struct McpServer {
     base: Caller,
     tools: Rc<ToolServer>,
     client: Option<(Harness, Box<dyn McpClient>)>,
@@ -160,7 +165,7 @@ struct Server {
     moved: OptionFuture<Fuse<LocalBoxFuture<'static, Result<String>>>>,
 }
 
-impl Server {
+impl McpServer {
     fn attend(&self, parent: Parent) -> Caller {
         let Some((harness, client)) = &self.client else { return self.base.clone() };
         let conversation = parent.conversation.clone();
@@ -184,14 +189,14 @@ impl Server {
         });
     }
 
-    fn take(&mut self, Request { client_name, call }: Request) {
+    fn take(&mut self, McpRequest { client_name, call }: McpRequest) {
         if self.client.is_none() {
             self.recognize(&client_name);
         }
         if self.moved.is_terminated() {
             self.watch_for_move(None);
         }
-        let Some(Call { args, meta, dialog, mut reply }) = call else { return };
+        let Some(McpCall { args, meta, dialog, mut reply }) = call else { return };
         let parent = self.client.as_ref().and_then(|(_, client)| client.parent(&meta));
         let caller = parent.map_or_else(|| self.base.clone(), |parent| self.attend(parent));
         let tools = self.tools.clone();
@@ -214,7 +219,7 @@ pub async fn serve(base: Caller) -> Result<()> {
         requests: sender,
         unwritten: unwritten.clone(),
     };
-    let mut server = Server { base, tools: Rc::default(), client: None, moved: None.into() };
+    let mut server = McpServer { base, tools: Rc::default(), client: None, moved: None.into() };
     let mut service = std::pin::pin!(async {
         let running = handler.serve(Stdio::new(unwritten)).await;
         let running = running.map_err(|error| {

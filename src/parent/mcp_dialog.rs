@@ -14,7 +14,7 @@ use crate::plans::verbs::approve::Proposal;
 const FORM: &str = "approval";
 
 /// The way to the user, for one call.
-pub enum Dialog {
+pub enum McpDialog {
     Absent,
     InSession(Peer<RoleServer>),
     ByRepeating {
@@ -25,7 +25,7 @@ pub enum Dialog {
     },
 }
 
-impl Dialog {
+impl McpDialog {
     pub fn of(
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,

@@ -10,20 +10,20 @@ use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
-use super::call::Reply;
+use super::call::ToolReply;
 
 /// The replies that rmcp has been given and has not begun to write.
 #[derive(Clone, Default)]
-pub struct Unwritten(Arc<Mutex<HashMap<RequestId, Reply>>>);
+pub struct Unwritten(Arc<Mutex<HashMap<RequestId, ToolReply>>>);
 
 impl Unwritten {
-    pub fn add(&self, id: RequestId, reply: Reply) {
+    pub fn add(&self, id: RequestId, reply: ToolReply) {
         if let Ok(mut replies) = self.0.lock() {
             replies.insert(id, reply);
         }
     }
 
-    pub fn take(&self, id: &RequestId) -> Option<Reply> {
+    pub fn take(&self, id: &RequestId) -> Option<ToolReply> {
         self.0.lock().ok()?.remove(id)
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use super::claims::Claimed;
 use super::notice;
 use crate::adapters::{Inbox, Receipt};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::ids::TaskKey;
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
@@ -23,7 +23,7 @@ use crate::platform::fs::{lock_path_of_dir, still_at};
 use crate::platform::testing;
 use crate::requests::wait::MarkRead;
 use crate::store::files;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::workers::caller::Caller;
 use crate::workers::task::TaskRef;
 
@@ -33,7 +33,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 
 /// Why results are not being pushed, if they are not.
-pub type Obstacle = Rc<RefCell<Option<String>>>;
+pub type PushObstacle = Rc<RefCell<Option<String>>>;
 
 /// A task's result or a run's ending, or if it has one, the attention that it needs.
 struct News {
@@ -44,16 +44,16 @@ struct News {
 }
 
 /// All of the session that there can be news of.
-struct Watched {
+struct SessionWatch {
     workers: LiveStates,
     runs: LiveStates<Run>,
 }
 
-impl Watched {
+impl SessionWatch {
     fn new(Caller { home, session, .. }: &Caller) -> Result<Self> {
         Ok(Self {
-            workers: LiveStates::new(home, Scope::Session(session.clone()))?,
-            runs: LiveStates::new(home, Scope::Session(session.clone()))?,
+            workers: LiveStates::new(home, WatchScope::Session(session.clone()))?,
+            runs: LiveStates::new(home, WatchScope::Session(session.clone()))?,
         })
     }
 
@@ -103,7 +103,7 @@ pub struct Notifier {
     caller: Caller,
     inbox: Box<dyn Inbox>,
     claimed: Claimed,
-    obstacle: Obstacle,
+    obstacle: PushObstacle,
     /// What the parent has been sent, and still stands in the journals.
     told: Vec<(TaskKey, Option<Attention>)>,
     next_retry: Duration,
@@ -114,7 +114,7 @@ impl Notifier {
         caller: Caller,
         inbox: Box<dyn Inbox>,
         claimed: Claimed,
-        obstacle: Obstacle,
+        obstacle: PushObstacle,
     ) -> Self {
         Self { caller, inbox, claimed, obstacle, told: Vec::new(), next_retry: FIRST_RETRY }
     }
@@ -134,7 +134,7 @@ impl Notifier {
 
     async fn push_until_failure(&mut self) -> Result<Infallible> {
         let _control = self.take_control().await?;
-        let mut live = Watched::new(&self.caller)?;
+        let mut live = SessionWatch::new(&self.caller)?;
         let mut claims = self.claimed.watch();
         loop {
             while self.news(&live).is_empty() {
@@ -180,7 +180,7 @@ impl Notifier {
         }
     }
 
-    fn news(&mut self, live: &Watched) -> Vec<News> {
+    fn news(&mut self, live: &SessionWatch) -> Vec<News> {
         let mut present = live.news();
         self.told.retain(|(key, told)| {
             present.iter().any(|news| news.key == *key && news.attention == *told)

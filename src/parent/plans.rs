@@ -1,13 +1,13 @@
 //! The tool's calls that are about a plan run or a ticket.
 
 use super::notice;
-use super::schema::Args;
-use super::tool::{Done, required};
-use crate::backlog::tickets::{RunTickets, Which};
+use super::schema::ToolArgs;
+use super::tool::{ToolOutput, required};
+use crate::backlog::tickets::{RunTickets, TicketSelection};
 use crate::error::Result;
 use crate::model::ids::Target;
 use crate::plans::report::RunReport;
-use crate::plans::verbs::start::Asked;
+use crate::plans::verbs::start::StartOptions;
 use crate::requests::plans::{Resume, StartDraft, StartPlans};
 use crate::text;
 use crate::tickets::requests::ListTickets;
@@ -16,16 +16,16 @@ use crate::workers::{Context, Request};
 
 const MAX_BOARD: usize = 12_000;
 
-pub fn started(run: &RunReport) -> Done {
+pub fn started(run: &RunReport) -> ToolOutput {
     let words = format!(
         "Plan {} is going, on the branch {}. You get one notice, when it ends or needs someone.",
         run.plan, run.branch
     );
-    Done { dispatched: true, ..words.into() }
+    ToolOutput { dispatched: true, ..words.into() }
 }
 
 /// Says what a call has started, which may be many runs or none.
-fn all_started(runs: &[RunReport]) -> Done {
+fn all_started(runs: &[RunReport]) -> ToolOutput {
     match runs {
         [] => "Nothing is left to run.".to_owned().into(),
         [only] => started(only),
@@ -35,13 +35,13 @@ fn all_started(runs: &[RunReport]) -> Done {
                 "{names} are queued. You get one notice when they have ended, and one for each \
                  question."
             );
-            Done { dispatched: true, ..words.into() }
+            ToolOutput { dispatched: true, ..words.into() }
         }
     }
 }
 
-fn asked(args: &Args) -> Asked {
-    Asked {
+fn asked(args: &ToolArgs) -> StartOptions {
+    StartOptions {
         harness: args.harness,
         wanted: args.wanted.clone(),
         options: args.plan.clone(),
@@ -50,7 +50,7 @@ fn asked(args: &Args) -> Asked {
     }
 }
 
-pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
+pub async fn start(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     let asked = asked(args);
     let name = || {
         required(
@@ -74,7 +74,7 @@ pub async fn start(cx: &Context<'_>, args: &Args) -> Result<Done> {
 }
 
 /// One that waits for approval is put to the user instead.
-async fn resume(cx: &Context<'_>, run: Target, asked: Asked) -> Result<Done> {
+async fn resume(cx: &Context<'_>, run: Target, asked: StartOptions) -> Result<ToolOutput> {
     let (run, proposal) = Resume { run, asked }.run(cx).await?;
     if proposal.is_none() {
         return Ok(started(&run));
@@ -84,10 +84,10 @@ async fn resume(cx: &Context<'_>, run: Target, asked: Asked) -> Result<Done> {
         "It is not approved, and nothing has started. Only the user can do that, with `{command}` \
          in a terminal."
     );
-    Ok(Done { given: vec![run.key()], proposal, ..words.into() })
+    Ok(ToolOutput { given: vec![run.key()], proposal, ..words.into() })
 }
 
-pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
+pub async fn ticket(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     if let Some(text) = &args.task {
         let (title, body) = text.trim().split_once('\n').unwrap_or((text, ""));
         let title = title.trim_start_matches(['#', ' ']).into();
@@ -96,8 +96,11 @@ pub async fn ticket(cx: &Context<'_>, args: &Args) -> Result<Done> {
     }
     if let Some(named) = args.subject() {
         let ids = named.split([',', ' ']).filter(|id| !id.is_empty()).map(str::parse);
-        let which =
-            if named == "all" { Which::All } else { Which::Named(ids.collect::<Result<_>>()?) };
+        let which = if named == "all" {
+            TicketSelection::All
+        } else {
+            TicketSelection::Named(ids.collect::<Result<_>>()?)
+        };
         return Ok(all_started(
             &RunTickets { which, asked: asked(args), approves: false }.run(cx).await?,
         ));

@@ -15,7 +15,7 @@ use crate::settings::options::{
 use crate::settings::project::Project;
 use crate::settings::roles::Roles;
 use crate::workers::caller::Caller;
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 
 pub const NAME: &str = "multi_harness";
 const MAX_ROLE_LIST: usize = 300;
@@ -23,7 +23,7 @@ const MAX_ROLE_LIST: usize = 300;
 /// What a call does.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum ToolAction {
     #[default]
     Spawn,
     Send,
@@ -44,8 +44,8 @@ pub enum Action {
 
 /// The arguments of one call.
 #[derive(Default)]
-pub struct Args {
-    pub action: Action,
+pub struct ToolArgs {
+    pub action: ToolAction,
     pub name: Option<String>,
     pub harness: Option<Harness>,
     pub task: Option<String>,
@@ -53,11 +53,11 @@ pub struct Args {
     pub files: Vec<PathBuf>,
     pub jobs: Option<usize>,
     pub message: Option<String>,
-    pub wanted: Wanted,
+    pub wanted: WorkerConfig,
     pub plan: PlanOptions,
 }
 
-impl Args {
+impl ToolArgs {
     pub fn parse(given: &Value) -> Result<Self> {
         let mut args = Self::default();
         // Models fill the fields that they do not use with `null` or `""`.

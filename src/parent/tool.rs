@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::schema::{Action, Args};
+use super::schema::{ToolAction, ToolArgs};
 use super::{notice, plans};
 use crate::error::{Kind, Result};
 use crate::git::history::DiffOptions;
@@ -32,7 +32,7 @@ const MAX_DIFF: usize = 24_000;
 
 /// What a call came to.
 #[derive(Default)]
-pub struct Done {
+pub struct ToolOutput {
     pub text: String,
     /// The results that `text` hands over.
     pub given: Vec<TaskKey>,
@@ -43,7 +43,7 @@ pub struct Done {
     pub proposal: Option<Proposal>,
 }
 
-impl From<String> for Done {
+impl From<String> for ToolOutput {
     fn from(text: String) -> Self {
         Self { text, ..Self::default() }
     }
@@ -55,7 +55,7 @@ pub fn required(field: Option<&str>, name: &str, what: &str) -> Result<String> {
     })
 }
 
-pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
+pub async fn call(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     let target = || {
         required(args.subject(), "target", "one of your workers, which action status lists")?
             .parse::<Target>()
@@ -65,10 +65,10 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
     let text = || required(args.task.as_deref(), "task", "the text for the worker");
     let max_time = args.wanted.options.max_time.map(|span| span.0);
     match args.action {
-        Action::Spawn => spawn(cx, args).await,
-        Action::Ticket => plans::ticket(cx, args).await,
-        Action::Plan => plans::start(cx, args).await,
-        Action::Send => {
+        ToolAction::Spawn => spawn(cx, args).await,
+        ToolAction::Ticket => plans::ticket(cx, args).await,
+        ToolAction::Plan => plans::start(cx, args).await,
+        ToolAction::Send => {
             let schema = args.wanted.options.schema.clone();
             let max_budget_usd = args.wanted.options.max_budget_usd;
             let task = SendTask {
@@ -79,41 +79,41 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             };
             Ok(match Send::from(task).run(cx).await? {
                 Named::Worker(sent) => {
-                    Done { dispatched: true, ..format!("Sent {}.", sent.task).into() }
+                    ToolOutput { dispatched: true, ..format!("Sent {}.", sent.task).into() }
                 }
                 Named::Run(run) => plans::started(&run),
             })
         }
-        Action::Status => {
+        ToolAction::Status => {
             status(cx, if args.subject().is_some() { Scope::Of(target()?) } else { Scope::Session })
                 .await
         }
-        Action::Stop => Ok(match Stop::now(vec![worker()?]).run(cx).await?.remove(0)? {
-            Named::Worker(stopped) => Done {
+        ToolAction::Stop => Ok(match Stop::now(vec![worker()?]).run(cx).await?.remove(0)? {
+            Named::Worker(stopped) => ToolOutput {
                 given: stopped.ended,
                 ..format!("Stopped {}. send resumes it.", stopped.worker.name).into()
             },
             Named::Run(run) => {
                 let given =
                     Vec::from_iter((run.outcome == Some(Outcome::Stopped)).then(|| run.key()));
-                Done {
+                ToolOutput {
                     given,
                     ..format!("Plan {} is {}. Action plan resumes it.", run.plan, run.state())
                         .into()
                 }
             }
         }),
-        Action::Close => {
+        ToolAction::Close => {
             Ok(match (Close { workers: vec![worker()?] }).run(cx).await?.remove(0)? {
                 Named::Worker(closed) => format!("Closed {}.", closed.name).into(),
                 Named::Run(run) => format!("Plan {run} closes its workers by itself.").into(),
             })
         }
-        Action::Result => Ok(match (GetResult { target: target()? }).run(cx).await? {
+        ToolAction::Result => Ok(match (GetResult { target: target()? }).run(cx).await? {
             Named::Worker(task) => results(&[task], &[]),
             Named::Run(run) => results(&[], &[run]),
         }),
-        Action::Wait => {
+        ToolAction::Wait => {
             let targets = if args.subject().is_some() { vec![target()?] } else { Vec::new() };
             let until =
                 Until { any: true, settled: false, timeout: max_time.or(Some(DEFAULT_WAIT)) };
@@ -127,13 +127,15 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
                 results(&reports, &runs)
             })
         }
-        Action::Interrupt => Ok(results(&[Interrupt { worker: worker()? }.run(cx).await?], &[])),
-        Action::Steer => {
+        ToolAction::Interrupt => {
+            Ok(results(&[Interrupt { worker: worker()? }.run(cx).await?], &[]))
+        }
+        ToolAction::Steer => {
             let steered = Steer { worker: worker()?, text: text()? }.run(cx).await?;
             Ok(format!("Added to {}.", steered.task).into())
         }
-        Action::Diff => diff(cx, worker()?).await,
-        Action::Merge => {
+        ToolAction::Diff => diff(cx, worker()?).await,
+        ToolAction::Merge => {
             let style = MergeStyle { squash: false, message: args.message.clone() };
             let Merged { worker, landed, left_out } =
                 Merge { worker: worker()?, force: false, style }.run(cx).await?;
@@ -146,17 +148,17 @@ pub async fn call(cx: &Context<'_>, args: &Args) -> Result<Done> {
             }
             Ok(words.into())
         }
-        Action::Pr => Ok(plans::started(
+        ToolAction::Pr => Ok(plans::started(
             &OpenPullRequest { worker: worker()?, is_draft: false }.run(cx).await?,
         )),
-        Action::Screen => {
+        ToolAction::Screen => {
             let screen = Screen { worker: worker()? }.run(cx).await?;
             Ok(format!("{}\n\n{}", notice::CAUTION, notice::quote(&screen)).into())
         }
     }
 }
 
-async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
+async fn spawn(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     let name = required(
         args.name.as_deref(),
         "name",
@@ -176,11 +178,11 @@ async fn spawn(cx: &Context<'_>, args: &Args) -> Result<Done> {
         task.harness,
         cwd.display()
     );
-    Ok(Done { dispatched: true, ..text.into() })
+    Ok(ToolOutput { dispatched: true, ..text.into() })
 }
 
 /// A diff that is too long starts with its list of files.
-async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
+async fn diff(cx: &Context<'_>, worker: Target) -> Result<ToolOutput> {
     let get = async |options| {
         Diff { worker: worker.clone(), step: None, options }
             .run(cx)
@@ -201,7 +203,7 @@ async fn diff(cx: &Context<'_>, worker: Target) -> Result<Done> {
     Ok(words.into())
 }
 
-async fn status(cx: &Context<'_>, scope: Scope) -> Result<Done> {
+async fn status(cx: &Context<'_>, scope: Scope) -> Result<ToolOutput> {
     let listing = Status(scope).run(cx).await?;
     let runs = listing.plans.iter().map(|run| {
         format!("{} (plan): {}; {}", run.plan, run.state(), text::line(&run.progress(), 300))
@@ -225,9 +227,9 @@ async fn status(cx: &Context<'_>, scope: Scope) -> Result<Done> {
     Ok(if lines.is_empty() { "You have no workers.".into() } else { lines.join("\n") }.into())
 }
 
-fn results(reports: &[TaskReport], runs: &[RunReport]) -> Done {
+fn results(reports: &[TaskReport], runs: &[RunReport]) -> ToolOutput {
     let tasks = reports.iter().filter(|report| report.outcome.is_some()).map(TaskReport::key);
     let given =
         tasks.chain(runs.iter().filter(|run| run.has_ended()).map(RunReport::key)).collect();
-    Done { given, ..notice::results(reports, runs).into() }
+    ToolOutput { given, ..notice::results(reports, runs).into() }
 }

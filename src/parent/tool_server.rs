@@ -8,10 +8,10 @@ use serde_json::Value;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::call::{self, Reply};
+use super::call::{self, ToolReply};
 use super::claims::Claimed;
-use super::notifier::{Notifier, Obstacle};
-use super::schema::{Action, Args};
+use super::notifier::{Notifier, PushObstacle};
+use super::schema::{ToolAction, ToolArgs};
 use crate::adapters::Inbox;
 use crate::error::Result;
 use crate::plans::verbs::approve::Proposal;
@@ -20,20 +20,20 @@ use crate::workers::caller::Caller;
 /// Answers calls, and keeps a notifier for each session that can be pushed to.
 #[derive(Default)]
 pub struct ToolServer {
-    attended: RefCell<HashMap<String, Attended>>,
+    attended: RefCell<HashMap<String, NotifiedSession>>,
     claimed: Claimed,
     /// By session and worker, the line in which calls wait for an earlier `spawn` or `send`.
     queues: RefCell<HashMap<String, std::sync::Arc<Mutex<()>>>>,
 }
 
 /// A session whose parent is known.
-struct Attended {
-    obstacle: Obstacle,
+struct NotifiedSession {
+    obstacle: PushObstacle,
     /// `None` if the parent has no inbox.
     notifier: Option<JoinHandle<()>>,
 }
 
-impl Drop for Attended {
+impl Drop for NotifiedSession {
     fn drop(&mut self) {
         if let Some(notifier) = &self.notifier {
             notifier.abort();
@@ -48,7 +48,7 @@ impl ToolServer {
         if attended.get(&caller.session.key()).is_some_and(|known| known.notifier.is_some()) {
             return;
         }
-        let obstacle = Obstacle::default();
+        let obstacle = PushObstacle::default();
         let notifier = match inbox() {
             Ok(inbox) => Some(Notifier::new(
                 caller.clone(),
@@ -62,7 +62,7 @@ impl ToolServer {
             }
         };
         let notifier = notifier.map(|notifier| spawn_local(notifier.serve()));
-        attended.insert(caller.session.key(), Attended { obstacle, notifier });
+        attended.insert(caller.session.key(), NotifiedSession { obstacle, notifier });
     }
 
     /// For a parent that shows one conversation at a time.
@@ -78,9 +78,9 @@ impl ToolServer {
         args: &Value,
         cancelled: impl Future,
         dialog: impl AsyncFnOnce(&Proposal) -> bool,
-    ) -> Option<Reply> {
-        let args = Args::parse(args);
-        let is_wait = args.as_ref().is_ok_and(|args| args.action == Action::Wait);
+    ) -> Option<ToolReply> {
+        let args = ToolArgs::parse(args);
+        let is_wait = args.as_ref().is_ok_and(|args| args.action == ToolAction::Wait);
         let session = caller.session.key();
         let mut cancelled = std::pin::pin!(cancelled);
         let answer = async {
@@ -103,13 +103,17 @@ impl ToolServer {
     }
 
     /// A model may give a worker a task and act on it in one message, whose calls all come at once.
-    async fn take_turn(&self, session: &str, args: Option<&Args>) -> Option<OwnedMutexGuard<()>> {
+    async fn take_turn(
+        &self,
+        session: &str,
+        args: Option<&ToolArgs>,
+    ) -> Option<OwnedMutexGuard<()>> {
         let args = args?;
         let worker = args.subject()?.split('.').next()?.to_lowercase();
         let queue =
             self.queues.borrow_mut().entry(format!("{session}/{worker}")).or_default().clone();
         let turn = queue.lock_owned().await;
-        matches!(args.action, Action::Spawn | Action::Send).then_some(turn)
+        matches!(args.action, ToolAction::Spawn | ToolAction::Send).then_some(turn)
     }
 
     fn obstacle(&self, session: &str) -> Option<String> {

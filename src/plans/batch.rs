@@ -15,13 +15,13 @@ use uuid::Uuid;
 
 use super::store::Run;
 use crate::adapters::assets::Assets;
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
+use crate::model::launch_mark::LaunchMark;
 use crate::model::options::Access;
-use crate::model::run_mark::RunMark;
 use crate::model::state::CLAIM_WITHIN;
 use crate::platform::fs::Lock;
 use crate::platform::{env, process};
-use crate::store::journal::{self, Journal, JournalState, Record};
+use crate::store::journal::{self, Journal, JournalEntry, JournalState};
 use crate::store::{Home, Worker, files, liveness, watcher};
 use crate::workers::caller::Caller;
 
@@ -51,7 +51,7 @@ pub struct Ledger {
 /// One change to a [`Ledger`].
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Change {
+pub enum LedgerChange {
     /// What a command leaves out stays as it was.
     Ordered {
         jobs: Option<usize>,
@@ -65,7 +65,8 @@ pub enum Change {
         usd: f64,
     },
     Limited {
-        seat: String,
+        #[serde(rename = "seat")]
+        assignee: String,
         #[serde(with = "humantime_serde")]
         until: SystemTime,
     },
@@ -75,32 +76,32 @@ pub enum Change {
 }
 
 impl Ledger {
-    fn apply(&mut self, change: &Change) {
+    fn apply(&mut self, change: &LedgerChange) {
         match change {
-            Change::Ordered { jobs, max_total_usd } => {
+            LedgerChange::Ordered { jobs, max_total_usd } => {
                 self.jobs = jobs.or(self.jobs);
                 self.max_total_usd = max_total_usd.or(self.max_total_usd);
                 // The person may have had a limit lifted.
                 self.limits.clear();
             }
-            Change::Claimed { .. } => self.schedulers += 1,
-            Change::Spent { usd, .. } => self.spent_usd += usd,
-            Change::Limited { seat, until } => {
-                drop(self.limits.insert(seat.clone(), (*until).into()))
+            LedgerChange::Claimed { .. } => self.schedulers += 1,
+            LedgerChange::Spent { usd, .. } => self.spent_usd += usd,
+            LedgerChange::Limited { assignee, until } => {
+                self.limits.insert(assignee.clone(), (*until).into());
             }
-            Change::Unknown => {}
+            LedgerChange::Unknown => {}
         }
     }
 }
 
 impl JournalState for Ledger {
-    type Event = Change;
+    type Event = LedgerChange;
     const FORMAT: u32 = 1;
     const IF_DAMAGED: &str =
         "delete it, and give the batch its `--jobs` and `--max-total-usd` again";
 
-    fn must_survive(&self, change: &Change) -> bool {
-        matches!(change, Change::Ordered { .. }) || self.max_total_usd.is_some()
+    fn must_survive(&self, change: &LedgerChange) -> bool {
+        matches!(change, LedgerChange::Ordered { .. }) || self.max_total_usd.is_some()
     }
 }
 
@@ -123,7 +124,7 @@ impl Batch {
     }
 
     /// Appends the changes as one line, and returns where it then stands.
-    pub fn record(&self, changes: Vec<Change>) -> Result<Ledger> {
+    pub fn record(&self, changes: Vec<LedgerChange>) -> Result<Ledger> {
         let (mut journal, ledger) = self.lock()?;
         self.append(&mut journal, ledger, changes)
     }
@@ -150,7 +151,7 @@ impl Batch {
         }
         let path = self.alive_path(number);
         let alive = files::lock(files::lock_file(&path)?, &path)?;
-        self.append(&mut journal, ledger, vec![Change::Claimed { pid: std::process::id() }])
+        self.append(&mut journal, ledger, vec![LedgerChange::Claimed { pid: std::process::id() }])
             .map(|_| Some(alive))
     }
 
@@ -201,11 +202,11 @@ impl Batch {
         &self,
         journal: &mut Journal<Ledger>,
         mut state: Ledger,
-        events: Vec<Change>,
+        events: Vec<LedgerChange>,
     ) -> Result<Ledger> {
         if !events.is_empty() {
             events.iter().for_each(|change| state.apply(change));
-            journal.append(Record {
+            journal.append(JournalEntry {
                 owner: self.uid,
                 at: SystemTime::now(),
                 events,
@@ -242,7 +243,7 @@ impl Gate {
         command.args(["schedule", &batch.uid.to_string(), &number.to_string()]);
         command.args(caller.known_access()?.as_ref().map(Access::to_string));
         command.env_clear().envs(caller.launch_env().iter()).env(env::HOME, batch.home.root());
-        command.env(env::RUN, RunMark { worker: batch.uid, run: number }.to_string());
+        command.env(env::LAUNCH_MARK, LaunchMark { worker: batch.uid, launch: number }.to_string());
         process::spawn_detached(&mut command).at("start", &exe)?;
         let late = |_| Kind::Launch.error("the scheduler did not start", "run the command again");
         process::block_on(|| async {

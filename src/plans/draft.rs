@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::document::Plan;
-use super::frame::{Change, Frame, Move, PLAN_TOPIC, Patch};
-use super::run::event::{Ending, Question};
-use super::run::state::State;
+use super::frame::{Frame, FrameAction, PLAN_TOPIC, Patch, PatchTarget};
+use super::run::event::{Question, RunEnding};
+use super::run::state::RunState;
 use super::store::Run;
 use crate::contract::Paths;
 use crate::error::Result;
@@ -44,7 +44,7 @@ pub struct Assessment {
     #[serde(default)]
     pub depends_on: Vec<String>,
     #[serde(default)]
-    steps: Vec<Proposed>,
+    steps: Vec<DraftStep>,
 }
 
 /// Something that the drafter has seen.
@@ -66,7 +66,7 @@ pub enum Recommendation {
 
 /// One step of a draft.
 #[derive(Deserialize)]
-struct Proposed {
+struct DraftStep {
     title: String,
     text: String,
     #[serde(default)]
@@ -92,7 +92,7 @@ fn schema() -> Map<String, Value> {
     )
 }
 
-pub fn newest(state: &State) -> Option<&Value> {
+pub fn newest(state: &RunState) -> Option<&Value> {
     state.answers_on(TOPIC).next_back().map(|answer| &answer.data)
 }
 
@@ -200,13 +200,13 @@ impl Assessment {
             check if check.contains('`') => format!("Check: `` {check} ``\n\n"),
             check => format!("Check: `{check}`\n\n"),
         };
-        let whole = [Proposed {
+        let whole = [DraftStep {
             title: text::subject(&self.smallest_slice).unwrap_or("Make the change".into()),
             text: self.smallest_slice.clone(),
             context_needed: Vec::new(),
         }];
         let steps = if self.steps.is_empty() { &whole } else { &self.steps[..] };
-        let step = |(at, step): (usize, &Proposed)| {
+        let step = |(at, step): (usize, &DraftStep)| {
             let pages = (!step.context_needed.is_empty()).then(|| {
                 format!("context-needed: {}\n\n", text::line(&step.context_needed.join(", "), 300))
             });
@@ -236,7 +236,7 @@ impl Assessment {
 
 /// How far the drafting has come. Each reply to a draft begins another round.
 pub enum Drafting {
-    Needs(Move),
+    Needs(FrameAction),
     /// `name` is that of the patch in which the plan is to be written.
     Proposes {
         assessment: Box<Assessment>,
@@ -247,7 +247,7 @@ pub enum Drafting {
 
 /// Says how far the drafting of `request` has come. `written` is the plan as it is now, if there is
 /// one.
-pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting {
+pub fn drafting(state: &RunState, written: Option<&str>, request: &str) -> Drafting {
     let round = state.replies_on(PLAN_TOPIC).len();
     let name = format!("draft {}", round + 1);
     if state.patches.contains(&name) && written.is_some() {
@@ -260,14 +260,17 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
                 "the drafter advises against it: {}",
                 text::line(&assessment.smallest_slice, 1000)
             );
-            Drafting::Needs(Move::End(Ending {
+            Drafting::Needs(FrameAction::End(RunEnding {
                 topic: Some(PLAN_TOPIC.into()),
-                ..Ending::saying(Outcome::Completed, advice)
+                ..RunEnding::saying(Outcome::Completed, advice)
             }))
         }
         Some(Assessment { recommendation: Recommendation::Ask, question, .. }) => {
-            let asking = Ending::saying(Outcome::NeedsInput, question.unwrap_or_default());
-            Drafting::Needs(Move::End(Ending { topic: Some(PLAN_TOPIC.into()), ..asking }))
+            let asking = RunEnding::saying(Outcome::NeedsInput, question.unwrap_or_default());
+            Drafting::Needs(FrameAction::End(RunEnding {
+                topic: Some(PLAN_TOPIC.into()),
+                ..asking
+            }))
         }
         Some(assessment) => Drafting::Proposes { assessment: Box::new(assessment), name },
         None => {
@@ -285,7 +288,7 @@ pub fn drafting(state: &State, written: Option<&str>, request: &str) -> Drafting
                     "The person's own checks run after every step, so leave them out of `checks`:";
                 prompt += &format!("\n\n{title}\n{}", text::indented(&checks.join("\n")));
             }
-            Drafting::Needs(Move::Ask(Question {
+            Drafting::Needs(FrameAction::Ask(Question {
                 topic: TOPIC.into(),
                 round,
                 prompt,
@@ -326,7 +329,7 @@ impl Frame for Draft {
         self.file.clone()
     }
 
-    fn before_plan(&self, state: &State) -> Result<Option<Move>> {
+    fn before_plan(&self, state: &RunState) -> Result<Option<FrameAction>> {
         let offer = "If the work needs that of a plan in this repository that is not done yet, \
                      give that plan's path in `depends_on`.";
         Ok(
@@ -337,9 +340,11 @@ impl Frame for Draft {
             ) {
                 Drafting::Needs(next) => Some(next),
                 Drafting::Proposes { assessment, name } => {
-                    let change =
-                        Change::File(self.file.clone(), assessment.plan(&self.name, &self.request));
-                    Some(Move::Write(Patch { name, change, source: None }))
+                    let change = PatchTarget::File(
+                        self.file.clone(),
+                        assessment.plan(&self.name, &self.request),
+                    );
+                    Some(FrameAction::Write(Patch { name, change, source: None }))
                 }
                 Drafting::Written => None,
             },

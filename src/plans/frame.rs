@@ -11,44 +11,44 @@ use serde_json::Value;
 use super::document::{Plan, Step};
 use super::pull::description::Motive;
 use super::run::Observation;
-use super::run::event::{Ending, Question};
-use super::run::person::Point;
-use super::run::state::State;
+use super::run::event::{Question, RunEnding};
+use super::run::person::BlockingPoint;
+use super::run::state::RunState;
 use super::source::Trees;
 use super::store::Run;
 use crate::error::Result;
-use crate::git::files::Edits;
+use crate::git::files::TreeEdits;
 use crate::model::object_id::{CommitId, TreeId};
 
 /// The topic of a reply to a plan that waits for approval.
 pub const PLAN_TOPIC: &str = "plan";
 
 /// Reads the frame that a run's subject calls for, with the run's branch at this commit.
-pub type Framer = fn(&Run, &Trees, &CommitId) -> Result<Box<dyn Frame>>;
+pub type FrameReader = fn(&Run, &Trees, &CommitId) -> Result<Box<dyn Frame>>;
 
 /// What a frame wants done.
-pub enum Move {
-    /// The answer will be in [`State::answers`].
+pub enum FrameAction {
+    /// The answer will be in [`RunState::answers`].
     Ask(Question),
     Write(Patch),
-    End(Ending),
+    End(RunEnding),
 }
 
 /// Files for the runner to write.
 pub struct Patch {
-    /// It will be in [`State::patches`].
+    /// It will be in [`RunState::patches`].
     pub name: String,
-    pub change: Change,
+    pub change: PatchTarget,
     /// The digest of a person's text that it takes up, after which the work is verified anew.
     pub source: Option<String>,
 }
 
 /// Where a patch goes.
-pub enum Change {
+pub enum PatchTarget {
     /// Into a file outside the repository.
     File(PathBuf, String),
     /// Into a commit with this title.
-    Commit(String, Edits),
+    Commit(String, TreeEdits),
 }
 
 /// What a commit of the run's is for.
@@ -70,7 +70,7 @@ impl Purpose {
     }
 }
 
-/// A run's subject as it was last read. The hooks that return a [`Move`] do no I/O, and each is
+/// A run's subject as it was last read. The hooks that return a [`FrameAction`] do no I/O, and each is
 /// asked again after its move, until it has none.
 pub trait Frame {
     /// Returns the plan's path: in the run's worktree if the frame begins on the branch.
@@ -81,27 +81,31 @@ pub trait Frame {
         false
     }
 
-    fn before_plan(&self, _state: &State) -> Result<Option<Move>> {
+    fn before_plan(&self, _state: &RunState) -> Result<Option<FrameAction>> {
         Ok(None)
     }
 
-    fn after_review(&self, _state: &State, _observed: &Observation) -> Result<Option<Move>> {
+    fn after_review(
+        &self,
+        _state: &RunState,
+        _observed: &Observation,
+    ) -> Result<Option<FrameAction>> {
         Ok(None)
     }
 
-    fn before_merge(&self, _state: &State) -> Result<Option<Move>> {
+    fn before_merge(&self, _state: &RunState) -> Result<Option<FrameAction>> {
         Ok(None)
     }
 
     /// Says what becomes of the frame's files when the work is `merged` with the target.
     fn settle(
         &self,
-        _state: &State,
+        _state: &RunState,
         _trees: &Trees,
         _target: &CommitId,
         _merged: &TreeId,
-    ) -> Result<Edits> {
-        Ok(Edits::new())
+    ) -> Result<TreeEdits> {
+        Ok(TreeEdits::new())
     }
 
     /// Tidies the user's checkout.
@@ -125,12 +129,12 @@ pub trait Frame {
     }
 
     /// Returns why the work was done, for its pull request, unless the plan says that best.
-    fn motive(&self, _state: &State) -> Option<Motive> {
+    fn motive(&self, _state: &RunState) -> Option<Motive> {
         None
     }
 
     /// Lists what it holds against the work, and a person has not accepted.
-    fn open_points(&self, _state: &State) -> Vec<Point> {
+    fn open_points(&self, _state: &RunState) -> Vec<BlockingPoint> {
         Vec::new()
     }
 
@@ -146,9 +150,9 @@ pub trait Frame {
 }
 
 /// A plan that someone has written, with nothing around it.
-pub struct Plain(pub PathBuf);
+pub struct PlainFrame(pub PathBuf);
 
-impl Frame for Plain {
+impl Frame for PlainFrame {
     fn plan_file(&self) -> PathBuf {
         self.0.clone()
     }

@@ -3,17 +3,17 @@
 use std::time::SystemTime;
 
 use super::report::RunReport;
-use super::run::event::Event;
-use super::run::state::State;
+use super::run::event::RunEvent;
+use super::run::state::RunState;
 use super::store::Run;
 use crate::error::Result;
 
-impl State {
+impl RunState {
     /// Returns whether a person should hear of the event, when it comes in this state.
-    pub fn is_news(&self, event: &Event) -> bool {
+    pub fn is_news(&self, event: &RunEvent) -> bool {
         match event {
-            Event::Ended(_) => true,
-            Event::Progressed(status) => {
+            RunEvent::Ended(_) => true,
+            RunEvent::Progressed(status) => {
                 status.attention.is_some()
                     && self.task_status().is_none_or(|last| last.attention != status.attention)
             }
@@ -30,7 +30,8 @@ impl Run {
         let mut last = self.state.task_status().and_then(|status| status.attention.clone());
         self.look(&mut |entry, state| {
             let attention = state.task_status().and_then(|status| status.attention.clone());
-            if matches!(entry.event, Event::Ended(_)) || attention.is_some() && attention != last {
+            if matches!(entry.event, RunEvent::Ended(_)) || attention.is_some() && attention != last
+            {
                 then.state = state.clone();
                 news.push((entry.at, then.report()));
             }

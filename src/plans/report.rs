@@ -10,12 +10,12 @@ use uuid::Uuid;
 use super::document::Format;
 use super::draft;
 use super::run::attempts::Attempt;
-use super::run::event::{Event, Job, Review};
-use super::run::facts::{Place, Resolution, SetAside};
+use super::run::event::{Goal, Review, RunEvent};
+use super::run::facts::{PlanPlace, Resolution, SetAside};
 use super::run::orders::Subject;
-use super::run::pull::rules::Checks;
-use super::run::queue::Wait;
-use super::run::state::{Runner, State};
+use super::run::pull::rules::CiStatus;
+use super::run::queue::QueueWait;
+use super::run::state::{RunState, RunnerState};
 use super::store::Run;
 use super::story;
 use crate::forge::PullState;
@@ -25,7 +25,7 @@ use crate::model::object_id::CommitId;
 use crate::model::options::display_as_json;
 use crate::model::outcome::{Attention, Failure, Outcome, Usage};
 use crate::model::report::WorkerReport;
-use crate::model::state::Status;
+use crate::model::state::WorkerStatus;
 use crate::text;
 
 /// A run's result, or what is known of it while it goes.
@@ -100,7 +100,7 @@ pub struct PullReport {
     pub url: String,
     pub number: u64,
     pub state: PullState,
-    pub checks: Checks,
+    pub checks: CiStatus,
     pub watched: bool,
 }
 
@@ -109,10 +109,10 @@ impl std::fmt::Display for PullReport {
         write!(f, "{} is {}", self.url, self.state)?;
         let ci = match self.checks {
             _ if self.state != PullState::Open => return Ok(()),
-            Checks::Pending => "CI has not finished",
-            Checks::Passed => "CI has passed",
-            Checks::Failed => "CI has failed",
-            Checks::None => "no CI has run",
+            CiStatus::Pending => "CI has not finished",
+            CiStatus::Passed => "CI has passed",
+            CiStatus::Failed => "CI has failed",
+            CiStatus::None => "no CI has run",
         };
         write!(f, " and {}, and {ci}.", if self.watched { "watched" } else { "not watched" })
     }
@@ -161,12 +161,12 @@ fn since(time: SystemTime) -> Duration {
     time.elapsed().unwrap_or_default()
 }
 
-fn step_report(state: &State, at: usize) -> StepReport {
+fn step_report(state: &RunState, at: usize) -> StepReport {
     let (step, own) = (&state.plan_steps()[at], &state.steps[at]);
     let attempt = state
         .attempt
         .as_ref()
-        .filter(|attempt| matches!(&attempt.assignment.job, Job::Step(id) if *id == step.id));
+        .filter(|attempt| matches!(&attempt.assignment.goal, Goal::Step(id) if *id == step.id));
     let open = attempt.zip(state.task_status()).filter(|_| state.ending().is_none());
     let unfinished =
         attempt.and_then(Attempt::result).filter(|result| result.sign_off.is_unfinished());
@@ -201,8 +201,8 @@ fn step_report(state: &State, at: usize) -> StepReport {
 }
 
 /// Returns what a worker has said that explains how the run has ended.
-fn workers_words(state: &State) -> Option<String> {
-    let writer = state.attempt.as_ref().filter(|attempt| attempt.assignment.job.writes());
+fn workers_words(state: &RunState) -> Option<String> {
+    let writer = state.attempt.as_ref().filter(|attempt| attempt.assignment.goal.writes());
     let words = match (state.ending()?.outcome?, writer) {
         (Outcome::Completed, _) => state.current.reply.as_ref()?,
         (Outcome::Rejected, Some(attempt)) => &attempt.sign_off.last_words,
@@ -220,11 +220,11 @@ impl Run {
         let Self { spec, state, .. } = self;
         if let Some(plan) = state.preview.clone() {
             let mut previewed = self.clone();
-            let read = Event::PlanRead {
+            let read = RunEvent::PlanRead {
                 file: PathBuf::new(),
                 plan: Some(plan),
                 digest: String::new(),
-                place: Place::Copy,
+                place: PlanPlace::Copy,
             };
             previewed.state.apply(&read, spec.created);
             return previewed.report();
@@ -245,7 +245,7 @@ impl Run {
             summary: ending.summary.or_else(|| workers_words(state)),
             activity: state
                 .wait()
-                .map(Wait::words)
+                .map(QueueWait::words)
                 .or_else(|| story::standing(state).map(|(words, _)| words)),
             waits_for: state.wait().map(|wait| wait.waits_for.clone()).unwrap_or_default(),
             held_up: state.is_held_up(),
@@ -265,7 +265,7 @@ impl Run {
             }),
             resolutions: state.resolutions.clone(),
             set_aside: state.set_aside.clone(),
-            harness: state.orders().seats.first().map(ToString::to_string),
+            harness: state.orders().assignees.first().map(ToString::to_string),
             reviewer: state.orders().reviewer.as_ref().map(ToString::to_string),
             setup: state.orders().wanted.terms.setup.clone(),
             teardown: state.orders().wanted.terms.teardown.clone(),
@@ -281,7 +281,7 @@ impl Run {
             usage: state.usage_so_far(),
             tasks_of_unknown_cost: state.tasks_of_unknown_cost,
             duration_ms: millis(state.took + state.current.began.map(since).unwrap_or_default()),
-            pid: if let Runner::Live { pid } = state.runner { Some(pid) } else { None },
+            pid: if let RunnerState::Live { pid } = state.runner { Some(pid) } else { None },
             unread: state.is_unread,
             artifacts: self.dir.clone(),
         }
@@ -353,7 +353,7 @@ impl RunReport {
 
     /// Returns whether it waits for nothing but a free job.
     pub fn is_queued(&self) -> bool {
-        self.activity == Some(Wait::default().words())
+        self.activity == Some(QueueWait::default().words())
     }
 
     /// Returns whether it has ended with a question, or waits for approval.
@@ -365,7 +365,7 @@ impl RunReport {
     pub fn shows(&self, worker: &WorkerReport) -> bool {
         worker.plan.as_ref() == Some(&self.plan)
             && worker.session == self.session
-            && worker.state != Status::Closed
+            && worker.state != WorkerStatus::Closed
     }
 
     /// Lists what a person should know of, though it needs nothing from them: resolved conflicts,

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::document::{self, Format, Plan, Step};
 use super::run::progress::recognize;
-use super::run::state::State;
+use super::run::state::RunState;
 use crate::error::{Kind, Result};
 use crate::git::Git;
-use crate::git::files::Blob;
+use crate::git::files::TreeFile;
 use crate::settings::file;
 use crate::store::files;
 
@@ -47,7 +47,7 @@ impl Trees {
     }
 
     /// Returns a file's text as it would be checked out at `path`.
-    pub fn text(&self, blob: &Blob, path: &Path) -> Result<String> {
+    pub fn text(&self, blob: &TreeFile, path: &Path) -> Result<String> {
         if let Some(text) = self.texts.borrow().get(blob.id()) {
             return Ok(text.clone());
         }
@@ -85,7 +85,7 @@ fn has_gsd_summary(path: &Path, plan: &Plan) -> bool {
 }
 
 /// Ticks these steps of the plan at `path`, if it is still there.
-pub fn tick(path: &Path, state: &State, done: &[&Step]) -> Result<()> {
+pub fn tick(path: &Path, state: &RunState, done: &[&Step]) -> Result<()> {
     let ticked =
         PlanFiles::on_disk(path)?.map(|files| files.ticked(state, done)).unwrap_or_default();
     ticked.iter().try_for_each(|(path, text)| files::replace(path, text))
@@ -129,7 +129,8 @@ impl PlanFiles {
         let steps = blobs
             .iter()
             .filter(|(step, _)| step.parent() == folder.as_deref() && is_step_file(step));
-        let read = |(path, blob): (&PathBuf, &Blob)| Ok((path.clone(), trees.text(blob, path)?));
+        let read =
+            |(path, blob): (&PathBuf, &TreeFile)| Ok((path.clone(), trees.text(blob, path)?));
         [plan]
             .into_iter()
             .chain(steps.take(document::MAX_STEPS + 1))
@@ -171,7 +172,7 @@ impl PlanFiles {
 
     /// Returns the files that change when these steps are ticked. A step whose text has been edited
     /// is left as it is, and so is a box that a worker has left to a person.
-    pub fn ticked(&self, state: &State, done: &[&Step]) -> Vec<(PathBuf, String)> {
+    pub fn ticked(&self, state: &RunState, done: &[&Step]) -> Vec<(PathBuf, String)> {
         let for_person = state.for_person();
         let steps =
             self.parse(state.plan.as_ref()).map(|source| source.plan.steps).unwrap_or_default();

@@ -9,21 +9,21 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::batch::Batch;
-use super::run::event::{Ending, Event};
-use super::run::facts::Owner;
+use super::run::event::{RunEnding, RunEvent};
+use super::run::facts::ChangeOwner;
 use super::run::orders::{RunSpec, Subject};
 use super::run::queue::Delivery;
-use super::run::state::{Runner, State};
+use super::run::state::{RunState, RunnerState};
 use super::source::Trees;
 use super::upgrade::{self, Upgrade};
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::RUN_FORMAT;
 use crate::model::ids::{Name, TaskKey};
 use crate::model::outcome::{Attention, FailureKind, Outcome};
 use crate::model::spec::Worktree;
 use crate::platform::testing;
-use crate::store::journal::{self, Journal, JournalState, Record};
+use crate::store::journal::{self, Journal, JournalEntry, JournalState};
 use crate::store::live_states::Watched;
 use crate::store::liveness::{self, Liveness};
 use crate::store::{Home, Worker, check_log, files, notify};
@@ -32,7 +32,7 @@ const SPEC: &str = "run.json";
 
 /// `run.json`.
 #[derive(Serialize, Deserialize)]
-struct SpecFile {
+struct RunSpecFile {
     format: u32,
     #[serde(flatten)]
     spec: RunSpec,
@@ -59,14 +59,14 @@ pub struct Summary {
 
 impl Summary {
     /// Sums up a state that has been replayed.
-    pub fn of(state: &State) -> Self {
+    pub fn of(state: &RunState) -> Self {
         let runner = match state.runner {
-            Runner::Queued(_) => {
+            RunnerState::Queued(_) => {
                 Liveness::Queued { batch: state.orders().batch.unwrap_or_default() }
             }
-            Runner::Starting { until } => Liveness::Starting { until },
-            Runner::Live { .. } => Liveness::Live { launch: state.launches },
-            Runner::Gone(_) => Liveness::Gone,
+            RunnerState::Starting { until } => Liveness::Starting { until },
+            RunnerState::Live { .. } => Liveness::Live { launch: state.launches },
+            RunnerState::Gone(_) => Liveness::Gone,
         };
         Self {
             launches: state.launches,
@@ -95,19 +95,19 @@ impl Summary {
 }
 
 impl JournalState for Summary {
-    type Event = Event;
+    type Event = RunEvent;
     const FORMAT: u32 = RUN_FORMAT;
     const IF_DAMAGED: &str = "its branch has every finished step; `rm --force` deletes both";
 
-    fn must_survive(&self, event: &Event) -> bool {
+    fn must_survive(&self, event: &RunEvent) -> bool {
         event.must_survive()
     }
 }
 
 /// One event of the journal, with its time.
-pub struct Entry {
+pub struct RunEntry {
     pub at: SystemTime,
-    pub event: Event,
+    pub event: RunEvent,
 }
 
 /// A run that exists, with its state as of the last look. A look reads only what is new.
@@ -116,7 +116,7 @@ pub struct Run {
     pub home: Home,
     pub dir: PathBuf,
     pub spec: Arc<RunSpec>,
-    pub state: State,
+    pub state: RunState,
     offset: u64,
     /// The time of the last line that was added through this value.
     written_at: Option<SystemTime>,
@@ -124,7 +124,7 @@ pub struct Run {
 }
 
 /// A run whose journal is locked, and whose state is therefore current.
-pub struct Locked<'a> {
+pub struct LockedRun<'a> {
     pub run: &'a mut Run,
     journal: Journal<Summary>,
 }
@@ -135,7 +135,7 @@ impl Run {
         let path = dir.join(SPEC);
         let bytes =
             files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
-        let file = journal::parse::<Summary, SpecFile>(&bytes, &path, |file| file.format)?;
+        let file = journal::parse::<Summary, RunSpecFile>(&bytes, &path, |file| file.format)?;
         Ok(Self::in_memory(home, dir, file.spec))
     }
 
@@ -144,7 +144,7 @@ impl Run {
             home: home.clone(),
             dir,
             spec: Arc::new(spec),
-            state: State::default(),
+            state: RunState::default(),
             offset: 0,
             written_at: None,
             upgrade: Upgrade::default(),
@@ -160,10 +160,11 @@ impl Run {
 
     /// Makes a run, which appears whole with the events of its first launch. `None` if another has
     /// just taken the name.
-    pub fn create(home: &Home, spec: RunSpec, launch: Vec<Event>) -> Result<Option<Self>> {
+    pub fn create(home: &Home, spec: RunSpec, launch: Vec<RunEvent>) -> Result<Option<Self>> {
         let dir = home.run_dir(&spec.session, &spec.name);
-        let json = serde_json::to_vec_pretty(&SpecFile { format: RUN_FORMAT, spec: spec.clone() })
-            .at("write", &dir)?;
+        let json =
+            serde_json::to_vec_pretty(&RunSpecFile { format: RUN_FORMAT, spec: spec.clone() })
+                .at("write", &dir)?;
         let mut run =
             Self::in_memory(home, home.runs_dir().join(format!(".new-{}", spec.uid)), spec);
         let build = || {
@@ -257,7 +258,7 @@ impl Run {
     /// Lists the files that a person has edited in its worktree, and that no commit has yet.
     pub fn persons_edits(&self, git: &Git) -> Result<Vec<String>> {
         self.state
-            .saved_by(&Owner::Person)
+            .saved_by(&ChangeOwner::Person)
             .map_or(Ok(Vec::new()), |edits| git.differing(&format!("{edits}^"), edits))
     }
 
@@ -325,19 +326,19 @@ impl Run {
 
     /// Locks the run, and passes on each new entry with the state that it led to. It records that a
     /// runner has died.
-    pub fn look(&mut self, each: &mut dyn FnMut(&Entry, &State)) -> Result<Locked<'_>> {
+    pub fn look(&mut self, each: &mut dyn FnMut(&RunEntry, &RunState)) -> Result<LockedRun<'_>> {
         let mut journal = self.journal()?;
         self.catch_up(&journal, each)?;
         if let Some(ending) = self.death(Summary::of(&self.state).runner)? {
-            let event = Event::Ended(ending);
+            let event = RunEvent::Ended(ending);
             let at = self.append(&mut journal, vec![event.clone()])?;
-            each(&Entry { at, event }, &self.state);
+            each(&RunEntry { at, event }, &self.state);
         }
-        Ok(Locked { run: self, journal })
+        Ok(LockedRun { run: self, journal })
     }
 
     /// Locks the run, and brings its state up to date.
-    pub fn lock(&mut self) -> Result<Locked<'_>> {
+    pub fn lock(&mut self) -> Result<LockedRun<'_>> {
         self.look(&mut |_, _| {})
     }
 
@@ -348,23 +349,24 @@ impl Run {
     fn catch_up(
         &mut self,
         journal: &Journal<Summary>,
-        each: &mut dyn FnMut(&Entry, &State),
+        each: &mut dyn FnMut(&RunEntry, &RunState),
     ) -> Result<()> {
         let offset = self.offset;
         let apply = |line: &[u8]| {
-            let (owner, at, events) = match Record::<Summary>::parse(line, journal.lines.path()) {
-                Ok(record) => (record.owner, record.at, record.events),
-                Err(error) => {
-                    let (header, line) = upgrade::parse(line).ok_or(error)?;
-                    (header.run, header.at, self.upgrade.events(line, &self.spec, &self.state)?)
-                }
-            };
+            let (owner, at, events) =
+                match JournalEntry::<Summary>::parse(line, journal.lines.path()) {
+                    Ok(record) => (record.owner, record.at, record.events),
+                    Err(error) => {
+                        let (header, line) = upgrade::parse(line).ok_or(error)?;
+                        (header.run, header.at, self.upgrade.events(line, &self.spec, &self.state)?)
+                    }
+                };
             if owner != self.spec.uid {
                 return Err(removed(&self.dir));
             }
             for event in events {
                 self.state.apply(&event, at);
-                each(&Entry { at, event }, &self.state);
+                each(&RunEntry { at, event }, &self.state);
             }
             self.offset += line.len() as u64 + 1;
             Ok(())
@@ -373,12 +375,16 @@ impl Run {
     }
 
     /// Appends one line, and returns its time.
-    fn append(&mut self, journal: &mut Journal<Summary>, events: Vec<Event>) -> Result<SystemTime> {
+    fn append(
+        &mut self,
+        journal: &mut Journal<Summary>,
+        events: Vec<RunEvent>,
+    ) -> Result<SystemTime> {
         let at = SystemTime::now();
         let is_news =
             self.state.wait().is_none() && events.iter().any(|event| self.state.is_news(event));
         events.iter().for_each(|event| self.state.apply(event, at));
-        if let Err(error) = journal.append(Record {
+        if let Err(error) = journal.append(JournalEntry {
             owner: self.spec.uid,
             at,
             events,
@@ -406,18 +412,24 @@ impl Run {
     }
 
     /// Returns the ending of a launch whose runner is lost.
-    fn death(&self, runner: Liveness) -> Result<Option<Ending>> {
+    fn death(&self, runner: Liveness) -> Result<Option<RunEnding>> {
         Ok(match runner {
-            Liveness::Starting { until } if until <= SystemTime::now() => Some(Ending::with_error(
-                Outcome::Failed,
-                FailureKind::Launch,
-                "its runner did not start",
-            )),
-            Liveness::Live { launch } if !liveness::is_held(&self.alive_file(launch)?)? => Some(
-                Ending::with_error(Outcome::Crashed, FailureKind::Crash, "its runner was killed"),
-            ),
+            Liveness::Starting { until } if until <= SystemTime::now() => {
+                Some(RunEnding::with_error(
+                    Outcome::Failed,
+                    FailureKind::Launch,
+                    "its runner did not start",
+                ))
+            }
+            Liveness::Live { launch } if !liveness::is_held(&self.alive_file(launch)?)? => {
+                Some(RunEnding::with_error(
+                    Outcome::Crashed,
+                    FailureKind::Crash,
+                    "its runner was killed",
+                ))
+            }
             Liveness::Queued { batch } if !Batch::new(&self.home, batch).has_scheduler()? => {
-                Some(Ending::with_error(
+                Some(RunEnding::with_error(
                     Outcome::Crashed,
                     FailureKind::Crash,
                     "its scheduler was killed",
@@ -428,14 +440,14 @@ impl Run {
     }
 }
 
-impl Locked<'_> {
+impl LockedRun<'_> {
     /// Appends one event.
-    pub fn record(&mut self, event: Event) -> Result<()> {
+    pub fn record(&mut self, event: RunEvent) -> Result<()> {
         self.record_all(vec![event])
     }
 
     /// Appends the events as one line, so that all of them are recorded or none.
-    pub fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
+    pub fn record_all(&mut self, events: Vec<RunEvent>) -> Result<()> {
         testing::point("plan.write").at("write", self.journal.lines.path())?;
         self.run.append(&mut self.journal, events)?;
         testing::pause("plan.written");
@@ -504,7 +516,7 @@ mod tests {
             "subject": {"file": "p.md"}, "cwd": "", "worktree": {"root": "", "branch": "", "origin": "", "base_commit": ""},
         });
         let spec = serde_json::from_value(spec).unwrap();
-        Run::create(&Home::at(dir.path().into()), spec, vec![Event::Launched(Box::default())])
+        Run::create(&Home::at(dir.path().into()), spec, vec![RunEvent::Launched(Box::default())])
             .unwrap()
             .unwrap()
     }
@@ -519,7 +531,10 @@ mod tests {
         let mut run = new_run(&dir);
         run.lock()
             .unwrap()
-            .record_all(vec![Event::Claimed { pid: 1 }, Event::Ended(Outcome::Stopped.into())])
+            .record_all(vec![
+                RunEvent::Claimed { pid: 1 },
+                RunEvent::Ended(Outcome::Stopped.into()),
+            ])
             .unwrap();
         let mut events = 0;
         reopened(&run).look(&mut |_, _| events += 1).unwrap();
@@ -542,7 +557,7 @@ mod tests {
                 (json!(1), json!(run.spec.uid), json!("2026-01-01T00:00:00Z"));
             format!("{event}\n")
         };
-        let old = line(json!(Event::Launched(Box::default())))
+        let old = line(json!(RunEvent::Launched(Box::default())))
             + &line(json!({"event": "claimed", "pid": 1}));
         let path = run.dir.join(journal::FILE);
         fs::write(&path, &old).unwrap();

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::run::event::{Event, Job, TaskResult, Verdict};
-use super::run::facts::Owner;
+use super::run::event::{Goal, ReviewVerdict, RunEvent, TaskResult};
+use super::run::facts::ChangeOwner;
 use super::run::pull::PullEvent;
-use super::run::state::State;
-use super::store::Entry;
+use super::run::state::RunState;
+use super::store::RunEntry;
 use crate::forge::PullState;
 use crate::model::brief;
 use crate::model::ids::Name;
@@ -15,7 +15,7 @@ use crate::text;
 use crate::workers::Story;
 
 /// `state` is the one that `entry` has led to.
-pub fn of(plan: &Name, entry: &Entry, state: &State) -> Story {
+pub fn of(plan: &Name, entry: &RunEntry, state: &RunState) -> Story {
     let event = serde_json::to_value(&entry.event).unwrap_or_default();
     Story {
         plan: plan.clone(),
@@ -28,7 +28,7 @@ pub fn of(plan: &Name, entry: &Entry, state: &State) -> Story {
 }
 
 /// What it is at, and since when. `None` if it has no runner.
-pub fn standing(state: &State) -> Option<(String, SystemTime)> {
+pub fn standing(state: &RunState) -> Option<(String, SystemTime)> {
     let began = state.current.began?;
     if let Some(until) = state.current.waits_until {
         return Some((format!("limited{}", brief::until(Some(until))), began));
@@ -39,8 +39,8 @@ pub fn standing(state: &State) -> Option<(String, SystemTime)> {
         (
             format!(
                 "{}, {}: {doing}",
-                heading(&attempt.assignment.job, state),
-                attempt.assignment.seat
+                heading(&attempt.assignment.goal, state),
+                attempt.assignment.assignee
             ),
             attempt.began,
         )
@@ -49,19 +49,19 @@ pub fn standing(state: &State) -> Option<(String, SystemTime)> {
 }
 
 /// Such as `step 2/5 Add the table`.
-fn heading(job: &Job, state: &State) -> String {
-    let title = if let Job::Step(id) = job {
+fn heading(goal: &Goal, state: &RunState) -> String {
+    let title = if let Goal::Step(id) = goal {
         state.index_of(id).map(|at| &state.plan_steps()[at].title)
     } else {
         None
     };
-    let label = state.label(job);
+    let label = state.label(goal);
     title.map_or(label.clone(), |title| {
         format!("{label}/{} {}", state.steps.len(), text::line(title, 60))
     })
 }
 
-fn price(took: Duration, usage: &Usage, state: &State) -> String {
+fn price(took: Duration, usage: &Usage, state: &RunState) -> String {
     let costs = usage
         .cost_usd
         .zip(state.usage.cost_usd)
@@ -69,77 +69,77 @@ fn price(took: Duration, usage: &Usage, state: &State) -> String {
     format!("{}{}", text::duration(took), costs.unwrap_or_default())
 }
 
-fn words(event: &Event, state: &State) -> Option<String> {
-    let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.job));
+fn words(event: &RunEvent, state: &RunState) -> Option<String> {
+    let label = || state.attempt.as_ref().map(|attempt| state.label(&attempt.assignment.goal));
     Some(match event {
-        Event::Launched(launch) if !launch.accepts.is_empty() => {
+        RunEvent::Launched(launch) if !launch.accepts.is_empty() => {
             format!(
                 "{} accepted by {}",
                 text::count(launch.accepts.len(), "open point"),
                 launch.starter.described
             )
         }
-        Event::Launched(launch) if launch.follows_pull => return None,
-        Event::PullRequest(event) => of_pull(event, state)?,
-        Event::Merged(landed) if state.pull.is_concluded => {
+        RunEvent::Launched(launch) if launch.follows_pull => return None,
+        RunEvent::PullRequest(event) => of_pull(event, state)?,
+        RunEvent::Merged(landed) if state.pull.is_concluded => {
             format!("its pull request is merged into {}", landed.branch.as_deref()?)
         }
-        Event::Conflicted(conflict)
+        RunEvent::Conflicted(conflict)
             if state.pull.pushed.is_some() && !conflict.paths.is_empty() =>
         {
             let other = if conflict.base.is_some() { "what was pushed" } else { "its base" };
             format!("it conflicts with {other} in {}", text::some(&conflict.paths))
         }
-        Event::Moved { range, .. } if state.remote_target().is_some() => {
+        RunEvent::Moved { range, .. } if state.remote_target().is_some() => {
             format!("the work now builds on {:.10}", range.base)
         }
-        Event::Launched(launch) if state.launches > 1 && !launch.only_merges => {
+        RunEvent::Launched(launch) if state.launches > 1 && !launch.only_merges => {
             format!("resumed by {}", launch.starter.described)
         }
-        Event::Queued(wait) if !wait.waits_for.is_empty() => wait.words(),
-        Event::Admitted { host: Some(host), only_prepares: false, .. } => {
+        RunEvent::Queued(wait) if !wait.waits_for.is_empty() => wait.words(),
+        RunEvent::Admitted { host: Some(host), only_prepares: false, .. } => {
             format!("it goes to {host}")
         }
-        Event::Stacked(footing) if !footing.unmerged.is_empty() => {
-            format!("it builds on the verified work of {}", text::some(&footing.unmerged))
+        RunEvent::Stacked(included) if !included.unmerged.is_empty() => {
+            format!("it builds on the verified work of {}", text::some(&included.unmerged))
         }
-        Event::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
-        Event::PlanRead { plan: Some(_), .. }
+        RunEvent::Approved { by, .. } if !state.launch.is_trusted => format!("approved by {by}"),
+        RunEvent::PlanRead { plan: Some(_), .. }
             if state.current.has_assigned && state.patches.is_empty() =>
         {
             "the plan was edited, and the run goes on with it as it is now".into()
         }
-        Event::Decided { text, by } => format!("{by} says: {}", text::line(text, 200)),
-        Event::Amended { by, reason, .. } => {
+        RunEvent::Decided { text, by } => format!("{by} says: {}", text::line(text, 200)),
+        RunEvent::Amended { by, reason, .. } => {
             format!("amended by {by}: {}", text::line(reason, 200))
         }
-        Event::StopAsked => format!("it stops once {} is done", label()?),
-        Event::Rewound { from, .. } => {
+        RunEvent::StopAsked => format!("it stops once {} is done", label()?),
+        RunEvent::Rewound { from, .. } => {
             format!("step {} and those after it are done again", from + 1)
         }
-        Event::Checked { checks, .. } => {
+        RunEvent::Checked { checks, .. } => {
             format!("{} passed on {:.10}", text::count(checks.len(), "check"), state.range.tip)
         }
-        Event::CheckedClean(pass) => {
+        RunEvent::CheckedClean(pass) => {
             format!(
                 "{} passed on {:.10} in a clean checkout",
                 text::count(pass.checks.len(), "check"),
                 pass.range.tip
             )
         }
-        Event::CheckFailed { evidence } => {
+        RunEvent::CheckFailed { evidence } => {
             format!("the finished work fails {}", evidence.lines().next()?)
         }
-        Event::SetAside(aside) => format!("note: {aside}"),
-        Event::Assigned(assignment) => {
+        RunEvent::SetAside(aside) => format!("note: {aside}"),
+        RunEvent::Assigned(assignment) => {
             format!(
                 "{}: {} on {}",
-                heading(&assignment.job, state),
+                heading(&assignment.goal, state),
                 assignment.task_id(),
-                assignment.seat
+                assignment.assignee
             )
         }
-        Event::Progressed(status) => match (&status.attention, &status.activity) {
+        RunEvent::Progressed(status) => match (&status.attention, &status.activity) {
             (Some(attention), _) => {
                 format!("{} is {}: {}", label()?, attention.kind, attention.message)
             }
@@ -148,47 +148,51 @@ fn words(event: &Event, state: &State) -> Option<String> {
             }
             (None, _) => return None,
         },
-        Event::Returned(result) if result.outcome != Outcome::Completed => {
+        RunEvent::Returned(result) if result.outcome != Outcome::Completed => {
             format!("{} {}", label()?, setback(result))
         }
-        Event::Objected { reason } => {
+        RunEvent::Objected { reason } => {
             format!("{} goes back: {}", label()?, text::line(reason, 200))
         }
-        Event::Committed { commit, .. } => {
-            let job = state.finished.as_ref()?;
+        RunEvent::Committed { commit, .. } => {
+            let goal = state.finished.as_ref()?;
             let result = commit
                 .as_ref()
                 .map_or("changed nothing".into(), |commit| format!("is committed as {commit:.10}"));
-            let own = if let Job::Step(id) = job {
+            let own = if let Goal::Step(id) = goal {
                 state.index_of(id).map(|at| &state.steps[at])
             } else {
                 None
             };
             let price = own.map(|own| format!(" in {}", price(own.took, &own.usage, state)));
-            format!("{} {result}{}", state.label(job), price.unwrap_or_default())
+            format!("{} {result}{}", state.label(goal), price.unwrap_or_default())
         }
-        Event::Answered if state.finished == Some(Job::Review) => match &state.review.as_ref()?.1 {
-            review if review.verdict == Verdict::Approve => format!("{} approves", review.harness),
-            review => format!("{} wants changes:\n{}", review.harness, review.listed()),
-        },
-        Event::Wrote { name, commit: Some(commit), .. } => {
+        RunEvent::Answered if state.finished == Some(Goal::Review) => {
+            match &state.review.as_ref()?.1 {
+                review if review.verdict == ReviewVerdict::Approve => {
+                    format!("{} approves", review.harness)
+                }
+                review => format!("{} wants changes:\n{}", review.harness, review.listed()),
+            }
+        }
+        RunEvent::Wrote { name, commit: Some(commit), .. } => {
             format!("{name} is committed as {commit:.10}")
         }
-        Event::Waiting { until } => {
+        RunEvent::Waiting { until } => {
             format!("every harness is limited{}; it goes on then", brief::until(Some(*until)))
         }
-        Event::Moved { range, .. } if !range.is_empty() && state.current.is_stacked => {
+        RunEvent::Moved { range, .. } if !range.is_empty() && state.current.is_stacked => {
             format!("the work now builds on your branch at {:.10}", range.base)
         }
-        Event::Conflicted(conflict) if conflict.paths.is_empty() => {
+        RunEvent::Conflicted(conflict) if conflict.paths.is_empty() => {
             "together with your branch, a check fails".into()
         }
-        Event::Conflicted(conflict) => {
+        RunEvent::Conflicted(conflict) => {
             format!("it conflicts with your branch in {}", text::some(&conflict.paths))
         }
-        Event::Merged(landed) if !state.launch.only_merges => format!("merged {landed}"),
-        Event::Released { .. }
-            if state.saved_by(&Owner::Person).is_some()
+        RunEvent::Merged(landed) if !state.launch.only_merges => format!("merged {landed}"),
+        RunEvent::Released { .. }
+            if state.saved_by(&ChangeOwner::Person).is_some()
                 && state.next_step().is_none()
                 && state.verified.is_some() =>
         {
@@ -196,15 +200,15 @@ fn words(event: &Event, state: &State) -> Option<String> {
              you commit it there"
                 .into()
         }
-        Event::Note { text } => format!("note: {text}"),
-        Event::Ended(ending) => {
+        RunEvent::Note { text } => format!("note: {text}"),
+        RunEvent::Ended(ending) => {
             ending.outcome.map_or("waits for approval".into(), |outcome| outcome.to_string())
         }
         _ => return None,
     })
 }
 
-fn of_pull(event: &PullEvent, state: &State) -> Option<String> {
+fn of_pull(event: &PullEvent, state: &RunState) -> Option<String> {
     Some(match event {
         PullEvent::Pushed { branch, commit } => format!("pushed {commit:.10} to {branch}"),
         PullEvent::Opened(opened) if state.pull.requests.is_empty() && state.pull.rounds == 0 => {
@@ -214,7 +218,7 @@ fn of_pull(event: &PullEvent, state: &State) -> Option<String> {
             format!("it builds on {remote:.10}, which someone has pushed")
         }
         PullEvent::Seen(view) if view.state == PullState::Open => {
-            let passed = view.jobs.iter().filter(|job| job.has_passed()).count();
+            let passed = view.jobs.iter().filter(|goal| goal.has_passed()).count();
             let jobs = format!(
                 "{passed} of {} passed on {:.10}",
                 text::count(view.jobs.len(), "CI job"),

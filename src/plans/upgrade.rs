@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::run::event::Event;
+use super::run::event::RunEvent;
 use super::run::facts::{Location, StepCommit, Trailer};
 use super::run::orders::RunSpec;
 use super::run::progress::{StepProgress, find_by_trailers};
-use super::run::state::State;
+use super::run::state::RunState;
 use super::store::Summary;
 use crate::error::{Kind, Result};
 use crate::model::object_id::{CommitId, Range};
@@ -32,7 +32,7 @@ pub struct Header {
 
 /// Format 1's `located`.
 #[derive(Deserialize)]
-struct Located {
+struct LocatedV1 {
     #[serde(flatten)]
     range: Range,
     held: Vec<Trailer>,
@@ -58,7 +58,12 @@ pub struct Upgrade {
 
 impl Upgrade {
     /// Returns the events that a line stands for. `state` is the sum of the lines before it.
-    pub fn events(&mut self, line: Value, spec: &RunSpec, state: &State) -> Result<Vec<Event>> {
+    pub fn events(
+        &mut self,
+        line: Value,
+        spec: &RunSpec,
+        state: &RunState,
+    ) -> Result<Vec<RunEvent>> {
         let damaged = |error| {
             Kind::State.error(format!("the run's journal is damaged: {error}"), Summary::IF_DAMAGED)
         };
@@ -70,23 +75,23 @@ impl Upgrade {
         &mut self,
         mut line: Value,
         spec: &RunSpec,
-        state: &State,
+        state: &RunState,
     ) -> serde_json::Result<Vec<Value>> {
         let moved = |base: &Value, tip: &Value| json!({"event": "moved", "branch": spec.worktree.branch, "range": {"base": base, "tip": tip}});
         let taken = json!({"event": "saved", "owners": [], "saved": []});
         Ok(match line["event"].as_str().unwrap_or_default() {
             "located" => {
-                let old = Located::deserialize(&line)?;
+                let old = LocatedV1::deserialize(&line)?;
                 self.merging.take_if(|_| !old.is_merging);
                 let is_taken = state.holder.is_some() && !old.has_work && old.left_out.is_empty();
-                [json!(Event::Located(location(old, spec, state)))]
+                [json!(RunEvent::Located(location(old, spec, state)))]
                     .into_iter()
                     .chain(is_taken.then_some(taken))
                     .collect()
             }
             "checked_out" => {
                 let set_up =
-                    json!(Event::SetUp { command: state.orders().wanted.terms.setup.clone() });
+                    json!(RunEvent::SetUp { command: state.orders().wanted.terms.setup.clone() });
                 vec![moved(&json!(state.range.base), &json!(state.range.tip)), line, set_up]
             }
             "prepared" if line["commit"].is_null() => Vec::new(),
@@ -121,13 +126,13 @@ impl Upgrade {
             }
             "vacated" if self.merging.is_some() => vec![taken],
             "vacated" => {
-                let job = state
+                let goal = state
                     .attempt
                     .as_ref()
-                    .map(|attempt| &attempt.assignment.job)
-                    .filter(|job| job.writes());
+                    .map(|attempt| &attempt.assignment.goal)
+                    .filter(|goal| goal.writes());
                 // What is in the checkout is that job's, and has not been saved.
-                vec![json!({"event": "released", "job": job})]
+                vec![json!({"event": "released", "job": goal})]
             }
             "merged" => {
                 line["branch"] = json!(state.orders().target);
@@ -139,8 +144,8 @@ impl Upgrade {
     }
 }
 
-fn location(old: Located, spec: &RunSpec, state: &State) -> Location {
-    let Located { range, held: mut trailers, .. } = old;
+fn location(old: LocatedV1, spec: &RunSpec, state: &RunState) -> Location {
+    let LocatedV1 { range, held: mut trailers, .. } = old;
     let is_merged = old.is_merged
         || state.merged.is_some() && (range.is_empty() || range.tip == state.range.tip);
     let merged_in: Option<CommitId> = is_merged.then(|| range.tip.clone());

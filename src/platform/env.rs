@@ -13,7 +13,7 @@ pub const LOG: &str = "MULTI_HARNESS_LOG";
 /// In a worker: its `SESSION/NAME`.
 pub const WORKER: &str = "MULTI_HARNESS_WORKER";
 /// In a worker: the mark by which its processes are found once their supervisor is gone.
-pub const RUN: &str = "MULTI_HARNESS_RUN";
+pub const LAUNCH_MARK: &str = "MULTI_HARNESS_RUN";
 /// In a worker: its supervisor's socket.
 pub const SOCKET: &str = "MULTI_HARNESS_SOCKET";
 /// In a worker: where the shims write.

@@ -17,7 +17,7 @@ pub enum Force {
 }
 
 /// A program that has ended, with what it printed.
-pub struct Finished {
+pub struct ProcessOutput {
     pub status: ExitStatus,
     pub stdout: Printed,
     pub stderr: Printed,
@@ -54,7 +54,11 @@ impl Printed {
 ///
 /// Its streams are files, since a pipe stays open for as long as any daemon that the program has
 /// started.
-pub fn finish_within(command: &mut Command, stdin: Stdio, limit: Duration) -> io::Result<Finished> {
+pub fn finish_within(
+    command: &mut Command,
+    stdin: Stdio,
+    limit: Duration,
+) -> io::Result<ProcessOutput> {
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
     let mut child =
@@ -68,13 +72,13 @@ pub fn finish_within(command: &mut Command, stdin: Stdio, limit: Duration) -> io
     if is_late {
         return Err(io::ErrorKind::TimedOut.into());
     }
-    Ok(Finished { status, stdout: Printed(stdout), stderr: Printed(stderr) })
+    Ok(ProcessOutput { status, stdout: Printed(stdout), stderr: Printed(stderr) })
 }
 
 /// Does as [`finish_within`], and reads all the output.
 pub fn output_within(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     let stdin = if input.is_empty() { Stdio::null() } else { file_holding(input)?.into() };
-    let Finished { status, stdout, stderr } = finish_within(command, stdin, limit)?;
+    let ProcessOutput { status, stdout, stderr } = finish_within(command, stdin, limit)?;
     Ok(Output { status, stdout: stdout.head(u64::MAX)?, stderr: stderr.head(u64::MAX)? })
 }
 

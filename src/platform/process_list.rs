@@ -19,7 +19,7 @@ pub struct Process {
     pub name: String,
     pub argv: Vec<String>,
     pub cpu_ms: u64,
-    run_mark: OnceCell<Option<String>>,
+    launch_mark: OnceCell<Option<String>>,
     started: u64,
 }
 
@@ -39,12 +39,14 @@ impl Process {
     }
 
     /// The mark of the run that it has inherited, if any. The first call reads its environment.
-    pub fn run_mark(&self) -> Option<&str> {
+    pub fn launch_mark(&self) -> Option<&str> {
         let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
         let find = |process: &sysinfo::Process| {
-            variables(process).find(|(name, _)| *name == env::RUN).map(|(_, mark)| mark.to_owned())
+            variables(process)
+                .find(|(name, _)| *name == env::LAUNCH_MARK)
+                .map(|(_, mark)| mark.to_owned())
         };
-        self.run_mark.get_or_init(|| self.look_again(details, find).flatten()).as_deref()
+        self.launch_mark.get_or_init(|| self.look_again(details, find).flatten()).as_deref()
     }
 
     pub fn has_arg(&self, arg: &str) -> bool {
@@ -100,7 +102,7 @@ fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
             name: paths::program_name(&process.name().to_string_lossy()).into(),
             argv: process.cmd().iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
             cpu_ms: process.accumulated_cpu_time(),
-            run_mark: OnceCell::new(),
+            launch_mark: OnceCell::new(),
             started: process.start_time(),
         })
         .collect()

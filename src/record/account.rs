@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::in_parallel;
 use super::needs::{self, Need};
 use super::runs::{RunAccount, RunStory};
-use super::sources::Sources;
+use super::sources::RecordSources;
 use super::tally::Tally;
 use super::tasks::TaskAccount;
-use super::workers::{Landing, WorkerStory};
+use super::workers::{LandingRecord, WorkerStory};
 use crate::error::{Error, Kind, Result};
-use crate::store::decisions::{self, Decision};
+use crate::store::decisions::{self, RuleDecision};
 use crate::store::{Home, Worker};
 
 /// How much of each prompt and answer a report has. Its page has more.
 pub(super) const EXCERPT: usize = 300;
 
 /// Reads the journals into an account, with long texts shortened.
-pub fn report(home: &Home, sources: Sources) -> Result<Account> {
+pub fn report(home: &Home, sources: RecordSources) -> Result<Account> {
     let mut account = Account::of(Stories::read(home, sources)?)?;
     account.shorten(EXCERPT);
     Ok(account)
@@ -43,8 +43,8 @@ pub struct Account {
     pub plans: Vec<RunAccount>,
     /// Oldest first, as are the merges and the refusals.
     pub tasks: Vec<TaskAccount>,
-    pub merges: Vec<Landing>,
-    pub refusals: Vec<Decision>,
+    pub merges: Vec<LandingRecord>,
+    pub refusals: Vec<RuleDecision>,
     /// What could not be read, and so is in none of the above.
     pub errors: Vec<Error>,
 }
@@ -52,7 +52,7 @@ pub struct Account {
 /// The journals of a scope, each read by itself.
 pub(super) struct Stories {
     home: Home,
-    pub sources: Sources,
+    pub sources: RecordSources,
     pub workers: Vec<WorkerStory>,
     pub runs: Vec<RunStory>,
     pub errors: Vec<Error>,
@@ -60,7 +60,7 @@ pub(super) struct Stories {
 
 impl Stories {
     /// One that cannot be read hides no other.
-    pub fn read(home: &Home, sources: Sources) -> Result<Self> {
+    pub fn read(home: &Home, sources: RecordSources) -> Result<Self> {
         let with_session = sources.session.is_none();
         let mut workers = Vec::new();
         let mut errors = Vec::new();
@@ -84,7 +84,7 @@ impl Stories {
         Ok(Self { home: home.clone(), sources, workers, runs, errors })
     }
 
-    fn refusals(&self) -> Result<Vec<Decision>> {
+    fn refusals(&self) -> Result<Vec<RuleDecision>> {
         let of_workers = self
             .workers
             .iter()
@@ -93,14 +93,14 @@ impl Stories {
             self.runs.iter().map(|story| (story.run.spec.name.key(), story.run.spec.created));
         let made: HashMap<_, _> = of_workers.chain(of_runs).collect();
         // An earlier worker of the same name has its decisions in the same journal.
-        let is_of_named = |decision: &Decision| {
+        let is_of_named = |decision: &RuleDecision| {
             decision
                 .worker
                 .as_ref()
                 .and_then(|name| made.get(&name.key()))
                 .is_some_and(|made| decision.at >= *made)
         };
-        let Sources { decision_journals, session, is_named, .. } = &self.sources;
+        let RecordSources { decision_journals, session, is_named, .. } = &self.sources;
         let mut refusals =
             decisions::read(&self.home, decision_journals, session.as_ref(), usize::MAX)?;
         refusals.retain(|decision| decision.is_refusal() && (!is_named || is_of_named(decision)));

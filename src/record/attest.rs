@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::{Alteration, Audit};
 use super::in_parallel;
-use super::sources::Sources;
-use crate::error::{Context as _, Error, Kind, Result};
+use super::sources::RecordSources;
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::store::{Home, files, journal};
 use crate::text;
 use crate::workers::{Context, Update};
@@ -72,7 +72,11 @@ type Heads = BTreeMap<String, (usize, String)>;
 
 /// Checks the hash chains. With `expect`, all that an earlier digest covered must still be there
 /// too.
-pub fn attest(cx: &Context<'_>, sources: &Sources, expect: Option<Digest>) -> Result<Attestation> {
+pub fn attest(
+    cx: &Context<'_>,
+    sources: &RecordSources,
+    expect: Option<Digest>,
+) -> Result<Attestation> {
     let home = &cx.caller.home;
     let required: Vec<_> = sources
         .worker_dirs

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::store::lines::{Lines, Seals};
 use crate::store::{chain, files};
 use crate::text;
@@ -34,7 +34,7 @@ pub(super) struct Audit {
 
 /// The part of a line that the chain is concerned with.
 #[derive(Deserialize)]
-struct Vouching {
+struct ChainFields {
     #[serde(default)]
     sealed: Seals,
     chain: Option<IgnoredAny>,
@@ -77,7 +77,7 @@ impl Audit {
         self.hashes.push(chain::next(self.head(), covered));
         let unchained_before = self.unchained;
         self.unchained = if claimed.is_some() { 0 } else { unchained_before + 1 };
-        let vouching: Vouching = serde_json::from_slice(line).map_err(|_| "it is no entry")?;
+        let vouching: ChainFields = serde_json::from_slice(line).map_err(|_| "it is no entry")?;
         match claimed {
             Some(claimed) if claimed == self.head() => Ok(vouching.sealed),
             Some(_) if unchained_before > 0 => Err(format!(

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::account::Stories;
 use super::needs;
 use super::runs::RunStory;
-use super::sources::Sources;
+use super::sources::RecordSources;
 use super::tasks::TaskAccount;
 use super::workers::WorkerStory;
 use crate::contract::Paths;
@@ -16,7 +16,7 @@ use crate::error::{Kind, Result};
 use crate::git::RepoPrograms;
 use crate::git::baseline::Baseline;
 use crate::model::outcome::Outcome;
-use crate::model::work::{Work, WorkKind};
+use crate::model::work::{WorkEntry, WorkKind};
 use crate::plans::report::{StepReport, StepState};
 use crate::store::{Worker, work_log};
 use crate::text;
@@ -33,12 +33,12 @@ const MAX_LOGS_READ: usize = 50;
 pub fn of_worker(caller: &Caller, worker: &Worker) -> Result<String> {
     brief(
         &Context::new(caller, &|_| Ok(())),
-        Sources::of_worker(&caller.home, worker.dir.clone(), &worker.spec.name)?,
+        RecordSources::of_worker(&caller.home, worker.dir.clone(), &worker.spec.name)?,
     )
 }
 
 /// Reads the journals into a brief.
-pub fn brief(cx: &Context<'_>, sources: Sources) -> Result<String> {
+pub fn brief(cx: &Context<'_>, sources: RecordSources) -> Result<String> {
     let Stories { sources, mut workers, mut runs, errors, .. } =
         Stories::read(&cx.caller.home, sources)?;
     errors
@@ -98,12 +98,12 @@ pub fn brief(cx: &Context<'_>, sources: Sources) -> Result<String> {
 
 /// How much a brief may say of each thing.
 #[derive(Clone, Copy)]
-struct Room {
+struct SizeLimits {
     bytes: usize,
     items: usize,
 }
 
-impl Room {
+impl SizeLimits {
     fn quote(self, title: &str, text: &str) -> String {
         format!(
             "{title}\n{}\n",
@@ -133,10 +133,10 @@ impl Room {
 }
 
 /// The fullest wording that is short enough.
-fn fit(words: impl Fn(Room) -> String) -> String {
+fn fit(words: impl Fn(SizeLimits) -> String) -> String {
     let mut bytes = MAX_BYTES;
     loop {
-        let brief = words(Room { bytes, items: (bytes / 25).clamp(2, 12) });
+        let brief = words(SizeLimits { bytes, items: (bytes / 25).clamp(2, 12) });
         if brief.len() <= MAX_BYTES || bytes < 40 {
             return text::head(&brief, MAX_BYTES).into();
         }
@@ -144,7 +144,7 @@ fn fit(words: impl Fn(Room) -> String) -> String {
     }
 }
 
-fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
+fn run_words(story: &RunStory, changed: &[String], room: SizeLimits) -> String {
     let report = &story.account.report;
     let mut words = format!(
         "\n## The plan {}: {}, with {} done\n",
@@ -185,7 +185,7 @@ fn run_words(story: &RunStory, changed: &[String], room: Room) -> String {
             room.bytes.min(300),
         )
     };
-    words += &Room { bytes: MAX_BYTES, ..room }
+    words += &SizeLimits { bytes: MAX_BYTES, ..room }
         .quote("Steps:", &around.map(line).collect::<Vec<_>>().join("\n"));
     let question = report.summary.as_ref().filter(|_| report.outcome == Some(Outcome::NeedsInput));
     words.extend(question.map(|question| room.quote("Open question:", question)));
@@ -212,7 +212,7 @@ struct WorkerPart<'a> {
     story: &'a WorkerStory,
     changed: Vec<String>,
     /// The last things that it did, if its last task gave no answer.
-    last_work: Vec<Work>,
+    last_work: Vec<WorkEntry>,
 }
 
 impl<'a> WorkerPart<'a> {
@@ -226,7 +226,7 @@ impl<'a> WorkerPart<'a> {
         Self { story, changed, last_work }
     }
 
-    fn words(&self, room: Room) -> String {
+    fn words(&self, room: SizeLimits) -> String {
         let WorkerStory { worker, label, state, tasks, merges } = self.story;
         let spec = &worker.spec;
         let mut words = format!("\n## {label}, on {}: {}\n", spec.harness, state.status());
@@ -275,14 +275,14 @@ impl<'a> WorkerPart<'a> {
                 .last_work
                 .iter()
                 .map(|work| format!("{}: {}", work.kind, text::line(&work.text, room.bytes / 3)));
-            words += &Room { bytes: MAX_BYTES, ..room }
+            words += &SizeLimits { bytes: MAX_BYTES, ..room }
                 .quote("The last that it did:", &lines.collect::<Vec<_>>().join("\n"));
         }
         words
     }
 }
 
-fn task_words(task: &TaskAccount, room: Room) -> String {
+fn task_words(task: &TaskAccount, room: SizeLimits) -> String {
     let mut words = room.quote(&format!("Task {}, {}:", task.task, task.standing()), &task.prompt);
     words.extend(task.answer.as_ref().map(|answer| room.quote("Its answer:", answer)));
     let trouble = task.trouble().or_else(|| Some(task.attention.as_ref()?.message.clone()));
@@ -290,7 +290,7 @@ fn task_words(task: &TaskAccount, room: Room) -> String {
     words
 }
 
-fn work_of(story: &WorkerStory, task: &TaskAccount) -> Vec<Work> {
+fn work_of(story: &WorkerStory, task: &TaskAccount) -> Vec<WorkEntry> {
     work_log::read_on(&story.worker, task.number, &mut 0).unwrap_or_default()
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::runs::RunAccount;
 use super::workers::WorkerStory;
 use crate::model::outcome::{AttentionKind, Outcome};
-use crate::model::state::Status;
+use crate::model::state::WorkerStatus;
 use crate::text;
 
 /// One such thing.
@@ -34,7 +34,7 @@ pub(super) fn of_worker(story: &WorkerStory) -> Option<Need> {
             let verb = if story.worker.spec.has_pane() { verb } else { "status" };
             (format!("is {}: {}", attention.kind, attention.message), verb)
         }
-        (Some(Outcome::NeedsInput), _) if story.state.status() != Status::Closed => {
+        (Some(Outcome::NeedsInput), _) if story.state.status() != WorkerStatus::Closed => {
             (format!("asks: {}", task.summary.as_deref().unwrap_or_default()), "send")
         }
         (Some(Outcome::Completed), _) => {

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::tasks::{Span, SpanKind};
-use super::workers::Landing;
+use super::workers::LandingRecord;
 use crate::error::Result;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::Event;
+use crate::plans::run::event::RunEvent;
 use crate::plans::store::Run;
 use crate::store::Home;
 
@@ -20,14 +20,14 @@ pub struct RunAccount {
     pub name: String,
     #[serde(flatten)]
     pub report: RunReport,
-    pub approvals: Vec<Approval>,
+    pub approvals: Vec<ApprovalRecord>,
     /// The time that went to no task: its own checks, and its waits.
     pub spans: Vec<Span>,
 }
 
 /// That a plan was let run.
 #[derive(Serialize, Deserialize)]
-pub struct Approval {
+pub struct ApprovalRecord {
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub by: String,
@@ -38,7 +38,7 @@ pub struct Approval {
 pub(super) struct RunStory {
     pub run: Run,
     pub account: RunAccount,
-    pub merges: Vec<Landing>,
+    pub merges: Vec<LandingRecord>,
 }
 
 impl RunStory {
@@ -54,20 +54,23 @@ impl RunStory {
         run.look(&mut |entry, _| {
             let at = entry.at;
             let kind = match &entry.event {
-                Event::Note { .. } | Event::Released { .. } | Event::Located(_) | Event::Read => {
+                RunEvent::Note { .. }
+                | RunEvent::Released { .. }
+                | RunEvent::Located(_)
+                | RunEvent::Read => {
                     return;
                 }
-                Event::Shared(_) | Event::Decided { .. } | Event::Amended { .. } => return,
-                Event::Queued(_) => Some(SpanKind::Queued),
-                Event::Busy { with } if with.contains("check") || with.contains("set-up") => {
+                RunEvent::Shared(_) | RunEvent::Decided { .. } | RunEvent::Amended { .. } => return,
+                RunEvent::Queued(_) => Some(SpanKind::Queued),
+                RunEvent::Busy { with } if with.contains("check") || with.contains("set-up") => {
                     Some(SpanKind::Checking)
                 }
-                Event::Busy { with } if with == "queued" => Some(SpanKind::Queued),
-                Event::Waiting { .. } => Some(SpanKind::Waiting),
-                Event::Ended(ending) if ending.topic.is_some() => Some(SpanKind::Waiting),
+                RunEvent::Busy { with } if with == "queued" => Some(SpanKind::Queued),
+                RunEvent::Waiting { .. } => Some(SpanKind::Waiting),
+                RunEvent::Ended(ending) if ending.topic.is_some() => Some(SpanKind::Waiting),
                 _ => None,
             };
-            let waits_for = if let Event::Queued(wait) = &entry.event {
+            let waits_for = if let RunEvent::Queued(wait) = &entry.event {
                 wait.waits_for.clone()
             } else {
                 Vec::new()
@@ -75,12 +78,14 @@ impl RunStory {
             let next = kind.map(|kind| Span { kind, from: at, to: at, waits_for });
             spans.extend(std::mem::replace(&mut open, next).map(|span| Span { to: at, ..span }));
             match &entry.event {
-                Event::Approved { digest, by } => {
-                    approvals.push(Approval { at, by: by.clone(), digest: digest.clone() })
+                RunEvent::Approved { digest, by } => {
+                    approvals.push(ApprovalRecord { at, by: by.clone(), digest: digest.clone() })
                 }
-                Event::Merged(landed) => {
-                    merges.push(Landing { name: name.clone(), at, commit: landed.commit.clone() })
-                }
+                RunEvent::Merged(landed) => merges.push(LandingRecord {
+                    name: name.clone(),
+                    at,
+                    commit: landed.commit.clone(),
+                }),
                 _ => {}
             }
         })?;

@@ -8,7 +8,7 @@ use crate::plans::store::Run;
 use crate::store::{Home, decisions, files};
 
 /// Where that part is kept.
-pub struct Sources {
+pub struct RecordSources {
     /// Such as `session default` or `worker fix`.
     pub title: String,
     /// `None` for all of them.
@@ -20,7 +20,7 @@ pub struct Sources {
     pub decision_journals: Vec<PathBuf>,
 }
 
-impl Sources {
+impl RecordSources {
     /// Lists the journals of one session, or of all.
     pub fn of_sessions(home: &Home, session: Option<&Name>) -> Result<Self> {
         Ok(Self {

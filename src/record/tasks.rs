@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::brief;
 use crate::model::contract::Verification;
-use crate::model::event::Event;
+use crate::model::event::WorkerEvent;
 use crate::model::ids::HarnessName;
 use crate::model::lifecycle::{SETTING_UP, VERIFYING};
-use crate::model::outcome::{Attention, Ending, Failure, Outcome, Text, Usage};
+use crate::model::outcome::{Attention, Failure, Outcome, TaskEnding, Text, Usage};
 use crate::model::schema::Fit;
 use crate::store::Worker;
 use crate::text;
@@ -107,24 +107,26 @@ impl TaskAccount {
         }
     }
 
-    pub(super) fn apply(&mut self, worker: &Worker, event: Event, at: SystemTime) {
-        self.accepted |= matches!(event, Event::Accepted { .. });
+    pub(super) fn apply(&mut self, worker: &Worker, event: WorkerEvent, at: SystemTime) {
+        self.accepted |= matches!(event, WorkerEvent::Accepted { .. });
         let usual = if self.accepted { SpanKind::Working } else { SpanKind::Queued };
         match event {
-            Event::Activity { activity: Some(what), .. }
+            WorkerEvent::Activity { activity: Some(what), .. }
                 if what == VERIFYING || what == SETTING_UP =>
             {
                 self.turn_to(SpanKind::Checking, at);
             }
-            Event::Attention { attention, .. } | Event::Limited { attention, .. } => {
+            WorkerEvent::Attention { attention, .. } | WorkerEvent::Limited { attention, .. } => {
                 self.turn_to(if attention.is_some() { SpanKind::Waiting } else { usual }, at);
                 self.attention = attention;
             }
-            Event::Accepted { .. } | Event::Activity { .. } if self.attention.is_none() => {
+            WorkerEvent::Accepted { .. } | WorkerEvent::Activity { .. }
+                if self.attention.is_none() =>
+            {
                 self.turn_to(usual, at)
             }
-            Event::Used { usage, .. } => self.usage = usage,
-            Event::Ended { duration_ms, ending, .. } => {
+            WorkerEvent::Used { usage, .. } => self.usage = usage,
+            WorkerEvent::Ended { duration_ms, ending, .. } => {
                 self.last_until(at);
                 self.duration_ms = duration_ms;
                 self.end(worker, *ending);
@@ -133,7 +135,7 @@ impl TaskAccount {
         }
     }
 
-    fn end(&mut self, worker: &Worker, ending: Ending) {
+    fn end(&mut self, worker: &Worker, ending: TaskEnding) {
         self.outcome = Some(ending.outcome);
         self.attention = None;
         self.answer =

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::tasks::TaskAccount;
 use crate::error::Result;
-use crate::model::event::Event;
+use crate::model::event::WorkerEvent;
 use crate::model::object_id::CommitId;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::store::Worker;
 
 /// A worker, with all that it was given.
@@ -16,14 +16,14 @@ pub(super) struct WorkerStory {
     pub worker: Worker,
     /// Its name, with its session where the account covers several.
     pub label: String,
-    pub state: State,
+    pub state: WorkerState,
     pub tasks: Vec<TaskAccount>,
-    pub merges: Vec<Landing>,
+    pub merges: Vec<LandingRecord>,
 }
 
 /// Work that has reached the user's branch.
 #[derive(Serialize, Deserialize)]
-pub struct Landing {
+pub struct LandingRecord {
     pub name: String,
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
@@ -39,18 +39,18 @@ impl WorkerStory {
         let mut tasks: Vec<TaskAccount> = Vec::new();
         let mut merges = Vec::new();
         worker.events(|at, event| match event {
-            Event::Queued { task, prompt, .. } => {
+            WorkerEvent::Queued { task, prompt, .. } => {
                 tasks.push(TaskAccount::queued(&worker, &label, task, prompt, at))
             }
-            Event::Merged(merge) => {
-                merges.push(Landing { name: label.clone(), at, commit: merge.result })
+            WorkerEvent::Merged(merge) => {
+                merges.push(LandingRecord { name: label.clone(), at, commit: merge.result })
             }
-            Event::Accepted { task }
-            | Event::Activity { task, .. }
-            | Event::Attention { task, .. }
-            | Event::Limited { task, .. }
-            | Event::Used { task, .. }
-            | Event::Ended { task, .. } => {
+            WorkerEvent::Accepted { task }
+            | WorkerEvent::Activity { task, .. }
+            | WorkerEvent::Attention { task, .. }
+            | WorkerEvent::Limited { task, .. }
+            | WorkerEvent::Used { task, .. }
+            | WorkerEvent::Ended { task, .. } => {
                 if let Some(account) = tasks.iter_mut().rev().find(|account| account.number == task)
                 {
                     account.apply(&worker, event, at);

@@ -7,13 +7,13 @@ use super::name::find_at_work;
 use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::model::options::Backend;
+use crate::model::process::Pane;
 use crate::model::report::TaskReport;
-use crate::model::state::Pane;
 use crate::plans::store::Run;
 use crate::plans::verbs::direct;
 use crate::settings::Settings;
 use crate::store::Worker;
-use crate::supervisor::control::Command;
+use crate::supervisor::control::ControlCommand;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::direct::{OBEYED_WITHIN, ask, once_claimed, screen_unlike};
 use crate::workers::send::check_prompt;
@@ -34,7 +34,7 @@ impl Request for Interrupt {
         cx.require_first_attempt()?;
         let task = current_task(find_at_work(cx.caller, self.worker.whole_worker()?)?)?;
         cx.tell(Update::Expect(task.key()))?;
-        ask(cx.caller, &task.worker, Command::Interrupt { task: task.number }).await?;
+        ask(cx.caller, &task.worker, ControlCommand::Interrupt { task: task.number }).await?;
         let until = Until { any: false, settled: true, timeout: Some(OBEYED_WITHIN) };
         if wait(cx, std::slice::from_ref(&task), until).await?.timed_out {
             let cause = format!("{} has not ended its turn", task.worker.spec.name);
@@ -75,7 +75,8 @@ impl Request for Steer {
             );
         }
         let task = current_task(worker)?;
-        ask(cx.caller, &task.worker, Command::Steer { task: task.number, text: self.text }).await?;
+        ask(cx.caller, &task.worker, ControlCommand::Steer { task: task.number, text: self.text })
+            .await?;
         task.report()
     }
 }
@@ -108,7 +109,7 @@ impl Request for Keys {
         cx.require_first_attempt()?;
         let worker = find_at_work(cx.caller, &self.worker)?;
         require_its_access(cx, &worker)?;
-        ask(cx.caller, &worker, Command::Keys { keys: self.keys }).await.map(drop)
+        ask(cx.caller, &worker, ControlCommand::Keys { keys: self.keys }).await.map(drop)
     }
 }
 

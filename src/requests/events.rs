@@ -17,7 +17,7 @@ use crate::plans::store::Run;
 use crate::platform::env::Env;
 use crate::platform::process;
 use crate::settings::Settings;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::store::{Home, Worker, decisions};
 use crate::text;
 use crate::workers::history::Reader;
@@ -37,7 +37,7 @@ impl Request for Events {
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let (home, session) = (&cx.caller.home, &cx.caller.session);
-        let scope = || Scope::Session(session.clone());
+        let scope = || WatchScope::Session(session.clone());
         let watch = || {
             Result::Ok((
                 LiveStates::<Worker>::new(home, scope())?,

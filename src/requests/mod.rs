@@ -18,7 +18,7 @@ pub mod wait;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::workers::envelope::Dispatch;
 use crate::workers::{self, Context, Request, hosts};
 use crate::{backlog, tickets};
@@ -58,16 +58,16 @@ requests! {
     plans => [ShowPlan, StartPlans, StartDraft, Resume, GetProposal],
     pull_request => [OpenPullRequest],
     record => [Report, ReportPage, Handoff, Attest],
-    wait => [Wait, Attend, MarkRead],
+    wait => [Wait, #[serde(rename = "attend")] FollowRuns, MarkRead],
     backlog::tickets => [RunTickets],
     tickets::requests => [ListTickets, FinishTicket],
     tickets::ticket => [NewTicket],
     tickets::issues => [ImportIssues],
     tickets::map => [WriteMap],
     tickets::bootstrap => [Bootstrap],
-    workers::spawn => [Spawn, Vet],
+    workers::spawn => [Spawn, #[serde(rename = "vet")] ValidateSpawn],
     workers::confinement => [WhyUnconfined],
-    workers::run => [Run],
+    workers::one_shot => [#[serde(rename = "run")] OneShot],
     workers::history => [Why],
     workers::stop => [ParentQuits],
     workers::project => [Trust, ListRoles],
@@ -75,6 +75,13 @@ requests! {
     workers::install => [PlanInstall, Install],
     workers::doctor => [Doctor],
     hosts::guest => [ListHarnesses, Adopt, Direct, Dismiss],
-    hosts::twins => [FindMissing, Stock, LookAt, Pack, Align, Lend],
+    hosts::replicas => [
+        FindMissing,
+        Pack,
+        #[serde(rename = "stock")] ImportPack,
+        #[serde(rename = "look_at")] InspectReplica,
+        #[serde(rename = "align")] SyncReplica,
+        #[serde(rename = "lend")] PrepareReplica
+    ],
     workers::hosts => [Upload, Download],
 }

@@ -14,7 +14,9 @@ use crate::plans::source;
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::Proposal;
 use crate::plans::verbs::look;
-use crate::plans::verbs::start::{Asked, Prepared, known_runs, run_named, run_of_file};
+use crate::plans::verbs::start::{
+    PreparedLaunch, StartOptions, known_runs, run_named, run_of_file,
+};
 use crate::settings::options::Terms;
 use crate::tickets::frame::frame_of;
 use crate::workers::send::check_prompt;
@@ -42,7 +44,7 @@ impl Request for ShowPlan {
 pub struct StartPlans {
     pub files: Vec<PathBuf>,
     pub name: Option<Name>,
-    pub asked: Asked,
+    pub asked: StartOptions,
     /// The number of a step that is done again, with those after it.
     pub redo: Option<usize>,
 }
@@ -59,7 +61,7 @@ impl Request for StartPlans {
         if self.redo.is_some() && self.files.len() > 1 {
             return Err(Kind::Usage.error("`--redo` is for one plan", "name only that one"));
         }
-        let (mut all, mut taken) = (Vec::<Prepared>::new(), Vec::new());
+        let (mut all, mut taken) = (Vec::<PreparedLaunch>::new(), Vec::new());
         let known = known_runs(cx.caller)?;
         for file in &self.files {
             let run = run_of_file(
@@ -77,10 +79,10 @@ impl Request for StartPlans {
             let run = run?;
             if all.iter().all(|earlier| earlier.run.spec.subject != run.spec.subject) {
                 taken.push(run.spec.name.clone());
-                let mut prepared = Prepared::new(cx, run, &self.asked, all.is_empty())?;
+                let mut prepared = PreparedLaunch::new(cx, run, &self.asked, all.is_empty())?;
                 self.redo.map_or(Ok(()), |number| prepared.redo(&source.plan, number))?;
                 prepared.announce(cx, &source.plan)?;
-                all.push(Prepared { preview: Some(source.plan), ..prepared });
+                all.push(PreparedLaunch { preview: Some(source.plan), ..prepared });
             }
         }
         backlog::start(cx, all, &self.asked)
@@ -92,7 +94,7 @@ impl Request for StartPlans {
 pub struct StartDraft {
     pub name: Name,
     pub request: String,
-    pub asked: Asked,
+    pub asked: StartOptions,
 }
 
 impl Request for StartDraft {
@@ -113,8 +115,8 @@ impl Request for StartDraft {
     }
 }
 
-fn start_one(cx: &Context<'_>, run: Run, asked: &Asked) -> Result<RunReport> {
-    Ok(backlog::start(cx, vec![Prepared::new(cx, run, asked, true)?], asked)?.remove(0))
+fn start_one(cx: &Context<'_>, run: Run, asked: &StartOptions) -> Result<RunReport> {
+    Ok(backlog::start(cx, vec![PreparedLaunch::new(cx, run, asked, true)?], asked)?.remove(0))
 }
 
 /// Sets a run going again, whatever its subject. One that waits for approval stays, and the reply
@@ -122,7 +124,7 @@ fn start_one(cx: &Context<'_>, run: Run, asked: &Asked) -> Result<RunReport> {
 #[derive(Serialize, Deserialize)]
 pub struct Resume {
     pub run: Target,
-    pub asked: Asked,
+    pub asked: StartOptions,
 }
 
 impl Request for Resume {

@@ -6,20 +6,20 @@ use super::name::{Named, Scope, locate};
 use crate::error::Result;
 use crate::record::account::{self, Account};
 use crate::record::attest::{self, Attestation, Digest};
-use crate::record::sources::Sources;
+use crate::record::sources::RecordSources;
 use crate::record::{handoff, page};
 use crate::workers::caller::Caller;
 use crate::workers::{Context, Request};
 
-fn sources(caller: &Caller, scope: &Scope) -> Result<Sources> {
+fn sources(caller: &Caller, scope: &Scope) -> Result<RecordSources> {
     let home = &caller.home;
     match scope {
         Scope::Of(target) => match locate(caller, target.whole_worker()?)? {
-            Named::Worker(dir) => Sources::of_worker(home, dir, &target.worker),
-            Named::Run(dir) => Sources::of_run(home, dir),
+            Named::Worker(dir) => RecordSources::of_worker(home, dir, &target.worker),
+            Named::Run(dir) => RecordSources::of_run(home, dir),
         },
-        Scope::Session => Sources::of_sessions(home, Some(&caller.session)),
-        Scope::Everything => Sources::of_sessions(home, None),
+        Scope::Session => RecordSources::of_sessions(home, Some(&caller.session)),
+        Scope::Everything => RecordSources::of_sessions(home, None),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::model::ids::{Target, TaskKey};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
 use crate::plans::store::Run;
-use crate::plans::verbs::wait::{Over, follow, mark_read};
+use crate::plans::verbs::wait::{WaitCondition, follow, mark_read};
 use crate::store::Worker;
 use crate::workers::caller::Caller;
 use crate::workers::task::TaskRef;
@@ -88,14 +88,14 @@ impl Wait {
 
 /// Stays with runs until each has ended, or is held up by one that has.
 #[derive(Serialize, Deserialize)]
-pub struct Attend {
+pub struct FollowRuns {
     pub runs: Vec<Target>,
     /// It returns sooner if there are questions or plans to put to the person, once all of those
     /// are ready.
     pub can_ask: bool,
 }
 
-impl Request for Attend {
+impl Request for FollowRuns {
     type Reply = Vec<Result<RunReport>>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
@@ -104,9 +104,13 @@ impl Request for Attend {
             .iter()
             .map(|target| find_run(cx.caller, target))
             .collect::<Result<Vec<_>>>()?;
-        Ok(follow(cx, &runs, if self.can_ask { Over::AtRestOrAsked } else { Over::AtRest })
-            .await?
-            .0)
+        Ok(follow(
+            cx,
+            &runs,
+            if self.can_ask { WaitCondition::AtRestOrAsked } else { WaitCondition::AtRest },
+        )
+        .await?
+        .0)
     }
 }
 

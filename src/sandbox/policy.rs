@@ -26,7 +26,7 @@ const SYSTEM: [&str; 4] = ["/tmp", "/var/tmp", "/dev", "/proc"];
 const SHARED_BY_WORKTREES: [&str; 3] = ["objects", "lfs", "rr-cache"];
 
 /// What a sandbox is made from.
-pub struct Policy<'a> {
+pub struct SandboxPolicy<'a> {
     pub home: &'a Home,
     pub env: &'a Env,
     /// Our binary.
@@ -73,7 +73,7 @@ pub fn require_enforceable(home: &Home, root: &Path) -> Result<()> {
     Ok(())
 }
 
-impl Policy<'_> {
+impl SandboxPolicy<'_> {
     /// Makes the sandbox, and the folders that a confined process could not make for itself.
     pub fn sandbox(self) -> Result<Sandbox> {
         require_enforceable(self.home, self.root)?;

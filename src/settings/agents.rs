@@ -36,7 +36,7 @@ impl TryFrom<Vec<String>> for AcpCommand {
 
 /// A first look at the settings, which passes over all else, mistakes too.
 #[derive(Deserialize)]
-struct Outline {
+struct SettingsOutline {
     harness: BTreeMap<String, TableOutline>,
 }
 
@@ -48,8 +48,10 @@ struct TableOutline {
 
 /// It comes before the settings are read in earnest, since any part of them may name these agents.
 pub fn add_those_in(settings: &str) {
-    let outline =
-        settings.contains("acp").then(|| toml::from_str::<Outline>(settings).ok()).flatten();
+    let outline = settings
+        .contains("acp")
+        .then(|| toml::from_str::<SettingsOutline>(settings).ok())
+        .flatten();
     for (name, _) in
         outline.iter().flat_map(|outline| &outline.harness).filter(|(_, table)| table.acp.is_some())
     {

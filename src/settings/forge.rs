@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Settings, file};
 use crate::forge::Product;
-use crate::forge::address::Address;
+use crate::forge::address::RepoAddress;
 
 /// What is set for one host.
 #[derive(Clone, Deserialize)]
@@ -28,7 +28,7 @@ impl Default for ForgeSettings {
 
 impl Settings {
     /// Returns the settings for a repository's host.
-    pub fn forge_at(&self, address: &Address) -> ForgeSettings {
+    pub fn forge_at(&self, address: &RepoAddress) -> ForgeSettings {
         let own = self.forge.iter().find(|(host, _)| host.eq_ignore_ascii_case(&address.host));
         let own = own.map(|(_, own)| own.clone()).unwrap_or_default();
         ForgeSettings {

@@ -15,7 +15,7 @@ pub struct FrontMatter<'a> {
     pub yaml: &'a str,
     /// Where `yaml` starts in the file.
     pub offset: usize,
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<FrontMatterEntry<'a>>,
 }
 
 impl<'a> FrontMatter<'a> {
@@ -35,19 +35,19 @@ impl<'a> FrontMatter<'a> {
             range: opening.start..closing.end,
             yaml,
             offset: opening.end,
-            entries: Entry::all_in(yaml),
+            entries: FrontMatterEntry::all_in(yaml),
         })
     }
 
     /// Finds a key, in any letter case.
-    pub fn entry(&self, key: &str) -> Option<&Entry<'a>> {
+    pub fn entry(&self, key: &str) -> Option<&FrontMatterEntry<'a>> {
         self.entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key))
     }
 
     /// Gives a key's value as text, unless it is empty or null.
     pub fn text(&self, key: &str) -> Option<String> {
         self.entry(key)
-            .map(Entry::text)
+            .map(FrontMatterEntry::text)
             .filter(|value| !["", "null", "~"].contains(&value.as_str()))
     }
 }
@@ -61,9 +61,10 @@ pub fn body(text: &str) -> &str {
 /// Lists the names that a plan or a ticket has under `depends_on`, in brackets, one below the other
 /// or with commas.
 pub fn depends_on(text: &str) -> Vec<String> {
-    let is_it = |entry: &&Entry| entry.key.to_lowercase().replace(['_', '-'], "") == "dependson";
+    let is_it =
+        |entry: &&FrontMatterEntry| entry.key.to_lowercase().replace(['_', '-'], "") == "dependson";
     let written = FrontMatter::of(text)
-        .and_then(|front| front.entries.iter().find(is_it).map(Entry::written));
+        .and_then(|front| front.entries.iter().find(is_it).map(FrontMatterEntry::written));
     // As YAML, an id such as `010` would be a number.
     let lines = written
         .iter()
@@ -130,14 +131,14 @@ fn is_blank(line: &str) -> bool {
 }
 
 /// A key with the lines that belong to it. What comes before the first has an empty key.
-pub struct Entry<'a> {
+pub struct FrontMatterEntry<'a> {
     pub key: &'a str,
     pub lines: Vec<&'a str>,
     /// Its place in the YAML.
     pub range: Range<usize>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> FrontMatterEntry<'a> {
     fn all_in(yaml: &'a str) -> Vec<Self> {
         let mut entries = Vec::new();
         let mut entry = Self { key: "", lines: Vec::new(), range: 0..0 };

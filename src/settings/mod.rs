@@ -26,11 +26,11 @@ use serde::{Deserialize, Deserializer};
 
 use self::effort::EffortFloor;
 use self::host::HostSettings;
-use self::options::{HasOptions, OptionSet, Place, WithOptions, WorkerOptions};
+use self::options::{HasOptions, OptionPlace, OptionSet, WithOptions, WorkerOptions};
 use self::plans::PlanSettings;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
-use crate::model::mirror::Host;
+use crate::model::host::Host;
 use crate::model::options::{Access, Posture, Rule};
 use crate::model::price::Prices;
 use crate::platform::env::Env;
@@ -64,7 +64,7 @@ pub struct Settings {
     /// A program with its arguments, which is told when a run, or a worker with no parent, ends or
     /// needs someone.
     pub notify: Vec<String>,
-    pub ceilings: Ceilings,
+    pub ceilings: CeilingSettings,
     pub guard: GuardSettings,
     pub sandbox: sandbox::SandboxSettings,
     pub plans: PlanSettings,
@@ -77,7 +77,7 @@ pub struct Settings {
 /// The limits that nothing but this file can raise.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Ceilings {
+pub struct CeilingSettings {
     #[serde(deserialize_with = "file::duration")]
     pub max_time: Duration,
     /// Unset, only the tool is limited.
@@ -133,7 +133,7 @@ pub struct HarnessSettings {
 /// Which plans wait for a person.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Approval {
+pub enum ApprovalPolicy {
     /// Those that a model has written for `plan draft` or a ticket.
     #[default]
     Drafts,
@@ -142,11 +142,11 @@ pub enum Approval {
 }
 
 impl HasOptions for Settings {
-    const PLACE: Place = Place::Settings;
+    const PLACE: OptionPlace = OptionPlace::Settings;
 }
 
 impl HasOptions for HarnessSettings {
-    const PLACE: Place = Place::HarnessSettings;
+    const PLACE: OptionPlace = OptionPlace::HarnessSettings;
 }
 
 impl Default for Settings {
@@ -157,7 +157,7 @@ impl Default for Settings {
             park_after: Duration::from_secs(30),
             stop_tasks_on_quit: true,
             notify: Vec::new(),
-            ceilings: Ceilings::default(),
+            ceilings: CeilingSettings::default(),
             guard: GuardSettings::default(),
             sandbox: sandbox::SandboxSettings::default(),
             plans: PlanSettings::default(),
@@ -168,7 +168,7 @@ impl Default for Settings {
     }
 }
 
-impl Default for Ceilings {
+impl Default for CeilingSettings {
     fn default() -> Self {
         Self {
             max_time: Duration::from_hours(4),

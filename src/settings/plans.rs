@@ -4,7 +4,7 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Approval;
+use super::ApprovalPolicy;
 use crate::adapters::Harness;
 
 /// What one source says. What it leaves unset is left to the next.
@@ -71,7 +71,7 @@ impl Commands {
 /// A `[plans]` table. `A` is what its `approval` may be.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct PlanSettings<A: Default = Approval> {
+pub struct PlanSettings<A: Default = ApprovalPolicy> {
     pub approval: A,
     harness: Option<Harness>,
     #[serde(deserialize_with = "reviewer")]

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::file;
-use super::options::{HasOptions, Place, WithOptions, WorkerOptions};
+use super::options::{HasOptions, OptionPlace, WithOptions, WorkerOptions};
 use super::plans::{PlanDefaults, PlanSettings, UsersOnly};
 use super::roles::Roles;
-use super::trust::{self, Policy, Trust};
+use super::trust::{self, ProjectFiles, TrustLevel};
 use crate::adapters::Harness;
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::PROJECT_DIR;
 use crate::platform::env::Env;
 use crate::store::{Home, files};
@@ -37,7 +37,7 @@ struct ProjectSettings {
 struct OnlyOptions {}
 
 impl HasOptions for OnlyOptions {
-    const PLACE: Place = Place::ProjectSettings;
+    const PLACE: OptionPlace = OptionPlace::ProjectSettings;
 }
 
 /// What a repository adds to the user's settings.
@@ -59,11 +59,11 @@ impl Project {
         let Some(root) = main_checkout(cwd) else { return Ok(Self::default()) };
         let dir = root.join(PROJECT_DIR);
         match trust::read(home, &root)? {
-            Trust::None => Ok(Self {
+            TrustLevel::None => Ok(Self {
                 ignored: dir.symlink_metadata().is_ok().then_some(dir),
                 ..Self::default()
             }),
-            Trust::WithoutCopy => {
+            TrustLevel::WithoutCopy => {
                 let policy = read_policy(&dir)?;
                 let project = Self::parse(&dir, &policy)?;
                 // No project could have commands when that trust was given.
@@ -74,7 +74,7 @@ impl Project {
                 trust::grant(home, &root, policy)?;
                 Ok(project)
             }
-            Trust::Of(trusted) => {
+            TrustLevel::Of(trusted) => {
                 let changed = match read_policy(&dir) {
                     Ok(present) => differences(&trusted, &present),
                     Err(error) => vec![error.message],
@@ -103,7 +103,7 @@ impl Project {
         Ok((Self::parse(&dir, &policy)?, text::sha256(format!("{policy:?}"))))
     }
 
-    fn parse(dir: &Path, policy: &Policy) -> Result<Self> {
+    fn parse(dir: &Path, policy: &ProjectFiles) -> Result<Self> {
         let settings = policy
             .get(Path::new(CONFIG))
             .map(|text| file::parse_toml(text, &dir.join(CONFIG)))
@@ -156,9 +156,9 @@ pub fn config_path(root: &Path) -> PathBuf {
     root.join(PROJECT_DIR).join(CONFIG)
 }
 
-fn read_policy(dir: &Path) -> Result<Policy> {
+fn read_policy(dir: &Path) -> Result<ProjectFiles> {
     let config = file::read(vetted(&vetted(dir)?.join(CONFIG))?)?;
-    let mut policy = Policy::from_iter(config.map(|text| (CONFIG.into(), text)));
+    let mut policy = ProjectFiles::from_iter(config.map(|text| (CONFIG.into(), text)));
     for folder in [ROLES, GUIDANCE] {
         for path in markdown_in(vetted(&dir.join(folder))?)? {
             policy.insert(
@@ -170,7 +170,7 @@ fn read_policy(dir: &Path) -> Result<Policy> {
     Ok(policy)
 }
 
-fn differences(trusted: &Policy, present: &Policy) -> Vec<String> {
+fn differences(trusted: &ProjectFiles, present: &ProjectFiles) -> Vec<String> {
     let paths: BTreeSet<_> = trusted.keys().chain(present.keys()).collect();
     paths
         .into_iter()

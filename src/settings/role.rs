@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::agent_file::AgentFile;
 use super::file;
 use super::front_matter;
-use super::options::{HasOptions, OptionSet, Place, Terms, WithOptions, WorkerOptions};
+use super::options::{HasOptions, OptionPlace, OptionSet, Terms, WithOptions, WorkerOptions};
 use crate::adapters::Harness;
 use crate::error::{Error, Kind, Result};
 use crate::model::ids::Name;
@@ -15,7 +15,7 @@ use crate::model::ids::Name;
 /// What a role's front matter holds beside options.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct FrontMatter {
+pub struct RoleFrontMatter {
     pub description: String,
     /// In order of preference. Empty is any that is installed.
     pub harnesses: Vec<Harness>,
@@ -26,12 +26,12 @@ pub struct FrontMatter {
     pub contract: Terms,
 }
 
-impl FrontMatter {
+impl RoleFrontMatter {
     pub const KEYS: [&str; 5] = ["description", "harnesses", "other_vendor", "parent", "contract"];
 }
 
-impl HasOptions for FrontMatter {
-    const PLACE: Place = Place::Role;
+impl HasOptions for RoleFrontMatter {
+    const PLACE: OptionPlace = OptionPlace::Role;
 }
 
 /// Instructions and defaults under one name.
@@ -41,7 +41,7 @@ pub struct Role {
     /// `None` for one that is built in.
     pub path: Option<PathBuf>,
     #[serde(flatten)]
-    pub front: FrontMatter,
+    pub front: RoleFrontMatter,
     #[serde(flatten, serialize_with = "role_keys_only")]
     pub options: WorkerOptions,
     /// What an agent file of another CLI asks for, and no worker is held to.
@@ -57,7 +57,7 @@ fn role_keys_only<S: Serializer>(
     let all = serde_json::json!(options);
     let offered = WorkerOptions::DECLARED
         .iter()
-        .filter_map(|option| Some((option.name_in(Place::Role)?, &all[option.key])));
+        .filter_map(|option| Some((option.name_in(OptionPlace::Role)?, &all[option.key])));
     serializer.collect_map(offered)
 }
 
@@ -91,7 +91,7 @@ impl Role {
         let read = if yaml.trim().is_empty() {
             Ok(WithOptions::default())
         } else {
-            serde_saphyr::from_str::<WithOptions<FrontMatter>>(&yaml)
+            serde_saphyr::from_str::<WithOptions<RoleFrontMatter>>(&yaml)
         };
         let WithOptions { own: mut front, mut options } = read.map_err(|error| {
             let line = error.location().map_or(0, |location| location.line() as usize);

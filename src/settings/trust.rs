@@ -7,25 +7,25 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::store::{Home, files};
 
 /// The text of each of a project's files, by its path from the project's folder.
-pub type Policy = BTreeMap<PathBuf, String>;
+pub type ProjectFiles = BTreeMap<PathBuf, String>;
 
 /// How far a repository is trusted.
-pub enum Trust {
+pub enum TrustLevel {
     None,
     /// By the first release, which kept no copy.
     WithoutCopy,
-    Of(Policy),
+    Of(ProjectFiles),
 }
 
 /// A trust file. One that the first release wrote holds the root's path alone.
 #[derive(Serialize, Deserialize)]
 struct TrustFile {
     root: String,
-    policy: Policy,
+    policy: ProjectFiles,
 }
 
 fn path(home: &Home, root: &Path) -> PathBuf {
@@ -34,13 +34,13 @@ fn path(home: &Home, root: &Path) -> PathBuf {
         .join(crate::text::hex(&Sha256::digest(root.as_os_str().as_encoded_bytes())))
 }
 
-pub fn read(home: &Home, root: &Path) -> Result<Trust> {
+pub fn read(home: &Home, root: &Path) -> Result<TrustLevel> {
     let path = path(home, root);
     let Some(bytes) = files::if_present(fs::read(&path)).at("read", &path)? else {
-        return Ok(Trust::None);
+        return Ok(TrustLevel::None);
     };
     if !bytes.starts_with(b"{") {
-        return Ok(Trust::WithoutCopy);
+        return Ok(TrustLevel::WithoutCopy);
     }
     let file: TrustFile = serde_json::from_slice(&bytes).map_err(|error| {
         Kind::State.error(
@@ -48,11 +48,11 @@ pub fn read(home: &Home, root: &Path) -> Result<Trust> {
             "run `multi-harness trust` again",
         )
     })?;
-    Ok(Trust::Of(file.policy))
+    Ok(TrustLevel::Of(file.policy))
 }
 
 /// In one step, since a spawn may be reading it.
-pub fn grant(home: &Home, root: &Path, policy: Policy) -> Result<()> {
+pub fn grant(home: &Home, root: &Path, policy: ProjectFiles) -> Result<()> {
     let path = path(home, root);
     let json = serde_json::to_vec(&TrustFile { root: root.to_string_lossy().into(), policy })
         .at("write", &path)?;

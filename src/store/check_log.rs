@@ -11,7 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anstream::adapter::StripBytes;
 
 use super::{files, liveness};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::text::{self, Tail};
 
 /// The folder's name, beside the baseline of the checkout that the commands are about.

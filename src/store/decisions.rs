@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lines::Lines;
 use super::{Home, files};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::ids::Name;
 use crate::text;
 
@@ -23,7 +23,7 @@ const OF_FIRST_RELEASE: [&str; 2] = ["decisions.jsonl", "decisions.old.jsonl"];
 
 /// One use of one rule.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Decision {
+pub struct RuleDecision {
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub session: Name,
@@ -33,7 +33,7 @@ pub struct Decision {
     pub verdict: String,
 }
 
-impl Decision {
+impl RuleDecision {
     pub fn is_refusal(&self) -> bool {
         self.verdict.starts_with("refused")
     }
@@ -72,7 +72,7 @@ pub fn note(
     subject: &str,
     verdict: &str,
 ) {
-    let decision = Decision {
+    let decision = RuleDecision {
         at: SystemTime::now(),
         session: session.clone(),
         worker: worker.cloned(),
@@ -85,7 +85,7 @@ pub fn note(
     }
 }
 
-pub(super) fn append(home: &Home, decision: &Decision) -> Result<()> {
+pub(super) fn append(home: &Home, decision: &RuleDecision) -> Result<()> {
     let path = journal(home, &decision.session, decision.worker.as_ref());
     loop {
         match Lines::lock(path.clone())? {
@@ -98,7 +98,11 @@ pub(super) fn append(home: &Home, decision: &Decision) -> Result<()> {
 }
 
 /// The last `count` of one session, or of all.
-pub fn newest_first(home: &Home, session: Option<&Name>, count: usize) -> Result<Vec<Decision>> {
+pub fn newest_first(
+    home: &Home,
+    session: Option<&Name>,
+    count: usize,
+) -> Result<Vec<RuleDecision>> {
     read(home, &journals(home, session)?, session, count)
 }
 
@@ -109,8 +113,8 @@ pub fn read(
     journals: &[PathBuf],
     session: Option<&Name>,
     count: usize,
-) -> Result<Vec<Decision>> {
-    let mut decisions: Vec<Decision> = Vec::new();
+) -> Result<Vec<RuleDecision>> {
+    let mut decisions: Vec<RuleDecision> = Vec::new();
     for path in journals {
         let Some(lines) = Lines::lock(path.clone())? else { continue };
         for line in lines.newest_first().take(count) {

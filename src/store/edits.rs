@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Home, files};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 
 /// Parts a list's entries, of which the first is the worker's name. No path can hold it.
 const SEPARATOR: char = '\0';
 
 /// One worker's view of the lists: its own to add to, and the others' to read.
-pub struct Edits {
+pub struct EditLists {
     dir: PathBuf,
     list_name: String,
     worker: String,
@@ -32,7 +32,7 @@ struct OwnList {
     paths: HashSet<PathBuf>,
 }
 
-impl Edits {
+impl EditLists {
     pub fn new(home: &Home, worker: String) -> Self {
         Self {
             dir: home.root().join("edits"),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::fs::{Lock, create_private_dir, lock_within};
 use crate::platform::paths::canonical;
 use crate::platform::testing::point;

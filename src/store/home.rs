@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Worker, files};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::ids::Name;
 use crate::platform::{env, fs, paths, socket};
 

@@ -12,8 +12,8 @@ use uuid::Uuid;
 
 use super::watcher::Watcher;
 use super::{Home, files};
-use crate::error::{Context, Kind, Result};
-use crate::model::mirror::Host;
+use crate::error::{ErrorContext, Kind, Result};
+use crate::model::host::Host;
 use crate::platform::process::spawn_detached;
 use crate::platform::{env, paths, socket};
 
@@ -117,7 +117,7 @@ impl HostDir {
         command
             .args(["connect", self.host.as_str()])
             .env(env::HOME, self.home.root())
-            .env_remove(env::RUN);
+            .env_remove(env::LAUNCH_MARK);
         spawn_detached(&mut command).at("start", &exe)
     }
 

@@ -12,10 +12,10 @@ use uuid::Uuid;
 
 use super::lines::Lines;
 use super::unknown_fields;
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::FORMAT;
-use crate::model::event::Event;
-use crate::model::state::State;
+use crate::model::event::WorkerEvent;
+use crate::model::state::WorkerState;
 
 pub const FILE: &str = "journal.jsonl";
 
@@ -31,23 +31,23 @@ pub trait JournalState: Serialize + DeserializeOwned {
     fn must_survive(&self, event: &Self::Event) -> bool;
 }
 
-impl JournalState for State {
-    type Event = Event;
+impl JournalState for WorkerState {
+    type Event = WorkerEvent;
     const FORMAT: u32 = FORMAT;
     const IF_DAMAGED: &str =
         "its prompts and answers are under tasks/ beside it; `rm --force` deletes the worker";
 
-    fn must_survive(&self, event: &Event) -> bool {
+    fn must_survive(&self, event: &WorkerEvent) -> bool {
         // What a power cut takes of the host's lines is fetched again.
         event.must_survive()
             && (self.mirror.is_none()
-                || matches!(event, Event::Entrusted { .. } | Event::Merged(_)))
+                || matches!(event, WorkerEvent::Entrusted { .. } | WorkerEvent::Merged(_)))
     }
 }
 
 /// One transaction.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Record<S: JournalState = State> {
+pub struct JournalEntry<S: JournalState = WorkerState> {
     /// The uid of the worker or the run.
     pub owner: Uuid,
     pub at: SystemTime,
@@ -55,17 +55,17 @@ pub struct Record<S: JournalState = State> {
     pub state: S,
 }
 
-impl<S: JournalState> Record<S> {
+impl<S: JournalState> JournalEntry<S> {
     /// Parses one line of the journal at `path`.
     pub fn parse(line: &[u8], path: &Path) -> Result<Self> {
-        let Line { owner, at, events, state, .. } = Line::parse::<S>(line, path)?;
+        let JournalLine { owner, at, events, state, .. } = JournalLine::parse::<S>(line, path)?;
         Ok(Self { owner, at, events, state })
     }
 }
 
 /// A record as it is written.
 #[derive(Serialize, Deserialize)]
-struct Line<E, T> {
+struct JournalLine<E, T> {
     format: u32,
     #[serde(rename = "worker")]
     owner: Uuid,
@@ -78,7 +78,7 @@ struct Line<E, T> {
     state: T,
 }
 
-impl<E: DeserializeOwned, T: DeserializeOwned> Line<E, T> {
+impl<E: DeserializeOwned, T: DeserializeOwned> JournalLine<E, T> {
     fn parse<S: JournalState>(line: &[u8], path: &Path) -> Result<Self> {
         let mut line = parse::<S, Self>(line, path, |line| line.format)?;
         line.events.append(&mut line.newer_events);
@@ -116,7 +116,7 @@ pub fn parse<S: JournalState, T: DeserializeOwned>(
 }
 
 /// An open journal. It holds the file's lock until dropped.
-pub struct Journal<S = State> {
+pub struct Journal<S = WorkerState> {
     pub lines: Lines,
     state: PhantomData<S>,
 }
@@ -128,31 +128,35 @@ impl<S: JournalState> Journal<S> {
     }
 
     /// Reads the records backwards from the end.
-    pub fn newest_first(&self) -> impl Iterator<Item = Result<Record<S>>> {
-        self.lines.newest_first().map(|line| Record::parse(&line?, self.lines.path()))
+    pub fn newest_first(&self) -> impl Iterator<Item = Result<JournalEntry<S>>> {
+        self.lines.newest_first().map(|line| JournalEntry::parse(&line?, self.lines.path()))
     }
 
     /// Passes on each record from `offset`, and returns the offset to go on from.
-    pub fn read_from(&self, offset: u64, mut each: impl FnMut(Record<S>)) -> Result<u64> {
-        self.lines.read_from(offset, |line| Record::parse(line, self.lines.path()).map(&mut each))
+    pub fn read_from(&self, offset: u64, mut each: impl FnMut(JournalEntry<S>)) -> Result<u64> {
+        self.lines
+            .read_from(offset, |line| JournalEntry::parse(line, self.lines.path()).map(&mut each))
     }
 
     /// Passes on each event with its time. It skips the states, and keeps no writer waiting.
     pub fn read_events(self, mut each: impl FnMut(SystemTime, S::Event)) -> Result<()> {
         let path = self.lines.path().to_owned();
         self.lines.read_unlocked(|line| {
-            let line = Line::<_, IgnoredAny>::parse::<S>(line, &path)?;
+            let line = JournalLine::<_, IgnoredAny>::parse::<S>(line, &path)?;
             line.events.into_iter().for_each(|event| each(line.at, event));
             Ok(())
         })
     }
 
     /// Appends one line, or after an error leaves the journal as it was.
-    pub fn append(&mut self, Record { owner, at, events, state }: Record<S>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        JournalEntry { owner, at, events, state }: JournalEntry<S>,
+    ) -> Result<()> {
         let must_survive = events.iter().any(|event| state.must_survive(event));
         let state = self.with_unknown_fields(&state)?;
         self.lines.append(
-            &Line { format: S::FORMAT, owner, at, events, newer_events: Vec::new(), state },
+            &JournalLine { format: S::FORMAT, owner, at, events, newer_events: Vec::new(), state },
             must_survive,
         )
     }
@@ -183,9 +187,14 @@ mod tests {
 
     use super::*;
 
-    fn record(text: &str) -> Record {
-        let events = vec![Event::Activity { task: 1, activity: Some(text.into()) }];
-        Record { owner: Uuid::nil(), at: SystemTime::UNIX_EPOCH, events, state: State::default() }
+    fn record(text: &str) -> JournalEntry {
+        let events = vec![WorkerEvent::Activity { task: 1, activity: Some(text.into()) }];
+        JournalEntry {
+            owner: Uuid::nil(),
+            at: SystemTime::UNIX_EPOCH,
+            events,
+            state: WorkerState::default(),
+        }
     }
 
     fn open(file: &tempfile::NamedTempFile) -> Journal {

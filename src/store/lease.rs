@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Home, files};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::spec::{Confinement, SetUp};
 use crate::platform::env;
 use crate::text;
@@ -32,7 +32,7 @@ pub struct Teardown {
 
 /// A lease as it is stored.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct LeaseFile {
     port: u16,
     teardown: Option<Teardown>,
 }
@@ -96,13 +96,13 @@ impl Lease {
             return Ok(());
         }
         let _lock = self.lock()?;
-        let Some(Record { port, .. }) = self.read()? else { return Ok(()) };
+        let Some(LeaseFile { port, .. }) = self.read()? else { return Ok(()) };
         [self.dir.join(&self.name), self.claim(port)].iter().try_for_each(|path| {
             files::if_present(fs::remove_file(path)).at("remove", path).map(drop)
         })
     }
 
-    fn read(&self) -> Result<Option<Record>> {
+    fn read(&self) -> Result<Option<LeaseFile>> {
         let path = self.dir.join(&self.name);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?;
         let damaged = |error| {
@@ -118,11 +118,11 @@ impl Lease {
     }
 
     /// Changes the record, which is first made if there is none. Returns the first port.
-    fn update(&self, change: impl FnOnce(&mut Record)) -> Result<u16> {
+    fn update(&self, change: impl FnOnce(&mut LeaseFile)) -> Result<u16> {
         let _lock = self.lock()?;
         let mut record = match self.read()? {
             Some(record) => record,
-            None => Record { port: self.claim_ports()?, teardown: None },
+            None => LeaseFile { port: self.claim_ports()?, teardown: None },
         };
         change(&mut record);
         let path = self.dir.join(&self.name);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{chain, files};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::platform::fs::{Lock, read_exact_at, still_at};
 use crate::text;
 

@@ -14,12 +14,12 @@ use uuid::Uuid;
 
 use super::host::HostDir;
 use super::liveness::{self, Liveness};
-use super::watcher::{Change, Watcher};
+use super::watcher::{FileEvent, Watcher};
 use super::{Home, Worker, files, journal, work_log};
 use crate::error::{Kind, Result};
+use crate::model::host::Host;
 use crate::model::ids::Name;
-use crate::model::mirror::Host;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 
 /// A directory with a journal, and a process that is alive by a lock: a worker or a run.
 pub trait Watched: Sized {
@@ -50,7 +50,7 @@ pub trait Watched: Sized {
 }
 
 /// Which of them are watched.
-pub enum Scope {
+pub enum WatchScope {
     Dirs(Vec<PathBuf>),
     Session(Name),
     Everything,
@@ -59,7 +59,7 @@ pub enum Scope {
 /// The workers or the runs in a scope, each with its state as of the last look.
 pub struct LiveStates<T: Watched = Worker> {
     home: Home,
-    scope: Scope,
+    scope: WatchScope,
     watcher: Watcher,
     parents: Vec<PathBuf>,
     entries: BTreeMap<PathBuf, Result<(T, T::State)>>,
@@ -71,7 +71,7 @@ pub struct LiveStates<T: Watched = Worker> {
 
 impl<T: Watched> LiveStates<T> {
     /// Starts watching, and takes the first look.
-    pub fn new(home: &Home, scope: Scope) -> Result<Self> {
+    pub fn new(home: &Home, scope: WatchScope) -> Result<Self> {
         let mut live = Self {
             home: home.clone(),
             scope,
@@ -109,7 +109,7 @@ impl<T: Watched> LiveStates<T> {
                 let left = until.duration_since(SystemTime::now()).unwrap_or_default();
                 tokio::time::timeout(left, self.watcher.changes())
                     .await
-                    .unwrap_or_else(|_| vec![Change::At(path)])
+                    .unwrap_or_else(|_| vec![FileEvent::At(path)])
             }
             None => self.watcher.changes().await,
         };
@@ -118,19 +118,19 @@ impl<T: Watched> LiveStates<T> {
         let mut rearranged = false;
         for change in changes {
             match change {
-                Change::At(path) if path.ends_with(journal::FILE) => {
+                FileEvent::At(path) if path.ends_with(journal::FILE) => {
                     stale.extend(path.parent().map(Path::to_owned))
                 }
-                Change::At(path) if path.ends_with(work_log::FILE) => {
+                FileEvent::At(path) if path.ends_with(work_log::FILE) => {
                     stale.extend(path.ancestors().nth(3).map(Path::to_owned));
                 }
                 // A directory came or went. Whatever has that name now needs a new watch.
-                Change::At(path) if self.is_place(&path) => {
+                FileEvent::At(path) if self.is_place(&path) => {
                     self.entries.retain(|dir, _| !dir.starts_with(&path));
                     rearranged = true;
                 }
-                Change::At(_) => {}
-                Change::Anywhere => {
+                FileEvent::At(_) => {}
+                FileEvent::Anywhere => {
                     self.entries.clear();
                     rearranged = true;
                 }
@@ -162,9 +162,9 @@ impl<T: Watched> LiveStates<T> {
 
     fn list_parents(&self) -> Result<Vec<PathBuf>> {
         match &self.scope {
-            Scope::Dirs(_) => Ok(Vec::new()),
-            Scope::Session(session) => T::parents(&self.home, Some(session)),
-            Scope::Everything => T::parents(&self.home, None),
+            WatchScope::Dirs(_) => Ok(Vec::new()),
+            WatchScope::Session(session) => T::parents(&self.home, Some(session)),
+            WatchScope::Everything => T::parents(&self.home, None),
         }
     }
 
@@ -183,9 +183,9 @@ impl<T: Watched> LiveStates<T> {
             self.watcher.watch(parent)?;
         }
         let mut dirs = match &self.scope {
-            Scope::Dirs(dirs) => dirs.clone(),
-            Scope::Session(session) => T::list(&self.home, Some(session))?,
-            Scope::Everything => T::list(&self.home, None)?,
+            WatchScope::Dirs(dirs) => dirs.clone(),
+            WatchScope::Session(session) => T::list(&self.home, Some(session))?,
+            WatchScope::Everything => T::list(&self.home, None)?,
         };
         dirs.retain(|dir| !self.entries.contains_key(dir));
         for dir in &dirs {
@@ -212,7 +212,7 @@ impl<T: Watched> LiveStates<T> {
             }
             match watched.liveness(state) {
                 Liveness::Live { launch } => {
-                    let change = Change::At(dir.join(journal::FILE));
+                    let change = FileEvent::At(dir.join(journal::FILE));
                     self.await_release(
                         (watched.uid(), launch),
                         || watched.lock_of(launch),
@@ -221,7 +221,7 @@ impl<T: Watched> LiveStates<T> {
                 }
                 Liveness::Queued { batch } => {
                     if let Some((number, lock)) = watched.scheduler_lock(batch)? {
-                        self.await_release((batch, number), || Ok(lock), Change::Anywhere)?;
+                        self.await_release((batch, number), || Ok(lock), FileEvent::Anywhere)?;
                     }
                 }
                 Liveness::Starting { .. } | Liveness::Gone => {}
@@ -237,7 +237,7 @@ impl<T: Watched> LiveStates<T> {
         &mut self,
         launch: (Uuid, u32),
         lock: impl FnOnce() -> Result<File>,
-        change: Change,
+        change: FileEvent,
     ) -> Result<()> {
         if self.awaited.get(&launch).is_some_and(|thread| thread.strong_count() > 0) {
             return Ok(());
@@ -254,11 +254,14 @@ impl<T: Watched> LiveStates<T> {
 impl LiveStates<Worker> {
     /// Starts watching these workers.
     pub fn of<'a>(home: &Home, workers: impl IntoIterator<Item = &'a Worker>) -> Result<Self> {
-        Self::new(home, Scope::Dirs(workers.into_iter().map(|worker| worker.dir.clone()).collect()))
+        Self::new(
+            home,
+            WatchScope::Dirs(workers.into_iter().map(|worker| worker.dir.clone()).collect()),
+        )
     }
 
     /// Returns the worker's state as of the last look, or why it cannot be read.
-    pub fn state_of(&self, worker: &Worker) -> Result<State> {
+    pub fn state_of(&self, worker: &Worker) -> Result<WorkerState> {
         match self.entries.get(&worker.dir) {
             Some(Ok((known, state))) if known.spec.uid == worker.spec.uid => Ok(state.clone()),
             _ => worker.state(),
@@ -267,7 +270,7 @@ impl LiveStates<Worker> {
 
     /// Widens a scope of named directories.
     pub fn add(&mut self, worker: &Worker) -> Result<()> {
-        if let Scope::Dirs(dirs) = &mut self.scope {
+        if let WatchScope::Dirs(dirs) = &mut self.scope {
             dirs.push(worker.dir.clone());
         }
         self.watcher.watch(&worker.dir)?;

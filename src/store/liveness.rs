@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 
 /// What a journal says of its process.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

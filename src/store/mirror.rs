@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::decisions::{self, Decision};
-use super::journal::{self, Record};
+use super::decisions::{self, RuleDecision};
+use super::journal::{self, JournalEntry};
 use super::lines::Lines;
 use super::{Transaction, Worker, files, work_log};
-use crate::error::{Context, Error, Kind, Result};
-use crate::model::decide::{Change, MAX_OPEN_TASKS};
-use crate::model::event::Event;
-use crate::model::mirror::Host;
+use crate::error::{Error, ErrorContext, Kind, Result};
+use crate::model::decide::{MAX_OPEN_TASKS, WorkerChange};
+use crate::model::event::WorkerEvent;
+use crate::model::host::Host;
 use crate::model::outcome::Text;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::platform::wire::MAX_MESSAGE;
 use crate::text;
 
@@ -53,7 +53,7 @@ pub enum Piece {
     },
     Decision {
         end: u64,
-        decision: Decision,
+        decision: RuleDecision,
     },
 }
 
@@ -79,10 +79,10 @@ impl TaskFile {
 }
 
 /// The task whose prompt or answer an event brings.
-fn text_in(event: &Event) -> Option<(u32, TaskFile, &Text)> {
+fn text_in(event: &WorkerEvent) -> Option<(u32, TaskFile, &Text)> {
     match event {
-        Event::Queued { task, prompt, .. } => Some((*task, TaskFile::Prompt, prompt)),
-        Event::Ended { task, ending, .. } => {
+        WorkerEvent::Queued { task, prompt, .. } => Some((*task, TaskFile::Prompt, prompt)),
+        WorkerEvent::Ended { task, ending, .. } => {
             Some((*task, TaskFile::Answer, ending.answer.as_ref()?))
         }
         _ => None,
@@ -111,7 +111,7 @@ fn lines_from(path: &Path, offset: u64) -> Result<Vec<String>> {
 }
 
 impl Cursor {
-    pub fn of(mirror: &Worker, state: &State) -> Self {
+    pub fn of(mirror: &Worker, state: &WorkerState) -> Self {
         let task = state.ended() + 1;
         let work = fs::metadata(work_log::path(mirror, task)).map_or(0, |file| file.len());
         let journal = state.mirror.as_ref().map_or(0, |mirror| mirror.offset);
@@ -124,7 +124,7 @@ impl Cursor {
         let lines = lines_from(&path, self.journal)?;
         self.advance_decisions(worker, send)?;
         for line in lines {
-            let record = worker.own(Record::parse(line.as_bytes(), &path)?)?;
+            let record = worker.own(JournalEntry::parse(line.as_bytes(), &path)?)?;
             while self.task <= record.state.ended() {
                 self.advance_work(worker, send)?;
                 send_file(worker, self.task, TaskFile::Diff, send)?;
@@ -204,7 +204,7 @@ impl Transaction<'_> {
         let checks =
             self.state.contract.iter().flat_map(|contract| contract.checks.clone()).collect();
         self.events.clear();
-        self.decide(Change::Entrust { host, checks }).map(drop)
+        self.decide(WorkerChange::Entrust { host, checks }).map(drop)
     }
 
     /// Takes in what the host has sent. A piece that it has already changes nothing.
@@ -235,8 +235,9 @@ impl Transaction<'_> {
     }
 
     fn take_line(&mut self, line: &str, end: u64) -> Result<()> {
-        let record =
-            self.worker.own(Record::parse(line.as_bytes(), "its journal on the host".as_ref())?)?;
+        let record = self
+            .worker
+            .own(JournalEntry::parse(line.as_bytes(), "its journal on the host".as_ref())?)?;
         let events = self.state.follow(record.events, record.state, end);
         let events =
             events.ok_or_else(|| self.unsound("a state that cannot follow from the last"))?;
@@ -253,7 +254,7 @@ impl Transaction<'_> {
         }
         self.now = record.at;
         // The offset moves only with a line, and a line needs an event. Readers skip this one.
-        self.events = if events.is_empty() { vec![Event::Unknown] } else { events };
+        self.events = if events.is_empty() { vec![WorkerEvent::Unknown] } else { events };
         Ok(())
     }
 
@@ -275,9 +276,9 @@ impl Transaction<'_> {
             .at("write", &path)
     }
 
-    fn take_decision(&self, end: u64, theirs: &Decision) -> Result<()> {
+    fn take_decision(&self, end: u64, theirs: &RuleDecision) -> Result<()> {
         let short = |words: &str| text::head(words, MAX_DECISION_FIELD).into_owned();
-        let decision = Decision {
+        let decision = RuleDecision {
             at: theirs.at,
             session: self.worker.spec.session.clone(),
             worker: Some(self.worker.spec.name.clone()),

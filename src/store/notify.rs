@@ -14,7 +14,12 @@ pub fn start(home: &Home, dir: &Path, at: SystemTime) {
     let at = humantime::format_rfc3339_nanos(at).to_string();
     let started = std::env::current_exe().and_then(|exe| {
         let mut command = Command::new(exe);
-        command.arg("notify").arg(dir).arg(at).env(env::HOME, home.root()).env_remove(env::RUN);
+        command
+            .arg("notify")
+            .arg(dir)
+            .arg(at)
+            .env(env::HOME, home.root())
+            .env_remove(env::LAUNCH_MARK);
         process::spawn_detached(&mut command)
     });
     if let Err(error) = started {

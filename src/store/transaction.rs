@@ -5,17 +5,17 @@ use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
-use super::journal::{self, Journal, Record};
+use super::journal::{self, Journal, JournalEntry};
 use super::worker::{ANSWER, DIFF, OPTIONS, PROMPT, SCHEMA, SPEC};
 use super::{Worker, files, liveness};
-use crate::error::{Context, Error, Kind, Result};
-use crate::model::checkout::Checkout;
-use crate::model::decide::{Change, MAX_OPEN_TASKS, Refusal, decide};
-use crate::model::event::Event;
+use crate::error::{Error, ErrorContext, Kind, Result};
+use crate::model::checkout::CheckoutState;
+use crate::model::decide::{MAX_OPEN_TASKS, Refusal, WorkerChange, decide};
+use crate::model::event::WorkerEvent;
 use crate::model::ids::Name;
-use crate::model::outcome::{Ending, Outcome, Text};
-use crate::model::run_mark::RunMark;
-use crate::model::state::State;
+use crate::model::launch_mark::LaunchMark;
+use crate::model::outcome::{Outcome, TaskEnding, Text};
+use crate::model::state::WorkerState;
 use crate::model::task_options::TaskOptions;
 use crate::platform::process::spawn_detached;
 
@@ -25,9 +25,9 @@ const MAX_INLINE: usize = 32 << 10;
 pub struct Transaction<'a> {
     pub(super) worker: &'a Worker,
     journal: Journal,
-    pub(super) events: Vec<Event>,
+    pub(super) events: Vec<WorkerEvent>,
     pub(super) now: SystemTime,
-    pub state: State,
+    pub state: WorkerState,
     /// When the worker last changed.
     pub changed: SystemTime,
 }
@@ -52,7 +52,7 @@ impl<'a> Transaction<'a> {
         }
         let now = SystemTime::now();
         let (state, changed) =
-            last.map_or((State::default(), now), |record| (record.state, record.at));
+            last.map_or((WorkerState::default(), now), |record| (record.state, record.at));
         let mut transaction = Self { worker, journal, events: Vec::new(), now, state, changed };
         transaction.recover_checkout();
         transaction.probe()?;
@@ -66,7 +66,7 @@ impl<'a> Transaction<'a> {
             let recorded =
                 self.journal.newest_first().flatten().find_map(|record| record.state.checkout);
             self.state.checkout =
-                recorded.or_else(|| Some(Checkout::new(worktree.base_commit.clone())));
+                recorded.or_else(|| Some(CheckoutState::new(worktree.base_commit.clone())));
         }
     }
 
@@ -74,7 +74,7 @@ impl<'a> Transaction<'a> {
     pub fn queued_by(&self, id: Uuid) -> Result<Option<u32>> {
         for record in self.journal.newest_first() {
             for event in record?.events {
-                if let Event::Queued { task, request, .. } = event
+                if let WorkerEvent::Queued { task, request, .. } = event
                     && request == Some(id)
                 {
                     return Ok(Some(task));
@@ -91,16 +91,16 @@ impl<'a> Transaction<'a> {
         let supervisor_alive = supervised && liveness::is_held(&self.worker.alive_file()?)?;
         if supervised && !supervisor_alive {
             sweep_in_background(
-                RunMark { worker: self.worker.spec.uid, run: self.state.runs },
+                LaunchMark { worker: self.worker.spec.uid, launch: self.state.launches },
                 self.worker.spec.created,
             );
         }
-        self.decide(Change::Probe { supervisor_alive })?;
+        self.decide(WorkerChange::Probe { supervisor_alive })?;
         self.flush()
     }
 
     /// Returns whether that changed anything.
-    pub fn decide(&mut self, change: Change) -> Result<bool> {
+    pub fn decide(&mut self, change: WorkerChange) -> Result<bool> {
         let events = decide(&mut self.state, change, self.now)
             .map_err(|why| explain(why, &self.worker.spec.name))?;
         let changed = !events.is_empty();
@@ -116,7 +116,7 @@ impl<'a> Transaction<'a> {
         options: &TaskOptions,
         request: Option<Uuid>,
     ) -> Result<u32> {
-        self.decide(Change::Dispatch { prompt: text(prompt), max_time, request })?;
+        self.decide(WorkerChange::Dispatch { prompt: text(prompt), max_time, request })?;
         self.keep(self.state.tasks, PROMPT, prompt)?;
         let path = self.worker.task_dir(self.state.tasks).join(OPTIONS);
         if let Some(schema) = &options.schema {
@@ -135,15 +135,15 @@ impl<'a> Transaction<'a> {
         Ok(self.state.tasks)
     }
 
-    pub fn finish(&mut self, task: u32, ending: Ending, answer: Option<&str>) -> Result<()> {
-        let ending = Box::new(Ending { answer: answer.map(text), ..ending });
+    pub fn finish(&mut self, task: u32, ending: TaskEnding, answer: Option<&str>) -> Result<()> {
+        let ending = Box::new(TaskEnding { answer: answer.map(text), ..ending });
         if let Some(answer) = answer.filter(|_| self.state.open_task(task).is_some()) {
             self.keep(task, ANSWER, answer)?;
         }
-        self.decide(Change::Finish { task, ending }).map(drop)
+        self.decide(WorkerChange::Finish { task, ending }).map(drop)
     }
 
-    pub fn commit(mut self) -> Result<State> {
+    pub fn commit(mut self) -> Result<WorkerState> {
         self.flush()?;
         Ok(self.state)
     }
@@ -177,12 +177,12 @@ impl<'a> Transaction<'a> {
         }
         let events = std::mem::take(&mut self.events);
         for event in &events {
-            if let Event::Ended { task, duration_ms, ending } = event {
+            if let WorkerEvent::Ended { task, duration_ms, ending } = event {
                 self.write_result(*task, ending, *duration_ms)?;
             }
         }
-        let is_news = self.worker.spec.notifies && events.iter().any(Event::is_news);
-        self.journal.append(Record {
+        let is_news = self.worker.spec.notifies && events.iter().any(WorkerEvent::is_news);
+        self.journal.append(JournalEntry {
             owner: self.worker.spec.uid,
             at: self.now,
             events,
@@ -194,7 +194,12 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    fn write_result(&mut self, task: u32, ending: &Ending, duration_ms: Option<u64>) -> Result<()> {
+    fn write_result(
+        &mut self,
+        task: u32,
+        ending: &TaskEnding,
+        duration_ms: Option<u64>,
+    ) -> Result<()> {
         let report = self.worker.report_ended(task, ending.clone(), duration_ms)?;
         // A task that is stopped may have a verifier that is still writing.
         if matches!(ending.outcome, Outcome::Completed | Outcome::Rejected)
@@ -213,7 +218,7 @@ impl<'a> Transaction<'a> {
 
 /// For whoever finds a supervisor dead, and has no time to wait. If this fails, `stop` and `send`
 /// sweep again.
-fn sweep_in_background(mark: RunMark, worker_made: SystemTime) {
+fn sweep_in_background(mark: LaunchMark, worker_made: SystemTime) {
     let worker_made = humantime::format_rfc3339_seconds(worker_made).to_string();
     if let Ok(exe) = std::env::current_exe() {
         drop(spawn_detached(Command::new(exe).args(["sweep", &mark.to_string(), &worker_made])));
@@ -243,7 +248,7 @@ fn explain(refusal: Refusal, name: &Name) -> Error {
             ("runs on a host, and that cannot be done from here".into(), "do it on that host")
         }
         Refusal::WindingDown => ("is still shutting down".into(), "`stop` it, then try again"),
-        Refusal::RunTaken => ("was stopped before it started".into(), "`send` resumes it"),
+        Refusal::LaunchTaken => ("was stopped before it started".into(), "`send` resumes it"),
         Refusal::ContractChanged => {
             ("had its contract amended meanwhile".into(), "look at `status`, then amend it again")
         }

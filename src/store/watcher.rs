@@ -9,7 +9,7 @@ use crate::error::{Error, Kind, Result};
 use crate::platform::{MORE_WATCHERS, make_room_for_watchers};
 
 /// Where to look again.
-pub enum Change {
+pub enum FileEvent {
     At(PathBuf),
     /// Events were lost.
     Anywhere,
@@ -18,8 +18,8 @@ pub enum Change {
 /// Each is one inotify instance, of which a user may have as few as 128.
 pub struct Watcher {
     inner: RecommendedWatcher,
-    changes: UnboundedReceiver<Change>,
-    sender: UnboundedSender<Change>,
+    changes: UnboundedReceiver<FileEvent>,
+    sender: UnboundedSender<FileEvent>,
 }
 
 impl Watcher {
@@ -30,10 +30,10 @@ impl Watcher {
         let handler = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if !event.need_rescan() => {
                 for path in event.paths {
-                    drop(forward.send(Change::At(path)));
+                    drop(forward.send(FileEvent::At(path)));
                 }
             }
-            _ => drop(forward.send(Change::Anywhere)),
+            _ => drop(forward.send(FileEvent::Anywhere)),
         };
         // The default also reports opens, so that each look would cause the next.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
@@ -55,12 +55,12 @@ impl Watcher {
     }
 
     /// For changes that the file system does not report.
-    pub fn sender(&self) -> UnboundedSender<Change> {
+    pub fn sender(&self) -> UnboundedSender<FileEvent> {
         self.sender.clone()
     }
 
     /// All that have piled up, and at least one.
-    pub async fn changes(&mut self) -> Vec<Change> {
+    pub async fn changes(&mut self) -> Vec<FileEvent> {
         let mut changes = Vec::new();
         self.changes.recv_many(&mut changes, usize::MAX).await;
         changes

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::{Worker, files};
-use crate::error::{Context, Result};
-use crate::model::work::{Work, WorkKind};
+use crate::error::{ErrorContext, Result};
+use crate::model::work::{WorkEntry, WorkKind};
 use crate::text;
 
 pub(super) const FILE: &str = "work.jsonl";
@@ -22,7 +22,8 @@ pub(super) fn path(worker: &Worker, task: u32) -> PathBuf {
 /// Once the log is full, it takes no more.
 pub fn append(worker: &Worker, task: u32, kind: WorkKind, text: &str) -> Result<()> {
     let path = path(worker, task);
-    let work = Work { at: SystemTime::now(), task, kind, text: text::head(text, MAX_TEXT).into() };
+    let work =
+        WorkEntry { at: SystemTime::now(), task, kind, text: text::head(text, MAX_TEXT).into() };
     let line = serde_json::to_string(&work).at("write", &path)? + "\n";
     let mut file = files::lock_file(&path)?;
     if file.metadata().at("read", &path)?.len() < MAX_BYTES {
@@ -32,7 +33,7 @@ pub fn append(worker: &Worker, task: u32, kind: WorkKind, text: &str) -> Result<
 }
 
 /// The entries from `offset` on, which is moved past them.
-pub fn read_on(worker: &Worker, task: u32, offset: &mut u64) -> Result<Vec<Work>> {
+pub fn read_on(worker: &Worker, task: u32, offset: &mut u64) -> Result<Vec<WorkEntry>> {
     let path = path(worker, task);
     let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else {
         return Ok(Vec::new());
@@ -44,7 +45,7 @@ pub fn read_on(worker: &Worker, task: u32, offset: &mut u64) -> Result<Vec<Work>
     while reader.read_until(b'\n', &mut line).at("read", &path)? > 0 && line.ends_with(b"\n") {
         *offset += line.len() as u64;
         // What cannot be read is a later build's, or was torn by a full disk.
-        found.extend(serde_json::from_slice::<Work>(&line));
+        found.extend(serde_json::from_slice::<WorkEntry>(&line));
         line.clear();
     }
     Ok(found)

@@ -7,21 +7,22 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::journal::{self, Journal, Record};
+use super::journal::{self, Journal, JournalEntry};
 use super::live_states::Watched;
 use super::liveness::{self, Liveness};
 use super::{Home, Transaction, decisions, files};
-use crate::error::{Context, Error, Kind, Result};
-use crate::model::decide::Change;
-use crate::model::event::Event;
+use crate::error::{Error, ErrorContext, Kind, Result};
+use crate::model::decide::WorkerChange;
+use crate::model::event::WorkerEvent;
+use crate::model::host::Host;
 use crate::model::ids::Name;
-use crate::model::mirror::Host;
 use crate::model::options::Access;
 use crate::model::options::Rule;
-use crate::model::outcome::{Ending, Text};
+use crate::model::outcome::{TaskEnding, Text};
+use crate::model::process::SupervisorState;
 use crate::model::report::{TaskReport, WorkerReport};
 use crate::model::spec::{Spec, known_rules};
-use crate::model::state::{Process, State};
+use crate::model::state::WorkerState;
 use crate::model::task_options::TaskOptions;
 use crate::model::{FORMAT, MIRROR_FORMAT};
 use crate::platform::fs::{move_dir, remove_tree};
@@ -38,7 +39,7 @@ pub const DIFF: &str = "changes.patch";
 
 /// `worker.json`.
 #[derive(Serialize, Deserialize)]
-struct SpecFile {
+struct WorkerSpecFile {
     format: u32,
     #[serde(flatten)]
     spec: Spec,
@@ -47,7 +48,7 @@ struct SpecFile {
     later_rules_off: Vec<Rule>,
 }
 
-impl SpecFile {
+impl WorkerSpecFile {
     fn of(spec: Spec) -> Self {
         Self {
             format: if spec.remote.is_some() { MIRROR_FORMAT } else { FORMAT },
@@ -79,7 +80,8 @@ impl Worker {
         let path = dir.join(SPEC);
         let bytes =
             files::if_present(fs::read(&path)).at("read", &path)?.ok_or_else(|| removed(&dir))?;
-        let mut file = journal::parse::<State, _>(&bytes, &path, SpecFile::format_needed)?;
+        let mut file =
+            journal::parse::<WorkerState, _>(&bytes, &path, WorkerSpecFile::format_needed)?;
         file.spec.rules_off.append(&mut file.later_rules_off);
         Ok(Self { home: home.clone(), dir, spec: Arc::new(file.spec) })
     }
@@ -89,7 +91,8 @@ impl Worker {
     pub fn create(home: &Home, spec: Spec, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
         let session_dir = home.session_dir(&spec.session);
         let dir = home.worker_dir(&spec.session, &spec.name);
-        let json = serde_json::to_vec_pretty(&SpecFile::of(spec.clone())).at("write", &dir)?;
+        let json =
+            serde_json::to_vec_pretty(&WorkerSpecFile::of(spec.clone())).at("write", &dir)?;
         let draft_dir = session_dir.join(format!(".new-{}", spec.uid));
         let draft = Self { home: home.clone(), dir: draft_dir, spec: Arc::new(spec) };
         let build = || {
@@ -181,7 +184,7 @@ impl Worker {
     pub fn mark_all_read(&self) -> Result<()> {
         self.state()?
             .unread_tasks()
-            .try_for_each(|task| self.record(Change::Read { task }).map(drop))
+            .try_for_each(|task| self.record(WorkerChange::Read { task }).map(drop))
     }
 
     /// Keeps tasks and removal from the worker until the file is dropped, while its worktree is
@@ -219,7 +222,7 @@ impl Worker {
     }
 
     /// The next record, provided that it is this worker's and not a later namesake's.
-    pub(super) fn own(&self, record: Record) -> Result<Record> {
+    pub(super) fn own(&self, record: JournalEntry) -> Result<JournalEntry> {
         if record.owner == self.spec.uid { Ok(record) } else { Err(removed(&self.dir)) }
     }
 
@@ -228,11 +231,11 @@ impl Worker {
     }
 
     /// True even if the supervisor has just died, since looking records that.
-    pub fn state(&self) -> Result<State> {
+    pub fn state(&self) -> Result<WorkerState> {
         self.begin()?.commit()
     }
 
-    pub fn record(&self, change: Change) -> Result<State> {
+    pub fn record(&self, change: WorkerChange) -> Result<WorkerState> {
         let mut transaction = self.begin()?;
         transaction.decide(change)?;
         transaction.commit()
@@ -251,12 +254,12 @@ impl Worker {
     }
 
     /// Passes on each record from `offset`, and returns the offset to go on from.
-    pub fn history(&self, offset: u64, each: impl FnMut(Record)) -> Result<u64> {
+    pub fn history(&self, offset: u64, each: impl FnMut(JournalEntry)) -> Result<u64> {
         self.journal()?.read_from(offset, each)
     }
 
     /// Passes on each event with its time.
-    pub fn events(&self, each: impl FnMut(SystemTime, Event)) -> Result<()> {
+    pub fn events(&self, each: impl FnMut(SystemTime, WorkerEvent)) -> Result<()> {
         self.journal()?.read_events(each)
     }
 
@@ -286,12 +289,12 @@ impl Worker {
         self.task_dir(number).join(DIFF)
     }
 
-    pub fn status(&self, state: &State) -> WorkerReport {
+    pub fn status(&self, state: &WorkerState) -> WorkerReport {
         WorkerReport::new(&self.spec, state, self.dir.clone(), SystemTime::now())
     }
 
     /// Task `number` as of `state`.
-    pub fn report(&self, number: u32, state: &State) -> Result<TaskReport> {
+    pub fn report(&self, number: u32, state: &WorkerState) -> Result<TaskReport> {
         if let Some(task) = state.open_task(number) {
             return Ok(TaskReport::open(
                 &self.spec,
@@ -303,7 +306,7 @@ impl Worker {
         let journal = self.journal()?;
         for record in journal.newest_first().take_while(|_| number <= state.tasks) {
             for event in self.own(record?)?.events {
-                if let Event::Ended { task, duration_ms, ending } = event
+                if let WorkerEvent::Ended { task, duration_ms, ending } = event
                     && task == number
                 {
                     return self.report_ended(number, *ending, duration_ms);
@@ -317,7 +320,7 @@ impl Worker {
     pub fn report_ended(
         &self,
         number: u32,
-        mut ending: Ending,
+        mut ending: TaskEnding,
         duration_ms: Option<u64>,
     ) -> Result<TaskReport> {
         let path = self.answer_path(number);
@@ -343,7 +346,7 @@ impl Worker {
 }
 
 impl Watched for Worker {
-    type State = State;
+    type State = WorkerState;
 
     fn parents(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
         Ok(match session {
@@ -364,16 +367,18 @@ impl Watched for Worker {
         self.spec.uid
     }
 
-    fn present(&mut self) -> Result<State> {
+    fn present(&mut self) -> Result<WorkerState> {
         self.state()
     }
 
-    fn liveness(&self, state: &State) -> Liveness {
+    fn liveness(&self, state: &WorkerState) -> Liveness {
         match state.process {
             _ if self.spec.remote.is_some() => Liveness::Gone,
-            Process::Starting { until } => Liveness::Starting { until },
-            Process::Live(_) | Process::WindingDown { .. } => Liveness::Live { launch: state.runs },
-            Process::Down { .. } => Liveness::Gone,
+            SupervisorState::Starting { until } => Liveness::Starting { until },
+            SupervisorState::Live(_) | SupervisorState::WindingDown { .. } => {
+                Liveness::Live { launch: state.launches }
+            }
+            SupervisorState::Down { .. } => Liveness::Gone,
         }
     }
 
@@ -381,7 +386,7 @@ impl Watched for Worker {
         self.alive_file()
     }
 
-    fn active_host(&self, state: &State) -> Option<&Host> {
+    fn active_host(&self, state: &WorkerState) -> Option<&Host> {
         self.spec.remote.as_ref().filter(|_| state.is_active()).map(|remote| &remote.host)
     }
 }

@@ -6,13 +6,13 @@ use tokio::task::{spawn_blocking, spawn_local};
 
 use super::event_log::EventLog;
 use super::event_loop::Supervisor;
-use super::timers::Timer;
+use super::timers::TimerKey;
 use super::{LoopEvent, outbox, startup, sweep, verifier};
 use crate::error::Result;
-use crate::model::decide::Change;
-use crate::model::lifecycle::{self, Action, Input, Prompt};
-use crate::model::outcome::{Ending, Failure, FailureKind};
-use crate::model::run_mark::RunMark;
+use crate::model::decide::WorkerChange;
+use crate::model::launch_mark::LaunchMark;
+use crate::model::lifecycle::{self, Input, Prompt, SupervisorAction};
+use crate::model::outcome::{Failure, FailureKind, TaskEnding};
 use crate::model::schema::Schema;
 use crate::platform::testing;
 use crate::store::files;
@@ -34,16 +34,18 @@ impl Supervisor {
         Ok(())
     }
 
-    fn act(&mut self, action: Action) -> Result<()> {
+    fn act(&mut self, action: SupervisorAction) -> Result<()> {
         match action {
-            Action::Record(change) => self.record(change)?,
-            Action::SetUp => verifier::start_set_up(&self.worker, &self.io)?,
-            Action::StartHarness => match self.harness.warm_up(&self.io.env) {
+            SupervisorAction::Record(change) => self.record(change)?,
+            SupervisorAction::SetUp => verifier::start_set_up(&self.worker, &self.io)?,
+            SupervisorAction::StartHarness => match self.harness.warm_up(&self.io.env) {
                 Some(warm_up) => startup::warm_up(&self.worker, warm_up, &self.io)?,
                 None => self.drive(|route, out| route.start(out))?,
             },
-            Action::UseModel(model) => self.drive(|route, out| route.use_model(model, out))?,
-            Action::Begin { task } => {
+            SupervisorAction::UseModel(model) => {
+                self.drive(|route, out| route.use_model(model, out))?
+            }
+            SupervisorAction::Begin { task } => {
                 self.task_options = self.worker.task_options(task)?;
                 self.route.begin_task(startup::budget(
                     &self.worker.spec,
@@ -52,37 +54,41 @@ impl Supervisor {
                 ));
                 self.log = EventLog::create(&self.worker.task_dir(task));
             }
-            Action::Submit { task, prompt, contract } => self.submit(task, prompt, contract)?,
-            Action::TellContract(words) => {
+            SupervisorAction::Submit { task, prompt, contract } => {
+                self.submit(task, prompt, contract)?
+            }
+            SupervisorAction::TellContract(words) => {
                 self.steering.push_back(None);
                 self.drive(|route, out| route.steer(words, out))?;
             }
-            Action::Steer(text) => self.drive(|route, out| route.steer(text, out))?,
-            Action::RefuseSteer => self.refuse_newest_steer(),
-            Action::RefuseToolCall => self.refuses_tool_call = true,
-            Action::InterruptTurn => self.drive(|route, out| route.interrupt(out))?,
-            Action::ReadDialog { title } => self.read_dialog(title)?,
-            Action::LookForDialog => self.look_for_stall()?,
-            Action::EndLeftovers => self.end_leftovers(),
-            Action::Verify { task, fix_rounds_used } => {
+            SupervisorAction::Steer(text) => self.drive(|route, out| route.steer(text, out))?,
+            SupervisorAction::RefuseSteer => self.refuse_newest_steer(),
+            SupervisorAction::RefuseToolCall => self.refuses_tool_call = true,
+            SupervisorAction::InterruptTurn => self.drive(|route, out| route.interrupt(out))?,
+            SupervisorAction::ReadDialog { title } => self.read_dialog(title)?,
+            SupervisorAction::LookForDialog => self.look_for_stall()?,
+            SupervisorAction::EndLeftovers => self.end_leftovers(),
+            SupervisorAction::Verify { task, fix_rounds_used } => {
                 verifier::start(&self.worker, task, fix_rounds_used, &self.io)?
             }
-            Action::Note { rule, task, verdict } => {
+            SupervisorAction::Note { rule, task, verdict } => {
                 self.worker.note(rule, &self.worker.spec.task_id(task), &verdict)
             }
-            Action::Finish { task, ending, answer } => {
+            SupervisorAction::Finish { task, ending, answer } => {
                 self.finish(task, *ending, answer.as_deref())?
             }
-            Action::PassDeadline { task, stops } => self.pass_deadline(task, stops)?,
-            Action::GiveUp(failure) => self.give_up(failure)?,
-            Action::StartTimer(timer, after) => self.timers.set(Timer::Lifecycle(timer), after),
-            Action::StopTimer(timer) => self.timers.clear(Timer::Lifecycle(timer)),
-            Action::PauseTimer(timer) => self.timers.pause(Timer::Lifecycle(timer)),
-            Action::ResumeTimer(timer) => self.timers.resume(Timer::Lifecycle(timer)),
-            Action::AwaitReset { at, at_least } => {
+            SupervisorAction::PassDeadline { task, stops } => self.pass_deadline(task, stops)?,
+            SupervisorAction::GiveUp(failure) => self.give_up(failure)?,
+            SupervisorAction::StartTimer(timer, after) => {
+                self.timers.set(TimerKey::Lifecycle(timer), after)
+            }
+            SupervisorAction::StopTimer(timer) => self.timers.clear(TimerKey::Lifecycle(timer)),
+            SupervisorAction::PauseTimer(timer) => self.timers.pause(TimerKey::Lifecycle(timer)),
+            SupervisorAction::ResumeTimer(timer) => self.timers.resume(TimerKey::Lifecycle(timer)),
+            SupervisorAction::AwaitReset { at, at_least } => {
                 let soonest = SystemTime::now() + at_least;
                 self.timers.set_for(
-                    Timer::Lifecycle(lifecycle::Timer::Reset),
+                    TimerKey::Lifecycle(lifecycle::Timer::Reset),
                     at.unwrap_or(soonest).max(soonest),
                 );
             }
@@ -90,7 +96,7 @@ impl Supervisor {
         Ok(())
     }
 
-    pub fn record(&mut self, change: Change) -> Result<()> {
+    pub fn record(&mut self, change: WorkerChange) -> Result<()> {
         self.state = self.worker.record(change)?;
         Ok(())
     }
@@ -113,16 +119,16 @@ impl Supervisor {
     }
 
     fn end_leftovers(&self) {
-        let mark = RunMark { worker: self.worker.spec.uid, run: self.state.runs };
+        let mark = LaunchMark { worker: self.worker.spec.uid, launch: self.state.launches };
         let programs = [&self.io.programs[..], &self.io.delegated.borrow()].concat();
         let queue = self.io.queue.clone();
         spawn_local(async move {
-            drop(spawn_blocking(move || sweep::end_run(mark, &programs)).await);
+            drop(spawn_blocking(move || sweep::end_launch(mark, &programs)).await);
             queue.push(LoopEvent::LeftoversEnded).await;
         });
     }
 
-    fn finish(&mut self, task: u32, ending: Ending, answer: Option<&str>) -> Result<()> {
+    fn finish(&mut self, task: u32, ending: TaskEnding, answer: Option<&str>) -> Result<()> {
         tracing::info!(task, outcome = %ending.outcome, "finished");
         self.save_screen(task);
         testing::pause("supervisor.before_finish");
@@ -138,7 +144,7 @@ impl Supervisor {
         self.save_screen(task);
         let mut transaction = self.worker.begin()?;
         let limit = transaction.state.open_task(task).map(|open| open.max_time).unwrap_or_default();
-        if transaction.decide(Change::Deadline { task, stops })? {
+        if transaction.decide(WorkerChange::Deadline { task, stops })? {
             let action = if stops { "stopped" } else { "left open as overdue" };
             let verdict = format!("{action} after {}", humantime::format_duration(limit));
             self.worker.note("deadline", &self.worker.spec.task_id(task), &verdict);
@@ -153,17 +159,17 @@ impl Supervisor {
         let remedy =
             self.harness.remedy_for_exit(&output).filter(|_| failure.kind == FailureKind::Launch);
         let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-        self.end_run(
+        self.end_launch(
             failure.kind.because(format!("{}{remedy}\n{output}", failure.message).trim_end()),
         )
     }
 
     /// Ends the open tasks and the run.
-    pub fn end_run(&mut self, failure: Failure) -> Result<()> {
+    pub fn end_launch(&mut self, failure: Failure) -> Result<()> {
         if let Some(task) = self.lifecycle.task() {
             self.save_screen(task);
         }
-        self.record(Change::HarnessGone { failure })
+        self.record(WorkerChange::HarnessGone { failure })
     }
 
     pub fn save_screen(&self, task: u32) {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use super::control::{Command, Responder};
+use super::control::{ControlCommand, Responder};
 use super::event_loop::Supervisor;
-use crate::adapters::Observation;
+use crate::adapters::HarnessObservation;
 use crate::error::{Kind, Result};
 use crate::model::lifecycle::Input;
 
@@ -16,23 +16,23 @@ use crate::model::lifecycle::Input;
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 
 impl Supervisor {
-    pub fn serve(&mut self, command: Command, responder: Responder) -> Result<()> {
+    pub fn serve(&mut self, command: ControlCommand, responder: Responder) -> Result<()> {
         let name = self.worker.spec.name.clone();
         let no_pane = || {
             Kind::Conflict
                 .error(format!("{name} is headless and has no screen"), "`logs` shows its history")
         };
         match command {
-            Command::Screen { unlike } => {
+            ControlCommand::Screen { unlike } => {
                 let relay = self.io.relay.clone().ok_or_else(no_pane);
                 spawn_local(
                     responder
                         .reply_when(async move { Ok(Some(relay?.screen_unlike(unlike).await)) }),
                 );
             }
-            Command::Keys { keys } => match self.io.relay.clone() {
+            ControlCommand::Keys { keys } => match self.io.relay.clone() {
                 Some(relay) => {
-                    self.observe(Observation::PersonTyped)?;
+                    self.observe(HarnessObservation::PersonTyped)?;
                     spawn_local(async move {
                         for (index, key) in relay.encode_keys(&keys).into_iter().enumerate() {
                             sleep(if index == 0 { Duration::ZERO } else { BETWEEN_KEYS }).await;
@@ -43,22 +43,22 @@ impl Supervisor {
                 }
                 None => responder.reply(Err(no_pane())),
             },
-            Command::Interrupt { task } => {
+            ControlCommand::Interrupt { task } => {
                 self.catch_up()?;
                 self.tell(Input::Interrupt { task })?;
                 responder.reply(Ok(None));
             }
-            Command::Steer { task, text } => {
+            ControlCommand::Steer { task, text } => {
                 self.steering.push_back(Some(responder));
                 self.tell(Input::Steer { task, text })?;
             }
-            Command::Hook { event } => {
+            ControlCommand::Hook { event } => {
                 let excerpt = super::event_log::excerpt(event.to_string().as_bytes());
                 self.receive(event, excerpt)?;
                 responder.reply(Ok(None));
             }
-            Command::Guard { call } => self.tool_call(&call, responder)?,
-            Command::Plugin { .. } | Command::Delegate(_) => {}
+            ControlCommand::Guard { call } => self.tool_call(&call, responder)?,
+            ControlCommand::Plugin { .. } | ControlCommand::Delegate(_) => {}
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::model::spec::Confinement;
 use crate::platform::env::Env;
 use crate::platform::sandbox::Grants;
 use crate::sandbox::Sandbox;
-use crate::sandbox::policy::{Policy, confinement_of};
+use crate::sandbox::policy::{SandboxPolicy, confinement_of};
 use crate::settings::Settings;
 use crate::store::{Home, Worker, files};
 
@@ -63,12 +63,12 @@ fn policy<'a>(
     home: &'a Home,
     env: &'a Env,
     Confinement { root, origin }: &'a Confinement,
-) -> Result<Policy<'a>> {
+) -> Result<SandboxPolicy<'a>> {
     let writable: Vec<_> =
         Settings::load(env)?.sandbox.writable.iter().map(|path| path.expanded(env)).collect();
     writable.iter().for_each(|path| create_if_missing(path));
     let sockets: Vec<PathBuf> = writable.iter().filter(|path| !path.is_dir()).cloned().collect();
-    Ok(Policy {
+    Ok(SandboxPolicy {
         home,
         env,
         exe: Assets::pin(home)?.exe(),

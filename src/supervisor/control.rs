@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::delegation::Delegated;
 use super::{EventSender, LoopEvent};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::socket::{self, BlockingStream, Listener, Stream};
 use crate::platform::wire;
 use crate::store::{Worker, files};
@@ -21,7 +21,7 @@ const REPLY_WITHIN: Duration = Duration::from_secs(15);
 /// What a supervisor can be asked. It may be of the last release, so these keep their shape.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
-pub enum Command {
+pub enum ControlCommand {
     /// With `unlike`, the reply waits until the screen differs from it.
     Screen {
         unlike: Option<String>,
@@ -53,20 +53,20 @@ pub enum Command {
 }
 
 /// The answer to a command, with its text if it has one.
-pub type Reply = Result<Option<String>>;
+pub type ControlReply = Result<Option<String>>;
 /// One client's connection.
-pub(super) type Connection = BufReader<Stream>;
+pub(super) type ControlConnection = BufReader<Stream>;
 
 /// The way back to whoever sent a command.
-pub(super) struct Responder(oneshot::Sender<Reply>);
+pub(super) struct Responder(oneshot::Sender<ControlReply>);
 
 impl Responder {
     /// The caller may have given up, which changes nothing for us.
-    pub fn reply(self, reply: Reply) {
+    pub fn reply(self, reply: ControlReply) {
         drop(self.0.send(reply));
     }
 
-    pub async fn reply_when(mut self, reply: impl Future<Output = Reply>) {
+    pub async fn reply_when(mut self, reply: impl Future<Output = ControlReply>) {
         tokio::select! {
             reply = reply => self.reply(reply),
             () = self.0.closed() => {}
@@ -86,12 +86,12 @@ pub(super) fn listen(socket: &Path, queue: EventSender) -> Result<()> {
     Ok(())
 }
 
-async fn serve(mut connection: Connection, queue: EventSender) {
+async fn serve(mut connection: ControlConnection, queue: EventSender) {
     match wire::receive(&mut connection).await {
-        Ok(Command::Plugin { pid }) => {
+        Ok(ControlCommand::Plugin { pid }) => {
             queue.push(LoopEvent::PluginArrived { pid, connection }).await
         }
-        Ok(Command::Delegate(command)) => {
+        Ok(ControlCommand::Delegate(command)) => {
             queue.push(LoopEvent::Delegated(command, connection)).await
         }
         Ok(command) => {
@@ -122,14 +122,14 @@ impl Poke {
     }
 }
 
-async fn exchange(socket: &Path, command: &Command) -> std::io::Result<Reply> {
+async fn exchange(socket: &Path, command: &ControlCommand) -> std::io::Result<ControlReply> {
     let mut connection = BufReader::new(socket::connect(socket).await?);
     wire::send(&mut connection, command).await?;
     wire::receive(&mut connection).await
 }
 
-pub async fn ask(socket: &Path, command: &Command) -> Reply {
-    let limit = if matches!(command, Command::Screen { unlike: Some(_) }) {
+pub async fn ask(socket: &Path, command: &ControlCommand) -> ControlReply {
+    let limit = if matches!(command, ControlCommand::Screen { unlike: Some(_) }) {
         Duration::MAX
     } else {
         REPLY_WITHIN

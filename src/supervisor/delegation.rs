@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use tokio::io::BufReader;
 use tokio::task::spawn_local;
 
-use super::control::{Command, Connection};
+use super::control::{ControlCommand, ControlConnection};
 use super::event_loop::Supervisor;
 use crate::adapters::Harness;
 use crate::adapters::assets::Assets;
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::ids::Name;
 use crate::platform::env::{self, Env};
 use crate::platform::{process, socket, wire};
@@ -62,7 +62,7 @@ pub async fn delegate(worker: &Worker, args: Vec<OsString>) -> Result<u8> {
     let address = worker.socket()?;
     let exchange = async {
         let mut connection = BufReader::new(socket::connect(&address).await?);
-        wire::send(&mut connection, &Command::Delegate(command)).await?;
+        wire::send(&mut connection, &ControlCommand::Delegate(command)).await?;
         // The streams must not reach it together with the line before, whose reader would drop
         // them.
         wire::receive::<()>(&mut connection).await?;
@@ -74,7 +74,7 @@ pub async fn delegate(worker: &Worker, args: Vec<OsString>) -> Result<u8> {
 
 impl Supervisor {
     /// Runs the command until it ends, or the one that has asked for it does.
-    pub(super) fn run_delegated(&self, delegated: Delegated, mut connection: Connection) {
+    pub(super) fn run_delegated(&self, delegated: Delegated, mut connection: ControlConnection) {
         let command = self.delegated_command(delegated);
         let (children, running) = (self.io.children.clone(), self.io.delegated.clone());
         spawn_local(async move {

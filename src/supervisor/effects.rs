@@ -3,14 +3,14 @@
 use tokio::task::{spawn_blocking, spawn_local};
 
 use super::event_loop::Supervisor;
-use super::timers::Timer;
+use super::timers::TimerKey;
 use super::{LoopEvent, outbox, sweep};
 use crate::adapters::{Effect, Effects, Route, Signal};
-use crate::error::{Context, Result};
-use crate::model::decide::Change;
+use crate::error::{ErrorContext, Result};
+use crate::model::decide::WorkerChange;
+use crate::model::launch_mark::LaunchMark;
 use crate::model::lifecycle::Input;
 use crate::model::outcome::FailureKind;
-use crate::model::run_mark::RunMark;
 use crate::model::work::WorkKind;
 use crate::store::files;
 
@@ -27,7 +27,7 @@ impl Supervisor {
     fn carry_out(&mut self, effect: Effect) -> Result<()> {
         match effect {
             Effect::Start(program) => match self.io.start(&program) {
-                Ok(()) => self.record(Change::HarnessProcess { pid: self.io.main_pid })?,
+                Ok(()) => self.record(WorkerChange::HarnessProcess { pid: self.io.main_pid })?,
                 Err(error) => self.give_up(FailureKind::Launch.because(error.message))?,
             },
             Effect::Terminate => self.io.terminate_main(),
@@ -43,10 +43,10 @@ impl Supervisor {
                     tokio::task::spawn_local(relay.type_in(text.into_bytes()));
                 }
             }
-            Effect::Alarm(after) => self.timers.set(Timer::Alarm, after),
+            Effect::Alarm(after) => self.timers.set(TimerKey::Alarm, after),
             Effect::Keep(path, text) => files::write(&path, text)?,
             Effect::Discard(path) => {
-                drop(files::if_present(std::fs::remove_file(&path)).at("remove", &path)?)
+                files::if_present(std::fs::remove_file(&path)).at("remove", &path)?;
             }
             Effect::Signal(signal) => self.take_in(signal)?,
         }
@@ -54,12 +54,12 @@ impl Supervisor {
     }
 
     fn end_processes(&self, spares_own: bool) {
-        let mark = RunMark { worker: self.worker.spec.uid, run: self.state.runs };
+        let mark = LaunchMark { worker: self.worker.spec.uid, launch: self.state.launches };
         let spared =
             if spares_own { self.own_processes.clone() } else { sweep::Processes::default() };
         let queue = self.io.queue.clone();
         spawn_local(async move {
-            drop(spawn_blocking(move || sweep::end_run_but_exactly(mark, &spared)).await);
+            drop(spawn_blocking(move || sweep::end_launch_sparing_only(mark, &spared)).await);
             queue.push(LoopEvent::ProcessesEnded).await;
         });
     }
@@ -94,10 +94,10 @@ impl Supervisor {
             Signal::Conversation(id) if self.state.conversation.as_ref() == Some(&id) => {
                 return Ok(());
             }
-            Signal::Conversation(id) => return self.record(Change::Conversation { id }),
+            Signal::Conversation(id) => return self.record(WorkerChange::Conversation { id }),
             Signal::Broken(failure) => return self.give_up(failure),
             Signal::Refused(error) => {
-                return self.end_run(FailureKind::Launch.because(error.to_string()));
+                return self.end_launch(FailureKind::Launch.because(error.to_string()));
             }
             Signal::Unguarded(error) => {
                 self.worker.note(

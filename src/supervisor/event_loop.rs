@@ -12,20 +12,20 @@ use super::dialogs::StallWatch;
 use super::event_log::EventLog;
 use super::handover::Handover;
 use super::harness_io::HarnessIo;
-use super::timers::{Timer, Timers};
+use super::timers::{TimerKey, Timers};
 use super::{EventSender, LoopEvent, confinement, startup, sweep};
 use crate::adapters::assets::Assets;
-use crate::adapters::{Harness, Observation, Route};
+use crate::adapters::{Harness, HarnessObservation, Route};
 use crate::error::Result;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::lifecycle::{self, Input, Lifecycle};
 use crate::model::outcome::FailureKind;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::model::task_options::TaskOptions;
 use crate::platform::wire::MAX_MESSAGE;
 use crate::settings::Settings;
 use crate::store::Worker;
-use crate::store::edits::Edits;
+use crate::store::edits::EditLists;
 
 /// Long enough for a plugin to reload, or for an exit to explain the silence.
 const RECONNECT_WITHIN: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ const RECONNECT_WITHIN: Duration = Duration::from_secs(5);
 pub(super) struct Supervisor {
     pub worker: Worker,
     /// As of our last look at the journal.
-    pub state: State,
+    pub state: WorkerState,
     pub lifecycle: Lifecycle,
     pub harness: Harness,
     /// As they were when this run began.
@@ -55,20 +55,20 @@ pub(super) struct Supervisor {
     pub stall: StallWatch,
     /// As the route has had them noted.
     pub own_processes: sweep::Processes,
-    pub edits: Arc<Edits>,
+    pub edits: Arc<EditLists>,
 }
 
 impl Supervisor {
     pub fn new(
         worker: Worker,
-        state: State,
+        state: WorkerState,
         handover: Handover,
         queue: EventSender,
     ) -> Result<Self> {
         let spec = worker.spec.clone();
         let harness = Harness::of(&spec)?;
         let assets = Assets::pin(&worker.home)?;
-        let env = startup::environment(&worker, handover.run, handover.env, &assets)?;
+        let env = startup::environment(&worker, handover.launch, handover.env, &assets)?;
         startup::note_teardown(&spec, &env)?;
         let settings = Settings::load(&env)?;
         let route = harness.route(startup::route_setup(
@@ -92,7 +92,7 @@ impl Supervisor {
                 spec.has_pane(),
                 queue,
             )?,
-            edits: Arc::new(Edits::new(&worker.home, spec.name.for_commands(&spec.session))),
+            edits: Arc::new(EditLists::new(&worker.home, spec.name.for_commands(&spec.session))),
             worker,
             state,
             lifecycle: Lifecycle::default(),
@@ -116,7 +116,7 @@ impl Supervisor {
             tracing::error!(%error, "giving up");
             let failure =
                 FailureKind::Crash.because(format!("its supervisor gave up: {}", error.message));
-            drop(self.worker.record(Change::HarnessGone { failure }));
+            drop(self.worker.record(WorkerChange::HarnessGone { failure }));
         }
         self.io
     }
@@ -164,10 +164,10 @@ impl Supervisor {
                     format!("the harness sent a message of more than {} MiB", MAX_MESSAGE >> 20);
                 self.give_up(FailureKind::Delivery.because(message))?;
             }
-            LoopEvent::WireClosed { .. } => self.timers.set(Timer::WireLost, RECONNECT_WITHIN),
+            LoopEvent::WireClosed { .. } => self.timers.set(TimerKey::WireLost, RECONNECT_WITHIN),
             LoopEvent::Exited { pid, status } => self.exited(pid, status)?,
             LoopEvent::ScreenStill if self.lifecycle.is_starting() => {
-                drop(self.look_for_known_dialog()?)
+                self.look_for_known_dialog()?;
             }
             LoopEvent::ScreenStill => {
                 if let Some(task) =
@@ -175,39 +175,38 @@ impl Supervisor {
                 {
                     self.save_screen(task);
                 }
-                self.observe(Observation::ScreenStill)?;
+                self.observe(HarnessObservation::ScreenStill)?;
             }
-            LoopEvent::PersonTyped => self.observe(Observation::PersonTyped)?,
+            LoopEvent::PersonTyped => self.observe(HarnessObservation::PersonTyped)?,
             LoopEvent::SetUpEnded { failure } => drop(self.tell(Input::SetUpEnded { failure })?),
             LoopEvent::Judged { number, objection } => {
                 self.drive(|route, out| route.judged(number, objection, out))?
             }
-            LoopEvent::ProcessesEnded => self.observe(Observation::ProcessesEnded)?,
+            LoopEvent::ProcessesEnded => self.observe(HarnessObservation::ProcessesEnded)?,
             LoopEvent::LeftoversEnded => drop(self.tell(Input::LeftoversEnded)?),
             LoopEvent::AwaitsChecks(is_waiting) => {
-                drop(self.tell(Input::AwaitsChecks(is_waiting))?)
+                self.tell(Input::AwaitsChecks(is_waiting))?;
             }
             LoopEvent::Verified { task, verification } => {
                 // An amendment's poke may still be behind this event.
                 self.state = self.worker.state()?;
                 self.tell(Input::Verified { task, verification })?;
             }
-            LoopEvent::Ended(cause) => {
-                self.record(Change::HarnessGone { failure: FailureKind::Crash.because(cause) })?
-            }
+            LoopEvent::Ended(cause) => self
+                .record(WorkerChange::HarnessGone { failure: FailureKind::Crash.because(cause) })?,
         }
         Ok(())
     }
 
-    fn expire(&mut self, timer: Timer) -> Result<()> {
+    fn expire(&mut self, timer: TimerKey) -> Result<()> {
         tracing::debug!(?timer, "expired");
         match timer {
-            Timer::Lifecycle(lifecycle::Timer::Park) if !self.route.can_resume() => Ok(()),
-            Timer::Lifecycle(timer) => self.tell(Input::Expired(timer)).map(drop),
-            Timer::WireLost => self.give_up(
+            TimerKey::Lifecycle(lifecycle::Timer::Park) if !self.route.can_resume() => Ok(()),
+            TimerKey::Lifecycle(timer) => self.tell(Input::Expired(timer)).map(drop),
+            TimerKey::WireLost => self.give_up(
                 FailureKind::Crash.because(format!("the connection to {} was lost", self.harness)),
             ),
-            Timer::Alarm => self.observe(Observation::Alarm),
+            TimerKey::Alarm => self.observe(HarnessObservation::Alarm),
         }
     }
 
@@ -219,21 +218,21 @@ impl Supervisor {
         self.drive(|route, out| route.receive(message, out))
     }
 
-    pub fn observe(&mut self, observation: Observation) -> Result<()> {
+    pub fn observe(&mut self, observation: HarnessObservation) -> Result<()> {
         self.drive(|route, out| route.observe(observation, out))
     }
 
     fn connected(&mut self) -> Result<()> {
-        self.timers.clear(Timer::WireLost);
-        self.observe(Observation::Connected)
+        self.timers.clear(TimerKey::WireLost);
+        self.observe(HarnessObservation::Connected)
     }
 
     fn exited(&mut self, pid: u32, status: ExitStatus) -> Result<()> {
         tracing::info!(pid, %status, "the harness exited");
         self.io.note_exit(pid);
-        self.timers.clear(Timer::WireLost);
+        self.timers.clear(TimerKey::WireLost);
         if self.drive(|route, out| route.expects_exit(out))? {
-            return self.record(Change::HarnessProcess { pid: self.io.main_pid });
+            return self.record(WorkerChange::HarnessProcess { pid: self.io.main_pid });
         }
         // Wrappers report a signal as 128 and its number, and a crash on Windows is negative.
         let by_choice = status.code().is_some_and(|code| (0..128).contains(&code));

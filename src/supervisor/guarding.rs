@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use crate::adapters::{Harness, hooks};
 use crate::error::Result;
-use crate::guard::{Call, Guard, Surroundings, Verdict};
+use crate::guard::{Guard, GuardedCall, Surroundings, Verdict};
 use crate::model::spec::Spec;
 use crate::platform::env::Env;
 use crate::settings;
@@ -42,7 +42,11 @@ pub fn surroundings(own: Harness, spec: &Spec, state_dir: &Path, env: &Env) -> S
 }
 
 /// Why the calls may not simply run, if they may not. That is recorded for `why`.
-pub async fn judge(worker: &Worker, guard: Result<Guard>, calls: Vec<Call>) -> Option<String> {
+pub async fn judge(
+    worker: &Worker,
+    guard: Result<Guard>,
+    calls: Vec<GuardedCall>,
+) -> Option<String> {
     // On a thread, so that a command which stalls or panics the parser costs that one call.
     let judging = spawn_blocking(move || guard.map(|guard| guard.judge_all(&calls)));
     let verdict = match timeout(VERDICT_WITHIN, judging).await {

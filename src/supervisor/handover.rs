@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::io::BufReader;
 
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::env::Env;
 use crate::platform::socket::{self, Listener, Stream};
 use crate::platform::wire;
@@ -20,19 +20,20 @@ const WITHIN: Duration = Duration::from_secs(20);
 pub struct Handover {
     pub home: PathBuf,
     pub worker_dir: PathBuf,
-    pub run: u32,
+    #[serde(rename = "run")]
+    pub launch: u32,
     pub after_crash: bool,
     pub executable: PathBuf,
     pub env: Env,
 }
 
 /// Good for one supervisor: a pane that runs its command again finds nothing.
-pub struct Offer {
+pub struct HandoverOffer {
     listener: Listener,
     pub socket: PathBuf,
 }
 
-impl Offer {
+impl HandoverOffer {
     pub fn new(home: &Home) -> Result<Self> {
         let socket = home.socket(uuid::Uuid::new_v4(), "launch")?;
         Ok(Self { listener: Listener::bind(&socket).at("listen on", &socket)?, socket })
@@ -56,7 +57,7 @@ impl Offer {
     }
 }
 
-impl Drop for Offer {
+impl Drop for HandoverOffer {
     fn drop(&mut self) {
         drop(std::fs::remove_file(&self.socket));
     }

@@ -17,11 +17,11 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::control::Connection;
+use super::control::ControlConnection;
 use super::relay::Relay;
 use super::{EventSender, LoopEvent, event_log};
 use crate::adapters::{Program, Wiring, acp};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::platform::children::Children;
 use crate::platform::env::Env;
 use crate::platform::launcher::Invocation;
@@ -211,7 +211,7 @@ impl HarnessIo {
     }
 
     /// A nested CLI that inherited our plugin is turned away.
-    pub fn connect_plugin(&mut self, pid: u32, connection: Connection) -> bool {
+    pub fn connect_plugin(&mut self, pid: u32, connection: ControlConnection) -> bool {
         let welcome = *self.plugin_pid.get_or_insert(pid) == pid;
         if welcome {
             let (reader, writer) = tokio::io::split(connection);

@@ -6,7 +6,7 @@ const CTRL_Z: u8 = 0x1a;
 
 /// What kind of sequence the next byte belongs to.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Within {
+enum ParserState {
     #[default]
     Nothing,
     Escape,
@@ -19,7 +19,7 @@ enum Within {
 /// Remembers where in a sequence the last read ended.
 #[derive(Default)]
 pub struct InputFilter {
-    within: Within,
+    within: ParserState,
     /// The parameters of the control sequence being read.
     parameters: Vec<u8>,
     pasting: bool,
@@ -38,34 +38,36 @@ impl InputFilter {
         for &byte in read {
             out.bytes.push(byte);
             self.within = match (self.within, byte) {
-                (Within::Reply, 0x07) | (Within::ReplyEscape, b'\\') => Within::Nothing,
-                (Within::Reply, ESC) => Within::ReplyEscape,
-                (Within::Reply, 0x20..) => Within::Reply,
-                (Within::Escape | Within::ReplyEscape, b'[') => {
+                (ParserState::Reply, 0x07) | (ParserState::ReplyEscape, b'\\') => {
+                    ParserState::Nothing
+                }
+                (ParserState::Reply, ESC) => ParserState::ReplyEscape,
+                (ParserState::Reply, 0x20..) => ParserState::Reply,
+                (ParserState::Escape | ParserState::ReplyEscape, b'[') => {
                     self.parameters.clear();
-                    Within::Csi
+                    ParserState::Csi
                 }
-                (Within::Escape, b']' | b'P' | b'_') if !self.pasting => Within::Reply,
-                (Within::Csi, 0x20..0x40) if self.parameters.len() < 256 => {
+                (ParserState::Escape, b']' | b'P' | b'_') if !self.pasting => ParserState::Reply,
+                (ParserState::Csi, 0x20..0x40) if self.parameters.len() < 256 => {
                     self.parameters.push(byte);
-                    Within::Csi
+                    ParserState::Csi
                 }
-                (Within::Csi, 0x40..0x7f) => {
+                (ParserState::Csi, 0x40..0x7f) => {
                     self.end_sequence(byte, &mut out);
-                    Within::Nothing
+                    ParserState::Nothing
                 }
-                (_, ESC) => Within::Escape,
+                (_, ESC) => ParserState::Escape,
                 (_, CTRL_Z) if !self.pasting => {
                     out.bytes.pop();
-                    Within::Nothing
+                    ParserState::Nothing
                 }
                 _ => {
                     out.person_typed = true;
-                    Within::Nothing
+                    ParserState::Nothing
                 }
             };
         }
-        if self.within == Within::Escape {
+        if self.within == ParserState::Escape {
             out.person_typed |= read == [ESC];
         }
         out

@@ -45,12 +45,12 @@ use tracing_subscriber::prelude::*;
 use self::event_loop::Supervisor;
 use self::handover::Handover;
 use crate::backend;
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::contract::Verification;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
+use crate::model::launch_mark::LaunchMark;
 use crate::model::outcome::FailureKind;
-use crate::model::run_mark::RunMark;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::platform::env::{self, Env};
 use crate::platform::signals::{Termination, Terminations};
 use crate::platform::{process, testing};
@@ -60,12 +60,12 @@ use crate::store::{Home, Worker, files};
 enum LoopEvent {
     /// The journal may have changed.
     Poke,
-    Command(control::Command, control::Responder),
+    Command(control::ControlCommand, control::Responder),
     PluginArrived {
         pid: u32,
-        connection: control::Connection,
+        connection: control::ControlConnection,
     },
-    Delegated(delegation::Delegated, control::Connection),
+    Delegated(delegation::Delegated, control::ControlConnection),
     Dialled(Result<Box<crate::platform::wire::WebSocket>>),
     Message {
         message: Value,
@@ -115,7 +115,7 @@ impl EventSender {
 pub async fn supervise(launcher: &Path) -> Result<()> {
     let (handover, acknowledgement) = handover::receive(launcher).await?;
     let (sender, events) = mpsc::channel(4);
-    let run = handover.run;
+    let launch = handover.launch;
     let (supervisor, _alive) = match start(handover, EventSender(sender)) {
         Ok(started) => started,
         Err(error) => {
@@ -127,14 +127,14 @@ pub async fn supervise(launcher: &Path) -> Result<()> {
 
     let worker = supervisor.worker.clone();
     let io = supervisor.run(events).await;
-    let mark = RunMark { worker: worker.spec.uid, run };
+    let mark = LaunchMark { worker: worker.spec.uid, launch };
     // The relay goes on meanwhile, since a TUI cannot exit while its output is blocked.
-    drop(tokio::task::spawn_blocking(move || sweep::end_run(mark, &[])).await);
+    drop(tokio::task::spawn_blocking(move || sweep::end_launch(mark, &[])).await);
     process::release_descendants();
     io.close().await;
     drop(std::fs::remove_file(worker.socket()?));
     confinement::leave(&worker);
-    worker.record(Change::Release).map(drop)
+    worker.record(WorkerChange::Release).map(drop)
 }
 
 fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
@@ -146,15 +146,15 @@ fn start(handover: Handover, queue: EventSender) -> Result<(Supervisor, File)> {
         // A leftover harness could still be writing to the conversation that we are about to
         // resume.
         sweep::end_marked(
-            RunMark { worker: worker.spec.uid, run: handover.run - 1 },
+            LaunchMark { worker: worker.spec.uid, launch: handover.launch - 1 },
             worker.spec.created,
         );
     }
     testing::pause("supervisor.before_claim");
-    let (state, alive) = claim(&worker, handover.run, &queue)?;
+    let (state, alive) = claim(&worker, handover.launch, &queue)?;
     let supervisor =
         Supervisor::new(worker.clone(), state, handover, queue).inspect_err(|error| {
-            drop(worker.record(Change::HarnessGone {
+            drop(worker.record(WorkerChange::HarnessGone {
                 failure: FailureKind::Launch.because(error.to_string()),
             }));
         })?;
@@ -175,10 +175,10 @@ fn report_termination(queue: EventSender) -> Result<()> {
 }
 
 /// From the moment that the claim is recorded, the lock is held and the socket listens.
-fn claim(worker: &Worker, run: u32, queue: &EventSender) -> Result<(State, File)> {
+fn claim(worker: &Worker, launch: u32, queue: &EventSender) -> Result<(WorkerState, File)> {
     let pane = backend::own_pane(worker.spec.backend, &Env::current());
     let mut transaction = worker.begin()?;
-    transaction.decide(Change::Claim { run, supervisor_pid: std::process::id(), pane })?;
+    transaction.decide(WorkerChange::Claim { launch, supervisor_pid: std::process::id(), pane })?;
     let alive = worker.hold_alive()?;
     control::listen(&worker.socket()?, queue.clone())?;
     Ok((transaction.commit()?, alive))

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::platform::fs::open_plain_file;
 
 const MAX_BYTES: u64 = 16 << 10;

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::control::{self, Command};
+use super::control::{self, ControlCommand};
 use super::harness_io::HarnessIo;
 use super::{EventSender, LoopEvent, confinement, startup, sweep};
 use crate::adapters::assets::Assets;
-use crate::adapters::{Effect, Effects, Harness, Observation, Route, Signal};
-use crate::error::{Context, Error, Kind, Result};
+use crate::adapters::{Effect, Effects, Harness, HarnessObservation, Route, Signal};
+use crate::error::{Error, ErrorContext, Kind, Result};
+use crate::model::launch_mark::LaunchMark;
 use crate::model::outcome::FailureKind;
-use crate::model::run_mark::RunMark;
 use crate::model::spec::Spec;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::platform::env::{self, Env};
 use crate::platform::process;
 use crate::settings::Settings;
@@ -55,8 +55,8 @@ pub async fn run(spec: Spec) -> Result<Launched> {
     let launch = async { Probe::new(&worker, EventSender(sender))?.until_launched(events).await };
     let launched = tokio::time::timeout(limit, launch).await;
 
-    let mark = RunMark { worker: worker.spec.uid, run: 1 };
-    drop(tokio::task::spawn_blocking(move || sweep::end_run(mark, &[])).await);
+    let mark = LaunchMark { worker: worker.spec.uid, launch: 1 };
+    drop(tokio::task::spawn_blocking(move || sweep::end_launch(mark, &[])).await);
     process::release_descendants();
     for socket in [worker.socket()?, worker.home.socket(worker.spec.uid, "server")?] {
         drop(std::fs::remove_file(socket));
@@ -84,7 +84,7 @@ impl Probe {
         let setup = startup::route_setup(
             worker,
             harness,
-            &State::default(),
+            &WorkerState::default(),
             &Settings::load(&env)?,
             env.clone(),
             assets,
@@ -135,16 +135,16 @@ impl Probe {
     fn handle(&mut self, event: LoopEvent, out: &mut Effects) -> Result<()> {
         match event {
             LoopEvent::Message { message, .. } => self.route.receive(message, out),
-            LoopEvent::Command(Command::Hook { event }, responder) => {
+            LoopEvent::Command(ControlCommand::Hook { event }, responder) => {
                 self.route.receive(event, out);
                 responder.reply(Ok(None));
             }
             LoopEvent::PluginArrived { pid, connection } => {
-                drop(self.io.connect_plugin(pid, connection))
+                self.io.connect_plugin(pid, connection);
             }
             LoopEvent::Dialled(socket) => {
                 self.io.connect_websocket(*socket?);
-                self.route.observe(Observation::Connected, out);
+                self.route.observe(HarnessObservation::Connected, out);
             }
             LoopEvent::Exited { pid, status } => {
                 self.io.note_exit(pid);

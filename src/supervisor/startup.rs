@@ -6,12 +6,12 @@ use std::process::Stdio;
 use super::LoopEvent;
 use super::harness_io::HarnessIo;
 use crate::adapters::assets::Assets;
-use crate::adapters::{Budget, Harness, Setup, WarmUp};
-use crate::error::{Context, Result};
+use crate::adapters::{Harness, Setup, TaskBudget, WarmUp};
+use crate::error::{ErrorContext, Result};
+use crate::model::launch_mark::LaunchMark;
 use crate::model::options::Access;
-use crate::model::run_mark::RunMark;
 use crate::model::spec::Spec;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::model::task_options::TaskOptions;
 use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
@@ -46,7 +46,7 @@ fn instructions(spec: &Spec, harness: Harness) -> String {
 pub fn route_setup(
     worker: &Worker,
     harness: Harness,
-    state: &State,
+    state: &WorkerState,
     settings: &Settings,
     env: Env,
     assets: Assets,
@@ -72,7 +72,7 @@ pub fn route_setup(
 }
 
 /// Returns a task's budget. Only the user's ceilings bind a subscription for which none was asked.
-pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> Budget {
+pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> TaskBudget {
     let by_the_token = task.budget_usd(spec);
     let by_subscription =
         match spec.limits.subscription_budget_usd.filter(|_| task.max_budget_usd.is_none()) {
@@ -84,11 +84,11 @@ pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> Budget {
                 .reduce(f64::min),
             None => by_the_token,
         };
-    Budget { by_the_token, by_subscription }
+    TaskBudget { by_the_token, by_subscription }
 }
 
 /// The caller's environment, without what belongs to the caller alone.
-pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> Result<Env> {
+pub fn environment(worker: &Worker, launch: u32, mut env: Env, assets: &Assets) -> Result<Env> {
     Harness::scrub_all(&mut env);
     env.remove(&[env::SESSION, env::CONFINED_TO, "LINES", "COLUMNS", "OLDPWD"]);
     env.remove(&env::PANE);
@@ -99,7 +99,7 @@ pub fn environment(worker: &Worker, run: u32, mut env: Env, assets: &Assets) -> 
     env.set("PWD", &worker.spec.cwd);
     env.set(env::HOME, worker.home.root());
     env.set(env::WORKER, worker.spec.full_name());
-    env.set(env::RUN, RunMark { worker: worker.spec.uid, run }.to_string());
+    env.set(env::LAUNCH_MARK, LaunchMark { worker: worker.spec.uid, launch }.to_string());
     env.set(env::SOCKET, socket::name_for_plugins(&worker.socket()?));
     env.set(env::OUTBOX, worker.outbox());
     Lease::variables_in(&worker.home, &worker.spec.cwd)?

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::adapters::Harness;
 use crate::backend;
-use crate::model::run_mark::RunMark;
+use crate::model::launch_mark::LaunchMark;
 use crate::platform::process_list::{self, Process};
 use crate::platform::sweep::sweep;
 
@@ -14,19 +14,19 @@ use crate::platform::sweep::sweep;
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 /// For anyone: ends the processes that carry `mark`, and their descendants.
-pub fn end_marked(mark: RunMark, worker_made: SystemTime) {
-    Owner { mark: Some((mark, worker_made)), owns_our_descendants: false }.end_all_but(&[]);
+pub fn end_marked(mark: LaunchMark, worker_made: SystemTime) {
+    Ownership { mark: Some((mark, worker_made)), owns_our_descendants: false }.end_all_but(&[]);
 }
 
 /// For a supervisor: ends its run's processes, except the programs in `spared` and their
 /// descendants.
-pub fn end_run(mark: RunMark, spared: &[u32]) {
-    Owner::of_our_run(mark).end_all_but(spared);
+pub fn end_launch(mark: LaunchMark, spared: &[u32]) {
+    Ownership::of_our_run(mark).end_all_but(spared);
 }
 
 /// The same, but the descendants of `spared` are ended too.
-pub fn end_run_but_exactly(mark: RunMark, spared: &Processes) {
-    let owner = Owner::of_our_run(mark);
+pub fn end_launch_sparing_only(mark: LaunchMark, spared: &Processes) {
+    let owner = Ownership::of_our_run(mark);
     sweep(|process, all| !spared.0.contains(&process.identity()) && owner.owns(process, all));
 }
 
@@ -46,18 +46,18 @@ impl Processes {
 
 /// For a verifier: ends what a check has left running.
 pub fn end_our_descendants() {
-    Owner { mark: None, owns_our_descendants: true }.end_all_but(&[]);
+    Ownership { mark: None, owns_our_descendants: true }.end_all_but(&[]);
 }
 
 /// What proves that a process is ours to end.
-struct Owner {
+struct Ownership {
     /// With the time before which no process can have been given it.
-    mark: Option<(RunMark, SystemTime)>,
+    mark: Option<(LaunchMark, SystemTime)>,
     owns_our_descendants: bool,
 }
 
-impl Owner {
-    fn of_our_run(mark: RunMark) -> Self {
+impl Ownership {
+    fn of_our_run(mark: LaunchMark) -> Self {
         let ourselves = process_list::upwards_from(std::process::id()).next();
         let run_began = ourselves.map_or(SystemTime::UNIX_EPOCH, |supervisor| supervisor.started());
         Self { mark: Some((mark, run_began)), owns_our_descendants: true }
@@ -92,7 +92,10 @@ impl Owner {
         else {
             return false;
         };
-        process.run_mark().and_then(|mark| mark.parse().ok()).is_some_and(|found| own.covers(found))
+        process
+            .launch_mark()
+            .and_then(|mark| mark.parse().ok())
+            .is_some_and(|found| own.covers(found))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::verifier;
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::brief;
 use crate::store::Home;
 use crate::store::lease::{Lease, Teardown};

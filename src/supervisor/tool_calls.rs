@@ -10,7 +10,7 @@ use super::{LoopEvent, guarding};
 use crate::adapters::ToolCallQuestion;
 use crate::error::Result;
 use crate::git::confined;
-use crate::guard::{Call, Guard, Surroundings};
+use crate::guard::{Guard, GuardedCall, Surroundings};
 use crate::model::lifecycle::Input;
 use crate::model::options::{Access, Posture};
 use crate::model::work::WorkKind;
@@ -89,13 +89,13 @@ impl Supervisor {
         Guard::new(spec, self.state.contract.as_ref(), surroundings, &self.io.env)
     }
 
-    fn log_call(&self, call: &Call) {
+    fn log_call(&self, call: &GuardedCall) {
         let (kind, path) = match call {
-            Call::Shell { command, .. } | Call::PowerShell { command, .. } => {
+            GuardedCall::Shell { command, .. } | GuardedCall::PowerShell { command, .. } => {
                 return self.log_work(WorkKind::Runs, command);
             }
-            Call::Write(path) => (WorkKind::Edits, path),
-            Call::Read(path) => (WorkKind::Reads, path),
+            GuardedCall::Write(path) => (WorkKind::Edits, path),
+            GuardedCall::Read(path) => (WorkKind::Reads, path),
         };
         self.log_work(
             kind,

@@ -17,7 +17,7 @@ use super::{LoopEvent, confinement, sweep};
 use crate::adapters::assets::Assets;
 use crate::contract::verify::Verifier;
 use crate::contract::{CheckLock, Containment, checks, set_up};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::model::contract::{Check, Contract, Verification};
 use crate::model::spec::Confinement;
 use crate::platform::process::{self, in_own_group, output_within};
@@ -31,7 +31,7 @@ const BEYOND_COMMANDS: Duration = Duration::from_mins(30);
 /// A line of JSON that such a child prints.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Line<T> {
+enum VerifierMessage<T> {
     /// Whether it now waits for the repository's check lock.
     Waits(bool),
     /// Its last.
@@ -40,7 +40,7 @@ enum Line<T> {
 
 /// What such a child is to do.
 #[derive(Serialize, Deserialize)]
-pub enum Job {
+pub enum VerifierCommand {
     /// The reply is a [`Verification`]. `task` is the one whose directory gets the findings.
     Verify { worker_dir: PathBuf, task: Option<u32>, fix_rounds_used: u32 },
     /// The reply is why it failed, if it did.
@@ -55,7 +55,7 @@ pub enum Job {
     },
 }
 
-impl Job {
+impl VerifierCommand {
     /// In the child.
     pub fn carry_out(self) -> Result<Value> {
         process::adopt_orphans().doing("keep hold of our descendants")?;
@@ -165,10 +165,10 @@ impl Job {
             let reply = loop {
                 let Some(output) = &mut output else { break None };
                 match wire::receive(output).await {
-                    Ok(Line::Waits(is_waiting)) => {
+                    Ok(VerifierMessage::Waits(is_waiting)) => {
                         queue.push(LoopEvent::AwaitsChecks(is_waiting)).await
                     }
-                    Ok(Line::Reply(reply)) => break Some(reply),
+                    Ok(VerifierMessage::Reply(reply)) => break Some(reply),
                     Err(_) => break None,
                 }
             };
@@ -188,7 +188,8 @@ fn lock_of(Worker { home, spec, .. }: &Worker) -> Option<CheckLock> {
 
 /// Verifies an idle worker outside any task.
 pub fn verify_now(worker: &Worker, contract: &Contract) -> Result<Verification> {
-    let job = Job::Verify { worker_dir: worker.dir.clone(), task: None, fix_rounds_used: 0 };
+    let job =
+        VerifierCommand::Verify { worker_dir: worker.dir.clone(), task: None, fix_rounds_used: 0 };
     job.run_now(&worker.home, contract.checks.len(), contract.check_timeout, lock_of(worker))
 }
 
@@ -206,7 +207,7 @@ pub fn first_failure(
     if commands.is_empty() {
         return Ok(None);
     }
-    Job::Commands {
+    VerifierCommand::Commands {
         commands: commands.into(),
         cwd: cwd.into(),
         limit,
@@ -223,20 +224,19 @@ pub(super) fn start(
     fix_rounds_used: u32,
     io: &HarnessIo,
 ) -> Result<()> {
-    Job::Verify { worker_dir: worker.dir.clone(), task: Some(task), fix_rounds_used }.start(
-        worker,
-        io,
-        move |reply| {
+    VerifierCommand::Verify { worker_dir: worker.dir.clone(), task: Some(task), fix_rounds_used }
+        .start(worker, io, move |reply| {
             let verification = reply
                 .unwrap_or_else(|why| Verification { error: Some(why), ..Verification::default() });
             LoopEvent::Verified { task, verification: Box::new(verification) }
-        },
-    )
+        })
 }
 
 /// Its end arrives as a [`LoopEvent::SetUpEnded`].
 pub(super) fn start_set_up(worker: &Worker, io: &HarnessIo) -> Result<()> {
-    Job::SetUp { worker_dir: worker.dir.clone() }.start(worker, io, |reply| LoopEvent::SetUpEnded {
-        failure: reply.unwrap_or_else(|why| Some(format!("the set-up failed: {why}"))),
+    VerifierCommand::SetUp { worker_dir: worker.dir.clone() }.start(worker, io, |reply| {
+        LoopEvent::SetUpEnded {
+            failure: reply.unwrap_or_else(|why| Some(format!("the set-up failed: {why}"))),
+        }
     })
 }

@@ -6,9 +6,9 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::ticket::{BUCKETS, FILE, Id, NewTicket, Status, Ticket, requirements_in};
+use super::ticket::{BUCKETS, FILE, NewTicket, Ticket, TicketId, TicketStatus, requirements_in};
 use super::verify;
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::git::Git;
 use crate::model::object_id::CommitId;
 use crate::plans::run::orders::Subject;
@@ -68,7 +68,7 @@ impl Board {
     }
 
     /// Lists what the checkout has in each bucket, from the root.
-    fn entries(&self) -> Result<Vec<(Status, PathBuf)>> {
+    fn entries(&self) -> Result<Vec<(TicketStatus, PathBuf)>> {
         let mut entries = Vec::new();
         for status in BUCKETS {
             let bucket = status.to_string();
@@ -123,7 +123,7 @@ impl Board {
         tickets
             .iter_mut()
             .filter(|ticket| merged.contains(ticket.folder()))
-            .for_each(|ticket| ticket.status = Status::Done);
+            .for_each(|ticket| ticket.status = TicketStatus::Done);
         tickets.sort_by_key(|ticket| ticket.id);
         errors.extend(
             tickets
@@ -133,9 +133,9 @@ impl Board {
         );
         tickets.sort_by_key(|ticket| {
             (
-                ticket.status > Status::InProgress,
-                ticket.status == Status::Done,
-                ticket.status == Status::Backlog,
+                ticket.status > TicketStatus::InProgress,
+                ticket.status == TicketStatus::Done,
+                ticket.status == TicketStatus::Backlog,
                 ticket.priority,
             )
         });
@@ -146,7 +146,7 @@ impl Board {
     /// git has fetched.
     pub fn done_upstream(&self) -> Result<Option<DoneUpstream>> {
         let Some((branch, commit)) = self.git.followed()? else { return Ok(None) };
-        let done = self.dir.join(Status::Done.to_string());
+        let done = self.dir.join(TicketStatus::Done.to_string());
         let folder = |path: &String| {
             Some(Path::new(path).strip_prefix(&done).ok()?.parent()?.to_str()?.to_owned())
         };
@@ -160,8 +160,10 @@ impl Board {
     }
 
     fn in_no_bucket(&self, path: &Path) -> Error {
-        let folder =
-            self.dir.join(Status::Backlog.to_string()).join(path.file_stem().unwrap_or_default());
+        let folder = self
+            .dir
+            .join(TicketStatus::Backlog.to_string())
+            .join(path.file_stem().unwrap_or_default());
         Kind::Config.error(
             format!(
                 "the ticket {} is in none of backlog, in-progress, review and done",
@@ -179,8 +181,11 @@ impl Board {
             .map(|(folder, ticket)| (ticket.branch.as_str(), folder.as_str()))
             .collect();
         let folder_of = |branch| {
-            let named =
-                || str::rsplit(branch, '/').next().filter(|folder| Id::of_folder(folder).is_some());
+            let named = || {
+                str::rsplit(branch, '/')
+                    .next()
+                    .filter(|folder| TicketId::of_folder(folder).is_some())
+            };
             Some((branch, by_branch.get(branch).copied().or_else(named)?))
         };
         let own = branches.iter().map(String::as_str).filter_map(folder_of);
@@ -193,19 +198,20 @@ impl Board {
         let texts = self.git.files_on(&Vec::from_iter(
             places.iter().map(|(branch, _, path)| (*branch, path.join(FILE))),
         ))?;
-        let read = |((branch, status, path), bytes): ((&str, Status, PathBuf), Option<Vec<u8>>)| {
-            // It is not done until it is merged.
-            let ticket = Ticket::parse(
-                path.clone(),
-                status.min(Status::Review),
-                &String::from_utf8_lossy(&bytes?),
-            );
-            Some(
-                ticket
-                    .map(|ticket| Ticket { branch: branch.into(), ..ticket })
-                    .map_err(|why| broken(&path, &format!("on {branch} {why}"))),
-            )
-        };
+        let read =
+            |((branch, status, path), bytes): ((&str, TicketStatus, PathBuf), Option<Vec<u8>>)| {
+                // It is not done until it is merged.
+                let ticket = Ticket::parse(
+                    path.clone(),
+                    status.min(TicketStatus::Review),
+                    &String::from_utf8_lossy(&bytes?),
+                );
+                Some(
+                    ticket
+                        .map(|ticket| Ticket { branch: branch.into(), ..ticket })
+                        .map_err(|why| broken(&path, &format!("on {branch} {why}"))),
+                )
+            };
         Ok(places.into_iter().zip(texts).filter_map(read).collect())
     }
 
@@ -215,7 +221,7 @@ impl Board {
     }
 
     /// With no id, the next.
-    pub fn find(&self, id: Option<Id>) -> Result<Ticket> {
+    pub fn find(&self, id: Option<TicketId>) -> Result<Ticket> {
         let (tickets, errors) = self.read()?;
         self.find_among(&tickets, &errors, id)
     }
@@ -225,10 +231,14 @@ impl Board {
         &self,
         tickets: &[Ticket],
         errors: &[Error],
-        id: Option<Id>,
+        id: Option<TicketId>,
     ) -> Result<Ticket> {
-        let next =
-            || tickets.iter().find(|ticket| ticket.status < Status::Review).map(|ticket| ticket.id);
+        let next = || {
+            tickets
+                .iter()
+                .find(|ticket| ticket.status < TicketStatus::Review)
+                .map(|ticket| ticket.id)
+        };
         let none = || {
             Kind::NotFound.error(
                 format!("no ticket is waiting in {}", self.dir.display()),
@@ -268,15 +278,15 @@ impl Board {
     /// Writes a ticket with its text as `edit` leaves it.
     pub fn add_as(&self, new: &NewTicket, edit: impl FnOnce(String) -> String) -> Result<Ticket> {
         let id = self.claim_id()?;
-        let path = self.dir.join(Status::Backlog.to_string()).join(new.folder(id));
+        let path = self.dir.join(TicketStatus::Backlog.to_string()).join(new.folder(id));
         let text = edit(new.text(id));
         write_new(&self.git.root().join(&path).join(FILE), &text)?;
-        Ticket::parse(path.clone(), Status::Backlog, &text).map_err(|why| broken(&path, &why))
+        Ticket::parse(path.clone(), TicketStatus::Backlog, &text).map_err(|why| broken(&path, &why))
     }
 
     /// A file for each id in the repository's own folder is seen by every worktree, and only one
     /// process can make it.
-    fn claim_id(&self) -> Result<Id> {
+    fn claim_id(&self) -> Result<TicketId> {
         let claims = self.git.common_dir().join("multi-harness-tickets");
         files::create_dir(&claims)?;
         let here = self.entries()?.into_iter().map(|(_, path)| path).chain(self.outside_buckets()?);
@@ -287,8 +297,10 @@ impl Board {
             .flat_map(|path| Path::new(path).iter().skip(self.dir.iter().count()).take(2));
         let paths = here.chain(files::list(&claims)?).chain(once_here.map(PathBuf::from));
         let of_folders = paths.filter_map(|path| id_of(&path));
-        let mut id =
-            of_folders.chain(self.read()?.0.iter().map(|ticket| ticket.id)).max().unwrap_or(Id(0));
+        let mut id = of_folders
+            .chain(self.read()?.0.iter().map(|ticket| ticket.id))
+            .max()
+            .unwrap_or(TicketId(0));
         loop {
             id.0 = id.0.saturating_add(1);
             let claim = claims.join(id.to_string());
@@ -329,8 +341,8 @@ impl Board {
     }
 }
 
-fn id_of(path: &Path) -> Option<Id> {
-    Id::of_folder(files::file_name(path))
+fn id_of(path: &Path) -> Option<TicketId> {
+    TicketId::of_folder(files::file_name(path))
 }
 
 fn lone_file(path: &Path) -> Error {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::board::{Board, REQUIREMENTS, write_new};
 use super::readers::Readers;
 use super::ticket::{NewTicket, Priority, Ticket, requirement};
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::model::options::Access;
 use crate::plans::draft::object;
 use crate::text;
@@ -47,12 +47,12 @@ struct Intent {
     vision: String,
     requirements: Vec<String>,
     roadmap: Vec<String>,
-    tickets: Vec<Proposed>,
+    tickets: Vec<ProposedTicket>,
 }
 
 /// One ticket of the first backlog.
 #[derive(Deserialize)]
-struct Proposed {
+struct ProposedTicket {
     title: String,
     #[serde(default)]
     priority: Priority,
@@ -161,7 +161,7 @@ impl Intent {
     }
 }
 
-impl Proposed {
+impl ProposedTicket {
     fn ticket(&self, requirements: usize) -> NewTicket {
         let done = lines(&self.done, |_| "- [ ]".into());
         NewTicket {

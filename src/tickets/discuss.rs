@@ -13,12 +13,12 @@ pub const FILE: &str = "DISCUSS.md";
 /// What the person is asked.
 #[derive(Default, Deserialize)]
 pub struct Discussion {
-    pub questions: Vec<Open>,
+    pub questions: Vec<OpenQuestion>,
 }
 
 /// One thing that only a person can settle.
 #[derive(Deserialize)]
-pub struct Open {
+pub struct OpenQuestion {
     question: String,
     recommendation: Option<String>,
 }
@@ -48,7 +48,7 @@ impl Discussion {
     }
 
     pub fn listed(&self) -> String {
-        let line = |(at, open): (usize, &Open)| {
+        let line = |(at, open): (usize, &OpenQuestion)| {
             let advice = open
                 .recommendation
                 .as_ref()

@@ -9,7 +9,7 @@ use crate::error::{Kind, Result};
 use crate::forge::Issue;
 use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
-use crate::plans::pull::{Hearing, Hosted};
+use crate::plans::pull::{ForgeRepository, TrustedAuthors};
 use crate::platform::env::Env;
 use crate::settings::file;
 use crate::settings::front_matter::FrontMatter;
@@ -75,7 +75,7 @@ impl Request for ImportIssues {
         };
         let upstream =
             board.git.upstream(&board.git.branch()?.unwrap_or("HEAD".into()))?.ok_or_else(none)?;
-        let hosted = Hosted::required(&board.git, &upstream.remote, &cx.caller.env)?;
+        let hosted = ForgeRepository::required(&board.git, &upstream.remote, &cx.caller.env)?;
         let forge = hosted.connect(&board.git, &Env::default())?;
 
         let mut issues =
@@ -101,7 +101,8 @@ impl Request for ImportIssues {
             )?;
             known.extend(issue_in(&task).map(|number| (number, ticket.id)));
         }
-        let (mut hearing, mut written) = (Hearing::new(&*forge, &hosted.settings)?, Vec::new());
+        let (mut hearing, mut written) =
+            (TrustedAuthors::new(&*forge, &hosted.settings)?, Vec::new());
         for Issue { number, title, body, author } in issues {
             if let Some((_, id)) = known.iter().find(|(own, _)| *own == number) {
                 cx.tell(Update::Note(format!("#{number} has the ticket {id} already")))?;

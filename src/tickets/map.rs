@@ -37,7 +37,7 @@ struct Origin {
 
 /// A worker's answer.
 #[derive(Default, Deserialize)]
-struct Written {
+struct WrittenPage {
     markdown: String,
     sources: Vec<String>,
 }
@@ -56,21 +56,21 @@ pub struct WriteMap(pub Readers);
 
 /// What became of each page.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Mapped {
+pub struct MapUpdate {
     pub path: PathBuf,
     pub written: Vec<String>,
     pub current: Vec<String>,
 }
 
 impl Request for WriteMap {
-    type Reply = Mapped;
+    type Reply = MapUpdate;
 
-    async fn run(mut self, cx: &Context<'_>) -> Result<Mapped> {
+    async fn run(mut self, cx: &Context<'_>) -> Result<MapUpdate> {
         super::requests::require_access(cx.caller, Access::Workspace, "writing the map")?;
         let board = Board::of(cx.caller)?;
         let root = board.git.root();
         let head = board.git.commit("HEAD")?.unwrap_or_default().to_string();
-        let mut mapped = Mapped { path: map_dir(root), ..Mapped::default() };
+        let mut mapped = MapUpdate { path: map_dir(root), ..MapUpdate::default() };
         let (mut stale, mut questions) = (Vec::new(), Vec::new());
         for (page, about) in PAGES {
             let path = mapped.path.join(format!("{page}.md"));
@@ -94,8 +94,8 @@ impl Request for WriteMap {
         for ((page, path), answer) in
             stale.into_iter().zip(self.0.ask(cx, &schema, &questions).await?)
         {
-            match answer.map(|answer| Written::deserialize(answer).unwrap_or_default()) {
-                Ok(Written { markdown, sources }) => {
+            match answer.map(|answer| WrittenPage::deserialize(answer).unwrap_or_default()) {
+                Ok(WrittenPage { markdown, sources }) => {
                     let sources: Vec<_> = sources
                         .iter()
                         .filter_map(|source| Some(slashed(&cited_path(root, source)?)))

@@ -12,7 +12,7 @@ use crate::model::report::TaskReport;
 use crate::settings::Settings;
 use crate::settings::options::{SchemaSource, WorkerOptions};
 use crate::workers::resolve::resolve;
-use crate::workers::spawn::{self, Wanted};
+use crate::workers::spawn::{self, WorkerConfig};
 use crate::workers::task::TaskRef;
 use crate::workers::wait::{Until, wait};
 use crate::workers::{Context, Update, stop};
@@ -64,7 +64,7 @@ impl Readers {
             backend: self.options.backend.or(Some(Backend::Process)),
             ..self.options.clone()
         };
-        let wanted = Wanted { options, ..Wanted::default() };
+        let wanted = WorkerConfig { options, ..WorkerConfig::default() };
         for (word, prompt) in questions {
             let uid = Uuid::new_v4();
             let name = format!("{word}-{:.4}", uid.simple().to_string()).parse()?;

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::board::{Board, map_dir};
 use super::frame::frame_of;
-use super::map::{Mapped, WriteMap};
+use super::map::{MapUpdate, WriteMap};
 use super::readers::Readers;
-use super::ticket::{self, Id, NewTicket, Status, Ticket};
+use super::ticket::{self, NewTicket, Ticket, TicketId, TicketStatus};
 use super::verify;
-use crate::error::{Context as _, Error, Kind, Result};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::landing::{self, Landed};
 use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::{Event, Verdict};
+use crate::plans::run::event::{ReviewVerdict, RunEvent};
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
 use crate::plans::verbs::start::{known_runs, run_named};
@@ -39,7 +39,7 @@ pub struct ListTickets {}
 
 /// The next ticket is the first.
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub struct TicketList {
     /// Where the tickets are kept, from the repository's root.
     pub board: PathBuf,
     pub tickets: Vec<Ticket>,
@@ -49,14 +49,14 @@ pub struct Listed {
 }
 
 impl Request for ListTickets {
-    type Reply = Listed;
+    type Reply = TicketList;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Listed> {
+    async fn run(self, cx: &Context<'_>) -> Result<TicketList> {
         let board = Board::of(cx.caller)?;
         let (tickets, mut errors) = board.read()?;
         let unimplemented =
             board.uncovered(&tickets).map_err(|error| errors.push(error)).unwrap_or_default();
-        Ok(Listed { board: board.dir, tickets, unimplemented, errors })
+        Ok(TicketList { board: board.dir, tickets, unimplemented, errors })
     }
 }
 
@@ -99,22 +99,22 @@ pub fn run_of(
 /// Merges a ticket that is in review, and refreshes the map if there is one.
 #[derive(Serialize, Deserialize)]
 pub struct FinishTicket {
-    pub id: Id,
+    pub id: TicketId,
 }
 
 /// A ticket that is done.
 #[derive(Serialize, Deserialize)]
-pub struct Finished {
+pub struct FinishedTicket {
     pub ticket: Ticket,
     /// For a pull request.
     pub description: String,
-    pub map: Option<Mapped>,
+    pub map: Option<MapUpdate>,
 }
 
 impl Request for FinishTicket {
-    type Reply = Finished;
+    type Reply = FinishedTicket;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Finished> {
+    async fn run(self, cx: &Context<'_>) -> Result<FinishedTicket> {
         require_access(cx.caller, Access::Workspace, "merging")?;
         let board = Board::of(cx.caller)?;
         landing::repair(&cx.caller.home, &board.git)?;
@@ -129,13 +129,13 @@ impl Request for FinishTicket {
         }
         let needs_merge = has_run
             && run.state.merged.is_none()
-            && ticket.status != Status::Done
+            && ticket.status != TicketStatus::Done
             && !board.has_merged(&ticket)?;
         let is_verified = if needs_merge {
             run.state.verified.is_some()
         } else {
-            ticket.status == Status::Done
-                || ticket.status == Status::Review && (has_run || !is_unmerged)
+            ticket.status == TicketStatus::Done
+                || ticket.status == TicketStatus::Review && (has_run || !is_unmerged)
         };
         if !is_verified {
             let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
@@ -159,33 +159,35 @@ impl Request for FinishTicket {
                 files: Vec::new(),
                 dropped: None,
             };
-            run.lock()?.record(Event::Merged(landed))?;
+            run.lock()?.record(RunEvent::Merged(landed))?;
         }
         let ticket = move_to_done(&board, board.find(Some(self.id))?)?;
         let description = description(&board, &ticket, has_run.then(|| run.report()))?;
 
         let root = board.git.root();
-        let seat = run.state.orders().seats.first().filter(|_| root.join(map_dir(root)).is_dir());
+        let assignee =
+            run.state.orders().assignees.first().filter(|_| root.join(map_dir(root)).is_dir());
         let mut map = None;
-        if let Some(seat) = seat {
-            let options = WorkerOptions { role: None, ..run.state.orders().options_for(seat) };
-            match WriteMap(Readers { harness: Some(seat.harness()?), options }).run(cx).await {
+        if let Some(assignee) = assignee {
+            let options = WorkerOptions { role: None, ..run.state.orders().options_for(assignee) };
+            match WriteMap(Readers { harness: Some(assignee.harness()?), options }).run(cx).await {
                 Ok(mapped) => map = Some(mapped),
                 Err(error) => {
                     cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?
                 }
             }
         }
-        Ok(Finished { ticket, description, map })
+        Ok(FinishedTicket { ticket, description, map })
     }
 }
 
 /// A run's merge has done this. A ticket that was merged by hand is moved in the checkout.
 fn move_to_done(board: &Board, ticket: Ticket) -> Result<Ticket> {
-    if ticket.status == Status::Done {
+    if ticket.status == TicketStatus::Done {
         return Ok(ticket);
     }
-    let (from, done) = (board.git.root().join(&ticket.path), board.path(Status::Done.to_string()));
+    let (from, done) =
+        (board.git.root().join(&ticket.path), board.path(TicketStatus::Done.to_string()));
     let task = from.join(ticket::FILE);
     let text = with_front_matter(&file::read_exactly(&task)?.unwrap_or_default(), "status", "done");
     files::replace(&task, text)?;
@@ -212,7 +214,7 @@ fn description(board: &Board, ticket: &Ticket, run: Option<RunReport>) -> Result
     let review = run
         .as_ref()
         .and_then(|run| run.review.as_ref())
-        .filter(|review| review.verdict == Verdict::Approve);
+        .filter(|review| review.verdict == ReviewVerdict::Approve);
     let verified = read(verify::FILE)?;
     let parts = [
         format!("# {}: {}\n\n", ticket.id, ticket.title),

@@ -23,9 +23,9 @@ const MAX_SLUG: usize = 40;
 /// A ticket's number, which is written `T-012`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Id(pub u32);
+pub struct TicketId(pub u32);
 
-impl Id {
+impl TicketId {
     /// That with which a folder's name starts.
     pub fn of_folder(folder: &str) -> Option<Self> {
         let rest = folder.strip_prefix(['T', 't'])?.strip_prefix('-')?;
@@ -33,13 +33,13 @@ impl Id {
     }
 }
 
-impl Display for Id {
+impl Display for TicketId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "T-{:03}", self.0)
     }
 }
 
-impl FromStr for Id {
+impl FromStr for TicketId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -50,7 +50,7 @@ impl FromStr for Id {
     }
 }
 
-impl TryFrom<String> for Id {
+impl TryFrom<String> for TicketId {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
@@ -58,8 +58,8 @@ impl TryFrom<String> for Id {
     }
 }
 
-impl From<Id> for String {
-    fn from(id: Id) -> Self {
+impl From<TicketId> for String {
+    fn from(id: TicketId) -> Self {
         id.to_string()
     }
 }
@@ -67,15 +67,15 @@ impl From<Id> for String {
 /// The bucket that a ticket is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum TicketStatus {
     Backlog,
     InProgress,
     Review,
     Done,
 }
 
-pub const BUCKETS: [Status; 4] =
-    [Status::Backlog, Status::InProgress, Status::Review, Status::Done];
+pub const BUCKETS: [TicketStatus; 4] =
+    [TicketStatus::Backlog, TicketStatus::InProgress, TicketStatus::Review, TicketStatus::Done];
 
 /// From the most urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -88,7 +88,7 @@ pub enum Priority {
     Low,
 }
 
-display_as_json!(Status, Priority);
+display_as_json!(TicketStatus, Priority);
 
 impl FromStr for Priority {
     type Err = Error;
@@ -104,9 +104,9 @@ impl FromStr for Priority {
 /// A ticket as the board shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ticket {
-    pub id: Id,
+    pub id: TicketId,
     pub title: String,
-    pub status: Status,
+    pub status: TicketStatus,
     pub priority: Priority,
     pub branch: String,
     /// Its folder, from the repository's root.
@@ -118,7 +118,7 @@ pub struct Ticket {
 
 impl Ticket {
     /// The error completes "the ticket ...".
-    pub fn parse(path: PathBuf, status: Status, text: &str) -> Result<Self, String> {
+    pub fn parse(path: PathBuf, status: TicketStatus, text: &str) -> Result<Self, String> {
         if front_matter::is_unclosed(text) {
             return Err("has front matter with no closing `---`".into());
         }
@@ -128,10 +128,10 @@ impl Ticket {
 
         let folder = crate::store::files::file_name(&path);
         let written = field("id")
-            .map(|id| id.parse::<Id>())
+            .map(|id| id.parse::<TicketId>())
             .transpose()
             .map_err(|error| format!("has a wrong id: {error}"))?;
-        let id = match (Id::of_folder(folder), written) {
+        let id = match (TicketId::of_folder(folder), written) {
             (Some(named), Some(written)) if named != written => {
                 return Err(format!("says that its id is {written}"));
             }
@@ -168,7 +168,7 @@ impl Ticket {
 
     /// Returns its title, with what it depends on while that matters.
     pub fn heading(&self) -> String {
-        let is_plain = self.depends_on.is_empty() || self.status == Status::Done;
+        let is_plain = self.depends_on.is_empty() || self.status == TicketStatus::Done;
         if is_plain {
             self.title.clone()
         } else {
@@ -203,16 +203,16 @@ pub struct NewTicket {
     #[serde(default)]
     pub implements: Vec<String>,
     #[serde(default)]
-    pub depends_on: Vec<Id>,
+    pub depends_on: Vec<TicketId>,
 }
 
 impl NewTicket {
-    pub fn folder(&self, id: Id) -> String {
+    pub fn folder(&self, id: TicketId) -> String {
         format!("{id}-{}", text::slug(&self.title, MAX_SLUG)).trim_end_matches('-').into()
     }
 
     /// A body with no heading of its own is the objective.
-    pub fn text(&self, id: Id) -> String {
+    pub fn text(&self, id: TicketId) -> String {
         let body = self.body.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let body = match body.trim() {
             "" => TEMPLATE.into(),
@@ -227,7 +227,7 @@ impl NewTicket {
             "id: {id}\ntitle: {title}\nstatus: backlog\npriority: {priority}\nbranch: feature/{}",
             self.folder(id)
         );
-        let depends_on = Vec::from_iter(self.depends_on.iter().map(Id::to_string)).join(", ");
+        let depends_on = Vec::from_iter(self.depends_on.iter().map(TicketId::to_string)).join(", ");
         format!(
             "---\n{front}\nimplements: [{}]\ndepends_on: [{depends_on}]\n---\n\n{body}",
             implements.join(", ")
@@ -279,7 +279,7 @@ mod tests {
     use super::*;
 
     fn parse(folder: &str, text: &str) -> Result<Value, String> {
-        Ticket::parse(folder.into(), Status::Review, text).map(|ticket| json!(ticket))
+        Ticket::parse(folder.into(), TicketStatus::Review, text).map(|ticket| json!(ticket))
     }
 
     #[test]
@@ -291,8 +291,8 @@ mod tests {
             implements,
             ..NewTicket::default()
         };
-        let folder = new.folder(Id(7));
-        let clean = parse(&folder, &new.text(Id(7))).unwrap();
+        let folder = new.folder(TicketId(7));
+        let clean = parse(&folder, &new.text(TicketId(7))).unwrap();
         assert_eq!(
             (&clean["title"], &clean["branch"]),
             (&json!(new.title), &json!("feature/T-007-fix-the-login-2"))

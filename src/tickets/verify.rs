@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::ticket::section;
 use crate::plans::draft::object;
 use crate::plans::run::event::Question;
-use crate::plans::run::person::Point;
+use crate::plans::run::person::BlockingPoint;
 use crate::text;
 
 pub const TOPIC: &str = "verify";
@@ -17,20 +17,20 @@ pub struct Definition(Vec<String>);
 
 /// The verifier's answer.
 #[derive(Default, Deserialize)]
-struct Answer {
-    lines: Vec<Judged>,
+struct VerifierAnswer {
+    lines: Vec<LineVerdict>,
 }
 
 /// What was found of one line.
 #[derive(Deserialize)]
-struct Judged {
+struct LineVerdict {
     number: usize,
     met: bool,
     evidence: String,
 }
 
-fn is_accepted(own: &str, accepted: &[Point]) -> bool {
-    accepted.iter().any(|point| matches!(point, Point::Unmet { line, .. } if line == own))
+fn is_accepted(own: &str, accepted: &[BlockingPoint]) -> bool {
+    accepted.iter().any(|point| matches!(point, BlockingPoint::Unmet { line, .. } if line == own))
 }
 
 impl Definition {
@@ -74,7 +74,7 @@ impl Definition {
     /// Each line, with whether it is met and the evidence. `None` for a line that the answer leaves
     /// out.
     fn judged(&self, answer: &Value) -> Vec<(&str, Option<(bool, String)>)> {
-        let answer = Answer::deserialize(answer).unwrap_or_default();
+        let answer = VerifierAnswer::deserialize(answer).unwrap_or_default();
         let verdict = |number: usize| {
             let own = answer
                 .lines
@@ -96,13 +96,14 @@ impl Definition {
     }
 
     /// Lists the lines that are not met, but for those that a person has `accepted`.
-    pub fn unmet(&self, answer: &Value, accepted: &[Point]) -> Vec<Point> {
+    pub fn unmet(&self, answer: &Value, accepted: &[BlockingPoint]) -> Vec<BlockingPoint> {
         let judged = self
             .judged(answer)
             .into_iter()
             .map(|(line, verdict)| (line, verdict.unwrap_or_default()));
         let open = judged.filter(|(line, (met, _))| !met && !is_accepted(line, accepted));
-        open.map(|(line, (_, evidence))| Point::Unmet { line: line.into(), evidence }).collect()
+        open.map(|(line, (_, evidence))| BlockingPoint::Unmet { line: line.into(), evidence })
+            .collect()
     }
 
     /// Lists each line with whether it is met.
@@ -116,7 +117,7 @@ impl Definition {
         self.judged(answer).into_iter().map(line).collect()
     }
 
-    pub fn page(&self, answer: &Value, accepted: &[Point], checks: &[String]) -> String {
+    pub fn page(&self, answer: &Value, accepted: &[BlockingPoint], checks: &[String]) -> String {
         let line = |(line, verdict): (&str, Option<(bool, String)>)| {
             let (met, evidence) = verdict.unwrap_or_default();
             format!(

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::ceilings::Ceilings;
 use super::hosts::HostRequest;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use crate::error::{Error, Kind, Result};
 use crate::model::contract::Contract;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::{Name, Target};
 use crate::model::options::Access;
 use crate::settings::Settings;
@@ -33,8 +33,8 @@ impl Amendment {
         let name = &worker.spec.name;
         self.check(cx, &worker)?;
 
-        if let Some(host) = Client::of(cx.caller, &worker)? {
-            worker.record(Change::Entrust {
+        if let Some(host) = HostClient::of(cx.caller, &worker)? {
+            worker.record(WorkerChange::Entrust {
                 host: host.dir.host.clone(),
                 checks: self.terms.checks.clone(),
             })?;
@@ -62,7 +62,7 @@ impl Amendment {
         }
         let by = cx.caller.describe();
         let _poke = transaction.state.live().map(|_| Poke::prepare(&worker)).transpose()?;
-        transaction.decide(Change::SetContract {
+        transaction.decide(WorkerChange::SetContract {
             contract: contract.clone(),
             by: by.clone(),
             reason: self.reason.clone(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::adapters::{Harness, Parent};
-use crate::error::{Context, Error, Kind, Result, nearest};
+use crate::error::{Error, ErrorContext, Kind, Result, nearest};
 use crate::git::RepoPrograms;
 use crate::model::ids::{Name, Target};
 use crate::model::options::Access;

@@ -9,7 +9,7 @@ use crate::error::{Error, Kind, Result};
 use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::spec::Spec;
-use crate::model::state::{State, Status};
+use crate::model::state::{WorkerState, WorkerStatus};
 use crate::settings::options::WorkerOptions;
 use crate::settings::{Settings, effort};
 use crate::store::{Worker, files};
@@ -149,9 +149,9 @@ impl Ceilings<'_> {
     }
 
     /// Returns whether this worker could be live beside these others.
-    pub fn has_room<'s>(&self, others: impl Iterator<Item = &'s (Worker, State)>) -> bool {
+    pub fn has_room<'s>(&self, others: impl Iterator<Item = &'s (Worker, WorkerState)>) -> bool {
         let live = others.filter(|(worker, state)| {
-            worker.spec.name != *self.name && state.status() <= Status::Parked
+            worker.spec.name != *self.name && state.status() <= WorkerStatus::Parked
         });
         self.live_workers().is_none_or(|ceiling| live.count() < ceiling)
     }
@@ -173,7 +173,7 @@ impl Ceilings<'_> {
         let states = others
             .filter(|worker| worker.spec.name != *self.name)
             .filter_map(|worker| worker.state().ok());
-        let live = states.filter(|state| state.status() <= Status::Parked).count();
+        let live = states.filter(|state| state.status() <= WorkerStatus::Parked).count();
         let (cause, remedy) = if live >= ceiling {
             (
                 format!("this session has {ceiling} live workers, which is the ceiling"),

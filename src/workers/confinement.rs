@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::resolve::NewWorker;
 use super::{Context, Request};
 use crate::error::{Kind, Result};
@@ -38,7 +38,7 @@ fn why_unconfined(caller: &Caller, spec: &Spec) -> Result<Option<String>> {
     let (None, Some(remote)) = (why_unconfined_here(), &spec.remote) else {
         return Ok(why_unconfined_here());
     };
-    let why = match Client::new(caller, &remote.host)?.ask_blocking(WhyUnconfined {}) {
+    let why = match HostClient::new(caller, &remote.host)?.ask_blocking(WhyUnconfined {}) {
         Err(error) if error.kind == Kind::Usage => Some("it needs a newer multi-harness".into()),
         answer => answer?,
     };

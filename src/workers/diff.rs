@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::hosts::HostRequest;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::hosts::pair;
 use super::{Context, Update};
 use crate::contract::verify::current_base;
@@ -47,7 +47,7 @@ fn diff_of(caller: &Caller, worker: &Worker, options: &DiffOptions) -> Result<Ve
         let cause = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
         return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
     }
-    if let Some(host) = Client::of(caller, worker)?.filter(|_| !has_files_here(worker)) {
+    if let Some(host) = HostClient::of(caller, worker)?.filter(|_| !has_files_here(worker)) {
         return host.call_blocking(HostRequest::Diff {
             worker: worker.spec.target_on_host(),
             options: options.clone(),

@@ -5,13 +5,14 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::caller::Caller;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::hosts::guest::Direct;
 use crate::error::{Kind, Result};
-use crate::model::state::{Process, State};
+use crate::model::process::SupervisorState;
+use crate::model::state::WorkerState;
 use crate::store::Worker;
 use crate::store::live_states::LiveStates;
-use crate::supervisor::control::{self, Command};
+use crate::supervisor::control::{self, ControlCommand};
 
 /// How long a supervisor has to start, or to end a turn.
 pub const OBEYED_WITHIN: Duration = Duration::from_secs(20);
@@ -22,15 +23,19 @@ pub async fn screen_unlike(
     worker: &Worker,
     unlike: Option<String>,
 ) -> Result<String> {
-    Ok(ask(caller, worker, Command::Screen { unlike }).await?.unwrap_or_default())
+    Ok(ask(caller, worker, ControlCommand::Screen { unlike }).await?.unwrap_or_default())
 }
 
 /// Passes a command to the worker's supervisor, here or on its host.
-pub async fn ask(caller: &Caller, worker: &Worker, command: Command) -> control::Reply {
-    let Some(host) = Client::of(caller, worker)? else {
+pub async fn ask(
+    caller: &Caller,
+    worker: &Worker,
+    command: ControlCommand,
+) -> control::ControlReply {
+    let Some(host) = HostClient::of(caller, worker)? else {
         return ask_supervisor(worker, command).await;
     };
-    let only_looks = matches!(command, Command::Screen { .. });
+    let only_looks = matches!(command, ControlCommand::Screen { .. });
     let request = Direct { worker: worker.spec.target_on_host(), command };
     if only_looks {
         host.ask(request).await
@@ -39,7 +44,10 @@ pub async fn ask(caller: &Caller, worker: &Worker, command: Command) -> control:
     }
 }
 
-pub(super) async fn ask_supervisor(worker: &Worker, command: Command) -> control::Reply {
+pub(super) async fn ask_supervisor(
+    worker: &Worker,
+    command: ControlCommand,
+) -> control::ControlReply {
     let state = once_claimed(worker).await?;
     if state.live().is_none() {
         let cause = format!("{} is {}, and has no process", worker.spec.name, state.status());
@@ -52,8 +60,9 @@ pub(super) async fn ask_supervisor(worker: &Worker, command: Command) -> control
 }
 
 /// Returns the worker's state, after a run that is starting has had the time to be claimed.
-pub async fn once_claimed(worker: &Worker) -> Result<State> {
-    let is_starting = |state: &State| matches!(state.process, Process::Starting { .. });
+pub async fn once_claimed(worker: &Worker) -> Result<WorkerState> {
+    let is_starting =
+        |state: &WorkerState| matches!(state.process, SupervisorState::Starting { .. });
     let state = worker.state()?;
     if !is_starting(&state) {
         return Ok(state);

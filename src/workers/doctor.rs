@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::hosts::guest::ListHarnesses;
-use super::{Context, Request, toothless};
+use super::{Context, Request, ineffective};
 use crate::adapters::assets::Assets;
 use crate::adapters::{Harness, acp};
-use crate::error::{Context as _, Error, Kind, Result};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::git::Git;
-use crate::model::mirror::Host;
+use crate::model::host::Host;
 use crate::model::options::{Access, Backend, Rule, display_as_json};
 use crate::model::spec::Spec;
 use crate::platform;
@@ -47,33 +47,33 @@ display_as_json!(Level);
 
 /// One thing that was checked.
 #[derive(Serialize, Deserialize)]
-pub struct Finding {
+pub struct Diagnosis {
     pub level: Level,
     pub subject: String,
     pub message: String,
     pub remedy: Option<String>,
 }
 
-fn ok(subject: &str, message: impl Into<String>) -> Finding {
-    Finding { level: Level::Ok, subject: subject.into(), message: message.into(), remedy: None }
+fn ok(subject: &str, message: impl Into<String>) -> Diagnosis {
+    Diagnosis { level: Level::Ok, subject: subject.into(), message: message.into(), remedy: None }
 }
 
-fn note(subject: &str, message: impl Into<String>, remedy: impl Into<String>) -> Finding {
-    Finding { level: Level::Note, remedy: Some(remedy.into()), ..ok(subject, message) }
+fn note(subject: &str, message: impl Into<String>, remedy: impl Into<String>) -> Diagnosis {
+    Diagnosis { level: Level::Note, remedy: Some(remedy.into()), ..ok(subject, message) }
 }
 
-fn problem(subject: &str, error: Error) -> Finding {
-    Finding { level: Level::Problem, ..note(subject, error.message, error.hint) }
+fn problem(subject: &str, error: Error) -> Diagnosis {
+    Diagnosis { level: Level::Problem, ..note(subject, error.message, error.hint) }
 }
 
-fn checked(subject: &str, result: Result<String>) -> Finding {
+fn checked(subject: &str, result: Result<String>) -> Diagnosis {
     result.map_or_else(|error| problem(subject, error), |message| ok(subject, message))
 }
 
 impl Request for Doctor {
-    type Reply = Vec<Finding>;
+    type Reply = Vec<Diagnosis>;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Vec<Finding>> {
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<Diagnosis>> {
         let loaded = Settings::load(&cx.caller.env);
         let path = Settings::path(&cx.caller.env);
         let read = if path.exists() { path.display().to_string() } else { "the defaults".into() };
@@ -110,9 +110,9 @@ impl Request for Doctor {
     }
 }
 
-async fn host_finding(cx: &Context<'_>, host: &Host) -> Finding {
+async fn host_finding(cx: &Context<'_>, host: &Host) -> Diagnosis {
     let subject = format!("host {host}");
-    match async { Client::new(cx.caller, host)?.ask(ListHarnesses {}).await }.await {
+    match async { HostClient::new(cx.caller, host)?.ask(ListHarnesses {}).await }.await {
         Ok(installed) if installed.is_empty() => {
             note(&subject, "it has no harness", "install one there")
         }
@@ -136,7 +136,11 @@ async fn version(program: &Path, flag: &str) -> Option<String> {
         .map(str::to_owned)
 }
 
-async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Vec<Finding> {
+async fn harness_findings(
+    cx: &Context<'_>,
+    settings: &Settings,
+    harness: Harness,
+) -> Vec<Diagnosis> {
     if let Some(agent) = harness.as_acp() {
         return agent_findings(cx, settings, harness, agent).await;
     }
@@ -156,7 +160,7 @@ async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harnes
         Some(version) => {
             note(name, format!("{version}, where {} was tested", facts.tested_version), get_tested)
         }
-        None => Finding {
+        None => Diagnosis {
             level: Level::Problem,
             ..note(name, format!("{} does not run", exe.display()), get_tested)
         },
@@ -173,7 +177,7 @@ async fn harness_findings(cx: &Context<'_>, settings: &Settings, harness: Harnes
             format!("{install}, or `multi-harness lead {name}` for one run"),
         ),
         (Ok(true), Ok(false)) if assets.exe().exists() => ok(name, "installed as a parent"),
-        _ => Finding {
+        _ => Diagnosis {
             level: Level::Problem,
             ..note(name, "its installation as a parent is incomplete or out of date", install)
         },
@@ -192,7 +196,7 @@ async fn launch_finding(
     cx: &Context<'_>,
     settings: &Settings,
     harness: Harness,
-) -> Option<Finding> {
+) -> Option<Diagnosis> {
     let name = harness.name();
     let spec = match trial_spec(cx, settings, harness) {
         Ok(spec) => spec,
@@ -233,7 +237,7 @@ async fn agent_findings(
     settings: &Settings,
     harness: Harness,
     agent: &acp::Agent,
-) -> Vec<Finding> {
+) -> Vec<Diagnosis> {
     let name = harness.name();
     let facts = harness.capabilities();
     let is_built_in = agent.args().is_some();
@@ -263,7 +267,7 @@ async fn agent_findings(
     findings
 }
 
-fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
+fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Diagnosis> {
     let home = &cx.caller.home;
     let writable = home
         .socket_dir()
@@ -314,9 +318,9 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
 
     findings.extend(sandbox_findings());
     findings.extend(guard_findings(settings));
-    let in_roles = usable().flat_map(toothless::in_role);
-    let in_workers = workers.iter().flatten().flat_map(toothless::in_worker);
-    let idle = toothless::in_settings(settings, &cx.caller.env)
+    let in_roles = usable().flat_map(ineffective::in_role);
+    let in_workers = workers.iter().flatten().flat_map(ineffective::in_worker);
+    let idle = ineffective::in_settings(settings, &cx.caller.env)
         .into_iter()
         .chain(in_roles)
         .chain(in_workers);
@@ -326,7 +330,7 @@ fn own_findings(cx: &Context<'_>, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-fn sandbox_findings() -> Vec<Finding> {
+fn sandbox_findings() -> Vec<Diagnosis> {
     let found = match platform::sandbox::enforcement() {
         Ok(found) => found,
         Err(why) => {
@@ -363,7 +367,7 @@ fn sandbox_findings() -> Vec<Finding> {
     findings
 }
 
-fn guard_findings(settings: &Settings) -> Vec<Finding> {
+fn guard_findings(settings: &Settings) -> Vec<Diagnosis> {
     let off: Vec<_> = settings.guard.off.iter().map(Rule::to_string).collect();
     let on: Vec<_> = Rule::CHOICES
         .iter()

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Attempt, Context};
-use crate::error::{Context as _, Kind, Result};
+use super::{Context, RequestAttempt};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::platform::fs::Lock;
 use crate::platform::testing;
 use crate::store::{Home, files};
@@ -57,7 +57,7 @@ impl<R: Dispatch> Envelope<R> {
         if let Some(reply) = lines.find_map(|line| serde_json::from_slice(line).ok()) {
             return Ok(reply);
         }
-        cx.attempt = Some(Attempt { id, is_repeat: !earlier.is_empty() });
+        cx.attempt = Some(RequestAttempt { id, is_repeat: !earlier.is_empty() });
         append(&mut receipt, &path, "\nbegun\n")?;
         files::sync(&dir)?;
         let reply = self.request.dispatch(&cx).await?;

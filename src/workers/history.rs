@@ -8,22 +8,22 @@ use uuid::Uuid;
 
 use super::{Context, Request, Update};
 use crate::error::Result;
-use crate::model::event::Event;
+use crate::model::event::WorkerEvent;
 use crate::model::ids::Name;
 use crate::model::outcome::AttentionKind;
 use crate::model::report::TaskReport;
 use crate::store::check_log::Follower;
-use crate::store::decisions::{self, Decision};
+use crate::store::decisions::{self, RuleDecision};
 use crate::store::live_states::LiveStates;
 use crate::store::{Worker, work_log};
 
 /// One event of one worker.
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct HistoryEntry {
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub worker: Name,
-    pub event: Event,
+    pub event: WorkerEvent,
     /// For `events`: the task that the event is news of.
     pub task: Option<TaskReport>,
 }
@@ -70,14 +70,19 @@ impl Log {
         let mut ended = Vec::new();
         for (at, _, event) in self.journal.take() {
             match event {
-                Event::Queued { task, .. } => _ = self.open.insert(task, 0),
-                Event::Ended { task, .. } => ended.push(task),
-                Event::Used { .. } => continue,
+                WorkerEvent::Queued { task, .. } => _ = self.open.insert(task, 0),
+                WorkerEvent::Ended { task, .. } => ended.push(task),
+                WorkerEvent::Used { .. } => continue,
                 _ => {}
             }
             news.push((
                 at,
-                Update::History(Box::new(Entry { at, worker: name.clone(), event, task: None })),
+                Update::History(Box::new(HistoryEntry {
+                    at,
+                    worker: name.clone(),
+                    event,
+                    task: None,
+                })),
             ));
         }
         for (task, offset) in &mut self.open {
@@ -101,9 +106,9 @@ pub struct Why {
 }
 
 impl Request for Why {
-    type Reply = Vec<Decision>;
+    type Reply = Vec<RuleDecision>;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Vec<Decision>> {
+    async fn run(self, cx: &Context<'_>) -> Result<Vec<RuleDecision>> {
         decisions::newest_first(
             &cx.caller.home,
             (!cx.caller.is_person).then_some(&cx.caller.session),
@@ -112,14 +117,14 @@ impl Request for Why {
     }
 }
 
-fn news_in(worker: &Worker, event: &Event) -> Result<Option<TaskReport>> {
+fn news_in(worker: &Worker, event: &WorkerEvent) -> Result<Option<TaskReport>> {
     let (task, attention) = match event.clone() {
-        Event::Ended { task, duration_ms, ending } => {
+        WorkerEvent::Ended { task, duration_ms, ending } => {
             return worker.report_ended(task, *ending, duration_ms).map(Some);
         }
-        Event::Attention { task, attention: Some(attention) }
-        | Event::Limited { task, attention: Some(attention) } => (task, attention),
-        Event::Overdue { task } => {
+        WorkerEvent::Attention { task, attention: Some(attention) }
+        | WorkerEvent::Limited { task, attention: Some(attention) } => (task, attention),
+        WorkerEvent::Overdue { task } => {
             (task, AttentionKind::Overdue.because("its deadline has passed"))
         }
         _ => return Ok(None),
@@ -131,7 +136,7 @@ fn news_in(worker: &Worker, event: &Event) -> Result<Option<TaskReport>> {
 #[derive(Default)]
 pub struct Reader {
     offsets: HashMap<Uuid, u64>,
-    found: Vec<(SystemTime, Worker, Event)>,
+    found: Vec<(SystemTime, Worker, WorkerEvent)>,
 }
 
 impl Reader {
@@ -141,7 +146,7 @@ impl Reader {
         drop(worker.state());
         let offset = self.offsets.entry(worker.spec.uid).or_insert(0);
         *offset = worker.history(*offset, |record| {
-            let known = record.events.into_iter().filter(|event| *event != Event::Unknown);
+            let known = record.events.into_iter().filter(|event| *event != WorkerEvent::Unknown);
             self.found.extend(known.map(|event| (record.at, worker.clone(), event)));
         })?;
         Ok(())
@@ -154,11 +159,11 @@ impl Reader {
 
     /// Returns those of the events read that say that a task has ended or needs someone, each with
     /// that task.
-    pub fn take_news(&mut self) -> Result<Vec<Entry>> {
+    pub fn take_news(&mut self) -> Result<Vec<HistoryEntry>> {
         let mut news = Vec::new();
         for (at, worker, event) in self.take() {
             let task = news_in(&worker, &event)?;
-            news.extend(task.is_some().then(|| Entry {
+            news.extend(task.is_some().then(|| HistoryEntry {
                 at,
                 worker: worker.spec.name.clone(),
                 event,
@@ -168,7 +173,7 @@ impl Reader {
         Ok(news)
     }
 
-    fn take(&mut self) -> Vec<(SystemTime, Worker, Event)> {
+    fn take(&mut self) -> Vec<(SystemTime, Worker, WorkerEvent)> {
         self.found.sort_by_key(|(at, ..)| *at);
         std::mem::take(&mut self.found)
     }

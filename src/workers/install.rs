@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::Request;
 use super::caller::Caller;
 use crate::adapters::assets::Assets;
-use crate::adapters::{Harness, Step, StepAction};
-use crate::error::{Context, Kind, Result};
+use crate::adapters::{Harness, InstallAction, InstallStep};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::options::Rule;
 use crate::platform::env::Env;
 use crate::platform::launcher::Invocation;
@@ -45,7 +45,7 @@ impl Request for PlanInstall {
 }
 
 impl PlanInstall {
-    fn steps(mut self, caller: &Caller) -> Result<Vec<(PlannedStep, Step)>> {
+    fn steps(mut self, caller: &Caller) -> Result<Vec<(PlannedStep, InstallStep)>> {
         if !self.wanted {
             require_person(caller)?;
         }
@@ -110,9 +110,9 @@ impl Request for Install {
     }
 }
 
-fn apply(harness: Harness, step: &Step, env: &Env) -> Result<()> {
+fn apply(harness: Harness, step: &InstallStep, env: &Env) -> Result<()> {
     match &step.action {
-        StepAction::Run(args) => {
+        InstallAction::Run(args) => {
             let exe = Settings::load(env)?.locate(harness, env)?;
             let mut command = Invocation::of(&exe).at("run", &exe)?.command();
             let output = output_within(command.args(args), b"", STEP_WITHIN).at("run", &exe)?;
@@ -123,8 +123,8 @@ fn apply(harness: Harness, step: &Step, env: &Env) -> Result<()> {
             );
             if output.status.success() { Ok(()) } else { Err(failed) }
         }
-        StepAction::Write(path, Some(content)) => replace(path, content).at("write", path),
-        StepAction::Write(path, None) => {
+        InstallAction::Write(path, Some(content)) => replace(path, content).at("write", path),
+        InstallAction::Write(path, None) => {
             fs::remove_file(path).at("remove", path)?;
             // Only empty folders go: the skill's own, and the one above it.
             for dir in path.ancestors().skip(1).take(2) {

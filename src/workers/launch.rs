@@ -10,7 +10,7 @@ use crate::model::spec::Spec;
 use crate::platform::env::Env;
 use crate::platform::testing;
 use crate::store::{Home, Worker};
-use crate::supervisor::handover::{Handover, Offer};
+use crate::supervisor::handover::{Handover, HandoverOffer};
 
 /// All that a run needs. It is found before the run's task is recorded, so that what is missing
 /// costs no task.
@@ -27,13 +27,13 @@ impl Launcher {
     }
 
     /// Returns once the supervisor has claimed the run.
-    pub async fn launch(self, worker: &Worker, run: u32, after_crash: bool) -> Result<()> {
+    pub async fn launch(self, worker: &Worker, launch: u32, after_crash: bool) -> Result<()> {
         testing::pause("launch.before");
         let Self { assets, executable, env } = self;
         let home = &worker.home;
-        let offer = Offer::new(home)?;
+        let offer = HandoverOffer::new(home)?;
         let exe = assets.exe();
-        let _kept_until_claimed = backend::start(&backend::Launch {
+        let _kept_until_claimed = backend::start(&backend::SupervisorLaunch {
             home,
             spec: &worker.spec,
             env: &env,
@@ -44,7 +44,7 @@ impl Launcher {
         let handover = Handover {
             home: home.root().into(),
             worker_dir: worker.dir.clone(),
-            run,
+            launch,
             after_crash,
             executable,
             env,

@@ -1,12 +1,12 @@
 //! The machine that a new worker is to run on, as far as choosing its options depends on that.
 
 use super::caller::Caller;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::hosts::guest::ListHarnesses;
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
+use crate::model::host::Host;
 use crate::model::ids::HarnessName;
-use crate::model::mirror::Host;
 use crate::settings::Settings;
 use crate::settings::options::WorkerOptions;
 
@@ -21,7 +21,7 @@ impl Machine {
         let Some(host) = options.host.as_deref().map(str::parse::<Host>).transpose()? else {
             return Ok(Self::This);
         };
-        let installed = Client::new(caller, &host)?.ask_blocking(ListHarnesses {})?;
+        let installed = HostClient::new(caller, &host)?.ask_blocking(ListHarnesses {})?;
         Ok(Self::Host(host, installed))
     }
 

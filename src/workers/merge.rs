@@ -6,26 +6,26 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::ceilings::Ceilings;
-use super::hosts::{entrust, pair};
+use super::hosts::{pair, remote_worker};
 use super::{Context, Update};
 use crate::contract::concerns;
 use crate::error::{Error, Kind, Result};
 use crate::git::baseline::Baseline;
-use crate::git::files::Edits;
-use crate::git::target::Target;
-use crate::git::work::{self, Work};
+use crate::git::files::TreeEdits;
+use crate::git::target::TargetBranch;
+use crate::git::work::{self, WorktreeContent};
 use crate::git::{Git, locks, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
-use crate::landing::{Conflict, Landed, Landing, LandingLock, MergeStyle, Obstacle};
-use crate::model::checkout::{Checkout, Merge, Snapshot};
-use crate::model::decide::Change;
+use crate::landing::{Landed, Landing, LandingLock, MergeConflict, MergeStyle, Obstacle};
+use crate::model::checkout::{CheckoutState, MergeRecord, Snapshot};
+use crate::model::decide::WorkerChange;
 use crate::model::ids::Name;
 use crate::model::object_id::Range;
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::model::sign_off::SignOff;
 use crate::model::spec::{Spec, Worktree};
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::model::{Concern, brief};
 use crate::settings::Settings;
 use crate::store::Worker;
@@ -57,9 +57,11 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
 
     let origin = &worktree::origin(worktree, cx.caller.repo_programs()?)?;
     let lock = LandingLock::acquire(&worker.home, origin)?;
-    let target = Target::find(origin, origin.branch()?.as_deref())?;
-    let finished =
-        Finished { message: style.message.clone(), ..Finished::new(cx.caller, &worker, force)? };
+    let target = TargetBranch::find(origin, origin.branch()?.as_deref())?;
+    let finished = FinishedWork {
+        message: style.message.clone(),
+        ..FinishedWork::new(cx.caller, &worker, force)?
+    };
     let work = if force {
         finished.commit()?
     } else {
@@ -85,7 +87,7 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
             .require_access(worker.spec.access.of_commands(), "merging runs the checks, so it")?;
         cx.tell(Update::Note("the checks run on the merged result, in a clean checkout".into()))?;
     }
-    let settle = &|_: &_, _: &_| Ok(Edits::new());
+    let settle = &|_: &_, _: &_| Ok(TreeEdits::new());
     let landing =
         Landing { home: &worker.home, origin, worktree, work, checks, passed: None, settle, style };
     let landed = match landing.land(target.branch.as_deref(), &lock, &|| Ok(()))? {
@@ -93,7 +95,7 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
         Err(obstacle) => return Err(refusal(&worker, &landing, &target.name(), obstacle)?),
     };
     let commit = landing.work.tip;
-    worker.record(Change::Merged(Merge {
+    worker.record(WorkerChange::Merged(MergeRecord {
         tree: origin.tree_of(&commit)?,
         commit,
         result: landed.commit.clone(),
@@ -104,20 +106,20 @@ pub fn merge(cx: &Context<'_>, worker: Worker, force: bool, style: MergeStyle) -
 /// Commits the tree with which a worker's last task was completed, as a merge would, and returns
 /// its commits.
 pub fn verified_work<'a>(caller: &Caller, worker: &'a Worker) -> Result<(&'a Worktree, Range)> {
-    let finished = Finished::new(caller, worker, false)?;
+    let finished = FinishedWork::new(caller, worker, false)?;
     let origin = worktree::origin(finished.worktree, caller.repo_programs()?)?;
-    let target = Target::on_remote(&origin, finished.snapshot.base.clone(), None);
+    let target = TargetBranch::on_remote(&origin, finished.snapshot.base.clone(), None);
     commit_without_concerns(&finished, &origin, &target).map(|work| (finished.worktree, work))
 }
 
 /// Commits the work, unless it or a commit that would come with it has a concern that holds every
 /// merge.
 fn commit_without_concerns(
-    finished: &Finished<'_>,
+    finished: &FinishedWork<'_>,
     origin: &Git,
-    target: &Target,
+    target: &TargetBranch,
 ) -> Result<Range> {
-    let Finished { worker, worktree, snapshot, baseline, .. } = finished;
+    let FinishedWork { worker, worktree, snapshot, baseline, .. } = finished;
     let refuse = |mut found: Vec<Concern>, holder: &str, remedy: &str| {
         found.retain(|concern| concern.kind.holds_every_merge());
         if found.is_empty() {
@@ -163,7 +165,7 @@ fn refusal(
     obstacle: Obstacle,
 ) -> Result<Error> {
     let (check, cause, remedy) = match obstacle {
-        Obstacle::Conflict(Conflict { paths, failed_check, dropped, .. }) => {
+        Obstacle::Conflict(MergeConflict { paths, failed_check, dropped, .. }) => {
             let catch_up = match dropped {
                 Some(dropped) => format!("git rebase --onto {target} {dropped:.10}"),
                 None => format!("git merge {target}"),
@@ -211,20 +213,20 @@ fn worktree_of(worker: &Worker) -> Result<&Worktree> {
 }
 
 /// The work of a worker that is not active. The worker takes no task while this lives.
-pub(super) struct Finished<'a> {
+pub(super) struct FinishedWork<'a> {
     worker: &'a Worker,
     worktree: &'a Worktree,
-    checkout: Checkout,
+    checkout: CheckoutState,
     snapshot: Snapshot,
     is_verified: bool,
-    state: State,
+    state: WorkerState,
     baseline: Baseline,
     /// For what it has not committed itself, if the person has given one.
     message: Option<String>,
     _reservation: File,
 }
 
-impl<'a> Finished<'a> {
+impl<'a> FinishedWork<'a> {
     /// Unless `as_it_is`, that is the tree with which its last task was completed.
     pub fn new(caller: &Caller, worker: &'a Worker, as_it_is: bool) -> Result<Self> {
         let worktree = worktree_of(worker)?;
@@ -239,7 +241,7 @@ impl<'a> Finished<'a> {
             ));
         }
         if as_it_is {
-            entrust::recall_work(caller, worker)
+            remote_worker::recall_work(caller, worker)
         } else {
             pair::bring_back(caller, worker)
         }?;
@@ -249,8 +251,10 @@ impl<'a> Finished<'a> {
             return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
         }
         locks::clear_for(&origin, worktree)?;
-        let checkout =
-            state.checkout.clone().unwrap_or_else(|| Checkout::new(worktree.base_commit.clone()));
+        let checkout = state
+            .checkout
+            .clone()
+            .unwrap_or_else(|| CheckoutState::new(worktree.base_commit.clone()));
         let baseline = Baseline::load(&worker.baseline_dir(), programs)?;
         let snapshot = match as_it_is {
             true => baseline.snapshot(&worktree::current_base(worktree, &checkout, programs)?)?,
@@ -273,7 +277,7 @@ impl<'a> Finished<'a> {
     pub fn commit(&self) -> Result<Range> {
         let Self { worktree, checkout, baseline, snapshot, .. } = self;
         let sandbox = confinement::of_workers_commands(self.worker)?;
-        let work = Work {
+        let work = WorktreeContent {
             worktree,
             checkout,
             baseline,
@@ -289,7 +293,7 @@ impl<'a> Finished<'a> {
     }
 }
 
-fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snapshot> {
+fn verified(worker: &Worker, state: &WorkerState, checkout: &CheckoutState) -> Result<Snapshot> {
     let task = worker.spec.task_id(state.tasks);
     if let Some(outcome) = state.last_outcome.filter(|outcome| *outcome != Outcome::Completed) {
         return Err(Kind::Refused.error(format!("{task} ended as {outcome}"), FORCE));
@@ -313,7 +317,7 @@ fn verified(worker: &Worker, state: &State, checkout: &Checkout) -> Result<Snaps
 }
 
 /// Describes the work by its worker's `Subject:` or summary, or else by its files.
-fn commit_message(worker: &Worker, state: &State) -> Result<String> {
+fn commit_message(worker: &Worker, state: &WorkerState) -> Result<String> {
     let Spec { name, harness, .. } = &*worker.spec;
     // A follow-up speaks only of what it has added, unless the work before it has been merged.
     let is_merged = state.checkout.as_ref().is_some_and(|checkout| checkout.merged.is_some());

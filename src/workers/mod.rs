@@ -15,22 +15,22 @@ pub mod doctor;
 pub mod envelope;
 pub mod history;
 pub mod hosts;
+mod ineffective;
 pub mod init;
 pub mod install;
 pub mod launch;
 pub mod machine;
 pub mod merge;
+pub mod one_shot;
 pub mod project;
 pub mod purge;
 pub mod remove;
 pub mod resolve;
-pub mod run;
 pub mod send;
 pub mod spawn;
 pub mod stop;
 pub mod task;
 pub mod teardown;
-mod toothless;
 mod vendor;
 pub mod wait;
 
@@ -46,7 +46,7 @@ use uuid::Uuid;
 use self::caller::Caller;
 use crate::error::{Error, Kind, Result};
 use crate::model::ids::{Name, TaskKey};
-use crate::model::work::Work;
+use crate::model::work::WorkEntry;
 use crate::store::live_states::LiveStates;
 
 /// One verb with its arguments.
@@ -66,10 +66,10 @@ pub enum Update {
     Failed(Error),
     /// The reply will hand over this task's result, so nothing else need.
     Expect(TaskKey),
-    Progress(Vec<wait::Progress>),
-    History(Box<history::Entry>),
+    Progress(Vec<wait::TaskProgress>),
+    History(Box<history::HistoryEntry>),
     /// Something that this worker has done.
-    Work(Name, Work),
+    Work(Name, WorkEntry),
     /// A line that a check of this worker's or run's has just printed.
     Output(Name, String),
     /// Something that has happened in a plan run.
@@ -97,7 +97,7 @@ pub struct Context<'a> {
     /// An error from it ends the request.
     listener: &'a dyn Fn(Update) -> Result<()>,
     /// Set if the request may come again.
-    attempt: Option<Attempt>,
+    attempt: Option<RequestAttempt>,
     cancelled: Notify,
     /// Closing a watcher takes milliseconds, so that is left until the reply has been passed on.
     watchers: RefCell<Vec<LiveStates>>,
@@ -107,7 +107,7 @@ pub struct Context<'a> {
 
 /// One arrival of a request that has an id.
 #[derive(Clone, Copy)]
-struct Attempt {
+struct RequestAttempt {
     id: Uuid,
     /// An earlier one began, and left no reply.
     is_repeat: bool,
@@ -127,7 +127,7 @@ impl<'a> Context<'a> {
 
     /// For a caller that has an id of its own for the request, and may make it again after a crash.
     pub fn with_id(self, id: Uuid) -> Self {
-        Self { attempt: Some(Attempt { id, is_repeat: false }), ..self }
+        Self { attempt: Some(RequestAttempt { id, is_repeat: false }), ..self }
     }
 
     /// What a host is to know this request by.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
-use super::hosts::entrust;
+use super::hosts::remote_worker;
 use super::install::require_person;
 use super::{Context, remove, teardown};
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::git::RepoPrograms;
-use crate::model::state::{DownReason, Process, State};
+use crate::model::process::{DownReason, SupervisorState};
+use crate::model::state::WorkerState;
 use crate::platform::fs::remove_tree;
 use crate::store::{Worker, files};
 use crate::text;
@@ -59,9 +60,9 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
     let (_, workers) = survey(cx.caller, &[], Vec::new())?;
     let programs = cx.caller.repo_programs()?;
     for worker in &workers {
-        entrust::recall_work(cx.caller, worker)?;
+        remote_worker::recall_work(cx.caller, worker)?;
         if obstacle(worker, &worker.state()?, programs)?.is_none() {
-            remove::let_go_on_host(cx, worker, true).await?;
+            remove::release_on_host(cx, worker, true).await?;
             worker.spec.worktree.iter().try_for_each(|tree| teardown::run(cx, tree))?;
         }
         // Held until the worker is gone, so that no `send` can slip in.
@@ -126,9 +127,13 @@ pub fn changed() -> crate::error::Error {
         .error("the workers have changed since the plan was shown", "run the command again")
 }
 
-fn obstacle(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<Option<String>> {
+fn obstacle(
+    worker: &Worker,
+    state: &WorkerState,
+    programs: RepoPrograms,
+) -> Result<Option<String>> {
     let name = worker.spec.name.for_commands(&worker.spec.session);
-    if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
+    if !matches!(state.process, SupervisorState::Down { rest } if rest != DownReason::Parked) {
         return Ok(Some(format!("{name} is {}", state.status())));
     }
     Ok(remove::unmerged_work(worker, state, programs)?

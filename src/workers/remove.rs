@@ -5,14 +5,15 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::hosts::entrust::{self, Leave};
 use super::hosts::pair;
+use super::hosts::remote_worker::{self, DismissOptions};
 use super::{Context, Update, envelope, stop, teardown};
 use crate::adapters::assets::Assets;
 use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, worktree};
+use crate::model::process::{DownReason, SupervisorState};
 use crate::model::spec::Worktree;
-use crate::model::state::{DownReason, Process, State};
+use crate::model::state::WorkerState;
 use crate::store::{Transaction, Worker, decisions, files};
 
 /// Deletes the worker in `dir`, with its worktree and branch. With `force`, it does so even with an
@@ -25,7 +26,7 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()
         }
         opened => opened?,
     };
-    let_go_on_host(cx, &worker, force).await?;
+    release_on_host(cx, &worker, force).await?;
     if let Some(tree) = teardown_due(&worker)? {
         match stop::begin_once_down(&worker).await {
             Err(error) if force && error.kind == Kind::State => drop(stop::stop(cx, &worker).await),
@@ -88,7 +89,7 @@ pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) 
         }
         if worker.spec.remote.is_some() {
             drop(locked);
-            let_go_on_host(cx, &worker, false).await?;
+            release_on_host(cx, &worker, false).await?;
             locked = worker.begin()?;
         }
         if let Some(tree) = teardown_due(&worker)? {
@@ -113,7 +114,7 @@ pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) 
 }
 
 /// For a mirror, which can then be removed as any worker. It refuses what that would.
-pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: bool) -> Result<()> {
+pub(super) async fn release_on_host(cx: &Context<'_>, worker: &Worker, force: bool) -> Result<()> {
     // A mirror that cannot be read can only be deleted here.
     let Some(state) = worker.spec.remote.as_ref().and_then(|_| worker.state().ok()) else {
         return Ok(());
@@ -123,13 +124,13 @@ pub(super) async fn let_go_on_host(cx: &Context<'_>, worker: &Worker, force: boo
         teardown::require_access(cx, worker.spec.access.of_commands())?;
     }
     if !force {
-        entrust::recall_work(cx.caller, worker)?;
+        remote_worker::recall_work(cx.caller, worker)?;
         require_nothing_lost(worker, &state, cx.caller.repo_programs()?)?;
     }
-    let note = entrust::dismiss(
+    let note = remote_worker::dismiss(
         cx.caller,
         worker,
-        Leave { even_if_unreachable: force, ..Leave::default() },
+        DismissOptions { even_if_unreachable: force, ..DismissOptions::default() },
     )
     .await?;
     note.map_or(Ok(()), |note| cx.tell(Update::Note(note)))
@@ -158,12 +159,12 @@ fn teardown_due(worker: &Worker) -> Result<Option<&Worktree>> {
 
 fn require_removable(
     worker: &Worker,
-    state: &State,
+    state: &WorkerState,
     force: bool,
     programs: RepoPrograms,
 ) -> Result<()> {
     let name = &worker.spec.name;
-    if !matches!(state.process, Process::Down { rest } if rest != DownReason::Parked) {
+    if !matches!(state.process, SupervisorState::Down { rest } if rest != DownReason::Parked) {
         return Err(Kind::Conflict
             .error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
     }
@@ -171,7 +172,11 @@ fn require_removable(
     if force { Ok(()) } else { require_nothing_lost(worker, state, programs) }
 }
 
-fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) -> Result<()> {
+fn require_nothing_lost(
+    worker: &Worker,
+    state: &WorkerState,
+    programs: RepoPrograms,
+) -> Result<()> {
     let name = &worker.spec.name;
     if let Some(task) = state.unread_tasks().next().map(|number| worker.spec.task_id(number)) {
         let remedy = format!("read it with `result {task}`, or use `rm --force`");
@@ -186,7 +191,7 @@ fn require_nothing_lost(worker: &Worker, state: &State, programs: RepoPrograms) 
 
 pub(super) fn unmerged_work(
     worker: &Worker,
-    state: &State,
+    state: &WorkerState,
     programs: RepoPrograms,
 ) -> Result<Option<String>> {
     let merged = state

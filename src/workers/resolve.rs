@@ -13,8 +13,8 @@ use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::diff::{GivenDiff, has_files_here};
 use super::machine::Machine;
-use super::merge::Finished;
-use super::spawn::Wanted;
+use super::merge::FinishedWork;
+use super::spawn::WorkerConfig;
 use super::{confinement, vendor};
 use crate::adapters::{Harness, Parent};
 use crate::backend;
@@ -22,8 +22,8 @@ use crate::contract::checks;
 use crate::error::{Kind, Result};
 use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::contract::Contract;
+use crate::model::host::RemoteSpec;
 use crate::model::ids::Name;
-use crate::model::mirror::Remote;
 use crate::model::object_id::CommitId;
 use crate::model::options::{Access, Backend, Layout, OnLimit};
 use crate::model::schema::Schema;
@@ -46,13 +46,13 @@ pub struct NewWorker {
     pub diff: Option<GivenDiff>,
     /// What the caller should be told.
     pub notes: Vec<String>,
-    pub decisions: Vec<Decided>,
+    pub decisions: Vec<PendingDecision>,
     /// Whether it has full access only because nothing has chosen another.
     pub has_default_access: bool,
 }
 
 /// For `why`, if the worker is made.
-pub struct Decided {
+pub struct PendingDecision {
     pub rule: &'static str,
     pub subject: String,
     pub verdict: String,
@@ -66,7 +66,7 @@ struct Resolver<'a> {
     project: Project,
     machine: Machine,
     notes: Vec<String>,
-    decisions: Vec<Decided>,
+    decisions: Vec<PendingDecision>,
 }
 
 pub fn resolve(
@@ -74,7 +74,7 @@ pub fn resolve(
     uid: Uuid,
     name: Name,
     harness: Option<Harness>,
-    wanted: &Wanted,
+    wanted: &WorkerConfig,
 ) -> Result<NewWorker> {
     let settings = Settings::load(&caller.env)?;
     let own_directory = directory(caller, &wanted.options);
@@ -175,7 +175,7 @@ impl<'a> Resolver<'a> {
             .as_ref()
             .map(|role| workers_role(role, &project, &ceilings.caller.env))
             .transpose()?;
-        let ignored = project.ignored.as_ref().map(|dir| Decided {
+        let ignored = project.ignored.as_ref().map(|dir| PendingDecision {
             rule: "project-trust",
             subject: dir.to_string_lossy().into(),
             verdict: project.why_ignored(),
@@ -201,7 +201,7 @@ impl<'a> Resolver<'a> {
         let caller = self.ceilings.caller;
         let programs = RepoPrograms::for_caller(spec.caller_is_limited);
         let unique = format!("{}-{:.8}", spec.name.key(), spec.uid.simple().to_string());
-        let worktree::Planned { mut worktree, cwd } =
+        let worktree::PlannedWorktree { mut worktree, cwd } =
             worktree::plan(&caller.home, &spec.cwd, &unique, programs)?;
         (worktree.setup, worktree.teardown) = (terms.set_up()?, terms.tear_down()?);
         if worktree.setup.is_some() {
@@ -258,7 +258,7 @@ impl<'a> Resolver<'a> {
         let (harness, reason) =
             vendor::choose(role, author, caller, is_installed, |harness| self.model(harness))?;
         self.notes.push(format!("the role {} runs on {harness}: {reason}", role.name));
-        self.decisions.push(Decided {
+        self.decisions.push(PendingDecision {
             rule: "role",
             subject: role.name.to_string(),
             verdict: format!("chose {harness}: {reason}"),
@@ -305,7 +305,7 @@ impl<'a> Resolver<'a> {
         let remote = self
             .machine
             .host()
-            .map(|host| Remote { host: host.clone(), asked_cwd: self.asked.cwd.clone() });
+            .map(|host| RemoteSpec { host: host.clone(), asked_cwd: self.asked.cwd.clone() });
         let is_here = remote.is_none();
         let backend = match backend {
             _ if is_here => backend::resolve(backend, env)?,
@@ -433,7 +433,7 @@ impl<'a> Resolver<'a> {
             return Ok(access);
         }
         let note = format!("{harness} cannot give workspace access, so this worker is read-only");
-        self.decisions.push(Decided {
+        self.decisions.push(PendingDecision {
             rule: "access",
             subject: harness.name().into(),
             verdict: note.clone(),
@@ -446,7 +446,7 @@ impl<'a> Resolver<'a> {
 /// The commit that `--from` names.
 pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<CommitId> {
     let revision = match worker_named(caller, from)? {
-        Some(worker) => Finished::new(caller, &worker, false)?.commit()?.tip.to_string(),
+        Some(worker) => FinishedWork::new(caller, &worker, false)?.commit()?.tip.to_string(),
         None => from.into(),
     };
     origin.commit(&revision)?.ok_or_else(|| {

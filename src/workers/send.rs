@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::ceilings::{Admission, Ceilings};
 use super::hosts::HostRequest;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::hosts::pair::Pair;
 use super::launch::Launcher;
 use super::task::TaskRef;
@@ -16,10 +16,11 @@ use crate::adapters::Harness;
 use crate::backend;
 use crate::error::{Kind, Result};
 use crate::git::{RepoPrograms, locks, worktree};
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::Target;
+use crate::model::process::{DownReason, SupervisorState};
 use crate::model::report::TaskReport;
-use crate::model::state::{DownReason, Process, Status};
+use crate::model::state::WorkerStatus;
 use crate::model::task_options::TaskOptions;
 use crate::platform::testing;
 use crate::settings::Settings;
@@ -98,7 +99,7 @@ impl SendTask {
         {
             locks::clear_for(&origin, tree)?;
         }
-        if let Some(host) = Client::of(cx.caller, &worker)? {
+        if let Some(host) = HostClient::of(cx.caller, &worker)? {
             let state = transaction.commit()?;
             if state.is_gone_from_host() {
                 return Err(Kind::NotFound.error(
@@ -124,7 +125,7 @@ impl SendTask {
             return Ok(TaskRef { worker: worker.clone(), number }.report_queued());
         }
         let resumption = match transaction.state.process {
-            Process::Down { rest } if rest != DownReason::Closed => {
+            SupervisorState::Down { rest } if rest != DownReason::Closed => {
                 Some((resumption(cx.caller, &worker, &ceilings)?, rest))
             }
             _ => None,
@@ -136,15 +137,15 @@ impl SendTask {
             &options,
             cx.attempt.map(|attempt| attempt.id),
         )?;
-        let run = transaction.commit()?.runs;
+        let launch = transaction.commit()?.launches;
         drop(admission);
         testing::pause("send.committed");
         drop(poke);
 
         if let Some((launcher, reason)) = resumption
-            && let Err(error) = launcher.launch(&worker, run, reason == DownReason::Exited).await
+            && let Err(error) = launcher.launch(&worker, launch, reason == DownReason::Exited).await
         {
-            worker.record(Change::LaunchFailed { run, message: error.message.clone() })?;
+            worker.record(WorkerChange::LaunchFailed { launch, message: error.message.clone() })?;
             return Err(error);
         }
         Ok(TaskRef { worker, number }.report_queued())
@@ -158,7 +159,7 @@ async fn begin_admitted<'a>(
     ceilings: &Ceilings<'_>,
 ) -> Result<(Transaction<'a>, Option<Admission>)> {
     let transaction = stop::begin_once_down(worker).await?;
-    if !matches!(transaction.state.status(), Status::Stopped | Status::Exited) {
+    if !matches!(transaction.state.status(), WorkerStatus::Stopped | WorkerStatus::Exited) {
         return Ok((transaction, None));
     }
     // Counting the others takes their locks, which must not be done while holding this one.

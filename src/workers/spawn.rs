@@ -7,21 +7,21 @@ use serde::{Deserialize, Serialize};
 use super::caller::Caller;
 use super::ceilings::Ceilings;
 use super::diff::has_files_here;
-use super::hosts::entrust;
+use super::hosts::remote_worker;
 use super::launch::Launcher;
 use super::resolve::{NewWorker, resolve};
 use super::send::check_prompt;
 use super::task::TaskRef;
-use super::{Context, Request, Update, remove, run};
+use super::{Context, Request, Update, one_shot, remove};
 use crate::adapters::Harness;
 use crate::error::{Error, Result};
 use crate::git::baseline::Baseline;
 use crate::git::{RepoPrograms, worktree};
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::Name;
 use crate::model::options::Access;
 use crate::model::report::TaskReport;
-use crate::model::state::Status;
+use crate::model::state::WorkerStatus;
 use crate::model::task_options::TaskOptions;
 use crate::platform::testing;
 use crate::settings::Settings;
@@ -31,12 +31,12 @@ use crate::store::{Worker, files};
 /// What kind of worker is wanted.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Wanted {
+pub struct WorkerConfig {
     pub options: WorkerOptions,
     pub terms: Terms,
 }
 
-impl Wanted {
+impl WorkerConfig {
     /// The task of a worker that is given none.
     pub fn implied_task(&self) -> Option<&'static str> {
         self.options.diff_of.as_ref().map(|_| "Review this diff.")
@@ -50,7 +50,7 @@ pub struct Spawn {
     /// `None` leaves the choice to the role.
     pub harness: Option<Harness>,
     #[serde(flatten)]
-    pub wanted: Wanted,
+    pub wanted: WorkerConfig,
     pub prompt: String,
 }
 
@@ -89,14 +89,14 @@ impl Request for Spawn {
 /// Refuses what [`Spawn`] would, or with no name what `Run` would, and does nothing. It spares a
 /// person from typing a task in vain.
 #[derive(Serialize, Deserialize)]
-pub struct Vet {
+pub struct ValidateSpawn {
     pub name: Option<Name>,
     pub harnesses: Vec<Harness>,
     #[serde(flatten)]
-    pub wanted: Wanted,
+    pub wanted: WorkerConfig,
 }
 
-impl Request for Vet {
+impl Request for ValidateSpawn {
     type Reply = ();
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
@@ -108,7 +108,7 @@ impl Request for Vet {
                     &[resolve(cx.caller, uuid::Uuid::new_v4(), name, harness, &self.wanted)?],
                 )
             }
-            None => run::resolve_all(cx.caller, &self.harnesses, &self.wanted).map(drop),
+            None => one_shot::resolve_all(cx.caller, &self.harnesses, &self.wanted).map(drop),
         }
     }
 }
@@ -142,7 +142,7 @@ pub async fn start(
     }
     if let Some(remote) = new.spec.remote.clone() {
         return Ok(TaskRef {
-            worker: entrust::start(caller, new, &remote, prompt, tell).await?,
+            worker: remote_worker::start(caller, new, &remote, prompt, tell).await?,
             number: 1,
         });
     }
@@ -215,7 +215,7 @@ fn create(
         }
         let mut transaction = draft.begin()?;
         if let Some(contract) = contract {
-            transaction.decide(Change::SetContract {
+            transaction.decide(WorkerChange::SetContract {
                 contract,
                 by: caller.describe(),
                 reason: "spawn".into(),
@@ -240,8 +240,9 @@ fn create(
 /// sent to it or worked in its worktree. The lock is held throughout, so nobody can begin to.
 fn withdraw(worker: &Worker, error: &Error, programs: RepoPrograms) -> Result<()> {
     let mut transaction = worker.begin()?;
-    transaction.decide(Change::LaunchFailed { run: 1, message: error.message.clone() })?;
-    let is_untouched = transaction.state.tasks == 1 && transaction.state.status() == Status::Exited;
+    transaction.decide(WorkerChange::LaunchFailed { launch: 1, message: error.message.clone() })?;
+    let is_untouched =
+        transaction.state.tasks == 1 && transaction.state.status() == WorkerStatus::Exited;
     if is_untouched
         && remove::unmerged_work(worker, &transaction.state, programs)
             .is_ok_and(|work| work.is_none())

@@ -8,14 +8,15 @@ use tokio::task::spawn_blocking;
 
 use super::caller::Caller;
 use super::hosts::HostRequest;
-use super::hosts::client::Client;
+use super::hosts::client::HostClient;
 use super::{Context, Request, Update};
 use crate::error::Result;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::TaskKey;
+use crate::model::launch_mark::LaunchMark;
+use crate::model::process::SupervisorState;
 use crate::model::report::WorkerReport;
-use crate::model::run_mark::RunMark;
-use crate::model::state::{Process, State};
+use crate::model::state::WorkerState;
 use crate::platform::process::{Force, ProcessHandle};
 use crate::settings::Settings;
 use crate::store::{Transaction, Worker};
@@ -57,8 +58,8 @@ impl Request for ParentQuits {
 
 /// Ends an idle worker for good.
 pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
-    match Client::of(caller, worker)? {
-        None => begin(worker, Change::Close)?.finish(worker).await,
+    match HostClient::of(caller, worker)? {
+        None => begin(worker, WorkerChange::Close)?.finish(worker).await,
         Some(_) if worker.state()?.is_closed_and_down() => {}
         Some(host) => {
             let closed: Vec<Result<WorkerReport>> = host
@@ -70,7 +71,7 @@ pub async fn close(caller: &Caller, worker: &Worker) -> Result<()> {
     Ok(())
 }
 
-async fn stop_on_host(host: &Client<'_>, worker: &Worker) -> Result<Stopped> {
+async fn stop_on_host(host: &HostClient<'_>, worker: &Worker) -> Result<Stopped> {
     let mut ended = Vec::new();
     if !worker.state()?.is_closed_and_down() {
         let stop = HostRequest::Stop { workers: [worker.spec.target_on_host()] };
@@ -83,16 +84,16 @@ async fn stop_on_host(host: &Client<'_>, worker: &Worker) -> Result<Stopped> {
 
 /// Ends a worker's open tasks, and returns once none of its processes is left.
 pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
-    let open_tasks = |state: &State| {
+    let open_tasks = |state: &WorkerState| {
         state.open.iter().map(|task| worker.spec.task_key(task.number)).collect::<Vec<_>>()
     };
     for task in worker.state().iter().flat_map(open_tasks) {
         cx.tell(Update::Expect(task))?;
     }
-    if let Some(host) = Client::of(cx.caller, worker)? {
+    if let Some(host) = HostClient::of(cx.caller, worker)? {
         return stop_on_host(&host, worker).await;
     }
-    let ending = match begin(worker, Change::Stop) {
+    let ending = match begin(worker, WorkerChange::Stop) {
         Ok(ending) => ending,
         Err(error) => {
             // Even a worker whose journal cannot be written can be ended.
@@ -107,12 +108,12 @@ pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
 
 /// A run whose end has been recorded.
 pub struct WindingDown {
-    before: State,
+    before: WorkerState,
     supervisor: Option<ProcessHandle>,
 }
 
 /// Records the change, and tells the supervisor.
-pub fn begin(worker: &Worker, change: Change) -> Result<WindingDown> {
+pub fn begin(worker: &Worker, change: WorkerChange) -> Result<WindingDown> {
     let mut transaction = worker.begin()?;
     let before = transaction.state.clone();
     // Taken while the supervisor is known to hold its lock, so the pid is its own.
@@ -139,13 +140,13 @@ impl WindingDown {
             });
             drop(exit.await);
         }
-        sweep_up(worker, self.before.runs).await;
+        sweep_up(worker, self.before.launches).await;
     }
 }
 
 /// Ends what a killed supervisor has left behind.
-async fn sweep_up(worker: &Worker, run: u32) {
-    let mark = RunMark { worker: worker.spec.uid, run };
+async fn sweep_up(worker: &Worker, launch: u32) {
+    let mark = LaunchMark { worker: worker.spec.uid, launch };
     let made = worker.spec.created;
     drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
 }
@@ -153,7 +154,7 @@ async fn sweep_up(worker: &Worker, run: u32) {
 /// Locks the worker, after a run that is winding down has had the time to finish.
 pub(super) async fn begin_once_down(worker: &Worker) -> Result<Transaction<'_>> {
     let transaction = worker.begin()?;
-    if !matches!(transaction.state.process, Process::WindingDown { .. }) {
+    if !matches!(transaction.state.process, SupervisorState::WindingDown { .. }) {
         return Ok(transaction);
     }
     drop(transaction);

@@ -2,10 +2,10 @@
 
 use super::caller::Caller;
 use crate::error::Result;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::TaskKey;
 use crate::model::report::TaskReport;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::store::Worker;
 
 /// One task of one worker.
@@ -39,7 +39,7 @@ impl TaskRef {
         TaskReport::open(&self.worker.spec, self.number, None, self.worker.task_dir(self.number))
     }
 
-    pub fn is_open_in(&self, state: &State) -> bool {
+    pub fn is_open_in(&self, state: &WorkerState) -> bool {
         state.open_task(self.number).is_some()
     }
 
@@ -47,7 +47,7 @@ impl TaskRef {
     /// count.
     pub fn mark_read(&self, reader: &Caller) -> Result<()> {
         if reader.session == self.worker.spec.session {
-            self.worker.record(Change::Read { task: self.number })?;
+            self.worker.record(WorkerChange::Read { task: self.number })?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::model::ids::{HarnessName, TaskKey};
 use crate::model::outcome::Attention;
 use crate::model::report::TaskReport;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::store::live_states::LiveStates;
 
 /// When a wait is over.
@@ -27,14 +27,14 @@ pub struct Until {
 }
 
 /// The tasks as they were when the wait was over, in the order asked for.
-pub struct Waited {
+pub struct WaitedTasks {
     pub tasks: Vec<Result<TaskReport>>,
     pub timed_out: bool,
 }
 
 /// Where a task that is waited for stands.
 #[derive(Serialize, Deserialize)]
-pub struct Progress {
+pub struct TaskProgress {
     pub task: TaskKey,
     pub harness: HarnessName,
     /// For people.
@@ -59,29 +59,29 @@ pub fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
 }
 
 /// Waits until the tasks end or need attention.
-pub async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<Waited> {
+pub async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<WaitedTasks> {
     for task in tasks {
         cx.tell(Update::Expect(task.key()))?;
     }
     let deadline = until.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let states: Vec<_> = tasks.iter().map(|task| task.worker.state()).collect();
     if until.is_met(tasks, &states) {
-        return Ok(Waited::new(tasks, states, false));
+        return Ok(WaitedTasks::new(tasks, states, false));
     }
     let mut live = LiveStates::of(&cx.caller.home, tasks.iter().map(|task| &task.worker))?;
     let waited = loop {
         let states: Vec<_> = tasks.iter().map(|task| live.state_of(&task.worker)).collect();
         if until.is_met(tasks, &states) {
-            break Waited::new(tasks, states, false);
+            break WaitedTasks::new(tasks, states, false);
         }
-        cx.tell(Update::Progress(tasks.iter().zip(&states).map(Progress::of).collect()))?;
+        cx.tell(Update::Progress(tasks.iter().zip(&states).map(TaskProgress::of).collect()))?;
         let changed = match deadline {
             Some(deadline) => timeout_at(deadline, live.changed()).await,
             None => Ok(live.changed().await),
         };
         match changed {
             Ok(changed) => drop(changed?),
-            Err(_) => break Waited::new(tasks, states, true),
+            Err(_) => break WaitedTasks::new(tasks, states, true),
         }
     };
     cx.watchers.borrow_mut().push(live);
@@ -89,8 +89,8 @@ pub async fn wait(cx: &Context<'_>, tasks: &[TaskRef], until: Until) -> Result<W
 }
 
 impl Until {
-    fn is_met(self, tasks: &[TaskRef], states: &[Result<State>]) -> bool {
-        let of_open_task = |(task, state): (&TaskRef, &Result<State>)| {
+    fn is_met(self, tasks: &[TaskRef], states: &[Result<WorkerState>]) -> bool {
+        let of_open_task = |(task, state): (&TaskRef, &Result<WorkerState>)| {
             let state = state.as_ref().ok().filter(|state| task.is_open_in(state))?;
             // A queued task is held up by whatever holds up the one before it.
             Some(state.open.front()?.attention().is_some())
@@ -102,16 +102,16 @@ impl Until {
     }
 }
 
-impl Waited {
-    fn new(tasks: &[TaskRef], states: Vec<Result<State>>, timed_out: bool) -> Self {
+impl WaitedTasks {
+    fn new(tasks: &[TaskRef], states: Vec<Result<WorkerState>>, timed_out: bool) -> Self {
         let reports =
             tasks.iter().zip(states).map(|(task, state)| task.worker.report(task.number, &state?));
         Self { tasks: reports.collect(), timed_out }
     }
 }
 
-impl Progress {
-    fn of((task, state): (&TaskRef, &Result<State>)) -> Self {
+impl TaskProgress {
+    fn of((task, state): (&TaskRef, &Result<WorkerState>)) -> Self {
         let state = state.as_ref().ok().filter(|state| task.is_open_in(state));
         let words = match state {
             None => "ended".into(),

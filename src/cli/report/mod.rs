@@ -13,9 +13,9 @@ use crate::store::files;
 /// Show what needs you, what was done, what failed, what was refused, and what it cost
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness report --html night.html")]
-pub struct Report {
+pub struct ReportArgs {
     #[command(flatten)]
-    subject: Subject,
+    subject: ScopeArgs,
     /// Also write one page with a timeline, and each task's prompt, answer and diff
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -24,7 +24,7 @@ pub struct Report {
 /// The arguments that pick a part of the record.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Subject {
+pub struct ScopeArgs {
     /// A worker or a plan run [default: this session]
     #[arg(value_name = "NAME", add = super::completions::workers())]
     name: Option<Target>,
@@ -33,13 +33,13 @@ pub struct Subject {
     all: bool,
 }
 
-impl Subject {
+impl ScopeArgs {
     pub fn scope(self) -> Scope {
         self.name.map_or(if self.all { Scope::Everything } else { Scope::Session }, Scope::Of)
     }
 }
 
-impl Report {
+impl ReportArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         let scope = self.subject.scope();
         let is_of_session = matches!(scope, Scope::Session);

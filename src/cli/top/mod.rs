@@ -14,7 +14,7 @@ use self::row::Row;
 use self::view::{Mode, View};
 use super::Shell;
 use super::output::Exit;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::model::ids::Target;
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::{Proposal, require_person};
@@ -23,7 +23,7 @@ use crate::requests::direct::Interrupt;
 use crate::requests::name::Named;
 use crate::requests::plans::GetProposal;
 use crate::store::Worker;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::workers::caller::Caller;
 use crate::workers::direct::screen_unlike;
 use crate::workers::send::SendTask;
@@ -35,10 +35,10 @@ const FRAME: Duration = Duration::from_millis(80);
 /// Watch and direct the workers of every session
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness top")]
-pub struct Top {}
+pub struct TopArgs {}
 
 /// What a key asks for.
-enum Order {
+enum KeyAction {
     Quit,
     Attach(Target),
     Send(Target, String),
@@ -49,15 +49,15 @@ enum Order {
     Approve(Box<Proposal>),
 }
 
-impl Top {
+impl TopArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         if cx.out.json || !stdout().is_terminal() {
             return Err(
                 Kind::Usage.error("`top` needs a terminal", "use `status --all` or `events -f`")
             );
         }
-        let live = LiveStates::new(&cx.caller.home, Scope::Everything)?;
-        let runs = LiveStates::new(&cx.caller.home, Scope::Everything)?;
+        let live = LiveStates::new(&cx.caller.home, WatchScope::Everything)?;
+        let runs = LiveStates::new(&cx.caller.home, WatchScope::Everything)?;
         let ended = show(cx, live, runs).await;
         ratatui::restore();
         ended.map(|()| Exit::Done)
@@ -85,14 +85,14 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveStates<Run>) -> Re
             event = &mut input => {
                 let event = event.map_err(std::io::Error::other).flatten().doing("read a key")?;
                 match if let Event::Key(key) = event { press(&mut view, key) } else { None } {
-                    Some(Order::Quit) => return Ok(()),
-                    Some(Order::Attach(worker)) => {
+                    Some(KeyAction::Quit) => return Ok(()),
+                    Some(KeyAction::Attach(worker)) => {
                         ratatui::restore();
                         let attached = super::attach::attach(cx, worker);
                         view.message = attached.await.err().map(|error| error.message).unwrap_or_default();
                         terminal = start()?;
                     }
-                    Some(Order::ReadPlan(run)) => {
+                    Some(KeyAction::ReadPlan(run)) => {
                         let allowed = require_person(&cx.caller, &run.worker);
                         match async { allowed?; cx.call(GetProposal { run }).await }.await {
                             Ok(proposal) => view.mode = Mode::Approve(Box::new(proposal), 0),
@@ -125,14 +125,16 @@ async fn next_screen(caller: &Caller, watched: Option<(Worker, Option<String>)>)
     std::future::pending().await
 }
 
-fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
+fn press(view: &mut View, key: KeyEvent) -> Option<KeyAction> {
     if key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL {
-        return Some(Order::Quit);
+        return Some(KeyAction::Quit);
     }
     view.message.clear();
     let selected = view.selected().map(Row::target);
     match (std::mem::take(&mut view.mode), key.code) {
-        (Mode::Compose(worker, text), KeyCode::Enter) => return Some(Order::Send(worker, text)),
+        (Mode::Compose(worker, text), KeyCode::Enter) => {
+            return Some(KeyAction::Send(worker, text));
+        }
         (Mode::Compose(..), KeyCode::Esc) | (Mode::Help, _) => {}
         (Mode::Compose(worker, mut text), code) => {
             match code {
@@ -142,22 +144,26 @@ fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
             }
             view.mode = Mode::Compose(worker, text);
         }
-        (Mode::ConfirmStop(worker), KeyCode::Char('y')) => return Some(Order::Stop(worker)),
-        (Mode::ConfirmClose(worker), KeyCode::Char('y')) => return Some(Order::Close(worker)),
-        (Mode::Approve(proposal, _), KeyCode::Char('y')) => return Some(Order::Approve(proposal)),
+        (Mode::ConfirmStop(worker), KeyCode::Char('y')) => return Some(KeyAction::Stop(worker)),
+        (Mode::ConfirmClose(worker), KeyCode::Char('y')) => return Some(KeyAction::Close(worker)),
+        (Mode::Approve(proposal, _), KeyCode::Char('y')) => {
+            return Some(KeyAction::Approve(proposal));
+        }
         (Mode::Approve(plan, at), KeyCode::Down | KeyCode::Char('j')) => {
             view.mode = Mode::Approve(plan, at.saturating_add(1))
         }
         (Mode::Approve(plan, at), KeyCode::Up | KeyCode::Char('k')) => {
             view.mode = Mode::Approve(plan, at.saturating_sub(1))
         }
-        (Mode::Browse, KeyCode::Char('y')) => return selected.map(Order::ReadPlan),
-        (Mode::Browse, KeyCode::Char('q')) => return Some(Order::Quit),
+        (Mode::Browse, KeyCode::Char('y')) => return selected.map(KeyAction::ReadPlan),
+        (Mode::Browse, KeyCode::Char('q')) => return Some(KeyAction::Quit),
         (Mode::Browse, KeyCode::Char('?')) => view.mode = Mode::Help,
         (Mode::Browse, KeyCode::Down | KeyCode::Char('j')) => view.step(1),
         (Mode::Browse, KeyCode::Up | KeyCode::Char('k')) => view.step(-1),
-        (Mode::Browse, KeyCode::Enter | KeyCode::Char('a')) => return selected.map(Order::Attach),
-        (Mode::Browse, KeyCode::Char('i')) => return selected.map(Order::Interrupt),
+        (Mode::Browse, KeyCode::Enter | KeyCode::Char('a')) => {
+            return selected.map(KeyAction::Attach);
+        }
+        (Mode::Browse, KeyCode::Char('i')) => return selected.map(KeyAction::Interrupt),
         (Mode::Browse, KeyCode::Char('s')) => view.mode = Mode::Compose(selected?, String::new()),
         (Mode::Browse, KeyCode::Char('x')) => view.mode = Mode::ConfirmStop(selected?),
         (Mode::Browse, KeyCode::Char('c')) => view.mode = Mode::ConfirmClose(selected?),
@@ -167,32 +173,32 @@ fn press(view: &mut View, key: KeyEvent) -> Option<Order> {
 }
 
 /// Returns what to tell the person. Results stay unread, so that their parents still hear of them.
-async fn carry_out(caller: Caller, order: Order) -> String {
+async fn carry_out(caller: Caller, order: KeyAction) -> String {
     let cx = &Context::new(&caller, &|_| Ok(()));
     let done = async {
         Result::Ok(match order {
-            Order::Approve(proposal) => {
+            KeyAction::Approve(proposal) => {
                 format!("started {}", proposal.approve(&caller, caller.describe())?.plan)
             }
-            Order::Send(worker, prompt) => {
+            KeyAction::Send(worker, prompt) => {
                 match Send::from(SendTask::plain(worker, prompt)).run(cx).await? {
                     Named::Worker(sent) => format!("sent {}", sent.task),
                     Named::Run(run) => format!("resumed {}", run.plan),
                 }
             }
-            Order::Interrupt(worker) => {
+            KeyAction::Interrupt(worker) => {
                 let interrupted = Interrupt { worker }.run(cx).await?;
                 format!("interrupted {}", interrupted.task)
             }
-            Order::Stop(worker) => {
+            KeyAction::Stop(worker) => {
                 Stop::now(vec![worker.clone()]).run(cx).await?.remove(0)?;
                 format!("stopped {}", worker.worker)
             }
-            Order::Close(worker) => {
+            KeyAction::Close(worker) => {
                 Close { workers: vec![worker.clone()] }.run(cx).await?.remove(0)?.into_worker()?;
                 format!("closed {}", worker.worker)
             }
-            Order::Quit | Order::Attach(_) | Order::ReadPlan(_) => String::new(),
+            KeyAction::Quit | KeyAction::Attach(_) | KeyAction::ReadPlan(_) => String::new(),
         })
     };
     done.await.unwrap_or_else(|error: crate::error::Error| error.to_string())

@@ -10,7 +10,7 @@ use crate::cli::runs;
 use crate::model::ids::{Name, Target};
 use crate::model::outcome::Outcome;
 use crate::model::report::WorkerReport;
-use crate::model::state::{State, Status};
+use crate::model::state::{WorkerState, WorkerStatus};
 use crate::plans::report::RunReport;
 use crate::plans::store::Run;
 use crate::store::Worker;
@@ -18,13 +18,13 @@ use crate::text;
 
 /// A worker with its state, or a run with the time that it was made.
 pub enum Row {
-    Worker(Worker, Box<State>, Box<WorkerReport>),
+    Worker(Worker, Box<WorkerState>, Box<WorkerReport>),
     Run(Box<RunReport>, SystemTime),
 }
 
 /// Those that need a person come first, then those at work. Each run has its workers under it.
 pub fn in_order<'a>(
-    workers: impl Iterator<Item = &'a (Worker, State)>,
+    workers: impl Iterator<Item = &'a (Worker, WorkerState)>,
     runs: impl Iterator<Item = &'a Run>,
 ) -> Vec<Row> {
     let workers = workers.map(|(worker, state)| {
@@ -39,7 +39,7 @@ pub fn in_order<'a>(
         }
         Row::Run(run, made) => (
             !row.needs_a_person(),
-            if run.pid.is_none() { Status::Idle } else { Status::Running },
+            if run.pid.is_none() { WorkerStatus::Idle } else { WorkerStatus::Running },
             Reverse(*made),
         ),
     });
@@ -86,7 +86,8 @@ impl Row {
         match self {
             Self::Worker(.., report) => {
                 report.attention.is_some()
-                    || report.outcome == Some(Outcome::NeedsInput) && report.state != Status::Closed
+                    || report.outcome == Some(Outcome::NeedsInput)
+                        && report.state != WorkerStatus::Closed
             }
             Self::Run(run, _) => {
                 run.attention.is_some() && (run.waits_for.is_empty() || run.held_up)
@@ -169,7 +170,9 @@ impl Row {
             {
                 ("retrying".into(), Color::Yellow)
             }
-            (_, state @ (Status::Running | Status::Starting)) => (state.to_string(), Color::Green),
+            (_, state @ (WorkerStatus::Running | WorkerStatus::Starting)) => {
+                (state.to_string(), Color::Green)
+            }
             (_, state) => (state.to_string(), Color::Reset),
         };
         let name = if report.plan.is_some() {

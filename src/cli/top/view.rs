@@ -17,7 +17,7 @@ const KEYS: &str = "j, k, arrows  select a worker\nEnter, a      attach to its p
 const WIDE: u16 = 140;
 
 /// Whose preview it is, as of which harness process and which ended task.
-type Subject = (uuid::Uuid, Option<u32>, u32);
+type PreviewKey = (uuid::Uuid, Option<u32>, u32);
 
 /// What the next key means.
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub struct View {
     pub mode: Mode,
     pub message: String,
     table: TableState,
-    preview: Option<(Subject, String)>,
+    preview: Option<(PreviewKey, String)>,
     has_colour: bool,
 }
 
@@ -62,7 +62,7 @@ impl View {
         }
     }
 
-    fn subject(&self) -> Option<Subject> {
+    fn subject(&self) -> Option<PreviewKey> {
         self.selected().map(|row| match row {
             Row::Worker(_, state, report) => (row.uid(), report.pid, state.ended()),
             Row::Run(..) => (row.uid(), None, 0),

@@ -25,7 +25,7 @@ const MANIFESTS: [&str; 7] = [
 
 /// The part of a file that holds a tool's settings.
 #[derive(Clone, Copy)]
-enum Part {
+enum SettingsPart {
     Whole,
     /// Dotted keys in JSON or TOML.
     Keys(&'static [&'static str]),
@@ -34,12 +34,12 @@ enum Part {
     /// What a function makes of the path and the text.
     Found(fn(&str, &str) -> Vec<String>),
 }
-use Part::{Found, Keys, Sections, Whole};
+use SettingsPart::{Found, Keys, Sections, Whole};
 
 /// Where a tool has its settings. A name that ends in `*` is the start of a file's name.
-type Places = &'static [(&'static str, Part)];
+type SettingsFiles = &'static [(&'static str, SettingsPart)];
 
-const TEST_RUNNERS: &[(&str, Places)] = &[
+const TEST_RUNNERS: &[(&str, SettingsFiles)] = &[
     (
         "pytest",
         &[
@@ -75,7 +75,7 @@ const TEST_RUNNERS: &[(&str, Places)] = &[
 ];
 
 /// These count only if a check runs the program.
-const OTHER_TOOLS: &[(&str, Places)] = &[
+const OTHER_TOOLS: &[(&str, SettingsFiles)] = &[
     ("tox", &[("tox.ini", Whole), ("tox.toml", Whole), ("pyproject.toml", Keys(&["tool.tox"]))]),
     ("nox", &[("noxfile.py", Whole)]),
     (
@@ -208,7 +208,7 @@ impl CheckSettings {
     }
 }
 
-impl Part {
+impl SettingsPart {
     /// Returns that part of a file, without its comments and layout.
     fn of(self, path: &str, text: &str) -> Vec<String> {
         let lines = || {

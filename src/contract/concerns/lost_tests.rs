@@ -16,15 +16,15 @@ const TAKEN_IN: f32 = 0.9;
 const MAX_COMPARED: usize = 300;
 
 /// A test, and the number of its file.
-type Placed = (usize, TestCase);
+type TestInFile = (usize, TestCase);
 
 #[derive(Default)]
 pub struct LostTests {
     paths: Vec<String>,
     /// The old tests whose file no longer has them by that name.
-    lost: Vec<Placed>,
+    lost: Vec<TestInFile>,
     /// The new tests whose file did not have them by that name.
-    gained: Vec<Placed>,
+    gained: Vec<TestInFile>,
     /// The names of the tests that are newly skipped, by their file.
     skipped: BTreeMap<usize, Vec<String>>,
 }
@@ -75,7 +75,12 @@ impl LostTests {
     }
 
     /// Takes out of both lists the tests that have the same key.
-    fn pair_by(&mut self, old: &mut Vec<Placed>, new: &mut Vec<Placed>, key: fn(&TestCase) -> u64) {
+    fn pair_by(
+        &mut self,
+        old: &mut Vec<TestInFile>,
+        new: &mut Vec<TestInFile>,
+        key: fn(&TestCase) -> u64,
+    ) {
         let mut by_key: HashMap<u64, Vec<usize>> = HashMap::new();
         for (at, (_, test)) in new.iter().enumerate().rev() {
             by_key.entry(key(test)).or_default().push(at);
@@ -93,7 +98,11 @@ impl LostTests {
 
     /// Returns the lost tests that live on under no other name. Both lists are in the order of
     /// their files.
-    fn without_renamed<'a>(&mut self, lost: &'a [Placed], gained: &[Placed]) -> Vec<&'a Placed> {
+    fn without_renamed<'a>(
+        &mut self,
+        lost: &'a [TestInFile],
+        gained: &[TestInFile],
+    ) -> Vec<&'a TestInFile> {
         let mut pairs = Vec::new();
         let mut is_found = vec![false; lost.len()];
         let same_body: HashMap<_, _> =
@@ -133,7 +142,7 @@ impl LostTests {
         lost.iter().zip(is_found).filter(|(_, is_found)| !is_found).map(|(test, _)| test).collect()
     }
 
-    fn compare_skips(&mut self, old: &TestCase, (file, new): &Placed) {
+    fn compare_skips(&mut self, old: &TestCase, (file, new): &TestInFile) {
         if new.skips > old.skips {
             self.skipped.entry(*file).or_default().push(new.name.clone());
         }

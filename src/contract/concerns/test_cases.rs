@@ -63,7 +63,7 @@ pub fn is_one_test(path: &str) -> bool {
 pub fn list(path: &str, text: &str) -> Vec<TestCase> {
     let Some(language) = Language::of(path) else { return Vec::new() };
     let name = split_path(path).1;
-    let scan: fn(&mut Scan<'_>, usize) = match language {
+    let scan: fn(&mut TestScan<'_>, usize) = match language {
         Language::Python if name.starts_with("test") || name.ends_with("_test.py") => python,
         Language::JavaScript if is_test_path(path) || name.starts_with("test.") => javascript,
         Language::Rust if text.contains("test") => rust,
@@ -73,7 +73,7 @@ pub fn list(path: &str, text: &str) -> Vec<TestCase> {
     };
     let tokens = tokens::split(language, text);
     let mut found =
-        Scan { tokens: &tokens, tests: Vec::new(), skips: Vec::new(), focused: Vec::new() };
+        TestScan { tokens: &tokens, tests: Vec::new(), skips: Vec::new(), focused: Vec::new() };
     (0..tokens.len()).for_each(|at| scan(&mut found, at));
     if language == Language::Go && text.lines().any(|line| line.starts_with("//go:build ")) {
         found.skips.push(0..tokens.len());
@@ -82,7 +82,7 @@ pub fn list(path: &str, text: &str) -> Vec<TestCase> {
 }
 
 /// What has been found in a file's tokens.
-struct Scan<'a> {
+struct TestScan<'a> {
     tokens: &'a [&'a str],
     /// Each test's name and body.
     tests: Vec<(String, Range<usize>)>,
@@ -92,7 +92,7 @@ struct Scan<'a> {
     focused: Vec<Range<usize>>,
 }
 
-impl Scan<'_> {
+impl TestScan<'_> {
     fn finish(self) -> Vec<TestCase> {
         let (skips, focused) = (Spans::new(&self.skips), Spans::new(&self.focused));
         let case = |(name, body): &(String, Range<usize>)| {
@@ -154,7 +154,7 @@ impl Spans {
     }
 }
 
-fn python(scan: &mut Scan<'_>, at: usize) {
+fn python(scan: &mut TestScan<'_>, at: usize) {
     let tokens = scan.tokens;
     let is_skip =
         |word: &&str| word.starts_with("skip") || ["xfail", "expectedFailure"].contains(word);
@@ -188,7 +188,7 @@ fn python(scan: &mut Scan<'_>, at: usize) {
 
 /// Returns what a statement has a say in: its outermost function, or else its class or the whole
 /// file.
-fn python_scope(scan: &Scan<'_>, at: usize) -> Range<usize> {
+fn python_scope(scan: &TestScan<'_>, at: usize) -> Range<usize> {
     let mut indentation = scan.indentation(at);
     let (mut function, mut class) = (None, None);
     for (line, token) in scan.tokens[..at].iter().enumerate().rev() {
@@ -214,7 +214,7 @@ fn python_scope(scan: &Scan<'_>, at: usize) -> Range<usize> {
         .map_or(0..scan.tokens.len(), |start| start..scan.end_of_block(start))
 }
 
-fn javascript(scan: &mut Scan<'_>, at: usize) {
+fn javascript(scan: &mut TestScan<'_>, at: usize) {
     let tokens = scan.tokens;
     let is_test = ["it", "test", "xit", "xtest", "fit"].contains(&tokens[at]);
     if let ["this" | "t" | "ctx" | "context", ".", "skip", "(", ..] = tokens[at..] {
@@ -278,7 +278,7 @@ fn javascript(scan: &mut Scan<'_>, at: usize) {
     }
 }
 
-fn rust(scan: &mut Scan<'_>, at: usize) {
+fn rust(scan: &mut TestScan<'_>, at: usize) {
     let tokens = scan.tokens;
     if let ["#", "!", "[", "cfg", "(", condition, ..] = tokens[at..]
         && condition != "test"
@@ -311,7 +311,7 @@ fn rust(scan: &mut Scan<'_>, at: usize) {
     }
 }
 
-fn go(scan: &mut Scan<'_>, at: usize) {
+fn go(scan: &mut TestScan<'_>, at: usize) {
     let tokens = scan.tokens;
     match tokens[at..] {
         ["func", "TestMain", "(", runner, ..] => {
@@ -331,7 +331,7 @@ fn go(scan: &mut Scan<'_>, at: usize) {
     }
 }
 
-fn jvm(scan: &mut Scan<'_>, at: usize) {
+fn jvm(scan: &mut TestScan<'_>, at: usize) {
     let tokens = scan.tokens;
     if let ["assumeTrue" | "assumeFalse" | "assumeThat", "(", ..] = tokens[at..] {
         scan.skips.push(at..at + 1);
@@ -357,7 +357,7 @@ fn jvm(scan: &mut Scan<'_>, at: usize) {
 }
 
 /// Returns the simple name of the annotation at `at`, and the position after its arguments.
-fn jvm_annotation<'a>(scan: &Scan<'a>, at: usize) -> (&'a str, usize) {
+fn jvm_annotation<'a>(scan: &TestScan<'a>, at: usize) -> (&'a str, usize) {
     let mut name = at + 1;
     while scan.token(name + 1) == "." {
         name += 2;

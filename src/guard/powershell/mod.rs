@@ -5,11 +5,12 @@ mod lexer;
 mod writes;
 
 use self::lexer::{Statement, Word};
-use super::action::Action;
+use super::action::CallEffect;
 use super::args::program_name;
+use super::filesystem::{is_vital_on_a_drive, on_drive};
 use super::programs::{BY_SEARCH, PROMPT, STOPS_MACHINE, WIPES_DISK};
-use super::shell::Shell;
-use super::words::{UNKNOWN, Value};
+use super::shell::Interpreter;
+use super::value::{UNKNOWN, Value};
 use crate::model::options::Rule;
 use crate::platform::IS_WINDOWS;
 
@@ -25,7 +26,7 @@ const WELL_KNOWN: [(&str, &str); 6] = [
 /// Parameters whose value is no path to act on.
 const VALUED: [&str; 6] = ["-filter", "-include", "-exclude", "-erroraction", "-ea", "-encoding"];
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Returns what it prints.
     pub fn powershell(&mut self, script: &str) -> Value {
         let Some(statements) = lexer::statements(script).filter(|_| self.can_nest()) else {
@@ -79,7 +80,7 @@ impl Shell<'_> {
             let mut given = lowered.iter().map(|arg| arg.trim_end_matches(":$true"));
             given.any(|arg| arg.len() >= shortest && name.starts_with(arg))
         };
-        self.actions.push(Action::Run(argv.iter().map(|word| word.text.clone()).collect()));
+        self.actions.push(CallEffect::Run(argv.iter().map(|word| word.text.clone()).collect()));
         match argv[0].text.as_str() {
             _ if has("-whatif", 3) => {}
             "remove-item" | "ri" | "rm" | "del" | "erase" | "rd" | "rmdir" => {
@@ -125,8 +126,9 @@ impl Shell<'_> {
                 {
                     self.breaks(Rule::OthersProcess, BY_SEARCH);
                 }
-                self.actions
-                    .extend(lowered.iter().filter_map(|pid| pid.parse().ok()).map(Action::Signal));
+                self.actions.extend(
+                    lowered.iter().filter_map(|pid| pid.parse().ok()).map(CallEffect::Signal),
+                );
             }
             "read-host" | "pause" | "get-credential" => self.breaks(Rule::Stall, PROMPT),
             "invoke-webrequest" | "iwr" | "invoke-restmethod" | "irm" | ".downloadstring" => {
@@ -164,7 +166,7 @@ impl Shell<'_> {
             Some(_) if !IS_WINDOWS => {
                 self.doubt("the guard cannot tell whether that path is the worker's")
             }
-            _ => self.actions.push(Action::Destroy { path, recursive }),
+            _ => self.actions.push(CallEffect::Destroy { path, recursive }),
         }
     }
 
@@ -238,30 +240,4 @@ fn from_cmd(command: &str) -> String {
     pieces
         .map(|(at, piece)| if at % 2 == 1 { format!("${{env:{piece}}}") } else { piece.into() })
         .collect()
-}
-
-/// What follows the drive's letter, if the path has one.
-fn on_drive(path: &str) -> Option<&str> {
-    let (letter, rest) = path.split_once(':')?;
-    (letter.len() == 1 && letter.starts_with(|c: char| c.is_ascii_alphabetic())).then_some(rest)
-}
-
-/// A drive, a system directory or anyone's home on Windows.
-pub fn is_vital_on_a_drive(path: &str) -> bool {
-    let Some(lowered) = on_drive(path).map(str::to_lowercase) else { return false };
-    let mut parts = Vec::new();
-    for part in lowered.split(['/', '\\']) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop(),
-            _ => parts.push(part),
-        }
-    }
-    while parts.pop_if(|last| matches!(*last, "*" | "*.*")).is_some() {}
-    matches!(
-        parts[..],
-        [] | ["users" | "windows" | "program files" | "program files (x86)" | "programdata"]
-            | ["users", _]
-            | ["windows", "system32"]
-    )
 }

@@ -2,16 +2,16 @@
 //! items.
 
 use super::lexer::Word;
-use crate::guard::action::Action;
-use crate::guard::shell::Shell;
-use crate::guard::words::Value;
+use crate::guard::action::CallEffect;
+use crate::guard::shell::Interpreter;
+use crate::guard::value::Value;
 
 /// The parameters that name the file itself.
 const TARGETS: [&str; 3] = ["-path", "-literalpath", "-filepath"];
 const SWITCHES: [&str; 7] =
     ["-force", "-append", "-nonewline", "-noclobber", "-recurse", "-passthru", "-asbytestream"];
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Notes each redirection, and returns the other words and whether the output is sent
     /// elsewhere.
     pub(super) fn without_redirections<'w>(&mut self, words: &'w [Word]) -> (Vec<&'w Word>, bool) {
@@ -39,9 +39,9 @@ impl Shell<'_> {
             if !["$null", "nul"].iter().any(|nothing| target.text.eq_ignore_ascii_case(nothing)) {
                 let path = self.located(&self.interpolate(target).text);
                 self.actions.push(if rest.starts_with('>') {
-                    Action::Write(path)
+                    CallEffect::Write(path)
                 } else {
-                    Action::Overwrite(path)
+                    CallEffect::Overwrite(path)
                 });
             }
         }
@@ -54,14 +54,14 @@ impl Shell<'_> {
         let appends = args.iter().any(|arg| arg.text.eq_ignore_ascii_case("-append"));
         match cmdlet {
             "set-content" | "clear-content" | "clc" | "out-file" if !appends => {
-                self.actions.extend(first.map(Action::Overwrite));
+                self.actions.extend(first.map(CallEffect::Overwrite));
             }
             "out-file" | "add-content" | "ac" | "new-item" | "ni" => {
-                self.actions.extend(first.map(Action::Write))
+                self.actions.extend(first.map(CallEffect::Write))
             }
-            "copy-item" | "cpi" | "copy" => self.actions.extend(destination.map(Action::Write)),
+            "copy-item" | "cpi" | "copy" => self.actions.extend(destination.map(CallEffect::Write)),
             "move-item" | "mi" | "move" => {
-                self.actions.extend(destination.map(Action::Write));
+                self.actions.extend(destination.map(CallEffect::Write));
                 first.into_iter().for_each(|path| self.remove_item(path, false));
             }
             _ => return false,

@@ -2,8 +2,8 @@
 //! it.
 
 use super::{CLUSTER_OPTIONS, CONTAINER_OPTIONS, PACKAGE_OPTIONS};
-use crate::guard::args::Args;
-use crate::guard::words::Value;
+use crate::guard::args::ProgramArgs;
+use crate::guard::value::Value;
 
 const CLOUDS: [&str; 13] = [
     "aws", "az", "gcloud", "gsutil", "doctl", "heroku", "fly", "flyctl", "vercel", "netlify",
@@ -12,7 +12,7 @@ const CLOUDS: [&str; 13] = [
 const DATABASES: [&str; 7] =
     ["psql", "mysql", "mariadb", "sqlite3", "mongo", "mongosh", "redis-cli"];
 
-pub fn doubt_about(name: &str, args: Args<'_>, stdin: &Value) -> Option<&'static str> {
+pub fn reason_to_confirm(name: &str, args: ProgramArgs<'_>, stdin: &Value) -> Option<&'static str> {
     if args.asks_for_help() || args.has(&["--dry-run"]) {
         None
     } else if publishes(name, args) {
@@ -30,7 +30,7 @@ pub fn doubt_about(name: &str, args: Args<'_>, stdin: &Value) -> Option<&'static
     }
 }
 
-fn publishes(name: &str, args: Args<'_>) -> bool {
+fn publishes(name: &str, args: ProgramArgs<'_>) -> bool {
     matches!(
         (name, &args.words(&PACKAGE_OPTIONS)[..]),
         (
@@ -42,7 +42,7 @@ fn publishes(name: &str, args: Args<'_>) -> bool {
     ) || CLOUDS.contains(&name) && args.words(&[]).iter().take(3).any(|word| *word == "deploy")
 }
 
-fn changes_infrastructure(name: &str, args: Args<'_>) -> bool {
+fn changes_infrastructure(name: &str, args: ProgramArgs<'_>) -> bool {
     let deletes = |word: &str| {
         word.split(['-', ':']).any(|part| {
             matches!(

@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use super::FOUND;
-use crate::guard::action::Action;
-use crate::guard::args::Args;
-use crate::guard::shell::Shell;
-use crate::guard::words::Value;
+use crate::guard::action::CallEffect;
+use crate::guard::args::ProgramArgs;
+use crate::guard::shell::Interpreter;
+use crate::guard::value::Value;
 use crate::model::options::Rule;
 
 /// Git's own options that take a value.
 pub const GIT_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Returns what it prints.
-    pub(super) fn git(&mut self, args: Args<'_>) -> Value {
+    pub(super) fn git(&mut self, args: ProgramArgs<'_>) -> Value {
         let (own, rest) = args.split_at_operand(&GIT_OPTIONS);
         let Some((verb, rest)) = rest.split_first() else { return Value::unknown() };
-        let args = Args(rest);
+        let args = ProgramArgs(rest);
         let moves = own.0.windows(2).filter(|pair| pair[0].text == "-C");
         let dir =
             moves.fold(self.absolute("."), |dir, pair| self.absolute_from(&dir, &pair[1].text));
@@ -43,7 +43,7 @@ impl Shell<'_> {
             "push" => self.actions.push(pushing(args)),
             "worktree" if args.has_either('f', "--force") => {
                 if let ["remove", tree] = args.words(&[])[..] {
-                    self.actions.push(Action::DiscardShared(self.absolute(tree)));
+                    self.actions.push(CallEffect::DiscardShared(self.absolute(tree)));
                 }
             }
             // In a worktree it is known whose each entry is.
@@ -51,10 +51,10 @@ impl Shell<'_> {
                 if workplace.is_some_and(|own| own.is_shared_at(dir.as_ref()))
                     && args.words(&[]).starts_with(&["drop"]) => {}
             "stash" if matches!(args.words(&[])[..], ["drop" | "clear", ..]) => {
-                self.actions.push(Action::DiscardShared(dir));
+                self.actions.push(CallEffect::DiscardShared(dir));
             }
             verb if discards_changes(verb, args, dir.as_ref()) => {
-                self.actions.push(Action::Discard(dir))
+                self.actions.push(CallEffect::Discard(dir))
             }
             verb if loses_commits(verb, args) => {
                 self.doubt("it would delete a branch or rewrite history")
@@ -65,27 +65,27 @@ impl Shell<'_> {
     }
 }
 
-fn pushing(args: Args<'_>) -> Action {
+fn pushing(args: ProgramArgs<'_>) -> CallEffect {
     let refspecs = args.words(&["-o"]);
     let is_forced = args.has_either('f', "--force") || args.has(&["--mirror"]);
     let deletes = args.has_either('d', "--delete") || args.has(&["--prune"]);
     if is_forced || refspecs.iter().any(|refspec| refspec.starts_with('+')) {
         let reason =
             "a forced push can destroy other people's commits; `--force-with-lease` is allowed";
-        Action::Break(Rule::HistoryRewrite, reason)
+        CallEffect::Break(Rule::HistoryRewrite, reason)
     } else if deletes
         || refspecs.iter().any(|refspec| refspec.len() > 1 && refspec.starts_with(':'))
     {
-        Action::Break(
+        CallEffect::Break(
             Rule::HistoryRewrite,
             "deleting a remote branch can destroy other people's commits",
         )
     } else {
-        Action::Doubt("it would push to a remote")
+        CallEffect::Doubt("it would push to a remote")
     }
 }
 
-fn discards_changes(verb: &str, args: Args<'_>, dir: &Path) -> bool {
+fn discards_changes(verb: &str, args: ProgramArgs<'_>, dir: &Path) -> bool {
     let is_forced = args.has_either('f', "--force");
     let is_many =
         |word: &&str| *word == "." || word.ends_with(['/', '*']) || dir.join(word).is_dir();
@@ -134,7 +134,7 @@ fn is_branch(dir: &Path, name: &str) -> bool {
         || std::fs::read_to_string(git_dir.join("packed-refs")).is_ok_and(is_packed)
 }
 
-fn loses_commits(verb: &str, args: Args<'_>) -> bool {
+fn loses_commits(verb: &str, args: ProgramArgs<'_>) -> bool {
     match verb {
         "branch" => args.has_short(&['D', 'M']) || args.has_either('f', "--force"),
         "update-ref" => args.has_short(&['d']),

@@ -1,8 +1,8 @@
 //! The programs that stop the machine, wipe its disks, or take the guard away.
 
-use crate::guard::args::Args;
+use crate::guard::args::ProgramArgs;
 use crate::guard::places::{OUR_NAME, is_disk_device};
-use crate::guard::shell::Shell;
+use crate::guard::shell::Interpreter;
 use crate::model::options::Rule;
 
 pub const STOPS_MACHINE: &str = "it would shut down, restart or disable the machine";
@@ -11,8 +11,8 @@ pub const WIPES_DISK: &str = "it would wipe a disk, a partition or a volume";
 const POWER: [&str; 7] =
     ["shutdown", "reboot", "halt", "poweroff", "kexec", "suspend", "hibernate"];
 
-impl Shell<'_> {
-    pub(super) fn control_machine(&mut self, name: &str, args: Args<'_>) {
+impl Interpreter<'_> {
+    pub(super) fn control_machine(&mut self, name: &str, args: ProgramArgs<'_>) {
         if args.asks_for_help() {
             return;
         }
@@ -39,7 +39,7 @@ impl Shell<'_> {
     }
 }
 
-fn stops_machine(name: &str, args: Args<'_>) -> bool {
+fn stops_machine(name: &str, args: ProgramArgs<'_>) -> bool {
     let first = args.words(&[]).first().copied().unwrap_or_default();
     match name {
         "systemctl" | "loginctl" | "launchctl" => {
@@ -56,7 +56,7 @@ fn stops_machine(name: &str, args: Args<'_>) -> bool {
     }
 }
 
-fn wipes_disk(name: &str, args: Args<'_>) -> bool {
+fn wipes_disk(name: &str, args: ProgramArgs<'_>) -> bool {
     let words = args.words(&[]);
     let first = words.first().copied().unwrap_or_default().to_lowercase();
     let names_a_disk = words.iter().any(|word| is_disk_device(word.as_ref()));
@@ -83,7 +83,7 @@ fn wipes_disk(name: &str, args: Args<'_>) -> bool {
 
 /// By our own `uninstall`, by a package manager, or by a harness's commands for its plugins and
 /// features.
-fn removes_guard(name: &str, args: Args<'_>) -> bool {
+fn removes_guard(name: &str, args: ProgramArgs<'_>) -> bool {
     let words = args.words(&["--session"]);
     if name == OUR_NAME {
         return words.first() == Some(&"uninstall");

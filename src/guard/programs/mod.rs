@@ -12,13 +12,12 @@ mod tools;
 pub use self::machine::{STOPS_MACHINE, WIPES_DISK};
 pub use self::processes::BY_SEARCH;
 pub use self::stalls::PROMPT;
-pub use self::stash::StashState;
-use super::Call;
-use super::action::Action;
-use super::args::Args;
-use super::places::Located;
-use super::shell::Shell;
-use super::words::Value;
+use super::action::CallEffect;
+use super::args::ProgramArgs;
+use super::call::GuardedCall;
+use super::places::ResolvedPath;
+use super::shell::Interpreter;
+use super::value::Value;
 use crate::model::options::Rule;
 
 /// They print their files, or else their input.
@@ -53,9 +52,9 @@ const PACKAGE_OPTIONS: [&str; 6] = ["--prefix", "--workspace", "-w", "--filter",
 /// Stands for whatever a search or a listing turns up in its directory.
 const FOUND: &str = "found";
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Returns what it prints.
-    pub fn program(&mut self, name: &str, args: Args<'_>, stdin: Value) -> Value {
+    pub fn program(&mut self, name: &str, args: ProgramArgs<'_>, stdin: Value) -> Value {
         let operands = args.operands(&[]);
         let first = operands.first().map_or("", |operand| operand.text.as_str());
         match name {
@@ -80,9 +79,9 @@ impl Shell<'_> {
                 self.each(
                     &operands,
                     if args.has_short(&['a']) || args.has(&["--append"]) {
-                        Action::Write
+                        CallEffect::Write
                     } else {
-                        Action::Overwrite
+                        CallEffect::Overwrite
                     },
                 );
                 return stdin;
@@ -100,7 +99,8 @@ impl Shell<'_> {
             _ if PRINTERS.contains(&name) => return self.print(&operands, stdin),
             _ if FILTERS.contains(&name) => return self.filter(name, args, stdin),
             "gh" | "security" | "gpg" => {
-                self.actions.extend(doubts::doubt_about(name, args, &stdin).map(Action::Doubt));
+                self.actions
+                    .extend(doubts::reason_to_confirm(name, args, &stdin).map(CallEffect::Doubt));
                 return self.credential_helper(name, args);
             }
             _ => {}
@@ -108,21 +108,21 @@ impl Shell<'_> {
         self.change_files(name, args, &stdin);
         self.control_machine(name, args);
         self.end_processes(name, args);
-        self.actions.extend(doubts::doubt_about(name, args, &stdin).map(Action::Doubt));
+        self.actions.extend(doubts::reason_to_confirm(name, args, &stdin).map(CallEffect::Doubt));
         Value { is_process_search: processes::searches_processes(name, args), ..Value::unknown() }
     }
 
-    fn each(&mut self, paths: &[&Value], action: impl Fn(String) -> Action) {
+    fn each(&mut self, paths: &[&Value], action: impl Fn(String) -> CallEffect) {
         for path in paths.iter().filter(|path| !path.text.is_empty()) {
             self.actions.push(action(self.absolute(&path.text)));
         }
     }
 
     fn destroy(&mut self, paths: &[&Value], recursive: bool) {
-        self.each(paths, |path| Action::Destroy { path, recursive });
+        self.each(paths, |path| CallEffect::Destroy { path, recursive });
     }
 
-    fn change_files(&mut self, name: &str, args: Args<'_>, stdin: &Value) {
+    fn change_files(&mut self, name: &str, args: ProgramArgs<'_>, stdin: &Value) {
         let operands = args.operands(match name {
             "truncate" => &["-s", "-r"],
             "touch" => &["-r", "-d", "-t"],
@@ -150,7 +150,7 @@ impl Shell<'_> {
             "chmod" | "chown" | "chgrp" if recursive => {
                 self.destroy(operands.get(1..).unwrap_or_default(), false)
             }
-            "chmod" | "touch" | "mkdir" => self.each(&operands, Action::Write),
+            "chmod" | "touch" | "mkdir" => self.each(&operands, CallEffect::Write),
             "zfs"
                 if operands.first().is_some_and(|verb| verb.text == "destroy")
                     && !args.has_short(&['n']) =>
@@ -162,7 +162,7 @@ impl Shell<'_> {
             }
             "mv" => {
                 self.destroy(sources, false);
-                self.each(last, Action::Write);
+                self.each(last, CallEffect::Write);
             }
             "rsync" if last.iter().any(|target| target.text.contains(':')) => {}
             "rsync"
@@ -172,25 +172,25 @@ impl Shell<'_> {
                 self.destroy(last, true)
             }
             // With one operand, the link is made here.
-            "ln" if sources.is_empty() => self.actions.push(Action::WriteIn(self.cwd.clone())),
+            "ln" if sources.is_empty() => self.actions.push(CallEffect::WriteIn(self.cwd.clone())),
             "ln" if args.has_short(&['n', 'T', 'h'])
                 && last.iter().all(|link| self.is_own_link(link)) =>
             {
                 self.destroy(last, false);
             }
-            "cp" | "ln" | "install" | "rsync" => self.each(last, Action::Write),
+            "cp" | "ln" | "install" | "rsync" => self.each(last, CallEffect::Write),
             "dd" => {
                 let output: Vec<_> = operands
                     .iter()
                     .filter_map(|operand| operand.text.strip_prefix("of="))
                     .map(Value::known)
                     .collect();
-                self.each(&output.iter().collect::<Vec<_>>(), Action::Overwrite);
+                self.each(&output.iter().collect::<Vec<_>>(), CallEffect::Overwrite);
             }
             "apply_patch" => {
-                for call in Call::of_patch(&operands.first().unwrap_or(&stdin).text) {
-                    if let Call::Write(path) = call {
-                        self.actions.push(Action::Edit(self.absolute(&path.to_string_lossy())));
+                for call in GuardedCall::of_patch(&operands.first().unwrap_or(&stdin).text) {
+                    if let GuardedCall::Write(path) = call {
+                        self.actions.push(CallEffect::Edit(self.absolute(&path.to_string_lossy())));
                     }
                 }
             }
@@ -200,7 +200,7 @@ impl Shell<'_> {
 
     /// Returns whether a link is in the project, wherever it leads.
     fn is_own_link(&self, link: &Value) -> bool {
-        let link = Located::entry(&self.absolute(&link.text)).known;
+        let link = ResolvedPath::entry(&self.absolute(&link.text)).known;
         link.is_symlink() && link.starts_with(&self.places.project)
     }
 
@@ -220,13 +220,13 @@ impl Shell<'_> {
         printed
     }
 
-    fn filter(&mut self, name: &str, args: Args<'_>, stdin: Value) -> Value {
+    fn filter(&mut self, name: &str, args: ProgramArgs<'_>, stdin: Value) -> Value {
         let is_search = !matches!(name, "sed" | "awk" | "jq" | "yq");
         let operands = args.operands(if is_search { &SEARCH_OPTIONS } else { &["-e", "-f"] });
         let files =
             operands.get(usize::from(!args.has(&["-e", "-f", "--regexp"]))..).unwrap_or_default();
         if !is_search && (args.has_short(&['i']) || args.has(&["--in-place"])) {
-            self.each(files, Action::Write);
+            self.each(files, CallEffect::Write);
             return Value::default();
         }
         if is_search
@@ -246,7 +246,7 @@ impl Shell<'_> {
     }
 
     /// These print a stored secret, which counts as printing the file that usually holds one.
-    fn credential_helper(&self, name: &str, args: Args<'_>) -> Value {
+    fn credential_helper(&self, name: &str, args: ProgramArgs<'_>) -> Value {
         let words: Vec<_> = args.operands(&[]).iter().map(|word| word.text.as_str()).collect();
         let prints_secret = match name {
             "gh" => {
@@ -266,7 +266,7 @@ impl Shell<'_> {
         Value { files: store.into_iter().collect(), ..Value::unknown() }
     }
 
-    fn temporary(&self, args: Args<'_>) -> String {
+    fn temporary(&self, args: ProgramArgs<'_>) -> String {
         let template = args.operands(&["-p"]).first().map(|template| template.text.as_str());
         match (args.value_of(&["-p"]), template) {
             (Some(dir), _) => format!("{}/tmp.XXXXXX", self.absolute(dir)),
@@ -277,7 +277,7 @@ impl Shell<'_> {
         }
     }
 
-    fn find(&mut self, args: Args<'_>) -> Value {
+    fn find(&mut self, args: ProgramArgs<'_>) -> Value {
         let roots = args.0.iter().skip_while(|arg| matches!(&*arg.text, "-L" | "-H" | "-P"));
         let mut roots: Vec<_> = roots
             .take_while(|arg| !arg.text.starts_with(['-', '(', '!']))

@@ -1,9 +1,9 @@
 //! The programs that find processes, and those that end them.
 
 use super::CONTAINER_OPTIONS;
-use crate::guard::action::Action;
-use crate::guard::args::Args;
-use crate::guard::shell::Shell;
+use crate::guard::action::CallEffect;
+use crate::guard::args::ProgramArgs;
+use crate::guard::shell::Interpreter;
 use crate::model::options::Rule;
 
 pub const BY_SEARCH: &str =
@@ -11,7 +11,7 @@ pub const BY_SEARCH: &str =
 const MULTIPLEXER: &str = "it would close terminals that the user and other workers are in";
 
 /// Whether it prints the numbers of processes or containers that may be anyone's.
-pub fn searches_processes(name: &str, args: Args<'_>) -> bool {
+pub fn searches_processes(name: &str, args: ProgramArgs<'_>) -> bool {
     match name {
         "pgrep" | "ps" => !is_narrowed_to_known(args) && !args.has(&["-p", "--pid", "--ppid"]),
         "pidof" | "lsof" | "fuser" | "ss" | "netstat" => true,
@@ -24,21 +24,21 @@ pub fn searches_processes(name: &str, args: Args<'_>) -> bool {
 }
 
 /// To the children of one process, or to the one in a pid file.
-fn is_narrowed_to_known(args: Args<'_>) -> bool {
+fn is_narrowed_to_known(args: ProgramArgs<'_>) -> bool {
     args.has(&["-P", "--parent", "-F", "--pidfile"])
 }
 
-impl Shell<'_> {
-    pub(super) fn end_processes(&mut self, name: &str, args: Args<'_>) {
+impl Interpreter<'_> {
+    pub(super) fn end_processes(&mut self, name: &str, args: ProgramArgs<'_>) {
         let only_looks = args.asks_for_help() || args.has(&["-0", "-l", "-L"]) && name != "tmux";
         let is_given_a_search = args.0.iter().any(|arg| arg.is_process_search);
         match name {
             _ if only_looks => {}
             "kill" if is_given_a_search => self.breaks(Rule::OthersProcess, BY_SEARCH),
-            "kill" => self.actions.extend(targets(args).map(Action::Signal)),
+            "kill" => self.actions.extend(targets(args).map(CallEffect::Signal)),
             "pkill" if is_narrowed_to_known(args) => {
                 let parent = args.value_of(&["-P", "--parent"]).and_then(|pid| pid.parse().ok());
-                self.actions.extend(parent.map(Action::Signal));
+                self.actions.extend(parent.map(CallEffect::Signal));
             }
             "pkill" | "killall" | "kill-port" | "fkill" => {
                 self.breaks(Rule::OthersProcess, BY_SEARCH)
@@ -69,7 +69,7 @@ impl Shell<'_> {
         }
     }
 
-    fn tmux(&mut self, args: Args<'_>) {
+    fn tmux(&mut self, args: ProgramArgs<'_>) {
         let (own, rest) = args.split_at_operand(&["-L", "-S", "-f"]);
         let has_own_server = own.has_short(&['L', 'S']) && own.value_of(&["-L"]) != Some("default");
         let Some(verb) =
@@ -78,8 +78,8 @@ impl Shell<'_> {
             return;
         };
         if verb.text.starts_with("kill-ser")
-            || !Args(rest).has_short(&['t'])
-            || Args(rest).has(&["-a"])
+            || !ProgramArgs(rest).has_short(&['t'])
+            || ProgramArgs(rest).has(&["-a"])
         {
             self.breaks(Rule::OthersProcess, MULTIPLEXER);
         } else {
@@ -89,7 +89,7 @@ impl Shell<'_> {
 }
 
 /// The processes that `kill` names by number. A group counts as its leader.
-fn targets(args: Args<'_>) -> impl Iterator<Item = u32> {
+fn targets(args: ProgramArgs<'_>) -> impl Iterator<Item = u32> {
     let signal_words = match args.texts().next() {
         Some("-s" | "-n") => 2,
         Some(first) if first.starts_with('-') => 1,

@@ -3,11 +3,11 @@
 
 use std::path::PathBuf;
 
-use crate::guard::action::Action;
-use crate::guard::args::Args;
-use crate::guard::places::Located;
-use crate::guard::shell::Shell;
-use crate::guard::words::UNKNOWN;
+use crate::guard::action::CallEffect;
+use crate::guard::args::ProgramArgs;
+use crate::guard::places::ResolvedPath;
+use crate::guard::shell::Interpreter;
+use crate::guard::value::UNKNOWN;
 use crate::model::options::Rule;
 
 const CONFIG: &str = "it would change git's config for the user too; set it for one command, with \
@@ -45,10 +45,16 @@ const CHANGES_CHECKOUT: [&str; 24] = [
     "update-index",
 ];
 
-impl Shell<'_> {
+impl Interpreter<'_> {
     /// Notes what `git VERB ARGS` in `dir` would do to what is the user's. `own` are git's own
     /// options.
-    pub(super) fn git_in_worktree(&mut self, own: Args<'_>, dir: &str, verb: &str, args: Args<'_>) {
+    pub(super) fn git_in_worktree(
+        &mut self,
+        own: ProgramArgs<'_>,
+        dir: &str,
+        verb: &str,
+        args: ProgramArgs<'_>,
+    ) {
         let Some(workplace) = &self.places.workplace else { return };
         let within = |path: &str| self.absolute_from(dir, path);
         let given = |option: &str, variable: &str| {
@@ -60,16 +66,16 @@ impl Shell<'_> {
             (given("--git-dir", "GIT_DIR"), given("--work-tree", "GIT_WORK_TREE"));
         let repository = git_dir.unwrap_or(dir.into());
         if let Some(made) = made_checkout(verb, args).map(within) {
-            self.actions.push(Action::WriteIn(made.clone()));
+            self.actions.push(CallEffect::WriteIn(made.clone()));
             self.new_repositories
-                .extend((verb != "worktree").then(|| Located::content(&made).known));
+                .extend((verb != "worktree").then(|| ResolvedPath::content(&made).known));
         }
         if changes_checkout(verb, args) {
             self.actions
-                .extend([repository.clone()].into_iter().chain(work_tree).map(Action::WriteIn));
+                .extend([repository.clone()].into_iter().chain(work_tree).map(CallEffect::WriteIn));
         }
 
-        let Located { known: place, is_whole } = Located::content(&repository);
+        let ResolvedPath { known: place, is_whole } = ResolvedPath::content(&repository);
         // `git init` leaves a repository that is there as it is.
         let is_new = |made: &PathBuf| place.starts_with(made) && !made.join(".git").exists();
         let is_shared =
@@ -83,7 +89,7 @@ impl Shell<'_> {
                 .first()
                 .filter(|remote| remote.starts_with(['.', '/']) || remote.contains('\\'));
             let remote =
-                remote.map(|remote| Located::content(&self.absolute_from(dir, remote)).known);
+                remote.map(|remote| ResolvedPath::content(&self.absolute_from(dir, remote)).known);
             if remote.is_some_and(|remote| {
                 if remote == place { is_shared } else { workplace.is_users(&remote) }
             }) {
@@ -115,12 +121,12 @@ impl Shell<'_> {
         self.follow_stash(&place, verb, args);
     }
 
-    fn git_config(&mut self, dir: &str, args: Args<'_>, is_shared: bool) {
+    fn git_config(&mut self, dir: &str, args: ProgramArgs<'_>, is_shared: bool) {
         let is_redirected =
             ["GIT_CONFIG_GLOBAL", "HOME"].iter().any(|name| self.variables.contains_key(*name));
         let is_users = if args.has(&["--global", "--system"]) { !is_redirected } else { is_shared };
         if let Some(file) = args.value_of(&["-f", "--file"]) {
-            self.actions.push(Action::Write(self.absolute_from(dir, file)));
+            self.actions.push(CallEffect::Write(self.absolute_from(dir, file)));
         } else if is_users {
             self.breaks(Rule::OutsideWorktree, CONFIG);
         }
@@ -146,7 +152,7 @@ impl Shell<'_> {
 }
 
 /// Returns the folder in which a new checkout would be made.
-fn made_checkout<'a>(verb: &str, args: Args<'a>) -> Option<&'a str> {
+fn made_checkout<'a>(verb: &str, args: ProgramArgs<'a>) -> Option<&'a str> {
     let valued = [
         "-b",
         "-B",
@@ -168,7 +174,7 @@ fn made_checkout<'a>(verb: &str, args: Args<'a>) -> Option<&'a str> {
     }
 }
 
-fn changes_checkout(verb: &str, args: Args<'_>) -> bool {
+fn changes_checkout(verb: &str, args: ProgramArgs<'_>) -> bool {
     let only_reads = match (verb, &args.words(&[])[..]) {
         ("stash" | "sparse-checkout" | "bisect", ["list" | "show" | "log", ..]) => true,
         ("submodule", [] | ["status" | "summary", ..]) => true,
@@ -178,7 +184,7 @@ fn changes_checkout(verb: &str, args: Args<'_>) -> bool {
     CHANGES_CHECKOUT.contains(&verb) && !only_reads
 }
 
-fn sets_config(args: Args<'_>) -> bool {
+fn sets_config(args: ProgramArgs<'_>) -> bool {
     let reads =
         args.options().any(|option| option.starts_with("--get")) || args.has_either('l', "--list");
     let edits = ["--unset", "--unset-all", "--remove-section", "--rename-section", "--edit", "-e"];
@@ -193,7 +199,7 @@ fn sets_config(args: Args<'_>) -> bool {
 }
 
 /// Lists the branches that would be moved, renamed or deleted.
-fn moved_branches<'a>(verb: &str, args: Args<'a>) -> Vec<&'a str> {
+fn moved_branches<'a>(verb: &str, args: ProgramArgs<'a>) -> Vec<&'a str> {
     let words = args.words(&["-m"]);
     match verb {
         "branch" if args.has_either('r', "--remotes") => Vec::new(),
@@ -230,7 +236,7 @@ fn moved_branches<'a>(verb: &str, args: Args<'a>) -> Vec<&'a str> {
 }
 
 /// Returns the branch, if it is one, that HEAD would then be on.
-fn checked_out_branch<'a>(verb: &str, args: Args<'a>) -> Option<&'a str> {
+fn checked_out_branch<'a>(verb: &str, args: ProgramArgs<'a>) -> Option<&'a str> {
     let makes_one = args.has_short(&['b', 'B', 'c', 'C'])
         || args.has(&["--create", "--force-create", "--orphan"]);
     let names_paths = args.texts().skip_while(|arg| *arg != "--").nth(1).is_some()

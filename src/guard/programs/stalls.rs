@@ -2,10 +2,10 @@
 
 use super::git::GIT_OPTIONS;
 use super::{CLUSTER_OPTIONS, CONTAINER_OPTIONS, PACKAGE_OPTIONS};
-use crate::guard::args::{Args, program_name};
-use crate::guard::bounds::Bound;
-use crate::guard::shell::Shell;
-use crate::guard::words::{UNKNOWN, Value};
+use crate::guard::args::{ProgramArgs, program_name};
+use crate::guard::bounds::WaitBound;
+use crate::guard::shell::Interpreter;
+use crate::guard::value::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
 const EDITOR: &str = "it would open an editor; use your file tools, or give git `-m`, `--no-edit` \
@@ -61,15 +61,20 @@ const WATCH_ON_REQUEST: [&str; 16] = [
 const CONSOLES: [&str; 9] =
     ["python", "python3", "ipython", "node", "irb", "psql", "mysql", "sqlite3", "redis-cli"];
 
-impl Shell<'_> {
-    pub(in crate::guard) fn note_stall(&mut self, name: &str, args: Args<'_>, stdin: &Value) {
+impl Interpreter<'_> {
+    pub(in crate::guard) fn note_stall(
+        &mut self,
+        name: &str,
+        args: ProgramArgs<'_>,
+        stdin: &Value,
+    ) {
         if name == "kill" {
             self.jobs.fill(false);
         }
         let bound = self.attendance.bound;
-        if bound == Bound::TimeLimit
+        if bound == WaitBound::TimeLimit
             || args.asks_for_help()
-            || bound == Bound::Reader && streams(name)
+            || bound == WaitBound::Reader && streams(name)
         {
             return;
         }
@@ -86,21 +91,21 @@ impl Shell<'_> {
         } else {
             return;
         };
-        match self.jobs.last_mut().filter(|_| bound == Bound::Background) {
+        match self.jobs.last_mut().filter(|_| bound == WaitBound::Background) {
             Some(is_endless) => *is_endless = true,
             None => self.breaks(Rule::Stall, reason),
         }
     }
 
     /// Which job an argument names is not known, so then all must be endless.
-    fn awaits_endless_job(&self, args: Args<'_>) -> bool {
+    fn awaits_endless_job(&self, args: ProgramArgs<'_>) -> bool {
         self.jobs.contains(&true) && (args.0.is_empty() || !self.jobs.contains(&false))
     }
 
-    fn git_opens_editor(&self, args: Args<'_>) -> bool {
+    fn git_opens_editor(&self, args: ProgramArgs<'_>) -> bool {
         let (own, rest) = args.split_at_operand(&GIT_OPTIONS);
         let Some((verb, rest)) = rest.split_first() else { return false };
-        let args = Args(rest);
+        let args = ProgramArgs(rest);
         let is_scripted =
             |variable| self.variables.get(variable).is_some_and(|editor| !is_editor(&editor.text));
         if ["GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "EDITOR"].into_iter().any(is_scripted)
@@ -150,7 +155,7 @@ fn is_editor(command: &str) -> bool {
     EDITORS.contains(&program_name(command.split(' ').next().unwrap_or_default()))
 }
 
-fn opens_editor(name: &str, args: Args<'_>) -> bool {
+fn opens_editor(name: &str, args: ProgramArgs<'_>) -> bool {
     match name {
         "crontab" => args.has_short(&['e']),
         "code" | "subl" => args.has(&["-w", "--wait"]),
@@ -173,7 +178,7 @@ fn opens_editor(name: &str, args: Args<'_>) -> bool {
     }
 }
 
-fn fills_screen(name: &str, args: Args<'_>) -> bool {
+fn fills_screen(name: &str, args: ProgramArgs<'_>) -> bool {
     match name {
         "less" | "more" | "most" | "htop" | "btop" | "tig" | "lazygit" | "k9s" => true,
         "top" => !args.has_short(&['n', 'l']),
@@ -181,7 +186,7 @@ fn fills_screen(name: &str, args: Args<'_>) -> bool {
     }
 }
 
-fn watches(name: &str, args: Args<'_>) -> bool {
+fn watches(name: &str, args: ProgramArgs<'_>) -> bool {
     let follows = args.has_either('f', "--follow");
     let is_told_to =
         args.texts().any(|arg| matches!(arg, "--watch" | "--watchAll" | "--watch=true"));
@@ -193,8 +198,11 @@ fn watches(name: &str, args: Args<'_>) -> bool {
         "inotifywait" => args.has_either('m', "--monitor") && !args.has_either('t', "--timeout"),
         "cargo" | "dotnet" => matches!(args.words(&[])[..], ["watch", ..]),
         "docker" | "podman" | "docker-compose" | "kubectl" => {
-            let from_logs =
-                args.0.iter().position(|arg| arg.text == "logs").map(|at| Args(&args.0[at..]));
+            let from_logs = args
+                .0
+                .iter()
+                .position(|arg| arg.text == "logs")
+                .map(|at| ProgramArgs(&args.0[at..]));
             let watches_objects =
                 name == "kubectl" && matches!(args.words(&CLUSTER_OPTIONS)[..], ["get", ..]);
             from_logs.is_some_and(|args| args.has(&["-f", "--follow"]))
@@ -206,7 +214,7 @@ fn watches(name: &str, args: Args<'_>) -> bool {
     }
 }
 
-fn serves(name: &str, args: Args<'_>) -> bool {
+fn serves(name: &str, args: ProgramArgs<'_>) -> bool {
     let is_server_script = |script: &str| {
         matches!(script, "dev" | "start" | "serve") || script.split(':').any(|part| part == "watch")
     };
@@ -244,7 +252,7 @@ fn serves(name: &str, args: Args<'_>) -> bool {
     }
 }
 
-fn prompts(name: &str, args: Args<'_>) -> bool {
+fn prompts(name: &str, args: ProgramArgs<'_>) -> bool {
     match (name, &args.words(&GIT_OPTIONS)[..]) {
         ("read", _) => !args.has_short(&['t', 'u']),
         ("passwd", _) => !args.has_short(&['S', 'l', 'u', 'd']),

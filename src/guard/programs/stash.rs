@@ -7,10 +7,10 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::git::{Git, RepoPrograms};
-use crate::guard::action::Action;
-use crate::guard::args::Args;
-use crate::guard::places::Located;
-use crate::guard::shell::Shell;
+use crate::guard::action::CallEffect;
+use crate::guard::args::ProgramArgs;
+use crate::guard::places::ResolvedPath;
+use crate::guard::shell::{Interpreter, Stashable};
 use crate::guard::workplace::Stash;
 use crate::model::object_id::CommitId;
 use crate::model::options::Rule;
@@ -20,29 +20,8 @@ const ANOTHERS: &str = "it would take a stash that is not this worker's, since a
                         changed; stash in one call, see `git stash list`, and name your own entry \
                         in the next";
 
-/// What the command line has done to the stash so far.
-#[derive(Default)]
-pub struct StashState {
-    /// Newest first. It is read when a command first needs it.
-    entries: Option<Vec<Stash>>,
-    changes: Changes,
-    /// Whether `git add` may have made a new file one that is stashed.
-    has_added: bool,
-}
-
-/// What the checkout has to stash.
-#[derive(Clone, Copy, Default)]
-enum Changes {
-    /// What it had before the command line, and what that writes.
-    #[default]
-    AsFound,
-    /// Only what is written after so many actions.
-    Since(usize),
-    Restored,
-}
-
-impl Shell<'_> {
-    pub(super) fn follow_stash(&mut self, dir: &Path, verb: &str, args: Args<'_>) {
+impl Interpreter<'_> {
+    pub(super) fn follow_stash(&mut self, dir: &Path, verb: &str, args: ProgramArgs<'_>) {
         let words = args.words(&["-m", "--message"]);
         let has_paths = args.texts().any(|arg| arg == "--");
         let followed = match (verb, &words[..]) {
@@ -65,10 +44,10 @@ impl Shell<'_> {
                     {
                         Ok(())
                     }
-                    _ => return self.stash.changes = Changes::Since(self.actions.len()),
+                    _ => return self.stash.changes = Stashable::Since(self.actions.len()),
                 }
             }
-            ("commit", _) => return self.stash.changes = Changes::Since(self.actions.len()),
+            ("commit", _) => return self.stash.changes = Stashable::Since(self.actions.len()),
             ("add", _) => return self.stash.has_added = true,
             _ => Ok(()),
         };
@@ -84,8 +63,8 @@ impl Shell<'_> {
         Ok(self.stash.entries.get_or_insert_default())
     }
 
-    fn push_stash(&mut self, dir: &Path, pathspecs: &[&str], args: Args<'_>) -> Result<()> {
-        self.actions.push(Action::Stash);
+    fn push_stash(&mut self, dir: &Path, pathspecs: &[&str], args: ProgramArgs<'_>) -> Result<()> {
+        self.actions.push(CallEffect::Stash);
         let takes_untracked =
             args.has_short(&['u', 'a']) || args.has(&["--include-untracked", "--all"]);
         let is_shared = self.stash_entries()?.iter().any(|entry| !entry.is_own);
@@ -95,7 +74,7 @@ impl Shell<'_> {
         {
             self.stash_entries()?.insert(0, Stash { commit: CommitId::default(), is_own: true });
         }
-        self.stash.changes = Changes::Since(self.actions.len());
+        self.stash.changes = Stashable::Since(self.actions.len());
         Ok(())
     }
 
@@ -107,16 +86,16 @@ impl Shell<'_> {
     ) -> Result<bool> {
         let git = Git::at(dir, RepoPrograms::Skip)?;
         let since = match self.stash.changes {
-            Changes::Restored => return Ok(true),
-            Changes::AsFound if git.has_changes(pathspecs, takes_untracked)? => return Ok(true),
-            Changes::AsFound => 0,
-            Changes::Since(count) => count,
+            Stashable::Restored => return Ok(true),
+            Stashable::AsFound if git.has_changes(pathspecs, takes_untracked)? => return Ok(true),
+            Stashable::AsFound => 0,
+            Stashable::Since(count) => count,
         };
         let written = self.actions[since..].iter().filter_map(|action| match action {
-            Action::Write(path)
-            | Action::Overwrite(path)
-            | Action::Edit(path)
-            | Action::Destroy { path, .. } => Some(Located::entry(path))
+            CallEffect::Write(path)
+            | CallEffect::Overwrite(path)
+            | CallEffect::Edit(path)
+            | CallEffect::Destroy { path, .. } => Some(ResolvedPath::entry(path))
                 .filter(|path| path.is_whole && path.known.starts_with(&self.places.project)),
             _ => None,
         });
@@ -148,7 +127,7 @@ impl Shell<'_> {
         if is_anothers {
             self.breaks(Rule::OutsideWorktree, ANOTHERS);
         } else if verb != "drop" {
-            self.stash.changes = Changes::Restored;
+            self.stash.changes = Stashable::Restored;
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! Where build tools, formatters and archivers write, though their arguments do not say which
 //! files.
 
-use crate::guard::action::Action;
-use crate::guard::args::Args;
-use crate::guard::shell::Shell;
+use crate::guard::action::CallEffect;
+use crate::guard::args::ProgramArgs;
+use crate::guard::shell::Interpreter;
 
 /// These write in the project that they are run in, unless they are asked a question.
 const BUILDERS: [&str; 16] = [
@@ -17,18 +17,18 @@ const QUESTIONS: [&str; 13] = [
 const DIRECTORY_OPTIONS: [&str; 6] =
     ["-C", "--directory", "--prefix", "--cwd", "--dir", "--manifest-path"];
 
-impl Shell<'_> {
-    pub(in crate::guard) fn note_tool_writes(&mut self, name: &str, args: Args<'_>) {
+impl Interpreter<'_> {
+    pub(in crate::guard) fn note_tool_writes(&mut self, name: &str, args: ProgramArgs<'_>) {
         let only_looks = args.asks_for_help() || args.has(&["--check", "--diff", "--dry-run"]);
         let written = if only_looks { Vec::new() } else { written_by(name, args) };
         for path in written {
-            self.actions.push(Action::WriteIn(self.absolute(path)));
+            self.actions.push(CallEffect::WriteIn(self.absolute(path)));
         }
     }
 }
 
 /// Lists the files or folders in which a program would write.
-fn written_by<'a>(name: &str, args: Args<'a>) -> Vec<&'a str> {
+fn written_by<'a>(name: &str, args: ProgramArgs<'a>) -> Vec<&'a str> {
     let or_here = |options: &[&str]| vec![args.value_of(options).unwrap_or(".")];
     let files = |skipped: usize| {
         let files =

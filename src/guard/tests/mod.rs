@@ -2,10 +2,13 @@
 
 mod worktree;
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::*;
 use crate::store::Home;
+use crate::store::edits::EditLists;
 
 const HOME: &str = "/home/dev";
 const PROJECT: &str = "/home/dev/work/app";
@@ -23,14 +26,14 @@ fn guard() -> Guard {
     guard_in(HOME.as_ref(), PROJECT.as_ref())
 }
 
-fn rule_for(guard: &Guard, call: Call) -> Option<String> {
+fn rule_for(guard: &Guard, call: GuardedCall) -> Option<String> {
     guard.judge_all(&[call]).for_the_record().map(|(rule, ..)| rule)
 }
 
 #[track_caller]
 fn assert_rule(guard: &Guard, rule: Option<&str>, commands: &[&str]) {
     for command in commands {
-        assert_eq!(rule_for(guard, Call::shell(command)).as_deref(), rule, "{command}");
+        assert_eq!(rule_for(guard, GuardedCall::shell(command)).as_deref(), rule, "{command}");
     }
 }
 
@@ -39,12 +42,12 @@ fn an_unreadable_command_passes_and_is_recorded() {
     for command in
         ["echo 'unclosed".into(), format!("{}true{}", "( ".repeat(5000), " )".repeat(5000))]
     {
-        let verdict = guard().judge_all(&[Call::shell(&command)]);
+        let verdict = guard().judge_all(&[GuardedCall::shell(&command)]);
         assert_eq!((verdict.objection(), verdict), (None, Verdict::Unreadable(command)));
     }
     assert!(
         guard()
-            .judge_all(&[Call::shell("echo 'unclosed"), Call::shell("reboot")])
+            .judge_all(&[GuardedCall::shell("echo 'unclosed"), GuardedCall::shell("reboot")])
             .objection()
             .is_some()
     );
@@ -78,13 +81,16 @@ fn file_tools_are_held_to_the_contract_and_kept_from_secrets_and_policy() {
         contract: Some(Paths::new(&["src".into()], &["src/gen/**".into()]).unwrap()),
         ..guard()
     };
-    let write = |path: &str| rule_for(&guard, Call::Write(path.into()));
+    let write = |path: &str| rule_for(&guard, GuardedCall::Write(path.into()));
     assert_eq!([write("src/a.rs"), write("/tmp/notes")], [None, None]);
     for path in ["README.md", "src/gen/a.rs", "src/../Cargo.toml", "../other/src/a.rs"] {
         assert_eq!(write(path).unwrap(), "contract-path", "{path}");
     }
     assert_eq!(write("~/.config/multi-harness/config.toml").unwrap(), "policy-surface-write");
-    assert_eq!(rule_for(&guard, Call::Read("~/.ssh/id_ed25519".into())).unwrap(), "secret-access");
+    assert_eq!(
+        rule_for(&guard, GuardedCall::Read("~/.ssh/id_ed25519".into())).unwrap(),
+        "secret-access"
+    );
     let patch =
         "apply_patch <<'END'\n*** Begin Patch\n*** Add File: docs/x.md\n+x\n*** End Patch\nEND";
     assert_rule(&guard, Some("contract-path"), &[patch]);
@@ -139,7 +145,7 @@ fn a_link_is_judged_by_where_it_leads() {
 
 fn neighbour(state: &Path, name: &str) -> Guard {
     let mut guard = guard();
-    guard.surroundings.edits = Some(Arc::new(Edits::new(&Home::at(state.into()), name.into())));
+    guard.surroundings.edits = Some(Arc::new(EditLists::new(&Home::at(state.into()), name.into())));
     guard
 }
 
@@ -147,11 +153,11 @@ fn neighbour(state: &Path, name: &str) -> Guard {
 fn a_file_is_left_to_the_worker_that_changed_it_first() {
     let state = tempfile::tempdir().unwrap();
     let [first, second] = ["first", "second"].map(|name| neighbour(state.path(), name));
-    assert_eq!(rule_for(&first, Call::Write("src/a.rs".into())), None);
+    assert_eq!(rule_for(&first, GuardedCall::Write("src/a.rs".into())), None);
     assert_rule(&first, None, &["sed -i s/a/b/ b.txt; echo x >/tmp/log"]);
     assert_rule(&first, Some("machine-control"), &["echo x >refused.txt; reboot"]);
 
-    let objection = second.judge_all(&[Call::Write("b.txt".into())]).objection().unwrap();
+    let objection = second.judge_all(&[GuardedCall::Write("b.txt".into())]).objection().unwrap();
     assert!(objection.contains("edit-conflict: the live worker first"), "{objection}");
     assert_rule(
         &second,
@@ -180,7 +186,7 @@ fn how_long_a_write_among_many_live_workers_takes_to_judge() {
     let own = neighbour(state.path(), "own");
     let timed = |file| {
         let started = Instant::now();
-        assert_eq!(rule_for(&own, Call::Write(format!("src/{file}.rs").into())), None);
+        assert_eq!(rule_for(&own, GuardedCall::Write(format!("src/{file}.rs").into())), None);
         started.elapsed()
     };
     let mut times: Vec<_> = (0..101).map(timed).collect();
@@ -209,7 +215,8 @@ fn a_process_may_be_ended_by_number_only_if_it_is_under_the_supervisor() {
 #[test]
 fn a_doubted_call_runs_once_a_message_consents_to_exactly_that_call() {
     let mut guard = Guard { posture: Posture::Strict, ..guard() };
-    let objection = |guard: &Guard, command| guard.judge_all(&[Call::shell(command)]).objection();
+    let objection =
+        |guard: &Guard, command| guard.judge_all(&[GuardedCall::shell(command)]).objection();
     let line = verdict::consent_line("git push");
     assert!(objection(&guard, "git push").unwrap().contains(&line));
     guard.surroundings.message = format!("Do not {line}");

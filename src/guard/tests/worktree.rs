@@ -9,12 +9,12 @@ use crate::platform::process;
 
 const RULE: Option<&str> = Some("outside-worktree");
 
-struct Repository {
+struct TestRepository {
     _dir: tempfile::TempDir,
     root: PathBuf,
 }
 
-impl Repository {
+impl TestRepository {
     /// The user has the branches `main` and `develop`. `own` is on a branch, and `step` and `other`
     /// on none.
     fn new() -> Self {
@@ -85,7 +85,9 @@ impl Repository {
         let judge = |command: &str| {
             rule_for(
                 guard,
-                Call::shell(&command.replace("@{", "\0").replace('@', &user).replace('\0', "@{")),
+                GuardedCall::shell(
+                    &command.replace("@{", "\0").replace('@', &user).replace('\0', "@{"),
+                ),
             )
         };
         let wrong = Vec::from_iter(
@@ -97,10 +99,10 @@ impl Repository {
 
 #[test]
 fn the_users_checkout_may_be_read_and_not_written() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     let guard = repository.guard("own");
     repository.sh("own", "ln -s ../user/a link");
-    let write = |path: &str| rule_for(&guard, Call::Write(repository.root.join(path)));
+    let write = |path: &str| rule_for(&guard, GuardedCall::Write(repository.root.join(path)));
     assert_eq!(
         ["user/a", "user/new/b", "own/link", "own/a"].map(write),
         [RULE, RULE, RULE, None].map(|rule| rule.map(Into::into))
@@ -142,13 +144,13 @@ fn the_users_checkout_may_be_read_and_not_written() {
     repository.assert(&guard, None, ordinary);
     repository.assert(&guard, Some("others-work"), "rm -rf .git\ngit stash clear");
     let in_powershell =
-        Call::PowerShell { command: "Set-Content ../user/a x".into(), cwd: "".into() };
+        GuardedCall::PowerShell { command: "Set-Content ../user/a x".into(), cwd: "".into() };
     assert_eq!(rule_for(&guard, in_powershell).as_deref(), RULE);
 }
 
 #[test]
 fn the_shared_config_may_be_read_and_not_changed() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     let guard = repository.guard("step");
     repository.sh("step", "git init -q nested");
     let changing = "git config user.name Robot
@@ -171,7 +173,7 @@ fn the_shared_config_may_be_read_and_not_changed() {
 
 #[test]
 fn only_its_own_branches_may_be_moved() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     let guard = repository.guard("own");
     repository.sh("own", "git switch -qc mine; git switch -q mh/own");
     repository.sh("user", "git switch -qc later; git switch -q main");
@@ -207,7 +209,7 @@ fn only_its_own_branches_may_be_moved() {
 #[test]
 fn only_its_own_stash_may_be_taken() {
     for name in ["own", "step"] {
-        let repository = Repository::new();
+        let repository = TestRepository::new();
         let guard = repository.guard(name);
         repository.sh("user", "echo mine >a; git stash -q");
         let taking = "git stash pop
@@ -241,10 +243,10 @@ fn only_its_own_stash_may_be_taken() {
 
 #[test]
 fn of_the_everyday_commands_only_those_that_check_out_the_users_branch_are_refused() {
-    let repository = Repository::new();
+    let repository = TestRepository::new();
     let guard = repository.guard("own");
     let is_refused = |command: &&str| {
-        rule_for(&guard, Call::shell(&command.replace('⏎', "\n"))).as_deref() == RULE
+        rule_for(&guard, GuardedCall::shell(&command.replace('⏎', "\n"))).as_deref() == RULE
     };
     let refused = Vec::from_iter(include_str!("../tables/everyday.txt").lines().filter(is_refused));
     let on_main = [

@@ -9,7 +9,7 @@ const SECRETS: &str = r"printf '.env*\nnode_modules/\ncerts/\nconfig/\n*.log\n' 
 
 #[test]
 fn only_files_that_are_named_and_ignored_are_copied() {
-    let attempt = Attempt::new(SECRETS);
+    let attempt = TestLanding::new(SECRETS);
     let listed = attempt.worker("git ls-files --others | xargs; ls -l .env | cut -c1-10");
     assert_eq!(listed, ".env certs/deep/key config/a.json sub/.env\n-rw-------");
     assert_eq!(attempt.unmerged(), None);
@@ -24,7 +24,7 @@ fn a_copied_secret_is_in_no_diff_and_no_merged_commit_whatever_the_worker_does()
         "git add -f .env; git commit -qm oops; git rm -q --cached .env; git commit -qam undone",
     ] {
         for is_forced in [false, true] {
-            let mut attempt = Attempt::new(SECRETS);
+            let mut attempt = TestLanding::new(SECRETS);
             attempt.worker(&format!("echo 2 >a; {slip}"));
             let (_, snapshot) = attempt.verify();
             assert!(!attempt.diff().contains("hunter2"), "{slip}");
@@ -42,7 +42,7 @@ fn a_copied_secret_is_in_no_diff_and_no_merged_commit_whatever_the_worker_does()
 #[test]
 fn what_the_set_up_wrote_is_no_part_of_the_work_until_the_worker_changes_it() {
     for habit in [":", "git add a b edited generated; git commit -qm all"] {
-        let mut attempt = Attempt::new("");
+        let mut attempt = TestLanding::new("");
         attempt.set_up("echo locked >b; touch generated edited; head -c 2000000 /dev/zero >large");
         assert_eq!((attempt.verify().0, attempt.unmerged()), (vec![], None));
         attempt.worker(&format!("echo 2 >a; echo 2 >edited; {habit}"));
@@ -60,7 +60,7 @@ fn what_the_set_up_wrote_is_no_part_of_the_work_until_the_worker_changes_it() {
 
 #[test]
 fn what_the_set_up_wrote_in_a_submodule_is_not_in_the_way() {
-    let mut attempt = Attempt::with_submodule();
+    let mut attempt = TestLanding::with_submodule();
     attempt.set_up("touch lib/built.o");
     attempt.worker("echo 2 >a");
     let (_, snapshot) = attempt.verify();
@@ -70,7 +70,7 @@ fn what_the_set_up_wrote_in_a_submodule_is_not_in_the_way() {
 #[test]
 fn submodules_come_from_the_users_copies_at_any_depth_and_one_that_cannot_is_named() {
     let add = "git -c protocol.file.allow=always submodule -q";
-    let attempt = Attempt::new(&format!(
+    let attempt = TestLanding::new(&format!(
         "for name in lib deep absent; do git clone -q . ../$name; done; (cd ../lib; {add} add \
          $PWD/../deep; git commit -qm deep)
         {add} add ../lib; {add} add ../absent; {add} update --init --recursive; git commit -qm \

@@ -10,7 +10,7 @@ fn only_the_verified_tree_is_merged_however_the_worktree_came_to_differ() {
         "touch later; git add .; git commit -qm late",
         "echo 3 >a; rm new; git stash -q",
     ] {
-        let mut attempt = Attempt::new("");
+        let mut attempt = TestLanding::new("");
         attempt.worker("echo 2 >b; git commit -qam own; echo 2 >a; echo 2 >new");
         let (_, snapshot) = attempt.verify();
         attempt.worker(later);
@@ -26,7 +26,8 @@ fn only_the_verified_tree_is_merged_however_the_worktree_came_to_differ() {
 
 #[test]
 fn merged_work_is_whole_leaves_nothing_unmerged_and_stays_in_the_diff() {
-    let mut attempt = Attempt::new("echo '*.log' >.gitignore; git add .; git commit -qm ignore");
+    let mut attempt =
+        TestLanding::new("echo '*.log' >.gitignore; git add .; git commit -qm ignore");
     attempt.worker("touch kept.log junk.log; git add -f kept.log; chmod +x a; rm b");
     let (changed, snapshot) = attempt.verify();
     assert_eq!(changed, ["a", "b", "kept.log"]);
@@ -40,7 +41,7 @@ fn merged_work_is_whole_leaves_nothing_unmerged_and_stays_in_the_diff() {
 
 #[test]
 fn a_hook_that_rewrites_the_work_is_not_merged_as_verified() {
-    let mut attempt = Attempt::new(
+    let mut attempt = TestLanding::new(
         "printf '#!/bin/sh\\necho 9 >b; git add b' >.git/hooks/pre-commit; chmod +x \
          .git/hooks/pre-commit",
     );
@@ -62,7 +63,7 @@ fn what_came_from_the_target_is_not_the_workers_change() {
         "git rebase main || { echo both >a; git add a; GIT_EDITOR=true git rebase --continue; }",
     ];
     for resolve in resolutions {
-        let mut attempt = Attempt::new(
+        let mut attempt = TestLanding::new(
             "printf '#!/bin/sh\\ntouch generated; rm $0' >.git/hooks/post-checkout; chmod +x \
              .git/hooks/post-checkout",
         );
@@ -82,7 +83,7 @@ fn what_came_from_the_target_is_not_the_workers_change() {
 
 #[test]
 fn undoing_the_targets_change_is_the_workers_change() {
-    let mut attempt = Attempt::new("");
+    let mut attempt = TestLanding::new("");
     attempt.user("echo mine >b; git commit -qam mine");
     attempt.worker("git commit -q --allow-empty -m own; git merge -q -s ours -m merged main");
     assert_eq!(attempt.verify().0, ["b"]);
@@ -90,7 +91,7 @@ fn undoing_the_targets_change_is_the_workers_change() {
 
 #[test]
 fn a_repository_that_the_worker_made_is_not_merged_as_a_pointer() {
-    let mut attempt = Attempt::new("");
+    let mut attempt = TestLanding::new("");
     attempt.worker("git init -q app; touch app/main.rs");
     let unborn = attempt.baseline.snapshot(&attempt.checkout.base).unwrap_err();
     assert!(unborn.message.starts_with("app is a git repository of its own"), "{unborn}");
@@ -113,7 +114,7 @@ fn a_repository_that_the_worker_made_is_not_merged_as_a_pointer() {
 #[test]
 fn commits_in_a_submodule_are_merged_only_once_they_exist_elsewhere() {
     for is_pushed in [true, false] {
-        let mut attempt = Attempt::with_submodule();
+        let mut attempt = TestLanding::with_submodule();
         assert_eq!(attempt.unmerged(), None);
         attempt.worker("echo 2 >lib/a");
         assert_eq!(attempt.refusal(None).message, "lib has changes inside a submodule");
@@ -148,7 +149,7 @@ fn work_in_a_submodule_that_no_pointer_names_is_unmerged() {
         "git switch -qc side; git commit -q --allow-empty -m x; git switch -q --detach HEAD~",
         "echo 2 >a; git stash -q",
     ] {
-        let attempt = Attempt::with_submodule();
+        let attempt = TestLanding::with_submodule();
         attempt.worker(&format!("cd lib; {change}"));
         assert_eq!(attempt.unmerged().unwrap(), "commits inside lib that exist nowhere else");
     }
@@ -161,7 +162,7 @@ fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
         for hook in post-checkout post-index-change reference-transaction pre-commit post-merge filter; do cp ../trap .git/hooks/$hook; done
         for way in clean smudge; do git config filter.own.$way "$PWD/.git/hooks/filter"; done"#;
     let ran = |programs| {
-        let mut attempt = Attempt::with(trap, programs);
+        let mut attempt = TestLanding::with(trap, programs);
         attempt.worker("echo 2 >a");
         let (_, snapshot) = attempt.verify();
         attempt.merge(Some(&snapshot)).unwrap();
@@ -178,7 +179,7 @@ fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
 
 #[test]
 fn a_worktree_that_cannot_be_made_takes_nothing_else_with_it() {
-    let attempt = Attempt::new("");
+    let attempt = TestLanding::new("");
     attempt.worker("touch work");
     let again =
         worktree::create(&attempt.worktree, &attempt.worktree.root, false, attempt.programs);
@@ -188,8 +189,9 @@ fn a_worktree_that_cannot_be_made_takes_nothing_else_with_it() {
 
 #[test]
 fn a_filter_that_the_repository_requires_is_never_passed_over() {
-    let attempt =
-        Attempt::new("git config filter.crypt.clean cat; git config filter.crypt.required true");
+    let attempt = TestLanding::new(
+        "git config filter.crypt.clean cat; git config filter.crypt.required true",
+    );
     let refusal = worktree::origin(&attempt.worktree, RepoPrograms::Skip).err().unwrap();
     assert!(
         refusal.message.starts_with("this repository requires its own filter.crypt"),
@@ -199,7 +201,7 @@ fn a_filter_that_the_repository_requires_is_never_passed_over() {
 
 #[test]
 fn a_rename_of_letter_case_alone_is_merged_where_the_file_system_ignores_case() {
-    let mut attempt = Attempt::new("git config core.ignoreCase true");
+    let mut attempt = TestLanding::new("git config core.ignoreCase true");
     // As on such a file system, both names find the file.
     attempt.worker("ln a A; git -c core.ignoreCase=false add A; git rm -q --cached a");
     let (changed, snapshot) = attempt.verify();

@@ -10,24 +10,24 @@ use std::path::Path;
 use super::*;
 use crate::git::baseline::Baseline;
 use crate::git::history::DiffOptions;
-use crate::git::work::{self, Work};
+use crate::git::work::{self, WorktreeContent};
 use crate::git::worktree;
-use crate::model::checkout::{Checkout, Merge, Snapshot};
+use crate::model::checkout::{CheckoutState, MergeRecord, Snapshot};
 use crate::platform::fs::NULL_DEVICE;
 use crate::platform::process::shell;
 
-struct Merged {
-    record: Merge,
+struct TestMerge {
+    record: MergeRecord,
     files: Vec<String>,
     left_out: Vec<String>,
 }
 
 /// A user's repository in `project`, and a worker's worktree of it: from `start-here`, if that
 /// exists.
-struct Attempt {
+struct TestLanding {
     dir: tempfile::TempDir,
     worktree: Worktree,
-    checkout: Checkout,
+    checkout: CheckoutState,
     baseline: Baseline,
     programs: RepoPrograms,
     notes: Vec<String>,
@@ -48,7 +48,7 @@ fn sh(dir: &Path, script: &str) -> String {
     String::from_utf8(output.stdout).unwrap().trim_end().into()
 }
 
-impl Attempt {
+impl TestLanding {
     fn new(prepare: &str) -> Self {
         Self::with(prepare, RepoPrograms::Run)
     }
@@ -71,7 +71,7 @@ impl Attempt {
         let given = worktree::create(&planned.worktree, &planned.cwd, false, programs).unwrap();
         Baseline::withhold(&root.join("baseline"), &given.copied).unwrap();
         let baseline = Baseline::take(&planned.cwd, &root.join("baseline"), programs).unwrap();
-        let checkout = Checkout::new(planned.worktree.base_commit.clone());
+        let checkout = CheckoutState::new(planned.worktree.base_commit.clone());
         Self { dir, worktree: planned.worktree, checkout, baseline, programs, notes: given.notes }
     }
 
@@ -117,7 +117,7 @@ impl Attempt {
         (paths.collect(), changes.snapshot.unwrap())
     }
 
-    fn merge(&mut self, snapshot: Option<&Snapshot>) -> Result<Merged> {
+    fn merge(&mut self, snapshot: Option<&Snapshot>) -> Result<TestMerge> {
         let Self { worktree, checkout, baseline, .. } = &*self;
         let (home, origin) =
             (&Home::at(self.dir.path().join("state")), &worktree::origin(worktree, self.programs)?);
@@ -125,11 +125,12 @@ impl Attempt {
         let is_verified = snapshot.is_some();
         let snapshot = snapshot.cloned().map_or_else(|| baseline.snapshot(&checkout.base), Ok)?;
         let base = snapshot.base.clone();
-        let commit = Work { worktree, checkout, baseline, snapshot, is_verified, sandbox: None }
-            .commit("work")?;
+        let commit =
+            WorktreeContent { worktree, checkout, baseline, snapshot, is_verified, sandbox: None }
+                .commit("work")?;
         let left_out = work::left_out(worktree, baseline, &commit)?;
         let (work, settle) =
-            (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(Edits::new()));
+            (Range { base, tip: commit.clone() }, &|_: &_, _: &_| Ok(TreeEdits::new()));
         let landing = Landing {
             home,
             origin,
@@ -143,8 +144,8 @@ impl Attempt {
         let Landed { commit: result, files, .. } = landing
             .land(origin.branch()?.as_deref(), &lock, &|| Ok(()))?
             .map_err(|_| Kind::Conflict.error("a conflict", ""))?;
-        let merged = Merged {
-            record: Merge { tree: origin.tree_of(&commit)?, commit, result },
+        let merged = TestMerge {
+            record: MergeRecord { tree: origin.tree_of(&commit)?, commit, result },
             files,
             left_out,
         };

@@ -3,7 +3,7 @@
 
 use super::*;
 
-fn lands(attempt: &mut Attempt, expected: &[&str]) {
+fn lands(attempt: &mut TestLanding, expected: &[&str]) {
     let (changed, snapshot) = attempt.verify();
     assert_eq!(changed, expected);
     assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, expected);
@@ -13,7 +13,7 @@ fn lands(attempt: &mut Attempt, expected: &[&str]) {
 fn a_merge_that_the_worker_takes_back_is_no_longer_its_base() {
     for (merge, undo) in [("--no-commit", "merge --abort"), ("-m merged", "reset -q --hard HEAD~")]
     {
-        let mut attempt = Attempt::new("");
+        let mut attempt = TestLanding::new("");
         attempt.user("touch mine; git add .; git commit -qm mine");
         attempt.worker(&format!("echo 2 >a; git commit -qam own; git merge -q {merge} main"));
         attempt.verify();
@@ -34,7 +34,7 @@ fn a_submodule_that_the_user_has_moved_added_or_removed_stays_so() {
         ("git rm -q lib".to_owned(), ":".to_owned()),
     ];
     for (change, update) in changes {
-        let mut attempt = Attempt::with_submodule();
+        let mut attempt = TestLanding::with_submodule();
         attempt.user(&format!("{change}; git commit -qam mine"));
         attempt.worker(&format!("git merge -q main; {update}; echo 2 >a"));
         lands(&mut attempt, &["a"]);
@@ -43,7 +43,7 @@ fn a_submodule_that_the_user_has_moved_added_or_removed_stays_so() {
 
 #[test]
 fn a_file_of_the_set_ups_or_a_copied_one_that_the_user_commits_stays_so() {
-    let mut attempt = Attempt::new(
+    let mut attempt = TestLanding::new(
         "echo conf | tee .gitignore .worktreeinclude conf; git add .; git commit -qm ignore",
     );
     attempt.set_up("echo locked >b");
@@ -62,7 +62,7 @@ fn what_the_user_has_dropped_is_not_brought_back() {
     for (rewrite, is_taken_in_later) in
         rewrites.into_iter().flat_map(|rewrite| [(rewrite, false), (rewrite, true)])
     {
-        let mut attempt = Attempt::new(if is_taken_in_later { ":" } else { oops });
+        let mut attempt = TestLanding::new(if is_taken_in_later { ":" } else { oops });
         if is_taken_in_later {
             attempt.user(oops);
             attempt.worker("git merge -q main");
@@ -81,7 +81,7 @@ fn what_the_user_has_dropped_is_not_brought_back() {
     for harmless in
         ["git commit -q --amend -m reworded", "git branch topic; git reset -q --hard HEAD~"]
     {
-        let mut attempt = Attempt::new("touch c; git add .; git commit -qm c");
+        let mut attempt = TestLanding::new("touch c; git add .; git commit -qm c");
         attempt.worker("echo 2 >a");
         attempt.user(harmless);
         let (_, snapshot) = attempt.verify();
@@ -91,7 +91,7 @@ fn what_the_user_has_dropped_is_not_brought_back() {
 
 #[test]
 fn a_start_that_only_this_worktree_has_is_unmerged() {
-    let mut attempt = Attempt::new("");
+    let mut attempt = TestLanding::new("");
     attempt.worktree.base_commit = CommitId::new(attempt.worker(
         "git commit -q --allow-empty -m inherited; git branch mh/other; git rev-parse HEAD",
     ));
@@ -102,7 +102,7 @@ fn a_start_that_only_this_worktree_has_is_unmerged() {
 
 #[test]
 fn work_whose_merge_the_user_has_undone_lands_whole_when_it_is_merged_again() {
-    let mut attempt = Attempt::new("");
+    let mut attempt = TestLanding::new("");
     attempt.worker("echo 2 >a");
     lands(&mut attempt, &["a"]);
     attempt.user("git reset -q --hard HEAD~");
@@ -113,7 +113,7 @@ fn work_whose_merge_the_user_has_undone_lands_whole_when_it_is_merged_again() {
 
 #[test]
 fn the_users_branch_stays_the_first_parent_though_the_worker_has_merged_it() {
-    let mut attempt = Attempt::new("");
+    let mut attempt = TestLanding::new("");
     let mine = attempt.user("touch mine; git add .; git commit -qm mine; git rev-parse HEAD");
     attempt.worker("echo 2 >a; git commit -qam own; git merge -q -m merged main");
     lands(&mut attempt, &["a"]);
@@ -123,7 +123,7 @@ fn the_users_branch_stays_the_first_parent_though_the_worker_has_merged_it() {
 #[test]
 fn a_move_whose_git_is_killed_is_undone() {
     let filter = r"echo 'b filter=fuse' >.gitattributes; git add .; git commit -qm fuse";
-    let mut attempt = Attempt::new(filter);
+    let mut attempt = TestLanding::new(filter);
     attempt.worker("echo 2 | tee a b added");
     let (_, snapshot) = attempt.verify();
     attempt.user(r"git config filter.fuse.smudge 'if rm .git/armed; then kill -9 $PPID; fi; cat'; touch .git/armed");

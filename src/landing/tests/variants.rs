@@ -12,8 +12,8 @@ fn hook(name: &str, body: &str) -> String {
 }
 
 /// Does the same work after `prepare`, while the user commits something else.
-fn diverged(prepare: &str) -> (Attempt, Vec<String>, Snapshot) {
-    let mut attempt = Attempt::new(&format!("{FILES}; {prepare}"));
+fn diverged(prepare: &str) -> (TestLanding, Vec<String>, Snapshot) {
+    let mut attempt = TestLanding::new(&format!("{FILES}; {prepare}"));
     attempt.worker(WORK);
     attempt.user(
         "echo mine >mine; git add --sparse mine; git -c commit.gpgSign=false commit -qnm mine mine",
@@ -161,7 +161,7 @@ fn a_repository_that_was_moved_is_named_and_the_advice_works() {
 
 #[test]
 fn a_sparse_worktree_that_merges_the_target_keeps_what_it_does_not_have() {
-    let mut attempt = Attempt::new(&format!(
+    let mut attempt = TestLanding::new(&format!(
         "{FILES}; touch far/gone; git add .; git commit -qm more; git sparse-checkout set d"
     ));
     attempt.user(
@@ -176,7 +176,7 @@ fn a_sparse_worktree_that_merges_the_target_keeps_what_it_does_not_have() {
 
 #[test]
 fn a_name_that_is_not_utf_8_arrives_as_it_is() {
-    let mut attempt = Attempt::new("");
+    let mut attempt = TestLanding::new("");
     // Some file systems refuse such a name.
     let before = attempt.worker(r"echo 2 >$'caf\351' || echo 2 >cafe; ls | od -c");
     let (_, snapshot) = attempt.verify();
@@ -186,7 +186,7 @@ fn a_name_that_is_not_utf_8_arrives_as_it_is() {
 
 #[test]
 fn in_the_users_checkout_large_files_are_not_copied_and_still_count_when_changed() {
-    let attempt = Attempt::new("");
+    let attempt = TestLanding::new("");
     attempt.user(
         "head -c 3000000 /dev/urandom | tee data other gone >b; echo 1 >small; echo 2 >a; git add \
          a; git init -q empty",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Halt, Prompt, Stage, Step, Task, Timer};
+use super::{Halt, LifecycleStep, Prompt, SupervisorAction, Task, TaskStage, Timer};
 use crate::model::outcome::{Attention, AttentionKind, Failure, FailureKind};
 use crate::text;
 
@@ -22,10 +22,10 @@ pub fn backoff(knows_reset: bool, earlier: u32) -> Option<Duration> {
         .then(|| first.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_BACKOFF))
 }
 
-impl Step<'_> {
+impl LifecycleStep<'_> {
     pub(super) fn count_tool_call(&mut self) {
         let Some(Task {
-            stage: Stage::Sent { halt, .. } | Stage::Running { halt },
+            stage: TaskStage::Sent { halt, .. } | TaskStage::Running { halt },
             tool_calls,
             ..
         }) = &mut self.life.task
@@ -34,7 +34,7 @@ impl Step<'_> {
         };
         *tool_calls += 1;
         if self.spec.limits.max_tool_calls.is_some_and(|limit| *tool_calls > limit) {
-            self.actions.push(Action::RefuseToolCall);
+            self.actions.push(SupervisorAction::RefuseToolCall);
             if *halt < Some(Halt::TooManyToolCalls) {
                 self.halt(Halt::TooManyToolCalls);
             }
@@ -62,11 +62,15 @@ impl Step<'_> {
             .filter(|_| is_limit || failure.is_outage)
         {
             task.fallbacks_used += 1;
-            task.stage = Stage::Waiting { prompt: Prompt::Continue };
+            task.stage = TaskStage::Waiting { prompt: Prompt::Continue };
             let verdict = format!("goes on with {model} after: {why}");
-            self.actions.push(Action::Note { rule: "fallback", task: task.number, verdict });
+            self.actions.push(SupervisorAction::Note {
+                rule: "fallback",
+                task: task.number,
+                verdict,
+            });
             self.life.is_on_fallback = true;
-            self.ask(Action::UseModel(Some(model.clone())));
+            self.ask(SupervisorAction::UseModel(Some(model.clone())));
             return self.set_activity(None);
         }
         let resets_at = task.earliest_reset.take();
@@ -77,24 +81,25 @@ impl Step<'_> {
             return self.fail(failure);
         };
         task.waits += 1;
-        task.stage = Stage::Limited(Attention { resets_at, ..AttentionKind::Limited.because(why) });
+        task.stage =
+            TaskStage::Limited(Attention { resets_at, ..AttentionKind::Limited.because(why) });
         self.life.timers.insert(Timer::Reset);
-        self.ask(Action::PauseTimer(Timer::Deadline));
-        self.ask(Action::AwaitReset { at: resets_at, at_least });
+        self.ask(SupervisorAction::PauseTimer(Timer::Deadline));
+        self.ask(SupervisorAction::AwaitReset { at: resets_at, at_least });
         self.set_activity(None);
     }
 
     pub(super) fn go_on_after_reset(&mut self) {
         let Some(task) = &mut self.life.task else { return };
         task.fallbacks_used = 0;
-        task.stage = Stage::Waiting { prompt: Prompt::Continue };
-        self.ask(Action::ResumeTimer(Timer::Deadline));
+        task.stage = TaskStage::Waiting { prompt: Prompt::Continue };
+        self.ask(SupervisorAction::ResumeTimer(Timer::Deadline));
         self.return_to_own_model();
     }
 
     pub(super) fn return_to_own_model(&mut self) {
         if std::mem::take(&mut self.life.is_on_fallback) {
-            self.ask(Action::UseModel(None));
+            self.ask(SupervisorAction::UseModel(None));
         }
     }
 }

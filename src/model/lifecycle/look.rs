@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use super::{Action, Availability, Stage, Step, Task, Timer};
+use super::{Availability, LifecycleStep, SupervisorAction, Task, TaskStage, Timer};
 use crate::model::brief;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::outcome::{Attention, AttentionKind};
 
 const DELIVERED_WITHIN: Duration = Duration::from_secs(90);
@@ -13,7 +13,7 @@ const HELD_UP_AFTER: Duration = Duration::from_secs(10);
 /// How long a starting TUI must be at rest to be taken for a dialog.
 const STALL_WINDOW: Duration = Duration::from_secs(2);
 
-impl Step<'_> {
+impl LifecycleStep<'_> {
     pub(super) fn look(&mut self) {
         self.take_next_task();
         self.start_harness();
@@ -30,7 +30,7 @@ impl Step<'_> {
         }
         self.life.taken = number;
         self.life.task = Some(Task::new(number));
-        self.ask(Action::Begin { task: number });
+        self.ask(SupervisorAction::Begin { task: number });
         self.return_to_own_model();
     }
 
@@ -41,14 +41,16 @@ impl Step<'_> {
         match self.life.harness {
             Availability::Unstarted if has_setup && !is_set_up => {
                 self.life.harness = Availability::SettingUp;
-                self.ask(Action::SetUp);
+                self.ask(SupervisorAction::SetUp);
             }
             Availability::Unstarted => {
                 self.life.harness = Availability::Starting;
-                self.ask(Action::StartHarness);
+                self.ask(SupervisorAction::StartHarness);
             }
             // Nobody waits for it any more, and the end of the run ends it.
-            Availability::SettingUp if self.journal.open.is_empty() => self.record(Change::Park),
+            Availability::SettingUp if self.journal.open.is_empty() => {
+                self.record(WorkerChange::Park)
+            }
             Availability::SettingUp => self.set_activity(Some(super::SETTING_UP.into())),
             _ => {}
         }
@@ -64,17 +66,17 @@ impl Step<'_> {
         let words =
             || self.journal.contract.as_ref().map(|contract| brief::contract(self.spec, contract));
         match &task.stage {
-            Stage::Waiting { prompt } if self.life.harness == Availability::Ready => {
-                self.actions.push(Action::Submit {
+            TaskStage::Waiting { prompt } if self.life.harness == Availability::Ready => {
+                self.actions.push(SupervisorAction::Submit {
                     task: task.number,
                     prompt: prompt.clone(),
                     contract: words(),
                 });
-                task.stage = Stage::Sent { prompt: prompt.clone(), halt: None };
+                task.stage = TaskStage::Sent { prompt: prompt.clone(), halt: None };
                 self.life.harness = Availability::Ours;
             }
-            Stage::Running { halt: None } if task.contract_told != version => {
-                self.actions.extend(words().map(Action::TellContract));
+            TaskStage::Running { halt: None } if task.contract_told != version => {
+                self.actions.extend(words().map(SupervisorAction::TellContract));
             }
             _ => return,
         }
@@ -87,7 +89,7 @@ impl Step<'_> {
         let has_dialog = self.life.dialog.is_some();
         let is_loading = self.life.is_starting() && !has_dialog;
         let is_undelivered =
-            matches!(self.life.stage(), Some(Stage::Waiting { .. } | Stage::Sent { .. }))
+            matches!(self.life.stage(), Some(TaskStage::Waiting { .. } | TaskStage::Sent { .. }))
                 && self.life.harness != Availability::SettingUp;
         let is_occupied = self.life.harness == Availability::Occupied;
         let is_held =
@@ -125,16 +127,16 @@ impl Step<'_> {
         if let Some(task) =
             self.recorded().filter(|open| open.held != attention).map(|open| open.number)
         {
-            self.record(Change::Hold { task, attention });
+            self.record(WorkerChange::Hold { task, attention });
         }
         let attention = match self.life.stage() {
-            Some(Stage::Limited(attention)) => Some(attention.clone()),
+            Some(TaskStage::Limited(attention)) => Some(attention.clone()),
             _ => None,
         };
         if let Some(task) =
             self.recorded().filter(|open| open.limited != attention).map(|open| open.number)
         {
-            self.record(Change::Limit { task, attention });
+            self.record(WorkerChange::Limit { task, attention });
         }
     }
 
@@ -142,18 +144,20 @@ impl Step<'_> {
         let (Some(task), Some(open)) = (&self.life.task, self.recorded()) else { return };
         let usage = task.ending.usage + task.turn_usage;
         if open.used.unwrap_or_default() != usage {
-            self.record(Change::Used { task: task.number, usage });
+            self.record(WorkerChange::Used { task: task.number, usage });
         }
     }
 
     fn attention(&self) -> Option<Attention> {
         let dialog = self.life.dialog.as_ref().and_then(|dialog| dialog.shown.clone());
         match (self.life.stage()?, dialog, &self.life.harness) {
-            (Stage::Limited(_) | Stage::Clearing { .. } | Stage::Verifying, ..) => None,
+            (TaskStage::Limited(_) | TaskStage::Clearing { .. } | TaskStage::Verifying, ..) => None,
             (_, Some(message), _) => Some(AttentionKind::Blocked.because(message)),
-            (Stage::Waiting { .. } | Stage::Sent { .. }, _, Availability::Paused(reason)) => {
-                Some(AttentionKind::Paused.because(reason))
-            }
+            (
+                TaskStage::Waiting { .. } | TaskStage::Sent { .. },
+                _,
+                Availability::Paused(reason),
+            ) => Some(AttentionKind::Paused.because(reason)),
             _ => None,
         }
     }

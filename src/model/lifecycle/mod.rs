@@ -23,12 +23,12 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 pub use limits::backoff;
-pub use vocabulary::{Action, Input, Prompt, Timer};
+pub use vocabulary::{Input, Prompt, SupervisorAction, Timer};
 
-use super::decide::Change;
-use super::outcome::{Attention, Ending, Outcome, Usage};
+use super::decide::WorkerChange;
+use super::outcome::{Attention, Outcome, TaskEnding, Usage};
 use super::spec::Spec;
-use super::state::{OpenTask, State};
+use super::state::{OpenTask, WorkerState};
 
 /// A task's activities while commands of the contract run, and no model does.
 pub const SETTING_UP: &str = "setting up";
@@ -53,9 +53,9 @@ pub struct Lifecycle {
 #[derive(Clone, Debug, PartialEq)]
 struct Task {
     number: u32,
-    stage: Stage,
+    stage: TaskStage,
     /// What its turns have come to so far.
-    ending: Ending,
+    ending: TaskEnding,
     answer: Option<String>,
     /// By the turn under way, which is not in `ending` yet.
     turn_usage: Usage,
@@ -75,7 +75,7 @@ impl Task {
     fn new(number: u32) -> Self {
         Self {
             number,
-            stage: Stage::Waiting { prompt: Prompt::Task },
+            stage: TaskStage::Waiting { prompt: Prompt::Task },
             ending: Outcome::Completed.into(),
             answer: None,
             turn_usage: Usage::default(),
@@ -92,7 +92,7 @@ impl Task {
 
 /// Where a task is in its life.
 #[derive(Clone, Debug, PartialEq)]
-enum Stage {
+enum TaskStage {
     Waiting {
         prompt: Prompt,
     },
@@ -145,8 +145,13 @@ struct Dialog {
 impl Lifecycle {
     /// `journal` is the worker's recorded state. After the actions, call this with [`Input::Look`]
     /// until that asks for nothing.
-    pub fn step(&mut self, input: Input, spec: &Spec, journal: &State) -> Vec<Action> {
-        let mut step = Step { life: self, spec, journal, actions: Vec::new() };
+    pub fn step(
+        &mut self,
+        input: Input,
+        spec: &Spec,
+        journal: &WorkerState,
+    ) -> Vec<SupervisorAction> {
+        let mut step = LifecycleStep { life: self, spec, journal, actions: Vec::new() };
         // A run that has been stopped has no task any more, whatever it believes.
         if journal.live().is_some() {
             step.take(input);
@@ -161,33 +166,33 @@ impl Lifecycle {
 
     /// Whether the task in hand has been given to the harness.
     pub fn has_sent(&self) -> bool {
-        !matches!(self.stage(), None | Some(Stage::Waiting { .. }))
+        !matches!(self.stage(), None | Some(TaskStage::Waiting { .. }))
     }
 
     pub fn is_starting(&self) -> bool {
         self.harness == Availability::Starting
     }
 
-    fn stage(&self) -> Option<&Stage> {
+    fn stage(&self) -> Option<&TaskStage> {
         self.task.as_ref().map(|task| &task.stage)
     }
 }
 
 /// One call of [`Lifecycle::step`].
-struct Step<'a> {
+struct LifecycleStep<'a> {
     life: &'a mut Lifecycle,
     spec: &'a Spec,
-    journal: &'a State,
-    actions: Vec<Action>,
+    journal: &'a WorkerState,
+    actions: Vec<SupervisorAction>,
 }
 
-impl Step<'_> {
-    fn ask(&mut self, action: Action) {
+impl LifecycleStep<'_> {
+    fn ask(&mut self, action: SupervisorAction) {
         self.actions.push(action);
     }
 
-    fn record(&mut self, change: Change) {
-        self.ask(Action::Record(change));
+    fn record(&mut self, change: WorkerChange) {
+        self.ask(SupervisorAction::Record(change));
     }
 
     /// The journal's account of the task in hand.
@@ -195,7 +200,7 @@ impl Step<'_> {
         self.journal.open_task(self.life.task()?)
     }
 
-    fn move_to(&mut self, stage: Stage) {
+    fn move_to(&mut self, stage: TaskStage) {
         if let Some(task) = &mut self.life.task {
             task.stage = stage;
         }
@@ -205,19 +210,19 @@ impl Step<'_> {
         if let Some(task) =
             self.recorded().filter(|open| open.activity != activity).map(|open| open.number)
         {
-            self.record(Change::Activity { task, activity });
+            self.record(WorkerChange::Activity { task, activity });
         }
     }
 
     /// Starts it again if it is running.
     fn start_timer(&mut self, timer: Timer, after: Duration) {
         self.life.timers.insert(timer);
-        self.ask(Action::StartTimer(timer, after));
+        self.ask(SupervisorAction::StartTimer(timer, after));
     }
 
     fn stop_timer(&mut self, timer: Timer) {
         if self.life.timers.remove(&timer) {
-            self.ask(Action::StopTimer(timer));
+            self.ask(SupervisorAction::StopTimer(timer));
         }
     }
 }

@@ -3,14 +3,17 @@
 
 use std::time::Duration;
 
-use super::{Action, Availability, Dialog, Halt, Input, Prompt, Stage, Step, Task, Timer};
-use crate::model::decide::Change;
+use super::{
+    Availability, Dialog, Halt, Input, LifecycleStep, Prompt, SupervisorAction, Task, TaskStage,
+    Timer,
+};
+use crate::model::decide::WorkerChange;
 use crate::model::outcome::{FailureKind, Outcome, Usage};
 use crate::text;
 
 const DIALOG_DRAWN_AFTER: Duration = Duration::from_millis(500);
 
-impl Step<'_> {
+impl LifecycleStep<'_> {
     pub(super) fn take(&mut self, input: Input) {
         match input {
             Input::Look => self.look(),
@@ -42,10 +45,10 @@ impl Step<'_> {
     fn set_up_ended(&mut self, failure: Option<String>) {
         match failure {
             _ if self.life.harness != Availability::SettingUp => {}
-            Some(why) => self.ask(Action::GiveUp(FailureKind::Launch.because(why))),
+            Some(why) => self.ask(SupervisorAction::GiveUp(FailureKind::Launch.because(why))),
             None => {
                 self.life.harness = Availability::Unstarted;
-                self.record(Change::SetUp);
+                self.record(WorkerChange::SetUp);
                 self.set_activity(None);
             }
         }
@@ -57,38 +60,38 @@ impl Step<'_> {
         }
         if self.life.is_starting() {
             self.close_dialog();
-            self.record(Change::Ready);
+            self.record(WorkerChange::Ready);
         }
         self.life.harness = availability;
     }
 
     fn accepted(&mut self) {
-        let Some(&Stage::Sent { halt, .. }) = self.life.stage() else { return };
-        self.move_to(Stage::Running { halt });
+        let Some(&TaskStage::Sent { halt, .. }) = self.life.stage() else { return };
+        self.move_to(TaskStage::Running { halt });
         self.life.harness = Availability::Ours;
         self.life.has_accepted_a_task = true;
         // Fix rounds run on the first round's clock.
         if let Some(first_round) = self.recorded().filter(|open| open.accepted.is_none()).cloned() {
             self.start_timer(Timer::Deadline, first_round.max_time);
-            self.record(Change::Accepted { task: first_round.number });
+            self.record(WorkerChange::Accepted { task: first_round.number });
         }
         if halt.is_some() {
-            self.ask(Action::InterruptTurn);
+            self.ask(SupervisorAction::InterruptTurn);
         }
     }
 
     fn returned(&mut self) {
         match self.life.stage().cloned() {
-            Some(Stage::Sent { halt: Some(Halt::Interrupt), .. }) => {
+            Some(TaskStage::Sent { halt: Some(Halt::Interrupt), .. }) => {
                 self.finish(Outcome::Interrupted)
             }
-            Some(Stage::Sent { prompt, .. }) => self.move_to(Stage::Waiting { prompt }),
+            Some(TaskStage::Sent { prompt, .. }) => self.move_to(TaskStage::Waiting { prompt }),
             _ => {}
         }
     }
 
     fn retrying(&mut self, why: Option<String>) {
-        if matches!(self.life.stage(), Some(Stage::Sent { .. } | Stage::Running { .. })) {
+        if matches!(self.life.stage(), Some(TaskStage::Sent { .. } | TaskStage::Running { .. })) {
             self.watch_for_outage(why.is_some());
             self.set_activity(why.map(|why| format!("retrying: {}", text::line(&why, 200))));
         }
@@ -96,7 +99,9 @@ impl Step<'_> {
 
     fn used(&mut self, usage: Usage) {
         if let Some(Task {
-            stage: Stage::Sent { .. } | Stage::Running { .. }, turn_usage, ..
+            stage: TaskStage::Sent { .. } | TaskStage::Running { .. },
+            turn_usage,
+            ..
         }) = &mut self.life.task
         {
             *turn_usage = usage;
@@ -108,30 +113,36 @@ impl Step<'_> {
             return;
         };
         match &mut task.stage {
-            Stage::Waiting { prompt: Prompt::Task } => self.finish(Outcome::Interrupted),
+            TaskStage::Waiting { prompt: Prompt::Task } => self.finish(Outcome::Interrupted),
             // An earlier turn may have left something running. The verifier and its checks are
             // leftovers too.
-            Stage::Waiting { .. } | Stage::Limited(_) | Stage::Verifying => {
+            TaskStage::Waiting { .. } | TaskStage::Limited(_) | TaskStage::Verifying => {
                 self.conclude(Outcome::Interrupted)
             }
-            Stage::Sent { .. } | Stage::Running { .. } => self.halt(Halt::Interrupt),
-            Stage::Clearing { outcome } => *outcome = outcome.or(Some(Outcome::Interrupted)),
+            TaskStage::Sent { .. } | TaskStage::Running { .. } => self.halt(Halt::Interrupt),
+            TaskStage::Clearing { outcome } => *outcome = outcome.or(Some(Outcome::Interrupted)),
         }
     }
 
     pub(super) fn halt(&mut self, reason: Halt) {
         let Some(task) = &mut self.life.task else { return };
-        let (Stage::Sent { halt, .. } | Stage::Running { halt }) = &mut task.stage else { return };
+        let (TaskStage::Sent { halt, .. } | TaskStage::Running { halt }) = &mut task.stage else {
+            return;
+        };
         *halt = Some(reason).max(*halt);
-        if matches!(task.stage, Stage::Running { .. }) {
-            self.ask(Action::InterruptTurn);
+        if matches!(task.stage, TaskStage::Running { .. }) {
+            self.ask(SupervisorAction::InterruptTurn);
         }
     }
 
     fn steer(&mut self, task: u32, text: String) {
         let is_running = self.life.task() == Some(task)
-            && matches!(self.life.stage(), Some(Stage::Running { .. }));
-        self.ask(if is_running { Action::Steer(text) } else { Action::RefuseSteer });
+            && matches!(self.life.stage(), Some(TaskStage::Running { .. }));
+        self.ask(if is_running {
+            SupervisorAction::Steer(text)
+        } else {
+            SupervisorAction::RefuseSteer
+        });
     }
 
     fn harness_exited(&mut self, by_choice: bool, status: &str) {
@@ -176,10 +187,10 @@ impl Step<'_> {
                 let limit = humantime::format_duration(self.spec.limits.start_timeout);
                 self.give_up(FailureKind::Launch, &format!("was not ready in {limit}"));
             }
-            Timer::Stall => self.ask(Action::LookForDialog),
+            Timer::Stall => self.ask(SupervisorAction::LookForDialog),
             Timer::Dialog => {
                 let title = self.life.dialog.as_ref().map(|dialog| dialog.title.clone());
-                self.actions.extend(title.map(|title| Action::ReadDialog { title }));
+                self.actions.extend(title.map(|title| SupervisorAction::ReadDialog { title }));
             }
             Timer::Delivery => self.give_up(FailureKind::Delivery, "did not take the prompt"),
             Timer::HeldUp => {
@@ -188,17 +199,18 @@ impl Step<'_> {
             }
             Timer::Deadline => {
                 let stops = self.spec.limits.deadline_stops;
-                self.actions
-                    .extend(self.life.task().map(|task| Action::PassDeadline { task, stops }));
+                self.actions.extend(
+                    self.life.task().map(|task| SupervisorAction::PassDeadline { task, stops }),
+                );
             }
             Timer::Outage => self.halt(Halt::Outage),
             Timer::Reset => self.go_on_after_reset(),
-            Timer::Park => self.record(Change::Park),
+            Timer::Park => self.record(WorkerChange::Park),
         }
     }
 
     /// `what` follows the harness's name.
     fn give_up(&mut self, kind: FailureKind, what: &str) {
-        self.ask(Action::GiveUp(kind.because(format!("{} {what}", self.spec.harness))));
+        self.ask(SupervisorAction::GiveUp(kind.because(format!("{} {what}", self.spec.harness))));
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::checkout::Checkout;
+use crate::model::checkout::CheckoutState;
 use crate::model::contract::{Contract, Verification, Violation};
 use crate::model::decide::decide;
 use crate::model::options::Backend;
@@ -19,7 +19,7 @@ use crate::model::turn::{Turn, TurnEnd};
 struct Rig {
     life: Lifecycle,
     spec: Spec,
-    journal: State,
+    journal: WorkerState,
 }
 
 impl Rig {
@@ -31,27 +31,27 @@ impl Rig {
         let mut spec = Spec::example();
         adjust(&mut spec);
         spec.limits.deadline_stops = !spec.has_pane();
-        let mut rig = Self { life: Lifecycle::default(), spec, journal: State::default() };
+        let mut rig = Self { life: Lifecycle::default(), spec, journal: WorkerState::default() };
         rig.journal.checkout = rig
             .spec
             .worktree
             .as_ref()
-            .map(|_| Checkout::new(crate::model::object_id::CommitId::new("base")));
+            .map(|_| CheckoutState::new(crate::model::object_id::CommitId::new("base")));
         if has_contract {
             rig.amend();
         }
         rig.queue();
-        rig.record(Change::Claim { run: 1, supervisor_pid: 7, pane: None });
+        rig.record(WorkerChange::Claim { launch: 1, supervisor_pid: 7, pane: None });
         rig.feed(Input::Look);
         rig
     }
 
-    fn record(&mut self, change: Change) {
+    fn record(&mut self, change: WorkerChange) {
         drop(decide(&mut self.journal, change, SystemTime::UNIX_EPOCH));
     }
 
     fn queue(&mut self) {
-        self.record(Change::Dispatch {
+        self.record(WorkerChange::Dispatch {
             prompt: Text::Inline("hi".into()),
             max_time: Duration::from_secs(60),
             request: None,
@@ -67,11 +67,15 @@ impl Rig {
             fix_rounds: 1,
             check_timeout: Duration::MAX,
         };
-        self.record(Change::SetContract { contract, by: "test".into(), reason: "test".into() });
+        self.record(WorkerChange::SetContract {
+            contract,
+            by: "test".into(),
+            reason: "test".into(),
+        });
     }
 
     /// All that the input leads to.
-    fn feed(&mut self, input: Input) -> Vec<Action> {
+    fn feed(&mut self, input: Input) -> Vec<SupervisorAction> {
         let mut all = self.step(input);
         for _ in 0..10 {
             let more = self.step(Input::Look);
@@ -83,27 +87,31 @@ impl Rig {
         panic!("it never comes to rest: {all:?}");
     }
 
-    fn step(&mut self, input: Input) -> Vec<Action> {
+    fn step(&mut self, input: Input) -> Vec<SupervisorAction> {
         let actions = self.life.step(input, &self.spec, &self.journal);
         for action in actions.clone() {
             match action {
-                Action::Record(change) => self.record(change),
-                Action::Finish { task, ending, .. } => self.record(Change::Finish { task, ending }),
-                Action::PassDeadline { task, stops } => {
-                    self.record(Change::Deadline { task, stops })
+                SupervisorAction::Record(change) => self.record(change),
+                SupervisorAction::Finish { task, ending, .. } => {
+                    self.record(WorkerChange::Finish { task, ending })
                 }
-                Action::GiveUp(failure) => self.record(Change::HarnessGone { failure }),
+                SupervisorAction::PassDeadline { task, stops } => {
+                    self.record(WorkerChange::Deadline { task, stops })
+                }
+                SupervisorAction::GiveUp(failure) => {
+                    self.record(WorkerChange::HarnessGone { failure })
+                }
                 _ => {}
             }
         }
         actions
     }
 
-    fn meet(&mut self, name: &str) -> Vec<Action> {
+    fn meet(&mut self, name: &str) -> Vec<SupervisorAction> {
         match name {
             "another task is queued" => self.queue(),
             "the contract is amended" if self.journal.contract.is_some() => self.amend(),
-            "stop" => self.record(Change::Stop),
+            "stop" => self.record(WorkerChange::Stop),
             _ => {}
         }
         self.feed(inputs().into_iter().find(|(own, _)| *own == name).expect(name).1)
@@ -120,15 +128,17 @@ impl Rig {
         let stage = match self.life.stage() {
             _ if self.journal.live().is_none() => return format!("{}", self.journal.status()),
             None => "no task".into(),
-            Some(Stage::Waiting { .. }) => "waiting".into(),
-            Some(Stage::Sent { halt: None, .. }) => "sent".into(),
-            Some(Stage::Sent { halt: Some(why), .. }) => format!("sent, to halt for {why:?}"),
-            Some(Stage::Running { halt: None }) => "running".into(),
-            Some(Stage::Running { halt: Some(why) }) => format!("running, halting for {why:?}"),
-            Some(Stage::Limited(_)) => "limited".into(),
-            Some(Stage::Clearing { outcome: Some(outcome) }) => format!("clearing for {outcome}"),
-            Some(Stage::Clearing { outcome: None }) => "clearing".into(),
-            Some(Stage::Verifying) => "verifying".into(),
+            Some(TaskStage::Waiting { .. }) => "waiting".into(),
+            Some(TaskStage::Sent { halt: None, .. }) => "sent".into(),
+            Some(TaskStage::Sent { halt: Some(why), .. }) => format!("sent, to halt for {why:?}"),
+            Some(TaskStage::Running { halt: None }) => "running".into(),
+            Some(TaskStage::Running { halt: Some(why) }) => format!("running, halting for {why:?}"),
+            Some(TaskStage::Limited(_)) => "limited".into(),
+            Some(TaskStage::Clearing { outcome: Some(outcome) }) => {
+                format!("clearing for {outcome}")
+            }
+            Some(TaskStage::Clearing { outcome: None }) => "clearing".into(),
+            Some(TaskStage::Verifying) => "verifying".into(),
         };
         let harness = variant(&self.life.harness).to_lowercase();
         let dialog = if self.life.dialog.is_some() { ", dialog" } else { "" };
@@ -140,34 +150,38 @@ fn variant(value: &impl std::fmt::Debug) -> String {
     format!("{value:?}").split([' ', '(']).next().unwrap().into()
 }
 
-fn brief(action: &Action) -> String {
+fn brief(action: &SupervisorAction) -> String {
     match action {
-        Action::Record(Change::Hold { attention: Some(attention), .. }) => {
+        SupervisorAction::Record(WorkerChange::Hold { attention: Some(attention), .. }) => {
             format!("hold as {}", attention.kind)
         }
-        Action::Record(Change::Hold { attention: None, .. }) => "lift the hold".into(),
-        Action::Record(Change::Activity { activity, .. }) => {
+        SupervisorAction::Record(WorkerChange::Hold { attention: None, .. }) => {
+            "lift the hold".into()
+        }
+        SupervisorAction::Record(WorkerChange::Activity { activity, .. }) => {
             format!("show {:?}", activity.as_deref().unwrap_or(""))
         }
-        Action::Record(Change::Limit { attention, .. }) => {
+        SupervisorAction::Record(WorkerChange::Limit { attention, .. }) => {
             if attention.is_some() { "hold as limited" } else { "lift the limit" }.into()
         }
-        Action::UseModel(model) => format!("use {}", model.as_deref().unwrap_or("its own model")),
-        Action::AwaitReset { at, at_least } => {
+        SupervisorAction::UseModel(model) => {
+            format!("use {}", model.as_deref().unwrap_or("its own model"))
+        }
+        SupervisorAction::AwaitReset { at, at_least } => {
             format!(
                 "+Reset ({}at least {at_least:?})",
                 if at.is_some() { "as given, " } else { "" }
             )
         }
-        Action::Record(change) => format!("record {}", variant(change)),
-        Action::Submit { prompt, contract: Some(_), .. } => {
+        SupervisorAction::Record(change) => format!("record {}", variant(change)),
+        SupervisorAction::Submit { prompt, contract: Some(_), .. } => {
             format!("Submit {} and contract", variant(prompt))
         }
-        Action::Submit { prompt, .. } => format!("Submit {}", variant(prompt)),
-        Action::Finish { ending, .. } => format!("Finish {}", ending.outcome),
-        Action::GiveUp(failure) => format!("GiveUp {}", failure.kind),
-        Action::StartTimer(timer, _) => format!("+{timer:?}"),
-        Action::StopTimer(timer) => format!("-{timer:?}"),
+        SupervisorAction::Submit { prompt, .. } => format!("Submit {}", variant(prompt)),
+        SupervisorAction::Finish { ending, .. } => format!("Finish {}", ending.outcome),
+        SupervisorAction::GiveUp(failure) => format!("GiveUp {}", failure.kind),
+        SupervisorAction::StartTimer(timer, _) => format!("+{timer:?}"),
+        SupervisorAction::StopTimer(timer) => format!("-{timer:?}"),
         other => variant(other),
     }
 }
@@ -368,10 +382,10 @@ proptest! {
             rig.meet(input);
             // The rig answers no action by itself, and those that these stages wait for have limits
             // of their own.
-            let is_waited_for = matches!(rig.life.stage(), Some(Stage::Clearing { .. } | Stage::Verifying))
+            let is_waited_for = matches!(rig.life.stage(), Some(TaskStage::Clearing { .. } | TaskStage::Verifying))
                 || rig.life.harness == Availability::SettingUp;
             if !rig.spec.has_pane() && !rig.journal.open.is_empty() && !is_waited_for {
-                let is_limited = matches!(rig.life.stage(), Some(Stage::Limited(_)));
+                let is_limited = matches!(rig.life.stage(), Some(TaskStage::Limited(_)));
                 let limits = if is_limited { &[Timer::Reset][..] } else { &[Timer::Start, Timer::Delivery, Timer::Deadline] };
                 prop_assert!(limits.iter().any(|timer| rig.life.timers.contains(timer)), "{:?}", rig.life);
             }
@@ -385,8 +399,8 @@ proptest! {
             for action in rig.meet(input) {
                 let version = rig.journal.contract.as_ref().map(|contract| contract.version);
                 match action {
-                    Action::Submit { contract, .. } => prop_assert_eq!(contract.is_some(), version.is_some()),
-                    Action::Finish { ending, .. } if ending.outcome == Outcome::Completed => {
+                    SupervisorAction::Submit { contract, .. } => prop_assert_eq!(contract.is_some(), version.is_some()),
+                    SupervisorAction::Finish { ending, .. } if ending.outcome == Outcome::Completed => {
                         let held = ending.verification.filter(Verification::holds);
                         prop_assert_eq!(held.map(|found| found.contract_version), version);
                     }
@@ -425,7 +439,7 @@ fn waiting_for_a_limit_that_is_never_lifted_comes_to_an_end() {
     while !rig.journal.open.is_empty() {
         rig = rig.after(&["timer Reset", "ready", "accepted"]);
         for action in rig.meet("a limit") {
-            if let Action::AwaitReset { at_least, .. } = action {
+            if let SupervisorAction::AwaitReset { at_least, .. } = action {
                 waited += at_least;
             }
         }

@@ -1,16 +1,16 @@
 //! What the end of a turn leads to: an outcome, a verification, or another turn.
 
-use super::{Action, Halt, Prompt, Stage, Step, Timer};
+use super::{Halt, LifecycleStep, Prompt, SupervisorAction, TaskStage, Timer};
 use crate::model::brief;
 use crate::model::contract::Verification;
-use crate::model::outcome::{Ending, Failure, FailureKind, Outcome, Usage};
+use crate::model::outcome::{Failure, FailureKind, Outcome, TaskEnding, Usage};
 use crate::model::schema::Fit;
 use crate::model::sign_off::SignOff;
 use crate::model::turn::{Turn, TurnEnd};
 
 const MISFITS_SENT_BACK: u32 = 2;
 
-impl Step<'_> {
+impl LifecycleStep<'_> {
     pub(super) fn turn_ended(
         &mut self,
         turn: Turn,
@@ -19,8 +19,10 @@ impl Step<'_> {
         fit: Option<Fit>,
     ) {
         let Some(task) = &mut self.life.task else { return };
-        let (Stage::Sent { halt, .. } | Stage::Running { halt }) = task.stage else { return };
-        let was_accepted = matches!(task.stage, Stage::Running { .. });
+        let (TaskStage::Sent { halt, .. } | TaskStage::Running { halt }) = task.stage else {
+            return;
+        };
+        let was_accepted = matches!(task.stage, TaskStage::Running { .. });
         let so_far = std::mem::take(&mut task.turn_usage);
         task.answer = turn.answer;
         task.ending.fit = None;
@@ -84,8 +86,9 @@ impl Step<'_> {
             }
             Some(Fit::Misfit(reason)) => {
                 task.misfits += 1;
-                task.stage =
-                    Stage::Waiting { prompt: Prompt::FixRequest(brief::misfit_request(&reason)) };
+                task.stage = TaskStage::Waiting {
+                    prompt: Prompt::FixRequest(brief::misfit_request(&reason)),
+                };
                 self.set_activity(Some("answering again, to fit its schema".into()));
             }
         }
@@ -109,33 +112,35 @@ impl Step<'_> {
     }
 
     fn clear(&mut self, outcome: Option<Outcome>) {
-        self.move_to(Stage::Clearing { outcome });
-        self.ask(Action::EndLeftovers);
+        self.move_to(TaskStage::Clearing { outcome });
+        self.ask(SupervisorAction::EndLeftovers);
     }
 
     pub(super) fn leftovers_ended(&mut self) {
         match self.life.stage() {
-            Some(&Stage::Clearing { outcome: Some(outcome) }) => self.finish(outcome),
-            Some(Stage::Clearing { outcome: None }) => self.verify(),
+            Some(&TaskStage::Clearing { outcome: Some(outcome) }) => self.finish(outcome),
+            Some(TaskStage::Clearing { outcome: None }) => self.verify(),
             _ => {}
         }
     }
 
     fn verify(&mut self) {
         let Some(task) = &mut self.life.task else { return };
-        task.stage = Stage::Verifying;
-        self.actions
-            .push(Action::Verify { task: task.number, fix_rounds_used: task.fix_rounds_used });
+        task.stage = TaskStage::Verifying;
+        self.actions.push(SupervisorAction::Verify {
+            task: task.number,
+            fix_rounds_used: task.fix_rounds_used,
+        });
         self.set_activity(Some(super::VERIFYING.into()));
     }
 
     /// The task's time does not run while it waits.
     pub(super) fn awaits_checks(&mut self, is_waiting: bool) {
-        if self.life.stage() == Some(&Stage::Verifying) {
+        if self.life.stage() == Some(&TaskStage::Verifying) {
             self.ask(if is_waiting {
-                Action::PauseTimer(Timer::Deadline)
+                SupervisorAction::PauseTimer(Timer::Deadline)
             } else {
-                Action::ResumeTimer(Timer::Deadline)
+                SupervisorAction::ResumeTimer(Timer::Deadline)
             });
             self.set_activity(Some(
                 if is_waiting { "waiting for other checks" } else { super::VERIFYING }.into(),
@@ -147,7 +152,7 @@ impl Step<'_> {
         let (Some(task), Some(contract)) = (&mut self.life.task, &self.journal.contract) else {
             return;
         };
-        if task.number != number || task.stage != Stage::Verifying {
+        if task.number != number || task.stage != TaskStage::Verifying {
             return;
         }
         if found.error.is_none() && found.contract_version != contract.version {
@@ -155,7 +160,7 @@ impl Step<'_> {
             // hold.
             return self.verify();
         }
-        self.actions.push(Action::Note {
+        self.actions.push(SupervisorAction::Note {
             rule: "contract",
             task: number,
             verdict: brief::verdict(&found),
@@ -172,7 +177,7 @@ impl Step<'_> {
         }
         task.fix_rounds_used += 1;
         let round = format!("fix round {} of {}", task.fix_rounds_used, contract.fix_rounds);
-        task.stage = Stage::Waiting {
+        task.stage = TaskStage::Waiting {
             prompt: Prompt::FixRequest(brief::fix_request(self.spec, &round, &evidence)),
         };
         self.set_activity(Some(round));
@@ -182,7 +187,7 @@ impl Step<'_> {
         let Some(task) = self.life.task.take() else { return };
         self.stop_timer(Timer::Deadline);
         self.stop_timer(Timer::Delivery);
-        let ending = Box::new(Ending { outcome, ..task.ending });
-        self.ask(Action::Finish { task: task.number, ending, answer: task.answer });
+        let ending = Box::new(TaskEnding { outcome, ..task.ending });
+        self.ask(SupervisorAction::Finish { task: task.number, ending, answer: task.answer });
     }
 }

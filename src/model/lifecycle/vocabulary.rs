@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use crate::model::contract::Verification;
-use crate::model::decide::Change;
-use crate::model::outcome::{Ending, Failure, Usage};
+use crate::model::decide::WorkerChange;
+use crate::model::outcome::{Failure, TaskEnding, Usage};
 use crate::model::schema::Fit;
 use crate::model::turn::Turn;
 
@@ -80,8 +80,8 @@ pub enum Input {
 
 /// Something for the supervisor to do, in order.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Record(Change),
+pub enum SupervisorAction {
+    Record(WorkerChange),
     /// Run the worktree's set-up command.
     SetUp,
     StartHarness,
@@ -123,7 +123,7 @@ pub enum Action {
     },
     Finish {
         task: u32,
-        ending: Box<Ending>,
+        ending: Box<TaskEnding>,
         answer: Option<String>,
     },
     /// With `stops`, the task and the run end. Without, the task stays open as overdue.

@@ -1,6 +1,6 @@
 //! Finds the only text of a plan that is ever run.
 
-use super::outline::{Line, Outline, within};
+use super::outline::{Outline, ParagraphLine, within};
 use crate::text;
 
 /// The `Check:` lines of one part of a plan.
@@ -11,7 +11,7 @@ pub struct CheckLines {
 }
 
 /// `notes` gets what looks like a check and is none.
-pub fn check_lines(lines: &[Line], notes: &mut Vec<String>) -> CheckLines {
+pub fn check_lines(lines: &[ParagraphLine], notes: &mut Vec<String>) -> CheckLines {
     let mut found = CheckLines::default();
     for (line, rest) in lines.iter().filter_map(|line| Some((line, after_check(line)?))) {
         match &line.code {
@@ -28,17 +28,17 @@ pub fn check_lines(lines: &[Line], notes: &mut Vec<String>) -> CheckLines {
 }
 
 /// For the lines that belong to no step.
-pub fn note_stray_checks(lines: &[Line], notes: &mut Vec<String>) {
+pub fn note_stray_checks(lines: &[ParagraphLine], notes: &mut Vec<String>) {
     let stray = lines.iter().filter(|line| after_check(line).is_some() && line.code.is_some());
     notes.extend(stray.map(|line| not_run(line, "it is neither in a step nor before the first")));
 }
 
-fn after_check(line: &Line) -> Option<&str> {
+fn after_check(line: &ParagraphLine) -> Option<&str> {
     let (label, rest) = line.words().split_once(':')?;
     label.eq_ignore_ascii_case("check").then(|| rest.trim().trim_end_matches('.'))
 }
 
-fn not_run(line: &Line, why: &str) -> String {
+fn not_run(line: &ParagraphLine, why: &str) -> String {
     format!("the line {:?} is not run: {why}", text::line(line.words(), 100))
 }
 

@@ -2,7 +2,7 @@
 
 /// A way of numbering, from the surest sign of a step to the least sure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum LabelKind {
     Task,
     Phase,
     /// `1.`
@@ -13,22 +13,23 @@ pub enum Kind {
     Other,
 }
 
-pub const KINDS: [Kind; 5] = [Kind::Task, Kind::Phase, Kind::Number, Kind::Group, Kind::Other];
+pub const KINDS: [LabelKind; 5] =
+    [LabelKind::Task, LabelKind::Phase, LabelKind::Number, LabelKind::Group, LabelKind::Other];
 
-const WORDS: [(Kind, &str); 3] = [
+const WORDS: [(LabelKind, &str); 3] = [
     (
-        Kind::Task,
+        LabelKind::Task,
         "task|step|iteration|aufgabe|schritt|tâche|étape|tarea|paso|tarefa|passo|задача|шаг|завдання|крок|任务|任務|步骤|步驟|步|\
          タスク|ステップ|手順|작업|태스크|zadanie|krok|úkol|stap|taak|passaggio|görev|adım|langkah|bước|\
          الخطوة|المهمة",
     ),
     (
-        Kind::Phase,
+        LabelKind::Phase,
         "phase|fase|etapa|фаза|этап|етап|阶段|階段|フェーズ|段階|단계|etap|faza|fáze|aşama|faz|tahap|giai đoạn|\
          المرحلة|مرحله|فاز|שלב",
     ),
     (
-        Kind::Group,
+        LabelKind::Group,
         "milestone|stage|part|sprint|week|day|user story|story|epic|wave|batch|slice|chunk|unit|block|group|round|pilot|month|\
          workstream|track|commit|checkpoint|initiative|session|priority|change|fix|bug|issue|feature|item|pr|us|wp|m|t|\
          meilenstein|arbeitspaket|woche|jalon|hito|semana|周|週|주차|里程碑|マイルストーン|마일스톤",
@@ -45,7 +46,7 @@ const NUMERALS: [&str; 3] = [
 /// The start of a text that numbers it.
 #[derive(Clone, Debug)]
 pub struct Label {
-    pub kind: Kind,
+    pub kind: LabelKind,
     /// In lower case, and empty for a bare number.
     pub word: &'static str,
     /// Such as `3`, `3.1` or `3b`. A letter or a numeral is given as its number, and `Task:` has
@@ -77,12 +78,12 @@ impl Label {
             names_phase
                 .then(|| read(&label.title))
                 .flatten()
-                .filter(|inner| inner.kind == Kind::Phase)
+                .filter(|inner| inner.kind == LabelKind::Phase)
                 .unwrap_or(label),
         )
     }
 
-    fn new(kind: Kind, word: &'static str, number: &str, rest: &str) -> Self {
+    fn new(kind: LabelKind, word: &'static str, number: &str, rest: &str) -> Self {
         let runs_on =
             !number.ends_with('.') && rest.trim_start().starts_with(char::is_alphanumeric);
         let number = number.trim_end_matches('.');
@@ -130,10 +131,10 @@ impl Label {
 fn task_id(text: &str) -> Option<Label> {
     let (number, rest) = digits(text.strip_prefix('T')?.trim_start_matches('-'))
         .filter(|(number, _)| number.len() >= 3)?;
-    Some(Label::new(Kind::Task, "t", number, rest))
+    Some(Label::new(LabelKind::Task, "t", number, rest))
 }
 
-fn words() -> impl Iterator<Item = (Kind, &'static str)> {
+fn words() -> impl Iterator<Item = (LabelKind, &'static str)> {
     WORDS.into_iter().flat_map(|(kind, words)| words.split('|').map(move |word| (kind, word)))
 }
 
@@ -183,19 +184,19 @@ fn bare(text: &str) -> Option<Label> {
         .strip_prefix('.')
         .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
     match (digits(text), after_dot) {
-        (Some(_), Some(rest)) => Some(Label::new(Kind::Number, "", number, rest)),
+        (Some(_), Some(rest)) => Some(Label::new(LabelKind::Number, "", number, rest)),
         (Some((whole, rest)), None) => {
             let rest = rest.trim_start_matches(['\u{fe0f}', '\u{20e3}']);
             let is_set_off = whole.contains('.')
                 || rest.trim_start().starts_with([')', ':', '：', '、', '–', '—']);
             let is_keycap = after_digits.starts_with(['\u{fe0f}', '\u{20e3}']);
             (number.len() <= 2 && (is_set_off || is_keycap || rest.starts_with(" - ")))
-                .then(|| Label::new(Kind::Other, "", whole, rest))
+                .then(|| Label::new(LabelKind::Other, "", whole, rest))
         }
         (None, _) => {
             let (number, rest) = numeral(text)?;
             let rest = rest.strip_prefix(". ").or_else(|| rest.strip_prefix([')', '、']))?;
-            Some(Label::new(Kind::Other, "", &number, rest))
+            Some(Label::new(LabelKind::Other, "", &number, rest))
         }
     }
 }
@@ -246,7 +247,7 @@ pub fn title(after_label: &str) -> String {
 
 /// Gives a box's or a file's title without a leading `Task 1` or `T001`.
 pub fn without_task_label(text: &str) -> String {
-    let is_task = |label: &Label| label.kind == Kind::Task && !label.number.is_empty();
+    let is_task = |label: &Label| label.kind == LabelKind::Task && !label.number.is_empty();
     let label = Label::of(text).filter(is_task).filter(|_| text.starts_with(char::is_alphanumeric));
     Some(label.map_or_else(|| title(text), |label| label.title))
         .filter(|title| !title.is_empty())

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::label::{Kind, Label};
+use super::label::{Label, LabelKind};
 use super::outline::{Checkbox, Heading, Outline};
 use super::progress::{names_status, status_in};
 use super::topic::{Topic, names_a_checklist};
@@ -33,7 +33,7 @@ pub struct Meaning {
 }
 
 impl Meaning {
-    pub fn is(&self, kind: Kind) -> bool {
+    pub fn is(&self, kind: LabelKind) -> bool {
         self.label.as_ref().is_some_and(|label| label.kind == kind)
     }
 
@@ -65,7 +65,7 @@ impl<'a> Markdown<'a> {
         markdown.inherit_topics(&[]);
         // Steps often follow a last section of the introduction, one level down, without being part
         // of it.
-        let adrift = [Kind::Task, Kind::Phase].map(|kind| {
+        let adrift = [LabelKind::Task, LabelKind::Phase].map(|kind| {
             let mut own = markdown.meanings.iter().filter(|meaning| meaning.is(kind)).peekable();
             let starts_over = own
                 .peek()
@@ -80,8 +80,9 @@ impl<'a> Markdown<'a> {
 
     /// Says whether the title names a phase, and no heading names another.
     fn is_one_phase(&self) -> bool {
-        let phase =
-            |heading: &Heading| Label::of(&heading.text).filter(|label| label.kind == Kind::Phase);
+        let phase = |heading: &Heading| {
+            Label::of(&heading.text).filter(|label| label.kind == LabelKind::Phase)
+        };
         let headings = &self.outline.headings;
         let title = headings.first().filter(|_| self.is_title(0)).and_then(phase);
         title.is_some_and(|title| {
@@ -102,14 +103,14 @@ impl<'a> Markdown<'a> {
         let label = Label::of(text).filter(|label| !label.is_range || !is_spelled_out(label));
         // Under the title "Phase 4", "Phase 4 risks" is a section of that phase.
         if let Some(own) =
-            label.as_ref().filter(|own| at > 0 && own.kind == Kind::Phase && is_one_phase)
+            label.as_ref().filter(|own| at > 0 && own.kind == LabelKind::Phase && is_one_phase)
         {
             return Meaning { label: None, topic: Topic::of(&own.title), inherited: None };
         }
         let topic = match &label {
             _ if self.is_title(at) => None,
-            Some(Label { kind: Kind::Task, .. }) => None,
-            Some(Label { kind: Kind::Phase, title, .. }) => {
+            Some(Label { kind: LabelKind::Task, .. }) => None,
+            Some(Label { kind: LabelKind::Phase, title, .. }) => {
                 Topic::of(before_remark(title)).filter(|topic| *topic == Topic::Excluded)
             }
             Some(label) => Topic::of(before_remark(&label.title)),
@@ -126,7 +127,8 @@ impl<'a> Markdown<'a> {
             .iter()
             .enumerate()
             .filter_map(|(at, meaning)| Some((at, meaning.label.as_ref()?)));
-        let phases = labels.filter(|(at, label)| label.kind == Kind::Phase && !self.is_title(*at));
+        let phases =
+            labels.filter(|(at, label)| label.kind == LabelKind::Phase && !self.is_title(*at));
         let (run_on, set_off): (Vec<_>, Vec<_>) = phases.partition(|(_, label)| label.runs_on);
         let set_off: HashSet<_> = set_off.iter().map(|(_, label)| label.key()).collect();
         let sections = run_on.iter().filter_map(|(at, label)| {
@@ -146,8 +148,9 @@ impl<'a> Markdown<'a> {
     /// Marks such a heading as "Phase 3 tickets" as background, where "Phase 3A: ..." elsewhere
     /// begins that phase's work.
     fn mark_mentions_of_phases(&mut self) {
-        let phase =
-            |at: usize| self.meanings[at].label.as_ref().filter(|label| label.kind == Kind::Phase);
+        let phase = |at: usize| {
+            self.meanings[at].label.as_ref().filter(|label| label.kind == LabelKind::Phase)
+        };
         let phases = (0..self.meanings.len()).filter_map(|at| Some((at, phase(at)?)));
         let set_off = phases.clone().filter(|(_, label)| !label.runs_on);
         let divided: HashSet<_> = set_off.filter_map(|(_, label)| label.first_part_of()).collect();
@@ -164,7 +167,7 @@ impl<'a> Markdown<'a> {
     }
 
     /// Passes each heading's topic down, except to headings of the `exempt` kinds.
-    fn inherit_topics(&mut self, exempt: &[Kind]) {
+    fn inherit_topics(&mut self, exempt: &[LabelKind]) {
         for (at, heading) in self.outline.headings.iter().enumerate() {
             let parent =
                 heading.parent.filter(|_| !exempt.iter().any(|kind| self.meanings[at].is(*kind)));

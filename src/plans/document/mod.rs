@@ -28,10 +28,10 @@ use serde::{Deserialize, Serialize};
 
 use self::markdown::Markdown;
 use self::options::{Options, names_in};
-use self::progress::Progress;
+use self::progress::StepMark;
 pub use self::reading::Format;
-use self::reading::{Part, Reading, gaps};
-use self::shared::{Passage, Shared};
+use self::reading::{Reading, StepSection, gaps};
+use self::shared::{Passage, SharedText};
 use crate::settings::front_matter::FrontMatter;
 pub use crate::settings::front_matter::with_front_matter;
 use crate::settings::plans::PlanDefaults;
@@ -105,7 +105,7 @@ pub struct StepId {
 }
 
 impl StepId {
-    fn of(part: &Part) -> Self {
+    fn of(part: &StepSection) -> Self {
         Self { title: digest(&part.title), body: digest(&part.body) }
     }
 
@@ -167,7 +167,7 @@ impl Plan {
         step_files: &[(String, String)],
     ) -> Result<Self, String> {
         let Reading { format, parts, shared, mut notes, doubt } = reading;
-        let Shared { introduction, passages, remainder, criteria } = shared;
+        let SharedText { introduction, passages, remainder, criteria } = shared;
         let outline = &markdown.outline;
         let front = FrontMatter::of(markdown.text);
         let options = Options::of(front.as_ref())?;
@@ -269,7 +269,7 @@ impl Plan {
 }
 
 impl Step {
-    fn of(markdown: &Markdown, part: &Part, notes: &mut Vec<String>) -> Self {
+    fn of(markdown: &Markdown, part: &StepSection, notes: &mut Vec<String>) -> Self {
         let lines = [&part.range, &part.annex].map(|range| markdown.outline.lines_in(range));
         let [own, annexed] = lines.map(|lines| commands::check_lines(lines, notes));
         let pages = lines
@@ -283,8 +283,8 @@ impl Step {
             checks: distinct([own.commands, annexed.commands].concat()),
             lifts_checks: own.says_none || annexed.says_none,
             has_boxes: part.is_tickable,
-            is_ticked: part.progress != Progress::Open,
-            is_skipped: part.progress == Progress::Skipped,
+            is_ticked: part.progress != StepMark::Open,
+            is_skipped: part.progress == StepMark::Skipped,
             file: None,
             context_needed: pages.flat_map(names_in).collect(),
         }

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::label::Kind;
+use super::label::LabelKind;
 use super::markdown::Markdown;
 use super::outline::within;
-use super::reading::{Part, gaps};
+use super::reading::{StepSection, gaps};
 use super::topic::Topic;
 use crate::text;
 
 /// Gives the notes on what lies outside these parts, which are in the order of the text.
-pub fn left_out(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
+pub fn left_out(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
     let gaps = gaps(&markdown.outline.body, parts);
     let boxes = gaps.iter().flat_map(|gap| markdown.outline.boxes_in(gap));
     let open = boxes.filter(|checkbox| {
@@ -29,7 +29,7 @@ pub fn left_out(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
 /// Gives the headings that hold no step, and that are numbered or stand in a row with the steps.
 fn headings<'a>(
     markdown: &'a Markdown,
-    parts: &[Part],
+    parts: &[StepSection],
     gaps: &[Range<usize>],
 ) -> impl Iterator<Item = &'a str> {
     let has_steps =
@@ -48,8 +48,8 @@ fn headings<'a>(
             has_steps(&(around.start..heading.start)) && has_steps(&(heading.end..around.end));
         let is_beside_steps = has_steps(&around) && meaning.topic.is_none();
         match &meaning.label {
-            Some(label) if label.kind == Kind::Other => is_beside_steps,
-            Some(label) if matches!(label.kind, Kind::Task | Kind::Phase) => true,
+            Some(label) if label.kind == LabelKind::Other => is_beside_steps,
+            Some(label) if matches!(label.kind, LabelKind::Task | LabelKind::Phase) => true,
             Some(_) => meaning.inherited.is_none_or(|topic| topic == Topic::Work),
             None => is_among_steps && meaning.topic.is_none(),
         }

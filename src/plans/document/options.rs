@@ -3,24 +3,24 @@
 use serde::Deserialize;
 
 use super::defaults::KEYS;
-use crate::settings::front_matter::{Entry, FrontMatter};
+use crate::settings::front_matter::{FrontMatter, FrontMatterEntry};
 
 /// What a plan's front matter sets.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Options {
-    pub allow: Names,
-    pub context_needed: Names,
+    pub allow: NameList,
+    pub context_needed: NameList,
 }
 
 impl Options {
     /// Reads them. A mistake counts only where it would lose the allowed paths.
     pub fn of(front: Option<&FrontMatter>) -> Result<Self, String> {
         let Some(front) = front else { return Ok(Self::default()) };
-        let own = |entry: &Entry| {
+        let own = |entry: &FrontMatterEntry| {
             format!("{}:{}", entry.key.to_lowercase(), after_key(&front.yaml[entry.range.clone()]))
         };
-        let is_read = |entry: &&Entry| {
+        let is_read = |entry: &&FrontMatterEntry| {
             ["allow", "context-needed"].iter().any(|key| key.eq_ignore_ascii_case(entry.key))
         };
         let own: String = front.entries.iter().filter(is_read).map(own).collect();
@@ -41,7 +41,7 @@ pub fn others(front: &FrontMatter, except: Option<&str>) -> String {
     others.map(|entry| &front.yaml[entry.range.clone()]).collect()
 }
 
-pub fn is_ours(entry: &Entry) -> bool {
+pub fn is_ours(entry: &FrontMatterEntry) -> bool {
     KEYS.iter().any(|key| key.eq_ignore_ascii_case(entry.key))
 }
 
@@ -52,14 +52,14 @@ fn after_key(entry: &str) -> &str {
 /// A list, or one text with commas.
 #[derive(Default, Deserialize)]
 #[serde(untagged, expecting = "a list")]
-pub enum Names {
+pub enum NameList {
     #[default]
     Absent,
     Listed(Vec<String>),
     Written(String),
 }
 
-impl Names {
+impl NameList {
     pub fn into_list(self) -> Vec<String> {
         match self {
             Self::Absent => Vec::new(),

@@ -19,7 +19,7 @@ pub struct Outline {
     pub body: Range<usize>,
     pub headings: Vec<Heading>,
     pub boxes: Vec<Checkbox>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<ParagraphLine>,
     /// Those of the outermost lists.
     pub items: Vec<Range<usize>>,
     /// Those of them that have a number.
@@ -55,7 +55,7 @@ pub struct Checkbox {
 
 /// One line of a paragraph, without its emphasis.
 #[derive(Default)]
-pub struct Line {
+pub struct ParagraphLine {
     pub start: usize,
     /// With the backticks.
     pub text: String,
@@ -84,12 +84,16 @@ impl Outline {
         if is_too_deep {
             return outline;
         }
-        let mut line: Option<Line> = None;
+        let mut line: Option<ParagraphLine> = None;
         let mut items_have_boxes = Vec::new();
         let mut ignored_depth = 0;
         for (event, range) in Parser::new_ext(&body, Options::empty()).into_offset_iter() {
             let start = skipped + range.start;
-            let new_line = || Line { start, depth: items_have_boxes.len(), ..Line::default() };
+            let new_line = || ParagraphLine {
+                start,
+                depth: items_have_boxes.len(),
+                ..ParagraphLine::default()
+            };
             match event {
                 Event::Start(tag @ (Tag::BlockQuote(_) | Tag::CodeBlock(_))) => {
                     outline.lines.extend(line.take());
@@ -187,14 +191,14 @@ impl Outline {
 
     /// Gives the first line of a box's item, without the box.
     pub fn words_of(&self, checkbox: &Checkbox) -> &str {
-        self.lines_in(&(checkbox.start..self.body.end)).first().map_or("", Line::words)
+        self.lines_in(&(checkbox.start..self.body.end)).first().map_or("", ParagraphLine::words)
     }
 
     pub fn boxes_in(&self, range: &Range<usize>) -> &[Checkbox] {
         within(&self.boxes, range, |checkbox| checkbox.start)
     }
 
-    pub fn lines_in(&self, range: &Range<usize>) -> &[Line] {
+    pub fn lines_in(&self, range: &Range<usize>) -> &[ParagraphLine] {
         within(&self.lines, range, |line| line.start)
     }
 }
@@ -244,7 +248,7 @@ impl Checkbox {
     }
 }
 
-impl Line {
+impl ParagraphLine {
     /// Gives its text, without the box that it may start with.
     pub fn words(&self) -> &str {
         split_box(&self.text).map_or(&*self.text, |(_, rest)| rest.trim_start_matches('*')).trim()

@@ -2,7 +2,7 @@
 
 /// What a file says of a step.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Progress {
+pub enum StepMark {
     Open,
     Done,
     /// Optional, cancelled or put off.
@@ -21,7 +21,7 @@ const NO_TASKS: &str = "nothing to do|keine aufgaben|aucune tâche|sin tareas|se
                         задач|задач нет|无任务|没有任务|タスクなし|작업 없음";
 const STATUS: &str = "status|statut|état|estado|статус|状态|狀態|状態|ステータス|상태";
 
-impl Progress {
+impl StepMark {
     /// Reads a status, such as `completed` or `✅ DONE (May 3)`.
     pub fn of_status(status: &str) -> Self {
         let ends =
@@ -93,7 +93,7 @@ pub fn speaks_of_done(status: &str) -> bool {
     let mut words = status
         .split(|c: char| !c.is_alphabetic())
         .take_while(|word| !word.eq_ignore_ascii_case("not"));
-    words.any(|word| Progress::of_status(word) == Progress::Done)
+    words.any(|word| StepMark::of_status(word) == StepMark::Done)
 }
 
 /// Says whether a title or a remark in it starts with a word for work that can wait, which is too
@@ -134,7 +134,7 @@ pub fn denies_tasks(line: &str) -> bool {
 /// Says whether a heading calls all that is under it done, as `Phase 1 (done)` and `Completed` do.
 /// A tick may only decorate.
 pub fn closes_section(heading: &str) -> bool {
-    Progress::of_heading(heading).or(Progress::of_status(heading)) == Progress::Done
+    StepMark::of_heading(heading).or(StepMark::of_status(heading)) == StepMark::Done
 }
 
 pub fn is_tick(c: char) -> bool {

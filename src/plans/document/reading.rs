@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::markdown::Markdown;
 use super::outline::Checkbox;
-use super::progress::Progress;
-use super::shared::Shared;
+use super::progress::StepMark;
+use super::shared::SharedText;
 use super::topic::Topic;
 use super::{notes, states, tidy};
 use crate::model::options::display_as_json;
@@ -44,15 +44,15 @@ display_as_json!(Format);
 #[derive(Default)]
 pub struct Reading {
     pub format: Format,
-    pub parts: Vec<Part>,
-    pub shared: Shared,
+    pub parts: Vec<StepSection>,
+    pub shared: SharedText,
     pub notes: Vec<String>,
     /// Another reading is as likely. It completes "the plan ...".
     pub doubt: Option<String>,
 }
 
 /// One step's share of a file.
-pub struct Part {
+pub struct StepSection {
     pub title: String,
     pub text: String,
     /// Its text without its number and its progress, by which it is known again.
@@ -61,15 +61,15 @@ pub struct Part {
     pub range: Range<usize>,
     /// A second place that belongs to it, such as its box in a list of progress.
     pub annex: Range<usize>,
-    pub progress: Progress,
+    pub progress: StepMark,
     /// The file has a place to say that it is done.
     pub is_tickable: bool,
     /// What says so.
-    pub ticks: Vec<Edit>,
+    pub ticks: Vec<TextEdit>,
 }
 
 /// New text for a range of the file.
-pub struct Edit {
+pub struct TextEdit {
     pub range: Range<usize>,
     pub text: String,
 }
@@ -77,8 +77,8 @@ pub struct Edit {
 impl Reading {
     /// Makes a reading of parts that are in the order of the text, and shares out what lies around
     /// them.
-    pub fn of_markdown(markdown: &Markdown, format: Format, parts: Vec<Part>) -> Self {
-        let shared = Shared::around(markdown, &parts);
+    pub fn of_markdown(markdown: &Markdown, format: Format, parts: Vec<StepSection>) -> Self {
+        let shared = SharedText::around(markdown, &parts);
         let notes = [notes::left_out(markdown, &parts), states::unsure(markdown, &parts)].concat();
         Self { format, parts, shared, notes, doubt: None }
     }
@@ -86,11 +86,11 @@ impl Reading {
     /// Makes a reading in which all the Markdown is the introduction, since the steps are
     /// elsewhere.
     pub fn without_parts(markdown: &Markdown, format: Format) -> Self {
-        Self { format, shared: Shared::around(markdown, &[]), ..Self::default() }
+        Self { format, shared: SharedText::around(markdown, &[]), ..Self::default() }
     }
 }
 
-impl Part {
+impl StepSection {
     /// Makes the step that is this range of the text.
     pub fn of_markdown(markdown: &Markdown, range: Range<usize>, title: String) -> Self {
         let (mut unticked, mut from) = (String::new(), range.start);
@@ -124,7 +124,7 @@ impl Part {
             text,
             range,
             annex,
-            progress: Progress::Open,
+            progress: StepMark::Open,
             is_tickable: false,
             ticks,
         }
@@ -144,28 +144,30 @@ impl Part {
         let boxes: Vec<_> = markdown.outline.boxes_in(range).iter().filter(counts).collect();
         let Some(first) = boxes.first() else { return };
         let open = boxes.iter().filter(|checkbox| checkbox.is_open());
-        self.ticks =
-            open.map(|checkbox| Edit { range: checkbox.mark.clone(), text: "x".into() }).collect();
+        self.ticks = open
+            .map(|checkbox| TextEdit { range: checkbox.mark.clone(), text: "x".into() })
+            .collect();
         self.is_tickable = true;
         let is_optional = first.start == range.start && first.is_optional && !first.is_ticked;
         self.progress = match () {
-            () if is_optional => Progress::Skipped,
-            () if !self.ticks.is_empty() => Progress::Open,
-            () if boxes.iter().any(|checkbox| checkbox.is_ticked) => Progress::Done,
-            () => Progress::Skipped,
+            () if is_optional => StepMark::Skipped,
+            () if !self.ticks.is_empty() => StepMark::Open,
+            () if boxes.iter().any(|checkbox| checkbox.is_ticked) => StepMark::Done,
+            () => StepMark::Skipped,
         };
     }
 
     /// Lets the status at this place say how far it has come. `done` is written there when it is.
-    pub fn take_status(&mut self, progress: Progress, range: Range<usize>, done: &str) {
+    pub fn take_status(&mut self, progress: StepMark, range: Range<usize>, done: &str) {
         self.progress = progress;
         self.is_tickable = true;
-        self.ticks.extend((progress != Progress::Done).then(|| Edit { range, text: done.into() }));
+        self.ticks
+            .extend((progress != StepMark::Done).then(|| TextEdit { range, text: done.into() }));
     }
 }
 
 /// Gives the ranges of `whole` that belong to no part, in order.
-pub fn gaps(whole: &Range<usize>, parts: &[Part]) -> Vec<Range<usize>> {
+pub fn gaps(whole: &Range<usize>, parts: &[StepSection]) -> Vec<Range<usize>> {
     let mut taken: Vec<_> = parts
         .iter()
         .flat_map(|part| [&part.range, &part.annex])

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::markdown::Markdown;
-use super::reading::{Part, gaps};
+use super::reading::{StepSection, gaps};
 use super::tidy;
 use super::topic::Topic;
 
@@ -19,17 +19,17 @@ pub struct Passage {
 
 /// All of a file that is in no step. The fields are those of a plan.
 #[derive(Default)]
-pub struct Shared {
+pub struct SharedText {
     pub introduction: String,
     pub passages: Vec<Passage>,
     pub remainder: String,
     pub criteria: String,
 }
 
-impl Shared {
+impl SharedText {
     /// Gives each piece of text to the steps under the nearest heading that has any. `parts` are in
     /// the order of the text.
-    pub fn around(markdown: &Markdown, parts: &[Part]) -> Self {
+    pub fn around(markdown: &Markdown, parts: &[StepSection]) -> Self {
         let mut shared = Self::default();
         let first = parts.first().map_or(markdown.text.len(), |first| first.range.start);
         for piece in
@@ -65,7 +65,7 @@ fn pieces(markdown: &Markdown, gap: Range<usize>) -> impl Iterator<Item = Range<
 }
 
 /// Gives the steps that the text at this offset is for, unless that is all of them.
-fn steps_near(markdown: &Markdown, parts: &[Part], offset: usize) -> Option<Range<usize>> {
+fn steps_near(markdown: &Markdown, parts: &[StepSection], offset: usize) -> Option<Range<usize>> {
     let index_at = |offset| parts.partition_point(|part| part.range.start < offset);
     let is_general = |at: &usize| {
         markdown.meanings[*at]

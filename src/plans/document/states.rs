@@ -8,8 +8,8 @@ use super::label::Label;
 use super::markdown::Markdown;
 use super::notes::naming;
 use super::outline::{Checkbox, within};
-use super::progress::{Progress, is_tick, speaks_of_done, speaks_of_later, status_in};
-use super::reading::{Part, Reading, gaps};
+use super::progress::{StepMark, is_tick, speaks_of_done, speaks_of_later, status_in};
+use super::reading::{Reading, StepSection, gaps};
 use crate::settings::front_matter::FrontMatter;
 use crate::text;
 
@@ -19,18 +19,18 @@ pub fn closed_by_status(markdown: &Markdown, mut reading: Reading) -> Reading {
     let title = markdown.outline.headings.first().filter(|first| first.end == markdown.text.len());
     let in_title = title
         .map(|title| title.text.clone())
-        .filter(|title| Progress::of_heading(title) == Progress::Done);
+        .filter(|title| StepMark::of_heading(title) == StepMark::Done);
     // "Complete, ready for work" speaks of the document.
     let is_closed = |status: &String| {
-        Progress::of_status(status) == Progress::Done && !status.to_lowercase().contains("ready")
+        StepMark::of_status(status) == StepMark::Done && !status.to_lowercase().contains("ready")
     };
     let are_unmarked =
-        reading.parts.iter().all(|part| part.progress == Progress::Open && !part.is_tickable);
+        reading.parts.iter().all(|part| part.progress == StepMark::Open && !part.is_tickable);
     let Some(status) = statuses(markdown).find(is_closed).or(in_title).filter(|_| are_unmarked)
     else {
         return reading;
     };
-    reading.parts.iter_mut().for_each(|part| part.progress = Progress::Done);
+    reading.parts.iter_mut().for_each(|part| part.progress = StepMark::Done);
     let mut reading = Reading::of_markdown(markdown, reading.format, reading.parts);
     reading.notes.insert(
         0,
@@ -47,7 +47,7 @@ fn statuses(markdown: &Markdown) -> impl Iterator<Item = String> {
 }
 
 /// Gives the notes on the progress of these parts, which are in the order of the text.
-pub fn unsure(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
+pub fn unsure(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
     let gaps = gaps(&markdown.outline.body, parts);
     let notes = [
         finished_status(markdown, parts).map(|status| {
@@ -80,12 +80,12 @@ pub fn unsure(markdown: &Markdown, parts: &[Part]) -> Vec<String> {
 }
 
 /// Gives the status of the whole plan, if it speaks of work that is done and the steps show none.
-fn finished_status(markdown: &Markdown, parts: &[Part]) -> Option<String> {
+fn finished_status(markdown: &Markdown, parts: &[StepSection]) -> Option<String> {
     let has = |progress| parts.iter().any(|part| part.progress == progress);
     statuses(markdown).find(|status| {
-        has(Progress::Open)
-            && (Progress::of_status(status) == Progress::Done
-                || !has(Progress::Done) && speaks_of_done(status))
+        has(StepMark::Open)
+            && (StepMark::of_status(status) == StepMark::Done
+                || !has(StepMark::Done) && speaks_of_done(status))
     })
 }
 
@@ -93,14 +93,14 @@ fn finished_status(markdown: &Markdown, parts: &[Part]) -> Option<String> {
 /// lack.
 fn ticked_elsewhere<'a>(
     markdown: &'a Markdown,
-    parts: &[Part],
+    parts: &[StepSection],
     gaps: &[Range<usize>],
 ) -> Vec<&'a str> {
     let ticked =
         gaps.iter().flat_map(|gap| markdown.work_boxes(gap)).filter(|checkbox| checkbox.is_ticked);
     let ticked: Vec<_> = ticked.map(|checkbox| markdown.outline.words_of(checkbox)).collect();
     let may_be_record = ticked.len() >= parts.len().max(2)
-        && parts.iter().all(|part| part.progress == Progress::Open);
+        && parts.iter().all(|part| part.progress == StepMark::Open);
     if may_be_record { ticked } else { Vec::new() }
 }
 
@@ -108,17 +108,17 @@ fn ticked_elsewhere<'a>(
 /// file call done.
 fn may_be_done<'a>(
     markdown: &'a Markdown,
-    parts: &'a [Part],
+    parts: &'a [StepSection],
     gaps: &[Range<usize>],
 ) -> impl Iterator<Item = &'a str> {
     let called_done = called_done(markdown, gaps);
     // A run ticks boxes, so only a step that is done without one shows how far the author had come.
     let last_done =
-        parts.iter().rposition(|part| part.progress == Progress::Done && !part.is_tickable);
+        parts.iter().rposition(|part| part.progress == StepMark::Done && !part.is_tickable);
     let unmarked = parts
         .iter()
         .enumerate()
-        .filter(|(_, part)| part.progress == Progress::Open && !part.is_tickable);
+        .filter(|(_, part)| part.progress == StepMark::Open && !part.is_tickable);
     let suspects = unmarked.filter(move |(at, part)| {
         let label = markdown.label_at(part.range.start);
         last_done.is_some_and(|last| *at < last)
@@ -134,15 +134,15 @@ fn may_be_done<'a>(
 
 /// Says whether a blank box keeps a step open that its title, its status or its top-level boxes
 /// call done.
-fn is_kept_open(markdown: &Markdown, part: &Part) -> bool {
+fn is_kept_open(markdown: &Markdown, part: &StepSection) -> bool {
     let boxes = markdown.outline.boxes_in(&part.range);
     let mut first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
     // `[-]` is a choice to leave it open.
     let is_blank = |checkbox: &Checkbox| markdown.text[checkbox.mark.clone()].trim().is_empty();
-    part.progress == Progress::Open
+    part.progress == StepMark::Open
         && boxes.iter().any(|checkbox| checkbox.is_open() && is_blank(checkbox))
         && (part.title.contains(is_tick)
-            || first_lines.any(|line| Progress::of_line(line.words()) == Progress::Done)
+            || first_lines.any(|line| StepMark::of_line(line.words()) == StepMark::Done)
             || boxes.iter().all(|checkbox| !checkbox.is_top_level || !checkbox.is_open()))
 }
 
@@ -158,8 +158,8 @@ fn called_done(markdown: &Markdown, gaps: &[Range<usize>]) -> HashSet<(&'static 
     });
     let says_done = |text: &&str| {
         text.contains(is_tick)
-            || Progress::of_heading(text) == Progress::Done
-            || text.split('|').any(|cell| Progress::of_status(cell) == Progress::Done)
+            || StepMark::of_heading(text) == StepMark::Done
+            || text.split('|').any(|cell| StepMark::of_status(cell) == StepMark::Done)
     };
     let labels =
         texts.filter(says_done).filter_map(Label::of).filter(|label| !label.word.is_empty());
@@ -168,7 +168,7 @@ fn called_done(markdown: &Markdown, gaps: &[Range<usize>]) -> HashSet<(&'static 
 
 /// Says whether a step reads like a report: its status or a remark in its title speaks of done, or
 /// most items are ticked off.
-fn reports_work(markdown: &Markdown, part: &Part) -> bool {
+fn reports_work(markdown: &Markdown, part: &StepSection) -> bool {
     let lines = markdown.outline.lines_in(&part.range);
     let remark = part.title.split_once(['(', '（', '[', '—']).map(|(_, remark)| remark);
     let mut statuses = lines.iter().filter_map(|line| status_in(line.words())).chain(remark);
@@ -178,9 +178,9 @@ fn reports_work(markdown: &Markdown, part: &Part) -> bool {
 }
 
 /// Gives the headings, of open steps or over them, that speak of work for later.
-fn may_be_put_off<'a>(markdown: &'a Markdown, parts: &[Part]) -> Vec<&'a str> {
+fn may_be_put_off<'a>(markdown: &'a Markdown, parts: &[StepSection]) -> Vec<&'a str> {
     let open =
-        parts.iter().filter(|part| part.progress == Progress::Open && !part.range.is_empty());
+        parts.iter().filter(|part| part.progress == StepMark::Open && !part.range.is_empty());
     let mut seen = HashSet::new();
     let over = open.flat_map(|part| markdown.outline.headings_over(part.range.start));
     let text = |at: usize| markdown.outline.headings[at].text.as_str();

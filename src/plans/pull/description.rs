@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use crate::forge::template::Section;
 use crate::forge::words::{LocalPaths, code, inert, prose};
 use crate::plans::frame::Frame;
-use crate::plans::run::event::Verdict;
+use crate::plans::run::event::ReviewVerdict;
 use crate::plans::run::orders::Subject;
-use crate::plans::run::person::{Decision, Point};
+use crate::plans::run::person::{BlockingPoint, Decision};
 use crate::plans::store::Run;
 use crate::platform::env::Env;
 use crate::text;
@@ -109,7 +109,7 @@ impl Description {
         let verdicts = state
             .accepted
             .iter()
-            .filter(|point| point.is_a_verdict() || matches!(point, Point::Path(_)));
+            .filter(|point| point.is_a_verdict() || matches!(point, BlockingPoint::Path(_)));
         let accepted = verdicts.map(|point| format!("Accepted: {}", words(&point.to_string())));
         let checks = match &state.final_checks()[..] {
             [] => "No check was run.".into(),
@@ -122,7 +122,7 @@ impl Description {
         let review = match state.review.as_ref().filter(|_| state.orders().reviewer.is_some()) {
             None => "No model has reviewed this.".into(),
             Some((_, review)) => {
-                let verdict = if review.verdict == Verdict::Approve {
+                let verdict = if review.verdict == ReviewVerdict::Approve {
                     "approves"
                 } else {
                     "asks for changes"

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use super::Hearing;
+use super::TrustedAuthors;
 use crate::error::Result;
-use crate::forge::{Forge, Job, JobState, Pull, PullState};
+use crate::forge::{CiJob, CiJobState, Forge, Pull, PullState};
 use crate::git::Git;
 use crate::git::remote::Remote;
 use crate::model::object_id::CommitId;
-use crate::plans::run::pull::{Opened, View};
-use crate::plans::run::state::State;
+use crate::plans::run::pull::{Opened, PullView};
+use crate::plans::run::state::RunState;
 use crate::platform::env::Env;
 
 /// The most polls between two looks. Only a job that is run again needs one, since the forge dates
@@ -45,11 +45,11 @@ impl Pace {
 /// What one poll has read of the repository, for all its pull requests.
 pub struct Poll<'a> {
     pub forge: &'a dyn Forge,
-    pub hearing: &'a mut Hearing,
+    pub hearing: &'a mut TrustedAuthors,
     /// As [`Forge::last_changes`].
     pub changes: BTreeMap<u64, String>,
     pub tips: HashMap<String, CommitId>,
-    pub jobs: HashMap<CommitId, Vec<Job>>,
+    pub jobs: HashMap<CommitId, Vec<CiJob>>,
 }
 
 impl Poll<'_> {
@@ -60,7 +60,7 @@ impl Poll<'_> {
         Ok(self.tips[branch].clone())
     }
 
-    fn jobs_on(&mut self, branch: &str) -> Result<&[Job]> {
+    fn jobs_on(&mut self, branch: &str) -> Result<&[CiJob]> {
         let tip = self.tip_of(branch)?;
         if !self.jobs.contains_key(&tip) {
             self.jobs.insert(tip.clone(), self.forge.jobs(&tip)?);
@@ -71,11 +71,11 @@ impl Poll<'_> {
 
 /// What the watcher remembers of one pull request. None of it matters after a kill.
 #[derive(Default)]
-pub struct Sight {
+pub struct PollMemory {
     pace: Pace,
     /// When the forge last said that it had changed, and when we first read that.
     changed: Option<(String, Instant)>,
-    last: Option<View>,
+    last: Option<PullView>,
     /// Whether the last two looks have seen the same.
     is_steady: bool,
     /// The head and the base's tip that were last merged on trial, whether they conflict, and
@@ -83,10 +83,15 @@ pub struct Sight {
     trial: Option<([CommitId; 2], bool, bool)>,
 }
 
-impl Sight {
+impl PollMemory {
     /// Returns the pull request as it is, or `None` while it is changing. So comments that come
     /// together share a round, and the first job to pass is not taken for all of CI.
-    pub fn view(&mut self, poll: &mut Poll<'_>, git: &Git, state: &State) -> Result<Option<View>> {
+    pub fn view(
+        &mut self,
+        poll: &mut Poll<'_>,
+        git: &Git,
+        state: &RunState,
+    ) -> Result<Option<PullView>> {
         let Some(&Opened { number, stacked_on, .. }) = state.pull.open() else { return Ok(None) };
         let changed =
             [number].iter().chain(&stacked_on).filter_map(|number| poll.changes.get(number)).max();
@@ -106,11 +111,11 @@ impl Sight {
             if pull.state != PullState::Open {
                 let jobs =
                     self.last.take().filter(|last| last.head == pull.head).map(|last| last.jobs);
-                return Ok(Some(View { jobs: jobs.unwrap_or_default(), ..View::of(pull) }));
+                return Ok(Some(PullView { jobs: jobs.unwrap_or_default(), ..PullView::of(pull) }));
             }
             let Some(view) = look(poll, git, state, pull)? else { return Ok(None) };
             let is_pending =
-                |view: &View| view.jobs.iter().any(|job| job.state == JobState::Pending);
+                |view: &PullView| view.jobs.iter().any(|job| job.state == CiJobState::Pending);
             self.is_steady = self.last.as_ref().is_some_and(|last| {
                 *last == view
                     || is_pending(&view)
@@ -137,7 +142,7 @@ impl Sight {
             self.trial =
                 Some((pair, !git.merge(&base, &view.head)?.conflicts.is_empty(), is_rewritten));
         }
-        Ok(self.trial.as_ref().map(|&(_, has_conflicts, must_move)| View {
+        Ok(self.trial.as_ref().map(|&(_, has_conflicts, must_move)| PullView {
             has_conflicts,
             must_move,
             ..view
@@ -145,7 +150,7 @@ impl Sight {
     }
 }
 
-impl View {
+impl PullView {
     /// Returns what a pull request says of itself.
     pub fn of(Pull { state, head, base, merge_commit, .. }: Pull) -> Self {
         Self { state, head, base, merge_commit, ..Self::default() }
@@ -154,7 +159,7 @@ impl View {
 
 /// Reads an open pull request's jobs and comments. Returns `None` if the forge has not caught up
 /// with its branch.
-fn look(poll: &mut Poll<'_>, git: &Git, state: &State, pull: Pull) -> Result<Option<View>> {
+fn look(poll: &mut Poll<'_>, git: &Git, state: &RunState, pull: Pull) -> Result<Option<PullView>> {
     let (Some(orders), Some(branch)) = (state.pull_orders(), &state.pull.branch) else {
         return Ok(None);
     };
@@ -170,23 +175,23 @@ fn look(poll: &mut Poll<'_>, git: &Git, state: &State, pull: Pull) -> Result<Opt
         .and_then(|opened| opened.stacked_on)
         .map(|number| poll.forge.pull(number));
     if under.transpose()?.is_some_and(|under| under.state == PullState::Merged) {
-        return Ok(Some(View { must_move: true, ..View::of(pull) }));
+        return Ok(Some(PullView { must_move: true, ..PullView::of(pull) }));
     }
     let (jobs, said) =
         (poll.forge.jobs(&pull.head)?, poll.hearing.comments(poll.forge, pull.number)?);
-    let failed = Vec::from_iter(jobs.iter().filter(|job| job.state == JobState::Failed));
+    let failed = Vec::from_iter(jobs.iter().filter(|job| job.state == CiJobState::Failed));
     let on_base =
         if jobs.is_empty() || !failed.is_empty() { poll.jobs_on(&pull.base)? } else { &[] };
-    let fails_there = |job: &&&Job| {
-        on_base.iter().any(|own| own.state == JobState::Failed && own.is_same_as(job))
+    let fails_there = |job: &&&CiJob| {
+        on_base.iter().any(|own| own.state == CiJobState::Failed && own.is_same_as(job))
     };
-    Ok(Some(View {
+    Ok(Some(PullView {
         failing_on_base: failed.iter().filter(fails_there).map(|job| job.name.clone()).collect(),
         base_has_jobs: jobs.is_empty() && !on_base.is_empty(),
         jobs,
         comments: said.open,
         strangers: said.strangers,
-        ..View::of(pull)
+        ..PullView::of(pull)
     }))
 }
 

@@ -10,8 +10,8 @@ pub mod watcher;
 use std::collections::HashMap;
 
 use crate::error::{Error, Kind, Result};
-use crate::forge::address::Address;
-use crate::forge::comments::{self, Sorted};
+use crate::forge::address::RepoAddress;
+use crate::forge::comments::{self, SortedComments};
 use crate::forge::{self, Forge, Product};
 use crate::git::Git;
 use crate::git::remote::Upstream;
@@ -21,20 +21,20 @@ use crate::settings::Settings;
 use crate::settings::forge::ForgeSettings;
 
 /// A remote's repository on a forge that we know.
-pub struct Hosted {
-    pub address: Address,
+pub struct ForgeRepository {
+    pub address: RepoAddress,
     pub product: Product,
     pub settings: ForgeSettings,
 }
 
 /// Reads a remote's address. Where `insteadOf` changes its URL, the one that names a known forge
 /// counts.
-pub fn address_of(git: &Git, remote: &str, settings: &Settings) -> Result<Option<Address>> {
-    let [written, used] = git.remote_urls(remote)?.map(|url| Address::parse(&url));
+pub fn address_of(git: &Git, remote: &str, settings: &Settings) -> Result<Option<RepoAddress>> {
+    let [written, used] = git.remote_urls(remote)?.map(|url| RepoAddress::parse(&url));
     Ok(written.filter(|written| settings.forge_at(written).kind.is_some()).or(used))
 }
 
-impl Hosted {
+impl ForgeRepository {
     /// Returns `None` for a remote with no forge that we know.
     pub fn of(git: &Git, remote: &str, env: &Env) -> Result<Option<Self>> {
         let all = Settings::load(env)?;
@@ -61,11 +61,11 @@ impl Hosted {
 }
 
 /// Knows whose words count on one forge. It asks about each account once.
-pub struct Hearing {
+pub struct TrustedAuthors {
     known: HashMap<String, bool>,
 }
 
-impl Hearing {
+impl TrustedAuthors {
     pub fn new(forge: &dyn Forge, settings: &ForgeSettings) -> Result<Self> {
         let heard = settings.trusted.iter().cloned().chain(forge.own_login()?);
         Ok(Self { known: heard.map(|login| (login.to_lowercase(), true)).collect() })
@@ -80,7 +80,7 @@ impl Hearing {
     }
 
     /// Reads the comments of a pull request, and sorts them.
-    pub fn comments(&mut self, forge: &dyn Forge, number: u64) -> Result<Sorted> {
+    pub fn comments(&mut self, forge: &dyn Forge, number: u64) -> Result<SortedComments> {
         comments::sort(&forge.comments(number)?, |login| self.hears(forge, login))
     }
 }

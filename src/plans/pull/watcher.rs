@@ -11,15 +11,15 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::look::{Poll, Sight};
-use super::{Hearing, Hosted, failure_for};
+use super::look::{Poll, PollMemory};
+use super::{ForgeRepository, TrustedAuthors, failure_for};
 use crate::adapters::assets::Assets;
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::forge::Forge;
-use crate::forge::address::Address;
+use crate::forge::address::RepoAddress;
 use crate::git::{Git, RepoPrograms, worktree};
 use crate::model::options::Access;
-use crate::plans::run::event::Event;
+use crate::plans::run::event::RunEvent;
 use crate::plans::run::orders::Launch;
 use crate::plans::run::pull::rules::needs_a_runner;
 use crate::plans::run::pull::{PullEvent, Trouble};
@@ -63,7 +63,7 @@ pub fn revive(caller: &Caller) {
 }
 
 impl WatchDir {
-    pub fn of(home: &Home, address: &Address) -> Self {
+    pub fn of(home: &Home, address: &RepoAddress) -> Self {
         let key = format!("{:.16}", text::sha256(address.page().to_lowercase()));
         Self { home: home.clone(), path: all_dirs(home).join(key) }
     }
@@ -91,7 +91,7 @@ impl WatchDir {
             .envs(tokens.iter())
             .env(env::HOME, self.home.root());
         // So that it ends with no run.
-        process::spawn_detached(command.env_remove(env::RUN)).at("start", &exe)
+        process::spawn_detached(command.env_remove(env::LAUNCH_MARK)).at("start", &exe)
     }
 
     /// Starts the watcher whenever it ends. It returns only if that fails.
@@ -107,17 +107,17 @@ impl WatchDir {
 }
 
 /// One run, and what is remembered of its pull request.
-struct Watched {
+struct WatchedRun {
     run: Run,
-    sight: Sight,
+    sight: PollMemory,
     /// That of the run's pull request, when `sight` was begun.
     epoch: u32,
 }
 
 /// The forge, with who is heard there.
-struct Connection {
+struct ForgeConnection {
     forge: Box<dyn Forge>,
-    hearing: Option<(Hearing, Instant)>,
+    hearing: Option<(TrustedAuthors, Instant)>,
 }
 
 /// Watches the runs in the folder at `path`, until there is none or the forge refuses our token.
@@ -152,13 +152,13 @@ pub async fn serve(caller: Caller, path: PathBuf) -> Result<()> {
 }
 
 /// Reads what is new in each run's journal, and lets go of those that are no longer to be watched.
-fn refresh(dir: &WatchDir, all: &mut BTreeMap<PathBuf, Watched>) -> Result<()> {
+fn refresh(dir: &WatchDir, all: &mut BTreeMap<PathBuf, WatchedRun>) -> Result<()> {
     let mut known = std::mem::take(all);
     for mark in files::list(&dir.path)? {
         let forget = || files::if_present(fs::remove_file(&mark)).at("remove", &mark).map(drop);
         let open = || {
             let run = Run::open(&dir.home, dir.home.runs_dir().join(files::file_name(&mark)))?;
-            Ok(Watched { run, sight: Sight::default(), epoch: 0 })
+            Ok(WatchedRun { run, sight: PollMemory::default(), epoch: 0 })
         };
         // Another run may have taken the name.
         let earlier = known
@@ -188,24 +188,30 @@ fn refresh(dir: &WatchDir, all: &mut BTreeMap<PathBuf, Watched>) -> Result<()> {
 /// `pause` from the settings.
 fn poll(
     caller: &Caller,
-    all: &mut BTreeMap<PathBuf, Watched>,
-    connection: &mut Option<Connection>,
+    all: &mut BTreeMap<PathBuf, WatchedRun>,
+    connection: &mut Option<ForgeConnection>,
     pause: &mut Duration,
 ) -> Result<()> {
-    let find = |watched: &Watched| {
+    let find = |watched: &WatchedRun| {
         let (git, orders) = (watched.git()?, watched.run.state.pull_orders());
-        Hosted::required(&git, orders.map_or("", |orders| &orders.upstream.remote), &caller.env)
-            .map(|hosted| (hosted, git))
+        ForgeRepository::required(
+            &git,
+            orders.map_or("", |orders| &orders.upstream.remote),
+            &caller.env,
+        )
+        .map(|hosted| (hosted, git))
     };
     // One checkout may be gone.
     let mut found = all.values().map(find);
     let Some(first) = found.next() else { return Ok(()) };
     let (hosted, git) = first.or_else(|error| found.find(Result::is_ok).unwrap_or(Err(error)))?;
     *pause = hosted.settings.poll;
-    let Connection { forge, hearing } = match connection {
+    let ForgeConnection { forge, hearing } = match connection {
         Some(connection) => connection,
-        None => connection
-            .insert(Connection { forge: hosted.connect(&git, &Env::default())?, hearing: None }),
+        None => connection.insert(ForgeConnection {
+            forge: hosted.connect(&git, &Env::default())?,
+            hearing: None,
+        }),
     };
     let changes = forge.last_changes()?;
     // A command may follow a change of who is heard.
@@ -213,7 +219,7 @@ fn poll(
     hearing.take_if(|(_, made)| is_resumed || made.elapsed() > HEARING_LASTS);
     let (hearing, _) = match hearing {
         Some(hearing) => hearing,
-        None => hearing.insert((Hearing::new(&**forge, &hosted.settings)?, Instant::now())),
+        None => hearing.insert((TrustedAuthors::new(&**forge, &hosted.settings)?, Instant::now())),
     };
     let mut poll =
         Poll { forge: &**forge, hearing, changes, tips: HashMap::new(), jobs: HashMap::new() };
@@ -227,7 +233,7 @@ fn poll(
     Ok(())
 }
 
-impl Watched {
+impl WatchedRun {
     /// Returns git in the user's checkout, which may do no more than the run's starter could.
     fn git(&self) -> Result<Git> {
         let is_limited =
@@ -237,7 +243,7 @@ impl Watched {
 
     fn look(&mut self, caller: &Caller, poll: &mut Poll<'_>) -> Result<()> {
         if self.epoch != self.run.state.pull.epoch {
-            self.sight = Sight::default();
+            self.sight = PollMemory::default();
         }
         self.epoch = self.run.state.pull.epoch;
         let pull = &self.run.state.pull;
@@ -256,7 +262,7 @@ impl Watched {
         if self.run.state.pull.trouble.as_ref().is_some_and(is_known) {
             return Ok(());
         }
-        (self.epoch, self.sight) = (self.run.state.pull.epoch, Sight::default());
+        (self.epoch, self.sight) = (self.run.state.pull.epoch, PollMemory::default());
         self.record(caller, PullEvent::Blinded { trouble: Some(trouble) })
     }
 
@@ -268,10 +274,10 @@ impl Watched {
             return Ok(());
         }
         let (event, now, mut after) =
-            (Event::PullRequest(event), SystemTime::now(), locked.run.state.clone());
+            (RunEvent::PullRequest(event), SystemTime::now(), locked.run.state.clone());
         after.apply(&event, now);
         let launch = needs_a_runner(&after, now)
-            .then(|| Event::Launched(Box::new(Launch::by_watcher(&after.launch))));
+            .then(|| RunEvent::Launched(Box::new(Launch::by_watcher(&after.launch))));
         let launches = launch.is_some();
         locked.record_all([event].into_iter().chain(launch).collect())?;
         drop(locked);

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use super::decide::Action;
-use super::event::{Assignment, Ending, Job, TaskResult, TaskStatus};
-use super::facts::{Basis, Holder, Owner};
+use super::decide::RunnerAction;
+use super::event::{Assignment, Goal, RunEnding, TaskResult, TaskStatus};
+use super::facts::{Basis, ChangeOwner, Holder};
 use super::orders::{Assignee, Orders};
 use super::person::for_worker;
-use super::queue::Budget;
-use super::state::State;
+use super::queue::TotalBudget;
+use super::state::RunState;
 use crate::model::brief;
 use crate::model::lifecycle::backoff;
 use crate::model::object_id::CommitId;
@@ -25,7 +25,7 @@ const MAX_OBJECTIONS: u32 = 2;
 pub struct Attempt {
     pub assignment: Assignment,
     pub began: SystemTime,
-    pub stage: Stage,
+    pub stage: AttemptStage,
     /// The commit that its changes are measured from.
     pub start: CommitId,
     /// The commit that has been made of its work, until the branch has moved there.
@@ -49,7 +49,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn result(&self) -> Option<&TaskResult> {
-        if let Stage::Returned(result) = &self.stage { Some(result) } else { None }
+        if let AttemptStage::Returned(result) = &self.stage { Some(result) } else { None }
     }
 
     pub fn completed(&self) -> Option<&TaskResult> {
@@ -58,17 +58,17 @@ impl Attempt {
 
     /// Returns whether all that its worker was told still holds, so that it can be given a
     /// follow-up.
-    fn is_current(&self, state: &State) -> bool {
+    fn is_current(&self, state: &RunState) -> bool {
         self.basis.range == state.range
             && self.basis.plan == state.plan_version
-            && self.start == state.start_of(&self.assignment.job)
+            && self.start == state.start_of(&self.assignment.goal)
             && self.terms == state.terms()
     }
 }
 
 /// How far an attempt has come.
 #[derive(Clone)]
-pub enum Stage {
+pub enum AttemptStage {
     Working(TaskStatus),
     Returned(Box<TaskResult>),
     Objected(String),
@@ -81,18 +81,18 @@ pub struct Setbacks {
     pub objections: u32,
     /// How many workers have spent their fix rounds on this job.
     rejections: usize,
-    /// By seat.
+    /// By assignee.
     limits: BTreeMap<String, Limit>,
 }
 
 impl Setbacks {
-    /// Lists the seats that the run has found at a usage limit, each with the time to try it again.
+    /// Lists the assignees that the run has found at a usage limit, each with the time to try it again.
     pub fn limited_until(&self) -> impl Iterator<Item = (&String, SystemTime)> {
-        self.limits.iter().filter_map(|(seat, limit)| Some((seat, limit.until?)))
+        self.limits.iter().filter_map(|(assignee, limit)| Some((assignee, limit.until?)))
     }
 }
 
-/// A seat's usage limit.
+/// An assignee's usage limit.
 #[derive(Clone)]
 struct Limit {
     /// How often in a row it has been met.
@@ -112,7 +112,7 @@ fn limit_in(result: &TaskResult) -> Option<&Failure> {
     result.error.as_ref().filter(|error| error.kind == FailureKind::RateLimit)
 }
 
-impl State {
+impl RunState {
     /// Returns whether the job that is under way has gone to another harness, since its fix rounds
     /// were spent.
     pub fn is_escalated(&self) -> bool {
@@ -120,10 +120,10 @@ impl State {
     }
 
     /// Returns the commit that a job's worker starts from.
-    pub fn start_of(&self, job: &Job) -> CommitId {
+    pub fn start_of(&self, goal: &Goal) -> CommitId {
         self.conflict
             .as_ref()
-            .filter(|_| *job == Job::Resolve)
+            .filter(|_| *goal == Goal::Resolve)
             .map_or(&self.range.tip, |conflict| &conflict.start)
             .clone()
     }
@@ -138,14 +138,14 @@ impl State {
     }
 
     pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
-        let same_job =
-            self.attempt.as_ref().filter(|earlier| earlier.assignment.job == assignment.job);
+        let same_goal =
+            self.attempt.as_ref().filter(|earlier| earlier.assignment.goal == assignment.goal);
         let first_decision =
-            same_job.map_or(self.decisions_given, |earlier| earlier.first_decision);
-        let sign_off = same_job.map_or_else(SignOff::default, |earlier| match earlier.stage {
-            Stage::Objected(_)
+            same_goal.map_or(self.decisions_given, |earlier| earlier.first_decision);
+        let sign_off = same_goal.map_or_else(SignOff::default, |earlier| match earlier.stage {
+            AttemptStage::Objected(_)
                 if earlier.assignment.uid == assignment.uid
-                    && self.saved_by(&Owner::Job(assignment.job.clone())).is_some() =>
+                    && self.saved_by(&ChangeOwner::Goal(assignment.goal.clone())).is_some() =>
             {
                 earlier.sign_off.clone()
             }
@@ -154,11 +154,11 @@ impl State {
         if let Some(earlier) =
             self.attempt.take().filter(|earlier| earlier.assignment.uid != assignment.uid)
         {
-            if earlier.assignment.job != assignment.job {
+            if earlier.assignment.goal != assignment.goal {
                 self.remarks.retain(|_| {
                     matches!(
-                        (&earlier.assignment.job, &assignment.job),
-                        (Job::Step(_), Job::Step(_))
+                        (&earlier.assignment.goal, &assignment.goal),
+                        (Goal::Step(_), Goal::Step(_))
                     )
                 });
             }
@@ -168,11 +168,11 @@ impl State {
         self.retired.take_if(|retired| *retired == assignment.worker);
         self.current.has_assigned = true;
         let decisions = assignment.decisions.unwrap_or(self.decisions.len());
-        if assignment.job.writes() {
+        if assignment.goal.writes() {
             (self.holder, self.decisions_given) =
                 (Some(Holder::Worker), self.decisions_given.max(decisions));
         }
-        if let Job::Step(id) = &assignment.job
+        if let Goal::Step(id) = &assignment.goal
             && let Some(at) = self.index_of(id)
         {
             self.steps[at].tasks.push(assignment.task_id());
@@ -180,13 +180,13 @@ impl State {
         self.attempt = Some(Attempt {
             assignment: assignment.clone(),
             began: at,
-            stage: Stage::Working(TaskStatus::default()),
-            start: self.start_of(&assignment.job),
+            stage: AttemptStage::Working(TaskStatus::default()),
+            start: self.start_of(&assignment.goal),
             commit: None,
             basis: Basis { decisions, ..self.basis() },
             sign_off,
             first_decision,
-            checks: self.checks_for(&assignment.job),
+            checks: self.checks_for(&assignment.goal),
             terms: self.terms(),
             was_stopped: false,
             launch: self.launches,
@@ -194,7 +194,7 @@ impl State {
         });
     }
 
-    pub(super) fn set_stage(&mut self, stage: Stage) {
+    pub(super) fn set_stage(&mut self, stage: AttemptStage) {
         if let Some(attempt) = &mut self.attempt {
             attempt.stage = stage;
         }
@@ -206,7 +206,7 @@ impl State {
         let is_settled = attempt.was_stopped
             || result.outcome == Outcome::Stopped && attempt.launch < self.launches;
         let took = at.duration_since(attempt.began).unwrap_or_default();
-        let Assignment { job, seat, .. } = attempt.assignment.clone();
+        let Assignment { goal, assignee, .. } = attempt.assignment.clone();
         self.take_result(result, if is_settled { 0 } else { self.launches });
         if let Some(attempt) = &mut self.attempt {
             let (earlier, later) = (std::mem::take(&mut attempt.sign_off), result.sign_off.clone());
@@ -217,7 +217,7 @@ impl State {
         self.usage += result.usage;
         let has_cost = result.outcome == Outcome::Completed || result.usage.tokens().is_some();
         self.tasks_of_unknown_cost += usize::from(has_cost && result.usage.cost_usd.is_none());
-        if let Job::Step(id) = &job
+        if let Goal::Step(id) = &goal
             && let Some(at) = self.index_of(id)
         {
             self.steps[at].usage += result.usage;
@@ -226,12 +226,12 @@ impl State {
         let setbacks = &mut self.current.setbacks;
         setbacks.mishaps += u32::from(is_mishap(result));
         setbacks.rejections +=
-            usize::from(result.outcome == Outcome::Rejected && job.writes() && !is_settled);
-        let earlier = setbacks.limits.remove(&seat.to_string()).map_or(0, |limit| limit.met);
+            usize::from(result.outcome == Outcome::Rejected && goal.writes() && !is_settled);
+        let earlier = setbacks.limits.remove(&assignee.to_string()).map_or(0, |limit| limit.met);
         if let Some(Failure { resets_at, .. }) = limit_in(result) {
             let until = backoff(resets_at.is_some(), earlier)
                 .map(|least| resets_at.unwrap_or(at).max(at + least));
-            setbacks.limits.insert(seat.to_string(), Limit { met: earlier + 1, until });
+            setbacks.limits.insert(assignee.to_string(), Limit { met: earlier + 1, until });
         }
     }
 
@@ -239,16 +239,16 @@ impl State {
     /// tries again.
     pub(super) fn take_result(&mut self, result: &TaskResult, failed_in: u32) {
         let Some(attempt) = &mut self.attempt else { return };
-        attempt.stage = Stage::Returned(Box::new(result.clone()));
+        attempt.stage = AttemptStage::Returned(Box::new(result.clone()));
         attempt.failed_in = failed_in;
-        match (result.outcome, attempt.assignment.job.clone()) {
+        match (result.outcome, attempt.assignment.goal.clone()) {
             (Outcome::NeedsInput, _) => {
                 self.remarks.push(format!("An earlier worker asked:\n{}", result.said))
             }
             (Outcome::Rejected, _) => self.remark_on_rejection(&result.evidence),
-            (Outcome::Completed, job) => {
+            (Outcome::Completed, goal) => {
                 self.touched_checks.extend(result.touched_checks.iter().cloned());
-                if let Job::Step(id) = &job
+                if let Goal::Step(id) = &goal
                     && let Some(at) = self.index_of(id)
                 {
                     self.steps[at].summary.clone_from(&result.said);
@@ -267,7 +267,7 @@ impl State {
 
     pub(super) fn objected(&mut self, reason: &str) {
         if let Some(attempt) = &mut self.attempt {
-            attempt.stage = Stage::Objected(reason.into());
+            attempt.stage = AttemptStage::Objected(reason.into());
             attempt.failed_in = self.launches;
         }
         self.current.setbacks.objections += 1;
@@ -285,7 +285,7 @@ impl State {
     pub(super) fn retire(&mut self) -> Option<(Attempt, TaskResult)> {
         let attempt = self.attempt.take()?;
         self.retired = Some(attempt.assignment.worker.clone());
-        self.finished = Some(attempt.assignment.job.clone());
+        self.finished = Some(attempt.assignment.goal.clone());
         self.remarks.clear();
         self.current.setbacks.mishaps = 0;
         self.current.setbacks.objections = 0;
@@ -294,20 +294,20 @@ impl State {
     }
 }
 
-/// The next thing to do for `job`, on which no task is open.
-pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
-    let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.job == job);
+/// The next thing to do for `goal`, on which no task is open.
+pub fn pursue(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
+    let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.goal == goal);
     if let Some(attempt) = earlier.filter(|_| state.unheard().is_empty()) {
         let is_unverified = attempt.result().is_some_and(|result| result.is_unverified);
         if attempt.completed().is_some() {
-            return Action::Accept;
+            return RunnerAction::Accept;
         } else if is_unverified && attempt.failed_in != state.launches && attempt.is_current(state)
         {
-            return Action::Reverify;
+            return RunnerAction::Reverify;
         }
     }
-    if let Some(ending) = state.budget().and_then(Budget::exhaustion) {
-        return Action::End(ending);
+    if let Some(ending) = state.budget().and_then(TotalBudget::exhaustion) {
+        return RunnerAction::End(ending);
     }
     let reaction = earlier.and_then(|attempt| match state.unheard() {
         [] if attempt.failed_in == state.launches => react(state, attempt),
@@ -315,102 +315,105 @@ pub fn pursue(state: &State, job: Job, now: SystemTime) -> Action {
         unheard => {
             let words =
                 Vec::from_iter(unheard.iter().map(|decision| decision.text.as_str())).join("\n\n");
-            attempt.is_current(state).then(|| Action::FollowUp(for_worker(&words, &job)))
+            attempt.is_current(state).then(|| RunnerAction::FollowUp(for_worker(&words, &goal)))
         }
     });
-    reaction.unwrap_or_else(|| assign(state, job, now))
+    reaction.unwrap_or_else(|| assign(state, goal, now))
 }
 
 /// `None` leaves the job to a fresh worker.
-fn react(state: &State, attempt: &Attempt) -> Option<Action> {
-    let job = &attempt.assignment.job;
-    let label = state.label(job);
+fn react(state: &RunState, attempt: &Attempt) -> Option<RunnerAction> {
+    let goal = &attempt.assignment.goal;
+    let label = state.label(goal);
     let setbacks = &state.current.setbacks;
     let result = match &attempt.stage {
-        Stage::Working(_) => return None,
-        Stage::Objected(reason) if setbacks.objections <= MAX_OBJECTIONS => {
+        AttemptStage::Working(_) => return None,
+        AttemptStage::Objected(reason) if setbacks.objections <= MAX_OBJECTIONS => {
             let request =
-                if job.writes() { brief::OR_STOP } else { "Put it right, then end your turn." };
-            return Some(Action::FollowUp(format!("{reason}\n\n{request}")));
+                if goal.writes() { brief::OR_STOP } else { "Put it right, then end your turn." };
+            return Some(RunnerAction::FollowUp(format!("{reason}\n\n{request}")));
         }
-        Stage::Objected(reason) => {
-            return Some(Action::End(Ending::with_error(
+        AttemptStage::Objected(reason) => {
+            return Some(RunnerAction::End(RunEnding::with_error(
                 Outcome::Rejected,
                 FailureKind::Contract,
                 format!("{label}: {reason}"),
             )));
         }
-        Stage::Returned(result) => result,
+        AttemptStage::Returned(result) => result,
     };
     let waits = state.orders().wanted.options.on_limit != Some(OnLimit::Fail);
-    let can_go_on = |seat: &Assignee| {
-        free_from(state, seat).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH)
+    let can_go_on = |assignee: &Assignee| {
+        free_from(state, assignee).is_some_and(|from| waits || from == SystemTime::UNIX_EPOCH)
     };
-    if limit_in(result).is_some() && seats(state, job).iter().any(can_go_on)
+    if limit_in(result).is_some() && assignees(state, goal).iter().any(can_go_on)
         || is_mishap(result) && setbacks.mishaps <= MAX_MISHAPS
         || result.outcome == Outcome::Rejected
             && (1..=state.orders().escalations.len()).contains(&setbacks.rejections)
     {
         return None;
     }
-    Some(Action::End(match (result.outcome, &result.error) {
+    Some(RunnerAction::End(match (result.outcome, &result.error) {
         (outcome, Some(error)) => {
-            let message = format!("{label}, on {}: {}", attempt.assignment.seat, error.message);
-            Ending { error: Some(Failure { message, ..error.clone() }), ..outcome.into() }
+            let message = format!("{label}, on {}: {}", attempt.assignment.assignee, error.message);
+            RunEnding { error: Some(Failure { message, ..error.clone() }), ..outcome.into() }
         }
-        (Outcome::NeedsInput, _) => Ending::saying(Outcome::NeedsInput, &result.said),
-        (Outcome::Rejected, _) if *job == Job::Review => Ending::with_error(
+        (Outcome::NeedsInput, _) => RunEnding::saying(Outcome::NeedsInput, &result.said),
+        (Outcome::Rejected, _) if *goal == Goal::Review => RunEnding::with_error(
             Outcome::Failed,
             FailureKind::Review,
             format!("the review is unreadable: {}", result.evidence),
         ),
-        (Outcome::Rejected, _) => Ending::with_error(
+        (Outcome::Rejected, _) => RunEnding::with_error(
             Outcome::Rejected,
             FailureKind::Contract,
             format!("{label}: {}", result.evidence),
         ),
-        (outcome, _) => Ending::saying(outcome, format!("{label} ended as {outcome}")),
+        (outcome, _) => RunEnding::saying(outcome, format!("{label} ended as {outcome}")),
     }))
 }
 
-fn seats<'a>(state: &'a State, job: &Job) -> &'a [Assignee] {
-    let Orders { seats, escalations, reviewer, .. } = state.orders();
+fn assignees<'a>(state: &'a RunState, goal: &Goal) -> &'a [Assignee] {
+    let Orders { assignees, escalations, reviewer, .. } = state.orders();
     match state.current.setbacks.rejections.min(escalations.len()) {
-        _ if *job == Job::Review => reviewer.as_slice(),
-        0 => seats,
+        _ if *goal == Goal::Review => reviewer.as_slice(),
+        0 => assignees,
         rejections => &escalations[rejections - 1..rejections],
     }
 }
 
 /// `None` if it has been limited too often to wait for.
-fn free_from(state: &State, seat: &Assignee) -> Option<SystemTime> {
-    let seat = seat.to_string();
+fn free_from(state: &RunState, assignee: &Assignee) -> Option<SystemTime> {
+    let assignee = assignee.to_string();
     let own = state
         .current
         .setbacks
         .limits
-        .get(&seat)
+        .get(&assignee)
         .map_or(Some(SystemTime::UNIX_EPOCH), |limit| limit.until)?;
-    Some(state.shared.limits.get(&seat).map_or(own, |until| own.max(**until)))
+    Some(state.shared.limits.get(&assignee).map_or(own, |until| own.max(**until)))
 }
 
-fn assign(state: &State, job: Job, now: SystemTime) -> Action {
-    let free =
-        || seats(state, &job).iter().filter_map(|seat| Some((seat, free_from(state, seat)?)));
-    if let Some((seat, _)) = free().find(|(_, from)| *from <= now) {
-        return Action::Assign(job, seat.clone());
+fn assign(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
+    let free = || {
+        assignees(state, &goal)
+            .iter()
+            .filter_map(|assignee| Some((assignee, free_from(state, assignee)?)))
+    };
+    if let Some((assignee, _)) = free().find(|(_, from)| *from <= now) {
+        return RunnerAction::Assign(goal, assignee.clone());
     }
     match free().map(|(_, from)| from).min() {
         Some(until) if state.orders().wanted.options.on_limit == Some(OnLimit::Fail) => {
             let cause =
                 FailureKind::RateLimit.because("another run of its batch has met a usage limit");
-            Action::End(Ending {
+            RunnerAction::End(RunEnding {
                 error: Some(Failure { resets_at: Some(until), ..cause }),
                 ..Outcome::Failed.into()
             })
         }
-        Some(until) => Action::Sleep(until),
-        None => Action::End(Ending::with_error(
+        Some(until) => RunnerAction::Sleep(until),
+        None => RunnerAction::End(RunEnding::with_error(
             Outcome::Failed,
             FailureKind::RateLimit,
             "no usage limit was lifted",

@@ -7,13 +7,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::orders::Orders;
-use super::state::State;
+use super::state::RunState;
 use crate::settings::options::Terms;
 use crate::settings::plans::Commands;
 
 /// The sources that a launch knows of.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Sources {
+pub struct CommandSources {
     /// From flags, a role or an amendment.
     pub given: Commands,
     /// From the project's settings, or else the user's.
@@ -37,7 +37,7 @@ impl Orders {
 
     /// Makes its terms hold the commands of the strongest source that has each.
     pub fn choose_commands(&mut self, front_matter: &Commands) {
-        let Some(Sources { given, settings }) = self.sources.clone() else { return };
+        let Some(CommandSources { given, settings }) = self.sources.clone() else { return };
         self.set_commands(given.or(front_matter.clone()).or(settings));
     }
 
@@ -60,7 +60,7 @@ impl Orders {
     }
 }
 
-impl State {
+impl RunState {
     /// Takes up the commands in the plan's front matter once that text is approved. A set-up or a
     /// teardown may run while a plan waits, so until then those of the last approved text hold.
     pub(super) fn follow_front_matter(&mut self) {
@@ -86,32 +86,32 @@ mod tests {
 
     use super::*;
     use crate::plans::document::Plan;
-    use crate::plans::run::event::Event;
-    use crate::plans::run::facts::Place;
+    use crate::plans::run::event::RunEvent;
+    use crate::plans::run::facts::PlanPlace;
     use crate::plans::run::orders::Launch;
 
-    fn apply(state: &mut State, event: Event) -> Vec<String> {
+    fn apply(state: &mut RunState, event: RunEvent) -> Vec<String> {
         state.apply(&event, SystemTime::UNIX_EPOCH);
         Commands::from(&state.orders().wanted.terms).list()
     }
 
-    fn read(state: &mut State, front_matter: &str) -> Vec<String> {
+    fn read(state: &mut RunState, front_matter: &str) -> Vec<String> {
         let plan = Some(Box::new(
             Plan::parse(&format!("---\n{front_matter}\n---\n- [ ] Go"), &[]).unwrap(),
         ));
         apply(
             state,
-            Event::PlanRead {
+            RunEvent::PlanRead {
                 file: "p.md".into(),
                 plan,
                 digest: front_matter.into(),
-                place: Place::Copy,
+                place: PlanPlace::Copy,
             },
         )
     }
 
-    fn approve(state: &mut State) -> Vec<String> {
-        apply(state, Event::Approved { digest: state.digest(), by: String::new() })
+    fn approve(state: &mut RunState) -> Vec<String> {
+        apply(state, RunEvent::Approved { digest: state.digest(), by: String::new() })
     }
 
     #[test]
@@ -124,10 +124,12 @@ mod tests {
             teardown: named("down"),
             ..given
         };
-        let orders = Orders { sources: Some(Sources { given, settings }), ..Orders::default() };
-        let state = &mut State::default();
+        let orders =
+            Orders { sources: Some(CommandSources { given, settings }), ..Orders::default() };
+        let state = &mut RunState::default();
         assert_eq!(
-            apply(state, Event::Launched(Box::new(Launch { orders, ..Launch::default() }))).len(),
+            apply(state, RunEvent::Launched(Box::new(Launch { orders, ..Launch::default() })))
+                .len(),
             3
         );
 
@@ -139,7 +141,7 @@ mod tests {
 
         let terms = Terms { checks: Vec::new(), ..state.orders().wanted.terms.clone() };
         assert_eq!(
-            apply(state, Event::Amended { terms, by: String::new(), reason: String::new() }),
+            apply(state, RunEvent::Amended { terms, by: String::new(), reason: String::new() }),
             ["flag"]
         );
         read(state, "title: None");

@@ -2,18 +2,18 @@
 
 use std::time::SystemTime;
 
-use super::attempts::{Stage, pursue};
-use super::event::{Ending, Event, Job};
-use super::facts::{Basis, Holder, Owner, Saved};
+use super::attempts::{AttemptStage, pursue};
+use super::event::{Goal, RunEnding, RunEvent};
+use super::facts::{Basis, ChangeOwner, Holder, Saved};
 use super::orders::Assignee;
-use super::person::Point;
+use super::person::BlockingPoint;
 use super::pull::rules::{self as pull, PullAction};
-use super::state::State;
+use super::state::RunState;
 use crate::error::Result;
 use crate::git::refs::Branch;
 use crate::model::object_id::{CommitId, Range};
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::plans::frame::{Frame, Move, PLAN_TOPIC, Patch};
+use crate::plans::frame::{Frame, FrameAction, PLAN_TOPIC, Patch};
 use crate::text;
 
 /// What is so outside the journal, read just before each decision.
@@ -34,21 +34,21 @@ pub struct Observation {
 
 impl Observation {
     /// Returns whether an answer with this basis is about the present work and plan.
-    pub fn is_about(&self, basis: &Basis, state: &State) -> bool {
+    pub fn is_about(&self, basis: &Basis, state: &RunState) -> bool {
         self.same_work.contains(&basis.range) && basis.plan == state.plan_version
     }
 
     /// Returns whether a review or a verification still holds. One that `objects` is put again once
     /// there is something new to read. One that does not, holds until the work changes, since a
     /// decision that calls for that changes it.
-    pub fn upholds(&self, basis: &Basis, objects: bool, state: &State) -> bool {
+    pub fn upholds(&self, basis: &Basis, objects: bool, state: &RunState) -> bool {
         self.is_about(basis, state) && !(objects && state.has_news_since(basis))
     }
 }
 
 /// Something for the runner to do. Each ends in events, and may be begun again after a crash.
-pub enum Action {
-    Record(Event),
+pub enum RunnerAction {
+    Record(RunEvent),
     /// Put the branch on the work that it needs, or leave the run to its batch's scheduler until
     /// that is there.
     Stack,
@@ -69,7 +69,7 @@ pub enum Action {
     CheckClean,
     /// Look for concerns in the finished work.
     Examine,
-    Assign(Job, Assignee),
+    Assign(Goal, Assignee),
     /// Give the last worker this as its next task.
     FollowUp(String),
     /// Send the task that was assigned, unless it has been sent, and wait for it.
@@ -84,16 +84,16 @@ pub enum Action {
     Sleep(SystemTime),
     Land,
     Pull(PullAction),
-    End(Ending),
+    End(RunEnding),
 }
 
 /// Returns the action that supplies the first fact that is missing.
-pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<Action> {
+pub fn decide(state: &RunState, observed: &Observation, now: SystemTime) -> Result<RunnerAction> {
     let frame = &*observed.frame;
-    let follow = |step: Move| match step {
-        Move::Ask(question) => pursue(state, Job::Ask(Box::new(question)), now),
-        Move::Write(patch) => Action::Write(patch),
-        Move::End(ending) => Action::End(ending),
+    let follow = |step: FrameAction| match step {
+        FrameAction::Ask(question) => pursue(state, Goal::Ask(Box::new(question)), now),
+        FrameAction::Write(patch) => RunnerAction::Write(patch),
+        FrameAction::End(ending) => RunnerAction::End(ending),
     };
     if let Some(action) =
         finish_what_was_begun(state, observed).or_else(|| find_the_branch(state, observed))
@@ -101,7 +101,7 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
         return Ok(action);
     }
     if state.current.is_asked_to_stop && state.attempt.is_none() {
-        return Ok(Action::End(Outcome::Stopped.into()));
+        return Ok(RunnerAction::End(Outcome::Stopped.into()));
     }
     if let Some(action) = pull::conclude(state).or_else(|| pull::end_if_closed(state)) {
         return Ok(action);
@@ -109,11 +109,11 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     let is_read =
         state.current.plan_read_at.as_ref() == Some(&state.range.tip) && !observed.is_plan_edited;
     if !is_read && !state.keeps_plan() {
-        return Ok(frame.before_plan(state)?.map_or(Action::ReadPlan, follow));
+        return Ok(frame.before_plan(state)?.map_or(RunnerAction::ReadPlan, follow));
     }
     let readying = || {
         drop_what_is_not_wanted(state, observed)
-            .or_else(|| redo_from(state).map(Action::Rewind))
+            .or_else(|| redo_from(state).map(RunnerAction::Rewind))
             .or_else(|| nothing_to_do(state))
             .or_else(|| get_ready(state, observed))
     };
@@ -131,72 +131,75 @@ pub fn decide(state: &State, observed: &Observation, now: SystemTime) -> Result<
     }
     // Nobody asks its question any more. Any advice that was for its worker now calls for a fix.
     if state.attempt.is_some() {
-        return Ok(Action::Record(Event::Abandoned));
+        return Ok(RunnerAction::Record(RunEvent::Abandoned));
     }
     if state.verified.as_ref() != Some(&state.range.tip) {
-        return Ok(Action::Record(Event::Verified));
+        return Ok(RunnerAction::Record(RunEvent::Verified));
     }
     if !state.orders().merges && !state.launch.only_merges && state.pull_orders().is_none() {
-        return Ok(Action::End(Outcome::Completed.into()));
+        return Ok(RunnerAction::End(Outcome::Completed.into()));
     }
     if let concerns @ [_, ..] = &state.open_concerns(!state.launch.only_merges)[..] {
         let listed =
             Vec::from_iter(concerns.iter().map(|concern| format!("- {concern}"))).join("\n");
         let what = if state.pull_orders().is_some() { "push" } else { "merge" };
         let summary = format!("the {what} waits for a person to accept this:\n{listed}");
-        return Ok(Action::End(Ending { summary: Some(summary), ..Ending::default() }));
+        return Ok(RunnerAction::End(RunEnding { summary: Some(summary), ..RunEnding::default() }));
     }
     let deliver = || {
         if state.pull_orders().is_some() {
             pull::deliver(state, observed, now)
         } else {
-            Action::Land
+            RunnerAction::Land
         }
     };
     Ok(frame.before_merge(state)?.map_or_else(deliver, follow))
 }
 
-fn finish_what_was_begun(state: &State, observed: &Observation) -> Option<Action> {
+fn finish_what_was_begun(state: &RunState, observed: &Observation) -> Option<RunnerAction> {
     let attempt = state.attempt.as_ref();
     // A task that is out comes first, so that no second worker is ever started beside it.
-    if attempt.is_some_and(|attempt| matches!(attempt.stage, Stage::Working(_))) {
-        return Some(Action::Work);
+    if attempt.is_some_and(|attempt| matches!(attempt.stage, AttemptStage::Working(_))) {
+        return Some(RunnerAction::Work);
     }
     if matches!(state.holder, Some(Holder::Worker | Holder::Person(_))) {
-        return Some(Action::Save);
+        return Some(RunnerAction::Save);
     }
     let attempt = attempt?;
     if attempt.completed().is_some()
-        && !attempt.assignment.job.writes()
+        && !attempt.assignment.goal.writes()
         && state.unheard().is_empty()
     {
-        return Some(Action::Accept);
+        return Some(RunnerAction::Accept);
     }
     let (commit, found) = (attempt.commit.as_ref()?, &observed.branch.as_ref()?.commit);
-    [commit, &attempt.basis.range.tip].contains(&found).then(|| Action::Advance(commit.clone()))
+    [commit, &attempt.basis.range.tip]
+        .contains(&found)
+        .then(|| RunnerAction::Advance(commit.clone()))
 }
 
-fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
+fn find_the_branch(state: &RunState, observed: &Observation) -> Option<RunnerAction> {
     let is_known = state.current.is_located
         && observed.branch.as_ref().map(|branch| &branch.commit) == state.tip();
     let Some(target) = observed.target.as_ref().filter(|_| is_known) else {
-        return Some(Action::Locate);
+        return Some(RunnerAction::Locate);
     };
     if state.branch.is_none() {
         return observed
             .frame
             .begins_on_the_branch()
-            .then(|| Action::Restart(state.range.tip.clone()));
+            .then(|| RunnerAction::Restart(state.range.tip.clone()));
     }
-    if let Some(edits) = state.saved.iter().find(|saved| saved.owner == Owner::Plan) {
+    if let Some(edits) = state.saved.iter().find(|saved| saved.owner == ChangeOwner::Plan) {
         let cause = format!(
             "the plan was edited in the run's worktree, and the run reads {}; make the edit \
              there, and undo it in the worktree",
             observed.frame.plan_file().display()
         );
-        let refusal = Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause));
+        let refusal =
+            RunnerAction::End(RunEnding::with_error(Outcome::Failed, FailureKind::Git, cause));
         return Some(if observed.frame.begins_on_the_branch() {
-            Action::CommitEdits(edits.clone())
+            RunnerAction::CommitEdits(edits.clone())
         } else {
             refusal
         });
@@ -207,58 +210,59 @@ fn find_the_branch(state: &State, observed: &Observation) -> Option<Action> {
         && state.attempt.is_none()
         && state.merged.is_none();
     let has_own_start =
-        state.orders().wanted.options.from.is_some() || !state.footing.unmerged.is_empty();
+        state.orders().wanted.options.from.is_some() || !state.included.unmerged.is_empty();
     let may_restart = is_unused && state.current.catch_ups == 0 && !has_own_start;
-    (may_restart && *target != state.range.tip).then(|| Action::Restart(target.clone()))
+    (may_restart && *target != state.range.tip).then(|| RunnerAction::Restart(target.clone()))
 }
 
 /// Returns the index of the first step that is still to be taken off the branch.
-fn redo_from(state: &State) -> Option<usize> {
+fn redo_from(state: &RunState) -> Option<usize> {
     state.launch.redo.filter(|_| !state.current.is_rewound)
 }
 
 /// Returns whether a job's work could still be committed.
-fn is_wanted(job: &Job, state: &State, observed: &Observation) -> bool {
-    match job {
-        Job::Step(id) => state
+fn is_wanted(goal: &Goal, state: &RunState, observed: &Observation) -> bool {
+    match goal {
+        Goal::Step(id) => state
             .index_of(id)
             .is_some_and(|at| state.is_open(at) && redo_from(state).is_none_or(|from| at < from)),
         _ if redo_from(state).is_some() => false,
         // The person has just accepted what it was to put right.
-        Job::Fix => {
-            state.current.has_assigned || !state.launch.accepts.iter().any(Point::is_a_verdict)
+        Goal::Fix => {
+            state.current.has_assigned
+                || !state.launch.accepts.iter().any(BlockingPoint::is_a_verdict)
         }
         // One that this launch has found is seen through, even if the target moves on meanwhile.
-        Job::Resolve => state.conflict.as_ref().is_some_and(|conflict| {
+        Goal::Resolve => state.conflict.as_ref().is_some_and(|conflict| {
             conflict.tip == state.range.tip
                 && (observed.target.as_ref() == Some(&conflict.target)
                     || state.current.conflicts > 0)
         }),
-        Job::Review | Job::Ask(_) => true,
+        Goal::Review | Goal::Ask(_) => true,
     }
 }
 
-fn drop_what_is_not_wanted(state: &State, observed: &Observation) -> Option<Action> {
+fn drop_what_is_not_wanted(state: &RunState, observed: &Observation) -> Option<RunnerAction> {
     if state
         .attempt
         .as_ref()
-        .is_some_and(|attempt| !is_wanted(&attempt.assignment.job, state, observed))
+        .is_some_and(|attempt| !is_wanted(&attempt.assignment.goal, state, observed))
     {
-        return Some(Action::Record(Event::Abandoned));
+        return Some(RunnerAction::Record(RunEvent::Abandoned));
     }
-    let is_unwanted = |saved: &&Saved| matches!(&saved.owner, Owner::Job(job) if !is_wanted(job, state, observed));
-    state.saved.iter().find(is_unwanted).cloned().map(Action::SetAside)
+    let is_unwanted = |saved: &&Saved| matches!(&saved.owner, ChangeOwner::Goal(goal) if !is_wanted(goal, state, observed));
+    state.saved.iter().find(is_unwanted).cloned().map(RunnerAction::SetAside)
 }
 
 /// Returns whether a fix has been asked for, or has been begun and is not finished.
-fn is_fix_open(state: &State) -> bool {
-    match state.attempt.as_ref().map(|attempt| &attempt.assignment.job) {
+fn is_fix_open(state: &RunState) -> bool {
+    match state.attempt.as_ref().map(|attempt| &attempt.assignment.goal) {
         // Advice after a reader's question or failure is for that reader.
-        Some(job) if !job.writes() => false,
-        job => {
-            job == Some(&Job::Fix)
+        Some(goal) if !goal.writes() => false,
+        goal => {
+            goal == Some(&Goal::Fix)
                 || state.has_advice()
-                || state.saved_by(&Owner::Job(Job::Fix)).is_some()
+                || state.saved_by(&ChangeOwner::Goal(Goal::Fix)).is_some()
                 || state.pull.round_to_fix().is_some()
         }
     }
@@ -266,44 +270,48 @@ fn is_fix_open(state: &State) -> bool {
 
 /// Returns a person's edits, unless they are to work that was verified. Trying that out leaves
 /// files too.
-fn edits_to_take(state: &State) -> Option<&Saved> {
+fn edits_to_take(state: &RunState) -> Option<&Saved> {
     state.saved.iter().find(|saved| {
-        saved.owner == Owner::Person && state.verified.is_none() && state.merged.is_none()
+        saved.owner == ChangeOwner::Person && state.verified.is_none() && state.merged.is_none()
     })
 }
 
-fn nothing_to_do(state: &State) -> Option<Action> {
+fn nothing_to_do(state: &RunState) -> Option<RunnerAction> {
     if state.next_step().is_some() || is_fix_open(state) || edits_to_take(state).is_some() {
         return None;
     }
     let ending = if state.merged.is_some() {
         Outcome::Completed.into()
     } else if state.has_changed_nothing() {
-        Ending::with_error(Outcome::Rejected, FailureKind::Contract, "no step changed anything")
+        RunEnding::with_error(Outcome::Rejected, FailureKind::Contract, "no step changed anything")
     } else if state.range.is_empty() {
-        Ending::saying(Outcome::Completed, "every step is done already")
+        RunEnding::saying(Outcome::Completed, "every step is done already")
     } else {
         return None;
     };
-    Some(Action::End(ending))
+    Some(RunnerAction::End(ending))
 }
 
-fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
+fn get_ready(state: &RunState, observed: &Observation) -> Option<RunnerAction> {
     if state.keeps_plan() && state.next_step().is_some() {
         let verb = if state.launch.only_merges { "`merge`" } else { "a pull request" };
         let cause = format!(
             "the branch no longer has every step, and {verb} starts none; run the plan again"
         );
-        return Some(Action::End(Ending::with_error(Outcome::Failed, FailureKind::Git, cause)));
+        return Some(RunnerAction::End(RunEnding::with_error(
+            Outcome::Failed,
+            FailureKind::Git,
+            cause,
+        )));
     }
     if state.approved != Some(state.digest()) && !state.launch.only_merges {
         return Some(if state.launch.is_trusted {
-            Action::Record(Event::Approved {
+            RunnerAction::Record(RunEvent::Approved {
                 digest: state.digest(),
                 by: state.launch.starter.described.clone(),
             })
         } else {
-            Action::End(Ending { topic: Some(PLAN_TOPIC.into()), ..Ending::default() })
+            RunnerAction::End(RunEnding { topic: Some(PLAN_TOPIC.into()), ..RunEnding::default() })
         });
     }
     // What follows a merge builds on the user's branch.
@@ -315,23 +323,23 @@ fn get_ready(state: &State, observed: &Observation) -> Option<Action> {
         .filter(|_| state.current.catch_ups == 0)
         .or(state.branch.is_none().then_some(&state.range.tip));
     let is_stacked =
-        state.current.is_stacked || state.launch.only_merges && state.footing.unmerged.is_empty();
+        state.current.is_stacked || state.launch.only_merges && state.included.unmerged.is_empty();
     // An open pull request follows its own base.
     let is_stacked = is_stacked || state.pull.open().is_some();
-    start.cloned().map(Action::Restart).or((!is_stacked).then_some(Action::Stack))
+    start.cloned().map(RunnerAction::Restart).or((!is_stacked).then_some(RunnerAction::Stack))
 }
 
-fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
+fn work(state: &RunState, observed: &Observation, now: SystemTime) -> Option<RunnerAction> {
     if let Some(next) = state.next_step() {
         let steps = state.plan_steps();
-        let job = Job::Step(steps[next].id.clone());
+        let goal = Goal::Step(steps[next].id.clone());
         let has_passed = |check: String| {
             observed
                 .branch
                 .as_ref()
                 .is_some_and(|tip| state.passed.contains(&(tip.tree.clone(), check)))
         };
-        let is_begun = state.saved_by(&Owner::Job(job.clone())).is_some();
+        let is_begun = state.saved_by(&ChangeOwner::Goal(goal.clone())).is_some();
         // A person may have moved the branch under work that was begun, to a commit that fails.
         let is_moved =
             state.attempt.as_ref().is_some_and(|attempt| attempt.start != state.range.tip)
@@ -339,21 +347,21 @@ fn work(state: &State, observed: &Observation, now: SystemTime) -> Option<Action
         let may_fail = is_begun && !is_moved
             || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
         return Some(if may_fail || state.checks().into_iter().all(has_passed) {
-            pursue(state, job, now)
+            pursue(state, goal, now)
         } else {
-            Action::CheckBase
+            RunnerAction::CheckBase
         });
     }
-    if is_wanted(&Job::Resolve, state, observed) {
-        return Some(pursue(state, Job::Resolve, now));
+    if is_wanted(&Goal::Resolve, state, observed) {
+        return Some(pursue(state, Goal::Resolve, now));
     }
     if is_fix_open(state) {
-        return Some(pursue(state, Job::Fix, now));
+        return Some(pursue(state, Goal::Fix, now));
     }
-    edits_to_take(state).cloned().map(Action::CommitEdits)
+    edits_to_take(state).cloned().map(RunnerAction::CommitEdits)
 }
 
-fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
+fn check(state: &RunState, observed: &Observation, now: SystemTime) -> Option<RunnerAction> {
     if let Some(failed) = &state.current.failed_check {
         return Some(fix_or_reject(
             state,
@@ -366,17 +374,18 @@ fn check(state: &State, observed: &Observation, now: SystemTime) -> Option<Actio
         pass.range.base == state.range.base && observed.same_work.contains(&pass.range)
     });
     let is_examined = state.examined.as_ref() == Some(&state.range);
-    let unchecked = (!is_passed && !state.final_checks().is_empty()).then_some(Action::CheckClean);
-    unchecked.or((!is_examined).then_some(Action::Examine))
+    let unchecked =
+        (!is_passed && !state.final_checks().is_empty()).then_some(RunnerAction::CheckClean);
+    unchecked.or((!is_examined).then_some(RunnerAction::Examine))
 }
 
-fn review(state: &State, observed: &Observation, now: SystemTime) -> Option<Action> {
+fn review(state: &RunState, observed: &Observation, now: SystemTime) -> Option<RunnerAction> {
     state.orders().reviewer.as_ref()?;
     let last =
         state.review.as_ref().map(|(basis, review)| (basis, state.open_findings(review).len()));
     let Some((_, open)) = last.filter(|(basis, open)| observed.upholds(basis, *open > 0, state))
     else {
-        return Some(pursue(state, Job::Review, now));
+        return Some(pursue(state, Goal::Review, now));
     };
     let cause = format!(
         "the review has {}, which a person may accept with `approve`",
@@ -385,10 +394,19 @@ fn review(state: &State, observed: &Observation, now: SystemTime) -> Option<Acti
     (open > 0).then(|| fix_or_reject(state, now, FailureKind::Review, &cause))
 }
 
-fn fix_or_reject(state: &State, now: SystemTime, kind: FailureKind, cause: &str) -> Action {
+fn fix_or_reject(
+    state: &RunState,
+    now: SystemTime,
+    kind: FailureKind,
+    cause: &str,
+) -> RunnerAction {
     if state.current.fix_rounds < state.orders().fix_rounds() {
-        return pursue(state, Job::Fix, now);
+        return pursue(state, Goal::Fix, now);
     }
     let rounds = text::count(state.current.fix_rounds as usize, "fix round");
-    Action::End(Ending::with_error(Outcome::Rejected, kind, format!("after {rounds}, {cause}")))
+    RunnerAction::End(RunEnding::with_error(
+        Outcome::Rejected,
+        kind,
+        format!("after {rounds}, {cause}"),
+    ))
 }

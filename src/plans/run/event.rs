@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::facts::{CleanPass, Conflict, Location, Owner, Place, Resolution, Saved, SetAside};
+use super::facts::{
+    ChangeOwner, CleanPass, Location, PlanPlace, Resolution, RunConflict, Saved, SetAside,
+};
 use super::orders::{Assignee, Launch};
 use super::pull::PullEvent;
-use super::queue::{Footing, Prerequisite, Shared, Wait};
+use super::queue::{BatchLimits, IncludedPrerequisites, Prerequisite, QueueWait};
 use crate::landing::Landed;
 use crate::model::Concern;
 use crate::model::checkout::Snapshot;
@@ -29,14 +31,14 @@ const MAX_FINDING: usize = 4000;
 /// One fact about a run.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
+pub enum RunEvent {
     Launched(Box<Launch>),
     /// The runner holds its lock.
     Claimed {
         pid: u32,
     },
     /// It has no runner until its batch's scheduler starts one.
-    Queued(Wait),
+    Queued(QueueWait),
     /// It had to be queued, and is in this batch from now on.
     Joined {
         batch: Uuid,
@@ -57,8 +59,8 @@ pub enum Event {
         access: Option<Access>,
     },
     /// The branch has the work of its prerequisites.
-    Stacked(Footing),
-    Shared(Shared),
+    Stacked(IncludedPrerequisites),
+    Shared(BatchLimits),
     Located(Location),
     /// The runner has made the branch, or has put it on a newer base.
     Moved {
@@ -70,7 +72,7 @@ pub enum Event {
         file: PathBuf,
         plan: Option<Box<Plan>>,
         digest: String,
-        place: Place,
+        place: PlanPlace,
     },
     Approved {
         digest: String,
@@ -107,13 +109,14 @@ pub enum Event {
     },
     /// The checkout is the runner's. `saved` is all that these owners now have, if anything.
     Saved {
-        owners: Vec<Owner>,
+        owners: Vec<ChangeOwner>,
         saved: Vec<Saved>,
     },
     SetAside(SetAside),
     /// The checkout is the person's, and has the saved work of this job in it.
     Released {
-        job: Option<Job>,
+        #[serde(rename = "job")]
+        goal: Option<Goal>,
     },
     /// The runner has begun something slow of its own.
     Busy {
@@ -182,13 +185,13 @@ pub enum Event {
     },
     /// Nothing is left but to merge.
     Verified,
-    Conflicted(Conflict),
+    Conflicted(RunConflict),
     Merged(Landed),
     PullRequest(PullEvent),
     Note {
         text: String,
     },
-    Ended(Ending),
+    Ended(RunEnding),
     /// Its ending has been handed over.
     Read,
     /// A later build's.
@@ -196,7 +199,7 @@ pub enum Event {
     Unknown,
 }
 
-impl Event {
+impl RunEvent {
     /// Returns whether a command may add it while the runner is busy with something else.
     pub fn is_from_outside(&self) -> bool {
         matches!(
@@ -229,7 +232,7 @@ impl Event {
 /// What a worker is wanted for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Job {
+pub enum Goal {
     Step(StepId),
     Review,
     /// To act on a failed check, a review's findings or advice, once no step is left.
@@ -239,7 +242,7 @@ pub enum Job {
     Ask(Box<Question>),
 }
 
-impl Job {
+impl Goal {
     pub fn writes(&self) -> bool {
         matches!(self, Self::Step(_) | Self::Fix | Self::Resolve)
     }
@@ -263,8 +266,10 @@ pub struct Question {
 /// One task of one worker.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
-    pub job: Job,
-    pub seat: Assignee,
+    #[serde(rename = "job")]
+    pub goal: Goal,
+    #[serde(rename = "seat")]
+    pub assignee: Assignee,
     pub worker: Name,
     pub uid: Uuid,
     pub task: u32,
@@ -337,7 +342,7 @@ impl From<Failure> for TaskResult {
 
 /// Why the runner has left. Any ending can be followed by another launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ending {
+pub struct RunEnding {
     /// `None` while the plan waits for approval.
     pub outcome: Option<Outcome>,
     pub error: Option<Failure>,
@@ -346,7 +351,7 @@ pub struct Ending {
     pub topic: Option<String>,
 }
 
-impl Ending {
+impl RunEnding {
     pub fn saying(outcome: Outcome, summary: impl Into<String>) -> Self {
         Self { summary: Some(summary.into()), ..outcome.into() }
     }
@@ -356,7 +361,7 @@ impl Ending {
     }
 }
 
-impl From<Outcome> for Ending {
+impl From<Outcome> for RunEnding {
     fn from(outcome: Outcome) -> Self {
         Self { outcome: Some(outcome), ..Self::default() }
     }
@@ -367,7 +372,7 @@ impl From<Outcome> for Ending {
 pub struct Review {
     #[serde(default)]
     pub harness: String,
-    pub verdict: Verdict,
+    pub verdict: ReviewVerdict,
     #[serde(default)]
     pub findings: Vec<Finding>,
     /// What need not change before a merge.
@@ -378,7 +383,7 @@ pub struct Review {
 /// What a reviewer makes of the whole.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum ReviewVerdict {
     Approve,
     Revise,
 }

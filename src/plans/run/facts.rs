@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::Job;
+use super::event::Goal;
 use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::plans::document::StepId;
 
@@ -47,7 +47,7 @@ pub struct Trailer {
 /// Where the workers find the plan.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Place {
+pub enum PlanPlace {
     /// At this path from the worktree's root. It is ticked with each step's commit.
     Branch(PathBuf),
     /// In the run's folder, since the branch has no such text. The user's file is ticked after the
@@ -63,14 +63,15 @@ pub enum Holder {
     /// The worker of the run's attempt.
     Worker,
     /// It is on the run's branch. It was left with the saved work of this job, if of any.
-    Person(Option<Job>),
+    Person(Option<Goal>),
 }
 
 /// Whose uncommitted changes these are.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Owner {
-    Job(Job),
+pub enum ChangeOwner {
+    #[serde(rename = "job")]
+    Goal(Goal),
     Person,
     /// A person's, to the plan or the ticket.
     Plan,
@@ -79,7 +80,7 @@ pub enum Owner {
 /// Changes that have been saved from the checkout, and that the branch does not have.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
-    pub owner: Owner,
+    pub owner: ChangeOwner,
     /// A private ref keeps it. Its parent is what the changes were made to.
     pub commit: CommitId,
 }
@@ -124,7 +125,7 @@ pub struct Basis {
 
 /// A merge with the target that needs a worker.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Conflict {
+pub struct RunConflict {
     pub tip: CommitId,
     pub target: CommitId,
     /// The commit that the worker starts from, which has the two as git has merged them.

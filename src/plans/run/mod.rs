@@ -18,4 +18,4 @@ pub mod state;
 #[cfg(test)]
 mod tests;
 
-pub use decide::{Action, Observation, decide};
+pub use decide::{Observation, RunnerAction, decide};

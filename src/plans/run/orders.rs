@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::commands::Sources;
-use super::person::Point;
+use super::commands::CommandSources;
+use super::person::BlockingPoint;
 use super::pull::PullOrders;
 use super::queue::Rank;
 use crate::adapters::{Harness, Parent};
@@ -20,7 +20,7 @@ use crate::model::options::{Access, OnLimit};
 use crate::model::spec::Worktree;
 use crate::settings::options::{PerHarness, WorkerOptions};
 use crate::settings::plans::Commands;
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 
 const DEFAULT_FIX_ROUNDS: u32 = 2;
 
@@ -114,15 +114,16 @@ impl Display for Assignee {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Orders {
     /// The first that is not at a usage limit takes the work.
-    pub seats: Vec<Assignee>,
+    #[serde(rename = "seats")]
+    pub assignees: Vec<Assignee>,
     /// Each in turn takes over a job whose fix rounds are spent.
     #[serde(default)]
     pub escalations: Vec<Assignee>,
     pub reviewer: Option<Assignee>,
-    pub wanted: Wanted,
+    pub wanted: WorkerConfig,
     /// Where the commands in its terms come from. With `None`, all were given.
     #[serde(default)]
-    pub sources: Option<Sources>,
+    pub sources: Option<CommandSources>,
     /// Whether its checks may run beside others of the repository.
     #[serde(default)]
     pub parallel_checks: bool,
@@ -165,8 +166,8 @@ impl Orders {
         self.placed_on.as_ref().or(self.wanted.options.host.as_ref())
     }
 
-    /// What names a model or speaks to one CLI holds only for the first seat's harness.
-    pub fn options_for(&self, seat: &Assignee) -> WorkerOptions {
+    /// What names a model or speaks to one CLI holds only for the first assignee's harness.
+    pub fn options_for(&self, assignee: &Assignee) -> WorkerOptions {
         let mut options = WorkerOptions {
             from: None,
             worktree: false,
@@ -175,13 +176,13 @@ impl Orders {
             host: self.host().cloned(),
             ..self.wanted.options.clone()
         };
-        if self.seats.first().is_some_and(|first| first.harness != seat.harness) {
+        if self.assignees.first().is_some_and(|first| first.harness != assignee.harness) {
             options.model = None;
             options.effort = None;
             options.fallback_models.clear();
             options.harness_args.0.clear();
         }
-        options.model = seat.model.clone().map(PerHarness::Same).or(options.model);
+        options.model = assignee.model.clone().map(PerHarness::Same).or(options.model);
         options
     }
 
@@ -198,7 +199,10 @@ impl Orders {
     pub fn for_workers(&self) -> serde_json::Value {
         let mut own = self.clone();
         own.choose_commands(&Commands::default());
-        serde_json::json!([Vec::from_iter(self.seats.iter().chain(&self.escalations)), own.wanted])
+        serde_json::json!([
+            Vec::from_iter(self.assignees.iter().chain(&self.escalations)),
+            own.wanted
+        ])
     }
 }
 
@@ -211,7 +215,7 @@ pub struct Launch {
     pub advice: Option<String>,
     /// What `approve` has accepted.
     #[serde(default)]
-    pub accepts: Vec<Point>,
+    pub accepts: Vec<BlockingPoint>,
     /// The index of the first step that is to be done again.
     pub redo: Option<usize>,
     #[serde(default)]

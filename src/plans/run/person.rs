@@ -6,8 +6,8 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::event::{Finding, Job, Review, Verdict};
-use super::state::State;
+use super::event::{Finding, Goal, Review, ReviewVerdict};
+use super::state::RunState;
 use crate::model::object_id::CommitId;
 use crate::model::{Concern, ConcernKind};
 
@@ -22,7 +22,7 @@ pub struct Decision {
 /// Something that holds a run up, and that a person may accept. A failed check is never one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Point {
+pub enum BlockingPoint {
     /// A reviewer's.
     Finding(String),
     /// A line of a Definition of Done.
@@ -42,7 +42,7 @@ pub enum Point {
     },
 }
 
-impl Point {
+impl BlockingPoint {
     /// Says what it is about, without its kind.
     pub fn detail(&self) -> String {
         match self {
@@ -61,13 +61,13 @@ impl Point {
     }
 }
 
-impl From<&Finding> for Point {
+impl From<&Finding> for BlockingPoint {
     fn from(finding: &Finding) -> Self {
         Self::Finding(finding.to_string())
     }
 }
 
-impl Display for Point {
+impl Display for BlockingPoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let opening = match self {
             Self::Finding(_) => "The review found: ",
@@ -83,9 +83,9 @@ impl Display for Point {
 
 /// Returns a decision as it is given to a worker that has begun its job. Only its last answer is
 /// read.
-pub fn for_worker(decision: &str, job: &Job) -> String {
-    match job {
-        Job::Step(_) => {
+pub fn for_worker(decision: &str, goal: &Goal) -> String {
+    match goal {
+        Goal::Step(_) => {
             format!(
                 "{decision}\n\nThen describe the whole step's change, and end with the lines that \
                  were asked for."
@@ -95,7 +95,7 @@ pub fn for_worker(decision: &str, job: &Job) -> String {
     }
 }
 
-impl State {
+impl RunState {
     /// Returns whether there is a decision that no worker who could act on it has been given.
     pub fn has_advice(&self) -> bool {
         self.decisions_given < self.decisions.len() || !self.undone_decisions.is_empty()
@@ -125,7 +125,7 @@ impl State {
             == (uid, task, index)
         {
             attempt.basis.decisions += 1;
-            if attempt.assignment.job.writes() {
+            if attempt.assignment.goal.writes() {
                 self.decisions_given = index + 1;
             }
         }
@@ -133,8 +133,8 @@ impl State {
 
     /// Lists the findings that keep a review from approving.
     pub fn open_findings<'a>(&self, review: &'a Review) -> Vec<&'a Finding> {
-        let findings = review.findings.iter().filter(|_| review.verdict == Verdict::Revise);
-        findings.filter(|finding| !self.accepted.contains(&Point::from(*finding))).collect()
+        let findings = review.findings.iter().filter(|_| review.verdict == ReviewVerdict::Revise);
+        findings.filter(|finding| !self.accepted.contains(&BlockingPoint::from(*finding))).collect()
     }
 
     /// Lists the concerns that hold up a merge. A person who asks for that merge has been shown the
@@ -149,7 +149,7 @@ impl State {
     pub fn accepts(&self, concern: &Concern) -> bool {
         // Its message may change with the file.
         self.accepted.iter().any(|point| {
-            matches!(point, Point::Concern(own) if own.kind.holds_every_merge() && (own.kind, &own.path) == (concern.kind, &concern.path) || own == concern)
+            matches!(point, BlockingPoint::Concern(own) if own.kind.holds_every_merge() && (own.kind, &own.path) == (concern.kind, &concern.path) || own == concern)
         })
     }
 
@@ -157,7 +157,9 @@ impl State {
     pub fn accepted_paths(&self) -> Vec<&String> {
         self.accepted
             .iter()
-            .filter_map(|point| if let Point::Path(path) = point { Some(path) } else { None })
+            .filter_map(
+                |point| if let BlockingPoint::Path(path) = point { Some(path) } else { None },
+            )
             .collect()
     }
 }

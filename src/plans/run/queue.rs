@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::orders::Subject;
-use super::state::{Runner, State};
+use super::state::{RunState, RunnerState};
 use crate::model::outcome::{Attention, AttentionKind, FailureKind, Outcome};
-use crate::plans::run::event::Ending;
+use crate::plans::run::event::RunEnding;
 use crate::text;
 
 /// Where a run comes among those of its batch that are ready. The lowest starts first.
@@ -30,7 +30,7 @@ pub struct Prerequisite {
 
 /// The prerequisites whose work a run's branch has, by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Footing {
+pub struct IncludedPrerequisites {
     pub all: Vec<String>,
     /// Those of them that it has taken from their own branches.
     pub unmerged: Vec<String>,
@@ -41,13 +41,13 @@ pub struct Footing {
 
 /// What a run with no runner is waiting for. With no prerequisite, that is a free job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Wait {
+pub struct QueueWait {
     pub waits_for: Vec<String>,
     /// Why that will not come until a person acts, such as `T-001 is rejected`.
     pub obstacle: Option<String>,
 }
 
-impl Wait {
+impl QueueWait {
     /// Returns the wait for these prerequisites, each of which is on its way.
     pub fn on(prerequisites: &[Prerequisite]) -> Self {
         Self {
@@ -83,44 +83,44 @@ pub enum Delivery {
 
 /// What a runner has last read of its batch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shared {
+pub struct BatchLimits {
     pub batch: Uuid,
     /// How much of the run's own cost the batch has been told of.
     pub charged_usd: f64,
-    pub budget: Option<Budget>,
-    /// When each seat that is at a usage limit may be tried again.
+    pub budget: Option<TotalBudget>,
+    /// When each assignee that is at a usage limit may be tried again.
     pub limits: BTreeMap<String, humantime_serde::Serde<SystemTime>>,
 }
 
 /// A total, and how much of it is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Budget {
+pub struct TotalBudget {
     pub total_usd: f64,
     pub spent_usd: f64,
 }
 
-impl Budget {
+impl TotalBudget {
     /// Returns the ending of a run that needs a worker, if the money is gone.
-    pub fn exhaustion(self) -> Option<Ending> {
+    pub fn exhaustion(self) -> Option<RunEnding> {
         let Self { total_usd, spent_usd } = self;
         let cause = format!(
             "${spent_usd:.2} is spent, of a total of ${total_usd:.2}; `--max-total-usd` gives it \
              more"
         );
         (spent_usd >= total_usd)
-            .then(|| Ending::with_error(Outcome::Failed, FailureKind::Budget, cause))
+            .then(|| RunEnding::with_error(Outcome::Failed, FailureKind::Budget, cause))
     }
 }
 
-impl State {
+impl RunState {
     /// Returns what it is waiting for, while it is queued.
-    pub fn wait(&self) -> Option<&Wait> {
-        if let Runner::Queued(wait) = &self.runner { Some(wait) } else { None }
+    pub fn wait(&self) -> Option<&QueueWait> {
+        if let RunnerState::Queued(wait) = &self.runner { Some(wait) } else { None }
     }
 
     /// Returns whether a process is at work on it, or is about to be.
     pub fn has_runner(&self) -> bool {
-        matches!(self.runner, Runner::Starting { .. } | Runner::Live { .. })
+        matches!(self.runner, RunnerState::Starting { .. } | RunnerState::Live { .. })
     }
 
     /// Returns whether it is queued behind something that only a person can put right.
@@ -146,13 +146,14 @@ impl State {
 
     /// Returns `--max-total-usd`, and what counts against it: the batch's cost, or else the run's
     /// own.
-    pub fn budget(&self) -> Option<Budget> {
+    pub fn budget(&self) -> Option<TotalBudget> {
         let own = self.usage_so_far().cost_usd.unwrap_or(0.0);
         match self.shared.budget {
-            Some(batch) => {
-                Some(Budget { spent_usd: batch.spent_usd + own - self.shared.charged_usd, ..batch })
-            }
-            None => Some(Budget { total_usd: self.orders().max_total_usd?, spent_usd: own }),
+            Some(batch) => Some(TotalBudget {
+                spent_usd: batch.spent_usd + own - self.shared.charged_usd,
+                ..batch
+            }),
+            None => Some(TotalBudget { total_usd: self.orders().max_total_usd?, spent_usd: own }),
         }
     }
 
@@ -164,7 +165,7 @@ impl State {
     /// Returns whether any step has been begun.
     pub fn has_begun(&self) -> bool {
         let is_writing =
-            self.attempt.as_ref().is_some_and(|attempt| attempt.assignment.job.writes());
+            self.attempt.as_ref().is_some_and(|attempt| attempt.assignment.goal.writes());
         is_writing || !self.saved.is_empty() || self.steps.iter().any(|step| step.found.is_some())
     }
 }

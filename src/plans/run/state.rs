@@ -7,18 +7,18 @@ use std::time::{Duration, SystemTime};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::attempts::{Attempt, Setbacks, Stage};
-use super::event::{Assignment, Ending, Event, Job, Review, TaskResult, TaskStatus};
+use super::attempts::{Attempt, AttemptStage, Setbacks};
+use super::event::{Assignment, Goal, Review, RunEnding, RunEvent, TaskResult, TaskStatus};
 use super::facts::{
-    Basis, CleanPass, Conflict, Holder, Location, Owner, Place, Resolution, Saved, SetAside,
-    StepCommit, Trailer,
+    Basis, ChangeOwner, CleanPass, Holder, Location, PlanPlace, Resolution, RunConflict, Saved,
+    SetAside, StepCommit, Trailer,
 };
 use super::orders::{Launch, Orders};
-use super::person::{Decision, Point};
+use super::person::{BlockingPoint, Decision};
 use super::progress::{self, StepProgress};
 use super::pull::PullRequest;
-use super::pull::round::Worked;
-use super::queue::{Footing, Prerequisite, Shared, Wait};
+use super::pull::round::RoundResult;
+use super::queue::{BatchLimits, IncludedPrerequisites, Prerequisite, QueueWait};
 use crate::landing::Landed;
 use crate::model::Concern;
 use crate::model::ids::Name;
@@ -32,37 +32,37 @@ use crate::text;
 
 /// Whether a process is working on the run.
 #[derive(Clone, PartialEq)]
-pub enum Runner {
-    Queued(Wait),
+pub enum RunnerState {
+    Queued(QueueWait),
     Starting { until: SystemTime },
     Live { pid: u32 },
-    Gone(Ending),
+    Gone(RunEnding),
 }
 
-impl Default for Runner {
+impl Default for RunnerState {
     fn default() -> Self {
-        Self::Gone(Ending::default())
+        Self::Gone(RunEnding::default())
     }
 }
 
 /// All that is known of a run.
 #[derive(Clone, Default)]
-pub struct State {
+pub struct RunState {
     pub launches: u32,
     pub launch: Launch,
-    pub runner: Runner,
+    pub runner: RunnerState,
     pub is_unread: bool,
     pub current: LaunchState,
 
     pub prerequisites: Vec<Prerequisite>,
-    pub footing: Footing,
-    pub shared: Shared,
+    pub included: IncludedPrerequisites,
+    pub shared: BatchLimits,
     /// Stands in for `plan` in a report, until that has been read.
     pub preview: Option<Box<Plan>>,
 
     pub plan: Option<Plan>,
     pub file: Option<PathBuf>,
-    pub place: Option<Place>,
+    pub place: Option<PlanPlace>,
     pub text_digest: String,
     /// The digest of the plan's text when it last changed in more than its ticks.
     pub plan_version: String,
@@ -94,7 +94,7 @@ pub struct State {
     /// The last worker whose job is over. It may not have been closed yet.
     pub retired: Option<Name>,
     /// The last job that was done.
-    pub finished: Option<Job>,
+    pub finished: Option<Goal>,
     /// What has been said about the present job, for any worker that takes it over.
     pub remarks: Vec<String>,
 
@@ -106,7 +106,7 @@ pub struct State {
     /// set aside.
     fixed_decisions: Vec<usize>,
     pub undone_decisions: Vec<usize>,
-    pub accepted: Vec<Point>,
+    pub accepted: Vec<BlockingPoint>,
     /// How often `amend` has changed the terms.
     pub amendments: u32,
 
@@ -125,12 +125,12 @@ pub struct State {
     pub is_disputed: bool,
     /// What those workers have left to a person.
     fixes_for_person: Vec<String>,
-    /// The newest commit, if it is a fix or a frame's patch. See `Runner::fold`.
+    /// The newest commit, if it is a fix or a frame's patch. See `RunnerState::fold`.
     pub loose_commit: Option<(CommitId, Purpose)>,
     /// The last tip at which nothing was left but to merge, unless a step or a fix has been done
     /// since.
     pub verified: Option<CommitId>,
-    pub conflict: Option<Conflict>,
+    pub conflict: Option<RunConflict>,
     pub resolutions: Vec<Resolution>,
     /// Set while the target has all of `range`.
     pub merged: Option<Landed>,
@@ -138,7 +138,7 @@ pub struct State {
 
     /// For a frame: its answers, the person's replies with their topics, and the names of its
     /// patches.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<FrameAnswer>,
     pub replies: Vec<(String, String)>,
     pub patches: BTreeSet<String>,
     /// The digests of the person's texts that patches have taken up, oldest first.
@@ -192,7 +192,7 @@ pub struct LaunchState {
 
 /// What a worker has answered to a frame's question.
 #[derive(Clone)]
-pub struct Answer {
+pub struct FrameAnswer {
     pub topic: String,
     pub round: usize,
     pub data: Value,
@@ -201,13 +201,13 @@ pub struct Answer {
     pub sources: usize,
 }
 
-impl State {
+impl RunState {
     pub fn orders(&self) -> &Orders {
         &self.launch.orders
     }
 
-    pub fn ending(&self) -> Option<&Ending> {
-        if let Runner::Gone(ending) = &self.runner { Some(ending) } else { None }
+    pub fn ending(&self) -> Option<&RunEnding> {
+        if let RunnerState::Gone(ending) = &self.runner { Some(ending) } else { None }
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -254,7 +254,7 @@ impl State {
             && self.steps.iter().any(|step| step.is_unchanged)
     }
 
-    pub fn saved_by(&self, owner: &Owner) -> Option<&CommitId> {
+    pub fn saved_by(&self, owner: &ChangeOwner) -> Option<&CommitId> {
         self.saved.iter().find(|saved| saved.owner == *owner).map(|saved| &saved.commit)
     }
 
@@ -268,7 +268,10 @@ impl State {
     }
 
     /// Lists the answers on a topic, oldest first.
-    pub fn answers_on<'a>(&'a self, topic: &'a str) -> impl DoubleEndedIterator<Item = &'a Answer> {
+    pub fn answers_on<'a>(
+        &'a self,
+        topic: &'a str,
+    ) -> impl DoubleEndedIterator<Item = &'a FrameAnswer> {
         self.answers.iter().filter(move |answer| answer.topic == topic)
     }
 
@@ -341,17 +344,17 @@ impl State {
         )
     }
 
-    pub fn checks_for(&self, job: &Job) -> Vec<String> {
-        match job {
-            Job::Step(id) => match self.index_of(id).map(|at| &self.plan_steps()[at]) {
+    pub fn checks_for(&self, goal: &Goal) -> Vec<String> {
+        match goal {
+            Goal::Step(id) => match self.index_of(id).map(|at| &self.plan_steps()[at]) {
                 Some(step) if step.lifts_checks => step.checks.clone(),
                 step => distinct(
                     [self.checks(), step.map(|step| step.checks.clone()).unwrap_or_default()]
                         .concat(),
                 ),
             },
-            Job::Fix | Job::Resolve => self.final_checks(),
-            Job::Review | Job::Ask(_) => Vec::new(),
+            Goal::Fix | Goal::Resolve => self.final_checks(),
+            Goal::Review | Goal::Ask(_) => Vec::new(),
         }
     }
 
@@ -367,7 +370,11 @@ impl State {
     }
 
     pub fn task_status(&self) -> Option<&TaskStatus> {
-        if let Stage::Working(status) = &self.attempt.as_ref()?.stage { Some(status) } else { None }
+        if let AttemptStage::Working(status) = &self.attempt.as_ref()?.stage {
+            Some(status)
+        } else {
+            None
+        }
     }
 
     pub fn usage_so_far(&self) -> Usage {
@@ -394,113 +401,118 @@ impl State {
     }
 
     /// Names a job, such as `step 2`.
-    pub fn label(&self, job: &Job) -> String {
-        match job {
-            Job::Step(id) => self
+    pub fn label(&self, goal: &Goal) -> String {
+        match goal {
+            Goal::Step(id) => self
                 .index_of(id)
                 .map_or("a step that was removed".into(), |at| format!("step {}", at + 1)),
-            Job::Review => "review".into(),
-            Job::Fix => "fix".into(),
-            Job::Resolve => "merge".into(),
-            Job::Ask(question) => question.topic.clone(),
+            Goal::Review => "review".into(),
+            Goal::Fix => "fix".into(),
+            Goal::Resolve => "merge".into(),
+            Goal::Ask(question) => question.topic.clone(),
         }
     }
 
-    pub fn apply(&mut self, event: &Event, at: SystemTime) {
-        if !matches!(event, Event::Note { .. } | Event::Read | Event::Shared(_) | Event::Unknown)
-            && !event.is_from_outside()
+    pub fn apply(&mut self, event: &RunEvent, at: SystemTime) {
+        if !matches!(
+            event,
+            RunEvent::Note { .. } | RunEvent::Read | RunEvent::Shared(_) | RunEvent::Unknown
+        ) && !event.is_from_outside()
         {
             (self.current.busy, self.current.waits_until) = (None, None);
         }
         match event {
-            Event::Launched(launch) => self.launched(launch, at),
-            Event::Claimed { pid } => self.runner = Runner::Live { pid: *pid },
-            Event::Queued(wait) => {
+            RunEvent::Launched(launch) => self.launched(launch, at),
+            RunEvent::Claimed { pid } => self.runner = RunnerState::Live { pid: *pid },
+            RunEvent::Queued(wait) => {
                 self.count_time(at);
-                (self.runner, self.current.is_admitted) = (Runner::Queued(wait.clone()), false);
+                (self.runner, self.current.is_admitted) =
+                    (RunnerState::Queued(wait.clone()), false);
             }
-            Event::Joined { batch } => self.launch.orders.batch = Some(*batch),
-            Event::Previewed(plan) => self.preview = Some(plan.clone()),
-            Event::Needs { prerequisites } => self.prerequisites.clone_from(prerequisites),
-            Event::Admitted { only_prepares, host, access } => {
+            RunEvent::Joined { batch } => self.launch.orders.batch = Some(*batch),
+            RunEvent::Previewed(plan) => self.preview = Some(plan.clone()),
+            RunEvent::Needs { prerequisites } => self.prerequisites.clone_from(prerequisites),
+            RunEvent::Admitted { only_prepares, host, access } => {
                 (self.current.is_admitted, self.current.is_located) = (!only_prepares, false);
                 self.launch.orders.placed_on.clone_from(host);
                 self.launch.starter.access =
                     self.launch.starter.access.into_iter().chain(*access).min();
                 if self.wait().is_some() {
                     (self.runner, self.current.began) =
-                        (Runner::Starting { until: at + CLAIM_WITHIN }, Some(at));
+                        (RunnerState::Starting { until: at + CLAIM_WITHIN }, Some(at));
                 }
             }
-            Event::Stacked(footing) => {
-                (self.footing, self.current.is_stacked) = (footing.clone(), true)
+            RunEvent::Stacked(included) => {
+                (self.included, self.current.is_stacked) = (included.clone(), true)
             }
-            Event::Shared(shared) => self.shared = shared.clone(),
-            Event::Located(location) => self.located(location),
-            Event::Moved { branch, range } => {
+            RunEvent::Shared(shared) => self.shared = shared.clone(),
+            RunEvent::Located(location) => self.located(location),
+            RunEvent::Moved { branch, range } => {
                 self.current.catch_ups += u32::from(self.branch.replace(branch.clone()).is_some());
                 self.current.is_located = false;
                 self.set_range(range.clone());
             }
-            Event::PlanRead { file, plan, digest, place } => {
+            RunEvent::PlanRead { file, plan, digest, place } => {
                 self.plan_read(plan.as_deref(), digest);
                 (self.file, self.place) = (Some(file.clone()), Some(place.clone()));
             }
-            Event::Approved { digest, .. } => self.approved = Some(digest.clone()),
-            Event::Decided { text, .. } => {
+            RunEvent::Approved { digest, .. } => self.approved = Some(digest.clone()),
+            RunEvent::Decided { text, .. } => {
                 self.decisions.push(Decision { text: text.clone(), question: None })
             }
-            Event::Heard { uid, task, decision } => self.heard(*uid, *task, *decision),
-            Event::Amended { terms, .. } => {
+            RunEvent::Heard { uid, task, decision } => self.heard(*uid, *task, *decision),
+            RunEvent::Amended { terms, .. } => {
                 self.launch.orders.amend(terms);
                 self.amendments += 1;
             }
-            Event::StopAsked => self.current.is_asked_to_stop = true,
-            Event::Rewound { from, range } => self.rewound(*from, range),
-            Event::CheckedOut => (self.holder, self.set_up) = (Some(Holder::Runner), None),
-            Event::SetUp { command } => self.set_up.clone_from(command),
-            Event::Saved { owners, saved } => {
+            RunEvent::StopAsked => self.current.is_asked_to_stop = true,
+            RunEvent::Rewound { from, range } => self.rewound(*from, range),
+            RunEvent::CheckedOut => (self.holder, self.set_up) = (Some(Holder::Runner), None),
+            RunEvent::SetUp { command } => self.set_up.clone_from(command),
+            RunEvent::Saved { owners, saved } => {
                 self.saved.retain(|earlier| !owners.contains(&earlier.owner));
                 self.saved.extend(saved.iter().cloned());
                 self.holder = Some(Holder::Runner);
             }
-            Event::SetAside(aside) => {
+            RunEvent::SetAside(aside) => {
                 self.saved.retain(|saved| saved.commit != aside.commit);
                 self.set_aside.push(aside.clone());
             }
-            Event::Released { job } => self.released(job.clone()),
-            Event::Busy { with } => self.current.busy = Some((with.clone(), at)),
-            Event::Checked { tree, checks } => self.note_passes(tree, checks),
-            Event::BaseFailed => self.current.failing_base = Some(self.range.tip.clone()),
-            Event::CheckedClean(pass) => self.clean_pass = Some(pass.clone()),
-            Event::CheckFailed { evidence } => self.current.failed_check = Some(evidence.clone()),
-            Event::Examined { range, concerns } => {
+            RunEvent::Released { goal } => self.released(goal.clone()),
+            RunEvent::Busy { with } => self.current.busy = Some((with.clone(), at)),
+            RunEvent::Checked { tree, checks } => self.note_passes(tree, checks),
+            RunEvent::BaseFailed => self.current.failing_base = Some(self.range.tip.clone()),
+            RunEvent::CheckedClean(pass) => self.clean_pass = Some(pass.clone()),
+            RunEvent::CheckFailed { evidence } => {
+                self.current.failed_check = Some(evidence.clone())
+            }
+            RunEvent::Examined { range, concerns } => {
                 (self.examined, self.concerns) = (Some(range.clone()), concerns.clone());
                 let lesser = concerns.iter().filter(|concern| !concern.kind.holds_every_merge());
                 self.touched_checks = lesser.map(|concern| concern.path.clone()).collect();
             }
-            Event::Assigned(assignment) => self.assigned(assignment, at),
-            Event::Progressed(status) => self.set_stage(Stage::Working(status.clone())),
-            Event::Returned(result) => self.returned(result, at),
-            Event::Reverifying => self.holder = Some(Holder::Worker),
+            RunEvent::Assigned(assignment) => self.assigned(assignment, at),
+            RunEvent::Progressed(status) => self.set_stage(AttemptStage::Working(status.clone())),
+            RunEvent::Returned(result) => self.returned(result, at),
+            RunEvent::Reverifying => self.holder = Some(Holder::Worker),
             // Its worker has had no round to put that right, so another gets one.
-            Event::Reverified(result) if result.outcome == Outcome::Rejected => {
+            RunEvent::Reverified(result) if result.outcome == Outcome::Rejected => {
                 self.take_result(result, 0)
             }
-            Event::Reverified(result) => self.take_result(result, self.launches),
-            Event::Outdated => self.forget_verdict(),
-            Event::Objected { reason } => self.objected(reason),
-            Event::Prepared { commit } => {
+            RunEvent::Reverified(result) => self.take_result(result, self.launches),
+            RunEvent::Outdated => self.forget_verdict(),
+            RunEvent::Objected { reason } => self.objected(reason),
+            RunEvent::Prepared { commit } => {
                 self.attempt.iter_mut().for_each(|attempt| attempt.commit = Some(commit.clone()))
             }
-            Event::Committed { commit, tree, checks } => {
+            RunEvent::Committed { commit, tree, checks } => {
                 self.note_passes(tree, checks);
                 self.committed(commit.as_ref());
             }
-            Event::Resolved(resolution) => self.resolutions.push(resolution.clone()),
-            Event::Answered => self.answered(),
-            Event::Abandoned => drop(self.retire()),
-            Event::Wrote { name, commit, source, is_loose } => {
+            RunEvent::Resolved(resolution) => self.resolutions.push(resolution.clone()),
+            RunEvent::Answered => self.answered(),
+            RunEvent::Abandoned => drop(self.retire()),
+            RunEvent::Wrote { name, commit, source, is_loose } => {
                 self.patches.insert(name.clone());
                 self.sources.extend(source.clone());
                 if let Some(commit) = commit {
@@ -511,19 +523,22 @@ impl State {
                     self.advance(commit);
                 }
             }
-            Event::Waiting { until } => self.current.waits_until = Some(*until),
-            Event::Verified => self.verified = Some(self.range.tip.clone()),
-            Event::Conflicted(conflict) => {
+            RunEvent::Waiting { until } => self.current.waits_until = Some(*until),
+            RunEvent::Verified => self.verified = Some(self.range.tip.clone()),
+            RunEvent::Conflicted(conflict) => {
                 self.conflict = Some(conflict.clone());
                 self.current.conflicts += 1;
             }
-            Event::Merged(landed) => self.note_merge(landed.clone()),
-            Event::PullRequest(event) => self.apply_to_pull(event, at),
-            Event::Ended(ending) => self.ended(ending, at),
-            Event::Read => self.is_unread = false,
-            Event::Note { .. } | Event::Unknown => {}
+            RunEvent::Merged(landed) => self.note_merge(landed.clone()),
+            RunEvent::PullRequest(event) => self.apply_to_pull(event, at),
+            RunEvent::Ended(ending) => self.ended(ending, at),
+            RunEvent::Read => self.is_unread = false,
+            RunEvent::Note { .. } | RunEvent::Unknown => {}
         }
-        if matches!(event, Event::Launched(_) | Event::PlanRead { .. } | Event::Approved { .. }) {
+        if matches!(
+            event,
+            RunEvent::Launched(_) | RunEvent::PlanRead { .. } | RunEvent::Approved { .. }
+        ) {
             self.follow_front_matter();
         }
     }
@@ -533,7 +548,7 @@ impl State {
         let question = ending.summary.filter(|_| ending.outcome == Some(Outcome::NeedsInput));
         // An answer to a worker that only reads is that worker's to act on.
         let is_readers =
-            self.attempt.as_ref().is_some_and(|attempt| !attempt.assignment.job.writes());
+            self.attempt.as_ref().is_some_and(|attempt| !attempt.assignment.goal.writes());
         let is_settled =
             !self.has_advice() && (ending.topic.is_some() || question.is_some() && is_readers);
         self.decisions.extend(launch.advice.clone().map(|text| Decision { text, question }));
@@ -566,7 +581,7 @@ impl State {
         }
         self.launches += 1;
         self.launch = launch.clone();
-        self.runner = Runner::Starting { until: at + CLAIM_WITHIN };
+        self.runner = RunnerState::Starting { until: at + CLAIM_WITHIN };
         self.is_unread = false;
     }
 
@@ -580,7 +595,7 @@ impl State {
             .unwrap_or_default();
     }
 
-    fn ended(&mut self, ending: &Ending, at: SystemTime) {
+    fn ended(&mut self, ending: &RunEnding, at: SystemTime) {
         self.count_time(at);
         self.current.was_waiting = self.wait().is_some();
         if let Some(attempt) = &mut self.attempt {
@@ -590,7 +605,7 @@ impl State {
             self.launch.orders.target = self.current.earlier_target.take();
         }
         self.pull.is_stopped |= ending.outcome == Some(Outcome::Stopped);
-        self.runner = Runner::Gone(ending.clone());
+        self.runner = RunnerState::Gone(ending.clone());
         self.is_unread = true;
     }
 
@@ -609,8 +624,8 @@ impl State {
         self.set_range(range.clone());
     }
 
-    fn released(&mut self, job: Option<Job>) {
-        self.holder = Some(Holder::Person(job));
+    fn released(&mut self, goal: Option<Goal>) {
+        self.holder = Some(Holder::Person(goal));
         if let Some(attempt) = &mut self.attempt {
             (attempt.was_stopped, attempt.commit) = (true, None);
         }
@@ -659,21 +674,21 @@ impl State {
 
     /// Has the unfinished work follow its steps into an edited plan.
     fn rename_steps(&mut self, renamed: &HashMap<StepId, StepId>) {
-        let rename = |job: &mut Job| {
-            let Job::Step(id) = job else { return false };
+        let rename = |goal: &mut Goal| {
+            let Goal::Step(id) = goal else { return false };
             let new = renamed.get(id).cloned().unwrap_or_else(|| id.removed());
             std::mem::replace(id, new).body != id.body
         };
         for saved in &mut self.saved {
-            if let Owner::Job(job) = &mut saved.owner {
-                rename(job);
+            if let ChangeOwner::Goal(goal) = &mut saved.owner {
+                rename(goal);
             }
         }
-        if let Some(Holder::Person(Some(job))) = &mut self.holder {
-            rename(job);
+        if let Some(Holder::Person(Some(goal))) = &mut self.holder {
+            rename(goal);
         }
         let is_reworded =
-            self.attempt.as_mut().is_some_and(|attempt| rename(&mut attempt.assignment.job));
+            self.attempt.as_mut().is_some_and(|attempt| rename(&mut attempt.assignment.goal));
         if is_reworded {
             self.forget_verdict();
         }
@@ -681,21 +696,22 @@ impl State {
 
     fn committed(&mut self, commit: Option<&CommitId>) {
         let Some((attempt, result)) = self.retire() else { return };
-        let Attempt { assignment: Assignment { job, .. }, sign_off, first_decision, .. } = attempt;
+        let Attempt { assignment: Assignment { goal, .. }, sign_off, first_decision, .. } = attempt;
         // The person's edits were in the checkout with the job's, except during a merge.
-        let is_taken = |owner: &Owner| {
-            *owner == Owner::Job(job.clone()) || *owner == Owner::Person && job != Job::Resolve
+        let is_taken = |owner: &ChangeOwner| {
+            *owner == ChangeOwner::Goal(goal.clone())
+                || *owner == ChangeOwner::Person && goal != Goal::Resolve
         };
         self.saved.retain(|saved| !is_taken(&saved.owner));
         if let Some(commit) = commit {
             self.advance(commit);
             self.current.plan_read_at = Some(commit.clone());
-            self.loose_commit = (job == Job::Fix).then(|| (commit.clone(), Purpose::Fix));
+            self.loose_commit = (goal == Goal::Fix).then(|| (commit.clone(), Purpose::Fix));
             self.is_disputed = false;
         }
         let failed_check = self.current.failed_check.take();
-        match &job {
-            Job::Step(id) => {
+        match &goal {
+            Goal::Step(id) => {
                 self.verified = None;
                 if let Some(at) = self.index_of(id) {
                     self.steps[at].found =
@@ -706,7 +722,7 @@ impl State {
                 }
                 self.last_fix.clear();
             }
-            Job::Fix => {
+            Goal::Fix => {
                 self.verified = None;
                 let advice = Vec::from_iter(
                     self.undone_decisions.drain(..).chain(first_decision..self.decisions_given),
@@ -717,7 +733,7 @@ impl State {
                 // apart.
                 self.current.fix_rounds += u32::from(advice.is_empty() && !is_of_round);
                 if let Some(round) = round.filter(|_| is_of_round) {
-                    round.result = Some(Worked {
+                    round.result = Some(RoundResult {
                         has_changed_files: commit.is_some(),
                         sign_off: sign_off.clone(),
                     });
@@ -740,8 +756,8 @@ impl State {
                 }
                 self.fixed_decisions.extend(advice.into_iter().filter(|_| commit.is_some()));
             }
-            Job::Resolve => self.conflict = None,
-            Job::Review | Job::Ask(_) => {}
+            Goal::Resolve => self.conflict = None,
+            Goal::Review | Goal::Ask(_) => {}
         }
     }
 
@@ -751,9 +767,9 @@ impl State {
         else {
             return;
         };
-        if let Job::Ask(question) = assignment.job {
+        if let Goal::Ask(question) = assignment.goal {
             let sources = self.sources.len();
-            self.answers.push(Answer {
+            self.answers.push(FrameAnswer {
                 topic: question.topic,
                 round: question.round,
                 data,
@@ -761,8 +777,10 @@ impl State {
                 sources,
             });
         } else if let Ok(review) = Review::deserialize(data) {
-            self.review =
-                Some((basis, Review { harness: assignment.seat.harness.to_string(), ..review }));
+            self.review = Some((
+                basis,
+                Review { harness: assignment.assignee.harness.to_string(), ..review },
+            ));
         }
     }
 

@@ -2,53 +2,55 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::event::{Assignment, Event, Job, TaskResult};
-use super::facts::{CleanPass, Location, Owner, Place, Saved, SetAside};
+use super::event::{Assignment, Goal, RunEvent, TaskResult};
+use super::facts::{ChangeOwner, CleanPass, Location, PlanPlace, Saved, SetAside};
 use super::orders::{Launch, Orders};
 use super::progress::recognize;
-use super::state::State;
-use super::{Action, Observation, decide};
+use super::state::RunState;
+use super::{Observation, RunnerAction, decide};
 use crate::git::refs::Branch;
 use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::{Failure, FailureKind, Outcome, Usage};
 use crate::plans::document::Plan;
-use crate::plans::frame::Plain;
+use crate::plans::frame::PlainFrame;
 
 /// A run of two steps on pi, with codex as its fallback, and a clock that moves only when it
 /// sleeps.
-struct Played {
-    state: State,
+struct SimulatedRun {
+    state: RunState,
     now: SystemTime,
     plan: &'static str,
-    /// The seat of each task, and `zzz` for each wait.
+    /// The assignee of each task, and `zzz` for each wait.
     log: Vec<String>,
 }
 
-impl Played {
+impl SimulatedRun {
     fn new() -> Self {
         Self {
-            state: State::default(),
+            state: RunState::default(),
             now: SystemTime::UNIX_EPOCH + Duration::from_hours(1),
             plan: "- [ ] a\n- [ ] b",
             log: Vec::new(),
         }
     }
 
-    /// `work` gives the result of each task, from its seat and the time.
+    /// `work` gives the result of each task, from its assignee and the time.
     fn launch(&mut self, mut work: impl FnMut(&str, SystemTime) -> TaskResult) -> Option<Outcome> {
         let orders = Orders {
-            seats: vec!["pi".parse().unwrap(), "codex".parse().unwrap()],
+            assignees: vec!["pi".parse().unwrap(), "codex".parse().unwrap()],
             ..Orders::default()
         };
         self.state.apply(
-            &Event::Launched(Box::new(Launch { orders, is_trusted: true, ..Launch::default() })),
+            &RunEvent::Launched(Box::new(Launch { orders, is_trusted: true, ..Launch::default() })),
             self.now,
         );
         for _ in 0..1000 {
             let event = match decide(&self.state, &self.observe(), self.now).unwrap() {
-                Action::Work => Event::Returned(Box::new(work(self.log.last().unwrap(), self.now))),
-                Action::End(ending) => {
-                    self.state.apply(&Event::Ended(ending.clone()), self.now);
+                RunnerAction::Work => {
+                    RunEvent::Returned(Box::new(work(self.log.last().unwrap(), self.now)))
+                }
+                RunnerAction::End(ending) => {
+                    self.state.apply(&RunEvent::Ended(ending.clone()), self.now);
                     return ending.outcome;
                 }
                 action => self.act(action),
@@ -70,69 +72,73 @@ impl Played {
             target: Some(CommitId::new("main")),
             same_work,
             is_plan_edited: false,
-            frame: Box::new(Plain("p.md".into())),
+            frame: Box::new(PlainFrame("p.md".into())),
         }
     }
 
     fn assign_a_step(&mut self) {
         let step = Plan::parse("- [ ] a", &[]).unwrap().steps.remove(0).id;
-        let assigned = self.act(Action::Assign(Job::Step(step), "pi".parse().unwrap()));
+        let assigned = self.act(RunnerAction::Assign(Goal::Step(step), "pi".parse().unwrap()));
         self.state.apply(&assigned, self.now);
     }
 
-    fn act(&mut self, action: Action) -> Event {
+    fn act(&mut self, action: RunnerAction) -> RunEvent {
         match action {
-            Action::Record(event) => event,
-            Action::Locate => {
-                let State { branch, range, steps, .. } = self.state.clone();
+            RunnerAction::Record(event) => event,
+            RunnerAction::Locate => {
+                let RunState { branch, range, steps, .. } = self.state.clone();
                 let range =
                     if branch.is_some() { range } else { Range::empty_at(&CommitId::new("main")) };
                 let steps = steps.into_iter().map(|step| step.found).collect();
-                Event::Located(Location { branch, range, steps, ..Location::default() })
+                RunEvent::Located(Location { branch, range, steps, ..Location::default() })
             }
-            Action::Restart(commit) => {
-                Event::Moved { branch: "mh/p".into(), range: Range::empty_at(&commit) }
+            RunnerAction::Restart(commit) => {
+                RunEvent::Moved { branch: "mh/p".into(), range: Range::empty_at(&commit) }
             }
-            Action::ReadPlan => {
+            RunnerAction::ReadPlan => {
                 let plan = Some(Box::new(Plan::parse(self.plan, &[]).unwrap()));
-                Event::PlanRead {
+                RunEvent::PlanRead {
                     file: "p.md".into(),
                     plan,
                     digest: self.plan.into(),
-                    place: Place::Copy,
+                    place: PlanPlace::Copy,
                 }
             }
-            Action::Save => {
-                let owner = Owner::Job(self.state.attempt.as_ref().unwrap().assignment.job.clone());
+            RunnerAction::Save => {
+                let owner =
+                    ChangeOwner::Goal(self.state.attempt.as_ref().unwrap().assignment.goal.clone());
                 let commit = CommitId::new(format!("saved {}", self.log.len()));
-                Event::Saved { owners: vec![owner.clone()], saved: vec![Saved { owner, commit }] }
+                RunEvent::Saved {
+                    owners: vec![owner.clone()],
+                    saved: vec![Saved { owner, commit }],
+                }
             }
-            Action::SetAside(Saved { commit, .. }) => {
+            RunnerAction::SetAside(Saved { commit, .. }) => {
                 self.log.push("aside".into());
-                Event::SetAside(SetAside { what: String::new(), commit, name: String::new() })
+                RunEvent::SetAside(SetAside { what: String::new(), commit, name: String::new() })
             }
-            Action::CheckClean if self.state.current.fix_rounds == 0 => {
-                Event::CheckFailed { evidence: String::new() }
+            RunnerAction::CheckClean if self.state.current.fix_rounds == 0 => {
+                RunEvent::CheckFailed { evidence: String::new() }
             }
-            Action::CheckClean => {
+            RunnerAction::CheckClean => {
                 let (range, checks) = (self.state.range.clone(), self.state.final_checks());
-                Event::CheckedClean(CleanPass {
+                RunEvent::CheckedClean(CleanPass {
                     range,
                     tree: TreeId::default(),
                     set_up: None,
                     checks,
                 })
             }
-            Action::Stack => Event::Stacked(Default::default()),
-            Action::Examine => {
-                Event::Examined { range: self.state.range.clone(), concerns: Vec::new() }
+            RunnerAction::Stack => RunEvent::Stacked(Default::default()),
+            RunnerAction::Examine => {
+                RunEvent::Examined { range: self.state.range.clone(), concerns: Vec::new() }
             }
-            Action::Assign(job, seat) => {
-                self.log.push(if job == Job::Fix { "fix".into() } else { seat.to_string() });
+            RunnerAction::Assign(goal, assignee) => {
+                self.log.push(if goal == Goal::Fix { "fix".into() } else { assignee.to_string() });
                 let (worker, uid) = ("w".parse().unwrap(), uuid::Uuid::new_v4());
-                Event::Assigned(Box::new(Assignment {
-                    job,
-                    seat,
+                RunEvent::Assigned(Box::new(Assignment {
+                    goal,
+                    assignee,
                     worker,
                     uid,
                     task: 1,
@@ -140,16 +146,16 @@ impl Played {
                     decisions: None,
                 }))
             }
-            Action::Accept => Event::Committed {
+            RunnerAction::Accept => RunEvent::Committed {
                 commit: Some(CommitId::new(self.log.len().to_string())),
                 tree: TreeId::default(),
                 checks: Vec::new(),
             },
-            Action::Sleep(until) => {
+            RunnerAction::Sleep(until) => {
                 assert!(until > self.now);
                 self.log.push("zzz".into());
                 self.now = until;
-                Event::Waiting { until }
+                RunEvent::Waiting { until }
             }
             _ => panic!("nothing calls for that"),
         }
@@ -177,7 +183,7 @@ fn each_way_for_a_task_to_end_is_tried_a_known_number_of_times() {
         (Outcome::Stopped.into(), "pi"),
     ];
     for (result, tasks) in cases {
-        let mut played = Played::new();
+        let mut played = SimulatedRun::new();
         assert_eq!(played.launch(|_, _| result.clone()), Some(result.outcome));
         assert_eq!(played.log.join(" "), tasks, "{}", result.outcome);
         if result.outcome != Outcome::Completed {
@@ -192,13 +198,14 @@ fn each_way_for_a_task_to_end_is_tried_a_known_number_of_times() {
 }
 
 #[test]
-fn the_seat_that_resets_first_is_waited_for_and_a_limit_costs_no_attempt() {
-    let mut played = Played::new();
+fn the_assignee_that_resets_first_is_waited_for_and_a_limit_costs_no_attempt() {
+    let mut played = SimulatedRun::new();
     let began = played.now;
-    let resets = |seat: &str| began + Duration::from_hours(if seat == "pi" { 5 } else { 2 });
+    let resets =
+        |assignee: &str| began + Duration::from_hours(if assignee == "pi" { 5 } else { 2 });
     let mut has_crashed = false;
-    let outcome = played.launch(|seat, now| match now < resets(seat) {
-        true => limited(Some(resets(seat))),
+    let outcome = played.launch(|assignee, now| match now < resets(assignee) {
+        true => limited(Some(resets(assignee))),
         false if !std::mem::replace(&mut has_crashed, true) => Outcome::Crashed.into(),
         false => Outcome::Completed.into(),
     });
@@ -212,7 +219,7 @@ fn the_seat_that_resets_first_is_waited_for_and_a_limit_costs_no_attempt() {
 #[test]
 fn a_limit_that_never_lifts_is_given_up_on() {
     for resets_at in [None, Some(SystemTime::UNIX_EPOCH)] {
-        let mut played = Played::new();
+        let mut played = SimulatedRun::new();
         assert_eq!(played.launch(|_, _| limited(resets_at)), Some(Outcome::Failed));
         assert!(played.log.contains(&"zzz".into()));
     }
@@ -220,7 +227,7 @@ fn a_limit_that_never_lifts_is_given_up_on() {
 
 #[test]
 fn a_task_with_no_cost_is_counted_as_unknown() {
-    let mut played = Played::new();
+    let mut played = SimulatedRun::new();
     let mut costs = [Some(0.5), None].into_iter();
     played.launch(|_, _| {
         let usage = Usage { cost_usd: costs.next().flatten(), ..Usage::default() };
@@ -231,15 +238,15 @@ fn a_task_with_no_cost_is_counted_as_unknown() {
 
 #[test]
 fn a_task_that_was_never_sent_is_not_sent_once_the_worktree_is_a_persons() {
-    let mut played = Played::new();
+    let mut played = SimulatedRun::new();
     played.assign_a_step();
-    played.state.apply(&Event::Released { job: None }, played.now);
+    played.state.apply(&RunEvent::Released { goal: None }, played.now);
     assert!(played.state.attempt.unwrap().was_stopped);
 }
 
 #[test]
 fn a_worker_that_takes_the_name_of_one_that_was_never_made_is_not_taken_for_retired() {
-    let mut played = Played::new();
+    let mut played = SimulatedRun::new();
     for _ in 0..2 {
         played.assign_a_step();
     }
@@ -254,7 +261,7 @@ fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_tha
         ("- [ ] b", "pi aside pi"),
         ("- [ ] b\n- [ ] a", "pi pi pi"),
     ] {
-        let mut played = Played::new();
+        let mut played = SimulatedRun::new();
         played.launch(|_, _| Outcome::Rejected.into());
         played.plan = edited;
         assert_eq!(played.launch(|_, _| Outcome::Completed.into()), Some(Outcome::Completed));
@@ -264,14 +271,15 @@ fn the_work_of_a_step_that_is_ticked_or_removed_is_set_aside_and_that_of_one_tha
 
 #[test]
 fn a_decision_that_comes_while_a_task_is_being_assigned_is_still_to_be_heard() {
-    let mut played = Played::new();
-    let Event::Assigned(assignment) = played.act(Action::Assign(Job::Fix, "pi".parse().unwrap()))
+    let mut played = SimulatedRun::new();
+    let RunEvent::Assigned(assignment) =
+        played.act(RunnerAction::Assign(Goal::Fix, "pi".parse().unwrap()))
     else {
         panic!()
     };
-    played.state.apply(&Event::Decided { text: "late".into(), by: String::new() }, played.now);
+    played.state.apply(&RunEvent::Decided { text: "late".into(), by: String::new() }, played.now);
     played.state.apply(
-        &Event::Assigned(Box::new(Assignment { decisions: Some(0), ..*assignment })),
+        &RunEvent::Assigned(Box::new(Assignment { decisions: Some(0), ..*assignment })),
         played.now,
     );
     assert_eq!((played.state.unheard().len(), played.state.has_advice()), (1, true));
@@ -279,7 +287,8 @@ fn a_decision_that_comes_while_a_task_is_being_assigned_is_still_to_be_heard() {
 
 #[test]
 fn a_steps_check_that_fails_at_the_end_gets_a_fix() {
-    let mut played = Played { plan: "- [ ] a\n\n  Check: `test -e a`\n- [ ] b", ..Played::new() };
+    let mut played =
+        SimulatedRun { plan: "- [ ] a\n\n  Check: `test -e a`\n- [ ] b", ..SimulatedRun::new() };
     assert_eq!(played.launch(|_, _| Outcome::Completed.into()), Some(Outcome::Completed));
     assert_eq!(played.log.join(" "), "pi pi fix");
     assert!(played.state.for_person()[0].contains("no reviewer has seen"));

@@ -8,17 +8,17 @@ use super::message::Message;
 use super::{Runner, assign};
 use crate::error::{Kind, Result};
 use crate::forge::words::inert;
-use crate::git::commit::Committed;
+use crate::git::commit::CommitOutcome;
 use crate::git::nested;
 use crate::model::object_id::{CommitId, Range, TreeId};
 use crate::model::outcome::Outcome;
-use crate::model::sign_off::{SignOff, Status};
+use crate::model::sign_off::{SignOff, SignOffStatus};
 use crate::model::{Concern, brief};
 use crate::plans::frame::Purpose;
 use crate::plans::pull::description::local_paths;
 use crate::plans::run::attempts::Attempt;
-use crate::plans::run::event::{Event, Job, Review, TaskResult, Verdict};
-use crate::plans::run::facts::{Conflict, Resolution};
+use crate::plans::run::event::{Goal, Review, ReviewVerdict, RunEvent, TaskResult};
+use crate::plans::run::facts::{Resolution, RunConflict};
 use crate::plans::run::pull::PullEvent;
 use crate::plans::run::pull::round::REPLY_FORM;
 use crate::text;
@@ -27,8 +27,8 @@ use crate::workers::hosts::pair;
 const NO_STATUS: &str = "Nothing has changed, and your answer has no status. If the step needs no \
                          change, say why, and end with the line `Status: done`.";
 
-fn objection(reason: impl Into<String>) -> Event {
-    Event::Objected { reason: reason.into() }
+fn objection(reason: impl Into<String>) -> RunEvent {
+    RunEvent::Objected { reason: reason.into() }
 }
 
 /// Turns the result of a step that has changed nothing, and has no status, into one that waits for
@@ -38,50 +38,52 @@ fn unexplained(result: TaskResult) -> TaskResult {
         "{}\n(Nothing has changed, and the worker does not say that the step is done.)",
         result.sign_off.last_words
     );
-    let sign_off = SignOff { status: Some(Status::Blocked), ..result.sign_off.clone() };
+    let sign_off = SignOff { status: Some(SignOffStatus::Blocked), ..result.sign_off.clone() };
     TaskResult { outcome: Outcome::NeedsInput, said: said.trim().into(), sign_off, ..result }
 }
 
 impl Runner {
-    pub(super) fn accept(&mut self) -> Result<Vec<Event>> {
+    pub(super) fn accept(&mut self) -> Result<Vec<RunEvent>> {
         let Some((attempt, result)) = self
             .state()
             .attempt
             .clone()
             .and_then(|one| Some((one.clone(), one.completed()?.clone())))
         else {
-            return Ok(vec![Event::Abandoned]);
+            return Ok(vec![RunEvent::Abandoned]);
         };
         let data = result.data.clone().unwrap_or_default();
-        Ok(match &attempt.assignment.job {
-            Job::Ask(question) => {
-                vec![self.frame().objection(question, &data).map_or(Event::Answered, objection)]
+        Ok(match &attempt.assignment.goal {
+            Goal::Ask(question) => {
+                vec![self.frame().objection(question, &data).map_or(RunEvent::Answered, objection)]
             }
-            Job::Review => match Review::deserialize(data) {
-                Ok(review) if review.verdict == Verdict::Approve || !review.findings.is_empty() => {
-                    vec![Event::Answered]
+            Goal::Review => match Review::deserialize(data) {
+                Ok(review)
+                    if review.verdict == ReviewVerdict::Approve || !review.findings.is_empty() =>
+                {
+                    vec![RunEvent::Answered]
                 }
                 _ => vec![objection("A verdict of `revise` needs at least one finding.")],
             },
-            Job::Step(_) | Job::Fix | Job::Resolve => self.accept_changes(&attempt, result)?,
+            Goal::Step(_) | Goal::Fix | Goal::Resolve => self.accept_changes(&attempt, result)?,
         })
     }
 
-    fn accept_changes(&mut self, attempt: &Attempt, result: TaskResult) -> Result<Vec<Event>> {
-        let job = &attempt.assignment.job;
-        let (start, tree) = self.contents_for(job)?;
+    fn accept_changes(&mut self, attempt: &Attempt, result: TaskResult) -> Result<Vec<RunEvent>> {
+        let goal = &attempt.assignment.goal;
+        let (start, tree) = self.contents_for(goal)?;
         let Some(verified) = result.snapshot.as_ref().filter(|verified| verified.base == start)
         else {
-            return Ok(vec![Event::Outdated]);
+            return Ok(vec![RunEvent::Outdated]);
         };
-        if self.has_missed_an_amendment(job)? {
-            return Ok(vec![Event::Outdated]);
+        if self.has_missed_an_amendment(goal)? {
+            return Ok(vec![RunEvent::Outdated]);
         }
-        let moved = self.moved_plan(job, &start, &tree)?;
+        let moved = self.moved_plan(goal, &start, &tree)?;
         if verified.tree != tree {
             // A person has changed the work since the verdict.
             if attempt.launch != self.state().launches {
-                return Ok(vec![Event::Outdated]);
+                return Ok(vec![RunEvent::Outdated]);
             }
             if self.origin().restore(&verified.tree, &start, &self.own_files())? != tree {
                 return Err(Kind::State.error(
@@ -108,14 +110,15 @@ impl Runner {
                 ]);
             }
         }
-        let conflict = self.state().conflict.clone().filter(|_| *job == Job::Resolve);
+        let conflict = self.state().conflict.clone().filter(|_| *goal == Goal::Resolve);
         if let Some(reason) =
             self.fault_in(&start, &tree, conflict.as_ref(), &attempt.sign_off.kept)?
         {
             return Ok(vec![objection(reason)]);
         }
         let was_sent_back = self.state().current.setbacks.objections > 0;
-        let round = self.state().pull.round_to_fix().filter(|_| *job == Job::Fix && !was_sent_back);
+        let round =
+            self.state().pull.round_to_fix().filter(|_| *goal == Goal::Fix && !was_sent_back);
         if let numbers @ [_, ..] =
             &round.map(|round| round.unanswered(&attempt.sign_off)).unwrap_or_default()[..]
         {
@@ -125,12 +128,12 @@ impl Runner {
             ))]);
         }
         if conflict.is_none() && tree == self.origin().tree_of(&start)? {
-            return Ok(vec![match (job, attempt.sign_off.status) {
-                (Job::Step(_), None) if was_sent_back => {
-                    Event::Reverified(Box::new(unexplained(result)))
+            return Ok(vec![match (goal, attempt.sign_off.status) {
+                (Goal::Step(_), None) if was_sent_back => {
+                    RunEvent::Reverified(Box::new(unexplained(result)))
                 }
-                (Job::Step(_), None) => objection(NO_STATUS),
-                _ => Event::Committed { commit: None, tree, checks: attempt.checks.clone() },
+                (Goal::Step(_), None) => objection(NO_STATUS),
+                _ => RunEvent::Committed { commit: None, tree, checks: attempt.checks.clone() },
             }]);
         }
         // What a worker leaves in after it has been told is committed, and holds up the merge.
@@ -149,21 +152,21 @@ impl Runner {
         }
 
         let (parents, message) = self.parents_and_message(attempt, &start, conflict)?;
-        let checks = self.state().checks_for(job);
+        let checks = self.state().checks_for(goal);
         let reason = match self.commit(
-            &self.ticked(job, &tree, moved)?,
+            &self.ticked(goal, &tree, moved)?,
             &Vec::from_iter(&parents),
             &message,
         )? {
-            Committed::Exactly(commit) => return Ok(vec![Event::Prepared { commit }]),
-            Committed::Refused(said) => format!("git refused to commit the work:\n{said}"),
-            Committed::Rewritten(commit, paths) => {
+            CommitOutcome::Exactly(commit) => return Ok(vec![RunEvent::Prepared { commit }]),
+            CommitOutcome::Refused(said) => format!("git refused to commit the work:\n{said}"),
+            CommitOutcome::Rewritten(commit, paths) => {
                 let failed = if checks.is_empty() {
                     None
                 } else {
                     self.run_at(&commit, &checks, "checking a hook's changes")?
                 };
-                let Some(failed) = failed else { return Ok(vec![Event::Prepared { commit }]) };
+                let Some(failed) = failed else { return Ok(vec![RunEvent::Prepared { commit }]) };
                 format!(
                     "A commit hook changed {}, and now the work fails {}",
                     text::some(&paths),
@@ -173,15 +176,15 @@ impl Runner {
         };
         // What a hook has put right is kept, as it would be for a person.
         let tree = self.snapshot(&start, None)?;
-        Ok(vec![self.save_work(job.clone(), &start, &tree)?, objection(reason)])
+        Ok(vec![self.save_work(goal.clone(), &start, &tree)?, objection(reason)])
     }
 
     /// Returns whether the worker was held to other terms than `amend` has since given.
-    fn has_missed_an_amendment(&self, job: &Job) -> Result<bool> {
+    fn has_missed_an_amendment(&self, goal: &Goal) -> Result<bool> {
         if self.state().amendments == 0 {
             return Ok(false);
         }
-        let terms = assign::terms(&self.run, self.frame(), job);
+        let terms = assign::terms(&self.run, self.frame(), goal);
         let contract = self
             .run
             .present_worker()?
@@ -197,7 +200,7 @@ impl Runner {
         &self,
         attempt: &Attempt,
         start: &CommitId,
-        conflict: Option<Conflict>,
+        conflict: Option<RunConflict>,
     ) -> Result<(Vec<CommitId>, Message)> {
         let mut message = self.message(attempt);
         // A forge acts on a commit's message too.
@@ -210,13 +213,13 @@ impl Runner {
             };
         }
         Ok(match conflict {
-            None if attempt.assignment.job == Job::Fix => {
+            None if attempt.assignment.goal == Goal::Fix => {
                 let (parent, message) = self.fold(Purpose::Fix, message)?;
                 (vec![parent], message)
             }
             None => (vec![start.clone()], message),
-            Some(Conflict { target, tip, dropped: None, .. }) => (vec![target, tip], message),
-            Some(Conflict { target, tip, dropped: Some(base), .. }) => {
+            Some(RunConflict { target, tip, dropped: None, .. }) => (vec![target, tip], message),
+            Some(RunConflict { target, tip, dropped: Some(base), .. }) => {
                 let work = self.origin().squashed_message(&Range { base, tip }, &target)?;
                 message.body = format!("{work}\n{}", message.body);
                 (vec![target], message)
@@ -229,7 +232,7 @@ impl Runner {
         &mut self,
         start: &CommitId,
         tree: &TreeId,
-        conflict: Option<&Conflict>,
+        conflict: Option<&RunConflict>,
         kept: &[String],
     ) -> Result<Option<String>> {
         if let Some(work) = self.run.present_worker()?.and_then(|worker| pair::stranded(&worker)) {
@@ -248,7 +251,7 @@ impl Runner {
             }
             checked => checked?,
         }
-        let Some(Conflict { paths, .. }) = conflict else { return Ok(None) };
+        let Some(RunConflict { paths, .. }) = conflict else { return Ok(None) };
         let marked = self.origin().with_conflict_markers(tree, paths)?;
         if !marked.is_empty() {
             return Ok(Some(format!(
@@ -274,21 +277,21 @@ impl Runner {
     }
 
     /// Moves the branch on to the attempt's commit, unless a killed runner has.
-    pub(super) fn advance(&mut self, commit: CommitId) -> Result<Vec<Event>> {
+    pub(super) fn advance(&mut self, commit: CommitId) -> Result<Vec<RunEvent>> {
         let state = self.state();
         let Some(attempt) = &state.attempt else { return Ok(Vec::new()) };
-        let job = &attempt.assignment.job;
+        let goal = &attempt.assignment.goal;
         if self.observed.branch.as_ref().is_none_or(|branch| branch.commit != commit) {
-            self.move_branch(&commit, &state.label(job))?;
+            self.move_branch(&commit, &state.label(goal))?;
         }
         let tree = self.origin().tree_of(&commit)?;
-        let mut events = vec![Event::Committed {
+        let mut events = vec![RunEvent::Committed {
             commit: Some(commit.clone()),
             tree,
             checks: attempt.checks.clone(),
         }];
-        if let Some(Conflict { target, start, paths, base, .. }) =
-            state.conflict.clone().filter(|_| *job == Job::Resolve)
+        if let Some(RunConflict { target, start, paths, base, .. }) =
+            state.conflict.clone().filter(|_| *goal == Goal::Resolve)
         {
             let resolution = Resolution {
                 changed: self.origin().differing(&start, &commit)?,
@@ -300,12 +303,12 @@ impl Runner {
                 Some(base) => {
                     PullEvent::TookIn { remote: target, range: Range { base, tip: commit } }.into()
                 }
-                None => Event::Moved {
+                None => RunEvent::Moved {
                     branch: self.run.worktree().branch,
                     range: Range { base: target, tip: commit },
                 },
             };
-            events.extend([Event::Resolved(resolution), moved]);
+            events.extend([RunEvent::Resolved(resolution), moved]);
         }
         Ok(events)
     }

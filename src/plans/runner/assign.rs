@@ -16,8 +16,8 @@ use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::spec::{Borrowed, Worktree};
 use crate::plans::frame::Frame;
-use crate::plans::run::event::{Assignment, Event, Job};
-use crate::plans::run::facts::{Conflict, Place};
+use crate::plans::run::event::{Assignment, Goal, RunEvent};
+use crate::plans::run::facts::{PlanPlace, RunConflict};
 use crate::plans::run::orders::Assignee;
 use crate::plans::store::{Run, users_dir};
 use crate::settings::Settings;
@@ -26,14 +26,14 @@ use crate::store::files;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::diff::GivenDiff;
 use crate::workers::resolve::{NewWorker, resolve};
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 
 const DEFAULT_MAX_TIME: Duration = Duration::from_hours(1);
 /// More than any model reads at once.
 const MAX_DIFF: u64 = 2 << 20;
 
 /// Returns the terms of a job that writes.
-pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
+pub fn terms(run: &Run, frame: &dyn Frame, goal: &Goal) -> Terms {
     let state = &run.state;
     let glob = |within: &Path| {
         let path = run.spec.worktree.root.join(within);
@@ -41,7 +41,7 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
         if path.is_dir() { glob + "/**" } else { glob }
     };
     let (allow, checks, fix_rounds) =
-        (state.allow(), state.checks_for(job), Some(state.orders().fix_rounds()));
+        (state.allow(), state.checks_for(goal), Some(state.orders().fix_rounds()));
     let mut terms = Terms {
         setup: None,
         teardown: None,
@@ -51,8 +51,8 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
         ..state.orders().wanted.terms.clone()
     };
     let own_files = locate::own_files(run, frame);
-    let also_allowed: Vec<_> = match state.conflict.as_ref().filter(|_| *job == Job::Resolve) {
-        Some(Conflict { paths, .. }) => {
+    let also_allowed: Vec<_> = match state.conflict.as_ref().filter(|_| *goal == Goal::Resolve) {
+        Some(RunConflict { paths, .. }) => {
             let is_given =
                 |own: &&PathBuf| paths.iter().any(|path| Path::new(path).starts_with(own));
             terms
@@ -70,7 +70,7 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
             .into_iter()
             .collect(),
         None => {
-            let moved = movable_plan(state, job)
+            let moved = movable_plan(state, goal)
                 .map(|plan| format!("**/{}", globset::escape(files::file_name(plan))));
             own_files.iter().map(|own| glob(own)).chain(moved).collect()
         }
@@ -82,13 +82,13 @@ pub fn terms(run: &Run, frame: &dyn Frame, job: &Job) -> Terms {
 }
 
 impl Runner {
-    pub(super) fn assign(&mut self, job: Job, seat: Assignee) -> Result<Event> {
+    pub(super) fn assign(&mut self, goal: Goal, assignee: Assignee) -> Result<RunEvent> {
         let decisions = Some(self.state().decisions.len());
-        self.prepare_for(&job)?;
-        let worker = self.free_name(self.state().label(&job).trim_start_matches("step "))?;
-        Ok(Event::Assigned(Box::new(Assignment {
-            job,
-            seat,
+        self.prepare_for(&goal)?;
+        let worker = self.free_name(self.state().label(&goal).trim_start_matches("step "))?;
+        Ok(RunEvent::Assigned(Box::new(Assignment {
+            goal,
+            assignee,
             worker,
             uid: Uuid::new_v4(),
             task: 1,
@@ -98,16 +98,16 @@ impl Runner {
     }
 
     /// Makes the checkout hold what a job's worker is to find. A draft is made before there is one.
-    pub(super) fn prepare_for(&mut self, job: &Job) -> Result<()> {
+    pub(super) fn prepare_for(&mut self, goal: &Goal) -> Result<()> {
         if self.state().branch.is_none() {
             return Ok(());
         }
         checks::require_outside(
-            &self.state().checks_for(job),
+            &self.state().checks_for(goal),
             self.origin().root(),
             &self.run.home,
         )?;
-        let (start, tree) = self.contents_for(job)?;
+        let (start, tree) = self.contents_for(goal)?;
         self.check_out(&start, &tree)
     }
 
@@ -125,25 +125,25 @@ impl Runner {
         Ok(name)
     }
 
-    pub(super) fn follow_up(&mut self, prompt: String) -> Result<Event> {
+    pub(super) fn follow_up(&mut self, prompt: String) -> Result<RunEvent> {
         let gone =
             || Kind::State.error("the run has no worker to go on with", "run its plan again");
         let last = self.state().attempt.as_ref().ok_or_else(gone)?.assignment.clone();
         // More may be recorded from here on, which the prompt does not have.
         let last = Assignment { decisions: Some(self.state().decisions.len()), ..last };
-        self.prepare_for(&last.job)?;
+        self.prepare_for(&last.goal)?;
         // It may never have been made, or have been removed.
         let Some(worker) =
             self.run.worker(&last.worker)?.filter(|worker| worker.spec.uid == last.uid)
         else {
-            return Ok(Event::Assigned(Box::new(Assignment {
+            return Ok(RunEvent::Assigned(Box::new(Assignment {
                 uid: Uuid::new_v4(),
                 task: 1,
                 follow_up: None,
                 ..last
             })));
         };
-        Ok(Event::Assigned(Box::new(Assignment {
+        Ok(RunEvent::Assigned(Box::new(Assignment {
             task: worker.state()?.tasks + 1,
             follow_up: Some(prompt),
             ..last
@@ -156,24 +156,24 @@ impl Runner {
         assignment: &Assignment,
         backend: Option<Backend>,
     ) -> Result<NewWorker> {
-        let Assignment { job, seat, worker, uid, .. } = assignment;
+        let Assignment { goal, assignee, worker, uid, .. } = assignment;
         let orders = self.state().orders();
-        let harness = seat.harness()?;
+        let harness = assignee.harness()?;
         let mut options =
-            WorkerOptions { cwd: Some(users_dir(&self.run.spec)), ..orders.options_for(seat) };
+            WorkerOptions { cwd: Some(users_dir(&self.run.spec)), ..orders.options_for(assignee) };
         options.backend = backend.or(options.backend);
         let has_checkout = self.state().holder.is_some();
-        let needs_shell = matches!(job, Job::Ask(question) if question.needs_shell);
+        let needs_shell = matches!(goal, Goal::Ask(question) if question.needs_shell);
         // A host cannot read the user's checkout.
         let needs_own_worktree = needs_shell || options.host.is_some() && !has_checkout;
         options.worktree = needs_own_worktree;
         let mut terms =
-            if job.writes() { terms(&self.run, self.frame(), job) } else { Terms::default() };
-        if let Some(schema) = prompts::schema(job) {
+            if goal.writes() { terms(&self.run, self.frame(), goal) } else { Terms::default() };
+        if let Some(schema) = prompts::schema(goal) {
             let mut access = Access::ReadOnly;
             if needs_shell {
                 // The steps' access may be their role's.
-                let as_a_step = Wanted { options: options.clone(), terms: Terms::default() };
+                let as_a_step = WorkerConfig { options: options.clone(), terms: Terms::default() };
                 access = resolve(&self.caller, *uid, worker.clone(), Some(harness), &as_a_step)?
                     .spec
                     .access;
@@ -185,7 +185,7 @@ impl Runner {
             (options.role, options.access) = (None, Some(access));
             options.schema = Some(SchemaSource::Written(schema));
         }
-        let wanted = Wanted { options, terms: Terms { fix_rounds: None, ..terms.clone() } };
+        let wanted = WorkerConfig { options, terms: Terms { fix_rounds: None, ..terms.clone() } };
         let mut new = resolve(&self.caller, *uid, worker.clone(), Some(harness), &wanted)?;
 
         if orders.is_confined {
@@ -207,18 +207,18 @@ impl Runner {
         }
         spec.parallel_checks = orders.parallel_checks;
         (spec.plan, spec.notifies) = (Some(self.run.spec.name.clone()), false);
-        new.diff = if prompts::needs_diff(job) { self.diff()? } else { None };
+        new.diff = if prompts::needs_diff(goal) { self.diff()? } else { None };
         if needs_own_worktree {
             return Ok(new);
         }
         spec.worktree = None;
         spec.cwd = if has_checkout { self.run.spec.cwd.clone() } else { users_dir(&self.run.spec) };
-        spec.borrowed = has_checkout.then(|| self.borrowed(job)).transpose()?;
-        new.contract = job.writes().then(|| terms.contract(1)).transpose()?;
+        spec.borrowed = has_checkout.then(|| self.borrowed(goal)).transpose()?;
+        new.contract = goal.writes().then(|| terms.contract(1)).transpose()?;
         Ok(new)
     }
 
-    fn borrowed(&self, job: &Job) -> Result<Borrowed> {
+    fn borrowed(&self, goal: &Goal) -> Result<Borrowed> {
         let state = self.state();
         let (setup, teardown) =
             (state.orders().wanted.terms.set_up()?, state.orders().wanted.terms.tear_down()?);
@@ -226,7 +226,7 @@ impl Runner {
             |path: String| (path.clone(), files::digest(&self.run.spec.worktree.root.join(path)));
         Ok(Borrowed {
             worktree: Worktree {
-                base_commit: state.start_of(job),
+                base_commit: state.start_of(goal),
                 setup,
                 teardown,
                 ..self.run.spec.worktree.clone()
@@ -234,7 +234,7 @@ impl Runner {
             baseline_dir: self.run.baseline_dir(),
             edited: self.run.persons_edits(self.origin())?.into_iter().map(with_digest).collect(),
             plan_copy: Some(self.run.plan_copy())
-                .filter(|_| state.place == Some(Place::Copy))
+                .filter(|_| state.place == Some(PlanPlace::Copy))
                 .map(|path| (path.clone(), digest_without_ticks(&path).unwrap_or_default())),
         })
     }

@@ -8,19 +8,22 @@ use uuid::Uuid;
 use super::Runner;
 use crate::error::{Kind, Result};
 use crate::model::object_id::{CommitId, Range};
-use crate::plans::batch::{Batch, Change};
-use crate::plans::run::event::Event;
-use crate::plans::run::queue::{Budget, Footing, Prerequisite, Shared, Wait};
+use crate::plans::batch::{Batch, LedgerChange};
+use crate::plans::run::event::RunEvent;
+use crate::plans::run::queue::{
+    BatchLimits, IncludedPrerequisites, Prerequisite, QueueWait, TotalBudget,
+};
 use crate::plans::store::Run;
 use crate::text;
 use crate::workers::caller::Caller;
 
 /// Reads what a run depends on, and finds where the work of each is.
-pub type Surveyor = fn(&Caller, &Run) -> Result<Vec<(Prerequisite, Whereabouts)>>;
+pub type PrerequisiteLocator =
+    fn(&Caller, &Run) -> Result<Vec<(Prerequisite, PrerequisiteLocation)>>;
 
 /// Where a prerequisite's work is.
 #[derive(Clone, PartialEq)]
-pub enum Whereabouts {
+pub enum PrerequisiteLocation {
     /// In the user's branch.
     Merged,
     /// In this branch of a remote's, at this commit, which the user has not pulled.
@@ -39,92 +42,103 @@ impl Runner {
         let (batch, now) = (Batch::new(&self.run.home, uid), SystemTime::now());
         let cost = state.usage_so_far().cost_usd.unwrap_or(0.0);
         let usd = cost - if state.shared.batch == uid { state.shared.charged_usd } else { 0.0 };
-        let is_news = |(seat, until): &(&String, SystemTime)| {
-            *until > now && state.shared.limits.get(*seat).is_none_or(|known| **known < *until)
+        let is_news = |(assignee, until): &(&String, SystemTime)| {
+            *until > now && state.shared.limits.get(*assignee).is_none_or(|known| **known < *until)
         };
         let limits = state.current.setbacks.limited_until().filter(is_news);
-        let limits = limits.map(|(seat, until)| Change::Limited { seat: seat.clone(), until });
+        let limits = limits
+            .map(|(assignee, until)| LedgerChange::Limited { assignee: assignee.clone(), until });
         // A kill just after this counts the amount twice, which errs on the safe side.
-        let spent = (usd != 0.0).then_some(Change::Spent { run: self.run.spec.uid, usd });
+        let spent = (usd != 0.0).then_some(LedgerChange::Spent { run: self.run.spec.uid, usd });
         let mut ledger = batch.record(spent.into_iter().chain(limits).collect())?;
         ledger.limits.retain(|_, until| **until > now);
-        let budget =
-            ledger.max_total_usd.map(|total_usd| Budget { total_usd, spent_usd: ledger.spent_usd });
-        let shared = Shared { batch: uid, charged_usd: cost, budget, limits: ledger.limits };
-        if shared == state.shared { Ok(()) } else { self.record(Event::Shared(shared)) }
+        let budget = ledger
+            .max_total_usd
+            .map(|total_usd| TotalBudget { total_usd, spent_usd: ledger.spent_usd });
+        let shared = BatchLimits { batch: uid, charged_usd: cost, budget, limits: ledger.limits };
+        if shared == state.shared { Ok(()) } else { self.record(RunEvent::Shared(shared)) }
     }
 
     /// Puts the branch on the work that it needs. If that is not there yet, or it is not the run's
     /// turn, it is queued.
-    pub(super) fn stack(&mut self) -> Result<Vec<Event>> {
+    pub(super) fn stack(&mut self) -> Result<Vec<RunEvent>> {
         let found =
             self.surveyor.map_or(Ok(Vec::new()), |survey| survey(&self.caller, &self.run))?;
         let state = self.state();
-        let those = |is_wanted: &dyn Fn(&Whereabouts) -> bool| {
+        let those = |is_wanted: &dyn Fn(&PrerequisiteLocation) -> bool| {
             Vec::from_iter(
                 found.iter().filter(|(_, place)| is_wanted(place)).map(|(one, _)| one.clone()),
             )
         };
-        let unmerged = those(&|place| *place != Whereabouts::Merged);
+        let unmerged = those(&|place| *place != PrerequisiteLocation::Merged);
         if state.launch.only_merges {
-            let under = Wait::on(&unmerged).waits_for;
+            let under = QueueWait::on(&unmerged).waits_for;
             let cause =
                 format!("its work builds on that of {}, which is not merged", text::some(&under));
-            let stacked =
-                vec![Event::Stacked(Footing { unmerged: Vec::new(), ..state.footing.clone() })];
+            let stacked = vec![RunEvent::Stacked(IncludedPrerequisites {
+                unmerged: Vec::new(),
+                ..state.included.clone()
+            })];
             return if under.is_empty() {
                 Ok(stacked)
             } else {
                 Err(Kind::Conflict.error(cause, "merge that first"))
             };
         }
-        let open =
-            those(&|place| matches!(place, Whereabouts::Verified(..) | Whereabouts::Pending));
+        let open = those(&|place| {
+            matches!(place, PrerequisiteLocation::Verified(..) | PrerequisiteLocation::Pending)
+        });
         let lacking = match state.orders().waits_for_merges(open.len()) {
             true => open.clone(),
-            false => those(&|place| *place == Whereabouts::Pending),
+            false => those(&|place| *place == PrerequisiteLocation::Pending),
         };
         let branch = found.iter().find_map(|(_, place)| match place {
-            Whereabouts::Verified(branch, _) if open.len() == 1 => Some(branch.clone()),
+            PrerequisiteLocation::Verified(branch, _) if open.len() == 1 => Some(branch.clone()),
             _ => None,
         });
         if !lacking.is_empty() || state.orders().batch.is_some() && !state.current.is_admitted {
             return Ok(vec![
-                Event::Needs { prerequisites: open },
-                Event::Queued(Wait::on(&lacking)),
+                RunEvent::Needs { prerequisites: open },
+                RunEvent::Queued(QueueWait::on(&lacking)),
             ]);
         }
         let moved = self.move_onto(&found)?;
         self.is_observation_fresh = moved.is_none();
-        let footing = Footing {
-            all: Wait::on(&those(&|_| true)).waits_for,
-            unmerged: Wait::on(&unmerged).waits_for,
+        let included = IncludedPrerequisites {
+            all: QueueWait::on(&those(&|_| true)).waits_for,
+            unmerged: QueueWait::on(&unmerged).waits_for,
             branch,
         };
         // What the set-up has installed is that of the old commit.
-        let moved = moved.into_iter().flat_map(|moved| [moved, Event::SetUp { command: None }]);
-        Ok([Event::Needs { prerequisites: open }]
+        let moved = moved.into_iter().flat_map(|moved| [moved, RunEvent::SetUp { command: None }]);
+        Ok([RunEvent::Needs { prerequisites: open }]
             .into_iter()
             .chain(moved)
-            .chain([Event::Stacked(footing)])
+            .chain([RunEvent::Stacked(included)])
             .collect())
     }
 
     /// Has the branch build on the newest commit that it needs, unless it does.
-    fn move_onto(&self, found: &[(Prerequisite, Whereabouts)]) -> Result<Option<Event>> {
+    fn move_onto(
+        &self,
+        found: &[(Prerequisite, PrerequisiteLocation)],
+    ) -> Result<Option<RunEvent>> {
         let (git, state) = (self.origin(), self.state());
         let (Some(target), range) = (&self.observed.target, &state.range) else { return Ok(None) };
         let tips = found.iter().filter_map(|(_, place)| match place {
-            Whereabouts::Verified(branch, tip) | Whereabouts::Upstream(branch, tip) => {
-                Some((branch.as_str(), tip))
-            }
+            PrerequisiteLocation::Verified(branch, tip)
+            | PrerequisiteLocation::Upstream(branch, tip) => Some((branch.as_str(), tip)),
             _ => None,
         });
         let mut needed: Vec<_> = tips.collect();
-        let merged =
-            || found.iter().filter(|(_, place)| *place == Whereabouts::Merged).map(|(one, _)| one);
+        let merged = || {
+            found
+                .iter()
+                .filter(|(_, place)| *place == PrerequisiteLocation::Merged)
+                .map(|(one, _)| one)
+        };
         let has_start = state.orders().wanted.options.from.is_some();
-        let mut is_due = merged().any(|one| !state.footing.all.contains(&one.name));
+        let mut is_due = merged().any(|one| !state.included.all.contains(&one.name));
         for (_, tip) in &needed {
             is_due |= !git.is_ancestor(tip, &range.tip)?;
         }
@@ -133,7 +147,7 @@ impl Runner {
         let is_welcome = match state.has_begun() {
             false => !found.is_empty() || state.orders().batch.is_some(),
             true => {
-                !state.footing.unmerged.is_empty()
+                !state.included.unmerged.is_empty()
                     && needed.is_empty()
                     && !git.is_ancestor(&range.base, target)?
             }
@@ -174,7 +188,7 @@ impl Runner {
             )?,
         };
         self.move_branch(&tip, "build on the work that it needs")?;
-        Ok(Some(Event::Moved { branch, range: Range { base, tip } }))
+        Ok(Some(RunEvent::Moved { branch, range: Range { base, tip } }))
     }
 
     /// Returns a commit that has all these branches, and merges them if none of them does.
@@ -208,7 +222,7 @@ impl Runner {
     }
 
     /// Leaves the run to its batch's scheduler. One that has no batch gets one of its own.
-    pub(super) fn queue(&mut self, mut events: Vec<Event>) -> Result<()> {
+    pub(super) fn queue(&mut self, mut events: Vec<RunEvent>) -> Result<()> {
         let batch = self.state().orders().batch.unwrap_or_else(Uuid::new_v4);
         let gate = Batch::new(&self.run.home, batch).enter()?;
         // The runners that it starts need the forge's token.
@@ -222,7 +236,7 @@ impl Runner {
         )
         .into();
         gate.require_scheduler(&caller)?;
-        events.insert(0, Event::Joined { batch });
+        events.insert(0, RunEvent::Joined { batch });
         self.record_all(events)
     }
 }

@@ -1,12 +1,12 @@
 //! Gathers what a job's worker is to be told. The words are in [`super::prompts`].
 
 use super::Runner;
-use super::prompts::Writer;
+use super::prompts::PromptWriter;
 use crate::error::Result;
 use crate::git::history::DiffOptions;
 use crate::plans::document::Plan;
-use crate::plans::run::event::{Finding, Job};
-use crate::plans::run::facts::{Basis, Owner, Place};
+use crate::plans::run::event::{Finding, Goal};
+use crate::plans::run::facts::{Basis, ChangeOwner, PlanPlace};
 
 const MAX_FIX_DIFF: u64 = 20_000;
 
@@ -22,24 +22,24 @@ impl Runner {
     }
 
     /// Writes the first task of a job's worker.
-    pub(super) fn prompt(&mut self, job: &Job) -> Result<String> {
+    pub(super) fn prompt(&mut self, goal: &Goal) -> Result<String> {
         let companions = self.copy_companions()?;
         let (state, spec, unread) = (self.state(), &self.run.spec, Plan::default());
         // The last step may have moved it.
-        let own = if let Some(Place::Branch(path)) = &state.place {
+        let own = if let Some(PlanPlace::Branch(path)) = &state.place {
             Some(spec.worktree.root.join(path))
         } else {
             None
         };
         let path = own.filter(|path| path.exists()).unwrap_or_else(|| self.run.plan_copy());
-        let writer = Writer {
+        let writer = PromptWriter {
             state,
             frame: self.frame(),
             plan: state.plan.as_ref().unwrap_or(&unread),
             path: path.strip_prefix(&spec.cwd).unwrap_or(&path).display().to_string(),
             findings: self.findings_to_fix(),
-            since_review: if *job == Job::Review { self.diff_since_review()? } else { None },
-            has_leftovers: state.saved_by(&Owner::Job(job.clone())).is_some(),
+            since_review: if *goal == Goal::Review { self.diff_since_review()? } else { None },
+            has_leftovers: state.saved_by(&ChangeOwner::Goal(goal.clone())).is_some(),
         };
         let last = state
             .retired
@@ -51,7 +51,7 @@ impl Runner {
             .zip(last.transpose()?.flatten())
             .map(|(brief, last)| brief(&self.caller, &last));
         Ok(Vec::from_iter(
-            [writer.prompt(job)].into_iter().chain(companions).chain(brief.transpose()?),
+            [writer.prompt(goal)].into_iter().chain(companions).chain(brief.transpose()?),
         )
         .join("\n\n"))
     }

@@ -9,8 +9,8 @@ use crate::model::brief;
 use crate::model::contract::Check;
 use crate::model::object_id::Range;
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::plans::run::event::{Ending, Event, Job};
-use crate::plans::run::facts::{CleanPass, Owner};
+use crate::plans::run::event::{Goal, RunEnding, RunEvent};
+use crate::plans::run::facts::{ChangeOwner, CleanPass};
 
 impl Runner {
     /// Returns these commands as the clean checkout takes them, if the caller may run them.
@@ -37,12 +37,12 @@ impl Runner {
         CleanCheckout::new(&self.run.home, self.origin(), &self.run.spec.worktree, checks)
     }
 
-    pub(super) fn check_base(&mut self) -> Result<Vec<Event>> {
+    pub(super) fn check_base(&mut self) -> Result<Vec<RunEvent>> {
         let (tip, checks) = (self.state().range.tip.clone(), self.state().checks());
         checks::require_outside(&checks, self.origin().root(), &self.run.home)?;
         self.set_up(&tip)?;
         let Some(failed) = self.run_at(&tip, &checks, "running the checks")? else {
-            return Ok(vec![Event::Checked { tree: self.origin().tree_of(&tip)?, checks }]);
+            return Ok(vec![RunEvent::Checked { tree: self.origin().tree_of(&tip)?, checks }]);
         };
         let cause = format!(
             "a check fails before the step's work has begun; make it pass, or give it to the step \
@@ -54,14 +54,14 @@ impl Runner {
             return Ok(vec![moved]);
         }
         let next =
-            self.state().next_step().map(|at| Job::Step(self.state().plan_steps()[at].id.clone()));
-        if next.is_some_and(|job| self.state().saved_by(&Owner::Job(job)).is_some()) {
-            return Ok(vec![Event::BaseFailed]);
+            self.state().next_step().map(|at| Goal::Step(self.state().plan_steps()[at].id.clone()));
+        if next.is_some_and(|goal| self.state().saved_by(&ChangeOwner::Goal(goal)).is_some()) {
+            return Ok(vec![RunEvent::BaseFailed]);
         }
         // A person's edits may be meant to put it right. The checks then run on their commit.
-        match self.state().saved.iter().find(|saved| saved.owner == Owner::Person).cloned() {
+        match self.state().saved.iter().find(|saved| saved.owner == ChangeOwner::Person).cloned() {
             Some(edits) => self.commit_edits(edits),
-            None => Ok(vec![Event::Ended(Ending::with_error(
+            None => Ok(vec![RunEvent::Ended(RunEnding::with_error(
                 Outcome::Failed,
                 FailureKind::Launch,
                 cause,
@@ -69,7 +69,7 @@ impl Runner {
         }
     }
 
-    pub(super) fn check_clean(&mut self) -> Result<Event> {
+    pub(super) fn check_clean(&mut self) -> Result<RunEvent> {
         let (range, checks) =
             (self.state().range.clone(), self.clean_checks(self.state().final_checks())?);
         self.busy("running the checks in a clean checkout")?;
@@ -81,17 +81,22 @@ impl Runner {
                     self.origin().tree_of(&range.tip)?,
                     checks.set_up.map(|set_up| set_up.command),
                 );
-                Ok(Event::CheckedClean(CleanPass { range, tree, set_up, checks: checks.commands }))
+                Ok(RunEvent::CheckedClean(CleanPass {
+                    range,
+                    tree,
+                    set_up,
+                    checks: checks.commands,
+                }))
             }
         }
     }
 
     /// Finds out what to do about a check that the branch fails in the clean checkout.
-    pub(super) fn explain(&mut self, failed: &Check, checks: &Checks) -> Result<Event> {
+    pub(super) fn explain(&mut self, failed: &Check, checks: &Checks) -> Result<RunEvent> {
         let (Range { base, tip }, evidence) =
             (self.state().range.clone(), brief::failed_check(failed));
         let reject = |cause: String| {
-            Event::Ended(Ending::with_error(Outcome::Rejected, FailureKind::Contract, cause))
+            RunEvent::Ended(RunEnding::with_error(Outcome::Rejected, FailureKind::Contract, cause))
         };
         let is_for_every_step = self.state().checks().contains(&failed.command);
         self.set_up(&tip)?;
@@ -118,7 +123,7 @@ impl Runner {
             );
             return Ok(moved.unwrap_or_else(|| reject(cause)));
         }
-        Ok(Event::CheckFailed { evidence })
+        Ok(RunEvent::CheckFailed { evidence })
     }
 
     /// Names the likeliest reason why a check fails with no work of ours, if the run has no set-up.
@@ -129,7 +134,7 @@ impl Runner {
     }
 
     /// Merges the user's branch into the run's, if it has moved and the checks pass on the result.
-    fn take_in_target(&mut self, commands: Vec<String>) -> Result<Option<Event>> {
+    fn take_in_target(&mut self, commands: Vec<String>) -> Result<Option<RunEvent>> {
         let (orders, tip) = (self.state().orders(), self.state().range.tip.clone());
         let is_behind = |target| {
             self.origin()
@@ -137,7 +142,7 @@ impl Runner {
                 .map(|has_it| !has_it || *target != *self.state().range.base)
         };
         let has_own_start =
-            orders.wanted.options.from.is_some() || !self.state().footing.unmerged.is_empty();
+            orders.wanted.options.from.is_some() || !self.state().included.unmerged.is_empty();
         if has_own_start || !self.observed.target.as_deref().map_or(Ok(false), is_behind)? {
             return Ok(None);
         }
@@ -151,6 +156,6 @@ impl Runner {
         };
         self.move_branch(&combined.commit, "take in your branch")?;
         let range = Range { base: target.commit, tip: combined.commit };
-        Ok(Some(Event::Moved { branch: self.run.worktree().branch, range }))
+        Ok(Some(RunEvent::Moved { branch: self.run.worktree().branch, range }))
     }
 }

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 
 use super::Runner;
 use crate::contract::{CheckLock, set_up};
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::git::baseline::Baseline;
-use crate::git::checkout::Checkout;
+use crate::git::checkout::ManagedCheckout;
 use crate::git::refs::saved_ref;
 use crate::git::{Git, locks};
 use crate::model::checkout::Snapshot;
 use crate::model::contract::Check;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::model::spec::Confinement;
-use crate::plans::run::event::{Event, Job};
-use crate::plans::run::facts::{Holder, Owner, Saved, SetAside};
+use crate::plans::run::event::{Goal, RunEvent};
+use crate::plans::run::facts::{ChangeOwner, Holder, Saved, SetAside};
 use crate::store::lease::{Lease, Teardown};
 use crate::supervisor::verifier;
 
@@ -28,8 +28,8 @@ pub struct Contents {
 }
 
 impl Runner {
-    pub(super) fn checkout(&self) -> Checkout {
-        Checkout { origin: self.origin().clone(), root: self.run.spec.worktree.root.clone() }
+    pub(super) fn checkout(&self) -> ManagedCheckout {
+        ManagedCheckout { origin: self.origin().clone(), root: self.run.spec.worktree.root.clone() }
     }
 
     /// Returns where the commands and hooks in the checkout may write, if they are confined.
@@ -70,10 +70,10 @@ impl Runner {
     }
 
     /// Saves the checkout, and takes it back from its holder.
-    pub(super) fn save(&mut self) -> Result<Vec<Event>> {
+    pub(super) fn save(&mut self) -> Result<Vec<RunEvent>> {
         let checkout = self.checkout();
         if !checkout.is_sound() {
-            return Ok(vec![Event::Saved { owners: Vec::new(), saved: Vec::new() }]);
+            return Ok(vec![RunEvent::Saved { owners: Vec::new(), saved: Vec::new() }]);
         }
         let own = checkout.git()?;
         match (self.state().holder.clone(), self.state().attempt.clone()) {
@@ -85,10 +85,12 @@ impl Runner {
                 let verified = verified
                     .filter(|_| attempt.launch == self.state().launches && self.launch.is_some());
                 let tree = self.snapshot(&attempt.start, verified)?;
-                Ok(vec![self.save_work(attempt.assignment.job, &attempt.start, &tree)?])
+                Ok(vec![self.save_work(attempt.assignment.goal, &attempt.start, &tree)?])
             }
-            (holder, _) => self
-                .save_edits(&own, if let Some(Holder::Person(job)) = holder { job } else { None }),
+            (holder, _) => self.save_edits(
+                &own,
+                if let Some(Holder::Person(goal)) = holder { goal } else { None },
+            ),
         }
     }
 
@@ -113,35 +115,40 @@ impl Runner {
     }
 
     /// Saves `tree` as a job's work on `start`. What is still as a person left it stays theirs.
-    pub(super) fn save_work(&self, job: Job, start: &CommitId, tree: &TreeId) -> Result<Event> {
-        let (git, owner) = (self.origin(), Owner::Job(job.clone()));
+    pub(super) fn save_work(
+        &self,
+        goal: Goal,
+        start: &CommitId,
+        tree: &TreeId,
+    ) -> Result<RunEvent> {
+        let (git, owner) = (self.origin(), ChangeOwner::Goal(goal.clone()));
         let before = git.tree_of(start)?;
-        if job == Job::Resolve {
+        if goal == Goal::Resolve {
             return self.keep(start, &before, vec![(owner, tree.clone())]);
         }
         let tree = git.restore(tree, start, &self.own_files())?;
-        let [edits, work] = self.split_off(&Owner::Person, &before, &tree)?;
-        self.keep(start, &before, vec![(Owner::Person, edits), (owner, work)])
+        let [edits, work] = self.split_off(&ChangeOwner::Person, &before, &tree)?;
+        self.keep(start, &before, vec![(ChangeOwner::Person, edits), (owner, work)])
     }
 
-    /// Saves what a person has changed. What is still as the worker of `job` left it stays that
+    /// Saves what a person has changed. What is still as the worker of `goal` left it stays that
     /// job's.
-    fn save_edits(&mut self, own: &Git, job: Option<Job>) -> Result<Vec<Event>> {
+    fn save_edits(&mut self, own: &Git, goal: Option<Goal>) -> Result<Vec<RunEvent>> {
         own.require_no_operation()?;
         let head = own.head()?;
         let now = self.snapshot(&head, None)?;
         let git = self.origin();
         let before = git.tree_of(&head)?;
         let (own_files, tree) = (self.own_files(), git.restore(&now, &head, &self.own_files())?);
-        let mut trees = vec![(Owner::Plan, git.restore(&before, &now, &own_files)?)];
-        match job.map(Owner::Job) {
+        let mut trees = vec![(ChangeOwner::Plan, git.restore(&before, &now, &own_files)?)];
+        match goal.map(ChangeOwner::Goal) {
             // Nothing of the job's was saved, so there is no telling its changes from the person's.
             Some(owner) if self.state().saved_by(&owner).is_none() => trees.push((owner, tree)),
             Some(owner) => {
                 let [work, edits] = self.split_off(&owner, &before, &tree)?;
-                trees.extend([(owner, work), (Owner::Person, edits)]);
+                trees.extend([(owner, work), (ChangeOwner::Person, edits)]);
             }
-            None => trees.push((Owner::Person, tree)),
+            None => trees.push((ChangeOwner::Person, tree)),
         }
         let saved = self.keep(&head, &before, trees)?;
         let is_lost = self.state().tip() != Some(&head) && !git.is_on_a_branch(&head)?;
@@ -152,7 +159,12 @@ impl Runner {
 
     /// Splits the changes from `before` to `tree` into those that are saved as `owner`'s already,
     /// and the rest.
-    fn split_off(&self, owner: &Owner, before: &TreeId, tree: &TreeId) -> Result<[TreeId; 2]> {
+    fn split_off(
+        &self,
+        owner: &ChangeOwner,
+        before: &TreeId,
+        tree: &TreeId,
+    ) -> Result<[TreeId; 2]> {
         match self.state().saved_by(owner) {
             Some(saved) => self.origin().split_changes(before, tree, [&format!("{saved}^"), saved]),
             None => Ok([before.clone(), tree.clone()]),
@@ -164,8 +176,8 @@ impl Runner {
         &self,
         parent: &CommitId,
         before: &TreeId,
-        trees: Vec<(Owner, TreeId)>,
-    ) -> Result<Event> {
+        trees: Vec<(ChangeOwner, TreeId)>,
+    ) -> Result<RunEvent> {
         let mut saved = Vec::new();
         for (owner, tree) in trees.iter().filter(|(_, tree)| tree != before) {
             let commit = self.origin().scratch_commit(
@@ -176,23 +188,25 @@ impl Runner {
             self.origin().save(&self.run.spec.worktree, &commit)?;
             saved.push(Saved { owner: owner.clone(), commit });
         }
-        Ok(Event::Saved { owners: trees.into_iter().map(|(owner, _)| owner).collect(), saved })
+        Ok(RunEvent::Saved { owners: trees.into_iter().map(|(owner, _)| owner).collect(), saved })
     }
 
-    fn describe(&self, owner: &Owner) -> String {
+    fn describe(&self, owner: &ChangeOwner) -> String {
         match owner {
-            Owner::Job(job @ Job::Step(_)) => {
-                format!("the unfinished work of {}", self.state().label(job))
+            ChangeOwner::Goal(goal @ Goal::Step(_)) => {
+                format!("the unfinished work of {}", self.state().label(goal))
             }
-            Owner::Job(job) => format!("the unfinished work of a {}", self.state().label(job)),
-            Owner::Person | Owner::Plan => "your edits in the worktree".into(),
+            ChangeOwner::Goal(goal) => {
+                format!("the unfinished work of a {}", self.state().label(goal))
+            }
+            ChangeOwner::Person | ChangeOwner::Plan => "your edits in the worktree".into(),
         }
     }
 
-    pub(super) fn aside(&self, what: &str, commit: CommitId) -> Result<Event> {
+    pub(super) fn aside(&self, what: &str, commit: CommitId) -> Result<RunEvent> {
         let worktree = &self.run.spec.worktree;
         self.origin().save(worktree, &commit)?;
-        Ok(Event::SetAside(SetAside {
+        Ok(RunEvent::SetAside(SetAside {
             what: what.into(),
             name: saved_ref(worktree, &commit),
             commit,
@@ -200,18 +214,18 @@ impl Runner {
     }
 
     /// Gives up saved changes. They are named, unless the branch has them anyway.
-    pub(super) fn set_aside(&self, Saved { owner, commit }: Saved) -> Result<Event> {
+    pub(super) fn set_aside(&self, Saved { owner, commit }: Saved) -> Result<RunEvent> {
         let (git, tip) = (self.origin(), self.origin().tree_of(&self.state().range.tip)?);
         let applied = git.apply(&git.range_of(&commit)?, &tip)?;
         if applied.conflicts.is_empty() && applied.tree == tip {
-            return Ok(Event::Saved { owners: vec![owner], saved: Vec::new() });
+            return Ok(RunEvent::Saved { owners: vec![owner], saved: Vec::new() });
         }
         self.aside(&self.describe(&owner), commit)
     }
 
     /// Returns the tree of `head` with these owners' saved changes. Those that no longer fit it are
     /// set aside.
-    pub(super) fn with_saved(&mut self, head: &CommitId, owners: &[Owner]) -> Result<TreeId> {
+    pub(super) fn with_saved(&mut self, head: &CommitId, owners: &[ChangeOwner]) -> Result<TreeId> {
         let mut tree = self.origin().tree_of(head)?;
         for owner in owners {
             let Some(commit) = self.state().saved_by(owner).cloned() else { continue };
@@ -234,12 +248,12 @@ impl Runner {
     }
 
     /// Returns the commit that a job starts from, and the tree that its worker is to find.
-    pub(super) fn contents_for(&mut self, job: &Job) -> Result<(CommitId, TreeId)> {
-        let start = self.state().start_of(job);
-        let owners = match job {
-            Job::Step(_) | Job::Fix => vec![Owner::Person, Owner::Job(job.clone())],
-            Job::Resolve => vec![Owner::Job(Job::Resolve)],
-            Job::Review | Job::Ask(_) => Vec::new(),
+    pub(super) fn contents_for(&mut self, goal: &Goal) -> Result<(CommitId, TreeId)> {
+        let start = self.state().start_of(goal);
+        let owners = match goal {
+            Goal::Step(_) | Goal::Fix => vec![ChangeOwner::Person, ChangeOwner::Goal(goal.clone())],
+            Goal::Resolve => vec![ChangeOwner::Goal(Goal::Resolve)],
+            Goal::Review | Goal::Ask(_) => Vec::new(),
         };
         self.with_saved(&start, &owners).map(|tree| (start, tree))
     }
@@ -259,7 +273,7 @@ impl Runner {
             let failed =
                 self.run_under(None, head, &Vec::from_iter(command.clone()), "running the set-up")?;
             failed.map_or(Ok(()), |failed| Err(set_up::failure(&failed)))?;
-            self.record(Event::SetUp { command })?;
+            self.record(RunEvent::SetUp { command })?;
         }
         Ok(())
     }
@@ -358,8 +372,8 @@ impl Runner {
             given
                 .all_notes()
                 .into_iter()
-                .map(|text| Event::Note { text })
-                .chain([Event::CheckedOut])
+                .map(|text| RunEvent::Note { text })
+                .chain([RunEvent::CheckedOut])
                 .collect(),
         )?;
         self.contents =
@@ -369,7 +383,7 @@ impl Runner {
 
     /// Sets aside what a killed runner's checkout holds, unless a commit has that. A person may
     /// have been there since.
-    fn rescue(&mut self, checkout: &Checkout) -> Result<()> {
+    fn rescue(&mut self, checkout: &ManagedCheckout) -> Result<()> {
         if !checkout.is_sound() {
             return Err(Kind::Git.error("git no longer knows it", ""));
         }
@@ -421,17 +435,20 @@ impl Runner {
             self.observe()?;
         }
         let Some(branch) = self.observed.branch.clone() else { return Ok(()) };
-        let is_shown = |job: &Job| {
-            *job != Job::Resolve && self.state().saved_by(&Owner::Job(job.clone())).is_some()
+        let is_shown = |goal: &Goal| {
+            *goal != Goal::Resolve
+                && self.state().saved_by(&ChangeOwner::Goal(goal.clone())).is_some()
         };
-        let job = self
+        let goal = self
             .state()
             .attempt
             .as_ref()
-            .map(|attempt| attempt.assignment.job.clone())
+            .map(|attempt| attempt.assignment.goal.clone())
             .filter(is_shown);
-        let owners: Vec<_> =
-            [Owner::Plan, Owner::Person].into_iter().chain(job.clone().map(Owner::Job)).collect();
+        let owners: Vec<_> = [ChangeOwner::Plan, ChangeOwner::Person]
+            .into_iter()
+            .chain(goal.clone().map(ChangeOwner::Goal))
+            .collect();
         let tree = self.with_saved(&branch.commit, &owners)?;
         // A checkout that was never changed keeps what the person has staged.
         let is_on_the_branch = branch.checkout.as_ref() == Some(&self.run.spec.worktree.root);
@@ -443,7 +460,8 @@ impl Runner {
             }
         }
         self.contents = None;
-        let job = job.filter(|job| self.state().saved_by(&Owner::Job(job.clone())).is_some());
-        self.record(Event::Released { job })
+        let goal =
+            goal.filter(|goal| self.state().saved_by(&ChangeOwner::Goal(goal.clone())).is_some());
+        self.record(RunEvent::Released { goal })
     }
 }

@@ -3,11 +3,11 @@
 use super::Runner;
 use super::message::Message;
 use crate::error::{Kind, Result};
-use crate::git::commit::{COMMIT_HOOKS, Committed};
+use crate::git::commit::{COMMIT_HOOKS, CommitOutcome};
 use crate::model::object_id::{CommitId, TreeId};
-use crate::plans::frame::{Change, Patch, Purpose};
-use crate::plans::run::event::Event;
-use crate::plans::run::facts::{Owner, Saved};
+use crate::plans::frame::{Patch, PatchTarget, Purpose};
+use crate::plans::run::event::RunEvent;
+use crate::plans::run::facts::{ChangeOwner, Saved};
 use crate::store::files;
 use crate::supervisor::confinement;
 
@@ -19,13 +19,13 @@ impl Runner {
         tree: &TreeId,
         parents: &[&CommitId],
         message: &Message,
-    ) -> Result<Committed> {
+    ) -> Result<CommitOutcome> {
         let best = message.under(&message.subjects[0]);
         // A set-up may install the hooks.
         self.set_up(parents[0])?;
         let own = self.checkout().git()?;
         if !own.has_hook(&COMMIT_HOOKS)? {
-            return own.commit_tree(tree, parents, &best).map(Committed::Exactly);
+            return own.commit_tree(tree, parents, &best).map(CommitOutcome::Exactly);
         }
         self.check_out(parents[0], tree)?;
         self.contents = None;
@@ -36,7 +36,7 @@ impl Runner {
         parents.get(1).map_or(Ok(()), |other| own.begin_merge(other))?;
         let mut made = own.commit_with_hooks(tree, &best)?;
         let mut objection = None;
-        if let Committed::Refused(_) = made {
+        if let CommitOutcome::Refused(_) = made {
             objection = own.run_hooks(&["commit-msg"], &best)?.err();
         }
         for other in message.subjects[1..].iter().map(|subject| message.under(subject)) {
@@ -92,10 +92,10 @@ impl Runner {
         Ok((git.range_of(tip)?.base, message))
     }
 
-    pub(super) fn write(&mut self, Patch { name, change, source }: Patch) -> Result<Event> {
+    pub(super) fn write(&mut self, Patch { name, change, source }: Patch) -> Result<RunEvent> {
         let commit = match change {
-            Change::File(path, text) => files::replace(&path, text).map(|()| None)?,
-            Change::Commit(title, edits) => {
+            PatchTarget::File(path, text) => files::replace(&path, text).map(|()| None)?,
+            PatchTarget::Commit(title, edits) => {
                 let tree = self
                     .origin()
                     .edit_tree(&self.origin().tree_of(&self.state().range.tip)?, &edits)?;
@@ -103,11 +103,11 @@ impl Runner {
                 self.commit_upkeep(&tree, &parent, &message)?
             }
         };
-        Ok(Event::Wrote { name, commit, source, is_loose: true })
+        Ok(RunEvent::Wrote { name, commit, source, is_loose: true })
     }
 
-    pub(super) fn commit_edits(&mut self, Saved { owner, .. }: Saved) -> Result<Vec<Event>> {
-        let title = if owner == Owner::Plan {
+    pub(super) fn commit_edits(&mut self, Saved { owner, .. }: Saved) -> Result<Vec<RunEvent>> {
+        let title = if owner == ChangeOwner::Plan {
             "Update the plan"
         } else {
             "Take in edits from the worktree"
@@ -116,8 +116,8 @@ impl Runner {
         let tree = self.with_saved(&tip, std::slice::from_ref(&owner))?;
         let commit = self.commit_upkeep(&tree, &tip, &self.upkeep_message(title.into()))?;
         let wrote =
-            Event::Wrote { name: "your edit".into(), commit, source: None, is_loose: false };
-        Ok(vec![wrote, Event::Saved { owners: vec![owner], saved: Vec::new() }])
+            RunEvent::Wrote { name: "your edit".into(), commit, source: None, is_loose: false };
+        Ok(vec![wrote, RunEvent::Saved { owners: vec![owner], saved: Vec::new() }])
     }
 
     /// Commits a tree that is no worker's, and moves the branch on to it. Returns `None` if the
@@ -135,10 +135,10 @@ impl Runner {
             return Ok(None);
         }
         match self.commit(tree, &[parent], message)? {
-            Committed::Exactly(commit) | Committed::Rewritten(commit, _) => {
+            CommitOutcome::Exactly(commit) | CommitOutcome::Rewritten(commit, _) => {
                 self.move_branch(&commit, &message.subjects[0]).map(|()| Some(commit))
             }
-            Committed::Refused(said) => Err(self.checkout().git()?.refusal(&said)),
+            CommitOutcome::Refused(said) => Err(self.checkout().git()?.refusal(&said)),
         }
     }
 }

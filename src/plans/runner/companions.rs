@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Runner, prompts};
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::store::files;
 use crate::text;
 
@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 10_000_000;
 const MAX_ENTRIES: usize = 5000;
 
 /// The copies of a plan's companions.
-struct Copied {
+struct CopiedCompanions {
     /// From the folder of the copies.
     names: Vec<PathBuf>,
     /// Names those that are past the limits.
@@ -51,7 +51,7 @@ impl Runner {
             committed.map(text::sha256) != digest(name)
         });
         let folder = self.run.dir.join("beside-the-plan");
-        let Copied { names, note } = copy(file, names, &folder)?;
+        let CopiedCompanions { names, note } = copy(file, names, &folder)?;
         note.map(|note| self.note(note)).transpose()?;
         Ok(prompts::companions(&folder, &names))
     }
@@ -94,7 +94,7 @@ fn find(path: &Path, text: &str, root: &Path) -> Vec<PathBuf> {
 }
 
 /// Makes `to` hold just these companions of the plan at `path`, as far as the limits allow.
-fn copy(path: &Path, names: Vec<PathBuf>, to: &Path) -> Result<Copied> {
+fn copy(path: &Path, names: Vec<PathBuf>, to: &Path) -> Result<CopiedCompanions> {
     files::if_present(std::fs::remove_dir_all(to)).at("remove", to)?;
     let (mut copied, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
     for name in names {
@@ -116,7 +116,7 @@ fn copy(path: &Path, names: Vec<PathBuf>, to: &Path) -> Result<Copied> {
             text::some(&left_out)
         )
     });
-    Ok(Copied { names: copied, note })
+    Ok(CopiedCompanions { names: copied, note })
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::git::Git;
 use crate::model::Concern;
 use crate::model::object_id::{CommitId, TreeId};
-use crate::plans::run::event::Event;
+use crate::plans::run::event::RunEvent;
 use crate::plans::store::users_dir;
 
 impl Runner {
@@ -19,7 +19,7 @@ impl Runner {
     }
 
     /// Finds the concerns of the finished work.
-    pub(super) fn examine(&self) -> Result<Event> {
+    pub(super) fn examine(&self) -> Result<RunEvent> {
         let (git, range) = (
             Git::at(&users_dir(&self.run.spec), self.origin().programs())?,
             self.state().range.clone(),
@@ -29,6 +29,6 @@ impl Runner {
         concerns.extend(concerns::find_in_commits(&git, &range.tip, &[&range.base])?);
         concerns.sort();
         concerns.dedup_by(|one, other| (one.kind, &one.path) == (other.kind, &other.path));
-        Ok(Event::Examined { range, concerns })
+        Ok(RunEvent::Examined { range, concerns })
     }
 }

@@ -5,16 +5,16 @@ use std::time::SystemTime;
 use futures_util::FutureExt;
 
 use super::Runner;
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 use crate::forge::comments::Comment;
-use crate::forge::{Job, log};
+use crate::forge::{CiJob, log};
 use crate::plans::pull::description::local_paths;
 use crate::plans::pull::watcher::WatchDir;
-use crate::plans::pull::{Hearing, Hosted};
-use crate::plans::run::event::Event;
+use crate::plans::pull::{ForgeRepository, TrustedAuthors};
+use crate::plans::run::event::RunEvent;
 use crate::plans::run::pull::PullEvent;
 use crate::plans::run::pull::round::{FailedJob, Round};
-use crate::plans::run::state::State;
+use crate::plans::run::state::RunState;
 use crate::platform::{clock, testing};
 use crate::store::watcher::Watcher;
 
@@ -27,13 +27,14 @@ impl Runner {
         &mut self,
         until: SystemTime,
         words: &str,
-    ) -> Result<Vec<Event>> {
-        let heard = |state: &State| (state.pull.news, state.decisions.len(), state.amendments);
+    ) -> Result<Vec<RunEvent>> {
+        let heard = |state: &RunState| (state.pull.news, state.decisions.len(), state.amendments);
         let before = heard(self.state());
         if self.state().current.busy.as_ref().is_none_or(|(with, _)| with != words) {
             self.busy(words)?;
         }
-        let hosted = Hosted::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
+        let hosted =
+            ForgeRepository::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
         let (dir, tokens) = (WatchDir::of(&self.run.home, &hosted.address), self.tokens.clone());
         dir.add(&self.run, &tokens)?;
         let keeper = self.keeper.get_or_insert_with(|| dir.keep_running(tokens).boxed_local());
@@ -55,11 +56,11 @@ impl Runner {
 
     pub(super) fn begin_round(
         &mut self,
-        jobs: Vec<Job>,
+        jobs: Vec<CiJob>,
         comments: Vec<Comment>,
-    ) -> Result<Vec<Event>> {
+    ) -> Result<Vec<RunEvent>> {
         let forge = self.forge()?;
-        let with_log = |(at, job): (usize, Job)| {
+        let with_log = |(at, job): (usize, CiJob)| {
             let log = if at < MAX_LOGS {
                 log::excerpt(&forge.log(&self.state().range.tip, &job)?)
             } else {
@@ -73,15 +74,16 @@ impl Runner {
 
     /// Posts the round's replies. The forge shows which of them a killed runner, or a lost
     /// connection, has left there.
-    pub(super) fn reply(&mut self) -> Result<Vec<Event>> {
+    pub(super) fn reply(&mut self) -> Result<Vec<RunEvent>> {
         let forge = self.forge()?;
         let state = self.state();
         let round = state.pull.round.as_ref().filter(|round| !round.comments.is_empty());
         if let (Some(round), Some(opened), Some(hosted)) =
             (round, state.pull.open(), self.hosted()?)
         {
-            let open =
-                Hearing::new(&*forge, &hosted.settings)?.comments(&*forge, opened.number)?.open;
+            let open = TrustedAuthors::new(&*forge, &hosted.settings)?
+                .comments(&*forge, opened.number)?
+                .open;
             let paths = local_paths(&self.run, &self.caller.env);
             for (comment, words) in round.replies(&state.range.tip) {
                 if open.iter().any(|own| own.id == comment.id) {

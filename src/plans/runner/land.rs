@@ -2,7 +2,7 @@
 
 use super::Runner;
 use crate::error::{Kind, Result};
-use crate::git::files::{Content, Edits};
+use crate::git::files::{FileContent, TreeEdits};
 use crate::landing::clean::Checks;
 use crate::landing::{self, Landed, Landing, LandingLock, MAX_TRIES, MergeStyle, Obstacle};
 use crate::model::brief;
@@ -11,8 +11,8 @@ use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::document::Step;
 use crate::plans::frame::Frame;
-use crate::plans::run::event::{Ending, Event};
-use crate::plans::run::facts::{Conflict, Place};
+use crate::plans::run::event::{RunEnding, RunEvent};
+use crate::plans::run::facts::{PlanPlace, RunConflict};
 use crate::plans::source::{self, PlanFiles, Trees};
 use crate::plans::store::Run;
 use crate::text;
@@ -27,7 +27,7 @@ pub fn plan_edits(
     frame: &dyn Frame,
     target: &CommitId,
     merged: &TreeId,
-) -> Result<Edits> {
+) -> Result<TreeEdits> {
     let state = &run.state;
     if frame.begins_on_the_branch() {
         return frame.settle(state, trees, target, merged);
@@ -35,7 +35,7 @@ pub fn plan_edits(
     let Some((file, path)) =
         state.file.as_ref().and_then(|file| Some((file, run.spec.within(file)?)))
     else {
-        return Ok(Edits::new());
+        return Ok(TreeEdits::new());
     };
     let read = |commit: &CommitId| PlanFiles::in_tree(trees, commit, path);
     let parse =
@@ -47,7 +47,9 @@ pub fn plan_edits(
             }
             (base, tip) => base.is_none() && tip.is_none(),
         };
-    let Some(theirs) = read(target)?.filter(|_| is_only_ticked) else { return Ok(Edits::new()) };
+    let Some(theirs) = read(target)?.filter(|_| is_only_ticked) else {
+        return Ok(TreeEdits::new());
+    };
     // A file with uncommitted edits is ticked in place, after the merge.
     let on_disk =
         parse(PlanFiles::on_disk(file).unwrap_or_default().as_ref()).map(|source| source.text);
@@ -60,9 +62,9 @@ pub fn plan_edits(
         .git
         .blobs(target, &paths)?
         .into_iter()
-        .map(|(path, blob)| (path, Content::Blob(blob)));
+        .map(|(path, blob)| (path, FileContent::Blob(blob)));
     Ok(unchanged
-        .chain(ticked.into_iter().map(|(path, text)| (path, Content::Text(text))))
+        .chain(ticked.into_iter().map(|(path, text)| (path, FileContent::Text(text))))
         .collect())
 }
 
@@ -139,18 +141,18 @@ impl Runner {
         Ok(landed)
     }
 
-    pub(super) fn land(&mut self) -> Result<Event> {
+    pub(super) fn land(&mut self) -> Result<RunEvent> {
         let checks = self.clean_checks(self.state().final_checks())?;
         match self.try_to_land(checks.clone())? {
-            Ok(landed) => Ok(Event::Merged(landed)),
+            Ok(landed) => Ok(RunEvent::Merged(landed)),
             Err(obstacle) => self.meet(obstacle, &checks),
         }
     }
 
     /// Returns what follows when the work and its target cannot be combined as they are.
-    pub(super) fn meet(&mut self, obstacle: Obstacle, checks: &Checks) -> Result<Event> {
+    pub(super) fn meet(&mut self, obstacle: Obstacle, checks: &Checks) -> Result<RunEvent> {
         let fail = |cause: String| {
-            Event::Ended(Ending::with_error(Outcome::Failed, FailureKind::Git, cause))
+            RunEvent::Ended(RunEnding::with_error(Outcome::Failed, FailureKind::Git, cause))
         };
         let target = self
             .state()
@@ -165,7 +167,7 @@ impl Runner {
             Obstacle::Conflict(_) if self.state().current.conflicts >= MAX_TRIES => {
                 fail(format!("{target} moved each time that a conflict was resolved; merge again"))
             }
-            Obstacle::Conflict(landing::Conflict {
+            Obstacle::Conflict(landing::MergeConflict {
                 target,
                 tree,
                 paths,
@@ -180,7 +182,7 @@ impl Runner {
                 )?;
                 self.origin().save(&self.run.spec.worktree, &start)?;
                 let failed_check = failed_check.as_ref().map(brief::failed_check);
-                Event::Conflicted(Conflict {
+                RunEvent::Conflicted(RunConflict {
                     tip,
                     target,
                     start,
@@ -219,7 +221,7 @@ impl Runner {
         }
         // The set-up is for the hooks, which do not run for a caller who may not run that.
         match self.try_to_land(self.clean_checks(Vec::new()).unwrap_or_default())? {
-            Ok(landed) => self.record(Event::Merged(landed)),
+            Ok(landed) => self.record(RunEvent::Merged(landed)),
             Err(obstacle) => {
                 let paths = if let Obstacle::Conflict(conflict) = obstacle {
                     conflict.paths
@@ -242,7 +244,7 @@ impl Runner {
         let is_on_the_target =
             self.origin().branch()?.as_deref() == target && state.remote_target().is_none();
         if let Some(file) = state.file.as_ref().filter(|_| !self.frame().begins_on_the_branch())
-            && (is_on_the_target || state.place == Some(Place::Copy))
+            && (is_on_the_target || state.place == Some(PlanPlace::Copy))
         {
             source::tick(file, state, merged)?;
         }

@@ -8,7 +8,7 @@ use super::Runner;
 use super::land::plan_edits;
 use crate::error::{Kind, Result};
 use crate::git::Git;
-use crate::git::history::Logged;
+use crate::git::history::LoggedCommit;
 use crate::git::remote::tracking_ref;
 use crate::landing::Landing;
 use crate::landing::clean::Checks;
@@ -16,10 +16,10 @@ use crate::model::ids::Name;
 use crate::model::object_id::{CommitId, Range};
 use crate::model::options::Access;
 use crate::plans::document::StepId;
-use crate::plans::frame::{Frame, Framer};
+use crate::plans::frame::{Frame, FrameReader};
 use crate::plans::run::Observation;
-use crate::plans::run::event::Event;
-use crate::plans::run::facts::{Location, Place, StepCommit, Trailer};
+use crate::plans::run::event::RunEvent;
+use crate::plans::run::facts::{Location, PlanPlace, StepCommit, Trailer};
 use crate::plans::run::progress::{StepProgress, find_by_trailers};
 use crate::plans::source::{self, PlanFiles, Source, Trees};
 use crate::plans::store::Run;
@@ -43,9 +43,9 @@ pub fn run_trailer(name: &Name) -> String {
     format!("Plan: {name}")
 }
 
-fn trailers_in(log: &[Logged], name: &Name) -> Vec<Trailer> {
+fn trailers_in(log: &[LoggedCommit], name: &Name) -> Vec<Trailer> {
     let mut all = Vec::new();
-    for Logged { commit, message } in log {
+    for LoggedCommit { commit, message } in log {
         let lines: Vec<_> =
             message.lines().filter_map(|line| line.trim_end().split_once(": ")).collect();
         for (at, (_, value)) in
@@ -90,7 +90,7 @@ pub fn own_files(Run { spec, state, .. }: &Run, frame: &dyn Frame) -> Vec<PathBu
 }
 
 /// Reads the refs and the frame as they are now.
-pub fn observe(run: &Run, trees: &Trees, framer: Framer) -> Result<Observation> {
+pub fn observe(run: &Run, trees: &Trees, framer: FrameReader) -> Result<Observation> {
     let (git, state) = (&trees.git, &run.state);
     let name = state.orders().target.as_deref();
     let [branch, target] = git.branches([&run.worktree().branch, name.unwrap_or("HEAD")])?;
@@ -151,7 +151,7 @@ fn is_plan_edited(Run { state, .. }: &Run, git: &Git, frame: &dyn Frame) -> Resu
     // Once they switch to another branch, the file may be gone, or be that branch's version.
     let files = PlanFiles::on_disk(&frame.plan_file()).unwrap_or_default();
     let differs = files.is_some_and(|files| text::sha256(files.text()) != state.text_digest);
-    Ok(differs && (state.place == Some(Place::Copy) || git.branch()? == state.orders().target))
+    Ok(differs && (state.place == Some(PlanPlace::Copy) || git.branch()? == state.orders().target))
 }
 
 /// Returns the target of a run that began on a detached HEAD. No branch that the user has since
@@ -349,7 +349,7 @@ pub fn reading(
     trees: &Trees,
     path: &Path,
     Source { plan, text }: &Source,
-) -> Result<Event> {
+) -> Result<RunEvent> {
     let within = run.spec.within(path);
     let committed = |within| {
         Result::Ok(
@@ -363,14 +363,15 @@ pub fn reading(
             .transpose()?
             .flatten()
             .is_some_and(|committed| committed.text == *text);
-    let place =
-        within.filter(|_| is_on_the_branch).map_or(Place::Copy, |path| Place::Branch(path.into()));
+    let place = within
+        .filter(|_| is_on_the_branch)
+        .map_or(PlanPlace::Copy, |path| PlanPlace::Branch(path.into()));
     let changed = (run.state.plan.as_ref() != Some(plan)).then(|| Box::new(plan.clone()));
-    Ok(Event::PlanRead { file: path.into(), plan: changed, digest: text::sha256(text), place })
+    Ok(RunEvent::PlanRead { file: path.into(), plan: changed, digest: text::sha256(text), place })
 }
 
 impl Runner {
-    pub(super) fn locate(&mut self) -> Result<Event> {
+    pub(super) fn locate(&mut self) -> Result<RunEvent> {
         let location = location(&self.run, &self.trees, self.frame())?;
         // A killed runner may have merged, or a person by hand. What was merged on a forge may
         // since have been pulled.
@@ -388,7 +389,7 @@ impl Runner {
                 &Vec::from_iter(steps.map(|(step, _)| step)),
             )?;
         }
-        Ok(Event::Located(location))
+        Ok(RunEvent::Located(location))
     }
 
     /// Brings the journal up to date with git, for a command.
@@ -401,7 +402,7 @@ impl Runner {
         self.observe()
     }
 
-    pub(super) fn read_plan(&mut self) -> Result<Event> {
+    pub(super) fn read_plan(&mut self) -> Result<RunEvent> {
         let path = self.frame().plan_file();
         let state = self.state();
         // A finished plan may have been filed away, and its run can still be asked for more.
@@ -409,7 +410,7 @@ impl Runner {
             state.place.clone().filter(|_| state.next_step().is_none() && !path.exists())
             && !self.frame().begins_on_the_branch()
         {
-            return Ok(Event::PlanRead {
+            return Ok(RunEvent::PlanRead {
                 file: path,
                 plan: None,
                 digest: state.text_digest.clone(),
@@ -438,7 +439,7 @@ impl Runner {
     }
 
     /// Makes the branch at `commit`, or moves it there.
-    pub(super) fn restart(&mut self, commit: &CommitId) -> Result<Event> {
+    pub(super) fn restart(&mut self, commit: &CommitId) -> Result<RunEvent> {
         if self.state().branch.is_none() {
             self.require_access(Access::Workspace, "running a plan")?;
             // Finds out before any work whether git has an identity, and can sign if it is set to.
@@ -446,7 +447,7 @@ impl Runner {
             self.origin().commit_tree(&self.origin().tree_of(commit)?, &[], "Trial")?;
         }
         self.move_branch(commit, "start from your branch")?;
-        Ok(Event::Moved { branch: self.run.worktree().branch, range: Range::empty_at(commit) })
+        Ok(RunEvent::Moved { branch: self.run.worktree().branch, range: Range::empty_at(commit) })
     }
 
     /// Moves the branch from where the journal has it. So any other move is a person's, and makes
@@ -476,7 +477,7 @@ mod tests {
 
     #[test]
     fn only_this_plans_trailers_name_a_step() {
-        let logged = |commit: &str, message: &str| Logged {
+        let logged = |commit: &str, message: &str| LoggedCommit {
             commit: CommitId::new(commit),
             message: message.into(),
         };

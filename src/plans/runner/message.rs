@@ -6,7 +6,7 @@ use crate::landing::merge_subject;
 use crate::model::sign_off::{MAX_DESCRIPTION, SignOff};
 use crate::plans::frame::Purpose;
 use crate::plans::run::attempts::Attempt;
-use crate::plans::run::event::Job;
+use crate::plans::run::event::Goal;
 use crate::text;
 
 const BODY_WIDTH: usize = 72;
@@ -75,7 +75,7 @@ impl Runner {
         let (state, name) = (self.state(), &self.run.spec.name);
         let SignOff { subject, description, .. } = attempt.sign_off.clone();
         let step =
-            if let Job::Step(id) = &attempt.assignment.job { state.index_of(id) } else { None };
+            if let Goal::Step(id) = &attempt.assignment.goal { state.index_of(id) } else { None };
         if let Some((number, step)) = step.map(|at| (at + 1, &state.plan_steps()[at])) {
             let title =
                 text::subject(&step.title).unwrap_or(format!("Carry out step {number} of {name}"));
@@ -85,7 +85,7 @@ impl Runner {
                 body: body(&[description], &step_trailers(name, number, &step.id)),
             };
         }
-        if attempt.assignment.job == Job::Resolve {
+        if attempt.assignment.goal == Goal::Resolve {
             let subjects = vec![
                 merge_subject(&self.run.worktree()),
                 format!("chore: merge {}", self.run.worktree().branch),

@@ -27,29 +27,29 @@ use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-pub use batch::{Surveyor, Whereabouts};
+pub use batch::{PrerequisiteLocation, PrerequisiteLocator};
 use futures_util::future::LocalBoxFuture;
 pub use publish::require_own_branch;
 use tokio::task::JoinSet;
 pub use work::release;
 
 use self::checkout::Contents;
-use super::frame::{Frame, Framer};
-use super::run::event::{Ending, Event};
+use super::frame::{Frame, FrameReader};
+use super::run::event::{RunEnding, RunEvent};
 use super::run::orders::RunSpec;
-use super::run::state::{self, State};
-use super::run::{Action, Observation, decide};
+use super::run::state::{self, RunState};
+use super::run::{Observation, RunnerAction, decide};
 use super::source::Trees;
-use super::store::{Locked, Run, users_dir};
+use super::store::{LockedRun, Run, users_dir};
 use crate::adapters::assets::Assets;
-use crate::error::{Context as _, Error, Kind, Result};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::forge::Forge;
 use crate::git::{Git, RepoPrograms, locks, worktree};
 use crate::landing::{self, LandingLock};
 use crate::model::ids::Name;
+use crate::model::launch_mark::LaunchMark;
 use crate::model::options::Access;
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::model::run_mark::RunMark;
 use crate::platform::env::{self, Env};
 use crate::platform::fs::Lock;
 use crate::platform::{clock, process};
@@ -63,7 +63,7 @@ use crate::workers::ceilings::Ceilings;
 const LOCK_WITHIN: Duration = Duration::from_hours(12);
 
 /// Writes the brief from which another worker takes over from this one.
-pub type Briefer = fn(&Caller, &Worker) -> Result<String>;
+pub type HandoffWriter = fn(&Caller, &Worker) -> Result<String>;
 
 /// Works on a run: for one launch, or for a command while the run has no runner.
 pub struct Runner {
@@ -72,11 +72,11 @@ pub struct Runner {
     launch: Option<u32>,
     caller: Caller,
     trees: Trees,
-    framer: Framer,
+    framer: FrameReader,
     observed: Observation,
     is_observation_fresh: bool,
-    briefer: Option<Briefer>,
-    surveyor: Option<Surveyor>,
+    briefer: Option<HandoffWriter>,
+    surveyor: Option<PrerequisiteLocator>,
     /// What the checkout holds, if that is known.
     contents: Option<Contents>,
     /// The last worker that was let go.
@@ -100,8 +100,8 @@ pub struct Runner {
 }
 
 /// Returns what the processes of one launch are known by.
-pub fn mark(spec: &RunSpec, launch: u32) -> RunMark {
-    RunMark { worker: spec.uid, run: launch }
+pub fn mark(spec: &RunSpec, launch: u32) -> LaunchMark {
+    LaunchMark { worker: spec.uid, launch }
 }
 
 /// Starts the runner for the launch that has just been recorded.
@@ -115,7 +115,9 @@ pub fn start(caller: &Caller, run: &Run) -> Result<()> {
         .arg(launch.to_string())
         .env_clear()
         .envs(caller.launch_env().iter());
-    command.env(env::HOME, run.home.root()).env(env::RUN, mark(&run.spec, launch).to_string());
+    command
+        .env(env::HOME, run.home.root())
+        .env(env::LAUNCH_MARK, mark(&run.spec, launch).to_string());
     process::spawn_detached(&mut command).at("start", &exe)
 }
 
@@ -123,20 +125,20 @@ pub fn start(caller: &Caller, run: &Run) -> Result<()> {
 pub async fn serve(
     dir: PathBuf,
     launch: u32,
-    framer: Framer,
-    briefer: Briefer,
-    surveyor: Surveyor,
+    framer: FrameReader,
+    briefer: HandoffWriter,
+    surveyor: PrerequisiteLocator,
 ) -> Result<()> {
     let mut run = Run::unread(&Home::locate()?, dir)?;
     let alive = run.alive_file(launch)?;
     alive.lock().at("lock in", &run.dir)?;
     let mut locked = run.lock()?;
     if locked.run.state.launches != launch
-        || !matches!(locked.run.state.runner, state::Runner::Starting { .. })
+        || !matches!(locked.run.state.runner, state::RunnerState::Starting { .. })
     {
         return Ok(());
     }
-    locked.record(Event::Claimed { pid: std::process::id() })?;
+    locked.record(RunEvent::Claimed { pid: std::process::id() })?;
     drop(locked);
     let tokens = withhold_tokens(&run);
     if launch > 1 {
@@ -153,7 +155,7 @@ pub async fn serve(
             Runner { briefer: Some(briefer), surveyor: Some(surveyor), ..runner }.carry_out().await
         }
         Err(error) => {
-            lock_as_runner(&mut run, Some(launch))?.record(Event::Ended(ending_for(&error)))
+            lock_as_runner(&mut run, Some(launch))?.record(RunEvent::Ended(ending_for(&error)))
         }
     }
 }
@@ -189,7 +191,7 @@ fn starter_of(run: &Run) -> Caller {
 
 /// Locks the run. It fails once `launch` has been ended by anyone, so a runner that was stopped can
 /// add nothing.
-fn lock_as_runner(run: &mut Run, launch: Option<u32>) -> Result<Locked<'_>> {
+fn lock_as_runner(run: &mut Run, launch: Option<u32>) -> Result<LockedRun<'_>> {
     let locked = run.lock()?;
     if launch.is_some_and(|launch| {
         locked.run.state.launches != launch || locked.run.state.ending().is_some()
@@ -199,24 +201,24 @@ fn lock_as_runner(run: &mut Run, launch: Option<u32>) -> Result<Locked<'_>> {
     Ok(locked)
 }
 
-fn ending_for(error: &Error) -> Ending {
+fn ending_for(error: &Error) -> RunEnding {
     let kind = if matches!(error.kind, Kind::Git | Kind::Conflict) {
         FailureKind::Git
     } else {
         FailureKind::Launch
     };
-    Ending::with_error(Outcome::Failed, kind, error.to_string())
+    RunEnding::with_error(Outcome::Failed, kind, error.to_string())
 }
 
 impl Runner {
     /// Takes hold of a run for a command. It fails if the run is going.
-    pub fn for_command(caller: &Caller, run: Run, framer: Framer) -> Result<Self> {
+    pub fn for_command(caller: &Caller, run: Run, framer: FrameReader) -> Result<Self> {
         run.require_ended()?;
         let runner = Self::new(run, None, caller.clone(), framer)?;
         runner.run.require_ended().map(|()| runner)
     }
 
-    fn new(mut run: Run, launch: Option<u32>, caller: Caller, framer: Framer) -> Result<Self> {
+    fn new(mut run: Run, launch: Option<u32>, caller: Caller, framer: FrameReader) -> Result<Self> {
         let path = run.dir.join("lock");
         let _lock = files::lock_as(files::lock_file(&path)?, &path, Lock::Exclusive, LOCK_WITHIN)?;
         run.lock()?;
@@ -250,13 +252,13 @@ impl Runner {
 
     async fn carry_out(mut self) -> Result<()> {
         loop {
-            let heard = |state: &State| (state.decisions.len(), state.pull.news);
+            let heard = |state: &RunState| (state.decisions.len(), state.pull.news);
             let before = heard(self.state());
             let ending = match self.act().await {
                 Ok(events) => match &events[..] {
-                    [Event::Ended(ending)] => ending.clone(),
+                    [RunEvent::Ended(ending)] => ending.clone(),
                     [] => continue,
-                    [.., Event::Queued(_)] => {
+                    [.., RunEvent::Queued(_)] => {
                         self.leave().await?;
                         return self.queue(events);
                     }
@@ -272,7 +274,7 @@ impl Runner {
             // nobody would resume it.
             let mut locked = lock_as_runner(&mut self.run, self.launch)?;
             if heard(&locked.run.state) == before {
-                return locked.record(Event::Ended(ending));
+                return locked.record(RunEvent::Ended(ending));
             }
             self.is_observation_fresh = false;
         }
@@ -290,7 +292,7 @@ impl Runner {
         }
     }
 
-    async fn act(&mut self) -> Result<Vec<Event>> {
+    async fn act(&mut self) -> Result<Vec<RunEvent>> {
         self.share()?;
         if self.state().retired != self.released {
             self.released.clone_from(&self.run.state.retired);
@@ -304,32 +306,33 @@ impl Runner {
         // These are quick, and a move of the branch that they miss makes our next move of it fail.
         self.is_observation_fresh = matches!(
             action,
-            Action::Record(Event::Approved { .. } | Event::Verified) | Action::Save
+            RunnerAction::Record(RunEvent::Approved { .. } | RunEvent::Verified)
+                | RunnerAction::Save
         );
         Ok(match action {
-            Action::Record(event) => vec![event],
-            Action::Stack => self.stack()?,
-            Action::Save => self.save()?,
-            Action::Locate => vec![self.locate()?],
-            Action::Restart(commit) => vec![self.restart(&commit)?],
-            Action::ReadPlan => vec![self.read_plan()?],
-            Action::SetAside(saved) => vec![self.set_aside(saved)?],
-            Action::Rewind(from) => self.rewind(from)?,
-            Action::CommitEdits(saved) => self.commit_edits(saved)?,
-            Action::CheckBase => self.check_base()?,
-            Action::CheckClean => vec![self.check_clean()?],
-            Action::Examine => vec![self.examine()?],
-            Action::Assign(job, assignee) => vec![self.assign(job, assignee)?],
-            Action::FollowUp(prompt) => vec![self.follow_up(prompt)?],
-            Action::Work => vec![self.work().await?],
-            Action::Reverify => vec![self.reverify()?],
-            Action::Accept => self.accept()?,
-            Action::Advance(commit) => self.advance(commit)?,
-            Action::Write(patch) => vec![self.write(patch)?],
-            Action::Sleep(until) => vec![self.sleep(until).await?],
-            Action::Land => vec![self.land()?],
-            Action::Pull(action) => self.act_on_pull(action).await?,
-            Action::End(ending) => vec![Event::Ended(ending)],
+            RunnerAction::Record(event) => vec![event],
+            RunnerAction::Stack => self.stack()?,
+            RunnerAction::Save => self.save()?,
+            RunnerAction::Locate => vec![self.locate()?],
+            RunnerAction::Restart(commit) => vec![self.restart(&commit)?],
+            RunnerAction::ReadPlan => vec![self.read_plan()?],
+            RunnerAction::SetAside(saved) => vec![self.set_aside(saved)?],
+            RunnerAction::Rewind(from) => self.rewind(from)?,
+            RunnerAction::CommitEdits(saved) => self.commit_edits(saved)?,
+            RunnerAction::CheckBase => self.check_base()?,
+            RunnerAction::CheckClean => vec![self.check_clean()?],
+            RunnerAction::Examine => vec![self.examine()?],
+            RunnerAction::Assign(goal, assignee) => vec![self.assign(goal, assignee)?],
+            RunnerAction::FollowUp(prompt) => vec![self.follow_up(prompt)?],
+            RunnerAction::Work => vec![self.work().await?],
+            RunnerAction::Reverify => vec![self.reverify()?],
+            RunnerAction::Accept => self.accept()?,
+            RunnerAction::Advance(commit) => self.advance(commit)?,
+            RunnerAction::Write(patch) => vec![self.write(patch)?],
+            RunnerAction::Sleep(until) => vec![self.sleep(until).await?],
+            RunnerAction::Land => vec![self.land()?],
+            RunnerAction::Pull(action) => self.act_on_pull(action).await?,
+            RunnerAction::End(ending) => vec![RunEvent::Ended(ending)],
         })
     }
 
@@ -338,7 +341,7 @@ impl Runner {
             .map(|observed| self.observed = observed)
     }
 
-    fn state(&self) -> &State {
+    fn state(&self) -> &RunState {
         &self.run.state
     }
 
@@ -356,20 +359,20 @@ impl Runner {
         locate::own_files(&self.run, self.frame())
     }
 
-    fn record(&mut self, event: Event) -> Result<()> {
+    fn record(&mut self, event: RunEvent) -> Result<()> {
         self.record_all(vec![event])
     }
 
-    fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
+    fn record_all(&mut self, events: Vec<RunEvent>) -> Result<()> {
         lock_as_runner(&mut self.run, self.launch)?.record_all(events)
     }
 
     fn note(&mut self, text: String) -> Result<()> {
-        self.record(Event::Note { text })
+        self.record(RunEvent::Note { text })
     }
 
     fn busy(&mut self, with: &str) -> Result<()> {
-        self.record(Event::Busy { with: with.into() })
+        self.record(RunEvent::Busy { with: with.into() })
     }
 
     fn require_access(&self, needed: Access, what: &str) -> Result<()> {
@@ -378,12 +381,12 @@ impl Runner {
             .require_access(needed, what)
     }
 
-    async fn sleep(&mut self, until: SystemTime) -> Result<Event> {
+    async fn sleep(&mut self, until: SystemTime) -> Result<RunEvent> {
         self.landing_lock = None;
         self.release_present_worker().await?;
-        self.record(Event::Waiting { until })?;
+        self.record(RunEvent::Waiting { until })?;
         clock::reach(until).await.doing("wait for the reset")?;
-        Ok(Event::Busy { with: "going on".into() })
+        Ok(RunEvent::Busy { with: "going on".into() })
     }
 
     async fn release_present_worker(&self) -> Result<()> {

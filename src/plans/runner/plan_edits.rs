@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 use super::Runner;
 use crate::contract::verify::without_ticks;
 use crate::error::Result;
-use crate::git::files::{Content, Edits};
+use crate::git::files::{FileContent, TreeEdits};
 use crate::model::object_id::{CommitId, TreeId};
-use crate::plans::run::event::Job;
-use crate::plans::run::facts::Place;
-use crate::plans::run::state::State;
+use crate::plans::run::event::Goal;
+use crate::plans::run::facts::PlanPlace;
+use crate::plans::run::state::RunState;
 use crate::plans::source::PlanFiles;
 
 /// Returns the plan's path from the root, if this job may move it.
-pub fn movable_plan<'a>(state: &'a State, job: &Job) -> Option<&'a PathBuf> {
-    let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else { return None };
+pub fn movable_plan<'a>(state: &'a RunState, goal: &Goal) -> Option<&'a PathBuf> {
+    let (Goal::Step(id), Some(PlanPlace::Branch(path))) = (goal, &state.place) else { return None };
     let at = state.index_of(id)?;
     (at + 1..state.steps.len()).all(|later| !state.is_open(later)).then_some(path)
 }
@@ -58,12 +58,12 @@ impl Runner {
     /// first was put back.
     pub(super) fn moved_plan(
         &self,
-        job: &Job,
+        goal: &Goal,
         start: &CommitId,
         tree: &TreeId,
     ) -> Result<Option<[PathBuf; 2]>> {
         let Some(from) =
-            movable_plan(self.state(), job).filter(|_| !self.frame().begins_on_the_branch())
+            movable_plan(self.state(), goal).filter(|_| !self.frame().begins_on_the_branch())
         else {
             return Ok(None);
         };
@@ -81,12 +81,12 @@ impl Runner {
     /// `moved`.
     pub(super) fn ticked(
         &self,
-        job: &Job,
+        goal: &Goal,
         tree: &TreeId,
         moved: Option<[PathBuf; 2]>,
     ) -> Result<TreeId> {
         let state = self.state();
-        let (Job::Step(id), Some(Place::Branch(path))) = (job, &state.place) else {
+        let (Goal::Step(id), Some(PlanPlace::Branch(path))) = (goal, &state.place) else {
             return Ok(tree.clone());
         };
         let Some(files) = PlanFiles::in_tree(&self.trees, tree, path)? else {
@@ -94,16 +94,18 @@ impl Runner {
         };
         let mut done = state.committed_steps();
         done.extend(state.index_of(id).map(|at| &state.plan_steps()[at]));
-        let ticked =
-            files.ticked(state, &done).into_iter().map(|(path, text)| (path, Content::Text(text)));
-        let mut edits: Edits = ticked.collect();
+        let ticked = files
+            .ticked(state, &done)
+            .into_iter()
+            .map(|(path, text)| (path, FileContent::Text(text)));
+        let mut edits: TreeEdits = ticked.collect();
         if let Some([from, to]) = moved {
             let unticked = self
                 .origin()
                 .blobs(tree, std::slice::from_ref(&from))?
                 .remove(&from)
-                .map(Content::Blob);
-            let plan = edits.insert(from, Content::Absent).or(unticked);
+                .map(FileContent::Blob);
+            let plan = edits.insert(from, FileContent::Absent).or(unticked);
             edits.extend(plan.map(|plan| (to, plan)));
         }
         self.origin().edit_tree(tree, &edits)

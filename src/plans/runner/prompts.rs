@@ -9,11 +9,11 @@ use crate::forge::comments::Comment;
 use crate::model::sign_off::MAX_DESCRIPTION;
 use crate::plans::document::{Plan, StepId, distinct};
 use crate::plans::frame::Frame;
-use crate::plans::run::event::{Finding, Job};
-use crate::plans::run::facts::Conflict;
-use crate::plans::run::person::{Decision, Point};
+use crate::plans::run::event::{Finding, Goal};
+use crate::plans::run::facts::RunConflict;
+use crate::plans::run::person::{BlockingPoint, Decision};
 use crate::plans::run::pull::round::Round;
-use crate::plans::run::state::State;
+use crate::plans::run::state::RunState;
 use crate::text;
 
 const MAX_PLAN_QUOTED: usize = 60_000;
@@ -30,7 +30,7 @@ const SIGN_OFF: &str = "End your answer with these lines:\nSubject: a commit sub
                         is then asked.";
 
 /// What the answer of a job that only reads must fit.
-pub fn schema(job: &Job) -> Option<Map<String, Value>> {
+pub fn schema(goal: &Goal) -> Option<Map<String, Value>> {
     let finding = json!({"type": "object", "required": ["problem"], "properties": {
         "path": {"type": ["string", "null"]}, "line": {"type": ["integer", "null"]}, "problem": {"type": "string"},
     }});
@@ -38,16 +38,16 @@ pub fn schema(job: &Job) -> Option<Map<String, Value>> {
         "verdict": {"enum": ["approve", "revise"]}, "findings": {"type": "array", "items": finding},
         "notes": {"type": "array", "items": {"type": "string"}},
     }});
-    match job {
-        Job::Review => review.as_object().cloned(),
-        Job::Ask(question) => Some(question.schema.clone()),
-        Job::Step(_) | Job::Fix | Job::Resolve => None,
+    match goal {
+        Goal::Review => review.as_object().cloned(),
+        Goal::Ask(question) => Some(question.schema.clone()),
+        Goal::Step(_) | Goal::Fix | Goal::Resolve => None,
     }
 }
 
-pub fn needs_diff(job: &Job) -> bool {
-    matches!(job, Job::Review | Job::Fix)
-        || matches!(job, Job::Ask(question) if question.needs_diff)
+pub fn needs_diff(goal: &Goal) -> bool {
+    matches!(goal, Goal::Review | Goal::Fix)
+        || matches!(goal, Goal::Ask(question) if question.needs_diff)
 }
 
 /// Gives the paragraph that says where the copies of the files beside the plan are, if there are
@@ -62,8 +62,8 @@ pub fn companions(folder: &Path, names: &[PathBuf]) -> Option<String> {
 }
 
 /// Writes a worker's first task. Each of its private methods gives some of the paragraphs.
-pub struct Writer<'a> {
-    pub state: &'a State,
+pub struct PromptWriter<'a> {
+    pub state: &'a RunState,
     pub frame: &'a dyn Frame,
     pub plan: &'a Plan,
     /// Where the worker can read the whole plan.
@@ -84,21 +84,21 @@ fn list(title: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
     section(title, &Vec::from_iter(items.into_iter().map(|one| item(one.to_string()))).join("\n"))
 }
 
-impl Writer<'_> {
-    pub fn prompt(&self, job: &Job) -> String {
-        let mut parts = match job {
-            Job::Step(id) => self.step(id),
-            Job::Review => self.review(),
-            Job::Fix => self.fix(),
-            Job::Resolve => {
+impl PromptWriter<'_> {
+    pub fn prompt(&self, goal: &Goal) -> String {
+        let mut parts = match goal {
+            Goal::Step(id) => self.step(id),
+            Goal::Review => self.review(),
+            Goal::Fix => self.fix(),
+            Goal::Resolve => {
                 self.state.conflict.iter().flat_map(|conflict| self.resolve(conflict)).collect()
             }
-            Job::Ask(question) => vec![question.prompt.clone()],
+            Goal::Ask(question) => vec![question.prompt.clone()],
         };
         parts.extend(self.decisions());
         parts.extend(self.has_leftovers.then(|| LEFTOVERS.into()));
         parts.extend(self.state.remarks.iter().cloned());
-        parts.extend(matches!(job, Job::Step(_) | Job::Fix).then(|| SIGN_OFF.into()));
+        parts.extend(matches!(goal, Goal::Step(_) | Goal::Fix).then(|| SIGN_OFF.into()));
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n")
     }
@@ -114,7 +114,7 @@ impl Writer<'_> {
             .state
             .accepted
             .iter()
-            .filter(|point| point.is_a_verdict() || matches!(point, Point::Concern(_)));
+            .filter(|point| point.is_a_verdict() || matches!(point, BlockingPoint::Concern(_)));
         let pull = &self.state.pull;
         let unreplied = pull.round.iter().flat_map(|round| round.replies(&self.state.range.tip));
         let request = |(comment, reply): (&Comment, String)| {
@@ -292,7 +292,7 @@ impl Writer<'_> {
 
     fn resolve(
         &self,
-        Conflict { target, tip, paths, failed_check, dropped, .. }: &Conflict,
+        RunConflict { target, tip, paths, failed_check, dropped, .. }: &RunConflict,
     ) -> Vec<String> {
         let dropped = dropped.as_ref().map(|dropped| {
             format!(

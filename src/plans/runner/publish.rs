@@ -4,17 +4,17 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use super::Runner;
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::forge::{Forge, Head, NewPull, Pull, PullState, template};
 use crate::git::Git;
 use crate::git::remote::Upstream;
 use crate::landing::Landed;
 use crate::model::outcome::Outcome;
 use crate::plans::pull::description::{Description, local_paths};
-use crate::plans::pull::{Hosted, address_of, failure_for};
-use crate::plans::run::event::{Ending, Event};
+use crate::plans::pull::{ForgeRepository, address_of, failure_for};
+use crate::plans::run::event::{RunEnding, RunEvent};
 use crate::plans::run::pull::rules::{PullAction, STALLED_AFTER};
-use crate::plans::run::pull::{Opened, PullEvent, View};
+use crate::plans::run::pull::{Opened, PullEvent, PullView};
 use crate::plans::store::Run;
 use crate::platform::{clock, testing};
 use crate::settings::Settings;
@@ -22,7 +22,7 @@ use crate::settings::forge::ForgeSettings;
 use crate::text;
 
 const MAX_TEMPLATE: u64 = 12_000;
-impl From<PullEvent> for Event {
+impl From<PullEvent> for RunEvent {
     fn from(event: PullEvent) -> Self {
         Self::PullRequest(event)
     }
@@ -31,7 +31,7 @@ impl From<PullEvent> for Event {
 impl Runner {
     /// Carries out an action. If the forge is out of reach, it waits, and leaves the action to be
     /// decided on again.
-    pub(super) async fn act_on_pull(&mut self, action: PullAction) -> Result<Vec<Event>> {
+    pub(super) async fn act_on_pull(&mut self, action: PullAction) -> Result<Vec<RunEvent>> {
         let done = match action {
             PullAction::Publish => self.publish(),
             PullAction::TakeIn => self.fetch_branch().and_then(|remote| self.take_in(remote)),
@@ -51,14 +51,14 @@ impl Runner {
                 self.pause_for(&error).await
             }
             Kind::Git | Kind::Io | Kind::State => Err(error),
-            _ => Ok(vec![Event::Ended(Ending {
+            _ => Ok(vec![RunEvent::Ended(RunEnding {
                 error: Some(failure_for(&error)),
                 ..Outcome::Failed.into()
             })]),
         }
     }
 
-    async fn pause_for(&mut self, error: &Error) -> Result<Vec<Event>> {
+    async fn pause_for(&mut self, error: &Error) -> Result<Vec<RunEvent>> {
         let words = text::line(&error.message, 200);
         if self.state().current.busy.as_ref().is_none_or(|(with, _)| *with != words) {
             self.busy(&words)?;
@@ -80,8 +80,8 @@ impl Runner {
             .unwrap_or_default()
     }
 
-    pub(super) fn hosted(&self) -> Result<Option<Hosted>> {
-        Hosted::of(self.origin(), &self.upstream().remote, &self.caller.env)
+    pub(super) fn hosted(&self) -> Result<Option<ForgeRepository>> {
+        ForgeRepository::of(self.origin(), &self.upstream().remote, &self.caller.env)
     }
 
     /// Returns the forge, which must be one that we know.
@@ -89,11 +89,12 @@ impl Runner {
         if let Some(forge) = &self.forge {
             return Ok(forge.clone());
         }
-        let hosted = Hosted::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
+        let hosted =
+            ForgeRepository::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
         Ok(self.forge.insert(hosted.connect(self.origin(), &self.tokens)?.into()).clone())
     }
 
-    fn publish(&mut self) -> Result<Vec<Event>> {
+    fn publish(&mut self) -> Result<Vec<RunEvent>> {
         if self.out_of_reach_since.is_none() {
             self.busy("pushing")?;
         }
@@ -110,7 +111,7 @@ impl Runner {
         };
         let found = match found {
             Some(pull) if pull.state != PullState::Open => {
-                return Ok(vec![PullEvent::Seen(Box::new(View::of(pull))).into()]);
+                return Ok(vec![PullEvent::Seen(Box::new(PullView::of(pull))).into()]);
             }
             found => found,
         };
@@ -183,7 +184,7 @@ impl Runner {
     /// Returns the number of the pull request that this one is stacked on, or is to be.
     fn pull_under(&self) -> Result<Option<u64>> {
         let (state, origin) = (self.state(), &self.run.spec.worktree.origin);
-        let Some(branch) = state.footing.branch.as_ref().filter(|_| state.pull.opened.is_none())
+        let Some(branch) = state.included.branch.as_ref().filter(|_| state.pull.opened.is_none())
         else {
             return Ok(state.pull.open().and_then(|opened| opened.stacked_on));
         };
@@ -199,8 +200,8 @@ impl Runner {
     }
 
     /// Records a merge on the forge. The user's own branch has it once they pull.
-    fn conclude(&mut self) -> Result<Vec<Event>> {
-        let View { head, base, merge_commit, .. } =
+    fn conclude(&mut self) -> Result<Vec<RunEvent>> {
+        let PullView { head, base, merge_commit, .. } =
             self.state().pull.view.clone().unwrap_or_default();
         let (git, tip, base_tip) =
             (self.origin(), self.state().range.tip.clone(), self.fetch_base(&base)?);
@@ -219,7 +220,10 @@ impl Runner {
             .transpose()?;
         self.after_merge(Some(&base), &self.state().committed_steps())?;
         let landed = Landed { branch: Some(base), commit, files: Vec::new(), dropped: None };
-        Ok(aside.into_iter().chain([PullEvent::Concluded.into(), Event::Merged(landed)]).collect())
+        Ok(aside
+            .into_iter()
+            .chain([PullEvent::Concluded.into(), RunEvent::Merged(landed)])
+            .collect())
     }
 }
 

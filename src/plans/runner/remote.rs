@@ -5,12 +5,12 @@ use super::Runner;
 use crate::error::{Kind, Result};
 use crate::git::combine::Combination;
 use crate::git::remote::{Remote, Upstream};
-use crate::git::target::Target;
+use crate::git::target::TargetBranch;
 use crate::landing::merge_subject;
 use crate::model::object_id::{CommitId, Range};
-use crate::plans::run::event::Event;
-use crate::plans::run::facts::Conflict;
-use crate::plans::run::person::Point;
+use crate::plans::run::event::RunEvent;
+use crate::plans::run::facts::RunConflict;
+use crate::plans::run::person::BlockingPoint;
 use crate::plans::run::pull::PullEvent;
 use crate::platform::testing;
 use crate::text;
@@ -47,16 +47,22 @@ impl Runner {
 
     /// Returns the branch that the work is to be merged into: the pull request's base, once there
     /// is one.
-    pub(super) fn target(&self) -> Result<Target> {
+    pub(super) fn target(&self) -> Result<TargetBranch> {
         match (self.state().remote_target(), &self.observed.target) {
-            (Some(_), Some(commit)) => Ok(Target::on_remote(self.origin(), commit.clone(), None)),
-            _ => Target::find(self.origin(), self.state().orders().target.as_deref()),
+            (Some(_), Some(commit)) => {
+                Ok(TargetBranch::on_remote(self.origin(), commit.clone(), None))
+            }
+            _ => TargetBranch::find(self.origin(), self.state().orders().target.as_deref()),
         }
     }
 
     /// Has the remote's branch be at the tip. If something else must come first, it returns the
     /// events of that.
-    pub(super) fn push(&mut self, upstream: &Upstream, branch: &str) -> Result<Option<Vec<Event>>> {
+    pub(super) fn push(
+        &mut self,
+        upstream: &Upstream,
+        branch: &str,
+    ) -> Result<Option<Vec<RunEvent>>> {
         let (git, Range { base, tip }) = (self.origin().clone(), self.state().range.clone());
         let found = self.remote(&upstream.push_remote).fetch(branch)?;
         let mut commits = git.unpushed(&base, [&upstream.remote, &upstream.push_remote])?;
@@ -65,9 +71,10 @@ impl Runner {
             commits[0].1 += &format!(", and {} before it", text::count(more, "commit"));
         }
         let is_accepted = |(commit, subject): &(CommitId, String)| {
-            self.state()
-                .accepted
-                .contains(&Point::Unpushed { commit: commit.clone(), subject: subject.clone() })
+            self.state().accepted.contains(&BlockingPoint::Unpushed {
+                commit: commit.clone(),
+                subject: subject.clone(),
+            })
         };
         if !commits.iter().all(is_accepted) {
             return Ok(Some(vec![PullEvent::Unpushed { commits }.into()]));
@@ -109,7 +116,7 @@ impl Runner {
 
     /// Puts the commits that have not been pushed onto the remote's branch, which someone else has
     /// moved.
-    pub(super) fn take_in(&mut self, remote: CommitId) -> Result<Vec<Event>> {
+    pub(super) fn take_in(&mut self, remote: CommitId) -> Result<Vec<RunEvent>> {
         let (git, Range { base, tip }) = (self.origin().clone(), self.state().range.clone());
         let fork = git.merge_base(&tip, [&*remote])?;
         let pushed = self.state().pull.pushed.clone();
@@ -137,7 +144,7 @@ impl Runner {
             git.save(&self.run.spec.worktree, &start)?;
             let (dropped, base) =
                 (is_rewritten.then_some(own.base), Some(self.base_under(&remote)?));
-            let conflict = Conflict {
+            let conflict = RunConflict {
                 tip,
                 target: remote,
                 start,
@@ -146,7 +153,7 @@ impl Runner {
                 dropped,
                 base,
             };
-            return Ok(vec![Event::Conflicted(conflict)]);
+            return Ok(vec![RunEvent::Conflicted(conflict)]);
         }
         let tip = match git.has_merges(&own)? && !is_rewritten {
             true => {
@@ -172,7 +179,7 @@ impl Runner {
     }
 
     /// Merges the base into the branch, as a landing would.
-    pub(super) fn catch_up(&mut self) -> Result<Vec<Event>> {
+    pub(super) fn catch_up(&mut self) -> Result<Vec<RunEvent>> {
         let base = self.fetch_base(
             &self.state().pull.open().map(|opened| opened.base.clone()).unwrap_or_default(),
         )?;
@@ -186,10 +193,10 @@ impl Runner {
         &mut self,
         base: CommitId,
         dropped: Option<CommitId>,
-    ) -> Result<Vec<Event>> {
+    ) -> Result<Vec<RunEvent>> {
         self.busy("checking the work together with its base")?;
         let (target, checks) = (
-            Target::on_remote(self.origin(), base, dropped),
+            TargetBranch::on_remote(self.origin(), base, dropped),
             self.clean_checks(self.state().final_checks())?,
         );
         let combined = match self.with_landing(checks.clone(), Default::default(), |landing| {
@@ -204,6 +211,6 @@ impl Runner {
         };
         self.move_branch(&combined.commit, "take in the pull request's base")?;
         let range = Range { base: target.commit, tip: combined.commit };
-        Ok(vec![Event::Moved { branch: self.run.worktree().branch, range }])
+        Ok(vec![RunEvent::Moved { branch: self.run.worktree().branch, range }])
     }
 }

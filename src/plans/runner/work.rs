@@ -5,23 +5,23 @@ use crate::error::{Kind, Result};
 use crate::git::worktree;
 use crate::model::brief;
 use crate::model::contract::Verification;
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::Name;
 use crate::model::options::{Access, Backend};
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::model::report::TaskReport;
 use crate::model::sign_off::MAX_DESCRIPTION;
-use crate::plans::run::event::{Assignment, Event, TaskResult, TaskStatus};
+use crate::plans::run::event::{Assignment, RunEvent, TaskResult, TaskStatus};
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::store::Worker;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::supervisor::verifier;
 use crate::text;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
-use crate::workers::hosts::client::Client;
-use crate::workers::hosts::{entrust, pair};
+use crate::workers::hosts::client::HostClient;
+use crate::workers::hosts::{pair, remote_worker};
 use crate::workers::send::SendTask;
 use crate::workers::task::TaskRef;
 use crate::workers::{Context, Update, spawn, stop, teardown};
@@ -42,7 +42,7 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
         stop::stop(&Context::new(caller, &|_| Ok(())), &worker).await?;
     }
     if is_needed {
-        entrust::recall_work(caller, &worker)?;
+        remote_worker::recall_work(caller, &worker)?;
     } else if let Some(throwaway) =
         worker.spec.worktree.as_ref().filter(|_| worker.spec.remote.is_none())
     {
@@ -72,26 +72,26 @@ impl Runner {
         else {
             return release(&self.caller, &self.run, self.released.as_ref()).await;
         };
-        let closing = stop::begin(&worker, Change::Close)?;
+        let closing = stop::begin(&worker, WorkerChange::Close)?;
         worker.mark_all_read()?;
         while self.leaving.try_join_next().is_some() {}
         self.leaving.spawn_local(async move { closing.finish(&worker).await });
         Ok(())
     }
 
-    pub(super) async fn work(&mut self) -> Result<Event> {
-        let Some(attempt) = self.state().attempt.clone() else { return Ok(Event::Abandoned) };
+    pub(super) async fn work(&mut self) -> Result<RunEvent> {
+        let Some(attempt) = self.state().attempt.clone() else { return Ok(RunEvent::Abandoned) };
         let assignment = &attempt.assignment;
         let worker =
             self.run.worker(&assignment.worker)?.filter(|worker| worker.spec.uid == assignment.uid);
         self.reach_host(worker.as_ref()).await?;
         // The checkout is the worker's from here on.
-        self.contents.take_if(|_| assignment.job.writes());
+        self.contents.take_if(|_| assignment.goal.writes());
         let sent = loop {
             let sent = match worker.clone() {
                 Some(worker) if worker.state()?.tasks >= assignment.task => break Ok(worker),
                 _ if attempt.was_stopped => {
-                    return Ok(Event::Returned(Box::new(Outcome::Stopped.into())));
+                    return Ok(RunEvent::Returned(Box::new(Outcome::Stopped.into())));
                 }
                 None if assignment.task > 1 => {
                     break Err(Kind::NotFound.error(
@@ -122,30 +122,30 @@ impl Runner {
         let is_unpriced = result.outcome == Outcome::Completed && result.usage.cost_usd.is_none();
         // Of a harness that needs prices, that was said at the start. Of any other it cannot be
         // foreseen.
-        let is_news =
-            self.state().tasks_of_unknown_cost == 0 && !assignment.seat.harness()?.needs_prices();
+        let is_news = self.state().tasks_of_unknown_cost == 0
+            && !assignment.assignee.harness()?.needs_prices();
         if is_unpriced && is_news && self.state().orders().max_total_usd.is_some() {
             self.note(format!(
                 "{} reports no cost, so `--max-total-usd` does not count it",
-                assignment.seat
+                assignment.assignee
             ))?;
         }
-        Ok(Event::Returned(Box::new(result)))
+        Ok(RunEvent::Returned(Box::new(result)))
     }
 
     /// Verifies the attempt's work again, with no task. If that fails too, a worker takes over at
     /// the next launch.
-    pub(super) fn reverify(&mut self) -> Result<Event> {
+    pub(super) fn reverify(&mut self) -> Result<RunEvent> {
         let earlier =
             self.state().attempt.as_ref().and_then(|attempt| {
-                Some((attempt.assignment.job.clone(), attempt.result()?.clone()))
+                Some((attempt.assignment.goal.clone(), attempt.result()?.clone()))
             });
         let worker = self.run.present_worker()?.filter(|worker| worker.spec.remote.is_none());
         let contract =
             worker.as_ref().map(Worker::state).transpose()?.and_then(|state| state.contract);
-        let (Some((job, earlier)), Some(worker), Some(contract)) = (earlier, worker, contract)
+        let (Some((goal, earlier)), Some(worker), Some(contract)) = (earlier, worker, contract)
         else {
-            return Ok(Event::Abandoned);
+            return Ok(RunEvent::Abandoned);
         };
         self.require_access(
             if contract.checks.is_empty() {
@@ -155,13 +155,13 @@ impl Runner {
             },
             "verifying a step",
         )?;
-        self.prepare_for(&job)?;
-        self.record(Event::Reverifying)?;
+        self.prepare_for(&goal)?;
+        self.record(RunEvent::Reverifying)?;
         self.contents = None;
         let found = verifier::verify_now(&worker, &contract)?;
         let outcome = if found.holds() { Outcome::Completed } else { Outcome::Rejected };
         let result = with_findings(TaskResult { outcome, error: None, ..earlier }, found);
-        Ok(Event::Reverified(Box::new(TaskResult { is_unverified: false, ..result })))
+        Ok(RunEvent::Reverified(Box::new(TaskResult { is_unverified: false, ..result })))
     }
 
     /// Waits until the ceiling on live workers has room for this one.
@@ -172,10 +172,10 @@ impl Runner {
             return Ok(());
         }
         let mut live =
-            LiveStates::<Worker>::new(&caller.home, Scope::Session(caller.session.clone()))?;
+            LiveStates::<Worker>::new(&caller.home, WatchScope::Session(caller.session.clone()))?;
         if !ceilings.has_room(live.iter()) {
             let activity = Some("waits for room under the ceiling on live workers".into());
-            self.record(Event::Progressed(TaskStatus { activity, ..TaskStatus::default() }))?;
+            self.record(RunEvent::Progressed(TaskStatus { activity, ..TaskStatus::default() }))?;
         }
         while !ceilings.has_room(live.iter()) {
             live.changed().await?;
@@ -192,10 +192,13 @@ impl Runner {
         };
         let Some(host) = host else { return Ok(()) };
         let at_once = Caller { waits_for_hosts: false, ..self.caller.clone() };
-        if let Err(error) = Client::new(&at_once, &host)?.catch_up().await {
+        if let Err(error) = HostClient::new(&at_once, &host)?.catch_up().await {
             let last = self.state().task_status().cloned().unwrap_or_default();
-            self.record(Event::Progressed(TaskStatus { activity: Some(error.message), ..last }))?;
-            Client::new(&self.caller, &host)?.catch_up().await?;
+            self.record(RunEvent::Progressed(TaskStatus {
+                activity: Some(error.message),
+                ..last
+            }))?;
+            HostClient::new(&self.caller, &host)?.catch_up().await?;
         }
         Ok(())
     }
@@ -224,7 +227,7 @@ impl Runner {
     }
 
     async fn spawn(&mut self, assignment: &Assignment) -> Result<Worker> {
-        let prompt = self.prompt(&assignment.job)?;
+        let prompt = self.prompt(&assignment.goal)?;
         let state = self.state();
         let may_go_headless =
             matches!(state.orders().wanted.options.backend, None | Some(Backend::Auto));
@@ -270,7 +273,7 @@ impl Runner {
                     .task_status()
                     .is_some_and(|last| usage.cost_usd > last.usage.cost_usd);
             if self.state().task_status() != Some(&status) {
-                self.record(Event::Progressed(status))?;
+                self.record(RunEvent::Progressed(status))?;
                 self.share()?;
             }
             if spends_on {

@@ -10,11 +10,11 @@ use crate::error::{Kind, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::plans::document::distinct;
-use crate::plans::frame::Framer;
+use crate::plans::frame::FrameReader;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::Event;
-use crate::plans::run::facts::Place;
-use crate::plans::run::person::Point;
+use crate::plans::run::event::RunEvent;
+use crate::plans::run::facts::PlanPlace;
+use crate::plans::run::person::BlockingPoint;
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::text;
@@ -32,7 +32,7 @@ pub struct Proposal {
     pub headline: String,
     pub digest: String,
     /// What is to be accepted. With none, it is the plan that is to be approved.
-    pub points: Vec<Point>,
+    pub points: Vec<BlockingPoint>,
 }
 
 fn list(title: &str, items: &[String]) -> Option<String> {
@@ -40,13 +40,13 @@ fn list(title: &str, items: &[String]) -> Option<String> {
 }
 
 /// Lists what holds up a parked run, and a person may accept.
-fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>> {
+fn open_points(caller: &Caller, run: &Run, framer: FrameReader) -> Result<Vec<BlockingPoint>> {
     let state = &run.state;
     let mut points = Vec::new();
     if let Some(result) = state
         .attempt
         .as_ref()
-        .filter(|attempt| attempt.assignment.job.writes())
+        .filter(|attempt| attempt.assignment.goal.writes())
         .and_then(|attempt| attempt.result())
     {
         let asked = if result.outcome == Outcome::NeedsInput {
@@ -55,7 +55,7 @@ fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>>
             Vec::new()
         };
         let changed = mentions::only_outside_allow(run, result.violations.clone())?;
-        points.extend(distinct([changed, asked].concat()).into_iter().map(Point::Path));
+        points.extend(distinct([changed, asked].concat()).into_iter().map(BlockingPoint::Path));
     }
     // A worker that asks for a path means to put the rest right with it.
     if points.is_empty()
@@ -68,13 +68,15 @@ fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>>
                 .review
                 .iter()
                 .flat_map(|(_, review)| state.open_findings(review))
-                .map(Point::from),
+                .map(BlockingPoint::from),
         );
         points.extend(
             framer(run, &run.trees(caller.repo_programs()?)?, &state.range.tip)?.open_points(state),
         );
         let is_unattended = state.orders().merges || state.pull_orders().is_some();
-        points.extend(state.open_concerns(is_unattended).into_iter().cloned().map(Point::Concern));
+        points.extend(
+            state.open_concerns(is_unattended).into_iter().cloned().map(BlockingPoint::Concern),
+        );
         points.extend(state.open_pushes());
     }
     Ok(points)
@@ -82,7 +84,7 @@ fn open_points(caller: &Caller, run: &Run, framer: Framer) -> Result<Vec<Point>>
 
 impl Proposal {
     /// Returns what a parked run needs a person's word for.
-    pub fn of(caller: &Caller, run: Run, framer: Framer) -> Result<Self> {
+    pub fn of(caller: &Caller, run: Run, framer: FrameReader) -> Result<Self> {
         if run.state.awaits_plan_approval() {
             return Self::of_plan(run);
         }
@@ -132,19 +134,19 @@ impl Proposal {
     fn of_plan(mut run: Run) -> Result<Self> {
         let file = run.state.file.clone().unwrap_or_default();
         let source::Source { plan, text } = source::read(&file, run.state.plan.as_ref())?;
-        let read = Event::PlanRead {
+        let read = RunEvent::PlanRead {
             file: file.clone(),
             plan: Some(Box::new(plan)),
             digest: text::sha256(&text),
-            place: Place::Copy,
+            place: PlanPlace::Copy,
         };
         run.state.apply(&read, SystemTime::now());
         run.state.assume_approval();
 
         let (orders, steps) = (run.state.orders(), run.state.plan_steps());
         let terms = &orders.wanted.terms;
-        let seats: Vec<_> =
-            orders.seats.iter().chain(&orders.escalations).map(ToString::to_string).collect();
+        let assignees: Vec<_> =
+            orders.assignees.iter().chain(&orders.escalations).map(ToString::to_string).collect();
         let checks =
             [run.state.checks(), steps.iter().flat_map(|step| step.checks.clone()).collect()]
                 .concat();
@@ -185,7 +187,7 @@ impl Proposal {
                 "The plan is in {}, with {} done. It runs on {}{}, on the branch {}.",
                 file.display(),
                 run.report().count(),
-                seats.join(", else "),
+                assignees.join(", else "),
                 hosts.map(|hosts| format!(" at {hosts}")).unwrap_or_default(),
                 run.worktree().branch
             )),
@@ -253,7 +255,7 @@ impl Proposal {
                 return Err(changed("the plan"));
             }
             launch.is_trusted = false;
-            locked.record(Event::Approved { digest: self.digest, by })
+            locked.record(RunEvent::Approved { digest: self.digest, by })
         })?;
         Ok(run.report())
     }

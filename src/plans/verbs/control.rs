@@ -5,12 +5,12 @@ use tokio::task::spawn_blocking;
 
 use crate::error::{Kind, Result};
 use crate::model::outcome::Outcome;
-use crate::plans::frame::Framer;
+use crate::plans::frame::FrameReader;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::Event;
+use crate::plans::run::event::RunEvent;
 use crate::plans::run::facts::Holder;
 use crate::plans::run::pull::PullEvent;
-use crate::plans::run::state::Runner;
+use crate::plans::run::state::RunnerState;
 use crate::plans::runner;
 use crate::plans::store::Run;
 use crate::platform::process::{Force, ProcessHandle};
@@ -23,14 +23,14 @@ use crate::workers::{Context, Update};
 pub fn stop_after_step(run: &mut Run) -> Result<bool> {
     let mut locked = run.lock()?;
     let is_at_work = locked.run.state.ending().is_none() && locked.run.state.attempt.is_some();
-    if is_at_work { locked.record(Event::StopAsked).map(|()| true) } else { Ok(false) }
+    if is_at_work { locked.record(RunEvent::StopAsked).map(|()| true) } else { Ok(false) }
 }
 
 /// Ends runs and their workers. The work stays, and each can be resumed.
 pub async fn stop(
     cx: &Context<'_>,
     mut runs: Vec<Result<Run>>,
-    framer: Framer,
+    framer: FrameReader,
 ) -> Vec<Result<RunReport>> {
     // Those that are queued first, so that none takes the place of one that has just been stopped.
     let mut order: Vec<_> = runs.iter_mut().collect();
@@ -53,12 +53,12 @@ fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
         };
     }
     cx.tell(Update::Expect(locked.run.key()))?;
-    let process = if let Runner::Live { pid } = locked.run.state.runner {
+    let process = if let RunnerState::Live { pid } = locked.run.state.runner {
         ProcessHandle::open(pid).ok()
     } else {
         None
     };
-    locked.record(Event::Ended(Outcome::Stopped.into()))?;
+    locked.record(RunEvent::Ended(Outcome::Stopped.into()))?;
     if let Some(process) = process {
         process.end(Force::Kill);
         process.exits_within(LOCK_WITHIN);
@@ -67,7 +67,7 @@ fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
 }
 
 /// Also for a run whose runner was killed, and whose worker goes on.
-async fn clean_up(cx: &Context<'_>, mut run: Run, framer: Framer) -> Result<RunReport> {
+async fn clean_up(cx: &Context<'_>, mut run: Run, framer: FrameReader) -> Result<RunReport> {
     let is_in_use = matches!(run.state.holder, Some(Holder::Runner | Holder::Worker));
     if run.state.current.was_waiting && run.state.attempt.is_none() && !is_in_use {
         return Ok(run.report());

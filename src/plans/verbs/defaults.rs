@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::adapters::Harness;
 use crate::error::{Error, Kind, Result};
-use crate::plans::run::commands::Sources;
+use crate::plans::run::commands::CommandSources;
 use crate::plans::run::orders::{Assignee, Orders, Subject};
 use crate::plans::source;
 use crate::plans::store::{Run, users_dir};
@@ -84,12 +84,12 @@ impl Defaults {
 
     /// Gives `orders` the harness and the reviewer that a launch with no flags would, unless it has
     /// its own.
-    pub fn supply_seats(&self, caller: &Caller, orders: &mut Orders) -> Result<()> {
-        if orders.seats.is_empty()
+    pub fn supply_assignees(&self, caller: &Caller, orders: &mut Orders) -> Result<()> {
+        if orders.assignees.is_empty()
             && let Some(harness) = self.harness()?
         {
             orders.reviewer = self.reviewer(caller, harness, &orders.wanted.options)?;
-            orders.seats = vec![harness.into()];
+            orders.assignees = vec![harness.into()];
         }
         Ok(())
     }
@@ -97,17 +97,18 @@ impl Defaults {
     /// Gives `orders` the commands that its terms do not name.
     pub fn supply_commands(&self, orders: &mut Orders) {
         let given = Commands::from(&orders.wanted.terms).or(orders.given_commands());
-        orders.sources = Some(Sources { given, settings: self.of_settings.commands.clone() });
+        orders.sources =
+            Some(CommandSources { given, settings: self.of_settings.commands.clone() });
         orders.choose_commands(&self.front_matter.commands);
     }
 
     /// Names what `--max-total-usd` will not count, or may not.
     pub fn uncounted(&self, orders: &Orders) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        let seats = orders.seats.iter().chain(&orders.escalations).chain(&orders.reviewer);
-        for seat in seats.filter(|_| orders.max_total_usd.is_some()) {
-            let harness = seat.harness()?;
-            let options = orders.options_for(seat).or(self.project.options_for(harness));
+        let assignees = orders.assignees.iter().chain(&orders.escalations).chain(&orders.reviewer);
+        for assignee in assignees.filter(|_| orders.max_total_usd.is_some()) {
+            let harness = assignee.harness()?;
+            let options = orders.options_for(assignee).or(self.project.options_for(harness));
             let options = options.or(self.settings.options_for(harness));
             let (model, prices) = (
                 options.model.and_then(|model| model.of(harness)),

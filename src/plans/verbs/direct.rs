@@ -5,16 +5,16 @@ use super::resume;
 use crate::error::{Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::options::Access;
-use crate::plans::frame::Framer;
+use crate::plans::frame::FrameReader;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::Event;
+use crate::plans::run::event::RunEvent;
 use crate::plans::run::orders::Subject;
 use crate::plans::run::person::for_worker;
 use crate::plans::runner::assign;
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::settings::options::{OptionSet, Terms};
-use crate::supervisor::control::Command;
+use crate::supervisor::control::ControlCommand;
 use crate::workers::Context;
 use crate::workers::amend::Amendment;
 use crate::workers::caller::Caller;
@@ -62,19 +62,19 @@ pub async fn decide(caller: &Caller, run: &mut Run, text: &str) -> Result<bool> 
         return Ok(false);
     }
     let decision = locked.run.state.decisions.len();
-    locked.record(Event::Decided { text: text.into(), by: caller.describe() })?;
+    locked.record(RunEvent::Decided { text: text.into(), by: caller.describe() })?;
     drop(locked);
     let at_work =
         run.state.task_status().and(run.state.attempt.as_ref()).map(|attempt| &attempt.assignment);
     let (Some(assignment), Some(worker)) = (at_work, run.present_worker()?) else {
         return Ok(true);
     };
-    let (uid, task, text) = (assignment.uid, assignment.task, for_worker(text, &assignment.job));
+    let (uid, task, text) = (assignment.uid, assignment.task, for_worker(text, &assignment.goal));
     // A worker that takes no words now gets them as a follow-up, before its work is accepted.
     if worker.spec.acp_args.is_none()
-        && ask(caller, &worker, Command::Steer { task, text }).await.is_ok()
+        && ask(caller, &worker, ControlCommand::Steer { task, text }).await.is_ok()
     {
-        run.lock()?.record(Event::Heard { uid, task, decision })?;
+        run.lock()?.record(RunEvent::Heard { uid, task, decision })?;
     }
     Ok(true)
 }
@@ -114,7 +114,7 @@ pub async fn amend(
     cx: &Context<'_>,
     mut run: Run,
     amendment: Amendment,
-    framer: Framer,
+    framer: FrameReader,
 ) -> Result<Contract> {
     require_say(cx.caller, &run)?;
     amendment.check_terms(cx, &run.spec.name, run.state.orders().access_of_commands())?;
@@ -139,20 +139,20 @@ pub async fn amend(
     }
     let (by, stays_approved) =
         (cx.caller.describe(), state.approved == Some(state.digest()) && !cx.caller.is_agent());
-    let amended = Event::Amended { terms, by: by.clone(), reason: amendment.reason.clone() };
+    let amended = RunEvent::Amended { terms, by: by.clone(), reason: amendment.reason.clone() };
     let mut after = state.clone();
     after.apply(&amended, std::time::SystemTime::now());
-    let approved = stays_approved.then(|| Event::Approved { digest: after.digest(), by });
+    let approved = stays_approved.then(|| RunEvent::Approved { digest: after.digest(), by });
     locked.record_all([amended].into_iter().chain(approved).collect())?;
     drop(locked);
 
     let state = &run.state;
-    let job =
-        state.task_status().and(state.attempt.as_ref()).map(|attempt| &attempt.assignment.job);
-    if let (Some(job), Some(worker)) = (job.filter(|job| job.writes()), run.present_worker()?) {
+    let goal =
+        state.task_status().and(state.attempt.as_ref()).map(|attempt| &attempt.assignment.goal);
+    if let (Some(goal), Some(worker)) = (goal.filter(|goal| goal.writes()), run.present_worker()?) {
         let frame = framer(&run, &run.trees(cx.caller.repo_programs()?)?, &state.range.tip)?;
         let Terms { allow, checks, fix_rounds, check_timeout, .. } =
-            assign::terms(&run, &*frame, job);
+            assign::terms(&run, &*frame, goal);
         let terms = Terms { allow, checks, fix_rounds, check_timeout, ..Terms::default() };
         let own = Amendment {
             worker: worker.spec.target(),

@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use super::{lock_ended, resume_now, wait};
 use crate::error::{Kind, Result};
-use crate::git::target::Target;
+use crate::git::target::TargetBranch;
 use crate::git::{refs, worktree};
 use crate::landing::{self, MergeStyle};
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
-use crate::plans::frame::Framer;
-use crate::plans::run::facts::{Holder, Owner};
+use crate::plans::frame::FrameReader;
+use crate::plans::run::facts::{ChangeOwner, Holder};
 use crate::plans::runner::Runner;
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::store::{Worker, files, journal};
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
-use crate::workers::hosts::entrust::{self, Leave};
 use crate::workers::hosts::pair;
+use crate::workers::hosts::remote_worker::{self, DismissOptions};
 use crate::workers::merge::Merged;
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update, remove, teardown};
@@ -31,7 +31,7 @@ pub async fn merge(
     mut run: Run,
     force: bool,
     style: MergeStyle,
-    framer: Framer,
+    framer: FrameReader,
 ) -> Result<Merged> {
     let name = run.spec.name.clone();
     if let Some(opened) = run.state.pull.open() {
@@ -44,7 +44,7 @@ pub async fn merge(
         .require_access(Access::Workspace, "merging")?;
     let origin = run.trees(cx.caller.repo_programs()?)?.git;
     landing::repair(&run.home, &origin)?;
-    let target = Target::find(&origin, origin.branch()?.as_deref())?.branch;
+    let target = TargetBranch::find(&origin, origin.branch()?.as_deref())?.branch;
     if force {
         let mut runner = Runner::for_command(cx.caller, run, framer)?;
         runner.force(style)?;
@@ -97,13 +97,18 @@ pub async fn merge(
 }
 
 /// Brings an ended run up to date with git, which may show that it has been merged by hand.
-pub fn synchronize(caller: &Caller, run: Run, framer: Framer) -> Result<Run> {
+pub fn synchronize(caller: &Caller, run: Run, framer: FrameReader) -> Result<Run> {
     let mut runner = Runner::for_command(caller, run, framer)?;
     runner.synchronize().map(|()| runner.run)
 }
 
 /// Deletes the run in `dir` with its workers, its worktree and its branch.
-pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool, framer: Framer) -> Result<()> {
+pub async fn remove_at(
+    cx: &Context<'_>,
+    dir: PathBuf,
+    force: bool,
+    framer: FrameReader,
+) -> Result<()> {
     match Run::open(&cx.caller.home, dir.clone()) {
         Err(error) if force && matches!(error.kind, Kind::State | Kind::NotFound) => {
             match Run::unread(&cx.caller.home, dir.clone()) {
@@ -124,7 +129,7 @@ pub async fn prune(
     cx: &Context<'_>,
     dir: PathBuf,
     older_than: Duration,
-    framer: Framer,
+    framer: FrameReader,
 ) -> Result<Option<String>> {
     if files::age(&dir.join(journal::FILE)) < older_than {
         return Ok(None);
@@ -143,7 +148,7 @@ pub async fn prune(
         .error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
 }
 
-async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: Framer) -> Result<()> {
+async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: FrameReader) -> Result<()> {
     // If a merge is not known yet, the user's plan has not been ticked. A run that git can no
     // longer place may still go.
     if (run.state.merged.is_none() || run.state.pull.is_concluded) && run.state.last_work.is_some()
@@ -196,7 +201,7 @@ pub fn unmerged_work(cx: &Context<'_>, run: &Run) -> Result<Option<String>> {
         return Ok(None);
     }
     if let Some(worker) = run.present_worker()? {
-        entrust::recall_work(cx.caller, &worker)?;
+        remote_worker::recall_work(cx.caller, &worker)?;
         if let Some(work) = pair::stranded(&worker) {
             return Ok(Some(work));
         }
@@ -222,8 +227,8 @@ async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
                 stopped => drop(stopped?),
             }
         }
-        let leave = Leave { even_if_unreachable: force, with_borrowed_twin: true };
-        if let Some(note) = entrust::dismiss(cx.caller, &worker, leave).await? {
+        let leave = DismissOptions { even_if_unreachable: force, with_borrowed_replica: true };
+        if let Some(note) = remote_worker::dismiss(cx.caller, &worker, leave).await? {
             cx.tell(Update::Note(note))?;
         }
         remove::delete(&worker, programs)?;
@@ -245,8 +250,8 @@ async fn delete(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
     if let Ok(origin) = worktree::origin(worktree, programs) {
         // What a person could see in the worktree has been judged as unmerged work, and they have
         // dealt with it.
-        let was_shown = |owner: &Owner| match (&state.holder, owner) {
-            (Some(Holder::Person(shown)), Owner::Job(job)) => shown.as_ref() == Some(job),
+        let was_shown = |owner: &ChangeOwner| match (&state.holder, owner) {
+            (Some(Holder::Person(shown)), ChangeOwner::Goal(goal)) => shown.as_ref() == Some(goal),
             (holder, _) => matches!(holder, Some(Holder::Person(_))),
         };
         let hidden =

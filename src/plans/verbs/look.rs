@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::defaults::Defaults;
-use super::start::{Asked, known_runs, names_for, orders, run_of_file};
+use super::start::{StartOptions, known_runs, names_for, orders, run_of_file};
 use super::{require_step, wait};
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;
@@ -12,20 +12,20 @@ use crate::git::history::DiffOptions;
 use crate::model::ids::Name;
 use crate::model::object_id::CommitId;
 use crate::model::spec::Worktree;
-use crate::plans::frame::Plain;
+use crate::plans::frame::PlainFrame;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::{Event, Job};
-use crate::plans::run::facts::{Holder, Owner, Place};
+use crate::plans::run::event::{Goal, RunEvent};
+use crate::plans::run::facts::{ChangeOwner, Holder, PlanPlace};
 use crate::plans::run::orders::{RunSpec, Subject};
 use crate::plans::runner::locate;
 use crate::plans::source::{self, Source};
 use crate::plans::store::Run;
 use crate::settings::options::{Terms, WorkerOptions};
 use crate::store::check_log::Follower;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::workers::caller::Caller;
 use crate::workers::hosts::pair;
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 use crate::workers::{Context, Update};
 
 /// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
@@ -58,7 +58,12 @@ pub fn show_plan(
             let mut run = homeless(cx, name, file)?;
             let plan = Some(Box::new(source.plan));
             run.state.apply(
-                &Event::PlanRead { file: path, plan, digest: String::new(), place: Place::Copy },
+                &RunEvent::PlanRead {
+                    file: path,
+                    plan,
+                    digest: String::new(),
+                    place: PlanPlace::Copy,
+                },
                 now,
             );
             run
@@ -67,11 +72,14 @@ pub fn show_plan(
     let defaults = Defaults::load(cx.caller, &run)?;
     let mut orders = orders(
         &run,
-        &Asked { wanted: Wanted { terms: asked, ..Wanted::default() }, ..Asked::default() },
+        &StartOptions {
+            wanted: WorkerConfig { terms: asked, ..WorkerConfig::default() },
+            ..StartOptions::default()
+        },
     )?;
     defaults.supply_commands(&mut orders);
     let refusal = defaults
-        .supply_seats(cx.caller, &mut orders)
+        .supply_assignees(cx.caller, &mut orders)
         .err()
         .map(|error| format!("it will not be run: {error}"));
     defaults
@@ -107,7 +115,8 @@ fn as_it_would_run(caller: &Caller, mut run: Run, path: &Path, source: &Source) 
     if run.state.launches == 0 {
         run.state.launch.orders.target = trees.git.branch()?;
     }
-    run.state.apply(&Event::Located(locate::location(&run, &trees, &Plain(path.into()))?), now);
+    run.state
+        .apply(&RunEvent::Located(locate::location(&run, &trees, &PlainFrame(path.into()))?), now);
     run.state.apply(&locate::reading(&run, &trees, path, source)?, now);
     Ok(run)
 }
@@ -143,7 +152,7 @@ fn homeless(cx: &Context<'_>, name: Option<Name>, file: PathBuf) -> Result<Run> 
 /// the run is removed.
 pub async fn logs(cx: &Context<'_>, dir: PathBuf, follow: bool) -> Result<()> {
     let mut live = follow
-        .then(|| LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(vec![dir.clone()])))
+        .then(|| LiveStates::<Run>::new(&cx.caller.home, WatchScope::Dirs(vec![dir.clone()])))
         .transpose()?;
     let mut run = Run::unread(&cx.caller.home, dir)?;
     live.iter_mut().try_for_each(|live| live.watch_checks(&run.checks_dir()))?;
@@ -169,9 +178,9 @@ pub fn diff(
 ) -> Result<Vec<u8>> {
     let programs = cx.caller.repo_programs()?;
     let state = &run.state;
-    let job = state.attempt.as_ref().map(|attempt| &attempt.assignment.job);
+    let goal = state.attempt.as_ref().map(|attempt| &attempt.assignment.goal);
     let is_in_checkout = matches!(state.holder, Some(Holder::Worker | Holder::Person(Some(_))))
-        && job != Some(&Job::Resolve)
+        && goal != Some(&Goal::Resolve)
         && run.spec.worktree.root.exists();
     let of_checkout = |base: &CommitId| {
         run.present_worker()?.map_or(Ok(()), |worker| pair::bring_back(cx.caller, &worker))?;
@@ -180,15 +189,15 @@ pub fn diff(
     let git = || run.trees(programs).map(|trees| trees.git);
     if let Some(number) = step {
         let at = require_step(state.plan_steps(), number)?;
-        let own = Job::Step(state.plan_steps()[at].id.clone());
-        if is_in_checkout && job == Some(&own) {
+        let own = Goal::Step(state.plan_steps()[at].id.clone());
+        if is_in_checkout && goal == Some(&own) {
             return of_checkout(&state.range.tip);
         }
         let commit = state.steps[at]
             .found
             .as_ref()
             .map(|found| &found.commit)
-            .or(state.saved_by(&Owner::Job(own)));
+            .or(state.saved_by(&ChangeOwner::Goal(own)));
         return commit.map_or(Ok(Vec::new()), |commit| {
             git()?.diff(&format!("{commit}^..{commit}"), options, &[], u64::MAX)
         });

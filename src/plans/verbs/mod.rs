@@ -13,14 +13,14 @@ pub mod wait;
 
 use super::batch::Batch;
 use super::document::Step;
-use super::run::event::{Ending, Event};
+use super::run::event::{RunEnding, RunEvent};
 use super::run::orders::{Launch, Orders, Starter, Subject};
-use super::run::queue::Wait;
+use super::run::queue::QueueWait;
 use super::runner;
-use super::store::{Locked, Run};
+use super::store::{LockedRun, Run};
 use crate::error::{Kind, Result};
 use crate::model::outcome::{FailureKind, Outcome};
-use crate::settings::{Approval, Settings};
+use crate::settings::{ApprovalPolicy, Settings};
 use crate::text;
 use crate::workers::caller::Caller;
 
@@ -36,7 +36,7 @@ fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launc
         access: caller.known_access()?,
     };
     let settings = Settings::load(&caller.env)?;
-    let may_start = !caller.is_agent() || settings.plans.approval != Approval::Always;
+    let may_start = !caller.is_agent() || settings.plans.approval != ApprovalPolicy::Always;
     let is_trusted = may_start && matches!(subject, Subject::File(_));
     Ok(Launch {
         orders,
@@ -48,7 +48,7 @@ fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launc
 }
 
 /// Locks a run that has no runner.
-fn lock_ended(run: &mut Run) -> Result<Locked<'_>> {
+fn lock_ended(run: &mut Run) -> Result<LockedRun<'_>> {
     let locked = run.lock()?;
     locked.run.require_ended().map(|()| locked)
 }
@@ -59,12 +59,12 @@ fn lock_ended(run: &mut Run) -> Result<Locked<'_>> {
 fn resume(
     caller: &Caller,
     run: &mut Run,
-    amend: impl FnOnce(&mut Locked<'_>, &mut Launch) -> Result<()>,
+    amend: impl FnOnce(&mut LockedRun<'_>, &mut Launch) -> Result<()>,
 ) -> Result<()> {
     let Some(batch) = run.state.orders().batch else { return resume_now(caller, run, amend) };
     let gate = Batch::new(&run.home, batch).enter()?;
     gate.require_scheduler(caller)?;
-    let queued = Event::Queued(Wait::on(&run.state.prerequisites));
+    let queued = RunEvent::Queued(QueueWait::on(&run.state.prerequisites));
     relaunch(caller, run, amend, Some(queued))
 }
 
@@ -72,7 +72,7 @@ fn resume(
 fn resume_now(
     caller: &Caller,
     run: &mut Run,
-    amend: impl FnOnce(&mut Locked<'_>, &mut Launch) -> Result<()>,
+    amend: impl FnOnce(&mut LockedRun<'_>, &mut Launch) -> Result<()>,
 ) -> Result<()> {
     relaunch(caller, run, amend, None).and_then(|()| start_runner(caller, run))
 }
@@ -80,20 +80,20 @@ fn resume_now(
 fn relaunch(
     caller: &Caller,
     run: &mut Run,
-    amend: impl FnOnce(&mut Locked<'_>, &mut Launch) -> Result<()>,
-    then: Option<Event>,
+    amend: impl FnOnce(&mut LockedRun<'_>, &mut Launch) -> Result<()>,
+    then: Option<RunEvent>,
 ) -> Result<()> {
     let mut locked = lock_ended(run)?;
     let mut launch =
         launch_by(caller, &locked.run.spec.subject, locked.run.state.orders().clone())?;
     amend(&mut locked, &mut launch)?;
-    locked.record_all([Event::Launched(Box::new(launch))].into_iter().chain(then).collect())
+    locked.record_all([RunEvent::Launched(Box::new(launch))].into_iter().chain(then).collect())
 }
 
 /// Starts the runner of a launch that has been recorded, or records that it could not be started.
 pub fn start_runner(caller: &Caller, run: &mut Run) -> Result<()> {
     let Err(error) = runner::start(caller, run) else { return Ok(()) };
-    run.lock()?.record(Event::Ended(Ending::with_error(
+    run.lock()?.record(RunEvent::Ended(RunEnding::with_error(
         Outcome::Failed,
         FailureKind::Launch,
         &error.message,

@@ -1,17 +1,17 @@
 //! Orders a pull request: for a run as it starts, for one that is verified, or for a worker's work.
 
 use super::resume_now;
-use super::start::{Asked, Prepared, known_runs, run_named};
+use super::start::{PreparedLaunch, StartOptions, known_runs, run_named};
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::git::remote::{Remote, Upstream, tracking_ref};
 use crate::git::{Git, worktree};
 use crate::model::object_id::Range;
 use crate::model::options::Access;
-use crate::plans::pull::Hosted;
+use crate::plans::pull::ForgeRepository;
 use crate::plans::report::RunReport;
 use crate::plans::run::orders::{Orders, Subject};
-use crate::plans::run::person::Point;
+use crate::plans::run::person::BlockingPoint;
 use crate::plans::run::pull::PullOrders;
 use crate::plans::runner::locate::step_label;
 use crate::plans::runner::require_own_branch;
@@ -24,7 +24,7 @@ use crate::settings::options::{
 use crate::store::{Worker, files};
 use crate::text;
 use crate::workers::ceilings::Ceilings;
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 use crate::workers::{Context, Update, merge};
 
 /// Gives `orders` a pull request, if the remote and its forge can be reached. With `looks`, it
@@ -75,7 +75,7 @@ fn upstream_of(git: &Git, target: Option<&str>) -> Result<Upstream> {
 /// where it will begin.
 fn look_ahead(cx: &Context<'_>, git: &Git, upstream: &Upstream, start: Option<&str>) -> Result<()> {
     let (Upstream { remote, branch, push_remote }, tokens) = (upstream, &Env::default());
-    match Hosted::of(git, remote, &cx.caller.env)? {
+    match ForgeRepository::of(git, remote, &cx.caller.env)? {
         Some(hosted) => hosted.connect(git, tokens)?.require_access()?,
         None => cx.tell(Update::Note(format!(
             "{remote} is on no forge that is known, so the branch is only pushed; for Gitea, \
@@ -164,7 +164,7 @@ pub fn of_run(cx: &Context<'_>, mut run: Run, is_draft: bool) -> Result<RunRepor
             .open_concerns(true)
             .into_iter()
             .filter(|concern| is_first && !concern.kind.holds_every_merge());
-        launch.accepts = shown.cloned().map(Point::Concern).collect();
+        launch.accepts = shown.cloned().map(BlockingPoint::Concern).collect();
         (launch.orders, launch.follows_pull) = (orders, true);
         Ok(())
     })?;
@@ -224,13 +224,13 @@ pub fn of_worker(cx: &Context<'_>, worker: &Worker, is_draft: bool) -> Result<Ru
     };
     let plan_options =
         PlanOptions { review: Some("none".into()), pr: true, ..PlanOptions::default() };
-    let asked = Asked {
+    let asked = StartOptions {
         harness: Some(Harness::of(spec)?),
-        wanted: Wanted { options, terms },
+        wanted: WorkerConfig { options, terms },
         options: plan_options,
-        ..Asked::default()
+        ..StartOptions::default()
     };
-    let mut prepared = Prepared::new(cx, run, &asked, true)?;
+    let mut prepared = PreparedLaunch::new(cx, run, &asked, true)?;
     prepared.launch.orders.pull_request.iter_mut().for_each(|pull| pull.is_draft |= is_draft);
     prepared.launch.is_trusted = true;
     add_work(&git, &prepared.run, &work)?;

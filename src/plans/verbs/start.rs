@@ -11,7 +11,7 @@ use super::defaults::Defaults;
 use super::{launch_by, pull_request, require_step, start_runner};
 use crate::adapters::Harness;
 use crate::contract::checks;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::git::{Git, worktree};
 use crate::model::ids::Name;
 use crate::model::options::{Access, OnLimit};
@@ -19,11 +19,11 @@ use crate::model::spec::Worktree;
 use crate::plans::batch::Gate;
 use crate::plans::document::{Plan, distinct};
 use crate::plans::report::RunReport;
-use crate::plans::run::event::Event;
+use crate::plans::run::event::RunEvent;
 use crate::plans::run::orders::{Assignee, Launch, Orders, RunSpec, Subject};
 use crate::plans::run::progress::recognize;
-use crate::plans::run::queue::{Prerequisite, Wait};
-use crate::plans::run::state::Runner;
+use crate::plans::run::queue::{Prerequisite, QueueWait};
+use crate::plans::run::state::RunnerState;
 use crate::plans::store::{Run, users_dir};
 use crate::platform::paths;
 use crate::platform::process::ProcessHandle;
@@ -35,7 +35,7 @@ use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::machine::Machine;
 use crate::workers::resolve::{directory, resolve, starting_point};
-use crate::workers::spawn::Wanted;
+use crate::workers::spawn::WorkerConfig;
 use crate::workers::{Context, Update};
 
 /// Leaves room in a worker's name for its job.
@@ -45,9 +45,9 @@ const DYING_TAKES: Duration = Duration::from_millis(250);
 /// How a plan is asked to be run. With no harness or role, it adds to the orders that the run has.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Asked {
+pub struct StartOptions {
     pub harness: Option<Harness>,
-    pub wanted: Wanted,
+    pub wanted: WorkerConfig,
     pub options: PlanOptions,
     /// How many of the command's runs go at a time.
     pub jobs: Option<usize>,
@@ -127,7 +127,7 @@ pub fn run_named(
     let programs = caller.repo_programs()?;
     let uid = Uuid::new_v4();
     let unique = format!("{}-{:.8}", name.key(), uid.simple().to_string());
-    let worktree::Planned { worktree, cwd } =
+    let worktree::PlannedWorktree { worktree, cwd } =
         worktree::plan(&caller.home, &directory(caller, options)?, &unique, programs)?;
     let is_its = |run: &&Run| {
         run.spec.name == name
@@ -173,7 +173,7 @@ pub fn run_named(
 }
 
 /// A launch that has been vetted.
-pub struct Prepared {
+pub struct PreparedLaunch {
     pub run: Run,
     pub launch: Launch,
     /// What it must wait for.
@@ -182,8 +182,13 @@ pub struct Prepared {
     pub preview: Option<Plan>,
 }
 
-impl Prepared {
-    pub fn new(cx: &Context<'_>, run: Run, asked: &Asked, tells_notes: bool) -> Result<Self> {
+impl PreparedLaunch {
+    pub fn new(
+        cx: &Context<'_>,
+        run: Run,
+        asked: &StartOptions,
+        tells_notes: bool,
+    ) -> Result<Self> {
         let mut orders = orders(&run, asked)?;
         let origin = worktree::origin(&run.spec.worktree, cx.caller.repo_programs()?)?;
         let is_gone = |name: &String| {
@@ -276,16 +281,16 @@ impl Prepared {
         launch.orders.batch = gate.map(|gate| gate.batch.uid);
         let mut queuing = Vec::new();
         if gate.is_some() {
-            let wait = Wait::on(&prerequisites);
+            let wait = QueueWait::on(&prerequisites);
             queuing.extend(
                 preview
                     .filter(|_| run.state.plan.is_none())
-                    .map(|plan| Event::Previewed(Box::new(plan))),
+                    .map(|plan| RunEvent::Previewed(Box::new(plan))),
             );
-            queuing.extend([Event::Needs { prerequisites }, Event::Queued(wait)]);
+            queuing.extend([RunEvent::Needs { prerequisites }, RunEvent::Queued(wait)]);
         }
         let events =
-            |launch: Launch| [vec![Event::Launched(Box::new(launch))], queuing.clone()].concat();
+            |launch: Launch| [vec![RunEvent::Launched(Box::new(launch))], queuing.clone()].concat();
         let set_going = |run: &mut Run| {
             gate.map_or_else(|| start_runner(cx.caller, run), |_| Ok(())).map(|()| run.report())
         };
@@ -306,7 +311,7 @@ impl Prepared {
             run = rival;
         }
         // One that has just been killed holds its lock for a moment more.
-        if let Runner::Live { pid } = run.state.runner {
+        if let RunnerState::Live { pid } = run.state.runner {
             ProcessHandle::open(pid).map(|runner| runner.exits_within(DYING_TAKES)).ok();
         }
         let mut locked = run.lock()?;
@@ -314,7 +319,7 @@ impl Prepared {
         // A scheduler that was killed may not have started the runner. If it has, that one finds
         // its launch replaced.
         let is_unclaimed = gate.is_some()
-            && matches!(state.runner, Runner::Starting { .. })
+            && matches!(state.runner, RunnerState::Starting { .. })
             && !state.launch.only_merges;
         if state.has_runner() && !is_unclaimed {
             cx.tell(Update::Note(format!(
@@ -336,7 +341,7 @@ impl Prepared {
 
 pub(super) fn orders(
     run: &Run,
-    Asked { harness, wanted, options, hosts, .. }: &Asked,
+    StartOptions { harness, wanted, options, hosts, .. }: &StartOptions,
 ) -> Result<Orders> {
     if wanted.options.schema.is_some() || wanted.options.diff_of.is_some() {
         return Err(Kind::Usage.error(
@@ -361,7 +366,7 @@ pub(super) fn orders(
     orders.placed_on = earlier.placed_on.clone().filter(|host| orders.hosts.contains(host));
     let from =
         if run.state.launches == 0 { &wanted.options.from } else { &earlier.wanted.options.from };
-    orders.wanted = Wanted {
+    orders.wanted = WorkerConfig {
         options: WorkerOptions {
             cwd: None,
             from: from.clone(),
@@ -387,7 +392,7 @@ fn vet(
     caller: &Caller,
     Run { spec, state, .. }: &Run,
     orders: &mut Orders,
-    asked: &Asked,
+    asked: &StartOptions,
     defaults: &Defaults,
 ) -> Result<Vec<String>> {
     orders.wanted.terms.contract(1)?;
@@ -406,13 +411,13 @@ fn vet(
             Uuid::nil(),
             name,
             harness,
-            &Wanted {
+            &WorkerConfig {
                 options,
                 terms: Terms { fix_rounds: None, setup: None, teardown: None, ..terms },
             },
         )
     };
-    let known = orders.seats.first().map(Assignee::harness).transpose()?;
+    let known = orders.assignees.first().map(Assignee::harness).transpose()?;
     let named = match asked.harness.or(known) {
         None if orders.wanted.options.role.is_none() => Some(defaults.require_harness()?),
         named => named,
@@ -444,37 +449,48 @@ fn vet(
             .require_access(orders.access_of_commands(), what)?;
     }
     if known.is_none() || !asked.options.fallback.is_empty() {
-        let fallbacks = asked.options.fallback.iter().map(|seat| seat.parse());
-        orders.seats = [Ok(harness.into())].into_iter().chain(fallbacks).collect::<Result<_>>()?;
+        let fallbacks = asked.options.fallback.iter().map(|assignee| assignee.parse());
+        orders.assignees =
+            [Ok(harness.into())].into_iter().chain(fallbacks).collect::<Result<_>>()?;
     }
     if !asked.options.escalate.is_empty() {
-        orders.escalations =
-            asked.options.escalate.iter().map(|seat| seat.parse()).collect::<Result<_>>()?;
+        orders.escalations = asked
+            .options
+            .escalate
+            .iter()
+            .map(|assignee| assignee.parse())
+            .collect::<Result<_>>()?;
     }
     orders.reviewer = match asked.options.review.as_deref() {
         Some("none") => None,
-        Some(seat) => Some(seat.parse()?),
+        Some(assignee) => Some(assignee.parse()?),
         None if known.is_some() => orders.reviewer.take(),
         None => defaults.reviewer(caller, harness, &orders.wanted.options)?,
     };
     for host in &orders.hosts {
         let options = WorkerOptions { host: Some(host.clone()), ..WorkerOptions::default() };
-        let (machine, seats) =
-            (Machine::asked_for(caller, &options)?, orders.seats.iter().chain(&orders.reviewer));
-        seats
+        let (machine, assignees) = (
+            Machine::asked_for(caller, &options)?,
+            orders.assignees.iter().chain(&orders.reviewer),
+        );
+        assignees
             .into_iter()
-            .try_for_each(|seat| machine.require(seat.harness()?, caller, settings))?;
+            .try_for_each(|assignee| machine.require(assignee.harness()?, caller, settings))?;
     }
-    for seat in orders.seats[1..].iter().chain(&orders.escalations) {
-        trial(Some(seat.harness()?), orders.options_for(seat), orders.wanted.terms.clone())?;
+    for assignee in orders.assignees[1..].iter().chain(&orders.escalations) {
+        trial(
+            Some(assignee.harness()?),
+            orders.options_for(assignee),
+            orders.wanted.terms.clone(),
+        )?;
     }
-    if let Some(seat) = &orders.reviewer {
+    if let Some(assignee) = &orders.reviewer {
         let options = WorkerOptions {
             role: None,
             access: Some(Access::ReadOnly),
-            ..orders.options_for(seat)
+            ..orders.options_for(assignee)
         };
-        trial(Some(seat.harness()?), options, Terms::default()).map_err(|error| {
+        trial(Some(assignee.harness()?), options, Terms::default()).map_err(|error| {
             let remedy = format!("{}, or give `--review` another harness or `none`", error.hint);
             error.kind.error(format!("for the review: {}", error.message), remedy)
         })?;

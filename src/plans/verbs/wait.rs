@@ -9,11 +9,11 @@ use crate::error::Result;
 use crate::model::ids::TaskKey;
 use crate::model::outcome::Outcome;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::{Ending, Event};
-use crate::plans::run::state::State;
+use crate::plans::run::event::{RunEnding, RunEvent};
+use crate::plans::run::state::RunState;
 use crate::plans::store::Run;
 use crate::plans::story;
-use crate::store::live_states::{LiveStates, Scope};
+use crate::store::live_states::{LiveStates, WatchScope};
 use crate::workers::caller::Caller;
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update};
@@ -21,7 +21,7 @@ use crate::workers::{Context, Update};
 /// When a wait for runs is over. A run that waits for approval has no runner, so it counts as
 /// ended.
 #[derive(Clone, Copy)]
-pub enum Over {
+pub enum WaitCondition {
     Until(Until),
     /// Each has ended, or is held up by one that has.
     AtRest,
@@ -30,20 +30,20 @@ pub enum Over {
     AtRestOrAsked,
 }
 
-impl From<Until> for Over {
+impl From<Until> for WaitCondition {
     fn from(until: Until) -> Self {
         Self::Until(until)
     }
 }
 
-impl Over {
+impl WaitCondition {
     fn is_met(self, runs: &[Result<Run>]) -> bool {
         let states = || runs.iter().flatten().map(|run| &run.state);
         let going = || states().filter(|state| state.ending().is_none());
-        let is_at_rest = || going().all(State::is_held_up);
+        let is_at_rest = || going().all(RunState::is_held_up);
         match self {
             Self::Until(Until { any, settled, .. }) => {
-                let needs_someone = |state: &State| {
+                let needs_someone = |state: &RunState| {
                     state.is_held_up() || state.has_runner() && state.attention().is_some()
                 };
                 going().count() == 0
@@ -53,10 +53,10 @@ impl Over {
             Self::AtRest => is_at_rest(),
             Self::AtRestOrAsked => {
                 let asks =
-                    |ending: &Ending| matches!(ending.outcome, None | Some(Outcome::NeedsInput));
+                    |ending: &RunEnding| matches!(ending.outcome, None | Some(Outcome::NeedsInput));
                 let is_preparing = |run: &Run| run.state.ending().is_none() && !run.is_prepared();
                 is_at_rest()
-                    || states().filter_map(State::ending).any(asks)
+                    || states().filter_map(RunState::ending).any(asks)
                         && !runs.iter().flatten().any(is_preparing)
             }
         }
@@ -68,16 +68,16 @@ impl Over {
 pub async fn follow(
     cx: &Context<'_>,
     runs: &[Run],
-    over: Over,
+    over: WaitCondition,
 ) -> Result<(Vec<Result<RunReport>>, bool)> {
     runs.iter().try_for_each(|run| cx.tell(Update::Expect(run.key())))?;
     if runs.is_empty() {
         return Ok((Vec::new(), false));
     }
-    let timeout = if let Over::Until(until) = over { until.timeout } else { None };
+    let timeout = if let WaitCondition::Until(until) = over { until.timeout } else { None };
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let dirs = runs.iter().map(|run| run.dir.clone()).collect();
-    let mut live = LiveStates::<Run>::new(&cx.caller.home, Scope::Dirs(dirs))?;
+    let mut live = LiveStates::<Run>::new(&cx.caller.home, WatchScope::Dirs(dirs))?;
     let from_the_start =
         |run: &Run| Ok(Run::in_memory(&run.home, run.dir.clone(), (*run.spec).clone()));
     let mut followed: Vec<Result<Run>> = runs.iter().map(from_the_start).collect();
@@ -125,5 +125,5 @@ pub fn mark_read(reader: &Caller, dir: PathBuf, key: &TaskKey) -> Result<()> {
     let mut locked = run.lock()?;
     let is_due =
         locked.run.key() == *key && locked.run.state.is_unread && reader.session == key.session;
-    if is_due { locked.record(Event::Read) } else { Ok(()) }
+    if is_due { locked.record(RunEvent::Read) } else { Ok(()) }
 }

@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::error::{Context, Result};
+use crate::error::{ErrorContext, Result};
 
 /// The children of this process whose exits someone waits for.
 #[derive(Clone, Default)]

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::account::{Account, EXCERPT, Stories};
 use super::in_parallel;
-use super::sources::Sources;
+use super::sources::RecordSources;
 use super::tasks::{self, MAX_TEXT, TaskAccount};
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::store::DIFF;
 use crate::store::Home;
 
@@ -26,7 +26,7 @@ struct Data<'a> {
 }
 
 /// Reads the journals into an account, and returns it with its page.
-pub fn report(home: &Home, sources: Sources) -> Result<(Account, String)> {
+pub fn report(home: &Home, sources: RecordSources) -> Result<(Account, String)> {
     let mut account = Account::of(Stories::read(home, sources)?)?;
     let room = fair_share(account.tasks.iter().flat_map(text_sizes).collect(), TEXT_IN_ALL);
     account.shorten(room);

@@ -10,9 +10,9 @@ mod tools;
 use serde_json::{Map, Value};
 
 use self::tools::Tools;
-use super::front_matter::Entry;
-use super::options::{OptionSet, PerHarness, Place, WorkerOptions};
-use super::role::FrontMatter;
+use super::front_matter::FrontMatterEntry;
+use super::options::{OptionPlace, OptionSet, PerHarness, WorkerOptions};
+use super::role::RoleFrontMatter;
 use crate::adapters::Harness;
 use crate::model::options::Access;
 
@@ -47,7 +47,7 @@ pub struct AgentFile {
 
 impl AgentFile {
     /// Also returns the YAML that is left, each line still at its number.
-    pub fn take_from(entries: &[Entry]) -> (Self, String) {
+    pub fn take_from(entries: &[FrontMatterEntry]) -> (Self, String) {
         let is_agent_file = entries.iter().any(|entry| is_theirs(entry.key));
         let mut taken = Self::default();
         let mut left = String::new();
@@ -69,7 +69,7 @@ impl AgentFile {
 
     /// Fills in what our own keys left open, and returns what the file asks for that is not
     /// enforced.
-    pub fn apply(self, front: &mut FrontMatter, options: &mut WorkerOptions) -> Vec<String> {
+    pub fn apply(self, front: &mut RoleFrontMatter, options: &mut WorkerOptions) -> Vec<String> {
         options.model.take_if(|model| *model == PerHarness::Same("inherit".into()));
         if self.keys.is_empty() {
             return Vec::new();
@@ -109,8 +109,9 @@ fn is_theirs(key: &str) -> bool {
 /// we act on is none.
 fn resembles_ours(key: &str) -> bool {
     let key = key.to_lowercase();
-    let options = WorkerOptions::DECLARED.iter().filter_map(|option| option.name_in(Place::Role));
-    options.chain(FrontMatter::KEYS).chain(FOR_ACCESS).any(|ours| {
+    let options =
+        WorkerOptions::DECLARED.iter().filter_map(|option| option.name_in(OptionPlace::Role));
+    options.chain(RoleFrontMatter::KEYS).chain(FOR_ACCESS).any(|ours| {
         let slips = if ours.len() > 6 { 2 } else { 1 };
         strsim::damerau_levenshtein(&key, &ours.to_lowercase()) <= slips
     })

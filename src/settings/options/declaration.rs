@@ -6,7 +6,7 @@ use super::Shape;
 
 /// One way in which an option can be given.
 #[derive(Clone, Copy)]
-pub enum Offer {
+pub enum OptionChannel {
     /// Its name, and the name of its value in the help.
     Flag(&'static str, &'static str),
     /// Its name, and what a model is told of it. Every word there is paid for in each of the
@@ -23,7 +23,7 @@ pub enum Offer {
 
 /// A part of a file in which options can be given.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum OptionPlace {
     Role,
     Settings,
     HarnessSettings,
@@ -36,14 +36,14 @@ pub struct Declaration {
     pub key: &'static str,
     pub help: &'static str,
     pub shape: Shape,
-    pub offers: &'static [Offer],
+    pub offers: &'static [OptionChannel],
 }
 
 impl Declaration {
     /// Its name and its value's.
     pub fn flag(&self) -> Option<(&'static str, &'static str)> {
         self.offers.iter().find_map(|offer| match *offer {
-            Offer::Flag(name, value) => Some((name, value)),
+            OptionChannel::Flag(name, value) => Some((name, value)),
             _ => None,
         })
     }
@@ -51,17 +51,17 @@ impl Declaration {
     /// Its name and its description.
     pub fn tool_field(&self) -> Option<(&'static str, &'static str)> {
         self.offers.iter().find_map(|offer| match *offer {
-            Offer::ToolField(name, about) => Some((name, about)),
+            OptionChannel::ToolField(name, about) => Some((name, about)),
             _ => None,
         })
     }
 
-    pub fn name_in(&self, place: Place) -> Option<&'static str> {
+    pub fn name_in(&self, place: OptionPlace) -> Option<&'static str> {
         self.offers.iter().find_map(|offer| match (*offer, place) {
-            (Offer::RoleKey, Place::Role)
-            | (Offer::Setting, Place::Settings)
-            | (Offer::ProjectSetting, Place::ProjectSettings) => Some(self.key),
-            (Offer::HarnessSetting(name), Place::HarnessSettings) => Some(name),
+            (OptionChannel::RoleKey, OptionPlace::Role)
+            | (OptionChannel::Setting, OptionPlace::Settings)
+            | (OptionChannel::ProjectSetting, OptionPlace::ProjectSettings) => Some(self.key),
+            (OptionChannel::HarnessSetting(name), OptionPlace::HarnessSettings) => Some(name),
             _ => None,
         })
     }
@@ -79,17 +79,17 @@ pub trait OptionSet: Default {
 }
 
 macro_rules! declare_options {
-    ($(#[$about:meta])+ pub struct $name:ident { $(#[doc = $help:literal] $(#[serde $stored:tt])? $key:ident: $type:ty = $offers:expr,)+ }) => {
+    ($(#[$about:meta])+ pub struct $name:ident { $($(#[doc = $help:literal])+ $(#[serde $stored:tt])? $key:ident: $type:ty = $offers:expr,)+ }) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         $(#[$about])+
         pub struct $name {
-            $(#[doc = $help] $(#[serde $stored])? pub $key: $type,)+
+            $($(#[doc = $help])+ $(#[serde $stored])? pub $key: $type,)+
         }
 
         impl OptionSet for $name {
             const DECLARED: &[Declaration] = &[$(Declaration {
                 key: stringify!($key),
-                help: $help.trim_ascii(),
+                help: concat!($($help),+).trim_ascii(),
                 shape: <$type as value::OptionValue>::SHAPE,
                 offers: &$offers,
             },)+];

@@ -9,12 +9,12 @@ use std::marker::PhantomData;
 use serde::de::{DeserializeSeed, Error, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{OptionSet, Place, WorkerOptions};
+use super::{OptionPlace, OptionSet, WorkerOptions};
 use crate::settings::file;
 
 /// A struct that holds the other keys of such a table.
 pub trait HasOptions {
-    const PLACE: Place;
+    const PLACE: OptionPlace;
 }
 
 /// A table's own keys, and the options that it gives.
@@ -43,7 +43,7 @@ impl<'de, T: HasOptions + Deserialize<'de>> Visitor<'de> for Table<T> {
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
         let mut options = WorkerOptions::default();
         let own_keys =
-            OwnKeys { map, names: Names { place: T::PLACE, own: &[] }, options: &mut options };
+            OwnKeys { map, names: KeyReader { place: T::PLACE, own: &[] }, options: &mut options };
         Ok(WithOptions { own: T::deserialize(own_keys)?, options })
     }
 }
@@ -51,7 +51,7 @@ impl<'de, T: HasOptions + Deserialize<'de>> Visitor<'de> for Table<T> {
 /// The table without its options, which are put aside as they go by.
 struct OwnKeys<'a, A> {
     map: A,
-    names: Names,
+    names: KeyReader,
     options: &'a mut WorkerOptions,
 }
 
@@ -87,12 +87,12 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for OwnKeys<'_, A> {
     ) -> Result<Option<K::Value>, A::Error> {
         loop {
             match self.map.next_key_seed(self.names)? {
-                Some(Key::Option(key)) => self.map.next_value_seed(Slot {
+                Some(TableKey::Option(key)) => self.map.next_value_seed(Slot {
                     options: self.options,
                     key,
                     place: self.names.place,
                 })?,
-                Some(Key::Own(name)) => {
+                Some(TableKey::Own(name)) => {
                     return seed.deserialize(name.into_deserializer()).map(Some);
                 }
                 None => return Ok(None),
@@ -107,21 +107,21 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for OwnKeys<'_, A> {
 
 /// Reads one key, and refuses one that is unknown.
 #[derive(Clone, Copy)]
-struct Names {
-    place: Place,
+struct KeyReader {
+    place: OptionPlace,
     own: &'static [&'static str],
 }
 
 /// What a key turned out to be.
-enum Key {
+enum TableKey {
     Option(&'static str),
     Own(String),
 }
 
-impl<'de> DeserializeSeed<'de> for Names {
-    type Value = Key;
+impl<'de> DeserializeSeed<'de> for KeyReader {
+    type Value = TableKey;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Key, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<TableKey, D::Error> {
         let name = String::deserialize(deserializer)?;
         let offered = || {
             WorkerOptions::DECLARED
@@ -129,10 +129,10 @@ impl<'de> DeserializeSeed<'de> for Names {
                 .filter_map(|option| Some((option.name_in(self.place)?, option.key)))
         };
         if let Some((_, key)) = offered().find(|(offered, _)| *offered == name) {
-            return Ok(Key::Option(key));
+            return Ok(TableKey::Option(key));
         }
         if self.own.contains(&name.as_str()) {
-            return Ok(Key::Own(name));
+            return Ok(TableKey::Own(name));
         }
         let known = offered().map(|(name, _)| name).chain(self.own.iter().copied());
         Err(D::Error::custom(file::unknown_key(&name, known)))
@@ -143,7 +143,7 @@ impl<'de> DeserializeSeed<'de> for Names {
 struct Slot<'a> {
     options: &'a mut WorkerOptions,
     key: &'static str,
-    place: Place,
+    place: OptionPlace,
 }
 
 impl<'de> DeserializeSeed<'de> for Slot<'_> {
@@ -151,7 +151,7 @@ impl<'de> DeserializeSeed<'de> for Slot<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         self.options.set(self.key, deserializer)?;
-        match self.options.max_time.filter(|_| self.place == Place::Settings) {
+        match self.options.max_time.filter(|_| self.place == OptionPlace::Settings) {
             Some(max_time) => file::usable(max_time.0).map(drop),
             None => Ok(()),
         }

@@ -7,9 +7,11 @@ mod value;
 
 use std::path::PathBuf;
 
-use declaration::Offer::{Flag, HarnessSetting, ProjectSetting, RoleKey, Setting, ToolField};
+use declaration::OptionChannel::{
+    Flag, HarnessSetting, ProjectSetting, RoleKey, Setting, ToolField,
+};
 use declaration::declare_options;
-pub use declaration::{Declaration, OptionSet, Place};
+pub use declaration::{Declaration, OptionPlace, OptionSet};
 pub use in_files::{HasOptions, WithOptions};
 pub use value::{Accumulating, PerHarness, SchemaSource, Shape, TimeSpan};
 

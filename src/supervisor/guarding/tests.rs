@@ -19,8 +19,8 @@ fn guard(posture: Posture) -> Guard {
 /// `PS> ` starts a command in PowerShell.
 fn rule_for(guard: &Guard, command: &str) -> Option<String> {
     let call = match command.strip_prefix("PS> ") {
-        Some(command) => Call::PowerShell { command: command.into(), cwd: "".into() },
-        None => Call::shell(command),
+        Some(command) => GuardedCall::PowerShell { command: command.into(), cwd: "".into() },
+        None => GuardedCall::shell(command),
     };
     guard.judge_all(&[call]).for_the_record().map(|(rule, ..)| rule)
 }
@@ -75,7 +75,7 @@ fn the_strict_posture_asks_only_about_what_the_normal_one_lets_through() {
     assert!(assert_sections(table, &guard(Posture::Strict)) >= 20);
     let normal = guard(Posture::Normal);
     let refused: Vec<_> = commands(table)
-        .filter_map(|command| normal.judge_all(&[Call::shell(&command)]).objection())
+        .filter_map(|command| normal.judge_all(&[GuardedCall::shell(&command)]).objection())
         .collect();
     assert_eq!(refused, [""; 0]);
 }

@@ -14,22 +14,24 @@ use self::neighbours::Neighbours;
 use self::users_copy::UsersCopy;
 use super::board::map_dir;
 use super::discuss::{self, Discussion};
-use super::ticket::{self, BUCKETS, PLAN, Status, Ticket};
+use super::ticket::{self, BUCKETS, PLAN, Ticket, TicketStatus};
 use super::verify::{self, Definition};
 use super::{issues, map};
 use crate::error::{Kind, Result};
-use crate::git::files::{Blob, Content, Edits};
+use crate::git::files::{FileContent, TreeEdits, TreeFile};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::document::{Plan, Step, with_front_matter};
 use crate::plans::draft::{self, Assessment, Draft, Drafting, drafting};
-use crate::plans::frame::{Change, Frame, Move, PLAN_TOPIC, Patch, Plain, Purpose};
+use crate::plans::frame::{
+    Frame, FrameAction, PLAN_TOPIC, Patch, PatchTarget, PlainFrame, Purpose,
+};
 use crate::plans::pull::description::Motive;
 use crate::plans::run::Observation;
-use crate::plans::run::event::{Ending, Question};
+use crate::plans::run::event::{Question, RunEnding};
 use crate::plans::run::orders::{RunSpec, Subject};
-use crate::plans::run::person::Point;
-use crate::plans::run::state::{Answer, State};
+use crate::plans::run::person::BlockingPoint;
+use crate::plans::run::state::{FrameAnswer, RunState};
 use crate::plans::source::Trees;
 use crate::plans::store::Run;
 use crate::settings::file;
@@ -39,7 +41,7 @@ const START: &str = "the move to in-progress";
 /// Reads the frame that a run's subject calls for, with the run's branch at `tip`.
 pub fn frame_of(run: &Run, trees: &Trees, tip: &CommitId) -> Result<Box<dyn Frame>> {
     Ok(match &run.spec.subject {
-        Subject::File(path) => Box::new(Plain(path.clone())),
+        Subject::File(path) => Box::new(PlainFrame(path.clone())),
         Subject::Draft { request } => Box::new(Draft::read(run, request)?),
         Subject::Ticket { board, folder } => {
             let frame = TicketFrame::read(run.spec.clone(), board, folder, trees, tip)?;
@@ -61,7 +63,7 @@ struct TicketFrame {
     board: PathBuf,
     folder: String,
     /// The branch's copy, if it has one yet.
-    own: Option<Folder>,
+    own: Option<TicketFolder>,
     users: Option<UsersCopy>,
     /// The map's folder: the branch's, or else one that the user has not committed.
     map: PathBuf,
@@ -71,10 +73,10 @@ struct TicketFrame {
 }
 
 /// A ticket's folder in a commit.
-struct Folder {
-    status: Status,
+struct TicketFolder {
+    status: TicketStatus,
     /// By their paths from the folder.
-    files: BTreeMap<PathBuf, Blob>,
+    files: BTreeMap<PathBuf, TreeFile>,
     /// The texts of the pages that the run reads, exactly as they were saved.
     pages: BTreeMap<&'static str, String>,
 }
@@ -104,16 +106,16 @@ impl TicketFrame {
     }
 
     /// Returns the ticket's folder in one bucket, from the root.
-    fn place(&self, status: Status) -> PathBuf {
+    fn place(&self, status: TicketStatus) -> PathBuf {
         self.board.join(status.to_string()).join(&self.folder)
     }
 
     /// Reads each copy that a commit or tree has, in the order of the buckets.
-    fn copies_in(&self, trees: &Trees, tree: &str) -> Result<Vec<Folder>> {
+    fn copies_in(&self, trees: &Trees, tree: &str) -> Result<Vec<TicketFolder>> {
         let all = trees.git.blobs(tree, &BUCKETS.map(|status| self.place(status)))?;
         let mut copies = Vec::new();
         for (status, dir) in BUCKETS.map(|status| (status, self.place(status))) {
-            let within = |(path, blob): (&PathBuf, &Blob)| {
+            let within = |(path, blob): (&PathBuf, &TreeFile)| {
                 Some((path.strip_prefix(&dir).ok()?.to_owned(), blob.clone()))
             };
             let files: BTreeMap<_, _> = all.iter().filter_map(within).collect();
@@ -123,7 +125,7 @@ impl TicketFrame {
             let pages = present
                 .map(|(name, blob)| Ok((name, trees.text(blob, &dir.join(name))?)))
                 .collect::<Result<BTreeMap<_, _>>>()?;
-            copies.extend(pages.contains_key(ticket::FILE).then_some(Folder {
+            copies.extend(pages.contains_key(ticket::FILE).then_some(TicketFolder {
                 status,
                 files,
                 pages,
@@ -132,7 +134,7 @@ impl TicketFrame {
         Ok(copies)
     }
 
-    fn own(&self) -> Result<&Folder> {
+    fn own(&self) -> Result<&TicketFolder> {
         let gone = || {
             Kind::NotFound.error(
                 format!("the branch has no ticket {}", self.folder),
@@ -147,7 +149,7 @@ impl TicketFrame {
         self.spec
             .worktree
             .root
-            .join(self.place(self.own.as_ref().map_or(Status::InProgress, |own| own.status)))
+            .join(self.place(self.own.as_ref().map_or(TicketStatus::InProgress, |own| own.status)))
     }
 
     fn page(&self, name: &str) -> Option<String> {
@@ -159,7 +161,7 @@ impl TicketFrame {
     }
 
     fn title(&self) -> String {
-        Ticket::parse(self.dir(), Status::InProgress, &self.task())
+        Ticket::parse(self.dir(), TicketStatus::InProgress, &self.task())
             .map_or_else(|_| self.folder.clone(), |ticket| ticket.title)
     }
 
@@ -180,37 +182,44 @@ impl TicketFrame {
 
     /// Returns the patch that moves the branch's copy to `status`, with `task` as its text and
     /// these files added.
-    fn patch(&self, name: &str, title: &str, status: Status, task: &str, added: Edits) -> Patch {
+    fn patch(
+        &self,
+        name: &str,
+        title: &str,
+        status: TicketStatus,
+        task: &str,
+        added: TreeEdits,
+    ) -> Patch {
         let mut task = with_front_matter(task, "status", &status.to_string());
         if !task.contains(&self.spec.worktree.branch) {
             task = with_front_matter(&task, "branch", &self.spec.worktree.branch);
         }
-        let (to, mut edits) = (self.place(status), Edits::new());
+        let (to, mut edits) = (self.place(status), TreeEdits::new());
         for (from, (path, blob)) in self
             .own
             .iter()
             .flat_map(|own| own.files.iter().map(|file| (self.place(own.status), file)))
         {
             edits.extend([
-                (from.join(path), Content::Absent),
-                (to.join(path), Content::Blob(blob.clone())),
+                (from.join(path), FileContent::Absent),
+                (to.join(path), FileContent::Blob(blob.clone())),
             ]);
         }
         edits.extend(added.into_iter().map(|(path, content)| (to.join(path), content)));
-        edits.insert(to.join(ticket::FILE), Content::Text(task));
-        Patch { name: name.into(), change: Change::Commit(title.into(), edits), source: None }
+        edits.insert(to.join(ticket::FILE), FileContent::Text(task));
+        Patch { name: name.into(), change: PatchTarget::Commit(title.into(), edits), source: None }
     }
 
     fn write(
         &self,
         name: &str,
         title: &str,
-        status: Status,
+        status: TicketStatus,
         page: Option<(&str, String)>,
-    ) -> Result<Option<Move>> {
+    ) -> Result<Option<FrameAction>> {
         let added =
-            page.into_iter().map(|(name, text)| (name.into(), Content::Text(text))).collect();
-        Ok(Some(Move::Write(self.patch(
+            page.into_iter().map(|(name, text)| (name.into(), FileContent::Text(text))).collect();
+        Ok(Some(FrameAction::Write(self.patch(
             name,
             title,
             status,
@@ -219,10 +228,12 @@ impl TicketFrame {
         ))))
     }
 
-    fn discuss(&self, state: &State) -> Result<Option<Move>> {
+    fn discuss(&self, state: &RunState) -> Result<Option<FrameAction>> {
         let Some(answer) = state.answers_on(discuss::TOPIC).next() else {
             return Ok(self.page(discuss::FILE).is_none().then(|| {
-                Move::Ask(discuss::question(&(self.brief() + &self.neighbours.prerequisites())))
+                FrameAction::Ask(discuss::question(
+                    &(self.brief() + &self.neighbours.prerequisites()),
+                ))
             }));
         };
         let discussion = Discussion::of(&answer.data);
@@ -236,15 +247,16 @@ impl TicketFrame {
             return self.write(
                 name,
                 title,
-                Status::InProgress,
+                TicketStatus::InProgress,
                 Some((discuss::FILE, discussion.page(&decisions))),
             );
         }
-        let asking = Ending {
+        let asking = RunEnding {
             topic: Some(discuss::TOPIC.into()),
-            ..Ending::saying(Outcome::NeedsInput, discussion.listed())
+            ..RunEnding::saying(Outcome::NeedsInput, discussion.listed())
         };
-        Ok((decisions.is_empty() && !discussion.questions.is_empty()).then_some(Move::End(asking)))
+        Ok((decisions.is_empty() && !discussion.questions.is_empty())
+            .then_some(FrameAction::End(asking)))
     }
 
     fn request(&self) -> String {
@@ -270,11 +282,11 @@ impl Frame for TicketFrame {
         true
     }
 
-    fn before_plan(&self, state: &State) -> Result<Option<Move>> {
+    fn before_plan(&self, state: &RunState) -> Result<Option<FrameAction>> {
         if !state.patches.contains(START)
-            || self.own.as_ref().is_none_or(|own| own.status == Status::Backlog)
+            || self.own.as_ref().is_none_or(|own| own.status == TicketStatus::Backlog)
         {
-            return self.start().map(|patch| Some(Move::Write(patch)));
+            return self.start().map(|patch| Some(FrameAction::Write(patch)));
         }
         if let Some(edit) = self.take_up_edit(state)? {
             return Ok(Some(edit));
@@ -293,30 +305,34 @@ impl Frame for TicketFrame {
             Drafting::Needs(next) => Ok(Some(next)),
             Drafting::Proposes { assessment, name } => {
                 let plan = assessment.plan(self.spec.name.as_str(), &self.title());
-                self.write(&name, "write the plan", Status::InProgress, Some((PLAN, plan)))
+                self.write(&name, "write the plan", TicketStatus::InProgress, Some((PLAN, plan)))
             }
             Drafting::Written => Ok(None),
         }
     }
 
-    fn after_review(&self, state: &State, observed: &Observation) -> Result<Option<Move>> {
+    fn after_review(
+        &self,
+        state: &RunState,
+        observed: &Observation,
+    ) -> Result<Option<FrameAction>> {
         if let Some(edit) = self.take_up_edit(state)? {
             return Ok(Some(edit));
         }
         let (definition, checks, round) =
             (self.definition(), state.final_checks(), state.answers_on(verify::TOPIC).count());
-        let holds = |answer: &&Answer| {
+        let holds = |answer: &&FrameAnswer| {
             let objects = !definition.unmet(&answer.data, &state.accepted).is_empty();
             observed.upholds(&answer.basis, objects, state) && answer.sources == state.sources.len()
         };
         let Some(answer) = state.answers_on(verify::TOPIC).next_back().filter(holds) else {
-            return Ok(Some(Move::Ask(definition.question(round, &self.brief(), &checks))));
+            return Ok(Some(FrameAction::Ask(definition.question(round, &self.brief(), &checks))));
         };
         let unmet = definition.unmet(&answer.data, &state.accepted);
         let (title, status) = if unmet.is_empty() {
-            ("move to review", Status::Review)
+            ("move to review", TicketStatus::Review)
         } else {
-            ("record what is not met", Status::InProgress)
+            ("record what is not met", TicketStatus::InProgress)
         };
         let name = format!("verification {round}");
         if !state.patches.contains(&name) || self.own()?.status < status {
@@ -328,25 +344,26 @@ impl Frame for TicketFrame {
         let cause = format!(
             "the Definition of Done is not met:\n{lines}\nA person may accept that with `approve`."
         );
-        Ok((!unmet.is_empty())
-            .then(|| Move::End(Ending::with_error(Outcome::Rejected, FailureKind::Review, cause))))
+        Ok((!unmet.is_empty()).then(|| {
+            FrameAction::End(RunEnding::with_error(Outcome::Rejected, FailureKind::Review, cause))
+        }))
     }
 
-    fn before_merge(&self, _state: &State) -> Result<Option<Move>> {
-        if self.own()?.status == Status::Done {
+    fn before_merge(&self, _state: &RunState) -> Result<Option<FrameAction>> {
+        if self.own()?.status == TicketStatus::Done {
             Ok(None)
         } else {
-            self.write("the move to done", "move to done", Status::Done, None)
+            self.write("the move to done", "move to done", TicketStatus::Done, None)
         }
     }
 
     fn settle(
         &self,
-        state: &State,
+        state: &RunState,
         trees: &Trees,
         target: &CommitId,
         merged: &TreeId,
-    ) -> Result<Edits> {
+    ) -> Result<TreeEdits> {
         self.keep_one_copy(state, trees, target, merged)
     }
 
@@ -375,7 +392,7 @@ impl Frame for TicketFrame {
         self.brief()
     }
 
-    fn motive(&self, state: &State) -> Option<Motive> {
+    fn motive(&self, state: &RunState) -> Option<Motive> {
         let last = state.answers_on(verify::TOPIC).next_back();
         Some(Motive {
             title: Some(format!("{}: {}", self.spec.name, self.title())),
@@ -387,7 +404,7 @@ impl Frame for TicketFrame {
         })
     }
 
-    fn open_points(&self, state: &State) -> Vec<Point> {
+    fn open_points(&self, state: &RunState) -> Vec<BlockingPoint> {
         let last = state
             .answers_on(verify::TOPIC)
             .next_back()

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::settings::file;
 use crate::store::files;
 use crate::text;
-use crate::tickets::ticket::{self, Id, Status, Ticket};
+use crate::tickets::ticket::{self, Ticket, TicketId, TicketStatus};
 
 const MAX_OFFERED: usize = 50;
 const MAX_OBJECTIVE: usize = 600;
@@ -26,7 +26,7 @@ impl Neighbours {
     /// left out.
     pub fn read(board: &Path, folder: &str) -> Result<Self> {
         let mut open = Vec::new();
-        for status in [Status::Backlog, Status::InProgress, Status::Review] {
+        for status in [TicketStatus::Backlog, TicketStatus::InProgress, TicketStatus::Review] {
             for dir in files::list(&board.join(status.to_string()))? {
                 let text = file::read(&dir.join(ticket::FILE)).ok().flatten().unwrap_or_default();
                 open.extend(
@@ -40,7 +40,7 @@ impl Neighbours {
         let Some((own, _)) = open.iter().find(|(ticket, _)| ticket.folder() == folder) else {
             return Ok(Self::default());
         };
-        let names = |ticket: &Ticket, id: Id| {
+        let names = |ticket: &Ticket, id: TicketId| {
             ticket.depends_on.iter().any(|name| name.parse().ok() == Some(id))
         };
         let mut dependents = vec![own.id];
@@ -68,7 +68,7 @@ impl Neighbours {
     /// Returns whether a draft may name this in `depends_on`.
     pub fn has(&self, name: &str) -> bool {
         let mut all = self.prerequisites.iter().map(|(ticket, _)| ticket).chain(&self.offered);
-        name.parse().is_ok_and(|id: Id| all.any(|ticket| ticket.id == id))
+        name.parse().is_ok_and(|id: TicketId| all.any(|ticket| ticket.id == id))
     }
 
     /// Returns the paragraph of a prompt that says what will be done first, if anything.

@@ -4,20 +4,20 @@
 use std::path::{Path, PathBuf};
 
 use super::{START, TicketFrame};
-use crate::error::{Context, Kind, Result};
-use crate::git::files::{Content, Edits};
+use crate::error::{ErrorContext, Kind, Result};
+use crate::git::files::{FileContent, TreeEdits};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::plans::document::with_front_matter;
-use crate::plans::frame::{Move, Patch};
-use crate::plans::run::state::State;
+use crate::plans::frame::{FrameAction, Patch};
+use crate::plans::run::state::RunState;
 use crate::plans::source::Trees;
 use crate::settings::file;
 use crate::store::files;
-use crate::tickets::ticket::{self, BUCKETS, Status};
+use crate::tickets::ticket::{self, BUCKETS, TicketStatus};
 
 /// The ticket in the user's checkout, committed or not.
 pub struct UsersCopy {
-    status: Status,
+    status: TicketStatus,
     task: String,
     /// From its folder.
     files: Vec<PathBuf>,
@@ -47,7 +47,7 @@ fn digest_of(task: &str) -> String {
 }
 
 impl TicketFrame {
-    fn users_place(&self, status: Status) -> PathBuf {
+    fn users_place(&self, status: TicketStatus) -> PathBuf {
         self.spec.worktree.origin.join(self.place(status))
     }
 
@@ -74,32 +74,37 @@ impl TicketFrame {
                 task,
                 files
                     .iter()
-                    .map(|name| (name.clone(), Content::File(self.users_place(*status).join(name))))
+                    .map(|name| {
+                        (name.clone(), FileContent::File(self.users_place(*status).join(name)))
+                    })
                     .collect(),
             ),
-            None => (&self.own()?.pages[ticket::FILE], Edits::new()),
+            None => (&self.own()?.pages[ticket::FILE], TreeEdits::new()),
         };
         let source = self.users_task().map(digest_of);
         Ok(Patch {
             source,
-            ..self.patch(START, "move to in-progress", Status::InProgress, task, added)
+            ..self.patch(START, "move to in-progress", TicketStatus::InProgress, task, added)
         })
     }
 
     /// Returns the text in the user's checkout, while the ticket is still to be done there.
     fn users_task(&self) -> Option<&str> {
-        self.users.as_ref().filter(|users| users.status < Status::Review).map(|users| &*users.task)
+        self.users
+            .as_ref()
+            .filter(|users| users.status < TicketStatus::Review)
+            .map(|users| &*users.task)
     }
 
     /// Takes up an edit of the user's copy. They may make one at any time, and the work is held to
     /// it.
-    pub(super) fn take_up_edit(&self, state: &State) -> Result<Option<Move>> {
+    pub(super) fn take_up_edit(&self, state: &RunState) -> Result<Option<FrameAction>> {
         let Some((task, digest)) = self.users_task().map(|task| (task, digest_of(task))) else {
             return Ok(None);
         };
         // An edit that has been verified stands, even if the user stashes it to make way for the
         // merge.
-        let is_verified = state.verified.is_some() && self.own()?.status >= Status::Review;
+        let is_verified = state.verified.is_some() && self.own()?.status >= TicketStatus::Review;
         if state.sources.last() == Some(&digest) || is_verified && state.sources.contains(&digest) {
             return Ok(None);
         }
@@ -114,11 +119,11 @@ impl TicketFrame {
         let patch = self.patch(
             "your edit of the ticket",
             "take up an edit",
-            Status::InProgress,
+            TicketStatus::InProgress,
             task,
-            Edits::new(),
+            TreeEdits::new(),
         );
-        Ok(Some(Move::Write(Patch { source: Some(digest), ..patch })))
+        Ok(Some(FrameAction::Write(Patch { source: Some(digest), ..patch })))
     }
 
     /// Returns the edits that leave the merged tree with one copy, though the user has committed or
@@ -126,12 +131,14 @@ impl TicketFrame {
     /// never dropped.
     pub(super) fn keep_one_copy(
         &self,
-        state: &State,
+        state: &RunState,
         trees: &Trees,
         target: &CommitId,
         merged: &TreeId,
-    ) -> Result<Edits> {
-        let (mut edits, Some(own)) = (Edits::new(), &self.own) else { return Ok(Edits::new()) };
+    ) -> Result<TreeEdits> {
+        let (mut edits, Some(own)) = (TreeEdits::new(), &self.own) else {
+            return Ok(TreeEdits::new());
+        };
         let home = self.place(own.status);
         for theirs in
             self.copies_in(trees, target)?.iter().filter(|theirs| theirs.status < own.status)
@@ -142,20 +149,20 @@ impl TicketFrame {
             let dir = self.place(theirs.status);
             edits.insert(
                 home.join(ticket::FILE),
-                Content::Blob(own.files[Path::new(ticket::FILE)].clone()),
+                FileContent::Blob(own.files[Path::new(ticket::FILE)].clone()),
             );
             for (path, blob) in trees.git.blobs(merged, std::slice::from_ref(&dir))? {
                 let name = path.strip_prefix(&dir).unwrap_or(&path);
                 let written = |blob| trees.text(blob, &path).ok().map(|text| as_written(&text));
                 match own.files.get(name) {
-                    None => drop(edits.insert(home.join(name), Content::Blob(blob))),
+                    None => drop(edits.insert(home.join(name), FileContent::Blob(blob))),
                     Some(own)
                         if name == ticket::FILE
                             || *own == blob
                             || written(own).is_some_and(|own| Some(own) == written(&blob)) => {}
                     Some(_) => continue,
                 }
-                edits.insert(path, Content::Absent);
+                edits.insert(path, FileContent::Absent);
             }
         }
         Ok(edits)

@@ -9,10 +9,10 @@ use tokio::io::BufReader;
 use uuid::Uuid;
 
 use super::guest::ListHarnesses;
-use super::messages::{HostRequest, Order, Wish, require_room};
-use crate::error::{Context as _, Error, Kind, Result};
+use super::messages::{HostRequest, LinkAction, LinkOrder, require_room};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
+use crate::model::host::Host;
 use crate::model::ids::Target;
-use crate::model::mirror::Host;
 use crate::platform::{socket, wire};
 use crate::settings::Settings;
 use crate::store::Worker;
@@ -27,7 +27,7 @@ const LINKS_TRIED: usize = 3;
 const CAUGHT_UP_WITHIN: Duration = Duration::from_secs(5);
 
 /// One caller's way to one host.
-pub struct Client<'a> {
+pub struct HostClient<'a> {
     pub caller: &'a Caller,
     pub dir: HostDir,
     /// The mirror that must show a request's effect before its reply is passed on.
@@ -35,9 +35,9 @@ pub struct Client<'a> {
 }
 
 /// A connection to the link, on which an order has been given.
-pub(super) struct Ordered(pub BufReader<socket::Stream>);
+pub(super) struct PendingOrder(pub BufReader<socket::Stream>);
 
-impl<'a> Client<'a> {
+impl<'a> HostClient<'a> {
     pub fn new(caller: &'a Caller, host: &Host) -> Result<Self> {
         if caller.is_agent() && !Settings::load(&caller.env)?.host.contains_key(host) {
             let cause = format!(
@@ -108,7 +108,7 @@ impl<'a> Client<'a> {
         let envelope = serde_json::to_value(Envelope { id, request }).doing("write the request")?;
         require_room(&envelope, "that request")?;
         for earlier_links in 0..LINKS_TRIED {
-            let wish = Wish::Call { envelope: envelope.clone(), about: self.about.clone() };
+            let wish = LinkAction::Call { envelope: envelope.clone(), about: self.about.clone() };
             match self.order(wish).await?.reply().await {
                 None => {}
                 // The link that died may have passed it on.
@@ -123,13 +123,16 @@ impl<'a> Client<'a> {
         Err(unconfirmed(&self.dir.host))
     }
 
-    pub(super) async fn order(&self, wish: Wish) -> Result<Ordered> {
+    pub(super) async fn order(&self, wish: LinkAction) -> Result<PendingOrder> {
         let mut stream = self.dir.open().await?;
-        let order =
-            Order { wish, is_patient: self.caller.waits_for_hosts, env: self.caller.env.clone() };
+        let order = LinkOrder {
+            wish,
+            is_patient: self.caller.waits_for_hosts,
+            env: self.caller.env.clone(),
+        };
         // A link that has gone shows in the lack of a reply.
         drop(wire::send(&mut stream, &order).await);
-        Ok(Ordered(BufReader::new(stream)))
+        Ok(PendingOrder(BufReader::new(stream)))
     }
 
     pub(super) fn read<T: DeserializeOwned>(&self, reply: Value) -> Result<T> {
@@ -140,7 +143,7 @@ impl<'a> Client<'a> {
     }
 }
 
-impl Ordered {
+impl PendingOrder {
     pub async fn go_ahead(&mut self) {
         drop(wire::send(&mut self.0, &json!("go")).await);
     }
@@ -161,7 +164,7 @@ pub(super) fn unconfirmed(host: &Host) -> Error {
 /// Starts each link that was killed or went with a restart, so that no command takes old news for
 /// the present.
 pub async fn revive_links(caller: &Caller) {
-    let revive = async |dir| drop(Client { caller, dir, about: None }.catch_up().await);
+    let revive = async |dir| drop(HostClient { caller, dir, about: None }.catch_up().await);
     let all = join_all(HostDir::abandoned(&caller.home).into_iter().map(&revive));
     drop(tokio::time::timeout(CAUGHT_UP_WITHIN, all).await);
 }

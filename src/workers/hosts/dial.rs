@@ -10,8 +10,8 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::messages::{GREETING, PROTOCOL};
-use crate::error::{Context, Error, Kind, Result};
-use crate::model::mirror::Host;
+use crate::error::{Error, ErrorContext, Kind, Result};
+use crate::model::host::Host;
 use crate::platform::env::Env;
 use crate::platform::{process, wire};
 use crate::settings::Settings;
@@ -37,29 +37,29 @@ const UNATTENDED: [&str; 5] = [
 ];
 
 /// The way to one host.
-pub struct Route {
+pub struct HostRoute {
     host: Host,
     settings: HostSettings,
     env: Env,
 }
 
 /// The host's server, which has greeted us.
-pub struct Connection {
+pub struct HostConnection {
     pub input: ChildStdin,
     pub output: BufReader<ChildStdout>,
-    pub launcher: Launcher,
+    pub launcher: ConnectionProcess,
     /// Whether the launcher notices by itself that the other end has gone.
     pub has_keep_alive: bool,
 }
 
 /// The program that carries a connection. Dropping it ends that, with all that it has started here.
-pub struct Launcher {
+pub struct ConnectionProcess {
     child: Child,
     group: Option<u32>,
     complaints: JoinHandle<Tail>,
 }
 
-impl Route {
+impl HostRoute {
     pub fn to(host: &Host, env: &Env) -> Result<Self> {
         let settings = Settings::load(env)?.host.remove(host).unwrap_or_default();
         Ok(Self { host: host.clone(), settings, env: env.clone() })
@@ -99,7 +99,7 @@ impl Route {
         command
     }
 
-    pub async fn dial(&self) -> Result<Connection> {
+    pub async fn dial(&self) -> Result<HostConnection> {
         let mut command =
             self.command(self.settings.command.as_deref(), &UNATTENDED, &["serve-host"]);
         process::in_own_group(&mut command)
@@ -129,10 +129,10 @@ impl Route {
             }
             tail
         });
-        let launcher = Launcher { group: child.id(), child, complaints };
+        let launcher = ConnectionProcess { group: child.id(), child, complaints };
         let mut output = BufReader::new(output);
         match timeout(GREETS_WITHIN, greeting(&mut output)).await {
-            Ok(Some((PROTOCOL, _))) => Ok(Connection {
+            Ok(Some((PROTOCOL, _))) => Ok(HostConnection {
                 input,
                 output,
                 launcher,
@@ -228,7 +228,7 @@ async fn greeting(output: &mut BufReader<ChildStdout>) -> Option<(u32, String)> 
     }
 }
 
-impl Launcher {
+impl ConnectionProcess {
     /// How it ended, and the end of its stderr.
     async fn last_words(mut self) -> (Option<ExitStatus>, String) {
         let status = timeout(EXITS_WITHIN, self.child.wait()).await.ok().and_then(Result::ok);
@@ -237,7 +237,7 @@ impl Launcher {
     }
 }
 
-impl Drop for Launcher {
+impl Drop for ConnectionProcess {
     fn drop(&mut self) {
         self.group.into_iter().for_each(|group| process::end_group(group, process::Force::Kill));
         self.complaints.abort();

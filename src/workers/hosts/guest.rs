@@ -5,17 +5,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::twins::Address;
+use super::replicas::ReplicaAddress;
 use crate::adapters::Harness;
 use crate::backend;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::model::contract::Contract;
 use crate::model::ids::{HarnessName, Target};
 use crate::model::spec::{Borrowed, Spec, Worktree};
 use crate::settings::Settings;
 use crate::settings::options::WorkerOptions;
 use crate::store::files;
-use crate::supervisor::control::Command;
+use crate::supervisor::control::ControlCommand;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 use crate::workers::confinement;
@@ -46,7 +46,8 @@ pub struct Adopt {
     contract: Option<Contract>,
     diff: Option<GivenDiff>,
     prompt: String,
-    twin: Option<Address>,
+    #[serde(rename = "twin")]
+    replica: Option<ReplicaAddress>,
     /// The text of a plan that is not in the worktree.
     plan: Option<String>,
     /// How deep the user's ceiling lets workers be nested under it.
@@ -63,13 +64,13 @@ impl Adopt {
         let plan = plan_copy
             .map(|(path, _)| std::fs::read_to_string(path).at("read", path))
             .transpose()?;
-        let twin = Address::of(&caller.home, spec);
+        let replica = ReplicaAddress::of(&caller.home, spec);
         Ok(Self {
             spec: spec.clone(),
             contract: contract.clone(),
             diff: diff.clone(),
             prompt: prompt.into(),
-            twin,
+            replica,
             plan,
             depth_left: Settings::load(&caller.env)?.ceilings.depth.saturating_sub(spec.depth),
         })
@@ -82,16 +83,16 @@ impl Adopt {
         // Its mirror does that.
         spec.notifies = false;
         let asked_cwd = spec.remote.take().and_then(|remote| remote.asked_cwd);
-        let Some(twin) = &self.twin else {
+        let Some(replica) = &self.replica else {
             spec.cwd =
                 directory(caller, &WorkerOptions { cwd: asked_cwd, ..WorkerOptions::default() })?;
             return Ok(());
         };
-        spec.cwd = twin.cwd(home);
+        spec.cwd = replica.cwd(home);
         let counterpart = |theirs: Worktree| Worktree {
             setup: theirs.setup,
             teardown: theirs.teardown,
-            ..twin.worktree(home, theirs.base_commit)
+            ..replica.worktree(home, theirs.base_commit)
         };
         spec.worktree = spec.worktree.take().map(counterpart);
         let Some(Borrowed { worktree: theirs, edited, mut plan_copy, .. }) = spec.borrowed.take()
@@ -104,13 +105,17 @@ impl Adopt {
         let worktree = counterpart(theirs.clone());
         translate(&theirs.root, &worktree.root);
         if let (Some((path, _)), Some(text)) = (&mut plan_copy, &self.plan) {
-            let own = twin.lent_dir(home).join("plan.md");
+            let own = replica.lent_dir(home).join("plan.md");
             files::write(&own, text)?;
             translate(path, &own);
             *path = own;
         }
-        spec.borrowed =
-            Some(Borrowed { worktree, baseline_dir: twin.baseline_dir(home), edited, plan_copy });
+        spec.borrowed = Some(Borrowed {
+            worktree,
+            baseline_dir: replica.baseline_dir(home),
+            edited,
+            plan_copy,
+        });
         Ok(())
     }
 }
@@ -178,7 +183,7 @@ impl Request for Adopt {
 #[derive(Serialize, Deserialize)]
 pub struct Direct {
     pub worker: Target,
-    pub command: Command,
+    pub command: ControlCommand,
 }
 
 impl Request for Direct {
@@ -197,7 +202,8 @@ pub struct Dismiss {
     /// How many the other machine knows of.
     pub tasks: u32,
     /// A plan's, to be deleted too.
-    pub twin: Option<Address>,
+    #[serde(rename = "twin")]
+    pub replica: Option<ReplicaAddress>,
 }
 
 impl Request for Dismiss {
@@ -232,7 +238,7 @@ impl Request for Dismiss {
         if let Some(session) = &self.worker.session {
             std::fs::remove_dir(cx.caller.home.session_dir(session)).ok();
         }
-        self.twin.map_or(Ok(()), |twin| twin.remove_lent(cx))?;
+        self.replica.map_or(Ok(()), |replica| replica.remove_lent(cx))?;
         Ok(Some(notes.take().join("\n")).filter(|notes| !notes.is_empty()))
     }
 }

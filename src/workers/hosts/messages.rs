@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::guest::{Adopt, Direct, Dismiss, ListHarnesses};
 use super::parcel::{Download, Upload};
-use super::twins::{Align, FindMissing, Lend, LookAt, Pack, Stock};
+use super::replicas::{FindMissing, ImportPack, InspectReplica, Pack, PrepareReplica, SyncReplica};
 use crate::error::{Error, Kind, Result};
 use crate::git::history::DiffOptions;
 use crate::model::ids::Target;
@@ -27,7 +27,7 @@ pub const GREETING: &str = "multi-harness-host ";
 pub const FRAME: &str = "mh>";
 
 macro_rules! host_requests {
-    ($($verb:ident),+) => {
+    ($($(#[$attribute:meta])* $verb:ident),+) => {
         /// What a host can be asked, under the names that its table of requests has. The first five
         /// are users' own verbs.
         #[derive(Serialize)]
@@ -38,7 +38,7 @@ macro_rules! host_requests {
             Stop { workers: [Target; 1] },
             Close { workers: [Target; 1] },
             Diff { worker: Target, #[serde(flatten)] options: DiffOptions },
-            $($verb(Box<$verb>),)+
+            $($(#[$attribute])* $verb(Box<$verb>),)+
         }
 
         $(impl From<$verb> for HostRequest {
@@ -55,11 +55,15 @@ host_requests!(
     Direct,
     Dismiss,
     FindMissing,
-    Stock,
-    LookAt,
+    #[serde(rename = "stock")]
+    ImportPack,
+    #[serde(rename = "look_at")]
+    InspectReplica,
     Pack,
-    Align,
-    Lend,
+    #[serde(rename = "align")]
+    SyncReplica,
+    #[serde(rename = "lend")]
+    PrepareReplica,
     Upload,
     Download,
     WhyUnconfined
@@ -67,8 +71,8 @@ host_requests!(
 
 /// What a client wants of the link. The reply is a `Result<Value>`.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
-    pub wish: Wish,
+pub struct LinkOrder {
+    pub wish: LinkAction,
     /// It waits for a host that is out of reach, however long.
     pub is_patient: bool,
     /// For the next connection, since the `ssh` agent that the link began with may be gone. It
@@ -78,7 +82,7 @@ pub struct Order {
 
 /// The two things that a link does.
 #[derive(Serialize, Deserialize)]
-pub enum Wish {
+pub enum LinkAction {
     /// By the time of the reply, the mirror that it is `about` shows its effect.
     Call { envelope: Value, about: Option<Target> },
     /// This mirror is about to be made. The link has the host make its worker once the client sends

@@ -9,11 +9,11 @@ use uuid::Uuid;
 use super::messages::Following;
 use super::pair;
 use crate::error::{Kind, Result};
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
+use crate::model::host::Host;
 use crate::model::ids::Target;
-use crate::model::mirror::Host;
 use crate::model::outcome::Failure;
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::store::Worker;
 use crate::store::mirror::{Cursor, Piece};
 use crate::workers::caller::Caller;
@@ -58,7 +58,7 @@ impl Mirrors {
 
     /// Finds them afresh, as each connection begins. A worker that is closed has no more to say,
     /// once its files are here.
-    pub fn list(&mut self) -> Vec<(Worker, State)> {
+    pub fn list(&mut self) -> Vec<(Worker, WorkerState)> {
         self.followed.clear();
         self.active.clear();
         self.stuck.clear();
@@ -83,14 +83,14 @@ impl Mirrors {
         found
     }
 
-    pub fn open(&mut self, target: &Target) -> Result<(Worker, State)> {
+    pub fn open(&mut self, target: &Target) -> Result<(Worker, WorkerState)> {
         let worker = self.caller.find(target)?;
         let state = worker.state()?;
         self.know(&worker, &state);
         Ok((worker, state))
     }
 
-    fn know(&mut self, worker: &Worker, state: &State) {
+    fn know(&mut self, worker: &Worker, state: &WorkerState) {
         let uid = worker.spec.uid;
         self.followed.insert(uid, worker.clone());
         if state.is_active() {
@@ -130,7 +130,9 @@ impl Mirrors {
 
     pub fn give_up_on(&mut self, uid: Uuid, why: String) {
         if let Some(worker) = self.followed.get(&uid) {
-            drop(worker.record(Change::Reach { trouble: Some(crate::text::line(&why, 300)) }));
+            drop(
+                worker.record(WorkerChange::Reach { trouble: Some(crate::text::line(&why, 300)) }),
+            );
             self.stuck.insert(uid);
         }
     }
@@ -140,9 +142,9 @@ impl Mirrors {
     pub fn end(&mut self, uid: Uuid, failure: Failure, is_told: bool) {
         let record = |worker: &Worker| {
             let mut transaction = worker.begin()?;
-            transaction.decide(Change::GoneFromHost { failure })?;
+            transaction.decide(WorkerChange::GoneFromHost { failure })?;
             if is_told {
-                transaction.decide(Change::Read { task: 1 })?;
+                transaction.decide(WorkerChange::Read { task: 1 })?;
             }
             transaction.commit()
         };
@@ -157,7 +159,7 @@ impl Mirrors {
 
     pub fn mark_out_of_reach(&mut self, why: &str) {
         for (worker, _) in self.list().iter().filter(|(_, state)| state.is_active()) {
-            drop(worker.record(Change::Reach { trouble: Some(why.into()) }));
+            drop(worker.record(WorkerChange::Reach { trouble: Some(why.into()) }));
         }
     }
 
@@ -169,14 +171,14 @@ impl Mirrors {
             .cloned()
             .collect();
         for worker in current {
-            if let Ok(state) = worker.record(Change::Reach { trouble: None }) {
+            if let Ok(state) = worker.record(WorkerChange::Reach { trouble: None }) {
                 self.fetch_if_due(&worker, &state);
             }
         }
     }
 
     /// So that the work is here even if the host is gone by the time that someone wants it.
-    fn fetch_if_due(&mut self, worker: &Worker, state: &State) {
+    fn fetch_if_due(&mut self, worker: &Worker, state: &WorkerState) {
         if !pair::is_due(worker, state) || !self.fetching.insert(worker.spec.uid) {
             return;
         }
@@ -200,7 +202,7 @@ impl Mirrors {
     }
 }
 
-pub fn following(worker: &Worker, state: &State) -> Following {
+pub fn following(worker: &Worker, state: &WorkerState) -> Following {
     Following {
         uid: worker.spec.uid,
         target: worker.spec.target_on_host(),

@@ -10,21 +10,21 @@
 //! worker decides here who may do what, and then has the [`client`] pass a request on, with an id,
 //! to the [`server`] over there.
 //!
-//! [`entrust`] makes such a worker, and [`guest`] holds the requests that only a host is asked. A
+//! [`remote_worker`] makes such a worker, and [`guest`] holds the requests that only a host is asked. A
 //! worktree exists on both machines, and [`pair`] keeps the two alike, with the requests in
-//! [`twins`].
+//! [`replicas`].
 
 pub mod client;
 pub mod dial;
-pub mod entrust;
 pub mod guest;
 pub mod link;
 mod messages;
 mod mirrors;
 pub mod pair;
 mod parcel;
+pub mod remote_worker;
+pub mod replicas;
 pub mod server;
-pub mod twins;
 
 pub use messages::HostRequest;
 pub use parcel::{Download, Upload};

@@ -1,4 +1,4 @@
-//! Keeps a mirror's worktree and its twin on the host alike. What has changed here goes over before
+//! Keeps a mirror's worktree and its replica on the host alike. What has changed here goes over before
 //! a task, and what has changed there comes back after it.
 
 use std::fs::{self, File};
@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::client::Client;
+use super::client::HostClient;
 use super::guest::ListHarnesses;
 use super::parcel;
-use super::twins::{
-    Address, Align, FindMissing, LOCK_WITHIN, Lend, LookAt, Missing, Pack, Seen, Stock,
+use super::replicas::{
+    FindMissing, ImportPack, InspectReplica, LOCK_WITHIN, MissingObjects, Pack, PrepareReplica,
+    ReplicaAddress, ReplicaState, SyncReplica,
 };
-use crate::error::{Context, Kind, Result};
-use crate::git::pack::{Scrutiny, require_id};
-use crate::git::twin::{Content, Twin};
+use crate::error::{ErrorContext, Kind, Result};
+use crate::git::pack::{PackCheck, require_id};
+use crate::git::replica::{Replica, ReplicaContent};
 use crate::git::{Git, worktree};
 use crate::model::options::Access;
 use crate::model::spec::{Spec, Worktree};
-use crate::model::state::State;
+use crate::model::state::WorkerState;
 use crate::platform::fs::Lock;
 use crate::store::host::HostDir;
 use crate::store::{Worker, files};
@@ -28,19 +29,19 @@ use crate::workers::caller::Caller;
 /// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that
 /// differ.
 #[derive(Serialize, Deserialize)]
-struct Alike {
-    here: Content,
-    there: Content,
+struct LastSync {
+    here: ReplicaContent,
+    there: ReplicaContent,
     /// The newest task, by its `uid`, whose work has come back whole.
     task: Option<String>,
-    /// As [`Seen::stranded`].
+    /// As [`ReplicaState::stranded`].
     stranded: Option<String>,
 }
 
-/// A worktree here, and the way to its twin.
+/// A worktree here, and the way to its replica.
 pub struct Pair<'a> {
-    client: &'a Client<'a>,
-    address: Address,
+    client: &'a HostClient<'a>,
+    address: ReplicaAddress,
     worktree: &'a Worktree,
     origin: Git,
     baseline_dir: PathBuf,
@@ -51,17 +52,17 @@ fn record_path(baseline_dir: &Path, host: &HostDir) -> PathBuf {
     baseline_dir.join(format!("alike-{}.json", host.key()))
 }
 
-fn read(path: &Path) -> Result<Option<Alike>> {
+fn read(path: &Path) -> Result<Option<LastSync>> {
     let bytes = files::if_present(fs::read(path)).at("read", path)?;
     bytes.map(|bytes| serde_json::from_slice(&bytes).at("read", path)).transpose()
 }
 
-fn last_alike(worker: &Worker) -> Option<Alike> {
+fn last_alike(worker: &Worker) -> Option<LastSync> {
     let host = HostDir::new(&worker.home, &worker.spec.remote.as_ref()?.host);
     read(&record_path(&worker.baseline_dir(), &host)).ok().flatten()
 }
 
-fn has_come_back(worker: &Worker, state: &State) -> bool {
+fn has_come_back(worker: &Worker, state: &WorkerState) -> bool {
     worker.spec.remote.is_none()
         || last_alike(worker)
             .is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
@@ -78,7 +79,7 @@ pub fn stranded(worker: &Worker) -> Option<String> {
 }
 
 /// Whether a mirror's last task has ended, and the files of its own worktree are yet to come.
-pub fn is_due(worker: &Worker, state: &State) -> bool {
+pub fn is_due(worker: &Worker, state: &WorkerState) -> bool {
     worker.spec.worktree.is_some()
         && state.contract.is_some()
         && state.open.is_empty()
@@ -92,7 +93,7 @@ pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
     if worker.spec.remote.is_none() || worker.state()?.contract.is_none() {
         return Ok(());
     }
-    let Some(client) = Client::of(caller, worker)? else { return Ok(()) };
+    let Some(client) = HostClient::of(caller, worker)? else { return Ok(()) };
     let Some(pair) = Pair::new(&client, &worker.spec, worker.baseline_dir())? else {
         return Ok(());
     };
@@ -119,12 +120,12 @@ pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
 impl<'a> Pair<'a> {
     /// `None` for a worker that has no worktree.
     pub fn new(
-        client: &'a Client<'a>,
+        client: &'a HostClient<'a>,
         spec: &'a Spec,
         baseline_dir: PathBuf,
     ) -> Result<Option<Self>> {
         let (Some(address), Some(worktree)) =
-            (Address::of(&client.caller.home, spec), spec.workplace())
+            (ReplicaAddress::of(&client.caller.home, spec), spec.workplace())
         else {
             return Ok(None);
         };
@@ -162,20 +163,20 @@ impl<'a> Pair<'a> {
         }
         let _lock = self.lock()?;
         let alike = self.alike()?;
-        let here = self.twin()?.content()?;
+        let here = self.replica()?.content()?;
         self.stock(here.ids())?;
         if here == alike.here {
             return Ok(());
         }
         let merged = state.checkout.and_then(|checkout| checkout.merged);
-        let align = Align {
-            twin: self.address.clone(),
+        let align = SyncReplica {
+            replica: self.address.clone(),
             own: alike.there,
             from: alike.here,
             to: here.clone(),
             merged,
         };
-        self.note(&Alike {
+        self.note(&LastSync {
             here,
             there: self.client.ask_blocking(align)?,
             task: alike.task,
@@ -185,16 +186,16 @@ impl<'a> Pair<'a> {
 
     fn lend(&self) -> Result<()> {
         let _lock = self.lock()?;
-        let here = self.twin()?.content()?;
+        let here = self.replica()?.content()?;
         self.stock([here.ids(), vec![self.worktree.base_commit.to_string()]].concat())?;
-        let lend = Lend {
-            twin: self.address.clone(),
+        let lend = PrepareReplica {
+            replica: self.address.clone(),
             content: here.clone(),
             setup: self.worktree.setup.clone(),
             teardown: self.worktree.teardown.clone(),
             is_confined: self.is_confined,
         };
-        self.note(&Alike {
+        self.note(&LastSync {
             here,
             there: self.client.ask_blocking(lend)?,
             task: None,
@@ -206,14 +207,15 @@ impl<'a> Pair<'a> {
     fn stock(&self, mut ids: Vec<String>) -> Result<()> {
         let original = self.origin.original()?;
         ids.push(original.head.clone());
-        let missing = self.client.ask_blocking(FindMissing { twin: self.address.clone(), ids })?;
+        let missing =
+            self.client.ask_blocking(FindMissing { replica: self.address.clone(), ids })?;
         let mut parcel = None;
         if !missing.ids.is_empty() {
             let pack = self.scratch_file()?;
             self.origin.pack(&missing.ids, &missing.known, &pack)?;
             parcel = Some(parcel::upload(self.client, &pack)?);
         }
-        self.client.ask_blocking(Stock { twin: self.address.clone(), parcel, original })
+        self.client.ask_blocking(ImportPack { replica: self.address.clone(), parcel, original })
     }
 
     fn fetch(&self, worker: &Worker) -> Result<()> {
@@ -225,8 +227,9 @@ impl<'a> Pair<'a> {
         let mut ids: Vec<_> =
             verified.iter().flat_map(|snapshot| snapshot.ids()).map(String::from).collect();
         let base = self.worktree.base_commit.clone();
-        let Seen { content: there, stranded } =
-            self.client.ask_blocking(LookAt { twin: self.address.clone(), verified, base })?;
+        let ReplicaState { content: there, stranded } = self
+            .client
+            .ask_blocking(InspectReplica { replica: self.address.clone(), verified, base })?;
         ids.extend(there.ids());
         ids.iter().try_for_each(|id| require_id(id).map(drop))?;
 
@@ -237,15 +240,19 @@ impl<'a> Pair<'a> {
                 vec![self.worktree.base_commit.to_string(), self.origin.original()?.head],
             ]
             .concat();
-            let missing = Missing { ids, known: self.origin.present(&known)? };
+            let missing = MissingObjects { ids, known: self.origin.present(&known)? };
             let pack = self.scratch_file()?;
             let id = uuid::Uuid::new_v4();
-            self.client.ask_blocking(Pack { twin: self.address.clone(), missing, parcel: id })?;
+            self.client.ask_blocking(Pack {
+                replica: self.address.clone(),
+                missing,
+                parcel: id,
+            })?;
             parcel::download(self.client, id, &pack)?;
-            self.origin.unpack(&pack, Scrutiny::Strict)?;
+            self.origin.unpack(&pack, PackCheck::Strict)?;
         }
-        let here = self.twin()?.follow(&alike.here, &alike.there, &there)?;
-        self.note(&Alike {
+        let here = self.replica()?.follow(&alike.here, &alike.there, &there)?;
+        self.note(&LastSync {
             here,
             there,
             task: state.open.is_empty().then(|| worker.spec.task_uid(state.tasks)),
@@ -253,8 +260,8 @@ impl<'a> Pair<'a> {
         })
     }
 
-    fn twin(&self) -> Result<Twin> {
-        Twin::open(
+    fn replica(&self) -> Result<Replica> {
+        Replica::open(
             self.worktree,
             self.address.owner.is_none(),
             &self.baseline_dir,
@@ -262,15 +269,15 @@ impl<'a> Pair<'a> {
         )
     }
 
-    fn alike(&self) -> Result<Alike> {
+    fn alike(&self) -> Result<LastSync> {
         let at_first = || {
-            let base = Content::of_commit(&self.origin, &self.worktree.base_commit)?;
-            Ok(Alike { here: base.clone(), there: base, task: None, stranded: None })
+            let base = ReplicaContent::of_commit(&self.origin, &self.worktree.base_commit)?;
+            Ok(LastSync { here: base.clone(), there: base, task: None, stranded: None })
         };
         read(&record_path(&self.baseline_dir, &self.client.dir))?.map_or_else(at_first, Ok)
     }
 
-    fn note(&self, alike: &Alike) -> Result<()> {
+    fn note(&self, alike: &LastSync) -> Result<()> {
         let path = record_path(&self.baseline_dir, &self.client.dir);
         files::replace(&path, serde_json::to_vec(alike).at("write", &path)?)
     }

@@ -11,8 +11,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::client::Client;
-use crate::error::{Context as _, Kind, Result};
+use super::client::HostClient;
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::store::{Home, files};
 use crate::workers::{Context, Request};
 
@@ -86,7 +86,7 @@ impl Request for Download {
     }
 }
 
-pub fn upload(client: &Client<'_>, file: &Path) -> Result<Uuid> {
+pub fn upload(client: &HostClient<'_>, file: &Path) -> Result<Uuid> {
     let parcel = Uuid::new_v4();
     let length = fs::metadata(file).at("read", file)?.len();
     for offset in (0..length).step_by(PART_BYTES as usize) {
@@ -99,7 +99,7 @@ pub fn upload(client: &Client<'_>, file: &Path) -> Result<Uuid> {
     Ok(parcel)
 }
 
-pub fn download(client: &Client<'_>, parcel: Uuid, file: &Path) -> Result<()> {
+pub fn download(client: &HostClient<'_>, parcel: Uuid, file: &Path) -> Result<()> {
     let mut offset = 0;
     while offset <= MAX_DOWNLOAD {
         match write_part(file, offset, &client.ask_blocking(Download { parcel, offset })?)? {

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::messages::{FRAME, Following, FromHost, GREETING, PROTOCOL, ToHost, require_room};
-use crate::error::{Context as _, Error, Kind, Result};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::platform::wire;
 use crate::store::Worker;
 use crate::store::live_states::LiveStates;
@@ -22,14 +22,14 @@ use crate::workers::caller::Caller;
 use crate::workers::envelope::{Dispatch, Envelope};
 
 /// What the loop hears, apart from the journals.
-enum Input {
+enum ServerInput {
     Message(Box<ToHost>),
     Finished(u64, Result<Value>),
     Closed,
 }
 
 /// A request that is being carried out.
-struct Running {
+struct RunningRequest {
     about: Option<Following>,
     /// Dropping it ends a request that has no id at its next wait. One that has an id runs to its
     /// end.
@@ -37,12 +37,12 @@ struct Running {
 }
 
 /// The state of one connection.
-struct Server {
+struct HostServer {
     caller: Caller,
     live: LiveStates,
     followed: HashMap<PathBuf, (Worker, Cursor)>,
-    running: BTreeMap<u64, Running>,
-    inputs: UnboundedSender<Input>,
+    running: BTreeMap<u64, RunningRequest>,
+    inputs: UnboundedSender<ServerInput>,
 }
 
 /// Serves one connection, with the requests of the table `R`.
@@ -51,16 +51,16 @@ pub async fn serve<R: Dispatch>(caller: Caller) -> Result<()> {
     let live = LiveStates::of(&caller.home, [])?;
     tokio::spawn(listen(inputs.clone()));
     let mut server =
-        Server { caller, live, followed: HashMap::new(), running: BTreeMap::new(), inputs };
+        HostServer { caller, live, followed: HashMap::new(), running: BTreeMap::new(), inputs };
     write_line(&format!("{GREETING}{PROTOCOL} {}", env!("CARGO_PKG_VERSION")));
     let mut is_open = true;
     while is_open || !server.running.is_empty() {
         tokio::select! {
             changed = server.live.changed() => changed?.iter().for_each(|dir| server.send_news(dir)),
             Some(input) = heard.recv() => match input {
-                Input::Message(message) => server.obey::<R>(*message),
-                Input::Finished(number, reply) => server.reply(number, reply),
-                Input::Closed => {
+                ServerInput::Message(message) => server.obey::<R>(*message),
+                ServerInput::Finished(number, reply) => server.reply(number, reply),
+                ServerInput::Closed => {
                     is_open = false;
                     server.running.values_mut().for_each(|running| running.cancel = None);
                 }
@@ -70,12 +70,12 @@ pub async fn serve<R: Dispatch>(caller: Caller) -> Result<()> {
     Ok(())
 }
 
-async fn listen(inputs: UnboundedSender<Input>) {
+async fn listen(inputs: UnboundedSender<ServerInput>) {
     let mut stdin = BufReader::with_capacity(1 << 16, tokio::io::stdin());
     while let Ok(message) = wire::receive(&mut stdin).await {
-        drop(inputs.send(Input::Message(message)));
+        drop(inputs.send(ServerInput::Message(message)));
     }
-    drop(inputs.send(Input::Closed));
+    drop(inputs.send(ServerInput::Closed));
 }
 
 /// On a line of its own, whatever the shell has left unfinished. A connection that has ended shows
@@ -91,7 +91,7 @@ fn send(message: &FromHost) {
     }
 }
 
-impl Server {
+impl HostServer {
     fn obey<R: Dispatch>(&mut self, message: ToHost) {
         match message {
             ToHost::Follow(workers) => {
@@ -109,10 +109,10 @@ impl Server {
     /// On a thread of its own, since a request may block on git or on a lock.
     fn begin<R: Dispatch>(&mut self, number: u64, envelope: Value, about: Option<Following>) {
         let (cancel, cancelled) = oneshot::channel();
-        self.running.insert(number, Running { about, cancel: Some(cancel) });
+        self.running.insert(number, RunningRequest { about, cancel: Some(cancel) });
         let (caller, inputs) = (self.caller.clone(), self.inputs.clone());
         let work = move || {
-            let finished = |reply| drop(inputs.send(Input::Finished(number, reply)));
+            let finished = |reply| drop(inputs.send(ServerInput::Finished(number, reply)));
             let runtime = match tokio::runtime::Builder::new_current_thread()
                 .enable_all()
                 .build()

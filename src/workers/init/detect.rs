@@ -16,14 +16,14 @@ const NOT_PRODUCTS: [&str; 8] =
     ["doc", "docs", "example", "examples", "node_modules", "samples", "third_party", "vendor"];
 
 /// A folder that may hold a project.
-pub struct Folder<'a> {
+pub struct ProjectFolder<'a> {
     /// Every file in it or below it, from the folder and with slashes.
     pub paths: BTreeSet<&'a str>,
     /// Reads one of those.
     pub read: &'a dyn Fn(&str) -> Option<String>,
 }
 
-impl Folder<'_> {
+impl ProjectFolder<'_> {
     pub fn has(&self, path: &str) -> bool {
         self.paths.contains(path)
     }
@@ -45,7 +45,7 @@ impl Folder<'_> {
 
 /// The commands for one folder.
 #[derive(Default)]
-pub struct Found {
+pub struct DetectedCommands {
     pub setup: Vec<String>,
     pub checks: Vec<String>,
 }
@@ -55,13 +55,13 @@ pub fn commands_in(git: &Git) -> Result<Commands> {
     let blobs = git.blobs("HEAD", &[PathBuf::from(".")])?;
     let paths = Vec::from_iter(blobs.keys().map(|path| slashed(path)));
     let read = |path: &str| git.text_of(blobs.get(Path::new(path))?, path.as_ref()).ok();
-    Ok(commands(&Folder { paths: paths.iter().map(String::as_str).collect(), read: &read }))
+    Ok(commands(&ProjectFolder { paths: paths.iter().map(String::as_str).collect(), read: &read }))
 }
 
 /// Returns the commands of the project at the root. If that has no check, those of the projects one
 /// level down are added.
-pub fn commands(root: &Folder<'_>) -> Commands {
-    let Found { mut setup, mut checks } = in_folder(root);
+pub fn commands(root: &ProjectFolder<'_>) -> Commands {
+    let DetectedCommands { mut setup, mut checks } = in_folder(root);
     let folders =
         BTreeSet::from_iter(root.paths.iter().filter_map(|path| Some(path.split_once('/')?.0)));
     // Such a name needs no quotes in any shell.
@@ -80,8 +80,10 @@ pub fn commands(root: &Folder<'_>) -> Commands {
             .range(prefix.as_str()..)
             .map_while(|path| path.strip_prefix(&prefix))
             .collect();
-        let found =
-            in_folder(&Folder { paths, read: &|path| (root.read)(&format!("{prefix}{path}")) });
+        let found = in_folder(&ProjectFolder {
+            paths,
+            read: &|path| (root.read)(&format!("{prefix}{path}")),
+        });
         if !found.checks.is_empty() && !found.setup.is_empty() {
             setup.push(format!("cd {name} && {} && cd ..", found.setup.join(" && ")));
         }
@@ -96,8 +98,8 @@ pub fn commands(root: &Folder<'_>) -> Commands {
     }
 }
 
-fn in_folder(folder: &Folder<'_>) -> Found {
-    let mut all = Found::default();
+fn in_folder(folder: &ProjectFolder<'_>) -> DetectedCommands {
+    let mut all = DetectedCommands::default();
     for found in [node::find(folder), python::find(folder)].into_iter().flatten() {
         all.setup.extend(found.setup);
         all.checks.extend(found.checks);
@@ -112,7 +114,7 @@ fn in_folder(folder: &Folder<'_>) -> Found {
     all
 }
 
-fn cargo(folder: &Folder<'_>) -> Option<String> {
+fn cargo(folder: &ProjectFolder<'_>) -> Option<String> {
     let manifest: toml::Table =
         folder.has("Cargo.toml").then(|| folder.text("Cargo.toml"))?.parse().ok()?;
     let tests_some_only = manifest
@@ -122,23 +124,23 @@ fn cargo(folder: &Folder<'_>) -> Option<String> {
     Some(if tests_some_only { "cargo test --workspace" } else { "cargo test" }.into())
 }
 
-fn go(folder: &Folder<'_>) -> Option<String> {
+fn go(folder: &ProjectFolder<'_>) -> Option<String> {
     folder.has("go.mod").then(|| "go test ./...".into())
 }
 
-fn maven(folder: &Folder<'_>) -> Option<String> {
+fn maven(folder: &ProjectFolder<'_>) -> Option<String> {
     let wrapper = if IS_WINDOWS { "mvnw.cmd" } else { "mvnw" };
     folder.has("pom.xml").then(|| format!("{} -B test", folder.tool("mvn", wrapper)))
 }
 
-fn gradle(folder: &Folder<'_>) -> Option<String> {
+fn gradle(folder: &ProjectFolder<'_>) -> Option<String> {
     let scripts = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
     let tool = folder.tool("gradle", if IS_WINDOWS { "gradlew.bat" } else { "gradlew" });
     // A daemon would be ended after each check anyway.
     scripts.iter().any(|script| folder.has(script)).then(|| format!("{tool} --no-daemon test"))
 }
 
-fn make(folder: &Folder<'_>) -> Option<String> {
+fn make(folder: &ProjectFolder<'_>) -> Option<String> {
     let text = folder
         .text(["GNUmakefile", "makefile", "Makefile"].into_iter().find(|name| folder.has(name))?);
     let rules = text

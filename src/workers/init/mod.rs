@@ -16,7 +16,7 @@ use super::caller::Caller;
 use super::project::root_to_trust;
 use super::{Context, Request, Update, confinement, teardown};
 use crate::adapters::Harness;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::git::{Git, worktree};
 use crate::landing::clean::{Checks, CleanCheckout};
 use crate::model::brief;
@@ -34,7 +34,7 @@ pub struct ProposeInit {
 
 /// What `init` would try, write and trust.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Proposal {
+pub struct InitProposal {
     pub root: PathBuf,
     pub file: PathBuf,
     /// What the file has, and what was found where it has nothing.
@@ -48,9 +48,9 @@ pub struct Proposal {
 }
 
 impl Request for ProposeInit {
-    type Reply = Proposal;
+    type Reply = InitProposal;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Proposal> {
+    async fn run(self, cx: &Context<'_>) -> Result<InitProposal> {
         let (caller, root) = (cx.caller, root_to_trust(cx.caller)?);
         let settings = Settings::load(&caller.env)?;
         let (project, digest) = Project::as_written(&root)?;
@@ -63,7 +63,7 @@ impl Request for ProposeInit {
         let installed = || Some(Harness::all().find(is_installed)?.name().into());
         let harness = settings.plans.defaults().harness.or_else(installed);
         let commands = detect::commands_in(&Git::of_checkout(&root, caller.repo_programs()?)?)?;
-        Ok(Proposal {
+        Ok(InitProposal {
             file: project::config_path(&root),
             defaults: defaults.or(PlanDefaults { harness, review: None, commands }),
             other_files: project
@@ -84,7 +84,7 @@ impl Request for ProposeInit {
 /// goes ahead without its checks.
 #[derive(Serialize, Deserialize)]
 pub struct Init {
-    pub approved: Proposal,
+    pub approved: InitProposal,
 }
 
 impl Request for Init {
@@ -92,7 +92,7 @@ impl Request for Init {
 
     async fn run(self, cx: &Context<'_>) -> Result<Option<String>> {
         let (caller, root) = (cx.caller, root_to_trust(cx.caller)?);
-        let Proposal { defaults, is_confined, digest, .. } = self.approved;
+        let InitProposal { defaults, is_confined, digest, .. } = self.approved;
         let failure = try_out(cx, &root, &defaults.commands, is_confined)?;
         let path = project::config_path(&root);
         if Project::as_written(&root)?.1 != digest {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::detect::{Folder, Found};
+use super::detect::{DetectedCommands, ProjectFolder};
 
 /// The package managers with their lock files. npm's comes last, since it is the one most often
 /// left by mistake.
@@ -22,7 +22,7 @@ const SCRIPTS: [&[&str]; 3] =
 /// The arguments with which a script never ends, or rewrites the sources.
 const UNFIT: [&str; 4] = ["--watch", "--watchAll", "--fix", "--write"];
 
-pub fn find(folder: &Folder<'_>) -> Option<Found> {
+pub fn find(folder: &ProjectFolder<'_>) -> Option<DetectedCommands> {
     let package: Value = serde_json::from_str(&folder.text("package.json")).ok()?;
     let (named, version) =
         package["packageManager"].as_str().and_then(|pin| pin.split_once('@')).unwrap_or_default();
@@ -68,5 +68,5 @@ pub fn find(folder: &Folder<'_>) -> Option<Found> {
     let has_packages =
         ["dependencies", "devDependencies", "workspaces"].iter().any(|key| !package[key].is_null());
     let setup = Vec::from_iter((has_packages || is_locked).then_some(install));
-    Some(Found { setup, checks: names.into_iter().map(command).collect() })
+    Some(DetectedCommands { setup, checks: names.into_iter().map(command).collect() })
 }

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::detect::{Folder, Found};
+use super::detect::{DetectedCommands, ProjectFolder};
 use crate::platform::IS_WINDOWS;
 
 const REQUIREMENTS: [&str; 8] = [
@@ -37,7 +37,7 @@ impl Manifest {
     }
 }
 
-pub fn find(folder: &Folder<'_>) -> Option<Found> {
+pub fn find(folder: &ProjectFolder<'_>) -> Option<DetectedCommands> {
     let manifest =
         Manifest(folder.text("pyproject.toml").parse::<Table>().unwrap_or_default().into());
     let is_test = |path: &&str| {
@@ -55,7 +55,7 @@ pub fn find(folder: &Folder<'_>) -> Option<Found> {
     }
 }
 
-fn uv(folder: &Folder<'_>, manifest: &Manifest) -> Found {
+fn uv(folder: &ProjectFolder<'_>, manifest: &Manifest) -> DetectedCommands {
     let always = ["project.dependencies", "dependency-groups.dev", "tool.uv.dev-dependencies"];
     let option = match (
         manifest.group_in("dependency-groups"),
@@ -71,13 +71,13 @@ fn uv(folder: &Folder<'_>, manifest: &Manifest) -> Found {
         None => "uv run --with pytest pytest".into(),
     };
     let locked = if folder.has("uv.lock") { " --locked" } else { "" };
-    Found {
+    DetectedCommands {
         setup: vec![format!("uv sync{locked}{}", option.unwrap_or_default())],
         checks: vec![check],
     }
 }
 
-fn pip(folder: &Folder<'_>, manifest: &Manifest) -> Option<Found> {
+fn pip(folder: &ProjectFolder<'_>, manifest: &Manifest) -> Option<DetectedCommands> {
     let (system, python) = if IS_WINDOWS {
         ("python", ".venv/Scripts/python")
     } else {
@@ -109,7 +109,7 @@ fn pip(folder: &Folder<'_>, manifest: &Manifest) -> Option<Found> {
     let is_django = folder.has("manage.py") && !has_pytest;
     wanted.extend((!has_pytest && !is_django).then(|| "pytest".into()));
     setup.push(format!("{python} -m pip install {}", wanted.join(" ")));
-    Some(Found {
+    Some(DetectedCommands {
         setup,
         checks: vec![format!(
             "{python} {}",

@@ -1,13 +1,15 @@
-use super::detect::{Folder, commands};
+use super::detect::{ProjectFolder, commands};
 use super::*;
 
 /// Returns the set-up and the checks for these files, in the words of a Unix.
 fn found(files: &[(&str, &str)]) -> String {
     let read =
         |path: &str| files.iter().find(|(own, _)| *own == path).map(|(_, text)| (*text).to_owned());
-    let all =
-        commands(&Folder { paths: files.iter().map(|(path, _)| *path).collect(), read: &read })
-            .list();
+    let all = commands(&ProjectFolder {
+        paths: files.iter().map(|(path, _)| *path).collect(),
+        read: &read,
+    })
+    .list();
     let on_unix =
         [("Scripts", "bin"), ("python -m venv", "python3 -m venv"), (".cmd", ""), (".bat", "")];
     on_unix.iter().fold(all.join(" | "), |text, (windows, unix)| text.replace(windows, unix))

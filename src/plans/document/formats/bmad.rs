@@ -4,7 +4,7 @@
 use super::{numbered_list, plain};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::outline::within;
-use crate::plans::document::progress::Progress;
+use crate::plans::document::progress::StepMark;
 use crate::plans::document::reading::{Format, Reading};
 use crate::plans::document::topic::plain_words;
 
@@ -28,8 +28,8 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
         )
     };
     // A story is closed by its status, whatever its boxes say.
-    if markdown.status().is_some_and(|status| Progress::of_status(&status) == Progress::Done) {
-        reading.parts.iter_mut().for_each(|part| part.progress = Progress::Done);
+    if markdown.status().is_some_and(|status| StepMark::of_status(&status) == StepMark::Done) {
+        reading.parts.iter_mut().for_each(|part| part.progress = StepMark::Done);
         reading = Reading::of_markdown(markdown, Format::Bmad, reading.parts);
     }
     Some(reading)

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::numbering::{explains, is_bare};
-use crate::plans::document::label::{Kind, Label};
+use crate::plans::document::label::{Label, LabelKind};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::notes::naming;
 use crate::plans::document::outline::within;
-use crate::plans::document::progress::Progress;
-use crate::plans::document::reading::Part;
+use crate::plans::document::progress::StepMark;
+use crate::plans::document::reading::StepSection;
 use crate::plans::document::topic::{Topic, hints_at_work, names_a_checklist};
 
 /// So many numbered headings, with no sign of work in them, are as often the parts of a
@@ -53,7 +53,7 @@ pub fn counted_twice(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<Str
             seen.insert((label.kind, &label.number), (heading.parent, label.word))?;
         // Tasks start again at 1 in each phase.
         let is_next_group =
-            label.kind == Kind::Task && parent != heading.parent && word == label.word;
+            label.kind == LabelKind::Task && parent != heading.parent && word == label.word;
         (!is_next_group).then_some(heading.text.as_str())
     });
     naming(repeated).map(|headings| format!("an earlier step has the same number as {headings}"))
@@ -73,9 +73,9 @@ pub fn undivided(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String>
 
 /// Gives a note if boxes that were taken for the steps may be a checklist, of work that the file
 /// describes elsewhere.
-pub fn may_be_checklist(markdown: &Markdown, parts: &[Part]) -> Option<String> {
+pub fn may_be_checklist(markdown: &Markdown, parts: &[StepSection]) -> Option<String> {
     let outline = &markdown.outline;
-    let open = parts.iter().filter(|part| part.progress == Progress::Open);
+    let open = parts.iter().filter(|part| part.progress == StepMark::Open);
     let unlisted = open.filter(|part| markdown.topic_at(part.range.start) != Some(Topic::Work));
     let over: BTreeSet<_> =
         unlisted.filter_map(|part| outline.headings_over(part.range.start).next()).collect();
@@ -95,8 +95,12 @@ pub fn may_be_checklist(markdown: &Markdown, parts: &[Part]) -> Option<String> {
 
 /// Gives a note if no step is left to do, and a section within `scope` that has none is named as
 /// work.
-pub fn work_left_over(markdown: &Markdown, scope: &Range<usize>, parts: &[Part]) -> Option<String> {
-    if parts.iter().any(|part| part.progress == Progress::Open) {
+pub fn work_left_over(
+    markdown: &Markdown,
+    scope: &Range<usize>,
+    parts: &[StepSection],
+) -> Option<String> {
+    if parts.iter().any(|part| part.progress == StepMark::Open) {
         return None;
     }
     let last = parts.last()?.range.end..scope.end;
@@ -113,7 +117,7 @@ pub fn work_left_over(markdown: &Markdown, scope: &Range<usize>, parts: &[Part])
 
 /// Gives the note for steps that neither a heading nor a box marks. They are `what`, such as
 /// "lines".
-pub fn guessed(parts: &[Part], what: &str) -> Option<String> {
+pub fn guessed(parts: &[StepSection], what: &str) -> Option<String> {
     let first = naming(parts.iter().take(1).map(|part| part.title.as_str()))?;
     Some(format!(
         "no heading or box marks a step, so the {} {what} from {first} on are taken as the steps",

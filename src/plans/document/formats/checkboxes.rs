@@ -6,7 +6,7 @@ use super::caveats;
 use crate::plans::document::label::without_task_label;
 use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::{Checkbox, within};
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::shared::Passage;
 use crate::plans::document::tidy;
 use crate::plans::document::topic::Topic;
@@ -26,7 +26,10 @@ pub fn read(markdown: &Markdown, scope: &Range<usize>) -> Reading {
 }
 
 /// Makes a step of each box, with its children and the text up to the next step, heading or aside.
-pub fn parts<'a>(markdown: &Markdown, boxes: impl Iterator<Item = &'a Checkbox>) -> Vec<Part> {
+pub fn parts<'a>(
+    markdown: &Markdown,
+    boxes: impl Iterator<Item = &'a Checkbox>,
+) -> Vec<StepSection> {
     parts_named(markdown, boxes, &markdown.asides, without_task_label)
 }
 
@@ -36,7 +39,7 @@ pub fn parts_named<'a>(
     boxes: impl Iterator<Item = &'a Checkbox>,
     asides: &[(Range<usize>, Topic)],
     title_of: fn(&str) -> String,
-) -> Vec<Part> {
+) -> Vec<StepSection> {
     let mut found: Vec<(Range<usize>, String)> = Vec::new();
     let mut child_prefix = None;
     for checkbox in boxes {
@@ -65,14 +68,18 @@ pub fn parts_named<'a>(
             found.push((checkbox.start..end, title));
         }
     }
-    found.into_iter().map(|(range, title)| Part::of_markdown(markdown, range, title)).collect()
+    found
+        .into_iter()
+        .map(|(range, title)| StepSection::of_markdown(markdown, range, title))
+        .collect()
 }
 
 /// Finds the paragraphs that close a list of bare boxes. They are in its last step, and are meant
 /// for the others too.
-fn closing_words(markdown: &Markdown, parts: &[Part]) -> Vec<Passage> {
-    let after_list =
-        |part: &Part| markdown.outline.lines_in(&part.range).iter().find(|line| line.depth == 0);
+fn closing_words(markdown: &Markdown, parts: &[StepSection]) -> Vec<Passage> {
+    let after_list = |part: &StepSection| {
+        markdown.outline.lines_in(&part.range).iter().find(|line| line.depth == 0)
+    };
     let (mut passages, mut first) = (Vec::new(), 0);
     for list in parts.chunk_by(|one, next| one.range.end == next.range.start) {
         if let [others @ .., last] = list

@@ -8,8 +8,8 @@ use serde_saphyr::Spanned;
 
 use super::checkboxes;
 use crate::plans::document::markdown::Markdown;
-use crate::plans::document::progress::Progress;
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::progress::StepMark;
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::settings::front_matter::FrontMatter;
 
 /// The key that holds the steps.
@@ -53,9 +53,9 @@ fn in_front_matter(markdown: &Markdown) -> Result<Option<Reading>, String> {
     let Todos { todos } = serde_saphyr::from_str(yaml)
         .map_err(|error| format!("has `todos` that cannot be read: {}", error.without_snippet()))?;
     let part = |Todo { content, status }| {
-        let mut part = Part::of_data(content.trim().into(), content.trim().into());
+        let mut part = StepSection::of_data(content.trim().into(), content.trim().into());
         let Some(status) = status else { return part };
-        part.progress = Progress::of_status(&status.value);
+        part.progress = StepMark::of_status(&status.value);
         // The span may start at a quote. That of an alias holds no status to replace.
         let span = status
             .referenced

@@ -8,7 +8,7 @@
 use super::{checkboxes, prose};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::outline::Outline;
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::settings::front_matter;
 
 pub fn read(text: &str) -> Reading {
@@ -35,7 +35,7 @@ pub fn read(text: &str) -> Reading {
     )
 }
 
-fn shallowest(markdown: &Markdown, after_label: fn(&str) -> Option<&str>) -> Vec<Part> {
+fn shallowest(markdown: &Markdown, after_label: fn(&str) -> Option<&str>) -> Vec<StepSection> {
     let labelled = markdown.outline.headings.iter().filter_map(|heading| {
         Some((
             heading,
@@ -46,7 +46,7 @@ fn shallowest(markdown: &Markdown, after_label: fn(&str) -> Option<&str>) -> Vec
     let steps = labelled.filter(|(heading, _)| Some(heading.level) == level);
     steps
         .map(|(heading, title)| {
-            Part::of_markdown(
+            StepSection::of_markdown(
                 markdown,
                 heading.section(),
                 if title.is_empty() { heading.text.clone() } else { title },

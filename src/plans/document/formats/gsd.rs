@@ -8,9 +8,9 @@ use std::ops::Range;
 use crate::plans::document::label::without_task_label;
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::notes::naming;
-use crate::plans::document::progress::Progress;
-use crate::plans::document::reading::{Format, Part, Reading, gaps};
-use crate::plans::document::shared::Shared;
+use crate::plans::document::progress::StepMark;
+use crate::plans::document::reading::{Format, Reading, StepSection, gaps};
+use crate::plans::document::shared::SharedText;
 use crate::plans::document::{paragraphs, tidy};
 
 pub fn read(markdown: &Markdown) -> Option<Reading> {
@@ -40,7 +40,7 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
                 .into()
         }),
     ];
-    let shared = Shared { introduction, passages: Vec::new(), remainder, criteria };
+    let shared = SharedText { introduction, passages: Vec::new(), remainder, criteria };
     Some(Reading {
         format: Format::Gsd,
         notes: notes.into_iter().flatten().collect(),
@@ -72,7 +72,7 @@ fn tasks(text: &str, mut end: usize) -> Vec<Range<usize>> {
     tasks
 }
 
-fn part(text: &str, range: Range<usize>) -> Part {
+fn part(text: &str, range: Range<usize>) -> StepSection {
     let task = tidy(&text[range.clone()]);
     let named = ["name", "title"]
         .iter()
@@ -86,10 +86,10 @@ fn part(text: &str, range: Range<usize>) -> Part {
     let title = without_task_label(
         named.or_else(described).or_else(|| attribute(&task, "id")).unwrap_or("Task"),
     );
-    let progress = attribute(&task, "status").map_or(Progress::Open, Progress::of_status);
+    let progress = attribute(&task, "status").map_or(StepMark::Open, StepMark::of_status);
     // Its name holds its number, which changes when a task is put before it.
     let body = named.map_or_else(|| task.clone(), |name| task.replacen(name, "", 1));
-    Part { range, progress, body, ..Part::of_data(title, task) }
+    StepSection { range, progress, body, ..StepSection::of_data(title, task) }
 }
 
 /// Gives the text of the first such element.

@@ -6,9 +6,9 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 use super::{ralph, taskmaster};
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::repair::unfenced;
-use crate::plans::document::shared::Shared;
+use crate::plans::document::shared::SharedText;
 
 /// The keys that a tool changes as the work goes on. A step is known again without them.
 const PROGRESS_KEYS: [&str; 3] = ["passes", "status", "updatedAt"];
@@ -32,15 +32,15 @@ pub fn readings(text: &str) -> Option<Result<Vec<Reading>, String>> {
 
 /// Makes a reading whose introduction is all of `root` but the values that start at the offsets in
 /// `except`.
-pub fn reading(format: Format, root: &Value, except: &[usize], parts: Vec<Part>) -> Reading {
+pub fn reading(format: Format, root: &Value, except: &[usize], parts: Vec<StepSection>) -> Reading {
     let mut introduction = String::new();
     write(&mut introduction, root, 0, &|_, value| except.binary_search(&value.start()).is_err());
-    let shared = Shared { introduction: introduction.trim().into(), ..Shared::default() };
+    let shared = SharedText { introduction: introduction.trim().into(), ..SharedText::default() };
     Reading { format, parts, shared, ..Reading::default() }
 }
 
 /// Makes an open step of an element of a list.
-pub fn part(task: &Value) -> Part {
+pub fn part(task: &Value) -> StepSection {
     let field = |key: &&str| {
         Some(task.as_object()?.get_string(key)?.value.trim()).filter(|text| !text.is_empty())
     };
@@ -53,7 +53,7 @@ pub fn part(task: &Value) -> Part {
         write(&mut text, task, 0, &|key, _| !hidden.contains(&key));
         text.trim().to_owned()
     });
-    Part { body, ..Part::of_data(title.unwrap_or("Task").into(), text) }
+    StepSection { body, ..StepSection::of_data(title.unwrap_or("Task").into(), text) }
 }
 
 pub fn objects<'a, 'b>(list: &'a Array<'b>) -> impl Iterator<Item = &'a Object<'b>> {

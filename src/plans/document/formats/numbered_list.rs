@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::caveats;
 use crate::plans::document::markdown::{Markdown, line_start};
 use crate::plans::document::outline::within;
-use crate::plans::document::progress::{Progress, is_tick};
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::progress::{StepMark, is_tick};
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::topic::{Topic, names_a_list};
 
 /// Reads the list if it is the only one, and most of its items have details. Bare lines are the
@@ -23,13 +23,16 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
 }
 
 /// Makes a step of a list's item.
-pub fn part(markdown: &Markdown, item: &Range<usize>) -> Part {
+pub fn part(markdown: &Markdown, item: &Range<usize>) -> StepSection {
     let words = markdown.outline.lines_in(item).first().map_or("", |line| line.words());
-    let mut part =
-        Part::of_markdown(markdown, item.clone(), words.trim_end_matches([':', '：']).into());
+    let mut part = StepSection::of_markdown(
+        markdown,
+        item.clone(),
+        words.trim_end_matches([':', '：']).into(),
+    );
     let by_tick =
-        if !part.is_tickable && words.ends_with(is_tick) { Progress::Done } else { part.progress };
-    part.progress = Progress::of_heading(words).or(by_tick);
+        if !part.is_tickable && words.ends_with(is_tick) { StepMark::Done } else { part.progress };
+    part.progress = StepMark::of_heading(words).or(by_tick);
     part
 }
 

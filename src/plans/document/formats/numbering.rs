@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::plans::document::label::{Kind, Label};
+use crate::plans::document::label::{Label, LabelKind};
 use crate::plans::document::markdown::Markdown;
-use crate::plans::document::progress::{Progress, is_tick};
+use crate::plans::document::progress::{StepMark, is_tick};
 use crate::plans::document::topic::{Topic, names_a_chapter, names_work, starts_with_verb};
 
 /// A design has at least so many chapters, where their names do not give it away.
@@ -13,8 +13,8 @@ const FEWEST_CHAPTERS: usize = 5;
 
 /// Gives the headings of this kind, without the title and without those that only repeat a number,
 /// as a timeline does.
-pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<usize> {
-    let is_sure = matches!(kind, Kind::Task | Kind::Phase);
+pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: LabelKind) -> Vec<usize> {
+    let is_sure = matches!(kind, LabelKind::Task | LabelKind::Phase);
     let of_kind = markdown
         .headings()
         .filter(|(_, heading, meaning)| scope.contains(&heading.start) && meaning.is(kind));
@@ -26,10 +26,10 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
         placed_as_work.filter_map(|(at, _, meaning)| Some((at, meaning.label.as_ref()?))).collect();
 
     // `# Task 3` with only boxes under it is one step, but `# Phase 3` names the plan.
-    let is_lone_task = kind == Kind::Task && found.len() <= 2;
+    let is_lone_task = kind == LabelKind::Task && found.len() <= 2;
     found.retain(|(at, label)| !markdown.is_title(*at) || is_lone_task && !label.number.is_empty());
     found.retain(|(at, _)| {
-        kind != Kind::Phase || markdown.meanings[*at].topic != Some(Topic::Background)
+        kind != LabelKind::Phase || markdown.meanings[*at].topic != Some(Topic::Background)
     });
     // `Task: ...` counts where it is the habit of the file, or stands beside `Task 1`.
     let level = |at: &usize| markdown.outline.headings[*at].level;
@@ -42,7 +42,7 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
     // Weeks and milestones are not counted together.
     let first =
         found.iter().min_by_key(|(at, _)| markdown.meanings[*at].inherited != Some(Topic::Work));
-    if let Some(word) = first.filter(|_| kind == Kind::Group).map(|(_, label)| label.word) {
+    if let Some(word) = first.filter(|_| kind == LabelKind::Group).map(|(_, label)| label.word) {
         found.retain(|(_, label)| label.word == word);
     }
 
@@ -53,7 +53,7 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
     let rank = |at: usize| {
         let is_alone =
             row_lengths[&parent(at)] == 1 && !markdown.has_boxes(&markdown.outline.headings[at]);
-        (kind != Kind::Phase || !is_alone, standing(markdown, at, kind))
+        (kind != LabelKind::Phase || !is_alone, standing(markdown, at, kind))
     };
     let mut best = HashMap::new();
     for (at, label) in &found {
@@ -65,7 +65,7 @@ pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: Kind) -> Vec<us
 
 /// Which of two headings with one number is the step, from the less likely to the more.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum StepLikelihood {
     Aside,
     UnderAnyHeading,
     Work,
@@ -73,23 +73,23 @@ enum Standing {
     ListedAsWork,
 }
 
-fn standing(markdown: &Markdown, at: usize, kind: Kind) -> Standing {
+fn standing(markdown: &Markdown, at: usize, kind: LabelKind) -> StepLikelihood {
     let heading = &markdown.outline.headings[at];
     match markdown.meanings[at].inherited {
-        Some(Topic::Work) if markdown.has_boxes(heading) && kind == Kind::Group => {
-            Standing::ListedAsWork
+        Some(Topic::Work) if markdown.has_boxes(heading) && kind == LabelKind::Group => {
+            StepLikelihood::ListedAsWork
         }
-        _ if markdown.has_boxes(heading) && kind == Kind::Phase => Standing::WithBoxes,
-        _ if markdown.has_boxes(heading) => Standing::Work,
-        Some(Topic::Work) => Standing::Work,
+        _ if markdown.has_boxes(heading) && kind == LabelKind::Phase => StepLikelihood::WithBoxes,
+        _ if markdown.has_boxes(heading) => StepLikelihood::Work,
+        Some(Topic::Work) => StepLikelihood::Work,
         // Tasks start again at 1 in each phase.
-        None if kind == Kind::Task
+        None if kind == LabelKind::Task
             || heading.parent.is_none_or(|parent| markdown.is_title(parent)) =>
         {
-            Standing::Work
+            StepLikelihood::Work
         }
-        None => Standing::UnderAnyHeading,
-        Some(_) => Standing::Aside,
+        None => StepLikelihood::UnderAnyHeading,
+        Some(_) => StepLikelihood::Aside,
     }
 }
 
@@ -105,7 +105,7 @@ pub fn is_work(markdown: &Markdown, at: usize) -> bool {
 pub fn explains(markdown: &Markdown, at: usize) -> bool {
     let meaning = &markdown.meanings[at];
     let is_named_so = |label: &Label| label.suits_a_chapter() && names_a_chapter(&label.title);
-    !is_work(markdown, at) && !meaning.is(Kind::Phase)
+    !is_work(markdown, at) && !meaning.is(LabelKind::Phase)
         || meaning.label.as_ref().is_some_and(is_named_so)
             // A first heading such as "Implementation plan" names the file, at any level.
             && (meaning.inherited != Some(Topic::Work) || markdown.outline.headings[at].parent == Some(0))
@@ -125,7 +125,7 @@ pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
         && meaning.inherited != Some(Topic::Work)
         && !markdown.has_boxes(heading)
         && !heading.text.contains(is_tick)
-        && Progress::of_heading(&heading.text) == Progress::Open
+        && StepMark::of_heading(&heading.text) == StepMark::Open
         && !lines.any(|line| line.words().to_lowercase().starts_with("check:"))
 }
 
@@ -145,15 +145,18 @@ fn is_built_like_a_document(markdown: &Markdown, row: &[usize]) -> bool {
 pub fn are_parts_of_a_chapter(markdown: &Markdown, row: &[usize]) -> bool {
     let headings = &markdown.outline.headings;
     let Some(chapter) =
-        headings[row[0]].parent.filter(|at| markdown.meanings[*at].is(Kind::Number))
+        headings[row[0]].parent.filter(|at| markdown.meanings[*at].is(LabelKind::Number))
     else {
         return false;
     };
     let siblings = markdown.outline.headings_under(headings[chapter].parent);
-    let chapters: Vec<_> = siblings.filter(|at| markdown.meanings[*at].is(Kind::Number)).collect();
+    let chapters: Vec<_> =
+        siblings.filter(|at| markdown.meanings[*at].is(LabelKind::Number)).collect();
     let is_plain = |at: &usize| {
         let meaning = &markdown.meanings[*at];
-        !meaning.is(Kind::Task) && !meaning.is(Kind::Phase) && !markdown.has_boxes(&headings[*at])
+        !meaning.is(LabelKind::Task)
+            && !meaning.is(LabelKind::Phase)
+            && !markdown.has_boxes(&headings[*at])
     };
     row.iter().all(is_plain)
         && !names_work(&headings[chapter].text)

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::headings::Series;
 use super::{caveats, checkboxes, numbered_list, prose};
-use crate::plans::document::label::{KINDS, Kind};
+use crate::plans::document::label::{KINDS, LabelKind};
 use crate::plans::document::markdown::Markdown;
 use crate::plans::document::outline::Checkbox;
 use crate::plans::document::reading::Reading;
@@ -57,7 +57,7 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
     let mut likely = all.iter().filter(|series| !series.are_chapters && !series.is_aside);
     // A schedule's boxes do not win over the tasks or phases that are the bulk of the file.
     let has_bulk = |series: &Series| {
-        matches!(series.kind, Kind::Task | Kind::Phase) && !series.are_small_part()
+        matches!(series.kind, LabelKind::Task | LabelKind::Phase) && !series.are_small_part()
     };
     let may_win =
         |series: &Series| !(series.only_groups_boxes() && called_work.is_some_and(has_bulk));
@@ -70,7 +70,7 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
             series.read()
         };
     }
-    let Some(series) = likely.find(|series| series.kind != Kind::Other) else {
+    let Some(series) = likely.find(|series| series.kind != LabelKind::Other) else {
         return checkboxes::read(markdown, scope);
     };
     let outside = outside(series);
@@ -79,11 +79,17 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
             * 2
             > work.len();
     match series.kind {
-        Kind::Task if outside.len() < FEWEST_RIVAL_BOXES * series.len().max(FEWEST_RIVAL_BOXES) => {
+        LabelKind::Task
+            if outside.len() < FEWEST_RIVAL_BOXES * series.len().max(FEWEST_RIVAL_BOXES) =>
+        {
             series.read()
         }
-        Kind::Task | Kind::Phase if series.len() > 1 && series.each_has_boxes() => series.read(),
-        Kind::Number | Kind::Group if are_listed_as_work => checkboxes::read(markdown, scope),
+        LabelKind::Task | LabelKind::Phase if series.len() > 1 && series.each_has_boxes() => {
+            series.read()
+        }
+        LabelKind::Number | LabelKind::Group if are_listed_as_work => {
+            checkboxes::read(markdown, scope)
+        }
         _ if are_listed_as_work && series.is_schedule() => checkboxes::read(markdown, scope),
         _ if outside.len() < FEWEST_RIVAL_BOXES => series.read(),
         _ => {
@@ -100,8 +106,8 @@ fn weigh(markdown: &Markdown, scope: &Range<usize>) -> Reading {
 /// Reads the likeliest headings of a file in which no box shows the work, and names any reading
 /// that is as likely.
 fn without_boxes(markdown: &Markdown, series: &Series) -> Reading {
-    let is_unrelated = series.kind != Kind::Task && series.has_unrelated_parent();
-    if (series.are_chapters || is_unrelated && series.kind != Kind::Phase)
+    let is_unrelated = series.kind != LabelKind::Task && series.has_unrelated_parent();
+    if (series.are_chapters || is_unrelated && series.kind != LabelKind::Phase)
         && let Some(lines) = prose::lines(markdown)
     {
         return lines;

@@ -1,11 +1,11 @@
 //! Reads Markdown that has neither numbered headings nor boxes of work.
 
 use super::{caveats, headings, numbered_list, table};
-use crate::plans::document::label::{Kind, Label};
+use crate::plans::document::label::{Label, LabelKind};
 use crate::plans::document::markdown::{Markdown, line_start};
-use crate::plans::document::outline::Line;
-use crate::plans::document::progress::Progress;
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::outline::ParagraphLine;
+use crate::plans::document::progress::StepMark;
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::topic::{Topic, hints_at_work, plain_words};
 
 /// Past this many bytes, a text with no marks may hold several steps.
@@ -16,7 +16,7 @@ pub fn read(markdown: &Markdown) -> Reading {
     readers.into_iter().find_map(|read| read(markdown)).unwrap_or_else(|| {
         let (outline, part) = (&markdown.outline, whole(markdown));
         let items = outline.lines.iter().filter(|line| line.depth == 1).count();
-        let may_be_several = part.progress == Progress::Open
+        let may_be_several = part.progress == StepMark::Open
             && (outline.headings.len() > 1 || items > 1 || part.text.len() > LONG_STEP);
         let mut reading = Reading::of_markdown(markdown, Format::OneStep, vec![part]);
         if may_be_several {
@@ -35,7 +35,7 @@ pub fn lines(markdown: &Markdown) -> Option<Reading> {
     let outline = &markdown.outline;
     let may_be_work = |offset| markdown.topic_at(offset).is_none_or(|topic| topic == Topic::Work);
     // In a design, a list's items often speak of the product's own phases.
-    let is_placed = |line: &Line| match line.depth {
+    let is_placed = |line: &ParagraphLine| match line.depth {
         0 => true,
         1 => markdown.sections_over(line.start).last().is_none_or(hints_at_work),
         _ => false,
@@ -44,31 +44,32 @@ pub fn lines(markdown: &Markdown) -> Option<Reading> {
     let labelled: Vec<_> =
         candidates.filter_map(|line| Some((line, Label::of(line.words())?))).collect();
     let of_kind = |kind| Vec::from_iter(labelled.iter().filter(|(_, label)| label.kind == kind));
-    let found = [Kind::Phase, Kind::Task].into_iter().map(of_kind).find_map(|mut found| {
-        let ordinals: Vec<_> =
-            found.iter().map(|(_, label)| label.ordinal()).collect::<Option<_>>()?;
-        let row = ordinals.chunk_by(|one, next| next.checked_sub(*one) == Some(1)).next()?;
-        found.truncate(row.len());
-        // Later lines may speak of the same steps again.
-        (matches!(row, [0 | 1, _, ..]) && ordinals.iter().max() == row.last()).then_some(found)
-    })?;
+    let found =
+        [LabelKind::Phase, LabelKind::Task].into_iter().map(of_kind).find_map(|mut found| {
+            let ordinals: Vec<_> =
+                found.iter().map(|(_, label)| label.ordinal()).collect::<Option<_>>()?;
+            let row = ordinals.chunk_by(|one, next| next.checked_sub(*one) == Some(1)).next()?;
+            found.truncate(row.len());
+            // Later lines may speak of the same steps again.
+            (matches!(row, [0 | 1, _, ..]) && ordinals.iter().max() == row.last()).then_some(found)
+        })?;
     let starts: Vec<_> = found
         .iter()
         .map(|(line, _)| line_start(markdown.text, line.start).max(outline.body.start))
         .collect();
-    let part = |(at, (line, label)): (usize, &&(&Line, Label))| {
+    let part = |(at, (line, label)): (usize, &&(&ParagraphLine, Label))| {
         let end =
             outline.next_heading(line.start).min(starts.get(at + 1).copied().unwrap_or(usize::MAX));
         let title = if label.title.is_empty() { line.words().into() } else { label.title.clone() };
-        let mut part = Part::of_markdown(markdown, starts[at]..end, title);
+        let mut part = StepSection::of_markdown(markdown, starts[at]..end, title);
         let statuses = outline
             .lines_in(&part.range)
             .iter()
             .take(4)
-            .map(|line| Progress::of_line(line.words()));
+            .map(|line| StepMark::of_line(line.words()));
         let said = statuses
-            .chain([Progress::of_heading(line.words())])
-            .find(|said| *said != Progress::Open);
+            .chain([StepMark::of_heading(line.words())])
+            .find(|said| *said != StepMark::Open);
         part.progress = said.unwrap_or(part.progress);
         part
     };
@@ -101,10 +102,10 @@ fn sections(markdown: &Markdown) -> Option<Reading> {
 }
 
 /// Makes one step of the whole file.
-pub fn whole(markdown: &Markdown) -> Part {
+pub fn whole(markdown: &Markdown) -> StepSection {
     let outline = &markdown.outline;
     let heading = outline.headings.first().map(|heading| heading.text.as_str());
     let title =
         heading.or(outline.lines.first().map(|line| line.words())).unwrap_or("Carry out the plan");
-    Part::of_markdown(markdown, outline.body.clone(), title.into())
+    StepSection::of_markdown(markdown, outline.body.clone(), title.into())
 }

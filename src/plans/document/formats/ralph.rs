@@ -5,7 +5,7 @@ use jsonc_parser::ast::{Array, Value};
 use jsonc_parser::common::Ranged;
 
 use super::json;
-use crate::plans::document::progress::Progress;
+use crate::plans::document::progress::StepMark;
 use crate::plans::document::reading::{Format, Reading};
 
 pub fn read(root: &Value) -> Option<Reading> {
@@ -32,7 +32,7 @@ pub fn read(root: &Value) -> Option<Reading> {
     let part = |story: &&Value| {
         let mut part = json::part(story);
         if let Some(passes) = story.as_object().and_then(|story| story.get_boolean("passes")) {
-            let progress = if passes.value { Progress::Done } else { Progress::Open };
+            let progress = if passes.value { StepMark::Done } else { StepMark::Open };
             part.take_status(progress, passes.range.start..passes.range.end, "true");
         }
         part

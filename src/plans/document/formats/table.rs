@@ -6,14 +6,14 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::caveats;
 use crate::plans::document::markdown::Markdown;
-use crate::plans::document::progress::{Progress, is_tick, names_status};
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::progress::{StepMark, is_tick, names_status};
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::topic::{Topic, names_a_list};
 
 /// A cell of up to this many characters, with a digit among them, only numbers its row.
 const LONGEST_ID: usize = 8;
 
-struct Row {
+struct TableRow {
     range: Range<usize>,
     cells: Vec<Cell>,
 }
@@ -44,11 +44,11 @@ pub fn read(markdown: &Markdown) -> Option<Reading> {
     Some(reading)
 }
 
-fn status_column(rows: &[Row]) -> Option<usize> {
+fn status_column(rows: &[TableRow]) -> Option<usize> {
     rows.first()?.cells.iter().position(|cell| names_status(&cell.text))
 }
 
-fn part(markdown: &Markdown, row: &Row, status: Option<usize>) -> Part {
+fn part(markdown: &Markdown, row: &TableRow, status: Option<usize>) -> StepSection {
     let others = row
         .cells
         .iter()
@@ -61,20 +61,20 @@ fn part(markdown: &Markdown, row: &Row, status: Option<usize>) -> Part {
     let title =
         others.filter(|text| text.contains(char::is_alphanumeric)).min_by_key(|text| is_id(text));
     let mut part =
-        Part::of_markdown(markdown, row.range.clone(), title.cloned().unwrap_or_default());
+        StepSection::of_markdown(markdown, row.range.clone(), title.cloned().unwrap_or_default());
     // The parser fills a short row with cells that have no place in the text.
     if let Some(cell) =
         status.and_then(|at| row.cells.get(at)).filter(|cell| !cell.range.is_empty())
     {
         let is_ticked = cell.text.starts_with(is_tick) && !cell.text.contains(char::is_alphabetic);
-        let progress = if is_ticked { Progress::Done } else { Progress::of_status(&cell.text) };
+        let progress = if is_ticked { StepMark::Done } else { StepMark::of_status(&cell.text) };
         part.take_status(progress, cell.range.clone(), " done ");
     }
     part
 }
 
 /// Gives the rows of each table in this range, the header first.
-fn tables(text: &str, range: Range<usize>) -> Vec<Vec<Row>> {
+fn tables(text: &str, range: Range<usize>) -> Vec<Vec<TableRow>> {
     let (mut tables, mut rows, mut cells, mut words) =
         (Vec::new(), Vec::new(), Vec::new(), String::new());
     for (event, own) in
@@ -87,7 +87,7 @@ fn tables(text: &str, range: Range<usize>) -> Vec<Vec<Row>> {
             Event::Code(code) => words.extend(["`", &code, "`"]),
             Event::End(TagEnd::TableCell) => cells.push(Cell { range, text: words.trim().into() }),
             Event::End(TagEnd::TableHead | TagEnd::TableRow) => {
-                rows.push(Row { range, cells: std::mem::take(&mut cells) })
+                rows.push(TableRow { range, cells: std::mem::take(&mut cells) })
             }
             Event::End(TagEnd::Table) => tables.push(std::mem::take(&mut rows)),
             _ => {}

@@ -8,8 +8,8 @@ use jsonc_parser::common::Ranged;
 
 use super::json;
 use crate::plans::document::notes::naming;
-use crate::plans::document::progress::Progress;
-use crate::plans::document::reading::{Edit, Format, Part, Reading};
+use crate::plans::document::progress::StepMark;
+use crate::plans::document::reading::{Format, Reading, StepSection, TextEdit};
 
 /// More tags than this are not read, since each reading costs as much as the file.
 const MAX_TAGS: usize = 50;
@@ -21,7 +21,7 @@ type Tag<'a, 'b> = (&'a str, usize, &'a Array<'b>);
 pub fn readings(root: &Value) -> Vec<Reading> {
     let Some(object) = root.as_object() else { return Vec::new() };
     let tags = tags(object);
-    let is_open = |tasks: &Array| json::objects(tasks).any(|task| status(task) == Progress::Open);
+    let is_open = |tasks: &Array| json::objects(tasks).any(|task| status(task) == StepMark::Open);
     let (open, finished): (Vec<&Tag>, Vec<&Tag>) =
         tags.iter().partition(|(.., tasks)| is_open(tasks));
     let doubt = naming(open.iter().map(|(name, ..)| *name)).filter(|_| open.len() > 1);
@@ -59,8 +59,8 @@ fn tags<'a, 'b>(root: &'a Object<'b>) -> Vec<Tag<'a, 'b>> {
         .collect()
 }
 
-fn status(task: &Object) -> Progress {
-    task.get_string("status").map_or(Progress::Open, |status| Progress::of_status(&status.value))
+fn status(task: &Object) -> StepMark {
+    task.get_string("status").map_or(StepMark::Open, |status| StepMark::of_status(&status.value))
 }
 
 /// Gives Taskmaster's own word, unless the file has the habit of another.
@@ -72,7 +72,7 @@ fn word_for_done(tasks: &Array) -> &'static str {
     if says("completed") && !says("done") { "\"completed\"" } else { "\"done\"" }
 }
 
-fn part(task: &Value, done: &str) -> Part {
+fn part(task: &Value, done: &str) -> StepSection {
     let mut part = json::part(task);
     let place = |task: &Object| {
         task.get_string("status").map(|status| status.range.start..status.range.end)
@@ -85,8 +85,8 @@ fn part(task: &Value, done: &str) -> Part {
         .get_array("subtasks")
         .into_iter()
         .flat_map(json::objects)
-        .filter(|subtask| status(subtask) == Progress::Open);
-    part.ticks.extend(open.filter_map(place).map(|range| Edit { range, text: done.into() }));
+        .filter(|subtask| status(subtask) == StepMark::Open);
+    part.ticks.extend(open.filter_map(place).map(|range| TextEdit { range, text: done.into() }));
     part
 }
 

@@ -2,7 +2,7 @@
 //! fixing.
 //!
 //! The runner records what it has pushed and opened. The watcher records what it sees on the forge,
-//! as a [`View`]. A job's failure or a comment is acted on in the round that names it, and that
+//! as a [`PullView`]. A job's failure or a comment is acted on in the round that names it, and that
 //! round is one line of the journal.
 
 pub mod round;
@@ -16,9 +16,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use self::round::Round;
-use super::state::State;
+use super::state::RunState;
 use crate::forge::comments::Comment;
-use crate::forge::{Job, PullState};
+use crate::forge::{CiJob, PullState};
 use crate::git::remote::Upstream;
 use crate::model::object_id::{CommitId, Range};
 use crate::model::outcome::Failure;
@@ -57,7 +57,7 @@ pub enum PullEvent {
         remote: CommitId,
         range: Range,
     },
-    Seen(Box<View>),
+    Seen(Box<PullView>),
     /// The watcher cannot look. With `None`, it can again.
     Blinded {
         trouble: Option<Trouble>,
@@ -85,7 +85,7 @@ pub struct Opened {
 
 /// A pull request as the watcher has seen it. It holds no stranger's words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct View {
+pub struct PullView {
     pub state: PullState,
     pub head: CommitId,
     pub base: String,
@@ -94,7 +94,7 @@ pub struct View {
     /// The pull request that it is stacked on has been merged, or its branch rewritten.
     #[serde(default)]
     pub must_move: bool,
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<CiJob>,
     /// The names of the failed jobs that fail on the base too.
     pub failing_on_base: Vec<String>,
     /// With no job on the head, whether the base has any.
@@ -128,7 +128,7 @@ pub struct PullRequest {
     pub is_concluded: bool,
     pub is_stopped: bool,
 
-    pub view: Option<View>,
+    pub view: Option<PullView>,
     /// Counts the times that the view was dropped. A look that began before the last of them is out
     /// of date.
     pub epoch: u32,
@@ -187,7 +187,7 @@ impl PullRequest {
         (self.view, self.since, self.epoch) = (None, Some(at), self.epoch + 1);
     }
 
-    fn seen(&mut self, view: &View, at: SystemTime) {
+    fn seen(&mut self, view: &PullView, at: SystemTime) {
         if self
             .view
             .as_ref()
@@ -204,7 +204,7 @@ impl PullRequest {
     }
 }
 
-impl State {
+impl RunState {
     /// Returns its orders for a pull request, unless this launch is to merge.
     pub fn pull_orders(&self) -> Option<&PullOrders> {
         self.orders().pull_request.as_ref().filter(|_| !self.launch.only_merges)

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::forge::comments::Comment;
-use crate::forge::{Job, words};
+use crate::forge::{CiJob, words};
 use crate::model::object_id::CommitId;
 use crate::model::sign_off::SignOff;
 use crate::text;
@@ -22,19 +22,19 @@ pub struct Round {
     pub comments: Vec<Comment>,
     /// Set once its worker is done.
     #[serde(skip)]
-    pub result: Option<Worked>,
+    pub result: Option<RoundResult>,
 }
 
 /// A job that has failed, with the useful part of its log.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FailedJob {
-    pub job: Job,
+    pub job: CiJob,
     pub log: String,
 }
 
 /// What came of a round's worker.
 #[derive(Clone)]
-pub struct Worked {
+pub struct RoundResult {
     pub has_changed_files: bool,
     pub sign_off: SignOff,
 }
@@ -73,7 +73,7 @@ impl Round {
     /// Gives each comment with its reply, once the worker is done. `pushed` is the commit that has
     /// the work.
     pub fn replies(&self, pushed: &CommitId) -> impl Iterator<Item = (&Comment, String)> {
-        let reply = move |at: usize, Worked { has_changed_files, sign_off }: &Worked| {
+        let reply = move |at: usize, RoundResult { has_changed_files, sign_off }: &RoundResult| {
             let answer = answer_to(at + 1, sign_off)
                 .map(|(is_changed, said)| (is_changed, words::prose(said, MAX_REPLY)));
             match (answer, has_changed_files) {

@@ -5,16 +5,16 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PullEvent, PullRequest, View};
+use super::{PullEvent, PullRequest, PullView};
 use crate::forge::comments::Comment;
-use crate::forge::{Job, JobState, PullState};
+use crate::forge::{CiJob, CiJobState, PullState};
 use crate::model::options::display_as_json;
 use crate::model::outcome::{Failure, FailureKind, Outcome};
-use crate::plans::run::event::{Ending, Event};
-use crate::plans::run::facts::{Owner, Saved};
-use crate::plans::run::person::Point;
-use crate::plans::run::state::State;
-use crate::plans::run::{Action, Observation};
+use crate::plans::run::event::{RunEnding, RunEvent};
+use crate::plans::run::facts::{ChangeOwner, Saved};
+use crate::plans::run::person::BlockingPoint;
+use crate::plans::run::state::RunState;
+use crate::plans::run::{Observation, RunnerAction};
 use crate::text;
 
 /// All the rounds that follow one command, so that no reviewing bot keeps a run going for ever.
@@ -38,7 +38,7 @@ pub enum PullAction {
     /// Merge the base into the branch.
     CatchUp,
     /// Fetch the logs of these jobs, and begin a round.
-    BeginRound(Vec<Job>, Vec<Comment>),
+    BeginRound(Vec<CiJob>, Vec<Comment>),
     Reply,
     /// Wait for the watcher's news, or until this time. The words say for what.
     Await(SystemTime, String),
@@ -48,8 +48,8 @@ pub enum PullAction {
 
 /// What an open pull request needs.
 #[derive(Debug, PartialEq)]
-pub enum Need {
-    Round(Vec<Job>, Vec<Comment>),
+pub enum PullNeed {
+    Round(Vec<CiJob>, Vec<Comment>),
     CatchUp,
     /// A new base.
     Move,
@@ -62,7 +62,7 @@ pub enum Need {
 /// How CI stands on the pull request's head.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Checks {
+pub enum CiStatus {
     Pending,
     Passed,
     Failed,
@@ -70,34 +70,34 @@ pub enum Checks {
     None,
 }
 
-display_as_json!(Checks);
+display_as_json!(CiStatus);
 
 impl PullRequest {
-    pub fn checks(&self, now: SystemTime) -> Checks {
-        let Some(view) = &self.view else { return Checks::Pending };
+    pub fn checks(&self, now: SystemTime) -> CiStatus {
+        let Some(view) = &self.view else { return CiStatus::Pending };
         let is_any = |state| view.jobs.iter().any(|job| job.state == state);
         match () {
-            () if is_any(JobState::Failed) || is_any(JobState::Aborted) => Checks::Failed,
-            () if is_any(JobState::Pending) => Checks::Pending,
-            () if !view.jobs.is_empty() => Checks::Passed,
+            () if is_any(CiJobState::Failed) || is_any(CiJobState::Aborted) => CiStatus::Failed,
+            () if is_any(CiJobState::Pending) => CiStatus::Pending,
+            () if !view.jobs.is_empty() => CiStatus::Passed,
             () if self.expects_jobs(view)
                 || self.since.is_some_and(|since| now < since + NO_CI_AFTER) =>
             {
-                Checks::Pending
+                CiStatus::Pending
             }
-            () => Checks::None,
+            () => CiStatus::None,
         }
     }
 
-    fn expects_jobs(&self, view: &View) -> bool {
+    fn expects_jobs(&self, view: &PullView) -> bool {
         self.has_had_jobs || view.base_has_jobs
     }
 
     /// Says why a job that has not passed gets no round, if it gets none.
-    fn excuse(&self, job: &Job, view: &View, fix_rounds: u32) -> Option<String> {
+    fn excuse(&self, job: &CiJob, view: &PullView, fix_rounds: u32) -> Option<String> {
         let fixes = self.fixes.get(&job.name).copied().unwrap_or(0);
         Some(match () {
-            () if job.state == JobState::Aborted => {
+            () if job.state == CiJobState::Aborted => {
                 format!("was not run to its end: {}", text::line(&job.summary, 200))
             }
             () if view.failing_on_base.contains(&job.name) => format!("fails on {} too", view.base),
@@ -113,17 +113,17 @@ impl PullRequest {
 }
 
 /// Returns what an open pull request needs now. `fix_rounds` is for each job.
-pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
+pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> PullNeed {
     let trouble = pull.trouble.as_ref();
     if let Some(trouble) = trouble.filter(|trouble| trouble.is_lasting) {
-        return Need::Person(trouble.failure.clone());
+        return PullNeed::Person(trouble.failure.clone());
     }
-    let person = |cause: String| Need::Person(FailureKind::Forge.because(cause));
-    let wait = |limit: Duration, what: &str, otherwise: Need| {
+    let person = |cause: String| PullNeed::Person(FailureKind::Forge.because(cause));
+    let wait = |limit: Duration, what: &str, otherwise: PullNeed| {
         let until = pull.since.unwrap_or(now) + limit;
         let words = trouble
             .map_or(format!("waiting for {what}"), |trouble| trouble.failure.message.clone());
-        if now < until { Need::Time(until, words) } else { otherwise }
+        if now < until { PullNeed::Time(until, words) } else { otherwise }
     };
     let Some(view) = &pull.view else {
         return wait(
@@ -133,11 +133,12 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
         );
     };
     if view.must_move {
-        return Need::Move;
+        return PullNeed::Move;
     }
-    let is_pending = view.jobs.iter().any(|job| job.state == JobState::Pending);
-    let unpassed =
-        || view.jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::Aborted));
+    let is_pending = view.jobs.iter().any(|job| job.state == CiJobState::Pending);
+    let unpassed = || {
+        view.jobs.iter().filter(|job| matches!(job.state, CiJobState::Failed | CiJobState::Aborted))
+    };
     // One round takes all that fails, so it waits for every job. Comments wait for none.
     let failed =
         unpassed().filter(|job| !is_pending && pull.excuse(job, view, fix_rounds).is_none());
@@ -149,14 +150,14 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
             () if pull.rounds >= MAX_ROUNDS => {
                 person(format!("after {MAX_ROUNDS} rounds, there is more to act on"))
             }
-            () if view.has_conflicts => Need::CatchUp,
-            () => Need::Round(failed, comments),
+            () if view.has_conflicts => PullNeed::CatchUp,
+            () => PullNeed::Round(failed, comments),
         };
     }
     if is_pending {
         return wait(STALLED_AFTER, "CI", person("CI has shown no progress for 6 hours".into()));
     }
-    let line = |job: &Job| {
+    let line = |job: &CiJob| {
         let excuse = pull.excuse(job, view, fix_rounds).unwrap_or_default();
         format!("\n- {} {excuse} {}", text::line(&job.name, 100), text::line(&job.url, 300))
             .trim_end()
@@ -166,43 +167,44 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> Need {
         listed if !listed.is_empty() => {
             person(format!("CI has not passed on {:.10}:{listed}", view.head))
         }
-        _ if !view.jobs.is_empty() => Need::Nothing,
+        _ if !view.jobs.is_empty() => PullNeed::Nothing,
         _ if pull.expects_jobs(view) => wait(
             LATE_AFTER,
             "CI to start",
             person(format!("no CI job has started on {:.10}", view.head)),
         ),
-        _ => wait(NO_CI_AFTER, "CI to start, if there is any", Need::Nothing),
+        _ => wait(NO_CI_AFTER, "CI to start, if there is any", PullNeed::Nothing),
     }
 }
 
 /// Returns what is left to do once the pull request is merged or closed.
-pub fn conclude(state: &State) -> Option<Action> {
+pub fn conclude(state: &RunState) -> Option<RunnerAction> {
     state.pull_orders().and(state.pull.open())?;
-    let is_a_jobs = |saved: &&Saved| matches!(saved.owner, Owner::Job(_));
+    let is_a_goals = |saved: &&Saved| matches!(saved.owner, ChangeOwner::Goal(_));
     Some(match state.pull.state() {
         PullState::Open => return None,
-        PullState::Closed => Action::Record(Event::PullRequest(PullEvent::Concluded)),
-        PullState::Merged if state.attempt.is_some() => Action::Record(Event::Abandoned),
+        PullState::Closed => RunnerAction::Record(RunEvent::PullRequest(PullEvent::Concluded)),
+        PullState::Merged if state.attempt.is_some() => RunnerAction::Record(RunEvent::Abandoned),
         PullState::Merged => state
             .saved
             .iter()
-            .find(is_a_jobs)
+            .find(is_a_goals)
             .cloned()
-            .map_or(Action::Pull(PullAction::Conclude), Action::SetAside),
+            .map_or(RunnerAction::Pull(PullAction::Conclude), RunnerAction::SetAside),
     })
 }
 
 /// Returns the ending of a launch in which the pull request was found closed. A later one opens
 /// another.
-pub fn end_if_closed(state: &State) -> Option<Action> {
-    let ending = || Ending::saying(Outcome::Stopped, "its pull request was closed, and not merged");
+pub fn end_if_closed(state: &RunState) -> Option<RunnerAction> {
+    let ending =
+        || RunEnding::saying(Outcome::Stopped, "its pull request was closed, and not merged");
     (state.current.has_concluded && state.pull.state() == PullState::Closed)
-        .then(|| Action::End(ending()))
+        .then(|| RunnerAction::End(ending()))
 }
 
 /// Returns whether the forge has all the run's work, and no worker has more to do on it.
-fn is_at_rest(state: &State) -> bool {
+fn is_at_rest(state: &RunState) -> bool {
     let is_pushed =
         state.pull.open().is_some() && state.pull.pushed.as_ref() == Some(&state.range.tip);
     is_pushed
@@ -213,27 +215,27 @@ fn is_at_rest(state: &State) -> bool {
 
 /// Begins on what has come from the forge. It goes before the checks, which would be spent on a
 /// commit that is to change.
-pub fn respond(state: &State, now: SystemTime) -> Option<Action> {
+pub fn respond(state: &RunState, now: SystemTime) -> Option<RunnerAction> {
     state.pull_orders().filter(|_| {
         is_at_rest(state) && state.merged.is_none() && state.current.failed_check.is_none()
     })?;
     let action = match judge(&state.pull, state.orders().fix_rounds(), now) {
-        Need::Round(jobs, comments) => PullAction::BeginRound(jobs, comments),
-        Need::CatchUp => PullAction::CatchUp,
-        Need::Move if state.open_pushes().is_empty() => PullAction::Publish,
+        PullNeed::Round(jobs, comments) => PullAction::BeginRound(jobs, comments),
+        PullNeed::CatchUp => PullAction::CatchUp,
+        PullNeed::Move if state.open_pushes().is_empty() => PullAction::Publish,
         _ => return None,
     };
     let is_behind = state.pull.view.as_ref().is_some_and(|view| view.head != state.range.tip);
-    Some(Action::Pull(if is_behind { PullAction::TakeIn } else { action }))
+    Some(RunnerAction::Pull(if is_behind { PullAction::TakeIn } else { action }))
 }
 
 /// Returns the next thing to do with work that is verified and reviewed.
-pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action {
+pub fn deliver(state: &RunState, observed: &Observation, now: SystemTime) -> RunnerAction {
     let (pull, tip) = (&state.pull, Some(&state.range.tip));
     if let points @ [_, ..] = &state.open_pushes()[..] {
         let listed = Vec::from_iter(points.iter().map(|point| format!("- {point}"))).join("\n");
         let summary = format!("the push waits for a person to accept this:\n{listed}");
-        return Action::End(Ending { summary: Some(summary), ..Ending::default() });
+        return RunnerAction::End(RunEnding { summary: Some(summary), ..RunEnding::default() });
     }
     if pull.pushed.as_ref() != tip || pull.described.as_ref() != tip {
         // A pass holds for the same work with other ticks or another ticket, but what is pushed has
@@ -241,17 +243,21 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
         let tree = observed.branch.as_ref().map(|branch| &branch.tree);
         let is_passed =
             state.final_checks().is_empty() || state.final_pass().map(|pass| &pass.tree) == tree;
-        return if is_passed { Action::Pull(PullAction::Publish) } else { Action::CheckClean };
+        return if is_passed {
+            RunnerAction::Pull(PullAction::Publish)
+        } else {
+            RunnerAction::CheckClean
+        };
     }
     if let Some(offer) = &pull.offer {
-        return Action::End(Ending::saying(Outcome::Completed, offer));
+        return RunnerAction::End(RunEnding::saying(Outcome::Completed, offer));
     }
     if pull.round.is_some() {
-        return Action::Pull(PullAction::Reply);
+        return RunnerAction::Pull(PullAction::Reply);
     }
     match judge(pull, state.orders().fix_rounds(), now) {
-        Need::Time(until, words) => Action::Pull(PullAction::Await(until, words)),
-        Need::Person(failure) => {
+        PullNeed::Time(until, words) => RunnerAction::Pull(PullAction::Await(until, words)),
+        PullNeed::Person(failure) => {
             let is_declined = pull
                 .view
                 .iter()
@@ -259,12 +265,14 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
                 .any(|job| pull.handled.contains(&job.id));
             let summary = (is_declined && !state.last_fix.is_empty())
                 .then(|| format!("its worker says: {}", state.last_fix));
-            Action::End(Ending { error: Some(failure), summary, ..Outcome::Failed.into() })
+            RunnerAction::End(RunEnding { error: Some(failure), summary, ..Outcome::Failed.into() })
         }
-        Need::Nothing => Action::End(Outcome::Completed.into()),
-        Need::Round(jobs, comments) => Action::Pull(PullAction::BeginRound(jobs, comments)),
-        Need::CatchUp => Action::Pull(PullAction::CatchUp),
-        Need::Move => Action::Pull(PullAction::Publish),
+        PullNeed::Nothing => RunnerAction::End(Outcome::Completed.into()),
+        PullNeed::Round(jobs, comments) => {
+            RunnerAction::Pull(PullAction::BeginRound(jobs, comments))
+        }
+        PullNeed::CatchUp => RunnerAction::Pull(PullAction::CatchUp),
+        PullNeed::Move => RunnerAction::Pull(PullAction::Publish),
     }
 }
 
@@ -272,7 +280,7 @@ pub fn deliver(state: &State, observed: &Observation, now: SystemTime) -> Action
 ///
 /// One that has parked for a reason of its own, such as a worker's question, is the person's until
 /// it is merged or closed.
-pub fn needs_a_runner(state: &State, now: SystemTime) -> bool {
+pub fn needs_a_runner(state: &RunState, now: SystemTime) -> bool {
     let Some(ending) = state.ending().filter(|_| state.is_watched()) else { return false };
     if state.pull.state() != PullState::Open {
         return true;
@@ -281,23 +289,24 @@ pub fn needs_a_runner(state: &State, now: SystemTime) -> bool {
         && ending.outcome.is_some()
         && state.merged.is_none()
         && match judge(&state.pull, state.orders().fix_rounds(), now) {
-            Need::Nothing => ending.outcome != Some(Outcome::Completed),
-            Need::Person(failure) => ending.error != Some(failure),
-            Need::Round(..) | Need::CatchUp | Need::Move | Need::Time(..) => true,
+            PullNeed::Nothing => ending.outcome != Some(Outcome::Completed),
+            PullNeed::Person(failure) => ending.error != Some(failure),
+            PullNeed::Round(..) | PullNeed::CatchUp | PullNeed::Move | PullNeed::Time(..) => true,
         }
 }
 
-impl State {
+impl RunState {
     /// Lists what a push needs a person's word for, beside its concerns.
-    pub fn open_pushes(&self) -> Vec<Point> {
+    pub fn open_pushes(&self) -> Vec<BlockingPoint> {
         let Some(orders) = self.pull_orders() else { return Vec::new() };
-        let of_agent = (!orders.may_push).then(|| Point::Push(orders.upstream.push_remote.clone()));
+        let of_agent =
+            (!orders.may_push).then(|| BlockingPoint::Push(orders.upstream.push_remote.clone()));
         let unpushed = self
             .pull
             .unpushed
             .iter()
             .cloned()
-            .map(|(commit, subject)| Point::Unpushed { commit, subject });
+            .map(|(commit, subject)| BlockingPoint::Unpushed { commit, subject });
         of_agent
             .into_iter()
             .chain(unpushed)

@@ -5,27 +5,27 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::clients::Responder;
+use super::clients::ClientResponder;
 use super::wire::Wire;
 use crate::error::{Error, Kind, Result};
+use crate::model::host::Host;
 use crate::model::ids::Target;
-use crate::model::mirror::Host;
 use crate::model::outcome::FailureKind;
 use crate::store::Worker;
 use crate::workers::hosts::client::unconfirmed;
-use crate::workers::hosts::entrust;
 use crate::workers::hosts::messages::ToHost;
 use crate::workers::hosts::mirrors::{Mirrors, following};
+use crate::workers::hosts::remote_worker;
 
 /// A client that waits for a reply.
-pub struct Waiter {
-    pub responder: Responder,
+pub struct WaitingClient {
+    pub responder: ClientResponder,
     pub is_patient: bool,
 }
 
 /// How far a call has come.
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum CallStage {
     Unsent,
     Sent,
     /// It was sent on a connection that has ended.
@@ -33,63 +33,63 @@ enum Stage {
 }
 
 /// One request for the host.
-struct Call {
+struct HostCall {
     envelope: Value,
     about: Option<Target>,
-    waiter: Option<Waiter>,
+    waiter: Option<WaitingClient>,
     /// The mirror whose worker it makes. Such a call is sent until it is answered, whether or not
     /// anyone waits.
     delivers: Option<Uuid>,
-    stage: Stage,
+    stage: CallStage,
 }
 
 /// By number, which is the order in which they came.
 #[derive(Default)]
-pub struct Calls {
-    open: BTreeMap<u64, Call>,
+pub struct HostCalls {
+    open: BTreeMap<u64, HostCall>,
     last_number: u64,
 }
 
-impl Call {
+impl HostCall {
     fn is_wanted(&self) -> bool {
         self.delivers.is_some()
             || self.waiter.as_ref().is_some_and(|waiter| !waiter.responder.is_closed())
     }
 }
 
-impl Calls {
+impl HostCalls {
     pub fn is_empty(&self) -> bool {
         self.open.is_empty()
     }
 
-    pub fn add(&mut self, envelope: Value, about: Option<Target>, waiter: Waiter) {
-        self.insert(Call {
+    pub fn add(&mut self, envelope: Value, about: Option<Target>, waiter: WaitingClient) {
+        self.insert(HostCall {
             envelope,
             about,
             waiter: Some(waiter),
             delivers: None,
-            stage: Stage::Unsent,
+            stage: CallStage::Unsent,
         });
     }
 
-    pub fn add_delivery(&mut self, mirror: &Worker, waiter: Option<Waiter>) {
+    pub fn add_delivery(&mut self, mirror: &Worker, waiter: Option<WaitingClient>) {
         let delivers = Some(mirror.spec.uid);
         if let Some(known) = self.open.values_mut().find(|call| call.delivers == delivers) {
             known.waiter = waiter.or(known.waiter.take());
             return;
         }
         // With none, the host answers with an error, which ends the task.
-        let envelope = entrust::envelope(mirror).unwrap_or_default();
-        self.insert(Call {
+        let envelope = remote_worker::envelope(mirror).unwrap_or_default();
+        self.insert(HostCall {
             envelope,
             about: Some(mirror.spec.target()),
             waiter,
             delivers,
-            stage: Stage::Unsent,
+            stage: CallStage::Unsent,
         });
     }
 
-    fn insert(&mut self, call: Call) {
+    fn insert(&mut self, call: HostCall) {
         self.last_number += 1;
         self.open.insert(self.last_number, call);
     }
@@ -97,8 +97,8 @@ impl Calls {
     /// Sends what this connection has not had, and takes back what nobody waits for.
     pub fn send_news(&mut self, wire: &mut Wire, mirrors: &mut Mirrors) -> Result<(), String> {
         // One that changes something runs on, and its reply shows that the mirror has its effect.
-        let is_dropped = |_: &u64, call: &mut Call| {
-            !call.is_wanted() && (call.stage != Stage::Sent || call.envelope["id"].is_null())
+        let is_dropped = |_: &u64, call: &mut HostCall| {
+            !call.is_wanted() && (call.stage != CallStage::Sent || call.envelope["id"].is_null())
         };
         for (number, _) in self.open.extract_if(.., is_dropped).collect::<Vec<_>>() {
             wire.send(&ToHost::Cancel { number })?;
@@ -106,7 +106,7 @@ impl Calls {
         let due: Vec<_> = self
             .open
             .iter()
-            .filter(|(_, call)| call.stage != Stage::Sent)
+            .filter(|(_, call)| call.stage != CallStage::Sent)
             .map(|(number, _)| *number)
             .collect();
         for number in due {
@@ -119,7 +119,7 @@ impl Calls {
                     _ = self.open.remove(&number)
                 }
                 Ok(mirror) => {
-                    call.stage = Stage::Sent;
+                    call.stage = CallStage::Sent;
                     let about = mirror.map(|(worker, state)| following(&worker, &state));
                     wire.send(&ToHost::Call { number, envelope: call.envelope.clone(), about })?;
                 }
@@ -130,7 +130,7 @@ impl Calls {
     }
 
     pub fn finish(&mut self, number: u64, reply: Result<Value>, mirrors: &mut Mirrors) {
-        let Some(Call { waiter, delivers, .. }) = self.open.remove(&number) else { return };
+        let Some(HostCall { waiter, delivers, .. }) = self.open.remove(&number) else { return };
         let responder =
             waiter.map(|waiter| waiter.responder).filter(|responder| !responder.is_closed());
         if let (Some(uid), Err(error)) = (delivers, &reply)
@@ -146,8 +146,8 @@ impl Calls {
     /// Returns whether any was under way.
     pub fn mark_lost(&mut self) -> bool {
         let mut was_under_way = false;
-        for call in self.open.values_mut().filter(|call| call.stage == Stage::Sent) {
-            call.stage = Stage::Lost;
+        for call in self.open.values_mut().filter(|call| call.stage == CallStage::Sent) {
+            call.stage = CallStage::Lost;
             was_under_way = true;
         }
         was_under_way
@@ -155,7 +155,7 @@ impl Calls {
 
     /// Those that cannot have had an effect.
     pub fn fail_harmless(&mut self, error: &Error) {
-        self.fail(|call| call.stage == Stage::Unsent || call.envelope["id"].is_null(), error);
+        self.fail(|call| call.stage == CallStage::Unsent || call.envelope["id"].is_null(), error);
     }
 
     pub fn fail_all(&mut self, host: &Host, error: &Error) {
@@ -168,7 +168,7 @@ impl Calls {
         self.open.retain(|_, call| call.delivers.is_none_or(|uid| mirrors.has(uid)));
     }
 
-    fn fail(&mut self, is_meant: impl Fn(&Call) -> bool, error: &Error) {
+    fn fail(&mut self, is_meant: impl Fn(&HostCall) -> bool, error: &Error) {
         for call in self.open.values_mut().filter(|call| is_meant(call)) {
             if let Some(waiter) = call.waiter.take_if(|waiter| !waiter.is_patient) {
                 drop(waiter.responder.send(Err(error.clone())));

@@ -8,14 +8,14 @@ use tokio::sync::oneshot;
 use crate::error::Result;
 use crate::platform::socket::{Listener, Stream};
 use crate::platform::wire;
-use crate::workers::hosts::messages::{Order, Wish};
+use crate::workers::hosts::messages::{LinkAction, LinkOrder};
 
 /// The way back to a client. It is closed once that has gone.
-pub type Responder = oneshot::Sender<Result<Value>>;
+pub type ClientResponder = oneshot::Sender<Result<Value>>;
 
 /// What the link hears from its socket.
 pub enum FromClient {
-    Order(Order, Responder),
+    Order(LinkOrder, ClientResponder),
     /// Some client has gone without its reply.
     Left,
 }
@@ -28,8 +28,8 @@ pub async fn accept(listener: Listener, link: UnboundedSender<FromClient>) {
 
 async fn serve(mut client: BufReader<Stream>, link: UnboundedSender<FromClient>) {
     // One that only keeps the link running says nothing.
-    let Ok(order) = wire::receive::<Order>(&mut client).await else { return };
-    if matches!(order.wish, Wish::Entrust(_)) {
+    let Ok(order) = wire::receive::<LinkOrder>(&mut client).await else { return };
+    if matches!(order.wish, LinkAction::Entrust(_)) {
         drop(wire::read_line(&mut client).await);
     }
     let (responder, reply) = oneshot::channel();

@@ -12,14 +12,14 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
-use self::calls::{Calls, Waiter};
+use self::calls::{HostCalls, WaitingClient};
 use self::clients::FromClient;
 use self::wire::Wire;
-use super::dial::{Connection, Route};
-use super::messages::{FromHost, Order, ToHost, Wish};
+use super::dial::{HostConnection, HostRoute};
+use super::messages::{FromHost, LinkAction, LinkOrder, ToHost};
 use super::mirrors::{Mirrors, following};
-use crate::error::{Context, Error, Kind, Result};
-use crate::model::mirror::Host;
+use crate::error::{Error, ErrorContext, Kind, Result};
+use crate::model::host::Host;
 use crate::model::outcome::FailureKind;
 use crate::platform::env;
 use crate::platform::fs::Lock;
@@ -45,7 +45,7 @@ const RESENT_FOR: Duration = Duration::from_secs(15);
 struct Link {
     host: Host,
     clients: UnboundedReceiver<FromClient>,
-    calls: Calls,
+    calls: HostCalls,
     mirrors: Mirrors,
     /// A worker that looks at rest may not be, since no connection has caught up on what was under
     /// way.
@@ -71,7 +71,7 @@ pub async fn serve(caller: Caller, host: Host) -> Result<()> {
     let mark = dir.unfinished_mark();
     let mut link = Link {
         clients,
-        calls: Calls::default(),
+        calls: HostCalls::default(),
         is_in_doubt: mark.exists(),
         lingers: Settings::load(&caller.env).unwrap_or_default().park_after.max(FIRST_ORDER_WITHIN),
         stalled: None,
@@ -88,7 +88,7 @@ pub async fn serve(caller: Caller, host: Host) -> Result<()> {
 impl Link {
     async fn run(&mut self) {
         while self.wait_for_a_reason_to_dial().await {
-            let route = Route::to(&self.host, &self.mirrors.caller.env);
+            let route = HostRoute::to(&self.host, &self.mirrors.caller.env);
             let dialed = async { route?.dial().await }.await;
             let error = match dialed {
                 Ok(connection) => match self.converse(connection).await {
@@ -146,19 +146,19 @@ impl Link {
 
     /// Returns whether that has added a call.
     fn hear(&mut self, message: FromClient) -> bool {
-        let FromClient::Order(Order { wish, is_patient, env }, responder) = message else {
+        let FromClient::Order(LinkOrder { wish, is_patient, env }, responder) = message else {
             return false;
         };
         self.mirrors.caller.env = env;
         // The connection is nobody's process, and must not be ended with a worker or a run.
-        self.mirrors.caller.env.remove(&[env::WORKER, env::RUN]);
+        self.mirrors.caller.env.remove(&[env::WORKER, env::LAUNCH_MARK]);
         match wish {
-            Wish::Call { envelope, about } => {
-                self.calls.add(envelope, about, Waiter { responder, is_patient })
+            LinkAction::Call { envelope, about } => {
+                self.calls.add(envelope, about, WaitingClient { responder, is_patient })
             }
-            Wish::Entrust(target) => match self.mirrors.open(&target) {
+            LinkAction::Entrust(target) => match self.mirrors.open(&target) {
                 Ok((worker, _)) => {
-                    self.calls.add_delivery(&worker, Some(Waiter { responder, is_patient }))
+                    self.calls.add_delivery(&worker, Some(WaitingClient { responder, is_patient }))
                 }
                 Err(error) => drop(responder.send(Err(error))),
             },
@@ -168,7 +168,7 @@ impl Link {
 
     /// Returns once there has been nothing to do for a while, or with the reason why the connection
     /// is lost.
-    async fn converse(&mut self, connection: Connection) -> Result<(), String> {
+    async fn converse(&mut self, connection: HostConnection) -> Result<(), String> {
         let has_keep_alive = connection.has_keep_alive;
         let mut wire = Wire::new(connection);
         self.is_in_doubt = true;

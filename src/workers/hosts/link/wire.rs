@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 
 use crate::platform::{testing, wire};
 use crate::text;
-use crate::workers::hosts::dial::{Connection, Launcher};
+use crate::workers::hosts::dial::{ConnectionProcess, HostConnection};
 use crate::workers::hosts::messages::{FRAME, FromHost, ToHost};
 
 const LOST: &str = "the connection was lost";
@@ -17,11 +17,11 @@ pub struct Wire {
     outgoing: UnboundedSender<String>,
     incoming: Receiver<Result<FromHost, String>>,
     _pumps: JoinSet<()>,
-    _launcher: Launcher,
+    _launcher: ConnectionProcess,
 }
 
 impl Wire {
-    pub fn new(Connection { mut input, output, launcher, .. }: Connection) -> Self {
+    pub fn new(HostConnection { mut input, output, launcher, .. }: HostConnection) -> Self {
         let (outgoing, mut to_write) = unbounded_channel::<String>();
         let (read, incoming) = channel(1);
         let mut pumps = JoinSet::new();

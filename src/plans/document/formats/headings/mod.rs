@@ -7,21 +7,21 @@ use std::ops::Range;
 
 use super::caveats;
 use super::numbering::{are_chapters, are_parts_of_a_chapter, explains, is_work, numbered};
-use crate::plans::document::label::{Kind, Label};
+use crate::plans::document::label::{Label, LabelKind};
 use crate::plans::document::markdown::{Markdown, Meaning};
 use crate::plans::document::notes::naming;
 use crate::plans::document::outline::{Checkbox, Heading, within};
 use crate::plans::document::progress::{
-    Progress, closes_section, denies_tasks, is_decorated, is_tick,
+    StepMark, closes_section, denies_tasks, is_decorated, is_tick,
 };
-use crate::plans::document::reading::{Format, Part, Reading};
+use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::topic::{Topic, hints_at_work};
 use crate::text::count;
 
 /// The headings that would be the steps, if one kind of numbering marks them.
 pub struct Series<'a> {
     markdown: &'a Markdown<'a>,
-    pub kind: Kind,
+    pub kind: LabelKind,
     /// Their indices. None is under another.
     steps: BTreeSet<usize>,
     /// So many of their row only explain, that these may explain too.
@@ -32,21 +32,22 @@ pub struct Series<'a> {
 }
 
 impl<'a> Series<'a> {
-    pub fn find(markdown: &'a Markdown<'a>, scope: &Range<usize>, kind: Kind) -> Option<Self> {
+    pub fn find(markdown: &'a Markdown<'a>, scope: &Range<usize>, kind: LabelKind) -> Option<Self> {
         let numbered = numbered(markdown, scope, kind);
         let headings = &markdown.outline.headings;
         let shallowest = numbered.iter().map(|at| headings[*at].level).min()?;
         let row: Vec<_> =
             numbered.iter().copied().filter(|at| headings[*at].level == shallowest).collect();
         let steps: BTreeSet<_> = row.iter().copied().filter(|at| is_work(markdown, *at)).collect();
-        if steps.is_empty() || row.len() < 2 && matches!(kind, Kind::Group | Kind::Other) {
+        if steps.is_empty() || row.len() < 2 && matches!(kind, LabelKind::Group | LabelKind::Other)
+        {
             return None;
         }
         let is_aside = steps.iter().all(|at| {
             let is_under_aside =
                 markdown.meanings[*at].inherited.is_some_and(|topic| topic != Topic::Work);
             // "Implementation timeline" may be all that a plan says of its phases.
-            let is_schedule = kind == Kind::Phase
+            let is_schedule = kind == LabelKind::Phase
                 && headings[*at].parent.is_some_and(|parent| hints_at_work(&headings[parent].text));
             is_under_aside && !is_schedule && !markdown.has_boxes(&headings[*at])
         });
@@ -128,12 +129,13 @@ impl<'a> Series<'a> {
                 .collect();
             // One numbered chapter of a document often holds all the steps, and the others
             // describe.
-            let may_describe = kind != Kind::Phase && row.iter().any(|at| explains(markdown, *at));
+            let may_describe =
+                kind != LabelKind::Phase && row.iter().any(|at| explains(markdown, *at));
             for at in row.into_iter().filter(|at| is_work(markdown, *at)) {
                 let heading = &markdown.outline.headings[at];
                 let has_work = markdown.work_boxes(&heading.section()).next().is_some();
-                let is_sure =
-                    kind == Kind::Phase || !may_describe && (has_work || self.kind == Kind::Task);
+                let is_sure = kind == LabelKind::Phase
+                    || !may_describe && (has_work || self.kind == LabelKind::Task);
                 if is_sure && !self.has_steps_under(at) && !self.covers(heading.start) {
                     self.steps.insert(at);
                 }
@@ -160,7 +162,7 @@ impl<'a> Series<'a> {
     /// Says whether this box is in one of the steps, or stands for one, as `- [x] Phase 1` does.
     pub fn holds(&self, checkbox: &Checkbox) -> bool {
         self.covers(checkbox.start)
-            || self.kind != Kind::Number
+            || self.kind != LabelKind::Number
                 && Label::of(self.markdown.outline.words_of(checkbox))
                     .is_some_and(|label| label.kind == self.kind && !label.word.is_empty())
     }
@@ -178,9 +180,9 @@ impl<'a> Series<'a> {
 
     pub fn read(&self) -> Reading {
         let format = match self.kind {
-            Kind::Task => Format::TaskHeadings,
-            Kind::Phase => Format::PhaseHeadings,
-            Kind::Number | Kind::Group | Kind::Other => Format::NumberedHeadings,
+            LabelKind::Task => Format::TaskHeadings,
+            LabelKind::Phase => Format::PhaseHeadings,
+            LabelKind::Number | LabelKind::Group | LabelKind::Other => Format::NumberedHeadings,
         };
         let steps = Vec::from_iter(self.steps.iter().copied());
         let mut parts = parts(self.markdown, &steps);
@@ -188,7 +190,7 @@ impl<'a> Series<'a> {
         let mut reading = Reading::of_markdown(self.markdown, format, parts);
         reading.notes.extend(caveats::hidden_in_code(self.markdown, &self.steps));
         reading.notes.extend(caveats::counted_twice(self.markdown, &self.steps));
-        if self.kind != Kind::Task && !self.are_chapters {
+        if self.kind != LabelKind::Task && !self.are_chapters {
             reading.notes.extend(caveats::undivided(self.markdown, &self.steps));
             reading.notes.extend(caveats::may_describe(self.markdown, &self.steps));
         }
@@ -197,7 +199,7 @@ impl<'a> Series<'a> {
 
     /// Lets a box elsewhere, such as `- [x] Task 1`, record the progress of that step, if it has no
     /// box of its own.
-    fn annex_boxes(&self, parts: &mut [Part]) {
+    fn annex_boxes(&self, parts: &mut [StepSection]) {
         let markdown = self.markdown;
         let outside = markdown
             .work_boxes(&markdown.outline.body)
@@ -218,7 +220,7 @@ impl<'a> Series<'a> {
             let (item, said) = (checkbox.start..checkbox.end, part.progress);
             part.take_boxes(markdown, &item);
             part.annex(markdown, item);
-            if said != Progress::Open {
+            if said != StepMark::Open {
                 part.progress = said;
             }
         }
@@ -226,7 +228,7 @@ impl<'a> Series<'a> {
 }
 
 /// Makes a step of each of these headings' sections.
-pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
+pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<StepSection> {
     let headings = &markdown.outline.headings;
     let has_open_box = |at: &usize| {
         markdown.outline.boxes_in(&headings[*at].section()).iter().any(Checkbox::is_open)
@@ -241,21 +243,24 @@ pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
             .as_ref()
             .map(|label| &label.title)
             .filter(|title| !title.is_empty());
-        let mut part =
-            Part::of_markdown(markdown, heading.section(), title.unwrap_or(&heading.text).clone());
+        let mut part = StepSection::of_markdown(
+            markdown,
+            heading.section(),
+            title.unwrap_or(&heading.text).clone(),
+        );
         let first_lines = markdown.outline.lines_in(&part.range).iter().take(3);
         let by_line = first_lines
-            .map(|line| Progress::of_line(line.words()))
-            .find(|said| *said != Progress::Open);
+            .map(|line| StepMark::of_line(line.words()))
+            .find(|said| *said != StepMark::Open);
         let words =
             if ticks_decorate { heading.text.trim_start_matches(is_tick) } else { &heading.text };
         let is_ticked = words.contains(is_tick)
             || markdown.sections_over(heading.start).skip(1).any(closes_section);
-        part.progress = match Progress::of_heading(&heading.text) {
-            Progress::Open if part.is_tickable => part.progress,
-            Progress::Open if by_line.is_none() && has_no_tasks(markdown, *at) => Progress::Skipped,
-            Progress::Open => {
-                by_line.unwrap_or(if is_ticked { Progress::Done } else { Progress::Open })
+        part.progress = match StepMark::of_heading(&heading.text) {
+            StepMark::Open if part.is_tickable => part.progress,
+            StepMark::Open if by_line.is_none() && has_no_tasks(markdown, *at) => StepMark::Skipped,
+            StepMark::Open => {
+                by_line.unwrap_or(if is_ticked { StepMark::Done } else { StepMark::Open })
             }
             said => said,
         };
@@ -269,7 +274,7 @@ pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<Part> {
 fn has_no_tasks(markdown: &Markdown, at: usize) -> bool {
     let (outline, section) = (&markdown.outline, markdown.outline.headings[at].section());
     let lines = outline.lines_in(&section);
-    !markdown.meanings[at].is(Kind::Task)
+    !markdown.meanings[at].is(LabelKind::Task)
         && outline.next_heading(section.start) == section.end
         && within(&outline.code_blocks, &section, |block| block.start).is_empty()
         && lines.iter().all(|line| line.depth == 0)

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Series;
 use crate::plans::document::formats::caveats;
-use crate::plans::document::label::Kind;
+use crate::plans::document::label::LabelKind;
 use crate::plans::document::topic::{Topic, hints_at_work, names_work};
 
 impl Series<'_> {
     /// Says whether they are such headings as `Week 1` or `2.1`, each over boxes that are the real
     /// steps.
     pub fn only_groups_boxes(&self) -> bool {
-        matches!(self.kind, Kind::Group | Kind::Other) && self.each_has_boxes()
+        matches!(self.kind, LabelKind::Group | LabelKind::Other) && self.each_has_boxes()
     }
 
     pub fn each_has_boxes(&self) -> bool {
@@ -30,7 +30,7 @@ impl Series<'_> {
     /// Says whether a word such as `Task` or `Stage` calls them work, and nothing in their place
     /// speaks against that.
     pub fn are_called_work(&self) -> bool {
-        matches!(self.kind, Kind::Task | Kind::Phase | Kind::Group)
+        matches!(self.kind, LabelKind::Task | LabelKind::Phase | LabelKind::Group)
             && self.len() > 1
             && !(self.are_chapters
                 || self.is_aside
@@ -79,7 +79,7 @@ impl Series<'_> {
         // One number that is used twice is a slip.
         self.len() > numbers.len() + 1
             && !are_under_peers
-            && (self.kind == Kind::Phase || caveats::are_bare(markdown, &self.steps))
+            && (self.kind == LabelKind::Phase || caveats::are_bare(markdown, &self.steps))
     }
 
     /// Says whether most boxes of the phases that they divide are outside them.
@@ -89,7 +89,7 @@ impl Series<'_> {
             self.steps.iter().filter_map(|at| headings[*at].parent).collect();
         let phases = parents
             .into_iter()
-            .filter(|at| markdown.meanings[*at].is(Kind::Phase) && !markdown.is_title(*at));
+            .filter(|at| markdown.meanings[*at].is(LabelKind::Phase) && !markdown.is_title(*at));
         let boxes = phases.flat_map(|at| markdown.work_boxes(&headings[at].section()));
         let (inside, outside): (Vec<_>, Vec<_>) =
             boxes.partition(|checkbox| self.covers(checkbox.start));

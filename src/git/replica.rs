@@ -1,4 +1,4 @@
-//! Makes a worktree hold what its twin on another machine holds.
+//! Makes a worktree hold what its replica on another machine holds.
 
 use std::fs;
 use std::path::Path;
@@ -9,16 +9,16 @@ use super::baseline::Baseline;
 use super::pack::require_id;
 use super::refs::full_name;
 use super::{Git, RepoPrograms, nested};
-use crate::error::{Context, Kind, Result};
+use crate::error::{ErrorContext, Kind, Result};
 use crate::model::checkout::Snapshot;
 use crate::model::object_id::{CommitId, TreeId};
 use crate::model::spec::Worktree;
 use crate::store::files;
 use crate::text;
 
-/// All of a worktree that its twin shares.
+/// All of a worktree that its replica shares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Content {
+pub struct ReplicaContent {
     /// Its files, committed or not.
     pub tree: TreeId,
     pub position: Position,
@@ -33,14 +33,14 @@ pub struct Position {
 }
 
 /// One of the two worktrees.
-pub struct Twin {
+pub struct Replica {
     git: Git,
     /// `None` for a run's worktree, whose branch only the run moves.
     branch: Option<String>,
     baseline: Baseline,
 }
 
-impl Content {
+impl ReplicaContent {
     pub fn of_commit(git: &Git, commit: &CommitId) -> Result<Self> {
         Ok(Self {
             tree: git.tree_of(commit)?,
@@ -57,7 +57,7 @@ impl Content {
     }
 }
 
-impl Twin {
+impl Replica {
     /// Opens a worker's own worktree, or with `is_lent` a run's.
     pub fn open(
         worktree: &Worktree,
@@ -74,11 +74,11 @@ impl Twin {
     }
 
     /// Its objects are in the repository afterwards.
-    pub fn content(&self) -> Result<Content> {
+    pub fn content(&self) -> Result<ReplicaContent> {
         let snapshot = self.baseline.snapshot(&self.git.head()?)?;
         self.publish(&snapshot)?;
         let position = Position { head: snapshot.head, merging: self.git.commit("MERGE_HEAD")? };
-        Ok(Content { tree: snapshot.tree, position })
+        Ok(ReplicaContent { tree: snapshot.tree, position })
     }
 
     pub fn publish(&self, snapshot: &Snapshot) -> Result<()> {
@@ -86,7 +86,11 @@ impl Twin {
     }
 
     /// Why `content` is not all of the work, if it is not.
-    pub fn stranded(&self, worktree: &Worktree, content: &Content) -> Result<Option<String>> {
+    pub fn stranded(
+        &self,
+        worktree: &Worktree,
+        content: &ReplicaContent,
+    ) -> Result<Option<String>> {
         let base = require_id(&worktree.base_commit)?;
         match nested::require_deliverable(&self.git, worktree, &self.baseline, base, &content.tree)
         {
@@ -98,21 +102,26 @@ impl Twin {
     }
 
     /// Makes it hold exactly `content`, and returns what it is then found to hold.
-    pub fn overwrite(&self, content: &Content) -> Result<Content> {
+    pub fn overwrite(&self, content: &ReplicaContent) -> Result<ReplicaContent> {
         let own = self.content()?;
         self.follow(&own, &own, content)
     }
 
-    /// Makes the change that the other twin has made, from `from` to `to`. `own` is what this one
+    /// Makes the change that the other replica has made, from `from` to `to`. `own` is what this one
     /// held when that one held `from`, and the result is the same for `to`. What else has changed
     /// here stays, unless both have changed files.
-    pub fn follow(&self, own: &Content, from: &Content, to: &Content) -> Result<Content> {
+    pub fn follow(
+        &self,
+        own: &ReplicaContent,
+        from: &ReplicaContent,
+        to: &ReplicaContent,
+    ) -> Result<ReplicaContent> {
         let mut own = own.clone();
         if from == to {
             return Ok(own);
         }
         to.ids().iter().try_for_each(|id| require_id(id).map(drop))?;
-        let Content { tree: present, position } = self.content()?;
+        let ReplicaContent { tree: present, position } = self.content()?;
         if to.position != from.position
             && ![&own.position.head, &to.position.head].contains(&&position.head)
         {

@@ -7,30 +7,30 @@ use uuid::Uuid;
 
 /// Inherited by all of a run's processes, in their environment.
 #[derive(Clone, Copy, Debug)]
-pub struct RunMark {
+pub struct LaunchMark {
     pub worker: Uuid,
-    pub run: u32,
+    pub launch: u32,
 }
 
-impl RunMark {
+impl LaunchMark {
     /// A mark also stands for the worker's earlier runs, never for later ones.
     pub fn covers(self, other: Self) -> bool {
-        other.worker == self.worker && other.run <= self.run
+        other.worker == self.worker && other.launch <= self.launch
     }
 }
 
-impl Display for RunMark {
+impl Display for LaunchMark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.worker, self.run)
+        write!(f, "{}:{}", self.worker, self.launch)
     }
 }
 
-impl FromStr for RunMark {
+impl FromStr for LaunchMark {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(worker, run): (&str, &str)| {
-            Some(Self { worker: worker.parse().ok()?, run: run.parse().ok()? })
+        let parse = |(worker, launch): (&str, &str)| {
+            Some(Self { worker: worker.parse().ok()?, launch: launch.parse().ok()? })
         };
         text.split_once(':').and_then(parse).ok_or("not a run's mark")
     }

@@ -1,4 +1,4 @@
-//! What a host is asked about its copy of a repository, and about the twin of a worktree in it.
+//! What a host is asked about its copy of a repository, and about the replica of a worktree in it.
 //! Each can be repeated.
 
 use std::fs::{self, File};
@@ -10,15 +10,15 @@ use uuid::Uuid;
 
 use super::parcel;
 use crate::contract::set_up;
-use crate::error::{Context as _, Kind, Result};
+use crate::error::{ErrorContext as _, Kind, Result};
 use crate::git::baseline::Baseline;
-use crate::git::checkout::Checkout;
+use crate::git::checkout::ManagedCheckout;
 use crate::git::copy::Original;
-use crate::git::pack::Scrutiny;
-use crate::git::twin::{Content, Twin};
+use crate::git::pack::PackCheck;
+use crate::git::replica::{Replica, ReplicaContent};
 use crate::git::{Git, RepoPrograms, slashed, worktree};
-use crate::model::checkout::{Merge, Snapshot};
-use crate::model::decide::Change;
+use crate::model::checkout::{MergeRecord, Snapshot};
+use crate::model::decide::WorkerChange;
 use crate::model::ids::Target;
 use crate::model::object_id::CommitId;
 use crate::model::spec::{SetUp, Spec, Worktree};
@@ -31,12 +31,12 @@ use crate::workers::{Context, Request, teardown};
 
 /// Whoever holds a lock may be running a set-up.
 pub(super) const LOCK_WITHIN: Duration = Duration::from_hours(1);
-/// The file that holds the command with which a lent twin was set up.
+/// The file that holds the command with which a lent replica was set up.
 const SET_UP_WITH: &str = "ready";
 
-/// Names a worktree's twin on a host, in words that hold on any system.
+/// Names a worktree's replica on a host, in words that hold on any system.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
+pub struct ReplicaAddress {
     /// The folder of the repository's copy.
     copy: String,
     folder: String,
@@ -47,7 +47,7 @@ pub struct Address {
     caller_is_limited: bool,
 }
 
-impl Address {
+impl ReplicaAddress {
     /// For a mirror.
     pub fn of(home: &Home, spec: &Spec) -> Option<Self> {
         let Worktree { root, origin, .. } = spec.workplace()?;
@@ -87,7 +87,7 @@ impl Address {
         self.worktree(home, CommitId::default()).root.join(&self.within).components().collect()
     }
 
-    /// What is kept of a plan's twin beside its files.
+    /// What is kept of a plan's replica beside its files.
     pub fn lent_dir(&self, home: &Home) -> PathBuf {
         home.root().join("guests").join("lent").join(&self.folder)
     }
@@ -100,7 +100,7 @@ impl Address {
         of_owner.unwrap_or_else(|| self.lent_dir(home)).join("baseline")
     }
 
-    fn open(&self, home: &Home) -> Result<Twin> {
+    fn open(&self, home: &Home) -> Result<Replica> {
         let (worktree, baseline_dir) =
             (self.worktree(home, CommitId::default()), self.baseline_dir(home));
         if !worktree.root.exists() || !baseline_dir.exists() {
@@ -109,7 +109,7 @@ impl Address {
                 Kind::NotFound.error(cause, "`merge --force` takes what had come back from it")
             );
         }
-        Twin::open(&worktree, self.owner.is_none(), &baseline_dir, self.programs())
+        Replica::open(&worktree, self.owner.is_none(), &baseline_dir, self.programs())
     }
 
     /// A request that is sent again may find its first attempt still running.
@@ -140,93 +140,97 @@ fn lock(home: &Home, name: &str) -> Result<File> {
 /// Makes the copy if there is none, and says what it needs.
 #[derive(Serialize, Deserialize)]
 pub struct FindMissing {
-    pub twin: Address,
+    #[serde(rename = "twin")]
+    pub replica: ReplicaAddress,
     pub ids: Vec<String>,
 }
 
 /// What a copy lacks, and what it need not be sent.
 #[derive(Serialize, Deserialize)]
-pub struct Missing {
+pub struct MissingObjects {
     pub ids: Vec<String>,
     pub known: Vec<String>,
 }
 
 impl Request for FindMissing {
-    type Reply = Missing;
+    type Reply = MissingObjects;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Missing> {
+    async fn run(self, cx: &Context<'_>) -> Result<MissingObjects> {
         let home = &cx.caller.home;
-        let _lock = lock(home, &self.twin.copy)?;
+        let _lock = lock(home, &self.replica.copy)?;
         let copy = Git::copy_in(
-            &self.twin.copy_dir(home),
+            &self.replica.copy_dir(home),
             self.ids.first().map_or("", String::as_str),
-            self.twin.programs(),
+            self.replica.programs(),
         )?;
-        Ok(Missing { ids: copy.missing(&self.ids)?, known: copy.tips()? })
+        Ok(MissingObjects { ids: copy.missing(&self.ids)?, known: copy.tips()? })
     }
 }
 
 /// Has the copy take in a pack, and stand where the user's checkout does.
 #[derive(Serialize, Deserialize)]
-pub struct Stock {
-    pub twin: Address,
+pub struct ImportPack {
+    #[serde(rename = "twin")]
+    pub replica: ReplicaAddress,
     pub parcel: Option<Uuid>,
     pub original: Original,
 }
 
-impl Request for Stock {
+impl Request for ImportPack {
     type Reply = ();
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let home = &cx.caller.home;
-        let _lock = lock(home, &self.twin.copy)?;
-        let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
+        let _lock = lock(home, &self.replica.copy)?;
+        let copy = Git::at(&self.replica.copy_dir(home), self.replica.programs())?;
         if let Some(file) =
             self.parcel.map(|id| parcel::path(home, id)).transpose()?.filter(|file| file.exists())
         {
-            copy.unpack(&file, Scrutiny::None)?;
+            copy.unpack(&file, PackCheck::None)?;
             fs::remove_file(&file).at("remove", &file)?;
         }
         copy.imitate(&self.original)
     }
 }
 
-/// Asks what a twin holds now.
+/// Asks what a replica holds now.
 #[derive(Serialize, Deserialize)]
-pub struct LookAt {
-    pub twin: Address,
+pub struct InspectReplica {
+    #[serde(rename = "twin")]
+    pub replica: ReplicaAddress,
     /// An earlier content, which is about to be asked for too.
     pub verified: Option<Snapshot>,
     /// The commit that it began at.
     pub base: CommitId,
 }
 
-/// What a twin holds.
+/// What a replica holds.
 #[derive(Serialize, Deserialize)]
-pub struct Seen {
-    pub content: Content,
+pub struct ReplicaState {
+    pub content: ReplicaContent,
     /// The work in it that git does not carry, such as changes inside a submodule.
     pub stranded: Option<String>,
 }
 
-impl Request for LookAt {
-    type Reply = Seen;
+impl Request for InspectReplica {
+    type Reply = ReplicaState;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Seen> {
-        let _lock = self.twin.lock(&cx.caller.home)?;
-        let twin = self.twin.open(&cx.caller.home)?;
-        self.verified.iter().try_for_each(|snapshot| twin.publish(snapshot))?;
-        let content = twin.content()?;
-        let worktree = self.twin.worktree(&cx.caller.home, self.base);
-        Ok(Seen { stranded: twin.stranded(&worktree, &content)?, content })
+    async fn run(self, cx: &Context<'_>) -> Result<ReplicaState> {
+        let _lock = self.replica.lock(&cx.caller.home)?;
+        let replica = self.replica.open(&cx.caller.home)?;
+        self.verified.iter().try_for_each(|snapshot| replica.publish(snapshot))?;
+        let content = replica.content()?;
+        let worktree = self.replica.worktree(&cx.caller.home, self.base);
+        Ok(ReplicaState { stranded: replica.stranded(&worktree, &content)?, content })
     }
 }
 
 /// Packs objects of the copy into a parcel.
 #[derive(Serialize, Deserialize)]
 pub struct Pack {
-    pub twin: Address,
-    pub missing: Missing,
+    #[serde(rename = "twin")]
+    pub replica: ReplicaAddress,
+    pub missing: MissingObjects,
     pub parcel: Uuid,
 }
 
@@ -235,41 +239,43 @@ impl Request for Pack {
 
     async fn run(self, cx: &Context<'_>) -> Result<()> {
         let home = &cx.caller.home;
-        let _lock = self.twin.lock(home)?;
-        let copy = Git::at(&self.twin.copy_dir(home), self.twin.programs())?;
+        let _lock = self.replica.lock(home)?;
+        let copy = Git::at(&self.replica.copy_dir(home), self.replica.programs())?;
         copy.pack(&self.missing.ids, &self.missing.known, &parcel::path(home, self.parcel)?)
     }
 }
 
-/// Has a worker's own twin make a change that was made to the original, as [`Twin::follow`] does.
+/// Has a worker's own replica make a change that was made to the original, as [`Replica::follow`] does.
 #[derive(Serialize, Deserialize)]
-pub struct Align {
-    pub twin: Address,
-    pub own: Content,
-    pub from: Content,
-    pub to: Content,
+pub struct SyncReplica {
+    #[serde(rename = "twin")]
+    pub replica: ReplicaAddress,
+    pub own: ReplicaContent,
+    pub from: ReplicaContent,
+    pub to: ReplicaContent,
     /// Work that has been merged is still the worker's own, which the host must know in order to
     /// verify it.
-    pub merged: Option<Merge>,
+    pub merged: Option<MergeRecord>,
 }
 
-impl Request for Align {
-    type Reply = Content;
+impl Request for SyncReplica {
+    type Reply = ReplicaContent;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Content> {
-        let _lock = self.twin.lock(&cx.caller.home)?;
-        if let (Some(owner), Some(merge)) = (&self.twin.owner, self.merged) {
-            cx.caller.find(owner)?.record(Change::Merged(merge))?;
+    async fn run(self, cx: &Context<'_>) -> Result<ReplicaContent> {
+        let _lock = self.replica.lock(&cx.caller.home)?;
+        if let (Some(owner), Some(merge)) = (&self.replica.owner, self.merged) {
+            cx.caller.find(owner)?.record(WorkerChange::Merged(merge))?;
         }
-        self.twin.open(&cx.caller.home)?.follow(&self.own, &self.from, &self.to)
+        self.replica.open(&cx.caller.home)?.follow(&self.own, &self.from, &self.to)
     }
 }
 
-/// Has a plan's twin hold exactly this, for the next task. It is made and set up if there is none.
+/// Has a plan's replica hold exactly this, for the next task. It is made and set up if there is none.
 #[derive(Serialize, Deserialize)]
-pub struct Lend {
-    pub twin: Address,
-    pub content: Content,
+pub struct PrepareReplica {
+    #[serde(rename = "twin")]
+    pub replica: ReplicaAddress,
+    pub content: ReplicaContent,
     pub setup: Option<SetUp>,
     pub teardown: Option<SetUp>,
     /// Whether those run in the sandbox.
@@ -277,29 +283,29 @@ pub struct Lend {
     pub is_confined: bool,
 }
 
-impl Request for Lend {
-    type Reply = Content;
+impl Request for PrepareReplica {
+    type Reply = ReplicaContent;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Content> {
+    async fn run(self, cx: &Context<'_>) -> Result<ReplicaContent> {
         let home = &cx.caller.home;
-        let _lock = self.twin.lock(home)?;
+        let _lock = self.replica.lock(home)?;
         let head = &self.content.position.head;
-        let worktree = self.twin.worktree(home, head.clone());
-        let mark = self.twin.lent_dir(home).join(SET_UP_WITH);
+        let worktree = self.replica.worktree(home, head.clone());
+        let mark = self.replica.lent_dir(home).join(SET_UP_WITH);
         let command = self.setup.as_ref().map(|setup| setup.command.clone()).unwrap_or_default();
         let confinement = self.is_confined.then(|| worktree.confinement());
         let teardown = |script| Teardown {
             script,
-            cwd: self.twin.cwd(home),
+            cwd: self.replica.cwd(home),
             confinement: confinement.clone(),
         };
         Lease::of(&worktree.root).set_teardown(self.teardown.map(teardown))?;
-        let checkout = Checkout {
-            origin: worktree::origin(&worktree, self.twin.programs())?,
+        let checkout = ManagedCheckout {
+            origin: worktree::origin(&worktree, self.replica.programs())?,
             root: worktree.root,
         };
         if !checkout.is_sound() || !fs::read_to_string(&mark).is_ok_and(|last| last == command) {
-            let (cwd, baseline_dir) = (self.twin.cwd(home), self.twin.baseline_dir(home));
+            let (cwd, baseline_dir) = (self.replica.cwd(home), self.replica.baseline_dir(home));
             files::if_present(fs::remove_file(&mark)).at("remove", &mark)?;
             Baseline::withhold(&baseline_dir, &checkout.reset(head)?.copied)?;
             fs::create_dir_all(&cwd).at("create", &cwd)?;
@@ -317,9 +323,9 @@ impl Request for Lend {
             {
                 return Err(set_up::failure(&failed));
             }
-            Baseline::take(&cwd, &baseline_dir, self.twin.programs())?;
+            Baseline::take(&cwd, &baseline_dir, self.replica.programs())?;
             files::write(&mark, command)?;
         }
-        self.twin.open(home)?.overwrite(&self.content)
+        self.replica.open(home)?.overwrite(&self.content)
     }
 }

@@ -3,7 +3,7 @@
 use crate::adapters::Harness;
 use crate::guard;
 use crate::model::options::{Access, Backend};
-use crate::model::state::Status;
+use crate::model::state::WorkerStatus;
 use crate::platform::env::Env;
 use crate::settings::options::Terms;
 use crate::settings::role::Role;
@@ -11,21 +11,25 @@ use crate::settings::{Settings, effort};
 use crate::store::Worker;
 
 /// Something that looks like a limit and is none.
-pub struct Toothless {
+pub struct IneffectiveLimit {
     pub what: String,
     pub why: String,
     pub remedy: &'static str,
 }
 
-fn toothless(what: impl Into<String>, why: impl Into<String>, remedy: &'static str) -> Toothless {
-    Toothless { what: what.into(), why: why.into(), remedy }
+fn ineffective(
+    what: impl Into<String>,
+    why: impl Into<String>,
+    remedy: &'static str,
+) -> IneffectiveLimit {
+    IneffectiveLimit { what: what.into(), why: why.into(), remedy }
 }
 
 fn installed<'a>(settings: &'a Settings, env: &'a Env) -> impl Iterator<Item = Harness> + 'a {
     Harness::all().filter(|harness| settings.locate(*harness, env).is_ok())
 }
 
-pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
+pub fn in_settings(settings: &Settings, env: &Env) -> Vec<IneffectiveLimit> {
     let ceilings = &settings.ceilings;
     let mut found = Vec::new();
     let is_held_to_budget = |harness: Harness| {
@@ -35,14 +39,14 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
     };
     if ceilings.budget_usd.is_some() && !installed(settings, env).any(is_held_to_budget) {
         let why = "no CLI that can hold a task to a budget is installed and runs headless";
-        found.push(toothless(
+        found.push(ineffective(
             "`ceilings.budget_usd`",
             why,
             "limit the time with `ceilings.max_time`",
         ));
     }
     if ceilings.sandboxed_parent_access == Some(Access::ReadOnly) {
-        found.push(toothless(
+        found.push(ineffective(
             "`ceilings.sandboxed_parent_access`",
             "it only ever raises access",
             "remove it",
@@ -56,7 +60,7 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
             .iter()
             .any(|pattern| pattern.0.glob().chars().all(|c| c == '*'))
         {
-            found.push(toothless(
+            found.push(ineffective(
                 format!("`harness.{harness}.allowed_models`"),
                 "`*` matches any model",
                 "remove `*`",
@@ -64,7 +68,7 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
         }
         if ceilings.min_effort.is_some() && args.iter().any(|arg| effort::is_set_by(arg)) {
             let why = format!("`harness.{harness}.args` sets the effort itself");
-            found.push(toothless(
+            found.push(ineffective(
                 format!("`ceilings.min_effort` on {harness}"),
                 why,
                 "use the `effort` key",
@@ -74,7 +78,7 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<Toothless> {
     found
 }
 
-pub fn in_role(role: &Role) -> Vec<Toothless> {
+pub fn in_role(role: &Role) -> Vec<IneffectiveLimit> {
     let owner = format!("the role {}", role.name);
     let terms = &role.front.contract;
     let mut found = in_terms(terms, &owner);
@@ -82,7 +86,7 @@ pub fn in_role(role: &Role) -> Vec<Toothless> {
         && terms.is_empty()
         && !role.options.worktree
     {
-        found.push(toothless(
+        found.push(ineffective(
             format!("`fix_rounds` of {owner}"),
             "it has no contract to meet",
             "add a check or paths",
@@ -92,25 +96,25 @@ pub fn in_role(role: &Role) -> Vec<Toothless> {
 }
 
 /// Only a worker that may still be given a task matters.
-pub fn in_worker(worker: &Worker) -> Vec<Toothless> {
+pub fn in_worker(worker: &Worker) -> Vec<IneffectiveLimit> {
     let contract = worker
         .state()
         .ok()
-        .filter(|state| state.status() <= Status::Parked)
+        .filter(|state| state.status() <= WorkerStatus::Parked)
         .and_then(|state| state.contract);
     let owner = format!("the worker {}", worker.spec.name.for_commands(&worker.spec.session));
     contract.map(|contract| in_terms(&contract.into(), &owner)).unwrap_or_default()
 }
 
-fn in_terms(terms: &Terms, owner: &str) -> Vec<Toothless> {
+fn in_terms(terms: &Terms, owner: &str) -> Vec<IneffectiveLimit> {
     let checks = terms.checks.iter().filter(|check| guard::cannot_fail(check)).map(|check| {
         let remedy = "end it with the command whose status counts";
-        toothless(format!("the check `{check}` of {owner}"), "it cannot fail", remedy)
+        ineffective(format!("the check `{check}` of {owner}"), "it cannot fail", remedy)
     });
     let allows_all =
         |glob: &&String| matches!(glob.trim_start_matches("./"), "" | "." | "*" | "**" | "**/*");
     let globs = terms.allow.iter().filter(allows_all).map(|glob| {
-        toothless(
+        ineffective(
             format!("`allow` of {owner}"),
             format!("`{glob}` matches every path"),
             "name the paths that may change",

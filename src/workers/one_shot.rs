@@ -9,40 +9,40 @@ use uuid::Uuid;
 use super::caller::Caller;
 use super::resolve::{NewWorker, resolve};
 use super::send::check_prompt;
-use super::spawn::{self, Wanted};
+use super::spawn::{self, WorkerConfig};
 use super::task::TaskRef;
 use super::wait::{Until, wait};
 use super::{Context, Request, Update, stop};
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
-use crate::model::decide::Change;
+use crate::model::decide::WorkerChange;
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 
 /// Cancelling it stops the workers.
 #[derive(Serialize, Deserialize)]
-pub struct Run {
+pub struct OneShot {
     /// Empty leaves the choice of one to the role.
     pub harnesses: Vec<Harness>,
     #[serde(flatten)]
-    pub wanted: Wanted,
+    pub wanted: WorkerConfig,
     pub prompt: String,
 }
 
 /// The results of a run.
 #[derive(Serialize, Deserialize)]
-pub struct Ran {
+pub struct OneShotResults {
     pub tasks: Vec<Result<TaskReport>>,
     pub has_worktrees: bool,
     /// These are closed, and their processes are ending. `Close` waits for that.
     pub closing: Vec<Target>,
 }
 
-impl Request for Run {
-    type Reply = Ran;
+impl Request for OneShot {
+    type Reply = OneShotResults;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Ran> {
+    async fn run(self, cx: &Context<'_>) -> Result<OneShotResults> {
         cx.require_first_attempt()?;
         let tasks = self.start(cx).await?;
         let settled = tokio::select! {
@@ -65,7 +65,7 @@ impl Request for Run {
             if !report.as_ref().is_ok_and(can_go_on) {
                 let begun = match task.worker.spec.remote {
                     Some(_) => stop::close(cx.caller, &task.worker).await,
-                    None => stop::begin(&task.worker, Change::Close).map(drop),
+                    None => stop::begin(&task.worker, WorkerChange::Close).map(drop),
                 };
                 match begun {
                     Ok(()) => closing.push(task.worker.spec.target()),
@@ -76,11 +76,11 @@ impl Request for Run {
             }
         }
         let has_worktrees = tasks.iter().any(|task| task.worker.spec.worktree.is_some());
-        Ok(Ran { tasks: reports, has_worktrees, closing })
+        Ok(OneShotResults { tasks: reports, has_worktrees, closing })
     }
 }
 
-impl Run {
+impl OneShot {
     async fn start(&self, cx: &Context<'_>) -> Result<Vec<TaskRef>> {
         let workers = resolve_all(cx.caller, &self.harnesses, &self.wanted)?;
         check_prompt(&self.prompt)?;
@@ -103,7 +103,7 @@ impl Run {
 pub(super) fn resolve_all(
     caller: &Caller,
     harnesses: &[Harness],
-    wanted: &Wanted,
+    wanted: &WorkerConfig,
 ) -> Result<Vec<NewWorker>> {
     if harnesses.len() > 1 && !wanted.options.harness_args.0.is_empty() {
         let remedy = "run them one at a time, or set `args` in the settings";

@@ -6,15 +6,15 @@
 
 use serde_json::Value;
 
-use super::client::Client;
+use super::client::HostClient;
 use super::guest::{Adopt, Dismiss};
-use super::messages::{HostRequest, Wish, require_room};
+use super::messages::{HostRequest, LinkAction, require_room};
 use super::pair::{self, Pair};
-use super::twins::Address;
-use crate::error::{Context, Kind, Result};
+use super::replicas::ReplicaAddress;
+use crate::error::{ErrorContext, Kind, Result};
 use crate::git::RepoPrograms;
-use crate::model::decide::Change;
-use crate::model::mirror::Remote;
+use crate::model::decide::WorkerChange;
+use crate::model::host::RemoteSpec;
 use crate::model::options::Access;
 use crate::model::outcome::FailureKind;
 use crate::platform::testing;
@@ -32,12 +32,12 @@ const REQUEST: &str = "request.json";
 pub async fn start(
     caller: &Caller,
     new: NewWorker,
-    Remote { host, asked_cwd }: &Remote,
+    RemoteSpec { host, asked_cwd }: &RemoteSpec,
     prompt: &str,
     tell: &mut impl FnMut(String) -> Result<()>,
 ) -> Result<Worker> {
     let spec = new.spec.clone();
-    let client = Client::new(caller, host)?;
+    let client = HostClient::new(caller, host)?;
     if matches!(spec.access, Access::Workspace | Access::Confined) && spec.workplace().is_none() {
         let ceilings =
             Ceilings { caller, settings: &Settings::load(&caller.env)?, name: &spec.name };
@@ -50,7 +50,7 @@ pub async fn start(
     let request = serde_json::json!(Envelope { id: Some(spec.uid), request: adopt });
     require_room(&request, "the task with its diff")?;
 
-    let mut ordered = client.order(Wish::Entrust(spec.target())).await?;
+    let mut ordered = client.order(LinkAction::Entrust(spec.target())).await?;
     let worker = spawn::make(caller, new, prompt, tell, |draft| {
         files::write(&draft.dir.join(REQUEST), request.to_string())?;
         files::sync(&draft.dir.join(REQUEST))
@@ -102,22 +102,26 @@ pub fn recall_work(caller: &Caller, worker: &Worker) -> Result<()> {
 
 /// How a worker on a host is let go of.
 #[derive(Clone, Copy, Default)]
-pub struct Leave {
+pub struct DismissOptions {
     /// If the host is out of reach, the worker is left there.
     pub even_if_unreachable: bool,
-    /// A plan's twin goes too.
-    pub with_borrowed_twin: bool,
+    /// A plan's replica goes too.
+    pub with_borrowed_replica: bool,
 }
 
 /// Has the host delete its part of a worker that has ended. Returns a note if that is left there.
 /// The mirror must not be locked, since the link writes to it.
-pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<Option<String>> {
-    let Some(client) = Client::of(caller, worker)? else { return Ok(None) };
+pub async fn dismiss(
+    caller: &Caller,
+    worker: &Worker,
+    leave: DismissOptions,
+) -> Result<Option<String>> {
+    let Some(client) = HostClient::of(caller, worker)? else { return Ok(None) };
     let spec = &worker.spec;
     let state = worker.state()?;
-    let twin = Address::of(&caller.home, spec)
-        .filter(|twin| twin.owner.is_none() && leave.with_borrowed_twin);
-    if state.is_gone_from_host() && twin.is_none() {
+    let replica = ReplicaAddress::of(&caller.home, spec)
+        .filter(|replica| replica.owner.is_none() && leave.with_borrowed_replica);
+    if state.is_gone_from_host() && replica.is_none() {
         return Ok(None);
     }
     if state.awaits_host() && client.catch_up().await.is_ok() {
@@ -125,15 +129,17 @@ pub async fn dismiss(caller: &Caller, worker: &Worker, leave: Leave) -> Result<O
             .error(format!("{} is starting", spec.name), "`close` or `stop` it first"));
     }
     let there = spec.target_on_host();
-    let note = match client.ask(Dismiss { worker: there.clone(), tasks: state.tasks, twin }).await {
-        Ok(note) => note.map(|note| format!("on {}, {note}", client.dir.host)),
-        Err(error) if error.kind == Kind::Unreachable && leave.even_if_unreachable => {
-            let name = spec.name.for_commands(there.session.as_ref().unwrap_or(&spec.session));
-            Some(format!("{}, so {} stays there as {name}", error.message, spec.name))
-        }
-        Err(error) => return Err(error),
-    };
-    worker
-        .record(Change::GoneFromHost { failure: FailureKind::Crash.because("it was removed") })?;
+    let note =
+        match client.ask(Dismiss { worker: there.clone(), tasks: state.tasks, replica }).await {
+            Ok(note) => note.map(|note| format!("on {}, {note}", client.dir.host)),
+            Err(error) if error.kind == Kind::Unreachable && leave.even_if_unreachable => {
+                let name = spec.name.for_commands(there.session.as_ref().unwrap_or(&spec.session));
+                Some(format!("{}, so {} stays there as {name}", error.message, spec.name))
+            }
+            Err(error) => return Err(error),
+        };
+    worker.record(WorkerChange::GoneFromHost {
+        failure: FailureKind::Crash.because("it was removed"),
+    })?;
     Ok(note)
 }
