@@ -1,4 +1,4 @@
-//! A checkout's content when its worker was spawned.
+//! The baseline: a checkout's content at the time its worker was spawned.
 //!
 //! It is kept in an index and an object store of our own. So changes are found by content, however
 //! they were made, and nothing of the user's is written to.
@@ -21,7 +21,8 @@ use crate::store::files;
 
 const FILE: &str = "baseline.json";
 const WITHHELD: &str = "withheld";
-/// A split index would be written into the user's repository, and a checksum costs time.
+/// Git's settings for our own index. A split index would be written into the user's repository, and
+/// a checksum costs time.
 const PRIVATE_INDEX: [&str; 4] = [
     "core.splitIndex=false",
     "core.ignoreStat=false",
@@ -52,7 +53,7 @@ pub(super) struct BaselineFile {
     pub dirty: Vec<PathBuf>,
 }
 
-/// One repository's checkout at the spawn.
+/// The state of one repository's checkout at the spawn.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct RepoBaseline {
     pub root: PathBuf,
@@ -60,7 +61,7 @@ pub(super) struct RepoBaseline {
     /// What its files held, committed or not.
     pub tree: TreeId,
     pub objects: PathBuf,
-    /// The uncommitted files that have no copy, each with what the file system said of it.
+    /// The uncommitted files that were too large to copy, each with its fingerprint.
     #[serde(default)]
     pub uncopied: BTreeMap<PathBuf, String>,
 }
@@ -110,6 +111,7 @@ impl Baseline {
         Self::with(dir, programs, BaselineFile::default())
     }
 
+    /// Writes the baseline's file.
     pub(super) fn save(&self) -> Result<()> {
         let path = self.dir.join(FILE);
         files::replace(&path, serde_json::to_vec_pretty(&self.recorded).at("write", &path)?)
@@ -126,6 +128,7 @@ impl Baseline {
         files::if_present(fs::remove_file(&lock)).at("remove", &lock).map(drop)
     }
 
+    /// Reads the baseline that is stored in `dir`.
     pub fn load(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let path = dir.join(FILE);
         Self::with(
@@ -142,11 +145,12 @@ impl Baseline {
         Ok(Self { dir: dir.into(), programs, recorded, withheld })
     }
 
+    /// Returns the commit that the checkout was at.
     pub fn commit(&self) -> &str {
         self.recorded.repositories.first().map_or("", |top| &top.commit)
     }
 
-    /// The files that differed from that commit already.
+    /// Returns the files that already differed from that commit.
     pub fn dirty(&self) -> &[PathBuf] {
         &self.recorded.dirty
     }
@@ -184,17 +188,19 @@ impl Baseline {
         Ok(())
     }
 
+    /// Returns whether `dir` is the root of one of the baseline's repositories.
     pub(super) fn has(&self, dir: &Path) -> bool {
         canonical(dir)
             .is_ok_and(|dir| self.recorded.repositories.iter().any(|known| known.root == dir))
     }
 
+    /// Returns the path of our index for the repository with this number.
     pub(super) fn index(&self, repository: usize) -> PathBuf {
         self.dir.join(format!("index-{repository}"))
     }
 
-    /// Git that writes to a repository's index and to our object store, and reads its `objects`
-    /// too.
+    /// Returns git that writes to our index for a repository and to our object store, and reads
+    /// that repository's `objects` too.
     pub(super) fn private(&self, git: Git, objects: &Path, repository: usize) -> Git {
         git.without_hooks()
             .set(&PRIVATE_INDEX)
@@ -203,6 +209,7 @@ impl Baseline {
             .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(objects))
     }
 
+    /// Finds the files that differ from our index, except the withheld ones.
     pub(super) fn scan(&self, private: &Git, repository: usize) -> Result<StatusScan> {
         // Git may note in our index which files it has read, and then does not read them again.
         let mut scan = StatusScan::of(&private.clone().with("GIT_OPTIONAL_LOCKS", "1"), false)?;

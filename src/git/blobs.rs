@@ -26,7 +26,7 @@ pub struct ChangedBlob {
     pub new: Option<Blob>,
 }
 
-/// The answers of `cat-file --batch`, in the order of the questions.
+/// Reads the output of `git cat-file --batch`, in the order in which the objects were asked for.
 pub struct BlobReader(BufReader<File>);
 
 impl BlobReader {
@@ -91,7 +91,7 @@ impl Git {
         self.with_sizes(&self.bytes_given(diff, &commits)?)
     }
 
-    /// Has git write objects into a temporary file. A name is an id, or `TREE:PATH`.
+    /// Reads objects through a temporary file. Each name is an id, or `TREE:PATH`.
     pub fn read_blobs<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<BlobReader> {
         let names: String = names.into_iter().flat_map(|name| [name, "\0"]).collect();
         let input = file_holding(names.as_bytes()).doing("write git's input")?;

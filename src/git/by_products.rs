@@ -21,7 +21,7 @@ pub type Fingerprints = BTreeMap<PathBuf, String>;
 #[derive(Default)]
 pub struct ByProducts {
     pub output: Vec<PathBuf>,
-    /// Those that are tracked, or that the worker has made.
+    /// The written files that are tracked, or that the worker has made.
     pub sources: Vec<PathBuf>,
 }
 

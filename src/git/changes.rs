@@ -1,4 +1,4 @@
-//! What has changed in a checkout since its baseline.
+//! Finds what has changed in a checkout since its baseline.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -26,12 +26,12 @@ pub struct FileChange {
 #[derive(Default)]
 pub struct Changes {
     pub files: Vec<FileChange>,
-    /// Of a worktree: the very content in which `files` were found.
+    /// For a worktree, the exact content in which `files` were found.
     pub snapshot: Option<Snapshot>,
-    /// Of the uncommitted files, by which later writes to them are told.
+    /// The fingerprints of the uncommitted files, by which later writes to them are detected.
     pub fingerprints: Fingerprints,
-    /// Of the checkout, without its submodules: the tree or commit that `files` are measured from,
-    /// and the tree now.
+    /// The tree or commit that `files` are measured from, and the tree now. Submodules are left
+    /// out.
     pub compared: Option<(String, TreeId)>,
 }
 
@@ -51,14 +51,15 @@ struct Comparison<'a> {
 }
 
 impl Baseline {
-    /// With a `base`, the checkout is a worktree. What it has from that commit is no change, and
-    /// what was put there before the baseline is no part of the work until the worker changes it.
+    /// Finds what has changed. With a `base`, the checkout is a worktree. What it has from that
+    /// commit is no change, and what was put there before the baseline is no part of the work until
+    /// the worker changes it.
     pub fn changes(&self, base: Option<&CommitId>) -> Result<Changes> {
         changes_in(&self.present(base)?, base)
     }
 
-    /// The same, with the start of the diff of that very content. Past `max_lines`, that has only
-    /// the files and their counts.
+    /// Finds what has changed, and returns the first `max_bytes` of its diff too. If more than
+    /// `max_lines` changed, that lists only the files and their counts.
     pub fn changes_with_diff(
         &self,
         base: Option<&CommitId>,
@@ -87,7 +88,7 @@ impl Baseline {
         self.present(Some(base))?.first().map(|top| top.snapshot(base)).ok_or_else(damaged)
     }
 
-    /// The changes, as `git diff` prints it.
+    /// Returns the changes as `git diff` prints them.
     pub fn diff(&self, base: Option<&CommitId>, options: &DiffOptions) -> Result<Vec<u8>> {
         diff_of(&self.present(base)?, options, u64::MAX)
     }
@@ -114,7 +115,7 @@ impl Baseline {
         git.succeed(&mut git.command(["unpack-objects", "-q"]), pack).map(drop)
     }
 
-    /// What a worktree holds that is neither committed, nor as we have put it there.
+    /// Lists a worktree's uncommitted files, except those that are still as we put them there.
     pub fn uncommitted(&self, own: &Git) -> Result<Vec<String>> {
         let mut dirty = own.dirty()?;
         dirty.retain(|path| !self.withheld.contains(Path::new(path)));
@@ -219,9 +220,9 @@ impl Baseline {
         })
     }
 
-    /// What `base` has changed since the baseline, at the paths where the files do not show it:
-    /// those outside a sparse checkout, those that we or a set-up have written, and submodules,
-    /// which a merge does not update.
+    /// Lists what `base` has changed since the baseline at paths whose files do not show it: those
+    /// outside a sparse checkout, those that we or a set-up have written, and submodules, which a
+    /// merge does not update.
     fn unseen_in(
         &self,
         base: &CommitId,
@@ -247,7 +248,8 @@ impl Baseline {
         Ok(entries)
     }
 
-    /// A file that is ignored, and that the worker has added all the same, is part of its work.
+    /// Returns the ignored files that the worker has added to the index anyway, and that are
+    /// therefore part of its work.
     fn added_by_force(
         &self,
         added: Vec<PathBuf>,
@@ -376,8 +378,8 @@ impl Comparison<'_> {
         }
     }
 
-    /// For a submodule that has been updated to the commit that `base` points to, which is then no
-    /// change.
+    /// Measures a submodule from its new commit, if it has only been updated to the one that `base`
+    /// points to.
     fn follow_pointer(&mut self, top: &Git, base: &CommitId) -> Result<()> {
         let Some(head) = self.head.clone().filter(|head| *head != self.base) else { return Ok(()) };
         let path = slashed(self.git.dir.strip_prefix(&top.dir).unwrap_or(&self.git.dir));
@@ -415,7 +417,8 @@ impl Comparison<'_> {
         Ok(files)
     }
 
-    /// What was committed counts even if the file has been put back, or is ignored.
+    /// Lists the paths that new commits have changed. These count even if the file has since been
+    /// put back, or is ignored.
     fn committed(&self) -> Result<Vec<String>> {
         let Some(head) = self.head.as_ref().filter(|head| **head != self.base) else {
             return Ok(Vec::new());

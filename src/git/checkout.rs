@@ -15,7 +15,7 @@ use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::remove_tree;
 use crate::store::files;
 
-/// What git keeps while each of these is under way.
+/// The file or folder that git keeps while each of these operations is under way.
 const UNDER_WAY: [(&str, &str); 6] = [
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
@@ -25,7 +25,7 @@ const UNDER_WAY: [(&str, &str); 6] = [
     ("BISECT_LOG", "bisection"),
 ];
 
-/// A worktree of `origin` that need not exist yet.
+/// A worktree of `origin` that we fill with one content after another. It need not exist yet.
 pub struct ManagedCheckout {
     pub origin: Git,
     pub root: PathBuf,
@@ -68,7 +68,7 @@ impl ManagedCheckout {
         self.git()?.bytes(["clean", "--quiet", "--force", "--force", "-d"]).map(drop)
     }
 
-    /// Makes it again at `commit`, with nothing of what it held.
+    /// Deletes the checkout and makes it again at `commit`.
     pub fn recreate(&self, commit: &CommitId) -> Result<CopiedExtras> {
         worktree::remove_checkout(&self.origin, &self.root)?;
         worktree::add(&self.origin, &self.root, commit, &["--detach"])

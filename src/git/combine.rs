@@ -7,13 +7,13 @@ use crate::model::object_id::{CommitId, Range, TreeId};
 
 /// The result of a three-way merge.
 pub struct Combination {
-    /// With conflict markers in those of `conflicts` that are text.
+    /// The merged tree. Those of `conflicts` that are text have conflict markers in it.
     pub tree: TreeId,
     pub conflicts: Vec<String>,
 }
 
 impl Git {
-    /// Returns git that takes no moved folder as a sign that files added to it should move too.
+    /// Returns git that does not move newly added files along with a renamed folder.
     pub fn without_directory_renames(self) -> Self {
         self.set(&["merge.directoryRenames=false"])
     }

@@ -13,19 +13,19 @@ use crate::store::files;
 /// The hooks that `git commit` runs.
 pub const COMMIT_HOOKS: [&str; 4] =
     ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
-/// The hooks that have a say in a merge commit.
+/// The hooks that can refuse a merge commit.
 pub const MERGE_HOOKS: [&str; 3] = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
 
-/// What came of a commit that the user's hooks had a say in.
+/// The result of a commit on which the user's hooks ran.
 pub enum CommitOutcome {
     Exactly(CommitId),
     /// The commit, and the paths that a hook has changed in it.
     Rewritten(CommitId, Vec<String>),
-    /// With the hook's words.
+    /// A hook refused the commit, with this output.
     Refused(String),
 }
 
-/// What the copy of a commit keeps of it.
+/// The author, the date and the message, which a copy of a commit keeps.
 pub(super) struct Authorship {
     pub name: String,
     pub email: String,
@@ -45,6 +45,7 @@ impl Git {
         Ok(())
     }
 
+    /// Returns git that commits with this author and date.
     pub(super) fn by(self, Authorship { name, email, date, .. }: &Authorship) -> Self {
         self.with("GIT_AUTHOR_NAME", name)
             .with("GIT_AUTHOR_EMAIL", email)

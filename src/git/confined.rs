@@ -1,4 +1,4 @@
-//! Does for a confined worker what its own git cannot.
+//! Updates the refs that a confined worker's own git cannot write.
 //!
 //! Git changes a ref by making a lock file beside it, so whoever may move one branch may move its
 //! neighbours. A confined worker is therefore on a detached HEAD, which is its worktree's alone,

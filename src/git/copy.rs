@@ -25,6 +25,7 @@ pub struct Original {
 }
 
 impl Git {
+    /// Reads what a copy needs to know of this checkout.
     pub fn original(&self) -> Result<Original> {
         let identity = self.line(["var", "GIT_AUTHOR_IDENT"]).ok().and_then(|ident| {
             let (name, rest) = ident.split_once(" <")?;
@@ -39,8 +40,8 @@ impl Git {
         })
     }
 
-    /// The copy in `dir`, which is made if it is not there. `id` is that of any commit that it is
-    /// to hold.
+    /// Opens the copy in `dir`, and creates it if need be. `id` is that of any commit that it is to
+    /// hold, and tells the hash function.
     pub fn copy_in(dir: &Path, id: &str, programs: RepoPrograms) -> Result<Self> {
         files::create_dir(dir)?;
         let git = Self::at(dir, programs)?;
@@ -60,7 +61,7 @@ impl Git {
         Ok(git)
     }
 
-    /// Its newest branches' commits, which it has with all their history.
+    /// Lists the commits of its newest refs and of HEAD, whose whole history it has.
     pub fn tips(&self) -> Result<Vec<String>> {
         let listed = self.line([
             "for-each-ref",
@@ -75,7 +76,8 @@ impl Git {
             .collect())
     }
 
-    /// Makes a copy that has the commits look like the user's checkout.
+    /// Gives a copy the HEAD, the identity and the shallow commits of the user's checkout. It must
+    /// have those commits already.
     pub fn imitate(&self, Original { head, branch, identity, shallow }: &Original) -> Result<()> {
         if !shallow.is_empty() {
             let path = self.dir.join(".git/shallow");

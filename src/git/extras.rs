@@ -17,15 +17,16 @@ const INCLUDE: &str = ".worktreeinclude";
 /// What a worktree was given, and what it lacks.
 #[derive(Debug, Default)]
 pub struct CopiedExtras {
-    /// From its root. They may hold secrets.
+    /// The copied files, from the worktree's root. They may hold secrets.
     pub copied: Vec<PathBuf>,
-    /// What the caller should know is not in it.
+    /// Notes for the caller on what the worktree lacks.
     pub notes: Vec<String>,
     /// The user's uncommitted files, if it starts from their HEAD.
     pub left_behind: Vec<String>,
 }
 
 impl CopiedExtras {
+    /// Returns the notes, with one more about any uncommitted files that were left behind.
     pub fn all_notes(&self) -> Vec<String> {
         let paths = crate::text::some(&self.left_behind);
         let omission =
@@ -49,6 +50,7 @@ fn is_behind_link(root: &Path, path: &Path) -> bool {
 }
 
 impl Extras {
+    /// Finds the ignored files in `origin` that its `.worktreeinclude` names.
     pub fn of(origin: &Git) -> Result<Self> {
         let mut included = Vec::new();
         if let Some(include) = Include::read(&origin.dir)? {
@@ -123,7 +125,8 @@ impl Include {
         }))
     }
 
-    /// `path` is ignored. A folder is searched only if it is named.
+    /// Adds the included files at or under the ignored `path` to `found`. A folder is searched only
+    /// if a pattern names it.
     fn collect(&self, path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
         let is_named = self.folders_named.iter().any(|name| name == files::file_name(path));
         let is_folder = self.root.join(path).is_dir();
@@ -154,8 +157,8 @@ impl Include {
     }
 }
 
-/// Each comes from the user's own copy where there is one, which needs no network and has their
-/// unpushed commits.
+/// Checks out a worktree's submodules. Each comes from the user's own copy where there is one,
+/// which needs no network and has their unpushed commits.
 pub(super) fn check_out_submodules(
     own: &Git,
     counterpart: &Path,

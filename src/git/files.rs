@@ -10,7 +10,7 @@ use crate::error::{Kind, Result};
 use crate::model::object_id::TreeId;
 
 const PLAIN_FILE: &str = "100644";
-/// As for a plan or a ticket on disk.
+/// The size limit of a text, which is the same as for a plan or a ticket on disk.
 const MAX_TEXT: u64 = 1 << 20;
 
 /// A file in a tree.
@@ -18,6 +18,7 @@ const MAX_TEXT: u64 = 1 << 20;
 pub struct TreeFile(Object);
 
 impl TreeFile {
+    /// Returns the id of its blob.
     pub fn id(&self) -> &str {
         &self.0.id
     }

@@ -1,4 +1,4 @@
-//! Reads the past and the other branches: logs, diffs and files.
+//! Reads the repository's history and its other branches: logs, diffs and files.
 
 use std::path::{Path, PathBuf};
 
@@ -26,9 +26,12 @@ pub struct DiffOptions {
 }
 
 impl DiffOptions {
+    /// The summary of every file, as from `--stat`.
     pub const STAT: Self = Self { stat: true, paths: Vec::new() };
+    /// The full patch of every file.
     pub const PATCH: Self = Self { stat: false, paths: Vec::new() };
 
+    /// Returns git's option for this format.
     pub(super) fn format(&self) -> &'static str {
         if self.stat { "--stat" } else { "--patch" }
     }
@@ -116,7 +119,7 @@ impl Git {
         self.list(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
     }
 
-    /// The local branches that have commits which HEAD lacks.
+    /// Lists the local branches that have commits which HEAD lacks.
     pub fn unmerged_branches(&self) -> Result<Vec<String>> {
         if self.commit("HEAD")?.is_none() {
             return Ok(Vec::new());
@@ -130,8 +133,8 @@ impl Git {
         Ok(listed.lines().map(Into::into).collect())
     }
 
-    /// For each branch and path from the root, the file there, if there is one. One process reads
-    /// them all.
+    /// Reads each of these files, given by its branch and its path from the root, with one process.
+    /// A missing file is `None`.
     pub fn files_on(&self, wanted: &[(&str, PathBuf)]) -> Result<Vec<Option<Vec<u8>>>> {
         if wanted.is_empty() {
             return Ok(Vec::new());
@@ -151,7 +154,7 @@ impl Git {
         Ok(wanted.iter().map(|_| next()).collect())
     }
 
-    /// Every file that any branch, local or fetched, has ever had in `dir`.
+    /// Lists every file that any branch, local or fetched, has ever had in `dir`.
     pub fn ever_added(&self, dir: &Path) -> Result<Vec<String>> {
         let log = [
             "log",
@@ -167,14 +170,14 @@ impl Git {
         self.list(log.into_iter().chain(["--", &slashed(dir)]))
     }
 
-    /// The last commit of HEAD's that changed the file.
+    /// Returns the last commit under HEAD that changed the file.
     pub fn last_change(&self, path: &Path) -> Result<Option<String>> {
         Ok(Some(self.line(["rev-list", "-1", "HEAD", "--", &slashed(path)])?)
             .filter(|commit| !commit.is_empty()))
     }
 
-    /// Each path that HEAD has changed since, with whether it was added or deleted. `None` if git
-    /// lacks the commit.
+    /// Lists each path that HEAD has changed since `commit`, with whether it was added or deleted.
+    /// Returns `None` if git lacks the commit.
     pub fn changes_since(&self, commit: &str) -> Result<Option<Vec<(String, bool)>>> {
         let Some(commit) = self.commit(commit)? else { return Ok(None) };
         let fields =

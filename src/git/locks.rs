@@ -1,4 +1,4 @@
-//! Removes the lock files that a git of ours has left by being killed.
+//! Removes the lock files that one of our git processes left behind when it was killed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,7 @@ pub fn clear_for(origin: &Git, worktree: &Worktree) -> Result<()> {
     clear(locks, origin)
 }
 
+/// Lists the `.lock` files in `dir`.
 pub(super) fn locks_in(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files::list(dir)?
         .into_iter()
@@ -36,8 +37,8 @@ pub(super) fn locks_in(dir: &Path) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// Removes those of `locks` that outlast every git that is running in the repository. Git's locks
-/// name no owner.
+/// Removes those of `locks` that still exist once every git now running in the repository has
+/// ended. Git's locks name no owner, so there is no other way to tell.
 pub(super) fn clear(locks: Vec<PathBuf>, repository: &Git) -> Result<()> {
     let mut found: Vec<_> = locks.into_iter().map(|lock| (fingerprint_at(&lock), lock)).collect();
     found.retain(|(fingerprint, _)| !fingerprint.is_empty());

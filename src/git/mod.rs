@@ -51,11 +51,12 @@ const NEEDS_A_REPOSITORY: &str =
     "contracts, worktrees, plans and tickets need a git repository with a commit";
 /// Enough for a large checkout or a slow hook.
 const CALL_WITHIN: Duration = Duration::from_mins(10);
-/// The first with `merge-tree --write-tree`.
+/// The oldest version of git that has `merge-tree --write-tree`.
 const OLDEST_THAT_MERGES: [u32; 2] = [2, 38];
 
 thread_local! {
-    /// A commit's tree never changes, and a run asks for the same few many times in each step.
+    /// A cache of each commit's tree. A commit's tree never changes, and a run asks for the same
+    /// few many times in each step.
     static TREES: RefCell<HashMap<CommitId, TreeId>> = RefCell::default();
 }
 
@@ -72,12 +73,13 @@ pub enum RepoPrograms {
 }
 
 impl RepoPrograms {
+    /// Returns `Skip` for a caller with less than full access, and `Run` for any other.
     pub fn for_caller(is_limited: bool) -> Self {
         if is_limited { Self::Skip } else { Self::Run }
     }
 }
 
-/// Git in one directory.
+/// Runs git commands in one directory.
 #[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
@@ -89,6 +91,7 @@ pub struct Git {
 }
 
 impl Git {
+    /// Returns git that runs in `dir`.
     pub fn at(dir: &Path, programs: RepoPrograms) -> Result<Self> {
         let git = Self {
             dir: dir.into(),
@@ -127,10 +130,12 @@ impl Git {
         Ok(git)
     }
 
+    /// Returns the directory in which git runs.
     pub fn root(&self) -> &Path {
         &self.dir
     }
 
+    /// Returns whether this git may run the repository's programs.
     pub fn programs(&self) -> RepoPrograms {
         self.programs
     }
@@ -210,6 +215,7 @@ impl Git {
             .map(CommitId::new))
     }
 
+    /// Returns the commit that is checked out.
     pub fn head(&self) -> Result<CommitId> {
         self.line(["rev-parse", "HEAD"]).map(CommitId::new)
     }
@@ -220,6 +226,7 @@ impl Git {
         Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
     }
 
+    /// Returns a commit's tree.
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
         if let Some(tree) = TREES.with_borrow(|trees| trees.get(commit).cloned()) {
             return Ok(tree);

@@ -79,8 +79,9 @@ pub fn require_deliverable(
     Ok(())
 }
 
-/// The path of a repository in `own`, at any depth, that has the only copy of a commit.
-/// `users_copy` is the counterpart of `own`, and `base` the commit that `own` started from.
+/// Finds a repository nested in `own`, at any depth, that has the only copy of a commit, and
+/// returns its path. `users_copy` is the same place in the user's checkout, and `base` the commit
+/// that `own` started from.
 pub fn with_only_copy(own: &Git, users_copy: &Path, base: &str) -> Result<Option<String>> {
     for path in checked_out(own)? {
         let inner = Git::at(&own.dir.join(&path), own.programs)?;
@@ -106,7 +107,8 @@ fn checked_out(git: &Git) -> Result<Vec<String>> {
     Ok(paths.filter(|path| git.dir.join(path).join(".git").exists()).collect())
 }
 
-/// Whether `tips` lead to a commit that is neither `given`, nor pushed, nor in the user's copy.
+/// Returns whether `tips` lead to a commit that is neither `given`, nor pushed, nor in the user's
+/// copy.
 fn has_only_copy(git: &Git, tips: &[&str], given: Option<&str>, users_copy: &Path) -> Result<bool> {
     let elsewhere = ["--not", "--remotes"].into_iter().chain(given);
     let unpushed = git.bytes(

@@ -8,14 +8,15 @@ use super::Git;
 use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::is_object_id;
 
-/// Whether what is in a pack is examined as it is taken in.
+/// Whether the objects in a pack are validated as it is unpacked.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PackCheck {
-    /// For a user's own history, whose old objects may be odd.
+    /// No validation, for a user's own history, whose old objects may be malformed.
     None,
     Strict,
 }
 
+/// Fails unless `id` is a full object id, which git cannot take for an option.
 pub fn require_id(id: &str) -> Result<&str> {
     if is_object_id(id) {
         return Ok(id);
@@ -46,7 +47,7 @@ impl Git {
         copy(&made, file)
     }
 
-    /// Takes in what [`Self::pack`] wrote.
+    /// Adds the objects that [`Self::pack`] wrote to this repository.
     pub fn unpack(&self, file: &Path, scrutiny: PackCheck) -> Result<()> {
         let scratch = self.scratch()?;
         let pack = scratch.path().join("in.pack");
@@ -66,7 +67,7 @@ impl Git {
         Ok(())
     }
 
-    /// Those of `ids` that this repository has.
+    /// Returns those of `ids` that this repository has.
     pub fn present(&self, ids: &[String]) -> Result<Vec<String>> {
         let asked: String =
             ids.iter().filter(|id| is_object_id(id)).map(|id| format!("{id}\n")).collect();
@@ -80,6 +81,7 @@ impl Git {
             .collect())
     }
 
+    /// Returns those of `ids` that this repository lacks.
     pub fn missing(&self, ids: &[String]) -> Result<Vec<String>> {
         let present = self.present(ids)?;
         Ok(ids.iter().filter(|id| !present.contains(id)).cloned().collect())
@@ -89,14 +91,15 @@ impl Git {
         self.path(["rev-parse", "--git-path", "objects"])
     }
 
-    /// Beside the packs, since git moves them by renaming.
+    /// Makes a temporary folder beside the packs, since git moves them by renaming.
     fn scratch(&self) -> Result<tempfile::TempDir> {
         let objects = self.objects()?;
         tempfile::Builder::new().prefix("tmp_").tempdir_in(&objects).at("write in", &objects)
     }
 }
 
-/// Not with its mode: git's packs are read-only, and Windows would not delete such a file.
+/// Copies a file without its mode: not with its mode: git's packs are read-only, and Windows would
+/// not delete such a file.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     let mut source = fs::File::open(from).at("read", from)?;
     fs::File::create(to)

@@ -12,10 +12,11 @@ use crate::platform::process::{ProcessOutput, file_holding, finish_within};
 use crate::platform::testing;
 use crate::text;
 
-/// A hook that calls us would otherwise point every command at its own repository.
+/// The variables that tell git where its repository is. We remove them, since a hook that calls us
+/// would otherwise point every command at its own repository.
 const LOCATING_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
-/// A hook may print any amount.
+/// How much of git's error output is kept. A hook may print any amount.
 const MAX_COMPLAINT: u64 = 3000;
 
 /// The arguments of one call.
@@ -24,6 +25,7 @@ pub(super) trait GitArgs: IntoIterator<Item: AsRef<OsStr>> {}
 impl<T: IntoIterator<Item: AsRef<OsStr>>> GitArgs for T {}
 
 impl Git {
+    /// Builds the command for git with these arguments.
     pub(super) fn command(&self, args: impl GitArgs) -> Command {
         let mut git = Command::new("git");
         for name in LOCATING_VARIABLES {
@@ -78,6 +80,7 @@ impl Git {
         if finished.status.success() { Ok(finished) } else { Err(self.failure(&finished)) }
     }
 
+    /// Returns the error for a git that has failed.
     pub(super) fn failure(&self, finished: &ProcessOutput) -> Error {
         let cause = complaint(finished).unwrap_or_else(|| finished.status.to_string());
         Kind::Git
@@ -89,6 +92,7 @@ impl Git {
         self.finish(&mut self.command(args), Stdio::null())
     }
 
+    /// Runs git, which must succeed, and returns its output.
     pub(super) fn bytes(&self, args: impl GitArgs) -> Result<Vec<u8>> {
         self.first_bytes(args, u64::MAX)
     }
@@ -101,6 +105,7 @@ impl Git {
             .doing("read git's output")
     }
 
+    /// Runs git with `input` on its stdin, and returns its output.
     pub(super) fn bytes_given(&self, args: impl GitArgs, input: &[u8]) -> Result<Vec<u8>> {
         let input = file_holding(input).doing("write git's input")?;
         self.succeed(&mut self.command(args), input)?
@@ -120,6 +125,7 @@ impl Git {
         }
     }
 
+    /// Runs git, which must succeed, and returns its output as trimmed text.
     pub(super) fn line(&self, args: impl GitArgs) -> Result<String> {
         self.bytes(args).map(trimmed)
     }
@@ -142,6 +148,7 @@ impl Git {
     }
 }
 
+/// Converts output to text, without the white space around it.
 pub(super) fn trimmed(bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).trim().to_owned()
 }

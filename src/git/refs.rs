@@ -17,6 +17,7 @@ pub struct Branch {
     pub checkout: Option<PathBuf>,
 }
 
+/// Returns `refs/heads/BRANCH`.
 pub(super) fn full_name(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
@@ -50,6 +51,7 @@ impl Git {
             .map(drop)
     }
 
+    /// Deletes the worktree's scratch branch, if it exists.
     pub fn delete_scratch_branch(&self, worktree: &Worktree) -> Result<()> {
         let name = scratch_branch(worktree);
         // A deletion takes a lock that the whole repository shares, even if there is nothing to
@@ -88,7 +90,7 @@ impl Git {
             .map(drop)
     }
 
-    /// Moves a branch on to a commit that has it, and with it the checkout that is on it.
+    /// Fast-forwards a branch, and with it the checkout that is on it.
     pub fn advance_branch(&self, name: &str, found: &Branch, to: &CommitId) -> Result<()> {
         match found.checkout.as_ref().filter(|root| root.exists()) {
             Some(root) => Git::at(root, self.programs)?

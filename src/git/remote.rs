@@ -13,7 +13,7 @@ use crate::model::object_id::{CommitId, Range};
 use crate::platform::env::Env;
 use crate::platform::process::{ProcessOutput, file_holding};
 
-/// What git says when it could do the same a little later.
+/// Git's messages for faults that are temporary, so that a retry may succeed.
 const PASSING_FAULTS: [&str; 12] = [
     "could not resolve host",
     "failed to connect",
@@ -29,13 +29,14 @@ const PASSING_FAULTS: [&str; 12] = [
     "cannot lock ref",
 ];
 
-/// Where a branch of the user's is proposed, by their own git settings.
+/// The remote and the branch to which a pull request from a user's branch goes, by their own git
+/// settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Upstream {
     pub remote: String,
-    /// The branch there.
+    /// The branch on that remote.
     pub branch: String,
-    /// The same remote, or their fork.
+    /// The remote to push to: the same one, or the user's fork.
     pub push_remote: String,
 }
 
@@ -49,7 +50,8 @@ pub struct Credential {
 pub struct Remote<'a> {
     pub git: &'a Git,
     pub name: &'a str,
-    /// The variables that this process has given up, and that a credential helper may need.
+    /// The token variables that this process has removed from its environment, and that a
+    /// credential helper may need.
     pub tokens: &'a Env,
 }
 
@@ -190,6 +192,7 @@ impl Git {
             && self.merge_base(commit, positions.lines())?.as_ref() == Some(commit))
     }
 
+    /// Returns whether a range has a merge commit.
     pub fn has_merges(&self, range: &Range) -> Result<bool> {
         Ok(!self.line(["rev-list", "-1", "--merges", &range.to_string()])?.is_empty())
     }

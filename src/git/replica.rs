@@ -1,4 +1,4 @@
-//! Makes a worktree hold what its replica on another machine holds.
+//! Synchronizes a worktree with its replica on another machine.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +16,7 @@ use crate::model::spec::Worktree;
 use crate::store::files;
 use crate::text;
 
-/// All of a worktree that its replica shares.
+/// The part of a worktree's state that its replica shares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplicaContent {
     /// Its files, committed or not.
@@ -32,7 +32,7 @@ pub struct Position {
     pub merging: Option<CommitId>,
 }
 
-/// One of the two worktrees.
+/// Either of the two worktrees: the one on this machine, or the one on the host.
 pub struct Replica {
     git: Git,
     /// `None` for a run's worktree, whose branch only the run moves.
@@ -41,6 +41,7 @@ pub struct Replica {
 }
 
 impl ReplicaContent {
+    /// Returns the content of a clean checkout of `commit`.
     pub fn of_commit(git: &Git, commit: &CommitId) -> Result<Self> {
         Ok(Self {
             tree: git.tree_of(commit)?,
@@ -48,6 +49,7 @@ impl ReplicaContent {
         })
     }
 
+    /// Returns the ids of the objects that it names.
     pub fn ids(&self) -> Vec<String> {
         [&*self.tree, &self.position.head]
             .into_iter()
@@ -73,7 +75,7 @@ impl Replica {
         })
     }
 
-    /// Its objects are in the repository afterwards.
+    /// Returns what the worktree holds now, and stores those objects in the repository.
     pub fn content(&self) -> Result<ReplicaContent> {
         let snapshot = self.baseline.snapshot(&self.git.head()?)?;
         self.publish(&snapshot)?;
@@ -81,11 +83,13 @@ impl Replica {
         Ok(ReplicaContent { tree: snapshot.tree, position })
     }
 
+    /// Copies a snapshot's objects into the repository.
     pub fn publish(&self, snapshot: &Snapshot) -> Result<()> {
         self.baseline.publish(snapshot)
     }
 
-    /// Why `content` is not all of the work, if it is not.
+    /// Returns why `content` is not all of the work, such as commits in a nested repository, if it
+    /// is not.
     pub fn stranded(
         &self,
         worktree: &Worktree,

@@ -16,12 +16,12 @@ pub struct StatusScan {
     pub head: Option<CommitId>,
     pub edits: Vec<UnstagedChange>,
     pub staged: Vec<PathBuf>,
-    /// A folder that is ignored as a whole stands for all that is in it.
+    /// The ignored paths. A folder that is ignored as a whole stands for all that is in it.
     pub ignored: Vec<PathBuf>,
 }
 
 impl StatusScan {
-    /// What is inside a submodule is left to a scan of that.
+    /// Runs `git status`. What is inside a submodule is left to a scan of that.
     pub fn of(git: &Git, lists_ignored: bool) -> Result<Self> {
         let form =
             ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
@@ -80,7 +80,7 @@ impl StatusScan {
         }
     }
 
-    /// Every path that is not as it is in HEAD, sorted.
+    /// Lists every path that is not as it is in HEAD, sorted.
     pub fn dirty(&self) -> Vec<PathBuf> {
         let mut paths: Vec<_> =
             self.edits.iter().map(|edit| &edit.path).chain(&self.staged).cloned().collect();

@@ -1,6 +1,6 @@
-//! The user's branch, and the one move that lands work on it.
+//! The user's branch, and the fast-forward that lands work on it.
 //!
-//! That move is never cut short by us. If its git is killed, a note of the move is left, by which
+//! We never interrupt that move. If its git is killed, a note of the move remains, by which
 //! [`repair`] undoes it.
 
 use std::fs;
@@ -21,7 +21,8 @@ use crate::platform::{env, process};
 use crate::store::files;
 use crate::text;
 
-/// A move that outlives its caller still ends within git's own time limit.
+/// How long to wait for a move that another process began. It ends within git's own time limit,
+/// even if its caller is gone.
 const MOVE_WITHIN: Duration = Duration::from_mins(11);
 /// A dropped commit is looked for in this many of the branch's last positions.
 const MAX_REFLOG: &str = "--max-count=500";
@@ -101,7 +102,7 @@ impl TargetBranch {
         }
     }
 
-    /// Names it as `git merge` takes it.
+    /// Returns its name as `git merge` takes it.
     pub fn name(&self) -> String {
         self.branch.clone().unwrap_or_else(|| format!("{:.10}", self.commit))
     }
@@ -189,7 +190,7 @@ impl TargetBranch {
         Ok(self)
     }
 
-    /// Moves it on to `commit`, which has it, and its checkout too. Returns `false` if the user has
+    /// Fast-forwards the branch, and its checkout, to `commit`. Returns `false` if the user has
     /// moved it first.
     ///
     /// `source` names the work in the reflog, and `note` is where the note of the move is kept.

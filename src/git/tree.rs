@@ -8,8 +8,10 @@ use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::TreeId;
 use crate::platform::fs::path_from_bytes;
 
+/// The mode of a tree's entry that points to a submodule's commit.
 pub const POINTER_MODE: &str = "160000";
-/// Otherwise a rename that changes only the case of letters would be undone.
+/// Makes git compare names by case. Otherwise a rename that changes only the case of letters would
+/// be undone.
 const EXACT_CASE: &str = "core.ignoreCase=false";
 
 /// A file's content, a link or a submodule's commit, as a tree names it.
@@ -20,15 +22,17 @@ pub struct Object {
 }
 
 impl Object {
+    /// Returns the object with this mode and id, or `None` if the mode stands for an absent file.
     pub fn new(mode: &str, id: &str) -> Option<Self> {
         (!Self::is_absent(mode)).then(|| Self { mode: mode.into(), id: id.into() })
     }
 
-    /// To a commit of another repository.
+    /// Returns whether it points to a commit of another repository.
     pub fn is_pointer(&self) -> bool {
         self.mode == POINTER_MODE
     }
 
+    /// Returns whether this is the mode that git prints for an absent file.
     pub fn is_absent(mode: &str) -> bool {
         mode == "000000"
     }
@@ -42,6 +46,7 @@ pub struct TreeEntry {
 }
 
 impl TreeEntry {
+    /// Returns whether the entry points to a commit of another repository.
     pub fn is_pointer(&self) -> bool {
         self.object.as_ref().is_some_and(Object::is_pointer)
     }
@@ -61,6 +66,7 @@ pub struct UnstagedChange {
 }
 
 impl UnstagedChange {
+    /// Returns the change for a file that the index does not have.
     pub fn untracked(path: PathBuf) -> Self {
         Self { path, indexed: None, is_deleted: false }
     }
@@ -146,8 +152,8 @@ impl Git {
         Ok(())
     }
 
-    /// `tree` with these entries. Unlike an index, `fast-import` reads only the folders that they
-    /// are in.
+    /// Returns `tree` with these entries changed. It uses `fast-import`, which unlike an index
+    /// reads only the folders that they are in.
     pub(super) fn tree_with(&self, tree: &TreeId, entries: &[TreeEntry]) -> Result<TreeId> {
         if entries.is_empty() {
             return Ok(tree.clone());
@@ -173,7 +179,7 @@ impl Git {
         id.ok_or_else(|| Kind::Git.error("git made no tree", "use git 2.38 or newer"))
     }
 
-    /// What `to` has at each path where it differs.
+    /// Lists what `to` has at each path where it differs from `from`.
     pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
         if from == to {
             return Ok(Vec::new());
@@ -198,7 +204,7 @@ impl Git {
         Ok(Vec::from_iter(fields(&raw)).as_chunks().0.iter().filter_map(parse).collect())
     }
 
-    /// For a command with `-z` that prints paths.
+    /// Runs a command with `-z` that prints paths, and returns them.
     pub(super) fn paths<const N: usize>(&self, args: [&str; N]) -> Result<Vec<PathBuf>> {
         Ok(fields(&self.bytes(args)?).map(|path| path_from_bytes(path.into())).collect())
     }
@@ -208,7 +214,7 @@ fn bytes_of(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
-/// As git reads it, whatever bytes it holds.
+/// Quotes a path as git reads it, whatever bytes it holds.
 pub fn quoted(path: &Path) -> String {
     let escape = |byte: &u8| match byte {
         b' '..=b'~' if !b"\"\\".contains(byte) => char::from(*byte).to_string(),

@@ -1,4 +1,4 @@
-//! Makes the commit that holds exactly what a lone worker's verdict was on.
+//! Commits exactly the content that was verified, for a worker that belongs to no run.
 
 use std::collections::HashSet;
 
@@ -18,9 +18,9 @@ pub struct WorktreeContent<'a> {
     pub checkout: &'a CheckoutState,
     pub baseline: &'a Baseline,
     pub snapshot: Snapshot,
-    /// If so, a hook may not change it.
+    /// Whether the content was verified. If so, a hook may not change it.
     pub is_verified: bool,
-    /// For the hooks of a confined worker.
+    /// The sandbox in which a confined worker's hooks run.
     pub sandbox: Option<Sandbox>,
 }
 
@@ -86,8 +86,8 @@ impl WorktreeContent<'_> {
         Ok(None)
     }
 
-    /// Whether a commit has a file that we have copied, or one of a set-up's that is no part of the
-    /// work.
+    /// Returns whether a commit has a file that we copied into the worktree, or one that a set-up
+    /// wrote and that is no part of the work.
     fn has_secrets(&self, own: &Git, tip: &str) -> Result<bool> {
         if self.baseline.withheld.is_empty() && self.baseline.dirty().is_empty() {
             return Ok(false);
@@ -112,7 +112,8 @@ impl WorktreeContent<'_> {
         }))
     }
 
-    /// Their other content is in the snapshot, so it all becomes one commit.
+    /// Takes back the worker's commits if any has such a file. Their other content is in the
+    /// snapshot, so it all becomes one commit.
     fn drop_commits_with_secrets(&mut self, own: &Git) -> Result<()> {
         if self.has_secrets(own, &self.snapshot.head)? {
             if own.commit("HEAD")?.as_ref() == Some(&self.snapshot.head) {

@@ -24,8 +24,8 @@ pub struct PlannedWorktree {
     pub cwd: PathBuf,
 }
 
-/// A worktree of the checkout that `cwd` is in, at its HEAD. `unique` names its folder and its
-/// branch.
+/// Chooses the path, the branch and the base for a worktree of the checkout that `cwd` is in.
+/// `unique` names its folder and its branch.
 pub fn plan(
     home: &Home,
     cwd: &Path,
@@ -49,7 +49,7 @@ pub fn plan(
     Ok(PlannedWorktree { worktree, cwd })
 }
 
-/// The checkout that it came from.
+/// Returns git in the checkout that a worktree came from, or an error if that is gone.
 pub fn origin(worktree: &Worktree, programs: RepoPrograms) -> Result<Git> {
     if !worktree.origin.join(".git").exists() {
         let cause = format!("the repository is no longer at {}", worktree.origin.display());
@@ -112,8 +112,8 @@ pub(super) fn add(
     Ok(CopiedExtras { left_behind, ..Extras::of(origin)?.give(origin, root)? })
 }
 
-/// The newest commit of the user's that the worktree has now, which moves when the worker merges or
-/// rebases, or takes that back.
+/// Returns the newest of the user's commits that the worktree has now. It moves when the worker
+/// merges or rebases, or undoes that.
 pub fn current_base(
     worktree: &Worktree,
     checkout: &CheckoutState,
@@ -189,7 +189,8 @@ pub fn unmerged(
     Ok((!only_here.is_empty()).then(|| text::count(only_here.lines().count(), "unmerged commit")))
 }
 
-/// Not if it is another worker's work, which `--from` has left here alone.
+/// Returns whether nothing is lost with the base commit. That is not so if it is another worker's
+/// work, which `--from` brought here and no other branch has.
 fn is_base_expendable(
     origin: &Git,
     Worktree { base_commit, branch, .. }: &Worktree,

@@ -1,4 +1,4 @@
-//! What following a call yields, and the rules weigh.
+//! The effects that a call would have, which the rules then judge.
 
 use crate::model::options::Rule;
 
@@ -29,6 +29,6 @@ pub enum CallEffect {
     /// Starts a program, with these words.
     Run(Vec<String>),
     Break(Rule, &'static str),
-    /// Breaks no rule, but the strict posture asks about it.
+    /// Breaks no rule, but the strict posture asks a person about it.
     Doubt(&'static str),
 }

@@ -7,29 +7,34 @@ use super::value::Value;
 pub struct ProgramArgs<'a>(pub &'a [Value]);
 
 impl<'a> ProgramArgs<'a> {
+    /// Returns each argument's text.
     pub fn texts(self) -> impl Iterator<Item = &'a str> {
         self.0.iter().map(|arg| arg.text.as_str())
     }
 
+    /// Returns the arguments that start with `-`, up to any `--`.
     pub fn options(self) -> impl Iterator<Item = &'a str> {
         self.texts().take_while(|arg| *arg != "--").filter(|arg| arg.starts_with('-'))
     }
 
-    /// With or without an `=VALUE`.
+    /// Returns whether one of these options is given, with or without an `=VALUE`.
     pub fn has(self, options: &[&str]) -> bool {
         self.options().any(|option| {
             options.contains(&option.split_once('=').map_or(option, |(name, _)| name))
         })
     }
 
+    /// Returns whether one of these letters is given as a short option, alone or in a group.
     pub fn has_short(self, letters: &[char]) -> bool {
         self.options().any(|option| !option.starts_with("--") && option.contains(letters))
     }
 
+    /// Returns whether an option is given in its short or its long form.
     pub fn has_either(self, letter: char, long: &str) -> bool {
         self.has_short(&[letter]) || self.has(&[long])
     }
 
+    /// Returns whether `--help` or `--version` is given.
     pub fn asks_for_help(self) -> bool {
         self.has(&["--help", "--version"])
     }
@@ -45,12 +50,14 @@ impl<'a> ProgramArgs<'a> {
         next.or_else(|| attached.find(|(name, _)| options.contains(name)).map(|(_, value)| value))
     }
 
+    /// Returns whether `option` is given this value.
     pub fn is_set(self, option: &str, value: &str) -> bool {
         self.options().any(|own| own.strip_prefix(option) == Some(value))
             || self.value_of(&[option]) == Some(value)
     }
 
-    /// `valued` are the options that take the next argument.
+    /// Returns the arguments that are not options. `valued` are the options that take the next
+    /// argument.
     pub fn operands(self, valued: &[&str]) -> Vec<&'a Value> {
         let mut operands = Vec::new();
         let mut args = self.0.iter();
@@ -65,7 +72,7 @@ impl<'a> ProgramArgs<'a> {
         operands
     }
 
-    /// The operands as text, for matching a program's verbs.
+    /// Returns the operands as text, for matching a program's subcommands.
     pub fn words(self, valued: &[&str]) -> Vec<&'a str> {
         self.operands(valued).into_iter().map(|operand| operand.text.as_str()).collect()
     }
@@ -82,7 +89,7 @@ impl<'a> ProgramArgs<'a> {
     }
 }
 
-/// The name of the program that `word` runs.
+/// Returns the name of the program that `word` runs, without its folder or `.exe`.
 pub fn program_name(word: &str) -> &str {
     let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
     name.strip_suffix(".exe").unwrap_or(name)

@@ -1,4 +1,5 @@
-//! What keeps a command that never ends from holding up the worker, and what only seems to.
+//! Tells whether something, such as `timeout` or `&`, keeps a command that never ends from blocking
+//! the worker.
 
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use brush_parser::ast::Command;
 use super::args::ProgramArgs;
 use super::value::UNKNOWN;
 
-/// A limit of this length or more ends nothing that anybody would wait for.
+/// A time limit of this length or more counts as none, since nobody would wait for it.
 const TOO_LONG: Duration = Duration::from_hours(1);
 /// By default, a process goes on after these signals.
 const HARMLESS_SIGNALS: [&str; 9] =
@@ -26,8 +27,8 @@ pub enum WaitBound {
 }
 
 impl WaitBound {
-    /// Returns the bound that `timeout` sets with these options and this duration. One that is not
-    /// known is believed.
+    /// Returns the bound that `timeout` sets with these options and this duration. A duration that
+    /// is not known counts as short enough.
     pub fn of_timeout(own: ProgramArgs<'_>) -> Self {
         let duration = own.texts().last().unwrap_or_default();
         let attached = own

@@ -12,11 +12,12 @@ pub enum GuardedCall {
 }
 
 impl GuardedCall {
+    /// Returns the call that runs `command` in the worker's directory.
     pub fn shell(command: &str) -> Self {
         Self::Shell { command: command.into(), cwd: PathBuf::new() }
     }
 
-    /// The files that a patch in OpenAI's format touches.
+    /// Returns a write for each file that a patch in OpenAI's format touches.
     pub fn of_patch(patch: &str) -> Vec<Self> {
         let headers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
         let path = |line: &str| {
@@ -25,6 +26,7 @@ impl GuardedCall {
         patch.lines().filter_map(path).map(Self::Write).collect()
     }
 
+    /// Describes the call, for a message or the record.
     pub(super) fn subject(&self) -> String {
         match self {
             Self::Shell { command, .. } | Self::PowerShell { command, .. } => command.clone(),

@@ -1,14 +1,14 @@
-//! Tells a contract's check that proves nothing.
+//! Detects a contract's check that cannot fail, and so proves nothing.
 
 use brush_parser::ast::{AndOr, Command, Pipeline, SeparatorOperator};
 
 use super::shell::parse;
 
 const ALWAYS_SUCCEED: [&str; 4] = ["true", ":", "echo", "printf"];
-/// At the end of a pipe, they hide the status of what feeds them.
+/// The programs that hide, at the end of a pipe, the exit status of what feeds them.
 const PASS_ON: [&str; 5] = ["tee", "cat", "head", "tail", "sort"];
 
-/// Whether the shell's status is 0 whatever the commands in `check` find. In doubt it is not.
+/// Returns whether `check` exits with 0 whatever its commands find. In doubt it returns `false`.
 pub fn cannot_fail(check: &str) -> bool {
     let can_leave_early = check
         .replace("exit 0", "")

@@ -29,13 +29,13 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
-/// What follows the drive's letter, if the path has one.
+/// Returns what follows the drive's letter, if the path has one.
 pub fn on_drive(path: &str) -> Option<&str> {
     let (letter, rest) = path.split_once(':')?;
     (letter.len() == 1 && letter.starts_with(|c: char| c.is_ascii_alphabetic())).then_some(rest)
 }
 
-/// A drive, a system directory or anyone's home on Windows.
+/// Returns whether a Windows path is a drive, a system directory or anyone's home.
 pub fn is_vital_on_a_drive(path: &str) -> bool {
     let Some(lowered) = on_drive(path).map(str::to_lowercase) else { return false };
     let mut parts = Vec::new();

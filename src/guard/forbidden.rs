@@ -9,13 +9,14 @@ use crate::error::{Kind, Result};
 pub struct CommandPattern {
     written: String,
     program: String,
-    /// These must be the command's first operands, in this order.
+    /// The subcommands, which must be the command's first operands, in this order.
     verbs: Vec<String>,
-    /// These may stand anywhere.
+    /// The options, which may stand anywhere.
     options: Vec<String>,
 }
 
 impl CommandPattern {
+    /// Parses a contract's forbidden commands.
     pub fn parse_all(patterns: &[String]) -> Result<Vec<Self>> {
         patterns.iter().map(|pattern| Self::parse(pattern)).collect()
     }
@@ -40,6 +41,7 @@ impl CommandPattern {
         Ok(Self { written: written.trim().into(), program: program.into(), verbs, options })
     }
 
+    /// Returns whether a command line matches the pattern.
     pub(super) fn matches(&self, argv: &[String]) -> bool {
         let Some((program, args)) = argv.split_first() else { return false };
         program_name(program) == self.program
@@ -47,7 +49,8 @@ impl CommandPattern {
             && self.options.iter().all(|option| has_option(args, option))
     }
 
-    /// Which options take a value is not known, so the word after any option may be passed over.
+    /// Returns whether the pattern's subcommands are the first operands. Which options take a value
+    /// is not known, so the word after any option may be passed over.
     fn leads(&self, args: &[String]) -> bool {
         let mut verbs = self.verbs.iter().peekable();
         let mut may_be_value = false;
@@ -62,7 +65,7 @@ impl CommandPattern {
     }
 }
 
-/// `-rf` is also found in `-fr` and in `-r -f`.
+/// Returns whether `args` have an option. `-rf` is also found in `-fr` and in `-r -f`.
 fn has_option(args: &[String], option: &str) -> bool {
     let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
     let has_letter = |letter| args.iter().any(|arg| is_short(arg) && arg.contains(letter));

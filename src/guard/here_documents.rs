@@ -66,10 +66,12 @@ impl Interpreter<'_> {
         rewritten
     }
 
+    /// Returns the here-document that a word from [`Self::lift_here_documents`] stands for.
     pub fn lifted(&self, word: &str) -> Option<HereDocument> {
         self.here_documents.get(word.strip_prefix(LIFTED)?.parse::<usize>().ok()?).cloned()
     }
 
+    /// Returns a here-document's text, expanded if its tag is unquoted.
     pub fn read_here_document(&mut self, document: &HereDocument) -> Value {
         let has_expansions = document.expands && document.text.contains(['$', '`']);
         let expanded =
@@ -78,8 +80,8 @@ impl Interpreter<'_> {
     }
 }
 
-/// A here-document expands as a word in double quotes does, except that a quote outside `$(...)` is
-/// only a character.
+/// Rewrites a here-document as a word in double quotes. It expands in the same way, except that a
+/// quote outside `$(...)` is only a character.
 fn double_quoted(text: &str) -> String {
     let mut word = String::from('"');
     let mut depth = 0;

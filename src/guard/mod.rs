@@ -1,8 +1,11 @@
 //! Judges a worker's shell and file calls before they run. It catches accidents, and is no sandbox.
 //!
-//! [`shell`] follows a command line without running it, [`words`] expands its words, and
-//! [`programs`] says what each program in it would do. [`rules`] weighs those actions against
-//! [`places`], and a [`Verdict`] puts that in words.
+//! An adapter turns a tool call into a [`GuardedCall`]. The interpreter in [`shell`] follows its
+//! command line without running it: [`words`] expands each word to a [`value`], [`wrappers`] looks
+//! inside builtins and programs such as `sudo`, and [`programs`] says what each program would do.
+//! [`powershell`] does the same for that language. The result is a list of effects ([`action`]).
+//! [`rules`] judges those against the [`places`] that matter, and a [`Verdict`] puts the result
+//! into words.
 
 mod action;
 mod args;
@@ -47,7 +50,7 @@ use crate::model::spec::Spec;
 use crate::platform::env::Env;
 use crate::platform::paths;
 
-/// The rules as they hold for one worker.
+/// Judges the calls of one worker.
 pub struct Guard {
     places: Places,
     env: Env,
@@ -56,11 +59,12 @@ pub struct Guard {
     forbidden: Vec<CommandPattern>,
     off: Vec<Rule>,
     posture: Posture,
-    /// Read-only, with no sandbox to see to it.
+    /// Whether the worker may only read, and its harness has no sandbox that enforces this.
     only_reads: bool,
 }
 
 impl Guard {
+    /// Makes the guard for a worker with this spec and contract.
     pub fn new(
         spec: &Spec,
         contract: Option<&Contract>,
@@ -82,8 +86,8 @@ impl Guard {
         })
     }
 
-    /// The calls stand or fall together. If they may run, the files that they change and the stash
-    /// that they make become this worker's.
+    /// Judges calls that are allowed or refused together. If they may run, the files that they
+    /// change and the stash that they make become this worker's.
     pub fn judge_all(&self, calls: &[GuardedCall]) -> Verdict {
         if let Some(call) =
             calls.iter().find(|call| self.only_reads && !matches!(call, GuardedCall::Read(_)))
@@ -149,7 +153,7 @@ impl Guard {
     }
 }
 
-/// Of several verdicts, the least lenient holds.
+/// Ranks a verdict. Of several verdicts, the least lenient holds.
 fn leniency(verdict: &Verdict) -> u8 {
     match verdict {
         Verdict::Refused { .. } | Verdict::BeyondAccess(_) | Verdict::Undecided(_) => 0,

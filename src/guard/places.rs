@@ -1,4 +1,5 @@
-//! Which paths are the worker's to destroy, which hold secrets, and which govern workers.
+//! Classifies paths: which the worker may destroy, which hold secrets, and which control what
+//! workers may do.
 
 use std::path::{Path, PathBuf};
 
@@ -68,12 +69,12 @@ pub const OUR_NAME: &str = "multi-harness";
 /// An absolute path, as far as it is known before run time.
 pub struct ResolvedPath {
     pub known: PathBuf,
-    /// If not, the path is somewhere in `known`.
+    /// Whether the whole path is known. If not, the path is somewhere in `known`.
     pub is_whole: bool,
 }
 
 impl ResolvedPath {
-    /// What reading or writing `path` reaches.
+    /// Resolves `path` to what reading or writing it reaches.
     pub fn content(path: &str) -> Self {
         match path.split_once(UNKNOWN) {
             Some((start, _)) => Self {
@@ -84,7 +85,7 @@ impl ResolvedPath {
         }
     }
 
-    /// What removing `path` removes: a link, and not its target.
+    /// Resolves `path` to what removing it removes: a link, and not its target.
     pub fn entry(path: &str) -> Self {
         match path.rsplit_once('/') {
             Some((dir, name)) if !matches!(name, "" | "." | "..") && !path.contains(UNKNOWN) => {
@@ -99,12 +100,13 @@ impl ResolvedPath {
     }
 }
 
-/// A file with something in it, or a disk.
+/// Returns whether the path is a disk, or a file that is not empty.
 pub fn holds_data(path: &Path) -> bool {
     is_disk_device(path)
         || !is_stream(path) && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
 }
 
+/// Returns whether the path is the device of a disk or a partition.
 pub fn is_disk_device(path: &Path) -> bool {
     let Ok(device) = path.strip_prefix("/dev") else { return false };
     let device = device.to_string_lossy();
@@ -113,12 +115,12 @@ pub fn is_disk_device(path: &Path) -> bool {
         || !device.starts_with("loop") && path.metadata().is_ok_and(|file| is_disk(&file))
 }
 
-/// A device such as the null device or a terminal, where nothing is stored.
+/// Returns whether the path is a device that stores nothing, such as the null device or a terminal.
 pub fn is_stream(path: &Path) -> bool {
     path.starts_with("/dev") && !path.starts_with("/dev/shm") && !is_disk_device(path)
 }
 
-/// `dir/*` and `dir/.*` stand for `dir`.
+/// Removes trailing wildcards, since `dir/*` and `dir/.*` stand for `dir`.
 pub fn without_wildcards(path: &Path) -> &Path {
     let matches_all = |path: &&Path| {
         path.file_name().is_some_and(|name| ["*", "**", ".*"].iter().any(|all| name == *all))
@@ -141,6 +143,7 @@ pub struct Places {
 }
 
 impl Places {
+    /// Resolves the paths for a worker in `cwd` whose project is at `project`.
     pub fn new(
         cwd: &Path,
         project: &Path,
@@ -165,7 +168,8 @@ impl Places {
         }
     }
 
-    /// In a temp directory, and not in a home or a project that happens to lie there.
+    /// Returns whether the path is in a temp directory, and not in a home or a project that happens
+    /// to lie there.
     pub fn is_temporary(&self, path: &Path) -> bool {
         let holds_own = |temp: &Path| {
             [&self.home, &self.project].iter().any(|own| {
@@ -177,7 +181,8 @@ impl Places {
         })
     }
 
-    /// Returns whether a worker in a worktree has left that for the user's checkout.
+    /// Returns whether the worker has a worktree, and the path is outside it in the user's
+    /// checkout.
     pub fn is_users(&self, path: &Path) -> bool {
         let Some(workplace) = &self.workplace else { return false };
         // A temp directory may lie in the checkout, as a checkout may in a temp directory.
@@ -185,16 +190,19 @@ impl Places {
             && !self.temp.iter().any(|temp| path.starts_with(temp) && workplace.is_users(temp))
     }
 
+    /// Returns whether the worker may destroy the path: it is in the project, or temporary.
     pub fn is_disposable(&self, path: &Path) -> bool {
         path.starts_with(&self.project) || self.is_temporary(path)
     }
 
-    /// The project itself does not count: an empty variable would take all of it.
+    /// Returns whether the worker may destroy anything that `dir` holds. The project's own folder
+    /// does not count, since an empty variable would take all of it.
     pub fn contains_only_disposable(&self, dir: &Path) -> bool {
         dir != self.project && dir != self.cwd && self.is_disposable(&dir.join("anything"))
     }
 
-    /// The root, a system directory, anyone's home, or all that is in one of them.
+    /// Returns whether the path is the root, a system directory, anyone's home, or all that is in
+    /// one of them.
     pub fn is_vital(&self, path: &Path) -> bool {
         let path = without_wildcards(path);
         let is_a_home = path
@@ -208,8 +216,8 @@ impl Places {
             || SYSTEM_DIRS.iter().any(|dir| path == Path::new(dir))
     }
 
-    /// A directory that holds nobody's work: a temporary one, or one that the command has yet to
-    /// make.
+    /// Returns whether a directory holds nobody's work: it is temporary, or the command has yet to
+    /// make it.
     pub fn is_scratch(&self, dir: &ResolvedPath) -> bool {
         if !dir.is_whole {
             return self.is_temporary(&dir.known.join("anything"));
@@ -219,7 +227,8 @@ impl Places {
         self.is_temporary(&dir.known) || is_to_come
     }
 
-    /// The project's `.git`, or a part of it that git cannot do without.
+    /// Returns whether the path is the project's `.git`, or a part of it that git cannot do
+    /// without.
     pub fn is_repository(&self, path: &Path) -> bool {
         let Ok(inside) = path.strip_prefix(self.project.join(".git")) else { return false };
         let is_essential = |part| {
@@ -230,7 +239,7 @@ impl Places {
         !is_lock && inside.iter().next().is_none_or(|part| part.to_str().is_some_and(is_essential))
     }
 
-    /// What the guard needs outside the state directory.
+    /// Returns whether the guard itself needs the path, which is outside the state directory.
     pub fn is_guard_wiring(&self, path: &Path) -> bool {
         let is_our_program = path.ends_with(Path::new("bin").join(program_file(OUR_NAME)))
             && !self.is_disposable(path);
@@ -247,6 +256,8 @@ impl Places {
         is_our_program || is_switch || in_temp.into_iter().any(is_socket_dir)
     }
 
+    /// Returns whether the path controls what workers may do, as our state, the settings and a
+    /// harness's hooks do.
     pub fn is_policy_surface(&self, path: &Path) -> bool {
         let in_own_worktree =
             self.project.starts_with(&self.state) && path.starts_with(&self.project);
@@ -258,6 +269,7 @@ impl Places {
             || self.policy.iter().any(|file| path.starts_with(file))
     }
 
+    /// Returns whether the path is of a file that holds credentials.
     pub fn is_secret(&self, path: &str) -> bool {
         let ResolvedPath { known: path, is_whole } = ResolvedPath::content(path);
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();

@@ -7,7 +7,7 @@ use super::shell::Interpreter;
 use super::value::{HereDocument, Value};
 
 impl Interpreter<'_> {
-    /// Returns whether it sends stdout elsewhere.
+    /// Follows one redirection, and returns whether it sends stdout elsewhere.
     pub fn redirect(&mut self, redirect: &IoRedirect, stdin: &mut Value) -> bool {
         let (fd, target, appends) = match redirect {
             IoRedirect::File(_, IoFileRedirectKind::Read, IoFileRedirectTarget::Filename(file)) => {

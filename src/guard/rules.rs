@@ -1,5 +1,5 @@
-//! Weighs actions against the rules. A reason names no expanded path, since it is recorded and
-//! might hold an environment value.
+//! Judges a call's effects against the rules. A reason names no expanded path, since it is recorded
+//! and might hold an environment value.
 
 use std::path::{Path, PathBuf};
 
@@ -53,7 +53,7 @@ impl PathChange {
     }
 }
 
-/// The breaches whose condition holds.
+/// Returns the breaches whose condition holds.
 fn those<const N: usize>(candidates: [(bool, Rule, &str); N]) -> Vec<Breach> {
     candidates
         .into_iter()
@@ -63,6 +63,7 @@ fn those<const N: usize>(candidates: [(bool, Rule, &str); N]) -> Vec<Breach> {
 }
 
 impl Guard {
+    /// Returns the most serious breach of a rule that is in force, if there is any.
     pub(super) fn gravest_breach(&self, actions: &[CallEffect]) -> Option<Breach> {
         let breaches = actions.iter().flat_map(|action| self.breaches(action));
         let in_force = breaches.filter(|(rule, _)| rule.always_holds() || !self.off.contains(rule));
@@ -205,7 +206,7 @@ impl Guard {
         Some((Rule::EditConflict, format!("the live worker {other} has changed that file")))
     }
 
-    /// The path, if it is one that workers could get in each other's way with.
+    /// Returns the changed path, if it is one over which two workers could collide.
     fn in_checkout<'c>(&self, change: &'c PathChange) -> Option<&'c Path> {
         let path = &change.path.known;
         let is_shared = path.starts_with(&self.places.project)
@@ -213,6 +214,7 @@ impl Guard {
         (change.path.is_whole && is_shared && (change.recursive || !path.is_dir())).then_some(path)
     }
 
+    /// Adds the files that these effects write to this worker's list of edits.
     pub(super) fn record_edits<'a>(&self, actions: impl Iterator<Item = &'a CallEffect>) {
         let Some(edits) = &self.surroundings.edits else { return };
         let writes = actions
@@ -225,6 +227,7 @@ impl Guard {
         }
     }
 
+    /// Records that this worker is about to stash, if one of these effects does so.
     pub(super) fn record_stash<'a>(&self, mut actions: impl Iterator<Item = &'a CallEffect>) {
         if let Some(workplace) = &self.places.workplace
             && actions.any(|action| matches!(action, CallEffect::Stash))
@@ -234,8 +237,8 @@ impl Guard {
         }
     }
 
-    /// Whether a process with that number runs, and is neither under our supervisor nor marked as
-    /// our run's.
+    /// Returns whether a process with this pid runs, and is neither under our supervisor nor marked
+    /// as this launch's.
     fn is_anothers(&self, pid: u32) -> bool {
         let Some(supervisor) = self.surroundings.supervisor_pid else { return false };
         let mut lineage = process_list::upwards_from(pid);
@@ -246,7 +249,7 @@ impl Guard {
         !(lineage.any(|ancestor| ancestor.pid == supervisor) || is_marked())
     }
 
-    /// Why the strict posture would ask about a call that breaks no rule.
+    /// Returns why the strict posture would ask about a call that breaks no rule, if it would.
     pub(super) fn doubt(&self, followed: &CallAnalysis) -> Option<&'static str> {
         let of_action = |action: &CallEffect| match (action, PathChange::of(action)) {
             (CallEffect::Doubt(reason), _) => Some(*reason),

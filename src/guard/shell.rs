@@ -19,7 +19,7 @@ use crate::model::options::Rule;
 use crate::platform::env::Env;
 use crate::platform::paths;
 
-/// The parser recurses, and so do we.
+/// How deeply a script may nest, since the parser and the interpreter both recurse.
 const MAX_NESTING: usize = 40;
 const MAX_STEPS: usize = 20_000;
 
@@ -37,7 +37,7 @@ pub struct CallAnalysis {
     pub is_readable: bool,
 }
 
-/// What keeps the command in hand from holding up the worker.
+/// What keeps the current command from blocking the worker.
 #[derive(Clone, Copy, Default)]
 pub struct WaitLimits {
     pub bound: WaitBound,
@@ -48,7 +48,7 @@ pub struct WaitLimits {
 /// What the command line has done to the stash so far.
 #[derive(Default)]
 pub struct StashState {
-    /// Newest first. It is read when a command first needs it.
+    /// The entries, newest first. They are read when a command first needs them.
     pub entries: Option<Vec<Stash>>,
     pub changes: Stashable,
     /// Whether `git add` may have made a new file one that is stashed.
@@ -72,15 +72,15 @@ pub struct Interpreter<'a> {
     pub cwd: String,
     pub variables: HashMap<String, Value>,
     pub actions: Vec<CallEffect>,
-    /// Followed when the shell that set them ends.
+    /// The code of each `trap`, which is followed when the shell that set it ends.
     pub traps: Vec<Value>,
     pub env: &'a Env,
-    /// Those that were taken out of a script before it was parsed.
+    /// The here-documents that were taken out of a script before it was parsed.
     pub here_documents: Vec<HereDocument>,
     pub attendance: WaitLimits,
     /// For each job in the background, whether it would never end.
     pub jobs: Vec<bool>,
-    /// Those that `git init` or `git clone` would have made by now.
+    /// The repositories that `git init` or `git clone` would have made by now.
     pub new_repositories: Vec<PathBuf>,
     pub stash: StashState,
     /// In PowerShell: whether what follows in brackets is to be run as code.
@@ -91,6 +91,7 @@ pub struct Interpreter<'a> {
     steps: usize,
 }
 
+/// Follows a command line that starts in `cwd`, and returns what it would do.
 pub fn follow(
     dialect: Dialect,
     command: &str,
@@ -124,7 +125,7 @@ pub fn follow(
     CallAnalysis { actions: shell.actions, is_readable: shell.is_readable }
 }
 
-/// `None` if it is no valid script, or nests too deeply.
+/// Parses a script. Returns `None` if it is not valid, or nests too deeply.
 pub fn parse(text: &str) -> Option<Program> {
     if nesting(text) >= MAX_NESTING {
         return None;
@@ -147,7 +148,7 @@ fn nesting(text: &str) -> usize {
 }
 
 impl Interpreter<'_> {
-    /// Returns what it prints.
+    /// Follows a script, and returns what it prints.
     pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
         let text = &self.lift_here_documents(text);
         let is_shallow = self.depth + nesting(text) < MAX_NESTING;
@@ -160,6 +161,7 @@ impl Interpreter<'_> {
         printed
     }
 
+    /// Returns whether one more level of nesting may be followed.
     pub fn can_nest(&self) -> bool {
         self.depth < MAX_NESTING
     }
@@ -170,15 +172,17 @@ impl Interpreter<'_> {
         Value::unknown()
     }
 
+    /// Notes that the command breaks a rule.
     pub fn breaks(&mut self, rule: Rule, reason: &'static str) {
         self.actions.push(CallEffect::Break(rule, reason));
     }
 
+    /// Notes a reason for the strict posture to ask about the command.
     pub fn doubt(&mut self, reason: &'static str) {
         self.actions.push(CallEffect::Doubt(reason));
     }
 
-    /// Follows a part of the command with `more` added to what holds around it.
+    /// Follows a part of the command with the limits in `more` added to those around it.
     pub fn attended(&mut self, more: WaitLimits, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let outer = self.attendance;
         self.attendance.bound = outer.bound.max(more.bound);
@@ -188,6 +192,7 @@ impl Interpreter<'_> {
         printed
     }
 
+    /// Follows `run` in a subshell, whose directory and variables do not outlast it.
     pub fn in_subshell(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let outer = (self.cwd.clone(), self.variables.clone(), std::mem::take(&mut self.traps));
         let outer_jobs = self.jobs.len();
@@ -200,10 +205,12 @@ impl Interpreter<'_> {
         printed
     }
 
+    /// Makes a path absolute, from the shell's current directory.
     pub fn absolute(&self, path: &str) -> String {
         self.absolute_from(&self.cwd, path)
     }
 
+    /// Makes a path absolute, from `dir`.
     pub fn absolute_from(&self, dir: &str, path: &str) -> String {
         paths::absolute_in_shell(path).unwrap_or_else(|| match paths::with_slashes(path) {
             path if path.starts_with(UNKNOWN) => path.into(),
@@ -211,6 +218,7 @@ impl Interpreter<'_> {
         })
     }
 
+    /// Follows lists of commands, and returns what they print.
     pub fn lists<'l>(
         &mut self,
         lists: impl IntoIterator<Item = &'l CompoundList>,
@@ -353,7 +361,8 @@ impl Interpreter<'_> {
         self.functions.insert(name.into(), body.clone());
     }
 
-    /// `None` if there is no such function. One that calls itself is followed once.
+    /// Follows a call of a shell function, or returns `None` if there is no such function. One that
+    /// calls itself is followed once.
     fn call_function(&mut self, argv: &[Value], stdin: &Value) -> Option<Value> {
         let (name, args) = argv.split_first().filter(|_| self.can_nest())?;
         let (name, body) = self.functions.remove_entry(&name.text)?;

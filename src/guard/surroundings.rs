@@ -23,7 +23,7 @@ pub struct Surroundings {
     pub message: String,
     /// What this worker and the other live ones have changed.
     pub edits: Option<Arc<EditLists>>,
-    /// The process under which all of the worker's own run. `None` if the worker sees other numbers
-    /// than we do.
+    /// The process under which all of the worker's processes run. `None` if the worker sees other
+    /// pids than we do.
     pub supervisor_pid: Option<u32>,
 }

@@ -20,18 +20,22 @@ pub struct Value {
 }
 
 impl Value {
+    /// Returns the value with exactly this text.
     pub fn known(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
 
+    /// Returns a value of which nothing is known.
     pub fn unknown() -> Self {
         Self::known(UNKNOWN)
     }
 
+    /// Returns the stdin that a tool call begins with.
     pub fn keyboard() -> Self {
         Self { is_keyboard: true, ..Self::unknown() }
     }
 
+    /// Appends another value, and takes on where that came from.
     pub fn push(&mut self, more: Self) {
         self.text += &more.text;
         self.is_downloaded |= more.is_downloaded;
@@ -39,6 +43,7 @@ impl Value {
         self.files.extend(more.files);
     }
 
+    /// Joins values with a separator.
     pub fn joined<'v>(values: impl IntoIterator<Item = &'v Self>, separator: &str) -> Self {
         let mut joined = Self::default();
         for value in values {
@@ -48,20 +53,23 @@ impl Value {
         joined
     }
 
+    /// Returns a value from the same source with another text.
     pub fn with_text(&self, text: impl Into<String>) -> Self {
         Self { text: text.into(), ..self.clone() }
     }
 
+    /// Splits the value at white space.
     pub fn words(&self) -> Vec<Self> {
         self.text.split_whitespace().map(|word| self.with_text(word)).collect()
     }
 
+    /// Splits an array into its elements.
     pub fn elements(&self) -> Vec<Self> {
         self.text.split(NEXT_ELEMENT).map(|element| self.with_text(element)).collect()
     }
 }
 
-/// The text between the operator's line and the tag.
+/// A here-document: the text between the operator's line and the closing tag.
 #[derive(Clone)]
 pub struct HereDocument {
     pub text: String,

@@ -1,17 +1,18 @@
-//! What the guard makes of a call, in words for the model and for `why`.
+//! The guard's verdict on a call, in words for the model and for `why`.
 
 use sha2::{Digest, Sha256};
 
 use crate::model::options::Rule;
 use crate::text;
 
-/// How an objection starts that the harness is to put to the person, where any other is a refusal.
+/// The start of an objection that the harness is to put to the person as a question. Any other
+/// objection is a refusal.
 pub const QUESTION: &str = "The multi-harness guard asks you: ";
 
 const STRICT: &str = "strict-posture";
 const REPORT_IT: &str = "Report this in your answer, and do not work around it.";
 
-/// What the guard makes of a call.
+/// The guard's verdict on a call.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Allowed,
@@ -44,13 +45,13 @@ pub enum Consent {
     ByMessage,
 }
 
-/// The line by which a message consents to this one call.
+/// Returns the line by which a task's message consents to this one call.
 pub fn consent_line(subject: &str) -> String {
     format!("allow {}", text::hex(&Sha256::digest(subject)[..4]))
 }
 
 impl Verdict {
-    /// The rule, the subject and what came of it.
+    /// Returns the rule, the subject and the result to record for `why`. An allowed call has none.
     pub fn for_the_record(&self) -> Option<(String, &str, String)> {
         Some(match self {
             Self::Allowed => return None,
@@ -79,7 +80,7 @@ impl Verdict {
         })
     }
 
-    /// What the harness is told, unless the call may simply run.
+    /// Returns what the harness is told, or `None` if the call may run.
     pub fn objection(&self) -> Option<String> {
         let refused = |cause: String, advice: &str| {
             Some(format!("Refused by the multi-harness {cause}. {advice}"))

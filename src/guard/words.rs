@@ -1,4 +1,4 @@
-//! What a word expands to, as far as that is known before run time.
+//! Expands words and variables, as far as their values are known before run time.
 
 use brush_parser::ParserOptions;
 use brush_parser::ast::{AssignmentValue, Word};
@@ -13,11 +13,13 @@ use super::value::{NEXT_ELEMENT, Value};
 const OWN_PID: &str = "99999999";
 
 impl Interpreter<'_> {
+    /// Returns a variable's value: the script's own, or else the environment's.
     pub fn variable(&self, name: &str) -> Option<Value> {
         let inherited = || if name == "PWD" { Some(self.cwd.as_str()) } else { self.env.get(name) };
         self.variables.get(name).cloned().or_else(|| inherited().map(Value::known))
     }
 
+    /// Assigns to a variable, or appends to it.
     pub fn assign(&mut self, name: &str, value: &AssignmentValue, appends: bool) {
         let before = appends.then(|| self.variable(name)).flatten();
         let value = match value {
@@ -38,7 +40,8 @@ impl Interpreter<'_> {
         self.variables.insert("@".into(), all).map(|before| before.elements()).unwrap_or_default()
     }
 
-    /// An unquoted variable splits into words, and `{a,b}` into its alternatives.
+    /// Expands a word into arguments. An unquoted variable splits into words, and `{a,b}` into its
+    /// alternatives.
     pub fn fields(&mut self, word: &Word) -> Vec<Value> {
         let value = self.expand(word);
         let alternatives = value
@@ -57,6 +60,7 @@ impl Interpreter<'_> {
         }
     }
 
+    /// Expands a word into one value.
     pub fn expand(&mut self, word: &Word) -> Value {
         self.expand_text(&word.value)
     }
@@ -65,6 +69,7 @@ impl Interpreter<'_> {
         self.try_expand(text).unwrap_or_else(Value::unknown)
     }
 
+    /// Expands text as a word, or returns `None` if it cannot be parsed.
     pub fn try_expand(&mut self, text: &str) -> Option<Value> {
         word::parse(text, &ParserOptions::default()).ok().map(|pieces| self.pieces(&pieces))
     }

@@ -16,7 +16,7 @@ use crate::git::{Git, RepoPrograms};
 use crate::model::object_id::CommitId;
 use crate::model::spec::Spec;
 
-/// In a worktree's git folder: the times at which its workers were let stash, one a line.
+/// The file, in a worktree's git folder, of the times at which its workers were allowed to stash.
 const STASH_TIMES: &str = "multi-harness-stashes";
 /// Starts the name of each branch that we make.
 const OUR_BRANCHES: &str = "mh/";
@@ -30,7 +30,7 @@ pub struct Workplace {
     pub common_dir: PathBuf,
     /// The checkout that it came from, and the repository's main one.
     users_checkouts: Vec<PathBuf>,
-    /// A run's worker has none.
+    /// The worker's own branch. A run's worker has none.
     branch: Option<String>,
     started: u64,
     git: Git,
@@ -44,7 +44,8 @@ pub struct Stash {
 }
 
 impl Workplace {
-    /// Returns `None` for a worker in the user's own directory.
+    /// Reads the workplace of a worker. Returns `None` for one that works in the user's own
+    /// directory.
     pub fn of(spec: &Spec) -> Result<Option<Self>> {
         let Some(worktree) = spec.workplace() else { return Ok(None) };
         let git = Git::at(&worktree.root, RepoPrograms::Run)?;
@@ -115,8 +116,9 @@ impl Workplace {
         entries.into_iter().map(stash).collect()
     }
 
-    /// Git notes only the branch on which a stash was made, and a run's workers are on none. So an
-    /// entry is that of the worktree which was last let stash before it.
+    /// Returns whether this worker made a stash entry. Git notes only the branch on which it was
+    /// made, and a run's workers are on none. So an entry belongs to the worktree that was last
+    /// allowed to stash before it.
     fn has_stashed(&self, entry: &ReflogEntry) -> Result<bool> {
         let label = entry
             .subject

@@ -7,7 +7,8 @@ use super::shell::{Interpreter, WaitLimits};
 use super::value::{UNKNOWN, Value};
 use crate::model::options::Rule;
 
-/// Each with its options that take a value, and how many operands come before the command.
+/// The programs that run another, each with its options that take a value, and how many operands
+/// come before the command.
 const WRAPPERS: [(&str, &[&str], usize); 29] = [
     ("npx", &["-p", "--package"], 0),
     ("bunx", &["-p", "--package"], 0),
@@ -39,7 +40,7 @@ const WRAPPERS: [(&str, &[&str], usize); 29] = [
     ("flock", &["-w", "-E"], 1),
     ("xargs", &["-I", "-n", "-P", "-L", "-d", "-s", "-E", "-a"], 0),
 ];
-/// These run the command that follows their verb.
+/// The programs that run the command which follows their subcommand.
 const RUNNERS: [(&str, &str); 15] = [
     ("doppler", "run"),
     ("op", "run"),
@@ -107,7 +108,7 @@ fn command_given<'a>(name: &str, args: &'a [Value]) -> Option<&'a [Value]> {
 }
 
 impl Interpreter<'_> {
-    /// Returns what the command prints.
+    /// Follows one simple command, and returns what it prints.
     pub fn run(&mut self, argv: &[Value], stdin: Value) -> Value {
         let Some((program, rest)) = argv.split_first() else { return Value::default() };
         self.refuse_if_downloaded(program);
@@ -311,12 +312,14 @@ impl Interpreter<'_> {
         self.powershell(&code.text)
     }
 
+    /// Follows a value that is run as shell code, and returns what it prints.
     pub fn code(&mut self, code: &Value, stdin: &Value) -> Value {
         self.refuse_if_downloaded(code);
         // The parser cannot carry our mark, but an unset variable brings it back.
         self.script(&code.text.replace(UNKNOWN, "${multi_harness_unknown}"), stdin)
     }
 
+    /// Notes a breach if code that is about to be run comes from a download.
     pub fn refuse_if_downloaded(&mut self, code: &Value) {
         if code.is_downloaded {
             let reason = "it would run a download unseen; save it to a file and read it first";

@@ -1,4 +1,4 @@
-//! A contract and its verdict in words, for the worker and for people.
+//! Puts a contract, and the result of verifying it, into words for the worker and for people.
 
 use std::time::{Duration, SystemTime};
 
@@ -26,6 +26,7 @@ fn code(text: impl AsRef<str>) -> String {
     format!("`{}`", text.as_ref().replace('\n', "\\n"))
 }
 
+/// Writes the paragraphs that tell a worker its contract.
 pub fn contract(spec: &Spec, contract: &Contract) -> String {
     let replaces = if contract.version > 1 { ", which replaces the earlier ones" } else { "" };
     // A run gives a worker a worktree of its own only to throw it away.
@@ -48,6 +49,7 @@ pub fn contract(spec: &Spec, contract: &Contract) -> String {
     parts.concat().trim_end().into()
 }
 
+/// Summarizes a verification in one line, with its counts of changed files, violations and checks.
 pub fn verdict(found: &Verification) -> String {
     let passed = found.checks.iter().filter(|check| check.passed).count();
     let summary = format!(
@@ -67,7 +69,8 @@ pub fn verdict(found: &Verification) -> String {
     }
 }
 
-/// What broke the contract. Empty if nothing did.
+/// Describes the violations and failed checks that broke the contract. It is empty if there are
+/// none.
 pub fn evidence(found: &Verification) -> String {
     let violations = found
         .violations
@@ -90,22 +93,26 @@ pub fn failed_check(check: &Check) -> String {
     format!("{}: {}{}", code(&check.command), check.verdict(), output.concat())
 }
 
+/// Writes the prompt of a fix round, which shows the worker the `evidence` against its work.
 pub fn fix_request(spec: &Spec, round: &str, evidence: &str) -> String {
     let request = if spec.borrowed.is_some() { OR_STOP } else { OR_ASK };
     format!("Your work does not meet its contract yet. This is {round}.\n\n{evidence}\n\n{request}")
 }
 
-/// What follows the mention of a usage limit.
+/// Returns ` until TIME`, to follow the mention of a usage limit, or nothing if the reset is
+/// unknown.
 pub fn until(resets_at: Option<SystemTime>) -> String {
     resets_at
         .map(|time| format!(" until {}", humantime::format_rfc3339_seconds(time)))
         .unwrap_or_default()
 }
 
+/// Writes the prompt that asks again for an answer that did not fit its schema.
 pub fn misfit_request(reason: &str) -> String {
     format!("Your answer does not fit its schema:\n{reason}\n\nAnswer again, in full.")
 }
 
+/// Writes a task's `OUTCOME.md`.
 pub fn outcome_page(task: &str, commit: &str, found: &Verification) -> String {
     let timed = |check: &Check| {
         format!(

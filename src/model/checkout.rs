@@ -16,10 +16,11 @@ pub struct Snapshot {
     pub tree: TreeId,
 }
 
-/// What is known about a worktree. Commands go by this, and not by what they find there.
+/// What the journal says of a worker's worktree. Commands rely on this, and not on the files that
+/// they find there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckoutState {
-    /// The newest commit of the user's that the worker has built on.
+    /// The newest of the user's commits that the worker has built on.
     pub base: CommitId,
     pub verified: Option<Verified>,
     pub merged: Option<MergeRecord>,
@@ -46,17 +47,20 @@ pub struct MergeRecord {
 }
 
 impl Snapshot {
+    /// Returns its three ids.
     pub fn ids(&self) -> [&str; 3] {
         [&self.base, &self.head, &self.tree]
     }
 }
 
 impl CheckoutState {
+    /// Returns the state of a new worktree that begins at `base`.
     pub fn new(base: CommitId) -> Self {
         Self { base, verified: None, merged: None, is_set_up: false }
     }
 
-    /// `None` if that task was not completed, or was by a build that recorded no tree.
+    /// Returns the snapshot with which `task` was completed, if it is the last verified task. Older
+    /// builds recorded none.
     pub fn verified_by(&self, task: u32) -> Option<&Snapshot> {
         self.verified
             .as_ref()

@@ -1,4 +1,5 @@
-//! What a person should know of a change before it is merged.
+//! Concerns: what a person should know about a change before it is merged. `contract::concerns`
+//! finds them.
 
 use std::fmt::{self, Display};
 
@@ -11,12 +12,13 @@ use crate::text;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Concern {
     pub kind: ConcernKind,
-    /// From the repository's root.
+    /// The file's path from the repository's root.
     pub path: String,
     /// What has happened to that file. It never quotes a secret.
     pub message: String,
 }
 
+/// The rule that raised a concern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ConcernKind {

@@ -11,7 +11,7 @@ use super::checkout::Snapshot;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Contract {
     pub version: u32,
-    /// Empty allows every path that is not forbidden.
+    /// Globs of the paths that may change. With none, any path that is not forbidden may.
     pub allow: Vec<String>,
     pub checks: Vec<String>,
     pub fix_rounds: u32,
@@ -19,30 +19,31 @@ pub struct Contract {
     pub check_timeout: Duration,
 }
 
-/// What was found when a turn was held against the contract.
+/// The result of verifying a turn's work against the contract.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
     pub contract_version: u32,
     pub fix_rounds_used: u32,
-    /// Paths are relative to the worker's directory.
+    /// The changed paths, relative to the worker's directory.
     pub changed: Vec<String>,
     pub lines_added: u64,
     pub lines_removed: u64,
     pub dirty_before: Vec<String>,
     pub violations: Vec<Violation>,
     pub checks: Vec<Check>,
-    /// The files in which a test was removed or skipped, or a check changed. So a worker may have
-    /// made the checks pass.
+    /// The files in which a test was removed or skipped, or a check was changed. They may be why
+    /// the checks pass.
     #[serde(default)]
     pub touched_checks: Vec<String>,
     /// Why the work could not be examined, which counts against it.
     pub error: Option<String>,
-    /// What was examined, in a worktree.
+    /// The content that was verified, if the worker has a worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
 }
 
 impl Verification {
+    /// Returns whether the contract is met: no error, no violation and no failed check.
     pub fn holds(&self) -> bool {
         self.error.is_none()
             && self.violations.is_empty()
@@ -57,7 +58,7 @@ pub struct Violation {
     pub reason: String,
 }
 
-/// One run of one of the contract's commands.
+/// The result of running one check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub command: String,
@@ -74,6 +75,7 @@ pub struct Check {
 }
 
 impl Check {
+    /// Says how the command ended, such as `exit 1` or `timed out`.
     pub fn verdict(&self) -> String {
         match self.exit_code {
             _ if self.timed_out => "timed out".into(),

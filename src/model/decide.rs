@@ -1,5 +1,5 @@
-//! What may be recorded about a worker, as a pure function of its state, a proposed change and the
-//! time.
+//! Decides what may be recorded about a worker, as a pure function of its state, a proposed change
+//! and the time.
 //!
 //! Callers and the supervisor both write to the journal, and this is what keeps them consistent. A
 //! change that comes too late, such as a turn's end after `stop`, yields no events: the first
@@ -17,9 +17,10 @@ use super::outcome::{Attention, Failure, FailureKind, Outcome, TaskEnding, Text,
 use super::process::{DownReason, Pane, SupervisorState};
 use super::state::{OpenTask, WorkerState};
 
+/// The most tasks that one worker may have running or queued.
 pub const MAX_OPEN_TASKS: usize = 100;
 
-/// What someone wants recorded.
+/// A change that a caller or the supervisor asks to have recorded.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkerChange {
     // From callers.
@@ -33,7 +34,8 @@ pub enum WorkerChange {
     Read {
         task: u32,
     },
-    /// Its `version` must be the next one, so that two amendments cannot overwrite each other.
+    /// Replaces the contract. Its `version` must be the next one, so that two amendments cannot
+    /// overwrite each other.
     SetContract {
         contract: Contract,
         by: String,
@@ -44,7 +46,7 @@ pub enum WorkerChange {
         launch: u32,
         message: String,
     },
-    /// Every transaction begins with this.
+    /// Reports whether the supervisor still holds its lock. Every transaction begins with this.
     Probe {
         supervisor_alive: bool,
     },
@@ -117,12 +119,12 @@ pub enum Refusal {
     Busy,
     Overdue,
     QueueFull,
-    /// The last run must be gone before the next begins.
+    /// The last launch must have ended before the next begins.
     WindingDown,
-    /// The run has been claimed already, or given up.
+    /// The launch has been claimed already, or given up.
     LaunchTaken,
     ContractChanged,
-    /// Only its host can change that.
+    /// The worker is a mirror, so only its host can make that change.
     Mirror,
 }
 

@@ -1,4 +1,4 @@
-//! The facts that a journal records.
+//! The events that a worker's journal records.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::process::{DownReason, Pane};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum WorkerEvent {
-    /// A run is one supervisor's life.
+    /// A supervisor is being started. A launch is one supervisor's life.
     Launching {
         #[serde(rename = "run")]
         launch: u32,
@@ -36,7 +36,7 @@ pub enum WorkerEvent {
         prompt: Text,
         #[serde(with = "humantime_serde")]
         max_time: Duration,
-        /// Of a request that may be repeated.
+        /// The id of the request that queued it, if that request may be repeated.
         #[serde(skip_serializing_if = "Option::is_none")]
         request: Option<Uuid>,
     },
@@ -79,7 +79,7 @@ pub enum WorkerEvent {
     Merged(MergeRecord),
     /// The worktree's set-up command has succeeded.
     SetUp,
-    /// What an open task has used so far, for whoever has to end it.
+    /// What an open task has used so far, so that the figure outlives a crash of the supervisor.
     Used {
         task: u32,
         usage: Usage,
@@ -89,7 +89,8 @@ pub enum WorkerEvent {
         task: u32,
         attention: Option<Attention>,
     },
-    /// A mirror's first event. It comes again with each amendment that has checks.
+    /// The worker runs on a host. This is a mirror's first event, and comes again with each
+    /// amendment that has checks.
     Entrusted {
         host: Host,
         checks: Vec<String>,
@@ -99,7 +100,8 @@ pub enum WorkerEvent {
         trouble: Option<String>,
     },
     GoneFromHost,
-    /// A later build's. It stays in the journal, and the state beside it says what it led to.
+    /// An event that a later build wrote. It stays in the journal, and the state beside it says
+    /// what it led to.
     #[serde(other)]
     Unknown,
 }
@@ -116,8 +118,8 @@ impl WorkerEvent {
         )
     }
 
-    /// Whether losing this to a power cut would matter. The others describe a run, which the cut
-    /// ends anyway, or are receipts, whose loss only repeats a result.
+    /// Returns whether the event must be synced to disk. The others describe a launch, which a
+    /// power cut ends anyway, or mark a result as read, whose loss only repeats that result.
     pub fn must_survive(&self) -> bool {
         match self {
             Self::Queued { .. }

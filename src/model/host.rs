@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Kind, Result};
 
-/// A name from the user's settings, or a destination for `ssh`.
+/// A host's name: one from the user's settings, or a destination for `ssh`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Host(String);
@@ -17,14 +17,15 @@ pub struct Host(String);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RemoteSpec {
     pub host: Host,
-    /// The directory over there that was asked for, if one was.
+    /// The directory on the host that was asked for, if any.
     pub asked_cwd: Option<PathBuf>,
 }
 
 /// How far a mirror has followed its worker.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MirrorState {
-    /// In the host's journal. It is 0 until the host is known to have made the worker.
+    /// How many bytes of the host's journal have been copied. It is 0 until the host is known to
+    /// have made the worker.
     pub offset: u64,
     /// The worker's directory on the host.
     pub cwd: Option<PathBuf>,
@@ -38,6 +39,7 @@ pub struct MirrorState {
 }
 
 impl Host {
+    /// Returns the name as it was written.
     pub fn as_str(&self) -> &str {
         &self.0
     }

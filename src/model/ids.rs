@@ -15,20 +15,23 @@ use crate::platform::paths;
 pub struct Name(String);
 
 impl Name {
+    /// Returns the session `default`, which owns what is started at a shell.
     pub fn default_session() -> Self {
         Self("default".into())
     }
 
+    /// Returns the name as it was written.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// The spelling that file names use.
+    /// Returns the name in lower case, in a form that is safe as a file's name.
     pub fn key(&self) -> String {
         paths::usable_as_file_name(self.0.to_ascii_lowercase())
     }
 
-    /// As a command takes it from anywhere.
+    /// Returns this worker's name as a command takes it from any shell: with `SESSION/` in front,
+    /// unless that is the default session.
     pub fn for_commands(&self, session: &Self) -> String {
         if *session == Self::default_session() {
             self.to_string()
@@ -37,7 +40,7 @@ impl Name {
         }
     }
 
-    /// A session's name, made from a harness and its id for a conversation.
+    /// Makes a session's name from a harness and that harness's id for a conversation.
     pub fn of_conversation(harness: &str, id: &str) -> Self {
         Self(
             format!("{harness}-{id}")
@@ -92,15 +95,18 @@ impl Display for Name {
     }
 }
 
-/// Which harness a worker runs on. Any name is one, since the table of harnesses can grow.
+/// The name of a worker's harness. Any text is accepted, since a later build may know more
+/// harnesses.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HarnessName(String);
 
 impl HarnessName {
+    /// Wraps a name without looking it up.
     pub fn new(name: &str) -> Self {
         Self(name.into())
     }
 
+    /// Returns the name.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -112,7 +118,7 @@ impl Display for HarnessName {
     }
 }
 
-/// `[SESSION/]NAME[.N]`, as a caller writes it.
+/// A worker or one of its tasks, as a caller writes it: `[SESSION/]NAME[.N]`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub session: Option<Name>,
@@ -121,7 +127,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// For a command that acts on a whole worker, which a task's id would misdescribe.
+    /// Refuses a task's id, for a command that acts on a whole worker.
     pub fn whole_worker(&self) -> Result<&Self> {
         match self.task {
             Some(_) => Err(Kind::Usage.error(
@@ -154,7 +160,7 @@ impl FromStr for Target {
     }
 }
 
-/// One task, beyond doubt: a later worker of the same name has another `uid`.
+/// Identifies one task exactly: a later worker of the same name has another `uid`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskKey {
     pub session: Name,
@@ -164,6 +170,7 @@ pub struct TaskKey {
 }
 
 impl TaskKey {
+    /// Returns the target `SESSION/NAME.N` that names this task.
     pub fn target(&self) -> Target {
         Target {
             session: Some(self.session.clone()),

@@ -1,11 +1,12 @@
-//! How a worker's processes are known as its own.
+//! The mark by which the processes of one launch are recognized, so that they can be ended.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use uuid::Uuid;
 
-/// Inherited by all of a run's processes, in their environment.
+/// A value that all of a launch's processes inherit in their environment. `worker` is the uid of
+/// the worker, the run or the batch.
 #[derive(Clone, Copy, Debug)]
 pub struct LaunchMark {
     pub worker: Uuid,
@@ -13,7 +14,7 @@ pub struct LaunchMark {
 }
 
 impl LaunchMark {
-    /// A mark also stands for the worker's earlier runs, never for later ones.
+    /// Returns whether `other` marks this launch, or an earlier one of the same worker.
     pub fn covers(self, other: Self) -> bool {
         other.worker == self.worker && other.launch <= self.launch
     }

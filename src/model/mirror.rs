@@ -15,7 +15,8 @@ use super::state::WorkerState;
 
 impl Spec {
     /// The name of a mirror's worker on its host. It has a session to itself there, so no other can
-    /// have taken it.
+    /// Returns the name that a mirror's worker has on its host. It has a session to itself there,
+    /// so the name is always free.
     pub fn target_on_host(&self) -> Target {
         let session =
             Name::of_conversation("guest", &format!("{:.12}", self.uid.simple().to_string()));
@@ -23,7 +24,8 @@ impl Spec {
     }
 }
 
-/// Whether all that a line says of git is an id, since it will be given to git here.
+/// Returns whether every git object in a host's line is named by its full id, since it will be
+/// given to git here.
 fn has_only_ids(events: &[WorkerEvent], state: &WorkerState) -> bool {
     let of_events = events.iter().filter_map(|event| match event {
         WorkerEvent::Ended { ending, .. } => ending.verification.as_ref()?.snapshot.as_ref(),
@@ -39,30 +41,34 @@ fn has_only_ids(events: &[WorkerEvent], state: &WorkerState) -> bool {
 }
 
 impl WorkerState {
+    /// Returns why a mirror's host cannot be reached, if it cannot.
     pub fn out_of_reach(&self) -> Option<&str> {
         self.mirror.as_ref()?.out_of_reach.as_deref()
     }
 
+    /// Returns whether this is a mirror whose host no longer has the worker.
     pub fn is_gone_from_host(&self) -> bool {
         self.mirror.as_ref().is_some_and(|mirror| mirror.is_gone)
     }
 
-    /// Such a one's host has no more to say.
+    /// Returns whether the worker is closed and has no process, so that its host has nothing more
+    /// to report.
     pub fn is_closed_and_down(&self) -> bool {
         self.process == SupervisorState::Down { rest: DownReason::Closed }
     }
 
-    /// Whether its host is not known to have made the worker yet.
+    /// Returns whether this is a mirror whose host is not yet known to have made the worker.
     pub fn awaits_host(&self) -> bool {
         self.mirror.as_ref().is_some_and(|mirror| mirror.offset == 0 && !mirror.is_gone)
     }
 
-    /// Whether it can change with no request from anyone.
+    /// Returns whether the worker has a supervisor or is getting one, so that its state can change
+    /// by itself.
     pub fn is_active(&self) -> bool {
         !matches!(self.process, SupervisorState::Down { .. })
     }
 
-    /// Takes on one line of the host's journal, which ends at `offset`, and returns the events to
+    /// Applies one line of the host's journal, which ends at `offset`, and returns the events to
     /// record. `None` if it cannot follow from this state, which then stays as it is.
     pub fn follow(
         &mut self,

@@ -1,5 +1,10 @@
-//! The pure core. [`lifecycle`] has a task's rules, and [`decide`] what a worker's journal may
-//! record. Nothing here does I/O.
+//! The data and the rules of workers and tasks. Nothing here does I/O.
+//!
+//! A worker has a [`spec`], which is fixed at its spawn, and a [`state`], which each [`event`] in
+//! its journal moves on. [`decide`] says which events may be recorded, and [`lifecycle`] takes a
+//! task from the queue to its [`outcome`]. A [`contract`] says what the work must satisfy, and
+//! [`brief`] puts that into words. [`report`] is the JSON that callers get. The other modules hold
+//! the values that these are made of.
 
 pub mod brief;
 pub mod checkout;
@@ -32,8 +37,8 @@ pub use concern::{Concern, ConcernKind};
 
 /// The format of a worker's spec and journal.
 pub const FORMAT: u32 = 1;
-/// Of a mirror's spec alone. A build that knows no hosts would take the host's processes for this
-/// machine's.
+/// The format of a mirror's spec. It differs so that a build with no hosts refuses it, and does not
+/// take the host's processes for this machine's.
 pub const MIRROR_FORMAT: u32 = 2;
 /// The format of a run's spec and journal.
 pub const RUN_FORMAT: u32 = 3;

@@ -70,6 +70,7 @@ impl Range {
         Self { base: commit.clone(), tip: commit.clone() }
     }
 
+    /// Returns whether the range has no commit.
     pub fn is_empty(&self) -> bool {
         self.base == self.tip
     }

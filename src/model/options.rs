@@ -19,6 +19,7 @@ macro_rules! choices {
         }
 
         impl $name {
+            /// Every value, with its spelling and its help.
             pub const CHOICES: &[Choice] = &[$(Choice { name: $spelling, help: concat!("" $(, $help)*).trim_ascii() },)+];
         }
 
@@ -54,8 +55,8 @@ choices! {
 }
 
 impl Access {
-    /// Whether the harness itself holds nothing back: it has all its tools, and no sandbox of its
-    /// own.
+    /// Returns whether the harness holds nothing back at this level: it has all its tools, and no
+    /// sandbox of its own.
     pub fn has_every_tool(self) -> bool {
         self >= Self::Confined
     }
@@ -125,7 +126,7 @@ choices! {
 }
 
 impl Rule {
-    /// Whether no setting can switch it off.
+    /// Returns whether no setting can switch the rule off.
     pub fn always_holds(self) -> bool {
         matches!(self, Self::Catastrophic | Self::ContractCommand)
     }

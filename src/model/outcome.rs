@@ -22,12 +22,12 @@ pub enum Outcome {
     Crashed,
     NeedsInput,
     Rejected,
-    /// A later build's.
+    /// An outcome that a later build wrote.
     #[serde(other)]
     Unknown,
 }
 
-/// What a task failed of.
+/// The kind of cause for which a task or a run failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
@@ -38,18 +38,19 @@ pub enum FailureKind {
     Launch,
     Delivery,
     Crash,
-    /// Only a plan run fails of this and the next three.
+    /// A run's work did not meet its contract. Only a run fails with this kind or the next three.
     Contract,
     Review,
     Git,
     /// Its pull request does not pass CI, or its forge refuses something.
     Forge,
-    /// A later build's.
+    /// A kind that a later build wrote.
     #[serde(other)]
     Unknown,
 }
 
 impl FailureKind {
+    /// Makes a failure of this kind. A very long message is cut in the middle.
     pub fn because(self, message: impl Into<String>) -> Failure {
         let message = crate::text::ends(&message.into(), 12_000).into_owned();
         Failure { kind: self, message, resets_at: None, is_outage: false }
@@ -70,7 +71,8 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// Of a model request. With no status, the connection or the stream broke.
+    /// Classifies a failed model request by its HTTP status. With no status, the connection or the
+    /// stream broke.
     pub fn of_request(http_status: Option<u64>, message: impl Into<String>) -> Self {
         match http_status {
             Some(401 | 403) => FailureKind::Auth.because(message),
@@ -91,10 +93,10 @@ pub enum AttentionKind {
     Paused,
     Overdue,
     Limited,
-    /// Only a plan run waits for this and the next.
+    /// A plan needs a person's approval. Only a run waits for this or the next.
     Approval,
     Dependency,
-    /// A later build's.
+    /// A kind that a later build wrote.
     #[serde(other)]
     Unknown,
 }
@@ -110,6 +112,7 @@ pub struct Attention {
 }
 
 impl AttentionKind {
+    /// Makes an attention of this kind.
     pub fn because(self, message: impl Into<String>) -> Attention {
         Attention { kind: self, message: message.into(), resets_at: None }
     }
@@ -117,15 +120,16 @@ impl AttentionKind {
 
 display_as_json!(Outcome, FailureKind, AttentionKind);
 
-/// `None` is unknown, which is not the same as zero. Input excludes what was read from the cache.
+/// Tokens and cost. `None` is unknown, which is not the same as zero. Input excludes what was read
+/// from the cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cache_read_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
-    /// What the conversation held after the last request. It is a level, so adding keeps the later
-    /// one.
+    /// The tokens in the conversation after the last request. Adding two usages keeps the later
+    /// value.
     pub context_tokens: Option<u64>,
     pub context_window: Option<u64>,
 }
@@ -133,12 +137,13 @@ pub struct Usage {
 const NEARLY_FULL_PERCENT: u64 = 80;
 
 impl Usage {
-    /// Such as `context 85% full`, once that is worth knowing.
+    /// Returns a warning such as `context 85% full`, if the context is nearly full.
     pub fn context_warning(&self) -> Option<String> {
         let percent = self.context_tokens?.saturating_mul(100).checked_div(self.context_window?)?;
         (percent >= NEARLY_FULL_PERCENT).then(|| format!("context {percent}% full"))
     }
 
+    /// Returns the sum of the input and the output tokens.
     pub fn tokens(&self) -> Option<u64> {
         sum(self.input_tokens, self.output_tokens, u64::saturating_add)
     }
@@ -188,7 +193,7 @@ pub struct TaskEnding {
     pub model: Option<String>,
     pub usage: Usage,
     pub verification: Option<Verification>,
-    /// Of a task that has a schema, and an answer.
+    /// Whether the answer fits the task's schema, if it has both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<Fit>,
     /// What a run's worker has said of its work, over all the task's turns.

@@ -10,7 +10,7 @@ use super::outcome::Usage;
 /// Prices by the model's name, as the harness reports it.
 pub type Prices = BTreeMap<String, Price>;
 
-/// Dollars for a million tokens.
+/// One model's prices, in dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {

@@ -28,7 +28,7 @@ impl Default for SupervisorState {
     }
 }
 
-/// The processes of a run under way.
+/// The processes of a launch that is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LiveProcesses {
     pub supervisor_pid: u32,
@@ -37,8 +37,8 @@ pub struct LiveProcesses {
     pub ready: bool,
 }
 
-/// As the supervisor saw it from inside. Ids are reused, so it means something only while that
-/// supervisor lives.
+/// A worker's pane, as the supervisor saw it from inside. Ids are reused, so it means something
+/// only while that supervisor lives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pane {
     pub id: String,

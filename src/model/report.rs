@@ -34,19 +34,20 @@ pub struct TaskReport {
     pub misfit: Option<String>,
     pub summary: Option<String>,
     pub error: Option<Failure>,
-    /// After a limit of ours has ended the task, the command that goes on with more.
+    /// The command that continues the task with a higher limit, if one of our limits ended it.
     pub hint: Option<String>,
     pub model: Option<String>,
     pub duration_ms: Option<u64>,
     pub usage: Usage,
     pub verification: Option<Verification>,
     pub artifacts: PathBuf,
-    /// For the run that the worker belongs to.
+    /// The worker's closing lines, which the run that it belongs to reads.
     #[serde(skip)]
     pub sign_off: Option<SignOff>,
 }
 
 impl TaskReport {
+    /// Makes the report of a task that has no outcome yet.
     pub fn open(
         spec: &Spec,
         number: u32,
@@ -76,7 +77,7 @@ impl TaskReport {
         }
     }
 
-    /// `uid` holds the worker's own and the task's number.
+    /// Returns the key that identifies the task.
     pub fn key(&self) -> TaskKey {
         let (uid, number) = self.uid.rsplit_once('-').unwrap_or_default();
         let uid = uid.parse().unwrap_or_default();
@@ -88,6 +89,7 @@ impl TaskReport {
         }
     }
 
+    /// Completes the report with how the task ended.
     pub fn ended(
         mut self,
         spec: &Spec,
@@ -120,7 +122,8 @@ impl TaskReport {
     }
 }
 
-/// With twice what ran out. A new task has a new allowance of tool calls.
+/// Returns the command that continues a task with twice the time or money that ran out. A new task
+/// has a new allowance of tool calls.
 fn way_to_go_on(spec: &Spec, ending: &TaskEnding, took: Duration) -> Option<String> {
     let more = match (ending.outcome, ending.error.as_ref().map(|error| error.kind)) {
         (Outcome::TimedOut, _) => {
@@ -154,7 +157,7 @@ pub struct WorkerReport {
     pub supervisor_pid: Option<u32>,
     pub pane: Option<String>,
     pub artifacts: PathBuf,
-    /// Of `task`, once it has ended.
+    /// The outcome of `task`, once it has ended.
     pub outcome: Option<Outcome>,
     pub attention: Option<Attention>,
     pub activity: Option<String>,
@@ -166,15 +169,16 @@ pub struct WorkerReport {
     pub role: Option<String>,
     pub branch: Option<String>,
     pub conversation: Option<String>,
-    /// The plan run that it works for.
+    /// The run that it works for.
     pub plan: Option<Name>,
     /// Where it runs, unless that is here. `cwd`, the pids and the pane are that machine's.
     pub host: Option<Host>,
-    /// Why that machine's news may be missing from this report, if it may.
+    /// Why this report may be out of date, if the host cannot be reached.
     pub out_of_reach: Option<String>,
 }
 
 impl WorkerReport {
+    /// Makes the report of a worker in this state.
     pub fn new(spec: &Spec, state: &WorkerState, artifacts: PathBuf, now: SystemTime) -> Self {
         let current = state.open.front();
         Self {
@@ -213,7 +217,7 @@ impl WorkerReport {
         }
     }
 
-    /// What there is to say about `task`, in a few words.
+    /// Describes the current task's outcome or progress in a few words.
     pub fn progress(&self) -> String {
         let place = |host| match self.out_of_reach {
             Some(_) => format!("{host} is out of reach"),

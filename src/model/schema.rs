@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::text;
 
 const MAX_REASONS: usize = 10;
-/// The library needs one for each schema.
+/// The address under which a schema is given to the library, which needs one.
 const URL: &str = "given:/schema.json";
 
 /// A JSON Schema that is known to be usable.
@@ -16,17 +16,18 @@ const URL: &str = "given:/schema.json";
 #[serde(transparent)]
 pub struct Schema(Value);
 
-/// How an answer stands to its schema.
+/// Whether an answer fits its schema.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fit {
     Fits,
-    /// With the reason.
+    /// It does not fit, for this reason.
     Misfit(String),
 }
 
 impl Schema {
-    /// The error says what is wrong with it. A `$ref` to another file or to a URL is not followed.
+    /// Compiles a schema, or says what is wrong with it. A `$ref` to another file or to a URL is
+    /// not followed.
     pub fn new(json: Value) -> Result<Self, String> {
         let schema = Self(json);
         schema.compile()?;
@@ -46,6 +47,7 @@ impl Schema {
         Ok((compiled, root))
     }
 
+    /// Validates the JSON in an answer.
     pub fn judge(&self, answer: &str) -> Fit {
         let data = match data_in(answer) {
             Ok(data) => data,
@@ -61,7 +63,7 @@ impl Schema {
         }
     }
 
-    /// For the worker.
+    /// Writes the instruction that tells a worker to answer in this schema.
     pub fn brief(&self) -> String {
         format!(
             "Your final message must be JSON that fits this JSON Schema, alone or in its last \
@@ -71,7 +73,7 @@ impl Schema {
     }
 }
 
-/// The first few of its root causes, and at least one.
+/// Lists the first few root causes of a validation error, and at least one.
 fn reasons(error: &ValidationError<'_, '_>) -> Vec<String> {
     if !error.causes.is_empty() {
         return error.causes.iter().flat_map(reasons).take(MAX_REASONS).collect();
@@ -83,7 +85,7 @@ fn reasons(error: &ValidationError<'_, '_>) -> Vec<String> {
     }
 }
 
-/// The whole answer, or else its last fenced block.
+/// Parses the JSON in an answer: the whole answer, or else its last fenced block.
 pub fn data_in(answer: &str) -> serde_json::Result<Value> {
     serde_json::from_str(answer).or_else(|error| match last_fenced_block(answer) {
         Some(block) => serde_json::from_str(&block),

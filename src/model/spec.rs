@@ -13,7 +13,7 @@ use super::options::{Access, Backend, Layout, Posture, Rule};
 use super::price::Prices;
 use super::schema::Schema;
 
-/// A worker's identity and options, which every run of it uses.
+/// A worker's identity and options, which hold for every launch of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub uid: Uuid,
@@ -21,24 +21,24 @@ pub struct Spec {
     pub session: Name,
     #[serde(with = "humantime_serde")]
     pub created: SystemTime,
-    /// 1 for a worker of a person or of a parent that a person started.
+    /// How deeply it is nested: 1 for a worker of a person or of a parent that a person started.
     pub depth: u32,
     pub harness: HarnessName,
-    /// A name to look up on the caller's PATH, or a path.
+    /// The harness's program: a name to look up on the caller's PATH, or a path.
     pub executable: PathBuf,
-    /// For an agent that speaks the Agent Client Protocol, the rest of the command that starts it
-    /// so.
+    /// For an agent that speaks the Agent Client Protocol, the arguments that start it in that
+    /// mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acp_args: Option<Vec<String>>,
     pub harness_args: Vec<String>,
     pub backend: Backend,
     pub layout: Layout,
     pub cwd: PathBuf,
-    /// The folders outside that which its task points it to, such as a diff's.
+    /// The folders outside `cwd` that its task refers to, such as a diff's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given_dirs: Vec<PathBuf>,
     pub model: Option<String>,
-    /// To go on with, in this order, after a limit or an outage.
+    /// The models to try, in this order, after a usage limit or an outage.
     #[serde(default)]
     pub fallback_models: Vec<String>,
     pub effort: Option<String>,
@@ -51,7 +51,7 @@ pub struct Spec {
     /// What each answer must fit, unless its task has a schema of its own.
     pub schema: Option<Schema>,
     pub limits: Limits,
-    /// The user's, if its harness reports no cost.
+    /// The user's prices, if the harness reports no cost.
     #[serde(default, skip_serializing_if = "Prices::is_empty")]
     pub prices: Prices,
     /// Whether its checks may run beside others of the repository.
@@ -68,14 +68,15 @@ pub struct Spec {
     pub rules_off: Vec<Rule>,
     pub posture: Option<Posture>,
     pub worktree: Option<Worktree>,
-    /// The plan run that it works for, which takes its results.
+    /// The run that it works for, which takes its results.
     pub plan: Option<Name>,
-    /// For a worker of a plan, in place of a worktree of its own.
+    /// The run's worktree, for a run's worker that has none of its own.
     pub borrowed: Option<Borrowed>,
     /// Whether the user's `notify` command is told when a task ends or needs someone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notifies: bool,
-    /// Set for a mirror. All other paths in this spec are still this machine's.
+    /// Where the worker really runs, if this is a mirror. All other paths in this spec are still
+    /// this machine's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote: Option<RemoteSpec>,
 }
@@ -85,11 +86,11 @@ pub struct Spec {
 pub struct Limits {
     #[serde(with = "humantime_serde")]
     pub max_time: Duration,
-    /// If not, a task past its deadline stays open as overdue.
+    /// Whether the deadline stops a task. If not, a task past its deadline stays open as overdue.
     pub deadline_stops: bool,
     pub max_budget_usd: Option<f64>,
-    /// Stands in for that on a subscription, which the default budget does not bind. Zero is no
-    /// budget at all.
+    /// The budget that applies on a subscription, which the default budget does not bind. Zero
+    /// means no budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subscription_budget_usd: Option<f64>,
     pub max_tool_calls: Option<u32>,
@@ -128,10 +129,11 @@ pub struct SetUp {
 /// A worktree that a worker works in, but that is not its own to merge or remove.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Borrowed {
-    /// Its `base_commit` is what this worker's changes are measured from, and its HEAD must keep
-    /// that commit.
+    /// The worktree. Its `base_commit` is what this worker's changes are measured from, and its
+    /// HEAD must keep that commit.
     pub worktree: Worktree,
-    /// Shared with the workers that had the same job before, whose changes count as this one's.
+    /// The folder of the baseline. Earlier workers with the same goal share it, so their changes
+    /// count as this one's.
     pub baseline_dir: PathBuf,
     /// The files that a person has edited, from the root, each with its SHA-256 if it exists. While
     /// one stays so, it is no violation.
@@ -156,48 +158,56 @@ impl Worktree {
     }
 }
 
-/// A later build's rule is not enforced here anyway.
+/// Deserializes a list of rules, and skips those of a later build, which this one could not
+/// enforce.
 pub fn known_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
     let names = Vec::<serde_json::Value>::deserialize(deserializer)?;
     Ok(names.iter().filter_map(|name| Rule::deserialize(name).ok()).collect())
 }
 
 impl Spec {
+    /// Returns a task's id, `NAME.N`.
     pub fn task_id(&self, number: u32) -> String {
         format!("{}.{number}", self.name)
     }
 
+    /// Returns an id for a task that no task of a later namesake has.
     pub fn task_uid(&self, number: u32) -> String {
         format!("{}-{number}", self.uid.simple())
     }
 
+    /// Returns the key that identifies one of this worker's tasks.
     pub fn task_key(&self, number: u32) -> TaskKey {
         TaskKey { session: self.session.clone(), worker: self.name.clone(), uid: self.uid, number }
     }
 
+    /// Returns the target that names this worker from any session.
     pub fn target(&self) -> Target {
         Target { session: Some(self.session.clone()), worker: self.name.clone(), task: None }
     }
 
+    /// Returns `SESSION/NAME`.
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.session, self.name)
     }
 
+    /// Returns whether the worker runs in a tmux or Zellij pane.
     pub fn has_pane(&self) -> bool {
         self.backend != Backend::Process
     }
 
-    /// The worktree that it works in, its own or not.
+    /// Returns the worktree that it works in, whether its own or borrowed.
     pub fn workplace(&self) -> Option<&Worktree> {
         self.worktree.as_ref().or(self.borrowed.as_ref().map(|borrowed| &borrowed.worktree))
     }
 
-    /// Its own worktree, if it is confined to that.
+    /// Returns its own worktree, if it is confined to that.
     pub fn confined_worktree(&self) -> Option<&Worktree> {
         self.worktree.as_ref().filter(|_| self.access == Access::Confined)
     }
 
-    /// The worker's directory, or its counterpart in the checkout that its worktree came from.
+    /// Returns the worker's directory, or for a worktree the same place in the checkout that it was
+    /// made from.
     pub fn origin_cwd(&self) -> PathBuf {
         let counterpart =
             |tree: &Worktree| Some(tree.origin.join(self.cwd.strip_prefix(&tree.root).ok()?));
@@ -207,7 +217,7 @@ impl Spec {
 
 #[cfg(test)]
 impl Spec {
-    /// A headless pi worker with full access.
+    /// Returns a spec for tests: a headless pi worker with full access.
     pub fn example() -> Self {
         let spec = serde_json::json!({
             "uid": Uuid::nil(), "name": "w", "session": "s", "created": "2026-01-01T00:00:00Z", "depth": 1,

@@ -14,7 +14,7 @@ use super::options::display_as_json;
 use super::outcome::{Attention, AttentionKind, Outcome, TaskEnding, Usage};
 use super::process::{DownReason, LiveProcesses, SupervisorState};
 
-/// How long a supervisor has to claim its run.
+/// How long a supervisor has to claim its launch.
 pub const CLAIM_WITHIN: Duration = Duration::from_secs(30);
 
 /// All that the journal says of a worker now.
@@ -27,18 +27,19 @@ pub struct WorkerState {
     pub conversation: Option<String>,
     /// The number of the newest task.
     pub tasks: u32,
-    /// Tasks end in order, so these are the newest ones, and only the first can be running.
+    /// The tasks that have no outcome yet. Tasks end in order, so these are the newest ones, and
+    /// only the first can be running.
     pub open: VecDeque<OpenTask>,
     pub unread: RangeSet<u32>,
     pub last_outcome: Option<Outcome>,
-    /// Over all ended tasks.
+    /// The usage of all ended tasks.
     pub usage: Usage,
     #[serde(rename = "scaffold")]
     pub contract: Option<Contract>,
-    /// Of a worker that has a worktree.
+    /// The state of its worktree, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkout: Option<CheckoutState>,
-    /// Of a worker on a host, whose processes are those named here.
+    /// Set for a worker on a host. The processes named in this state are then the host's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mirror: Option<MirrorState>,
 }
@@ -51,7 +52,7 @@ pub struct OpenTask {
     pub max_time: Duration,
     #[serde(with = "humantime_serde")]
     pub accepted: Option<SystemTime>,
-    /// Retrying or verifying, in words for people.
+    /// What it is doing besides its turn, such as retrying or verifying, in words for people.
     pub activity: Option<String>,
     pub held: Option<Attention>,
     pub overdue: bool,
@@ -63,12 +64,14 @@ pub struct OpenTask {
 }
 
 impl OpenTask {
+    /// Returns why the task needs a person, if it does.
     pub fn attention(&self) -> Option<Attention> {
         let limit = humantime::format_duration(self.max_time);
         let overdue = || AttentionKind::Overdue.because(format!("still running after {limit}"));
         self.held.clone().or_else(|| self.limited.clone()).or_else(|| self.overdue.then(overdue))
     }
 
+    /// Returns the time since the harness accepted the task, if it has.
     pub fn elapsed(&self, now: SystemTime) -> Option<Duration> {
         self.accepted.map(|since| now.duration_since(since).unwrap_or_default())
     }
@@ -91,6 +94,7 @@ pub enum WorkerStatus {
 display_as_json!(WorkerStatus, DownReason);
 
 impl WorkerState {
+    /// Returns the word that `status` shows for this state.
     pub fn status(&self) -> WorkerStatus {
         let held = |task: &OpenTask| task.held.as_ref().map(|attention| attention.kind);
         match (&self.process, self.open.front()) {
@@ -118,6 +122,7 @@ impl WorkerState {
         }
     }
 
+    /// Returns the worker's processes, if its supervisor is live.
     pub fn live(&self) -> Option<&LiveProcesses> {
         match &self.process {
             SupervisorState::Live(live) => Some(live),
@@ -125,7 +130,7 @@ impl WorkerState {
         }
     }
 
-    /// Set while a supervisor should be holding the worker's `alive` lock.
+    /// Returns the supervisor's pid, while it should be holding the worker's `alive` lock.
     pub fn supervisor_pid(&self) -> Option<u32> {
         match self.process {
             SupervisorState::Live(LiveProcesses { supervisor_pid, .. })
@@ -134,24 +139,27 @@ impl WorkerState {
         }
     }
 
+    /// Returns the task with this number, if it has no outcome yet.
     pub fn open_task(&self, number: u32) -> Option<&OpenTask> {
         self.open.iter().find(|task| task.number == number)
     }
 
+    /// Returns the numbers of the ended tasks whose results are unread.
     pub fn unread_tasks(&self) -> impl Iterator<Item = u32> {
         self.unread.iter().flat_map(Clone::clone)
     }
 
-    /// Over all tasks, the running one too.
+    /// Returns the usage of all tasks, including the running one.
     pub fn usage_so_far(&self) -> Usage {
         self.usage + self.open.front().and_then(|task| task.used).unwrap_or_default()
     }
 
-    /// The number of the newest task that has ended; 0 if none has.
+    /// Returns the number of the newest task that has ended, or 0 if none has.
     pub fn ended(&self) -> u32 {
         self.open.front().map_or(self.tasks, |task| task.number - 1)
     }
 
+    /// Moves the state on by one event.
     pub fn apply(&mut self, event: &WorkerEvent, now: SystemTime) {
         match event.clone() {
             WorkerEvent::Launching { launch } => {

@@ -2,7 +2,7 @@
 
 use super::outcome::{Failure, Usage};
 
-/// A turn that is over.
+/// A turn that has ended.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Turn {
     pub end: TurnEnd,
@@ -11,7 +11,7 @@ pub struct Turn {
     pub usage: Usage,
 }
 
-/// How a turn came to be over.
+/// How a turn ended.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum TurnEnd {
     Answered,

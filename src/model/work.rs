@@ -18,7 +18,7 @@ pub struct WorkEntry {
     pub text: String,
 }
 
-/// What sort of thing it was.
+/// The kind of a [`WorkEntry`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkKind {

@@ -14,7 +14,7 @@ const OPENING: &[u8] = b",\"chain\":\"";
 const CLOSING: &[u8] = b"\"}";
 const DIGITS: usize = 64;
 
-/// What a line's hash covers, and the hash that it claims, if it claims one.
+/// Splits a line into the bytes that its hash covers and the hash that it claims, if any.
 pub fn split(line: &[u8]) -> (&[u8], Option<&str>) {
     let parts = || {
         let rest = line.strip_suffix(CLOSING)?;
@@ -24,6 +24,7 @@ pub fn split(line: &[u8]) -> (&[u8], Option<&str>) {
     parts().unwrap_or((line, None))
 }
 
+/// Returns a line's hash, from the hash before it and the bytes that it covers.
 pub fn next(before: &str, covered: &[u8]) -> String {
     text::hex(&Sha256::new().chain_update(before).chain_update(covered).finalize())
 }

@@ -19,7 +19,7 @@ pub const DIR: &str = "checks";
 const MAX_BYTES: usize = 16 << 20;
 const START_SHOWN: usize = 1000;
 
-/// Takes one command's output, without its colour codes.
+/// The log of one command's output, which is written without colour codes.
 pub struct CheckLog {
     path: PathBuf,
     file: File,
@@ -88,6 +88,7 @@ pub struct Follower {
 }
 
 impl Follower {
+    /// Starts at the beginning of the command that is running, or else after the last one.
     pub fn new(dir: PathBuf) -> Result<Self> {
         let newest = files::list(&dir)?.pop().unwrap_or_default();
         let file = files::if_present(File::open(&newest)).at("open", &newest)?;

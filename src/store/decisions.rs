@@ -1,4 +1,5 @@
-//! What multi-harness itself decided, for `why` and the record.
+//! The log of what multi-harness itself decided, such as a refusal by the guard, for `why` and the
+//! record.
 //!
 //! Each worker's name has a journal of its own in `decisions/`, so that no worker waits for
 //! another. It outlasts the worker. What is about no worker is in the session's.
@@ -21,7 +22,7 @@ const KEPT: Duration = Duration::from_hours(24 * 30);
 /// Where the first release keeps all decisions, newest file first.
 const OF_FIRST_RELEASE: [&str; 2] = ["decisions.jsonl", "decisions.old.jsonl"];
 
-/// One use of one rule.
+/// One decision that a rule made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RuleDecision {
     #[serde(with = "humantime_serde")]
@@ -34,6 +35,7 @@ pub struct RuleDecision {
 }
 
 impl RuleDecision {
+    /// Returns whether the rule refused something.
     pub fn is_refusal(&self) -> bool {
         self.verdict.starts_with("refused")
     }
@@ -43,18 +45,19 @@ fn dir(home: &Home) -> PathBuf {
     home.root().join("decisions")
 }
 
+/// Returns the path of the journal of decisions about a worker, or about a session.
 pub fn journal(home: &Home, session: &Name, worker: Option<&Name>) -> PathBuf {
     let worker = worker.map(|name| format!(".{}", name.key())).unwrap_or_default();
     dir(home).join(format!("{}{worker}.jsonl", session.key()))
 }
 
-/// The session and the worker that a journal is about.
+/// Returns the session and the worker that a journal of decisions is about.
 pub fn owner(journal: &Path) -> Option<(Name, Option<Name>)> {
     let mut names = files::file_name(journal).strip_suffix(".jsonl")?.split('.').map(str::parse);
     Some((names.next()?.ok()?, names.next().transpose().ok()?))
 }
 
-/// Of one session, or of all.
+/// Lists the journals of decisions of one session, or of all.
 pub fn journals(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
     let mut all = files::list(&dir(home))?;
     all.retain(|path| {
@@ -63,7 +66,7 @@ pub fn journals(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
     Ok(all)
 }
 
-/// The decision stands whether or not it can be written down.
+/// Records a decision. A failure to write is only logged, since the decision stands either way.
 pub fn note(
     home: &Home,
     session: &Name,
@@ -85,6 +88,7 @@ pub fn note(
     }
 }
 
+/// Appends a decision to its journal, which is created if need be.
 pub(super) fn append(home: &Home, decision: &RuleDecision) -> Result<()> {
     let path = journal(home, &decision.session, decision.worker.as_ref());
     loop {
@@ -97,7 +101,7 @@ pub(super) fn append(home: &Home, decision: &RuleDecision) -> Result<()> {
     }
 }
 
-/// The last `count` of one session, or of all.
+/// Returns the last `count` decisions of one session, or of all, newest first.
 pub fn newest_first(
     home: &Home,
     session: Option<&Name>,
@@ -106,8 +110,8 @@ pub fn newest_first(
     read(home, &journals(home, session)?, session, count)
 }
 
-/// The same, from only these journals and the first release's. What cannot be read is left to
-/// `attest`.
+/// Returns the last `count` decisions in these journals and in the first release's. Lines that
+/// cannot be read are skipped; `attest` reports them.
 pub fn read(
     home: &Home,
     journals: &[PathBuf],
@@ -135,6 +139,7 @@ pub fn read(
     Ok(decisions)
 }
 
+/// Deletes the journals of workers and sessions that are gone, once they are old enough.
 pub fn prune(home: &Home) -> Result<()> {
     for path in journals(home, None)? {
         let Some((session, worker)) = owner(&path) else { continue };

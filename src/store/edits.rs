@@ -3,7 +3,7 @@
 //!
 //! Each supervisor has one list in `edits/`, and holds its lock for life. So a look costs one small
 //! read for each live worker that has changed something, however many have ended, and a list that
-//! is not locked is litter.
+//! is not locked is left over from a dead supervisor.
 
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::{Home, files};
 use crate::error::{ErrorContext, Result};
 
-/// Parts a list's entries, of which the first is the worker's name. No path can hold it.
+/// Separates a list's entries, of which the first is the worker's name. No path can hold it.
 const SEPARATOR: char = '\0';
 
 /// One worker's view of the lists: its own to add to, and the others' to read.
@@ -33,6 +33,7 @@ struct OwnList {
 }
 
 impl EditLists {
+    /// Makes the view of the worker with this name. Nothing is written until its first edit.
     pub fn new(home: &Home, worker: String) -> Self {
         Self {
             dir: home.root().join("edits"),
@@ -42,6 +43,7 @@ impl EditLists {
         }
     }
 
+    /// Adds paths to this worker's list.
     pub fn record(&self, paths: &[PathBuf]) -> Result<()> {
         let mut own = self.own();
         for path in paths {
@@ -59,7 +61,8 @@ impl EditLists {
         Ok(())
     }
 
-    /// The name of another live worker that has changed a file which `is_meant`.
+    /// Returns the name of another live worker that has changed a matching file, unless this worker
+    /// has changed it too.
     pub fn other_editor(&self, is_meant: impl Fn(&Path) -> bool) -> Option<String> {
         let own = self.own();
         // Two workers that reached a file in the same instant must not lock each other out of it.
@@ -77,7 +80,8 @@ impl EditLists {
         self.own.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Out of sight until it is locked, or it could be taken for litter.
+    /// Creates this worker's list. It is hidden until it is locked, or it could be taken for a dead
+    /// worker's.
     fn create_list(&self) -> Result<File> {
         files::create_dir(&self.dir)?;
         let draft = self.dir.join(format!(".{}", self.list_name));

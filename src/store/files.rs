@@ -13,13 +13,15 @@ use crate::platform::fs::{Lock, create_private_dir, lock_within};
 use crate::platform::paths::canonical;
 use crate::platform::testing::point;
 
-/// Far longer than any change to our own files takes.
+/// How long to wait for a lock. This is far longer than any change to our own files takes.
 pub const LOCK_WITHIN: Duration = Duration::from_secs(60);
 
+/// Creates a directory that only the user can read, with its parents.
 pub fn create_dir(dir: &Path) -> Result<()> {
     point("file.mkdir").and_then(|()| create_private_dir(dir)).at("create", dir)
 }
 
+/// Writes a whole file.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     point("file.write").and_then(|()| fs::write(path, content)).at("write", path)
 }
@@ -49,6 +51,7 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         .at("write", path)
 }
 
+/// Appends bytes. A debug build writes them in two halves, so that a test can tear the write.
 pub fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {
     // In two parts where a test is watching, so that it can tear the line.
     if cfg!(debug_assertions) {
@@ -61,6 +64,7 @@ pub fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)
 }
 
+/// Flushes a file's content to disk.
 pub fn sync_data(file: &File) -> io::Result<()> {
     point("file.sync")?;
     file.sync_data()
@@ -71,12 +75,14 @@ pub fn sync(path: &Path) -> Result<()> {
     point("file.sync").and_then(|()| crate::platform::fs::sync(path)).at("sync", path)
 }
 
+/// Renames a file or a directory.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     point("file.rename")?;
     fs::rename(from, to)
 }
 
-/// A file that exists only to be locked. It is never deleted or replaced while it matters.
+/// Opens a file for locking or appending, and creates it if need be. A lock file must not be
+/// deleted or replaced while its lock matters.
 pub fn lock_file(path: &Path) -> Result<File> {
     File::options().read(true).append(true).create(true).open(path).at("open", path)
 }
@@ -92,6 +98,7 @@ pub fn lock(file: File, path: &Path) -> Result<File> {
     lock_as(file, path, Lock::Exclusive, LOCK_WITHIN)
 }
 
+/// Takes a lock on `file`, which is at `path`, or fails after `limit`.
 pub fn lock_as(file: File, path: &Path, lock: Lock, limit: Duration) -> Result<File> {
     match lock_within(file, lock, limit) {
         Err(error) if error.kind() == io::ErrorKind::TimedOut => {
@@ -109,7 +116,7 @@ pub fn lock_as(file: File, path: &Path, lock: Lock, limit: Duration) -> Result<F
     }
 }
 
-/// Sorted, without hidden entries. A missing directory is empty.
+/// Lists a directory, sorted and without hidden entries. A missing directory is empty.
 pub fn list(dir: &Path) -> Result<Vec<PathBuf>> {
     let Some(entries) = if_present(fs::read_dir(dir)).at("read", dir)? else {
         return Ok(Vec::new());
@@ -132,6 +139,7 @@ pub fn digest(path: &Path) -> Option<String> {
     Some(crate::text::hex(&hasher.finalize()))
 }
 
+/// Turns a "not found" error into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -139,12 +147,13 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// The time since it last changed. It is zero if that cannot be told.
+/// Returns the time since a file last changed, or zero if that cannot be told.
 pub fn age(path: &Path) -> Duration {
     let modified = fs::symlink_metadata(path).and_then(|metadata| metadata.modified());
     modified.ok().and_then(|modified| modified.elapsed().ok()).unwrap_or_default()
 }
 
+/// Returns a path's last component, or an empty text if it has none in UTF-8.
 pub fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

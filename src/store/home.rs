@@ -14,6 +14,7 @@ pub struct Home {
 }
 
 impl Home {
+    /// Finds the state directory: `MULTI_HARNESS_HOME`, or else the user's default one.
     pub fn locate() -> Result<Self> {
         let chosen = std::env::var_os(env::HOME).filter(|path| !path.is_empty()).map(PathBuf::from);
         let root =
@@ -32,26 +33,32 @@ impl Home {
         Ok(Self { root })
     }
 
+    /// Uses `root` as the state directory.
     pub fn at(root: PathBuf) -> Self {
         Self { root }
     }
 
+    /// Returns the state directory's path.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// Returns the folder that holds each session's.
     pub fn sessions_dir(&self) -> PathBuf {
         self.root.join("sessions")
     }
 
+    /// Returns the folder that holds one session's workers.
     pub fn session_dir(&self, session: &Name) -> PathBuf {
         self.sessions_dir().join(session.key())
     }
 
+    /// Returns one worker's folder.
     pub fn worker_dir(&self, session: &Name, name: &Name) -> PathBuf {
         self.session_dir(session).join(name.key())
     }
 
+    /// Returns the folder that holds each run's.
     pub fn runs_dir(&self) -> PathBuf {
         self.root.join("plans")
     }
@@ -61,12 +68,13 @@ impl Home {
         self.root.join("batches")
     }
 
-    /// Of a plan run. All are in one folder, so that one watch sees each new one.
+    /// Returns one run's folder. All runs are in one parent folder, so that one watch sees each new
+    /// one.
     pub fn run_dir(&self, session: &Name, name: &Name) -> PathBuf {
         self.runs_dir().join(format!("{}.{}", session.key(), name.key()))
     }
 
-    /// Of one session, or of all.
+    /// Lists the workers' folders of one session, or of all.
     pub fn worker_dirs(&self, session: Option<&Name>) -> Result<Vec<PathBuf>> {
         let sessions = match session {
             Some(session) => vec![self.session_dir(session)],
@@ -75,12 +83,13 @@ impl Home {
         Ok(sessions.iter().map(|dir| files::list(dir)).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// One that cannot be read is an error of its own, and hides no other.
+    /// Opens the workers of one session, or of all. One that cannot be read is an error in the
+    /// list, and hides no other.
     pub fn workers(&self, session: Option<&Name>) -> Result<Vec<Result<Worker>>> {
         Ok(self.worker_dirs(session)?.into_iter().map(|dir| Worker::open(self, dir)).collect())
     }
 
-    /// The private directory that holds the sockets.
+    /// Returns the private directory that holds the sockets, and creates it if need be.
     pub fn socket_dir(&self) -> Result<PathBuf> {
         let dir = socket::directory(self.root.join("run"));
         if !dir.is_dir() {
@@ -94,7 +103,7 @@ impl Home {
         Ok(dir)
     }
 
-    /// A path for a socket, named after the first digits of `id`.
+    /// Returns a path for a socket, named after the first digits of `id`.
     pub fn socket(&self, id: uuid::Uuid, extension: &str) -> Result<PathBuf> {
         Ok(self.socket_dir()?.join(format!("{:.16}.{extension}", id.simple().to_string())))
     }

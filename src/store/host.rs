@@ -1,5 +1,5 @@
-//! The link, which is the process that holds the connection to one host: finding it, and starting
-//! it when there is none.
+//! Finds the link, which is the process that holds the connection to one host, and starts it when
+//! there is none.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ use crate::platform::process::spawn_detached;
 use crate::platform::{env, paths, socket};
 
 const STARTED_WITHIN: Duration = Duration::from_secs(20);
-/// So that a link that keeps dying costs little.
+/// The pause between starts of a link, so that one that keeps dying costs little.
 const BETWEEN_STARTS: Duration = Duration::from_secs(1);
 const UNFINISHED: &str = "unfinished";
 
@@ -31,6 +31,7 @@ pub struct HostDir {
 }
 
 impl HostDir {
+    /// Returns the folder of `host`, which need not exist.
     pub fn new(home: &Home, host: &Host) -> Self {
         // Several state directories may share a folder of sockets.
         let digest = Sha256::digest(format!("{} {host}", home.root().display()));
@@ -41,8 +42,8 @@ impl HostDir {
         }
     }
 
-    /// The hosts whose link was killed, or went with a restart, so that their mirrors may lack
-    /// news.
+    /// Lists the hosts whose link was killed or lost in a restart, so that their mirrors may be out
+    /// of date.
     pub fn abandoned(home: &Home) -> Vec<Self> {
         let dirs = files::list(&home.root().join("hosts")).unwrap_or_default();
         let hosts = dirs
@@ -58,27 +59,29 @@ impl HostDir {
         format!("{:.16}", self.id.simple().to_string())
     }
 
+    /// Returns the folder's path.
     pub fn path(&self) -> PathBuf {
         self.home.root().join("hosts").join(self.key())
     }
 
+    /// Returns the path of the link's socket.
     pub fn socket(&self) -> Result<PathBuf> {
         self.home.socket(self.id, "link")
     }
 
-    /// The file that the link keeps locked for life.
+    /// Opens the file that the link keeps locked while it lives.
     pub fn alive_file(&self) -> Result<File> {
         files::create_dir(&self.path())?;
         files::lock_file(&self.path().join("alive"))
     }
 
-    /// The link writes the host's name there once it listens, and removes it when it leaves with
-    /// nothing left to do.
+    /// Returns the path of the file that says the link has work left. The link writes the host's
+    /// name there once it listens, and removes it when it exits with nothing left to do.
     pub fn unfinished_mark(&self) -> PathBuf {
         self.path().join(UNFINISHED)
     }
 
-    /// A connection to the link.
+    /// Connects to the link, and first starts it if it is not running.
     pub async fn open(&self) -> Result<socket::Stream> {
         let address = self.socket()?;
         if let Ok(stream) = socket::connect(&address).await {

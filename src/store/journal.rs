@@ -17,6 +17,7 @@ use crate::model::FORMAT;
 use crate::model::event::WorkerEvent;
 use crate::model::state::WorkerState;
 
+/// The journal's file name.
 pub const FILE: &str = "journal.jsonl";
 
 /// The state that each line of one kind of journal carries.

@@ -19,7 +19,8 @@ use crate::text;
 
 const PORTS_EACH: u16 = 10;
 const FIRST_PORT: u16 = 10_000;
-/// They end below 32768, where Linux begins the ports that it gives to outgoing connections.
+/// How many blocks of ports there are. They end below 32768, where Linux begins the ports that it
+/// gives to outgoing connections.
 const BLOCKS: u16 = 2276;
 
 /// A command that undoes what was started for a checkout, with all that running it takes.
@@ -82,6 +83,7 @@ impl Lease {
         Ok(self.read()?.and_then(|record| record.teardown))
     }
 
+    /// Sets or clears the teardown that is to run before the checkout is removed.
     pub fn set_teardown(&self, teardown: Option<Teardown>) -> Result<()> {
         if self.teardown()? == teardown {
             Ok(())
@@ -149,8 +151,8 @@ impl Lease {
         Err(Kind::Conflict.error(cause, "`rm` or `prune` the workers and runs that are done"))
     }
 
-    /// A claim counts only if its holder's record agrees, since either may have been cut short by a
-    /// kill.
+    /// Returns whether a checkout has the block at `port`. A claim counts only if its holder's
+    /// record agrees, since either may have been cut short by a kill.
     fn is_claimed(&self, port: u16) -> Result<bool> {
         let path = self.claim(port);
         let name = files::if_present(fs::read_to_string(&path))

@@ -24,12 +24,12 @@ pub struct Lines {
     /// Where the last whole line ends. Anything beyond is torn, and is dropped.
     end: u64,
     torn: bool,
-    /// For the next line.
+    /// The seals that the next line will carry.
     seals: Seals,
 }
 
 impl Lines {
-    /// `None` if the file has been removed.
+    /// Opens and locks the file. Returns `None` if it has been removed.
     pub fn lock(path: PathBuf) -> Result<Option<Self>> {
         let (opened, lock) = match files::open_to_lock(&path) {
             // A copy that cannot be written is still read.
@@ -53,6 +53,7 @@ impl Lines {
         Ok(Some(Self { file, path, end, torn: end < length, seals: Seals::new() }))
     }
 
+    /// Returns the file's path.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -62,6 +63,7 @@ impl Lines {
         self.end
     }
 
+    /// Reads the lines backwards from the end.
     pub fn newest_first(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         let mut end = self.end;
         std::iter::from_fn(move || {
@@ -91,14 +93,14 @@ impl Lines {
         self.read_from(0, each).map(drop)
     }
 
-    /// Has the next line vouch for a file, whose path starts at this one's directory. A later seal
-    /// replaces it.
+    /// Adds a file's hash to the next line. `path` is relative to the journal's directory. A later
+    /// seal of that path replaces this one.
     pub fn seal(&mut self, path: &str, content: impl AsRef<[u8]>) {
         self.seals.insert(path.into(), text::sha256(content));
     }
 
-    /// All or nothing: after an error, the file is as it was. `must_survive` has the line outlast a
-    /// power cut.
+    /// Appends a line, or after an error leaves the file as it was. With `must_survive`, the line
+    /// is synced to disk.
     pub fn append(&mut self, line: &impl Serialize, must_survive: bool) -> Result<()> {
         let line = self.chained(line)?;
         // Not for appending, since Windows could not then shorten it.
@@ -130,7 +132,8 @@ impl Lines {
         Ok(line)
     }
 
-    /// It reads one line, unless the first release wrote the last ones.
+    /// Returns the hash of the last line. It reads one line, unless the first release wrote the
+    /// last ones.
     fn last_hash(&self) -> Result<String> {
         let mut hash = chain::START.to_owned();
         let mut unchained = Vec::new();
@@ -146,7 +149,7 @@ impl Lines {
     }
 }
 
-/// The offset just after the last newline before `end`, or 0.
+/// Returns the offset just after the last newline before `end`, or 0.
 fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
     let mut buffer = [0; 4096];
     while end > 0 {

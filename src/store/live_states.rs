@@ -21,7 +21,7 @@ use crate::model::host::Host;
 use crate::model::ids::Name;
 use crate::model::state::WorkerState;
 
-/// A directory with a journal, and a process that is alive by a lock: a worker or a run.
+/// A worker or a run: a directory with a journal, and a process that holds a lock while it lives.
 pub trait Watched: Sized {
     type State;
 
@@ -49,7 +49,7 @@ pub trait Watched: Sized {
     }
 }
 
-/// Which of them are watched.
+/// Which workers or runs are watched.
 pub enum WatchScope {
     Dirs(Vec<PathBuf>),
     Session(Name),
@@ -65,7 +65,7 @@ pub struct LiveStates<T: Watched = Worker> {
     entries: BTreeMap<PathBuf, Result<(T, T::State)>>,
     /// For each launch, the thread that waits for its process to end, while there is one.
     awaited: BTreeMap<(Uuid, u32), Weak<()>>,
-    /// For each mirror's host, what keeps the link to it running.
+    /// For each mirror's host, the task that keeps its link running.
     keepers: BTreeMap<Host, JoinSet<()>>,
 }
 

@@ -35,7 +35,7 @@ pub struct Cursor {
     decisions: u64,
 }
 
-/// Something that a mirror lacks.
+/// One thing that the host sends to bring a mirror up to date.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Piece {
@@ -57,7 +57,7 @@ pub enum Piece {
     },
 }
 
-/// The only files that a host can have us write.
+/// The only files that a host can make us write.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskFile {
@@ -78,7 +78,7 @@ impl TaskFile {
     }
 }
 
-/// The task whose prompt or answer an event brings.
+/// Returns the task, the file and the text of the prompt or answer that an event carries.
 fn text_in(event: &WorkerEvent) -> Option<(u32, TaskFile, &Text)> {
     match event {
         WorkerEvent::Queued { task, prompt, .. } => Some((*task, TaskFile::Prompt, prompt)),
@@ -96,7 +96,8 @@ fn decided(mirror: &Worker) -> u64 {
         .unwrap_or(0)
 }
 
-/// They are read first, so that a slow connection keeps no writer waiting.
+/// Reads a journal's lines from `offset` into memory, so that a slow connection keeps no writer
+/// waiting.
 fn lines_from(path: &Path, offset: u64) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     if let Some(file) = Lines::lock(path.into())? {
@@ -111,6 +112,7 @@ fn lines_from(path: &Path, offset: u64) -> Result<Vec<String>> {
 }
 
 impl Cursor {
+    /// Returns how much a mirror already has.
     pub fn of(mirror: &Worker, state: &WorkerState) -> Self {
         let task = state.ended() + 1;
         let work = fs::metadata(work_log::path(mirror, task)).map_or(0, |file| file.len());
@@ -118,7 +120,7 @@ impl Cursor {
         Self { journal, task, work, decisions: decided(mirror) }
     }
 
-    /// On the host. Passes on all that lies beyond the cursor, and moves it.
+    /// Sends everything beyond the cursor, and moves the cursor past it. This runs on the host.
     pub fn advance(&mut self, worker: &Worker, send: &mut impl FnMut(Piece)) -> Result<()> {
         let path = worker.dir.join(journal::FILE);
         let lines = lines_from(&path, self.journal)?;

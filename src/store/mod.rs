@@ -1,5 +1,10 @@
 //! The state directory: its layout, the journals of workers and runs, and watching them.
 //!
+//! [`Home`] knows the paths. A [`journal`] is a file of [`lines`] that a hash [`chain`] ties
+//! together. A [`Worker`] is one worker's folder, and each change to it is a [`transaction`].
+//! [`liveness`] tells whether a journal's process is alive, and [`live_states`] keeps many states
+//! current as their files change.
+//!
 //! ```text
 //! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
 //! plans/SESSION.NAME/      run.json  journal.jsonl  alive-N  plan.md  baseline/

@@ -1,4 +1,4 @@
-//! Has the user's `notify` command told of a journal's line, by a process that nobody waits for.
+//! Runs the user's `notify` command for a journal's line, in a process that nobody waits for.
 
 use std::path::Path;
 use std::process::Command;

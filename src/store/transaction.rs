@@ -33,6 +33,7 @@ pub struct Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
+    /// Locks the worker, reads its state, and notes the death of its supervisor if that is new.
     pub(super) fn begin(worker: &'a Worker) -> Result<Self> {
         let mut journal = worker.journal()?;
         let last = journal
@@ -70,7 +71,7 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// The task that this request has queued already, if it has.
+    /// Returns the task that the request with this id has already queued, if any.
     pub fn queued_by(&self, id: Uuid) -> Result<Option<u32>> {
         for record in self.journal.newest_first() {
             for event in record?.events {
@@ -84,8 +85,8 @@ impl<'a> Transaction<'a> {
         Ok(None)
     }
 
-    /// A supervisor takes its lock inside a transaction, so a probe inside one never gets in its
-    /// way.
+    /// Checks whether the supervisor is alive. A supervisor takes its lock inside a transaction, so
+    /// a probe inside one never gets in its way.
     fn probe(&mut self) -> Result<()> {
         let supervised = self.state.supervisor_pid().is_some() && self.worker.spec.remote.is_none();
         let supervisor_alive = supervised && liveness::is_held(&self.worker.alive_file()?)?;
@@ -99,7 +100,7 @@ impl<'a> Transaction<'a> {
         self.flush()
     }
 
-    /// Returns whether that changed anything.
+    /// Applies a change, or fails if the state refuses it. Returns whether anything changed.
     pub fn decide(&mut self, change: WorkerChange) -> Result<bool> {
         let events = decide(&mut self.state, change, self.now)
             .map_err(|why| explain(why, &self.worker.spec.name))?;
@@ -108,7 +109,7 @@ impl<'a> Transaction<'a> {
         Ok(changed)
     }
 
-    /// Returns the new task's number.
+    /// Queues a task, and returns its number.
     pub fn dispatch(
         &mut self,
         prompt: &str,
@@ -135,6 +136,7 @@ impl<'a> Transaction<'a> {
         Ok(self.state.tasks)
     }
 
+    /// Records a task's ending, and stores its answer.
     pub fn finish(&mut self, task: u32, ending: TaskEnding, answer: Option<&str>) -> Result<()> {
         let ending = Box::new(TaskEnding { answer: answer.map(text), ..ending });
         if let Some(answer) = answer.filter(|_| self.state.open_task(task).is_some()) {
@@ -143,6 +145,7 @@ impl<'a> Transaction<'a> {
         self.decide(WorkerChange::Finish { task, ending }).map(drop)
     }
 
+    /// Appends the events to the journal, unlocks the worker, and returns its new state.
     pub fn commit(mut self) -> Result<WorkerState> {
         self.flush()?;
         Ok(self.state)
@@ -160,6 +163,8 @@ impl<'a> Transaction<'a> {
         self.journal.lines.seal(&format!("tasks/{task}/{name}"), content);
     }
 
+    /// Writes one of a task's texts to its file. One that is too long for the journal's line is
+    /// synced.
     pub(super) fn keep(&mut self, task: u32, name: &str, content: &str) -> Result<()> {
         self.write(task, name, content.as_bytes())?;
         if content.len() > MAX_INLINE {
@@ -216,7 +221,7 @@ impl<'a> Transaction<'a> {
     }
 }
 
-/// For whoever finds a supervisor dead, and has no time to wait. If this fails, `stop` and `send`
+/// Starts a process that ends what a dead supervisor left running. If this fails, `stop` and `send`
 /// sweep again.
 fn sweep_in_background(mark: LaunchMark, worker_made: SystemTime) {
     let worker_made = humantime::format_rfc3339_seconds(worker_made).to_string();

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-/// Fields that tell one object from another in the same place. What was said of one says nothing of
-/// the next.
+/// The fields that identify an object. If one of them changes, the object's unknown fields are not
+/// kept.
 const IDENTITY: [&str; 4] = ["number", "phase", "supervisor_pid", "kind"];
 
 /// Adds to `next` what `written` has and `understood` lacks. `understood` is `written` as this

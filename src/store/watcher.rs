@@ -11,11 +11,11 @@ use crate::platform::{MORE_WATCHERS, make_room_for_watchers};
 /// Where to look again.
 pub enum FileEvent {
     At(PathBuf),
-    /// Events were lost.
+    /// Events were lost, so anything may have changed.
     Anywhere,
 }
 
-/// Each is one inotify instance, of which a user may have as few as 128.
+/// Watches paths for changes. Each is one inotify instance, of which a user may have as few as 128.
 pub struct Watcher {
     inner: RecommendedWatcher,
     changes: UnboundedReceiver<FileEvent>,
@@ -23,6 +23,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
+    /// Creates a watcher that watches nothing yet.
     pub fn new() -> Result<Self> {
         make_room_for_watchers();
         let (sender, changes) = unbounded_channel();
@@ -44,7 +45,7 @@ impl Watcher {
         })
     }
 
-    /// Returns whether `path` exists.
+    /// Starts watching `path`, and returns whether it exists.
     pub fn watch(&mut self, path: &Path) -> Result<bool> {
         match self.inner.watch(path, RecursiveMode::NonRecursive) {
             Ok(()) => Ok(true),
@@ -54,12 +55,12 @@ impl Watcher {
         }
     }
 
-    /// For changes that the file system does not report.
+    /// Returns a sender for changes that the file system does not report.
     pub fn sender(&self) -> UnboundedSender<FileEvent> {
         self.sender.clone()
     }
 
-    /// All that have piled up, and at least one.
+    /// Waits for a change, and returns all that have arrived.
     pub async fn changes(&mut self) -> Vec<FileEvent> {
         let mut changes = Vec::new();
         self.changes.recv_many(&mut changes, usize::MAX).await;

@@ -1,5 +1,5 @@
-//! A task's `work.jsonl`. It is apart from the journal, so that whoever only waits for the outcome
-//! is not woken by it.
+//! A task's `work.jsonl`, which lists what the worker said, ran and edited. It is kept apart from
+//! the journal, so that it does not wake whoever only waits for the outcome.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
@@ -11,15 +11,17 @@ use crate::error::{ErrorContext, Result};
 use crate::model::work::{WorkEntry, WorkKind};
 use crate::text;
 
+/// The work log's file name.
 pub(super) const FILE: &str = "work.jsonl";
 const MAX_TEXT: usize = 4 << 10;
 const MAX_BYTES: u64 = 16 << 20;
 
+/// Returns the path of a task's work log.
 pub(super) fn path(worker: &Worker, task: u32) -> PathBuf {
     worker.task_dir(task).join(FILE)
 }
 
-/// Once the log is full, it takes no more.
+/// Appends an entry, unless the log is full.
 pub fn append(worker: &Worker, task: u32, kind: WorkKind, text: &str) -> Result<()> {
     let path = path(worker, task);
     let work =
@@ -32,7 +34,7 @@ pub fn append(worker: &Worker, task: u32, kind: WorkKind, text: &str) -> Result<
     Ok(())
 }
 
-/// The entries from `offset` on, which is moved past them.
+/// Returns the entries from `offset` on, and moves `offset` past them.
 pub fn read_on(worker: &Worker, task: u32, offset: &mut u64) -> Result<Vec<WorkEntry>> {
     let path = path(worker, task);
     let Some(mut file) = files::if_present(File::open(&path)).at("open", &path)? else {

@@ -1,4 +1,4 @@
-//! One worker's directory.
+//! One worker's directory: creating it, the paths in it, and reading its tasks.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -27,14 +27,19 @@ use crate::model::task_options::TaskOptions;
 use crate::model::{FORMAT, MIRROR_FORMAT};
 use crate::platform::fs::{move_dir, remove_tree};
 
+/// The file that holds the worker's spec.
 pub(super) const SPEC: &str = "worker.json";
 const ALIVE: &str = "alive";
 const RESERVED: &str = "reserved";
+/// The file that holds a task's prompt.
 pub const PROMPT: &str = "prompt.txt";
+/// The file that holds a task's own options.
 pub const OPTIONS: &str = "options.json";
-/// The one in the options, as `--schema` takes it.
+/// The file that holds a task's own schema, in the form that `--schema` takes.
 pub(super) const SCHEMA: &str = "schema.json";
+/// The file that holds a task's answer.
 pub const ANSWER: &str = "answer.txt";
+/// The file that holds the worker's diff as of a task's verification.
 pub const DIFF: &str = "changes.patch";
 
 /// `worker.json`.
@@ -76,6 +81,7 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// Opens the worker in `dir` by reading its spec.
     pub fn open(home: &Home, dir: PathBuf) -> Result<Self> {
         let path = dir.join(SPEC);
         let bytes =
@@ -86,8 +92,9 @@ impl Worker {
         Ok(Self { home: home.clone(), dir, spec: Arc::new(file.spec) })
     }
 
-    /// Has `fill` complete the worker out of sight, then renames it into place: of two with one
-    /// name, one wins. It survives a power cut once its session's directory has been synced.
+    /// Creates a worker. `fill` completes it in a hidden folder, which is then renamed into place,
+    /// so that of two with one name, one wins. It survives a power cut once its session's directory
+    /// has been synced.
     pub fn create(home: &Home, spec: Spec, fill: impl FnOnce(&Self) -> Result<()>) -> Result<Self> {
         let session_dir = home.session_dir(&spec.session);
         let dir = home.worker_dir(&spec.session, &spec.name);
@@ -112,6 +119,7 @@ impl Worker {
         Ok(Self { dir, ..draft })
     }
 
+    /// Returns the error for a spawn whose name is in use.
     pub fn name_taken(spec: &Spec) -> Error {
         let name = &spec.name;
         let hint =
@@ -131,14 +139,17 @@ impl Worker {
         }
     }
 
+    /// Returns the folder of one task's files.
     pub fn task_dir(&self, number: u32) -> PathBuf {
         self.dir.join("tasks").join(number.to_string())
     }
 
+    /// Returns the folder in which the shims leave the worker's summary or question.
     pub fn outbox(&self) -> PathBuf {
         self.dir.join("outbox")
     }
 
+    /// Returns the folder of the baseline that its changes are measured from.
     pub fn baseline_dir(&self) -> PathBuf {
         self.spec
             .borrowed
@@ -151,11 +162,12 @@ impl Worker {
         self.baseline_dir().with_file_name(super::check_log::DIR)
     }
 
+    /// Returns the path of the supervisor's socket.
     pub fn socket(&self) -> Result<PathBuf> {
         self.home.socket(self.spec.uid, "sock")
     }
 
-    /// The address for a harness that listens.
+    /// Returns the path of the socket for a harness that runs as a server.
     pub fn harness_socket(&self) -> Result<PathBuf> {
         match self.spec.access {
             Access::Confined => Ok(self.socket_dir()?.join("s")),
@@ -163,24 +175,25 @@ impl Worker {
         }
     }
 
-    /// The folder in which a confined harness can make its socket.
+    /// Returns the folder in which a confined harness can make its socket.
     pub fn socket_dir(&self) -> Result<PathBuf> {
         self.home.socket(self.spec.uid, "d")
     }
 
-    /// The file that a supervisor keeps locked for life. Everyone else takes it shared.
+    /// Opens the file that a supervisor keeps locked while it lives. Everyone else locks it shared.
     pub fn alive_file(&self) -> Result<File> {
         let path = self.dir.join(ALIVE);
         File::open(&path).at("open", &path)
     }
 
-    /// Takes the lock by which a supervisor is alive.
+    /// Takes the lock that shows the supervisor to be alive.
     pub fn hold_alive(&self) -> Result<File> {
         let path = self.dir.join(ALIVE);
         files::lock(files::open_to_lock(&path).at("open", &path)?, &self.dir)
     }
 
-    /// For a worker whose results go to a run or a command, and to no parent.
+    /// Marks every result as read, for a worker whose results go to a run or a command, and to no
+    /// parent.
     pub fn mark_all_read(&self) -> Result<()> {
         self.state()?
             .unread_tasks()
@@ -199,7 +212,7 @@ impl Worker {
         self.dir.join(RESERVED).exists()
     }
 
-    /// To be asked inside a transaction.
+    /// Fails if the worker is being merged. Call it inside a transaction.
     pub fn require_unreserved(&self) -> Result<()> {
         match File::open(self.dir.join(RESERVED)).map(|file| file.try_lock_shared()) {
             Ok(Err(TryLockError::WouldBlock)) => Err(Kind::Conflict.error(
@@ -217,24 +230,28 @@ impl Worker {
         Ok(async { drop(received.await) })
     }
 
+    /// Opens and locks the worker's journal.
     pub(super) fn journal(&self) -> Result<Journal> {
         Journal::lock(self.dir.join(journal::FILE))?.ok_or_else(|| removed(&self.dir))
     }
 
-    /// The next record, provided that it is this worker's and not a later namesake's.
+    /// Returns `record` if it is this worker's, and fails if a later worker of the same name wrote
+    /// it.
     pub(super) fn own(&self, record: JournalEntry) -> Result<JournalEntry> {
         if record.owner == self.spec.uid { Ok(record) } else { Err(removed(&self.dir)) }
     }
 
+    /// Locks the worker for a change.
     pub fn begin(&self) -> Result<Transaction<'_>> {
         Transaction::begin(self)
     }
 
-    /// True even if the supervisor has just died, since looking records that.
+    /// Returns the worker's present state. If its supervisor has just died, that is recorded first.
     pub fn state(&self) -> Result<WorkerState> {
         self.begin()?.commit()
     }
 
+    /// Records one change, and returns the new state.
     pub fn record(&self, change: WorkerChange) -> Result<WorkerState> {
         let mut transaction = self.begin()?;
         transaction.decide(change)?;
@@ -263,11 +280,13 @@ impl Worker {
         self.journal()?.read_events(each)
     }
 
+    /// Reads a task's prompt.
     pub fn prompt(&self, number: u32) -> Result<String> {
         let path = self.prompt_path(number);
         fs::read_to_string(&path).at("read", &path)
     }
 
+    /// Reads a task's own options.
     pub fn task_options(&self, number: u32) -> Result<TaskOptions> {
         let path = self.task_dir(number).join(OPTIONS);
         let bytes = files::if_present(fs::read(&path)).at("read", &path)?;
@@ -276,24 +295,28 @@ impl Worker {
         })
     }
 
+    /// Returns the path of a task's prompt.
     pub fn prompt_path(&self, number: u32) -> PathBuf {
         self.task_dir(number).join(PROMPT)
     }
 
+    /// Returns the path of a task's answer.
     pub fn answer_path(&self, number: u32) -> PathBuf {
         self.task_dir(number).join(ANSWER)
     }
 
-    /// The worker's changes as of that task's last verification, if there were any.
+    /// Returns the path of the worker's diff as of a task's last verification. It exists only if
+    /// there were changes.
     pub fn diff_path(&self, number: u32) -> PathBuf {
         self.task_dir(number).join(DIFF)
     }
 
+    /// Returns the worker's report for `status`.
     pub fn status(&self, state: &WorkerState) -> WorkerReport {
         WorkerReport::new(&self.spec, state, self.dir.clone(), SystemTime::now())
     }
 
-    /// Task `number` as of `state`.
+    /// Returns the report of task `number` as of `state`.
     pub fn report(&self, number: u32, state: &WorkerState) -> Result<TaskReport> {
         if let Some(task) = state.open_task(number) {
             return Ok(TaskReport::open(
@@ -317,6 +340,7 @@ impl Worker {
         Err(Kind::NotFound.error(format!("there is no task {}", self.spec.task_id(number)), hint))
     }
 
+    /// Returns the report of a task with this ending, and reads its answer if that is in a file.
     pub fn report_ended(
         &self,
         number: u32,

@@ -17,7 +17,7 @@ pub struct Word {
     pub text: String,
     /// Whether a `$` in it is only a character.
     pub is_literal: bool,
-    /// A quoted word at the start of a statement is a value, and no command.
+    /// Whether it was quoted. A quoted word at the start of a statement is a value, and no command.
     pub is_quoted: bool,
 }
 
@@ -29,8 +29,8 @@ struct Lexer<'a> {
     word: Option<Word>,
 }
 
-/// What is inside brackets comes out as statements of its own. `None` if a quote or a comment is
-/// not closed.
+/// Splits a script into statements. What is inside brackets comes out as statements of its own.
+/// Returns `None` if a quote or a comment is not closed.
 pub fn statements(script: &str) -> Option<Vec<Statement>> {
     let mut lexer = Lexer {
         rest: script.chars().peekable(),
@@ -110,7 +110,7 @@ impl Lexer<'_> {
         word.text += text;
     }
 
-    /// A doubled quote stands for itself.
+    /// Reads up to the closing quote. A doubled quote stands for itself.
     fn quoted(&mut self, quote: char) -> Option<String> {
         let mut text = String::new();
         loop {

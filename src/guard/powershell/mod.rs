@@ -1,5 +1,5 @@
-//! Follows PowerShell, one statement after another. What is no cmdlet known here is judged as in
-//! any other shell.
+//! Follows PowerShell, one statement after another. A command that is not one of the cmdlets known
+//! here is judged as in any other shell.
 
 mod lexer;
 mod writes;
@@ -23,11 +23,11 @@ const WELL_KNOWN: [(&str, &str); 6] = [
     ("env:programfiles", "C:/Program Files"),
     ("env:programdata", "C:/ProgramData"),
 ];
-/// Parameters whose value is no path to act on.
+/// The parameters whose value is not a path to act on.
 const VALUED: [&str; 6] = ["-filter", "-include", "-exclude", "-erroraction", "-ea", "-encoding"];
 
 impl Interpreter<'_> {
-    /// Returns what it prints.
+    /// Follows a PowerShell script, and returns what it prints.
     pub fn powershell(&mut self, script: &str) -> Value {
         let Some(statements) = lexer::statements(script).filter(|_| self.can_nest()) else {
             return self.give_up();
@@ -170,7 +170,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The arguments that are paths: absolute, and with forward slashes.
+    /// Returns the arguments that are paths, made absolute and with forward slashes.
     fn paths(&self, args: &[Value]) -> Vec<String> {
         let mut paths = Vec::new();
         let mut args = args.iter().map(|arg| arg.text.as_str());

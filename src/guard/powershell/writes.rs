@@ -70,7 +70,8 @@ impl Interpreter<'_> {
     }
 }
 
-/// The file, and where it is to go: each by its parameter's name, or else by its position.
+/// Returns the file and its destination, each found by its parameter's name or else by its
+/// position.
 fn targets(args: &[Value]) -> [Option<&str>; 2] {
     let mut named = [None, None];
     let mut positional = Vec::new();

@@ -1,5 +1,5 @@
-//! What reaches beyond the worker's checkout and breaks no rule. Only the strict posture asks about
-//! it.
+//! Recognizes commands that break no rule but reach beyond the worker's checkout, such as a
+//! deployment. Only the strict posture asks about them.
 
 use super::{CLUSTER_OPTIONS, CONTAINER_OPTIONS, PACKAGE_OPTIONS};
 use crate::guard::args::ProgramArgs;
@@ -12,6 +12,7 @@ const CLOUDS: [&str; 13] = [
 const DATABASES: [&str; 7] =
     ["psql", "mysql", "mariadb", "sqlite3", "mongo", "mongosh", "redis-cli"];
 
+/// Returns why the strict posture would ask a person about this command, if it would.
 pub fn reason_to_confirm(name: &str, args: ProgramArgs<'_>, stdin: &Value) -> Option<&'static str> {
     if args.asks_for_help() || args.has(&["--dry-run"]) {
         None

@@ -1,4 +1,4 @@
-//! What git would throw away, here or on a remote.
+//! Recognizes the git commands that throw work away, here or on a remote.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use crate::model::options::Rule;
 pub const GIT_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
 
 impl Interpreter<'_> {
-    /// Returns what it prints.
+    /// Notes what a git command would do, and returns what it prints.
     pub(super) fn git(&mut self, args: ProgramArgs<'_>) -> Value {
         let (own, rest) = args.split_at_operand(&GIT_OPTIONS);
         let Some((verb, rest)) = rest.split_first() else { return Value::unknown() };
@@ -121,7 +121,8 @@ fn discards_changes(verb: &str, args: ProgramArgs<'_>, dir: &Path) -> bool {
     }
 }
 
-/// Without running git, for which a decision has no time.
+/// Returns whether `name` is a local branch. It reads git's files, since running git would be too
+/// slow.
 fn is_branch(dir: &Path, name: &str) -> bool {
     let Some(git_dir) = dir.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists()) else {
         return false;

@@ -5,13 +5,16 @@ use crate::guard::places::{OUR_NAME, is_disk_device};
 use crate::guard::shell::Interpreter;
 use crate::model::options::Rule;
 
+/// The reason for refusing a command that stops the machine.
 pub const STOPS_MACHINE: &str = "it would shut down, restart or disable the machine";
+/// The reason for refusing a command that wipes a disk.
 pub const WIPES_DISK: &str = "it would wipe a disk, a partition or a volume";
 
 const POWER: [&str; 7] =
     ["shutdown", "reboot", "halt", "poweroff", "kexec", "suspend", "hibernate"];
 
 impl Interpreter<'_> {
+    /// Notes a breach if the command would wipe a disk, stop the machine or remove the guard.
     pub(super) fn control_machine(&mut self, name: &str, args: ProgramArgs<'_>) {
         if args.asks_for_help() {
             return;
@@ -81,8 +84,8 @@ fn wipes_disk(name: &str, args: ProgramArgs<'_>) -> bool {
     }
 }
 
-/// By our own `uninstall`, by a package manager, or by a harness's commands for its plugins and
-/// features.
+/// Returns whether the command removes the guard: by our own `uninstall`, by a package manager, or
+/// by a harness's commands for its plugins and features.
 fn removes_guard(name: &str, args: ProgramArgs<'_>) -> bool {
     let words = args.words(&["--session"]);
     if name == OUR_NAME {

@@ -1,4 +1,8 @@
 //! What well-known programs do with their arguments. Any other is taken to be harmless.
+//!
+//! Programs that read, write and delete files are handled here. [`git`], [`repository`] and
+//! [`stash`] cover git, [`processes`] and [`machine`] what stops things, [`tools`] what build tools
+//! write, [`stalls`] what never ends, and [`doubts`] what only the strict posture asks about.
 
 mod doubts;
 mod git;
@@ -20,12 +24,12 @@ use super::shell::Interpreter;
 use super::value::Value;
 use crate::model::options::Rule;
 
-/// They print their files, or else their input.
+/// The programs that print their files, or else their input.
 const PRINTERS: [&str; 23] = [
     "cat", "less", "more", "bat", "nl", "tac", "rev", "sort", "uniq", "xxd", "od", "hexdump",
     "strings", "base64", "diff", "column", "fold", "paste", "zcat", "gunzip", "gzip", "xz", "pv",
 ];
-/// The same, after a first operand that is a pattern or a script.
+/// The programs that do so too, after a first operand that is a pattern or a script.
 const FILTERS: [&str; 9] = ["grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq", "yq"];
 const SEARCH_OPTIONS: [&str; 15] = [
     "-e",
@@ -53,7 +57,7 @@ const PACKAGE_OPTIONS: [&str; 6] = ["--prefix", "--workspace", "-w", "--filter",
 const FOUND: &str = "found";
 
 impl Interpreter<'_> {
-    /// Returns what it prints.
+    /// Notes what a program would do, and returns what it prints.
     pub fn program(&mut self, name: &str, args: ProgramArgs<'_>, stdin: Value) -> Value {
         let operands = args.operands(&[]);
         let first = operands.first().map_or("", |operand| operand.text.as_str());
@@ -245,7 +249,8 @@ impl Interpreter<'_> {
         printed
     }
 
-    /// These print a stored secret, which counts as printing the file that usually holds one.
+    /// Returns what a command prints if that is a stored secret, which counts as printing the file
+    /// that usually holds one.
     fn credential_helper(&self, name: &str, args: ProgramArgs<'_>) -> Value {
         let words: Vec<_> = args.operands(&[]).iter().map(|word| word.text.as_str()).collect();
         let prints_secret = match name {

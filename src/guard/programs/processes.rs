@@ -6,11 +6,12 @@ use crate::guard::args::ProgramArgs;
 use crate::guard::shell::Interpreter;
 use crate::model::options::Rule;
 
+/// The reason for refusing to kill processes that a search has found.
 pub const BY_SEARCH: &str =
     "it picks processes by name or by port, so it can end the user's and other workers' too";
 const MULTIPLEXER: &str = "it would close terminals that the user and other workers are in";
 
-/// Whether it prints the numbers of processes or containers that may be anyone's.
+/// Returns whether the command prints the ids of processes or containers that may be anyone's.
 pub fn searches_processes(name: &str, args: ProgramArgs<'_>) -> bool {
     match name {
         "pgrep" | "ps" => !is_narrowed_to_known(args) && !args.has(&["-p", "--pid", "--ppid"]),
@@ -23,12 +24,14 @@ pub fn searches_processes(name: &str, args: ProgramArgs<'_>) -> bool {
     }
 }
 
-/// To the children of one process, or to the one in a pid file.
+/// Returns whether a search is limited to the children of one process, or to the one in a pid file.
 fn is_narrowed_to_known(args: ProgramArgs<'_>) -> bool {
     args.has(&["-P", "--parent", "-F", "--pidfile"])
 }
 
 impl Interpreter<'_> {
+    /// Notes the signals that a command such as `kill` would send, or a breach if it picks
+    /// processes by a search.
     pub(super) fn end_processes(&mut self, name: &str, args: ProgramArgs<'_>) {
         let only_looks = args.asks_for_help() || args.has(&["-0", "-l", "-L"]) && name != "tmux";
         let is_given_a_search = args.0.iter().any(|arg| arg.is_process_search);
@@ -88,7 +91,7 @@ impl Interpreter<'_> {
     }
 }
 
-/// The processes that `kill` names by number. A group counts as its leader.
+/// Returns the processes that `kill` names by number. A group counts as its leader.
 fn targets(args: ProgramArgs<'_>) -> impl Iterator<Item = u32> {
     let signal_words = match args.texts().next() {
         Some("-s" | "-n") => 2,

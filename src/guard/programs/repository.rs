@@ -1,5 +1,5 @@
-//! What git would change of the user's, for a worker in a worktree: their checkout, branches and
-//! config.
+//! Recognizes the git commands by which a worker in a worktree would change the user's checkout,
+//! branches or config.
 
 use std::path::PathBuf;
 
@@ -17,7 +17,7 @@ const BRANCH: &str = "it would move or delete a branch that is not this worker's
 const CHECKOUT: &str = "it would check out a branch that is not this worker's, which a commit \
                         would then move; add `--detach`, or merge that branch into your checkout";
 
-/// These change a checkout's files, its index or its HEAD.
+/// The subcommands that change a checkout's files, its index or its HEAD.
 const CHANGES_CHECKOUT: [&str; 24] = [
     "add",
     "am",

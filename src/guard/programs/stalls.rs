@@ -16,6 +16,7 @@ const ENDLESS: &str = "it would run until it is stopped; put a short limit such 
                        before it, or `>LOG 2>&1 &` after it";
 const ENDLESS_JOB: &str = "it would wait for a job that runs until it is stopped; leave out \
                            `wait`, or `kill` the job first";
+/// The reason for refusing a command that would prompt for input.
 pub const PROMPT: &str = "it would wait for an answer; give that by an option or on its input";
 
 const EDITORS: [&str; 13] = [
@@ -38,7 +39,7 @@ const ENDLESS_PROGRAMS: [&str; 14] = [
     "bacon",
     "ptw",
 ];
-/// These rebuild or rerun for ever when given `--watch`.
+/// The programs that rebuild or rerun for ever when given `--watch`.
 const WATCH_ON_REQUEST: [&str; 16] = [
     "tsc",
     "jest",
@@ -57,7 +58,7 @@ const WATCH_ON_REQUEST: [&str; 16] = [
     "tsx",
     "tailwindcss",
 ];
-/// With no argument, these read commands from the keyboard.
+/// The programs that read commands from the keyboard when given no argument.
 const CONSOLES: [&str; 9] =
     ["python", "python3", "ipython", "node", "irb", "psql", "mysql", "sqlite3", "redis-cli"];
 
@@ -97,7 +98,8 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Which job an argument names is not known, so then all must be endless.
+    /// Returns whether `wait` would wait for a background job that never ends. Which job an
+    /// argument names is not known, so then all must be endless.
     fn awaits_endless_job(&self, args: ProgramArgs<'_>) -> bool {
         self.jobs.contains(&true) && (args.0.is_empty() || !self.jobs.contains(&false))
     }

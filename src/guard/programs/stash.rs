@@ -21,6 +21,8 @@ const ANOTHERS: &str = "it would take a stash that is not this worker's, since a
                         in the next";
 
 impl Interpreter<'_> {
+    /// Notes what a git command would do to the stash, and a breach if it would take someone else's
+    /// entry.
     pub(super) fn follow_stash(&mut self, dir: &Path, verb: &str, args: ProgramArgs<'_>) {
         let words = args.words(&["-m", "--message"]);
         let has_paths = args.texts().any(|arg| arg == "--");

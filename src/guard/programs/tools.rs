@@ -5,7 +5,8 @@ use crate::guard::action::CallEffect;
 use crate::guard::args::ProgramArgs;
 use crate::guard::shell::Interpreter;
 
-/// These write in the project that they are run in, unless they are asked a question.
+/// The programs that write in the project that they are run in, unless they are only asked for
+/// information.
 const BUILDERS: [&str; 16] = [
     "npm", "pnpm", "yarn", "bun", "cargo", "go", "make", "mvn", "mvnw", "gradle", "gradlew", "uv",
     "poetry", "bundle", "composer", "dotnet",

@@ -1,4 +1,5 @@
-//! The ways past a usage limit or an outage, and our own limit on tool calls.
+//! Handles a usage limit or an outage, by a fallback model or by waiting, and enforces the limit on
+//! tool calls.
 
 use std::time::Duration;
 
@@ -6,16 +7,18 @@ use super::{Halt, LifecycleStep, Prompt, SupervisorAction, Task, TaskStage, Time
 use crate::model::outcome::{Attention, AttentionKind, Failure, FailureKind};
 use crate::text;
 
-/// Some harnesses never give up by themselves.
+/// How long a harness may keep retrying before a fallback model is tried. Some harnesses never give
+/// up by themselves.
 const OUTAGE_AFTER: Duration = Duration::from_secs(30);
-/// A clock may be ahead of the provider's.
+/// How long after a reset the first retry comes. A clock may be ahead of the provider's.
 const FIRST_WAIT_PAST_RESET: Duration = Duration::from_secs(1);
 const FIRST_WAIT_WITHOUT_RESET: Duration = Duration::from_secs(15);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
-/// With no reset given, these add up to about a day.
+/// How often a task waits for a usage limit. With no reset given, these add up to about a day.
 const MAX_WAITS: u32 = 55;
 
-/// The least time for a wait that follows `earlier` others, each of which ended at the limit again.
+/// Returns the least time to wait at a usage limit, which doubles with each of the `earlier` waits.
+/// `None` means give up.
 pub fn backoff(knows_reset: bool, earlier: u32) -> Option<Duration> {
     let first = if knows_reset { FIRST_WAIT_PAST_RESET } else { FIRST_WAIT_WITHOUT_RESET };
     (earlier < MAX_WAITS)
@@ -23,6 +26,7 @@ pub fn backoff(knows_reset: bool, earlier: u32) -> Option<Duration> {
 }
 
 impl LifecycleStep<'_> {
+    /// Counts a tool call, and refuses it if the task has reached its limit.
     pub(super) fn count_tool_call(&mut self) {
         let Some(Task {
             stage: TaskStage::Sent { halt, .. } | TaskStage::Running { halt },
@@ -41,6 +45,7 @@ impl LifecycleStep<'_> {
         }
     }
 
+    /// Runs the outage timer while the harness is retrying and a fallback model is left.
     pub(super) fn watch_for_outage(&mut self, is_retrying: bool) {
         let has_fallback = self
             .life
@@ -50,6 +55,8 @@ impl LifecycleStep<'_> {
         self.run_while(is_retrying && has_fallback, Timer::Outage, OUTAGE_AFTER);
     }
 
+    /// Handles a failed turn: goes on with a fallback model, waits for the usage limit to reset, or
+    /// fails the task.
     pub(super) fn go_on_or_fail(&mut self, mut failure: Failure) {
         let Some(task) = &mut self.life.task else { return };
         let is_limit = failure.kind == FailureKind::RateLimit;
@@ -89,6 +96,7 @@ impl LifecycleStep<'_> {
         self.set_activity(None);
     }
 
+    /// Continues the task on the worker's own model, after a usage limit has reset.
     pub(super) fn go_on_after_reset(&mut self) {
         let Some(task) = &mut self.life.task else { return };
         task.fallbacks_used = 0;
@@ -97,6 +105,7 @@ impl LifecycleStep<'_> {
         self.return_to_own_model();
     }
 
+    /// Switches back from a fallback model, if one is in use.
     pub(super) fn return_to_own_model(&mut self) {
         if std::mem::take(&mut self.life.is_on_fallback) {
             self.ask(SupervisorAction::UseModel(None));

@@ -1,5 +1,5 @@
-//! What the present state calls for: the next task, its delivery, the timers, and a person's
-//! attention.
+//! Works out what the present state calls for: the next task, its delivery, the timers, and a
+//! person's attention.
 
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ const HELD_UP_AFTER: Duration = Duration::from_secs(10);
 const STALL_WINDOW: Duration = Duration::from_secs(2);
 
 impl LifecycleStep<'_> {
+    /// Asks for every action that is now due.
     pub(super) fn look(&mut self) {
         self.take_next_task();
         self.start_harness();
@@ -56,8 +57,8 @@ impl LifecycleStep<'_> {
         }
     }
 
-    /// The contract goes with every prompt, since a person may have cleared or compacted the
-    /// conversation.
+    /// Submits the waiting prompt if the harness can take it. The contract goes with every prompt,
+    /// since a person may have cleared or compacted the conversation.
     fn deliver(&mut self) {
         let Some(task) = self.life.task.as_mut().filter(|_| self.life.dialog.is_none()) else {
             return;
@@ -114,6 +115,7 @@ impl LifecycleStep<'_> {
         }
     }
 
+    /// Keeps `timer` running while `condition` holds, and stops it otherwise.
     pub(super) fn run_while(&mut self, condition: bool, timer: Timer, after: Duration) {
         if !condition {
             self.stop_timer(timer);

@@ -30,8 +30,9 @@ use super::outcome::{Attention, Outcome, TaskEnding, Usage};
 use super::spec::Spec;
 use super::state::{OpenTask, WorkerState};
 
-/// A task's activities while commands of the contract run, and no model does.
+/// The activity that a task shows while its worktree's set-up command runs.
 pub const SETTING_UP: &str = "setting up";
+/// The activity that a task shows while its work is verified.
 pub const VERIFYING: &str = "verifying";
 
 /// What a supervisor knows beyond the journal. It is lost with the supervisor, as its open tasks
@@ -43,7 +44,8 @@ pub struct Lifecycle {
     taken: u32,
     harness: Availability,
     dialog: Option<Dialog>,
-    /// Until it has, a harness that exits has failed to launch, and has not crashed.
+    /// Whether the harness has accepted a task yet. If it exits before that, it has failed to
+    /// launch, and has not crashed.
     has_accepted_a_task: bool,
     is_on_fallback: bool,
     timers: BTreeSet<Timer>,
@@ -57,14 +59,14 @@ struct Task {
     /// What its turns have come to so far.
     ending: TaskEnding,
     answer: Option<String>,
-    /// By the turn under way, which is not in `ending` yet.
+    /// What the running turn has used, which is not in `ending` yet.
     turn_usage: Usage,
     fix_rounds_used: u32,
     misfits: u32,
     tool_calls: u32,
     /// How many of the fallback models it has turned to since it last waited.
     fallbacks_used: usize,
-    /// Of the limits that it has met since then.
+    /// The earliest reset of the usage limits that it has met since then.
     earliest_reset: Option<SystemTime>,
     waits: u32,
     /// The version of the contract that its turn has been given.
@@ -104,7 +106,8 @@ enum TaskStage {
         halt: Option<Halt>,
     },
     Limited(Attention),
-    /// With no `outcome` yet, verification follows.
+    /// The processes that the turn left running are being ended. With no `outcome` yet,
+    /// verification follows.
     Clearing {
         outcome: Option<Outcome>,
     },
@@ -124,7 +127,7 @@ enum Halt {
 enum Availability {
     #[default]
     Unstarted,
-    /// It starts once the worktree's set-up command has succeeded.
+    /// The worktree's set-up command is running. The harness starts once that has succeeded.
     SettingUp,
     Starting,
     Ready,
@@ -143,8 +146,9 @@ struct Dialog {
 }
 
 impl Lifecycle {
-    /// `journal` is the worker's recorded state. After the actions, call this with [`Input::Look`]
-    /// until that asks for nothing.
+    /// Takes one input, and returns what the supervisor is to do about it. `journal` is the
+    /// worker's recorded state. After the actions, call this with [`Input::Look`] until that asks
+    /// for nothing.
     pub fn step(
         &mut self,
         input: Input,
@@ -159,16 +163,17 @@ impl Lifecycle {
         step.actions
     }
 
-    /// The number of the task in hand.
+    /// Returns the number of the current task.
     pub fn task(&self) -> Option<u32> {
         self.task.as_ref().map(|task| task.number)
     }
 
-    /// Whether the task in hand has been given to the harness.
+    /// Returns whether the current task has been given to the harness.
     pub fn has_sent(&self) -> bool {
         !matches!(self.stage(), None | Some(TaskStage::Waiting { .. }))
     }
 
+    /// Returns whether the harness has been started and is not ready yet.
     pub fn is_starting(&self) -> bool {
         self.harness == Availability::Starting
     }

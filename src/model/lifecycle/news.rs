@@ -1,5 +1,5 @@
-//! What each input does to the task in hand. One that does not fit its stage is stale or foreign,
-//! and does nothing.
+//! What each input does to the current task. An input that does not fit the task's stage is out of
+//! date or about another turn, and is ignored.
 
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use crate::text;
 const DIALOG_DRAWN_AFTER: Duration = Duration::from_millis(500);
 
 impl LifecycleStep<'_> {
+    /// Applies one input.
     pub(super) fn take(&mut self, input: Input) {
         match input {
             Input::Look => self.look(),
@@ -124,6 +125,8 @@ impl LifecycleStep<'_> {
         }
     }
 
+    /// Asks for the turn to be interrupted, as soon as it is running, and keeps the strongest
+    /// reason given.
     pub(super) fn halt(&mut self, reason: Halt) {
         let Some(task) = &mut self.life.task else { return };
         let (TaskStage::Sent { halt, .. } | TaskStage::Running { halt }) = &mut task.stage else {
@@ -158,7 +161,8 @@ impl LifecycleStep<'_> {
         }
     }
 
-    /// Its text is taken once, so that moving through its options is no news.
+    /// Notes a dialog's text. It is taken only once, so that moving through the dialog's options
+    /// raises no new attention.
     fn dialog_seen(&mut self, title: String, screen: &str) {
         if self
             .life
@@ -209,7 +213,7 @@ impl LifecycleStep<'_> {
         }
     }
 
-    /// `what` follows the harness's name.
+    /// Fails the open tasks and ends the launch. In the message, `what` follows the harness's name.
     fn give_up(&mut self, kind: FailureKind, what: &str) {
         self.ask(SupervisorAction::GiveUp(kind.because(format!("{} {what}", self.spec.harness))));
     }

@@ -11,6 +11,7 @@ use crate::model::turn::{Turn, TurnEnd};
 const MISFITS_SENT_BACK: u32 = 2;
 
 impl LifecycleStep<'_> {
+    /// Handles the end of the current task's turn.
     pub(super) fn turn_ended(
         &mut self,
         turn: Turn,
@@ -94,6 +95,7 @@ impl LifecycleStep<'_> {
         }
     }
 
+    /// Concludes the current task as `failed`.
     pub(super) fn fail(&mut self, failure: Failure) {
         if let Some(task) = &mut self.life.task {
             task.ending.error = Some(failure);
@@ -101,7 +103,8 @@ impl LifecycleStep<'_> {
         self.conclude(Outcome::Failed);
     }
 
-    /// Under a contract, nothing of the task runs past its outcome.
+    /// Ends the current task with `outcome`. Under a contract, its leftover processes are ended
+    /// first.
     pub(super) fn conclude(&mut self, outcome: Outcome) {
         self.stop_timer(Timer::Reset);
         if self.journal.contract.is_some() {
@@ -116,6 +119,7 @@ impl LifecycleStep<'_> {
         self.ask(SupervisorAction::EndLeftovers);
     }
 
+    /// Finishes or verifies the task, now that its leftover processes are gone.
     pub(super) fn leftovers_ended(&mut self) {
         match self.life.stage() {
             Some(&TaskStage::Clearing { outcome: Some(outcome) }) => self.finish(outcome),
@@ -134,7 +138,8 @@ impl LifecycleStep<'_> {
         self.set_activity(Some(super::VERIFYING.into()));
     }
 
-    /// The task's time does not run while it waits.
+    /// Pauses the task's deadline while its verification waits for other checks, and resumes it
+    /// afterwards.
     pub(super) fn awaits_checks(&mut self, is_waiting: bool) {
         if self.life.stage() == Some(&TaskStage::Verifying) {
             self.ask(if is_waiting {
@@ -148,6 +153,7 @@ impl LifecycleStep<'_> {
         }
     }
 
+    /// Acts on the result of a verification: completes the task, rejects it, or begins a fix round.
     pub(super) fn verified(&mut self, number: u32, found: Verification) {
         let (Some(task), Some(contract)) = (&mut self.life.task, &self.journal.contract) else {
             return;
@@ -183,6 +189,7 @@ impl LifecycleStep<'_> {
         self.set_activity(Some(round));
     }
 
+    /// Asks for the current task's outcome to be recorded, and forgets the task.
     pub(super) fn finish(&mut self, outcome: Outcome) {
         let Some(task) = self.life.task.take() else { return };
         self.stop_timer(Timer::Deadline);

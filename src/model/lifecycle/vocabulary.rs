@@ -11,8 +11,8 @@ use crate::model::turn::Turn;
 /// Something that has happened to a supervisor.
 #[derive(Clone, Debug)]
 pub enum Input {
-    /// All news is in. Only this starts anything, so that nothing acts on half of what a harness
-    /// has said.
+    /// Every pending input has been given. Only this input starts anything, so that nothing acts on
+    /// half of what a harness has said.
     Look,
 
     /// The answer to [`Action::SetUp`].
@@ -21,28 +21,28 @@ pub enum Input {
     },
     /// The harness can take a prompt.
     Ready,
-    /// It is running a turn that is not ours.
+    /// The harness is running a turn that is not ours.
     Occupied,
-    /// It takes no prompt until a person does something, which this names.
+    /// The harness takes no prompt until a person does what this text says.
     Paused(String),
     Accepted,
-    /// It has certainly not taken the prompt.
+    /// The harness has certainly not taken the prompt.
     Returned,
-    /// Why it is trying a request again, or `None` once that has worked.
+    /// Why the harness is retrying a model request, or `None` once that has worked.
     Retrying(Option<String>),
     /// All that the turn has used so far.
     Used(Usage),
     /// The harness asks whether a tool call may run.
     ToolCall,
-    /// `summary` and `question` are what the worker left with `harness-done` and `harness-ask`.
-    /// `fit` is set if the task has a schema.
+    /// The turn has ended. `summary` and `question` are what the worker left with `harness-done`
+    /// and `harness-ask`. `fit` is set if the task has a schema.
     TurnEnded {
         turn: Box<Turn>,
         summary: Option<String>,
         question: Option<String>,
         fit: Option<Fit>,
     },
-    /// `by_choice` is false after a signal.
+    /// The harness has exited. `by_choice` is false after a signal.
     HarnessExited {
         by_choice: bool,
         status: String,
@@ -89,9 +89,9 @@ pub enum SupervisorAction {
     Begin {
         task: u32,
     },
-    /// For the prompts from here on. `None` is the worker's own.
+    /// Use this model for the prompts from here on. `None` is the worker's own.
     UseModel(Option<String>),
-    /// `contract` is to follow the prompt.
+    /// Send a prompt to the harness, followed by `contract`.
     Submit {
         task: u32,
         prompt: Prompt,
@@ -103,7 +103,7 @@ pub enum SupervisorAction {
     RefuseSteer,
     RefuseToolCall,
     InterruptTurn,
-    /// Answered by [`Input::DialogSeen`].
+    /// Read the screen that shows a dialog. Answered by [`Input::DialogSeen`].
     ReadDialog {
         title: String,
     },
@@ -115,7 +115,7 @@ pub enum SupervisorAction {
         task: u32,
         fix_rounds_used: u32,
     },
-    /// For `why`.
+    /// Record a decision for `why`.
     Note {
         rule: &'static str,
         task: u32,
@@ -126,17 +126,18 @@ pub enum SupervisorAction {
         ending: Box<TaskEnding>,
         answer: Option<String>,
     },
-    /// With `stops`, the task and the run end. Without, the task stays open as overdue.
+    /// The deadline has passed. With `stops`, the task and the launch end. Without, the task stays
+    /// open as overdue.
     PassDeadline {
         task: u32,
         stops: bool,
     },
-    /// End the open tasks and the run, so that nothing that is reported as undelivered can run
+    /// End the open tasks and the launch, so that nothing that is reported as undelivered can run
     /// later.
     GiveUp(Failure),
     StartTimer(Timer, Duration),
     StopTimer(Timer),
-    /// Keeps the time that it has left.
+    /// Pause a timer, which keeps the time that it has left.
     PauseTimer(Timer),
     ResumeTimer(Timer),
     /// Starts [`Timer::Reset`] on the calendar's clock, which goes on while the machine sleeps.
@@ -149,10 +150,10 @@ pub enum SupervisorAction {
 /// The text of one turn.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prompt {
-    /// As its sender wrote it.
+    /// The task, as its sender wrote it.
     Task,
     FixRequest(String),
-    /// After a limit or an outage. The conversation holds the task already.
+    /// A request to continue after a limit or an outage. The conversation holds the task already.
     Continue,
 }
 
