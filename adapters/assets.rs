@@ -16,6 +16,7 @@ const EXE: &str = "multi-harness";
 /// On Windows, our binary has this name among the shims.
 pub const PINNED_ON_PATH: &str = "multi-harness-pinned";
 const IN_USE: &str = "in-use";
+/// The skill that teaches a parent to use the tool.
 pub const SKILL: &str = include_str!("../plugins/skills/multi-harness/SKILL.md");
 
 const SHARED: [(&str, &str); 5] = [
@@ -26,8 +27,8 @@ const SHARED: [(&str, &str); 5] = [
     ("plugins/skills/multi-harness/SKILL.md", SKILL),
 ];
 
-/// Git Bash runs the shell scripts above. PowerShell runs these, and cmd runs our binary under each
-/// of their names.
+/// The shims for PowerShell. Git Bash runs the shell scripts above, and cmd runs our binary under
+/// each of their names.
 const WINDOWS_SHIMS: [(&str, &str); 3] = [
     ("shims/harness-done.ps1", include_str!("../shims/harness-done.ps1")),
     ("shims/studio-done.ps1", include_str!("../shims/studio-done.ps1")),
@@ -41,7 +42,8 @@ pub struct Assets {
 }
 
 impl Assets {
-    /// Writes them out if they are not there, and keeps them from `prune` while this process lives.
+    /// Writes this build's files out if they are not there, and keeps `prune` from deleting them
+    /// while this process lives.
     pub fn pin(home: &Home) -> Result<Self> {
         static PINNED: OnceLock<(Assets, File)> = OnceLock::new();
         if let Some((assets, _)) = PINNED.get().filter(|(assets, _)| assets.exe().exists()) {
@@ -69,12 +71,14 @@ impl Assets {
         Ok(assets)
     }
 
-    /// This build's, by a path that later builds take over: what parents are given.
+    /// Pins this build, makes it the current one, and returns it by the path that later builds take
+    /// over. Parents are given that path.
     pub fn pin_as_current(home: &Home) -> Result<Self> {
         Self::pin(home)?.make_current(home)?;
         Ok(Self::current(home))
     }
 
+    /// Returns the current build, by the path that later builds take over.
     pub fn current(home: &Home) -> Self {
         Self { dir: home.root().join("current") }
     }
@@ -85,19 +89,22 @@ impl Assets {
         point_at(&link, &target).at("write", &link)
     }
 
+    /// Returns the path of the binary.
     pub fn exe(&self) -> PathBuf {
         self.dir.join(paths::program_file(EXE))
     }
 
+    /// Returns the folder of the shims, which goes on a worker's PATH.
     pub fn shims(&self) -> PathBuf {
         self.dir.join("shims")
     }
 
+    /// Returns the path of a plugin's file or folder.
     pub fn plugin(&self, path: &str) -> PathBuf {
         path.split('/').fold(self.dir.join("plugins"), |dir, part| dir.join(part))
     }
 
-    /// Deletes those of older builds that nothing is running from.
+    /// Deletes the folders of older builds that nothing is running from.
     pub fn prune(home: &Home) -> Result<()> {
         let current = File::open(Self::current(home).exe()).ok();
         for dir in files::list(&home.root().join("assets"))? {
@@ -115,7 +122,7 @@ impl Assets {
     }
 }
 
-/// Tells one build from another without reading it.
+/// Returns a name that tells one build from another, without reading the whole binary.
 fn build_name(exe: &Path) -> Result<String> {
     let file = fs::metadata(exe).at("read", exe)?;
     let built = file.modified().at("read", exe)?.duration_since(UNIX_EPOCH).unwrap_or_default();

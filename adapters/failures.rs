@@ -1,5 +1,5 @@
-//! Tells what a model request failed of, and when a limit resets. A harness's own fields and lists
-//! count first, and the words of its message last.
+//! Classifies a failed model request, and finds when a limit resets. A harness's own fields and
+//! lists count first, and the words of its message last.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::model::outcome::{Failure, FailureKind};
 
 const PAYMENT_REQUIRED: u64 = 402;
-/// Providers send some of these with a 429, although no wait would help. "Billing" is not among
-/// them, since Gemini says it of a limit by the minute.
+/// The phrases that mean a lack of credit. Providers send some of these with a 429, although no
+/// wait would help. "Billing" is not among them, since Gemini says it of a limit by the minute.
 const CREDIT_WORDS: [&str; 10] = [
     "insufficient_quota",
     "insufficient balance",
@@ -83,26 +83,28 @@ impl RequestError<'_> {
     }
 }
 
-/// Classes an error of which a harness tells no more than this.
+/// Classifies an error of which a harness tells no more than this.
 pub fn of_request(http_status: Option<u64>, message: &str) -> Failure {
     RequestError { message, http_status, ..RequestError::default() }.classify()
 }
 
-/// Classes what a harness calls a limit, which may be a lack of credit.
+/// Classifies what a harness calls a limit, which may be a lack of credit.
 pub fn limit(message: &str) -> Failure {
     of_request(Some(429), message)
 }
 
-/// Makes a failure that is not waited out, though another provider's model may do.
+/// Makes the failure for a lack of credit. Waiting does not help, though another provider's model
+/// may.
 pub fn out_of_credit(message: &str) -> Failure {
     outage(message)
 }
 
+/// Makes the failure for a provider's outage.
 pub fn outage(message: &str) -> Failure {
     Failure::of_request(None, message)
 }
 
-/// Only a limit has a reset.
+/// Adds the time of a reset to a failure, if that is a usage limit.
 pub fn with_reset(failure: Failure, resets_at: Option<SystemTime>) -> Failure {
     Failure { resets_at: resets_at.filter(|_| failure.kind == FailureKind::RateLimit), ..failure }
 }
@@ -130,7 +132,8 @@ pub fn status_in(message: &str) -> Option<u64> {
     })
 }
 
-/// `None` for what is no time, or too far off to be written down.
+/// Converts seconds since 1970 to a time. Returns `None` for what is no time, or too far off to be
+/// written down.
 pub fn epoch_time(seconds: f64) -> Option<SystemTime> {
     const YEAR_3000: f64 = 32_503_680_000.0;
     (0.0..YEAR_3000)
@@ -138,7 +141,7 @@ pub fn epoch_time(seconds: f64) -> Option<SystemTime> {
         .then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.ceil() as u64))
 }
 
-/// From the headers of a 429, which came `at_ms` after the epoch.
+/// Reads a limit's reset from the headers of a 429, which came `at_ms` after the epoch.
 pub fn reset_in_headers(headers: &Value, at_ms: &Value) -> Option<SystemTime> {
     let number = |name: &str| headers[name].as_str()?.trim().parse::<f64>().ok();
     let is_rejected = headers["anthropic-ratelimit-unified-status"] == "rejected";

@@ -19,16 +19,18 @@ pub const PROJECT_SWITCHES: &[&str] = &[
     ".qwen/settings.json",
 ];
 
+/// Returns whether this hook event asks if a tool call may run.
 pub fn asks_the_guard(event: &Value) -> bool {
     event["hook_event_name"] == "PreToolUse"
 }
 
-/// Only Claude Code opens its permission dialog for a hook, and only its TUI has one.
+/// Returns whether a hook can put a call to the person. Only Claude Code opens its permission
+/// dialog for a hook, and only its TUI has one.
 pub fn can_ask_the_person(spec: &Spec) -> bool {
     spec.harness.as_str() == "claude" && spec.has_pane()
 }
 
-/// The hook's answer when the guard has this against a call.
+/// Builds the hook's answer for a call to which the guard objects.
 pub fn objection(reason: &str) -> Value {
     json!({"hookSpecificOutput": {
         "hookEventName": "PreToolUse",

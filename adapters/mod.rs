@@ -1,5 +1,10 @@
 //! Everything that is particular to a harness. Nothing outside this folder and `plugins/` branches
 //! on one.
+//!
+//! Each harness has an [`Adapter`], which is listed in the [`table`]. The adapter makes a
+//! [`route`], the state machine that runs a worker's turns, and says how the harness works as a
+//! [`parent`]. [`failures`], [`hooks`] and [`model_choice`] hold what several adapters share, and
+//! [`assets`] writes out the plugins that they load.
 
 pub mod acp;
 pub mod assets;
@@ -36,11 +41,12 @@ use crate::platform::process_list::Process;
 
 /// What a harness is and what it can do: its row in the table of harnesses.
 pub struct Capabilities {
-    /// Also the name of its executable.
+    /// Its name, which is also that of its executable.
     pub name: &'static str,
-    /// `None` if it serves the models of any vendor.
+    /// The vendor of its models, or `None` if it serves those of any vendor.
     pub vendor: Option<&'static str>,
-    /// Empty for an agent of the user's settings, like the version.
+    /// The npm package that installs it. This and the version are empty for an agent from the
+    /// user's settings.
     pub npm_package: &'static str,
     pub tested_version: &'static str,
     /// Whether it has a sandbox, which `workspace` access needs, and which leaves `read-only` a
@@ -48,19 +54,20 @@ pub struct Capabilities {
     pub sandboxed: bool,
     /// Whether it can hold a headless task to a budget.
     pub enforces_budget: bool,
-    /// Where its shell tool finds the id of the conversation.
+    /// The variable in which its shell tool finds the id of the conversation.
     pub conversation_variable: &'static str,
-    /// What else it sets for its children, by which a nested harness would take itself for this
-    /// one.
+    /// The other variables that it sets for its children, by which a nested harness would take
+    /// itself for this one.
     pub own_variables: &'static [&'static str],
     /// Phrases of the dialogs that come before our plugin is loaded. Others are found too, a little
     /// later.
     pub startup_dialogs: &'static [&'static str],
-    /// Paths and contents, written out under the state directory.
+    /// The path and the content of each plugin file, which are written out under the state
+    /// directory.
     pub plugins: &'static [(&'static str, &'static str)],
 }
 
-/// A command that prepares what parallel first starts would fight over.
+/// A command that creates what several first starts at once would race to create.
 pub struct WarmUp {
     pub program: Program,
     pub creates: PathBuf,
@@ -70,33 +77,34 @@ pub struct WarmUp {
 pub trait Adapter: ParentAdapter + Sync {
     fn capabilities(&self) -> &Capabilities;
 
-    /// Such a one has no pane, takes no steer, and decides itself which tool calls it asks about.
+    /// Returns the agent, if this harness speaks the Agent Client Protocol. Such a harness has no
+    /// pane, takes no steer, and decides itself which tool calls it asks about.
     fn as_acp(&self) -> Option<&acp::Agent> {
         None
     }
 
-    /// Whether it reports only tokens, so that its cost is counted from the user's prices.
+    /// Returns whether it reports only tokens, so that its cost is counted from the user's prices.
     fn needs_prices(&self) -> bool {
         false
     }
 
     fn route(&self, setup: Setup) -> Result<Box<dyn Route>>;
 
-    /// What a tool call would do, from the payload of the harness's own hook. Empty if the guard
-    /// has no say in it.
+    /// Translates the payload of the harness's own hook into the calls that the guard judges. The
+    /// list is empty for a tool that the guard does not cover.
     fn tool_calls(&self, call: &Value) -> Vec<GuardedCall>;
 
-    /// The tool's name, from the same payload.
+    /// Returns the tool's name, from the same payload.
     fn tool_name<'a>(&self, call: &'a Value) -> &'a str;
 
-    /// The folders in which the harness keeps its conversations, logs and login. A confined worker
-    /// may write there.
+    /// Lists the folders in which the harness keeps its conversations, logs and login. A confined
+    /// worker may write there.
     fn state_dirs(&self, env: &Env) -> Vec<PathBuf>;
 
-    /// The files in which the harness keeps the user's credentials.
+    /// Lists the files in which the harness keeps the user's credentials.
     fn credential_files(&self, env: &Env) -> Vec<PathBuf>;
 
-    /// The files that decide which hooks run and what is trusted.
+    /// Lists the files that decide which hooks run and what is trusted.
     fn policy_files(&self, env: &Env) -> Vec<PathBuf>;
 
     /// Refuses, before anything starts, what is known not to work.
@@ -110,8 +118,8 @@ pub trait Adapter: ParentAdapter + Sync {
         None
     }
 
-    /// For `doctor`: what in the user's set-up keeps a route from working, and no launch would
-    /// show.
+    /// Lists, for `doctor`, what in the user's set-up keeps a route from working and would not show
+    /// in a launch.
     fn obstacles(&self, _env: &Env) -> Vec<Error> {
         Vec::new()
     }
@@ -137,23 +145,24 @@ pub trait Adapter: ParentAdapter + Sync {
 pub struct Harness(&'static dyn Adapter);
 
 impl Harness {
-    /// All that have an adapter of their own. Only these can be parents, or are chosen without
-    /// being named.
+    /// Lists the harnesses that have an adapter of their own. Only these can be parents, or are
+    /// chosen without being named.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         table::NATIVE.into_iter().map(Self)
     }
 
-    /// Those, and the agents that speak the Agent Client Protocol.
+    /// Lists those, and the agents that speak the Agent Client Protocol.
     pub fn with_agents() -> impl Iterator<Item = Self> + Clone {
         table::rows().into_iter().map(Self)
     }
 
-    /// Makes this the name of such an agent, unless it is a harness's already.
+    /// Registers `name` as an agent that speaks the Agent Client Protocol, unless a harness has
+    /// that name already.
     pub fn add(name: &Name) {
         table::find_or_add(name.as_str());
     }
 
-    /// The one that runs this worker.
+    /// Returns the harness that runs this worker.
     pub fn of(spec: &Spec) -> Result<Self> {
         if spec.acp_args.is_some() {
             return Ok(Self(table::find_or_add(spec.harness.as_str())));
@@ -165,14 +174,18 @@ impl Harness {
         })
     }
 
+    /// Lists the names of all harnesses and agents.
     pub fn names() -> Vec<&'static str> {
         Self::with_agents().map(Self::name).collect()
     }
 
+    /// Returns its name.
     pub fn name(self) -> &'static str {
         self.0.capabilities().name
     }
 
+    /// Returns the parent whose shell tool has this environment, if it is a conversation of this
+    /// harness.
     pub fn parent_of_shell(self, env: &Env) -> Option<Parent> {
         Some(Parent {
             conversation: env.get(self.capabilities().conversation_variable)?.into(),
@@ -180,15 +193,16 @@ impl Harness {
         })
     }
 
-    /// Removes all by which a nested harness would take itself for the one that it was started
-    /// from.
+    /// Removes every variable by which a nested harness would take itself for the one that it was
+    /// started from.
     pub fn scrub_all(env: &mut Env) {
         for harness in Self::all() {
             harness.scrub(env);
         }
     }
 
-    /// `executable` is a path, or a name to look for on the PATH in `env`.
+    /// Finds the harness's program. `executable` is a path, or a name to look for on the PATH in
+    /// `env`.
     pub fn locate(self, executable: &std::path::Path, env: &Env) -> Result<PathBuf> {
         let cwd = std::env::current_dir().unwrap_or_default();
         let found = which::which_in(executable, env.get_os("PATH"), cwd).map_err(|_| {
@@ -293,7 +307,7 @@ impl Debug for Harness {
 
 /// Reads loosely typed events, in which any field may be missing or of a new type.
 trait LenientJson {
-    /// Empty unless it is a string.
+    /// Returns the string, or an empty one if this is no string.
     fn text(&self) -> &str;
     /// Moves a non-empty string out, so that a large answer is not copied.
     fn take_text(&mut self, pointer: &str) -> Option<String>;
@@ -322,8 +336,8 @@ impl LenientJson for Value {
     }
 }
 
-/// `Null` if the file is missing or is not JSON: these are other programs' files, and only hints to
-/// us.
+/// Reads a JSON file, or returns `Null` if it is missing or malformed. These are other programs'
+/// files, and only hints to us.
 fn read_json(path: &std::path::Path) -> Value {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()

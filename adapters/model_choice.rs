@@ -1,5 +1,6 @@
-//! Every harness stays on the model that its conversation last used, even after a restart. So the
-//! way back from a fallback is kept in a file, for as long as it is needed.
+//! Switches a route to a fallback model, and back. Every harness stays on the model that its
+//! conversation last used, even after a restart. So the way back from a fallback is kept in a file,
+//! for as long as it is needed.
 
 use std::path::PathBuf;
 
@@ -10,11 +11,13 @@ pub struct ModelChoice {
     file: PathBuf,
     own: Option<String>,
     fallback: Option<String>,
-    /// From the first fallback until the worker's own model has replied again.
+    /// Whether the conversation may be on a fallback: from the first one until the worker's own
+    /// model has replied again.
     is_displaced: bool,
 }
 
 impl ModelChoice {
+    /// Reads whether an earlier launch left the conversation on a fallback.
     pub fn new(setup: &Setup) -> Self {
         let file = setup.worker_dir.join("own-model");
         let kept = std::fs::read_to_string(&file).ok();
@@ -23,13 +26,14 @@ impl ModelChoice {
         Self { file, own, fallback: None, is_displaced }
     }
 
-    /// Takes in what the harness says its model is, which a person may have changed.
+    /// Notes what the harness says its model is, which a person may have changed.
     pub fn harness_has(&mut self, model: Option<String>) {
         if !self.is_displaced && model.is_some() {
             self.own = model;
         }
     }
 
+    /// Sets the fallback model for the next prompts, or with `None` returns to the worker's own.
     pub fn choose(&mut self, fallback: Option<String>, out: &mut Effects) {
         if fallback.is_some() && !self.is_displaced {
             self.is_displaced = true;
@@ -38,15 +42,18 @@ impl ModelChoice {
         self.fallback = fallback;
     }
 
+    /// Returns the fallback model that is in use, if any.
     pub fn fallback(&self) -> Option<&str> {
         self.fallback.as_deref()
     }
 
-    /// `None` leaves the conversation on the model that it has.
+    /// Returns the model that the next prompt must name. `None` leaves the conversation on the
+    /// model that it has.
     pub fn wanted(&self) -> Option<&str> {
         self.fallback().or(self.own.as_deref().filter(|_| self.is_displaced))
     }
 
+    /// Forgets the way back once the worker's own model has replied again.
     pub fn turn_ended(&mut self, turn: &Turn, out: &mut Effects) {
         if self.is_displaced && self.fallback.is_none() && turn.model.is_some() {
             self.is_displaced = false;

@@ -22,7 +22,7 @@ pub struct Parent {
     pub access: Option<Access>,
 }
 
-/// The way into one conversation.
+/// Delivers notices to one conversation.
 pub trait Inbox {
     /// Resolves when a notice would start a turn of its own.
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>>;
@@ -32,7 +32,8 @@ pub trait Inbox {
 
 /// One message to a parent.
 pub struct Notice {
-    /// It occurs in `text`, and nowhere else.
+    /// An id that occurs in `text` and nowhere else, so that the notice can be recognized in the
+    /// conversation.
     pub id: String,
     pub text: String,
 }
@@ -47,7 +48,7 @@ pub enum Receipt {
     Returned,
 }
 
-/// What a harness is started as a parent from.
+/// What `lead` needs to start a harness as a parent.
 pub struct LeadSetup<'a> {
     pub assets: &'a Assets,
     pub env: &'a Env,
@@ -60,7 +61,7 @@ pub struct LeadSetup<'a> {
 
 /// The programs that make up one parent.
 pub struct LeadPrograms {
-    /// To be listening on [`LeadSetup::socket`] before the TUI starts.
+    /// A server that must be listening on [`LeadSetup::socket`] before the TUI starts.
     pub server: Option<Program>,
     pub tui: Program,
 }
@@ -73,20 +74,21 @@ pub struct InstallStep {
 
 /// How a step is carried out.
 pub enum InstallAction {
-    /// Arguments for the harness's own executable.
+    /// Run the harness's own executable with these arguments.
     Run(Vec<String>),
-    /// `None` deletes the file.
+    /// Write this file, or with `None` delete it.
     Write(PathBuf, Option<String>),
 }
 
 impl InstallStep {
-    /// `None` if the file is like that already.
+    /// Returns the step that writes or deletes a file, or `None` if the file is like that already.
     pub fn write(path: PathBuf, content: Option<String>, what: &str) -> Option<Self> {
         let description = format!("{what}: {}", path.display());
         (std::fs::read_to_string(&path).ok() != content)
             .then_some(Self { description, action: InstallAction::Write(path, content) })
     }
 
+    /// Returns the step that writes our skill, or deletes it if it is not `wanted`.
     pub fn skill(skills_dir: &Path, wanted: bool) -> Option<Self> {
         let content = wanted.then(|| crate::adapters::assets::SKILL.into());
         Self::write(
@@ -96,6 +98,7 @@ impl InstallStep {
         )
     }
 
+    /// Returns the step that runs the harness with these arguments.
     pub fn run(harness: &str, args: &[&str]) -> Self {
         let description =
             format!("run: {harness} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
@@ -116,28 +119,30 @@ pub enum Resumed {
 pub trait ParentAdapter {
     fn lead(&self, lead: &LeadSetup<'_>) -> Result<LeadPrograms>;
 
-    /// What remains to be done for the tool to be installed, or if not `wanted`, to be gone.
+    /// Lists the steps that remain for the tool to be installed, or if it is not `wanted`, to be
+    /// removed.
     fn installation(&self, wanted: bool, assets: &Assets, env: &Env) -> Result<Vec<InstallStep>>;
 
-    /// What its shell tool's environment tells, beyond the conversation.
+    /// Returns what the environment of its shell tool tells about the parent, beyond the
+    /// conversation.
     fn shell_details(&self, _env: &Env) -> Parent {
         Parent::default()
     }
 
-    /// Whether a worker of the same harness takes the parent's model.
+    /// Returns whether a worker on the same harness takes the parent's model.
     fn inherits_model(&self) -> bool {
         false
     }
 
-    /// Mends pane variables that may be another terminal's.
+    /// Corrects pane variables that may be another terminal's.
     fn correct_pane(&self, _env: &mut Env) {}
 
     fn resumed(&self, _argv: &[String]) -> Option<Resumed> {
         None
     }
 
-    /// For a harness that gets the tool over MCP, if `client` is its name for itself. `executable`
-    /// starts it.
+    /// Returns the MCP client, if this harness gets the tool over MCP and `client` is its name for
+    /// itself. `executable` starts it.
     fn mcp_client(
         &self,
         _client: &str,
@@ -150,12 +155,12 @@ pub trait ParentAdapter {
 
 /// The harness that has started our MCP server.
 pub trait McpClient {
-    /// Who is calling, from the call's `_meta`.
+    /// Returns who is calling, from the call's `_meta`.
     fn parent(&self, meta: &Value) -> Option<Parent>;
 
     fn inbox(&self, conversation: &str) -> Result<Box<dyn Inbox>>;
 
-    /// Resolves when the host shows a conversation other than `current`, if it can tell between
+    /// Resolves when the harness shows a conversation other than `current`, if it can tell between
     /// calls.
     fn next_conversation(
         &self,

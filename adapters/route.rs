@@ -24,16 +24,16 @@ pub struct Setup {
     /// Whether its turns are verified. If so, nothing of a turn may run on once it has signalled
     /// `Ended`.
     pub has_contract: bool,
-    /// What the last run reported, to resume.
+    /// The conversation to resume, as the last launch reported it.
     pub conversation: Option<String>,
-    /// What every program of the harness starts with.
+    /// The environment that every program of the harness starts with.
     pub env: Env,
     pub assets: Assets,
     pub worker_dir: PathBuf,
     pub outbox: PathBuf,
     /// A free path, for a harness that listens.
     pub harness_socket: PathBuf,
-    /// To be added to the system prompt.
+    /// The text to add to the system prompt.
     pub instructions: String,
     pub instructions_file: PathBuf,
     /// Whether the user's settings refuse a harness that does not call the guard.
@@ -65,47 +65,53 @@ pub trait Route {
         self.start(out);
     }
 
-    /// The prompts from here on belong to a new task. A task has several when it has fix rounds.
+    /// Notes that the prompts from here on belong to a new task. A task has several when it has fix
+    /// rounds.
     fn begin_task(&mut self, _budget: TaskBudget) {}
 
-    /// The prompts from here on go to this model, in the same conversation. `None` is the one that
-    /// the worker had before any of these. It comes only between turns, and changes none of the
-    /// user's settings.
+    /// Sends the prompts from here on to this model, in the same conversation. `None` is the one
+    /// that the worker had before any of these. It comes only between turns, and changes none of
+    /// the user's settings.
     fn use_model(&mut self, model: Option<String>, out: &mut Effects);
 
-    /// Comes only after [`Signal::Ready`]. It is answered by `Accepted`, `Returned` or `Ended`.
+    /// Sends a prompt. It is called only after [`Signal::Ready`], and is answered by `Accepted`,
+    /// `Returned` or `Ended`.
     fn submit(&mut self, prompt: String, out: &mut Effects);
 
-    /// Comes only between `Accepted` and `Ended`. It is answered by `Steered`.
+    /// Adds text to the running turn. It is called only between `Accepted` and `Ended`, and is
+    /// answered by `Steered`.
     fn steer(&mut self, text: String, out: &mut Effects);
 
-    /// Comes only between `Accepted` and `Ended`.
+    /// Interrupts the running turn. It is called only between `Accepted` and `Ended`.
     fn interrupt(&mut self, out: &mut Effects);
 
-    /// One message from the harness. One that is not understood is ignored.
+    /// Handles one message from the harness. One that is not understood is ignored.
     fn receive(&mut self, message: Value, out: &mut Effects);
 
-    /// Whether a message may hold the user's account or settings, and so is not to be logged.
+    /// Returns whether a message may hold the user's account or settings, and so must not be
+    /// logged.
     fn is_private(&self, _message: &Value) -> bool {
         false
     }
 
-    /// The answer to an [`Effect::Judge`]: why the call may not run, if it may not.
+    /// Handles the answer to an [`Effect::Judge`]: why the call may not run, if it may not.
     fn judged(&mut self, _number: u64, _objection: Option<String>, _out: &mut Effects) {}
 
-    /// Whether a later run could take the conversation up. If not, an idle worker is not parked.
+    /// Returns whether a later launch could resume the conversation. If not, an idle worker is not
+    /// parked.
     fn can_resume(&self) -> bool {
         true
     }
 
     fn observe(&mut self, _observation: HarnessObservation, _out: &mut Effects) {}
 
-    /// A program has exited. Unless this returns true, that ends the run.
+    /// Handles the exit of a program. Unless this returns true, that ends the launch.
     fn expects_exit(&mut self, _out: &mut Effects) -> bool {
         false
     }
 
-    /// The TUI is at rest but not ready. Unless this returns true, it is taken to show a dialog.
+    /// Handles a TUI that is at rest but not ready. Unless this returns true, it is taken to show a
+    /// dialog.
     fn explains_stall(&mut self, _pid: u32, _out: &mut Effects) -> bool {
         false
     }
@@ -127,14 +133,17 @@ pub enum HarnessObservation {
 pub struct Effects(pub Vec<Effect>);
 
 impl Effects {
+    /// Adds an effect.
     pub fn push(&mut self, effect: Effect) {
         self.0.push(effect);
     }
 
+    /// Asks for a message to be sent to the harness.
     pub fn send(&mut self, message: Value) {
         self.push(Effect::Send(message));
     }
 
+    /// Reports a signal to the supervisor.
     pub fn signal(&mut self, signal: Signal) {
         self.push(Effect::Signal(signal));
     }
@@ -143,28 +152,28 @@ impl Effects {
 /// One thing for the supervisor to do.
 pub enum Effect {
     Start(Program),
-    /// SIGTERM to the program that was started first.
+    /// Send SIGTERM to the program that was started first.
     Terminate,
-    /// Take the processes that run now for the harness's own.
+    /// Remember the processes that are running now as the harness's own.
     NoteOwnProcesses,
-    /// End all that the run has started, by force if need be.
+    /// End all that the launch has started, by force if need be.
     EndProcesses {
         spares_own: bool,
     },
     /// Count and log a tool call, and put it to the guard. For a harness that asks over its wire,
     /// and not by a hook.
     Judge(ToolCallQuestion),
-    /// Count and log one that it has begun without asking.
+    /// Count and log a tool call that the harness has begun without asking.
     Unasked(Value),
     /// Connect to a WebSocket, once it is there.
     Dial(PathBuf),
     Send(Value),
     /// Close our end of the wire.
     HangUp,
-    /// Keystrokes: only where there is no native route.
+    /// Type keys into the pane. It is used only where there is no native route.
     Type(String),
     Alarm(Duration),
-    /// Write a file in the worker's directory, for a later run to read.
+    /// Write a file in the worker's directory, for a later launch to read.
     Keep(PathBuf, String),
     Discard(PathBuf),
     Signal(Signal),
@@ -172,7 +181,7 @@ pub enum Effect {
 
 /// A tool call that waits for a verdict.
 pub struct ToolCallQuestion {
-    /// What the verdict will be given under.
+    /// The number under which the verdict will be given.
     pub number: u64,
     pub call: Value,
     /// Whether it has been counted and logged before.
@@ -182,7 +191,7 @@ pub struct ToolCallQuestion {
 /// One start of the harness's executable.
 pub struct Program {
     pub args: Vec<OsString>,
-    /// On top of [`Setup::env`].
+    /// Variables to set on top of [`Setup::env`].
     pub env: Env,
     pub wiring: Wiring,
 }
@@ -190,7 +199,7 @@ pub struct Program {
 /// Where a program's standard streams lead.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wiring {
-    /// In the pane.
+    /// They are the pane's terminal.
     Terminal,
     /// Its stdin and stdout are the wire.
     JsonLines,
@@ -199,19 +208,23 @@ pub enum Wiring {
 }
 
 impl Program {
+    /// Returns a command line with no arguments yet.
     pub fn new(wiring: Wiring) -> Self {
         Self { args: Vec::new(), env: Env::default(), wiring }
     }
 
+    /// Adds arguments.
     pub fn args(&mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
         self.args.extend(args.into_iter().map(Into::into));
         self
     }
 
+    /// Adds an option with its value.
     pub fn option(&mut self, flag: &str, value: impl Into<OsString>) -> &mut Self {
         self.args([flag.into(), value.into()])
     }
 
+    /// Adds an option, if it has a value.
     pub fn option_if(&mut self, flag: &str, value: Option<impl Into<OsString>>) -> &mut Self {
         match value {
             Some(value) => self.option(flag, value),
@@ -220,7 +233,7 @@ impl Program {
     }
 }
 
-/// What a route makes of its harness, in words that are the same for all.
+/// What a route reports about its harness, in terms that are the same for all.
 #[derive(Debug, PartialEq)]
 pub enum Signal {
     /// It can take a prompt. This follows `Ended` too, once the harness is idle.
@@ -229,7 +242,7 @@ pub enum Signal {
     Occupied,
     /// It takes no prompt until a person does something, which this names.
     Paused(String),
-    /// What to resume from now on.
+    /// The id of the conversation to resume from now on.
     Conversation(String),
     Accepted,
     /// It has certainly not taken the prompt, which may be submitted again.
@@ -246,14 +259,14 @@ pub enum Signal {
     Ended(Turn),
     /// The route cannot go on. The harness's last output is added to the message.
     Broken(Failure),
-    /// The harness did not start as it was asked to, so the run ends before any tool is called.
+    /// The harness did not start as it was asked to, so the launch ends before any tool is called.
     Refused(Error),
     /// It does not call the guard, and the user's settings accept that.
     Unguarded(Error),
 }
 
 impl Signal {
-    /// For logs, which hold no prompt or answer.
+    /// Returns the signal's name, for logs, which must hold no prompt or answer.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Ready => "ready",

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// What nearly every function returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a program can tell errors apart by.
+/// The kind of an error, by which a program can tell errors apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -43,8 +43,8 @@ pub struct Error {
 }
 
 impl Kind {
-    /// `message` names the cause and `hint` the remedy. Both start in lower case and have no full
-    /// stop.
+    /// Makes an error of this kind. `message` names the cause and `hint` the remedy. Both start in
+    /// lower case and have no full stop.
     pub fn error(self, message: impl Into<String>, hint: impl Into<String>) -> Error {
         Error { kind: self, message: message.into(), hint: hint.into() }
     }
@@ -58,9 +58,9 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Says what was being done when the operating system refused.
+/// Turns an I/O error into an [`Error`] that says what was being done.
 pub trait ErrorContext<T>: Sized {
-    /// `action` completes "cannot ...".
+    /// Names the action that failed. `action` completes "cannot ...".
     fn doing(self, action: impl Display) -> Result<T>;
 
     fn at(self, verb: &str, path: &Path) -> Result<T> {
@@ -86,7 +86,7 @@ impl<T, E: Into<io::Error>> ErrorContext<T> for Result<T, E> {
     }
 }
 
-/// The candidate that `typed` is most likely a slip for.
+/// Returns the candidate that `typed` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let scored = candidates

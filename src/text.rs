@@ -18,7 +18,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// At most about `bytes` of the start.
+/// Returns at most about `bytes` of the text's start, with `…` if it was cut.
 pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         text.into()
@@ -37,7 +37,7 @@ pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     }
 }
 
-/// The start, fit for one cell of a table.
+/// Returns the start of the text as one printable line, fit for a cell of a table.
 pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -70,12 +70,13 @@ pub fn subject(text: &str) -> Option<String> {
     Some(start[..end].to_owned()).filter(|subject| !subject.is_empty())
 }
 
-/// As a block that none of its lines can end.
+/// Indents the text as a Markdown code block, which none of its lines can end.
 pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
 }
 
-/// Its ASCII letters, digits and `_` in lower case, with one `-` for all that is between them.
+/// Returns the text's ASCII letters, digits and `_` in lower case, with one `-` for all that is
+/// between them.
 pub fn slug(text: &str, bytes: usize) -> String {
     let words = text
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
@@ -84,12 +85,12 @@ pub fn slug(text: &str, bytes: usize) -> String {
     slug[..slug.len().min(bytes)].trim_end_matches('-').into()
 }
 
-/// `1 file` or `2 files`.
+/// Returns a number with its noun, such as `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `a, b, c and 2 more`.
+/// Names the first three, as in `a, b, c and 2 more`.
 pub fn some(names: &[String]) -> String {
     match names.split_at(names.len().min(3)) {
         (named, []) => named.join(", "),
@@ -97,15 +98,17 @@ pub fn some(names: &[String]) -> String {
     }
 }
 
+/// Returns bytes as hexadecimal digits.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
 }
 
+/// Returns the SHA-256 of `bytes`, in hexadecimal.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(bytes))
 }
 
-/// `0.4s`, `12s`, `3m05s` or `2h10m`.
+/// Formats a duration as `0.4s`, `12s`, `3m05s` or `2h10m`.
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
         0..10 => format!("{:.1}s", duration.as_secs_f64()),
@@ -122,15 +125,18 @@ pub struct Tail(Vec<u8>);
 impl Tail {
     const KEPT: usize = 3000;
 
+    /// Adds bytes, and drops the oldest beyond the limit.
     pub fn push(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(&bytes[bytes.len().saturating_sub(Self::KEPT)..]);
         self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
     }
 
+    /// Returns the bytes that are kept.
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 
+    /// Returns them as trimmed text.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.0).trim().to_owned()
     }

@@ -49,19 +49,20 @@ pub static QWEN: Agent = Agent {
     policy_files: &[".qwen/settings.json", ".qwen/trustedFolders.json"],
 };
 
-/// In any other mode, calls that write would pass the guard by.
+/// The arguments that make an agent ask before it writes. In any other mode, such calls would
+/// bypass the guard.
 const ASKS_FIRST: &[&str] = &["--acp", "--approval-mode=default"];
 const ASKING_MODES: &[&str] = &["default", "plan"];
-/// An empty list would allow every server.
+/// Allows no MCP server, by naming one that does not exist. An empty list would allow every server.
 const NO_MCP: &str = "--allowed-mcp-server-names=multi-harness-allows-none";
 
 const QWEN_DEFAULTS: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
-/// Those that set a model going after the turn, and one that needs a person.
+/// Removes the tools that start the model again after the turn, and one that needs a person.
 const QWEN_UNATTENDED: &str = "--exclude-tools=agent,ask_user_question,create_sub_session,\
                                get_goal,list_agents,loop_wakeup,monitor,propose_goal,send_message,\
                                update_goal";
 const QWEN_READING: &str = "--core-tools=read_file,grep_search,glob,list_directory";
-/// `--core-tools` does not cover these.
+/// Removes the tools that do more than read, and that `--core-tools` does not cover.
 const QWEN_NOT_READING: &str = "--exclude-tools=enter_plan_mode,enter_worktree,exit_plan_mode,\
                                 exit_worktree,record_artifact,report_findings,skill,task_stop,\
                                 tool_call,tool_search";
@@ -74,7 +75,8 @@ fn system_dir(name: &str, name_on_macos: &str) -> PathBuf {
     Path::new(if IS_WINDOWS { r"C:\ProgramData" } else { "/etc" }).join(name)
 }
 
-/// Gemini CLI drops our policy where the system has any, and the protocol has no way to ask it.
+/// Refuses Gemini CLI on a system that has policies of its own. It then drops ours, and the
+/// protocol has no way to ask whether it has.
 fn check_gemini(spec: &Spec) -> Result<()> {
     let dir = system_dir("gemini-cli", "GeminiCli").join("policies");
     let is_policy =
@@ -123,8 +125,8 @@ fn prepare_qwen(setup: &Setup, qwen: &mut Program, out: &mut Effects) {
     }
 }
 
-/// Reads the administrator's defaults, for which ours stand in. `None` leaves a file that is wrong
-/// for Qwen to report.
+/// Reads the administrator's defaults, which ours replace. Returns `None` for a malformed file,
+/// which is left for Qwen to report.
 fn qwen_system_defaults(setup: &Setup) -> Option<Value> {
     let settings =
         setup.env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH").and_then(|path| Path::new(path).parent());

@@ -1,4 +1,4 @@
-//! Puts a session on the model and the effort that the next prompt is to have.
+//! Sets a session's model and effort before a prompt.
 
 use serde_json::Value;
 
@@ -15,7 +15,8 @@ enum SessionSetting {
 
 /// The choices that are still to be made before one prompt.
 pub struct PendingChoices {
-    /// The last is next. The model goes first, since it decides which efforts there are.
+    /// The choices left, of which the last is made next. The model goes first, since it decides
+    /// which efforts there are.
     left: Vec<(SessionSetting, String)>,
 }
 
@@ -36,6 +37,7 @@ impl SessionSetting {
 }
 
 impl PendingChoices {
+    /// Lists the choices for this model and effort. One that is `None` is left as it is.
     pub fn new(model: Option<&str>, effort: Option<&str>) -> Self {
         let wanted = [(SessionSetting::Effort, effort), (SessionSetting::Model, model)];
         Self {
@@ -46,7 +48,8 @@ impl PendingChoices {
         }
     }
 
-    /// `None` once all are made. An error follows the harness's name.
+    /// Returns the request for the next choice, or `None` once all are made. An error's text is to
+    /// follow the harness's name.
     pub fn next_request(
         &mut self,
         session: &mut AcpSession,
@@ -67,6 +70,7 @@ impl PendingChoices {
         Ok(None)
     }
 
+    /// Handles the agent's reply to the last request, and fails if it refused the choice.
     pub fn take(&mut self, reply: AcpReply, session: &mut AcpSession) -> Result<(), String> {
         let Some((setting, wanted)) = self.left.pop() else { return Ok(()) };
         let Some(selector) = setting.of(session) else { return Ok(()) };

@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::adapters::failures;
 use crate::model::outcome::{Failure, FailureKind};
 
-/// The message is often just "Internal error", with the cause in the data.
+/// Returns an error's message with its details. The message is often just "Internal error", with
+/// the cause in the data.
 pub fn words(error: &Error) -> String {
     details(error)
         .map_or_else(|| error.message.clone(), |details| format!("{}: {details}", error.message))
@@ -20,7 +21,7 @@ fn details(error: &Error) -> Option<String> {
     Some(text.map_or_else(|| data.to_string(), str::to_owned))
 }
 
-/// Of a prompt.
+/// Classifies the error with which an agent answered a prompt.
 pub fn failure(error: &Error) -> Failure {
     let words = words(error);
     if error.code == ErrorCode::AuthRequired {
@@ -33,7 +34,8 @@ pub fn failure(error: &Error) -> Failure {
     failures::with_reset(failures::of_request(status, &words), reset_in(&words))
 }
 
-/// The protocol has no field for it. Gemini CLI says `Suggested retry after 7200s.`
+/// Reads a limit's reset from an error's text. The protocol has no field for it. Gemini CLI says
+/// `Suggested retry after 7200s.`
 fn reset_in(words: &str) -> Option<SystemTime> {
     let (_, rest) = words.split_once("retry after ")?;
     let seconds: f64 = rest.split_once('s')?.0.parse().ok()?;

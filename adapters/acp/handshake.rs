@@ -1,5 +1,5 @@
-//! From an agent's start to an open session: `initialize`, and then a new session or the worker's
-//! old one.
+//! Takes an agent from its start to an open session: `initialize`, and then a new session or the
+//! worker's old one.
 
 use std::path::PathBuf;
 
@@ -21,7 +21,7 @@ use crate::model::outcome::{Failure, FailureKind};
 pub struct AcpHandshake {
     harness: String,
     cwd: PathBuf,
-    /// The session to take up again.
+    /// The session to resume.
     conversation: Option<String>,
     greeting: Option<InitializeResponse>,
 }
@@ -33,7 +33,8 @@ pub enum HandshakeProgress {
 }
 
 impl AcpHandshake {
-    /// With the first message. We offer no files and no terminals, so the agent uses its own tools.
+    /// Begins a handshake, and returns its first message. We offer no files and no terminals, so
+    /// the agent uses its own tools.
     pub fn begin(
         harness: &str,
         cwd: PathBuf,
@@ -48,6 +49,7 @@ impl AcpHandshake {
         (Self { harness: harness.into(), cwd, conversation, greeting: None }, message)
     }
 
+    /// Handles the agent's reply, and returns the next message or the open session.
     pub fn take(&mut self, reply: AcpReply, rpc: &mut Rpc) -> Result<HandshakeProgress, Failure> {
         let result = reply.map_err(|error| self.refusal(&error))?;
         let Some(greeting) = &self.greeting else {
@@ -87,8 +89,8 @@ impl AcpHandshake {
         Ok(message)
     }
 
-    /// We never call `authenticate`: it may open a browser, and agents save its choice in the
-    /// user's settings.
+    /// Turns an error in the handshake into a failure. We never call `authenticate`: it may open a
+    /// browser, and agents save its choice in the user's settings.
     fn refusal(&self, error: &Error) -> Failure {
         let words = errors::words(error);
         if error.code != ErrorCode::AuthRequired {

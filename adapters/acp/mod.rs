@@ -42,7 +42,7 @@ type Prepare = fn(&Setup, &mut Program, &mut Effects);
 /// The adapter for one such agent.
 pub struct Agent {
     capabilities: Capabilities,
-    /// What follows the executable, unless the settings give a command.
+    /// The arguments that follow the executable, unless the settings give a command.
     args: Option<&'static [&'static str]>,
     /// Refuses what is known not to work with this agent.
     check: fn(&Spec) -> Result<()>,
@@ -53,13 +53,14 @@ pub struct Agent {
     /// Whether `prepare` takes the writing tools from a read-only worker. The protocol lets an
     /// agent write unasked.
     enforces_read_only: bool,
-    /// These two start at the user's home.
+    /// The files that hold its credentials. These and `policy_files` are relative to the user's
+    /// home.
     credential_files: &'static [&'static str],
     policy_files: &'static [&'static str],
 }
 
 impl Agent {
-    /// One of which nothing is known but that it speaks the protocol.
+    /// Returns the adapter for an agent of which nothing is known but that it speaks the protocol.
     pub const fn named(name: &'static str) -> Self {
         Self {
             capabilities: Capabilities {
@@ -84,10 +85,12 @@ impl Agent {
         }
     }
 
+    /// Returns the arguments that start a built-in agent in this protocol.
     pub fn args(&self) -> Option<Vec<String>> {
         Some(self.args?.iter().map(|arg| (*arg).into()).collect())
     }
 
+    /// Returns whether a read-only worker on this agent really cannot write.
     pub fn enforces_read_only(&self) -> bool {
         self.enforces_read_only
     }

@@ -20,15 +20,17 @@ pub struct Permissions {
     asked: u64,
 }
 
-/// One of them.
+/// One request that waits for a verdict.
 struct PendingPermission {
     id: RequestId,
     options: Vec<PermissionOption>,
-    /// The guard has no say in some kinds of tool, such as an MCP server's.
+    /// Whether the worker's access forbids the call. This covers the tools that the guard does not
+    /// judge, such as an MCP server's.
     is_beyond_access: bool,
 }
 
 impl Permissions {
+    /// Remembers a request, and passes its tool call to the guard.
     pub fn ask(
         &mut self,
         id: RequestId,
@@ -54,6 +56,7 @@ impl Permissions {
         }));
     }
 
+    /// Answers the request with this number, given the guard's objection to it, if any.
     pub fn answer(
         &mut self,
         number: u64,
@@ -75,6 +78,7 @@ impl Permissions {
         out.send(rpc::permission(id, outcome.unwrap_or(RequestPermissionOutcome::Cancelled)));
     }
 
+    /// Answers every waiting request as cancelled.
     pub fn cancel_all(&mut self, out: &mut Effects) {
         for (_, waiting) in self.waiting.drain() {
             out.send(rpc::permission(waiting.id, RequestPermissionOutcome::Cancelled));

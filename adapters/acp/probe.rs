@@ -30,7 +30,7 @@ pub struct Abilities {
     pub summary: String,
 }
 
-/// `command` starts it, and the session is opened in `cwd`.
+/// Starts the agent with `command`, opens a session in `cwd`, and reports what it can do.
 pub async fn probe(
     agent: &Agent,
     mut command: Command,
@@ -81,7 +81,7 @@ pub async fn probe(
         .error(format!("{name} {what}{}", last_words.unwrap_or_default()), check_command(name)))
 }
 
-/// `None` if the agent has closed its end.
+/// Opens a session. Returns `None` if the agent has closed its output.
 async fn shake_hands(
     name: &str,
     cwd: &Path,
@@ -118,7 +118,8 @@ async fn shake_hands(
     Ok(None)
 }
 
-/// It never ends, since what the agent has started may hold the pipe for ever.
+/// Keeps the end of the agent's stderr. It never returns, since what the agent has started may hold
+/// the pipe for ever.
 async fn keep_tail(mut stream: ChildStderr, tail: &mut Tail) -> Infallible {
     let mut buffer = [0; 1024];
     while let Ok(count @ 1..) = stream.read(&mut buffer).await {

@@ -24,7 +24,7 @@ pub enum AcpMessage {
     Ignored,
 }
 
-/// Numbers our requests, and knows the reply to the open one.
+/// Numbers our requests, and recognizes the reply to the open one.
 #[derive(Default)]
 pub struct Rpc {
     last_id: i64,
@@ -32,12 +32,14 @@ pub struct Rpc {
 }
 
 impl Rpc {
+    /// Builds the next request, which becomes the open one.
     pub fn request(&mut self, method: &str, params: impl Serialize) -> Value {
         self.last_id += 1;
         self.is_waiting = true;
         framed(Request { id: self.last_id.into(), method: method.into(), params: Some(params) })
     }
 
+    /// Classifies a message from the agent.
     pub fn read(&mut self, mut message: Value) -> AcpMessage {
         let Some(fields) = message.as_object_mut() else { return AcpMessage::Ignored };
         let id = fields.remove("id").and_then(|id| RequestId::deserialize(id).ok());
@@ -74,23 +76,25 @@ impl Rpc {
     }
 }
 
+/// Builds the notification that cancels a session's turn.
 pub fn cancel(session: &SessionId) -> Value {
     let params = Some(CancelNotification::new(session.clone()));
     framed(Notification { method: AGENT_METHOD_NAMES.session_cancel.into(), params })
 }
 
+/// Builds the response to a request for permission.
 pub fn permission(id: RequestId, outcome: RequestPermissionOutcome) -> Value {
     framed(Response::<_, Error>::Result { id, result: RequestPermissionResponse::new(outcome) })
 }
 
-/// `None` if the line is noise.
+/// Parses the message in a line of output. Returns `None` if the line is noise.
 pub fn message_in(line: &[u8]) -> Option<Value> {
     serde_json::from_slice(line).ok().or_else(|| message_after_noise(line))
 }
 
-/// The message in a line that starts with escape codes or a banner that had no line end. After
-/// words, only a reply is taken, since a log may quote messages, and only a reply does no harm if
-/// it comes twice.
+/// Parses the message in a line that starts with escape codes or a banner that had no line end.
+/// After words, only a reply is taken, since a log may quote messages, and only a reply does no
+/// harm if it comes twice.
 fn message_after_noise(line: &[u8]) -> Option<Value> {
     let start = line.windows(2).position(|pair| pair == b"{\"")?;
     let message: Value = serde_json::from_slice(&line[start..]).ok()?;
@@ -104,7 +108,7 @@ fn unserved(id: RequestId, error: Error) -> AcpMessage {
     AcpMessage::Unserved(framed(Response::<(), _>::Error { id, error }))
 }
 
-/// Only a path that is not UTF-8 could fail, and no worker has one.
+/// Wraps a message for JSON-RPC. Only a path that is not UTF-8 could fail, and no worker has one.
 fn framed(message: impl Serialize) -> Value {
     serde_json::to_value(JsonRpcMessage::wrap(message)).unwrap_or_default()
 }

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::rpc::Rpc;
 use crate::adapters::LenientJson;
 
-/// How a model was chosen before sessions had options. The protocol has dropped it, and agents have
-/// not.
+/// The method that chose a model before sessions had options. The protocol has dropped it, but
+/// agents still use it.
 const SET_MODEL: &str = "session/set_model";
 
 /// One conversation with a running agent.
@@ -29,7 +29,7 @@ pub struct AcpSession {
 
 /// One setting of a session.
 pub struct Selector {
-    /// `None` for [`SET_MODEL`].
+    /// The option that sets it, or `None` if [`SET_MODEL`] does.
     option: Option<SessionConfigId>,
     pub current: String,
     /// Each value, and its name for people.
@@ -37,7 +37,7 @@ pub struct Selector {
 }
 
 impl AcpSession {
-    /// `opened` is the reply that opened it.
+    /// Reads a session from the agent's greeting and from the reply that `opened` it.
     pub fn new(id: SessionId, greeting: &InitializeResponse, opened: &Value) -> Self {
         let offered = &greeting.agent_capabilities;
         let mut session = Self {
@@ -55,6 +55,7 @@ impl AcpSession {
         session
     }
 
+    /// Updates the model and the effort from the `configOptions` of a reply.
     pub fn read_options(&mut self, reply: &Value) {
         let options = reply["configOptions"].items().iter();
         self.take_options(
@@ -62,6 +63,7 @@ impl AcpSession {
         );
     }
 
+    /// Updates the model and the effort from these options.
     pub fn take_options(&mut self, options: impl IntoIterator<Item = SessionConfigOption>) {
         for option in options {
             match option.category {
@@ -94,14 +96,15 @@ impl Selector {
         Some(Self { option: None, current: models["currentModelId"].owned_text()?, offered })
     }
 
-    /// `wanted` is a value or a name. One that is not on offer is left to the agent to take or
-    /// refuse.
+    /// Returns the value for `wanted`, which is a value or a name. One that is not on offer is
+    /// passed on, for the agent to take or refuse.
     pub fn value_for<'a>(&'a self, wanted: &'a str) -> &'a str {
         let by_value = self.offered.iter().find(|(value, _)| value == wanted);
         let by_name = || self.offered.iter().find(|(_, name)| name.eq_ignore_ascii_case(wanted));
         by_value.or_else(by_name).map_or(wanted, |(value, _)| value)
     }
 
+    /// Returns the display name of the current value.
     pub fn current_name(&self) -> &str {
         self.offered
             .iter()
@@ -109,10 +112,12 @@ impl Selector {
             .map_or(&self.current, |(_, name)| name)
     }
 
+    /// Lists the names on offer, for a message.
     pub fn names(&self) -> String {
         Vec::from_iter(self.offered.iter().map(|(_, name)| name.as_str())).join(", ")
     }
 
+    /// Builds the request that sets this setting to `value`.
     pub fn request(&self, session: &SessionId, value: &str, rpc: &mut Rpc) -> Value {
         let Some(option) = self.option.clone() else {
             return rpc.request(SET_MODEL, json!({"sessionId": session, "modelId": value}));

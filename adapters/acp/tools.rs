@@ -26,11 +26,13 @@ struct KnownToolCall {
 }
 
 impl ToolCalls {
+    /// Returns whether the agent has not mentioned this call before.
     pub fn is_new(&self, id: &ToolCallId) -> bool {
         !self.0.contains_key(id)
     }
 
-    /// Returns the call if this is the first word that it has begun without asking.
+    /// Merges an update, and returns the call if this is the first sign that the agent has begun it
+    /// without asking.
     pub fn updated(&mut self, update: ToolCallUpdate) -> Option<ToolCall> {
         let known = self.merge(update);
         let has_begun = !known.is_reported && known.call.status != ToolCallStatus::Pending;
@@ -43,8 +45,8 @@ impl ToolCalls {
         begun
     }
 
-    /// All that is known of a call that the agent asks about, and whether it has been reported
-    /// before.
+    /// Merges a request for permission. Returns all that is known of its call, and whether that has
+    /// been reported before.
     pub fn asked(&mut self, update: ToolCallUpdate) -> (ToolCall, bool) {
         let known = self.merge(update);
         (known.call.clone(), std::mem::replace(&mut known.is_reported, true))
@@ -61,12 +63,13 @@ impl ToolCalls {
     }
 }
 
+/// Returns whether a call only reads or searches.
 pub fn only_reads(call: &ToolCall) -> bool {
     matches!(call.kind, ToolKind::Read | ToolKind::Search)
 }
 
-/// Never an answer for always, which would keep later calls from the guard, and which an agent may
-/// save.
+/// Picks the option that allows or rejects a call once. An answer for always would keep later calls
+/// from the guard, and an agent may save it.
 pub fn answer(options: &[PermissionOption], allows: bool) -> Option<RequestPermissionOutcome> {
     let kind =
         if allows { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
@@ -76,6 +79,7 @@ pub fn answer(options: &[PermissionOption], allows: bool) -> Option<RequestPermi
     )))
 }
 
+/// Translates a tool call into the calls that the guard judges.
 pub fn for_the_guard(call: &Value) -> Vec<GuardedCall> {
     let Ok(call) = ToolCall::deserialize(call) else { return Vec::new() };
     let input = call.raw_input.as_ref().unwrap_or(&Value::Null);
@@ -96,12 +100,14 @@ pub fn for_the_guard(call: &Value) -> Vec<GuardedCall> {
     }
 }
 
-/// The protocol leaves a tool's input to the agent, so these are the usual names.
+/// Returns the first of these fields that a tool's input has. The protocol does not fix their
+/// names, so callers pass the usual ones.
 fn first_of<'a>(input: &'a Value, names: &[&str]) -> &'a Value {
     names.iter().find_map(|name| input.get(name)).unwrap_or(&Value::Null)
 }
 
-/// Gemini CLI gives no input, and says `[in DIR]`.
+/// Reads a command's directory from its description. Gemini CLI gives no input, and says `[in
+/// DIR]`.
 fn directory_in(content: &ToolCallContent) -> Option<&str> {
     let ToolCallContent::Content(Content { content: ContentBlock::Text(said), .. }) = content
     else {

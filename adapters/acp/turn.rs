@@ -29,6 +29,7 @@ pub struct AcpTurn {
 }
 
 impl AcpTurn {
+    /// Begins a turn in a session that has cost `session_cost` so far.
     pub fn new(session_cost: f64) -> Self {
         Self {
             calls: ToolCalls::default(),
@@ -43,6 +44,7 @@ impl AcpTurn {
         }
     }
 
+    /// Handles one update from the agent.
     pub fn update(&mut self, update: SessionUpdate, out: &mut Effects) {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => self.words(chunk, out),
@@ -57,7 +59,8 @@ impl AcpTurn {
         }
     }
 
-    /// Few agents mark where a message ends, so a new tool call does too.
+    /// Ends the current message, which becomes the answer so far. Few agents mark where a message
+    /// ends, so a new tool call ends it too.
     pub fn end_message(&mut self, out: &mut Effects) {
         let message = std::mem::take(&mut self.message);
         if !message.trim().is_empty() {
@@ -66,7 +69,7 @@ impl AcpTurn {
         }
     }
 
-    /// Takes in the reply to a prompt.
+    /// Works out how the turn ended from the reply to its prompt.
     pub fn end_by(&mut self, reply: AcpReply, out: &mut Effects) -> TurnEnd {
         let result = match reply {
             Ok(result) => result,
@@ -104,6 +107,7 @@ impl AcpTurn {
         }
     }
 
+    /// Returns the finished turn.
     pub fn finish(self, end: TurnEnd, model: Option<String>) -> Turn {
         let is_answered = end == TurnEnd::Answered;
         let has_replied = is_answered || self.meter.used != Default::default();
@@ -141,7 +145,7 @@ impl AcpTurn {
         }
     }
 
-    /// Gemini CLI tells of a retry as if the model had thought it.
+    /// Looks for a retry in the model's thoughts, which is where Gemini CLI reports one.
     fn thought(&mut self, chunk: &ContentChunk, out: &mut Effects) {
         match &chunk.content {
             ContentBlock::Text(block) if block.text.starts_with("[Retry ") => {
@@ -169,7 +173,7 @@ impl AcpTurn {
     }
 }
 
-/// Whether a model must be at work for an agent to send this.
+/// Returns whether this update shows that a model is at work.
 pub fn shows_work(update: &SessionUpdate) -> bool {
     match update {
         SessionUpdate::AgentMessageChunk(chunk) | SessionUpdate::AgentThoughtChunk(chunk) => {

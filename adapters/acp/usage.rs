@@ -12,10 +12,12 @@ pub struct AcpMeter {
 }
 
 impl AcpMeter {
+    /// Begins counting in a session that has cost `session_cost` so far.
     pub fn new(session_cost: f64) -> Self {
         Self { used: Usage::default(), session_cost }
     }
 
+    /// Adds a usage update, which gives the session's total cost.
     pub fn update(&mut self, update: &UsageUpdate) {
         let total = update.cost.as_ref().filter(|cost| cost.currency == "USD" && cost.amount > 0.0);
         let cost_usd = total.map(|cost| {
@@ -32,7 +34,7 @@ impl AcpMeter {
         };
     }
 
-    /// Of a whole prompt, or from Qwen Code of one request.
+    /// Adds the tokens of a whole prompt, or from Qwen Code those of one request.
     pub fn add(&mut self, tokens: &acp::Usage) {
         let includes_cache =
             tokens.total_tokens <= tokens.input_tokens.saturating_add(tokens.output_tokens);

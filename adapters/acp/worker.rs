@@ -1,4 +1,5 @@
-//! A turn is ours from our `session/prompt` to its reply.
+//! The route to an agent that speaks the protocol. A turn is ours from our `session/prompt` to its
+//! reply.
 
 use std::mem;
 use std::time::Duration;
@@ -35,9 +36,9 @@ pub struct AcpClient {
     asking_modes: &'static [&'static str],
     rpc: Rpc,
     phase: AcpPhase,
-    /// While the agent runs, and once it has opened one.
+    /// The session, while the agent runs and has opened one.
     session: Option<Box<AcpSession>>,
-    /// Submitted, and not yet sent.
+    /// A prompt that has been submitted, and not yet sent.
     prompt: Option<String>,
     permissions: Permissions,
     models: ModelChoice,
@@ -66,6 +67,7 @@ enum AcpPhase {
 }
 
 impl AcpClient {
+    /// Makes the route for a worker on `agent`.
     pub fn new(setup: Setup, agent: &Agent) -> Self {
         Self {
             models: ModelChoice::new(&setup),
@@ -142,7 +144,8 @@ impl AcpClient {
         self.become_ready(Some(failure.into()), out);
     }
 
-    /// The protocol acknowledges no prompt, so it counts as accepted once it is sent.
+    /// Sends the prompt. The protocol acknowledges no prompt, so it counts as accepted once it is
+    /// sent.
     fn begin_turn(&mut self, out: &mut Effects) {
         let (Some(prompt), Some(session)) = (self.prompt.take(), &self.session) else { return };
         let conversation = session.id.to_string();
@@ -157,7 +160,8 @@ impl AcpClient {
         out.signal(Signal::Accepted);
     }
 
-    /// Agents take a leading `/` or `$` for a command of their own.
+    /// Keeps a prompt from being read as a command. Agents take a leading `/` or `$` for a command
+    /// of their own.
     fn introduce(&self, prompt: String) -> String {
         if !self.notes.is_briefed {
             format!("{}\n\nTask:\n{prompt}", self.setup.instructions)
@@ -174,7 +178,8 @@ impl AcpClient {
         out.send(self.rpc.request(AGENT_METHOD_NAMES.session_prompt, request));
     }
 
-    /// Some agents end the turn at a refused call, to hear from their user. That is no answer.
+    /// Handles the end of the agent's turn. Some agents end it at a refused call, to hear from
+    /// their user, and that is no answer.
     fn stopped(&mut self, end: TurnEnd, out: &mut Effects) {
         self.permissions.cancel_all(out);
         let AcpPhase::Running { turn, refusals_explained } = &mut self.phase else { return };
@@ -267,7 +272,7 @@ impl AcpClient {
         }
     }
 
-    /// No model works on for a task after its outcome.
+    /// Stops a model that goes on working after its task has an outcome.
     fn stop_stray_work(&mut self, out: &mut Effects) {
         if self.can_resume() {
             out.signal(Signal::Occupied);
@@ -313,7 +318,7 @@ impl Route for AcpClient {
         self.choose(out);
     }
 
-    /// A second prompt would cancel the first.
+    /// Refuses, since a second prompt would cancel the first.
     fn steer(&mut self, _text: String, out: &mut Effects) {
         out.signal(Signal::Steered(false));
     }

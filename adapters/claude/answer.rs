@@ -1,28 +1,29 @@
-//! On every route, Claude reports each block of a model's message as a row of its own.
+//! Assembles Claude's answer. On every route, Claude reports each block of a model's message as a
+//! row of its own.
 
 use serde_json::Value;
 
 use super::{SYNTHETIC, non_blank};
 use crate::adapters::{Effects, LenientJson, Signal};
 
-/// In what Claude tells a model whose message was cut off, by a broken stream or by the limit on
-/// output.
+/// A phrase in what Claude tells a model whose message was cut off, by a broken stream or by the
+/// limit on output.
 const RESUME_NOTE: &str = "Resume directly";
 
 /// The last message that has text, pieced together from rows.
 #[derive(Default)]
 pub struct ClaudeAnswer {
     text: Option<String>,
-    /// The one that last replied, with text or without.
+    /// The model that last replied, with text or without.
     model: Option<String>,
     /// The id of the message that the next block may still belong to.
     open_message: Option<String>,
-    /// If so, the next text goes on where this one stops.
+    /// Whether the message was cut off, so that the next text continues it.
     is_cut_off: bool,
 }
 
 impl ClaudeAnswer {
-    /// Takes in a row of the model's.
+    /// Adds a row from the model.
     pub fn add_reply(&mut self, message: &Value, out: &mut Effects) {
         if message["model"] == SYNTHETIC {
             return;
@@ -36,26 +37,29 @@ impl ClaudeAnswer {
         }
     }
 
-    /// Takes in what Claude itself tells the model between two of its messages.
+    /// Handles a row in which Claude itself tells the model something between two of its messages.
     pub fn add_note(&mut self, message: &Value) {
         self.end_of_message();
         self.is_cut_off = first_text(message).contains(RESUME_NOTE);
     }
 
-    /// For rows that have no message id.
+    /// Ends the current message, for rows that have no message id.
     pub fn end_of_message(&mut self) {
         self.open_message = None;
         self.is_cut_off = false;
     }
 
+    /// Remembers the model that a message names.
     pub fn note_model(&mut self, message: &Value) {
         self.model = message["model"].owned_text().or(self.model.take());
     }
 
+    /// Returns the model that last replied.
     pub fn model(&self) -> Option<String> {
         self.model.clone()
     }
 
+    /// Returns the answer, if any message had text.
     pub fn into_text(self) -> Option<String> {
         self.text
     }
@@ -72,6 +76,7 @@ impl ClaudeAnswer {
     }
 }
 
+/// Returns the text of a message's first block.
 pub fn first_text(message: &Value) -> &str {
     message["content"].as_str().unwrap_or(message["content"][0]["text"].text())
 }

@@ -1,5 +1,5 @@
-//! The TUI, through our mod. A turn is ours from the `turn.start` with our text to its
-//! `turn.complete`, and so are the turns that our steers lead to.
+//! The route that drives the TUI through our mod. A turn is ours from the `turn.start` with our
+//! text to its `turn.complete`, and so are the turns that our steers lead to.
 
 use serde_json::{Value, json};
 
@@ -20,16 +20,17 @@ pub struct Mod {
     setup: Setup,
     models: ModelChoice,
     submitted: Option<String>,
-    /// The main conversation's turn, whoever's it is.
+    /// The id of the main conversation's running turn, whoever began it.
     running: Option<String>,
     /// The session's cost when that turn began.
     cost_usd: Option<f64>,
     work: Option<ModTurn>,
-    /// From the newest prompt on, whoever's it is.
+    /// The transcript from the newest prompt on, whoever sent that.
     transcript: Transcript,
 }
 
 impl Mod {
+    /// Makes the route.
     pub fn new(setup: Setup) -> Self {
         Self {
             models: ModelChoice::new(&setup),
@@ -103,7 +104,7 @@ impl Mod {
         out.signal(if self.running.is_some() { Signal::Occupied } else { Signal::Ready });
     }
 
-    /// `/clear` or `/resume`, which also lifts the pause after an Esc.
+    /// Handles `/clear` or `/resume`, which also lifts the pause after an Esc.
     fn conversation_replaced(&mut self, out: &mut Effects) {
         self.running = None;
         match &mut self.work {

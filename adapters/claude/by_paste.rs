@@ -1,6 +1,6 @@
-//! The TUI without our mod: a bracketed paste while it is idle and nobody has typed, and command
-//! hooks for the rest. A paste is not exact, and a Stop hook can come early, so a turn ends only
-//! once Claude is idle as well.
+//! The route that drives the TUI without our mod: a bracketed paste while it is idle and nobody has
+//! typed, and command hooks for the rest. A paste is not exact, and a Stop hook can come early, so
+//! a turn ends only once Claude is idle as well.
 
 use std::time::Duration;
 
@@ -33,6 +33,7 @@ pub struct Paste {
 }
 
 impl Paste {
+    /// Makes the route.
     pub fn new(setup: Setup) -> Self {
         Self {
             models: ModelChoice::new(&setup),
@@ -46,7 +47,8 @@ impl Paste {
         }
     }
 
-    /// The one way to another model, or out of a dialog, that needs no keys.
+    /// Restarts Claude, which is the one way to change its model or leave a dialog without pressing
+    /// keys.
     fn restart(&mut self, out: &mut Effects) {
         self.is_restarting = true;
         self.status_file = None;

@@ -1,5 +1,5 @@
-//! Has a Claude that has just started show its permission mode, its hooks and its login. Settings
-//! and managed policy can change each of them without a word.
+//! Confirms the permission mode, the hooks and the login of a Claude that has just started.
+//! Settings and managed policy can silently change each of them.
 
 use serde_json::{Value, json};
 
@@ -26,12 +26,13 @@ pub struct Confirmed {
 }
 
 impl ClaudeHandshake {
+    /// Sends the first question.
     pub fn begin(out: &mut Effects) -> Self {
         out.send(question(INITIALIZE));
         Self::default()
     }
 
-    /// Takes in a message. Claude answers `initialize` only once its `SessionStart` hooks have run.
+    /// Handles a message. Claude answers `initialize` only once its `SessionStart` hooks have run.
     pub fn take(&mut self, message: &Value, setup: &Setup, out: &mut Effects) -> Option<Confirmed> {
         self.is_hook_called |= message["hook_event_name"] == "SessionStart";
         let answer = &message["response"]["response"];
@@ -53,7 +54,7 @@ impl ClaudeHandshake {
     }
 }
 
-/// Whether a message answers one of a handshake's questions.
+/// Returns whether a message answers one of a handshake's questions.
 pub fn is_answer(message: &Value) -> bool {
     matches!(message["response"]["request_id"].text(), INITIALIZE | LIST_HOOKS)
 }
@@ -75,7 +76,8 @@ pub fn require_mode(shown: &Value, setup: &Setup, out: &mut Effects) -> bool {
     false
 }
 
-/// Guesses what a handshake will show. A wrong guess costs a second start.
+/// Guesses from the environment whether Claude is on a subscription. A wrong guess costs a second
+/// start.
 pub fn seems_subscribed(env: &Env) -> bool {
     env.get(SUBSCRIPTION_TOKEN).is_some() || read_json(&state_file(env))["oauthAccount"].is_object()
 }
@@ -94,7 +96,8 @@ fn question(subtype: &str) -> Value {
     json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}})
 }
 
-/// An API key beats a subscription that is signed in too.
+/// Returns whether a subscription pays for this account's requests. An API key takes precedence
+/// over one.
 fn is_subscription(account: &Value) -> bool {
     let has_plan = account["subscriptionType"].is_string()
         || account["tokenSource"].text().starts_with(SUBSCRIPTION_TOKEN);

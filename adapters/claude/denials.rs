@@ -1,4 +1,5 @@
-//! Claude reports success for a turn in which its own permissions have denied every edit.
+//! Detects a turn in which Claude's own permissions denied every edit. Claude reports such a turn
+//! as a success.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +8,7 @@ use serde_json::Value;
 use crate::adapters::{LenientJson, TurnEnd};
 use crate::model::outcome::FailureKind;
 
-/// Whether a tool of this name changes a file.
+/// Returns whether a tool of this name changes a file.
 pub fn is_editor(tool: &Value) -> bool {
     matches!(tool.text(), "Write" | "Edit" | "MultiEdit" | "NotebookEdit")
 }
@@ -25,7 +26,8 @@ pub struct EditCalls {
 }
 
 impl EditCalls {
-    /// Takes in a row of the stream or of the transcript, which name Claude's decision differently.
+    /// Notes the edits in a row of the stream or of the transcript, which name Claude's decision
+    /// differently.
     pub fn note_row(&mut self, row: &Value) {
         for block in row["message"]["content"].items() {
             if block["type"] == "tool_use" && is_editor(&block["name"]) {
@@ -43,7 +45,7 @@ impl EditCalls {
         }
     }
 
-    /// Takes in the result of an edit, with Claude's decision on it if that is known.
+    /// Notes the result of an edit, with Claude's decision on it if that is known.
     pub fn note_result(&mut self, result: &Value, decision: &Value) {
         if result["is_error"] != true {
             self.has_succeeded = true;

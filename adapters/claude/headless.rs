@@ -1,4 +1,5 @@
-//! `claude -p`, started anew for each turn, because its budget counts a whole process.
+//! The headless route: `claude -p`, started anew for each turn, because its budget counts a whole
+//! process.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -15,12 +16,12 @@ pub struct Headless {
     setup: Setup,
     phase: HeadlessPhase,
     models: ModelChoice,
-    /// Submitted, and held back until the launch is confirmed.
+    /// A prompt that has been submitted, and is held back until the launch is confirmed.
     prompt: Option<String>,
     budget: TaskBudget,
-    /// As the last launch showed it, or else a guess.
+    /// Whether a subscription pays, as the last launch showed it, or else by a guess.
     is_subscription: bool,
-    /// By the fix rounds of the current task, whose budget they share.
+    /// What the current task's earlier turns have cost. Its fix rounds share one budget.
     spent_usd: f64,
 }
 
@@ -36,6 +37,7 @@ enum HeadlessPhase {
 }
 
 impl Headless {
+    /// Makes the route.
     pub fn new(setup: Setup) -> Self {
         Self {
             models: ModelChoice::new(&setup),
@@ -110,7 +112,8 @@ impl Headless {
     }
 }
 
-/// `client_composed` keeps a leading `/` from being a command, and `@` from attaching a file.
+/// Builds a user message. `client_composed` keeps a leading `/` from being a command, and `@` from
+/// attaching a file.
 fn user_message(uuid: &str, text: &str) -> Value {
     json!({"type": "user", "uuid": uuid, "client_composed": true, "message": {"role": "user", "content": text}})
 }

@@ -27,21 +27,21 @@ pub struct HeadlessTurn {
     resets_at: Option<SystemTime>,
     answer: ClaudeAnswer,
     edits: EditCalls,
-    /// A running count, for a turn that never gets its result.
+    /// A running count of usage, for a turn that never gets its result.
     meter: ClaudeMeter,
     cost_before: Option<f64>,
     cost_now: Option<f64>,
-    /// By the results, which leave nothing out.
+    /// The usage according to the results, which leave nothing out.
     billed: Usage,
 }
 
-/// Of the two requests that tell the cost, this one needs no network.
+/// Builds a request for the session's cost. Of the two that tell it, this one needs no network.
 pub fn ask_cost(id: &str) -> Value {
     json!({"type": "control_request", "request_id": id, "request": {"subtype": "get_session_cost"}})
 }
 
 impl HeadlessTurn {
-    /// Takes in any message but the first and the result.
+    /// Handles any message but the first and the result.
     pub fn take(&mut self, message: &Value, out: &mut Effects) {
         let is_main = message["parent_tool_use_id"].is_null();
         self.edits.note_row(message);
@@ -92,7 +92,7 @@ impl HeadlessTurn {
         usage.cost_usd.unwrap_or(0.0)
     }
 
-    /// `None` if a steer's turn follows.
+    /// Works out how the turn ended from a result. Returns `None` if a steer's turn follows.
     pub fn end_by(&self, result: &Value) -> Option<TurnEnd> {
         let errors =
             result["errors"].items().iter().map(LenientJson::text).collect::<Vec<_>>().join("\n");
@@ -121,6 +121,7 @@ impl HeadlessTurn {
         })
     }
 
+    /// Returns the finished turn, given its last result.
     pub fn finish(self, end: TurnEnd, mut result: Value) -> Turn {
         let model = self.answer.model();
         let answer = self.answer.into_text().or_else(|| non_blank(result.take_text("/result")));
@@ -164,7 +165,7 @@ impl HeadlessTurn {
     }
 }
 
-/// From a summary that begins `Estimated cost: $0.0016`.
+/// Reads the amount from a summary that begins `Estimated cost: $0.0016`.
 fn dollars_in(summary: &str) -> Option<f64> {
     let (_, amount) = summary.lines().next()?.split_once('$')?;
     amount.split_whitespace().next()?.parse().ok()

@@ -22,6 +22,7 @@ use crate::store::watcher::Watcher;
 
 const RECEIPT_WITHIN: Duration = Duration::from_secs(20);
 
+/// The Claude Code that started our MCP server.
 pub struct ClaudeClient(Rc<ClaudeProcess>);
 
 struct ClaudeProcess {
@@ -30,6 +31,7 @@ struct ClaudeProcess {
 }
 
 impl ClaudeClient {
+    /// Finds that Claude among our ancestors, by its status file.
     pub fn new(env: &Env) -> Self {
         let of_ancestor = process_list::ancestors()
             .take(3)
@@ -63,7 +65,8 @@ impl ClaudeProcess {
 }
 
 impl McpClient for ClaudeClient {
-    /// The id in our environment goes stale with `/clear`.
+    /// Reads the conversation from the status file, since the id in our environment goes stale with
+    /// `/clear`.
     fn parent(&self, _meta: &Value) -> Option<Parent> {
         let at_start = || self.0.env.get("CLAUDE_CODE_SESSION_ID").map(str::to_owned);
         let conversation =
@@ -110,7 +113,7 @@ struct Socket {
     process: Rc<ClaudeProcess>,
     conversation: String,
     socket: PathBuf,
-    /// Only while there is something to deliver.
+    /// Watches Claude's files, only while there is something to deliver.
     watcher: Option<Watcher>,
 }
 
@@ -175,7 +178,8 @@ impl Inbox for Socket {
     }
 }
 
-/// The transcript also records a message that is only queued.
+/// Returns whether the transcript has the notice as a delivered message. It also records one that
+/// is only queued.
 fn holds_as_message(lines: &[u8], id: &str) -> bool {
     let text = String::from_utf8_lossy(lines);
     let mut records = text

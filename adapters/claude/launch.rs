@@ -7,19 +7,21 @@ use crate::model::options::Access;
 
 const READING_TOOLS: &str = "Read,Glob,Grep";
 
-/// What Claude runs in the background ends a turn early and starts another later, and not every
-/// route could stop it. With these, sub-agents and commands run inside the turn that calls them.
+/// The variables that keep sub-agents and commands inside the turn that calls them. What Claude
+/// runs in the background ends a turn early and starts another later, and not every route could
+/// stop it.
 const FOREGROUND_ONLY: [(&str, &str); 4] = [
     ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
     ("CLAUDE_CODE_DISABLE_CRON", "1"),
     ("CLAUDE_CODE_DISABLE_WORKFLOWS", "1"),
     ("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "0"),
 ];
-/// The tools that set a model going later even so. The last three are offered to some accounts
-/// only.
+/// The tools that could still start the model after its turn. The last three are offered to some
+/// accounts only.
 const WAKING_TOOLS: &str = "Monitor,ScheduleWakeup,McpEvents,RemoteTrigger,SetGoal";
 
-/// `plugin` is loaded beside the guard's, and `model` stands in for the worker's.
+/// Builds Claude's command line. `plugin` is loaded beside the guard's, and `model` replaces the
+/// worker's.
 pub fn claude(setup: &Setup, wiring: Wiring, plugin: Option<&str>, model: Option<&str>) -> Program {
     let spec = &setup.spec;
     let mut claude = Program::new(wiring);

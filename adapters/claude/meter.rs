@@ -10,14 +10,14 @@ use crate::model::outcome::Usage;
 /// What the requests of one turn have used.
 #[derive(Default)]
 pub struct ClaudeMeter {
-    /// By the id of the reply.
+    /// Each request's usage, by the id of its reply.
     requests: BTreeMap<String, Usage>,
     /// The newest request of the main conversation.
     newest: String,
 }
 
 impl ClaudeMeter {
-    /// Takes in a message of the model's, or its beginning.
+    /// Notes the counts in a message from the model, or in its beginning.
     pub fn note_message(&mut self, message: &Value, is_main: bool) {
         let Some(id) = message["id"].as_str().filter(|_| message["model"] != super::SYNTHETIC)
         else {
@@ -29,17 +29,19 @@ impl ClaudeMeter {
         self.note(id.into(), &message["usage"]);
     }
 
-    /// Takes in the counts that end the newest message's stream.
+    /// Notes the counts that end the newest message's stream.
     pub fn note_final_counts(&mut self, counts: &Value) {
         self.note(self.newest.clone(), counts);
     }
 
+    /// Returns the turn's usage so far.
     pub fn usage(&self) -> Usage {
         let all = self.requests.values().fold(Usage::default(), |all, request| all + *request);
         Usage { context_tokens: self.requests.get(&self.newest).and_then(context_tokens), ..all }
     }
 
-    /// A count only grows, and the reports are not in order.
+    /// Merges a report on one request by keeping the higher counts, since reports do not come in
+    /// order.
     fn note(&mut self, id: String, counts: &Value) {
         let known = self.requests.entry(id).or_default();
         let reported = usage(counts);
@@ -49,6 +51,7 @@ impl ClaudeMeter {
     }
 }
 
+/// Converts the API's counts. Tokens written to the cache count as input.
 pub fn usage(counts: &Value) -> Usage {
     let written = counts["cache_creation_input_tokens"].as_u64().unwrap_or(0);
     Usage {
@@ -59,12 +62,12 @@ pub fn usage(counts: &Value) -> Usage {
     }
 }
 
-/// What the conversation holds after this one request.
+/// Returns the size of the conversation after this one request.
 pub fn context_tokens(request: &Usage) -> Option<u64> {
     Some(request.tokens()? + request.cache_read_tokens.unwrap_or(0))
 }
 
-/// From two readings of the session's total.
+/// Returns the difference between two readings of the session's total cost.
 pub fn cost_between(before: Option<f64>, now: Option<f64>) -> Option<f64> {
     // The subtraction leaves noise in the last digits.
     let rounded = ((now? - before?) * 1e9).round() / 1e9;

@@ -1,5 +1,9 @@
-//! Claude Code. A pane is driven by a mod, or by paste where mods are off; headless, it is one
-//! process a task.
+//! The adapter for Claude Code.
+//!
+//! There are three routes, which share the command line in [`launch`]. [`headless`] runs `claude
+//! -p` once for each turn. In a pane, [`tui`] drives Claude [`by_mod`], or [`by_paste`] where mods
+//! are off. Each has a module that assembles a turn, with [`answer`], [`meter`] and [`denials`].
+//! [`parent`] and [`inbox`] are Claude as a parent.
 
 mod answer;
 mod by_mod;
@@ -33,7 +37,7 @@ use crate::platform::env::Env;
 /// The adapter for Claude Code.
 pub struct Claude;
 
-/// The model of Claude's own notices, such as an error, which pose as replies.
+/// The model name on Claude's own notices, such as an error, which look like replies.
 const SYNTHETIC: &str = "<synthetic>";
 const UNSEEN_LOGINS: &str = "A worker does not get the CLAUDE_CODE_OAUTH_TOKEN of a claude \
                              parent, nor a Mac's Keychain under ssh. Put the token of `claude \
@@ -44,7 +48,7 @@ fn config_dir(env: &Env) -> PathBuf {
     env.dir("CLAUDE_CONFIG_DIR", ".claude")
 }
 
-/// Where it keeps MCP servers and trusted folders.
+/// Returns the file in which Claude keeps its MCP servers and trusted folders.
 fn state_file(env: &Env) -> PathBuf {
     env.dir("CLAUDE_CONFIG_DIR", "").join(".claude.json")
 }
@@ -210,7 +214,8 @@ fn bypass_as_root() -> Error {
     )
 }
 
-/// `class` is Claude's own word for the error, which is often just `unknown`.
+/// Classifies an API error. `class` is Claude's own word for the error, which is often just
+/// `unknown`.
 fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
     match class {
         "rate_limit" => failures::limit(message),
@@ -229,7 +234,7 @@ fn api_failure(class: &str, status: Option<u64>, message: &str) -> Failure {
     }
 }
 
-/// From Claude's account of a subscription's limit.
+/// Reads the reset from Claude's report of a subscription's limit.
 fn reset_in(limit: &Value) -> Option<SystemTime> {
     failures::epoch_time(limit["resetsAt"].as_f64().filter(|_| limit["status"] == "rejected")?)
 }
@@ -238,7 +243,8 @@ fn non_blank(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
-/// The TUI takes a leading `/` for a command on every route, and a pasted `!` for a shell command.
+/// Keeps a prompt from being read as a command. The TUI takes a leading `/` for a command on every
+/// route, and a pasted `!` for a shell command.
 fn as_plain_text(prompt: String, special: &[char]) -> String {
     if prompt.trim_start().starts_with(special) { format!("Task:\n{prompt}") } else { prompt }
 }

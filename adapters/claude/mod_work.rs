@@ -12,30 +12,33 @@ use crate::adapters::{Effects, LenientJson, Signal, Turn, TurnEnd, failures};
 use crate::model::outcome::{Failure, FailureKind};
 
 const INTERRUPTION_NOTE: &str = "[Request interrupted by user";
-/// An error's text comes by a hook, and a limit's reset or an edit's denial by the transcript, each
-/// in its own time. They are waited for during this many of the transcript's batches.
+/// How many of the transcript's batches to wait for the details of a turn's end. An error's text
+/// comes by a hook, and a limit's reset or an edit's denial by the transcript, each in its own
+/// time.
 const LOOKS_FOR_DETAILS: u32 = 50;
 
 /// The turn that our prompt began, and those of steers that came too late for it.
 #[derive(Default)]
 pub struct ModTurn {
-    /// `None` between two turns of ours.
+    /// The id of the running turn, or `None` between two turns of ours.
     turn: Option<String>,
     /// The session's cost when the first began.
     cost_before: Option<f64>,
     /// Steers that no turn has taken yet. Claude gives them one however the running turn ends.
     waiting_steers: u32,
-    /// Claude says that it has taken such a steer just before that turn starts, or just after.
+    /// Whether a steer's turn is about to start. Claude says that it has taken such a steer just
+    /// before that turn starts, or just after.
     is_turn_due: bool,
-    /// If so, a steer's turn is aborted as it begins.
+    /// Whether we have asked for an interrupt. A steer's turn is then aborted as it begins.
     is_stopping: bool,
-    /// If so, the task is interrupted whatever that turn comes to.
+    /// Whether the task counts as interrupted, however the turn ends.
     is_cut_short: bool,
-    /// A person's Esc or "No" at a permission dialog ends the turn as if it were answered.
+    /// Whether a person pressed Esc or "No" at a permission dialog, which ends the turn as if it
+    /// were answered.
     was_refused: bool,
     answer: ClaudeAnswer,
     edits: EditCalls,
-    /// While the turn has ended, and more is to be learnt of how.
+    /// How many more times to look for the details of how the turn ended.
     looks_left: u32,
     failure: Option<Failure>,
     resets_at: Option<SystemTime>,
@@ -43,21 +46,25 @@ pub struct ModTurn {
 }
 
 impl ModTurn {
+    /// Begins with the turn of this id, in a session that has cost `cost_before` so far.
     pub fn new(turn: String, cost_before: Option<f64>) -> Self {
         Self { turn: Some(turn), cost_before, ..Self::default() }
     }
 
+    /// Sends a steer.
     pub fn steer(&mut self, text: &str, out: &mut Effects) {
         self.waiting_steers += 1;
         out.send(json!({"op": "steer", "text": text}));
     }
 
+    /// Notes whether Claude took a steer.
     pub fn steer_answered(&mut self, is_taken: bool) {
         self.is_turn_due |= is_taken && self.turn.is_none();
         self.waiting_steers = self.waiting_steers.saturating_sub(1);
     }
 
-    /// Never by Esc, after which Claude would take no more prompts from us.
+    /// Interrupts the turn through the mod. After an Esc, Claude would take no more prompts from
+    /// us.
     pub fn interrupt(&mut self, out: &mut Effects) {
         match &self.turn {
             Some(turn) => out.send(json!({"op": "interrupt", "turnId": turn})),
@@ -68,6 +75,7 @@ impl ModTurn {
         self.is_stopping = true;
     }
 
+    /// Ends the turn as interrupted, without waiting for any more events.
     pub fn abandon(&mut self) {
         self.turn = None;
         self.waiting_steers = 0;
@@ -76,7 +84,7 @@ impl ModTurn {
         self.is_cut_short = true;
     }
 
-    /// Of the main conversation.
+    /// Handles the start of a turn in the main conversation.
     pub fn turn_started(&mut self, turn: &str, out: &mut Effects) {
         if !self.expects_turn() {
             return;
@@ -93,8 +101,8 @@ impl ModTurn {
         }
     }
 
-    /// Of the main conversation. Its rows do not say which message they are from, so any other row
-    /// ends one.
+    /// Handles a new row of the main conversation. Rows do not say which message they are from, so
+    /// any other kind of row ends the message.
     pub fn row_added(&mut self, row: &Value, out: &mut Effects) {
         if self.turn.is_none() {
             return;
@@ -110,7 +118,7 @@ impl ModTurn {
         }
     }
 
-    /// Takes in a tool's result. Why a sub-agent's edit failed is not in the transcript.
+    /// Handles a tool's result. Why a sub-agent's edit failed is not in the transcript.
     pub fn tool_returned(&mut self, result: &Value) {
         if denials::is_editor(&result["tool"])
             && (result["agentId"].is_null() || result["is_error"] != true)
@@ -119,7 +127,7 @@ impl ModTurn {
         }
     }
 
-    /// Of the main conversation or of a sub-agent.
+    /// Counts a finished model request, of the main conversation or of a sub-agent.
     pub fn request_ended(&mut self, step: &Value, out: &mut Effects) {
         let is_main = step["agentId"].is_null();
         if step["usage"].is_null() || is_main && !self.is_ours(step) {
@@ -136,7 +144,7 @@ impl ModTurn {
         out.signal(Signal::Used(self.so_far.usage));
     }
 
-    /// Of the main conversation.
+    /// Handles the end of a turn in the main conversation.
     pub fn turn_completed(&mut self, event: &Value) {
         if !self.is_ours(event) {
             return;
@@ -157,11 +165,13 @@ impl ModTurn {
         self.looks_left = if lacks_details { LOOKS_FOR_DETAILS } else { 0 };
     }
 
+    /// Notes the hook's account of the error that ended the turn.
     pub fn error_explained(&mut self, event: &Value) {
         self.failure =
             Some(api_failure(event["error"].text(), None, event["last_assistant_message"].text()));
     }
 
+    /// Returns whether details of the turn's end are still being waited for.
     pub fn awaits_details(&self) -> bool {
         let lacks_reset =
             |failure: &Failure| failure.kind == FailureKind::RateLimit && self.resets_at.is_none();
@@ -182,14 +192,17 @@ impl ModTurn {
         }
     }
 
+    /// Uses up one of the looks for details.
     pub fn count_look(&mut self) {
         self.looks_left = self.looks_left.saturating_sub(1);
     }
 
+    /// Returns whether the turn has ended, no steer's turn follows, and no detail is awaited.
     pub fn is_over(&self) -> bool {
         self.turn.is_none() && !self.expects_turn() && !self.awaits_details()
     }
 
+    /// Returns the finished turn.
     pub fn finish(self) -> Turn {
         let end = match self.so_far.end {
             _ if self.is_cut_short => TurnEnd::Interrupted,
@@ -222,7 +235,7 @@ impl ModTurn {
     }
 }
 
-/// When the last of the windows that are used up resets.
+/// Returns when the last of the used-up limit windows resets.
 fn reset(windows: &Value) -> Option<SystemTime> {
     let used_up =
         windows.items().iter().filter(|window| window["percentUsed"].as_f64() >= Some(100.0));

@@ -12,16 +12,18 @@ const TRANSCRIPT_LOOKS: u32 = 20;
 
 /// The turn that our paste began.
 pub struct PastedTurn {
-    /// If so, later hooks are of someone else's turn, and only the transcript is waited for.
+    /// Whether the turn is over. If so, later hooks are of someone else's turn, and only the
+    /// transcript is waited for.
     pub is_over: bool,
     transcript: Transcript,
     looks_at_transcript: u32,
     stop_hooks: usize,
-    /// As the last hook left it. None runs for an Esc.
+    /// The turn as the last hook left it. No hook runs for an Esc.
     so_far: Turn,
 }
 
 impl PastedTurn {
+    /// Begins a turn from its `UserPromptSubmit` hook.
     pub fn new(hook: &Value) -> Self {
         let transcript = Transcript::from_prompt(hook);
         Self {
@@ -33,15 +35,17 @@ impl PastedTurn {
         }
     }
 
+    /// Returns whether a hook has reported the end of the turn.
     pub fn has_had_last_hook(&self) -> bool {
         self.so_far.end != TurnEnd::Interrupted
     }
 
-    /// Takes in a call that has succeeded. Those of a sub-agent are not in the transcript.
+    /// Notes a call that has succeeded. Those of a sub-agent are not in the transcript.
     pub fn tool_used(&mut self, hook: &Value) {
         self.transcript.edits.has_succeeded |= denials::is_editor(&hook["tool_name"]);
     }
 
+    /// Handles a `Stop` hook, which carries the answer.
     pub fn stopped(&mut self, hook: &Value) {
         self.stop_hooks += 1;
         self.so_far.end = TurnEnd::Answered;
@@ -49,6 +53,7 @@ impl PastedTurn {
         self.so_far.usage.context_window = hook["context_window"]["context_window_size"].as_u64();
     }
 
+    /// Handles the hook that reports an error.
     pub fn failed(&mut self, hook: &Value) {
         self.so_far =
             api_failure(hook["error"].text(), None, hook["last_assistant_message"].text()).into();
@@ -69,6 +74,7 @@ impl PastedTurn {
         self.transcript.has_reached(end) || self.looks_at_transcript >= TRANSCRIPT_LOOKS
     }
 
+    /// Returns the finished turn.
     pub fn finish(self) -> Turn {
         let is_read = self.transcript.has_reached(TurnEndRow::Stop(self.stop_hooks));
         let Transcript { answer, edits, meter, resets_at, .. } = self.transcript;

@@ -12,21 +12,22 @@ pub struct StatusFile(pub PathBuf);
 pub struct ClaudeStatus {
     pub conversation: String,
     pub is_idle: bool,
-    /// For a person, in a dialog.
+    /// Whether it waits for a person, in a dialog.
     pub is_waiting: bool,
 }
 
 impl StatusFile {
+    /// Returns the path of the status file of the Claude with this pid.
     pub fn of(pid: u32, env: &Env) -> Self {
         Self(super::config_dir(env).join("sessions").join(format!("{pid}.json")))
     }
 
-    /// `claude -p` ends with its turn.
+    /// Returns whether that Claude is the TUI, and not a `claude -p`, which ends with its turn.
     pub fn is_interactive(&self) -> bool {
         read_json(&self.0)["entrypoint"] == "cli"
     }
 
-    /// `None` before the TUI is up, and while the file is being written.
+    /// Reads the file. Returns `None` before the TUI is up, and while the file is being written.
     pub fn read(&self) -> Option<ClaudeStatus> {
         let file = read_json(&self.0);
         Some(ClaudeStatus {

@@ -1,5 +1,6 @@
-//! Hooks tell little of a turn, so the paste route reads its words, its usage and a limit's reset
-//! from the transcript. The mod's route reads only a reset there, and why an edit failed.
+//! Reads Claude's transcript file. Hooks tell little of a turn, so the paste route reads its words,
+//! its usage and a limit's reset from the transcript. The mod's route reads only a reset there, and
+//! why an edit failed.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
@@ -22,7 +23,7 @@ pub struct Transcript {
     path: PathBuf,
     offset: u64,
     prompt_id: String,
-    /// The end of the turn before may lie past the offset.
+    /// Whether our prompt's row has been seen. The end of the turn before may lie past the offset.
     has_begun: bool,
     stops: usize,
     has_error: bool,
@@ -35,25 +36,28 @@ pub struct Transcript {
 /// The row at which a turn ends.
 #[derive(Clone, Copy)]
 pub enum TurnEndRow {
-    /// That of the `Stop` hooks' run of this number.
+    /// The row of the turn's `Stop` hook with this number.
     Stop(usize),
     Error,
 }
 
 impl Transcript {
-    /// From a `UserPromptSubmit` hook, which runs before the prompt is recorded.
+    /// Starts at the transcript's present end, given a `UserPromptSubmit` hook, which runs before
+    /// the prompt is recorded.
     pub fn from_prompt(hook: &Value) -> Self {
         let path = PathBuf::from(hook["transcript_path"].text());
         let offset = path.metadata().map_or(0, |file| file.len());
         Self { path, offset, prompt_id: hook["prompt_id"].text().into(), ..Self::default() }
     }
 
-    /// Whether a hook is of the same prompt, as that of a message which joins a running turn is.
+    /// Returns whether a hook belongs to the same prompt, as that of a message which joins a
+    /// running turn does.
     pub fn is_of(&self, hook: &Value) -> bool {
         hook["prompt_id"] == self.prompt_id.as_str()
     }
 
-    /// Claude writes its rows in batches, so a mark is there only a moment after its hook.
+    /// Returns whether the row at which the turn ends has been read. Claude writes rows in batches,
+    /// so it arrives a moment after its hook.
     pub fn has_reached(&self, mark: TurnEndRow) -> bool {
         match mark {
             TurnEndRow::Stop(number) => self.stops >= number,
@@ -61,6 +65,7 @@ impl Transcript {
         }
     }
 
+    /// Reads the new rows, and stops early at `until`.
     pub fn read_on(&mut self, until: Option<TurnEndRow>, out: &mut Effects) {
         let Ok(mut file) = File::open(&self.path) else { return };
         if file.seek(SeekFrom::Start(self.offset)).is_err() {

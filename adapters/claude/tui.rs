@@ -1,4 +1,5 @@
-//! The TUI starts with our mod, and starts again on the paste route if the mod does not load.
+//! The route for a pane. The TUI starts with our mod, and starts again on the paste route if the
+//! mod does not load.
 
 use serde_json::Value;
 
@@ -12,9 +13,10 @@ use crate::adapters::{Effect, Effects, HarnessObservation, LenientJson, Route, S
 pub struct Tui {
     setup: Setup,
     driver: Driver,
-    /// The mod's messages, until our command hook has been called too.
+    /// The mod's messages, which are held back until our command hook has been called too.
     held_back: Option<Vec<Value>>,
-    /// Only a prompt's hook shows the mode. After the first, it is the person's to change.
+    /// Whether the permission mode has been confirmed. Only a prompt's hook shows the mode. After
+    /// the first, it is the person's to change.
     is_mode_confirmed: bool,
 }
 
@@ -27,6 +29,7 @@ enum Driver {
 }
 
 impl Tui {
+    /// Makes the route, which first tries the mod.
     pub fn new(setup: Setup) -> Self {
         let driver = Driver::Mod(Box::new(Mod::new(setup.clone())));
         Self { setup, driver, held_back: Some(Vec::new()), is_mode_confirmed: false }

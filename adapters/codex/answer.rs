@@ -1,5 +1,5 @@
-//! Codex reports each text block of a model's message as an item of its own, and sums a turn up by
-//! just one of them.
+//! Assembles Codex's answer. Codex reports each text block of a model's message as an item of its
+//! own, and sums a turn up by just one of them.
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::adapters::LenientJson;
 pub struct CodexAnswer {
     blocks: Vec<Block>,
     is_commentary: bool,
-    /// If so, the next block begins another message.
+    /// Whether the message has ended, so that the next block begins another.
     is_complete: bool,
 }
 
@@ -21,7 +21,7 @@ struct Block {
 }
 
 impl CodexAnswer {
-    /// From the items of a turn, as far as it has got.
+    /// Assembles the answer from the items that a turn has so far.
     pub fn of_items(items: &[Value]) -> Self {
         let mut answer = Self::default();
         for item in items {
@@ -31,10 +31,12 @@ impl CodexAnswer {
         answer
     }
 
+    /// Ends the current message.
     pub fn end_of_message(&mut self) {
         self.is_complete = true;
     }
 
+    /// Notes the start of an item. One that is not part of a message ends the message.
     pub fn item_started(&mut self, item: &Value) {
         // A sub-agent's news can arrive in the middle of a message.
         if !matches!(item["type"].text(), "agentMessage" | "reasoning" | "subAgentActivity") {
@@ -42,7 +44,7 @@ impl CodexAnswer {
         }
     }
 
-    /// Returns its words, if it has any that are new.
+    /// Adds a completed item, and returns its words if it has any that are new.
     pub fn item_completed(&mut self, mut item: Value) -> Option<&str> {
         if item["type"] != "agentMessage" || item["text"].text().trim().is_empty() {
             return None;
@@ -66,10 +68,12 @@ impl CodexAnswer {
         self.blocks.last().map(|block| block.text.as_str())
     }
 
+    /// Returns whether no text has been seen.
     pub fn is_empty(&self) -> bool {
         self.blocks.is_empty()
     }
 
+    /// Returns the message's blocks as one text, if there are any.
     pub fn into_text(self) -> Option<String> {
         self.blocks.into_iter().map(|block| block.text).reduce(|all, next| all + "\n" + &next)
     }

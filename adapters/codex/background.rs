@@ -1,4 +1,5 @@
-//! Codex ends a turn without regard to the sub-agents and commands that it has started.
+//! Tracks the sub-agents and commands that a turn has started, since Codex ends a turn without
+//! waiting for them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +11,7 @@ use crate::adapters::{Effects, LenientJson};
 /// What one turn has set going that can outlive it.
 #[derive(Default)]
 pub struct Background {
-    /// By thread, at any depth.
+    /// Each sub-agent at any depth, by its thread.
     sub_agents: BTreeMap<String, SubAgent>,
     commands: BTreeSet<BackgroundCommand>,
     unanswered_terminations: usize,
@@ -19,7 +20,7 @@ pub struct Background {
 /// Where a sub-agent's thread stands.
 #[derive(PartialEq)]
 enum SubAgent {
-    /// Its first turn can begin after the turn that spawned it has ended.
+    /// It has been spawned. Its first turn can begin after the turn that spawned it has ended.
     Spawned,
     Working {
         turn: String,
@@ -42,21 +43,24 @@ impl BackgroundCommand {
 }
 
 impl Background {
+    /// Returns whether `thread` is one of the turn's sub-agents.
     pub fn has_sub_agent(&self, thread: &str) -> bool {
         self.sub_agents.contains_key(thread)
     }
 
+    /// Notes that a sub-agent has begun a turn.
     pub fn turn_started(&mut self, thread: &str, turn: &str) {
         self.sub_agents.insert(thread.into(), SubAgent::Working { turn: turn.into() });
     }
 
+    /// Notes that a sub-agent is idle.
     pub fn thread_rests(&mut self, thread: &str) {
         if let Some(sub_agent) = self.sub_agents.get_mut(thread) {
             *sub_agent = SubAgent::Idle;
         }
     }
 
-    /// Takes in an item that has started or completed.
+    /// Notes an item that has started or completed.
     pub fn note_item(&mut self, thread: &str, item: &Value) {
         match item["type"].text() {
             "commandExecution" => self.note_command(thread, item),
@@ -90,6 +94,7 @@ impl Background {
         }
     }
 
+    /// Interrupts every sub-agent that is working.
     pub fn interrupt_sub_agents(&mut self, out: &mut Effects) {
         for (thread, sub_agent) in &mut self.sub_agents {
             match sub_agent {
@@ -105,11 +110,13 @@ impl Background {
         }
     }
 
+    /// Returns whether any sub-agent is not idle yet.
     pub fn has_busy_sub_agent(&self) -> bool {
         self.sub_agents.values().any(|sub_agent| *sub_agent != SubAgent::Idle)
     }
 
-    /// One by one, because Codex answers that once the process is gone. It answers `clean` before.
+    /// Terminates the background commands. It does so one by one, since Codex answers that request
+    /// once the process is gone, and answers `clean` before.
     pub fn terminate_commands(&mut self, out: &mut Effects) {
         for command in std::mem::take(&mut self.commands) {
             out.send(rpc::terminate(&command.thread, &command.process));
@@ -117,10 +124,12 @@ impl Background {
         }
     }
 
+    /// Notes that one terminated command is gone.
     pub fn termination_answered(&mut self) {
         self.unanswered_terminations = self.unanswered_terminations.saturating_sub(1);
     }
 
+    /// Returns whether a command is still being terminated.
     pub fn is_terminating(&self) -> bool {
         self.unanswered_terminations > 0
     }

@@ -11,18 +11,19 @@ use crate::adapters::assets::PINNED_ON_PATH;
 use crate::adapters::{Program, Setup, Wiring};
 use crate::platform::{IS_WINDOWS, env};
 
-/// The store for a login that ends with the server.
+/// The name of the credential store for a login that ends with the server.
 pub const IN_MEMORY: &str = "ephemeral";
 const HOOK_TIMEOUT_S: u32 = 30;
 
-/// `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots. `None` sets nothing.
+/// Adds `-c KEY=VALUE`, with the value as inline TOML, in which keys may hold dots. `None` sets
+/// nothing.
 pub fn set(program: &mut Program, key: &str, value: impl Serialize) {
     if let Ok(value) = value.serialize(toml_edit::ser::ValueSerializer::new()) {
         program.option("-c", format!("{key}={value}"));
     }
 }
 
-/// Without a `profile`, it has full access.
+/// Builds the app-server's command line. Without a `profile`, it has full access.
 pub fn server(setup: &Setup, profile: Option<&Value>, uses_api_key: bool) -> Program {
     let spec = &setup.spec;
     // With no TUI to attach, Windows does without a Unix socket, which is new and rarely used
@@ -57,13 +58,15 @@ pub fn server(setup: &Setup, profile: Option<&Value>, uses_api_key: bool) -> Pro
     server
 }
 
+/// Builds the command line of a TUI that attaches to the worker's server.
 pub fn tui(setup: &Setup, thread: Option<&str>) -> Program {
     let mut tui = Program::new(Wiring::Terminal);
     tui.args(["resume"]).option("--remote", address(setup)).args(thread);
     tui
 }
 
-/// No `cwd` is given: with one, Codex writes into the user's config that the folder is trusted.
+/// Builds the request that starts a thread, or resumes one. No `cwd` is given: with one, Codex
+/// writes into the user's config that the folder is trusted.
 pub fn open_thread(setup: &Setup, instructions: &Instructions, resumed: Option<&str>) -> Value {
     let mut params = json!({"approvalPolicy": "never", "developerInstructions": instructions.text});
     // Where an administrator lists the profiles that are allowed, Codex ignores a sandbox mode.
@@ -87,6 +90,7 @@ pub fn hook_key() -> String {
     format!("{source}:pre_tool_use:0:0")
 }
 
+/// Returns the shell command of our hook.
 pub fn hook_command(setup: &Setup) -> String {
     let exe = setup.assets.exe();
     // On Windows the command is read by PowerShell or by cmd, which share no way to quote a path.

@@ -55,8 +55,8 @@ impl McpClient for CodexClient {
 struct Thread {
     client: CodexClient,
     id: String,
-    /// Connected only while there is something to deliver, since the server tells its clients of
-    /// every thread.
+    /// The connection, which is open only while there is something to deliver, since the server
+    /// tells its clients of every thread.
     server: Option<ServerConnection>,
 }
 
@@ -92,7 +92,7 @@ impl ServerConnection {
         Some(timeout(ANSWER_WITHIN, reply).await.ok()??.get_mut("result")?.take())
     }
 
-    /// `None` if this server does not run the thread.
+    /// Waits until the thread is idle. Returns `None` if this server does not run it.
     async fn when_idle(mut self, thread: &str) -> Option<Self> {
         let mut status = self
             .ask(rpc::request("read", "thread/read", json!({"threadId": thread})))

@@ -1,12 +1,14 @@
-//! Codex has one setting for added instructions, so ours must be joined with the user's.
+//! Joins our instructions with the user's, since Codex has only one setting for them.
 
 use serde_json::{Value, json};
 
 use super::user_config;
 use crate::adapters::{LenientJson, Setup};
 
+/// Codex's setting for added instructions.
 pub const KEY: &str = "developer_instructions";
-/// Linux takes 128 KiB in one argument, and quoting adds to the text.
+/// The most text that is put on the command line. Linux takes 128 KiB in one argument, and quoting
+/// adds to the text.
 const MAX_ON_COMMAND_LINE: usize = 64 << 10;
 
 /// The user's instructions and ours, as the worker's threads should have them.
@@ -18,7 +20,7 @@ pub struct Instructions {
 }
 
 impl Instructions {
-    /// From the reply to `config/read`, which lists the strongest layer first.
+    /// Joins the two, given the reply to `config/read`, which lists the strongest layer first.
     pub fn of_config(reply: &Value, setup: &Setup) -> Self {
         let ours = server_default(setup);
         let layers =
@@ -29,7 +31,8 @@ impl Instructions {
         Self { are_default: reply["config"][KEY] == text.as_str(), text }
     }
 
-    /// What a thread that the TUI has opened must still be told, as items for its history.
+    /// Returns the instructions as items for the history of a thread that the TUI has opened, if it
+    /// lacks them.
     pub fn missing_items(&self) -> Option<Value> {
         let content = json!([{"type": "input_text", "text": self.text}]);
         (!self.are_default)
@@ -37,8 +40,8 @@ impl Instructions {
     }
 }
 
-/// For the threads that the TUI opens. Only the running server knows if a project or a flag sets
-/// another value.
+/// Returns the instructions to start the server with, for the threads that the TUI opens. Only the
+/// running server knows if a project or a flag sets another value.
 pub fn server_default(setup: &Setup) -> Option<String> {
     if !setup.spec.has_pane() {
         return None;

@@ -17,15 +17,16 @@ const API_KEY: &str = "CODEX_API_KEY";
 /// What the server is started with. Where its answers call for something else, it is started again.
 pub struct ServerLaunch {
     pub instructions: Instructions,
-    /// `None` for full access. It is on the command line, since the threads that the TUI opens must
-    /// have it too.
+    /// The permission profile, or `None` for full access. It is on the command line, since the
+    /// threads that the TUI opens must have it too.
     profile: Option<Value>,
     uses_api_key: bool,
     is_restarting: bool,
 }
 
 impl ServerLaunch {
-    /// Takes the user's own file for the whole policy, which spares most launches a second start.
+    /// Prepares a launch on the guess that the user's own file is the whole policy, which spares
+    /// most launches a second start.
     pub fn new(setup: &Setup) -> Self {
         let profile = profile_for(&CodexPolicy::of_layers([user_config(&setup.env)].iter()), setup);
         Self {
@@ -36,6 +37,7 @@ impl ServerLaunch {
         }
     }
 
+    /// Starts the app-server, and connects to it.
     pub fn start(&self, setup: &Setup, out: &mut Effects) {
         let server = config::server(setup, self.profile.as_ref(), self.uses_api_key);
         let greeting = match server.wiring {
@@ -46,7 +48,7 @@ impl ServerLaunch {
         out.push(greeting);
     }
 
-    /// Takes in the reply to one step, and begins the next. The last opens a thread, or resumes
+    /// Handles the reply to one step, and begins the next. The last opens a thread, or resumes
     /// `thread`.
     pub fn reply(
         &mut self,
@@ -197,6 +199,7 @@ fn sign_in(requirements: &Value, setup: &Setup, out: &mut Effects) {
     ));
 }
 
+/// Signals that Codex is not signed in.
 pub fn signed_out(remedy: &str, out: &mut Effects) {
     out.signal(Signal::Broken(
         FailureKind::Auth.because(format!("codex is not signed in: {remedy}")),

@@ -1,4 +1,10 @@
-//! Codex. Each worker has a private app-server, which we and the TUI both attach to.
+//! The adapter for Codex. Each worker has a private app-server, which we and the TUI both attach
+//! to.
+//!
+//! [`config`] builds the command lines, with a permission [`profile`] and the [`instructions`].
+//! [`launch`] takes the server to an open thread, and [`worker`] runs each [`turn`] in it over
+//! [`rpc`]. A turn is assembled with [`answer`], [`report`] and [`background`]. [`parent`] and
+//! [`inbox`] are Codex as a parent.
 
 mod answer;
 mod background;
@@ -31,7 +37,7 @@ fn codex_home(env: &Env) -> PathBuf {
     env.dir("CODEX_HOME", ".codex")
 }
 
-/// `Null` if there is none that can be read.
+/// Reads the user's `config.toml`, or returns `Null` if there is none that can be read.
 fn user_config(env: &Env) -> Value {
     let text = std::fs::read_to_string(codex_home(env).join("config.toml")).unwrap_or_default();
     toml::from_str(&text).unwrap_or_default()
@@ -115,7 +121,7 @@ impl Adapter for Codex {
         )
     }
 
-    /// The daemon that all of a user's plain `codex` sessions run in, and its updater.
+    /// Recognizes the daemon that all of a user's plain `codex` sessions run in, and its updater.
     fn is_shared_daemon(&self, process: &Process) -> bool {
         process.has_arg("app-server")
             && (process.has_arg("--managed-daemon") || process.has_arg("daemon"))

@@ -19,11 +19,12 @@ use crate::platform::env::{self, Env};
 use crate::platform::process_list;
 use crate::store::files;
 
-/// Set by `lead`, for our MCP server to find the app-server by.
+/// The variable by which `lead` tells our MCP server where the app-server is.
 pub const SERVER_SOCKET: &str = "MULTI_HARNESS_CODEX_SERVER";
 const NAME: &str = "multi_harness";
 
-/// Codex gives an MCP server next to no environment, and workers get theirs from it.
+/// The variables that Codex is to pass to our MCP server. It passes next to none by itself, and
+/// workers get their environment from that server.
 const FORWARDED: &str = "MULTI_HARNESS_HOME MULTI_HARNESS_SESSION MULTI_HARNESS_BACKEND MULTI_HARNESS_LOG \
      MULTI_HARNESS_WORKER TMUX TMUX_PANE TMUX_TMPDIR ZELLIJ ZELLIJ_PANE_ID ZELLIJ_SESSION_NAME \
      XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME XDG_RUNTIME_DIR SSH_AUTH_SOCK \
@@ -106,15 +107,15 @@ impl ParentAdapter for Codex {
             .collect())
     }
 
-    /// A shell is told only that it is in a sandbox, not in which.
+    /// Guesses the parent's access. A shell is told only that it is in a sandbox, not in which.
     fn shell_details(&self, env: &Env) -> Parent {
         let is_sandboxed =
             env.get("CODEX_SANDBOX").or(env.get("CODEX_SANDBOX_NETWORK_DISABLED")).is_some();
         Parent { access: is_sandboxed.then_some(Access::ReadOnly), ..Parent::default() }
     }
 
-    /// The daemon has the pane of whichever TUI started it. The real one is known if just one TUI
-    /// runs here.
+    /// Finds the real pane, which is possible if just one TUI runs in this directory. The shared
+    /// daemon has the pane of whichever TUI started it.
     fn correct_pane(&self, env: &mut Env) {
         if !process_list::ancestors().any(|process| self.is_shared_daemon(&process)) {
             return;
@@ -141,8 +142,8 @@ impl ParentAdapter for Codex {
     }
 }
 
-/// The config's text with our server in it, or without, and with its own line ends and byte order
-/// mark.
+/// Returns the config's text with our server in it, or without. Its line ends and byte order mark
+/// are kept.
 fn with_server(text: &str, assets: Option<&Assets>) -> Result<String, Box<dyn std::error::Error>> {
     let mut document: DocumentMut = text.parse()?;
     let mut implicit = Table::new();

@@ -36,7 +36,7 @@ impl CodexPolicy {
         Self { profile }
     }
 
-    /// Whether it keeps anything from being read.
+    /// Returns whether the policy keeps anything from being read.
     pub fn denies_reading(&self) -> bool {
         let mut filesystem = self.profile["filesystem"].clone();
         let mut has_denial = false;
@@ -46,7 +46,8 @@ impl CodexPolicy {
         has_denial
     }
 
-    /// Whether it builds on a profile whose rules Codex does not show, such as an administrator's.
+    /// Returns whether the policy builds on a profile whose rules Codex does not show, such as an
+    /// administrator's.
     pub fn is_opaque(&self) -> bool {
         self.profile["extends"].as_str().is_some_and(|base| !base.starts_with(':'))
     }

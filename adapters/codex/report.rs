@@ -12,8 +12,8 @@ use crate::model::outcome::{Failure, FailureKind, Usage};
 /// usage limit.
 const UNPAID: [&str; 2] = ["Quota exceeded.", "To use Codex with your ChatGPT plan"];
 
-/// Codex reports its last request again at a resume, a compaction and a limit. Only the thread's
-/// total tells.
+/// Each thread's total usage. Codex reports its last request again at a resume, a compaction and a
+/// limit, and only the unchanged total shows that it is a repeat.
 #[derive(Default)]
 pub struct Totals(BTreeMap<String, Value>);
 
@@ -31,7 +31,8 @@ impl Totals {
     }
 }
 
-/// Of one model request. Codex counts cached tokens as input too, and reports no cost.
+/// Converts the usage of one model request. Codex counts cached tokens as input too, and reports no
+/// cost.
 pub fn usage(token_usage: &Value) -> Usage {
     let last = &token_usage["last"];
     let cached = last["cachedInputTokens"].as_u64();
@@ -47,7 +48,7 @@ pub fn usage(token_usage: &Value) -> Usage {
     }
 }
 
-/// When the last of the windows that are used up resets.
+/// Returns when the last of the used-up limit windows resets.
 pub fn reset(rate_limits: &Value) -> Option<SystemTime> {
     [&rate_limits["primary"], &rate_limits["secondary"]]
         .into_iter()
@@ -56,12 +57,13 @@ pub fn reset(rate_limits: &Value) -> Option<SystemTime> {
         .max()
 }
 
-/// Its message only counts the attempts.
+/// Returns why a request is being retried. The details come first, since the message only counts
+/// the attempts.
 pub fn reason_for_retry(error: &Value) -> Option<String> {
     error["additionalDetails"].owned_text().or(error["message"].owned_text())
 }
 
-/// `None` while the turn is in progress.
+/// Returns how a turn ended, or `None` while it is in progress.
 pub fn end(turn: &Value) -> Option<TurnEnd> {
     let error = &turn["error"];
     match turn["status"].text() {
@@ -98,7 +100,7 @@ fn http_status(info: &Value) -> Option<u64> {
     info.as_object()?.values().find_map(|detail| detail["httpStatusCode"].as_u64())
 }
 
-/// Returns the failure that a hook's run comes to, if it has kept the prompt from the model.
+/// Returns a failure if a hook has kept the prompt from the model.
 pub fn blocked_prompt(run: &Value) -> Option<Failure> {
     let is_before_prompt = matches!(run["eventName"].text(), "userPromptSubmit" | "sessionStart");
     let reasons: Vec<_> = run["entries"].items().iter().map(|entry| entry["text"].text()).collect();

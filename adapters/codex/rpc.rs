@@ -27,12 +27,14 @@ impl From<Value> for CodexMessage {
     }
 }
 
+/// Builds a request.
 pub fn request(id: &str, method: &str, params: Value) -> Value {
     let mut request = json!({"id": id, "method": method});
     request["params"] = params;
     request
 }
 
+/// Builds the `initialize` request, which opts out of the notifications that we do not use.
 pub fn initialize() -> Value {
     let unused = [
         "item/agentMessage/delta",
@@ -47,14 +49,17 @@ pub fn initialize() -> Value {
     request("initialize", "initialize", params)
 }
 
+/// Builds the notification that ends the handshake.
 pub fn initialized() -> Value {
     json!({"method": "initialized"})
 }
 
+/// Builds the request that interrupts a turn.
 pub fn interrupt(thread: &str, turn: &str) -> Value {
     request("interrupt", "turn/interrupt", json!({"threadId": thread, "turnId": turn}))
 }
 
+/// Builds the request that terminates a background command.
 pub fn terminate(thread: &str, process: &str) -> Value {
     request(
         "terminate",
@@ -63,6 +68,7 @@ pub fn terminate(thread: &str, process: &str) -> Value {
     )
 }
 
+/// Builds the input of a turn or a steer.
 pub fn text_input(text: &str) -> Value {
     json!([{"type": "text", "text": text}])
 }

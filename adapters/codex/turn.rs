@@ -1,5 +1,5 @@
-//! A turn is ours by the id that `turn/start` returns. It is over when it has completed, and so
-//! have its sub-agents.
+//! Follows one of our turns. A turn is ours by the id that `turn/start` returns. It is over when it
+//! has completed, and so have its sub-agents.
 
 use std::time::SystemTime;
 
@@ -17,17 +17,17 @@ use crate::model::price::Prices;
 pub struct CodexTurn {
     thread: String,
     id: String,
-    /// What Codex marks the turns of its sub-agents with.
+    /// The id with which Codex marks the turns of its sub-agents.
     root_id: String,
-    /// An interrupt is refused until Codex has begun the turn.
+    /// Whether Codex has begun the turn. It refuses an interrupt until then.
     has_begun: bool,
     interrupt_once_begun: bool,
-    /// Of the turn itself.
+    /// How the turn itself ended, whatever its sub-agents are doing.
     end: Option<TurnEnd>,
-    /// Codex completes a turn whose prompt a hook has blocked.
+    /// The failure, if a hook blocked the prompt. Codex reports such a turn as completed.
     blocked_prompt: Option<Failure>,
     answer: CodexAnswer,
-    /// The one that it began on. Sub-agents are taken to run on it too.
+    /// The model that it began on. Sub-agents are taken to run on it too.
     model: Option<String>,
     rerouted_to: Option<String>,
     prices: Prices,
@@ -40,25 +40,30 @@ impl CodexTurn {
     /// Our own notification: a thread's newest turn, as it stood when we subscribed.
     pub const SO_FAR: &str = "turn/soFar";
 
+    /// Begins a turn from Codex's reply to `turn/start`.
     pub fn new(thread: String, accepted: &Value, model: Option<String>, prices: Prices) -> Self {
         let id = accepted["id"].text().to_owned();
         let root_id = accepted["rootTurnId"].owned_text().unwrap_or_else(|| id.clone());
         Self { thread, id, root_id, model, prices, ..Self::default() }
     }
 
+    /// Returns the id with which Codex marks the turns of its sub-agents.
     pub fn root_id(&self) -> &str {
         &self.root_id
     }
 
+    /// Returns whether Codex has begun the turn.
     pub fn has_begun(&self) -> bool {
         self.has_begun
     }
 
+    /// Adds text to the running turn.
     pub fn steer(&self, text: &str, out: &mut Effects) {
         let params = json!({"threadId": self.thread, "expectedTurnId": self.id, "input": rpc::text_input(text)});
         out.send(rpc::request("steer", "turn/steer", params));
     }
 
+    /// Interrupts the turn, as soon as Codex has begun it.
     pub fn interrupt(&mut self, out: &mut Effects) {
         match self.end {
             Some(TurnEnd::Answered) => self.end = Some(TurnEnd::Interrupted),
@@ -68,7 +73,7 @@ impl CodexTurn {
         }
     }
 
-    /// Takes in a notification about any thread.
+    /// Handles a notification about any thread.
     pub fn notification(&mut self, method: &str, mut params: Value, out: &mut Effects) {
         let thread = params["threadId"].text().to_owned();
         let is_ours = thread == self.thread && params["turnId"] == self.id.as_str();
@@ -131,6 +136,7 @@ impl CodexTurn {
         }
     }
 
+    /// Notes that one terminated command is gone.
     pub fn termination_answered(&mut self) {
         self.background.termination_answered();
     }
@@ -152,7 +158,7 @@ impl CodexTurn {
         !self.background.is_terminating()
     }
 
-    /// `model` is the thread's.
+    /// Returns the finished turn. `model` is the thread's.
     pub fn finish(self, model: Option<String>) -> Turn {
         let model_replied = !self.answer.is_empty() || self.usage.tokens().is_some();
         let end = match self.end.unwrap_or_default() {

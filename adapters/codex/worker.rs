@@ -18,13 +18,14 @@ pub struct AppServer {
     setup: Setup,
     launch: ServerLaunch,
     thread: Option<String>,
-    /// A thread that the TUI opened cannot be subscribed to before its first turn.
+    /// Whether we get the thread's notifications. A thread that the TUI opened cannot be subscribed
+    /// to before its first turn.
     is_subscribed: bool,
     /// Whether the thread is running a turn, whoever's it is.
     is_active: bool,
-    /// The one that the TUI has moved to during our turn.
+    /// The thread that the TUI has moved to during our turn.
     shown_thread: Option<String>,
-    /// The thread's.
+    /// The thread's model.
     model: Option<String>,
     models: ModelChoice,
     totals: Totals,
@@ -37,7 +38,8 @@ pub struct AppServer {
 /// How far our prompt has got.
 enum PromptStage {
     Resting,
-    /// `turn/start` is not answered, so what overtakes the answer cannot be told to be ours yet.
+    /// `turn/start` has not been answered. Notifications that arrive before the answer are kept,
+    /// since it is not known yet whether they are ours.
     Submitted {
         early: Vec<(String, Value)>,
     },
@@ -45,6 +47,7 @@ enum PromptStage {
 }
 
 impl AppServer {
+    /// Makes the route.
     pub fn new(setup: Setup) -> Self {
         Self {
             thread: setup.conversation.clone(),
@@ -171,7 +174,7 @@ impl AppServer {
         }
     }
 
-    /// Runs after every message and every interrupt.
+    /// Moves the turn on. It is called after every message and every interrupt.
     fn advance(&mut self, had_begun: bool, out: &mut Effects) {
         let PromptStage::Working(turn) = &mut self.stage else { return };
         let has_just_begun = turn.has_begun() && !had_begun;
@@ -235,7 +238,8 @@ impl AppServer {
         }
     }
 
-    /// After a person's `/clear`, turns in the old thread would run out of sight.
+    /// Switches to the thread that the pane shows. After a person's `/clear`, turns in the old
+    /// thread would run out of sight.
     fn follow_pane(&mut self, out: &mut Effects) {
         if let Some(shown) = self.shown_thread.take() {
             self.thread = Some(shown);

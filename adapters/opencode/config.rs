@@ -6,12 +6,14 @@ use crate::error::{Kind, Result};
 use crate::platform::env::Env;
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
-/// Without this, a start with any plugin and no network waits over a minute for npm.
+/// The variable that limits npm's retries. Without it, a start with any plugin and no network waits
+/// over a minute.
 const NPM_RETRIES: &str = "npm_config_fetch_retries";
 /// What the variables that we changed were before, as JSON, for whatever this OpenCode starts in
 /// turn.
 const ORIGINALS: &str = "MULTI_HARNESS_OPENCODE_ENV";
 
+/// Parses the settings that the user has put into that variable.
 pub fn of_user(env: &Env) -> Result<Value> {
     let content = env.get(CONTENT).unwrap_or("{}").trim_start_matches('\u{feff}');
     let parsed = jsonc_parser::parse_to_serde_value::<Map<String, Value>>(
@@ -24,7 +26,8 @@ pub fn of_user(env: &Env) -> Result<Value> {
     })
 }
 
-/// The variables to start OpenCode with.
+/// Returns the variables to start OpenCode with: the user's settings merged with `ours`, and
+/// `extra`.
 pub fn with(ours: Value, extra: &[(&str, &str)], env: &Env) -> Result<Env> {
     let mut config = of_user(env)?;
     merge(&mut config, ours);
@@ -39,6 +42,7 @@ pub fn with(ours: Value, extra: &[(&str, &str)], env: &Env) -> Result<Env> {
     Ok(changed)
 }
 
+/// Puts back the variables that [`with`] changed.
 pub fn restore(env: &mut Env) {
     let originals: Map<String, Value> =
         env.get(ORIGINALS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();

@@ -12,6 +12,7 @@ use crate::platform::env::Env;
 /// plugin replaces.
 const PLACEHOLDER: &str = "Starting a multi-harness task";
 
+/// Builds OpenCode's command line, which resumes `session` if there is one.
 pub fn opencode(setup: &Setup, session: Option<&str>) -> Program {
     let spec = &setup.spec;
     let mut opencode =
@@ -29,6 +30,7 @@ pub fn opencode(setup: &Setup, session: Option<&str>) -> Program {
     opencode
 }
 
+/// Returns the variables that a worker's OpenCode starts with.
 pub fn variables(setup: &Setup) -> Result<Env> {
     // A background sub-agent would let the session go idle before the work is done.
     let mut extra = vec![("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "0")];

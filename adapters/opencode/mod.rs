@@ -1,4 +1,8 @@
-//! OpenCode. A server plugin carries tasks in and events out, in the TUI and headless alike.
+//! The adapter for OpenCode. A server plugin carries tasks in and events out, in the TUI and
+//! headless alike.
+//!
+//! [`launch`] and [`config`] build the command line and the settings. [`worker`] is the route,
+//! which assembles each [`turn`], and [`parent`] is OpenCode as a parent.
 
 mod config;
 mod launch;
@@ -125,7 +129,7 @@ impl Adapter for OpenCode {
         config::restore(env);
     }
 
-    /// First starts that race to create the database fail.
+    /// Creates the database, since first starts that race to create it fail.
     fn warm_up(&self, env: &Env) -> Option<WarmUp> {
         let mut program = Program::new(Wiring::Silent);
         program.args(["db", "select 1"]);

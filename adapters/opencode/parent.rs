@@ -50,7 +50,8 @@ impl ParentAdapter for OpenCode {
             .collect())
     }
 
-    /// A resumed session has no event until its first prompt.
+    /// Reads the resumed session from the command line, since it has no event until its first
+    /// prompt.
     fn resumed(&self, argv: &[String]) -> Option<Resumed> {
         let has = |flags: [&str; 2]| argv.iter().position(|arg| flags.contains(&arg.as_str()));
         let named = has(["-s", "--session"]).and_then(|at| argv.get(at + 1).map(String::as_str));

@@ -17,16 +17,16 @@ const LONGEST_RETRY_MS: f64 = 60_000.0;
 pub struct OpenCodeTurn {
     /// The newest of the user messages that are ours.
     pub last_prompt: String,
-    /// An idle that comes before any work is the previous turn's.
+    /// Whether work on our prompt has begun. An idle event before that is the previous turn's.
     pub has_begun: bool,
-    /// What the session's first error comes to.
+    /// How the turn ends by the session's first error.
     pub session_error: Option<TurnEnd>,
     /// Why we have aborted it, where OpenCode would have slept.
     given_up_for: Option<Failure>,
-    /// By provider and model.
+    /// The size of each context window, by provider and model.
     context_windows: BTreeMap<(String, String), u64>,
     pub sub_sessions: BTreeSet<String>,
-    /// The one that last replied.
+    /// The model that last replied.
     model: Option<String>,
     /// The newest assistant message.
     last: Option<Value>,
@@ -36,15 +36,17 @@ pub struct OpenCodeTurn {
     /// The id of the newest one that has text, and those parts of it by their ids.
     answer_id: String,
     answer_parts: BTreeMap<String, String>,
-    /// By message, since each is reported several times.
+    /// The usage of each message, by its id, since each is reported several times.
     usage: BTreeMap<String, Usage>,
 }
 
 impl OpenCodeTurn {
+    /// Begins the turn of the user message with this id.
     pub fn new(prompt_id: &str) -> Self {
         Self { last_prompt: prompt_id.into(), ..Self::default() }
     }
 
+    /// Remembers a model's context window.
     pub fn note_model(&mut self, model: &Value) {
         // A model whose limits are not configured reports 0.
         if let Some(window) = model["contextWindow"].as_u64().filter(|window| *window > 0) {
@@ -52,6 +54,7 @@ impl OpenCodeTurn {
         }
     }
 
+    /// Counts the usage of a message, in the main session or in a sub-agent's.
     pub fn count_usage(&mut self, info: &Value, is_root: bool, out: &mut Effects) {
         let tokens = &info["tokens"];
         let count = |value: &Value| value.as_u64().unwrap_or(0);
@@ -107,7 +110,8 @@ impl OpenCodeTurn {
         true
     }
 
-    /// Ids grow with time, so an update to an older message is told from a new message.
+    /// Keeps the newest assistant message. Ids grow with time, so an update to an older message is
+    /// told from a new message.
     pub fn note_message(&mut self, info: Value) {
         let last_id =
             self.last.as_ref().map_or(self.last_prompt.as_str(), |last| last["id"].text());
@@ -116,6 +120,7 @@ impl OpenCodeTurn {
         }
     }
 
+    /// Adds a text part of the newest message to the answer.
     pub fn note_text(&mut self, mut part: Value, out: &mut Effects) {
         let is_of_last = self.last.as_ref().is_some_and(|last| last["id"] == part["messageID"]);
         if !is_of_last || part["text"].text().trim().is_empty() {
@@ -131,13 +136,13 @@ impl OpenCodeTurn {
         }
     }
 
-    /// Takes in a part that is a tool call.
+    /// Notes a part that is a tool call.
     pub fn note_call(&mut self, part: &Value) {
         self.last_with_call = self.last_with_call.take().max(part["messageID"].owned_text());
     }
 
-    /// Whether OpenCode has opened `next` for someone else's prompt, after the final answer to our
-    /// newest.
+    /// Returns whether OpenCode has opened `next` for someone else's prompt, after the final answer
+    /// to our newest.
     pub fn is_followed_by(&self, next: &Value) -> bool {
         self.last.as_ref().is_some_and(|last| {
             let is_final = last["finish"] == "stop" && !self.last_calls_tools();
@@ -151,6 +156,7 @@ impl OpenCodeTurn {
         self.last.as_ref().is_some_and(|last| last["id"].as_str() == self.last_with_call.as_deref())
     }
 
+    /// Returns the finished turn. `at_ms` is when it ended.
     pub fn finish(self, at_ms: &Value) -> Turn {
         let usage = self.used();
         let calls_tools = self.last_calls_tools();
@@ -180,7 +186,7 @@ fn model_key(info: &Value) -> (String, String) {
     (info["providerID"].text().into(), info["modelID"].text().into())
 }
 
-/// `at_ms` is when the error was reported.
+/// Works out how a turn ended from its error. `at_ms` is when the error was reported.
 pub fn end_by(error: &Value, at_ms: &Value) -> TurnEnd {
     let data = &error["data"];
     let message = data["message"].owned_text().unwrap_or_else(|| error.to_string());

@@ -1,6 +1,6 @@
-//! A turn is ours from our tagged message to the first idle of its session that finds no assistant
-//! message open. After an error OpenCode goes idle twice, and a prompt that is sent between the two
-//! is never answered.
+//! The route to OpenCode. A turn is ours from our tagged message to the first idle of its session
+//! that finds no assistant message open. After an error OpenCode goes idle twice, and a prompt that
+//! is sent between the two is never answered.
 
 use std::collections::BTreeSet;
 
@@ -30,6 +30,7 @@ pub struct Plugin {
 }
 
 impl Plugin {
+    /// Makes the route.
     pub fn new(setup: Setup) -> Result<Self> {
         Ok(Self {
             variables: launch::variables(&setup)?,

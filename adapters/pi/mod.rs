@@ -1,4 +1,7 @@
-//! pi. An extension carries tasks in and events out, in the TUI and in RPC mode alike.
+//! The adapter for pi. An extension carries tasks in and events out, in the TUI and in RPC mode
+//! alike.
+//!
+//! [`worker`] is the route, which assembles each [`turn`], and [`parent`] is pi as a parent.
 
 mod parent;
 mod turn;

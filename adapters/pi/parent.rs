@@ -9,7 +9,7 @@ use crate::adapters::{
 use crate::error::Result;
 use crate::platform::env::Env;
 
-/// Our packages in pi's settings, from any state directory, as absolute paths.
+/// Lists our packages in pi's settings, from any state directory, as absolute paths.
 fn installed(env: &Env) -> Vec<String> {
     let settings = read_json(&agent_dir(env).join("settings.json"));
     let sources = settings["packages"]

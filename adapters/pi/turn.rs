@@ -17,10 +17,12 @@ pub struct PiTurn {
 }
 
 impl PiTurn {
+    /// Returns whether the turn, as far as it has come, ends in an answer.
     pub fn is_answered(&self) -> bool {
         self.so_far.end == TurnEnd::Answered
     }
 
+    /// Remembers the status and the headers of a model's response.
     pub fn response_began(&mut self, response: &Value, out: &mut Effects) {
         self.response = response.clone();
         if response["status"] == 200 {
@@ -28,6 +30,7 @@ impl PiTurn {
         }
     }
 
+    /// Handles a complete message from the model.
     pub fn assistant_message(&mut self, mut message: Value, out: &mut Effects) {
         let is_error = message["stopReason"] == "error";
         // What an attempt said before it failed is no message.
@@ -56,12 +59,14 @@ impl PiTurn {
         out.signal(Signal::Retrying(message["errorMessage"].owned_text().filter(|_| is_error)));
     }
 
-    /// Until the next reply, pi does not know how large the context is.
+    /// Counts what a compaction used, and forgets the size of the context, which pi does not know
+    /// until the next reply.
     pub fn compacted(&mut self, counts: &Value, out: &mut Effects) {
         self.so_far.usage.context_tokens = None;
         self.count(counts, out);
     }
 
+    /// Returns the finished turn.
     pub fn finish(mut self, is_aborted: bool) -> Turn {
         if is_aborted {
             self.so_far.end = TurnEnd::Interrupted;

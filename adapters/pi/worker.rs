@@ -1,4 +1,5 @@
-//! A turn is ours from the user message that our extension sent, to the next `agent_settled`.
+//! The route to pi. A turn is ours from the user message that our extension sent, to the next
+//! `agent_settled`.
 
 use std::time::Duration;
 
@@ -27,6 +28,7 @@ pub struct Extension {
 }
 
 impl Extension {
+    /// Makes the route.
     pub fn new(setup: Setup) -> Self {
         Self {
             models: ModelChoice::new(&setup),
@@ -38,8 +40,8 @@ impl Extension {
         }
     }
 
-    /// pi trusts by path, so it would ask again about a worktree of a folder that it has been told
-    /// about.
+    /// Returns whether the project is trusted. pi trusts by path, so it would otherwise ask again
+    /// about a worktree of a folder that it already knows.
     fn trust(&self) -> Option<bool> {
         let spec = &self.setup.spec;
         spec.trusted.or_else(|| {

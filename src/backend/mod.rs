@@ -41,7 +41,7 @@ impl SupervisorLaunch<'_> {
         ]
     }
 
-    /// For a session of the worker's own.
+    /// Makes a name for a multiplexer session of the worker's own.
     fn session_name(&self) -> String {
         format!("mh-{:.12}-{:.6}", self.spec.name, uuid::Uuid::new_v4().simple().to_string())
     }
@@ -65,12 +65,13 @@ pub fn resolve(backend: Backend, env: &Env) -> Result<Backend> {
     Ok(resolved)
 }
 
-/// With one multiplexer inside the other, the variables of both are set.
+/// Returns whether the nearest multiplexer above us is tmux. With one multiplexer inside the other,
+/// the variables of both are set.
 fn tmux_is_nearer() -> bool {
     process_list::ancestors().find(is_server).is_some_and(|server| server.name.starts_with("tmux"))
 }
 
-/// Returns a file that the multiplexer has yet to read, if there is one.
+/// Starts a supervisor. Returns a file that the multiplexer has yet to read, if there is one.
 pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<Option<tempfile::NamedTempFile>> {
     match launch.spec.backend {
         Backend::Tmux => tmux::start(launch).await.map(|()| None),
@@ -83,7 +84,7 @@ pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<Option<tempfile::Nam
     }
 }
 
-/// The pane that this process is in.
+/// Returns the pane that this process is in, if any.
 pub fn own_pane(backend: Backend, env: &Env) -> Option<Pane> {
     let (id, server) = match backend {
         Backend::Tmux => (env.get("TMUX_PANE")?, tmux::socket(env)?),
@@ -107,6 +108,7 @@ pub async fn attach(backend: Backend, pane: &Pane, env: &Env) -> Result<()> {
     if status.success() { Ok(()) } else { Err(failed) }
 }
 
+/// Returns whether a process is a tmux or Zellij server.
 pub fn is_server(process: &Process) -> bool {
     process.name.starts_with("tmux") && process.name != "tmux: client"
         || process.name == "zellij" && process.has_arg("--server")
@@ -119,7 +121,7 @@ fn executable(name: &str, env: &Env) -> Result<PathBuf> {
     })
 }
 
-/// A multiplexer's command in the caller's environment. A server that it starts keeps that
+/// Builds a multiplexer's command in the caller's environment. A server that it starts keeps that
 /// environment, so what identifies the caller is left out.
 fn command(
     name: &str,

@@ -1,4 +1,5 @@
-//! tmux: a split or a window beside the caller, or a detached session. Focus never moves.
+//! Opens a worker's pane in tmux: a split or a window beside the caller, or a detached session.
+//! Focus never moves.
 
 use std::process::Command;
 
@@ -17,7 +18,7 @@ use crate::platform::fs::NULL_DEVICE;
 const TAG: &str = "@multi-harness";
 const PANE_ID: &str = "#{pane_id}";
 
-/// The socket of the server that `env` is inside.
+/// Returns the socket of the tmux server that `env` is inside.
 pub fn socket(env: &Env) -> Option<&str> {
     env.get("TMUX")?.rsplitn(3, ',').nth(2)
 }
@@ -46,7 +47,8 @@ impl TmuxServer<'_> {
     }
 }
 
-/// As separate arguments, so that no shell is involved.
+/// Adds the supervisor's command line to a tmux command, as separate arguments, so that no shell is
+/// involved.
 fn running<'a>(mut command: TmuxCommand<'a>, launch: &SupervisorLaunch<'_>) -> TmuxCommand<'a> {
     command.push_param("--");
     for arg in launch.argv() {
@@ -55,6 +57,7 @@ fn running<'a>(mut command: TmuxCommand<'a>, launch: &SupervisorLaunch<'_>) -> T
     command
 }
 
+/// Opens a pane that runs the supervisor.
 pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<()> {
     let server = TmuxServer { flags: Vec::new(), env: launch.env };
     let Some(caller) = launch.env.get("TMUX_PANE").filter(|_| socket(launch.env).is_some()) else {
@@ -103,7 +106,8 @@ async fn open_session(server: &TmuxServer<'_>, launch: &SupervisorLaunch<'_>) ->
     adopt(server, &pane, launch).await
 }
 
-/// The supervisor waits for its handover, so the pane is still the one that we opened.
+/// Sets our options on a new pane. The supervisor waits for its handover, so the pane is still the
+/// one that we opened.
 async fn adopt(server: &TmuxServer<'_>, pane: &str, launch: &SupervisorLaunch<'_>) -> Result<()> {
     let options =
         [("remain-on-exit", "off"), ("synchronize-panes", "off"), (TAG, launch.spec.name.as_str())];
@@ -154,8 +158,8 @@ struct Split<'a> {
     side_by_side: bool,
 }
 
-/// The first worker goes beside the caller, and later ones share its column. `None` is a window of
-/// its own.
+/// Chooses the pane to split, or `None` for a window of the worker's own. The first worker goes
+/// beside the caller, and later ones share its column.
 fn place<'a>(panes: &'a [Neighbour], caller: &str, layout: Layout) -> Option<Split<'a>> {
     let caller = panes.iter().find(|pane| pane.id == caller)?;
     let tallest_worker = panes
@@ -176,7 +180,7 @@ fn place<'a>(panes: &'a [Neighbour], caller: &str, layout: Layout) -> Option<Spl
         .then_some(Split { pane: &pane.id, side_by_side })
 }
 
-/// Returns the client to run, unless the caller is in that server already.
+/// Shows a worker's pane. Returns the client to run, unless the caller is in that server already.
 pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
     let server = TmuxServer { flags: vec!["-S", &pane.server], env };
     let id = pane.id.as_str();

@@ -1,5 +1,5 @@
-//! Zellij: a pane or a tab in the caller's session, or a background session. A new pane takes the
-//! focus, so it is given back.
+//! Opens a worker's pane in Zellij: a pane or a tab in the caller's session, or a background
+//! session. A new pane takes the focus, so it is given back.
 
 use std::io::Write;
 use std::process::Command;
@@ -28,7 +28,8 @@ impl ZellijSession<'_> {
         super::call("zellij", [&["--session", self.name], args].concat(), self.env).await
     }
 
-    /// The first client's pane, such as `terminal_3`. `None` when nobody is attached.
+    /// Returns the pane that the first client has focused, such as `terminal_3`, or `None` when
+    /// nobody is attached.
     async fn focused(&self) -> Result<Option<String>> {
         let clients = self.run(&["action", "list-clients"]).await?;
         Ok(clients
@@ -42,8 +43,8 @@ impl ZellijSession<'_> {
         Ok(parse_tabs(&self.run(&["action", "dump-layout"]).await?))
     }
 
-    /// Zellij 0.43 cannot focus a pane by its id, so this steps through the current tab until it is
-    /// there.
+    /// Focuses a pane of the current tab. Zellij 0.43 cannot do so by id, so this steps through the
+    /// tab's panes.
     async fn focus_in_tab(&self, pane: &str) -> Result<bool> {
         let mut seen = Vec::new();
         while let Some(focused) = self
@@ -69,7 +70,7 @@ impl ZellijSession<'_> {
 #[derive(Debug, Default, PartialEq)]
 struct Tab {
     focused: bool,
-    /// Not counting the bars.
+    /// The number of its panes, not counting the bars.
     panes: usize,
 }
 
@@ -91,6 +92,8 @@ fn parse_tabs(layout: &str) -> Vec<Tab> {
     tabs
 }
 
+/// Opens a pane that runs the supervisor. Returns a layout file that Zellij has yet to read, if
+/// there is one.
 pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<Option<NamedTempFile>> {
     let Some(Pane { id, server }) = super::own_pane(launch.spec.backend, launch.env) else {
         let name = launch.session_name();
@@ -157,7 +160,8 @@ pub async fn start(launch: &SupervisorLaunch<'_>) -> Result<Option<NamedTempFile
     Ok(None)
 }
 
-/// A caller with no terminal, such as an agent's shell tool, is taken to have room.
+/// Returns whether the caller's terminal has room for a split. A caller with no terminal, such as
+/// an agent's shell tool, is taken to have room.
 fn is_wide() -> bool {
     terminal::size_of_own().ok().is_none_or(|size| u32::from(size.columns) > 2 * super::MIN_COLUMNS)
 }
@@ -178,7 +182,7 @@ fn layout_file(launch: &SupervisorLaunch<'_>) -> Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Returns the client to run, unless the caller is in that session already.
+/// Shows a worker's pane. Returns the client to run, unless the caller is in that session already.
 pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
     if env.get("ZELLIJ_SESSION_NAME") != Some(&pane.server) {
         return super::command("zellij", ["attach", &pane.server], env).map(Some);

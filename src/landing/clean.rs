@@ -27,7 +27,7 @@ pub struct Checks {
     pub commands: Vec<String>,
     pub set_up: Option<SetUp>,
     pub teardown: Option<SetUp>,
-    /// Where they run, from the root.
+    /// The folder in which they run, relative to the checkout's root.
     pub dir: PathBuf,
     pub timeout: Duration,
     /// Whether they, the set-up and the hooks run in the sandbox.
@@ -44,7 +44,7 @@ pub struct CleanCheckout<'a> {
     checkout: ManagedCheckout,
     checks: &'a Checks,
     lock: Option<File>,
-    /// What it lacks of its commit, such as a submodule.
+    /// Notes on what it lacks of its commit, such as a submodule.
     notes: Vec<String>,
 }
 

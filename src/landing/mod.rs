@@ -29,18 +29,19 @@ use crate::platform::fs::Lock;
 use crate::store::{Home, files};
 use crate::text;
 
-/// Another landing may be running its checks, or have a worker resolve a conflict.
+/// How long to wait for another landing, which may be running its checks or have a worker resolve a
+/// conflict.
 const LOCK_WITHIN: Duration = Duration::from_hours(12);
 /// How often the work is combined and checked, if the target keeps moving meanwhile.
 pub const MAX_TRIES: u32 = 3;
 
-/// Work that is to land, and what it is held to.
+/// Work that is to land, with the checks that it must pass.
 pub struct Landing<'a> {
     pub home: &'a Home,
     pub origin: &'a Git,
     /// Where the work was done.
     pub worktree: &'a Worktree,
-    /// Its own commits.
+    /// The work's own commits.
     pub work: Range,
     pub checks: Checks,
     /// A tree on which the checks have passed in the clean checkout already.
@@ -67,7 +68,7 @@ pub struct MergeStyle {
 pub struct Landed {
     /// The branch that has it, or `None` for a detached HEAD.
     pub branch: Option<String>,
-    /// Where that is now.
+    /// The commit that the target is at now.
     pub commit: CommitId,
     /// The files that the move changed.
     pub files: Vec<String>,
@@ -89,7 +90,7 @@ impl Display for Landed {
 
 /// Why work cannot land as it is.
 pub enum Obstacle {
-    /// The work and the target do not go together.
+    /// The work and the target conflict, or pass the checks only apart.
     Conflict(MergeConflict),
     /// The work fails this check in the clean checkout, whatever the target has.
     WorkFails(Check),
@@ -97,10 +98,10 @@ pub enum Obstacle {
     TargetFails(Check),
 }
 
-/// A merge that needs judgement.
+/// A merge that git cannot complete by itself, or whose result fails a check.
 pub struct MergeConflict {
     pub target: CommitId,
-    /// As git has merged it, with conflict markers.
+    /// The tree as git has merged it, with conflict markers.
     pub tree: TreeId,
     pub paths: Vec<String>,
     /// Where git found no conflict, the check that fails on the merged tree.

@@ -1,4 +1,4 @@
-//! An environment as a value, and the variables that are ours.
+//! An environment as a value, and the names of our own variables.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,9 +6,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+/// Chooses the state directory.
 pub const HOME: &str = "MULTI_HARNESS_HOME";
+/// Chooses the session.
 pub const SESSION: &str = "MULTI_HARNESS_SESSION";
+/// Chooses the backend.
 pub const BACKEND: &str = "MULTI_HARNESS_BACKEND";
+/// Sets the level of logging.
 pub const LOG: &str = "MULTI_HARNESS_LOG";
 /// In a worker: its `SESSION/NAME`.
 pub const WORKER: &str = "MULTI_HARNESS_WORKER";
@@ -29,7 +33,7 @@ pub const CHECK_LOCK: &str = "MULTI_HARNESS_CHECK_LOCK";
 pub const CONFINED_TO: &str = "MULTI_HARNESS_CONFINED_TO";
 /// The files that a confined process may not read, as in `PATH`.
 pub const HIDDEN: &str = "MULTI_HARNESS_HIDDEN";
-/// Which pane a process is in.
+/// The variables that say which pane a process is in.
 pub const PANE: [&str; 5] =
     ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"];
 
@@ -40,6 +44,7 @@ pub const PANE: [&str; 5] =
 pub struct Env(BTreeMap<OsString, OsString>);
 
 impl Env {
+    /// Returns this process's environment.
     pub fn current() -> Self {
         Self(std::env::vars_os().collect())
     }
@@ -51,7 +56,7 @@ impl Env {
             .map_or(name.as_ref(), OsString::as_os_str)
     }
 
-    /// An empty value counts as unset.
+    /// Returns a variable's value. An empty value counts as unset.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
         self.0
             .get(self.spelling_of(name))
@@ -59,15 +64,18 @@ impl Env {
             .filter(|value| !value.is_empty())
     }
 
+    /// Returns a variable's value, if it is set, not empty and valid UTF-8.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.get_os(name)?.to_str()
     }
 
-    /// The directory that `name` holds, else `default` in the home directory.
+    /// Returns the directory that the variable `name` holds, or else `default` in the home
+    /// directory.
     pub fn dir(&self, name: &str, default: &str) -> PathBuf {
         self.get_os(name).map_or_else(|| self.home().join(default), PathBuf::from)
     }
 
+    /// Returns the user's home directory.
     pub fn home(&self) -> PathBuf {
         self.get_os(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
             .map(PathBuf::from)
@@ -75,10 +83,12 @@ impl Env {
             .unwrap_or_default()
     }
 
+    /// Returns the directory for temporary files.
     pub fn temp_dir(&self) -> &str {
         self.get(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or("/tmp")
     }
 
+    /// Sets a variable.
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(self.spelling_of(name).into(), value.into());
     }
@@ -94,6 +104,7 @@ impl Env {
         self.set("PATH", path);
     }
 
+    /// Removes these variables.
     pub fn remove(&mut self, names: &[&str]) {
         self.0.retain(|name, _| !names.iter().any(|removed| is_same_name(name, removed)));
     }
@@ -106,6 +117,7 @@ impl Env {
         );
     }
 
+    /// Returns each name with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
     }
@@ -121,7 +133,7 @@ pub fn change_own(removed: &Env, set: impl IntoIterator<Item = (&'static str, Os
     }
 }
 
-/// On Windows, `Path` is `PATH`.
+/// Compares two names of variables. On Windows, `Path` is `PATH`.
 fn is_same_name(known: &OsStr, name: &str) -> bool {
     if cfg!(windows) { known.eq_ignore_ascii_case(name) } else { known == name }
 }

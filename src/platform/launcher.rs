@@ -44,7 +44,8 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// Fails for a script of Windows that does more than start one program.
+    /// Returns the program that starting `path` comes to. Fails for a Windows script that does more
+    /// than start one program.
     pub fn of(executable: &Path) -> io::Result<Self> {
         let is_script = |extension: &str| {
             executable.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
@@ -60,6 +61,7 @@ impl Invocation {
         })
     }
 
+    /// Builds the command, to which the caller adds its own arguments.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.args);
@@ -97,13 +99,13 @@ impl Invocation {
     }
 }
 
-/// One that lies beside the launcher goes before that on PATH.
+/// Finds an interpreter. One that lies beside the launcher goes before that on PATH.
 fn interpreter(name: &str, dir: &Path) -> Option<PathBuf> {
     let beside = dir.join(format!("{name}.exe"));
     if beside.is_file() { Some(beside) } else { expand(name, dir) }
 }
 
-/// Neither shell takes a backslash for an escape.
+/// Splits a line into words. Neither shell takes a backslash for an escape.
 fn words(line: &str) -> Vec<&str> {
     let parts = line.split('"').enumerate();
     parts
@@ -115,7 +117,7 @@ fn words(line: &str) -> Vec<&str> {
         .collect()
 }
 
-/// `None` if the word has any variable but the launcher's folder.
+/// Expands a word to a path. Returns `None` if it has any variable but the launcher's folder.
 fn expand(word: &str, dir: &Path) -> Option<PathBuf> {
     let within = OWN_DIR.iter().find_map(|own| word.strip_prefix(own));
     if within.unwrap_or(word).contains(['%', '$']) {

@@ -26,7 +26,8 @@ pub use os::{
     MORE_WATCHERS, children, leave_watchers_to_a_child, make_room_for_watchers, watcher_limit,
 };
 
-/// Its shells and its programs differ too, which the adapters must know.
+/// Whether this build is for Windows. Its shells and its programs differ too, which the adapters
+/// must know.
 pub const IS_WINDOWS: bool = cfg!(windows);
 /// Whether this build is for macOS.
 pub const IS_MACOS: bool = cfg!(target_os = "macos");

@@ -7,18 +7,19 @@ use std::path::{Path, PathBuf};
 /// Whether a volume, as the system makes it by default, takes `a` and `A` for one name.
 pub const IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));
 
-/// Absolute and without links. Unlike the standard library's, it has no `\\?\` that git and Node
-/// would stumble over.
+/// Returns the path, absolute and without links. Unlike the standard library's, it has no `\\?\`
+/// that git and Node would stumble over.
 pub fn canonical(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     dunce::canonicalize(path)
 }
 
-/// With `/` between its parts, as git and globs have it.
+/// Returns the path with `/` between its parts, as git and globs write it.
 pub fn with_slashes(path: &str) -> Cow<'_, str> {
     if cfg!(windows) { path.replace('\\', "/").into() } else { path.into() }
 }
 
-/// A path as any of the system's shells takes it, in one spelling. `None` if it is relative.
+/// Returns one spelling for an absolute path as any of the system's shells takes it, or `None` if
+/// it is relative.
 pub fn absolute_in_shell(path: &str) -> Option<String> {
     let path = with_slashes(path);
     match path.as_bytes() {
@@ -34,7 +35,8 @@ pub fn absolute_in_shell(path: &str) -> Option<String> {
     }
 }
 
-/// `name`, changed if a file could not be called that. No other name without a `+` gives the same.
+/// Returns `name`, changed if no file could be called that. No other name without a `+` gives the
+/// same.
 pub fn usable_as_file_name(name: String) -> String {
     if cfg!(windows) && is_windows_device(&name) { name + "+" } else { name }
 }
@@ -52,12 +54,12 @@ fn is_windows_device(name: &str) -> bool {
     )
 }
 
-/// The name of the file that holds the program `name`.
+/// Returns the name of the file that holds the program `name`.
 pub fn program_file(name: &str) -> String {
     format!("{name}{}", std::env::consts::EXE_SUFFIX)
 }
 
-/// The reverse of [`program_file`].
+/// Returns the name of the program in a file. It is the reverse of [`program_file`].
 pub fn program_name(file: &str) -> &str {
     match file.rsplit_once('.') {
         Some((name, extension)) if cfg!(windows) && extension.eq_ignore_ascii_case("exe") => name,

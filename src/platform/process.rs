@@ -91,7 +91,7 @@ pub fn block_on<F: Future<Output: Send>>(make: impl FnOnce() -> F + Send) -> io:
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// A nameless file, ready to be read.
+/// Returns an anonymous file that holds `bytes`, ready to be read.
 pub fn file_holding(bytes: &[u8]) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;

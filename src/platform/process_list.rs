@@ -15,7 +15,7 @@ use super::process::true_parent;
 pub struct Process {
     pub pid: u32,
     pub parent: Option<u32>,
-    /// Without `.exe`.
+    /// The program's name, without `.exe`.
     pub name: String,
     pub argv: Vec<String>,
     pub cpu_ms: u64,
@@ -24,21 +24,22 @@ pub struct Process {
 }
 
 impl Process {
-    /// Tells it from a later process with the same pid.
+    /// Returns a value that tells it from a later process with the same pid.
     pub fn identity(&self) -> (u32, u64) {
         (self.pid, self.started)
     }
 
+    /// Returns when it started.
     pub fn started(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_secs(self.started)
     }
 
-    /// Whether the pid is still its own.
+    /// Returns whether the pid still belongs to this process.
     pub fn is_current(&self) -> bool {
         self.look_again(ProcessRefreshKind::nothing(), |_| ()).is_some()
     }
 
-    /// The mark of the run that it has inherited, if any. The first call reads its environment.
+    /// Returns the launch mark that it has inherited, if any. The first call reads its environment.
     pub fn launch_mark(&self) -> Option<&str> {
         let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
         let find = |process: &sysinfo::Process| {
@@ -49,12 +50,13 @@ impl Process {
         self.launch_mark.get_or_init(|| self.look_again(details, find).flatten()).as_deref()
     }
 
+    /// Returns whether its command line has this argument.
     pub fn has_arg(&self, arg: &str) -> bool {
         self.argv.iter().any(|own| own == arg)
     }
 
-    /// Its working directory and the environment that it started with. `None` if the pid is no
-    /// longer its own.
+    /// Returns its working directory and the environment that it started with, or `None` if the pid
+    /// is no longer its own.
     pub fn surroundings(&self) -> Option<(Option<PathBuf>, Env)> {
         let details = ProcessRefreshKind::nothing()
             .with_environ(UpdateKind::Always)
@@ -108,31 +110,31 @@ fn snapshot(which: ProcessesToUpdate) -> Vec<Process> {
         .collect()
 }
 
-/// Windows lists it as a child of the program whose console it is. It ends by itself, after the
-/// last one there.
+/// Returns whether this is a console's host, which Windows lists as a child of the program whose
+/// console it is. It ends by itself, after the last one there.
 fn is_console_host(process: &sysinfo::Process) -> bool {
     cfg!(windows) && process.name().eq_ignore_ascii_case("conhost.exe")
 }
 
-/// In the order of their pids.
+/// Lists all running processes, in the order of their pids.
 pub fn all() -> Vec<Process> {
     let mut all = snapshot(ProcessesToUpdate::All);
     all.sort_by_key(|process| process.pid);
     all
 }
 
-/// Our parent, its parent, and so on.
+/// Lists our parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = Process> {
     upwards_from(crate::platform::process::parent_pid())
 }
 
-/// The process `pid`, its parent, and so on.
+/// Lists the process `pid`, its parent, and so on.
 pub fn upwards_from(pid: u32) -> impl Iterator<Item = Process> {
     let one = |pid: u32| snapshot(ProcessesToUpdate::Some(&[Pid::from_u32(pid)])).pop();
     std::iter::successors(one(pid), move |process| one(process.parent?))
 }
 
-/// `process`, its parent, and so on, within one result of [`all`].
+/// Lists `process`, its parent, and so on, within one result of [`all`].
 pub fn lineage<'a>(process: &'a Process, all: &'a [Process]) -> impl Iterator<Item = &'a Process> {
     let parent = |child: &&'a Process| {
         all.get(all.binary_search_by_key(&child.parent?, |other| other.pid).ok()?)

@@ -20,7 +20,7 @@ pub struct Grants {
 /// What this system enforces beyond writes.
 #[derive(Clone, Debug)]
 pub struct Enforcement {
-    /// The mechanism, for people.
+    /// The name of the mechanism, for people.
     pub name: String,
     /// Whether it is proven well enough to be used without being asked for.
     pub is_default: bool,

@@ -1,4 +1,4 @@
-//! What the system tells a process of its own accord.
+//! The signals that tell a process to end, or that its terminal has changed size.
 
 pub use super::os::signals::{Resizes, Terminations};
 

@@ -10,8 +10,8 @@ const GRACE: Duration = Duration::from_secs(3);
 /// A process that outlives being killed this long is stuck in the kernel.
 const GIVE_UP: Duration = Duration::from_secs(6);
 
-/// Blocks until no process is left that `is_doomed`, given it and all processes. Each is asked
-/// first, and then killed.
+/// Ends every process that `is_doomed`, given it and all processes, and blocks until none is left.
+/// Each is asked first, and then killed.
 pub fn sweep(mut is_doomed: impl FnMut(&Process, &[Process]) -> bool) {
     let started = Instant::now();
     let mut asked = HashSet::new();
@@ -53,7 +53,8 @@ pub fn end_tree(root: u32) {
     });
 }
 
-/// The identity is checked after the handle is taken, so the handle is to the process that we saw.
+/// Opens a handle to a process. The identity is checked after the handle is taken, so the handle is
+/// to the process that we saw.
 fn handle_to(process: &Process) -> Option<(u32, ProcessHandle)> {
     let handle = ProcessHandle::open(process.pid).ok()?;
     process.is_current().then_some((process.pid, handle))

@@ -2,7 +2,7 @@
 
 pub use super::os::terminal::{RawMode, Tty, size_of_own, size_of_stdin};
 
-/// In character cells.
+/// A terminal's size, in character cells.
 #[derive(Clone, Copy)]
 pub struct Size {
     pub rows: u16,

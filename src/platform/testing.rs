@@ -27,16 +27,18 @@ pub fn point(name: &str) -> io::Result<()> {
     }
 }
 
+/// Does nothing, in a release build.
 #[cfg(not(debug_assertions))]
 pub fn point(_name: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// A point that can be paused at, but not made to fail.
+/// Marks a point at which a test can pause the process, but not make it fail.
 pub fn pause(name: &str) {
     drop(point(name));
 }
 
+/// Returns the configuration for a property test with a fixed seed.
 #[cfg(test)]
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);

@@ -12,10 +12,11 @@ use tokio_tungstenite::tungstenite::{self, Bytes, Message};
 
 use super::socket;
 
-/// What bounds our memory, whatever the other side sends.
+/// The size limit of one message, which bounds our memory whatever the other side sends.
 pub const MAX_MESSAGE: usize = 64 << 20;
 
-/// `None` at the end of the stream. A line that the end cut short is dropped.
+/// Reads one line, or returns `None` at the end of the stream. A line that the end cut short is
+/// dropped.
 pub async fn read_line(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
     reader.take(MAX_MESSAGE as u64).read_until(b'\n', &mut line).await?;
@@ -25,6 +26,7 @@ pub async fn read_line(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<O
     Ok((line.pop() == Some(b'\n')).then_some(line))
 }
 
+/// Reads one line, and parses it as JSON.
 pub async fn receive<T: DeserializeOwned>(
     reader: &mut (impl AsyncBufRead + Unpin),
 ) -> io::Result<T> {
@@ -32,6 +34,7 @@ pub async fn receive<T: DeserializeOwned>(
     Ok(serde_json::from_slice(&line)?)
 }
 
+/// Writes a message as one line of JSON.
 pub async fn send(
     writer: &mut (impl AsyncWrite + Unpin),
     message: &impl Serialize,
@@ -45,6 +48,7 @@ pub async fn send(
 /// A WebSocket over a Unix socket.
 pub type WebSocket = tokio_tungstenite::WebSocketStream<socket::UnixSocket>;
 
+/// Opens a WebSocket over the Unix socket at `address`.
 pub async fn websocket(address: &Path) -> io::Result<WebSocket> {
     let stream = socket::connect_unix_socket(address).await?;
     let config = WebSocketConfig::default()
@@ -56,7 +60,7 @@ pub async fn websocket(address: &Path) -> io::Result<WebSocket> {
     Ok(handshake.map_err(io::Error::other)?.0)
 }
 
-/// The next text frame. `None` at the end of the stream.
+/// Reads the next text frame, or returns `None` at the end of the stream.
 pub async fn read_frame(
     frames: &mut (impl Stream<Item = tungstenite::Result<Message>> + Unpin),
 ) -> io::Result<Option<Bytes>> {

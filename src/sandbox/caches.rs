@@ -69,8 +69,9 @@ pub(super) fn prepare(env: &Env) -> Vec<PathBuf> {
     caches
 }
 
-/// Names pnpm's store. Otherwise pnpm would try a write beside that, among its programs, and on
-/// failing put a store into the checkout. npm warns of the first name, so its projects are spared.
+/// Returns the variables that name pnpm's store. Otherwise pnpm would try a write beside that,
+/// among its programs, and on failing put a store into the checkout. npm warns of the first name,
+/// so its projects are spared.
 pub(super) fn variables(env: &Env, root: &Path) -> Vec<(&'static str, PathBuf)> {
     let (names, store) =
         (["npm_config_store_dir", "pnpm_config_store_dir"], pnpm_home(env).join("store"));

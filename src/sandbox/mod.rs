@@ -26,7 +26,7 @@ pub struct Sandbox {
     /// Our binary.
     exe: PathBuf,
     grants: Grants,
-    /// Point programs to a folder that they may write to.
+    /// The variables that point programs to a folder that they may write to.
     variables: Vec<(&'static str, PathBuf)>,
     /// The file in which the user can grant more.
     settings: PathBuf,

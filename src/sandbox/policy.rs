@@ -18,7 +18,8 @@ use crate::platform::{socket, testing};
 use crate::store::{Home, files};
 use crate::text;
 
-/// `/proc` is for a process's own name and limits.
+/// The system folders that every sandbox may write to. `/proc` is for a process's own name and
+/// limits.
 const SYSTEM: [&str; 4] = ["/tmp", "/var/tmp", "/dev", "/proc"];
 
 /// What the worktrees of a repository share, and each must add to in order to stage, commit and
@@ -39,7 +40,7 @@ pub struct SandboxPolicy<'a> {
     pub origin: Option<&'a Path>,
     /// Where the worker's CLI keeps its state.
     pub cli_state: Vec<PathBuf>,
-    /// Granted as they are: the user's own list, and our folders and sockets for this worker.
+    /// Further grants: the user's own list, and our folders and sockets for this worker.
     pub extra: Grants,
 }
 
@@ -156,7 +157,8 @@ struct WorktreeDirs {
 }
 
 impl WorktreeDirs {
-    /// A worker can rewrite `.git`, so that counts only if the folder which it names points back.
+    /// Finds the folders of the worktree at `root`. A worker can rewrite `.git`, so that counts
+    /// only if the folder which it names points back.
     fn of(root: &Path) -> Option<Self> {
         let link = root.join(".git");
         let own = canonical(

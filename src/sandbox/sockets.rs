@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use crate::platform::env::Env;
 
-/// How the folders start whose sockets take commands for a person's terminal or agent. `user` holds
-/// each user's own.
+/// The prefixes of the folders whose sockets take commands for a person's terminal or agent. `user`
+/// holds each user's own.
 const COMMANDING: [&str; 6] = ["tmux", "zellij", "screen", "cc-socks", "multi-harness", "user"];
 
 const IN_TEMP: [&str; 3] = ["/tmp/.X11-unix", "/tmp/.s.PGSQL.5432", "/tmp/mysql.sock"];
 
-/// Lists those of databases, Docker, the keyring, signing agents and the like.
+/// Lists the sockets of databases, Docker, the keyring, signing agents and the like.
 pub(super) fn of_services(env: &Env) -> Vec<PathBuf> {
     let runtime_dirs = ["/run".as_ref()].into_iter().chain(env.get_os("XDG_RUNTIME_DIR"));
     let entries = runtime_dirs.flat_map(fs::read_dir).flatten().flatten().filter(|entry| {

@@ -19,6 +19,7 @@ use crate::error::{ErrorContext, Result};
 pub struct Children(Rc<RefCell<HashMap<u32, oneshot::Sender<ExitStatus>>>>);
 
 impl Children {
+    /// Starts reaping children as they exit.
     pub fn start() -> Result<Self> {
         let children = Self::default();
         let reaper = children.clone();
@@ -31,20 +32,23 @@ impl Children {
         Ok(children)
     }
 
-    /// Call this straight after the spawn, with no `await` between.
+    /// Returns a future for a child's exit. Call this straight after the spawn, with no `await`
+    /// between.
     pub fn exit_of(&self, pid: u32) -> impl Future<Output = ExitStatus> + use<> {
         let (sender, exit) = oneshot::channel();
         self.0.borrow_mut().insert(pid, sender);
         async { exit.await.unwrap_or_default() }
     }
 
-    /// Does nothing once the child has been reaped, when its pid may be another's.
+    /// Asks a child to end. It does nothing once the child has been reaped, when its pid may be
+    /// another's.
     pub fn terminate(&self, pid: u32) {
         if self.0.borrow().contains_key(&pid) {
             kill(Pid::from_raw(pid as i32), Signal::SIGTERM).ok();
         }
     }
 
+    /// Reaps every child that has exited, and tells whoever waits for it.
     pub fn reap(&self) {
         loop {
             let (pid, raw_status) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {

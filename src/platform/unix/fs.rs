@@ -17,26 +17,28 @@ use crate::platform::fs::Lock;
 /// The file that is always empty.
 pub const NULL_DEVICE: &str = "/dev/null";
 
-/// With its parents, for this user alone.
+/// Creates a directory with its parents, for this user alone.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
-/// With all that is in it.
+/// Deletes a directory with all that is in it.
 pub fn remove_tree(dir: &Path) -> io::Result<()> {
     std::fs::remove_dir_all(dir)
 }
 
+/// Lets the user run a file.
 pub fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o700))
 }
 
+/// Makes a symbolic link.
 pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Whether `path` still names the file that was opened, which may have been removed while we waited
-/// for its lock.
+/// Returns whether `path` still names the file that was opened, which may have been removed while
+/// we waited for its lock.
 pub fn still_at(file: &File, path: &Path) -> bool {
     match (file.metadata(), fs::metadata(path)) {
         (Ok(opened), Ok(named)) => opened.dev() == named.dev() && opened.ino() == named.ino(),
@@ -44,6 +46,7 @@ pub fn still_at(file: &File, path: &Path) -> bool {
     }
 }
 
+/// Fills `buffer` from a position in the file.
 pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
     file.read_exact_at(buffer, offset)
 }
@@ -55,21 +58,23 @@ pub fn open_plain_file(path: &Path) -> Option<File> {
     file.metadata().ok()?.is_file().then_some(file)
 }
 
-/// Changes whenever the file does, even if its time of modification is set back.
+/// Returns a text that changes whenever the file does, even if its time of modification is set
+/// back.
 pub fn fingerprint(metadata: &Metadata) -> String {
     format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
 }
 
+/// Returns whether the file is a block device.
 pub fn is_disk(metadata: &Metadata) -> bool {
     metadata.file_type().is_block_device()
 }
 
-/// A path as a program printed it.
+/// Converts a path as a program printed it.
 pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
-/// Where programs keep their state.
+/// Returns the folder in which programs keep their state.
 pub fn state_dir() -> Option<PathBuf> {
     dirs::state_dir().or_else(|| Some(dirs::home_dir()?.join(".local/state")))
 }
@@ -92,11 +97,12 @@ pub fn point_at(alias: &Path, target: &Path) -> io::Result<()> {
     fs::rename(&draft, alias)
 }
 
-/// What to open in order to lock a directory.
+/// Returns the path to open in order to lock a directory.
 pub fn lock_path_of_dir(dir: &Path) -> io::Result<PathBuf> {
     Ok(dir.into())
 }
 
+/// Takes a lock, or fails at once if it is held.
 pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
     debug_assert!(
         suits_nfs(file, lock),
@@ -108,14 +114,15 @@ pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
     }
 }
 
-/// Whether the file is open for what NFS asks: writing for an exclusive lock, and reading for a
-/// shared one. A directory's lock never reaches the server.
+/// Returns whether the file is open for what NFS asks: writing for an exclusive lock, and reading
+/// for a shared one. A directory's lock never reaches the server.
 fn suits_nfs(file: &File, lock: Lock) -> bool {
     let unsuited = if matches!(lock, Lock::Exclusive) { O_RDONLY } else { O_WRONLY };
     fcntl(file, FcntlArg::F_GETFL).is_ok_and(|flags| flags & O_ACCMODE != unsuited)
         || file.metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
+/// Takes a lock, and blocks for as long as that takes.
 pub fn wait_for_lock(file: &File, lock: Lock) -> io::Result<()> {
     match lock {
         Lock::Exclusive => file.lock(),

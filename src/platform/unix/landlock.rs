@@ -58,8 +58,8 @@ fn ruleset(abi: ABI) -> Result<Ruleset, RulesetError> {
     if abi >= ABI::V6 { ruleset.scope(Scope::Signal) } else { Ok(ruleset) }
 }
 
-/// Lists all that is beside the way to a hidden file. Landlock can only grant, so the rest of the
-/// tree is granted.
+/// Lists everything except the hidden files and the folders on the way to them. Landlock can only
+/// grant, so the rest of the tree is granted.
 fn all_but(hidden: &[PathBuf]) -> Vec<PathBuf> {
     let on_the_way = BTreeSet::from_iter(hidden.iter().flat_map(|file| file.ancestors()));
     let entries = on_the_way.iter().flat_map(std::fs::read_dir).flatten().flatten();

@@ -1,4 +1,4 @@
-//! Linux.
+//! What only Linux has: subreapers, pidfds, timerfds and the limits of inotify.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
@@ -17,13 +17,14 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(prctl::set_child_subreaper(true)?)
 }
 
-/// The signal comes when the spawning *thread* ends, so spawn from the main one.
+/// Has the program get SIGTERM when we die. The signal comes when the spawning *thread* ends, so
+/// spawn from the main one.
 pub fn end_with_parent(command: &mut Command) {
     // SAFETY: prctl is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
 }
 
-/// A descriptor that is readable from this time of day on.
+/// Returns a descriptor that is readable from this time of day on.
 pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
     let timer =
         TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
@@ -36,17 +37,17 @@ pub const MORE_WATCHERS: &str = "no inotify instance or watch is left: close oth
                                  raise fs.inotify.max_user_instances and max_user_watches with \
                                  sysctl";
 
-/// Only root could.
+/// Does nothing, since only root can raise the limit on watchers.
 pub fn make_room_for_watchers() {}
 
-/// How many file watchers a user may have at once, where there is a limit.
+/// Returns how many file watchers a user may have at once.
 pub fn watcher_limit() -> Option<u32> {
     std::fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").ok()?.trim().parse().ok()
 }
 
-/// For a process that is about to exit. The last close of an inotify instance waits 5 to 20 ms for
-/// the kernel, so this has a child hold our descriptors until we are gone. Without one, the exit is
-/// only slower.
+/// Speeds up the exit of a process that has watchers. The last close of an inotify instance waits 5
+/// to 20 ms for the kernel, so this has a child hold our descriptors until we are gone. Without
+/// one, the exit is only slower.
 pub fn leave_watchers_to_a_child() {
     let Ok((until_exit, held_until_exit)) = io::pipe() else { return };
     let held_until_exit = held_until_exit.into_raw_fd();
@@ -66,13 +67,14 @@ pub fn leave_watchers_to_a_child() {
 pub struct ProcessHandle(OwnedFd);
 
 impl ProcessHandle {
+    /// Opens a handle to the process with this pid.
     pub fn open(pid: u32) -> io::Result<Self> {
         // SAFETY: pidfd_open takes no pointer, and returns a descriptor that is ours alone.
         let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as RawFd) }))
     }
 
-    /// A process that has gone already needs no signal, so failure is not reported.
+    /// Sends a signal. A process that has gone already needs no signal, so failure is not reported.
     pub(super) fn signal(&self, signal: Signal) {
         let no_info = std::ptr::null::<libc::siginfo_t>();
         // SAFETY: the only pointer may be null.

@@ -1,4 +1,4 @@
-//! macOS.
+//! What macOS has in place of Linux's subreapers, pidfds and timerfds.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,16 +11,17 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// macOS has no subreaper. Orphans are found by the mark in their environment, which it hides for
-/// Apple's programs.
+/// Does nothing, since macOS has no subreaper. Orphans are found by the mark in their environment,
+/// which it hides for Apple's programs.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-/// macOS has no parent-death signal. Whoever records a supervisor's death sweeps up after it.
+/// Does nothing, since macOS has no parent-death signal. Whoever records a supervisor's death
+/// sweeps up after it.
 pub fn end_with_parent(_command: &mut Command) {}
 
-/// A descriptor that is readable from this time of day on.
+/// Returns a descriptor that is readable from this time of day on.
 pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
     let queue = Kqueue::new()?;
     // An absolute timer stands still during sleep too, unless it is continuous.
@@ -42,8 +43,8 @@ pub fn alarm_at(since_epoch: Duration) -> io::Result<impl AsFd> {
 /// What a user can do when no more files can be watched.
 pub const MORE_WATCHERS: &str = "raise the hard limit on open files, or `prune` old workers";
 
-/// FSEvents allows one path for every twelve files that a process may open. At the usual 256, that
-/// is 21 workers.
+/// Raises the limit on open files. FSEvents allows one path for every twelve files that a process
+/// may open. At the usual 256, that is 21 workers.
 pub fn make_room_for_watchers() {
     /// `OPEN_MAX`, above which setrlimit(2) may refuse.
     const MOST: u64 = 10_240;
@@ -52,11 +53,12 @@ pub fn make_room_for_watchers() {
     }
 }
 
+/// Returns `None`, since macOS has no limit on watchers for each user.
 pub fn watcher_limit() -> Option<u32> {
     None
 }
 
-/// Closing a watcher costs nothing here.
+/// Does nothing, since closing a watcher costs nothing here.
 pub fn leave_watchers_to_a_child() {}
 
 /// One process. The descriptor is readable once it has exited.
@@ -66,6 +68,7 @@ pub struct ProcessHandle {
 }
 
 impl ProcessHandle {
+    /// Opens a handle to the process with this pid.
     pub fn open(pid: u32) -> io::Result<Self> {
         let exit = Kqueue::new()?;
         let watch = KEvent::new(
@@ -80,7 +83,7 @@ impl ProcessHandle {
         Ok(Self { pid: Pid::from_raw(pid as i32), exit })
     }
 
-    /// A process that has gone already needs no signal, and its pid may be another's by now.
+    /// Sends a signal, unless the process has gone, when its pid may be another's.
     pub(super) fn signal(&self, signal: Signal) {
         if poll(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(0) {
             kill(self.pid, signal).ok();

@@ -24,6 +24,7 @@ impl Force {
 }
 
 impl ProcessHandle {
+    /// Ends the process, and wakes it if it is stopped, so that it can act on that.
     pub fn end(&self, force: Force) {
         self.signal(force.signal());
         // A stopped process would never act on the request.
@@ -48,17 +49,18 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
-/// `leader` was started [`in_own_group`]. A group that has gone already is no error.
+/// Ends the group of a `leader` that was started [`in_own_group`]. A group that has gone already is
+/// no error.
 pub fn end_group(leader: u32, force: Force) {
     killpg(Pid::from_raw(leader as i32), force.signal()).ok();
 }
 
-/// Bash, which people write for, or `sh` where there is none.
+/// Returns the shell for scripts: bash, which people write for, or `sh` where there is none.
 pub fn shell_name() -> &'static str {
     if which::which("bash").is_ok() { "bash" } else { "sh" }
 }
 
-/// A command that runs `script` in the shell.
+/// Builds a command that runs `script` in the shell.
 pub fn shell(script: &str) -> Command {
     let mut command = Command::new(shell_name());
     command.args(["-c", script]);
@@ -70,11 +72,12 @@ pub fn become_program(command: &mut Command) -> io::Error {
     command.exec()
 }
 
-/// As a shell would report it.
+/// Returns the exit code as a shell would report it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
+/// Returns our parent's pid.
 pub fn parent_pid() -> u32 {
     std::os::unix::process::parent_id()
 }
@@ -84,6 +87,7 @@ pub fn user_id() -> Option<u32> {
     Some(geteuid().as_raw())
 }
 
+/// Returns whether we run as root.
 pub fn is_administrator() -> bool {
     geteuid().is_root()
 }
@@ -91,12 +95,13 @@ pub fn is_administrator() -> bool {
 /// Lets the descendants that are still running outlive this process.
 pub fn release_descendants() {}
 
-/// `reported` is right, since the system gives each orphan a new parent.
+/// Returns `reported`, which is right here, since the system gives each orphan a new parent.
 pub(in crate::platform) fn true_parent(_pid: u32, reported: Option<u32>) -> Option<u32> {
     reported
 }
 
-/// Runs all of the program. The main thread has room enough, and [`end_with_parent`] needs it.
+/// Runs the whole program on the main thread, which has stack enough, and which [`end_with_parent`]
+/// needs.
 pub fn with_ample_stack(main: fn() -> u8) -> u8 {
     main()
 }

@@ -1,4 +1,4 @@
-//! Signals.
+//! Termination and resize signals on Unix.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::platform::signals::Termination;
 
-/// From its creation on, being told to end no longer ends this process.
+/// Catches the signals that tell this process to end, so that they no longer end it.
 pub struct Terminations {
     hangup: Signal,
     terminate: Signal,
@@ -14,6 +14,7 @@ pub struct Terminations {
 }
 
 impl Terminations {
+    /// Starts catching those signals.
     pub fn catch() -> io::Result<Self> {
         Ok(Self {
             hangup: signal(SignalKind::hangup())?,
@@ -22,6 +23,7 @@ impl Terminations {
         })
     }
 
+    /// Waits for the next one.
     pub async fn next(&mut self) -> Termination {
         tokio::select! {
             _ = self.hangup.recv() => Termination::TerminalClosed,
@@ -35,10 +37,12 @@ impl Terminations {
 pub struct Resizes(Signal);
 
 impl Resizes {
+    /// Starts watching for changes.
     pub fn watch() -> io::Result<Self> {
         signal(SignalKind::window_change()).map(Self)
     }
 
+    /// Waits for the next change.
     pub async fn next(&mut self) -> Option<()> {
         self.0.recv().await
     }

@@ -22,20 +22,23 @@ pub type BlockingStream = std::os::unix::net::UnixStream;
 /// A connection to another program's Unix socket.
 pub type UnixSocket = UnixStream;
 
-/// The address as a plugin must be given it.
+/// Returns the address in the form that a plugin needs.
 pub fn name_for_plugins(address: &Path) -> PathBuf {
     address.into()
 }
 
+/// Connects to another program's Unix socket.
 pub async fn connect_unix_socket(path: &Path) -> io::Result<UnixSocket> {
     // It may be a link that is too long to connect to.
     UnixStream::connect(path.canonicalize()?).await
 }
 
+/// Connects to one of our addresses.
 pub async fn connect(address: &Path) -> io::Result<Stream> {
     UnixStream::connect(address).await
 }
 
+/// Connects to one of our addresses, from code that blocks.
 pub fn connect_blocking(address: &Path) -> io::Result<BlockingStream> {
     BlockingStream::connect(address)
 }
@@ -74,16 +77,18 @@ pub async fn receive_streams(stream: &Stream) -> io::Result<[Stdio; 3]> {
 pub struct Listener(UnixListener);
 
 impl Listener {
+    /// Starts listening at an address.
     pub fn bind(address: &Path) -> io::Result<Self> {
         UnixListener::bind(address).map(Self)
     }
 
+    /// Waits for the next connection.
     pub async fn accept(&self) -> io::Result<Stream> {
         Ok(self.0.accept().await?.0)
     }
 }
 
-/// `preferred`, unless addresses in it would be too long.
+/// Returns the directory for sockets: `preferred`, unless addresses in it would be too long.
 pub fn directory(preferred: PathBuf) -> PathBuf {
     if preferred.as_os_str().len() <= MAX_DIR_BYTES {
         preferred
@@ -92,7 +97,7 @@ pub fn directory(preferred: PathBuf) -> PathBuf {
     }
 }
 
-/// Whether no other user can reach what is in `dir`.
+/// Returns whether no other user can reach what is in `dir`.
 pub fn is_private(dir: &Path) -> io::Result<bool> {
     let metadata = fs::symlink_metadata(dir)?;
     Ok(metadata.is_dir() && metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o077 == 0)

@@ -12,12 +12,12 @@ use tokio::io::unix::AsyncFd;
 
 use crate::platform::terminal::Size;
 
-/// Of the terminal on our standard input.
+/// Returns the size of the terminal on our standard input.
 pub fn size_of_stdin() -> io::Result<Size> {
     size(stdin())
 }
 
-/// Of the terminal that we were started in, wherever our streams lead.
+/// Returns the size of the terminal that we were started in, wherever our streams lead.
 pub fn size_of_own() -> io::Result<Size> {
     size(File::open("/dev/tty")?)
 }
@@ -31,12 +31,13 @@ fn size(terminal: impl AsFd) -> io::Result<Size> {
     Ok(Size { rows: size.ws_row, columns: size.ws_col })
 }
 
-/// Our standard input passes every byte on as it is, until this is left.
+/// Raw mode, in which our standard input passes every byte on as it is.
 pub struct RawMode {
     before: Termios,
 }
 
 impl RawMode {
+    /// Switches the terminal to raw mode.
     pub fn enter() -> io::Result<Self> {
         let before = tcgetattr(stdin())?;
         let mut raw = before.clone();
@@ -45,7 +46,7 @@ impl RawMode {
         Ok(Self { before })
     }
 
-    /// The terminal may be gone already.
+    /// Restores the terminal's mode. A failure is ignored, since the terminal may be gone already.
     pub fn leave(&self) {
         tcsetattr(stdin(), SetArg::TCSANOW, &self.before).ok();
     }
@@ -55,10 +56,12 @@ impl RawMode {
 pub struct Tty(AsyncFd<File>);
 
 impl Tty {
+    /// Opens the terminal on our standard input.
     pub fn of_stdin() -> io::Result<Self> {
         Self::new(stdin())
     }
 
+    /// Opens the master end of a pseudoterminal.
     pub fn of_pty(master: &dyn portable_pty::MasterPty) -> io::Result<Self> {
         let fd = master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
         // SAFETY: `master` keeps the descriptor open while it is borrowed.
@@ -73,12 +76,13 @@ impl Tty {
         Ok(Self(unsafe { AsyncFd::register(file) }?))
     }
 
-    /// `None` once the other end has hung up.
+    /// Reads some bytes. Returns `None` once the other end has hung up.
     pub async fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         let count = self.0.async_io(Interest::READABLE, |mut file| file.read(buffer)).await.ok()?;
         (count > 0).then(|| &buffer[..count])
     }
 
+    /// Writes all of `bytes`.
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             bytes =

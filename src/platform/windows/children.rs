@@ -16,11 +16,13 @@ use crate::platform::process::Force;
 pub struct Children(Rc<RefCell<HashMap<u32, Rc<ProcessHandle>>>>);
 
 impl Children {
+    /// Returns an empty set of children.
     pub fn start() -> Result<Self> {
         Ok(Self::default())
     }
 
-    /// Call this straight after the spawn, while its `Child` exists.
+    /// Returns a future for a child's exit. Call this straight after the spawn, while its `Child`
+    /// exists.
     pub fn exit_of(&self, pid: u32) -> impl Future<Output = ExitStatus> + use<> {
         let child = ProcessHandle::open(pid).map(Rc::new);
         let living = self.0.clone();
@@ -34,13 +36,13 @@ impl Children {
         }
     }
 
-    /// With its descendants, since it is given no chance to end them.
+    /// Ends a child with its descendants, since it is given no chance to end them.
     pub fn terminate(&self, pid: u32) {
         if self.0.borrow().contains_key(&pid) {
             end_group(pid, Force::Ask);
         }
     }
 
-    /// Windows has no zombies.
+    /// Does nothing, since Windows has no zombies.
     pub fn reap(&self) {}
 }

@@ -10,7 +10,7 @@ use windows_sys::Win32::System::Threading::{CreateWaitableTimerW, SetWaitableTim
 
 use super::handle::{check, own, signalled};
 
-/// From 1601, where Windows counts from, to 1970.
+/// The time from 1601, where Windows counts from, to 1970.
 const BEFORE_EPOCH: Duration = Duration::from_secs(11_644_473_600);
 
 /// Resolves at `time`, or on waking if the machine has slept past it. Nothing wakes before then.

@@ -70,7 +70,7 @@ fn command_line(command: &Command) -> Vec<u16> {
     line
 }
 
-/// As the C runtime reads it: backslashes count double only before a quote.
+/// Quotes an argument as the C runtime reads it: backslashes count double only before a quote.
 fn quoted(word: &OsStr) -> Vec<u16> {
     let mut quoted = vec![QUOTE];
     let mut backslashes = 0;
@@ -86,7 +86,7 @@ fn quoted(word: &OsStr) -> Vec<u16> {
     quoted
 }
 
-/// Windows wants it sorted by name, whatever the case.
+/// Builds the environment block, which Windows wants sorted by name, whatever the case.
 fn environment_block(command: &Command) -> Vec<u16> {
     let ours = std::env::vars_os().map(|(name, value)| (name, Some(value)));
     let changes = command.get_envs().map(|(name, value)| (name.into(), value.map(Into::into)));

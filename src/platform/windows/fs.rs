@@ -25,7 +25,7 @@ pub const NULL_DEVICE: &str = "NUL";
 const BEYOND_CONTENT: u32 = 1 << 30;
 const MIRROR_LOCK: &str = ".lock";
 
-/// With its parents, for this user alone.
+/// Creates a directory with its parents, for this user alone.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     let dir = std::path::absolute(dir)?;
     let Some(parent) = dir.parent().filter(|_| !dir.is_dir()) else { return Ok(()) };
@@ -38,7 +38,7 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     if dir.is_dir() { Ok(()) } else { created }
 }
 
-/// An absolute path in the form in which it may have more than 260 characters.
+/// Returns an absolute path in the form in which it may have more than 260 characters.
 fn verbatim(path: &Path) -> String {
     let path = path.to_string_lossy();
     match path.strip_prefix(r"\\") {
@@ -48,8 +48,8 @@ fn verbatim(path: &Path) -> String {
     }
 }
 
-/// With all that is in it. Git's objects are read-only, and not every volume lets such a file be
-/// deleted.
+/// Deletes a directory with all that is in it. Git's objects are read-only, and not every volume
+/// lets such a file be deleted.
 pub fn remove_tree(dir: &Path) -> io::Result<()> {
     match fs::remove_dir_all(dir) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -72,20 +72,20 @@ fn make_writable(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A file's name decides that here.
+/// Does nothing, since a file's name decides here whether it can be run.
 pub fn make_executable(_path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// It takes a right that few users have, so the product makes no link here.
+/// Makes a symbolic link. That takes a right that few users have, so the product makes none here.
 #[cfg(test)]
 pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
     use std::os::windows::fs::{symlink_dir, symlink_file};
     if target.as_ref().is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
 }
 
-/// Whether `path` still names the file that was opened, which may have been removed while we waited
-/// for its lock.
+/// Returns whether `path` still names the file that was opened, which may have been removed while
+/// we waited for its lock.
 pub fn still_at(file: &File, path: &Path) -> bool {
     match (file.try_clone().and_then(Handle::from_file), Handle::from_path(path)) {
         (Ok(opened), Ok(named)) => opened == named,
@@ -93,7 +93,7 @@ pub fn still_at(file: &File, path: &Path) -> bool {
     }
 }
 
-/// It also moves the file's own position.
+/// Fills `buffer` from a position in the file. It also moves the file's own position.
 pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
     let mut filled = 0;
     while filled < buffer.len() {
@@ -112,22 +112,23 @@ pub fn open_plain_file(path: &Path) -> Option<File> {
     file.metadata().ok()?.is_file().then_some(file)
 }
 
-/// Changes whenever the file does, unless its size stays and its times are set back.
+/// Returns a text that changes whenever the file does, unless its size stays and its times are set
+/// back.
 pub fn fingerprint(metadata: &Metadata) -> String {
     format!("{} {} {}", metadata.creation_time(), metadata.len(), metadata.last_write_time())
 }
 
-/// A disk has no metadata here, and is known by its name.
+/// Returns `false`: a disk has no metadata here, and is known by its name.
 pub fn is_disk(_metadata: &Metadata) -> bool {
     false
 }
 
-/// A path as a program printed it, which git does in UTF-8.
+/// Converts a path as a program printed it, which git does in UTF-8.
 pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
     String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
-/// Where programs keep their state.
+/// Returns the folder in which programs keep their state.
 pub fn state_dir() -> Option<PathBuf> {
     std::env::var_os("LOCALAPPDATA")
         .filter(|dir| !dir.is_empty())
@@ -197,7 +198,8 @@ fn mirror(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A program that is running cannot be overwritten, but can be renamed.
+/// Replaces a file with a hard link. A program that is running cannot be overwritten, but can be
+/// renamed.
 fn replace_with_link(file: &Path, link: &Path) -> io::Result<()> {
     let hidden = || link.with_file_name(format!(".{}", uuid::Uuid::new_v4()));
     let draft = hidden();
@@ -210,8 +212,8 @@ fn replace_with_link(file: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
-/// What to open in order to lock a directory: a hidden file beside it, since it cannot be locked
-/// itself.
+/// Returns the path to open in order to lock a directory: a hidden file beside it, since it cannot
+/// be locked itself.
 pub fn lock_path_of_dir(dir: &Path) -> io::Result<PathBuf> {
     let path =
         dir.with_file_name(format!(".{}.lock", dir.file_name().unwrap_or_default().display()));
@@ -219,6 +221,7 @@ pub fn lock_path_of_dir(dir: &Path) -> io::Result<PathBuf> {
     Ok(path)
 }
 
+/// Takes a lock, or fails at once if it is held.
 pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
     match lock_one_byte(file, lock, LOCKFILE_FAIL_IMMEDIATELY) {
         Err(error) if is_code(&error, ERROR_LOCK_VIOLATION) => Err(TryLockError::WouldBlock),
@@ -226,6 +229,7 @@ pub fn try_lock(file: &File, lock: Lock) -> Result<(), TryLockError> {
     }
 }
 
+/// Takes a lock, and blocks for as long as that takes.
 pub fn wait_for_lock(file: &File, lock: Lock) -> io::Result<()> {
     lock_one_byte(file, lock, 0)
 }

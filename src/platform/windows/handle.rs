@@ -13,19 +13,23 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::core::BOOL;
 
-/// In UTF-16, with a zero at its end.
+/// Converts text to UTF-16, with a zero at its end.
 pub fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
     text.as_ref().encode_wide().chain([0]).collect()
 }
 
+/// Turns a call's `FALSE` into the thread's last error.
 pub fn check(succeeded: BOOL) -> io::Result<()> {
     if succeeded == FALSE { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
+/// Returns whether an error has this Windows code.
 pub fn is_code(error: &io::Error, code: u32) -> bool {
     error.raw_os_error() == Some(code as i32)
 }
 
+/// Takes ownership of a handle, or returns the last error if it is not valid.
+///
 /// # Safety
 ///
 /// `handle` is what a call that makes one has just returned.
@@ -37,7 +41,7 @@ pub unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-/// An event that stays set once it is.
+/// Creates an event that stays set once it is.
 pub fn event() -> io::Result<OwnedHandle> {
     // SAFETY: both pointers may be null.
     unsafe { own(CreateEventW(null(), TRUE, FALSE, null())) }
@@ -49,6 +53,7 @@ pub struct Cancel(Arc<OwnedHandle>);
 /// The thread's side of a [`Cancel`].
 pub struct Waiter(Arc<OwnedHandle>);
 
+/// Returns a [`Waiter`], and the [`Cancel`] that ends its waits.
 pub fn cancellable() -> io::Result<(Cancel, Waiter)> {
     let event = Arc::new(event()?);
     Ok((Cancel(event.clone()), Waiter(event)))

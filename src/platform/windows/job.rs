@@ -36,6 +36,7 @@ pub fn release_descendants() {
     }
 }
 
+/// Returns whether a process is in our job.
 pub fn holds(process: &OwnedHandle) -> bool {
     let Some(job) = JOB.get() else { return false };
     let mut is_member = FALSE;

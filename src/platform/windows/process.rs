@@ -25,21 +25,25 @@ use crate::platform::{process_list, sweep};
 /// The exit code of a process that we end, as a Unix shell would report it.
 pub(super) const KILLED: u32 = 137;
 
-/// Has what a script prints be plain UTF-8. It takes no line, so that errors name the script's own.
+/// What goes before a script, so that it prints plain UTF-8. It takes no line, so that errors name
+/// the script's own.
 const SCRIPT_START: &str = "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); \
                             $PSStyle.OutputRendering = 'PlainText'; ";
-/// By itself, PowerShell turns every failing program's exit code into 1.
+/// What goes after a script, so that it keeps a failing program's exit code. By itself, PowerShell
+/// turns every such code into 1.
 const SCRIPT_END: &str = "\n\nif (-not $?) { exit ($LASTEXITCODE ? $LASTEXITCODE : 1) }";
 
 /// One process, whose pid is not reused while this exists.
 pub struct ProcessHandle(OwnedHandle);
 
 impl ProcessHandle {
+    /// Opens a handle to the process with this pid.
     pub fn open(pid: u32) -> io::Result<Self> {
         open(pid, PROCESS_SYNCHRONIZE | PROCESS_TERMINATE).map(Self)
     }
 
-    /// A process that has gone already needs no ending, so failure is not reported.
+    /// Kills the process. A process that has gone already needs no ending, so failure is not
+    /// reported.
     pub fn end(&self, _force: Force) {
         // SAFETY: the handle is open.
         unsafe { TerminateProcess(self.0.as_raw_handle(), KILLED) };
@@ -52,6 +56,7 @@ impl ProcessHandle {
         unsafe { WaitForSingleObject(self.0.as_raw_handle(), milliseconds) == WAIT_OBJECT_0 }
     }
 
+    /// Waits for the process to exit.
     pub(super) async fn exit(&self) -> io::Result<ExitStatus> {
         signalled(self.0.try_clone()?).await?;
         let mut code = 0;
@@ -76,8 +81,8 @@ fn created(process: &OwnedHandle) -> Option<(u32, u32)> {
     Some((created.dwHighDateTime, created.dwLowDateTime))
 }
 
-/// Windows goes on reporting a dead parent's pid, which is soon a stranger's. An orphan in our job
-/// counts as our child.
+/// Returns a process's real parent. Windows goes on reporting a dead parent's pid, which is soon a
+/// stranger's. An orphan in our job counts as our child.
 pub(in crate::platform) fn true_parent(pid: u32, reported: Option<u32>) -> Option<u32> {
     // Wine tells of a job only with the wider right.
     let child = open(pid, PROCESS_QUERY_INFORMATION).or_else(|_| open(pid, 0)).ok()?;
@@ -92,7 +97,8 @@ pub(in crate::platform) fn true_parent(pid: u32, reported: Option<u32>) -> Optio
     reported.filter(is_parent).or_else(|| (pid != own_pid && job::holds(&child)).then_some(own_pid))
 }
 
-/// Windows has no such signal. The job of [`adopt_orphans`] does this for every descendant.
+/// Does nothing. Windows has no parent-death signal, and the job of [`adopt_orphans`] ends every
+/// descendant with us.
 pub fn end_with_parent(_command: &mut Command) {}
 
 /// Keeps the terminal's Ctrl-C from the program, by giving it a hidden console of its own.
@@ -112,13 +118,13 @@ pub fn end_group(leader: u32, _force: Force) {
     }
 }
 
-/// PowerShell 7.
+/// Returns the shell for scripts, which is PowerShell 7.
 pub fn shell_name() -> &'static str {
     "pwsh"
 }
 
-/// A command that runs `script` in the shell. It has a console of its own, since it changes that
-/// console's encoding.
+/// Builds a command that runs `script` in the shell. It has a console of its own, since it changes
+/// that console's encoding.
 pub fn shell(script: &str) -> Command {
     let mut command = Command::new(shell_name());
     in_own_group(&mut command).args([
@@ -140,7 +146,8 @@ pub fn become_program(command: &mut Command) -> io::Error {
     }
 }
 
-/// By a handler, since children would inherit the setting that ignores it.
+/// Keeps Ctrl-C from ending this process. It uses a handler, since children would inherit the
+/// setting that ignores it.
 fn outlive_ctrl_c() -> io::Result<()> {
     extern "system" fn handled(_event: u32) -> BOOL {
         TRUE
@@ -149,11 +156,12 @@ fn outlive_ctrl_c() -> io::Result<()> {
     check(unsafe { SetConsoleCtrlHandler(Some(handled), TRUE) })
 }
 
+/// Returns the exit code, or 1 if it does not fit a byte.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
-/// It is 0 once the parent has gone.
+/// Returns our parent's pid, or 0 once the parent has gone.
 pub fn parent_pid() -> u32 {
     process_list::upwards_from(std::process::id()).next().and_then(|own| own.parent).unwrap_or(0)
 }
@@ -163,15 +171,16 @@ pub fn user_id() -> Option<u32> {
     None
 }
 
-/// Whether this is Unix's root.
+/// Returns `false`, since Windows has no root.
 pub fn is_administrator() -> bool {
     false
 }
 
-/// [`spawn_detached`] passes none on.
+/// Does nothing, since [`spawn_detached`] passes no handle on.
 pub fn close_inherited_descriptors() {}
 
-/// Runs all of the program, with the 8 MiB that a main thread has on Unix. Here it has one.
+/// Runs the whole program with the 8 MiB of stack that a main thread has on Unix. Here it has only
+/// 1 MiB.
 pub fn with_ample_stack(main: fn() -> u8) -> u8 {
     match std::thread::Builder::new().stack_size(8 << 20).spawn(main) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

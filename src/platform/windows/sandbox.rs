@@ -10,7 +10,7 @@ pub fn enforcement() -> Result<Enforcement, String> {
     Err("Windows has no sandbox".into())
 }
 
-/// Fails.
+/// Fails, since this system cannot confine.
 pub fn become_confined(
     Grants { writable: _, sockets: _, hidden: _ }: &Grants,
     _command: &mut Command,

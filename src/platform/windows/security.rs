@@ -52,6 +52,7 @@ pub fn privately<T>(create: impl FnOnce(&SECURITY_ATTRIBUTES) -> io::Result<T>) 
     })
 }
 
+/// Returns whether this user owns the object.
 pub fn is_ours(object: impl AsHandle) -> io::Result<bool> {
     let mut descriptor = Allocated(null_mut());
     let mut owner = null_mut();
@@ -96,6 +97,8 @@ fn current_user() -> io::Result<String> {
     }
 }
 
+/// Spells out a security id.
+///
 /// # Safety
 ///
 /// `sid` points to a security id.

@@ -7,8 +7,8 @@ use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ct
 use super::terminal::RESIZED;
 use crate::platform::signals::Termination;
 
-/// From its creation on, being told to end no longer ends this process. A console that closes
-/// allows a few seconds.
+/// Catches the events that tell this process to end, so that they no longer end it. A console that
+/// closes allows a few seconds.
 pub struct Terminations {
     close: CtrlClose,
     ctrl_break: CtrlBreak,
@@ -16,10 +16,12 @@ pub struct Terminations {
 }
 
 impl Terminations {
+    /// Starts catching those events.
     pub fn catch() -> io::Result<Self> {
         Ok(Self { close: ctrl_close()?, ctrl_break: ctrl_break()?, ctrl_c: ctrl_c()? })
     }
 
+    /// Waits for the next one.
     pub async fn next(&mut self) -> Termination {
         tokio::select! {
             _ = self.close.recv() => Termination::TerminalClosed,
@@ -33,10 +35,12 @@ impl Terminations {
 pub struct Resizes;
 
 impl Resizes {
+    /// Starts watching for changes.
     pub fn watch() -> io::Result<Self> {
         Ok(Self)
     }
 
+    /// Waits for the next change.
     pub async fn next(&mut self) -> Option<()> {
         RESIZED.notified().await;
         Some(())

@@ -32,7 +32,8 @@ use super::security;
 const PIPES: &str = r"\\.\pipe\";
 const OUR_PIPES: &str = r"\\.\pipe\multi-harness-";
 const BUFFER_BYTES: u32 = 64 << 10;
-/// A listener offers its next instance at once, unless it has been suspended.
+/// How long to wait for a busy pipe. A listener offers its next instance at once, unless it has
+/// been suspended.
 const FREE_WITHIN_MS: u32 = 15_000;
 
 /// A connection for asynchronous code, from either end.
@@ -43,7 +44,8 @@ pub type BlockingStream = File;
 /// other socket.
 pub type UnixSocket = TcpStream;
 
-/// The address as a plugin must be given it. One that names a pipe already stays as it is.
+/// Returns the address in the form that a plugin needs. One that names a pipe already stays as it
+/// is.
 pub fn name_for_plugins(address: &Path) -> PathBuf {
     let text = address.to_string_lossy().replace('/', "\\").to_lowercase();
     if text.starts_with(PIPES) {
@@ -57,6 +59,7 @@ pub fn name_for_plugins(address: &Path) -> PathBuf {
         .into()
 }
 
+/// Connects to another program's Unix socket.
 pub async fn connect_unix_socket(path: &Path) -> io::Result<UnixSocket> {
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
     socket.connect(&SockAddr::unix(path)?)?;
@@ -74,12 +77,14 @@ pub async fn receive_streams(_stream: &Stream) -> io::Result<[std::process::Stdi
     Err(io::ErrorKind::Unsupported.into())
 }
 
+/// Connects to one of our addresses.
 pub async fn connect(address: &Path) -> io::Result<Stream> {
     let address = address.to_owned();
     let pipe = tokio::task::spawn_blocking(move || open(&address, FILE_FLAG_OVERLAPPED)).await??;
     stream_of(pipe.into())
 }
 
+/// Connects to one of our addresses, from code that blocks.
 pub fn connect_blocking(address: &Path) -> io::Result<BlockingStream> {
     open(address, 0)
 }
@@ -117,6 +122,7 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// Starts listening at an address.
     pub fn bind(address: &Path) -> io::Result<Self> {
         let name = wide(name_for_plugins(address));
         let mut offered = instance(&name, FILE_FLAG_FIRST_PIPE_INSTANCE)?;
@@ -135,6 +141,7 @@ impl Listener {
         Ok(Self { arrivals: Mutex::new(arrivals), thread: Some((cancel, thread)) })
     }
 
+    /// Waits for the next connection.
     pub async fn accept(&self) -> io::Result<Stream> {
         stream_of(self.arrivals.lock().await.recv().await.ok_or(io::ErrorKind::BrokenPipe)??)
     }
@@ -188,12 +195,12 @@ fn await_client(pipe: &OwnedHandle, waiter: &Waiter) -> io::Result<()> {
     }
 }
 
-/// `preferred`, since the name of a pipe does not grow with its address.
+/// Returns `preferred`, since the name of a pipe does not grow with its address.
 pub fn directory(preferred: PathBuf) -> PathBuf {
     preferred
 }
 
-/// Whether `dir` is this user's own, as one that we have made is.
+/// Returns whether `dir` is this user's own, as one that we have made is.
 pub fn is_private(dir: &Path) -> io::Result<bool> {
     let dir = File::options()
         .read(true)

@@ -22,19 +22,19 @@ const INPUT: &str = "CONIN$";
 const OUTPUT: &str = "CONOUT$";
 const UTF_8: u32 = 65001;
 
-/// Told by whoever reads the console's input.
+/// Notified of each resize by whoever reads the console's input.
 pub(super) static RESIZED: Notify = Notify::const_new();
 
 fn console(name: &str) -> io::Result<File> {
     File::options().read(true).write(true).open(name)
 }
 
-/// Of the terminal on our standard input. A process has only one console.
+/// Returns the size of the terminal on our standard input. A process has only one console.
 pub fn size_of_stdin() -> io::Result<Size> {
     size_of_own()
 }
 
-/// Of the terminal that we were started in, wherever our streams lead.
+/// Returns the size of the terminal that we were started in, wherever our streams lead.
 pub fn size_of_own() -> io::Result<Size> {
     let mut screen = CONSOLE_SCREEN_BUFFER_INFO::default();
     // SAFETY: the handle is open, and it writes one structure.
@@ -46,7 +46,7 @@ pub fn size_of_own() -> io::Result<Size> {
     })
 }
 
-/// Our console passes every byte on as it is, until this is left.
+/// Raw mode, in which our console passes every byte on as it is.
 pub struct RawMode {
     input: CONSOLE_MODE,
     output: CONSOLE_MODE,
@@ -54,6 +54,7 @@ pub struct RawMode {
 }
 
 impl RawMode {
+    /// Switches the console to raw mode.
     pub fn enter() -> io::Result<Self> {
         // SAFETY: it takes nothing.
         let code_page = unsafe { GetConsoleOutputCP() };
@@ -65,7 +66,7 @@ impl RawMode {
         Ok(before)
     }
 
-    /// The terminal may be gone already.
+    /// Restores the console's mode. A failure is ignored, since it may be gone already.
     pub fn leave(&self) {
         self.apply().ok();
     }
@@ -95,12 +96,14 @@ pub struct Tty {
 }
 
 impl Tty {
+    /// Opens our own console.
     pub fn of_stdin() -> io::Result<Self> {
         let input = console(INPUT)?;
         let mut units = Vec::new();
         Self::new(move || read_typed(&input, &mut units).ok(), Box::new(console(OUTPUT)?))
     }
 
+    /// Opens the master end of a pseudoconsole.
     pub fn of_pty(master: &dyn portable_pty::MasterPty) -> io::Result<Self> {
         let mut reader = master.try_clone_reader().map_err(io::Error::other)?;
         let mut buffer = vec![0; 16 << 10];
@@ -130,7 +133,7 @@ impl Tty {
         })
     }
 
-    /// `None` once the other end has hung up.
+    /// Reads some bytes. Returns `None` once the other end has hung up.
     pub async fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         let (receiver, left) = &mut *self.incoming.lock().await;
         while left.is_empty() {
@@ -141,6 +144,7 @@ impl Tty {
         Some(&buffer[..count])
     }
 
+    /// Writes all of `bytes`.
     pub async fn write_all(&self, bytes: &[u8]) -> io::Result<()> {
         let mut writer = self.writer.clone().lock_owned().await;
         let bytes = bytes.to_vec();
@@ -148,7 +152,7 @@ impl Tty {
     }
 }
 
-/// The next keys, in UTF-8. `units` keeps half of a surrogate pair until the other comes.
+/// Reads the next keys, in UTF-8. `units` keeps half of a surrogate pair until the other comes.
 fn read_typed(input: &File, units: &mut Vec<u16>) -> io::Result<Vec<u8>> {
     let mut records = [INPUT_RECORD::default(); 256];
     let mut count = 0;
