@@ -160,8 +160,8 @@ impl AcpClient {
         out.signal(Signal::Accepted);
     }
 
-    /// Keeps a prompt from being read as a command. Agents take a leading `/` or `$` for a command
-    /// of their own.
+    /// Puts the instructions before the first prompt, and keeps any other from being read as a
+    /// command. Agents take a leading `/` or `$` for one.
     fn introduce(&self, prompt: String) -> String {
         if !self.notes.is_briefed {
             format!("{}\n\nTask:\n{prompt}", self.setup.instructions)

@@ -19,7 +19,7 @@ use crate::platform::paths::canonical;
 use crate::store::{Home, files};
 use crate::text;
 
-/// One process's way to that lock.
+/// One process's handle on a repository's check lock.
 pub struct CheckLock {
     path: PathBuf,
     /// The tokens of the checks that this process runs under, with spaces between them.

@@ -15,7 +15,8 @@ use crate::platform::process::{self, Force};
 use crate::store::Home;
 use crate::store::check_log::CheckLog;
 
-/// Something that the sweep spares, such as a tmux server, may hold the pipe for ever.
+/// How long output is read after a check has ended. Something that the sweep spares, such as a tmux
+/// server, may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
 
 /// A check that took this much longer than it was allowed, or by the clock than by our timer, was
@@ -55,7 +56,7 @@ pub fn run(
     Ok(check)
 }
 
-/// Also returns whether it was disturbed from outside.
+/// Runs a check once, and also returns whether it was killed or suspended from outside.
 fn run_once(
     command: &str,
     cwd: &Path,
@@ -114,6 +115,7 @@ fn run_once(
     Ok((check, was_killed || was_suspended))
 }
 
+/// Runs commands in order, and returns the first that fails.
 pub fn first_failure(
     commands: &[String],
     cwd: &Path,

@@ -8,7 +8,7 @@ use crate::sandbox::Sandbox;
 
 /// How commands are contained.
 pub struct Containment {
-    /// `None` unless they are confined.
+    /// The sandbox, if they are confined.
     pub sandbox: Option<Sandbox>,
     /// What they find in their environment beside ours.
     pub variables: Vec<(&'static str, String)>,

@@ -1,4 +1,9 @@
-//! Checks a worker's claim that it is done.
+//! Verifies a worker's work against its contract.
+//!
+//! [`verify`] compares the changed files with the contract's [`paths`], and runs its [`checks`].
+//! Those run one at a time under the [`check_lock`], and within their [`containment`], as a
+//! worktree's [`set_up`] does too. [`concerns`] finds what a person should see in a diff even if
+//! the checks pass.
 
 mod check_lock;
 pub mod checks;

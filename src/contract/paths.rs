@@ -14,6 +14,7 @@ pub struct Paths {
 }
 
 impl Paths {
+    /// Compiles the globs of the allowed and the forbidden paths.
     pub fn new(allow: &[String], forbid: &[String]) -> Result<Self> {
         let compile_all = |globs: &[String]| {
             globs.iter().map(|glob| Ok((glob.clone(), compile(glob)?))).collect::<Result<_>>()
@@ -21,7 +22,7 @@ impl Paths {
         Ok(Self { allow: compile_all(allow)?, forbid: compile_all(forbid)? })
     }
 
-    /// Why the worker may not change `path`, if it may not.
+    /// Returns why the worker may not change `path`, if it may not.
     pub fn violation(&self, path: &Path) -> Option<String> {
         if let Some((glob, _)) = self.forbid.iter().find(|(_, set)| set.is_match(path)) {
             return Some(format!("forbidden by `{glob}`"));
@@ -37,7 +38,7 @@ impl Paths {
             .then(|| "outside the allowed paths".into())
     }
 
-    /// Both are absolute.
+    /// Returns `path` relative to `from`. Both are absolute.
     pub fn relative(path: &Path, from: &Path) -> PathBuf {
         let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
         from.components()
@@ -48,7 +49,8 @@ impl Paths {
     }
 }
 
-/// A directory stands for all that is in it, and `*.md` for such a name at any depth.
+/// Compiles a glob. A directory stands for all that is in it, and `*.md` for such a name at any
+/// depth.
 fn compile(glob: &str) -> Result<GlobSet> {
     let bad = |why: &str| {
         Kind::Usage.error(

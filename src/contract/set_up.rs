@@ -7,8 +7,8 @@ use crate::git::baseline::Baseline;
 use crate::model::contract::Check;
 use crate::store::Worker;
 
-/// The baseline is taken again afterwards, so that what the command wrote is not the worker's
-/// change.
+/// Runs the worker's set-up command, if it has one. The baseline is taken again afterwards, so that
+/// what the command wrote is not the worker's change.
 pub fn run(worker: &Worker, containment: &Containment) -> Result<()> {
     let spec = &worker.spec;
     let Some(setup) = spec.worktree.as_ref().and_then(|worktree| worktree.setup.as_ref()) else {
@@ -24,6 +24,7 @@ pub fn run(worker: &Worker, containment: &Containment) -> Result<()> {
     if ran.passed { Ok(()) } else { Err(failure(&ran)) }
 }
 
+/// Returns the error for a set-up command that has failed.
 pub fn failure(ran: &Check) -> Error {
     let cause = format!(
         "the set-up `{}` failed: {}\n{}",

@@ -23,20 +23,20 @@ use crate::text;
 const MAX_DIFF_LINES: u64 = 20_000;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
-/// One examination of a worker's directory.
+/// One verification of a worker's directory.
 pub struct Verifier<'a> {
     pub worker: &'a Worker,
-    /// The task whose directory gets the findings, if any does.
+    /// The task whose folder gets the result, if any does.
     pub task: Option<u32>,
     pub fix_rounds_used: u32,
     pub containment: Containment,
-    /// `None` if its checks may run beside others.
+    /// The check lock, or `None` if its checks may run beside others.
     pub lock: Option<CheckLock>,
-    /// Is told when a wait for that begins and ends.
+    /// Called when a wait for that lock begins and ends.
     pub is_waiting: fn(bool),
 }
 
-/// For a worker in a worktree, the commit that its changes are now measured from.
+/// Returns the commit that a worker's changes are now measured from, if it works in a worktree.
 pub fn current_base(
     worker: &Worker,
     state: &WorkerState,
@@ -59,7 +59,7 @@ pub fn without_ticks(markdown: &str) -> String {
     markdown.replace("[x]", "[ ]").replace("[X]", "[ ]")
 }
 
-/// Lists what a plan's worker has changed that only its run may.
+/// Lists what a run's worker has changed that only its run may.
 fn overstepped(
     borrowed: &Borrowed,
     changes: &Changes,
@@ -109,6 +109,8 @@ fn settle_writes(
 }
 
 impl Verifier<'_> {
+    /// Compares the changes with the contract, and runs the checks. An error on the way counts
+    /// against the work.
     pub fn verify(&self) -> Verification {
         let mut found =
             Verification { fix_rounds_used: self.fix_rounds_used, ..Verification::default() };
@@ -216,7 +218,7 @@ impl Verifier<'_> {
         with_slashes(&Paths::relative(path, &self.worker.spec.cwd).to_string_lossy()).into_owned()
     }
 
-    /// An earlier round may have left one, so an empty diff is written too.
+    /// Stores a task's diff. An earlier round may have left one, so an empty diff is written too.
     fn keep_diff(&self, task: u32, diff: &[u8]) -> Result<()> {
         let (kept, rest) = diff.split_at(diff.len().min(MAX_DIFF_BYTES));
         let note = if rest.is_empty() { "" } else { "\n[cut short]\n" };

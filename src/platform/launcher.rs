@@ -44,7 +44,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// Returns the program that starting `path` comes to. Fails for a Windows script that does more
+    /// Returns the program that `executable` really runs. Fails for a Windows script that does more
     /// than start one program.
     pub fn of(executable: &Path) -> io::Result<Self> {
         let is_script = |extension: &str| {

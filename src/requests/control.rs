@@ -23,7 +23,7 @@ use crate::workers::{Context, Request};
 pub struct Send {
     #[serde(flatten)]
     pub task: SendTask,
-    /// For a run: the plan that follows from it is approved unseen.
+    /// For a run, whether the plan that follows from this is approved without being shown.
     #[serde(default)]
     pub approves: bool,
 }
@@ -71,15 +71,16 @@ impl Request for Send {
 /// resumed.
 #[derive(Serialize, Deserialize)]
 pub struct Stop {
-    /// `None` for all of the session's.
+    /// The workers and runs to stop, or `None` for all of the session's.
     pub workers: Option<Vec<Target>>,
-    /// A run with a job under way is only asked to stop after that, and no worker is stopped.
+    /// Whether a run is only asked to stop after its current step or fix. No worker is stopped
+    /// then.
     #[serde(default)]
     pub after_step: bool,
 }
 
 impl Stop {
-    /// Stops these at once.
+    /// Returns the request that stops these at once.
     pub fn now(workers: Vec<Target>) -> Self {
         Self { workers: Some(workers), after_step: false }
     }

@@ -46,7 +46,7 @@ impl Request for Interrupt {
     }
 }
 
-/// Adds words to the running turn. In a run, they are a decision.
+/// Adds text to the running turn. For a run, the text is recorded as a decision.
 #[derive(Serialize, Deserialize)]
 pub struct Steer {
     pub worker: Target,

@@ -1,4 +1,4 @@
-//! Tells of each task and run that has ended or needed someone: to `events`, and to the user's
+//! Reports each task and run that has ended or needed attention: to `events`, and to the user's
 //! `notify` command.
 
 use std::collections::{BTreeSet, HashMap};
@@ -25,8 +25,8 @@ use crate::workers::{Context, Request, Story, Update};
 
 const NOTIFY_WITHIN: Duration = Duration::from_secs(30);
 
-/// Each task and run of the session that has ended or needed attention. With `follow`, it goes on
-/// for ever.
+/// Lists each task and run of the session that has ended or needed attention. With `follow`, it
+/// keeps reporting new ones.
 #[derive(Serialize, Deserialize)]
 pub struct Events {
     pub follow: bool,
@@ -155,7 +155,7 @@ pub fn notify(dir: &Path, at: SystemTime) -> Result<()> {
     Ok(())
 }
 
-/// Returns why it failed, if it did.
+/// Runs the `notify` command, and returns why it failed, if it did.
 fn call(command: &mut Command, report: &Value) -> Result<(), String> {
     let finish = |line: std::fs::File| process::finish_within(command, line.into(), NOTIFY_WITHIN);
     match process::file_holding(format!("{report}\n").as_bytes()).and_then(finish) {

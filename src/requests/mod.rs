@@ -3,6 +3,9 @@
 //! [`AnyRequest`] lists them all. Those that take a name are defined here: each has [`name`]
 //! resolve it once, to a worker or a run, and calls the layer that does the work. The others are
 //! defined beside the code that they run.
+//!
+//! A request is sent under its type's name in snake case, unless the list gives another. Hosts of
+//! other builds rely on those names, so they do not change.
 
 pub mod control;
 pub mod direct;

@@ -38,8 +38,8 @@ impl Request for ShowPlan {
     }
 }
 
-/// Runs each plan on a branch of its own. One that has been run before goes on, and one that is
-/// going is left to.
+/// Runs each plan on a branch of its own. A plan that has been run before is resumed, and one that
+/// is running is left alone.
 #[derive(Serialize, Deserialize)]
 pub struct StartPlans {
     pub files: Vec<PathBuf>,
@@ -119,8 +119,8 @@ fn start_one(cx: &Context<'_>, run: Run, asked: &StartOptions) -> Result<RunRepo
     Ok(backlog::start(cx, vec![PreparedLaunch::new(cx, run, asked, true)?], asked)?.remove(0))
 }
 
-/// Sets a run going again, whatever its subject. One that waits for approval stays, and the reply
-/// has its proposal.
+/// Resumes a run, whatever its subject. One that waits for approval stays parked, and the reply has
+/// its proposal.
 #[derive(Serialize, Deserialize)]
 pub struct Resume {
     pub run: Target,

@@ -1,4 +1,4 @@
-//! Waits for tasks and runs together, and takes the receipts for their results.
+//! Waits for tasks and runs together, and marks their results as read.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use crate::workers::{Context, Request, Update};
 /// Waits until tasks and runs end or need attention. Their results stay unread until [`MarkRead`].
 #[derive(Serialize, Deserialize)]
 pub struct Wait {
-    /// Empty for all of the session that is open or unread.
+    /// What to wait for. With none, it is everything in the session that is open or unread.
     pub targets: Vec<Target>,
     pub until: Until,
 }
@@ -86,12 +86,12 @@ impl Wait {
     }
 }
 
-/// Stays with runs until each has ended, or is held up by one that has.
+/// Follows runs until each has ended, or is held up by one that has.
 #[derive(Serialize, Deserialize)]
 pub struct FollowRuns {
     pub runs: Vec<Target>,
-    /// It returns sooner if there are questions or plans to put to the person, once all of those
-    /// are ready.
+    /// Whether to return sooner if there are questions or plans to put to the person, once all of
+    /// those are ready.
     pub can_ask: bool,
 }
 

@@ -46,7 +46,8 @@ struct TableOutline {
     acp: Option<IgnoredAny>,
 }
 
-/// It comes before the settings are read in earnest, since any part of them may name these agents.
+/// Registers the agents that a settings file defines. This comes before the settings are parsed,
+/// since any part of them may name these agents.
 pub fn add_those_in(settings: &str) {
     let outline = settings
         .contains("acp")
@@ -64,11 +65,12 @@ pub fn add_those_in(settings: &str) {
 /// Every `[harness.NAME]`.
 pub type Tables = BTreeMap<Harness, WithOptions<HarnessSettings>>;
 
+/// Deserializes every `[harness.NAME]`.
 pub fn tables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tables, D::Error> {
     deserializer.deserialize_map(AllTables)
 }
 
-/// Reads them.
+/// The visitor that reads every `[harness.NAME]`.
 struct AllTables;
 
 impl<'de> Visitor<'de> for AllTables {
@@ -87,7 +89,7 @@ impl<'de> Visitor<'de> for AllTables {
     }
 }
 
-/// A harness. What could not be the name of one is told from what merely is none.
+/// The name of such a table. Its error tells a malformed name from one that is merely no harness's.
 #[derive(Deserialize)]
 #[serde(try_from = "Name")]
 struct TableName(Harness);
@@ -100,7 +102,7 @@ impl TryFrom<Name> for TableName {
     }
 }
 
-/// Reads one, so that a key which does not fit its harness is named with the table's line.
+/// Reads one table, so that a key which does not fit its harness is reported with the table's line.
 struct TableOf(Harness);
 
 impl<'de> DeserializeSeed<'de> for TableOf {

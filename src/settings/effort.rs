@@ -16,7 +16,8 @@ pub enum EffortFloor {
 display_as_json!(EffortFloor);
 
 impl EffortFloor {
-    /// A name that is not on the scale meets no floor.
+    /// Returns whether an effort is at least this high. A name that is not on the scale meets no
+    /// floor.
     pub fn is_met_by(self, effort: &str) -> bool {
         match effort {
             "low" => self <= Self::Low,
@@ -27,7 +28,7 @@ impl EffortFloor {
     }
 }
 
-/// Whether this argument for a harness sets the effort behind our back.
+/// Returns whether this argument for a harness sets the effort, bypassing our option.
 pub fn is_set_by(arg: &str) -> bool {
     ["--effort", "--thinking", "--variant"].iter().any(|flag| arg.starts_with(flag))
         || arg.contains("reasoning_effort")

@@ -14,7 +14,8 @@ use crate::store::files;
 
 const MAX_BYTES: u64 = 1_000_000;
 
-/// `None` if there is no such file. A byte order mark and CRLF make no difference.
+/// Reads a text file, or returns `None` if there is none. A byte order mark and CRLF make no
+/// difference.
 pub fn read(path: &Path) -> Result<Option<String>> {
     Ok(read_exactly(path)?.map(|text| plain(&text)))
 }
@@ -24,7 +25,8 @@ pub fn plain(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
-/// As it was saved. No more than the limit is read, since the path may name an endless device.
+/// Reads a text file exactly as it was saved. No more than the limit is read, since the path may
+/// name an endless device.
 pub fn read_exactly(path: &Path) -> Result<Option<String>> {
     let unreadable = |error: &dyn Display| {
         Kind::Config.error(
@@ -47,12 +49,14 @@ pub fn read_exactly(path: &Path) -> Result<Option<String>> {
     String::from_utf8(bytes).map(Some).map_err(|error| unreadable(&error))
 }
 
+/// Reads a text file that must exist.
 pub fn read_required(path: &Path) -> Result<String> {
     read(path)?.ok_or_else(|| {
         Kind::NotFound.error(format!("there is no file {}", path.display()), "check the path")
     })
 }
 
+/// Parses TOML. An error names the file and the line.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -69,6 +73,7 @@ pub fn mistake(path: &Path, line: usize, message: &str) -> Error {
     )
 }
 
+/// Splits a parser's message into its cause and a remedy, if one can be made of it.
 pub fn explain(message: &str) -> (&str, Option<String>) {
     let message = message.trim();
     if let Some((cause, remedy)) = message.split_once("; ") {
@@ -90,7 +95,7 @@ pub fn explain(message: &str) -> (&str, Option<String>) {
     (cause, Some(hint))
 }
 
-/// In serde's words, so that [`explain`] takes it.
+/// Words the error for an unknown key as serde does, so that [`explain`] understands it.
 pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().map(|name| format!("`{name}`")).collect();
     let expected =
@@ -98,10 +103,12 @@ pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> S
     format!("unknown field `{key}`, expected {expected}")
 }
 
+/// Deserializes a duration such as `90s`, which must be [`usable`].
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     usable(humantime_serde::deserialize(deserializer)?)
 }
 
+/// Refuses a duration under a millisecond or over a year.
 pub fn usable<E: serde::de::Error>(duration: Duration) -> Result<Duration, E> {
     if (Duration::from_millis(1)..=Duration::from_hours(24 * 365)).contains(&duration) {
         Ok(duration)
@@ -110,6 +117,7 @@ pub fn usable<E: serde::de::Error>(duration: Duration) -> Result<Duration, E> {
     }
 }
 
+/// Deserializes an amount of money, which must be above 0.
 pub fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let amount = f64::deserialize(deserializer)?;
     if amount > 0.0 {

@@ -12,11 +12,11 @@ use crate::forge::address::RepoAddress;
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ForgeSettings {
-    /// With none, a branch is pushed and no pull request is opened.
+    /// The forge's API. With none, a branch is pushed and no pull request is opened.
     pub kind: Option<Product>,
     #[serde(deserialize_with = "file::duration")]
     pub poll: Duration,
-    /// The accounts that are heard, beside those with write access.
+    /// The accounts whose comments count, besides those with write access.
     pub trusted: Vec<String>,
 }
 

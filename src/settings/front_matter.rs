@@ -9,9 +9,9 @@ use serde_json::Value;
 
 /// The lines between two `---` at the start of a file.
 pub struct FrontMatter<'a> {
-    /// With its fences.
+    /// Its place in the file, with its fences.
     pub range: Range<usize>,
-    /// Without them.
+    /// Its text, without the fences.
     pub yaml: &'a str,
     /// Where `yaml` starts in the file.
     pub offset: usize,
@@ -19,7 +19,7 @@ pub struct FrontMatter<'a> {
 }
 
 impl<'a> FrontMatter<'a> {
-    /// Finds it, after any byte order mark, blank lines and one-line comments.
+    /// Finds a file's front matter, after any byte order mark, blank lines and one-line comments.
     pub fn of(text: &'a str) -> Option<Self> {
         let opening = opening_fence(text)?;
         let closing = lines_from(text, opening.end).find(|line| is_fence(&text[line.clone()]))?;
@@ -44,7 +44,7 @@ impl<'a> FrontMatter<'a> {
         self.entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key))
     }
 
-    /// Gives a key's value as text, unless it is empty or null.
+    /// Returns a key's value as text, unless it is empty or null.
     pub fn text(&self, key: &str) -> Option<String> {
         self.entry(key)
             .map(FrontMatterEntry::text)
@@ -52,7 +52,7 @@ impl<'a> FrontMatter<'a> {
     }
 }
 
-/// Gives the text after the front matter, or all of it.
+/// Returns the text after the front matter, or all of it.
 pub fn body(text: &str) -> &str {
     FrontMatter::of(text)
         .map_or(text.trim_start_matches('\u{feff}'), |front| &text[front.range.end..])
@@ -80,12 +80,12 @@ pub fn depends_on(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// Says whether the text opens front matter, and never closes it.
+/// Returns whether the text opens front matter, and never closes it.
 pub fn is_unclosed(text: &str) -> bool {
     opening_fence(text).is_some_and(|opening| !text[opening.end..].contains("---"))
 }
 
-/// Gives a key of the front matter this value, and changes no other line.
+/// Sets a key of the front matter to this value, and changes no other line.
 pub fn with_front_matter(text: &str, key: &str, value: &str) -> String {
     let newline = ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
     let Some(front) = FrontMatter::of(text) else {
@@ -164,14 +164,14 @@ impl<'a> FrontMatterEntry<'a> {
         entries
     }
 
-    /// Gives its value as YAML, or else as the text that is written.
+    /// Returns its value as YAML, or else as the text that is written.
     pub fn value(&self) -> Value {
         let parsed = serde_saphyr::from_str::<Value>(&self.lines.join("\n")).ok();
         let alone = parsed.as_ref().and_then(Value::as_object).filter(|keys| keys.len() == 1);
         alone.and_then(|keys| keys.get(self.key)).cloned().unwrap_or_else(|| self.written().into())
     }
 
-    /// Gives its value as text.
+    /// Returns its value as text.
     pub fn text(&self) -> String {
         // A parser's start costs more than all the rest of reading a board of tickets.
         let is_plain =

@@ -3,17 +3,18 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-/// With nothing set, the name is a destination for `ssh`.
+/// The settings of one host. With nothing set, the name is a destination for `ssh`.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HostSettings {
-    /// Runs the words that follow it over there, with its standard streams passed through.
+    /// The command that runs the words which follow it on the host, with its standard streams
+    /// passed through.
     #[serde(deserialize_with = "command")]
     pub command: Option<Vec<String>>,
     /// The same with a terminal, for `attach`.
     #[serde(deserialize_with = "command")]
     pub terminal_command: Option<Vec<String>>,
-    /// Our binary over there.
+    /// The path of our binary on the host.
     pub executable: Option<String>,
 }
 

@@ -1,4 +1,9 @@
 //! The user's settings, a trusted project's, and roles.
+//!
+//! [`Settings`] is the user's `config.toml`, with a module for each larger table. A [`project`]
+//! adds to it once a person has given their [`trust`]. [`roles`] gathers each [`role`]. A worker's
+//! [`options`] are declared once, for all these files and for flags and the tool. [`file`] and
+//! [`front_matter`] read what people write.
 
 mod agent_file;
 mod agents;
@@ -35,6 +40,7 @@ use crate::model::options::{Access, Posture, Rule};
 use crate::model::price::Prices;
 use crate::platform::env::Env;
 
+/// Returns the folder of the user's settings and roles.
 pub fn user_dir(env: &Env) -> PathBuf {
     env.dir("XDG_CONFIG_HOME", ".config").join("multi-harness")
 }
@@ -80,7 +86,7 @@ pub struct Settings {
 pub struct CeilingSettings {
     #[serde(deserialize_with = "file::duration")]
     pub max_time: Duration,
-    /// Unset, only the tool is limited.
+    /// The most workers that a session may have live. If it is unset, only the tool is limited.
     pub live_workers: Option<usize>,
     pub depth: u32,
     #[serde(deserialize_with = "file::amount")]
@@ -125,7 +131,7 @@ fn switchable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Ru
 pub struct HarnessSettings {
     executable: Option<PathBuf>,
     acp: Option<agents::AcpCommand>,
-    /// Empty allows any.
+    /// The models that may be used. With none listed, any may.
     pub allowed_models: Vec<file::Pattern>,
     pub prices: Prices,
 }
@@ -183,10 +189,12 @@ impl Default for CeilingSettings {
 }
 
 impl Settings {
+    /// Returns the path of the user's `config.toml`.
     pub fn path(env: &Env) -> PathBuf {
         user_dir(env).join("config.toml")
     }
 
+    /// Reads the user's settings. With no file, they are the defaults.
     pub fn load(env: &Env) -> Result<Self> {
         let path = Self::path(env);
         let Some(text) = file::read(&path)? else { return Ok(Self::default()) };
@@ -203,16 +211,18 @@ impl Settings {
         }
     }
 
+    /// Returns the settings of one harness.
     pub fn of(&self, harness: Harness) -> HarnessSettings {
         self.harness.get(&harness).map(|table| table.own.clone()).unwrap_or_default()
     }
 
+    /// Returns the default options for a worker on this harness.
     pub fn options_for(&self, harness: Harness) -> WorkerOptions {
         let own = self.harness.get(&harness).map(|table| table.options.clone()).unwrap_or_default();
         own.or(self.options.clone())
     }
 
-    /// A path, or a name to look up on PATH.
+    /// Returns a harness's program: a path, or a name to look up on PATH.
     pub fn executable(&self, harness: Harness, env: &Env) -> PathBuf {
         let own = self.of(harness);
         let chosen = own
@@ -230,8 +240,8 @@ impl Settings {
         Some(command)
     }
 
-    /// What follows the executable of an agent that speaks the Agent Client Protocol. `None` for
-    /// any other harness.
+    /// Returns the arguments of an agent that speaks the Agent Client Protocol, or `None` for any
+    /// other harness.
     pub fn acp_args(&self, harness: Harness) -> Result<Option<Vec<String>>> {
         let Some(agent) = harness.as_acp() else { return Ok(None) };
         let args = self.of(harness).acp.map(|command| command.args).or(agent.args());
@@ -243,6 +253,7 @@ impl Settings {
         })
     }
 
+    /// Finds a harness's program, and fails if it is not installed.
     pub fn locate(&self, harness: Harness, env: &Env) -> Result<PathBuf> {
         harness.locate(&self.executable(harness, env), env)
     }

@@ -7,12 +7,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::ApprovalPolicy;
 use crate::adapters::Harness;
 
-/// What one source says. What it leaves unset is left to the next.
+/// The defaults that one source gives. What it leaves unset is left to the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanDefaults {
     pub harness: Option<String>,
-    /// As `--review` takes it.
+    /// The reviewer, as `--review` takes it.
     pub review: Option<String>,
     pub commands: Commands,
 }
@@ -50,7 +50,7 @@ impl Commands {
         }
     }
 
-    /// Lists them in the order in which they run.
+    /// Lists the commands in the order in which they run.
     pub fn list(&self) -> Vec<String> {
         let all = self.setup.iter().chain(self.checks.iter().flatten()).chain(&self.teardown);
         all.filter(|command| !command.trim().is_empty()).cloned().collect()
@@ -84,6 +84,7 @@ pub struct PlanSettings<A: Default = ApprovalPolicy> {
 }
 
 impl<A: Default> PlanSettings<A> {
+    /// Returns the defaults that this table gives.
     pub fn defaults(&self) -> PlanDefaults {
         let (setup, checks, teardown) =
             (self.setup.clone(), self.checks.clone(), self.teardown.clone());

@@ -46,7 +46,7 @@ pub struct Project {
     settings: ProjectSettings,
     /// The path and text of each role that it adds.
     pub roles: Vec<(PathBuf, String)>,
-    /// The same, for what it appends to a role.
+    /// The path and text of each piece of guidance that it appends to a role.
     pub guidance: Vec<(PathBuf, String)>,
     /// Its folder, if that is not trusted, or has changed since it was.
     pub ignored: Option<PathBuf>,
@@ -55,6 +55,7 @@ pub struct Project {
 }
 
 impl Project {
+    /// Reads the project of the repository that `cwd` is in, as it was when it was trusted.
     pub fn load(home: &Home, cwd: &Path) -> Result<Self> {
         let Some(root) = main_checkout(cwd) else { return Ok(Self::default()) };
         let dir = root.join(PROJECT_DIR);
@@ -120,15 +121,17 @@ impl Project {
         })
     }
 
+    /// Returns the project's default options for a worker on this harness.
     pub fn options_for(&self, harness: Harness) -> WorkerOptions {
         self.settings.harness.get(&harness).map(|table| table.options.clone()).unwrap_or_default()
     }
 
+    /// Returns the project's `[plans]` defaults.
     pub fn plan_defaults(&self) -> PlanDefaults {
         self.settings.plans.defaults()
     }
 
-    /// What became of the folder that is `ignored`.
+    /// Says why the `ignored` folder, or its changes, were not used.
     pub fn why_ignored(&self) -> String {
         match &self.changed[..] {
             [] => "ignored: not trusted".into(),
@@ -138,6 +141,7 @@ impl Project {
         }
     }
 
+    /// Returns a note for the caller if the project's folder, or its changes, were not used.
     pub fn ignored_note(&self) -> Option<String> {
         let fate = if self.changed.is_empty() {
             "was ignored".into()
@@ -179,6 +183,7 @@ fn differences(trusted: &ProjectFiles, present: &ProjectFiles) -> Vec<String> {
         .collect()
 }
 
+/// Lists the Markdown files in `dir`.
 pub fn markdown_in(dir: &Path) -> Result<Vec<PathBuf>> {
     let is_markdown = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "md");
     Ok(files::list(dir)?.into_iter().filter(is_markdown).collect())
@@ -202,8 +207,9 @@ fn vetted(path: &Path) -> Result<&Path> {
     }
 }
 
-/// The root of the repository that `dir` is in. For a worktree it is the main checkout's, so that a
-/// worker cannot rewrite its own role. Git is not asked, since this is on the way of every spawn.
+/// Returns the root of the repository that `dir` is in. For a worktree it is the main checkout's,
+/// so that a worker cannot rewrite its own role. Git is not asked, since this is part of every
+/// spawn.
 pub fn main_checkout(dir: &Path) -> Option<PathBuf> {
     let root = dir.ancestors().find(|dir| dir.join(".git").exists())?;
     let common = || {

@@ -17,16 +17,17 @@ use crate::model::ids::Name;
 #[serde(default)]
 pub struct RoleFrontMatter {
     pub description: String,
-    /// In order of preference. Empty is any that is installed.
+    /// The harnesses, in order of preference. With none, any that is installed will do.
     pub harnesses: Vec<Harness>,
     /// Prefer a vendor other than the parent's.
     pub other_vendor: bool,
-    /// For `lead`, not for a worker.
+    /// Whether the role is for `lead`, and not for a worker.
     pub parent: bool,
     pub contract: Terms,
 }
 
 impl RoleFrontMatter {
+    /// The keys of this struct, as they are written.
     pub const KEYS: [&str; 5] = ["description", "harnesses", "other_vendor", "parent", "contract"];
 }
 
@@ -38,7 +39,7 @@ impl HasOptions for RoleFrontMatter {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Role {
     pub name: Name,
-    /// `None` for one that is built in.
+    /// Its file, or `None` for a role that is built in.
     pub path: Option<PathBuf>,
     #[serde(flatten)]
     pub front: RoleFrontMatter,
@@ -61,11 +62,12 @@ fn role_keys_only<S: Serializer>(
     serializer.collect_map(offered)
 }
 
-/// Agent files are also named like `dotnet-4.8.md`.
+/// Spells a file's name as a role's, since agent files are also named like `dotnet-4.8.md`.
 pub(super) fn spelling(name: &str) -> String {
     name.replace(['.', ' '], "-")
 }
 
+/// Returns the name of the role in this file.
 pub(super) fn name_in(path: &Path) -> String {
     spelling(&path.file_stem().unwrap_or_default().to_string_lossy())
 }
@@ -78,6 +80,7 @@ fn name_of(path: &Path) -> Result<Name> {
 }
 
 impl Role {
+    /// Parses a role's file.
     pub(super) fn parse(path: &Path, text: &str) -> Result<Self> {
         let Some(written) = front_matter::FrontMatter::of(text) else {
             return Err(file::mistake(

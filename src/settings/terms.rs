@@ -15,6 +15,7 @@ const MAX_FIX_ROUNDS: u32 = 20;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Terms {
+    /// Reads a contract file, and refuses an empty one.
     pub fn from_file(path: &Path) -> Result<Self> {
         let terms: Self = file::parse_toml(&file::read_required(path)?, path)?;
         if terms == Self::default() {
@@ -24,6 +25,7 @@ impl Terms {
         Ok(terms)
     }
 
+    /// Returns whether they have no check, and limit no path or command.
     pub fn is_empty(&self) -> bool {
         self.allow.is_empty()
             && self.forbid.0.is_empty()
@@ -31,10 +33,12 @@ impl Terms {
             && self.checks.is_empty()
     }
 
+    /// Returns the set-up command with its time limit, if there is one.
     pub fn set_up(&self) -> Result<Option<SetUp>> {
         self.script(self.setup.as_ref(), "set-up", "npm ci")
     }
 
+    /// Returns the teardown command with its time limit, if there is one.
     pub fn tear_down(&self) -> Result<Option<SetUp>> {
         self.script(self.teardown.as_ref(), "teardown", "docker compose down")
     }
@@ -50,10 +54,12 @@ impl Terms {
         Ok(Some(SetUp { command, timeout: self.time_limit() }))
     }
 
+    /// Returns the time limit of each check, the set-up and the teardown.
     pub fn time_limit(&self) -> Duration {
         self.check_timeout.map_or(CHECK_TIMEOUT, |span| span.0)
     }
 
+    /// Validates the terms, and returns them as a contract of this version.
     pub fn contract(&self, version: u32) -> Result<Contract> {
         Paths::new(&self.allow, &self.forbid.0)?;
         CommandPattern::parse_all(&self.forbid_commands.0)?;

@@ -16,7 +16,7 @@ pub type ProjectFiles = BTreeMap<PathBuf, String>;
 /// How far a repository is trusted.
 pub enum TrustLevel {
     None,
-    /// By the first release, which kept no copy.
+    /// Trusted by the first release, which kept no copy.
     WithoutCopy,
     Of(ProjectFiles),
 }
@@ -34,6 +34,7 @@ fn path(home: &Home, root: &Path) -> PathBuf {
         .join(crate::text::hex(&Sha256::digest(root.as_os_str().as_encoded_bytes())))
 }
 
+/// Reads whether the repository at `root` is trusted.
 pub fn read(home: &Home, root: &Path) -> Result<TrustLevel> {
     let path = path(home, root);
     let Some(bytes) = files::if_present(fs::read(&path)).at("read", &path)? else {
@@ -51,7 +52,8 @@ pub fn read(home: &Home, root: &Path) -> Result<TrustLevel> {
     Ok(TrustLevel::Of(file.policy))
 }
 
-/// In one step, since a spawn may be reading it.
+/// Records trust in these files. The record is replaced in one step, since a spawn may be reading
+/// it.
 pub fn grant(home: &Home, root: &Path, policy: ProjectFiles) -> Result<()> {
     let path = path(home, root);
     let json = serde_json::to_vec(&TrustFile { root: root.to_string_lossy().into(), policy })
@@ -63,6 +65,7 @@ pub fn grant(home: &Home, root: &Path, policy: ProjectFiles) -> Result<()> {
     files::rename(&draft, &path).at("write", &path)
 }
 
+/// Withdraws the trust in a repository.
 pub fn revoke(home: &Home, root: &Path) -> Result<()> {
     let path = path(home, root);
     files::if_present(fs::remove_file(&path)).at("remove", &path).map(drop)

@@ -18,7 +18,7 @@ use crate::platform::testing;
 use crate::store::files;
 
 impl Supervisor {
-    /// Returns whether the input led to anything.
+    /// Gives the lifecycle an input, and carries out its actions. Returns whether there were any.
     pub fn tell(&mut self, input: Input) -> Result<bool> {
         let actions = self.lifecycle.step(input, &self.worker.spec, &self.state);
         let has_acted = !actions.is_empty();
@@ -96,6 +96,7 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Records a change in the journal, and keeps the new state.
     pub fn record(&mut self, change: WorkerChange) -> Result<()> {
         self.state = self.worker.record(change)?;
         Ok(())
@@ -153,7 +154,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Ends the open tasks and the run. The harness's last output is added to the message.
+    /// Ends the open tasks and the launch. The harness's last output is added to the message.
     pub fn give_up(&mut self, failure: Failure) -> Result<()> {
         let output = self.io.last_output();
         let remedy =
@@ -164,7 +165,7 @@ impl Supervisor {
         )
     }
 
-    /// Ends the open tasks and the run.
+    /// Ends the open tasks and the launch.
     pub fn end_launch(&mut self, failure: Failure) -> Result<()> {
         if let Some(task) = self.lifecycle.task() {
             self.save_screen(task);
@@ -172,6 +173,7 @@ impl Supervisor {
         self.record(WorkerChange::HarnessGone { failure })
     }
 
+    /// Saves the pane's screen in the task's folder.
     pub fn save_screen(&self, task: u32) {
         if let Some(relay) = &self.io.relay
             && let Err(error) =

@@ -11,11 +11,12 @@ use crate::adapters::HarnessObservation;
 use crate::error::{Kind, Result};
 use crate::model::lifecycle::Input;
 
-/// A TUI tells Esc from Alt, and Enter from a pasted line end, by the pause that follows or
-/// precedes it.
+/// The pause between two keys. A TUI tells Esc from Alt, and Enter from a pasted line end, by the
+/// pause that follows or precedes it.
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 
 impl Supervisor {
+    /// Carries out one command, and replies to it.
     pub fn serve(&mut self, command: ControlCommand, responder: Responder) -> Result<()> {
         let name = self.worker.spec.name.clone();
         let no_pane = || {
@@ -63,12 +64,14 @@ impl Supervisor {
         Ok(())
     }
 
-    /// A command can overtake the poke for the task that it is about.
+    /// Reads the journal first, since a command can overtake the poke for the task that it is
+    /// about.
     fn catch_up(&mut self) -> Result<()> {
         self.state = self.worker.state()?;
         self.advance()
     }
 
+    /// Tells the sender of the newest steer that no turn is running.
     pub fn refuse_newest_steer(&mut self) {
         if let Some(responder) = self.steering.pop_back().flatten() {
             let cause = format!("{} has no turn running", self.worker.spec.name);
@@ -76,6 +79,7 @@ impl Supervisor {
         }
     }
 
+    /// Tells the sender of the oldest steer whether the turn took it.
     pub fn answer_oldest_steer(&mut self, is_taken: bool) {
         if let Some(responder) = self.steering.pop_front().flatten() {
             let too_late = Kind::Conflict

@@ -19,7 +19,7 @@ pub fn of_commands(home: &Home, confinement: Option<&Confinement>) -> Result<Opt
     confinement.map(|confinement| policy(home, &Env::current(), confinement)?.sandbox()).transpose()
 }
 
-/// Returns the same for a worker's own.
+/// Returns the sandbox for a worker's own set-up, checks and hooks.
 pub fn of_workers_commands(worker: &Worker) -> Result<Option<Sandbox>> {
     of_commands(&worker.home, confinement_of(&worker.spec, &Env::current()).as_ref())
 }
@@ -53,7 +53,7 @@ pub fn update_branch(Worker { spec, .. }: &Worker) -> Result<()> {
     spec.confined_worktree().map_or(Ok(()), |worktree| confined::update_branch(worktree, programs))
 }
 
-/// Tidies up after a run. A branch that cannot be moved now is moved at the next verdict.
+/// Tidies up after a launch. A branch that cannot be moved now is moved at the next verdict.
 pub(super) fn leave(worker: &Worker) {
     drop(worker.socket_dir().map(std::fs::remove_dir_all));
     drop(update_branch(worker));
@@ -80,8 +80,8 @@ fn policy<'a>(
     })
 }
 
-/// Only what exists can be granted, so a missing path is made as a folder, unless it is named like
-/// a file.
+/// Creates a missing path as a folder, unless it is named like a file. Only what exists can be
+/// granted.
 fn create_if_missing(path: &Path) {
     if path.extension().is_none() {
         std::fs::create_dir_all(path).ok();

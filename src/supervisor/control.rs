@@ -18,11 +18,12 @@ use crate::store::{Worker, files};
 
 const REPLY_WITHIN: Duration = Duration::from_secs(15);
 
-/// What a supervisor can be asked. It may be of the last release, so these keep their shape.
+/// What a supervisor can be asked. The supervisor may be of the last release, so these keep their
+/// shape.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum ControlCommand {
-    /// With `unlike`, the reply waits until the screen differs from it.
+    /// Return the screen. With `unlike`, the reply waits until the screen differs from it.
     Screen {
         unlike: Option<String>,
     },
@@ -44,11 +45,11 @@ pub enum ControlCommand {
     Guard {
         call: Value,
     },
-    /// `pid` is the harness that the plugin is loaded in.
+    /// Make this connection a plugin's wire. `pid` is the harness that the plugin is loaded in.
     Plugin {
         pid: u32,
     },
-    /// The connection goes on as [`delegation`](super::delegation) has it.
+    /// Run a command for a confined worker, as [`delegation`](super::delegation) describes.
     Delegate(Delegated),
 }
 
@@ -57,15 +58,16 @@ pub type ControlReply = Result<Option<String>>;
 /// One client's connection.
 pub(super) type ControlConnection = BufReader<Stream>;
 
-/// The way back to whoever sent a command.
+/// Sends the reply to whoever sent a command.
 pub(super) struct Responder(oneshot::Sender<ControlReply>);
 
 impl Responder {
-    /// The caller may have given up, which changes nothing for us.
+    /// Sends the reply. The caller may have given up, which changes nothing for us.
     pub fn reply(self, reply: ControlReply) {
         drop(self.0.send(reply));
     }
 
+    /// Sends the reply once it is ready, unless the caller gives up first.
     pub async fn reply_when(mut self, reply: impl Future<Output = ControlReply>) {
         tokio::select! {
             reply = reply => self.reply(reply),
@@ -74,6 +76,7 @@ impl Responder {
     }
 }
 
+/// Listens on the supervisor's socket, and passes each command to the loop.
 pub(super) fn listen(socket: &Path, queue: EventSender) -> Result<()> {
     files::if_present(std::fs::remove_file(socket)).at("remove", socket)?;
     let listener = Listener::bind(socket).at("listen on", socket)?;
@@ -113,6 +116,7 @@ pub struct Poke {
 }
 
 impl Poke {
+    /// Connects to a worker's supervisor.
     pub fn prepare(worker: &Worker) -> Result<Self> {
         let connection = socket::connect_blocking(&worker.socket()?).map_err(|error| {
             let message = format!("cannot reach the supervisor of {}: {error}", worker.spec.name);
@@ -128,6 +132,7 @@ async fn exchange(socket: &Path, command: &ControlCommand) -> std::io::Result<Co
     wire::receive(&mut connection).await
 }
 
+/// Sends a command to the supervisor at `socket`, and returns its reply.
 pub async fn ask(socket: &Path, command: &ControlCommand) -> ControlReply {
     let limit = if matches!(command, ControlCommand::Screen { unlike: Some(_) }) {
         Duration::MAX

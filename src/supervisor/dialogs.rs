@@ -18,7 +18,7 @@ impl Supervisor {
         self.io.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default()
     }
 
-    /// Returns whether there is one.
+    /// Looks on the screen for a known start-up dialog, and returns whether there is one.
     pub fn look_for_known_dialog(&mut self) -> Result<bool> {
         let screen = self.screen();
         let known = self
@@ -35,6 +35,7 @@ impl Supervisor {
         Ok(known.is_some())
     }
 
+    /// Reports a dialog if a starting TUI has come to rest, and the route has no other explanation.
     pub fn look_for_stall(&mut self) -> Result<()> {
         if self.look_for_known_dialog()? || !self.stall.is_stalled(&self.screen()) {
             return Ok(());
@@ -46,6 +47,7 @@ impl Supervisor {
         self.read_dialog(String::new())
     }
 
+    /// Tells the lifecycle what the screen of an open dialog shows.
     pub fn read_dialog(&mut self, title: String) -> Result<()> {
         let screen = if self.io.relay.is_some() { self.io.last_output() } else { String::new() };
         self.tell(Input::DialogSeen { title, screen }).map(drop)
@@ -60,6 +62,7 @@ pub struct StallWatch {
 }
 
 impl StallWatch {
+    /// Starts watching from now.
     pub fn new() -> Self {
         Self { since: Instant::now(), last: None }
     }

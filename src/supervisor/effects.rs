@@ -15,6 +15,7 @@ use crate::model::work::WorkKind;
 use crate::store::files;
 
 impl Supervisor {
+    /// Calls the route, and carries out the effects that it asks for.
     pub fn drive<T>(&mut self, call: impl FnOnce(&mut dyn Route, &mut Effects) -> T) -> Result<T> {
         let mut effects = Effects::default();
         let returned = call(&mut *self.route, &mut effects);

@@ -10,7 +10,7 @@ use serde_json::json;
 const MAX_EVENT: usize = 16 << 10;
 const MAX_LOG: usize = 8 << 20;
 
-/// One line of JSON, however long the message was.
+/// Returns a message as one line of JSON, cut short if it is long.
 pub fn excerpt(message: &[u8]) -> String {
     let start = String::from_utf8_lossy(&message[..message.len().min(MAX_EVENT)]);
     if message.len() <= MAX_EVENT {
@@ -20,7 +20,7 @@ pub fn excerpt(message: &[u8]) -> String {
     }
 }
 
-/// The log of the task in hand. The default one discards everything.
+/// The log of the current task. The default one discards everything.
 #[derive(Default)]
 pub struct EventLog {
     file: Option<File>,
@@ -28,10 +28,12 @@ pub struct EventLog {
 }
 
 impl EventLog {
+    /// Creates the log in a task's folder.
     pub fn create(task_dir: &Path) -> Self {
         Self { file: File::create(task_dir.join("events.jsonl")).ok(), room: MAX_LOG }
     }
 
+    /// Appends a line, unless the log is full.
     pub fn append(&mut self, mut line: String) {
         line.push('\n');
         self.room = self.room.saturating_sub(line.len());

@@ -27,38 +27,40 @@ use crate::settings::Settings;
 use crate::store::Worker;
 use crate::store::edits::EditLists;
 
-/// Long enough for a plugin to reload, or for an exit to explain the silence.
+/// How long a closed wire may stay closed: long enough for a plugin to reload, or for an exit to
+/// explain the silence.
 const RECONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 /// Joins a task's lifecycle, which holds the rules, to the journal, the harness and the clock.
 pub(super) struct Supervisor {
     pub worker: Worker,
-    /// As of our last look at the journal.
+    /// The worker's state as of our last look at the journal.
     pub state: WorkerState,
     pub lifecycle: Lifecycle,
     pub harness: Harness,
-    /// As they were when this run began.
+    /// The settings as they were when this launch began.
     pub settings: Settings,
     pub route: Box<dyn Route>,
     pub io: HarnessIo,
     pub timers: Timers,
     pub log: EventLog,
-    /// Of the task in hand.
+    /// The options of the current task.
     pub task_options: TaskOptions,
-    /// The lifecycle's word on the tool call that it has just been told of.
+    /// Whether the lifecycle has refused the tool call that it was just told of.
     pub refuses_tool_call: bool,
     /// Who waits to hear whether the turn took each steer. Nobody does for an amended contract.
     pub steering: VecDeque<Option<Responder>>,
-    /// A harness says that a turn has ended before it has drawn the end, so this task's capture is
-    /// taken again.
+    /// The task whose screen is to be saved again, since a harness says that a turn has ended
+    /// before it has drawn the end.
     pub last_frame_for: Option<u32>,
     pub stall: StallWatch,
-    /// As the route has had them noted.
+    /// The processes that the route has had noted as the harness's own.
     pub own_processes: sweep::Processes,
     pub edits: Arc<EditLists>,
 }
 
 impl Supervisor {
+    /// Prepares the harness's environment and route. Nothing is started yet.
     pub fn new(
         worker: Worker,
         state: WorkerState,
@@ -110,7 +112,7 @@ impl Supervisor {
         })
     }
 
-    /// Returns when the journal says that the run is over, or cannot be written.
+    /// Runs the loop, until the journal says that the launch is over, or cannot be written.
     pub async fn run(mut self, mut events: mpsc::Receiver<LoopEvent>) -> HarnessIo {
         if let Err(error) = self.serve_until_over(&mut events).await {
             tracing::error!(%error, "giving up");
@@ -210,6 +212,7 @@ impl Supervisor {
         }
     }
 
+    /// Logs a message from the harness, and gives it to the route.
     pub fn receive(&mut self, message: serde_json::Value, excerpt: String) -> Result<()> {
         // What comes before the prompt is sent may hold the harness's settings, so it is not kept.
         if self.lifecycle.has_sent() && !self.route.is_private(&message) {
@@ -218,6 +221,7 @@ impl Supervisor {
         self.drive(|route, out| route.receive(message, out))
     }
 
+    /// Tells the route something that the supervisor has noticed.
     pub fn observe(&mut self, observation: HarnessObservation) -> Result<()> {
         self.drive(|route, out| route.observe(observation, out))
     }

@@ -19,7 +19,8 @@ use crate::store::Worker;
 
 const VERDICT_WITHIN: Duration = Duration::from_secs(5);
 
-/// Every harness's files are protected, whichever one the worker runs on.
+/// Gathers what the guard needs to know. Every harness's files are protected, whichever one the
+/// worker runs on.
 pub fn surroundings(own: Harness, spec: &Spec, state_dir: &Path, env: &Env) -> Surroundings {
     let is_sandboxed = own.capabilities().sandboxed;
     // A sandbox may number its processes afresh.
@@ -41,7 +42,8 @@ pub fn surroundings(own: Harness, spec: &Spec, state_dir: &Path, env: &Env) -> S
     }
 }
 
-/// Why the calls may not simply run, if they may not. That is recorded for `why`.
+/// Has the guard judge calls, and records its verdict for `why`. Returns the objection, if they may
+/// not simply run.
 pub async fn judge(
     worker: &Worker,
     guard: Result<Guard>,

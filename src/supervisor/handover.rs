@@ -27,19 +27,22 @@ pub struct Handover {
     pub env: Env,
 }
 
-/// Good for one supervisor: a pane that runs its command again finds nothing.
+/// The socket on which a launcher offers the handover. It serves one supervisor, so a pane that
+/// runs its command again finds nothing.
 pub struct HandoverOffer {
     listener: Listener,
     pub socket: PathBuf,
 }
 
 impl HandoverOffer {
+    /// Starts listening on a new socket.
     pub fn new(home: &Home) -> Result<Self> {
         let socket = home.socket(uuid::Uuid::new_v4(), "launch")?;
         Ok(Self { listener: Listener::bind(&socket).at("listen on", &socket)?, socket })
     }
 
-    /// Returns once the supervisor has claimed its run. No multiplexer's exit status tells that.
+    /// Gives the supervisor its handover, and returns once it has claimed its launch. No
+    /// multiplexer's exit status tells that.
     pub async fn hand_over(self, handover: &Handover) -> Result<()> {
         let exchange = async {
             let mut stream = BufReader::new(self.listener.accept().await?);
@@ -63,16 +66,17 @@ impl Drop for HandoverOffer {
     }
 }
 
-/// The way to tell the launcher whether the run was claimed.
+/// Tells the launcher whether the launch was claimed.
 pub(super) struct Acknowledgement(BufReader<Stream>);
 
 impl Acknowledgement {
-    /// The run goes on even if its launcher has been killed.
+    /// Sends the result. The launch goes on even if its launcher has been killed.
     pub async fn send(mut self, claimed: Result<()>) {
         drop(wire::send(&mut self.0, &claimed).await);
     }
 }
 
+/// Fetches the handover from the launcher's socket.
 pub(super) async fn receive(launcher: &Path) -> Result<(Handover, Acknowledgement)> {
     let mut stream = BufReader::new(socket::connect(launcher).await.at("connect to", launcher)?);
     Ok((wire::receive(&mut stream).await.at("read from", launcher)?, Acknowledgement(stream)))

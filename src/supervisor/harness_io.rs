@@ -34,7 +34,7 @@ use crate::text::Tail;
 /// How long after an exit its last words are waited for. A grandchild may hold the pipe for ever.
 const DRAIN: Duration = Duration::from_millis(250);
 
-/// The supervisor's hold on its harness.
+/// Starts the harness's programs, and carries its messages.
 pub struct HarnessIo {
     pub queue: EventSender,
     pub children: Children,
@@ -60,6 +60,7 @@ pub struct HarnessIo {
 }
 
 impl HarnessIo {
+    /// Prepares to run `executable`, and takes over the pane if there is one.
     pub fn new(
         executable: PathBuf,
         cwd: PathBuf,
@@ -95,6 +96,7 @@ impl HarnessIo {
         })
     }
 
+    /// Builds the command for one of the harness's programs.
     pub fn command(&self, program: &Program) -> Command {
         let mut command = self.invocation.command();
         command
@@ -107,6 +109,7 @@ impl HarnessIo {
         command
     }
 
+    /// Starts a program, in the pane or on pipes.
     pub fn start(&mut self, program: &Program) -> Result<()> {
         let started = match self.relay.as_ref().filter(|_| program.wiring == Wiring::Terminal) {
             Some(relay) => {
@@ -146,7 +149,7 @@ impl HarnessIo {
         Ok(())
     }
 
-    /// The child is returned with its stdin, unless that is the wire.
+    /// Starts a program on pipes. The child is returned with its stdin, unless that is the wire.
     fn start_piped(
         &mut self,
         program: &Program,
@@ -179,12 +182,14 @@ impl HarnessIo {
         })
     }
 
+    /// Asks the program that was started first to end.
     pub fn terminate_main(&self) {
         if let Some(pid) = self.main_pid {
             self.children.terminate(pid);
         }
     }
 
+    /// Forgets a program that has exited.
     pub fn note_exit(&mut self, pid: u32) {
         self.programs.retain(|program| *program != pid);
         if self.main_pid.take_if(|main| *main == pid).is_some() {
@@ -193,7 +198,7 @@ impl HarnessIo {
         }
     }
 
-    /// The screen, or else the end of what the harness printed.
+    /// Returns the screen, or else the end of what the harness printed.
     pub fn last_output(&self) -> String {
         let screen = self.relay.as_ref().map(|relay| relay.screen()).unwrap_or_default();
         let mut tail = Tail::default();
@@ -210,7 +215,8 @@ impl HarnessIo {
         }
     }
 
-    /// A nested CLI that inherited our plugin is turned away.
+    /// Makes a plugin's connection the wire, and returns whether it did. A nested CLI that
+    /// inherited our plugin is turned away.
     pub fn connect_plugin(&mut self, pid: u32, connection: ControlConnection) -> bool {
         let welcome = *self.plugin_pid.get_or_insert(pid) == pid;
         if welcome {
@@ -231,6 +237,7 @@ impl HarnessIo {
         );
     }
 
+    /// Connects to a WebSocket in the background, once its socket exists.
     pub fn dial(&self, socket: PathBuf) {
         let queue = self.queue.clone();
         spawn_local(async move {
@@ -243,6 +250,7 @@ impl HarnessIo {
         });
     }
 
+    /// Makes a WebSocket the wire.
     pub fn connect_websocket(&mut self, socket: WebSocket) {
         let (mut sink, mut frames) = socket.split();
         self.connect(
@@ -295,12 +303,14 @@ impl HarnessIo {
         });
     }
 
+    /// Sends a message to the harness, unless the wire is closed.
     pub fn send(&self, message: Value) {
         if self.outgoing.as_ref().is_none_or(|outgoing| outgoing.send(message).is_err()) {
             tracing::debug!("a message found the wire closed");
         }
     }
 
+    /// Closes our end of the wire.
     pub fn hang_up(&mut self) {
         self.outgoing = None;
     }
@@ -311,6 +321,7 @@ impl HarnessIo {
         format!("{} {:?}", files::file_name(&self.executable), modified.ok())
     }
 
+    /// Reaps the children, and restores the pane.
     pub async fn close(self) {
         self.children.reap();
         if let Some(relay) = &self.relay {

@@ -32,7 +32,8 @@ pub struct Filtered {
 }
 
 impl InputFilter {
-    /// Nothing is held back for the next read, since a lone Esc must arrive at once.
+    /// Filters one read. Nothing is held back for the next read, since a lone Esc must arrive at
+    /// once.
     pub fn filter(&mut self, read: &[u8]) -> Filtered {
         let mut out = Filtered { bytes: Vec::with_capacity(read.len()), person_typed: false };
         for &byte in read {

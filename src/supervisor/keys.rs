@@ -1,5 +1,6 @@
 //! The bytes for keys that are named as in tmux. A word that names no key is typed as it is.
 
+/// Returns the bytes that a terminal sends for a key.
 pub fn encode(key: &str, application_cursor: bool) -> String {
     named(key, application_cursor).unwrap_or_else(|| key.to_owned())
 }

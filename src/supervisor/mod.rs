@@ -89,7 +89,7 @@ enum LoopEvent {
         number: u64,
         objection: Option<String>,
     },
-    /// Those that the route has asked to be ended.
+    /// The processes that the route asked to be ended are gone.
     ProcessesEnded,
     LeftoversEnded,
     AwaitsChecks(bool),
@@ -106,12 +106,13 @@ enum LoopEvent {
 struct EventSender(mpsc::Sender<LoopEvent>);
 
 impl EventSender {
-    /// Once the loop is over nobody is listening, which is no error.
+    /// Queues an event. Once the loop is over nobody is listening, which is no error.
     async fn push(&self, event: LoopEvent) {
         drop(self.0.send(event).await);
     }
 }
 
+/// Runs a supervisor, from the handover at the socket `launcher` to the end of its launch.
 pub async fn supervise(launcher: &Path) -> Result<()> {
     let (handover, acknowledgement) = handover::receive(launcher).await?;
     let (sender, events) = mpsc::channel(4);
@@ -174,7 +175,8 @@ fn report_termination(queue: EventSender) -> Result<()> {
     Ok(())
 }
 
-/// From the moment that the claim is recorded, the lock is held and the socket listens.
+/// Claims the launch. From the moment that the claim is recorded, the lock is held and the socket
+/// listens.
 fn claim(worker: &Worker, launch: u32, queue: &EventSender) -> Result<(WorkerState, File)> {
     let pane = backend::own_pane(worker.spec.backend, &Env::current());
     let mut transaction = worker.begin()?;
@@ -184,7 +186,8 @@ fn claim(worker: &Worker, launch: u32, queue: &EventSender) -> Result<(WorkerSta
     Ok((transaction.commit()?, alive))
 }
 
-/// Nothing that is logged comes from the environment, a prompt or an answer.
+/// Opens `supervisor.log`. Nothing that is logged comes from the environment, a prompt or an
+/// answer.
 fn start_logging(worker: &Worker, env: &Env) -> Result<()> {
     let level = env.get(env::LOG).and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
     let file = files::lock_file(&worker.dir.join("supervisor.log"))?;

@@ -1,4 +1,5 @@
-//! What the shims left. A sandboxed worker can write here, so nothing in it is trusted.
+//! The folder in which `harness-done` and `harness-ask` leave a worker's summary or question. A
+//! sandboxed worker can write here, so nothing in it is trusted.
 
 use std::fs;
 use std::io::Read;
@@ -18,6 +19,7 @@ pub enum Note {
     Question,
 }
 
+/// Writes a summary or a question.
 pub fn leave(outbox: &Path, note: Note, text: &str) -> Result<()> {
     let path = outbox.join(match note {
         Note::Summary => SUMMARY,
@@ -26,15 +28,18 @@ pub fn leave(outbox: &Path, note: Note, text: &str) -> Result<()> {
     fs::write(&path, text).at("write", &path)
 }
 
+/// Reads the worker's summary, if it left one.
 pub fn summary(outbox: &Path) -> Option<String> {
     read(&outbox.join(SUMMARY))
 }
 
+/// Reads the worker's question, if it left one.
 pub fn question(outbox: &Path) -> Option<String> {
     read(&outbox.join(QUESTION))
 }
 
-/// So that nothing from an earlier turn, or from a person's, counts for the next.
+/// Empties the outbox, so that nothing from an earlier turn, or from a person's, counts for the
+/// next.
 pub fn clear(outbox: &Path) {
     for name in [SUMMARY, QUESTION] {
         fs::remove_file(outbox.join(name)).ok();

@@ -42,7 +42,8 @@ pub async fn in_child(home: &Home, spec: &Spec) -> Result<Launched> {
     serde_json::from_slice(&output.stdout).doing("read what the probe found")?
 }
 
-/// Is that child. The worker of this spec is never recorded.
+/// Probes a harness, in the child that [`in_child`] has started. The worker of this spec is never
+/// recorded.
 pub async fn run(spec: Spec) -> Result<Launched> {
     let home = Home::locate()?;
     let dir = tempfile::tempdir_in(home.root()).at("write in", home.root())?;

@@ -26,7 +26,7 @@ const RESET: &str = "\x1b[<u\x1b[>4;0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?100
 struct Pty {
     master: Box<dyn MasterPty + Send>,
     tty: Tty,
-    /// On Windows, this keeps its pid its own.
+    /// The TUI's process. On Windows, holding it keeps its pid from being reused.
     _child: Box<dyn Child + Send + Sync>,
 }
 
@@ -52,6 +52,7 @@ fn pty_size((rows, columns): (NonZeroU16, NonZeroU16)) -> PtySize {
 }
 
 impl Relay {
+    /// Puts our pane into raw mode, and starts relaying its input and its size.
     pub fn take_over_pane(queue: &EventSender) -> io::Result<Rc<Self>> {
         let raw_mode = RawMode::enter()?;
         let mut resizes = Resizes::watch()?;
@@ -76,7 +77,7 @@ impl Relay {
         Ok(relay)
     }
 
-    /// Returns the pid, and a task that ends with the program's output.
+    /// Starts the TUI. Returns its pid, and a task that ends with its output.
     pub fn spawn(self: &Rc<Self>, command: CommandBuilder) -> io::Result<(u32, JoinHandle<()>)> {
         let pair = native_pty_system().openpty(pty_size(pane_size())).map_err(io::Error::other)?;
         let child = pair.slave.spawn_command(command).map_err(io::Error::other)?;
@@ -87,11 +88,13 @@ impl Relay {
         Ok((pid, spawn_local(self.clone().copy_output(pty))))
     }
 
+    /// Returns the screen as plain text.
     pub fn screen(&self) -> String {
         let contents = self.model.borrow().screen().contents();
         contents.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_end().to_owned()
     }
 
+    /// Returns the screen, once it differs from `known`.
     pub async fn screen_unlike(&self, known: Option<String>) -> String {
         while known.as_ref().is_some_and(|known| *known == self.screen()) {
             self.output.notified().await;
@@ -99,11 +102,13 @@ impl Relay {
         self.screen()
     }
 
+    /// Returns the bytes for these keys, in the TUI's present cursor mode.
     pub fn encode_keys(&self, keys: &[String]) -> Vec<String> {
         let application_cursor = self.model.borrow().screen().application_cursor();
         keys.iter().map(|key| keys::encode(key, application_cursor)).collect()
     }
 
+    /// Writes bytes to the TUI, as if they were typed.
     pub async fn type_in(self: Rc<Self>, bytes: Vec<u8>) {
         let pty = self.pty.borrow().clone();
         if let Some(pty) = pty {

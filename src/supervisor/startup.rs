@@ -35,7 +35,7 @@ const ABOUT_SANDBOX: &str = " You are confined: you can write only in your check
      caches. You can commit and merge, and git's error about `packed-refs.lock` is harmless. You \
      cannot make a branch, stash, change git's config or use sudo. If the task needs more, say so.";
 
-/// What is added to the harness's system prompt.
+/// Returns what is added to the harness's system prompt.
 fn instructions(spec: &Spec, harness: Harness) -> String {
     let has_shell = spec.access != Access::ReadOnly || harness.capabilities().sandboxed;
     let role = spec.instructions.as_ref().map(|role| format!("\n\n{role}")).unwrap_or_default();
@@ -43,6 +43,7 @@ fn instructions(spec: &Spec, harness: Harness) -> String {
     format!("{ABOUT_WORKERS}{}{sandbox}{role}", if has_shell { ABOUT_SHIMS } else { "" })
 }
 
+/// Gathers what a route is built from, and writes the file of instructions.
 pub fn route_setup(
     worker: &Worker,
     harness: Harness,
@@ -87,7 +88,8 @@ pub fn budget(spec: &Spec, task: &TaskOptions, settings: &Settings) -> TaskBudge
     TaskBudget { by_the_token, by_subscription }
 }
 
-/// The caller's environment, without what belongs to the caller alone.
+/// Returns the harness's environment: the caller's, without what belongs to the caller alone, and
+/// with our variables and shims.
 pub fn environment(worker: &Worker, launch: u32, mut env: Env, assets: &Assets) -> Result<Env> {
     Harness::scrub_all(&mut env);
     env.remove(&[env::SESSION, env::CONFINED_TO, "LINES", "COLUMNS", "OLDPWD"]);

@@ -13,28 +13,29 @@ use crate::platform::sweep::sweep;
 /// since.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
-/// For anyone: ends the processes that carry `mark`, and their descendants.
+/// Ends the processes that carry `mark`, and their descendants. Any process can call this.
 pub fn end_marked(mark: LaunchMark, worker_made: SystemTime) {
     Ownership { mark: Some((mark, worker_made)), owns_our_descendants: false }.end_all_but(&[]);
 }
 
-/// For a supervisor: ends its run's processes, except the programs in `spared` and their
+/// Ends the processes of the calling supervisor's launch, except the programs in `spared` and their
 /// descendants.
 pub fn end_launch(mark: LaunchMark, spared: &[u32]) {
     Ownership::of_our_run(mark).end_all_but(spared);
 }
 
-/// The same, but the descendants of `spared` are ended too.
+/// Does as [`end_launch`], but ends the descendants of `spared` too.
 pub fn end_launch_sparing_only(mark: LaunchMark, spared: &Processes) {
     let owner = Ownership::of_our_run(mark);
     sweep(|process, all| !spared.0.contains(&process.identity()) && owner.owns(process, all));
 }
 
-/// Those that ran at one moment, by their identities.
+/// The processes that were running at one moment, by their identities.
 #[derive(Clone, Default)]
 pub struct Processes(Vec<(u32, u64)>);
 
 impl Processes {
+    /// Lists the descendants that we have now.
     pub fn of_our_descendants() -> Self {
         let all = process_list::all();
         let is_ours = |process: &&Process| {
@@ -44,14 +45,14 @@ impl Processes {
     }
 }
 
-/// For a verifier: ends what a check has left running.
+/// Ends all our descendants, which for a verifier is what a check has left running.
 pub fn end_our_descendants() {
     Ownership { mark: None, owns_our_descendants: true }.end_all_but(&[]);
 }
 
 /// What proves that a process is ours to end.
 struct Ownership {
-    /// With the time before which no process can have been given it.
+    /// The launch's mark, with the time before which no process can have been given it.
     mark: Option<(LaunchMark, SystemTime)>,
     owns_our_descendants: bool,
 }
@@ -85,7 +86,8 @@ impl Ownership {
         }
     }
 
-    /// The environment of a process that is older than the mark is not read.
+    /// Returns whether a process carries our mark. The environment of a process that is older than
+    /// the mark is not read.
     fn has_marked(&self, process: &Process) -> bool {
         let Some((own, _)) =
             self.mark.filter(|(_, since)| process.started() + CLOCK_SLACK >= *since)
@@ -99,7 +101,7 @@ impl Ownership {
     }
 }
 
-/// Something that others rely on, even if this worker happened to start it.
+/// Returns whether others rely on this process, even if this worker happened to start it.
 fn is_shared(process: &Process) -> bool {
     let is_detached =
         |verb: &String| ["supervise", "run-plan", "schedule", "notify"].contains(&verb.as_str());

@@ -23,40 +23,46 @@ pub enum TimerKey {
 #[derive(Default)]
 pub struct Timers {
     due: BTreeMap<TimerKey, Instant>,
-    /// With the time that each has left.
+    /// The paused timers, with the time that each has left.
     paused: BTreeMap<TimerKey, Duration>,
-    /// The one that goes by the calendar.
+    /// The one timer that goes by the time of day.
     dated: Option<(TimerKey, SystemTime)>,
 }
 
 impl Timers {
+    /// Starts a timer, or restarts it.
     pub fn set(&mut self, timer: TimerKey, after: Duration) {
         self.due.insert(timer, Instant::now() + after);
     }
 
+    /// Starts a timer that expires at a time of day, even if the machine sleeps meanwhile.
     pub fn set_for(&mut self, timer: TimerKey, time: SystemTime) {
         self.dated = Some((timer, time));
     }
 
+    /// Pauses a timer, which keeps the time that it has left.
     pub fn pause(&mut self, timer: TimerKey) {
         if let Some(due) = self.due.remove(&timer) {
             self.paused.insert(timer, due.saturating_duration_since(Instant::now()));
         }
     }
 
+    /// Resumes a paused timer.
     pub fn resume(&mut self, timer: TimerKey) {
         if let Some(left) = self.paused.remove(&timer) {
             self.set(timer, left);
         }
     }
 
+    /// Stops a timer.
     pub fn clear(&mut self, timer: TimerKey) {
         self.due.remove(&timer);
         self.paused.remove(&timer);
         self.dated.take_if(|(dated, _)| *dated == timer);
     }
 
-    /// One that a flood of messages has kept from its turn.
+    /// Takes a timer that expired a while ago, and that a flood of messages has kept from being
+    /// handled.
     pub fn long_overdue(&mut self) -> Option<TimerKey> {
         let (&timer, _) =
             self.due.iter().find(|(_, due)| due.elapsed() > Duration::from_millis(500))?;
@@ -64,6 +70,7 @@ impl Timers {
         Some(timer)
     }
 
+    /// Waits for the next timer to expire.
     pub async fn next(&mut self) -> Result<TimerKey> {
         let soonest =
             self.due.iter().min_by_key(|(_, due)| **due).map(|(timer, due)| (*timer, *due));

@@ -17,7 +17,7 @@ use crate::model::work::WorkKind;
 use crate::store::work_log;
 
 impl Supervisor {
-    /// From a hook.
+    /// Handles a tool call that a hook asks about.
     pub fn tool_call(&mut self, payload: &Value, responder: Responder) -> Result<()> {
         let is_over_limit = self.count_call(payload)?;
         let objection = self.objection_to(payload, is_over_limit);
@@ -25,7 +25,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// From the route.
+    /// Handles a tool call that the route asks about.
     pub fn judge(
         &mut self,
         ToolCallQuestion { number, call, is_counted }: ToolCallQuestion,
@@ -39,7 +39,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Logs it too, unless it is one too many. Returns whether it is.
+    /// Counts a tool call, and returns whether it is over the limit. One that is not is logged too.
     pub fn count_call(&mut self, payload: &Value) -> Result<bool> {
         self.tell(Input::ToolCall)?;
         if std::mem::take(&mut self.refuses_tool_call) {
@@ -103,7 +103,8 @@ impl Supervisor {
         );
     }
 
-    /// What a person does in the pane between tasks is not logged.
+    /// Adds an entry to the current task's work log. What a person does in the pane between tasks
+    /// is not logged.
     pub fn log_work(&self, kind: WorkKind, text: &str) {
         if let Some(task) = self.lifecycle.task().filter(|_| self.lifecycle.has_sent())
             && let Err(error) = work_log::append(&self.worker, task, kind, text)

@@ -25,7 +25,7 @@ use crate::platform::{env, wire};
 use crate::store::lease::Lease;
 use crate::store::{Home, Worker};
 
-/// For the git calls around the commands.
+/// The time that a child gets for the git calls around its commands.
 const BEYOND_COMMANDS: Duration = Duration::from_mins(30);
 
 /// A line of JSON that such a child prints.
@@ -34,16 +34,17 @@ const BEYOND_COMMANDS: Duration = Duration::from_mins(30);
 enum VerifierMessage<T> {
     /// Whether it now waits for the repository's check lock.
     Waits(bool),
-    /// Its last.
+    /// The reply, which is its last line.
     Reply(T),
 }
 
 /// What such a child is to do.
 #[derive(Serialize, Deserialize)]
 pub enum VerifierCommand {
-    /// The reply is a [`Verification`]. `task` is the one whose directory gets the findings.
+    /// Verify a worker. The reply is a [`Verification`], and `task` is the task whose folder gets
+    /// the result.
     Verify { worker_dir: PathBuf, task: Option<u32>, fix_rounds_used: u32 },
-    /// The reply is why it failed, if it did.
+    /// Run a worker's set-up. The reply is why it failed, if it did.
     SetUp { worker_dir: PathBuf },
     /// Runs these until one fails. The reply is that one, or an error.
     Commands {
@@ -56,7 +57,7 @@ pub enum VerifierCommand {
 }
 
 impl VerifierCommand {
-    /// In the child.
+    /// Carries out the command, in the child, and returns the reply.
     pub fn carry_out(self) -> Result<Value> {
         process::adopt_orphans().doing("keep hold of our descendants")?;
         let home = &Home::locate()?;
@@ -114,8 +115,8 @@ impl VerifierCommand {
         Ok(command)
     }
 
-    /// In the caller's environment. `lock` is taken here, so that the wait for it is outside the
-    /// child's limit.
+    /// Runs a child in the caller's environment, and waits for its reply. `lock` is taken here, so
+    /// that the wait for it is outside the child's limit.
     fn run_now<T: DeserializeOwned>(
         &self,
         home: &Home,
@@ -135,7 +136,7 @@ impl VerifierCommand {
         serde_json::from_slice(&output.stdout).doing("read what the checks found")
     }
 
-    /// In the worker's environment. `report` gets the reply, or why there is none.
+    /// Starts a child in the worker's environment. `report` gets the reply, or why there is none.
     fn start<T: DeserializeOwned>(
         &self,
         worker: &Worker,
@@ -217,7 +218,7 @@ pub fn first_failure(
     .run_now(home, commands.len(), limit, lock)?
 }
 
-/// The verdict arrives as a [`LoopEvent::Verified`].
+/// Starts verifying a task. The verdict arrives as a [`LoopEvent::Verified`].
 pub(super) fn start(
     worker: &Worker,
     task: u32,
@@ -232,7 +233,7 @@ pub(super) fn start(
         })
 }
 
-/// Its end arrives as a [`LoopEvent::SetUpEnded`].
+/// Starts the worker's set-up command. Its end arrives as a [`LoopEvent::SetUpEnded`].
 pub(super) fn start_set_up(worker: &Worker, io: &HarnessIo) -> Result<()> {
     VerifierCommand::SetUp { worker_dir: worker.dir.clone() }.start(worker, io, |reply| {
         LoopEvent::SetUpEnded {

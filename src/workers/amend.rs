@@ -1,4 +1,4 @@
-//! Changes what can be changed of a contract. Its policy stays as it was at spawn.
+//! Amends a worker's contract. What it forbids stays as it was at spawn.
 
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +91,7 @@ impl Amendment {
         self.check_terms(cx, name, worker.spec.access.of_commands())
     }
 
+    /// Returns the error for an amendment that changes nothing.
     pub fn changes_nothing() -> Error {
         Kind::Usage
             .error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")

@@ -11,25 +11,27 @@ use crate::platform::env::{self, Env};
 use crate::settings::Settings;
 use crate::store::{Home, Worker, decisions, files};
 
-/// Whose request it is, and from where.
+/// Who makes a request, and from where.
 #[derive(Clone)]
 pub struct Caller {
     pub home: Home,
     pub session: Name,
     pub env: Env,
     pub parent: Option<(Harness, Parent)>,
-    /// Only a person's bare name is looked up in other sessions too.
+    /// Whether the caller is a person. Only a person's bare name is looked up in other sessions
+    /// too.
     pub is_person: bool,
     pub uses_tool: bool,
     pub session_is_chosen: bool,
-    /// For one who acts for another, the access that the other was known to have.
+    /// When acting for another caller, the access that the other was known to have.
     pub inherited_access: Option<Access>,
-    /// For one who works unattended: a host that is out of reach is waited for, and is no error.
+    /// Whether an unreachable host is waited for, and is no error. This is for unattended work.
     pub waits_for_hosts: bool,
 }
 
 impl Caller {
-    /// A command in an agent's shell tool belongs to that agent.
+    /// Identifies the caller of a command from its environment. A command in an agent's shell tool
+    /// belongs to that agent.
     pub fn at_shell(session: Option<Name>) -> Result<Self> {
         let env = Env::current();
         let parent =
@@ -58,8 +60,8 @@ impl Caller {
         })
     }
 
-    /// For either end of a connection. Each request has been allowed already, whoever happened to
-    /// start this process.
+    /// Returns the caller for either end of a host's connection. Each request has been allowed
+    /// already, whoever happened to start this process.
     pub fn between_machines() -> Result<Self> {
         let mut caller = Self::at_shell(None)?;
         (caller.session, caller.session_is_chosen, caller.is_person) =
@@ -69,12 +71,15 @@ impl Caller {
         Ok(caller)
     }
 
-    /// For a process that serves the tool. It may outlive its binary, so it pins that at once.
+    /// Returns the caller for a process that serves the tool. That process may outlive its binary,
+    /// so this pins the build at once.
     pub fn through_tool(&self) -> Result<Self> {
         crate::adapters::assets::Assets::pin(&self.home)?;
         Ok(Self { uses_tool: true, is_person: false, ..self.clone() })
     }
 
+    /// Returns the caller that is this parent, in the session of its conversation unless one was
+    /// chosen.
     pub fn as_parent(&self, harness: Harness, parent: Parent) -> Self {
         let session = if self.session_is_chosen {
             self.session.clone()
@@ -84,6 +89,7 @@ impl Caller {
         Self { session, parent: Some((harness, parent)), is_person: false, ..self.clone() }
     }
 
+    /// Returns the caller's directory: the parent's if that is known, or else our own.
     pub fn cwd(&self) -> Result<PathBuf> {
         let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.cwd.clone());
         let cwd = of_parent
@@ -104,12 +110,12 @@ impl Caller {
         }
     }
 
-    /// Whether it may name only the workers and runs of its own session.
+    /// Returns whether it may name only the workers and runs of its own session.
     pub fn is_bound_to_session(&self) -> bool {
         self.uses_tool || self.env.get_os(env::CONFINED_TO).is_some()
     }
 
-    /// The environment to launch from, with the pane that the caller is really in.
+    /// Returns the environment to launch from, with the pane that the caller is really in.
     pub fn launch_env(&self) -> Env {
         let mut env = self.env.clone();
         if let Some((harness, _)) = &self.parent {
@@ -118,7 +124,7 @@ impl Caller {
         env
     }
 
-    /// The worker that this call comes from, if it does.
+    /// Returns the worker that this call comes from, if any.
     pub fn own_worker(&self) -> Result<Option<Worker>> {
         let Some(target) = self.env.get(env::WORKER).map(str::parse::<Target>).transpose()? else {
             return Ok(None);
@@ -128,31 +134,33 @@ impl Caller {
         dir.exists().then(|| Worker::open(&self.home, dir)).transpose()
     }
 
-    /// For what only a person may decide.
+    /// Returns whether the caller is an agent, which may not make the decisions that are for a
+    /// person.
     pub fn is_agent(&self) -> bool {
         self.uses_tool || self.parent.is_some() || self.env.get(env::WORKER).is_some()
     }
 
-    /// The narrowest access that the caller is known to have.
+    /// Returns the narrowest access that the caller is known to have.
     pub fn known_access(&self) -> Result<Option<Access>> {
         let of_parent = self.parent.as_ref().and_then(|(_, parent)| parent.access);
         let of_worker = self.own_worker()?.map(|worker| worker.spec.access);
         Ok([of_parent, of_worker, self.inherited_access].into_iter().flatten().min())
     }
 
-    /// The most that the caller may give a worker, or have done for it.
+    /// Returns the most access that the caller may give a worker, or have used on its behalf.
     pub fn widest_access(&self, settings: &Settings) -> Result<Access> {
         let own = self.known_access()?.unwrap_or(Access::Full);
         Ok(own.max(settings.ceilings.sandboxed_parent_access.unwrap_or(own)))
     }
 
+    /// Returns whether git may run the repository's own programs for this caller.
     pub fn repo_programs(&self) -> Result<RepoPrograms> {
         let is_limited = self.known_access()?.is_some_and(|own| own < Access::Full)
             && self.widest_access(&Settings::load(&self.env)?)? < Access::Full;
         Ok(RepoPrograms::for_caller(is_limited))
     }
 
-    /// For the record of an amendment.
+    /// Names the caller, for the record of an amendment.
     pub fn describe(&self) -> String {
         match &self.parent {
             Some((harness, _)) => format!("{harness} in session {}", self.session),
@@ -160,11 +168,12 @@ impl Caller {
         }
     }
 
+    /// Records a decision for `why`.
     pub fn note(&self, worker: Option<&Name>, rule: &str, subject: &str, verdict: &str) {
         decisions::note(&self.home, &self.session, worker, rule, subject, verdict);
     }
 
-    /// A refusal that `why` will show.
+    /// Records a refusal for `why`, and returns it as an error.
     pub fn refuse(
         &self,
         worker: &Name,
@@ -176,10 +185,12 @@ impl Caller {
         Kind::Refused.error(cause, remedy)
     }
 
+    /// Opens the worker that `target` names.
     pub fn find(&self, target: &Target) -> Result<Worker> {
         Worker::open(&self.home, self.find_dir(target)?)
     }
 
+    /// Returns the folder of the worker that `target` names, if the caller may use it.
     pub fn find_dir(&self, target: &Target) -> Result<PathBuf> {
         let session = target.session.as_ref().unwrap_or(&self.session);
         let name = &target.worker;

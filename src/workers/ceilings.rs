@@ -42,6 +42,7 @@ impl Ceilings<'_> {
         )
     }
 
+    /// Returns a task's time limit: the one asked for, or else the default, within the ceiling.
     pub fn max_time(&self, asked: Option<Duration>, default: Duration) -> Result<Duration> {
         let ceiling = self.settings.ceilings.max_time;
         let show = humantime::format_duration;
@@ -68,7 +69,8 @@ impl Ceilings<'_> {
         self.budget(ceiling.unwrap_or(default), true)
     }
 
-    /// Holds a budget that is asked for to the ceiling. Zero asks for none at all.
+    /// Refuses a budget that was asked for and is above the ceiling. Zero asks for no budget at
+    /// all.
     pub fn budget(&self, asked: f64, is_enforced: bool) -> Result<Option<f64>> {
         let ceiling = self.settings.ceilings.budget_usd;
         match ceiling {
@@ -97,8 +99,8 @@ impl Ceilings<'_> {
         }
     }
 
-    /// `chosen` is what all sources together give. The harness's own default is not known, so it
-    /// counts as too low.
+    /// Returns the effort to use, which is at least the ceilings' minimum. `chosen` is what all
+    /// sources together give. The harness's own default is not known, so it counts as too low.
     pub fn effort(
         &self,
         harness: Harness,
@@ -130,7 +132,7 @@ impl Ceilings<'_> {
         }
     }
 
-    /// The depth of a new worker.
+    /// Returns how deeply a new worker would be nested, and refuses one that is too deep.
     pub fn depth(&self) -> Result<u32> {
         let depth = self.caller.own_worker()?.map_or(0, |own| own.spec.depth) + 1;
         let ceiling = self.settings.ceilings.depth;
@@ -166,7 +168,8 @@ impl Ceilings<'_> {
         self.live_workers().is_some()
     }
 
-    /// A quick refusal before any work. Only [`Self::admit`] holds against a rival.
+    /// Refuses `wanted` more live workers if there is no room for them. This is a quick check
+    /// before any work: only [`Self::admit`] is safe against a race.
     pub fn require_room(&self, session: &Name, wanted: usize) -> Result<()> {
         let Some(ceiling) = self.live_workers() else { return Ok(()) };
         let others = self.caller.home.workers(Some(session))?.into_iter().flatten();
@@ -193,7 +196,7 @@ impl Ceilings<'_> {
         Err(self.refuse(LIVE_WORKERS, cause, remedy))
     }
 
-    /// Every worker that becomes live passes through here.
+    /// Reserves a place among the live workers. Every worker that becomes live passes through here.
     pub fn admit(&self, session: &Name) -> Result<Admission> {
         let path = self.caller.home.root().join("admission.lock");
         let lock = self
@@ -204,7 +207,7 @@ impl Ceilings<'_> {
         Ok(Admission { _lock: lock })
     }
 
-    /// For a worker that is to be resumed with what it was given at spawn.
+    /// Refuses to resume a worker whose spec today's ceilings no longer allow.
     pub fn still_allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
         self.allow(harness, spec).map_err(|error| {
             error.kind.error(
@@ -214,7 +217,7 @@ impl Ceilings<'_> {
         })
     }
 
-    /// For a spec that was settled under other settings.
+    /// Refuses a spec that was made under other settings, if these ceilings do not allow it.
     pub fn allow(&self, harness: Harness, spec: &Spec) -> Result<()> {
         let of_settings = self.settings.options_for(harness).harness_args.0;
         let own_args =
@@ -226,11 +229,13 @@ impl Ceilings<'_> {
         self.budget(spec.limits.max_budget_usd.unwrap_or(0.0), enforces_budget).map(drop)
     }
 
+    /// Returns the most access that the caller may give this worker.
     pub fn widest_access(&self) -> Result<Access> {
         self.caller.widest_access(self.settings)
     }
 
-    /// `what` completes "... needs".
+    /// Refuses something that needs more access than the caller has. `what` is the subject of "...
+    /// needs".
     pub fn require_access(&self, needed: Access, what: &str) -> Result<()> {
         let widest = self.widest_access()?;
         if needed > widest {
@@ -240,6 +245,7 @@ impl Ceilings<'_> {
         Ok(())
     }
 
+    /// Refuses a model that the settings do not allow for this harness.
     pub fn model(
         &self,
         harness: Harness,

@@ -1,5 +1,5 @@
-//! Decides whether a new worker is confined: by default where that can be enforced, and on request
-//! or not at all.
+//! Decides whether a new worker is confined. By default it is, where that can be enforced. A
+//! request for it where it cannot is refused.
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,7 @@ impl Request for WhyUnconfined {
     }
 }
 
+/// Returns why this machine does not confine workers by default, or `None` if it does.
 pub(super) fn why_unconfined_here() -> Option<String> {
     match enforcement() {
         Ok(found) => (!found.is_default).then(|| format!("{} is used only on request", found.name)),

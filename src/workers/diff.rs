@@ -17,9 +17,10 @@ use crate::git::history::DiffOptions;
 use crate::store::{Worker, files};
 use crate::text;
 
-/// A larger diff is left to the worker's reading tool.
+/// The largest diff that goes into a prompt. A larger one is left in a file for the worker's
+/// reading tool.
 const MAX_IN_PROMPT: usize = 40_000;
-/// The reading tools cut lines at 2,000 characters.
+/// The longest line of a diff in a file. The reading tools cut lines at 2,000 characters.
 const MAX_LINE: usize = 1500;
 const MAX_TASK_QUOTED: usize = 4000;
 
@@ -63,6 +64,7 @@ fn diff_here(caller: &Caller, worker: &Worker, options: &DiffOptions) -> Result<
     Baseline::load(&worker.baseline_dir(), programs)?.diff(base.as_ref(), options)
 }
 
+/// Returns whether the worker's files are on this machine.
 pub(super) fn has_files_here(worker: &Worker) -> bool {
     worker.spec.remote.is_none() || worker.spec.workplace().is_some()
 }
@@ -70,12 +72,13 @@ pub(super) fn has_files_here(worker: &Worker) -> bool {
 /// A diff that a new worker is given.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct GivenDiff {
-    /// Whose it is, in sentences.
+    /// Sentences that say whose work it is.
     pub about: String,
     pub patch: String,
 }
 
 impl GivenDiff {
+    /// Takes the diff of another worker.
     pub fn of_worker(caller: &Caller, author: &Worker, reader_is_here: bool) -> Result<Self> {
         let spec = &author.spec;
         let place = (reader_is_here && has_files_here(author))
@@ -89,6 +92,7 @@ impl GivenDiff {
         Self::new(about, &diff_of(caller, author, &DiffOptions::PATCH)?, spec.name.as_str())
     }
 
+    /// Takes the diff of a git range.
     pub fn of_range(caller: &Caller, cwd: &Path, range: &str) -> Result<Self> {
         let git = Git::of_checkout(cwd, caller.repo_programs()?)?;
         let patch = git.diff(range, &DiffOptions::PATCH, &[], u64::MAX).map_err(|error| {
@@ -102,6 +106,7 @@ impl GivenDiff {
         Self::new(format!("The diff is what `git diff {range}` prints."), &patch, range)
     }
 
+    /// Wraps a patch, and refuses an empty one.
     pub fn new(about: String, patch: &[u8], source: &str) -> Result<Self> {
         if patch.is_empty() {
             return Err(Kind::Conflict
@@ -110,6 +115,7 @@ impl GivenDiff {
         Ok(Self { about, patch: String::from_utf8_lossy(patch).into() })
     }
 
+    /// Returns whether the diff is too large for the prompt.
     pub fn needs_file(&self) -> bool {
         self.patch.len() > MAX_IN_PROMPT
     }

@@ -17,7 +17,8 @@ use crate::supervisor::control::{self, ControlCommand};
 /// How long a supervisor has to start, or to end a turn.
 pub const OBEYED_WITHIN: Duration = Duration::from_secs(20);
 
-/// With `unlike`, it waits however long for a screen that differs from that.
+/// Returns a worker's screen. With `unlike`, it waits without limit for a screen that differs from
+/// that.
 pub async fn screen_unlike(
     caller: &Caller,
     worker: &Worker,
@@ -44,6 +45,7 @@ pub async fn ask(
     }
 }
 
+/// Passes a command to the supervisor of a worker on this machine.
 pub(super) async fn ask_supervisor(
     worker: &Worker,
     command: ControlCommand,
@@ -59,7 +61,7 @@ pub(super) async fn ask_supervisor(
     control::ask(&worker.socket()?, &command).await
 }
 
-/// Returns the worker's state, after a run that is starting has had the time to be claimed.
+/// Returns the worker's state, after a launch that is starting has had the time to be claimed.
 pub async fn once_claimed(worker: &Worker) -> Result<WorkerState> {
     let is_starting =
         |state: &WorkerState| matches!(state.process, SupervisorState::Starting { .. });

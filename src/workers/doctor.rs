@@ -34,7 +34,7 @@ use crate::text;
 #[derive(Serialize, Deserialize)]
 pub struct Doctor {}
 
-/// How much a finding matters.
+/// How much a diagnosis matters.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {

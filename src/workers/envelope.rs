@@ -19,12 +19,12 @@ use crate::platform::fs::Lock;
 use crate::platform::testing;
 use crate::store::{Home, files};
 
-/// No caller repeats a request that is older than this.
+/// How long a receipt is kept. No caller repeats a request that is older than this.
 const RECEIPT_KEPT: Duration = Duration::from_hours(24 * 7);
-/// A repeat waits for the first attempt, which may be making a large worktree.
+/// How long a repeat waits for the first attempt, which may be making a large worktree.
 const FIRST_ATTEMPT_WITHIN: Duration = Duration::from_hours(1);
 
-/// `{"id": UUID, "request": {"VERB": {...}}}`.
+/// A request with its id: `{"id": UUID, "request": {"VERB": {...}}}`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Envelope<R> {
@@ -32,7 +32,8 @@ pub struct Envelope<R> {
     pub request: R,
 }
 
-/// The table of every verb. A higher layer has it, and lends it to whatever opens envelopes.
+/// Carries out any request. The `requests` layer implements it, so that the code here needs no
+/// import of that layer.
 pub trait Dispatch: DeserializeOwned {
     /// Carries out the request, and returns its reply as JSON.
     async fn dispatch(self, cx: &Context<'_>) -> Result<Value>;
@@ -75,6 +76,7 @@ fn receipts(home: &Home) -> PathBuf {
     home.root().join("requests")
 }
 
+/// Deletes the receipts that are too old to be asked for again.
 pub(super) fn prune_receipts(home: &Home) -> Result<()> {
     for path in files::list(&receipts(home))? {
         if files::age(&path) > RECEIPT_KEPT {

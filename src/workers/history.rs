@@ -58,11 +58,13 @@ pub struct Log {
 }
 
 impl Log {
+    /// Starts at the beginning of a worker's history.
     pub fn new(worker: Worker) -> Self {
         Self { worker, journal: Reader::default(), open: BTreeMap::new() }
     }
 
-    /// With `live`, that is told to watch for more work.
+    /// Reports what is new in the journal and the work logs. With `live`, the open tasks' logs are
+    /// then watched for more.
     pub fn tell_news(&mut self, cx: &Context<'_>, mut live: Option<&mut LiveStates>) -> Result<()> {
         let name = &self.worker.spec.name;
         let read = self.journal.read(&self.worker);
@@ -140,7 +142,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// What comes before any damage is kept.
+    /// Reads a worker's new events. If the journal is damaged, what comes before the damage is
+    /// kept.
     pub fn read(&mut self, worker: &Worker) -> Result<()> {
         // Looking records a supervisor's death.
         drop(worker.state());

@@ -1,4 +1,4 @@
-//! For `doctor`: the rules and checks that are configured and enforce nothing.
+//! Finds, for `doctor`, the rules and checks that are configured but enforce nothing.
 
 use crate::adapters::Harness;
 use crate::guard;
@@ -29,6 +29,7 @@ fn installed<'a>(settings: &'a Settings, env: &'a Env) -> impl Iterator<Item = H
     Harness::all().filter(|harness| settings.locate(*harness, env).is_ok())
 }
 
+/// Lists the ineffective limits in the user's settings.
 pub fn in_settings(settings: &Settings, env: &Env) -> Vec<IneffectiveLimit> {
     let ceilings = &settings.ceilings;
     let mut found = Vec::new();
@@ -78,6 +79,7 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<IneffectiveLimit> {
     found
 }
 
+/// Lists the ineffective limits in a role.
 pub fn in_role(role: &Role) -> Vec<IneffectiveLimit> {
     let owner = format!("the role {}", role.name);
     let terms = &role.front.contract;
@@ -95,7 +97,7 @@ pub fn in_role(role: &Role) -> Vec<IneffectiveLimit> {
     found
 }
 
-/// Only a worker that may still be given a task matters.
+/// Lists the ineffective limits in a worker's contract, if the worker may still be given a task.
 pub fn in_worker(worker: &Worker) -> Vec<IneffectiveLimit> {
     let contract = worker
         .state()

@@ -1,4 +1,5 @@
-//! Gives harnesses the tool for good, or takes it back: the only code that edits a user's config.
+//! Installs the tool into harnesses, or removes it. This is the only code that edits a user's
+//! config.
 
 use std::fs;
 use std::io::Write;
@@ -21,10 +22,11 @@ use crate::settings::Settings;
 
 const STEP_WITHIN: Duration = Duration::from_mins(5);
 
-/// What remains to be done for the tool to be installed, or if not `wanted`, to be gone.
+/// Lists the steps that remain for the tool to be installed, or if it is not `wanted`, to be
+/// removed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PlanInstall {
-    /// Empty for all that apply.
+    /// The harnesses to change. With none, it is all that apply.
     pub harnesses: Vec<Harness>,
     pub wanted: bool,
 }
@@ -71,7 +73,8 @@ impl PlanInstall {
     }
 }
 
-/// The guard refuses this too, but it cannot see inside a script, and a parent has none.
+/// Refuses an agent that asks to uninstall. The guard refuses this too, but it cannot see inside a
+/// script, and a parent has no guard.
 pub(super) fn require_person(caller: &Caller) -> Result<()> {
     let worker = caller.own_worker()?;
     if caller.parent.is_none() && worker.is_none() {
@@ -135,7 +138,8 @@ fn apply(harness: Harness, step: &InstallStep, env: &Env) -> Result<()> {
     }
 }
 
-/// In one step, keeping the file's mode, and through a link, as dotfile managers make them.
+/// Replaces a file in one step. It keeps the file's mode, and follows a link, since dotfile
+/// managers make them.
 fn replace(path: &Path, content: &str) -> std::io::Result<()> {
     let path = paths::canonical(path).unwrap_or_else(|_| path.into());
     let dir = path.parent().unwrap_or(&path);

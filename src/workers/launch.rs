@@ -1,4 +1,4 @@
-//! Starts a supervisor for a run that the journal has announced.
+//! Starts a supervisor for a launch that the journal has announced.
 
 use std::path::PathBuf;
 
@@ -12,8 +12,8 @@ use crate::platform::testing;
 use crate::store::{Home, Worker};
 use crate::supervisor::handover::{Handover, HandoverOffer};
 
-/// All that a run needs. It is found before the run's task is recorded, so that what is missing
-/// costs no task.
+/// All that a launch needs. It is found before the task is recorded, so that no task fails for want
+/// of it.
 pub struct Launcher {
     assets: Assets,
     executable: PathBuf,
@@ -21,12 +21,13 @@ pub struct Launcher {
 }
 
 impl Launcher {
+    /// Finds the harness's program, and pins our build.
     pub fn prepare(home: &Home, spec: &Spec, env: Env) -> Result<Self> {
         let executable = Harness::of(spec)?.locate(&spec.executable, &env)?;
         Ok(Self { assets: Assets::pin(home)?, executable, env })
     }
 
-    /// Returns once the supervisor has claimed the run.
+    /// Starts the supervisor, and returns once it has claimed the launch.
     pub async fn launch(self, worker: &Worker, launch: u32, after_crash: bool) -> Result<()> {
         testing::pause("launch.before");
         let Self { assets, executable, env } = self;

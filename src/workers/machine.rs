@@ -10,13 +10,14 @@ use crate::model::ids::HarnessName;
 use crate::settings::Settings;
 use crate::settings::options::WorkerOptions;
 
-/// This one, or a host that has just answered.
+/// This machine, or a host with the harnesses that it has just said it has.
 pub enum Machine {
     This,
     Host(Host, Vec<HarnessName>),
 }
 
 impl Machine {
+    /// Returns the machine that the options name. A host is asked for its harnesses.
     pub fn asked_for(caller: &Caller, options: &WorkerOptions) -> Result<Self> {
         let Some(host) = options.host.as_deref().map(str::parse::<Host>).transpose()? else {
             return Ok(Self::This);
@@ -25,6 +26,7 @@ impl Machine {
         Ok(Self::Host(host, installed))
     }
 
+    /// Returns the host, unless it is this machine.
     pub fn host(&self) -> Option<&Host> {
         if let Self::Host(host, _) = self { Some(host) } else { None }
     }

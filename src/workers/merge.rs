@@ -221,13 +221,14 @@ pub(super) struct FinishedWork<'a> {
     is_verified: bool,
     state: WorkerState,
     baseline: Baseline,
-    /// For what it has not committed itself, if the person has given one.
+    /// The commit message for its uncommitted changes, if the person has given one.
     message: Option<String>,
     _reservation: File,
 }
 
 impl<'a> FinishedWork<'a> {
-    /// Unless `as_it_is`, that is the tree with which its last task was completed.
+    /// Reserves a worker's work: the tree with which its last task was completed, or with
+    /// `as_it_is` what its worktree holds now.
     pub fn new(caller: &Caller, worker: &'a Worker, as_it_is: bool) -> Result<Self> {
         let worktree = worktree_of(worker)?;
         let programs = caller.repo_programs()?;

@@ -1,9 +1,14 @@
 //! What can be done with workers, and what a [`Request`] is: a verb that can be serialized, with a
 //! reply of its own type or an [`Error`].
 //!
-//! The rules about who may do what with a worker are here. A verb that takes a name is a function
-//! here, which the `requests` layer calls once it has found the worker. [`envelope`] makes any
-//! request safe to repeat.
+//! The rules about who may do what with a worker are here, for the [`caller`] and under the
+//! [`ceilings`]. A verb that takes a name is a function here, which the `requests` layer calls once
+//! it has found the worker. [`envelope`] makes any request safe to repeat.
+//!
+//! In a worker's life, [`resolve`] turns options into a spec, [`spawn`] makes the worker, and
+//! [`launch`] starts its supervisor. [`send`] gives it more tasks, [`wait`] returns their results,
+//! and [`merge`] lands its work. [`stop`] and [`remove`] end it. [`hosts`] does all that on another
+//! machine.
 
 pub mod amend;
 pub mod caller;
@@ -72,34 +77,35 @@ pub enum Update {
     Work(Name, WorkEntry),
     /// A line that a check of this worker's or run's has just printed.
     Output(Name, String),
-    /// Something that has happened in a plan run.
+    /// Something that has happened in a run.
     Story(Box<Story>),
 }
 
-/// One event of a plan run, with where the run stands after it.
+/// One event of a run, with where the run stands after it.
 #[derive(Serialize, Deserialize)]
 pub struct Story {
     pub plan: Name,
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub event: serde_json::Value,
-    /// `None` if a person need not hear of it.
+    /// The event in words, or `None` if a person need not hear of it.
     pub words: Option<String>,
-    /// Of the whole run.
+    /// The cost of the whole run.
     pub cost_usd: Option<f64>,
-    /// What it is at, and since when. `None` if it has no runner.
+    /// What the run is doing, and since when. `None` if it has no runner.
     pub standing: Option<(String, SystemTime)>,
 }
 
-/// What a request runs in.
+/// The context of a request: its caller, and where its updates go.
 pub struct Context<'a> {
     pub caller: &'a Caller,
-    /// An error from it ends the request.
+    /// Receives each update. An error from it ends the request.
     listener: &'a dyn Fn(Update) -> Result<()>,
     /// Set if the request may come again.
     attempt: Option<RequestAttempt>,
     cancelled: Notify,
-    /// Closing a watcher takes milliseconds, so that is left until the reply has been passed on.
+    /// The request's watchers. Closing one takes milliseconds, so that is left until the reply has
+    /// been passed on.
     watchers: RefCell<Vec<LiveStates>>,
     /// What [`note_once`](Self::note_once) has told.
     noted: RefCell<HashSet<String>>,
@@ -114,6 +120,7 @@ struct RequestAttempt {
 }
 
 impl<'a> Context<'a> {
+    /// Makes the context for one request.
     pub fn new(caller: &'a Caller, listener: &'a dyn Fn(Update) -> Result<()>) -> Self {
         Self {
             caller,
@@ -125,12 +132,12 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// For a caller that has an id of its own for the request, and may make it again after a crash.
+    /// Gives the request an id, for a caller that may make it again after a crash.
     pub fn with_id(self, id: Uuid) -> Self {
         Self { attempt: Some(RequestAttempt { id, is_repeat: false }), ..self }
     }
 
-    /// What a host is to know this request by.
+    /// Returns the id by which a host is to know this request.
     fn id_for_host(&self) -> Uuid {
         self.attempt.map_or_else(Uuid::new_v4, |attempt| attempt.id)
     }
@@ -140,14 +147,17 @@ impl<'a> Context<'a> {
         self.cancelled.notify_one();
     }
 
+    /// Resolves once the request has been cancelled.
     pub async fn cancelled(&self) {
         self.cancelled.notified().await;
     }
 
+    /// Returns the request's watchers, for the caller to close after the reply.
     pub fn into_watchers(self) -> Vec<LiveStates> {
         self.watchers.into_inner()
     }
 
+    /// Passes an update to the caller.
     pub fn tell(&self, update: Update) -> Result<()> {
         (self.listener)(update)
     }

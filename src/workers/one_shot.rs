@@ -1,4 +1,5 @@
-//! Gives one task to a fresh worker on each of several harnesses, and waits for them all.
+//! The command `run`, which gives one task to a fresh worker on each of several harnesses, and
+//! waits for them all.
 
 use std::collections::BTreeSet;
 
@@ -20,22 +21,24 @@ use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::model::report::TaskReport;
 
-/// Cancelling it stops the workers.
+/// Gives one task to temporary workers, and waits for their results. Cancelling it stops the
+/// workers.
 #[derive(Serialize, Deserialize)]
 pub struct OneShot {
-    /// Empty leaves the choice of one to the role.
+    /// The harnesses to use. With none, the role chooses one.
     pub harnesses: Vec<Harness>,
     #[serde(flatten)]
     pub wanted: WorkerConfig,
     pub prompt: String,
 }
 
-/// The results of a run.
+/// The results of a [`OneShot`].
 #[derive(Serialize, Deserialize)]
 pub struct OneShotResults {
     pub tasks: Vec<Result<TaskReport>>,
     pub has_worktrees: bool,
-    /// These are closed, and their processes are ending. `Close` waits for that.
+    /// The workers that have been closed, and whose processes are still ending. `Close` waits for
+    /// that.
     pub closing: Vec<Target>,
 }
 
@@ -99,7 +102,7 @@ impl OneShot {
     }
 }
 
-/// All are checked before any starts.
+/// Resolves a worker for each harness, so that all are checked before any starts.
 pub(super) fn resolve_all(
     caller: &Caller,
     harnesses: &[Harness],

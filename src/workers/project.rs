@@ -1,4 +1,4 @@
-//! What a repository's own settings may add.
+//! The requests about a repository's own settings: trusting them, and listing roles.
 
 use std::path::PathBuf;
 
@@ -65,7 +65,7 @@ pub(super) fn root_to_trust(caller: &Caller) -> Result<PathBuf> {
     project::main_checkout(&cwd).ok_or_else(outside)
 }
 
-/// The roles that the caller can use where it is.
+/// Lists the roles that the caller can use where it is.
 #[derive(Serialize, Deserialize)]
 pub struct ListRoles {}
 

@@ -87,8 +87,8 @@ pub async fn purge(cx: &Context<'_>) -> Result<Vec<PathBuf>> {
     Ok(others)
 }
 
-/// `accounted_for` and `obstacles` are the worktrees of what is no worker, and why any of that must
-/// stay.
+/// Works out what a purge would delete, or refuses it. `accounted_for` are the worktrees that
+/// belong to no worker, such as runs', and `obstacles` the reasons why any of those must stay.
 pub fn survey(
     caller: &Caller,
     accounted_for: &[PathBuf],
@@ -122,6 +122,7 @@ pub fn survey(
     Ok((PurgePlan { dir: caller.home.root().into(), workers: names, unread_results }, workers))
 }
 
+/// Returns the error for a purge whose plan is out of date.
 pub fn changed() -> crate::error::Error {
     Kind::Conflict
         .error("the workers have changed since the plan was shown", "run the command again")
@@ -151,6 +152,7 @@ fn delete(path: &Path) -> Result<()> {
 }
 
 impl PurgePlan {
+    /// Says what the purge deletes, for the person to confirm.
     pub fn describe(&self) -> String {
         format!(
             "delete {}, with {}, {}, all trust and the record of decisions",

@@ -1,4 +1,5 @@
-//! Turns the wish for a worker into its spec, and refuses a bad one before anything has been made.
+//! Turns the options for a new worker into its spec, and refuses a bad one before anything has been
+//! made.
 //!
 //! A flag beats a role, a role the project, and the project the user's defaults. Nothing beats a
 //! ceiling.
@@ -51,7 +52,7 @@ pub struct NewWorker {
     pub has_default_access: bool,
 }
 
-/// For `why`, if the worker is made.
+/// A decision to record for `why`, once the worker is made.
 pub struct PendingDecision {
     pub rule: &'static str,
     pub subject: String,
@@ -69,6 +70,7 @@ struct Resolver<'a> {
     decisions: Vec<PendingDecision>,
 }
 
+/// Settles every option of a new worker, and refuses what cannot work.
 pub fn resolve(
     caller: &Caller,
     uid: Uuid,
@@ -154,7 +156,8 @@ pub fn resolve(
     confinement::require_enforceable(caller, &new.spec).map(|()| new)
 }
 
-/// For words that name a worker or else something of git's.
+/// Returns the worker that `words` name, if any. Otherwise they are taken to name something of
+/// git's.
 fn worker_named(caller: &Caller, words: &str) -> Result<Option<Worker>> {
     let Ok(target) = words.parse() else { return Ok(None) };
     match caller.find(&target) {
@@ -232,7 +235,7 @@ impl<'a> Resolver<'a> {
         self.asked.clone().or(self.defaults(harness))
     }
 
-    /// The parent, if it runs on this harness too.
+    /// Returns the parent, if it runs on this harness too.
     fn parent_on(&self, harness: Harness) -> Option<&Parent> {
         self.ceilings
             .caller
@@ -378,7 +381,7 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// A role's file is named from the role's folder.
+    /// Loads the schema. A role's schema file is relative to the role's folder.
     fn schema(&self) -> Result<Option<Schema>> {
         if let Some(asked) = &self.asked.schema {
             return asked.load(&self.ceilings.caller.cwd()?).map(Some);
@@ -443,7 +446,7 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// The commit that `--from` names.
+/// Returns the commit that `--from` names.
 pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<CommitId> {
     let revision = match worker_named(caller, from)? {
         Some(worker) => FinishedWork::new(caller, &worker, false)?.commit()?.tip.to_string(),
@@ -456,6 +459,7 @@ pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<Commi
     })
 }
 
+/// Returns the worker's directory, absolute and without links.
 pub fn directory(caller: &Caller, options: &WorkerOptions) -> Result<PathBuf> {
     let asked = caller.cwd()?.join(options.cwd.clone().unwrap_or_default());
     let Some(dir) = crate::platform::paths::canonical(&asked).ok().filter(|dir| dir.is_dir())

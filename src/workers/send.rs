@@ -28,8 +28,10 @@ use crate::settings::options::SchemaSource;
 use crate::store::{Transaction, Worker};
 use crate::supervisor::control::Poke;
 
+/// The size limit of a task's text.
 pub const MAX_PROMPT_BYTES: usize = 1_000_000;
 
+/// Refuses a task that is empty or too long.
 pub fn check_prompt(prompt: &str) -> Result<()> {
     if prompt.trim().is_empty() {
         return Err(Kind::Usage.error("the task is empty", "say what the worker should do"));
@@ -46,7 +48,7 @@ pub fn check_prompt(prompt: &str) -> Result<()> {
 pub struct SendTask {
     pub worker: Target,
     pub prompt: String,
-    /// `None` for the worker's own limit.
+    /// The task's time limit, or `None` for the worker's own.
     #[serde(default, with = "humantime_serde")]
     pub max_time: Option<Duration>,
     pub max_budget_usd: Option<f64>,
@@ -54,7 +56,7 @@ pub struct SendTask {
 }
 
 impl SendTask {
-    /// With nothing of its own but the prompt.
+    /// Returns a task that has a prompt and no options of its own.
     pub fn plain(worker: Target, prompt: String) -> Self {
         Self { worker, prompt, max_time: None, max_budget_usd: None, schema: None }
     }
@@ -152,8 +154,8 @@ impl SendTask {
     }
 }
 
-/// Locks the worker once its last run is over, with a place among the live workers if it has lost
-/// its own.
+/// Locks the worker once its last launch is over, with a place among the live workers if it has
+/// lost its own.
 async fn begin_admitted<'a>(
     worker: &'a Worker,
     ceilings: &Ceilings<'_>,
@@ -169,7 +171,8 @@ async fn begin_admitted<'a>(
     Ok((stop::begin_once_down(worker).await?, Some(admission)))
 }
 
-/// The settings may have changed since the spawn.
+/// Prepares to resume a worker, and checks it again, since the settings may have changed since the
+/// spawn.
 fn resumption(caller: &Caller, worker: &Worker, ceilings: &Ceilings<'_>) -> Result<Launcher> {
     let spec = &worker.spec;
     if !spec.cwd.is_dir() {

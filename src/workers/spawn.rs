@@ -28,7 +28,7 @@ use crate::settings::Settings;
 use crate::settings::options::{Terms, WorkerOptions};
 use crate::store::{Worker, files};
 
-/// What kind of worker is wanted.
+/// The options and the contract that a new worker is asked to have.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WorkerConfig {
@@ -37,17 +37,18 @@ pub struct WorkerConfig {
 }
 
 impl WorkerConfig {
-    /// The task of a worker that is given none.
+    /// Returns the task that the options imply, for a worker that is given none.
     pub fn implied_task(&self) -> Option<&'static str> {
         self.options.diff_of.as_ref().map(|_| "Review this diff.")
     }
 }
 
-/// If this fails, nothing of the worker is left, unless someone has begun to use it.
+/// Makes a worker, and queues its first task. If this fails, nothing of the worker is left, unless
+/// someone has begun to use it.
 #[derive(Serialize, Deserialize)]
 pub struct Spawn {
     pub name: Name,
-    /// `None` leaves the choice to the role.
+    /// The harness. With `None`, the role chooses.
     pub harness: Option<Harness>,
     #[serde(flatten)]
     pub wanted: WorkerConfig,
@@ -86,8 +87,8 @@ impl Request for Spawn {
     }
 }
 
-/// Refuses what [`Spawn`] would, or with no name what `Run` would, and does nothing. It spares a
-/// person from typing a task in vain.
+/// Refuses what [`Spawn`] would, or with no name what `OneShot` would, and does nothing. It spares
+/// a person from typing a task in vain.
 #[derive(Serialize, Deserialize)]
 pub struct ValidateSpawn {
     pub name: Option<Name>,
@@ -128,7 +129,8 @@ fn made_by_earlier_attempt(cx: &Context<'_>, name: &Name) -> Option<Worker> {
     Worker::open(home, home.worker_dir(session, name)).ok().filter(|worker| worker.spec.uid == id)
 }
 
-/// `tell` gets what the caller should know of the worker.
+/// Makes a resolved worker and launches it, here or on its host. `tell` gets what the caller should
+/// know of the worker.
 pub async fn start(
     caller: &Caller,
     new: NewWorker,
@@ -236,8 +238,8 @@ fn create(
     })
 }
 
-/// Takes back a worker whose first run could not be launched. It stays if anyone has stopped it,
-/// sent to it or worked in its worktree. The lock is held throughout, so nobody can begin to.
+/// Takes back a worker whose first launch failed. It stays if anyone has stopped it, sent to it or
+/// worked in its worktree. The lock is held throughout, so nobody can begin to.
 fn withdraw(worker: &Worker, error: &Error, programs: RepoPrograms) -> Result<()> {
     let mut transaction = worker.begin()?;
     transaction.decide(WorkerChange::LaunchFailed { launch: 1, message: error.message.clone() })?;

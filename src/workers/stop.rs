@@ -1,4 +1,4 @@
-//! Ends workers' runs.
+//! Stops and closes workers, which ends their launches.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use crate::store::{Transaction, Worker};
 use crate::supervisor::control::Poke;
 use crate::supervisor::sweep;
 
-/// A supervisor's own sweep takes less than this.
+/// How long a supervisor has to exit before it is killed. Its own sweep takes less than this.
 const WOUND_DOWN_WITHIN: Duration = Duration::from_secs(8);
 
 /// A worker after `stop`.
@@ -34,8 +34,8 @@ pub struct Stopped {
     pub ended: Vec<TaskKey>,
 }
 
-/// A parent is quitting, and takes its active tasks with it unless the settings say otherwise.
-/// Their results stay unread, so that it hears of them when it is resumed.
+/// Stops the active tasks of a parent that is quitting, unless the settings say otherwise. Their
+/// results stay unread, so that it hears of them when it is resumed.
 #[derive(Serialize, Deserialize)]
 pub struct ParentQuits {}
 
@@ -106,7 +106,7 @@ pub async fn stop(cx: &Context<'_>, worker: &Worker) -> Result<Stopped> {
     Ok(Stopped { worker: worker.status(&worker.state()?), ended })
 }
 
-/// A run whose end has been recorded.
+/// A launch whose end has been recorded, and whose processes may still be running.
 pub struct WindingDown {
     before: WorkerState,
     supervisor: Option<ProcessHandle>,
@@ -128,6 +128,8 @@ pub fn begin(worker: &Worker, change: WorkerChange) -> Result<WindingDown> {
 }
 
 impl WindingDown {
+    /// Waits for the supervisor to exit, kills it if it does not, and ends whatever it left
+    /// running.
     pub async fn finish(self, worker: &Worker) {
         if let Some(supervisor) = self.supervisor {
             // A later `send` may have started another supervisor by now, so it is this process that
@@ -151,7 +153,7 @@ async fn sweep_up(worker: &Worker, launch: u32) {
     drop(spawn_blocking(move || sweep::end_marked(mark, made)).await);
 }
 
-/// Locks the worker, after a run that is winding down has had the time to finish.
+/// Locks the worker, after a launch that is winding down has had the time to finish.
 pub(super) async fn begin_once_down(worker: &Worker) -> Result<Transaction<'_>> {
     let transaction = worker.begin()?;
     if !matches!(transaction.state.process, SupervisorState::WindingDown { .. }) {

@@ -26,25 +26,28 @@ impl TaskRef {
         Ok(Self { worker, number })
     }
 
+    /// Returns the key that identifies the task.
     pub fn key(&self) -> TaskKey {
         self.worker.spec.task_key(self.number)
     }
 
+    /// Returns the task's report as of now.
     pub fn report(&self) -> Result<TaskReport> {
         self.worker.report(self.number, &self.worker.state()?)
     }
 
-    /// As of the moment that it was queued.
+    /// Returns the task's report as of the moment that it was queued.
     pub fn report_queued(&self) -> TaskReport {
         TaskReport::open(&self.worker.spec, self.number, None, self.worker.task_dir(self.number))
     }
 
+    /// Returns whether the task has no outcome yet in `state`.
     pub fn is_open_in(&self, state: &WorkerState) -> bool {
         state.open_task(self.number).is_some()
     }
 
-    /// To be called once the result has been handed over. A look from another session does not
-    /// count.
+    /// Marks the result as read, once it has been handed over. A reader from another session does
+    /// not count.
     pub fn mark_read(&self, reader: &Caller) -> Result<()> {
         if reader.session == self.worker.spec.session {
             self.worker.record(WorkerChange::Read { task: self.number })?;

@@ -18,7 +18,7 @@ pub fn is_due(worktree: &Worktree) -> Result<bool> {
     Ok(Lease::of(&worktree.root).teardown()?.is_some())
 }
 
-/// Runs that teardown.
+/// Runs a worktree's teardown.
 pub fn run(cx: &Context<'_>, worktree: &Worktree) -> Result<()> {
     let Some(due) = Lease::of(&worktree.root).teardown()? else { return Ok(()) };
     require_access(cx, access_of(&due))?;

@@ -9,7 +9,8 @@ use crate::store::Worker;
 const MAKERS: [(&str, &str); 4] =
     [("claude", "anthropic"), ("gpt", "openai"), ("gemini", "google"), ("grok", "xai")];
 
-/// For a harness that serves any vendor's models, the model tells, if it is known.
+/// Returns the vendor of a worker's model. For a harness that serves any vendor's, the model's name
+/// tells, if it is known.
 fn vendor(harness: Harness, model: Option<&str>) -> Option<&'static str> {
     let by_model = || {
         MAKERS
@@ -20,8 +21,8 @@ fn vendor(harness: Harness, model: Option<&str>) -> Option<&'static str> {
     harness.capabilities().vendor.or_else(by_model)
 }
 
-/// The harness, and the reason for it. A second opinion is on the work of `author`, or else on the
-/// parent's.
+/// Chooses a role's harness, and returns it with the reason. A second opinion is on the work of
+/// `author`, or else on the parent's.
 pub fn choose(
     role: &Role,
     author: Option<&Worker>,

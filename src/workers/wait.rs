@@ -18,9 +18,9 @@ use crate::store::live_states::LiveStates;
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Until {
-    /// One ending is enough.
+    /// Whether the first ending is enough.
     pub any: bool,
-    /// A task that needs attention is no reason to return.
+    /// Whether to keep waiting when a task needs attention.
     pub settled: bool,
     #[serde(with = "humantime_serde")]
     pub timeout: Option<Duration>,
@@ -37,12 +37,12 @@ pub struct WaitedTasks {
 pub struct TaskProgress {
     pub task: TaskKey,
     pub harness: HarnessName,
-    /// For people.
+    /// Its progress, in words for people.
     pub words: String,
     pub attention: Option<Attention>,
 }
 
-/// The session's unread and open tasks. A worker that cannot be read hides no other.
+/// Lists the session's unread and open tasks. A worker that cannot be read hides no other.
 pub fn outstanding(cx: &Context<'_>) -> Result<Vec<TaskRef>> {
     let mut tasks = Vec::new();
     for worker in cx.caller.home.workers(Some(&cx.caller.session))? {

@@ -74,7 +74,7 @@ const TEST_RUNNERS: &[(&str, SettingsFiles)] = &[
     ("Gradle's tests", &[("build.gradle*", Found(test_blocks))]),
 ];
 
-/// These count only if a check runs the program.
+/// The tools whose settings count only if a check runs the program.
 const OTHER_TOOLS: &[(&str, SettingsFiles)] = &[
     ("tox", &[("tox.ini", Whole), ("tox.toml", Whole), ("pyproject.toml", Keys(&["tool.tox"]))]),
     ("nox", &[("noxfile.py", Whole)]),
@@ -101,11 +101,13 @@ const OTHER_TOOLS: &[(&str, SettingsFiles)] = &[
     ("golangci-lint", &[(".golangci.*", Whole)]),
 ];
 
+/// Collects the concerns about changes to how checks run.
 pub struct CheckSettings {
     reach: Reach,
-    /// Of the files that a check runs.
+    /// The concerns about files that a check runs.
     run: Vec<Concern>,
-    /// Of the settings files. One that is added or deleted comes with the hash of its settings.
+    /// The concerns about settings files. One that is added or deleted comes with the hash of its
+    /// settings.
     settings: Vec<(Option<u64>, Concern)>,
     /// The hashes of the settings in deleted files, and of those in added files. What is in both
     /// has moved.
@@ -115,6 +117,7 @@ pub struct CheckSettings {
 }
 
 impl CheckSettings {
+    /// Starts with what the checks are known to run.
     pub fn new(reach: Reach) -> Self {
         Self {
             reach,
@@ -125,6 +128,7 @@ impl CheckSettings {
         }
     }
 
+    /// Examines one changed file.
     pub fn add(&mut self, file: &ChangedFile<'_>) {
         let (dir, name) = split_path(file.path);
         let is_edit = file.old.is_some() && file.new.is_some();
@@ -158,6 +162,8 @@ impl CheckSettings {
         }
     }
 
+    /// Returns the concerns, except those about settings that only moved, or that belong to a whole
+    /// new or deleted project.
     pub fn finish(self) -> Vec<Concern> {
         let is_harmless = |settings: u64, path: &str| {
             let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);

@@ -7,9 +7,10 @@ use crate::model::{Concern, ConcernKind};
 use crate::text;
 
 const MAX_FILE_SIZE: u64 = 50 << 20;
-/// The start of a key's first line. Every key has one this long, and a placeholder has none.
+/// How much of a private key's first line identifies it. Every key has one this long, and a
+/// placeholder has none.
 const KEY_LINE: usize = 60;
-/// In the name of an environment file that is meant to be committed.
+/// The words that mark an environment file as a template, which is meant to be committed.
 const TEMPLATES: [&str; 9] =
     ["example", "sample", "templ", "tmpl", "tpl", "dist", "default", "schema", "test"];
 const SECRET_NAMES: [&str; 6] = ["SECRET", "TOKEN", "PASSWORD", "PASSWD", "_KEY", "APIKEY"];
@@ -28,15 +29,17 @@ const PLACEHOLDERS: [&str; 12] = [
     "password",
 ];
 
+/// Collects the secrets, large files and outside links in a diff.
 #[derive(Default)]
 pub struct Hazards {
     /// The hashes of the blobs and secrets that were there before. Moving one is no concern.
     known: HashSet<u64>,
-    /// Each with the hash of what it is about.
+    /// The concerns, each with the hash of what it is about.
     found: Vec<(u64, Concern)>,
 }
 
 impl Hazards {
+    /// Examines one changed file.
     pub fn add(&mut self, file: &ChangedFile<'_>) {
         let (dir, name) = split_path(file.path);
         if let Some(old) = &file.old {
@@ -91,6 +94,7 @@ impl Hazards {
         }
     }
 
+    /// Returns the concerns, except those about something that was there before.
     pub fn finish(self) -> Vec<Concern> {
         let new = self.found.into_iter().filter(|(about, _)| !self.known.contains(about));
         let mut concerns: Vec<_> = new.map(|(_, concern)| concern).collect();

@@ -9,17 +9,17 @@ use super::{resolve, split_path};
 use crate::error::Result;
 use crate::platform::paths::with_slashes;
 
-/// These run the command that follows their own options.
+/// The words that run the command which follows their own options.
 const WRAPPERS: &str = "! { if then else elif do while until time env exec command nice nohup \
                         timeout sudo xvfb-run npx bunx cross-env uv poetry pipenv pdm hatch \
                         bundle coverage run";
-/// These run the file that follows their options.
+/// The programs that run the file which follows their options.
 const INTERPRETERS: &str =
     ". source sh bash zsh dash pwsh powershell python node tsx ts-node deno ruby perl php";
 const DIRECTORY_OPTIONS: [&str; 5] = ["-C", "--directory", "--prefix", "--cwd", "--dir"];
 const CONFIG_OPTIONS: [&str; 6] =
     ["-c", "--config", "--config-file", "--cfg", "--rcfile", "--project"];
-/// Each read is a process.
+/// How many files are read at most, since each read starts a process.
 const MAX_READS: usize = 12;
 
 /// What the checks run, as far as their text shows it. Paths are from the repository's root.

@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::split_path;
 
+/// The file that holds a package's scripts.
 pub const PACKAGE_JSON: &str = "package.json";
+/// The names of a Makefile.
 pub const MAKEFILES: [&str; 3] = ["Makefile", "makefile", "GNUmakefile"];
+/// The names of a justfile.
 pub const JUSTFILES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
+/// The programs that run a package's scripts.
 pub const PACKAGE_MANAGERS: [&str; 8] =
     ["npm", "pnpm", "yarn", "bun", "turbo", "run-s", "run-p", "npm-run-all"];
 /// Stands for the first rule, which runs when none is named.
@@ -19,11 +23,13 @@ pub struct Tasks {
 }
 
 impl Tasks {
+    /// Reads the tasks in the file at `path`.
     pub fn read(path: &str, text: &str) -> Self {
         let is_package = split_path(path).1 == PACKAGE_JSON;
         Self { texts: if is_package { scripts(text) } else { rules(text) }, is_package }
     }
 
+    /// Returns a task's commands.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.texts.get(name).map(String::as_str)
     }

@@ -7,7 +7,7 @@ use super::tokens::{self, Language, after_group, is_string, is_word};
 use super::{hash, split_path};
 
 const TEST_FOLDERS: [&str; 5] = ["test", "tests", "__tests__", "spec", "e2e"];
-/// Of the files that count as one test each, since we cannot tell their tests apart.
+/// The extensions of the files that count as one test each, since we cannot tell their tests apart.
 const SCRIPTS: [&str; 4] = ["sh", "bash", "bats", "ps1"];
 const OTHER_SOURCES: [&str; 14] = [
     "rb", "php", "cs", "fs", "swift", "c", "cc", "cpp", "dart", "exs", "scala", "lua", "hs", "zig",
@@ -23,6 +23,7 @@ pub struct TestCase {
 }
 
 impl TestCase {
+    /// Makes a test from its name and the tokens of its body.
     pub fn new<'a>(name: &str, body: impl IntoIterator<Item = &'a str>) -> Self {
         let words = body
             .into_iter()
@@ -86,9 +87,9 @@ struct TestScan<'a> {
     tokens: &'a [&'a str],
     /// Each test's name and body.
     tests: Vec<(String, Range<usize>)>,
-    /// A skip holds for every test that it overlaps.
+    /// The ranges that are skipped. A skip holds for every test that it overlaps.
     skips: Vec<Range<usize>>,
-    /// If there are any, only the tests in these run.
+    /// The ranges that are focused, as by `.only`. If there are any, only the tests in these run.
     focused: Vec<Range<usize>>,
 }
 

@@ -13,6 +13,7 @@ pub enum Language {
 }
 
 impl Language {
+    /// Returns a file's language, by its extension.
     pub fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "py" => Self::Python,
@@ -68,10 +69,12 @@ pub fn after_group(tokens: &[&str], open: usize) -> usize {
     tokens.len()
 }
 
+/// Returns whether a character can be part of an identifier.
 pub fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
+/// Returns whether a token is a string literal.
 pub fn is_string(token: &str) -> bool {
     token.len() > 1 && token.starts_with(['"', '\'', '`'])
 }

@@ -16,9 +16,9 @@ use super::role::RoleFrontMatter;
 use crate::adapters::Harness;
 use crate::model::options::Access;
 
-/// These only say how the other CLI lists the agent.
+/// The keys that only say how the other CLI lists the agent.
 const FOR_DISPLAY: [&str; 4] = ["name", "color", "mode", "hidden"];
-/// These say what the agent may do, and we enforce a part of that.
+/// The keys that say what the agent may do. We enforce a part of that.
 const FOR_ACCESS: [&str; 5] =
     ["tools", "disallowedTools", "permission", "permissionMode", "isolation"];
 const WITHOUT_COUNTERPART: [&str; 13] = [
@@ -40,13 +40,14 @@ const WITHOUT_COUNTERPART: [&str; 13] = [
 /// What a front matter holds that is not written in our terms.
 #[derive(Default)]
 pub struct AgentFile {
-    /// Empty for a role that was written for us.
+    /// The other CLI's keys. There are none in a role that was written for us.
     keys: Map<String, Value>,
     description: Option<String>,
 }
 
 impl AgentFile {
-    /// Also returns the YAML that is left, each line still at its number.
+    /// Takes the other CLI's keys out of a front matter. Also returns the YAML that is left, with
+    /// each line still at its number.
     pub fn take_from(entries: &[FrontMatterEntry]) -> (Self, String) {
         let is_agent_file = entries.iter().any(|entry| is_theirs(entry.key));
         let mut taken = Self::default();
@@ -105,8 +106,8 @@ fn is_theirs(key: &str) -> bool {
     FOR_DISPLAY.contains(&key) || FOR_ACCESS.contains(&key) || WITHOUT_COUNTERPART.contains(&key)
 }
 
-/// Collections add keys of their own, such as `category`. One that is a slip away from a key that
-/// we act on is none.
+/// Returns whether a key looks like a misspelling of one that we act on. Any other unknown key is
+/// let through, since collections add their own, such as `category`.
 fn resembles_ours(key: &str) -> bool {
     let key = key.to_lowercase();
     let options =
@@ -117,7 +118,8 @@ fn resembles_ours(key: &str) -> bool {
     })
 }
 
-/// OpenCode writes `PROVIDER/MODEL`, and Claude Code a bare name.
+/// Guesses the harness from a model's name. OpenCode writes `PROVIDER/MODEL`, and Claude Code a
+/// bare name.
 fn harness_that_knows(model: &str) -> Option<Harness> {
     let name = match model {
         _ if model.contains('/') => "opencode",

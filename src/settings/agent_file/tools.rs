@@ -3,17 +3,17 @@
 
 use serde_json::{Map, Value};
 
-/// Lowered, as Claude Code and OpenCode name them.
+/// The tools that edit files, in lower case, as Claude Code and OpenCode name them.
 const EDITORS: [&str; 6] = ["write", "edit", "multiedit", "notebookedit", "patch", "apply_patch"];
 const SHELLS: [&str; 2] = ["bash", "powershell"];
-/// A read-only worker has these on every CLI.
+/// The tools that a read-only worker has on every CLI.
 const READERS: [&str; 5] = ["read", "grep", "glob", "ls", "list"];
 const EVERY_TOOL: [&str; 3] = ["*", "all", "all tools"];
 
 /// The tools that a file gives and withholds.
 #[derive(Default)]
 pub struct Tools {
-    /// `None` is all that are not withheld.
+    /// The only tools that it gives, or `None` for all that are not withheld.
     only: Option<Vec<String>>,
     withheld: Vec<String>,
     /// Those that need asking, or are given for some arguments only.
@@ -23,6 +23,7 @@ pub struct Tools {
 }
 
 impl Tools {
+    /// Reads the tools from an agent file's keys.
     pub fn of(keys: &Map<String, Value>) -> Self {
         let mut tools = Self {
             only: keys
@@ -45,7 +46,7 @@ impl Tools {
         tools
     }
 
-    /// One line of OpenCode's `tools` or `permission`. A later one beats an earlier one.
+    /// Applies one line of OpenCode's `tools` or `permission`. A later one beats an earlier one.
     fn switch(&mut self, name: &str, switch: &Value) {
         let denies = |switch: &Value| *switch == false || *switch == "deny";
         let is_off = switch.as_object().map_or_else(
@@ -64,6 +65,7 @@ impl Tools {
         }
     }
 
+    /// Returns whether any tool that writes is given.
     pub fn can_write(&self) -> bool {
         let is_given =
             |tool: &str| !self.withheld.iter().any(|withheld| withheld.eq_ignore_ascii_case(tool));
@@ -74,6 +76,7 @@ impl Tools {
         has_writer && self.mode.as_deref() != Some("plan")
     }
 
+    /// Describes what the file asks for that no worker can be held to.
     pub fn not_enforced(&self, is_read_only: bool) -> Vec<String> {
         let given = self.only.iter().flatten();
         let is_open = |tool: &&String| !(is_read_only && writes(tool));
@@ -104,7 +107,7 @@ fn listed<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Option
     (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
 }
 
-/// From a list, or from text with commas or spaces between them.
+/// Reads names from a list, or from text with commas or spaces between them.
 fn names(value: &Value) -> Option<Vec<String>> {
     match value {
         Value::Array(names) => {
@@ -129,7 +132,7 @@ fn writes(tool: &str) -> bool {
     is_one_of(tool, &EDITORS) || is_one_of(tool, &SHELLS)
 }
 
-/// `Bash(git diff:*)` is a `Bash`.
+/// Returns whether a tool has one of these names. `Bash(git diff:*)` counts as `Bash`.
 fn is_one_of(tool: &str, names: &[&str]) -> bool {
     names.contains(&&*tool.split('(').next().unwrap_or_default().trim().to_lowercase())
 }

@@ -7,17 +7,17 @@ use super::Shape;
 /// One way in which an option can be given.
 #[derive(Clone, Copy)]
 pub enum OptionChannel {
-    /// Its name, and the name of its value in the help.
+    /// A flag, with its name and the name of its value in the help.
     Flag(&'static str, &'static str),
-    /// Its name, and what a model is told of it. Every word there is paid for in each of the
-    /// parent's requests.
+    /// A field of the tool, with its name and what a model is told of it. Every word there is paid
+    /// for in each of the parent's requests.
     ToolField(&'static str, &'static str),
     RoleKey,
-    /// At the top of the user's settings.
+    /// A key at the top of the user's settings.
     Setting,
-    /// Its name under `[harness.NAME]` in the user's settings.
+    /// A key of this name under `[harness.NAME]` in the user's settings.
     HarnessSetting(&'static str),
-    /// Under `[harness.NAME]` in a trusted project's settings.
+    /// A key under `[harness.NAME]` in a trusted project's settings.
     ProjectSetting,
 }
 
@@ -40,7 +40,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// Its name and its value's.
+    /// Returns the name of its flag and of that flag's value, if it has a flag.
     pub fn flag(&self) -> Option<(&'static str, &'static str)> {
         self.offers.iter().find_map(|offer| match *offer {
             OptionChannel::Flag(name, value) => Some((name, value)),
@@ -48,7 +48,7 @@ impl Declaration {
         })
     }
 
-    /// Its name and its description.
+    /// Returns the name and the description of its field in the tool, if it has one.
     pub fn tool_field(&self) -> Option<(&'static str, &'static str)> {
         self.offers.iter().find_map(|offer| match *offer {
             OptionChannel::ToolField(name, about) => Some((name, about)),
@@ -56,6 +56,7 @@ impl Declaration {
         })
     }
 
+    /// Returns its key in this part of a file, if it can be given there.
     pub fn name_in(&self, place: OptionPlace) -> Option<&'static str> {
         self.offers.iter().find_map(|offer| match (*offer, place) {
             (OptionChannel::RoleKey, OptionPlace::Role)
@@ -74,7 +75,7 @@ pub trait OptionSet: Default {
     /// Reads the value of the option whose [`Declaration::key`] this is.
     fn set<'de, D: Deserializer<'de>>(&mut self, key: &str, value: D) -> Result<(), D::Error>;
 
-    /// These options, with `defaults` where they say nothing.
+    /// Returns these options, with `defaults` where they say nothing.
     fn or(self, defaults: Self) -> Self;
 }
 

@@ -94,7 +94,7 @@ declare_options! {
 }
 
 declare_options! {
-    /// What a plan run has beside its workers' options.
+    /// The options of a run, besides those of its workers.
     #[serde(default)]
     pub struct PlanOptions {
         /// The harness that reviews the whole, or `none` [default: as in [plans], else another that

@@ -30,7 +30,7 @@ pub enum Shape {
 pub trait OptionValue {
     const SHAPE: Shape;
 
-    /// What holds when both this and a weaker source give the option.
+    /// Combines this value with that of a weaker source.
     fn or_default(self, default: Self) -> Self;
 }
 
@@ -56,6 +56,7 @@ pub enum PerHarness {
 }
 
 impl PerHarness {
+    /// Returns the name for this harness, if there is one.
     pub fn of(&self, harness: Harness) -> Option<String> {
         match self {
             Self::Same(value) => Some(value.clone()),
@@ -74,7 +75,7 @@ pub enum SchemaSource {
 }
 
 impl SchemaSource {
-    /// A file's name starts at `dir`.
+    /// Reads and compiles the schema. A file's name is relative to `dir`.
     pub fn load(&self, dir: &Path) -> Result<Schema> {
         let (name, json) = match self {
             Self::Written(schema) => ("the schema".into(), Ok(Value::Object(schema.clone()))),

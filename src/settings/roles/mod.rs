@@ -48,7 +48,8 @@ pub struct BrokenRole {
 }
 
 impl Roles {
-    /// The user's replace built-in ones. A project's can only add.
+    /// Reads every role. The user's replace built-in ones of the same name, and a project's can
+    /// only add.
     pub fn load(project: &Project, env: &Env) -> Result<Self> {
         let built_in = BUILT_IN.iter().map(|(name, text)| Role::parse(name.as_ref(), text));
         let mut roles = Self { usable: built_in.collect::<Result<_>>()?, broken: Vec::new() };
@@ -64,6 +65,7 @@ impl Roles {
         Ok(roles)
     }
 
+    /// Returns the role with this name, or why it cannot be used.
     pub fn get(&self, name: &str) -> Result<&Role> {
         let name = spelling(name);
         if let Some(broken) = self.broken_one(&name) {

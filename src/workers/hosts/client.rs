@@ -21,12 +21,13 @@ use crate::workers::Request;
 use crate::workers::caller::Caller;
 use crate::workers::envelope::Envelope;
 
-/// A link may be leaving just as it is called, or be killed.
+/// How many links are tried, since one may be exiting just as it is called, or be killed.
 const LINKS_TRIED: usize = 3;
-/// After this, a command goes on with mirrors that say that they may be out of date.
+/// How long a command waits for mirrors to catch up. It then goes on with mirrors that say that
+/// they may be out of date.
 const CAUGHT_UP_WITHIN: Duration = Duration::from_secs(5);
 
-/// One caller's way to one host.
+/// Sends one caller's requests to one host.
 pub struct HostClient<'a> {
     pub caller: &'a Caller,
     pub dir: HostDir,
@@ -38,6 +39,7 @@ pub struct HostClient<'a> {
 pub(super) struct PendingOrder(pub BufReader<socket::Stream>);
 
 impl<'a> HostClient<'a> {
+    /// Returns a client for `host`, if the caller may use that host.
     pub fn new(caller: &'a Caller, host: &Host) -> Result<Self> {
         if caller.is_agent() && !Settings::load(&caller.env)?.host.contains_key(host) {
             let cause = format!(
@@ -54,7 +56,7 @@ impl<'a> HostClient<'a> {
         Ok(Self { caller, dir: HostDir::new(&caller.home, host), about: None })
     }
 
-    /// `None` for a worker on this machine.
+    /// Returns a client for a worker's host, or `None` for a worker on this machine.
     pub fn of(caller: &'a Caller, worker: &Worker) -> Result<Option<Self>> {
         let client = worker
             .spec
@@ -65,12 +67,12 @@ impl<'a> HostClient<'a> {
         Ok(client.map(|client| Self { about: Some(worker.spec.target()), ..client }))
     }
 
-    /// For a request that does no harm if it comes twice.
+    /// Sends a request that does no harm if it arrives twice.
     pub async fn ask<R: Request + Into<HostRequest>>(&self, request: R) -> Result<R::Reply> {
         self.call(None, request.into()).await
     }
 
-    /// However often it has to be sent, it takes effect once.
+    /// Sends a request with an id, so that it takes effect once however often it has to be sent.
     pub async fn ask_once<R: Request + Into<HostRequest>>(
         &self,
         id: Uuid,
@@ -79,7 +81,7 @@ impl<'a> HostClient<'a> {
         self.call(Some(id), request.into()).await
     }
 
-    /// [`Self::ask`], for code that blocks on git anyway.
+    /// Does as [`Self::ask`], for code that blocks on git anyway.
     pub fn ask_blocking<R: Request<Reply: Send> + Into<HostRequest>>(
         &self,
         request: R,
@@ -123,6 +125,7 @@ impl<'a> HostClient<'a> {
         Err(unconfirmed(&self.dir.host))
     }
 
+    /// Connects to the link, and gives it an order.
     pub(super) async fn order(&self, wish: LinkAction) -> Result<PendingOrder> {
         let mut stream = self.dir.open().await?;
         let order = LinkOrder {
@@ -135,6 +138,7 @@ impl<'a> HostClient<'a> {
         Ok(PendingOrder(BufReader::new(stream)))
     }
 
+    /// Deserializes a host's reply.
     pub(super) fn read<T: DeserializeOwned>(&self, reply: Value) -> Result<T> {
         serde_json::from_value(reply).map_err(|error| {
             let cause = format!("the reply of {} is not understood: {error}", self.dir.host);
@@ -144,16 +148,18 @@ impl<'a> HostClient<'a> {
 }
 
 impl PendingOrder {
+    /// Tells the link that the mirror exists, so that it can have the host make the worker.
     pub async fn go_ahead(&mut self) {
         drop(wire::send(&mut self.0, &json!("go")).await);
     }
 
-    /// `None` if the link has gone.
+    /// Waits for the reply. Returns `None` if the link has gone.
     pub async fn reply(mut self) -> Option<Result<Value>> {
         wire::receive(&mut self.0).await.ok()
     }
 }
 
+/// Returns the error for a request whose reply was lost.
 pub(super) fn unconfirmed(host: &Host) -> Error {
     let cause = format!(
         "{host} went out of reach before it answered, so the request may have taken effect"

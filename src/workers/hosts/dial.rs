@@ -21,13 +21,14 @@ use crate::text::{self, Tail};
 const GREETS_WITHIN: Duration = Duration::from_secs(30);
 const EXITS_WITHIN: Duration = Duration::from_secs(2);
 const NAME: &str = "multi-harness";
-/// That is where people set their PATH and their keys. A C shell cannot be one with a command, and
-/// has read its `.cshrc`.
+/// Chooses the user's login shell, since that is where people set their PATH and their keys. A C
+/// shell cannot be a login shell and run a command, but it has read its `.cshrc`.
 const LOGIN_SHELL: &str = r#"case $SHELL in *csh) set -- sh -c ;; *) set -- "$SHELL" -lc ;; esac"#;
-/// No agent, display or port is forwarded, whatever the user's config says.
+/// The options by which `ssh` forwards no agent, display or port, whatever the user's config says.
 const NOTHING_FORWARDED: [&str; 4] =
     ["-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none"];
-/// It asks nothing, notices a dead connection, and leaves no master of its own behind.
+/// The options by which `ssh` asks nothing, notices a dead connection, and leaves no master of its
+/// own behind.
 const UNATTENDED: [&str; 5] = [
     "-T",
     "-oBatchMode=yes",
@@ -36,14 +37,14 @@ const UNATTENDED: [&str; 5] = [
     "-oControlMaster=no",
 ];
 
-/// The way to one host.
+/// How to reach one host.
 pub struct HostRoute {
     host: Host,
     settings: HostSettings,
     env: Env,
 }
 
-/// The host's server, which has greeted us.
+/// A connection to a host's server, which has greeted us.
 pub struct HostConnection {
     pub input: ChildStdin,
     pub output: BufReader<ChildStdout>,
@@ -60,6 +61,7 @@ pub struct ConnectionProcess {
 }
 
 impl HostRoute {
+    /// Reads how to reach `host` from the settings.
     pub fn to(host: &Host, env: &Env) -> Result<Self> {
         let settings = Settings::load(env)?.host.remove(host).unwrap_or_default();
         Ok(Self { host: host.clone(), settings, env: env.clone() })
@@ -99,6 +101,7 @@ impl HostRoute {
         command
     }
 
+    /// Starts our server on the host, and waits for its greeting.
     pub async fn dial(&self) -> Result<HostConnection> {
         let mut command =
             self.command(self.settings.command.as_deref(), &UNATTENDED, &["serve-host"]);
@@ -174,6 +177,7 @@ impl HostRoute {
         }
     }
 
+    /// Returns the error for a host that cannot be reached.
     pub fn out_of_reach(&self, why: &str) -> Error {
         let remedy = match &self.settings.command {
             Some(words) => format!("see that `{} true` works, and asks nothing", quoted(words)),
@@ -213,8 +217,8 @@ fn quoted(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
-/// The host's protocol and version, after whatever its shell prints. `None` if the stream ends
-/// first.
+/// Reads the host's protocol and version, after whatever its shell prints. Returns `None` if the
+/// stream ends first.
 async fn greeting(output: &mut BufReader<ChildStdout>) -> Option<(u32, String)> {
     loop {
         let line = wire::read_line(output).await.ok()??;
@@ -229,7 +233,7 @@ async fn greeting(output: &mut BufReader<ChildStdout>) -> Option<(u32, String)> 
 }
 
 impl ConnectionProcess {
-    /// How it ended, and the end of its stderr.
+    /// Returns how the program ended, and the end of its stderr.
     async fn last_words(mut self) -> (Option<ExitStatus>, String) {
         let status = timeout(EXITS_WITHIN, self.child.wait()).await.ok().and_then(Result::ok);
         let said = timeout(EXITS_WITHIN, &mut self.complaints).await.ok().and_then(Result::ok);

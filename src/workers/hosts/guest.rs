@@ -1,4 +1,4 @@
-//! What a host is asked about a worker, beyond the verbs that anyone has.
+//! The requests about a worker that only a host is sent.
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -23,7 +23,7 @@ use crate::workers::diff::GivenDiff;
 use crate::workers::resolve::{NewWorker, directory};
 use crate::workers::{Context, Request, Update, direct, remove, spawn};
 
-/// Those that are installed.
+/// Lists the harnesses that are installed.
 #[derive(Serialize, Deserialize)]
 pub struct ListHarnesses {}
 
@@ -41,7 +41,7 @@ impl Request for ListHarnesses {
 /// to choose.
 #[derive(Serialize, Deserialize)]
 pub struct Adopt {
-    /// The mirror's.
+    /// The mirror's spec.
     spec: Spec,
     contract: Option<Contract>,
     diff: Option<GivenDiff>,
@@ -55,6 +55,7 @@ pub struct Adopt {
 }
 
 impl Adopt {
+    /// Builds the request for a new worker.
     pub fn of(
         caller: &Caller,
         NewWorker { spec, contract, diff, .. }: &NewWorker,
@@ -76,7 +77,8 @@ impl Adopt {
         })
     }
 
-    /// Gives the spec this machine's paths, and the prompt too, where a plan has put any into it.
+    /// Replaces the paths in the spec with this machine's, and any that a run has put into the
+    /// prompt.
     fn settle(&mut self, caller: &Caller) -> Result<()> {
         let Self { spec, prompt, .. } = self;
         let home = &caller.home;
@@ -199,9 +201,9 @@ impl Request for Direct {
 #[derive(Serialize, Deserialize)]
 pub struct Dismiss {
     pub worker: Target,
-    /// How many the other machine knows of.
+    /// How many tasks the other machine knows of.
     pub tasks: u32,
-    /// A plan's, to be deleted too.
+    /// A run's replica, which is to be deleted too.
     #[serde(rename = "twin")]
     pub replica: Option<ReplicaAddress>,
 }

@@ -18,12 +18,12 @@ use crate::workers::amend::Amendment;
 use crate::workers::confinement::WhyUnconfined;
 use crate::workers::send::SendTask;
 
-/// It rises with any change that an older host would misread or ignore, such as a new limit in a
-/// spec.
+/// The version of the protocol. It rises with any change that an older host would misread or
+/// ignore, such as a new limit in a spec.
 pub const PROTOCOL: u32 = 1;
-/// A host's first line has this, then its protocol and its version.
+/// The start of a host's first line, which goes on with its protocol and its version.
 pub const GREETING: &str = "multi-harness-host ";
-/// Each later line starts with this. Any other is its shell's noise.
+/// The start of each later line. Any other line is noise from the host's shell.
 pub const FRAME: &str = "mh>";
 
 macro_rules! host_requests {
@@ -73,24 +73,24 @@ host_requests!(
 #[derive(Serialize, Deserialize)]
 pub struct LinkOrder {
     pub wish: LinkAction,
-    /// It waits for a host that is out of reach, however long.
+    /// Whether the client waits without limit for a host that is out of reach.
     pub is_patient: bool,
-    /// For the next connection, since the `ssh` agent that the link began with may be gone. It
-    /// stays on this machine.
+    /// The environment for the next connection, since the `ssh` agent that the link began with may
+    /// be gone. It stays on this machine.
     pub env: Env,
 }
 
 /// The two things that a link does.
 #[derive(Serialize, Deserialize)]
 pub enum LinkAction {
-    /// By the time of the reply, the mirror that it is `about` shows its effect.
+    /// Send a request. By the time of the reply, the mirror that it is `about` shows its effect.
     Call { envelope: Value, about: Option<Target> },
     /// This mirror is about to be made. The link has the host make its worker once the client sends
     /// another line, or dies.
     Entrust(Target),
 }
 
-/// From the link.
+/// A message from the link to the host.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToHost {
@@ -116,7 +116,7 @@ pub struct Following {
     pub cursor: Cursor,
 }
 
-/// From the host.
+/// A message from the host to the link.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FromHost {

@@ -1,5 +1,5 @@
-//! The link's part that writes: it keeps one host's mirrors current, and knows which of them can
-//! still have news.
+//! The part of the link that keeps one host's mirrors current, and knows which of them can still
+//! change.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,14 +24,15 @@ pub struct Mirrors {
     host: Host,
     followed: HashMap<Uuid, Worker>,
     active: HashSet<Uuid>,
-    /// Those whose news cannot be taken in on this connection.
+    /// The mirrors whose updates cannot be applied on this connection.
     stuck: HashSet<Uuid>,
-    /// Each brings one worker's files back.
+    /// The tasks that each bring one worker's files back.
     fetches: JoinSet<(Worker, Result<()>)>,
     fetching: HashSet<Uuid>,
 }
 
 impl Mirrors {
+    /// Returns an empty set of mirrors.
     pub fn new(caller: Caller, host: Host) -> Self {
         Self {
             caller,
@@ -44,20 +45,23 @@ impl Mirrors {
         }
     }
 
+    /// Returns whether any worker is active, or is having its files brought back.
     pub fn are_at_work(&self) -> bool {
         !self.active.is_empty() || !self.fetches.is_empty()
     }
 
+    /// Returns whether no mirror is followed.
     pub fn is_empty(&self) -> bool {
         self.followed.is_empty()
     }
 
+    /// Returns whether the mirror with this uid is followed.
     pub fn has(&self, uid: Uuid) -> bool {
         self.followed.contains_key(&uid)
     }
 
-    /// Finds them afresh, as each connection begins. A worker that is closed has no more to say,
-    /// once its files are here.
+    /// Finds the host's mirrors afresh, as each connection begins. A closed worker is left out once
+    /// its files are here.
     pub fn list(&mut self) -> Vec<(Worker, WorkerState)> {
         self.followed.clear();
         self.active.clear();
@@ -83,6 +87,7 @@ impl Mirrors {
         found
     }
 
+    /// Opens one mirror, and starts following it.
     pub fn open(&mut self, target: &Target) -> Result<(Worker, WorkerState)> {
         let worker = self.caller.find(target)?;
         let state = worker.state()?;
@@ -100,6 +105,7 @@ impl Mirrors {
         };
     }
 
+    /// Applies a piece from the host to its mirror.
     pub fn take(&mut self, uid: Uuid, piece: Piece) {
         let Some(worker) = self.followed.get(&uid).filter(|_| !self.stuck.contains(&uid)).cloned()
         else {
@@ -123,11 +129,12 @@ impl Mirrors {
         }
     }
 
-    /// Whether the next connection might do better for some.
+    /// Returns whether some mirror could not be updated, so that a new connection might do better.
     pub fn are_stuck(&self) -> bool {
         !self.stuck.is_empty()
     }
 
+    /// Stops updating a mirror on this connection, and records why.
     pub fn give_up_on(&mut self, uid: Uuid, why: String) {
         if let Some(worker) = self.followed.get(&uid) {
             drop(
@@ -137,8 +144,8 @@ impl Mirrors {
         }
     }
 
-    /// The host does not have the worker. `is_told` if the caller who waits for it gets the reason
-    /// in person.
+    /// Records that the host does not have the worker. With `is_told`, a waiting caller gets the
+    /// reason directly, so the result is marked as read.
     pub fn end(&mut self, uid: Uuid, failure: Failure, is_told: bool) {
         let record = |worker: &Worker| {
             let mut transaction = worker.begin()?;
@@ -157,12 +164,14 @@ impl Mirrors {
         self.active.remove(&uid);
     }
 
+    /// Records in each active mirror that the host cannot be reached.
     pub fn mark_out_of_reach(&mut self, why: &str) {
         for (worker, _) in self.list().iter().filter(|(_, state)| state.is_active()) {
             drop(worker.record(WorkerChange::Reach { trouble: Some(why.into()) }));
         }
     }
 
+    /// Records in each mirror that it is current again.
     pub fn mark_caught_up(&mut self) {
         let current: Vec<_> = self
             .followed
@@ -177,7 +186,8 @@ impl Mirrors {
         }
     }
 
-    /// So that the work is here even if the host is gone by the time that someone wants it.
+    /// Starts bringing a finished task's files back, so that the work is here even if the host is
+    /// gone when someone wants it.
     fn fetch_if_due(&mut self, worker: &Worker, state: &WorkerState) {
         if !pair::is_due(worker, state) || !self.fetching.insert(worker.spec.uid) {
             return;
@@ -202,6 +212,7 @@ impl Mirrors {
     }
 }
 
+/// Returns what the host needs to know in order to send a mirror's updates.
 pub fn following(worker: &Worker, state: &WorkerState) -> Following {
     Following {
         uid: worker.spec.uid,

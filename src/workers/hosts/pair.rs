@@ -1,5 +1,5 @@
-//! Keeps a mirror's worktree and its replica on the host alike. What has changed here goes over before
-//! a task, and what has changed there comes back after it.
+//! Synchronizes a mirror's worktree with its replica on the host. What has changed here goes over
+//! before a task, and what has changed there comes back after it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ struct LastSync {
     stranded: Option<String>,
 }
 
-/// A worktree here, and the way to its replica.
+/// A worktree on this machine, with the client and the address of its replica.
 pub struct Pair<'a> {
     client: &'a HostClient<'a>,
     address: ReplicaAddress,
@@ -68,7 +68,7 @@ fn has_come_back(worker: &Worker, state: &WorkerState) -> bool {
             .is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
 }
 
-/// The work of a mirror that could not come back, in words.
+/// Describes the work of a mirror that could not be brought back, if there is any.
 pub fn stranded(worker: &Worker) -> Option<String> {
     let why = last_alike(worker)?.stranded?;
     Some(format!(
@@ -78,7 +78,8 @@ pub fn stranded(worker: &Worker) -> Option<String> {
     ))
 }
 
-/// Whether a mirror's last task has ended, and the files of its own worktree are yet to come.
+/// Returns whether a mirror's last task has ended, and the files of its own worktree have not come
+/// back yet.
 pub fn is_due(worker: &Worker, state: &WorkerState) -> bool {
     worker.spec.worktree.is_some()
         && state.contract.is_some()
@@ -118,7 +119,7 @@ pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
 }
 
 impl<'a> Pair<'a> {
-    /// `None` for a worker that has no worktree.
+    /// Returns the pair for a worker, or `None` if it has no worktree.
     pub fn new(
         client: &'a HostClient<'a>,
         spec: &'a Spec,
@@ -140,7 +141,7 @@ impl<'a> Pair<'a> {
         }))
     }
 
-    /// Before the worker is made.
+    /// Sends the host what it needs before the worker is made.
     pub fn prepare(&self) -> Result<()> {
         if self.address.owner.is_some() {
             self.stock(vec![self.worktree.base_commit.to_string()])
@@ -149,7 +150,8 @@ impl<'a> Pair<'a> {
         }
     }
 
-    /// Before a later task. The user's branch goes over too, so that the worker can merge it.
+    /// Sends what has changed here before a later task. The user's branch goes over too, so that
+    /// the worker can merge it.
     pub fn hand_over(&self, worker: &Worker) -> Result<()> {
         let state = worker.state()?;
         if !state.open.is_empty() {
@@ -203,7 +205,7 @@ impl<'a> Pair<'a> {
         })
     }
 
-    /// Sees to it that the host's copy has these objects and the user's HEAD.
+    /// Makes sure that the host's copy has these objects and the user's HEAD.
     fn stock(&self, mut ids: Vec<String>) -> Result<()> {
         let original = self.origin.original()?;
         ids.push(original.head.clone());

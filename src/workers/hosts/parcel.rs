@@ -18,10 +18,10 @@ use crate::workers::{Context, Request};
 
 const PART_BYTES: u64 = 2 << 20;
 const MAX_DOWNLOAD: u64 = 1 << 30;
-/// After this, a parcel's sender is taken to have died.
+/// How long a parcel is kept. After this, its sender is taken to have died.
 const KEPT: Duration = Duration::from_hours(24);
 
-/// Where a host keeps that parcel.
+/// Returns where a host keeps a parcel, and deletes old ones.
 pub fn path(home: &Home, parcel: Uuid) -> Result<PathBuf> {
     let dir = home.root().join("guests").join("parcels");
     files::create_dir(&dir)?;
@@ -31,7 +31,7 @@ pub fn path(home: &Home, parcel: Uuid) -> Result<PathBuf> {
     Ok(dir.join(parcel.to_string()))
 }
 
-/// Empty at the end of the file.
+/// Reads one part of a file, which is empty at its end.
 fn read_part(path: &Path, offset: u64) -> Result<Vec<u8>> {
     let mut part = Vec::new();
     let mut file = File::open(path).at("read", path)?;
@@ -41,7 +41,7 @@ fn read_part(path: &Path, offset: u64) -> Result<Vec<u8>> {
     Ok(part)
 }
 
-/// Returns the part's length.
+/// Writes one part of a file, and returns its length.
 fn write_part(path: &Path, offset: u64, base64: &str) -> Result<u64> {
     let part = BASE64_STANDARD.decode(base64).map_err(std::io::Error::other).at("write", path)?;
     let mut file =
@@ -86,6 +86,7 @@ impl Request for Download {
     }
 }
 
+/// Sends a file to the host, and returns the id of its parcel.
 pub fn upload(client: &HostClient<'_>, file: &Path) -> Result<Uuid> {
     let parcel = Uuid::new_v4();
     let length = fs::metadata(file).at("read", file)?.len();
@@ -99,6 +100,7 @@ pub fn upload(client: &HostClient<'_>, file: &Path) -> Result<Uuid> {
     Ok(parcel)
 }
 
+/// Fetches a parcel from the host into a file.
 pub fn download(client: &HostClient<'_>, parcel: Uuid, file: &Path) -> Result<()> {
     let mut offset = 0;
     while offset <= MAX_DOWNLOAD {

@@ -28,7 +28,8 @@ use crate::workers::{remove, spawn};
 
 const REQUEST: &str = "request.json";
 
-/// `tell` gets what the caller should know of the worker.
+/// Makes a mirror, and has the host make its worker. `tell` gets what the caller should know of the
+/// worker.
 pub async fn start(
     caller: &Caller,
     new: NewWorker,
@@ -86,7 +87,7 @@ pub async fn start(
     Ok(worker)
 }
 
-/// The request that makes this mirror's worker.
+/// Reads the stored request that makes this mirror's worker.
 pub(super) fn envelope(mirror: &Worker) -> Result<Value> {
     let path = mirror.dir.join(REQUEST);
     serde_json::from_slice(&std::fs::read(&path).at("read", &path)?).at("read", &path)
@@ -100,12 +101,12 @@ pub fn recall_work(caller: &Caller, worker: &Worker) -> Result<()> {
     }
 }
 
-/// How a worker on a host is let go of.
+/// How a worker on a host is removed.
 #[derive(Clone, Copy, Default)]
 pub struct DismissOptions {
-    /// If the host is out of reach, the worker is left there.
+    /// Whether to go on if the host is out of reach, and leave the worker there.
     pub even_if_unreachable: bool,
-    /// A plan's replica goes too.
+    /// Whether a run's replica is deleted too.
     pub with_borrowed_replica: bool,
 }
 

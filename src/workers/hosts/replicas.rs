@@ -29,9 +29,9 @@ use crate::supervisor::verifier;
 use crate::text;
 use crate::workers::{Context, Request, teardown};
 
-/// Whoever holds a lock may be running a set-up.
+/// How long to wait for a replica's lock, whose holder may be running a set-up.
 pub(super) const LOCK_WITHIN: Duration = Duration::from_hours(1);
-/// The file that holds the command with which a lent replica was set up.
+/// The file that holds the command with which a run's replica was set up.
 const SET_UP_WITH: &str = "ready";
 
 /// Names a worktree's replica on a host, in words that hold on any system.
@@ -42,13 +42,13 @@ pub struct ReplicaAddress {
     folder: String,
     /// The worker's directory, from the root.
     within: String,
-    /// `None` for a plan's worktree, which its workers only borrow.
+    /// The worker that owns it, or `None` for a run's worktree, which its workers only borrow.
     pub owner: Option<Target>,
     caller_is_limited: bool,
 }
 
 impl ReplicaAddress {
-    /// For a mirror.
+    /// Returns the address of a mirror's replica, if the worker has a worktree.
     pub fn of(home: &Home, spec: &Spec) -> Option<Self> {
         let Worktree { root, origin, .. } = spec.workplace()?;
         let digest = text::sha256(format!("{} {}", home.root().display(), origin.display()));
@@ -61,6 +61,7 @@ impl ReplicaAddress {
         })
     }
 
+    /// Returns whether git may run the repository's own programs there.
     pub fn programs(&self) -> RepoPrograms {
         RepoPrograms::for_caller(self.caller_is_limited)
     }
@@ -69,7 +70,8 @@ impl ReplicaAddress {
         home.root().join("guests").join("repositories").join(&self.copy)
     }
 
-    /// Its folder has another name than the original's, since a machine may be its own host.
+    /// Returns the replica as a worktree of the host's copy. Its folder has another name than the
+    /// original's, since a machine may be its own host.
     pub fn worktree(&self, home: &Home, base_commit: CommitId) -> Worktree {
         let root = home.root().join("worktrees").join(format!("{}-twin", self.folder));
         Worktree {
@@ -83,15 +85,17 @@ impl ReplicaAddress {
         }
     }
 
+    /// Returns the worker's directory in the replica.
     pub fn cwd(&self, home: &Home) -> PathBuf {
         self.worktree(home, CommitId::default()).root.join(&self.within).components().collect()
     }
 
-    /// What is kept of a plan's replica beside its files.
+    /// Returns the folder for what is kept about a run's replica besides its files.
     pub fn lent_dir(&self, home: &Home) -> PathBuf {
         home.root().join("guests").join("lent").join(&self.folder)
     }
 
+    /// Returns the folder of the replica's baseline.
     pub fn baseline_dir(&self, home: &Home) -> PathBuf {
         let of_owner = self
             .owner
@@ -112,11 +116,12 @@ impl ReplicaAddress {
         Replica::open(&worktree, self.owner.is_none(), &baseline_dir, self.programs())
     }
 
-    /// A request that is sent again may find its first attempt still running.
+    /// Locks the replica. A request that is sent again may find its first attempt still running.
     fn lock(&self, home: &Home) -> Result<File> {
         lock(home, &self.folder)
     }
 
+    /// Tears down and deletes a run's replica.
     pub fn remove_lent(&self, cx: &Context<'_>) -> Result<()> {
         let home = &cx.caller.home;
         let _lock = self.lock(home)?;
@@ -167,7 +172,7 @@ impl Request for FindMissing {
     }
 }
 
-/// Has the copy take in a pack, and stand where the user's checkout does.
+/// Unpacks a parcel into the copy, and puts its HEAD where the user's is.
 #[derive(Serialize, Deserialize)]
 pub struct ImportPack {
     #[serde(rename = "twin")]
@@ -270,7 +275,8 @@ impl Request for SyncReplica {
     }
 }
 
-/// Has a plan's replica hold exactly this, for the next task. It is made and set up if there is none.
+/// Has a run's replica hold exactly this, for the next task. It is made and set up if there is
+/// none.
 #[derive(Serialize, Deserialize)]
 pub struct PrepareReplica {
     #[serde(rename = "twin")]

@@ -78,8 +78,8 @@ async fn listen(inputs: UnboundedSender<ServerInput>) {
     drop(inputs.send(ServerInput::Closed));
 }
 
-/// On a line of its own, whatever the shell has left unfinished. A connection that has ended shows
-/// on stdin.
+/// Writes a message on a line of its own, whatever the shell has left unfinished. Errors are
+/// ignored, since a lost connection shows on stdin.
 fn write_line(line: &str) {
     let mut stdout = std::io::stdout().lock();
     drop(stdout.write_all(format!("\n{line}\n").as_bytes()).and_then(|()| stdout.flush()));
@@ -106,7 +106,7 @@ impl HostServer {
         }
     }
 
-    /// On a thread of its own, since a request may block on git or on a lock.
+    /// Starts a request on a thread of its own, since it may block on git or on a lock.
     fn begin<R: Dispatch>(&mut self, number: u64, envelope: Value, about: Option<Following>) {
         let (cancel, cancelled) = oneshot::channel();
         self.running.insert(number, RunningRequest { about, cancel: Some(cancel) });

@@ -24,6 +24,7 @@ pub struct ProjectFolder<'a> {
 }
 
 impl ProjectFolder<'_> {
+    /// Returns whether the folder has this file.
     pub fn has(&self, path: &str) -> bool {
         self.paths.contains(path)
     }

@@ -1,5 +1,5 @@
-//! Gives a repository its `[plans]` defaults: it proposes them, tries them in the clean checkout,
-//! writes and trusts them.
+//! Gives a repository its `[plans]` defaults. [`detect`] finds them, with [`node`] and [`python`]
+//! for those ecosystems. They are then proposed, tried in the clean checkout, written and trusted.
 
 mod detect;
 mod node;
@@ -43,7 +43,7 @@ pub struct InitProposal {
     pub other_files: Vec<PathBuf>,
     /// Whether the commands run in the sandbox.
     pub is_confined: bool,
-    /// Of the project's files as they are.
+    /// A digest of the project's files as they are.
     digest: String,
 }
 

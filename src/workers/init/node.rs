@@ -22,6 +22,7 @@ const SCRIPTS: [&[&str]; 3] =
 /// The arguments with which a script never ends, or rewrites the sources.
 const UNFIT: [&str; 4] = ["--watch", "--watchAll", "--fix", "--write"];
 
+/// Returns the commands for a folder, if it has a `package.json`.
 pub fn find(folder: &ProjectFolder<'_>) -> Option<DetectedCommands> {
     let package: Value = serde_json::from_str(&folder.text("package.json")).ok()?;
     let (named, version) =

@@ -37,6 +37,7 @@ impl Manifest {
     }
 }
 
+/// Returns the commands for a folder, if it holds a Python project.
 pub fn find(folder: &ProjectFolder<'_>) -> Option<DetectedCommands> {
     let manifest =
         Manifest(folder.text("pyproject.toml").parse::<Table>().unwrap_or_default().into());

@@ -43,7 +43,7 @@ struct HostCall {
     stage: CallStage,
 }
 
-/// By number, which is the order in which they came.
+/// The open calls by number, which is the order in which they came.
 #[derive(Default)]
 pub struct HostCalls {
     open: BTreeMap<u64, HostCall>,
@@ -58,10 +58,12 @@ impl HostCall {
 }
 
 impl HostCalls {
+    /// Returns whether no call is open.
     pub fn is_empty(&self) -> bool {
         self.open.is_empty()
     }
 
+    /// Adds a client's call.
     pub fn add(&mut self, envelope: Value, about: Option<Target>, waiter: WaitingClient) {
         self.insert(HostCall {
             envelope,
@@ -72,6 +74,7 @@ impl HostCalls {
         });
     }
 
+    /// Adds the call that makes a mirror's worker on the host, unless it is open already.
     pub fn add_delivery(&mut self, mirror: &Worker, waiter: Option<WaitingClient>) {
         let delivers = Some(mirror.spec.uid);
         if let Some(known) = self.open.values_mut().find(|call| call.delivers == delivers) {
@@ -94,7 +97,8 @@ impl HostCalls {
         self.open.insert(self.last_number, call);
     }
 
-    /// Sends what this connection has not had, and takes back what nobody waits for.
+    /// Sends the calls that this connection has not carried yet, and cancels those that nobody
+    /// waits for.
     pub fn send_news(&mut self, wire: &mut Wire, mirrors: &mut Mirrors) -> Result<(), String> {
         // One that changes something runs on, and its reply shows that the mirror has its effect.
         let is_dropped = |_: &u64, call: &mut HostCall| {
@@ -129,6 +133,7 @@ impl HostCalls {
         Ok(())
     }
 
+    /// Passes a reply on to the client that waits for it.
     pub fn finish(&mut self, number: u64, reply: Result<Value>, mirrors: &mut Mirrors) {
         let Some(HostCall { waiter, delivers, .. }) = self.open.remove(&number) else { return };
         let responder =
@@ -143,7 +148,7 @@ impl HostCalls {
         }
     }
 
-    /// Returns whether any was under way.
+    /// Marks the sent calls as lost with their connection, and returns whether there were any.
     pub fn mark_lost(&mut self) -> bool {
         let mut was_under_way = false;
         for call in self.open.values_mut().filter(|call| call.stage == CallStage::Sent) {
@@ -153,17 +158,18 @@ impl HostCalls {
         was_under_way
     }
 
-    /// Those that cannot have had an effect.
+    /// Fails the calls that cannot have had an effect.
     pub fn fail_harmless(&mut self, error: &Error) {
         self.fail(|call| call.stage == CallStage::Unsent || call.envelope["id"].is_null(), error);
     }
 
+    /// Fails every call. One that may have had an effect is reported as unconfirmed.
     pub fn fail_all(&mut self, host: &Host, error: &Error) {
         self.fail_harmless(error);
         self.fail(|_| true, &unconfirmed(host));
     }
 
-    /// Lets go of the deliveries whose mirrors have been removed.
+    /// Drops the deliveries whose mirrors have been removed.
     pub fn keep_only_deliveries_to(&mut self, mirrors: &Mirrors) {
         self.open.retain(|_, call| call.delivers.is_none_or(|uid| mirrors.has(uid)));
     }

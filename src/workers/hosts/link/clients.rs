@@ -10,7 +10,7 @@ use crate::platform::socket::{Listener, Stream};
 use crate::platform::wire;
 use crate::workers::hosts::messages::{LinkAction, LinkOrder};
 
-/// The way back to a client. It is closed once that has gone.
+/// Sends a reply to a client. It is closed once that client has gone.
 pub type ClientResponder = oneshot::Sender<Result<Value>>;
 
 /// What the link hears from its socket.
@@ -20,6 +20,7 @@ pub enum FromClient {
     Left,
 }
 
+/// Accepts clients, and passes their orders to the link.
 pub async fn accept(listener: Listener, link: UnboundedSender<FromClient>) {
     while let Ok(stream) = listener.accept().await {
         tokio::task::spawn_local(serve(BufReader::new(stream), link.clone()));

@@ -29,9 +29,9 @@ use crate::store::files;
 use crate::store::host::HostDir;
 use crate::workers::caller::Caller;
 
-/// For the last link to leave.
+/// How long a new link waits for the last one to exit.
 const ALONE_WITHIN: Duration = Duration::from_secs(2);
-/// Whoever starts a link needs a moment to call it.
+/// How long a new link waits for its first order.
 const FIRST_ORDER_WITHIN: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -47,8 +47,8 @@ struct Link {
     clients: UnboundedReceiver<FromClient>,
     calls: HostCalls,
     mirrors: Mirrors,
-    /// A worker that looks at rest may not be, since no connection has caught up on what was under
-    /// way.
+    /// Whether a worker that looks idle may not be, because no connection has caught up on what was
+    /// under way.
     is_in_doubt: bool,
     /// How long it stays with nothing to do.
     lingers: Duration,
@@ -56,6 +56,7 @@ struct Link {
     stalled: Option<(Instant, Duration)>,
 }
 
+/// Runs the link to `host`, until it has had nothing to do for a while.
 pub async fn serve(caller: Caller, host: Host) -> Result<()> {
     let dir = HostDir::new(&caller.home, &host);
     let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path(), Lock::Exclusive, ALONE_WITHIN)
@@ -126,7 +127,8 @@ impl Link {
             || self.is_in_doubt && !self.mirrors.is_empty()
     }
 
-    /// `false` if it is time to leave. A new call is a reason at once.
+    /// Waits until it is time to connect, and returns `false` if it is time to exit. A new call is
+    /// a reason to connect at once.
     async fn wait_for_a_reason_to_dial(&mut self) -> bool {
         let began = Instant::now();
         loop {
@@ -144,7 +146,7 @@ impl Link {
         }
     }
 
-    /// Returns whether that has added a call.
+    /// Handles a message from a client, and returns whether that has added a call.
     fn hear(&mut self, message: FromClient) -> bool {
         let FromClient::Order(LinkOrder { wish, is_patient, env }, responder) = message else {
             return false;
@@ -166,8 +168,8 @@ impl Link {
         true
     }
 
-    /// Returns once there has been nothing to do for a while, or with the reason why the connection
-    /// is lost.
+    /// Uses one connection. Returns once there has been nothing to do for a while, or with the
+    /// reason why the connection is lost.
     async fn converse(&mut self, connection: HostConnection) -> Result<(), String> {
         let has_keep_alive = connection.has_keep_alive;
         let mut wire = Wire::new(connection);

@@ -12,7 +12,8 @@ use crate::workers::hosts::messages::{FRAME, FromHost, ToHost};
 
 const LOST: &str = "the connection was lost";
 
-/// Each error says why the connection is of no more use.
+/// Sends and receives the messages of one connection. Each error says why the connection is of no
+/// more use.
 pub struct Wire {
     outgoing: UnboundedSender<String>,
     incoming: Receiver<Result<FromHost, String>>,
@@ -21,6 +22,7 @@ pub struct Wire {
 }
 
 impl Wire {
+    /// Starts reading and writing a connection.
     pub fn new(HostConnection { mut input, output, launcher, .. }: HostConnection) -> Self {
         let (outgoing, mut to_write) = unbounded_channel::<String>();
         let (read, incoming) = channel(1);
@@ -35,6 +37,7 @@ impl Wire {
         Self { outgoing, incoming, _pumps: pumps, _launcher: launcher }
     }
 
+    /// Queues a message for the host.
     pub fn send(&mut self, message: &ToHost) -> Result<(), String> {
         if let ToHost::Call { number, .. } = message {
             cut_point(|| format!("call-{number}"))?;
@@ -43,7 +46,7 @@ impl Wire {
         self.outgoing.send(line + "\n").map_err(|_| LOST.into())
     }
 
-    /// Dropping the future loses nothing.
+    /// Waits for the next message. Dropping the future loses nothing.
     pub async fn receive(&mut self) -> Result<FromHost, String> {
         self.incoming.recv().await.unwrap_or_else(|| Err(LOST.into()))
     }
