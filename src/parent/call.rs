@@ -65,6 +65,7 @@ impl ToolReply {
         }
     }
 
+    /// Returns the reply's text, with a line about any other unread results.
     pub fn text(&self) -> String {
         match &self.unread[..] {
             [] => self.done.text.clone(),
@@ -76,7 +77,8 @@ impl ToolReply {
         }
     }
 
-    /// A result that cannot be marked is named again.
+    /// Marks the reply's results as read, now that it has been written. One that cannot be marked
+    /// is named again in a later reply.
     pub fn was_written(self) {
         for task in self.done.given {
             drop(MarkRead { task }.apply(&self.caller));
@@ -84,7 +86,7 @@ impl ToolReply {
     }
 }
 
-/// Dropping the future ends the call at its next wait.
+/// Carries out a call on a new thread. Dropping the future ends the call at its next wait.
 pub async fn on_own_thread(caller: Caller, args: Result<ToolArgs>, claimed: Claimed) -> ToolReply {
     let (sender, reply) = oneshot::channel();
     let failed = |error: Error| {

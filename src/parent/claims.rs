@@ -12,10 +12,12 @@ use crate::model::ids::TaskKey;
 pub struct Claimed(Arc<watch::Sender<Vec<TaskKey>>>);
 
 impl Claimed {
+    /// Returns the tasks that are claimed now.
     pub fn now(&self) -> Vec<TaskKey> {
         self.0.borrow().clone()
     }
 
+    /// Subscribes to changes in the claims.
     pub fn watch(&self) -> watch::Receiver<Vec<TaskKey>> {
         self.0.subscribe()
     }
@@ -28,10 +30,12 @@ pub struct Claims {
 }
 
 impl Claims {
+    /// Begins a call's claims, with none yet.
     pub fn new(all: Claimed) -> Self {
         Self { all, own: Vec::new() }
     }
 
+    /// Claims a task's result for this call.
     pub fn add(&mut self, task: TaskKey) {
         self.own.push(task.clone());
         self.all.0.send_modify(|all| all.push(task));

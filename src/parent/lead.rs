@@ -18,7 +18,7 @@ use crate::workers::caller::Caller;
 
 const ENDS_WITHIN: std::time::Duration = std::time::Duration::from_secs(3);
 
-/// Returns the harness's exit code.
+/// Runs the harness as a parent, and returns its exit code.
 pub async fn lead(
     caller: &Caller,
     harness: Harness,

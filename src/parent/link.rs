@@ -86,7 +86,7 @@ impl Conversation {
     }
 }
 
-/// The way into the conversation with this id.
+/// Delivers notices to the conversation with this id.
 struct PluginInbox(String, Rc<Conversation>);
 
 impl Inbox for PluginInbox {
@@ -115,6 +115,7 @@ fn write(message: &Value) -> Result<()> {
     writeln!(std::io::stdout(), "{message}").doing("write to the plugin")
 }
 
+/// Serves the tool to a plugin, on our standard streams.
 pub async fn serve(base: Caller, harness: Harness) -> Result<()> {
     write(&json!({"id": 0, "tool": schema::definition(&base)}))?;
     let tools = Rc::new(ToolServer::default());

@@ -32,7 +32,8 @@ use crate::workers::caller::Caller;
 const FIRST_PROGRESS_AFTER: Duration = Duration::from_secs(5);
 const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 
-/// rmcp's handlers must be `Send` and the tool server is not, so requests cross over a channel.
+/// Receives requests from rmcp, and passes them on over a channel, since its handlers must be
+/// `Send` and the tool server is not.
 struct Handler {
     definition: Value,
     requests: mpsc::UnboundedSender<McpRequest>,
@@ -45,7 +46,7 @@ struct McpRequest {
     call: Option<McpCall>,
 }
 
-/// One call of the tool, and the way back.
+/// One call of the tool, with the channel for its reply.
 struct McpCall {
     args: Value,
     meta: Value,
@@ -58,7 +59,7 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
         .map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }
 
-/// Tells the client for ever that a call goes on. Claude aborts one that has been silent for 30
+/// Keeps telling the client that a call goes on. Claude aborts one that has been silent for 30
 /// minutes.
 async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
     let Some(token) = context.meta.get_progress_token() else {
@@ -156,7 +157,7 @@ impl ServerHandler for Handler {
     }
 }
 
-/// The side that is not `Send`.
+/// The part of the server that answers calls, and that is not `Send`.
 struct McpServer {
     base: Caller,
     tools: Rc<ToolServer>,
@@ -211,6 +212,7 @@ impl McpServer {
     }
 }
 
+/// Serves the tool over MCP, on our standard streams.
 pub async fn serve(base: Caller) -> Result<()> {
     let (sender, mut requests) = mpsc::unbounded_channel();
     let unwritten = Unwritten::default();

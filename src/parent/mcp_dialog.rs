@@ -13,19 +13,20 @@ use crate::plans::verbs::approve::Proposal;
 
 const FORM: &str = "approval";
 
-/// The way to the user, for one call.
+/// How the user can be asked during one call.
 pub enum McpDialog {
     Absent,
     InSession(Peer<RoleServer>),
     ByRepeating {
         /// The digest of what the user was shown, and their answer.
         answered: Option<(String, Value)>,
-        /// For the result that is to replace the reply.
+        /// Receives the result that is to replace the reply.
         result: oneshot::Sender<Value>,
     },
 }
 
 impl McpDialog {
+    /// Chooses how to ask, by what the client supports.
     pub fn of(
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
@@ -44,6 +45,7 @@ impl McpDialog {
         }
     }
 
+    /// Puts a proposal to the user, and returns whether they approve it.
     pub async fn approves(self, proposal: &Proposal) -> bool {
         let field = json!({"type": "boolean", "title": "Run this plan", "default": false});
         let schema =

@@ -17,24 +17,27 @@ use super::call::ToolReply;
 pub struct Unwritten(Arc<Mutex<HashMap<RequestId, ToolReply>>>);
 
 impl Unwritten {
+    /// Keeps a reply until it is written.
     pub fn add(&self, id: RequestId, reply: ToolReply) {
         if let Ok(mut replies) = self.0.lock() {
             replies.insert(id, reply);
         }
     }
 
+    /// Takes the reply to this request, if there is one.
     pub fn take(&self, id: &RequestId) -> Option<ToolReply> {
         self.0.lock().ok()?.remove(id)
     }
 }
 
-/// The transport.
+/// An MCP transport on stdin and stdout.
 pub struct Stdio {
     inner: AsyncRwTransport<RoleServer, Stdin, Stdout>,
     unwritten: Unwritten,
 }
 
 impl Stdio {
+    /// Opens the transport.
     pub fn new(unwritten: Unwritten) -> Self {
         Self {
             inner: AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()),

@@ -2,7 +2,8 @@
 //!
 //! [`link`] and [`mcp`] are the two transports. Each hands its calls to a [`tool_server`]. That
 //! runs each [`call`] on a thread, where [`tool`] turns it into a request, and keeps a [`notifier`]
-//! for each conversation.
+//! for each conversation. [`schema`] is the tool as a model sees it, and [`notice`] puts results
+//! into words. [`lead`] starts a harness as a parent.
 
 mod call;
 mod claims;

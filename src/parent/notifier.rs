@@ -27,7 +27,7 @@ use crate::store::live_states::{LiveStates, WatchScope};
 use crate::workers::caller::Caller;
 use crate::workers::task::TaskRef;
 
-/// The rest go into the next notice.
+/// The most tasks in one notice. The rest go into the next.
 const MAX_TASKS_IN_ONE_NOTICE: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
@@ -43,7 +43,7 @@ struct News {
     attention: Option<Attention>,
 }
 
-/// All of the session that there can be news of.
+/// Watches a session's workers and runs.
 struct SessionWatch {
     workers: LiveStates,
     runs: LiveStates<Run>,
@@ -110,6 +110,7 @@ pub struct Notifier {
 }
 
 impl Notifier {
+    /// Makes the notifier for the caller's session.
     pub fn new(
         caller: Caller,
         inbox: Box<dyn Inbox>,
@@ -119,7 +120,8 @@ impl Notifier {
         Self { caller, inbox, claimed, obstacle, told: Vec::new(), next_retry: FIRST_RETRY }
     }
 
-    /// Never returns. A failure is recorded for `why`, and what failed is tried again.
+    /// Pushes results for as long as the process lives. A failure is recorded for `why`, and what
+    /// failed is tried again.
     pub async fn serve(mut self) {
         loop {
             let Err(error) = self.push_until_failure().await;
@@ -157,9 +159,9 @@ impl Notifier {
         }
     }
 
-    /// The lock is on the session's directory, and goes with the process that holds it. Nothing
-    /// waits on this but the pushing itself, which is the other process's job for as long as that
-    /// lives.
+    /// Waits to become the one process that pushes to this session. The lock is on the session's
+    /// directory, and goes with the process that holds it. Nothing waits on this but the pushing
+    /// itself, which is the other process's job for as long as that lives.
     async fn take_control(&self) -> Result<File> {
         let session = self.caller.home.session_dir(&self.caller.session);
         loop {
@@ -231,8 +233,8 @@ impl Notifier {
 }
 
 impl News {
-    /// A run that waits out a usage limit needs nobody, nor does one whose prerequisites are on
-    /// their way.
+    /// Returns a run's news, if it has any. A run that waits out a usage limit needs nobody, nor
+    /// does one whose prerequisites are on their way.
     fn of_run(run: &Run, summary: &Summary) -> Option<Self> {
         let passes = |held: &Attention| {
             matches!(held.kind, AttentionKind::Limited | AttentionKind::Dependency)
@@ -256,8 +258,8 @@ impl News {
             .map(|_| run.report())
     }
 
-    /// `None` if it is news no longer, or if its worker is damaged, which must not hold up the
-    /// others.
+    /// Returns the task's report, or `None` if it is news no longer, or if its worker is damaged,
+    /// which must not hold up the others.
     fn task_report(&self, TaskRef { worker, number }: &TaskRef) -> Option<TaskReport> {
         let state = worker.state().ok()?;
         let is_current = match &self.attention {

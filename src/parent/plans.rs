@@ -1,4 +1,4 @@
-//! The tool's calls that are about a plan run or a ticket.
+//! The tool's calls that are about a plan or a ticket.
 
 use super::notice;
 use super::schema::ToolArgs;
@@ -16,6 +16,7 @@ use crate::workers::{Context, Request};
 
 const MAX_BOARD: usize = 12_000;
 
+/// Says that one run has started.
 pub fn started(run: &RunReport) -> ToolOutput {
     let words = format!(
         "Plan {} is going, on the branch {}. You get one notice, when it ends or needs someone.",
@@ -50,6 +51,7 @@ fn asked(args: &ToolArgs) -> StartOptions {
     }
 }
 
+/// Carries out the action `plan`: runs plan files, or has a plan drafted.
 pub async fn start(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     let asked = asked(args);
     let name = || {
@@ -73,7 +75,7 @@ pub async fn start(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     }
 }
 
-/// One that waits for approval is put to the user instead.
+/// Resumes a run. One that waits for approval is put to the user instead.
 async fn resume(cx: &Context<'_>, run: Target, asked: StartOptions) -> Result<ToolOutput> {
     let (run, proposal) = Resume { run, asked }.run(cx).await?;
     if proposal.is_none() {
@@ -87,6 +89,7 @@ async fn resume(cx: &Context<'_>, run: Target, asked: StartOptions) -> Result<To
     Ok(ToolOutput { given: vec![run.key()], proposal, ..words.into() })
 }
 
+/// Carries out the action `ticket`: writes a ticket, or runs some.
 pub async fn ticket(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     if let Some(text) = &args.task {
         let (title, body) = text.trim().split_once('\n').unwrap_or((text, ""));

@@ -17,6 +17,7 @@ use crate::settings::roles::Roles;
 use crate::workers::caller::Caller;
 use crate::workers::spawn::WorkerConfig;
 
+/// The tool's name.
 pub const NAME: &str = "multi_harness";
 const MAX_ROLE_LIST: usize = 300;
 
@@ -58,6 +59,7 @@ pub struct ToolArgs {
 }
 
 impl ToolArgs {
+    /// Parses a call's arguments. A null or an empty text counts as not given.
     pub fn parse(given: &Value) -> Result<Self> {
         let mut args = Self::default();
         // Models fill the fields that they do not use with `null` or `""`.
@@ -100,13 +102,14 @@ impl ToolArgs {
         Ok(())
     }
 
-    /// The worker that the call is about. Models often keep to `name` after the spawn.
+    /// Returns the worker that the call is about: `target`, or else `name`, which models often keep
+    /// using after the spawn.
     pub fn subject(&self) -> Option<&str> {
         self.target.as_deref().or(self.name.as_deref())
     }
 }
 
-/// Returns whether the field is one of these options.
+/// Sets the option that a field stands for, and returns whether it is one of these options.
 fn set_option<T: OptionSet>(options: &mut T, field: &str, value: &Value) -> Result<bool> {
     let is_this =
         |option: &&Declaration| option.tool_field().is_some_and(|(name, _)| name == field);
@@ -136,7 +139,7 @@ fn mistake(field: &str, message: &str) -> Error {
     )
 }
 
-/// Its name, description and schema.
+/// Returns the tool's name, description and schema.
 pub fn definition(caller: &Caller) -> Value {
     let project =
         caller.cwd().and_then(|cwd| Project::load(&caller.home, &cwd)).unwrap_or_default();

@@ -26,11 +26,12 @@ use crate::workers::spawn::{Spawn, Spawned};
 use crate::workers::wait::Until;
 use crate::workers::{Context, Request};
 
-/// Under the minute after which most MCP clients give up on a call.
+/// How long `wait` waits by default, which is under the minute after which most MCP clients give up
+/// on a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
 const MAX_DIFF: usize = 24_000;
 
-/// What a call came to.
+/// The result of a call.
 #[derive(Default)]
 pub struct ToolOutput {
     pub text: String,
@@ -49,12 +50,14 @@ impl From<String> for ToolOutput {
     }
 }
 
+/// Returns a field's value, or an error that says what to set it to.
 pub fn required(field: Option<&str>, name: &str, what: &str) -> Result<String> {
     field.map(Into::into).ok_or_else(|| {
         Kind::Usage.error(format!("`{name}` is missing"), format!("set it to {what}"))
     })
 }
 
+/// Carries out one call.
 pub async fn call(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     let target = || {
         required(args.subject(), "target", "one of your workers, which action status lists")?
@@ -181,7 +184,7 @@ async fn spawn(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     Ok(ToolOutput { dispatched: true, ..text.into() })
 }
 
-/// A diff that is too long starts with its list of files.
+/// Returns a worker's diff. A diff that is too long starts with its list of files.
 async fn diff(cx: &Context<'_>, worker: Target) -> Result<ToolOutput> {
     let get = async |options| {
         Diff { worker: worker.clone(), step: None, options }

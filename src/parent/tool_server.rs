@@ -22,7 +22,7 @@ use crate::workers::caller::Caller;
 pub struct ToolServer {
     attended: RefCell<HashMap<String, NotifiedSession>>,
     claimed: Claimed,
-    /// By session and worker, the line in which calls wait for an earlier `spawn` or `send`.
+    /// For each session and worker, the queue in which calls wait for an earlier `spawn` or `send`.
     queues: RefCell<HashMap<String, std::sync::Arc<Mutex<()>>>>,
 }
 
@@ -65,13 +65,14 @@ impl ToolServer {
         attended.insert(caller.session.key(), NotifiedSession { obstacle, notifier });
     }
 
-    /// For a parent that shows one conversation at a time.
+    /// Stops pushing to every session but the caller's, for a parent that shows one conversation at
+    /// a time.
     pub fn leave_all_but(&self, caller: &Caller) {
         self.attended.borrow_mut().retain(|session, _| *session == caller.session.key());
     }
 
-    /// `None` if it was cancelled. Only a wait is given up halfway; a spawn would leave half a
-    /// worker.
+    /// Answers one call, or returns `None` if it was cancelled. Only a wait is given up halfway; a
+    /// spawn would leave half a worker.
     pub async fn call(
         &self,
         caller: Caller,
@@ -102,7 +103,8 @@ impl ToolServer {
         Some(reply)
     }
 
-    /// A model may give a worker a task and act on it in one message, whose calls all come at once.
+    /// Waits for earlier calls about the same worker. A model may give a worker a task and act on
+    /// it in one message, whose calls all come at once.
     async fn take_turn(
         &self,
         session: &str,

@@ -16,13 +16,14 @@ use crate::settings::file;
 use crate::store::files;
 use crate::workers::caller::Caller;
 
+/// The file that lists the project's requirements.
 pub const REQUIREMENTS: &str = "REQUIREMENTS.md";
 const PI_BOARD: &str = ".pi/tasks";
 
 /// Where a repository keeps its tickets.
 pub struct Board {
     pub git: Git,
-    /// From the root.
+    /// The board's folder, from the repository's root.
     pub dir: PathBuf,
 }
 
@@ -34,13 +35,14 @@ pub struct DoneUpstream {
     pub folders: BTreeSet<String>,
 }
 
-/// The folder of the map, from the root.
+/// Returns the folder of the codebase's map, from the root.
 pub fn map_dir(root: &Path) -> PathBuf {
     let uses_pi = root.join(".pi/codebase").is_dir()
         || root.join(PI_BOARD).is_dir() && !root.join("docs/codebase").is_dir();
     if uses_pi { ".pi/codebase" } else { "docs/codebase" }.into()
 }
 
+/// Writes a file, and creates its folder if need be.
 pub fn write_new(path: &Path, text: &str) -> Result<()> {
     path.parent().map(|dir| fs::create_dir_all(dir).at("create", dir)).transpose()?;
     files::replace(path, text)
@@ -52,6 +54,7 @@ fn broken(path: &Path, why: &str) -> Error {
 }
 
 impl Board {
+    /// Returns the board of the caller's repository.
     pub fn of(caller: &Caller) -> Result<Self> {
         Self::at(&caller.cwd()?, caller)
     }
@@ -63,6 +66,7 @@ impl Board {
         Ok(Self { git, dir })
     }
 
+    /// Returns the absolute path of something on the board.
     pub fn path(&self, within: impl AsRef<Path>) -> PathBuf {
         self.git.root().join(&self.dir).join(within)
     }
@@ -88,7 +92,8 @@ impl Board {
         Ok(paths.filter(|path| id_of(path).is_some()).collect())
     }
 
-    /// The next to work on comes first. One that is broken is an error of its own.
+    /// Reads every ticket, with the next to work on first. One that is broken is returned as an
+    /// error of its own.
     pub fn read(&self) -> Result<(Vec<Ticket>, Vec<Error>)> {
         let mut by_folder = BTreeMap::new();
         let (folders, lone_files): (Vec<_>, Vec<_>) =
@@ -173,7 +178,8 @@ impl Board {
         )
     }
 
-    /// A branch counts for the ticket that names it, or whose folder it is named after.
+    /// Reads the tickets that are on unmerged branches. A branch counts for the ticket that names
+    /// it, or whose folder it is named after.
     fn on_branches(&self, known: &BTreeMap<String, Ticket>) -> Result<Vec<Result<Ticket>>> {
         let branches = self.git.unmerged_branches()?;
         let by_branch: BTreeMap<_, _> = known
@@ -215,12 +221,12 @@ impl Board {
         Ok(places.into_iter().zip(texts).filter_map(read).collect())
     }
 
-    /// Returns what a run of this ticket is of.
+    /// Returns the subject of a run of this ticket.
     pub fn subject_of(&self, ticket: &Ticket) -> Subject {
         Subject::Ticket { board: self.dir.clone(), folder: ticket.folder().into() }
     }
 
-    /// With no id, the next.
+    /// Returns the ticket with this id, or with none the next to work on.
     pub fn find(&self, id: Option<TicketId>) -> Result<Ticket> {
         let (tickets, errors) = self.read()?;
         self.find_among(&tickets, &errors, id)
@@ -262,8 +268,8 @@ impl Board {
         }
     }
 
-    /// Whether the checkout has the verified ticket. After a squash or a rebase, git does not count
-    /// its branch as merged.
+    /// Returns whether the checkout has the verified ticket. It compares files, since after a
+    /// squash or a rebase git does not count the branch as merged.
     pub fn has_merged(&self, ticket: &Ticket) -> Result<bool> {
         let page = ticket.path.join(verify::FILE);
         let [here, there] = [self.git.branch()?.unwrap_or_default(), ticket.branch.clone()];
@@ -271,6 +277,7 @@ impl Board {
         Ok(found[0].is_some() && found[0] == found[1])
     }
 
+    /// Writes a new ticket into the backlog.
     pub fn add(&self, new: &NewTicket) -> Result<Ticket> {
         self.add_as(new, |text| text)
     }
@@ -284,8 +291,8 @@ impl Board {
         Ticket::parse(path.clone(), TicketStatus::Backlog, &text).map_err(|why| broken(&path, &why))
     }
 
-    /// A file for each id in the repository's own folder is seen by every worktree, and only one
-    /// process can make it.
+    /// Takes the next free id, by creating a file for it in the repository's git folder. Every
+    /// worktree sees that file, and only one process can create it.
     fn claim_id(&self) -> Result<TicketId> {
         let claims = self.git.common_dir().join("multi-harness-tickets");
         files::create_dir(&claims)?;
@@ -311,7 +318,7 @@ impl Board {
         }
     }
 
-    /// Those that no ticket implements, each with the first line that names it.
+    /// Returns the requirements that no ticket implements, each with the first line that names it.
     pub fn uncovered(&self, tickets: &[Ticket]) -> Result<BTreeMap<String, String>> {
         let mut uncovered = BTreeMap::new();
         let texts = [

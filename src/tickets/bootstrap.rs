@@ -26,10 +26,10 @@ const INSTRUCTIONS: &str = "Turn what follows into a project's intent. Read what
      from 1, whose code it needs. Tickets that need none of each other's are done side by side. \
      Invent no need that is not there.";
 
-/// Writes into the user's checkout, and over nothing.
+/// Writes those documents and tickets into the user's checkout. It overwrites nothing.
 #[derive(Serialize, Deserialize)]
 pub struct Bootstrap {
-    /// `None` goes by the code.
+    /// The idea. With none, the worker goes by the code.
     pub idea: Option<String>,
     pub readers: Readers,
 }

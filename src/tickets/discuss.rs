@@ -7,7 +7,9 @@ use crate::plans::draft::object;
 use crate::plans::run::event::Question;
 use crate::text;
 
+/// The topic under which a run records this question.
 pub const TOPIC: &str = "discuss";
+/// The file in a ticket's folder that holds the discussion.
 pub const FILE: &str = "DISCUSS.md";
 
 /// What the person is asked.
@@ -23,6 +25,7 @@ pub struct OpenQuestion {
     recommendation: Option<String>,
 }
 
+/// Builds the question that asks a worker what is open about a ticket.
 pub fn question(background: &str) -> Question {
     let open = json!({"type": "object", "required": ["question"], "properties": {"question": {"type": "string"}, "recommendation": {"type": "string"}}});
     Question {
@@ -43,10 +46,12 @@ pub fn question(background: &str) -> Question {
 }
 
 impl Discussion {
+    /// Reads the worker's answer.
     pub fn of(answer: &Value) -> Self {
         Self::deserialize(answer).unwrap_or_default()
     }
 
+    /// Lists the questions by number, each with its recommendation.
     pub fn listed(&self) -> String {
         let line = |(at, open): (usize, &OpenQuestion)| {
             let advice = open
@@ -59,6 +64,7 @@ impl Discussion {
         self.questions.iter().enumerate().map(line).collect::<Vec<_>>().join("\n")
     }
 
+    /// Writes `DISCUSS.md`.
     pub fn page(&self, decisions: &[&str]) -> String {
         match (&self.questions[..], decisions) {
             ([], _) => "# Discussion\n\nNothing is open.\n".into(),

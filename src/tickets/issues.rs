@@ -18,7 +18,7 @@ use crate::workers::{Context, Request, Update};
 
 /// The key of the issue that a ticket's pull request closes.
 const ISSUE: &str = "issue";
-/// The key of that issue's author, if they are not heard.
+/// The key of that issue's author, if their words are not trusted.
 const OUTSIDER: &str = "outside_author";
 
 /// Writes a ticket for each of these issues, and for each open one with this label, unless it has

@@ -16,6 +16,7 @@ use crate::settings::file;
 use crate::settings::front_matter::{self, FrontMatter};
 use crate::workers::{Context, Request, Update};
 
+/// The name and the subject of each page.
 pub const PAGES: [(&str, &str); 7] = [
     ("STACK", "languages, frameworks, dependencies, and how it is built and run"),
     ("INTEGRATIONS", "the outside services, protocols and stores that it talks to"),
@@ -31,7 +32,7 @@ pub const PAGES: [(&str, &str); 7] = [
 #[serde(default)]
 struct Origin {
     commit: Option<String>,
-    /// Files and folders. With none, any change counts.
+    /// The files and folders that the page was written from. With none, any change makes it stale.
     sources: Vec<String>,
 }
 
@@ -42,8 +43,8 @@ struct WrittenPage {
     sources: Vec<String>,
 }
 
-/// The text of the page that a plan names, in any letter case, with or without its folder and
-/// `.md`.
+/// Returns the text of the page that a plan names, in any letter case, with or without its folder
+/// and `.md`.
 pub fn page(dir: &Path, name: &str) -> Option<String> {
     let stem = Path::new(name).file_stem()?.to_string_lossy().to_uppercase();
     let text = file::read(&dir.join(format!("{stem}.md"))).ok()??;
@@ -135,7 +136,8 @@ fn prompt(page: &str, about: &str, reason: &str) -> String {
     )
 }
 
-/// `None` if the page is current. Else what its writer should know.
+/// Returns what the writer of a missing or stale page should know, or `None` if the page is
+/// current.
 fn reason_to_write(board: &Board, path: &Path, page: &str) -> Result<Option<String>> {
     let Some(text) = file::read(&board.git.root().join(path))? else {
         return Ok(Some(String::new()));

@@ -17,7 +17,7 @@ use crate::workers::task::TaskRef;
 use crate::workers::wait::{Until, wait};
 use crate::workers::{Context, Update, stop};
 
-/// Who is to read.
+/// The harness and the options of the workers that read.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Readers {
     pub harness: Option<Harness>,
@@ -25,7 +25,8 @@ pub struct Readers {
 }
 
 impl Readers {
-    /// Each question is a word for its worker's name, and a prompt. One that fails spoils no other.
+    /// Asks each question of a worker of its own, and returns the answers. A question is a word for
+    /// its worker's name, and a prompt. One that fails spoils no other.
     pub async fn ask(
         &self,
         cx: &Context<'_>,

@@ -33,11 +33,11 @@ pub fn require_access(caller: &Caller, needed: Access, what: &str) -> Result<()>
         .require_access(needed, what)
 }
 
-/// The board.
+/// Lists the tickets on the board.
 #[derive(Serialize, Deserialize)]
 pub struct ListTickets {}
 
-/// The next ticket is the first.
+/// The tickets on the board, with the next to work on first.
 #[derive(Serialize, Deserialize)]
 pub struct TicketList {
     /// Where the tickets are kept, from the repository's root.
@@ -106,7 +106,7 @@ pub struct FinishTicket {
 #[derive(Serialize, Deserialize)]
 pub struct FinishedTicket {
     pub ticket: Ticket,
-    /// For a pull request.
+    /// A description for a pull request.
     pub description: String,
     pub map: Option<MapUpdate>,
 }
@@ -181,7 +181,8 @@ impl Request for FinishTicket {
     }
 }
 
-/// A run's merge has done this. A ticket that was merged by hand is moved in the checkout.
+/// Moves a ticket that was merged by hand to `done`, in the checkout. A run's merge has done so
+/// already.
 fn move_to_done(board: &Board, ticket: Ticket) -> Result<Ticket> {
     if ticket.status == TicketStatus::Done {
         return Ok(ticket);

@@ -15,8 +15,11 @@ use crate::plans::document::outline::Outline;
 use crate::settings::front_matter::{self, FrontMatter};
 use crate::text;
 
+/// The file that describes a ticket.
 pub const FILE: &str = "TASK.md";
+/// The file that holds a ticket's plan.
 pub const PLAN: &str = "PLAN.md";
+/// The body of a ticket that is given none.
 pub const TEMPLATE: &str = "## Context\n\n## Objective\n\n## Definition of Done\n";
 const MAX_SLUG: usize = 40;
 
@@ -26,7 +29,7 @@ const MAX_SLUG: usize = 40;
 pub struct TicketId(pub u32);
 
 impl TicketId {
-    /// That with which a folder's name starts.
+    /// Returns the id with which a folder's name starts.
     pub fn of_folder(folder: &str) -> Option<Self> {
         let rest = folder.strip_prefix(['T', 't'])?.strip_prefix('-')?;
         rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(Self)
@@ -64,7 +67,7 @@ impl From<TicketId> for String {
     }
 }
 
-/// The bucket that a ticket is in.
+/// A ticket's status, which is the *bucket*, or folder of the board, that it is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TicketStatus {
@@ -74,10 +77,11 @@ pub enum TicketStatus {
     Done,
 }
 
+/// Every status, in the order in which a ticket passes through them.
 pub const BUCKETS: [TicketStatus; 4] =
     [TicketStatus::Backlog, TicketStatus::InProgress, TicketStatus::Review, TicketStatus::Done];
 
-/// From the most urgent.
+/// A ticket's priority, from the most urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Priority {
@@ -117,7 +121,7 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// The error completes "the ticket ...".
+    /// Parses a ticket's `TASK.md`. The error completes "the ticket ...".
     pub fn parse(path: PathBuf, status: TicketStatus, text: &str) -> Result<Self, String> {
         if front_matter::is_unclosed(text) {
             return Err("has front matter with no closing `---`".into());
@@ -176,12 +180,13 @@ impl Ticket {
         }
     }
 
+    /// Returns the name of its folder.
     pub fn folder(&self) -> &str {
         crate::store::files::file_name(&self.path)
     }
 }
 
-/// The ids in `text`, each written as `R-0001`.
+/// Returns the ids of the requirements in `text`, each written as `R-0001`.
 pub fn requirements_in(text: &str) -> Vec<String> {
     let number = |word: &str| word.strip_prefix(['R', 'r'])?.strip_prefix('-')?.parse::<u32>().ok();
     text.split(|c: char| !c.is_alphanumeric() && c != '-')
@@ -190,6 +195,7 @@ pub fn requirements_in(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// Formats a requirement's id.
 pub fn requirement(number: u32) -> String {
     format!("R-{number:04}")
 }
@@ -207,11 +213,12 @@ pub struct NewTicket {
 }
 
 impl NewTicket {
+    /// Returns the name of its folder, given its id.
     pub fn folder(&self, id: TicketId) -> String {
         format!("{id}-{}", text::slug(&self.title, MAX_SLUG)).trim_end_matches('-').into()
     }
 
-    /// A body with no heading of its own is the objective.
+    /// Writes its `TASK.md`. A body with no heading of its own is the objective.
     pub fn text(&self, id: TicketId) -> String {
         let body = self.body.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let body = match body.trim() {
@@ -235,7 +242,8 @@ impl NewTicket {
     }
 }
 
-/// The words under a heading: each of its list's items, or each paragraph if it has no list.
+/// Returns the words under a heading: each of its list's items, or each paragraph if it has no
+/// list.
 pub fn section(text: &str, title: &str) -> Vec<String> {
     let outline = Outline::of(text);
     let is_it = |heading: &str| heading.to_lowercase().starts_with(&title.to_lowercase());

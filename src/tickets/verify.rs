@@ -1,4 +1,4 @@
-//! Has a fresh worker hold the work against each line of a ticket's Definition of Done.
+//! Has a fresh worker check the work against each line of a ticket's Definition of Done.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,7 +9,9 @@ use crate::plans::run::event::Question;
 use crate::plans::run::person::BlockingPoint;
 use crate::text;
 
+/// The topic under which a run records this question.
 pub const TOPIC: &str = "verify";
+/// The file in a ticket's folder that holds the verification.
 pub const FILE: &str = "VERIFY.md";
 
 /// What must be true of a ticket's work.
@@ -34,7 +36,8 @@ fn is_accepted(own: &str, accepted: &[BlockingPoint]) -> bool {
 }
 
 impl Definition {
-    /// A ticket with none is held to its objective, or else to its title.
+    /// Reads a ticket's Definition of Done. A ticket with none is checked against its objective, or
+    /// else its title.
     pub fn of(task: &str, title: &str) -> Self {
         let written = [section(task, "Definition of Done"), section(task, "Objective")];
         Self(
@@ -45,6 +48,7 @@ impl Definition {
         )
     }
 
+    /// Builds the question that asks a worker to judge each line.
     pub fn question(&self, round: usize, background: &str, checks: &[String]) -> Question {
         let lines: Vec<_> =
             self.0.iter().enumerate().map(|(at, line)| format!("{}. {line}", at + 1)).collect();
@@ -71,8 +75,8 @@ impl Definition {
         }
     }
 
-    /// Each line, with whether it is met and the evidence. `None` for a line that the answer leaves
-    /// out.
+    /// Pairs each line with whether it is met and the evidence, or with `None` if the answer leaves
+    /// it out.
     fn judged(&self, answer: &Value) -> Vec<(&str, Option<(bool, String)>)> {
         let answer = VerifierAnswer::deserialize(answer).unwrap_or_default();
         let verdict = |number: usize| {
@@ -86,6 +90,7 @@ impl Definition {
         self.0.iter().enumerate().map(|(at, line)| (line.as_str(), verdict(at + 1))).collect()
     }
 
+    /// Returns why an answer must be given again, if it leaves out a line.
     pub fn objection(&self, answer: &Value) -> Option<String> {
         let at = self.judged(answer).iter().position(|(_, verdict)| verdict.is_none())?;
         Some(format!(
@@ -117,6 +122,7 @@ impl Definition {
         self.judged(answer).into_iter().map(line).collect()
     }
 
+    /// Writes `VERIFY.md`.
     pub fn page(&self, answer: &Value, accepted: &[BlockingPoint], checks: &[String]) -> String {
         let line = |(line, verdict): (&str, Option<(bool, String)>)| {
             let (met, evidence) = verdict.unwrap_or_default();

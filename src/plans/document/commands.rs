@@ -1,4 +1,4 @@
-//! Finds the only text of a plan that is ever run.
+//! Finds a plan's checks, which are the only text of its body that is ever run.
 
 use super::outline::{Outline, ParagraphLine, within};
 use crate::text;
@@ -10,7 +10,8 @@ pub struct CheckLines {
     pub says_none: bool,
 }
 
-/// `notes` gets what looks like a check and is none.
+/// Reads the `Check:` lines among these. `notes` gets a note for each that looks like a check and
+/// is none.
 pub fn check_lines(lines: &[ParagraphLine], notes: &mut Vec<String>) -> CheckLines {
     let mut found = CheckLines::default();
     for (line, rest) in lines.iter().filter_map(|line| Some((line, after_check(line)?))) {
@@ -27,7 +28,7 @@ pub fn check_lines(lines: &[ParagraphLine], notes: &mut Vec<String>) -> CheckLin
     found
 }
 
-/// For the lines that belong to no step.
+/// Adds a note for each check on lines that belong to no step.
 pub fn note_stray_checks(lines: &[ParagraphLine], notes: &mut Vec<String>) {
     let stray = lines.iter().filter(|line| after_check(line).is_some() && line.code.is_some());
     notes.extend(stray.map(|line| not_run(line, "it is neither in a step nor before the first")));
@@ -42,8 +43,8 @@ fn not_run(line: &ParagraphLine, why: &str) -> String {
     format!("the line {:?} is not run: {why}", text::line(line.words(), 100))
 }
 
-/// Gives the items under such a heading that are commands. `notes` gets the others that hold
-/// backticks.
+/// Returns the commands that are listed under a heading for validation commands. `notes` gets the
+/// other items there that hold backticks.
 pub fn validation_commands(outline: &Outline, notes: &mut Vec<String>) -> Vec<String> {
     let mut commands = Vec::new();
     for heading in &outline.headings {
@@ -81,8 +82,8 @@ pub fn validation_commands(outline: &Outline, notes: &mut Vec<String>) -> Vec<St
     commands
 }
 
-/// Says whether a line is `code`, with at most a label or "Run" before it and a description after
-/// it.
+/// Returns whether a line is `code`, with at most a label or "Run" before it and a description
+/// after it.
 fn is_command(line: &str, code: &str) -> bool {
     let Some((before, after)) = line.split_once(&format!("`{code}`")) else { return false };
     let (before, after) = (before.trim(), after.trim());

@@ -22,7 +22,7 @@ pub const KEYS: [&str; 10] = [
     "priority",
 ];
 
-/// Words that are no slip of the hand, each with the key that is likely meant.
+/// Words that are no misspelling of a key, each with the key that is likely meant.
 const SYNONYMS: [(&str, &str); 7] = [
     ("reviewer", "review"),
     ("allowed", "allow"),
@@ -33,7 +33,7 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("blockedby", "depends_on"),
 ];
 
-/// Reads them from front matter with its fences. The error completes "the plan ...".
+/// Reads the defaults from front matter with its fences. The error completes "the plan ...".
 pub fn read(written: &str, notes: &mut Vec<String>) -> Result<PlanDefaults, String> {
     // A copy from a terminal or a web page has these, unseen.
     let plain = anstream::adapter::strip_str(written).to_string().replace('\u{a0}', " ");
@@ -77,12 +77,12 @@ fn typed<T>(
     }
 }
 
-/// YAML takes the command `true` for a truth value.
+/// Returns a value as text, even if YAML took it for a boolean, as it does the command `true`.
 fn scalar(value: &Value) -> Option<String> {
     value.as_str().map(|text| text.trim().into()).or(value.as_bool().map(|truth| truth.to_string()))
 }
 
-/// Gives a note for each key that its author may expect to have an effect, and that has none.
+/// Returns a note for each key that its author may expect to have an effect, and that has none.
 fn lookalikes(front: &FrontMatter) -> Vec<String> {
     let bare = |key: &str| key.to_lowercase().replace(['-', '_'], "");
     let note = |key: &str| {

@@ -13,6 +13,7 @@ pub enum LabelKind {
     Other,
 }
 
+/// Every kind, in that order.
 pub const KINDS: [LabelKind; 5] =
     [LabelKind::Task, LabelKind::Phase, LabelKind::Number, LabelKind::Group, LabelKind::Other];
 
@@ -35,7 +36,7 @@ const WORDS: [(LabelKind, &str); 3] = [
          meilenstein|arbeitspaket|woche|jalon|hito|semana|周|週|주차|里程碑|マイルストーン|마일스톤",
     ),
 ];
-/// In bytes.
+/// The length in bytes of the longest word that can label a step.
 const LONGEST_WORD: usize = 20;
 const NUMERALS: [&str; 3] = [
     "one|two|three|four|five|six|seven|eight|nine|ten",
@@ -47,7 +48,7 @@ const NUMERALS: [&str; 3] = [
 #[derive(Clone, Debug)]
 pub struct Label {
     pub kind: LabelKind,
-    /// In lower case, and empty for a bare number.
+    /// Its word, such as `task`, in lower case. It is empty for a bare number.
     pub word: &'static str,
     /// Such as `3`, `3.1` or `3b`. A letter or a numeral is given as its number, and `Task:` has
     /// none.
@@ -106,22 +107,22 @@ impl Label {
         }
     }
 
-    /// Gives the 3 of `3`, `3.1` and `3b`.
+    /// Returns the 3 of `3`, `3.1` and `3b`.
     pub fn ordinal(&self) -> Option<u32> {
         self.number.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 
-    /// Gives the `3` of `3a` or `3.1`, which begin a division of it.
+    /// Returns the `3` of `3a` or `3.1`, which begin a division of it.
     pub fn first_part_of(&self) -> Option<&str> {
         self.number.strip_suffix(['a', 'A']).or_else(|| self.number.strip_suffix(".1"))
     }
 
-    /// Says whether a document may number its chapters so.
+    /// Returns whether a document may number its chapters so.
     pub fn suits_a_chapter(&self) -> bool {
         matches!(self.word, "" | "part")
     }
 
-    /// Gives what two labels of the same thing share.
+    /// Returns what two labels of the same thing share.
     pub fn key(&self) -> (&'static str, &str) {
         (self.word, &self.number)
     }
@@ -238,14 +239,14 @@ fn han_numeral(text: &str) -> Option<(String, &str)> {
     })
 }
 
-/// Gives the words after a label, without the punctuation that sets them off.
+/// Returns the words after a label, without the punctuation that sets them off.
 pub fn title(after_label: &str) -> String {
     let words = after_label.replace("[P]", "");
     let words = words.trim_start_matches(|c: char| c.is_whitespace() || ":)–—：、".contains(c));
     words.strip_prefix("- ").unwrap_or(words).trim().into()
 }
 
-/// Gives a box's or a file's title without a leading `Task 1` or `T001`.
+/// Returns a box's or a file's title without a leading `Task 1` or `T001`.
 pub fn without_task_label(text: &str) -> String {
     let is_task = |label: &Label| label.kind == LabelKind::Task && !label.number.is_empty();
     let label = Label::of(text).filter(is_task).filter(|_| text.starts_with(char::is_alphanumeric));

@@ -10,7 +10,8 @@ use super::topic::{Topic, names_a_checklist};
 
 /// How many lines may come before the status of a whole file.
 const TOP_LINES: usize = 8;
-/// In bytes. A section's name is weighed again for all that is under it, so it must be short.
+/// The most bytes of a section's name that count. A section's name is weighed again for all that is
+/// under it, so it must be short.
 const LONGEST_NAME: usize = 200;
 
 /// A text, ready to be read in any format.
@@ -26,18 +27,19 @@ pub struct Markdown<'a> {
 /// What one heading says of its section.
 pub struct Meaning {
     pub label: Option<Label>,
-    /// By its own words.
+    /// The topic that its own words give.
     pub topic: Option<Topic>,
-    /// By the headings that it is under.
+    /// The topic that the headings over it give.
     pub inherited: Option<Topic>,
 }
 
 impl Meaning {
+    /// Returns whether the heading has this kind of numbering.
     pub fn is(&self, kind: LabelKind) -> bool {
         self.label.as_ref().is_some_and(|label| label.kind == kind)
     }
 
-    /// Gives the topic of the text under it. Nothing under "Out of scope" is work, whatever it is
+    /// Returns the topic of the text under it. Nothing under "Out of scope" is work, whatever it is
     /// called.
     pub fn topic_below(&self) -> Option<Topic> {
         // "4. Testing" is one of the steps, or holds some.
@@ -49,10 +51,12 @@ impl Meaning {
 }
 
 impl<'a> Markdown<'a> {
+    /// Parses a text.
     pub fn of(text: &'a str) -> Self {
         Self::with_outline(text, Outline::of(text))
     }
 
+    /// Works out what the headings of a parsed text mean.
     pub fn with_outline(text: &'a str, outline: Outline) -> Self {
         let mut markdown =
             Self { text, meanings: Vec::new(), asides: asides(text, &outline), outline };
@@ -78,7 +82,7 @@ impl<'a> Markdown<'a> {
         markdown
     }
 
-    /// Says whether the title names a phase, and no heading names another.
+    /// Returns whether the title names a phase, and no heading names another.
     fn is_one_phase(&self) -> bool {
         let phase = |heading: &Heading| {
             Label::of(&heading.text).filter(|label| label.kind == LabelKind::Phase)
@@ -176,13 +180,13 @@ impl<'a> Markdown<'a> {
         }
     }
 
-    /// Says whether this heading is the first, of the first level, and over all the others.
+    /// Returns whether this heading is the first, of the first level, and over all the others.
     pub fn is_title(&self, at: usize) -> bool {
         let heading = &self.outline.headings[at];
         at == 0 && heading.level == 1 && heading.end == self.text.len()
     }
 
-    /// Gives each heading with its index and its meaning.
+    /// Returns each heading with its index and its meaning.
     pub fn headings(&self) -> impl Iterator<Item = (usize, &Heading, &Meaning)> + Clone {
         self.outline
             .headings
@@ -192,14 +196,14 @@ impl<'a> Markdown<'a> {
             .map(|(at, (heading, meaning))| (at, heading, meaning))
     }
 
-    /// Gives the label of the heading that starts at this offset.
+    /// Returns the label of the heading that starts at this offset.
     pub fn label_at(&self, offset: usize) -> Option<&Label> {
         let at =
             self.outline.headings.binary_search_by_key(&offset, |heading| heading.start).ok()?;
         self.meanings[at].label.as_ref()
     }
 
-    /// Gives the topic of the text at this offset.
+    /// Returns the topic of the text at this offset.
     pub fn topic_at(&self, offset: usize) -> Option<Topic> {
         let last = self.asides.partition_point(|(range, _)| range.start <= offset).checked_sub(1);
         let aside = last.map(|at| &self.asides[at]).filter(|(range, _)| range.contains(&offset));
@@ -208,15 +212,15 @@ impl<'a> Markdown<'a> {
             .or_else(|| self.meanings[self.outline.headings_over(offset).next()?].topic_below())
     }
 
-    /// Gives the top-level boxes that may be work: all but criteria, and what is not to be done.
+    /// Returns the top-level boxes that may be work: all but criteria, and what is not to be done.
     pub fn work_boxes(&self, range: &Range<usize>) -> impl Iterator<Item = &Checkbox> + use<'_> {
         let is_work =
             |checkbox: &&Checkbox| !self.topic_at(checkbox.start).is_some_and(Topic::holds_no_work);
         self.outline.boxes_in(range).iter().filter(|checkbox| checkbox.is_top_level).filter(is_work)
     }
 
-    /// Gives the status of the whole file: a line such as `Status: done` near its top, or the line
-    /// under a heading "Status".
+    /// Returns the status of the whole file: a line such as `Status: done` near its top, or the
+    /// line under a heading "Status".
     pub fn status(&self) -> Option<String> {
         let top = self.text[self.outline.body.clone()]
             .lines()
@@ -232,7 +236,7 @@ impl<'a> Markdown<'a> {
         })
     }
 
-    /// Gives the words of the headings that this offset is under, the nearest first, without the
+    /// Returns the words of the headings that this offset is under, the nearest first, without the
     /// title.
     pub fn sections_over(&self, offset: usize) -> impl Iterator<Item = &str> {
         let over = self.outline.headings_over(offset).filter(|at| !self.is_title(*at));
@@ -240,6 +244,7 @@ impl<'a> Markdown<'a> {
             .map(|words| &words[..words.floor_char_boundary(LONGEST_NAME)])
     }
 
+    /// Returns whether a heading's section has any box.
     pub fn has_boxes(&self, heading: &Heading) -> bool {
         !self.outline.boxes_in(&heading.section()).is_empty()
     }
@@ -277,7 +282,7 @@ fn asides(text: &str, outline: &Outline) -> Vec<(Range<usize>, Topic)> {
     found
 }
 
-/// Gives the start of the line that holds this offset.
+/// Returns the start of the line that holds this offset.
 pub fn line_start(text: &str, offset: usize) -> usize {
     text[..offset].rfind(['\n', '\r']).map_or(0, |end| end + 1)
 }

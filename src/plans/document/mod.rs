@@ -1,8 +1,10 @@
 //! Reads a plan: text in, steps and checks out. Nothing here does I/O.
 //!
-//! `formats` finds the likeliest `Reading` of a file: its parts, the text around them, and the
-//! edits that mark each part as done. This module turns that into a [`Plan`]. Every piece of the
-//! file is a step, is given to workers, or is named in a note.
+//! [`outline`] parses the Markdown, once [`repair`] has prepared it. [`markdown`] says what its
+//! headings mean, by their [`label`] and their [`topic`]. [`formats`] then finds the likeliest
+//! [`reading`] of the file: its parts, the text around them, and the edits that mark each part as
+//! done. This module turns that into a [`Plan`]. Every piece of the file is a step, is given to
+//! workers, or is named in a note.
 
 mod commands;
 mod defaults;
@@ -37,9 +39,10 @@ pub use crate::settings::front_matter::with_front_matter;
 use crate::settings::plans::PlanDefaults;
 use crate::text;
 
+/// The most steps that a plan may have.
 pub const MAX_STEPS: usize = 1000;
 const MAX_TITLE: usize = 120;
-/// For each of the three kinds of text that a step shares with others.
+/// The size limit of each of the three kinds of text that a step shares with others.
 const MAX_SHARED_BYTES: usize = 30_000;
 const MAX_NOTES: usize = 20;
 
@@ -59,15 +62,15 @@ pub struct Plan {
     /// Those parts of the three that the reviewer holds the work to.
     #[serde(default)]
     pub criteria: String,
-    /// For every step.
+    /// The checks that apply to every step.
     pub checks: Vec<String>,
-    /// From its front matter.
+    /// The allowed paths, from its front matter.
     pub allow: Vec<String>,
     pub context_needed: Vec<String>,
     #[serde(default)]
     pub defaults: PlanDefaults,
     pub steps: Vec<Step>,
-    /// What its author may expect to be done or run, and is not.
+    /// Notes on what its author may expect to be done or run, and is not.
     pub notes: Vec<String>,
     /// Why no run may begin: another reading is as likely. It completes "the plan ...".
     #[serde(default)]
@@ -87,7 +90,7 @@ pub struct Step {
     pub has_boxes: bool,
     /// The file leaves nothing of it to do.
     pub is_ticked: bool,
-    /// That is because it is optional or cancelled, and not because it was done.
+    /// Whether that is because it is optional or cancelled, and not because it was done.
     #[serde(default)]
     pub is_skipped: bool,
     /// Its file, from the plan's folder, if it has one of its own.
@@ -99,7 +102,7 @@ pub struct Step {
 /// no part in them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StepId {
-    /// Of its title, and of how many steps before it have the same one.
+    /// A digest of its title, and of how many steps before it have the same one.
     pub title: String,
     pub body: String,
 }
@@ -109,6 +112,7 @@ impl StepId {
         Self { title: digest(&part.title), body: digest(&part.body) }
     }
 
+    /// Returns whether the step has any text besides its title.
     pub fn has_body(&self) -> bool {
         self.body != digest("")
     }
@@ -219,7 +223,7 @@ impl Plan {
         })
     }
 
-    /// Returns whether the two differ, and in nothing but their ticks.
+    /// Returns whether two plans differ, and in nothing but their ticks.
     pub fn differs_only_in_ticks(&self, other: &Self) -> bool {
         // A step's id stands for its text without the ticks. Some notes are about ticks.
         let unticked = |plan: &Self| {
@@ -234,8 +238,8 @@ impl Plan {
         self != other && unticked(self) == unticked(other)
     }
 
-    /// Gives the text outside the steps that is meant for the one at this index, or for work on all
-    /// of them.
+    /// Returns the text outside the steps that is meant for the one at this index, or for work on
+    /// all of them.
     pub fn shared_text(&self, step: Option<usize>) -> String {
         let own = self
             .passages
@@ -256,7 +260,7 @@ impl Plan {
         paragraphs(within_limit.iter().map(String::as_str))
     }
 
-    /// Gives all of its text, with each passage before the first step that it is meant for.
+    /// Returns all of its text, with each passage before the first step that it is meant for.
     pub fn whole_text(&self) -> String {
         let steps = self.steps.iter().enumerate().flat_map(|(at, step)| {
             let passages = self.passages.iter().filter(move |passage| passage.steps.start == at);
@@ -351,6 +355,7 @@ fn tell_namesakes_apart<'a>(ids: impl Iterator<Item = &'a mut StepId>) {
     }
 }
 
+/// Removes repeated commands, and keeps the order.
 pub fn distinct(mut commands: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
     commands.retain(|command| seen.insert(command.clone()));

@@ -9,7 +9,7 @@ use super::reading::{StepSection, gaps};
 use super::topic::Topic;
 use crate::text;
 
-/// Gives the notes on what lies outside these parts, which are in the order of the text.
+/// Returns the notes on what lies outside these parts, which are in the order of the text.
 pub fn left_out(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
     let gaps = gaps(&markdown.outline.body, parts);
     let boxes = gaps.iter().flat_map(|gap| markdown.outline.boxes_in(gap));
@@ -26,7 +26,7 @@ pub fn left_out(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
-/// Gives the headings that hold no step, and that are numbered or stand in a row with the steps.
+/// Returns the headings that hold no step, and that are numbered or stand in a row with the steps.
 fn headings<'a>(
     markdown: &'a Markdown,
     parts: &[StepSection],
@@ -57,7 +57,7 @@ fn headings<'a>(
     left_out.map(|(_, heading, _)| heading.text.as_str())
 }
 
-/// Gives `"First" and 2 more`, unless there are none.
+/// Returns `"First" and 2 more`, unless there are none.
 pub fn naming<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<String> {
     let first = text::line(names.next()?, 100);
     Some(match names.count() {

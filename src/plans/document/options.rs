@@ -14,7 +14,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Reads them. A mistake counts only where it would lose the allowed paths.
+    /// Reads the options from a plan's text. A mistake counts only where it would lose the allowed
+    /// paths.
     pub fn of(front: Option<&FrontMatter>) -> Result<Self, String> {
         let Some(front) = front else { return Ok(Self::default()) };
         let own = |entry: &FrontMatterEntry| {
@@ -35,12 +36,13 @@ impl Options {
     }
 }
 
-/// Gives the other keys, such as another tool's `overview`, as they are written.
+/// Returns the other keys, such as another tool's `overview`, as they are written.
 pub fn others(front: &FrontMatter, except: Option<&str>) -> String {
     let others = front.entries.iter().filter(|entry| !is_ours(entry) && Some(entry.key) != except);
     others.map(|entry| &front.yaml[entry.range.clone()]).collect()
 }
 
+/// Returns whether a key is one that we read.
 pub fn is_ours(entry: &FrontMatterEntry) -> bool {
     KEYS.iter().any(|key| key.eq_ignore_ascii_case(entry.key))
 }
@@ -60,6 +62,7 @@ pub enum NameList {
 }
 
 impl NameList {
+    /// Returns the names.
     pub fn into_list(self) -> Vec<String> {
         match self {
             Self::Absent => Vec::new(),
@@ -69,6 +72,7 @@ impl NameList {
     }
 }
 
+/// Splits a text into names at its commas.
 pub fn names_in(text: &str) -> Vec<String> {
     text.split(',')
         .map(|name| name.trim_matches([' ', '`', '[', ']']).into())

@@ -11,8 +11,8 @@ use crate::settings::front_matter;
 const OPEN_MARKS: [&str; 8] = [" ", "\u{a0}", "", "-", "~", "/", ">", "!"];
 const TICKED_MARKS: [&str; 6] = ["x", "X", "√", "✓", "✔", "✅"];
 
-/// Each list is in the order of the text. Front matter, quotes, HTML and code blocks add to none
-/// but `code_blocks`.
+/// The headings, boxes, lines and lists of a text. Each list is in the order of the text. Front
+/// matter, quotes, HTML and code blocks add to none but `code_blocks`.
 #[derive(Default)]
 pub struct Outline {
     /// The text after the front matter.
@@ -20,7 +20,7 @@ pub struct Outline {
     pub headings: Vec<Heading>,
     pub boxes: Vec<Checkbox>,
     pub lines: Vec<ParagraphLine>,
-    /// Those of the outermost lists.
+    /// The items of the outermost lists.
     pub items: Vec<Range<usize>>,
     /// Those of them that have a number.
     pub numbered_items: Vec<Range<usize>>,
@@ -42,7 +42,7 @@ pub struct Heading {
 
 /// A list item that starts with `[ ]`, or with another mark in brackets.
 pub struct Checkbox {
-    /// Of its item.
+    /// Where its list item starts.
     pub start: usize,
     pub end: usize,
     /// What is between the brackets.
@@ -57,7 +57,7 @@ pub struct Checkbox {
 #[derive(Default)]
 pub struct ParagraphLine {
     pub start: usize,
-    /// With the backticks.
+    /// Its text, with the backticks.
     pub text: String,
     /// What the first pair of them holds.
     pub code: Option<String>,
@@ -168,14 +168,14 @@ impl Outline {
         });
     }
 
-    /// Gives the indices of the headings that this offset is under, the nearest first.
+    /// Returns the indices of the headings that this offset is under, the nearest first.
     pub fn headings_over(&self, offset: usize) -> impl Iterator<Item = usize> {
         let nearest =
             self.headings.partition_point(|heading| heading.start <= offset).checked_sub(1);
         std::iter::successors(nearest, |at| self.headings[*at].parent)
     }
 
-    /// Gives the indices of the headings that are right under this one, or under none.
+    /// Returns the indices of the headings that are right under this one, or under none.
     pub fn headings_under(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
         let end = parent.map_or(self.body.end, |parent| self.headings[parent].end);
         let below = (parent.map_or(0, |parent| parent + 1)..self.headings.len())
@@ -183,27 +183,29 @@ impl Outline {
         below.filter(move |at| self.headings[*at].parent == parent)
     }
 
-    /// Gives the start of the first heading after this offset, or the end of the text.
+    /// Returns the start of the first heading after this offset, or the end of the text.
     pub fn next_heading(&self, offset: usize) -> usize {
         let next = self.headings.partition_point(|heading| heading.start <= offset);
         self.headings.get(next).map_or(self.body.end, |heading| heading.start)
     }
 
-    /// Gives the first line of a box's item, without the box.
+    /// Returns the first line of a box's item, without the box.
     pub fn words_of(&self, checkbox: &Checkbox) -> &str {
         self.lines_in(&(checkbox.start..self.body.end)).first().map_or("", ParagraphLine::words)
     }
 
+    /// Returns the boxes that start in a range.
     pub fn boxes_in(&self, range: &Range<usize>) -> &[Checkbox] {
         within(&self.boxes, range, |checkbox| checkbox.start)
     }
 
+    /// Returns the lines that start in a range.
     pub fn lines_in(&self, range: &Range<usize>) -> &[ParagraphLine] {
         within(&self.lines, range, |line| line.start)
     }
 }
 
-/// Gives the items that start in the range.
+/// Returns the items that start in the range.
 pub fn within<'a, T>(
     sorted: &'a [T],
     range: &Range<usize>,
@@ -214,7 +216,7 @@ pub fn within<'a, T>(
 }
 
 impl Heading {
-    /// Gives the heading with the text under it.
+    /// Returns the heading with the text under it.
     pub fn section(&self) -> Range<usize> {
         self.start..self.end
     }
@@ -242,14 +244,14 @@ impl Checkbox {
         })
     }
 
-    /// Says whether it is work that is still to be done.
+    /// Returns whether it is work that is still to be done.
     pub fn is_open(&self) -> bool {
         !self.is_ticked && !self.is_optional
     }
 }
 
 impl ParagraphLine {
-    /// Gives its text, without the box that it may start with.
+    /// Returns its text, without the box that it may start with.
     pub fn words(&self) -> &str {
         split_box(&self.text).map_or(&*self.text, |(_, rest)| rest.trim_start_matches('*')).trim()
     }

@@ -70,24 +70,25 @@ impl StepMark {
         status_in(line).map_or(Self::Open, Self::of_status)
     }
 
-    /// Gives `other` where this says nothing.
+    /// Returns `other` where this says nothing.
     pub fn or(self, other: Self) -> Self {
         if self == Self::Open { other } else { self }
     }
 }
 
-/// Gives what follows `Status:`.
+/// Returns what follows `Status:`.
 pub fn status_in(line: &str) -> Option<&str> {
     let (key, status) = line.split_once([':', '：'])?;
     names_status(key).then_some(status)
 }
 
+/// Returns whether these words are a name for a status, as a column's heading may be.
 pub fn names_status(words: &str) -> bool {
     let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
     STATUS.split('|').any(|word| word == words)
 }
 
-/// Says whether any word of a status, before a "not", means done, which is too little to leave a
+/// Returns whether any word of a status, before a "not", means done, which is too little to leave a
 /// step out.
 pub fn speaks_of_done(status: &str) -> bool {
     let mut words = status
@@ -96,8 +97,8 @@ pub fn speaks_of_done(status: &str) -> bool {
     words.any(|word| StepMark::of_status(word) == StepMark::Done)
 }
 
-/// Says whether a title or a remark in it starts with a word for work that can wait, which is too
-/// little to skip a step.
+/// Returns whether a title or a remark in it starts with a word for work that can wait, which is
+/// too little to skip a step.
 pub fn speaks_of_later(title: &str) -> bool {
     title.split(['(', '（', '[', '—', '/']).any(|piece| {
         let piece = piece.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
@@ -111,7 +112,7 @@ pub fn speaks_of_later(title: &str) -> bool {
     })
 }
 
-/// Says whether a line's first clause is such a one as "No setup tasks are needed".
+/// Returns whether a line's first clause is such a one as "No setup tasks are needed".
 pub fn denies_tasks(line: &str) -> bool {
     let mut clauses = line
         .trim_start_matches(|c: char| !c.is_alphabetic())
@@ -131,17 +132,18 @@ pub fn denies_tasks(line: &str) -> bool {
         || NO_TASKS.split('|').any(|phrase| phrase == clause)
 }
 
-/// Says whether a heading calls all that is under it done, as `Phase 1 (done)` and `Completed` do.
-/// A tick may only decorate.
+/// Returns whether a heading calls all that is under it done, as `Phase 1 (done)` and `Completed`
+/// do. A tick may only decorate.
 pub fn closes_section(heading: &str) -> bool {
     StepMark::of_heading(heading).or(StepMark::of_status(heading)) == StepMark::Done
 }
 
+/// Returns whether a character is a check mark.
 pub fn is_tick(c: char) -> bool {
     "✅✓✔☑".contains(c)
 }
 
-/// Says whether a heading starts with an emoji that tells nothing of progress.
+/// Returns whether a heading starts with an emoji that tells nothing of progress.
 pub fn is_decorated(heading: &str) -> bool {
     heading.starts_with(|c: char| {
         c >= '\u{2600}' && !c.is_alphanumeric() && !is_tick(c) && !"🚧🔄⬜🔲☐❌🟡🔴🔜".contains(c)

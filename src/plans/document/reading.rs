@@ -32,7 +32,7 @@ pub enum Format {
     Gsd,
     Ralph,
     Taskmaster,
-    /// That of a stored run which names none.
+    /// The format of a stored run that names none.
     #[default]
     #[serde(other)]
     FirstRule,
@@ -47,7 +47,7 @@ pub struct Reading {
     pub parts: Vec<StepSection>,
     pub shared: SharedText,
     pub notes: Vec<String>,
-    /// Another reading is as likely. It completes "the plan ...".
+    /// Why another reading is as likely, if one is. It completes "the plan ...".
     pub doubt: Option<String>,
 }
 
@@ -64,7 +64,7 @@ pub struct StepSection {
     pub progress: StepMark,
     /// The file has a place to say that it is done.
     pub is_tickable: bool,
-    /// What says so.
+    /// The edits that mark it as done.
     pub ticks: Vec<TextEdit>,
 }
 
@@ -130,13 +130,13 @@ impl StepSection {
         }
     }
 
-    /// Adds a second place to its text.
+    /// Adds a second range of the file to the step's text.
     pub fn annex(&mut self, markdown: &Markdown, range: Range<usize>) {
         self.text = format!("{}\n\n{}", self.text, tidy(&markdown.text[range.clone()]));
         self.annex = range;
     }
 
-    /// Lets the boxes in this range say how far it has come.
+    /// Reads the step's progress from the boxes in this range.
     pub fn take_boxes(&mut self, markdown: &Markdown, range: &Range<usize>) {
         let is_excluded = |offset| markdown.topic_at(offset) == Some(Topic::Excluded);
         let counts =
@@ -157,7 +157,8 @@ impl StepSection {
         };
     }
 
-    /// Lets the status at this place say how far it has come. `done` is written there when it is.
+    /// Reads the step's progress from the status at this place. `done` is written there when the
+    /// step is done.
     pub fn take_status(&mut self, progress: StepMark, range: Range<usize>, done: &str) {
         self.progress = progress;
         self.is_tickable = true;
@@ -166,7 +167,7 @@ impl StepSection {
     }
 }
 
-/// Gives the ranges of `whole` that belong to no part, in order.
+/// Returns the ranges of `whole` that belong to no part, in order.
 pub fn gaps(whole: &Range<usize>, parts: &[StepSection]) -> Vec<Range<usize>> {
     let mut taken: Vec<_> = parts
         .iter()

@@ -8,7 +8,7 @@ pub const FILLER: char = '\u{1f}';
 /// past this column.
 const MAX_INDENT: usize = 200;
 
-/// Gives the text to parse in place of this one.
+/// Returns the text to parse in place of this one.
 pub fn as_meant(text: &str) -> String {
     let text: String = text.split_inclusive('\n').map(without_colours).collect();
     let text = unfenced(&text, &["md", "markdown"]);
@@ -125,7 +125,7 @@ fn without_colours(line: &str) -> String {
     [marks, &blanks, code, words].concat()
 }
 
-/// Gives the length of the colour code, such as `ESC[1;32m`, that a text starts with.
+/// Returns the length of the colour code, such as `ESC[1;32m`, that a text starts with.
 fn colour_length(text: &str) -> Option<usize> {
     let parameters = text.strip_prefix("\u{1b}[")?;
     let rest = parameters
@@ -148,7 +148,7 @@ fn with_plain_space(line: &str) -> String {
     }
 }
 
-/// Says whether lists or quotations are nested too deeply to parse in good time.
+/// Returns whether lists or quotations are nested too deeply to parse in good time.
 pub fn is_too_deep(text: &str) -> bool {
     text.split(['\n', '\r']).any(|line| {
         let rest = std::iter::successors(Some(line), |rest| after_marker(rest))
@@ -165,7 +165,7 @@ fn after_marker(text: &str) -> Option<&str> {
         .or_else(|| after_bullet(text).filter(|rest| rest.is_empty() || starts_with_space(rest)))
 }
 
-/// Gives what follows `-`, `*`, `+`, `1.` or `1)`.
+/// Returns what follows `-`, `*`, `+`, `1.` or `1)`.
 pub fn after_bullet(text: &str) -> Option<&str> {
     let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
     if after_number.len() < text.len() {
@@ -175,6 +175,7 @@ pub fn after_bullet(text: &str) -> Option<&str> {
     }
 }
 
+/// Returns whether a text starts with white space.
 pub fn starts_with_space(text: &str) -> bool {
     text.starts_with(char::is_whitespace)
 }

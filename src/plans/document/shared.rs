@@ -13,7 +13,7 @@ use super::topic::Topic;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Passage {
     pub text: String,
-    /// Their indices.
+    /// The indices of those steps.
     pub steps: Range<usize>,
 }
 
@@ -27,8 +27,8 @@ pub struct SharedText {
 }
 
 impl SharedText {
-    /// Gives each piece of text to the steps under the nearest heading that has any. `parts` are in
-    /// the order of the text.
+    /// Assigns each piece of text to the steps under the nearest heading that has any. `parts` are
+    /// in the order of the text.
     pub fn around(markdown: &Markdown, parts: &[StepSection]) -> Self {
         let mut shared = Self::default();
         let first = parts.first().map_or(markdown.text.len(), |first| first.range.start);
@@ -64,7 +64,7 @@ fn pieces(markdown: &Markdown, gap: Range<usize>) -> impl Iterator<Item = Range<
     std::iter::successors(piece_from(gap.start), move |last| piece_from(last.end))
 }
 
-/// Gives the steps that the text at this offset is for, unless that is all of them.
+/// Returns the steps that the text at this offset is for, unless that is all of them.
 fn steps_near(markdown: &Markdown, parts: &[StepSection], offset: usize) -> Option<Range<usize>> {
     let index_at = |offset| parts.partition_point(|part| part.range.start < offset);
     let is_general = |at: &usize| {

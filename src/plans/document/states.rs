@@ -46,7 +46,7 @@ fn statuses(markdown: &Markdown) -> impl Iterator<Item = String> {
         .chain(markdown.status())
 }
 
-/// Gives the notes on the progress of these parts, which are in the order of the text.
+/// Returns the notes on the progress of these parts, which are in the order of the text.
 pub fn unsure(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
     let gaps = gaps(&markdown.outline.body, parts);
     let notes = [
@@ -79,7 +79,7 @@ pub fn unsure(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
-/// Gives the status of the whole plan, if it speaks of work that is done and the steps show none.
+/// Returns the status of the whole plan, if it speaks of work that is done and the steps show none.
 fn finished_status(markdown: &Markdown, parts: &[StepSection]) -> Option<String> {
     let has = |progress| parts.iter().any(|part| part.progress == progress);
     statuses(markdown).find(|status| {
@@ -89,7 +89,7 @@ fn finished_status(markdown: &Markdown, parts: &[StepSection]) -> Option<String>
     })
 }
 
-/// Gives the ticked boxes outside the steps, if they may be the record of progress that the steps
+/// Returns the ticked boxes outside the steps, if they may be the record of progress that the steps
 /// lack.
 fn ticked_elsewhere<'a>(
     markdown: &'a Markdown,
@@ -104,8 +104,8 @@ fn ticked_elsewhere<'a>(
     if may_be_record { ticked } else { Vec::new() }
 }
 
-/// Gives the open steps that have no box to settle it, and that their own words or the rest of the
-/// file call done.
+/// Returns the open steps that have no box to settle it, and that their own words or the rest of
+/// the file call done.
 fn may_be_done<'a>(
     markdown: &'a Markdown,
     parts: &'a [StepSection],
@@ -132,7 +132,7 @@ fn may_be_done<'a>(
     suspects.map(|(_, part)| part.title.as_str())
 }
 
-/// Says whether a blank box keeps a step open that its title, its status or its top-level boxes
+/// Returns whether a blank box keeps a step open that its title, its status or its top-level boxes
 /// call done.
 fn is_kept_open(markdown: &Markdown, part: &StepSection) -> bool {
     let boxes = markdown.outline.boxes_in(&part.range);
@@ -146,8 +146,8 @@ fn is_kept_open(markdown: &Markdown, part: &StepSection) -> bool {
             || boxes.iter().all(|checkbox| !checkbox.is_top_level || !checkbox.is_open()))
 }
 
-/// Gives the labels that a heading, a line or a table's row outside the steps marks, as
-/// `| Phase 1 | done |` does.
+/// Returns the labels that a heading, a line or a table's row outside the steps marks, as `| Phase
+/// 1 | done |` does.
 fn called_done(markdown: &Markdown, gaps: &[Range<usize>]) -> HashSet<(&'static str, String)> {
     let outline = &markdown.outline;
     let texts = gaps.iter().flat_map(|gap| {
@@ -166,8 +166,8 @@ fn called_done(markdown: &Markdown, gaps: &[Range<usize>]) -> HashSet<(&'static 
     labels.map(|label| (label.word, label.number)).collect()
 }
 
-/// Says whether a step reads like a report: its status or a remark in its title speaks of done, or
-/// most items are ticked off.
+/// Returns whether a step reads like a report: its status or a remark in its title speaks of done,
+/// or most items are ticked off.
 fn reports_work(markdown: &Markdown, part: &StepSection) -> bool {
     let lines = markdown.outline.lines_in(&part.range);
     let remark = part.title.split_once(['(', '（', '[', '—']).map(|(_, remark)| remark);
@@ -177,7 +177,7 @@ fn reports_work(markdown: &Markdown, part: &StepSection) -> bool {
         || items().filter(|line| line.text.contains(is_tick)).count() * 2 > items().count()
 }
 
-/// Gives the headings, of open steps or over them, that speak of work for later.
+/// Returns the headings, of open steps or over them, that speak of work for later.
 fn may_be_put_off<'a>(markdown: &'a Markdown, parts: &[StepSection]) -> Vec<&'a str> {
     let open =
         parts.iter().filter(|part| part.progress == StepMark::Open && !part.range.is_empty());

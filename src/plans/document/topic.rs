@@ -123,13 +123,13 @@ impl Topic {
         })
     }
 
-    /// Says whether a box under it is no step.
+    /// Returns whether a box under it is no step.
     pub fn holds_no_work(self) -> bool {
         matches!(self, Self::Criteria | Self::Excluded)
     }
 }
 
-/// Says whether a numbered heading is named like a chapter of a design, as "Goals and scope" or
+/// Returns whether a numbered heading is named like a chapter of a design, as "Goals and scope" or
 /// "系统架构" is.
 pub fn names_a_chapter(title: &str) -> bool {
     let words = plain_words(title);
@@ -149,8 +149,8 @@ pub fn names_a_chapter(title: &str) -> bool {
         && halves.any(|half| is_known(half) || half.len() <= 3 && ends_in_noun(half))
 }
 
-/// Says whether a heading starts or ends with a word for things to confirm, as "Release checklist"
-/// does.
+/// Returns whether a heading starts or ends with a word for things to confirm, as "Release
+/// checklist" does.
 pub fn names_a_checklist(title: &str) -> bool {
     let is_list = |word: &String| {
         CHECKLISTS.split('|').any(|noun| is_at(word, noun, |word, noun| word.ends_with(noun)))
@@ -159,14 +159,14 @@ pub fn names_a_checklist(title: &str) -> bool {
     words.first().into_iter().chain(words.last()).any(is_list)
 }
 
-/// Says whether a heading ends in a word for a list of steps, as "Build order" does.
+/// Returns whether a heading ends in a word for a list of steps, as "Build order" does.
 pub fn names_a_list(title: &str) -> bool {
     plain_words(title)
         .last()
         .is_some_and(|last| ["tasks", "steps", "order", "milestones"].contains(&last.as_str()))
 }
 
-/// Says whether a heading starts with one of the commonest verbs of a step.
+/// Returns whether a heading starts with one of the commonest verbs of a step.
 pub fn starts_with_verb(title: &str) -> bool {
     let is_verb = |first: &String| {
         VERBS.split('|').any(|verb| is_at(first, verb, |word, verb| word.starts_with(verb)))
@@ -174,19 +174,20 @@ pub fn starts_with_verb(title: &str) -> bool {
     plain_words(title).first().is_some_and(is_verb)
 }
 
-/// Compares whole words, except in scripts that put no space between them.
+/// Returns whether a phrase matches at this place. It compares whole words, except in scripts that
+/// put no space between them.
 fn is_at(word: &str, wanted: &str, is_part: fn(&str, &str) -> bool) -> bool {
     word == wanted || wanted.starts_with(|c: char| c > '\u{3000}') && is_part(word, wanted)
 }
 
-/// Says whether a heading has any word for work in it, as "Suggested build phases" does.
+/// Returns whether a heading has any word for work in it, as "Suggested build phases" does.
 pub fn hints_at_work(title: &str) -> bool {
     let outside_brackets = title.split(['(', ')', '（', '）']).step_by(2);
     let title = outside_brackets.collect::<String>().to_lowercase();
     STEMS_OF_WORK.split('|').any(|stem| title.contains(stem))
 }
 
-/// Says whether a heading ends in a word for work, as "Build phases" does and "Implementation
+/// Returns whether a heading ends in a word for work, as "Build phases" does and "Implementation
 /// notes" does not.
 pub fn names_work(title: &str) -> bool {
     let is_last =
@@ -196,7 +197,7 @@ pub fn names_work(title: &str) -> bool {
         .is_some_and(|last| STEMS_OF_WORK.split('|').any(|stem| is_last(last, stem)))
 }
 
-/// Gives the words before any bracket or colon, in lower case.
+/// Returns the words before any bracket or colon, in lower case.
 pub fn plain_words(title: &str) -> Vec<String> {
     let main =
         title.split(['(', '（', ':', '：', '—']).next().unwrap_or_default().replace('&', " and ");

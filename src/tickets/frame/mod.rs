@@ -59,7 +59,7 @@ pub fn frame_of(run: &Run, trees: &Trees, tip: &CommitId) -> Result<Box<dyn Fram
 /// One ticket, as the run's branch and the user's checkout have it.
 struct TicketFrame {
     spec: Arc<RunSpec>,
-    /// From the root.
+    /// The board's folder, from the root.
     board: PathBuf,
     folder: String,
     /// The branch's copy, if it has one yet.
@@ -68,14 +68,14 @@ struct TicketFrame {
     /// The map's folder: the branch's, or else one that the user has not committed.
     map: PathBuf,
     map_pages: Vec<&'static str>,
-    /// Read only until the plan is approved.
+    /// The other open tickets. They are read only until the plan is approved.
     neighbours: Neighbours,
 }
 
 /// A ticket's folder in a commit.
 struct TicketFolder {
     status: TicketStatus,
-    /// By their paths from the folder.
+    /// Its files, by their paths from the folder.
     files: BTreeMap<PathBuf, TreeFile>,
     /// The texts of the pages that the run reads, exactly as they were saved.
     pages: BTreeMap<&'static str, String>,

@@ -19,11 +19,11 @@ use crate::tickets::ticket::{self, BUCKETS, TicketStatus};
 pub struct UsersCopy {
     status: TicketStatus,
     task: String,
-    /// From its folder.
+    /// Its files, from its folder.
     files: Vec<PathBuf>,
 }
 
-/// The files in `dir` and in its folders, from `dir`.
+/// Lists the files in `dir` and in its folders, relative to `dir`.
 fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for path in files::list(dir)? {
@@ -37,7 +37,7 @@ fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// A ticket's file, but for what a run changes in it.
+/// Returns a ticket's text without what a run changes in it.
 fn as_written(text: &str) -> String {
     with_front_matter(&with_front_matter(text, "status", ""), "branch", "").replace("[x]", "[ ]")
 }
@@ -51,6 +51,7 @@ impl TicketFrame {
         self.spec.worktree.origin.join(self.place(status))
     }
 
+    /// Reads the ticket in the user's checkout, if it is there.
     pub(super) fn read_users_copy(&self) -> Result<Option<UsersCopy>> {
         for (status, dir) in
             BUCKETS.into_iter().rev().map(|status| (status, self.users_place(status)))

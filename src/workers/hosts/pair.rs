@@ -26,8 +26,8 @@ use crate::store::{Worker, files};
 use crate::text;
 use crate::workers::caller::Caller;
 
-/// What the two held when they were last alike. Git's filters, or a sparse checkout, can make that
-/// differ.
+/// What the two held when they were last synchronized. Git's filters, or a sparse checkout, can
+/// make that differ.
 #[derive(Serialize, Deserialize)]
 struct LastSync {
     here: ReplicaContent,

@@ -8,6 +8,7 @@ use crate::plans::document::progress::StepMark;
 use crate::plans::document::reading::{Format, Reading};
 use crate::plans::document::topic::plain_words;
 
+/// Reads the file as a BMAD story, if it is one.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let headings = &markdown.outline.headings;
     let named =

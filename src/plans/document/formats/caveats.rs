@@ -1,4 +1,5 @@
-//! Names the signs that what was taken for the steps may not be them, or not all of them.
+//! Writes the notes that warn when what was taken for the steps may not be them, or not all of
+//! them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -12,13 +13,13 @@ use crate::plans::document::progress::StepMark;
 use crate::plans::document::reading::StepSection;
 use crate::plans::document::topic::{Topic, hints_at_work, names_a_checklist};
 
-/// So many numbered headings, with no sign of work in them, are as often the parts of a
+/// From this many on, numbered headings with no sign of work in them are as often the parts of a
 /// description.
 const FEWEST_BARE_HEADINGS: usize = 3;
 /// Below this many bytes, a file is read at a glance, and is no design.
 const LONG_FILE: usize = 3000;
 
-/// Gives a note if the headings at these indices may describe the work, and not divide it.
+/// Returns a note if the headings at these indices may describe the work, and not divide it.
 pub fn may_describe(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
     let texts = |at: &usize| markdown.outline.headings[*at].text.as_str();
     let are_bare = are_bare(markdown, steps);
@@ -33,13 +34,13 @@ pub fn may_describe(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<Stri
     ))
 }
 
-/// Says whether most of these headings, and more than a pair, show no sign of work.
+/// Returns whether most of these headings, and more than a pair, show no sign of work.
 pub fn are_bare(markdown: &Markdown, steps: &BTreeSet<usize>) -> bool {
     let bare = steps.iter().filter(|at| is_bare(markdown, **at)).count();
     bare >= FEWEST_BARE_HEADINGS && bare * 2 > steps.len()
 }
 
-/// Gives a note if the count starts again among these headings, as it does where two lists were
+/// Returns a note if the count starts again among these headings, as it does where two lists were
 /// taken for one.
 pub fn counted_twice(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
     let mut seen = HashMap::new();
@@ -59,7 +60,7 @@ pub fn counted_twice(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<Str
     naming(repeated).map(|headings| format!("an earlier step has the same number as {headings}"))
 }
 
-/// Gives a note if the only step is a heading over numbered ones, which may be the real steps.
+/// Returns a note if the only step is a heading over numbered ones, which may be the real steps.
 pub fn undivided(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
     let only = steps.first().filter(|_| steps.len() == 1)?;
     let below = markdown
@@ -71,7 +72,7 @@ pub fn undivided(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String>
     Some(format!("there is one step, so one worker gets {names}; `plan draft` can divide it"))
 }
 
-/// Gives a note if boxes that were taken for the steps may be a checklist, of work that the file
+/// Returns a note if boxes that were taken for the steps may be a checklist, of work that the file
 /// describes elsewhere.
 pub fn may_be_checklist(markdown: &Markdown, parts: &[StepSection]) -> Option<String> {
     let outline = &markdown.outline;
@@ -93,7 +94,7 @@ pub fn may_be_checklist(markdown: &Markdown, parts: &[StepSection]) -> Option<St
     ))
 }
 
-/// Gives a note if no step is left to do, and a section within `scope` that has none is named as
+/// Returns a note if no step is left to do, and a section within `scope` that has none is named as
 /// work.
 pub fn work_left_over(
     markdown: &Markdown,
@@ -115,7 +116,7 @@ pub fn work_left_over(
     Some(format!("no step is left to do, and the list under {headings} is none"))
 }
 
-/// Gives the note for steps that neither a heading nor a box marks. They are `what`, such as
+/// Returns the note for steps that neither a heading nor a box marks. They are `what`, such as
 /// "lines".
 pub fn guessed(parts: &[StepSection], what: &str) -> Option<String> {
     let first = naming(parts.iter().take(1).map(|part| part.title.as_str()))?;
@@ -125,7 +126,8 @@ pub fn guessed(parts: &[StepSection], what: &str) -> Option<String> {
     ))
 }
 
-/// Gives the heading that they are all under, if nothing in it or in them says that they are work.
+/// Returns the heading that they are all under, if nothing in it or in them says that they are
+/// work.
 pub fn unrelated_parent<'a>(markdown: &'a Markdown, steps: &BTreeSet<usize>) -> Option<&'a str> {
     let headings = &markdown.outline.headings;
     let parent = headings[*steps.first()?].parent.filter(|at| !markdown.is_title(*at))?;
@@ -139,7 +141,7 @@ pub fn unrelated_parent<'a>(markdown: &'a Markdown, steps: &BTreeSet<usize>) -> 
     (!is_work).then_some(&headings[parent].text)
 }
 
-/// Gives a note if lines of code blocks look like steps that the count lacks.
+/// Returns a note if lines of code blocks look like steps that the count lacks.
 pub fn hidden_in_code(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<String> {
     let labelled =
         || steps.iter().filter_map(|at| Some((*at, markdown.meanings[*at].label.as_ref()?)));

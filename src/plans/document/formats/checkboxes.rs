@@ -11,6 +11,7 @@ use crate::plans::document::shared::Passage;
 use crate::plans::document::tidy;
 use crate::plans::document::topic::Topic;
 
+/// Makes a step of each box of work within `scope`.
 pub fn read(markdown: &Markdown, scope: &Range<usize>) -> Reading {
     let topic = |checkbox: &Checkbox| markdown.topic_at(checkbox.start);
     let has_list_of_work =

@@ -26,7 +26,7 @@ struct Todo {
     status: Option<Spanned<String>>,
 }
 
-/// Reads it, if it has any todos.
+/// Reads the file as a Cursor plan, if it has any todos.
 pub fn read(markdown: &Markdown) -> Result<Option<Reading>, String> {
     Ok(in_front_matter(markdown)?.or_else(|| in_last_section(markdown)))
 }

@@ -9,6 +9,7 @@ use crate::plans::document::markdown::Markdown;
 use crate::plans::document::reading::{Format, Reading};
 use crate::plans::document::topic::plain_words;
 
+/// Reads the file as an ExecPlan, if it is one.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let headings = &markdown.outline.headings;
     let named = |phrase: &str| {

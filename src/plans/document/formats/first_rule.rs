@@ -1,5 +1,5 @@
-//! Reads a plan as a stored run that names no format has read it, so that such a run keeps its
-//! steps.
+//! Reads a plan by the rules of the first release, which a stored run that names no format has
+//! used, so that such a run keeps its steps.
 //!
 //! The first of these that the file has are the steps: task headings, phase headings, numbered
 //! headings, boxes. A step is known by its title, so these rules for labels and titles must not
@@ -11,6 +11,7 @@ use crate::plans::document::outline::Outline;
 use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::settings::front_matter;
 
+/// Reads the file by those rules.
 pub fn read(text: &str) -> Reading {
     let whole = text.trim_start_matches('\u{feff}');
     let is_set_apart = !whole.starts_with("---")
@@ -55,7 +56,7 @@ fn shallowest(markdown: &Markdown, after_label: fn(&str) -> Option<&str>) -> Vec
         .collect()
 }
 
-/// Gives what follows `Task 1`, `Step 1`, `Iteration 1` or `T001`.
+/// Returns what follows `Task 1`, `Step 1`, `Iteration 1` or `T001`.
 fn after_task_label(text: &str) -> Option<&str> {
     let after_id = || {
         let digits = text.strip_prefix('T')?;
@@ -71,7 +72,7 @@ fn after_phase_label(text: &str) -> Option<&str> {
     after_numbered_word(text, "phase")
 }
 
-/// Gives what follows `1.`, but not `1.2`.
+/// Returns what follows `1.`, but not `1.2`.
 fn after_number(text: &str) -> Option<&str> {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
     rest.strip_prefix('.')

@@ -13,6 +13,7 @@ use crate::plans::document::reading::{Format, Reading, StepSection, gaps};
 use crate::plans::document::shared::SharedText;
 use crate::plans::document::{paragraphs, tidy};
 
+/// Reads the file as a GSD plan, if it is one.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let (text, body) = (markdown.text, &markdown.outline.body);
     let tasks = tasks(text, body.start);
@@ -92,12 +93,12 @@ fn part(text: &str, range: Range<usize>) -> StepSection {
     StepSection { range, progress, body, ..StepSection::of_data(title, task) }
 }
 
-/// Gives the text of the first such element.
+/// Returns the text of the first such element.
 fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
 }
 
-/// Gives an attribute of the tag that the text starts with.
+/// Returns an attribute of the tag that the text starts with.
 fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.split_once('>')?.0.split_once(&format!(" {name}="))?.1.split(['"', '\'']).nth(1)
 }

@@ -13,7 +13,7 @@ use crate::plans::document::shared::SharedText;
 /// The keys that a tool changes as the work goes on. A step is known again without them.
 const PROGRESS_KEYS: [&str; 3] = ["passes", "status", "updatedAt"];
 
-/// Gives the ways to read it, the likeliest first, if the text is JSON.
+/// Returns the ways to read it, the likeliest first, if the text is JSON.
 pub fn readings(text: &str) -> Option<Result<Vec<Reading>, String>> {
     // Spaces stand for a byte order mark, so that every offset still holds.
     let body = text.trim_start_matches('\u{feff}');
@@ -56,11 +56,12 @@ pub fn part(task: &Value) -> StepSection {
     StepSection { body, ..StepSection::of_data(title.unwrap_or("Task").into(), text) }
 }
 
+/// Returns the elements of a list that are objects.
 pub fn objects<'a, 'b>(list: &'a Array<'b>) -> impl Iterator<Item = &'a Object<'b>> {
     list.elements.iter().filter_map(Value::as_object)
 }
 
-/// Gives a text or a number as text.
+/// Returns a text or a number as text.
 pub fn scalar<'a>(value: &'a Value) -> Option<&'a str> {
     match value {
         Value::StringLit(text) => Some(&text.value),

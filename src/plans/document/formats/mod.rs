@@ -1,4 +1,9 @@
-//! Tells which format a file is in. Each has a file here, which reads it into a `Reading`.
+//! Tells which format a file is in, and reads it into a `Reading`.
+//!
+//! Other tools' formats have a module each: [`bmad`], [`cursor`], [`exec_plan`] and [`gsd`] in
+//! Markdown, and [`ralph`] and [`taskmaster`] in [`json`]. For any other Markdown, [`plain`] weighs
+//! [`headings`] against [`checkboxes`], and [`prose`] reads what has neither. [`caveats`] warns
+//! where a reading may be wrong.
 
 mod bmad;
 mod caveats;
@@ -24,6 +29,7 @@ use super::MAX_STEPS;
 use super::markdown::Markdown;
 use super::reading::Reading;
 
+/// The error for a plan with too many steps. It completes "the plan ...".
 pub const TOO_MANY: &str = "has over 1,000 steps";
 
 /// Reads the file in the format that it most likely has. The error completes "the plan ...".
@@ -53,7 +59,7 @@ pub fn likeliest(markdown: &Markdown) -> Result<Reading, String> {
     if reading.parts.len() > MAX_STEPS { Err(TOO_MANY.into()) } else { Ok(reading) }
 }
 
-/// Gives every way to read the file, the likeliest first.
+/// Returns every way to read the file, the likeliest first.
 pub fn all(markdown: &Markdown) -> impl Iterator<Item = Reading> {
     let of_json = json::readings(markdown.text).and_then(Result::ok).unwrap_or_default();
     let readings = likeliest(markdown).into_iter().chain(of_json).chain(plain::all(markdown));

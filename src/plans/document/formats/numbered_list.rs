@@ -10,7 +10,7 @@ use crate::plans::document::reading::{Format, Reading, StepSection};
 use crate::plans::document::topic::{Topic, names_a_list};
 
 /// Reads the list if it is the only one, and most of its items have details. Bare lines are the
-/// outline of one job.
+/// outline of a single step.
 pub fn read(markdown: &Markdown) -> Option<Reading> {
     let [items] = lists_of_work(markdown)[..] else { return None };
     let has_details = |item: &&Range<usize>| markdown.text[(*item).clone()].trim().contains('\n');
@@ -36,7 +36,7 @@ pub fn part(markdown: &Markdown, item: &Range<usize>) -> StepSection {
     part
 }
 
-/// Gives the items of each numbered list that is introduced as the work.
+/// Returns the items of each numbered list that is introduced as the work.
 pub fn lists_of_work<'a>(markdown: &'a Markdown) -> Vec<&'a [Range<usize>]> {
     let outline = &markdown.outline;
     let is_work = |items: &&[Range<usize>]| {

@@ -11,8 +11,8 @@ use crate::plans::document::topic::{Topic, names_a_chapter, names_work, starts_w
 /// A design has at least so many chapters, where their names do not give it away.
 const FEWEST_CHAPTERS: usize = 5;
 
-/// Gives the headings of this kind, without the title and without those that only repeat a number,
-/// as a timeline does.
+/// Returns the headings of this kind, without the title and without those that only repeat a
+/// number, as a timeline does.
 pub fn numbered(markdown: &Markdown, scope: &Range<usize>, kind: LabelKind) -> Vec<usize> {
     let is_sure = matches!(kind, LabelKind::Task | LabelKind::Phase);
     let of_kind = markdown
@@ -93,7 +93,7 @@ fn standing(markdown: &Markdown, at: usize, kind: LabelKind) -> StepLikelihood {
     }
 }
 
-/// Says whether a numbered heading may be work, which "3. Risks" is not.
+/// Returns whether a numbered heading may be work, which "3. Risks" is not.
 pub fn is_work(markdown: &Markdown, at: usize) -> bool {
     let meaning = &markdown.meanings[at];
     !meaning.topic_below().is_some_and(Topic::holds_no_work)
@@ -101,7 +101,8 @@ pub fn is_work(markdown: &Markdown, at: usize) -> bool {
             || markdown.has_boxes(&markdown.outline.headings[at]))
 }
 
-/// Says whether a numbered heading has the name of one that explains. It may be work all the same.
+/// Returns whether a numbered heading has the name of one that explains. It may be work all the
+/// same.
 pub fn explains(markdown: &Markdown, at: usize) -> bool {
     let meaning = &markdown.meanings[at];
     let is_named_so = |label: &Label| label.suits_a_chapter() && names_a_chapter(&label.title);
@@ -112,7 +113,7 @@ pub fn explains(markdown: &Markdown, at: usize) -> bool {
             && !markdown.has_boxes(&markdown.outline.headings[at])
 }
 
-/// Says whether a heading has only its number to show that it is work: no verb, box, status or
+/// Returns whether a heading has only its number to show that it is work: no verb, box, status or
 /// check, nor a place under "Steps".
 pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
     let (heading, meaning) = (&markdown.outline.headings[at], &markdown.meanings[at]);
@@ -129,8 +130,8 @@ pub fn is_bare(markdown: &Markdown, at: usize) -> bool {
         && !lines.any(|line| line.words().to_lowercase().starts_with("check:"))
 }
 
-/// Says whether a row has the build of a document in any language: many bare headings, often with
-/// sections of their own.
+/// Returns whether a row has the build of a document in any language: many bare headings, often
+/// with sections of their own.
 fn is_built_like_a_document(markdown: &Markdown, row: &[usize]) -> bool {
     let bare = row.iter().filter(|at| is_bare(markdown, **at)).count();
     let divided = row
@@ -140,8 +141,8 @@ fn is_built_like_a_document(markdown: &Markdown, row: &[usize]) -> bool {
     row.len() >= FEWEST_CHAPTERS && bare * 4 > row.len() * 3 && divided * 5 >= row.len() * 2
 }
 
-/// Says whether a row such as `8.1`, `8.2` divides one chapter of a design, which is not about the
-/// work.
+/// Returns whether a row such as `8.1`, `8.2` divides one chapter of a design, which is not about
+/// the work.
 pub fn are_parts_of_a_chapter(markdown: &Markdown, row: &[usize]) -> bool {
     let headings = &markdown.outline.headings;
     let Some(chapter) =
@@ -163,7 +164,7 @@ pub fn are_parts_of_a_chapter(markdown: &Markdown, row: &[usize]) -> bool {
         && are_chapters(markdown, &chapters)
 }
 
-/// Says whether a row of numbered headings looks like the chapters of a design.
+/// Returns whether a row of numbered headings looks like the chapters of a design.
 pub fn are_chapters(markdown: &Markdown, row: &[usize]) -> bool {
     let explains = |at: &&usize| explains(markdown, **at);
     let (all, early) =

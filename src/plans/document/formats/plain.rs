@@ -135,7 +135,7 @@ fn without_boxes(markdown: &Markdown, series: &Series) -> Reading {
     }
 }
 
-/// Gives the reading for each format of plain Markdown, likely or not.
+/// Returns the reading for each format of plain Markdown, likely or not.
 pub fn all(markdown: &Markdown) -> impl Iterator<Item = Reading> {
     let body = &markdown.outline.body;
     let series =
@@ -143,7 +143,7 @@ pub fn all(markdown: &Markdown) -> impl Iterator<Item = Reading> {
     series.chain([checkboxes::read(markdown, body), prose::read(markdown)])
 }
 
-/// Says whether boxes under such headings as "Testing" are all the work, since no other section
+/// Returns whether boxes under such headings as "Testing" are all the work, since no other section
 /// could describe any.
 fn has_only_boxes(markdown: &Markdown, scope: &Range<usize>) -> bool {
     let mut sections = markdown

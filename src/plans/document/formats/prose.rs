@@ -11,6 +11,8 @@ use crate::plans::document::topic::{Topic, hints_at_work, plain_words};
 /// Past this many bytes, a text with no marks may hold several steps.
 const LONG_STEP: usize = 4000;
 
+/// Reads the steps from numbered lines, sections, a numbered list or a table, or else takes the
+/// whole file for one step.
 pub fn read(markdown: &Markdown) -> Reading {
     let readers = [lines, sections, numbered_list::read, table::read];
     readers.into_iter().find_map(|read| read(markdown)).unwrap_or_else(|| {

@@ -8,6 +8,7 @@ use super::json;
 use crate::plans::document::progress::StepMark;
 use crate::plans::document::reading::{Format, Reading};
 
+/// Reads the JSON as ralph's `prd.json`, if it is one.
 pub fn read(root: &Value) -> Option<Reading> {
     let has_stories =
         |list: &&Array| json::objects(list).any(|story| story.get_boolean("passes").is_some());

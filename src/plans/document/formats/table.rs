@@ -73,7 +73,7 @@ fn part(markdown: &Markdown, row: &TableRow, status: Option<usize>) -> StepSecti
     part
 }
 
-/// Gives the rows of each table in this range, the header first.
+/// Returns the rows of each table in this range, the header first.
 fn tables(text: &str, range: Range<usize>) -> Vec<Vec<TableRow>> {
     let (mut tables, mut rows, mut cells, mut words) =
         (Vec::new(), Vec::new(), Vec::new(), String::new());

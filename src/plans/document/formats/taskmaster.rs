@@ -14,10 +14,10 @@ use crate::plans::document::reading::{Format, Reading, StepSection, TextEdit};
 /// More tags than this are not read, since each reading costs as much as the file.
 const MAX_TAGS: usize = 50;
 
-/// Its name, its offset and its tasks.
+/// A tag's name, its offset and its tasks.
 type Tag<'a, 'b> = (&'a str, usize, &'a Array<'b>);
 
-/// Gives a reading for each tag that has tasks, those with open ones first.
+/// Returns a reading for each tag that has tasks, those with open ones first.
 pub fn readings(root: &Value) -> Vec<Reading> {
     let Some(object) = root.as_object() else { return Vec::new() };
     let tags = tags(object);
@@ -47,7 +47,7 @@ pub fn readings(root: &Value) -> Vec<Reading> {
     open.iter().chain(&finished).take(MAX_TAGS).map(read).collect()
 }
 
-/// Gives the tags that have tasks. An early file has no tags, and its `tasks` stand for one.
+/// Returns the tags that have tasks. An early file has no tags, and its `tasks` stand for one.
 fn tags<'a, 'b>(root: &'a Object<'b>) -> Vec<Tag<'a, 'b>> {
     let tasks = |tag: &'a Value<'b>| {
         let list = tag.as_array().or_else(|| tag.as_object()?.get_array("tasks"));
@@ -63,7 +63,7 @@ fn status(task: &Object) -> StepMark {
     task.get_string("status").map_or(StepMark::Open, |status| StepMark::of_status(&status.value))
 }
 
-/// Gives Taskmaster's own word, unless the file has the habit of another.
+/// Returns Taskmaster's own word, unless the file has the habit of another.
 fn word_for_done(tasks: &Array) -> &'static str {
     let says = |word: &str| {
         json::objects(tasks)

@@ -22,16 +22,17 @@ use crate::text::count;
 pub struct Series<'a> {
     markdown: &'a Markdown<'a>,
     pub kind: LabelKind,
-    /// Their indices. None is under another.
+    /// The indices of those headings. None is under another.
     steps: BTreeSet<usize>,
-    /// So many of their row only explain, that these may explain too.
+    /// Whether so many of their siblings only explain that these may explain too.
     pub are_chapters: bool,
-    /// They are beside the work: with no boxes under such a heading as "Rollback plan", or a few
-    /// among a phase's boxes.
+    /// Whether they are beside the work: with no boxes under such a heading as "Rollback plan", or
+    /// a few among a phase's boxes.
     pub is_aside: bool,
 }
 
 impl<'a> Series<'a> {
+    /// Finds the headings within `scope` that have this kind of numbering, if any do.
     pub fn find(markdown: &'a Markdown<'a>, scope: &Range<usize>, kind: LabelKind) -> Option<Self> {
         let numbered = numbered(markdown, scope, kind);
         let headings = &markdown.outline.headings;
@@ -143,10 +144,12 @@ impl<'a> Series<'a> {
         }
     }
 
+    /// Returns the number of steps.
     pub fn len(&self) -> usize {
         self.steps.len()
     }
 
+    /// Returns whether an offset lies in one of the steps.
     pub fn covers(&self, offset: usize) -> bool {
         self.markdown.outline.headings_over(offset).any(|at| self.steps.contains(&at))
     }
@@ -159,7 +162,7 @@ impl<'a> Series<'a> {
             .is_some_and(|next| headings[*next].start < headings[at].end)
     }
 
-    /// Says whether this box is in one of the steps, or stands for one, as `- [x] Phase 1` does.
+    /// Returns whether this box is in one of the steps, or stands for one, as `- [x] Phase 1` does.
     pub fn holds(&self, checkbox: &Checkbox) -> bool {
         self.covers(checkbox.start)
             || self.kind != LabelKind::Number
@@ -167,7 +170,7 @@ impl<'a> Series<'a> {
                     .is_some_and(|label| label.kind == self.kind && !label.word.is_empty())
     }
 
-    /// Gives such words as `as steps its 3 headings from "Phase 1" on`.
+    /// Returns such words as `as steps its 3 headings from "Phase 1" on`.
     pub fn describe(&self) -> String {
         let first =
             self.steps.iter().take(1).map(|at| self.markdown.outline.headings[*at].text.as_str());
@@ -178,6 +181,7 @@ impl<'a> Series<'a> {
         )
     }
 
+    /// Makes a step of each heading.
     pub fn read(&self) -> Reading {
         let format = match self.kind {
             LabelKind::Task => Format::TaskHeadings,
@@ -269,8 +273,8 @@ pub fn parts(markdown: &Markdown, steps: &[usize]) -> Vec<StepSection> {
     steps.iter().map(part).collect()
 }
 
-/// Says whether a section has only prose, which says that it has no tasks. That of a task may speak
-/// of a product's tasks.
+/// Returns whether a section has only prose, which says that it has no tasks. That of a task may
+/// speak of a product's tasks.
 fn has_no_tasks(markdown: &Markdown, at: usize) -> bool {
     let (outline, section) = (&markdown.outline, markdown.outline.headings[at].section());
     let lines = outline.lines_in(&section);
@@ -281,7 +285,7 @@ fn has_no_tasks(markdown: &Markdown, at: usize) -> bool {
         && lines.iter().any(|line| denies_tasks(&line.text))
 }
 
-/// Gives what the headings of one row share.
+/// Returns what the headings of one row share.
 fn place(heading: &Heading) -> (Option<usize>, usize) {
     (heading.parent, heading.level)
 }

@@ -8,12 +8,13 @@ use crate::plans::document::label::LabelKind;
 use crate::plans::document::topic::{Topic, hints_at_work, names_work};
 
 impl Series<'_> {
-    /// Says whether they are such headings as `Week 1` or `2.1`, each over boxes that are the real
-    /// steps.
+    /// Returns whether they are such headings as `Week 1` or `2.1`, each over boxes that are the
+    /// real steps.
     pub fn only_groups_boxes(&self) -> bool {
         matches!(self.kind, LabelKind::Group | LabelKind::Other) && self.each_has_boxes()
     }
 
+    /// Returns whether every one of them has a box of work under it.
     pub fn each_has_boxes(&self) -> bool {
         let headings = &self.markdown.outline.headings;
         self.steps
@@ -21,13 +22,13 @@ impl Series<'_> {
             .all(|at| self.markdown.work_boxes(&headings[*at].section()).next().is_some())
     }
 
-    /// Says whether they are under such a heading as "Components" or "Setup guide", which speaks of
-    /// no work.
+    /// Returns whether they are under such a heading as "Components" or "Setup guide", which speaks
+    /// of no work.
     pub fn has_unrelated_parent(&self) -> bool {
         caveats::unrelated_parent(self.markdown, &self.steps).is_some()
     }
 
-    /// Says whether a word such as `Task` or `Stage` calls them work, and nothing in their place
+    /// Returns whether a word such as `Task` or `Stage` calls them work, and nothing in their place
     /// speaks against that.
     pub fn are_called_work(&self) -> bool {
         matches!(self.kind, LabelKind::Task | LabelKind::Phase | LabelKind::Group)
@@ -38,7 +39,7 @@ impl Series<'_> {
                 || self.has_unrelated_parent())
     }
 
-    /// Says whether they have no boxes, and are under such a heading as "Implementation order".
+    /// Returns whether they have no boxes, and are under such a heading as "Implementation order".
     pub fn is_schedule(&self) -> bool {
         self.steps.iter().all(|at| {
             self.markdown.meanings[*at].inherited == Some(Topic::Background)
@@ -46,8 +47,8 @@ impl Series<'_> {
         })
     }
 
-    /// Says whether they show no sign of work, and divide a section such as "Details", which is not
-    /// named as the work.
+    /// Returns whether they show no sign of work, and divide a section such as "Details", which is
+    /// not named as the work.
     pub fn are_details(&self) -> bool {
         let (markdown, headings) = (self.markdown, &self.markdown.outline.headings);
         let is_detail = |at: &usize| {
@@ -59,14 +60,14 @@ impl Series<'_> {
         caveats::are_bare(markdown, &self.steps) && self.steps.iter().all(is_detail)
     }
 
-    /// Says whether they hold under a third of the text.
+    /// Returns whether they hold under a third of the text.
     pub fn are_small_part(&self) -> bool {
         let outline = &self.markdown.outline;
         self.steps.iter().map(|at| outline.headings[*at].section().len()).sum::<usize>() * 3
             < outline.body.len()
     }
 
-    /// Says whether they are two counts that compete, which those under "Server" and "Client" do
+    /// Returns whether they are two counts that compete, which those under "Server" and "Client" do
     /// not.
     pub fn are_rival_counts(&self) -> bool {
         let (markdown, headings) = (self.markdown, &self.markdown.outline.headings);
@@ -82,7 +83,7 @@ impl Series<'_> {
             && (self.kind == LabelKind::Phase || caveats::are_bare(markdown, &self.steps))
     }
 
-    /// Says whether most boxes of the phases that they divide are outside them.
+    /// Returns whether most boxes of the phases that they divide are outside them.
     pub(super) fn leave_out_most_of_their_phases(&self) -> bool {
         let (markdown, headings) = (self.markdown, &self.markdown.outline.headings);
         let parents: BTreeSet<_> =
