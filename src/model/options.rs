@@ -11,15 +11,20 @@ pub struct Choice {
 
 /// Declares an enum together with the list of its values, whose comments are their help.
 macro_rules! choices {
-    ($(#[doc = $doc:literal])+ $name:ident { $($(#[doc = $help:literal])? $variant:ident = $spelling:literal,)+ }) => {
+    (
+        $(#[doc = $doc:literal])+
+        $name:ident { $($(#[doc = $help:literal])* $variant:ident = $spelling:literal,)+ }
+    ) => {
         $(#[doc = $doc])+
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum $name {
-            $($(#[doc = $help])? #[serde(rename = $spelling)] $variant,)+
+            $($(#[doc = $help])* #[serde(rename = $spelling)] $variant,)+
         }
 
         impl $name {
-            pub const CHOICES: &[Choice] = &[$(Choice { name: $spelling, help: concat!("" $(, $help)?).trim_ascii() },)+];
+            pub const CHOICES: &[Choice] = &[
+                $(Choice { name: $spelling, help: concat!($($help),*).trim_ascii() },)+
+            ];
         }
 
         display_as_json!($name);

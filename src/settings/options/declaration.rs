@@ -79,17 +79,26 @@ pub trait OptionSet: Default {
 }
 
 macro_rules! declare_options {
-    ($(#[$about:meta])+ pub struct $name:ident { $(#[doc = $help:literal] $(#[serde $stored:tt])? $key:ident: $type:ty = $offers:expr,)+ }) => {
+    (
+        $(#[$about:meta])+
+        pub struct $name:ident {
+            $(
+                $(#[doc = $help:literal])+
+                $(#[serde $stored:tt])?
+                $key:ident: $type:ty = $offers:expr,
+            )+
+        }
+    ) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         $(#[$about])+
         pub struct $name {
-            $(#[doc = $help] $(#[serde $stored])? pub $key: $type,)+
+            $($(#[doc = $help])+ $(#[serde $stored])? pub $key: $type,)+
         }
 
         impl OptionSet for $name {
             const DECLARED: &[Declaration] = &[$(Declaration {
                 key: stringify!($key),
-                help: $help.trim_ascii(),
+                help: concat!($($help),+).trim_ascii(),
                 shape: <$type as value::OptionValue>::SHAPE,
                 offers: &$offers,
             },)+];
